@@ -1,0 +1,31 @@
+/* endpoint.h: where an HTTP server is and whom to trust for it. Immutable and reference-counted,
+ * so any thread may use one. */
+#pragma once
+
+#include "varroa/base/tls.h"
+
+typedef struct {
+    char *url;    /* scheme, authority and any path prefix, with no trailing slash */
+    char *origin; /* scheme and authority alone: safe to log, where a prefix may hold a token */
+    char *authority;
+    char *host;
+    unsigned port;
+    bool secure;
+    const char *prefix;    /* the path part of url */
+    char *abstract_socket; /* if set, connections go here instead of host and port */
+    VrTrust trust;
+    SSL_CTX *tls; /* private: see vr_endpoint_tls() */
+} VrEndpoint;
+
+/* Copies @trust, which may be NULL. Errors do not quote @url. */
+VrEndpoint *vr_endpoint_new(const char *url, const VrTrust *trust, GError **error);
+/* The same, trusting the PEM file @ca_file or @fingerprint, if either is not NULL. */
+VrEndpoint *vr_endpoint_new_trusting(const char *url, const char *ca_file, const char *fingerprint,
+                                     GError **error);
+VrEndpoint *vr_endpoint_new_local(const char *abstract_socket);
+VrEndpoint *vr_endpoint_ref(VrEndpoint *endpoint);
+void vr_endpoint_unref(VrEndpoint *endpoint); /* accepts NULL */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrEndpoint, vr_endpoint_unref)
+
+/* A client context for this endpoint, made on first use and borrowed from it. */
+SSL_CTX *vr_endpoint_tls(VrEndpoint *endpoint);

@@ -1,0 +1,25 @@
+/* file.h: whole-file reads and durable writes. Errors name the path. */
+#pragma once
+
+#include "varroa/base/error.h"
+
+/* A descriptor that closes at the end of its scope: `g_auto(VrFd) fd = open(...)`. */
+typedef int VrFd;
+void vr_fd_close(VrFd fd);
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(VrFd, vr_fd_close, -1)
+
+/* Reads at most @limit bytes; "-" is standard input. A NUL follows the returned bytes. */
+GBytes *vr_file_read(const char *path, size_t limit, GError **error);
+/* Reads a one-line file such as a token, without its BOM and surrounding white space. */
+char *vr_file_read_line(const char *path, GError **error);
+
+/* Replaces @path atomically; the content and the name are on disk on return. */
+bool vr_file_write(const char *path, const void *bytes, size_t length, int mode, GError **error);
+/* Writes everything, or returns false with errno set. */
+bool vr_write_all(int fd, const void *bytes, size_t length);
+
+/* Makes @path and its parents, private to this user. */
+bool vr_directory_make(const char *path, GError **error);
+bool vr_directory_sync(const char *path, GError **error);
+/* Removes a tree without following links, as far as it can. */
+void vr_directory_remove(const char *path);

@@ -1,0 +1,53 @@
+/* http_client.h: HTTP requests over libcurl, on a loop or blocking. Redirects are not followed, so
+ * credentials go only where they were aimed. Proxy variables apply, except to loopback servers. */
+#pragma once
+
+#include "varroa/base/endpoint.h"
+#include "varroa/base/loop.h"
+
+typedef struct VrHttpClient VrHttpClient;
+typedef struct VrFetch VrFetch;
+
+#define VR_FETCH_MAX_BODY ((size_t)256 << 20)
+
+typedef struct {
+    unsigned status;
+    GByteArray *body; /* a NUL follows it */
+    GError *error;    /* set if no whole response arrived */
+    int socket;       /* vr_fetch_connect() only: the callback takes it */
+} VrResponse;
+
+void vr_response_clear(VrResponse *response);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrResponse, vr_response_clear)
+
+/* Everything here is copied or referenced when the request starts. */
+typedef struct {
+    VrEndpoint *endpoint;
+    const char *method; /* NULL means GET */
+    const char *path;
+    const char *authorization;
+    const char *content_type;
+    GBytes *body;
+    int64_t timeout_ms; /* for the whole exchange; 0 for none */
+    int64_t silence_ms; /* between bytes; 0 for none */
+    /* If set, gets a 200's body as it arrives, and returns false to hang up. It must not start or
+     * cancel requests. */
+    bool (*on_data)(void *data, const char *bytes, size_t length);
+    /* Called once, never from inside vr_fetch_start(). The VrFetch is gone by then. */
+    void (*on_done)(void *data, const VrResponse *response);
+    void *data;
+} VrFetchSpec;
+
+/* With a NULL @loop, the client serves only vr_fetch_wait(). */
+VrHttpClient *vr_http_client_new(VrLoop *loop);
+/* Cancels the requests still in flight. Accepts NULL. */
+void vr_http_client_free(VrHttpClient *client);
+VrLoop *vr_http_client_loop(const VrHttpClient *client);
+
+VrFetch *vr_fetch_start(VrHttpClient *client, const VrFetchSpec *spec);
+/* Only opens a TCP connection to the endpoint, tunnelled if a proxy variable applies. */
+VrFetch *vr_fetch_connect(VrHttpClient *client, const VrFetchSpec *spec);
+/* No callback fires afterwards. Accepts NULL. */
+void vr_fetch_cancel(VrFetch *fetch);
+/* Blocks, and fills @response instead of calling on_done. */
+void vr_fetch_wait(VrHttpClient *client, const VrFetchSpec *spec, VrResponse *response);

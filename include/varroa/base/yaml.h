@@ -1,0 +1,25 @@
+/* yaml.h: YAML and JSON files as people save them, read into jansson values, and YAML output.
+ *
+ * Scalars follow YAML 1.2's core schema. Anchors and merge keys are expanded, within the limits
+ * below and VR_DOCUMENT_MAX_DEPTH. */
+#pragma once
+
+#include "varroa/base/json.h"
+
+#define VR_YAML_MAX_BYTES ((size_t)4 << 20) /* of the file, and of its text once aliases expand */
+#define VR_YAML_MAX_VALUES 200000
+
+typedef struct {
+    json_t *root;
+    GHashTable *lines; /* field path to line number */
+} VrDocument;
+
+/* The non-empty documents of a file, as an array that owns its VrDocuments. Errors begin
+ * "@name:LINE:" and never quote a value. */
+GPtrArray *vr_yaml_parse(const char *name, GBytes *text, GError **error);
+
+/* The line of @field (a vr_field_path()), or of its nearest parent that was written down. */
+unsigned vr_document_line(const VrDocument *document, const char *field);
+
+/* Text that YAML 1.1 and 1.2 readers both read back as @value. Caller frees. */
+char *vr_yaml_dump(const json_t *value);

@@ -1,0 +1,60 @@
+/* kind.h: the kinds of object. Each is declared once, and validation, API paths, table columns and
+ * the reference documentation all read that declaration. */
+#pragma once
+
+#include "varroa/model/schema.h"
+
+#define VR_GROUP "varroa.dev"
+#define VR_API_VERSION VR_GROUP "/v1alpha1"
+#define VR_OBJECT_MAX_BYTES ((size_t)2 << 20) /* as JSON; leaves room for 1 MiB in base64 */
+
+typedef struct {
+    const char *heading;
+    const char *path; /* a list is joined, and a map gives its keys */
+    bool wide;
+} VrColumn;
+
+/* A name that an object takes up across the installation. */
+typedef struct {
+    char *name;
+    char *field;
+    bool shared; /* other shared claims may use the same name */
+    const char *advice;
+} VrClaim;
+
+typedef struct {
+    const char *name, *plural, *short_name;
+    const char *api_version;
+    const char *description;
+    bool namespaced;
+    bool sealed;           /* holds secrets, so it is encrypted at rest */
+    const VrField *fields; /* everything beside apiVersion, kind, metadata and status */
+    const VrField *status; /* for documentation: only the operator writes it */
+    const VrColumn *columns;
+    /* Rules that span fields. May complete @object. @before is NULL for a new object. */
+    bool (*check)(json_t *object, const json_t *before, GError **error);
+    void (*claim)(const json_t *object, GArray *claims);
+} VrKind;
+
+extern const VrKind vr_kind_team, vr_kind_cell, vr_kind_runner, vr_kind_secret, vr_kind_config_map;
+extern const VrKind *const vr_kinds[]; /* NULL-terminated */
+
+/* By kind, plural or short name, in any case, as people type it. */
+const VrKind *vr_kind_find(const char *word, GError **error);
+/* By a manifest's kind and apiVersion. */
+const VrKind *vr_kind_of(const json_t *manifest, GError **error);
+
+/* Checks what a user sent, as a new object or as a replacement for @before. Returns the object to
+ * store, less what the server adds. Errors come from vr_fail_field(). */
+json_t *vr_kind_admit(const VrKind *kind, const json_t *input, const json_t *before, GError **error);
+
+/* The API path of a collection, or of the object @name in it. Either of the last two may be NULL. */
+char *vr_kind_path(const VrKind *kind, const char *namespace, const char *name);
+
+const char *vr_object_name(const json_t *object);
+const char *vr_object_namespace(const json_t *object); /* NULL if it has none */
+const char *vr_object_uid(const json_t *object);
+const json_t *vr_object_ready(const json_t *object); /* the Ready condition, or NULL */
+
+/* For a kind's claim function. Takes @name and @field. */
+void vr_claim_add(GArray *claims, char *name, char *field, bool shared, const char *advice);

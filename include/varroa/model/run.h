@@ -1,0 +1,21 @@
+/* run.h: a request to run a command, as POST /api/v1/runs takes it. */
+#pragma once
+
+#include "varroa/base/clock.h"
+#include "varroa/base/json.h"
+
+#define VR_RUN_DEFAULT_TIMEOUT (24 * VR_HOUR)
+#define VR_RUN_MAX_TIMEOUT (30 * VR_DAY)
+#define VR_RUN_MAX_BYTES ((size_t)256 << 10)
+
+/* Returns the checked request: {"tenant"?, "label"?, "command", "env"?, "credentials"?, "timeout"?}. */
+json_t *vr_run_request_check(const json_t *input, GError **error);
+
+/* The request's timeout, or the default. */
+int64_t vr_run_timeout_ms(const json_t *request);
+
+char *vr_run_id_new(void);
+/* An id is safe as a file name and in a URL. */
+bool vr_run_id_is_valid(const char *id);
+
+bool vr_run_result_is_valid(const char *result);

@@ -1,0 +1,21 @@
+/* secret.h: what a Secret is for, and what it gives a runner or a build. */
+#pragma once
+
+#include "varroa/base/json.h"
+
+#define VR_RUNNER_CREDENTIAL "varroa.dev/runner-credential"
+#define VR_CHECKOUT_CREDENTIAL "varroa.dev/checkout-credential"
+#define VR_TENANT_CREDENTIAL "varroa.dev/tenant-credential"
+
+/* Of all the values that one run binds. */
+#define VR_BOUND_MAX_BYTES ((size_t)256 << 10)
+
+/* Whether the label @use is set to "true". Accepts a NULL @secret. */
+bool vr_secret_is_for(const json_t *secret, const char *use);
+
+/* {"username", "privateKey", "passphrase"?} as text. The error says how the data is malformed. */
+json_t *vr_secret_ssh_login(const json_t *secret, GError **error);
+
+/* Appends to @bindings what binding @secret to @variable gives a build: entries of
+ * {"name", "value" (base64), "file": bool, "masked": bool}. For a file, the variable holds its path. */
+bool vr_secret_bind(const json_t *secret, const char *variable, json_t *bindings, GError **error);

@@ -1,0 +1,14 @@
+/* ssh.h: a link over a small pool of kept SSH connections. Nothing is installed on the host. */
+#pragma once
+
+#include "varroa/base/json.h"
+#include "varroa/node/link.h"
+
+/* @target is {"host", "port", "login": {"username", "privateKey", "passphrase"?}, "hostKey"?}, and
+ * @policy a destination policy; both are copied. A host whose key is not "hostKey" is refused before
+ * logging in. A connection that is silent for three heartbeats is given up. */
+VrLink *vr_ssh_link_new(VrLoop *loop, const json_t *target, const json_t *policy, int64_t heartbeat_ms,
+                        const VrLinkHandlers *handlers, void *data);
+
+/* The key that the host last offered, as "type base64", or NULL. */
+const char *vr_ssh_link_host_key(const VrLink *link);

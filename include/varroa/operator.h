@@ -1,0 +1,26 @@
+/* operator.h: the role that owns the data. It serves the HTTP API, reconciles objects and schedules. */
+#pragma once
+
+#include "varroa/base/http_server.h"
+
+typedef struct VrOperator VrOperator;
+
+/* Copied by vr_operator_new(). */
+typedef struct {
+    const char *data_directory;
+    const char *door_url;    /* what runners should dial, if the admin said */
+    const char *public_url;  /* this server's, if the admin said */
+    const char *fingerprint; /* of this server's generated CA, if it has one */
+    bool has_door;           /* a door shares this server's port */
+    json_t *destinations;    /* the destination policy */
+    int64_t heartbeat_ms;
+} VrOperatorSetup;
+
+/* All three are called while @loop is stopped. */
+VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperatorSetup *setup, GError **error);
+/* A token for a role in this process. It is never stored. @cell is for the cell role. Caller frees. */
+char *vr_operator_local_token(VrOperator *op, const char *role, const char *cell);
+void vr_operator_free(VrOperator *op); /* accepts NULL */
+
+/* From any thread: false while the store cannot write. */
+bool vr_operator_is_ready(VrOperator *op);

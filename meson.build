@@ -1,0 +1,44 @@
+project('varroa', 'c',
+  version: '0.1.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DVR_VERSION="@0@"'.format(meson.project_version()),
+  '-Wno-unused-parameter', # callbacks take what their table dictates
+  '-Wno-missing-field-initializers', # table rows leave out what they do not need
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat-security', '-Wvla',
+  '-fstack-protector-strong',
+  language: 'c')
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,relro,-z,now'), language: 'c')
+
+libraries = [
+  dependency('glib-2.0', version: '>= 2.70', include_type: 'system'),
+  dependency('jansson', version: '>= 2.14'),
+  dependency('libcurl', version: '>= 7.84'),
+  dependency('libmicrohttpd', version: '>= 0.9.73'),
+  dependency('libssh', version: '>= 0.10'),
+  dependency('openssl', version: '>= 3.0'),
+  dependency('sqlite3', version: '>= 3.37'),
+  dependency('threads'),
+  dependency('yaml-0.1'),
+  cc.find_library('wslay'),
+]
+headers = include_directories('include')
+
+subdir('src')
+
+varroa = executable('varroa', 'src/main.c', dependencies: core, install: true)
+custom_target('varroactl',
+  input: varroa,
+  output: 'varroactl',
+  command: ['ln', '-sf', 'varroa', '@OUTPUT@'],
+  build_by_default: true)
+install_symlink('varroactl', pointing_to: 'varroa', install_dir: get_option('bindir'))
+
+subdir('tests/unit')

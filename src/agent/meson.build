@@ -1,0 +1,5 @@
+sources += files(
+  'agent.c',
+  'children.c',
+  'session.c',
+)

@@ -1,0 +1,254 @@
+#include "assembly.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+
+#include "varroa/base/address.h"
+#include "varroa/base/authority.h"
+#include "varroa/base/crypto.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/operator.h"
+
+typedef struct {
+    const VrRole *role;
+    VrLoop *loop;
+    void *instance;
+} Part;
+
+struct VrAssembly {
+    VrSettings *settings;
+    int directory_lock;
+    VrHttpServer *server;
+    char *url, *fingerprint, *given_fingerprint;
+    VrLoop *operator_loop;
+    VrOperator *op;
+    VrEndpoint *operator_endpoint;
+    GArray *parts;
+};
+
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static bool claim_directory(VrAssembly *assembly, GError **error)
+{
+    const char *directory = assembly->settings->data_directory;
+    if (!vr_directory_make(directory, error))
+        return false;
+    if (!assembly->settings->has_operator)
+        return true;
+    assembly->directory_lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (assembly->directory_lock < 0)
+        return vr_fail_errno(error, "cannot open %s", directory);
+    return flock(assembly->directory_lock, LOCK_EX | LOCK_NB) == 0 ||
+           vr_fail(error, VR_ERROR_FAILED,
+                   "another Varroa is using %s; stop it, or choose another --data-dir", directory);
+}
+
+static SSL_CTX *load_tls(VrAssembly *assembly, GError **error)
+{
+    const VrSettings *settings = assembly->settings;
+    if (settings->certificate_file) {
+        SSL_CTX *context = vr_tls_server_from_files(settings->certificate_file, settings->key_file, error);
+        assembly->given_fingerprint = context ? vr_tls_fingerprint(SSL_CTX_get0_certificate(context)) : NULL;
+        return context;
+    }
+    const VrEndpoint *const urls[] = {settings->public_url, settings->door_url, settings->advertise_url};
+    const char *names[G_N_ELEMENTS(urls) + 2] = {settings->host};
+    for (size_t i = 0, count = 1; i < G_N_ELEMENTS(urls); i++) {
+        if (urls[i])
+            names[count++] = urls[i]->host;
+    }
+    return vr_authority_serve(settings->data_directory, names, &assembly->fingerprint, error);
+}
+
+static bool listen_publicly(VrAssembly *assembly, GError **error)
+{
+    VrSettings *settings = assembly->settings;
+    if (!settings->host)
+        return true;
+    g_auto(VrFd) fd = vr_listen_tcp(settings->host, &settings->port, error);
+    g_autoptr(SSL_CTX) tls = fd >= 0 && settings->tls ? load_tls(assembly, error) : NULL;
+    if (fd < 0 || (settings->tls && !tls))
+        return false;
+    g_autofree char *authority = vr_host_port_format(settings->host, settings->port);
+    assembly->url = g_strconcat(tls ? "https://" : "http://", authority, NULL);
+    vr_http_server_listen(assembly->server, g_steal_fd(&fd), tls);
+    return true;
+}
+
+static const char *url_of(const VrEndpoint *endpoint)
+{
+    return endpoint ? endpoint->url : NULL;
+}
+
+static bool add_operator(VrAssembly *assembly, GError **error)
+{
+    const VrSettings *settings = assembly->settings;
+    g_autofree char *suffix = vr_random_hex(16);
+    g_autofree char *socket_name = g_strconcat("varroa-", suffix, NULL);
+    int fd = vr_listen_abstract(socket_name, error);
+    if (fd < 0)
+        return false;
+    vr_http_server_listen(assembly->server, fd, NULL);
+    assembly->operator_endpoint = vr_endpoint_new_local(socket_name);
+    assembly->operator_loop = vr_loop_new("operator");
+    assembly->op =
+        vr_operator_new(assembly->operator_loop, assembly->server,
+                        &(VrOperatorSetup){.data_directory = settings->data_directory,
+                                           .door_url = url_of(settings->door_url),
+                                           .public_url = url_of(settings->public_url),
+                                           .fingerprint = assembly->fingerprint,
+                                           .has_door = vr_settings_has_role(settings, &vr_role_door),
+                                           .destinations = settings->destinations,
+                                           .heartbeat_ms = settings->heartbeat_ms},
+                        error);
+    return assembly->op != NULL;
+}
+
+/* What a role that runs apart tells the operator about its own address. Caller frees. */
+static char *own_url(const VrAssembly *assembly, const VrRole *role)
+{
+    const VrSettings *settings = assembly->settings;
+    const VrEndpoint *given = role == &vr_role_cell ? settings->advertise_url : settings->door_url ?: settings->public_url;
+    if (given || !vr_settings_listens_everywhere(settings))
+        return g_strdup(url_of(given) ?: assembly->url);
+    return g_strdup_printf("%s://%s:%u", settings->tls ? "https" : "http", g_get_host_name(), settings->port);
+}
+
+static bool add_role(VrAssembly *assembly, guint index, GError **error)
+{
+    const VrSettings *settings = assembly->settings;
+    const VrRole *role = settings->roles->pdata[index];
+    bool is_cell = role == &vr_role_cell;
+    g_autofree char *local_token =
+        assembly->op ? vr_operator_local_token(assembly->op, role->name, is_cell ? settings->cell_name : NULL)
+                     : NULL;
+    g_autofree char *url = assembly->op ? NULL : own_url(assembly, role);
+    /* Only our own doors dial a cell, so any certificate of its can be pinned. A runner would outlive a given
+     * one. */
+    const char *fingerprint = assembly->fingerprint ?: is_cell ? assembly->given_fingerprint : NULL;
+
+    Part part = {role, vr_loop_new(role->name), NULL};
+    part.instance = role->create(
+        &(VrRoleSetup){.loop = part.loop,
+                       .server = assembly->server,
+                       .operator_endpoint = assembly->operator_endpoint ?: settings->operator_endpoint,
+                       .token = local_token ?: settings->tokens->pdata[index],
+                       .data_directory = settings->data_directory,
+                       .cell_name = settings->cell_name,
+                       .url = url,
+                       .fingerprint = url ? fingerprint : NULL},
+        error);
+    g_array_append_val(assembly->parts, part);
+    return part.instance != NULL;
+}
+
+static const char *first_unready(const VrAssembly *assembly)
+{
+    if (assembly->op && !vr_operator_is_ready(assembly->op))
+        return "operator";
+    for (guint i = 0; i < assembly->parts->len; i++) {
+        const Part *part = &g_array_index(assembly->parts, Part, i);
+        if (!part->role->is_ready(part->instance))
+            return part->role->name;
+    }
+    return NULL;
+}
+
+static void serve_health(void *data, VrRequest *request)
+{
+    const char *path = vr_request_path(request);
+    const char *unready = vr_str_equal(path, "/readyz") ? first_unready(data) : NULL;
+    g_autofree char *complaint = g_strconcat("not ready: ", unready, NULL);
+    if (vr_str_equal(path, "/metrics"))
+        vr_request_reply(request, 200, VR_METRICS_TYPE,
+                         g_bytes_new_static(VR_BUILD_INFO_METRIC, strlen(VR_BUILD_INFO_METRIC)));
+    else if (vr_str_equal(path, "/healthz") || vr_str_equal(path, "/readyz"))
+        vr_request_reply_text(request, unready ? 503 : 200, unready ? complaint : "ok");
+    else
+        vr_request_reply_text(request, 404, "Not found");
+}
+
+VrAssembly *vr_assembly_start(VrSettings *settings, GError **error)
+{
+    raise_descriptor_limit();
+    g_autoptr(VrAssembly) assembly = g_new(VrAssembly, 1);
+    *assembly = (VrAssembly){.settings = settings,
+                             .directory_lock = -1,
+                             .server = vr_http_server_new(),
+                             .parts = g_array_new(FALSE, FALSE, sizeof(Part))};
+    if (!claim_directory(assembly, error) || !listen_publicly(assembly, error) ||
+        (settings->has_operator && !add_operator(assembly, error)))
+        return NULL;
+    for (guint i = 0; i < settings->roles->len; i++) {
+        if (!add_role(assembly, i, error))
+            return NULL;
+    }
+    vr_http_server_mount(assembly->server, "/healthz", NULL, serve_health, assembly);
+    vr_http_server_mount(assembly->server, "/readyz", NULL, serve_health, assembly);
+    if (!assembly->op)
+        vr_http_server_mount(assembly->server, "/metrics", NULL, serve_health, assembly);
+
+    vr_http_server_start(assembly->server);
+    if (assembly->op)
+        vr_loop_start(assembly->operator_loop);
+    for (guint i = 0; i < assembly->parts->len; i++)
+        vr_loop_start(g_array_index(assembly->parts, Part, i).loop);
+    return g_steal_pointer(&assembly);
+}
+
+static void halt(VrLoop *loop)
+{
+    if (loop) {
+        vr_loop_stop(loop);
+        vr_loop_drain(loop);
+    }
+}
+
+/* Every thread stops first, so that the rest needs no care about order between them. The loops go
+ * last, because the server posts to them as it closes its connections. */
+void vr_assembly_stop(VrAssembly *assembly)
+{
+    vr_http_server_stop(assembly->server);
+    halt(assembly->operator_loop);
+    for (guint i = 0; i < assembly->parts->len; i++)
+        halt(g_array_index(assembly->parts, Part, i).loop);
+
+    for (guint i = 0; i < assembly->parts->len; i++) {
+        const Part *part = &g_array_index(assembly->parts, Part, i);
+        if (part->instance)
+            part->role->free(part->instance);
+    }
+    vr_operator_free(assembly->op);
+    vr_http_server_free(assembly->server);
+    for (guint i = 0; i < assembly->parts->len; i++)
+        vr_loop_free(g_array_index(assembly->parts, Part, i).loop);
+    vr_loop_free(assembly->operator_loop);
+
+    g_array_unref(assembly->parts);
+    vr_endpoint_unref(assembly->operator_endpoint);
+    vr_fd_close(assembly->directory_lock);
+    g_free(assembly->url);
+    g_free(assembly->fingerprint);
+    g_free(assembly->given_fingerprint);
+    g_free(assembly);
+}
+
+const char *vr_assembly_url(const VrAssembly *assembly)
+{
+    return assembly->url;
+}
+
+const char *vr_assembly_fingerprint(const VrAssembly *assembly)
+{
+    return assembly->fingerprint;
+}

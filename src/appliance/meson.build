@@ -1,0 +1,6 @@
+sources += files(
+  'assembly.c',
+  'demo.c',
+  'serve.c',
+  'settings.c',
+)

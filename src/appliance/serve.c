@@ -1,0 +1,69 @@
+#include "assembly.h"
+#include "varroa/appliance.h"
+#include "varroa/base/defaults.h"
+#include "varroa/base/log.h"
+#include "varroa/base/signals.h"
+
+static void announce(const VrSettings *settings, const VrAssembly *assembly)
+{
+    g_autoptr(GString) roles = g_string_new(settings->has_operator ? "operator" : "");
+    for (guint i = 0; i < settings->roles->len; i++)
+        g_string_append_printf(roles, "%s%s", roles->len ? ", " : "",
+                               ((const VrRole *)settings->roles->pdata[i])->name);
+    vr_log("server", "Varroa " VR_VERSION " is running: %s", roles->str);
+    if (settings->has_operator)
+        vr_log("server", "the first admin's token is in %s/admin.token; \"varroactl login\" takes it",
+               settings->data_directory);
+    if (vr_assembly_fingerprint(assembly))
+        vr_log("server", "the CA is %s/ca.crt, with the fingerprint %s", settings->data_directory,
+               vr_assembly_fingerprint(assembly));
+    if (vr_assembly_url(assembly))
+        vr_log("server", "listening on %s", vr_assembly_url(assembly));
+}
+
+static bool serve(VrArgs *args, GError **error)
+{
+    g_autoptr(VrLoop) loop = vr_loop_new("main");
+    g_autoptr(VrSignals) signals = vr_signals_new(loop, NULL, NULL);
+    g_autoptr(VrSettings) settings = vr_settings_read(args, error);
+    g_autoptr(VrAssembly) assembly = settings ? vr_assembly_start(settings, error) : NULL;
+    if (!assembly)
+        return false;
+    announce(settings, assembly);
+    vr_loop_run(loop);
+    vr_log("server", "stopping");
+    return true;
+}
+
+const VrCommand vr_command_serve = {
+    .name = "serve",
+    .usage = "[FLAGS]",
+    .summary = "Run the server: every role, or the ones named",
+    .details = "A loopback address serves plain HTTP. Any other serves TLS, with a generated CA unless a\n"
+               "certificate is given. The first start writes admin.token in the data directory.",
+    .flags =
+        (const VrFlag[]){
+            {"role", "ROLE[,ROLE]", "operator, cell, door, probe or webhook; by default all",
+             .repeats = true},
+            {"data-dir", "DIR", "where state is kept; by default ~/.local/share/varroa"},
+            {"listen", "HOST:PORT", "by default " VR_DEFAULT_LISTEN},
+            {"config", "FILE", "a YAML mapping of these flags' names to values; flags win"},
+            {"public-url", "URL", "the address that others use for this server"},
+            {"door-url", "URL", "the address that runners dial, if it is another"},
+            {"tls-cert", "FILE", "a PEM certificate chain to serve"},
+            {"tls-key", "FILE", "its private key"},
+            {"tls", NULL, "serve TLS on a loopback address too"},
+            {"insecure-http", NULL, "serve plain HTTP, because a proxy in front does TLS"},
+            {"server", "URL", "the operator, for roles apart from it"},
+            {"token-file", "FILE", "a role's token, from \"varroactl token create\"", .repeats = true},
+            {"ca-file", "FILE", "the operator's CA certificate"},
+            {"ca-fingerprint", "sha256:HEX", "or that CA's fingerprint"},
+            {"cell", "NAME", "the Cell that this process serves; by default \"default\""},
+            {"advertise-url", "URL", "where doors and the probe reach a cell that runs apart"},
+            {"allow-destination", "CIDR", "let tenants name hosts in these networks only", .repeats = true},
+            {"deny-destination", "CIDR", "never let tenants name hosts in these networks", .repeats = true},
+            {"allow-loopback", NULL, "let tenants name loopback hosts, though the server listens elsewhere"},
+            {"heartbeat", "DURATION", "how often runners are pinged; by default 15s"},
+            {0}},
+    .run = serve,
+};

@@ -1,0 +1,170 @@
+#include "settings.h"
+
+#include "varroa/base/clock.h"
+#include "varroa/base/defaults.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/model/destination.h"
+#include "varroa/model/names.h"
+
+static const VrRole *const known_roles[] = {&vr_role_cell, &vr_role_door, &vr_role_probe, &vr_role_webhook};
+
+void vr_settings_free(VrSettings *settings)
+{
+    g_ptr_array_unref(settings->roles);
+    g_ptr_array_unref(settings->tokens);
+    vr_endpoint_unref(settings->operator_endpoint);
+    vr_endpoint_unref(settings->public_url);
+    vr_endpoint_unref(settings->door_url);
+    vr_endpoint_unref(settings->advertise_url);
+    json_decref(settings->destinations);
+    g_free(settings->data_directory);
+    g_free(settings->host);
+    g_free(settings);
+}
+
+bool vr_settings_has_role(const VrSettings *settings, const VrRole *role)
+{
+    return g_ptr_array_find(settings->roles, role, NULL);
+}
+
+bool vr_settings_listens_everywhere(const VrSettings *settings)
+{
+    return vr_str_equal(settings->host, "0.0.0.0") || vr_str_equal(settings->host, "::");
+}
+
+static bool add_role(VrSettings *settings, const char *name, GError **error)
+{
+    bool all = vr_str_equal(name, "all"), known = all || vr_str_equal(name, "operator");
+    settings->has_operator |= known;
+    for (size_t i = 0; i < G_N_ELEMENTS(known_roles); i++) {
+        bool named = all || vr_str_equal(name, known_roles[i]->name);
+        if (named && !vr_settings_has_role(settings, known_roles[i]))
+            g_ptr_array_add(settings->roles, (void *)known_roles[i]);
+        known |= named;
+    }
+    return known ||
+           vr_fail(error, VR_ERROR_USAGE,
+                   "unknown role \"%.40s\"; the roles are operator, cell, door, probe and webhook", name);
+}
+
+static bool read_roles(VrSettings *settings, VrArgs *args, GError **error)
+{
+    g_autofree char *joined = g_strjoinv(",", (char **)vr_args_all(args, "role"));
+    if (!*joined)
+        return add_role(settings, vr_args_has(args, "role") ? "" : "all", error);
+    g_auto(GStrv) names = g_strsplit(joined, ",", -1);
+    for (char **name = names; *name; name++) {
+        if (!add_role(settings, g_strstrip(*name), error))
+            return false;
+    }
+    return true;
+}
+
+static bool refuse_flags(VrArgs *args, const char *const *flags, const char *why, GError **error)
+{
+    for (; *flags; flags++) {
+        if (vr_args_has(args, *flags))
+            return vr_fail(error, VR_ERROR_USAGE, "--%s %s", *flags, why);
+    }
+    return true;
+}
+
+static bool read_operator_flags(VrSettings *settings, VrArgs *args, GError **error)
+{
+    if (!refuse_flags(
+            args,
+            (const char *[]){"server", "token-file", "ca-file", "ca-fingerprint", "advertise-url", NULL},
+            "is for roles apart from the operator; name them with --role, or remove it", error) ||
+        !vr_args_duration(args, "heartbeat", &settings->heartbeat_ms, error))
+        return false;
+    if (settings->heartbeat_ms < 200 || settings->heartbeat_ms > 10 * VR_MINUTE)
+        return vr_fail(error, VR_ERROR_USAGE, "--heartbeat must be from 200ms to 10m");
+    settings->destinations = vr_destination_policy_new(
+        vr_host_is_loopback(settings->host) || vr_args_has(args, "allow-loopback"),
+        vr_args_all(args, "allow-destination"), vr_args_all(args, "deny-destination"), error);
+    return settings->destinations != NULL;
+}
+
+static bool read_apart_flags(VrSettings *settings, VrArgs *args, GError **error)
+{
+    const char *const *files = vr_args_all(args, "token-file");
+    if (!refuse_flags(
+            args,
+            (const char *[]){"heartbeat", "allow-loopback", "allow-destination", "deny-destination", NULL},
+            "is the operator's setting, which passes it on to the other roles", error) ||
+        !vr_args_require(args, "server", error) || !vr_args_require(args, "token-file", error))
+        return false;
+    if (g_strv_length((char **)files) != settings->roles->len)
+        return vr_fail(
+            error, VR_ERROR_USAGE,
+            "each role has a token of its own; give --token-file once for each, in the order of --role");
+    if (vr_settings_has_role(settings, &vr_role_cell) && vr_settings_listens_everywhere(settings) &&
+        !settings->advertise_url)
+        return vr_fail(
+            error, VR_ERROR_USAGE,
+            "a cell that listens on every address needs --advertise-url, for doors and the probe to dial");
+
+    settings->operator_endpoint =
+        vr_endpoint_new_trusting(vr_args_get(args, "server"), vr_args_get(args, "ca-file"),
+                                 vr_args_get(args, "ca-fingerprint"), error);
+    if (!settings->operator_endpoint)
+        return false;
+    for (; *files; files++) {
+        char *token = vr_file_read_line(*files, error);
+        if (!token)
+            return false;
+        g_ptr_array_add(settings->tokens, token);
+    }
+    return true;
+}
+
+static bool read_listening(VrSettings *settings, VrArgs *args, GError **error)
+{
+    bool listens = settings->has_operator || vr_args_has(args, "listen");
+    for (guint i = 0; i < settings->roles->len; i++)
+        listens |= ((const VrRole *)settings->roles->pdata[i])->listens;
+    if (!listens)
+        return true;
+    if (!vr_host_port_parse(vr_args_get(args, "listen") ?: VR_DEFAULT_LISTEN, &settings->host,
+                            &settings->port, error))
+        return false;
+
+    settings->certificate_file = vr_args_get(args, "tls-cert");
+    settings->key_file = vr_args_get(args, "tls-key");
+    bool asked = settings->certificate_file || vr_args_has(args, "tls"),
+         declined = vr_args_has(args, "insecure-http");
+    settings->tls = asked || (!declined && !vr_host_is_loopback(settings->host));
+    if (!settings->certificate_file != !settings->key_file)
+        return vr_fail(error, VR_ERROR_USAGE, "--tls-cert and --tls-key go together");
+    return !(asked && declined) ||
+           vr_fail(error, VR_ERROR_USAGE, "--insecure-http means no TLS here; remove it, or the TLS flags");
+}
+
+static bool read_url(VrArgs *args, const char *flag, VrEndpoint **endpoint, GError **error)
+{
+    if (!vr_args_has(args, flag) || (*endpoint = vr_endpoint_new(vr_args_get(args, flag), NULL, error)))
+        return true;
+    g_prefix_error(error, "--%s: ", flag);
+    return false;
+}
+
+VrSettings *vr_settings_read(VrArgs *args, GError **error)
+{
+    if (vr_args_has(args, "config") && !vr_args_load_config(args, vr_args_get(args, "config"), error))
+        return NULL;
+    g_autoptr(VrSettings) settings = g_new(VrSettings, 1);
+    *settings =
+        (VrSettings){.roles = g_ptr_array_new(),
+                     .tokens = g_ptr_array_new_with_free_func((GDestroyNotify)vr_secret_free),
+                     .data_directory = g_strdup(vr_args_get(args, "data-dir")) ?: vr_default_data_directory(),
+                     .cell_name = vr_args_get(args, "cell") ?: VR_DEFAULT_CELL,
+                     .heartbeat_ms = 15 * VR_SECOND};
+    bool sound = read_roles(settings, args, error) && read_listening(settings, args, error) &&
+                 read_url(args, "public-url", &settings->public_url, error) &&
+                 read_url(args, "door-url", &settings->door_url, error) &&
+                 read_url(args, "advertise-url", &settings->advertise_url, error) &&
+                 (settings->has_operator ? read_operator_flags(settings, args, error)
+                                         : read_apart_flags(settings, args, error));
+    return sound ? g_steal_pointer(&settings) : NULL;
+}

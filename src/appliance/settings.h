@@ -1,0 +1,31 @@
+/* settings.h: the flags of "varroa serve", checked against each other. Reading them touches nothing. */
+#pragma once
+
+#include "varroa/base/args.h"
+#include "varroa/base/json.h"
+#include "varroa/role.h"
+
+typedef struct {
+    bool has_operator;
+    GPtrArray *roles;              /* const VrRole, beside the operator */
+    GPtrArray *tokens;             /* one for each of those roles, if the operator is elsewhere */
+    VrEndpoint *operator_endpoint; /* likewise */
+
+    char *data_directory;
+    char *host; /* NULL if nothing listens */
+    unsigned port;
+    bool tls;
+    const char *certificate_file, *key_file;           /* borrowed from the arguments, as is cell_name */
+    VrEndpoint *public_url, *door_url, *advertise_url; /* each NULL unless given */
+    const char *cell_name;
+    json_t *destinations;
+    int64_t heartbeat_ms;
+} VrSettings;
+
+/* Absent flags take their defaults, so any command's @args will do. */
+VrSettings *vr_settings_read(VrArgs *args, GError **error);
+void vr_settings_free(VrSettings *settings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrSettings, vr_settings_free)
+
+bool vr_settings_has_role(const VrSettings *settings, const VrRole *role);
+bool vr_settings_listens_everywhere(const VrSettings *settings);

@@ -1,0 +1,132 @@
+#include "varroa/base/authority.h"
+
+#include <ifaddrs.h>
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+
+#include "varroa/base/address.h"
+#include "varroa/base/crypto.h"
+#include "varroa/base/file.h"
+
+#define AUTHORITY_DAYS 7300
+#define SERVER_DAYS 825 /* the longest that Apple's systems accept */
+
+static void add_extension(X509 *certificate, X509 *issuer, int nid, const char *value)
+{
+    X509V3_CTX context = {0};
+    X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
+    X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, &context, nid, value);
+    X509_add_ext(certificate, extension, -1);
+    X509_EXTENSION_free(extension);
+}
+
+/* An unsigned certificate; a NULL @issuer means itself. */
+static X509 *new_certificate(const char *common_name, EVP_PKEY *key, X509 *issuer, int days)
+{
+    X509 *certificate = X509_new();
+    uint64_t serial;
+    vr_random_bytes(&serial, sizeof serial);
+    issuer = issuer ?: certificate;
+
+    X509_set_version(certificate, X509_VERSION_3);
+    ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial >> 1);
+    /* Valid since yesterday, for runners whose clocks are behind. */
+    X509_time_adj_ex(X509_getm_notBefore(certificate), -1, 0, NULL);
+    X509_time_adj_ex(X509_getm_notAfter(certificate), days - 1, 0, NULL);
+    X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_UTF8,
+                               (const unsigned char *)common_name, -1, -1, 0);
+    X509_set_issuer_name(certificate, X509_get_subject_name(issuer));
+    X509_set_pubkey(certificate, key);
+    add_extension(certificate, issuer, NID_subject_key_identifier, "hash");
+    add_extension(certificate, issuer, NID_authority_key_identifier, "keyid:always");
+    return certificate;
+}
+
+static bool save(const char *path, BIO *pem, int mode, GError **error)
+{
+    char *bytes;
+    long length = BIO_get_mem_data(pem, &bytes);
+    return vr_file_write(path, bytes, (size_t)length, mode, error);
+}
+
+static bool create_authority(const char *certificate_path, const char *key_path, GError **error)
+{
+    g_autoptr(EVP_PKEY) key = EVP_EC_gen("P-256");
+    g_autofree char *suffix = vr_random_word(8);
+    g_autofree char *name = g_strconcat("Varroa CA ", suffix, NULL);
+    g_autoptr(X509) certificate = new_certificate(name, key, NULL, AUTHORITY_DAYS);
+    add_extension(certificate, certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
+    add_extension(certificate, certificate, NID_key_usage, "critical,keyCertSign,cRLSign");
+    X509_sign(certificate, key, EVP_sha256());
+
+    g_autoptr(BIO) key_pem = BIO_new(BIO_s_secmem());
+    g_autoptr(BIO) certificate_pem = BIO_new(BIO_s_mem());
+    PEM_write_bio_PrivateKey(key_pem, key, NULL, NULL, 0, NULL, NULL);
+    PEM_write_bio_X509(certificate_pem, certificate);
+    /* The certificate goes last: its presence says that both are whole. */
+    return save(key_path, key_pem, 0600, error) && save(certificate_path, certificate_pem, 0644, error);
+}
+
+static void add_name(GENERAL_NAMES *names, const char *host)
+{
+    VrAddress address;
+    GENERAL_NAME *name =
+        a2i_GENERAL_NAME(NULL, NULL, NULL, vr_address_parse(host, &address) ? GEN_IPADD : GEN_DNS, host, 0);
+    if (name)
+        sk_GENERAL_NAME_push(names, name);
+}
+
+static void add_host_names(X509 *certificate, const char *const *hosts)
+{
+    GENERAL_NAMES *names = GENERAL_NAMES_new();
+    for (; *hosts; hosts++)
+        add_name(names, *hosts);
+    add_name(names, "localhost");
+    add_name(names, g_get_host_name());
+
+    struct ifaddrs *interfaces = NULL;
+    getifaddrs(&interfaces);
+    for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next) {
+        VrAddress address;
+        if (interface->ifa_addr && vr_address_from_socket(interface->ifa_addr, &address)) {
+            g_autofree char *text = vr_address_format(&address);
+            add_name(names, text);
+        }
+    }
+    freeifaddrs(interfaces);
+    X509_add1_ext_i2d(certificate, NID_subject_alt_name, names, 0, 0);
+    GENERAL_NAMES_free(names);
+}
+
+SSL_CTX *vr_authority_serve(const char *directory, const char *const *names, char **fingerprint,
+                            GError **error)
+{
+    g_autofree char *certificate_path = g_build_filename(directory, "ca.crt", NULL);
+    g_autofree char *key_path = g_build_filename(directory, "ca.key", NULL);
+    if (!g_file_test(certificate_path, G_FILE_TEST_EXISTS) &&
+        !create_authority(certificate_path, key_path, error))
+        return NULL;
+    g_autoptr(SSL_CTX) loaded = vr_tls_server_from_files(certificate_path, key_path, error);
+    if (!loaded)
+        return NULL;
+    X509 *authority = SSL_CTX_get0_certificate(loaded);
+
+    g_autoptr(EVP_PKEY) key = EVP_EC_gen("P-256");
+    g_autoptr(X509) certificate = new_certificate("Varroa server", key, authority, SERVER_DAYS);
+    add_extension(certificate, authority, NID_basic_constraints, "critical,CA:FALSE");
+    add_extension(certificate, authority, NID_key_usage, "critical,digitalSignature");
+    add_extension(certificate, authority, NID_ext_key_usage, "serverAuth");
+    add_host_names(certificate, names);
+
+    /* The authority travels in the chain, so that its fingerprint is all a client needs. */
+    g_autoptr(SSL_CTX) context = vr_tls_server_new();
+    if (!X509_sign(certificate, SSL_CTX_get0_privatekey(loaded), EVP_sha256()) ||
+        !SSL_CTX_use_certificate(context, certificate) || !SSL_CTX_use_PrivateKey(context, key) ||
+        !SSL_CTX_add1_chain_cert(context, authority)) {
+        vr_fail(error, VR_ERROR_FAILED, "cannot issue a certificate with %s: %s", key_path,
+                vr_tls_last_error());
+        return NULL;
+    }
+    *fingerprint = vr_tls_fingerprint(authority);
+    return g_steal_pointer(&context);
+}

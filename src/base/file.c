@@ -1,0 +1,103 @@
+#include "varroa/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+void vr_fd_close(VrFd fd)
+{
+    if (fd >= 0)
+        close(fd);
+}
+
+GBytes *vr_file_read(const char *path, size_t limit, GError **error)
+{
+    g_auto(VrFd) fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    g_autoptr(GString) content = g_string_new(NULL);
+    char buffer[16384];
+    ssize_t count = -1;
+
+    while (fd >= 0 && (count = TEMP_FAILURE_RETRY(read(fd, buffer, sizeof buffer))) > 0) {
+        g_string_append_len(content, buffer, count);
+        if (content->len > limit) {
+            g_autofree char *size = g_format_size_full(limit, G_FORMAT_SIZE_IEC_UNITS);
+            vr_fail(error, VR_ERROR_TOO_LARGE, "%s is larger than the limit of %s", path, size);
+            return NULL;
+        }
+    }
+    if (count < 0) {
+        vr_fail_errno(error, "cannot read %s", path);
+        return NULL;
+    }
+    return g_string_free_to_bytes(g_steal_pointer(&content));
+}
+
+char *vr_file_read_line(const char *path, GError **error)
+{
+    g_autoptr(GBytes) content = vr_file_read(path, 8192, error);
+    if (!content)
+        return NULL;
+    gsize length;
+    const char *text = g_bytes_get_data(content, &length);
+    /* PowerShell's redirection writes UTF-16. */
+    g_autofree char *converted = g_str_has_prefix(text, "\xff\xfe")
+                                     ? g_convert(text, (gssize)length, "UTF-8", "UTF-16", NULL, NULL, NULL)
+                                     : NULL;
+    text = converted ?: text;
+    g_autofree char *line = g_strstrip(g_strdup(text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0)));
+    if (!*line || strpbrk(line, "\r\n")) {
+        vr_fail(error, VR_ERROR_INVALID, "%s must hold exactly one line", path);
+        return NULL;
+    }
+    return g_steal_pointer(&line);
+}
+
+bool vr_write_all(int fd, const void *bytes, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t count = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, length - done));
+        if (count < 0)
+            return false;
+        done += (size_t)count;
+    }
+    return true;
+}
+
+bool vr_file_write(const char *path, const void *bytes, size_t length, int mode, GError **error)
+{
+    g_autofree char *temporary = g_strconcat(path, ".XXXXXX", NULL);
+    g_auto(VrFd) fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, mode);
+    if (fd < 0 || !vr_write_all(fd, bytes, length) || fsync(fd) < 0 || rename(temporary, path) < 0) {
+        vr_fail_errno(error, "cannot write %s", path);
+        unlink(temporary);
+        return false;
+    }
+    g_autofree char *directory = g_path_get_dirname(path);
+    return vr_directory_sync(directory, error);
+}
+
+bool vr_directory_make(const char *path, GError **error)
+{
+    return g_mkdir_with_parents(path, 0700) == 0 ||
+           vr_fail_errno(error, "cannot create the directory %s", path);
+}
+
+bool vr_directory_sync(const char *path, GError **error)
+{
+    g_auto(VrFd) fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return (fd >= 0 && fsync(fd) == 0) || vr_fail_errno(error, "cannot sync the directory %s", path);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
+{
+    remove(path);
+    return 0;
+}
+
+void vr_directory_remove(const char *path)
+{
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}

@@ -1,0 +1,147 @@
+#include <string.h>
+
+#include "cell_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+#include "varroa/role.h"
+
+#define NODES_PER_REPORT 500
+
+const json_t *vr_cell_config(const VrCell *cell)
+{
+    return vr_feed_get(cell->feed, "config", "");
+}
+
+int64_t vr_cell_heartbeat_ms(const VrCell *cell)
+{
+    return vr_json_int(vr_cell_config(cell), "heartbeatMs") ?: 15 * VR_SECOND;
+}
+
+static void report_soon(VrCell *cell, const VrCellNode *node)
+{
+    g_hash_table_add(cell->unreported, g_strdup(node->name));
+    if (!vr_timer_pending(cell->next_report))
+        vr_timer_start(cell->next_report, 0);
+}
+
+void vr_cell_node_changed(VrCellNode *node)
+{
+    VrCell *cell = node->cell;
+    cell->version++;
+    report_soon(cell, node);
+    vr_timer_start(cell->answer_probes, 0);
+}
+
+static void report_every_node(void *data)
+{
+    VrCell *cell = data;
+    const VrCellNode *node;
+    vr_table_foreach (cell->nodes, node)
+        report_soon(cell, node);
+}
+
+static void on_reported(void *data, const VrResponse *response)
+{
+    VrCell *cell = data;
+    bool accepted = vr_api_check(response, NULL);
+    cell->report = NULL;
+    if (!accepted)
+        report_every_node(cell);
+    vr_timer_start(cell->next_report, accepted ? 0 : VR_SECOND);
+}
+
+static void send_report(void *data)
+{
+    VrCell *cell = data;
+    if (cell->report || g_hash_table_size(cell->unreported) == 0)
+        return;
+
+    json_t *nodes = json_array();
+    GHashTableIter names;
+    g_hash_table_iter_init(&names, cell->unreported);
+    for (void *name;
+         json_array_size(nodes) < NODES_PER_REPORT && g_hash_table_iter_next(&names, &name, NULL);) {
+        const VrCellNode *node = g_hash_table_lookup(cell->nodes, name);
+        if (node)
+            json_array_append_new(nodes, json_pack("{ss ss sb ss* ss* ss*}", "name", node->name, "revision",
+                                                   vr_json_text(node->entry, "revision"), "online",
+                                                   node->online, "message", node->message, "hostKey",
+                                                   node->host_key, "offeredHostKey", node->offered_host_key));
+        g_hash_table_iter_remove(&names);
+    }
+    json_auto_t *report = json_pack("{ss so}", "instance", cell->instance, "nodes", nodes);
+    cell->report = vr_api_post(cell->api, "/api/v1/roles/cell/nodes", report, on_reported, cell);
+}
+
+static void update_node(VrCell *cell, const char *name, const json_t *entry)
+{
+    VrCellNode *node = g_hash_table_lookup(cell->nodes, name);
+    if (!node) {
+        node = vr_cell_node_new(cell, name);
+        g_hash_table_insert(cell->nodes, node->name, node);
+    }
+    if (entry) {
+        vr_cell_node_configure(node, entry);
+        return;
+    }
+    vr_cell_node_changed(node);
+    g_hash_table_steal(cell->nodes, name);
+    vr_cell_node_retire(node);
+}
+
+static void on_change(void *data, const char *key, const json_t *after)
+{
+    if (g_str_has_prefix(key, "node/"))
+        update_node(data, key + strlen("node/"), after);
+    else if (g_str_has_prefix(key, "run/"))
+        vr_execution_update(data, key + strlen("run/"), after);
+}
+
+static void *cell_create(const VrRoleSetup *setup, GError **error)
+{
+    static const VrFeedHandlers handlers = {on_change, report_every_node};
+    VrCell *cell = g_new(VrCell, 1);
+    *cell = (VrCell){.loop = setup->loop,
+                     .api = vr_api_new(setup->loop, setup->operator_endpoint, setup->token),
+                     .instance = vr_random_hex(8),
+                     .nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_node_free),
+                     .retiring = g_hash_table_new_full(NULL, NULL, vr_cell_node_free, NULL),
+                     .executions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_execution_free),
+                     .unreported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     .next_report = vr_timer_new(setup->loop, send_report, cell),
+                     .answer_probes = vr_timer_new(setup->loop, vr_cell_answer_probes, cell)};
+    vr_random_bytes(&cell->agent_key, sizeof cell->agent_key);
+
+    json_auto_t *hello = json_pack("{ss ss ss* ss*}", "cell", setup->cell_name, "instance", cell->instance,
+                                   "url", setup->url, "fingerprint", setup->fingerprint);
+    cell->feed = vr_feed_new(cell->api, "cell", hello, NULL, &handlers, cell);
+    vr_http_server_mount(setup->server, "/computer/", setup->loop, vr_cell_handle, cell);
+    vr_http_server_mount(setup->server, "/wsagents/", setup->loop, vr_cell_handle, cell);
+    vr_http_server_mount(setup->server, "/jnlpJars/", setup->loop, vr_cell_handle, cell);
+    return cell;
+}
+
+/* Running steps are left on their nodes. The next cell process finds and ends them. */
+static void cell_free(void *data)
+{
+    VrCell *cell = data;
+    vr_cell_answer_probes(cell);
+    g_hash_table_unref(cell->executions);
+    g_hash_table_unref(cell->retiring);
+    g_hash_table_unref(cell->nodes);
+    g_hash_table_unref(cell->unreported);
+    vr_timer_free(cell->next_report);
+    vr_timer_free(cell->answer_probes);
+    vr_feed_free(cell->feed);
+    vr_api_free(cell->api);
+    g_free(cell->instance);
+    g_free(cell);
+}
+
+static bool cell_is_ready(void *data)
+{
+    const VrCell *cell = data;
+    return vr_feed_is_ready(cell->feed);
+}
+
+const VrRole vr_role_cell = {"cell", true, cell_create, cell_free, cell_is_ready};

@@ -1,0 +1,235 @@
+#include "cell_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/log.h"
+#include "varroa/base/text.h"
+#include "varroa/base/upgrade.h"
+#include "varroa/node/inbound.h"
+#include "varroa/node/ssh.h"
+
+#define LONGEST_RETRY_MS (15 * VR_SECOND)
+#define STEADY_MS (5 * VR_SECOND) /* a link that lasted this long resets the backoff */
+#define RETIRE_MS (20 * VR_SECOND)
+
+static void on_link_up(void *data);
+static void on_link_down(void *data, const char *cause);
+static const VrLinkHandlers link_handlers = {on_link_up, on_link_down};
+
+bool vr_cell_node_is_inbound(const VrCellNode *node)
+{
+    return vr_json_at(node->entry, "ssh") == NULL;
+}
+
+static bool is_retiring(const VrCellNode *node)
+{
+    return g_hash_table_contains(node->cell->retiring, node);
+}
+
+/* Every change of state goes through here. A NULL @message means online. */
+static void set_state(VrCellNode *node, const char *message)
+{
+    g_autofree char *printable = message ? vr_text_printable(message, -1, 900) : NULL;
+    bool online = !message;
+    if (online == node->online && vr_str_equal(printable, node->message))
+        return;
+    if (node->online || node->message)
+        vr_log("cell", "%s is %s%s", node->name, online ? "online" : "offline: ", printable ?: "");
+    node->online = online;
+    vr_str_set(&node->message, printable);
+    vr_cell_node_changed(node);
+}
+
+/* An execution may conclude, and leave the list, while it is being told. */
+static void tell_executions(VrCellNode *node, void (*tell)(VrExecution *))
+{
+    g_autoptr(GList) executions = g_list_copy(node->executions);
+    for (const GList *entry = executions; entry; entry = entry->next)
+        tell(entry->data);
+}
+
+static void drop_link(VrCellNode *node)
+{
+    VrMachine *machine = g_steal_pointer(&node->machine);
+    tell_executions(node, vr_execution_node_offline);
+    vr_machine_free(machine);
+    if (node->link)
+        node->link->driver->free(node->link);
+    node->link = NULL;
+    g_clear_pointer(&node->cookie, g_free);
+    g_clear_pointer(&node->rival, g_free);
+}
+
+static void try_again_later(VrCellNode *node)
+{
+    if (!is_retiring(node))
+        vr_timer_start(node->timer, vr_backoff_ms(node->failures++, 250, LONGEST_RETRY_MS));
+}
+
+static void on_checked(void *data, const char *fault, const char *const *runs)
+{
+    VrCellNode *node = data;
+    const char *root = vr_json_text(node->entry, "remoteFS");
+    if (fault) {
+        g_autofree char *message =
+            g_strdup_printf("connected, but builds cannot run in the remoteFS %s: %s", root, fault);
+        set_state(node, message);
+        try_again_later(node);
+        return;
+    }
+    node->online_at = vr_monotonic_ms();
+    set_state(node, NULL);
+    for (; *runs; runs++) {
+        if (!vr_execution_is_live(node->cell, *runs))
+            vr_machine_clean(node->machine, root, *runs, false);
+    }
+    tell_executions(node, vr_execution_node_online);
+}
+
+static void check_machine(VrCellNode *node)
+{
+    vr_machine_check(node->machine, vr_json_text(node->entry, "remoteFS"), on_checked, node);
+}
+
+static void on_link_up(void *data)
+{
+    VrCellNode *node = data;
+    if (!vr_cell_node_is_inbound(node)) {
+        vr_str_set(&node->host_key, vr_ssh_link_host_key(node->link));
+        g_clear_pointer(&node->offered_host_key, g_free);
+    }
+    node->machine = vr_machine_new(node->cell->loop, node->link, node->name);
+    check_machine(node);
+}
+
+static char *explain_ssh_failure(VrCellNode *node, const char *cause)
+{
+    const char *offered = vr_ssh_link_host_key(node->link);
+    bool changed = offered && node->host_key && !vr_str_equal(offered, node->host_key);
+    if (offered)
+        vr_str_set(&node->offered_host_key, changed ? offered : NULL);
+    if (!changed || node->machine)
+        return g_strdup(cause);
+    return g_strdup_printf("%s; if the machine was rebuilt, run: varroactl runner trust-host-key %s", cause,
+                           vr_json_text(node->entry, "runner"));
+}
+
+static void on_link_down(void *data, const char *cause)
+{
+    VrCellNode *node = data;
+    bool inbound = vr_cell_node_is_inbound(node);
+    g_autofree char *message = inbound ? g_strdup_printf("the agent at %s is gone: %s", node->peer, cause)
+                                       : explain_ssh_failure(node, cause);
+    if (node->online && vr_monotonic_ms() - node->online_at >= STEADY_MS)
+        node->failures = 0;
+    set_state(node, message);
+    drop_link(node);
+    if (!inbound)
+        try_again_later(node);
+}
+
+static void dial(VrCellNode *node)
+{
+    json_auto_t *target = json_deep_copy(json_object_get(node->entry, "ssh"));
+    vr_json_put_str(target, "hostKey", node->host_key);
+    node->link =
+        vr_ssh_link_new(node->cell->loop, target, json_object_get(vr_cell_config(node->cell), "destinations"),
+                        vr_cell_heartbeat_ms(node->cell), &link_handlers, node);
+}
+
+static void on_timer(void *data)
+{
+    VrCellNode *node = data;
+    if (is_retiring(node))
+        g_hash_table_remove(node->cell->retiring, node);
+    else if (node->machine)
+        check_machine(node);
+    else if (!node->link && !vr_cell_node_is_inbound(node))
+        dial(node);
+}
+
+void vr_cell_node_accept(VrCellNode *node, VrRequest *request)
+{
+    if (node->link)
+        set_state(node, "the agent is connecting again");
+    drop_link(node);
+    vr_timer_stop(node->timer);
+    node->failures = 0;
+    node->cookie = g_strdup(vr_request_header(request, "connection-cookie")) ?: vr_random_hex(32);
+    vr_str_set(&node->peer, vr_agent_address(request));
+
+    g_autofree char *key = g_strdup(vr_request_header(request, "sec-websocket-key"));
+    g_autoptr(GString) headers = g_string_new(NULL);
+    vr_head_append(headers, "Connection-Cookie", node->cookie);
+    node->link = vr_inbound_link_new(node->cell->loop, vr_request_take_stream(request), key, headers->str,
+                                     vr_cell_heartbeat_ms(node->cell), &link_handlers, node);
+}
+
+static void forget_rival(void *data)
+{
+    VrCellNode *node = data;
+    g_clear_pointer(&node->rival, g_free);
+    vr_cell_node_changed(node);
+}
+
+VrCellNode *vr_cell_node_new(VrCell *cell, const char *name)
+{
+    VrCellNode *node = g_new(VrCellNode, 1);
+    *node = (VrCellNode){.cell = cell,
+                         .name = g_strdup(name),
+                         .timer = vr_timer_new(cell->loop, on_timer, node),
+                         .forget_rival = vr_timer_new(cell->loop, forget_rival, node)};
+    return node;
+}
+
+void vr_cell_node_configure(VrCellNode *node, const json_t *entry)
+{
+    /* The operator echoes a key that this cell was the first to see; that is no change. */
+    const char *pinned = vr_json_str(entry, "hostKey");
+    bool same_target = vr_json_same(vr_json_at(entry, "ssh.host"), vr_json_at(node->entry, "ssh.host")) &&
+                       vr_json_same(vr_json_at(entry, "ssh.port"), vr_json_at(node->entry, "ssh.port"));
+    bool same_link = vr_str_equal(vr_json_str(entry, "revision"), vr_json_str(node->entry, "revision")) &&
+                     (!pinned || vr_str_equal(pinned, node->host_key));
+    bool known = node->entry != NULL;
+    json_decref(node->entry);
+    node->entry = json_incref((json_t *)entry);
+    vr_cell_node_changed(node);
+    if (same_link)
+        return;
+
+    if (pinned || !same_target)
+        vr_str_set(&node->host_key, pinned);
+    g_clear_pointer(&node->offered_host_key, g_free);
+    set_state(node, !vr_cell_node_is_inbound(node) ? "the cell is dialling it"
+                    : known ? "its settings or token changed, and no agent has connected since"
+                            : "no agent has connected; start \"varroa agent\" on the machine");
+    vr_admission_abandon(node);
+    drop_link(node);
+    node->failures = 0;
+    vr_timer_start(node->timer, 0);
+}
+
+void vr_cell_node_retire(VrCellNode *node)
+{
+    if (!node->executions || !node->online || vr_cell_node_is_inbound(node)) {
+        vr_cell_node_free(node);
+        return;
+    }
+    g_hash_table_add(node->cell->retiring, node);
+    vr_timer_start(node->timer, RETIRE_MS);
+}
+
+void vr_cell_node_free(void *data)
+{
+    VrCellNode *node = data;
+    vr_admission_abandon(node);
+    drop_link(node);
+    tell_executions(node, vr_execution_node_removed);
+    vr_timer_free(node->timer);
+    vr_timer_free(node->forget_rival);
+    json_decref(node->entry);
+    g_free(node->name);
+    g_free(node->message);
+    g_free(node->host_key);
+    g_free(node->offered_host_key);
+    g_free(node->peer);
+    g_free(node);
+}

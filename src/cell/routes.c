@@ -1,0 +1,130 @@
+#include <string.h>
+
+#include "cell_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+
+#define PROBE_WAIT_MS (20 * VR_SECOND)
+#define SECRET_SUFFIX "/jenkins-agent.jnlp"
+
+void vr_cell_refuse(VrRequest *request, unsigned status, const char *reason)
+{
+    vr_request_add_header(request, "X-Varroa-Reason", reason);
+    vr_request_reply_text(request, status, reason);
+}
+
+/* Whether the request carries the login that the operator gave to @role for this cell. */
+static bool comes_from(const VrCell *cell, const VrRequest *request, const char *role)
+{
+    const char *header = vr_request_header(request, "authorization") ?: "";
+    g_autoptr(GBytes) decoded =
+        g_str_has_prefix(header, "Basic ") ? vr_base64_decode(header + strlen("Basic ")) : NULL;
+    g_autofree char *digest = decoded ? g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, decoded) : NULL;
+    return vr_secret_equal(digest, vr_json_str(json_object_get(vr_cell_config(cell), "logins"), role));
+}
+
+static VrCellNode *find_inbound(const VrCell *cell, const char *name)
+{
+    VrCellNode *node = name ? g_hash_table_lookup(cell->nodes, name) : NULL;
+    return node && vr_cell_node_is_inbound(node) ? node : NULL;
+}
+
+static char *agent_secret(const VrCellNode *node)
+{
+    g_autofree char *identity = g_strconcat(node->name, " ", vr_json_text(node->entry, "revision"), NULL);
+    return vr_hmac_hex(&node->cell->agent_key, identity);
+}
+
+static void serve_secret(const VrCell *cell, VrRequest *request)
+{
+    const char *start = vr_request_path(request) + strlen("/computer/");
+    g_autofree char *name = g_strndup(start, strcspn(start, "/"));
+    const VrCellNode *node = find_inbound(cell, name);
+    if (!node) {
+        vr_cell_refuse(request, 404, "the cell has no such inbound node");
+        return;
+    }
+    g_autofree char *secret = agent_secret(node);
+    char *document = g_markup_printf_escaped(
+        "<jnlp><application-desc><argument>%s</argument><argument>%s</argument></application-desc></jnlp>\n",
+        secret, name);
+    vr_request_reply(request, 200, "application/x-java-jnlp-file",
+                     g_bytes_new_take(document, strlen(document)));
+}
+
+static void serve_agent(const VrCell *cell, VrRequest *request)
+{
+    VrCellNode *node = find_inbound(cell, vr_request_header(request, "node-name"));
+    g_autofree char *secret = node ? agent_secret(node) : NULL;
+    /* An unknown node looks like a wrong secret, since this route may face the same network as the door. */
+    if (!vr_secret_equal(secret, vr_request_header(request, "secret-key")))
+        vr_cell_refuse(request, 403, "wrong node or agent secret; agents connect through the door");
+    else if (!vr_request_is_upgrade(request) || !vr_request_header(request, "sec-websocket-key"))
+        vr_cell_refuse(request, 400, "this is not a WebSocket upgrade");
+    else
+        vr_admit_agent(node, request);
+}
+
+static char *version_of(const VrCell *cell)
+{
+    return g_strdup_printf("%s-%" G_GUINT64_FORMAT, cell->instance, cell->version);
+}
+
+static void serve_liveness(const VrCell *cell, VrRequest *request)
+{
+    json_t *computers = json_array();
+    const VrCellNode *node;
+    vr_table_foreach (cell->nodes, node) {
+        json_t *computer = json_pack("{ss sb ss}", "displayName", node->name, "offline", !node->online,
+                                     "offlineCauseReason", node->message ?: "");
+        if (node->rival)
+            json_object_set_new(
+                computer, "description",
+                json_sprintf("a second agent, at %s, uses this runner's token and is being refused; "
+                             "register a runner for each machine, or rotate the token",
+                             node->rival));
+        json_array_append_new(computers, computer);
+    }
+    g_autofree char *version = version_of(cell);
+    json_auto_t *body = json_pack("{so ss}", "computer", computers, "version", version);
+    vr_request_reply_json(request, 200, body);
+}
+
+void vr_cell_answer_probes(void *data)
+{
+    VrCell *cell = data;
+    for (; cell->probes; cell->probes = g_list_delete_link(cell->probes, cell->probes))
+        serve_liveness(cell, cell->probes->data);
+}
+
+/* Unlike Jenkins, this cell can keep a probe waiting until the answer differs from "since". */
+static void serve_probe(VrCell *cell, VrRequest *request)
+{
+    g_autofree char *version = version_of(cell);
+    if (!vr_str_equal(vr_request_query(request, "since"), version)) {
+        serve_liveness(cell, request);
+        return;
+    }
+    cell->probes = g_list_prepend(cell->probes, request);
+    if (!vr_timer_pending(cell->answer_probes))
+        vr_timer_start(cell->answer_probes, PROBE_WAIT_MS);
+}
+
+void vr_cell_handle(void *data, VrRequest *request)
+{
+    VrCell *cell = data;
+    const char *path = vr_request_path(request);
+    if (!vr_feed_is_ready(cell->feed))
+        vr_cell_refuse(request, 503, "the cell is starting");
+    else if (vr_str_equal(path, "/wsagents/"))
+        serve_agent(cell, request);
+    else if (!g_str_has_prefix(path, "/computer/"))
+        vr_cell_refuse(request, 404,
+                       "an embedded cell serves no agent.jar; run \"varroa agent\" with the same flags");
+    else if (vr_str_equal(path, "/computer/api/json") && comes_from(cell, request, "probe"))
+        serve_probe(cell, request);
+    else if (g_str_has_suffix(path, SECRET_SUFFIX) && comes_from(cell, request, "door"))
+        serve_secret(cell, request);
+    else
+        vr_cell_refuse(request, 401, "this route is for the door and the probe");
+}

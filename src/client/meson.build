@@ -1,0 +1,5 @@
+sources += files(
+  'api.c',
+  'cell_address.c',
+  'feed.c',
+)

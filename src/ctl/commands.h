@@ -1,0 +1,28 @@
+/* commands.h: varroactl's commands, each defined beside the code that runs it. */
+#pragma once
+
+#include "varroa/base/args.h"
+
+#define VR_FLAG_TENANT                                                                                       \
+    {                                                                                                        \
+        "tenant", "TEAM", "the team; by default the token's or the context's"                                \
+    }
+#define VR_FLAG_NAMESPACE                                                                                    \
+    {                                                                                                        \
+        "namespace", "NS", "the namespace; by default the team's", .letter = 'n'                             \
+    }
+#define VR_FLAG_OUTPUT                                                                                       \
+    {                                                                                                        \
+        "output", "FORMAT", "wide, yaml, json or name", .letter = 'o'                                        \
+    }
+
+extern const VrCommand vr_ctl_apply, vr_ctl_get, vr_ctl_describe, vr_ctl_delete, vr_ctl_edit, vr_ctl_patch,
+    vr_ctl_explain;
+extern const VrCommand vr_ctl_login, vr_ctl_config_list, vr_ctl_config_current, vr_ctl_config_use,
+    vr_ctl_config_set_tenant, vr_ctl_config_delete, vr_ctl_version;
+extern const VrCommand vr_ctl_team_create, vr_ctl_team_move, vr_ctl_secret_set;
+extern const VrCommand vr_ctl_token_create, vr_ctl_token_list, vr_ctl_token_revoke;
+extern const VrCommand vr_ctl_runner_register, vr_ctl_runner_command, vr_ctl_runner_list,
+    vr_ctl_runner_delete, vr_ctl_runner_pause, vr_ctl_runner_resume, vr_ctl_runner_rotate_token,
+    vr_ctl_runner_trust_host_key;
+extern const VrCommand vr_ctl_run, vr_ctl_builds, vr_ctl_why, vr_ctl_logs, vr_ctl_cancel;

@@ -1,0 +1,52 @@
+#include "varroa/ctl.h"
+
+#include "commands.h"
+
+const VrProgram vr_varroactl = {
+    .name = "varroactl",
+    .summary = "varroactl manages Varroa's teams, runners and builds.",
+    .details =
+        "The server and token come from VARROACTL_SERVER and VARROACTL_API_KEY, or else from the context\n"
+        "that \"varroactl login\" saved. Exit codes: 0 success, 1 refused or failed, 2 usage.",
+    .commands = (const VrCommand *const[]){&vr_ctl_run,
+                                           &vr_ctl_builds,
+                                           &vr_ctl_logs,
+                                           &vr_ctl_why,
+                                           &vr_ctl_cancel,
+                                           &vr_ctl_runner_register,
+                                           &vr_ctl_runner_command,
+                                           &vr_ctl_runner_list,
+                                           &vr_ctl_runner_pause,
+                                           &vr_ctl_runner_resume,
+                                           &vr_ctl_runner_rotate_token,
+                                           &vr_ctl_runner_trust_host_key,
+                                           &vr_ctl_runner_delete,
+                                           &vr_ctl_team_create,
+                                           &vr_ctl_team_move,
+                                           &vr_ctl_secret_set,
+                                           &vr_ctl_token_create,
+                                           &vr_ctl_token_list,
+                                           &vr_ctl_token_revoke,
+                                           &vr_ctl_apply,
+                                           &vr_ctl_get,
+                                           &vr_ctl_describe,
+                                           &vr_ctl_edit,
+                                           &vr_ctl_patch,
+                                           &vr_ctl_delete,
+                                           &vr_ctl_explain,
+                                           &vr_ctl_login,
+                                           &vr_ctl_config_list,
+                                           &vr_ctl_config_current,
+                                           &vr_ctl_config_use,
+                                           &vr_ctl_config_set_tenant,
+                                           &vr_ctl_config_delete,
+                                           &vr_ctl_version,
+                                           NULL},
+    .shared_flags =
+        (const VrFlag[]){
+            {"server", "URL", "the server, in place of VARROACTL_SERVER"},
+            {"context", "NAME", "a saved context, in place of the current one and the variables"},
+            {"ca-file", "FILE", "the server's CA certificate, in place of VARROACTL_CA_FILE"},
+            {"ca-fingerprint", "sha256:HEX", "that CA's fingerprint, in place of VARROACTL_CA_FINGERPRINT"},
+            {0}},
+};

@@ -1,0 +1,178 @@
+/* describe shows an object for reading; explain shows a kind's fields. */
+#include <stdio.h>
+#include <string.h>
+
+#include "commands.h"
+#include "objects.h"
+#include "varroa/base/crypto.h"
+#include "varroa/base/text.h"
+#include "varroa/model/host_key.h"
+
+/* "numExecutors" gives "Num executors:", and "remoteFS" gives "Remote FS:". */
+static char *title_for(const char *key)
+{
+    GString *title = g_string_new(NULL);
+    for (const char *at = key; *at; at++) {
+        bool starts_word = at > key && g_ascii_isupper(*at) && g_ascii_islower(at[-1]);
+        if (starts_word)
+            g_string_append_c(title, ' ');
+        g_string_append_c(title, at == key                               ? g_ascii_toupper(*at)
+                                 : starts_word && g_ascii_islower(at[1]) ? g_ascii_tolower(*at)
+                                                                         : *at);
+    }
+    return g_string_free(g_string_append_c(title, ':'), FALSE);
+}
+
+/* Takes @text, and adds nothing for an empty one. */
+static void add_line(VrTable *table, const char *key, char *text)
+{
+    g_autofree char *owned = text;
+    g_autofree char *title = title_for(key);
+    if (owned && *owned)
+        vr_table_row(table, (const char *[]){title, owned, NULL});
+}
+
+static char *text_for(const char *key, const json_t *value)
+{
+    if (vr_str_equal(key, "token"))
+        return g_strdup("hidden here; \"varroactl runner command\" prints the launch command");
+    if (g_str_has_suffix(key, "ostKey"))
+        return vr_host_key_fingerprint(json_string_value(value));
+    if (!vr_str_equal(key, "command"))
+        return vr_text_of(value);
+    g_auto(GStrv) words = vr_json_to_strv(value);
+    return vr_shell_join((const char *const *)words);
+}
+
+static void add_fields(VrTable *table, json_t *fields, const json_t *already_shown)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (fields, key, value) {
+        if (vr_str_equal(key, "conditions") || vr_str_equal(key, "tests"))
+            continue;
+        if (json_is_object(value))
+            add_fields(table, value, NULL);
+        else
+            add_line(table,
+                     vr_str_equal(key, "labels") && json_object_get(already_shown, key) ? "nodeLabels" : key,
+                     text_for(key, value));
+    }
+}
+
+static void add_entries(VrTable *table, const char *title, json_t *map, bool sizes_only)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (map, key, value) {
+        g_autoptr(GBytes) bytes = sizes_only ? vr_base64_decode(json_string_value(value)) : NULL;
+        add_line(table, title,
+                 bytes ? g_strdup_printf("%s (%zu bytes)", key, g_bytes_get_size(bytes))
+                       : g_strdup_printf("%s=%s", key, json_string_value(value)));
+    }
+}
+
+static void add_object(VrTable *table, const VrKind *kind, json_t *object)
+{
+    const json_t *ready = vr_object_ready(object);
+    add_line(table, "name", g_strdup(vr_object_name(object)));
+    add_line(table, "namespace", g_strdup(vr_object_namespace(object)));
+    if (ready) {
+        add_line(table, "ready",
+                 g_strdup_printf("%s (%s), since %s", vr_json_text(ready, "status"),
+                                 vr_json_text(ready, "reason"), vr_json_text(ready, "lastTransitionTime")));
+        add_line(table, "message", g_strdup(vr_json_str(ready, "message")));
+    }
+    add_fields(table, json_object_get(object, "spec"), NULL);
+    add_fields(table, json_object_get(object, "status"), json_object_get(object, "spec"));
+    add_entries(table, "data", json_object_get(object, "data"), kind == &vr_kind_secret);
+    add_entries(table, "binaryData", json_object_get(object, "binaryData"), true);
+    add_entries(table, "label", vr_json_at(object, "metadata.labels"), false);
+    add_entries(table, "annotation", vr_json_at(object, "metadata.annotations"), false);
+    add_line(table, "created", g_strdup(vr_json_str(object, "metadata.creationTimestamp")));
+}
+
+static bool describe(VrArgs *args, GError **error)
+{
+    g_auto(VrSubject) subject = {0};
+    g_autoptr(VrSession) session =
+        vr_subject_read(args, true, 1, 1, &subject, error) ? vr_session_open(args, error) : NULL;
+    if (!session)
+        return false;
+    json_auto_t *object =
+        subject.kind ? vr_session_object(session, "GET", subject.kind, subject.names[0], NULL, NULL, error)
+                     : vr_run_request(session, "GET", subject.names[0], "", error);
+    if (!object)
+        return false;
+    g_autoptr(VrTable) table = vr_table_new();
+    if (subject.kind)
+        add_object(table, subject.kind, object);
+    else
+        add_fields(table, object, NULL);
+    vr_table_print(table);
+    return true;
+}
+
+static char *rules_of(const VrField *field)
+{
+    static const char *const types[] = {"text", "integer", "boolean", "object",
+                                        "list", "map",     "name",    "ignored"};
+    GString *rules = g_string_new(types[field->type]);
+    if (field->type == VR_FIELD_INTEGER && field->most)
+        g_string_append_printf(rules, ", %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT, field->least,
+                               field->most);
+    else if (field->most)
+        g_string_append_printf(rules, ", up to %" G_GINT64_FORMAT, field->most);
+    g_string_append_printf(rules, "%s%s", field->required ? ", required" : "",
+                           field->immutable ? ", immutable" : "");
+    if (field->fallback)
+        g_string_append_printf(rules, ", default %s", field->fallback);
+    return g_string_free(rules, FALSE);
+}
+
+static void explain_fields(const VrField *fields, const char *parent, bool markdown)
+{
+    for (; fields && fields->name; fields++) {
+        g_autofree char *path = vr_field_path(parent, fields->name);
+        g_autofree char *rules = rules_of(fields);
+        if (!vr_str_equal(path, "spec"))
+            printf(markdown ? "| `%s` | %s | %s |\n" : "\n%s (%s)\n    %s\n", path, rules,
+                   fields->description);
+        explain_fields(fields->fields, path, markdown);
+    }
+}
+
+static bool explain(VrArgs *args, GError **error)
+{
+    const VrKind *kind = vr_kind_find(vr_args_word(args, 0), error);
+    bool markdown = vr_args_has(args, "markdown");
+    if (!kind)
+        return false;
+    printf(markdown ? "## %s\n\n`%s`, %s. %s\n\n| Field | Rules | Meaning |\n|---|---|---|\n"
+                    : "%s (%s, %s)\n%s\n",
+           kind->name, kind->api_version, kind->namespaced ? "in a namespace" : "cluster-wide",
+           kind->description);
+    explain_fields(kind->fields, "", markdown);
+    explain_fields(kind->status, "status", markdown);
+    return true;
+}
+
+const VrCommand vr_ctl_describe = {
+    .name = "describe",
+    .usage = "KIND NAME [-n NS]",
+    .summary = "Show an object or a run, and why it is in its state",
+    .flags = (const VrFlag[]){VR_FLAG_NAMESPACE, VR_FLAG_TENANT, {0}},
+    .least_words = 1,
+    .most_words = 2,
+    .run = describe,
+};
+
+const VrCommand vr_ctl_explain = {
+    .name = "explain",
+    .usage = "KIND",
+    .summary = "List a kind's fields and their rules; needs no server",
+    .flags = (const VrFlag[]){{"markdown", NULL, "print a Markdown table"}, {0}},
+    .least_words = 1,
+    .most_words = 1,
+    .run = explain,
+};

@@ -1,0 +1,17 @@
+sources += files(
+  'apply.c',
+  'builds.c',
+  'contexts.c',
+  'ctl.c',
+  'describe.c',
+  'get.c',
+  'login.c',
+  'objects.c',
+  'output.c',
+  'run.c',
+  'runner.c',
+  'secret.c',
+  'session.c',
+  'team.c',
+  'token.c',
+)

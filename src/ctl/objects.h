@@ -1,0 +1,30 @@
+/* objects.h: what the commands about objects share. */
+#pragma once
+
+#include "output.h"
+#include "session.h"
+
+/* What "KIND [NAME...]" or "KIND/NAME" names. */
+typedef struct {
+    const VrKind *kind; /* NULL for runs */
+    GStrv names;
+} VrSubject;
+
+/* With @runs_too, the kind may be "run". */
+bool vr_subject_read(const VrArgs *args, bool runs_too, unsigned least_names, unsigned most_names,
+                     VrSubject *subject, GError **error);
+void vr_subject_clear(VrSubject *subject);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrSubject, vr_subject_clear)
+
+/* These open a session and print the outcome. Without @names, showing lists the whole kind. */
+bool vr_objects_show(VrArgs *args, const VrKind *kind, const char *const *names, GError **error);
+bool vr_objects_delete(VrArgs *args, const VrKind *kind, const char *const *names, GError **error);
+/* Steals the merge patch @patch. */
+bool vr_objects_patch(VrArgs *args, const VrKind *kind, const char *name, json_t *patch, const char *outcome,
+                      GError **error);
+
+/* In builds.c. */
+bool vr_runs_show(VrArgs *args, const char *const *ids, const char *tenant, GError **error);
+json_t *vr_run_request(VrSession *session, const char *method, const char *id, const char *suffix,
+                       GError **error);
+char *vr_run_path(const char *id, const char *suffix);

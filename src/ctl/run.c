@@ -1,0 +1,226 @@
+/* Starting a run, and following one. */
+#include "varroa/model/run.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "objects.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+
+#define OUTAGE_MS (2 * VR_MINUTE) /* how long a follower waits for a server that has gone away */
+
+typedef struct {
+    VrSession *session;
+    const char *id;
+    int64_t offset;
+    int64_t away_since;
+    GError *write_error;
+} Follower;
+
+static char parting_words[200];
+
+static void on_interrupt(int signal_number)
+{
+    vr_write_all(STDERR_FILENO, parting_words, strlen(parting_words));
+    _exit(128 + signal_number);
+}
+
+/* Whether to try again after @fault, which is cleared if so. */
+static bool outlasts(Follower *follower, GError **fault)
+{
+    if (!g_error_matches(*fault, VR_ERROR, VR_ERROR_UNAVAILABLE))
+        return false;
+    follower->away_since = follower->away_since ?: vr_monotonic_ms();
+    if (vr_monotonic_ms() - follower->away_since > OUTAGE_MS)
+        return false;
+    g_clear_error(fault);
+    g_usleep(300000);
+    return true;
+}
+
+static json_t *fetch_run(Follower *follower, const char *query, GError **error)
+{
+    json_t *run;
+    while (!(run = vr_run_request(follower->session, "GET", follower->id, query, error)) &&
+           outlasts(follower, error))
+        continue;
+    follower->away_since = 0;
+    return run;
+}
+
+static bool on_log(void *data, const char *bytes, size_t length)
+{
+    Follower *follower = data;
+    follower->offset += (int64_t)length;
+    return vr_write_all(STDOUT_FILENO, bytes, length) ||
+           vr_fail_errno(&follower->write_error, "cannot write the log");
+}
+
+/* A stream that breaks, as a quiet one does behind a proxy, is taken up again where it stopped. */
+static bool copy_log(Follower *follower, bool follow, GError **error)
+{
+    for (;;) {
+        g_autofree char *query = g_strdup_printf("/log?offset=%" G_GINT64_FORMAT "%s", follower->offset,
+                                                 follow ? "&follow=true" : "");
+        g_autofree char *path = vr_run_path(follower->id, query);
+        g_auto(VrResponse) response = {0};
+        VrFetchSpec spec = vr_api_spec(follower->session->api, "GET", path);
+        spec.timeout_ms = 0;
+        spec.on_data = on_log;
+        spec.data = follower;
+        int64_t offset_before = follower->offset, began = vr_monotonic_ms();
+        vr_fetch_wait(follower->session->api->http, &spec, &response);
+        if (follower->write_error) {
+            g_propagate_error(error, g_steal_pointer(&follower->write_error));
+            return false;
+        }
+        bool progressed = follower->offset > offset_before;
+        if (progressed || (response.status == 200 && vr_monotonic_ms() - began > 500))
+            follower->away_since = 0;
+        if (vr_api_check(&response, error))
+            return true;
+        if (!(follow || progressed) || !outlasts(follower, error))
+            return false;
+    }
+}
+
+/* Takes @run, and returns it once it has left the queue. */
+static json_t *wait_in_queue(Follower *follower, json_t *run, GError **error)
+{
+    g_autofree char *said = NULL;
+    for (unsigned polls = 0; vr_str_equal(vr_json_str(run, "state"), "QUEUED"); polls++) {
+        if (!vr_str_equal(said, vr_json_str(run, "reason")))
+            vr_note("Waiting: %s", vr_json_text(run, "reason"));
+        vr_str_set(&said, vr_json_str(run, "reason"));
+        json_decref(run);
+        run = fetch_run(follower, polls < 20 ? "?wait=100ms" : "?wait=500ms", error);
+    }
+    return run;
+}
+
+static void note_truncation(const json_t *run)
+{
+    if (vr_json_bool(run, "logTruncated"))
+        vr_note("The log reached its limit of 1 GiB, and the rest was dropped.");
+}
+
+static bool follow_run(VrSession *session, json_t *submitted, GError **error)
+{
+    Follower follower = {.session = session, .id = vr_json_text(submitted, "id")};
+    g_snprintf(parting_words, sizeof parting_words, "\nThe run goes on. To stop it: varroactl cancel %s\n",
+               follower.id);
+    if (signal(SIGINT, on_interrupt) == SIG_IGN)
+        signal(SIGINT, SIG_IGN);
+    vr_note("Run %s", follower.id);
+
+    json_auto_t *started = wait_in_queue(&follower, json_incref(submitted), error);
+    if (vr_json_str(started, "node"))
+        vr_note("Running on %s", vr_json_text(started, "node"));
+    json_auto_t *finished =
+        started && copy_log(&follower, true, error) ? fetch_run(&follower, "?wait=30s", error) : NULL;
+    if (!finished)
+        return false;
+    const char *reason = vr_json_text(finished, "reason");
+    note_truncation(finished);
+    vr_note("%s%s%s", vr_json_text(finished, "result"), *reason ? ": " : "", reason);
+    return vr_str_equal(vr_json_str(finished, "result"), "SUCCESS");
+}
+
+/* Neither half of a malformed pair is quoted: it may be a secret. */
+static bool add_pairs(json_t *request, const char *field, const VrArgs *args, const char *flag,
+                      GError **error)
+{
+    json_t *pairs = json_object();
+    json_object_set_new(request, field, pairs);
+    for (const char *const *pair = vr_args_all(args, flag); *pair; pair++) {
+        const char *equals = strchr(*pair, '=');
+        if (!equals)
+            return vr_fail(error, VR_ERROR_USAGE, "--%s takes a variable's name, \"=\" and then the rest",
+                           flag);
+        json_object_setn_new(pairs, *pair, (size_t)(equals - *pair), json_string(equals + 1));
+    }
+    return true;
+}
+
+static json_t *request_from_flags(const VrArgs *args, GError **error)
+{
+    int64_t timeout_ms = 0;
+    if (!vr_args_command(args)[0]) {
+        vr_fail(error, VR_ERROR_USAGE, "give the command to run after \"--\"");
+        return NULL;
+    }
+    json_auto_t *request =
+        json_pack("{so ss* ss*}", "command", vr_json_from_strv(vr_args_command(args)), "label",
+                  vr_args_get(args, "label"), "timeout", vr_args_get(args, "timeout"));
+    bool sound = vr_args_duration(args, "timeout", &timeout_ms, error) &&
+                 add_pairs(request, "env", args, "env", error) &&
+                 add_pairs(request, "credentials", args, "credential", error);
+    return sound ? json_incref(request) : NULL;
+}
+
+static bool start_run(VrArgs *args, GError **error)
+{
+    json_auto_t *request = request_from_flags(args, error);
+    g_autoptr(VrSession) session = request ? vr_session_open(args, error) : NULL;
+    const char *tenant = session ? vr_session_tenant(session, error) : NULL;
+    if (!tenant)
+        return false;
+    vr_json_put_str(request, "tenant", tenant);
+    json_auto_t *run = vr_api_call(session->api, "POST", "/api/v1/runs", request, error);
+    if (!run)
+        return false;
+    return vr_args_has(args, "follow") ? follow_run(session, run, error) : puts(vr_json_text(run, "id")) >= 0;
+}
+
+static bool show_log(VrArgs *args, GError **error)
+{
+    bool follow = vr_args_has(args, "follow");
+    g_autoptr(VrSession) session = vr_session_open(args, error);
+    Follower follower = {.session = session, .id = vr_args_word(args, 0)};
+    json_auto_t *run = session ? vr_run_request(session, "GET", follower.id, "", error) : NULL;
+    if (run && follow)
+        run = wait_in_queue(&follower, run, error);
+    if (!run || !copy_log(&follower, follow, error))
+        return false;
+    note_truncation(run);
+    return true;
+}
+
+const VrCommand vr_ctl_run = {
+    .name = "run",
+    .usage = "--tenant TEAM [--label EXPR] [--follow] [FLAGS] -- COMMAND [ARG...]",
+    .summary = "Run a command on one of a team's runners",
+    .details =
+        "The command starts in a fresh directory. It is a list of arguments, so for pipes or $VARIABLES\n"
+        "write: -- sh -c '...'. The run's id goes to standard output. With --follow the log does, the id\n"
+        "and progress go to standard error, and the exit code is 0 only for SUCCESS.\n\n"
+        "Example:\n  varroactl run --tenant payments --label 'linux && !arm' --follow -- make -C /srv/app "
+        "test",
+    .flags =
+        (const VrFlag[]){
+            VR_FLAG_TENANT,
+            {"label", "EXPR", "labels joined with && || ! -> <-> and ( ); by default any runner",
+             .letter = 'l'},
+            {"env", "NAME=VALUE", "set a variable; it is not masked", .letter = 'e', .repeats = true},
+            {"credential", "NAME=SECRET", "bind a Secret to a variable, and mask it in the log",
+             .repeats = true},
+            {"timeout", "DURATION", "abort the build after this long on its runner; by default 24h"},
+            {"follow", NULL, "show the log live, and wait for the result", .letter = 'f'},
+            {0}},
+    .takes_command = true,
+    .run = start_run,
+};
+
+const VrCommand vr_ctl_logs = {
+    .name = "logs",
+    .usage = "RUN [-f]",
+    .summary = "Print a run's log, byte for byte",
+    .flags = (const VrFlag[]){{"follow", NULL, "keep printing until the run ends", .letter = 'f'}, {0}},
+    .least_words = 1,
+    .most_words = 1,
+    .run = show_log,
+};

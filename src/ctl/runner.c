@@ -1,0 +1,300 @@
+#include <stdio.h>
+
+#include "commands.h"
+#include "objects.h"
+#include "varroa/base/address.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+#include "varroa/model/host_key.h"
+#include "varroa/model/names.h"
+#include "varroa/model/runner.h"
+#include "varroa/model/secret.h"
+
+#define STATUS_WAIT_MS (60 * VR_SECOND)
+
+static bool print_launch_command(VrSession *session, const json_t *runner, const char *indent, GError **error)
+{
+    const char *token = vr_json_str(runner, "status.token");
+    if (!vr_runner_is_inbound(runner))
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "only an inbound runner has a launch command; the cell dials an ssh runner");
+    if (!token)
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "only an admin of the runner's team may see its token");
+    const json_t *info = vr_session_info(session, error);
+    g_autoptr(VrEndpoint) door =
+        info ? vr_endpoint_new(vr_json_str(info, "door.url") ?: session->api->endpoint->url, NULL, error)
+             : NULL;
+    if (!door)
+        return false;
+
+    const char *fingerprint = door->secure ? vr_json_str(info, "door.caFingerprint") : NULL;
+    g_autofree char *url = g_strdup_printf("%s/runners/%s/", door->url, token);
+    g_autofree char *line = vr_shell_join(
+        (const char *[]){"varroa", "agent", "-url", url, "-name", vr_json_text(runner, "status.nodeName"),
+                         "-secret", token, "-webSocket", "-workDir", vr_json_text(runner, "spec.remoteFS"),
+                         fingerprint ? "-caFingerprint" : NULL, fingerprint, NULL});
+    printf("%s%s\n%s", indent, line, *indent ? "\n" : "");
+    if (!vr_json_bool(info, "door.running"))
+        vr_note("No door is running; start one with: varroa serve --role door");
+    else if (vr_host_is_loopback(door->host))
+        vr_note("That address works only on the server's own machine. For others, serve with --listen and "
+                "--public-url.");
+    return true;
+}
+
+static void print_secret_needed(const json_t *runner, const json_t *team)
+{
+    const char *name = vr_json_text(runner, "spec.credentialRef"),
+               *reason = vr_json_text(vr_object_ready(runner), "reason");
+    bool present = vr_str_equal(reason, "Offline") || vr_str_equal(reason, "Connected");
+    printf("\nThe cell logs in with this Secret, %s:\n\n"
+           "  name:       %s\n"
+           "  namespace:  %s\n"
+           "  label:      " VR_RUNNER_CREDENTIAL ": \"true\"\n"
+           "  data keys:  username, privateKey, passphrase (if the key has one)\n\n",
+           present ? "which is in place" : "which the team must create", name,
+           vr_json_str(team, "spec.pipelines.agentNamespace") ?: "the team's agent namespace");
+    if (!present)
+        printf("To create it:\n\n  varroactl secret set %s --tenant %s --for runner --from-literal "
+               "username=USER --from-file privateKey=FILE\n\n",
+               name, vr_json_text(runner, "spec.team"));
+}
+
+static bool print_next_step(VrSession *session, const json_t *runner, GError **error)
+{
+    const json_t *ready = vr_object_ready(runner);
+    const char *reason = vr_json_text(ready, "reason");
+    if (g_str_has_prefix(reason, "Team") || vr_str_equal(reason, "AwaitingPlacement") ||
+        vr_str_equal(reason, "CredentialMalformed"))
+        vr_note("It cannot connect yet (%s): %s", reason, vr_json_text(ready, "message"));
+
+    if (vr_runner_is_ssh(runner)) {
+        json_auto_t *team = vr_session_object(session, "GET", &vr_kind_team,
+                                              vr_json_text(runner, "spec.team"), NULL, NULL, NULL);
+        print_secret_needed(runner, team);
+    } else {
+        puts("\nOn the machine, run:\n");
+        if (!print_launch_command(session, runner, "  ", error))
+            return false;
+    }
+    printf("To see whether it has connected: varroactl describe runner %s\n", vr_object_name(runner));
+    return true;
+}
+
+static bool check_launcher_flags(const VrArgs *args, const char *launcher, GError **error)
+{
+    static const char *const ssh_flags[] = {"host", "port", "credential", "java-path"};
+    if (vr_str_equal(launcher, "ssh"))
+        return vr_args_require(args, "host", error) && vr_args_require(args, "credential", error);
+    if (!vr_str_equal(launcher, "inbound"))
+        return vr_fail(error, VR_ERROR_USAGE, "--launcher must be ssh or inbound");
+    for (size_t i = 0; i < G_N_ELEMENTS(ssh_flags); i++) {
+        if (vr_args_has(args, ssh_flags[i]))
+            return vr_fail(error, VR_ERROR_USAGE,
+                           "--%s is for an ssh runner; add --launcher ssh, or remove it", ssh_flags[i]);
+    }
+    return true;
+}
+
+static json_t *labels_from(const VrArgs *args)
+{
+    g_autofree char *joined = g_strjoinv(",", (char **)vr_args_all(args, "labels"));
+    g_auto(GStrv) labels = g_strsplit(joined, ",", -1);
+    json_t *list = json_array();
+    for (char **label = labels; *label; label++) {
+        if (*g_strstrip(*label))
+            json_array_append_new(list, json_string(*label));
+    }
+    return list;
+}
+
+/* Everything but the team, which may need the server. */
+static json_t *runner_from_flags(const VrArgs *args, GError **error)
+{
+    const char *name = vr_args_word(args, 0), *launcher = vr_args_get(args, "launcher") ?: "inbound";
+    g_autoptr(GError) fault = NULL;
+    int64_t port = 0, executors = 1;
+    if (!vr_check_dns_label(name, &fault)) {
+        vr_fail(error, VR_ERROR_USAGE, "the runner's name \"%.80s\" %s", name, fault->message);
+        return NULL;
+    }
+    if (!vr_args_require(args, "remote-fs", error) || !check_launcher_flags(args, launcher, error) ||
+        !vr_args_int(args, "port", 1, 65535, &port, error) ||
+        !vr_args_int(args, "executors", 1, 256, &executors, error))
+        return NULL;
+    return json_pack("{s{ss} s{ss so ss sI ss* so* ss* ss*}}", "metadata", "name", name, "spec", "launcher",
+                     launcher, "labels", labels_from(args), "remoteFS", vr_args_get(args, "remote-fs"),
+                     "numExecutors", (json_int_t)executors, "host", vr_args_get(args, "host"), "port",
+                     port ? json_integer(port) : NULL, "credentialRef", vr_args_get(args, "credential"),
+                     "javaPath", vr_args_get(args, "java-path"));
+}
+
+static bool has_status(const json_t *runner)
+{
+    return vr_object_ready(runner) && (!vr_runner_is_inbound(runner) || vr_json_at(runner, "status.token"));
+}
+
+static bool register_runner(VrArgs *args, GError **error)
+{
+    const char *name = vr_args_word(args, 0);
+    json_auto_t *wanted = runner_from_flags(args, error);
+    g_autoptr(VrSession) session = wanted ? vr_session_open(args, error) : NULL;
+    const char *tenant = session ? vr_session_tenant(session, error) : NULL;
+    if (!tenant)
+        return false;
+    vr_json_put_str(wanted, "spec.team", tenant);
+    g_autofree char *path = vr_kind_path(&vr_kind_runner, NULL, NULL);
+    json_auto_t *runner = vr_api_call(session->api, "POST", path, wanted, error);
+    if (runner)
+        vr_print_outcome("Runner", name, "registered");
+
+    for (int64_t deadline = vr_monotonic_ms() + STATUS_WAIT_MS; runner && !has_status(runner);) {
+        if (vr_monotonic_ms() >= deadline)
+            return vr_fail(
+                error, VR_ERROR_UNAVAILABLE,
+                "the operator gave the runner no status within 60 seconds; see: varroactl describe runner %s",
+                name);
+        g_usleep(250000);
+        json_decref(runner);
+        runner = vr_session_object(session, "GET", &vr_kind_runner, name, NULL, NULL, error);
+    }
+    return runner && print_next_step(session, runner, error);
+}
+
+static bool show_command(VrArgs *args, GError **error)
+{
+    g_autoptr(VrSession) session = vr_session_open(args, error);
+    json_auto_t *runner =
+        session ? vr_session_object(session, "GET", &vr_kind_runner, vr_args_word(args, 0), NULL, NULL, error)
+                : NULL;
+    return runner && print_launch_command(session, runner, "", error);
+}
+
+static json_t *act_on_runner(VrSession *session, const char *action, GError **error)
+{
+    json_auto_t *body = json_pack("{ss*}", "fingerprint", vr_args_get(session->args, "fingerprint"));
+    return vr_session_object(session, "POST", &vr_kind_runner, vr_args_word(session->args, 0), action, body,
+                             error);
+}
+
+static bool rotate_token(VrArgs *args, GError **error)
+{
+    g_autoptr(VrSession) session = vr_session_open(args, error);
+    json_auto_t *runner = session ? act_on_runner(session, "rotate-token", error) : NULL;
+    if (!runner)
+        return false;
+    vr_print_outcome("Runner", vr_object_name(runner), "has a new token, and the old one is cut off");
+    return print_next_step(session, runner, error);
+}
+
+static bool trust_host_key(VrArgs *args, GError **error)
+{
+    g_autoptr(VrSession) session = vr_session_open(args, error);
+    json_auto_t *runner = session ? act_on_runner(session, "trust-host-key", error) : NULL;
+    g_autofree char *fingerprint = vr_host_key_fingerprint(vr_json_str(runner, "status.hostKey"));
+    g_autofree char *outcome = g_strconcat("now trusts the host key ", fingerprint, NULL);
+    if (runner)
+        vr_print_outcome("Runner", vr_object_name(runner), outcome);
+    return runner != NULL;
+}
+
+static bool list_runners(VrArgs *args, GError **error)
+{
+    return vr_objects_show(args, &vr_kind_runner, vr_args_words(args), error);
+}
+
+static bool delete_runners(VrArgs *args, GError **error)
+{
+    return vr_objects_delete(args, &vr_kind_runner, vr_args_words(args), error);
+}
+
+static bool pause_runner(VrArgs *args, GError **error)
+{
+    return vr_objects_patch(args, &vr_kind_runner, vr_args_word(args, 0),
+                            json_pack("{s{sb}}", "spec", "paused", true), "paused", error);
+}
+
+static bool resume_runner(VrArgs *args, GError **error)
+{
+    return vr_objects_patch(args, &vr_kind_runner, vr_args_word(args, 0),
+                            json_pack("{s{sn}}", "spec", "paused"), "resumed", error);
+}
+
+const VrCommand vr_ctl_runner_register = {
+    .name = "runner register",
+    .usage = "NAME --tenant TEAM --remote-fs PATH [FLAGS]",
+    .summary = "Register a machine as a team's runner, and print the next step",
+    .details =
+        "Prefer ssh, where the cell dials the machine and nothing is installed on it. Use inbound when the\n"
+        "cell cannot reach the machine: it then runs \"varroa agent\" and dials the door.\n\n"
+        "Examples:\n"
+        "  varroactl runner register build-1 --tenant payments --launcher ssh --host build-1.example \\\n"
+        "      --credential build-key --remote-fs /home/ci/varroa --labels linux,amd64\n"
+        "  varroactl runner register lab-1 --tenant payments --remote-fs /home/ci/varroa --labels linux",
+    .flags = (const VrFlag[]){VR_FLAG_TENANT,
+                              {"remote-fs", "PATH", "the work directory on the machine"},
+                              {"launcher", "ssh|inbound", "by default inbound"},
+                              {"labels", "A,B", "label suffixes; builds select TEAM-A, or just A",
+                               .repeats = true},
+                              {"executors", "N", "how many builds it runs at once; by default 1"},
+                              {"host", "HOST", "the SSH host"},
+                              {"port", "PORT", "the SSH port; by default 22"},
+                              {"credential", "SECRET", "the Secret with the SSH login"},
+                              {"java-path", "PATH", "the java binary, which only a Jenkins cell uses"},
+                              {0}},
+    .least_words = 1,
+    .most_words = 1,
+    .run = register_runner,
+};
+
+#define ONE_RUNNER .usage = "NAME", .least_words = 1, .most_words = 1
+
+const VrCommand vr_ctl_runner_command = {.name = "runner command",
+                                         .summary = "Print an inbound runner's launch command again",
+                                         ONE_RUNNER,
+                                         .run = show_command};
+
+const VrCommand vr_ctl_runner_list = {
+    .name = "runner list",
+    .usage = "[--tenant TEAM]",
+    .summary = "List runners",
+    .flags = (const VrFlag[]){{"tenant", "TEAM", "only this team's"}, VR_FLAG_OUTPUT, {0}},
+    .run = list_runners,
+};
+
+const VrCommand vr_ctl_runner_delete = {
+    .name = "runner delete",
+    .usage = "NAME...",
+    .summary = "Delete runners, and cut them off at once",
+    .least_words = 1,
+    .most_words = UINT_MAX,
+    .run = delete_runners,
+};
+
+const VrCommand vr_ctl_runner_pause = {.name = "runner pause",
+                                       .summary = "Start no more builds on a runner; running ones finish",
+                                       ONE_RUNNER,
+                                       .run = pause_runner};
+
+const VrCommand vr_ctl_runner_resume = {.name = "runner resume",
+                                        .summary = "Let a paused runner take builds again",
+                                        ONE_RUNNER,
+                                        .run = resume_runner};
+
+const VrCommand vr_ctl_runner_rotate_token = {
+    .name = "runner rotate-token",
+    .summary = "Replace an inbound runner's token, and cut off the old one",
+    ONE_RUNNER,
+    .run = rotate_token,
+};
+
+const VrCommand vr_ctl_runner_trust_host_key = {
+    .name = "runner trust-host-key",
+    .summary = "Accept the new host key of a rebuilt ssh runner",
+    .details = "On the machine, \"ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub\" prints the fingerprint "
+               "to expect.",
+    .flags = (const VrFlag[]){{"fingerprint", "SHA256:...", "accept the key only if it has this fingerprint"},
+                              {0}},
+    ONE_RUNNER,
+    .run = trust_host_key,
+};

@@ -1,0 +1,103 @@
+#include <string.h>
+
+#include "commands.h"
+#include "output.h"
+#include "session.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/model/secret.h"
+
+static const char *label_for(const char *use, GError **error)
+{
+    const char *label = vr_str_equal(use, "runner")     ? VR_RUNNER_CREDENTIAL
+                        : vr_str_equal(use, "checkout") ? VR_CHECKOUT_CREDENTIAL
+                        : vr_str_equal(use, "build")    ? VR_TENANT_CREDENTIAL
+                                                        : NULL;
+    if (!label)
+        vr_fail(error, VR_ERROR_USAGE, "--for must be runner, checkout or build");
+    return label;
+}
+
+static bool add_values(json_t *data, const VrArgs *args, const char *flag, GError **error)
+{
+    for (const char *const *pair = vr_args_all(args, flag); *pair; pair++) {
+        const char *value = strchr(*pair, '=');
+        if (!value || value == *pair)
+            return vr_fail(error, VR_ERROR_USAGE, "--%s takes a key, \"=\" and then the rest", flag);
+        g_autofree char *key = g_strndup(*pair, (gsize)(value++ - *pair));
+        if (json_object_get(data, key))
+            return vr_fail(error, VR_ERROR_USAGE, "the key %s is given twice", key);
+        /* A shell does not expand the tilde in KEY=~/file when that is a flag's value. */
+        g_autofree char *path = g_str_has_prefix(value, "~/")
+                                    ? g_build_filename(g_get_home_dir(), value + 2, NULL)
+                                    : g_strdup(value);
+        g_autoptr(GBytes) bytes = vr_str_equal(flag, "from-file") ? vr_file_read(path, (size_t)1 << 20, error)
+                                                                  : g_bytes_new(value, strlen(value));
+        if (!bytes)
+            return false;
+        g_autofree char *encoded = g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+        json_object_set_new(data, key, json_string(encoded));
+    }
+    return true;
+}
+
+/* The server would store it, and the mistake would show only later. */
+static bool check_usable(const json_t *secret, const char *label, GError **error)
+{
+    g_autoptr(GError) fault = NULL;
+    json_auto_t *bindings = json_array();
+    json_auto_t *login =
+        vr_str_equal(label, VR_RUNNER_CREDENTIAL) ? vr_secret_ssh_login(secret, &fault) : NULL;
+    if (!login && !fault)
+        vr_secret_bind(secret, "X", bindings, &fault);
+    return !fault || vr_fail(error, VR_ERROR_INVALID, "the Secret %s", fault->message);
+}
+
+static bool set_secret(VrArgs *args, GError **error)
+{
+    const char *label = label_for(vr_args_get(args, "for"), error);
+    if (!label)
+        return false;
+    json_auto_t *secret =
+        json_pack("{ss ss s{ss s{ss}} s{}}", "apiVersion", "v1", "kind", "Secret", "metadata", "name",
+                  vr_args_word(args, 0), "labels", label, "true", "data");
+    json_t *data = json_object_get(secret, "data");
+    if (!add_values(data, args, "from-file", error) || !add_values(data, args, "from-literal", error) ||
+        !check_usable(secret, label, error))
+        return false;
+
+    g_autoptr(VrSession) session = vr_session_open(args, error);
+    g_autofree char *namespace = NULL;
+    if (!session || (!vr_args_has(args, "namespace") && !vr_session_tenant(session, error)) ||
+        !vr_session_namespace(session, &vr_kind_secret, &namespace, error))
+        return false;
+    vr_json_put_str(secret, "metadata.namespace", namespace);
+    json_auto_t *body = json_pack("{s[O]}", "items", secret);
+    json_auto_t *reply = vr_api_call(session->api, "POST", "/api/v1/apply", body, error);
+    if (reply)
+        vr_print_outcome("Secret", vr_args_word(args, 0),
+                         vr_json_text(json_array_get(json_object_get(reply, "items"), 0), "outcome"));
+    return reply != NULL;
+}
+
+const VrCommand vr_ctl_secret_set = {
+    .name = "secret set",
+    .usage = "NAME --tenant TEAM --for runner|checkout|build --from-file KEY=FILE...",
+    .summary = "Create or replace a credential",
+    .details = "The keys give its kind: secret; file; username and password; or username, privateKey and\n"
+               "an optional passphrase. A runner's login is of the last kind.\n\n"
+               "Example:\n  varroactl secret set mac-key --tenant payments --for runner \\\n"
+               "      --from-literal username=ci --from-file privateKey=./id_ed25519",
+    .flags =
+        (const VrFlag[]){
+            {"for", "USE", "runner (an SSH login), checkout, or build (builds may bind it)"},
+            {"from-file", "KEY=FILE", "a value from a file, or from standard input with -", .repeats = true},
+            {"from-literal", "KEY=TEXT", "a value that is not secret, since arguments are visible",
+             .repeats = true},
+            VR_FLAG_TENANT,
+            VR_FLAG_NAMESPACE,
+            {0}},
+    .least_words = 1,
+    .most_words = 1,
+    .run = set_secret,
+};

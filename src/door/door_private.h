@@ -1,0 +1,34 @@
+/* door_private.h: the door turns a runner's token into a connection to that runner's cell. door.c
+ * decides who may pass, and passage.c takes one request through. */
+#pragma once
+
+#include "varroa/base/request.h"
+#include "varroa/client/feed.h"
+
+#define VR_DOOR_JAR_PATH "/jnlpJars/agent.jar"
+
+typedef struct {
+    VrLoop *loop;
+    VrApi *api;
+    VrFeed *feed;
+    GHashTable *routes; /* VrRoute, by the hash of its token */
+    GHashTable *cells;  /* VrCellAddress, by name */
+} VrDoor;
+
+/* Lives until anything about the runner's token or placement changes. */
+typedef struct {
+    VrDoor *door;
+    char *node;
+    char *cell;         /* NULL while the runner's team is not placed */
+    char *agent_secret; /* fetched from the cell when first needed */
+    GList *passages;
+} VrRoute;
+
+/* Takes an agent's upgrade, or a request for agent.jar, to the route's cell. */
+void vr_passage_open(VrRoute *route, VrRequest *request);
+/* Cuts every connection that came through @route. */
+void vr_passages_close(VrRoute *route);
+
+void vr_door_refuse(VrRequest *request, unsigned status, const char *reason);
+/* The agent's Connection-Cookie, if it is well formed. */
+const char *vr_door_cookie(const VrRequest *request);

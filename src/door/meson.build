@@ -1,0 +1,4 @@
+sources += files(
+  'door.c',
+  'passage.c',
+)

@@ -1,0 +1,29 @@
+#include <jansson.h>
+#include <stdio.h>
+
+#include "varroa/agent.h"
+#include "varroa/appliance.h"
+#include "varroa/ctl.h"
+
+static bool print_version(VrArgs *args, GError **error)
+{
+    puts("varroa " VR_VERSION);
+    return true;
+}
+
+static const VrCommand version = {.name = "version", .summary = "Print the version", .run = print_version};
+
+static const VrProgram varroa = {
+    .name = "varroa",
+    .summary = "Varroa gives each team its own build machines.",
+    .details = "Teams, runners and builds are managed with varroactl.",
+    .commands =
+        (const VrCommand *const[]){&vr_command_serve, &vr_command_demo, &vr_command_agent, &version, NULL},
+};
+
+int main(int argc, char **argv)
+{
+    json_object_seed(0); /* before any thread exists */
+    return vr_program_main(argc > 0 && g_str_has_suffix(argv[0], "varroactl") ? &vr_varroactl : &varroa, argc,
+                           argv);
+}

@@ -1,0 +1,17 @@
+sources = []
+
+# A layer may include only those before it, and no role includes another.
+foreach layer : [
+  'base', 'model', 'queue', 'store', 'client', 'node',
+  'operator', 'cell', 'door', 'probe', 'webhook', 'agent', 'ctl',
+  'appliance',
+]
+  subdir(layer)
+endforeach
+
+core = declare_dependency(
+  link_with: static_library('varroa', sources,
+    include_directories: [headers, generated_headers],
+    dependencies: libraries),
+  include_directories: headers,
+  dependencies: libraries)

@@ -1,0 +1,77 @@
+#include "varroa/base/endpoint.h"
+#include "varroa/base/text.h"
+#include "varroa/model/kind.h"
+#include "varroa/model/names.h"
+
+static bool check_engine(const char *text, GError **error)
+{
+    return vr_str_equal(text, "embedded") || vr_str_equal(text, "jenkins") ||
+           vr_fail(error, VR_ERROR_INVALID, "must be \"embedded\" or \"jenkins\"");
+}
+
+static bool check_url(const char *text, GError **error)
+{
+    g_autoptr(VrEndpoint) endpoint = vr_endpoint_new(text, NULL, error);
+    return endpoint != NULL;
+}
+
+static const VrField spec_fields[] = {
+    {"engine", VR_FIELD_STRING, "`embedded`. A `jenkins` cell is stored, but takes no teams.",
+     .immutable = true, .fallback = "\"embedded\"", .check = check_engine},
+    {"url", VR_FIELD_STRING,
+     "Where doors and the probe reach the cell. By default, the address that it advertises.",
+     .check = check_url},
+    {"credentialRef", VR_FIELD_REFERENCE, "A Secret with a Jenkins login. An embedded cell ignores it.",
+     .check = vr_check_dns_subdomain},
+    {"maxTenants", VR_FIELD_INTEGER, "How many teams may be placed on the cell. 0 means no limit.",
+     .most = 100000},
+    {"bundleRef", VR_FIELD_REFERENCE, "A ConfigMap of Jenkins configuration. An embedded cell ignores it.",
+     .check = vr_check_dns_subdomain},
+    {0},
+};
+
+static const VrField status_fields[] = {
+    {.name = "tenants", VR_FIELD_INTEGER, "How many teams are placed on the cell."},
+    {.name = "url",
+     VR_FIELD_STRING,
+     "The address that the cell advertised. Absent if it shares the operator's port."},
+    {.name = "fingerprint",
+     VR_FIELD_STRING,
+     "The certificate that doors and the probe expect at that address."},
+    {.name = "conditions",
+     VR_FIELD_LIST,
+     "`Ready`, with the reason `Connected`, `Offline` or `EngineUnsupported`."},
+    {0},
+};
+
+static bool check_cell(json_t *cell, const json_t *before, GError **error)
+{
+    return !vr_str_equal(vr_json_str(cell, "spec.engine"), "jenkins") || vr_json_at(cell, "spec.url") ||
+           vr_fail_field(error, "spec.url", "is required when spec.engine is jenkins");
+}
+
+/* Teams and tokens name a cell without its namespace. */
+static void claim_name(const json_t *cell, GArray *claims)
+{
+    vr_claim_add(claims, g_strdup_printf("cell name \"%s\"", vr_object_name(cell)), g_strdup("metadata.name"),
+                 false, "is in use in another namespace; choose another");
+}
+
+const VrKind vr_kind_cell = {
+    .name = "Cell",
+    .plural = "cells",
+    .api_version = VR_API_VERSION,
+    .description = "A process that runs the builds of the teams placed on it.",
+    .namespaced = true,
+    .fields =
+        (const VrField[]){{"spec", VR_FIELD_OBJECT, "The cell.", .fallback = "{}", .fields = spec_fields},
+                          {0}},
+    .status = status_fields,
+    .columns = (const VrColumn[]){{"ENGINE", "spec.engine", false},
+                                  {"TENANTS", "status.tenants", false},
+                                  {"REASON", "ready.reason", false},
+                                  {"URL", "status.url", true},
+                                  {0}},
+    .check = check_cell,
+    .claim = claim_name,
+};

@@ -1,0 +1,18 @@
+sources += files(
+  'cell.c',
+  'claims.c',
+  'data_kinds.c',
+  'destination.c',
+  'fence.c',
+  'host_key.c',
+  'kind.c',
+  'label_expr.c',
+  'mask.c',
+  'names.c',
+  'run.c',
+  'runner.c',
+  'schema.c',
+  'secret.c',
+  'selector.c',
+  'team.c',
+)

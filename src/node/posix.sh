@@ -1,0 +1,256 @@
+# shellcheck shell=sh
+# The POSIX dialect. A cell starts "sh -s TAG" on a node, sends this file, and then calls the
+# functions below, one at a time, through the same standard input. Standard output carries a step's
+# bytes, and between them marks: a record separator, the tag, and words up to a newline.
+#
+#   ROOT/workspace/RUN/                     where the run's command starts
+#   ROOT/.varroa/NODE/RUN/STEP/pid          the shell that claimed the step, and its tag
+#   ROOT/.varroa/NODE/RUN/STEP/out, exit    the step's output and exit code
+#
+# Names start with _vr_ so that they meet no variable of the build's. Every fork here is paid for by
+# every build.
+
+_vr_tag=$1
+_vr_home=$PWD
+_vr_umask=$(umask)
+_vr_newline='
+'
+_vr_has_proc=false
+[ -r /proc/self/stat ] && _vr_has_proc=true
+
+# Neither a cancel nor a dropped link may end the processes that record a step.
+trap '' TERM PIPE
+exec 3>&1 4<&0 2>/dev/null
+
+_vr_mark() {
+    printf '\036%s %s\n' "$_vr_tag" "$*" >&3
+}
+
+_vr_fault() {
+    _vr_mark fault "${1%%"$_vr_newline"*}"
+    return 1
+}
+
+_vr_try() {
+    _vr_said=$("$@" 2>&1) || _vr_fault "$_vr_said"
+}
+
+# Sleeps about a tenth of a second, or a whole one where sleep takes no fractions.
+_vr_nap() {
+    _vr_tenths=$((_vr_tenths + 1))
+    sleep 0.1 || { sleep 1; _vr_tenths=$((_vr_tenths + 9)); }
+}
+
+# ROOT NODE
+_vr_enter() {
+    case $1 in
+    /*) _vr_root=$1 ;;
+    \~ | \~/*) _vr_root=$HOME${1#?} ;;
+    *) _vr_root=$_vr_home/$1 ;;
+    esac
+    _vr_root=${_vr_root%/}
+    _vr_state=$_vr_root/.varroa/$2
+    _vr_tenths=0
+}
+
+_vr_check() {
+    for _vr_tool in cat chmod grep mkdir rm sleep tail wc; do
+        command -v "$_vr_tool" >/dev/null || _vr_fault "$_vr_tool is not on the PATH" || return
+    done
+    _vr_try mkdir -p "$_vr_root/workspace" "$_vr_state" && _vr_try chmod 700 "$_vr_state" || return
+    [ -w "$_vr_root/workspace" ] || _vr_fault "$_vr_root/workspace is not writable" || return
+    for _vr_dir in "$_vr_state"/*; do
+        [ -d "$_vr_dir" ] && _vr_mark run "${_vr_dir##*/}"
+    done
+    _vr_mark finished
+}
+
+# --- Steps. The cell defines _vr_write_files and _vr_command before it calls _vr_step.
+
+# RUN STEP OFFSET start|attach
+_vr_step() {
+    _vr_dir=$_vr_state/$1/$2
+    _vr_work=$_vr_root/workspace/$1
+    if [ "$4" = start ] && [ ! -e "$_vr_dir/pid" ]; then
+        _vr_try mkdir -p "$_vr_dir" "$_vr_work" || return
+        if _vr_claim; then
+            _vr_launch "$1/$2"
+            return
+        fi
+        [ -s "$_vr_dir/pid" ] || _vr_fault "cannot write in $_vr_dir; is the disk full?" || return
+    fi
+    _vr_attach "$3"
+}
+
+# Creating the pid file is the claim: only one shell can.
+_vr_claim() {
+    umask 077
+    set -C
+    printf '' >>"$_vr_dir/out" && _vr_write_files && printf '%s %s\n' "$$" "$_vr_tag" >"$_vr_dir/pid"
+    _vr_claimed=$?
+    set +C
+    umask "$_vr_umask"
+    return "$_vr_claimed"
+}
+
+# The command runs in the foreground, since "&" would make it ignore SIGINT. It writes to a pipe,
+# since ">/dev/stderr" would truncate a file. The follower waits for a line from the cell, so that
+# a step that is over in milliseconds does not pay for tail.
+_vr_launch() {
+    _vr_mark begin
+    { read -r _vr_said && exec tail -c +1 -f "$_vr_dir/out"; } <&4 &
+    _vr_follower=$!
+    {
+        (
+            trap - TERM
+            _vr_mark started
+            trap - PIPE
+            exec 3>&- 4<&-
+            cd "$_vr_work" || exit 126
+            export VARROA_STEP_COOKIE="$1" WORKSPACE="$_vr_work"
+            _vr_command
+        ) </dev/null 2>&1
+        _vr_code=$?
+        echo "$_vr_code" >"$_vr_dir/exit"
+        _vr_mark exited "$_vr_code"
+    } | cat >>"$_vr_dir/out"
+    _vr_stored=$?
+    _vr_unfollow
+    [ "$_vr_stored" -ne 1 ] || _vr_fault "cannot store the build's output in $_vr_dir; is the disk full?" || return
+    _vr_report
+}
+
+# OFFSET
+_vr_attach() {
+    _vr_mark begin
+    _vr_mark started
+    if [ ! -s "$_vr_dir/exit" ] && _vr_leader_lives "$_vr_dir"; then
+        tail -c "+$(($1 + 1))" -f "$_vr_dir/out" &
+        _vr_follower=$!
+        while [ ! -s "$_vr_dir/exit" ] && kill -0 "$_vr_leader"; do
+            _vr_nap
+        done
+        _vr_nap # the last output may still be on its way to the file
+        _vr_unfollow
+    fi
+    _vr_report
+}
+
+_vr_unfollow() {
+    kill -KILL "$_vr_follower"
+    wait "$_vr_follower"
+}
+
+_vr_report() {
+    _vr_length=0
+    [ -s "$_vr_dir/out" ] && _vr_length=$(wc -c <"$_vr_dir/out")
+    read -r _vr_code <"$_vr_dir/exit" || _vr_code=lost
+    _vr_mark end "$_vr_code" "$((_vr_length))"
+}
+
+# OFFSET: whatever the follower had not sent.
+_vr_rest() {
+    tail -c "+$(($1 + 1))" "$_vr_dir/out"
+    _vr_mark finished
+}
+
+# --- Stopping.
+
+# STEP_DIRECTORY: sets _vr_leader. The tag proves that the pid has not gone to another process.
+_vr_leader_lives() {
+    _vr_leader=
+    read -r _vr_leader _vr_leader_tag <"$1/pid" || return
+    case $_vr_leader in '' | 0* | 1 | *[!0-9]*) _vr_leader= && return 1 ;; esac
+    if [ "$_vr_leader_tag" = "$_vr_tag" ]; then
+        return 0
+    elif "$_vr_has_proc"; then
+        grep -q -e "$_vr_leader_tag" "/proc/$_vr_leader/cmdline"
+    else
+        ps -p "$_vr_leader" -o args= | grep -q -e "$_vr_leader_tag"
+    fi
+}
+
+# GROUPS PIDS COOKIE, each an alternation: sets _vr_found to the live processes that are in one of
+# the groups, are one of the pids or a child of one, or carry the cookie. Leaders are left out.
+_vr_find() {
+    if "$_vr_has_proc"; then
+        _vr_said=$(grep -lsE -e "\\) [^Z] [0-9]+ ($1) |^($2) \\(.*\\) [^Z] |\\) [^Z] ($2) " \
+            -e "VARROA_STEP_COOKIE=$3/" /proc/[0-9]*/stat /proc/[0-9]*/environ)
+    else
+        _vr_said=$(ps -A -o pid= -o ppid= -o pgid= -o stat= |
+            awk -v groups="^($1)\$" -v pids="^($2)\$" \
+                '$4 !~ /^Z/ && ($3 ~ groups || $1 ~ pids || $2 ~ pids) { print $1 }')
+    fi
+    _vr_found=x
+    for _vr_pid in $_vr_said; do
+        _vr_pid=${_vr_pid#/proc/}
+        _vr_pid=${_vr_pid%/*}
+        case "|$_vr_found|$1|" in
+        *"|$_vr_pid|"*) ;;
+        *) kill -0 "$_vr_pid" && _vr_found="$_vr_found|$_vr_pid" ;;
+        esac
+    done
+}
+
+# RUN: grows _vr_victims to the run's whole tree, and drops the dead. False if none is left.
+_vr_scan() {
+    for _vr_depth in 1 2 3 4 5 6 7 8; do
+        _vr_find "$_vr_groups" "$_vr_victims" "$1"
+        [ "$_vr_found" = "$_vr_victims" ] && break
+        _vr_victims=$_vr_found
+    done
+    [ "$_vr_victims" != x ]
+}
+
+# SIGNAL SIGN LIST SPARED: signals each of an alternation's pids, or with the sign "-" its groups.
+_vr_signal() {
+    _vr_left=$3
+    while [ "$_vr_left" != x ]; do
+        _vr_pid=${_vr_left##*|}
+        _vr_left=${_vr_left%|*}
+        case "|$4|" in *"|$_vr_pid|"*) ;; *) kill "-$1" "$2$_vr_pid" ;; esac
+    done
+}
+
+# RUN recent|old
+_vr_end_processes() {
+    _vr_groups=x
+    _vr_victims=x
+    for _vr_dir in "$_vr_state/$1"/*; do
+        if _vr_leader_lives "$_vr_dir" || { [ "$2" = recent ] && [ -n "$_vr_leader" ] && ! kill -0 "$_vr_leader"; }; then
+            _vr_groups="$_vr_groups|$_vr_leader"
+        fi
+    done
+    _vr_scan "$1" || return 0
+
+    # Each process gets SIGTERM once, and what its handler starts is left alone until the grace ends.
+    _vr_find "$_vr_groups" x x
+    _vr_signal TERM - "$_vr_groups" x
+    _vr_signal TERM '' "$_vr_victims" "$_vr_found"
+    _vr_signal CONT '' "$_vr_victims" x
+    while _vr_scan "$1" && [ "$_vr_tenths" -lt 120 ]; do
+        if [ "$_vr_tenths" -ge 90 ]; then
+            _vr_signal KILL - "$_vr_groups" "$$"
+            _vr_signal KILL '' "$_vr_victims" x
+        fi
+        _vr_nap
+    done
+}
+
+# RUN
+_vr_stop() {
+    _vr_end_processes "$1" recent
+    _vr_mark finished
+}
+
+# RUN recent|old
+_vr_clean() {
+    _vr_end_processes "$1" "$2"
+    if ! rm -rf "$_vr_root/workspace/$1" "${_vr_state:?}/$1"; then
+        chmod -R u+rwX "$_vr_root/workspace/$1"
+        _vr_try rm -rf "$_vr_root/workspace/$1" "${_vr_state:?}/$1" || return
+    fi
+    _vr_mark finished
+}
+
+_vr_mark ready

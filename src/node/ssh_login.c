@@ -1,0 +1,239 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ssh_private.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/model/destination.h"
+#include "varroa/model/host_key.h"
+
+#define CONNECT_MS 10000
+#define EXCHANGE_SECONDS 20L
+#define MAX_ADDRESSES 8
+/* A stock sshd starts dropping connections at ten that have not yet logged in. */
+#define LOGINS_PER_HOST 4
+#define HOST_KEY_TYPES                                                                                       \
+    "ssh-ed25519,ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521,rsa-sha2-512,rsa-sha2-256"
+
+struct VrSshLogin {
+    json_t *target, *policy;
+    char *shown; /* host:port */
+    VrSshLoginCallback callback;
+    void *data;
+
+    /* Guarded by the lock below. */
+    bool cancelled;
+    int socket;
+
+    /* The worker's results. */
+    ssh_session session;
+    char *host_key;
+    GError *error;
+};
+
+static GMutex lock;
+static GCond turn_changed;
+static GList *logging_in; /* VrSshLogin */
+
+static bool take_turn(VrSshLogin *login)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    while (!login->cancelled) {
+        unsigned others = 0;
+        for (const GList *link = logging_in; link; link = link->next)
+            others += vr_str_equal(((VrSshLogin *)link->data)->shown, login->shown);
+        if (others < LOGINS_PER_HOST) {
+            logging_in = g_list_prepend(logging_in, login);
+            return true;
+        }
+        g_cond_wait(&turn_changed, &lock);
+    }
+    return false;
+}
+
+static void end_turn(VrSshLogin *login)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    logging_in = g_list_remove(logging_in, login);
+    g_cond_broadcast(&turn_changed);
+}
+
+/* Keeps @fd where a cancel can shut it down, which wakes the worker. False if it came too late. */
+static bool keep_socket(VrSshLogin *login, int fd)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    vr_fd_close(login->socket);
+    login->socket = fd;
+    return !login->cancelled;
+}
+
+/* Returns 0 or an errno. */
+static int connect_to(VrSshLogin *login, const struct addrinfo *address)
+{
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return errno;
+    int fault = connect(fd, address->ai_addr, address->ai_addrlen) < 0 ? errno : 0;
+    if (!keep_socket(login, fd))
+        return ECANCELED;
+    if (fault == EINPROGRESS && poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, CONNECT_MS) <= 0)
+        return ETIMEDOUT;
+    if (fault == EINPROGRESS)
+        getsockopt(fd, SOL_SOCKET, SO_ERROR, &fault, &(socklen_t){sizeof fault});
+    vr_socket_tune(fd);
+    return fault;
+}
+
+static bool dial(VrSshLogin *login, GError **error)
+{
+    const char *host = vr_json_text(login->target, "host");
+    struct addrinfo *found;
+    int status = getaddrinfo(host, strrchr(login->shown, ':') + 1,
+                             &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (status != 0)
+        return vr_fail(error, VR_ERROR_UNAVAILABLE, "cannot resolve %s: %s; check spec.host", host,
+                       gai_strerror(status));
+
+    g_autoptr(GError) refusal = NULL;
+    int fault = -1, tried = 0;
+    for (const struct addrinfo *candidate = found; candidate && fault != 0 && tried < MAX_ADDRESSES;
+         candidate = candidate->ai_next) {
+        VrAddress address;
+        if (vr_address_from_socket(candidate->ai_addr, &address) &&
+            vr_destination_check(login->policy, &address, refusal ? NULL : &refusal)) {
+            fault = connect_to(login, candidate);
+            tried++;
+        }
+    }
+    freeaddrinfo(found);
+    if (tried == 0)
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "%s",
+                       refusal ? refusal->message : "the host has no IP address");
+    return fault == 0 || vr_fail(error, VR_ERROR_UNAVAILABLE,
+                                 "cannot connect to %s: %s; check the machine, its sshd and the network path",
+                                 login->shown, g_strerror(fault));
+}
+
+static void configure(VrSshLogin *login)
+{
+    /* The pinned key's type goes first, so that a host that gains another type still offers it. */
+    const char *pinned = vr_json_text(login->target, "hostKey");
+    g_autofree char *type = g_strndup(pinned, strcspn(pinned, " "));
+    g_autofree char *types = g_strconcat(vr_str_equal(type, "ssh-rsa") ? "rsa-sha2-512,rsa-sha2-256" : type,
+                                         *type ? "," : "", HOST_KEY_TYPES, NULL);
+
+    ssh_session session = login->session = ssh_new();
+    ssh_options_set(session, SSH_OPTIONS_PROCESS_CONFIG, &(bool){false});
+    ssh_options_set(session, SSH_OPTIONS_HOST, "runner"); /* never looked up: the socket is ours */
+    ssh_options_set(session, SSH_OPTIONS_FD, &(socket_t){fcntl(login->socket, F_DUPFD_CLOEXEC, 3)});
+    ssh_options_set(session, SSH_OPTIONS_USER, vr_json_text(login->target, "login.username"));
+    ssh_options_set(session, SSH_OPTIONS_SSH_DIR, "/nonexistent");
+    ssh_options_set(session, SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null");
+    ssh_options_set(session, SSH_OPTIONS_HOSTKEYS, types);
+    ssh_options_set(session, SSH_OPTIONS_TIMEOUT, &(long){EXCHANGE_SECONDS});
+}
+
+static bool check_host_key(VrSshLogin *login, GError **error)
+{
+    ssh_key offered = NULL;
+    if (ssh_get_server_publickey(login->session, &offered) == SSH_OK)
+        login->host_key = vr_ssh_key_line(offered);
+    ssh_key_free(offered);
+    if (!login->host_key)
+        return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s offered no usable host key", login->shown);
+
+    const char *pinned = vr_json_str(login->target, "hostKey");
+    if (!pinned || vr_str_equal(pinned, login->host_key))
+        return true;
+    g_autofree char *was = vr_host_key_fingerprint(pinned);
+    g_autofree char *now = vr_host_key_fingerprint(login->host_key);
+    return vr_fail(error, VR_ERROR_FORBIDDEN,
+                   "the host key of %s has changed from %s to %s, so Varroa did not log in", login->shown,
+                   was, now);
+}
+
+static bool authenticate(VrSshLogin *login, ssh_key key, GError **error)
+{
+    int verdict = ssh_userauth_publickey(login->session, NULL, key);
+    if (verdict == SSH_AUTH_SUCCESS)
+        return true;
+    if (verdict != SSH_AUTH_DENIED && verdict != SSH_AUTH_PARTIAL)
+        return vr_fail(error, VR_ERROR_UNAVAILABLE, "the login to %s broke off: %s", login->shown,
+                       ssh_get_error(login->session));
+
+    g_autofree char *line = vr_ssh_key_line(key);
+    g_autofree char *fingerprint = vr_host_key_fingerprint(line);
+    return vr_fail(error, VR_ERROR_FORBIDDEN, "%s refused the key %s for the user \"%.64s\"; %s",
+                   login->shown, fingerprint, vr_json_text(login->target, "login.username"),
+                   verdict == SSH_AUTH_PARTIAL ? "it wants a second factor, which Varroa cannot give"
+                                               : "add the public key to that user's authorized_keys");
+}
+
+static bool open_session(VrSshLogin *login, ssh_key key, GError **error)
+{
+    if (!dial(login, error))
+        return false;
+    configure(login);
+    if (ssh_connect(login->session) != SSH_OK)
+        return vr_fail(error, VR_ERROR_UNAVAILABLE,
+                       "no SSH handshake with %s: %s; check that sshd listens on that port", login->shown,
+                       ssh_get_error(login->session));
+    return check_host_key(login, error) && authenticate(login, key, error);
+}
+
+static void log_in(void *data)
+{
+    VrSshLogin *login = data;
+    ssh_key key = vr_ssh_key_read(vr_json_text(login->target, "login.privateKey"),
+                                  vr_json_str(login->target, "login.passphrase"), &login->error);
+    if (key && take_turn(login)) {
+        open_session(login, key, &login->error);
+        end_turn(login);
+    }
+    ssh_key_free(key);
+}
+
+static void deliver(void *data)
+{
+    g_autofree VrSshLogin *login = data;
+    vr_fd_close(login->socket);
+    if (login->error || login->cancelled)
+        g_clear_pointer(&login->session, ssh_free);
+    if (!login->cancelled)
+        login->callback(login->data, login->session, login->host_key, login->error);
+    json_decref(login->target);
+    json_decref(login->policy);
+    g_clear_error(&login->error);
+    g_free(login->shown);
+    g_free(login->host_key);
+}
+
+VrSshLogin *vr_ssh_login_start(VrLoop *loop, const json_t *target, const json_t *policy,
+                               VrSshLoginCallback callback, void *data)
+{
+    VrSshLogin *login = g_new(VrSshLogin, 1);
+    *login = (VrSshLogin){
+        .target = json_deep_copy(target),
+        .policy = json_deep_copy(policy),
+        .shown = vr_host_port_format(vr_json_text(target, "host"), (unsigned)vr_json_int(target, "port")),
+        .callback = callback,
+        .data = data,
+        .socket = -1};
+    vr_loop_offload(loop, log_in, deliver, login);
+    return login;
+}
+
+void vr_ssh_login_cancel(VrSshLogin *login)
+{
+    if (!login)
+        return;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    login->cancelled = true;
+    if (login->socket >= 0)
+        shutdown(login->socket, SHUT_RDWR);
+    g_cond_broadcast(&turn_changed);
+}

@@ -1,0 +1,24 @@
+/* ssh_private.h: the parts of the SSH transport. ssh_key.c reads private keys, ssh_login.c makes a
+ * logged-in session on a worker thread, and ssh_link.c drives sessions on the loop. */
+#pragma once
+
+#include <libssh/libssh.h>
+
+#include "varroa/node/ssh.h"
+
+/* An unreadable key, a missing passphrase and a wrong one are different errors. */
+ssh_key vr_ssh_key_read(const char *text, const char *passphrase, GError **error);
+/* The public half, as "type base64". Caller frees. */
+char *vr_ssh_key_line(ssh_key key);
+
+typedef struct VrSshLogin VrSshLogin;
+
+/* Gets either a @session, which it then owns, or an @error. @host_key is what the host offered, if
+ * it got that far. The VrSshLogin is gone by then. */
+typedef void (*VrSshLoginCallback)(void *data, ssh_session session, const char *host_key,
+                                   const GError *error);
+
+VrSshLogin *vr_ssh_login_start(VrLoop *loop, const json_t *target, const json_t *policy,
+                               VrSshLoginCallback callback, void *data);
+/* No callback fires afterwards. Accepts NULL. */
+void vr_ssh_login_cancel(VrSshLogin *login);

@@ -1,0 +1,64 @@
+/* call.h: an authenticated API request. Replies and streamed bytes are held until every write queued
+ * before them is on disk, so a handler changes memory, queues its writes and replies at once. */
+#pragma once
+
+#include "state.h"
+
+typedef enum {
+    VR_AS_SERVER_ADMIN = 1 << 0,
+    VR_AS_TEAM_ADMIN = 1 << 1,
+    VR_AS_DEVELOPER = 1 << 2,
+    VR_AS_VIEWER = 1 << 3,
+    VR_AS_DOOR = 1 << 4,
+    VR_AS_PROBE = 1 << 5,
+    VR_AS_WEBHOOK = 1 << 6,
+    VR_AS_CELL = 1 << 7,
+} VrStanding;
+
+#define VR_AS_ADMINS (VR_AS_SERVER_ADMIN | VR_AS_TEAM_ADMIN)
+#define VR_AS_BUILDERS (VR_AS_ADMINS | VR_AS_DEVELOPER)
+#define VR_AS_PEOPLE (VR_AS_BUILDERS | VR_AS_VIEWER)
+#define VR_AS_ROLES (VR_AS_DOOR | VR_AS_PROBE | VR_AS_WEBHOOK | VR_AS_CELL)
+
+typedef struct {
+    VrOperator *op;
+    VrRequest *request; /* NULL once finished */
+    json_t *token;      /* the caller's record */
+    VrStanding standing;
+    const char *team;  /* the team that the caller is confined to, or NULL */
+    GPtrArray *params; /* the path's wildcard segments */
+
+    bool streaming;
+    VrCallback on_abandoned, on_drained;
+    void *owner;
+} VrCall;
+
+/* Replies, parks the call, or returns false for the error to be sent. */
+typedef bool (*VrHandler)(VrCall *call, GError **error);
+
+VrCall *vr_call_new(VrOperator *op, VrRequest *request);
+
+/* Each of these three finishes the call. */
+void vr_call_reply(VrCall *call, unsigned status, const json_t *body);
+/* A Kubernetes Status. @details is borrowed, and may be NULL. */
+void vr_call_fail(VrCall *call, const GError *error, json_t *details);
+void vr_call_end(VrCall *call, bool complete);
+
+/* Keeps the call open. If the client leaves, its token stops being valid or the operator closes, the
+ * call is finished and @on_abandoned tells its owner to forget it. */
+void vr_call_park(VrCall *call, VrCallback on_abandoned, VrCallback on_drained, void *owner);
+void vr_call_abandon(VrCall *call);
+/* Abandons the parked calls whose token is no longer valid, or @all of them. */
+void vr_calls_review(VrOperator *op, bool all);
+
+/* Streaming, for a parked call. Sending references @bytes. A client 64 MiB behind is abandoned. */
+void vr_call_begin(VrCall *call, const char *content_type);
+void vr_call_send(VrCall *call, GBytes *bytes);
+
+json_t *vr_call_json(const VrCall *call, GError **error);
+/* Leaves @value alone if the parameter is absent. */
+bool vr_call_query_int(const VrCall *call, const char *name, int64_t least, int64_t most, int64_t *value,
+                       GError **error);
+/* The team that a request is about: @named, or else the caller's own. It must exist and be the
+ * caller's to use. Borrowed from the registry. */
+const json_t *vr_call_team(const VrCall *call, const char *named, GError **error);

@@ -1,0 +1,29 @@
+/* cells.h: the processes that serve cells, and what doors and the probe are told about them. */
+#pragma once
+
+#include "feed_source.h"
+
+typedef struct {
+    VrOperator *op;
+    char *name;
+    VrFeedSource *feed;
+    json_t *hello;   /* of the process that serves it, or last did */
+    json_t *ousted;  /* instances that a newer process has replaced */
+    VrTimer *review; /* after its process comes or goes */
+    VrTimer *absence;
+} VrCellState;
+
+/* Made on first use: a process may start before its Cell object exists. */
+VrCellState *vr_cell_state(VrOperator *op, const char *name);
+void vr_cell_state_free(void *state);
+bool vr_cell_is_connected(const VrCellState *state);
+/* Whether @instance is the process that now serves the cell. */
+bool vr_cell_is_served_by(const VrCellState *state, const char *instance);
+
+/* Makes the process that says @hello the one that serves the cell, and streams its feed to @call. */
+bool vr_cell_connect(VrCellState *state, VrCall *call, json_t *hello, GError **error);
+
+/* Brings the door's and the probe's entries for a cell in line with its @object, or NULL. */
+void vr_cell_publish(VrOperator *op, const char *name, const json_t *object);
+/* After a door's or a probe's token is revoked: the logins that it knew stop working. */
+void vr_cells_change_logins(VrOperator *op);

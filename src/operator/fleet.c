@@ -1,0 +1,229 @@
+#include "fleet.h"
+
+#include "cells.h"
+#include "registry.h"
+#include "runs.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+#include "varroa/model/fence.h"
+#include "varroa/model/names.h"
+#include "varroa/model/runner.h"
+#include "varroa/model/secret.h"
+
+static void tenant_free(void *data)
+{
+    VrTenant *tenant = data;
+    g_ptr_array_unref(tenant->nodes);
+    g_free(tenant->name);
+    g_free(tenant->uid);
+    g_free(tenant);
+}
+
+static void node_free(void *data)
+{
+    VrFleetNode *node = data;
+    g_free(node->view.name);
+    g_strfreev(node->view.labels);
+    g_strfreev(node->view.aliases);
+    g_free(node->view.offline_cause);
+    g_free(node->runner);
+    g_free(node->cell);
+    g_free(node->revision);
+    g_free(node->route);
+    g_free(node->probe_message);
+    g_free(node);
+}
+
+void vr_fleet_open(VrOperator *op)
+{
+    op->tenants = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, tenant_free);
+    op->nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, node_free);
+}
+
+void vr_fleet_close(VrOperator *op)
+{
+    g_hash_table_unref(op->nodes);
+    g_hash_table_unref(op->tenants);
+}
+
+void vr_fleet_add_tenant(VrOperator *op, const json_t *team)
+{
+    VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
+    if (!tenant) {
+        tenant = g_new(VrTenant, 1);
+        *tenant = (VrTenant){.name = g_strdup(vr_object_name(team)),
+                             .uid = g_strdup(vr_object_uid(team)),
+                             .nodes = g_ptr_array_new()};
+        g_hash_table_insert(op->tenants, tenant->name, tenant);
+    }
+    tenant->changed = true;
+}
+
+void vr_fleet_remove_tenant(VrOperator *op, const char *name)
+{
+    VrTenant *tenant = g_hash_table_lookup(op->tenants, name);
+    vr_runs_end_for_tenant(op, tenant, "its team was deleted");
+    for (guint i = 0; i < tenant->nodes->len; i++)
+        ((VrFleetNode *)tenant->nodes->pdata[i])->tenant = NULL;
+    g_hash_table_remove(op->tenants, name);
+}
+
+void vr_fleet_mint_token(json_t *status)
+{
+    g_autofree char *secret = vr_random_word(40);
+    vr_json_put(status, "token", json_sprintf("vrr_%s", secret));
+}
+
+static void leave_cell(VrOperator *op, VrFleetNode *node, const char *why)
+{
+    if (!node->cell)
+        return;
+    /* The runs go first, so that the cell can still reach the machine to stop them. */
+    vr_runs_interrupt_on_node(op, node, why);
+    vr_feed_source_set(vr_cell_state(op, node->cell)->feed, "node/", node->view.name, NULL);
+    g_clear_pointer(&node->cell, g_free);
+    g_clear_pointer(&node->revision, g_free);
+    g_clear_pointer(&node->probe_message, g_free);
+    node->view.online = node->probed_online = false;
+}
+
+static void publish_route(VrOperator *op, VrFleetNode *node, const char *token)
+{
+    g_autofree char *hash = token ? vr_sha256_hex(token) : NULL;
+    if (node->route && !vr_str_equal(node->route, hash))
+        vr_feed_source_set(op->door_feed, "route/", node->route, NULL);
+    vr_str_set(&node->route, hash);
+    if (hash)
+        vr_feed_source_set(op->door_feed, "route/", hash,
+                           json_pack("{ss ss* sI}", "node", node->view.name, "cell", node->cell, "generation",
+                                     (json_int_t)node->generation));
+}
+
+static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner, const json_t *secret)
+{
+    json_t *entry =
+        json_pack("{ss ss}", "uid", vr_object_uid(runner), "remoteFS", vr_json_text(runner, "spec.remoteFS"));
+    if (vr_runner_is_ssh(runner))
+        json_object_set_new(entry, "ssh",
+                            json_pack("{sO sO so}", "host", vr_json_at(runner, "spec.host"), "port",
+                                      vr_json_at(runner, "spec.port"), "login",
+                                      vr_secret_ssh_login(secret, NULL)));
+
+    /* Everything so far, and the token, decides the link. What follows can change under a live one. */
+    char *connection = vr_json_dump(entry, JSON_COMPACT);
+    char *purpose = g_strconcat("revision ", connection, node->route, NULL);
+    g_autofree char *revision = vr_store_derive(op->store, purpose);
+    vr_secret_free(connection);
+    vr_secret_free(purpose);
+    if (!vr_str_equal(revision, node->revision)) {
+        node->view.online = false;
+        g_clear_pointer(&node->view.offline_cause, g_free);
+    }
+    vr_str_set(&node->revision, revision);
+    vr_json_put_str(entry, "revision", revision);
+    vr_json_put_str(entry, "runner", node->runner);
+    vr_json_put_str(entry, "hostKey", vr_json_str(runner, "status.hostKey"));
+    vr_json_put(entry, "labels", vr_json_from_strv((const char *const *)node->view.labels));
+    vr_feed_source_set(vr_cell_state(op, node->cell)->feed, "node/", node->view.name, entry);
+}
+
+/* An embedded cell also answers to a label's bare suffix. */
+static GStrv aliases_of(const json_t *suffixes)
+{
+    g_autoptr(GStrvBuilder) aliases = g_strv_builder_new();
+    for (size_t i = 0; i < json_array_size(suffixes); i++) {
+        const char *suffix = json_string_value(json_array_get(suffixes, i));
+        if (!vr_label_is_reserved(suffix))
+            g_strv_builder_add(aliases, suffix);
+    }
+    return g_strv_builder_end(aliases);
+}
+
+static VrFleetNode *node_for(VrOperator *op, const json_t *runner)
+{
+    const char *team = vr_json_text(runner, "spec.team");
+    g_autofree char *name = vr_runner_node_name(runner);
+    VrFleetNode *node = g_hash_table_lookup(op->nodes, name);
+    if (!node) {
+        node = g_new(VrFleetNode, 1);
+        *node = (VrFleetNode){.view.name = g_steal_pointer(&name),
+                              .runner = g_strdup(vr_object_name(runner)),
+                              .last_seen = vr_time_parse(vr_json_str(runner, "status.lastSeen"))};
+        g_hash_table_insert(op->nodes, node->view.name, node);
+    }
+    if (!node->tenant && (node->tenant = g_hash_table_lookup(op->tenants, team)))
+        g_ptr_array_add(node->tenant->nodes, node);
+    if (node->tenant)
+        node->tenant->changed = true;
+
+    g_strfreev(node->view.labels);
+    g_strfreev(node->view.aliases);
+    node->view.labels = vr_render_labels(team, vr_json_at(runner, "spec.labels"));
+    node->view.aliases = aliases_of(vr_json_at(runner, "spec.labels"));
+    node->view.executors = (unsigned)vr_json_int(runner, "spec.numExecutors");
+    node->view.paused = vr_json_bool(runner, "spec.paused");
+    return node;
+}
+
+static void describe(json_t *status, const VrFleetNode *node, const json_t *team, const char *obstacle,
+                     const char *message)
+{
+    g_autofree char *last_seen = node->last_seen ? vr_time_format(node->last_seen) : NULL;
+    vr_json_put_str(status, "nodeName", node->view.name);
+    vr_json_put(status, "labels", vr_json_from_strv((const char *const *)node->view.labels));
+    vr_json_put_str(status, "cell", vr_json_str(team, "status.placement.cell"));
+    vr_json_put_str(status, "cellNamespace", vr_json_str(team, "status.placement.cellNamespace"));
+    vr_json_put(status, "connected", json_boolean(node->probed_online));
+    vr_json_put_str(status, "lastSeen", last_seen);
+    if (obstacle)
+        vr_status_set_ready(status, false, obstacle, message);
+    else if (node->probed_online)
+        vr_status_set_ready(status, true, "Connected",
+                            node->probe_message ?: "the last probe found the node online");
+    else
+        vr_status_set_ready(status, false, "Offline",
+                            node->probe_message ?: "no probe has found the node online yet");
+}
+
+void vr_fleet_sync_runner(VrOperator *op, const char *name)
+{
+    const json_t *runner = vr_registry_get(op, &vr_kind_runner, NULL, name);
+    if (!runner)
+        return;
+    const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, vr_json_text(runner, "spec.team"));
+    const json_t *secret =
+        vr_registry_get(op, &vr_kind_secret, vr_json_text(team, "spec.pipelines.agentNamespace"),
+                        vr_json_text(runner, "spec.credentialRef"));
+    g_autofree char *message = NULL;
+    const char *obstacle = vr_runner_obstacle(runner, team, secret, &message);
+    const char *cell = obstacle ? NULL : vr_json_str(team, "status.placement.cell");
+    int64_t generation = vr_json_int(team, "status.placement.generation");
+
+    VrFleetNode *node = node_for(op, runner);
+    if (!vr_str_equal(cell, node->cell) || generation != node->generation)
+        leave_cell(op, node, message ?: "its team moved to another cell");
+    vr_str_set(&node->cell, cell);
+    node->generation = generation;
+
+    json_t *status = vr_status_copy(runner);
+    if (vr_runner_is_inbound(runner) && !json_object_get(status, "token"))
+        vr_fleet_mint_token(status);
+    publish_route(op, node, vr_json_str(status, "token"));
+    if (cell)
+        publish_node(op, node, runner, secret);
+    else
+        vr_str_set(&node->view.offline_cause, message);
+    describe(status, node, team, obstacle, message);
+    vr_registry_stage_status(op, &vr_kind_runner, runner, status);
+}
+
+void vr_fleet_remove_runner(VrOperator *op, const json_t *runner)
+{
+    g_autofree char *name = vr_runner_node_name(runner);
+    VrFleetNode *node = g_hash_table_lookup(op->nodes, name);
+    leave_cell(op, node, "its runner was deleted");
+    publish_route(op, node, NULL);
+    if (node->tenant)
+        g_ptr_array_remove(node->tenant->nodes, node);
+    g_hash_table_remove(op->nodes, name);
+}

@@ -1,0 +1,47 @@
+/* fleet.h: tenants and their nodes. From each Runner come its status, its entry in its cell's feed,
+ * its route in the door's feed, and what the scheduler sees of it. */
+#pragma once
+
+#include "state.h"
+#include "varroa/queue/schedule.h"
+
+typedef struct {
+    char *name, *uid;
+    GPtrArray *nodes; /* VrFleetNode */
+    GQueue waiting;   /* VrRun */
+    unsigned running;
+    int64_t last_number;
+    bool changed; /* something may have become grantable */
+} VrTenant;
+
+typedef struct {
+    VrNode view; /* first, so that the scheduler's nodes are these. Its liveness is the cell's word. */
+    char *runner;
+    VrTenant *tenant; /* NULL while its team does not exist */
+    char *cell;       /* NULL unless a cell has been given it */
+    int64_t generation;
+    char *revision; /* changes when the cell must connect afresh */
+    char *route;    /* the hash of its token */
+
+    bool probed_online; /* the probe's word, which is what the status shows */
+    char *probe_message;
+    int64_t last_seen; /* as written in the status */
+} VrFleetNode;
+
+void vr_fleet_open(VrOperator *op);
+void vr_fleet_close(VrOperator *op);
+
+void vr_fleet_add_tenant(VrOperator *op, const json_t *team);
+/* Ends the tenant's runs. */
+void vr_fleet_remove_tenant(VrOperator *op, const char *name);
+
+/* These stage changes to Runners, which the caller commits. */
+void vr_fleet_sync_runner(VrOperator *op, const char *name);
+void vr_fleet_take_cell_report(VrOperator *op, const char *cell, const json_t *nodes);
+/* @trouble is why the probe could not ask, or NULL. */
+void vr_fleet_take_probe_report(VrOperator *op, const char *cell, const json_t *nodes, const char *trouble);
+
+void vr_fleet_remove_runner(VrOperator *op, const json_t *runner);
+void vr_fleet_lose_cell(VrOperator *op, const char *cell);
+/* Puts a new token in a Runner's @status. */
+void vr_fleet_mint_token(json_t *status);

@@ -1,0 +1,36 @@
+/* handlers.h: the API's handlers that belong to no other module. routes.c says who may call each. */
+#pragma once
+
+#include "call.h"
+
+/* routes.c */
+void vr_operator_handle(void *op, VrRequest *request);
+
+/* objects_api.c */
+bool vr_handle_objects(VrCall *call, GError **error);
+bool vr_handle_apply(VrCall *call, GError **error);
+bool vr_handle_rotate_token(VrCall *call, GError **error);
+bool vr_handle_trust_host_key(VrCall *call, GError **error);
+
+/* runs_api.c */
+bool vr_handle_run_submit(VrCall *call, GError **error);
+bool vr_handle_run_list(VrCall *call, GError **error);
+bool vr_handle_run_get(VrCall *call, GError **error);
+bool vr_handle_run_why(VrCall *call, GError **error);
+bool vr_handle_run_cancel(VrCall *call, GError **error);
+bool vr_handle_run_log(VrCall *call, GError **error);
+
+/* roles_api.c */
+bool vr_handle_door_feed(VrCall *call, GError **error);
+bool vr_handle_probe_feed(VrCall *call, GError **error);
+bool vr_handle_webhook_feed(VrCall *call, GError **error);
+bool vr_handle_cell_feed(VrCall *call, GError **error);
+bool vr_handle_probe_report(VrCall *call, GError **error);
+bool vr_handle_cell_nodes(VrCall *call, GError **error);
+bool vr_handle_cell_log(VrCall *call, GError **error);
+bool vr_handle_cell_finish(VrCall *call, GError **error);
+
+/* about.c */
+bool vr_handle_info(VrCall *call, GError **error);
+bool vr_handle_discovery(VrCall *call, GError **error);
+void vr_operator_serve_metrics(void *op, VrRequest *request);

@@ -1,0 +1,108 @@
+#include "cells.h"
+#include "handlers.h"
+#include "reconcile.h"
+#include "runs.h"
+#include "tokens.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+#include "varroa/model/names.h"
+#include "watch.h"
+#include "writes.h"
+
+#define TICK_MS (10 * VR_SECOND)
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrOperator, vr_operator_free)
+
+static void tick(void *data)
+{
+    VrOperator *op = data;
+    vr_calls_review(op, false);
+    vr_watchers_tick(op);
+    vr_feed_source_tick(op->door_feed);
+    vr_feed_source_tick(op->probe_feed);
+    vr_feed_source_tick(op->webhook_feed);
+    const VrCellState *cell;
+    vr_table_foreach (op->cells, cell)
+        vr_feed_source_tick(cell->feed);
+    vr_timer_start(op->tick, TICK_MS);
+}
+
+static void create_default_cell(VrOperator *op)
+{
+    json_auto_t *manifest =
+        json_pack("{s{ss ss}}", "metadata", "name", VR_DEFAULT_CELL, "namespace", VR_SYSTEM_NAMESPACE);
+    vr_stage_write(&(VrCall){.op = op, .standing = VR_AS_SERVER_ADMIN}, &vr_kind_cell, manifest, NULL, NULL);
+}
+
+static bool load(VrOperator *op, const char *directory, GError **error)
+{
+    op->store = vr_store_open(directory, op->loop, error);
+    if (!op->store || !vr_registry_load(op, error) || !vr_tokens_load(op, directory, error))
+        return false;
+    op->login_epoch = vr_store_counter(op->store, "login-epoch");
+    if (op->revision == 0)
+        create_default_cell(op);
+    vr_reconcile_everything(op);
+    vr_registry_commit(op);
+    return vr_runs_load(op, error);
+}
+
+VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperatorSetup *setup, GError **error)
+{
+    g_autoptr(VrOperator) op = g_new(VrOperator, 1);
+    *op = (VrOperator){.loop = loop,
+                       .door_url = g_strdup(setup->door_url),
+                       .public_url = g_strdup(setup->public_url),
+                       .fingerprint = g_strdup(setup->fingerprint),
+                       .has_door = setup->has_door,
+                       .destinations = json_deep_copy(setup->destinations),
+                       .heartbeat_ms = setup->heartbeat_ms,
+                       .tick = vr_timer_new(loop, tick, op),
+                       .parked_calls = g_hash_table_new(NULL, NULL),
+                       .tokens = json_object(),
+                       .cells = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_state_free),
+                       .door_feed = vr_feed_source_new(NULL, NULL),
+                       .probe_feed = vr_feed_source_new(NULL, NULL),
+                       .webhook_feed = vr_feed_source_new(NULL, NULL),
+                       .runs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_run_free),
+                       .results = json_object()};
+    vr_fleet_open(op);
+    vr_feed_source_set(op->door_feed, "config", "",
+                       json_pack("{sI}", "heartbeatMs", (json_int_t)op->heartbeat_ms));
+    if (!load(op, setup->data_directory, error))
+        return NULL;
+
+    vr_timer_start(op->tick, TICK_MS);
+    vr_http_server_mount(server, "/", loop, vr_operator_handle, op);
+    vr_http_server_mount(server, "/metrics", loop, vr_operator_serve_metrics, op);
+    return g_steal_pointer(&op);
+}
+
+void vr_operator_free(VrOperator *op)
+{
+    if (!op)
+        return;
+    vr_calls_review(op, true);
+    vr_store_close(op->store);
+    g_hash_table_unref(op->runs);
+    g_hash_table_unref(op->cells);
+    g_hash_table_unref(op->parked_calls);
+    vr_fleet_close(op);
+    vr_registry_close(op);
+    vr_feed_source_free(op->door_feed);
+    vr_feed_source_free(op->probe_feed);
+    vr_feed_source_free(op->webhook_feed);
+    vr_timer_free(op->tick);
+    json_decref(op->tokens);
+    json_decref(op->results);
+    json_decref(op->destinations);
+    g_free(op->door_url);
+    g_free(op->public_url);
+    g_free(op->fingerprint);
+    g_free(op);
+}
+
+bool vr_operator_is_ready(VrOperator *op)
+{
+    return !vr_store_is_stalled(op->store);
+}

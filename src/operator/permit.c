@@ -1,0 +1,62 @@
+#include "permit.h"
+
+#include "registry.h"
+#include "varroa/base/text.h"
+
+static const struct {
+    const VrKind *kind;
+    unsigned readers, writers;
+} rules[] = {
+    {&vr_kind_team, VR_AS_PEOPLE, VR_AS_SERVER_ADMIN},
+    {&vr_kind_cell, VR_AS_SERVER_ADMIN, VR_AS_SERVER_ADMIN},
+    {&vr_kind_runner, VR_AS_PEOPLE, VR_AS_ADMINS},
+    {&vr_kind_secret, VR_AS_ADMINS, VR_AS_ADMINS},
+    {&vr_kind_config_map, VR_AS_PEOPLE, VR_AS_ADMINS},
+};
+
+static bool may(const VrCall *call, const VrKind *kind, bool write)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
+        if (rules[i].kind == kind)
+            return call->standing & (write ? rules[i].writers : rules[i].readers);
+    }
+    return false;
+}
+
+static bool owns_namespace(const VrCall *call, const char *namespace)
+{
+    return vr_json_contains(
+        vr_json_at(vr_registry_get(call->op, &vr_kind_team, NULL, call->team), "spec.namespaces"), namespace);
+}
+
+bool vr_permit_kind(const VrCall *call, const VrKind *kind, const char *namespace, bool write, GError **error)
+{
+    if (!may(call, kind, write))
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s%s token may not %s %s; ask an admin",
+                       call->team ? "team's " : "", vr_json_text(call->token, "role"),
+                       write ? "change" : "read", kind->plural);
+    return !call->team || !kind->namespaced || !namespace || owns_namespace(call, namespace) ||
+           vr_fail(error, VR_ERROR_FORBIDDEN, "the namespace \"%.63s\" is not one of team %s's", namespace,
+                   call->team);
+}
+
+bool vr_permit_sees(const VrCall *call, const VrKind *kind, const json_t *object)
+{
+    if (!may(call, kind, false))
+        return false;
+    if (call->standing == VR_AS_SERVER_ADMIN)
+        return true;
+    if (kind->namespaced)
+        return owns_namespace(call, vr_object_namespace(object));
+    return vr_str_equal(call->team,
+                        kind == &vr_kind_team ? vr_object_name(object) : vr_json_text(object, "spec.team"));
+}
+
+json_t *vr_permit_view(const VrCall *call, const VrKind *kind, const json_t *object)
+{
+    if (may(call, kind, true) || !vr_json_at(object, "status.token"))
+        return json_incref((json_t *)object);
+    json_t *view = json_deep_copy(object);
+    vr_json_put(view, "status.token", NULL);
+    return view;
+}

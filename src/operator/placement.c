@@ -1,0 +1,128 @@
+#include "cells.h"
+#include "reconcile.h"
+#include "varroa/base/text.h"
+
+typedef struct {
+    const json_t *cell;
+    int64_t tenants;
+    bool connected;
+} Candidate;
+
+static bool is_embedded(const json_t *cell)
+{
+    return vr_str_equal(vr_json_str(cell, "spec.engine"), "embedded");
+}
+
+static bool has_room(const Candidate *candidate)
+{
+    int64_t most = vr_json_int(candidate->cell, "spec.maxTenants");
+    return is_embedded(candidate->cell) && (most == 0 || candidate->tenants < most);
+}
+
+static Candidate *candidate_named(GArray *candidates, const char *name)
+{
+    for (guint i = 0; i < candidates->len; i++) {
+        if (vr_str_equal(vr_object_name(g_array_index(candidates, Candidate, i).cell), name))
+            return &g_array_index(candidates, Candidate, i);
+    }
+    return NULL;
+}
+
+/* A team stays where it is, even on a cell that has since shrunk, unless it asks for another. */
+static Candidate *present_home(GArray *candidates, const json_t *team)
+{
+    const char *placed = vr_json_str(team, "status.placement.cell");
+    bool content = vr_json_at(team, "spec.pipelines") &&
+                   vr_str_equal(vr_json_str(team, "spec.pipelines.cell") ?: placed, placed);
+    return content ? candidate_named(candidates, placed) : NULL;
+}
+
+static Candidate *choose_home(GArray *candidates, const json_t *team, char **problem)
+{
+    const char *wanted = vr_json_str(team, "spec.pipelines.cell");
+    Candidate *best = candidate_named(candidates, wanted);
+    if (wanted && best && has_room(best))
+        return best;
+    if (wanted) {
+        *problem = g_strdup_printf("the Cell \"%s\" %s, or change the team's spec.pipelines.cell", wanted,
+                                   !best                     ? "does not exist; create it"
+                                   : is_embedded(best->cell) ? "is full; raise its spec.maxTenants"
+                                                             : "is not an embedded cell; replace it");
+        return NULL;
+    }
+    for (guint i = 0; i < candidates->len; i++) {
+        Candidate *candidate = &g_array_index(candidates, Candidate, i);
+        if (has_room(candidate) &&
+            (!best || candidate->connected > best->connected ||
+             (candidate->connected == best->connected && candidate->tenants < best->tenants)))
+            best = candidate;
+    }
+    if (!best)
+        *problem = g_strdup("no Cell has room; add one, or raise a cell's spec.maxTenants");
+    return best;
+}
+
+static void place_team(VrOperator *op, GArray *candidates, const json_t *team)
+{
+    json_t *status = vr_status_copy(team);
+    bool has_pipelines = vr_json_at(team, "spec.pipelines") != NULL;
+    g_autofree char *problem = NULL;
+    Candidate *home = present_home(candidates, team);
+    if (!home && has_pipelines && (home = choose_home(candidates, team, &problem))) {
+        home->tenants++;
+        vr_json_put(status, "placement.generation",
+                    json_integer(vr_json_int(status, "placement.generation") + 1));
+    }
+    vr_json_put_str(status, "placement.cell", home ? vr_object_name(home->cell) : NULL);
+    vr_json_put_str(status, "placement.cellNamespace", home ? vr_object_namespace(home->cell) : NULL);
+    if (has_pipelines)
+        vr_status_set_ready(status, home, home ? "Placed" : "AwaitingPlacement",
+                            problem ?: "the team is placed on a cell");
+    else
+        vr_status_set_ready(status, true, "NoPipelines",
+                            "the team has no spec.pipelines, so it has no runners or builds");
+    vr_registry_stage_status(op, &vr_kind_team, team, status);
+}
+
+static void describe_cell(VrOperator *op, const Candidate *candidate)
+{
+    const char *name = vr_object_name(candidate->cell);
+    const json_t *hello = vr_cell_state(op, name)->hello;
+    json_t *status = vr_status_copy(candidate->cell);
+    vr_json_put(status, "tenants", json_integer(candidate->tenants));
+    if (hello) {
+        vr_json_put_str(status, "url", vr_json_str(hello, "url"));
+        vr_json_put_str(status, "fingerprint", vr_json_str(hello, "fingerprint"));
+    }
+    g_autofree char *advice = g_strdup_printf(
+        "no process serves this cell; start one with: varroa serve --role cell --cell %s", name);
+    if (!is_embedded(candidate->cell))
+        vr_status_set_ready(status, false, "EngineUnsupported",
+                            "this version of Varroa runs embedded cells only");
+    else
+        vr_status_set_ready(status, candidate->connected, candidate->connected ? "Connected" : "Offline",
+                            candidate->connected ? "the cell is in touch with the operator" : advice);
+    vr_registry_stage_status(op, &vr_kind_cell, candidate->cell, status);
+    vr_cell_publish(op, name, vr_registry_get(op, &vr_kind_cell, vr_object_namespace(candidate->cell), name));
+}
+
+void vr_reconcile_placement(VrOperator *op)
+{
+    g_autoptr(GPtrArray) cells = vr_registry_list(op, &vr_kind_cell);
+    g_autoptr(GPtrArray) teams = vr_registry_list(op, &vr_kind_team);
+    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
+    for (guint i = 0; i < cells->len; i++) {
+        Candidate candidate = {cells->pdata[i], 0,
+                               vr_cell_is_connected(vr_cell_state(op, vr_object_name(cells->pdata[i])))};
+        g_array_append_val(candidates, candidate);
+    }
+    for (guint i = 0; i < teams->len; i++) {
+        Candidate *home = present_home(candidates, teams->pdata[i]);
+        if (home)
+            home->tenants++;
+    }
+    for (guint i = 0; i < teams->len; i++)
+        place_team(op, candidates, teams->pdata[i]);
+    for (guint i = 0; i < candidates->len; i++)
+        describe_cell(op, &g_array_index(candidates, Candidate, i));
+}

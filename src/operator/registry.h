@@ -1,0 +1,37 @@
+/* registry.h: every object, in memory. A stored object is never changed in place.
+ *
+ * Changes are staged, and then all committed or all rolled back within the same turn. Objects are
+ * borrowed: one that is replaced stays valid until that commit or rollback. */
+#pragma once
+
+#include "state.h"
+
+typedef struct {
+    const VrKind *kind;
+    json_t *before, *after; /* NULL for a creation, and for a deletion */
+    int64_t revision;
+} VrChange;
+
+bool vr_registry_load(VrOperator *op, GError **error);
+void vr_registry_close(VrOperator *op);
+
+const json_t *vr_registry_get(const VrOperator *op, const VrKind *kind, const char *namespace,
+                              const char *name);
+/* In order of namespace and name. The caller owns the array. */
+GPtrArray *vr_registry_list(const VrOperator *op, const VrKind *kind);
+/* "namespace/name", or "name": the order of lists. Caller frees. */
+char *vr_registry_key(const json_t *object);
+
+/* Replaces @before with @after, which it steals. Fails only if @after collides with another object. */
+bool vr_registry_stage(VrOperator *op, const VrKind *kind, const json_t *before, json_t *after,
+                       GError **error);
+/* Steals @status, and stages nothing if it is no change. */
+void vr_registry_stage_status(VrOperator *op, const VrKind *kind, const json_t *object, json_t *status);
+void vr_registry_rollback(VrOperator *op);
+/* Reconciles, which may stage more; then stores everything and tells the watchers. */
+void vr_registry_commit(VrOperator *op);
+
+/* Sets the Ready condition in @status, keeping the time of its last transition if that is no news. */
+void vr_status_set_ready(json_t *status, bool ready, const char *reason, const char *message);
+/* A copy of @object's status to change. */
+json_t *vr_status_copy(const json_t *object);

@@ -1,0 +1,98 @@
+#include <string.h>
+
+#include "handlers.h"
+#include "tokens.h"
+#include "varroa/base/text.h"
+
+#define GROUP_PATH "/apis/" VR_API_VERSION
+
+/* The first match wins. "*" is one segment, and a NULL method is any. */
+static const struct {
+    const char *method, *pattern;
+    unsigned allowed;
+    VrHandler handler;
+} routes[] = {
+    {"POST", "/api/v1/runs", VR_AS_BUILDERS, vr_handle_run_submit},
+    {"GET", "/api/v1/runs", VR_AS_PEOPLE, vr_handle_run_list},
+    {"GET", "/api/v1/runs/*", VR_AS_PEOPLE, vr_handle_run_get},
+    {"GET", "/api/v1/runs/*/log", VR_AS_PEOPLE, vr_handle_run_log},
+    {"GET", "/api/v1/runs/*/why", VR_AS_PEOPLE, vr_handle_run_why},
+    {"POST", "/api/v1/runs/*/cancel", VR_AS_BUILDERS, vr_handle_run_cancel},
+
+    {"POST", "/api/v1/roles/cell/runs/*/log", VR_AS_CELL, vr_handle_cell_log},
+    {"POST", "/api/v1/roles/cell/runs/*/finish", VR_AS_CELL, vr_handle_cell_finish},
+    {"POST", "/api/v1/roles/cell/nodes", VR_AS_CELL, vr_handle_cell_nodes},
+    {"POST", "/api/v1/roles/cell/feed", VR_AS_CELL, vr_handle_cell_feed},
+    {"POST", "/api/v1/roles/door/feed", VR_AS_DOOR, vr_handle_door_feed},
+    {"POST", "/api/v1/roles/probe/feed", VR_AS_PROBE, vr_handle_probe_feed},
+    {"POST", "/api/v1/roles/probe/report", VR_AS_PROBE, vr_handle_probe_report},
+    {"POST", "/api/v1/roles/webhook/feed", VR_AS_WEBHOOK, vr_handle_webhook_feed},
+
+    {"POST", "/api/v1/tokens", VR_AS_ADMINS, vr_handle_token_create},
+    {"GET", "/api/v1/tokens", VR_AS_ADMINS, vr_handle_token_list},
+    {"DELETE", "/api/v1/tokens/*", VR_AS_ADMINS, vr_handle_token_revoke},
+
+    {"GET", "/api/v1/info", VR_AS_PEOPLE | VR_AS_ROLES, vr_handle_info},
+    {"GET", "/version", VR_AS_PEOPLE, vr_handle_discovery},
+    {"GET", "/api", VR_AS_PEOPLE, vr_handle_discovery},
+    {"GET", "/api/v1", VR_AS_PEOPLE, vr_handle_discovery},
+    {"GET", "/apis", VR_AS_PEOPLE, vr_handle_discovery},
+    {"GET", GROUP_PATH, VR_AS_PEOPLE, vr_handle_discovery},
+
+    /* permit.c narrows these by kind and owner. */
+    {"POST", "/api/v1/apply", VR_AS_ADMINS, vr_handle_apply},
+    {"POST", GROUP_PATH "/runners/*/rotate-token", VR_AS_ADMINS, vr_handle_rotate_token},
+    {"POST", GROUP_PATH "/runners/*/trust-host-key", VR_AS_ADMINS, vr_handle_trust_host_key},
+    {NULL, GROUP_PATH "/*", VR_AS_PEOPLE, vr_handle_objects},
+    {NULL, GROUP_PATH "/*/*", VR_AS_PEOPLE, vr_handle_objects},
+    {NULL, GROUP_PATH "/namespaces/*/*", VR_AS_PEOPLE, vr_handle_objects},
+    {NULL, GROUP_PATH "/namespaces/*/*/*", VR_AS_PEOPLE, vr_handle_objects},
+    {NULL, "/api/v1/*", VR_AS_PEOPLE, vr_handle_objects},
+    {NULL, "/api/v1/namespaces/*/*", VR_AS_PEOPLE, vr_handle_objects},
+    {NULL, "/api/v1/namespaces/*/*/*", VR_AS_PEOPLE, vr_handle_objects},
+};
+
+static bool matches(const char *pattern, const char *path, GPtrArray *params)
+{
+    g_ptr_array_set_size(params, 0);
+    for (; *pattern; pattern++) {
+        size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        if (length == 0)
+            return false;
+        if (*pattern == '*')
+            g_ptr_array_add(params, g_strndup(path, length));
+        path += length;
+    }
+    return !*path || vr_str_equal(path, "/");
+}
+
+static bool route(VrCall *call, GError **error)
+{
+    const char *path = vr_request_path(call->request);
+    bool reads = vr_request_is_read(call->request);
+    const char *method = reads ? "GET" : vr_request_method(call->request);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
+        if ((routes[i].method && !vr_str_equal(routes[i].method, method)) ||
+            !matches(routes[i].pattern, path, call->params))
+            continue;
+        if (!vr_call_authenticate(call, error))
+            return false;
+        if (!(call->standing & routes[i].allowed))
+            return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s token may not do this; ask an admin",
+                           vr_json_text(call->token, "role"));
+        const GError *stall = vr_store_stall(call->op->store);
+        if (stall && !reads)
+            return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s; nothing was changed", stall->message);
+        return routes[i].handler(call, error);
+    }
+    return vr_fail(error, VR_ERROR_NOT_FOUND, "Varroa has no such route");
+}
+
+void vr_operator_handle(void *op, VrRequest *request)
+{
+    g_autoptr(GError) error = NULL;
+    VrCall *call = vr_call_new(op, request);
+    if (!route(call, &error))
+        vr_call_fail(call, error, NULL);
+}

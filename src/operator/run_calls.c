@@ -1,0 +1,106 @@
+#include "run_calls.h"
+
+#include "varroa/base/log.h"
+#include "varroa/store/ledger.h"
+
+/* A reader is sent more only as it takes it, so a slow one costs no memory. */
+#define READ_BYTES (256 << 10)
+
+typedef struct {
+    VrRun *run;
+    VrCall *call;
+    VrTimer *timer;
+} Waiter;
+
+typedef struct {
+    VrCall *call;
+    char *id;
+    int64_t offset, length;
+    VrRun *run; /* while more may come */
+} Reader;
+
+static void waiter_free(void *data)
+{
+    Waiter *waiter = data;
+    waiter->run->waiters = g_list_remove(waiter->run->waiters, waiter);
+    vr_timer_free(waiter->timer);
+    g_free(waiter);
+}
+
+static void answer(void *data)
+{
+    Waiter *waiter = data;
+    json_auto_t *view = vr_run_view(waiter->run);
+    vr_call_reply(waiter->call, 200, view);
+    waiter_free(waiter);
+}
+
+void vr_run_add_waiter(VrRun *run, VrCall *call, int64_t wait_ms)
+{
+    Waiter *waiter = g_new(Waiter, 1);
+    *waiter = (Waiter){run, call, vr_timer_new(run->op->loop, answer, waiter)};
+    run->waiters = g_list_prepend(run->waiters, waiter);
+    vr_timer_start(waiter->timer, wait_ms);
+    vr_call_park(call, waiter_free, NULL, waiter);
+}
+
+void vr_run_answer_waiters(VrRun *run)
+{
+    g_list_free_full(g_steal_pointer(&run->waiters), answer);
+}
+
+static void reader_free(void *data)
+{
+    Reader *reader = data;
+    if (reader->run)
+        reader->run->readers = g_list_remove(reader->run->readers, reader);
+    g_free(reader->id);
+    g_free(reader);
+}
+
+/* These bytes are already on disk, so they go straight to the request. */
+static void send_more(void *data)
+{
+    Reader *reader = data;
+    VrCall *call = reader->call;
+    g_autoptr(GError) error = NULL;
+    for (int turn = 0;
+         turn < 4 && reader->offset < reader->length && vr_request_backlog(call->request) <= READ_BYTES;
+         turn++) {
+        GBytes *bytes = vr_ledger_read_log(call->op->store, reader->id, reader->offset,
+                                           (size_t)MIN(reader->length - reader->offset, READ_BYTES), &error);
+        if (!bytes) {
+            vr_log("operator", "%s", error->message);
+            break;
+        }
+        reader->offset += (int64_t)g_bytes_get_size(bytes);
+        vr_request_write(call->request, bytes);
+    }
+    if (error || (!reader->run && reader->offset >= reader->length)) {
+        reader_free(reader);
+        vr_call_end(call, !error);
+    }
+}
+
+void vr_run_read_log(VrCall *call, const char *id, int64_t offset, int64_t length, VrRun *followed)
+{
+    Reader *reader = g_new(Reader, 1);
+    *reader = (Reader){call, g_strdup(id), offset, length, followed};
+    if (followed)
+        followed->readers = g_list_prepend(followed->readers, reader);
+    vr_call_park(call, reader_free, send_more, reader);
+    vr_call_begin(call, "application/octet-stream");
+    send_more(reader);
+}
+
+void vr_run_wake_readers(VrRun *run, bool finished)
+{
+    g_autoptr(GList) readers = finished ? g_steal_pointer(&run->readers) : g_list_copy(run->readers);
+    for (const GList *entry = readers; entry; entry = entry->next) {
+        Reader *reader = entry->data;
+        reader->length = run->log_durable;
+        if (finished)
+            reader->run = NULL;
+        send_more(reader);
+    }
+}

@@ -1,0 +1,302 @@
+#include "runs.h"
+
+#include "assignment.h"
+#include "cells.h"
+#include "registry.h"
+#include "run_calls.h"
+#include "varroa/base/text.h"
+#include "varroa/model/run.h"
+#include "varroa/store/ledger.h"
+
+#define MAX_QUEUED_PER_TEAM 20000
+
+/* How far a run had got when its writes were queued. */
+typedef struct {
+    VrRun *run;
+    int64_t log_length;
+    bool finished;
+} Progress;
+
+static VrRun *run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request)
+{
+    VrRun *run = g_new(VrRun, 1);
+    const char *label = vr_json_text(request, "label");
+    *run = (VrRun){.demand = {vr_json_text(document, "tenant"), label, vr_label_expr_parse(label, NULL)},
+                   .op = op,
+                   .id = vr_json_text(document, "id"),
+                   .team_uid = g_strdup(team_uid),
+                   .document = json_incref(document),
+                   .request = json_incref(request),
+                   .tenant = g_hash_table_lookup(op->tenants, vr_json_text(document, "tenant")),
+                   .place.data = run};
+    g_hash_table_insert(op->runs, (void *)run->id, run);
+    g_queue_push_tail_link(&run->tenant->waiting, &run->place);
+    return run;
+}
+
+void vr_run_free(void *data)
+{
+    VrRun *run = data;
+    vr_label_expr_free(run->demand.label);
+    json_decref(run->document);
+    json_decref(run->request);
+    g_free(run->team_uid);
+    g_free(run->cell_instance);
+    g_free(run);
+}
+
+static void stamp(json_t *document, const char *field)
+{
+    g_autofree char *now = vr_time_format_precise(vr_wall_ms());
+    vr_json_put_str(document, field, now);
+}
+
+static void journal(const VrRun *run, int exit_code)
+{
+    vr_ledger_put_step(run->op->store,
+                       &(VrStepEntry){run->id, VR_ONLY_STEP, run->node->view.name, run->cell_instance,
+                                      run->generation, run->node_offset, run->log_received, exit_code});
+}
+
+static void occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int64_t generation)
+{
+    g_queue_unlink(&run->tenant->waiting, &run->place);
+    g_queue_push_tail_link(&run->op->running, &run->place);
+    run->node = node;
+    run->cell_instance = g_strdup(cell_instance);
+    run->generation = generation;
+    run->tenant->running++;
+    node->view.busy++;
+}
+
+/* The journal entry is the intent: the cell hears of the run only once it is on disk. */
+static void start(VrRun *run, VrFleetNode *node)
+{
+    occupy(run, node, vr_json_text(vr_cell_state(run->op, node->cell)->hello, "instance"), node->generation);
+    vr_json_put_str(run->document, "state", "RUNNING");
+    vr_json_put_str(run->document, "node", node->view.name);
+    stamp(run->document, "startedAt");
+    vr_ledger_update_run(run->op->store, run->document);
+    journal(run, -1);
+    vr_assignment_publish(run);
+}
+
+static unsigned cap_of(const VrOperator *op, const VrTenant *tenant)
+{
+    const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, tenant->name);
+    return (unsigned)vr_json_int(team, "spec.pipelines.maxConcurrentBuilds") ?: UINT_MAX;
+}
+
+static void schedule(VrOperator *op, VrTenant *tenant, const GList *demands)
+{
+    unsigned cap = demands ? cap_of(op, tenant) : 0;
+    if (tenant->running >= cap)
+        return;
+    g_autoptr(GArray) grants = vr_schedule(demands, tenant->nodes, cap - tenant->running);
+    for (guint i = 0; i < grants->len; i++)
+        start((VrRun *)g_array_index(grants, VrGrant, i).demand,
+              (VrFleetNode *)g_array_index(grants, VrGrant, i).node);
+}
+
+void vr_runs_schedule_changed(VrOperator *op)
+{
+    VrTenant *tenant;
+    vr_table_foreach (op->tenants, tenant) {
+        if (tenant->changed)
+            schedule(op, tenant, tenant->waiting.head);
+        tenant->changed = false;
+    }
+}
+
+static int64_t next_number(VrOperator *op, VrTenant *tenant)
+{
+    g_autofree char *counter = g_strconcat("runs/", tenant->uid, NULL);
+    tenant->last_number = (tenant->last_number ?: vr_store_counter(op->store, counter)) + 1;
+    vr_store_set_counter(op->store, counter, tenant->last_number);
+    return tenant->last_number;
+}
+
+VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const char *submitter,
+                     GError **error)
+{
+    VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
+    if (tenant->waiting.length >= MAX_QUEUED_PER_TEAM) {
+        vr_fail(error, VR_ERROR_FORBIDDEN, "team %s is at its limit of %d queued runs; wait, or cancel some",
+                tenant->name, MAX_QUEUED_PER_TEAM);
+        return NULL;
+    }
+    g_autofree char *id = vr_run_id_new();
+    json_auto_t *document =
+        json_pack("{ss ss sI ss sn ss sn sn s[] s{si si si} sO ss ss}", "id", id, "tenant", tenant->name,
+                  "number", (json_int_t)next_number(op, tenant), "state", "QUEUED", "result", "reason", "",
+                  "exitCode", "node", "stages", "tests", "passed", 0, "failed", 0, "skipped", 0, "command",
+                  json_object_get(request, "command"), "label", vr_json_text(request, "label"), "submittedBy",
+                  submitter);
+    stamp(document, "submittedAt");
+    vr_ledger_add_run(op->store, tenant->uid, document, request);
+
+    /* Whatever waited before still cannot start, so a long queue does not slow a submit. */
+    VrRun *run = run_new(op, tenant->uid, document, request);
+    schedule(op, tenant, &run->place);
+    return run;
+}
+
+static void on_durable(void *data, const GError *stall)
+{
+    g_autofree Progress *progress = data;
+    VrRun *run = progress->run;
+    if (!stall)
+        run->log_durable = progress->log_length;
+    vr_run_wake_readers(run, progress->finished);
+    if (progress->finished)
+        g_hash_table_remove(run->op->runs, run->id);
+}
+
+static int64_t log_kept(const VrRun *run)
+{
+    return MIN(run->log_received, VR_LOG_MAX_BYTES);
+}
+
+static void await_disk(VrRun *run, bool finished)
+{
+    Progress progress = {run, log_kept(run), finished};
+    vr_store_after_commit(run->op->store, true, on_durable, g_memdup2(&progress, sizeof progress));
+}
+
+void vr_run_append_log(VrRun *run, const GByteArray *bytes, int64_t node_offset)
+{
+    int64_t before = log_kept(run);
+    run->log_received += bytes->len;
+    run->node_offset = node_offset;
+    if (log_kept(run) > before) {
+        g_autoptr(GBytes) kept = g_bytes_new(bytes->data, (gsize)(log_kept(run) - before));
+        vr_ledger_append_log(run->op->store, run->id, before, kept);
+    }
+    journal(run, -1);
+    await_disk(run, false);
+}
+
+static void vacate(VrRun *run, int exit_code)
+{
+    journal(run, exit_code);
+    vr_assignment_withdraw(run);
+    g_queue_unlink(&run->op->running, &run->place);
+    run->tenant->running--;
+    run->tenant->changed = true;
+    run->node->view.busy--;
+    run->node = NULL;
+}
+
+void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_code)
+{
+    /* Once a cancel was acknowledged, the run is aborted even if its command won the race. */
+    const char *cancelled = vr_json_str(run->document, "cancelReason");
+    result = cancelled ? "ABORTED" : result;
+    vr_json_put_str(run->document, "state", "FINISHED");
+    vr_json_put_str(run->document, "result", result);
+    vr_json_put_str(run->document, "reason", cancelled ?: reason ?: "");
+    vr_json_put(run->document, "exitCode", exit_code >= 0 ? json_integer(exit_code) : json_null());
+    vr_json_put(run->document, "logBytes", json_integer(log_kept(run)));
+    vr_json_put(run->document, "logTruncated", run->log_received > log_kept(run) ? json_true() : NULL);
+    stamp(run->document, "finishedAt");
+    vr_ledger_update_run(run->op->store, run->document);
+    vr_json_put(run->op->results, result, json_integer(vr_json_int(run->op->results, result) + 1));
+
+    if (run->node)
+        vacate(run, exit_code);
+    else
+        g_queue_unlink(&run->tenant->waiting, &run->place);
+    run->tenant = NULL;
+    vr_run_answer_waiters(run);
+    await_disk(run, true);
+}
+
+void vr_run_cancel(VrRun *run, const char *reason)
+{
+    if (vr_json_at(run->document, "cancelReason"))
+        return;
+    vr_json_put_str(run->document, "cancelReason", reason);
+    if (!run->node) {
+        vr_run_finish(run, "ABORTED", reason, -1);
+        return;
+    }
+    vr_ledger_update_run(run->op->store, run->document);
+    vr_assignment_publish(run);
+}
+
+VrWaitReason vr_run_wait_reason(const VrRun *run)
+{
+    unsigned cap = cap_of(run->op, run->tenant);
+    return vr_wait_reason(&run->demand, run->tenant->nodes, run->tenant->running >= cap ? cap : 0);
+}
+
+json_t *vr_run_view(const VrRun *run)
+{
+    json_t *view = json_copy(run->document);
+    if (run->tenant && !run->node) {
+        g_auto(VrWaitReason) reason = vr_run_wait_reason(run);
+        vr_json_put_str(view, "reason", reason.message);
+    }
+    return view;
+}
+
+void vr_runs_interrupt_on_node(VrOperator *op, const VrFleetNode *node, const char *reason)
+{
+    for (GList *entry = op->running.head, *next; entry && node->view.busy > 0; entry = next) {
+        next = entry->next;
+        if (((VrRun *)entry->data)->node == node)
+            vr_run_finish(entry->data, "INTERRUPTED", reason, -1);
+    }
+}
+
+void vr_runs_interrupt_on_cell(VrOperator *op, const char *cell, const char *except_instance,
+                               const char *reason)
+{
+    for (GList *entry = op->running.head, *next; entry; entry = next) {
+        VrRun *run = entry->data;
+        next = entry->next;
+        if (vr_str_equal(run->node->cell, cell) && !vr_str_equal(run->cell_instance, except_instance))
+            vr_run_finish(run, "INTERRUPTED", reason, -1);
+    }
+}
+
+void vr_runs_end_for_tenant(VrOperator *op, VrTenant *tenant, const char *reason)
+{
+    while (tenant->waiting.head)
+        vr_run_finish(tenant->waiting.head->data, "ABORTED", reason, -1);
+    for (guint i = 0; i < tenant->nodes->len; i++)
+        vr_runs_interrupt_on_node(op, tenant->nodes->pdata[i], reason);
+}
+
+/* A cell that runs apart may still have the build in hand. If not, its new process says so. */
+static void restore_running(VrRun *run, const json_t *step)
+{
+    VrFleetNode *node = g_hash_table_lookup(run->op->nodes, vr_json_text(run->document, "node"));
+    run->node_offset = vr_json_int(step, "nodeOffset");
+    run->log_received = vr_json_int(step, "logLength");
+    run->log_durable = log_kept(run);
+    if (!node || !node->cell) {
+        vr_run_finish(run, "INTERRUPTED", "Varroa restarted while the build was running", -1);
+        return;
+    }
+    occupy(run, node, vr_json_text(step, "cellInstance"), vr_json_int(step, "generation"));
+    vr_assignment_publish(run);
+}
+
+bool vr_runs_load(VrOperator *op, GError **error)
+{
+    json_auto_t *rows = vr_ledger_unfinished_runs(op->store, error);
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row) {
+        if (!g_hash_table_contains(op->tenants, vr_json_text(row, "run.tenant")))
+            return vr_fail(error, VR_ERROR_FAILED,
+                           "the database is damaged: run %s belongs to no team; restore it from a backup",
+                           vr_json_text(row, "run.id"));
+        VrRun *run = run_new(op, vr_json_text(row, "teamUid"), json_object_get(row, "run"),
+                             json_object_get(row, "input"));
+        if (json_object_get(row, "step"))
+            restore_running(run, json_object_get(row, "step"));
+    }
+    return rows != NULL;
+}

@@ -1,0 +1,51 @@
+/* runs.h: the runs that have not finished, and every change of a run's state. */
+#pragma once
+
+#include "call.h"
+#include "fleet.h"
+
+#define VR_LOG_MAX_BYTES (INT64_C(1) << 30)
+
+typedef struct {
+    VrDemand demand; /* first, so that the scheduler's demands are these */
+    VrOperator *op;
+    const char *id;
+    char *team_uid;
+    json_t *document; /* what the API shows */
+    json_t *request;  /* as it was submitted */
+    VrTenant *tenant; /* NULL once finished */
+    GList place;      /* in its tenant's queue, or among the running */
+
+    VrFleetNode *node; /* while it is running */
+    char *cell_instance;
+    int64_t generation;
+    int64_t node_offset;
+    int64_t log_received; /* from the cell, which may be more than is kept */
+    int64_t log_durable;  /* kept, and on disk */
+
+    GList *waiters, *readers; /* see run_calls.h */
+} VrRun;
+
+/* After the fleet is reconciled. */
+bool vr_runs_load(VrOperator *op, GError **error);
+void vr_run_free(void *run);
+
+/* Queues a checked request, and starts it if a node is free. */
+VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const char *submitter,
+                     GError **error);
+void vr_run_cancel(VrRun *run, const char *reason);
+void vr_run_append_log(VrRun *run, const GByteArray *bytes, int64_t node_offset);
+/* @exit_code is -1 if there is none. */
+void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_code);
+
+/* Grants what can be granted to the tenants marked as changed. */
+void vr_runs_schedule_changed(VrOperator *op);
+VrWaitReason vr_run_wait_reason(const VrRun *run);
+/* A new reference to the document, with a queued run's reason filled in. */
+json_t *vr_run_view(const VrRun *run);
+
+void vr_runs_interrupt_on_node(VrOperator *op, const VrFleetNode *node, const char *reason);
+/* Spares the runs of the process @except_instance, if that is not NULL. */
+void vr_runs_interrupt_on_cell(VrOperator *op, const char *cell, const char *except_instance,
+                               const char *reason);
+void vr_runs_end_for_tenant(VrOperator *op, VrTenant *tenant, const char *reason);

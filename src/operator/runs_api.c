@@ -1,0 +1,174 @@
+#include "assignment.h"
+#include "handlers.h"
+#include "registry.h"
+#include "run_calls.h"
+#include "varroa/base/text.h"
+#include "varroa/model/run.h"
+#include "varroa/store/ledger.h"
+
+#define MAX_WAIT_MS (10 * VR_MINUTE)
+#define DEFAULT_LIST_LENGTH 100
+#define MAX_LIST_LENGTH 1000
+
+static const char *caller_name(const VrCall *call)
+{
+    return vr_json_str(call->token, "name") ?: vr_json_text(call->token, "id");
+}
+
+static const char *own_team_uid(const VrCall *call)
+{
+    return call->team ? vr_object_uid(vr_registry_get(call->op, &vr_kind_team, NULL, call->team)) : NULL;
+}
+
+/* The run that the path names, as the API shows it. Sets @active if it is still in memory. Runs go by
+ * their team's uid, so a team made again under an old name sees none of the old one's. */
+static json_t *find_run(const VrCall *call, VrRun **active, GError **error)
+{
+    const char *id = call->params->pdata[0];
+    g_autoptr(GError) fault = NULL;
+    VrRun *run = g_hash_table_lookup(call->op->runs, id);
+    json_auto_t *row = run ? NULL : vr_ledger_find_run(call->op->store, id, &fault);
+    const char *team_uid = run ? run->team_uid : vr_json_str(row, "teamUid");
+    if (team_uid && (!call->team || vr_str_equal(team_uid, own_team_uid(call)))) {
+        *active = run;
+        return run ? vr_run_view(run) : json_incref(json_object_get(row, "run"));
+    }
+    if (fault && fault->code != VR_ERROR_NOT_FOUND)
+        g_propagate_error(error, g_steal_pointer(&fault));
+    else
+        vr_fail(error, VR_ERROR_NOT_FOUND, "run \"%.40s\" not found; \"varroactl builds\" lists the ids", id);
+    return NULL;
+}
+
+bool vr_handle_run_submit(VrCall *call, GError **error)
+{
+    json_auto_t *body = vr_call_json(call, error);
+    json_auto_t *request = body ? vr_run_request_check(body, error) : NULL;
+    const json_t *team = request ? vr_call_team(call, vr_json_str(request, "tenant"), error) : NULL;
+    if (!team)
+        return false;
+    if (!vr_json_at(team, "spec.pipelines"))
+        return vr_fail_field(error, "tenant",
+                             "the Team \"%s\" has no spec.pipelines, so it cannot run builds; add it",
+                             vr_object_name(team));
+    json_auto_t *bindings = vr_assignment_bindings(call->op, team, request, error);
+    const VrRun *run = bindings ? vr_run_submit(call->op, team, request, caller_name(call), error) : NULL;
+    if (!run)
+        return false;
+
+    json_auto_t *view = vr_run_view(run);
+    g_autofree char *location = g_strconcat("/api/v1/runs/", run->id, NULL);
+    vr_request_add_header(call->request, "Location", location);
+    vr_call_reply(call, 201, view);
+    return true;
+}
+
+bool vr_handle_run_list(VrCall *call, GError **error)
+{
+    const char *named = vr_request_query(call->request, "tenant");
+    bool one_team = call->team || (named && *named);
+    const json_t *team = one_team ? vr_call_team(call, named, error) : NULL;
+    int64_t limit = DEFAULT_LIST_LENGTH;
+    if ((one_team && !team) || !vr_call_query_int(call, "limit", 1, MAX_LIST_LENGTH, &limit, error))
+        return false;
+
+    /* The cursor is a run's id, since a sequence number would tell how much other teams run. */
+    const char *after = vr_request_query(call->request, "continue");
+    json_auto_t *cursor = after && *after ? vr_ledger_find_run(call->op->store, after, NULL) : NULL;
+    if (after && *after &&
+        (!cursor || (team && !vr_str_equal(vr_json_str(cursor, "teamUid"), vr_object_uid(team)))))
+        return vr_fail(error, VR_ERROR_USAGE, "the parameter continue must come from an earlier page");
+    json_auto_t *rows = vr_ledger_list_runs(call->op->store, team ? vr_object_uid(team) : NULL,
+                                            vr_json_int(cursor, "sequence") ?: INT64_MAX, limit + 1, error);
+    if (!rows)
+        return false;
+
+    json_auto_t *reply = json_pack("{s[]}", "items");
+    for (size_t i = 0; i < MIN(json_array_size(rows), (size_t)limit); i++) {
+        json_t *stored = json_object_get(json_array_get(rows, i), "run");
+        const VrRun *run = g_hash_table_lookup(call->op->runs, vr_json_text(stored, "id"));
+        json_array_append_new(json_object_get(reply, "items"), run ? vr_run_view(run) : json_incref(stored));
+    }
+    if (json_array_size(rows) > (size_t)limit)
+        vr_json_put_str(reply, "continue", vr_json_str(json_array_get(rows, (size_t)limit - 1), "run.id"));
+    vr_call_reply(call, 200, reply);
+    return true;
+}
+
+bool vr_handle_run_get(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    int64_t wait_ms = 0;
+    const char *wait = vr_request_query(call->request, "wait");
+    if (wait && !vr_duration_parse(wait, &wait_ms, NULL))
+        return vr_fail(error, VR_ERROR_USAGE, "the parameter wait must be a duration, such as 30s");
+    json_auto_t *view = find_run(call, &run, error);
+    if (run && run->tenant && wait_ms > 0)
+        vr_run_add_waiter(run, call, MIN(wait_ms, MAX_WAIT_MS));
+    else if (view)
+        vr_call_reply(call, 200, view);
+    return view != NULL;
+}
+
+static VrWaitReason explain(const json_t *view, const VrRun *run)
+{
+    if (!run || !run->tenant) {
+        const char *reason = vr_json_text(view, "reason");
+        return (VrWaitReason){"Finished",
+                              g_strdup_printf("it finished with %s%s%s", vr_json_text(view, "result"),
+                                              *reason ? ": " : "", reason),
+                              NULL};
+    }
+    if (!run->node)
+        return vr_run_wait_reason(run);
+    if (run->node->view.online)
+        return (VrWaitReason){"Running", g_strdup_printf("it is running on %s", run->node->view.name), NULL};
+    return (VrWaitReason){"Reconnecting",
+                          g_strdup_printf("it is on %s, which is out of reach: %s", run->node->view.name,
+                                          run->node->view.offline_cause ?: "its cell is reconnecting"),
+                          g_strdup("bring the machine back soon, and the build carries on")};
+}
+
+bool vr_handle_run_why(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (!view)
+        return false;
+    g_auto(VrWaitReason) reason = explain(view, run);
+    json_auto_t *reply = json_pack("{ss ss ss}", "id", vr_json_text(view, "id"), "state",
+                                   vr_json_text(view, "state"), "code", reason.code);
+    vr_json_put_str(reply, "message", reason.message);
+    vr_json_put_str(reply, "nextStep", reason.next_step);
+    vr_call_reply(call, 200, reply);
+    return true;
+}
+
+bool vr_handle_run_cancel(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (!view)
+        return false;
+    if (run && run->tenant) {
+        g_autofree char *reason = g_strconcat("cancelled by ", caller_name(call), NULL);
+        vr_run_cancel(run, reason);
+    }
+    vr_call_reply(call, 200, run ? run->document : view);
+    return true;
+}
+
+bool vr_handle_run_log(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    int64_t offset = 0;
+    json_auto_t *view =
+        vr_call_query_int(call, "offset", 0, INT64_MAX, &offset, error) ? find_run(call, &run, error) : NULL;
+    if (!view)
+        return false;
+    /* A run that has just finished is followed too: its last bytes may not be on disk yet. */
+    bool follows = run && (!run->tenant || vr_request_query_flag(call->request, "follow"));
+    vr_run_read_log(call, vr_json_text(view, "id"), offset,
+                    run ? run->log_durable : vr_json_int(view, "logBytes"), follows ? run : NULL);
+    return true;
+}

@@ -1,0 +1,45 @@
+/* state.h: the operator's memory, which one thread owns.
+ *
+ * A change is made here first and queued for the store in the same turn. Nothing that follows from it
+ * leaves the process until it is on disk: see call.h. */
+#pragma once
+
+#include "varroa/model/claims.h"
+#include "varroa/operator.h"
+#include "varroa/store/store.h"
+
+typedef struct VrFeedSource VrFeedSource;
+
+struct VrOperator {
+    VrLoop *loop;
+    VrStore *store;
+    char *door_url, *public_url, *fingerprint;
+    bool has_door;
+    json_t *destinations;
+    int64_t heartbeat_ms;
+    VrTimer *tick;
+
+    /* call.c, tokens.c */
+    GHashTable *parked_calls;
+    json_t *tokens; /* records, by the hash of their token */
+
+    /* registry.c, watch.c */
+    GHashTable *objects; /* a GTree for each kind */
+    VrClaims *claims;
+    GPtrArray *staged;
+    int64_t revision;
+    GQueue history;
+    GList *watchers;
+
+    /* fleet.c, cells.c */
+    GHashTable *tenants; /* by team name */
+    GHashTable *nodes;   /* by node name */
+    GHashTable *cells;   /* by cell name */
+    VrFeedSource *door_feed, *probe_feed, *webhook_feed;
+    int64_t login_epoch;
+
+    /* runs.c */
+    GHashTable *runs; /* by id, until their end is on disk */
+    GQueue running;
+    json_t *results; /* how many runs this process has ended, by result */
+};

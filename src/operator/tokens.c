@@ -1,0 +1,264 @@
+#include "tokens.h"
+
+#include <string.h>
+
+#include "cells.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/model/names.h"
+
+#define TOKEN_KIND "Token"
+#define MAX_TOKENS_PER_TEAM 1000
+
+static const struct {
+    const char *role;
+    VrStanding standing;
+} standings[] = {
+    {"viewer", VR_AS_VIEWER},    {"developer", VR_AS_DEVELOPER},
+    {"admin", VR_AS_TEAM_ADMIN}, {"server-admin", VR_AS_SERVER_ADMIN},
+    {"door", VR_AS_DOOR},        {"probe", VR_AS_PROBE},
+    {"webhook", VR_AS_WEBHOOK},  {"cell", VR_AS_CELL},
+};
+
+static VrStanding standing_of(const char *role)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(standings); i++) {
+        if (vr_str_equal(role, standings[i].role))
+            return standings[i].standing;
+    }
+    return 0;
+}
+
+static bool has_expired(const json_t *record)
+{
+    return vr_json_at(record, "expiresAt") && vr_time_parse(vr_json_str(record, "expiresAt")) <= vr_wall_ms();
+}
+
+bool vr_token_is_valid(const VrOperator *op, const json_t *record)
+{
+    return json_object_get(op->tokens, vr_json_text(record, "hash")) && !has_expired(record);
+}
+
+bool vr_call_authenticate(VrCall *call, GError **error)
+{
+    const char *header = vr_request_header(call->request, "authorization") ?: "";
+    if (g_ascii_strncasecmp(header, "Bearer ", strlen("Bearer ")) != 0)
+        return vr_fail(error, VR_ERROR_UNAUTHORIZED,
+                       "a token is required, as \"Authorization: Bearer TOKEN\"");
+    g_autofree char *hash = vr_sha256_hex(header + strlen("Bearer "));
+    json_t *record = json_object_get(call->op->tokens, hash);
+    if (!record || has_expired(record))
+        return vr_fail(error, VR_ERROR_UNAUTHORIZED,
+                       "the token is wrong, revoked or expired; ask an admin for a new one");
+    call->token = json_incref(record);
+    call->standing = standing_of(vr_json_str(record, "role"));
+    call->team = vr_json_str(record, "tenant");
+    return true;
+}
+
+/* Completes @record, makes it valid, and returns its token. */
+static char *mint(VrOperator *op, json_t *record)
+{
+    g_autofree char *secret = vr_random_word(40);
+    g_autofree char *random_id = vr_random_word(9);
+    g_autofree char *id = g_strconcat("t", random_id, NULL);
+    char *token = g_strconcat("vra_", secret, NULL);
+    g_autofree char *hash = vr_sha256_hex(token);
+    g_autofree char *now = vr_time_format(vr_wall_ms());
+    vr_json_put_str(record, "id", id);
+    vr_json_put_str(record, "createdAt", now);
+    vr_json_put_str(record, "hash", hash);
+    json_object_set(op->tokens, hash, record);
+    return token;
+}
+
+static void save(VrOperator *op, const json_t *record)
+{
+    vr_store_put(op->store, TOKEN_KIND, vr_json_text(record, "id"), record, false);
+}
+
+char *vr_operator_local_token(VrOperator *op, const char *role, const char *cell)
+{
+    json_auto_t *record = json_pack("{ss ss* sb}", "role", role, "cell", cell, "local", true);
+    return mint(op, record);
+}
+
+/* The stored records whose @field is @value, or all of them for a NULL @value. */
+static json_t *records_with(const VrOperator *op, const char *field, const char *value)
+{
+    json_t *found = json_array();
+    const char *hash;
+    json_t *record;
+    json_object_foreach (op->tokens, hash, record) {
+        if (!vr_json_bool(record, "local") && (!value || vr_str_equal(vr_json_str(record, field), value)))
+            json_array_append(found, record);
+    }
+    return found;
+}
+
+bool vr_tokens_load(VrOperator *op, const char *directory, GError **error)
+{
+    json_auto_t *records = vr_store_load(op->store, TOKEN_KIND, error);
+    size_t index;
+    json_t *stored;
+    json_array_foreach (records, index, stored)
+        json_object_set(op->tokens, vr_json_text(stored, "hash"), stored);
+    json_auto_t *admins = records_with(op, "role", "server-admin");
+    if (!records || json_array_size(admins) > 0)
+        return records != NULL;
+
+    /* The file comes first: after a crash in between, the next start simply does this again. */
+    json_auto_t *record = json_pack("{ss ss}", "role", "server-admin", "name", "admin");
+    g_autofree char *token = mint(op, record);
+    g_autofree char *line = g_strconcat(token, "\n", NULL);
+    g_autofree char *path = g_build_filename(directory, "admin.token", NULL);
+    if (!vr_file_write(path, line, strlen(line), 0600, error))
+        return false;
+    save(op, record);
+    return true;
+}
+
+static void revoke_all(VrOperator *op, const json_t *records)
+{
+    size_t index;
+    json_t *record;
+    json_array_foreach (records, index, record) {
+        vr_store_put(op->store, TOKEN_KIND, vr_json_text(record, "id"), NULL, false);
+        json_object_del(op->tokens, vr_json_text(record, "hash"));
+    }
+    vr_calls_review(op, false);
+}
+
+void vr_tokens_revoke_for(VrOperator *op, const char *field, const char *name)
+{
+    json_auto_t *records = records_with(op, field, name);
+    revoke_all(op, records);
+}
+
+static json_t *shown(const json_t *record)
+{
+    json_t *copy = json_deep_copy(record);
+    json_object_del(copy, "hash");
+    return copy;
+}
+
+static bool check_role(const char *text, GError **error)
+{
+    return standing_of(text) || vr_fail(error, VR_ERROR_INVALID,
+                                        "must be viewer, developer or admin for a team, or server-admin, "
+                                        "door, probe, webhook or cell");
+}
+
+static bool check_owner(const char *text, GError **error)
+{
+    g_autofree char *printable = vr_text_printable(text, -1, 100);
+    return vr_str_equal(printable, text) ||
+           vr_fail(error, VR_ERROR_INVALID, "must be one short line of text");
+}
+
+static bool check_scope(const VrCall *call, json_t *record, GError **error)
+{
+    VrStanding wanted = standing_of(vr_json_str(record, "role"));
+    bool for_team = wanted & VR_AS_PEOPLE && wanted != VR_AS_SERVER_ADMIN;
+    if (!for_team && call->standing != VR_AS_SERVER_ADMIN)
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "only a server admin may create a %s token",
+                       vr_json_text(record, "role"));
+    if ((wanted == VR_AS_CELL) != (vr_json_at(record, "cell") != NULL))
+        return vr_fail_field(error, "cell",
+                             "goes with the role cell, and only with it; pass --role cell --cell NAME");
+    if (!for_team)
+        return !vr_json_at(record, "tenant") ||
+               vr_fail_field(error, "tenant", "goes only with the roles viewer, developer and admin");
+
+    const json_t *team = vr_call_team(call, vr_json_str(record, "tenant"), error);
+    if (!team)
+        return false;
+    vr_json_put_str(record, "tenant", vr_object_name(team));
+    json_auto_t *existing = records_with(call->op, "tenant", vr_object_name(team));
+    return json_array_size(existing) < MAX_TOKENS_PER_TEAM ||
+           vr_fail(error, VR_ERROR_FORBIDDEN, "the team is at its limit of %d tokens; revoke some",
+                   MAX_TOKENS_PER_TEAM);
+}
+
+static bool set_expiry(const VrCall *call, json_t *record, GError **error)
+{
+    int64_t lifetime = 0;
+    if (vr_json_at(record, "expires") &&
+        !vr_duration_parse(vr_json_text(record, "expires"), &lifetime, error)) {
+        g_prefix_error(error, "expires: ");
+        return false;
+    }
+    /* A token cannot outlive the one that made it. */
+    int64_t expiry = vr_json_at(record, "expires") ? vr_wall_ms() + lifetime : INT64_MAX;
+    expiry = MIN(expiry, vr_time_parse(vr_json_str(call->token, "expiresAt")) ?: INT64_MAX);
+    g_autofree char *when = expiry < INT64_MAX ? vr_time_format_precise(expiry) : NULL;
+    json_object_del(record, "expires");
+    vr_json_put_str(record, "expiresAt", when);
+    return true;
+}
+
+bool vr_handle_token_create(VrCall *call, GError **error)
+{
+    static const VrField fields[] = {
+        {"role", VR_FIELD_STRING, "It says what the token may do.", .required = true, .check = check_role},
+        {"tenant", VR_FIELD_STRING, "The team.", .check = vr_check_dns_subdomain},
+        {"cell", VR_FIELD_STRING, "The cell.", .check = vr_check_dns_subdomain},
+        {"name", VR_FIELD_STRING, "Whose it is.", .check = check_owner},
+        {"expires", VR_FIELD_STRING, "Its lifetime.", .max_bytes = 40},
+        {0},
+    };
+    json_auto_t *body = vr_call_json(call, error);
+    json_auto_t *record = body ? vr_schema_check(fields, body, error) : NULL;
+    if (!record || !check_scope(call, record, error) || !set_expiry(call, record, error))
+        return false;
+
+    char *token = mint(call->op, record);
+    save(call->op, record);
+    json_auto_t *reply = shown(record);
+    vr_json_put_str(reply, "token", token);
+    vr_secret_free(token);
+    vr_call_reply(call, 201, reply);
+    return true;
+}
+
+bool vr_handle_token_list(VrCall *call, GError **error)
+{
+    json_auto_t *records = records_with(call->op, "tenant", call->team);
+    json_t *items = json_array();
+    for (size_t i = 0; i < json_array_size(records); i++)
+        json_array_append_new(items, shown(json_array_get(records, i)));
+    json_auto_t *reply = json_pack("{so}", "items", items);
+    vr_call_reply(call, 200, reply);
+    return true;
+}
+
+static bool is_last_lasting_admin(const VrOperator *op, const json_t *record)
+{
+    json_auto_t *admins = records_with(op, "role", "server-admin");
+    for (size_t i = 0; i < json_array_size(admins); i++) {
+        if (json_array_get(admins, i) != record && !vr_json_at(json_array_get(admins, i), "expiresAt"))
+            return false;
+    }
+    return true;
+}
+
+bool vr_handle_token_revoke(VrCall *call, GError **error)
+{
+    json_auto_t *records = records_with(call->op, "id", call->params->pdata[0]);
+    const json_t *record = json_array_get(records, 0);
+    if (!record || (call->team && !vr_str_equal(call->team, vr_json_str(record, "tenant"))))
+        return vr_fail(error, VR_ERROR_NOT_FOUND,
+                       "there is no token with that id; \"varroactl token list\" shows the ids");
+    if (is_last_lasting_admin(call->op, record))
+        return vr_fail(
+            error, VR_ERROR_CONFLICT,
+            "this is the last server admin's token; create another first, with --role server-admin");
+
+    revoke_all(call->op, records);
+    if (standing_of(vr_json_str(record, "role")) & (VR_AS_DOOR | VR_AS_PROBE))
+        vr_cells_change_logins(call->op);
+    json_auto_t *reply = shown(record);
+    vr_call_reply(call, 200, reply);
+    return true;
+}

@@ -1,0 +1,17 @@
+/* tokens.h: API tokens. Only their SHA-256 is kept. */
+#pragma once
+
+#include "call.h"
+
+/* Loads the tokens. If there is no admin yet, makes one and writes admin.token in @directory. */
+bool vr_tokens_load(VrOperator *op, const char *directory, GError **error);
+
+/* Fills in who makes @call, from its Authorization header. */
+bool vr_call_authenticate(VrCall *call, GError **error);
+bool vr_token_is_valid(const VrOperator *op, const json_t *record);
+/* Revokes the stored tokens whose @field ("tenant" or "cell") is @name. */
+void vr_tokens_revoke_for(VrOperator *op, const char *field, const char *name);
+
+bool vr_handle_token_create(VrCall *call, GError **error);
+bool vr_handle_token_list(VrCall *call, GError **error);
+bool vr_handle_token_revoke(VrCall *call, GError **error);

@@ -1,0 +1,100 @@
+#include "writes.h"
+
+#include <string.h>
+
+#include "permit.h"
+#include "registry.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+
+static bool same_content(const VrKind *kind, const json_t *a, const json_t *b)
+{
+    for (const VrField *field = kind->fields; field->name; field++) {
+        if (!vr_json_same(json_object_get(a, field->name), json_object_get(b, field->name)))
+            return false;
+    }
+    return true;
+}
+
+static void add_server_fields(const VrKind *kind, json_t *object, const json_t *before)
+{
+    g_autofree char *uid = g_uuid_string_random();
+    g_autofree char *now = vr_time_format(vr_wall_ms());
+    int64_t generation =
+        vr_json_int(before, "metadata.generation") + !(before && same_content(kind, before, object));
+    vr_json_put_str(object, "metadata.uid", before ? vr_object_uid(before) : uid);
+    vr_json_put_str(object, "metadata.creationTimestamp",
+                    vr_json_str(before, "metadata.creationTimestamp") ?: now);
+    vr_json_put(object, "metadata.generation", json_integer(generation));
+    vr_json_put_str(object, "metadata.resourceVersion", vr_json_str(before, "metadata.resourceVersion"));
+    vr_json_put(object, "status", json_incref(json_object_get(before, "status")));
+}
+
+static bool check_identity(const VrCall *call, const VrKind *kind, const json_t *object, const json_t *before,
+                           GError **error)
+{
+    if (!vr_permit_kind(call, kind, vr_object_namespace(object), true, error))
+        return false;
+    if (!vr_permit_sees(call, kind, object))
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "this token is for team %s only", call->team);
+
+    const json_t *present =
+        vr_registry_get(call->op, kind, vr_object_namespace(object), vr_object_name(object));
+    if (before && present != before)
+        return vr_fail_field(error, "metadata.name",
+                             "cannot change, and nor can the namespace; create a new object instead");
+    return present == before ||
+           vr_fail(error, VR_ERROR_EXISTS, "already exists; choose another name%s",
+                   vr_permit_sees(call, kind, present) ? ", or change or delete that one" : "");
+}
+
+const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *input, const json_t *before,
+                             GError **error)
+{
+    json_auto_t *object = vr_kind_admit(kind, input, before, error);
+    if (!object || !check_identity(call, kind, object, before, error))
+        return NULL;
+    add_server_fields(kind, object, before);
+    if (json_equal(object, before))
+        return before;
+    return vr_registry_stage(call->op, kind, before, json_incref(object), error) ? object : NULL;
+}
+
+const json_t *vr_stage_apply(VrCall *call, const VrKind *kind, json_t *input, const char **outcome,
+                             GError **error)
+{
+    const json_t *before = vr_registry_get(call->op, kind, vr_object_namespace(input), vr_object_name(input));
+    if (before && !vr_permit_sees(call, kind, before))
+        before = NULL;
+    vr_schema_keep_sticky(kind->fields, before, input);
+    const json_t *after = vr_stage_write(call, kind, input, before, error);
+    *outcome = !before ? "created" : after == before ? "unchanged" : "configured";
+    return after;
+}
+
+void vr_refuse_write(VrCall *call, const VrKind *kind, const json_t *input, int index, GError *error)
+{
+    g_autofree char *field = vr_error_field(error);
+    g_autofree char *name = vr_text_printable(vr_object_name(input), -1, 253);
+    json_auto_t *details = json_pack("{ss ss*}", "name", name, "kind", kind ? kind->name : NULL);
+    if (field) {
+        json_t *cause = json_pack("{ss}", "reason", "FieldValueInvalid");
+        vr_json_put_str(cause, "field", field);
+        vr_json_put_str(cause, "message", error->message + strlen(field) + 2);
+        json_object_set_new(details, "causes", json_pack("[o]", cause));
+    }
+    if (index >= 0)
+        json_object_set_new(details, "index", json_integer(index));
+    if (kind)
+        g_prefix_error(&error, *name ? "%s \"%s\": " : "%s: ", kind->name, name);
+    vr_registry_rollback(call->op);
+    vr_call_fail(call, error, details);
+}
+
+void vr_finish_write(VrCall *call)
+{
+    if (vr_request_query(call->request, "dryRun"))
+        vr_registry_rollback(call->op);
+    else
+        vr_registry_commit(call->op);
+}

@@ -1,0 +1,19 @@
+/* writes.h: turning what a user sent into staged changes to the registry. */
+#pragma once
+
+#include "call.h"
+
+/* Checks @input, and stages it as a new object, or in place of @before. Returns the object as it now
+ * stands, which is @before itself if nothing differs. */
+const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *input, const json_t *before,
+                             GError **error);
+/* Creates or replaces, as "apply" does: fields that a command set survive being left out.
+ * Sets @outcome to "created", "configured" or "unchanged". */
+const json_t *vr_stage_apply(VrCall *call, const VrKind *kind, json_t *input, const char **outcome,
+                             GError **error);
+
+/* Rolls back, and fails @call with a Status that names the object and the field. @index is the
+ * object's place in a batch, or -1. */
+void vr_refuse_write(VrCall *call, const VrKind *kind, const json_t *input, int index, GError *error);
+/* Commits, or for a dry run rolls back. */
+void vr_finish_write(VrCall *call);

@@ -1,0 +1,37 @@
+/* database.h: opening varroa.db, and the few SQLite habits that the store's files share. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "varroa/base/crypto.h"
+#include "varroa/base/json.h"
+
+typedef struct {
+    sqlite3 *handle;
+    GHashTable *statements; /* prepared, by the address of their SQL */
+} VrDatabase;
+
+VrDatabase *vr_database_open(const char *path_or_uri, int sqlite_flags, GError **error);
+void vr_database_close(VrDatabase *database); /* accepts NULL */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrDatabase, vr_database_close)
+
+bool vr_database_exec(VrDatabase *database, const char *sql, GError **error);
+
+/* Called for each row; returns false, with @error set, to stop. */
+typedef bool (*VrRowCallback)(sqlite3_stmt *row, void *data, GError **error);
+/* Runs @sql, which must be a string constant, with the members of the tuple @values (or NULL) as
+ * its parameters. Consumes a floating @values. @on_row may be NULL. */
+bool vr_database_run(VrDatabase *database, const char *sql, GVariant *values, VrRowCallback on_row,
+                     void *data, GError **error);
+/* The first column of the last row; leaves @value alone if there is none. */
+bool vr_database_int(VrDatabase *database, const char *sql, GVariant *values, int64_t *value, GError **error);
+
+/* A document as a blob parameter, and back. With a @key it is sealed, and bound to @context. */
+GVariant *vr_blob_from_json(const json_t *document, const VrKey *key, const char *context);
+json_t *vr_column_json(sqlite3_stmt *row, int column, const VrKey *key, const char *context, GError **error);
+
+/* Makes sure that @directory holds a sound database of the current version, and gives its key.
+ * Returns the connection for writing. */
+VrDatabase *vr_database_prepare(const char *directory, VrKey *key, GError **error);
+
+#define VR_DATABASE_FILE "varroa.db"

@@ -1,0 +1,134 @@
+#include "varroa/store/ledger.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "store_private.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/model/run.h"
+
+#define RUN_COLUMNS "sequence, id, team_uid, body"
+
+typedef struct {
+    const VrStore *store;
+    json_t *rows;
+} Reading;
+
+void vr_ledger_add_run(VrStore *store, const char *team_uid, const json_t *run, const json_t *input)
+{
+    const char *id = vr_json_text(run, "id");
+    vr_store_queue_sql(store,
+                       "INSERT INTO runs (id, team_uid, finished, body, input) VALUES (?, ?, 0, ?, ?) ON "
+                       "CONFLICT DO NOTHING",
+                       g_variant_new("(ss@ay@ay)", id, team_uid, vr_blob_from_json(run, NULL, NULL),
+                                     vr_blob_from_json(input, &store->key, id)));
+}
+
+void vr_ledger_update_run(VrStore *store, const json_t *run)
+{
+    gint64 finished = vr_str_equal(vr_json_str(run, "state"), "FINISHED");
+    vr_store_queue_sql(
+        store, "UPDATE runs SET finished = ?, body = ? WHERE id = ?",
+        g_variant_new("(x@ays)", finished, vr_blob_from_json(run, NULL, NULL), vr_json_text(run, "id")));
+}
+
+void vr_ledger_put_step(VrStore *store, const VrStepEntry *entry)
+{
+    vr_store_queue_sql(store, "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, -1))",
+                       g_variant_new("(ssssxxxx)", entry->run, entry->step, entry->node, entry->cell_instance,
+                                     entry->generation, entry->node_offset, entry->log_length,
+                                     (gint64)entry->exit_code));
+}
+
+/* Spread over directories by two of the id's random characters. */
+static char *log_path(const VrStore *store, const char *run)
+{
+    g_assert(vr_run_id_is_valid(run));
+    return g_strdup_printf("%s/logs/%.2s/%s.log", store->directory, run + 1, run);
+}
+
+void vr_ledger_append_log(VrStore *store, const char *run, int64_t offset, GBytes *bytes)
+{
+    vr_store_queue_file(store, log_path(store, run), offset, bytes);
+}
+
+GBytes *vr_ledger_read_log(VrStore *store, const char *run, int64_t offset, size_t length, GError **error)
+{
+    g_autofree char *path = log_path(store, run);
+    g_autofree char *bytes = g_malloc(length);
+    g_auto(VrFd) fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t count = fd < 0 ? -1 : pread(fd, bytes, length, offset);
+    if (count > 0)
+        return g_bytes_new_take(g_steal_pointer(&bytes), (gsize)count);
+    if (count < 0)
+        vr_fail_errno(error, "cannot read the log of run %s", run);
+    else
+        vr_fail(error, VR_ERROR_FAILED, "the log of run %s is shorter than the ledger says", run);
+    return NULL;
+}
+
+static bool read_run(sqlite3_stmt *row, void *data, GError **error)
+{
+    Reading *reading = data;
+    json_t *run = vr_column_json(row, 3, NULL, (const char *)sqlite3_column_text(row, 1), error);
+    return run && json_array_append_new(reading->rows,
+                                        json_pack("{sI ss so}", "sequence", sqlite3_column_int64(row, 0),
+                                                  "teamUid", sqlite3_column_text(row, 2), "run", run)) == 0;
+}
+
+static bool read_unfinished_run(sqlite3_stmt *row, void *data, GError **error)
+{
+    Reading *reading = data;
+    if (!read_run(row, data, error))
+        return false;
+    json_t *entry = json_array_get(reading->rows, json_array_size(reading->rows) - 1);
+    if (sqlite3_column_type(row, 5) != SQLITE_NULL)
+        json_object_set_new(entry, "step",
+                            json_pack("{ss sI sI sI}", "cellInstance", sqlite3_column_text(row, 5),
+                                      "generation", sqlite3_column_int64(row, 6), "nodeOffset",
+                                      sqlite3_column_int64(row, 7), "logLength",
+                                      sqlite3_column_int64(row, 8)));
+    const char *id = (const char *)sqlite3_column_text(row, 1);
+    return json_object_set_new(entry, "input", vr_column_json(row, 4, &reading->store->key, id, error)) == 0;
+}
+
+static json_t *select_rows(VrStore *store, const char *sql, GVariant *values, VrRowCallback on_row,
+                           GError **error)
+{
+    json_auto_t *rows = json_array();
+    return vr_database_run(store->reader, sql, values, on_row, &(Reading){store, rows}, error)
+               ? json_incref(rows)
+               : NULL;
+}
+
+json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error)
+{
+    json_auto_t *rows = select_rows(store, "SELECT " RUN_COLUMNS " FROM runs WHERE id = ?",
+                                    g_variant_new("(s)", id), read_run, error);
+    if (rows && json_array_size(rows) == 0)
+        vr_fail(error, VR_ERROR_NOT_FOUND, "there is no such run");
+    return json_incref(json_array_get(rows, 0));
+}
+
+json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit,
+                            GError **error)
+{
+    if (!team_uid)
+        return select_rows(
+            store, "SELECT " RUN_COLUMNS " FROM runs WHERE sequence < ? ORDER BY sequence DESC LIMIT ?",
+            g_variant_new("(xx)", before, limit), read_run, error);
+    return select_rows(store,
+                       "SELECT " RUN_COLUMNS
+                       " FROM runs WHERE team_uid = ? AND sequence < ? ORDER BY sequence DESC LIMIT ?",
+                       g_variant_new("(sxx)", team_uid, before, limit), read_run, error);
+}
+
+json_t *vr_ledger_unfinished_runs(VrStore *store, GError **error)
+{
+    return select_rows(
+        store,
+        "SELECT " RUN_COLUMNS ", input, cell_instance, generation, node_offset, log_length"
+        " FROM runs LEFT JOIN steps ON steps.run = runs.id WHERE NOT finished ORDER BY sequence",
+        NULL, read_unfinished_run, error);
+}

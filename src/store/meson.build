@@ -1,0 +1,8 @@
+sources += files(
+  'cache.c',
+  'database.c',
+  'documents.c',
+  'ledger.c',
+  'migrate.c',
+  'store.c',
+)

@@ -1,0 +1,189 @@
+/* The database's versions, and the checks that come before any write to it. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "database.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+
+#define APPLICATION_ID 1448235585 /* "VRRA" */
+/* Past this size, start-up checks only the tables that it reads whole. */
+#define FULL_CHECK_MAX_BYTES (16 << 20)
+
+/* Entry N takes a database from version N to N + 1. A released entry never changes. */
+static const char *const migrations[] = {
+    "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) STRICT, WITHOUT ROWID;"
+    "CREATE TABLE documents (kind TEXT NOT NULL, key TEXT NOT NULL, sealed INTEGER NOT NULL, body BLOB NOT "
+    "NULL,"
+    "  PRIMARY KEY (kind, key)) STRICT;"
+    "CREATE TABLE runs (sequence INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, team_uid TEXT NOT NULL,"
+    "  finished INTEGER NOT NULL, body BLOB NOT NULL, input BLOB NOT NULL) STRICT;"
+    "CREATE INDEX runs_by_team ON runs (team_uid, sequence);"
+    "CREATE INDEX runs_unfinished ON runs (sequence) WHERE NOT finished;"
+    "CREATE TABLE steps (run TEXT NOT NULL, step TEXT NOT NULL, node TEXT NOT NULL, cell_instance TEXT NOT "
+    "NULL,"
+    "  generation INTEGER NOT NULL, node_offset INTEGER NOT NULL, log_length INTEGER NOT NULL, exit_code "
+    "INTEGER,"
+    "  PRIMARY KEY (run, step)) STRICT, WITHOUT ROWID;",
+};
+
+#define LATEST_VERSION ((int64_t)G_N_ELEMENTS(migrations))
+
+static bool migrate(VrDatabase *database, GError **error)
+{
+    int64_t version = 0;
+    if (!vr_database_exec(database,
+                          "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST",
+                          error) ||
+        !vr_database_int(database, "PRAGMA user_version", NULL, &version, error))
+        return false;
+    for (; version < LATEST_VERSION; version++) {
+        g_autofree char *sql = g_strdup_printf("BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT",
+                                               migrations[version], (int)version + 1);
+        if (!vr_database_exec(database, sql, error))
+            return false;
+    }
+    return true;
+}
+
+/* A number that shows whether a key is this database's, and tells nothing of the key. */
+static int64_t key_check(const VrKey *key)
+{
+    g_autofree char *digest = vr_hmac_hex(key, "key check");
+    digest[15] = '\0';
+    return g_ascii_strtoll(digest, NULL, 16);
+}
+
+static bool load_key(const char *path, VrKey *key, GError **error)
+{
+    char *text = vr_file_read_line(path, error);
+    if (text)
+        *key = vr_key_derive(text, "storage");
+    vr_secret_free(text);
+    return text != NULL;
+}
+
+static bool create_key(const char *path, GError **error)
+{
+    g_autofree char *secret = vr_random_hex(32);
+    g_autofree char *line = g_strconcat(secret, "\n", NULL);
+    return vr_file_write(path, line, strlen(line), 0600, error);
+}
+
+/* Built under another name, so that a crash never leaves half a database. */
+static bool create_database(const char *path, const VrKey *key, GError **error)
+{
+    g_autofree char *draft = g_strconcat(path, ".new", NULL);
+    static const char *const suffixes[] = {"-wal", "-shm", ".new-wal", ".new-shm"};
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        g_autofree char *leftover = g_strconcat(path, suffixes[i], NULL);
+        unlink(leftover);
+    }
+    if (!vr_file_write(draft, "", 0, 0600, error))
+        return false;
+
+    g_autoptr(VrDatabase) database = vr_database_open(draft, SQLITE_OPEN_READWRITE, error);
+    if (!database ||
+        !vr_database_exec(database, "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID), error) ||
+        !migrate(database, error) ||
+        !vr_database_run(database, "INSERT INTO counters VALUES ('key-check', ?)",
+                         g_variant_new("(x)", key_check(key)), NULL, NULL, error) ||
+        !vr_database_exec(database, "PRAGMA wal_checkpoint(TRUNCATE)", error))
+        return false;
+    g_clear_pointer(&database, vr_database_close);
+
+    g_autofree char *directory = g_path_get_dirname(path);
+    return (rename(draft, path) == 0 || vr_fail_errno(error, "cannot create %s", path)) &&
+           vr_directory_sync(directory, error);
+}
+
+static bool expect_ok(sqlite3_stmt *row, void *unused, GError **error)
+{
+    const char *verdict = (const char *)sqlite3_column_text(row, 0);
+    g_autofree char *shown = vr_text_printable(verdict ?: "", -1, 120);
+    return vr_str_equal(verdict, "ok") || vr_fail(error, VR_ERROR_FAILED, "%s", shown);
+}
+
+static bool check_pages(VrDatabase *database, off_t size, GError **error)
+{
+    if (size <= FULL_CHECK_MAX_BYTES)
+        return vr_database_run(database, "PRAGMA quick_check(1)", NULL, expect_ok, NULL, error);
+    return vr_database_run(database, "PRAGMA quick_check(documents)", NULL, expect_ok, NULL, error) &&
+           vr_database_run(database, "PRAGMA quick_check(counters)", NULL, expect_ok, NULL, error);
+}
+
+static VrDatabase *open_without_touching(const char *path, GError **error)
+{
+    /* Even a read-only connection would create the WAL's files, unless told that there are none. */
+    g_autofree char *wal = g_strconcat(path, "-wal", NULL);
+    g_autofree char *escaped = g_uri_escape_string(path, NULL, FALSE);
+    g_autofree char *uri =
+        g_strconcat("file:", escaped, g_file_test(wal, G_FILE_TEST_EXISTS) ? "" : "?immutable=1", NULL);
+    return vr_database_open(uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, error);
+}
+
+static bool inspect(const char *path, off_t size, int64_t *stored_key_check, GError **error)
+{
+    g_autoptr(GError) fault = NULL;
+    g_autoptr(VrDatabase) database = open_without_touching(path, &fault);
+    int64_t application = 0, version = 0;
+    bool readable = database &&
+                    vr_database_int(database, "PRAGMA application_id", NULL, &application, &fault) &&
+                    vr_database_int(database, "PRAGMA user_version", NULL, &version, &fault);
+    if (readable && application == APPLICATION_ID && version > LATEST_VERSION)
+        return vr_fail(
+            error, VR_ERROR_FAILED,
+            "%s has format version %d, which is newer than the %d that this Varroa knows; run a newer "
+            "Varroa. The file was not changed",
+            path, (int)version, (int)LATEST_VERSION);
+    if (readable && application == APPLICATION_ID && version > 0 && check_pages(database, size, &fault) &&
+        vr_database_int(database, "SELECT value FROM counters WHERE name = 'key-check'", NULL,
+                        stored_key_check, &fault))
+        return true;
+    return vr_fail(error, VR_ERROR_FAILED,
+                   "%s is damaged or is not a Varroa database (%s); restore it from a backup, or use another "
+                   "--data-dir. The file was not changed",
+                   path, fault ? fault->message : "it lacks Varroa's mark");
+}
+
+static bool check_existing(const char *path, off_t size, const char *key_path, VrKey *key, GError **error)
+{
+    int64_t stored_key_check = 0;
+    g_autoptr(GError) fault = NULL;
+    if (!inspect(path, size, &stored_key_check, error))
+        return false;
+    if (!load_key(key_path, key, &fault))
+        return vr_fail(error, VR_ERROR_FAILED,
+                       "%s; the database's secrets need this key, so restore it from a backup",
+                       fault->message);
+    return key_check(key) == stored_key_check ||
+           vr_fail(error, VR_ERROR_FAILED, "%s is not the key of %s; restore the two from the same backup",
+                   key_path, path);
+}
+
+VrDatabase *vr_database_prepare(const char *directory, VrKey *key, GError **error)
+{
+    g_autofree char *path = g_build_filename(directory, VR_DATABASE_FILE, NULL);
+    g_autofree char *key_path = g_build_filename(directory, "storage.key", NULL);
+    struct stat status;
+    bool ready;
+    if (stat(path, &status) == 0)
+        ready = access(path, R_OK | W_OK) == 0 ? check_existing(path, status.st_size, key_path, key, error)
+                                               : vr_fail_errno(error, "cannot open %s", path);
+    else if (errno == ENOENT)
+        ready = (g_file_test(key_path, G_FILE_TEST_EXISTS) || create_key(key_path, error)) &&
+                load_key(key_path, key, error) && create_database(path, key, error);
+    else
+        ready = vr_fail_errno(error, "cannot open %s", path);
+    if (!ready)
+        return NULL;
+
+    g_autoptr(VrDatabase) database = vr_database_open(path, SQLITE_OPEN_READWRITE, error);
+    if (database && migrate(database, error))
+        return g_steal_pointer(&database);
+    g_prefix_error(error, "cannot open %s: ", path);
+    return NULL;
+}

@@ -1,0 +1,208 @@
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "store_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/file.h"
+#include "varroa/base/log.h"
+
+typedef struct {
+    uint64_t transaction;
+    bool patient;
+    VrCommitCallback callback;
+    void *data;
+} Waiter;
+
+static void write_free(void *data)
+{
+    VrWrite *write = data;
+    g_clear_pointer(&write->values, g_variant_unref);
+    g_clear_pointer(&write->bytes, g_bytes_unref);
+    g_free(write->path);
+    g_free(write);
+}
+
+static bool write_file(const VrWrite *write, GError **error)
+{
+    g_autofree char *directory = g_path_get_dirname(write->path);
+    g_autofree char *parent = g_path_get_dirname(directory);
+    if (write->offset == 0 && !g_file_test(directory, G_FILE_TEST_IS_DIR) &&
+        !(vr_directory_make(directory, error) && vr_directory_sync(parent, error)))
+        return false;
+
+    gsize length;
+    const void *bytes = g_bytes_get_data(write->bytes, &length);
+    g_auto(VrFd) fd = open(write->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (fd < 0 || (lseek(fd, 0, SEEK_END) != write->offset && ftruncate(fd, write->offset) < 0) ||
+        !vr_write_all(fd, bytes, length) || fdatasync(fd) < 0)
+        return vr_fail_errno(error, "cannot write %s", write->path);
+    return write->offset > 0 || vr_directory_sync(directory, error);
+}
+
+static bool write_transaction(VrDatabase *database, const GPtrArray *writes, GError **error)
+{
+    bool good = vr_database_run(database, "BEGIN IMMEDIATE", NULL, NULL, NULL, error);
+    for (guint i = 0; good && i < writes->len; i++) {
+        const VrWrite *write = writes->pdata[i];
+        good = write->sql ? vr_database_run(database, write->sql, write->values, NULL, NULL, error)
+                          : write_file(write, error);
+    }
+    if (good && vr_database_run(database, "COMMIT", NULL, NULL, NULL, error))
+        return true;
+    vr_database_exec(database, "ROLLBACK", NULL);
+    return false;
+}
+
+static void release_waiters(VrStore *store)
+{
+    /* A callback may add a waiter, which must not overtake the others. */
+    if (store->releasing)
+        return;
+    store->releasing = true;
+    for (GList *link = store->waiters.head; link;) {
+        Waiter *waiter = link->data;
+        bool landed = waiter->transaction <= store->committed;
+        if (!landed && !store->stall)
+            break;
+        bool due = landed || !waiter->patient || store->closing;
+        if (due)
+            waiter->callback(waiter->data, landed ? NULL : store->stall);
+        GList *next = link->next;
+        if (due) {
+            g_queue_delete_link(&store->waiters, link);
+            g_free(waiter);
+        }
+        link = next;
+    }
+    store->releasing = false;
+}
+
+static void on_written(void *data)
+{
+    VrStore *store = data;
+    g_autoptr(GError) error = g_steal_pointer(&store->write_error);
+    if (!error != !store->stall)
+        vr_log("store", "%s%s",
+               error ? "cannot write, so changes are refused until it can: " : "writing again",
+               error ? error->message : "");
+    g_clear_error(&store->stall);
+    store->stalled = error != NULL;
+
+    if (error) {
+        vr_fail(&store->stall, VR_ERROR_UNAVAILABLE, "the server cannot write to its data directory: %s",
+                error->message);
+        /* The failed writes go back to the front of the queue, to be tried again. */
+        g_ptr_array_extend_and_steal(store->writing, store->queued);
+        store->queued = g_steal_pointer(&store->writing);
+    } else {
+        store->committed = store->started;
+        g_clear_pointer(&store->writing, g_ptr_array_unref);
+    }
+    if (store->queued->len > 0)
+        vr_timer_start(store->next_commit, error ? VR_SECOND : 0);
+    release_waiters(store);
+}
+
+static void write_in_thread(void *data, void *unused)
+{
+    VrStore *store = data;
+    write_transaction(store->writer, store->writing, &store->write_error);
+    vr_loop_post(store->loop, on_written, store);
+}
+
+static bool take_queued(VrStore *store)
+{
+    if (store->writing || store->queued->len == 0)
+        return false;
+    store->writing = store->queued;
+    store->queued = g_ptr_array_new_with_free_func(write_free);
+    store->started++;
+    return true;
+}
+
+static void begin_commit(void *data)
+{
+    VrStore *store = data;
+    if (take_queued(store))
+        g_thread_pool_push(store->writer_thread, store, NULL);
+}
+
+static void queue(VrStore *store, VrWrite write)
+{
+    g_ptr_array_add(store->queued, g_memdup2(&write, sizeof write));
+    if (!store->writing && !vr_timer_pending(store->next_commit))
+        vr_timer_start(store->next_commit, 0);
+}
+
+void vr_store_queue_sql(VrStore *store, const char *sql, GVariant *values)
+{
+    queue(store, (VrWrite){.sql = sql, .values = g_variant_ref_sink(values)});
+}
+
+void vr_store_queue_file(VrStore *store, char *path, int64_t offset, GBytes *bytes)
+{
+    queue(store, (VrWrite){.path = path, .offset = offset, .bytes = g_bytes_ref(bytes)});
+}
+
+void vr_store_after_commit(VrStore *store, bool patient, VrCommitCallback callback, void *data)
+{
+    Waiter waiter = {store->started + (store->queued->len > 0), patient, callback, data};
+    g_queue_push_tail(&store->waiters, g_memdup2(&waiter, sizeof waiter));
+    release_waiters(store);
+}
+
+const GError *vr_store_stall(const VrStore *store)
+{
+    return store->stall;
+}
+
+bool vr_store_is_stalled(const VrStore *store)
+{
+    return store->stalled;
+}
+
+char *vr_store_derive(const VrStore *store, const char *purpose)
+{
+    g_autofree char *text = g_strconcat("derived ", purpose, NULL);
+    return vr_hmac_hex(&store->key, text);
+}
+
+VrStore *vr_store_open(const char *directory, VrLoop *loop, GError **error)
+{
+    g_autoptr(VrStore) store = g_new0(VrStore, 1);
+    g_autofree char *path = g_build_filename(directory, VR_DATABASE_FILE, NULL);
+    g_autofree char *logs = g_build_filename(directory, "logs", NULL);
+    store->directory = g_strdup(directory);
+    store->loop = loop;
+    store->queued = g_ptr_array_new_with_free_func(write_free);
+    store->next_commit = vr_timer_new(loop, begin_commit, store);
+    store->writer_thread = g_thread_pool_new(write_in_thread, NULL, 1, TRUE, NULL);
+    store->writer = vr_database_prepare(directory, &store->key, error);
+    store->reader = store->writer ? vr_database_open(path, SQLITE_OPEN_READONLY, error) : NULL;
+    if (!store->reader || !vr_directory_make(logs, error) || !vr_directory_sync(directory, error))
+        return NULL;
+    return g_steal_pointer(&store);
+}
+
+void vr_store_close(VrStore *store)
+{
+    if (!store)
+        return;
+    g_thread_pool_free(store->writer_thread, FALSE, TRUE);
+    vr_loop_drain(store->loop);
+    store->closing = true;
+    for (bool good = true; good && take_queued(store);) {
+        good = write_transaction(store->writer, store->writing, &store->write_error);
+        on_written(store);
+    }
+
+    vr_database_close(store->reader);
+    vr_database_close(store->writer);
+    vr_timer_free(store->next_commit);
+    g_ptr_array_unref(store->queued);
+    g_clear_error(&store->stall);
+    explicit_bzero(&store->key, sizeof store->key);
+    g_free(store->directory);
+    g_free(store);
+}

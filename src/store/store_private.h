@@ -1,0 +1,37 @@
+/* store_private.h: what store.c (the writer thread) shares with documents.c and ledger.c. */
+#pragma once
+
+#include "database.h"
+#include "varroa/store/store.h"
+
+/* One queued write: SQL with its values, or bytes for a file. Repeating it does no harm. */
+typedef struct {
+    const char *sql;
+    GVariant *values;
+    char *path;
+    int64_t offset;
+    GBytes *bytes;
+} VrWrite;
+
+struct VrStore {
+    char *directory;
+    VrKey key;
+    VrLoop *loop;
+    VrDatabase *reader, *writer;
+    GThreadPool *writer_thread;
+
+    GPtrArray *queued;           /* VrWrite, for the next transaction */
+    GPtrArray *writing;          /* the transaction in hand, or NULL; the writer thread reads it */
+    GError *write_error;         /* the writer thread's answer */
+    uint64_t started, committed; /* transactions */
+    GQueue waiters;
+    bool releasing, closing;
+    VrTimer *next_commit;
+    GError *stall;
+    _Atomic bool stalled;
+};
+
+/* @sql must be a string constant. Consumes the floating tuple @values. */
+void vr_store_queue_sql(VrStore *store, const char *sql, GVariant *values);
+/* Takes @path and references @bytes. */
+void vr_store_queue_file(VrStore *store, char *path, int64_t offset, GBytes *bytes);
