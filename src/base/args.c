@@ -62,6 +62,12 @@ static char *suggest_flag(const VrArgs *args, const char *prefix, const char *na
     return vr_text_suggest(given, (const char *const *)choices);
 }
 
+/* "--" counts, and the five dashes that open PEM text do not. */
+static bool is_long_flag(const char *word)
+{
+    return strspn(word, "-") == 2;
+}
+
 /* Rewrites the flag at @at as "--name" or "--name=value", the only forms given to GOption. Users
  * also write "-name value" (Jenkins), "-ovalue" and "-o=value" (kubectl). */
 static char *normalise_flag(const VrArgs *args, char ***at, GError **error)
@@ -88,7 +94,7 @@ static char *normalise_flag(const VrArgs *args, char ***at, GError **error)
         }
         return g_strconcat("--", slot->flag->name, NULL);
     }
-    if (!value && (!(*at)[1] || g_str_has_prefix((*at)[1], "--"))) {
+    if (!value && (!(*at)[1] || is_long_flag((*at)[1]))) {
         vr_fail(error, VR_ERROR_USAGE, "--%s needs a value: %s", slot->flag->name, slot->flag->value);
         return NULL;
     }

@@ -30,6 +30,7 @@ VrSignals *vr_signals_new(VrLoop *loop, VrCallback child_ended, void *data)
     sigemptyset(&set);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit becomes a write error, as a full disk is */
     for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
         /* Blocking a signal would undo nohup's ignoring of it. */
         struct sigaction present;

@@ -267,6 +267,8 @@ static GPtrArray *read_json_values(const char *text, size_t length)
     g_autoptr(GPtrArray) documents = g_ptr_array_new_with_free_func(document_free);
     size_t line = 1;
     for (size_t at = 0, end = 0; at < length; at++) {
+        if (at >= end && g_str_has_prefix(text + at, "---"))
+            end = at + strlen("---");
         if (at >= end && !g_ascii_isspace(text[at])) {
             json_error_t extent;
             json_auto_t *first = json_loadb(text + at, length - at, JSON_DISABLE_EOF_CHECK, &extent);

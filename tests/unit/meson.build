@@ -1,0 +1,20 @@
+criterion = dependency('criterion', required: get_option('unit_tests'))
+if criterion.found()
+  unit_tests = executable('unit-tests',
+    files(
+      'test_clock.c',
+      'test_crypto.c',
+      'test_destination.c',
+      'test_fence.c',
+      'test_label_expr.c',
+      'test_marks.c',
+      'test_mask.c',
+      'test_patch.c',
+      'test_schedule.c',
+      'test_text.c',
+      'test_yaml.c',
+    ),
+    include_directories: generated_headers,
+    dependencies: [core, criterion])
+  test('unit', unit_tests)
+endif

@@ -1,0 +1,163 @@
+"""The real programs that Varroa meets, and a cable that can be cut."""
+import os
+import pwd
+import selectors
+import shutil
+import socket
+import threading
+
+from .lab import SYSTEM_PATH, free_port, is_listening, wait_for
+
+
+def program(name):
+    path = shutil.which(name, path=SYSTEM_PATH)
+    assert path, f"{name} is not installed; tests/run installs it"
+    return path
+
+
+def start_listener(lab, port, *argv):
+    process = lab.start(*argv)
+    wait_for(lambda: is_listening(port), lambda: f"{argv[0]} to listen:\n{process.log}")
+    return process
+
+
+def new_key(lab, *options, passphrase=""):
+    path = lab.new_path("key")
+    lab.run("ssh-keygen", "-q", "-N", passphrase, "-f", path, *(options or ("-t", "ed25519")))
+    return path
+
+
+def fingerprint(lab, key):
+    return lab.run("ssh-keygen", "-lf", f"{key}.pub").stdout.split()[1]
+
+
+class Sshd:
+    """OpenSSH with its stock limits, serving the current user with an empty home directory."""
+
+    def __init__(self, lab, *settings):
+        self.lab = lab
+        self.settings = settings
+        self.port = free_port()
+        self.user = pwd.getpwuid(os.getuid()).pw_name
+        self.home = lab.new_directory("ssh-home")
+        self.authorized_keys = lab.new_file("authorized_keys", "")
+        self.host_keys = [new_key(lab)]
+        self.client_key = self.authorize(new_key(lab))
+        self.start()
+
+    def authorize(self, key):
+        with open(self.authorized_keys, "a") as keys, open(f"{key}.pub") as public:
+            keys.write(public.read())
+        return key
+
+    def start(self):
+        lines = [*self.settings, f"ListenAddress 127.0.0.1:{self.port}", f"AuthorizedKeysFile {self.authorized_keys}",
+                 *(f"HostKey {key}" for key in self.host_keys), f"SetEnv HOME={self.home}", "StrictModes no",
+                 "PidFile none", "PasswordAuthentication no", "KbdInteractiveAuthentication no", "PermitUserRC no"]
+        config = self.lab.new_file("sshd_config", "\n".join(lines) + "\n")
+        self.process = start_listener(self.lab, self.port, program("sshd"), "-D", "-e", "-f", config)
+
+    def restart(self):
+        """Connections that are already open live on, as they do when a real sshd restarts."""
+        self.process.stop()
+        self.start()
+
+    @property
+    def logins(self):
+        return self.process.log.count("Accepted publickey")
+
+
+def start_nginx(lab, upstream_port):
+    """A reverse proxy that passes upgrades and reuses its connections, with default timeouts."""
+    port = free_port()
+    directory = lab.new_directory("nginx")
+    temporary = "".join(f"{kind}_temp_path {directory};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    config = lab.new_file("nginx.conf", f"""
+        daemon off; master_process off; pid {directory}/pid; events {{}}
+        http {{
+            access_log off; {temporary}
+            map $http_upgrade $connection_upgrade {{ default upgrade; '' ''; }}
+            upstream varroa {{ server 127.0.0.1:{upstream_port}; keepalive 4; }}
+            server {{
+                listen 127.0.0.1:{port};
+                location / {{
+                    proxy_pass http://varroa;
+                    proxy_http_version 1.1;
+                    proxy_set_header Upgrade $http_upgrade;
+                    proxy_set_header Connection $connection_upgrade;
+                }}
+            }}
+        }}""")
+    start_listener(lab, port, program("nginx"), "-e", "stderr", "-c", config)
+    return f"http://127.0.0.1:{port}"
+
+
+def start_forward_proxy(lab, user, password):
+    port = free_port()
+    config = lab.new_file("tinyproxy.conf", f"Port {port}\nListen 127.0.0.1\nBasicAuth {user} {password}\n"
+                                            "LogLevel Connect\nTimeout 600\n")
+    return port, start_listener(lab, port, program("tinyproxy"), "-d", "-c", config)
+
+
+class Cable:
+    """A TCP relay. cut() closes its connections; silence() leaves them open and carries nothing more."""
+
+    def __init__(self, lab, target_port):
+        self.target_port = target_port
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.plugged = True
+        self._listener = socket.create_server(("127.0.0.1", self.port))
+        self._sockets = []
+        self._silent = set()
+        threading.Thread(target=self._accept, daemon=True).start()
+        lab.cleanups.append(self._close)
+
+    def _accept(self):
+        while True:
+            try:
+                near, _ = self._listener.accept()
+            except OSError:
+                return
+            far = socket.socket()
+            if self.plugged and far.connect_ex(("127.0.0.1", self.target_port)) == 0:
+                self._sockets += [near, far]
+                threading.Thread(target=self._carry, args=(near, far), daemon=True).start()
+            else:
+                near.close()
+                far.close()
+
+    def _carry(self, near, far):
+        with selectors.DefaultSelector() as selector:
+            selector.register(near, selectors.EVENT_READ, far)
+            selector.register(far, selectors.EVENT_READ, near)
+            try:
+                while True:
+                    key, _ = selector.select()[0]
+                    if near in self._silent:
+                        return
+                    if not (data := key.fileobj.recv(65536)):
+                        break
+                    key.data.sendall(data)
+            except OSError:
+                pass
+        self._shut(near, far)
+
+    @staticmethod
+    def _shut(*sockets):
+        for each in sockets:
+            try:
+                each.shutdown(socket.SHUT_RDWR)
+            except OSError:
+                pass
+
+    def silence(self):
+        self._silent.update(self._sockets)
+
+    def cut(self):
+        self._shut(*self._sockets)
+
+    def _close(self):
+        self._shut(self._listener, *self._sockets)
+        for each in [self._listener, *self._sockets]:
+            each.close()

@@ -1,0 +1,112 @@
+#include "support.h"
+#include "varroa/base/text.h"
+#include "varroa/model/names.h"
+#include "varroa/queue/schedule.h"
+
+static const char *const teams[] = {"a", "a-b", "b", NULL};
+
+static void node_free(void *data)
+{
+    VrNode *node = data;
+    g_free(node->name);
+    g_strfreev(node->labels);
+    g_strfreev(node->aliases);
+    g_free(node);
+}
+
+static void demand_free(void *data)
+{
+    VrDemand *demand = data;
+    vr_label_expr_free(demand->label);
+    g_free(demand);
+}
+
+static GPtrArray *random_nodes(GRand *random)
+{
+    GPtrArray *nodes = g_ptr_array_new_with_free_func(node_free);
+    for (int left = g_rand_int_range(random, 0, 7); left > 0; left--) {
+        const char *team = pick(random, teams);
+        json_auto_t *suffixes = json_pack("[s]", pick(random, LIST("x", "y", "b-x")));
+        VrNode node = {.name = g_strdup_printf("%s-n%d", team, left),
+                       .labels = vr_render_labels(team, suffixes),
+                       .aliases = vr_json_to_strv(suffixes),
+                       .online = g_rand_int_range(random, 0, 4) > 0,
+                       .paused = g_rand_int_range(random, 0, 6) == 0,
+                       .executors = (unsigned)g_rand_int_range(random, 1, 4),
+                       .busy = (unsigned)g_rand_int_range(random, 0, 3)};
+        g_ptr_array_add(nodes, g_memdup2(&node, sizeof node));
+    }
+    return nodes;
+}
+
+static GList *random_demands(GRand *random)
+{
+    GList *demands = NULL;
+    for (int left = g_rand_int_range(random, 1, 9); left > 0; left--) {
+        const char *text = pick(random, LIST("", "x", "!x", "a-b-x", "x || y", "varroa-tenant-a",
+                                             "!varroa-tenant-b", "a-n1 -> y"));
+        VrDemand demand = {pick(random, teams), text, vr_label_expr_parse(text, NULL)};
+        demands = g_list_prepend(demands, g_memdup2(&demand, sizeof demand));
+    }
+    return demands;
+}
+
+static bool belongs_to(const VrNode *node, const char *team)
+{
+    return vr_str_equal(node->labels[0] + strlen(VR_RESERVED_PREFIX), team);
+}
+
+static bool could_take(const VrNode *node, const VrDemand *demand)
+{
+    return node->online && !node->paused && node->busy < node->executors && vr_node_suits(node, demand);
+}
+
+Test(schedule, grants_keep_to_the_fence_the_executors_and_the_order)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(5);
+    unsigned granted = 0;
+    for (int round = 0; round < 5000; round++) {
+        g_autoptr(GPtrArray) nodes = random_nodes(random);
+        GList *demands = random_demands(random);
+        unsigned most = (unsigned)g_rand_int_range(random, 1, 9), next = 0;
+        g_autoptr(GArray) grants = vr_schedule(demands, nodes, most);
+        cr_assert_leq(grants->len, most);
+
+        for (const GList *entry = demands; entry && next < most; entry = entry->next) {
+            const VrDemand *demand = entry->data;
+            const VrGrant *grant = next < grants->len ? &g_array_index(grants, VrGrant, next) : NULL;
+            if (grant && grant->demand == demand) {
+                cr_assert(belongs_to(grant->node, demand->team) && could_take(grant->node, demand));
+                grant->node->busy++;
+                next++;
+                continue;
+            }
+            for (guint i = 0; i < nodes->len; i++)
+                cr_assert_not(could_take(nodes->pdata[i], demand), "a demand was passed over");
+        }
+        cr_assert_eq(next, grants->len);
+        granted += next;
+        g_list_free_full(demands, demand_free);
+    }
+    cr_assert_gt(granted, 1000);
+}
+
+Test(schedule, a_wait_reason_says_nothing_of_other_teams)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(16);
+    for (int round = 0; round < 5000; round++) {
+        g_autoptr(GPtrArray) nodes = random_nodes(random);
+        g_autoptr(GPtrArray) own = g_ptr_array_new();
+        GList *demands = random_demands(random);
+        const VrDemand *demand = demands->data;
+        for (guint i = 0; i < nodes->len; i++) {
+            if (belongs_to(nodes->pdata[i], demand->team))
+                g_ptr_array_add(own, nodes->pdata[i]);
+        }
+        g_auto(VrWaitReason) among_all = vr_wait_reason(demand, nodes, 0);
+        g_auto(VrWaitReason) alone = vr_wait_reason(demand, own, 0);
+        cr_assert_str_eq(among_all.message, alone.message);
+        cr_assert_str_eq(among_all.next_step, alone.next_step);
+        g_list_free_full(demands, demand_free);
+    }
+}
