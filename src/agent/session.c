@@ -150,7 +150,7 @@ void vr_agent_run(VrEndpoint *door, const char *node, const char *const *environ
 {
     g_autoptr(VrLoop) loop = vr_loop_new("agent");
     Agent agent = {.loop = loop, .door = door, .node = node, .environment = environment};
-    g_autoptr(VrSignals) signals = vr_signals_new(loop, on_child_ended, &agent);
+    G_GNUC_UNUSED g_autoptr(VrSignals) signals = vr_signals_new(loop, on_child_ended, &agent);
     agent.http = vr_http_client_new(loop);
     agent.cookie = vr_random_hex(32);
     agent.retry = vr_timer_new(loop, dial, &agent);

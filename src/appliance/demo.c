@@ -14,9 +14,10 @@
 #include "varroa/base/text.h"
 
 #define WORDS(...) ((const char *[]){__VA_ARGS__, NULL})
-#define SAMPLE_BUILD                                                                                         \
-    "echo \"Build $BUILD_NUMBER on $NODE_NAME ($(uname -sm))\"; "                                            \
-    "for step in fetch compile test; do echo \"  $step\"; sleep 0.2; done; echo Done"
+
+static const char sample_build[] =
+    "echo \"Build $BUILD_NUMBER on $NODE_NAME ($(uname -sm))\"; "
+    "for step in fetch compile test; do echo \"  $step\"; sleep 0.2; done; echo Done";
 
 typedef struct {
     char *program;
@@ -117,7 +118,7 @@ static bool show_builds(const Demo *demo, GError **error)
     heading("A build for payments");
     if (!varroactl(demo,
                    WORDS("run", "--tenant", "payments", "--label", "payments-linux", "--follow", "--", "sh",
-                         "-c", SAMPLE_BUILD),
+                         "-c", sample_build),
                    NULL, error))
         return false;
 
@@ -181,7 +182,7 @@ static bool sign_in(Demo *demo, const VrSettings *settings, const VrAssembly *as
 static bool run_demo(VrArgs *args, GError **error)
 {
     g_autoptr(VrLoop) loop = vr_loop_new("main");
-    g_autoptr(VrSignals) signals = vr_signals_new(loop, NULL, NULL);
+    G_GNUC_UNUSED g_autoptr(VrSignals) signals = vr_signals_new(loop, NULL, NULL);
     g_autoptr(VrSettings) settings = vr_settings_read(args, error);
     if (!settings)
         return false;

@@ -24,7 +24,7 @@ static void announce(const VrSettings *settings, const VrAssembly *assembly)
 static bool serve(VrArgs *args, GError **error)
 {
     g_autoptr(VrLoop) loop = vr_loop_new("main");
-    g_autoptr(VrSignals) signals = vr_signals_new(loop, NULL, NULL);
+    G_GNUC_UNUSED g_autoptr(VrSignals) signals = vr_signals_new(loop, NULL, NULL);
     g_autoptr(VrSettings) settings = vr_settings_read(args, error);
     g_autoptr(VrAssembly) assembly = settings ? vr_assembly_start(settings, error) : NULL;
     if (!assembly)

@@ -21,13 +21,12 @@ static const struct {
     [VR_ERROR_FAILED] = {500, "InternalError"},
 };
 
-bool vr_fail(GError **error, VrErrorCode code, const char *format, ...)
+void vr_error_set(GError **error, VrErrorCode code, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
     g_propagate_error(error, g_error_new_valist(VR_ERROR, (int)code, format, values));
     va_end(values);
-    return false;
 }
 
 bool vr_fail_errno(GError **error, const char *format, ...)

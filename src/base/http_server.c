@@ -95,7 +95,7 @@ void vr_http_server_wake(VrRequest *request)
 static ssize_t read_chunks(void *data, uint64_t position, char *buffer, size_t room)
 {
     VrRequest *request = data;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&request->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&request->lock);
     size_t filled = 0;
     while (filled < room && request->backlog > 0) {
         gsize size;

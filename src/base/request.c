@@ -91,7 +91,7 @@ void vr_request_watch(VrRequest *request, VrCallback gone, VrCallback drained, v
     request->on_gone = gone;
     request->on_drained = drained;
     request->watch_data = data;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&request->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&request->lock);
     if (request->gone)
         vr_loop_post(request->loop, call_gone, vr_request_ref(request));
 }
@@ -225,7 +225,7 @@ void vr_request_write(VrRequest *request, GBytes *chunk)
 
 size_t vr_request_backlog(VrRequest *request)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&request->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&request->lock);
     return request->backlog;
 }
 

@@ -22,10 +22,11 @@ typedef struct {
 } Follower;
 
 static char parting_words[200];
+static size_t parting_length;
 
 static void on_interrupt(int signal_number)
 {
-    vr_write_all(STDERR_FILENO, parting_words, strlen(parting_words));
+    G_GNUC_UNUSED ssize_t written = write(STDERR_FILENO, parting_words, parting_length);
     _exit(128 + signal_number);
 }
 
@@ -113,6 +114,7 @@ static bool follow_run(VrSession *session, json_t *submitted, GError **error)
     Follower follower = {.session = session, .id = vr_json_text(submitted, "id")};
     g_snprintf(parting_words, sizeof parting_words, "\nThe run goes on. To stop it: varroactl cancel %s\n",
                follower.id);
+    parting_length = strlen(parting_words);
     if (signal(SIGINT, on_interrupt) == SIG_IGN)
         signal(SIGINT, SIG_IGN);
     vr_note("Run %s", follower.id);

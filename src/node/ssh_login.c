@@ -41,7 +41,7 @@ static GList *logging_in; /* VrSshLogin */
 
 static bool take_turn(VrSshLogin *login)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     while (!login->cancelled) {
         unsigned others = 0;
         for (const GList *link = logging_in; link; link = link->next)
@@ -57,7 +57,7 @@ static bool take_turn(VrSshLogin *login)
 
 static void end_turn(VrSshLogin *login)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     logging_in = g_list_remove(logging_in, login);
     g_cond_broadcast(&turn_changed);
 }
@@ -65,7 +65,7 @@ static void end_turn(VrSshLogin *login)
 /* Keeps @fd where a cancel can shut it down, which wakes the worker. False if it came too late. */
 static bool keep_socket(VrSshLogin *login, int fd)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     vr_fd_close(login->socket);
     login->socket = fd;
     return !login->cancelled;
@@ -231,7 +231,7 @@ void vr_ssh_login_cancel(VrSshLogin *login)
 {
     if (!login)
         return;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     login->cancelled = true;
     if (login->socket >= 0)
         shutdown(login->socket, SHUT_RDWR);

@@ -18,7 +18,9 @@ def over_control_master(lab, sshd):
     control = Path(tempfile.mkdtemp(prefix="varroa-")) / "control"
     lab.cleanups.append(lambda: (master.stop(), control.parent.rmdir()))
     ssh = ["ssh", "-F", "/dev/null", "-S", str(control), "-p", str(sshd.port), f"{sshd.user}@127.0.0.1"]
-    master = lab.start(*ssh, "-MN", "-i", sshd.client_key, "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null")
+    master = lab.start(
+        *ssh, "-MN", "-i", sshd.client_key, "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null"
+    )
     wait_for(control.exists, lambda: f"the ControlMaster:\n{master.log}")
     return lambda: subprocess.run([*ssh, "true"], check=True, stdin=subprocess.DEVNULL, env=lab.environment)
 
@@ -33,6 +35,7 @@ def through_api(server, label):
         run_id = json.load(connection.getresponse())["id"]
         connection.request("GET", f"/api/v1/runs/{run_id}?wait=30s", headers=headers)
         assert json.load(connection.getresponse())["result"] == "SUCCESS"
+
     return run
 
 
@@ -57,9 +60,13 @@ def main():
             server.ctl("team", "create", "payments")
             server.add_inbound_runner("near", "--labels", "inbound")
             server.add_ssh_runner("far", sshd, "--labels", "ssh")
-            samples = measure({"ssh host true": over_control_master(lab, sshd),
-                               "inbound runner": through_api(server, "inbound"),
-                               "ssh runner": through_api(server, "ssh")})
+            samples = measure(
+                {
+                    "ssh host true": over_control_master(lab, sshd),
+                    "inbound runner": through_api(server, "inbound"),
+                    "ssh runner": through_api(server, "ssh"),
+                }
+            )
         finally:
             lab.close()
 

@@ -28,11 +28,13 @@ def lab(tmp_path):
 @pytest.fixture
 def serve(lab):
     """Starts a server that has the teams payments and search."""
+
     def start(*flags, **options):
         server = Server(lab, *flags, **options).wait_until_ready()
         for team in ("payments", "search"):
             server.ctl("team", "create", team)
         return server
+
     return start
 
 
@@ -54,6 +56,7 @@ def gate(lab):
 @pytest.fixture(params=["ssh", "inbound"])
 def attach(request, lab):
     """Gives a server the runner "box" of team payments, on each transport in turn, through a cable."""
+
     def add(server, *flags):
         root = lab.new_path("it's a root")
         flags += ("--labels", "linux")
@@ -65,6 +68,7 @@ def attach(request, lab):
             cable = Cable(lab, server.port)
             server.add_inbound_runner("box", *flags, url=cable.url, root=root)
         return SimpleNamespace(root=root, cable=cable)
+
     return add
 
 

@@ -25,20 +25,39 @@ def test_each_route_is_denied_to_all_but_its_roles(server):
     tokens = tokens_for(server)
     # The bodies are malformed, so that a permitted request changes nothing.
     for method, path, allowed in [
-        ("GET", TEAMS, PEOPLE), ("POST", TEAMS, {"server-admin"}), ("PATCH", f"{TEAMS}/payments", {"server-admin"}),
-        ("DELETE", f"{TEAMS}/absent", {"server-admin"}), ("GET", "/apis/varroa.dev/v1alpha1/cells", {"server-admin"}),
-        ("GET", f"{RUNNERS}/box", PEOPLE), ("POST", RUNNERS, ADMINS), ("PUT", f"{RUNNERS}/box", ADMINS),
-        ("DELETE", f"{RUNNERS}/absent", ADMINS), ("POST", f"{RUNNERS}/absent/rotate-token", ADMINS),
-        ("POST", f"{RUNNERS}/box/trust-host-key", ADMINS), ("GET", SECRETS, ADMINS), ("GET", "/api/v1/secrets", ADMINS),
-        ("POST", SECRETS, ADMINS), ("GET", "/api/v1/configmaps", PEOPLE), ("POST", "/api/v1/apply", ADMINS),
-        ("GET", "/api/v1/runs", PEOPLE), ("POST", "/api/v1/runs", BUILDERS), ("GET", f"/api/v1/runs/{run}", PEOPLE),
-        ("GET", f"/api/v1/runs/{run}/log", PEOPLE), ("GET", f"/api/v1/runs/{run}/why", PEOPLE),
-        ("POST", "/api/v1/runs/absent/cancel", BUILDERS), ("GET", "/api/v1/tokens", ADMINS),
-        ("POST", "/api/v1/tokens", ADMINS), ("DELETE", "/api/v1/tokens/absent", ADMINS),
-        ("POST", "/api/v1/roles/door/feed", {"door"}), ("POST", "/api/v1/roles/probe/feed", {"probe"}),
-        ("POST", "/api/v1/roles/probe/report", {"probe"}), ("POST", "/api/v1/roles/webhook/feed", {"webhook"}),
-        ("POST", "/api/v1/roles/cell/feed", {"cell"}), ("POST", "/api/v1/roles/cell/nodes", {"cell"}),
-        ("POST", f"/api/v1/roles/cell/runs/{run}/log", {"cell"}), ("POST", f"/api/v1/roles/cell/runs/{run}/finish", {"cell"}),
+        ("GET", TEAMS, PEOPLE),
+        ("POST", TEAMS, {"server-admin"}),
+        ("PATCH", f"{TEAMS}/payments", {"server-admin"}),
+        ("DELETE", f"{TEAMS}/absent", {"server-admin"}),
+        ("GET", "/apis/varroa.dev/v1alpha1/cells", {"server-admin"}),
+        ("GET", f"{RUNNERS}/box", PEOPLE),
+        ("POST", RUNNERS, ADMINS),
+        ("PUT", f"{RUNNERS}/box", ADMINS),
+        ("DELETE", f"{RUNNERS}/absent", ADMINS),
+        ("POST", f"{RUNNERS}/absent/rotate-token", ADMINS),
+        ("POST", f"{RUNNERS}/box/trust-host-key", ADMINS),
+        ("GET", SECRETS, ADMINS),
+        ("GET", "/api/v1/secrets", ADMINS),
+        ("POST", SECRETS, ADMINS),
+        ("GET", "/api/v1/configmaps", PEOPLE),
+        ("POST", "/api/v1/apply", ADMINS),
+        ("GET", "/api/v1/runs", PEOPLE),
+        ("POST", "/api/v1/runs", BUILDERS),
+        ("GET", f"/api/v1/runs/{run}", PEOPLE),
+        ("GET", f"/api/v1/runs/{run}/log", PEOPLE),
+        ("GET", f"/api/v1/runs/{run}/why", PEOPLE),
+        ("POST", "/api/v1/runs/absent/cancel", BUILDERS),
+        ("GET", "/api/v1/tokens", ADMINS),
+        ("POST", "/api/v1/tokens", ADMINS),
+        ("DELETE", "/api/v1/tokens/absent", ADMINS),
+        ("POST", "/api/v1/roles/door/feed", {"door"}),
+        ("POST", "/api/v1/roles/probe/feed", {"probe"}),
+        ("POST", "/api/v1/roles/probe/report", {"probe"}),
+        ("POST", "/api/v1/roles/webhook/feed", {"webhook"}),
+        ("POST", "/api/v1/roles/cell/feed", {"cell"}),
+        ("POST", "/api/v1/roles/cell/nodes", {"cell"}),
+        ("POST", f"/api/v1/roles/cell/runs/{run}/log", {"cell"}),
+        ("POST", f"/api/v1/roles/cell/runs/{run}/finish", {"cell"}),
     ]:
         body = None if method == "GET" else b"?"
         statuses = {role: server.http(method, path, body, token).status for role, token in tokens.items()}
@@ -49,7 +68,9 @@ def test_each_route_is_denied_to_all_but_its_roles(server):
 
 def test_a_team_sees_nothing_of_another(server):
     server.add_inbound_runner("box")
-    server.apply(manifest("Secret", "key", "team-payments", stringData={"a": "b"}), manifest("ConfigMap", "map", "team-payments"))
+    server.apply(
+        manifest("Secret", "key", "team-payments", stringData={"a": "b"}), manifest("ConfigMap", "map", "team-payments")
+    )
     run = server.submit("echo private")
     server.finish(run)
     server.token("viewer", tenant="payments")
@@ -61,20 +82,34 @@ def test_a_team_sees_nothing_of_another(server):
     assert [token["tenant"] for token in server.api("GET", "/api/v1/tokens", token=other)["items"]] == ["search"]
 
     for method, pattern, present, absent in [
-        ("GET", RUNNERS + "/{}", "box", "bxo"), ("DELETE", RUNNERS + "/{}", "box", "bxo"), ("PATCH", RUNNERS + "/{}", "box", "bxo"),
-        ("POST", RUNNERS + "/{}/rotate-token", "box", "bxo"), ("GET", TEAMS + "/{}", "payments", "absent"),
-        ("GET", SECRETS + "/{}", "key", "kye"), ("GET", "/api/v1/runs?tenant={}", "payments", "absent"),
-        *((method, "/api/v1/runs/{}" + suffix, run, "r00000000000")
-          for method, suffix in [("GET", ""), ("GET", "/log"), ("GET", "/why"), ("POST", "/cancel")]),
+        ("GET", RUNNERS + "/{}", "box", "bxo"),
+        ("DELETE", RUNNERS + "/{}", "box", "bxo"),
+        ("PATCH", RUNNERS + "/{}", "box", "bxo"),
+        ("POST", RUNNERS + "/{}/rotate-token", "box", "bxo"),
+        ("GET", TEAMS + "/{}", "payments", "absent"),
+        ("GET", SECRETS + "/{}", "key", "kye"),
+        ("GET", "/api/v1/runs?tenant={}", "payments", "absent"),
+        *(
+            (method, "/api/v1/runs/{}" + suffix, run, "r00000000000")
+            for method, suffix in [("GET", ""), ("GET", "/log"), ("GET", "/why"), ("POST", "/cancel")]
+        ),
     ]:
-        replies = [server.http(method, pattern.format(name), None if method == "GET" else {}, other) for name in (present, absent)]
+        replies = [
+            server.http(method, pattern.format(name), None if method == "GET" else {}, other)
+            for name in (present, absent)
+        ]
         assert replies[0].status in (403, 404)
         assert replies[0].body.replace(present.encode(), absent.encode()) == replies[1].body
 
     server.api("POST", "/api/v1/runs", {"tenant": "payments", "command": ["true"]}, other, 403)
     server.api("POST", "/api/v1/tokens", {"tenant": "payments", "role": "admin"}, other, 403)
-    for foreign in [runner_manifest("mine"), runner_manifest("box"), runner_manifest("box", team="search"),
-                    manifest("Secret", "key", "team-payments"), manifest("Team", "search", spec={"namespaces": ["x"]})]:
+    for foreign in [
+        runner_manifest("mine"),
+        runner_manifest("box"),
+        runner_manifest("box", team="search"),
+        manifest("Secret", "key", "team-payments"),
+        manifest("Team", "search", spec={"namespaces": ["x"]}),
+    ]:
         server.apply(foreign, token=other, code=1)
     assert server.wait_for_runner("box")["nodeName"] == "payments-box"
 
@@ -119,11 +154,14 @@ def test_a_cell_is_told_only_of_its_own_tenants(server, sshd):
     def feed(role, hello, **scope):
         _, lines = server.open("POST", f"/api/v1/roles/{role}/feed", hello, server.token(role, **scope))
         return b"".join(iter(lines.readline, b'{"type":"SYNCED"}\n'))
+
     told = feed("cell", {"cell": "other", "instance": "a"}, cell="other")
     assert b"search-theirs" in told and b"payments" not in told
     routes = feed("door", {})
     assert b"search-theirs" in routes and b"PRIVATE KEY" not in routes and b"vrr_" not in routes
-    server.api("POST", "/api/v1/roles/cell/feed", {"cell": "default", "instance": "a"}, server.token("cell", cell="other"), 403)
+    server.api(
+        "POST", "/api/v1/roles/cell/feed", {"cell": "default", "instance": "a"}, server.token("cell", cell="other"), 403
+    )
 
 
 def test_nothing_secret_is_on_disk_in_clear(server):
@@ -133,8 +171,13 @@ def test_nothing_secret_is_on_disk_in_clear(server):
     server.submit("true", env={"SETTING": "canary-in-a-variable"})
     stored = b"".join(path.read_bytes() for path in server.data.glob("varroa.db*"))
     assert b"team-payments" in stored
-    for secret in [developer, server.admin_token, server.runner("box")["status"]["token"], "canary",
-                   base64.b64encode(b"canary-in-a-secret").decode()]:
+    for secret in [
+        developer,
+        server.admin_token,
+        server.runner("box")["status"]["token"],
+        "canary",
+        base64.b64encode(b"canary-in-a-secret").decode(),
+    ]:
         assert secret.encode() not in stored and secret not in server.process.log
     for name in ["admin.token", "storage.key", "varroa.db", "varroa.db-wal", "."]:
         assert (server.data / name).stat().st_mode & 0o077 == 0, name

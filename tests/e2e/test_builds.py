@@ -37,14 +37,21 @@ def test_make_test_gives_its_log_and_exit_status(lab, server, box):
     assert failed.stdout.startswith("oh no\n")
     run = server.get("run", failed.stderr.split()[1])
     assert {key: run[key] for key in ("tenant", "number", "state", "result", "exitCode", "node", "stages")} == {
-        "tenant": "payments", "number": 2, "state": "FINISHED", "result": "FAILURE", "exitCode": 2,
-        "node": "payments-box", "stages": []}
+        "tenant": "payments",
+        "number": 2,
+        "state": "FINISHED",
+        "result": "FAILURE",
+        "exitCode": 2,
+        "node": "payments-box",
+        "stages": [],
+    }
     assert run["tests"] == {"passed": 0, "failed": 0, "skipped": 0}
 
 
 def test_log_is_live(server, box, gate):
-    follower = server.ctl_in_background("run", "--tenant", "payments", "--follow", "--", "sh", "-c",
-                                        f"printf early; {gate.wait}; echo late")
+    follower = server.ctl_in_background(
+        "run", "--tenant", "payments", "--follow", "--", "sh", "-c", f"printf early; {gate.wait}; echo late"
+    )
     follower.wait_for_log("early")
     assert "late" not in follower.log
     gate.open()
@@ -58,15 +65,31 @@ def test_arguments_and_variables_stay_text(server, box):
     assert shown.stdout == "".join(f"[{word}]" for word in awkward)
 
     value = "a=b 'c' $(d) \\ \n e"
-    shown = server.ctl("run", "--tenant", "payments", "--env", f"VALUE={value}", "--env", "EMPTY=", "--follow", "--",
-                       "sh", "-c", 'printf "%s|%s|%s|%s|%s" "$VALUE" "${EMPTY-unset}" "$CI" "$BUILD_NUMBER" "$NODE_NAME"')
+    shown = server.ctl(
+        "run",
+        "--tenant",
+        "payments",
+        "--env",
+        f"VALUE={value}",
+        "--env",
+        "EMPTY=",
+        "--follow",
+        "--",
+        "sh",
+        "-c",
+        'printf "%s|%s|%s|%s|%s" "$VALUE" "${EMPTY-unset}" "$CI" "$BUILD_NUMBER" "$NODE_NAME"',
+    )
     assert shown.stdout == f"{value}||true|2|payments-box"
     assert server.build('printf "${VALUE-unset}"') == b"unset"
 
 
 def test_exit_codes_and_their_reasons(server, box):
-    for script, code, reason in [("exit 255", 255, "exit code 255"), ("kill -KILL $$", 137, "SIGKILL"),
-                                 ("kill -INT $$; sleep 5", 130, "SIGINT"), ("exec no-such-program", 127, "not found")]:
+    for script, code, reason in [
+        ("exit 255", 255, "exit code 255"),
+        ("kill -KILL $$", 137, "SIGKILL"),
+        ("kill -INT $$; sleep 5", 130, "SIGINT"),
+        ("exec no-such-program", 127, "not found"),
+    ]:
         run = server.finish(server.submit(script))
         assert (run["result"], run["exitCode"]) == ("FAILURE", code)
         assert reason in run["reason"]
@@ -85,7 +108,9 @@ def test_output_that_is_not_text_is_kept_exactly(lab, server, box):
     run = server.submit(f"cat {lab.new_file('binary', content)}")
     assert server.ctl("logs", run, "-f", text=False).stdout == content
     assert server.log(run) == content
-    assert server.http("GET", f"/api/v1/runs/{run}/log?offset=2999990", token=server.admin_token).body == content[2999990:]
+    assert (
+        server.http("GET", f"/api/v1/runs/{run}/log?offset=2999990", token=server.admin_token).body == content[2999990:]
+    )
 
 
 def test_a_large_log_arrives_whole(server, box):
@@ -99,12 +124,16 @@ def test_writing_to_dev_stderr_truncates_nothing(server, box):
 
 
 def test_a_script_that_signals_its_group_still_reports(server, box):
-    assert server.build("trap '' TERM; sleep 100 & echo before; kill -KILL $!; kill 0; echo after") == b"before\nafter\n"
+    assert (
+        server.build("trap '' TERM; sleep 100 & echo before; kill -KILL $!; kill 0; echo after") == b"before\nafter\n"
+    )
 
 
 def test_a_background_child_does_not_hold_the_step(server, box):
-    log = server.build('sleep 200 & echo pid $!; env -i sleep 200 & echo pid $!; setsid sleep 200 & echo pid $!; '
-                       '(sleep 0.02; echo drained) &')
+    log = server.build(
+        "sleep 200 & echo pid $!; env -i sleep 200 & echo pid $!; setsid sleep 200 & echo pid $!; "
+        "(sleep 0.02; echo drained) &"
+    )
     assert log.endswith(b"drained\n")
     wait_until_dead(pids_in(log))
     wait_for(lambda: not leftovers(box), "the clean-up")
@@ -115,11 +144,13 @@ def test_a_chatty_background_child_does_not_hold_the_step(server, box):
 
 
 def test_cancel_ends_the_whole_tree_and_frees_the_executor(server, box):
-    run = server.submit("""trap 'sleep 0.5 && echo cleaned up; exit 0' TERM
+    run = server.submit(
+        """trap 'sleep 0.5 && echo cleaned up; exit 0' TERM
         sleep 200 & echo pid $!
         setsid env -i sleep 200 & echo pid $!
         (setsid sleep 200 & echo pid $!)
-        echo ready; wait""")
+        echo ready; wait"""
+    )
     pids = pids_in(server.wait_for_output(run, b"ready"))
     assert server.ctl("cancel", run).stdout == f"run/{run} is being cancelled\n"
     finished = server.finish(run)
@@ -131,7 +162,9 @@ def test_cancel_ends_the_whole_tree_and_frees_the_executor(server, box):
 
 
 def test_timeout_kills_what_ignores_sigterm(server, box):
-    run = server.submit("trap '' TERM; setsid sleep 200 & echo pid $!; echo pid $$; while :; do sleep 1; done", timeout="3s")
+    run = server.submit(
+        "trap '' TERM; setsid sleep 200 & echo pid $!; echo pid $$; while :; do sleep 1; done", timeout="3s"
+    )
     finished = server.finish(run)
     assert (finished["result"], finished["reason"]) == ("ABORTED", "timed out after 3s")
     wait_until_dead(pids_in(server.log(run)))
@@ -159,8 +192,11 @@ def test_executors_bound_what_runs_at_once(server, attach, gate):
 
 def test_credentials_are_bound_and_masked(lab, server, box):
     key = "-----BEGIN KEY-----\nfirst-secret-line\nsecond-secret-line\n-----END KEY-----\n"
-    server.apply(build_secret("text", secret="hunter2-token\n"), build_secret("pair", username="deploy", password="p4ss'word"),
-                 build_secret("key", username="git", privateKey=key))
+    server.apply(
+        build_secret("text", secret="hunter2-token\n"),
+        build_secret("pair", username="deploy", password="p4ss'word"),
+        build_secret("key", username="git", privateKey=key),
+    )
     binary = lab.new_file("binary", bytes(range(256)))
     server.ctl("secret", "set", "blob", "--tenant", "payments", "--for", "build", "--from-file", f"file={binary}")
     seen = lab.new_path("seen")
@@ -169,8 +205,24 @@ def test_credentials_are_bound_and_masked(lab, server, box):
         echo "a $TEXT b $PAIR_USR $PAIR_PSW"
         printf %s "$TEXT" | cut -c1-5 | tr -d '\\n'; sleep 0.4; printf '%s\\n' "$TEXT" | cut -c6-
         cat "$KEY"; sed -n 's/^/  /;3p' "$KEY"; printf %s "$TEXT" | base64; printf hunt"""
-    shown = server.ctl("run", "--tenant", "payments", "--credential", "TEXT=text", "--credential", "PAIR=pair",
-                       "--credential", "KEY=key", "--credential", "BLOB=blob", "--follow", "--", "sh", "-c", script)
+    shown = server.ctl(
+        "run",
+        "--tenant",
+        "payments",
+        "--credential",
+        "TEXT=text",
+        "--credential",
+        "PAIR=pair",
+        "--credential",
+        "KEY=key",
+        "--credential",
+        "BLOB=blob",
+        "--follow",
+        "--",
+        "sh",
+        "-c",
+        script,
+    )
     assert seen.read_text() == f"hunter2-token|deploy:p4ss'word|p4ss'word|git{key}"
     assert shown.stdout == "600\na **** b deploy ****\n****\n****\n  ****\n****\nhunt"
     wait_for(lambda: not leftovers(box), "the removal of the key file")
@@ -255,7 +307,11 @@ def test_a_crash_interrupts_the_running_and_keeps_the_rest(server, box):
     assert (server.log(done), server.log(queued)) == (b"kept\n", b"later\n")
     wait_until_dead(pids)
     assert server.run_state(server.submit("true"))["number"] == 4
-    assert [run["id"] for run in json.loads(server.ctl("builds", "-o", "json").stdout)["items"]][1:] == [queued, running, done]
+    assert [run["id"] for run in json.loads(server.ctl("builds", "-o", "json").stdout)["items"]][1:] == [
+        queued,
+        running,
+        done,
+    ]
 
 
 def test_a_stale_pid_from_before_a_reboot_is_not_killed(lab, server, box):

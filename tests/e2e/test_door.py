@@ -8,8 +8,12 @@ from harness.lab import VARROA, wait_for
 from harness.peers import Cable, start_forward_proxy, start_nginx
 from harness.server import Reply, runner_manifest
 
-UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13",
-           "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ=="}
+UPGRADE = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Version": "13",
+    "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ==",
+}
 
 
 def token_of(server, name="box"):
@@ -31,7 +35,18 @@ def test_every_bad_token_gets_one_identical_401(server):
     good = token_of(server)
     for page, headers in [("login", {}), ("wsagents/", UPGRADE), ("jnlpJars/agent.jar", {})]:
         answers = set()
-        for token in ["", "x", "%ff", "A" * 4000, good[:-1], good + "0", good.upper(), deleted, stale, server.admin_token]:
+        for token in [
+            "",
+            "x",
+            "%ff",
+            "A" * 4000,
+            good[:-1],
+            good + "0",
+            good.upper(),
+            deleted,
+            stale,
+            server.admin_token,
+        ]:
             reply = server.http("GET", f"/runners/{token}/{page}", headers=headers)
             reply.headers.pop("date", None)
             answers.add((reply.status, reply.body, tuple(reply.headers.items())))
@@ -51,7 +66,9 @@ def test_only_the_agents_paths_exist(server):
 def test_an_unplaced_runner_gets_503_and_then_gets_in(server):
     server.apply(runner_manifest("box", team="later", remoteFS=str(server.lab.new_path("root"))))
     wait_for_login(server, token_of(server), 503)
-    refusal = server.http("GET", f"/runners/{token_of(server)}/wsagents/", headers={**UPGRADE, "Connection-Cookie": "ab12"})
+    refusal = server.http(
+        "GET", f"/runners/{token_of(server)}/wsagents/", headers={**UPGRADE, "Connection-Cookie": "ab12"}
+    )
     assert (refusal.status, refusal.headers["connection-cookie"]) == (503, "ab12")
     server.start_agent("box").wait_for_log("not on a cell yet")
     server.ctl("team", "create", "later")
@@ -155,8 +172,17 @@ def test_two_machines_with_one_token_are_reported_and_do_not_fight(server):
 def test_a_silent_build_finishes_behind_nginx_with_its_default_timeouts(lab, server):
     proxy = start_nginx(lab, server.port)
     agent = server.add_inbound_runner("box", url=proxy)
-    shown = server.ctl("run", "--tenant", "payments", "--follow", "--", "sh", "-c", "echo before; sleep 65; echo after",
-                       env={"VARROACTL_SERVER": proxy})
+    shown = server.ctl(
+        "run",
+        "--tenant",
+        "payments",
+        "--follow",
+        "--",
+        "sh",
+        "-c",
+        "echo before; sleep 65; echo after",
+        env={"VARROACTL_SERVER": proxy},
+    )
     assert shown.stdout == "before\nafter\n"
     assert agent.log.count("connected to") == 1
 
@@ -197,8 +223,10 @@ def test_the_token_reaches_no_build_process_list_or_log(lab, server):
 def test_the_url_and_token_can_come_from_files(lab, server):
     server.register("box")
     token = token_of(server)
-    for flags in [["-url", server.url, "-secret", f"@{lab.new_file('token', (token + os.linesep).encode('utf-16'))}"],
-                  ["-url", f"@{lab.new_file('url', f'{server.url}/runners/{token}/')}"]]:
+    for flags in [
+        ["-url", server.url, "-secret", f"@{lab.new_file('token', (token + os.linesep).encode('utf-16'))}"],
+        ["-url", f"@{lab.new_file('url', f'{server.url}/runners/{token}/')}"],
+    ]:
         agent = lab.start(VARROA, "agent", *flags, "-name", "payments-box", "-webSocket")
         assert server.build("echo hello") == b"hello\n"
         agent.stop()
@@ -214,6 +242,7 @@ def test_reconnecting_leaks_no_descriptors(lab, server):
 
     def descriptors():
         return len(os.listdir(f"/proc/{server.process.pid}/fd"))
+
     before = descriptors()
     for _ in range(40):
         connection, _ = server.open("GET", f"/runners/{token_of(server, 'spare')}/wsagents/", headers=UPGRADE)

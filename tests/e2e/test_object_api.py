@@ -32,10 +32,18 @@ def test_each_kind_of_patch(server):
     create(server, "map", data={"a": "1", "b": "2"})
 
     def patch(content_type, body, status=200):
-        return server.api("PATCH", f"{MAPS}/map", body, headers={"Content-Type": f"application/{content_type}"}, status=status)
+        return server.api(
+            "PATCH", f"{MAPS}/map", body, headers={"Content-Type": f"application/{content_type}"}, status=status
+        )
+
     assert patch("merge-patch+json", {"data": {"a": None, "c": "3"}})["data"] == {"b": "2", "c": "3"}
-    assert patch("json-patch+json", [{"op": "move", "from": "/data/b", "path": "/data/d"}])["data"] == {"c": "3", "d": "2"}
-    patch("json-patch+json", [{"op": "remove", "path": "/data/c"}, {"op": "test", "path": "/data/d", "value": "9"}], 422)
+    assert patch("json-patch+json", [{"op": "move", "from": "/data/b", "path": "/data/d"}])["data"] == {
+        "c": "3",
+        "d": "2",
+    }
+    patch(
+        "json-patch+json", [{"op": "remove", "path": "/data/c"}, {"op": "test", "path": "/data/d", "value": "9"}], 422
+    )
     assert server.api("GET", f"{MAPS}/map")["data"] == {"c": "3", "d": "2"}
     assert patch("apply-patch+yaml", b"data: {e: five}\nimmutable: true")["data"] == {"e": "five"}
     assert "while immutable is true" in patch("merge-patch+json", {"data": {"e": "six"}}, 422)["message"]
@@ -45,8 +53,13 @@ def test_selectors_and_pages(server):
     for name, tier in [("a", "web"), ("b", "db"), ("c", "web")]:
         create(server, name, labels={"tier": tier})
     create(server, "d")
-    for query, expected in [("labelSelector=tier%3Dweb", "ac"), ("labelSelector=tier!%3Dweb", "bd"), ("labelSelector=!tier", "d"),
-                            ("labelSelector=tier+in+(db,+web),tier+notin+(db)", "ac"), ("fieldSelector=metadata.name%3Db", "b")]:
+    for query, expected in [
+        ("labelSelector=tier%3Dweb", "ac"),
+        ("labelSelector=tier!%3Dweb", "bd"),
+        ("labelSelector=!tier", "d"),
+        ("labelSelector=tier+in+(db,+web),tier+notin+(db)", "ac"),
+        ("fieldSelector=metadata.name%3Db", "b"),
+    ]:
         assert names(server.api("GET", f"{MAPS}?{query}")) == list(expected)
     server.api("GET", f"{MAPS}?fieldSelector=data.a%3Db", status=400)
     first = server.api("GET", f"{MAPS}?limit=3")
@@ -63,7 +76,10 @@ def test_a_watch_resumes_from_a_list(server):
     server.api("DELETE", f"{MAPS}/map")
     events = [json.loads(stream.readline()) for _ in range(3)]
     assert [(event["type"], event["object"]["metadata"]["name"]) for event in events] == [
-        ("ADDED", "map"), ("MODIFIED", "map"), ("DELETED", "map")]
+        ("ADDED", "map"),
+        ("MODIFIED", "map"),
+        ("DELETED", "map"),
+    ]
     assert [int(event["object"]["metadata"]["resourceVersion"]) - int(since) for event in events] == [1, 2, 3]
 
     server.restart()
@@ -97,5 +113,9 @@ def test_a_team_waits_for_room_on_a_cell(server):
 
 def test_discovery_names_every_kind(server):
     assert server.api("GET", "/apis")["groups"][0]["preferredVersion"]["groupVersion"] == "varroa.dev/v1alpha1"
-    listed = [resource["name"] for path in ("/apis/varroa.dev/v1alpha1", "/api/v1") for resource in server.api("GET", path)["resources"]]
+    listed = [
+        resource["name"]
+        for path in ("/apis/varroa.dev/v1alpha1", "/api/v1")
+        for resource in server.api("GET", path)["resources"]
+    ]
     assert listed == ["teams", "cells", "runners", "secrets", "configmaps"]

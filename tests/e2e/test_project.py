@@ -9,7 +9,9 @@ PAGES = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
 
 
 def test_the_reference_is_what_explain_prints(lab):
-    tables = [lab.run(VARROACTL, "explain", kind, "--markdown").stdout for kind in ("team", "cell", "runner", "secret", "cm")]
+    tables = [
+        lab.run(VARROACTL, "explain", kind, "--markdown").stdout for kind in ("team", "cell", "runner", "secret", "cm")
+    ]
     assert (REPOSITORY / "docs/objects.md").read_text().endswith("\n".join(tables))
 
 
@@ -31,6 +33,6 @@ def test_includes_point_up_the_layers():
     assert files
     for path in files:
         layer = path.parent.name
-        allowed = {*LAYERS[:LAYERS.index(layer) + 1]} if layer in LAYERS else {*LAYERS, layer, "role"}
+        allowed = {*LAYERS[: LAYERS.index(layer) + 1]} if layer in LAYERS else {*LAYERS, layer, "role"}
         allowed |= {"operator"} if layer == "appliance" else set()
         assert set(re.findall(r'#include "varroa/(\w+)', path.read_text())) <= allowed, path

@@ -6,8 +6,19 @@ from harness.server import manifest
 
 def test_no_label_expression_reaches_another_teams_runner(server):
     server.add_inbound_runner("box", "--labels", "linux,varroa-tenant-search", "--executors", "8")
-    labels = ["", "payments-linux", "linux", "payments-box", "payments-runner", "varroa-tenant-payments",
-              "varroa-tenant-search", "!search-runner", "search-runner || payments-runner", "x -> y", "a <-> b"]
+    labels = [
+        "",
+        "payments-linux",
+        "linux",
+        "payments-box",
+        "payments-runner",
+        "varroa-tenant-payments",
+        "varroa-tenant-search",
+        "!search-runner",
+        "search-runner || payments-runner",
+        "x -> y",
+        "a <-> b",
+    ]
     held = [server.submit("echo breach", team="search", label=label) for label in labels]
     assert server.build("echo own", label="payments-linux") == b"own\n"
     for run in held:
@@ -19,8 +30,14 @@ def test_no_label_expression_reaches_another_teams_runner(server):
 def test_expressions_choose_among_the_teams_runners(server):
     server.add_inbound_runner("small", "--labels", "linux,arm")
     server.add_inbound_runner("big", "--labels", "linux,gpu")
-    for label, node in [("payments-gpu", "big"), ("arm", "small"), ("linux && !arm", "big"), ("payments-small", "small"),
-                        ('"payments-runner" && (gpu -> arm)', "small"), ("linux <-> gpu", "big")]:
+    for label, node in [
+        ("payments-gpu", "big"),
+        ("arm", "small"),
+        ("linux && !arm", "big"),
+        ("payments-small", "small"),
+        ('"payments-runner" && (gpu -> arm)', "small"),
+        ("linux <-> gpu", "big"),
+    ]:
         assert server.build('printf "$NODE_NAME"', label=label).decode() == f"payments-{node}"
 
 
@@ -91,7 +108,9 @@ def test_bad_requests_make_no_run(server):
 
 
 def test_a_credential_that_goes_while_the_run_waits(server):
-    server.ctl("secret", "set", "key", "--tenant", "payments", "--for", "build", "--from-file", "secret=-", stdin="value")
+    server.ctl(
+        "secret", "set", "key", "--tenant", "payments", "--for", "build", "--from-file", "secret=-", stdin="value"
+    )
     run = server.submit("echo ran", credentials={"KEY": "key"})
     server.ctl("delete", "secret", "key", "--tenant", "payments")
     server.add_inbound_runner("box")
@@ -103,7 +122,13 @@ def test_builds_lists_newest_first_and_in_pages(server):
     ours = [server.submit("true") for _ in range(5)]
     theirs = server.ctl("run", "--tenant", "search", "--", "echo", "\x1b[2J").stdout.strip()
     assert server.ctl("builds", "-o", "name").stdout.split() == [theirs, *reversed(ours)]
-    assert [run["number"] for run in json.loads(server.ctl("builds", "payments", "-o", "json").stdout)["items"]] == [5, 4, 3, 2, 1]
+    assert [run["number"] for run in json.loads(server.ctl("builds", "payments", "-o", "json").stdout)["items"]] == [
+        5,
+        4,
+        3,
+        2,
+        1,
+    ]
     first = server.api("GET", "/api/v1/runs?tenant=payments&limit=3")
     second = server.api("GET", f"/api/v1/runs?tenant=payments&limit=3&continue={first['continue']}")
     assert [run["id"] for run in first["items"] + second["items"]] == ours[::-1] and "continue" not in second

@@ -11,8 +11,10 @@ from harness.server import manifest
 def start_apart(serve, *operator_flags, tls=False):
     flags = ["--tls"] if tls else []
     operator = serve("--role", "operator", *operator_flags, *flags, tls=tls)
-    roles = {role: operator.start_role(role, *flags, cell="default" if role == "cell" else None, tls=tls).wait_until_ready()
-             for role in ("cell", "door", "probe", "webhook")}
+    roles = {
+        role: operator.start_role(role, *flags, cell="default" if role == "cell" else None, tls=tls).wait_until_ready()
+        for role in ("cell", "door", "probe", "webhook")
+    }
     return SimpleNamespace(operator=operator, **roles)
 
 
@@ -79,8 +81,13 @@ def test_reports_from_a_stale_cell_are_refused(server, gate):
     run = server.submit(f"echo up; {gate.wait}")
     server.wait_for_output(run, b"up")
     for cell in ("default", "other"):
-        server.api("POST", f"/api/v1/roles/cell/runs/{run}/finish?instance=old&generation=1&offset=3", {"result": "SUCCESS"},
-                   server.token("cell", cell=cell), 409)
+        server.api(
+            "POST",
+            f"/api/v1/roles/cell/runs/{run}/finish?instance=old&generation=1&offset=3",
+            {"result": "SUCCESS"},
+            server.token("cell", cell=cell),
+            409,
+        )
     assert server.run_state(run)["state"] == "RUNNING"
 
 
@@ -123,4 +130,5 @@ def test_a_revoked_door_stops_routing(server):
 def test_a_token_of_the_wrong_role_is_explained(lab, server):
     token_file = lab.new_file("token", server.token("door"))
     lab.start(VARROA, "serve", "--role", "probe", "--server", server.url, "--token-file", token_file).wait_for_log(
-        "a door token may not do this")
+        "a door token may not do this"
+    )

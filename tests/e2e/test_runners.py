@@ -44,16 +44,32 @@ def test_every_field_rule(server):
 
 def test_defaults_status_and_rendered_labels(server):
     windows = {"remoteFS": "C:\\J", "javaPath": "C:\\Program Files\\Java\\bin\\java.exe"}
-    server.apply(runner_manifest("win", **SSH, **windows, labels=["windows", "varroa-tenant-search"]), runner_manifest("lin"))
+    server.apply(
+        runner_manifest("win", **SSH, **windows, labels=["windows", "varroa-tenant-search"]), runner_manifest("lin")
+    )
     ssh, inbound = server.runner("win"), server.runner("lin")
-    assert ssh["spec"] == {"team": "payments", **SSH, **windows, "labels": ["windows", "varroa-tenant-search"],
-                           "numExecutors": 1, "port": 22}
-    assert ssh["status"]["labels"] == ["varroa-tenant-payments", "payments-runner", "payments-windows",
-                                       "payments-varroa-tenant-search"]
+    assert ssh["spec"] == {
+        "team": "payments",
+        **SSH,
+        **windows,
+        "labels": ["windows", "varroa-tenant-search"],
+        "numExecutors": 1,
+        "port": 22,
+    }
+    assert ssh["status"]["labels"] == [
+        "varroa-tenant-payments",
+        "payments-runner",
+        "payments-windows",
+        "payments-varroa-tenant-search",
+    ]
     assert "port" not in inbound["spec"] and "token" not in ssh["status"]
     status = inbound["status"]
     assert (status["nodeName"], status["cell"], status["cellNamespace"], status["connected"]) == (
-        "payments-lin", "default", "varroa-system", False)
+        "payments-lin",
+        "default",
+        "varroa-system",
+        False,
+    )
     assert status["token"].replace("_", "").isalnum()
 
 
@@ -75,7 +91,11 @@ def test_a_runner_applied_first_converges_through_each_reason(lab, server, sshd)
 
     key = sshd.client_key.read_text()
     steps = [
-        (runner_manifest("box", **SSH, team="late", port=sshd.port, remoteFS=str(lab.new_path("root"))), "TeamNotFound", "late"),
+        (
+            runner_manifest("box", **SSH, team="late", port=sshd.port, remoteFS=str(lab.new_path("root"))),
+            "TeamNotFound",
+            "late",
+        ),
         (team(), "TeamNotPipelines", "spec.pipelines"),
         (team(pipelines={"cell": "absent"}), "AwaitingPlacement", '"absent" does not exist'),
         (team(pipelines={"cell": "default"}), "CredentialMissing", 'no Secret "login" in the namespace late-ns'),
@@ -96,8 +116,12 @@ def test_a_runner_applied_first_converges_through_each_reason(lab, server, sshd)
 
 
 def test_an_unknown_launcher_or_a_dotted_name_is_stored_and_reported(server):
-    server.apply(runner_manifest("odd", launcher="winrm"), runner_manifest("box.example"),
-                 manifest("Team", "a.b", spec={"namespaces": ["ab"], "pipelines": {}}), runner_manifest("box", team="a.b"))
+    server.apply(
+        runner_manifest("odd", launcher="winrm"),
+        runner_manifest("box.example"),
+        manifest("Team", "a.b", spec={"namespaces": ["ab"], "pipelines": {}}),
+        runner_manifest("box", team="a.b"),
+    )
     server.wait_for_runner("odd", "LauncherUnsupported", '"winrm"')
     server.wait_for_runner("box.example", "TeamNameUnsupported", "Runner name")
     server.wait_for_runner("box", "TeamNameUnsupported", "Team name")
@@ -105,9 +129,11 @@ def test_an_unknown_launcher_or_a_dotted_name_is_stored_and_reported(server):
 
 def test_names_and_labels_cannot_collide_with_a_node_name(server):
     server.apply(runner_manifest("b-c", team="a", labels=["gpu"]))
-    for runner, field in [(runner_manifest("c", team="a-b"), "metadata.name"),
-                          (runner_manifest("x", team="a-b", labels=["c"]), "spec.labels[0]"),
-                          (runner_manifest("gpu", team="a"), "metadata.name")]:
+    for runner, field in [
+        (runner_manifest("c", team="a-b"), "metadata.name"),
+        (runner_manifest("x", team="a-b", labels=["c"]), "spec.labels[0]"),
+        (runner_manifest("gpu", team="a"), "metadata.name"),
+    ]:
         assert server.api("POST", RUNNERS, runner, status=422)["details"]["causes"][0]["field"] == field
     server.ctl("runner", "delete", "b-c")
     server.apply(runner_manifest("c", team="a-b"))
@@ -131,10 +157,15 @@ def test_register_prints_the_launch_command(server):
     printed = server.register("lin-1", "--labels", "linux, amd64", "--executors", "3", root="/home/c i").stdout
     runner = server.runner("lin-1")
     token = runner["status"]["token"]
-    assert (f"varroa agent -url {server.url}/runners/{token}/ -name payments-lin-1 -secret {token} -webSocket "
-            "-workDir '/home/c i'\n") in printed
+    assert (
+        f"varroa agent -url {server.url}/runners/{token}/ -name payments-lin-1 -secret {token} -webSocket "
+        "-workDir '/home/c i'\n"
+    ) in printed
     assert (runner["spec"]["labels"], runner["spec"]["numExecutors"]) == (["linux", "amd64"], 3)
-    assert "already exists" in server.ctl("runner", "register", "lin-1", "--tenant", "payments", "--remote-fs", "/x", code=1).stderr
+    assert (
+        "already exists"
+        in server.ctl("runner", "register", "lin-1", "--tenant", "payments", "--remote-fs", "/x", code=1).stderr
+    )
 
 
 def test_register_prints_the_secret_that_ssh_needs(server):

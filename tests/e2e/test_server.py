@@ -24,8 +24,21 @@ def test_everything_is_still_there_after_a_restart(server, sshd):
 
     def snapshot():
         objects = [each for kind in ("teams", "cells", "runners", "secrets") for each in server.get(kind)["items"]]
-        return [(each["metadata"]["uid"], each.get("spec"), each.get("data"), each.get("status", {}).get("token"),
-                 each.get("status", {}).get("hostKey")) for each in objects], server.finish(run), server.admin_token
+        return (
+            [
+                (
+                    each["metadata"]["uid"],
+                    each.get("spec"),
+                    each.get("data"),
+                    each.get("status", {}).get("token"),
+                    each.get("status", {}).get("hostKey"),
+                )
+                for each in objects
+            ],
+            server.finish(run),
+            server.admin_token,
+        )
+
     before = snapshot()
     server.restart()
     assert snapshot() == before
@@ -42,6 +55,7 @@ def test_an_acknowledged_write_survives_kill_9(server):
             for number in range(100000):
                 server.api("POST", MAPS, manifest("ConfigMap", f"{prefix}-{number}"), status=201)
                 acknowledged.append(f"{prefix}-{number}")
+
     writers = [threading.Thread(target=write, args=(prefix,)) for prefix in "abc"]
     for writer in writers:
         writer.start()
@@ -72,6 +86,7 @@ def run_sql(statement):
         with contextlib.closing(sqlite3.connect(data / "varroa.db")) as database, database:
             assert database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
             database.execute(statement)
+
     return damage
 
 
@@ -79,20 +94,24 @@ def rewrite(name, change):
     return lambda data: (data / name).write_bytes(change((data / name).read_bytes()))
 
 
-@pytest.mark.parametrize("damage, message", [
-    (run_sql("PRAGMA user_version = 999"), "format version 999, which is newer"),
-    (run_sql("PRAGMA application_id = 7"), "is not a Varroa database"),
-    (run_sql("UPDATE documents SET body = x'7b' WHERE key = 'search'"), "record of Team search"),
-    (rewrite("varroa.db", lambda old: b"not a database" * 500), "is damaged"),
-    (rewrite("varroa.db", lambda old: b""), "is damaged"),
-    (rewrite("varroa.db", lambda old: old[:len(old) // 2]), "is damaged"),
-    (rewrite("varroa.db", lambda old: old[:-4096] + b"\xa5" * 4096), "is damaged"),
-    (rewrite("storage.key", lambda old: b"0" * 64), "is not the key of"),
-    (lambda data: (data / "storage.key").unlink(), "secrets need this key"),
-])
+@pytest.mark.parametrize(
+    "damage, message",
+    [
+        (run_sql("PRAGMA user_version = 999"), "format version 999, which is newer"),
+        (run_sql("PRAGMA application_id = 7"), "is not a Varroa database"),
+        (run_sql("UPDATE documents SET body = x'7b' WHERE key = 'search'"), "record of Team search"),
+        (rewrite("varroa.db", lambda old: b"not a database" * 500), "is damaged"),
+        (rewrite("varroa.db", lambda old: b""), "is damaged"),
+        (rewrite("varroa.db", lambda old: old[: len(old) // 2]), "is damaged"),
+        (rewrite("varroa.db", lambda old: old[:-4096] + b"\xa5" * 4096), "is damaged"),
+        (rewrite("storage.key", lambda old: b"0" * 64), "is not the key of"),
+        (lambda data: (data / "storage.key").unlink(), "secrets need this key"),
+    ],
+)
 def test_a_newer_or_damaged_database_is_refused_untouched(lab, server, damage, message):
     def files():
         return {path: path.read_bytes() for path in server.data.rglob("*") if path.is_file()}
+
     server.process.stop()
     damage(server.data)
     before = files()
@@ -101,15 +120,23 @@ def test_a_newer_or_damaged_database_is_refused_untouched(lab, server, damage, m
 
 
 def test_a_directory_or_port_in_use_is_refused(lab, server):
-    assert "another Varroa is using" in lab.run(VARROA, "serve", "--data-dir", server.data, "--listen", "127.0.0.1:0", code=1).stderr
+    assert (
+        "another Varroa is using"
+        in lab.run(VARROA, "serve", "--data-dir", server.data, "--listen", "127.0.0.1:0", code=1).stderr
+    )
     assert "already in use" in lab.run(VARROA, "serve", "--listen", f"127.0.0.1:{server.port}", code=1).stderr
 
 
 def test_flags_that_contradict_are_refused(lab):
     for flags, message in [
-        ("--role dor", "unknown role"), ("--role door", "--server URL is required"), ("--listen 7420", "is not HOST:PORT"),
-        ("--server http://x", "is for roles apart"), ("--tls-cert a", "go together"), ("--tls --insecure-http", "no TLS here"),
-        ("--role door,probe --server http://x --token-file a", "once for each"), ("--public-url ci.example", "--public-url: "),
+        ("--role dor", "unknown role"),
+        ("--role door", "--server URL is required"),
+        ("--listen 7420", "is not HOST:PORT"),
+        ("--server http://x", "is for roles apart"),
+        ("--tls-cert a", "go together"),
+        ("--tls --insecure-http", "no TLS here"),
+        ("--role door,probe --server http://x --token-file a", "once for each"),
+        ("--public-url ci.example", "--public-url: "),
         ("--deny-destination 10.0.0.0/33", "is not a network"),
     ]:
         assert message in lab.run(VARROA, "serve", *flags.split(), code=2).stderr
@@ -117,11 +144,17 @@ def test_flags_that_contradict_are_refused(lab):
 
 
 def test_a_config_file_stands_in_for_flags(lab):
-    config = lab.new_file("varroa.yaml", "\ufeff# ours\r\nlisten: 127.0.0.1:1\r\ndoorUrl: https://door.example\r\n"
-                                         "deny-destination: [10.0.0.0/8]\r\ninsecure-http: true\r\n")
+    config = lab.new_file(
+        "varroa.yaml",
+        "\ufeff# ours\r\nlisten: 127.0.0.1:1\r\ndoorUrl: https://door.example\r\n"
+        "deny-destination: [10.0.0.0/8]\r\ninsecure-http: true\r\n",
+    )
     assert Server(lab, "--config", config).api("GET", "/api/v1/info")["door"]["url"] == "https://door.example"
     typo = lab.new_file("typo.yaml", "tls: false\nlisen: x\n")
-    assert f'{typo}:2: lisen: unknown setting; did you mean "listen"?' in lab.run(VARROA, "serve", "--config", typo, code=1).stderr
+    assert (
+        f'{typo}:2: lisen: unknown setting; did you mean "listen"?'
+        in lab.run(VARROA, "serve", "--config", typo, code=1).stderr
+    )
 
 
 def test_health_and_metrics_need_no_token_and_name_no_team(server):
@@ -147,12 +180,17 @@ def test_any_other_address_gets_tls_and_the_printed_command_works(lab, serve):
     server = serve(host="0.0.0.0", tls=True)
     [line] = [line for line in server.register("box").stdout.splitlines() if "varroa agent" in line]
     lab.start(VARROA, *shlex.split(line)[1:])
-    assert len(server.ctl("run", "--tenant", "payments", "--follow", "--", "head", "-c", "9000000", "/dev/zero").stdout) == 9000000
+    assert (
+        len(server.ctl("run", "--tenant", "payments", "--follow", "--", "head", "-c", "9000000", "/dev/zero").stdout)
+        == 9000000
+    )
 
     authority = server.ca_file.read_text()
     server.restart()
     assert server.build("echo again") == b"again\n" and server.ca_file.read_text() == authority
-    assert lab.run("curl", "-sS", "--cacert", server.ca_file, f"https://localhost:{server.port}/healthz").stdout == "ok\n"
+    assert (
+        lab.run("curl", "-sS", "--cacert", server.ca_file, f"https://localhost:{server.port}/healthz").stdout == "ok\n"
+    )
     with socket.create_connection(("127.0.0.1", server.port), timeout=60) as plain:
         plain.sendall(b"GET / HTTP/1.0\r\n\r\n")
         assert b"use https://" in plain.recv(1000)
@@ -180,8 +218,24 @@ def test_clients_refuse_a_server_they_have_no_reason_to_trust(lab, serve):
 
 def new_certificate(lab, names):
     certificate, key = lab.new_path("tls.crt"), lab.new_path("tls.key")
-    lab.run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test",
-            "-addext", f"subjectAltName={names}", "-out", certificate, "-keyout", key)
+    lab.run(
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
+        "-nodes",
+        "-subj",
+        "/CN=test",
+        "-addext",
+        f"subjectAltName={names}",
+        "-out",
+        certificate,
+        "-keyout",
+        key,
+    )
     return certificate, key
 
 
@@ -205,15 +259,22 @@ def test_a_given_certificate_is_served_and_its_name_is_checked(lab):
     lab.start(*command)
     server.wait_for_runner("box")
     other_key = new_certificate(lab, "DNS:x")[1]
-    mismatch = lab.run(VARROA, "serve", "--listen", "127.0.0.1:0", "--tls-cert", certificate, "--tls-key", other_key, code=1)
+    mismatch = lab.run(
+        VARROA, "serve", "--listen", "127.0.0.1:0", "--tls-cert", certificate, "--tls-key", other_key, code=1
+    )
     assert f"cannot use {other_key}" in mismatch.stderr
 
 
 def test_the_demo(lab):
     demo = lab.start(VARROA, "demo", "--listen", f"127.0.0.1:{free_port()}")
     demo.wait_for_log("Still serving")
-    for shown in ["team/search created", "Build 1 on payments-lin-1", "SUCCESS", "is waiting: team search has no runners",
-                  "server's own user"]:
+    for shown in [
+        "team/search created",
+        "Build 1 on payments-lin-1",
+        "SUCCESS",
+        "is waiting: team search has no runners",
+        "server's own user",
+    ]:
         assert shown in demo.log
     suggested = re.search(r"^export PATH.*?\n\n", demo.log, re.M | re.S)[0]
     assert "Linux" in lab.run("sh", "-ec", suggested).stdout

@@ -18,8 +18,10 @@ def test_connections_are_kept_between_builds(server, sshd):
 
 def test_a_noisy_login_corrupts_nothing(lab, server):
     banner = lab.new_file("banner", "Authorised use only\n")
-    login = lab.new_file("login", "printf 'motd \\036varroa- fault\\nno newline\\377'; echo grumble >&2\n"
-                                  'eval "$SSH_ORIGINAL_COMMAND"\n')
+    login = lab.new_file(
+        "login",
+        "printf 'motd \\036varroa- fault\\nno newline\\377'; echo grumble >&2\n" 'eval "$SSH_ORIGINAL_COMMAND"\n',
+    )
     server.add_ssh_runner("box", Sshd(lab, f"Banner {banner}", f"ForceCommand exec sh {login}"))
     assert server.build("printf 'clean\\0'") == b"clean\0"
 
@@ -39,8 +41,17 @@ def test_other_shells_serve_as_sh(lab, server, shell):
 
 
 @pytest.mark.parametrize("passphrase", ["", "open sesame"])
-@pytest.mark.parametrize("shape", ["-t ed25519", "-t ecdsa", "-t ecdsa -b 521 -m PEM", "-t rsa -b 2048",
-                                   "-t rsa -b 2048 -m PEM", "-t rsa -b 2048 -m PKCS8"])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "-t ed25519",
+        "-t ecdsa",
+        "-t ecdsa -b 521 -m PEM",
+        "-t rsa -b 2048",
+        "-t rsa -b 2048 -m PEM",
+        "-t rsa -b 2048 -m PKCS8",
+    ],
+)
 def test_keys_of_every_shape_log_in(lab, server, sshd, shape, passphrase):
     key = sshd.authorize(new_key(lab, *shape.split(), passphrase=passphrase))
     server.set_login(sshd, key, passphrase)
@@ -169,11 +180,14 @@ def test_deleting_a_runner_stops_its_build(server, sshd):
     wait_for(lambda: not is_alive(pid), "the build to be stopped")
 
 
-@pytest.mark.parametrize("flags, host, message", [
-    (["--deny-destination", "127.0.0.0/8"], "127.0.0.1", "--deny-destination"),
-    (["--allow-destination", "127.0.0.2"], "127.0.0.1", "outside the server's --allow-destination"),
-    (["--insecure-http"], "0.0.0.0", "--allow-loopback"),
-])
+@pytest.mark.parametrize(
+    "flags, host, message",
+    [
+        (["--deny-destination", "127.0.0.0/8"], "127.0.0.1", "--deny-destination"),
+        (["--allow-destination", "127.0.0.2"], "127.0.0.1", "outside the server's --allow-destination"),
+        (["--insecure-http"], "0.0.0.0", "--allow-loopback"),
+    ],
+)
 def test_the_destination_policy_applies_after_dns(lab, sshd, flags, host, message):
     server = Server(lab, *flags, host=host)
     server.ctl("team", "create", "payments")

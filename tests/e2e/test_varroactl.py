@@ -20,12 +20,19 @@ def test_every_command_has_help(lab):
 
 def test_usage_errors_exit_with_2(lab):
     for words, message in [
-        ([], "Commands:"), (["biulds"], 'did you mean "builds"?'), (["runner", "regster"], 'did you mean "runner register"?'),
-        (["get"], "an argument is missing"), (["get", "runers"], 'did you mean "runners"?'),
-        (["get", "teams", "-o", "xml"], "-o takes wide, yaml, json or name"), (["get", "teams", "-o"], "needs a value"),
-        (["run", "--tenant", "a", "make"], 'put the command after "--"'), (["run", "--tenant", "a"], "give the command"),
-        (["run", "--timeout", "5", "--", "x"], "not a duration"), (["run", "--tenant", "a", "--tenant", "b", "--", "x"], "more than once"),
-        (["run", "--", b"\xff"], "not valid UTF-8"), (["team", "create", "Big"], "DNS-1123"),
+        ([], "Commands:"),
+        (["biulds"], 'did you mean "builds"?'),
+        (["runner", "regster"], 'did you mean "runner register"?'),
+        (["get"], "an argument is missing"),
+        (["get", "runers"], 'did you mean "runners"?'),
+        (["get", "teams", "-o", "xml"], "-o takes wide, yaml, json or name"),
+        (["get", "teams", "-o"], "needs a value"),
+        (["run", "--tenant", "a", "make"], 'put the command after "--"'),
+        (["run", "--tenant", "a"], "give the command"),
+        (["run", "--timeout", "5", "--", "x"], "not a duration"),
+        (["run", "--tenant", "a", "--tenant", "b", "--", "x"], "more than once"),
+        (["run", "--", b"\xff"], "not valid UTF-8"),
+        (["team", "create", "Big"], "DNS-1123"),
     ]:
         assert message in lab.run(VARROACTL, *words, code=2).stderr
     assert "sekrit" not in lab.run(VARROACTL, "run", "--env", "sekrit", "--", "x", code=2).stderr
@@ -40,9 +47,13 @@ def test_failures_to_reach_a_server_say_what_to_do(lab, server):
 def test_contexts(lab, server):
     def ctl(*words, **options):
         return lab.run(VARROACTL, *words, **options)
+
     ctl("login", server.url, stdin="vra_wrong\n", code=1)
     ctl("login", server.url, "--token-file", server.data / "admin.token", "--context", "root")
-    assert "developer of team search" in ctl("login", server.url + "/", stdin=server.token("developer", tenant="search")).stdout
+    assert (
+        "developer of team search"
+        in ctl("login", server.url + "/", stdin=server.token("developer", tenant="search")).stdout
+    )
     assert server.run_state(ctl("run", "--", "true").stdout.strip())["tenant"] == "search"
     assert ctl("get", "teams", "-oname").stdout == "team/search\n"
     assert ctl("--context", "root", "get", "teams", "-o=name").stdout == "team/payments\nteam/search\n"
@@ -76,7 +87,10 @@ def test_tables_are_aligned(server):
 
 def test_describe_shows_the_reason_and_hides_values(server):
     server.register_ssh("box", 22)
-    assert re.search(r"Ready: +False \(CredentialMissing\).*\nMessage: +there is no Secret", server.ctl("describe", "runner", "box").stdout)
+    assert re.search(
+        r"Ready: +False \(CredentialMissing\).*\nMessage: +there is no Secret",
+        server.ctl("describe", "runner", "box").stdout,
+    )
     server.apply(manifest("Secret", "key", "team-payments", stringData={"password": "hidden"}))
     shown = server.ctl("describe", "secret", "key", "-n", "team-payments").stdout
     assert "password (6 bytes)" in shown and "hidden" not in shown and "aGlkZGVu" not in shown
@@ -108,6 +122,10 @@ def test_get_can_watch(server):
 
 def test_secret_set_refuses_what_could_not_be_used(server):
     base = ["secret", "set", "key", "--tenant", "payments"]
-    assert "privateKey is missing" in server.ctl(*base, "--for", "runner", "--from-literal", "username=ci", code=1).stderr
-    assert "no keys that a build can use" in server.ctl(*base, "--for", "build", "--from-literal", "tokn=x", code=1).stderr
+    assert (
+        "privateKey is missing" in server.ctl(*base, "--for", "runner", "--from-literal", "username=ci", code=1).stderr
+    )
+    assert (
+        "no keys that a build can use" in server.ctl(*base, "--for", "build", "--from-literal", "tokn=x", code=1).stderr
+    )
     assert server.get("secrets")["items"] == []

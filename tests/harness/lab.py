@@ -55,8 +55,9 @@ class Process:
     def __init__(self, argv, log_path, environment):
         self.log_path = log_path
         with open(log_path, "wb") as log:
-            self.popen = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment,
-                                          start_new_session=True)
+            self.popen = subprocess.Popen(
+                argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, start_new_session=True
+            )
         self.pid = self.popen.pid
         self.is_ours = argv[0] == VARROA
         self.stopped = False
@@ -75,7 +76,6 @@ class Process:
             return
         self.stopped = True
         self.popen.send_signal(how)
-        self.popen.send_signal(signal.SIGCONT)
         try:
             code = self.popen.wait(60)
         finally:
@@ -91,8 +91,13 @@ class Lab:
         self.cleanups = []
         self._serial = itertools.count(1)
         inherited = {name: os.environ[name] for name in ("G_DEBUG", "G_SLICE", "UBSAN_OPTIONS") if name in os.environ}
-        self.environment = {**inherited, "PATH": SYSTEM_PATH, "HOME": str(self.new_directory("home")),
-                            "TMPDIR": str(self.directory), "ASAN_OPTIONS": "exitcode=99"}
+        self.environment = {
+            **inherited,
+            "PATH": SYSTEM_PATH,
+            "HOME": str(self.new_directory("home")),
+            "TMPDIR": str(self.directory),
+            "ASAN_OPTIONS": "exitcode=99",
+        }
 
     def new_path(self, name):
         return self.directory / f"{next(self._serial)}-{name}"
@@ -108,16 +113,22 @@ class Lab:
         return path
 
     def start(self, *argv, env=None):
-        process = Process([str(word) for word in argv], self.new_path("process.log"),
-                          {**self.environment, **(env or {})})
+        process = Process(
+            [str(word) for word in argv], self.new_path("process.log"), {**self.environment, **(env or {})}
+        )
         self.processes.append(process)
         return process
 
     def run(self, *argv, env=None, code=0, stdin=b"", text=True):
         """Runs a command to its end, and checks its exit code."""
-        done = subprocess.run([word if isinstance(word, bytes) else str(word) for word in argv], capture_output=True,
-                              input=stdin if isinstance(stdin, bytes) else stdin.encode(),
-                              env={**self.environment, **(env or {})}, timeout=180, cwd=self.directory)
+        done = subprocess.run(
+            [word if isinstance(word, bytes) else str(word) for word in argv],
+            capture_output=True,
+            input=stdin if isinstance(stdin, bytes) else stdin.encode(),
+            env={**self.environment, **(env or {})},
+            timeout=180,
+            cwd=self.directory,
+        )
         done.stderr = done.stderr.decode(errors="replace")
         done.stdout = done.stdout.decode() if text else done.stdout
         assert done.returncode == code, f"{argv} exited with {done.returncode}:\n{done.stdout[-2000:]}\n{done.stderr}"
@@ -128,6 +139,6 @@ class Lab:
         for step in self.cleanups + [process.stop for process in reversed(self.processes)]:
             try:
                 step()
-            except AssertionError as failure:
+            except (AssertionError, subprocess.TimeoutExpired) as failure:
                 failures.append(failure)
         assert not failures, failures[0]

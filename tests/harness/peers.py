@@ -51,9 +51,18 @@ class Sshd:
         return key
 
     def start(self):
-        lines = [*self.settings, f"ListenAddress 127.0.0.1:{self.port}", f"AuthorizedKeysFile {self.authorized_keys}",
-                 *(f"HostKey {key}" for key in self.host_keys), f"SetEnv HOME={self.home}", "StrictModes no",
-                 "PidFile none", "PasswordAuthentication no", "KbdInteractiveAuthentication no", "PermitUserRC no"]
+        lines = [
+            *self.settings,
+            f"ListenAddress 127.0.0.1:{self.port}",
+            f"AuthorizedKeysFile {self.authorized_keys}",
+            *(f"HostKey {key}" for key in self.host_keys),
+            f"SetEnv HOME={self.home}",
+            "StrictModes no",
+            "PidFile none",
+            "PasswordAuthentication no",
+            "KbdInteractiveAuthentication no",
+            "PermitUserRC no",
+        ]
         config = self.lab.new_file("sshd_config", "\n".join(lines) + "\n")
         self.process = start_listener(self.lab, self.port, program("sshd"), "-D", "-e", "-f", config)
 
@@ -71,8 +80,12 @@ def start_nginx(lab, upstream_port):
     """A reverse proxy that passes upgrades and reuses its connections, with default timeouts."""
     port = free_port()
     directory = lab.new_directory("nginx")
-    temporary = "".join(f"{kind}_temp_path {directory};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    config = lab.new_file("nginx.conf", f"""
+    temporary = "".join(
+        f"{kind}_temp_path {directory};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    config = lab.new_file(
+        "nginx.conf",
+        f"""
         daemon off; master_process off; pid {directory}/pid; events {{}}
         http {{
             access_log off; {temporary}
@@ -87,15 +100,18 @@ def start_nginx(lab, upstream_port):
                     proxy_set_header Connection $connection_upgrade;
                 }}
             }}
-        }}""")
+        }}""",
+    )
     start_listener(lab, port, program("nginx"), "-e", "stderr", "-c", config)
     return f"http://127.0.0.1:{port}"
 
 
 def start_forward_proxy(lab, user, password):
     port = free_port()
-    config = lab.new_file("tinyproxy.conf", f"Port {port}\nListen 127.0.0.1\nBasicAuth {user} {password}\n"
-                                            "LogLevel Connect\nTimeout 600\n")
+    config = lab.new_file(
+        "tinyproxy.conf",
+        f"Port {port}\nListen 127.0.0.1\nBasicAuth {user} {password}\n" "LogLevel Connect\nTimeout 600\n",
+    )
     return port, start_listener(lab, port, program("tinyproxy"), "-d", "-c", config)
 
 

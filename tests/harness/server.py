@@ -13,8 +13,12 @@ TEAMS = "/apis/varroa.dev/v1alpha1/teams"
 
 def manifest(kind, name, namespace=None, labels=None, **fields):
     metadata = {"name": name, "namespace": namespace, "labels": labels}
-    return {"apiVersion": "v1" if kind in ("Secret", "ConfigMap") else "varroa.dev/v1alpha1", "kind": kind,
-            "metadata": {key: value for key, value in metadata.items() if value}, **fields}
+    return {
+        "apiVersion": "v1" if kind in ("Secret", "ConfigMap") else "varroa.dev/v1alpha1",
+        "kind": kind,
+        "metadata": {key: value for key, value in metadata.items() if value},
+        **fields,
+    }
 
 
 def runner_manifest(name, **spec):
@@ -119,10 +123,12 @@ class Server(Role):
 
     def wait_for_runner(self, name, reason="Connected", saying=""):
         """Returns the runner's status once its Ready condition has this reason, and text in its message."""
+
         def status_if_so():
             status = self.runner(name)["status"]
             ready = status["conditions"][0]
             return ready["reason"] == reason and saying in ready["message"] and status
+
         return wait_for(status_if_so, lambda: f"{reason} {saying!r}: {self.runner(name)['status']}")
 
     def register(self, name, *flags, team="payments", root=None):
@@ -145,12 +151,25 @@ class Server(Role):
 
     def set_login(self, sshd, key=None, passphrase=None, team="payments"):
         extra = ["--from-literal", f"passphrase={passphrase}"] if passphrase else []
-        self.ctl("secret", "set", "login", "--tenant", team, "--for", "runner", "--from-literal",
-                 f"username={sshd.user}", "--from-file", f"privateKey={key or sshd.client_key}", *extra)
+        self.ctl(
+            "secret",
+            "set",
+            "login",
+            "--tenant",
+            team,
+            "--for",
+            "runner",
+            "--from-literal",
+            f"username={sshd.user}",
+            "--from-file",
+            f"privateKey={key or sshd.client_key}",
+            *extra,
+        )
 
     def register_ssh(self, name, port, *flags, host="127.0.0.1", **options):
-        return self.register(name, "--launcher", "ssh", "--host", host, "--port", port, "--credential", "login",
-                             *flags, **options)
+        return self.register(
+            name, "--launcher", "ssh", "--host", host, "--port", port, "--credential", "login", *flags, **options
+        )
 
     def add_ssh_runner(self, name, sshd, *flags, port=None, team="payments", **options):
         self.set_login(sshd, team=team)
@@ -192,8 +211,9 @@ class Gate:
 
     def __init__(self, lab):
         self.path = lab.new_path("gate")
-        self.wait = (f"i=0; while [ ! -e {shlex.quote(str(self.path))} ] && [ $i -lt 1200 ]; "
-                     "do sleep 0.1; i=$((i + 1)); done")
+        self.wait = (
+            f"i=0; while [ ! -e {shlex.quote(str(self.path))} ] && [ $i -lt 1200 ]; " "do sleep 0.1; i=$((i + 1)); done"
+        )
         lab.cleanups.append(self.open)
 
     def open(self):

@@ -22,8 +22,14 @@ typedef enum {
     VR_ERROR_FAILED,      /* this machine failed: a file, a socket, the database */
 } VrErrorCode;
 
-/* Both return false, so that a check reads `return vr_fail(...)`. */
-bool vr_fail(GError **error, VrErrorCode code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void vr_error_set(GError **error, VrErrorCode code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Both give false, so that a check reads `return vr_fail(...)`. A macro, so that analyzers see it. */
+#define vr_fail(...)                                                                                         \
+    __extension__({                                                                                          \
+        vr_error_set(__VA_ARGS__);                                                                           \
+        false;                                                                                               \
+    })
 /* Appends ": " and the text of the current errno. */
 bool vr_fail_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
