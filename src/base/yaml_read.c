@@ -64,6 +64,21 @@ G_GNUC_PRINTF(2, 3) static json_t *refuse(Reader *reader, const char *format, ..
     return NULL;
 }
 
+/* libyaml says what it met, which for text pasted from elsewhere is seldom the cause. */
+static const char *likely_fix(const char *text, const char *problem)
+{
+    if (strstr(text, "\xc2\xa0"))
+        return "the file has non-breaking spaces, as text copied from a web page does; replace them with "
+               "spaces";
+    if (g_regex_match_simple("^```", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0))
+        return "remove the Markdown fences (```)";
+    if (g_regex_match_simple("^ *//", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0))
+        return "a comment starts with #, not //";
+    if (strstr(problem, "tab character") || strstr(problem, "cannot start any token"))
+        return "indent with spaces, not tabs, and quote a value that starts with punctuation";
+    return "check the indentation and quoting on this line and the one before";
+}
+
 static bool advance(Reader *reader)
 {
     yaml_parser_t *parser = &reader->parser;
@@ -80,13 +95,10 @@ static bool advance(Reader *reader)
         return vr_fail(reader->error, VR_ERROR_INVALID, "%s:%zu: %s; save the file as UTF-8 text",
                        reader->name, line, parser->problem);
     }
-    bool maybe_tab =
-        strstr(parser->problem, "tab character") || strstr(parser->problem, "cannot start any token");
     return vr_fail(reader->error, VR_ERROR_INVALID, "%s:%zu:%zu: not valid YAML: %s%s%s; %s", reader->name,
                    parser->problem_mark.line + 1, parser->problem_mark.column + 1, parser->problem,
                    parser->context ? " " : "", parser->context ?: "",
-                   maybe_tab ? "indent with spaces, not tabs, and quote a value that starts with punctuation"
-                             : "check the indentation and quoting on this line and the one before");
+                   likely_fix((const char *)text, parser->problem));
 }
 
 static bool charge(Reader *reader, Cost cost, unsigned depth)

@@ -33,7 +33,7 @@ static bool check_label_key(const char *text, GError **error)
 }
 
 static const VrField metadata_fields[] = {
-    {"name", VR_FIELD_STRING, "The object's name.", .required = true, .check = vr_check_dns_subdomain},
+    {"name", VR_FIELD_STRING, "Every object needs one.", .required = true, .check = vr_check_dns_subdomain},
     {"namespace", VR_FIELD_STRING, "The object's namespace.", .check = vr_check_dns_label},
     {"labels", VR_FIELD_MAP, "Labels.", .most = 64, .check = check_label_value, .check_key = check_label_key},
     {"annotations", VR_FIELD_MAP, "Annotations.", .most = 64, .max_bytes = 65536,

@@ -182,6 +182,9 @@ def test_limits_are_stated(lab, server):
         ("#" * (4 << 20) + "\n", "limit of 4.0"),
         ("kind: caf\xe9".encode("latin-1"), "save the file as UTF-8"),
         ("# nothing\n", "holds no objects"),
+        ("a: b\nkind:\xa0Team\nc: d", "non-breaking spaces"),
+        ("```yaml\nkind: Team\n```", "Markdown fences"),
+        ('{\n// ours\n"a": 1}', "not //"),
         ("just words", "a manifest is a mapping"),
         (json.dumps(manifest("ConfigMap", "big", "n", data={"a": "x" * 600000, "b": "x" * 600000})), "limit of 1 MiB"),
     ]:
