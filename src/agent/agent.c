@@ -49,20 +49,20 @@ static VrEndpoint *door_for(VrArgs *args, const char *url, GError **error)
                                     fingerprint, error);
 }
 
-/* Ours, less every variable that holds the token. */
+/* Ours, less every variable that holds the token, and less the API token of whoever started us. */
 static GStrv environment_for_builds(const char *token)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     for (char **entry = environ; *entry; entry++) {
-        if (!strstr(*entry, token))
+        if (!strstr(*entry, token) && !g_str_has_prefix(*entry, "VARROACTL_API_KEY="))
             g_strv_builder_add(builder, *entry);
     }
     return g_strv_builder_end(builder);
 }
 
-static bool enter_directory(const char *path, GError **error)
+static bool make_directory(const char *path, GError **error)
 {
-    return !path || (g_mkdir_with_parents(path, 0777) == 0 && chdir(path) == 0) ||
+    return !path || g_mkdir_with_parents(path, 0777) == 0 ||
            vr_fail_errno(error, "cannot use %s as -workDir", path);
 }
 
@@ -71,7 +71,7 @@ static bool run_agent(VrArgs *args, GError **error)
     g_autofree char *token = NULL;
     g_autofree char *url = runner_url(args, &token, error);
     g_autoptr(VrEndpoint) door = url ? door_for(args, url, error) : NULL;
-    if (!door || !enter_directory(vr_args_get(args, "workDir"), error))
+    if (!door || !make_directory(vr_args_get(args, "workDir"), error))
         return false;
 
     /* Builds run as this same user: keep the token out of the process list and out of /proc. */
@@ -98,7 +98,7 @@ const VrCommand vr_command_agent = {
             {"url", "URL", "the door, with or without /runners/TOKEN/; @FILE reads it from a file"},
             {"secret", "TOKEN", "the runner's token, if the URL has none; @FILE reads it from a file"},
             {"name", "NODE", "the node's name, for this agent's log; the token decides which runner it is"},
-            {"workDir", "DIR", "the agent's own directory; builds run under the runner's remoteFS"},
+            {"workDir", "DIR", "a directory to create at the start; builds run under the runner's remoteFS"},
             {"caFingerprint", "sha256:HEX", "trust the CA with this fingerprint"},
             {"cert", "FILE", "trust this CA certificate: a PEM file, or PEM text"},
             {"webSocket", NULL, "accepted for Jenkins' sake; the agent always uses a WebSocket"},

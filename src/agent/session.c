@@ -90,8 +90,8 @@ static char *explain_refusal(const Agent *agent, const VrUpgradeResult *result)
     const char *origin = agent->door->origin;
     g_autofree char *reason = vr_head_value(result->head, "X-Varroa-Reason");
     if (result->status == 401)
-        return g_strdup_printf("%s refused the token: the runner was deleted, or its token was rotated",
-                               origin);
+        return g_strdup_printf(
+            "%s refused the token: it is mistyped, or was rotated, or its runner was deleted", origin);
     if (reason)
         return g_strdup_printf("%s answered %u: %s", origin, result->status, reason);
     return g_strdup_printf(

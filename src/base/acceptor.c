@@ -102,7 +102,7 @@ static void on_connection(void *data, uint32_t events)
 
         VrAddress address;
         bool remote = vr_address_from_socket((struct sockaddr *)&from, &address);
-        g_autofree char *peer = remote ? vr_address_format(&address) : g_strdup("local");
+        g_autofree char *peer = remote ? vr_address_format(&address) : g_strdup(VR_LOCAL_PEER);
         if (remote)
             vr_socket_tune(fd);
         if (acceptor->tls)

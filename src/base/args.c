@@ -101,6 +101,15 @@ static char *normalise_flag(const VrArgs *args, char ***at, GError **error)
     return g_strconcat("--", slot->flag->name, "=", value ?: *++*at, NULL);
 }
 
+static void expand_paths(const Slot *slot)
+{
+    bool is_path = vr_str_equal(slot->flag->value, "FILE") || vr_str_equal(slot->flag->value, "DIR");
+    for (char **value = slot->values; is_path && value && *value; value++) {
+        g_autofree char *given = *value;
+        *value = vr_path_expand(given);
+    }
+}
+
 static bool fill_slots(VrArgs *args, GStrv *flags, GError **error)
 {
     g_autofree GOptionEntry *entries = g_new0(GOptionEntry, args->slots->len + 1);
@@ -120,6 +129,7 @@ static bool fill_slots(VrArgs *args, GStrv *flags, GError **error)
 
     for (guint i = 0; i < args->slots->len; i++) {
         const Slot *slot = &g_array_index(args->slots, Slot, i);
+        expand_paths(slot);
         if (slot->values && !slot->flag->repeats && g_strv_length(slot->values) > 1)
             return vr_fail(error, VR_ERROR_USAGE, "--%s is given more than once", slot->flag->name);
     }
@@ -133,8 +143,7 @@ static bool check_words(const VrArgs *args, const VrCommand *command, GError **e
         return vr_fail(error, VR_ERROR_USAGE, "an argument is missing");
     /* Not quoted: a stray word is often the value of a mistyped secret flag. */
     if (count > command->most_words)
-        return vr_fail(error, VR_ERROR_USAGE, "too many arguments%s",
-                       command->takes_command ? "; put the command after \"--\"" : "");
+        return vr_fail(error, VR_ERROR_USAGE, "too many arguments");
     return true;
 }
 
@@ -161,6 +170,10 @@ VrArgs *vr_args_parse(const VrCommand *command, const VrFlag *shared_flags, char
         g_autofree char *word = is_flag ? normalise_flag(args, &words, error) : g_strdup(*words);
         if (!word)
             return NULL;
+        if (!is_flag && command->takes_command && command->most_words == 0) {
+            vr_fail(error, VR_ERROR_USAGE, "put the command after \"--\"");
+            return NULL;
+        }
         g_strv_builder_add(is_flag ? flags : plain, word);
     }
     if (*words && command->takes_command)
@@ -269,6 +282,7 @@ static bool load_setting(VrArgs *args, const char *key, json_t *value, GError **
     }
     if (!slot->values && json_array_size(list) > 0)
         slot->values = vr_json_to_strv(list);
+    expand_paths(slot);
     return true;
 }
 

@@ -13,6 +13,12 @@ void vr_fd_close(VrFd fd)
         close(fd);
 }
 
+char *vr_path_expand(const char *path)
+{
+    return path[0] == '~' && (!path[1] || path[1] == '/') ? g_strconcat(g_get_home_dir(), path + 1, NULL)
+                                                          : g_strdup(path);
+}
+
 GBytes *vr_file_read(const char *path, size_t limit, GError **error)
 {
     g_auto(VrFd) fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);

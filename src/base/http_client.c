@@ -1,6 +1,7 @@
 #include "varroa/base/http_client.h"
 
 #include <curl/curl.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -157,7 +158,12 @@ static void explain_failure(VrFetch *fetch, CURLcode code)
         vr_fail(error, VR_ERROR_UNAVAILABLE,
                 "cannot reach %s: the proxy variable is malformed or names an unknown host", origin);
     else if (code == CURLE_COULDNT_CONNECT && os_error && !fetch->proxied)
-        vr_fail(error, VR_ERROR_UNAVAILABLE, "cannot reach %s: %s", origin, g_strerror((int)os_error));
+        vr_fail(error, VR_ERROR_UNAVAILABLE, "cannot reach %s: %s%s", origin, g_strerror((int)os_error),
+                os_error == ECONNREFUSED ? "; check that \"varroa serve\" runs there" : "");
+    else if (code == CURLE_SSL_CONNECT_ERROR)
+        vr_fail(error, VR_ERROR_UNAVAILABLE,
+                "no TLS handshake with %s (%s); if that port serves plain HTTP, use http://", origin,
+                fetch->detail);
     else
         vr_fail(error, VR_ERROR_UNAVAILABLE, "cannot reach %s%s: %s", origin,
                 fetch->proxied ? " with a proxy variable set" : "",

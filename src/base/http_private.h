@@ -6,6 +6,8 @@
 
 #include "varroa/base/http_server.h"
 
+#define VR_LOCAL_PEER "local" /* a role in this process */
+
 typedef struct VrAcceptor VrAcceptor;
 /* Takes @stream, whose TLS handshake is done. */
 typedef void (*VrAcceptCallback)(void *data, VrStream *stream, const char *peer);
@@ -39,8 +41,8 @@ struct VrRequest {
 
     /* The server's thread only. */
     struct MHD_Connection *connection;
-    bool dispatched, suspended;
-    size_t body_bytes, chunk_offset;
+    bool dispatched, suspended, over_budget;
+    size_t body_bytes, budgeted_bytes, chunk_offset;
 
     /* Written by the handler before state leaves VR_REPLY_NONE. */
     unsigned status;

@@ -12,6 +12,9 @@
 #define BLOCK_BYTES 16384
 /* An oversized body is read and dropped up to here, so that its sender lives to see the 413. */
 #define MAX_DISCARDED_BYTES ((size_t)64 << 20)
+/* Bodies are held before anyone has looked at their token, so large ones share a budget. */
+#define SMALL_BODY_BYTES ((size_t)64 << 10)
+#define LARGE_BODIES_BYTES ((size_t)128 << 20)
 
 typedef struct {
     char *prefix;
@@ -28,6 +31,7 @@ struct VrHttpServer {
     GPtrArray *acceptors;
     GArray *mounts;
     GHashTable *clients;
+    size_t large_bodies_bytes;
     struct Client *arriving; /* the client inside MHD_add_connection() */
 };
 
@@ -152,6 +156,12 @@ static void reply_not_found(void *unused, VrRequest *request)
     vr_request_reply_text(request, 404, "Not found");
 }
 
+static void reply_over_budget(void *unused, VrRequest *request)
+{
+    vr_request_add_header(request, "Retry-After", "1");
+    vr_request_reply_text(request, 503, "Too many large requests are arriving at once; try again");
+}
+
 static void reply_too_large(void *unused, VrRequest *request)
 {
     json_auto_t *status =
@@ -169,6 +179,8 @@ static void dispatch(VrHttpServer *server, VrRequest *request)
         if (g_str_has_prefix(request->path, mount->prefix) && strlen(mount->prefix) > strlen(chosen.prefix))
             chosen = *mount;
     }
+    if (request->over_budget)
+        chosen = (Mount){"", NULL, reply_over_budget, NULL};
     if (request->body_bytes > VR_REQUEST_MAX_BODY)
         chosen = (Mount){"", NULL, reply_too_large, NULL};
     request->loop = chosen.loop ?: server->loop;
@@ -219,6 +231,19 @@ static enum MHD_Result begin_request(Client *client, VrRequest *request)
     return MHD_YES;
 }
 
+static void take_upload(VrRequest *request, const char *bytes, size_t length)
+{
+    VrHttpServer *server = request->server;
+    request->body_bytes += length;
+    bool budgeted = request->body_bytes > SMALL_BODY_BYTES && !vr_str_equal(request->peer, VR_LOCAL_PEER);
+    request->over_budget |= budgeted && server->large_bodies_bytes + length > LARGE_BODIES_BYTES;
+    if (request->over_budget || request->body_bytes > VR_REQUEST_MAX_BODY)
+        return;
+    g_byte_array_append(request->body, (const guint8 *)bytes, (guint)length);
+    request->budgeted_bytes += budgeted ? length : 0;
+    server->large_bodies_bytes += budgeted ? length : 0;
+}
+
 static enum MHD_Result on_request(void *data, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *upload,
                                   size_t *upload_length, void **state)
@@ -231,9 +256,7 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
         return begin_request(client, request);
     }
     if (*upload_length > 0) {
-        request->body_bytes += *upload_length;
-        if (request->body_bytes <= VR_REQUEST_MAX_BODY)
-            g_byte_array_append(request->body, (const guint8 *)upload, (guint)*upload_length);
+        take_upload(request, upload, *upload_length);
         *upload_length = 0;
         return request->body_bytes <= MAX_DISCARDED_BYTES ? MHD_YES : MHD_NO;
     }
@@ -250,6 +273,7 @@ static void on_request_done(void *data, struct MHD_Connection *connection, void 
 {
     Client *client = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     g_autoptr(VrRequest) request = g_steal_pointer(state);
+    client->server->large_bodies_bytes -= request ? request->budgeted_bytes : 0;
     if (request && request == client->request && request->dispatched)
         vr_request_mark_gone(request);
     client->request = NULL;

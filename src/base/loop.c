@@ -6,6 +6,8 @@
 
 #include "varroa/base/clock.h"
 
+#define MAX_WORKERS 256
+
 typedef struct {
     VrCallback callback;
     void *data;
@@ -19,7 +21,7 @@ struct VrLoop {
     GSequence *timers; /* by deadline */
     uint64_t timers_started;
     GPtrArray *dead_watches; /* the current batch of events may still point at them */
-    GList *offloads;
+    GQueue offloads, waiting_offloads;
 
     GMutex lock; /* guards the rest */
     GArray *posted;
@@ -173,12 +175,15 @@ void vr_loop_drain(VrLoop *loop)
         continue;
 }
 
+static void start_workers(VrLoop *loop);
+
 static void offload_finished(void *data)
 {
     g_autofree Offload *offload = data;
     if (offload->thread)
         g_thread_join(offload->thread);
-    offload->loop->offloads = g_list_remove(offload->loop->offloads, offload);
+    g_queue_remove(&offload->loop->offloads, offload);
+    start_workers(offload->loop);
     offload->done(offload->data);
 }
 
@@ -190,12 +195,24 @@ static void *offload_thread(void *data)
     return NULL;
 }
 
+/* If the system has no thread to spare, the rest wait for a worker to finish. */
+static void start_workers(VrLoop *loop)
+{
+    for (Offload *next;
+         loop->offloads.length < MAX_WORKERS && (next = g_queue_peek_head(&loop->waiting_offloads));) {
+        next->thread = loop->offloads.length > 0 ? g_thread_try_new("worker", offload_thread, next, NULL)
+                                                 : g_thread_new("worker", offload_thread, next);
+        if (!next->thread)
+            return;
+        g_queue_push_tail(&loop->offloads, g_queue_pop_head(&loop->waiting_offloads));
+    }
+}
+
 void vr_loop_offload(VrLoop *loop, VrCallback work, VrCallback done, void *data)
 {
-    Offload *offload = g_new(Offload, 1);
-    *offload = (Offload){.loop = loop, .work = work, .done = done, .data = data};
-    loop->offloads = g_list_prepend(loop->offloads, offload);
-    offload->thread = g_thread_new("worker", offload_thread, offload);
+    Offload offload = {.loop = loop, .work = work, .done = done, .data = data};
+    g_queue_push_tail(&loop->waiting_offloads, g_memdup2(&offload, sizeof offload));
+    start_workers(loop);
 }
 
 void vr_loop_free(VrLoop *loop)
@@ -203,8 +220,8 @@ void vr_loop_free(VrLoop *loop)
     if (!loop)
         return;
     vr_loop_stop(loop);
-    for (vr_loop_drain(loop); loop->offloads; vr_loop_drain(loop)) {
-        Offload *offload = loop->offloads->data;
+    for (vr_loop_drain(loop); loop->offloads.head; vr_loop_drain(loop)) {
+        Offload *offload = loop->offloads.head->data;
         g_thread_join(g_steal_pointer(&offload->thread));
     }
     close(loop->epoll_fd);

@@ -85,7 +85,9 @@ int vr_stream_handshake(VrStream *stream, GError **error)
     else if (ERR_GET_REASON(ERR_peek_error()) == SSL_R_HTTP_REQUEST)
         vr_fail(error, VR_ERROR_USAGE, "the peer speaks plain HTTP");
     else
-        vr_fail(error, VR_ERROR_UNAVAILABLE, "the TLS handshake failed (%s)", vr_tls_last_error());
+        vr_fail(error, VR_ERROR_UNAVAILABLE,
+                "the TLS handshake failed (%s); if that port serves plain HTTP, use http://",
+                vr_tls_last_error());
     ERR_clear_error();
     return VR_STREAM_BROKEN;
 }

@@ -156,6 +156,9 @@ static json_t *read_scalar(Reader *reader)
 
 static void note_line(Reader *reader, const char *path)
 {
+    /* No field has so long a path, and keeping them would take far more room than the file. */
+    if (strlen(path) > 120)
+        return;
     g_hash_table_insert(reader->lines, g_strdup(path), GSIZE_TO_POINTER(reader->event.start_mark.line + 1));
 }
 
@@ -165,7 +168,7 @@ static json_t *read_sequence(Reader *reader, const char *path, unsigned depth)
     while (advance(reader)) {
         if (reader->event.type == YAML_SEQUENCE_END_EVENT)
             return json_incref(array);
-        g_autofree char *item_path = g_strdup_printf("%.500s[%zu]", path, json_array_size(array));
+        g_autofree char *item_path = g_strdup_printf("%s[%zu]", path, json_array_size(array));
         note_line(reader, item_path);
         if (json_array_append_new(array, read_value(reader, item_path, depth)) < 0)
             break;

@@ -20,7 +20,7 @@ int64_t vr_cell_heartbeat_ms(const VrCell *cell)
 static void report_soon(VrCell *cell, const VrCellNode *node)
 {
     g_hash_table_add(cell->unreported, g_strdup(node->name));
-    if (!vr_timer_pending(cell->next_report))
+    if (!cell->reports_fail)
         vr_timer_start(cell->next_report, 0);
 }
 
@@ -32,9 +32,8 @@ void vr_cell_node_changed(VrCellNode *node)
     vr_timer_start(cell->answer_probes, 0);
 }
 
-static void report_every_node(void *data)
+static void report_every_node(VrCell *cell)
 {
-    VrCell *cell = data;
     const VrCellNode *node;
     vr_table_foreach (cell->nodes, node)
         report_soon(cell, node);
@@ -43,17 +42,21 @@ static void report_every_node(void *data)
 static void on_reported(void *data, const VrResponse *response)
 {
     VrCell *cell = data;
-    bool accepted = vr_api_check(response, NULL);
     cell->report = NULL;
-    if (!accepted)
+    cell->reports_fail = !vr_api_check(response, NULL);
+    if (cell->reports_fail)
         report_every_node(cell);
-    vr_timer_start(cell->next_report, accepted ? 0 : VR_SECOND);
+    /* Even an empty report tells the operator that this process is not hung. */
+    int64_t pause_ms = cell->reports_fail                        ? VR_SECOND
+                       : g_hash_table_size(cell->unreported) > 0 ? 0
+                                                                 : INT64_MAX;
+    vr_timer_start(cell->next_report, MIN(pause_ms, vr_cell_heartbeat_ms(cell)));
 }
 
 static void send_report(void *data)
 {
     VrCell *cell = data;
-    if (cell->report || g_hash_table_size(cell->unreported) == 0)
+    if (cell->report)
         return;
 
     json_t *nodes = json_array();
@@ -71,6 +74,13 @@ static void send_report(void *data)
     }
     json_auto_t *report = json_pack("{ss so}", "instance", cell->instance, "nodes", nodes);
     cell->report = vr_api_post(cell->api, "/api/v1/roles/cell/nodes", report, on_reported, cell);
+}
+
+static void on_synced(void *data)
+{
+    VrCell *cell = data;
+    report_every_node(cell);
+    vr_timer_start(cell->next_report, 0);
 }
 
 static void update_node(VrCell *cell, const char *name, const json_t *entry)
@@ -99,7 +109,7 @@ static void on_change(void *data, const char *key, const json_t *after)
 
 static void *cell_create(const VrRoleSetup *setup, GError **error)
 {
-    static const VrFeedHandlers handlers = {on_change, report_every_node};
+    static const VrFeedHandlers handlers = {on_change, on_synced};
     VrCell *cell = g_new(VrCell, 1);
     *cell = (VrCell){.loop = setup->loop,
                      .api = vr_api_new(setup->loop, setup->operator_endpoint, setup->token),

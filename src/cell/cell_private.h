@@ -26,6 +26,7 @@ typedef struct {
     GHashTable *unreported; /* node names */
     VrFetch *report;
     VrTimer *next_report;
+    bool reports_fail;
 
     uint64_t version; /* of what /computer/api/json says */
     GList *probes;    /* requests that wait for it to change */

@@ -183,8 +183,11 @@ static void on_output(void *data, const char *bytes, size_t length)
     apply_back_pressure(execution);
 }
 
-static char *describe_exit(int code)
+static char *describe_exit(int code, const json_t *command)
 {
+    if (code == 127 && strchr(json_string_value(json_array_get(command, 0)), ' '))
+        return g_strdup(
+            "exit code 127; a command is a list of arguments, so for shell text write: -- sh -c '...'");
     const char *signal_name = code > 128 ? sigabbrev_np(code - 128) : NULL;
     if (signal_name)
         return g_strdup_printf("exit code %d (as from SIG%s)", code, signal_name);
@@ -207,7 +210,8 @@ static void on_step_ended(void *data, VrStepOutcome outcome, int exit_code, cons
     execution->result = outcome != VR_STEP_EXITED ? "INTERRUPTED" : exit_code == 0 ? "SUCCESS" : "FAILURE";
     if (outcome == VR_STEP_EXITED) {
         execution->exit_code = exit_code;
-        execution->reason = exit_code ? describe_exit(exit_code) : NULL;
+        execution->reason =
+            exit_code ? describe_exit(exit_code, json_object_get(execution->entry, "command")) : NULL;
     } else if (outcome == VR_STEP_LOST) {
         execution->reason = g_strdup_printf(
             "the build's processes vanished from %s without an exit code, as they do in a reboot",

@@ -69,8 +69,7 @@ static void on_checked(void *data, const char *fault, const char *const *runs)
     VrCellNode *node = data;
     const char *root = vr_json_text(node->entry, "remoteFS");
     if (fault) {
-        g_autofree char *message =
-            g_strdup_printf("connected, but builds cannot run in the remoteFS %s: %s", root, fault);
+        g_autofree char *message = g_strdup_printf("connected, but builds cannot run: %s", fault);
         set_state(node, message);
         try_again_later(node);
         return;

@@ -10,7 +10,8 @@
 VrApi *vr_api_new(VrLoop *loop, VrEndpoint *endpoint, const char *token)
 {
     VrApi *api = g_new(VrApi, 1);
-    *api = (VrApi){vr_http_client_new(loop), vr_endpoint_ref(endpoint), g_strconcat("Bearer ", token, NULL)};
+    *api = (VrApi){vr_http_client_new(loop), vr_endpoint_ref(endpoint), g_strconcat("Bearer ", token, NULL),
+                   NULL};
     return api;
 }
 
@@ -53,6 +54,12 @@ json_t *vr_api_call(VrApi *api, const char *method, const char *path, const json
     VrFetchSpec spec = vr_api_spec(api, method, path);
     spec.body = bytes;
     vr_fetch_wait(api->http, &spec, &response);
+    if (response.status == 401 && api->token_source) {
+        vr_fail(error, VR_ERROR_UNAUTHORIZED,
+                "the token from %s is wrong, revoked or expired for %s; ask an admin for a new one",
+                api->token_source, api->endpoint->url);
+        return NULL;
+    }
     return vr_api_json(&response, error);
 }
 
@@ -70,6 +77,9 @@ bool vr_api_check(const VrResponse *response, GError **error)
     g_autofree char *shown =
         vr_text_printable(message ?: (const char *)response->body->data, -1, message ? 2000 : 200);
     VrErrorCode code = vr_error_code_for(response->status, vr_json_str(status, "reason"));
+    if (!message && strstr(shown, "speaks TLS"))
+        return vr_fail(error, code,
+                       "that port speaks TLS; use https://, with the server's ca.crt as --ca-file");
     return message ? vr_fail(error, code, "%s", shown)
                    : vr_fail(error, code,
                              "the server answered %u (%s); check that its URL is a Varroa operator's",

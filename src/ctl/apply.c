@@ -171,6 +171,8 @@ static bool send_batch(VrSession *session, const Batch *batch, GError **error)
         g_autofree char *outcome =
             g_strconcat(vr_json_text(item, "outcome"), dry_run ? " (dry run)" : "", NULL);
         vr_print_outcome(vr_json_text(item, "kind"), vr_json_text(item, "name"), outcome);
+        if (vr_json_at(item, "warning"))
+            vr_note("Warning: %s", vr_json_text(item, "warning"));
     }
     return true;
 }

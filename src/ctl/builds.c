@@ -12,13 +12,17 @@
 
 char *vr_run_path(const char *id, const char *suffix)
 {
-    g_autofree char *escaped = g_uri_escape_string(*id && !strchr(id, '/') ? id : "-", NULL, FALSE);
+    g_autofree char *escaped = g_uri_escape_string(id, NULL, FALSE);
     return g_strconcat("/api/v1/runs/", escaped, suffix, NULL);
 }
 
 json_t *vr_run_request(VrSession *session, const char *method, const char *id, const char *suffix,
                        GError **error)
 {
+    if (!*id || strchr(id, '/')) {
+        vr_fail(error, VR_ERROR_NOT_FOUND, "run \"%s\" not found; \"varroactl builds\" lists the ids", id);
+        return NULL;
+    }
     g_autofree char *path = vr_run_path(id, suffix);
     json_auto_t *body = vr_str_equal(method, "POST") ? json_object() : NULL;
     return vr_api_call(session->api, method, path, body, error);

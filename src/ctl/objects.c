@@ -96,6 +96,11 @@ static bool patch(VrArgs *args, GError **error)
     const char *text =
         vr_subject_read(args, false, 1, 1, &subject, error) ? vr_args_require(args, "patch", error) : NULL;
     json_t *changes = text ? one_document("--patch", g_bytes_new(text, strlen(text)), error) : NULL;
+    if (changes && (!json_is_object(changes) || json_object_get(changes, "status"))) {
+        json_decref(changes);
+        return vr_fail(error, VR_ERROR_USAGE,
+                       "-p takes a merge patch such as {\"spec\": {...}}; only the server sets status");
+    }
     return changes && vr_objects_patch(args, subject.kind, subject.names[0], changes, "patched", error);
 }
 

@@ -18,6 +18,8 @@ typedef struct {
     const char *id;
     int64_t offset;
     int64_t away_since;
+    unsigned retries; /* since then */
+    bool mid_line;
     GError *write_error;
 } Follower;
 
@@ -35,7 +37,11 @@ static bool outlasts(Follower *follower, GError **fault)
 {
     if (!g_error_matches(*fault, VR_ERROR, VR_ERROR_UNAVAILABLE))
         return false;
+    follower->retries = follower->away_since ? follower->retries + 1 : 0;
     follower->away_since = follower->away_since ?: vr_monotonic_ms();
+    /* One break is routine behind a proxy. */
+    if (follower->retries == 1)
+        vr_note("Lost the server, and trying again for 2 minutes: %s", (*fault)->message);
     if (vr_monotonic_ms() - follower->away_since > OUTAGE_MS)
         return false;
     g_clear_error(fault);
@@ -57,6 +63,7 @@ static bool on_log(void *data, const char *bytes, size_t length)
 {
     Follower *follower = data;
     follower->offset += (int64_t)length;
+    follower->mid_line = length > 0 ? bytes[length - 1] != '\n' : follower->mid_line;
     return vr_write_all(STDOUT_FILENO, bytes, length) ||
            vr_fail_errno(&follower->write_error, "cannot write the log");
 }
@@ -127,6 +134,8 @@ static bool follow_run(VrSession *session, json_t *submitted, GError **error)
     if (!finished)
         return false;
     const char *reason = vr_json_text(finished, "reason");
+    if (follower.mid_line)
+        fputc('\n', stderr);
     note_truncation(finished);
     vr_note("%s%s%s", vr_json_text(finished, "result"), *reason ? ": " : "", reason);
     return vr_str_equal(vr_json_str(finished, "result"), "SUCCESS");

@@ -1,8 +1,7 @@
 #include <string.h>
 
 #include "commands.h"
-#include "output.h"
-#include "session.h"
+#include "objects.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/secret.h"
@@ -28,9 +27,7 @@ static bool add_values(json_t *data, const VrArgs *args, const char *flag, GErro
         if (json_object_get(data, key))
             return vr_fail(error, VR_ERROR_USAGE, "the key %s is given twice", key);
         /* A shell does not expand the tilde in KEY=~/file when that is a flag's value. */
-        g_autofree char *path = g_str_has_prefix(value, "~/")
-                                    ? g_build_filename(g_get_home_dir(), value + 2, NULL)
-                                    : g_strdup(value);
+        g_autofree char *path = vr_path_expand(value);
         g_autoptr(GBytes) bytes = vr_str_equal(flag, "from-file") ? vr_file_read(path, (size_t)1 << 20, error)
                                                                   : g_bytes_new(value, strlen(value));
         if (!bytes)
@@ -48,9 +45,24 @@ static bool check_usable(const json_t *secret, const char *label, GError **error
     json_auto_t *bindings = json_array();
     json_auto_t *login =
         vr_str_equal(label, VR_RUNNER_CREDENTIAL) ? vr_secret_ssh_login(secret, &fault) : NULL;
+    if (login && !strstr(vr_json_text(login, "privateKey"), "PRIVATE KEY-----"))
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "privateKey is not a private key in OpenSSH or PEM form; use the file without .pub");
     if (!login && !fault)
         vr_secret_bind(secret, "X", bindings, &fault);
     return !fault || vr_fail(error, VR_ERROR_INVALID, "the Secret %s", fault->message);
+}
+
+/* The same name for another use is more likely a clash than a wish to lose the old value. */
+static bool check_same_use(VrSession *session, const char *name, const char *label, GError **error)
+{
+    json_auto_t *present = vr_session_object(session, "GET", &vr_kind_secret, name, NULL, NULL, NULL);
+    bool has_use = vr_secret_is_for(present, VR_RUNNER_CREDENTIAL) ||
+                   vr_secret_is_for(present, VR_CHECKOUT_CREDENTIAL) ||
+                   vr_secret_is_for(present, VR_TENANT_CREDENTIAL);
+    return !has_use || vr_secret_is_for(present, label) ||
+           vr_fail(error, VR_ERROR_EXISTS,
+                   "the Secret \"%s\" exists for another use; choose another name, or delete it first", name);
 }
 
 static bool set_secret(VrArgs *args, GError **error)
@@ -69,7 +81,8 @@ static bool set_secret(VrArgs *args, GError **error)
     g_autoptr(VrSession) session = vr_session_open(args, error);
     g_autofree char *namespace = NULL;
     if (!session || (!vr_args_has(args, "namespace") && !vr_session_tenant(session, error)) ||
-        !vr_session_namespace(session, &vr_kind_secret, &namespace, error))
+        !vr_session_namespace(session, &vr_kind_secret, &namespace, error) ||
+        !check_same_use(session, vr_args_word(args, 0), label, error))
         return false;
     vr_json_put_str(secret, "metadata.namespace", namespace);
     json_auto_t *body = json_pack("{s[O]}", "items", secret);
@@ -79,6 +92,19 @@ static bool set_secret(VrArgs *args, GError **error)
                          vr_json_text(json_array_get(json_object_get(reply, "items"), 0), "outcome"));
     return reply != NULL;
 }
+
+static bool list_secrets(VrArgs *args, GError **error)
+{
+    return vr_objects_show(args, &vr_kind_secret, vr_args_words(args), error);
+}
+
+const VrCommand vr_ctl_secret_list = {
+    .name = "secret list",
+    .usage = "[--tenant TEAM]",
+    .summary = "List Secrets and their keys",
+    .flags = (const VrFlag[]){VR_FLAG_TENANT, VR_FLAG_NAMESPACE, VR_FLAG_OUTPUT, {0}},
+    .run = list_secrets,
+};
 
 const VrCommand vr_ctl_secret_set = {
     .name = "secret set",

@@ -47,7 +47,7 @@ static char *local_admin_token(const VrEndpoint *endpoint, GError **error)
         return vr_file_read_line(path, error);
     vr_fail(error, VR_ERROR_UNAUTHORIZED,
             "no token for %s; set VARROACTL_API_KEY, or run: varroactl login %s --token-file FILE\n"
-            "The first admin's token is admin.token in the server's data directory.",
+            "\"varroa serve\" writes the first admin's token to admin.token in its data directory.",
             endpoint->url, endpoint->url);
     return NULL;
 }
@@ -77,6 +77,9 @@ VrSession *vr_session_open(VrArgs *args, GError **error)
     *session = (VrSession){.args = args,
                            .api = vr_api_new(NULL, endpoint, g_strstrip(token)),
                            .tenant = key ? NULL : g_strdup(vr_json_str(context, "tenant"))};
+    session->api->token_source = key                            ? "VARROACTL_API_KEY"
+                                 : vr_json_at(context, "token") ? "the saved context"
+                                                                : "admin.token";
     vr_secret_free(token);
     return session;
 }

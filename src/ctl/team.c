@@ -57,6 +57,18 @@ static bool move_team(VrArgs *args, GError **error)
     return team != NULL;
 }
 
+static bool list_teams(VrArgs *args, GError **error)
+{
+    return vr_objects_show(args, &vr_kind_team, vr_args_words(args), error);
+}
+
+const VrCommand vr_ctl_team_list = {
+    .name = "team list",
+    .summary = "List teams",
+    .flags = (const VrFlag[]){VR_FLAG_OUTPUT, {0}},
+    .run = list_teams,
+};
+
 const VrCommand vr_ctl_team_create = {
     .name = "team create",
     .usage = "NAME",

@@ -82,14 +82,45 @@ static void add_trimmed(VrMasker *masker, const char *start, const char *end, si
         add_pattern(masker, start, (size_t)(end - start));
 }
 
-/* Inside longer base64, a secret may start at any of three alignments. Only whole groups are certain. */
+/* As base64(1) and openssl print it: on one line, or wrapped at 76 or 64 columns. */
+static void add_base64_lines(VrMasker *masker, const char *bytes, size_t length)
+{
+    g_autofree char *encoded = g_base64_encode((const guchar *)bytes, length);
+    const size_t total = strlen(encoded), widths[] = {total, 76, 64};
+    for (size_t i = 0; i < G_N_ELEMENTS(widths); i++) {
+        for (size_t at = 0; at < total; at += widths[i])
+            add_trimmed(masker, encoded + at, encoded + MIN(at + widths[i], total), MIN_PART_BYTES);
+    }
+}
+
 static void add_base64(VrMasker *masker, const char *bytes, size_t length)
 {
-    g_autofree char *whole = g_base64_encode((const guchar *)bytes, length);
-    add_pattern(masker, whole, strlen(whole));
+    g_autoptr(GString) echoed = g_string_append_c(g_string_new_len(bytes, (gssize)length), '\n');
+    add_base64_lines(masker, bytes, length);
+    add_base64_lines(masker, echoed->str, echoed->len);
+    /* Inside longer base64, it may start at any of three alignments. Only whole groups are certain. */
     for (size_t skip = 0; skip < 3 && length >= skip + MIN_PART_BYTES; skip++) {
         g_autofree char *part = g_base64_encode((const guchar *)bytes + skip, (length - skip) / 3 * 3);
         add_pattern(masker, part, strlen(part));
+    }
+}
+
+/* As "set -x" shows it: bash's and BusyBox's ways with a quote, and bash's $'...' in the C locale. */
+static void add_traced(VrMasker *masker, const char *bytes, size_t length)
+{
+    static const char *const quotes[] = {"'\\''", "'\"'\"'", "\\'"};
+    for (size_t i = 0; i < G_N_ELEMENTS(quotes); i++) {
+        bool escapes = quotes[i][0] == '\\';
+        g_autoptr(GString) traced = g_string_new(NULL);
+        for (const char *at = bytes; at < bytes + length; at++) {
+            if (*at == '\'')
+                g_string_append(traced, quotes[i]);
+            else if (escapes && (guchar)*at >= 0x80)
+                g_string_append_printf(traced, "\\%03o", (guchar)*at);
+            else
+                g_string_append_len(g_string_append(traced, escapes && *at == '\\' ? "\\" : ""), at, 1);
+        }
+        add_trimmed(masker, traced->str, traced->str + traced->len, 1);
     }
 }
 
@@ -103,11 +134,8 @@ static void add_secret(VrMasker *masker, const char *bytes, size_t length)
     }
     if (length >= MIN_PART_BYTES && length <= MAX_ENCODED_BYTES)
         add_base64(masker, bytes, length);
-    if (memchr(bytes, '\'', length) && length <= MAX_ENCODED_BYTES) {
-        g_autoptr(GString) traced = g_string_new_len(bytes, (gssize)length);
-        g_string_replace(traced, "'", "'\\''", 0);
-        add_pattern(masker, traced->str, traced->len);
-    }
+    if (length <= MAX_ENCODED_BYTES)
+        add_traced(masker, bytes, length);
 }
 
 static void link_fallbacks(VrMasker *masker)

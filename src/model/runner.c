@@ -208,7 +208,7 @@ const char *vr_runner_obstacle(const json_t *runner, const json_t *team, const j
     if (!team)
         return because(
             "TeamNotFound", message,
-            "there is no Team \"%s\"; create it, or register the runner again under the right team",
+            "there is no Team \"%s\"; create it, or delete the runner and register it under the right team",
             team_name);
     if (!vr_json_at(team, "spec.pipelines"))
         return because("TeamNotPipelines", message, "the Team \"%s\" has no spec.pipelines; add it",
@@ -246,7 +246,7 @@ const VrKind vr_kind_runner = {
                                   {"CONNECTED", "status.connected", false},
                                   {"REASON", "ready.reason", false},
                                   {"LABELS", "spec.labels", false},
-                                  {"PAUSED", "spec.paused", true},
+                                  {"PAUSED", "spec.paused", false},
                                   {"EXECUTORS", "spec.numExecutors", true},
                                   {"NODE", "status.nodeName", true},
                                   {"HOST", "spec.host", true},

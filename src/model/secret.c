@@ -35,18 +35,20 @@ static GString *line_of(const json_t *secret, const char *key)
 json_t *vr_secret_ssh_login(const json_t *secret, GError **error)
 {
     static const char *const keys[] = {"username", "privateKey", "passphrase"};
+    static const size_t limits[] = {256, 16384, 1024};
     json_auto_t *login = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         g_autoptr(GString) value = line_of(secret, keys[i]);
         bool blank = !value || !value->str[strspn(value->str, " \t\r\n")];
         if (blank && vr_str_equal(keys[i], "passphrase"))
             continue;
-        const char *fault = blank                                                ? "is missing or empty"
-                            : !g_utf8_validate_len(value->str, value->len, NULL) ? "is not UTF-8 text"
-                            : value->len > MAX_VARIABLE_BYTES                    ? "is longer than 64 KiB"
-                            : strstr(value->str, "${")
-                                ? "contains \"${\", which looks like an unresolved substitution"
-                                : NULL;
+        const char *fault =
+            blank                                                ? "is missing or empty"
+            : !g_utf8_validate_len(value->str, value->len, NULL) ? "is not UTF-8 text"
+            : value->len > limits[i]
+                ? "is too long; the limits are 256 bytes, 16 KiB for the key, and 1 KiB for a passphrase"
+            : strstr(value->str, "${") ? "contains \"${\", which looks like an unresolved substitution"
+                                       : NULL;
         if (fault) {
             vr_fail(error, VR_ERROR_INVALID, "is malformed: its %s %s", keys[i], fault);
             return NULL;

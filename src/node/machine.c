@@ -41,8 +41,7 @@ void vr_machine_free(VrMachine *machine)
     if (!machine)
         return;
     g_hash_table_unref(machine->chores);
-    while (machine->idle_shells.head)
-        vr_shell_close(machine->idle_shells.head->data);
+    vr_shells_close_idle(machine);
     g_free(machine->node);
     g_free(machine);
 }

@@ -57,8 +57,9 @@ _vr_check() {
     for _vr_tool in cat chmod grep mkdir rm sleep tail wc; do
         command -v "$_vr_tool" >/dev/null || _vr_fault "$_vr_tool is not on the PATH" || return
     done
-    _vr_try mkdir -p "$_vr_root/workspace" "$_vr_state" && _vr_try chmod 700 "$_vr_state" || return
-    [ -w "$_vr_root/workspace" ] || _vr_fault "$_vr_root/workspace is not writable" || return
+    _vr_said=$(mkdir -p "$_vr_root/workspace" "$_vr_state" 2>&1 && chmod 700 "$_vr_state" 2>&1) &&
+        _vr_said="$_vr_root/workspace is not writable" && [ -w "$_vr_root/workspace" ] ||
+        _vr_fault "remoteFS is unusable: $_vr_said" || return
     for _vr_dir in "$_vr_state"/*; do
         [ -d "$_vr_dir" ] && _vr_mark run "${_vr_dir##*/}"
     done
@@ -79,7 +80,7 @@ _vr_step() {
         fi
         [ -s "$_vr_dir/pid" ] || _vr_fault "cannot write in $_vr_dir; is the disk full?" || return
     fi
-    _vr_attach "$3"
+    _vr_attach "$1" "$3"
 }
 
 # Creating the pid file is the claim: only one shell can.
@@ -111,6 +112,10 @@ _vr_launch() {
             _vr_command
         ) </dev/null 2>&1
         _vr_code=$?
+        # Now, in case no cell ever comes back to clean up.
+        for _vr_file in "$_vr_dir"/secret-*; do
+            [ -e "$_vr_file" ] && rm -f "$_vr_file"
+        done
         echo "$_vr_code" >"$_vr_dir/exit"
         _vr_mark exited "$_vr_code"
     } | cat >>"$_vr_dir/out"
@@ -120,25 +125,51 @@ _vr_launch() {
     _vr_report
 }
 
-# OFFSET
+# RUN OFFSET
 _vr_attach() {
     _vr_mark begin
     _vr_mark started
-    if [ ! -s "$_vr_dir/exit" ] && _vr_leader_lives "$_vr_dir"; then
-        tail -c "+$(($1 + 1))" -f "$_vr_dir/out" &
+    if _vr_leader_lives "$_vr_dir" && [ ! -s "$_vr_dir/exit" ]; then
+        tail -c "+$(($2 + 1))" -f "$_vr_dir/out" &
         _vr_follower=$!
-        while [ ! -s "$_vr_dir/exit" ] && kill -0 "$_vr_leader"; do
+        # The mark means nothing to the cell, but fails once this link is gone too.
+        while [ ! -s "$_vr_dir/exit" ] && kill -0 "$_vr_leader" && _vr_mark waiting; do
             _vr_nap
         done
-        _vr_nap # the last output may still be on its way to the file
+        _vr_nap # the short drain that a background child gets
         _vr_unfollow
     fi
+    _vr_tenths=0
+    while [ -s "$_vr_dir/exit" ] && [ "$_vr_tenths" -lt 100 ] && _vr_only_recorders_remain "$1"; do
+        _vr_nap
+    done
     _vr_report
 }
 
+# RUN: true if the build's processes are gone but its shell's own are not, so that cat is still
+# storing the last output and will end by itself.
+_vr_only_recorders_remain() {
+    _vr_leader_lives "$_vr_dir" || return
+    _vr_find x "$_vr_leader" x
+    _vr_recorders=$_vr_found
+    _vr_find "$_vr_leader" x "$1"
+    _vr_left=$_vr_found
+    while [ "$_vr_left" != x ]; do
+        case "|$_vr_recorders|" in *"|${_vr_left##*|}|"*) ;; *) return 1 ;; esac
+        _vr_left=${_vr_left%|*}
+    done
+    [ "$_vr_found" != x ]
+}
+
+# A follower dies with its link, and hours later its pid may be another process's.
 _vr_unfollow() {
-    kill -KILL "$_vr_follower"
-    wait "$_vr_follower"
+    if "$_vr_has_proc"; then
+        read -r _vr_said <"/proc/$_vr_follower/stat" || return
+        _vr_said=${_vr_said##*) ? }
+    else
+        _vr_said=$(ps -p "$_vr_follower" -o ppid= | awk '{ print $1 }')
+    fi
+    [ "${_vr_said%% *}" = "$$" ] && kill -KILL "$_vr_follower" && wait "$_vr_follower"
 }
 
 _vr_report() {
@@ -174,8 +205,11 @@ _vr_leader_lives() {
 # the groups, are one of the pids or a child of one, or carry the cookie. Leaders are left out.
 _vr_find() {
     if "$_vr_has_proc"; then
-        _vr_said=$(grep -lsE -e "\\) [^Z] [0-9]+ ($1) |^($2) \\(.*\\) [^Z] |\\) [^Z] ($2) " \
-            -e "VARROA_STEP_COOKIE=$3/" /proc/[0-9]*/stat /proc/[0-9]*/environ)
+        # The numbers follow the last ")", since a program's name may hold anything.
+        _vr_said=$(
+            grep -lsE "(\\) [^Z] [0-9]+ ($1) |^($2) \\(.*\\) [^Z] |\\) [^Z] ($2) )[^)]*\$" /proc/[0-9]*/stat
+            exec grep -lsF "VARROA_STEP_COOKIE=$3/" /proc/[0-9]*/environ
+        )
     else
         _vr_said=$(ps -A -o pid= -o ppid= -o pgid= -o stat= |
             awk -v groups="^($1)\$" -v pids="^($2)\$" \
@@ -248,7 +282,8 @@ _vr_clean() {
     _vr_end_processes "$1" "$2"
     if ! rm -rf "$_vr_root/workspace/$1" "${_vr_state:?}/$1"; then
         chmod -R u+rwX "$_vr_root/workspace/$1"
-        _vr_try rm -rf "$_vr_root/workspace/$1" "${_vr_state:?}/$1" || return
+        # An empty directory is what makes the next check try again.
+        _vr_try rm -rf "$_vr_root/workspace/$1" || { mkdir -p "$_vr_state/$1"; return; }
     fi
     _vr_mark finished
 }

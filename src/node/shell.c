@@ -8,6 +8,7 @@
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 
+#define OVERDUE_MS (2 * VR_SECOND)
 #define READY_MS (60 * VR_SECOND)
 #define IDLE_MS (60 * VR_SECOND)
 #define MAX_IDLE_SHELLS 2
@@ -19,7 +20,7 @@ struct VrShell {
     char *tag;
     GString *carried;
     GString *noise;
-    bool ready;
+    bool ready, overdue;
     VrTimer *deadline;               /* to become ready, or to stay idle */
     const VrShellHandlers *handlers; /* NULL while idle */
     void *data;
@@ -34,15 +35,29 @@ static void release(void *data)
     g_free(shell);
 }
 
+static void stop_waiting(VrShell *shell)
+{
+    shell->machine->overdue_shells -= shell->overdue;
+    shell->overdue = false;
+    vr_timer_stop(shell->deadline);
+}
+
 void vr_shell_close(VrShell *shell)
 {
     if (!shell)
         return;
+    stop_waiting(shell);
     g_queue_remove(&shell->machine->idle_shells, shell);
     shell->process->driver->close(shell->process);
     shell->process = NULL;
     vr_timer_free(shell->deadline);
     vr_loop_post(shell->loop, release, shell);
+}
+
+void vr_shells_close_idle(VrMachine *machine)
+{
+    while (machine->idle_shells.head)
+        vr_shell_close(machine->idle_shells.head->data);
 }
 
 static void end(VrShell *shell, const char *cause)
@@ -68,7 +83,7 @@ static bool on_mark(void *data, const char *word, const char *rest)
     VrShell *shell = data;
     if (!shell->ready) {
         shell->ready = true;
-        vr_timer_stop(shell->deadline);
+        stop_waiting(shell);
     } else if (shell->handlers) {
         g_autofree char *printable = vr_text_printable(rest, -1, 400);
         shell->handlers->mark(shell->data, word, printable);
@@ -93,8 +108,17 @@ static void on_ended(void *data, int exit_code, const char *detail)
     end(shell, cause);
 }
 
-static void on_deadline(void *shell)
+static void on_deadline(void *data)
 {
+    VrShell *shell = data;
+    /* It may be waiting for a session that an idle shell holds. */
+    if (!shell->ready && !shell->overdue) {
+        shell->overdue = true;
+        shell->machine->overdue_shells++;
+        vr_shells_close_idle(shell->machine);
+        vr_timer_start(shell->deadline, READY_MS - OVERDUE_MS);
+        return;
+    }
     end(shell,
         "sh did not answer within a minute; check that the login's start-up files do not read input or wait");
 }
@@ -123,7 +147,7 @@ VrShell *vr_shell_take(VrMachine *machine, bool urgent)
                        .deadline = vr_timer_new(machine->loop, on_deadline, shell)};
     shell->process = machine->link->driver->start(
         machine->link, (const char *[]){"sh", "-s", shell->tag, NULL}, urgent, &handlers, shell);
-    vr_timer_start(shell->deadline, READY_MS);
+    vr_timer_start(shell->deadline, OVERDUE_MS);
     send_text(shell, VR_POSIX_SCRIPT);
     return shell;
 }
@@ -154,7 +178,7 @@ void vr_shell_hold(VrShell *shell, bool held)
 
 void vr_shell_give_back(VrShell *shell)
 {
-    if (shell->machine->idle_shells.length >= MAX_IDLE_SHELLS) {
+    if (shell->machine->idle_shells.length >= MAX_IDLE_SHELLS || shell->machine->overdue_shells > 0) {
         vr_shell_close(shell);
         return;
     }

@@ -11,6 +11,7 @@ struct VrMachine {
     VrLink *link;
     char *node;
     GQueue idle_shells;
+    unsigned overdue_shells;
     GHashTable *chores;
 };
 
@@ -29,6 +30,7 @@ void vr_shell_run(VrShell *shell, const char *root, const char *script);
 void vr_shell_nudge(VrShell *shell);
 void vr_shell_hold(VrShell *shell, bool held);
 void vr_shell_give_back(VrShell *shell);
+void vr_shells_close_idle(VrMachine *machine);
 void vr_shell_close(VrShell *shell); /* accepts NULL */
 
 /* vr_machine_clean() in a shell of the caller's choosing, which it takes. */

@@ -109,6 +109,11 @@ static void wait_for_connection(Link *link, Channel *channel)
     vr_timer_start(link->turn, 0);
 }
 
+static void pause_logins(Link *link)
+{
+    vr_timer_start(link->login_pause, vr_backoff_ms(link->failed_logins++, 200, 10 * VR_SECOND));
+}
+
 static void drop_connection(Link *link, Connection *connection)
 {
     if (!link->connections->next) {
@@ -116,6 +121,8 @@ static void drop_connection(Link *link, Connection *connection)
         return;
     }
     link->connections = g_list_remove(link->connections, connection);
+    if (!connection->has_served)
+        pause_logins(link);
     for (Channel *channel; (channel = g_queue_pop_head(&connection->channels));) {
         wait_for_connection(link, channel);
         if (channel->phase != CHANNEL_OPENING)
@@ -131,6 +138,7 @@ static bool open_channel(Connection *connection, Channel *channel)
     if (status == SSH_OK) {
         channel->phase = CHANNEL_STARTING;
         connection->has_served = true;
+        connection->link->failed_logins = 0;
     }
     return status != SSH_ERROR;
 }
@@ -340,11 +348,10 @@ static void on_login(void *data, ssh_session session, const char *host_key, cons
         return;
     }
     if (error) {
-        vr_timer_start(link->login_pause, vr_backoff_ms(link->failed_logins++, 200, 10 * VR_SECOND));
+        pause_logins(link);
         return;
     }
 
-    link->failed_logins = 0;
     add_connection(link, session);
     vr_timer_start(link->turn, 0);
     if (!link->up) {

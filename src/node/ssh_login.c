@@ -188,12 +188,13 @@ static bool open_session(VrSshLogin *login, ssh_key key, GError **error)
 static void log_in(void *data)
 {
     VrSshLogin *login = data;
+    if (!take_turn(login))
+        return;
     ssh_key key = vr_ssh_key_read(vr_json_text(login->target, "login.privateKey"),
                                   vr_json_str(login->target, "login.passphrase"), &login->error);
-    if (key && take_turn(login)) {
+    if (key)
         open_session(login, key, &login->error);
-        end_turn(login);
-    }
+    end_turn(login);
     ssh_key_free(key);
 }
 

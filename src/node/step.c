@@ -21,6 +21,7 @@ struct VrStep {
     VrShell *shell;
     Phase phase;
     bool held;
+    bool started; /* in this shell; holding it any earlier would hide that news */
     int64_t offset, length;
     int exit_code; /* -1 until known */
     VrTimer *follow, *drain;
@@ -43,11 +44,16 @@ static void append_printf_literal(GString *script, GBytes *content)
     g_string_append_c(script, '\'');
 }
 
-static void append_export(GString *script, const char *name, const char *value)
+static void append_assignment(GString *script, const char *name, const char *value, char after)
 {
     g_autofree char *assignment = g_strconcat(name, "=", value, NULL);
-    vr_shell_append(g_string_append(script, "export "), assignment);
-    g_string_append_c(script, '\n');
+    vr_shell_append(script, assignment);
+    g_string_append_c(script, after);
+}
+
+static void append_export(GString *script, const char *name, const char *value)
+{
+    append_assignment(g_string_append(script, "export "), name, value, '\n');
 }
 
 /* export and printf are built into the shell, so no value appears in any process's arguments. */
@@ -68,19 +74,26 @@ static void append_binding(GString *files, GString *exports, size_t index, const
 
 static char *definitions_for(const VrStepSpec *spec)
 {
+    static const char *const read_only_in_bash[] = {"UID",      "EUID",          "PPID", "SHELLOPTS",
+                                                    "BASHOPTS", "BASH_VERSINFO", NULL};
+    g_autoptr(GString) launcher = g_string_new("exec ");
     GString *files = g_string_new("_vr_write_files() { true");
     GString *command = g_string_new("_vr_command() {\n");
     const char *name;
     size_t index;
     json_t *value;
-    json_object_foreach ((json_t *)spec->variables, name, value)
-        append_export(command, name, json_string_value(value));
+    json_object_foreach ((json_t *)spec->variables, name, value) {
+        if (g_strv_contains(read_only_in_bash, name))
+            append_assignment(g_string_append(launcher, "env "), name, json_string_value(value), ' ');
+        else
+            append_export(command, name, json_string_value(value));
+    }
     json_array_foreach (spec->bindings, index, value)
         append_binding(files, command, index, value);
 
     g_auto(GStrv) words = vr_json_to_strv(spec->command);
     g_autofree char *line = vr_shell_join((const char *const *)words);
-    char *script = g_strconcat(files->str, "; }\n", command->str, "exec ", line, "\n}\n", NULL);
+    char *script = g_strconcat(files->str, "; }\n", command->str, launcher->str, line, "\n}\n", NULL);
     vr_secret_free(g_string_free(files, FALSE));
     vr_secret_free(g_string_free(command, FALSE));
     return script;
@@ -148,6 +161,8 @@ static void on_mark(void *data, const char *word, const char *rest)
     if (vr_str_equal(word, "begin")) {
         step->phase = STEP_FOLLOWING;
     } else if (vr_str_equal(word, "started")) {
+        step->started = true;
+        vr_step_hold(step, step->held);
         vr_timer_start(step->follow, FOLLOW_AFTER_MS);
         step->handlers->started(step->data);
     } else if (vr_str_equal(word, "exited")) {
@@ -181,9 +196,9 @@ static void call_step(VrStep *step, const char *definitions)
     char *script = g_strconcat(definitions ?: "", call, "\nunset -f _vr_write_files _vr_command", NULL);
 
     step->phase = STEP_WAITING;
+    step->started = false;
     step->shell = vr_shell_take(step->machine, false);
     vr_shell_listen(step->shell, &handlers, step);
-    vr_shell_hold(step->shell, step->held);
     vr_shell_run(step->shell, step->root, script);
     vr_secret_free(script);
 }
@@ -229,7 +244,7 @@ VrStep *vr_step_follow(VrMachine *machine, const VrStepSpec *spec, const VrStepH
 void vr_step_hold(VrStep *step, bool held)
 {
     step->held = held;
-    if (step->shell)
+    if (step->shell && step->started)
         vr_shell_hold(step->shell, held);
 }
 
@@ -251,6 +266,6 @@ void vr_step_free_and_clean(VrStep *step)
     bool reusable = step->shell && step->phase == STEP_OVER;
     VrShell *shell = reusable ? g_steal_pointer(&step->shell) : vr_shell_take(step->machine, false);
     vr_shell_hold(shell, false);
-    vr_machine_clean_in(step->machine, shell, step->root, step->run, true);
+    vr_machine_clean_in(step->machine, shell, step->root, step->run, step->exit_code >= 0);
     vr_step_free(step);
 }

@@ -6,6 +6,19 @@
 #include "varroa/model/run.h"
 #include "varroa/model/secret.h"
 
+static bool is_runner_login(const VrOperator *op, const json_t *team, const char *id)
+{
+    const VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
+    for (guint i = 0; i < tenant->nodes->len; i++) {
+        const VrFleetNode *node = tenant->nodes->pdata[i];
+        if (vr_str_equal(
+                vr_json_str(vr_registry_get(op, &vr_kind_runner, NULL, node->runner), "spec.credentialRef"),
+                id))
+            return true;
+    }
+    return false;
+}
+
 static bool bind_credential(const VrOperator *op, const json_t *team, const char *variable, const char *id,
                             json_t *bindings, GError **error)
 {
@@ -19,6 +32,9 @@ static bool bind_credential(const VrOperator *op, const json_t *team, const char
                              "the namespace %s has no Secret \"%s\" with the label " VR_TENANT_CREDENTIAL
                              ": \"true\", and builds may bind no other",
                              namespace, id);
+    if (is_runner_login(op, team, id))
+        return vr_fail_field(error, field,
+                             "the Secret \"%s\" is a runner's SSH login, which no build may bind", id);
     return vr_secret_bind(secret, variable, bindings, &fault) ||
            vr_fail_field(error, field, "the Secret \"%s\" %s", id, fault->message);
 }

@@ -4,6 +4,7 @@
 #include "tokens.h"
 #include "varroa/base/text.h"
 
+#define MAX_BODY_VALUES 250000
 #define MAX_BACKLOG_BYTES ((size_t)64 << 20)
 
 typedef struct {
@@ -96,13 +97,13 @@ void vr_call_fail(VrCall *call, const GError *error, json_t *details)
 static void deliver_end(void *data, const GError *stall)
 {
     g_autoptr(Delivery) delivery = data;
-    vr_request_end(g_steal_pointer(&delivery->call->request), delivery->complete && !stall);
+    vr_request_end(g_steal_pointer(&delivery->call->request), delivery->complete);
 }
 
 void vr_call_end(VrCall *call, bool complete)
 {
     unpark(call);
-    deliver_after_commit((Delivery){.call = call, .complete = complete}, true, deliver_end);
+    deliver_after_commit((Delivery){.call = call, .complete = complete}, false, deliver_end);
 }
 
 void vr_call_abandon(VrCall *call)
@@ -183,9 +184,28 @@ void vr_call_send(VrCall *call, GBytes *bytes)
                          deliver_bytes);
 }
 
+/* Parsed JSON can take 80 times the room of its text, so its values are counted first. */
+static size_t count_values(const GByteArray *text)
+{
+    size_t count = 0;
+    bool quoted = false;
+    for (guint i = 0; i < text->len; i++) {
+        guint8 byte = text->data[i];
+        quoted ^= byte == '"';
+        i += quoted && byte == '\\';
+        count += !quoted && (byte == ',' || byte == '[' || byte == '{');
+    }
+    return count;
+}
+
 json_t *vr_call_json(const VrCall *call, GError **error)
 {
     const GByteArray *body = vr_request_body(call->request);
+    if (count_values(body) > MAX_BODY_VALUES) {
+        vr_fail(error, VR_ERROR_TOO_LARGE, "the request's body has more than the limit of %d values",
+                MAX_BODY_VALUES);
+        return NULL;
+    }
     g_autoptr(GError) fault = NULL;
     json_t *value = vr_json_parse(body->data, body->len, &fault);
     if (!value)

@@ -7,6 +7,7 @@
 #include "varroa/base/text.h"
 
 #define ABSENT_HEARTBEATS 4
+#define SILENT_HEARTBEATS 3
 #define MAX_OUSTED 64
 
 /* "role:password", for HTTP Basic, as a Jenkins controller would take it. */
@@ -41,7 +42,18 @@ static void review(void *data)
 static void on_absence(void *data)
 {
     const VrCellState *state = data;
-    vr_runs_interrupt_on_cell(state->op, state->name, NULL, "its cell stopped, and did not come back");
+    /* While the store is stalled, the operator is the one refusing to listen. */
+    if (vr_store_stall(state->op->store))
+        vr_timer_start(state->absence, ABSENT_HEARTBEATS * state->op->heartbeat_ms);
+    else if (vr_cell_is_connected(state))
+        vr_feed_source_drop_subscribers(state->feed);
+    else
+        vr_runs_interrupt_on_cell(state->op, state->name, NULL, "its cell stopped, and did not come back");
+}
+
+void vr_cell_heard(VrCellState *state)
+{
+    vr_timer_start(state->absence, SILENT_HEARTBEATS * state->op->heartbeat_ms);
 }
 
 /* This can fire in the middle of a commit, so the Cell's status waits for a turn of its own. */
@@ -112,7 +124,7 @@ bool vr_cell_connect(VrCellState *state, VrCall *call, json_t *hello, GError **e
                               "Varroa restarted while the build was running");
     json_decref(state->hello);
     state->hello = json_incref(hello);
-    vr_timer_stop(state->absence);
+    vr_cell_heard(state);
     vr_feed_source_subscribe(state->feed, call, hello);
     review(state);
     return true;

@@ -7,10 +7,10 @@ typedef struct {
     VrOperator *op;
     char *name;
     VrFeedSource *feed;
-    json_t *hello;   /* of the process that serves it, or last did */
-    json_t *ousted;  /* instances that a newer process has replaced */
-    VrTimer *review; /* after its process comes or goes */
-    VrTimer *absence;
+    json_t *hello;    /* of the process that serves it, or last did */
+    json_t *ousted;   /* instances that a newer process has replaced */
+    VrTimer *review;  /* after its process comes or goes */
+    VrTimer *absence; /* drops a silent process, and later interrupts its runs */
 } VrCellState;
 
 /* Made on first use: a process may start before its Cell object exists. */
@@ -19,6 +19,9 @@ void vr_cell_state_free(void *state);
 bool vr_cell_is_connected(const VrCellState *state);
 /* Whether @instance is the process that now serves the cell. */
 bool vr_cell_is_served_by(const VrCellState *state, const char *instance);
+
+/* Its process has reported, so it is not hung. */
+void vr_cell_heard(VrCellState *state);
 
 /* Makes the process that says @hello the one that serves the cell, and streams its feed to @call. */
 bool vr_cell_connect(VrCellState *state, VrCall *call, json_t *hello, GError **error);

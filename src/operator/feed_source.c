@@ -110,6 +110,8 @@ void vr_feed_source_tick(VrFeedSource *source)
 {
     /* Long enough to count as progress for libcurl, which measures bytes a second. */
     static const char heartbeat[] = "{\"type\":\"HEARTBEAT\"}\n";
-    g_autoptr(GBytes) line = g_bytes_new_static(heartbeat, strlen(heartbeat));
-    broadcast(source, line);
+    /* It promises nothing, so it does not wait for the disk. */
+    for (const GList *entry = source->subscribers; entry; entry = entry->next)
+        vr_request_write(((Subscriber *)entry->data)->call->request,
+                         g_bytes_new_static(heartbeat, strlen(heartbeat)));
 }

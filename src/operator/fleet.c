@@ -46,7 +46,7 @@ void vr_fleet_close(VrOperator *op)
     g_hash_table_unref(op->tenants);
 }
 
-void vr_fleet_add_tenant(VrOperator *op, const json_t *team)
+VrTenant *vr_fleet_add_tenant(VrOperator *op, const json_t *team)
 {
     VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
     if (!tenant) {
@@ -57,6 +57,7 @@ void vr_fleet_add_tenant(VrOperator *op, const json_t *team)
         g_hash_table_insert(op->tenants, tenant->name, tenant);
     }
     tenant->changed = true;
+    return tenant;
 }
 
 void vr_fleet_remove_tenant(VrOperator *op, const char *name)

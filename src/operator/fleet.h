@@ -11,7 +11,8 @@ typedef struct {
     GQueue waiting;   /* VrRun */
     unsigned running;
     int64_t last_number;
-    bool changed; /* something may have become grantable */
+    int64_t history_from; /* earlier changes under its name or namespaces were another team's */
+    bool changed;         /* something may have become grantable */
 } VrTenant;
 
 typedef struct {
@@ -31,14 +32,14 @@ typedef struct {
 void vr_fleet_open(VrOperator *op);
 void vr_fleet_close(VrOperator *op);
 
-void vr_fleet_add_tenant(VrOperator *op, const json_t *team);
+VrTenant *vr_fleet_add_tenant(VrOperator *op, const json_t *team);
 /* Ends the tenant's runs. */
 void vr_fleet_remove_tenant(VrOperator *op, const char *name);
 
 /* These stage changes to Runners, which the caller commits. */
 void vr_fleet_sync_runner(VrOperator *op, const char *name);
 void vr_fleet_take_cell_report(VrOperator *op, const char *cell, const json_t *nodes);
-/* @trouble is why the probe could not ask, or NULL. */
+/* @trouble is why the probe could not ask, or NULL. A NULL @cell means every one. */
 void vr_fleet_take_probe_report(VrOperator *op, const char *cell, const json_t *nodes, const char *trouble);
 
 void vr_fleet_remove_runner(VrOperator *op, const json_t *runner);

@@ -86,13 +86,11 @@ void vr_fleet_take_probe_report(VrOperator *op, const char *cell, const json_t *
     json_array_foreach (nodes, index, entry)
         g_hash_table_insert(reports, (void *)vr_json_text(entry, "name"), entry);
 
-    g_autofree char *cause = trouble ? vr_text_printable(trouble, -1, MAX_MESSAGE_BYTES) : NULL;
-    g_autofree char *unreachable =
-        trouble ? g_strdup_printf("the probe has no answer from the cell %s: %s", cell, cause) : NULL;
+    g_autofree char *unreachable = trouble ? vr_text_printable(trouble, -1, MAX_MESSAGE_BYTES) : NULL;
     int64_t now = vr_wall_ms();
     VrFleetNode *node;
     vr_table_foreach (op->nodes, node) {
-        if (!vr_str_equal(node->cell, cell))
+        if (!node->cell || (cell && !vr_str_equal(node->cell, cell)))
             continue;
         const json_t *report = g_hash_table_lookup(reports, node->view.name);
         g_autofree char *message = message_in(report);

@@ -8,6 +8,7 @@
 #include "varroa/base/text.h"
 #include "varroa/base/yaml.h"
 #include "varroa/model/host_key.h"
+#include "varroa/model/names.h"
 #include "varroa/model/runner.h"
 #include "watch.h"
 #include "writes.h"
@@ -176,6 +177,22 @@ bool vr_handle_objects(VrCall *call, GError **error)
                    "a collection takes GET and POST, and an object GET, PUT, PATCH and DELETE");
 }
 
+/* Allowed, since the team may come later, but more often a slip of the hand. */
+static void warn_of_unowned_namespaces(const VrOperator *op, const json_t *results)
+{
+    g_autoptr(GPtrArray) teams = vr_registry_list(op, &vr_kind_team);
+    size_t index;
+    json_t *result;
+    json_array_foreach (results, index, result) {
+        const char *namespace = vr_json_str(result, "namespace");
+        bool owned = !namespace || vr_str_equal(namespace, VR_SYSTEM_NAMESPACE);
+        for (guint i = 0; i < teams->len && !owned; i++)
+            owned = vr_json_contains(vr_json_at(teams->pdata[i], "spec.namespaces"), namespace);
+        if (!owned)
+            json_object_set_new(result, "warning", json_sprintf("no team owns the namespace %s", namespace));
+    }
+}
+
 bool vr_handle_apply(VrCall *call, GError **error)
 {
     json_auto_t *body = vr_call_json(call, error);
@@ -202,6 +219,7 @@ bool vr_handle_apply(VrCall *call, GError **error)
                               json_pack("{ss ss ss* ss}", "kind", kind->name, "name", vr_object_name(written),
                                         "namespace", vr_object_namespace(written), "outcome", outcome));
     }
+    warn_of_unowned_namespaces(call->op, json_object_get(reply, "items"));
     vr_finish_write(call);
     vr_call_reply(call, 200, reply);
     return true;

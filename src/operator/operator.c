@@ -16,7 +16,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrOperator, vr_operator_free)
 static void tick(void *data)
 {
     VrOperator *op = data;
-    vr_calls_review(op, false);
+    vr_tokens_tick(op);
     vr_watchers_tick(op);
     vr_feed_source_tick(op->door_feed);
     vr_feed_source_tick(op->probe_feed);
@@ -25,6 +25,23 @@ static void tick(void *data)
     vr_table_foreach (op->cells, cell)
         vr_feed_source_tick(cell->feed);
     vr_timer_start(op->tick, TICK_MS);
+}
+
+static void on_probe_left(void *data)
+{
+    VrOperator *op = data;
+    vr_timer_start(op->probe_absence, 3 * op->heartbeat_ms);
+}
+
+/* With nobody looking, no runner may go on being shown as connected. */
+static void on_probe_absence(void *data)
+{
+    VrOperator *op = data;
+    if (vr_feed_source_has_subscribers(op->probe_feed))
+        return;
+    vr_fleet_take_probe_report(op, NULL, NULL,
+                               "no probe is running; start one with: varroa serve --role probe");
+    vr_registry_commit(op);
 }
 
 static void create_default_cell(VrOperator *op)
@@ -62,7 +79,8 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .tokens = json_object(),
                        .cells = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_state_free),
                        .door_feed = vr_feed_source_new(NULL, NULL),
-                       .probe_feed = vr_feed_source_new(NULL, NULL),
+                       .probe_feed = vr_feed_source_new(on_probe_left, op),
+                       .probe_absence = vr_timer_new(loop, on_probe_absence, op),
                        .webhook_feed = vr_feed_source_new(NULL, NULL),
                        .runs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_run_free),
                        .results = json_object()};
@@ -73,6 +91,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
         return NULL;
 
     vr_timer_start(op->tick, TICK_MS);
+    on_probe_left(op);
     vr_http_server_mount(server, "/", loop, vr_operator_handle, op);
     vr_http_server_mount(server, "/metrics", loop, vr_operator_serve_metrics, op);
     return g_steal_pointer(&op);
@@ -93,6 +112,7 @@ void vr_operator_free(VrOperator *op)
     vr_feed_source_free(op->probe_feed);
     vr_feed_source_free(op->webhook_feed);
     vr_timer_free(op->tick);
+    vr_timer_free(op->probe_absence);
     json_decref(op->tokens);
     json_decref(op->results);
     json_decref(op->destinations);

@@ -58,7 +58,10 @@ static Candidate *choose_home(GArray *candidates, const json_t *team, char **pro
             best = candidate;
     }
     if (!best)
-        *problem = g_strdup("no Cell has room; add one, or raise a cell's spec.maxTenants");
+        *problem =
+            g_strdup(candidates->len > 0
+                         ? "no Cell has room; add one, or raise a cell's spec.maxTenants"
+                         : "there is no Cell; apply one named \"default\" in the namespace varroa-system");
     return best;
 }
 

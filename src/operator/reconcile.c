@@ -61,7 +61,10 @@ static void reconcile_owners(VrOperator *op, const VrChange *change, GHashTable 
     if (change->kind == &vr_kind_team && !change->after) {
         delete_belongings(op, object);
     } else if (change->kind == &vr_kind_team) {
-        vr_fleet_add_tenant(op, object);
+        VrTenant *tenant = vr_fleet_add_tenant(op, object);
+        if (!change->before || !vr_json_same(vr_json_at(change->before, "spec.namespaces"),
+                                             vr_json_at(object, "spec.namespaces")))
+            tenant->history_from = change->revision;
         g_hash_table_add(teams, g_strdup(vr_object_name(object)));
     } else if (change->kind == &vr_kind_cell && !change->after) {
         vr_tokens_revoke_for(op, "cell", vr_object_name(object));

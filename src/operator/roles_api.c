@@ -78,12 +78,13 @@ bool vr_handle_probe_report(VrCall *call, GError **error)
 
 bool vr_handle_cell_nodes(VrCall *call, GError **error)
 {
-    const VrCellState *cell = calling_cell(call);
+    VrCellState *cell = calling_cell(call);
     json_auto_t *report = vr_call_json(call, error);
     if (!report)
         return false;
     if (!vr_cell_is_connected(cell) || !vr_cell_is_served_by(cell, vr_json_str(report, "instance")))
         return vr_fail(error, VR_ERROR_CONFLICT, "this process does not serve the cell %s now", cell->name);
+    vr_cell_heard(cell);
     vr_fleet_take_cell_report(call->op, cell->name, json_object_get(report, "nodes"));
     vr_registry_commit(call->op);
     vr_runs_schedule_changed(call->op);

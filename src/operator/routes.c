@@ -79,8 +79,11 @@ static bool route(VrCall *call, GError **error)
         if (!vr_call_authenticate(call, error))
             return false;
         if (!(call->standing & routes[i].allowed))
-            return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s token may not do this; ask an admin",
-                           vr_json_text(call->token, "role"));
+            return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s token may not do this; %s",
+                           vr_json_text(call->token, "role"),
+                           routes[i].allowed & VR_AS_PEOPLE
+                               ? "ask an admin"
+                               : "each role needs its own, from: varroactl token create --role ROLE");
         const GError *stall = vr_store_stall(call->op->store);
         if (stall && !reads)
             return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s; nothing was changed", stall->message);

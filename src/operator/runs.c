@@ -224,17 +224,17 @@ void vr_run_cancel(VrRun *run, const char *reason)
     vr_assignment_publish(run);
 }
 
-VrWaitReason vr_run_wait_reason(const VrRun *run)
+VrWaitReason vr_run_wait_reason(const VrRun *run, bool advise)
 {
     unsigned cap = cap_of(run->op, run->tenant);
-    return vr_wait_reason(&run->demand, run->tenant->nodes, run->tenant->running >= cap ? cap : 0);
+    return vr_wait_reason(&run->demand, run->tenant->nodes, run->tenant->running >= cap ? cap : 0, advise);
 }
 
 json_t *vr_run_view(const VrRun *run)
 {
     json_t *view = json_copy(run->document);
     if (run->tenant && !run->node) {
-        g_auto(VrWaitReason) reason = vr_run_wait_reason(run);
+        g_auto(VrWaitReason) reason = vr_run_wait_reason(run, false);
         vr_json_put_str(view, "reason", reason.message);
     }
     return view;

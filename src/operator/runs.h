@@ -40,7 +40,7 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
 
 /* Grants what can be granted to the tenants marked as changed. */
 void vr_runs_schedule_changed(VrOperator *op);
-VrWaitReason vr_run_wait_reason(const VrRun *run);
+VrWaitReason vr_run_wait_reason(const VrRun *run, bool advise);
 /* A new reference to the document, with a queued run's reason filled in. */
 json_t *vr_run_view(const VrRun *run);
 

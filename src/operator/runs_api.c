@@ -78,19 +78,22 @@ bool vr_handle_run_list(VrCall *call, GError **error)
     if (after && *after &&
         (!cursor || (team && !vr_str_equal(vr_json_str(cursor, "teamUid"), vr_object_uid(team)))))
         return vr_fail(error, VR_ERROR_USAGE, "the parameter continue must come from an earlier page");
-    json_auto_t *rows = vr_ledger_list_runs(call->op->store, team ? vr_object_uid(team) : NULL,
-                                            vr_json_int(cursor, "sequence") ?: INT64_MAX, limit + 1, error);
+    bool more = false;
+    json_auto_t *rows =
+        vr_ledger_list_runs(call->op->store, team ? vr_object_uid(team) : NULL,
+                            vr_json_int(cursor, "sequence") ?: INT64_MAX, limit, &more, error);
     if (!rows)
         return false;
 
     json_auto_t *reply = json_pack("{s[]}", "items");
-    for (size_t i = 0; i < MIN(json_array_size(rows), (size_t)limit); i++) {
+    for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *stored = json_object_get(json_array_get(rows, i), "run");
         const VrRun *run = g_hash_table_lookup(call->op->runs, vr_json_text(stored, "id"));
         json_array_append_new(json_object_get(reply, "items"), run ? vr_run_view(run) : json_incref(stored));
     }
-    if (json_array_size(rows) > (size_t)limit)
-        vr_json_put_str(reply, "continue", vr_json_str(json_array_get(rows, (size_t)limit - 1), "run.id"));
+    if (more)
+        vr_json_put_str(reply, "continue",
+                        vr_json_str(json_array_get(rows, json_array_size(rows) - 1), "run.id"));
     vr_call_reply(call, 200, reply);
     return true;
 }
@@ -120,7 +123,12 @@ static VrWaitReason explain(const json_t *view, const VrRun *run)
                               NULL};
     }
     if (!run->node)
-        return vr_run_wait_reason(run);
+        return vr_run_wait_reason(run, true);
+    if (vr_json_at(view, "cancelReason"))
+        return (VrWaitReason){"Cancelling",
+                              g_strdup_printf("it was %s, and its processes on %s are being stopped",
+                                              vr_json_text(view, "cancelReason"), run->node->view.name),
+                              NULL};
     if (run->node->view.online)
         return (VrWaitReason){"Running", g_strdup_printf("it is running on %s", run->node->view.name), NULL};
     return (VrWaitReason){"Reconnecting",

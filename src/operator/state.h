@@ -37,6 +37,7 @@ struct VrOperator {
     GHashTable *cells;   /* by cell name */
     VrFeedSource *door_feed, *probe_feed, *webhook_feed;
     int64_t login_epoch;
+    VrTimer *probe_absence;
 
     /* runs.c */
     GHashTable *runs; /* by id, until their end is on disk */

@@ -136,6 +136,25 @@ void vr_tokens_revoke_for(VrOperator *op, const char *field, const char *name)
     revoke_all(op, records);
 }
 
+static bool knows_cell_logins(const json_t *record)
+{
+    return standing_of(vr_json_str(record, "role")) & (VR_AS_DOOR | VR_AS_PROBE);
+}
+
+void vr_tokens_tick(VrOperator *op)
+{
+    json_auto_t *spent = json_array();
+    const char *hash;
+    json_t *record;
+    json_object_foreach (op->tokens, hash, record) {
+        if (knows_cell_logins(record) && has_expired(record))
+            json_array_append(spent, record);
+    }
+    revoke_all(op, spent);
+    if (json_array_size(spent) > 0)
+        vr_cells_change_logins(op);
+}
+
 static json_t *shown(const json_t *record)
 {
     json_t *copy = json_deep_copy(record);
@@ -256,7 +275,7 @@ bool vr_handle_token_revoke(VrCall *call, GError **error)
             "this is the last server admin's token; create another first, with --role server-admin");
 
     revoke_all(call->op, records);
-    if (standing_of(vr_json_str(record, "role")) & (VR_AS_DOOR | VR_AS_PROBE))
+    if (knows_cell_logins(record))
         vr_cells_change_logins(call->op);
     json_auto_t *reply = shown(record);
     vr_call_reply(call, 200, reply);

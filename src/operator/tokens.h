@@ -9,6 +9,8 @@ bool vr_tokens_load(VrOperator *op, const char *directory, GError **error);
 /* Fills in who makes @call, from its Authorization header. */
 bool vr_call_authenticate(VrCall *call, GError **error);
 bool vr_token_is_valid(const VrOperator *op, const json_t *record);
+/* Cuts off what expired tokens still hold. */
+void vr_tokens_tick(VrOperator *op);
 /* Revokes the stored tokens whose @field ("tenant" or "cell") is @name. */
 void vr_tokens_revoke_for(VrOperator *op, const char *field, const char *name);
 

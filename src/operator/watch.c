@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "fleet.h"
 #include "permit.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -108,7 +109,9 @@ static bool catch_up(const Query *query, int64_t since)
             send_change(query, &(VrChange){.kind = query->kind, .after = objects->pdata[i]});
         return true;
     }
-    if (since < op->revision - op->history.length || since > op->revision)
+    const VrTenant *tenant = query->call->team ? g_hash_table_lookup(op->tenants, query->call->team) : NULL;
+    if (since < op->revision - op->history.length || since > op->revision ||
+        (tenant && since < tenant->history_from))
         return false;
     for (const GList *entry = op->history.head; entry; entry = entry->next) {
         if (((const VrChange *)entry->data)->revision > since)

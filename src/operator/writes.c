@@ -7,6 +7,9 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
+#define MAX_OBJECTS_PER_TEAM 1000
+#define MAX_DATA_PER_TEAM ((size_t)32 << 20)
+
 static bool same_content(const VrKind *kind, const json_t *a, const json_t *b)
 {
     for (const VrField *field = kind->fields; field->name; field++) {
@@ -48,11 +51,64 @@ static bool check_identity(const VrCall *call, const VrKind *kind, const json_t 
                    vr_permit_sees(call, kind, present) ? ", or change or delete that one" : "");
 }
 
+/* What stayed behind would fall to the namespace's next owner. */
+static bool check_dropped_namespaces(const VrOperator *op, const json_t *before, const json_t *team,
+                                     GError **error)
+{
+    const json_t *had = vr_json_at(before, "spec.namespaces"), *has = vr_json_at(team, "spec.namespaces");
+    for (const VrKind *const *kind = vr_kinds; *kind && had && !vr_json_same(had, has); kind++) {
+        g_autoptr(GPtrArray) objects = vr_registry_list(op, *kind);
+        for (guint i = 0; i < objects->len; i++) {
+            const char *namespace = vr_object_namespace(objects->pdata[i]);
+            if (vr_json_contains(had, namespace) && !vr_json_contains(has, namespace))
+                return vr_fail_field(error, "spec.namespaces",
+                                     "%s still holds the %s \"%s\"; empty it first, or keep it", namespace,
+                                     (*kind)->name, vr_object_name(objects->pdata[i]));
+        }
+    }
+    return true;
+}
+
+static size_t data_bytes(const json_t *object)
+{
+    static const char *const maps[] = {"data", "binaryData", "metadata.annotations"};
+    size_t total = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(maps); i++) {
+        const char *key;
+        json_t *value;
+        json_object_foreach (vr_json_at(object, maps[i]), key, value)
+            total += json_string_length(value);
+    }
+    return total;
+}
+
+/* Every object is in memory, which all teams share. A server admin may go beyond this. */
+static bool check_quota(const VrCall *call, const VrKind *kind, const json_t *object, const json_t *before,
+                        GError **error)
+{
+    if (!call->team || (before && data_bytes(object) <= data_bytes(before)))
+        return true;
+    g_autoptr(GPtrArray) objects = vr_registry_list(call->op, kind);
+    size_t count = 1, bytes = data_bytes(object);
+    for (guint i = 0; i < objects->len; i++) {
+        if (objects->pdata[i] != before && vr_permit_sees(call, kind, objects->pdata[i])) {
+            count++;
+            bytes += data_bytes(objects->pdata[i]);
+        }
+    }
+    return ((before || count <= MAX_OBJECTS_PER_TEAM) && bytes <= MAX_DATA_PER_TEAM) ||
+           vr_fail(error, VR_ERROR_FORBIDDEN,
+                   "team %s is at its limit of %d %s or %zu MiB in them; delete some, or ask a server admin",
+                   call->team, MAX_OBJECTS_PER_TEAM, kind->plural, MAX_DATA_PER_TEAM >> 20);
+}
+
 const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *input, const json_t *before,
                              GError **error)
 {
     json_auto_t *object = vr_kind_admit(kind, input, before, error);
-    if (!object || !check_identity(call, kind, object, before, error))
+    if (!object || !check_identity(call, kind, object, before, error) ||
+        !check_quota(call, kind, object, before, error) ||
+        !check_dropped_namespaces(call->op, before, object, error))
         return NULL;
     add_server_fields(kind, object, before);
     if (json_equal(object, before))

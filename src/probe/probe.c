@@ -77,8 +77,10 @@ static void on_answer(void *data, const VrResponse *response)
             vr_timer_start(target->next, target->pause_ms);
             return;
         }
-        vr_json_put_str(report, "error",
-                        response->error ? response->error->message : "it is starting, or refused the probe");
+        g_autofree char *trouble = g_strdup_printf(
+            "the probe has no answer from the cell %s: %s", target->cell,
+            response->error ? response->error->message : "it is starting, or refused the probe");
+        vr_json_put_str(report, "error", trouble);
     }
     target->fetch =
         vr_api_post(target->probe->api, "/api/v1/roles/probe/report", report, on_reported, target);

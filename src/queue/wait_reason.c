@@ -27,10 +27,23 @@ static char *list_some(GPtrArray *names)
     return g_string_free(text, FALSE);
 }
 
-static VrWaitReason nothing_matches(const VrDemand *demand, const GPtrArray *nodes)
+static char *advise_on_labels(const VrDemand *demand, GPtrArray *labels)
+{
+    g_autofree char *known = list_some(labels);
+    g_ptr_array_add(labels, NULL);
+    g_autofree char *suggestion =
+        strchr(demand->label_text, ',')
+            ? g_strdup("; join several with && or ||, not commas")
+            : vr_text_suggest(demand->label_text, (const char *const *)labels->pdata);
+    return g_strdup_printf(
+        "add the label to a runner, or cancel the run and use one of the team's labels (%s)%s", known,
+        suggestion);
+}
+
+static VrWaitReason nothing_matches(const VrDemand *demand, const GPtrArray *nodes, bool advise)
 {
     g_autoptr(GPtrArray) labels = g_ptr_array_new();
-    for (guint i = 0; i < nodes->len; i++) {
+    for (guint i = 0; i < nodes->len && (advise || labels->len == 0); i++) {
         const VrNode *node = nodes->pdata[i];
         if (!vr_fence_allows(demand->team, (const char *const *)node->labels))
             continue;
@@ -47,20 +60,15 @@ static VrWaitReason nothing_matches(const VrDemand *demand, const GPtrArray *nod
             g_strdup_printf("register one: varroactl runner register NAME --tenant %s --remote-fs DIR",
                             demand->team)};
 
-    g_autofree char *known = list_some(labels);
-    g_ptr_array_add(labels, NULL);
-    g_autofree char *suggestion = vr_text_suggest(demand->label_text, (const char *const *)labels->pdata);
     return (VrWaitReason){
         "NoMatch",
         g_strdup_printf(
             "no runner of team %s matches \"%s\", and a build runs only on its own team's runners",
             demand->team, demand->label_text),
-        g_strdup_printf(
-            "add the label to a runner, or cancel the run and use one of the team's labels (%s)%s", known,
-            suggestion)};
+        advise ? advise_on_labels(demand, labels) : NULL};
 }
 
-VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsigned reached_cap)
+VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsigned reached_cap, bool advise)
 {
     g_autoptr(GPtrArray) working = g_ptr_array_new();
     g_autoptr(GPtrArray) paused = g_ptr_array_new();
@@ -104,5 +112,5 @@ VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsi
                               g_strdup_printf("%s %s paused", names, paused->len == 1 ? "is" : "are"),
                               g_strdup("resume it: varroactl runner resume NAME")};
     }
-    return nothing_matches(demand, nodes);
+    return nothing_matches(demand, nodes, advise);
 }

@@ -17,7 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrDatabase, vr_database_close)
 
 bool vr_database_exec(VrDatabase *database, const char *sql, GError **error);
 
-/* Called for each row; returns false, with @error set, to stop. */
+/* Called for each row; returns false to stop, and then so does vr_database_run(). */
 typedef bool (*VrRowCallback)(sqlite3_stmt *row, void *data, GError **error);
 /* Runs @sql, which must be a string constant, with the members of the tuple @values (or NULL) as
  * its parameters. Consumes a floating @values. @on_row may be NULL. */

@@ -8,11 +8,14 @@
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 
+#define MAX_PAGE_BYTES (8 << 20)
 #define RUN_COLUMNS "sequence, id, team_uid, body"
 
 typedef struct {
     const VrStore *store;
     json_t *rows;
+    int64_t rows_left, bytes_left; /* of a page */
+    bool more;
 } Reading;
 
 void vr_ledger_add_run(VrStore *store, const char *team_uid, const json_t *run, const json_t *input)
@@ -77,6 +80,16 @@ static bool read_run(sqlite3_stmt *row, void *data, GError **error)
                                                   "teamUid", sqlite3_column_text(row, 2), "run", run)) == 0;
 }
 
+static bool read_page(sqlite3_stmt *row, void *data, GError **error)
+{
+    Reading *reading = data;
+    reading->more = reading->rows_left-- <= 0 || reading->bytes_left <= 0;
+    if (reading->more)
+        return false;
+    reading->bytes_left -= sqlite3_column_bytes(row, 3);
+    return read_run(row, data, error);
+}
+
 static bool read_unfinished_run(sqlite3_stmt *row, void *data, GError **error)
 {
     Reading *reading = data;
@@ -97,7 +110,8 @@ static json_t *select_rows(VrStore *store, const char *sql, GVariant *values, Vr
                            GError **error)
 {
     json_auto_t *rows = json_array();
-    return vr_database_run(store->reader, sql, values, on_row, &(Reading){store, rows}, error)
+    return vr_database_run(store->reader, sql, values, on_row, &(Reading){.store = store, .rows = rows},
+                           error)
                ? json_incref(rows)
                : NULL;
 }
@@ -111,17 +125,19 @@ json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error)
     return json_incref(json_array_get(rows, 0));
 }
 
-json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit,
+json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit, bool *more,
                             GError **error)
 {
-    if (!team_uid)
-        return select_rows(
-            store, "SELECT " RUN_COLUMNS " FROM runs WHERE sequence < ? ORDER BY sequence DESC LIMIT ?",
-            g_variant_new("(xx)", before, limit), read_run, error);
-    return select_rows(store,
-                       "SELECT " RUN_COLUMNS
-                       " FROM runs WHERE team_uid = ? AND sequence < ? ORDER BY sequence DESC LIMIT ?",
-                       g_variant_new("(sxx)", team_uid, before, limit), read_run, error);
+    const char *sql = team_uid ? "SELECT " RUN_COLUMNS
+                                 " FROM runs WHERE sequence < ? AND team_uid = ? ORDER BY sequence DESC"
+                               : "SELECT " RUN_COLUMNS " FROM runs WHERE sequence < ? ORDER BY sequence DESC";
+    json_auto_t *rows = json_array();
+    Reading reading = {store, rows, limit, MAX_PAGE_BYTES, false};
+    bool read = vr_database_run(
+        store->reader, sql, team_uid ? g_variant_new("(xs)", before, team_uid) : g_variant_new("(x)", before),
+        read_page, &reading, error);
+    *more = reading.more;
+    return read || reading.more ? json_incref(rows) : NULL;
 }
 
 json_t *vr_ledger_unfinished_runs(VrStore *store, GError **error)

@@ -164,6 +164,15 @@ static bool check_existing(const char *path, off_t size, const char *key_path, V
                    key_path, path);
 }
 
+/* The token is written after the database, so it shows that there was one. */
+static bool check_first_start(const char *directory, const char *path, GError **error)
+{
+    g_autofree char *token_path = g_build_filename(directory, "admin.token", NULL);
+    return !g_file_test(token_path, G_FILE_TEST_EXISTS) ||
+           vr_fail(error, VR_ERROR_FAILED,
+                   "%s is missing; restore it from a backup, or remove %s to start empty", path, token_path);
+}
+
 VrDatabase *vr_database_prepare(const char *directory, VrKey *key, GError **error)
 {
     g_autofree char *path = g_build_filename(directory, VR_DATABASE_FILE, NULL);
@@ -174,7 +183,8 @@ VrDatabase *vr_database_prepare(const char *directory, VrKey *key, GError **erro
         ready = access(path, R_OK | W_OK) == 0 ? check_existing(path, status.st_size, key_path, key, error)
                                                : vr_fail_errno(error, "cannot open %s", path);
     else if (errno == ENOENT)
-        ready = (g_file_test(key_path, G_FILE_TEST_EXISTS) || create_key(key_path, error)) &&
+        ready = check_first_start(directory, path, error) &&
+                (g_file_test(key_path, G_FILE_TEST_EXISTS) || create_key(key_path, error)) &&
                 load_key(key_path, key, error) && create_database(path, key, error);
     else
         ready = vr_fail_errno(error, "cannot open %s", path);

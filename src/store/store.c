@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,21 +24,32 @@ static void write_free(void *data)
     g_free(write);
 }
 
+/* Whether trying again later could work, and every other write is likely to fail too. */
+static bool is_disk_fault(int fault)
+{
+    return fault == ENOSPC || fault == EDQUOT || fault == EIO || fault == EROFS || fault == EFBIG ||
+           fault == EMFILE || fault == ENFILE || fault == ENOMEM;
+}
+
 static bool write_file(const VrWrite *write, GError **error)
 {
     g_autofree char *directory = g_path_get_dirname(write->path);
     g_autofree char *parent = g_path_get_dirname(directory);
-    if (write->offset == 0 && !g_file_test(directory, G_FILE_TEST_IS_DIR) &&
-        !(vr_directory_make(directory, error) && vr_directory_sync(parent, error)))
-        return false;
-
+    bool new_directory = !g_file_test(directory, G_FILE_TEST_IS_DIR);
     gsize length;
     const void *bytes = g_bytes_get_data(write->bytes, &length);
-    g_auto(VrFd) fd = open(write->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (fd < 0 || (lseek(fd, 0, SEEK_END) != write->offset && ftruncate(fd, write->offset) < 0) ||
-        !vr_write_all(fd, bytes, length) || fdatasync(fd) < 0)
+    g_auto(VrFd) fd = new_directory && g_mkdir_with_parents(directory, 0700) < 0
+                          ? -1
+                          : open(write->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (fd >= 0 && (lseek(fd, 0, SEEK_END) == write->offset || ftruncate(fd, write->offset) == 0) &&
+        vr_write_all(fd, bytes, length) && fdatasync(fd) == 0)
+        return (!new_directory || vr_directory_sync(parent, error)) &&
+               (write->offset > 0 || vr_directory_sync(directory, error));
+    if (is_disk_fault(errno))
         return vr_fail_errno(error, "cannot write %s", write->path);
-    return write->offset > 0 || vr_directory_sync(directory, error);
+    /* One file's trouble must not stop every team. Whoever reads that log gets an error. */
+    vr_log("store", "cannot write %s, so part of that log is lost: %s", write->path, g_strerror(errno));
+    return true;
 }
 
 static bool write_transaction(VrDatabase *database, const GPtrArray *writes, GError **error)

@@ -143,6 +143,13 @@ def test_a_build_cannot_bind_a_runners_key(server, sshd):
     root = server.runner("box")["spec"]["remoteFS"]
     assert b"PRIVATE KEY" not in server.build(f"env; find {root} -type f ! -name out -exec cat {{}} +")
 
+    both["metadata"]["labels"]["varroa.dev/runner-credential"] = None
+    server.api("PATCH", f"{SECRETS}/login", both)
+    assert (
+        "runner's SSH login"
+        in server.ctl("run", "--tenant", "payments", "--credential", "KEY=login", "--", "true", code=1).stderr
+    )
+
 
 def test_a_cell_is_told_only_of_its_own_tenants(server, sshd):
     server.set_login(sshd)
@@ -225,3 +232,25 @@ def test_a_team_made_again_inherits_nothing(server, gate):
         assert server.api("GET", path, token=new_token)["items"] == []
     server.api("GET", f"/api/v1/runs/{running}/log", token=new_token, status=404)
     assert server.run_state(server.submit("true"))["number"] == 1
+
+
+def test_a_new_team_cannot_watch_its_way_back_to_an_old_ones_secrets(server):
+    since = server.api("GET", SECRETS)["metadata"]["resourceVersion"]
+    server.apply(manifest("Secret", "key", "team-payments", stringData={"a": "b"}))
+    assert (
+        "still holds the Secret"
+        in server.apply(manifest("Team", "payments", spec={"namespaces": ["other"]}), code=1).stderr
+    )
+    server.ctl("delete", "team", "payments")
+    server.ctl("team", "create", "payments")
+    path = f"{SECRETS}?watch=true&timeoutSeconds=1&resourceVersion={since}"
+    assert server.api("GET", path, token=server.token("admin", tenant="payments"))["object"]["code"] == 410
+
+
+def test_a_teams_own_tokens_cannot_fill_the_server(server):
+    admin = server.token("admin", tenant="payments")
+    maps = [manifest("ConfigMap", f"map-{number}", "team-payments") for number in range(1001)]
+    server.apply(*maps[:1000], token=admin)
+    assert "limit of 1000 configmaps" in server.apply(maps[1000], token=admin, code=1).stderr
+    server.apply(maps[1000])
+    assert "limit of 250000 values" in server.api("POST", "/api/v1/runs", [{}] * 200000, admin, 413)["message"]

@@ -3,6 +3,7 @@ import hashlib
 import json
 import random
 import signal
+import subprocess
 from pathlib import Path
 
 from harness.lab import is_alive, wait_for
@@ -315,7 +316,7 @@ def test_a_crash_interrupts_the_running_and_keeps_the_rest(server, box):
 
 
 def test_a_stale_pid_from_before_a_reboot_is_not_killed(lab, server, box):
-    bystander = lab.start("sleep", "200")
+    bystander = lab.start("sh", "-c", "trap 'kill $!' TERM; sleep 200 & wait")
     step = box.root / ".varroa" / "payments-box" / "r00000000000" / "1"
     step.mkdir(parents=True)
     (step / "pid").write_text(f"{bystander.pid} varroa-0123456789abcdef01234567\n")
@@ -331,3 +332,39 @@ def test_an_unusable_work_directory_is_reported(lab, server, box):
     assert "Not a directory" in status["conditions"][0]["message"]
     blocked.parent.unlink()
     server.wait_for_runner("box")
+
+
+def test_cleaning_up_one_run_spares_another_whatever_its_variables_say(server, attach, gate):
+    attach(server, "--executors", "2")
+    bystander = server.submit(f"echo up; {gate.wait}", env={"MESSAGE": "Make resize() 2 x faster"})
+    server.wait_for_output(bystander, b"up")
+    other = server.submit("echo up; sleep 200")
+    server.wait_for_output(other, b"up")
+    server.ctl("cancel", other)
+    server.finish(other)
+    gate.open()
+    assert server.finish(bystander)["result"] == "SUCCESS"
+
+
+def test_reconnecting_leaves_no_shells_behind(server, box, gate):
+    run = server.submit(f"echo up; {gate.wait}")
+    server.wait_for_output(run, b"up")
+
+    def followers():
+        return subprocess.run(["pgrep", "-f", f"^tail .*/{run}/"], capture_output=True, text=True).stdout.split()
+
+    def parent_of(pid):
+        return int(Path(f"/proc/{pid}/stat").read_text().split()[3])
+
+    shells = []
+    for _ in range(2):
+        earlier = followers()
+        box.cable.cut()
+        [follower] = wait_for(lambda: set(followers()) - set(earlier), "a new follower")
+        shells.append(parent_of(follower))
+    wait_until_dead(shells[:1])
+    assert is_alive(shells[1])
+
+
+def test_shell_text_given_as_a_command_gets_a_hint(server, box):
+    assert "-- sh -c" in server.ctl("run", "--tenant", "payments", "--follow", "--", "echo hi | wc", code=1).stderr

@@ -211,9 +211,11 @@ def test_the_agent_goes_through_a_forward_proxy(lab, serve):
 def test_the_token_reaches_no_build_process_list_or_log(lab, server):
     server.register("box")
     token = token_of(server)
-    agent = server.start_agent("box", env={"MY_TOKEN": token, "MY_URL": f"x/{token}/", "HARMLESS": "kept"})
+    agent = server.start_agent(
+        "box", env={"MY_TOKEN": token, "MY_URL": f"x/{token}/", "VARROACTL_API_KEY": "x", "HARMLESS": "kept"}
+    )
     environment = server.build("env").decode()
-    assert "HARMLESS=kept" in environment and token not in environment
+    assert "HARMLESS=kept" in environment and token not in environment and "VARROACTL" not in environment
     assert Path(f"/proc/{agent.pid}/cmdline").read_bytes().rstrip(b"\0") == b"varroa agent payments-box"
     server.restart()
     server.wait_for_runner("box")

@@ -1,5 +1,6 @@
 """Each role in a process of its own."""
 import signal
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -132,3 +133,34 @@ def test_a_token_of_the_wrong_role_is_explained(lab, server):
     lab.start(VARROA, "serve", "--role", "probe", "--server", server.url, "--token-file", token_file).wait_for_log(
         "a door token may not do this"
     )
+
+
+def test_a_build_with_output_backed_up_survives_losing_its_link(serve, attach, gate):
+    operator = start_apart(serve, "--heartbeat", "1s").operator
+    box = attach(operator)
+    run = operator.submit(f"echo one; {gate.wait}; head -c 12000000 /dev/zero")
+    operator.wait_for_output(run, b"one")
+    operator.process.stop(signal.SIGKILL)
+    gate.open()
+    wait_for(lambda: list(box.root.glob(".varroa/*/*/*/exit")), "the build to end")
+    time.sleep(1)
+    box.cable.cut()
+    time.sleep(6)  # longer than a run may go without its node
+    operator.start()
+    finished = operator.finish(run)
+    assert (finished["result"], finished["logBytes"]) == ("SUCCESS", 12000004)
+
+
+def test_a_hung_cell_or_a_missing_probe_is_noticed(serve, gate):
+    apart = start_apart(serve, "--heartbeat", "1s")
+    apart.operator.add_inbound_runner("box")
+    apart.probe.process.stop()
+    apart.operator.wait_for_runner("box", "Offline", "no probe is running")
+
+    run = apart.operator.submit(f"echo up; {gate.wait}")
+    apart.operator.wait_for_output(run, b"up")
+    apart.cell.process.popen.send_signal(signal.SIGSTOP)
+    try:
+        assert apart.operator.finish(run)["result"] == "INTERRUPTED"
+    finally:
+        apart.cell.process.stop(signal.SIGKILL)

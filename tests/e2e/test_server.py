@@ -3,10 +3,13 @@ import contextlib
 import re
 import resource
 import shlex
+import shutil
 import signal
 import socket
 import sqlite3
 import threading
+import time
+from pathlib import Path
 
 import pytest
 
@@ -106,6 +109,7 @@ def rewrite(name, change):
         (rewrite("varroa.db", lambda old: old[:-4096] + b"\xa5" * 4096), "is damaged"),
         (rewrite("storage.key", lambda old: b"0" * 64), "is not the key of"),
         (lambda data: (data / "storage.key").unlink(), "secrets need this key"),
+        (lambda data: (data / "varroa.db").unlink(), "varroa.db is missing"),
     ],
 )
 def test_a_newer_or_damaged_database_is_refused_untouched(lab, server, damage, message):
@@ -280,3 +284,58 @@ def test_the_demo(lab):
     assert "Linux" in lab.run("sh", "-ec", suggested).stdout
     demo.stop(signal.SIGINT if signal.getsignal(signal.SIGINT) != signal.SIG_IGN else signal.SIGTERM)
     assert not list(lab.directory.glob("varroa-demo-*"))
+
+
+def test_builds_and_log_reads_outlast_a_full_disk(serve, gate):
+    server = serve("--heartbeat", "1s")
+    server.add_inbound_runner("box")
+    done, running = server.submit("echo earlier"), server.submit(f"echo up; {gate.wait}; echo on")
+    server.wait_for_output(running, b"up")
+    limit = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (8192, limit[1]))
+    gate.open()
+    wait_for(lambda: server.http("GET", "/readyz").status == 503, "the stall")
+    assert server.log(done) == b"earlier\n"
+    time.sleep(8)  # longer than a cell may be silent, and then absent
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limit)
+    assert (server.finish(running)["result"], server.log(running)) == ("SUCCESS", b"up\non\n")
+
+
+def test_one_unwritable_log_stops_nothing_else(server, gate):
+    server.add_inbound_runner("box")
+    run = server.submit(f"echo up; {gate.wait}; echo lost")
+    server.wait_for_output(run, b"up")
+    [log] = server.data.rglob(f"{run}.log")
+    log.unlink()
+    log.mkdir()
+    gate.open()
+    assert server.finish(run)["result"] == "SUCCESS"
+    shutil.rmtree(server.data / "logs")
+    assert server.build("echo next") == b"next\n"
+
+
+def test_large_bodies_share_a_budget(server):
+    body = b" " * 8_000_000
+    with contextlib.ExitStack() as stack:
+        for _ in range(18):
+            client = stack.enter_context(socket.create_connection(("127.0.0.1", server.port), timeout=60))
+            client.sendall(b"POST /api/v1/apply HTTP/1.1\r\nHost: x\r\nContent-Length: 8000001\r\n\r\n" + body)
+        wait_for(lambda: server.http("POST", "/api/v1/apply", body).status == 503, "the budget to run out")
+        server.ctl("team", "create", "small")
+    wait_for(lambda: server.http("POST", "/api/v1/apply", body).status == 401, "the budget to return")
+
+
+def test_a_follower_says_when_it_loses_the_server(server):
+    follower = server.ctl_in_background("logs", server.submit("true"), "-f")
+    follower.wait_for_log("Waiting")
+    server.process.stop()
+    follower.wait_for_log("Lost the server")
+
+
+def test_a_tilde_that_no_shell_expanded_is_the_home_directory(lab, server):
+    config = lab.new_file("varroa.yaml", "data-dir: ~/kept\nlisten: 127.0.0.1:0\n")
+    lab.start(VARROA, "serve", "--config", config).wait_for_log("listening on")
+    assert Path(lab.environment["HOME"], "kept", "admin.token").exists()
+    server.add_inbound_runner("box", root="~/work")
+    assert server.build("pwd").decode().startswith(f"{lab.environment['HOME']}/work/workspace/")
+    assert not Path("~").exists()

@@ -1,5 +1,6 @@
 import signal
 import socket
+import time
 
 import pytest
 
@@ -34,6 +35,7 @@ def test_other_shells_serve_as_sh(lab, server, shell):
     host = Sshd(lab, f'ForceCommand PATH={tools}:$PATH; eval "$SSH_ORIGINAL_COMMAND"')
     server.add_ssh_runner("box", host)
     assert server.build("echo a; sleep 0.2; echo b") == b"a\nb\n"
+    assert server.build("", command=["printenv", "UID"], env={"UID": "1234"}) == b"1234\n"
     run = server.submit("sleep 200 & echo $!; wait")
     pid = int(server.wait_for_output(run, b"\n"))
     server.ctl("cancel", run)
@@ -61,7 +63,7 @@ def test_keys_of_every_shape_log_in(lab, server, sshd, shape, passphrase):
 
 
 def test_a_key_saved_on_windows_logs_in(lab, server, sshd):
-    saved = b"\xef\xbb\xbf" + sshd.client_key.read_bytes().replace(b"\n", b"\r\n").rstrip()
+    saved = b"\xef\xbb\xbf" + sshd.client_key.read_bytes().replace(b"\n", b"\r\n  ").rstrip()
     server.set_login(sshd, lab.new_file("key", saved))
     server.register_ssh("box", sshd.port, host="localhost")
     assert server.wait_for_runner("box")["connected"] is True
@@ -73,9 +75,9 @@ def test_each_login_failure_has_its_own_message(lab, server, sshd):
     stranger = new_key(lab)
     server.register_ssh("box", sshd.port)
     for key, passphrase, message in [
-        (lab.new_file("junk", "not a key"), None, "privateKey is unreadable"),
+        (lab.new_file("junk", "-----BEGIN RSA PRIVATE KEY-----\ncut short"), None, "privateKey is unreadable"),
         (locked, "wrong one", "wrong passphrase"),
-        (f"{stranger}.pub", None, "it is a public key"),
+        (stranger, None, "refused the key"),
         (locked_pem, "wrong one", "wrong passphrase"),
         (locked, None, "add its passphrase"),
         (stranger, None, f"refused the key {fingerprint(lab, stranger)}"),
@@ -83,6 +85,9 @@ def test_each_login_failure_has_its_own_message(lab, server, sshd):
         server.set_login(sshd, key, passphrase)
         server.wait_for_runner("box", "Offline", message)
     assert "wrong one" not in server.process.log
+    public = {"stringData": {"privateKey": stranger.with_suffix(".pub").read_text()}}
+    server.api("PATCH", "/api/v1/namespaces/team-payments/secrets/login", public)
+    server.wait_for_runner("box", "Offline", "it is a public key")
     server.set_login(sshd, locked, "right one")
     server.wait_for_runner("box")
 
@@ -196,3 +201,16 @@ def test_the_destination_policy_applies_after_dns(lab, sshd, flags, host, messag
     server.register_ssh("box", sshd.port, host="localhost")
     server.wait_for_runner("box", "Offline", message)
     assert sshd.logins == 0 and sshd.process.log.count("\n") <= seen.count("\n") + 2
+
+
+def test_logins_that_get_no_session_are_not_repeated_in_a_storm(lab, server, gate):
+    host = Sshd(lab, "MaxSessions 2")
+    server.add_ssh_runner("box", host, "--executors", "3")
+    host.settings = ("MaxSessions 0",)
+    host.restart()
+    runs = [server.submit(gate.wait) for _ in range(3)]
+    wait_for(lambda: host.logins >= 2, "some logins")
+    time.sleep(2)
+    assert host.logins < 12
+    gate.open()
+    assert {server.finish(run)["result"] for run in runs} == {"SUCCESS"}

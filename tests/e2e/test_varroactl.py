@@ -27,7 +27,7 @@ def test_usage_errors_exit_with_2(lab):
         (["get", "runers"], 'did you mean "runners"?'),
         (["get", "teams", "-o", "xml"], "-o takes wide, yaml, json or name"),
         (["get", "teams", "-o"], "needs a value"),
-        (["run", "--tenant", "a", "make"], 'put the command after "--"'),
+        (["run", "--tenant", "a", "uname", "-a"], 'put the command after "--"'),
         (["run", "--tenant", "a"], "give the command"),
         (["run", "--timeout", "5", "--", "x"], "not a duration"),
         (["run", "--tenant", "a", "--tenant", "b", "--", "x"], "more than once"),
@@ -40,7 +40,8 @@ def test_usage_errors_exit_with_2(lab):
 
 def test_failures_to_reach_a_server_say_what_to_do(lab, server):
     assert "varroactl login" in lab.run(VARROACTL, "get", "teams", code=1).stderr
-    assert "wrong, revoked or expired" in server.ctl("get", "teams", token="vra_wrong", code=1).stderr
+    assert "use http://" in server.ctl("--server", f"https://127.0.0.1:{server.port}", "builds", code=1).stderr
+    assert "from VARROACTL_API_KEY is wrong" in server.ctl("get", "teams", token="vra_wrong", code=1).stderr
     assert "Connection refused" in server.ctl("--server", f"http://127.0.0.1:{free_port()}", "builds", code=1).stderr
 
 
@@ -128,4 +129,9 @@ def test_secret_set_refuses_what_could_not_be_used(server):
     assert (
         "no keys that a build can use" in server.ctl(*base, "--for", "build", "--from-literal", "tokn=x", code=1).stderr
     )
+    login = ["--for", "runner", "--from-literal", "username=ci", "--from-literal"]
+    assert "not a private key" in server.ctl(*base, *login, "privateKey=ssh-ed25519 AAAA", code=1).stderr
     assert server.get("secrets")["items"] == []
+    server.ctl(*base, *login, "privateKey=-----BEGIN PRIVATE KEY-----")
+    assert "another use" in server.ctl(*base, "--for", "build", "--from-literal", "secret=x", code=1).stderr
+    assert "no team owns the namespace typo" in server.apply(manifest("Secret", "key", "typo")).stderr

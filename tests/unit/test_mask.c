@@ -35,9 +35,22 @@ Test(mask, the_forms_in_which_a_secret_shows)
     expect(LIST("{\n  first line\r\n  second line\n}"), "> first line\r\n> second line\r\n}",
            "> ****\r\n> ****\r\n}");
     expect(LIST("it's mine"), "+ echo 'it'\\''s mine'", "+ echo '****'");
+    expect(LIST("it's mine"), "+ echo 'it'\"'\"'s mine'", "+ echo '****'");
+    expect(LIST("pässword"), "+ echo $'p\\303\\244ssword'", "+ echo $'****'");
     expect(LIST("hunter2-token"), "aHVudGVyMi10b2tlbg==", "****");
     expect(LIST("hunter2-token"), "dXNlcjpodW50ZXIyLXRva2Vu", "dXNlcjpo****");
     expect(LIST("", " \n"), "a \n b", "a \n b");
+}
+
+Test(mask, base64_is_hidden_when_it_is_wrapped)
+{
+    const char *token =
+        "github_pat_0123456789abcdefghijklmnopqrstuvwxyz_ABCDEFGHIJKLMNOPQRSTUVWXYZ_9876543210_zyxwvutsr";
+    g_autofree char *encoded = g_base64_encode((const guchar *)token, strlen(token));
+    for (int width = 64; width <= 76; width += 12) {
+        g_autofree char *wrapped = g_strdup_printf("%.*s\n%s\n", width, encoded, encoded + width);
+        expect(LIST(token), wrapped, "****\n****\n");
+    }
 }
 
 Test(mask, holds_back_only_what_could_become_a_secret)

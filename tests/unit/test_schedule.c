@@ -103,8 +103,8 @@ Test(schedule, a_wait_reason_says_nothing_of_other_teams)
             if (belongs_to(nodes->pdata[i], demand->team))
                 g_ptr_array_add(own, nodes->pdata[i]);
         }
-        g_auto(VrWaitReason) among_all = vr_wait_reason(demand, nodes, 0);
-        g_auto(VrWaitReason) alone = vr_wait_reason(demand, own, 0);
+        g_auto(VrWaitReason) among_all = vr_wait_reason(demand, nodes, 0, true);
+        g_auto(VrWaitReason) alone = vr_wait_reason(demand, own, 0, true);
         cr_assert_str_eq(among_all.message, alone.message);
         cr_assert_str_eq(among_all.next_step, alone.next_step);
         g_list_free_full(demands, demand_free);

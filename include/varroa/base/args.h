@@ -7,7 +7,7 @@
 
 typedef struct {
     const char *name;
-    const char *value; /* the placeholder in --help; NULL for a switch */
+    const char *value; /* the placeholder in --help; NULL for a switch. FILE and DIR get "~" expanded. */
     const char *help;
     char letter;
     bool repeats;

@@ -8,6 +8,9 @@ typedef int VrFd;
 void vr_fd_close(VrFd fd);
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(VrFd, vr_fd_close, -1)
 
+/* A leading "~" is the home directory, for the places where no shell has seen to it. Caller frees. */
+char *vr_path_expand(const char *path);
+
 /* Reads at most @limit bytes; "-" is standard input. A NUL follows the returned bytes. */
 GBytes *vr_file_read(const char *path, size_t limit, GError **error);
 /* Reads a one-line file such as a token, without its BOM and surrounding white space. */

@@ -8,6 +8,7 @@ typedef struct {
     VrHttpClient *http;
     VrEndpoint *endpoint;
     char *authorization;
+    const char *token_source; /* optional: named when vr_api_call() has the token refused */
 } VrApi;
 
 /* References @endpoint. With a NULL @loop, only the blocking calls work. */

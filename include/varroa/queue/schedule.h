@@ -39,7 +39,9 @@ void vr_wait_reason_clear(VrWaitReason *reason);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrWaitReason, vr_wait_reason_clear)
 
 /* Why @demand has no node. @reached_cap is the team's limit on running builds if it is at it, else 0.
- * The answer is the same whatever other teams' nodes exist. */
-VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsigned reached_cap);
+ * The answer is the same whatever other teams' nodes exist. Without @advise, a next step
+ * that is costly to work out is left NULL. */
+VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsigned reached_cap,
+                            bool advise);
 
 bool vr_node_suits(const VrNode *node, const VrDemand *demand);

@@ -26,8 +26,9 @@ GBytes *vr_ledger_read_log(VrStore *store, const char *run, int64_t offset, size
 
 /* Each row is {"sequence", "teamUid", "run"}. */
 json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error);
-/* Newest first, below the sequence number @before. A NULL @team_uid means every team. */
-json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit,
+/* Newest first, below the sequence number @before. A NULL @team_uid means every team. A page
+ * also ends at 8 MiB, and @more says whether anything follows it. */
+json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit, bool *more,
                             GError **error);
 /* Oldest first. Each row also has "input" and, once started, "step". */
 json_t *vr_ledger_unfinished_runs(VrStore *store, GError **error);
