@@ -141,7 +141,9 @@ def test_a_background_child_does_not_hold_the_step(server, box):
 
 
 def test_a_chatty_background_child_does_not_hold_the_step(server, box):
-    wait_until_dead(pids_in(server.build("(sleep 0.1; while :; do echo noise; done) & echo pid $!")))
+    wait_until_dead(
+        pids_in(server.build("(sleep 0.1; exec timeout 100 sh -c 'while :; do echo noise; done') & echo pid $!"))
+    )
 
 
 def test_cancel_ends_the_whole_tree_and_frees_the_executor(server, box):
@@ -163,9 +165,7 @@ def test_cancel_ends_the_whole_tree_and_frees_the_executor(server, box):
 
 
 def test_timeout_kills_what_ignores_sigterm(server, box):
-    run = server.submit(
-        "trap '' TERM; setsid sleep 200 & echo pid $!; echo pid $$; while :; do sleep 1; done", timeout="3s"
-    )
+    run = server.submit("trap '' TERM; setsid sleep 200 & echo pid $!; echo pid $$; sleep 200", timeout="3s")
     finished = server.finish(run)
     assert (finished["result"], finished["reason"]) == ("ABORTED", "timed out after 3s")
     wait_until_dead(pids_in(server.log(run)))
