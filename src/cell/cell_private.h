@@ -96,8 +96,8 @@ void vr_uplink_free(VrUplink *uplink); /* drops what is unsent; accepts NULL */
 /* @node_offset is how much raw output is accounted for once these masked bytes are stored. */
 void vr_uplink_write(VrUplink *uplink, const GByteArray *bytes, int64_t node_offset);
 bool vr_uplink_is_full(const VrUplink *uplink);
-/* Sent after the whole log. @exit_code is -1 if there is none. */
-void vr_uplink_finish(VrUplink *uplink, const char *result, const char *reason, int exit_code);
+/* Steals @ending, and sends it after the whole log. */
+void vr_uplink_finish(VrUplink *uplink, json_t *ending);
 
 /* routes.c */
 void vr_cell_handle(void *cell, VrRequest *request);

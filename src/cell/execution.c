@@ -22,9 +22,10 @@ struct VrExecution {
 
     VrStep *step;
     int64_t offset; /* of raw output received */
-    bool attempted; /* a start was sent, so the step may exist */
     bool started;
-    bool ended; /* the step has, and the result below is its own */
+    bool faulted;    /* the machine itself could not run it */
+    unsigned starts; /* how many were sent */
+    bool ended;      /* the step has, and the result below is its own */
     const char *result;
     char *reason;
     int exit_code;
@@ -76,8 +77,20 @@ static void clean_up(VrExecution *execution)
 {
     if (execution->step && !execution->stop_sent && execution->node->machine)
         vr_step_free_and_clean(g_steal_pointer(&execution->step));
-    else if (execution->attempted && execution->node->machine)
+    else if (execution->starts > 0 && execution->node->machine)
         vr_machine_clean(execution->node->machine, execution->root, execution->id, true);
+}
+
+static json_t *describe_ending(const VrExecution *execution, const char *result, const char *reason)
+{
+    /* Only what is certain: a start that was sent and never answered may have worked. */
+    bool never_began =
+        execution->starts == 0 || (execution->starts == 1 && execution->faulted && !execution->started);
+    json_t *ending =
+        json_pack("{ss si sb sb}", "result", result, "exitCode", execution->exit_code, "machineFault",
+                  execution->faulted, "neverBegan", never_began && vr_str_equal(result, "INTERRUPTED"));
+    vr_json_put_str(ending, "reason", reason);
+    return ending;
 }
 
 /* Every run ends here. May free @execution. */
@@ -89,8 +102,9 @@ static void conclude(VrExecution *execution, const char *result, const char *rea
         if (execution->exit_code >= 0 && !execution->abort_reason)
             vr_masker_finish(execution->masker, rest);
         vr_uplink_write(execution->uplink, rest, execution->offset);
-        vr_uplink_finish(execution->uplink, execution->abort_reason ? "ABORTED" : result,
-                         execution->abort_reason ?: reason, execution->exit_code);
+        vr_uplink_finish(execution->uplink,
+                         describe_ending(execution, execution->abort_reason ? "ABORTED" : result,
+                                         execution->abort_reason ?: reason));
     }
     if (execution->node)
         clean_up(execution);
@@ -123,7 +137,7 @@ static void abort_run(VrExecution *execution, const char *reason)
     if (execution->abort_reason)
         return;
     execution->abort_reason = g_strdup(reason);
-    if (!can_reach_node(execution) || !execution->attempted) {
+    if (!can_reach_node(execution) || execution->starts == 0) {
         conclude(execution, "ABORTED", reason);
         return;
     }
@@ -207,6 +221,7 @@ static void on_step_ended(void *data, VrStepOutcome outcome, int exit_code, cons
     }
 
     execution->ended = true;
+    execution->faulted = outcome == VR_STEP_FAULT;
     execution->result = outcome != VR_STEP_EXITED ? "INTERRUPTED" : exit_code == 0 ? "SUCCESS" : "FAILURE";
     if (outcome == VR_STEP_EXITED) {
         execution->exit_code = exit_code;
@@ -238,7 +253,7 @@ static void follow(void *data)
                              .offset = execution->offset,
                              .attach_only =
                                  execution->started || execution->offset > 0 || execution->abort_reason};
-    execution->attempted = true;
+    execution->starts++;
     execution->step = vr_step_follow(execution->node->machine, &spec, &handlers, execution);
     apply_back_pressure(execution);
 }

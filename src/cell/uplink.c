@@ -136,9 +136,8 @@ bool vr_uplink_is_full(const VrUplink *uplink)
     return uplink->chunks.length >= MAX_CHUNKS;
 }
 
-void vr_uplink_finish(VrUplink *uplink, const char *result, const char *reason, int exit_code)
+void vr_uplink_finish(VrUplink *uplink, json_t *ending)
 {
-    uplink->ending = json_pack("{ss si}", "result", result, "exitCode", exit_code);
-    vr_json_put_str(uplink->ending, "reason", reason);
+    uplink->ending = ending;
     send_soon(uplink);
 }

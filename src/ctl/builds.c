@@ -1,4 +1,4 @@
-/* Looking at runs, and cancelling them. */
+/* Looking at runs. */
 #include <stdio.h>
 #include <string.h>
 
@@ -135,23 +135,6 @@ static bool why(VrArgs *args, GError **error)
     return true;
 }
 
-static bool cancel(VrArgs *args, GError **error)
-{
-    g_autoptr(VrSession) session = vr_session_open(args, error);
-    for (const char *const *id = vr_args_words(args); session && *id; id++) {
-        json_auto_t *run = vr_run_request(session, "POST", *id, "/cancel", error);
-        if (!run)
-            return false;
-        g_autofree char *too_late =
-            g_strconcat("had already finished with ", vr_json_str(run, "result"), NULL);
-        vr_print_outcome("Run", *id,
-                         !vr_json_at(run, "cancelReason") ? too_late
-                         : vr_json_str(run, "result")     ? "cancelled"
-                                                          : "is being cancelled");
-    }
-    return session != NULL;
-}
-
 const VrCommand vr_ctl_builds = {
     .name = "builds",
     .usage = "[TEAM] [-o wide|yaml|json|name]",
@@ -171,14 +154,4 @@ const VrCommand vr_ctl_why = {
     .least_words = 1,
     .most_words = 1,
     .run = why,
-};
-
-const VrCommand vr_ctl_cancel = {
-    .name = "cancel",
-    .usage = "RUN...",
-    .summary = "Cancel queued or running runs",
-    .details = "A running build's processes get SIGTERM, and SIGKILL about ten seconds later.",
-    .least_words = 1,
-    .most_words = UINT_MAX,
-    .run = cancel,
 };

@@ -49,7 +49,8 @@ static void add_fields(VrTable *table, json_t *fields, const json_t *already_sho
     const char *key;
     json_t *value;
     json_object_foreach (fields, key, value) {
-        if (vr_str_equal(key, "conditions") || vr_str_equal(key, "tests"))
+        if (vr_str_equal(key, "conditions") || vr_str_equal(key, "tests") ||
+            (vr_str_equal(key, "paused") && json_is_boolean(value)))
             continue;
         if (json_is_object(value))
             add_fields(table, value, NULL);

@@ -8,6 +8,7 @@ sources += files(
   'login.c',
   'objects.c',
   'output.c',
+  'queue.c',
   'run.c',
   'runner.c',
   'secret.c',

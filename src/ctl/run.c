@@ -159,7 +159,7 @@ static bool add_pairs(json_t *request, const char *field, const VrArgs *args, co
 
 static json_t *request_from_flags(const VrArgs *args, GError **error)
 {
-    int64_t timeout_ms = 0;
+    int64_t timeout_ms = 0, priority = -1;
     if (!vr_args_command(args)[0]) {
         vr_fail(error, VR_ERROR_USAGE, "give the command to run after \"--\"");
         return NULL;
@@ -170,7 +170,25 @@ static json_t *request_from_flags(const VrArgs *args, GError **error)
     bool sound = vr_args_duration(args, "timeout", &timeout_ms, error) &&
                  add_pairs(request, "env", args, "env", error) &&
                  add_pairs(request, "credentials", args, "credential", error);
-    return sound ? json_incref(request) : NULL;
+    if (!sound || !vr_args_int(args, "priority", 0, 1000, &priority, error))
+        return NULL;
+    vr_json_put(request, "priority", priority >= 0 ? json_integer(priority) : NULL);
+    vr_json_put_str(request, "idempotencyKey", vr_args_get(args, "idempotency-key"));
+    return json_incref(request);
+}
+
+static bool report_started(VrSession *session, json_t *run, GError **error)
+{
+    return vr_args_has(session->args, "follow") ? follow_run(session, run, error)
+                                                : puts(vr_json_text(run, "id")) >= 0;
+}
+
+static bool retry_run(VrArgs *args, GError **error)
+{
+    g_autoptr(VrSession) session = vr_session_open(args, error);
+    json_auto_t *run =
+        session ? vr_run_request(session, "POST", vr_args_word(args, 0), "/retry", error) : NULL;
+    return run && report_started(session, run, error);
 }
 
 static bool start_run(VrArgs *args, GError **error)
@@ -182,9 +200,7 @@ static bool start_run(VrArgs *args, GError **error)
         return false;
     vr_json_put_str(request, "tenant", tenant);
     json_auto_t *run = vr_api_call(session->api, "POST", "/api/v1/runs", request, error);
-    if (!run)
-        return false;
-    return vr_args_has(args, "follow") ? follow_run(session, run, error) : puts(vr_json_text(run, "id")) >= 0;
+    return run && report_started(session, run, error);
 }
 
 static bool show_log(VrArgs *args, GError **error)
@@ -220,10 +236,23 @@ const VrCommand vr_ctl_run = {
             {"credential", "NAME=SECRET", "bind a Secret to a variable, and mask it in the log",
              .repeats = true},
             {"timeout", "DURATION", "abort the build after this long on its runner; by default 24h"},
+            {"priority", "N", "0 to 1000, and lower starts first; by default 2"},
+            {"idempotency-key", "KEY", "repeating the command with this key gives the same run"},
             {"follow", NULL, "show the log live, and wait for the result", .letter = 'f'},
             {0}},
     .takes_command = true,
     .run = start_run,
+};
+
+const VrCommand vr_ctl_retry = {
+    .name = "retry",
+    .usage = "RUN [--follow]",
+    .summary = "Start a new run like a finished one",
+    .flags =
+        (const VrFlag[]){{"follow", NULL, "show the log live, and wait for the result", .letter = 'f'}, {0}},
+    .least_words = 1,
+    .most_words = 1,
+    .run = retry_run,
 };
 
 const VrCommand vr_ctl_logs = {

@@ -216,8 +216,11 @@ static bool pause_runner(VrArgs *args, GError **error)
 
 static bool resume_runner(VrArgs *args, GError **error)
 {
-    return vr_objects_patch(args, &vr_kind_runner, vr_args_word(args, 0),
-                            json_pack("{s{sn}}", "spec", "paused"), "resumed", error);
+    g_autoptr(VrSession) session = vr_session_open(args, error);
+    json_auto_t *runner = session ? act_on_runner(session, "resume", error) : NULL;
+    if (runner)
+        vr_print_outcome("Runner", vr_object_name(runner), "resumed");
+    return runner != NULL;
 }
 
 const VrCommand vr_ctl_runner_register = {

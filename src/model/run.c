@@ -35,6 +35,8 @@ static const VrField request_fields[] = {
     {"credentials", VR_FIELD_MAP, "Variables, and the Secrets bound to them.", .most = 32,
      .check = vr_check_dns_subdomain, .check_key = vr_check_variable_name},
     {"timeout", VR_FIELD_STRING, "A duration.", .check = check_timeout},
+    {"priority", VR_FIELD_INTEGER, "Lower starts first.", .most = 1000, .fallback = "2"},
+    {"idempotencyKey", VR_FIELD_STRING, "Makes a repeated submit harmless.", .max_bytes = 255},
     {0},
 };
 

@@ -82,10 +82,10 @@ void vr_assignment_publish(const VrRun *run)
     vr_json_put(entry, "bindings", vr_assignment_bindings(run->op, team, run->request, &error));
     vr_json_put_str(entry, "refusal", error ? error->message : NULL);
     vr_json_put_str(entry, "cancel", vr_json_str(run->document, "cancelReason"));
-    vr_feed_source_set(vr_cell_state(run->op, run->node->cell)->feed, "run/", run->id, entry);
+    vr_feed_source_set(vr_cell_state(run->op, run->node->cell)->feed, "run/", vr_run_attempt_id(run), entry);
 }
 
 void vr_assignment_withdraw(const VrRun *run)
 {
-    vr_feed_source_set(vr_cell_state(run->op, run->node->cell)->feed, "run/", run->id, NULL);
+    vr_feed_source_set(vr_cell_state(run->op, run->node->cell)->feed, "run/", vr_run_attempt_id(run), NULL);
 }

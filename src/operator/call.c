@@ -184,6 +184,11 @@ void vr_call_send(VrCall *call, GBytes *bytes)
                          deliver_bytes);
 }
 
+const char *vr_call_caller(const VrCall *call)
+{
+    return vr_json_str(call->token, "name") ?: vr_json_text(call->token, "id");
+}
+
 /* Parsed JSON can take 80 times the room of its text, so its values are counted first. */
 static size_t count_values(const GByteArray *text)
 {

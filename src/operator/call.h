@@ -55,6 +55,8 @@ void vr_calls_review(VrOperator *op, bool all);
 void vr_call_begin(VrCall *call, const char *content_type);
 void vr_call_send(VrCall *call, GBytes *bytes);
 
+/* The name on the caller's token, or its id. */
+const char *vr_call_caller(const VrCall *call);
 json_t *vr_call_json(const VrCall *call, GError **error);
 /* Leaves @value alone if the parameter is absent. */
 bool vr_call_query_int(const VrCall *call, const char *name, int64_t least, int64_t most, int64_t *value,

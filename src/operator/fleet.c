@@ -26,6 +26,7 @@ static void node_free(void *data)
     g_strfreev(node->view.labels);
     g_strfreev(node->view.aliases);
     g_free(node->view.offline_cause);
+    g_free(node->view.pause_cause);
     g_free(node->runner);
     g_free(node->cell);
     g_free(node->revision);
@@ -162,7 +163,8 @@ static VrFleetNode *node_for(VrOperator *op, const json_t *runner)
     node->view.labels = vr_render_labels(team, vr_json_at(runner, "spec.labels"));
     node->view.aliases = aliases_of(vr_json_at(runner, "spec.labels"));
     node->view.executors = (unsigned)vr_json_int(runner, "spec.numExecutors");
-    node->view.paused = vr_json_bool(runner, "spec.paused");
+    vr_str_set(&node->view.pause_cause, vr_json_str(runner, "status.autoPauseReason"));
+    node->view.paused = vr_json_bool(runner, "spec.paused") || node->view.pause_cause;
     return node;
 }
 
@@ -214,6 +216,10 @@ void vr_fleet_sync_runner(VrOperator *op, const char *name)
         publish_node(op, node, runner, secret);
     else
         vr_str_set(&node->view.offline_cause, message);
+    vr_json_put_str(status, "paused",
+                    vr_json_bool(runner, "spec.paused") ? "ByRequest"
+                    : node->view.paused                 ? "AfterFaults"
+                                                        : NULL);
     describe(status, node, team, obstacle, message);
     vr_registry_stage_status(op, &vr_kind_runner, runner, status);
 }

@@ -21,8 +21,9 @@ typedef struct {
     VrTenant *tenant; /* NULL while its team does not exist */
     char *cell;       /* NULL unless a cell has been given it */
     int64_t generation;
-    char *revision; /* changes when the cell must connect afresh */
-    char *route;    /* the hash of its token */
+    char *revision;  /* changes when the cell must connect afresh */
+    unsigned faults; /* in a row */
+    char *route;     /* the hash of its token */
 
     bool probed_online; /* the probe's word, which is what the status shows */
     char *probe_message;

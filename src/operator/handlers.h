@@ -9,6 +9,7 @@ void vr_operator_handle(void *op, VrRequest *request);
 /* objects_api.c */
 bool vr_handle_objects(VrCall *call, GError **error);
 bool vr_handle_apply(VrCall *call, GError **error);
+bool vr_handle_resume(VrCall *call, GError **error);
 bool vr_handle_rotate_token(VrCall *call, GError **error);
 bool vr_handle_trust_host_key(VrCall *call, GError **error);
 
@@ -18,7 +19,12 @@ bool vr_handle_run_list(VrCall *call, GError **error);
 bool vr_handle_run_get(VrCall *call, GError **error);
 bool vr_handle_run_why(VrCall *call, GError **error);
 bool vr_handle_run_cancel(VrCall *call, GError **error);
+bool vr_handle_run_retry(VrCall *call, GError **error);
 bool vr_handle_run_log(VrCall *call, GError **error);
+
+/* queue_api.c */
+bool vr_handle_queue_list(VrCall *call, GError **error);
+bool vr_handle_queue_cancel(VrCall *call, GError **error);
 
 /* roles_api.c */
 bool vr_handle_door_feed(VrCall *call, GError **error);

@@ -2,6 +2,7 @@
 
 #include "fleet.h"
 #include "handlers.h"
+#include "health.h"
 #include "permit.h"
 #include "registry.h"
 #include "varroa/base/patch.h"
@@ -235,6 +236,17 @@ static bool reply_with_status(VrCall *call, const json_t *runner, json_t *status
 {
     vr_registry_stage_status(call->op, &vr_kind_runner, runner, status);
     return reply_written(call, &vr_kind_runner, runner, 200);
+}
+
+bool vr_handle_resume(VrCall *call, GError **error)
+{
+    const json_t *runner = find_runner(call, error);
+    json_auto_t *unpaused = json_deep_copy(runner);
+    vr_json_put(unpaused, "spec.paused", NULL);
+    if (!runner || !vr_stage_write(call, &vr_kind_runner, unpaused, runner, error))
+        return false;
+    vr_health_forgive(call->op, vr_object_name(unpaused));
+    return reply_written(call, &vr_kind_runner, unpaused, 200);
 }
 
 bool vr_handle_rotate_token(VrCall *call, GError **error)

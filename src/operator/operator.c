@@ -1,5 +1,6 @@
 #include "cells.h"
 #include "handlers.h"
+#include "health.h"
 #include "reconcile.h"
 #include "runs.h"
 #include "tokens.h"
@@ -17,6 +18,8 @@ static void tick(void *data)
 {
     VrOperator *op = data;
     vr_tokens_tick(op);
+    vr_health_tick(op);
+    vr_registry_commit(op);
     vr_watchers_tick(op);
     vr_feed_source_tick(op->door_feed);
     vr_feed_source_tick(op->probe_feed);
@@ -83,6 +86,8 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .probe_absence = vr_timer_new(loop, on_probe_absence, op),
                        .webhook_feed = vr_feed_source_new(NULL, NULL),
                        .runs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_run_free),
+                       .keyed_runs = g_hash_table_new(g_str_hash, g_str_equal),
+                       .attempts = g_hash_table_new(g_str_hash, g_str_equal),
                        .results = json_object()};
     vr_fleet_open(op);
     vr_feed_source_set(op->door_feed, "config", "",
@@ -104,6 +109,8 @@ void vr_operator_free(VrOperator *op)
     vr_calls_review(op, true);
     vr_store_close(op->store);
     g_hash_table_unref(op->runs);
+    g_hash_table_unref(op->keyed_runs);
+    g_hash_table_unref(op->attempts);
     g_hash_table_unref(op->cells);
     g_hash_table_unref(op->parked_calls);
     vr_fleet_close(op);

@@ -1,5 +1,6 @@
 #include "cells.h"
 #include "handlers.h"
+#include "health.h"
 #include "registry.h"
 #include "runs.h"
 #include "varroa/base/endpoint.h"
@@ -94,13 +95,12 @@ bool vr_handle_cell_nodes(VrCall *call, GError **error)
 /* Only the process that was given a run, under the same placement, may report on it. */
 static VrRun *reported_run(const VrCall *call, int64_t *offset, GError **error)
 {
-    VrRun *run = g_hash_table_lookup(call->op->runs, call->params->pdata[0]);
+    VrRun *run = g_hash_table_lookup(call->op->attempts, call->params->pdata[0]);
     int64_t generation = -1;
     if (!vr_call_query_int(call, "generation", 0, INT64_MAX, &generation, error) ||
         !vr_call_query_int(call, "offset", 0, INT64_MAX / 2, offset, error))
         return NULL;
-    if (run && run->node && vr_str_equal(run->node->cell, calling_cell(call)->name) &&
-        generation == run->generation &&
+    if (run && vr_str_equal(run->node->cell, calling_cell(call)->name) && generation == run->generation &&
         vr_str_equal(run->cell_instance, vr_request_query(call->request, "instance")))
         return run;
     vr_fail(error, VR_ERROR_CONFLICT, "that run is not running on this cell process");
@@ -140,8 +140,12 @@ bool vr_handle_cell_finish(VrCall *call, GError **error)
         return vr_fail_field(error, "result", "is not a run's result");
     VrOperator *op = call->op;
     g_autofree char *reason = vr_text_printable(vr_json_text(ending, "reason"), -1, 1000);
-    vr_run_finish(run, vr_json_text(ending, "result"), reason,
-                  (int)CLAMP(vr_json_int(ending, "exitCode"), -1, INT32_MAX));
+    int exit_code = (int)CLAMP(vr_json_int(ending, "exitCode"), -1, INT32_MAX);
+    if (exit_code >= 0 || vr_json_bool(ending, "machineFault"))
+        vr_health_note(op, run->node, exit_code >= 0 ? NULL : reason);
+    if (!vr_json_bool(ending, "neverBegan") || !vr_run_requeue(run, reason))
+        vr_run_finish(run, vr_json_text(ending, "result"), reason, exit_code);
+    vr_registry_commit(op);
     acknowledge(call);
     vr_runs_schedule_changed(op);
     return true;

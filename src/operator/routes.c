@@ -18,6 +18,9 @@ static const struct {
     {"GET", "/api/v1/runs/*/log", VR_AS_PEOPLE, vr_handle_run_log},
     {"GET", "/api/v1/runs/*/why", VR_AS_PEOPLE, vr_handle_run_why},
     {"POST", "/api/v1/runs/*/cancel", VR_AS_BUILDERS, vr_handle_run_cancel},
+    {"POST", "/api/v1/runs/*/retry", VR_AS_BUILDERS, vr_handle_run_retry},
+    {"GET", "/api/v1/queue", VR_AS_PEOPLE, vr_handle_queue_list},
+    {"POST", "/api/v1/queue/cancel", VR_AS_BUILDERS, vr_handle_queue_cancel},
 
     {"POST", "/api/v1/roles/cell/runs/*/log", VR_AS_CELL, vr_handle_cell_log},
     {"POST", "/api/v1/roles/cell/runs/*/finish", VR_AS_CELL, vr_handle_cell_finish},
@@ -41,6 +44,7 @@ static const struct {
 
     /* permit.c narrows these by kind and owner. */
     {"POST", "/api/v1/apply", VR_AS_ADMINS, vr_handle_apply},
+    {"POST", GROUP_PATH "/runners/*/resume", VR_AS_ADMINS, vr_handle_resume},
     {"POST", GROUP_PATH "/runners/*/rotate-token", VR_AS_ADMINS, vr_handle_rotate_token},
     {"POST", GROUP_PATH "/runners/*/trust-host-key", VR_AS_ADMINS, vr_handle_trust_host_key},
     {NULL, GROUP_PATH "/*", VR_AS_PEOPLE, vr_handle_objects},

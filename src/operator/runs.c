@@ -9,6 +9,7 @@
 #include "varroa/store/ledger.h"
 
 #define MAX_QUEUED_PER_TEAM 20000
+#define MAX_REQUEUES 5
 
 /* How far a run had got when its writes were queued. */
 typedef struct {
@@ -16,6 +17,36 @@ typedef struct {
     int64_t log_length;
     bool finished;
 } Progress;
+
+static bool goes_before(const VrRun *run, const VrRun *other)
+{
+    return run->priority != other->priority ? run->priority < other->priority : run->number < other->number;
+}
+
+/* From the back, where nearly every run belongs. */
+static void enqueue(VrRun *run)
+{
+    GList *ahead = run->tenant->waiting.tail;
+    while (ahead && goes_before(run, ahead->data))
+        ahead = ahead->prev;
+    g_queue_insert_after_link(&run->tenant->waiting, ahead, &run->place);
+}
+
+static char *key_for(const char *team_uid, const char *idempotency_key)
+{
+    return idempotency_key ? g_strconcat(team_uid, " ", idempotency_key, NULL) : NULL;
+}
+
+VrRun *vr_run_with_key(const VrOperator *op, const char *team_uid, const char *key)
+{
+    g_autofree char *whole = key_for(team_uid, key);
+    return g_hash_table_lookup(op->keyed_runs, whole);
+}
+
+const char *vr_run_attempt_id(const VrRun *run)
+{
+    return vr_json_str(run->document, "attemptId") ?: run->id;
+}
 
 static VrRun *run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request)
 {
@@ -25,18 +56,26 @@ static VrRun *run_new(VrOperator *op, const char *team_uid, json_t *document, js
                    .op = op,
                    .id = vr_json_text(document, "id"),
                    .team_uid = g_strdup(team_uid),
+                   .key = key_for(team_uid, vr_json_str(request, "idempotencyKey")),
+                   .priority = vr_json_int(request, "priority"),
+                   .number = vr_json_int(document, "number"),
                    .document = json_incref(document),
                    .request = json_incref(request),
                    .tenant = g_hash_table_lookup(op->tenants, vr_json_text(document, "tenant")),
                    .place.data = run};
     g_hash_table_insert(op->runs, (void *)run->id, run);
-    g_queue_push_tail_link(&run->tenant->waiting, &run->place);
+    if (run->key)
+        g_hash_table_insert(op->keyed_runs, run->key, run);
+    enqueue(run);
     return run;
 }
 
 void vr_run_free(void *data)
 {
     VrRun *run = data;
+    if (run->key)
+        g_hash_table_remove(run->op->keyed_runs, run->key);
+    g_free(run->key);
     vr_label_expr_free(run->demand.label);
     json_decref(run->document);
     json_decref(run->request);
@@ -63,7 +102,8 @@ static void occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int
     g_queue_unlink(&run->tenant->waiting, &run->place);
     g_queue_push_tail_link(&run->op->running, &run->place);
     run->node = node;
-    run->cell_instance = g_strdup(cell_instance);
+    g_hash_table_insert(run->op->attempts, (void *)vr_run_attempt_id(run), run);
+    vr_str_set(&run->cell_instance, cell_instance);
     run->generation = generation;
     run->tenant->running++;
     node->view.busy++;
@@ -81,7 +121,7 @@ static void start(VrRun *run, VrFleetNode *node)
     vr_assignment_publish(run);
 }
 
-static unsigned cap_of(const VrOperator *op, const VrTenant *tenant)
+unsigned vr_tenant_cap(const VrOperator *op, const VrTenant *tenant)
 {
     const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, tenant->name);
     return (unsigned)vr_json_int(team, "spec.pipelines.maxConcurrentBuilds") ?: UINT_MAX;
@@ -89,7 +129,7 @@ static unsigned cap_of(const VrOperator *op, const VrTenant *tenant)
 
 static void schedule(VrOperator *op, VrTenant *tenant, const GList *demands)
 {
-    unsigned cap = demands ? cap_of(op, tenant) : 0;
+    unsigned cap = demands ? vr_tenant_cap(op, tenant) : 0;
     if (tenant->running >= cap)
         return;
     g_autoptr(GArray) grants = vr_schedule(demands, tenant->nodes, cap - tenant->running);
@@ -117,7 +157,7 @@ static int64_t next_number(VrOperator *op, VrTenant *tenant)
 }
 
 VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const char *submitter,
-                     GError **error)
+                     const char *retry_of, GError **error)
 {
     VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
     if (tenant->waiting.length >= MAX_QUEUED_PER_TEAM) {
@@ -132,12 +172,14 @@ VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const 
                   "exitCode", "node", "stages", "tests", "passed", 0, "failed", 0, "skipped", 0, "command",
                   json_object_get(request, "command"), "label", vr_json_text(request, "label"), "submittedBy",
                   submitter);
+    vr_json_put(document, "priority", json_incref(json_object_get(request, "priority")));
+    vr_json_put_str(document, "retryOf", retry_of);
     stamp(document, "submittedAt");
     vr_ledger_add_run(op->store, tenant->uid, document, request);
 
     /* Whatever waited before still cannot start, so a long queue does not slow a submit. */
     VrRun *run = run_new(op, tenant->uid, document, request);
-    schedule(op, tenant, &run->place);
+    schedule(op, tenant, &(GList){.data = run});
     return run;
 }
 
@@ -180,6 +222,7 @@ static void vacate(VrRun *run, int exit_code)
 {
     journal(run, exit_code);
     vr_assignment_withdraw(run);
+    g_hash_table_remove(run->op->attempts, vr_run_attempt_id(run));
     g_queue_unlink(&run->op->running, &run->place);
     run->tenant->running--;
     run->tenant->changed = true;
@@ -211,10 +254,29 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
     await_disk(run, true);
 }
 
-void vr_run_cancel(VrRun *run, const char *reason)
+bool vr_run_requeue(VrRun *run, const char *cause)
+{
+    int64_t requeues = vr_json_int(run->document, "requeues");
+    if (requeues >= MAX_REQUEUES || run->log_received > 0 || vr_json_at(run->document, "cancelReason"))
+        return false;
+    vacate(run, -1);
+    enqueue(run);
+    g_autofree char *attempt = vr_run_id_new();
+    vr_json_put_str(run->document, "state", "QUEUED");
+    vr_json_put(run->document, "node", json_null());
+    vr_json_put(run->document, "startedAt", NULL);
+    vr_json_put(run->document, "requeues", json_integer(requeues + 1));
+    vr_json_put_str(run->document, "requeueReason", cause);
+    vr_json_put_str(run->document, "attemptId", attempt);
+    vr_ledger_update_run(run->op->store, run->document);
+    return true;
+}
+
+void vr_run_cancel(VrRun *run, const char *by_whom)
 {
     if (vr_json_at(run->document, "cancelReason"))
         return;
+    g_autofree char *reason = g_strconcat("cancelled by ", by_whom, NULL);
     vr_json_put_str(run->document, "cancelReason", reason);
     if (!run->node) {
         vr_run_finish(run, "ABORTED", reason, -1);
@@ -226,7 +288,7 @@ void vr_run_cancel(VrRun *run, const char *reason)
 
 VrWaitReason vr_run_wait_reason(const VrRun *run, bool advise)
 {
-    unsigned cap = cap_of(run->op, run->tenant);
+    unsigned cap = vr_tenant_cap(run->op, run->tenant);
     return vr_wait_reason(&run->demand, run->tenant->nodes, run->tenant->running >= cap ? cap : 0, advise);
 }
 
@@ -295,7 +357,7 @@ bool vr_runs_load(VrOperator *op, GError **error)
                            vr_json_text(row, "run.id"));
         VrRun *run = run_new(op, vr_json_text(row, "teamUid"), json_object_get(row, "run"),
                              json_object_get(row, "input"));
-        if (json_object_get(row, "step"))
+        if (vr_str_equal(vr_json_str(row, "run.state"), "RUNNING"))
             restore_running(run, json_object_get(row, "step"));
     }
     return rows != NULL;

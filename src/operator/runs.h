@@ -11,10 +11,12 @@ typedef struct {
     VrOperator *op;
     const char *id;
     char *team_uid;
-    json_t *document; /* what the API shows */
-    json_t *request;  /* as it was submitted */
-    VrTenant *tenant; /* NULL once finished */
-    GList place;      /* in its tenant's queue, or among the running */
+    char *key;                /* in keyed_runs, or NULL */
+    int64_t priority, number; /* the queue's order */
+    json_t *document;         /* what the API shows */
+    json_t *request;          /* as it was submitted */
+    VrTenant *tenant;         /* NULL once finished */
+    GList place;              /* in its tenant's queue, or among the running */
 
     VrFleetNode *node; /* while it is running */
     char *cell_instance;
@@ -32,12 +34,20 @@ void vr_run_free(void *run);
 
 /* Queues a checked request, and starts it if a node is free. */
 VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const char *submitter,
-                     GError **error);
-void vr_run_cancel(VrRun *run, const char *reason);
+                     const char *retry_of, GError **error);
+/* The run in memory that was submitted with this idempotency key, or NULL. */
+VrRun *vr_run_with_key(const VrOperator *op, const char *team_uid, const char *key);
+void vr_run_cancel(VrRun *run, const char *by_whom);
+/* Puts a run whose command never began back in the queue, in its old place. False if it may not. */
+bool vr_run_requeue(VrRun *run, const char *cause);
+/* Each attempt has an id of its own, so that nothing left of one can be taken for the next. */
+const char *vr_run_attempt_id(const VrRun *run);
 void vr_run_append_log(VrRun *run, const GByteArray *bytes, int64_t node_offset);
 /* @exit_code is -1 if there is none. */
 void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_code);
 
+/* How many of its builds may run at once. */
+unsigned vr_tenant_cap(const VrOperator *op, const VrTenant *tenant);
 /* Grants what can be granted to the tenants marked as changed. */
 void vr_runs_schedule_changed(VrOperator *op);
 VrWaitReason vr_run_wait_reason(const VrRun *run, bool advise);

@@ -10,11 +10,6 @@
 #define DEFAULT_LIST_LENGTH 100
 #define MAX_LIST_LENGTH 1000
 
-static const char *caller_name(const VrCall *call)
-{
-    return vr_json_str(call->token, "name") ?: vr_json_text(call->token, "id");
-}
-
 static const char *own_team_uid(const VrCall *call)
 {
     return call->team ? vr_object_uid(vr_registry_get(call->op, &vr_kind_team, NULL, call->team)) : NULL;
@@ -40,27 +35,78 @@ static json_t *find_run(const VrCall *call, VrRun **active, GError **error)
     return NULL;
 }
 
-bool vr_handle_run_submit(VrCall *call, GError **error)
+static bool reply_with_run(VrCall *call, unsigned status, const VrRun *run, json_t *stored)
 {
-    json_auto_t *body = vr_call_json(call, error);
-    json_auto_t *request = body ? vr_run_request_check(body, error) : NULL;
-    const json_t *team = request ? vr_call_team(call, vr_json_str(request, "tenant"), error) : NULL;
-    if (!team)
-        return false;
+    json_auto_t *view = run ? vr_run_view(run) : json_incref(stored);
+    g_autofree char *location = g_strconcat("/api/v1/runs/", vr_json_str(view, "id"), NULL);
+    vr_request_add_header(call->request, "Location", location);
+    vr_call_reply(call, status, view);
+    return true;
+}
+
+static bool submit(VrCall *call, const json_t *team, json_t *request, const char *retry_of, GError **error)
+{
     if (!vr_json_at(team, "spec.pipelines"))
         return vr_fail_field(error, "tenant",
                              "the Team \"%s\" has no spec.pipelines, so it cannot run builds; add it",
                              vr_object_name(team));
     json_auto_t *bindings = vr_assignment_bindings(call->op, team, request, error);
-    const VrRun *run = bindings ? vr_run_submit(call->op, team, request, caller_name(call), error) : NULL;
-    if (!run)
-        return false;
+    const VrRun *run =
+        bindings ? vr_run_submit(call->op, team, request, vr_call_caller(call), retry_of, error) : NULL;
+    return run && reply_with_run(call, 201, run, NULL);
+}
 
-    json_auto_t *view = vr_run_view(run);
-    g_autofree char *location = g_strconcat("/api/v1/runs/", run->id, NULL);
-    vr_request_add_header(call->request, "Location", location);
-    vr_call_reply(call, 201, view);
-    return true;
+static bool submit_once(VrCall *call, const json_t *team, json_t *request, const char *key, GError **error)
+{
+    g_autoptr(GError) fault = NULL;
+    const VrRun *run = vr_run_with_key(call->op, vr_object_uid(team), key);
+    json_auto_t *row =
+        run ? NULL : vr_ledger_find_keyed_run(call->op->store, vr_object_uid(team), key, &fault);
+    if (fault)
+        return fault->code == VR_ERROR_NOT_FOUND ? submit(call, team, request, NULL, error)
+                                                 : vr_fail(error, VR_ERROR_FAILED, "%s", fault->message);
+    if (json_equal(request, run ? run->request : json_object_get(row, "input")))
+        return reply_with_run(call, 200, run, json_object_get(row, "run"));
+    return vr_fail(error, VR_ERROR_CONFLICT,
+                   "that idempotency key already made the run %s, from a different request; use a new key",
+                   run ? run->id : vr_json_text(row, "run.id"));
+}
+
+bool vr_handle_run_submit(VrCall *call, GError **error)
+{
+    json_auto_t *body = vr_call_json(call, error);
+    if (body && !vr_json_str(body, "idempotencyKey") && vr_request_header(call->request, "idempotency-key"))
+        vr_json_put_str(body, "idempotencyKey", vr_request_header(call->request, "idempotency-key"));
+    json_auto_t *request = body ? vr_run_request_check(body, error) : NULL;
+    const json_t *team = request ? vr_call_team(call, vr_json_str(request, "tenant"), error) : NULL;
+    if (!team)
+        return false;
+    json_object_del(request, "tenant");
+    const char *key = vr_json_str(request, "idempotencyKey");
+    return key ? submit_once(call, team, request, key, error) : submit(call, team, request, NULL, error);
+}
+
+bool vr_handle_run_retry(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (!view)
+        return false;
+    const char *id = vr_json_text(view, "id");
+    if (run && run->tenant)
+        return vr_fail(error, VR_ERROR_CONFLICT, "run %s has not finished; wait for it, or cancel it first",
+                       id);
+    json_auto_t *row = run ? json_pack("{ss sO}", "teamUid", run->team_uid, "input", run->request)
+                           : vr_ledger_find_run(call->op->store, id, error);
+    if (!row)
+        return false;
+    const json_t *team = vr_registry_get(call->op, &vr_kind_team, NULL, vr_json_text(view, "tenant"));
+    if (!vr_str_equal(vr_object_uid(team), vr_json_str(row, "teamUid")))
+        return vr_fail(error, VR_ERROR_CONFLICT, "the team of run %s has been deleted", id);
+
+    json_auto_t *request = json_copy(json_object_get(row, "input"));
+    json_object_del(request, "idempotencyKey");
+    return submit(call, team, request, id, error);
 }
 
 bool vr_handle_run_list(VrCall *call, GError **error)
@@ -81,7 +127,7 @@ bool vr_handle_run_list(VrCall *call, GError **error)
     bool more = false;
     json_auto_t *rows =
         vr_ledger_list_runs(call->op->store, team ? vr_object_uid(team) : NULL,
-                            vr_json_int(cursor, "sequence") ?: INT64_MAX, limit, &more, error);
+                            vr_json_int(cursor, "sequence") ?: INT64_MAX, limit, NULL, &more, error);
     if (!rows)
         return false;
 
@@ -158,10 +204,8 @@ bool vr_handle_run_cancel(VrCall *call, GError **error)
     json_auto_t *view = find_run(call, &run, error);
     if (!view)
         return false;
-    if (run && run->tenant) {
-        g_autofree char *reason = g_strconcat("cancelled by ", caller_name(call), NULL);
-        vr_run_cancel(run, reason);
-    }
+    if (run && run->tenant)
+        vr_run_cancel(run, vr_call_caller(call));
     vr_call_reply(call, 200, run ? run->document : view);
     return true;
 }

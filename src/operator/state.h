@@ -40,7 +40,9 @@ struct VrOperator {
     VrTimer *probe_absence;
 
     /* runs.c */
-    GHashTable *runs; /* by id, until their end is on disk */
+    GHashTable *runs;       /* by id, until their end is on disk */
+    GHashTable *keyed_runs; /* those of them with an idempotency key, by team uid and key */
+    GHashTable *attempts;   /* the running ones, by the id that their cell knows them by */
     GQueue running;
     json_t *results; /* how many runs this process has ended, by result */
 };

@@ -1,4 +1,5 @@
 sources += files(
+  'estimate.c',
   'schedule.c',
   'wait_reason.c',
 )

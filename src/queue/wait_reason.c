@@ -74,11 +74,13 @@ VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsi
     g_autoptr(GPtrArray) paused = g_ptr_array_new();
     g_autoptr(GPtrArray) offline = g_ptr_array_new();
     const VrNode *first_offline = NULL;
+    const char *pause_cause = NULL;
     for (guint i = 0; i < nodes->len; i++) {
         const VrNode *node = nodes->pdata[i];
         if (!vr_node_suits(node, demand))
             continue;
         g_ptr_array_add(node->paused ? paused : node->online ? working : offline, node->name);
+        pause_cause = pause_cause ?: node->pause_cause;
         if (!node->paused && !node->online && !first_offline)
             first_offline = node;
     }
@@ -109,8 +111,10 @@ VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsi
     if (paused->len > 0) {
         g_autofree char *names = list_some(paused);
         return (VrWaitReason){"Paused",
-                              g_strdup_printf("%s %s paused", names, paused->len == 1 ? "is" : "are"),
-                              g_strdup("resume it: varroactl runner resume NAME")};
+                              g_strdup_printf("%s %s paused%s%s", names, paused->len == 1 ? "is" : "are",
+                                              pause_cause ? ": " : "", pause_cause ?: ""),
+                              g_strconcat(pause_cause ? "mend the machine, and " : "",
+                                          "resume it: varroactl runner resume NAME", NULL)};
     }
     return nothing_matches(demand, nodes, advise);
 }

@@ -10,6 +10,7 @@
 
 #define MAX_PAGE_BYTES (8 << 20)
 #define RUN_COLUMNS "sequence, id, team_uid, body"
+#define LIST_RUNS "SELECT " RUN_COLUMNS " FROM runs WHERE sequence < ?1 AND (?2 = '' OR result = ?2)"
 
 typedef struct {
     const VrStore *store;
@@ -22,18 +23,18 @@ void vr_ledger_add_run(VrStore *store, const char *team_uid, const json_t *run, 
 {
     const char *id = vr_json_text(run, "id");
     vr_store_queue_sql(store,
-                       "INSERT INTO runs (id, team_uid, finished, body, input) VALUES (?, ?, 0, ?, ?) ON "
-                       "CONFLICT DO NOTHING",
-                       g_variant_new("(ss@ay@ay)", id, team_uid, vr_blob_from_json(run, NULL, NULL),
+                       "INSERT INTO runs (id, team_uid, idempotency_key, body, input) VALUES (?, ?, "
+                       "nullif(?, ''), ?, ?) ON CONFLICT DO NOTHING",
+                       g_variant_new("(sss@ay@ay)", id, team_uid, vr_json_text(input, "idempotencyKey"),
+                                     vr_blob_from_json(run, NULL, NULL),
                                      vr_blob_from_json(input, &store->key, id)));
 }
 
 void vr_ledger_update_run(VrStore *store, const json_t *run)
 {
-    gint64 finished = vr_str_equal(vr_json_str(run, "state"), "FINISHED");
-    vr_store_queue_sql(
-        store, "UPDATE runs SET finished = ?, body = ? WHERE id = ?",
-        g_variant_new("(x@ays)", finished, vr_blob_from_json(run, NULL, NULL), vr_json_text(run, "id")));
+    vr_store_queue_sql(store, "UPDATE runs SET result = nullif(?, ''), body = ? WHERE id = ?",
+                       g_variant_new("(s@ays)", vr_json_text(run, "result"),
+                                     vr_blob_from_json(run, NULL, NULL), vr_json_text(run, "id")));
 }
 
 void vr_ledger_put_step(VrStore *store, const VrStepEntry *entry)
@@ -90,13 +91,13 @@ static bool read_page(sqlite3_stmt *row, void *data, GError **error)
     return read_run(row, data, error);
 }
 
-static bool read_unfinished_run(sqlite3_stmt *row, void *data, GError **error)
+static bool read_whole_run(sqlite3_stmt *row, void *data, GError **error)
 {
     Reading *reading = data;
     if (!read_run(row, data, error))
         return false;
     json_t *entry = json_array_get(reading->rows, json_array_size(reading->rows) - 1);
-    if (sqlite3_column_type(row, 5) != SQLITE_NULL)
+    if (sqlite3_column_count(row) > 5 && sqlite3_column_type(row, 5) != SQLITE_NULL)
         json_object_set_new(entry, "step",
                             json_pack("{ss sI sI sI}", "cellInstance", sqlite3_column_text(row, 5),
                                       "generation", sqlite3_column_int64(row, 6), "nodeOffset",
@@ -116,26 +117,38 @@ static json_t *select_rows(VrStore *store, const char *sql, GVariant *values, Vr
                : NULL;
 }
 
-json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error)
+static json_t *select_one(VrStore *store, const char *sql, GVariant *values, GError **error)
 {
-    json_auto_t *rows = select_rows(store, "SELECT " RUN_COLUMNS " FROM runs WHERE id = ?",
-                                    g_variant_new("(s)", id), read_run, error);
+    json_auto_t *rows = select_rows(store, sql, values, read_whole_run, error);
     if (rows && json_array_size(rows) == 0)
         vr_fail(error, VR_ERROR_NOT_FOUND, "there is no such run");
     return json_incref(json_array_get(rows, 0));
 }
 
-json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit, bool *more,
-                            GError **error)
+json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error)
 {
-    const char *sql = team_uid ? "SELECT " RUN_COLUMNS
-                                 " FROM runs WHERE sequence < ? AND team_uid = ? ORDER BY sequence DESC"
-                               : "SELECT " RUN_COLUMNS " FROM runs WHERE sequence < ? ORDER BY sequence DESC";
+    return select_one(store, "SELECT " RUN_COLUMNS ", input FROM runs WHERE id = ?", g_variant_new("(s)", id),
+                      error);
+}
+
+json_t *vr_ledger_find_keyed_run(VrStore *store, const char *team_uid, const char *key, GError **error)
+{
+    return select_one(store,
+                      "SELECT " RUN_COLUMNS ", input FROM runs WHERE team_uid = ? AND idempotency_key = ?",
+                      g_variant_new("(ss)", team_uid, key), error);
+}
+
+json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit,
+                            const char *result, bool *more, GError **error)
+{
+    const char *sql = team_uid ? LIST_RUNS " AND team_uid = ?3 ORDER BY sequence DESC"
+                               : LIST_RUNS " ORDER BY sequence DESC";
     json_auto_t *rows = json_array();
     Reading reading = {store, rows, limit, MAX_PAGE_BYTES, false};
-    bool read = vr_database_run(
-        store->reader, sql, team_uid ? g_variant_new("(xs)", before, team_uid) : g_variant_new("(x)", before),
-        read_page, &reading, error);
+    bool read = vr_database_run(store->reader, sql,
+                                team_uid ? g_variant_new("(xss)", before, result ?: "", team_uid)
+                                         : g_variant_new("(xs)", before, result ?: ""),
+                                read_page, &reading, error);
     *more = reading.more;
     return read || reading.more ? json_incref(rows) : NULL;
 }
@@ -145,6 +158,6 @@ json_t *vr_ledger_unfinished_runs(VrStore *store, GError **error)
     return select_rows(
         store,
         "SELECT " RUN_COLUMNS ", input, cell_instance, generation, node_offset, log_length"
-        " FROM runs LEFT JOIN steps ON steps.run = runs.id WHERE NOT finished ORDER BY sequence",
-        NULL, read_unfinished_run, error);
+        " FROM runs LEFT JOIN steps ON steps.run = runs.id WHERE result IS NULL ORDER BY sequence",
+        NULL, read_whole_run, error);
 }

@@ -47,6 +47,10 @@ def test_each_route_is_denied_to_all_but_its_roles(server):
         ("GET", f"/api/v1/runs/{run}/log", PEOPLE),
         ("GET", f"/api/v1/runs/{run}/why", PEOPLE),
         ("POST", "/api/v1/runs/absent/cancel", BUILDERS),
+        ("POST", "/api/v1/runs/absent/retry", BUILDERS),
+        ("GET", "/api/v1/queue", PEOPLE),
+        ("POST", "/api/v1/queue/cancel", BUILDERS),
+        ("POST", f"{RUNNERS}/absent/resume", ADMINS),
         ("GET", "/api/v1/tokens", ADMINS),
         ("POST", "/api/v1/tokens", ADMINS),
         ("DELETE", "/api/v1/tokens/absent", ADMINS),
@@ -89,9 +93,17 @@ def test_a_team_sees_nothing_of_another(server):
         ("GET", TEAMS + "/{}", "payments", "absent"),
         ("GET", SECRETS + "/{}", "key", "kye"),
         ("GET", "/api/v1/runs?tenant={}", "payments", "absent"),
+        ("GET", "/api/v1/queue?tenant={}", "payments", "absent"),
+        ("POST", RUNNERS + "/{}/resume", "box", "bxo"),
         *(
             (method, "/api/v1/runs/{}" + suffix, run, "r00000000000")
-            for method, suffix in [("GET", ""), ("GET", "/log"), ("GET", "/why"), ("POST", "/cancel")]
+            for method, suffix in [
+                ("GET", ""),
+                ("GET", "/log"),
+                ("GET", "/why"),
+                ("POST", "/cancel"),
+                ("POST", "/retry"),
+            ]
         ),
     ]:
         replies = [

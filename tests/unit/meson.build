@@ -5,6 +5,7 @@ if criterion.found()
       'test_clock.c',
       'test_crypto.c',
       'test_destination.c',
+      'test_estimate.c',
       'test_fence.c',
       'test_label_expr.c',
       'test_marks.c',

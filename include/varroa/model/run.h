@@ -8,7 +8,8 @@
 #define VR_RUN_MAX_TIMEOUT (30 * VR_DAY)
 #define VR_RUN_MAX_BYTES ((size_t)256 << 10)
 
-/* Returns the checked request: {"tenant"?, "label"?, "command", "env"?, "credentials"?, "timeout"?}. */
+/* Returns the checked request: {"tenant"?, "label"?, "command", "env"?, "credentials"?, "timeout"?,
+ * "priority", "idempotencyKey"?}. */
 json_t *vr_run_request_check(const json_t *input, GError **error);
 
 /* The request's timeout, or the default. */

@@ -10,6 +10,7 @@ typedef struct {
     GStrv aliases; /* further names that an expression may use; the fence never reads them */
     bool online, paused;
     char *offline_cause;
+    char *pause_cause; /* NULL if a person paused it */
     unsigned executors, busy;
 } VrNode;
 

@@ -1,0 +1,188 @@
+/* queue, cancel and runner drain: the commands about unfinished runs. */
+#include "commands.h"
+#include "objects.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+
+static json_t *fetch_queue(VrSession *session, const char *tenant, GError **error)
+{
+    g_autofree char *escaped = g_uri_escape_string(tenant ?: "", NULL, FALSE);
+    g_autofree char *path = g_strconcat("/api/v1/queue?tenant=", escaped, NULL);
+    return vr_api_call(session->api, "GET", path, NULL, error);
+}
+
+static char *time_until(const char *time)
+{
+    int64_t seconds = (vr_time_parse(time) - vr_wall_ms() + 500) / VR_SECOND;
+    g_autofree char *span = vr_duration_format(seconds * VR_SECOND);
+    return !time         ? g_strdup("unknown")
+           : seconds > 0 ? g_strconcat("in ", span, NULL)
+                         : g_strdup("any moment");
+}
+
+static void add_row(VrTable *table, const json_t *run)
+{
+    const char *node = vr_json_str(run, "node");
+    vr_table_add(table, vr_json_str(run, "tenant"));
+    vr_table_take(table, vr_text_of(json_object_get(run, "position")));
+    vr_table_take(table, vr_text_of(json_object_get(run, "priority")));
+    vr_table_take(table, node ? g_strdup("started") : time_until(vr_json_str(run, "estimatedStartAt")));
+    vr_table_take(table, time_until(vr_json_str(run, "estimatedFinishAt")));
+    vr_table_take(table,
+                  node ? g_strconcat("running on ", node, NULL) : g_strdup(vr_json_str(run, "reason")));
+}
+
+static bool show_queue(VrArgs *args, GError **error)
+{
+    VrFormat format;
+    g_autoptr(VrSession) session = vr_format_read(args, &format, error) ? vr_session_open(args, error) : NULL;
+    json_auto_t *queue =
+        session ? fetch_queue(session, vr_args_word(args, 0) ?: vr_session_named_tenant(session), error)
+                : NULL;
+    if (!queue || vr_print_as_data(format, queue))
+        return queue != NULL;
+
+    const json_t *runs = json_object_get(queue, "items");
+    g_autoptr(VrTable) table = vr_table_new();
+    if (json_array_size(runs) == 0)
+        vr_note("Nothing is queued or running.");
+    else if (format != VR_FORMAT_NAME)
+        vr_table_row(table, (const char *[]){"ID", "TENANT", "POSITION", "PRIORITY", "START", "FINISH",
+                                             "STATUS", NULL});
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        vr_table_add(table, vr_json_str(json_array_get(runs, i), "id"));
+        if (format != VR_FORMAT_NAME)
+            add_row(table, json_array_get(runs, i));
+        vr_table_end_row(table);
+    }
+    vr_table_print(table);
+    if (vr_json_int(queue, "unlisted") > 0)
+        vr_note("%" G_GINT64_FORMAT " more are waiting.", vr_json_int(queue, "unlisted"));
+    return true;
+}
+
+static void print_cancelled(const json_t *run)
+{
+    g_autofree char *too_late = g_strconcat("had already finished with ", vr_json_str(run, "result"), NULL);
+    vr_print_outcome("Run", vr_json_text(run, "id"),
+                     !vr_json_at(run, "cancelReason") ? too_late
+                     : vr_json_str(run, "result")     ? "cancelled"
+                                                      : "is being cancelled");
+}
+
+static bool cancel_many(VrSession *session, GError **error)
+{
+    const VrArgs *args = session->args;
+    const char *tenant = vr_session_tenant(session, error);
+    bool queued = vr_args_has(args, "queued"), running = vr_args_has(args, "running");
+    json_auto_t *filter = json_pack("{ss* ss* ss*}", "tenant", tenant, "state",
+                                    queued == running ? NULL
+                                    : queued          ? "QUEUED"
+                                                      : "RUNNING",
+                                    "runner", vr_args_get(args, "runner"));
+    json_auto_t *reply =
+        tenant ? vr_api_call(session->api, "POST", "/api/v1/queue/cancel", filter, error) : NULL;
+    const json_t *runs = json_object_get(reply, "items");
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        print_cancelled(json_array_get(runs, i));
+    if (reply && json_array_size(runs) == 0)
+        vr_note("There was nothing to cancel.");
+    return reply != NULL;
+}
+
+static bool cancel(VrArgs *args, GError **error)
+{
+    const char *runner = vr_args_get(args, "runner");
+    bool in_bulk =
+        vr_args_has(args, "all") || vr_args_has(args, "queued") || vr_args_has(args, "running") || runner;
+    if (in_bulk == (vr_args_word(args, 0) != NULL))
+        return vr_fail(error, VR_ERROR_USAGE,
+                       "name the runs, or choose them with --all, --queued, --running or --runner");
+    if (runner && !*runner)
+        return vr_fail(error, VR_ERROR_USAGE, "--runner is empty");
+    g_autoptr(VrSession) session = vr_session_open(args, error);
+    if (!session || in_bulk)
+        return session && cancel_many(session, error);
+    for (const char *const *id = vr_args_words(args); *id; id++) {
+        json_auto_t *run = vr_run_request(session, "POST", *id, "/cancel", error);
+        if (!run)
+            return false;
+        print_cancelled(run);
+    }
+    return true;
+}
+
+/* -1 on failure. */
+static int count_builds_on(VrSession *session, const json_t *runner, GError **error)
+{
+    json_auto_t *queue = fetch_queue(session, vr_json_str(runner, "spec.team"), error);
+    int count = 0;
+    size_t index;
+    json_t *run;
+    json_array_foreach (json_object_get(queue, "items"), index, run)
+        count += vr_str_equal(vr_json_text(run, "node"), vr_json_str(runner, "status.nodeName"));
+    return queue ? count : -1;
+}
+
+static bool drain(VrArgs *args, GError **error)
+{
+    const char *name = vr_args_word(args, 0);
+    int64_t timeout_ms = VR_DAY;
+    json_auto_t *pause = json_pack("{s{sb}}", "spec", "paused", true);
+    g_autoptr(VrSession) session =
+        vr_args_duration(args, "timeout", &timeout_ms, error) ? vr_session_open(args, error) : NULL;
+    json_auto_t *runner =
+        session ? vr_session_object(session, "PATCH", &vr_kind_runner, name, NULL, pause, error) : NULL;
+    if (!runner)
+        return false;
+
+    int64_t deadline = vr_monotonic_ms() + timeout_ms;
+    for (int said = 0, count; (count = count_builds_on(session, runner, error)) != 0; said = count) {
+        if (count < 0)
+            return false;
+        if (vr_monotonic_ms() >= deadline)
+            return vr_fail(error, VR_ERROR_UNAVAILABLE,
+                           "the runner is paused, but still busy; wait longer, or run: varroactl cancel "
+                           "--tenant %s --runner %s",
+                           vr_json_text(runner, "spec.team"), name);
+        if (count != said)
+            vr_note("Paused, and waiting for %d running build%s.", count, count == 1 ? "" : "s");
+        g_usleep(G_USEC_PER_SEC);
+    }
+    vr_print_outcome("Runner", name, "drained");
+    return true;
+}
+
+const VrCommand vr_ctl_queue = {
+    .name = "queue",
+    .usage = "[TEAM] [-o yaml|json|name]",
+    .summary = "List running and waiting runs, with their positions and estimated times",
+    .flags = (const VrFlag[]){VR_FLAG_TENANT, VR_FLAG_OUTPUT, {0}},
+    .most_words = 1,
+    .run = show_queue,
+};
+
+const VrCommand vr_ctl_cancel = {
+    .name = "cancel",
+    .usage = "RUN... | --tenant TEAM --all|--queued|--running|--runner NAME",
+    .summary = "Cancel queued or running runs",
+    .details = "A running build's processes get SIGTERM, and SIGKILL about ten seconds later.",
+    .flags = (const VrFlag[]){VR_FLAG_TENANT,
+                              {"all", NULL, "every unfinished run of the team"},
+                              {"queued", NULL, "those that wait"},
+                              {"running", NULL, "those that run"},
+                              {"runner", "NAME", "those on this runner"},
+                              {0}},
+    .most_words = UINT_MAX,
+    .run = cancel,
+};
+
+const VrCommand vr_ctl_runner_drain = {
+    .name = "runner drain",
+    .usage = "NAME [--timeout 30m]",
+    .summary = "Pause a runner, and wait for its builds to finish",
+    .flags = (const VrFlag[]){{"timeout", "DURATION", "how long to wait; by default 24h"}, {0}},
+    .least_words = 1,
+    .most_words = 1,
+    .run = drain,
+};

@@ -1,0 +1,172 @@
+/* A team's unfinished runs as a whole: listing them with estimates, and cancelling them together. */
+#include "handlers.h"
+#include "registry.h"
+#include "runs.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+#include "varroa/model/names.h"
+#include "varroa/queue/estimate.h"
+#include "varroa/store/ledger.h"
+
+#define HISTORY_RUNS 200
+#define MAX_LISTED_WAITING 1000
+
+static bool same_work(const json_t *run, const json_t *other)
+{
+    return json_equal(json_object_get(run, "command"), json_object_get(other, "command")) &&
+           json_equal(json_object_get(run, "label"), json_object_get(other, "label"));
+}
+
+/* The team's latest successes, each with its "durationMs". */
+static json_t *load_history(VrOperator *op, const VrTenant *tenant)
+{
+    bool more;
+    json_auto_t *rows =
+        vr_ledger_list_runs(op->store, tenant->uid, INT64_MAX, HISTORY_RUNS, "SUCCESS", &more, NULL);
+    json_t *history = json_array();
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *run = json_object_get(json_array_get(rows, i), "run");
+        int64_t duration =
+            vr_time_parse(vr_json_str(run, "finishedAt")) - vr_time_parse(vr_json_str(run, "startedAt"));
+        vr_json_put(run, "durationMs", json_integer(MAX(duration, 0)));
+        json_array_append(history, run);
+    }
+    return history;
+}
+
+/* The mean for the same command and label, or else for all of the team's work. */
+static int64_t expected_duration(const json_t *history, const VrRun *run)
+{
+    int64_t total = 0, alike_total = 0, alike = 0;
+    size_t index;
+    json_t *past;
+    json_array_foreach (history, index, past) {
+        bool same = same_work(past, run->document);
+        total += vr_json_int(past, "durationMs");
+        alike_total += same ? vr_json_int(past, "durationMs") : 0;
+        alike += same;
+    }
+    return alike ? alike_total / alike : index ? total / (int64_t)index : VR_UNKNOWN_MS;
+}
+
+static json_t *time_after(int64_t now, int64_t ms)
+{
+    g_autofree char *text = ms == VR_UNKNOWN_MS ? NULL : vr_time_format_precise(now + ms);
+    return text ? json_string(text) : json_null();
+}
+
+/* Without the command, which may be large. */
+static void add_item(json_t *items, const VrRun *run, unsigned position, int64_t now, int64_t start_ms,
+                     int64_t finish_ms)
+{
+    json_t *item = vr_run_view(run);
+    json_object_del(item, "command");
+    json_object_set_new(item, "position", position ? json_integer(position) : json_null());
+    json_object_set_new(item, "estimatedStartAt", time_after(now, start_ms));
+    json_object_set_new(item, "estimatedFinishAt", time_after(now, finish_ms));
+    json_array_append_new(items, item);
+}
+
+/* Returns how many of its waiting runs there was no room to list. */
+static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *items, unsigned *room)
+{
+    if (tenant->running == 0 && tenant->waiting.length == 0)
+        return 0;
+    int64_t now = vr_wall_ms();
+    json_auto_t *history = load_history(op, tenant);
+    g_autoptr(VrForecast) forecast = vr_forecast_new(tenant->nodes, vr_tenant_cap(op, tenant));
+    for (const GList *entry = op->running.head; entry; entry = entry->next) {
+        const VrRun *run = entry->data;
+        if (run->tenant != tenant)
+            continue;
+        int64_t elapsed = now - vr_time_parse(vr_json_str(run->document, "startedAt"));
+        int64_t left = vr_forecast_sum(expected_duration(history, run), -elapsed);
+        vr_forecast_add_running(forecast, &run->node->view, MAX(left, 0));
+        add_item(items, run, 0, now, VR_UNKNOWN_MS, MAX(left, 0));
+    }
+    unsigned position = 0;
+    for (const GList *entry = tenant->waiting.head; entry && *room > 0; entry = entry->next, --*room) {
+        const VrRun *run = entry->data;
+        int64_t duration = expected_duration(history, run);
+        int64_t start = vr_forecast_add_waiting(forecast, &run->demand, duration);
+        add_item(items, run, ++position, now, start, vr_forecast_sum(start, duration));
+    }
+    return tenant->waiting.length - position;
+}
+
+bool vr_handle_queue_list(VrCall *call, GError **error)
+{
+    const char *named = vr_request_query(call->request, "tenant");
+    bool one_team = call->team || (named && *named);
+    const json_t *team = one_team ? vr_call_team(call, named, error) : NULL;
+    if (one_team && !team)
+        return false;
+
+    json_t *items = json_array();
+    unsigned room = MAX_LISTED_WAITING, unlisted = 0;
+    g_autoptr(GPtrArray) teams = vr_registry_list(call->op, &vr_kind_team);
+    for (guint i = 0; i < teams->len; i++) {
+        if (!team || team == teams->pdata[i])
+            unlisted +=
+                list_tenant(call->op, g_hash_table_lookup(call->op->tenants, vr_object_name(teams->pdata[i])),
+                            items, &room);
+    }
+    json_auto_t *reply = json_pack("{so si}", "items", items, "unlisted", unlisted);
+    vr_call_reply(call, 200, reply);
+    return true;
+}
+
+static bool check_state(const char *text, GError **error)
+{
+    return vr_str_equal(text, "QUEUED") || vr_str_equal(text, "RUNNING") ||
+           vr_fail(error, VR_ERROR_INVALID, "must be QUEUED or RUNNING");
+}
+
+static void choose_runs(const GQueue *runs, const VrTenant *tenant, const json_t *filter, GPtrArray *chosen)
+{
+    const char *state = vr_json_str(filter, "state"), *runner = vr_json_str(filter, "runner");
+    for (const GList *entry = runs->head; entry; entry = entry->next) {
+        VrRun *run = entry->data;
+        if (run->tenant == tenant && (!state || vr_str_equal(state, vr_json_str(run->document, "state"))) &&
+            (!runner || (run->node && vr_str_equal(runner, run->node->runner))))
+            g_ptr_array_add(chosen, run);
+    }
+}
+
+bool vr_handle_queue_cancel(VrCall *call, GError **error)
+{
+    static const VrField fields[] = {
+        {"tenant", VR_FIELD_STRING, "The team.", .check = vr_check_dns_subdomain},
+        {"state", VR_FIELD_STRING, "Only runs in this state.", .check = check_state},
+        {"runner", VR_FIELD_STRING, "Only runs on this runner.", .check = vr_check_dns_subdomain},
+        {0},
+    };
+    json_auto_t *body = vr_call_json(call, error);
+    json_auto_t *filter = body ? vr_schema_check(fields, body, error) : NULL;
+    const json_t *team = filter ? vr_call_team(call, vr_json_str(filter, "tenant"), error) : NULL;
+    if (!team)
+        return false;
+    const char *runner = vr_json_str(filter, "runner");
+    if (runner &&
+        !vr_str_equal(vr_json_str(vr_registry_get(call->op, &vr_kind_runner, NULL, runner), "spec.team"),
+                      vr_object_name(team)))
+        return vr_fail(error, VR_ERROR_NOT_FOUND, "team %s has no runner \"%s\"", vr_object_name(team),
+                       runner);
+
+    const VrTenant *tenant = g_hash_table_lookup(call->op->tenants, vr_object_name(team));
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+    choose_runs(&tenant->waiting, tenant, filter, chosen);
+    choose_runs(&call->op->running, tenant, filter, chosen);
+    json_auto_t *reply = json_pack("{s[]}", "items");
+    for (guint i = 0; i < chosen->len; i++) {
+        VrRun *run = chosen->pdata[i];
+        vr_run_cancel(run, vr_call_caller(call));
+        json_array_append_new(json_object_get(reply, "items"),
+                              json_pack("{ss sO sO sO}", "id", run->id, "state",
+                                        json_object_get(run->document, "state"), "result",
+                                        json_object_get(run->document, "result"), "cancelReason",
+                                        json_object_get(run->document, "cancelReason")));
+    }
+    vr_call_reply(call, 200, reply);
+    return true;
+}
