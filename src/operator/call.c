@@ -243,3 +243,11 @@ const json_t *vr_call_team(const VrCall *call, const char *named, GError **error
         return team;
     return NULL;
 }
+
+bool vr_call_listed_team(const VrCall *call, const json_t **team, GError **error)
+{
+    const char *named = vr_request_query(call->request, "tenant");
+    bool one_team = call->team || (named && *named);
+    *team = one_team ? vr_call_team(call, named, error) : NULL;
+    return *team || !one_team;
+}

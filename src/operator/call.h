@@ -64,3 +64,5 @@ bool vr_call_query_int(const VrCall *call, const char *name, int64_t least, int6
 /* The team that a request is about: @named, or else the caller's own. It must exist and be the
  * caller's to use. Borrowed from the registry. */
 const json_t *vr_call_team(const VrCall *call, const char *named, GError **error);
+/* The same for a list's "tenant" parameter, where an admin who names no team gets NULL, for all. */
+bool vr_call_listed_team(const VrCall *call, const json_t **team, GError **error);

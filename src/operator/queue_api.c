@@ -96,10 +96,8 @@ static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *item
 
 bool vr_handle_queue_list(VrCall *call, GError **error)
 {
-    const char *named = vr_request_query(call->request, "tenant");
-    bool one_team = call->team || (named && *named);
-    const json_t *team = one_team ? vr_call_team(call, named, error) : NULL;
-    if (one_team && !team)
+    const json_t *team;
+    if (!vr_call_listed_team(call, &team, error))
         return false;
 
     json_t *items = json_array();

@@ -111,11 +111,10 @@ bool vr_handle_run_retry(VrCall *call, GError **error)
 
 bool vr_handle_run_list(VrCall *call, GError **error)
 {
-    const char *named = vr_request_query(call->request, "tenant");
-    bool one_team = call->team || (named && *named);
-    const json_t *team = one_team ? vr_call_team(call, named, error) : NULL;
+    const json_t *team;
     int64_t limit = DEFAULT_LIST_LENGTH;
-    if ((one_team && !team) || !vr_call_query_int(call, "limit", 1, MAX_LIST_LENGTH, &limit, error))
+    if (!vr_call_listed_team(call, &team, error) ||
+        !vr_call_query_int(call, "limit", 1, MAX_LIST_LENGTH, &limit, error))
         return false;
 
     /* The cursor is a run's id, since a sequence number would tell how much other teams run. */
