@@ -57,10 +57,7 @@ static bool check_usable(const json_t *secret, const char *label, GError **error
 static bool check_same_use(VrSession *session, const char *name, const char *label, GError **error)
 {
     json_auto_t *present = vr_session_object(session, "GET", &vr_kind_secret, name, NULL, NULL, NULL);
-    bool has_use = vr_secret_is_for(present, VR_RUNNER_CREDENTIAL) ||
-                   vr_secret_is_for(present, VR_CHECKOUT_CREDENTIAL) ||
-                   vr_secret_is_for(present, VR_TENANT_CREDENTIAL);
-    return !has_use || vr_secret_is_for(present, label) ||
+    return vr_secret_count_uses(present) == 0 || vr_secret_is_for(present, label) ||
            vr_fail(error, VR_ERROR_EXISTS,
                    "the Secret \"%s\" exists for another use; choose another name, or delete it first", name);
 }

@@ -52,10 +52,7 @@ static bool check_content(const json_t *object, const json_t *before, size_t byt
 
 static bool check_secret(json_t *secret, const json_t *before, GError **error)
 {
-    int uses = vr_secret_is_for(secret, VR_RUNNER_CREDENTIAL) +
-               vr_secret_is_for(secret, VR_CHECKOUT_CREDENTIAL) +
-               vr_secret_is_for(secret, VR_TENANT_CREDENTIAL);
-    if (uses > 1)
+    if (vr_secret_count_uses(secret) > 1)
         return vr_fail_field(error, "metadata.labels",
                              "a Secret has one use; keep only one of " VR_RUNNER_CREDENTIAL
                              ", " VR_CHECKOUT_CREDENTIAL " and " VR_TENANT_CREDENTIAL);

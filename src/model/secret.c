@@ -13,6 +13,12 @@ bool vr_secret_is_for(const json_t *secret, const char *use)
                         "true");
 }
 
+int vr_secret_count_uses(const json_t *secret)
+{
+    return vr_secret_is_for(secret, VR_RUNNER_CREDENTIAL) + vr_secret_is_for(secret, VR_CHECKOUT_CREDENTIAL) +
+           vr_secret_is_for(secret, VR_TENANT_CREDENTIAL);
+}
+
 /* NULL if absent. */
 static GString *value_of(const json_t *secret, const char *key)
 {

@@ -97,7 +97,7 @@ bool vr_handle_run_retry(VrCall *call, GError **error)
         return vr_fail(error, VR_ERROR_CONFLICT, "run %s has not finished; wait for it, or cancel it first",
                        id);
     json_auto_t *row = run ? json_pack("{ss sO}", "teamUid", run->team_uid, "input", run->request)
-                           : vr_ledger_find_run(call->op->store, id, error);
+                           : vr_ledger_find_whole_run(call->op->store, id, error);
     if (!row)
         return false;
     const json_t *team = vr_registry_get(call->op, &vr_kind_team, NULL, vr_json_text(view, "tenant"));

@@ -119,26 +119,30 @@ bool vr_tokens_load(VrOperator *op, const char *directory, GError **error)
     return true;
 }
 
+static bool knows_cell_logins(const json_t *record)
+{
+    return standing_of(vr_json_str(record, "role")) & (VR_AS_DOOR | VR_AS_PROBE);
+}
+
 static void revoke_all(VrOperator *op, const json_t *records)
 {
+    bool logins_are_known = false;
     size_t index;
     json_t *record;
     json_array_foreach (records, index, record) {
         vr_store_put(op->store, TOKEN_KIND, vr_json_text(record, "id"), NULL, false);
         json_object_del(op->tokens, vr_json_text(record, "hash"));
+        logins_are_known |= knows_cell_logins(record);
     }
     vr_calls_review(op, false);
+    if (logins_are_known)
+        vr_cells_change_logins(op);
 }
 
 void vr_tokens_revoke_for(VrOperator *op, const char *field, const char *name)
 {
     json_auto_t *records = records_with(op, field, name);
     revoke_all(op, records);
-}
-
-static bool knows_cell_logins(const json_t *record)
-{
-    return standing_of(vr_json_str(record, "role")) & (VR_AS_DOOR | VR_AS_PROBE);
 }
 
 void vr_tokens_tick(VrOperator *op)
@@ -151,8 +155,6 @@ void vr_tokens_tick(VrOperator *op)
             json_array_append(spent, record);
     }
     revoke_all(op, spent);
-    if (json_array_size(spent) > 0)
-        vr_cells_change_logins(op);
 }
 
 static json_t *shown(const json_t *record)
@@ -275,8 +277,6 @@ bool vr_handle_token_revoke(VrCall *call, GError **error)
             "this is the last server admin's token; create another first, with --role server-admin");
 
     revoke_all(call->op, records);
-    if (knows_cell_logins(record))
-        vr_cells_change_logins(call->op);
     json_auto_t *reply = shown(record);
     vr_call_reply(call, 200, reply);
     return true;

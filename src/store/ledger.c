@@ -117,9 +117,10 @@ static json_t *select_rows(VrStore *store, const char *sql, GVariant *values, Vr
                : NULL;
 }
 
-static json_t *select_one(VrStore *store, const char *sql, GVariant *values, GError **error)
+static json_t *select_one(VrStore *store, const char *sql, GVariant *values, VrRowCallback on_row,
+                          GError **error)
 {
-    json_auto_t *rows = select_rows(store, sql, values, read_whole_run, error);
+    json_auto_t *rows = select_rows(store, sql, values, on_row, error);
     if (rows && json_array_size(rows) == 0)
         vr_fail(error, VR_ERROR_NOT_FOUND, "there is no such run");
     return json_incref(json_array_get(rows, 0));
@@ -127,15 +128,21 @@ static json_t *select_one(VrStore *store, const char *sql, GVariant *values, GEr
 
 json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error)
 {
+    return select_one(store, "SELECT " RUN_COLUMNS " FROM runs WHERE id = ?", g_variant_new("(s)", id),
+                      read_run, error);
+}
+
+json_t *vr_ledger_find_whole_run(VrStore *store, const char *id, GError **error)
+{
     return select_one(store, "SELECT " RUN_COLUMNS ", input FROM runs WHERE id = ?", g_variant_new("(s)", id),
-                      error);
+                      read_whole_run, error);
 }
 
 json_t *vr_ledger_find_keyed_run(VrStore *store, const char *team_uid, const char *key, GError **error)
 {
     return select_one(store,
                       "SELECT " RUN_COLUMNS ", input FROM runs WHERE team_uid = ? AND idempotency_key = ?",
-                      g_variant_new("(ss)", team_uid, key), error);
+                      g_variant_new("(ss)", team_uid, key), read_whole_run, error);
 }
 
 json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit,

@@ -12,6 +12,8 @@
 
 /* Whether the label @use is set to "true". Accepts a NULL @secret. */
 bool vr_secret_is_for(const json_t *secret, const char *use);
+/* How many of the three labels above are. */
+int vr_secret_count_uses(const json_t *secret);
 
 /* {"username", "privateKey", "passphrase"?} as text. The error says how the data is malformed. */
 json_t *vr_secret_ssh_login(const json_t *secret, GError **error);

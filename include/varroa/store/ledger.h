@@ -24,13 +24,14 @@ void vr_ledger_put_step(VrStore *store, const VrStepEntry *entry);
 void vr_ledger_append_log(VrStore *store, const char *run, int64_t offset, GBytes *bytes);
 GBytes *vr_ledger_read_log(VrStore *store, const char *run, int64_t offset, size_t length, GError **error);
 
-/* Each row is {"sequence", "teamUid", "run"}. One that is found singly also has "input". */
+/* Each row is {"sequence", "teamUid", "run"}. */
 json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error);
+/* These two also unseal the row's "input". */
+json_t *vr_ledger_find_whole_run(VrStore *store, const char *id, GError **error);
 json_t *vr_ledger_find_keyed_run(VrStore *store, const char *team_uid, const char *idempotency_key,
                                  GError **error);
 /* Newest first, below the sequence number @before. A NULL @team_uid means every team, and a NULL
- * @result any. A page
- * also ends at 8 MiB, and @more says whether anything follows it. */
+ * @result any. A page also ends at 8 MiB, and @more says whether anything follows it. */
 json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit,
                             const char *result, bool *more, GError **error);
 /* Oldest first. Each row also has "input" and, once started, "step". */
