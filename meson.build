@@ -18,8 +18,10 @@ endif
 add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,relro,-z,now'), language: 'c')
 
 libraries = [
+  dependency('expat', version: '>= 2.4'),
   dependency('glib-2.0', version: '>= 2.70', include_type: 'system'),
   dependency('jansson', version: '>= 2.14'),
+  dependency('libarchive', version: '>= 3.6'),
   dependency('libcurl', version: '>= 7.84'),
   dependency('libmicrohttpd', version: '>= 0.9.73'),
   dependency('libssh', version: '>= 0.10'),

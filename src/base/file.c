@@ -19,6 +19,18 @@ char *vr_path_expand(const char *path)
                                                           : g_strdup(path);
 }
 
+bool vr_path_is_contained(const char *path)
+{
+    for (const char *part = path;; part++) {
+        size_t length = strcspn(part, "/");
+        if (length <= 2 && strspn(part, ".") == length)
+            return false;
+        part += length;
+        if (!*part)
+            return part - path <= PATH_MAX;
+    }
+}
+
 GBytes *vr_file_read(const char *path, size_t limit, GError **error)
 {
     g_auto(VrFd) fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);

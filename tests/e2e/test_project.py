@@ -4,7 +4,7 @@ import re
 from harness.lab import REPOSITORY, VARROACTL
 from harness.server import Server
 
-LAYERS = ["base", "model", "queue", "store", "client", "node"]
+LAYERS = ["base", "model", "queue", "report", "checkout", "store", "client", "node"]
 PAGES = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
 
 

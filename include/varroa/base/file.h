@@ -11,6 +11,9 @@ G_DEFINE_AUTO_CLEANUP_FREE_FUNC(VrFd, vr_fd_close, -1)
 /* A leading "~" is the home directory, for the places where no shell has seen to it. Caller frees. */
 char *vr_path_expand(const char *path);
 
+/* True if @path is relative, has no empty, "." or ".." part, and is at most 4,096 bytes. */
+bool vr_path_is_contained(const char *path);
+
 /* Reads at most @limit bytes; "-" is standard input. A NUL follows the returned bytes. */
 GBytes *vr_file_read(const char *path, size_t limit, GError **error);
 /* Reads a one-line file such as a token, without its BOM and surrounding white space. */

@@ -1,0 +1,30 @@
+/* checkout.h: clones a run's repositories with the git program, and packs them for a node.
+ * No credential is left in the result. Any number of checkouts may run at once, each on its own thread. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "varroa/base/json.h"
+
+/* All borrowed. */
+typedef struct {
+    /* [{"url", "ref"?, "directory"?}], already checked. Without a directory, the workspace itself. */
+    const json_t *repositories;
+    /* {"username"?, "password"?, "privateKey"?, "passphrase"?, "knownHosts"?, "caCertificate"?}, or NULL. */
+    const json_t *login;
+    const json_t *policy;          /* the destination policy */
+    const char *team_directory;    /* one team's mirrors and first-seen host keys; made if missing */
+    const char *scratch_directory; /* private and empty; the caller removes it */
+    int archive;                   /* a descriptor of an empty file, which gets a tree: see tree.h */
+    const atomic_bool *cancelled;  /* once it is set, the checkout ends within a second */
+    /* One line for the build's log, called on the checkout's thread. */
+    void (*note)(void *data, const char *line);
+    void *data;
+} VrCheckout;
+
+/* Blocks. Returns [{"url", "ref"?, "directory"?, "commit", "branch"?}], one for each repository. An error
+ * is VR_ERROR_FAILED only if this machine is at fault, rather than what the tenant named. */
+json_t *vr_checkout(const VrCheckout *checkout, GError **error);
+
+/* Blocks. Removes the mirrors under a @team_directory that no checkout has used for @idle_ms. */
+void vr_checkout_prune(const char *team_directory, int64_t idle_ms);

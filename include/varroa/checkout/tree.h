@@ -1,0 +1,22 @@
+/* tree.h: a tree is the files that a build starts with, as an uncompressed tar that GNU tar, bsdtar and
+ * busybox all read. It holds only directories, regular files and symbolic links, names no owner, and
+ * writes nothing outside the directory that it is unpacked in. An upload is a gzipped tar from a user.
+ * These calls block, and borrow their descriptors. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "varroa/base/error.h"
+
+#define VR_UPLOAD_MAX_BYTES (INT64_C(1) << 30)
+#define VR_TREE_MAX_BYTES (INT64_C(8) << 30)
+#define VR_TREE_MAX_ENTRIES 1000000
+
+/* Writes an upload of the working tree in @directory: what git would not ignore, without .git, whether or
+ * not it is in a repository. Sets @file_count. */
+bool vr_upload_pack(const char *directory, int upload, size_t *file_count, GError **error);
+
+/* Turns an untrusted upload, read from its start, into a tree. The error is VR_ERROR_FAILED only if this
+ * machine is at fault. */
+bool vr_upload_to_tree(int upload, int tree, const atomic_bool *cancelled, GError **error);

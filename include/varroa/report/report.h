@@ -1,0 +1,35 @@
+/* report.h: test results and static-analysis findings, read from the files that a build leaves.
+ * No I/O. The files are untrusted, and a report of any number of them stays within fixed bounds. */
+#pragma once
+
+#include "varroa/base/json.h"
+
+#define VR_REPORT_MAX_FILE_BYTES ((size_t)64 << 20)
+#define VR_REPORT_MAX_JSON_BYTES ((size_t)6 << 20)
+
+typedef struct VrReport VrReport;
+
+/* Returns a copy of @text without its secrets. */
+typedef char *(*VrScrub)(void *data, const char *text);
+
+/* Every text that is kept goes through @scrub, if that is not NULL, before it is cut to length.
+ * @workspace is the directory that the build ran in: file names inside it are made relative. */
+VrReport *vr_report_new(const char *workspace, VrScrub scrub, void *data);
+void vr_report_free(VrReport *report); /* accepts NULL */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrReport, vr_report_free)
+
+/* Adds the file that the build left at @path, and returns its format's name, which is told from its
+ * content. On failure nothing is added: the error is VR_ERROR_NOT_FOUND for a file that is no report at
+ * all, and otherwise says what is wrong with it, and where. Errors do not repeat @path. */
+const char *vr_report_add(VrReport *report, const char *path, const void *bytes, size_t length,
+                          GError **error);
+
+/* A new document of at most VR_REPORT_MAX_JSON_BYTES. The counts are exact, and "unlisted" says how many
+ * items there was no room for. Failed tests come first, and are the last to be left out.
+ *
+ *   {"tests": {"passed", "failed", "skipped", "unlisted", "items": [
+ *        {"name", "status": "PASSED"|"FAILED"|"SKIPPED", "report", "durationMs"?, "message"?, "details"?}]},
+ *    "findings": {"total", "unlisted", "items": [
+ *        {"tool", "report", "file", "startLine"?, "endLine"?, "startColumn"?, "endColumn"?, "rule"?,
+ *         "category"?, "priority"?, "message"}]}} */
+json_t *vr_report_document(const VrReport *report);
