@@ -11,6 +11,7 @@ if criterion.found()
       'test_marks.c',
       'test_mask.c',
       'test_patch.c',
+      'test_report.c',
       'test_schedule.c',
       'test_text.c',
       'test_yaml.c',

@@ -1,0 +1,266 @@
+/* JUnit XML. It has no one schema, so the suites' own counters are ignored and the cases are counted. */
+#include <string.h>
+
+#include "varroa/base/text.h"
+#include "xml.h"
+
+#define MAX_SCOPE_BYTES (VR_MAX_NAME_BYTES / 2) /* so that a case's own name always shows */
+#define MAX_SECONDS 1e9
+
+/* What a case's children say, from the weakest to the strongest. */
+typedef enum {
+    MARK_NONE,
+    MARK_FLAKY,
+    MARK_SKIPPED,
+    MARK_RERUN,
+    MARK_FAILED,
+} Mark;
+
+typedef struct {
+    char *name, *classname;
+    char *message, *type; /* of the first child with the strongest mark */
+    char *later_message;  /* of the child being read, if it is not that one */
+    GString *details, *output;
+    int64_t duration_ms;
+    Mark mark, status;
+    bool stands_for_suite;
+} Case;
+
+typedef struct {
+    char *suites[VR_XML_MAX_DEPTH + 1]; /* the whole path of each open suite */
+    int depth;
+    Case *test;
+} JUnit;
+
+static void case_free(Case *test)
+{
+    if (!test)
+        return;
+    g_free(test->name);
+    g_free(test->classname);
+    g_free(test->message);
+    g_free(test->type);
+    g_free(test->later_message);
+    g_string_free(test->details, TRUE);
+    g_string_free(test->output, TRUE);
+    g_free(test);
+}
+
+static bool is_one_of(const char *word, const char *const *choices)
+{
+    for (; word && *choices; choices++) {
+        if (g_ascii_strcasecmp(word, *choices) == 0)
+            return true;
+    }
+    return false;
+}
+#define IS_ONE_OF(word, ...) is_one_of(word, (const char *const[]){__VA_ARGS__, NULL})
+
+/* Seconds as any locale writes them: the last separator is the decimal one, unless it is repeated. */
+static int64_t duration_of(const char *time)
+{
+    char plain[64], *out = plain, *end;
+    if (!time || strlen(time) >= sizeof plain)
+        return -1;
+    const char *point = NULL;
+    for (const char *at = time; (at = strpbrk(at, ".,")); at++)
+        point = at;
+    if (point && strchr(time, *point) != point)
+        point = NULL;
+    for (const char *at = time; *at; at++) {
+        if (at == point)
+            *out++ = '.';
+        else if (!strchr("., '", *at) && (guchar)*at < 0x80)
+            *out++ = *at;
+    }
+    *out = '\0';
+    double seconds = g_ascii_strtod(plain, &end);
+    if (end == plain || !IS_ONE_OF(end, "", "s") || !(seconds >= 0 && seconds <= MAX_SECONDS))
+        return -1;
+    return ((int64_t)(seconds * 2000) + 1) / 2;
+}
+
+static Mark mark_of_status(const char *status)
+{
+    if (IS_ONE_OF(status, "fail", "failed", "failure", "error", "errored"))
+        return MARK_FAILED;
+    return IS_ONE_OF(status, "notrun", "disabled", "skipped", "suppressed", "ignored", "pending")
+               ? MARK_SKIPPED
+               : MARK_NONE;
+}
+
+static Mark mark_of_child(const char *name)
+{
+    return IS_ONE_OF(name, "failure", "error")             ? MARK_FAILED
+           : IS_ONE_OF(name, "rerunFailure", "rerunError") ? MARK_RERUN
+           : IS_ONE_OF(name, "skipped")                    ? MARK_SKIPPED
+           : IS_ONE_OF(name, "flakyFailure", "flakyError") ? MARK_FLAKY
+                                                           : MARK_NONE;
+}
+
+/* "scope.name", unless one of them already says the other. */
+static char *qualified(const char *scope, const char *name)
+{
+    if (!*name)
+        return g_strdup(scope);
+    if (!*scope || (g_str_has_prefix(name, scope) && strchr(".:/\\#$ ", name[strlen(scope)])))
+        return g_strdup(name);
+    /* Mocha has the full title as the name, and its last part as the class. */
+    if (g_str_has_suffix(name, scope) && name[strlen(name) - strlen(scope) - 1] == ' ')
+        return g_strdup(name);
+    return g_strconcat(scope, ".", name, NULL);
+}
+
+static const char *suite_path(const JUnit *junit)
+{
+    return junit->suites[junit->depth] ?: "";
+}
+
+static void open_suite(JUnit *junit, const VrSink *sink, const char *name)
+{
+    /* What pytest and CTest call a suite that has no name. */
+    g_autofree char *own =
+        vr_sink_text(sink, IS_ONE_OF(name, "pytest", "(empty)") ? NULL : name, MAX_SCOPE_BYTES);
+    g_autofree char *path = qualified(suite_path(junit), own);
+    junit->suites[++junit->depth] = g_strdup(strlen(path) > MAX_SCOPE_BYTES ? own : path);
+}
+
+static Case *case_new(void)
+{
+    Case *test = g_new0(Case, 1);
+    test->details = g_string_new(NULL);
+    test->output = g_string_new(NULL);
+    test->duration_ms = -1;
+    return test;
+}
+
+static Case *open_case(const VrXmlElement *element)
+{
+    Case *test = case_new();
+    test->name = g_strdup(vr_xml_attribute(element, "name"));
+    test->classname = g_strdup(vr_xml_attribute(element, "classname") ?: vr_xml_attribute(element, "class"));
+    test->duration_ms = duration_of(vr_xml_attribute(element, "time"));
+    test->status = mark_of_status(vr_xml_attribute(element, "status"))
+                       ?: mark_of_status(vr_xml_attribute(element, "result"));
+    return test;
+}
+
+static VrXmlStep open_child(Case *test, const VrXmlElement *element)
+{
+    if (IS_ONE_OF(element->name, "system-out", "system-err"))
+        return VR_XML_TEXT;
+    Mark mark = mark_of_child(element->name);
+    if (mark == MARK_NONE || mark < test->mark)
+        return VR_XML_SKIP;
+    const char *message = vr_xml_attribute(element, "message");
+    vr_str_set(&test->later_message, mark == test->mark ? message : NULL);
+    if (mark > test->mark) {
+        test->mark = mark;
+        vr_str_set(&test->message, message);
+        vr_str_set(&test->type, vr_xml_attribute(element, "type"));
+        g_string_truncate(test->details, 0);
+    }
+    return VR_XML_TEXT;
+}
+
+static bool is_blank(const char *text)
+{
+    return !text || !text[strspn(text, " \t\r\n")];
+}
+
+static void append_paragraph(GString *out, const char *text)
+{
+    if (!is_blank(text))
+        g_string_append(g_string_append(out, out->len ? "\n\n" : ""), text);
+}
+
+static char *name_of(const JUnit *junit, const VrSink *sink)
+{
+    const Case *test = junit->test;
+    if (test->stands_for_suite)
+        return g_strdup(*suite_path(junit) ? suite_path(junit) : sink->report);
+    /* Node's runner calls every class "test". */
+    if (!test->classname || (vr_str_equal(test->classname, "test") && *suite_path(junit))) {
+        g_autofree char *name = vr_sink_text(sink, test->name, VR_MAX_NAME_BYTES);
+        return qualified(suite_path(junit), name);
+    }
+    bool repeated = vr_str_equal(test->classname, test->name);
+    g_autofree char *scope = vr_sink_text(sink, repeated ? NULL : test->classname, MAX_SCOPE_BYTES);
+    g_autofree char *name = vr_sink_text(sink, test->name, VR_MAX_NAME_BYTES);
+    return qualified(scope, name);
+}
+
+static void list_case(const JUnit *junit, VrSink *sink, VrRank rank)
+{
+    const Case *test = junit->test;
+    /* CTest says why only in the output. */
+    const GString *text = rank == VR_RANK_FAILED && test->details->len == 0 ? test->output : test->details;
+    g_autofree char *name = name_of(junit, sink);
+    g_autofree char *details = vr_sink_text(sink, text->str, VR_MAX_DETAILS_BYTES);
+    g_autofree char *first_line = g_strndup(details, strcspn(details, "\n"));
+    const char *why = test->message ?: *first_line ? first_line : test->type;
+    g_autofree char *flaky = rank == VR_RANK_PASSED && test->mark == MARK_FLAKY
+                                 ? g_strconcat("passed on a rerun", why ? ", after: " : "", why, NULL)
+                                 : NULL;
+    vr_sink_test(sink, &(VrTestResult){rank, name, flaky ?: why, details, test->duration_ms});
+}
+
+static void close_case(JUnit *junit, VrSink *sink)
+{
+    Mark mark = MAX(junit->test->mark, junit->test->status);
+    VrRank rank = mark >= MARK_RERUN     ? VR_RANK_FAILED
+                  : mark == MARK_SKIPPED ? VR_RANK_SKIPPED
+                                         : VR_RANK_PASSED;
+    if (vr_listing_count(sink->listing, rank))
+        list_case(junit, sink, rank);
+    case_free(g_steal_pointer(&junit->test));
+}
+
+static VrXmlStep on_open(void *state, VrSink *sink, const VrXmlElement *element)
+{
+    JUnit *junit = state;
+    if (junit->test)
+        return open_child(junit->test, element);
+    if (vr_str_equal(element->name, "testcase")) {
+        junit->test = open_case(element);
+        return VR_XML_ENTER;
+    }
+    if (mark_of_child(element->name) == MARK_FAILED) {
+        junit->test = case_new();
+        junit->test->stands_for_suite = true;
+        return open_child(junit->test, element);
+    }
+    if (!IS_ONE_OF(element->name, "testsuite", "testsuites"))
+        return VR_XML_SKIP;
+    open_suite(junit, sink,
+               vr_str_equal(element->name, "testsuite") ? vr_xml_attribute(element, "name") : NULL);
+    return VR_XML_ENTER;
+}
+
+static void on_close(void *state, VrSink *sink, const char *name, const char *text)
+{
+    JUnit *junit = state;
+    Case *test = junit->test;
+    if (!test) {
+        g_free(junit->suites[junit->depth--]);
+        return;
+    }
+    if (mark_of_child(name) != MARK_NONE)
+        append_paragraph(test->details, is_blank(text) ? test->later_message : text);
+    else
+        append_paragraph(test->output, text);
+    if (test->stands_for_suite || vr_str_equal(name, "testcase"))
+        close_case(junit, sink);
+}
+
+static void clear(void *state)
+{
+    JUnit *junit = state;
+    while (junit->depth > 0)
+        g_free(junit->suites[junit->depth--]);
+    case_free(junit->test);
+}
+
+const VrXmlFormat vr_junit_format = {
+    "JUnit", {"testsuites", "testsuite", "testcase"}, sizeof(JUnit), on_open, on_close, clear,
+};

@@ -1,0 +1,137 @@
+#include "listing.h"
+
+#include "varroa/report/report.h"
+
+#define ROOM (VR_REPORT_MAX_JSON_BYTES - 1024) /* less the counts and the keys around the items */
+#define DETAILS_ROOM (ROOM / 2)
+#define MIN_ITEM_BYTES 128 /* a tiny item takes far more memory than text */
+
+/* An entry of VR_RANK_DETAILS stands for that one field of its item. */
+typedef struct {
+    json_t *item;
+    size_t bytes;
+} Entry;
+
+struct VrListing {
+    GQueue entries[VR_RANKS];
+    json_int_t counts[VR_RANKS];
+    size_t bytes, details_bytes;
+    int full; /* this rank takes no more, and those after it are empty */
+};
+
+VrListing *vr_listing_new(const VrListing *into)
+{
+    VrListing *listing = g_new0(VrListing, 1);
+    listing->full = into ? into->full : VR_RANKS;
+    return listing;
+}
+
+static void discard(int rank, Entry *entry)
+{
+    if (rank == VR_RANK_DETAILS)
+        json_object_del(entry->item, "details");
+    json_decref(entry->item);
+    g_free(entry);
+}
+
+static void drop_last(VrListing *listing, int rank)
+{
+    Entry *entry = g_queue_pop_tail(&listing->entries[rank]);
+    listing->bytes -= entry->bytes;
+    if (rank == VR_RANK_DETAILS)
+        listing->details_bytes -= entry->bytes;
+    discard(rank, entry);
+}
+
+static void drop_from(VrListing *listing, int rank)
+{
+    for (; rank < VR_RANKS; rank++) {
+        while (listing->entries[rank].length > 0)
+            drop_last(listing, rank);
+    }
+}
+
+void vr_listing_free(VrListing *listing)
+{
+    if (listing)
+        drop_from(listing, 0);
+    g_free(listing);
+}
+
+static void push(VrListing *listing, int rank, Entry *entry)
+{
+    size_t details_bytes = listing->details_bytes + (rank == VR_RANK_DETAILS ? entry->bytes : 0);
+    if (rank >= listing->full || details_bytes > DETAILS_ROOM) {
+        discard(rank, entry);
+        return;
+    }
+    g_queue_push_tail(&listing->entries[rank], entry);
+    listing->bytes += entry->bytes;
+    listing->details_bytes = details_bytes;
+    for (int last = VR_RANKS - 1; last >= 0; last--) {
+        while (listing->bytes > ROOM && listing->entries[last].length > 0) {
+            drop_last(listing, last);
+            listing->full = last;
+        }
+    }
+}
+
+bool vr_listing_count(VrListing *listing, VrRank rank)
+{
+    listing->counts[rank]++;
+    return (int)rank < listing->full;
+}
+
+static Entry *entry_new(json_t *item, size_t bytes)
+{
+    return g_memdup2(&(Entry){json_incref(item), bytes}, sizeof(Entry));
+}
+
+static size_t dumped_bytes(const json_t *value)
+{
+    return json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY);
+}
+
+void vr_listing_add(VrListing *listing, VrRank rank, json_t *item)
+{
+    const json_t *details = rank == VR_RANK_FAILED ? json_object_get(item, "details") : NULL;
+    size_t details_bytes = details ? sizeof ",\"details\":" - 1 + dumped_bytes(details) : 0;
+    size_t bytes = dumped_bytes(item) + 1 - details_bytes;
+    push(listing, rank, entry_new(item, MAX(bytes, MIN_ITEM_BYTES)));
+    if (details)
+        push(listing, VR_RANK_DETAILS, entry_new(item, details_bytes));
+    json_decref(item);
+}
+
+void vr_listing_merge(VrListing *listing, VrListing *other)
+{
+    for (int rank = 0; rank < VR_RANKS; rank++) {
+        listing->counts[rank] += other->counts[rank];
+        for (Entry *entry; (entry = g_queue_pop_head(&other->entries[rank]));)
+            push(listing, rank, entry);
+    }
+    listing->full = MIN(listing->full, other->full);
+    drop_from(listing, listing->full + 1);
+}
+
+/* Returns how many were left out. */
+static json_int_t copy_items(const VrListing *listing, VrRank rank, json_t *items)
+{
+    for (const GList *link = listing->entries[rank].head; link; link = link->next)
+        json_array_append_new(items, json_deep_copy(((const Entry *)link->data)->item));
+    return listing->counts[rank] - listing->entries[rank].length;
+}
+
+json_t *vr_listing_document(const VrListing *listing)
+{
+    const json_int_t *counts = listing->counts;
+    json_t *tests = json_array(), *findings = json_array();
+    json_int_t unlisted_tests = copy_items(listing, VR_RANK_FAILED, tests);
+    unlisted_tests += copy_items(listing, VR_RANK_SKIPPED, tests);
+    unlisted_tests += copy_items(listing, VR_RANK_PASSED, tests);
+    json_int_t unlisted_findings = copy_items(listing, VR_RANK_FINDING, findings);
+    return json_pack("{s:{s:I, s:I, s:I, s:I, s:o}, s:{s:I, s:I, s:o}}", "tests", "passed",
+                     counts[VR_RANK_PASSED], "failed", counts[VR_RANK_FAILED], "skipped",
+                     counts[VR_RANK_SKIPPED], "unlisted", unlisted_tests, "items", tests, "findings", "total",
+                     counts[VR_RANK_FINDING], "unlisted", unlisted_findings, "items", findings);
+}

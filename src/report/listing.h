@@ -1,0 +1,28 @@
+/* listing.h: exact counts, and as many of the items as a document has room for. */
+#pragma once
+
+#include "varroa/base/json.h"
+
+/* When room runs out, the last rank gives way first. */
+typedef enum {
+    VR_RANK_FAILED,
+    VR_RANK_DETAILS, /* of failed tests, so that long stack traces cannot push names out */
+    VR_RANK_FINDING,
+    VR_RANK_SKIPPED,
+    VR_RANK_PASSED,
+    VR_RANKS,
+} VrRank;
+
+typedef struct VrListing VrListing;
+
+/* @into, which may be NULL, is the listing that this one will be merged into. */
+VrListing *vr_listing_new(const VrListing *into);
+void vr_listing_free(VrListing *listing); /* accepts NULL */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrListing, vr_listing_free)
+
+/* Counts one item, and says whether it is worth building for vr_listing_add(). */
+bool vr_listing_count(VrListing *listing, VrRank rank);
+void vr_listing_add(VrListing *listing, VrRank rank, json_t *item); /* steals @item */
+/* Takes the items out of @other. */
+void vr_listing_merge(VrListing *listing, VrListing *other);
+json_t *vr_listing_document(const VrListing *listing);

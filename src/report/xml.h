@@ -1,0 +1,38 @@
+/* xml.h: streams an XML report through the reader that its root element calls for. */
+#pragma once
+
+#include "sink.h"
+
+#define VR_XML_MAX_DEPTH 128
+
+typedef struct {
+    const char *name; /* without its namespace prefix */
+    int depth;        /* 0 for the root */
+    const char **attributes;
+} VrXmlElement;
+
+typedef enum {
+    VR_XML_SKIP,  /* nothing more is heard of the element */
+    VR_XML_ENTER, /* its children are opened, and then it is closed */
+    VR_XML_TEXT,  /* it is closed with all the text inside it */
+} VrXmlStep;
+
+/* The state starts as zeroes. `clear` is called even if the file breaks off. */
+typedef struct {
+    const char *name;
+    const char *roots[4];
+    size_t state_size;
+    VrXmlStep (*open)(void *state, VrSink *sink, const VrXmlElement *element);
+    void (*close)(void *state, VrSink *sink, const char *name, const char *text);
+    void (*clear)(void *state);
+} VrXmlFormat;
+
+extern const VrXmlFormat vr_junit_format, vr_checkstyle_format, vr_pmd_format, vr_cpd_format,
+    vr_spotbugs_format;
+
+/* Returns the format's name, and spoils @text. A file that is @expected to be a report is broken if it is
+ * malformed; any other is, only if it starts as a report. With no report, NULL leaves @error unset. */
+const char *vr_xml_read(VrSink *sink, char *text, bool expected, GError **error);
+
+const char *vr_xml_attribute(const VrXmlElement *element, const char *name); /* NULL if absent or blank */
+int vr_xml_position(const VrXmlElement *element, const char *name);          /* 0 unless it is positive */
