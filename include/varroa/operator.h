@@ -5,6 +5,12 @@
 
 typedef struct VrOperator VrOperator;
 
+typedef struct {
+    int64_t heartbeat_ms;
+    int64_t max_log_bytes;
+    int64_t keep_ms, keep_runs; /* of each team's finished runs, unless it has its own */
+} VrLimits;
+
 /* Copied by vr_operator_new(). */
 typedef struct {
     const char *data_directory;
@@ -13,7 +19,7 @@ typedef struct {
     const char *fingerprint; /* of this server's generated CA, if it has one */
     bool has_door;           /* a door shares this server's port */
     json_t *destinations;    /* the destination policy */
-    int64_t heartbeat_ms;
+    VrLimits limits;
 } VrOperatorSetup;
 
 /* All three are called while @loop is stopped. */

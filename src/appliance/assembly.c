@@ -109,7 +109,7 @@ static bool add_operator(VrAssembly *assembly, GError **error)
                                            .fingerprint = assembly->fingerprint,
                                            .has_door = vr_settings_has_role(settings, &vr_role_door),
                                            .destinations = settings->destinations,
-                                           .heartbeat_ms = settings->heartbeat_ms},
+                                           .limits = settings->limits},
                         error);
     return assembly->op != NULL;
 }

@@ -64,6 +64,9 @@ const VrCommand vr_command_serve = {
             {"deny-destination", "CIDR", "never let tenants name hosts in these networks", .repeats = true},
             {"allow-loopback", NULL, "let tenants name loopback hosts, though the server listens elsewhere"},
             {"heartbeat", "DURATION", "how often runners are pinged; by default 15s"},
+            {"max-log", "SIZE", "of a longer log, the head and the tail are kept; by default 256Mi"},
+            {"keep-for", "DURATION", "how long a finished run is kept; by default 90d"},
+            {"keep-runs", "N", "how many finished runs of each team are kept; by default 10000"},
             {0}},
     .run = serve,
 };

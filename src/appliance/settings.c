@@ -6,6 +6,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/destination.h"
 #include "varroa/model/names.h"
+#include "varroa/model/quantity.h"
 
 static const VrRole *const known_roles[] = {&vr_role_cell, &vr_role_door, &vr_role_probe, &vr_role_webhook};
 
@@ -70,16 +71,30 @@ static bool refuse_flags(VrArgs *args, const char *const *flags, const char *why
     return true;
 }
 
+static bool read_limits(VrLimits *limits, VrArgs *args, GError **error)
+{
+    if (!vr_args_duration(args, "heartbeat", &limits->heartbeat_ms, error) ||
+        !vr_args_duration(args, "keep-for", &limits->keep_ms, error) ||
+        !vr_args_int(args, "keep-runs", 1, 10000000, &limits->keep_runs, error))
+        return false;
+    if (limits->heartbeat_ms < 200 || limits->heartbeat_ms > 10 * VR_MINUTE)
+        return vr_fail(error, VR_ERROR_USAGE, "--heartbeat must be from 200ms to 10m");
+    if (limits->keep_ms <= 0)
+        return vr_fail(error, VR_ERROR_USAGE, "--keep-for must be more than 0s");
+    return !vr_args_has(args, "max-log") ||
+           (vr_bytes_parse(vr_args_get(args, "max-log"), &limits->max_log_bytes, NULL) &&
+            limits->max_log_bytes >= 4096) ||
+           vr_fail(error, VR_ERROR_USAGE, "--max-log must be a size of at least 4Ki, such as 256Mi");
+}
+
 static bool read_operator_flags(VrSettings *settings, VrArgs *args, GError **error)
 {
     if (!refuse_flags(
             args,
             (const char *[]){"server", "token-file", "ca-file", "ca-fingerprint", "advertise-url", NULL},
             "is for roles apart from the operator; name them with --role, or remove it", error) ||
-        !vr_args_duration(args, "heartbeat", &settings->heartbeat_ms, error))
+        !read_limits(&settings->limits, args, error))
         return false;
-    if (settings->heartbeat_ms < 200 || settings->heartbeat_ms > 10 * VR_MINUTE)
-        return vr_fail(error, VR_ERROR_USAGE, "--heartbeat must be from 200ms to 10m");
     settings->destinations = vr_destination_policy_new(
         vr_host_is_loopback(settings->host) || vr_args_has(args, "allow-loopback"),
         vr_args_all(args, "allow-destination"), vr_args_all(args, "deny-destination"), error);
@@ -89,10 +104,10 @@ static bool read_operator_flags(VrSettings *settings, VrArgs *args, GError **err
 static bool read_apart_flags(VrSettings *settings, VrArgs *args, GError **error)
 {
     const char *const *files = vr_args_all(args, "token-file");
-    if (!refuse_flags(
-            args,
-            (const char *[]){"heartbeat", "allow-loopback", "allow-destination", "deny-destination", NULL},
-            "is the operator's setting, which passes it on to the other roles", error) ||
+    if (!refuse_flags(args,
+                      (const char *[]){"heartbeat", "max-log", "keep-for", "keep-runs", "allow-loopback",
+                                       "allow-destination", "deny-destination", NULL},
+                      "is the operator's setting, which passes it on to the other roles", error) ||
         !vr_args_require(args, "server", error) || !vr_args_require(args, "token-file", error))
         return false;
     if (g_strv_length((char **)files) != settings->roles->len)
@@ -159,7 +174,7 @@ VrSettings *vr_settings_read(VrArgs *args, GError **error)
                      .tokens = g_ptr_array_new_with_free_func((GDestroyNotify)vr_secret_free),
                      .data_directory = g_strdup(vr_args_get(args, "data-dir")) ?: vr_default_data_directory(),
                      .cell_name = vr_args_get(args, "cell") ?: VR_DEFAULT_CELL,
-                     .heartbeat_ms = 15 * VR_SECOND};
+                     .limits = {15 * VR_SECOND, 256 << 20, 90 * VR_DAY, 10000}};
     bool sound = read_roles(settings, args, error) && read_listening(settings, args, error) &&
                  read_url(args, "public-url", &settings->public_url, error) &&
                  read_url(args, "door-url", &settings->door_url, error) &&

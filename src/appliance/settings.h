@@ -3,6 +3,7 @@
 
 #include "varroa/base/args.h"
 #include "varroa/base/json.h"
+#include "varroa/operator.h"
 #include "varroa/role.h"
 
 typedef struct {
@@ -19,7 +20,7 @@ typedef struct {
     VrEndpoint *public_url, *door_url, *advertise_url; /* each NULL unless given */
     const char *cell_name;
     json_t *destinations;
-    int64_t heartbeat_ms;
+    VrLimits limits;
 } VrSettings;
 
 /* Absent flags take their defaults, so any command's @args will do. */

@@ -6,6 +6,8 @@
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 
+#define MAX_SOCKET_PATH 108
+
 static bool is_visible_ascii(const char *text)
 {
     for (; *text; text++) {
@@ -43,7 +45,8 @@ VrEndpoint *vr_endpoint_new(const char *url, const VrTrust *trust, GError **erro
         *strrchr(endpoint->url, '/') = '\0';
     endpoint->prefix = endpoint->url + strlen(endpoint->origin);
     if (trust)
-        endpoint->trust = (VrTrust){g_strdup(trust->ca_pem), g_strdup(trust->fingerprint)};
+        endpoint->trust = (VrTrust){g_strdup(trust->ca_pem), g_strdup(trust->fingerprint),
+                                    g_strdup(trust->certificate_pem), g_strdup(trust->key_pem)};
     return endpoint;
 }
 
@@ -63,6 +66,41 @@ VrEndpoint *vr_endpoint_new_local(const char *abstract_socket)
     return endpoint;
 }
 
+VrEndpoint *vr_endpoint_new_docker(const char *host, const VrTrust *trust, GError **error)
+{
+    bool local = g_str_has_prefix(host, "unix:///") && strlen(host) < strlen("unix://") + MAX_SOCKET_PATH;
+    g_autofree char *url = g_str_has_prefix(host, "tcp://")
+                               ? g_strconcat(trust ? "https" : "http", host + strlen("tcp"), NULL)
+                               : g_strdup(local ? "http://localhost:80" : "");
+    g_autoptr(VrEndpoint) endpoint = vr_endpoint_new(url, local ? NULL : trust, NULL);
+    if (!endpoint || !strchr(strrchr(endpoint->authority, ']') ?: endpoint->authority, ':')) {
+        vr_fail(error, VR_ERROR_INVALID,
+                "must be unix:///PATH, of at most %d bytes, or tcp://HOST:PORT; for an engine behind SSH, "
+                "register the machine as a runner and name that",
+                MAX_SOCKET_PATH - 1);
+        return NULL;
+    }
+    endpoint->unix_socket = local ? g_strdup(host + strlen("unix://")) : NULL;
+    endpoint->is_foreign = true;
+    g_free(endpoint->origin);
+    endpoint->origin = g_strdup(host);
+    return g_steal_pointer(&endpoint);
+}
+
+VrEndpoint *vr_endpoint_new_dialled(const char *name, int (*dial)(void *data), void *data)
+{
+    /* libcurl wants an address that needs no DNS, and keeps a connection for the URL that made it. */
+    guint hash = g_str_hash(name);
+    g_autofree char *url =
+        g_strdup_printf("http://127.%u.%u.%u", hash >> 16 & 255, hash >> 8 & 255, hash & 255);
+    VrEndpoint *endpoint = vr_endpoint_new(url, NULL, NULL);
+    vr_str_set(&endpoint->origin, name);
+    endpoint->dial = dial;
+    endpoint->dial_data = data;
+    endpoint->is_foreign = true;
+    return endpoint;
+}
+
 VrEndpoint *vr_endpoint_ref(VrEndpoint *endpoint)
 {
     return g_atomic_rc_box_acquire(endpoint);
@@ -79,6 +117,9 @@ static void endpoint_clear(void *data)
     g_free(endpoint->abstract_socket);
     g_free((char *)endpoint->trust.ca_pem);
     g_free((char *)endpoint->trust.fingerprint);
+    g_free((char *)endpoint->trust.certificate_pem);
+    vr_secret_free((char *)endpoint->trust.key_pem);
+    g_free(endpoint->unix_socket);
 }
 
 void vr_endpoint_unref(VrEndpoint *endpoint)

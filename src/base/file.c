@@ -97,6 +97,26 @@ bool vr_file_write(const char *path, const void *bytes, size_t length, int mode,
     return vr_directory_sync(directory, error);
 }
 
+int vr_file_scratch(const char *directory, GError **error)
+{
+    g_autofree char *path = g_build_filename(directory, "varroa-XXXXXX", NULL);
+    int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0)
+        vr_fail_errno(error, "cannot make a file in %s", directory);
+    else
+        unlink(path);
+    return fd;
+}
+
+GBytes *vr_file_read_at(int fd, int64_t offset, size_t length)
+{
+    g_autofree char *bytes = g_malloc(length);
+    ssize_t count = TEMP_FAILURE_RETRY(pread(fd, bytes, length, offset));
+    if (count == 0)
+        errno = ENODATA;
+    return count > 0 ? g_bytes_new_take(g_steal_pointer(&bytes), (gsize)count) : NULL;
+}
+
 bool vr_directory_make(const char *path, GError **error)
 {
     return g_mkdir_with_parents(path, 0700) == 0 ||

@@ -68,6 +68,22 @@ static void add_header(VrFetch *fetch, const char *name, const char *value)
     vr_secret_free(line);
 }
 
+static curl_socket_t on_open_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    const VrEndpoint *endpoint = data;
+    return endpoint->dial(endpoint->dial_data);
+}
+
+static int on_socket_opened(void *data, curl_socket_t fd, curlsocktype purpose)
+{
+    return CURL_SOCKOPT_ALREADY_CONNECTED;
+}
+
+static bool is_direct(const VrEndpoint *endpoint)
+{
+    return endpoint->abstract_socket || endpoint->unix_socket || endpoint->dial;
+}
+
 static VrFetch *fetch_new(VrHttpClient *client, const VrFetchSpec *spec, CURL *easy, const char *url)
 {
     VrFetch *fetch = g_new(VrFetch, 1);
@@ -86,7 +102,15 @@ static VrFetch *fetch_new(VrHttpClient *client, const VrFetchSpec *spec, CURL *e
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "varroa/" VR_VERSION);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)spec->timeout_ms);
-    curl_easy_setopt(easy, CURLOPT_ABSTRACT_UNIX_SOCKET, spec->endpoint->abstract_socket);
+    if (spec->endpoint->unix_socket)
+        curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, spec->endpoint->unix_socket);
+    else
+        curl_easy_setopt(easy, CURLOPT_ABSTRACT_UNIX_SOCKET, spec->endpoint->abstract_socket);
+    if (spec->endpoint->dial) {
+        curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_open_socket);
+        curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, spec->endpoint);
+        curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket_opened);
+    }
     return fetch;
 }
 
@@ -99,6 +123,7 @@ static VrFetch *request_new(VrHttpClient *client, const VrFetchSpec *spec, CURL 
     add_header(fetch, "Authorization", spec->authorization);
     add_header(fetch, "Content-Type", spec->content_type);
     add_header(fetch, "Expect", "");
+    add_header(fetch, spec->header_name, spec->header_value);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, fetch->headers);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, spec->method);
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
@@ -147,6 +172,13 @@ static void explain_failure(VrFetch *fetch, CURLcode code)
                 origin,
                 proxy_status == 407 ? "put user:password@ in the proxy variable"
                                     : "check its rules and credentials");
+    else if (fetch->spec.endpoint->is_foreign && code != CURLE_COULDNT_RESOLVE_PROXY &&
+             code != CURLE_UNSUPPORTED_PROTOCOL)
+        vr_fail(error, code == CURLE_OPERATION_TIMEDOUT ? VR_ERROR_EXPIRED : VR_ERROR_UNAVAILABLE,
+                "cannot reach %s: %s", origin,
+                code == CURLE_COULDNT_CONNECT && os_error ? g_strerror((int)os_error)
+                : fetch->detail[0]                        ? fetch->detail
+                                                          : curl_easy_strerror(code));
     else if (code == CURLE_PEER_FAILED_VERIFICATION)
         vr_fail(error, VR_ERROR_FORBIDDEN,
                 "the certificate of %s is not trusted (%s); pass the server's ca.crt with --ca-file", origin,
@@ -302,7 +334,7 @@ static const char *proxy_for(const VrEndpoint *endpoint)
 {
     const char *names[] = {endpoint->secure ? "https_proxy" : "http_proxy",
                            endpoint->secure ? "HTTPS_PROXY" : "HTTP_PROXY", "all_proxy", "ALL_PROXY"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names) && !endpoint->abstract_socket; i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(names) && !is_direct(endpoint); i++) {
         const char *value = g_getenv(names[i]);
         if (value && *value)
             return value;
@@ -316,7 +348,9 @@ VrFetch *vr_fetch_connect(VrHttpClient *client, const VrFetchSpec *spec)
      * libcurl still applies no_proxy. */
     g_autofree char *target = vr_host_port_format(spec->endpoint->host, spec->endpoint->port);
     g_autofree char *url = g_strconcat("http://", target, NULL);
-    const char *proxy = proxy_for(spec->endpoint);
+    const char *proxy = spec->endpoint->is_foreign && vr_host_is_loopback(spec->endpoint->host)
+                            ? ""
+                            : proxy_for(spec->endpoint);
     VrFetch *fetch = fetch_new(client, spec, curl_easy_init(), url);
     fetch->connect_only = true;
     fetch->proxied = *proxy != '\0';

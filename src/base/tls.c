@@ -38,8 +38,25 @@ static unsigned read_certificates(const char *pem, X509_STORE *store)
     return count;
 }
 
+static bool use_client_certificate(const VrTrust *trust, SSL_CTX *context)
+{
+    g_autoptr(BIO) chain = BIO_new_mem_buf(trust->certificate_pem, -1);
+    g_autoptr(BIO) key_input = BIO_new_mem_buf(trust->key_pem, -1);
+    g_autoptr(X509) certificate = PEM_read_bio_X509(chain, NULL, NULL, NULL);
+    g_autoptr(EVP_PKEY) key = PEM_read_bio_PrivateKey(key_input, NULL, NULL, "");
+    bool usable = certificate && key && SSL_CTX_use_cert_and_key(context, certificate, key, NULL, 1) == 1;
+    for (X509 *issuer; usable && (issuer = PEM_read_bio_X509(chain, NULL, NULL, NULL)); X509_free(issuer))
+        SSL_CTX_add1_chain_cert(context, issuer);
+    ERR_clear_error();
+    return usable;
+}
+
 bool vr_trust_check(const VrTrust *trust, GError **error)
 {
+    g_autoptr(SSL_CTX) trial = trust->certificate_pem ? SSL_CTX_new(TLS_client_method()) : NULL;
+    if (trial && !use_client_certificate(trust, trial))
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "the client certificate and its key are unreadable, or do not match");
     if (trust->ca_pem && read_certificates(trust->ca_pem, NULL) == 0)
         return vr_fail(error, VR_ERROR_INVALID, "the CA holds no PEM certificate; use the server's ca.crt");
     if (trust->fingerprint && !g_regex_match_simple("^" FINGERPRINT_PREFIX "[0-9a-f]{64}\\z",
@@ -71,6 +88,8 @@ static int verify_pinned(X509_STORE_CTX *verification, void *fingerprint)
 
 void vr_trust_apply(const VrTrust *trust, SSL_CTX *context)
 {
+    if (trust->certificate_pem)
+        use_client_certificate(trust, context);
     if (trust->fingerprint) {
         SSL_CTX_set_cert_verify_callback(context, verify_pinned, (void *)trust->fingerprint);
     } else if (trust->ca_pem) {

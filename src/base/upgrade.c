@@ -124,14 +124,12 @@ static void on_deadline(void *upgrade)
     give_up(upgrade, VR_ERROR_UNAVAILABLE, "no answer within 30 seconds");
 }
 
-VrUpgrade *vr_upgrade_start(VrHttpClient *client, VrEndpoint *endpoint, const char *path, const char *headers,
-                            VrUpgradeCallback callback, void *data)
+/* Takes @request. */
+static VrUpgrade *start(VrHttpClient *client, VrEndpoint *endpoint, char *request, VrUpgradeCallback callback,
+                        void *data)
 {
     VrUpgrade *upgrade = g_new(VrUpgrade, 1);
     VrLoop *loop = vr_http_client_loop(client);
-    char *request = g_strdup_printf("GET %s%s HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\n"
-                                    "Upgrade: websocket\r\n%s\r\n",
-                                    endpoint->prefix, path, endpoint->authority, headers);
     *upgrade = (VrUpgrade){
         .loop = loop,
         .endpoint = vr_endpoint_ref(endpoint),
@@ -145,6 +143,26 @@ VrUpgrade *vr_upgrade_start(VrHttpClient *client, VrEndpoint *endpoint, const ch
     };
     vr_timer_start(upgrade->deadline, DEADLINE_MS);
     return upgrade;
+}
+
+VrUpgrade *vr_upgrade_start(VrHttpClient *client, VrEndpoint *endpoint, const char *path, const char *headers,
+                            VrUpgradeCallback callback, void *data)
+{
+    return start(client, endpoint,
+                 g_strdup_printf(
+                     "GET %s%s HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n%s\r\n",
+                     endpoint->prefix, path, endpoint->authority, headers),
+                 callback, data);
+}
+
+VrUpgrade *vr_upgrade_start_raw(VrHttpClient *client, VrEndpoint *endpoint, const char *path,
+                                const char *json, VrUpgradeCallback callback, void *data)
+{
+    return start(client, endpoint,
+                 g_strdup_printf("POST %s%s HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n"
+                                 "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
+                                 endpoint->prefix, path, endpoint->authority, strlen(json), json),
+                 callback, data);
 }
 
 char *vr_head_value(const char *head, const char *name)

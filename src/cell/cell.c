@@ -1,7 +1,8 @@
 #include <string.h>
 
-#include "cell_private.h"
+#include "run_private.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/role.h"
 
@@ -17,9 +18,8 @@ int64_t vr_cell_heartbeat_ms(const VrCell *cell)
     return vr_json_int(vr_cell_config(cell), "heartbeatMs") ?: 15 * VR_SECOND;
 }
 
-static void report_soon(VrCell *cell, const VrCellNode *node)
+static void report_soon(VrCell *cell)
 {
-    g_hash_table_add(cell->unreported, g_strdup(node->name));
     if (!cell->reports_fail)
         vr_timer_start(cell->next_report, 0);
 }
@@ -28,15 +28,51 @@ void vr_cell_node_changed(VrCellNode *node)
 {
     VrCell *cell = node->cell;
     cell->version++;
-    report_soon(cell, node);
+    g_hash_table_add(cell->unreported, g_strdup(node->name));
+    report_soon(cell);
     vr_timer_start(cell->answer_probes, 0);
+}
+
+void vr_cell_cloud_changed(VrCellCloud *cloud)
+{
+    cloud->cell->clouds_changed = true;
+    report_soon(cloud->cell);
 }
 
 static void report_every_node(VrCell *cell)
 {
     const VrCellNode *node;
     vr_table_foreach (cell->nodes, node)
-        report_soon(cell, node);
+        g_hash_table_add(cell->unreported, g_strdup(node->name));
+    cell->clouds_changed = true;
+}
+
+static json_t *describe_node(const VrCellNode *node)
+{
+    json_t *report =
+        json_pack("{ss ss sb ss* ss* ss*}", "name", node->name, "revision",
+                  vr_json_text(node->entry, "revision"), "online", node->online, "message", node->message,
+                  "hostKey", node->host_key, "offeredHostKey", node->offered_host_key);
+    if (node->online && node->link) {
+        vr_json_put_str(report, "about.kind", vr_cell_node_is_inbound(node) ? "Agent" : "SSH");
+        vr_json_put_str(report, "about.version", node->link->version);
+        vr_json_put_str(report, "about.platform", node->platform);
+    }
+    return report;
+}
+
+static json_t *describe_clouds(const VrCell *cell)
+{
+    json_t *clouds = json_array();
+    const VrCellCloud *cloud;
+    vr_table_foreach (cell->clouds, cloud) {
+        if (!cloud->retiring)
+            json_array_append_new(
+                clouds, json_pack("{ss ss sb ss* sO*}", "name", vr_json_text(cloud->entry, "name"),
+                                  "revision", vr_json_text(cloud->entry, "revision"), "online",
+                                  cloud->about != NULL, "message", cloud->message, "about", cloud->about));
+    }
+    return clouds;
 }
 
 static void on_reported(void *data, const VrResponse *response)
@@ -47,9 +83,9 @@ static void on_reported(void *data, const VrResponse *response)
     if (cell->reports_fail)
         report_every_node(cell);
     /* Even an empty report tells the operator that this process is not hung. */
-    int64_t pause_ms = cell->reports_fail                        ? VR_SECOND
-                       : g_hash_table_size(cell->unreported) > 0 ? 0
-                                                                 : INT64_MAX;
+    int64_t pause_ms = cell->reports_fail                                                ? VR_SECOND
+                       : g_hash_table_size(cell->unreported) > 0 || cell->clouds_changed ? 0
+                                                                                         : INT64_MAX;
     vr_timer_start(cell->next_report, MIN(pause_ms, vr_cell_heartbeat_ms(cell)));
 }
 
@@ -66,13 +102,12 @@ static void send_report(void *data)
          json_array_size(nodes) < NODES_PER_REPORT && g_hash_table_iter_next(&names, &name, NULL);) {
         const VrCellNode *node = g_hash_table_lookup(cell->nodes, name);
         if (node)
-            json_array_append_new(nodes, json_pack("{ss ss sb ss* ss* ss*}", "name", node->name, "revision",
-                                                   vr_json_text(node->entry, "revision"), "online",
-                                                   node->online, "message", node->message, "hostKey",
-                                                   node->host_key, "offeredHostKey", node->offered_host_key));
+            json_array_append_new(nodes, describe_node(node));
         g_hash_table_iter_remove(&names);
     }
-    json_auto_t *report = json_pack("{ss so}", "instance", cell->instance, "nodes", nodes);
+    json_auto_t *report = json_pack("{ss so so*}", "instance", cell->instance, "nodes", nodes, "clouds",
+                                    cell->clouds_changed ? describe_clouds(cell) : NULL);
+    cell->clouds_changed = false;
     cell->report = vr_api_post(cell->api, "/api/v1/roles/cell/nodes", report, on_reported, cell);
 }
 
@@ -103,6 +138,8 @@ static void on_change(void *data, const char *key, const json_t *after)
 {
     if (g_str_has_prefix(key, "node/"))
         update_node(data, key + strlen("node/"), after);
+    else if (g_str_has_prefix(key, "cloud/"))
+        vr_cell_cloud_update(data, key + strlen("cloud/"), after);
     else if (g_str_has_prefix(key, "run/"))
         vr_execution_update(data, key + strlen("run/"), after);
 }
@@ -110,8 +147,21 @@ static void on_change(void *data, const char *key, const json_t *after)
 static void *cell_create(const VrRoleSetup *setup, GError **error)
 {
     static const VrFeedHandlers handlers = {on_change, on_synced};
+    g_autofree char *data_directory = g_canonicalize_filename(setup->data_directory, NULL);
+    g_autofree char *safe_name = g_uri_escape_string(setup->cell_name, NULL, FALSE);
+    g_autofree char *directory = g_strconcat(data_directory, "/cell-", safe_name, NULL);
+    g_autofree char *scratch = g_build_filename(directory, "scratch", NULL);
+    vr_directory_remove(scratch);
+    if (!vr_directory_make(scratch, error))
+        return NULL;
+
     VrCell *cell = g_new(VrCell, 1);
     *cell = (VrCell){.loop = setup->loop,
+                     .name = g_strdup(setup->cell_name),
+                     .directory = g_steal_pointer(&directory),
+                     .scratch = g_steal_pointer(&scratch),
+                     .prune = vr_timer_new(setup->loop, vr_sources_prune, cell),
+                     .clouds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_cloud_free),
                      .api = vr_api_new(setup->loop, setup->operator_endpoint, setup->token),
                      .instance = vr_random_hex(8),
                      .nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_node_free),
@@ -120,6 +170,7 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .unreported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                      .next_report = vr_timer_new(setup->loop, send_report, cell),
                      .answer_probes = vr_timer_new(setup->loop, vr_cell_answer_probes, cell)};
+    vr_timer_start(cell->prune, VR_MINUTE);
     vr_random_bytes(&cell->agent_key, sizeof cell->agent_key);
 
     json_auto_t *hello = json_pack("{ss ss ss* ss*}", "cell", setup->cell_name, "instance", cell->instance,
@@ -136,9 +187,16 @@ static void cell_free(void *data)
 {
     VrCell *cell = data;
     vr_cell_answer_probes(cell);
-    g_hash_table_unref(cell->executions);
+    g_hash_table_remove_all(cell->executions);
+    g_hash_table_remove_all(cell->clouds);
     g_hash_table_unref(cell->retiring);
     g_hash_table_unref(cell->nodes);
+    g_hash_table_unref(cell->executions);
+    g_hash_table_unref(cell->clouds);
+    vr_timer_free(cell->prune);
+    g_free(cell->name);
+    g_free(cell->directory);
+    g_free(cell->scratch);
     g_hash_table_unref(cell->unreported);
     vr_timer_free(cell->next_report);
     vr_timer_free(cell->answer_probes);

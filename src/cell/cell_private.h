@@ -3,30 +3,35 @@
  *   cell.c       the role, and what it tells the operator about its nodes
  *   node.c       one runner: getting a link to it, and losing it
  *   admission.c  which of two agents with one identity is let in
- *   execution.c  one run on one node
- *   uplink.c     one run's log and result, on their way to the operator
+ *   cloud.c      one cloud: reaching its engine, and cleaning up there
+ *   execution.c  one run, from its node to its result; run_private.h has its parts
  *   routes.c     the few routes of a Jenkins controller that the door and the probe use */
 #pragma once
 
 #include "varroa/base/crypto.h"
 #include "varroa/base/request.h"
 #include "varroa/client/feed.h"
+#include "varroa/node/docker.h"
 #include "varroa/node/machine.h"
 
 typedef struct {
     VrLoop *loop;
     VrApi *api;
     VrFeed *feed;
+    char *name;
+    char *directory, *scratch; /* its caches, and its files that last for one run */
+    VrTimer *prune;
     char *instance;         /* names this process in every report */
     VrKey agent_key;        /* agent secrets die with the process, as a rolled controller's do */
     GHashTable *nodes;      /* VrCellNode, by name */
     GHashTable *retiring;   /* VrCellNode that are gone from the feed, but still stopping builds */
+    GHashTable *clouds;     /* VrCellCloud, by uid; those that are gone from the feed stay a while */
     GHashTable *executions; /* VrExecution, by run id */
 
     GHashTable *unreported; /* node names */
     VrFetch *report;
     VrTimer *next_report;
-    bool reports_fail;
+    bool clouds_changed, reports_fail;
 
     uint64_t version; /* of what /computer/api/json says */
     GList *probes;    /* requests that wait for it to change */
@@ -43,6 +48,7 @@ typedef struct {
     VrMachine *machine;
     bool online;   /* the machine passed its check */
     char *message; /* why it is offline */
+    char *platform;
     GList *executions;
     VrTimer *timer; /* the next dial or check, or the end of retiring */
     unsigned failures;
@@ -56,10 +62,24 @@ typedef struct {
     VrTimer *forget_rival;
 } VrCellNode;
 
+typedef struct {
+    VrCell *cell;
+    char *uid;
+    json_t *entry; /* from the feed */
+    bool retiring;
+    VrEngine *engine;
+    json_t *about; /* NULL unless it is online */
+    char *message; /* why it is offline */
+    char *tunnel_fault;
+    unsigned failures;
+    VrTimer *check, *sweep, *sweep_images;
+} VrCellCloud;
+
 /* cell.c */
 const json_t *vr_cell_config(const VrCell *cell);
 int64_t vr_cell_heartbeat_ms(const VrCell *cell);
 void vr_cell_node_changed(VrCellNode *node);
+void vr_cell_cloud_changed(VrCellCloud *cloud);
 
 /* node.c */
 VrCellNode *vr_cell_node_new(VrCell *cell, const char *name);
@@ -77,6 +97,14 @@ void vr_admission_abandon(VrCellNode *node);
 /* The address that the door saw. */
 const char *vr_agent_address(const VrRequest *request);
 
+/* cloud.c */
+/* Follows the feed's entry for a cloud; NULL means that it has gone. */
+void vr_cell_cloud_update(VrCell *cell, const char *uid, const json_t *entry);
+void vr_cell_cloud_free(void *cloud);
+void vr_cell_cloud_check(void *cloud);
+/* The clouds that use this runner's engine follow it as it comes and goes. */
+void vr_cell_clouds_follow(const VrCellNode *node);
+
 /* execution.c */
 typedef struct VrExecution VrExecution;
 /* Follows the feed's entry for a run; NULL means that the operator has withdrawn it. */
@@ -87,17 +115,7 @@ bool vr_execution_is_live(const VrCell *cell, const char *id);
 void vr_execution_node_online(VrExecution *execution);
 void vr_execution_node_offline(VrExecution *execution);
 void vr_execution_node_removed(VrExecution *execution);
-
-/* uplink.c */
-typedef struct VrUplink VrUplink;
-/* @relieved fires when the uplink may have room again. */
-VrUplink *vr_uplink_new(VrCell *cell, const char *run, int64_t generation, VrCallback relieved, void *data);
-void vr_uplink_free(VrUplink *uplink); /* drops what is unsent; accepts NULL */
-/* @node_offset is how much raw output is accounted for once these masked bytes are stored. */
-void vr_uplink_write(VrUplink *uplink, const GByteArray *bytes, int64_t node_offset);
-bool vr_uplink_is_full(const VrUplink *uplink);
-/* Steals @ending, and sends it after the whole log. */
-void vr_uplink_finish(VrUplink *uplink, json_t *ending);
+void vr_executions_leave_cloud(const VrCellCloud *cloud);
 
 /* routes.c */
 void vr_cell_handle(void *cell, VrRequest *request);

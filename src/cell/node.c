@@ -3,6 +3,7 @@
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
 #include "varroa/base/upgrade.h"
+#include "varroa/model/run.h"
 #include "varroa/node/inbound.h"
 #include "varroa/node/ssh.h"
 
@@ -36,6 +37,7 @@ static void set_state(VrCellNode *node, const char *message)
     node->online = online;
     vr_str_set(&node->message, printable);
     vr_cell_node_changed(node);
+    vr_cell_clouds_follow(node);
 }
 
 /* An execution may conclude, and leave the list, while it is being told. */
@@ -64,21 +66,23 @@ static void try_again_later(VrCellNode *node)
         vr_timer_start(node->timer, vr_backoff_ms(node->failures++, 250, LONGEST_RETRY_MS));
 }
 
-static void on_checked(void *data, const char *fault, const char *const *runs)
+static void on_checked(void *data, const VrChoreResult *result)
 {
     VrCellNode *node = data;
-    const char *root = vr_json_text(node->entry, "remoteFS");
-    if (fault) {
-        g_autofree char *message = g_strdup_printf("connected, but builds cannot run: %s", fault);
+    if (result->fault) {
+        g_autofree char *message = g_strdup_printf("connected, but builds cannot run: %s", result->fault);
         set_state(node, message);
         try_again_later(node);
         return;
     }
     node->online_at = vr_monotonic_ms();
+    vr_str_set(&node->platform,
+               json_string_value(json_array_get(json_object_get(result->facts, "platform"), 0)));
     set_state(node, NULL);
-    for (; *runs; runs++) {
-        if (!vr_execution_is_live(node->cell, *runs))
-            vr_machine_clean(node->machine, root, *runs, false);
+    g_auto(GStrv) runs = vr_json_to_strv(json_object_get(result->facts, "run"));
+    for (char **run = runs; *run; run++) {
+        if (vr_run_id_is_valid(*run) && !vr_execution_is_live(node->cell, *run))
+            vr_machine_clean(node->machine, vr_json_text(node->entry, "remoteFS"), *run, false);
     }
     tell_executions(node, vr_execution_node_online);
 }
@@ -227,6 +231,7 @@ void vr_cell_node_free(void *data)
     json_decref(node->entry);
     g_free(node->name);
     g_free(node->message);
+    g_free(node->platform);
     g_free(node->host_key);
     g_free(node->offered_host_key);
     g_free(node->peer);

@@ -1,24 +1,31 @@
 /* One request at a time, each repeated until the operator has it on disk. */
-#include "cell_private.h"
+#include "run_private.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/file.h"
 #include "varroa/base/log.h"
 
-#define CHUNK_BYTES ((size_t)512 << 10)
-#define MAX_CHUNKS 4
+#define LOG_CHUNK_BYTES ((size_t)512 << 10)
+#define BUNDLE_CHUNK_BYTES ((size_t)4 << 20)
+#define MAX_MESSAGES 4
 
+/* Bytes of the log, a bundle, or a document. */
 typedef struct {
-    GByteArray *bytes;
+    const char *action;
+    GByteArray *log;
     int64_t node_offset;
-    bool sent; /* at least once, so it must not grow */
-} Chunk;
+    int bundle;
+    int64_t at, length;
+    json_t *document;
+    size_t sent; /* in its latest request; once that is not 0, a log's chunk must not grow */
+} Message;
 
 struct VrUplink {
     VrCell *cell;
     char *run;
     int64_t generation;
-    GQueue chunks;
-    int64_t stored;
-    json_t *ending;
+    GQueue messages;
+    int64_t stored; /* of the log */
+    bool abandoned;
     VrFetch *fetch;
     VrTimer *next;
     unsigned failures;
@@ -26,11 +33,21 @@ struct VrUplink {
     void *data;
 };
 
-static void chunk_free(void *data)
+static void message_free(void *data)
 {
-    Chunk *chunk = data;
-    g_byte_array_unref(chunk->bytes);
-    g_free(chunk);
+    Message *message = data;
+    g_clear_pointer(&message->log, g_byte_array_unref);
+    vr_fd_close(message->bundle);
+    json_decref(message->document);
+    g_free(message);
+}
+
+static void try_again(VrUplink *uplink, const char *cause)
+{
+    /* If the run is no longer ours, the feed withdraws it, and this stops. */
+    if (uplink->failures == 3)
+        vr_log("cell", "cannot report on run %s, and trying again: %s", uplink->run, cause);
+    vr_timer_start(uplink->next, vr_backoff_ms(uplink->failures++, 100, 2 * VR_SECOND));
 }
 
 static void on_answer(void *data, const VrResponse *response)
@@ -39,105 +56,125 @@ static void on_answer(void *data, const VrResponse *response)
     g_autoptr(GError) error = NULL;
     uplink->fetch = NULL;
     if (!vr_api_check(response, &error)) {
-        /* If the run is no longer ours, the feed withdraws it, and this stops. */
-        if (uplink->failures == 3)
-            vr_log("cell", "cannot report on run %s, and trying again: %s", uplink->run, error->message);
-        vr_timer_start(uplink->next, vr_backoff_ms(uplink->failures++, 100, 2 * VR_SECOND));
+        try_again(uplink, error->message);
         return;
     }
     uplink->failures = 0;
-    Chunk *chunk = g_queue_peek_head(&uplink->chunks);
-    if (!chunk) {
-        g_clear_pointer(&uplink->ending, json_decref);
-        return;
-    }
-    uplink->stored += chunk->bytes->len;
-    chunk_free(g_queue_pop_head(&uplink->chunks));
+    Message *message = g_queue_peek_head(&uplink->messages);
+    uplink->stored += message->log ? message->log->len : 0;
+    message->at += (int64_t)message->sent;
+    if (message->at >= message->length)
+        message_free(g_queue_pop_head(&uplink->messages));
     vr_timer_start(uplink->next, 0);
     uplink->relieved(uplink->data);
+}
+
+char *vr_uplink_path(const VrUplink *uplink, const char *action)
+{
+    return g_strdup_printf("/api/v1/roles/cell/runs/%s/%s?instance=%s&generation=%" G_GINT64_FORMAT
+                           "&offset=%" G_GINT64_FORMAT,
+                           uplink->run, action, uplink->cell->instance, uplink->generation, uplink->stored);
+}
+
+static GBytes *body_of(const Message *message)
+{
+    if (message->document)
+        return vr_json_line(message->document);
+    if (message->log)
+        return g_bytes_new_with_free_func(message->log->data, message->log->len,
+                                          (GDestroyNotify)g_byte_array_unref, g_byte_array_ref(message->log));
+    return vr_file_read_at(message->bundle, message->at,
+                           MIN(BUNDLE_CHUNK_BYTES, (size_t)(message->length - message->at)));
 }
 
 static void send_next(void *data)
 {
     VrUplink *uplink = data;
-    Chunk *chunk = g_queue_peek_head(&uplink->chunks);
-    if (uplink->fetch || (!chunk && !uplink->ending))
+    Message *message = g_queue_peek_head(&uplink->messages);
+    if (uplink->fetch || !message)
         return;
-
-    g_autoptr(GString) path = g_string_new(NULL);
-    g_string_printf(
-        path,
-        "/api/v1/roles/cell/runs/%s/%s?instance=%s&generation=%" G_GINT64_FORMAT "&offset=%" G_GINT64_FORMAT,
-        uplink->run, chunk ? "log" : "finish", uplink->cell->instance, uplink->generation, uplink->stored);
-    if (!chunk) {
-        uplink->fetch = vr_api_post(uplink->cell->api, path->str, uplink->ending, on_answer, uplink);
+    g_autoptr(GBytes) body = body_of(message);
+    if (!body) {
+        try_again(uplink, "its artifacts cannot be read back");
         return;
     }
-    g_string_append_printf(path, "&nodeOffset=%" G_GINT64_FORMAT, chunk->node_offset);
-    g_autoptr(GBytes) body =
-        g_bytes_new_with_free_func(chunk->bytes->data, chunk->bytes->len, (GDestroyNotify)g_byte_array_unref,
-                                   g_byte_array_ref(chunk->bytes));
-    VrFetchSpec spec = vr_api_spec(uplink->cell->api, "POST", path->str);
-    spec.content_type = "application/octet-stream";
+    g_autofree char *start = vr_uplink_path(uplink, message->action);
+    g_autofree char *path =
+        g_strdup_printf("%s&%s=%" G_GINT64_FORMAT, start, message->log ? "nodeOffset" : "at",
+                        message->log ? message->node_offset : message->at);
+    VrFetchSpec spec = vr_api_spec(uplink->cell->api, "POST", message->document ? start : path);
+    spec.content_type = message->document ? spec.content_type : "application/octet-stream";
     spec.body = body;
     spec.on_done = on_answer;
     spec.data = uplink;
-    chunk->sent = true;
+    message->sent = g_bytes_get_size(body);
     uplink->fetch = vr_fetch_start(uplink->cell->api->http, &spec);
 }
 
-static void send_soon(VrUplink *uplink)
+static void queue(VrUplink *uplink, Message message)
 {
-    if (!uplink->fetch && !vr_timer_pending(uplink->next))
+    g_queue_push_tail(&uplink->messages, g_memdup2(&message, sizeof message));
+    if (uplink->abandoned)
+        vr_uplink_abandon(uplink);
+    else if (!uplink->fetch && !vr_timer_pending(uplink->next))
         vr_timer_start(uplink->next, 0);
 }
 
-VrUplink *vr_uplink_new(VrCell *cell, const char *run, int64_t generation, VrCallback relieved, void *data)
+VrUplink *vr_uplink_new(VrCell *cell, const char *run, const json_t *entry, VrCallback relieved, void *data)
 {
     VrUplink *uplink = g_new(VrUplink, 1);
     *uplink = (VrUplink){.cell = cell,
                          .run = g_strdup(run),
-                         .generation = generation,
+                         .generation = vr_json_int(entry, "generation"),
+                         .stored = vr_json_int(entry, "logOffset"),
                          .next = vr_timer_new(cell->loop, send_next, uplink),
                          .relieved = relieved,
                          .data = data};
     return uplink;
 }
 
+void vr_uplink_abandon(VrUplink *uplink)
+{
+    uplink->abandoned = true;
+    g_clear_pointer(&uplink->fetch, vr_fetch_cancel);
+    g_queue_clear_full(&uplink->messages, message_free);
+}
+
 void vr_uplink_free(VrUplink *uplink)
 {
-    if (!uplink)
-        return;
-    vr_fetch_cancel(uplink->fetch);
+    vr_uplink_abandon(uplink);
     vr_timer_free(uplink->next);
-    g_queue_clear_full(&uplink->chunks, chunk_free);
-    json_decref(uplink->ending);
     g_free(uplink->run);
     g_free(uplink);
 }
 
-void vr_uplink_write(VrUplink *uplink, const GByteArray *bytes, int64_t node_offset)
+void vr_uplink_write(VrUplink *uplink, const void *bytes, size_t length, int64_t node_offset)
 {
-    if (bytes->len == 0)
-        return;
-    Chunk *chunk = g_queue_peek_tail(&uplink->chunks);
-    if (!chunk || chunk->sent || chunk->bytes->len >= CHUNK_BYTES) {
-        chunk = g_new0(Chunk, 1);
-        chunk->bytes = g_byte_array_new();
-        g_queue_push_tail(&uplink->chunks, chunk);
+    for (size_t done = 0, count; done < length && !uplink->abandoned; done += count) {
+        Message *last = g_queue_peek_tail(&uplink->messages);
+        if (!last || !last->log || last->sent || last->log->len >= LOG_CHUNK_BYTES)
+            queue(uplink, (Message){.action = "log", .log = g_byte_array_new(), .bundle = -1});
+        last = g_queue_peek_tail(&uplink->messages);
+        count = MIN(length - done, LOG_CHUNK_BYTES);
+        g_byte_array_append(last->log, (const guint8 *)bytes + done, (guint)count);
+        last->node_offset = node_offset;
     }
-    g_byte_array_append(chunk->bytes, bytes->data, bytes->len);
-    chunk->node_offset = node_offset;
-    send_soon(uplink);
+}
+
+void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body)
+{
+    queue(uplink, (Message){.action = action, .document = body, .bundle = -1});
+}
+
+void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t length)
+{
+    if (length > 0)
+        queue(uplink, (Message){.action = "bundle", .bundle = bundle, .length = length});
+    else
+        vr_fd_close(bundle);
 }
 
 bool vr_uplink_is_full(const VrUplink *uplink)
 {
-    return uplink->chunks.length >= MAX_CHUNKS;
-}
-
-void vr_uplink_finish(VrUplink *uplink, json_t *ending)
-{
-    uplink->ending = ending;
-    send_soon(uplink);
+    return uplink->messages.length >= MAX_MESSAGES;
 }

@@ -4,7 +4,7 @@
 
 const VrProgram vr_varroactl = {
     .name = "varroactl",
-    .summary = "varroactl manages Varroa's teams, runners and builds.",
+    .summary = "varroactl manages Varroa's teams, runners, clouds and builds.",
     .details =
         "The server and token come from VARROACTL_SERVER and VARROACTL_API_KEY, or else from the context\n"
         "that \"varroactl login\" saved. Exit codes: 0 success, 1 refused or failed, 2 usage.",
@@ -12,6 +12,8 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_builds,
                                            &vr_ctl_queue,
                                            &vr_ctl_logs,
+                                           &vr_ctl_results,
+                                           &vr_ctl_artifacts,
                                            &vr_ctl_why,
                                            &vr_ctl_cancel,
                                            &vr_ctl_retry,
@@ -24,6 +26,12 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_runner_rotate_token,
                                            &vr_ctl_runner_trust_host_key,
                                            &vr_ctl_runner_delete,
+                                           &vr_ctl_cloud_create,
+                                           &vr_ctl_cloud_list,
+                                           &vr_ctl_cloud_pause,
+                                           &vr_ctl_cloud_drain,
+                                           &vr_ctl_cloud_resume,
+                                           &vr_ctl_cloud_delete,
                                            &vr_ctl_team_create,
                                            &vr_ctl_team_list,
                                            &vr_ctl_team_move,

@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "objects.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 #include "varroa/model/host_key.h"
@@ -44,21 +45,62 @@ static char *text_for(const char *key, const json_t *value)
     return vr_shell_join((const char *const *)words);
 }
 
-static void add_fields(VrTable *table, json_t *fields, const json_t *already_shown)
+static char *text_of_repository(const json_t *repository)
+{
+    const char *directory = vr_json_str(repository, "directory"), *commit = vr_json_str(repository, "commit");
+    return g_strdup_printf("%s%s%s%s%s%s%s", directory ?: "", directory ? "=" : "",
+                           vr_json_text(repository, "url"), vr_json_at(repository, "ref") ? "#" : "",
+                           vr_json_text(repository, "ref"), commit ? " at " : "", commit ?: "");
+}
+
+/* A nested field is shown after its @parent's name, or where that is NULL, as if it were not nested. */
+static void add_fields(VrTable *table, json_t *fields, const char *parent, const json_t *already_shown)
 {
     const char *key;
     json_t *value;
     json_object_foreach (fields, key, value) {
-        if (vr_str_equal(key, "conditions") || vr_str_equal(key, "tests") ||
-            (vr_str_equal(key, "paused") && json_is_boolean(value)))
+        g_autofree char *name = parent ? g_strconcat(parent, " ", key, NULL) : g_strdup(key);
+        bool is_plain_group =
+            vr_str_equal(key, "pipelines") || vr_str_equal(key, "placement") || vr_str_equal(key, "docker");
+        if (vr_str_equal(key, "conditions") || (vr_str_equal(key, "paused") && json_is_boolean(value)))
             continue;
-        if (json_is_object(value))
-            add_fields(table, value, NULL);
-        else
+        if (vr_str_equal(key, "repositories")) {
+            for (size_t i = 0; i < json_array_size(value); i++)
+                add_line(table, "repository", text_of_repository(json_array_get(value, i)));
+        } else if (json_is_object(value)) {
+            add_fields(table, value, is_plain_group ? NULL : name, NULL);
+        } else {
             add_line(table,
-                     vr_str_equal(key, "labels") && json_object_get(already_shown, key) ? "nodeLabels" : key,
+                     vr_str_equal(key, "labels") && json_object_get(already_shown, key) ? "nodeLabels" : name,
                      text_for(key, value));
+        }
     }
+}
+
+static char *text_of_span(const json_t *statistics, const char *field)
+{
+    return json_is_integer(json_object_get(statistics, field))
+               ? vr_duration_format(vr_json_int(statistics, field))
+               : NULL;
+}
+
+static void add_statistics(VrTable *table, const json_t *statistics)
+{
+    GString *builds = g_string_new(NULL);
+    const char *result;
+    json_t *count;
+    g_string_printf(builds, "%" G_GINT64_FORMAT, vr_json_int(statistics, "builds"));
+    json_object_foreach (json_object_get(statistics, "results"), result, count)
+        g_string_append_printf(builds, "%s %lld %s", strchr(builds->str, ':') ? "," : ":",
+                               json_integer_value(count), result);
+    add_line(table, "running", vr_text_of(json_object_get(statistics, "running")));
+    add_line(table, "queued", vr_text_of(json_object_get(statistics, "queued")));
+    add_line(table, "builds", g_string_free(builds, FALSE));
+    add_line(table, "timedOut", vr_text_of(json_object_get(statistics, "timedOut")));
+    add_line(table, "machineFaults", vr_text_of(json_object_get(statistics, "faults")));
+    add_line(table, "meanDuration", text_of_span(statistics, "meanDurationMs"));
+    add_line(table, "meanWait", text_of_span(statistics, "meanWaitMs"));
+    add_line(table, "lastBuild", g_strdup(vr_json_str(statistics, "lastBuildAt")));
 }
 
 static void add_entries(VrTable *table, const char *title, json_t *map, bool sizes_only)
@@ -84,8 +126,8 @@ static void add_object(VrTable *table, const VrKind *kind, json_t *object)
                                  vr_json_text(ready, "reason"), vr_json_text(ready, "lastTransitionTime")));
         add_line(table, "message", g_strdup(vr_json_str(ready, "message")));
     }
-    add_fields(table, json_object_get(object, "spec"), NULL);
-    add_fields(table, json_object_get(object, "status"), json_object_get(object, "spec"));
+    add_fields(table, json_object_get(object, "spec"), NULL, NULL);
+    add_fields(table, json_object_get(object, "status"), NULL, json_object_get(object, "spec"));
     add_entries(table, "data", json_object_get(object, "data"), kind == &vr_kind_secret);
     add_entries(table, "binaryData", json_object_get(object, "binaryData"), true);
     add_entries(table, "label", vr_json_at(object, "metadata.labels"), false);
@@ -93,8 +135,25 @@ static void add_object(VrTable *table, const VrKind *kind, json_t *object)
     add_line(table, "created", g_strdup(vr_json_str(object, "metadata.creationTimestamp")));
 }
 
+static bool describe_server(VrArgs *args, GError **error)
+{
+    g_autoptr(VrSession) session = vr_session_open(args, error);
+    json_auto_t *statistics =
+        session ? vr_api_call(session->api, "GET", "/api/v1/statistics", NULL, error) : NULL;
+    if (!statistics)
+        return false;
+    g_autoptr(VrTable) table = vr_table_new();
+    add_line(table, "server", g_strdup(session->api->endpoint->url));
+    add_line(table, "version", g_strdup(vr_json_str(vr_session_info(session, NULL), "version")));
+    add_statistics(table, statistics);
+    vr_table_print(table);
+    return true;
+}
+
 static bool describe(VrArgs *args, GError **error)
 {
+    if (vr_str_equal(vr_args_word(args, 0), "server"))
+        return describe_server(args, error);
     g_auto(VrSubject) subject = {0};
     g_autoptr(VrSession) session =
         vr_subject_read(args, true, 1, 1, &subject, error) ? vr_session_open(args, error) : NULL;
@@ -103,21 +162,27 @@ static bool describe(VrArgs *args, GError **error)
     json_auto_t *object =
         subject.kind ? vr_session_object(session, "GET", subject.kind, subject.names[0], NULL, NULL, error)
                      : vr_run_request(session, "GET", subject.names[0], "", error);
-    if (!object)
+    bool is_counted = object && subject.kind && !subject.kind->namespaced;
+    json_auto_t *statistics = is_counted ? vr_session_object(session, "GET", subject.kind, subject.names[0],
+                                                             "statistics", NULL, error)
+                                         : NULL;
+    if (!object || (is_counted && !statistics))
         return false;
     g_autoptr(VrTable) table = vr_table_new();
     if (subject.kind)
         add_object(table, subject.kind, object);
     else
-        add_fields(table, object, NULL);
+        add_fields(table, object, NULL, NULL);
+    if (statistics)
+        add_statistics(table, statistics);
     vr_table_print(table);
     return true;
 }
 
 static char *rules_of(const VrField *field)
 {
-    static const char *const types[] = {"text", "integer", "boolean", "object",
-                                        "list", "map",     "name",    "ignored"};
+    static const char *const types[] = {"text", "integer", "boolean", "object",   "list",
+                                        "map",  "name",    "ignored", "quantity", "list"};
     GString *rules = g_string_new(types[field->type]);
     if (field->type == VR_FIELD_INTEGER && field->most)
         g_string_append_printf(rules, ", %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT, field->least,
@@ -160,8 +225,8 @@ static bool explain(VrArgs *args, GError **error)
 
 const VrCommand vr_ctl_describe = {
     .name = "describe",
-    .usage = "KIND NAME [-n NS]",
-    .summary = "Show an object or a run, and why it is in its state",
+    .usage = "KIND NAME [-n NS] | server",
+    .summary = "Show an object or a run, why it is in its state, and its statistics",
     .flags = (const VrFlag[]){VR_FLAG_NAMESPACE, VR_FLAG_TENANT, {0}},
     .least_words = 1,
     .most_words = 2,

@@ -1,6 +1,7 @@
 sources += files(
   'apply.c',
   'builds.c',
+  'cloud.c',
   'contexts.c',
   'ctl.c',
   'describe.c',
@@ -9,7 +10,10 @@ sources += files(
   'objects.c',
   'output.c',
   'queue.c',
+  'results.c',
+  'rotation.c',
   'run.c',
+  'run_request.c',
   'runner.c',
   'secret.c',
   'session.c',

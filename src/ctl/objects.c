@@ -40,6 +40,18 @@ void vr_subject_clear(VrSubject *subject)
     g_strfreev(subject->names);
 }
 
+json_t *vr_list_from_flag(const VrArgs *args, const char *flag)
+{
+    g_autofree char *joined = g_strjoinv(",", (char **)vr_args_all(args, flag));
+    g_auto(GStrv) words = g_strsplit(joined, ",", -1);
+    json_t *list = json_array();
+    for (char **word = words; *word; word++) {
+        if (*g_strstrip(*word))
+            json_array_append_new(list, json_string(*word));
+    }
+    return list;
+}
+
 bool vr_objects_delete(VrArgs *args, const VrKind *kind, const char *const *names, GError **error)
 {
     g_autoptr(VrSession) session = vr_session_open(args, error);

@@ -23,6 +23,9 @@ bool vr_objects_delete(VrArgs *args, const VrKind *kind, const char *const *name
 bool vr_objects_patch(VrArgs *args, const VrKind *kind, const char *name, json_t *patch, const char *outcome,
                       GError **error);
 
+/* A new array of the values of a flag that repeats, and takes "a,b" too. */
+json_t *vr_list_from_flag(const VrArgs *args, const char *flag);
+
 /* In builds.c. */
 bool vr_runs_show(VrArgs *args, const char *const *ids, const char *tenant, GError **error);
 json_t *vr_run_request(VrSession *session, const char *method, const char *id, const char *suffix,

@@ -1,4 +1,4 @@
-/* queue, cancel and runner drain: the commands about unfinished runs. */
+/* queue and cancel: the commands about unfinished runs. */
 #include "commands.h"
 #include "objects.h"
 #include "varroa/base/clock.h"
@@ -75,11 +75,12 @@ static bool cancel_many(VrSession *session, GError **error)
     const VrArgs *args = session->args;
     const char *tenant = vr_session_tenant(session, error);
     bool queued = vr_args_has(args, "queued"), running = vr_args_has(args, "running");
-    json_auto_t *filter = json_pack("{ss* ss* ss*}", "tenant", tenant, "state",
-                                    queued == running ? NULL
-                                    : queued          ? "QUEUED"
-                                                      : "RUNNING",
-                                    "runner", vr_args_get(args, "runner"));
+    json_auto_t *filter =
+        json_pack("{ss* ss* ss* ss*}", "tenant", tenant, "state",
+                  queued == running ? NULL
+                  : queued          ? "QUEUED"
+                                    : "RUNNING",
+                  "runner", vr_args_get(args, "runner"), "cloud", vr_args_get(args, "cloud"));
     json_auto_t *reply =
         tenant ? vr_api_call(session->api, "POST", "/api/v1/queue/cancel", filter, error) : NULL;
     const json_t *runs = json_object_get(reply, "items");
@@ -92,14 +93,15 @@ static bool cancel_many(VrSession *session, GError **error)
 
 static bool cancel(VrArgs *args, GError **error)
 {
-    const char *runner = vr_args_get(args, "runner");
-    bool in_bulk =
-        vr_args_has(args, "all") || vr_args_has(args, "queued") || vr_args_has(args, "running") || runner;
+    const char *runner = vr_args_get(args, "runner"), *cloud = vr_args_get(args, "cloud");
+    bool in_bulk = vr_args_has(args, "all") || vr_args_has(args, "queued") || vr_args_has(args, "running") ||
+                   runner || cloud;
     if (in_bulk == (vr_args_word(args, 0) != NULL))
         return vr_fail(error, VR_ERROR_USAGE,
-                       "name the runs, or choose them with --all, --queued, --running or --runner");
-    if (runner && !*runner)
-        return vr_fail(error, VR_ERROR_USAGE, "--runner is empty");
+                       "name the runs, or choose them with --all, --queued, --running, --runner or --cloud");
+    if ((runner && !vr_args_require(args, "runner", error)) ||
+        (cloud && !vr_args_require(args, "cloud", error)))
+        return false;
     g_autoptr(VrSession) session = vr_session_open(args, error);
     if (!session || in_bulk)
         return session && cancel_many(session, error);
@@ -109,47 +111,6 @@ static bool cancel(VrArgs *args, GError **error)
             return false;
         print_cancelled(run);
     }
-    return true;
-}
-
-/* -1 on failure. */
-static int count_builds_on(VrSession *session, const json_t *runner, GError **error)
-{
-    json_auto_t *queue = fetch_queue(session, vr_json_str(runner, "spec.team"), error);
-    int count = 0;
-    size_t index;
-    json_t *run;
-    json_array_foreach (json_object_get(queue, "items"), index, run)
-        count += vr_str_equal(vr_json_text(run, "node"), vr_json_str(runner, "status.nodeName"));
-    return queue ? count : -1;
-}
-
-static bool drain(VrArgs *args, GError **error)
-{
-    const char *name = vr_args_word(args, 0);
-    int64_t timeout_ms = VR_DAY;
-    json_auto_t *pause = json_pack("{s{sb}}", "spec", "paused", true);
-    g_autoptr(VrSession) session =
-        vr_args_duration(args, "timeout", &timeout_ms, error) ? vr_session_open(args, error) : NULL;
-    json_auto_t *runner =
-        session ? vr_session_object(session, "PATCH", &vr_kind_runner, name, NULL, pause, error) : NULL;
-    if (!runner)
-        return false;
-
-    int64_t deadline = vr_monotonic_ms() + timeout_ms;
-    for (int said = 0, count; (count = count_builds_on(session, runner, error)) != 0; said = count) {
-        if (count < 0)
-            return false;
-        if (vr_monotonic_ms() >= deadline)
-            return vr_fail(error, VR_ERROR_UNAVAILABLE,
-                           "the runner is paused, but still busy; wait longer, or run: varroactl cancel "
-                           "--tenant %s --runner %s",
-                           vr_json_text(runner, "spec.team"), name);
-        if (count != said)
-            vr_note("Paused, and waiting for %d running build%s.", count, count == 1 ? "" : "s");
-        g_usleep(G_USEC_PER_SEC);
-    }
-    vr_print_outcome("Runner", name, "drained");
     return true;
 }
 
@@ -164,7 +125,7 @@ const VrCommand vr_ctl_queue = {
 
 const VrCommand vr_ctl_cancel = {
     .name = "cancel",
-    .usage = "RUN... | --tenant TEAM --all|--queued|--running|--runner NAME",
+    .usage = "RUN... | --tenant TEAM --all|--queued|--running|--runner NAME|--cloud NAME",
     .summary = "Cancel queued or running runs",
     .details = "A running build's processes get SIGTERM, and SIGKILL about ten seconds later.",
     .flags = (const VrFlag[]){VR_FLAG_TENANT,
@@ -172,17 +133,8 @@ const VrCommand vr_ctl_cancel = {
                               {"queued", NULL, "those that wait"},
                               {"running", NULL, "those that run"},
                               {"runner", "NAME", "those on this runner"},
+                              {"cloud", "NAME", "those on this cloud"},
                               {0}},
     .most_words = UINT_MAX,
     .run = cancel,
-};
-
-const VrCommand vr_ctl_runner_drain = {
-    .name = "runner drain",
-    .usage = "NAME [--timeout 30m]",
-    .summary = "Pause a runner, and wait for its builds to finish",
-    .flags = (const VrFlag[]){{"timeout", "DURATION", "how long to wait; by default 24h"}, {0}},
-    .least_words = 1,
-    .most_words = 1,
-    .run = drain,
 };

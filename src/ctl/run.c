@@ -8,6 +8,7 @@
 
 #include "commands.h"
 #include "objects.h"
+#include "run_request.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 
@@ -110,12 +111,6 @@ static json_t *wait_in_queue(Follower *follower, json_t *run, GError **error)
     return run;
 }
 
-static void note_truncation(const json_t *run)
-{
-    if (vr_json_bool(run, "logTruncated"))
-        vr_note("The log reached its limit of 1 GiB, and the rest was dropped.");
-}
-
 static bool follow_run(VrSession *session, json_t *submitted, GError **error)
 {
     Follower follower = {.session = session, .id = vr_json_text(submitted, "id")};
@@ -136,45 +131,10 @@ static bool follow_run(VrSession *session, json_t *submitted, GError **error)
     const char *reason = vr_json_text(finished, "reason");
     if (follower.mid_line)
         fputc('\n', stderr);
-    note_truncation(finished);
+    if (vr_json_int(finished, "tests.failed") + vr_json_int(finished, "findings") > 0)
+        vr_note("For the details: varroactl results %s", follower.id);
     vr_note("%s%s%s", vr_json_text(finished, "result"), *reason ? ": " : "", reason);
     return vr_str_equal(vr_json_str(finished, "result"), "SUCCESS");
-}
-
-/* Neither half of a malformed pair is quoted: it may be a secret. */
-static bool add_pairs(json_t *request, const char *field, const VrArgs *args, const char *flag,
-                      GError **error)
-{
-    json_t *pairs = json_object();
-    json_object_set_new(request, field, pairs);
-    for (const char *const *pair = vr_args_all(args, flag); *pair; pair++) {
-        const char *equals = strchr(*pair, '=');
-        if (!equals)
-            return vr_fail(error, VR_ERROR_USAGE, "--%s takes a variable's name, \"=\" and then the rest",
-                           flag);
-        json_object_setn_new(pairs, *pair, (size_t)(equals - *pair), json_string(equals + 1));
-    }
-    return true;
-}
-
-static json_t *request_from_flags(const VrArgs *args, GError **error)
-{
-    int64_t timeout_ms = 0, priority = -1;
-    if (!vr_args_command(args)[0]) {
-        vr_fail(error, VR_ERROR_USAGE, "give the command to run after \"--\"");
-        return NULL;
-    }
-    json_auto_t *request =
-        json_pack("{so ss* ss*}", "command", vr_json_from_strv(vr_args_command(args)), "label",
-                  vr_args_get(args, "label"), "timeout", vr_args_get(args, "timeout"));
-    bool sound = vr_args_duration(args, "timeout", &timeout_ms, error) &&
-                 add_pairs(request, "env", args, "env", error) &&
-                 add_pairs(request, "credentials", args, "credential", error);
-    if (!sound || !vr_args_int(args, "priority", 0, 1000, &priority, error))
-        return NULL;
-    vr_json_put(request, "priority", priority >= 0 ? json_integer(priority) : NULL);
-    vr_json_put_str(request, "idempotencyKey", vr_args_get(args, "idempotency-key"));
-    return json_incref(request);
 }
 
 static bool report_started(VrSession *session, json_t *run, GError **error)
@@ -193,13 +153,15 @@ static bool retry_run(VrArgs *args, GError **error)
 
 static bool start_run(VrArgs *args, GError **error)
 {
-    json_auto_t *request = request_from_flags(args, error);
+    json_auto_t *request = vr_run_request_from_flags(args, error);
     g_autoptr(VrSession) session = request ? vr_session_open(args, error) : NULL;
     const char *tenant = session ? vr_session_tenant(session, error) : NULL;
     if (!tenant)
         return false;
     vr_json_put_str(request, "tenant", tenant);
-    json_auto_t *run = vr_api_call(session->api, "POST", "/api/v1/runs", request, error);
+    json_auto_t *run = vr_run_request_add_tree(session, request, error)
+                           ? vr_api_call(session->api, "POST", "/api/v1/runs", request, error)
+                           : NULL;
     return run && report_started(session, run, error);
 }
 
@@ -211,31 +173,44 @@ static bool show_log(VrArgs *args, GError **error)
     json_auto_t *run = session ? vr_run_request(session, "GET", follower.id, "", error) : NULL;
     if (run && follow)
         run = wait_in_queue(&follower, run, error);
-    if (!run || !copy_log(&follower, follow, error))
-        return false;
-    note_truncation(run);
-    return true;
+    return run && copy_log(&follower, follow, error);
 }
 
 const VrCommand vr_ctl_run = {
     .name = "run",
-    .usage = "--tenant TEAM [--label EXPR] [--follow] [FLAGS] -- COMMAND [ARG...]",
-    .summary = "Run a command on one of a team's runners",
+    .usage =
+        "--tenant TEAM [--repo URL | --dir .] [--label EXPR] [--image IMAGE] [FLAGS] -- COMMAND [ARG...]",
+    .summary = "Run a command on one of a team's runners, or in a container",
     .details =
         "The command starts in a fresh directory. It is a list of arguments, so for pipes or $VARIABLES\n"
         "write: -- sh -c '...'. The run's id goes to standard output. With --follow the log does, the id\n"
         "and progress go to standard error, and the exit code is 0 only for SUCCESS.\n\n"
-        "Example:\n  varroactl run --tenant payments --label 'linux && !arm' --follow -- make -C /srv/app "
-        "test",
+        "Examples:\n"
+        "  varroactl run --tenant payments --label 'linux && !arm' --dir . --follow -- make test\n"
+        "  varroactl run --tenant payments --image gcc:14 --repo https://git.example/app.git#main \\\n"
+        "      --results '**/*.xml' --follow -- make test",
     .flags =
         (const VrFlag[]){
             VR_FLAG_TENANT,
             {"label", "EXPR", "labels joined with && || ! -> <-> and ( ); by default any runner",
              .letter = 'l'},
+            {"repo", "[DIR=]URL[#REF]", "clone a git repository into the workspace, or into DIR there",
+             .repeats = true},
+            {"repo-credential", "SECRET", "the login to clone with; the build does not get it"},
+            {"dir", "DIR", "send this working tree instead, less what git ignores"},
+            {"image", "IMAGE", "run in a fresh container, on one of the team's clouds"},
+            {"image-credential", "SECRET", "the login to pull it with"},
+            {"cpu", "N", "the container's CPUs, such as 2 or 500m"},
+            {"memory", "SIZE", "its memory, such as 2Gi"},
+            {"memory-swap", "SIZE", "its memory and swap together; by default it has no swap"},
+            {"network", "none|NAME", "by default, one that only the team's builds share"},
+            {"results", "GLOB", "read test and analysis reports, such as '**/*.xml', and keep them",
+             .repeats = true},
+            {"artifacts", "GLOB", "keep these files too", .repeats = true},
             {"env", "NAME=VALUE", "set a variable; it is not masked", .letter = 'e', .repeats = true},
             {"credential", "NAME=SECRET", "bind a Secret to a variable, and mask it in the log",
              .repeats = true},
-            {"timeout", "DURATION", "abort the build after this long on its runner; by default 24h"},
+            {"timeout", "DURATION", "abort the build after this long on its node; by default 24h"},
             {"priority", "N", "0 to 1000, and lower starts first; by default 2"},
             {"idempotency-key", "KEY", "repeating the command with this key gives the same run"},
             {"follow", NULL, "show the log live, and wait for the result", .letter = 'f'},

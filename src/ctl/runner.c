@@ -96,18 +96,6 @@ static bool check_launcher_flags(const VrArgs *args, const char *launcher, GErro
     return true;
 }
 
-static json_t *labels_from(const VrArgs *args)
-{
-    g_autofree char *joined = g_strjoinv(",", (char **)vr_args_all(args, "labels"));
-    g_auto(GStrv) labels = g_strsplit(joined, ",", -1);
-    json_t *list = json_array();
-    for (char **label = labels; *label; label++) {
-        if (*g_strstrip(*label))
-            json_array_append_new(list, json_string(*label));
-    }
-    return list;
-}
-
 /* Everything but the team, which may need the server. */
 static json_t *runner_from_flags(const VrArgs *args, GError **error)
 {
@@ -123,10 +111,10 @@ static json_t *runner_from_flags(const VrArgs *args, GError **error)
         !vr_args_int(args, "executors", 1, 256, &executors, error))
         return NULL;
     return json_pack("{s{ss} s{ss so ss sI ss* so* ss* ss*}}", "metadata", "name", name, "spec", "launcher",
-                     launcher, "labels", labels_from(args), "remoteFS", vr_args_get(args, "remote-fs"),
-                     "numExecutors", (json_int_t)executors, "host", vr_args_get(args, "host"), "port",
-                     port ? json_integer(port) : NULL, "credentialRef", vr_args_get(args, "credential"),
-                     "javaPath", vr_args_get(args, "java-path"));
+                     launcher, "labels", vr_list_from_flag(args, "labels"), "remoteFS",
+                     vr_args_get(args, "remote-fs"), "numExecutors", (json_int_t)executors, "host",
+                     vr_args_get(args, "host"), "port", port ? json_integer(port) : NULL, "credentialRef",
+                     vr_args_get(args, "credential"), "javaPath", vr_args_get(args, "java-path"));
 }
 
 static bool has_status(const json_t *runner)
@@ -208,21 +196,6 @@ static bool delete_runners(VrArgs *args, GError **error)
     return vr_objects_delete(args, &vr_kind_runner, vr_args_words(args), error);
 }
 
-static bool pause_runner(VrArgs *args, GError **error)
-{
-    return vr_objects_patch(args, &vr_kind_runner, vr_args_word(args, 0),
-                            json_pack("{s{sb}}", "spec", "paused", true), "paused", error);
-}
-
-static bool resume_runner(VrArgs *args, GError **error)
-{
-    g_autoptr(VrSession) session = vr_session_open(args, error);
-    json_auto_t *runner = session ? act_on_runner(session, "resume", error) : NULL;
-    if (runner)
-        vr_print_outcome("Runner", vr_object_name(runner), "resumed");
-    return runner != NULL;
-}
-
 const VrCommand vr_ctl_runner_register = {
     .name = "runner register",
     .usage = "NAME --tenant TEAM --remote-fs PATH [FLAGS]",
@@ -273,16 +246,6 @@ const VrCommand vr_ctl_runner_delete = {
     .most_words = UINT_MAX,
     .run = delete_runners,
 };
-
-const VrCommand vr_ctl_runner_pause = {.name = "runner pause",
-                                       .summary = "Start no more builds on a runner; running ones finish",
-                                       ONE_RUNNER,
-                                       .run = pause_runner};
-
-const VrCommand vr_ctl_runner_resume = {.name = "runner resume",
-                                        .summary = "Let a paused runner take builds again",
-                                        ONE_RUNNER,
-                                        .run = resume_runner};
 
 const VrCommand vr_ctl_runner_rotate_token = {
     .name = "runner rotate-token",

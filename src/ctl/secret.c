@@ -48,6 +48,8 @@ static bool check_usable(const json_t *secret, const char *label, GError **error
     if (login && !strstr(vr_json_text(login, "privateKey"), "PRIVATE KEY-----"))
         return vr_fail(error, VR_ERROR_INVALID,
                        "privateKey is not a private key in OpenSSH or PEM form; use the file without .pub");
+    if (vr_str_equal(label, VR_CHECKOUT_CREDENTIAL))
+        login = vr_secret_registry_login(secret, "", true, NULL) ?: vr_secret_git_login(secret, &fault);
     if (!login && !fault)
         vr_secret_bind(secret, "X", bindings, &fault);
     return !fault || vr_fail(error, VR_ERROR_INVALID, "the Secret %s", fault->message);
@@ -107,13 +109,16 @@ const VrCommand vr_ctl_secret_set = {
     .name = "secret set",
     .usage = "NAME --tenant TEAM --for runner|checkout|build --from-file KEY=FILE...",
     .summary = "Create or replace a credential",
-    .details = "The keys give its kind: secret; file; username and password; or username, privateKey and\n"
-               "an optional passphrase. A runner's login is of the last kind.\n\n"
-               "Example:\n  varroactl secret set mac-key --tenant payments --for runner \\\n"
-               "      --from-literal username=ci --from-file privateKey=./id_ed25519",
+    .details =
+        "The keys give its kind: secret; file; username and password; or username, privateKey and\n"
+        "an optional passphrase. A runner's login is of the last kind. One for checkouts, which no\n"
+        "build can read, may also hold knownHosts, caCertificate, or a registry's .dockerconfigjson.\n\n"
+        "Example:\n  varroactl secret set mac-key --tenant payments --for runner \\\n"
+        "      --from-literal username=ci --from-file privateKey=./id_ed25519",
     .flags =
         (const VrFlag[]){
-            {"for", "USE", "runner (an SSH login), checkout, or build (builds may bind it)"},
+            {"for", "USE",
+             "runner (an SSH login), checkout (clones and pulls), or build (builds may bind it)"},
             {"from-file", "KEY=FILE", "a value from a file, or from standard input with -", .repeats = true},
             {"from-literal", "KEY=TEXT", "a value that is not secret, since arguments are visible",
              .repeats = true},

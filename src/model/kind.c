@@ -5,8 +5,9 @@
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
 
-const VrKind *const vr_kinds[] = {&vr_kind_team,   &vr_kind_cell,       &vr_kind_runner,
-                                  &vr_kind_secret, &vr_kind_config_map, NULL};
+const VrKind *const vr_kinds[] = {
+    &vr_kind_team,       &vr_kind_cell, &vr_kind_runner, &vr_kind_cloud, &vr_kind_secret,
+    &vr_kind_config_map, NULL};
 
 static bool is_label_word(const char *text)
 {

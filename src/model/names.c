@@ -47,6 +47,14 @@ bool vr_check_label_suffix(const char *text, GError **error)
                "digit; list several labels separately");
 }
 
+bool vr_check_network_name(const char *text, GError **error)
+{
+    return (g_ascii_isalnum(text[0]) && strlen(text) <= 63 &&
+            !text[strspn(text, LOWER_ALNUM G_CSET_A_2_Z "-_.")]) ||
+           vr_fail(error, VR_ERROR_INVALID,
+                   "must be at most 63 letters, digits and - _ ., starting with a letter or digit");
+}
+
 bool vr_check_variable_name(const char *text, GError **error)
 {
     if (!*text || g_ascii_isdigit(text[0]) || strlen(text) > 128 ||

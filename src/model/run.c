@@ -3,8 +3,14 @@
 #include <string.h>
 
 #include "varroa/base/crypto.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/model/glob.h"
+#include "varroa/model/image.h"
 #include "varroa/model/label_expr.h"
 #include "varroa/model/names.h"
+#include "varroa/model/quantity.h"
+#include "varroa/model/repository.h"
 #include "varroa/model/schema.h"
 
 #define ID_LENGTH 12
@@ -16,13 +22,22 @@ static bool check_label(const char *text, GError **error)
     return expr != NULL;
 }
 
-static bool check_timeout(const char *text, GError **error)
+static bool check_directory(const char *text, GError **error)
 {
-    int64_t ms;
-    return vr_duration_parse(text, &ms, error) &&
-           ((ms > 0 && ms <= VR_RUN_MAX_TIMEOUT) ||
-            vr_fail(error, VR_ERROR_INVALID, "must be more than 0s and at most 30d"));
+    g_autofree char *folded = g_ascii_strdown(text, -1);
+    g_auto(GStrv) parts = g_strsplit(folded, "/", -1);
+    return (vr_path_is_contained(text) && !g_strv_contains((const char *const *)parts, ".git")) ||
+           vr_fail(error, VR_ERROR_INVALID,
+                   "must be a directory inside the workspace, such as lib or vendor/lib, and not in .git");
 }
+
+static const VrField repository_fields[] = {
+    {"url", VR_FIELD_STRING, "It is the repository's address.", .required = true,
+     .check = vr_check_repository_url},
+    {"ref", VR_FIELD_STRING, "A branch, tag or commit.", .check = vr_check_git_ref},
+    {"directory", VR_FIELD_STRING, "Where it goes in the workspace.", .check = check_directory},
+    {0},
+};
 
 static const VrField request_fields[] = {
     {"tenant", VR_FIELD_STRING, "The team.", .check = vr_check_dns_subdomain},
@@ -34,14 +49,57 @@ static const VrField request_fields[] = {
      .check_key = vr_check_variable_name},
     {"credentials", VR_FIELD_MAP, "Variables, and the Secrets bound to them.", .most = 32,
      .check = vr_check_dns_subdomain, .check_key = vr_check_variable_name},
-    {"timeout", VR_FIELD_STRING, "A duration.", .check = check_timeout},
+    {"timeout", VR_FIELD_STRING, "A duration.", .check = vr_check_span},
+    {"image", VR_FIELD_STRING, "A container image.", .check = vr_check_image},
+    {"imageCredential", VR_FIELD_STRING, "The Secret to pull it with.", .check = vr_check_dns_subdomain},
+    {"cpu", VR_FIELD_QUANTITY, "The container's CPUs.", .check = vr_check_cpu},
+    {"memory", VR_FIELD_QUANTITY, "Its memory.", .check = vr_check_memory},
+    {"memorySwap", VR_FIELD_QUANTITY, "Its memory and swap together.", .check = vr_check_memory},
+    {"network", VR_FIELD_STRING, "\"none\", or a network's name.", .check = vr_check_network_name},
+    {"repositories", VR_FIELD_RECORDS, "What to clone.", .most = 16, .fields = repository_fields},
+    {"repoCredential", VR_FIELD_STRING, "The Secret to clone with.", .check = vr_check_dns_subdomain},
+    {"upload", VR_FIELD_STRING, "The id of an uploaded working tree.", .max_bytes = ID_LENGTH},
+    {"results", VR_FIELD_LIST, "Patterns of reports.", .most = 32, .check = vr_check_glob},
+    {"artifacts", VR_FIELD_LIST, "Patterns of other files to keep.", .most = 32, .check = vr_check_glob},
     {"priority", VR_FIELD_INTEGER, "Lower starts first.", .most = 1000, .fallback = "2"},
     {"idempotencyKey", VR_FIELD_STRING, "Makes a repeated submit harmless.", .max_bytes = 255},
     {0},
 };
 
+static bool check_source(const json_t *request, GError **error)
+{
+    const json_t *repositories = json_object_get(request, "repositories");
+    if (repositories && vr_json_at(request, "upload"))
+        return vr_fail_field(error, "upload",
+                             "a run takes repositories or a working tree; keep one of the two");
+    if (!repositories && vr_json_at(request, "repoCredential"))
+        return vr_fail_field(error, "repoCredential", "there is nothing to clone; add a repository");
+    for (size_t i = 0; i < json_array_size(repositories); i++) {
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (vr_str_equal(vr_json_str(json_array_get(repositories, i), "directory"),
+                             vr_json_str(json_array_get(repositories, earlier), "directory")))
+                return vr_fail_field(error, "repositories",
+                                     "two would go in one directory; give each its own, as DIR=URL");
+        }
+    }
+    return true;
+}
+
+static bool check_container(const json_t *request, GError **error)
+{
+    int64_t memory = INT64_MAX, with_swap = INT64_MAX;
+    vr_bytes_parse(vr_json_text(request, "memory"), &memory, NULL);
+    if (vr_bytes_parse(vr_json_text(request, "memorySwap"), &with_swap, NULL) && with_swap < memory)
+        return vr_fail_field(error, "memorySwap",
+                             "counts memory and swap together; give a memory that is no larger");
+    return vr_json_at(request, "image") || !vr_json_at(request, "imageCredential") ||
+           vr_fail_field(error, "imageCredential", "there is nothing to pull; name the image");
+}
+
 static bool check_request(const json_t *request, GError **error)
 {
+    if (!check_source(request, error) || !check_container(request, error))
+        return false;
     const char *program = json_string_value(json_array_get(json_object_get(request, "command"), 0));
     if (!*program || *program == '-')
         return vr_fail_field(error, "command[0]", "must name a program; Varroa's own flags go before \"--\"");
@@ -63,6 +121,12 @@ json_t *vr_run_request_check(const json_t *input, GError **error)
 {
     json_auto_t *request = vr_schema_check(request_fields, input, error);
     return request && check_request(request, error) ? json_incref(request) : NULL;
+}
+
+bool vr_run_wants_container(const json_t *request)
+{
+    return vr_json_at(request, "image") || vr_json_at(request, "cpu") || vr_json_at(request, "memory") ||
+           vr_json_at(request, "network");
 }
 
 int64_t vr_run_timeout_ms(const json_t *request)

@@ -71,7 +71,9 @@ static json_t *check_list(const VrField *field, const json_t *value, const char 
     json_auto_t *list = json_array();
     for (size_t i = 0; i < json_array_size(value); i++) {
         g_autofree char *item_path = g_strdup_printf("%s[%zu]", path, i);
-        if (json_array_append_new(list, check_string(field, json_array_get(value, i), item_path, error)) < 0)
+        const json_t *item = json_array_get(value, i);
+        if (json_array_append_new(list, field->fields ? check_object(field->fields, item, item_path, error)
+                                                      : check_string(field, item, item_path, error)) < 0)
             return NULL;
     }
     return json_incref(list);
@@ -119,7 +121,12 @@ static json_t *check_value(const VrField *field, const json_t *value, const char
                                       : wrong_type(path, "true or false", value, error);
     case VR_FIELD_OBJECT:
         return check_object(field->fields, value, path, error);
+    case VR_FIELD_QUANTITY: {
+        json_auto_t *text = json_is_number(value) ? json_sprintf("%.15g", json_number_value(value)) : NULL;
+        return check_string(field, text ?: value, path, error);
+    }
     case VR_FIELD_LIST:
+    case VR_FIELD_RECORDS:
         return check_list(field, value, path, error);
     case VR_FIELD_MAP:
         return check_map(field, value, path, error);
@@ -161,10 +168,12 @@ static bool refuse_unknown(const VrField *fields, const char *key, const char *p
 
 static bool is_blank(const VrField *field, const json_t *value)
 {
-    bool textual = field->type == VR_FIELD_STRING || field->type == VR_FIELD_REFERENCE;
+    bool textual = field->type == VR_FIELD_STRING || field->type == VR_FIELD_REFERENCE ||
+                   field->type == VR_FIELD_QUANTITY;
+    bool listed = field->type == VR_FIELD_LIST || field->type == VR_FIELD_RECORDS;
     return !value || json_is_null(value) ||
            (textual && json_is_string(value) && json_string_length(value) == 0) ||
-           (field->type == VR_FIELD_LIST && json_is_array(value) && json_array_size(value) == 0) ||
+           (listed && json_is_array(value) && json_array_size(value) == 0) ||
            (field->type == VR_FIELD_MAP && json_is_object(value) && json_object_size(value) == 0);
 }
 

@@ -4,6 +4,7 @@
 
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
+#include "varroa/base/tls.h"
 
 #define MAX_VARIABLE_BYTES 65536 /* half of what Linux allows one environment string */
 
@@ -62,6 +63,109 @@ json_t *vr_secret_ssh_login(const json_t *secret, GError **error)
         json_object_set_new(login, keys[i], json_string(value->str));
     }
     return json_incref(login);
+}
+
+/* Copies the first of the NULL-terminated @keys that @secret has to @login's @field. */
+static bool copy_text(json_t *login, const char *field, const json_t *secret, const char *const *keys,
+                      GError **error)
+{
+    for (; *keys; keys++) {
+        g_autoptr(GString) value = line_of(secret, *keys);
+        if (value && !g_utf8_validate_len(value->str, value->len, NULL))
+            return vr_fail(error, VR_ERROR_INVALID, "is malformed: its %s is not UTF-8 text", *keys);
+        if (value && value->len > 0)
+            return json_object_set_new(login, field, json_string(value->str)) == 0;
+    }
+    return true;
+}
+
+#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+json_t *vr_secret_git_login(const json_t *secret, GError **error)
+{
+    json_auto_t *login = json_object();
+    if (!copy_text(login, "username", secret, KEYS("username"), error) ||
+        !copy_text(login, "password", secret, KEYS("password", "secret"), error) ||
+        !copy_text(login, "privateKey", secret, KEYS("privateKey", "ssh-privatekey"), error) ||
+        !copy_text(login, "passphrase", secret, KEYS("passphrase"), error) ||
+        !copy_text(login, "knownHosts", secret, KEYS("knownHosts", "known_hosts"), error) ||
+        !copy_text(login, "caCertificate", secret, KEYS("caCertificate", "ca.crt"), error))
+        return NULL;
+    if (vr_json_at(login, "password") || vr_json_at(login, "privateKey") ||
+        vr_json_at(login, "caCertificate"))
+        return json_incref(login);
+    vr_fail(error, VR_ERROR_INVALID,
+            "has no keys that a clone can use; give it username and password, secret, privateKey or "
+            "caCertificate");
+    return NULL;
+}
+
+/* An entry of a Docker config may be named by a URL, as Docker Hub's is. */
+static bool names_registry(const char *entry, const char *registry)
+{
+    const char *host = strstr(entry, "://") ? strstr(entry, "://") + strlen("://") : entry;
+    g_autofree char *name = g_ascii_strdown(host, (gssize)strcspn(host, "/"));
+    return vr_str_equal(vr_str_equal(name, "index.docker.io") ? "docker.io" : name, registry);
+}
+
+static json_t *login_in_docker_config(const char *text, const char *registry, GError **error)
+{
+    json_auto_t *config = vr_json_parse(text, strlen(text), NULL);
+    if (!json_is_object(json_object_get(config, "auths"))) {
+        vr_fail(error, VR_ERROR_INVALID, "is malformed: its Docker config is not JSON with \"auths\"");
+        return NULL;
+    }
+    const char *name;
+    json_t *entry;
+    json_object_foreach (json_object_get(config, "auths"), name, entry) {
+        if (!names_registry(name, registry))
+            continue;
+        g_autoptr(GBytes) pair = vr_base64_decode(vr_json_text(entry, "auth"));
+        g_autofree char *joined =
+            pair ? g_strndup(g_bytes_get_data(pair, NULL), g_bytes_get_size(pair)) : NULL;
+        g_auto(GStrv) halves = g_strsplit(joined ?: "", ":", 2);
+        bool paired = g_strv_length(halves) == 2;
+        json_t *login = json_pack("{ss ss}", "username", paired ? halves[0] : vr_json_str(entry, "username"),
+                                  "password", paired ? halves[1] : vr_json_str(entry, "password"));
+        if (login)
+            return login;
+    }
+    return json_object();
+}
+
+json_t *vr_secret_registry_login(const json_t *secret, const char *registry, bool any_registry,
+                                 GError **error)
+{
+    json_auto_t *login = json_object();
+    if (!copy_text(login, "config", secret, KEYS(".dockerconfigjson", "config.json"), error))
+        return NULL;
+    if (vr_json_at(login, "config"))
+        return login_in_docker_config(vr_json_text(login, "config"), registry, error);
+    if (!copy_text(login, "username", secret, KEYS("username"), error) ||
+        !copy_text(login, "password", secret, KEYS("password"), error))
+        return NULL;
+    if (any_registry && json_object_size(login) == 2)
+        return json_incref(login);
+    vr_fail(error, VR_ERROR_INVALID, "has no keys that a pull can use; give it %s.dockerconfigjson",
+            any_registry ? "username and password, or " : "");
+    return NULL;
+}
+
+json_t *vr_secret_tls_client(const json_t *secret, GError **error)
+{
+    json_auto_t *client = json_object();
+    if (!copy_text(client, "ca", secret, KEYS("ca.crt", "ca.pem"), error) ||
+        !copy_text(client, "certificate", secret, KEYS("tls.crt", "cert.pem"), error) ||
+        !copy_text(client, "key", secret, KEYS("tls.key", "key.pem"), error))
+        return NULL;
+    const VrTrust trust = {.ca_pem = vr_json_text(client, "ca"),
+                           .certificate_pem = vr_json_text(client, "certificate"),
+                           .key_pem = vr_json_text(client, "key")};
+    if (vr_trust_check(&trust, NULL))
+        return json_incref(client);
+    vr_fail(error, VR_ERROR_INVALID,
+            "must hold, in PEM, the engine's ca.crt, a client's tls.crt, and its unencrypted tls.key");
+    return NULL;
 }
 
 typedef enum {

@@ -1,7 +1,23 @@
+#include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/fence.h"
 #include "varroa/model/kind.h"
 #include "varroa/model/names.h"
+
+static bool check_age(const char *text, GError **error)
+{
+    int64_t ms;
+    return vr_duration_parse(text, &ms, error) &&
+           (ms > 0 || vr_fail(error, VR_ERROR_INVALID, "must be more than 0s"));
+}
+
+static const VrField retention_fields[] = {
+    {"maxAge", VR_FIELD_STRING, "How long a finished run is kept. By default, the server's `--keep-for`.",
+     .check = check_age},
+    {"maxRuns", VR_FIELD_INTEGER, "How many finished runs are kept. By default, the server's `--keep-runs`.",
+     .least = 1, .most = 10000000},
+    {0},
+};
 
 static const VrField pipelines_fields[] = {
     {"agentNamespace", VR_FIELD_STRING,
@@ -11,6 +27,8 @@ static const VrField pipelines_fields[] = {
      .sticky = true, .check = vr_check_dns_subdomain},
     {"maxConcurrentBuilds", VR_FIELD_INTEGER,
      "How many of the team's builds may run at once. 0 means no limit.", .most = 100000},
+    {"retention", VR_FIELD_OBJECT, "When runs are removed, with their logs and artifacts.",
+     .fields = retention_fields},
     {"bundleRef", VR_FIELD_REFERENCE, "A ConfigMap of Jenkins configuration. An embedded cell ignores it.",
      .check = vr_check_dns_subdomain},
     {0},

@@ -66,6 +66,11 @@ static void process_write(VrProcess *process, const void *bytes, size_t length)
     send_input(channel);
 }
 
+static size_t process_backlog(const VrProcess *process)
+{
+    return ((const Channel *)process)->input->len;
+}
+
 static void process_hold(VrProcess *process, bool held)
 {
     Channel *channel = (Channel *)process;
@@ -107,6 +112,7 @@ static void on_hello(Link *link, const VrWireMessage *message)
         return;
     }
     link->greeted = true;
+    g_strlcpy(link->base.version, vr_json_text(hello, "version"), sizeof link->base.version);
     vr_wire_send_json(
         link->socket, VR_WIRE_WELCOME, 0,
         json_pack("{si sI}", "protocol", VR_WIRE_PROTOCOL, "heartbeatMs", (json_int_t)link->heartbeat_ms));
@@ -155,6 +161,8 @@ static void on_message(void *data, const uint8_t *bytes, size_t length)
     } else if (message.type == VR_WIRE_CREDIT) {
         channel->credit += vr_wire_credit(&message);
         send_input(channel);
+        if (channel->input->len == 0)
+            channel->handlers->drained(channel->data);
     }
 }
 
@@ -176,7 +184,8 @@ static void on_heartbeat(void *data)
 VrLink *vr_inbound_link_new(VrLoop *loop, VrStream *stream, const char *key, const char *headers,
                             int64_t heartbeat_ms, const VrLinkHandlers *handlers, void *data)
 {
-    static const VrLinkDriver driver = {process_start, process_write, process_hold, process_close, link_free};
+    static const VrLinkDriver driver = {process_start, process_write, process_backlog,
+                                        process_hold,  process_close, link_free};
     static const VrWebSocketHandlers socket_handlers = {on_message, on_closed};
     Link *link = g_new(Link, 1);
     *link = (Link){.base = {&driver},

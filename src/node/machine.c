@@ -1,18 +1,29 @@
+#include <errno.h>
+#include <sys/stat.h>
+
 #include "shell.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/file.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 
 #define CHORE_MS (90 * VR_SECOND)
-#define CLEAN_MS (30 * VR_MINUTE) /* a workspace can be huge */
-#define MAX_LISTED_RUNS 512
+#define FILES_MS (30 * VR_MINUTE) /* a workspace can be huge */
+#define MAX_FACTS 512
+#define SEND_BYTES ((size_t)512 << 10)
+#define BATCH_BYTES 30000 /* of tar's arguments */
 
 struct VrChore {
     VrMachine *machine;
     VrShell *shell;
     VrTimer *deadline;
-    GPtrArray *runs;
+    json_t *facts;
+    unsigned fact_count;
+    int input; /* -1 if there is none */
+    int64_t sent, size;
+    bool sending;
+    VrChoreSink sink;
     VrChoreCallback callback;
     void *data;
 };
@@ -22,7 +33,7 @@ static void chore_free(void *data)
     VrChore *chore = data;
     vr_shell_close(chore->shell);
     vr_timer_free(chore->deadline);
-    g_ptr_array_unref(chore->runs);
+    json_decref(chore->facts);
     g_free(chore);
 }
 
@@ -32,7 +43,8 @@ VrMachine *vr_machine_new(VrLoop *loop, VrLink *link, const char *node)
     *machine = (VrMachine){.loop = loop,
                            .link = link,
                            .node = g_strdup(node),
-                           .chores = g_hash_table_new_full(NULL, NULL, chore_free, NULL)};
+                           .chores = g_hash_table_new_full(NULL, NULL, chore_free, NULL),
+                           .tunnels = g_hash_table_new_full(NULL, NULL, vr_tunnel_free, NULL)};
     return machine;
 }
 
@@ -41,87 +53,189 @@ void vr_machine_free(VrMachine *machine)
     if (!machine)
         return;
     g_hash_table_unref(machine->chores);
+    g_hash_table_unref(machine->tunnels);
     vr_shells_close_idle(machine);
     g_free(machine->node);
     g_free(machine);
 }
 
-static void finish(void *data, const char *fault)
+static void finish(VrChore *chore, VrChoreOutcome outcome, const char *fault)
+{
+    VrChoreCallback callback = chore->callback;
+    void *data = chore->data;
+    json_auto_t *facts = json_incref(chore->facts);
+    if (outcome == VR_CHORE_DONE)
+        vr_shell_give_back(g_steal_pointer(&chore->shell));
+    vr_chore_cancel(chore);
+    if (callback)
+        callback(data, &(VrChoreResult){outcome, fault, facts});
+}
+
+static void send_input(void *data)
 {
     VrChore *chore = data;
-    VrChoreCallback callback = chore->callback;
-    void *callback_data = chore->data;
-    g_autoptr(GPtrArray) runs = g_ptr_array_ref(chore->runs);
-    g_ptr_array_add(runs, NULL);
-    if (!fault)
-        vr_shell_give_back(g_steal_pointer(&chore->shell));
-    g_hash_table_remove(chore->machine->chores, chore);
-    if (callback)
-        callback(callback_data, fault, (const char *const *)runs->pdata);
+    while (chore->sending && chore->sent < chore->size && vr_shell_backlog(chore->shell) == 0) {
+        g_autoptr(GBytes) bytes = vr_file_read_at(chore->input, chore->sent, SEND_BYTES);
+        if (!bytes) {
+            finish(chore, VR_CHORE_LOST, g_strerror(errno));
+            return;
+        }
+        vr_shell_write(chore->shell, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+        chore->sent += (int64_t)g_bytes_get_size(bytes);
+        vr_timer_start(chore->deadline, FILES_MS);
+    }
+}
+
+static void on_output(void *data, const char *bytes, size_t length)
+{
+    VrChore *chore = data;
+    if (chore->sink && !chore->sink(chore->data, bytes, length))
+        finish(chore, VR_CHORE_REFUSED, "its output was not wanted");
 }
 
 static void on_mark(void *data, const char *word, const char *rest)
 {
     VrChore *chore = data;
-    if (vr_str_equal(word, "run") && vr_run_id_is_valid(rest) && chore->runs->len < MAX_LISTED_RUNS)
-        g_ptr_array_add(chore->runs, g_strdup(rest));
-    else if (vr_str_equal(word, "fault"))
-        finish(chore, rest);
-    else if (vr_str_equal(word, "finished"))
-        finish(chore, NULL);
+    if (vr_str_equal(word, "finished")) {
+        finish(chore, VR_CHORE_DONE, NULL);
+    } else if (vr_str_equal(word, "fault") || vr_str_equal(word, "refused")) {
+        finish(chore, vr_str_equal(word, "fault") ? VR_CHORE_FAULT : VR_CHORE_REFUSED, rest);
+    } else if (vr_str_equal(word, "receiving")) {
+        chore->sending = true;
+        send_input(chore);
+    } else if (chore->fact_count++ < MAX_FACTS) {
+        if (!json_object_get(chore->facts, word))
+            json_object_set_new(chore->facts, word, json_array());
+        json_array_append_new(json_object_get(chore->facts, word), json_string(rest));
+    }
+}
+
+static void on_shell_ended(void *chore, const char *cause)
+{
+    finish(chore, VR_CHORE_LOST, cause);
 }
 
 static void on_deadline(void *chore)
 {
-    finish(chore, "the machine did not answer in time");
+    finish(chore, VR_CHORE_FAULT, "the machine did not answer in time");
 }
 
-static VrChore *start_chore(VrMachine *machine, VrShell *shell, const char *root, const char *const *call,
-                            VrChoreCallback callback, void *data)
+static VrChore *start_script(VrMachine *machine, VrShell *shell, const char *root, const char *script,
+                             int64_t deadline_ms, VrChoreCallback callback, void *data)
 {
-    static const VrShellHandlers handlers = {.mark = on_mark, .ended = finish};
+    static const VrShellHandlers handlers = {on_output, on_mark, on_shell_ended, send_input};
     VrChore *chore = g_new(VrChore, 1);
     *chore = (VrChore){.machine = machine,
                        .shell = shell,
                        .deadline = vr_timer_new(machine->loop, on_deadline, chore),
-                       .runs = g_ptr_array_new_with_free_func(g_free),
+                       .facts = json_object(),
+                       .input = -1,
                        .callback = callback,
                        .data = data};
     g_hash_table_add(machine->chores, chore);
-    vr_timer_start(chore->deadline, CHORE_MS);
-
-    g_autofree char *script = vr_shell_join(call);
+    vr_timer_start(chore->deadline, deadline_ms);
     vr_shell_listen(shell, &handlers, chore);
     vr_shell_run(shell, root, script);
     return chore;
 }
 
+static VrChore *start_call(VrMachine *machine, VrShell *shell, const char *root, const char *const *call,
+                           int64_t deadline_ms, VrChoreCallback callback, void *data)
+{
+    g_autofree char *script = vr_shell_join(call);
+    return start_script(machine, shell, root, script, deadline_ms, callback, data);
+}
+
+static void append_call(GString *script, const char *const *call)
+{
+    g_autofree char *line = vr_shell_join(call);
+    g_string_append_printf(script, "%s\n", line);
+}
+
+static VrChore *start_reading(VrMachine *machine, const char *root, GString *script, VrChoreSink sink,
+                              VrChoreCallback callback, void *data)
+{
+    append_call(script, (const char *[]){"_vr_mark", "finished", NULL});
+    VrChore *chore =
+        start_script(machine, vr_shell_take(machine, false), root, script->str, FILES_MS, callback, data);
+    chore->sink = sink;
+    return chore;
+}
+
 VrChore *vr_machine_check(VrMachine *machine, const char *root, VrChoreCallback callback, void *data)
 {
-    return start_chore(machine, vr_shell_take(machine, false), root, (const char *[]){"_vr_check", NULL},
-                       callback, data);
+    return start_call(machine, vr_shell_take(machine, false), root, (const char *[]){"_vr_check", NULL},
+                      CHORE_MS, callback, data);
+}
+
+VrChore *vr_machine_unpack(VrMachine *machine, const char *root, const char *run, int tree,
+                           VrChoreCallback callback, void *data)
+{
+    struct stat status = {0};
+    fstat(tree, &status);
+    g_autofree char *size = g_strdup_printf("%" G_GINT64_FORMAT, (int64_t)status.st_size);
+    VrChore *chore = start_call(machine, vr_shell_take(machine, false), root,
+                                (const char *[]){"_vr_unpack", run, size, NULL}, FILES_MS, callback, data);
+    chore->input = tree;
+    chore->size = status.st_size;
+    return chore;
+}
+
+VrChore *vr_machine_find(VrMachine *machine, const char *root, const char *run, const GPtrArray *globs,
+                         VrChoreSink sink, VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    for (guint i = 0; i < globs->len; i++) {
+        const VrGlob *glob = globs->pdata[i];
+        g_autofree char *depth = g_strdup_printf("%d", glob->depth < 0 ? 256 : glob->depth);
+        append_call(script, (const char *[]){"_vr_list", run, glob->start, depth, glob->name, NULL});
+    }
+    return start_reading(machine, root, script, sink, callback, data);
+}
+
+VrChore *vr_machine_pack(VrMachine *machine, const char *root, const char *run, const char *const *paths,
+                         VrChoreSink sink, VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    while (*paths) {
+        g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+        g_strv_builder_add_many(builder, "_vr_pack", run, NULL);
+        for (size_t bytes = 0; *paths && bytes < BATCH_BYTES; bytes += strlen(*paths++) + 3) {
+            g_autofree char *path = g_strconcat("./", *paths, NULL);
+            g_strv_builder_add(builder, path);
+        }
+        g_auto(GStrv) call = g_strv_builder_end(builder);
+        append_call(script, (const char *const *)call);
+    }
+    return start_reading(machine, root, script, sink, callback, data);
+}
+
+VrChore *vr_machine_ask_oom(VrMachine *machine, const char *root, VrChoreCallback callback, void *data)
+{
+    return start_call(machine, vr_shell_take(machine, false), root, (const char *[]){"_vr_ask_oom", NULL},
+                      CHORE_MS, callback, data);
 }
 
 VrChore *vr_machine_stop(VrMachine *machine, const char *root, const char *run, VrChoreCallback callback,
                          void *data)
 {
-    return start_chore(machine, vr_shell_take(machine, true), root, (const char *[]){"_vr_stop", run, NULL},
-                       callback, data);
+    return start_call(machine, vr_shell_take(machine, true), root, (const char *[]){"_vr_stop", run, NULL},
+                      CHORE_MS, callback, data);
 }
 
-static void on_cleaned(void *data, const char *fault, const char *const *runs)
+static void on_cleaned(void *data, const VrChoreResult *result)
 {
     const VrMachine *machine = data;
-    if (fault)
-        vr_log("cell", "%s: cannot clean up after a run: %s", machine->node, fault);
+    if (result->fault)
+        vr_log("cell", "%s: cannot clean up after a run: %s", machine->node, result->fault);
 }
 
 void vr_machine_clean_in(VrMachine *machine, VrShell *shell, const char *root, const char *run, bool recent)
 {
     /* The id becomes part of a path that is removed. */
     g_assert(vr_run_id_is_valid(run));
-    const char *call[] = {"_vr_clean", run, recent ? "recent" : "old", NULL};
-    vr_timer_start(start_chore(machine, shell, root, call, on_cleaned, machine)->deadline, CLEAN_MS);
+    start_call(machine, shell, root, (const char *[]){"_vr_clean", run, recent ? "recent" : "old", NULL},
+               FILES_MS, on_cleaned, machine);
 }
 
 void vr_machine_clean(VrMachine *machine, const char *root, const char *run, bool recent)
@@ -133,4 +247,10 @@ void vr_chore_disown(VrChore *chore)
 {
     if (chore)
         chore->callback = NULL;
+}
+
+void vr_chore_cancel(VrChore *chore)
+{
+    if (chore)
+        g_hash_table_remove(chore->machine->chores, chore);
 }

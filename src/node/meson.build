@@ -1,4 +1,9 @@
 sources += files(
+  'docker_container.c',
+  'docker_engine.c',
+  'docker_image.c',
+  'docker_link.c',
+  'docker_sweep.c',
   'inbound.c',
   'link.c',
   'machine.c',
@@ -8,6 +13,7 @@ sources += files(
   'ssh_link.c',
   'ssh_login.c',
   'step.c',
+  'tunnel.c',
   'wire.c',
 )
 

@@ -53,13 +53,19 @@ _vr_enter() {
     _vr_tenths=0
 }
 
-_vr_check() {
-    for _vr_tool in cat chmod grep mkdir rm sleep tail wc; do
+# PROGRAM...
+_vr_need() {
+    for _vr_tool; do
         command -v "$_vr_tool" >/dev/null || _vr_fault "$_vr_tool is not on the PATH" || return
     done
+}
+
+_vr_check() {
+    _vr_need cat chmod grep mkdir rm sleep tail wc || return
     _vr_said=$(mkdir -p "$_vr_root/workspace" "$_vr_state" 2>&1 && chmod 700 "$_vr_state" 2>&1) &&
         _vr_said="$_vr_root/workspace is not writable" && [ -w "$_vr_root/workspace" ] ||
         _vr_fault "remoteFS is unusable: $_vr_said" || return
+    _vr_mark platform "$(uname -sm)"
     for _vr_dir in "$_vr_state"/*; do
         [ -d "$_vr_dir" ] && _vr_mark run "${_vr_dir##*/}"
     done
@@ -73,7 +79,7 @@ _vr_step() {
     _vr_dir=$_vr_state/$1/$2
     _vr_work=$_vr_root/workspace/$1
     if [ "$4" = start ] && [ ! -e "$_vr_dir/pid" ]; then
-        _vr_try mkdir -p "$_vr_dir" "$_vr_work" || return
+        _vr_need mkdir cat tail wc && _vr_try mkdir -p "$_vr_dir" "$_vr_work" || return
         if _vr_claim; then
             _vr_launch "$1/$2"
             return
@@ -185,6 +191,74 @@ _vr_rest() {
     _vr_mark finished
 }
 
+# --- Files.
+
+# RUN SIZE: after the mark, the cell sends a tar of that size and then nothing until the next mark.
+# On any failure the shell exits, so that what is left of the tar is never read as commands.
+_vr_unpack() {
+    _vr_work=$_vr_root/workspace/$1
+    _vr_need head tar && _vr_try rm -rf "$_vr_work" && _vr_try mkdir -p "$_vr_state/$1" "$_vr_work" || return
+    _vr_mark receiving
+    if _vr_said=$(head -c "$2" <&4 | { cd "$_vr_work" && tar -xof - 2>&1 && cat >/dev/null; }); then
+        _vr_mark finished
+        return
+    fi
+    case $_vr_said in
+    *'o space left'* | *'uota exceeded'* | *'ead-only file system'* | *'nput/output error'* | *'rote only'*)
+        _vr_fault "$_vr_said"
+        ;;
+    *) _vr_mark refused "${_vr_said%%"$_vr_newline"*}" ;;
+    esac
+    exit 1
+}
+
+# RUN START DEPTH NAME
+_vr_list() (
+    _vr_need find tar && cd -P "$_vr_root/workspace/$1" || exit
+    _vr_work=$PWD
+    cd -P "${2%/*}" || exit
+    case $PWD/ in "$_vr_work"/*) ;; *) _vr_mark outside "${2%/*}" && exit ;; esac
+    cd "$_vr_work" && find "$2" -maxdepth "$3" -name .git -prune -o -type f -name "$4" -print0
+)
+
+# RUN PATH...: the variable keeps macOS from adding a "._" file for each.
+_vr_pack() (
+    cd -P "$_vr_root/workspace/$1" && shift || exit
+    _vr_mark workspace "$PWD"
+    COPYFILE_DISABLE=1 tar -cf - "$@"
+)
+
+# --- Containers.
+
+_vr_ask_oom() {
+    for _vr_file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
+        while read -r _vr_said _vr_code; do
+            [ "$_vr_said" = oom_kill ] && [ "$_vr_code" != 0 ] && _vr_mark oom
+        done <"$_vr_file"
+    done
+    _vr_mark finished
+}
+
+# Becomes a connection to this machine's own engine.
+_vr_dial() {
+    _vr_tool=docker
+    command -v docker >/dev/null || _vr_tool=podman
+    command -v "$_vr_tool" >/dev/null || _vr_fault "neither docker nor podman is on the PATH" || return
+    _vr_mark receiving
+    _vr_fault "$("$_vr_tool" system dial-stdio 2>&1 <&4 >&3)"
+    exit
+}
+
+# DIRECTORY: what a container wrote as root, a container can remove. Any local image with rm will do.
+_vr_remove_as_root() {
+    command -v podman >/dev/null && podman unshare rm -rf "$1" </dev/null >/dev/null && return
+    for _vr_image in $(docker images -q </dev/null | head -n 20); do
+        docker run --rm --network none --user 0 --entrypoint rm -v "$1:/workspace" "$_vr_image" -rf /workspace \
+            </dev/null >/dev/null
+        rm -rf "$1" && return
+    done
+}
+
 # --- Stopping.
 
 # STEP_DIRECTORY: sets _vr_leader. The tag proves that the pid has not gone to another process.
@@ -282,6 +356,7 @@ _vr_clean() {
     _vr_end_processes "$1" "$2"
     if ! rm -rf "$_vr_root/workspace/$1" "${_vr_state:?}/$1"; then
         chmod -R u+rwX "$_vr_root/workspace/$1"
+        rm -rf "$_vr_root/workspace/$1" || [ -h "$_vr_root/workspace/$1" ] || _vr_remove_as_root "$_vr_root/workspace/$1"
         # An empty directory is what makes the next check try again.
         _vr_try rm -rf "$_vr_root/workspace/$1" || { mkdir -p "$_vr_state/$1"; return; }
     fi

@@ -108,6 +108,13 @@ static void on_ended(void *data, int exit_code, const char *detail)
     end(shell, cause);
 }
 
+static void on_drained(void *data)
+{
+    VrShell *shell = data;
+    if (shell->handlers && shell->handlers->drained)
+        shell->handlers->drained(shell->data);
+}
+
 static void on_deadline(void *data)
 {
     VrShell *shell = data;
@@ -123,14 +130,24 @@ static void on_deadline(void *data)
         "sh did not answer within a minute; check that the login's start-up files do not read input or wait");
 }
 
+void vr_shell_write(VrShell *shell, const void *bytes, size_t length)
+{
+    shell->process->driver->write(shell->process, bytes, length);
+}
+
+size_t vr_shell_backlog(const VrShell *shell)
+{
+    return shell->process->driver->backlog(shell->process);
+}
+
 static void send_text(VrShell *shell, const char *text)
 {
-    shell->process->driver->write(shell->process, text, strlen(text));
+    vr_shell_write(shell, text, strlen(text));
 }
 
 VrShell *vr_shell_take(VrMachine *machine, bool urgent)
 {
-    static const VrProcessHandlers handlers = {on_output, on_ended};
+    static const VrProcessHandlers handlers = {on_output, on_ended, on_drained};
     VrShell *shell = g_queue_pop_head(&machine->idle_shells);
     if (shell) {
         vr_timer_stop(shell->deadline);

@@ -12,7 +12,7 @@ struct VrMachine {
     char *node;
     GQueue idle_shells;
     unsigned overdue_shells;
-    GHashTable *chores;
+    GHashTable *chores, *tunnels;
 };
 
 typedef struct {
@@ -20,6 +20,7 @@ typedef struct {
     void (*mark)(void *data, const char *word, const char *rest);
     /* The shell must still be closed. */
     void (*ended)(void *data, const char *cause);
+    void (*drained)(void *data); /* may be NULL; see link.h */
 } VrShellHandlers;
 
 VrShell *vr_shell_take(VrMachine *machine, bool urgent);
@@ -28,6 +29,9 @@ void vr_shell_listen(VrShell *shell, const VrShellHandlers *handlers, void *data
 void vr_shell_run(VrShell *shell, const char *root, const char *script);
 /* Sends the line that a step's follower waits for. */
 void vr_shell_nudge(VrShell *shell);
+/* Input for a program that the script has started, and has said so with a mark. */
+void vr_shell_write(VrShell *shell, const void *bytes, size_t length);
+size_t vr_shell_backlog(const VrShell *shell);
 void vr_shell_hold(VrShell *shell, bool held);
 void vr_shell_give_back(VrShell *shell);
 void vr_shells_close_idle(VrMachine *machine);
@@ -35,3 +39,5 @@ void vr_shell_close(VrShell *shell); /* accepts NULL */
 
 /* vr_machine_clean() in a shell of the caller's choosing, which it takes. */
 void vr_machine_clean_in(VrMachine *machine, VrShell *shell, const char *root, const char *run, bool recent);
+/* For machine->tunnels. */
+void vr_tunnel_free(void *tunnel);

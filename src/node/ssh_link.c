@@ -168,7 +168,9 @@ static void run_channel(Channel *channel)
                       : 0;
     if (written > 0)
         g_byte_array_remove_range(channel->input, 0, (guint)written);
-    if (channel->held)
+    if (written > 0 && channel->input->len == 0)
+        channel->handlers->drained(channel->data);
+    if (channel->held || !channel->handlers)
         return;
     read_channel(channel, 1);
     read_channel(channel, 0);
@@ -357,6 +359,10 @@ static void on_login(void *data, ssh_session session, const char *host_key, cons
     if (!link->up) {
         /* Further connections must find the same host. */
         vr_json_put_str(link->target, "hostKey", host_key);
+        const char *banner = ssh_get_serverbanner(session) ?: "";
+        g_strlcpy(link->base.version,
+                  banner + (g_str_has_prefix(banner, "SSH-2.0-") ? strlen("SSH-2.0-") : 0),
+                  sizeof link->base.version);
         link->up = true;
         vr_timer_start(link->heartbeat, link->heartbeat_ms);
         link->handlers->up(link->data);
@@ -387,6 +393,11 @@ static void process_write(VrProcess *process, const void *bytes, size_t length)
     Channel *channel = (Channel *)process;
     g_byte_array_append(channel->input, bytes, (guint)length);
     vr_timer_start(channel->link->turn, 0);
+}
+
+static size_t process_backlog(const VrProcess *process)
+{
+    return ((const Channel *)process)->input->len;
 }
 
 static void process_hold(VrProcess *process, bool held)
@@ -429,7 +440,8 @@ static void link_free(VrLink *base)
 VrLink *vr_ssh_link_new(VrLoop *loop, const json_t *target, const json_t *policy, int64_t heartbeat_ms,
                         const VrLinkHandlers *handlers, void *data)
 {
-    static const VrLinkDriver driver = {process_start, process_write, process_hold, process_close, link_free};
+    static const VrLinkDriver driver = {process_start, process_write, process_backlog,
+                                        process_hold,  process_close, link_free};
     Link *link = g_new(Link, 1);
     *link = (Link){.base = {&driver},
                    .loop = loop,

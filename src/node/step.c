@@ -261,6 +261,15 @@ void vr_step_free(VrStep *step)
     g_free(step);
 }
 
+void vr_step_retire(VrStep *step)
+{
+    if (step && step->shell && step->phase == STEP_OVER) {
+        vr_shell_hold(step->shell, false);
+        vr_shell_give_back(g_steal_pointer(&step->shell));
+    }
+    vr_step_free(step);
+}
+
 void vr_step_free_and_clean(VrStep *step)
 {
     bool reusable = step->shell && step->phase == STEP_OVER;

@@ -2,11 +2,9 @@
 #include <string.h>
 
 #include "feed_source.h"
-#include "fleet.h"
 #include "handlers.h"
 #include "registry.h"
 #include "varroa/base/text.h"
-#include "varroa/role.h"
 
 /* The door that launch commands should name. Without a URL, clients use the one that they reached. */
 static json_t *describe_door(const VrOperator *op)
@@ -76,41 +74,4 @@ bool vr_handle_discovery(VrCall *call, GError **error)
     json_auto_t *document = discover(vr_request_path(call->request));
     vr_call_reply(call, 200, document);
     return true;
-}
-
-static void add_gauge(GString *text, const char *name, const char *help, unsigned value)
-{
-    g_string_append_printf(text, "# HELP varroa_%s %s\n# TYPE varroa_%s gauge\nvarroa_%s %u\n", name, help,
-                           name, name, value);
-}
-
-/* Anyone may read this, so it holds totals only, and names no team. */
-void vr_operator_serve_metrics(void *data, VrRequest *request)
-{
-    const VrOperator *op = data;
-    unsigned online = 0, executors = 0, queued = 0;
-    const VrFleetNode *node;
-    vr_table_foreach (op->nodes, node) {
-        online += node->view.online;
-        executors += node->view.online ? node->view.executors : 0;
-    }
-    const VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant)
-        queued += tenant->waiting.length;
-
-    GString *text = g_string_new(VR_BUILD_INFO_METRIC);
-    add_gauge(text, "teams", "Teams.", g_hash_table_size(op->tenants));
-    add_gauge(text, "runners", "Registered runners.", g_hash_table_size(op->nodes));
-    add_gauge(text, "runners_online", "Runners that their cell can reach.", online);
-    add_gauge(text, "executors", "Executors of the runners that are online.", executors);
-    add_gauge(text, "runs_queued", "Runs that wait for a node.", queued);
-    add_gauge(text, "runs_running", "Runs that have a node.", op->running.length);
-    g_string_append(text, "# HELP varroa_runs_finished_total Runs finished since the operator started.\n# "
-                          "TYPE varroa_runs_finished_total counter\n");
-    const char *result;
-    json_t *count;
-    json_object_foreach (op->results, result, count)
-        g_string_append_printf(text, "varroa_runs_finished_total{result=\"%s\"} %lld\n", result,
-                               json_integer_value(count));
-    vr_request_reply(request, 200, VR_METRICS_TYPE, g_string_free_to_bytes(text));
 }

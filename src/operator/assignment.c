@@ -3,6 +3,9 @@
 #include "cells.h"
 #include "registry.h"
 #include "varroa/base/text.h"
+#include "varroa/model/cloud.h"
+#include "varroa/model/image.h"
+#include "varroa/model/names.h"
 #include "varroa/model/run.h"
 #include "varroa/model/secret.h"
 
@@ -11,9 +14,9 @@ static bool is_runner_login(const VrOperator *op, const json_t *team, const char
     const VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
     for (guint i = 0; i < tenant->nodes->len; i++) {
         const VrFleetNode *node = tenant->nodes->pdata[i];
-        if (vr_str_equal(
-                vr_json_str(vr_registry_get(op, &vr_kind_runner, NULL, node->runner), "spec.credentialRef"),
-                id))
+        if (vr_str_equal(vr_json_str(vr_registry_get(op, node->owner->kind, NULL, node->owner->name),
+                                     "spec.credentialRef"),
+                         id))
             return true;
     }
     return false;
@@ -39,8 +42,8 @@ static bool bind_credential(const VrOperator *op, const json_t *team, const char
            vr_fail_field(error, field, "the Secret \"%s\" %s", id, fault->message);
 }
 
-json_t *vr_assignment_bindings(const VrOperator *op, const json_t *team, const json_t *request,
-                               GError **error)
+static json_t *bind_credentials(const VrOperator *op, const json_t *team, const json_t *request,
+                                GError **error)
 {
     json_auto_t *bindings = json_array();
     const char *variable;
@@ -63,23 +66,125 @@ static json_t *variables_for(const VrRun *run)
 {
     g_autofree char *number = g_strdup_printf("%" G_GINT64_FORMAT, vr_json_int(run->document, "number"));
     json_t *variables = json_pack("{ss ss ss ss ss ss}", "CI", "true", "BUILD_ID", number, "BUILD_NUMBER",
-                                  number, "NODE_NAME", run->node->view.name, "VARROA_RUN_ID", run->id,
+                                  number, "NODE_NAME", vr_run_node_name(run), "VARROA_RUN_ID", run->id,
                                   "VARROA_TENANT", run->demand.team);
     json_object_update(variables, json_object_get(run->request, "env"));
     return variables;
 }
 
+/* A login that only the cell uses, named by the request's @field. Without one there, an empty object. */
+static json_t *find_login(const VrOperator *op, const json_t *team, const json_t *request, const char *field,
+                          GError **error)
+{
+    const char *id = vr_json_str(request, field),
+               *namespace = vr_json_text(team, "spec.pipelines.agentNamespace");
+    if (!id)
+        return json_object();
+    const json_t *secret = vr_registry_get(op, &vr_kind_secret, namespace, id);
+    if ((!vr_secret_is_for(secret, VR_CHECKOUT_CREDENTIAL) &&
+         !vr_secret_is_for(secret, VR_TENANT_CREDENTIAL)) ||
+        is_runner_login(op, team, id)) {
+        vr_fail_field(
+            error, field,
+            "the namespace %s has no Secret \"%s\" for checkouts or builds; make one with: varroactl "
+            "secret set NAME --for checkout",
+            namespace, id);
+        return NULL;
+    }
+    g_autoptr(GError) fault = NULL;
+    g_auto(VrImage) image = {0};
+    json_t *login =
+        vr_str_equal(field, "imageCredential") && vr_image_parse(vr_json_text(request, "image"), &image, NULL)
+            ? vr_secret_registry_login(secret, image.registry, true, &fault)
+            : vr_secret_git_login(secret, &fault);
+    if (json_object_size(login) > 0)
+        return login;
+    json_decref(login);
+    vr_fail_field(error, field, "the Secret \"%s\" %s%s", id, fault ? fault->message : "has no login for ",
+                  fault ? "" : image.registry);
+    return NULL;
+}
+
+/* {"bindings", "repoLogin"?, "imageLogin"?}. */
+static json_t *find_credentials(const VrOperator *op, const json_t *team, const json_t *request,
+                                GError **error)
+{
+    json_auto_t *bindings = bind_credentials(op, team, request, error);
+    json_auto_t *repo = bindings ? find_login(op, team, request, "repoCredential", error) : NULL;
+    json_auto_t *image = repo ? find_login(op, team, request, "imageCredential", error) : NULL;
+    return image ? json_pack("{sO sO* sO*}", "bindings", bindings, "repoLogin",
+                             json_object_size(repo) ? repo : NULL, "imageLogin",
+                             json_object_size(image) ? image : NULL)
+                 : NULL;
+}
+
+bool vr_assignment_check(const VrOperator *op, const json_t *team, const json_t *request, GError **error)
+{
+    json_auto_t *credentials = find_credentials(op, team, request, error);
+    return credentials != NULL;
+}
+
+/* An image that was ever pulled with one team's own login may be that team's secret, so from then on each run
+ * has to pull it again. This is on disk before the cell hears of the first such pull. */
+static bool is_guarded(VrOperator *op, const VrImage *image, bool has_own_login)
+{
+    g_autofree char *counter = g_strconcat("guarded/", image->repository, NULL);
+    if (vr_str_equal(image->registry, "localhost"))
+        return false; /* how Podman names what was built on it */
+    if (has_own_login)
+        vr_store_set_counter(op->store, counter, 1);
+    return has_own_login || vr_store_counter(op->store, counter) > 0;
+}
+
+static bool add_container(const VrRun *run, json_t *entry, GError **error)
+{
+    const json_t *spec =
+        json_object_get(vr_registry_get(run->op, &vr_kind_cloud, NULL, run->node->owner->name), "spec");
+    json_t *container = vr_cloud_container(spec, run->request, error);
+    g_auto(VrImage) image = {0};
+    vr_json_put(entry, "container", container);
+    if (!container || !vr_image_parse(vr_json_text(container, "image"), &image, error))
+        return false;
+
+    const char *shared_id = vr_json_str(spec, "docker.pullSecretRef");
+    json_t *own_login = json_object_get(entry, "imageLogin");
+    json_auto_t *login = own_login || !shared_id
+                             ? json_incref(own_login) ?: json_object()
+                             : vr_secret_registry_login(
+                                   vr_registry_get(run->op, &vr_kind_secret, VR_SYSTEM_NAMESPACE, shared_id),
+                                   image.registry, false, NULL);
+    if (!login)
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "the cloud's pullSecretRef names no Secret in " VR_SYSTEM_NAMESPACE
+                       " with a readable .dockerconfigjson; tell an admin");
+    json_object_update_new(container, json_pack("{ss ss ss sO sb sO*}", "run", vr_run_attempt_id(run), "team",
+                                                run->demand.team, "teamUid", run->team_uid, "processes",
+                                                vr_json_at(spec, "limits.processes"), "guarded",
+                                                is_guarded(run->op, &image, own_login != NULL), "login",
+                                                json_object_size(login) ? login : NULL));
+    json_object_set(entry, "timeoutMs", json_object_get(container, "timeoutMs"));
+    return true;
+}
+
 void vr_assignment_publish(const VrRun *run)
 {
-    json_t *entry =
-        json_pack("{ss ss ss sI sI sO so}", "team", run->demand.team, "node", run->node->view.name, "step",
-                  VR_ONLY_STEP, "generation", (json_int_t)run->generation, "timeoutMs",
-                  (json_int_t)vr_run_timeout_ms(run->request), "command",
-                  json_object_get(run->request, "command"), "variables", variables_for(run));
+    json_t *entry = json_pack(
+        "{ss ss ss ss* ss sI sI sI so}", "team", run->demand.team, "teamUid", run->team_uid, "node",
+        vr_run_node_name(run), "cloud", run->node->cloud ? run->node->owner->uid : NULL, "step", VR_ONLY_STEP,
+        "generation", (json_int_t)run->generation, "logOffset", (json_int_t)run->log_received, "timeoutMs",
+        (json_int_t)vr_run_timeout_ms(run->request), "variables", variables_for(run));
+    for (const char *const *field =
+             (const char *[]){"command", "repositories", "upload", "results", "artifacts", NULL};
+         *field; field++)
+        vr_json_put(entry, *field, json_incref(json_object_get(run->request, *field)));
+
     /* A credential may have gone since the submit. A cell that has begun the run already has its value. */
     g_autoptr(GError) error = NULL;
     const json_t *team = vr_registry_get(run->op, &vr_kind_team, NULL, run->demand.team);
-    vr_json_put(entry, "bindings", vr_assignment_bindings(run->op, team, run->request, &error));
+    json_object_update_new(entry, find_credentials(run->op, team, run->request, &error));
+    if (!error && run->node->cloud)
+        add_container(run, entry, &error);
+    json_object_del(entry, "imageLogin");
     vr_json_put_str(entry, "refusal", error ? error->message : NULL);
     vr_json_put_str(entry, "cancel", vr_json_str(run->document, "cancelReason"));
     vr_feed_source_set(vr_cell_state(run->op, run->node->cell)->feed, "run/", vr_run_attempt_id(run), entry);

@@ -1,13 +1,12 @@
-/* assignment.h: what a cell is told about a run: its command, variables and bound credentials. */
+/* assignment.h: what a cell is told about a run: its command, variables, container and credentials. */
 #pragma once
 
 #include "runs.h"
 
 #define VR_ONLY_STEP "1" /* a command is a pipeline of one step */
 
-/* The values of the credentials that @request binds, as vr_secret_bind() gives them. */
-json_t *vr_assignment_bindings(const VrOperator *op, const json_t *team, const json_t *request,
-                               GError **error);
+/* Whether the team has every credential that @request names, fit for that use. */
+bool vr_assignment_check(const VrOperator *op, const json_t *team, const json_t *request, GError **error);
 
 /* Puts a running run in its cell's feed, or brings it up to date there. */
 void vr_assignment_publish(const VrRun *run);

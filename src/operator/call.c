@@ -10,6 +10,7 @@
 typedef struct {
     VrCall *call;
     unsigned status;
+    const char *content_type;
     GBytes *bytes;
     bool complete;
 } Delivery;
@@ -69,7 +70,8 @@ static void deliver_reply(void *data, const GError *stall)
     g_autoptr(Delivery) delivery = data;
     VrRequest *request = g_steal_pointer(&delivery->call->request);
     if (!stall || vr_request_is_read(request) || delivery->status >= 400) {
-        vr_request_reply(request, delivery->status, "application/json", g_steal_pointer(&delivery->bytes));
+        vr_request_reply(request, delivery->status, delivery->content_type ?: "application/json",
+                         g_steal_pointer(&delivery->bytes));
         return;
     }
     g_autoptr(GError) error = g_error_new(
@@ -84,6 +86,19 @@ void vr_call_reply(VrCall *call, unsigned status, const json_t *body)
     unpark(call);
     deliver_after_commit((Delivery){.call = call, .status = status, .bytes = vr_json_line(body)}, false,
                          deliver_reply);
+}
+
+void vr_call_reply_bytes(VrCall *call, const char *content_type, GBytes *body)
+{
+    unpark(call);
+    deliver_after_commit((Delivery){.call = call, .status = 200, .content_type = content_type, .bytes = body},
+                         false, deliver_reply);
+}
+
+bool vr_call_acknowledge(VrCall *call)
+{
+    vr_call_reply_bytes(call, "application/json", g_bytes_new_static("{}\n", 3));
+    return true;
 }
 
 void vr_call_fail(VrCall *call, const GError *error, json_t *details)

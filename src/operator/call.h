@@ -38,8 +38,10 @@ typedef bool (*VrHandler)(VrCall *call, GError **error);
 
 VrCall *vr_call_new(VrOperator *op, VrRequest *request);
 
-/* Each of these three finishes the call. */
+/* Each of these four finishes the call. */
 void vr_call_reply(VrCall *call, unsigned status, const json_t *body);
+/* A 200 that takes @body. */
+void vr_call_reply_bytes(VrCall *call, const char *content_type, GBytes *body);
 /* A Kubernetes Status. @details is borrowed, and may be NULL. */
 void vr_call_fail(VrCall *call, const GError *error, json_t *details);
 void vr_call_end(VrCall *call, bool complete);
@@ -55,6 +57,8 @@ void vr_calls_review(VrOperator *op, bool all);
 void vr_call_begin(VrCall *call, const char *content_type);
 void vr_call_send(VrCall *call, GBytes *bytes);
 
+/* An empty 200. Returns true. */
+bool vr_call_acknowledge(VrCall *call);
 /* The name on the caller's token, or its id. */
 const char *vr_call_caller(const VrCall *call);
 json_t *vr_call_json(const VrCall *call, GError **error);

@@ -1,6 +1,6 @@
 #include "cells.h"
 
-#include "fleet.h"
+#include "clouds.h"
 #include "reconcile.h"
 #include "runs.h"
 #include "varroa/base/log.h"
@@ -27,15 +27,19 @@ static void publish_config(const VrCellState *state)
         g_autofree char *digest = vr_sha256_hex(login);
         vr_json_put_str(logins, roles[i], digest);
     }
+    g_autofree char *installation = vr_store_derive(state->op->store, "installation");
     vr_feed_source_set(state->feed, "config", "",
-                       json_pack("{sI sO so}", "heartbeatMs", (json_int_t)state->op->heartbeat_ms,
-                                 "destinations", state->op->destinations, "logins", logins));
+                       json_pack("{ss# sI sI sO so}", "installation", installation, 16, "heartbeatMs",
+                                 (json_int_t)state->op->limits.heartbeat_ms, "maxLogBytes",
+                                 (json_int_t)state->op->limits.max_log_bytes, "destinations",
+                                 state->op->destinations, "logins", logins));
 }
 
 static void review(void *data)
 {
     const VrCellState *state = data;
     vr_reconcile_placement(state->op);
+    vr_clouds_sync(state->op);
     vr_registry_commit(state->op);
 }
 
@@ -44,7 +48,7 @@ static void on_absence(void *data)
     const VrCellState *state = data;
     /* While the store is stalled, the operator is the one refusing to listen. */
     if (vr_store_stall(state->op->store))
-        vr_timer_start(state->absence, ABSENT_HEARTBEATS * state->op->heartbeat_ms);
+        vr_timer_start(state->absence, ABSENT_HEARTBEATS * state->op->limits.heartbeat_ms);
     else if (vr_cell_is_connected(state))
         vr_feed_source_drop_subscribers(state->feed);
     else
@@ -53,7 +57,7 @@ static void on_absence(void *data)
 
 void vr_cell_heard(VrCellState *state)
 {
-    vr_timer_start(state->absence, SILENT_HEARTBEATS * state->op->heartbeat_ms);
+    vr_timer_start(state->absence, SILENT_HEARTBEATS * state->op->limits.heartbeat_ms);
 }
 
 /* This can fire in the middle of a commit, so the Cell's status waits for a turn of its own. */
@@ -61,7 +65,8 @@ static void on_left(void *data)
 {
     VrCellState *state = data;
     vr_fleet_lose_cell(state->op, state->name);
-    vr_timer_start(state->absence, ABSENT_HEARTBEATS * state->op->heartbeat_ms);
+    vr_clouds_lose_cell(state->op, state->name);
+    vr_timer_start(state->absence, ABSENT_HEARTBEATS * state->op->limits.heartbeat_ms);
     vr_timer_start(state->review, 0);
 }
 
@@ -79,7 +84,7 @@ VrCellState *vr_cell_state(VrOperator *op, const char *name)
                            .absence = vr_timer_new(op->loop, on_absence, state)};
     g_hash_table_insert(op->cells, state->name, state);
     publish_config(state);
-    vr_timer_start(state->absence, ABSENT_HEARTBEATS * op->heartbeat_ms);
+    vr_timer_start(state->absence, ABSENT_HEARTBEATS * op->limits.heartbeat_ms);
     return state;
 }
 

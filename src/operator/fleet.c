@@ -1,6 +1,7 @@
 #include "fleet.h"
 
 #include "cells.h"
+#include "clouds.h"
 #include "registry.h"
 #include "runs.h"
 #include "varroa/base/clock.h"
@@ -19,7 +20,13 @@ static void tenant_free(void *data)
     g_free(tenant);
 }
 
-static void node_free(void *data)
+void vr_owner_clear(VrOwner *owner)
+{
+    g_free(owner->name);
+    g_free(owner->uid);
+}
+
+void vr_fleet_node_free(void *data)
 {
     VrFleetNode *node = data;
     g_free(node->view.name);
@@ -27,7 +34,10 @@ static void node_free(void *data)
     g_strfreev(node->view.aliases);
     g_free(node->view.offline_cause);
     g_free(node->view.pause_cause);
-    g_free(node->runner);
+    if (!node->cloud) {
+        vr_owner_clear(node->owner);
+        g_free(node->owner);
+    }
     g_free(node->cell);
     g_free(node->revision);
     g_free(node->route);
@@ -38,11 +48,13 @@ static void node_free(void *data)
 void vr_fleet_open(VrOperator *op)
 {
     op->tenants = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, tenant_free);
-    op->nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, node_free);
+    op->nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_fleet_node_free);
+    op->clouds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cloud_free);
 }
 
 void vr_fleet_close(VrOperator *op)
 {
+    g_hash_table_unref(op->clouds);
     g_hash_table_unref(op->nodes);
     g_hash_table_unref(op->tenants);
 }
@@ -123,7 +135,7 @@ static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner
     }
     vr_str_set(&node->revision, revision);
     vr_json_put_str(entry, "revision", revision);
-    vr_json_put_str(entry, "runner", node->runner);
+    vr_json_put_str(entry, "runner", node->owner->name);
     vr_json_put_str(entry, "hostKey", vr_json_str(runner, "status.hostKey"));
     vr_json_put(entry, "labels", vr_json_from_strv((const char *const *)node->view.labels));
     vr_feed_source_set(vr_cell_state(op, node->cell)->feed, "node/", node->view.name, entry);
@@ -141,6 +153,33 @@ static GStrv aliases_of(const json_t *suffixes)
     return g_strv_builder_end(aliases);
 }
 
+void vr_fleet_node_describe(VrFleetNode *node, const char *team, const json_t *object)
+{
+    g_strfreev(node->view.labels);
+    g_strfreev(node->view.aliases);
+    node->view.labels = vr_render_labels(team, vr_json_at(object, "spec.labels"));
+    node->view.aliases = aliases_of(vr_json_at(object, "spec.labels"));
+    vr_str_set(&node->view.pause_cause, vr_json_str(object, "status.autoPauseReason"));
+    node->view.paused = vr_json_bool(object, "spec.paused") || node->view.pause_cause;
+}
+
+void vr_status_set_paused(json_t *status, const json_t *object)
+{
+    vr_json_put_str(status, "paused",
+                    vr_json_bool(object, "spec.paused")            ? "ByRequest"
+                    : vr_json_at(object, "status.autoPauseReason") ? "AfterFaults"
+                                                                   : NULL);
+}
+
+void vr_status_set_about(json_t *status, const json_t *about)
+{
+    static const char *const fields[] = {"kind", "version", "platform"};
+    for (size_t i = 0; i < G_N_ELEMENTS(fields) && about; i++) {
+        g_autofree char *text = vr_text_printable(vr_json_text(about, fields[i]), -1, 100);
+        vr_json_put_str(status, fields[i], *text ? text : NULL);
+    }
+}
+
 static VrFleetNode *node_for(VrOperator *op, const json_t *runner)
 {
     const char *team = vr_json_text(runner, "spec.team");
@@ -148,8 +187,10 @@ static VrFleetNode *node_for(VrOperator *op, const json_t *runner)
     VrFleetNode *node = g_hash_table_lookup(op->nodes, name);
     if (!node) {
         node = g_new(VrFleetNode, 1);
+        VrOwner owner = {&vr_kind_runner, g_strdup(vr_object_name(runner)), g_strdup(vr_object_uid(runner)),
+                         0};
         *node = (VrFleetNode){.view.name = g_steal_pointer(&name),
-                              .runner = g_strdup(vr_object_name(runner)),
+                              .owner = g_memdup2(&owner, sizeof owner),
                               .last_seen = vr_time_parse(vr_json_str(runner, "status.lastSeen"))};
         g_hash_table_insert(op->nodes, node->view.name, node);
     }
@@ -158,13 +199,8 @@ static VrFleetNode *node_for(VrOperator *op, const json_t *runner)
     if (node->tenant)
         node->tenant->changed = true;
 
-    g_strfreev(node->view.labels);
-    g_strfreev(node->view.aliases);
-    node->view.labels = vr_render_labels(team, vr_json_at(runner, "spec.labels"));
-    node->view.aliases = aliases_of(vr_json_at(runner, "spec.labels"));
+    vr_fleet_node_describe(node, team, runner);
     node->view.executors = (unsigned)vr_json_int(runner, "spec.numExecutors");
-    vr_str_set(&node->view.pause_cause, vr_json_str(runner, "status.autoPauseReason"));
-    node->view.paused = vr_json_bool(runner, "spec.paused") || node->view.pause_cause;
     return node;
 }
 
@@ -216,10 +252,7 @@ void vr_fleet_sync_runner(VrOperator *op, const char *name)
         publish_node(op, node, runner, secret);
     else
         vr_str_set(&node->view.offline_cause, message);
-    vr_json_put_str(status, "paused",
-                    vr_json_bool(runner, "spec.paused") ? "ByRequest"
-                    : node->view.paused                 ? "AfterFaults"
-                                                        : NULL);
+    vr_status_set_paused(status, runner);
     describe(status, node, team, obstacle, message);
     vr_registry_stage_status(op, &vr_kind_runner, runner, status);
 }

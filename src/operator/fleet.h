@@ -12,18 +12,31 @@ typedef struct {
     unsigned running;
     int64_t last_number;
     int64_t history_from; /* earlier changes under its name or namespaces were another team's */
+    int64_t swept_at;     /* for runs to remove; 0 if that is due */
     bool changed;         /* something may have become grantable */
 } VrTenant;
 
+/* The Runner or Cloud that a node belongs to. */
 typedef struct {
-    VrNode view; /* first, so that the scheduler's nodes are these. Its liveness is the cell's word. */
-    char *runner;
-    VrTenant *tenant; /* NULL while its team does not exist */
-    char *cell;       /* NULL unless a cell has been given it */
-    int64_t generation;
-    char *revision;  /* changes when the cell must connect afresh */
+    const VrKind *kind;
+    char *name, *uid;
     unsigned faults; /* in a row */
-    char *route;     /* the hash of its token */
+} VrOwner;
+
+typedef struct VrFleetCloud VrFleetCloud;
+
+/* A runner, or one tenant's seat on a cloud. */
+typedef struct {
+    VrNode view;    /* first, so that the scheduler's nodes are these. Its liveness is the cell's word. */
+    VrOwner *owner; /* a seat's is its cloud's */
+    VrFleetCloud *cloud; /* NULL for a runner */
+    VrTenant *tenant;    /* NULL while its team does not exist */
+    char *cell;          /* NULL unless a cell has been given it */
+    int64_t generation;
+
+    /* The rest is for runners. */
+    char *revision; /* changes when the cell must connect afresh */
+    char *route;    /* the hash of its token */
 
     bool probed_online; /* the probe's word, which is what the status shows */
     char *probe_message;
@@ -32,6 +45,14 @@ typedef struct {
 
 void vr_fleet_open(VrOperator *op);
 void vr_fleet_close(VrOperator *op);
+
+void vr_fleet_node_free(void *node);
+void vr_owner_clear(VrOwner *owner);
+/* Sets the labels, and whether it is paused, from its Runner or Cloud. */
+void vr_fleet_node_describe(VrFleetNode *node, const char *team, const json_t *object);
+/* Puts in @status whether @object is paused, and what a cell's report says @about it, if there is one. */
+void vr_status_set_paused(json_t *status, const json_t *object);
+void vr_status_set_about(json_t *status, const json_t *about);
 
 VrTenant *vr_fleet_add_tenant(VrOperator *op, const json_t *team);
 /* Ends the tenant's runs. */

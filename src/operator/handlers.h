@@ -9,7 +9,8 @@ void vr_operator_handle(void *op, VrRequest *request);
 /* objects_api.c */
 bool vr_handle_objects(VrCall *call, GError **error);
 bool vr_handle_apply(VrCall *call, GError **error);
-bool vr_handle_resume(VrCall *call, GError **error);
+bool vr_handle_runner_resume(VrCall *call, GError **error);
+bool vr_handle_cloud_resume(VrCall *call, GError **error);
 bool vr_handle_rotate_token(VrCall *call, GError **error);
 bool vr_handle_trust_host_key(VrCall *call, GError **error);
 
@@ -21,6 +22,8 @@ bool vr_handle_run_why(VrCall *call, GError **error);
 bool vr_handle_run_cancel(VrCall *call, GError **error);
 bool vr_handle_run_retry(VrCall *call, GError **error);
 bool vr_handle_run_log(VrCall *call, GError **error);
+bool vr_handle_run_report(VrCall *call, GError **error);
+bool vr_handle_run_artifacts(VrCall *call, GError **error);
 
 /* queue_api.c */
 bool vr_handle_queue_list(VrCall *call, GError **error);
@@ -33,10 +36,19 @@ bool vr_handle_webhook_feed(VrCall *call, GError **error);
 bool vr_handle_cell_feed(VrCall *call, GError **error);
 bool vr_handle_probe_report(VrCall *call, GError **error);
 bool vr_handle_cell_nodes(VrCall *call, GError **error);
+
+/* cell_runs_api.c */
 bool vr_handle_cell_log(VrCall *call, GError **error);
+bool vr_handle_cell_phase(VrCall *call, GError **error);
+bool vr_handle_cell_upload(VrCall *call, GError **error);
+bool vr_handle_cell_bundle(VrCall *call, GError **error);
+bool vr_handle_cell_artifacts(VrCall *call, GError **error);
+bool vr_handle_cell_report(VrCall *call, GError **error);
 bool vr_handle_cell_finish(VrCall *call, GError **error);
 
 /* about.c */
 bool vr_handle_info(VrCall *call, GError **error);
 bool vr_handle_discovery(VrCall *call, GError **error);
+
+/* metrics.c */
 void vr_operator_serve_metrics(void *op, VrRequest *request);

@@ -1,5 +1,6 @@
 #include "health.h"
 
+#include "clouds.h"
 #include "registry.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
@@ -10,45 +11,55 @@
 #define PAUSE_HEARTBEATS 20
 
 /* A NULL @reason ends the pause. */
-static void set_auto_pause(VrOperator *op, const VrFleetNode *node, const char *reason)
+static void set_auto_pause(VrOperator *op, const VrOwner *owner, const char *reason)
 {
-    const json_t *runner = vr_registry_get(op, &vr_kind_runner, NULL, node->runner);
+    const json_t *object = vr_registry_get(op, owner->kind, NULL, owner->name);
     g_autofree char *now = reason ? vr_time_format(vr_wall_ms()) : NULL;
-    json_t *status = vr_status_copy(runner);
+    json_t *status = vr_status_copy(object);
     vr_json_put_str(status, "autoPauseReason", reason);
     vr_json_put_str(status, "autoPausedAt", now);
-    vr_registry_stage_status(op, &vr_kind_runner, runner, status);
+    vr_registry_stage_status(op, owner->kind, object, status);
 }
 
-void vr_health_note(VrOperator *op, VrFleetNode *node, const char *fault)
+void vr_health_note(VrOperator *op, VrOwner *owner, const char *fault)
 {
-    node->faults = fault ? node->faults + 1 : 0;
-    if (node->faults < FAULTS_TO_PAUSE)
+    owner->faults = fault ? owner->faults + 1 : 0;
+    if (owner->faults < FAULTS_TO_PAUSE)
         return;
     g_autofree char *reason =
-        g_strdup_printf("%u builds in a row met a fault; the last: %s", node->faults, fault);
-    vr_log("operator", "pausing %s: %s", node->view.name, reason);
-    set_auto_pause(op, node, reason);
+        g_strdup_printf("%u builds in a row met a fault; the last: %s", owner->faults, fault);
+    vr_log("operator", "pausing the %s %s: %s", owner->kind->name, owner->name, reason);
+    set_auto_pause(op, owner, reason);
 }
 
-void vr_health_forgive(VrOperator *op, const char *runner)
+void vr_health_forgive(VrOperator *op, const VrKind *kind, const char *name)
 {
-    g_autofree char *name = vr_runner_node_name(vr_registry_get(op, &vr_kind_runner, NULL, runner));
-    VrFleetNode *node = g_hash_table_lookup(op->nodes, name);
-    node->faults = 0;
-    set_auto_pause(op, node, NULL);
+    g_autofree char *node =
+        kind == &vr_kind_runner ? vr_runner_node_name(vr_registry_get(op, kind, NULL, name)) : NULL;
+    VrOwner *owner = node ? ((VrFleetNode *)g_hash_table_lookup(op->nodes, node))->owner
+                          : &((VrFleetCloud *)g_hash_table_lookup(op->clouds, name))->owner;
+    owner->faults = 0;
+    set_auto_pause(op, owner, NULL);
+}
+
+static void end_pause_if_due(VrOperator *op, VrOwner *owner)
+{
+    const char *since =
+        vr_json_str(vr_registry_get(op, owner->kind, NULL, owner->name), "status.autoPausedAt");
+    if (since && vr_wall_ms() - vr_time_parse(since) >= PAUSE_HEARTBEATS * op->limits.heartbeat_ms) {
+        owner->faults = MAX(owner->faults, FAULTS_TO_PAUSE - 1);
+        set_auto_pause(op, owner, NULL);
+    }
 }
 
 void vr_health_tick(VrOperator *op)
 {
-    VrFleetNode *node;
+    const VrFleetNode *node;
     vr_table_foreach (op->nodes, node) {
-        const json_t *runner =
-            node->view.pause_cause ? vr_registry_get(op, &vr_kind_runner, NULL, node->runner) : NULL;
-        if (runner && vr_wall_ms() - vr_time_parse(vr_json_str(runner, "status.autoPausedAt")) >=
-                          PAUSE_HEARTBEATS * op->heartbeat_ms) {
-            node->faults = MAX(node->faults, FAULTS_TO_PAUSE - 1);
-            set_auto_pause(op, node, NULL);
-        }
+        if (node->view.pause_cause)
+            end_pause_if_due(op, node->owner);
     }
+    VrFleetCloud *cloud;
+    vr_table_foreach (op->clouds, cloud)
+        end_pause_if_due(op, &cloud->owner);
 }

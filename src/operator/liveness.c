@@ -22,17 +22,16 @@ static const char *host_key_in(const json_t *report, const char *field)
     return fingerprint && json_string_length(json_object_get(report, field)) <= 4096 ? key : NULL;
 }
 
-/* The first key is pinned for good. Only trust-host-key replaces it. */
-static void record_host_keys(VrOperator *op, const VrFleetNode *node, const json_t *report)
+static void record_findings(VrOperator *op, const VrFleetNode *node, const json_t *report)
 {
-    const json_t *runner = vr_registry_get(op, &vr_kind_runner, NULL, node->runner);
+    const json_t *runner = vr_registry_get(op, &vr_kind_runner, NULL, node->owner->name);
+    /* The first key is pinned for good. Only trust-host-key replaces it. */
     const char *pinned = vr_json_str(runner, "status.hostKey") ?: host_key_in(report, "hostKey");
     const char *offered = host_key_in(report, "offeredHostKey");
-    if (!pinned)
-        return;
     json_t *status = vr_status_copy(runner);
     vr_json_put_str(status, "hostKey", pinned);
-    vr_json_put_str(status, "offeredHostKey", vr_str_equal(offered, pinned) ? NULL : offered);
+    vr_json_put_str(status, "offeredHostKey", pinned && !vr_str_equal(offered, pinned) ? offered : NULL);
+    vr_status_set_about(status, json_object_get(report, "about"));
     vr_registry_stage_status(op, &vr_kind_runner, runner, status);
 }
 
@@ -49,7 +48,7 @@ void vr_fleet_take_cell_report(VrOperator *op, const char *cell, const json_t *n
         node->tenant->changed = true;
         g_free(node->view.offline_cause);
         node->view.offline_cause = message_in(report);
-        record_host_keys(op, node, report);
+        record_findings(op, node, report);
     }
 }
 
@@ -75,7 +74,7 @@ static void take_probe_result(VrOperator *op, VrFleetNode *node, bool online, co
         node->last_seen = now;
     node->probed_online = online;
     vr_str_set(&node->probe_message, message);
-    vr_fleet_sync_runner(op, node->runner);
+    vr_fleet_sync_runner(op, node->owner->name);
 }
 
 void vr_fleet_take_probe_report(VrOperator *op, const char *cell, const json_t *nodes, const char *trouble)

@@ -238,15 +238,25 @@ static bool reply_with_status(VrCall *call, const json_t *runner, json_t *status
     return reply_written(call, &vr_kind_runner, runner, 200);
 }
 
-bool vr_handle_resume(VrCall *call, GError **error)
+static bool resume(VrCall *call, const VrKind *kind, GError **error)
 {
-    const json_t *runner = find_runner(call, error);
-    json_auto_t *unpaused = json_deep_copy(runner);
+    const json_t *object = find_object(call, &(Target){.kind = kind, .name = call->params->pdata[0]}, error);
+    json_auto_t *unpaused = json_deep_copy(object);
     vr_json_put(unpaused, "spec.paused", NULL);
-    if (!runner || !vr_stage_write(call, &vr_kind_runner, unpaused, runner, error))
+    if (!object || !vr_stage_write(call, kind, unpaused, object, error))
         return false;
-    vr_health_forgive(call->op, vr_object_name(unpaused));
-    return reply_written(call, &vr_kind_runner, unpaused, 200);
+    vr_health_forgive(call->op, kind, vr_object_name(unpaused));
+    return reply_written(call, kind, unpaused, 200);
+}
+
+bool vr_handle_runner_resume(VrCall *call, GError **error)
+{
+    return resume(call, &vr_kind_runner, error);
+}
+
+bool vr_handle_cloud_resume(VrCall *call, GError **error)
+{
+    return resume(call, &vr_kind_cloud, error);
 }
 
 bool vr_handle_rotate_token(VrCall *call, GError **error)

@@ -2,8 +2,11 @@
 #include "handlers.h"
 #include "health.h"
 #include "reconcile.h"
+#include "retention.h"
 #include "runs.h"
+#include "statistics.h"
 #include "tokens.h"
+#include "uploads.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
@@ -33,7 +36,7 @@ static void tick(void *data)
 static void on_probe_left(void *data)
 {
     VrOperator *op = data;
-    vr_timer_start(op->probe_absence, 3 * op->heartbeat_ms);
+    vr_timer_start(op->probe_absence, 3 * op->limits.heartbeat_ms);
 }
 
 /* With nobody looking, no runner may go on being shown as connected. */
@@ -57,7 +60,8 @@ static void create_default_cell(VrOperator *op)
 static bool load(VrOperator *op, const char *directory, GError **error)
 {
     op->store = vr_store_open(directory, op->loop, error);
-    if (!op->store || !vr_registry_load(op, error) || !vr_tokens_load(op, directory, error))
+    if (!op->store || !vr_registry_load(op, error) || !vr_tokens_load(op, directory, error) ||
+        !vr_statistics_load(op, error) || !vr_uploads_load(op, error))
         return false;
     op->login_epoch = vr_store_counter(op->store, "login-epoch");
     if (op->revision == 0)
@@ -76,7 +80,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .fingerprint = g_strdup(setup->fingerprint),
                        .has_door = setup->has_door,
                        .destinations = json_deep_copy(setup->destinations),
-                       .heartbeat_ms = setup->heartbeat_ms,
+                       .limits = setup->limits,
                        .tick = vr_timer_new(loop, tick, op),
                        .parked_calls = g_hash_table_new(NULL, NULL),
                        .tokens = json_object(),
@@ -88,14 +92,17 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .runs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_run_free),
                        .keyed_runs = g_hash_table_new(g_str_hash, g_str_equal),
                        .attempts = g_hash_table_new(g_str_hash, g_str_equal),
-                       .results = json_object()};
+                       .statistics = json_object(),
+                       .uploads = json_object(),
+                       .sweep = vr_timer_new(loop, vr_retention_sweep, op)};
     vr_fleet_open(op);
     vr_feed_source_set(op->door_feed, "config", "",
-                       json_pack("{sI}", "heartbeatMs", (json_int_t)op->heartbeat_ms));
+                       json_pack("{sI}", "heartbeatMs", (json_int_t)op->limits.heartbeat_ms));
     if (!load(op, setup->data_directory, error))
         return NULL;
 
     vr_timer_start(op->tick, TICK_MS);
+    vr_timer_start(op->sweep, VR_SECOND);
     on_probe_left(op);
     vr_http_server_mount(server, "/", loop, vr_operator_handle, op);
     vr_http_server_mount(server, "/metrics", loop, vr_operator_serve_metrics, op);
@@ -121,7 +128,10 @@ void vr_operator_free(VrOperator *op)
     vr_timer_free(op->tick);
     vr_timer_free(op->probe_absence);
     json_decref(op->tokens);
-    json_decref(op->results);
+    json_decref(op->statistics);
+    json_decref(op->uploads);
+    json_decref(op->unswept);
+    vr_timer_free(op->sweep);
     json_decref(op->destinations);
     g_free(op->door_url);
     g_free(op->public_url);

@@ -1,5 +1,6 @@
 #include "permit.h"
 
+#include "clouds.h"
 #include "registry.h"
 #include "varroa/base/text.h"
 
@@ -10,6 +11,7 @@ static const struct {
     {&vr_kind_team, VR_AS_PEOPLE, VR_AS_SERVER_ADMIN},
     {&vr_kind_cell, VR_AS_SERVER_ADMIN, VR_AS_SERVER_ADMIN},
     {&vr_kind_runner, VR_AS_PEOPLE, VR_AS_ADMINS},
+    {&vr_kind_cloud, VR_AS_PEOPLE, VR_AS_SERVER_ADMIN},
     {&vr_kind_secret, VR_AS_ADMINS, VR_AS_ADMINS},
     {&vr_kind_config_map, VR_AS_PEOPLE, VR_AS_ADMINS},
 };
@@ -48,14 +50,28 @@ bool vr_permit_sees(const VrCall *call, const VrKind *kind, const json_t *object
         return false;
     if (call->standing == VR_AS_SERVER_ADMIN)
         return true;
+    if (kind == &vr_kind_cloud)
+        return vr_json_contains(vr_json_at(object, "spec.teams"), call->team);
     if (kind->namespaced)
         return owns_namespace(call, vr_object_namespace(object));
     return vr_str_equal(call->team,
                         kind == &vr_kind_team ? vr_object_name(object) : vr_json_text(object, "spec.team"));
 }
 
+static json_t *view_of_shared_cloud(const VrCall *call, const json_t *cloud)
+{
+    json_t *view = json_deep_copy(cloud);
+    vr_json_put(view, "spec.teams", json_pack("[s]", call->team));
+    vr_json_put(view, "metadata.annotations", NULL);
+    if (vr_json_at(view, "status.autoPauseReason"))
+        vr_json_put_str(view, "status.autoPauseReason", VR_SHARED_PAUSE_REASON);
+    return view;
+}
+
 json_t *vr_permit_view(const VrCall *call, const VrKind *kind, const json_t *object)
 {
+    if (kind == &vr_kind_cloud && call->team && json_array_size(vr_json_at(object, "spec.teams")) > 1)
+        return view_of_shared_cloud(call, object);
     if (may(call, kind, true) || !vr_json_at(object, "status.token"))
         return json_incref((json_t *)object);
     json_t *view = json_deep_copy(object);

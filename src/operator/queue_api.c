@@ -1,4 +1,5 @@
 /* A team's unfinished runs as a whole: listing them with estimates, and cancelling them together. */
+#include "clouds.h"
 #include "handlers.h"
 #include "registry.h"
 #include "runs.h"
@@ -14,15 +15,16 @@
 static bool same_work(const json_t *run, const json_t *other)
 {
     return json_equal(json_object_get(run, "command"), json_object_get(other, "command")) &&
-           json_equal(json_object_get(run, "label"), json_object_get(other, "label"));
+           json_equal(json_object_get(run, "label"), json_object_get(other, "label")) &&
+           vr_json_same(json_object_get(run, "image"), json_object_get(other, "image"));
 }
 
-/* The team's latest successes, each with its "durationMs". */
-static json_t *load_history(VrOperator *op, const VrTenant *tenant)
+/* The team's latest successes, each with its "durationMs". Borrowed from @histories, which keeps them. */
+static const json_t *history_of(VrOperator *op, const VrTenant *tenant, json_t *histories)
 {
-    bool more;
-    json_auto_t *rows =
-        vr_ledger_list_runs(op->store, tenant->uid, INT64_MAX, HISTORY_RUNS, "SUCCESS", &more, NULL);
+    if (json_object_get(histories, tenant->uid))
+        return json_object_get(histories, tenant->uid);
+    json_auto_t *rows = vr_ledger_successes(op->store, tenant->uid, HISTORY_RUNS, NULL);
     json_t *history = json_array();
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *run = json_object_get(json_array_get(rows, i), "run");
@@ -31,10 +33,11 @@ static json_t *load_history(VrOperator *op, const VrTenant *tenant)
         vr_json_put(run, "durationMs", json_integer(MAX(duration, 0)));
         json_array_append(history, run);
     }
+    json_object_set_new(histories, tenant->uid, history);
     return history;
 }
 
-/* The mean for the same command and label, or else for all of the team's work. */
+/* The mean for the same command, label and image, or else for all of the team's work. */
 static int64_t expected_duration(const json_t *history, const VrRun *run)
 {
     int64_t total = 0, alike_total = 0, alike = 0;
@@ -67,22 +70,60 @@ static void add_item(json_t *items, const VrRun *run, unsigned position, int64_t
     json_array_append_new(items, item);
 }
 
+static int64_t time_left(const VrRun *run, json_t *histories, int64_t now)
+{
+    int64_t elapsed = now - vr_time_parse(vr_json_str(run->document, "startedAt"));
+    int64_t left =
+        vr_forecast_sum(expected_duration(history_of(run->op, run->tenant, histories), run), -elapsed);
+    return MAX(left, 0);
+}
+
+static bool waits_for(const VrFleetNode *seat)
+{
+    const GList *entry = seat->tenant->waiting.head;
+    for (int looked = 0; entry && looked < MAX_LISTED_WAITING; entry = entry->next, looked++) {
+        if (vr_node_suits(&seat->view, entry->data))
+            return true;
+    }
+    return false;
+}
+
+static void add_cloud(VrOperator *op, VrForecast *forecast, const VrFleetNode *seat, json_t *histories,
+                      int64_t now)
+{
+    g_autoptr(GArray) running = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    for (const GList *entry = op->running.head; entry; entry = entry->next) {
+        int64_t left =
+            ((VrRun *)entry->data)->node->cloud == seat->cloud ? time_left(entry->data, histories, now) : -1;
+        if (left >= 0)
+            g_array_append_val(running, left);
+    }
+    unsigned rivals = 0;
+    for (guint i = 0; i < seat->cloud->seats->len; i++)
+        rivals += seat->cloud->seats->pdata[i] != seat && waits_for(seat->cloud->seats->pdata[i]);
+    vr_forecast_add_seat(forecast, &seat->view, running, rivals);
+}
+
 /* Returns how many of its waiting runs there was no room to list. */
-static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *items, unsigned *room)
+static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *histories, json_t *items,
+                            unsigned *room)
 {
     if (tenant->running == 0 && tenant->waiting.length == 0)
         return 0;
     int64_t now = vr_wall_ms();
-    json_auto_t *history = load_history(op, tenant);
+    const json_t *history = history_of(op, tenant, histories);
     g_autoptr(VrForecast) forecast = vr_forecast_new(tenant->nodes, vr_tenant_cap(op, tenant));
     for (const GList *entry = op->running.head; entry; entry = entry->next) {
         const VrRun *run = entry->data;
         if (run->tenant != tenant)
             continue;
-        int64_t elapsed = now - vr_time_parse(vr_json_str(run->document, "startedAt"));
-        int64_t left = vr_forecast_sum(expected_duration(history, run), -elapsed);
-        vr_forecast_add_running(forecast, &run->node->view, MAX(left, 0));
-        add_item(items, run, 0, now, VR_UNKNOWN_MS, MAX(left, 0));
+        int64_t left = time_left(run, histories, now);
+        vr_forecast_add_running(forecast, &run->node->view, left);
+        add_item(items, run, 0, now, VR_UNKNOWN_MS, left);
+    }
+    for (guint i = 0; i < tenant->nodes->len && tenant->waiting.length > 0; i++) {
+        if (((VrFleetNode *)tenant->nodes->pdata[i])->cloud)
+            add_cloud(op, forecast, tenant->nodes->pdata[i], histories, now);
     }
     unsigned position = 0;
     for (const GList *entry = tenant->waiting.head; entry && *room > 0; entry = entry->next, --*room) {
@@ -101,13 +142,14 @@ bool vr_handle_queue_list(VrCall *call, GError **error)
         return false;
 
     json_t *items = json_array();
+    json_auto_t *histories = json_object();
     unsigned room = MAX_LISTED_WAITING, unlisted = 0;
     g_autoptr(GPtrArray) teams = vr_registry_list(call->op, &vr_kind_team);
     for (guint i = 0; i < teams->len; i++) {
         if (!team || team == teams->pdata[i])
             unlisted +=
                 list_tenant(call->op, g_hash_table_lookup(call->op->tenants, vr_object_name(teams->pdata[i])),
-                            items, &room);
+                            histories, items, &room);
     }
     json_auto_t *reply = json_pack("{so si}", "items", items, "unlisted", unlisted);
     vr_call_reply(call, 200, reply);
@@ -120,13 +162,20 @@ static bool check_state(const char *text, GError **error)
            vr_fail(error, VR_ERROR_INVALID, "must be QUEUED or RUNNING");
 }
 
+static bool is_on(const VrRun *run, const VrKind *kind, const char *name)
+{
+    return !name ||
+           (run->node && run->node->owner->kind == kind && vr_str_equal(name, run->node->owner->name));
+}
+
 static void choose_runs(const GQueue *runs, const VrTenant *tenant, const json_t *filter, GPtrArray *chosen)
 {
-    const char *state = vr_json_str(filter, "state"), *runner = vr_json_str(filter, "runner");
+    const char *state = vr_json_str(filter, "state");
     for (const GList *entry = runs->head; entry; entry = entry->next) {
         VrRun *run = entry->data;
         if (run->tenant == tenant && (!state || vr_str_equal(state, vr_json_str(run->document, "state"))) &&
-            (!runner || (run->node && vr_str_equal(runner, run->node->runner))))
+            is_on(run, &vr_kind_runner, vr_json_str(filter, "runner")) &&
+            is_on(run, &vr_kind_cloud, vr_json_str(filter, "cloud")))
             g_ptr_array_add(chosen, run);
     }
 }
@@ -137,6 +186,7 @@ bool vr_handle_queue_cancel(VrCall *call, GError **error)
         {"tenant", VR_FIELD_STRING, "The team.", .check = vr_check_dns_subdomain},
         {"state", VR_FIELD_STRING, "Only runs in this state.", .check = check_state},
         {"runner", VR_FIELD_STRING, "Only runs on this runner.", .check = vr_check_dns_subdomain},
+        {"cloud", VR_FIELD_STRING, "Only runs on this cloud.", .check = vr_check_dns_subdomain},
         {0},
     };
     json_auto_t *body = vr_call_json(call, error);
@@ -150,6 +200,11 @@ bool vr_handle_queue_cancel(VrCall *call, GError **error)
                       vr_object_name(team)))
         return vr_fail(error, VR_ERROR_NOT_FOUND, "team %s has no runner \"%s\"", vr_object_name(team),
                        runner);
+    const char *cloud = vr_json_str(filter, "cloud");
+    if (cloud &&
+        !vr_json_contains(vr_json_at(vr_registry_get(call->op, &vr_kind_cloud, NULL, cloud), "spec.teams"),
+                          vr_object_name(team)))
+        return vr_fail(error, VR_ERROR_NOT_FOUND, "team %s has no cloud \"%s\"", vr_object_name(team), cloud);
 
     const VrTenant *tenant = g_hash_table_lookup(call->op->tenants, vr_object_name(team));
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();

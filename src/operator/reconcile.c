@@ -1,8 +1,9 @@
 #include "reconcile.h"
 
 #include "cells.h"
-#include "fleet.h"
+#include "clouds.h"
 #include "runs.h"
+#include "statistics.h"
 #include "tokens.h"
 #include "varroa/base/text.h"
 
@@ -11,6 +12,7 @@ static void delete_belongings(VrOperator *op, const json_t *team)
 {
     vr_tokens_revoke_for(op, "tenant", vr_object_name(team));
     vr_fleet_remove_tenant(op, vr_object_name(team));
+    vr_clouds_drop_team(op, vr_object_name(team));
     for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
         g_autoptr(GPtrArray) objects = vr_registry_list(op, *kind);
         for (guint i = 0; i < objects->len && *kind != &vr_kind_cell; i++) {
@@ -65,6 +67,7 @@ static void reconcile_owners(VrOperator *op, const VrChange *change, GHashTable 
         if (!change->before || !vr_json_same(vr_json_at(change->before, "spec.namespaces"),
                                              vr_json_at(object, "spec.namespaces")))
             tenant->history_from = change->revision;
+        tenant->swept_at = 0;
         g_hash_table_add(teams, g_strdup(vr_object_name(object)));
     } else if (change->kind == &vr_kind_cell && !change->after) {
         vr_tokens_revoke_for(op, "cell", vr_object_name(object));
@@ -77,9 +80,11 @@ static void reconcile_owners(VrOperator *op, const VrChange *change, GHashTable 
 void vr_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
 {
     g_autoptr(GHashTable) teams = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    bool placement_is_stale = false;
+    bool placement_is_stale = false, clouds_are_stale = false;
     for (size_t i = 0; i < count; i++) {
         reconcile_owners(op, changes[i], teams);
+        clouds_are_stale |=
+            vr_clouds_depend_on(op, changes[i]->kind, changes[i]->after ?: changes[i]->before);
         placement_is_stale |= changes[i]->kind == &vr_kind_team || changes[i]->kind == &vr_kind_cell;
     }
     if (placement_is_stale)
@@ -96,6 +101,12 @@ void vr_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
     }
     if (g_hash_table_size(teams) > 0)
         sync_runners_of(op, teams);
+    if (clouds_are_stale)
+        vr_clouds_sync(op);
+    for (size_t i = 0; i < count; i++) {
+        if (!changes[i]->after)
+            vr_statistics_forget(op, vr_object_uid(changes[i]->before));
+    }
     vr_runs_schedule_changed(op);
 }
 
@@ -106,4 +117,5 @@ void vr_reconcile_everything(VrOperator *op)
         vr_fleet_add_tenant(op, teams->pdata[i]);
     vr_reconcile_placement(op);
     sync_runners_of(op, NULL);
+    vr_clouds_sync(op);
 }

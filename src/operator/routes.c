@@ -1,12 +1,14 @@
 #include <string.h>
 
 #include "handlers.h"
+#include "statistics.h"
 #include "tokens.h"
+#include "uploads.h"
 #include "varroa/base/text.h"
 
 #define GROUP_PATH "/apis/" VR_API_VERSION
 
-/* The first match wins. "*" is one segment, and a NULL method is any. */
+/* The first match wins. "*" is one segment, "**" is the rest, and a NULL method is any. */
 static const struct {
     const char *method, *pattern;
     unsigned allowed;
@@ -17,13 +19,25 @@ static const struct {
     {"GET", "/api/v1/runs/*", VR_AS_PEOPLE, vr_handle_run_get},
     {"GET", "/api/v1/runs/*/log", VR_AS_PEOPLE, vr_handle_run_log},
     {"GET", "/api/v1/runs/*/why", VR_AS_PEOPLE, vr_handle_run_why},
+    {"GET", "/api/v1/runs/*/report", VR_AS_PEOPLE, vr_handle_run_report},
+    {"GET", "/api/v1/runs/*/artifacts", VR_AS_PEOPLE, vr_handle_run_artifacts},
+    {"GET", "/api/v1/runs/*/artifacts/**", VR_AS_PEOPLE, vr_handle_run_artifacts},
     {"POST", "/api/v1/runs/*/cancel", VR_AS_BUILDERS, vr_handle_run_cancel},
     {"POST", "/api/v1/runs/*/retry", VR_AS_BUILDERS, vr_handle_run_retry},
     {"GET", "/api/v1/queue", VR_AS_PEOPLE, vr_handle_queue_list},
     {"POST", "/api/v1/queue/cancel", VR_AS_BUILDERS, vr_handle_queue_cancel},
+    {"POST", "/api/v1/uploads", VR_AS_BUILDERS, vr_handle_upload_create},
+    {"PUT", "/api/v1/uploads/*", VR_AS_BUILDERS, vr_handle_upload_append},
+    {"GET", "/api/v1/statistics", VR_AS_SERVER_ADMIN, vr_handle_statistics},
+    {"GET", GROUP_PATH "/*/*/statistics", VR_AS_PEOPLE, vr_handle_statistics},
 
     {"POST", "/api/v1/roles/cell/runs/*/log", VR_AS_CELL, vr_handle_cell_log},
     {"POST", "/api/v1/roles/cell/runs/*/finish", VR_AS_CELL, vr_handle_cell_finish},
+    {"POST", "/api/v1/roles/cell/runs/*/phase", VR_AS_CELL, vr_handle_cell_phase},
+    {"GET", "/api/v1/roles/cell/runs/*/upload", VR_AS_CELL, vr_handle_cell_upload},
+    {"POST", "/api/v1/roles/cell/runs/*/bundle", VR_AS_CELL, vr_handle_cell_bundle},
+    {"POST", "/api/v1/roles/cell/runs/*/artifacts", VR_AS_CELL, vr_handle_cell_artifacts},
+    {"POST", "/api/v1/roles/cell/runs/*/report", VR_AS_CELL, vr_handle_cell_report},
     {"POST", "/api/v1/roles/cell/nodes", VR_AS_CELL, vr_handle_cell_nodes},
     {"POST", "/api/v1/roles/cell/feed", VR_AS_CELL, vr_handle_cell_feed},
     {"POST", "/api/v1/roles/door/feed", VR_AS_DOOR, vr_handle_door_feed},
@@ -44,7 +58,8 @@ static const struct {
 
     /* permit.c narrows these by kind and owner. */
     {"POST", "/api/v1/apply", VR_AS_ADMINS, vr_handle_apply},
-    {"POST", GROUP_PATH "/runners/*/resume", VR_AS_ADMINS, vr_handle_resume},
+    {"POST", GROUP_PATH "/runners/*/resume", VR_AS_ADMINS, vr_handle_runner_resume},
+    {"POST", GROUP_PATH "/clouds/*/resume", VR_AS_SERVER_ADMIN, vr_handle_cloud_resume},
     {"POST", GROUP_PATH "/runners/*/rotate-token", VR_AS_ADMINS, vr_handle_rotate_token},
     {"POST", GROUP_PATH "/runners/*/trust-host-key", VR_AS_ADMINS, vr_handle_trust_host_key},
     {NULL, GROUP_PATH "/*", VR_AS_PEOPLE, vr_handle_objects},
@@ -60,7 +75,9 @@ static bool matches(const char *pattern, const char *path, GPtrArray *params)
 {
     g_ptr_array_set_size(params, 0);
     for (; *pattern; pattern++) {
-        size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        bool rest = vr_str_equal(pattern, "**");
+        pattern += rest;
+        size_t length = *pattern == '*' ? strcspn(path, rest ? "" : "/") : *pattern == *path;
         if (length == 0)
             return false;
         if (*pattern == '*')

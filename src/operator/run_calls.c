@@ -1,7 +1,6 @@
 #include "run_calls.h"
 
 #include "varroa/base/log.h"
-#include "varroa/store/ledger.h"
 
 /* A reader is sent more only as it takes it, so a slow one costs no memory. */
 #define READ_BYTES (256 << 10)
@@ -14,6 +13,7 @@ typedef struct {
 
 typedef struct {
     VrCall *call;
+    VrFileKind kind;
     char *id;
     int64_t offset, length;
     VrRun *run; /* while more may come */
@@ -67,7 +67,7 @@ static void send_more(void *data)
     for (int turn = 0;
          turn < 4 && reader->offset < reader->length && vr_request_backlog(call->request) <= READ_BYTES;
          turn++) {
-        GBytes *bytes = vr_ledger_read_log(call->op->store, reader->id, reader->offset,
+        GBytes *bytes = vr_store_read_file(call->op->store, reader->kind, reader->id, reader->offset,
                                            (size_t)MIN(reader->length - reader->offset, READ_BYTES), &error);
         if (!bytes) {
             vr_log("operator", "%s", error->message);
@@ -82,13 +82,15 @@ static void send_more(void *data)
     }
 }
 
-void vr_run_read_log(VrCall *call, const char *id, int64_t offset, int64_t length, VrRun *followed)
+void vr_call_send_file(VrCall *call, VrFileKind kind, const char *id, int64_t offset, int64_t length,
+                       VrRun *followed)
 {
     Reader *reader = g_new(Reader, 1);
-    *reader = (Reader){call, g_strdup(id), offset, length, followed};
+    *reader = (Reader){call, kind, g_strdup(id), offset, length, followed};
     if (followed)
         followed->readers = g_list_prepend(followed->readers, reader);
     vr_call_park(call, reader_free, send_more, reader);
+    vr_request_add_header(call->request, "X-Content-Type-Options", "nosniff");
     vr_call_begin(call, "application/octet-stream");
     send_more(reader);
 }

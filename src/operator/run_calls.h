@@ -1,13 +1,15 @@
-/* run_calls.h: the calls that stay open on a run: those that wait for its end, and its log's readers. */
+/* run_calls.h: the calls that stay open on a run: those that wait for its end, and its files' readers. */
 #pragma once
 
 #include "runs.h"
+#include "varroa/store/files.h"
 
 /* Replies with the run when it finishes, or as it stands after @wait_ms. */
 void vr_run_add_waiter(VrRun *run, VrCall *call, int64_t wait_ms);
 void vr_run_answer_waiters(VrRun *run);
 
-/* Streams the log of the run @id from @offset to @length. With @followed, it goes on to that run's end. */
-void vr_run_read_log(VrCall *call, const char *id, int64_t offset, int64_t length, VrRun *followed);
+/* Streams a file of the store from @offset up to @length. With @followed, it goes on to that run's end. */
+void vr_call_send_file(VrCall *call, VrFileKind kind, const char *id, int64_t offset, int64_t length,
+                       VrRun *followed);
 /* More of the log is on disk, or with @finished all of it. */
 void vr_run_wake_readers(VrRun *run, bool finished);

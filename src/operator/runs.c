@@ -2,10 +2,13 @@
 
 #include "assignment.h"
 #include "cells.h"
+#include "clouds.h"
 #include "registry.h"
 #include "run_calls.h"
+#include "statistics.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
+#include "varroa/store/files.h"
 #include "varroa/store/ledger.h"
 
 #define MAX_QUEUED_PER_TEAM 20000
@@ -48,11 +51,17 @@ const char *vr_run_attempt_id(const VrRun *run)
     return vr_json_str(run->document, "attemptId") ?: run->id;
 }
 
+const char *vr_run_node_name(const VrRun *run)
+{
+    return vr_json_text(run->document, "node");
+}
+
 static VrRun *run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request)
 {
     VrRun *run = g_new(VrRun, 1);
     const char *label = vr_json_text(request, "label");
-    *run = (VrRun){.demand = {vr_json_text(document, "tenant"), label, vr_label_expr_parse(label, NULL)},
+    *run = (VrRun){.demand = {vr_json_text(document, "tenant"), label, vr_label_expr_parse(label, NULL),
+                              vr_run_wants_container(request), vr_json_at(request, "image") != NULL},
                    .op = op,
                    .id = vr_json_text(document, "id"),
                    .team_uid = g_strdup(team_uid),
@@ -79,6 +88,7 @@ void vr_run_free(void *data)
     vr_label_expr_free(run->demand.label);
     json_decref(run->document);
     json_decref(run->request);
+    json_decref(run->phase);
     g_free(run->team_uid);
     g_free(run->cell_instance);
     g_free(run);
@@ -93,7 +103,7 @@ static void stamp(json_t *document, const char *field)
 static void journal(const VrRun *run, int exit_code)
 {
     vr_ledger_put_step(run->op->store,
-                       &(VrStepEntry){run->id, VR_ONLY_STEP, run->node->view.name, run->cell_instance,
+                       &(VrStepEntry){run->id, VR_ONLY_STEP, vr_run_node_name(run), run->cell_instance,
                                       run->generation, run->node_offset, run->log_received, exit_code});
 }
 
@@ -106,7 +116,7 @@ static void occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int
     vr_str_set(&run->cell_instance, cell_instance);
     run->generation = generation;
     run->tenant->running++;
-    node->view.busy++;
+    vr_node_take(&node->view);
 }
 
 /* The journal entry is the intent: the cell hears of the run only once it is on disk. */
@@ -114,7 +124,10 @@ static void start(VrRun *run, VrFleetNode *node)
 {
     occupy(run, node, vr_json_text(vr_cell_state(run->op, node->cell)->hello, "instance"), node->generation);
     vr_json_put_str(run->document, "state", "RUNNING");
-    vr_json_put_str(run->document, "node", node->view.name);
+    vr_json_put(run->document, "node",
+                node->cloud ? json_sprintf("%s-%s", node->view.name, vr_run_attempt_id(run))
+                            : json_string(node->view.name));
+    vr_json_put_str(run->document, "cloud", node->cloud ? node->owner->name : NULL);
     stamp(run->document, "startedAt");
     vr_ledger_update_run(run->op->store, run->document);
     journal(run, -1);
@@ -127,12 +140,16 @@ unsigned vr_tenant_cap(const VrOperator *op, const VrTenant *tenant)
     return (unsigned)vr_json_int(team, "spec.pipelines.maxConcurrentBuilds") ?: UINT_MAX;
 }
 
-static void schedule(VrOperator *op, VrTenant *tenant, const GList *demands)
+static void add_lane(VrOperator *op, GArray *lanes, const VrTenant *tenant, const GList *demands)
 {
     unsigned cap = demands ? vr_tenant_cap(op, tenant) : 0;
-    if (tenant->running >= cap)
-        return;
-    g_autoptr(GArray) grants = vr_schedule(demands, tenant->nodes, cap - tenant->running);
+    if (tenant->running < cap)
+        g_array_append_vals(lanes, (&(VrLane){demands, tenant->nodes, cap - tenant->running}), 1);
+}
+
+static void schedule(const GArray *lanes)
+{
+    g_autoptr(GArray) grants = vr_schedule((const VrLane *)lanes->data, lanes->len);
     for (guint i = 0; i < grants->len; i++)
         start((VrRun *)g_array_index(grants, VrGrant, i).demand,
               (VrFleetNode *)g_array_index(grants, VrGrant, i).node);
@@ -140,12 +157,14 @@ static void schedule(VrOperator *op, VrTenant *tenant, const GList *demands)
 
 void vr_runs_schedule_changed(VrOperator *op)
 {
+    g_autoptr(GArray) lanes = g_array_new(FALSE, FALSE, sizeof(VrLane));
     VrTenant *tenant;
     vr_table_foreach (op->tenants, tenant) {
         if (tenant->changed)
-            schedule(op, tenant, tenant->waiting.head);
+            add_lane(op, lanes, tenant, tenant->waiting.head);
         tenant->changed = false;
     }
+    schedule(lanes);
 }
 
 static int64_t next_number(VrOperator *op, VrTenant *tenant)
@@ -172,14 +191,19 @@ VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const 
                   "exitCode", "node", "stages", "tests", "passed", 0, "failed", 0, "skipped", 0, "command",
                   json_object_get(request, "command"), "label", vr_json_text(request, "label"), "submittedBy",
                   submitter);
-    vr_json_put(document, "priority", json_incref(json_object_get(request, "priority")));
+    for (const char *const *field = (const char *[]){"priority", "image", "repositories", NULL}; *field;
+         field++)
+        vr_json_put(document, *field, json_incref(json_object_get(request, *field)));
     vr_json_put_str(document, "retryOf", retry_of);
     stamp(document, "submittedAt");
     vr_ledger_add_run(op->store, tenant->uid, document, request);
 
     /* Whatever waited before still cannot start, so a long queue does not slow a submit. */
     VrRun *run = run_new(op, tenant->uid, document, request);
-    schedule(op, tenant, &(GList){.data = run});
+    g_autoptr(GArray) lanes = g_array_new(FALSE, FALSE, sizeof(VrLane));
+    const GList only = {.data = run};
+    add_lane(op, lanes, tenant, &only);
+    schedule(lanes);
     return run;
 }
 
@@ -194,26 +218,18 @@ static void on_durable(void *data, const GError *stall)
         g_hash_table_remove(run->op->runs, run->id);
 }
 
-static int64_t log_kept(const VrRun *run)
-{
-    return MIN(run->log_received, VR_LOG_MAX_BYTES);
-}
-
 static void await_disk(VrRun *run, bool finished)
 {
-    Progress progress = {run, log_kept(run), finished};
+    Progress progress = {run, run->log_received, finished};
     vr_store_after_commit(run->op->store, true, on_durable, g_memdup2(&progress, sizeof progress));
 }
 
 void vr_run_append_log(VrRun *run, const GByteArray *bytes, int64_t node_offset)
 {
-    int64_t before = log_kept(run);
+    g_autoptr(GBytes) copy = g_bytes_new(bytes->data, bytes->len);
+    vr_store_write_file(run->op->store, VR_FILE_LOG, run->id, run->log_received, copy);
     run->log_received += bytes->len;
     run->node_offset = node_offset;
-    if (log_kept(run) > before) {
-        g_autoptr(GBytes) kept = g_bytes_new(bytes->data, (gsize)(log_kept(run) - before));
-        vr_ledger_append_log(run->op->store, run->id, before, kept);
-    }
     journal(run, -1);
     await_disk(run, false);
 }
@@ -226,8 +242,15 @@ static void vacate(VrRun *run, int exit_code)
     g_queue_unlink(&run->op->running, &run->place);
     run->tenant->running--;
     run->tenant->changed = true;
-    run->node->view.busy--;
+    for (guint i = 0; run->node->cloud && i < run->node->cloud->seats->len; i++) {
+        const VrFleetNode *seat = run->node->cloud->seats->pdata[i];
+        if (seat->tenant)
+            seat->tenant->changed = true;
+    }
+    vr_node_give_back(&run->node->view);
     run->node = NULL;
+    run->node_offset = 0;
+    g_clear_pointer(&run->phase, json_decref);
 }
 
 void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_code)
@@ -239,11 +262,11 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
     vr_json_put_str(run->document, "result", result);
     vr_json_put_str(run->document, "reason", cancelled ?: reason ?: "");
     vr_json_put(run->document, "exitCode", exit_code >= 0 ? json_integer(exit_code) : json_null());
-    vr_json_put(run->document, "logBytes", json_integer(log_kept(run)));
-    vr_json_put(run->document, "logTruncated", run->log_received > log_kept(run) ? json_true() : NULL);
+    vr_json_put(run->document, "logBytes", json_integer(run->log_received));
     stamp(run->document, "finishedAt");
     vr_ledger_update_run(run->op->store, run->document);
-    vr_json_put(run->op->results, result, json_integer(vr_json_int(run->op->results, result) + 1));
+    vr_statistics_count_run(run);
+    run->tenant->swept_at = 0;
 
     if (run->node)
         vacate(run, exit_code);
@@ -257,13 +280,14 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
 bool vr_run_requeue(VrRun *run, const char *cause)
 {
     int64_t requeues = vr_json_int(run->document, "requeues");
-    if (requeues >= MAX_REQUEUES || run->log_received > 0 || vr_json_at(run->document, "cancelReason"))
+    if (requeues >= MAX_REQUEUES || vr_json_at(run->document, "cancelReason"))
         return false;
     vacate(run, -1);
     enqueue(run);
     g_autofree char *attempt = vr_run_id_new();
     vr_json_put_str(run->document, "state", "QUEUED");
     vr_json_put(run->document, "node", json_null());
+    vr_json_put(run->document, "cloud", NULL);
     vr_json_put(run->document, "startedAt", NULL);
     vr_json_put(run->document, "requeues", json_integer(requeues + 1));
     vr_json_put_str(run->document, "requeueReason", cause);
@@ -298,6 +322,8 @@ json_t *vr_run_view(const VrRun *run)
     if (run->tenant && !run->node) {
         g_auto(VrWaitReason) reason = vr_run_wait_reason(run, false);
         vr_json_put_str(view, "reason", reason.message);
+    } else if (run->phase) {
+        vr_json_put_str(view, "reason", vr_json_text(run->phase, "message"));
     }
     return view;
 }
@@ -333,10 +359,13 @@ void vr_runs_end_for_tenant(VrOperator *op, VrTenant *tenant, const char *reason
 /* A cell that runs apart may still have the build in hand. If not, its new process says so. */
 static void restore_running(VrRun *run, const json_t *step)
 {
-    VrFleetNode *node = g_hash_table_lookup(run->op->nodes, vr_json_text(run->document, "node"));
+    const char *cloud = vr_json_str(run->document, "cloud");
+    VrFleetNode *node = cloud ? NULL : g_hash_table_lookup(run->op->nodes, vr_run_node_name(run));
+    for (guint i = 0; cloud && i < run->tenant->nodes->len; i++) {
+        VrFleetNode *seat = run->tenant->nodes->pdata[i];
+        node = seat->cloud && vr_str_equal(seat->owner->name, cloud) ? seat : node;
+    }
     run->node_offset = vr_json_int(step, "nodeOffset");
-    run->log_received = vr_json_int(step, "logLength");
-    run->log_durable = log_kept(run);
     if (!node || !node->cell) {
         vr_run_finish(run, "INTERRUPTED", "Varroa restarted while the build was running", -1);
         return;
@@ -357,6 +386,7 @@ bool vr_runs_load(VrOperator *op, GError **error)
                            vr_json_text(row, "run.id"));
         VrRun *run = run_new(op, vr_json_text(row, "teamUid"), json_object_get(row, "run"),
                              json_object_get(row, "input"));
+        run->log_durable = run->log_received = vr_json_int(row, "step.logLength");
         if (vr_str_equal(vr_json_str(row, "run.state"), "RUNNING"))
             restore_running(run, json_object_get(row, "step"));
     }

@@ -4,8 +4,6 @@
 #include "call.h"
 #include "fleet.h"
 
-#define VR_LOG_MAX_BYTES (INT64_C(1) << 30)
-
 typedef struct {
     VrDemand demand; /* first, so that the scheduler's demands are these */
     VrOperator *op;
@@ -22,8 +20,9 @@ typedef struct {
     char *cell_instance;
     int64_t generation;
     int64_t node_offset;
-    int64_t log_received; /* from the cell, which may be more than is kept */
-    int64_t log_durable;  /* kept, and on disk */
+    int64_t log_received, log_durable; /* all its attempts share the log */
+    int64_t bundle_received;
+    json_t *phase; /* {"code", "message"}, while it is not at its command */
 
     GList *waiters, *readers; /* see run_calls.h */
 } VrRun;
@@ -53,6 +52,9 @@ void vr_runs_schedule_changed(VrOperator *op);
 VrWaitReason vr_run_wait_reason(const VrRun *run, bool advise);
 /* A new reference to the document, with a queued run's reason filled in. */
 json_t *vr_run_view(const VrRun *run);
+
+/* Its runner's node name, or its container's. */
+const char *vr_run_node_name(const VrRun *run);
 
 void vr_runs_interrupt_on_node(VrOperator *op, const VrFleetNode *node, const char *reason);
 /* Spares the runs of the process @except_instance, if that is not NULL. */

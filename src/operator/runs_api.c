@@ -2,6 +2,7 @@
 #include "handlers.h"
 #include "registry.h"
 #include "run_calls.h"
+#include "uploads.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/store/ledger.h"
@@ -50,9 +51,10 @@ static bool submit(VrCall *call, const json_t *team, json_t *request, const char
         return vr_fail_field(error, "tenant",
                              "the Team \"%s\" has no spec.pipelines, so it cannot run builds; add it",
                              vr_object_name(team));
-    json_auto_t *bindings = vr_assignment_bindings(call->op, team, request, error);
+    bool sound = vr_assignment_check(call->op, team, request, error) &&
+                 vr_upload_use(call->op, team, vr_json_str(request, "upload"), error);
     const VrRun *run =
-        bindings ? vr_run_submit(call->op, team, request, vr_call_caller(call), retry_of, error) : NULL;
+        sound ? vr_run_submit(call->op, team, request, vr_call_caller(call), retry_of, error) : NULL;
     return run && reply_with_run(call, 201, run, NULL);
 }
 
@@ -126,7 +128,7 @@ bool vr_handle_run_list(VrCall *call, GError **error)
     bool more = false;
     json_auto_t *rows =
         vr_ledger_list_runs(call->op->store, team ? vr_object_uid(team) : NULL,
-                            vr_json_int(cursor, "sequence") ?: INT64_MAX, limit, NULL, &more, error);
+                            vr_json_int(cursor, "sequence") ?: INT64_MAX, limit, &more, error);
     if (!rows)
         return false;
 
@@ -172,12 +174,15 @@ static VrWaitReason explain(const json_t *view, const VrRun *run)
     if (vr_json_at(view, "cancelReason"))
         return (VrWaitReason){"Cancelling",
                               g_strdup_printf("it was %s, and its processes on %s are being stopped",
-                                              vr_json_text(view, "cancelReason"), run->node->view.name),
+                                              vr_json_text(view, "cancelReason"), vr_run_node_name(run)),
                               NULL};
+    if (run->node->view.online && run->phase)
+        return (VrWaitReason){vr_json_text(run->phase, "code"), g_strdup(vr_json_text(run->phase, "message")),
+                              g_strdup_printf("wait; for its progress: varroactl logs %s -f", run->id)};
     if (run->node->view.online)
-        return (VrWaitReason){"Running", g_strdup_printf("it is running on %s", run->node->view.name), NULL};
+        return (VrWaitReason){"Running", g_strdup_printf("it is running on %s", vr_run_node_name(run)), NULL};
     return (VrWaitReason){"Reconnecting",
-                          g_strdup_printf("it is on %s, which is out of reach: %s", run->node->view.name,
+                          g_strdup_printf("it is on %s, which is out of reach: %s", vr_run_node_name(run),
                                           run->node->view.offline_cause ?: "its cell is reconnecting"),
                           g_strdup("bring the machine back soon, and the build carries on")};
 }
@@ -219,7 +224,48 @@ bool vr_handle_run_log(VrCall *call, GError **error)
         return false;
     /* A run that has just finished is followed too: its last bytes may not be on disk yet. */
     bool follows = run && (!run->tenant || vr_request_query_flag(call->request, "follow"));
-    vr_run_read_log(call, vr_json_text(view, "id"), offset,
-                    run ? run->log_durable : vr_json_int(view, "logBytes"), follows ? run : NULL);
+    vr_call_send_file(call, VR_FILE_LOG, vr_json_text(view, "id"), offset,
+                      run ? run->log_durable : vr_json_int(view, "logBytes"), follows ? run : NULL);
+    return true;
+}
+
+bool vr_handle_run_report(VrCall *call, GError **error)
+{
+    static const char none[] =
+        "{\"tests\":{\"passed\":0,\"failed\":0,\"skipped\":0,\"unlisted\":0,\"items\":[]},"
+        "\"findings\":{\"total\":0,\"unlisted\":0,\"items\":[]}}\n";
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    g_autoptr(GBytes) report =
+        view ? vr_ledger_report(call->op->store, vr_json_text(view, "id"), error) : NULL;
+    if (report)
+        vr_call_reply_bytes(call, "application/json",
+                            g_bytes_get_size(report) ? g_bytes_ref(report)
+                                                     : g_bytes_new_static(none, sizeof none - 1));
+    return report != NULL;
+}
+
+bool vr_handle_run_artifacts(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    const char *path = call->params->len > 1 ? call->params->pdata[1] : NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    const char *id = vr_json_str(view, "id");
+    json_auto_t *files = id ? vr_ledger_artifacts(call->op->store, id, path, error) : NULL;
+    const json_t *file = json_array_get(files, 0);
+    if (!files)
+        return false;
+    if (path && !file)
+        return vr_fail(error, VR_ERROR_NOT_FOUND,
+                       "run %s has no such artifact; \"varroactl artifacts %s --list\" lists them", id, id);
+    if (path) {
+        vr_call_send_file(call, VR_FILE_BUNDLE, id, vr_json_int(file, "offset"),
+                          vr_json_int(file, "offset") + vr_json_int(file, "size"), NULL);
+        return true;
+    }
+    for (size_t i = 0; i < json_array_size(files); i++)
+        json_object_del(json_array_get(files, i), "offset");
+    json_auto_t *reply = json_pack("{sO}", "items", files);
+    vr_call_reply(call, 200, reply);
     return true;
 }

@@ -16,7 +16,7 @@ struct VrOperator {
     char *door_url, *public_url, *fingerprint;
     bool has_door;
     json_t *destinations;
-    int64_t heartbeat_ms;
+    VrLimits limits;
     VrTimer *tick;
 
     /* call.c, tokens.c */
@@ -31,9 +31,10 @@ struct VrOperator {
     GQueue history;
     GList *watchers;
 
-    /* fleet.c, cells.c */
+    /* fleet.c, clouds.c, cells.c */
     GHashTable *tenants; /* by team name */
     GHashTable *nodes;   /* by node name */
+    GHashTable *clouds;  /* by cloud name */
     GHashTable *cells;   /* by cell name */
     VrFeedSource *door_feed, *probe_feed, *webhook_feed;
     int64_t login_epoch;
@@ -44,5 +45,10 @@ struct VrOperator {
     GHashTable *keyed_runs; /* those of them with an idempotency key, by team uid and key */
     GHashTable *attempts;   /* the running ones, by the id that their cell knows them by */
     GQueue running;
-    json_t *results; /* how many runs this process has ended, by result */
+
+    /* statistics.c, uploads.c, retention.c */
+    json_t *statistics; /* by the uid of what they are about */
+    json_t *uploads;    /* by id */
+    json_t *unswept;    /* the uids of the teams whose turn is still to come */
+    VrTimer *sweep;
 };

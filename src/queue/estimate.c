@@ -15,15 +15,15 @@ VrForecast *vr_forecast_new(const GPtrArray *nodes, unsigned cap)
 {
     VrForecast *forecast = g_new(VrForecast, 1);
     *forecast = (VrForecast){g_array_new(FALSE, TRUE, sizeof(Slot)), g_array_new(FALSE, TRUE, sizeof(Slot))};
-    unsigned busy = 0;
+    unsigned others = 0; /* builds that could run beside those on the executors */
     for (guint i = 0; i < nodes->len; i++) {
         Slot slot = {.node = nodes->pdata[i]};
-        busy += slot.node->busy;
+        others += slot.node->busy + (slot.node->pool ? slot.node->pool->capacity : 0);
         for (unsigned left = slot.node->online && !slot.node->paused ? slot.node->executors : 0; left > 0;
              left--)
             g_array_append_val(forecast->executors, slot);
     }
-    if (cap < forecast->executors->len + busy)
+    if (cap < forecast->executors->len + others)
         g_array_set_size(forecast->allowances, cap);
     return forecast;
 }
@@ -57,6 +57,22 @@ void vr_forecast_add_running(VrForecast *forecast, const VrNode *node, int64_t l
 {
     occupy(forecast->executors, node, left_ms);
     occupy(forecast->allowances, NULL, left_ms);
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+void vr_forecast_add_seat(VrForecast *forecast, const VrNode *seat, GArray *running, unsigned rivals)
+{
+    int capacity = (int)seat->pool->capacity, share = MAX(capacity / (int)(rivals + 1), 1);
+    g_array_sort(running, compare_times);
+    for (int place = 0; place < share && seat->online && !seat->paused; place++) {
+        int ends_after = (int)running->len - capacity + place;
+        Slot slot = {seat, ends_after < 0 ? 0 : g_array_index(running, int64_t, ends_after)};
+        g_array_append_val(forecast->executors, slot);
+    }
 }
 
 static Slot *soonest_for(GArray *slots, const VrDemand *demand)

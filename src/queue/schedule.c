@@ -10,10 +10,38 @@ static bool has_label(const void *data, const char *atom)
            (node->aliases && g_strv_contains((const char *const *)node->aliases, atom));
 }
 
+bool vr_node_could_serve(const VrNode *node, const VrDemand *demand)
+{
+    return (node->pool ? demand->has_image || node->pool->has_default_image : !demand->wants_container) &&
+           vr_fence_allows(demand->team, (const char *const *)node->labels);
+}
+
 bool vr_node_suits(const VrNode *node, const VrDemand *demand)
 {
-    return vr_fence_allows(demand->team, (const char *const *)node->labels) &&
-           vr_label_expr_matches(demand->label, has_label, node);
+    return vr_node_could_serve(node, demand) && vr_label_expr_matches(demand->label, has_label, node);
+}
+
+void vr_node_take(VrNode *node)
+{
+    node->busy++;
+    if (node->pool) {
+        node->pool->busy++;
+        node->last_turn = ++node->pool->turns;
+    }
+}
+
+void vr_node_give_back(VrNode *node)
+{
+    node->busy--;
+    if (node->pool)
+        node->pool->busy--;
+}
+
+static unsigned vacancies(const VrNode *node)
+{
+    unsigned capacity = node->pool ? node->pool->capacity : node->executors;
+    unsigned busy = node->pool ? node->pool->busy : node->busy;
+    return node->online && !node->paused && busy < capacity ? capacity - busy : 0;
 }
 
 static guint hash_demand(const void *data)
@@ -25,38 +53,75 @@ static guint hash_demand(const void *data)
 static gboolean same_demand(const void *a, const void *b)
 {
     const VrDemand *first = a, *second = b;
-    return vr_str_equal(first->team, second->team) && vr_str_equal(first->label_text, second->label_text);
+    return vr_str_equal(first->team, second->team) && vr_str_equal(first->label_text, second->label_text) &&
+           first->wants_container == second->wants_container && first->has_image == second->has_image;
 }
 
-GArray *vr_schedule(const GList *demands, const GPtrArray *nodes, unsigned most)
+static bool is_better(const VrNode *node, const VrNode *best)
+{
+    if (!best || !node->pool != !best->pool)
+        return !best || !node->pool;
+    return vacancies(node) > vacancies(best);
+}
+
+/* Moves @lane on to its first demand that a node can take, and returns that node. Executors only get
+ * scarcer, so a demand like one of the @unserved need not look. */
+static VrNode *find_next(VrLane *lane, GHashTable *unserved)
+{
+    bool has_room = false;
+    for (guint i = 0; i < lane->nodes->len && !has_room && lane->most > 0; i++)
+        has_room = vacancies(lane->nodes->pdata[i]) > 0;
+    for (; has_room && lane->demands; lane->demands = lane->demands->next) {
+        VrNode *best = NULL;
+        if (g_hash_table_contains(unserved, lane->demands->data))
+            continue;
+        for (guint i = 0; i < lane->nodes->len; i++) {
+            VrNode *node = lane->nodes->pdata[i];
+            if (vacancies(node) > 0 && is_better(node, best) && vr_node_suits(node, lane->demands->data))
+                best = node;
+        }
+        if (best)
+            return best;
+        g_hash_table_add(unserved, lane->demands->data);
+    }
+    lane->most = 0;
+    return NULL;
+}
+
+static bool has_stronger_claim(const VrNode *node, const VrNode *other)
+{
+    return node->busy != other->busy ? node->busy < other->busy : node->last_turn < other->last_turn;
+}
+
+GArray *vr_schedule(const VrLane *lanes, size_t count)
 {
     GArray *grants = g_array_new(FALSE, FALSE, sizeof(VrGrant));
-    g_autofree unsigned *vacant = g_new0(unsigned, nodes->len + 1);
-    unsigned total = 0;
-    for (guint i = 0; i < nodes->len; i++) {
-        const VrNode *node = nodes->pdata[i];
-        if (node->online && !node->paused && node->busy < node->executors)
-            total += vacant[i] = node->executors - node->busy;
-    }
-
-    /* Executors only get scarcer, so a demand like one that found none need not look. */
+    g_autoptr(GArray) earlier_turns = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(GHashTable) unserved = g_hash_table_new(hash_demand, same_demand);
-    for (; demands && grants->len < MIN(total, most); demands = demands->next) {
-        VrDemand *demand = demands->data;
-        if (g_hash_table_contains(unserved, demand))
-            continue;
-        guint best = nodes->len;
-        for (guint i = 0; i < nodes->len; i++) {
-            if (vacant[i] > vacant[best] && vr_node_suits(nodes->pdata[i], demand))
-                best = i;
+    g_autofree VrLane *open = g_memdup2(lanes, count * sizeof *lanes);
+    for (;;) {
+        VrLane *chosen = NULL;
+        VrNode *node = NULL;
+        /* No other team can want a runner, so that needs no comparing. */
+        for (size_t i = 0; i < count && (!node || node->pool); i++) {
+            VrNode *wanted = find_next(&open[i], unserved);
+            if (wanted && (!node || !wanted->pool || has_stronger_claim(wanted, node))) {
+                chosen = &open[i];
+                node = wanted;
+            }
         }
-        if (best == nodes->len) {
-            g_hash_table_add(unserved, demand);
-            continue;
-        }
-        vacant[best]--;
-        VrGrant grant = {demand, nodes->pdata[best]};
-        g_array_append_val(grants, grant);
+        if (!node)
+            break;
+        g_array_append_vals(grants, &(VrGrant){chosen->demands->data, node}, 1);
+        g_array_append_val(earlier_turns, node->last_turn);
+        vr_node_take(node);
+        chosen->demands = chosen->demands->next;
+        chosen->most--;
+    }
+    for (guint i = grants->len; i-- > 0;) {
+        VrNode *node = g_array_index(grants, VrGrant, i).node;
+        vr_node_give_back(node);
+        node->last_turn = g_array_index(earlier_turns, uint64_t, i);
     }
     return grants;
 }

@@ -27,7 +27,7 @@ static char *list_some(GPtrArray *names)
     return g_string_free(text, FALSE);
 }
 
-static char *advise_on_labels(const VrDemand *demand, GPtrArray *labels)
+static char *advise_on_labels(const VrDemand *demand, const char *noun, GPtrArray *labels)
 {
     g_autofree char *known = list_some(labels);
     g_ptr_array_add(labels, NULL);
@@ -35,17 +35,40 @@ static char *advise_on_labels(const VrDemand *demand, GPtrArray *labels)
         strchr(demand->label_text, ',')
             ? g_strdup("; join several with && or ||, not commas")
             : vr_text_suggest(demand->label_text, (const char *const *)labels->pdata);
-    return g_strdup_printf(
-        "add the label to a runner, or cancel the run and use one of the team's labels (%s)%s", known,
-        suggestion);
+    return g_strdup_printf("add the label to a %s, or cancel the run and use one of the team's labels (%s)%s",
+                           noun, known, suggestion);
+}
+
+static VrWaitReason nothing_serves(const VrDemand *demand, bool has_cloud)
+{
+    if (has_cloud && !demand->has_image)
+        return (VrWaitReason){
+            demand->wants_container ? "NoCloud" : "NoRunners",
+            g_strdup_printf("%s, and none of team %s's clouds has a default image",
+                            demand->wants_container ? "it needs a container but names no image"
+                                                    : "the team has no runners, the run names no image",
+                            demand->team),
+            g_strdup("cancel the run and add --image, or ask an admin to set the cloud's spec.defaultImage")};
+    if (demand->wants_container)
+        return (VrWaitReason){
+            "NoCloud", g_strdup_printf("it needs a container, and team %s has no cloud", demand->team),
+            g_strdup_printf("ask an admin for one: varroactl cloud create NAME --teams %s", demand->team)};
+    return (VrWaitReason){
+        "NoRunners",
+        g_strdup_printf("team %s has no runners, and a build runs only on its own team's runners",
+                        demand->team),
+        g_strdup_printf("register one: varroactl runner register NAME --tenant %s --remote-fs DIR",
+                        demand->team)};
 }
 
 static VrWaitReason nothing_matches(const VrDemand *demand, const GPtrArray *nodes, bool advise)
 {
     g_autoptr(GPtrArray) labels = g_ptr_array_new();
+    bool has_cloud = false;
     for (guint i = 0; i < nodes->len && (advise || labels->len == 0); i++) {
         const VrNode *node = nodes->pdata[i];
-        if (!vr_fence_allows(demand->team, (const char *const *)node->labels))
+        has_cloud |= node->pool && vr_fence_allows(demand->team, (const char *const *)node->labels);
+        if (!vr_node_could_serve(node, demand))
             continue;
         for (char **label = node->labels; *label; label++) {
             if (!vr_label_is_reserved(*label))
@@ -53,68 +76,106 @@ static VrWaitReason nothing_matches(const VrDemand *demand, const GPtrArray *nod
         }
     }
     if (labels->len == 0)
-        return (VrWaitReason){
-            "NoRunners",
-            g_strdup_printf("team %s has no runners, and a build runs only on its own team's runners",
-                            demand->team),
-            g_strdup_printf("register one: varroactl runner register NAME --tenant %s --remote-fs DIR",
-                            demand->team)};
-
+        return nothing_serves(demand, has_cloud);
+    const char *noun = demand->wants_container ? "cloud" : "runner";
     return (VrWaitReason){
         "NoMatch",
-        g_strdup_printf(
-            "no runner of team %s matches \"%s\", and a build runs only on its own team's runners",
-            demand->team, demand->label_text),
-        advise ? advise_on_labels(demand, labels) : NULL};
+        g_strdup_printf("no %s of team %s matches \"%s\", and a build runs only on its own team's %ss", noun,
+                        demand->team, demand->label_text, noun),
+        advise ? advise_on_labels(demand, noun, labels) : NULL};
+}
+
+/* The nodes that suit a demand and are in one state. */
+typedef struct {
+    GPtrArray *names;
+    const VrNode *example;
+} Group;
+
+static void group_clear(Group *group)
+{
+    g_clear_pointer(&group->names, g_ptr_array_unref);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Group, group_clear)
+
+static void group_add(Group *group, const VrNode *node)
+{
+    group->names = group->names ?: g_ptr_array_new();
+    g_ptr_array_add(group->names, node->name);
+    if (!group->example || (node->pause_cause && !group->example->pause_cause))
+        group->example = node;
+}
+
+/* "runner box" or "cloud shared", with @verb between the two words. */
+static char *name_for_command(const VrNode *node, const char *team, const char *verb)
+{
+    return g_strconcat(node->pool ? "cloud " : "runner ", verb,
+                       node->name + (node->pool ? 0 : MIN(strlen(team) + 1, strlen(node->name))), NULL);
+}
+
+static VrWaitReason all_offline(const Group *group, const char *team)
+{
+    g_autofree char *names = list_some(group->names);
+    g_autofree char *subject = name_for_command(group->example, team, "");
+    bool one = group->names->len == 1;
+    return (VrWaitReason){"Offline",
+                          g_strdup_printf("%s %s offline%s%s: %s", names, one ? "is" : "are", one ? "" : "; ",
+                                          one ? "" : group->example->name,
+                                          group->example->offline_cause ?: "it has not connected yet"),
+                          g_strdup_printf("bring it back; for its state: varroactl describe %s", subject)};
+}
+
+static VrWaitReason all_paused(const Group *group, const char *team)
+{
+    g_autofree char *names = list_some(group->names);
+    g_autofree char *command = name_for_command(group->example, team, "resume ");
+    const char *cause = group->example->pause_cause;
+    return (VrWaitReason){
+        "Paused",
+        g_strdup_printf("%s %s paused%s%s", names, group->names->len == 1 ? "is" : "are", cause ? ": " : "",
+                        cause ?: ""),
+        g_strconcat(cause ? "mend the machine, and " : "", "resume it: varroactl ", command, NULL)};
+}
+
+static VrWaitReason all_busy(const Group *runners, const Group *clouds)
+{
+    g_autofree char *names = list_some(runners->names ?: clouds->names);
+    if (runners->names)
+        return (VrWaitReason){
+            "Busy",
+            g_strdup_printf("every executor is busy on %s%s", names,
+                            clouds->names ? ", and no cloud has room" : ""),
+            g_strdup("wait, raise a runner's spec.numExecutors, or register another runner")};
+    unsigned capacity = clouds->example->pool->capacity;
+    return (VrWaitReason){"CloudCap",
+                          clouds->names->len > 1
+                              ? g_strdup_printf("the clouds %s are at their limits of running builds", names)
+                              : g_strdup_printf("the cloud %s is at its limit of %u running build%s", names,
+                                                capacity, capacity == 1 ? "" : "s"),
+                          g_strdup("wait, or ask an admin to raise the cloud's spec.maxConcurrent")};
 }
 
 VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsigned reached_cap, bool advise)
 {
-    g_autoptr(GPtrArray) working = g_ptr_array_new();
-    g_autoptr(GPtrArray) paused = g_ptr_array_new();
-    g_autoptr(GPtrArray) offline = g_ptr_array_new();
-    const VrNode *first_offline = NULL;
-    const char *pause_cause = NULL;
+    g_auto(Group) runners = {0}, clouds = {0}, paused = {0}, offline = {0};
     for (guint i = 0; i < nodes->len; i++) {
         const VrNode *node = nodes->pdata[i];
-        if (!vr_node_suits(node, demand))
-            continue;
-        g_ptr_array_add(node->paused ? paused : node->online ? working : offline, node->name);
-        pause_cause = pause_cause ?: node->pause_cause;
-        if (!node->paused && !node->online && !first_offline)
-            first_offline = node;
+        if (vr_node_suits(node, demand))
+            group_add(node->paused    ? &paused
+                      : !node->online ? &offline
+                      : node->pool    ? &clouds
+                                      : &runners,
+                      node);
     }
-
-    if (working->len > 0 && reached_cap > 0)
+    if ((runners.names || clouds.names) && reached_cap > 0)
         return (VrWaitReason){
             "TeamCap",
             g_strdup_printf("team %s is at its limit of %u running build%s", demand->team, reached_cap,
                             reached_cap == 1 ? "" : "s"),
             g_strdup("wait, or ask an admin to raise the team's spec.pipelines.maxConcurrentBuilds")};
-    if (working->len > 0) {
-        g_autofree char *names = list_some(working);
-        return (VrWaitReason){
-            "Busy", g_strdup_printf("every executor is busy on %s", names),
-            g_strdup("wait, raise a runner's spec.numExecutors, or register another runner")};
-    }
-    if (first_offline) {
-        g_autofree char *names = list_some(offline);
-        return (VrWaitReason){"Offline",
-                              g_strdup_printf("%s %s offline%s%s: %s", names,
-                                              offline->len == 1 ? "is" : "are", offline->len == 1 ? "" : "; ",
-                                              offline->len == 1 ? "" : first_offline->name,
-                                              first_offline->offline_cause ?: "it has not connected yet"),
-                              g_strdup_printf("bring it back; for its state: varroactl describe runner %s",
-                                              first_offline->name + MIN(strlen(demand->team) + 1,
-                                                                        strlen(first_offline->name)))};
-    }
-    if (paused->len > 0) {
-        g_autofree char *names = list_some(paused);
-        return (VrWaitReason){"Paused",
-                              g_strdup_printf("%s %s paused%s%s", names, paused->len == 1 ? "is" : "are",
-                                              pause_cause ? ": " : "", pause_cause ?: ""),
-                              g_strconcat(pause_cause ? "mend the machine, and " : "",
-                                          "resume it: varroactl runner resume NAME", NULL)};
-    }
-    return nothing_matches(demand, nodes, advise);
+    if (runners.names || clouds.names)
+        return all_busy(&runners, &clouds);
+    if (offline.names)
+        return all_offline(&offline, demand->team);
+    return paused.names ? all_paused(&paused, demand->team) : nothing_matches(demand, nodes, advise);
 }

@@ -1,16 +1,11 @@
 #include "varroa/store/ledger.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "store_private.h"
-#include "varroa/base/file.h"
-#include "varroa/base/text.h"
-#include "varroa/model/run.h"
+#include "varroa/base/clock.h"
 
 #define MAX_PAGE_BYTES (8 << 20)
 #define RUN_COLUMNS "sequence, id, team_uid, body"
-#define LIST_RUNS "SELECT " RUN_COLUMNS " FROM runs WHERE sequence < ?1 AND (?2 = '' OR result = ?2)"
+#define LIST_RUNS "SELECT " RUN_COLUMNS " FROM runs WHERE sequence < ?"
 
 typedef struct {
     const VrStore *store;
@@ -32,9 +27,10 @@ void vr_ledger_add_run(VrStore *store, const char *team_uid, const json_t *run, 
 
 void vr_ledger_update_run(VrStore *store, const json_t *run)
 {
-    vr_store_queue_sql(store, "UPDATE runs SET result = nullif(?, ''), body = ? WHERE id = ?",
-                       g_variant_new("(s@ays)", vr_json_text(run, "result"),
-                                     vr_blob_from_json(run, NULL, NULL), vr_json_text(run, "id")));
+    vr_store_queue_sql(
+        store, "UPDATE runs SET result = nullif(?, ''), finished_at = nullif(?, 0), body = ? WHERE id = ?",
+        g_variant_new("(sx@ays)", vr_json_text(run, "result"), vr_time_parse(vr_json_str(run, "finishedAt")),
+                      vr_blob_from_json(run, NULL, NULL), vr_json_text(run, "id")));
 }
 
 void vr_ledger_put_step(VrStore *store, const VrStepEntry *entry)
@@ -43,33 +39,6 @@ void vr_ledger_put_step(VrStore *store, const VrStepEntry *entry)
                        g_variant_new("(ssssxxxx)", entry->run, entry->step, entry->node, entry->cell_instance,
                                      entry->generation, entry->node_offset, entry->log_length,
                                      (gint64)entry->exit_code));
-}
-
-/* Spread over directories by two of the id's random characters. */
-static char *log_path(const VrStore *store, const char *run)
-{
-    g_assert(vr_run_id_is_valid(run));
-    return g_strdup_printf("%s/logs/%.2s/%s.log", store->directory, run + 1, run);
-}
-
-void vr_ledger_append_log(VrStore *store, const char *run, int64_t offset, GBytes *bytes)
-{
-    vr_store_queue_file(store, log_path(store, run), offset, bytes);
-}
-
-GBytes *vr_ledger_read_log(VrStore *store, const char *run, int64_t offset, size_t length, GError **error)
-{
-    g_autofree char *path = log_path(store, run);
-    g_autofree char *bytes = g_malloc(length);
-    g_auto(VrFd) fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t count = fd < 0 ? -1 : pread(fd, bytes, length, offset);
-    if (count > 0)
-        return g_bytes_new_take(g_steal_pointer(&bytes), (gsize)count);
-    if (count < 0)
-        vr_fail_errno(error, "cannot read the log of run %s", run);
-    else
-        vr_fail(error, VR_ERROR_FAILED, "the log of run %s is shorter than the ledger says", run);
-    return NULL;
 }
 
 static bool read_run(sqlite3_stmt *row, void *data, GError **error)
@@ -145,19 +114,26 @@ json_t *vr_ledger_find_keyed_run(VrStore *store, const char *team_uid, const cha
                       g_variant_new("(ss)", team_uid, key), read_whole_run, error);
 }
 
-json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit,
-                            const char *result, bool *more, GError **error)
+json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit, bool *more,
+                            GError **error)
 {
-    const char *sql = team_uid ? LIST_RUNS " AND team_uid = ?3 ORDER BY sequence DESC"
-                               : LIST_RUNS " ORDER BY sequence DESC";
+    const char *sql =
+        team_uid ? LIST_RUNS " AND team_uid = ? ORDER BY sequence DESC" : LIST_RUNS " ORDER BY sequence DESC";
     json_auto_t *rows = json_array();
     Reading reading = {store, rows, limit, MAX_PAGE_BYTES, false};
-    bool read = vr_database_run(store->reader, sql,
-                                team_uid ? g_variant_new("(xss)", before, result ?: "", team_uid)
-                                         : g_variant_new("(xs)", before, result ?: ""),
-                                read_page, &reading, error);
+    bool read = vr_database_run(
+        store->reader, sql, team_uid ? g_variant_new("(xs)", before, team_uid) : g_variant_new("(x)", before),
+        read_page, &reading, error);
     *more = reading.more;
     return read || reading.more ? json_incref(rows) : NULL;
+}
+
+json_t *vr_ledger_successes(VrStore *store, const char *team_uid, int64_t limit, GError **error)
+{
+    return select_rows(store,
+                       "SELECT " RUN_COLUMNS " FROM runs WHERE team_uid = ? AND finished_at IS NOT NULL"
+                       " AND result = 'SUCCESS' ORDER BY finished_at DESC LIMIT ?",
+                       g_variant_new("(sx)", team_uid, limit), read_run, error);
 }
 
 json_t *vr_ledger_unfinished_runs(VrStore *store, GError **error)

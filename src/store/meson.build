@@ -2,7 +2,9 @@ sources += files(
   'cache.c',
   'database.c',
   'documents.c',
+  'files.c',
   'ledger.c',
   'migrate.c',
+  'results.c',
   'store.c',
 )

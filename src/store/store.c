@@ -33,6 +33,10 @@ static bool is_disk_fault(int fault)
 
 static bool write_file(const VrWrite *write, GError **error)
 {
+    if (!write->bytes) {
+        unlink(write->path);
+        return true;
+    }
     g_autofree char *directory = g_path_get_dirname(write->path);
     g_autofree char *parent = g_path_get_dirname(directory);
     bool new_directory = !g_file_test(directory, G_FILE_TEST_IS_DIR);
@@ -47,8 +51,8 @@ static bool write_file(const VrWrite *write, GError **error)
                (write->offset > 0 || vr_directory_sync(directory, error));
     if (is_disk_fault(errno))
         return vr_fail_errno(error, "cannot write %s", write->path);
-    /* One file's trouble must not stop every team. Whoever reads that log gets an error. */
-    vr_log("store", "cannot write %s, so part of that log is lost: %s", write->path, g_strerror(errno));
+    /* One file's trouble must not stop every team. Whoever reads it gets an error. */
+    vr_log("store", "cannot write %s, so part of it is lost: %s", write->path, g_strerror(errno));
     return true;
 }
 
@@ -154,7 +158,7 @@ void vr_store_queue_sql(VrStore *store, const char *sql, GVariant *values)
 
 void vr_store_queue_file(VrStore *store, char *path, int64_t offset, GBytes *bytes)
 {
-    queue(store, (VrWrite){.path = path, .offset = offset, .bytes = g_bytes_ref(bytes)});
+    queue(store, (VrWrite){.path = path, .offset = offset, .bytes = bytes ? g_bytes_ref(bytes) : NULL});
 }
 
 void vr_store_after_commit(VrStore *store, bool patient, VrCommitCallback callback, void *data)
@@ -184,7 +188,6 @@ VrStore *vr_store_open(const char *directory, VrLoop *loop, GError **error)
 {
     g_autoptr(VrStore) store = g_new0(VrStore, 1);
     g_autofree char *path = g_build_filename(directory, VR_DATABASE_FILE, NULL);
-    g_autofree char *logs = g_build_filename(directory, "logs", NULL);
     store->directory = g_strdup(directory);
     store->loop = loop;
     store->queued = g_ptr_array_new_with_free_func(write_free);
@@ -192,9 +195,7 @@ VrStore *vr_store_open(const char *directory, VrLoop *loop, GError **error)
     store->writer_thread = g_thread_pool_new(write_in_thread, NULL, 1, TRUE, NULL);
     store->writer = vr_database_prepare(directory, &store->key, error);
     store->reader = store->writer ? vr_database_open(path, SQLITE_OPEN_READONLY, error) : NULL;
-    if (!store->reader || !vr_directory_make(logs, error) || !vr_directory_sync(directory, error))
-        return NULL;
-    return g_steal_pointer(&store);
+    return store->reader && vr_store_make_directories(store, error) ? g_steal_pointer(&store) : NULL;
 }
 
 void vr_store_close(VrStore *store)

@@ -1,4 +1,4 @@
-/* store_private.h: what store.c (the writer thread) shares with documents.c and ledger.c. */
+/* store_private.h: what store.c (the writer thread) shares with the other files here. */
 #pragma once
 
 #include "database.h"
@@ -33,5 +33,6 @@ struct VrStore {
 
 /* @sql must be a string constant. Consumes the floating tuple @values. */
 void vr_store_queue_sql(VrStore *store, const char *sql, GVariant *values);
-/* Takes @path and references @bytes. */
+bool vr_store_make_directories(const VrStore *store, GError **error);
+/* Takes @path and references @bytes. Without any, the file is removed. */
 void vr_store_queue_file(VrStore *store, char *path, int64_t offset, GBytes *bytes);

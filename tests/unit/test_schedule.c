@@ -69,7 +69,7 @@ Test(schedule, grants_keep_to_the_fence_the_executors_and_the_order)
         g_autoptr(GPtrArray) nodes = random_nodes(random);
         GList *demands = random_demands(random);
         unsigned most = (unsigned)g_rand_int_range(random, 1, 9), next = 0;
-        g_autoptr(GArray) grants = vr_schedule(demands, nodes, most);
+        g_autoptr(GArray) grants = vr_schedule(&(VrLane){demands, nodes, most}, 1);
         cr_assert_leq(grants->len, most);
 
         for (const GList *entry = demands; entry && next < most; entry = entry->next) {

@@ -1,6 +1,8 @@
 /* file.h: whole-file reads and durable writes. Errors name the path. */
 #pragma once
 
+#include <stdint.h>
+
 #include "varroa/base/error.h"
 
 /* A descriptor that closes at the end of its scope: `g_auto(VrFd) fd = open(...)`. */
@@ -23,6 +25,11 @@ char *vr_file_read_line(const char *path, GError **error);
 bool vr_file_write(const char *path, const void *bytes, size_t length, int mode, GError **error);
 /* Writes everything, or returns false with errno set. */
 bool vr_write_all(int fd, const void *bytes, size_t length);
+
+/* A nameless, private file in @directory, or -1. */
+int vr_file_scratch(const char *directory, GError **error);
+/* From 1 to @length bytes at @offset, or NULL with errno set. */
+GBytes *vr_file_read_at(int fd, int64_t offset, size_t length);
 
 /* Makes @path and its parents, private to this user. */
 bool vr_directory_make(const char *path, GError **error);

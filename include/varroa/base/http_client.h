@@ -27,6 +27,7 @@ typedef struct {
     const char *path;
     const char *authorization;
     const char *content_type;
+    const char *header_name, *header_value; /* one more, if the value is not NULL */
     GBytes *body;
     int64_t timeout_ms; /* for the whole exchange; 0 for none */
     int64_t silence_ms; /* between bytes; 0 for none */

@@ -17,6 +17,8 @@ typedef struct {
     /* The server's certificate, or the authority in its chain that signed it. A pinned server is
      * accepted under any host name, so it can be reached through NAT. */
     const char *fingerprint;
+    /* What the client shows of itself, if the server asks. */
+    const char *certificate_pem, *key_pem;
 } VrTrust;
 
 bool vr_trust_check(const VrTrust *trust, GError **error);

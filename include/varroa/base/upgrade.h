@@ -20,6 +20,9 @@ typedef void (*VrUpgradeCallback)(void *data, VrUpgradeResult *result);
 /* Asks for a WebSocket at @path. @headers are further lines, each ending in CRLF. */
 VrUpgrade *vr_upgrade_start(VrHttpClient *client, VrEndpoint *endpoint, const char *path, const char *headers,
                             VrUpgradeCallback callback, void *data);
+/* The same with a POST of @json, for a bare stream of bytes, as Docker gives one. */
+VrUpgrade *vr_upgrade_start_raw(VrHttpClient *client, VrEndpoint *endpoint, const char *path,
+                                const char *json, VrUpgradeCallback callback, void *data);
 void vr_upgrade_cancel(VrUpgrade *upgrade); /* accepts NULL */
 
 /* The value of a header in a response @head, or NULL. Caller frees. */

@@ -36,7 +36,19 @@ typedef struct {
     void (*claim)(const json_t *object, GArray *claims);
 } VrKind;
 
-extern const VrKind vr_kind_team, vr_kind_cell, vr_kind_runner, vr_kind_secret, vr_kind_config_map;
+/* What the status of a Runner and of a Cloud have in common. */
+#define VR_NODE_STATUS_FIELDS                                                                                \
+    {.name = "kind", VR_FIELD_STRING, "What answers there: `SSH`, `Agent`, `Docker` or `Podman`."},          \
+        {.name = "version", VR_FIELD_STRING, "Its version."},                                                \
+        {.name = "platform", VR_FIELD_STRING, "Its operating system and architecture."},                     \
+        {.name = "paused", VR_FIELD_STRING, "`ByRequest` or `AfterFaults`, while it takes no builds."},      \
+        {.name = "autoPauseReason", VR_FIELD_STRING, "The faults that paused it."},                          \
+    {                                                                                                        \
+        .name = "autoPausedAt", VR_FIELD_STRING, "When they did."                                            \
+    }
+
+extern const VrKind vr_kind_team, vr_kind_cell, vr_kind_runner, vr_kind_cloud, vr_kind_secret,
+    vr_kind_config_map;
 extern const VrKind *const vr_kinds[]; /* NULL-terminated */
 
 /* By kind, plural or short name, in any case, as people type it. */

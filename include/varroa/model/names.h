@@ -12,6 +12,8 @@ bool vr_check_dns_label(const char *text, GError **error);
 bool vr_check_dns_subdomain(const char *text, GError **error);
 bool vr_check_label_suffix(const char *text, GError **error);
 bool vr_check_variable_name(const char *text, GError **error);
+/* Of a container, or of a network of containers. */
+bool vr_check_network_name(const char *text, GError **error);
 
 /* "<team>-<suffix>": a runner's node name, or one of its labels. Caller frees. */
 char *vr_render_name(const char *team, const char *suffix);

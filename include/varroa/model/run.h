@@ -5,13 +5,13 @@
 #include "varroa/base/json.h"
 
 #define VR_RUN_DEFAULT_TIMEOUT (24 * VR_HOUR)
-#define VR_RUN_MAX_TIMEOUT (30 * VR_DAY)
 #define VR_RUN_MAX_BYTES ((size_t)256 << 10)
 
-/* Returns the checked request: {"tenant"?, "label"?, "command", "env"?, "credentials"?, "timeout"?,
- * "priority", "idempotencyKey"?}. */
+/* Returns the checked request, whose fields docs/api.md lists. */
 json_t *vr_run_request_check(const json_t *input, GError **error);
 
+/* Whether it names an image, or a setting that only a container has. */
+bool vr_run_wants_container(const json_t *request);
 /* The request's timeout, or the default. */
 int64_t vr_run_timeout_ms(const json_t *request);
 

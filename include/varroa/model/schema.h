@@ -12,6 +12,8 @@ typedef enum {
     VR_FIELD_MAP,       /* of strings */
     VR_FIELD_REFERENCE, /* a name; {"name": ...} is read as that name */
     VR_FIELD_IGNORED,   /* accepted and dropped */
+    VR_FIELD_QUANTITY,  /* text; a number is read as text */
+    VR_FIELD_RECORDS,   /* a list of objects with the given fields */
 } VrFieldType;
 
 typedef bool (*VrTextCheck)(const char *text, GError **error);

@@ -21,3 +21,13 @@ json_t *vr_secret_ssh_login(const json_t *secret, GError **error);
 /* Appends to @bindings what binding @secret to @variable gives a build: entries of
  * {"name", "value" (base64), "file": bool, "masked": bool}. For a file, the variable holds its path. */
 bool vr_secret_bind(const json_t *secret, const char *variable, json_t *bindings, GError **error);
+
+/* These give text too, and their errors say how the data is malformed. */
+/* {"username"?, "password"?, "privateKey"?, "passphrase"?, "knownHosts"?, "caCertificate"?}. */
+json_t *vr_secret_git_login(const json_t *secret, GError **error);
+/* {"username", "password"} for @registry, from a Docker config.json or, if @any_registry, from those two
+ * keys. An empty object if the config has no login for it. */
+json_t *vr_secret_registry_login(const json_t *secret, const char *registry, bool any_registry,
+                                 GError **error);
+/* {"ca", "certificate", "key"} in PEM. */
+json_t *vr_secret_tls_client(const json_t *secret, GError **error);

@@ -12,6 +12,7 @@ typedef struct VrLinkDriver VrLinkDriver;
 /* Each transport's own structures begin with these. */
 typedef struct {
     const VrLinkDriver *driver;
+    char version[64]; /* of the software that answered, once the link is up */
 } VrLink;
 
 typedef struct {
@@ -28,6 +29,8 @@ typedef struct {
     /* @exit_code is -1 if it is unknown. @detail is the end of standard error, or what went wrong.
      * The process must still be closed. */
     void (*ended)(void *data, int exit_code, const char *detail);
+    /* All input has been passed on, so this is the time to write more. It may also fire at other times. */
+    void (*drained)(void *data);
 } VrProcessHandlers;
 
 struct VrLinkDriver {
@@ -36,11 +39,12 @@ struct VrLinkDriver {
                         void *data);
     /* Queues standard input without limit. */
     void (*write)(VrProcess *process, const void *bytes, size_t length);
+    size_t (*backlog)(const VrProcess *process);
     /* While held, at most about 2 MiB more output is delivered. */
     void (*hold)(VrProcess *process, bool held);
     /* Closes the pipes and frees the handle. Sends no signal, so detached work goes on. */
     void (*close)(VrProcess *process);
-    /* Every process must have been closed. */
+    /* Every process must have been closed. NULL if the link goes with its container. */
     void (*free)(VrLink *link);
 };
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "varroa/base/json.h"
+#include "varroa/model/glob.h"
 #include "varroa/node/link.h"
 
 typedef struct VrMachine VrMachine;
@@ -15,12 +16,41 @@ VrMachine *vr_machine_new(VrLoop *loop, VrLink *link, const char *node);
 /* Drops its chores without calling back. Its steps must have been freed. Accepts NULL. */
 void vr_machine_free(VrMachine *machine);
 
-/* A chore is a short job that frees itself. @fault is NULL if it went well. */
+/* A chore is a job that frees itself. */
 typedef struct VrChore VrChore;
-typedef void (*VrChoreCallback)(void *data, const char *fault, const char *const *runs);
 
-/* Makes sure that builds can run under @root, and lists the runs that have state there. */
+typedef enum {
+    VR_CHORE_DONE,
+    VR_CHORE_REFUSED, /* what was asked is at fault, not the machine */
+    VR_CHORE_FAULT,
+    VR_CHORE_LOST, /* we lost sight of it; it may be tried again */
+} VrChoreOutcome;
+
+typedef struct {
+    VrChoreOutcome outcome;
+    const char *fault;   /* NULL if it is done */
+    const json_t *facts; /* a list of texts under each word that the chore reported */
+} VrChoreResult;
+
+typedef void (*VrChoreCallback)(void *data, const VrChoreResult *result);
+/* Gets a chore's output, and returns false to end it as refused. It must call nothing here. */
+typedef bool (*VrChoreSink)(void *data, const char *bytes, size_t length);
+
+/* Makes sure that builds can run under @root. Facts: the "platform", and each "run" with state there. */
 VrChore *vr_machine_check(VrMachine *machine, const char *root, VrChoreCallback callback, void *data);
+/* Makes the run's workspace from the tar in the file @tree, which it borrows. */
+VrChore *vr_machine_unpack(VrMachine *machine, const char *root, const char *run, int tree,
+                           VrChoreCallback callback, void *data);
+/* Outputs a NUL-terminated "./PATH" for each regular file in the workspace that one of the VrGlobs in @globs
+ * could match. Facts: each start that is "outside" the workspace, through a link. */
+VrChore *vr_machine_find(VrMachine *machine, const char *root, const char *run, const GPtrArray *globs,
+                         VrChoreSink sink, VrChoreCallback callback, void *data);
+/* Outputs one or more tars, end to end, of the workspace's NULL-terminated @paths. They are not to be
+ * trusted, and lack what could not be read. Facts: the "workspace" itself. */
+VrChore *vr_machine_pack(VrMachine *machine, const char *root, const char *run, const char *const *paths,
+                         VrChoreSink sink, VrChoreCallback callback, void *data);
+/* For a container. Facts: "oom", if its memory limit has killed a process. */
+VrChore *vr_machine_ask_oom(VrMachine *machine, const char *root, VrChoreCallback callback, void *data);
 /* Sends SIGTERM to the run's whole process tree, and SIGKILL to what is left after ten seconds. */
 VrChore *vr_machine_stop(VrMachine *machine, const char *root, const char *run, VrChoreCallback callback,
                          void *data);
@@ -29,6 +59,12 @@ VrChore *vr_machine_stop(VrMachine *machine, const char *root, const char *run, 
 void vr_machine_clean(VrMachine *machine, const char *root, const char *run, bool recent);
 /* The chore goes on, but its callback does not fire. Accepts NULL. */
 void vr_chore_disown(VrChore *chore);
+/* Hangs up on it instead. Accepts NULL. */
+void vr_chore_cancel(VrChore *chore);
+
+/* A non-blocking socket to the machine's own Docker or Podman, or -1. If there is none, the socket closes
+ * after @failed has said why. */
+int vr_machine_dial_engine(VrMachine *machine, void (*failed)(void *data, const char *cause), void *data);
 
 typedef struct VrStep VrStep;
 
@@ -63,5 +99,7 @@ VrStep *vr_step_follow(VrMachine *machine, const VrStepSpec *spec, const VrStepH
 void vr_step_hold(VrStep *step, bool held);
 /* Stops following. Accepts NULL. */
 void vr_step_free(VrStep *step);
+/* The same for a step that has ended, keeping its shell for the next chore. Accepts NULL. */
+void vr_step_retire(VrStep *step);
 /* vr_step_free() and vr_machine_clean(), but quicker, for a step that was left to end by itself. */
 void vr_step_free_and_clean(VrStep *step);

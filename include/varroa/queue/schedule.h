@@ -2,8 +2,18 @@
  * Callers may pass any nodes: each is put to the fence. */
 #pragma once
 
+#include <stdint.h>
+
 #include "varroa/model/label_expr.h"
 
+/* A cloud's capacity, which its teams share. */
+typedef struct {
+    unsigned capacity, busy;
+    uint64_t turns; /* grants made */
+    bool has_default_image;
+} VrPool;
+
+/* A runner, or with a pool, one team's seat on a cloud. */
 typedef struct {
     char *name;
     GStrv labels;  /* as rendered, the reserved one included */
@@ -12,26 +22,40 @@ typedef struct {
     char *offline_cause;
     char *pause_cause; /* NULL if a person paused it */
     unsigned executors, busy;
+    VrPool *pool;
+    uint64_t last_turn; /* of the pool's */
 } VrNode;
 
 typedef struct {
     const char *team;
     const char *label_text;
     VrLabelExpr *label;
+    bool wants_container, has_image;
 } VrDemand;
+
+/* One team's side of the queue. */
+typedef struct {
+    const GList *demands; /* VrDemand, in order */
+    const GPtrArray *nodes;
+    unsigned most; /* grants */
+} VrLane;
 
 typedef struct {
     VrDemand *demand;
     VrNode *node;
 } VrGrant;
 
-/* Serves the list of VrDemand in order, passing over those that no free node suits, and makes at most
- * @most grants. Each goes to the matching node with the most free executors. Changes nothing; the
- * caller owns the array of VrGrant. */
-GArray *vr_schedule(const GList *demands, const GPtrArray *nodes, unsigned most);
+/* Serves each lane in order, passing over the demands that no free node suits. A demand gets a runner before
+ * a cloud, and of several the one with the most free executors. A cloud's next place goes to the team that
+ * has the fewest builds on it, and of those, to the one whose last turn is longest ago. The nodes are left as
+ * they were; the caller owns the array of VrGrant, and takes each node. */
+GArray *vr_schedule(const VrLane *lanes, size_t count);
+
+void vr_node_take(VrNode *node);
+void vr_node_give_back(VrNode *node);
 
 typedef struct {
-    const char *code; /* NoRunners, NoMatch, Offline, Paused, Busy or TeamCap */
+    const char *code; /* NoRunners, NoCloud, NoMatch, Offline, Paused, Busy, CloudCap or TeamCap */
     char *message;
     char *next_step;
 } VrWaitReason;
@@ -45,4 +69,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrWaitReason, vr_wait_reason_clear)
 VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsigned reached_cap,
                             bool advise);
 
+/* The fence, and the need for a container or an image; then the labels too. */
+bool vr_node_could_serve(const VrNode *node, const VrDemand *demand);
 bool vr_node_suits(const VrNode *node, const VrDemand *demand);

@@ -1,4 +1,4 @@
-/* ledger.h: runs, their step journals and their logs, under the rules of store.h. */
+/* ledger.h: runs, their step journals and their results, under the rules of store.h. */
 #pragma once
 
 #include "varroa/store/store.h"
@@ -19,10 +19,19 @@ typedef struct {
 
 void vr_ledger_put_step(VrStore *store, const VrStepEntry *entry);
 
-/* Writes @bytes at @offset, dropping anything beyond. They are synced before the transaction that
- * records them. */
-void vr_ledger_append_log(VrStore *store, const char *run, int64_t offset, GBytes *bytes);
-GBytes *vr_ledger_read_log(VrStore *store, const char *run, int64_t offset, size_t length, GError **error);
+/* @index is [{"path", "offset", "size", "executable"}], of the run's bundle. */
+void vr_ledger_put_artifacts(VrStore *store, const char *run, const json_t *index);
+/* Such a list, in order of path: all of it, or just the one at @path if that is not NULL. */
+json_t *vr_ledger_artifacts(VrStore *store, const char *run, const char *path, GError **error);
+/* A report is JSON text. Reading gives no bytes if the run has none. */
+void vr_ledger_put_report(VrStore *store, const char *run, const void *text, size_t length);
+GBytes *vr_ledger_report(VrStore *store, const char *run, GError **error);
+
+/* The uid of each team that has finished runs, or had when it was deleted. */
+json_t *vr_ledger_teams(VrStore *store, GError **error);
+/* Removes, with their logs and results, up to @most of a team's runs that finished before @before_ms or are
+ * not among the @kept that finished last. Returns how many. */
+size_t vr_ledger_expire(VrStore *store, const char *team_uid, int64_t before_ms, int64_t kept, size_t most);
 
 /* Each row is {"sequence", "teamUid", "run"}. */
 json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error);
@@ -30,9 +39,11 @@ json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error);
 json_t *vr_ledger_find_whole_run(VrStore *store, const char *id, GError **error);
 json_t *vr_ledger_find_keyed_run(VrStore *store, const char *team_uid, const char *idempotency_key,
                                  GError **error);
-/* Newest first, below the sequence number @before. A NULL @team_uid means every team, and a NULL
- * @result any. A page also ends at 8 MiB, and @more says whether anything follows it. */
-json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit,
-                            const char *result, bool *more, GError **error);
+/* Newest first, below the sequence number @before. A NULL @team_uid means every team.
+ * A page also ends at 8 MiB, and @more says whether anything follows it. */
+json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit, bool *more,
+                            GError **error);
+/* The @limit that succeeded last. */
+json_t *vr_ledger_successes(VrStore *store, const char *team_uid, int64_t limit, GError **error);
 /* Oldest first. Each row also has "input" and, once started, "step". */
 json_t *vr_ledger_unfinished_runs(VrStore *store, GError **error);

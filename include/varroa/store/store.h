@@ -1,4 +1,4 @@
-/* store.h: the operator's data directory: varroa.db (SQLite, WAL), storage.key and logs/.
+/* store.h: the operator's data directory: varroa.db (SQLite, WAL), storage.key and those of files.h.
  *
  * Reads are immediate and see only what is committed. Writes return at once and are made by one
  * writer thread; all those queued within one turn of the loop land in one transaction. Nothing may

@@ -1,0 +1,135 @@
+#include <string.h>
+
+#include "run_private.h"
+#include "varroa/base/text.h"
+#include "varroa/model/quantity.h"
+
+#define MAX_TAIL_BYTES (INT64_C(8) << 20) /* which is held in memory until the output ends */
+#define MAX_NOTE_BYTES 1000
+
+struct VrBuildLog {
+    VrUplink *uplink;
+    VrMasker *masker;
+    int64_t received, accounted; /* raw bytes */
+    int64_t head_left, tail_size, omitted;
+    GByteArray *tail;
+    bool mid_line;
+};
+
+VrMasker *vr_masker_for(const json_t *bindings)
+{
+    g_autoptr(GPtrArray) secrets = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    size_t index;
+    json_t *binding;
+    json_array_foreach (bindings, index, binding) {
+        GBytes *value =
+            vr_json_bool(binding, "masked") ? vr_base64_decode(vr_json_text(binding, "value")) : NULL;
+        if (value)
+            g_ptr_array_add(secrets, value);
+    }
+    return vr_masker_new(secrets);
+}
+
+VrBuildLog *vr_build_log_new(VrUplink *uplink, const json_t *bindings, int64_t cap)
+{
+    VrBuildLog *log = g_new(VrBuildLog, 1);
+    int64_t tail_size = MIN(cap / 4, MAX_TAIL_BYTES);
+    *log = (VrBuildLog){.uplink = uplink,
+                        .masker = vr_masker_for(bindings),
+                        .head_left = cap - tail_size,
+                        .tail_size = tail_size,
+                        .tail = g_byte_array_new()};
+    return log;
+}
+
+void vr_build_log_free(VrBuildLog *log)
+{
+    vr_masker_free(log->masker);
+    g_byte_array_unref(log->tail);
+    g_free(log);
+}
+
+static void put(VrBuildLog *log, const void *bytes, size_t length)
+{
+    if (length > 0)
+        log->mid_line = ((const char *)bytes)[length - 1] != '\n';
+    vr_uplink_write(log->uplink, bytes, length, log->accounted);
+}
+
+static void send_note(VrBuildLog *log, const char *text, size_t length)
+{
+    g_autofree char *printable = vr_text_printable(text, (gssize)length, MAX_NOTE_BYTES);
+    g_autofree char *line = g_strconcat(log->mid_line ? "\n" : "", "[varroa] ", printable, "\n", NULL);
+    put(log, line, strlen(line));
+}
+
+static void trim_tail(VrBuildLog *log)
+{
+    int64_t excess = log->tail->len - log->tail_size;
+    if (excess <= 0)
+        return;
+    if (log->omitted == 0) {
+        g_autofree char *size = vr_bytes_format(log->tail_size);
+        g_autofree char *note = g_strconcat("The log has reached its limit. Its last ", size,
+                                            " will follow when the command ends.", NULL);
+        send_note(log, note, strlen(note));
+    }
+    log->omitted += excess;
+    g_byte_array_remove_range(log->tail, 0, (guint)excess);
+}
+
+static void keep(VrBuildLog *log, const GByteArray *masked)
+{
+    size_t head = (size_t)MIN(log->head_left, masked->len);
+    log->accounted = head > 0 ? log->received - (int64_t)vr_masker_held(log->masker) : log->accounted;
+    log->head_left -= (int64_t)head;
+    put(log, masked->data, head);
+    if (head < masked->len)
+        g_byte_array_append(log->tail, masked->data + head, masked->len - (guint)head);
+    if (log->omitted == 0 || log->tail->len >= 2 * log->tail_size)
+        trim_tail(log);
+}
+
+void vr_build_log_output(VrBuildLog *log, const char *bytes, size_t length)
+{
+    g_autoptr(GByteArray) masked = g_byte_array_new();
+    log->received += (int64_t)length;
+    vr_masker_feed(log->masker, bytes, length, masked);
+    keep(log, masked);
+}
+
+void vr_build_log_end_output(VrBuildLog *log, bool whole)
+{
+    g_autoptr(GByteArray) rest = g_byte_array_new();
+    vr_masker_finish(log->masker, rest);
+    if (whole)
+        keep(log, rest);
+    trim_tail(log);
+    log->accounted = log->received;
+    if (log->omitted > 0 && log->tail->len > 0)
+        vr_build_log_note(log, "%" G_GINT64_FORMAT " bytes were left out here.", log->omitted);
+    put(log, log->tail->data, log->tail->len);
+    g_byte_array_set_size(log->tail, 0);
+}
+
+void vr_build_log_note(VrBuildLog *log, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    g_autofree char *text = g_strdup_vprintf(format, values);
+    va_end(values);
+    g_autoptr(GByteArray) masked = g_byte_array_new();
+    vr_masker_feed(log->masker, text, strlen(text), masked);
+    vr_masker_finish(log->masker, masked);
+    send_note(log, (const char *)masked->data ?: "", masked->len);
+}
+
+int64_t vr_build_log_received(const VrBuildLog *log)
+{
+    return log->received;
+}
+
+int64_t vr_build_log_omitted(const VrBuildLog *log)
+{
+    return log->omitted;
+}

@@ -1,0 +1,192 @@
+#include "cell_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/log.h"
+#include "varroa/base/text.h"
+
+#define RETIRE_MS                                                                                            \
+    (40 * VR_SECOND) /* long enough for its builds to be stopped, and their containers removed */
+
+static int64_t span_of(const VrCellCloud *cloud, const char *field)
+{
+    int64_t ms = VR_HOUR;
+    vr_duration_parse(vr_json_text(json_object_get(cloud->entry, "docker"), field), &ms, NULL);
+    return ms;
+}
+
+/* Of any of the cell's clouds, since several may share an engine. */
+static bool is_wanted(void *data, const char *what, const char *id)
+{
+    const VrCell *cell = data;
+    if (vr_str_equal(what, "run"))
+        return vr_execution_is_live(cell, id);
+    const VrCellCloud *cloud;
+    vr_table_foreach (cell->clouds, cloud) {
+        if (!cloud->retiring && json_object_get(json_object_get(cloud->entry, "teams"), id))
+            return true;
+    }
+    return false;
+}
+
+static void sweep(void *data)
+{
+    VrCellCloud *cloud = data;
+    if (cloud->about)
+        vr_engine_sweep(cloud->engine, is_wanted, cloud->cell);
+    vr_timer_start(cloud->sweep,
+                   cloud->retiring ? RETIRE_MS / 3 : span_of(cloud, "containerCleanup.interval"));
+}
+
+static void sweep_images(void *data)
+{
+    VrCellCloud *cloud = data;
+    if (cloud->about && vr_json_bool(cloud->entry, "docker.imageCleanup.enabled"))
+        vr_engine_sweep_images(cloud->engine, span_of(cloud, "imageCleanup.maxIdle"));
+    vr_timer_start(cloud->sweep_images, span_of(cloud, "imageCleanup.interval"));
+}
+
+static const VrCellNode *runner_of(const VrCellCloud *cloud)
+{
+    return g_hash_table_lookup(cloud->cell->nodes, vr_json_text(cloud->entry, "node"));
+}
+
+static void on_checked(void *data, const json_t *about, const char *fault)
+{
+    VrCellCloud *cloud = data;
+    g_autofree char *message = fault ? vr_text_printable(cloud->tunnel_fault ?: fault, -1, 900) : NULL;
+    if (cloud->retiring)
+        return;
+    cloud->failures = fault ? cloud->failures + 1 : 0;
+    int64_t heartbeat_ms = vr_cell_heartbeat_ms(cloud->cell);
+    vr_timer_start(cloud->check, fault ? vr_backoff_ms(cloud->failures, 125, heartbeat_ms) : heartbeat_ms);
+    if (vr_json_same(about, cloud->about) && vr_str_equal(message, cloud->message))
+        return;
+
+    vr_log("cell", "the cloud %s is %s%s", vr_json_text(cloud->entry, "name"), fault ? "offline: " : "online",
+           message ?: "");
+    json_decref(cloud->about);
+    cloud->about = json_deep_copy(about);
+    vr_str_set(&cloud->message, message);
+    vr_cell_cloud_changed(cloud);
+    vr_timer_start(cloud->sweep, 0);
+}
+
+void vr_cell_cloud_check(void *data)
+{
+    VrCellCloud *cloud = data;
+    g_clear_pointer(&cloud->tunnel_fault, g_free);
+    vr_engine_check(cloud->engine, on_checked, cloud);
+}
+
+static void on_check_due(void *data)
+{
+    VrCellCloud *cloud = data;
+    if (cloud->retiring)
+        g_hash_table_remove(cloud->cell->clouds, cloud->uid);
+    else
+        vr_cell_cloud_check(cloud);
+}
+
+/* A tunnel may outlive its cloud, so it finds the clouds through their runner. */
+static void on_tunnel_failed(void *data, const char *cause)
+{
+    const VrCellNode *runner = data;
+    VrCellCloud *cloud;
+    vr_table_foreach (runner->cell->clouds, cloud) {
+        if (runner_of(cloud) != runner)
+            continue;
+        g_free(cloud->tunnel_fault);
+        cloud->tunnel_fault = g_strdup_printf("cannot reach an engine on %s: %s", runner->name, cause);
+    }
+}
+
+static int dial_runner(void *data)
+{
+    VrCellCloud *cloud = data;
+    const VrCellNode *runner = runner_of(cloud);
+    if (runner && runner->machine && runner->online)
+        return vr_machine_dial_engine(runner->machine, on_tunnel_failed, (void *)runner);
+    g_free(cloud->tunnel_fault);
+    cloud->tunnel_fault = g_strdup_printf("its runner %s is offline", vr_json_text(cloud->entry, "node"));
+    return -1;
+}
+
+void vr_cell_clouds_follow(const VrCellNode *node)
+{
+    const VrCellCloud *cloud;
+    vr_table_foreach (node->cell->clouds, cloud) {
+        if (!cloud->retiring && runner_of(cloud) == node)
+            vr_timer_start(cloud->check, 0);
+    }
+}
+
+static void aim(VrCellCloud *cloud)
+{
+    const json_t *tls = json_object_get(cloud->entry, "tls");
+    const VrTrust trust = {.ca_pem = vr_json_str(tls, "ca"),
+                           .certificate_pem = vr_json_str(tls, "certificate"),
+                           .key_pem = vr_json_str(tls, "key")};
+    const char *runner = vr_json_str(cloud->entry, "node");
+    g_autoptr(VrEndpoint) endpoint =
+        runner ? vr_endpoint_new_dialled(runner, dial_runner, cloud)
+               : vr_endpoint_new_docker(vr_json_text(cloud->entry, "docker.host"), tls ? &trust : NULL, NULL);
+    if (!endpoint)
+        g_error("a cloud's address was not checked");
+    vr_engine_aim(cloud->engine, endpoint);
+    g_clear_pointer(&cloud->about, json_decref);
+    vr_str_set(&cloud->message, "the cell is dialling it");
+    vr_cell_cloud_changed(cloud);
+    vr_cell_cloud_check(cloud);
+}
+
+static VrCellCloud *cloud_new(VrCell *cell, const char *uid)
+{
+    json_auto_t *owner =
+        json_pack("{ss ss}", "varroa.dev/installation", vr_json_text(vr_cell_config(cell), "installation"),
+                  "varroa.dev/cell", cell->name);
+    g_autofree char *record = g_strdup_printf("%s/images-%s.json", cell->directory, uid);
+    VrCellCloud *cloud = g_new(VrCellCloud, 1);
+    *cloud = (VrCellCloud){.cell = cell,
+                           .uid = g_strdup(uid),
+                           .engine = vr_engine_new(cell->loop, owner, record),
+                           .check = vr_timer_new(cell->loop, on_check_due, cloud),
+                           .sweep = vr_timer_new(cell->loop, sweep, cloud),
+                           .sweep_images = vr_timer_new(cell->loop, sweep_images, cloud)};
+    g_hash_table_insert(cell->clouds, cloud->uid, cloud);
+    return cloud;
+}
+
+void vr_cell_cloud_update(VrCell *cell, const char *uid, const json_t *entry)
+{
+    VrCellCloud *cloud = g_hash_table_lookup(cell->clouds, uid) ?: cloud_new(cell, uid);
+    bool moved = cloud->retiring ||
+                 !vr_str_equal(vr_json_str(entry, "revision"), vr_json_str(cloud->entry, "revision"));
+    cloud->retiring = !entry;
+    vr_timer_start(cloud->sweep, 0);
+    if (!entry) {
+        vr_timer_start(cloud->check, RETIRE_MS);
+        return;
+    }
+    json_decref(cloud->entry);
+    cloud->entry = json_incref((json_t *)entry);
+    vr_timer_start(cloud->sweep_images, MIN(span_of(cloud, "imageCleanup.interval"), VR_MINUTE));
+    if (moved)
+        aim(cloud);
+    else
+        vr_cell_cloud_changed(cloud);
+}
+
+void vr_cell_cloud_free(void *data)
+{
+    VrCellCloud *cloud = data;
+    vr_executions_leave_cloud(cloud);
+    vr_engine_free(cloud->engine);
+    vr_timer_free(cloud->check);
+    vr_timer_free(cloud->sweep);
+    vr_timer_free(cloud->sweep_images);
+    json_decref(cloud->entry);
+    json_decref(cloud->about);
+    g_free(cloud->uid);
+    g_free(cloud->message);
+    g_free(cloud->tunnel_fault);
+    g_free(cloud);
+}

@@ -1,0 +1,90 @@
+/* run_private.h: the parts of one run on a cell, which execution.c puts in order. Callbacks fire from the
+ * loop, never from inside a call below, and may free what called them.
+ *
+ *   source.c      the tree that it starts with: a checkout or an upload
+ *   build_log.c   its log: masked, capped, and with Varroa's own notes
+ *   collection.c  the files that it leaves: finding and fetching them
+ *   bundle.c      making artifacts and a report of what was fetched
+ *   uplink.c      all that it has to say, on its way to the operator */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "cell_private.h"
+#include "varroa/model/mask.h"
+
+/* uplink.c: everything is sent in the order in which it was given. */
+typedef struct VrUplink VrUplink;
+/* @relieved fires when the uplink may have room again. */
+VrUplink *vr_uplink_new(VrCell *cell, const char *run, const json_t *entry, VrCallback relieved, void *data);
+void vr_uplink_free(VrUplink *uplink);
+/* Drops what is unsent, and whatever it is given from now on. */
+void vr_uplink_abandon(VrUplink *uplink);
+/* @node_offset is how much raw output is accounted for once these masked bytes are stored. */
+void vr_uplink_write(VrUplink *uplink, const void *bytes, size_t length, int64_t node_offset);
+/* Steals @body. */
+void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body);
+/* Takes @bundle, and sends its first @length bytes. */
+void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t length);
+bool vr_uplink_is_full(const VrUplink *uplink);
+/* The operator's path for @action on this run, with the query that proves who is asking. Caller frees. */
+char *vr_uplink_path(const VrUplink *uplink, const char *action);
+
+/* build_log.c */
+typedef struct VrBuildLog VrBuildLog;
+VrMasker *vr_masker_for(const json_t *bindings);
+/* Borrows @uplink. Of more than @cap bytes of output, the head and the tail are kept. */
+VrBuildLog *vr_build_log_new(VrUplink *uplink, const json_t *bindings, int64_t cap);
+void vr_build_log_free(VrBuildLog *log);
+void vr_build_log_output(VrBuildLog *log, const char *bytes, size_t length);
+/* Unless the output is @whole, it may have been cut in the middle of a secret, so what could be one is
+ * dropped. */
+void vr_build_log_end_output(VrBuildLog *log, bool whole);
+/* One line of Varroa's own, before the output or after its end. */
+void vr_build_log_note(VrBuildLog *log, const char *format, ...) G_GNUC_PRINTF(2, 3);
+int64_t vr_build_log_received(const VrBuildLog *log); /* raw bytes of output */
+int64_t vr_build_log_omitted(const VrBuildLog *log);
+
+/* source.c */
+typedef struct VrSource VrSource;
+/* Takes the file @tree, and borrows @commits; or gets an @error, which is VR_ERROR_FAILED if the cell is at
+ * fault. The VrSource is gone by then. */
+typedef void (*VrSourceCallback)(void *data, int tree, json_t *commits, const GError *error);
+VrSource *vr_source_fetch(VrCell *cell, const json_t *entry, const VrUplink *uplink, VrBuildLog *log,
+                          VrSourceCallback callback, void *data);
+void vr_source_cancel(VrSource *source); /* accepts NULL */
+/* Removes the mirrors that have long been idle, now and then daily. */
+void vr_sources_prune(void *cell);
+
+/* bundle.c: a bundle is the content of a run's artifacts, end to end. */
+#define VR_BUNDLE_MAX_BYTES (INT64_C(2) << 30)
+
+typedef struct {
+    /* What goes in. */
+    int archive;    /* tars from the node, which are not trusted */
+    json_t *wanted; /* by path: whether the file is a report */
+    json_t *bindings;
+    char *workspace;
+    atomic_bool cancelled;
+    /* What comes out. */
+    int file;
+    int64_t length;
+    json_t *index;  /* [{"path", "size", "offset", "executable"}] */
+    json_t *report; /* vr_report_document(), or NULL if no file was one */
+    GPtrArray *notes;
+    char *shortfall; /* why something is missing, if it is */
+} VrBundle;
+
+/* Blocks. */
+void vr_bundle_make(VrBundle *bundle);
+
+/* collection.c */
+typedef struct VrCollection VrCollection;
+/* With a @lost cause, the machine dropped out of sight, and collecting may begin again. Otherwise the
+ * callback may take the file of @bundle. */
+typedef void (*VrCollectionCallback)(void *data, const char *lost, VrBundle *bundle);
+VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const char *root, const char *run,
+                                  const json_t *entry, VrCollectionCallback callback, void *data);
+/* Whether it would be lost with its machine, and so must be freed before that is. */
+bool vr_collection_needs_machine(const VrCollection *collection);
+void vr_collection_free(VrCollection *collection); /* accepts NULL */

@@ -1,0 +1,94 @@
+#include "varroa/model/glob.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "varroa/base/text.h"
+
+#define MAX_PARTS 64
+
+static bool has_wildcard(const char *text)
+{
+    return strpbrk(text, "*?[\\") != NULL;
+}
+
+static bool is_any_depth(const char *part)
+{
+    return vr_str_equal(part, "**");
+}
+
+static GStrv split_parts(const char *text)
+{
+    g_auto(GStrv) written = g_strsplit(text, "/", -1);
+    g_autoptr(GStrvBuilder) parts = g_strv_builder_new();
+    for (char **part = written; *part; part++) {
+        if (**part && !vr_str_equal(*part, "."))
+            g_strv_builder_add(parts, *part);
+    }
+    if (g_str_has_suffix(text, "/") || !has_wildcard(text))
+        g_strv_builder_add(parts, "**");
+    return g_strv_builder_end(parts);
+}
+
+VrGlob *vr_glob_parse(const char *text, GError **error)
+{
+    g_auto(GStrv) parts = split_parts(text);
+    guint count = g_strv_length(parts), fixed = 0;
+    if (!*text || *text == '/' || g_strv_contains((const char *const *)parts, "..") || count > MAX_PARTS) {
+        vr_fail(error, VR_ERROR_INVALID,
+                "must be a pattern inside the workspace, such as build/*.xml: no leading \"/\", no \"..\", "
+                "and at most %d parts",
+                MAX_PARTS);
+        return NULL;
+    }
+    GString *start = g_string_new(".");
+    for (; !has_wildcard(parts[fixed]); fixed++)
+        g_string_append_printf(start, "/%s", parts[fixed]);
+    /* The dot lets a search go through a link to a directory. */
+    if (has_wildcard(text) || g_str_has_suffix(text, "/"))
+        g_string_append(start, "/.");
+
+    VrGlob *glob = g_new(VrGlob, 1);
+    *glob = (VrGlob){.start = g_string_free(start, FALSE),
+                     .name = is_any_depth(parts[count - 1]) ? "*" : parts[count - 1],
+                     .depth = g_strv_contains((const char *const *)parts, "**") ? -1 : (int)(count - fixed)};
+    glob->parts = g_steal_pointer(&parts);
+    return glob;
+}
+
+void vr_glob_free(VrGlob *glob)
+{
+    g_strfreev(glob->parts);
+    g_free(glob->start);
+    g_free(glob);
+}
+
+/* On a mismatch only the latest "**" need take one more name, so the time is never exponential. */
+bool vr_glob_matches(const VrGlob *glob, const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    char **part = glob->parts, **name = names, **after_wild = NULL, **resume = NULL;
+    while (*name) {
+        if (is_any_depth(*part)) {
+            after_wild = ++part;
+            resume = name;
+        } else if (*part && fnmatch(*part, *name, 0) == 0) {
+            part++;
+            name++;
+        } else if (after_wild) {
+            part = after_wild;
+            name = ++resume;
+        } else {
+            return false;
+        }
+    }
+    while (is_any_depth(*part))
+        part++;
+    return !*part;
+}
+
+bool vr_check_glob(const char *text, GError **error)
+{
+    g_autoptr(VrGlob) glob = vr_glob_parse(text, error);
+    return glob != NULL;
+}

@@ -1,0 +1,304 @@
+#include <archive.h>
+#include <archive_entry.h>
+#include <string.h>
+
+#include "docker_private.h"
+#include "varroa/base/text.h"
+
+/* As process 1, a shell that waits also reaps whatever the build orphans. */
+#define IDLE_SCRIPT "while :; do sleep 86400 & wait $! || [ $? -gt 128 ] || exit 127; done"
+#define NETWORK_RETRY_MS 50
+
+void vr_container_note(VrContainer *container, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    g_autofree char *line = g_strdup_vprintf(format, values);
+    va_end(values);
+    container->handlers->note(container->data, line);
+}
+
+void vr_container_fail(VrContainer *container, bool is_engine_fault, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    g_autofree char *cause = g_strdup_vprintf(format, values);
+    va_end(values);
+    container->over = true;
+    container->handlers->failed(container->data, cause, is_engine_fault);
+}
+
+static void stop_making_network(VrContainer *container)
+{
+    if (g_hash_table_lookup(container->engine->networks_in_making, container->network) == container)
+        g_hash_table_remove(container->engine->networks_in_making, container->network);
+}
+
+void vr_container_free(void *data)
+{
+    VrContainer *container = data;
+    stop_making_network(container);
+    vr_engine_cancel(container->call);
+    vr_timer_free(container->retry);
+    vr_pull_free(container->pull);
+    vr_image_clear(&container->image);
+    json_decref(container->settings);
+    json_decref(container->wish);
+    json_decref(container->found);
+    g_free(container->name);
+    g_free(container->network);
+    g_free(container);
+}
+
+void vr_container_release(VrContainer *container)
+{
+    if (!container)
+        return;
+    container->handlers = NULL;
+    /* A removal that overtook the creation would find nothing. */
+    if (container->creating)
+        return;
+    if (container->created)
+        vr_engine_remove_container(container->engine, container->name);
+    g_hash_table_remove(container->engine->containers, container);
+}
+
+/* Takes the answer to a call that makes something. False if the container has meanwhile been released. */
+static bool is_still_wanted(VrContainer *container)
+{
+    bool wanted = container->handlers != NULL;
+    container->call = NULL;
+    container->creating = false;
+    if (!wanted)
+        vr_container_release(container);
+    return wanted;
+}
+
+static void on_checked(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    container->call = NULL;
+    if (reply->status == 404)
+        vr_container_fail(container, true, "the container was removed from under the build");
+    else if (reply->fault || vr_json_bool(reply->body, "State.Running"))
+        return;
+    else if (vr_json_bool(reply->body, "State.OOMKilled"))
+        vr_container_fail(container, false,
+                          "the container ran out of memory and was OOM-killed; raise --memory");
+    else if (vr_json_int(reply->body, "State.ExitCode") == 127 ||
+             vr_json_int(reply->body, "State.ExitCode") == 1)
+        vr_container_fail(container, false,
+                          "the container stopped by itself; the image needs a working sh and sleep");
+    else
+        vr_container_fail(container, true,
+                          "the container was stopped from outside, as it is when the engine restarts");
+}
+
+void vr_container_check(VrContainer *container)
+{
+    if (!container->call && !container->over)
+        container->call =
+            vr_engine_call(container->engine, "GET", vr_engine_path("/containers/", container->name, "/json"),
+                           NULL, on_checked, container);
+}
+
+static bool mentions_any(const char *text, const char *const *phrases)
+{
+    for (; *phrases; phrases++) {
+        if (strstr(text, *phrases))
+            return true;
+    }
+    return false;
+}
+
+/* Engines give no code for an image that cannot start, so this goes by their words. */
+static void fail_to_start(VrContainer *container, const VrEngineReply *reply)
+{
+    const char *said = reply->fault;
+    bool lacks_shell = mentions_any(said, (const char *[]){"executable file", "exec: \"sh\"", NULL});
+    bool blames_run = reply->status > 0 && !strstr(said, "no space left on device") &&
+                      (reply->status < 500 || lacks_shell ||
+                       mentions_any(said, (const char *[]){"unable to find user", "unable to find group",
+                                                           "passwd file", "group file", "OCI runtime", "OOM",
+                                                           "not a directory", "network not found", NULL}));
+    vr_container_fail(container, !blames_run, "cannot start a container from %s: %s%s",
+                      container->image.reference, said, lacks_shell ? "; a build's image needs sh" : "");
+}
+
+static void on_started(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    if (!is_still_wanted(container))
+        return;
+    if (reply->fault)
+        fail_to_start(container, reply);
+    else
+        container->handlers->ready(container->data, &container->link);
+}
+
+static void start(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    container->call = NULL;
+    if (reply->fault) {
+        fail_to_start(container, reply);
+        return;
+    }
+    container->creating = true;
+    container->call =
+        vr_engine_call(container->engine, "POST", vr_engine_path("/containers/", container->name, "/start"),
+                       NULL, on_started, container);
+}
+
+/* A tar that holds only the work directory, which every user may write in. */
+static GBytes *open_root_archive(void)
+{
+    char bytes[4096];
+    size_t length = 0;
+    struct archive *tar = archive_write_new();
+    struct archive_entry *entry = archive_entry_new();
+    archive_write_set_format_ustar(tar);
+    archive_write_set_bytes_per_block(tar, 512);
+    archive_write_open_memory(tar, bytes, sizeof bytes, &length);
+    archive_entry_set_pathname(entry, &VR_CONTAINER_ROOT[1]);
+    archive_entry_set_mode(entry, AE_IFDIR | 0777);
+    archive_write_header(tar, entry);
+    archive_entry_free(entry);
+    archive_write_free(tar);
+    return g_bytes_new(bytes, length);
+}
+
+static void on_created(void *data, const VrEngineReply *reply)
+{
+    static const char *const roots[] = {"", "0", "0:0", "root", "root:root", NULL};
+    VrContainer *container = data;
+    container->created = true; /* even an answer that was lost may have made it */
+    if (!is_still_wanted(container))
+        return;
+    for (size_t i = 0; i < json_array_size(json_object_get(reply->body, "Warnings")); i++)
+        vr_container_note(container, "The engine warns: %s",
+                          json_string_value(json_array_get(json_object_get(reply->body, "Warnings"), i))
+                              ?: "");
+    if (reply->fault || g_strv_contains(roots, vr_json_text(container->found, "Config.User"))) {
+        start(container, reply);
+        return;
+    }
+    g_autofree char *path = vr_engine_path("/containers/", container->name, "/archive?path=/");
+    g_autoptr(GBytes) archive = open_root_archive();
+    container->call = vr_engine_fetch(
+        container->engine,
+        (VrFetchSpec){.method = "PUT", .path = path, .content_type = "application/x-tar", .body = archive},
+        start, container);
+}
+
+static json_t *labels_for(const VrContainer *container, const char *run)
+{
+    json_t *labels =
+        json_pack("{ss* sO sO}", VR_LABEL_RUN, run, VR_LABEL_TEAM, json_object_get(container->wish, "team"),
+                  VR_LABEL_TEAM_UID, json_object_get(container->wish, "teamUid"));
+    json_object_update(labels, container->engine->owner);
+    return labels;
+}
+
+static json_t *nano_cpus(VrContainer *container)
+{
+    int64_t millis = vr_json_int(container->wish, "cpuMillis"), most = container->engine->cpus * 1000;
+    if (most > 0 && millis > most) {
+        vr_container_note(container, "The engine has only %d CPUs, so the build gets those",
+                          (int)(most / 1000));
+        millis = most;
+    }
+    return millis ? json_integer(millis * 1000000) : NULL;
+}
+
+/* By id, so that a tag that moves meanwhile cannot bring in an image that was not checked. */
+static void create(VrContainer *container)
+{
+    const json_t *wish = container->wish;
+    json_t *host = json_pack("{ss so* sO* sO* sO*}", "NetworkMode", container->network, "NanoCpus",
+                             nano_cpus(container), "Memory", json_object_get(wish, "memory"), "MemorySwap",
+                             json_object_get(wish, "memorySwap"), "PidsLimit",
+                             vr_json_int(wish, "processes") ? json_object_get(wish, "processes") : NULL);
+    json_t *body = json_pack("{ss s[ss] s[s] ss si s{s[s]} so so}", "Image",
+                             vr_json_text(container->found, "Id"), "Entrypoint", "sh", "-c", "Cmd",
+                             IDLE_SCRIPT, "WorkingDir", "/", "StopTimeout", 0, "Healthcheck", "Test", "NONE",
+                             "Labels", labels_for(container, vr_json_text(wish, "run")), "HostConfig", host);
+    container->creating = true;
+    container->call = vr_engine_call(container->engine, "POST",
+                                     vr_engine_path("/containers/create?name=", container->name, ""), body,
+                                     on_created, container);
+}
+
+static void on_network_made(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    stop_making_network(container);
+    if (!is_still_wanted(container))
+        return;
+    if (reply->fault && reply->status != 409)
+        vr_container_fail(container, true, "cannot make the team's network: %s", reply->fault);
+    else
+        create(container);
+}
+
+static void on_network_found(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    if (reply->status != 404) {
+        on_network_made(container, reply);
+        return;
+    }
+    /* Docker keeps its networks apart by itself, and Podman when asked. */
+    container->creating = true;
+    container->call = vr_engine_call(container->engine, "POST", g_strdup("/networks/create"),
+                                     json_pack("{ss ss sb s{ss} so}", "Name", container->network, "Driver",
+                                               "bridge", "CheckDuplicate", true, "Options", "isolate", "true",
+                                               "Labels", labels_for(container, NULL)),
+                                     on_network_made, container);
+}
+
+/* One at a time, since an engine that is asked twice at once makes two networks of one name. */
+static void find_network(void *data)
+{
+    VrContainer *container = data;
+    if (g_hash_table_contains(container->engine->networks_in_making, container->network)) {
+        vr_timer_start(container->retry, NETWORK_RETRY_MS);
+        return;
+    }
+    g_hash_table_insert(container->engine->networks_in_making, container->network, container);
+    container->call =
+        vr_engine_call(container->engine, "GET", vr_engine_path("/networks/", container->network, ""), NULL,
+                       on_network_found, container);
+}
+
+void vr_container_has_image(VrContainer *container)
+{
+    if (vr_json_at(container->wish, "network"))
+        create(container);
+    else
+        find_network(container);
+}
+
+VrContainer *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
+                                const VrContainerHandlers *handlers, void *data)
+{
+    const char *prefix = vr_json_text(settings, "containerPrefix");
+    VrContainer *container = g_new(VrContainer, 1);
+    *container =
+        (VrContainer){.link = {&vr_docker_driver},
+                      .engine = engine,
+                      .settings = json_incref(settings),
+                      .wish = json_incref(wish),
+                      .name = g_strconcat(prefix, vr_json_text(wish, "run"), NULL),
+                      .network = g_strdup(vr_json_str(wish, "network"))
+                                     ?: g_strdup_printf("%s%.40s-%.8s", prefix, vr_json_text(wish, "team"),
+                                                        vr_json_text(wish, "teamUid")),
+                      .retry = vr_timer_new(engine->loop, find_network, container),
+                      .handlers = handlers,
+                      .data = data};
+    g_hash_table_add(engine->containers, container);
+    if (!vr_image_parse(vr_json_text(wish, "image"), &container->image, NULL))
+        g_error("a run's image was not checked");
+    vr_container_find_image(container);
+    return container;
+}

@@ -1,0 +1,201 @@
+#include "docker_private.h"
+#include "varroa/base/text.h"
+
+#define CALL_MS (3 * VR_MINUTE)
+#define CHECK_MS (20 * VR_SECOND)
+/* The minor versions of the Engine API whose requests and answers are as this code has them. */
+#define OLDEST_API 40
+#define NEWEST_API 52
+
+struct VrEngineCall {
+    VrEngine *engine;
+    VrFetch *fetch;
+    bool (*on_data)(void *data, const char *bytes, size_t length);
+    VrReplyCallback callback;
+    void *data;
+};
+
+static void call_free(void *data)
+{
+    VrEngineCall *call = data;
+    vr_fetch_cancel(call->fetch);
+    g_free(call);
+}
+
+VrEngine *vr_engine_new(VrLoop *loop, const json_t *owner, const char *record_path)
+{
+    VrEngine *engine = g_new(VrEngine, 1);
+    *engine = (VrEngine){.loop = loop,
+                         .http = vr_http_client_new(loop),
+                         .prefix = g_strdup(""),
+                         .owner = json_deep_copy(owner),
+                         .calls = g_hash_table_new_full(NULL, NULL, call_free, NULL),
+                         .containers = g_hash_table_new_full(NULL, NULL, vr_container_free, NULL),
+                         .networks_in_making = g_hash_table_new(g_str_hash, g_str_equal),
+                         .record_path = g_strdup(record_path),
+                         .pulled = json_load_file(record_path, 0, NULL)};
+    if (!json_is_object(engine->pulled)) {
+        json_decref(engine->pulled);
+        engine->pulled = json_object();
+    }
+    return engine;
+}
+
+void vr_engine_free(VrEngine *engine)
+{
+    g_hash_table_unref(engine->containers);
+    g_hash_table_unref(engine->calls);
+    g_hash_table_unref(engine->networks_in_making);
+    vr_http_client_free(engine->http);
+    vr_endpoint_unref(engine->endpoint);
+    json_decref(engine->owner);
+    json_decref(engine->about);
+    json_decref(engine->pulled);
+    g_free(engine->prefix);
+    g_free(engine->architecture);
+    g_free(engine->record_path);
+    g_free(engine);
+}
+
+void vr_engine_aim(VrEngine *engine, VrEndpoint *endpoint)
+{
+    vr_endpoint_unref(engine->endpoint);
+    engine->endpoint = vr_endpoint_ref(endpoint);
+}
+
+void vr_engine_cancel(VrEngineCall *call)
+{
+    if (call)
+        g_hash_table_remove(call->engine->calls, call);
+}
+
+static void on_done(void *data, const VrResponse *response)
+{
+    VrEngineCall call = *(VrEngineCall *)data;
+    ((VrEngineCall *)data)->fetch = NULL;
+    vr_engine_cancel(data);
+
+    json_auto_t *body = json_loadb((const char *)response->body->data, response->body->len, 0, NULL);
+    bool good = !response->error && (response->status / 100 == 2 || response->status == 304);
+    const char *said = response->error ? response->error->message
+                                       : vr_json_str(body, "message") ?: (const char *)response->body->data;
+    g_autofree char *fault = good    ? NULL
+                             : *said ? vr_text_printable(said, -1, 600)
+                                     : g_strdup_printf("the engine answered %u", response->status);
+    if (call.callback)
+        call.callback(call.data,
+                      &(VrEngineReply){response->error ? 0 : response->status,
+                                       g_error_matches(response->error, VR_ERROR, VR_ERROR_EXPIRED), body,
+                                       fault});
+}
+
+static bool on_data(void *data, const char *bytes, size_t length)
+{
+    const VrEngineCall *call = data;
+    return call->on_data(call->data, bytes, length);
+}
+
+static VrEngineCall *fetch_at(VrEngine *engine, const char *prefix, VrFetchSpec spec,
+                              VrReplyCallback callback, void *data)
+{
+    VrEngineCall *call = g_new(VrEngineCall, 1);
+    *call = (VrEngineCall){engine, NULL, spec.on_data, callback, data};
+    g_autofree char *path = g_strconcat(prefix, spec.path, NULL);
+    g_autoptr(GBytes) nothing = vr_str_equal(spec.method, "POST") ? g_bytes_new(NULL, 0) : NULL;
+    spec.endpoint = engine->endpoint;
+    spec.path = path;
+    spec.body = spec.body ?: nothing;
+    spec.content_type = spec.content_type ?: "application/json";
+    spec.timeout_ms = spec.timeout_ms ?: CALL_MS;
+    spec.on_data = spec.on_data ? on_data : NULL;
+    spec.on_done = on_done;
+    spec.data = call;
+    call->fetch = vr_fetch_start(engine->http, &spec);
+    g_hash_table_add(engine->calls, call);
+    return call;
+}
+
+VrEngineCall *vr_engine_fetch(VrEngine *engine, VrFetchSpec spec, VrReplyCallback callback, void *data)
+{
+    return fetch_at(engine, engine->prefix, spec, callback, data);
+}
+
+VrEngineCall *vr_engine_call(VrEngine *engine, const char *method, char *path, json_t *body,
+                             VrReplyCallback callback, void *data)
+{
+    g_autofree char *owned_path = path;
+    json_auto_t *owned_body = body;
+    g_autoptr(GBytes) bytes = owned_body ? vr_json_line(owned_body) : NULL;
+    return vr_engine_fetch(engine, (VrFetchSpec){.method = method, .path = owned_path, .body = bytes},
+                           callback, data);
+}
+
+char *vr_engine_path(const char *before, const char *name, const char *after)
+{
+    g_autofree char *escaped = g_uri_escape_string(name, "/:@", FALSE);
+    return g_strconcat(before, escaped, after, NULL);
+}
+
+static void on_info(void *data, const VrEngineReply *reply)
+{
+    VrEngine *engine = data;
+    engine->checking = NULL;
+    engine->cpus = vr_json_int(reply->body, "NCPU");
+    engine->checked(engine->checked_data, reply->fault ? NULL : engine->about, reply->fault);
+}
+
+/* "1.41" gives 41, and anything else 0. */
+static int64_t minor_version(const char *text)
+{
+    int64_t minor = 0;
+    if (g_str_has_prefix(text, "1."))
+        vr_text_to_int(text + 2, 0, 999, &minor);
+    return minor;
+}
+
+static json_t *describe(const json_t *version)
+{
+    bool is_podman = g_str_has_prefix(
+        vr_json_text(json_array_get(json_object_get(version, "Components"), 0), "Name"), "Podman");
+    return json_pack("{ss ss ss++}", "kind", is_podman ? "Podman" : "Docker", "version",
+                     vr_json_text(version, "Version"), "platform", vr_json_text(version, "Os"), "/",
+                     vr_json_text(version, "Arch"));
+}
+
+static void on_version(void *data, const VrEngineReply *reply)
+{
+    VrEngine *engine = data;
+    int64_t newest = minor_version(vr_json_text(reply->body, "ApiVersion"));
+    int64_t oldest = minor_version(vr_json_text(reply->body, "MinAPIVersion"));
+    const char *fault = reply->fault          ? reply->fault
+                        : newest == 0         ? "what answers there is not a Docker or Podman engine"
+                        : newest < OLDEST_API ? "the engine is too old; Varroa needs Docker 19.03 or later"
+                        : !vr_str_equal(vr_json_str(reply->body, "Os"), "linux")
+                            ? "the engine does not run Linux containers"
+                            : NULL;
+    engine->checking = NULL;
+    json_auto_t *earlier = g_steal_pointer(&engine->about);
+    if (fault) {
+        engine->checked(engine->checked_data, NULL, fault);
+        return;
+    }
+    g_free(engine->prefix);
+    engine->prefix = g_strdup_printf("/v1.%d", (int)MAX(oldest, MIN(newest, NEWEST_API)));
+    vr_str_set(&engine->architecture, vr_json_text(reply->body, "Arch"));
+    engine->about = describe(reply->body);
+    /* Podman takes long over this second question, so it is asked only of an engine that is new to us. */
+    if (engine->cpus > 0 && vr_json_same(earlier, engine->about))
+        engine->checked(engine->checked_data, engine->about, NULL);
+    else
+        engine->checking =
+            vr_engine_fetch(engine, (VrFetchSpec){.path = "/info", .timeout_ms = CHECK_MS}, on_info, engine);
+}
+
+void vr_engine_check(VrEngine *engine, VrEngineCallback callback, void *data)
+{
+    vr_engine_cancel(engine->checking);
+    engine->checked = callback;
+    engine->checked_data = data;
+    engine->checking =
+        fetch_at(engine, "", (VrFetchSpec){.path = "/version", .timeout_ms = CHECK_MS}, on_version, engine);
+}

@@ -1,0 +1,243 @@
+#include <string.h>
+
+#include "docker_private.h"
+#include "varroa/base/text.h"
+#include "varroa/client/api.h"
+
+#define SILENCE_MS (10 * VR_MINUTE)
+#define PROGRESS_MS (5 * VR_SECOND)
+#define MAX_LAYERS 512
+
+struct VrPull {
+    GString *partial;
+    json_t *layers; /* {"current", "total", "done"}, by id */
+    int64_t began_at, reported_at;
+    char *fault;
+};
+
+void vr_pull_free(VrPull *pull)
+{
+    if (!pull)
+        return;
+    g_string_free(pull->partial, TRUE);
+    json_decref(pull->layers);
+    g_free(pull->fault);
+    g_free(pull);
+}
+
+static const char *wanted_architecture(const VrContainer *container)
+{
+    return vr_json_str(container->settings, "architecture") ?: container->engine->architecture;
+}
+
+static bool fits_architecture(const VrContainer *container)
+{
+    return vr_str_equal(vr_json_str(container->found, "Architecture"), wanted_architecture(container));
+}
+
+static void fail_on_architecture(VrContainer *container)
+{
+    vr_container_fail(
+        container, false,
+        "architecture mismatch: the image %s is built for %.20s, and this cloud runs %s; use an "
+        "image for %s",
+        container->image.reference, vr_json_text(container->found, "Architecture"),
+        wanted_architecture(container), wanted_architecture(container));
+}
+
+static bool lists_repository(const json_t *references, const char *repository)
+{
+    for (size_t i = 0; i < json_array_size(references); i++) {
+        g_auto(VrImage) listed = {0};
+        if (vr_image_parse(json_string_value(json_array_get(references, i)) ?: "", &listed, NULL) &&
+            vr_str_equal(listed.repository, repository))
+            return true;
+    }
+    return false;
+}
+
+/* Podman answers to a short name with any image that ends in it, which could be another team's. */
+static bool is_what_was_named(const VrContainer *container, const json_t *image)
+{
+    g_autofree char *built_here = g_strconcat("localhost/", container->image.name, NULL);
+    return lists_repository(json_object_get(image, "RepoTags"), container->image.repository) ||
+           lists_repository(json_object_get(image, "RepoDigests"), container->image.repository) ||
+           lists_repository(json_object_get(image, "RepoTags"), built_here);
+}
+
+static void report_progress(VrContainer *container)
+{
+    int64_t current = 0, total = 0, done = 0;
+    const char *id;
+    json_t *layer;
+    json_object_foreach (container->pull->layers, id, layer) {
+        current += vr_json_int(layer, vr_json_bool(layer, "done") ? "total" : "current");
+        total += vr_json_int(layer, "total");
+        done += vr_json_bool(layer, "done");
+    }
+    g_autofree char *so_far = g_format_size((guint64)current), *size = g_format_size((guint64)total);
+    vr_container_note(container, "Pulling: %d of %zu layers, %s of %s", (int)done,
+                      json_object_size(container->pull->layers), so_far, size);
+}
+
+static void take_event(VrPull *pull, const json_t *event)
+{
+    static const char *const done[] = {"Pull complete", "Download complete", "Already exists", NULL};
+    const char *fault = vr_json_str(event, "errorDetail.message") ?: vr_json_str(event, "error");
+    const char *id = vr_json_str(event, "id"), *status = vr_json_text(event, "status");
+    if (fault && !pull->fault)
+        pull->fault = vr_text_printable(fault, -1, 600);
+    if (!id || !vr_json_at(event, "progressDetail") || json_object_size(pull->layers) >= MAX_LAYERS)
+        return;
+    if (!json_object_get(pull->layers, id))
+        json_object_set_new(pull->layers, id, json_object());
+    json_t *layer = json_object_get(pull->layers, id);
+    if (vr_str_equal(status, "Downloading")) {
+        vr_json_put(layer, "current",
+                    json_integer(CLAMP(vr_json_int(event, "progressDetail.current"), 0, 1LL << 48)));
+        vr_json_put(layer, "total",
+                    json_integer(CLAMP(vr_json_int(event, "progressDetail.total"), 0, 1LL << 48)));
+    } else if (g_strv_contains(done, status)) {
+        vr_json_put(layer, "done", json_true());
+    }
+}
+
+static bool on_events(void *data, const char *bytes, size_t length)
+{
+    VrContainer *container = data;
+    VrPull *pull = container->pull;
+    json_auto_t *events = json_array();
+    bool readable = vr_api_split_lines(pull->partial, bytes, length, events);
+    for (size_t i = 0; i < json_array_size(events); i++)
+        take_event(pull, json_array_get(events, i));
+    if (vr_monotonic_ms() - pull->reported_at >= PROGRESS_MS && json_object_size(pull->layers) > 0) {
+        pull->reported_at = vr_monotonic_ms();
+        report_progress(container);
+    }
+    return readable;
+}
+
+static void fail_to_pull(VrContainer *container, const VrEngineReply *reply)
+{
+    const char *said = container->pull->fault ?: reply->fault;
+    bool is_engine_fault =
+        (reply->status == 0 && !reply->timed_out) || strstr(said, "no space left on device");
+    bool denied = strstr(said, "denied") || strstr(said, "nauthorized") || strstr(said, "auth");
+    bool lacks_platform = strstr(said, "no matching manifest for") || strstr(said, "for architecture") ||
+                          strstr(said, "does not match the specified platform");
+    if (container->found && !fits_architecture(container) && !vr_json_bool(container->wish, "guarded"))
+        fail_on_architecture(container);
+    else if (reply->timed_out)
+        vr_container_fail(container, false, "the pull of %s stalled, or passed the cloud's pullTimeout of %s",
+                          container->image.reference, vr_json_text(container->settings, "pullTimeout"));
+    else
+        vr_container_fail(container, is_engine_fault, "%scannot pull the image %s: %s%s",
+                          lacks_platform ? "architecture mismatch: " : "", container->image.reference, said,
+                          !denied ? ""
+                          : vr_json_at(container->wish, "login")
+                              ? "; check the name, and the registry's login"
+                              : "; check the name, or give a login with --image-credential");
+}
+
+static void on_pulled(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    container->call = NULL;
+    container->handlers->pulling(container->data, NULL);
+    if (reply->fault || container->pull->fault) {
+        fail_to_pull(container, reply);
+        return;
+    }
+    g_autofree char *span = vr_duration_format(vr_monotonic_ms() - container->pull->began_at);
+    vr_container_note(container, "Pulled %s in %s", container->image.reference, span);
+    vr_container_find_image(container);
+}
+
+static char *encode_login(const VrContainer *container)
+{
+    json_auto_t *login = json_copy(json_object_get(container->wish, "login")) ?: json_object();
+    if (json_object_size(login) > 0)
+        vr_json_put_str(login, "serveraddress", container->image.registry);
+    char *text = vr_json_dump(login, JSON_COMPACT);
+    char *encoded = g_base64_encode((const guchar *)text, strlen(text));
+    vr_secret_free(text);
+    return g_strdelimit(g_strdelimit(encoded, "+", '-'), "/", '_');
+}
+
+static void pull(VrContainer *container)
+{
+    int64_t timeout_ms = 0, now = vr_monotonic_ms();
+    vr_duration_parse(vr_json_text(container->settings, "pullTimeout"), &timeout_ms, NULL);
+    container->pull = g_new(VrPull, 1);
+    *container->pull = (VrPull){g_string_new(NULL), json_object(), now, now, NULL};
+    container->handlers->pulling(container->data, container->image.reference);
+    vr_container_note(container, "Pulling %s", container->image.reference);
+
+    /* Without a tag, the engine would pull every one. Without a platform, it takes its own, and then an image
+     * for another fails here with a clearer word than the engine has. */
+    const char *architecture = vr_json_str(container->settings, "architecture");
+    g_autofree char *query = g_strconcat("&tag=", container->image.version,
+                                         architecture ? "&platform=linux/" : NULL, architecture, NULL);
+    g_autofree char *path = vr_engine_path("/images/create?fromImage=", container->image.repository, query);
+    char *login = encode_login(container);
+    container->call = vr_engine_fetch(container->engine,
+                                      (VrFetchSpec){.method = "POST",
+                                                    .path = path,
+                                                    .header_name = "X-Registry-Auth",
+                                                    .header_value = login,
+                                                    .timeout_ms = timeout_ms,
+                                                    .silence_ms = SILENCE_MS,
+                                                    .on_data = on_events},
+                                      on_pulled, container);
+    vr_secret_free(login);
+}
+
+static bool must_pull(const VrContainer *container)
+{
+    bool came_from_registry =
+        lists_repository(json_object_get(container->found, "RepoDigests"), container->image.repository);
+    return !container->found || !fits_architecture(container) ||
+           vr_str_equal(vr_json_str(container->settings, "pullPolicy"), "Always") ||
+           (came_from_registry && vr_json_bool(container->wish, "guarded"));
+}
+
+static void on_inspected(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    container->call = NULL;
+    if (reply->status == 0 || reply->status >= 500) {
+        vr_container_fail(container, true, "%s", reply->fault);
+        return;
+    }
+    json_decref(container->found);
+    container->found = !reply->fault && is_what_was_named(container, reply->body)
+                           ? json_incref((json_t *)reply->body)
+                           : NULL;
+    container->had_image = container->pull ? container->had_image : container->found != NULL;
+    bool wants_pull = !container->pull && must_pull(container);
+    if (wants_pull && !vr_str_equal(vr_json_str(container->settings, "pullPolicy"), "Never")) {
+        pull(container);
+        return;
+    }
+    if (container->found)
+        vr_engine_note_image(container->engine, container->image.reference,
+                             vr_json_text(container->found, "Id"), !container->had_image);
+    if (container->found && !fits_architecture(container))
+        fail_on_architecture(container);
+    else if (!container->found || wants_pull)
+        vr_container_fail(
+            container, false, "the engine has no image %s for this team%s", container->image.reference,
+            container->pull ? ", though it pulled one" : ", and the cloud's pullPolicy is Never");
+    else
+        vr_container_has_image(container);
+}
+
+void vr_container_find_image(VrContainer *container)
+{
+    const VrImage *image = &container->image;
+    /* What we pulled has its full name. A short one may be of an image that was built on the engine. */
+    g_autofree char *name = g_strconcat(container->pull ? image->repository : image->name,
+                                        image->reference + strlen(image->name), NULL);
+    container->call = vr_engine_call(container->engine, "GET", vr_engine_path("/images/", name, "/json"),
+                                     NULL, on_inspected, container);
+}

@@ -1,0 +1,154 @@
+#include <string.h>
+
+#include "docker_private.h"
+#include "varroa/base/log.h"
+#include "varroa/base/text.h"
+
+/* Losing the record only leaves images in place, so it is not worth a sync. */
+static void save_record(const VrEngine *engine)
+{
+    g_autofree char *text = vr_json_dump(engine->pulled, JSON_INDENT(1));
+    g_file_set_contents_full(engine->record_path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL);
+}
+
+void vr_engine_note_image(VrEngine *engine, const char *reference, const char *id, bool pulled_now)
+{
+    const json_t *earlier = json_object_get(engine->pulled, reference);
+    if (!earlier && !pulled_now)
+        return;
+    /* The tag has moved, and has left behind an image that only its id names. */
+    if (earlier && !vr_str_equal(vr_json_str(earlier, "id"), id))
+        json_object_set(engine->pulled, vr_json_text(earlier, "id"), (json_t *)earlier);
+    json_object_set_new(engine->pulled, reference,
+                        json_pack("{ss sI}", "id", id, "usedAt", (json_int_t)vr_wall_ms()));
+    save_record(engine);
+}
+
+static void on_removed(void *data, const VrEngineReply *reply)
+{
+    if (reply->fault && reply->status != 404 && reply->status != 409)
+        vr_log("cell", "cannot remove a container, and the next clean-up will try again: %s", reply->fault);
+}
+
+void vr_engine_remove_container(VrEngine *engine, const char *name)
+{
+    vr_engine_call(engine, "DELETE", vr_engine_path("/containers/", name, "?force=true&v=true"), NULL,
+                   on_removed, NULL);
+}
+
+/* The engine has filtered already; this is in case one ignores filters. */
+static bool is_leftover(const VrEngine *engine, const json_t *item, const char *label, const char *what)
+{
+    const json_t *labels = json_object_get(item, "Labels");
+    const char *key;
+    json_t *value;
+    json_object_foreach (engine->owner, key, value) {
+        if (!vr_json_same(json_object_get(labels, key), value))
+            return false;
+    }
+    const char *id = json_string_value(json_object_get(labels, label));
+    return id && !engine->is_wanted(engine->wanted_data, what, id);
+}
+
+static void on_containers(void *data, const VrEngineReply *reply)
+{
+    VrEngine *engine = data;
+    for (size_t i = 0; i < json_array_size(reply->body); i++) {
+        if (is_leftover(engine, json_array_get(reply->body, i), VR_LABEL_RUN, "run"))
+            vr_engine_remove_container(engine, vr_json_text(json_array_get(reply->body, i), "Id"));
+    }
+}
+
+static void on_networks(void *data, const VrEngineReply *reply)
+{
+    VrEngine *engine = data;
+    for (size_t i = 0; i < json_array_size(reply->body); i++) {
+        const json_t *network = json_array_get(reply->body, i);
+        if (is_leftover(engine, network, VR_LABEL_TEAM_UID, "team"))
+            vr_engine_call(engine, "DELETE", vr_engine_path("/networks/", vr_json_text(network, "Id"), ""),
+                           NULL, NULL, NULL);
+    }
+}
+
+void vr_engine_sweep(VrEngine *engine, VrIsWanted is_wanted, void *data)
+{
+    json_auto_t *filters = json_pack("{s[]}", "label");
+    const char *key;
+    json_t *value;
+    json_object_foreach (engine->owner, key, value)
+        json_array_append_new(json_object_get(filters, "label"),
+                              json_sprintf("%s=%s", key, json_string_value(value)));
+    g_autofree char *text = vr_json_dump(filters, JSON_COMPACT);
+    engine->is_wanted = is_wanted;
+    engine->wanted_data = data;
+    vr_engine_call(engine, "GET", vr_engine_path("/containers/json?all=true&filters=", text, ""), NULL,
+                   on_containers, engine);
+    vr_engine_call(engine, "GET", vr_engine_path("/networks?filters=", text, ""), NULL, on_networks, engine);
+}
+
+static const json_t *image_with_id(const json_t *images, const char *id)
+{
+    for (size_t i = 0; i < json_array_size(images); i++) {
+        if (vr_str_equal(vr_json_str(json_array_get(images, i), "Id"), id))
+            return json_array_get(images, i);
+    }
+    return NULL;
+}
+
+/* The name under which @image is still ours to remove, as the engine spells it, or NULL. */
+static const char *our_name(const json_t *image, const char *recorded)
+{
+    const json_t *tags = json_object_get(image, "RepoTags");
+    if (vr_str_equal(recorded, vr_json_str(image, "Id")))
+        return json_array_size(tags) == 0 || vr_json_contains(tags, "<none>:<none>") ? recorded : NULL;
+    const json_t *names = strchr(recorded, '@') ? json_object_get(image, "RepoDigests") : tags;
+    g_auto(VrImage) ours = {0};
+    for (size_t i = 0; i < json_array_size(names) && (ours.name || vr_image_parse(recorded, &ours, NULL));
+         i++) {
+        g_auto(VrImage) listed = {0};
+        const char *name = json_string_value(json_array_get(names, i)) ?: "";
+        if (vr_image_parse(name, &listed, NULL) && vr_str_equal(listed.repository, ours.repository) &&
+            vr_str_equal(listed.version, ours.version))
+            return name;
+    }
+    return NULL;
+}
+
+static bool is_in_use(const VrEngine *engine, const char *id)
+{
+    const VrContainer *container;
+    vr_table_foreach (engine->containers, container) {
+        if (vr_str_equal(vr_json_str(container->found, "Id"), id))
+            return true;
+    }
+    return false;
+}
+
+/* An entry is forgotten only once its image is seen to be gone, so a removal that fails is tried again. */
+static void on_images(void *data, const VrEngineReply *reply)
+{
+    VrEngine *engine = data;
+    const char *recorded;
+    json_t *entry;
+    void *next;
+    if (!json_is_array(reply->body))
+        return;
+    json_object_foreach_safe (engine->pulled, next, recorded, entry) {
+        const char *id = vr_json_text(entry, "id");
+        if (vr_json_int(entry, "usedAt") > engine->idle_before || is_in_use(engine, id))
+            continue;
+        const char *name = our_name(image_with_id(reply->body, id), recorded);
+        if (name)
+            vr_engine_call(engine, "DELETE", vr_engine_path("/images/", name, ""), NULL, NULL, NULL);
+        else
+            json_object_del(engine->pulled, recorded);
+    }
+    save_record(engine);
+}
+
+void vr_engine_sweep_images(VrEngine *engine, int64_t idle_ms)
+{
+    engine->idle_before = vr_wall_ms() - idle_ms;
+    if (json_object_size(engine->pulled) > 0)
+        vr_engine_call(engine, "GET", g_strdup("/images/json?digests=true"), NULL, on_images, engine);
+}

@@ -1,0 +1,163 @@
+/* What a cell says about a run, and asks for it. */
+#include "handlers.h"
+#include "health.h"
+#include "registry.h"
+#include "run_calls.h"
+#include "statistics.h"
+#include "uploads.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/model/run.h"
+#include "varroa/store/ledger.h"
+
+/* Only the process that was given a run, under the same placement, may report on it. */
+static VrRun *reported_run(const VrCall *call, int64_t *offset, GError **error)
+{
+    VrRun *run = g_hash_table_lookup(call->op->attempts, call->params->pdata[0]);
+    int64_t generation = -1;
+    if (!vr_call_query_int(call, "generation", 0, INT64_MAX, &generation, error) ||
+        !vr_call_query_int(call, "offset", 0, INT64_MAX / 2, offset, error))
+        return NULL;
+    if (run && vr_str_equal(run->node->cell, vr_json_str(call->token, "cell")) &&
+        generation == run->generation &&
+        vr_str_equal(run->cell_instance, vr_request_query(call->request, "instance")))
+        return run;
+    vr_fail(error, VR_ERROR_CONFLICT, "that run is not running on this cell process");
+    return NULL;
+}
+
+static bool check_offset(const VrRun *run, int64_t offset, GError **error)
+{
+    return offset == run->log_received ||
+           vr_fail(error, VR_ERROR_CONFLICT, "the log is at byte %" G_GINT64_FORMAT ", not %" G_GINT64_FORMAT,
+                   run->log_received, offset);
+}
+
+bool vr_handle_cell_log(VrCall *call, GError **error)
+{
+    int64_t offset = 0, node_offset = 0;
+    VrRun *run = reported_run(call, &offset, error);
+    const GByteArray *bytes = vr_request_body(call->request);
+    if (!run || !vr_call_query_int(call, "nodeOffset", 0, INT64_MAX, &node_offset, error))
+        return false;
+    if (offset + bytes->len <= run->log_received)
+        return vr_call_acknowledge(call); /* a repeat, whose first answer was lost */
+    if (!check_offset(run, offset, error))
+        return false;
+    vr_run_append_log(run, bytes, node_offset);
+    return vr_call_acknowledge(call);
+}
+
+/* For the requests that follow the whole log so far. */
+static json_t *read_document(const VrCall *call, VrRun **run, GError **error)
+{
+    int64_t offset = 0;
+    *run = reported_run(call, &offset, error);
+    const GByteArray *body = vr_request_body(call->request);
+    return *run && check_offset(*run, offset, error) ? vr_json_parse(body->data, body->len, error) : NULL;
+}
+
+bool vr_handle_cell_phase(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *phase = read_document(call, &run, error);
+    if (!phase)
+        return false;
+    json_decref(run->phase);
+    run->phase = vr_json_str(phase, "code") ? json_incref(phase) : NULL;
+    return vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_upload(VrCall *call, GError **error)
+{
+    int64_t offset = 0, at = 0;
+    const VrRun *run = reported_run(call, &offset, error);
+    return run && vr_call_query_int(call, "at", 0, INT64_MAX, &at, error) &&
+           vr_upload_send(call, vr_json_text(run->request, "upload"), at, error);
+}
+
+bool vr_handle_cell_bundle(VrCall *call, GError **error)
+{
+    int64_t offset = 0, at = 0;
+    VrRun *run = reported_run(call, &offset, error);
+    const GByteArray *body = vr_request_body(call->request);
+    if (!run || !vr_call_query_int(call, "at", 0, INT64_C(1) << 32, &at, error))
+        return false;
+    /* A late repeat would cut off what has come since. */
+    if (at >= run->bundle_received) {
+        g_autoptr(GBytes) bytes = g_bytes_new(body->data, body->len);
+        vr_store_write_file(call->op->store, VR_FILE_BUNDLE, run->id, at, bytes);
+        run->bundle_received = at + body->len;
+    }
+    return vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_artifacts(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *list = read_document(call, &run, error);
+    const json_t *files = json_object_get(list, "items");
+    int64_t bytes = 0;
+    if (!list)
+        return false;
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        const json_t *file = json_array_get(files, i);
+        if (!vr_path_is_contained(vr_json_text(file, "path")) || (uint64_t)vr_json_int(file, "size") >> 32 ||
+            (uint64_t)vr_json_int(file, "offset") >> 32)
+            return vr_fail_field(error, "items", "holds a path outside the workspace, or an impossible size");
+        bytes += vr_json_int(file, "size");
+    }
+    vr_ledger_put_artifacts(call->op->store, run->id, files);
+    vr_json_put(
+        run->document, "artifacts",
+        json_pack("{sI sI}", "files", (json_int_t)json_array_size(files), "bytes", (json_int_t)bytes));
+    vr_ledger_update_run(call->op->store, run->document);
+    return vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_report(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *report = read_document(call, &run, error);
+    const GByteArray *body = vr_request_body(call->request);
+    if (!report)
+        return false;
+    vr_ledger_put_report(call->op->store, run->id, body->data, body->len);
+    vr_json_put(run->document, "tests",
+                json_pack("{sI sI sI}", "passed", (json_int_t)vr_json_int(report, "tests.passed"), "failed",
+                          (json_int_t)vr_json_int(report, "tests.failed"), "skipped",
+                          (json_int_t)vr_json_int(report, "tests.skipped")));
+    vr_json_put(run->document, "findings", json_integer(vr_json_int(report, "findings.total")));
+    vr_ledger_update_run(call->op->store, run->document);
+    return vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_finish(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *ending = read_document(call, &run, error);
+    if (!ending)
+        return false;
+    if (!vr_run_result_is_valid(vr_json_text(ending, "result")))
+        return vr_fail_field(error, "result", "is not a run's result");
+    VrOperator *op = call->op;
+    g_autofree char *reason = vr_text_printable(vr_json_text(ending, "reason"), -1, 1000);
+    int exit_code = (int)CLAMP(vr_json_int(ending, "exitCode"), -1, INT32_MAX);
+    if (exit_code >= 0) {
+        vr_health_note(op, run->node->owner, NULL);
+    } else if (vr_json_bool(ending, "machineFault")) {
+        vr_health_note(op, run->node->owner, reason);
+        vr_statistics_count_fault(run);
+    }
+    if (!vr_json_bool(ending, "neverBegan") || !vr_run_requeue(run, reason)) {
+        if (json_is_array(json_object_get(ending, "repositories")))
+            json_object_set(run->document, "repositories", json_object_get(ending, "repositories"));
+        vr_json_put(run->document, "logTruncated",
+                    vr_json_int(ending, "logOmittedBytes") > 0 ? json_true() : NULL);
+        vr_run_finish(run, vr_json_text(ending, "result"), reason, exit_code);
+    }
+    vr_registry_commit(op);
+    vr_call_acknowledge(call);
+    vr_runs_schedule_changed(op);
+    return true;
+}

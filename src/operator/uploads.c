@@ -1,0 +1,173 @@
+#include "uploads.h"
+
+#include "registry.h"
+#include "run_calls.h"
+#include "varroa/base/text.h"
+#include "varroa/checkout/tree.h"
+#include "varroa/model/names.h"
+#include "varroa/model/run.h"
+
+#define DOCUMENT_KIND "upload"
+#define KEEP_MS VR_DAY
+#define MAX_BYTES_PER_TEAM (INT64_C(8) << 30)
+#define MAX_PER_TEAM 1000
+
+bool vr_uploads_load(VrOperator *op, GError **error)
+{
+    json_auto_t *uploads = vr_store_load(op->store, DOCUMENT_KIND, error);
+    for (size_t i = 0; i < json_array_size(uploads); i++)
+        json_object_set(op->uploads, vr_json_text(json_array_get(uploads, i), "id"),
+                        json_array_get(uploads, i));
+    return uploads != NULL;
+}
+
+static void touch(VrOperator *op, json_t *upload)
+{
+    vr_json_put(upload, "usedAt", json_integer(vr_wall_ms()));
+    vr_store_put(op->store, DOCUMENT_KIND, vr_json_text(upload, "id"), upload, false);
+}
+
+static void discard(VrOperator *op, const char *id)
+{
+    vr_store_remove_file(op->store, VR_FILE_UPLOAD, id);
+    vr_store_put(op->store, DOCUMENT_KIND, id, NULL, false);
+    json_object_del(op->uploads, id);
+}
+
+static GHashTable *find_needed(const VrOperator *op)
+{
+    GHashTable *needed = g_hash_table_new(g_str_hash, g_str_equal);
+    const VrRun *run;
+    vr_table_foreach (op->runs, run) {
+        if (vr_json_str(run->request, "upload"))
+            g_hash_table_add(needed, (void *)vr_json_str(run->request, "upload"));
+    }
+    return needed;
+}
+
+void vr_uploads_expire(VrOperator *op)
+{
+    g_autoptr(GHashTable) needed = NULL;
+    const char *id;
+    json_t *upload;
+    void *next;
+    json_object_foreach_safe (op->uploads, next, id, upload) {
+        if (vr_wall_ms() - vr_json_int(upload, "usedAt") < KEEP_MS)
+            continue;
+        needed = needed ?: find_needed(op);
+        if (g_hash_table_contains(needed, id))
+            touch(op, upload);
+        else
+            discard(op, id);
+    }
+}
+
+/* Discards the team's least recently used uploads until one of @size fits. */
+static bool make_room(VrOperator *op, const json_t *team, int64_t size, GError **error)
+{
+    for (g_autoptr(GHashTable) needed = find_needed(op);;) {
+        int64_t bytes = size, count = 1;
+        const json_t *oldest = NULL;
+        const char *id;
+        json_t *upload;
+        json_object_foreach (op->uploads, id, upload) {
+            if (!vr_str_equal(vr_json_str(upload, "teamUid"), vr_object_uid(team)))
+                continue;
+            bytes += vr_json_int(upload, "size");
+            count++;
+            if (!g_hash_table_contains(needed, id) &&
+                (!oldest || vr_json_int(upload, "usedAt") < vr_json_int(oldest, "usedAt")))
+                oldest = upload;
+        }
+        if (bytes <= MAX_BYTES_PER_TEAM && count <= MAX_PER_TEAM)
+            return true;
+        if (!oldest)
+            return vr_fail(error, VR_ERROR_FORBIDDEN,
+                           "team %s's unfinished runs hold its limit of 8 GiB or 1,000 working trees; wait, "
+                           "or cancel some",
+                           vr_object_name(team));
+        discard(op, vr_json_text(oldest, "id"));
+    }
+}
+
+static bool reply_with(VrCall *call, unsigned status, json_t *upload)
+{
+    json_auto_t *reply = json_copy(upload);
+    json_object_del(reply, "teamUid");
+    json_object_del(reply, "usedAt");
+    vr_call_reply(call, status, reply);
+    return true;
+}
+
+bool vr_handle_upload_create(VrCall *call, GError **error)
+{
+    static const VrField fields[] = {
+        {"tenant", VR_FIELD_STRING, "The team.", .check = vr_check_dns_subdomain},
+        {"size", VR_FIELD_INTEGER, "It counts the bytes to come.", .required = true, .least = 1,
+         .most = VR_UPLOAD_MAX_BYTES},
+        {0},
+    };
+    json_auto_t *body = vr_call_json(call, error);
+    json_auto_t *request = body ? vr_schema_check(fields, body, error) : NULL;
+    const json_t *team = request ? vr_call_team(call, vr_json_str(request, "tenant"), error) : NULL;
+    if (!team || !make_room(call->op, team, vr_json_int(request, "size"), error))
+        return false;
+    g_autofree char *id = vr_run_id_new();
+    json_t *upload = json_pack("{ss ss sO si}", "id", id, "teamUid", vr_object_uid(team), "size",
+                               json_object_get(request, "size"), "received", 0);
+    json_object_set_new(call->op->uploads, id, upload);
+    touch(call->op, upload);
+    return reply_with(call, 201, upload);
+}
+
+/* A NULL @team may have any. */
+static json_t *find_upload(const VrOperator *op, const json_t *team, const char *id, GError **error)
+{
+    json_t *upload = json_object_get(op->uploads, id);
+    if (upload && (!team || vr_str_equal(vr_json_str(upload, "teamUid"), vr_object_uid(team))))
+        return upload;
+    vr_fail(error, VR_ERROR_NOT_FOUND,
+            "that working tree is not on the server, which keeps one for a day; send it again with: "
+            "varroactl run --dir");
+    return NULL;
+}
+
+bool vr_handle_upload_append(VrCall *call, GError **error)
+{
+    const char *id = call->params->pdata[0];
+    const GByteArray *body = vr_request_body(call->request);
+    json_t *upload = find_upload(call->op, call->team ? vr_call_team(call, NULL, NULL) : NULL, id, error);
+    int64_t at = 0, received = vr_json_int(upload, "received");
+    if (!upload || !vr_call_query_int(call, "at", 0, VR_UPLOAD_MAX_BYTES, &at, error))
+        return false;
+    if (at + body->len <= received)
+        return reply_with(call, 200, upload); /* a repeat */
+    if (at != received || at + body->len > vr_json_int(upload, "size"))
+        return vr_fail(error, VR_ERROR_CONFLICT,
+                       "the upload is at byte %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT
+                       "; send the rest from there",
+                       received, vr_json_int(upload, "size"));
+    g_autoptr(GBytes) bytes = g_bytes_new(body->data, body->len);
+    vr_store_write_file(call->op->store, VR_FILE_UPLOAD, id, at, bytes);
+    vr_json_put(upload, "received", json_integer(at + body->len));
+    touch(call->op, upload);
+    return reply_with(call, 200, upload);
+}
+
+bool vr_upload_use(VrOperator *op, const json_t *team, const char *id, GError **error)
+{
+    json_t *upload = id ? find_upload(op, team, id, error) : NULL;
+    if (!upload)
+        return !id;
+    touch(op, upload);
+    return vr_json_int(upload, "received") == vr_json_int(upload, "size") ||
+           vr_fail_field(error, "upload", "has not all arrived; send the rest first");
+}
+
+bool vr_upload_send(VrCall *call, const char *id, int64_t offset, GError **error)
+{
+    const json_t *upload = find_upload(call->op, NULL, id, error);
+    if (upload)
+        vr_call_send_file(call, VR_FILE_UPLOAD, id, offset, vr_json_int(upload, "size"), NULL);
+    return upload != NULL;
+}

@@ -1,0 +1,16 @@
+/* uploads.h: working trees that users send for their runs. Each belongs to one team, and is kept for a day
+ * after its last use, or for as long as an unfinished run needs it. */
+#pragma once
+
+#include "call.h"
+
+bool vr_uploads_load(VrOperator *op, GError **error);
+void vr_uploads_expire(VrOperator *op);
+
+/* Checks that the upload @id, unless that is NULL, is @team's and is whole, and keeps it for another day. */
+bool vr_upload_use(VrOperator *op, const json_t *team, const char *id, GError **error);
+/* Answers @call with its bytes, from @offset on. */
+bool vr_upload_send(VrCall *call, const char *id, int64_t offset, GError **error);
+
+bool vr_handle_upload_create(VrCall *call, GError **error);
+bool vr_handle_upload_append(VrCall *call, GError **error);
