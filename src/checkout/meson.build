@@ -1,2 +1,15 @@
 sources += files(
+  'checkout.c',
+  'clone.c',
+  'git.c',
+  'host_keys.c',
+  'login.c',
+  'lookup.c',
+  'mirror.c',
+  'process.c',
+  'remote.c',
+  'submodules.c',
+  'tree_writer.c',
+  'upload_pack.c',
+  'upload_read.c',
 )

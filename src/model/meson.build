@@ -9,10 +9,12 @@ sources += files(
   'label_expr.c',
   'mask.c',
   'names.c',
+  'repository.c',
   'run.c',
   'runner.c',
   'schema.c',
   'secret.c',
   'selector.c',
+  'ssh_key.c',
   'team.c',
 )

@@ -4,7 +4,6 @@ sources += files(
   'machine.c',
   'marks.c',
   'shell.c',
-  'ssh_key.c',
   'ssh_link.c',
   'ssh_login.c',
   'step.c',

@@ -10,6 +10,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/destination.h"
 #include "varroa/model/host_key.h"
+#include "varroa/model/ssh_key.h"
 
 #define CONNECT_MS 10000
 #define EXCHANGE_SECONDS 20L

@@ -1,15 +1,10 @@
-/* ssh_private.h: the parts of the SSH transport. ssh_key.c reads private keys, ssh_login.c makes a
- * logged-in session on a worker thread, and ssh_link.c drives sessions on the loop. */
+/* ssh_private.h: the parts of the SSH transport. ssh_login.c makes a logged-in session on a worker
+ * thread, and ssh_link.c drives sessions on the loop. */
 #pragma once
 
 #include <libssh/libssh.h>
 
 #include "varroa/node/ssh.h"
-
-/* An unreadable key, a missing passphrase and a wrong one are different errors. */
-ssh_key vr_ssh_key_read(const char *text, const char *passphrase, GError **error);
-/* The public half, as "type base64". Caller frees. */
-char *vr_ssh_key_line(ssh_key key);
 
 typedef struct VrSshLogin VrSshLogin;
 

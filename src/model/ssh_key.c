@@ -1,6 +1,7 @@
+#include "varroa/model/ssh_key.h"
+
 #include <string.h>
 
-#include "ssh_private.h"
 #include "varroa/base/text.h"
 
 #define OPENSSH_BEGIN "-----BEGIN OPENSSH PRIVATE KEY-----"

@@ -1,0 +1,255 @@
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "checkout_private.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+
+#define HEADS "refs/heads/"
+#define TAGS "refs/tags/"
+#define TRACKING "refs/remotes/origin/"
+#define MAX_SUGGESTIONS 2000
+
+/* What a ref turned out to mean. The strings are the remote's or the request's. */
+typedef struct {
+    const char *name; /* a full ref or HEAD; NULL for a commit's id */
+    const char *branch;
+    const char *extra_ref; /* to fetch, besides the branches and tags */
+} Choice;
+
+typedef struct {
+    VrJob *job;
+    GPtrArray *gitlinks;
+} Survey;
+
+/* Never through a link: one that an outer repository holds may lead anywhere on this machine. */
+static bool claim_directory(const VrJob *job, const char *directory, GError **error)
+{
+    g_autofree char *shown = vr_text_printable(*directory ? directory : ".", -1, 200);
+    g_autoptr(GString) path = g_string_new(job->workspace);
+    g_auto(GStrv) parts = g_strsplit(directory, "/", -1);
+    for (char **part = parts; *part; part++) {
+        if (!vr_path_is_contained(*part) || g_ascii_strcasecmp(*part, ".git") == 0)
+            return vr_fail(error, VR_ERROR_INVALID, "\"%s\" cannot be a repository's directory", shown);
+        g_string_append_printf(path, "/%s", *part);
+        struct stat status;
+        if ((mkdir(path->str, 0700) < 0 && errno != EEXIST) || lstat(path->str, &status) < 0)
+            return vr_fail(error, errno == ENAMETOOLONG ? VR_ERROR_INVALID : VR_ERROR_FAILED,
+                           "cannot create \"%s\": %s", shown, g_strerror(errno));
+        if (!S_ISDIR(status.st_mode))
+            return vr_fail(
+                error, VR_ERROR_INVALID,
+                "another repository has a file or a link in the way of \"%s\"; choose another directory",
+                shown);
+    }
+    g_autoptr(GDir) listing = g_dir_open(path->str, 0, NULL);
+    return (listing && !g_dir_read_name(listing)) ||
+           vr_fail(error, VR_ERROR_INVALID,
+                   "another repository has files in \"%s\"; choose another directory", shown);
+}
+
+/* The remote's own copy of @prefix and @ref joined, if it has that ref. */
+static const char *find_ref(const VrRemote *remote, const char *prefix, const char *ref)
+{
+    g_autofree char *name = g_strconcat(prefix, ref, NULL);
+    void *found = NULL;
+    g_hash_table_lookup_extended(remote->refs, name, &found, NULL);
+    return found;
+}
+
+static bool is_mirrored(const char *name)
+{
+    return g_str_has_prefix(name, HEADS) || g_str_has_prefix(name, TAGS);
+}
+
+/* A ref such as a pull request's that is at @id, so that the mirror can keep that commit too. */
+static const char *find_tip(const VrRemote *remote, const char *id)
+{
+    const char *found = NULL;
+    GHashTableIter refs;
+    g_hash_table_iter_init(&refs, remote->refs);
+    for (void *name, *tip; g_hash_table_iter_next(&refs, &name, &tip);) {
+        if (g_ascii_strncasecmp(tip, id, strlen(id)) != 0 || !vr_check_git_ref(name, NULL))
+            continue;
+        if (is_mirrored(name))
+            return NULL;
+        found = name;
+    }
+    return found;
+}
+
+static bool no_such_ref(const VrRemote *remote, const char *ref, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    GHashTableIter refs;
+    g_hash_table_iter_init(&refs, remote->refs);
+    for (void *name; names->len < MAX_SUGGESTIONS && g_hash_table_iter_next(&refs, &name, NULL);) {
+        if (is_mirrored(name) && vr_check_git_ref(name, NULL))
+            g_ptr_array_add(names, strchr((char *)name + strlen("refs/"), '/') + 1);
+    }
+    g_ptr_array_add(names, NULL);
+    g_autofree char *hint = vr_text_suggest(ref, (const char *const *)names->pdata);
+    return vr_fail(error, VR_ERROR_NOT_FOUND, "it has no branch, tag or ref \"%s\"%s", ref,
+                   *hint ? hint : "; git ls-remote lists those that it has");
+}
+
+/* NULL unless HEAD is a branch that exists, with a name that is safe to pass on. */
+static const char *default_branch(const VrRemote *remote)
+{
+    const char *head = remote->head ? find_ref(remote, "", remote->head) : NULL;
+    return head && g_str_has_prefix(head, HEADS) && vr_check_git_ref(head + strlen(HEADS), NULL) ? head
+                                                                                                 : NULL;
+}
+
+static bool choose(const VrRemote *remote, const char *ref, Choice *choice, GError **error)
+{
+    if (g_hash_table_size(remote->refs) == 0)
+        return vr_fail(error, VR_ERROR_NOT_FOUND, "the repository is empty; push a commit to it first");
+    const char *name = NULL;
+    bool is_hex = ref && vr_git_ref_is_hex(ref);
+    if (!ref || vr_str_equal(ref, "HEAD")) {
+        name = default_branch(remote) ?: find_ref(remote, "", "HEAD");
+        if (!name)
+            return vr_fail(error, VR_ERROR_NOT_FOUND, "it has no default branch; name a ref, as in URL#main");
+    } else if (!is_hex || strlen(ref) != remote->id_length) {
+        /* A whole id means that commit, whatever a branch may be called. */
+        for (const char *const *prefix = VR_WORDS("", HEADS, TAGS, "refs/"); *prefix && !name; prefix++)
+            name = find_ref(remote, *prefix, ref);
+        if (!name && !is_hex)
+            return no_such_ref(remote, ref, error);
+    }
+    const char *branch = name && g_str_has_prefix(name, HEADS) ? name + strlen(HEADS) : NULL;
+    *choice = (Choice){.name = name,
+                       .branch = branch && vr_check_git_ref(branch, NULL) ? branch : NULL,
+                       .extra_ref = !name               ? find_tip(remote, ref)
+                                    : is_mirrored(name) ? NULL
+                                                        : name};
+    return true;
+}
+
+static char *commit_of(VrJob *job, const char *git_dir, const char *revision, GError **error)
+{
+    g_autofree char *peeled = g_strconcat(revision, "^{commit}", NULL);
+    return vr_git_line(job, git_dir, VR_WORDS("rev-parse", "--verify", peeled), error);
+}
+
+static char *find_by_id(VrJob *job, const VrRemote *remote, const char *git_dir, const char *id,
+                        GError **error)
+{
+    char *commit = commit_of(job, git_dir, id, NULL);
+    if (commit || !vr_job_check(job, error))
+        return commit;
+    if (strlen(id) != remote->id_length) {
+        vr_fail(
+            error, VR_ERROR_NOT_FOUND,
+            "it has no branch or tag \"%s\", and that is not the start of exactly one commit on them; give "
+            "the whole id",
+            id);
+        return NULL;
+    }
+    /* Not by way of the mirror: git would not ask the remote for a commit that it already has. */
+    VrGit fetch = {VR_WORDS("fetch", "--progress", "--no-tags", "--no-write-fetch-head", remote->git_url, id),
+                   .git_dir = git_dir, .remote = remote, .growing = job->workspace};
+    return vr_git(job, &fetch, error) ? commit_of(job, git_dir, id, error) : NULL;
+}
+
+static char *find_by_name(VrJob *job, const Choice *choice, const char *git_dir, GError **error)
+{
+    g_autofree char *local = g_str_has_prefix(choice->name, HEADS)
+                                 ? g_strconcat(TRACKING, choice->name + strlen(HEADS), NULL)
+                                 : g_strdup(choice->extra_ref ? VR_EXTRA_REF : choice->name);
+    char *commit = commit_of(job, git_dir, local, NULL);
+    if (!commit && vr_job_check(job, error))
+        vr_fail(error, VR_ERROR_NOT_FOUND, "%s does not point to a commit", choice->name);
+    return commit;
+}
+
+/* "MODE TYPE ID SIZE\tPATH", with "-" for no size. */
+static bool survey_entry(void *data, const char *record, GError **error)
+{
+    Survey *survey = data;
+    const char *id = strchrnul(record + strcspn(record, " ") + 1, ' ') + 1;
+    const char *size = strchrnul(id, ' '), *path = strchrnul(size, '\t') + 1;
+    if (g_str_has_prefix(record, "160000 ")) {
+        if (++survey->job->submodule_count > VR_MAX_SUBMODULES)
+            return vr_fail(error, VR_ERROR_TOO_LARGE, "the run has more than the limit of %d submodules",
+                           VR_MAX_SUBMODULES);
+        g_ptr_array_add(survey->gitlinks, g_strdup(path));
+        g_ptr_array_add(survey->gitlinks, g_strndup(id, (size_t)(size - id)));
+    }
+    return vr_tree_size_add(&survey->job->size, g_ascii_strtoll(size, NULL, 10), error);
+}
+
+static bool run_in(VrJob *job, const char *git_dir, const char *const *words, GError **error)
+{
+    return vr_git(job, &(VrGit){words, .git_dir = git_dir}, error);
+}
+
+/* What git clone would have left. */
+static bool furnish(VrJob *job, const VrClone *clone, const VrRemote *remote, const Choice *choice,
+                    const char *git_dir, GError **error)
+{
+    const char *head = default_branch(remote);
+    g_autofree char *tracked_head = head ? g_strconcat(TRACKING, head + strlen(HEADS), NULL) : NULL;
+    g_autofree char *hooks = g_build_filename(git_dir, "hooks", NULL);
+    g_autofree char *info = g_build_filename(git_dir, "info", NULL);
+    return vr_directory_make(hooks, error) && vr_directory_make(info, error) &&
+           run_in(job, git_dir, VR_WORDS("remote", "add", "origin", clone->origin), error) &&
+           (!head || run_in(job, git_dir, VR_WORDS("symbolic-ref", "refs/remotes/origin/HEAD", tracked_head),
+                            error)) &&
+           (!choice->extra_ref || run_in(job, git_dir, VR_WORDS("update-ref", "-d", VR_EXTRA_REF), error));
+}
+
+static bool write_files(VrJob *job, const Choice *choice, const char *commit, const char *work_tree,
+                        const char *git_dir, GError **error)
+{
+    g_autofree char *upstream = choice->branch ? g_strconcat(TRACKING, choice->branch, NULL) : NULL;
+    const char *const *words =
+        choice->branch ? VR_WORDS("checkout", "-qf", "-B", choice->branch, "--track", upstream, "--")
+                       : VR_WORDS("checkout", "-qf", "--detach", commit, "--");
+    return vr_git(job, &(VrGit){words, .git_dir = git_dir, .work_tree = work_tree, .growing = job->workspace},
+                  error);
+}
+
+static bool uses_lfs(VrJob *job, const char *work_tree, const char *git_dir)
+{
+    VrGit search = {
+        VR_WORDS("grep", "-q", "--cached", "-E", "^[^#]*filter=lfs", "--", ":(top,glob)**/.gitattributes"),
+        .git_dir = git_dir, .work_tree = work_tree};
+    return vr_git(job, &search, NULL);
+}
+
+json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error)
+{
+    g_autofree char *work_tree = g_build_filename(job->workspace, clone->directory, NULL);
+    g_autofree char *git_dir = g_build_filename(work_tree, ".git", NULL);
+    vr_job_note(job, "Fetching %s%s%s%s", clone->depth > 0 ? "the submodule " : "", clone->origin,
+                *clone->directory ? " into " : "", clone->directory);
+    if (!claim_directory(job, clone->directory, error))
+        return NULL;
+    g_autoptr(VrRemote) remote = vr_remote_open(job, clone->url, error);
+    Choice choice;
+    if (!remote || !choose(remote, clone->ref, &choice, error) ||
+        !vr_mirror_clone(job, remote, choice.extra_ref, work_tree, error))
+        return NULL;
+    g_autofree char *commit = choice.name ? find_by_name(job, &choice, git_dir, error)
+                                          : find_by_id(job, remote, git_dir, clone->ref, error);
+    if (!commit)
+        return NULL;
+
+    /* Counted before anything is written, since a few kilobytes of trees can name a billion files. */
+    g_autoptr(GPtrArray) gitlinks = g_ptr_array_new_with_free_func(g_free);
+    VrGit survey = {VR_WORDS("ls-tree", "-rtlz", "--full-tree", commit), .git_dir = git_dir,
+                    .on_record = survey_entry, .data = &(Survey){job, gitlinks}};
+    if (!vr_git(job, &survey, error) || !furnish(job, clone, remote, &choice, git_dir, error) ||
+        !write_files(job, &choice, commit, work_tree, git_dir, error))
+        return NULL;
+    vr_job_note(job, "Checked out %s%s%s", choice.name ?: "", choice.name ? " at " : "", commit);
+    if (uses_lfs(job, work_tree, git_dir))
+        vr_job_note(job, "%s uses Git LFS, which Varroa does not fetch: those files are pointers",
+                    clone->origin);
+    if (!vr_submodules_clone(job, clone, git_dir, gitlinks, error))
+        return NULL;
+    return json_pack("{ss ss*}", "commit", commit, "branch", choice.branch);
+}

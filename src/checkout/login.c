@@ -1,0 +1,181 @@
+/* Tells git and ssh exactly where to connect, whom to trust, and which login, if any, to offer there. */
+#include <curl/curl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "checkout_private.h"
+#include "varroa/base/address.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/model/ssh_key.h"
+
+#define CA_FILE "ca.pem"
+#define TOKEN_USER "x-access-token" /* GitHub's name; GitLab and Gitea take any */
+#define MAX_BUNDLE_BYTES ((size_t)16 << 20)
+
+static const char *login_field(const VrJob *job, const char *key)
+{
+    return vr_json_str(job->checkout->login, key);
+}
+
+static bool write_scratch(const VrJob *job, const char *name, const char *text, GError **error)
+{
+    g_autofree char *path = g_build_filename(job->scratch, name, NULL);
+    return vr_file_write(path, text, strlen(text), 0600, error);
+}
+
+/* The private CA adds to the public ones, which a submodule elsewhere may need. */
+static bool write_authorities(const VrJob *job, const char *private_ca, GError **error)
+{
+    if (!strstr(private_ca, "-----BEGIN CERTIFICATE-----"))
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "the Secret's caCertificate is not a certificate in PEM form");
+    CURL *easy = curl_easy_init();
+    char *system_file = NULL;
+    curl_easy_getinfo(easy, CURLINFO_CAINFO, &system_file);
+    g_autoptr(GBytes) system = system_file ? vr_file_read(system_file, MAX_BUNDLE_BYTES, NULL) : NULL;
+    curl_easy_cleanup(easy);
+    g_autofree char *bundle =
+        g_strconcat(private_ca, "\n", system ? g_bytes_get_data(system, NULL) : "", NULL);
+    return write_scratch(job, CA_FILE, bundle, error);
+}
+
+bool vr_login_prepare(VrJob *job, GError **error)
+{
+    if (login_field(job, "password")) {
+        char *pair =
+            g_strconcat(login_field(job, "username") ?: TOKEN_USER, ":", login_field(job, "password"), NULL);
+        job->basic_login = g_base64_encode((const guchar *)pair, strlen(pair));
+        vr_secret_free(pair);
+    }
+    const char *private_ca = login_field(job, "caCertificate");
+    return !private_ca || write_authorities(job, private_ca, error);
+}
+
+void vr_login_forget(VrJob *job)
+{
+    g_autofree char *key = g_build_filename(job->scratch, VR_KEY_FILE, NULL);
+    unlink(key);
+    g_clear_pointer(&job->basic_login, vr_secret_free);
+}
+
+/* Opened here, because ssh can only prompt for a passphrase, and cannot say what is wrong with a key. */
+static bool write_key(VrJob *job, GError **error)
+{
+    if (job->key_written)
+        return true;
+    ssh_key key = vr_ssh_key_read(login_field(job, "privateKey"), login_field(job, "passphrase"), error);
+    if (!key)
+        return false;
+    char *pem = NULL;
+    int status = ssh_pki_export_privkey_base64(key, NULL, NULL, NULL, &pem);
+    ssh_key_free(key);
+    if (status != SSH_OK)
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "the Secret's privateKey must be an Ed25519, ECDSA or RSA key");
+    job->key_written = write_scratch(job, VR_KEY_FILE, pem, error);
+    explicit_bzero(pem, strlen(pem));
+    ssh_string_free_char(pem);
+    return job->key_written;
+}
+
+/* Another port may be another party's, and plain HTTP shows a password to all. A key gives nothing away. */
+static bool deserves_login(const VrJob *job, const VrRepositoryUrl *url)
+{
+    const json_t *repositories = job->checkout->repositories;
+    for (size_t i = 0; i < json_array_size(repositories); i++) {
+        g_autoptr(VrRepositoryUrl) named =
+            vr_repository_url_parse(vr_json_text(json_array_get(repositories, i), "url"), NULL);
+        if (!named || !vr_str_equal(named->host, url->host))
+            continue;
+        if (vr_str_equal(url->scheme, "ssh") || (vr_str_equal(url->scheme, "https") && url->port == 443) ||
+            (vr_str_equal(url->scheme, named->scheme) && url->port == named->port))
+            return true;
+    }
+    return false;
+}
+
+static void aim_http(const VrJob *job, VrRemote *remote, const char *addresses)
+{
+    /* The wildcard holds however curl spells the host. */
+    g_autofree char *pin = g_strdup_printf("*:%u:%s", remote->url->port, addresses);
+    vr_git_configure(&remote->environment, "http.curloptResolve", pin);
+    /* This also turns off the dumb protocol's alternates, which are redirects by another name. */
+    vr_git_configure(&remote->environment, "http.followRedirects", "false");
+    /* Otherwise git would try the server account's Kerberos ticket. */
+    vr_git_configure(&remote->environment, "http.emptyAuth", "false");
+    if (login_field(job, "caCertificate")) {
+        g_autofree char *path = g_build_filename(job->scratch, CA_FILE, NULL);
+        vr_git_configure(&remote->environment, "http.sslCAInfo", path);
+    }
+    remote->login_offered = job->basic_login && deserves_login(job, remote->url);
+    if (remote->login_offered) {
+        char *header = g_strconcat("Authorization: Basic ", job->basic_login, NULL);
+        vr_git_configure(&remote->environment, "http.extraHeader", header);
+        vr_secret_free(header);
+    }
+    remote->git_url = g_strdup(remote->shown);
+}
+
+static bool aim_ssh(VrJob *job, VrRemote *remote, const char *address, GError **error)
+{
+    const VrRepositoryUrl *url = remote->url;
+    bool pinned;
+    remote->login_offered = login_field(job, "privateKey") && deserves_login(job, url);
+    if ((remote->login_offered && !write_key(job, error)) || !vr_host_keys_prepare(job, url, &pinned, error))
+        return false;
+
+    g_autofree char *alias = vr_host_keys_alias(url);
+    g_autofree char *port = g_strdup_printf("%u", url->port);
+    const char *const options[][2] = {
+        {"HostName", address},
+        {"Port", port},
+        {"HostKeyAlias", alias},
+        {"UserKnownHostsFile", VR_KNOWN_HOSTS_FILE},
+        {"GlobalKnownHostsFile", "/dev/null"},
+        {"StrictHostKeyChecking", pinned ? "yes" : "accept-new"},
+        {"CheckHostIP", "no"},
+        {"UpdateHostKeys", "no"},
+        {"IdentityFile", remote->login_offered ? VR_KEY_FILE : "none"},
+        {"IdentitiesOnly", "yes"},
+        {"IdentityAgent", "none"},
+        {"PreferredAuthentications", "publickey"},
+        {"BatchMode", "yes"},
+        {"ConnectTimeout", "20"},
+        {"ServerAliveInterval", "30"},
+        {"LogLevel", "ERROR"},
+    };
+    g_autoptr(GString) command = g_string_new("ssh -F /dev/null -l ");
+    g_autofree char *url_user =
+        url->user && !url->scp_form ? g_uri_unescape_string(url->user, NULL) : g_strdup(url->user);
+    vr_shell_append(command, url_user ?: login_field(job, "username") ?: "git");
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+        g_string_append_printf(command, " -o %s=", options[i][0]);
+        vr_shell_append(command, options[i][1]);
+    }
+    remote->environment = g_environ_setenv(remote->environment, "GIT_SSH_COMMAND", command->str, TRUE);
+    vr_git_configure(&remote->environment, "ssh.variant", "ssh");
+    remote->git_url = g_strconcat(url->scp_form ? "remote:" : "ssh://remote", url->path, NULL);
+    return true;
+}
+
+static void aim_daemon(VrRemote *remote, const char *address)
+{
+    g_autofree char *named = vr_host_port_format(remote->url->host, remote->url->port);
+    g_autofree char *reached = vr_host_port_format(address, remote->url->port);
+    remote->environment = g_environ_setenv(remote->environment, "GIT_OVERRIDE_VIRTUAL_HOST", named, TRUE);
+    remote->git_url = g_strconcat("git://", reached, remote->url->path, NULL);
+}
+
+bool vr_login_aim(VrJob *job, VrRemote *remote, const char *address, GError **error)
+{
+    g_clear_pointer(&remote->environment, g_strfreev);
+    g_clear_pointer(&remote->git_url, g_free);
+    if (vr_str_equal(remote->url->scheme, "ssh"))
+        return aim_ssh(job, remote, address, error);
+    if (vr_str_equal(remote->url->scheme, "git"))
+        aim_daemon(remote, address);
+    else
+        aim_http(job, remote, address);
+    return true;
+}

@@ -1,0 +1,164 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "checkout_private.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+
+#define MAX_REDIRECTS 5
+#define MAX_LISTING_BYTES ((size_t)128 << 20)
+#define MAX_TRACE_BYTES ((size_t)1 << 20)
+#define DISCOVERY "/info/refs"
+
+void vr_remote_free(VrRemote *remote)
+{
+    vr_repository_url_free(remote->url);
+    g_free(remote->shown);
+    g_free(remote->git_url);
+    g_strfreev(remote->environment);
+    g_hash_table_unref(remote->refs);
+    g_free(remote->head);
+    g_free(remote);
+}
+
+/* "ID\tNAME", or "ref: TARGET\tNAME". */
+static bool take_ref(void *data, const char *record, GError **error)
+{
+    VrRemote *remote = data;
+    const char *tab = strchr(record, '\t');
+    remote->listed_bytes += strlen(record);
+    if (remote->listed_bytes > MAX_LISTING_BYTES)
+        return vr_fail(error, VR_ERROR_TOO_LARGE, "the list of refs is longer than the limit of %zu MiB",
+                       MAX_LISTING_BYTES >> 20);
+    if (!tab || !(vr_str_equal(tab + 1, "HEAD") || g_str_has_prefix(tab + 1, "refs/")))
+        return true;
+    g_autofree char *value = g_strndup(record, (size_t)(tab - record));
+    if (!g_str_has_prefix(value, "ref: ")) {
+        remote->id_length = strlen(value);
+        g_hash_table_insert(remote->refs, g_strdup(tab + 1), g_steal_pointer(&value));
+    } else if (vr_str_equal(tab + 1, "HEAD")) {
+        vr_str_set(&remote->head, value + strlen("ref: "));
+    }
+    return true;
+}
+
+static bool list_at(VrJob *job, VrRemote *remote, const char *address, GError **error)
+{
+    if (!vr_login_aim(job, remote, address, error))
+        return false;
+    g_hash_table_remove_all(remote->refs);
+    g_autoptr(GError) failure = NULL;
+    bool listed = vr_git(job,
+                         &(VrGit){VR_WORDS("ls-remote", "--symref", remote->git_url), .remote = remote,
+                                  .lines = true, .on_record = take_ref, .data = remote},
+                         &failure);
+    /* A refused login has still shown the host's key. */
+    if (vr_str_equal(remote->url->scheme, "ssh") && !vr_host_keys_pin(job, remote->url, error))
+        return false;
+    if (!listed)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return listed;
+}
+
+static bool is_http(const VrRepositoryUrl *url)
+{
+    return g_str_has_prefix(url->scheme, "http");
+}
+
+static bool list_refs(VrJob *job, VrRemote *remote, GError **error)
+{
+    g_string_truncate(job->complaints, 0);
+    g_auto(GStrv) addresses = vr_lookup(job, remote->url->host, error);
+    if (!addresses)
+        return false;
+    if (is_http(remote->url)) {
+        /* curl tries them all by itself. */
+        g_autofree char *all = g_strjoinv(",", addresses);
+        return list_at(job, remote, all, error);
+    }
+    for (char **address = addresses;; address++) {
+        g_autoptr(GError) failure = NULL;
+        if (list_at(job, remote, *address, &failure))
+            return true;
+        if (failure->code != VR_ERROR_UNAVAILABLE || !address[1]) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return false;
+        }
+    }
+}
+
+/* Git tells where a redirect leads only in its trace. Asking git again, rather than the server directly,
+ * keeps to one set of rules for addresses, trust and logins. */
+static char *read_location(VrJob *job, VrRemote *remote)
+{
+    g_autofree char *path = g_build_filename(job->scratch, "trace", NULL);
+    remote->environment = g_environ_setenv(remote->environment, "GIT_TRACE_CURL", path, TRUE);
+    remote->environment = g_environ_setenv(remote->environment, "GIT_TRACE_CURL_NO_DATA", "1", TRUE);
+    vr_git(job, &(VrGit){VR_WORDS("ls-remote", remote->git_url), .remote = remote, .growing = path}, NULL);
+    g_autoptr(GBytes) trace = vr_file_read(path, MAX_TRACE_BYTES, NULL);
+    unlink(path);
+
+    static const char header[] = "<= Recv header: Location:";
+    const char *found = trace ? strcasestr(g_bytes_get_data(trace, NULL) ?: "", header) : NULL;
+    const char *value = found ? found + strlen(header) : NULL;
+    return value ? g_strstrip(g_strndup(value, strcspn(value, "?\n"))) : NULL;
+}
+
+static VrRepositoryUrl *follow_redirect(VrJob *job, VrRemote *remote, GError **error)
+{
+    g_autofree char *location = read_location(job, remote);
+    if (!vr_job_check(job, error))
+        return NULL;
+    g_autofree char *asked = g_build_path("/", remote->shown, DISCOVERY, NULL);
+    g_autofree char *target =
+        location ? g_uri_resolve_relative(asked, location, G_URI_FLAGS_ENCODED, NULL) : NULL;
+    if (!target || !g_str_has_suffix(target, DISCOVERY)) {
+        vr_fail(error, VR_ERROR_INVALID,
+                "the server redirects to something that is not a repository, such as a login page; check the "
+                "URL and the --repo-credential");
+        return NULL;
+    }
+    g_autofree char *base = g_strndup(target, strlen(target) - strlen(DISCOVERY));
+    g_autoptr(VrRepositoryUrl) url = vr_repository_url_parse(base, error);
+    if (!url)
+        g_prefix_error(error, "the server redirects elsewhere, but ");
+    else if (!vr_str_equal(url->scheme, "https") && !vr_str_equal(url->scheme, remote->url->scheme))
+        vr_fail(error, VR_ERROR_FORBIDDEN,
+                "the server redirects from %s:// to %s://, which Varroa does not follow", remote->url->scheme,
+                url->scheme);
+    else
+        return g_steal_pointer(&url);
+    return NULL;
+}
+
+static VrRemote *open_after(VrJob *job, const VrRepositoryUrl *url, unsigned redirects, GError **error)
+{
+    g_autoptr(VrRemote) remote = g_new0(VrRemote, 1);
+    remote->shown = vr_repository_url_format(url);
+    remote->refs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    remote->url = vr_repository_url_parse(remote->shown, error);
+    if (!remote->url)
+        return NULL;
+    if (redirects > 0)
+        vr_job_note(job, "Redirected to %s", remote->shown);
+
+    g_autoptr(GError) failure = NULL;
+    if (list_refs(job, remote, &failure))
+        return g_steal_pointer(&remote);
+    if (!is_http(url) || !strstr(job->complaints->str, "returned error: 30")) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return NULL;
+    }
+    if (redirects == MAX_REDIRECTS) {
+        vr_fail(error, VR_ERROR_INVALID, "the server redirects more than %d times; check the URL",
+                MAX_REDIRECTS);
+        return NULL;
+    }
+    g_autoptr(VrRepositoryUrl) next = follow_redirect(job, remote, error);
+    return next ? open_after(job, next, redirects + 1, error) : NULL;
+}
+
+VrRemote *vr_remote_open(VrJob *job, const VrRepositoryUrl *url, GError **error)
+{
+    return open_after(job, url, 0, error);
+}

@@ -1,0 +1,39 @@
+/* tree_writer.h: the one place that writes trees and uploads, and so keeps the promises of tree.h. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "varroa/checkout/tree.h"
+
+typedef struct VrTreeWriter VrTreeWriter;
+
+/* What a tree holds so far. */
+typedef struct {
+    int64_t entries, bytes;
+} VrTreeSize;
+
+/* Counts one more entry, and checks the limits. */
+bool vr_tree_size_add(VrTreeSize *size, int64_t bytes, GError **error);
+/* @cancelled may be NULL. */
+bool vr_check_not_cancelled(const atomic_bool *cancelled, GError **error);
+
+typedef struct {
+    const char *path;
+    mode_t mode; /* the type, and the owner's execute bit */
+    int64_t size, mtime;
+    const char *target; /* a link's */
+    /* A file's content: as read(), but with an error. */
+    ssize_t (*read)(void *source, void *buffer, size_t length, GError **error);
+    void *source;
+} VrTreeEntry;
+
+VrTreeWriter *vr_tree_writer_new(int fd, bool as_upload, const atomic_bool *cancelled);
+void vr_tree_writer_free(VrTreeWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrTreeWriter, vr_tree_writer_free)
+
+/* Adds missing parents too. */
+bool vr_tree_writer_add(VrTreeWriter *writer, const VrTreeEntry *entry, GError **error);
+/* Adds the local @file, of which @status is the lstat(), as @path. */
+bool vr_tree_writer_add_file(VrTreeWriter *writer, const char *path, const char *file,
+                             const struct stat *status, GError **error);
+bool vr_tree_writer_finish(VrTreeWriter *writer, GError **error);
