@@ -18,8 +18,6 @@ static const struct {
 } causes[] = {
     {"^(?!remote: ).*(No space left on device|Disk quota exceeded|Read-only file system)", VR_ERROR_FAILED,
      "the cell cannot write to its data directory"},
-    {"ssh: not found|ssh: command not found", VR_ERROR_FAILED,
-     "ssh is not installed where the cell runs; an admin must install the OpenSSH client"},
     {"HOST IDENTIFICATION HAS CHANGED|Host key for .* has changed", VR_ERROR_FORBIDDEN,
      "the host's key is not the pinned one; if it changed on purpose, put the new one, from ssh-keyscan, "
      "under knownHosts in the --repo-credential"},

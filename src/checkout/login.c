@@ -1,16 +1,19 @@
 /* Tells git and ssh exactly where to connect, whom to trust, and which login, if any, to offer there. */
 #include <curl/curl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "checkout_private.h"
 #include "varroa/base/address.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/ssh_key.h"
 
 #define CA_FILE "ca.pem"
 #define TOKEN_USER "x-access-token" /* GitHub's name; GitLab and Gitea take any */
+#define KEY_OPENING_MS (20 * VR_SECOND)
 #define MAX_BUNDLE_BYTES ((size_t)16 << 20)
 
 static const char *login_field(const VrJob *job, const char *key)
@@ -59,24 +62,51 @@ void vr_login_forget(VrJob *job)
     g_clear_pointer(&job->basic_login, vr_secret_free);
 }
 
-/* Opened here, because ssh can only prompt for a passphrase, and cannot say what is wrong with a key. */
+static bool wait_for_key(void *data, int64_t silent_ms, GError **error)
+{
+    return vr_job_check(data, error) &&
+           (silent_ms < KEY_OPENING_MS || vr_fail(error, VR_ERROR_INVALID,
+                                                  "the Secret's privateKey takes too long to open; lower its "
+                                                  "rounds of key derivation with ssh-keygen -p -a 100"));
+}
+
+/* ssh can only prompt for a passphrase, and libssh cannot write back every key that it reads. */
+static int remove_passphrase(VrJob *job, GError **error)
+{
+    g_autofree char *path = g_build_filename(job->scratch, VR_KEY_FILE, NULL);
+    const char *passphrase = login_field(job, "passphrase") ?: "";
+    g_auto(VrFd) input = memfd_create("passphrase", MFD_CLOEXEC);
+    if (input < 0 || pwrite(input, passphrase, strlen(passphrase), 0) < 0) {
+        vr_fail_errno(error, "cannot pass the passphrase on");
+        return -1;
+    }
+    g_autoptr(GString) complaints = g_string_new(NULL);
+    return vr_process_run(&(VrProcess){.argv = VR_WORDS("ssh-keygen", "-p", "-N", "", "-f", path),
+                                       .environment = VR_WORDS("LC_ALL=C"),
+                                       .input = input,
+                                       .on_tick = wait_for_key,
+                                       .tick_data = job,
+                                       .complaints = complaints},
+                          error);
+}
+
 static bool write_key(VrJob *job, GError **error)
 {
     if (job->key_written)
         return true;
+    char *pem = vr_ssh_key_tidy(login_field(job, "privateKey"));
+    int code = write_scratch(job, VR_KEY_FILE, pem, error) ? remove_passphrase(job, error) : -1;
+    vr_secret_free(pem);
+    job->key_written = code == 0;
+    if (code <= 0)
+        return job->key_written;
+    /* Our own reader can say what is wrong. */
     ssh_key key = vr_ssh_key_read(login_field(job, "privateKey"), login_field(job, "passphrase"), error);
-    if (!key)
-        return false;
-    char *pem = NULL;
-    int status = ssh_pki_export_privkey_base64(key, NULL, NULL, NULL, &pem);
+    if (key)
+        vr_fail(error, VR_ERROR_INVALID,
+                "OpenSSH cannot use the Secret's privateKey; make one with ssh-keygen");
     ssh_key_free(key);
-    if (status != SSH_OK)
-        return vr_fail(error, VR_ERROR_INVALID,
-                       "the Secret's privateKey must be an Ed25519, ECDSA or RSA key");
-    job->key_written = write_scratch(job, VR_KEY_FILE, pem, error);
-    explicit_bzero(pem, strlen(pem));
-    ssh_string_free_char(pem);
-    return job->key_written;
+    return false;
 }
 
 /* Another port may be another party's, and plain HTTP shows a password to all. A key gives nothing away. */
@@ -120,6 +150,10 @@ static void aim_http(const VrJob *job, VrRemote *remote, const char *addresses)
 static bool aim_ssh(VrJob *job, VrRemote *remote, const char *address, GError **error)
 {
     const VrRepositoryUrl *url = remote->url;
+    g_autofree char *program = g_find_program_in_path("ssh");
+    if (!program)
+        return vr_fail(error, VR_ERROR_FAILED,
+                       "ssh is not installed where the cell runs; an admin must install the OpenSSH client");
     bool pinned;
     remote->login_offered = login_field(job, "privateKey") && deserves_login(job, url);
     if ((remote->login_offered && !write_key(job, error)) || !vr_host_keys_prepare(job, url, &pinned, error))

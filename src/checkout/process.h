@@ -1,4 +1,4 @@
-/* process.h: runs git to its end in a process group of its own, which does not outlive the call. */
+/* process.h: runs a program to its end in a process group of its own, which does not outlive the call. */
 #pragma once
 
 #include "varroa/base/error.h"

@@ -105,8 +105,7 @@ VrRepositoryUrl *vr_repository_url_parse(const char *text, GError **error)
         vr_fail(error, VR_ERROR_INVALID, "a repository URL is UTF-8 text of at most %d bytes", MAX_URL_BYTES);
     else if (!authority)
         vr_fail(error, VR_ERROR_INVALID,
-                "a repository URL starts with https://, http://, ssh:// or git://, or is user@host:path; to "
-                "send a local directory, use --dir");
+                "a repository URL starts with https://, http://, ssh:// or git://, or is user@host:path");
     else if (parse_authority(url, authority, error) && check_path(url, error))
         return g_steal_pointer(&url);
     return NULL;
@@ -164,6 +163,9 @@ VrRepositoryUrl *vr_repository_url_resolve(const VrRepositoryUrl *parent, const 
 
 bool vr_check_repository_url(const char *text, GError **error)
 {
+    if (*text == '/' || *text == '.' || g_str_has_prefix(text, "file:"))
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "a repository URL cannot be a path; to send a local directory, use --dir");
     g_autoptr(VrRepositoryUrl) url = vr_repository_url_parse(text, error);
     if (url && url->user && !vr_str_equal(url->scheme, "ssh"))
         return vr_fail(error, VR_ERROR_INVALID,

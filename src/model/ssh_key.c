@@ -48,8 +48,7 @@ static uint32_t derivation_rounds(const char *pem)
     return take_number(&options);
 }
 
-/* From the private key's own block on, without the indentation and line ends that editors add. */
-static char *tidy_pem(const char *text)
+char *vr_ssh_key_tidy(const char *text)
 {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     GString *pem = g_string_new(NULL);
@@ -72,7 +71,7 @@ static const char *unreadable_hint(const char *text)
 
 ssh_key vr_ssh_key_read(const char *text, const char *passphrase, GError **error)
 {
-    char *pem = tidy_pem(text);
+    char *pem = vr_ssh_key_tidy(text);
     uint32_t rounds = derivation_rounds(pem);
     bool encrypted = rounds > 0 || strstr(pem, ",ENCRYPTED") || strstr(pem, " ENCRYPTED PRIVATE");
     ssh_key key = NULL;

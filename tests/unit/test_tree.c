@@ -1,10 +1,13 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "support.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/file.h"
+#include "varroa/checkout/checkout.h"
 #include "varroa/checkout/tree.h"
 
 static char *scratch;
@@ -203,4 +206,14 @@ Test(tree, a_full_disk_is_this_machines_fault)
 {
     shell("head -c 300000 /dev/zero > a; tar czf upload a; ln -s /dev/full tree");
     expect_refusal(VR_ERROR_FAILED, "No space left");
+}
+
+Test(tree, only_mirrors_that_are_idle_and_free_are_pruned)
+{
+    shell("for m in idle held recent; do mkdir -p mirrors/$m/objects; touch mirrors/$m.lock; done\n"
+          "touch -d '2 days ago' mirrors/idle.lock mirrors/held.lock");
+    g_auto(VrFd) held = open("mirrors/held.lock", O_RDONLY);
+    cr_assert_eq(flock(held, LOCK_EX), 0);
+    vr_checkout_prune(".", VR_DAY);
+    expect_output("LC_ALL=C ls mirrors", "held\nheld.lock\nrecent\nrecent.lock\n");
 }
