@@ -138,7 +138,8 @@ Test(tree, another_programs_tar_is_taken)
     shell("mkdir -p w/d; echo x > w/d/día; tar --format=pax -czf upload -C w .");
     cr_assert(convert(NULL, NULL));
     shell("mkdir out; tar xf tree -C out; diff -r w out");
-    cr_assert_not(convert(&(atomic_bool){true}, NULL));
+    atomic_bool cancelled = true;
+    cr_assert_not(convert(&cancelled, NULL));
 }
 
 typedef struct {
