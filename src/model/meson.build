@@ -13,10 +13,12 @@ sources += files(
   'mask.c',
   'names.c',
   'quantity.c',
+  'repository.c',
   'run.c',
   'runner.c',
   'schema.c',
   'secret.c',
   'selector.c',
+  'ssh_key.c',
   'team.c',
 )
