@@ -215,6 +215,18 @@ def test_https_with_a_private_ca_and_a_login(lab, builds):
     assert "**** is" in reason and "blocked" in reason and "\x1b" not in reason
 
 
+def test_a_builds_secret_will_do_but_not_a_runners_login(lab, builds, sshd):
+    app = GitServer(lab, logins=["x-access-token:the-token"]).add("app", FILES)
+    builds.server.ctl(
+        "secret", "set", "api", "--tenant", "payments", "--for", "build", "--from-literal", "secret=the-token"
+    )
+    assert builds.output(app.url, flags=("--repo-credential", "api")) == ["one"]
+    builds.server.set_login(sshd)
+    request = {"tenant": "payments", "command": ["true"], "repositories": [{"url": app.url}], "repoCredential": "login"}
+    reply = builds.server.http("POST", "/api/v1/runs", request, builds.server.admin_token)
+    assert 400 <= reply.status < 500 and "login" in reply.json["message"]
+
+
 def test_a_login_goes_only_to_servers_that_the_run_names(lab, builds):
     home, other = GitServer(lab, logins=["ann:hunter2"]), GitServer(lab, address="127.0.0.2")
     login = builds.login(username="ann", password="hunter2")
