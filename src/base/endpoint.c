@@ -87,20 +87,6 @@ VrEndpoint *vr_endpoint_new_docker(const char *host, const VrTrust *trust, GErro
     return g_steal_pointer(&endpoint);
 }
 
-VrEndpoint *vr_endpoint_new_dialled(const char *name, int (*dial)(void *data), void *data)
-{
-    /* libcurl wants an address that needs no DNS, and keeps a connection for the URL that made it. */
-    guint hash = g_str_hash(name);
-    g_autofree char *url =
-        g_strdup_printf("http://127.%u.%u.%u", hash >> 16 & 255, hash >> 8 & 255, hash & 255);
-    VrEndpoint *endpoint = vr_endpoint_new(url, NULL, NULL);
-    vr_str_set(&endpoint->origin, name);
-    endpoint->dial = dial;
-    endpoint->dial_data = data;
-    endpoint->is_foreign = true;
-    return endpoint;
-}
-
 VrEndpoint *vr_endpoint_ref(VrEndpoint *endpoint)
 {
     return g_atomic_rc_box_acquire(endpoint);

@@ -68,22 +68,6 @@ static void add_header(VrFetch *fetch, const char *name, const char *value)
     vr_secret_free(line);
 }
 
-static curl_socket_t on_open_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address)
-{
-    const VrEndpoint *endpoint = data;
-    return endpoint->dial(endpoint->dial_data);
-}
-
-static int on_socket_opened(void *data, curl_socket_t fd, curlsocktype purpose)
-{
-    return CURL_SOCKOPT_ALREADY_CONNECTED;
-}
-
-static bool is_direct(const VrEndpoint *endpoint)
-{
-    return endpoint->abstract_socket || endpoint->unix_socket || endpoint->dial;
-}
-
 static VrFetch *fetch_new(VrHttpClient *client, const VrFetchSpec *spec, CURL *easy, const char *url)
 {
     VrFetch *fetch = g_new(VrFetch, 1);
@@ -106,11 +90,6 @@ static VrFetch *fetch_new(VrHttpClient *client, const VrFetchSpec *spec, CURL *e
         curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, spec->endpoint->unix_socket);
     else
         curl_easy_setopt(easy, CURLOPT_ABSTRACT_UNIX_SOCKET, spec->endpoint->abstract_socket);
-    if (spec->endpoint->dial) {
-        curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_open_socket);
-        curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, spec->endpoint);
-        curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket_opened);
-    }
     return fetch;
 }
 
@@ -334,7 +313,7 @@ static const char *proxy_for(const VrEndpoint *endpoint)
 {
     const char *names[] = {endpoint->secure ? "https_proxy" : "http_proxy",
                            endpoint->secure ? "HTTPS_PROXY" : "HTTP_PROXY", "all_proxy", "ALL_PROXY"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names) && !is_direct(endpoint); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(names) && !endpoint->abstract_socket; i++) {
         const char *value = g_getenv(names[i]);
         if (value && *value)
             return value;

@@ -68,8 +68,10 @@ typedef struct {
     json_t *entry; /* from the feed */
     bool retiring;
     VrEngine *engine;
-    json_t *about; /* NULL unless it is online */
-    char *message; /* why it is offline */
+    json_t *about;       /* NULL unless it is online */
+    char *message;       /* why it is offline */
+    int tunnel_listener; /* for a runner's engine */
+    VrWatch *tunnel_watch;
     char *tunnel_fault;
     unsigned failures;
     VrTimer *check, *sweep, *sweep_images;

@@ -1,5 +1,9 @@
+#include <unistd.h>
+
 #include "cell_private.h"
+#include "varroa/base/address.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/file.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
 
@@ -99,15 +103,42 @@ static void on_tunnel_failed(void *data, const char *cause)
     }
 }
 
-static int dial_runner(void *data)
+/* Any local process can find an abstract socket, so only this one's own connections are served. */
+static void on_tunnel_wanted(void *data, uint32_t events)
 {
     VrCellCloud *cloud = data;
     const VrCellNode *runner = runner_of(cloud);
-    if (runner && runner->machine && runner->online)
-        return vr_machine_dial_engine(runner->machine, on_tunnel_failed, (void *)runner);
+    struct ucred peer;
+    g_auto(VrFd) socket = accept4(cloud->tunnel_listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (socket < 0 || getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
+        peer.pid != getpid())
+        return;
+    if (runner && runner->machine && runner->online) {
+        vr_machine_dial_engine(runner->machine, g_steal_fd(&socket), on_tunnel_failed, (void *)runner);
+        return;
+    }
     g_free(cloud->tunnel_fault);
     cloud->tunnel_fault = g_strdup_printf("its runner %s is offline", vr_json_text(cloud->entry, "node"));
-    return -1;
+}
+
+static void close_tunnel_listener(VrCellCloud *cloud)
+{
+    g_clear_pointer(&cloud->tunnel_watch, vr_watch_free);
+    vr_fd_close(g_steal_fd(&cloud->tunnel_listener));
+}
+
+/* libcurl wants a socket to connect to, so the cell is the listener at its other end. */
+static VrEndpoint *open_tunnel_listener(VrCellCloud *cloud)
+{
+    g_autofree char *random = vr_random_hex(16), *name = g_strconcat("varroa-", random, NULL);
+    VrEndpoint *endpoint = vr_endpoint_new_local(name);
+    endpoint->is_foreign = true;
+    vr_str_set(&endpoint->origin, vr_json_text(cloud->entry, "node"));
+    cloud->tunnel_listener = vr_listen_abstract(name, NULL);
+    if (cloud->tunnel_listener >= 0)
+        cloud->tunnel_watch =
+            vr_watch_new(cloud->cell->loop, cloud->tunnel_listener, EPOLLIN, on_tunnel_wanted, cloud);
+    return endpoint;
 }
 
 void vr_cell_clouds_follow(const VrCellNode *node)
@@ -125,10 +156,11 @@ static void aim(VrCellCloud *cloud)
     const VrTrust trust = {.ca_pem = vr_json_str(tls, "ca"),
                            .certificate_pem = vr_json_str(tls, "certificate"),
                            .key_pem = vr_json_str(tls, "key")};
-    const char *runner = vr_json_str(cloud->entry, "node");
+    close_tunnel_listener(cloud);
     g_autoptr(VrEndpoint) endpoint =
-        runner ? vr_endpoint_new_dialled(runner, dial_runner, cloud)
-               : vr_endpoint_new_docker(vr_json_text(cloud->entry, "docker.host"), tls ? &trust : NULL, NULL);
+        vr_json_at(cloud->entry, "node")
+            ? open_tunnel_listener(cloud)
+            : vr_endpoint_new_docker(vr_json_text(cloud->entry, "docker.host"), tls ? &trust : NULL, NULL);
     if (!endpoint)
         g_error("a cloud's address was not checked");
     vr_engine_aim(cloud->engine, endpoint);
@@ -147,6 +179,7 @@ static VrCellCloud *cloud_new(VrCell *cell, const char *uid)
     VrCellCloud *cloud = g_new(VrCellCloud, 1);
     *cloud = (VrCellCloud){.cell = cell,
                            .uid = g_strdup(uid),
+                           .tunnel_listener = -1,
                            .engine = vr_engine_new(cell->loop, owner, record),
                            .check = vr_timer_new(cell->loop, on_check_due, cloud),
                            .sweep = vr_timer_new(cell->loop, sweep, cloud),
@@ -180,6 +213,7 @@ void vr_cell_cloud_free(void *data)
     VrCellCloud *cloud = data;
     vr_executions_leave_cloud(cloud);
     vr_engine_free(cloud->engine);
+    close_tunnel_listener(cloud);
     vr_timer_free(cloud->check);
     vr_timer_free(cloud->sweep);
     vr_timer_free(cloud->sweep_images);

@@ -121,8 +121,9 @@ static void fail_to_start(VrContainer *container, const VrEngineReply *reply)
                        mentions_any(said, (const char *[]){"unable to find user", "unable to find group",
                                                            "passwd file", "group file", "OCI runtime", "OOM",
                                                            "not a directory", "network not found", NULL}));
-    vr_container_fail(container, !blames_run, "cannot start a container from %s: %s%s",
-                      container->image.reference, said, lacks_shell ? "; a build's image needs sh" : "");
+    vr_container_fail(container, !blames_run, "cannot start a container from %s: %s",
+                      container->image.reference,
+                      lacks_shell ? "the image has no sh, which every build needs" : said);
 }
 
 static void on_started(void *data, const VrEngineReply *reply)

@@ -1,6 +1,4 @@
 /* A socket whose other end is a machine's own container engine, carried by a shell there. */
-#include <sys/socket.h>
-
 #include "shell.h"
 #include "varroa/base/stream.h"
 #include "varroa/base/text.h"
@@ -77,21 +75,18 @@ static void on_mark(void *data, const char *word, const char *rest)
         on_ended(tunnel, rest);
 }
 
-int vr_machine_dial_engine(VrMachine *machine, void (*failed)(void *data, const char *cause), void *data)
+void vr_machine_dial_engine(VrMachine *machine, int socket, void (*failed)(void *data, const char *cause),
+                            void *data)
 {
     static const VrShellHandlers handlers = {on_output, on_mark, on_ended, pump};
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
-        return -1;
     Tunnel *tunnel = g_new(Tunnel, 1);
     *tunnel = (Tunnel){.machine = machine,
                        .shell = vr_shell_take(machine, false),
-                       .stream = vr_stream_new(ends[0], NULL),
-                       .watch = vr_watch_new(machine->loop, ends[0], VR_WATCH_EDGES, on_socket, tunnel),
+                       .stream = vr_stream_new(socket, NULL),
+                       .watch = vr_watch_new(machine->loop, socket, VR_WATCH_EDGES, on_socket, tunnel),
                        .failed = failed,
                        .data = data};
     g_hash_table_add(machine->tunnels, tunnel);
     vr_shell_listen(tunnel->shell, &handlers, tunnel);
     vr_shell_run(tunnel->shell, ".", "_vr_dial");
-    return ends[1];
 }

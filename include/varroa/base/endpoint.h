@@ -12,10 +12,8 @@ typedef struct {
     unsigned port;
     bool secure;
     const char *prefix; /* the path part of url */
-    /* If one of these three is set, connections go there instead of to host and port. */
+    /* If one of these is set, connections go there instead of to host and port. */
     char *abstract_socket, *unix_socket;
-    int (*dial)(void *data); /* returns a connected, non-blocking socket, or -1 */
-    void *dial_data;
     bool is_foreign; /* not one of Varroa's servers, so errors give no advice about those */
     VrTrust trust;
     SSL_CTX *tls; /* private: see vr_endpoint_tls() */
@@ -29,8 +27,6 @@ VrEndpoint *vr_endpoint_new_trusting(const char *url, const char *ca_file, const
 VrEndpoint *vr_endpoint_new_local(const char *abstract_socket);
 /* From "unix:///PATH" or "tcp://HOST:PORT", which uses TLS if there is a @trust. */
 VrEndpoint *vr_endpoint_new_docker(const char *host, const VrTrust *trust, GError **error);
-/* For one thread only. @name stands for the peer in errors. */
-VrEndpoint *vr_endpoint_new_dialled(const char *name, int (*dial)(void *data), void *data);
 VrEndpoint *vr_endpoint_ref(VrEndpoint *endpoint);
 void vr_endpoint_unref(VrEndpoint *endpoint); /* accepts NULL */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrEndpoint, vr_endpoint_unref)

@@ -62,9 +62,10 @@ void vr_chore_disown(VrChore *chore);
 /* Hangs up on it instead. Accepts NULL. */
 void vr_chore_cancel(VrChore *chore);
 
-/* A non-blocking socket to the machine's own Docker or Podman, or -1. If there is none, the socket closes
- * after @failed has said why. */
-int vr_machine_dial_engine(VrMachine *machine, void (*failed)(void *data, const char *cause), void *data);
+/* Takes the non-blocking @socket, and joins it to the machine's own Docker or Podman. If there is none, the
+ * socket closes after @failed has said why. */
+void vr_machine_dial_engine(VrMachine *machine, int socket, void (*failed)(void *data, const char *cause),
+                            void *data);
 
 typedef struct VrStep VrStep;
 
