@@ -3,6 +3,7 @@
 #include "cell_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "varroa/node/agent_jar.h"
 
 #define PROBE_WAIT_MS (20 * VR_SECOND)
 #define SECRET_SUFFIX "/jenkins-agent.jnlp"
@@ -65,6 +66,18 @@ static void serve_agent(const VrCell *cell, VrRequest *request)
         vr_admit_agent(node, request);
 }
 
+static void serve_jar(VrRequest *request)
+{
+    GBytes *jar = vr_agent_jar();
+    if (jar)
+        vr_request_reply(request, 200, "application/java-archive", jar);
+    else
+        vr_cell_refuse(
+            request, 404,
+            "this server was built without agent.jar; build it with a JDK and -Dagent_jar=enabled, "
+            "or run \"varroa agent\" with the same flags");
+}
+
 static char *version_of(const VrCell *cell)
 {
     return g_strdup_printf("%s-%" G_GUINT64_FORMAT, cell->instance, cell->version);
@@ -118,9 +131,10 @@ void vr_cell_handle(void *data, VrRequest *request)
         vr_cell_refuse(request, 503, "the cell is starting");
     else if (vr_str_equal(path, "/wsagents/"))
         serve_agent(cell, request);
+    else if (vr_str_equal(path, VR_AGENT_JAR_PATH))
+        serve_jar(request);
     else if (!g_str_has_prefix(path, "/computer/"))
-        vr_cell_refuse(request, 404,
-                       "an embedded cell serves no agent.jar; run \"varroa agent\" with the same flags");
+        vr_cell_refuse(request, 404, "Not found");
     else if (vr_str_equal(path, "/computer/api/json") && comes_from(cell, request, "probe"))
         serve_probe(cell, request);
     else if (g_str_has_suffix(path, SECRET_SUFFIX) && comes_from(cell, request, "door"))
