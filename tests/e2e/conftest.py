@@ -7,7 +7,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.lab import Lab  # noqa: E402
 from harness.peers import Cable, Sshd  # noqa: E402
-from harness.server import Gate, Server  # noqa: E402
+from harness.server import JAR_AGENT, VARROA_AGENT, Gate, Server  # noqa: E402
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -53,7 +53,13 @@ def gate(lab):
     return Gate(lab)
 
 
-@pytest.fixture(params=["ssh", "inbound"])
+@pytest.fixture(params=[VARROA_AGENT, JAR_AGENT], ids=["native", "jar"])
+def program(request):
+    """The first words of each agent's command in turn."""
+    return request.param
+
+
+@pytest.fixture(params=["ssh", "inbound", "jar"])
 def attach(request, lab):
     """Gives a server the runner "box" of team payments, on each transport in turn, through a cable."""
 
@@ -66,7 +72,8 @@ def attach(request, lab):
             server.add_ssh_runner("box", host, *flags, port=cable.port, root=root)
         else:
             cable = Cable(lab, server.port)
-            server.add_inbound_runner("box", *flags, url=cable.url, root=root)
+            agent = JAR_AGENT if request.param == "jar" else VARROA_AGENT
+            server.add_inbound_runner("box", *flags, url=cable.url, root=root, program=agent)
         return SimpleNamespace(root=root, cable=cable)
 
     return add

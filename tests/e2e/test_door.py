@@ -4,9 +4,9 @@ import signal
 import socket
 from pathlib import Path
 
-from harness.lab import VARROA, wait_for
+from harness.lab import wait_for
 from harness.peers import Cable, start_forward_proxy, start_nginx
-from harness.server import Reply, runner_manifest
+from harness.server import JAR_AGENT, Reply, runner_manifest
 
 UPGRADE = {
     "Connection": "Upgrade",
@@ -63,14 +63,14 @@ def test_only_the_agents_paths_exist(server):
     assert server.http("GET", f"/runners/{token}/wsagents/").status == 400
 
 
-def test_an_unplaced_runner_gets_503_and_then_gets_in(server):
+def test_an_unplaced_runner_gets_503_and_then_gets_in(server, program):
     server.apply(runner_manifest("box", team="later", remoteFS=str(server.lab.new_path("root"))))
     wait_for_login(server, token_of(server), 503)
     refusal = server.http(
         "GET", f"/runners/{token_of(server)}/wsagents/", headers={**UPGRADE, "Connection-Cookie": "ab12"}
     )
     assert (refusal.status, refusal.headers["connection-cookie"]) == (503, "ab12")
-    server.start_agent("box").wait_for_log("not on a cell yet")
+    server.start_agent("box", program=program).wait_for_log("not on a cell yet")
     server.ctl("team", "create", "later")
     assert server.wait_for_runner("box")["connected"] is True
 
@@ -116,51 +116,51 @@ def test_one_connection_can_carry_requests_for_several_roles(serve):
         connection.close()
 
 
-def test_rotating_or_deleting_cuts_the_agent_off(server):
-    agent = server.add_inbound_runner("box")
+def test_rotating_or_deleting_cuts_the_agent_off(server, program):
+    agent = server.add_inbound_runner("box", program=program)
     printed = server.ctl("runner", "rotate-token", "box").stdout
     assert token_of(server) in printed
     agent.wait_for_log("refused the token")
     server.wait_for_runner("box", "Offline")
 
-    agent = server.start_agent("box")
+    agent = server.start_agent("box", program=program)
     server.wait_for_runner("box")
     server.ctl("delete", "runner", "box")
     agent.wait_for_log("refused the token")
 
 
-def test_a_restarted_agent_picks_its_build_up_again(server, gate):
-    agent = server.add_inbound_runner("box")
+def test_a_restarted_agent_picks_its_build_up_again(server, gate, program):
+    agent = server.add_inbound_runner("box", program=program)
     run = server.submit(f"echo one; {gate.wait}; echo two")
     server.wait_for_output(run, b"one")
     agent.stop(signal.SIGKILL)
-    server.start_agent("box").wait_for_log("connected")
+    server.start_agent("box", program=program).wait_for_log("connected")
     gate.open()
     assert (server.finish(run)["result"], server.log(run)) == ("SUCCESS", b"one\ntwo\n")
 
 
-def test_a_returning_machine_replaces_its_own_stale_link(lab, serve):
+def test_a_returning_machine_replaces_its_own_stale_link(lab, serve, program):
     server = serve("--heartbeat", "10m")
     cable = Cable(lab, server.port)
-    agent = server.add_inbound_runner("box", url=cable.url)
+    agent = server.add_inbound_runner("box", program=program, url=cable.url)
     cable.silence()
     agent.stop(signal.SIGKILL)
-    server.start_agent("box").wait_for_log("connected")
+    server.start_agent("box", program=program).wait_for_log("connected")
     assert server.build("echo back") == b"back\n"
 
 
-def test_the_agent_gives_up_on_a_silent_cell(lab, serve):
+def test_the_agent_gives_up_on_a_silent_cell(lab, serve, program):
     server = serve("--heartbeat", "1s")
     cable = Cable(lab, server.port)
-    agent = server.add_inbound_runner("box", url=cable.url)
+    agent = server.add_inbound_runner("box", program=program, url=cable.url)
     cable.silence()
     wait_for(lambda: agent.log.count("connected to") == 2, "a second connection")
     assert "heartbeats stopped" in agent.log
 
 
-def test_two_machines_with_one_token_are_reported_and_do_not_fight(server):
-    first = server.add_inbound_runner("box", env={"MACHINE": "first"})
-    second = server.start_agent("box", env={"MACHINE": "second"})
+def test_two_machines_with_one_token_are_reported_and_do_not_fight(server, program):
+    first = server.add_inbound_runner("box", program=program, env={"MACHINE": "first"})
+    second = server.start_agent("box", program=program, env={"MACHINE": "second"})
     second.wait_for_log("another agent is already connected")
     server.wait_for_runner("box", "Connected", "a second agent, at 127.0.0.1")
     assert server.build('sleep 2; echo "$MACHINE"') == b"first\n"
@@ -169,9 +169,9 @@ def test_two_machines_with_one_token_are_reported_and_do_not_fight(server):
     assert server.build('echo "$MACHINE"') == b"second\n"
 
 
-def test_a_silent_build_finishes_behind_nginx_with_its_default_timeouts(lab, server):
+def test_a_silent_build_finishes_behind_nginx_with_its_default_timeouts(lab, server, program):
     proxy = start_nginx(lab, server.port)
-    agent = server.add_inbound_runner("box", url=proxy)
+    agent = server.add_inbound_runner("box", program=program, url=proxy)
     shown = server.ctl(
         "run",
         "--tenant",
@@ -187,52 +187,59 @@ def test_a_silent_build_finishes_behind_nginx_with_its_default_timeouts(lab, ser
     assert agent.log.count("connected to") == 1
 
 
-def test_the_agent_goes_through_a_forward_proxy(lab, serve):
+def test_the_agent_goes_through_a_forward_proxy(lab, serve, program):
     server = serve("--tls", tls=True)
     port, proxy = start_forward_proxy(lab, "ci", "proxy-secret")
     server.register("box")
 
-    refused = server.start_agent("box", env={"https_proxy": f"http://127.0.0.1:{port}"})
+    refused = server.start_agent("box", program=program, env={"https_proxy": f"http://127.0.0.1:{port}"})
     refused.wait_for_log("the proxy answered 407")
     refused.stop()
 
-    agent = server.start_agent("box", env={"HTTPS_PROXY": f"http://ci:proxy-secret@127.0.0.1:{port}"})
+    agent = server.start_agent("box", program=program, env={"HTTPS_PROXY": f"http://ci:proxy-secret@127.0.0.1:{port}"})
     assert server.build("echo tunnelled") == b"tunnelled\n"
     assert f"CONNECT 127.0.0.1:{server.port}" in proxy.log and token_of(server) not in proxy.log
     assert "proxy-secret" not in agent.log
     agent.stop()
 
     tunnels = proxy.log.count("CONNECT 127")
-    server.start_agent("box", env={"https_proxy": f"http://127.0.0.1:{port}", "no_proxy": "example.test,127.0.0.0/8"})
+    server.start_agent(
+        "box", program=program, env={"https_proxy": f"http://127.0.0.1:{port}", "no_proxy": "example.test,127.0.0.0/8"}
+    )
     assert server.build("echo direct") == b"direct\n"
     assert proxy.log.count("CONNECT 127") == tunnels
 
 
-def test_the_token_reaches_no_build_process_list_or_log(lab, server):
+def test_the_token_reaches_no_build_process_list_or_log(lab, server, program):
     server.register("box")
     token = token_of(server)
     agent = server.start_agent(
-        "box", env={"MY_TOKEN": token, "MY_URL": f"x/{token}/", "VARROACTL_API_KEY": "x", "HARMLESS": "kept"}
+        "box",
+        program=program,
+        env={"MY_TOKEN": token, "MY_URL": f"x/{token}/", "VARROACTL_API_KEY": "x", "HARMLESS": "kept"},
     )
     environment = server.build("env").decode()
     assert "HARMLESS=kept" in environment and token not in environment and "VARROACTL" not in environment
-    assert Path(f"/proc/{agent.pid}/cmdline").read_bytes().rstrip(b"\0") == b"varroa agent payments-box"
+    if program == JAR_AGENT:
+        assert "-secret @FILE" in agent.log
+    else:
+        assert Path(f"/proc/{agent.pid}/cmdline").read_bytes().rstrip(b"\0") == b"varroa agent payments-box"
     server.restart()
     server.wait_for_runner("box")
     assert not any(token in process.log for process in lab.processes)
 
 
-def test_the_url_and_token_can_come_from_files(lab, server):
+def test_the_url_and_token_can_come_from_files(lab, server, program):
     server.register("box")
     token = token_of(server)
     for flags in [
         ["-url", server.url, "-secret", f"@{lab.new_file('token', (token + os.linesep).encode('utf-16'))}"],
         ["-url", f"@{lab.new_file('url', f'{server.url}/runners/{token}/')}"],
     ]:
-        agent = lab.start(VARROA, "agent", *flags, "-name", "payments-box", "-webSocket")
+        agent = lab.start(*program, *flags, "-name", "payments-box", "-webSocket")
         assert server.build("echo hello") == b"hello\n"
         agent.stop()
-    missing = lab.run(VARROA, "agent", "-url", server.url, "-secret", "@absent", code=1)
+    missing = lab.run(*program, "-url", server.url, "-secret", "@absent", code=1)
     assert "cannot read absent" in missing.stderr
 
 

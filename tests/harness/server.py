@@ -5,10 +5,13 @@ import shlex
 import signal
 import ssl
 
-from .lab import VARROA, VARROACTL, free_port, wait_for
+from .lab import BUILD, VARROA, VARROACTL, free_port, wait_for
 
 RUNNERS = "/apis/varroa.dev/v1alpha1/runners"
 TEAMS = "/apis/varroa.dev/v1alpha1/teams"
+AGENT_JAR = BUILD / "src/agent/agent.jar"
+VARROA_AGENT = (VARROA, "agent")
+JAR_AGENT = ("java", "-jar", str(AGENT_JAR))
 
 
 def manifest(kind, name, namespace=None, labels=None, **fields):
@@ -135,17 +138,17 @@ class Server(Role):
         root = root or self.lab.new_path(name)
         return self.ctl("runner", "register", name, "--tenant", team, "--remote-fs", root, *flags)
 
-    def launch_command(self, name):
-        return [VARROA, *shlex.split(self.ctl("runner", "command", name).stdout)[1:]]
+    def launch_command(self, name, program=VARROA_AGENT):
+        return [*program, *shlex.split(self.ctl("runner", "command", name).stdout)[2:]]
 
-    def start_agent(self, name, url=None, env=None):
+    def start_agent(self, name, url=None, env=None, program=VARROA_AGENT):
         """Runs the printed command, through another address if one is given."""
-        argv = self.launch_command(name)
+        argv = self.launch_command(name, program)
         return self.lab.start(*(word.replace(self.url, url or self.url) for word in argv), env=env)
 
-    def add_inbound_runner(self, name, *flags, url=None, env=None, **options):
+    def add_inbound_runner(self, name, *flags, url=None, env=None, program=VARROA_AGENT, **options):
         self.register(name, *flags, **options)
-        agent = self.start_agent(name, url, env)
+        agent = self.start_agent(name, url, env, program)
         self.wait_for_runner(name)
         return agent
 
