@@ -1,3 +1,4 @@
+#include <openssl/pem.h>
 #include <string.h>
 
 #include "door_private.h"
@@ -34,7 +35,7 @@ static void serve_runner(VrRoute *route, VrRequest *request, const char *page)
         vr_door_refuse(request, 503, "the runner's cell is not ready");
     else if (vr_str_equal(page, "/login"))
         vr_request_reply_text(request, 200, "ok");
-    else if (!vr_str_equal(page, VR_DOOR_JAR_PATH) && !vr_request_is_upgrade(request))
+    else if (!vr_str_equal(page, VR_AGENT_JAR_PATH) && !vr_request_is_upgrade(request))
         vr_door_refuse(
             request, 400,
             "this is not a WebSocket upgrade; a proxy in front must pass the Upgrade and Connection headers");
@@ -44,10 +45,15 @@ static void serve_runner(VrRoute *route, VrRequest *request, const char *page)
 
 static void handle(void *data, VrRequest *request)
 {
-    static const char *const pages[] = {"/login", "/wsagents/", VR_DOOR_JAR_PATH, NULL};
+    static const char *const pages[] = {"/login", "/wsagents/", VR_AGENT_JAR_PATH, NULL};
     VrDoor *door = data;
     const char *start = vr_request_path(request) + strlen(RUNNERS_PATH);
     const char *page = start + strcspn(start, "/");
+    /* It takes no token, since a joining machine must check it before it sends one. */
+    if (vr_request_is_read(request) && vr_str_equal(start, "ca.cer") && door->authority) {
+        vr_request_reply(request, 200, "application/pkix-cert", g_bytes_ref(door->authority));
+        return;
+    }
     if (!vr_request_is_read(request) || !g_strv_contains(pages, page)) {
         vr_request_reply_text(request, 404, "Not found");
         return;
@@ -103,6 +109,21 @@ static void on_change(void *data, const char *key, const json_t *after)
     }
 }
 
+static GBytes *read_authority(const char *data_directory)
+{
+    g_autofree char *path = g_build_filename(data_directory, "ca.crt", NULL);
+    g_autofree char *pem = NULL;
+    if (!g_file_get_contents(path, &pem, NULL, NULL))
+        return NULL;
+    g_autoptr(BIO) input = BIO_new_mem_buf(pem, -1);
+    g_autoptr(X509) certificate = PEM_read_bio_X509(input, NULL, NULL, NULL);
+    unsigned char *der = NULL;
+    int length = certificate ? i2d_X509(certificate, &der) : 0;
+    GBytes *bytes = length > 0 ? g_bytes_new(der, (gsize)length) : NULL;
+    OPENSSL_free(der);
+    return bytes;
+}
+
 static void *door_create(const VrRoleSetup *setup, GError **error)
 {
     static const VrFeedHandlers handlers = {.changed = on_change};
@@ -117,7 +138,8 @@ static void *door_create(const VrRoleSetup *setup, GError **error)
     *door = (VrDoor){.loop = setup->loop,
                      .api = vr_api_new(setup->loop, setup->operator_endpoint, setup->token),
                      .routes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, route_free),
-                     .cells = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cell_free)};
+                     .cells = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cell_free),
+                     .authority = read_authority(setup->data_directory)};
     json_auto_t *hello = json_pack("{ss* ss*}", "url", setup->url, "fingerprint", setup->fingerprint);
     door->feed = vr_feed_new(door->api, "door", hello, cache, &handlers, door);
     vr_http_server_mount(setup->server, RUNNERS_PATH, setup->loop, handle, door);
@@ -129,6 +151,7 @@ static void door_free(void *data)
     VrDoor *door = data;
     g_hash_table_unref(door->routes);
     g_hash_table_unref(door->cells);
+    g_bytes_unref(door->authority);
     vr_feed_free(door->feed);
     vr_api_free(door->api);
     g_free(door);

@@ -4,8 +4,7 @@
 
 #include "varroa/base/request.h"
 #include "varroa/client/feed.h"
-
-#define VR_DOOR_JAR_PATH "/jnlpJars/agent.jar"
+#include "varroa/node/agent_jar.h"
 
 typedef struct {
     VrLoop *loop;
@@ -13,6 +12,7 @@ typedef struct {
     VrFeed *feed;
     GHashTable *routes; /* VrRoute, by the hash of its token */
     GHashTable *cells;  /* VrCellAddress, by name */
+    GBytes *authority;  /* the generated CA's certificate in DER form, if there is one */
 } VrDoor;
 
 /* Lives until anything about the runner's token or placement changes. */

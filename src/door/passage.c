@@ -136,14 +136,14 @@ static void ask_cell(Passage *passage)
 {
     VrRoute *route = passage->route;
     const VrCellAddress *cell = g_hash_table_lookup(route->door->cells, route->cell);
-    bool wants_jar = g_str_has_suffix(vr_request_path(passage->request), VR_DOOR_JAR_PATH);
+    bool wants_jar = g_str_has_suffix(vr_request_path(passage->request), VR_AGENT_JAR_PATH);
     if (!cell || !cell->endpoint) {
         cell_failed(passage, NULL, 503);
     } else if (wants_jar || !route->agent_secret) {
         g_autofree char *secret_path = g_strdup_printf("/computer/%s/jenkins-agent.jnlp", route->node);
         passage->fetch = vr_fetch_start(
             route->door->api->http, &(VrFetchSpec){.endpoint = cell->endpoint,
-                                                   .path = wants_jar ? VR_DOOR_JAR_PATH : secret_path,
+                                                   .path = wants_jar ? VR_AGENT_JAR_PATH : secret_path,
                                                    .authorization = wants_jar ? NULL : cell->authorization,
                                                    .timeout_ms = 20 * VR_SECOND,
                                                    .on_done = wants_jar ? on_jar : on_secret,
