@@ -5,14 +5,30 @@ sources += files(
   'ctl.c',
   'describe.c',
   'get.c',
+  'join.c',
+  'launch.c',
   'login.c',
   'objects.c',
   'output.c',
   'queue.c',
   'run.c',
   'runner.c',
+  'runner_key.c',
   'secret.c',
   'session.c',
   'team.c',
   'token.c',
 )
+
+# The scripts that "--os" prints are built in as C strings, without their comments and blank lines.
+join_scripts = configuration_data()
+foreach name : ['linux.sh', 'macos.sh', 'posix.sh', 'windows.ps1']
+  text = ''
+  foreach line : import('fs').read('join' / name).split('\n')
+    if line != '' and not line.strip().startswith('#')
+      text += line.replace('\\', '\\\\').replace('"', '\\"') + '\\n'
+    endif
+  endforeach
+  join_scripts.set('VR_JOIN_' + name.split('.')[0].to_upper(), '"' + text + '"')
+endforeach
+configure_file(output: 'join_scripts.h', configuration: join_scripts)

@@ -1,8 +1,9 @@
 #include <stdio.h>
 
 #include "commands.h"
+#include "launch.h"
 #include "objects.h"
-#include "varroa/base/address.h"
+#include "runner_key.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/host_key.h"
@@ -11,36 +12,6 @@
 #include "varroa/model/secret.h"
 
 #define STATUS_WAIT_MS (60 * VR_SECOND)
-
-static bool print_launch_command(VrSession *session, const json_t *runner, const char *indent, GError **error)
-{
-    const char *token = vr_json_str(runner, "status.token");
-    if (!vr_runner_is_inbound(runner))
-        return vr_fail(error, VR_ERROR_INVALID,
-                       "only an inbound runner has a launch command; the cell dials an ssh runner");
-    if (!token)
-        return vr_fail(error, VR_ERROR_FORBIDDEN, "only an admin of the runner's team may see its token");
-    const json_t *info = vr_session_info(session, error);
-    g_autoptr(VrEndpoint) door =
-        info ? vr_endpoint_new(vr_json_str(info, "door.url") ?: session->api->endpoint->url, NULL, error)
-             : NULL;
-    if (!door)
-        return false;
-
-    const char *fingerprint = door->secure ? vr_json_str(info, "door.caFingerprint") : NULL;
-    g_autofree char *url = g_strdup_printf("%s/runners/%s/", door->url, token);
-    g_autofree char *line = vr_shell_join(
-        (const char *[]){"varroa", "agent", "-url", url, "-name", vr_json_text(runner, "status.nodeName"),
-                         "-secret", token, "-webSocket", "-workDir", vr_json_text(runner, "spec.remoteFS"),
-                         fingerprint ? "-caFingerprint" : NULL, fingerprint, NULL});
-    printf("%s%s\n%s", indent, line, *indent ? "\n" : "");
-    if (!vr_json_bool(info, "door.running"))
-        vr_note("No door is running; start one with: varroa serve --role door");
-    else if (vr_host_is_loopback(door->host))
-        vr_note("That address works only on the server's own machine. For others, serve with --listen and "
-                "--public-url.");
-    return true;
-}
 
 static void print_secret_needed(const json_t *runner, const json_t *team)
 {
@@ -68,24 +39,39 @@ static bool print_next_step(VrSession *session, const json_t *runner, GError **e
         vr_str_equal(reason, "CredentialMalformed"))
         vr_note("It cannot connect yet (%s): %s", reason, vr_json_text(ready, "message"));
 
-    if (vr_runner_is_ssh(runner)) {
+    if (!vr_runner_is_ssh(runner)) {
+        if (!vr_launch_print_choices(session, runner, error))
+            return false;
+    } else if (!vr_args_has(session->args, "generate-key")) {
         json_auto_t *team = vr_session_object(session, "GET", &vr_kind_team,
                                               vr_json_text(runner, "spec.team"), NULL, NULL, NULL);
         print_secret_needed(runner, team);
-    } else {
-        puts("\nOn the machine, run:\n");
-        if (!print_launch_command(session, runner, "  ", error))
-            return false;
     }
     printf("To see whether it has connected: varroactl describe runner %s\n", vr_object_name(runner));
     return true;
 }
 
+static bool check_ssh_flags(const VrArgs *args, GError **error)
+{
+    if (vr_args_has(args, "os"))
+        return vr_fail(error, VR_ERROR_USAGE,
+                       "--os is for an inbound runner; an ssh runner needs nothing installed");
+    if (!vr_args_require(args, "host", error))
+        return false;
+    if (vr_args_has(args, "generate-key"))
+        return vr_args_require(args, "ssh-user", error) != NULL;
+    if (vr_args_has(args, "ssh-user"))
+        return vr_fail(error, VR_ERROR_USAGE,
+                       "--ssh-user goes with --generate-key; a Secret that you make holds its own username");
+    return vr_args_require(args, "credential", error) != NULL;
+}
+
 static bool check_launcher_flags(const VrArgs *args, const char *launcher, GError **error)
 {
-    static const char *const ssh_flags[] = {"host", "port", "credential", "java-path"};
+    static const char *const ssh_flags[] = {"host",      "port",     "credential",
+                                            "java-path", "ssh-user", "generate-key"};
     if (vr_str_equal(launcher, "ssh"))
-        return vr_args_require(args, "host", error) && vr_args_require(args, "credential", error);
+        return check_ssh_flags(args, error);
     if (!vr_str_equal(launcher, "inbound"))
         return vr_fail(error, VR_ERROR_USAGE, "--launcher must be ssh or inbound");
     for (size_t i = 0; i < G_N_ELEMENTS(ssh_flags); i++) {
@@ -93,7 +79,7 @@ static bool check_launcher_flags(const VrArgs *args, const char *launcher, GErro
             return vr_fail(error, VR_ERROR_USAGE,
                            "--%s is for an ssh runner; add --launcher ssh, or remove it", ssh_flags[i]);
     }
-    return true;
+    return vr_launch_check_flags(args, error);
 }
 
 static json_t *labels_from(const VrArgs *args)
@@ -111,7 +97,10 @@ static json_t *labels_from(const VrArgs *args)
 /* Everything but the team, which may need the server. */
 static json_t *runner_from_flags(const VrArgs *args, GError **error)
 {
-    const char *name = vr_args_word(args, 0), *launcher = vr_args_get(args, "launcher") ?: "inbound";
+    bool generates = vr_args_has(args, "generate-key");
+    const char *name = vr_args_word(args, 0);
+    const char *launcher = vr_args_get(args, "launcher") ?: generates ? "ssh" : "inbound";
+    g_autofree char *new_secret = generates ? g_strconcat(name, "-ssh-key", NULL) : NULL;
     g_autoptr(GError) fault = NULL;
     int64_t port = 0, executors = 1;
     if (!vr_check_dns_label(name, &fault)) {
@@ -125,13 +114,33 @@ static json_t *runner_from_flags(const VrArgs *args, GError **error)
     return json_pack("{s{ss} s{ss so ss sI ss* so* ss* ss*}}", "metadata", "name", name, "spec", "launcher",
                      launcher, "labels", labels_from(args), "remoteFS", vr_args_get(args, "remote-fs"),
                      "numExecutors", (json_int_t)executors, "host", vr_args_get(args, "host"), "port",
-                     port ? json_integer(port) : NULL, "credentialRef", vr_args_get(args, "credential"),
-                     "javaPath", vr_args_get(args, "java-path"));
+                     port ? json_integer(port) : NULL, "credentialRef",
+                     vr_args_get(args, "credential") ?: new_secret, "javaPath",
+                     vr_args_get(args, "java-path"));
 }
 
 static bool has_status(const json_t *runner)
 {
     return vr_object_ready(runner) && (!vr_runner_is_inbound(runner) || vr_json_at(runner, "status.token"));
+}
+
+/* Creates the runner, and any Secret that --generate-key asks for, or neither. */
+static json_t *create_runner(VrSession *session, const json_t *wanted, GError **error)
+{
+    const char *user = vr_args_get(session->args, "ssh-user");
+    /* The Secret goes first, so that the runner never dials with an older one of that name. */
+    g_autoptr(VrRunnerKey) key = user ? vr_runner_key_create(session, wanted, user, error) : NULL;
+    if (user && !key)
+        return NULL;
+    g_autofree char *path = vr_kind_path(&vr_kind_runner, NULL, NULL);
+    json_t *runner = vr_api_call(session->api, "POST", path, wanted, error);
+    if (runner)
+        vr_print_outcome("Runner", vr_object_name(runner), "registered");
+    if (key && runner)
+        vr_runner_key_print(key);
+    else if (key)
+        vr_runner_key_withdraw(key, session);
+    return runner;
 }
 
 static bool register_runner(VrArgs *args, GError **error)
@@ -143,10 +152,7 @@ static bool register_runner(VrArgs *args, GError **error)
     if (!tenant)
         return false;
     vr_json_put_str(wanted, "spec.team", tenant);
-    g_autofree char *path = vr_kind_path(&vr_kind_runner, NULL, NULL);
-    json_auto_t *runner = vr_api_call(session->api, "POST", path, wanted, error);
-    if (runner)
-        vr_print_outcome("Runner", name, "registered");
+    json_auto_t *runner = create_runner(session, wanted, error);
 
     for (int64_t deadline = vr_monotonic_ms() + STATUS_WAIT_MS; runner && !has_status(runner);) {
         if (vr_monotonic_ms() >= deadline)
@@ -163,11 +169,11 @@ static bool register_runner(VrArgs *args, GError **error)
 
 static bool show_command(VrArgs *args, GError **error)
 {
-    g_autoptr(VrSession) session = vr_session_open(args, error);
+    g_autoptr(VrSession) session = vr_launch_check_flags(args, error) ? vr_session_open(args, error) : NULL;
     json_auto_t *runner =
         session ? vr_session_object(session, "GET", &vr_kind_runner, vr_args_word(args, 0), NULL, NULL, error)
                 : NULL;
-    return runner && print_launch_command(session, runner, "", error);
+    return runner && vr_launch_print_command(session, runner, error);
 }
 
 static json_t *act_on_runner(VrSession *session, const char *action, GError **error)
@@ -229,22 +235,28 @@ const VrCommand vr_ctl_runner_register = {
     .summary = "Register a machine as a team's runner, and print the next step",
     .details =
         "Prefer ssh, where the cell dials the machine and nothing is installed on it. Use inbound when the\n"
-        "cell cannot reach the machine: it then runs \"varroa agent\" and dials the door.\n\n"
+        "cell cannot reach the machine: it then runs an agent, which dials the door.\n\n"
         "Examples:\n"
         "  varroactl runner register build-1 --tenant payments --launcher ssh --host build-1.example \\\n"
         "      --credential build-key --remote-fs /home/ci/varroa --labels linux,amd64\n"
-        "  varroactl runner register lab-1 --tenant payments --remote-fs /home/ci/varroa --labels linux",
-    .flags = (const VrFlag[]){VR_FLAG_TENANT,
-                              {"remote-fs", "PATH", "the work directory on the machine"},
-                              {"launcher", "ssh|inbound", "by default inbound"},
-                              {"labels", "A,B", "label suffixes; builds select TEAM-A, or just A",
-                               .repeats = true},
-                              {"executors", "N", "how many builds it runs at once; by default 1"},
-                              {"host", "HOST", "the SSH host"},
-                              {"port", "PORT", "the SSH port; by default 22"},
-                              {"credential", "SECRET", "the Secret with the SSH login"},
-                              {"java-path", "PATH", "the java binary, which only a Jenkins cell uses"},
-                              {0}},
+        "  varroactl runner register mac-1 --tenant payments --host mac-1.example --ssh-user ci \\\n"
+        "      --generate-key --remote-fs /Users/ci/varroa\n"
+        "  varroactl runner register lab-1 --tenant payments --remote-fs /home/ci/varroa --os linux",
+    .flags =
+        (const VrFlag[]){
+            VR_FLAG_TENANT,
+            {"remote-fs", "PATH", "the work directory on the machine"},
+            {"launcher", "ssh|inbound", "by default inbound, or with --generate-key ssh"},
+            {"labels", "A,B", "label suffixes; builds select TEAM-A, or just A", .repeats = true},
+            {"executors", "N", "how many builds it runs at once; by default 1"},
+            VR_FLAG_OS,
+            {"host", "HOST", "the SSH host"},
+            {"port", "PORT", "the SSH port; by default 22"},
+            {"credential", "SECRET", "the Secret with the SSH login"},
+            {"generate-key", NULL, "make that Secret, by default NAME-ssh-key, and print its public key"},
+            {"ssh-user", "USER", "the account that the generated key logs in to"},
+            {"java-path", "PATH", "the java binary, which only a Jenkins cell uses"},
+            {0}},
     .least_words = 1,
     .most_words = 1,
     .run = register_runner,
@@ -254,6 +266,7 @@ const VrCommand vr_ctl_runner_register = {
 
 const VrCommand vr_ctl_runner_command = {.name = "runner command",
                                          .summary = "Print an inbound runner's launch command again",
+                                         .flags = (const VrFlag[]){VR_FLAG_OS, {0}},
                                          ONE_RUNNER,
                                          .run = show_command};
 
