@@ -1,13 +1,13 @@
 import os
-from types import SimpleNamespace
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness import engines, transports  # noqa: E402
 from harness.lab import Lab  # noqa: E402
-from harness.peers import Cable, Sshd  # noqa: E402
-from harness.server import Gate, Server  # noqa: E402
+from harness.peers import Sshd  # noqa: E402
+from harness.server import JAR_AGENT, VARROA_AGENT, Gate, Server  # noqa: E402
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -53,25 +53,43 @@ def gate(lab):
     return Gate(lab)
 
 
-@pytest.fixture(params=["ssh", "inbound"])
+@pytest.fixture(params=[VARROA_AGENT, JAR_AGENT], ids=["native", "jar"])
+def program(request):
+    """The first words of each agent's command in turn."""
+    return request.param
+
+
+@pytest.fixture(params=transports.RUNNERS)
 def attach(request, lab):
-    """Gives a server the runner "box" of team payments, on each transport in turn, through a cable."""
-
-    def add(server, *flags):
-        root = lab.new_path("it's a root")
-        flags += ("--labels", "linux")
-        if request.param == "ssh":
-            host = Sshd(lab)
-            cable = Cable(lab, host.port)
-            server.add_ssh_runner("box", host, *flags, port=cable.port, root=root)
-        else:
-            cable = Cable(lab, server.port)
-            server.add_inbound_runner("box", *flags, url=cable.url, root=root)
-        return SimpleNamespace(root=root, cable=cable)
-
-    return add
+    """Gives a server the runner "box" of team payments, on each of a runner's transports in turn."""
+    return lambda server, *flags: transports.RUNNERS[request.param](lab, server, *flags)
 
 
 @pytest.fixture
 def box(server, attach):
     return attach(server)
+
+
+def need_engines():
+    if not engines.DIRECTORY:
+        pytest.skip("real dockerd and Podman need root; run: sudo tests/run --root")
+
+
+@pytest.fixture(params=transports.ALL)
+def node(request, lab, server):
+    """Team payments' one node, on every transport in turn."""
+    if request.param in transports.CLOUDS:
+        need_engines()
+    return transports.ALL[request.param](lab, server)
+
+
+@pytest.fixture
+def docker(lab):
+    need_engines()
+    return engines.Engine(lab, "docker")
+
+
+@pytest.fixture(params=["docker", "podman"])
+def engine(request, lab):
+    need_engines()
+    return engines.Engine(lab, request.param)

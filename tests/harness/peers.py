@@ -118,8 +118,9 @@ def start_forward_proxy(lab, user, password):
 class Cable:
     """A TCP relay. cut() closes its connections; silence() leaves them open and carries nothing more."""
 
-    def __init__(self, lab, target_port):
-        self.target_port = target_port
+    def __init__(self, lab, target):
+        """The target is a port on loopback, a host and port, or a Unix socket's path."""
+        self.target = ("127.0.0.1", target) if isinstance(target, int) else target
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.plugged = True
@@ -135,8 +136,8 @@ class Cable:
                 near, _ = self._listener.accept()
             except OSError:
                 return
-            far = socket.socket()
-            if self.plugged and far.connect_ex(("127.0.0.1", self.target_port)) == 0:
+            far = socket.socket(socket.AF_UNIX if isinstance(self.target, str) else socket.AF_INET)
+            if self.plugged and far.connect_ex(self.target) == 0:
                 self._sockets += [near, far]
                 threading.Thread(target=self._carry, args=(near, far), daemon=True).start()
             else:

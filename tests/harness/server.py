@@ -1,14 +1,19 @@
 """A Varroa server, reached as a user would: through varroactl and the HTTP API."""
 import http.client
 import json
+import re
 import shlex
 import signal
 import ssl
 
-from .lab import VARROA, VARROACTL, free_port, wait_for
+from .lab import BUILD, VARROA, VARROACTL, free_port, wait_for
 
 RUNNERS = "/apis/varroa.dev/v1alpha1/runners"
+CLOUDS = "/apis/varroa.dev/v1alpha1/clouds"
 TEAMS = "/apis/varroa.dev/v1alpha1/teams"
+AGENT_JAR = BUILD / "src/agent/agent.jar"
+VARROA_AGENT = (VARROA, "agent")
+JAR_AGENT = ("java", "-jar", str(AGENT_JAR))
 
 
 def manifest(kind, name, namespace=None, labels=None, **fields):
@@ -19,6 +24,14 @@ def manifest(kind, name, namespace=None, labels=None, **fields):
         "metadata": {key: value for key, value in metadata.items() if value},
         **fields,
     }
+
+
+def build_secret(name, **values):
+    return manifest("Secret", name, "team-payments", {"varroa.dev/tenant-credential": "true"}, stringData=values)
+
+
+def pids_in(log):
+    return [int(line.split()[1]) for line in log.decode().splitlines() if line.startswith("pid ")]
 
 
 def runner_manifest(name, **spec):
@@ -83,6 +96,8 @@ class Role:
 
 
 class Server(Role):
+    run_defaults = {}
+
     @property
     def admin_token(self):
         return (self.data / "admin.token").read_text().strip()
@@ -121,31 +136,34 @@ class Server(Role):
     def runner(self, name):
         return self.api("GET", f"{RUNNERS}/{name}")
 
-    def wait_for_runner(self, name, reason="Connected", saying=""):
-        """Returns the runner's status once its Ready condition has this reason, and text in its message."""
+    def wait_for_ready(self, path, reason, saying):
+        """Returns the object's status once its Ready condition has this reason, and text in its message."""
 
         def status_if_so():
-            status = self.runner(name)["status"]
+            status = self.api("GET", path)["status"]
             ready = status["conditions"][0]
             return ready["reason"] == reason and saying in ready["message"] and status
 
-        return wait_for(status_if_so, lambda: f"{reason} {saying!r}: {self.runner(name)['status']}")
+        return wait_for(status_if_so, lambda: f"{reason} {saying!r}: {self.api('GET', path)['status']}")
+
+    def wait_for_runner(self, name, reason="Connected", saying=""):
+        return self.wait_for_ready(f"{RUNNERS}/{name}", reason, saying)
 
     def register(self, name, *flags, team="payments", root=None):
         root = root or self.lab.new_path(name)
         return self.ctl("runner", "register", name, "--tenant", team, "--remote-fs", root, *flags)
 
-    def launch_command(self, name):
-        return [VARROA, *shlex.split(self.ctl("runner", "command", name).stdout)[1:]]
+    def launch_command(self, name, program=VARROA_AGENT):
+        return [*program, *shlex.split(self.ctl("runner", "command", name).stdout)[2:]]
 
-    def start_agent(self, name, url=None, env=None):
+    def start_agent(self, name, url=None, env=None, program=VARROA_AGENT):
         """Runs the printed command, through another address if one is given."""
-        argv = self.launch_command(name)
+        argv = self.launch_command(name, program)
         return self.lab.start(*(word.replace(self.url, url or self.url) for word in argv), env=env)
 
-    def add_inbound_runner(self, name, *flags, url=None, env=None, **options):
+    def add_inbound_runner(self, name, *flags, url=None, env=None, program=VARROA_AGENT, **options):
         self.register(name, *flags, **options)
-        agent = self.start_agent(name, url, env)
+        agent = self.start_agent(name, url, env, program)
         self.wait_for_runner(name)
         return agent
 
@@ -176,8 +194,23 @@ class Server(Role):
         self.register_ssh(name, port or sshd.port, *flags, team=team, **options)
         self.wait_for_runner(name)
 
+    def add_cloud(self, name, *flags, teams="payments"):
+        self.ctl("cloud", "create", name, "--teams", teams, *flags)
+        self.wait_for_cloud(name)
+
+    def wait_for_cloud(self, name, reason="Connected", saying=""):
+        return self.wait_for_ready(f"{CLOUDS}/{name}", reason, saying)
+
+    def follow(self, *words, team="payments", **options):
+        """Runs "varroactl run --follow", and adds the finished run to what it returns."""
+        defaults = [word for field, value in self.run_defaults.items() for word in (f"--{field}", value)]
+        done = self.ctl("run", "--tenant", team, "--follow", *defaults, *words, **options)
+        done.id = re.search(r"^Run (\w+)", done.stderr, re.M)[1]
+        done.run = self.run_state(done.id)
+        return done
+
     def submit(self, script, team="payments", **fields):
-        request = {"tenant": team, "command": ["sh", "-c", script], **fields}
+        request = {"tenant": team, "command": ["sh", "-c", script], **self.run_defaults, **fields}
         return self.api("POST", "/api/v1/runs", request, status=201)["id"]
 
     def run_state(self, run):

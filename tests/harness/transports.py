@@ -1,0 +1,147 @@
+"""Each way of reaching a node, behind one face, for the contract that all of them keep."""
+import os
+import secrets
+import shlex
+import subprocess
+from urllib.parse import urlsplit
+
+from . import engines
+from .lab import wait_for
+from .peers import Cable, Sshd, program
+from .server import JAR_AGENT, VARROA_AGENT
+
+
+class Gate:
+    """Lets a test decide when a build goes on. A build that is forgotten gives up after two minutes."""
+
+    def __init__(self, transport):
+        self.transport = transport
+        self.path = f"{transport.scratch}/gate-{secrets.token_hex(6)}"
+        self.wait = f"i=0; while [ ! -e {self.path} ] && [ $i -lt 1200 ]; do sleep 0.1; i=$((i + 1)); done"
+
+    def open(self, run):
+        self.transport.shell(run, f"touch {self.path}")
+
+
+class Transport:
+    """Gives team payments one node, with the label linux, whose link goes through .cable."""
+
+    def __init__(self, lab, server):
+        self.lab = lab
+        self.server = server
+        self.scratch = lab.directory
+
+    def argv_beside(self, run):
+        return ["sh", "-c"]
+
+    def shell(self, run, script):
+        """Runs a script where the run's processes are, without Varroa. If that place is gone, it says nothing."""
+        argv = self.argv_beside(run)
+        return subprocess.run([*argv, script], capture_output=True, text=True, timeout=60).stdout if argv else ""
+
+    def new_gate(self):
+        return Gate(self)
+
+    def alive(self, run, pids):
+        states = self.shell(run, "; ".join(f"cat /proc/{pid}/stat || ps -o pid=,stat= -p {pid}" for pid in pids))
+        return [line for line in states.splitlines() if " Z" not in line.rpartition(")")[2][:12]]
+
+    def wait_until_dead(self, run, pids):
+        assert pids
+        wait_for(lambda: not self.alive(run, pids), lambda: f"the end of {self.alive(run, pids)}")
+
+    def leftovers(self, run):
+        root = shlex.quote(str(self.root))
+        return self.shell(run, f"ls -d {root}/workspace/* {root}/.varroa/*/*").split("\n")[:-1]
+
+    def wait_until_clean(self, run):
+        wait_for(lambda: not self.leftovers(run), lambda: f"the removal of {self.leftovers(run)}")
+
+
+class SshRunner(Transport):
+    def __init__(self, lab, server, *flags, settings=()):
+        super().__init__(lab, server)
+        self.root = lab.new_path("it's a root")
+        self.sshd = Sshd(lab, *settings)
+        self.cable = Cable(lab, self.sshd.port)
+        server.add_ssh_runner("box", self.sshd, *flags, "--labels", "linux", port=self.cable.port, root=self.root)
+
+
+class InboundRunner(Transport):
+    agent = VARROA_AGENT
+
+    def __init__(self, lab, server, *flags, env=None):
+        super().__init__(lab, server)
+        self.root = lab.new_path("it's a root")
+        self.cable = Cable(lab, server.port)
+        options = {"url": self.cable.url, "root": self.root, "program": self.agent, "env": env}
+        server.add_inbound_runner("box", *flags, "--labels", "linux", **options)
+
+
+class JarRunner(InboundRunner):
+    agent = JAR_AGENT
+
+
+class OwnHost(Transport):
+    """VARROA_TEST_HOST is ssh://USER@HOST[:PORT]/DIRECTORY, and VARROA_TEST_KEY is the private key's file."""
+
+    def __init__(self, lab, server):
+        super().__init__(lab, server)
+        host, key = urlsplit(os.environ["VARROA_TEST_HOST"]), os.environ["VARROA_TEST_KEY"]
+        self.root = f"{host.path}/{secrets.token_hex(6)}"
+        self.scratch = shlex.quote(self.root)
+        self.cable = Cable(lab, (host.hostname, host.port or 22))
+        self.ssh = [program("ssh"), "-i", key, "-p", str(host.port or 22), f"{host.username}@{host.hostname}"]
+        self.ssh[1:1] = ["-F", "/dev/null", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null"]
+        login = ["--from-literal", f"username={host.username}", "--from-file", f"privateKey={key}"]
+        server.ctl("secret", "set", "login", "--tenant", "payments", "--for", "runner", *login)
+        server.register_ssh("box", self.cable.port, "--labels", "linux", root=self.root)
+        server.wait_for_runner("box")
+        lab.cleanups.append(lambda: self.shell(None, f"rm -rf {self.scratch}"))
+
+    def shell(self, run, script):
+        return subprocess.run([*self.ssh, "sh"], input=script, capture_output=True, text=True, timeout=60).stdout
+
+
+class Cloud(Transport):
+    engine_name = "docker"
+
+    def __init__(self, lab, server):
+        super().__init__(lab, server)
+        self.scratch = "/tmp"
+        self.engine = engines.Engine(lab, self.engine_name)
+        flags = ("--labels", "linux", "--max-concurrent", "1", "--default-image", engines.TOOLS)
+        server.add_cloud("shared", *self.connect(), *flags)
+
+    def connect(self):
+        self.cable = Cable(self.lab, str(self.engine.socket))
+        return "--docker-host", f"tcp://127.0.0.1:{self.cable.port}"
+
+    def argv_beside(self, run):
+        containers = self.engine.containers_of(run)
+        return containers and [program("docker"), "-H", self.engine.host, "exec", containers[0], "sh", "-c"]
+
+    def leftovers(self, run):
+        return self.engine.containers_of(run)
+
+
+class PodmanCloud(Cloud):
+    engine_name = "podman"
+
+
+class RunnersEngine(Cloud):
+    """The engine of an ssh runner whose login is noisy. The runner's one executor is never asked for."""
+
+    def connect(self):
+        host = Sshd(
+            self.lab, f'ForceCommand echo welcome; DOCKER_HOST={self.engine.host} sh -c "$SSH_ORIGINAL_COMMAND"'
+        )
+        self.cable = Cable(self.lab, host.port)
+        self.server.add_ssh_runner("box", host, port=self.cable.port)
+        self.server.run_defaults = {"image": engines.TOOLS}
+        return "--runner", "box"
+
+
+RUNNERS = {"ssh": SshRunner, "inbound": InboundRunner, "jar": JarRunner}
+CLOUDS = {"docker": Cloud, "podman": PodmanCloud, "runners-docker": RunnersEngine}
+ALL = {"own-host": OwnHost} if "VARROA_TEST_HOST" in os.environ else {**RUNNERS, **CLOUDS}
