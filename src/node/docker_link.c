@@ -8,6 +8,10 @@
 #define HEADER_BYTES 8
 #define READ_BYTES 65536
 #define READS_PER_TURN 16
+/* runc gives an exec a process group of its own. crun leaves it in one that lies outside the container. */
+#define LEAD_A_GROUP                                                                                         \
+    "read -r _ _ _ _ group _ </proc/$$/stat; [ \"$group\" = $$ ] || ! command -v setsid >/dev/null || "      \
+    "exec setsid \"$@\"; exec \"$@\""
 
 typedef struct {
     VrProcess base;
@@ -133,10 +137,13 @@ static VrProcess *process_start(VrLink *link, const char *const *argv, bool urge
                    .error_tail = g_string_new(NULL),
                    .handlers = handlers,
                    .data = data};
+    json_t *command = json_pack("[ssss]", "sh", "-c", LEAD_A_GROUP, "sh");
+    for (; *argv; argv++)
+        json_array_append_new(command, json_string(*argv));
     exec->call =
         vr_engine_call(container->engine, "POST", vr_engine_path("/containers/", container->name, "/exec"),
-                       json_pack("{so sb sb sb}", "Cmd", vr_json_from_strv(argv), "AttachStdin", true,
-                                 "AttachStdout", true, "AttachStderr", true),
+                       json_pack("{so sb sb sb}", "Cmd", command, "AttachStdin", true, "AttachStdout", true,
+                                 "AttachStderr", true),
                        on_created, exec);
     return &exec->base;
 }

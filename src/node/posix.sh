@@ -282,7 +282,8 @@ _vr_find() {
         # The numbers follow the last ")", since a program's name may hold anything.
         _vr_said=$(
             grep -lsE "(\\) [^Z] [0-9]+ ($1) |^($2) \\(.*\\) [^Z] |\\) [^Z] ($2) )[^)]*\$" /proc/[0-9]*/stat
-            exec grep -lsF "VARROA_STEP_COOKIE=$3/" /proc/[0-9]*/environ
+            # Not -F, with which busybox stops at the first NUL.
+            exec grep -ls "VARROA_STEP_COOKIE=$3/" /proc/[0-9]*/environ
         )
     else
         _vr_said=$(ps -A -o pid= -o ppid= -o pgid= -o stat= |

@@ -9,6 +9,7 @@ typedef struct {
     char *name, *uid;
     GPtrArray *nodes; /* VrFleetNode */
     GQueue waiting;   /* VrRun */
+    GTree *order;     /* of the same */
     unsigned running;
     int64_t last_number;
     int64_t history_from; /* earlier changes under its name or namespaces were another team's */

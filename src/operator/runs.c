@@ -26,13 +26,23 @@ static bool goes_before(const VrRun *run, const VrRun *other)
     return run->priority != other->priority ? run->priority < other->priority : run->number < other->number;
 }
 
-/* From the back, where nearly every run belongs. */
+static int compare_places(const void *run, const void *other)
+{
+    return goes_before(run, other) ? -1 : goes_before(other, run);
+}
+
+/* The tree finds the place, and the list is what the scheduler walks. */
 static void enqueue(VrRun *run)
 {
-    GList *ahead = run->tenant->waiting.tail;
-    while (ahead && goes_before(run, ahead->data))
-        ahead = ahead->prev;
-    g_queue_insert_after_link(&run->tenant->waiting, ahead, &run->place);
+    run->tenant->order = run->tenant->order ?: g_tree_new(compare_places);
+    GTreeNode *ahead = g_tree_node_previous(g_tree_insert_node(run->tenant->order, run, &run->place));
+    g_queue_insert_after_link(&run->tenant->waiting, ahead ? g_tree_node_value(ahead) : NULL, &run->place);
+}
+
+static void dequeue(VrRun *run)
+{
+    g_tree_remove(run->tenant->order, run);
+    g_queue_unlink(&run->tenant->waiting, &run->place);
 }
 
 static char *key_for(const char *team_uid, const char *idempotency_key)
@@ -109,7 +119,7 @@ static void journal(const VrRun *run, int exit_code)
 
 static void occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int64_t generation)
 {
-    g_queue_unlink(&run->tenant->waiting, &run->place);
+    dequeue(run);
     g_queue_push_tail_link(&run->op->running, &run->place);
     run->node = node;
     g_hash_table_insert(run->op->attempts, (void *)vr_run_attempt_id(run), run);
@@ -271,7 +281,7 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
     if (run->node)
         vacate(run, exit_code);
     else
-        g_queue_unlink(&run->tenant->waiting, &run->place);
+        dequeue(run);
     run->tenant = NULL;
     vr_run_answer_waiters(run);
     await_disk(run, true);

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.lab import wait_for
-from harness.server import RUNNERS, TEAMS, manifest, runner_manifest
+from harness.server import CLOUDS, RUNNERS, TEAMS, manifest, runner_manifest
 
 SECRETS = "/api/v1/namespaces/team-payments/secrets"
 ADMINS = {"server-admin", "admin"}
@@ -51,6 +51,21 @@ def test_each_route_is_denied_to_all_but_its_roles(server):
         ("GET", "/api/v1/queue", PEOPLE),
         ("POST", "/api/v1/queue/cancel", BUILDERS),
         ("POST", f"{RUNNERS}/absent/resume", ADMINS),
+        ("GET", f"/api/v1/runs/{run}/report", PEOPLE),
+        ("GET", f"/api/v1/runs/{run}/artifacts", PEOPLE),
+        ("GET", f"/api/v1/runs/{run}/artifacts/a/b", PEOPLE),
+        ("POST", "/api/v1/uploads", BUILDERS),
+        ("PUT", "/api/v1/uploads/absent", BUILDERS),
+        ("GET", "/api/v1/statistics", {"server-admin"}),
+        ("GET", f"{RUNNERS}/box/statistics", PEOPLE),
+        ("GET", CLOUDS, PEOPLE),
+        ("POST", CLOUDS, {"server-admin"}),
+        ("POST", f"{CLOUDS}/absent/resume", {"server-admin"}),
+        ("GET", f"/api/v1/roles/cell/runs/{run}/upload", {"cell"}),
+        *(
+            ("POST", f"/api/v1/roles/cell/runs/{run}/{part}", {"cell"})
+            for part in ("phase", "bundle", "artifacts", "report")
+        ),
         ("GET", "/api/v1/tokens", ADMINS),
         ("POST", "/api/v1/tokens", ADMINS),
         ("DELETE", "/api/v1/tokens/absent", ADMINS),

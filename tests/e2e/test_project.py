@@ -10,7 +10,8 @@ PAGES = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
 
 def test_the_reference_is_what_explain_prints(lab):
     tables = [
-        lab.run(VARROACTL, "explain", kind, "--markdown").stdout for kind in ("team", "cell", "runner", "secret", "cm")
+        lab.run(VARROACTL, "explain", kind, "--markdown").stdout
+        for kind in ("team", "cell", "runner", "cloud", "secret", "cm")
     ]
     assert (REPOSITORY / "docs/objects.md").read_text().endswith("\n".join(tables))
 

@@ -3,10 +3,12 @@ if criterion.found()
   unit_tests = executable('unit-tests',
     files(
       'test_clock.c',
+      'test_containers.c',
       'test_crypto.c',
       'test_destination.c',
       'test_estimate.c',
       'test_fence.c',
+      'test_glob.c',
       'test_label_expr.c',
       'test_marks.c',
       'test_mask.c',

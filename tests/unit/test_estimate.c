@@ -46,3 +46,18 @@ Test(estimate, what_cannot_be_known_is_unknown_and_delays_nobody)
     cr_assert_eq(start_of(forecast, "a", "", VR_UNKNOWN_MS), 10);
     cr_assert_eq(start_of(forecast, "a", "", 25), VR_UNKNOWN_MS);
 }
+
+Test(estimate, a_team_gets_its_share_of_a_cloud_as_places_come_free)
+{
+    VrPool pool = {.capacity = 4, .has_default_image = true};
+    VrNode seat = {.name = "shared", .labels = two_executors.labels, .online = true, .pool = &pool};
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+    g_ptr_array_add(nodes, &seat);
+    g_autoptr(GArray) running = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_array_append_vals(running, ((int64_t[]){40, 10, 30}), 3);
+    g_autoptr(VrForecast) forecast = vr_forecast_new(nodes, UINT_MAX);
+    vr_forecast_add_seat(forecast, &seat, running, 1);
+    cr_assert_eq(start_of(forecast, "a", "", 100), 0);
+    cr_assert_eq(start_of(forecast, "a", "", 100), 10);
+    cr_assert_eq(start_of(forecast, "a", "", 100), 100);
+}

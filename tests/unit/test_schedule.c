@@ -110,3 +110,76 @@ Test(schedule, a_wait_reason_says_nothing_of_other_teams)
         g_list_free_full(demands, demand_free);
     }
 }
+
+/* One team's side of a cloud, with a queue of like demands. */
+typedef struct {
+    VrNode seat;
+    VrDemand demand;
+    GPtrArray *nodes;
+    GList *queue;
+    unsigned served;
+} Sharer;
+
+Test(schedule, teams_that_wait_for_a_cloud_get_even_shares)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(9);
+    g_autoptr(VrLabelExpr) any = vr_label_expr_parse("", NULL);
+    for (unsigned capacity = 1; capacity <= 7; capacity++) {
+        VrPool pool = {.capacity = capacity};
+        Sharer sharers[3];
+        VrLane lanes[3];
+        for (int i = 0; i < 3; i++) {
+            sharers[i] =
+                (Sharer){.seat = {.labels = vr_render_labels(teams[i], NULL), .online = true, .pool = &pool},
+                         .demand = {teams[i], "", any, true, true},
+                         .nodes = g_ptr_array_new()};
+            g_ptr_array_add(sharers[i].nodes, &sharers[i].seat);
+            for (int left = i == 0 ? 500 : 8; left > 0; left--)
+                sharers[i].queue = g_list_prepend(sharers[i].queue, &sharers[i].demand);
+            lanes[i] = (VrLane){sharers[i].queue, sharers[i].nodes, UINT_MAX};
+        }
+        for (int turn = 0; turn < 300; turn++) {
+            /* The first team has the cloud to itself before the others come. */
+            g_autoptr(GArray) grants = vr_schedule(lanes, turn == 0 ? 1 : 3);
+            for (guint i = 0; i < grants->len; i++) {
+                Sharer *sharer = (Sharer *)g_array_index(grants, VrGrant, i).node;
+                for (int other = 0; other < 3 && turn > 0; other++)
+                    cr_assert_leq(sharer->seat.busy, sharers[other].seat.busy);
+                vr_node_take(&sharer->seat);
+                sharer->served++;
+            }
+            cr_assert_eq(pool.busy, capacity);
+            int ending = g_rand_int_range(random, 0, 3);
+            while (sharers[ending].seat.busy == 0)
+                ending = (ending + 1) % 3;
+            vr_node_give_back(&sharers[ending].seat);
+        }
+        for (int i = 0; i < 3; i++) {
+            cr_assert_gt(sharers[i].served, 70, "capacity %u", capacity);
+            g_strfreev(sharers[i].seat.labels);
+            g_ptr_array_unref(sharers[i].nodes);
+            g_list_free(sharers[i].queue);
+        }
+    }
+}
+
+Test(schedule, a_runner_comes_before_a_cloud_but_never_takes_a_container)
+{
+    g_auto(GStrv) labels = vr_render_labels("a", NULL);
+    g_autoptr(VrLabelExpr) any = vr_label_expr_parse("", NULL);
+    VrPool pool = {.capacity = 9, .has_default_image = true};
+    VrNode seat = {.labels = labels, .online = true, .pool = &pool},
+           runner = {.labels = labels, .online = true, .executors = 1};
+    VrDemand limited = {"a", "", any, true, false}, plain = {"a", "", any, false, false};
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+    g_ptr_array_add(nodes, &seat);
+    g_ptr_array_add(nodes, &runner);
+    g_autoptr(GList) queue = g_list_append(g_list_append(g_list_append(NULL, &limited), &plain), &plain);
+
+    g_autoptr(GArray) grants = vr_schedule(&(VrLane){queue, nodes, 9}, 1);
+    const VrGrant *made = (const VrGrant *)grants->data;
+    cr_assert(grants->len == 3 && made[0].node == &seat && made[1].node == &runner && made[2].node == &seat);
+    pool.has_default_image = false;
+    g_autoptr(GArray) without = vr_schedule(&(VrLane){queue, nodes, 9}, 1);
+    cr_assert(without->len == 1 && g_array_index(without, VrGrant, 0).demand == &plain);
+}

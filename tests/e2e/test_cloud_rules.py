@@ -1,0 +1,80 @@
+"""Clouds as the operator sees them. No engine answers here."""
+from harness.server import CLOUDS, manifest
+
+NOWHERE = {"host": "unix:///nonexistent/docker.sock"}
+
+
+def cloud(name="shared", **spec):
+    return manifest("Cloud", name, spec={"teams": ["payments"], "docker": NOWHERE, **spec})
+
+
+def test_bad_clouds_are_refused(server):
+    for spec, message in [
+        ({"docker": {}}, "exactly one of host and runner"),
+        ({"docker": {**NOWHERE, "runner": "box"}}, "exactly one of host and runner"),
+        ({"docker": {"host": "ssh://me@there"}}, "register the machine as a runner"),
+        ({"docker": {"host": "tcp://192.0.2.1:2375"}}, "tlsSecretRef: is required"),
+        ({"docker": {"runner": "box"}, "teams": ["payments", "search"]}, "for the runner's team only"),
+        ({"docker": {**NOWHERE, "architecture": "x86_64"}}, "must be amd64"),
+        ({"limits": {"memory": 512}}, "counts bytes"),
+        ({"limits": {"memory": "2Gi", "memorySwap": "1Gi"}}, "memory and swap together"),
+        ({"limits": {"networks": ["host"]}}, "the host's own sockets"),
+        ({"defaultImage": "Debian"}, "lower case"),
+    ]:
+        assert message in server.apply(cloud(**spec), code=1).stderr, spec
+    server.apply(cloud(limits={"cpu": 1.5, "memory": "4g"}))
+    assert server.get("cloud", "shared")["spec"]["limits"]["cpu"] == "1.5"
+
+
+def test_why_follows_the_cause(server):
+    def waits_because(run, code, text):
+        why = server.why(run)
+        assert why["code"] == code and text in f"{why['message']} {why['nextStep']}", why
+
+    server.add_inbound_runner("box")
+    imaged, limited = server.submit("true", image="debian"), server.submit("true", memory="1Gi")
+    server.apply(cloud("theirs", teams=["search"], labels=["secret-label"]))
+    waits_because(imaged, "NoCloud", "cloud create NAME --teams payments")
+    server.apply(cloud(labels=["big"]))
+    server.wait_for_cloud("shared", "Offline", "No such file")
+    waits_because(imaged, "Offline", "/nonexistent/docker.sock")
+    waits_because(limited, "NoCloud", "add --image")
+    waits_because(
+        server.submit("true", image="debian", label="payments-bog"), "NoMatch", "(payments-big, payments-cloud)"
+    )
+    server.ctl("cloud", "pause", "shared")
+    waits_because(imaged, "Paused", "varroactl cloud resume shared")
+
+    token = server.token("admin", tenant="payments")
+    assert [item["metadata"]["name"] for item in server.get("clouds", token=token)["items"]] == ["shared"]
+    server.api("GET", f"{CLOUDS}/theirs/statistics", token=token, status=404)
+
+
+def test_a_runners_engine_is_for_its_own_team_and_says_what_is_missing(lab, server):
+    tools = lab.new_directory("bin")
+    for name in "sh cat chmod grep mkdir rm sleep tail wc uname".split():
+        (tools / name).symlink_to(f"/bin/{name}")
+    server.add_inbound_runner("box", env={"PATH": str(tools)})
+    server.apply(cloud("stolen", teams=["search"], docker={"runner": "box"}), cloud("own", docker={"runner": "box"}))
+    server.wait_for_cloud("stolen", "RunnerNotFound")
+    server.wait_for_cloud("own", "Offline", "neither docker nor podman")
+    server.ctl("runner", "delete", "box")
+    server.wait_for_cloud("own", "RunnerNotFound")
+
+
+def test_bad_requests_make_no_run(server):
+    for fields, message in [
+        ({"image": "a b"}, "image: must be an image's name"),
+        ({"cpu": "fast"}, "cpu: must be from"),
+        ({"memorySwap": "1Gi"}, "give a memory"),
+        ({"network": "container:other"}, "network: must be"),
+        ({"image": "a", "imageCredential": "absent"}, 'no Secret "absent"'),
+        ({"results": ["../*.xml"]}, "inside the workspace"),
+        ({"artifacts": ["/etc/passwd"]}, "inside the workspace"),
+        ({"repositories": [{"url": "http://a/b", "directory": "../x"}]}, "repositories[0].directory"),
+        ({"repositories": [{"url": "http://a/b"}, {"url": "http://a/c"}]}, "one directory"),
+    ]:
+        request = {"tenant": "payments", "command": ["true"], **fields}
+        assert message in server.api("POST", "/api/v1/runs", request, status=422)["message"]
+    assert "--image" in server.ctl("run", "--tenant", "payments", "--image", "", "--", "true", code=2).stderr
+    assert server.api("GET", "/api/v1/runs") == {"items": []}
