@@ -17,8 +17,8 @@ static const VrProgram varroa = {
     .name = "varroa",
     .summary = "Varroa gives each team its own build machines.",
     .details = "Teams, runners and builds are managed with varroactl.",
-    .commands =
-        (const VrCommand *const[]){&vr_command_serve, &vr_command_demo, &vr_command_agent, &version, NULL},
+    .commands = (const VrCommand *const[]){&vr_command_serve, &vr_command_demo, &vr_command_agent,
+                                           &vr_command_admin_token, &version, NULL},
 };
 
 int main(int argc, char **argv)

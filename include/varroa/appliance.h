@@ -1,6 +1,6 @@
-/* appliance.h: the commands that put roles together in a process. */
+/* appliance.h: the commands that put roles together in a process, and look after its data. */
 #pragma once
 
 #include "varroa/base/args.h"
 
-extern const VrCommand vr_command_serve, vr_command_demo;
+extern const VrCommand vr_command_serve, vr_command_demo, vr_command_admin_token;

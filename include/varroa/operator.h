@@ -28,5 +28,9 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
 char *vr_operator_local_token(VrOperator *op, const char *role, const char *cell);
 void vr_operator_free(VrOperator *op); /* accepts NULL */
 
+/* Writes a new admin.token in @directory, and returns it. The operator there, whether it runs or not, takes
+ * it in place of the last one before it next checks a token. Caller frees. */
+char *vr_operator_reset_admin_token(const char *directory, GError **error);
+
 /* From any thread: false while the store cannot write. */
 bool vr_operator_is_ready(VrOperator *op);

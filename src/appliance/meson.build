@@ -1,4 +1,5 @@
 sources += files(
+  'admin_token.c',
   'assembly.c',
   'demo.c',
   'serve.c',

@@ -93,6 +93,12 @@ static VrFetch *fetch_new(VrHttpClient *client, const VrFetchSpec *spec, CURL *e
     return fetch;
 }
 
+static void set_pem(CURL *easy, CURLoption option, const char *pem)
+{
+    if (pem)
+        curl_easy_setopt(easy, option, &((struct curl_blob){(void *)pem, strlen(pem), CURL_BLOB_COPY}));
+}
+
 static VrFetch *request_new(VrHttpClient *client, const VrFetchSpec *spec, CURL *easy)
 {
     VrEndpoint *endpoint = spec->endpoint;
@@ -122,6 +128,10 @@ static VrFetch *request_new(VrHttpClient *client, const VrFetchSpec *spec, CURL 
     if (endpoint->trust.ca_pem || endpoint->trust.fingerprint) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        /* These also keep libcurl from reusing a connection that was made under another trust. */
+        set_pem(easy, CURLOPT_CAINFO_BLOB, endpoint->trust.ca_pem);
+        set_pem(easy, CURLOPT_SSLCERT_BLOB, endpoint->trust.certificate_pem);
+        set_pem(easy, CURLOPT_SSLKEY_BLOB, endpoint->trust.key_pem);
         curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
         curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, &endpoint->trust);
         curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, endpoint->trust.fingerprint ? 0L : 2L);

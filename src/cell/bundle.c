@@ -15,6 +15,7 @@
 #define BLOCK_BYTES 65536
 #define MAX_FILE_NOTES 20
 #define MAX_SHOWN_FAILURES 20
+#define MAX_WHY_BYTES 400
 
 G_GNUC_PRINTF(2, 3) static void note(VrBundle *bundle, const char *format, ...)
 {
@@ -82,6 +83,16 @@ static char *scrub(void *masker, const char *text)
     return (char *)g_byte_array_free(g_byte_array_append(masked, (const guint8 *)"", 1), FALSE);
 }
 
+/* Some tools' message only counts the assertions that failed, and the reason is in a few lines of details. */
+static char *why_it_failed(const json_t *test)
+{
+    const char *message = vr_json_text(test, "message"), *details = vr_json_text(test, "details");
+    bool details_help = strlen(message) + strlen(details) < MAX_WHY_BYTES && !strstr(details, message) &&
+                        !strchr(message, '\n');
+    g_autofree char *whole = g_strconcat(message, details_help ? " " : NULL, details, NULL);
+    return vr_text_printable(whole, -1, MAX_WHY_BYTES);
+}
+
 static void note_results(VrBundle *bundle, unsigned report_count)
 {
     const json_t *tests = json_object_get(bundle->report, "tests");
@@ -89,7 +100,7 @@ static void note_results(VrBundle *bundle, unsigned report_count)
     int64_t passed = vr_json_int(tests, "passed"), skipped = vr_json_int(tests, "skipped");
     for (int64_t i = 0; i < MIN(failed, MAX_SHOWN_FAILURES); i++) {
         const json_t *test = json_array_get(json_object_get(tests, "items"), (size_t)i);
-        g_autofree char *why = vr_text_printable(vr_json_text(test, "message"), -1, 400);
+        g_autofree char *why = why_it_failed(test);
         note(bundle, "FAILED %.400s%s%s", vr_json_text(test, "name"), *why ? ": " : "", why);
     }
     if (failed > MAX_SHOWN_FAILURES)

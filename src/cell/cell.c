@@ -53,6 +53,7 @@ static json_t *describe_node(const VrCellNode *node)
         json_pack("{ss ss sb ss* ss* ss*}", "name", node->name, "revision",
                   vr_json_text(node->entry, "revision"), "online", node->online, "message", node->message,
                   "hostKey", node->host_key, "offeredHostKey", node->offered_host_key);
+    vr_json_put(report, "lastDisconnect", json_incref(node->last_disconnect));
     if (node->online && node->link) {
         vr_json_put_str(report, "about.kind", vr_cell_node_is_inbound(node) ? "Agent" : "SSH");
         vr_json_put_str(report, "about.version", node->link->version);
@@ -140,6 +141,8 @@ static void on_change(void *data, const char *key, const json_t *after)
         update_node(data, key + strlen("node/"), after);
     else if (g_str_has_prefix(key, "cloud/"))
         vr_cell_cloud_update(data, key + strlen("cloud/"), after);
+    else if (g_str_has_prefix(key, "check/"))
+        vr_check_update(data, key + strlen("check/"), after);
     else if (g_str_has_prefix(key, "run/"))
         vr_execution_update(data, key + strlen("run/"), after);
 }
@@ -160,6 +163,7 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .name = g_strdup(setup->cell_name),
                      .directory = g_steal_pointer(&directory),
                      .scratch = g_steal_pointer(&scratch),
+                     .checks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_check_free),
                      .prune = vr_timer_new(setup->loop, vr_sources_prune, cell),
                      .clouds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_cloud_free),
                      .api = vr_api_new(setup->loop, setup->operator_endpoint, setup->token),
@@ -188,11 +192,13 @@ static void cell_free(void *data)
     VrCell *cell = data;
     vr_cell_answer_probes(cell);
     g_hash_table_remove_all(cell->executions);
+    g_hash_table_remove_all(cell->checks);
     g_hash_table_remove_all(cell->clouds);
     g_hash_table_unref(cell->retiring);
     g_hash_table_unref(cell->nodes);
     g_hash_table_unref(cell->executions);
     g_hash_table_unref(cell->clouds);
+    g_hash_table_unref(cell->checks);
     vr_timer_free(cell->prune);
     g_free(cell->name);
     g_free(cell->directory);

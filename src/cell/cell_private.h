@@ -3,6 +3,8 @@
  *   cell.c       the role, and what it tells the operator about its nodes
  *   node.c       one runner: getting a link to it, and losing it
  *   admission.c  which of two agents with one identity is let in
+ *   trial.c      trying a changed SSH login, beside the connection that works
+ *   check.c      "runner check": each step of reaching a runner, in turn
  *   cloud.c      one cloud: reaching its engine, and cleaning up there
  *   execution.c  one run, from its node to its result; run_private.h has its parts
  *   routes.c     the few routes of a Jenkins controller that the door and the probe use */
@@ -27,6 +29,7 @@ typedef struct {
     GHashTable *retiring;   /* VrCellNode that are gone from the feed, but still stopping builds */
     GHashTable *clouds;     /* VrCellCloud, by uid; those that are gone from the feed stay a while */
     GHashTable *executions; /* VrExecution, by run id */
+    GHashTable *checks;     /* by id */
 
     GHashTable *unreported; /* node names */
     VrFetch *report;
@@ -39,6 +42,7 @@ typedef struct {
 } VrCell;
 
 typedef struct VrAdmission VrAdmission;
+typedef struct VrTrial VrTrial;
 
 typedef struct {
     VrCell *cell;
@@ -54,7 +58,11 @@ typedef struct {
     unsigned failures;
     int64_t online_at;
 
+    json_t *last_disconnect;
+
     char *host_key, *offered_host_key; /* ssh */
+    VrTrial *trial;
+    char *trial_fault;
 
     char *cookie, *peer; /* inbound: the agent that holds the link */
     VrAdmission *admission;
@@ -92,6 +100,23 @@ void vr_cell_node_free(void *node);
 bool vr_cell_node_is_inbound(const VrCellNode *node);
 /* Answers an agent's upgrade, in place of any link that the node has. */
 void vr_cell_node_accept(VrCellNode *node, VrRequest *request);
+
+/* A new link to an ssh runner, beside any that it has. */
+VrLink *vr_cell_node_dial(const VrCellNode *node, const VrLinkHandlers *handlers, void *data);
+/* The @cause of such a link's failure, with the fix if that is to trust a new key. Caller frees. */
+char *vr_cell_node_explain(VrCellNode *node, const VrLink *link, const char *cause);
+/* Gives up its link, if it has one, and starts afresh. */
+void vr_cell_node_reconnect(VrCellNode *node, const char *message);
+
+/* trial.c */
+void vr_trial_start(VrCellNode *node, bool same_user);
+void vr_trial_end(VrCellNode *node);
+
+/* check.c */
+void vr_check_update(VrCell *cell, const char *id, const json_t *entry);
+void vr_check_free(void *check);
+/* Call before a node's machine is freed. */
+void vr_checks_lose_machine(const VrCellNode *node);
 
 /* admission.c: finishes @request, now or within a few seconds. */
 void vr_admit_agent(VrCellNode *node, VrRequest *request);

@@ -3,11 +3,13 @@ sources += files(
   'build_log.c',
   'bundle.c',
   'cell.c',
+  'check.c',
   'cloud.c',
   'collection.c',
   'execution.c',
   'node.c',
   'routes.c',
   'source.c',
+  'trial.c',
   'uplink.c',
 )

@@ -1,4 +1,5 @@
 #include "cell_private.h"
+#include "varroa/base/address.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
@@ -50,6 +51,8 @@ static void tell_executions(VrCellNode *node, void (*tell)(VrExecution *))
 
 static void drop_link(VrCellNode *node)
 {
+    vr_trial_end(node);
+    vr_checks_lose_machine(node);
     VrMachine *machine = g_steal_pointer(&node->machine);
     tell_executions(node, vr_execution_node_offline);
     vr_machine_free(machine);
@@ -103,13 +106,28 @@ static void on_link_up(void *data)
     check_machine(node);
 }
 
-static char *explain_ssh_failure(VrCellNode *node, const char *cause)
+static void note_disconnect(VrCellNode *node, const char *cause)
 {
-    const char *offered = vr_ssh_link_host_key(node->link);
+    if (!node->online)
+        return;
+    g_autofree char *now = vr_time_format(vr_wall_ms());
+    g_autofree char *address = vr_cell_node_is_inbound(node)
+                                   ? g_strdup(node->peer)
+                                   : vr_host_port_format(vr_json_text(node->entry, "ssh.host"),
+                                                         (unsigned)vr_json_int(node->entry, "ssh.port"));
+    json_decref(node->last_disconnect);
+    node->last_disconnect = json_pack("{ss}", "time", now);
+    vr_json_put_str(node->last_disconnect, "address", address);
+    vr_json_put_str(node->last_disconnect, "cause", cause);
+}
+
+char *vr_cell_node_explain(VrCellNode *node, const VrLink *link, const char *cause)
+{
+    const char *offered = vr_ssh_link_host_key(link);
     bool changed = offered && node->host_key && !vr_str_equal(offered, node->host_key);
     if (offered)
         vr_str_set(&node->offered_host_key, changed ? offered : NULL);
-    if (!changed || node->machine)
+    if (!changed || (link == node->link && node->machine))
         return g_strdup(cause);
     return g_strdup_printf("%s; if the machine was rebuilt, run: varroactl runner trust-host-key %s", cause,
                            vr_json_text(node->entry, "runner"));
@@ -120,7 +138,8 @@ static void on_link_down(void *data, const char *cause)
     VrCellNode *node = data;
     bool inbound = vr_cell_node_is_inbound(node);
     g_autofree char *message = inbound ? g_strdup_printf("the agent at %s is gone: %s", node->peer, cause)
-                                       : explain_ssh_failure(node, cause);
+                                       : vr_cell_node_explain(node, node->link, cause);
+    note_disconnect(node, cause);
     if (node->online && vr_monotonic_ms() - node->online_at >= STEADY_MS)
         node->failures = 0;
     set_state(node, message);
@@ -129,13 +148,13 @@ static void on_link_down(void *data, const char *cause)
         try_again_later(node);
 }
 
-static void dial(VrCellNode *node)
+VrLink *vr_cell_node_dial(const VrCellNode *node, const VrLinkHandlers *handlers, void *data)
 {
     json_auto_t *target = json_deep_copy(json_object_get(node->entry, "ssh"));
     vr_json_put_str(target, "hostKey", node->host_key);
-    node->link =
-        vr_ssh_link_new(node->cell->loop, target, json_object_get(vr_cell_config(node->cell), "destinations"),
-                        vr_cell_heartbeat_ms(node->cell), &link_handlers, node);
+    return vr_ssh_link_new(node->cell->loop, target,
+                           json_object_get(vr_cell_config(node->cell), "destinations"),
+                           vr_cell_heartbeat_ms(node->cell), handlers, data);
 }
 
 static void on_timer(void *data)
@@ -146,11 +165,12 @@ static void on_timer(void *data)
     else if (node->machine)
         check_machine(node);
     else if (!node->link && !vr_cell_node_is_inbound(node))
-        dial(node);
+        node->link = vr_cell_node_dial(node, &link_handlers, node);
 }
 
 void vr_cell_node_accept(VrCellNode *node, VrRequest *request)
 {
+    note_disconnect(node, "its link was replaced by a newer one, before it was seen to die");
     if (node->link)
         set_state(node, "the agent is connecting again");
     drop_link(node);
@@ -183,6 +203,15 @@ VrCellNode *vr_cell_node_new(VrCell *cell, const char *name)
     return node;
 }
 
+void vr_cell_node_reconnect(VrCellNode *node, const char *message)
+{
+    set_state(node, message);
+    vr_admission_abandon(node);
+    drop_link(node);
+    node->failures = 0;
+    vr_timer_start(node->timer, 0);
+}
+
 void vr_cell_node_configure(VrCellNode *node, const json_t *entry)
 {
     /* The operator echoes a key that this cell was the first to see; that is no change. */
@@ -191,23 +220,26 @@ void vr_cell_node_configure(VrCellNode *node, const json_t *entry)
                        vr_json_same(vr_json_at(entry, "ssh.port"), vr_json_at(node->entry, "ssh.port"));
     bool same_link = vr_str_equal(vr_json_str(entry, "revision"), vr_json_str(node->entry, "revision")) &&
                      (!pinned || vr_str_equal(pinned, node->host_key));
+    bool same_login = vr_json_same(vr_json_at(entry, "ssh.login"), vr_json_at(node->entry, "ssh.login"));
+    bool same_user =
+        vr_json_same(vr_json_at(entry, "ssh.login.username"), vr_json_at(node->entry, "ssh.login.username"));
     bool known = node->entry != NULL;
+    if (!same_link)
+        note_disconnect(node, "its settings or token were changed");
     json_decref(node->entry);
     node->entry = json_incref((json_t *)entry);
     vr_cell_node_changed(node);
-    if (same_link)
+    if (same_link && !same_login && node->online)
+        vr_trial_start(node, same_user);
+    if (same_link && (same_login || node->online))
         return;
 
     if (pinned || !same_target)
         vr_str_set(&node->host_key, pinned);
     g_clear_pointer(&node->offered_host_key, g_free);
-    set_state(node, !vr_cell_node_is_inbound(node) ? "the cell is dialling it"
-                    : known ? "its settings or token changed, and no agent has connected since"
-                            : "no agent has connected; start \"varroa agent\" on the machine");
-    vr_admission_abandon(node);
-    drop_link(node);
-    node->failures = 0;
-    vr_timer_start(node->timer, 0);
+    vr_cell_node_reconnect(node, !vr_cell_node_is_inbound(node) ? "the cell is dialling it"
+                                 : known ? "its settings or token changed, and no agent has connected since"
+                                         : "no agent has connected; start \"varroa agent\" on the machine");
 }
 
 void vr_cell_node_retire(VrCellNode *node)
@@ -229,6 +261,7 @@ void vr_cell_node_free(void *data)
     vr_timer_free(node->timer);
     vr_timer_free(node->forget_rival);
     json_decref(node->entry);
+    json_decref(node->last_disconnect);
     g_free(node->name);
     g_free(node->message);
     g_free(node->platform);

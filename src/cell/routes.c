@@ -90,6 +90,7 @@ static void serve_liveness(const VrCell *cell, VrRequest *request)
     vr_table_foreach (cell->nodes, node) {
         json_t *computer = json_pack("{ss sb ss}", "displayName", node->name, "offline", !node->online,
                                      "offlineCauseReason", node->message ?: "");
+        vr_json_put_str(computer, "description", node->trial_fault);
         if (node->rival)
             json_object_set_new(
                 computer, "description",

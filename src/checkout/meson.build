@@ -8,6 +8,7 @@ sources += files(
   'mirror.c',
   'process.c',
   'remote.c',
+  'sample.c',
   'submodules.c',
   'tree_writer.c',
   'upload_pack.c',

@@ -20,6 +20,7 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_runner_register,
                                            &vr_ctl_runner_command,
                                            &vr_ctl_runner_list,
+                                           &vr_ctl_runner_check,
                                            &vr_ctl_runner_pause,
                                            &vr_ctl_runner_drain,
                                            &vr_ctl_runner_resume,

@@ -34,7 +34,10 @@ static void add_row(const Listing *listing, const json_t *object, bool deleted)
         bool of_ready = g_str_has_prefix(column->path, "ready.");
         const json_t *value = of_ready ? vr_json_at(vr_object_ready(object), column->path + strlen("ready."))
                                        : vr_json_at(object, column->path);
-        if (!column->wide || listing->format == VR_FORMAT_WIDE)
+        if (vr_str_equal(column->path, "status.version") && vr_json_bool(object, "status.versionDiffers"))
+            vr_table_take(table, g_strconcat(json_string_value(value) ?: "unknown",
+                                             " (differs from the server)", NULL));
+        else if (!column->wide || listing->format == VR_FORMAT_WIDE)
             vr_table_take(table, object ? vr_text_of(value) : g_strdup(column->heading));
     }
     vr_table_take(table, !object   ? g_strdup("AGE")

@@ -13,6 +13,10 @@
 bool vr_launch_check_flags(const VrArgs *args, GError **error)
 {
     const char *os = vr_args_get(args, "os");
+    g_autoptr(VrEndpoint) door =
+        vr_endpoint_new(vr_args_get(args, "door") ?: "http://localhost", NULL, error);
+    if (!door)
+        return false;
     return !os || g_strv_contains((const char *[]){"linux", "macos", "windows", NULL}, os) ||
            vr_fail(error, VR_ERROR_USAGE, "--os must be linux, macos or windows");
 }
@@ -32,10 +36,22 @@ static VrEndpoint *find_door(VrSession *session, const json_t *runner, GError **
     const json_t *info = vr_session_info(session, error);
     if (!info)
         return NULL;
-    const char *url = vr_json_str(info, "door.url") ?: session->api->endpoint->url;
+    const json_t *door = json_object_get(info, "door");
+    g_autoptr(VrEndpoint) named = vr_args_has(session->args, "door")
+                                      ? vr_endpoint_new(vr_args_get(session->args, "door"), NULL, NULL)
+                                      : NULL;
+    if (named) {
+        const json_t *doors = json_object_get(info, "doors");
+        door = vr_str_equal(named->url, session->api->endpoint->url) ? info : NULL;
+        for (size_t i = 0; i < json_array_size(doors); i++)
+            door = vr_str_equal(vr_json_str(json_array_get(doors, i), "url"), named->url)
+                       ? json_array_get(doors, i)
+                       : door;
+    }
+    const char *url = named ? named->url : vr_json_str(door, "url") ?: session->api->endpoint->url;
     bool secure = vr_str_equal(g_uri_peek_scheme(url), "https");
-    return vr_endpoint_new(
-        url, &(VrTrust){.fingerprint = secure ? vr_json_str(info, "door.caFingerprint") : NULL}, error);
+    return vr_endpoint_new(url, &(VrTrust){.fingerprint = secure ? vr_json_str(door, "caFingerprint") : NULL},
+                           error);
 }
 
 static void warn_of_door(const VrSession *session, const VrEndpoint *door)

@@ -1,4 +1,5 @@
-/* launch.h: what to run on an inbound runner's machine. Each function reads --os, where a command has it. */
+/* launch.h: what to run on an inbound runner's machine. Each function reads --os and --door, where a command
+ * has them. */
 #pragma once
 
 #include "session.h"
@@ -6,6 +7,11 @@
 #define VR_FLAG_OS                                                                                           \
     {                                                                                                        \
         "os", "linux|macos|windows", "print a command that installs the agent there as a service"            \
+    }
+
+#define VR_FLAG_DOOR                                                                                         \
+    {                                                                                                        \
+        "door", "URL", "the door that the machine dials, where there are several"                            \
     }
 
 bool vr_launch_check_flags(const VrArgs *args, GError **error);

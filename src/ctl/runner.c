@@ -166,18 +166,39 @@ static bool show_command(VrArgs *args, GError **error)
 
 static json_t *act_on_runner(VrSession *session, const char *action, GError **error)
 {
-    json_auto_t *body = json_pack("{ss*}", "fingerprint", vr_args_get(session->args, "fingerprint"));
+    json_auto_t *body = json_pack("{ss* ss*}", "fingerprint", vr_args_get(session->args, "fingerprint"),
+                                  "grace", vr_args_get(session->args, "grace"));
     return vr_session_object(session, "POST", &vr_kind_runner, vr_args_word(session->args, 0), action, body,
                              error);
 }
 
+static bool check_runner(VrArgs *args, GError **error)
+{
+    VrFormat format;
+    g_autoptr(VrSession) session = vr_format_read(args, &format, error) ? vr_session_open(args, error) : NULL;
+    json_auto_t *verdict = session ? act_on_runner(session, "check", error) : NULL;
+    if (!verdict || vr_print_as_data(format, verdict))
+        return vr_json_bool(verdict, "passed");
+    g_autoptr(VrTable) table = vr_table_new();
+    size_t index;
+    json_t *step;
+    json_array_foreach (json_object_get(verdict, "steps"), index, step)
+        vr_table_row(table, (const char *[]){vr_json_bool(step, "passed") ? "ok" : "FAILED",
+                                             vr_json_text(step, "name"), vr_json_str(step, "message"), NULL});
+    vr_table_print(table);
+    return vr_json_bool(verdict, "passed");
+}
+
 static bool rotate_token(VrArgs *args, GError **error)
 {
-    g_autoptr(VrSession) session = vr_session_open(args, error);
+    g_autoptr(VrSession) session = vr_launch_check_flags(args, error) ? vr_session_open(args, error) : NULL;
     json_auto_t *runner = session ? act_on_runner(session, "rotate-token", error) : NULL;
     if (!runner)
         return false;
-    vr_print_outcome("Runner", vr_object_name(runner), "has a new token, and the old one is cut off");
+    const char *expires = vr_json_str(runner, "status.previousToken.expires");
+    g_autofree char *outcome = g_strconcat("has a new token, and the old one ",
+                                           expires ? "works until " : "is cut off", expires, NULL);
+    vr_print_outcome("Runner", vr_object_name(runner), outcome);
     return print_next_step(session, runner, error);
 }
 
@@ -223,6 +244,7 @@ const VrCommand vr_ctl_runner_register = {
             {"labels", "A,B", "label suffixes; builds select TEAM-A, or just A", .repeats = true},
             {"executors", "N", "how many builds it runs at once; by default 1"},
             VR_FLAG_OS,
+            VR_FLAG_DOOR,
             {"host", "HOST", "the SSH host"},
             {"port", "PORT", "the SSH port; by default 22"},
             {"credential", "SECRET", "the Secret with the SSH login"},
@@ -239,9 +261,17 @@ const VrCommand vr_ctl_runner_register = {
 
 const VrCommand vr_ctl_runner_command = {.name = "runner command",
                                          .summary = "Print an inbound runner's launch command again",
-                                         .flags = (const VrFlag[]){VR_FLAG_OS, {0}},
+                                         .flags = (const VrFlag[]){VR_FLAG_OS, VR_FLAG_DOOR, {0}},
                                          ONE_RUNNER,
                                          .run = show_command};
+
+const VrCommand vr_ctl_runner_check = {
+    .name = "runner check",
+    .summary = "Try each step of reaching a runner, and name the one that fails, with the fix",
+    .flags = (const VrFlag[]){{"output", "FORMAT", "yaml or json", .letter = 'o'}, {0}},
+    ONE_RUNNER,
+    .run = check_runner,
+};
 
 const VrCommand vr_ctl_runner_list = {
     .name = "runner list",
@@ -263,6 +293,10 @@ const VrCommand vr_ctl_runner_delete = {
 const VrCommand vr_ctl_runner_rotate_token = {
     .name = "runner rotate-token",
     .summary = "Replace an inbound runner's token, and cut off the old one",
+    .flags = (const VrFlag[]){{"grace", "DURATION", "let the old one go on working for this long"},
+                              VR_FLAG_OS,
+                              VR_FLAG_DOOR,
+                              {0}},
     ONE_RUNNER,
     .run = rotate_token,
 };

@@ -3,13 +3,61 @@
 #include "commands.h"
 #include "output.h"
 #include "session.h"
+#include "varroa/base/text.h"
 
 #define TOKENS_PATH "/api/v1/tokens"
+
+static void append_words(GString *line, const char *flag, const char *value)
+{
+    if (value)
+        vr_shell_append(g_string_append(line, flag), value);
+}
+
+static void append_role_flags(GString *line, const json_t *token, const char *door_url)
+{
+    const char *role = vr_json_text(token, "role");
+    g_autoptr(VrEndpoint) door = vr_endpoint_new(door_url ?: "", NULL, NULL);
+    g_string_append_printf(line, " --token-file %s.token", role);
+    append_words(line, " --cell ", vr_json_str(token, "cell"));
+    if (vr_str_equal(role, "cell"))
+        g_string_append(line, " --listen 0.0.0.0:7422 --advertise-url \"https://$(hostname):7422\"");
+    if (vr_str_equal(role, "webhook"))
+        g_string_append(line, " --listen 0.0.0.0:7423");
+    if (vr_str_equal(role, "door")) {
+        g_string_append_printf(line, " --listen 0.0.0.0:%u%s", door ? door->port : 7421,
+                               door && !door->secure ? " --insecure-http" : "");
+        append_words(line, " --door-url ", door ? door->url : NULL);
+    }
+}
+
+/* The token itself stays out of the line, which ends up in chats and in shell histories. */
+static void print_use(VrSession *session, const json_t *token)
+{
+    const json_t *info = vr_session_info(session, NULL);
+    const char *role = vr_json_text(token, "role"),
+               *url = vr_json_str(info, "url") ?: session->api->endpoint->url;
+    bool for_person = vr_json_at(token, "tenant") || vr_str_equal(role, "server-admin");
+    g_autoptr(GString) line = g_string_new(for_person ? "varroactl login" : "varroa serve");
+    append_words(line, " --role ", for_person ? NULL : role);
+    append_words(line, for_person ? " " : " --server ", url);
+    append_words(line, " --ca-fingerprint ",
+                 g_str_has_prefix(url, "https:") ? vr_json_str(info, "caFingerprint") : NULL);
+    if (for_person) {
+        vr_note("Hand it over with this command, which asks for it:");
+    } else {
+        append_role_flags(line, token, vr_args_get(session->args, "door-url"));
+        vr_note("On the machine for it, save it as %s.token, and run:", role);
+    }
+    g_autofree char *shown = vr_text_printable(line->str, -1, 4000);
+    fprintf(stderr, "  %s\n", shown);
+}
 
 static bool create_token(VrArgs *args, GError **error)
 {
     const char *role = vr_args_require(args, "role", error);
-    g_autoptr(VrSession) session = role ? vr_session_open(args, error) : NULL;
+    g_autoptr(VrEndpoint) door =
+        role ? vr_endpoint_new(vr_args_get(args, "door-url") ?: "http://localhost", NULL, error) : NULL;
+    g_autoptr(VrSession) session = door ? vr_session_open(args, error) : NULL;
     if (!session)
         return false;
     bool for_team = g_strv_contains((const char *[]){"viewer", "developer", "admin", NULL}, role);
@@ -26,6 +74,7 @@ static bool create_token(VrArgs *args, GError **error)
     puts(vr_json_text(created, "token"));
     vr_note("Created the token %s. Only its hash is kept, so it cannot be shown again.",
             vr_json_text(created, "id"));
+    print_use(session, created);
     return true;
 }
 
@@ -39,16 +88,18 @@ static bool list_tokens(VrArgs *args, GError **error)
 
     g_autoptr(VrTable) table = vr_table_new();
     if (format != VR_FORMAT_NAME)
-        vr_table_row(table, (const char *[]){"ID", "NAME", "ROLE", "SCOPE", "CREATED", "EXPIRES", NULL});
+        vr_table_row(table,
+                     (const char *[]){"ID", "NAME", "ROLE", "SCOPE", "CREATED", "BY", "EXPIRES", NULL});
     size_t index;
     json_t *token;
     json_array_foreach (json_object_get(list, "items"), index, token)
-        vr_table_row(table, (const char *[]){vr_json_text(token, "id"),
-                                             format == VR_FORMAT_NAME ? NULL : vr_json_text(token, "name"),
-                                             vr_json_text(token, "role"),
-                                             vr_json_str(token, "tenant") ?: vr_json_text(token, "cell"),
-                                             vr_json_text(token, "createdAt"),
-                                             vr_json_text(token, "expiresAt"), NULL});
+        vr_table_row(table,
+                     (const char *[]){vr_json_text(token, "id"),
+                                      format == VR_FORMAT_NAME ? NULL : vr_json_text(token, "name"),
+                                      vr_json_text(token, "role"),
+                                      vr_json_str(token, "tenant") ?: vr_json_text(token, "cell"),
+                                      vr_json_text(token, "createdAt"), vr_json_text(token, "createdBy"),
+                                      vr_json_text(token, "expiresAt"), NULL});
     vr_table_print(table);
     return true;
 }
@@ -79,6 +130,7 @@ const VrCommand vr_ctl_token_create = {
     .flags = (const VrFlag[]){{"role", "ROLE", "what the token may do"},
                               VR_FLAG_TENANT,
                               {"cell", "NAME", "the cell, for the role cell"},
+                              {"door-url", "URL", "for the role door: what runners will dial"},
                               {"name", "WHO", "whose it is; shown in lists and on runs"},
                               {"expires", "DURATION", "its lifetime; by default it lasts until revoked"},
                               {0}},

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "door_private.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 #include "varroa/client/cell_address.h"
@@ -77,6 +78,8 @@ static void route_free(void *data)
     VrRoute *route = data;
     vr_passages_close(route);
     vr_secret_free(route->agent_secret);
+    vr_timer_free(route->expiry);
+    g_free(route->hash);
     g_free(route->node);
     g_free(route->cell);
     g_free(route);
@@ -88,18 +91,42 @@ static void cell_free(void *address)
     g_free(address);
 }
 
+static void on_expiry(void *data)
+{
+    VrRoute *route = data;
+    g_hash_table_remove(route->door->routes, route->hash);
+}
+
+/* The door keeps a token's time itself, since the operator may be away when it is up. */
+static void update_route(VrDoor *door, const char *hash, const json_t *entry)
+{
+    VrRoute *route = g_hash_table_lookup(door->routes, hash);
+    if (!route || !vr_str_equal(route->node, vr_json_str(entry, "node")) ||
+        !vr_str_equal(route->cell, vr_json_str(entry, "cell")) ||
+        route->generation != vr_json_int(entry, "generation")) {
+        g_hash_table_remove(door->routes, hash);
+        if (!entry)
+            return;
+        route = g_new(VrRoute, 1);
+        *route = (VrRoute){.door = door,
+                           .hash = g_strdup(hash),
+                           .node = g_strdup(vr_json_text(entry, "node")),
+                           .cell = g_strdup(vr_json_str(entry, "cell")),
+                           .generation = vr_json_int(entry, "generation")};
+        g_hash_table_insert(door->routes, route->hash, route);
+    }
+    if (vr_json_at(entry, "expires")) {
+        route->expiry = route->expiry ?: vr_timer_new(door->loop, on_expiry, route);
+        vr_timer_start(route->expiry, MAX(vr_time_parse(vr_json_str(entry, "expires")) - vr_wall_ms(), 0));
+    }
+}
+
 static void on_change(void *data, const char *key, const json_t *after)
 {
     VrDoor *door = data;
     const char *name = key + strcspn(key, "/") + (strchr(key, '/') != NULL);
     if (g_str_has_prefix(key, "route/")) {
-        g_hash_table_remove(door->routes, name);
-        if (after) {
-            VrRoute route = {.door = door,
-                             .node = g_strdup(vr_json_text(after, "node")),
-                             .cell = g_strdup(vr_json_str(after, "cell"))};
-            g_hash_table_insert(door->routes, g_strdup(name), g_memdup2(&route, sizeof route));
-        }
+        update_route(door, name, after);
     } else if (g_str_has_prefix(key, "cell/")) {
         g_hash_table_remove(door->cells, name);
         if (after) {
@@ -137,7 +164,7 @@ static void *door_create(const VrRoleSetup *setup, GError **error)
     VrDoor *door = g_new(VrDoor, 1);
     *door = (VrDoor){.loop = setup->loop,
                      .api = vr_api_new(setup->loop, setup->operator_endpoint, setup->token),
-                     .routes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, route_free),
+                     .routes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, route_free),
                      .cells = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cell_free),
                      .authority = read_authority(setup->data_directory)};
     json_auto_t *hello = json_pack("{ss* ss*}", "url", setup->url, "fingerprint", setup->fingerprint);

@@ -15,10 +15,12 @@ typedef struct {
     GBytes *authority;  /* the generated CA's certificate in DER form, if there is one */
 } VrDoor;
 
-/* Lives until anything about the runner's token or placement changes. */
+/* Lives until its token is cut off, or the runner's placement changes. */
 typedef struct {
     VrDoor *door;
-    char *node;
+    char *hash, *node;
+    int64_t generation;
+    VrTimer *expiry;    /* NULL for a token that lasts */
     char *cell;         /* NULL while the runner's team is not placed */
     char *agent_secret; /* fetched from the cell when first needed */
     GList *passages;

@@ -1,9 +1,9 @@
-#include <archive.h>
-#include <archive_entry.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "docker_private.h"
 #include "varroa/base/text.h"
+#include "varroa/checkout/tree.h"
 
 /* As process 1, a shell that waits also reaps whatever the build orphans. */
 #define IDLE_SCRIPT "while :; do sleep 86400 & wait $! || [ $? -gt 128 ] || exit 127; done"
@@ -151,24 +151,6 @@ static void start(void *data, const VrEngineReply *reply)
                        NULL, on_started, container);
 }
 
-/* A tar that holds only the work directory, which every user may write in. */
-static GBytes *open_root_archive(void)
-{
-    char bytes[4096];
-    size_t length = 0;
-    struct archive *tar = archive_write_new();
-    struct archive_entry *entry = archive_entry_new();
-    archive_write_set_format_ustar(tar);
-    archive_write_set_bytes_per_block(tar, 512);
-    archive_write_open_memory(tar, bytes, sizeof bytes, &length);
-    archive_entry_set_pathname(entry, &VR_CONTAINER_ROOT[1]);
-    archive_entry_set_mode(entry, AE_IFDIR | 0777);
-    archive_write_header(tar, entry);
-    archive_entry_free(entry);
-    archive_write_free(tar);
-    return g_bytes_new(bytes, length);
-}
-
 static void on_created(void *data, const VrEngineReply *reply)
 {
     static const char *const roots[] = {"", "0", "0:0", "root", "root:root", NULL};
@@ -184,8 +166,9 @@ static void on_created(void *data, const VrEngineReply *reply)
         start(container, reply);
         return;
     }
+    /* Its user could not make the work directory. */
     g_autofree char *path = vr_engine_path("/containers/", container->name, "/archive?path=/");
-    g_autoptr(GBytes) archive = open_root_archive();
+    g_autoptr(GBytes) archive = vr_tree_of_one(&VR_CONTAINER_ROOT[1], S_IFDIR | 0777);
     container->call = vr_engine_fetch(
         container->engine,
         (VrFetchSpec){.method = "PUT", .path = path, .content_type = "application/x-tar", .body = archive},

@@ -183,6 +183,7 @@ static void on_version(void *data, const VrEngineReply *reply)
     engine->prefix = g_strdup_printf("/v1.%d", (int)MAX(oldest, MIN(newest, NEWEST_API)));
     vr_str_set(&engine->architecture, vr_json_text(reply->body, "Arch"));
     engine->about = describe(reply->body);
+    engine->is_podman = vr_str_equal(vr_json_str(engine->about, "kind"), "Podman");
     /* Podman takes long over this second question, so it is asked only of an engine that is new to us. */
     if (engine->cpus > 0 && vr_json_same(earlier, engine->about))
         engine->checked(engine->checked_data, engine->about, NULL);

@@ -164,32 +164,52 @@ static char *encode_login(const VrContainer *container)
     return g_strdelimit(g_strdelimit(encoded, "+", '-'), "/", '_');
 }
 
-static void pull(VrContainer *container)
+/* Takes @path. */
+static void ask_registry(VrContainer *container, char *path, VrFetchSpec spec, VrReplyCallback callback)
 {
-    int64_t timeout_ms = 0, now = vr_monotonic_ms();
-    vr_duration_parse(vr_json_text(container->settings, "pullTimeout"), &timeout_ms, NULL);
-    container->pull = g_new(VrPull, 1);
-    *container->pull = (VrPull){g_string_new(NULL), json_object(), now, now, NULL};
-    container->handlers->pulling(container->data, container->image.reference);
-    vr_container_note(container, "Pulling %s", container->image.reference);
+    char *login = encode_login(container);
+    vr_duration_parse(vr_json_text(container->settings, "pullTimeout"), &spec.timeout_ms, NULL);
+    spec.path = path;
+    spec.header_name = "X-Registry-Auth";
+    spec.header_value = login;
+    spec.silence_ms = SILENCE_MS;
+    container->call = vr_engine_fetch(container->engine, spec, callback, container);
+    vr_secret_free(login);
+    g_free(path);
+}
 
+static void download(void *data, const VrEngineReply *permission)
+{
+    VrContainer *container = data;
+    if (permission && permission->fault) {
+        on_pulled(container, permission);
+        return;
+    }
     /* Without a tag, the engine would pull every one. Without a platform, it takes its own, and then an image
      * for another fails here with a clearer word than the engine has. */
     const char *architecture = vr_json_str(container->settings, "architecture");
     g_autofree char *query = g_strconcat("&tag=", container->image.version,
                                          architecture ? "&platform=linux/" : NULL, architecture, NULL);
-    g_autofree char *path = vr_engine_path("/images/create?fromImage=", container->image.repository, query);
-    char *login = encode_login(container);
-    container->call = vr_engine_fetch(container->engine,
-                                      (VrFetchSpec){.method = "POST",
-                                                    .path = path,
-                                                    .header_name = "X-Registry-Auth",
-                                                    .header_value = login,
-                                                    .timeout_ms = timeout_ms,
-                                                    .silence_ms = SILENCE_MS,
-                                                    .on_data = on_events},
-                                      on_pulled, container);
-    vr_secret_free(login);
+    ask_registry(container, vr_engine_path("/images/create?fromImage=", container->image.repository, query),
+                 (VrFetchSpec){.method = "POST", .on_data = on_events}, on_pulled);
+}
+
+static void pull(VrContainer *container)
+{
+    const VrImage *image = &container->image;
+    int64_t now = vr_monotonic_ms();
+    container->pull = g_new(VrPull, 1);
+    *container->pull = (VrPull){g_string_new(NULL), json_object(), now, now, NULL};
+    container->handlers->pulling(container->data, image->reference);
+    vr_container_note(container, "Pulling %s", image->reference);
+
+    /* dockerd answers a pull by digest from its own cache, without asking the registry who may have it. */
+    g_autofree char *by_digest = g_strconcat(image->repository, "@", image->version, NULL);
+    if (strchr(image->reference, '@') && !container->engine->is_podman)
+        ask_registry(container, vr_engine_path("/distribution/", by_digest, "/json"), (VrFetchSpec){0},
+                     download);
+    else
+        download(container, NULL);
 }
 
 static bool must_pull(const VrContainer *container)

@@ -24,6 +24,7 @@ struct VrEngine {
     VrEndpoint *endpoint;
     char *prefix; /* "/v1.41" */
     char *architecture;
+    bool is_podman;
     int64_t cpus;
     json_t *owner;
     GHashTable *calls;

@@ -150,5 +150,5 @@ void vr_engine_sweep_images(VrEngine *engine, int64_t idle_ms)
 {
     engine->idle_before = vr_wall_ms() - idle_ms;
     if (json_object_size(engine->pulled) > 0)
-        vr_engine_call(engine, "GET", g_strdup("/images/json?digests=true"), NULL, on_images, engine);
+        vr_engine_call(engine, "GET", g_strdup("/images/json"), NULL, on_images, engine);
 }

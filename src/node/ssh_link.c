@@ -21,6 +21,7 @@ typedef struct {
     GQueue waiting; /* channels that have no connection yet, urgent ones first */
     VrSshLogin *login;
     unsigned failed_logins;
+    VrSshStep failed_step;
     bool up, finished;
     int64_t heartbeat_ms;
     VrTimer *turn, *heartbeat, *login_pause;
@@ -345,6 +346,7 @@ static void on_login(void *data, ssh_session session, const char *host_key, cons
     link->login = NULL;
     if (host_key)
         vr_str_set(&link->host_key, host_key);
+    link->failed_step = error ? (VrSshStep)error->code : VR_SSH_STEP_LOGIN;
     if (error && !link->up) {
         go_down(link, error->message);
         return;
@@ -363,6 +365,7 @@ static void on_login(void *data, ssh_session session, const char *host_key, cons
         g_strlcpy(link->base.version,
                   banner + (g_str_has_prefix(banner, "SSH-2.0-") ? strlen("SSH-2.0-") : 0),
                   sizeof link->base.version);
+        g_strdelimit(link->base.version, " ", '\0'); /* what follows is a comment */
         link->up = true;
         vr_timer_start(link->heartbeat, link->heartbeat_ms);
         link->handlers->up(link->data);
@@ -460,4 +463,14 @@ VrLink *vr_ssh_link_new(VrLoop *loop, const json_t *target, const json_t *policy
 const char *vr_ssh_link_host_key(const VrLink *link)
 {
     return ((const Link *)link)->host_key;
+}
+
+VrSshStep vr_ssh_link_failed_step(const VrLink *link)
+{
+    return ((const Link *)link)->failed_step;
+}
+
+void vr_ssh_link_set_login(VrLink *link, const json_t *login)
+{
+    vr_json_put(((Link *)link)->target, "login", json_deep_copy(login));
 }

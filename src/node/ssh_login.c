@@ -33,6 +33,7 @@ struct VrSshLogin {
     /* The worker's results. */
     ssh_session session;
     char *host_key;
+    VrSshStep step;
     GError *error;
 };
 
@@ -93,12 +94,14 @@ static bool dial(VrSshLogin *login, GError **error)
 {
     const char *host = vr_json_text(login->target, "host");
     struct addrinfo *found;
+    login->step = VR_SSH_STEP_DNS;
     int status = getaddrinfo(host, strrchr(login->shown, ':') + 1,
                              &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (status != 0)
         return vr_fail(error, VR_ERROR_UNAVAILABLE, "cannot resolve %s: %s; check spec.host", host,
                        gai_strerror(status));
 
+    login->step = VR_SSH_STEP_TCP;
     g_autoptr(GError) refusal = NULL;
     int fault = -1, tried = 0;
     for (const struct addrinfo *candidate = found; candidate && fault != 0 && tried < MAX_ADDRESSES;
@@ -159,6 +162,7 @@ static bool check_host_key(VrSshLogin *login, GError **error)
 
 static bool authenticate(VrSshLogin *login, ssh_key key, GError **error)
 {
+    login->step = VR_SSH_STEP_LOGIN;
     int verdict = ssh_userauth_publickey(login->session, NULL, key);
     if (verdict == SSH_AUTH_SUCCESS)
         return true;
@@ -178,6 +182,7 @@ static bool open_session(VrSshLogin *login, ssh_key key, GError **error)
 {
     if (!dial(login, error))
         return false;
+    login->step = VR_SSH_STEP_HOST_KEY;
     configure(login);
     if (ssh_connect(login->session) != SSH_OK)
         return vr_fail(error, VR_ERROR_UNAVAILABLE,
@@ -205,6 +210,8 @@ static void deliver(void *data)
     vr_fd_close(login->socket);
     if (login->error || login->cancelled)
         g_clear_pointer(&login->session, ssh_free);
+    if (login->error)
+        login->error->code = (int)login->step;
     if (!login->cancelled)
         login->callback(login->data, login->session, login->host_key, login->error);
     json_decref(login->target);

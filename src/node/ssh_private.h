@@ -9,7 +9,7 @@
 typedef struct VrSshLogin VrSshLogin;
 
 /* Gets either a @session, which it then owns, or an @error. @host_key is what the host offered, if
- * it got that far. The VrSshLogin is gone by then. */
+ * it got that far. The error's code is a VrSshStep. The VrSshLogin is gone by then. */
 typedef void (*VrSshLoginCallback)(void *data, ssh_session session, const char *host_key,
                                    const GError *error);
 

@@ -6,24 +6,35 @@
 #include "registry.h"
 #include "varroa/base/text.h"
 
-/* The door that launch commands should name. Without a URL, clients use the one that they reached. */
-static json_t *describe_door(const VrOperator *op)
+/* The doors that run apart, and then the server's own. Without a URL, clients use the one that they reached.
+ */
+static json_t *list_doors(const VrOperator *op, const json_t *hellos)
 {
-    json_auto_t *hellos = vr_feed_source_hellos(op->door_feed);
-    const json_t *remote = NULL;
+    json_t *doors = json_array();
     size_t index;
     json_t *hello;
     json_array_foreach (hellos, index, hello) {
-        const char *url = vr_json_str(hello, "url");
-        if (url && (vr_str_equal(url, op->door_url) || (!remote && !op->has_door)))
-            remote = hello;
+        if (vr_json_str(hello, "url"))
+            json_array_append_new(doors, json_pack("{ss ss*}", "url", vr_json_str(hello, "url"),
+                                                   "caFingerprint", vr_json_str(hello, "fingerprint")));
     }
-    const char *url = op->door_url ?: vr_json_str(remote, "url") ?: op->public_url;
-    const char *fingerprint = remote         ? vr_json_str(remote, "fingerprint")
-                              : op->has_door ? op->fingerprint
-                                             : NULL;
-    return json_pack("{ss* ss* sb}", "url", url, "caFingerprint", fingerprint, "running",
-                     json_array_size(hellos) > 0);
+    if (op->has_door)
+        json_array_append_new(
+            doors, json_pack("{ss* ss*}", "url", op->public_url, "caFingerprint", op->fingerprint));
+    return doors;
+}
+
+/* The one that launch commands name unless told otherwise. */
+static json_t *choose_door(const VrOperator *op, const json_t *doors, bool any_is_running)
+{
+    const json_t *chosen =
+        json_array_get(doors, op->door_url && op->has_door ? json_array_size(doors) - 1 : 0);
+    for (size_t i = 0; i < json_array_size(doors) && op->door_url; i++)
+        chosen = vr_str_equal(vr_json_str(json_array_get(doors, i), "url"), op->door_url)
+                     ? json_array_get(doors, i)
+                     : chosen;
+    return json_pack("{ss* ss* sb}", "url", op->door_url ?: vr_json_str(chosen, "url") ?: op->public_url, "caFingerprint",
+                     vr_json_str(chosen, "caFingerprint"), "running", any_is_running);
 }
 
 bool vr_handle_info(VrCall *call, GError **error)
@@ -31,9 +42,13 @@ bool vr_handle_info(VrCall *call, GError **error)
     const json_t *team = call->team ? vr_registry_get(call->op, &vr_kind_team, NULL, call->team) : NULL;
     const char *namespace = vr_json_str(team, "spec.pipelines.agentNamespace")
                                 ?: json_string_value(json_array_get(vr_json_at(team, "spec.namespaces"), 0));
+    json_auto_t *hellos = vr_feed_source_hellos(call->op->door_feed);
+    json_auto_t *doors = list_doors(call->op, hellos);
     json_auto_t *info =
-        json_pack("{ss ss ss* ss* so}", "version", VR_VERSION, "role", vr_json_text(call->token, "role"),
-                  "tenant", call->team, "namespace", namespace, "door", describe_door(call->op));
+        json_pack("{ss ss ss* ss* ss* ss* so sO}", "version", VR_VERSION, "role",
+                  vr_json_text(call->token, "role"), "tenant", call->team, "namespace", namespace, "url",
+                  call->op->public_url, "caFingerprint", call->op->fingerprint, "door",
+                  choose_door(call->op, doors, json_array_size(hellos) > 0), "doors", doors);
     vr_call_reply(call, 200, info);
     return true;
 }

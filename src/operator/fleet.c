@@ -42,6 +42,7 @@ void vr_fleet_node_free(void *data)
     g_free(node->cell);
     g_free(node->revision);
     g_free(node->route);
+    g_free(node->previous_route);
     g_free(node->probe_message);
     g_free(node);
 }
@@ -83,8 +84,14 @@ void vr_fleet_remove_tenant(VrOperator *op, const char *name)
     g_hash_table_remove(op->tenants, name);
 }
 
-void vr_fleet_mint_token(json_t *status)
+void vr_fleet_mint_token(json_t *status, int64_t grace_ms)
 {
+    g_autofree char *hash = vr_sha256_hex(vr_json_text(status, "token"));
+    g_autofree char *expires = vr_time_format_precise(vr_wall_ms() + grace_ms);
+    vr_json_put(status, "previousToken",
+                grace_ms ? json_pack("{ss ss}", "hash", hash, "expires", expires) : NULL);
+    if (!grace_ms && vr_json_at(status, "token"))
+        vr_json_put(status, "tokenGeneration", json_integer(vr_json_int(status, "tokenGeneration") + 1));
     g_autofree char *secret = vr_random_word(40);
     vr_json_put(status, "token", json_sprintf("vrr_%s", secret));
 }
@@ -102,16 +109,28 @@ static void leave_cell(VrOperator *op, VrFleetNode *node, const char *why)
     node->view.online = node->probed_online = false;
 }
 
-static void publish_route(VrOperator *op, VrFleetNode *node, const char *token)
+/* @slot holds the hash that was published last. @expires is NULL for a token that lasts. */
+static void publish_route(VrOperator *op, const VrFleetNode *node, char **slot, const char *hash,
+                          const char *expires)
 {
-    g_autofree char *hash = token ? vr_sha256_hex(token) : NULL;
-    if (node->route && !vr_str_equal(node->route, hash))
-        vr_feed_source_set(op->door_feed, "route/", node->route, NULL);
-    vr_str_set(&node->route, hash);
+    if (*slot && !vr_str_equal(*slot, hash) && !vr_str_equal(*slot, node->previous_route))
+        vr_feed_source_set(op->door_feed, "route/", *slot, NULL);
+    vr_str_set(slot, hash);
     if (hash)
         vr_feed_source_set(op->door_feed, "route/", hash,
-                           json_pack("{ss ss* sI}", "node", node->view.name, "cell", node->cell, "generation",
-                                     (json_int_t)node->generation));
+                           json_pack("{ss ss* sI ss*}", "node", node->view.name, "cell", node->cell,
+                                     "generation", (json_int_t)node->generation, "expires", expires));
+}
+
+/* A NULL @status withdraws them. */
+static void publish_routes(VrOperator *op, VrFleetNode *node, const json_t *status)
+{
+    g_autofree char *hash = vr_json_at(status, "token") ? vr_sha256_hex(vr_json_text(status, "token")) : NULL;
+    g_autofree char *previous = g_steal_pointer(&node->previous_route);
+    publish_route(op, node, &previous, vr_json_str(status, "previousToken.hash"),
+                  vr_json_str(status, "previousToken.expires"));
+    node->previous_route = g_steal_pointer(&previous);
+    publish_route(op, node, &node->route, hash, NULL);
 }
 
 static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner, const json_t *secret)
@@ -120,16 +139,15 @@ static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner
         json_pack("{ss ss}", "uid", vr_object_uid(runner), "remoteFS", vr_json_text(runner, "spec.remoteFS"));
     if (vr_runner_is_ssh(runner))
         json_object_set_new(entry, "ssh",
-                            json_pack("{sO sO so}", "host", vr_json_at(runner, "spec.host"), "port",
-                                      vr_json_at(runner, "spec.port"), "login",
-                                      vr_secret_ssh_login(secret, NULL)));
+                            json_pack("{sO sO}", "host", vr_json_at(runner, "spec.host"), "port",
+                                      vr_json_at(runner, "spec.port")));
+    vr_json_put(entry, "tokenGeneration", json_incref(vr_json_at(runner, "status.tokenGeneration")));
 
-    /* Everything so far, and the token, decides the link. What follows can change under a live one. */
-    char *connection = vr_json_dump(entry, JSON_COMPACT);
-    char *purpose = g_strconcat("revision ", connection, node->route, NULL);
-    g_autofree char *revision = vr_store_derive(op->store, purpose);
-    vr_secret_free(connection);
-    vr_secret_free(purpose);
+    /* Everything so far decides the link. What follows can change under a live one. */
+    g_autofree char *connection = vr_json_dump(entry, JSON_COMPACT);
+    g_autofree char *revision = vr_sha256_hex(connection);
+    if (vr_runner_is_ssh(runner))
+        vr_json_put(entry, "ssh.login", vr_secret_ssh_login(secret, NULL));
     if (!vr_str_equal(revision, node->revision)) {
         node->view.online = false;
         g_clear_pointer(&node->view.offline_cause, g_free);
@@ -247,8 +265,10 @@ void vr_fleet_sync_runner(VrOperator *op, const char *name)
 
     json_t *status = vr_status_copy(runner);
     if (vr_runner_is_inbound(runner) && !json_object_get(status, "token"))
-        vr_fleet_mint_token(status);
-    publish_route(op, node, vr_json_str(status, "token"));
+        vr_fleet_mint_token(status, 0);
+    if (vr_time_parse(vr_json_str(status, "previousToken.expires")) <= vr_wall_ms())
+        json_object_del(status, "previousToken");
+    publish_routes(op, node, status);
     if (cell)
         publish_node(op, node, runner, secret);
     else
@@ -258,12 +278,21 @@ void vr_fleet_sync_runner(VrOperator *op, const char *name)
     vr_registry_stage_status(op, &vr_kind_runner, runner, status);
 }
 
+void vr_fleet_tick(VrOperator *op)
+{
+    const VrFleetNode *node;
+    vr_table_foreach (op->nodes, node) {
+        if (node->previous_route)
+            vr_fleet_sync_runner(op, node->owner->name);
+    }
+}
+
 void vr_fleet_remove_runner(VrOperator *op, const json_t *runner)
 {
     g_autofree char *name = vr_runner_node_name(runner);
     VrFleetNode *node = g_hash_table_lookup(op->nodes, name);
     leave_cell(op, node, "its runner was deleted");
-    publish_route(op, node, NULL);
+    publish_routes(op, node, NULL);
     if (node->tenant)
         g_ptr_array_remove(node->tenant->nodes, node);
     g_hash_table_remove(op->nodes, name);

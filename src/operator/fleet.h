@@ -38,6 +38,7 @@ typedef struct {
     /* The rest is for runners. */
     char *revision; /* changes when the cell must connect afresh */
     char *route;    /* the hash of its token */
+    char *previous_route;
 
     bool probed_online; /* the probe's word, which is what the status shows */
     char *probe_message;
@@ -61,11 +62,13 @@ void vr_fleet_remove_tenant(VrOperator *op, const char *name);
 
 /* These stage changes to Runners, which the caller commits. */
 void vr_fleet_sync_runner(VrOperator *op, const char *name);
+/* Forgets the tokens whose grace is over, which the doors have already cut off. */
+void vr_fleet_tick(VrOperator *op);
 void vr_fleet_take_cell_report(VrOperator *op, const char *cell, const json_t *nodes);
 /* @trouble is why the probe could not ask, or NULL. A NULL @cell means every one. */
 void vr_fleet_take_probe_report(VrOperator *op, const char *cell, const json_t *nodes, const char *trouble);
 
 void vr_fleet_remove_runner(VrOperator *op, const json_t *runner);
 void vr_fleet_lose_cell(VrOperator *op, const char *cell);
-/* Puts a new token in a Runner's @status. */
-void vr_fleet_mint_token(json_t *status);
+/* Puts a new token in a Runner's @status. The one that it had, if any, goes on working for @grace_ms. */
+void vr_fleet_mint_token(json_t *status, int64_t grace_ms);

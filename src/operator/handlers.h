@@ -46,6 +46,10 @@ bool vr_handle_cell_artifacts(VrCall *call, GError **error);
 bool vr_handle_cell_report(VrCall *call, GError **error);
 bool vr_handle_cell_finish(VrCall *call, GError **error);
 
+/* checks.c */
+bool vr_handle_runner_check(VrCall *call, GError **error);
+bool vr_handle_cell_check(VrCall *call, GError **error);
+
 /* about.c */
 bool vr_handle_info(VrCall *call, GError **error);
 bool vr_handle_discovery(VrCall *call, GError **error);

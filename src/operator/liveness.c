@@ -32,6 +32,15 @@ static void record_findings(VrOperator *op, const VrFleetNode *node, const json_
     vr_json_put_str(status, "hostKey", pinned);
     vr_json_put_str(status, "offeredHostKey", pinned && !vr_str_equal(offered, pinned) ? offered : NULL);
     vr_status_set_about(status, json_object_get(report, "about"));
+    const char *version =
+        vr_str_equal(vr_json_str(status, "kind"), "Agent") ? vr_json_text(status, "version") : VR_VERSION;
+    vr_json_put(status, "versionDiffers", vr_str_equal(version, VR_VERSION) ? NULL : json_true());
+    for (const char *const *field =
+             (const char *[]){"lastDisconnect.time", "lastDisconnect.address", "lastDisconnect.cause", NULL};
+         *field && vr_json_at(report, "lastDisconnect"); field++) {
+        g_autofree char *text = vr_text_printable(vr_json_text(report, *field), -1, MAX_MESSAGE_BYTES);
+        vr_json_put_str(status, *field, text);
+    }
     vr_registry_stage_status(op, &vr_kind_runner, runner, status);
 }
 

@@ -4,6 +4,7 @@ sources += files(
   'call.c',
   'cell_runs_api.c',
   'cells.c',
+  'checks.c',
   'clouds.c',
   'feed_source.c',
   'fleet.c',

@@ -5,11 +5,13 @@
 #include "health.h"
 #include "permit.h"
 #include "registry.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/patch.h"
 #include "varroa/base/text.h"
 #include "varroa/base/yaml.h"
 #include "varroa/model/host_key.h"
 #include "varroa/model/names.h"
+#include "varroa/model/quantity.h"
 #include "varroa/model/runner.h"
 #include "watch.h"
 #include "writes.h"
@@ -267,8 +269,16 @@ bool vr_handle_rotate_token(VrCall *call, GError **error)
     if (!vr_runner_is_inbound(runner))
         return vr_fail(error, VR_ERROR_INVALID,
                        "only an inbound runner has a token; for an ssh runner, change its Secret");
+    static const VrField fields[] = {
+        {"grace", VR_FIELD_STRING, "How long the old token lasts.", .check = vr_check_span}, {0}};
+    json_auto_t *body = vr_request_body(call->request)->len ? vr_call_json(call, error) : json_object();
+    json_auto_t *options = body ? vr_schema_check(fields, body, error) : NULL;
+    int64_t grace_ms = 0;
+    if (!options)
+        return false;
+    vr_duration_parse(vr_json_text(options, "grace"), &grace_ms, NULL);
     json_t *status = vr_status_copy(runner);
-    vr_fleet_mint_token(status);
+    vr_fleet_mint_token(status, grace_ms);
     return reply_with_status(call, runner, status);
 }
 

@@ -22,6 +22,7 @@ static void tick(void *data)
     VrOperator *op = data;
     vr_tokens_tick(op);
     vr_health_tick(op);
+    vr_fleet_tick(op);
     vr_registry_commit(op);
     vr_watchers_tick(op);
     vr_feed_source_tick(op->door_feed);
@@ -134,6 +135,7 @@ void vr_operator_free(VrOperator *op)
     vr_timer_free(op->sweep);
     json_decref(op->destinations);
     g_free(op->door_url);
+    g_free(op->reset_path);
     g_free(op->public_url);
     g_free(op->fingerprint);
     g_free(op);

@@ -22,6 +22,7 @@ struct VrOperator {
     /* call.c, tokens.c */
     GHashTable *parked_calls;
     json_t *tokens; /* records, by the hash of their token */
+    char *reset_path;
 
     /* registry.c, watch.c */
     GHashTable *objects; /* a GTree for each kind */
@@ -39,6 +40,7 @@ struct VrOperator {
     VrFeedSource *door_feed, *probe_feed, *webhook_feed;
     int64_t login_epoch;
     VrTimer *probe_absence;
+    GList *checks; /* checks.c */
 
     /* runs.c */
     GHashTable *runs;       /* by id, until their end is on disk */

@@ -1,6 +1,8 @@
 #include "tokens.h"
 
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "cells.h"
 #include "varroa/base/clock.h"
@@ -9,6 +11,7 @@
 #include "varroa/model/names.h"
 
 #define TOKEN_KIND "Token"
+#define RESET_FILE "admin.reset"
 #define MAX_TOKENS_PER_TEAM 1000
 
 static const struct {
@@ -40,8 +43,11 @@ bool vr_token_is_valid(const VrOperator *op, const json_t *record)
     return json_object_get(op->tokens, vr_json_text(record, "hash")) && !has_expired(record);
 }
 
+static void take_reset(VrOperator *op);
+
 bool vr_call_authenticate(VrCall *call, GError **error)
 {
+    take_reset(call->op);
     const char *header = vr_request_header(call->request, "authorization") ?: "";
     if (g_ascii_strncasecmp(header, "Bearer ", strlen("Bearer ")) != 0)
         return vr_fail(error, VR_ERROR_UNAUTHORIZED,
@@ -57,19 +63,30 @@ bool vr_call_authenticate(VrCall *call, GError **error)
     return true;
 }
 
-/* Completes @record, makes it valid, and returns its token. */
-static char *mint(VrOperator *op, json_t *record)
+static char *new_token(void)
 {
     g_autofree char *secret = vr_random_word(40);
+    return g_strconcat("vra_", secret, NULL);
+}
+
+/* Completes @record, and makes the token with that @hash valid. */
+static void admit(VrOperator *op, json_t *record, const char *hash)
+{
     g_autofree char *random_id = vr_random_word(9);
     g_autofree char *id = g_strconcat("t", random_id, NULL);
-    char *token = g_strconcat("vra_", secret, NULL);
-    g_autofree char *hash = vr_sha256_hex(token);
     g_autofree char *now = vr_time_format(vr_wall_ms());
     vr_json_put_str(record, "id", id);
     vr_json_put_str(record, "createdAt", now);
     vr_json_put_str(record, "hash", hash);
     json_object_set(op->tokens, hash, record);
+}
+
+/* The same with a new token, which it returns. */
+static char *mint(VrOperator *op, json_t *record)
+{
+    char *token = new_token();
+    g_autofree char *hash = vr_sha256_hex(token);
+    admit(op, record, hash);
     return token;
 }
 
@@ -97,6 +114,27 @@ static json_t *records_with(const VrOperator *op, const char *field, const char 
     return found;
 }
 
+/* As root too, the files must end up the server's. */
+static bool write_owned(const char *directory, const char *name, const char *text, GError **error)
+{
+    struct stat owner;
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    g_autofree char *line = g_strconcat(text, "\n", NULL);
+    return vr_file_write(path, line, strlen(line), 0600, error) &&
+           (geteuid() != 0 ||
+            (stat(directory, &owner) == 0 && lchown(path, owner.st_uid, owner.st_gid) == 0) ||
+            vr_fail_errno(error, "cannot give %s to the directory's owner", path));
+}
+
+char *vr_operator_reset_admin_token(const char *directory, GError **error)
+{
+    g_autofree char *token = new_token(), *hash = vr_sha256_hex(token);
+    return write_owned(directory, "admin.token", token, error) &&
+                   write_owned(directory, RESET_FILE, hash, error)
+               ? g_steal_pointer(&token)
+               : NULL;
+}
+
 bool vr_tokens_load(VrOperator *op, const char *directory, GError **error)
 {
     json_auto_t *records = vr_store_load(op->store, TOKEN_KIND, error);
@@ -104,18 +142,14 @@ bool vr_tokens_load(VrOperator *op, const char *directory, GError **error)
     json_t *stored;
     json_array_foreach (records, index, stored)
         json_object_set(op->tokens, vr_json_text(stored, "hash"), stored);
+    op->reset_path = g_build_filename(directory, RESET_FILE, NULL);
     json_auto_t *admins = records_with(op, "role", "server-admin");
-    if (!records || json_array_size(admins) > 0)
-        return records != NULL;
-
-    /* The file comes first: after a crash in between, the next start simply does this again. */
-    json_auto_t *record = json_pack("{ss ss}", "role", "server-admin", "name", "admin");
-    g_autofree char *token = mint(op, record);
-    g_autofree char *line = g_strconcat(token, "\n", NULL);
-    g_autofree char *path = g_build_filename(directory, "admin.token", NULL);
-    if (!vr_file_write(path, line, strlen(line), 0600, error))
+    g_autofree char *first = records && json_array_size(admins) == 0
+                                 ? vr_operator_reset_admin_token(directory, error)
+                                 : g_strdup("");
+    if (!records || !first)
         return false;
-    save(op, record);
+    take_reset(op);
     return true;
 }
 
@@ -137,6 +171,34 @@ static void revoke_all(VrOperator *op, const json_t *records)
     vr_calls_review(op, false);
     if (logins_are_known)
         vr_cells_change_logins(op);
+}
+
+/* Unless another reset has come meanwhile. */
+static void on_reset_stored(void *data, const GError *stall)
+{
+    const VrOperator *op = data;
+    g_autofree char *hash = stall ? NULL : vr_file_read_line(op->reset_path, NULL);
+    if (hash && json_object_get(op->tokens, hash))
+        unlink(op->reset_path);
+}
+
+/* The file holds the hash of a new admin.token. Looking for it at each request lets a reset work at once on a
+ * running server, whose database no other process may write. */
+static void take_reset(VrOperator *op)
+{
+    g_autofree char *hash =
+        access(op->reset_path, R_OK) == 0 ? vr_file_read_line(op->reset_path, NULL) : NULL;
+    if (!hash || !g_str_is_ascii(hash))
+        return;
+    if (!json_object_get(op->tokens, hash)) {
+        json_auto_t *earlier = records_with(op, "file", "admin.token");
+        json_auto_t *record =
+            json_pack("{ss ss ss}", "role", "server-admin", "name", "admin", "file", "admin.token");
+        admit(op, record, hash);
+        save(op, record);
+        revoke_all(op, earlier);
+    }
+    vr_store_after_commit(op->store, true, on_reset_stored, op);
 }
 
 void vr_tokens_revoke_for(VrOperator *op, const char *field, const char *name)
@@ -234,6 +296,7 @@ bool vr_handle_token_create(VrCall *call, GError **error)
     if (!record || !check_scope(call, record, error) || !set_expiry(call, record, error))
         return false;
 
+    vr_json_put_str(record, "createdBy", vr_call_caller(call));
     char *token = mint(call->op, record);
     save(call->op, record);
     json_auto_t *reply = shown(record);

@@ -72,7 +72,7 @@ def box(server, attach):
 
 def need_engines():
     if not engines.DIRECTORY:
-        pytest.skip("real dockerd and Podman need root; run: sudo tests/run --root")
+        pytest.skip("real engines and separate networks need root; run: sudo tests/run --root")
 
 
 @pytest.fixture(params=transports.ALL)
@@ -84,12 +84,15 @@ def node(request, lab, server):
 
 
 @pytest.fixture
-def docker(lab):
+def as_root():
     need_engines()
+
+
+@pytest.fixture
+def docker(lab, as_root):
     return engines.Engine(lab, "docker")
 
 
 @pytest.fixture(params=["docker", "podman"])
-def engine(request, lab):
-    need_engines()
+def engine(request, lab, as_root):
     return engines.Engine(lab, request.param)

@@ -51,6 +51,8 @@ def test_each_route_is_denied_to_all_but_its_roles(server):
         ("GET", "/api/v1/queue", PEOPLE),
         ("POST", "/api/v1/queue/cancel", BUILDERS),
         ("POST", f"{RUNNERS}/absent/resume", ADMINS),
+        ("POST", f"{RUNNERS}/absent/check", ADMINS),
+        ("POST", "/api/v1/roles/cell/checks/absent", {"cell"}),
         ("GET", f"/api/v1/runs/{run}/report", PEOPLE),
         ("GET", f"/api/v1/runs/{run}/artifacts", PEOPLE),
         ("GET", f"/api/v1/runs/{run}/artifacts/a/b", PEOPLE),

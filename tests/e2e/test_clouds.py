@@ -109,7 +109,7 @@ def test_bad_images_fail_with_their_cause_and_pause_nothing(lab, server, engine)
         (registry.publish(architecture="s390x"), "architecture mismatch"),
         (engine.load(files={"bin/sh": None}), "the image has no sh"),
         (engine.load(User="stranger"), "stranger"),
-        (engine.load(files={"bin/tail": None}), "tail is not on the PATH"),
+        (engine.load(files={"varroa": b""}), "Not a directory"),
     ]:
         run = server.finish(server.submit("true", image=image))
         assert run["result"] == "FAILURE" and cause in run["reason"] and "requeues" not in run, run
@@ -145,7 +145,7 @@ def test_a_private_image_is_only_for_those_who_can_pull_it(lab, server, engine):
     found = json.loads(engine.cli("inspect", image))[0]
     short_id = found["Id"][len("sha256:") :][:12]
     set_pull_login(server, "search", "pay", "wrong")
-    server.ctl("patch", "cloud", "shared", "-p", "spec: {docker: {pullTimeout: 20s}}")
+    assert server.build("echo own", image=found["RepoDigests"][0], imageCredential="pull").endswith(b"own\n")
     for fields in [{"image": image}, {"image": found["RepoDigests"][0]}, {"image": image, "imageCredential": "pull"}]:
         run = server.submit("echo breach", team="search", **fields)
         assert server.finish(run)["result"] == "FAILURE" and b"breach" not in server.log(run)
@@ -280,10 +280,12 @@ def test_files_that_a_container_wrote_as_root_are_removed(lab, server, docker):
     root.chmod(0o777)
     for directory in [*root.parents][:-2]:
         directory.chmod(directory.stat().st_mode | 0o011)
-    as_nobody = ("setpriv", "--reuid", "65534", "--regid", "65534", "--groups", docker.socket.stat().st_gid)
+    as_nobody = ("setpriv", "--reuid", "65534", "--regid", "65534", "--groups", str(docker.socket.stat().st_gid))
     copy = lab.new_file("varroa", open(server.argv[0], "rb").read())
     copy.chmod(0o755)
-    server.add_inbound_runner("box", root=root, program=(*as_nobody, copy, "agent"), env={"DOCKER_HOST": docker.host})
+    server.add_inbound_runner(
+        "box", root=root, program=(*as_nobody, str(copy), "agent"), env={"DOCKER_HOST": docker.host}
+    )
     script = (
         f'{program("docker")} run --rm -v "$PWD:/w" {TOOLS} sh -c "mkdir /w/d; touch /w/d/f"; rm -rf d || echo stuck'
     )

@@ -76,9 +76,12 @@ class Sshd:
         return self.process.log.count("Accepted publickey")
 
 
-def start_nginx(lab, upstream_port):
-    """A reverse proxy that passes upgrades and reuses its connections, with default timeouts."""
-    port = free_port()
+def nginx_argv(lab, address, upstream_port, identity=None):
+    """A reverse proxy that passes upgrades and reuses its connections, with default timeouts.
+
+    With an identity, which is a certificate's file and its key's, it serves TLS.
+    """
+    tls = " ssl; ssl_certificate {}; ssl_certificate_key {}".format(*identity) if identity else ""
     directory = lab.new_directory("nginx")
     temporary = "".join(
         f"{kind}_temp_path {directory};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -92,7 +95,7 @@ def start_nginx(lab, upstream_port):
             map $http_upgrade $connection_upgrade {{ default upgrade; '' ''; }}
             upstream varroa {{ server 127.0.0.1:{upstream_port}; keepalive 4; }}
             server {{
-                listen 127.0.0.1:{port};
+                listen {address}{tls};
                 location / {{
                     proxy_pass http://varroa;
                     proxy_http_version 1.1;
@@ -102,17 +105,23 @@ def start_nginx(lab, upstream_port):
             }}
         }}""",
     )
-    start_listener(lab, port, program("nginx"), "-e", "stderr", "-c", config)
+    return program("nginx"), "-e", "stderr", "-c", config
+
+
+def start_nginx(lab, upstream_port):
+    port = free_port()
+    start_listener(lab, port, *nginx_argv(lab, f"127.0.0.1:{port}", upstream_port))
     return f"http://127.0.0.1:{port}"
+
+
+def proxy_argv(lab, address, port, user, password):
+    config = f"Port {port}\nListen {address}\nBasicAuth {user} {password}\nLogLevel Connect\nTimeout 600\n"
+    return program("tinyproxy"), "-d", "-c", lab.new_file("tinyproxy.conf", config)
 
 
 def start_forward_proxy(lab, user, password):
     port = free_port()
-    config = lab.new_file(
-        "tinyproxy.conf",
-        f"Port {port}\nListen 127.0.0.1\nBasicAuth {user} {password}\n" "LogLevel Connect\nTimeout 600\n",
-    )
-    return port, start_listener(lab, port, program("tinyproxy"), "-d", "-c", config)
+    return port, start_listener(lab, port, *proxy_argv(lab, "127.0.0.1", port, user, password))
 
 
 class Cable:

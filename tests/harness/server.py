@@ -52,9 +52,9 @@ class Reply:
 class Role:
     """A "varroa serve" process, which keeps its port and directory when it is started again."""
 
-    def __init__(self, lab, *flags, host="127.0.0.1", tls=False):
+    def __init__(self, lab, *flags, host="127.0.0.1", tls=False, port=None):
         self.lab = lab
-        self.port = free_port()
+        self.port = port or free_port()
         self.data = lab.new_path("data")
         self.tls = tls
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"

@@ -20,3 +20,6 @@ bool vr_upload_pack(const char *directory, int upload, size_t *file_count, GErro
 /* Turns an untrusted upload, read from its start, into a tree. The error is VR_ERROR_FAILED only if this
  * machine is at fault. */
 bool vr_upload_to_tree(int upload, int tree, const atomic_bool *cancelled, GError **error);
+
+/* A tree of one empty file or directory, whose @mode says which. It is made in memory. */
+GBytes *vr_tree_of_one(const char *name, unsigned mode);

@@ -10,5 +10,17 @@
 VrLink *vr_ssh_link_new(VrLoop *loop, const json_t *target, const json_t *policy, int64_t heartbeat_ms,
                         const VrLinkHandlers *handlers, void *data);
 
+typedef enum {
+    VR_SSH_STEP_PRIVATE_KEY,
+    VR_SSH_STEP_DNS,
+    VR_SSH_STEP_TCP,
+    VR_SSH_STEP_HOST_KEY,
+    VR_SSH_STEP_LOGIN,
+} VrSshStep;
+
+/* Where the latest login failed. */
+VrSshStep vr_ssh_link_failed_step(const VrLink *link);
+/* Further connections use this "login", which is copied. Those that are open stay. */
+void vr_ssh_link_set_login(VrLink *link, const json_t *login);
 /* The key that the host last offered, as "type base64", or NULL. */
 const char *vr_ssh_link_host_key(const VrLink *link);

@@ -1,0 +1,34 @@
+"""Machines as network namespaces, joined by cables and with no route beyond them. Needs tests/engines."""
+import os
+import secrets
+
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+
+
+class Machine:
+    """Commands run on it when they follow its prefix."""
+
+    def __init__(self, lab):
+        self.lab = lab
+        self.name = f"m{secrets.token_hex(4)}"
+        self.prefix = ("ip", "netns", "exec", self.name)
+        lab.run("ip", "netns", "add", self.name)
+        lab.run(*self.prefix, "ip", "link", "set", "lo", "up")
+
+    def plug_into(self, other, network):
+        """A cable to another machine, or with None, to the tests' own. Returns this end's address, and the other's."""
+        near, far = f"n{secrets.token_hex(4)}", f"f{secrets.token_hex(4)}"
+        beside = other.prefix if other else ()
+        self.lab.run(*beside, "ip", "link", "add", far, "type", "veth", "peer", "name", near, "netns", self.name)
+        self.lab.cleanups.append(lambda: self.lab.run(*beside, "ip", "link", "delete", far))
+        addresses = [f"10.{100 + _WORKER}.{network}.{host}" for host in (2, 1)]
+        for prefix, device, address in zip((self.prefix, beside), (near, far), addresses):
+            self.lab.run(*prefix, "ip", "address", "add", f"{address}/24", "dev", device)
+            self.lab.run(*prefix, "ip", "link", "set", device, "up")
+        return addresses
+
+    def may_dial_only(self, address, port):
+        rule = (*self.prefix, "iptables", "-A", "OUTPUT", "-p", "tcp", "--syn")
+        self.lab.run(*rule, "-o", "lo", "-j", "ACCEPT")
+        self.lab.run(*rule, "-d", address, "--dport", port, "-j", "ACCEPT")
+        self.lab.run(*rule, "-j", "REJECT")
