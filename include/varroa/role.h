@@ -15,7 +15,7 @@ typedef struct {
     const char *cell_name;
     /* Where others reach this process, and the certificate they will meet there. NULL beside the
      * operator, whose address they already have. */
-    const char *url, *fingerprint;
+    const char *url, *fingerprint, *key_pin;
 } VrRoleSetup;
 
 typedef struct {

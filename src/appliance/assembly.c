@@ -22,7 +22,7 @@ struct VrAssembly {
     VrSettings *settings;
     int directory_lock;
     VrHttpServer *server;
-    char *url, *fingerprint, *given_fingerprint;
+    char *url, *fingerprint, *given_fingerprint, *key_pin;
     VrLoop *operator_loop;
     VrOperator *op;
     VrEndpoint *operator_endpoint;
@@ -67,7 +67,9 @@ static SSL_CTX *load_tls(VrAssembly *assembly, GError **error)
         if (urls[i])
             names[count++] = urls[i]->host;
     }
-    return vr_authority_serve(settings->data_directory, names, &assembly->fingerprint, error);
+    SSL_CTX *context = vr_authority_serve(settings->data_directory, names, &assembly->fingerprint, error);
+    assembly->key_pin = context ? vr_tls_key_pin(SSL_CTX_get0_certificate(context)) : NULL;
+    return context;
 }
 
 static bool listen_publicly(VrAssembly *assembly, GError **error)
@@ -107,6 +109,7 @@ static bool add_operator(VrAssembly *assembly, GError **error)
                                            .door_url = url_of(settings->door_url),
                                            .public_url = url_of(settings->public_url),
                                            .fingerprint = assembly->fingerprint,
+                                           .key_pin = assembly->key_pin,
                                            .has_door = vr_settings_has_role(settings, &vr_role_door),
                                            .destinations = settings->destinations,
                                            .limits = settings->limits},
@@ -146,7 +149,8 @@ static bool add_role(VrAssembly *assembly, guint index, GError **error)
                        .data_directory = settings->data_directory,
                        .cell_name = settings->cell_name,
                        .url = url,
-                       .fingerprint = url ? fingerprint : NULL},
+                       .fingerprint = url ? fingerprint : NULL,
+                       .key_pin = url ? assembly->key_pin : NULL},
         error);
     g_array_append_val(assembly->parts, part);
     return part.instance != NULL;
@@ -240,6 +244,7 @@ void vr_assembly_stop(VrAssembly *assembly)
     g_free(assembly->url);
     g_free(assembly->fingerprint);
     g_free(assembly->given_fingerprint);
+    g_free(assembly->key_pin);
     g_free(assembly);
 }
 

@@ -1,6 +1,7 @@
 #include "varroa/base/authority.h"
 
 #include <ifaddrs.h>
+#include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
@@ -98,6 +99,21 @@ static void add_host_names(X509 *certificate, const char *const *hosts)
     GENERAL_NAMES_free(names);
 }
 
+/* Kept from one start to the next, so that a client that cannot pin an authority can pin this. */
+static EVP_PKEY *load_server_key(const char *directory, GError **error)
+{
+    g_autofree char *path = g_build_filename(directory, "server.key", NULL);
+    g_autoptr(BIO) stored = BIO_new_file(path, "r");
+    g_autoptr(EVP_PKEY) key = stored ? PEM_read_bio_PrivateKey(stored, NULL, NULL, "") : NULL;
+    ERR_clear_error();
+    if (key)
+        return g_steal_pointer(&key);
+    g_autoptr(BIO) pem = BIO_new(BIO_s_secmem());
+    key = EVP_EC_gen("P-256");
+    PEM_write_bio_PrivateKey(pem, key, NULL, NULL, 0, NULL, NULL);
+    return save(path, pem, 0600, error) ? g_steal_pointer(&key) : NULL;
+}
+
 SSL_CTX *vr_authority_serve(const char *directory, const char *const *names, char **fingerprint,
                             GError **error)
 {
@@ -111,7 +127,9 @@ SSL_CTX *vr_authority_serve(const char *directory, const char *const *names, cha
         return NULL;
     X509 *authority = SSL_CTX_get0_certificate(loaded);
 
-    g_autoptr(EVP_PKEY) key = EVP_EC_gen("P-256");
+    g_autoptr(EVP_PKEY) key = load_server_key(directory, error);
+    if (!key)
+        return NULL;
     g_autoptr(X509) certificate = new_certificate("Varroa server", key, authority, SERVER_DAYS);
     add_extension(certificate, authority, NID_basic_constraints, "critical,CA:FALSE");
     add_extension(certificate, authority, NID_key_usage, "critical,digitalSignature");

@@ -24,6 +24,16 @@ char *vr_tls_fingerprint(const X509 *certificate)
     return g_strconcat(FINGERPRINT_PREFIX, digest, NULL);
 }
 
+char *vr_tls_key_pin(const X509 *certificate)
+{
+    unsigned char *der = NULL, digest[SHA256_DIGEST_LENGTH];
+    int length = i2d_PUBKEY(X509_get0_pubkey(certificate), &der);
+    SHA256(der, (size_t)MAX(length, 0), digest);
+    OPENSSL_free(der);
+    g_autofree char *encoded = g_base64_encode(digest, sizeof digest);
+    return g_strconcat("sha256//", encoded, NULL);
+}
+
 /* Adds each certificate in @pem to @store, if there is one, and counts them. */
 static unsigned read_certificates(const char *pem, X509_STORE *store)
 {

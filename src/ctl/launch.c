@@ -123,7 +123,19 @@ static void print_agent(const char *program, const json_t *runner, const VrEndpo
     putchar('\n');
 }
 
-static void print_jar_commands(const json_t *runner, const VrEndpoint *door, bool powershell)
+static const char *key_pin_of(const json_t *info, const VrEndpoint *door)
+{
+    size_t index;
+    json_t *known;
+    json_array_foreach (door->trust.fingerprint ? json_object_get(info, "doors") : NULL, index, known) {
+        if (vr_str_equal(vr_json_str(known, "caFingerprint"), door->trust.fingerprint))
+            return vr_json_str(known, "keyPin");
+    }
+    return NULL;
+}
+
+static void print_jar_commands(const json_t *info, const json_t *runner, const VrEndpoint *door,
+                               bool powershell)
 {
     g_autofree char *url =
         g_strconcat(door->url, "/runners/", vr_json_text(runner, "status.token"), VR_AGENT_JAR_PATH, NULL);
@@ -133,10 +145,12 @@ static void print_jar_commands(const json_t *runner, const VrEndpoint *door, boo
         printf(" \"%s\"", url);
     else
         print_word(url, powershell);
+    /* curl does not know the door's CA. It checks a pin even with -k, and before it sends the token. */
+    if (key_pin_of(info, door)) {
+        fputs(" -k --pinnedpubkey", stdout);
+        print_word(key_pin_of(info, door), powershell);
+    }
     print_agent("\n  java -jar agent.jar", runner, door, powershell);
-    if (door->trust.fingerprint)
-        puts("\nThe door has a CA of its own, so curl also needs --cacert with the ca.crt from the door's "
-             "data directory.");
 }
 
 bool vr_launch_print_command(VrSession *session, const json_t *runner, GError **error)
@@ -165,7 +179,7 @@ bool vr_launch_print_choices(VrSession *session, const json_t *runner, GError **
     } else {
         puts("\nOn the machine, run:\n");
     }
-    print_jar_commands(runner, door, powershell);
+    print_jar_commands(session->info, runner, door, powershell);
     if (os) {
         printf("\nOr, to install the agent as a service, paste this into %s, as the user who will run "
                "builds:\n\n",

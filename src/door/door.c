@@ -167,7 +167,8 @@ static void *door_create(const VrRoleSetup *setup, GError **error)
                      .routes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, route_free),
                      .cells = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cell_free),
                      .authority = read_authority(setup->data_directory)};
-    json_auto_t *hello = json_pack("{ss* ss*}", "url", setup->url, "fingerprint", setup->fingerprint);
+    json_auto_t *hello = json_pack("{ss* ss* ss*}", "url", setup->url, "fingerprint", setup->fingerprint,
+                                   "keyPin", setup->key_pin);
     door->feed = vr_feed_new(door->api, "door", hello, cache, &handlers, door);
     vr_http_server_mount(setup->server, RUNNERS_PATH, setup->loop, handle, door);
     return door;

@@ -15,12 +15,13 @@ static json_t *list_doors(const VrOperator *op, const json_t *hellos)
     json_t *hello;
     json_array_foreach (hellos, index, hello) {
         if (vr_json_str(hello, "url"))
-            json_array_append_new(doors, json_pack("{ss ss*}", "url", vr_json_str(hello, "url"),
-                                                   "caFingerprint", vr_json_str(hello, "fingerprint")));
+            json_array_append_new(doors, json_pack("{ss ss* ss*}", "url", vr_json_str(hello, "url"), "keyPin",
+                                                   vr_json_str(hello, "keyPin"), "caFingerprint",
+                                                   vr_json_str(hello, "fingerprint")));
     }
     if (op->has_door)
-        json_array_append_new(
-            doors, json_pack("{ss* ss*}", "url", op->public_url, "caFingerprint", op->fingerprint));
+        json_array_append_new(doors, json_pack("{ss* ss* ss*}", "url", op->public_url, "keyPin", op->key_pin,
+                                               "caFingerprint", op->fingerprint));
     return doors;
 }
 

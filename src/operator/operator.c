@@ -79,6 +79,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .door_url = g_strdup(setup->door_url),
                        .public_url = g_strdup(setup->public_url),
                        .fingerprint = g_strdup(setup->fingerprint),
+                       .key_pin = g_strdup(setup->key_pin),
                        .has_door = setup->has_door,
                        .destinations = json_deep_copy(setup->destinations),
                        .limits = setup->limits,
@@ -138,6 +139,7 @@ void vr_operator_free(VrOperator *op)
     g_free(op->reset_path);
     g_free(op->public_url);
     g_free(op->fingerprint);
+    g_free(op->key_pin);
     g_free(op);
 }
 

@@ -13,7 +13,7 @@ typedef struct VrFeedSource VrFeedSource;
 struct VrOperator {
     VrLoop *loop;
     VrStore *store;
-    char *door_url, *public_url, *fingerprint;
+    char *door_url, *public_url, *fingerprint, *key_pin;
     bool has_door;
     json_t *destinations;
     VrLimits limits;

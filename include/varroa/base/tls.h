@@ -31,5 +31,7 @@ SSL_CTX *vr_tls_server_from_files(const char *certificate_path, const char *key_
 SSL_CTX *vr_tls_server_new(void);
 
 char *vr_tls_fingerprint(const X509 *certificate);
+/* Its public key as curl's --pinnedpubkey takes it. */
+char *vr_tls_key_pin(const X509 *certificate);
 /* The text of OpenSSL's latest error on this thread, clearing its queue. */
 const char *vr_tls_last_error(void);
