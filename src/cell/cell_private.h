@@ -142,7 +142,7 @@ bool vr_execution_is_live(const VrCell *cell, const char *id);
 void vr_execution_node_online(VrExecution *execution);
 void vr_execution_node_offline(VrExecution *execution);
 void vr_execution_node_removed(VrExecution *execution);
-void vr_executions_leave_cloud(const VrCellCloud *cloud);
+void vr_executions_leave_cloud(const VrCellCloud *cloud, const char *reason);
 
 /* routes.c */
 void vr_cell_handle(void *cell, VrRequest *request);

@@ -36,6 +36,8 @@ static void sweep(void *data)
     VrCellCloud *cloud = data;
     if (cloud->about)
         vr_engine_sweep(cloud->engine, is_wanted, cloud->cell);
+    if (cloud->about && cloud->retiring && vr_json_bool(cloud->entry, "docker.imageCleanup.enabled"))
+        vr_engine_sweep_images(cloud->engine, 0);
     vr_timer_start(cloud->sweep,
                    cloud->retiring ? RETIRE_MS / 3 : span_of(cloud, "containerCleanup.interval"));
 }
@@ -81,13 +83,21 @@ void vr_cell_cloud_check(void *data)
     vr_engine_check(cloud->engine, on_checked, cloud);
 }
 
+static char *record_path(const VrCell *cell, const char *uid)
+{
+    return g_strdup_printf("%s/images-%s.json", cell->directory, uid);
+}
+
 static void on_check_due(void *data)
 {
     VrCellCloud *cloud = data;
-    if (cloud->retiring)
-        g_hash_table_remove(cloud->cell->clouds, cloud->uid);
-    else
+    if (!cloud->retiring) {
         vr_cell_cloud_check(cloud);
+        return;
+    }
+    g_autofree char *record = record_path(cloud->cell, cloud->uid);
+    g_hash_table_remove(cloud->cell->clouds, cloud->uid);
+    unlink(record);
 }
 
 /* A tunnel may outlive its cloud, so it finds the clouds through their runner. */
@@ -175,7 +185,7 @@ static VrCellCloud *cloud_new(VrCell *cell, const char *uid)
     json_auto_t *owner =
         json_pack("{ss ss}", "varroa.dev/installation", vr_json_text(vr_cell_config(cell), "installation"),
                   "varroa.dev/cell", cell->name);
-    g_autofree char *record = g_strdup_printf("%s/images-%s.json", cell->directory, uid);
+    g_autofree char *record = record_path(cell, uid);
     VrCellCloud *cloud = g_new(VrCellCloud, 1);
     *cloud = (VrCellCloud){.cell = cell,
                            .uid = g_strdup(uid),
@@ -199,6 +209,11 @@ void vr_cell_cloud_update(VrCell *cell, const char *uid, const json_t *entry)
         vr_timer_start(cloud->check, RETIRE_MS);
         return;
     }
+    /* While calls still go to the engine that has their containers. */
+    if (cloud->entry &&
+        (!vr_json_same(vr_json_at(entry, "docker.host"), vr_json_at(cloud->entry, "docker.host")) ||
+         !vr_json_same(vr_json_at(entry, "node"), vr_json_at(cloud->entry, "node"))))
+        vr_executions_leave_cloud(cloud, "the cloud was moved to another engine");
     json_decref(cloud->entry);
     cloud->entry = json_incref((json_t *)entry);
     vr_timer_start(cloud->sweep_images, MIN(span_of(cloud, "imageCleanup.interval"), VR_MINUTE));
@@ -211,7 +226,7 @@ void vr_cell_cloud_update(VrCell *cell, const char *uid, const json_t *entry)
 void vr_cell_cloud_free(void *data)
 {
     VrCellCloud *cloud = data;
-    vr_executions_leave_cloud(cloud);
+    vr_executions_leave_cloud(cloud, "the cloud left the cell");
     vr_engine_free(cloud->engine);
     close_tunnel_listener(cloud);
     vr_timer_free(cloud->check);

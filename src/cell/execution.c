@@ -54,6 +54,7 @@ struct VrExecution {
     json_t *ending; /* so far */
     int exit_code;  /* -1 until known */
     bool faulted;   /* the machine itself could not run it */
+    bool stalled;   /* a runner that was in reach never answered a start */
     char *abort_reason;
     VrChore *stopping;
     bool stop_sent;
@@ -159,7 +160,8 @@ static void conclude(VrExecution *execution)
         set_result(execution, "ABORTED", g_strdup(execution->abort_reason));
     vr_build_log_end_output(execution->log, false);
     vr_json_put(ending, "exitCode", json_integer(execution->exit_code));
-    vr_json_put(ending, "machineFault", json_boolean(execution->faulted));
+    vr_json_put(ending, "machineFault", json_boolean(execution->faulted || execution->stalled));
+    vr_json_put(ending, "pulledNothing", json_boolean(!vr_container_may_have_pulled(execution->container)));
     vr_json_put(ending, "neverBegan",
                 json_boolean(never_began && vr_str_equal(vr_json_str(ending, "result"), "INTERRUPTED")));
     vr_json_put(ending, "logOmittedBytes", json_integer(vr_build_log_omitted(execution->log)));
@@ -219,6 +221,8 @@ static void on_patience_spent(void *data)
     const char *cause = execution->node ? execution->node->message : execution->cloud->message;
     g_autofree char *reason = g_strdup_printf("%s was out of reach for %s: %s", node_name(execution), span,
                                               cause ?: execution->loss ?: "it did not start the step");
+    execution->stalled =
+        execution->node && execution->node->online && !execution->started && !execution->abort_reason;
     give_up(execution, "INTERRUPTED", reason);
 }
 
@@ -336,8 +340,11 @@ static void on_diagnosed(void *data, const VrChoreResult *result)
         set_result(
             execution, "FAILURE",
             limit ? g_strdup_printf("out of memory: a process was OOM-killed at the container's limit of %s; "
-                                    "raise --memory",
-                                    size)
+                                    "%s",
+                                    size,
+                                    vr_json_bool(execution->entry, "container.memoryIsCapped")
+                                        ? "ask an admin to raise the cloud's spec.limits.memory"
+                                        : "raise --memory")
                   : g_strdup("out of memory: a process was OOM-killed, since the engine's machine ran out"));
         vr_build_log_note(execution->log, "%s", vr_json_text(execution->ending, "reason"));
     }
@@ -526,7 +533,8 @@ static void on_container_ready(void *data, VrLink *link)
 static void on_container_failed(void *data, const char *cause, bool is_engine_fault)
 {
     VrExecution *execution = data;
-    execution->faulted = is_engine_fault && execution->starts == 0;
+    /* Once it has started, the image itself could be what stopped it. */
+    execution->faulted = is_engine_fault && !execution->container_machine;
     if (is_engine_fault)
         vr_cell_cloud_check(execution->cloud);
     give_up(execution, is_engine_fault ? "INTERRUPTED" : "FAILURE", cause);
@@ -564,12 +572,12 @@ void vr_execution_node_removed(VrExecution *execution)
     give_up(execution, "INTERRUPTED", "the runner left the cell");
 }
 
-void vr_executions_leave_cloud(const VrCellCloud *cloud)
+void vr_executions_leave_cloud(const VrCellCloud *cloud, const char *reason)
 {
     g_autoptr(GList) executions = g_hash_table_get_values(cloud->cell->executions);
     for (const GList *entry = executions; entry; entry = entry->next) {
         if (((VrExecution *)entry->data)->cloud == cloud)
-            give_up(entry->data, "INTERRUPTED", "the cloud left the cell");
+            give_up(entry->data, "INTERRUPTED", reason);
     }
 }
 

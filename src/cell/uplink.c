@@ -3,6 +3,7 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/log.h"
+#include "varroa/base/text.h"
 
 #define LOG_CHUNK_BYTES ((size_t)512 << 10)
 #define BUNDLE_CHUNK_BYTES ((size_t)4 << 20)
@@ -50,17 +51,38 @@ static void try_again(VrUplink *uplink, const char *cause)
     vr_timer_start(uplink->next, vr_backoff_ms(uplink->failures++, 100, 2 * VR_SECOND));
 }
 
+/* A run can end without such a document, and must not wait for ever behind it. */
+static bool is_hopeless(const Message *message, const VrResponse *response)
+{
+    return message->document && !vr_str_equal(message->action, "finish") && !response->error &&
+           (response->status == 400 || response->status == 413 || response->status == 422);
+}
+
+static void note_refusal(VrUplink *uplink, const Message *message, const GError *error)
+{
+    const Message *last = g_queue_peek_tail(&uplink->messages);
+    g_autofree char *reason =
+        g_strdup_printf("the operator refused its %s: %s", message->action, error->message);
+    vr_log("cell", "run %s: %s", uplink->run, reason);
+    if (vr_str_equal(vr_json_str(last->document, "result"), "SUCCESS")) {
+        vr_json_put_str(last->document, "result", "UNSTABLE");
+        vr_json_put_str(last->document, "reason", reason);
+    }
+}
+
 static void on_answer(void *data, const VrResponse *response)
 {
     VrUplink *uplink = data;
     g_autoptr(GError) error = NULL;
+    Message *message = g_queue_peek_head(&uplink->messages);
     uplink->fetch = NULL;
-    if (!vr_api_check(response, &error)) {
+    if (!vr_api_check(response, &error) && !is_hopeless(message, response)) {
         try_again(uplink, error->message);
         return;
     }
+    if (error)
+        note_refusal(uplink, message, error);
     uplink->failures = 0;
-    Message *message = g_queue_peek_head(&uplink->messages);
     uplink->stored += message->log ? message->log->len : 0;
     message->at += (int64_t)message->sent;
     if (message->at >= message->length)

@@ -223,6 +223,10 @@ json_t *vr_cloud_container(const json_t *spec, const json_t *request, GError **e
           vr_json_str(request, "cpu"), vr_json_str(limits, "cpu"));
     grant(container, &(Amount){"--memory", "memory", vr_bytes_parse, vr_bytes_format},
           vr_json_str(request, "memory"), vr_json_str(limits, "memory"));
+    int64_t most_memory = INT64_MAX;
+    vr_bytes_parse(vr_json_text(limits, "memory"), &most_memory, NULL);
+    vr_json_put(container, "memoryIsCapped",
+                vr_json_int(container, "memory") == most_memory ? json_true() : NULL);
     /* Without swap, a build that outgrows its memory ends at once instead of crawling. */
     if (vr_json_at(request, "memorySwap") || !vr_json_at(request, "memory"))
         grant(container, &(Amount){"--memory-swap", "memorySwap", vr_bytes_parse, vr_bytes_format},

@@ -7,6 +7,7 @@
 #define PART "[a-z0-9]++(?:(?:\\.|__?|-++)[a-z0-9]++)*+"
 #define HOST "(?:[A-Za-z0-9.-]++|\\[[0-9a-fA-F:]++\\])(?::[0-9]{1,5})?"
 #define MAX_BYTES 512
+#define MAX_NAME_BYTES 230 /* engines allow 255, with "docker.io/library/" in front */
 
 static bool is_registry(const char *first_part)
 {
@@ -40,6 +41,9 @@ bool vr_image_parse(const char *text, VrImage *image, GError **error)
     if (strlen(text) > MAX_BYTES || !is_sound(qualified ? first : "docker.io", path, tag, digest))
         return vr_fail(error, VR_ERROR_INVALID,
                        "must be an image's name in lower case, as [REGISTRY/]NAME[:TAG][@sha256:DIGEST]");
+    if (strlen(name) > MAX_NAME_BYTES)
+        return vr_fail(error, VR_ERROR_INVALID, "must have at most %d characters before its tag",
+                       MAX_NAME_BYTES);
     if (vr_str_equal(name, "sha256") || g_regex_match_simple("^[0-9a-f]{64}\\z", name, 0, 0))
         return vr_fail(error, VR_ERROR_INVALID, "must be an image's name, not its id; give the image a tag");
 

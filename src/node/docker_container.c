@@ -85,8 +85,8 @@ static void on_checked(void *data, const VrEngineReply *reply)
     else if (vr_json_bool(reply->body, "State.OOMKilled"))
         vr_container_fail(container, false,
                           "the container ran out of memory and was OOM-killed; raise --memory");
-    else if (vr_json_int(reply->body, "State.ExitCode") == 127 ||
-             vr_json_int(reply->body, "State.ExitCode") == 1)
+    else if (vr_json_int(reply->body, "State.ExitCode") > 0 &&
+             vr_json_int(reply->body, "State.ExitCode") < 128)
         vr_container_fail(container, false,
                           "the container stopped by itself; the image needs a working sh and sleep");
     else
@@ -102,25 +102,26 @@ void vr_container_check(VrContainer *container)
                            NULL, on_checked, container);
 }
 
-static bool mentions_any(const char *text, const char *const *phrases)
+/* Engines give no code for whose fault it is, and an image can fail to start in endless ways. So the engine
+ * is blamed only for its known troubles, and not if it may be quoting the image. */
+static bool is_engine_trouble(const VrContainer *container, const char *said)
 {
-    for (; *phrases; phrases++) {
-        if (strstr(text, *phrases))
+    static const char *const troubles[] = {
+        "no space left on device", "no available IPv",    "IPAM error", "iptables failed",
+        "input/output error",      "too many open files", NULL};
+    g_autofree char *image = vr_json_dump(container->found, JSON_COMPACT);
+    for (const char *const *trouble = troubles; *trouble; trouble++) {
+        if (strstr(said, *trouble) && !strstr(image, *trouble))
             return true;
     }
     return false;
 }
 
-/* Engines give no code for an image that cannot start, so this goes by their words. */
 static void fail_to_start(VrContainer *container, const VrEngineReply *reply)
 {
     const char *said = reply->fault;
-    bool lacks_shell = mentions_any(said, (const char *[]){"executable file", "exec: \"sh\"", NULL});
-    bool blames_run = reply->status > 0 && !strstr(said, "no space left on device") &&
-                      (reply->status < 500 || lacks_shell ||
-                       mentions_any(said, (const char *[]){"unable to find user", "unable to find group",
-                                                           "passwd file", "group file", "OCI runtime", "OOM",
-                                                           "not a directory", "network not found", NULL}));
+    bool lacks_shell = strstr(said, "executable file") || strstr(said, "exec: \"sh\"");
+    bool blames_run = reply->status > 0 && !is_engine_trouble(container, said);
     vr_container_fail(container, !blames_run, "cannot start a container from %s: %s",
                       container->image.reference,
                       lacks_shell ? "the image has no sh, which every build needs" : said);

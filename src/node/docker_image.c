@@ -7,6 +7,7 @@
 #define SILENCE_MS (10 * VR_MINUTE)
 #define PROGRESS_MS (5 * VR_SECOND)
 #define MAX_LAYERS 512
+#define MAX_OPEN_IMAGES 10000
 
 struct VrPull {
     GString *partial;
@@ -120,8 +121,8 @@ static bool on_events(void *data, const char *bytes, size_t length)
 static void fail_to_pull(VrContainer *container, const VrEngineReply *reply)
 {
     const char *said = container->pull->fault ?: reply->fault;
-    bool is_engine_fault =
-        (reply->status == 0 && !reply->timed_out) || strstr(said, "no space left on device");
+    /* Not by the words, which a team's own registry may have chosen. */
+    bool is_engine_fault = reply->status == 0 && !reply->timed_out;
     bool denied = strstr(said, "denied") || strstr(said, "nauthorized") || strstr(said, "auth");
     bool lacks_platform = strstr(said, "no matching manifest for") || strstr(said, "for architecture") ||
                           strstr(said, "does not match the specified platform");
@@ -145,6 +146,7 @@ static void on_pulled(void *data, const VrEngineReply *reply)
     container->call = NULL;
     container->handlers->pulling(container->data, NULL);
     if (reply->fault || container->pull->fault) {
+        container->may_have_pulled = reply->status == 0;
         fail_to_pull(container, reply);
         return;
     }
@@ -200,6 +202,7 @@ static void pull(VrContainer *container)
     int64_t now = vr_monotonic_ms();
     container->pull = g_new(VrPull, 1);
     *container->pull = (VrPull){g_string_new(NULL), json_object(), now, now, NULL};
+    container->may_have_pulled = true;
     container->handlers->pulling(container->data, image->reference);
     vr_container_note(container, "Pulling %s", image->reference);
 
@@ -212,13 +215,31 @@ static void pull(VrContainer *container)
         download(container, NULL);
 }
 
+static bool needs_proof(const VrContainer *container)
+{
+    const char *id = vr_json_text(container->found, "Id");
+    return vr_json_bool(container->wish, "guarded") &&
+           !g_hash_table_contains(container->engine->open_images, id) &&
+           (vr_engine_has_pulled(container->engine, id) ||
+            lists_repository(json_object_get(container->found, "RepoDigests"), container->image.repository));
+}
+
 static bool must_pull(const VrContainer *container)
 {
-    bool came_from_registry =
-        lists_repository(json_object_get(container->found, "RepoDigests"), container->image.repository);
-    return !container->found || !fits_architecture(container) ||
-           vr_str_equal(vr_json_str(container->settings, "pullPolicy"), "Always") ||
-           (came_from_registry && vr_json_bool(container->wish, "guarded"));
+    return !container->found || !fits_architecture(container) || needs_proof(container) ||
+           vr_str_equal(vr_json_str(container->settings, "pullPolicy"), "Always");
+}
+
+/* @earlier is what had the name before the pull. */
+static void take_pulled(VrContainer *container, const json_t *earlier)
+{
+    GHashTable *open_images = container->engine->open_images;
+    const char *id = vr_json_text(container->found, "Id");
+    container->may_have_pulled = !vr_str_equal(id, vr_json_str(earlier, "Id"));
+    if (g_hash_table_size(open_images) >= MAX_OPEN_IMAGES)
+        g_hash_table_remove_all(open_images);
+    if (!vr_json_bool(container->wish, "hasOwnLogin"))
+        g_hash_table_add(open_images, g_strdup(id));
 }
 
 static void on_inspected(void *data, const VrEngineReply *reply)
@@ -226,22 +247,24 @@ static void on_inspected(void *data, const VrEngineReply *reply)
     VrContainer *container = data;
     container->call = NULL;
     if (reply->status == 0 || reply->status >= 500) {
-        vr_container_fail(container, true, "%s", reply->fault);
+        vr_container_fail(container, reply->status == 0, "cannot look up the image %s: %s",
+                          container->image.reference, reply->fault);
         return;
     }
-    json_decref(container->found);
+    json_auto_t *earlier = container->found;
     container->found = !reply->fault && is_what_was_named(container, reply->body)
                            ? json_incref((json_t *)reply->body)
                            : NULL;
-    container->had_image = container->pull ? container->had_image : container->found != NULL;
     bool wants_pull = !container->pull && must_pull(container);
     if (wants_pull && !vr_str_equal(vr_json_str(container->settings, "pullPolicy"), "Never")) {
         pull(container);
         return;
     }
+    if (container->found && container->pull)
+        take_pulled(container, earlier);
     if (container->found)
         vr_engine_note_image(container->engine, container->image.reference,
-                             vr_json_text(container->found, "Id"), !container->had_image);
+                             vr_json_text(container->found, "Id"), container->pull && !earlier);
     if (container->found && !fits_architecture(container))
         fail_on_architecture(container);
     else if (!container->found || wants_pull)
@@ -260,4 +283,9 @@ void vr_container_find_image(VrContainer *container)
                                         image->reference + strlen(image->name), NULL);
     container->call = vr_engine_call(container->engine, "GET", vr_engine_path("/images/", name, "/json"),
                                      NULL, on_inspected, container);
+}
+
+bool vr_container_may_have_pulled(const VrContainer *container)
+{
+    return container && container->may_have_pulled;
 }

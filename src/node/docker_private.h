@@ -40,7 +40,8 @@ struct VrEngine {
     void *wanted_data;
     int64_t idle_before;
     char *record_path;
-    json_t *pulled; /* {"id", "usedAt"}, by reference */
+    json_t *pulled;          /* {"id", "usedAt"}, by reference */
+    GHashTable *open_images; /* the ids of those that were pulled with no team's own login */
 };
 
 typedef struct {
@@ -64,6 +65,7 @@ char *vr_engine_path(const char *before, const char *name, const char *after);
 void vr_engine_remove_container(VrEngine *engine, const char *name);
 /* Notes a use of an image, if we pulled it now or before. */
 void vr_engine_note_image(VrEngine *engine, const char *reference, const char *id, bool pulled_now);
+bool vr_engine_has_pulled(const VrEngine *engine, const char *id);
 
 typedef struct VrPull VrPull;
 
@@ -73,8 +75,8 @@ struct VrContainer {
     json_t *settings, *wish;
     char *name, *network;
     VrImage image;
-    json_t *found;  /* the engine's description of the image */
-    bool had_image; /* before any pull */
+    json_t *found; /* the engine's description of the image */
+    bool may_have_pulled;
     VrPull *pull;
     VrEngineCall *call;
     VrTimer *retry;

@@ -24,6 +24,17 @@ void vr_engine_note_image(VrEngine *engine, const char *reference, const char *i
     save_record(engine);
 }
 
+bool vr_engine_has_pulled(const VrEngine *engine, const char *id)
+{
+    const char *recorded;
+    json_t *entry;
+    json_object_foreach (engine->pulled, recorded, entry) {
+        if (vr_str_equal(vr_json_str(entry, "id"), id))
+            return true;
+    }
+    return false;
+}
+
 static void on_removed(void *data, const VrEngineReply *reply)
 {
     if (reply->fault && reply->status != 404 && reply->status != 409)

@@ -124,19 +124,41 @@ bool vr_assignment_check(const VrOperator *op, const json_t *team, const json_t 
     return credentials != NULL;
 }
 
-/* An image that was ever pulled with one team's own login may be that team's secret, so from then on each run
- * has to pull it again. This is on disk before the cell hears of the first such pull. */
-static bool is_guarded(VrOperator *op, const VrImage *image, bool has_own_login)
+/* The store may not have the latest change yet. */
+static int64_t guard_count(const VrOperator *op, const char *counter)
+{
+    const json_t *changed = json_object_get(op->guards, counter);
+    return changed ? json_integer_value(changed) : vr_store_counter(op->store, counter);
+}
+
+static void count_guard(VrOperator *op, const char *counter, int change)
+{
+    int64_t count = guard_count(op, counter) + change;
+    json_object_set_new(op->guards, counter, json_integer(count));
+    vr_store_set_counter(op->store, counter, count);
+}
+
+/* An image that was pulled with one team's own login may be that team's secret, so other runs have to show
+ * that they can pull it too. Each such pull is counted on disk before the cell hears of it. */
+static bool is_guarded(VrRun *run, const VrImage *image, bool may_pull_privately)
 {
     g_autofree char *counter = g_strconcat("guarded/", image->repository, NULL);
     if (vr_str_equal(image->registry, "localhost"))
         return false; /* how Podman names what was built on it */
-    if (has_own_login)
-        vr_store_set_counter(op->store, counter, 1);
-    return has_own_login || vr_store_counter(op->store, counter) > 0;
+    if (may_pull_privately && !run->guard) {
+        run->guard = g_strdup(counter);
+        count_guard(run->op, counter, 1);
+    }
+    return guard_count(run->op, counter) > 0;
 }
 
-static bool add_container(const VrRun *run, json_t *entry, GError **error)
+void vr_assignment_pulled_nothing(VrRun *run)
+{
+    if (run->guard)
+        count_guard(run->op, run->guard, -1);
+}
+
+static bool add_container(VrRun *run, json_t *entry, GError **error)
 {
     const json_t *spec =
         json_object_get(vr_registry_get(run->op, &vr_kind_cloud, NULL, run->node->owner->name), "spec");
@@ -157,16 +179,18 @@ static bool add_container(const VrRun *run, json_t *entry, GError **error)
         return vr_fail(error, VR_ERROR_INVALID,
                        "the cloud's pullSecretRef names no Secret in " VR_SYSTEM_NAMESPACE
                        " with a readable .dockerconfigjson; tell an admin");
-    json_object_update_new(container, json_pack("{ss ss ss sO sb sO*}", "run", vr_run_attempt_id(run), "team",
-                                                run->demand.team, "teamUid", run->team_uid, "processes",
-                                                vr_json_at(spec, "limits.processes"), "guarded",
-                                                is_guarded(run->op, &image, own_login != NULL), "login",
-                                                json_object_size(login) ? login : NULL));
+    bool may_pull = !vr_str_equal(vr_json_str(spec, "docker.pullPolicy"), "Never");
+    json_object_update_new(container,
+                           json_pack("{ss ss ss sO sb sb sO*}", "run", vr_run_attempt_id(run), "team",
+                                     run->demand.team, "teamUid", run->team_uid, "processes",
+                                     vr_json_at(spec, "limits.processes"), "guarded",
+                                     is_guarded(run, &image, own_login && may_pull), "hasOwnLogin",
+                                     own_login != NULL, "login", json_object_size(login) ? login : NULL));
     json_object_set(entry, "timeoutMs", json_object_get(container, "timeoutMs"));
     return true;
 }
 
-void vr_assignment_publish(const VrRun *run)
+void vr_assignment_publish(VrRun *run)
 {
     json_t *entry = json_pack(
         "{ss ss ss ss* ss sI sI sI so}", "team", run->demand.team, "teamUid", run->team_uid, "node",

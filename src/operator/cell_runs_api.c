@@ -1,4 +1,5 @@
 /* What a cell says about a run, and asks for it. */
+#include "assignment.h"
 #include "handlers.h"
 #include "health.h"
 #include "registry.h"
@@ -149,6 +150,8 @@ bool vr_handle_cell_finish(VrCall *call, GError **error)
         vr_health_note(op, run->node->owner, reason);
         vr_statistics_count_fault(run);
     }
+    if (vr_json_bool(ending, "pulledNothing"))
+        vr_assignment_pulled_nothing(run);
     if (!vr_json_bool(ending, "neverBegan") || !vr_run_requeue(run, reason)) {
         if (json_is_array(json_object_get(ending, "repositories")))
             json_object_set(run->document, "repositories", json_object_get(ending, "repositories"));

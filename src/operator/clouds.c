@@ -14,6 +14,7 @@ void vr_cloud_free(void *data)
     g_ptr_array_unref(cloud->seats);
     json_decref(cloud->reports);
     vr_owner_clear(&cloud->owner);
+    g_strfreev(cloud->pool.networks);
     g_free(cloud->revision);
     g_free(cloud);
 }
@@ -200,6 +201,8 @@ static void sync_cloud(VrOperator *op, const json_t *object)
         g_hash_table_insert(op->clouds, cloud->owner.name, cloud);
     }
     cloud->pool.capacity = (unsigned)vr_json_int(object, "spec.maxConcurrent");
+    g_strfreev(cloud->pool.networks);
+    cloud->pool.networks = vr_json_to_strv(vr_json_at(object, "spec.limits.networks"));
     cloud->pool.has_default_image = vr_json_at(object, "spec.defaultImage") != NULL;
 
     json_auto_t *entry = json_pack("{ss}", "name", cloud->owner.name);

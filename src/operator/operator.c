@@ -96,6 +96,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .attempts = g_hash_table_new(g_str_hash, g_str_equal),
                        .statistics = json_object(),
                        .uploads = json_object(),
+                       .guards = json_object(),
                        .sweep = vr_timer_new(loop, vr_retention_sweep, op)};
     vr_fleet_open(op);
     vr_feed_source_set(op->door_feed, "config", "",
@@ -132,6 +133,7 @@ void vr_operator_free(VrOperator *op)
     json_decref(op->tokens);
     json_decref(op->statistics);
     json_decref(op->uploads);
+    json_decref(op->guards);
     json_decref(op->unswept);
     vr_timer_free(op->sweep);
     json_decref(op->destinations);

@@ -66,6 +66,16 @@ const char *vr_run_node_name(const VrRun *run)
     return vr_json_text(run->document, "node");
 }
 
+/* One that none of the team's clouds allows is left out, so that the run gets a cloud's refusal. */
+static const char *network_to_seek(const VrTenant *tenant, const char *network)
+{
+    for (guint i = 0; network && i < tenant->nodes->len; i++) {
+        if (vr_node_has_network(tenant->nodes->pdata[i], network))
+            return network;
+    }
+    return NULL;
+}
+
 static VrRun *run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request)
 {
     VrRun *run = g_new(VrRun, 1);
@@ -82,6 +92,7 @@ static VrRun *run_new(VrOperator *op, const char *team_uid, json_t *document, js
                    .request = json_incref(request),
                    .tenant = g_hash_table_lookup(op->tenants, vr_json_text(document, "tenant")),
                    .place.data = run};
+    run->demand.network = network_to_seek(run->tenant, vr_json_str(request, "network"));
     g_hash_table_insert(op->runs, (void *)run->id, run);
     if (run->key)
         g_hash_table_insert(op->keyed_runs, run->key, run);
@@ -101,6 +112,7 @@ void vr_run_free(void *data)
     json_decref(run->phase);
     g_free(run->team_uid);
     g_free(run->cell_instance);
+    g_free(run->guard);
     g_free(run);
 }
 
@@ -261,6 +273,7 @@ static void vacate(VrRun *run, int exit_code)
     run->node = NULL;
     run->node_offset = 0;
     g_clear_pointer(&run->phase, json_decref);
+    g_clear_pointer(&run->guard, g_free);
 }
 
 void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_code)

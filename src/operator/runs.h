@@ -18,6 +18,7 @@ typedef struct {
 
     VrFleetNode *node; /* while it is running */
     char *cell_instance;
+    char *guard; /* the counter that this attempt has added its private pull to */
     int64_t generation;
     int64_t node_offset;
     int64_t log_received, log_durable; /* all its attempts share the log */

@@ -48,9 +48,10 @@ struct VrOperator {
     GHashTable *attempts;   /* the running ones, by the id that their cell knows them by */
     GQueue running;
 
-    /* statistics.c, uploads.c, retention.c */
+    /* statistics.c, uploads.c, retention.c, assignment.c */
     json_t *statistics; /* by the uid of what they are about */
     json_t *uploads;    /* by id */
+    json_t *guards;     /* the counts of private pulls that have changed, by counter */
     json_t *unswept;    /* the uids of the teams whose turn is still to come */
     VrTimer *sweep;
 };

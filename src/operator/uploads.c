@@ -62,32 +62,53 @@ void vr_uploads_expire(VrOperator *op)
     }
 }
 
-/* Discards the team's least recently used uploads until one of @size fits. */
+static bool is_teams(const json_t *upload, const json_t *team)
+{
+    return vr_str_equal(vr_json_str(upload, "teamUid"), vr_object_uid(team));
+}
+
+/* Whether one of @size fits beside the team's uploads, or beside those of them that are @among. */
+static bool fits(const VrOperator *op, const json_t *team, int64_t size, GHashTable *among)
+{
+    int64_t count = 1;
+    const char *id;
+    json_t *upload;
+    json_object_foreach (op->uploads, id, upload) {
+        if (is_teams(upload, team) && (!among || g_hash_table_contains(among, id))) {
+            size += vr_json_int(upload, "size");
+            count++;
+        }
+    }
+    return size <= MAX_BYTES_PER_TEAM && count <= MAX_PER_TEAM;
+}
+
+static const char *least_recently_used(const VrOperator *op, const json_t *team, GHashTable *needed)
+{
+    const json_t *oldest = NULL;
+    const char *id;
+    json_t *upload;
+    json_object_foreach (op->uploads, id, upload) {
+        if (is_teams(upload, team) && !g_hash_table_contains(needed, id) &&
+            (!oldest || vr_json_int(upload, "usedAt") < vr_json_int(oldest, "usedAt")))
+            oldest = upload;
+    }
+    return vr_json_text(oldest, "id");
+}
+
+/* Discards the team's idle uploads until one of @size fits, or none if that would not be enough. */
 static bool make_room(VrOperator *op, const json_t *team, int64_t size, GError **error)
 {
-    for (g_autoptr(GHashTable) needed = find_needed(op);;) {
-        int64_t bytes = size, count = 1;
-        const json_t *oldest = NULL;
-        const char *id;
-        json_t *upload;
-        json_object_foreach (op->uploads, id, upload) {
-            if (!vr_str_equal(vr_json_str(upload, "teamUid"), vr_object_uid(team)))
-                continue;
-            bytes += vr_json_int(upload, "size");
-            count++;
-            if (!g_hash_table_contains(needed, id) &&
-                (!oldest || vr_json_int(upload, "usedAt") < vr_json_int(oldest, "usedAt")))
-                oldest = upload;
-        }
-        if (bytes <= MAX_BYTES_PER_TEAM && count <= MAX_PER_TEAM)
-            return true;
-        if (!oldest)
-            return vr_fail(error, VR_ERROR_FORBIDDEN,
-                           "team %s's unfinished runs hold its limit of 8 GiB or 1,000 working trees; wait, "
-                           "or cancel some",
-                           vr_object_name(team));
-        discard(op, vr_json_text(oldest, "id"));
-    }
+    if (fits(op, team, size, NULL))
+        return true;
+    g_autoptr(GHashTable) needed = find_needed(op);
+    if (!fits(op, team, size, needed))
+        return vr_fail(error, VR_ERROR_FORBIDDEN,
+                       "team %s's unfinished runs hold its limit of 8 GiB or 1,000 working trees; wait, "
+                       "or cancel some",
+                       vr_object_name(team));
+    while (!fits(op, team, size, NULL))
+        discard(op, least_recently_used(op, team, needed));
+    return true;
 }
 
 static bool reply_with(VrCall *call, unsigned status, json_t *upload)
@@ -124,7 +145,7 @@ bool vr_handle_upload_create(VrCall *call, GError **error)
 static json_t *find_upload(const VrOperator *op, const json_t *team, const char *id, GError **error)
 {
     json_t *upload = json_object_get(op->uploads, id);
-    if (upload && (!team || vr_str_equal(vr_json_str(upload, "teamUid"), vr_object_uid(team))))
+    if (upload && (!team || is_teams(upload, team)))
         return upload;
     vr_fail(error, VR_ERROR_NOT_FOUND,
             "that working tree is not on the server, which keeps one for a day; send it again with: "

@@ -10,9 +10,16 @@ static bool has_label(const void *data, const char *atom)
            (node->aliases && g_strv_contains((const char *const *)node->aliases, atom));
 }
 
+bool vr_node_has_network(const VrNode *node, const char *network)
+{
+    return node->pool && node->pool->networks && !vr_str_equal(network, "none") &&
+           g_strv_contains((const char *const *)node->pool->networks, network);
+}
+
 bool vr_node_could_serve(const VrNode *node, const VrDemand *demand)
 {
     return (node->pool ? demand->has_image || node->pool->has_default_image : !demand->wants_container) &&
+           (!demand->network || vr_node_has_network(node, demand->network)) &&
            vr_fence_allows(demand->team, (const char *const *)node->labels);
 }
 
@@ -54,7 +61,8 @@ static gboolean same_demand(const void *a, const void *b)
 {
     const VrDemand *first = a, *second = b;
     return vr_str_equal(first->team, second->team) && vr_str_equal(first->label_text, second->label_text) &&
-           first->wants_container == second->wants_container && first->has_image == second->has_image;
+           first->wants_container == second->wants_container && first->has_image == second->has_image &&
+           g_strcmp0(first->network, second->network) == 0;
 }
 
 static bool is_better(const VrNode *node, const VrNode *best)

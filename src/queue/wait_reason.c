@@ -41,6 +41,11 @@ static char *advise_on_labels(const VrDemand *demand, const char *noun, GPtrArra
 
 static VrWaitReason nothing_serves(const VrDemand *demand, bool has_cloud)
 {
+    if (has_cloud && demand->has_image && demand->network)
+        return (VrWaitReason){
+            "NoCloud",
+            g_strdup_printf("none of team %s's clouds allows the network %s", demand->team, demand->network),
+            g_strdup("ask an admin to add it to a cloud's spec.limits.networks")};
     if (has_cloud && !demand->has_image)
         return (VrWaitReason){
             demand->wants_container ? "NoCloud" : "NoRunners",

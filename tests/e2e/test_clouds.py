@@ -99,6 +99,9 @@ def test_running_out_of_memory_is_named_and_a_plain_kill_is_not(server, engine):
     killed = server.finish(server.submit("head -c 300000000 /dev/zero | tail", image=TOOLS, memory="32Mi"))
     assert killed["result"] == "FAILURE" and "OOM-killed at the container's limit of 32Mi" in killed["reason"]
     assert "OOM" not in server.finish(server.submit("kill -KILL $$", image=TOOLS, memory="32Mi"))["reason"]
+    server.ctl("patch", "cloud", "shared", "-p", "spec: {limits: {memory: 32Mi}}")
+    capped = server.finish(server.submit("head -c 300000000 /dev/zero | tail", image=TOOLS, memory="1Gi"))
+    assert killed["reason"].endswith("raise --memory") and capped["reason"].endswith("spec.limits.memory")
 
 
 def test_bad_images_fail_with_their_cause_and_pause_nothing(lab, server, engine):
@@ -113,7 +116,18 @@ def test_bad_images_fail_with_their_cause_and_pause_nothing(lab, server, engine)
     ]:
         run = server.finish(server.submit("true", image=image))
         assert run["result"] == "FAILURE" and cause in run["reason"] and "requeues" not in run, run
+    tree = write_files(lab.new_directory("tree"), {"a": "a"})
+    for oddity in [
+        {"Volumes": {"/unique": {}}},
+        {"StopSignal": "BOGUS"},
+        {"Env": ["PATH=/bin", "=x"]},
+        {"User": "no space left on device"},
+        {"files": {"bin/sh": b"#!/bin/ash\nsleep 0.2; exit 2\n"}},
+    ]:
+        run = server.ctl("run", "--tenant", "payments", "--image", engine.load(**oddity), "--dir", tree, "--", "true")
+        assert "requeues" not in server.finish(run.stdout.strip()), oddity
     assert "paused" not in server.wait_for_cloud("shared")
+    assert "at most 230" in server.ctl("run", "--tenant", "search", "--image", "a" * 300, "--", "id", code=1).stderr
 
 
 def test_a_pull_shows_its_progress_and_is_not_charged_to_the_timeout(lab, server, engine):
@@ -154,6 +168,51 @@ def test_a_private_image_is_only_for_those_who_can_pull_it(lab, server, engine):
         assert "has no image" in server.finish(server.submit("true", team="search", image=name))["reason"]
     assert "not its id" in server.ctl("run", "--tenant", "search", "--image", found["Id"], "--", "id", code=1).stderr
     assert "canary" not in server.process.log
+
+
+def test_a_login_that_brought_no_secret_costs_other_teams_nothing(lab, server, docker):
+    registry = Registry(lab)
+    by_hand, public = registry.publish(), Registry(lab)
+    docker.cli("pull", by_hand)
+    add_shared(server, docker)
+    set_pull_login(server, "search", "someone", "word")
+    image = public.publish()
+    server.build("true", image=image, team="search", imageCredential="pull")
+    assert b"Pulled" in server.build("true", image=image)
+
+    for each in (registry, public):
+        each.process.stop()
+    assert (
+        server.finish(server.submit("true", image=by_hand, team="search", imageCredential="pull"))["exitCode"] is None
+    )
+    assert server.build("echo ok", image=by_hand) == server.build("echo ok", image=image) == b"ok\n"
+
+
+def test_a_named_network_picks_the_cloud_that_allows_it(lab, server, docker):
+    network = f"db-{secrets.token_hex(4)}"
+    docker.cli("network", "create", network)
+    lab.cleanups.append(lambda: docker.cli("network", "rm", network))
+    server.add_cloud("roomy", "--docker-host", docker.host, "--max-concurrent", "8")
+    server.add_cloud("wired", "--docker-host", docker.host, "--networks", network)
+    run = server.finish(server.submit("true", image=TOOLS, network=network))
+    assert (run["result"], run["cloud"]) == ("SUCCESS", "wired")
+    wait_for(lambda: not docker.containers_of(run["id"]), "the container's removal")
+
+
+def test_a_cloud_that_moves_or_goes_leaves_nothing_on_its_engine(lab, server, docker):
+    add_shared(server, docker)
+    run = start_held(server)
+    cable = Cable(lab, str(docker.socket))
+    cable.plugged = False
+    server.ctl("patch", "cloud", "shared", "-p", f"spec: {{docker: {{host: 'tcp://127.0.0.1:{cable.port}'}}}}")
+    assert server.finish(run)["reason"] == "the cloud was moved to another engine"
+    wait_for(lambda: not docker.containers_of(run), "the container's removal")
+
+    cable.plugged = True
+    image = Registry(lab).publish()
+    server.build("true", image=image)
+    server.ctl("cloud", "delete", "shared")
+    wait_for(lambda: not docker.has_image(image), "the image's removal")
 
 
 def test_the_clouds_own_login_serves_every_team(lab, server, docker):

@@ -44,9 +44,11 @@ typedef struct {
 } VrContainerHandlers;
 
 /* @settings is a Cloud's spec.docker. @wish is what vr_cloud_container() gives, and also "run", "team",
- * "teamUid", "processes", a registry's "login"?, and whether the image is "guarded": one that a team must
- * show that it can pull. Both are referenced. */
+ * "teamUid", "processes", a registry's "login"?, whether the team "hasOwnLogin", and whether the image is
+ * "guarded": one that a team must show that it can pull. Both are referenced. */
 VrContainer *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
                                 const VrContainerHandlers *handlers, void *data);
+/* False if it has certainly brought no new image to the engine. Accepts NULL. */
+bool vr_container_may_have_pulled(const VrContainer *container);
 /* Removes it, with whatever runs in it. Its link's processes must have been closed. Accepts NULL. */
 void vr_container_release(VrContainer *container);

@@ -11,6 +11,7 @@ typedef struct {
     unsigned capacity, busy;
     uint64_t turns; /* grants made */
     bool has_default_image;
+    GStrv networks; /* the named ones that builds may join */
 } VrPool;
 
 /* A runner, or with a pool, one team's seat on a cloud. */
@@ -31,6 +32,7 @@ typedef struct {
     const char *label_text;
     VrLabelExpr *label;
     bool wants_container, has_image;
+    const char *network; /* a named one, or NULL */
 } VrDemand;
 
 /* One team's side of the queue. */
@@ -69,6 +71,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrWaitReason, vr_wait_reason_clear)
 VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsigned reached_cap,
                             bool advise);
 
-/* The fence, and the need for a container or an image; then the labels too. */
+bool vr_node_has_network(const VrNode *node, const char *network);
+/* The fence, and the need for a container, an image or a network; then the labels too. */
 bool vr_node_could_serve(const VrNode *node, const VrDemand *demand);
 bool vr_node_suits(const VrNode *node, const VrDemand *demand);
