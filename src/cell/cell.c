@@ -58,6 +58,7 @@ static json_t *describe_node(const VrCellNode *node)
         vr_json_put_str(report, "about.kind", vr_cell_node_is_inbound(node) ? "Agent" : "SSH");
         vr_json_put_str(report, "about.version", node->link->version);
         vr_json_put_str(report, "about.platform", node->platform);
+        vr_json_put_str(report, "about.shell", vr_machine_shell(node->machine));
     }
     return report;
 }

@@ -103,6 +103,7 @@ static void on_link_up(void *data)
         g_clear_pointer(&node->offered_host_key, g_free);
     }
     node->machine = vr_machine_new(node->cell->loop, node->link, node->name);
+    vr_machine_find_shell(node->machine, vr_json_str(node->entry, "shell"));
     check_machine(node);
 }
 

@@ -34,6 +34,12 @@ static bool check_host(const char *text, GError **error)
                     "Secret"));
 }
 
+static bool check_shell(const char *text, GError **error)
+{
+    return vr_str_equal(text, "sh") || vr_str_equal(text, "powershell") ||
+           vr_fail(error, VR_ERROR_INVALID, "must be sh or powershell; leave it out to have it detected");
+}
+
 static const VrField spec_fields[] = {
     {"team", VR_FIELD_STRING, "The Team that owns the runner.", .required = true, .immutable = true,
      .check = vr_check_dns_subdomain},
@@ -44,6 +50,9 @@ static const VrField spec_fields[] = {
      .check = vr_check_label_suffix},
     {"remoteFS", VR_FIELD_STRING, "The work directory on the machine.", .required = true,
      .check = check_literal},
+    {"shell", VR_FIELD_STRING,
+     "`sh` or `powershell`: what Varroa drives the machine with. By default it is detected.",
+     .check = check_shell},
     {"numExecutors", VR_FIELD_INTEGER, "How many builds the machine runs at once.", .least = 1, .most = 256,
      .fallback = "1"},
     {"host", VR_FIELD_STRING, "The SSH host. Required for ssh, forbidden for inbound.", .check = check_host},
@@ -79,6 +88,7 @@ static const VrField status_fields[] = {
      "The `time`, `address` and `cause` of the latest loss of its link."},
     VR_NODE_STATUS_FIELDS,
     {.name = "versionDiffers", VR_FIELD_BOOLEAN, "Its agent's version is not the server's."},
+    {.name = "shell", VR_FIELD_STRING, "`sh` or `powershell`: what Varroa drives the machine with."},
     {.name = "hostKey", VR_FIELD_STRING, "The pinned SSH host key."},
     {.name = "offeredHostKey",
      VR_FIELD_STRING,

@@ -112,6 +112,7 @@ static void on_hello(Link *link, const VrWireMessage *message)
         return;
     }
     link->greeted = true;
+    link->base.windows = vr_str_equal(vr_json_str(hello, "os"), "Windows");
     g_strlcpy(link->base.version, vr_json_text(hello, "version"), sizeof link->base.version);
     vr_wire_send_json(
         link->socket, VR_WIRE_WELCOME, 0,

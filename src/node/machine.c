@@ -12,7 +12,7 @@
 #define FILES_MS (30 * VR_MINUTE) /* a workspace can be huge */
 #define MAX_FACTS 512
 #define SEND_BYTES ((size_t)512 << 10)
-#define BATCH_BYTES 30000 /* of tar's arguments */
+#define BATCH_BYTES 30000 /* of tar's arguments, quoted; Windows allows 32,767 */
 
 struct VrChore {
     VrMachine *machine;
@@ -23,6 +23,8 @@ struct VrChore {
     int input; /* -1 if there is none */
     int64_t sent, size;
     bool sending;
+    char *checked_root;  /* only of a check, which begins again in each kind of shell */
+    char *first_failure; /* to start one */
     VrChoreSink sink;
     VrChoreCallback callback;
     void *data;
@@ -34,6 +36,8 @@ static void chore_free(void *data)
     vr_shell_close(chore->shell);
     vr_timer_free(chore->deadline);
     json_decref(chore->facts);
+    g_free(chore->checked_root);
+    g_free(chore->first_failure);
     g_free(chore);
 }
 
@@ -43,6 +47,7 @@ VrMachine *vr_machine_new(VrLoop *loop, VrLink *link, const char *node)
     *machine = (VrMachine){.loop = loop,
                            .link = link,
                            .node = g_strdup(node),
+                           .way = vr_shell_ways,
                            .chores = g_hash_table_new_full(NULL, NULL, chore_free, NULL),
                            .tunnels = g_hash_table_new_full(NULL, NULL, vr_tunnel_free, NULL)};
     return machine;
@@ -110,9 +115,32 @@ static void on_mark(void *data, const char *word, const char *rest)
     }
 }
 
-static void on_shell_ended(void *chore, const char *cause)
+static void run_script(VrChore *chore, VrShell *shell, const char *root, const char *script);
+
+static void on_shell_ended(void *data, const char *cause)
 {
-    finish(chore, VR_CHORE_LOST, cause);
+    VrChore *chore = data;
+    VrMachine *machine = chore->machine;
+    if (!chore->checked_root || !machine->searching || !vr_shell_failed_to_start(chore->shell)) {
+        finish(chore, VR_CHORE_LOST, cause);
+    } else if (vr_machine_try_next_way(machine)) {
+        g_autofree char *script = vr_machine_format_call(machine, (const char *[]){"check", NULL});
+        if (!chore->first_failure && !machine->required)
+            chore->first_failure = g_strconcat(cause, "; ", NULL);
+        vr_shell_close(chore->shell);
+        run_script(chore, vr_shell_take(machine, false), chore->checked_root, script);
+    } else {
+        g_autofree char *causes = g_strconcat(chore->first_failure ?: "", cause, NULL);
+        finish(chore, VR_CHORE_LOST, causes);
+    }
+}
+
+static void run_script(VrChore *chore, VrShell *shell, const char *root, const char *script)
+{
+    static const VrShellHandlers handlers = {on_output, on_mark, on_shell_ended, send_input};
+    chore->shell = shell;
+    vr_shell_listen(shell, &handlers, chore);
+    vr_shell_run(shell, root, script);
 }
 
 static void on_deadline(void *chore)
@@ -123,10 +151,8 @@ static void on_deadline(void *chore)
 static VrChore *start_script(VrMachine *machine, VrShell *shell, const char *root, const char *script,
                              int64_t deadline_ms, VrChoreCallback callback, void *data)
 {
-    static const VrShellHandlers handlers = {on_output, on_mark, on_shell_ended, send_input};
     VrChore *chore = g_new(VrChore, 1);
     *chore = (VrChore){.machine = machine,
-                       .shell = shell,
                        .deadline = vr_timer_new(machine->loop, on_deadline, chore),
                        .facts = json_object(),
                        .input = -1,
@@ -134,28 +160,21 @@ static VrChore *start_script(VrMachine *machine, VrShell *shell, const char *roo
                        .data = data};
     g_hash_table_add(machine->chores, chore);
     vr_timer_start(chore->deadline, deadline_ms);
-    vr_shell_listen(shell, &handlers, chore);
-    vr_shell_run(shell, root, script);
+    run_script(chore, shell, root, script);
     return chore;
 }
 
 static VrChore *start_call(VrMachine *machine, VrShell *shell, const char *root, const char *const *call,
                            int64_t deadline_ms, VrChoreCallback callback, void *data)
 {
-    g_autofree char *script = vr_shell_join(call);
+    g_autofree char *script = vr_machine_format_call(machine, call);
     return start_script(machine, shell, root, script, deadline_ms, callback, data);
-}
-
-static void append_call(GString *script, const char *const *call)
-{
-    g_autofree char *line = vr_shell_join(call);
-    g_string_append_printf(script, "%s\n", line);
 }
 
 static VrChore *start_reading(VrMachine *machine, const char *root, GString *script, VrChoreSink sink,
                               VrChoreCallback callback, void *data)
 {
-    append_call(script, (const char *[]){"_vr_mark", "finished", NULL});
+    machine->way->dialect->append_call(script, (const char *[]){"mark", "finished", NULL});
     VrChore *chore =
         start_script(machine, vr_shell_take(machine, false), root, script->str, FILES_MS, callback, data);
     chore->sink = sink;
@@ -164,8 +183,10 @@ static VrChore *start_reading(VrMachine *machine, const char *root, GString *scr
 
 VrChore *vr_machine_check(VrMachine *machine, const char *root, VrChoreCallback callback, void *data)
 {
-    return start_call(machine, vr_shell_take(machine, false), root, (const char *[]){"_vr_check", NULL},
-                      CHORE_MS, callback, data);
+    VrChore *chore = start_call(machine, vr_shell_take(machine, false), root, (const char *[]){"check", NULL},
+                                CHORE_MS, callback, data);
+    chore->checked_root = g_strdup(root);
+    return chore;
 }
 
 VrChore *vr_machine_unpack(VrMachine *machine, const char *root, const char *run, int tree,
@@ -175,7 +196,7 @@ VrChore *vr_machine_unpack(VrMachine *machine, const char *root, const char *run
     fstat(tree, &status);
     g_autofree char *size = g_strdup_printf("%" G_GINT64_FORMAT, (int64_t)status.st_size);
     VrChore *chore = start_call(machine, vr_shell_take(machine, false), root,
-                                (const char *[]){"_vr_unpack", run, size, NULL}, FILES_MS, callback, data);
+                                (const char *[]){"unpack", run, size, NULL}, FILES_MS, callback, data);
     chore->input = tree;
     chore->size = status.st_size;
     return chore;
@@ -188,7 +209,8 @@ VrChore *vr_machine_find(VrMachine *machine, const char *root, const char *run, 
     for (guint i = 0; i < globs->len; i++) {
         const VrGlob *glob = globs->pdata[i];
         g_autofree char *depth = g_strdup_printf("%d", glob->depth < 0 ? 256 : glob->depth);
-        append_call(script, (const char *[]){"_vr_list", run, glob->start, depth, glob->name, NULL});
+        machine->way->dialect->append_call(
+            script, (const char *[]){"list", run, glob->start, depth, glob->name, NULL});
     }
     return start_reading(machine, root, script, sink, callback, data);
 }
@@ -199,27 +221,27 @@ VrChore *vr_machine_pack(VrMachine *machine, const char *root, const char *run, 
     g_autoptr(GString) script = g_string_new(NULL);
     while (*paths) {
         g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-        g_strv_builder_add_many(builder, "_vr_pack", run, NULL);
-        for (size_t bytes = 0; *paths && bytes < BATCH_BYTES; bytes += strlen(*paths++) + 3) {
+        g_strv_builder_add_many(builder, "pack", run, NULL);
+        for (size_t bytes = 0; *paths && bytes < BATCH_BYTES; bytes += strlen(*paths++) + 5) {
             g_autofree char *path = g_strconcat("./", *paths, NULL);
             g_strv_builder_add(builder, path);
         }
         g_auto(GStrv) call = g_strv_builder_end(builder);
-        append_call(script, (const char *const *)call);
+        machine->way->dialect->append_call(script, (const char *const *)call);
     }
     return start_reading(machine, root, script, sink, callback, data);
 }
 
 VrChore *vr_machine_ask_oom(VrMachine *machine, const char *root, VrChoreCallback callback, void *data)
 {
-    return start_call(machine, vr_shell_take(machine, false), root, (const char *[]){"_vr_ask_oom", NULL},
+    return start_call(machine, vr_shell_take(machine, false), root, (const char *[]){"ask_oom", NULL},
                       CHORE_MS, callback, data);
 }
 
 VrChore *vr_machine_stop(VrMachine *machine, const char *root, const char *run, VrChoreCallback callback,
                          void *data)
 {
-    return start_call(machine, vr_shell_take(machine, true), root, (const char *[]){"_vr_stop", run, NULL},
+    return start_call(machine, vr_shell_take(machine, true), root, (const char *[]){"stop", run, NULL},
                       CHORE_MS, callback, data);
 }
 
@@ -234,7 +256,7 @@ void vr_machine_clean_in(VrMachine *machine, VrShell *shell, const char *root, c
 {
     /* The id becomes part of a path that is removed. */
     g_assert(vr_run_id_is_valid(run));
-    start_call(machine, shell, root, (const char *[]){"_vr_clean", run, recent ? "recent" : "old", NULL},
+    start_call(machine, shell, root, (const char *[]){"clean", run, recent ? "recent" : "old", NULL},
                FILES_MS, on_cleaned, machine);
 }
 

@@ -1,4 +1,5 @@
 sources += files(
+  'dialect.c',
   'docker_container.c',
   'docker_engine.c',
   'docker_image.c',
@@ -8,6 +9,8 @@ sources += files(
   'link.c',
   'machine.c',
   'marks.c',
+  'posix.c',
+  'powershell.c',
   'shell.c',
   'ssh_link.c',
   'ssh_login.c',
@@ -16,7 +19,12 @@ sources += files(
   'wire.c',
 )
 
-# posix.sh is sent to every node, so it is built in as a C string.
-script = import('fs').read('posix.sh').replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
-configure_file(output: 'posix_script.h', configuration: {'VR_POSIX_SCRIPT': '"' + script + '"'})
+# A dialect's script is sent to every node, so it is built in as a C string.
+foreach name, file : {'posix': 'posix.sh', 'powershell': 'powershell.ps1'}
+  script = import('fs').read(file).replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
+  configure_file(
+    output: name + '_script.h',
+    configuration: {'VR_' + name.to_upper() + '_SCRIPT': '"' + script + '"'},
+  )
+endforeach
 generated_headers = include_directories('.')

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "marks.h"
-#include "posix_script.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
@@ -16,11 +15,12 @@
 struct VrShell {
     VrMachine *machine;
     VrLoop *loop;
+    const VrShellWay *way;
     VrProcess *process; /* NULL once closed: the memory outlives the callback that closed it */
     char *tag;
     GString *carried;
     GString *noise;
-    bool ready, overdue;
+    bool ready, overdue, stillborn;
     VrTimer *deadline;               /* to become ready, or to stay idle */
     const VrShellHandlers *handlers; /* NULL while idle */
     void *data;
@@ -83,6 +83,7 @@ static bool on_mark(void *data, const char *word, const char *rest)
     VrShell *shell = data;
     if (!shell->ready) {
         shell->ready = true;
+        shell->machine->searching &= shell->way != shell->machine->way;
         stop_waiting(shell);
     } else if (shell->handlers) {
         g_autofree char *printable = vr_text_printable(rest, -1, 400);
@@ -101,10 +102,12 @@ static void on_output(void *data, const char *bytes, size_t length)
 static void on_ended(void *data, int exit_code, const char *detail)
 {
     VrShell *shell = data;
+    shell->stillborn = !shell->ready;
     g_autofree char *said = vr_text_printable(*detail || shell->ready ? detail : shell->noise->str, -1, 400);
-    g_autofree char *cause =
-        g_strconcat(shell->ready ? "the shell on the machine ended" : "cannot start sh on the machine",
-                    *said ? ": " : "", said, NULL);
+    g_autofree char *what =
+        shell->ready ? g_strdup("the shell on the machine ended")
+                     : g_strdup_printf("cannot start %s on the machine", shell->way->dialect->title);
+    g_autofree char *cause = g_strconcat(what, *said ? ": " : "", said, NULL);
     end(shell, cause);
 }
 
@@ -126,8 +129,10 @@ static void on_deadline(void *data)
         vr_timer_start(shell->deadline, READY_MS - OVERDUE_MS);
         return;
     }
-    end(shell,
-        "sh did not answer within a minute; check that the login's start-up files do not read input or wait");
+    g_autofree char *cause = g_strdup_printf(
+        "%s did not answer within a minute; check that the login's start-up files do not read input or wait",
+        shell->way->dialect->title);
+    end(shell, cause);
 }
 
 void vr_shell_write(VrShell *shell, const void *bytes, size_t length)
@@ -158,15 +163,22 @@ VrShell *vr_shell_take(VrMachine *machine, bool urgent)
     shell = g_new(VrShell, 1);
     *shell = (VrShell){.machine = machine,
                        .loop = machine->loop,
+                       .way = machine->way,
                        .tag = g_strconcat("varroa-", random, NULL),
                        .carried = g_string_new(NULL),
                        .noise = g_string_new(NULL),
                        .deadline = vr_timer_new(machine->loop, on_deadline, shell)};
-    shell->process = machine->link->driver->start(
-        machine->link, (const char *[]){"sh", "-s", shell->tag, NULL}, urgent, &handlers, shell);
+    shell->process =
+        shell->way->dialect->start(machine->link, shell->way->program, shell->tag, urgent, &handlers, shell);
     vr_timer_start(shell->deadline, OVERDUE_MS);
-    send_text(shell, VR_POSIX_SCRIPT);
+    g_autofree char *greeting = shell->way->dialect->greeting(shell->tag);
+    send_text(shell, greeting);
     return shell;
+}
+
+bool vr_shell_failed_to_start(const VrShell *shell)
+{
+    return shell->stillborn;
 }
 
 void vr_shell_listen(VrShell *shell, const VrShellHandlers *handlers, void *data)
@@ -177,8 +189,10 @@ void vr_shell_listen(VrShell *shell, const VrShellHandlers *handlers, void *data
 
 void vr_shell_run(VrShell *shell, const char *root, const char *script)
 {
-    g_autofree char *enter = vr_shell_join((const char *[]){"_vr_enter", root, shell->machine->node, NULL});
-    char *block = g_strconcat("{ ", enter, "\n", script, "\n}\n", NULL);
+    const VrDialect *dialect = shell->way->dialect;
+    g_autoptr(GString) enter = g_string_new(dialect->opening);
+    dialect->append_call(enter, (const char *[]){"enter", root, shell->machine->node, NULL});
+    char *block = g_strconcat(enter->str, script, dialect->closing, NULL);
     send_text(shell, block);
     vr_secret_free(block);
 }

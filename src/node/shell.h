@@ -1,15 +1,24 @@
-/* shell.h: shells on a node that have read posix.sh. Whatever the login printed first is dropped.
+/* shell.h: shells on a node that have read their dialect's script. What the login printed first is dropped.
  * A shell that finishes its work cleanly is kept for a minute, which saves the next build a login. */
 #pragma once
 
-#include "varroa/node/machine.h"
+#include "dialect.h"
 
 typedef struct VrShell VrShell;
+
+/* One way to get a shell. */
+typedef struct {
+    const VrDialect *dialect;
+    const char *program; /* NULL for the login shell itself */
+} VrShellWay;
 
 struct VrMachine {
     VrLoop *loop;
     VrLink *link;
     char *node;
+    const VrShellWay *way;
+    const VrDialect *required; /* NULL if any will do */
+    bool searching;            /* no shell has answered yet, and other ways may be tried */
     GQueue idle_shells;
     unsigned overdue_shells;
     GHashTable *chores, *tunnels;
@@ -23,9 +32,18 @@ typedef struct {
     void (*drained)(void *data); /* may be NULL; see link.h */
 } VrShellHandlers;
 
+/* In the order in which they are tried, up to one with no dialect. */
+extern const VrShellWay vr_shell_ways[];
+
+/* Moves on from a way that gave no shell. False if none is left, and the next search starts afresh. */
+bool vr_machine_try_next_way(VrMachine *machine);
+char *vr_machine_format_call(const VrMachine *machine, const char *const *call);
+
 VrShell *vr_shell_take(VrMachine *machine, bool urgent);
+/* It ended before it was ready, as opposed to hanging or ending later. */
+bool vr_shell_failed_to_start(const VrShell *shell);
 void vr_shell_listen(VrShell *shell, const VrShellHandlers *handlers, void *data);
-/* Runs @script with the node's state under @root. A script that arrives cut short runs nothing. */
+/* Runs the calls in @script with the node's state under @root. */
 void vr_shell_run(VrShell *shell, const char *root, const char *script);
 /* Sends the line that a step's follower waits for. */
 void vr_shell_nudge(VrShell *shell);

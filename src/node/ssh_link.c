@@ -372,16 +372,14 @@ static void on_login(void *data, ssh_session session, const char *host_key, cons
     }
 }
 
-static VrProcess *process_start(VrLink *base, const char *const *argv, bool urgent,
-                                const VrProcessHandlers *handlers, void *data)
+static VrProcess *process_start_line(VrLink *base, const char *line, bool urgent,
+                                     const VrProcessHandlers *handlers, void *data)
 {
     Link *link = (Link *)base;
-    g_autofree char *words = vr_shell_join(argv);
     Channel *channel = g_new(Channel, 1);
-    /* sshd gives each session a process group of its own, which "exec" passes on. */
     *channel = (Channel){.base = {base->driver},
                          .link = link,
-                         .command = g_strconcat("exec ", words, NULL),
+                         .command = g_strdup(line),
                          .urgent = urgent,
                          .input = g_byte_array_new(),
                          .error_tail = g_string_new(NULL),
@@ -389,6 +387,15 @@ static VrProcess *process_start(VrLink *base, const char *const *argv, bool urge
                          .data = data};
     wait_for_connection(link, channel);
     return &channel->base;
+}
+
+static VrProcess *process_start(VrLink *link, const char *const *argv, bool urgent,
+                                const VrProcessHandlers *handlers, void *data)
+{
+    g_autofree char *words = vr_shell_join(argv);
+    /* sshd gives each session a process group of its own, which "exec" passes on. */
+    g_autofree char *line = g_strconcat("exec ", words, NULL);
+    return process_start_line(link, line, urgent, handlers, data);
 }
 
 static void process_write(VrProcess *process, const void *bytes, size_t length)
@@ -443,8 +450,8 @@ static void link_free(VrLink *base)
 VrLink *vr_ssh_link_new(VrLoop *loop, const json_t *target, const json_t *policy, int64_t heartbeat_ms,
                         const VrLinkHandlers *handlers, void *data)
 {
-    static const VrLinkDriver driver = {process_start, process_write, process_backlog,
-                                        process_hold,  process_close, link_free};
+    static const VrLinkDriver driver = {process_start, process_write, process_backlog,   process_hold,
+                                        process_close, link_free,     process_start_line};
     Link *link = g_new(Link, 1);
     *link = (Link){.base = {&driver},
                    .loop = loop,

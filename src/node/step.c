@@ -1,7 +1,6 @@
 #include <string.h>
 
 #include "shell.h"
-#include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 
 #define FOLLOW_AFTER_MS 25
@@ -28,76 +27,6 @@ struct VrStep {
     const VrStepHandlers *handlers;
     void *data;
 };
-
-/* Text for printf's format, which is how any bytes get into a file without a program's help. */
-static void append_printf_literal(GString *script, GBytes *content)
-{
-    gsize length;
-    const guchar *bytes = g_bytes_get_data(content, &length);
-    g_string_append_c(script, '\'');
-    for (gsize i = 0; i < length; i++) {
-        if (g_ascii_isalnum(bytes[i]))
-            g_string_append_c(script, (char)bytes[i]);
-        else
-            g_string_append_printf(script, "\\%03o", bytes[i]);
-    }
-    g_string_append_c(script, '\'');
-}
-
-static void append_assignment(GString *script, const char *name, const char *value, char after)
-{
-    g_autofree char *assignment = g_strconcat(name, "=", value, NULL);
-    vr_shell_append(script, assignment);
-    g_string_append_c(script, after);
-}
-
-static void append_export(GString *script, const char *name, const char *value)
-{
-    append_assignment(g_string_append(script, "export "), name, value, '\n');
-}
-
-/* export and printf are built into the shell, so no value appears in any process's arguments. */
-static void append_binding(GString *files, GString *exports, size_t index, const json_t *binding)
-{
-    g_autoptr(GBytes) value = vr_base64_decode(vr_json_text(binding, "value")) ?: g_bytes_new(NULL, 0);
-    if (!vr_json_bool(binding, "file")) {
-        char *text = g_strndup(g_bytes_get_data(value, NULL) ?: "", g_bytes_get_size(value));
-        append_export(exports, vr_json_text(binding, "name"), text);
-        vr_secret_free(text);
-        return;
-    }
-    append_printf_literal(g_string_append(files, " && printf "), value);
-    g_string_append_printf(files, " >|\"$_vr_dir/secret-%zu\"", index);
-    vr_shell_append(g_string_append(exports, "export "), vr_json_text(binding, "name"));
-    g_string_append_printf(exports, "=\"$_vr_dir/secret-%zu\"\n", index);
-}
-
-static char *definitions_for(const VrStepSpec *spec)
-{
-    static const char *const read_only_in_bash[] = {"UID",      "EUID",          "PPID", "SHELLOPTS",
-                                                    "BASHOPTS", "BASH_VERSINFO", NULL};
-    g_autoptr(GString) launcher = g_string_new("exec ");
-    GString *files = g_string_new("_vr_write_files() { true");
-    GString *command = g_string_new("_vr_command() {\n");
-    const char *name;
-    size_t index;
-    json_t *value;
-    json_object_foreach ((json_t *)spec->variables, name, value) {
-        if (g_strv_contains(read_only_in_bash, name))
-            append_assignment(g_string_append(launcher, "env "), name, json_string_value(value), ' ');
-        else
-            append_export(command, name, json_string_value(value));
-    }
-    json_array_foreach (spec->bindings, index, value)
-        append_binding(files, command, index, value);
-
-    g_auto(GStrv) words = vr_json_to_strv(spec->command);
-    g_autofree char *line = vr_shell_join((const char *const *)words);
-    char *script = g_strconcat(files->str, "; }\n", command->str, launcher->str, line, "\n}\n", NULL);
-    vr_secret_free(g_string_free(files, FALSE));
-    vr_secret_free(g_string_free(command, FALSE));
-    return script;
-}
 
 static void end(VrStep *step, VrStepOutcome outcome, const char *detail)
 {
@@ -134,7 +63,7 @@ static void on_output(void *data, const char *bytes, size_t length)
 static void note_exit_code(VrStep *step, const char *text)
 {
     int64_t code;
-    if (vr_text_to_int(text, 0, 511, &code))
+    if (vr_text_to_int(text, 0, INT_MAX, &code))
         step->exit_code = (int)code;
 }
 
@@ -148,7 +77,8 @@ static void on_end_mark(VrStep *step, const char *rest)
         conclude(step);
         return;
     }
-    g_autofree char *script = g_strdup_printf("_vr_rest %" G_GINT64_FORMAT, step->offset);
+    g_autofree char *offset = g_strdup_printf("%" G_GINT64_FORMAT, step->offset);
+    g_autofree char *script = vr_machine_format_call(step->machine, (const char *[]){"rest", offset, NULL});
     step->phase = STEP_FETCHING_REST;
     vr_shell_run(step->shell, step->root, script);
 }
@@ -186,14 +116,14 @@ static void on_shell_ended(void *data, const char *cause)
         end(step, VR_STEP_DETACHED, cause);
 }
 
-static void call_step(VrStep *step, const char *definitions)
+/* Without @spec, it only attaches. */
+static void call_step(VrStep *step, const VrStepSpec *spec)
 {
     static const VrShellHandlers handlers = {on_output, on_mark, on_shell_ended};
     g_autofree char *offset = g_strdup_printf("%" G_GINT64_FORMAT, step->offset);
-    g_autofree char *call = vr_shell_join(
-        (const char *[]){"_vr_step", step->run, step->name, offset, definitions ? "start" : "attach", NULL});
-    /* The shell may serve another run next, so it forgets this one's secrets. */
-    char *script = g_strconcat(definitions ?: "", call, "\nunset -f _vr_write_files _vr_command", NULL);
+    const char *call[] = {"step", step->run, step->name, offset, spec ? "start" : "attach", NULL};
+    char *script = spec ? step->machine->way->dialect->starting_call(call, spec)
+                        : vr_machine_format_call(step->machine, call);
 
     step->phase = STEP_WAITING;
     step->started = false;
@@ -235,9 +165,7 @@ VrStep *vr_step_follow(VrMachine *machine, const VrStepSpec *spec, const VrStepH
                      .drain = vr_timer_new(machine->loop, on_drained, step),
                      .handlers = handlers,
                      .data = data};
-    char *definitions = spec->attach_only ? NULL : definitions_for(spec);
-    call_step(step, definitions);
-    vr_secret_free(definitions);
+    call_step(step, spec->attach_only ? NULL : spec);
     return step;
 }
 

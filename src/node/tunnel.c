@@ -88,5 +88,6 @@ void vr_machine_dial_engine(VrMachine *machine, int socket, void (*failed)(void 
                        .data = data};
     g_hash_table_add(machine->tunnels, tunnel);
     vr_shell_listen(tunnel->shell, &handlers, tunnel);
-    vr_shell_run(tunnel->shell, ".", "_vr_dial");
+    g_autofree char *script = vr_machine_format_call(machine, (const char *[]){"dial", NULL});
+    vr_shell_run(tunnel->shell, ".", script);
 }

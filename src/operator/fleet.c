@@ -137,6 +137,7 @@ static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner
 {
     json_t *entry =
         json_pack("{ss ss}", "uid", vr_object_uid(runner), "remoteFS", vr_json_text(runner, "spec.remoteFS"));
+    vr_json_put_str(entry, "shell", vr_json_str(runner, "spec.shell"));
     if (vr_runner_is_ssh(runner))
         json_object_set_new(entry, "ssh",
                             json_pack("{sO sO}", "host", vr_json_at(runner, "spec.host"), "port",
@@ -192,7 +193,7 @@ void vr_status_set_paused(json_t *status, const json_t *object)
 
 void vr_status_set_about(json_t *status, const json_t *about)
 {
-    static const char *const fields[] = {"kind", "version", "platform"};
+    static const char *const fields[] = {"kind", "version", "platform", "shell"};
     for (size_t i = 0; i < G_N_ELEMENTS(fields) && about; i++) {
         g_autofree char *text = vr_text_printable(vr_json_text(about, fields[i]), -1, 100);
         vr_json_put_str(status, fields[i], *text ? text : NULL);

@@ -75,7 +75,12 @@ def need_engines():
         pytest.skip("real engines and separate networks need root; run: sudo tests/run --root")
 
 
-@pytest.fixture(params=transports.ALL)
+def pytest_generate_tests(metafunc):
+    if "node" in metafunc.fixturenames:
+        metafunc.parametrize("node", transports.names_for(metafunc.function.__name__), indirect=True)
+
+
+@pytest.fixture
 def node(request, lab, server):
     """Team payments' one node, on every transport in turn."""
     if request.param in transports.CLOUDS:

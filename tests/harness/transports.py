@@ -5,7 +5,7 @@ import shlex
 import subprocess
 from urllib.parse import urlsplit
 
-from . import engines
+from . import engines, machines
 from .lab import wait_for
 from .peers import Cable, Sshd, program
 from .server import JAR_AGENT, VARROA_AGENT
@@ -25,6 +25,8 @@ class Gate:
 
 class Transport:
     """Gives team payments one node, with the label linux, whose link goes through .cable."""
+
+    only = None  # or a part of the name of each test that is run on it
 
     def __init__(self, lab, server):
         self.lab = lab
@@ -80,6 +82,55 @@ class InboundRunner(Transport):
 
 class JarRunner(InboundRunner):
     agent = JAR_AGENT
+
+
+# These stand for other systems. PowerShell takes a second of CPU to start, so it keeps the whole contract only
+# over ssh, and inbound what depends on the agent. The POSIX ones run what leans on the programs that they replace:
+# all of them the tests of the shell, and those with their own tar, find, tail or ps the tests of these too.
+OF_THE_SHELL = ("stay_text", "exit_codes", "signals_its_group", "background_child", "cancel_ends", "credentials")
+OF_THE_TOOLS = ("there_and_back", "no_link_leads", "leaves_nothing", "kept_exactly", "outlives_its", "followed_again")
+
+
+class PowerShellLogin(SshRunner):
+    def __init__(self, lab, server, *flags, profile="'Welcome'; Write-Warning 'noise'"):
+        super().__init__(lab, server, *flags, settings=[machines.powershell_login(lab, profile)])
+        assert server.runner("box")["status"]["shell"] == "powershell"
+
+
+class PowerShellInbound(InboundRunner):
+    only = ("there_and_back", "stay_text", "kept_exactly", "cancel_ends", "outlives_its")
+
+    def __init__(self, lab, server, *flags):
+        super().__init__(lab, server, *flags, env={"PATH": str(machines.powershell_only(lab))})
+        assert server.runner("box")["status"]["shell"] == "powershell"
+
+
+class BusyBox(InboundRunner):
+    only = OF_THE_SHELL + OF_THE_TOOLS
+    programs = {}
+
+    def __init__(self, lab, server):
+        super().__init__(lab, server, env={"PATH": str(machines.busybox_tools(lab, **self.programs))})
+
+
+class Dash(BusyBox):
+    only = OF_THE_SHELL + ("there_and_back",)
+    programs = {"sh": "dash", "tar": "bsdtar"}
+
+
+class Zsh(Dash):
+    only = OF_THE_SHELL + ("there_and_back", "no_link_leads", "outlives_its")
+    programs = {"sh": "zsh", "tar": "bsdtar"}
+
+
+class LikeMacOS(SshRunner):
+    """zsh logs in, bash is sh and bsdtar is tar. There is no setsid and no /proc."""
+
+    only = OF_THE_SHELL + OF_THE_TOOLS + ("timeout_kills", "a_crash")
+
+    def __init__(self, lab, server):
+        tools = machines.busybox_tools(lab, without=["setsid"], sh="bash", tar="bsdtar")
+        super().__init__(lab, server, settings=[machines.login_without_proc(lab, "zsh", tools)])
 
 
 class OwnHost(Transport):
@@ -144,4 +195,16 @@ class RunnersEngine(Cloud):
 
 RUNNERS = {"ssh": SshRunner, "inbound": InboundRunner, "jar": JarRunner}
 CLOUDS = {"docker": Cloud, "podman": PodmanCloud, "runners-docker": RunnersEngine}
-ALL = {"own-host": OwnHost} if "VARROA_TEST_HOST" in os.environ else {**RUNNERS, **CLOUDS}
+PLATFORMS = {
+    "pwsh-ssh": PowerShellLogin,
+    "pwsh-inbound": PowerShellInbound,
+    "busybox": BusyBox,
+    "dash": Dash,
+    "zsh": Zsh,
+    "like-macos": LikeMacOS,
+}
+ALL = {"own-host": OwnHost} if "VARROA_TEST_HOST" in os.environ else {**RUNNERS, **CLOUDS, **PLATFORMS}
+
+
+def names_for(test):
+    return [name for name, kind in ALL.items() if not kind.only or any(part in test for part in kind.only)]

@@ -13,6 +13,7 @@ typedef struct VrLinkDriver VrLinkDriver;
 typedef struct {
     const VrLinkDriver *driver;
     char version[64]; /* of the software that answered, once the link is up */
+    bool windows;     /* the other end said so */
 } VrLink;
 
 typedef struct {
@@ -46,6 +47,9 @@ struct VrLinkDriver {
     void (*close)(VrProcess *process);
     /* Every process must have been closed. NULL if the link goes with its container. */
     void (*free)(VrLink *link);
+    /* Like start, but gives @line as it is to the login shell, whichever that is. NULL if there is none. */
+    VrProcess *(*start_line)(VrLink *link, const char *line, bool urgent, const VrProcessHandlers *handlers,
+                             void *data);
 };
 
 /* Keeps the last few hundred bytes of standard error in @tail, for a transport's "ended". */

@@ -1,4 +1,4 @@
-/* machine.h: running steps on a node, over any link, with nothing there but a POSIX shell.
+/* machine.h: running steps on a node, over any link, with nothing there but a POSIX shell or PowerShell.
  *
  * A step runs detached and writes its output and exit code to files on the node, so it outlives its
  * link and can be followed again from an offset. Starting a step twice attaches to it.
@@ -13,6 +13,11 @@ typedef struct VrMachine VrMachine;
 
 /* Borrows @link. @node keeps apart the state of several runners that share a directory. */
 VrMachine *vr_machine_new(VrLoop *loop, VrLink *link, const char *node);
+/* A machine uses sh. After this, its first check finds a shell: one of the dialect @name, or with NULL any.
+ */
+void vr_machine_find_shell(VrMachine *machine, const char *name);
+/* "sh" or "powershell". It is settled once a check has passed. */
+const char *vr_machine_shell(const VrMachine *machine);
 /* Drops its chores without calling back. Its steps must have been freed. Accepts NULL. */
 void vr_machine_free(VrMachine *machine);
 
@@ -51,7 +56,8 @@ VrChore *vr_machine_pack(VrMachine *machine, const char *root, const char *run, 
                          VrChoreSink sink, VrChoreCallback callback, void *data);
 /* For a container. Facts: "oom", if its memory limit has killed a process. */
 VrChore *vr_machine_ask_oom(VrMachine *machine, const char *root, VrChoreCallback callback, void *data);
-/* Sends SIGTERM to the run's whole process tree, and SIGKILL to what is left after ten seconds. */
+/* Sends SIGTERM to the run's whole process tree, and SIGKILL to what is left after ten seconds.
+ * Windows has no such request, so there the tree is ended at once. */
 VrChore *vr_machine_stop(VrMachine *machine, const char *root, const char *run, VrChoreCallback callback,
                          void *data);
 /* Stops the run and removes its workspace and state. A run that is not @recent may date from before

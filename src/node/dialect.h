@@ -1,0 +1,22 @@
+/* dialect.h: how to speak to each kind of shell. Every dialect's script answers the same calls (enter, check,
+ * step, unpack, list, pack, dial, stop, clean and mark) with the same marks. */
+#pragma once
+
+#include "varroa/node/machine.h"
+
+typedef struct {
+    const char *name;  /* as in a Runner's spec.shell */
+    const char *title; /* for messages */
+    /* Starts @program, or with NULL takes over the link's login shell. */
+    VrProcess *(*start)(VrLink *link, const char *program, const char *tag, bool urgent,
+                        const VrProcessHandlers *handlers, void *data);
+    /* What a new shell reads first. It answers with a mark. */
+    char *(*greeting)(const char *tag);
+    /* Around the calls of one request, so that one that arrives cut short runs nothing. */
+    const char *opening, *closing;
+    void (*append_call)(GString *script, const char *const *call);
+    /* A call of "step" that may start @spec. Free it with vr_secret_free(). */
+    char *(*starting_call)(const char *const *call, const VrStepSpec *spec);
+} VrDialect;
+
+extern const VrDialect vr_dialect_posix, vr_dialect_powershell;

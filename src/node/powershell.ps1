@@ -1,0 +1,673 @@
+# The PowerShell dialect, for Windows PowerShell 5.1 and PowerShell 7. It keeps the files and sends the
+# marks that posix.sh does. A request is one line: calls that each end in ";", and then ".". A call is a
+# name and words in base64.
+#
+#   ROOT/.varroa/NODE/RUN/STEP/pid     the shell that claimed the step, and what identifies its group
+#   ROOT/.varroa/NODE/RUN/STEP/lock    held by that shell until it has written "exit"
+#
+# The shell that starts a step records it, and outlives its link to do so. That is also what keeps the step
+# alive under Win32-OpenSSH, which ends a session's processes when the session's first one exits.
+#
+# Bytes go through .NET's streams, since a pipeline would decode them. Cmdlets are slow to load.
+param($stdin, $lines)
+
+Set-StrictMode -Off
+$ErrorActionPreference = 'Stop'
+$ProgressPreference = 'SilentlyContinue'
+$tag = $lines.ReadLine()
+$link = [Console]::OpenStandardOutput()
+$utf8 = [Text.UTF8Encoding]::new($false)
+$onWindows = [Environment]::OSVersion.Platform -eq 'Win32NT'
+$slash = [string][IO.Path]::DirectorySeparatorChar
+$shell = @{}
+
+# SIGNATURES are "RESULT NAME PARAMETER...". Add-Type would start a compiler in every shell.
+function Import-Native($library, $signatures) {
+    $assembly = [Reflection.Emit.AssemblyBuilder]::DefineDynamicAssembly([Reflection.AssemblyName]'Varroa', 'Run')
+    $class = $assembly.DefineDynamicModule('Varroa').DefineType('Native', 'Public')
+    foreach ($signature in $signatures) {
+        $result, $name, $parameters = $signature.Split(' ')
+        $class.DefinePInvokeMethod($name, $library, 'Public, Static, PinvokeImpl', 'Standard', [type]$result,
+            [type[]]@($parameters), 'Winapi', 'Auto').SetImplementationFlags('PreserveSig')
+    }
+    $class.CreateType()
+}
+
+# --- What differs between the systems. A shell's group is a job object or a process group, and holds all
+# that the shell starts.
+
+if ($onWindows) {
+    $native = Import-Native kernel32.dll @(
+        'IntPtr GetStdHandle int', 'bool SetStdHandle int IntPtr', 'bool SetHandleInformation IntPtr int int'
+        'IntPtr CreateJobObjectW IntPtr string', 'bool SetInformationJobObject IntPtr int byte[] int'
+        'bool QueryInformationJobObject IntPtr int byte[] int IntPtr', 'bool CloseHandle IntPtr'
+        'bool AssignProcessToJobObject IntPtr IntPtr')
+    $nowhere = [IntPtr]::Zero
+    # Git's tar may come first on the PATH.
+    $tar = [Environment]::SystemDirectory + '\tar.exe'
+    $tarFormat = @('--format=pax') # the default has names in the console's code page
+
+    function Enter-Group {
+        foreach ($stream in -10, -11, -12) { $null = $native::SetHandleInformation($native::GetStdHandle($stream), 1, 0) }
+        # .NET Framework would write a byte order mark to every program's input.
+        if ([Console]::InputEncoding.GetPreamble().Length) { [Console]::InputEncoding = $utf8 }
+        # PowerShell 7's modules would break a build's Windows PowerShell.
+        $env:PSModulePath = $env:PSModulePath.Split(';') -notmatch '\\PowerShell\\(7[^\\]*\\)?Modules$' -join ';'
+
+        $job = $native::CreateJobObjectW([IntPtr]::Zero, "Global\$tag")
+        $limits = [byte[]]::new(80 + 8 * [IntPtr]::Size)
+        $limits[17] = 0x28 # KILL_ON_JOB_CLOSE and BREAKAWAY_OK
+        if (!$native::SetInformationJobObject($job, 9, $limits, $limits.Length) -or
+            !$native::AssignProcessToJobObject($job, [IntPtr]::new(-1))) { throw 'cannot join a job object' }
+        "$PID $tag"
+    }
+
+    function Set-Output([IntPtr]$handle) {
+        $null = $native::SetStdHandle(-11, $handle), $native::SetStdHandle(-12, $handle)
+    }
+
+    function Get-Platform { 'Windows ' + ($env:PROCESSOR_ARCHITECTURE -replace 'AMD64', 'x86_64').ToLower() }
+
+    # Files inherit from their directory.
+    function Protect-Path($path) {
+        if (![IO.Directory]::Exists($path)) { return }
+        $me = [Security.Principal.WindowsIdentity]::GetCurrent().User.Value
+        $words = $path, '/inheritance:r', '/grant:r', "*${me}:(OI)(CI)F"
+        if (!(Test-Tool ([Environment]::SystemDirectory + '\icacls.exe') $words)) { throw "cannot make $path private" }
+    }
+
+    function Unlock-Entry($entry) { $entry.Attributes = 'Normal' }
+
+    function Get-LongPath($path) { $path -replace '^(?=[a-z]:\\)', '\\?\' }
+
+    function Test-Regular($file) { $true }
+
+    # .NET Framework cannot tell where a link leads, so none is followed.
+    function Test-Inside($work, $directory) {
+        for ($at = [IO.Path]::GetFullPath($directory).TrimEnd('\'); $at.Length -gt $work.Length) {
+            if (Test-Link ([IO.DirectoryInfo]$at)) { return $false }
+            $at = [IO.Path]::GetDirectoryName($at)
+        }
+        $at -eq $work
+    }
+
+    function Get-Candidates($path) {
+        if ([IO.Path]::HasExtension($path)) { $path }
+        foreach ($extension in '.com', '.exe', '.bat', '.cmd', '.ps1') { $path + $extension }
+    }
+
+    # A name that no job has gives a new and empty one, so no claim is ever stale.
+    function Find-Tree($tree) {
+        $list = [byte[]]::new(65536)
+        foreach ($claim in $tree.claims) {
+            $job = $native::CreateJobObjectW([IntPtr]::Zero, "Global\$($claim[1])")
+            $count = 0
+            if ($native::QueryInformationJobObject($job, 3, $list, $list.Length, [IntPtr]::Zero)) {
+                $count = [BitConverter]::ToInt32($list, 4)
+            }
+            $null = $native::CloseHandle($job)
+            for ($i = 0; $i -lt $count; $i++) {
+                $id = [BitConverter]::ToInt32($list, 8 + $i * [IntPtr]::Size)
+                if ($id -ne $claim[0]) { $id }
+            }
+        }
+    }
+
+    # Returns the seconds of grace.
+    function Request-Stop($tree) { 0 }
+} else {
+    $native = Import-Native libc @(
+        'int dup2 int int', 'int setpgid int int', 'int kill int int', 'int chmod string int', 'IntPtr signal int IntPtr')
+    $devNull = [IO.File]::Open('/dev/null', 'Open', 'Write', 'ReadWrite')
+    $nowhere = $devNull.SafeFileHandle.DangerousGetHandle()
+    $tar = 'tar'
+    $tarFormat = @()
+
+    # The state, parent, group and so on, or nothing if it is gone.
+    function Get-Stat($id) {
+        try { $text = [IO.File]::ReadAllText("/proc/$id/stat") } catch { return }
+        $text.Substring($text.LastIndexOf(')') + 2).Split(' ')
+    }
+
+    function Enter-Group {
+        if (!(Get-Stat $PID)) { throw 'PowerShell needs Windows or /proc; register the runner with --shell sh' }
+        $null = $native::setpgid(0, 0)
+        # SIGTERM and SIGPIPE get a handler that does nothing, since a build would inherit ignoring them.
+        $libc = [Runtime.InteropServices.NativeLibrary]::Load('libc', [psobject].Assembly, $null)
+        $harmless = [Runtime.InteropServices.NativeLibrary]::GetExport($libc, 'getpid')
+        $null = $native::signal(15, $harmless), $native::signal(13, $harmless)
+        "$PID $((Get-Stat $PID)[19])"
+    }
+
+    function Set-Output([IntPtr]$handle) {
+        $null = $native::dup2($handle.ToInt32(), 1), $native::dup2($handle.ToInt32(), 2)
+    }
+
+    function Get-Platform {
+        $architecture = "$([Runtime.InteropServices.RuntimeInformation]::OSArchitecture)"
+        'Linux ' + ($architecture -replace 'X64', 'x86_64' -replace 'Arm64', 'aarch64')
+    }
+
+    function Protect-Path($path) {
+        $mode = if ([IO.Directory]::Exists($path)) { '700' } else { '600' }
+        if ($native::chmod($path, [Convert]::ToInt32($mode, 8))) { throw "cannot make $path private" }
+    }
+
+    function Unlock-Entry($entry) { if ($entry -is [IO.DirectoryInfo]) { Protect-Path $entry.FullName } }
+
+    function Get-LongPath($path) { $path }
+
+    # To .NET, a pipe or a socket is an empty file.
+    function Test-Regular($file) {
+        $file.Length -or (Get-Item -Force -LiteralPath $file.FullName -ErrorAction Ignore).UnixStat.ItemType -eq 'File'
+    }
+
+    function Test-Inside($work, $directory) {
+        $real = foreach ($path in $work, $directory) {
+            [Environment]::CurrentDirectory = $path
+            [Environment]::CurrentDirectory + '/'
+        }
+        [Environment]::CurrentDirectory = '/'
+        $real[1].StartsWith($real[0], 'Ordinal')
+    }
+
+    function Get-Candidates($path) { $path }
+
+    # The groups' members, whatever has the run's cookie or was found before, and their descendants.
+    function Find-Tree($tree) {
+        $tree.groups = @(foreach ($claim in $tree.claims) {
+                $leader = Get-Stat $claim[0]
+                if (($leader -and $leader[19] -eq $claim[1]) -or (!$leader -and $tree.recent)) { $claim[0] }
+            })
+        $live = @{}
+        $found = @{}
+        foreach ($path in [IO.Directory]::GetDirectories('/proc') -match '^/proc/\d+$') {
+            $id = $path.Substring(6)
+            $stat = Get-Stat $id
+            if (!$stat -or $stat[0] -eq 'Z' -or $id -in $tree.groups -or $id -eq $PID) { continue }
+            $live[$id] = $stat
+            $ours = $stat[2] -in $tree.groups -or ($tree.found[$id] -and $tree.found[$id][19] -eq $stat[19])
+            try {
+                if ($ours -or [IO.File]::ReadAllText("$path/environ").Contains("VARROA_STEP_COOKIE=$($tree.run)/")) {
+                    $found[$id] = $stat
+                }
+            } catch { continue }
+        }
+        do {
+            $before = $found.Count
+            foreach ($id in $live.Keys) { if ($found[$live[$id][1]]) { $found[$id] = $live[$id] } }
+        } while ($found.Count -gt $before)
+        $tree.found = $found
+        $found.Keys
+    }
+
+    # Each process gets SIGTERM once, and then SIGCONT. Returns the seconds of grace.
+    function Request-Stop($tree) {
+        foreach ($group in $tree.groups) { $null = $native::kill(-$group, 15) }
+        foreach ($id in $tree.found.Keys) {
+            if ($tree.found[$id][2] -notin $tree.groups) { $null = $native::kill($id, 15) }
+            $null = $native::kill($id, 18)
+        }
+        9
+    }
+}
+
+# --- The link.
+
+function Send-Text($text) {
+    $bytes = $utf8.GetBytes($text)
+    $link.Write($bytes, 0, $bytes.Length)
+}
+
+function Send-Mark($word, $rest) { Send-Text "$([char]30)$tag $word $(("$rest".Trim() -split '[\r\n]')[0])`n" }
+
+function Get-Cause($failure) { $failure.Exception.GetBaseException().Message }
+
+# A write to a closed link reports nothing, but its input ends. Empty lines are meant for posix.sh.
+function Test-Linked {
+    while (!$shell.nextLine -or ($shell.nextLine.IsCompleted -and $shell.nextLine.Result -eq '')) {
+        $shell.nextLine = $lines.ReadLineAsync()
+    }
+    !$shell.nextLine.IsCompleted
+}
+
+function Read-Request {
+    $pending, $shell.nextLine = $shell.nextLine, $null
+    if ($pending) { $pending.Result } else { $lines.ReadLine() }
+}
+
+# --- Programs.
+
+# By the C runtime's rules, which .NET also applies on Linux.
+function Format-Word($word) {
+    if ($word -match '\A[^\s"]+\z') { return $word }
+    '"' + ($word -replace '(\\*)"', '$1$1\"' -replace '(\\+)\z', '$1$1') + '"'
+}
+
+# cmd knows no backslash, so a quote is doubled: whatever follows it is then still inside quotes.
+function Format-BatchWord($word) {
+    if ($word -match '[\r\n]') { throw 'cmd cannot pass a line break to a batch file' }
+    if ($word -match '\A[\w./:\\+@-]+\z') { return $word }
+    '"' + ($word -replace '(\\*)"', '$1$1""' -replace '(\\+)\z', '$1$1') + '"'
+}
+
+function Find-Program($name, $searchPath, $directory) {
+    $places = if ($name.Contains('/') -or $name.Contains($slash)) { '.' } else { "$searchPath".Split([IO.Path]::PathSeparator) }
+    foreach ($place in $places) {
+        try { $path = [IO.Path]::GetFullPath([IO.Path]::Combine($directory, $place.Trim('"'), $name)) } catch { continue }
+        foreach ($candidate in Get-Candidates $path) { if ([IO.File]::Exists($candidate)) { return $candidate } }
+    }
+}
+
+function Set-Command($info, $program, $words) {
+    $info.FileName = $program
+    if ($program -match '\.(cmd|bat)$') {
+        $line = (@("`"$program`"") + @(foreach ($word in $words) { Format-BatchWord $word })) -join ' '
+        if ($line.Length -gt 8000) { throw 'the arguments are too long for cmd, which takes 8,191 characters in all' }
+        # A percent sign cannot be quoted, but cmd does not expand what a variable has expanded to.
+        $info.Environment['VARROA_COMMAND_LINE'] = $line
+        $info.FileName = $env:ComSpec
+        $info.Arguments = '/d /v:off /s /c "%VARROA_COMMAND_LINE%"'
+    } elseif ($program -match '[\\/]cmd\.exe$') {
+        # Its last word is text for cmd, from which it strips only the outer quotes.
+        $info.Arguments = @(foreach ($word in $words) { $word -replace '(?s)\A(.*\s.*)?\z', '"$1"' }) -join ' '
+    } else {
+        if ($program -match '\.ps1$') {
+            $info.FileName = [Diagnostics.Process]::GetCurrentProcess().MainModule.FileName
+            $words = @('-NoProfile', '-NonInteractive', '-ExecutionPolicy', 'Bypass', '-File', $program) + $words
+        }
+        $info.Arguments = @(foreach ($word in $words) { Format-Word $word }) -join ' '
+    }
+}
+
+function New-StartInfo($directory) {
+    [Diagnostics.ProcessStartInfo]@{ UseShellExecute = $false; RedirectStandardInput = $true; WorkingDirectory = $directory }
+}
+
+function Find-Tool($name) { Find-Program $name $env:PATH $PWD.ProviderPath }
+
+# Returns the process, and a task for its standard error.
+function Start-Tool($name, $words, $directory = $PWD.ProviderPath) {
+    $program = Find-Tool $name
+    if (!$program) { throw "$name is not on the PATH" }
+    $info = New-StartInfo $directory
+    $info.RedirectStandardOutput = $info.RedirectStandardError = $true
+    Set-Command $info $program $words
+    $process = [Diagnostics.Process]::Start($info)
+    $process, $process.StandardError.ReadToEndAsync()
+}
+
+function Test-Tool($name, $words) {
+    $process, $null = Start-Tool $name $words
+    $process.StandardInput.Close()
+    $shell.toolOutput = $process.StandardOutput.ReadToEnd()
+    $process.WaitForExit()
+    $process.ExitCode -eq 0
+}
+
+# --- Directories.
+
+function Enter-Root($root, $node) {
+    $shell.root, $shell.node = $root, $node
+    $shell.variables = [Collections.Generic.Dictionary[string, string]]::new()
+    $shell.files = [Collections.Generic.Dictionary[string, byte[]]]::new()
+}
+
+# PowerShell's own reading of remoteFS: it knows drives, "~" and either slash. "D:" alone would be relative.
+function Get-Path($parts) {
+    $root = $ExecutionContext.SessionState.Path.GetUnresolvedProviderPathFromPSPath($shell.root + '/')
+    [IO.Path]::Combine([string[]](@($root) + $parts))
+}
+
+function Get-Workspace($run) { Get-Path 'workspace', $run }
+
+function Get-State { Get-Path (@('.varroa', $shell.node) + $args) }
+
+function New-State {
+    if (![IO.Directory]::Exists((Get-State))) { Protect-Path ([IO.Directory]::CreateDirectory((Get-State)).FullName) }
+    $null = [IO.Directory]::CreateDirectory((Get-State @args))
+}
+
+function Test-Link($entry) { $entry.Attributes.HasFlag([IO.FileAttributes]::ReparsePoint) }
+
+function Invoke-Check {
+    try {
+        New-State
+        Protect-Path (Get-State)
+        $null = [IO.Directory]::CreateDirectory((Get-Path 'workspace'))
+        [IO.File]::Create((Get-Workspace $tag), 1, 'DeleteOnClose').Dispose()
+    } catch { throw "remoteFS is unusable: $(Get-Cause $_)" }
+    Send-Mark platform (Get-Platform)
+    foreach ($path in [IO.Directory]::GetDirectories((Get-State))) { Send-Mark run ([IO.Path]::GetFileName($path)) }
+    Send-Mark finished
+}
+
+# --- Steps.
+
+# Unbuffered, and shared in every way, which Windows does only on request.
+function Open-Shared($path, $mode, $access) { [IO.FileStream]::new($path, $mode, $access, 'ReadWrite, Delete', 1) }
+
+# Appears whole or not at all.
+function Write-Record($path, $text) {
+    [IO.File]::WriteAllText("$path.new", "$text`n")
+    [IO.File]::Move("$path.new", $path)
+}
+
+function Test-Recording($directory) {
+    try { [IO.File]::Open("$directory/lock", 'Open', 'Read', 'Read').Dispose() } catch { return [IO.File]::Exists("$directory/lock") }
+    $false
+}
+
+# Returns the lock if this shell is the one to start the step.
+function Request-Claim($directory) {
+    try { $lock = [IO.File]::Open("$directory/lock", 'OpenOrCreate', 'Write', 'None') } catch {
+        if (Test-Recording $directory) { return }
+        throw
+    }
+    if ([IO.File]::Exists("$directory/pid")) { $lock.Dispose() } else { $lock }
+}
+
+function Write-Secrets($directory) {
+    $index = 0
+    foreach ($file in $shell.files.GetEnumerator()) {
+        $path = [IO.Path]::Combine($directory, 'secret-' + $index++)
+        [IO.File]::WriteAllBytes($path, $file.Value)
+        Protect-Path $path
+        $shell.variables[$file.Key] = $path
+    }
+}
+
+# .NET gives standard output and error a pipe each, which would lose their order. So the command inherits both.
+function Start-Command($work, $cookie, $pipe) {
+    $info = New-StartInfo $work
+    $info.Environment['VARROA_STEP_COOKIE'] = $cookie
+    $info.Environment['WORKSPACE'] = $work
+    foreach ($variable in $shell.variables.GetEnumerator()) { $info.Environment[$variable.Key] = $variable.Value }
+    $words = [Collections.Generic.Queue[string]]::new([string[]]$shell.command)
+    $program = Find-Program $words.Dequeue() $info.Environment['PATH'] $work
+    if (!$program) { throw [IO.FileNotFoundException]'not found' }
+    Set-Command $info $program $words.ToArray()
+    Set-Output $pipe.ClientSafePipeHandle.DangerousGetHandle()
+    try { $process = [Diagnostics.Process]::Start($info) } finally {
+        Set-Output $nowhere
+        $pipe.DisposeLocalCopyOfClientHandle()
+    }
+    $process.StandardInput.Close()
+    $process
+}
+
+# Sends what is new without waiting, since a link that is held or dead must not hold up the recording.
+function Send-News($follower) {
+    if ($follower.sending -and !$follower.sending.IsCompleted) { return }
+    $count = $follower.file.Read($follower.buffer, 0, $follower.buffer.Length)
+    $follower.sending = if ($count) { $link.WriteAsync($follower.buffer, 0, $count) }
+}
+
+function Save-Output($process, $pipe, $out, $follower) {
+    $buffer = [byte[]]::new(1MB)
+    $sinceExit = [Diagnostics.Stopwatch]::new()
+    $readsSinceExit = 0
+    $reading = $pipe.ReadAsync($buffer, 0, $buffer.Length)
+    # A background child may keep the pipe open. Two reads after the exit have emptied it of the command's output.
+    while ($sinceExit.ElapsedMilliseconds -lt 300 -or ($readsSinceExit -lt 2 -and $reading.Wait(700))) {
+        $awaited = if ($follower.sending) { $reading, $follower.sending } else { $reading }
+        $null = [Threading.Tasks.Task]::WaitAny([Threading.Tasks.Task[]]$awaited, 100)
+        if ($reading.IsCompleted) {
+            if (!$reading.Result) { break }
+            try { $out.Write($buffer, 0, $reading.Result) } catch { throw "cannot store the build's output: $(Get-Cause $_)" }
+            $readsSinceExit += [int]$sinceExit.IsRunning
+            $reading = $pipe.ReadAsync($buffer, 0, $buffer.Length)
+        }
+        if ($process.HasExited) { $sinceExit.Start() }
+        Send-News $follower
+    }
+    # It may only have closed its output.
+    while (!$process.WaitForExit($(if ($follower.sending) { 1 } else { 1000 }))) { Send-News $follower }
+}
+
+function Write-Note($out, $text) {
+    $bytes = $utf8.GetBytes("$text`n")
+    $out.Write($bytes, 0, $bytes.Length)
+}
+
+# Returns the exit code.
+function Invoke-Recorded($work, $cookie, $out, $follower) {
+    # On Linux, being made standard output is what lets it be inherited.
+    $pipe = [IO.Pipes.AnonymousPipeServerStream]::new('In', [IO.HandleInheritability][int]$onWindows, 65536)
+    try {
+        try { $process = Start-Command $work $cookie $pipe } catch {
+            Write-Note $out "$($shell.command[0]): $(Get-Cause $_)"
+            if ($_.Exception -is [IO.FileNotFoundException]) { return 127 } else { return 126 }
+        } finally { Send-Mark started }
+        Save-Output $process $pipe $out $follower
+        if ($process.ExitCode -ge 0) { return $process.ExitCode }
+        Write-Note $out ('[varroa] The exit code is 0x{0:X8}, which is reported as 255' -f $process.ExitCode)
+        255
+    } finally { $pipe.Dispose() }
+}
+
+function Invoke-Step($run, $step, $offset, $mode) {
+    $directory = Get-State $run $step
+    $follower = @{ buffer = [byte[]]::new(256KB) }
+    $lock = $out = $null
+    try {
+        if ($mode -eq 'start' -and ![IO.File]::Exists("$directory/pid")) {
+            New-State $run $step
+            $work = [IO.Directory]::CreateDirectory((Get-Workspace $run)).FullName
+            $out = Open-Shared "$directory/out" Append Write
+            $lock = Request-Claim $directory
+        }
+        $follower.file = if ([IO.File]::Exists("$directory/out")) { Open-Shared "$directory/out" Open Read } else { [IO.Stream]::Null }
+        $follower.file.Position = $offset
+        Send-Mark begin
+        if ($lock) {
+            try {
+                Write-Secrets $directory
+                Write-Record "$directory/pid" $shell.group
+                $code = Invoke-Recorded $work "$run/$step" $out $follower
+            } finally {
+                # Now, in case no cell ever comes back to clean up.
+                foreach ($path in [IO.Directory]::GetFiles($directory, 'secret-*')) {
+                    try { [IO.File]::Delete($path) } catch { continue }
+                }
+            }
+            Write-Record "$directory/exit" $code
+            $lock.Dispose()
+        } else {
+            Send-Mark started
+            while ((Test-Recording $directory) -and (Test-Linked)) {
+                $follower.file.CopyTo($link)
+                [Threading.Thread]::Sleep(50)
+            }
+        }
+        if ($follower.sending) { $follower.sending.Wait() }
+        $follower.file.CopyTo($link)
+        $code = if ([IO.File]::Exists("$directory/exit")) { [IO.File]::ReadAllText("$directory/exit").Trim() } else { 'lost' }
+        Send-Mark end "$code $($follower.file.Position)"
+    } finally {
+        foreach ($stream in $lock, $out, $follower.file) { if ($stream) { $stream.Dispose() } }
+        if ($follower.sending) { $follower.sending.Wait() }
+    }
+}
+
+# --- Files.
+
+# After the mark, the cell sends a tar of that size and then nothing until the next mark.
+function Invoke-Unpack($run, [long]$size) {
+    Remove-Tree (Get-Workspace $run)
+    New-State $run
+    $process, $said = Start-Tool $tar ('-xof', '-') ([IO.Directory]::CreateDirectory((Get-Workspace $run)).FullName)
+    Send-Mark receiving
+    $buffer = [byte[]]::new(256KB)
+    $sink = $process.StandardInput.BaseStream
+    for (; $size -gt 0; $size -= $count) {
+        $count = $stdin.Read($buffer, 0, [Math]::Min($size, [long]$buffer.Length))
+        if (!$count) { throw 'the files were cut short' }
+        # tar may stop reading early, and the rest must still not be taken for requests.
+        try { $sink.Write($buffer, 0, $count) } catch { $sink = [IO.Stream]::Null }
+    }
+    try { $process.StandardInput.Close() } catch { $null }
+    $process.WaitForExit()
+    if ($process.ExitCode -eq 0) { Send-Mark finished }
+    elseif ($said.Result -match 'no space left|quota exceeded|read-only file system|input/output error|wrote only|write failed') {
+        Send-Mark fault $said.Result
+    } else { Send-Mark refused $said.Result }
+}
+
+function Send-Names($entry, $path, $depth, $pattern) {
+    if ($entry.Name -ceq '.git' -or (Test-Link $entry)) { return }
+    if ($entry -is [IO.FileInfo]) {
+        if ($entry.Name -clike $pattern -and (Test-Regular $entry)) { Send-Text "$path`0" }
+    } else { Send-Children $entry $path $depth $pattern }
+}
+
+function Send-Children($directory, $path, $depth, $pattern) {
+    if ($depth -lt 1) { return }
+    try { $entries = $directory.GetFileSystemInfos() } catch { return }
+    foreach ($entry in $entries) { Send-Names $entry "$path/$($entry.Name)" ($depth - 1) $pattern }
+}
+
+function Invoke-List($run, $start, [int]$depth, $pattern) {
+    $work = Get-Workspace $run
+    $parent = $start.Substring(0, $start.LastIndexOf('/'))
+    if (![IO.Directory]::Exists("$work/$parent")) { return }
+    if (!(Test-Inside $work "$work/$parent")) { return Send-Mark outside $parent }
+    # The cell matches the names again, so a pattern that -like would read differently is left to it.
+    if ($pattern -match '[][\\`]') { $pattern = '*' }
+    if ($start.EndsWith('/.')) { Send-Children ([IO.DirectoryInfo]"$work/$start") $start $depth $pattern }
+    elseif ([IO.Directory]::Exists("$work/$start")) { Send-Names ([IO.DirectoryInfo]"$work/$start") $start $depth $pattern }
+    elseif ([IO.File]::Exists("$work/$start")) { Send-Names ([IO.FileInfo]"$work/$start") $start $depth $pattern }
+}
+
+function Invoke-Pack($run) {
+    Send-Mark workspace (Get-Workspace $run)
+    $process, $null = Start-Tool $tar ($tarFormat + '-cf' + '-' + $args) (Get-Workspace $run)
+    $process.StandardOutput.BaseStream.CopyTo($link)
+    $process.WaitForExit()
+    $process.Dispose()
+}
+
+# Git's files are read-only, which on Windows prevents their removal. Links are removed and never entered.
+function Remove-Entry($entry) {
+    if (!(Test-Link $entry)) {
+        Unlock-Entry $entry
+        if ($entry -is [IO.DirectoryInfo]) { foreach ($child in $entry.GetFileSystemInfos()) { Remove-Entry $child } }
+    }
+    $entry.Delete()
+}
+
+# On Windows, a file stays in use for a moment after its process has ended, or while it is scanned.
+function Remove-Tree($path) {
+    $path = Get-LongPath $path
+    for ($try = 1; [IO.Directory]::Exists($path); $try++) {
+        try {
+            if ($try -eq 1) { [IO.Directory]::Delete($path, $true) } else { Remove-Entry ([IO.DirectoryInfo]$path) }
+        } catch {
+            if ($try -eq 8) { throw }
+            [Threading.Thread]::Sleep(100 * ($try - 1))
+        }
+    }
+    if ([IO.File]::Exists($path)) { [IO.File]::Delete($path) }
+}
+
+# --- Containers.
+
+# Becomes a connection to this machine's own engine.
+function Invoke-Dial {
+    $name = if (Find-Tool docker) { 'docker' } elseif (Find-Tool podman) { 'podman' } else { throw 'neither docker nor podman is on the PATH' }
+    $process, $said = Start-Tool $name ('system', 'dial-stdio')
+    Send-Mark receiving
+    $answers = $process.StandardOutput.BaseStream.CopyToAsync($link)
+    $buffer = [byte[]]::new(64KB)
+    while ($true) {
+        $reading = $stdin.ReadAsync($buffer, 0, $buffer.Length)
+        if ([Threading.Tasks.Task]::WaitAny($answers, $reading) -eq 0) { throw " $($said.Result)" }
+        if (!$reading.Result) { return $process.Kill() }
+        try {
+            $process.StandardInput.BaseStream.Write($buffer, 0, $reading.Result)
+            $process.StandardInput.BaseStream.Flush()
+        } catch { continue }
+    }
+}
+
+# What a container wrote as root, a container can remove. Any local image with rm will do.
+function Remove-AsRoot($path) {
+    if ((Find-Tool podman) -and (Test-Tool podman ('unshare', 'rm', '-rf', $path))) { return }
+    if (!(Find-Tool docker) -or !(Test-Tool docker ('images', '-q'))) { return }
+    foreach ($image in (-split $shell.toolOutput)[0..19]) {
+        $null = Test-Tool docker ((-split 'run --rm --network none --user 0 --entrypoint rm -v') + "${path}:/workspace", $image, '-rf', '/workspace')
+        if (![IO.Directory]::GetFileSystemEntries($path)) { return }
+    }
+}
+
+# --- Stopping.
+
+function Stop-Tree($run, $recent) {
+    $tree = @{ run = $run; recent = $recent; claims = @(); found = @{} }
+    if ([IO.Directory]::Exists((Get-State $run))) {
+        foreach ($path in [IO.Directory]::GetFiles((Get-State $run), 'pid', 'AllDirectories')) {
+            if ([IO.File]::ReadAllText($path) -match '^((?!1 )[1-9]\d{0,8}) (\S+)') { $tree.claims += , ($Matches[1], $Matches[2]) }
+        }
+    }
+    if (!(Find-Tree $tree)) { return }
+    $grace = Request-Stop $tree
+    $clock = [Diagnostics.Stopwatch]::StartNew()
+    while (($left = Find-Tree $tree) -and $clock.Elapsed.TotalSeconds -lt $grace + 3) {
+        if ($clock.Elapsed.TotalSeconds -ge $grace) {
+            foreach ($id in $left) { try { [Diagnostics.Process]::GetProcessById($id).Kill() } catch { continue } }
+        }
+        [Threading.Thread]::Sleep(200)
+    }
+}
+
+function Invoke-Clean($run, $age) {
+    Stop-Tree $run ($age -eq 'recent')
+    $work = Get-Workspace $run
+    try {
+        try { Remove-Tree $work } catch {
+            if (!$onWindows -and !(Test-Link ([IO.DirectoryInfo]$work))) { Remove-AsRoot $work }
+            Remove-Tree $work
+        }
+    } finally {
+        Remove-Tree (Get-State $run)
+        # An empty directory is what makes the next check try again.
+        if ([IO.Directory]::Exists($work)) { New-State $run }
+    }
+    Send-Mark finished
+}
+
+# --- Requests.
+
+function Invoke-Call($call) {
+    $name, $encoded = $call.Split(' ')
+    $words = @(foreach ($word in $encoded) { $utf8.GetString([Convert]::FromBase64String($word)) })
+    switch ($name) {
+        enter { Enter-Root @words }
+        check { Invoke-Check }
+        command { $shell.command = $words }
+        variable { $shell.variables[$words[0]] = $words[1] }
+        file { $shell.files[$words[0]] = [Convert]::FromBase64String($encoded[1]) }
+        step { Invoke-Step @words }
+        unpack { Invoke-Unpack @words }
+        list { Invoke-List @words }
+        pack { Invoke-Pack @words }
+        dial { Invoke-Dial }
+        stop { Stop-Tree $words[0] $true; Send-Mark finished }
+        clean { Invoke-Clean @words }
+        mark { Send-Mark @words }
+        default { throw "PowerShell has no call named $name" }
+    }
+}
+
+# A fault ends the shell, so that what is left of its input is never read as requests.
+try {
+    Send-Mark ready
+    $shell.group = Enter-Group
+    Set-Output $nowhere
+    while ($null -ne ($request = Read-Request)) {
+        if (!$request.EndsWith(';.')) { continue }
+        foreach ($call in $request.Substring(0, $request.Length - 2).Split(';')) { $null = Invoke-Call $call }
+        # The shell may serve another run next, so it forgets this one's secrets.
+        $request = $call = $shell.variables = $shell.files = $null
+    }
+} catch { Send-Mark fault (Get-Cause $_) }
