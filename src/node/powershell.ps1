@@ -261,7 +261,7 @@ function Find-Program($name, $searchPath, $directory) {
 
 function Set-Command($info, $program, $words) {
     $info.FileName = $program
-    if ($program -match '\.(cmd|bat)$') {
+    if ($onWindows -and $program -match '\.(cmd|bat)$') {
         $line = (@("`"$program`"") + @(foreach ($word in $words) { Format-BatchWord $word })) -join ' '
         if ($line.Length -gt 8000) { throw 'the arguments are too long for cmd, which takes 8,191 characters in all' }
         # A percent sign cannot be quoted, but cmd does not expand what a variable has expanded to.

@@ -3,7 +3,6 @@ import functools
 import os
 import shlex
 import subprocess
-from pathlib import Path
 
 from .lab import REPOSITORY, SYSTEM_PATH
 from .peers import program
@@ -48,7 +47,9 @@ def busybox_tools(lab, without=(), **others):
 
 def login_without_proc(lab, shell, tools):
     """An sshd setting that covers /proc in a mount namespace. Linux's ps needs it, so ps alone uncovers it."""
-    unshare, mount, umount, ps = map(program, ("unshare", "mount", "umount", "ps"))
-    add_script(Path(tools), "ps", f"""exec {unshare} -m /bin/sh -c '{umount} -l /proc && exec {ps} "$@"' ps "$@" """)
-    login = f'{mount} -t tmpfs none /proc && PATH={tools} exec {program(shell)} -c "$SSH_ORIGINAL_COMMAND"'
+    unshare, mount, ps = map(program, ("unshare", "mount", "ps"))
+    aside = lab.new_directory("proc")
+    add_script(tools, "ps", f"""exec {unshare} -m /bin/sh -c '{mount} -nR {aside} /proc && exec {ps} "$@"' ps "$@" """)
+    login = f"""{mount} -nR /proc {aside} && {mount} -nt tmpfs none /proc &&
+        PATH={tools} exec {program(shell)} -c "$SSH_ORIGINAL_COMMAND" """
     return f"ForceCommand exec {unshare} -m{'r' if os.getuid() else ''} /bin/sh {lab.new_file('login', login)}"

@@ -126,7 +126,8 @@ class Zsh(Dash):
 class LikeMacOS(SshRunner):
     """zsh logs in, bash is sh and bsdtar is tar. There is no setsid and no /proc."""
 
-    only = OF_THE_SHELL + OF_THE_TOOLS + ("timeout_kills", "a_crash")
+    # On Linux, /dev/stderr goes with /proc, and the test of exact output writes to it.
+    only = OF_THE_SHELL + tuple(set(OF_THE_TOOLS) - {"kept_exactly"}) + ("timeout_kills", "a_crash")
 
     def __init__(self, lab, server):
         tools = machines.busybox_tools(lab, without=["setsid"], sh="bash", tar="bsdtar")

@@ -1,0 +1,40 @@
+"""As near to Windows as Linux gets: Wine's cmd, and the Windows builds of PowerShell 7 and bsdtar."""
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+from .lab import REPOSITORY
+
+# PowerShell does not start without a console, and Wine makes one only for a terminal. Standard error can be spared.
+_LOGIN = """
+import os, subprocess, threading
+console, terminal = os.openpty()
+threading.Thread(target=lambda: list(iter(lambda: os.read(console, 4096), b"")), daemon=True).start()
+os._exit(subprocess.call(["wine", "cmd", "/c", *os.environ["SSH_ORIGINAL_COMMAND"].split()], stderr=terminal))
+"""
+
+
+class Wine:
+    """.drive is W:, and .login is the sshd setting that makes cmd the login shell."""
+
+    def __init__(self, lab):
+        programs = Path(subprocess.check_output([REPOSITORY / "tests/need-pwsh", "--windows"], text=True).strip())
+        prefix = lab.new_path("wine")
+        self.drive = lab.new_directory("drive")
+        env = {
+            "WINEPREFIX": str(prefix),
+            "WINEDEBUG": "-all",
+            "WINEPATH": f"Z:{programs}/powershell;Z:{programs}/Library/bin;Z:{programs}".replace("/", "\\"),
+            "LANG": "C.UTF-8",
+            "POWERSHELL_TELEMETRY_OPTOUT": "1",
+            "POWERSHELL_UPDATECHECK": "Off",
+        }
+        prefix.mkdir()
+        server = lab.start("wineserver", "--foreground", "--persistent", env=env)
+        lab.cleanups += [server.stop, lambda: shutil.rmtree(prefix, ignore_errors=True)]  # it takes 700 MB
+        assert lab.start("wine", "winecfg", "-v", "win10", env=env).popen.wait(170) == 0
+        (prefix / "dosdevices/w:").symlink_to(self.drive)
+        shutil.copy(programs / "Library/bin/bsdtar.exe", prefix / "drive_c/windows/system32/tar.exe")
+        variables = shlex.join(f"{name}={value}" for name, value in env.items())
+        self.login = f"ForceCommand exec env {variables} /usr/bin/python3 {lab.new_file('login.py', _LOGIN)}"
