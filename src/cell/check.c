@@ -174,7 +174,10 @@ static void on_link_up(void *data)
 {
     Check *check = data;
     add_ssh_steps(check, G_N_ELEMENTS(ssh_steps));
-    check_machine(check, vr_machine_new(check->cell->loop, check->link, check->node));
+    const VrCellNode *node = g_hash_table_lookup(check->cell->nodes, check->node);
+    VrMachine *machine = vr_machine_new(check->cell->loop, check->link, check->node);
+    vr_machine_find_shell(machine, node ? vr_json_str(node->entry, "shell") : NULL);
+    check_machine(check, machine);
 }
 
 static void on_link_down(void *data, const char *cause)

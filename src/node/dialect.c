@@ -31,9 +31,9 @@ void vr_machine_find_shell(VrMachine *machine, const char *name)
     machine->searching = true;
 }
 
-bool vr_machine_try_next_way(VrMachine *machine)
+bool vr_machine_try_next_way(VrMachine *machine, const VrShellWay *failed)
 {
-    const VrShellWay *next = first_way_from(machine, machine->way + 1);
+    const VrShellWay *next = first_way_from(machine, failed + 1);
     machine->way = next ?: first_way_from(machine, vr_shell_ways);
     return next != NULL;
 }

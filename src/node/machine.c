@@ -121,9 +121,10 @@ static void on_shell_ended(void *data, const char *cause)
 {
     VrChore *chore = data;
     VrMachine *machine = chore->machine;
-    if (!chore->checked_root || !machine->searching || !vr_shell_failed_to_start(chore->shell)) {
+    const VrShellWay *failed = vr_shell_failed_way(chore->shell);
+    if (!chore->checked_root || !machine->searching || !failed) {
         finish(chore, VR_CHORE_LOST, cause);
-    } else if (vr_machine_try_next_way(machine)) {
+    } else if (vr_machine_try_next_way(machine, failed)) {
         g_autofree char *script = vr_machine_format_call(machine, (const char *[]){"check", NULL});
         if (!chore->first_failure && !machine->required)
             chore->first_failure = g_strconcat(cause, "; ", NULL);

@@ -62,6 +62,7 @@ _vr_need() {
 
 _vr_check() {
     _vr_need cat chmod grep mkdir rm sleep tail wc || return
+    "$_vr_has_proc" || _vr_need ps awk || return
     _vr_said=$(mkdir -p "$_vr_root/workspace" "$_vr_state" 2>&1 && chmod 700 "$_vr_state" 2>&1) &&
         _vr_said="$_vr_root/workspace is not writable" && [ -w "$_vr_root/workspace" ] ||
         _vr_fault "remoteFS is unusable: $_vr_said" || return
@@ -286,9 +287,10 @@ _vr_find() {
             exec grep -ls "VARROA_STEP_COOKIE=$3/" /proc/[0-9]*/environ
         )
     else
-        _vr_said=$(ps -A -o pid= -o ppid= -o pgid= -o stat= |
-            awk -v groups="^($1)\$" -v pids="^($2)\$" \
-                '$4 !~ /^Z/ && ($3 ~ groups || $1 ~ pids || $2 ~ pids) { print $1 }')
+        # Without a dash, "e" adds the environment on macOS, the BSDs and Linux alike.
+        _vr_said=$(ps axeww -o pid= -o ppid= -o pgid= -o stat= -o command= |
+            LC_ALL=C awk -v groups="^($1)\$" -v pids="^($2)\$" -v run="$3" '$1 ~ /^[0-9]+$/ && $4 !~ /^Z/ &&
+                ($3 ~ groups || $1 ~ pids || $2 ~ pids || index($0, " VARROA_STEP_COOKIE=" run "/")) { print $1 }')
     fi
     _vr_found=x
     for _vr_pid in $_vr_said; do

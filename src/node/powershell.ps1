@@ -45,7 +45,8 @@ if ($onWindows) {
     $nowhere = [IntPtr]::Zero
     # Git's tar may come first on the PATH.
     $tar = [Environment]::SystemDirectory + '\tar.exe'
-    $tarFormat = @('--format=pax') # the default has names in the console's code page
+    # Otherwise it takes the names in an archive to be in the console's code page.
+    $tarOptions = '--options', 'hdrcharset=UTF-8'
 
     function Enter-Group {
         foreach ($stream in -10, -11, -12) { $null = $native::SetHandleInformation($native::GetStdHandle($stream), 1, 0) }
@@ -121,7 +122,7 @@ if ($onWindows) {
     $devNull = [IO.File]::Open('/dev/null', 'Open', 'Write', 'ReadWrite')
     $nowhere = $devNull.SafeFileHandle.DangerousGetHandle()
     $tar = 'tar'
-    $tarFormat = @()
+    $tarOptions = @()
 
     # The state, parent, group and so on, or nothing if it is gone.
     function Get-Stat($id) {
@@ -496,7 +497,7 @@ function Invoke-Step($run, $step, $offset, $mode) {
 function Invoke-Unpack($run, [long]$size) {
     Remove-Tree (Get-Workspace $run)
     New-State $run
-    $process, $said = Start-Tool $tar ('-xof', '-') ([IO.Directory]::CreateDirectory((Get-Workspace $run)).FullName)
+    $process, $said = Start-Tool $tar (@('-xof', '-') + $tarOptions) ([IO.Directory]::CreateDirectory((Get-Workspace $run)).FullName)
     Send-Mark receiving
     $buffer = [byte[]]::new(256KB)
     $sink = $process.StandardInput.BaseStream
@@ -541,7 +542,7 @@ function Invoke-List($run, $start, [int]$depth, $pattern) {
 
 function Invoke-Pack($run) {
     Send-Mark workspace (Get-Workspace $run)
-    $process, $null = Start-Tool $tar ($tarFormat + '-cf' + '-' + $args) (Get-Workspace $run)
+    $process, $null = Start-Tool $tar (@('-cf', '-') + $tarOptions + $args) (Get-Workspace $run)
     $process.StandardOutput.BaseStream.CopyTo($link)
     $process.WaitForExit()
     $process.Dispose()

@@ -20,7 +20,7 @@ struct VrShell {
     char *tag;
     GString *carried;
     GString *noise;
-    bool ready, overdue, stillborn;
+    bool ready, overdue, never_ready;
     VrTimer *deadline;               /* to become ready, or to stay idle */
     const VrShellHandlers *handlers; /* NULL while idle */
     void *data;
@@ -83,7 +83,8 @@ static bool on_mark(void *data, const char *word, const char *rest)
     VrShell *shell = data;
     if (!shell->ready) {
         shell->ready = true;
-        shell->machine->searching &= shell->way != shell->machine->way;
+        shell->machine->way = shell->way;
+        shell->machine->searching = false;
         stop_waiting(shell);
     } else if (shell->handlers) {
         g_autofree char *printable = vr_text_printable(rest, -1, 400);
@@ -102,7 +103,7 @@ static void on_output(void *data, const char *bytes, size_t length)
 static void on_ended(void *data, int exit_code, const char *detail)
 {
     VrShell *shell = data;
-    shell->stillborn = !shell->ready;
+    shell->never_ready = !shell->ready;
     g_autofree char *said = vr_text_printable(*detail || shell->ready ? detail : shell->noise->str, -1, 400);
     g_autofree char *what =
         shell->ready ? g_strdup("the shell on the machine ended")
@@ -176,9 +177,9 @@ VrShell *vr_shell_take(VrMachine *machine, bool urgent)
     return shell;
 }
 
-bool vr_shell_failed_to_start(const VrShell *shell)
+const VrShellWay *vr_shell_failed_way(const VrShell *shell)
 {
-    return shell->stillborn;
+    return shell->never_ready ? shell->way : NULL;
 }
 
 void vr_shell_listen(VrShell *shell, const VrShellHandlers *handlers, void *data)

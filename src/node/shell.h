@@ -35,13 +35,13 @@ typedef struct {
 /* In the order in which they are tried, up to one with no dialect. */
 extern const VrShellWay vr_shell_ways[];
 
-/* Moves on from a way that gave no shell. False if none is left, and the next search starts afresh. */
-bool vr_machine_try_next_way(VrMachine *machine);
+/* False if no way is left, and the next search starts afresh. */
+bool vr_machine_try_next_way(VrMachine *machine, const VrShellWay *failed);
 char *vr_machine_format_call(const VrMachine *machine, const char *const *call);
 
 VrShell *vr_shell_take(VrMachine *machine, bool urgent);
-/* It ended before it was ready, as opposed to hanging or ending later. */
-bool vr_shell_failed_to_start(const VrShell *shell);
+/* Its way, if it ended before it was ready. NULL if it hung, or ended later. */
+const VrShellWay *vr_shell_failed_way(const VrShell *shell);
 void vr_shell_listen(VrShell *shell, const VrShellHandlers *handlers, void *data);
 /* Runs the calls in @script with the node's state under @root. */
 void vr_shell_run(VrShell *shell, const char *root, const char *script);

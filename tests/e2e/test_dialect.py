@@ -9,7 +9,8 @@ DIALECT = (REPOSITORY / "src/node/posix.sh").read_text()
 def test_a_tree_is_stopped_through_ps_where_there_is_no_proc(lab):
     prelude = f"{DIALECT}\n_vr_has_proc=false\n_vr_enter {lab.directory} node\n"
     pids = lab.new_file("pids", "")
-    build = f"sleep 200 & echo $! >> {pids}; setsid sleep 200 & echo $! >> {pids}; wait"
+    child = f"sleep 200 & echo $! >> {pids}"
+    build = f"{child}; setsid {child}; (setsid {child}); wait"
     with subprocess.Popen(
         ["sh", "-s", "first"],
         stdin=subprocess.PIPE,
@@ -22,7 +23,7 @@ def test_a_tree_is_stopped_through_ps_where_there_is_no_proc(lab):
             "_vr_step run 1 0 start\n".encode()
         )
         shell.stdin.flush()
-        wait_for(lambda: len(pids.read_text().split()) == 2, "the build to start")
+        wait_for(lambda: len(pids.read_text().split()) == 3, "the build to start")
         assert "finished" in lab.run("sh", "-s", "second", stdin=f"{prelude}_vr_stop run\n").stdout
         assert b"\x1efirst end 143 0\n" in shell.communicate(timeout=60)[0]
     assert not any(is_alive(pid) for pid in pids.read_text().split())
