@@ -106,9 +106,10 @@ def test_each_run_starts_in_a_fresh_directory_and_leaves_nothing(server, node):
 
 def test_output_is_kept_exactly(lab, server, node):
     content = random.Random(13).randbytes(3_000_000) + b"\0\xff\xfe\x1evarroa-\r\n\x1e"
-    script = "cat binary; echo one; echo two >/dev/stderr; echo three >/dev/stdout; seq 3000000"
+    count = "seq 999999"  # BSD's seq goes on with 1e+06
+    script = f"cat binary; echo one; echo two >/dev/stderr; echo three >/dev/stdout; {count}; {count}; {count}"
     done = server.follow("--dir", tree(lab, {"binary": content}), "--", "sh", "-c", script, text=False)
-    expected = content + b"one\ntwo\nthree\n" + "".join(f"{number}\n" for number in range(1, 3000001)).encode()
+    expected = content + b"one\ntwo\nthree\n" + "".join(f"{number}\n" for number in range(1, 1000000)).encode() * 3
     digests = {hashlib.sha256(log).digest() for log in (expected, done.stdout, server.log(done.id))}
     assert len(digests) == 1
     rest = server.http("GET", f"/api/v1/runs/{done.id}/log?offset={len(expected) - 10}", token=server.admin_token)

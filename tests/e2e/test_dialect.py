@@ -1,7 +1,10 @@
 """The POSIX dialect on machines that are slow, stubborn or unlike Linux."""
+import os
 import subprocess
+import sys
 
-from harness.lab import REPOSITORY, SYSTEM_PATH, is_alive, wait_for
+from harness import transports
+from harness.lab import BUILD, REPOSITORY, SYSTEM_PATH, is_alive, wait_for
 
 DIALECT = (REPOSITORY / "src/node/posix.sh").read_text()
 
@@ -73,3 +76,18 @@ def test_a_build_removes_its_credential_files_with_no_cell_to_ask(lab, server, g
     assert list(root.rglob("secret-*"))
     gate.open()
     wait_for(lambda: not list(root.rglob("secret-*")), "the file's removal")
+
+
+def test_each_transport_names_tests_that_exist():
+    contract = (REPOSITORY / "tests/e2e/test_contract.py").read_text()
+    assert not [part for kind in transports.PLATFORMS.values() for part in kind.only or () if part not in contract]
+
+
+def test_the_contract_can_be_pointed_at_ones_own_host(lab, sshd):
+    root = lab.new_directory("own host")
+    host = f"ssh://{sshd.user}@127.0.0.1:{sshd.port}{root}".replace(" ", "%20")
+    env = {"VARROA_TEST_HOST": host, "VARROA_TEST_KEY": sshd.client_key.name, "VARROA_BUILD": str(BUILD)}
+    env["PYTEST_XDIST_WORKER"] = os.environ.get("PYTEST_XDIST_WORKER", "gw0")  # which decides the ports
+    suite = ["-c", REPOSITORY / "tests/pytest.ini", REPOSITORY / "tests/e2e/test_contract.py"]
+    done = lab.run(sys.executable, "-m", "pytest", *suite, "-k", "cancel_ends or outlives", env=env)
+    assert "2 passed" in done.stdout and not list(root.iterdir())

@@ -3,7 +3,7 @@ import os
 import secrets
 import shlex
 import subprocess
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from . import engines, machines
 from .lab import wait_for
@@ -45,7 +45,7 @@ class Transport:
         return Gate(self)
 
     def alive(self, run, pids):
-        states = self.shell(run, "; ".join(f"cat /proc/{pid}/stat || ps -o pid=,stat= -p {pid}" for pid in pids))
+        states = self.shell(run, "; ".join(f"cat /proc/{pid}/stat || ps -o pid= -o stat= -p {pid}" for pid in pids))
         return [line for line in states.splitlines() if " Z" not in line.rpartition(")")[2][:12]]
 
     def wait_until_dead(self, run, pids):
@@ -139,12 +139,13 @@ class OwnHost(Transport):
 
     def __init__(self, lab, server):
         super().__init__(lab, server)
-        host, key = urlsplit(os.environ["VARROA_TEST_HOST"]), os.environ["VARROA_TEST_KEY"]
-        self.root = f"{host.path}/{secrets.token_hex(6)}"
+        host, key = urlsplit(os.environ["VARROA_TEST_HOST"]), os.path.abspath(os.environ["VARROA_TEST_KEY"])
+        self.root = f"{unquote(host.path)}/{secrets.token_hex(6)}"
         self.scratch = shlex.quote(self.root)
         self.cable = Cable(lab, (host.hostname, host.port or 22))
         self.ssh = [program("ssh"), "-i", key, "-p", str(host.port or 22), f"{host.username}@{host.hostname}"]
-        self.ssh[1:1] = ["-F", "/dev/null", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null"]
+        options = ("BatchMode=yes", "IdentitiesOnly=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null")
+        self.ssh[1:1] = ["-F", "/dev/null", *(f"-o{option}" for option in options)]
         login = ["--from-literal", f"username={host.username}", "--from-file", f"privateKey={key}"]
         server.ctl("secret", "set", "login", "--tenant", "payments", "--for", "runner", *login)
         server.register_ssh("box", self.cable.port, "--labels", "linux", root=self.root)
