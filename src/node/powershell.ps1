@@ -49,7 +49,9 @@ if ($onWindows) {
     $tarOptions = '--options', 'hdrcharset=UTF-8'
 
     function Enter-Group {
-        foreach ($stream in -10, -11, -12) { $null = $native::SetHandleInformation($native::GetStdHandle($stream), 1, 0) }
+        foreach ($stream in -10, -11, -12) {
+            $null = $native::SetHandleInformation($native::GetStdHandle($stream), 1, 0) # not inherited
+        }
         # .NET Framework would write a byte order mark to every program's input.
         if ([Console]::InputEncoding.GetPreamble().Length) { [Console]::InputEncoding = $utf8 }
         # PowerShell 7's modules would break a build's Windows PowerShell.
@@ -79,7 +81,8 @@ if ($onWindows) {
 
     function Unlock-Entry($entry) { $entry.Attributes = 'Normal' }
 
-    function Get-LongPath($path) { $path -replace '^(?=[a-z]:\\)', '\\?\' }
+    # The prefix lifts the limit of 260 characters, where .NET knows it.
+    function Get-LongPath($path) { if ([IO.Directory]::Exists("\\?\$path")) { "\\?\$path" } else { $path } }
 
     function Test-Regular($file) { $true }
 
@@ -118,7 +121,8 @@ if ($onWindows) {
     function Request-Stop($tree) { 0 }
 } else {
     $native = Import-Native libc @(
-        'int dup2 int int', 'int setpgid int int', 'int kill int int', 'int chmod string int', 'IntPtr signal int IntPtr')
+        'int dup2 int int', 'int setpgid int int', 'int kill int int', 'int chmod string int'
+        'IntPtr signal int IntPtr')
     $devNull = [IO.File]::Open('/dev/null', 'Open', 'Write', 'ReadWrite')
     $nowhere = $devNull.SafeFileHandle.DangerousGetHandle()
     $tar = 'tar'
@@ -253,9 +257,9 @@ function Format-BatchWord($word) {
 }
 
 function Find-Program($name, $searchPath, $directory) {
-    $places = if ($name.Contains('/') -or $name.Contains($slash)) { '.' } else { "$searchPath".Split([IO.Path]::PathSeparator) }
-    foreach ($place in $places) {
-        try { $path = [IO.Path]::GetFullPath([IO.Path]::Combine($directory, $place.Trim('"'), $name)) } catch { continue }
+    if ($name.Contains('/') -or $name.Contains($slash)) { $searchPath = '.' }
+    foreach ($place in "$searchPath".Split([IO.Path]::PathSeparator).Trim('"')) {
+        try { $path = [IO.Path]::GetFullPath([IO.Path]::Combine($directory, $place, $name)) } catch { continue }
         foreach ($candidate in Get-Candidates $path) { if ([IO.File]::Exists($candidate)) { return $candidate } }
     }
 }
@@ -282,7 +286,9 @@ function Set-Command($info, $program, $words) {
 }
 
 function New-StartInfo($directory) {
-    [Diagnostics.ProcessStartInfo]@{ UseShellExecute = $false; RedirectStandardInput = $true; WorkingDirectory = $directory }
+    [Diagnostics.ProcessStartInfo]@{
+        UseShellExecute = $false; RedirectStandardInput = $true; WorkingDirectory = $directory
+    }
 }
 
 function Find-Tool($name) { Find-Program $name $env:PATH $PWD.ProviderPath }
@@ -355,7 +361,9 @@ function Write-Record($path, $text) {
 }
 
 function Test-Recording($directory) {
-    try { [IO.File]::Open("$directory/lock", 'Open', 'Read', 'Read').Dispose() } catch { return [IO.File]::Exists("$directory/lock") }
+    try { [IO.File]::Open("$directory/lock", 'Open', 'Read', 'Read').Dispose() } catch {
+        return [IO.File]::Exists("$directory/lock")
+    }
     $false
 }
 
@@ -415,7 +423,9 @@ function Save-Output($process, $pipe, $out, $follower) {
         $null = [Threading.Tasks.Task]::WaitAny([Threading.Tasks.Task[]]$awaited, 100)
         if ($reading.IsCompleted) {
             if (!$reading.Result) { break }
-            try { $out.Write($buffer, 0, $reading.Result) } catch { throw "cannot store the build's output: $(Get-Cause $_)" }
+            try { $out.Write($buffer, 0, $reading.Result) } catch {
+                throw "cannot store the build's output: $(Get-Cause $_)"
+            }
             $readsSinceExit += [int]$sinceExit.IsRunning
             $reading = $pipe.ReadAsync($buffer, 0, $buffer.Length)
         }
@@ -442,14 +452,16 @@ function Invoke-Recorded($work, $cookie, $out, $follower) {
         } finally { Send-Mark started }
         Save-Output $process $pipe $out $follower
         if ($process.ExitCode -ge 0) { return $process.ExitCode }
-        Write-Note $out ('[varroa] The exit code is 0x{0:X8}, which is reported as 255' -f $process.ExitCode)
+        if ($process.ExitCode -ne -1) {
+            Write-Note $out ('[varroa] The exit code is 0x{0:X8}, which is reported as 255' -f $process.ExitCode)
+        }
         255
     } finally { $pipe.Dispose() }
 }
 
 function Invoke-Step($run, $step, $offset, $mode) {
     $directory = Get-State $run $step
-    $follower = @{ buffer = [byte[]]::new(256KB) }
+    $follower = @{ file = [IO.Stream]::Null; buffer = [byte[]]::new(256KB) }
     $lock = $out = $null
     try {
         if ($mode -eq 'start' -and ![IO.File]::Exists("$directory/pid")) {
@@ -458,7 +470,7 @@ function Invoke-Step($run, $step, $offset, $mode) {
             $out = Open-Shared "$directory/out" Append Write
             $lock = Request-Claim $directory
         }
-        $follower.file = if ([IO.File]::Exists("$directory/out")) { Open-Shared "$directory/out" Open Read } else { [IO.Stream]::Null }
+        if ([IO.File]::Exists("$directory/out")) { $follower.file = Open-Shared "$directory/out" Open Read }
         $follower.file.Position = $offset
         Send-Mark begin
         if ($lock) {
@@ -483,7 +495,7 @@ function Invoke-Step($run, $step, $offset, $mode) {
         }
         if ($follower.sending) { $follower.sending.Wait() }
         $follower.file.CopyTo($link)
-        $code = if ([IO.File]::Exists("$directory/exit")) { [IO.File]::ReadAllText("$directory/exit").Trim() } else { 'lost' }
+        $code = try { [IO.File]::ReadAllText("$directory/exit").Trim() } catch { 'lost' }
         Send-Mark end "$code $($follower.file.Position)"
     } finally {
         foreach ($stream in $lock, $out, $follower.file) { if ($stream) { $stream.Dispose() } }
@@ -497,7 +509,8 @@ function Invoke-Step($run, $step, $offset, $mode) {
 function Invoke-Unpack($run, [long]$size) {
     Remove-Tree (Get-Workspace $run)
     New-State $run
-    $process, $said = Start-Tool $tar (@('-xof', '-') + $tarOptions) ([IO.Directory]::CreateDirectory((Get-Workspace $run)).FullName)
+    $work = [IO.Directory]::CreateDirectory((Get-Workspace $run)).FullName
+    $process, $said = Start-Tool $tar (@('-xof', '-') + $tarOptions) $work
     Send-Mark receiving
     $buffer = [byte[]]::new(256KB)
     $sink = $process.StandardInput.BaseStream
@@ -509,10 +522,10 @@ function Invoke-Unpack($run, [long]$size) {
     }
     try { $process.StandardInput.Close() } catch { $null }
     $process.WaitForExit()
+    $ofTheMachine = 'no space left|quota exceeded|read-only file system|input/output error|wrote only|write failed'
     if ($process.ExitCode -eq 0) { Send-Mark finished }
-    elseif ($said.Result -match 'no space left|quota exceeded|read-only file system|input/output error|wrote only|write failed') {
-        Send-Mark fault $said.Result
-    } else { Send-Mark refused $said.Result }
+    elseif ($said.Result -match $ofTheMachine) { Send-Mark fault $said.Result }
+    else { Send-Mark refused $said.Result }
 }
 
 function Send-Names($entry, $path, $depth, $pattern) {
@@ -535,9 +548,10 @@ function Invoke-List($run, $start, [int]$depth, $pattern) {
     if (!(Test-Inside $work "$work/$parent")) { return Send-Mark outside $parent }
     # The cell matches the names again, so a pattern that -like would read differently is left to it.
     if ($pattern -match '[][\\`]') { $pattern = '*' }
-    if ($start.EndsWith('/.')) { Send-Children ([IO.DirectoryInfo]"$work/$start") $start $depth $pattern }
-    elseif ([IO.Directory]::Exists("$work/$start")) { Send-Names ([IO.DirectoryInfo]"$work/$start") $start $depth $pattern }
-    elseif ([IO.File]::Exists("$work/$start")) { Send-Names ([IO.FileInfo]"$work/$start") $start $depth $pattern }
+    $path = "$work/$start"
+    if ($start.EndsWith('/.')) { Send-Children ([IO.DirectoryInfo]$path) $start $depth $pattern }
+    elseif ([IO.Directory]::Exists($path)) { Send-Names ([IO.DirectoryInfo]$path) $start $depth $pattern }
+    elseif ([IO.File]::Exists($path)) { Send-Names ([IO.FileInfo]$path) $start $depth $pattern }
 }
 
 function Invoke-Pack($run) {
@@ -575,7 +589,8 @@ function Remove-Tree($path) {
 
 # Becomes a connection to this machine's own engine.
 function Invoke-Dial {
-    $name = if (Find-Tool docker) { 'docker' } elseif (Find-Tool podman) { 'podman' } else { throw 'neither docker nor podman is on the PATH' }
+    $name = if (Find-Tool docker) { 'docker' } else { 'podman' }
+    if (!(Find-Tool $name)) { throw 'neither docker nor podman is on the PATH' }
     $process, $said = Start-Tool $name ('system', 'dial-stdio')
     Send-Mark receiving
     $answers = $process.StandardOutput.BaseStream.CopyToAsync($link)
@@ -595,8 +610,9 @@ function Invoke-Dial {
 function Remove-AsRoot($path) {
     if ((Find-Tool podman) -and (Test-Tool podman ('unshare', 'rm', '-rf', $path))) { return }
     if (!(Find-Tool docker) -or !(Test-Tool docker ('images', '-q'))) { return }
+    $options = -split 'run --rm --network none --user 0 --entrypoint rm -v'
     foreach ($image in (-split $shell.toolOutput)[0..19]) {
-        $null = Test-Tool docker ((-split 'run --rm --network none --user 0 --entrypoint rm -v') + "${path}:/workspace", $image, '-rf', '/workspace')
+        $null = Test-Tool docker ($options + ("${path}:/workspace", $image, '-rf', '/workspace'))
         if (![IO.Directory]::GetFileSystemEntries($path)) { return }
     }
 }
@@ -607,7 +623,9 @@ function Stop-Tree($run, $recent) {
     $tree = @{ run = $run; recent = $recent; claims = @(); found = @{} }
     if ([IO.Directory]::Exists((Get-State $run))) {
         foreach ($path in [IO.Directory]::GetFiles((Get-State $run), 'pid', 'AllDirectories')) {
-            if ([IO.File]::ReadAllText($path) -match '^((?!1 )[1-9]\d{0,8}) (\S+)') { $tree.claims += , ($Matches[1], $Matches[2]) }
+            if ([IO.File]::ReadAllText($path) -match '^((?!1 )[1-9]\d{0,8}) (\S+)') {
+                $tree.claims += , ($Matches[1], $Matches[2])
+            }
         }
     }
     if (!(Find-Tree $tree)) { return }

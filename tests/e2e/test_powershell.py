@@ -1,6 +1,7 @@
 """Finding a machine's shell, and what is particular to PowerShell. test_contract.py has the rest."""
 import json
 import os
+import shutil
 import socket
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from harness import engines, machines
 from harness.git import write_files
 from harness.lab import SYSTEM_PATH, is_alive, wait_for
 from harness.mock_cell import HELLO
-from harness.peers import Sshd
+from harness.peers import Sshd, program
 from harness.server import RUNNERS, build_secret, runner_manifest
 from harness.transports import PowerShellInbound
 
@@ -136,3 +137,19 @@ def test_the_machines_own_engine_is_dialled(lab, server, docker):
     server.add_inbound_runner("box", env={"PATH": str(tools)})
     server.add_cloud("own", "--runner", "box")
     assert server.build("echo inside", image=engines.TOOLS) == b"inside\n"
+
+
+def test_what_is_locked_or_was_written_as_root_is_removed(lab, server, docker):
+    root, tools = lab.new_directory("root"), machines.powershell_only(lab)
+    root.chmod(0o777)
+    for directory in [*root.parents][:-2]:
+        directory.chmod(directory.stat().st_mode | 0o011)
+    shutil.copy(server.argv[0], tools / "varroa")
+    nobody = (program("setpriv"), "--reuid", "65534", "--regid", "65534", "--groups", str(docker.socket.stat().st_gid))
+    env = {"DOCKER_HOST": docker.host, "PATH": str(tools), "HOME": str(root), "TMPDIR": str(root)}
+    server.add_inbound_runner("box", root=root, program=(*nobody, str(tools / "varroa"), "agent"), env=env)
+    kept = write_files(root / "kept", {"file": ""})
+    server.build(f"mkdir -p a/b; touch a/b/c; ln -s {kept} a/link; chmod 0 a/b; chmod a-w a")
+    server.build(f'docker run --rm -v "$PWD:/w" {engines.TOOLS} sh -c "mkdir /w/d; touch /w/d/f"; ! rm -rf d')
+    wait_for(lambda: not list(root.glob("workspace/*")), "the workspaces' removal")
+    assert (kept / "file").exists()

@@ -30,11 +30,14 @@ class Wine:
             "POWERSHELL_TELEMETRY_OPTOUT": "1",
             "POWERSHELL_UPDATECHECK": "Off",
         }
-        prefix.mkdir()
+        # Wine looks for drives only as it starts.
+        for directory in ("dosdevices", "drive_c"):
+            (prefix / directory).mkdir(parents=True)
+        for letter, target in {"c:": prefix / "drive_c", "w:": self.drive, "z:": "/"}.items():
+            (prefix / "dosdevices" / letter).symlink_to(target)
         server = lab.start("wineserver", "--foreground", "--persistent", env=env)
         lab.cleanups += [server.stop, lambda: shutil.rmtree(prefix, ignore_errors=True)]  # it takes 700 MB
         assert lab.start("wine", "winecfg", "-v", "win10", env=env).popen.wait(170) == 0
-        (prefix / "dosdevices/w:").symlink_to(self.drive)
         shutil.copy(programs / "Library/bin/bsdtar.exe", prefix / "drive_c/windows/system32/tar.exe")
         variables = shlex.join(f"{name}={value}" for name, value in env.items())
         self.login = f"ForceCommand exec env {variables} /usr/bin/python3 {lab.new_file('login.py', _LOGIN)}"
