@@ -136,7 +136,10 @@ def test_the_machines_own_engine_is_dialled(lab, server, docker):
     machines.add_script(tools, "pwsh", f'DOCKER_HOST={docker.host} PATH={SYSTEM_PATH} {machines.pwsh()} "$@"')
     server.add_inbound_runner("box", env={"PATH": str(tools)})
     server.add_cloud("own", "--runner", "box")
-    assert server.build("echo inside", image=engines.TOOLS) == b"inside\n"
+    run = server.submit("echo inside", image=engines.TOOLS)
+    # Each of several connections waits for a PowerShell of its own.
+    wait_for(lambda: server.run_state(run)["state"] == "FINISHED", lambda: server.why(run), timeout=300)
+    assert server.log(run) == b"inside\n", server.run_state(run)
 
 
 def test_what_is_locked_or_was_written_as_root_is_removed(lab, server, docker):
