@@ -1,7 +1,10 @@
 """The POSIX dialect on machines that are slow, stubborn or unlike Linux."""
+import os
 import subprocess
+import sys
 
-from harness.lab import REPOSITORY, SYSTEM_PATH, is_alive, wait_for
+from harness import transports
+from harness.lab import BUILD, REPOSITORY, SYSTEM_PATH, is_alive, wait_for
 
 DIALECT = (REPOSITORY / "src/node/posix.sh").read_text()
 
@@ -9,7 +12,8 @@ DIALECT = (REPOSITORY / "src/node/posix.sh").read_text()
 def test_a_tree_is_stopped_through_ps_where_there_is_no_proc(lab):
     prelude = f"{DIALECT}\n_vr_has_proc=false\n_vr_enter {lab.directory} node\n"
     pids = lab.new_file("pids", "")
-    build = f"sleep 200 & echo $! >> {pids}; setsid sleep 200 & echo $! >> {pids}; wait"
+    child = f"sleep 200 & echo $! >> {pids}"
+    build = f"{child}; setsid {child}; (setsid {child}); wait"
     with subprocess.Popen(
         ["sh", "-s", "first"],
         stdin=subprocess.PIPE,
@@ -22,7 +26,7 @@ def test_a_tree_is_stopped_through_ps_where_there_is_no_proc(lab):
             "_vr_step run 1 0 start\n".encode()
         )
         shell.stdin.flush()
-        wait_for(lambda: len(pids.read_text().split()) == 2, "the build to start")
+        wait_for(lambda: len(pids.read_text().split()) == 3, "the build to start")
         assert "finished" in lab.run("sh", "-s", "second", stdin=f"{prelude}_vr_stop run\n").stdout
         assert b"\x1efirst end 143 0\n" in shell.communicate(timeout=60)[0]
     assert not any(is_alive(pid) for pid in pids.read_text().split())
@@ -72,3 +76,18 @@ def test_a_build_removes_its_credential_files_with_no_cell_to_ask(lab, server, g
     assert list(root.rglob("secret-*"))
     gate.open()
     wait_for(lambda: not list(root.rglob("secret-*")), "the file's removal")
+
+
+def test_each_transport_names_tests_that_exist():
+    contract = (REPOSITORY / "tests/e2e/test_contract.py").read_text()
+    assert not [part for kind in transports.PLATFORMS.values() for part in kind.only or () if part not in contract]
+
+
+def test_the_contract_can_be_pointed_at_ones_own_host(lab, sshd):
+    root = lab.new_directory("own host")
+    host = f"ssh://{sshd.user}@127.0.0.1:{sshd.port}{root}".replace(" ", "%20")
+    env = {"VARROA_TEST_HOST": host, "VARROA_TEST_KEY": sshd.client_key.name, "VARROA_BUILD": str(BUILD)}
+    env["PYTEST_XDIST_WORKER"] = os.environ.get("PYTEST_XDIST_WORKER", "gw0")  # which decides the ports
+    suite = ["-c", REPOSITORY / "tests/pytest.ini", REPOSITORY / "tests/e2e/test_contract.py"]
+    done = lab.run(sys.executable, "-m", "pytest", *suite, "-k", "cancel_ends or outlives", env=env)
+    assert "2 passed" in done.stdout and not list(root.iterdir())
