@@ -6,5 +6,6 @@ sources += files(
   'ledger.c',
   'migrate.c',
   'results.c',
+  'snapshot.c',
   'store.c',
 )

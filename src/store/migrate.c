@@ -1,12 +1,15 @@
 /* The database's versions, and the checks that come before any write to it. */
+#include "migrate.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "database.h"
+#include "snapshot.h"
 #include "varroa/base/file.h"
+#include "varroa/base/log.h"
 #include "varroa/base/text.h"
 
 #define APPLICATION_ID 1448235585 /* "VRRA" */
@@ -14,7 +17,7 @@
 #define FULL_CHECK_MAX_BYTES (16 << 20)
 
 /* Entry N takes a database from version N to N + 1. A released entry never changes. */
-static const char *const migrations[] = {
+const char *const vr_migrations[] = {
     "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) STRICT, WITHOUT ROWID;"
     "CREATE TABLE documents (kind TEXT NOT NULL, key TEXT NOT NULL, sealed INTEGER NOT NULL, body BLOB NOT "
     "NULL,"
@@ -34,25 +37,24 @@ static const char *const migrations[] = {
     "  generation INTEGER NOT NULL, node_offset INTEGER NOT NULL, log_length INTEGER NOT NULL, exit_code "
     "INTEGER,"
     "  PRIMARY KEY (run, step)) STRICT, WITHOUT ROWID;",
+    NULL,
 };
 
-#define LATEST_VERSION ((int64_t)G_N_ELEMENTS(migrations))
-
-static bool migrate(VrDatabase *database, GError **error)
+static int latest_version(const char *const *migrations)
 {
-    int64_t version = 0;
-    if (!vr_database_exec(database,
-                          "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST",
-                          error) ||
-        !vr_database_int(database, "PRAGMA user_version", NULL, &version, error))
-        return false;
-    for (; version < LATEST_VERSION; version++) {
-        g_autofree char *sql = g_strdup_printf("BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT",
-                                               migrations[version], (int)version + 1);
-        if (!vr_database_exec(database, sql, error))
-            return false;
-    }
-    return true;
+    return (int)g_strv_length((char **)migrations);
+}
+
+/* One transaction, so that a failure leaves the version that the last Varroa knows. */
+static bool migrate(VrDatabase *database, const char *const *migrations, int version, GError **error)
+{
+    g_autofree char *steps = g_strjoinv(";", (char **)migrations + version);
+    g_autofree char *sql = g_strdup_printf("BEGIN IMMEDIATE; %s; PRAGMA user_version = %d; COMMIT", steps,
+                                           latest_version(migrations));
+    return vr_database_exec(
+               database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST",
+               error) &&
+           (!*steps || vr_database_exec(database, sql, error));
 }
 
 /* A number that shows whether a key is this database's, and tells nothing of the key. */
@@ -80,7 +82,7 @@ static bool create_key(const char *path, GError **error)
 }
 
 /* Built under another name, so that a crash never leaves half a database. */
-static bool create_database(const char *path, const VrKey *key, GError **error)
+static bool create_database(const char *path, const char *const *migrations, const VrKey *key, GError **error)
 {
     g_autofree char *draft = g_strconcat(path, ".new", NULL);
     static const char *const suffixes[] = {"-wal", "-shm", ".new-wal", ".new-shm"};
@@ -94,7 +96,7 @@ static bool create_database(const char *path, const VrKey *key, GError **error)
     g_autoptr(VrDatabase) database = vr_database_open(draft, SQLITE_OPEN_READWRITE, error);
     if (!database ||
         !vr_database_exec(database, "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID), error) ||
-        !migrate(database, error) ||
+        !migrate(database, migrations, 0, error) ||
         !vr_database_run(database, "INSERT INTO counters VALUES ('key-check', ?)",
                          g_variant_new("(x)", key_check(key)), NULL, NULL, error) ||
         !vr_database_exec(database, "PRAGMA wal_checkpoint(TRUNCATE)", error))
@@ -131,7 +133,19 @@ static VrDatabase *open_without_touching(const char *path, GError **error)
     return vr_database_open(uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, error);
 }
 
-static bool inspect(const char *path, off_t size, int64_t *stored_key_check, GError **error)
+static bool refuse_newer(const char *path, int version, int latest, GError **error)
+{
+    g_autofree char *snapshot = vr_snapshot_path(path, latest);
+    bool has_way_back = g_file_test(snapshot, G_FILE_TEST_EXISTS);
+    return vr_fail(error, VR_ERROR_FAILED,
+                   "%s has format version %d, which is newer than the %d that this Varroa knows; run a newer "
+                   "Varroa%s%s. The file was not changed",
+                   path, version, latest, has_way_back ? ", or follow docs/operations.md to go back to " : "",
+                   has_way_back ? snapshot : "");
+}
+
+static bool inspect(const char *path, off_t size, int latest, int *found_version, int64_t *stored_key_check,
+                    GError **error)
 {
     g_autoptr(GError) fault = NULL;
     g_autoptr(VrDatabase) database = open_without_touching(path, &fault);
@@ -139,12 +153,9 @@ static bool inspect(const char *path, off_t size, int64_t *stored_key_check, GEr
     bool readable = database &&
                     vr_database_int(database, "PRAGMA application_id", NULL, &application, &fault) &&
                     vr_database_int(database, "PRAGMA user_version", NULL, &version, &fault);
-    if (readable && application == APPLICATION_ID && version > LATEST_VERSION)
-        return vr_fail(
-            error, VR_ERROR_FAILED,
-            "%s has format version %d, which is newer than the %d that this Varroa knows; run a newer "
-            "Varroa. The file was not changed",
-            path, (int)version, (int)LATEST_VERSION);
+    if (readable && application == APPLICATION_ID && version > latest)
+        return refuse_newer(path, (int)version, latest, error);
+    *found_version = (int)version;
     if (readable && application == APPLICATION_ID && version > 0 && check_pages(database, size, &fault) &&
         vr_database_int(database, "SELECT value FROM counters WHERE name = 'key-check'", NULL,
                         stored_key_check, &fault))
@@ -155,11 +166,12 @@ static bool inspect(const char *path, off_t size, int64_t *stored_key_check, GEr
                    path, fault ? fault->message : "it lacks Varroa's mark");
 }
 
-static bool check_existing(const char *path, off_t size, const char *key_path, VrKey *key, GError **error)
+static bool check_existing(const char *path, off_t size, int latest, int *version, const char *key_path,
+                           VrKey *key, GError **error)
 {
     int64_t stored_key_check = 0;
     g_autoptr(GError) fault = NULL;
-    if (!inspect(path, size, &stored_key_check, error))
+    if (!inspect(path, size, latest, version, &stored_key_check, error))
         return false;
     if (!load_key(key_path, key, &fault))
         return vr_fail(error, VR_ERROR_FAILED,
@@ -179,27 +191,72 @@ static bool check_first_start(const char *directory, const char *path, GError **
                    "%s is missing; restore it from a backup, or remove %s to start empty", path, token_path);
 }
 
-VrDatabase *vr_database_prepare(const char *directory, VrKey *key, GError **error)
+static bool take_snapshot(const char *path, int version, GError **error)
 {
+    g_autoptr(GError) fault = NULL;
+    g_autoptr(VrDatabase) database = open_without_touching(path, &fault);
+    return (database && vr_snapshot_take(database, path, version, &fault)) ||
+           vr_fail(error, VR_ERROR_FAILED,
+                   "cannot copy %s before upgrading it (%s); make room for a copy beside it, or run the "
+                   "earlier Varroa. The file was not changed",
+                   path, fault->message);
+}
+
+static VrDatabase *open_migrated(const char *path, const char *const *migrations, int version, GError **error)
+{
+    g_autoptr(VrDatabase) database = vr_database_open(path, SQLITE_OPEN_READWRITE, error);
+    return database && migrate(database, migrations, version, error) ? g_steal_pointer(&database) : NULL;
+}
+
+static VrDatabase *upgrade(const char *path, const char *const *migrations, int version, GError **error)
+{
+    if (!take_snapshot(path, version, error))
+        return NULL;
+    g_autoptr(GError) fault = NULL;
+    g_autofree char *snapshot = vr_snapshot_path(path, version);
+    VrDatabase *database = open_migrated(path, migrations, version, &fault);
+    if (!database) {
+        vr_fail(error, VR_ERROR_FAILED,
+                "cannot upgrade %s (%s); it still has format version %d, so the earlier Varroa can run it",
+                path, fault->message, version);
+        return NULL;
+    }
+    vr_log("operator", "upgraded the database from format version %d to %d; the old one is kept as %s",
+           version, latest_version(migrations), snapshot);
+    vr_snapshots_prune(path, version, latest_version(migrations));
+    return database;
+}
+
+VrDatabase *vr_database_prepare_with(const char *directory, const char *const *migrations, VrKey *key,
+                                     GError **error)
+{
+    int latest = latest_version(migrations), version = latest;
     g_autofree char *path = g_build_filename(directory, VR_DATABASE_FILE, NULL);
     g_autofree char *key_path = g_build_filename(directory, "storage.key", NULL);
     struct stat status;
     bool ready;
     if (stat(path, &status) == 0)
-        ready = access(path, R_OK | W_OK) == 0 ? check_existing(path, status.st_size, key_path, key, error)
-                                               : vr_fail_errno(error, "cannot open %s", path);
+        ready = access(path, R_OK | W_OK) == 0
+                    ? check_existing(path, status.st_size, latest, &version, key_path, key, error)
+                    : vr_fail_errno(error, "cannot open %s", path);
     else if (errno == ENOENT)
         ready = check_first_start(directory, path, error) &&
                 (g_file_test(key_path, G_FILE_TEST_EXISTS) || create_key(key_path, error)) &&
-                load_key(key_path, key, error) && create_database(path, key, error);
+                load_key(key_path, key, error) && create_database(path, migrations, key, error);
     else
         ready = vr_fail_errno(error, "cannot open %s", path);
     if (!ready)
         return NULL;
+    if (version < latest)
+        return upgrade(path, migrations, version, error);
 
-    g_autoptr(VrDatabase) database = vr_database_open(path, SQLITE_OPEN_READWRITE, error);
-    if (database && migrate(database, error))
-        return g_steal_pointer(&database);
-    g_prefix_error(error, "cannot open %s: ", path);
-    return NULL;
+    VrDatabase *database = open_migrated(path, migrations, version, error);
+    if (!database)
+        g_prefix_error(error, "cannot open %s: ", path);
+    return database;
+}
+
+VrDatabase *vr_database_prepare(const char *directory, VrKey *key, GError **error)
+{
+    return vr_database_prepare_with(directory, vr_migrations, key, error);
 }

@@ -12,6 +12,7 @@ if criterion.found()
       'test_label_expr.c',
       'test_marks.c',
       'test_mask.c',
+      'test_migrate.c',
       'test_patch.c',
       'test_report.c',
       'test_repository.c',

@@ -1,0 +1,51 @@
+#include "snapshot.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "varroa/base/file.h"
+
+char *vr_snapshot_path(const char *path, int version)
+{
+    return g_strdup_printf("%s.format-%d", path, version);
+}
+
+/* Through SQLite, because after a crash the latest writes are only in the WAL. */
+static bool copy_pages(VrDatabase *database, const char *draft, GError **error)
+{
+    g_autoptr(VrDatabase) copy = vr_database_open(draft, SQLITE_OPEN_READWRITE, error);
+    if (!copy || !vr_database_exec(copy, "PRAGMA journal_mode = OFF", error))
+        return false;
+    sqlite3_backup *backup = sqlite3_backup_init(copy->handle, "main", database->handle, "main");
+    int status = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(copy->handle);
+    sqlite3_backup_finish(backup);
+    return status == SQLITE_DONE || vr_fail(error, VR_ERROR_FAILED, "%s", sqlite3_errstr(status));
+}
+
+bool vr_snapshot_take(VrDatabase *database, const char *path, int version, GError **error)
+{
+    g_autofree char *snapshot = vr_snapshot_path(path, version);
+    g_autofree char *draft = g_strconcat(path, ".copying", NULL);
+    g_autofree char *directory = g_path_get_dirname(path);
+    unlink(draft);
+    /* Made here, since SQLite would let everyone read it. */
+    g_auto(VrFd) fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return vr_fail_errno(error, "cannot create %s", draft);
+    if (copy_pages(database, draft, error) && ((fsync(fd) == 0 && rename(draft, snapshot) == 0) ||
+                                               vr_fail_errno(error, "cannot write %s", snapshot)))
+        return vr_directory_sync(directory, error);
+    unlink(draft);
+    return false;
+}
+
+void vr_snapshots_prune(const char *path, int taken, int latest)
+{
+    int kept = 1;
+    for (int version = latest - 1; version > 0; version--) {
+        g_autofree char *snapshot = vr_snapshot_path(path, version);
+        if (version != taken && access(snapshot, F_OK) == 0 && ++kept > VR_SNAPSHOTS_KEPT)
+            unlink(snapshot);
+    }
+}

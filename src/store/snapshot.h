@@ -1,0 +1,13 @@
+/* snapshot.h: copies of the database at @path from before its upgrades. There is one for each format version,
+ * so an upgrade that fails again and again pushes none out. */
+#pragma once
+
+#include "database.h"
+
+#define VR_SNAPSHOTS_KEPT 3
+
+char *vr_snapshot_path(const char *path, int version); /* caller frees */
+/* The copy is whole and on disk on return. A failure leaves no file, and spoils no earlier copy. */
+bool vr_snapshot_take(VrDatabase *database, const char *path, int version, GError **error);
+/* Keeps the copy of version @taken, and the newest of the others below @latest. */
+void vr_snapshots_prune(const char *path, int taken, int latest);
