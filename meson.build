@@ -36,11 +36,31 @@ headers = include_directories('include')
 subdir('src')
 
 varroa = executable('varroa', 'src/main.c', dependencies: core, install: true)
-custom_target('varroactl',
+varroactl = custom_target('varroactl',
   input: varroa,
   output: 'varroactl',
   command: ['ln', '-sf', 'varroa', '@OUTPUT@'],
   build_by_default: true)
 install_symlink('varroactl', pointing_to: 'varroa', install_dir: get_option('bindir'))
+
+# The programs print their own man pages and completion, which a cross build cannot ask them for.
+if meson.can_run_host_binaries()
+  share = get_option('datadir')
+  foreach name, program : {'varroa': varroa, 'varroactl': varroactl}
+    foreach file : [
+      [name + '.1', ['manual'], get_option('mandir') / 'man1'],
+      [name + '.bash', ['completion', 'bash'], share / 'bash-completion/completions'],
+      ['_' + name, ['completion', 'zsh'], share / 'zsh/site-functions'],
+    ]
+      custom_target(file[0],
+        output: file[0],
+        command: [program, file[1]],
+        depends: varroa,
+        capture: true,
+        install: true,
+        install_dir: file[2])
+    endforeach
+  endforeach
+endif
 
 subdir('tests/unit')

@@ -13,6 +13,7 @@ typedef struct {
 } Slot;
 
 struct VrArgs {
+    const VrProgram *program;
     GArray *slots;
     GStrv words, command;
     char **argv;
@@ -147,16 +148,17 @@ static bool check_words(const VrArgs *args, const VrCommand *command, GError **e
     return true;
 }
 
-VrArgs *vr_args_parse(const VrCommand *command, const VrFlag *shared_flags, char **words, char **argv,
+VrArgs *vr_args_parse(const VrProgram *program, const VrCommand *command, char **words, char **argv,
                       GError **error)
 {
     g_autoptr(VrArgs) args = g_new0(VrArgs, 1);
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
     g_autoptr(GStrvBuilder) plain = g_strv_builder_new();
+    args->program = program;
     args->argv = argv;
     args->slots = g_array_new(FALSE, TRUE, sizeof(Slot));
     add_slots(args, command->flags);
-    add_slots(args, shared_flags);
+    add_slots(args, program->shared_flags);
 
     for (size_t i = 0; words[i]; i++) {
         if (!g_utf8_validate(words[i], -1, NULL)) {
@@ -185,6 +187,11 @@ VrArgs *vr_args_parse(const VrCommand *command, const VrFlag *shared_flags, char
     g_auto(GStrv) flag_words = g_strv_builder_end(flags);
     return fill_slots(args, &flag_words, error) && check_words(args, command, error) ? g_steal_pointer(&args)
                                                                                      : NULL;
+}
+
+const VrProgram *vr_args_program(const VrArgs *args)
+{
+    return args->program;
 }
 
 const char *const *vr_args_all(const VrArgs *args, const char *flag)

@@ -90,6 +90,20 @@ static const VrCommand *find_command(const VrProgram *program, const char *name,
     return NULL;
 }
 
+const VrCommand *vr_program_take_command(const VrProgram *program, GPtrArray *words, char **name,
+                                         bool *is_group)
+{
+    *is_group = false;
+    const char *first = take_name(program, words);
+    const VrCommand *command = first ? find_command(program, first, is_group) : NULL;
+    const char *second = !command && *is_group ? take_name(program, words) : NULL;
+    *name = g_strjoin(" ", first, second, NULL);
+    if (!second)
+        return command;
+    *is_group = false;
+    return find_command(program, *name, is_group);
+}
+
 static int refuse_command(const VrProgram *program, const char *name)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -107,7 +121,7 @@ static int refuse_command(const VrProgram *program, const char *name)
 static int run_command(const VrProgram *program, const VrCommand *command, char **words, char **argv)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(VrArgs) args = vr_args_parse(command, program->shared_flags, words, argv, &error);
+    g_autoptr(VrArgs) args = vr_args_parse(program, command, words, argv, &error);
     bool succeeded = args && command->run(args, &error);
     if (succeeded && (fflush(stdout) != 0 || ferror(stdout)))
         succeeded = vr_fail_errno(&error, "cannot write to standard output");
@@ -127,6 +141,10 @@ static int run_command(const VrProgram *program, const VrCommand *command, char 
 
 int vr_program_main(const VrProgram *program, int argc, char **argv)
 {
+    if (argc > 2 && vr_str_equal(argv[1], VR_COMPLETE_WORD)) {
+        vr_program_complete(program, argv + 2);
+        return 0;
+    }
     g_autoptr(GPtrArray) words = g_ptr_array_new();
     bool help = argc > 1 && vr_str_equal(argv[1], "help"), past_flags = false, is_group = false;
     for (int i = 1 + help; i < argc; i++) {
@@ -135,15 +153,10 @@ int vr_program_main(const VrProgram *program, int argc, char **argv)
         g_ptr_array_add(words, i == 1 && vr_str_equal(argv[i], "--version") ? "version" : argv[i]);
     }
 
-    const char *first = take_name(program, words);
-    const VrCommand *command = first ? find_command(program, first, &is_group) : NULL;
-    const char *second = !command && is_group ? take_name(program, words) : NULL;
-    g_autofree char *name = g_strjoin(" ", first, second, NULL);
-    if (second)
-        command = find_command(program, name, &is_group);
-
-    if (!first || (!command && is_group && !second)) {
-        print_commands(help ? stdout : stderr, program, first);
+    g_autofree char *name = NULL;
+    const VrCommand *command = vr_program_take_command(program, words, &name, &is_group);
+    if (!command && (!*name || is_group)) {
+        print_commands(help ? stdout : stderr, program, is_group ? name : NULL);
         return help ? 0 : 2;
     }
     if (!command)

@@ -1,6 +1,20 @@
 #include "varroa/ctl.h"
 
 #include "commands.h"
+#include "varroa/base/text.h"
+#include "varroa/model/kind.h"
+
+static void list_choices(const VrCommand *command, const char *placeholder, GStrvBuilder *choices)
+{
+    if (!vr_str_equal(placeholder, "KIND"))
+        return;
+    for (const VrKind *const *kind = vr_kinds; *kind; kind++)
+        g_strv_builder_add(choices, (*kind)->plural);
+    if (command == &vr_ctl_get || command == &vr_ctl_describe)
+        g_strv_builder_add(choices, "runs");
+    if (command == &vr_ctl_describe)
+        g_strv_builder_add(choices, "server");
+}
 
 const VrProgram vr_varroactl = {
     .name = "varroactl",
@@ -54,6 +68,8 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_config_use,
                                            &vr_ctl_config_set_tenant,
                                            &vr_ctl_config_delete,
+                                           &vr_command_completion,
+                                           &vr_command_manual,
                                            &vr_ctl_version,
                                            NULL},
     .shared_flags =
@@ -63,4 +79,5 @@ const VrProgram vr_varroactl = {
             {"ca-file", "FILE", "the server's CA certificate, in place of VARROACTL_CA_FILE"},
             {"ca-fingerprint", "sha256:HEX", "that CA's fingerprint, in place of VARROACTL_CA_FINGERPRINT"},
             {0}},
+    .list_choices = list_choices,
 };

@@ -1,10 +1,13 @@
-/* args.h: command lines. A command is a table row; its parsing and its --help come from that row. */
+/* args.h: command lines. A command is a table row; its parsing, --help, manual and completion come
+ * from that row. */
 #pragma once
 
 #include <stdint.h>
 
 #include "varroa/base/error.h"
 
+/* Completion reads a flag's values from its placeholder (FILE, DIR, KEY=FILE, "ssh|inbound"), or from a help
+ * that opens by listing them ("wide, yaml or json"). */
 typedef struct {
     const char *name;
     const char *value; /* the placeholder in --help; NULL for a switch. FILE and DIR get "~" expanded. */
@@ -34,7 +37,12 @@ typedef struct {
     const char *details;
     const VrCommand *const *commands; /* NULL-terminated */
     const VrFlag *shared_flags;
+    /* For completion: adds what @placeholder, such as KIND, may be in @command. May be NULL. */
+    void (*list_choices)(const VrCommand *command, const char *placeholder, GStrvBuilder *choices);
 } VrProgram;
+
+/* Commands that describe whichever program lists them. */
+extern const VrCommand vr_command_completion, vr_command_manual;
 
 /* Picks a command, parses its arguments, runs it and reports its error. Returns the exit code. */
 int vr_program_main(const VrProgram *program, int argc, char **argv);
