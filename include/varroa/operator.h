@@ -1,6 +1,7 @@
 /* operator.h: the role that owns the data. It serves the HTTP API, reconciles objects and schedules. */
 #pragma once
 
+#include "varroa/base/args.h"
 #include "varroa/base/http_server.h"
 
 typedef struct VrOperator VrOperator;
@@ -35,3 +36,5 @@ char *vr_operator_reset_admin_token(const char *directory, GError **error);
 
 /* From any thread: false while the store cannot write. */
 bool vr_operator_is_ready(VrOperator *op);
+
+extern const VrCommand vr_command_openapi;

@@ -8,6 +8,7 @@ sources += files(
   'glob.c',
   'host_key.c',
   'image.c',
+  'json_schema.c',
   'kind.c',
   'label_expr.c',
   'mask.c',

@@ -123,6 +123,11 @@ json_t *vr_run_request_check(const json_t *input, GError **error)
     return request && check_request(request, error) ? json_incref(request) : NULL;
 }
 
+const VrField *vr_run_request_fields(void)
+{
+    return request_fields;
+}
+
 bool vr_run_wants_container(const json_t *request)
 {
     return vr_json_at(request, "image") || vr_json_at(request, "cpu") || vr_json_at(request, "memory") ||

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "handlers.h"
+#include "openapi.h"
 #include "statistics.h"
 #include "tokens.h"
 #include "uploads.h"
@@ -51,6 +52,7 @@ static const struct {
     {"DELETE", "/api/v1/tokens/*", VR_AS_ADMINS, vr_handle_token_revoke},
 
     {"GET", "/api/v1/info", VR_AS_PEOPLE | VR_AS_ROLES, vr_handle_info},
+    {"GET", "/api/v1/openapi.json", VR_AS_PEOPLE, vr_handle_openapi},
     {"GET", "/version", VR_AS_PEOPLE, vr_handle_discovery},
     {"GET", "/api", VR_AS_PEOPLE, vr_handle_discovery},
     {"GET", "/api/v1", VR_AS_PEOPLE, vr_handle_discovery},

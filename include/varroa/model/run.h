@@ -2,13 +2,14 @@
 #pragma once
 
 #include "varroa/base/clock.h"
-#include "varroa/base/json.h"
+#include "varroa/model/schema.h"
 
 #define VR_RUN_DEFAULT_TIMEOUT (24 * VR_HOUR)
 #define VR_RUN_MAX_BYTES ((size_t)256 << 10)
 
 /* Returns the checked request, whose fields docs/api.md lists. */
 json_t *vr_run_request_check(const json_t *input, GError **error);
+const VrField *vr_run_request_fields(void);
 
 /* Whether it names an image, or a setting that only a container has. */
 bool vr_run_wants_container(const json_t *request);

@@ -1,0 +1,298 @@
+/* The API's named schemas. The kinds' and the run request's come from their own declarations. */
+#include <string.h>
+
+#include "openapi.h"
+#include "varroa/base/text.h"
+#include "varroa/model/json_schema.h"
+#include "varroa/model/kind.h"
+#include "varroa/model/run.h"
+
+#define STATES "QUEUED|RUNNING|FINISHED"
+#define RESULTS "SUCCESS|UNSTABLE|FAILURE|NOT_BUILT|ABORTED|INTERRUPTED"
+
+enum {
+    ALWAYS = 1 << 0,
+    NULLABLE = 1 << 1,
+    LIST = 1 << 2, /* of the type */
+    MAP = 1 << 3,  /* to the type */
+};
+
+typedef struct {
+    const char *schema, *name, *type;
+    unsigned rules;
+    const char *description;
+} Member;
+
+/* A schema exists once a row names it. */
+static const Member members[] = {
+    {"Run", "id", "string", ALWAYS},
+    {"Run", "tenant", "string", ALWAYS},
+    {"Run", "number", "integer", ALWAYS, "Counts the team's runs from 1."},
+    {"Run", "state", STATES, ALWAYS},
+    {"Run", "result", RESULTS, ALWAYS | NULLABLE},
+    {"Run", "reason", "string", ALWAYS, "Why it waits, or why it ended as it did."},
+    {"Run", "exitCode", "integer", ALWAYS | NULLABLE},
+    {"Run", "node", "string", ALWAYS | NULLABLE},
+    {"Run", "cloud", "string"},
+    {"Run", "command", "string", LIST, "The queue leaves it out."},
+    {"Run", "label", "string"},
+    {"Run", "image", "string"},
+    {"Run", "priority", "integer"},
+    {"Run", "repositories", "Checkout", LIST},
+    {"Run", "submittedBy", "string"},
+    {"Run", "submittedAt", "time", ALWAYS},
+    {"Run", "startedAt", "time"},
+    {"Run", "finishedAt", "time"},
+    {"Run", "retryOf", "string"},
+    {"Run", "requeues", "integer"},
+    {"Run", "requeueReason", "string"},
+    {"Run", "attemptId", "string"},
+    {"Run", "cancelReason", "string"},
+    {"Run", "logBytes", "integer"},
+    {"Run", "logTruncated", "boolean"},
+    {"Run", "stages", "object", ALWAYS | LIST},
+    {"Run", "tests", "TestCounts", ALWAYS},
+    {"Run", "findings", "integer"},
+    {"Run", "artifacts", "ArtifactCounts"},
+    {"Run", "position", "integer", NULLABLE, "Only in the queue."},
+    {"Run", "estimatedStartAt", "time", NULLABLE, "Only in the queue."},
+    {"Run", "estimatedFinishAt", "time", NULLABLE, "Only in the queue."},
+    {"Checkout", "url", "string", ALWAYS},
+    {"Checkout", "ref", "string"},
+    {"Checkout", "directory", "string"},
+    {"Checkout", "commit", "string", 0, "Once the run has finished."},
+    {"TestCounts", "passed", "integer", ALWAYS},
+    {"TestCounts", "failed", "integer", ALWAYS},
+    {"TestCounts", "skipped", "integer", ALWAYS},
+    {"ArtifactCounts", "files", "integer", ALWAYS},
+    {"ArtifactCounts", "bytes", "integer", ALWAYS},
+    {"RunList", "items", "Run", ALWAYS | LIST},
+    {"RunList", "continue", "string", 0, "Present if there is another page."},
+
+    {"Queue", "items", "Run", ALWAYS | LIST},
+    {"Queue", "unlisted", "integer", ALWAYS, "How many more are waiting."},
+    {"Why", "id", "string", ALWAYS},
+    {"Why", "state", STATES, ALWAYS},
+    {"Why", "code", "string", ALWAYS, "Such as `NoMatch` or `Busy`."},
+    {"Why", "message", "string", ALWAYS},
+    {"Why", "nextStep", "string"},
+    {"CancelRequest", "tenant", "string"},
+    {"CancelRequest", "state", "QUEUED|RUNNING", 0, "Only runs in this state."},
+    {"CancelRequest", "runner", "string", 0, "Only runs on this runner."},
+    {"CancelRequest", "cloud", "string", 0, "Only runs on this cloud."},
+    {"CancelledList", "items", "Cancelled", ALWAYS | LIST},
+    {"Cancelled", "id", "string", ALWAYS},
+    {"Cancelled", "state", STATES, ALWAYS},
+    {"Cancelled", "result", RESULTS, ALWAYS | NULLABLE},
+    {"Cancelled", "cancelReason", "string", ALWAYS},
+
+    {"Report", "tests", "Tests", ALWAYS},
+    {"Report", "findings", "Findings", ALWAYS},
+    {"Tests", "passed", "integer", ALWAYS},
+    {"Tests", "failed", "integer", ALWAYS},
+    {"Tests", "skipped", "integer", ALWAYS},
+    {"Tests", "unlisted", "integer", ALWAYS},
+    {"Tests", "items", "Test", ALWAYS | LIST},
+    {"Test", "name", "string", ALWAYS},
+    {"Test", "status", "PASSED|FAILED|SKIPPED", ALWAYS},
+    {"Test", "report", "string", ALWAYS, "The file that it was read from."},
+    {"Test", "durationMs", "integer"},
+    {"Test", "message", "string"},
+    {"Test", "details", "string"},
+    {"Findings", "total", "integer", ALWAYS},
+    {"Findings", "unlisted", "integer", ALWAYS},
+    {"Findings", "items", "Finding", ALWAYS | LIST},
+    {"Finding", "tool", "string", ALWAYS},
+    {"Finding", "report", "string", ALWAYS, "The file that it was read from."},
+    {"Finding", "file", "string", ALWAYS},
+    {"Finding", "message", "string", ALWAYS},
+    {"Finding", "startLine", "integer"},
+    {"Finding", "endLine", "integer"},
+    {"Finding", "startColumn", "integer"},
+    {"Finding", "endColumn", "integer"},
+    {"Finding", "rule", "string"},
+    {"Finding", "category", "string"},
+    {"Finding", "priority", "string", 0, "The tool's own word or number."},
+    {"ArtifactList", "items", "Artifact", ALWAYS | LIST},
+    {"Artifact", "path", "string", ALWAYS},
+    {"Artifact", "size", "integer", ALWAYS},
+    {"Artifact", "executable", "boolean", ALWAYS},
+
+    {"UploadRequest", "tenant", "string"},
+    {"UploadRequest", "size", "integer", ALWAYS, "In bytes."},
+    {"Upload", "id", "string", ALWAYS},
+    {"Upload", "size", "integer", ALWAYS},
+    {"Upload", "received", "integer", ALWAYS},
+
+    {"Statistics", "running", "integer", ALWAYS},
+    {"Statistics", "queued", "integer", 0, "Only for a team and the server."},
+    {"Statistics", "builds", "integer", ALWAYS},
+    {"Statistics", "results", "integer", ALWAYS | MAP, "How many builds had each result."},
+    {"Statistics", "timedOut", "integer", ALWAYS},
+    {"Statistics", "faults", "integer", ALWAYS},
+    {"Statistics", "meanDurationMs", "integer", ALWAYS | NULLABLE},
+    {"Statistics", "meanWaitMs", "integer", ALWAYS | NULLABLE},
+    {"Statistics", "lastBuildAt", "time", ALWAYS | NULLABLE},
+
+    {"ApplyRequest", "items", "Manifest", ALWAYS | LIST},
+    {"AppliedList", "items", "Applied", ALWAYS | LIST},
+    {"Applied", "kind", "string", ALWAYS},
+    {"Applied", "name", "string", ALWAYS},
+    {"Applied", "namespace", "string"},
+    {"Applied", "outcome", "created|configured|unchanged", ALWAYS},
+    {"Applied", "warning", "string"},
+    {"Check", "passed", "boolean", ALWAYS},
+    {"Check", "steps", "CheckStep", ALWAYS | LIST},
+    {"CheckStep", "name", "string", ALWAYS},
+    {"CheckStep", "passed", "boolean", ALWAYS},
+    {"CheckStep", "message", "string"},
+    {"RotateRequest", "grace", "string", 0, "How long the old token lasts, such as `1h`."},
+    {"TrustRequest", "fingerprint", "string", 0, "Pin the key only if it has this fingerprint."},
+
+    {"TokenRequest", "role", "string", ALWAYS, "Such as `viewer`, `developer` or `admin`."},
+    {"TokenRequest", "tenant", "string"},
+    {"TokenRequest", "cell", "string", 0, "For the role `cell`."},
+    {"TokenRequest", "name", "string", 0, "Whose it is."},
+    {"TokenRequest", "expires", "string", 0, "Its lifetime, such as `90d`."},
+    {"TokenList", "items", "Token", ALWAYS | LIST},
+    {"Token", "id", "string", ALWAYS},
+    {"Token", "role", "string", ALWAYS},
+    {"Token", "tenant", "string"},
+    {"Token", "cell", "string"},
+    {"Token", "name", "string"},
+    {"Token", "file", "string", 0, "Where the server wrote it."},
+    {"Token", "createdBy", "string"},
+    {"Token", "createdAt", "time", ALWAYS},
+    {"Token", "expiresAt", "time"},
+    {"Token", "token", "string", 0, "Only when it is created."},
+
+    {"Info", "version", "string", ALWAYS},
+    {"Info", "url", "string"},
+    {"Info", "caFingerprint", "string"},
+    {"Info", "role", "string", ALWAYS},
+    {"Info", "tenant", "string"},
+    {"Info", "namespace", "string"},
+    {"Info", "door", "Door", ALWAYS, "The one that launch commands name."},
+    {"Info", "doors", "Door", ALWAYS | LIST},
+    {"Door", "url", "string", 0, "Without it, the address by which the server was reached."},
+    {"Door", "caFingerprint", "string"},
+    {"Door", "keyPin", "string"},
+    {"Door", "running", "boolean"},
+
+    {"ObjectMeta", "name", "string", ALWAYS},
+    {"ObjectMeta", "namespace", "string"},
+    {"ObjectMeta", "labels", "string", MAP},
+    {"ObjectMeta", "annotations", "string", MAP},
+    {"ObjectMeta", "uid", "string"},
+    {"ObjectMeta", "resourceVersion", "string", 0, "A write with a stale one gets 409."},
+    {"ObjectMeta", "generation", "integer"},
+    {"ObjectMeta", "creationTimestamp", "time"},
+    {"ListMeta", "resourceVersion", "string", ALWAYS},
+    {"ListMeta", "continue", "string", 0, "Present if there is another page."},
+    {"Condition", "type", "string", ALWAYS},
+    {"Condition", "status", "True|False", ALWAYS},
+    {"Condition", "reason", "string", ALWAYS},
+    {"Condition", "message", "string"},
+    {"Condition", "observedGeneration", "integer"},
+    {"Condition", "lastTransitionTime", "time"},
+    {"WatchEvent", "type", "ADDED|MODIFIED|DELETED|BOOKMARK|ERROR", ALWAYS},
+    {"WatchEvent", "object", "object", ALWAYS, "The object, or for `ERROR` a `Status`."},
+    {"Status", "apiVersion", "string", ALWAYS},
+    {"Status", "kind", "string", ALWAYS},
+    {"Status", "metadata", "object"},
+    {"Status", "status", "Success|Failure", ALWAYS},
+    {"Status", "code", "integer"},
+    {"Status", "reason", "string"},
+    {"Status", "message", "string"},
+    {"Status", "details", "StatusDetails"},
+    {"StatusDetails", "kind", "string"},
+    {"StatusDetails", "name", "string"},
+    {"StatusDetails", "uid", "string"},
+    {"StatusDetails", "index", "integer", 0, "Which of the applied objects was refused."},
+    {"StatusDetails", "causes", "StatusCause", LIST},
+    {"StatusCause", "field", "string"},
+    {"StatusCause", "reason", "string"},
+    {"StatusCause", "message", "string"},
+};
+
+json_t *vr_openapi_type(const char *type)
+{
+    if (strchr(type, '|')) {
+        g_auto(GStrv) choices = g_strsplit(type, "|", -1);
+        return json_pack("{ss so}", "type", "string", "enum",
+                         vr_json_from_strv((const char *const *)choices));
+    }
+    if (g_ascii_isupper(*type))
+        return json_pack("{ss+}", "$ref", "#/components/schemas/", type);
+    if (vr_str_equal(type, "time"))
+        return json_pack("{ss ss}", "type", "string", "format", "date-time");
+    return json_pack("{ss ss*}", "type", type, "format", vr_str_equal(type, "integer") ? "int64" : NULL);
+}
+
+static void add_member(json_t *schemas, const Member *member)
+{
+    json_t *value = vr_openapi_type(member->type);
+    if (member->rules & LIST)
+        value = json_pack("{ss so}", "type", "array", "items", value);
+    if (member->rules & MAP)
+        value = json_pack("{ss so}", "type", "object", "additionalProperties", value);
+    if (member->rules & NULLABLE)
+        value = json_pack("{s[o{ss}]}", "anyOf", value, "type", "null");
+    vr_json_put_str(value, "description", member->description);
+
+    if (!json_object_get(schemas, member->schema))
+        json_object_set_new(schemas, member->schema, json_pack("{ss s{}}", "type", "object", "properties"));
+    json_t *schema = json_object_get(schemas, member->schema);
+    json_object_set_new(json_object_get(schema, "properties"), member->name, value);
+    if (!(member->rules & ALWAYS))
+        return;
+    if (!json_object_get(schema, "required"))
+        json_object_set_new(schema, "required", json_array());
+    json_array_append_new(json_object_get(schema, "required"), json_string(member->name));
+}
+
+static void add_type_fields(json_t *schema, const char *api_version, const char *kind)
+{
+    vr_json_put(schema, "properties.apiVersion",
+                json_pack("{ss ss}", "type", "string", "const", api_version));
+    vr_json_put(schema, "properties.kind", json_pack("{ss ss}", "type", "string", "const", kind));
+}
+
+static json_t *status_schema(const VrKind *kind)
+{
+    json_t *status = vr_json_schema_of_output(kind->status);
+    /* A declaration says only that they are a list. */
+    if (vr_json_at(status, "properties.conditions"))
+        vr_json_put(status, "properties.conditions.items", vr_openapi_type("Condition"));
+    vr_json_put(status, "readOnly", json_true());
+    return status;
+}
+
+static void add_kind(json_t *schemas, const VrKind *kind)
+{
+    json_t *schema = vr_json_schema_of_input(kind->fields);
+    json_object_set_new(schemas, kind->name, schema);
+    vr_json_put_str(schema, "description", kind->description);
+    add_type_fields(schema, kind->api_version, kind->name);
+    add_member(schemas, &(Member){kind->name, "metadata", "ObjectMeta", ALWAYS});
+    if (kind->status)
+        vr_json_put(schema, "properties.status", status_schema(kind));
+    json_array_append_new(vr_json_at(schemas, "Manifest.oneOf"), vr_openapi_type(kind->name));
+
+    g_autofree char *list = g_strconcat(kind->name, "List", NULL);
+    add_member(schemas, &(Member){list, "metadata", "ListMeta", ALWAYS});
+    add_member(schemas, &(Member){list, "items", kind->name, ALWAYS | LIST});
+    add_type_fields(json_object_get(schemas, list), kind->api_version, list);
+}
+
+json_t *vr_openapi_schemas(void)
+{
+    json_t *schemas =
+        json_pack("{so s{s[] s[ss]}}", "RunRequest", vr_json_schema_of_input(vr_run_request_fields()),
+                  "Manifest", "oneOf", "required", "apiVersion", "kind");
+    for (const VrKind *const *kind = vr_kinds; *kind; kind++)
+        add_kind(schemas, *kind);
+    for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
+        add_member(schemas, &members[i]);
+    return schemas;
+}
