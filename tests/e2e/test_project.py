@@ -1,11 +1,14 @@
 """The docs and the tree say what the code does."""
 import re
 
-from harness.lab import REPOSITORY, VARROACTL
+import pytest
+
+from harness.lab import REPOSITORY, VARROA, VARROACTL
+from harness.pages import blocks_in
 from harness.server import Server
 
 LAYERS = ["base", "model", "queue", "report", "checkout", "store", "client", "node"]
-PAGES = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 
 def test_the_reference_is_what_explain_prints(lab):
@@ -16,16 +19,36 @@ def test_the_reference_is_what_explain_prints(lab):
     assert (REPOSITORY / "docs/objects.md").read_text().endswith("\n".join(tables))
 
 
-def test_the_example_manifest_applies(lab):
-    example = re.search(r"```yaml\n(.*?)```", (REPOSITORY / "docs/objects.md").read_text(), re.S)[1]
-    assert Server(lab).ctl("apply", "-f", "-", stdin=example).stdout.count(" created\n") == 3
+def test_the_command_reference_is_what_manual_prints(lab):
+    printed = "".join(lab.run(program, "manual", "--markdown").stdout for program in (VARROACTL, VARROA))
+    is_current = (REPOSITORY / "docs/cli.md").read_text() == printed
+    assert is_current, "run: for p in varroactl varroa; do build/$p manual --markdown; done >docs/cli.md"
+
+
+def manifests_in(page):
+    """Blocks and inline examples of Varroa's objects, as opposed to settings or a cluster's own."""
+    texts = blocks_in(page, "yaml") + re.findall(r"`({apiVersion:.*?})`", page.read_text(), re.S)
+    return [text for text in texts if re.search(r"apiVersion: varroa|^kind: (Secret|ConfigMap)", text, re.M)]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if manifests_in(page)], ids=lambda page: page.name)
+def test_example_manifests_apply(lab, page):
+    server = Server(lab, "--role", "operator")  # with no cell, nothing dials the examples' hosts
+    for text in manifests_in(page):
+        applied = server.ctl("apply", "-f", "-", stdin=text).stdout
+        assert len(applied.splitlines()) == text.count("apiVersion:")
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\|.*?\]\((docs/[\w-]+\.md)\)", (REPOSITORY / "README.md").read_text(), re.M)
+    assert {REPOSITORY / name for name in listed} == set(REPOSITORY.glob("docs/*.md"))
 
 
 def test_links_lead_somewhere():
-    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([\w/.-]+)#?([\w-]*)\)", page.read_text())]
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([\w/.-]*)#?([\w-]*)\)", page.read_text())]
     assert links
     for page, target, anchor in links:
-        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.M)
+        headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.M)
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, anchor)
 
 
