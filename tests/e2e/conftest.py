@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -8,6 +9,9 @@ from harness import engines, transports  # noqa: E402
 from harness.lab import Lab  # noqa: E402
 from harness.peers import Sshd  # noqa: E402
 from harness.server import JAR_AGENT, VARROA_AGENT, Gate, Server  # noqa: E402
+
+# A shell's background job ignores SIGINT, and every process of the tests would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -167,8 +167,8 @@ def test_credentials_are_bound_and_masked(lab, server, node):
     )
     binary = lab.new_file("binary", bytes(range(256)))
     server.ctl("secret", "set", "blob", "--tenant", "payments", "--for", "build", "--from-file", f"file={binary}")
-    script = f"""{{ printf '%s|%s|%s|%s' "$TEXT" "$PAIR" "$PAIR_PSW" "$KEY_USR"; cat "$KEY" "$BLOB"; }} |
-        {{ sha256sum || shasum -a 256; }} 2>/dev/null | cut -c1-64
+    script = """{ printf '%s|%s|%s|%s' "$TEXT" "$PAIR" "$PAIR_PSW" "$KEY_USR"; cat "$KEY" "$BLOB"; } |
+        { sha256sum || shasum -a 256; } 2>/dev/null | cut -c1-64
         ls -l "$KEY" | cut -c1-10
         echo "a $TEXT b $PAIR_USR $PAIR_PSW"
         printf %s "$TEXT" | cut -c1-5 | tr -d '\\n'; sleep 0.4; printf '%s\\n' "$TEXT" | cut -c6-
