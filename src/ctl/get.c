@@ -179,7 +179,7 @@ const VrCommand vr_ctl_get = {
     .name = "get",
     .usage = "KIND [NAME...] [-n NS] [-o wide|yaml|json|name] [-w]",
     .summary = "List objects, or show some",
-    .details = "Kinds: teams, cells, runners, secrets, configmaps and runs.",
+    .details = "Kinds: teams, cells, runners, clouds, secrets, configmaps and runs.",
     .flags =
         (const VrFlag[]){
             VR_FLAG_NAMESPACE,
