@@ -6,6 +6,7 @@
 #include "checkout_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "varroa/model/secret.h"
 
 #define LISTING_SILENCE_MS VR_MINUTE
 #define FETCH_SILENCE_MS (5 * VR_MINUTE)
@@ -159,7 +160,13 @@ static const char *explain_refusal(const VrJob *job, const VrRemote *remote)
     if (remote && remote->login_offered)
         return "the server refused the login; check that the --repo-credential is current and may read this "
                "repository";
-    if (vr_json_str(job->checkout->login, ssh ? "privateKey" : "password"))
+    bool has_login = vr_json_str(job->checkout->login, ssh ? "privateKey" : "password") != NULL;
+    const char *hosts = vr_json_str(job->checkout->login, "hosts");
+    if (has_login && hosts && remote && !vr_hosts_allow(hosts, remote->url))
+        return "the server wants a login, but is not among the hosts of the --repo-credential; a team admin "
+               "can "
+               "add it with varroactl secret set --host";
+    if (has_login)
         return "the server wants a login, but the --repo-credential goes only to servers that the run's own "
                "repositories name; add one on this server with --repo";
     return ssh ? "the server wants a login; give a --repo-credential that has a privateKey"

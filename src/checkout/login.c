@@ -9,6 +9,7 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/model/secret.h"
 #include "varroa/model/ssh_key.h"
 
 #define CA_FILE "ca.pem"
@@ -112,6 +113,11 @@ static bool write_key(VrJob *job, GError **error)
 /* Another port may be another party's, and plain HTTP shows a password to all. A key gives nothing away. */
 static bool deserves_login(const VrJob *job, const VrRepositoryUrl *url)
 {
+    const char *hosts = login_field(job, "hosts");
+    if (hosts && !vr_hosts_allow(hosts, url))
+        return false;
+    if (hosts && !vr_str_equal(url->scheme, "http"))
+        return true;
     const json_t *repositories = job->checkout->repositories;
     for (size_t i = 0; i < json_array_size(repositories); i++) {
         g_autoptr(VrRepositoryUrl) named =

@@ -38,6 +38,21 @@ static bool add_values(json_t *data, const VrArgs *args, const char *flag, GErro
     return true;
 }
 
+static bool add_hosts(json_t *data, const VrArgs *args, const char *label, GError **error)
+{
+    if (!vr_args_has(args, "host"))
+        return true;
+    if (!vr_str_equal(label, VR_CHECKOUT_CREDENTIAL))
+        return vr_fail(error, VR_ERROR_USAGE, "--host goes only with --for checkout");
+    if (json_object_get(data, "hosts"))
+        return vr_fail(error, VR_ERROR_USAGE, "--host sets the key hosts; keep one of the two");
+    if (g_strv_contains(vr_args_all(args, "host"), ""))
+        return vr_fail(error, VR_ERROR_INVALID, "--host is empty; give HOST or HOST:PORT");
+    g_autofree char *lines = g_strjoinv("\n", (char **)vr_args_all(args, "host"));
+    g_autofree char *encoded = g_base64_encode((const guchar *)lines, strlen(lines));
+    return json_object_set_new(data, "hosts", json_string(encoded)) == 0;
+}
+
 /* The server would store it, and the mistake would show only later. */
 static bool check_usable(const json_t *secret, const char *label, GError **error)
 {
@@ -50,6 +65,8 @@ static bool check_usable(const json_t *secret, const char *label, GError **error
                        "privateKey is not a private key in OpenSSH or PEM form; use the file without .pub");
     if (vr_str_equal(label, VR_CHECKOUT_CREDENTIAL))
         login = vr_secret_registry_login(secret, "", true, NULL) ?: vr_secret_git_login(secret, &fault);
+    if (login)
+        vr_secret_check_hosts(secret, &fault);
     if (!login && !fault)
         vr_secret_bind(secret, "X", bindings, &fault);
     return !fault || vr_fail(error, VR_ERROR_INVALID, "the Secret %s", fault->message);
@@ -74,7 +91,7 @@ static bool set_secret(VrArgs *args, GError **error)
                   vr_args_word(args, 0), "labels", label, "true", "data");
     json_t *data = json_object_get(secret, "data");
     if (!add_values(data, args, "from-file", error) || !add_values(data, args, "from-literal", error) ||
-        !check_usable(secret, label, error))
+        !add_hosts(data, args, label, error) || !check_usable(secret, label, error))
         return false;
 
     g_autoptr(VrSession) session = vr_session_open(args, error);
@@ -109,18 +126,20 @@ const VrCommand vr_ctl_secret_set = {
     .name = "secret set",
     .usage = "NAME --tenant TEAM --for runner|checkout|build --from-file KEY=FILE...",
     .summary = "Create or replace a credential",
-    .details =
-        "The keys give its kind: secret; file; username and password; or username, privateKey and\n"
-        "an optional passphrase. A runner's login is of the last kind. One for checkouts, which no\n"
-        "build can read, may also hold knownHosts, caCertificate, or a registry's .dockerconfigjson.\n\n"
-        "Example:\n  varroactl secret set mac-key --tenant payments --for runner \\\n"
-        "      --from-literal username=ci --from-file privateKey=./id_ed25519",
+    .details = "The keys give its kind: secret; file; username and password; or username, privateKey and\n"
+               "an optional passphrase. A runner's login is of the last kind. One for checkouts, which no\n"
+               "build can read, may also hold knownHosts, caCertificate, or a registry's .dockerconfigjson.\n"
+               "If it holds a password or a token, --host must name each server that may get it.\n\n"
+               "Example:\n  varroactl secret set mac-key --tenant payments --for runner \\\n"
+               "      --from-literal username=ci --from-file privateKey=./id_ed25519",
     .flags =
         (const VrFlag[]){
             {"for", "USE",
              "runner (an SSH login), checkout (clones and pulls), or build (builds may bind it)"},
             {"from-file", "KEY=FILE", "a value from a file, or from standard input with -", .repeats = true},
             {"from-literal", "KEY=TEXT", "a value that is not secret, since arguments are visible",
+             .repeats = true},
+            {"host", "HOST[:PORT]", "for checkout: a git server or registry that may get the login",
              .repeats = true},
             VR_FLAG_TENANT,
             VR_FLAG_NAMESPACE,

@@ -81,6 +81,102 @@ static bool copy_text(json_t *login, const char *field, const json_t *secret, co
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* NULL unless @entry is HOST[:PORT]. */
+static VrRepositoryUrl *parse_host(const char *scheme, const char *entry)
+{
+    g_autofree char *url = g_strconcat(scheme, "://", entry, "/", NULL);
+    return strpbrk(entry, "/@") ? NULL : vr_repository_url_parse(url, NULL);
+}
+
+static GStrv split_hosts(const char *hosts)
+{
+    return g_regex_split_simple("\\s+", hosts, 0, 0);
+}
+
+bool vr_hosts_allow(const char *hosts, const VrRepositoryUrl *url)
+{
+    /* An entry without a port never lets a password travel in the clear. */
+    if (vr_str_equal(url->scheme, "http") && url->port == 443)
+        return false;
+    g_auto(GStrv) entries = split_hosts(hosts);
+    for (char **entry = entries; *entry; entry++) {
+        g_autoptr(VrRepositoryUrl) allowed =
+            parse_host(vr_str_equal(url->scheme, "ssh") ? "ssh" : "https", *entry);
+        if (allowed && vr_str_equal(allowed->host, url->host) && allowed->port == url->port)
+            return true;
+    }
+    return false;
+}
+
+/* A build can read any other Secret that a run may name, so hosts would guard nothing there. */
+static bool copy_hosts(json_t *login, const json_t *secret, GError **error)
+{
+    return !vr_secret_is_for(secret, VR_CHECKOUT_CREDENTIAL) ||
+           copy_text(login, "hosts", secret, KEYS("hosts"), error);
+}
+
+bool vr_secret_check_hosts(const json_t *secret, GError **error)
+{
+    if (!vr_secret_is_for(secret, VR_CHECKOUT_CREDENTIAL))
+        return true;
+    json_auto_t *login = json_object();
+    if (!copy_hosts(login, secret, error) ||
+        !copy_text(login, "password", secret, KEYS("password", "secret"), error))
+        return false;
+    g_auto(GStrv) entries = split_hosts(vr_json_text(login, "hosts"));
+    unsigned count = 0;
+    for (char **entry = entries; *entry; entry++) {
+        g_autoptr(VrRepositoryUrl) host = parse_host("https", *entry);
+        if (**entry && !host)
+            return vr_fail(
+                error, VR_ERROR_INVALID,
+                "is malformed: each of its hosts must be HOST or HOST:PORT, such as git.example.com, "
+                "with no scheme, user, path or wildcard");
+        count += host != NULL;
+    }
+    return count > 0 || !vr_json_at(login, "password") ||
+           vr_fail(error, VR_ERROR_INVALID,
+                   "has a password or token but no hosts, so a run could send it anywhere; a team admin must "
+                   "name the servers that may get it, with: varroactl secret set NAME --for checkout --host "
+                   "HOST[:PORT] ...");
+}
+
+static bool check_destination(const char *hosts, const VrRepositoryUrl *url, GError **error)
+{
+    if (!url)
+        return vr_fail(error, VR_ERROR_INVALID, "is only for its hosts, and the run's is not a valid one");
+    if (vr_hosts_allow(hosts, url))
+        return true;
+    g_autofree char *named =
+        g_strdup_printf(strchr(url->host, ':') ? "[%s]:%u" : "%s:%u", url->host, url->port);
+    g_autofree char *shown = vr_text_printable(hosts, -1, 300);
+    return vr_fail(
+        error, VR_ERROR_INVALID,
+        "is not for %s://%s, but only for: %s; a team admin can add a server with: varroactl secret "
+        "set NAME --for checkout --host HOST[:PORT] ...",
+        url->scheme, named, shown);
+}
+
+bool vr_secret_check_destinations(const json_t *secret, const json_t *repositories, const char *registry,
+                                  GError **error)
+{
+    json_auto_t *login = json_object();
+    if (!vr_secret_check_hosts(secret, error) || !copy_hosts(login, secret, error))
+        return false;
+    const char *hosts = vr_json_str(login, "hosts");
+    if (hosts && registry) {
+        g_autoptr(VrRepositoryUrl) url = parse_host("https", registry);
+        return check_destination(hosts, url, error);
+    }
+    for (size_t i = 0; hosts && i < json_array_size(repositories); i++) {
+        g_autoptr(VrRepositoryUrl) url =
+            vr_repository_url_parse(vr_json_text(json_array_get(repositories, i), "url"), NULL);
+        if (!check_destination(hosts, url, error))
+            return false;
+    }
+    return true;
+}
+
 json_t *vr_secret_git_login(const json_t *secret, GError **error)
 {
     json_auto_t *login = json_object();
@@ -89,7 +185,8 @@ json_t *vr_secret_git_login(const json_t *secret, GError **error)
         !copy_text(login, "privateKey", secret, KEYS("privateKey", "ssh-privatekey"), error) ||
         !copy_text(login, "passphrase", secret, KEYS("passphrase"), error) ||
         !copy_text(login, "knownHosts", secret, KEYS("knownHosts", "known_hosts"), error) ||
-        !copy_text(login, "caCertificate", secret, KEYS("caCertificate", "ca.crt"), error))
+        !copy_text(login, "caCertificate", secret, KEYS("caCertificate", "ca.crt"), error) ||
+        !copy_hosts(login, secret, error))
         return NULL;
     if (vr_json_at(login, "password") || vr_json_at(login, "privateKey") ||
         vr_json_at(login, "caCertificate"))

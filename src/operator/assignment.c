@@ -97,7 +97,9 @@ static json_t *find_login(const VrOperator *op, const json_t *team, const json_t
         vr_str_equal(field, "imageCredential") && vr_image_parse(vr_json_text(request, "image"), &image, NULL)
             ? vr_secret_registry_login(secret, image.registry, true, &fault)
             : vr_secret_git_login(secret, &fault);
-    if (json_object_size(login) > 0)
+    if (json_object_size(login) > 0 &&
+        vr_secret_check_destinations(secret, json_object_get(request, "repositories"), image.registry,
+                                     &fault))
         return login;
     json_decref(login);
     vr_fail_field(error, field, "the Secret \"%s\" %s%s", id, fault ? fault->message : "has no login for ",

@@ -25,10 +25,11 @@ class Builds:
     def add_runner(self, team):
         self.server.add_inbound_runner(f"{team}-box", "--executors", "4", team=team)
 
-    def login(self, **keys):
-        """Makes a Secret, and returns the flags that use it."""
+    def login(self, *servers, **keys):
+        """Makes a Secret whose hosts are these servers, and returns the flags that use it."""
         name = f"git-{self.lab.new_path('login').name}"
         sources = [("--from-file", f"{key}={self.lab.new_file(key, value)}") for key, value in keys.items()]
+        sources += [("--host", server.url.split("/")[2]) for server in servers]
         self.server.ctl("secret", "set", name, "--tenant", "payments", "--for", "checkout", *sum(sources, ()))
         return "--repo-credential", name
 
@@ -201,13 +202,15 @@ def test_https_with_a_private_ca_and_a_login(lab, builds):
     ca = host.ca_file.read_text()
     assert "under caCertificate" in builds.refusal(app.url)
     assert "wants a login" in builds.refusal(app.url, flags=builds.login(caCertificate=ca))
-    assert "refused the login" in builds.refusal(app.url, flags=builds.login(caCertificate=ca, secret="stale"))
-    assert builds.output(app.url, flags=builds.login(caCertificate=ca, secret="the-token")) == ["one"]
+    assert "refused the login" in builds.refusal(app.url, flags=builds.login(host, caCertificate=ca, secret="stale"))
+    assert builds.output(app.url, flags=builds.login(host, caCertificate=ca, secret="the-token")) == ["one"]
 
-    login = builds.login(caCertificate=ca, username="ann", password="hunter2-pw")
+    login = builds.login(host, caCertificate=ca, username="ann", password="hunter2-pw")
     search = "cat README; env | grep -i 'hunter[2]\\|author[i]z' || true; grep -ril 'hunter[2]\\|basic' . || true"
     assert builds.output(app.url, flags=login, script=search) == ["one"]
-    assert "for another name" in builds.refusal(app.url.replace("127.0.0.1", "localhost"), flags=login)
+    assert "for another name" in builds.refusal(
+        app.url.replace("127.0.0.1", "localhost"), flags=builds.login(caCertificate=ca)
+    )
     assert "wants a login" in builds.refusal(app.url, flags=builds.login(caCertificate=ca)), "despite the mirror"
 
     host.intercept = lambda *_: (403, [("Content-Type", "text/plain")], b"hunter2-pw is \x1b[31mblocked\n")
@@ -227,9 +230,9 @@ def test_a_builds_secret_will_do_but_not_a_runners_login(lab, builds, sshd):
     assert 400 <= reply.status < 500 and "login" in reply.json["message"]
 
 
-def test_a_login_goes_only_to_servers_that_the_run_names(lab, builds):
+def test_a_submodule_or_a_redirect_gets_a_login_only_on_its_hosts(lab, builds):
     home, other = GitServer(lab, logins=["ann:hunter2"]), GitServer(lab, address="127.0.0.2")
-    login = builds.login(username="ann", password="hunter2")
+    login = builds.login(home, username="ann", password="hunter2")
     near, far, app = home.add("near", FILES), other.add("far", FILES), home.add("app", FILES)
     app.add_submodule("near", near.url, near.head)
     app.add_submodule("far", far.url, far.head)
@@ -239,8 +242,63 @@ def test_a_login_goes_only_to_servers_that_the_run_names(lab, builds):
     assert {offered for _, offered in other.requests} == {""}
 
     other.logins = home.logins
+    assert "not among the hosts" in builds.refusal(app.url, flags=login)
+    login = builds.login(home, other, username="ann", password="hunter2")
     assert "only to servers that the run's own repositories name" in builds.refusal(app.url, flags=login)
     assert builds.output(app.url, f"again={far.url}", flags=login) == ["one"]
+
+
+def test_a_listed_host_gets_the_login_over_https_though_the_run_does_not_name_it(lab, builds, host):
+    secure = GitServer(lab, tls=True, logins=["ann:hunter2"])
+    host.redirects["moved"] = secure.add("app", FILES).url
+    login = builds.login(host, secure, username="ann", password="hunter2", caCertificate=secure.ca_file.read_text())
+    assert builds.output(f"{host.url}/moved", flags=login) == ["one"]
+
+
+def test_a_submitter_cannot_choose_where_a_password_goes(lab, server, host):
+    """The team has no runner until the end, so what is accepted only waits."""
+    developer = server.token("developer", tenant="payments")
+    address, other = f"127.0.0.1:{host.port}", GitServer(lab)
+    path = "/api/v1/namespaces/team-payments/secrets/git"
+    words = ["secret", "set", "git", "--tenant", "payments", "--for", "checkout"]
+    words += ["--from-literal", "username=ann", "--from-literal", "password=hunter2"]
+    assert "--host HOST[:PORT]" in server.ctl(*words, code=1).stderr
+    for bad in ("", host.url, "*.example", "a@b", "a:0"):
+        assert "HOST" in server.ctl(*words, "--host", bad, code=1).stderr
+    server.ctl(*words, "--host", address, "--host", "Git.Example")
+
+    def answer(status, *urls, image=None):
+        repositories = [{"url": url, "directory": f"d{i}"} for i, url in enumerate(urls)]
+        fields = (
+            {"image": image, "imageCredential": "git"}
+            if image
+            else {"repositories": repositories, "repoCredential": "git"}
+        )
+        reply = server.api("POST", "/api/v1/runs", {"command": ["true"], **fields}, developer, status)
+        return reply["message"] if status == 422 else server.ctl("cancel", reply["id"])
+
+    answer(201, f"{host.url}/a", "https://git.example/a", "git@git.example:a")
+    answer(201, image=f"{address}/x:1")
+    answer(201, image="git.example/x:1")
+    for url in (
+        other.url,
+        "http://git.example",
+        "http://git.example:443",
+        "https://git.example:8443",
+        "https://git.example.test",
+    ):
+        assert "is not for" in answer(422, f"{host.url}/a", f"{url}/a")
+    for image in (f"127.0.0.1:{other.port}/x:1", "git.example:5000/x", "debian"):
+        assert "is not for" in answer(422, image=image)
+
+    queued = server.submit("true", repositories=[{"url": f"{host.url}/a"}], repoCredential="git")
+    server.api("PATCH", path, {"data": {"hosts": None}})
+    assert "but no hosts" in answer(422, f"{host.url}/a") and "but no hosts" in answer(422, image=f"{address}/x")
+    server.api("PATCH", path, {"stringData": {"hosts": "git.example\n"}})
+    server.add_inbound_runner("box")
+    finished = server.finish(queued)
+    assert finished["result"] == "NOT_BUILT" and "is not for" in finished["reason"]
+    assert not host.requests and not other.requests
 
 
 def test_redirects_are_followed_within_the_policy(lab, start_builds, host):

@@ -27,8 +27,8 @@ def release(server, engine, run):
     assert server.finish(run)["result"] == "SUCCESS"
 
 
-def set_pull_login(server, team, user, password):
-    words = ["--from-literal", f"username={user}", "--from-file", "password=-"]
+def set_pull_login(server, team, registry, user, password):
+    words = ["--host", registry.address, "--from-literal", f"username={user}", "--from-file", "password=-"]
     server.ctl("secret", "set", "pull", "--tenant", team, "--for", "checkout", *words, stdin=password)
 
 
@@ -152,13 +152,13 @@ def test_a_private_image_is_only_for_those_who_can_pull_it(lab, server, engine):
     image = registry.publish()
     add_shared(server, engine)
     assert "--image-credential" in server.finish(server.submit("true", image=image))["reason"]
-    set_pull_login(server, "payments", "pay", "registry-canary")
+    set_pull_login(server, "payments", registry, "pay", "registry-canary")
     assert server.build("env", image=image, imageCredential="pull").count(b"canary") == 0
 
     server.restart()
     found = json.loads(engine.cli("inspect", image))[0]
     short_id = found["Id"][len("sha256:") :][:12]
-    set_pull_login(server, "search", "pay", "wrong")
+    set_pull_login(server, "search", registry, "pay", "wrong")
     assert server.build("echo own", image=found["RepoDigests"][0], imageCredential="pull").endswith(b"own\n")
     for fields in [{"image": image}, {"image": found["RepoDigests"][0]}, {"image": image, "imageCredential": "pull"}]:
         run = server.submit("echo breach", team="search", **fields)

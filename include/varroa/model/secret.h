@@ -2,6 +2,7 @@
 #pragma once
 
 #include "varroa/base/json.h"
+#include "varroa/model/repository.h"
 
 #define VR_RUNNER_CREDENTIAL "varroa.dev/runner-credential"
 #define VR_CHECKOUT_CREDENTIAL "varroa.dev/checkout-credential"
@@ -22,8 +23,17 @@ json_t *vr_secret_ssh_login(const json_t *secret, GError **error);
  * {"name", "value" (base64), "file": bool, "masked": bool}. For a file, the variable holds its path. */
 bool vr_secret_bind(const json_t *secret, const char *variable, json_t *bindings, GError **error);
 
+/* Whoever submits a run chooses its servers, so a password that builds may not read goes only to the Secret's
+ * "hosts": a HOST[:PORT] on each line. Without a port, that is HTTPS on 443 or SSH on 22. */
+bool vr_hosts_allow(const char *hosts, const VrRepositoryUrl *url);
+/* Whether a Secret for checkouts has well-formed hosts, or needs none. */
+bool vr_secret_check_hosts(const json_t *secret, GError **error);
+/* The same, and whether its hosts, if any, cover all of a run's @repositories or else its @registry. */
+bool vr_secret_check_destinations(const json_t *secret, const json_t *repositories, const char *registry,
+                                  GError **error);
+
 /* These give text too, and their errors say how the data is malformed. */
-/* {"username"?, "password"?, "privateKey"?, "passphrase"?, "knownHosts"?, "caCertificate"?}. */
+/* {"username"?, "password"?, "privateKey"?, "passphrase"?, "knownHosts"?, "caCertificate"?, "hosts"?}. */
 json_t *vr_secret_git_login(const json_t *secret, GError **error);
 /* {"username", "password"} for @registry, from a Docker config.json or, if @any_registry, from those two
  * keys. An empty object if the config has no login for it. */
