@@ -87,7 +87,8 @@ json_t *vr_run_request_from_flags(const VrArgs *args, GError **error)
     return json_incref(request);
 }
 
-static bool send_chunks(VrSession *session, const char *id, int upload, int64_t size, GError **error)
+static bool send_chunks(VrSession *session, const char *id, int upload, int64_t size, GChecksum *digest,
+                        GError **error)
 {
     for (int64_t at = 0; at < size;) {
         g_autoptr(GBytes) chunk = vr_file_read_at(upload, at, CHUNK_BYTES);
@@ -95,6 +96,8 @@ static bool send_chunks(VrSession *session, const char *id, int upload, int64_t 
         g_auto(VrResponse) response = {0};
         if (!chunk)
             return vr_fail_errno(error, "cannot read the packed working tree");
+        if (digest)
+            g_checksum_update(digest, g_bytes_get_data(chunk, NULL), (gssize)g_bytes_get_size(chunk));
         VrFetchSpec spec = vr_api_spec(session->api, "PUT", path);
         spec.content_type = "application/octet-stream";
         spec.timeout_ms = 10 * VR_MINUTE;
@@ -124,8 +127,11 @@ bool vr_run_request_add_tree(VrSession *session, json_t *request, GError **error
     json_auto_t *wish =
         json_pack("{sO sI}", "tenant", json_object_get(request, "tenant"), "size", (json_int_t)size);
     json_auto_t *made = vr_api_call(session->api, "POST", "/api/v1/uploads", wish, error);
-    if (!made || !send_chunks(session, vr_json_text(made, "id"), upload, size, error))
+    g_autoptr(GChecksum) digest =
+        vr_json_at(request, "idempotencyKey") ? g_checksum_new(G_CHECKSUM_SHA256) : NULL;
+    if (!made || !send_chunks(session, vr_json_text(made, "id"), upload, size, digest, error))
         return false;
+    vr_json_put_str(request, "uploadDigest", digest ? g_checksum_get_string(digest) : NULL);
     vr_json_put_str(request, "upload", vr_json_text(made, "id"));
     if (size > (int64_t)CHUNK_BYTES)
         vr_note("Sent %zu files, %s", file_count, shown);

@@ -59,6 +59,8 @@ static const VrField request_fields[] = {
     {"repositories", VR_FIELD_RECORDS, "What to clone.", .most = 16, .fields = repository_fields},
     {"repoCredential", VR_FIELD_STRING, "The Secret to clone with.", .check = vr_check_dns_subdomain},
     {"upload", VR_FIELD_STRING, "The id of an uploaded working tree.", .max_bytes = ID_LENGTH},
+    {"uploadDigest", VR_FIELD_STRING, "Its digest, by which a repeated submit is recognised.",
+     .max_bytes = 128},
     {"results", VR_FIELD_LIST, "Patterns of reports.", .most = 32, .check = vr_check_glob},
     {"artifacts", VR_FIELD_LIST, "Patterns of other files to keep.", .most = 32, .check = vr_check_glob},
     {"priority", VR_FIELD_INTEGER, "Lower starts first.", .most = 1000, .fallback = "2"},

@@ -58,6 +58,16 @@ static bool submit(VrCall *call, const json_t *team, json_t *request, const char
     return run && reply_with_run(call, 201, run, NULL);
 }
 
+/* A tree gets a new id each time that it is sent. Its digest is only the submitter's word, which is enough: a
+ * false one gains nothing but a run of the same team. */
+static bool is_same_request(json_t *request, json_t *earlier)
+{
+    json_auto_t *repeat = json_copy(request);
+    if (vr_json_at(request, "uploadDigest") && vr_json_at(request, "upload") && vr_json_at(earlier, "upload"))
+        json_object_set(repeat, "upload", json_object_get(earlier, "upload"));
+    return json_equal(repeat, earlier);
+}
+
 static bool submit_once(VrCall *call, const json_t *team, json_t *request, const char *key, GError **error)
 {
     g_autoptr(GError) fault = NULL;
@@ -67,7 +77,7 @@ static bool submit_once(VrCall *call, const json_t *team, json_t *request, const
     if (fault)
         return fault->code == VR_ERROR_NOT_FOUND ? submit(call, team, request, NULL, error)
                                                  : vr_fail(error, VR_ERROR_FAILED, "%s", fault->message);
-    if (json_equal(request, run ? run->request : json_object_get(row, "input")))
+    if (is_same_request(request, run ? run->request : json_object_get(row, "input")))
         return reply_with_run(call, 200, run, json_object_get(row, "run"));
     return vr_fail(error, VR_ERROR_CONFLICT,
                    "that idempotency key already made the run %s, from a different request; use a new key",

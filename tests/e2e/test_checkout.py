@@ -499,3 +499,16 @@ def test_dir_sends_uncommitted_work(lab, builds):
     write_files(work.path, {"README": "edited\n", "new": "#!/bin/sh\necho new\n", "a.env": "", "gone": None})
     output = builds.output(flags=("--dir", work.path), script="cat README; ./new; LC_ALL=C ls -A")
     assert output == ["edited", "new", ".gitignore", "README", "new"]
+
+
+def test_an_idempotency_key_knows_an_unchanged_tree(lab, server):
+    tree = write_files(lab.new_directory("tree"), {**FILES, "src/a": "a"})
+    words = ["run", "--tenant", "payments", "--dir", tree, "--idempotency-key", "once", "--"]
+    first = server.ctl(*words, "true").stdout
+    assert server.ctl(*words, "true").stdout == first
+    server.ctl("cancel", first.strip())
+    server.restart()
+    assert server.ctl(*words, "true").stdout == first
+    assert "different request" in server.ctl(*words, "false", code=1).stderr
+    write_files(tree, {"README": "two\n"})
+    assert "different request" in server.ctl(*words, "true", code=1).stderr
