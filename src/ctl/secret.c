@@ -5,6 +5,7 @@
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/secret.h"
+#include "varroa/model/ssh_key.h"
 
 static const char *label_for(const char *use, GError **error)
 {
@@ -63,8 +64,14 @@ static bool check_usable(const json_t *secret, const char *label, GError **error
     if (login && !strstr(vr_json_text(login, "privateKey"), "PRIVATE KEY-----"))
         return vr_fail(error, VR_ERROR_INVALID,
                        "privateKey is not a private key in OpenSSH or PEM form; use the file without .pub");
-    if (vr_str_equal(label, VR_CHECKOUT_CREDENTIAL))
-        login = vr_secret_registry_login(secret, "", true, NULL) ?: vr_secret_git_login(secret, &fault);
+    if (vr_str_equal(label, VR_CHECKOUT_CREDENTIAL) && vr_secret_check_checkout_keys(secret, &fault)) {
+        login = vr_secret_git_login(secret, &fault);
+        if (!login && (login = vr_secret_registry_login(secret, "", true, NULL)))
+            g_clear_error(&fault);
+    }
+    if (vr_ssh_key_is_encrypted(vr_json_text(login, "privateKey")) && !vr_json_at(login, "passphrase"))
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "privateKey is encrypted; add its passphrase with --from-file passphrase=FILE");
     if (login)
         vr_secret_check_hosts(secret, &fault);
     if (!login && !fault)

@@ -81,6 +81,23 @@ static bool copy_text(json_t *login, const char *field, const json_t *secret, co
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+bool vr_secret_check_checkout_keys(const json_t *secret, GError **error)
+{
+    const char *const *known = KEYS("username", "password", "secret", "privateKey", "passphrase",
+                                    "knownHosts", "caCertificate", ".dockerconfigjson", "hosts");
+    const char *const *aliases = KEYS("ssh-privatekey", "known_hosts", "ca.crt", "config.json");
+    const char *key;
+    json_t *value;
+    json_object_foreach (json_object_get(secret, "data"), key, value) {
+        if (g_strv_contains(known, key) || g_strv_contains(aliases, key))
+            continue;
+        g_autofree char *suggestion = vr_text_suggest(key, known), *all = g_strjoinv(", ", (char **)known);
+        return vr_fail(error, VR_ERROR_INVALID, "has the key \"%.60s\", which no clone or pull reads%s%s",
+                       key, *suggestion ? suggestion : "; the keys are ", *suggestion ? "" : all);
+    }
+    return true;
+}
+
 /* NULL unless @entry is HOST[:PORT]. */
 static VrRepositoryUrl *parse_host(const char *scheme, const char *entry)
 {
@@ -188,12 +205,12 @@ json_t *vr_secret_git_login(const json_t *secret, GError **error)
         !copy_text(login, "caCertificate", secret, KEYS("caCertificate", "ca.crt"), error) ||
         !copy_hosts(login, secret, error))
         return NULL;
-    if (vr_json_at(login, "password") || vr_json_at(login, "privateKey") ||
+    if (vr_json_at(login, "password") || vr_json_at(login, "privateKey") || vr_json_at(login, "knownHosts") ||
         vr_json_at(login, "caCertificate"))
         return json_incref(login);
     vr_fail(error, VR_ERROR_INVALID,
-            "has no keys that a clone can use; give it username and password, secret, privateKey or "
-            "caCertificate");
+            "has no keys that a clone can use; give it username and password, secret, privateKey, "
+            "knownHosts or caCertificate");
     return NULL;
 }
 

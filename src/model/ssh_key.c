@@ -60,6 +60,15 @@ char *vr_ssh_key_tidy(const char *text)
     return g_string_free(pem, FALSE);
 }
 
+bool vr_ssh_key_is_encrypted(const char *text)
+{
+    char *pem = vr_ssh_key_tidy(text);
+    bool encrypted =
+        derivation_rounds(pem) > 0 || strstr(pem, ",ENCRYPTED") || strstr(pem, " ENCRYPTED PRIVATE");
+    vr_secret_free(pem);
+    return encrypted;
+}
+
 static const char *unreadable_hint(const char *text)
 {
     if (strstr(text, "PuTTY-User-Key-File"))
@@ -73,7 +82,7 @@ ssh_key vr_ssh_key_read(const char *text, const char *passphrase, GError **error
 {
     char *pem = vr_ssh_key_tidy(text);
     uint32_t rounds = derivation_rounds(pem);
-    bool encrypted = rounds > 0 || strstr(pem, ",ENCRYPTED") || strstr(pem, " ENCRYPTED PRIVATE");
+    bool encrypted = vr_ssh_key_is_encrypted(text);
     ssh_key key = NULL;
 
     if (rounds > MAX_ROUNDS)

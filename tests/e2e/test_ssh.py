@@ -79,12 +79,14 @@ def test_each_login_failure_has_its_own_message(lab, server, sshd):
         (locked, "wrong one", "wrong passphrase"),
         (stranger, None, "refused the key"),
         (locked_pem, "wrong one", "wrong passphrase"),
-        (locked, None, "add its passphrase"),
         (stranger, None, f"refused the key {fingerprint(lab, stranger)}"),
     ]:
         server.set_login(sshd, key, passphrase)
         server.wait_for_runner("box", "Offline", message)
     assert "wrong one" not in server.process.log
+    without_passphrase = {"stringData": {"privateKey": locked.read_text()}}
+    server.api("PATCH", "/api/v1/namespaces/team-payments/secrets/login", without_passphrase)
+    server.wait_for_runner("box", "Offline", "add its passphrase")
     public = {"stringData": {"privateKey": stranger.with_suffix(".pub").read_text()}}
     server.api("PATCH", "/api/v1/namespaces/team-payments/secrets/login", public)
     server.wait_for_runner("box", "Offline", "it is a public key")

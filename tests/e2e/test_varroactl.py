@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 from harness.lab import VARROA, VARROACTL, free_port
+from harness.peers import new_key
 from harness.server import manifest
 
 
@@ -135,3 +136,20 @@ def test_secret_set_refuses_what_could_not_be_used(server):
     server.ctl(*base, *login, "privateKey=-----BEGIN PRIVATE KEY-----")
     assert "another use" in server.ctl(*base, "--for", "build", "--from-literal", "secret=x", code=1).stderr
     assert "no team owns the namespace typo" in server.apply(manifest("Secret", "key", "typo")).stderr
+
+
+def test_secret_set_checks_the_keys_of_a_checkout_login(lab, server):
+    base = ["secret", "set", "git", "--tenant", "payments", "--for", "checkout"]
+    key = ["--from-file", f"privateKey={new_key(lab, passphrase='sesame')}"]
+    opened = [*key, "--from-literal", "passphrase=sesame"]
+    assert 'did you mean "knownHosts"?' in server.ctl(*base, *opened, "--from-literal", "knownhosts=x", code=1).stderr
+    assert "the keys are username, " in server.ctl(*base, *opened, "--from-literal", "zzz=x", code=1).stderr
+    assert "add its passphrase" in server.ctl(*base, *key, code=1).stderr
+    assert (
+        "add its passphrase" in server.ctl(*base[:-1], "runner", *key, "--from-literal", "username=ci", code=1).stderr
+    )
+    assert server.get("secrets")["items"] == []
+    server.ctl(*base, *opened)
+    server.ctl(*base, "--from-literal", '.dockerconfigjson={"auths": {}}')
+    server.ctl(*base, "--from-literal", "knownHosts=git.example ssh-ed25519 AAAA")
+    server.submit("true", repositories=[{"url": "ssh://git.example/a"}], repoCredential="git")

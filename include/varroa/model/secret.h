@@ -23,6 +23,9 @@ json_t *vr_secret_ssh_login(const json_t *secret, GError **error);
  * {"name", "value" (base64), "file": bool, "masked": bool}. For a file, the variable holds its path. */
 bool vr_secret_bind(const json_t *secret, const char *variable, json_t *bindings, GError **error);
 
+/* Whether a clone or a pull has a use for each key of @secret. */
+bool vr_secret_check_checkout_keys(const json_t *secret, GError **error);
+
 /* Whoever submits a run chooses its servers, so a password that builds may not read goes only to the Secret's
  * "hosts": a HOST[:PORT] on each line. Without a port, that is HTTPS on 443 or SSH on 22. */
 bool vr_hosts_allow(const char *hosts, const VrRepositoryUrl *url);
