@@ -114,11 +114,22 @@ static void note_results(VrBundle *bundle, unsigned report_count)
         note(bundle, "Findings: %" G_GINT64_FORMAT, findings);
 }
 
+static void note_broken(VrBundle *bundle, json_t *broken, VrMasker *masker, const char *path, const char *why)
+{
+    note(bundle, "%s is a broken report, and was skipped: %s", path, why);
+    g_autofree char *shown_path = scrub(masker, path), *shown_why = scrub(masker, why);
+    json_t *item = json_object();
+    vr_json_put_str(item, "path", shown_path);
+    vr_json_put_str(item, "message", shown_why);
+    json_array_append_new(broken, item);
+}
+
 static void read_reports(VrBundle *bundle, const char *content)
 {
     g_autoptr(VrMasker) masker = vr_masker_for(bundle->bindings);
     g_autoptr(VrReport) report = vr_report_new(bundle->workspace ?: "", scrub, masker);
-    unsigned read = 0, unread = 0;
+    json_auto_t *listed = json_array();
+    unsigned read = 0, broken = 0, others = 0;
     for (size_t i = 0; i < json_array_size(bundle->index) && !bundle->cancelled; i++) {
         const json_t *file = json_array_get(bundle->index, i);
         const char *path = vr_json_text(file, "path");
@@ -128,19 +139,21 @@ static void read_reports(VrBundle *bundle, const char *content)
         if (vr_report_add(report, path, content + vr_json_int(file, "offset"),
                           (size_t)vr_json_int(file, "size"), &error))
             read++;
-        else if (unread++ >= MAX_FILE_NOTES)
-            continue;
-        else if (error->code == VR_ERROR_NOT_FOUND)
+        else if (error->code == VR_ERROR_NOT_FOUND && others++ < MAX_FILE_NOTES)
             note(bundle, "%s is not a report that Varroa reads, and is only kept as an artifact", path);
-        else
-            note(bundle, "%s is a broken report, and was skipped: %s", path, error->message);
+        else if (error->code != VR_ERROR_NOT_FOUND && broken++ < MAX_FILE_NOTES)
+            note_broken(bundle, listed, masker, path, error->message);
     }
-    if (unread > MAX_FILE_NOTES)
-        note(bundle, "%u more files could not be read as reports", unread - MAX_FILE_NOTES);
-    if (read > 0) {
+    unsigned unsaid = others - MIN(others, MAX_FILE_NOTES) + broken - MIN(broken, MAX_FILE_NOTES);
+    if (unsaid > 0)
+        note(bundle, "%u more files could not be read as reports", unsaid);
+    if (read + broken > 0)
         bundle->report = vr_report_document(report);
+    if (broken > 0)
+        vr_json_put(bundle->report, "broken",
+                    json_pack("{sI sO}", "total", (json_int_t)broken, "items", listed));
+    if (read > 0)
         note_results(bundle, read);
-    }
 }
 
 void vr_bundle_make(VrBundle *bundle)

@@ -65,6 +65,20 @@ static void print_findings(const json_t *findings)
         printf("Findings: %" G_GINT64_FORMAT "\n", vr_json_int(findings, "total"));
 }
 
+static void print_broken(const json_t *broken)
+{
+    size_t index;
+    json_t *file;
+    json_array_foreach (json_object_get(broken, "items"), index, file) {
+        g_autofree char *line =
+            g_strconcat("BROKEN ", vr_json_text(file, "path"), ": ", vr_json_text(file, "message"), NULL);
+        print_lines("", line);
+    }
+    if (broken)
+        printf("Reports that could not be read, and are not counted: %" G_GINT64_FORMAT "\n",
+               vr_json_int(broken, "total"));
+}
+
 /* What a run has, which is nothing until it has finished. */
 static json_t *fetch_part(VrSession *session, const char *part, GError **error)
 {
@@ -87,6 +101,7 @@ static bool show_results(VrArgs *args, GError **error)
         return report != NULL;
     print_tests(json_object_get(report, "tests"), vr_args_has(args, "all"));
     print_findings(json_object_get(report, "findings"));
+    print_broken(json_object_get(report, "broken"));
     int64_t unlisted = vr_json_int(report, "tests.unlisted") + vr_json_int(report, "findings.unlisted");
     if (unlisted > 0)
         vr_note("%" G_GINT64_FORMAT " are counted but not listed; the reports themselves are artifacts.",
@@ -175,7 +190,7 @@ static json_t *choose_files(const json_t *files, const char *const *patterns, GE
     json_auto_t *chosen = json_array();
     g_autoptr(GPtrArray) globs = g_ptr_array_new_with_free_func((GDestroyNotify)vr_glob_free);
     for (; *patterns; patterns++) {
-        VrGlob *glob = vr_glob_parse(*patterns, error);
+        VrGlob *glob = vr_check_glob(*patterns, error) ? vr_glob_parse(*patterns, error) : NULL;
         if (!glob)
             return NULL;
         g_ptr_array_add(globs, glob);

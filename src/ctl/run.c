@@ -131,9 +131,13 @@ static bool follow_run(VrSession *session, json_t *submitted, GError **error)
     const char *reason = vr_json_text(finished, "reason");
     if (follower.mid_line)
         fputc('\n', stderr);
-    if (vr_json_int(finished, "tests.failed") + vr_json_int(finished, "findings") > 0)
+    int64_t broken = vr_json_int(finished, "brokenReports");
+    g_autofree char *caveat = broken ? g_strdup_printf(" (%" G_GINT64_FORMAT " report%s could not be read)",
+                                                       broken, broken == 1 ? "" : "s")
+                                     : NULL;
+    if (vr_json_int(finished, "tests.failed") + vr_json_int(finished, "findings") + broken > 0)
         vr_note("For the details: varroactl results %s", follower.id);
-    vr_note("%s%s%s", vr_json_text(finished, "result"), *reason ? ": " : "", reason);
+    vr_note("%s%s%s%s", vr_json_text(finished, "result"), *reason ? ": " : "", reason, caveat ?: "");
     return vr_str_equal(vr_json_str(finished, "result"), "SUCCESS");
 }
 

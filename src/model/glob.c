@@ -87,8 +87,34 @@ bool vr_glob_matches(const VrGlob *glob, const char *path)
     return !*part;
 }
 
+/* Other tools give these a meaning, and here they would quietly match the wrong files, or none. */
+static bool check_dialect(const char *part, GError **error)
+{
+    for (const char *at = part; *at; at++) {
+        const char *bracket_end = *at == '[' && at[1] ? strchr(at + 2, ']') : NULL;
+        if (bracket_end)
+            at = bracket_end;
+        else if (*at == '\\' && at[1])
+            at++;
+        else if (*at == ',')
+            return vr_fail(
+                error, VR_ERROR_INVALID,
+                "must be one pattern, with no list or {a,b}; give each separately, as in --results "
+                "'*.xml' --results '*.json', and write [,] for a comma in a name");
+        else if (g_str_has_prefix(at, "**") && !is_any_depth(part))
+            return vr_fail(error, VR_ERROR_INVALID,
+                           "must have ** only as a whole part; write **/*.xml for any depth, or *.xml for "
+                           "one directory");
+    }
+    return true;
+}
+
 bool vr_check_glob(const char *text, GError **error)
 {
     g_autoptr(VrGlob) glob = vr_glob_parse(text, error);
+    for (char **part = glob ? glob->parts : NULL; part && *part; part++) {
+        if (!check_dialect(*part, error))
+            return false;
+    }
     return glob != NULL;
 }

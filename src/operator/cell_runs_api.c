@@ -129,6 +129,8 @@ bool vr_handle_cell_report(VrCall *call, GError **error)
                           (json_int_t)vr_json_int(report, "tests.failed"), "skipped",
                           (json_int_t)vr_json_int(report, "tests.skipped")));
     vr_json_put(run->document, "findings", json_integer(vr_json_int(report, "findings.total")));
+    if (vr_json_at(report, "broken"))
+        vr_json_put(run->document, "brokenReports", json_integer(vr_json_int(report, "broken.total")));
     vr_ledger_update_run(call->op->store, run->document);
     return vr_call_acknowledge(call);
 }

@@ -71,6 +71,23 @@ def test_what_cannot_be_read_is_said_and_secrets_stay_out(builds):
     assert "canary" not in builds.ctl("results", run, "-o", "json").stdout
 
 
+def test_a_broken_report_keeps_the_result_and_is_mentioned(builds):
+    done = builds.follow("--results", "*.xml", "--", "sh", "-c", "echo '<testsuite><t' >cut.xml; echo '<a/>' >pom.xml")
+    assert done.stderr.splitlines()[-1] == "SUCCESS (1 report could not be read)" and done.run["brokenReports"] == 1
+    shown = builds.ctl("results", done.id).stdout
+    assert "\nBROKEN cut.xml: " in shown and "pom.xml" not in shown
+
+
+def test_patterns_of_other_tools_are_refused_with_the_fix(builds):
+    for pattern, fix in [
+        ("**.xml", "write **/*.xml"),
+        ("a/*.xml,b/*.xml", "separately"),
+        ("**/*.{xml,json}", "separately"),
+    ]:
+        assert fix in builds.ctl("run", "--tenant", "payments", "--results", pattern, "--", "true", code=1).stderr
+    assert builds.finish(builds.submit("touch a,b", artifacts=["a[,]b"]))["artifacts"]["files"] == 1
+
+
 def test_limits_keep_the_reports_and_say_what_is_missing(builds):
     report = "echo '<testsuite><testcase name=\"a\"/></testsuite>' > z.xml"
     many = builds.finish(builds.submit(f"{report}; seq 10001 | xargs touch", results=["z.xml"], artifacts=["*"]))
