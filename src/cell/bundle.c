@@ -16,6 +16,8 @@
 #define MAX_FILE_NOTES 20
 #define MAX_SHOWN_FAILURES 20
 #define MAX_WHY_BYTES 400
+#define MAX_PARSED_BYTES (INT64_C(512) << 20) /* of all the reports of a run */
+#define TOO_LARGE "they are larger than the limit of 2 GiB"
 
 G_GNUC_PRINTF(2, 3) static void note(VrBundle *bundle, const char *format, ...)
 {
@@ -33,14 +35,14 @@ static bool fall_short(VrBundle *bundle, const char *cause)
 }
 
 /* Counts what comes out, since a sparse file is larger than its archive. */
-static bool copy_content(VrBundle *bundle, struct archive *tar, int64_t *size)
+static bool copy_content(VrBundle *bundle, struct archive *tar, int64_t room, int64_t *size)
 {
     char bytes[BLOCK_BYTES];
     la_ssize_t count;
     for (*size = 0; (count = archive_read_data(tar, bytes, sizeof bytes)) > 0 && !bundle->cancelled;
          *size += count) {
-        if (bundle->length + *size + count > VR_BUNDLE_MAX_BYTES)
-            return fall_short(bundle, "they are larger than the limit of 2 GiB");
+        if (*size + count > room)
+            return fall_short(bundle, TOO_LARGE);
         if (!vr_write_all(bundle->file, bytes, (size_t)count))
             return fall_short(bundle, g_strerror(errno));
     }
@@ -55,6 +57,7 @@ static const char *without_dot(const char *name)
 static void take_entries(VrBundle *bundle, struct archive *tar, json_t *taken)
 {
     struct archive_entry *entry;
+    int64_t room = VR_BUNDLE_MAX_BYTES;
     for (int status; !bundle->cancelled && ((status = archive_read_next_header(tar, &entry)) == ARCHIVE_OK ||
                                             status == ARCHIVE_WARN);) {
         const char *path = without_dot(archive_entry_pathname(entry) ?: archive_entry_pathname_utf8(entry));
@@ -65,8 +68,13 @@ static void take_entries(VrBundle *bundle, struct archive *tar, json_t *taken)
             continue;
         int64_t offset = earlier ? vr_json_int(earlier, "offset") : bundle->length,
                 size = vr_json_int(earlier, "size");
-        if (!earlier && !copy_content(bundle, tar, &size))
+        if (!earlier && !copy_content(bundle, tar, room, &size))
             return;
+        /* A hard link is stored once, but is read and downloaded like any other file. */
+        if ((room -= size) < 0) {
+            fall_short(bundle, TOO_LARGE);
+            return;
+        }
         bundle->length += earlier ? 0 : size;
         json_object_set_new(taken, path,
                             json_pack("{ss sI sI sb}", "path", path, "size", (json_int_t)size, "offset",
@@ -130,14 +138,21 @@ static void read_reports(VrBundle *bundle, const char *content)
     g_autoptr(VrReport) report = vr_report_new(bundle->workspace ?: "", scrub, masker);
     json_auto_t *listed = json_array();
     unsigned read = 0, broken = 0, others = 0;
+    int64_t parsed = 0;
     for (size_t i = 0; i < json_array_size(bundle->index) && !bundle->cancelled; i++) {
         const json_t *file = json_array_get(bundle->index, i);
         const char *path = vr_json_text(file, "path");
         g_autoptr(GError) error = NULL;
         if (!json_is_true(json_object_get(bundle->wanted, path)))
             continue;
-        if (vr_report_add(report, path, content + vr_json_int(file, "offset"),
-                          (size_t)vr_json_int(file, "size"), &error))
+        /* One that is too large by itself is refused unparsed. */
+        int64_t size = vr_json_int(file, "size");
+        if ((size_t)size <= VR_REPORT_MAX_FILE_BYTES && (parsed += size) > MAX_PARSED_BYTES) {
+            fall_short(bundle,
+                       "the --results files are larger than the limit of 512 MiB, so some were not read");
+            break;
+        }
+        if (vr_report_add(report, path, content + vr_json_int(file, "offset"), (size_t)size, &error))
             read++;
         else if (error->code == VR_ERROR_NOT_FOUND && others++ < MAX_FILE_NOTES)
             note(bundle, "%s is not a report that Varroa reads, and is only kept as an artifact", path);

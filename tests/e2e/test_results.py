@@ -95,6 +95,15 @@ def test_limits_keep_the_reports_and_say_what_is_missing(builds):
     assert "limit of 10,000 files" in many["reason"]
 
 
+def test_hard_links_count_towards_the_limits(builds):
+    script = "head -c 4194304 /dev/zero > 0; for i in $(seq {}); do ln 0 $i; done"
+    kept = builds.finish(builds.submit(script.format(512), artifacts=["*"]))
+    assert (kept["result"], kept["artifacts"]["files"]) == ("UNSTABLE", 512) and "limit of 2 GiB" in kept["reason"]
+    assert builds.finish(builds.submit(script.format(127), results=["*"]))["result"] == "SUCCESS"
+    read = builds.finish(builds.submit(script.format(128), results=["*"]))
+    assert (read["result"], read["artifacts"]["files"]) == ("UNSTABLE", 129) and "limit of 512 MiB" in read["reason"]
+
+
 def test_a_hostile_archive_gives_only_what_was_asked_for(lab, server):
     content = io.BytesIO()
     with tarfile.open(fileobj=content, mode="w") as archive:
