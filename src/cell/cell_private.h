@@ -59,6 +59,7 @@ typedef struct {
     int64_t online_at;
 
     json_t *last_disconnect;
+    int64_t old_token_expires; /* wall time; outlasts its entry, which may go before the link does */
 
     char *host_key, *offered_host_key; /* ssh */
     VrTrial *trial;

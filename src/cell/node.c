@@ -11,6 +11,7 @@
 #define LONGEST_RETRY_MS (15 * VR_SECOND)
 #define STEADY_MS (5 * VR_SECOND) /* a link that lasted this long resets the backoff */
 #define RETIRE_MS (20 * VR_SECOND)
+#define EXPIRY_SLACK_MS (2 * VR_SECOND) /* for the door's clock, and the news to arrive */
 
 static void on_link_up(void *data);
 static void on_link_down(void *data, const char *cause);
@@ -134,9 +135,22 @@ char *vr_cell_node_explain(VrCellNode *node, const VrLink *link, const char *cau
                            vr_json_text(node->entry, "runner"));
 }
 
+/* The door cuts an expired token's link without a word, so only the time tells. NULL if it is another time.
+ */
+static char *explain_expiry(const VrCellNode *node)
+{
+    if (ABS(vr_wall_ms() - node->old_token_expires) > EXPIRY_SLACK_MS)
+        return NULL;
+    return g_strdup_printf("the link ended as the old token expired; start the agent with the new one, from: "
+                           "varroactl runner command %s",
+                           vr_json_text(node->entry, "runner"));
+}
+
 static void on_link_down(void *data, const char *cause)
 {
     VrCellNode *node = data;
+    g_autofree char *expiry = explain_expiry(node);
+    cause = expiry ?: cause;
     bool inbound = vr_cell_node_is_inbound(node);
     g_autofree char *message = inbound ? g_strdup_printf("the agent at %s is gone: %s", node->peer, cause)
                                        : vr_cell_node_explain(node, node->link, cause);
@@ -227,6 +241,10 @@ void vr_cell_node_configure(VrCellNode *node, const json_t *entry)
     bool known = node->entry != NULL;
     if (!same_link)
         note_disconnect(node, "its settings or token were changed");
+    if (vr_json_at(entry, "oldTokenExpires"))
+        node->old_token_expires = vr_time_parse(vr_json_str(entry, "oldTokenExpires"));
+    else if (!same_link)
+        node->old_token_expires = 0;
     json_decref(node->entry);
     node->entry = json_incref((json_t *)entry);
     vr_cell_node_changed(node);

@@ -156,6 +156,7 @@ static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner
     vr_str_set(&node->revision, revision);
     vr_json_put_str(entry, "revision", revision);
     vr_json_put_str(entry, "runner", node->owner->name);
+    vr_json_put_str(entry, "oldTokenExpires", vr_json_str(runner, "status.previousToken.expires"));
     vr_json_put_str(entry, "hostKey", vr_json_str(runner, "status.hostKey"));
     vr_json_put(entry, "labels", vr_json_from_strv((const char *const *)node->view.labels));
     vr_feed_source_set(vr_cell_state(op, node->cell)->feed, "node/", node->view.name, entry);

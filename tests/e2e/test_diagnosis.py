@@ -126,6 +126,14 @@ def test_two_tokens_overlap_for_a_grace_that_the_door_keeps_by_itself(serve):
     assert not works(third) and works(fourth)
 
 
+def test_a_runner_says_that_its_old_token_expired(server):
+    server.add_inbound_runner("box")
+    server.ctl("runner", "rotate-token", "box", "--grace", "3s")
+    server.wait_for_runner("box", "Offline", "the old token expired")
+    shown = server.ctl("describe", "runner", "box").stdout
+    assert "varroactl runner command box" in shown and "the connection closed" not in shown
+
+
 def test_list_flags_an_agent_of_another_version(lab, server):
     version = server.api("GET", "/api/v1/info")["version"].encode()
     other = lab.new_file("varroa", open(VARROA, "rb").read().replace(version + b"\0", b"9" + version[1:] + b"\0"))
