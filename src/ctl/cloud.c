@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <string.h>
 
 #include "commands.h"
 #include "objects.h"
@@ -89,6 +90,27 @@ static bool check_is_new(VrSession *session, const json_t *cloud, GError **error
                                vr_object_name(cloud));
 }
 
+/* A manifest may name a team that comes later, but on a command line that is more likely a slip. */
+static bool check_teams(VrSession *session, const json_t *cloud, GError **error)
+{
+    json_auto_t *list = vr_api_call(session->api, "GET", "/apis/" VR_API_VERSION "/teams", NULL, error);
+    if (!list)
+        return false;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (size_t i = 0; i < json_array_size(json_object_get(list, "items")); i++)
+        g_strv_builder_add(builder, vr_object_name(json_array_get(json_object_get(list, "items"), i)));
+    g_auto(GStrv) known = g_strv_builder_end(builder),
+                  named = vr_json_to_strv(vr_json_at(cloud, "spec.teams"));
+    for (char **team = named; *team; team++) {
+        if (g_strv_contains((const char *const *)known, *team))
+            continue;
+        g_autofree char *suggestion = vr_text_suggest(*team, (const char *const *)known);
+        return vr_fail(error, VR_ERROR_NOT_FOUND, "--teams: there is no team \"%.63s\"%s", *team,
+                       *suggestion ? suggestion : "; make it first, with: varroactl team create NAME");
+    }
+    return true;
+}
+
 static bool report_verdict(VrSession *session, const char *name, GError **error)
 {
     for (int64_t deadline = vr_monotonic_ms() + VERDICT_MS;; g_usleep(50000)) {
@@ -104,6 +126,11 @@ static bool report_verdict(VrSession *session, const char *name, GError **error)
             continue;
         else
             vr_note("It is not connected yet: %s", message);
+        if (strstr(message, "HTTP request to an HTTPS server"))
+            vr_note("The engine wants TLS. Run \"varroactl cloud delete %s\", and create it again with "
+                    "--tls-dir DIR, "
+                    "where DIR holds ca.pem, cert.pem and key.pem.",
+                    name);
         return true;
     }
 }
@@ -114,7 +141,7 @@ static bool create_cloud(VrArgs *args, GError **error)
     json_auto_t *cloud = cloud_from_flags(args, error);
     json_auto_t *secret = cloud && certificates ? secret_from_directory(name, certificates, error) : NULL;
     g_autoptr(VrSession) session = cloud && (secret || !certificates) ? vr_session_open(args, error) : NULL;
-    if (!session || !check_is_new(session, cloud, error))
+    if (!session || !check_is_new(session, cloud, error) || !check_teams(session, cloud, error))
         return false;
     if (secret)
         vr_json_put_str(cloud, "spec.docker.tlsSecretRef", vr_object_name(secret));

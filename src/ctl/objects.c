@@ -11,6 +11,7 @@
 #include "varroa/base/spawn.h"
 #include "varroa/base/text.h"
 #include "varroa/base/yaml.h"
+#include "varroa/model/names.h"
 
 bool vr_subject_read(const VrArgs *args, bool runs_too, unsigned least_names, unsigned most_names,
                      VrSubject *subject, GError **error)
@@ -52,6 +53,16 @@ json_t *vr_list_from_flag(const VrArgs *args, const char *flag)
     return list;
 }
 
+/* It is not deleted too, since another cloud may have come to use it. */
+static void note_kept_secret(const json_t *cloud)
+{
+    const char *secret = vr_json_str(cloud, "spec.docker.tlsSecretRef");
+    if (secret)
+        vr_note("Its TLS key is still in the Secret " VR_SYSTEM_NAMESPACE "/%s. If no other cloud uses that: "
+                "varroactl delete secret %s -n " VR_SYSTEM_NAMESPACE,
+                secret, secret);
+}
+
 bool vr_objects_delete(VrArgs *args, const VrKind *kind, const char *const *names, GError **error)
 {
     g_autoptr(VrSession) session = vr_session_open(args, error);
@@ -60,12 +71,16 @@ bool vr_objects_delete(VrArgs *args, const VrKind *kind, const char *const *name
     /* With several names, a misspelt one stops the command before anything is deleted. */
     for (int deleting = names[1] == NULL; deleting < 2; deleting++) {
         for (const char *const *name = names; *name; name++) {
+            json_auto_t *cloud = deleting && kind == &vr_kind_cloud
+                                     ? vr_session_object(session, "GET", kind, *name, NULL, NULL, NULL)
+                                     : NULL;
             json_auto_t *reply =
                 vr_session_object(session, deleting ? "DELETE" : "GET", kind, *name, NULL, NULL, error);
             if (!reply)
                 return false;
             if (deleting)
                 vr_print_outcome(kind->name, *name, "deleted");
+            note_kept_secret(cloud);
         }
     }
     return true;

@@ -247,9 +247,12 @@ static bool check_scope(const VrCall *call, json_t *record, GError **error)
     if (!for_team && call->standing != VR_AS_SERVER_ADMIN)
         return vr_fail(error, VR_ERROR_FORBIDDEN, "only a server admin may create a %s token",
                        vr_json_text(record, "role"));
-    if ((wanted == VR_AS_CELL) != (vr_json_at(record, "cell") != NULL))
-        return vr_fail_field(error, "cell",
-                             "goes with the role cell, and only with it; pass --role cell --cell NAME");
+    if (wanted == VR_AS_CELL && !vr_json_at(record, "cell"))
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "a token with the role cell is for one cell; name it with --cell NAME");
+    if (wanted != VR_AS_CELL && vr_json_at(record, "cell"))
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "only a token with the role cell names a cell; leave out --cell");
     if (!for_team)
         return !vr_json_at(record, "tenant") ||
                vr_fail_field(error, "tenant", "goes only with the roles viewer, developer and admin");

@@ -1,4 +1,8 @@
 """Clouds as the operator sees them. No engine answers here."""
+import shutil
+
+from harness.git import GitServer, new_certificate
+from harness.lab import free_port
 from harness.server import CLOUDS, manifest
 
 NOWHERE = {"host": "unix:///nonexistent/docker.sock"}
@@ -78,3 +82,28 @@ def test_bad_requests_make_no_run(server):
         assert message in server.api("POST", "/api/v1/runs", request, status=422)["message"]
     assert "--image" in server.ctl("run", "--tenant", "payments", "--image", "", "--", "true", code=2).stderr
     assert server.api("GET", "/api/v1/runs") == {"items": []}
+
+
+def test_cloud_create_names_an_unknown_team(server):
+    refused = server.ctl("cloud", "create", "c", "--teams", "payments,serch", "--docker-host", NOWHERE["host"], code=1)
+    assert 'no team "serch"; did you mean "search"?' in refused.stderr
+    assert server.get("clouds")["items"] == []
+
+
+def test_cloud_create_suggests_tls_to_an_engine_that_wants_it(lab, server):
+    engine = GitServer(lab)
+    engine.intercept = lambda *_: (400, [], b"Client sent an HTTP request to an HTTPS server.\n")
+    made = server.ctl("cloud", "create", "c", "--teams", "payments", "--docker-host", f"tcp://127.0.0.1:{engine.port}")
+    assert "--tls-dir DIR" in made.stderr
+    assert "Secret" not in server.ctl("cloud", "delete", "c").stderr
+
+
+def test_cloud_delete_names_the_secret_that_stays(lab, server):
+    directory = lab.new_directory("tls")
+    for source, name in zip(new_certificate(lab, "IP:127.0.0.1"), ("ca.pem", "cert.pem", "key.pem")):
+        shutil.copy(source, directory / name)
+    host = f"tcp://127.0.0.1:{free_port()}"
+    server.ctl("cloud", "create", "c", "--teams", "payments", "--docker-host", host, "--tls-dir", directory)
+    command = server.ctl("cloud", "delete", "c").stderr.partition("varroactl ")[2].split()
+    assert command == ["delete", "secret", "c-docker-tls", "-n", "varroa-system"]
+    server.ctl(*command)

@@ -153,3 +153,8 @@ def test_secret_set_checks_the_keys_of_a_checkout_login(lab, server):
     server.ctl(*base, "--from-literal", '.dockerconfigjson={"auths": {}}')
     server.ctl(*base, "--from-literal", "knownHosts=git.example ssh-ed25519 AAAA")
     server.submit("true", repositories=[{"url": "ssh://git.example/a"}], repoCredential="git")
+
+
+def test_a_cell_token_needs_its_cell(server):
+    assert "name it with --cell NAME" in server.ctl("token", "create", "--role", "cell", code=1).stderr
+    assert "leave out --cell" in server.ctl("token", "create", "--role", "door", "--cell", "default", code=1).stderr
