@@ -160,5 +160,12 @@ static VrRemote *open_after(VrJob *job, const VrRepositoryUrl *url, unsigned red
 
 VrRemote *vr_remote_open(VrJob *job, const VrRepositoryUrl *url, GError **error)
 {
-    return open_after(job, url, 0, error);
+    VrRemote *remote = open_after(job, url, 0, error);
+    /* Such a URL is not refused, since a directory may be named by a number. */
+    if (!remote && url->scp_form && g_regex_match_simple("^[0-9]{1,5}[/:]", url->path, 0, 0))
+        g_prefix_error(
+            error,
+            "host:path always means port 22, so if %.*s is a port, write ssh://[USER@]HOST:PORT/PATH; ",
+            (int)strcspn(url->path, "/:"), url->path);
+    return remote;
 }

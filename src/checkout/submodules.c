@@ -38,6 +38,14 @@ static const char *setting(const Modules *modules, const char *section, const ch
     return key ? g_hash_table_lookup(modules->values, key) : NULL;
 }
 
+/* A refused URL may hold a password or a token, before its last "@" or in its query. */
+static char *without_login(const char *url)
+{
+    g_autoptr(GRegex) login = g_regex_new("^([a-zA-Z+]+://)?.*@", G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
+    g_autofree char *bare = g_regex_replace(login, url, -1, 0, "\\1****@", 0, NULL);
+    return vr_text_printable(bare ?: "", bare ? (gssize)strcspn(bare, "?#") : 0, 300);
+}
+
 static bool clone_submodule(VrJob *job, const VrClone *parent, const char *git_dir, const Modules *modules,
                             const char *path, const char *commit, GError **error)
 {
@@ -53,8 +61,11 @@ static bool clone_submodule(VrJob *job, const VrClone *parent, const char *git_d
         return vr_fail(error, VR_ERROR_TOO_LARGE, "submodules are nested deeper than the limit of %d",
                        MAX_DEPTH);
     g_autoptr(VrRepositoryUrl) url = vr_repository_url_resolve(parent->url, named, error);
-    if (!url)
+    if (!url) {
+        g_autofree char *shown = without_login(named);
+        g_prefix_error(error, "its URL is \"%s\", but ", shown);
         return false;
+    }
 
     g_autofree char *origin = vr_repository_url_format(url);
     g_autofree char *key = g_strconcat(section, ".url", NULL);

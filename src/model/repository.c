@@ -77,6 +77,17 @@ static bool check_path(const VrRepositoryUrl *url, GError **error)
     return true;
 }
 
+/* The colon of host:path, unless @text is more likely a drive's path, a helper's address, a mistyped or
+ * unknown scheme, or user:password@host. */
+static const char *colon_after_bare_host(const char *text)
+{
+    const char *colon = strpbrk(*text == '[' ? strchrnul(text, ']') : text, ":/");
+    bool misleads =
+        g_regex_match_simple("^([a-z]|file|https?|ssh|git):|@", text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    return colon && *colon == ':' && colon[1] != ':' && !g_str_has_prefix(colon, "://") && !misleads ? colon
+                                                                                                     : NULL;
+}
+
 /* Sets the scheme and the path, and returns what lies between them. NULL if @text has neither form. */
 static char *split(VrRepositoryUrl *url, const char *text)
 {
@@ -90,7 +101,8 @@ static char *split(VrRepositoryUrl *url, const char *text)
         return g_strndup(authority, (size_t)(path - authority));
     }
     const char *at = text + strcspn(text, "@:/");
-    const char *colon = *at == '@' ? strchr(at[1] == '[' ? strchrnul(at, ']') : at, ':') : NULL;
+    const char *colon =
+        *at == '@' ? strchr(at[1] == '[' ? strchrnul(at, ']') : at, ':') : colon_after_bare_host(text);
     if (!colon)
         return NULL;
     *url = (VrRepositoryUrl){.scheme = "ssh", .port = 22, .path = g_strdup(colon + 1), .scp_form = true};
@@ -105,7 +117,7 @@ VrRepositoryUrl *vr_repository_url_parse(const char *text, GError **error)
         vr_fail(error, VR_ERROR_INVALID, "a repository URL is UTF-8 text of at most %d bytes", MAX_URL_BYTES);
     else if (!authority)
         vr_fail(error, VR_ERROR_INVALID,
-                "a repository URL starts with https://, http://, ssh:// or git://, or is user@host:path");
+                "a repository URL starts with https://, http://, ssh:// or git://, or is [user@]host:path");
     else if (parse_authority(url, authority, error) && check_path(url, error))
         return g_steal_pointer(&url);
     return NULL;

@@ -177,6 +177,23 @@ def test_a_submodule_is_checked_like_any_url(lab, start_builds, host):
     assert not denied.requests and not (lab.directory / "ran").exists()
 
 
+def test_mistakes_in_urls_are_shown(start_builds, host):
+    """The address is denied, so nothing is dialled."""
+    builds = start_builds("--deny-destination", "127.0.0.2")
+    assert "if 2222 is a port, write ssh://" in builds.refusal("git@127.0.0.2:2222/app")
+    reason = builds.refusal("127.0.0.2:a/b.git")
+    assert "--deny-destination" in reason and "is a port" not in reason
+    app = host.add("app", FILES)
+    for url, saying in [
+        ("127.0.0.2:a/b.git", "--deny-destination"),
+        ("ftp://127.0.0.2/lib", '"ftp://127.0.0.2/lib"'),
+        ("https://ann:hunter2@127.0.0.2/lib?hunter2", '"https://****@127.0.0.2/lib"'),
+    ]:
+        app.add_submodule("lib", url, app.head)
+        reason = builds.refusal(app.url)
+        assert saying in reason and "hunter2" not in reason
+
+
 def test_submodules_and_trees_are_bounded(builds, host):
     chain = host.add("chain", FILES)
     for _ in range(9):

@@ -11,6 +11,8 @@ Test(repository, a_url_has_one_spelling)
         {"ssh://git@git.example:22/~me/b", "ssh://git@git.example/~me/b"},
         {"git://[2001:DB8::1]:1/b", "git://[2001:db8::1]:1/b"},
         {"git@git.example:a/b.git", "git@git.example:a/b.git"},
+        {"Git.Example:a/b.git", "git.example:a/b.git"},
+        {"[2001:db8::1]:b", "[2001:db8::1]:b"},
         {"git@[2001:db8::1]:/srv/b", "git@[2001:db8::1]:/srv/b"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -23,15 +25,16 @@ Test(repository, a_url_has_one_spelling)
 
 Test(repository, files_commands_and_passwords_are_refused_without_being_quoted)
 {
-    const char *const *refused = LIST(
-        "", "/srv/hush", "./hush", "hush", "file:///srv/hush", "file://h/hush", "ext::hush", "fd::3", "h:hush",
-        "./a@b:hush", "ftp://h/hush", "-hush@h:p", "u@-hush:p", "u@h:-hush", "u@h::hush", "u@h://hush", "u@h:",
-        "u@h/x:hush", "ssh://-hush/p", "ssh://h/-hush", "ssh://h", "https:///hush", "https://u:hush@h/p",
-        "https://hush@h/p", "ssh://u:hush@h/p", "u:hush@h:p", "https://h/p?hush", "https://h/p#hush",
-        "https://h\\@hush/p", "https://h%2ehush/p", "git://h/p%0ahush", "git://h/p%00hush", "git://h/%zz",
-        "git://h/@%5bhush%5d/p", "https://h/p\nhush", "https://h/a hush", "https://h:0/p", "https://h:65536/p",
-        "https://h:+1/p", "https://h:/p", "https://[hush]/p", "https://[::1/p", "https://[::1]x/p",
-        "https://h/\xff");
+    const char *const *refused =
+        LIST("", "/srv/hush", "./hush", "hush", "file:///srv/hush", "file://h/hush", "ext::hush", "fd::3",
+             "h:hush", "./a@b:hush", "ftp://h/hush", "-hush@h:p", "u@-hush:p", "u@h:-hush", "u@h::hush",
+             "u@h://hush", "u@h:", "u@h/x:hush", "ssh://-hush/p", "ssh://h/-hush", "ssh://h", "https:///hush",
+             "https://u:hush@h/p", "https://hush@h/p", "ssh://u:hush@h/p", "u:hush@h:p", "https://h/p?hush",
+             "https://h/p#hush", "https://h\\@hush/p", "https://h%2ehush/p", "git://h/p%0ahush",
+             "git://h/p%00hush", "git://h/%zz", "git://h/@%5bhush%5d/p", "https://h/p\nhush",
+             "https://h/a hush", "https://h:0/p", "https://h:65536/p", "https://h:+1/p", "https://h:/p",
+             "https://[hush]/p", "https://[::1/p", "https://[::1]x/p", "https://h/\xff", "me:hush@host:p",
+             "me:hush@host/p", "https:/hush", "file:hush", "-hush:p", "host:-hush", "a/b:hush");
     for (; *refused; refused++) {
         g_autoptr(GError) error = NULL;
         cr_assert_not(vr_check_repository_url(*refused, &error), "%s", *refused);
@@ -45,7 +48,8 @@ Test(repository, whatever_passes_reads_back_the_same)
     int passed = 0;
     for (int i = 0; i < 50000; i++) {
         g_autofree char *rest =
-            compose(random, LIST("h", "h", "/", "/", ":", "@", "[", "]", "[::1]", "22", "-", "%", "%2f", "."), 1, 7, "");
+            compose(random, LIST("h", "h", "/", "/", ":", "@", "[", "]", "[::1]", "22", "-", "%", "%2f", "."),
+                    1, 7, "");
         g_autofree char *text = g_strconcat(pick(random, LIST("", "u@", "ssh://", "https://")), rest, NULL);
         g_autoptr(VrRepositoryUrl) url = vr_repository_url_parse(text, NULL);
         if (!url)
@@ -67,6 +71,8 @@ Test(repository, a_submodule_url_may_be_relative)
         {"https://h/a/b/", "./c", "https://h/a/b/c"},
         {"https://h/a/b", ".././../x/c", "https://h/x/c"},
         {"git@h:a/b", "../../x/c", "git@h:x/c"},
+        {"host:a/b", "../c", "host:a/c"},
+        {"https://h/a", "host:a/c", "host:a/c"},
         {"git@h:/b", "../c", "git@h:/c"},
         {"https://h/a", "https://me@other/c", "https://other/c"},
         {"https://h/a", "../../other/c", NULL},
@@ -83,11 +89,13 @@ Test(repository, a_submodule_url_may_be_relative)
 
 Test(repository, a_ref_is_a_name_and_never_an_option_or_an_expression)
 {
-    for (const char *const *ref = LIST("main", "v1.2+3", "refs/pull/1/head", "a/-b", "0123abc", "día", "a@b", "a./b");
+    for (const char *const *ref =
+             LIST("main", "v1.2+3", "refs/pull/1/head", "a/-b", "0123abc", "día", "a@b", "a./b");
          *ref; ref++)
         cr_assert(vr_check_git_ref(*ref, NULL), "%s", *ref);
-    for (const char *const *ref = LIST("", "-f", "+a", "a:b", "a..b", "a^", "a~1", "a*", "a b", "a\n", "@", "a@{1}",
-                                       "/a", "a/", "a//b", ".a", "a/.b", "a.", "a.lock", "a.lock/b", "\xff");
+    for (const char *const *ref =
+             LIST("", "-f", "+a", "a:b", "a..b", "a^", "a~1", "a*", "a b", "a\n", "@", "a@{1}", "/a", "a/",
+                  "a//b", ".a", "a/.b", "a.", "a.lock", "a.lock/b", "\xff");
          *ref; ref++)
         cr_assert_not(vr_check_git_ref(*ref, NULL), "%s", *ref);
 }

@@ -3,7 +3,7 @@
 
 #include "varroa/base/error.h"
 
-/* Accepts https://, http://, ssh://, git:// and user@host:path. Refuses whatever could name a file of this
+/* Accepts https://, http://, ssh://, git:// and [user@]host:path. Refuses whatever could name a file of this
  * machine, run a command or carry a password. Errors never quote @url. */
 bool vr_check_repository_url(const char *url, GError **error);
 /* A branch, a tag, a full ref name or a commit's id. */
@@ -17,7 +17,7 @@ typedef struct {
     char *host;         /* in lower case, without brackets */
     unsigned port;      /* the scheme's own, if none was given */
     char *path;
-    bool scp_form; /* user@host:path, where the path may be relative and has no %-escapes */
+    bool scp_form; /* [user@]host:path, where the path may be relative and has no %-escapes */
 } VrRepositoryUrl;
 
 /* As vr_check_repository_url(), but any scheme may have a user, as submodules' URLs often do. */
