@@ -175,13 +175,14 @@ def test_a_login_that_brought_no_secret_costs_other_teams_nothing(lab, server, d
     by_hand, public = registry.publish(), Registry(lab)
     docker.cli("pull", by_hand)
     add_shared(server, docker)
-    set_pull_login(server, "search", "someone", "word")
+    set_pull_login(server, "search", public, "someone", "word")
     image = public.publish()
     server.build("true", image=image, team="search", imageCredential="pull")
     assert b"Pulled" in server.build("true", image=image)
 
     for each in (registry, public):
         each.process.stop()
+    set_pull_login(server, "search", registry, "someone", "word")
     assert (
         server.finish(server.submit("true", image=by_hand, team="search", imageCredential="pull"))["exitCode"] is None
     )

@@ -13,6 +13,7 @@ GROUP = "/apis/varroa.dev/v1alpha1"
 REPORTS = """
 echo '<testsuite><testcase name="a" time="1"><failure message="no">why</failure></testcase></testsuite>' >junit.xml
 echo '<checkstyle><file name="a"><error line="1" severity="error" message="m" source="x.Y"/></file></checkstyle>' >c.xml
+echo '<testsuite' >cut.xml
 """
 
 
