@@ -6,10 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness import machines
 from harness.git import new_certificate, write_files
 from harness.lab import VARROA, free_port, wait_for
 from harness.networks import Machine
-from harness.peers import nginx_argv, proxy_argv
+from harness.peers import Sshd, nginx_argv, proxy_argv
 from harness.server import JAR_AGENT, VARROA_AGENT, Server
 
 
@@ -44,16 +45,38 @@ def start_door(lab, site, url, listen=None):
     return SimpleNamespace(process=process, start=start, token=made.stdout.strip())
 
 
-def test_a_machine_with_only_java_builds_through_a_remote_door(lab, site, gate):
-    server, url = site.server, f"https://{site.outside}:443"
-    door = start_door(lab, site, url)
-    lab.run(*site.far.prefix, "curl", "-sk", f"https://{site.inside}:{server.port}/healthz", code=7)
-    printed = server.register("lab").stdout.splitlines()
+def join_with_java(lab, site):
+    """Runs the commands that registering printed."""
+    printed = site.server.register("lab").stdout.splitlines()
     commands = [line.strip() for line in printed if line.strip().startswith(("curl", "java"))]
     machine = lab.new_directory("machine")
     lab.run(*site.far.prefix, "sh", "-ec", f"cd {machine}; " + "\n".join(commands[:-1]))
     agent = lab.start(*site.far.prefix, "sh", "-c", f"cd {machine}; exec {commands[-1]}")
-    server.wait_for_runner("lab")
+    site.server.wait_for_runner("lab")
+    return agent
+
+
+def test_a_developer_builds_on_a_mixed_fleet_that_took_no_yaml(lab, site):
+    server = site.server
+    start_door(lab, site, f"https://{site.outside}:443")
+    join_with_java(lab, site)
+    for name, sshd in [("unix", Sshd(lab)), ("windows", Sshd(lab, machines.powershell_login(lab)))]:
+        login = ["--host", "127.0.0.1", "--port", sshd.port, "--ssh-user", sshd.user, "--generate-key"]
+        place = ["--tenant", "payments", "--remote-fs", lab.new_path("work space")]
+        printed = server.ctl("runner", "register", name, *place, *login).stdout
+        sshd.authorized_keys.write_text(re.search("^ssh-ed25519 .*\n", printed, re.M)[0])
+    developer = server.ctl("token", "create", "--role", "developer", "--tenant", "payments").stdout.strip()
+    for name, shell in [("lab", "sh"), ("unix", "sh"), ("windows", "powershell")]:
+        assert server.wait_for_runner(name)["shell"] == shell
+        words = ["--label", f"payments-{name}", "--follow", "--", "printenv", "NODE_NAME"]
+        assert server.ctl("run", *words, token=developer).stdout == f"payments-{name}\n"
+
+
+def test_a_machine_with_only_java_builds_through_a_remote_door(lab, site, gate):
+    server, url = site.server, f"https://{site.outside}:443"
+    door = start_door(lab, site, url)
+    lab.run(*site.far.prefix, "curl", "-sk", f"https://{site.inside}:{server.port}/healthz", code=7)
+    agent = join_with_java(lab, site)
 
     run = server.submit(f"ip -o address | grep -c {site.outside[:-1]}2; {gate.wait}; echo done")
     server.wait_for_output(run, b"1\n")
