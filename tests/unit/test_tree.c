@@ -170,14 +170,10 @@ Test(tree, nothing_leads_out_of_the_directory)
         Member members[3];
         const char *saying;
     } cases[] = {
-        {{{"../a", S_IFREG}}, "inside the tree"},
-        {{{"/a", S_IFREG}}, "inside the tree"},
-        {{{"a/../../b", S_IFDIR}}, "inside the tree"},
-        {{{"a", S_IFLNK}, {"a/b", S_IFREG}}, "twice"},
-        {{{"a", S_IFLNK}, {"./a", S_IFREG}}, "twice"},
-        {{{"a/b", S_IFREG}, {"a", S_IFLNK}}, "twice"},
-        {{{"a", S_IFIFO}}, "is not a file"},
-        {{{"a", S_IFCHR}}, "is not a file"},
+        {{{"../a", S_IFREG}}, "inside the tree"},      {{{"/a", S_IFREG}}, "inside the tree"},
+        {{{"a/../../b", S_IFDIR}}, "inside the tree"}, {{{"a", S_IFLNK}, {"a/b", S_IFREG}}, "twice"},
+        {{{"a", S_IFLNK}, {"./a", S_IFREG}}, "twice"}, {{{"a/b", S_IFREG}, {"a", S_IFLNK}}, "twice"},
+        {{{"a", S_IFIFO}}, "is not a file"},           {{{"a", S_IFCHR}}, "is not a file"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         write_upload(cases[i].members);
