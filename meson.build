@@ -63,4 +63,5 @@ if meson.can_run_host_binaries()
   endforeach
 endif
 
+subdir('deploy/systemd')
 subdir('tests/unit')

@@ -23,6 +23,8 @@ typedef struct {
     VrLimits limits;
 } VrSettings;
 
+extern const VrFlag vr_serve_flags[];
+
 /* Absent flags take their defaults, so any command's @args will do. */
 VrSettings *vr_settings_read(VrArgs *args, GError **error);
 void vr_settings_free(VrSettings *settings);

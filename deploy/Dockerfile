@@ -1,0 +1,32 @@
+# From the top of the checkout: docker build -f deploy/Dockerfile -t varroa .
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS build
+# The path of a .deb in the checkout, to use in place of compiling.
+ARG PACKAGE=
+WORKDIR /src
+COPY . .
+RUN package=${PACKAGE:-$(deploy/package /tmp/build)} \
+    && dpkg-deb --extract "$package" /out \
+    && deploy/depends "$package" >/out/depends
+
+FROM ${BASE}
+COPY --from=build /src/deploy/need-packages /out/depends /tmp/
+# The id is fixed, so that a volume still fits the next image.
+RUN xargs /tmp/need-packages </tmp/depends \
+    && rm -rf /tmp/* /var/lib/apt/lists/* /var/cache/apt/* \
+    && find / -xdev -type f -perm /6000 -exec chmod ug-s {} + \
+    && groupadd --gid 7420 varroa \
+    && useradd --uid 7420 --gid 7420 --home-dir /var/lib/varroa --shell /usr/sbin/nologin varroa \
+    && install -d -o varroa -g varroa -m 700 /var/lib/varroa \
+    && install -d /etc/varroa \
+    && echo 'listen: 0.0.0.0:7420' >/etc/varroa/server.yaml
+COPY --from=build /out/usr/bin/ /usr/bin/
+COPY deploy/container/varroactl /usr/local/bin/
+
+USER 7420:7420
+VOLUME /var/lib/varroa
+EXPOSE 7420
+HEALTHCHECK --interval=10s --timeout=10s --start-period=60s \
+    CMD ["varroa", "health", "--config", "/etc/varroa/server.yaml", "--data-dir", "/var/lib/varroa"]
+CMD ["varroa", "serve", "--config", "/etc/varroa/server.yaml", "--data-dir", "/var/lib/varroa"]

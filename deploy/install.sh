@@ -1,0 +1,182 @@
+#!/bin/sh
+# Looks after Varroa's server on one Debian or Ubuntu machine. With --package, it needs no checkout.
+set -eu
+PATH=$PATH:/usr/sbin:/sbin
+data=/var/lib/varroa
+config=/etc/varroa/server.yaml
+
+usage() {
+    cat <<END
+Usage, as root:
+  install.sh install [--package FILE.deb] [--docker]
+      Installs or upgrades, starts the server, and prints how to sign in. Without --package, builds this checkout.
+      --docker installs Docker if it is missing and lets the server use it, which is as good as root.
+  install.sh status
+  install.sh logs [JOURNALCTL_OPTION...]
+  install.sh uninstall [--purge]
+      Keeps the data and the settings, unless --purge is given.
+END
+}
+
+misused() {
+    usage >&2
+    exit 2
+}
+
+fail() {
+    echo "install.sh: $*" >&2
+    exit 1
+}
+
+check_system() {
+    [ "$(id -u)" -eq 0 ] || fail "this needs root; run it through sudo"
+    command -v apt-get >/dev/null || fail "this is not Debian or Ubuntu; use the container image, or meson install"
+    [ -d /run/systemd/system ] || fail "systemd is not running here; use the container image, or run: varroa serve"
+}
+
+# MEMORY_MIB DISK_MIB
+check_resources() {
+    memory=$(awk '$1 == "MemTotal:" { print int($2 / 1024) }' /proc/meminfo)
+    [ "$memory" -ge "$1" ] || fail "this machine has $memory MiB of memory, and needs $1"
+    place=$data
+    [ -d "$place" ] || place=/var/lib
+    disk=$(df -Pm "$place" | awk 'NR == 2 { print $4 }')
+    [ "$disk" -ge "$2" ] || fail "$place has $disk MiB free, and needs $2"
+    # Settings that exist may name any port, and then the server's own complaint is shown.
+    if [ ! -e "$config" ] && grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X 7420) [0-9A-F:]+ 0A " /proc/net/tcp /proc/net/tcp6; then
+        fail "port 7420 is in use; free it, or write \"listen: 0.0.0.0:PORT\" in $config"
+    fi
+}
+
+is_installed() {
+    [ "$(dpkg-query -W -f '${db:Status-Status}' varroa 2>/dev/null)" = installed ]
+}
+
+apt_install() {
+    set -- install -y -qq --no-install-recommends --reinstall --allow-downgrades "$@"
+    # A machine that has every dependency needs no network.
+    [ "$(apt-get --simulate "$@" 2>/dev/null | awk '$1 == "Inst" { print $2 }')" = varroa ] || apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get "$@"
+}
+
+health() {
+    varroa health --config "$config" --data-dir "$data"
+}
+
+wait_until_ready() {
+    for _ in $(seq 120); do
+        if health >/dev/null 2>&1; then return; fi
+        systemctl is-active --quiet varroa.service || break
+        sleep 1
+    done
+    journalctl --no-pager -n 15 -u varroa.service >&2
+    fail "the server did not start; its log is above"
+}
+
+print_credentials() {
+    facts=$(health)
+    url=$(echo "$facts" | sed -n 's/^URL: //p')
+    fingerprint=$(echo "$facts" | sed -n 's/^CA fingerprint: //p')
+    printf '\nVarroa is running. Its settings are in %s.\n%s\n' "$config" "$facts"
+    if [ -e "$data/admin.token" ]; then
+        echo "Admin token: $(cat "$data/admin.token")"
+    else
+        echo "The admin token has been moved away. For a new one: varroa admin-token --reset --data-dir $data"
+    fi
+    printf '\nSign in with:\n  sudo cat %s | varroactl login %s%s\n' "$data/admin.token" "$url" \
+        "${fingerprint:+ --ca-fingerprint $fingerprint}"
+}
+
+install_server() {
+    package='' docker=''
+    while [ $# -gt 0 ]; do
+        case $1 in
+        --package) if [ -n "${2:-}" ]; then package=$2 && shift; else misused; fi ;;
+        --docker) docker=yes ;;
+        *) misused ;;
+        esac
+        shift
+    done
+    check_system
+    if [ -n "$package" ]; then
+        check_resources 400 1024
+    else
+        [ -x "$(dirname "$0")/package" ] || fail "this is not a checkout; name a .deb with --package"
+        check_resources 900 2048
+        package=$("$(dirname "$0")/package" build-package)
+    fi
+    [ "$(dpkg-deb --field "$package" Package 2>/dev/null)" = varroa ] || fail "$package is not Varroa's .deb"
+
+    # Installing restarts the server, which would interrupt its builds for nothing.
+    if is_installed && [ -z "$(dpkg --verify varroa | grep -v ' /usr/share/' || true)" ] &&
+        [ "$(dpkg-query --control-show varroa md5sums)" = "$(dpkg-deb --info "$package" md5sums)" ]; then
+        echo "This package is already installed."
+    else
+        # apt takes a file only by a path that ends in .deb, and reads it as a user of its own.
+        copy=$(mktemp -d)
+        trap 'rm -rf "$copy"' EXIT
+        chmod 755 "$copy"
+        install -m 644 "$package" "$copy/varroa.deb"
+        apt_install "$copy/varroa.deb"
+    fi
+    systemd-sysusers varroa.conf
+    systemd-tmpfiles --create varroa.conf
+
+    start=start
+    if [ -n "$docker" ] && ! id -nG varroa | tr ' ' '\n' | grep -qx docker; then
+        command -v dockerd >/dev/null || apt_install docker.io apparmor
+        usermod --append --groups docker varroa
+        start=restart
+    fi
+    systemctl enable --quiet varroa.service
+    systemctl "$start" varroa.service || true
+    wait_until_ready
+    print_credentials
+}
+
+show_status() {
+    [ $# -eq 0 ] || misused
+    check_system
+    is_installed || fail "Varroa is not installed"
+    echo "$(varroa version) is $(systemctl is-active varroa.service)."
+    health
+}
+
+show_logs() {
+    check_system
+    [ $# -gt 0 ] || set -- -n 200 --no-pager
+    exec journalctl -u varroa.service "$@"
+}
+
+uninstall_server() {
+    case $* in '' | --purge) ;; *) misused ;; esac
+    check_system
+    if [ $# -eq 0 ]; then
+        ! is_installed || dpkg --remove varroa
+        echo "Varroa is removed. $data and /etc/varroa are kept; \"uninstall --purge\" deletes them."
+        return
+    fi
+    dpkg --purge varroa
+    ! systemctl is-active --quiet varroa.service || fail "a Varroa that is not from the package still uses $data"
+    # Builds outlive their agent, and would keep its user from being deleted.
+    systemctl kill --signal=KILL varroa-agent.service 2>/dev/null || true
+    for directory in "$data" /var/lib/varroa-builds; do
+        [ ! -d "$directory" ] || find "$directory/" -xdev -mindepth 1 -delete
+        rmdir "$directory" 2>/dev/null || true # it may be a mount point
+    done
+    for user in varroa varroa-builds; do
+        ! getent passwd "$user" >/dev/null || userdel "$user"
+    done
+    echo "Varroa is removed, with its data and settings."
+}
+
+verb=${1:-}
+[ $# -eq 0 ] || shift
+case $verb in
+install) install_server "$@" ;;
+status) show_status "$@" ;;
+logs) show_logs "$@" ;;
+uninstall) uninstall_server "$@" ;;
+-h | --help) usage ;;
+*) misused ;;
+esac

@@ -1,0 +1,103 @@
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netdb.h>
+#include <openssl/pem.h>
+#include <stdio.h>
+
+#include "settings.h"
+#include "varroa/appliance.h"
+#include "varroa/base/address.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/http_client.h"
+
+/* Caller frees. */
+static char *fingerprint_of(const char *path, GError **error)
+{
+    g_autoptr(BIO) file = BIO_new_file(path, "r");
+    if (!file) {
+        vr_fail_errno(error, "cannot read %s", path);
+        return NULL;
+    }
+    g_autoptr(X509) certificate = PEM_read_bio_X509(file, NULL, NULL, NULL);
+    if (!certificate) {
+        vr_fail(error, VR_ERROR_INVALID, "%s holds no PEM certificate", path);
+        return NULL;
+    }
+    return vr_tls_fingerprint(certificate);
+}
+
+static char *url_at(const VrSettings *settings, const char *host)
+{
+    g_autofree char *authority = vr_host_port_format(host, settings->port);
+    return g_strconcat(settings->tls ? "https://" : "http://", authority, NULL);
+}
+
+/* An address comes before the host name, which a new machine's neighbours seldom know. */
+static char *outward_url(const VrSettings *settings)
+{
+    if (settings->public_url)
+        return g_strdup(settings->public_url->url);
+    if (!vr_settings_listens_everywhere(settings))
+        return url_at(settings, settings->host);
+    char host[NI_MAXHOST];
+    bool found = false;
+    struct ifaddrs *all = NULL;
+    for (struct ifaddrs *each = getifaddrs(&all) == 0 ? all : NULL; each && !found; each = each->ifa_next) {
+        found = each->ifa_addr && each->ifa_addr->sa_family == AF_INET &&
+                (each->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING &&
+                !getnameinfo(each->ifa_addr, sizeof(struct sockaddr_in), host, sizeof host, NULL, 0,
+                             NI_NUMERICHOST);
+    }
+    freeifaddrs(all);
+    return url_at(settings, found ? host : g_get_host_name());
+}
+
+static bool print_if_ready(const VrSettings *settings, GError **error)
+{
+    /* Pinning makes the names in the certificate, and who signed it, of no account. */
+    g_autofree char *authority = g_build_filename(settings->data_directory, "ca.crt", NULL);
+    g_autofree char *pin =
+        settings->tls ? fingerprint_of(settings->certificate_file ?: authority, error) : NULL;
+    if (settings->tls && !pin)
+        return false;
+    g_autofree char *url =
+        url_at(settings, vr_settings_listens_everywhere(settings) ? "localhost" : settings->host);
+    g_autoptr(VrEndpoint) endpoint = vr_endpoint_new(url, &(VrTrust){.fingerprint = pin}, error);
+    if (!endpoint)
+        return false;
+
+    g_auto(VrResponse) response = {0};
+    VrHttpClient *client = vr_http_client_new(NULL);
+    vr_fetch_wait(client,
+                  &(VrFetchSpec){.endpoint = endpoint, .path = "/readyz", .timeout_ms = 5 * VR_SECOND},
+                  &response);
+    vr_http_client_free(client);
+    if (response.error)
+        return vr_fail(error, VR_ERROR_FAILED, "%s", response.error->message);
+    if (response.status != 200)
+        return vr_fail(error, VR_ERROR_FAILED, "%s/readyz answers %u; see the server's log", url,
+                       response.status);
+
+    g_autofree char *outward = outward_url(settings);
+    printf("URL: %s\n", outward);
+    if (pin && !settings->certificate_file)
+        printf("CA fingerprint: %s\n", pin);
+    return true;
+}
+
+static bool check_health(VrArgs *args, GError **error)
+{
+    g_autoptr(VrSettings) settings = vr_settings_read(args, error);
+    if (settings && !settings->host)
+        return vr_fail(error, VR_ERROR_USAGE, "these roles listen nowhere; give them a --listen address");
+    return settings && print_if_ready(settings, error);
+}
+
+const VrCommand vr_command_health = {
+    .name = "health",
+    .usage = "[FLAGS]",
+    .summary = "Check that this machine's server is ready, and print its URL and CA fingerprint",
+    .details = "Give it the flags that \"varroa serve\" was given, and run it as that user or as root.",
+    .flags = vr_serve_flags,
+    .run = check_health,
+};
