@@ -12,13 +12,14 @@ RUN package=${PACKAGE:-$(deploy/package /tmp/build)} \
 
 FROM ${BASE}
 COPY --from=build /src/deploy/need-packages /out/depends /tmp/
-# The id is fixed, so that a volume still fits the next image.
+# The id is fixed, so that a volume still fits the next image. A mounted working tree never has it, hence safe.directory.
 RUN xargs /tmp/need-packages </tmp/depends \
     && rm -rf /tmp/* /var/lib/apt/lists/* /var/cache/apt/* \
     && find / -xdev -type f -perm /6000 -exec chmod ug-s {} + \
     && groupadd --gid 7420 varroa \
     && useradd --uid 7420 --gid 7420 --home-dir /var/lib/varroa --shell /usr/sbin/nologin varroa \
     && install -d -o varroa -g varroa -m 700 /var/lib/varroa \
+    && git config --system safe.directory '*' \
     && install -d /etc/varroa \
     && echo 'listen: 0.0.0.0:7420' >/etc/varroa/server.yaml
 COPY --from=build /out/usr/bin/ /usr/bin/

@@ -122,7 +122,10 @@ class TestWithCloudInit:
 
     @pytest.fixture(scope="class")
     def vm(self, lab):
-        settings = {"path": "/etc/varroa/server.yaml", "content": "listen: 0.0.0.0:7420\npublic-url: https://ci.example"}
+        settings = {
+            "path": "/etc/varroa/server.yaml",
+            "content": "listen: 0.0.0.0:7420\npublic-url: https://ci.example",
+        }
         vm = Vm(lab, {"hostname": "ci", "write_files": [settings]})
         vm.shown_url, vm.fingerprint = vm.wait_for_welcome()
         vm.token = vm.ssh("sudo cat /var/lib/varroa/admin.token").stdout.strip()
@@ -139,7 +142,9 @@ class TestWithCloudInit:
 
     def test_the_sandboxed_server_clones_over_ssh_and_builds_in_docker(self, vm):
         vm.ssh("sudo docker import - localhost/tools:1", stdin=root_with([], {}))
-        vm.ssh("git init -q app; cd app; echo cloned >note; git add .; git -c user.name=a -c user.email=a@b commit -m a")
+        vm.ssh(
+            "git init -q app; cd app; echo cloned >note; git add .; git -c user.name=a -c user.email=a@b commit -m a"
+        )
         vm.ctl("secret", "set", "git", "--tenant", "payments", "--for", "checkout", f"--from-file=privateKey={vm.key}")
         vm.ctl("cloud", "create", "local", "--teams", "payments", "--docker-host", "unix:///run/docker.sock")
         source = ["--repo", "ssh://admin@10.0.2.15/home/admin/app", "--repo-credential", "git"]
