@@ -88,9 +88,11 @@ def check_package(docker, package, base):
     script = """
         dpkg --install /varroa.deb
         dpkg --install /varroa.deb
-        varroactl --help && git --version && ssh -V && test -s /etc/ssl/certs/ca-certificates.crt
+        varroactl --help; git --version; ssh -V; test -s /etc/ssl/certs/ca-certificates.crt
         test "$(id -u varroa)" != "$(id -u varroa-builds)"
         test -e /usr/lib/systemd/system/varroa.service
+        test -e /usr/share/man/man1/varroa.1.gz
+        test -e /usr/share/zsh/vendor-completions/_varroactl
         /install.sh install --package /varroa.deb 2>&1 | grep "systemd is not running"
         install -D /dev/null /var/lib/varroa/varroa.db
         dpkg --purge varroa
@@ -98,7 +100,7 @@ def check_package(docker, package, base):
         test -e /var/lib/varroa/varroa.db
     """
     mounts = ["-v", f"{package}:/varroa.deb:ro", "-v", f"{REPOSITORY}/deploy/install.sh:/install.sh:ro"]
-    docker.cli("run", "--rm", "--network", "none", *mounts, base, "sh", "-exc", script.replace(" && ", "; "))
+    docker.cli("run", "--rm", "--network", "none", *mounts, base, "sh", "-exc", script)
 
 
 # One test, since importing the root is most of the cost, and the Compose file's names are fixed.

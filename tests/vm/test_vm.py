@@ -157,7 +157,7 @@ class TestWithCloudInit:
         vm.ssh("sudo tee /etc/varroa/agent.env", stdin=settings)
         vm.ssh("sudo tee /etc/varroa/agent.token", stdin=command[command.index("-secret") + 1])
         vm.ssh("sudo systemctl enable --now varroa-agent")
-        script = "id -un; until [ -e /tmp/go ]; do sleep 1; done; ! ls /var/lib/varroa"
+        script = "id -un; until [ -e /tmp/go ]; do sleep 1; done; ! ls /var/lib/varroa && ! cat /etc/varroa/agent.token"
         run = vm.ctl("run", "--tenant", "payments", "--label", "payments-own", "--", "sh", "-c", script)
         wait_for(lambda: vm.ctl("logs", run) == "varroa-builds", "the build's start", PATIENCE)
         vm.ssh("sudo systemctl restart varroa-agent; touch /tmp/go")
