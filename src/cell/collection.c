@@ -195,7 +195,7 @@ static bool on_listing(void *data, const char *bytes, size_t length)
         return fall_short(collection, "the workspace has too many files to search; narrow the patterns");
     for (const char *end = bytes + length, *stop; bytes < end; bytes = stop + 1) {
         stop = memchr(bytes, '\0', (size_t)(end - bytes));
-        if (collection->name->len <= 2 * PATH_MAX)
+        if (collection->name->len <= (size_t)2 * PATH_MAX)
             g_string_append_len(collection->name, bytes, (stop ?: end) - bytes);
         if (!stop)
             break;

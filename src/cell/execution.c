@@ -616,7 +616,7 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
     const char *cloud_uid = vr_json_str(entry, "cloud");
     VrCellCloud *cloud = cloud_uid ? g_hash_table_lookup(cell->clouds, cloud_uid) : NULL;
     VrCellNode *node = cloud_uid ? NULL : g_hash_table_lookup(cell->nodes, node_name(execution));
-    if (!passes_fence(entry, node, cloud)) {
+    if ((!node && !cloud) || !passes_fence(entry, node, cloud)) {
         conclude_as(execution, "NOT_BUILT", "the cell's fence refused the node that the run was given");
     } else if (vr_json_at(entry, "cancel") || vr_json_at(entry, "refusal")) {
         conclude_as(execution, vr_json_at(entry, "cancel") ? "ABORTED" : "NOT_BUILT",
