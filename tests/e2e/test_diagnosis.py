@@ -6,7 +6,7 @@ import signal
 from harness.git import write_files
 from harness.lab import SYSTEM_PATH, VARROA, VARROACTL, free_port, wait_for
 from harness.peers import Cable, Sshd, new_key
-from harness.server import RUNNERS
+from harness.server import RUNNERS, manifest
 
 
 def failed_step(server, name):
@@ -33,7 +33,10 @@ def test_check_names_the_step_that_fails_and_the_fix(lab, server, sshd):
 
     server.register_ssh("box", sshd.port)
     expect("box", "settings", 'no Secret "login"')
-    server.set_login(sshd, key=new_key(lab, passphrase="long enough"))
+    locked = {"username": sshd.user, "privateKey": new_key(lab, passphrase="long enough").read_text()}
+    server.apply(
+        manifest("Secret", "login", "team-payments", {"varroa.dev/runner-credential": "true"}, stringData=locked)
+    )
     expect("box", "private key", "add its passphrase")
     server.set_login(sshd, key=new_key(lab))
     expect("box", "login", "authorized_keys")

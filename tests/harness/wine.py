@@ -24,6 +24,7 @@ class Wine:
         self.drive = lab.new_directory("drive")
         env = {
             "WINEPREFIX": str(prefix),
+            "TMPDIR": str(lab.directory),  # where a login finds the one wineserver, if there is no /run/user
             "WINEDEBUG": "-all",
             "WINEPATH": f"Z:{programs}/powershell;Z:{programs}/Library/bin;Z:{programs}".replace("/", "\\"),
             "LANG": "C.UTF-8",
@@ -36,7 +37,11 @@ class Wine:
         for letter, target in {"c:": prefix / "drive_c", "w:": self.drive, "z:": "/"}.items():
             (prefix / "dosdevices" / letter).symlink_to(target)
         server = lab.start("wineserver", "--foreground", "--persistent", env=env)
-        lab.cleanups += [server.stop, lambda: shutil.rmtree(prefix, ignore_errors=True)]  # it takes 700 MB
+        lab.cleanups += [
+            lambda: subprocess.run(["wineserver", "--kill"], env={**lab.environment, **env}),  # and its services
+            server.stop,
+            lambda: shutil.rmtree(prefix, ignore_errors=True),  # it takes 700 MB
+        ]
         assert lab.start("wine", "winecfg", "-v", "win10", env=env).popen.wait(170) == 0
         shutil.copy(programs / "Library/bin/bsdtar.exe", prefix / "drive_c/windows/system32/tar.exe")
         variables = shlex.join(f"{name}={value}" for name, value in env.items())
