@@ -1,0 +1,67 @@
+/* protocol.h: what a pipeline's interpreter and its cell say to each other.
+ *
+ * The interpreter is the child "varroa interpret". Each message is one line of JSON, on its standard input or
+ * output. It runs until every branch waits, and only then reads the next message. It reads no clock, file or
+ * random source, so all that it says is a function of the messages that it was given: its journal.
+ *
+ * FROM THE CELL. Each has "now", the wall time in milliseconds.
+ *   {"op": "start", "file", "text", "seed", "params": {NAME: text}, "environment": {NAME: text},
+ *    "job", "number", "url", "user", "previous"?: {"number", "result"}, "hasSource", "hasClouds"}
+ *   {"op": "abort", "reason"}   interrupts every branch; "post" and "finally" blocks still run
+ *   {"id", "value"}             answers a request
+ *   {"id", "error"}             the step throws this message
+ *
+ * NOTICES, which have no "id" and get no answer.
+ *   log      {"text", "branch"?}   whole lines; "branch" is the name of the innermost parallel branch
+ *   stage    {"stage", "parent"?, "name", "parallel"?, "skipped"?, "result"?}   a stage or a parallel branch,
+ *            numbered from 1: once as it begins, and again with its "result"
+ *   describe {"displayName"?, "description"?}
+ *   mask     {"text"}              a value made from a secret, to hide like the secret itself
+ *   cancel   {"target"}            stops that request, which is still answered, with a value or an error
+ *   finish   {"result", "reason"?} the last message. A file that is refused ends as NOT_BUILT
+ *
+ * REQUESTS. The "id" is the branch's path and a counter, in at most VR_PIPELINE_MAX_ID digits and "-".
+ * Any may have a "branch". Paths are absolute. "bytes" are base64. Patterns are lists of Ant patterns.
+ *   sleep      {"ms"}
+ *   node       {"label"?, "image"?, "pod"?, "workspace"?, "registryCredential"?}
+ *              -> {"node", "name", "labels": [...], "executor", "workspace", "temporary", "unix",
+ *                  "environment": {NAME: text}, "tools": {NAME: home}}
+ *              "node" is a handle, which the requests below take. "image" asks for a cloud's container.
+ *              "pod" is {"cloud"?, "inheritFrom": [name...], "layers": [Pod...]}, of which later ones win.
+ *              "workspace" is a custom one. "temporary" is private, and goes when the node is released
+ *   workspace  {"node", "path"} -> {"workspace", "temporary"}   another one, held until the node is released
+ *   enter      {"node", "container"} or {"node", "dockerId"} -> {"node", "environment"}
+ *              a handle whose commands run in the pod's container of that name, or in a container that the
+ *              pipeline has started on that node, with the workspace and "temporary" mounted at their own
+ * paths release    {"node"}   also ends what its commands left running exec       {"node", "shell":
+ * "sh"|"bat"|"powershell"|"pwsh", "script", "directory", "capture"?, "quiet"?, "environment": {NAME: text or
+ * null}} -> {"status", "output"?} The environment has only what differs from the node's. With "capture",
+ * standard output is returned, not logged. With "quiet" there is no trace, and both streams are returned
+ *   exists     {"node", "path"} -> bool
+ *   read       {"node", "path"} -> {"bytes"}
+ *   write      {"node", "path", "bytes", "private"?}   makes the directories above it
+ *   remove     {"node", "path"}                         a file or a tree, if it is there
+ *   find       {"node", "directory", FILES} -> [relative path...]
+ *              FILES is "includes", "excludes"?, "defaultExcludes" and "caseSensitive"? (true unless given)
+ *   stash      {"node", "directory", FILES, "name"} -> {"files"}, a count
+ *   unstash    {"node", "directory", "name"}
+ *   archive    {"node", "directory", FILES, "prefix"?} -> {"files"}
+ *   report     {"node", "directory", FILES} -> {"files", "passed", "failed", "skipped", "findings"}
+ *              reads JUnit and static-analysis files into the run's report
+ *   checkout   {"node", "directory", "repository"?: {"url", "ref"?, "credential"?}} -> {"url"?, "commit"?,
+ * "branch"?} without a repository, the run's own source source     {"path"} -> {"bytes"}   a file of the
+ * run's own source, by its relative path credential {"name"} -> {"secret"}, {"username", "password"},
+ * {"username", "privateKey", "passphrase"?} or {"file": bytes}. The log hides it from then on input {"name",
+ * "message", "ok", "submitters"?: [...], "parameters": [{"name", "type":
+ * "string"|"text"|"password"|"boolean"|"choice", "default"?, "choices"?, "description"?}]} -> {"user",
+ * "approved", "values": {NAME: value}} lock       {"resource", "skipIfLocked"?, "newestFirst"?} -> {"held"}
+ * within the team unlock     {"resource"} milestone  {"ordinal"} -> {"passedBy"?}   the number of a newer
+ * build that is past it; aborts older ones mail       {"to": [...], "cc"?, "bcc"?, "from"?, "replyTo"?,
+ * "subject", "body", "html"?, "attachLog"?} */
+#pragma once
+
+#define VR_PIPELINE_MAX_TEXT ((size_t)1 << 20)
+#define VR_PIPELINE_MAX_FILE ((size_t)8 << 20) /* that is read, written or captured */
+#define VR_PIPELINE_MAX_MESSAGE ((size_t)16 << 20)
+#define VR_PIPELINE_MAX_ID 120
+#define VR_PIPELINE_MAX_PENDING 1024 /* requests that have no answer yet */
