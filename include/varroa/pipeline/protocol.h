@@ -31,12 +31,13 @@
  *              "workspace" is a custom one. "temporary" is private, and goes when the node is released
  *   workspace  {"node", "path"} -> {"workspace", "temporary"}   another one, held until the node is released
  *   enter      {"node", "container"} or {"node", "dockerId"} -> {"node", "environment"}
- *              a handle whose commands run in the pod's container of that name, or in a container that the
- *              pipeline has started on that node, with the workspace and "temporary" mounted at their own
- * paths release    {"node"}   also ends what its commands left running exec       {"node", "shell":
- * "sh"|"bat"|"powershell"|"pwsh", "script", "directory", "capture"?, "quiet"?, "environment": {NAME: text or
- * null}} -> {"status", "output"?} The environment has only what differs from the node's. With "capture",
- * standard output is returned, not logged. With "quiet" there is no trace, and both streams are returned
+ *              a handle whose commands run in the pod's container of that name, or in a container that
+ *              the pipeline has started on that node, with the workspace and "temporary" at their own paths
+ *   release    {"node"}   also ends what its commands left running
+ *   exec       {"node", "shell": "sh"|"bat"|"powershell"|"pwsh", "script", "directory", "capture"?,
+ *               "quiet"?, "environment": {NAME: text or null}} -> {"status", "output"?}
+ *              The environment has only what differs from the node's. With "capture", standard output is
+ *              returned, not logged. With "quiet" there is no trace, and both streams are returned
  *   exists     {"node", "path"} -> bool
  *   read       {"node", "path"} -> {"bytes"}
  *   write      {"node", "path", "bytes", "private"?}   makes the directories above it
@@ -48,16 +49,20 @@
  *   archive    {"node", "directory", FILES, "prefix"?} -> {"files"}
  *   report     {"node", "directory", FILES} -> {"files", "passed", "failed", "skipped", "findings"}
  *              reads JUnit and static-analysis files into the run's report
- *   checkout   {"node", "directory", "repository"?: {"url", "ref"?, "credential"?}} -> {"url"?, "commit"?,
- * "branch"?} without a repository, the run's own source source     {"path"} -> {"bytes"}   a file of the
- * run's own source, by its relative path credential {"name"} -> {"secret"}, {"username", "password"},
- * {"username", "privateKey", "passphrase"?} or {"file": bytes}. The log hides it from then on input {"name",
- * "message", "ok", "submitters"?: [...], "parameters": [{"name", "type":
- * "string"|"text"|"password"|"boolean"|"choice", "default"?, "choices"?, "description"?}]} -> {"user",
- * "approved", "values": {NAME: value}} lock       {"resource", "skipIfLocked"?, "newestFirst"?} -> {"held"}
- * within the team unlock     {"resource"} milestone  {"ordinal"} -> {"passedBy"?}   the number of a newer
- * build that is past it; aborts older ones mail       {"to": [...], "cc"?, "bcc"?, "from"?, "replyTo"?,
- * "subject", "body", "html"?, "attachLog"?} */
+ *   checkout   {"node", "directory", "repository"?: {"url", "ref"?, "credential"?}}
+ *              -> {"url"?, "commit"?, "branch"?}   without a repository, the run's own source
+ *   source     {"path"} -> {"bytes"}   a file of the run's own source, by its relative path
+ *   credential {"name"} -> {"secret"}, {"username", "password"}, {"username", "privateKey", "passphrase"?}
+ *              or {"file": bytes}. The log hides it from then on
+ *   input      {"name", "message", "ok", "submitters"?: [...],
+ *               "parameters": [{"name", "type": "string"|"text"|"password"|"boolean"|"choice", "default"?,
+ *                               "choices"?, "description"?}]}
+ *              -> {"user", "approved", "values": {NAME: value}}
+ *   lock       {"resource", "skipIfLocked"?, "newestFirst"?} -> {"held"}   within the team
+ *   unlock     {"resource"}
+ *   milestone  {"ordinal"} -> {"passedBy"?}   the number of a newer build that is past it; aborts older ones
+ *   mail       {"to": [...], "cc"?, "bcc"?, "from"?, "replyTo"?, "subject", "body", "html"?,
+ *               "attachLog"?} */
 #pragma once
 
 #define VR_PIPELINE_MAX_TEXT ((size_t)1 << 20)
