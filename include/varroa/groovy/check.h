@@ -1,0 +1,36 @@
+/* check.h: refuses, before anything runs, each class, import, function, method and construct that neither
+ * the interpreter nor its host has. */
+#pragma once
+
+#include "varroa/groovy/syntax.h"
+
+typedef struct VrCheck VrCheck;
+
+typedef enum {
+    VR_NAME_UNKNOWN, /* the checker decides, and refuses it unless the language has it */
+    VR_NAME_KNOWN,   /* the checker goes on to the node's children */
+    VR_NAME_CHECKED, /* the host has dealt with the children, through vr_check_node() or by itself */
+} VrNameVerdict;
+
+/* Every member may be NULL. A hook may add diagnostics of its own. */
+typedef struct {
+    /* A CALL of something that the script does not define. */
+    VrNameVerdict (*function)(VrCheck *check, const VrSyntax *call, void *data);
+    /* A VARIABLE that is read, and that the script never declares or assigns. One that looks like a class
+     * or a package, as in `Jenkins.instance`, is refused without asking. */
+    VrNameVerdict (*variable)(VrCheck *check, const VrSyntax *variable, void *data);
+    /* Every METHOD and PROPERTY, before the checker looks at it. */
+    VrNameVerdict (*member)(VrCheck *check, const VrSyntax *member, void *data);
+    /* NULL-terminated, for "did you mean". Any object may have a method that is in @methods. */
+    const char *const *functions;
+    const char *const *methods;
+} VrCheckHost;
+
+/* Adds to @diagnostics, and gives false if that then holds an error. */
+bool vr_groovy_check(const VrSyntaxTree *tree, const VrCheckHost *host, void *data, GPtrArray *diagnostics);
+
+/* For hooks. */
+void vr_check_node(VrCheck *check, const VrSyntax *node); /* with the variables of the place being checked */
+GPtrArray *vr_check_diagnostics(const VrCheck *check);
+/* Whether @name is a variable here, or a function, field or assigned name of the script. */
+bool vr_check_defines(const VrCheck *check, const char *name);
