@@ -16,7 +16,7 @@
 /* Every hook may be NULL. Those that return a value may throw, suspend, or give VR_MISSING. */
 typedef struct {
     /* A function that no script defines. `println` and `print` come here too. */
-    VrValue (*call)(VrGroovy *groovy, const VrCall *call);
+    VrValue (*call)(VrGroovy *groovy, const VrInvocation *call);
     /* A name that is neither declared nor in the scripts' binding. */
     VrValue (*variable)(VrGroovy *groovy, const char *name);
     int64_t (*now)(VrGroovy *groovy); /* milliseconds since 1970 */
@@ -45,6 +45,10 @@ VrValue vr_script_value(VrScript *script); /* its `this`, whose methods are its 
 VrScope *vr_script_scope(VrScript *script);
 
 VrScope *vr_scope_new(VrGroovy *groovy, VrScope *parent);
+/* A scope in which @resolve is asked for a name before @parent is. It may throw, suspend or give VR_MISSING.
+ */
+typedef VrValue (*VrResolver)(VrGroovy *groovy, void *data, const char *name);
+VrScope *vr_scope_resolving(VrGroovy *groovy, VrScope *parent, VrResolver resolve, void *data);
 void vr_scope_declare(VrGroovy *groovy, VrScope *scope, const char *name, VrValue value);
 
 /* Evaluates an expression or statement of the script that @scope is in. A BLOCK has its own variables, and
@@ -52,7 +56,7 @@ void vr_scope_declare(VrGroovy *groovy, VrScope *scope, const char *name, VrValu
 VrValue vr_groovy_evaluate(VrGroovy *groovy, VrScope *scope, const VrSyntax *node);
 
 /* What `object.name(arguments)` and `object.name` do in a script. */
-VrValue vr_groovy_invoke(VrGroovy *groovy, VrValue object, const VrCall *call);
+VrValue vr_groovy_invoke(VrGroovy *groovy, VrValue object, const VrInvocation *call);
 VrValue vr_groovy_property(VrGroovy *groovy, VrValue object, const char *name);
 
 VrValue vr_closure_call(VrGroovy *groovy, VrValue closure, const VrValue *arguments, size_t count);
@@ -62,5 +66,5 @@ VrScope *vr_closure_scope(VrValue closure);
 /* A copy that asks @delegate for undeclared names: before the script and the host if @first, else after. */
 VrValue vr_closure_with_delegate(VrGroovy *groovy, VrValue closure, VrValue delegate, bool first);
 
-typedef VrValue (*VrNativeFunction)(VrGroovy *groovy, void *data, const VrCall *call);
+typedef VrValue (*VrNativeFunction)(VrGroovy *groovy, void *data, const VrInvocation *call);
 VrValue vr_closure_native(VrGroovy *groovy, VrNativeFunction function, void *data); /* borrows @data */

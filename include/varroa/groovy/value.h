@@ -95,20 +95,23 @@ VrValue vr_value_from_json(VrGroovy *groovy, const json_t *json);
  * too deep or too large, as one that contains itself is; the interpreter has then halted. */
 json_t *vr_value_to_json(VrGroovy *groovy, VrValue value);
 
+/* Whether all of @text matches the Java regular expression @pattern: a boolean, or thrown. */
+VrValue vr_regex_matches(VrGroovy *groovy, const char *pattern, const char *text);
+
 /* A call's arguments, as Groovy passes them: named ones are a map that comes first. */
 typedef struct {
     const char *name;
     const VrValue *arguments; /* valid until the call returns */
     size_t count;
     const VrSyntax *syntax; /* NULL for a call from C */
-} VrCall;
+} VrInvocation;
 
 /* A kind of host object. Every hook may be NULL, may throw, and may give VR_MISSING. */
 typedef struct {
     const char *name;
     VrValue (*get)(VrGroovy *groovy, void *self, const char *property);
     VrValue (*set)(VrGroovy *groovy, void *self, const char *property, VrValue value);
-    VrValue (*call)(VrGroovy *groovy, void *self, const VrCall *call);
+    VrValue (*call)(VrGroovy *groovy, void *self, const VrInvocation *call);
     /* Without these, object[key] is the property of that name. */
     VrValue (*get_at)(VrGroovy *groovy, void *self, VrValue key);
     VrValue (*put_at)(VrGroovy *groovy, void *self, VrValue key, VrValue value);
