@@ -172,6 +172,7 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_node_free),
                      .retiring = g_hash_table_new_full(NULL, NULL, vr_cell_node_free, NULL),
                      .executions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_execution_free),
+                     .leases = g_hash_table_new(g_str_hash, g_str_equal),
                      .unreported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                      .next_report = vr_timer_new(setup->loop, send_report, cell),
                      .answer_probes = vr_timer_new(setup->loop, vr_cell_answer_probes, cell)};
@@ -199,6 +200,7 @@ static void cell_free(void *data)
     g_hash_table_unref(cell->nodes);
     g_hash_table_unref(cell->executions);
     g_hash_table_unref(cell->clouds);
+    g_hash_table_unref(cell->leases);
     g_hash_table_unref(cell->checks);
     vr_timer_free(cell->prune);
     g_free(cell->name);

@@ -6,7 +6,8 @@
  *   trial.c      trying a changed SSH login, beside the connection that works
  *   check.c      "runner check": each step of reaching a runner, in turn
  *   cloud.c      one cloud: reaching its engine, and cleaning up there
- *   execution.c  one run, from its node to its result; run_private.h has its parts
+ *   lease.c      the runner or container that one attempt holds
+ *   execution.c  one command, from its node to its result; run_private.h has its parts
  *   routes.c     the few routes of a Jenkins controller that the door and the probe use */
 #pragma once
 
@@ -29,6 +30,7 @@ typedef struct {
     GHashTable *retiring;   /* VrCellNode that are gone from the feed, but still stopping builds */
     GHashTable *clouds;     /* VrCellCloud, by uid; those that are gone from the feed stay a while */
     GHashTable *executions; /* VrExecution, by run id */
+    GHashTable *leases;     /* VrLease, by attempt id; their holders own them */
     GHashTable *checks;     /* by id */
 
     GHashTable *unreported; /* node names */
@@ -53,7 +55,7 @@ typedef struct {
     bool online;   /* the machine passed its check */
     char *message; /* why it is offline */
     char *platform;
-    GList *executions;
+    GList *leases;
     VrTimer *timer; /* the next dial or check, or the end of retiring */
     unsigned failures;
     int64_t online_at;
@@ -138,12 +140,17 @@ typedef struct VrExecution VrExecution;
 /* Follows the feed's entry for a run; NULL means that the operator has withdrawn it. */
 void vr_execution_update(VrCell *cell, const char *id, const json_t *entry);
 void vr_execution_free(void *execution);
-/* Whether the run still needs its files on the node. */
-bool vr_execution_is_live(const VrCell *cell, const char *id);
-void vr_execution_node_online(VrExecution *execution);
-void vr_execution_node_offline(VrExecution *execution);
-void vr_execution_node_removed(VrExecution *execution);
-void vr_executions_leave_cloud(const VrCellCloud *cloud, const char *reason);
+
+/* lease.c; lease.h has the rest */
+typedef enum {
+    VR_NODE_ONLINE,
+    VR_NODE_OFFLINE,
+    VR_NODE_REMOVED
+} VrNodeNews;
+/* Whether the attempt @id still needs its files on the node. */
+bool vr_lease_is_live(const VrCell *cell, const char *id);
+void vr_leases_tell(VrCellNode *node, VrNodeNews news);
+void vr_leases_leave_cloud(const VrCellCloud *cloud, const char *reason);
 
 /* routes.c */
 void vr_cell_handle(void *cell, VrRequest *request);

@@ -22,7 +22,7 @@ static bool is_wanted(void *data, const char *what, const char *id)
 {
     const VrCell *cell = data;
     if (vr_str_equal(what, "run"))
-        return vr_execution_is_live(cell, id);
+        return vr_lease_is_live(cell, id);
     const VrCellCloud *cloud;
     vr_table_foreach (cell->clouds, cloud) {
         if (!cloud->retiring && json_object_get(json_object_get(cloud->entry, "teams"), id))
@@ -213,7 +213,7 @@ void vr_cell_cloud_update(VrCell *cell, const char *uid, const json_t *entry)
     if (cloud->entry &&
         (!vr_json_same(vr_json_at(entry, "docker.host"), vr_json_at(cloud->entry, "docker.host")) ||
          !vr_json_same(vr_json_at(entry, "node"), vr_json_at(cloud->entry, "node"))))
-        vr_executions_leave_cloud(cloud, "the cloud was moved to another engine");
+        vr_leases_leave_cloud(cloud, "the cloud was moved to another engine");
     json_decref(cloud->entry);
     cloud->entry = json_incref((json_t *)entry);
     vr_timer_start(cloud->sweep_images, MIN(span_of(cloud, "imageCleanup.interval"), VR_MINUTE));
@@ -226,7 +226,7 @@ void vr_cell_cloud_update(VrCell *cell, const char *uid, const json_t *entry)
 void vr_cell_cloud_free(void *data)
 {
     VrCellCloud *cloud = data;
-    vr_executions_leave_cloud(cloud, "the cloud left the cell");
+    vr_leases_leave_cloud(cloud, "the cloud left the cell");
     vr_engine_free(cloud->engine);
     close_tunnel_listener(cloud);
     vr_timer_free(cloud->check);

@@ -7,6 +7,7 @@ sources += files(
   'cloud.c',
   'collection.c',
   'execution.c',
+  'lease.c',
   'node.c',
   'routes.c',
   'source.c',

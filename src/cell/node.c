@@ -42,20 +42,12 @@ static void set_state(VrCellNode *node, const char *message)
     vr_cell_clouds_follow(node);
 }
 
-/* An execution may conclude, and leave the list, while it is being told. */
-static void tell_executions(VrCellNode *node, void (*tell)(VrExecution *))
-{
-    g_autoptr(GList) executions = g_list_copy(node->executions);
-    for (const GList *entry = executions; entry; entry = entry->next)
-        tell(entry->data);
-}
-
 static void drop_link(VrCellNode *node)
 {
     vr_trial_end(node);
     vr_checks_lose_machine(node);
     VrMachine *machine = g_steal_pointer(&node->machine);
-    tell_executions(node, vr_execution_node_offline);
+    vr_leases_tell(node, VR_NODE_OFFLINE);
     vr_machine_free(machine);
     if (node->link)
         node->link->driver->free(node->link);
@@ -85,10 +77,10 @@ static void on_checked(void *data, const VrChoreResult *result)
     set_state(node, NULL);
     g_auto(GStrv) runs = vr_json_to_strv(json_object_get(result->facts, "run"));
     for (char **run = runs; *run; run++) {
-        if (vr_run_id_is_valid(*run) && !vr_execution_is_live(node->cell, *run))
+        if (vr_run_id_is_valid(*run) && !vr_lease_is_live(node->cell, *run))
             vr_machine_clean(node->machine, vr_json_text(node->entry, "remoteFS"), *run, false);
     }
-    tell_executions(node, vr_execution_node_online);
+    vr_leases_tell(node, VR_NODE_ONLINE);
 }
 
 static void check_machine(VrCellNode *node)
@@ -263,7 +255,7 @@ void vr_cell_node_configure(VrCellNode *node, const json_t *entry)
 
 void vr_cell_node_retire(VrCellNode *node)
 {
-    if (!node->executions || !node->online || vr_cell_node_is_inbound(node)) {
+    if (!node->leases || !node->online || vr_cell_node_is_inbound(node)) {
         vr_cell_node_free(node);
         return;
     }
@@ -276,7 +268,7 @@ void vr_cell_node_free(void *data)
     VrCellNode *node = data;
     vr_admission_abandon(node);
     drop_link(node);
-    tell_executions(node, vr_execution_node_removed);
+    vr_leases_tell(node, VR_NODE_REMOVED);
     vr_timer_free(node->timer);
     vr_timer_free(node->forget_rival);
     json_decref(node->entry);

@@ -1,0 +1,201 @@
+#include "lease.h"
+
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+#include "varroa/model/fence.h"
+#include "varroa/model/quantity.h"
+
+#define ABSENT_HEARTBEATS 4
+
+VrMachine *vr_lease_machine(const VrLease *lease)
+{
+    return lease->node && lease->node->online ? lease->node->machine : lease->container_machine;
+}
+
+VrMachine *vr_lease_files_machine(const VrLease *lease)
+{
+    return vr_lease_machine(lease);
+}
+
+const char *vr_lease_node_name(const VrLease *lease)
+{
+    return vr_json_text(lease->entry, "node");
+}
+
+int64_t vr_lease_patience_ms(const VrLease *lease)
+{
+    return ABSENT_HEARTBEATS * vr_cell_heartbeat_ms(lease->cell);
+}
+
+char *vr_lease_explain_absence(const VrLease *lease, const char *last_loss)
+{
+    g_autofree char *span = vr_duration_format(vr_lease_patience_ms(lease));
+    const char *cause = lease->node ? lease->node->message : lease->cloud->message;
+    return g_strdup_printf("%s was out of reach for %s: %s", vr_lease_node_name(lease), span,
+                           cause ?: last_loss ?: "it did not start the step");
+}
+
+char *vr_lease_explain_oom(const VrLease *lease)
+{
+    int64_t limit = vr_json_int(lease->entry, "container.memory");
+    g_autofree char *size = vr_bytes_format(limit);
+    if (!limit)
+        return g_strdup("out of memory: a process was OOM-killed, since the engine's machine ran out");
+    return g_strdup_printf("out of memory: a process was OOM-killed at the container's limit of %s; %s", size,
+                           vr_json_bool(lease->entry, "container.memoryIsCapped")
+                               ? "ask an admin to raise the cloud's spec.limits.memory"
+                               : "raise --memory");
+}
+
+void vr_lease_report(const VrLease *lease, json_t *ending)
+{
+    vr_json_put(ending, "machineFault", json_boolean(lease && lease->faulted));
+    vr_json_put(ending, "pulledNothing",
+                json_boolean(!lease || !vr_container_may_have_pulled(lease->container)));
+}
+
+/* --- Containers. */
+
+static void on_container_note(void *data, const char *line)
+{
+    const VrLease *lease = data;
+    lease->handlers->note(lease->data, line);
+}
+
+static void on_pulling(void *data, const char *image)
+{
+    const VrLease *lease = data;
+    lease->handlers->phase(lease->data, image ? json_pack("{ss ss+}", "code", "PullingImage", "message",
+                                                          "it is pulling the image ", image)
+                                              : NULL);
+}
+
+static void on_container_ready(void *data, VrLink *link)
+{
+    VrLease *lease = data;
+    lease->container_machine = vr_machine_new(lease->cell->loop, link, "container");
+    lease->handlers->ready(lease->data);
+}
+
+static void on_container_failed(void *data, const char *cause, bool is_engine_fault)
+{
+    VrLease *lease = data;
+    /* Once it has started, the image itself could be what stopped it. */
+    lease->faulted = is_engine_fault && !lease->container_machine;
+    if (is_engine_fault)
+        vr_cell_cloud_check(lease->cloud);
+    lease->handlers->lost(lease->data, is_engine_fault ? "INTERRUPTED" : "FAILURE", cause);
+}
+
+static void start_container(VrLease *lease)
+{
+    static const VrContainerHandlers handlers = {on_container_note, on_pulling, on_container_ready,
+                                                 on_container_failed};
+    json_t *wish = json_object_get(lease->entry, "container");
+    for (size_t i = 0; i < json_array_size(json_object_get(wish, "notes")); i++)
+        on_container_note(lease, json_string_value(json_array_get(json_object_get(wish, "notes"), i)));
+    lease->container = vr_container_start(
+        lease->cloud->engine, json_object_get(lease->cloud->entry, "docker"), wish, &handlers, lease);
+}
+
+/* --- Taking and losing it. */
+
+/* A cloud's containers have the labels of the team that asked, and only if the cloud lists it. */
+static bool passes_fence(const json_t *entry, const VrCellNode *node, const VrCellCloud *cloud)
+{
+    const json_t *seats = cloud && !cloud->retiring ? json_object_get(cloud->entry, "teams") : NULL;
+    g_auto(GStrv) labels = vr_json_to_strv(node ? json_object_get(node->entry, "labels")
+                                                : json_object_get(seats, vr_json_text(entry, "teamUid")));
+    return vr_fence_allows(vr_json_text(entry, "team"), (const char *const *)labels);
+}
+
+static VrLease *refuse(json_t *ending, const char *result, const char *reason)
+{
+    vr_json_put_str(ending, "result", result);
+    vr_json_put_str(ending, "reason", reason);
+    return NULL;
+}
+
+VrLease *vr_lease_take(VrCell *cell, const char *id, json_t *entry, const VrLeaseHandlers *handlers,
+                       void *data, json_t *ending)
+{
+    const char *cloud_uid = vr_json_str(entry, "cloud");
+    VrCellCloud *cloud = cloud_uid ? g_hash_table_lookup(cell->clouds, cloud_uid) : NULL;
+    VrCellNode *node = cloud_uid ? NULL : g_hash_table_lookup(cell->nodes, vr_json_text(entry, "node"));
+    if ((!node && !cloud) || !passes_fence(entry, node, cloud))
+        return refuse(ending, "NOT_BUILT", "the cell's fence refused the node that the run was given");
+    if (vr_json_at(entry, "cancel"))
+        return refuse(ending, "ABORTED", vr_json_str(entry, "cancel"));
+    if (vr_json_at(entry, "refusal"))
+        return refuse(ending, "NOT_BUILT", vr_json_str(entry, "refusal"));
+    if (cloud && !cloud->about)
+        return refuse(ending, "INTERRUPTED", cloud->message);
+
+    VrLease *lease = g_new(VrLease, 1);
+    *lease = (VrLease){.cell = cell,
+                       .id = g_strdup(id),
+                       .entry = json_incref(entry),
+                       .root = g_strdup(node ? vr_json_text(node->entry, "remoteFS") : VR_CONTAINER_ROOT),
+                       .node = node,
+                       .cloud = cloud,
+                       .handlers = handlers,
+                       .data = data};
+    g_hash_table_insert(cell->leases, lease->id, lease);
+    if (node)
+        node->leases = g_list_append(node->leases, lease);
+    else
+        start_container(lease);
+    return lease;
+}
+
+void vr_lease_free(VrLease *lease)
+{
+    if (!lease)
+        return;
+    g_hash_table_remove(lease->cell->leases, lease->id);
+    if (lease->node)
+        lease->node->leases = g_list_remove(lease->node->leases, lease);
+    vr_machine_free(lease->container_machine);
+    vr_container_release(lease->container);
+    json_decref(lease->entry);
+    g_free(lease->root);
+    g_free(lease->id);
+    g_free(lease);
+}
+
+bool vr_lease_is_live(const VrCell *cell, const char *id)
+{
+    return g_hash_table_contains(cell->leases, id);
+}
+
+/* Telling one lease may end others of the same pipeline, so each is looked up when its turn comes. */
+static GPtrArray *ids_of(const GList *leases)
+{
+    GPtrArray *ids = g_ptr_array_new_with_free_func(g_free);
+    for (; leases; leases = leases->next)
+        g_ptr_array_add(ids, g_strdup(((const VrLease *)leases->data)->id));
+    return ids;
+}
+
+void vr_leases_tell(VrCellNode *node, VrNodeNews news)
+{
+    g_autoptr(GPtrArray) ids = ids_of(node->leases);
+    for (guint i = 0; i < ids->len; i++) {
+        const VrLease *lease = g_hash_table_lookup(node->cell->leases, ids->pdata[i]);
+        if (lease && news == VR_NODE_REMOVED)
+            lease->handlers->lost(lease->data, "INTERRUPTED", "the runner left the cell");
+        else if (lease)
+            (news == VR_NODE_ONLINE ? lease->handlers->online : lease->handlers->offline)(lease->data);
+    }
+}
+
+void vr_leases_leave_cloud(const VrCellCloud *cloud, const char *reason)
+{
+    g_autoptr(GList) leases = g_hash_table_get_values(cloud->cell->leases);
+    g_autoptr(GPtrArray) ids = ids_of(leases);
+    for (guint i = 0; i < ids->len; i++) {
+        const VrLease *lease = g_hash_table_lookup(cloud->cell->leases, ids->pdata[i]);
+        if (lease && lease->cloud == cloud)
+            lease->handlers->lost(lease->data, "INTERRUPTED", reason);
+    }
+}

@@ -1,0 +1,55 @@
+/* lease.h: the machine that one attempt was granted: a place on a runner, or a container of a cloud.
+ * Handlers fire from the loop, never from inside a call below. Only the last four may free the lease. */
+#pragma once
+
+#include "cell_private.h"
+
+typedef struct {
+    /* One line for the build's log. */
+    void (*note)(void *data, const char *line);
+    /* Steals {"code", "message"}, which says what the machine is waiting for; NULL once that is over. */
+    void (*phase)(void *data, json_t *phase);
+    /* Its container is up. A runner needs no such wait. */
+    void (*ready)(void *data);
+    void (*online)(void *data);
+    /* Whatever uses its machine must be dropped now. */
+    void (*offline)(void *data);
+    /* Its machine has gone for good, and the lease must be freed. @result is what that makes of a build. */
+    void (*lost)(void *data, const char *result, const char *cause);
+} VrLeaseHandlers;
+
+typedef struct {
+    VrCell *cell;
+    char *id;
+    json_t *entry; /* from the feed */
+    char *root;    /* of the machine's workspaces and state */
+    bool faulted;  /* the machine itself could not run the build */
+
+    VrCellNode *node;
+    VrCellCloud *cloud;
+    VrContainer *container;
+    VrMachine *container_machine;
+
+    const VrLeaseHandlers *handlers;
+    void *data;
+} VrLease;
+
+/* Puts the grant in @entry to the fence, and takes the machine. Otherwise @ending gets the "result" and
+ * "reason" that the attempt ends with. */
+VrLease *vr_lease_take(VrCell *cell, const char *id, json_t *entry, const VrLeaseHandlers *handlers,
+                       void *data, json_t *ending);
+/* A container goes with it; a runner is left as it is. Its steps must have been freed. Accepts NULL. */
+void vr_lease_free(VrLease *lease);
+
+/* Where commands run, and where files are moved. NULL while it is out of reach. */
+VrMachine *vr_lease_machine(const VrLease *lease);
+VrMachine *vr_lease_files_machine(const VrLease *lease);
+const char *vr_lease_node_name(const VrLease *lease);
+/* How long a machine may stay out of reach, and the reason that a build ends with after that. @last_loss,
+ * which may be NULL, is why its latest work was cut off. */
+int64_t vr_lease_patience_ms(const VrLease *lease);
+char *vr_lease_explain_absence(const VrLease *lease, const char *last_loss);
+/* Why a command was killed, in a container that has run out of memory. */
+char *vr_lease_explain_oom(const VrLease *lease);
+/* Adds what the operator wants to know of the machine to an attempt's @ending. Accepts a NULL @lease. */
+void vr_lease_report(const VrLease *lease, json_t *ending);
