@@ -115,7 +115,7 @@ static void on_listed(void *data, const VrChoreResult *result)
     Check *check = data;
     g_string_truncate(check->output, 0);
     if (went_well(check, result))
-        check->chore = vr_machine_pack(check->machine, check->root, check->id,
+        check->chore = vr_machine_pack(check->machine, &(VrPlace){check->root, check->id},
                                        (const char *[]){SAMPLE_NAME, NULL}, on_output, on_packed, check);
 }
 
@@ -125,8 +125,8 @@ static void on_unpacked(void *data, const VrChoreResult *result)
     g_autoptr(GPtrArray) globs = g_ptr_array_new_with_free_func((GDestroyNotify)vr_glob_free);
     g_ptr_array_add(globs, vr_glob_parse("*", NULL));
     if (went_well(check, result))
-        check->chore =
-            vr_machine_find(check->machine, check->root, check->id, globs, on_output, on_listed, check);
+        check->chore = vr_machine_find(check->machine, &(VrPlace){check->root, check->id}, globs, false,
+                                       on_output, on_listed, check);
 }
 
 static void on_machine_checked(void *data, const VrChoreResult *result)
@@ -146,14 +146,14 @@ static void on_machine_checked(void *data, const VrChoreResult *result)
     }
     add_step(check, check->step, true, check->root);
     check->step = "tar";
-    g_autoptr(GBytes) sample = vr_tree_of_one(SAMPLE_NAME, S_IFREG | 0644);
+    g_autoptr(GBytes) sample = vr_tree_of_one(SAMPLE_NAME, S_IFREG | 0644, NULL);
     check->sample = vr_file_scratch(check->cell->scratch, NULL);
     if (!vr_write_all(check->sample, g_bytes_get_data(sample, NULL), g_bytes_get_size(sample))) {
         fail(check, "the cell cannot write in its data directory", "make room there");
         return;
     }
-    check->chore =
-        vr_machine_unpack(check->machine, check->root, check->id, check->sample, on_unpacked, check);
+    check->chore = vr_machine_unpack(check->machine, &(VrPlace){check->root, check->id}, check->sample,
+                                     on_unpacked, check);
 }
 
 static void check_machine(Check *check, VrMachine *machine)

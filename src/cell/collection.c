@@ -4,16 +4,19 @@
 #include "run_private.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/checkout/tree.h"
 
 #define MAX_FILES 10000
 #define MAX_NAME_BYTES ((size_t)1 << 20)      /* of all the files that are kept */
+#define TREE_ALLOWANCE 25                     /* a tree may have this many times as many of both */
 #define MAX_LISTING_BYTES ((size_t)256 << 20) /* of the candidates */
 #define MAX_ARCHIVE_BYTES (VR_BUNDLE_MAX_BYTES + (64 << 20))
 
 struct VrCollection {
     VrLoop *loop;
     VrMachine *machine;
-    char *root, *run;
+    char *root, *run, *directory;
+    VrCollectionGoal goal;
     VrChore *chore;
     bool working;
     VrCollectionCallback callback;
@@ -22,8 +25,9 @@ struct VrCollection {
     json_t *patterns; /* those of reports first */
     size_t report_patterns;
     GPtrArray *globs;
-    GArray *matched; /* a bool for each */
-    GString *name;   /* the candidate that is arriving */
+    GPtrArray *excludes; /* NULL unless the patterns are Ant's */
+    GArray *matched;     /* a bool for each */
+    GString *name;       /* the candidate that is arriving */
     size_t listed_bytes, name_bytes;
     int64_t archive_bytes;
     VrBundle bundle;
@@ -48,6 +52,8 @@ static void release(VrCollection *collection)
     g_string_free(collection->name, TRUE);
     g_free(collection->root);
     g_free(collection->run);
+    g_free(collection->directory);
+    g_clear_pointer(&collection->excludes, g_ptr_array_unref);
     g_free(collection);
 }
 
@@ -73,7 +79,13 @@ static bool fall_short(VrCollection *collection, const char *cause)
 
 static void make_bundle(void *data)
 {
-    vr_bundle_make(&((VrCollection *)data)->bundle);
+    VrCollection *collection = data;
+    VrBundle *bundle = &collection->bundle;
+    g_autoptr(GError) error = NULL;
+    if (collection->goal == VR_COLLECT_BUNDLE)
+        vr_bundle_make(bundle);
+    else if (!vr_packed_to_tree(bundle->archive, bundle->wanted, bundle->file, &bundle->cancelled, &error))
+        fall_short(collection, error->message);
 }
 
 static void on_bundled(void *data)
@@ -125,7 +137,8 @@ static void note_misses(VrCollection *collection, const json_t *outside)
         g_ptr_array_add(notes,
                         g_strdup_printf("%s is a link that leads out of the workspace, and is not followed",
                                         json_string_value(json_array_get(outside, i))));
-    for (guint i = 0; i < collection->globs->len && !collection->bundle.shortfall; i++) {
+    for (guint i = 0; i < collection->globs->len && !collection->bundle.shortfall && !collection->excludes;
+         i++) {
         if (!g_array_index(collection->matched, bool, i))
             g_ptr_array_add(
                 notes, g_strdup_printf("--%s '%s' matched nothing: no file in the workspace has such a path",
@@ -158,12 +171,13 @@ static void on_found(void *data, const VrChoreResult *result)
     for (guint i = 0; i < paths->len; i++)
         json_object_set(collection->bundle.wanted, paths->pdata[i],
                         json_object_get(unordered, paths->pdata[i]));
-    if (paths->len == 0) {
+    if (paths->len == 0 || collection->goal == VR_COLLECT_NAMES) {
         collection->callback(collection->data, NULL, &collection->bundle);
         return;
     }
     g_ptr_array_add(paths, NULL);
-    collection->chore = vr_machine_pack(collection->machine, collection->root, collection->run,
+    collection->chore = vr_machine_pack(collection->machine,
+                                        &(VrPlace){collection->root, collection->run, collection->directory},
                                         (const char *const *)paths->pdata, on_archive, on_packed, collection);
 }
 
@@ -178,11 +192,16 @@ static bool consider(VrCollection *collection, GString *found)
         wanted |= matches;
         is_report |= matches && i < collection->report_patterns;
     }
+    for (guint i = 0; wanted && collection->excludes && i < collection->excludes->len; i++)
+        wanted = !vr_glob_matches(collection->excludes->pdata[i], path);
     if (!wanted || json_object_get(collection->bundle.wanted, path))
         return true;
-    if (json_object_size(collection->bundle.wanted) >= MAX_FILES ||
-        (collection->name_bytes += found->len) > MAX_NAME_BYTES)
-        return fall_short(collection, "more match than the limit of 10,000 files, or 1 MiB of names");
+    size_t allowance = collection->goal == VR_COLLECT_TREE ? TREE_ALLOWANCE : 1;
+    if (json_object_size(collection->bundle.wanted) >= MAX_FILES * allowance ||
+        (collection->name_bytes += found->len) > MAX_NAME_BYTES * allowance)
+        return fall_short(collection, allowance == 1
+                                          ? "more match than the limit of 10,000 files, or 1 MiB of names"
+                                          : "more match than the limit of 250,000 files, or 25 MiB of names");
     if (json_object_set_new(collection->bundle.wanted, path, json_boolean(is_report)) < 0)
         fall_short(collection, "a file's name is not UTF-8");
     return true;
@@ -206,36 +225,57 @@ static bool on_listing(void *data, const char *bytes, size_t length)
     return true;
 }
 
-VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const char *root, const char *run,
-                                  const json_t *entry, VrCollectionCallback callback, void *data)
+static GPtrArray *parse_patterns(const json_t *patterns, const json_t *ant)
+{
+    GPtrArray *globs = g_ptr_array_new_with_free_func((GDestroyNotify)vr_glob_free);
+    bool any_case = json_is_false(json_object_get(ant, "caseSensitive"));
+    for (size_t i = 0; i < json_array_size(patterns); i++) {
+        const char *text = json_string_value(json_array_get(patterns, i)) ?: "";
+        VrGlob *glob = ant ? vr_glob_from_ant(text, any_case) : vr_glob_parse(text, NULL);
+        if (glob)
+            g_ptr_array_add(globs, glob);
+    }
+    return globs;
+}
+
+static GPtrArray *parse_excludes(const json_t *ant)
+{
+    json_auto_t *patterns =
+        vr_json_bool(ant, "defaultExcludes") ? vr_json_from_strv(vr_ant_default_excludes) : json_array();
+    json_array_extend(patterns, json_object_get(ant, "excludes"));
+    return parse_patterns(patterns, ant);
+}
+
+VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const VrCollectionSpec *spec,
+                                  VrCollectionCallback callback, void *data)
 {
     g_autoptr(GError) error = NULL;
     VrCollection *collection = g_new(VrCollection, 1);
     *collection = (VrCollection){.loop = cell->loop,
                                  .machine = machine,
-                                 .root = g_strdup(root),
-                                 .run = g_strdup(run),
+                                 .root = g_strdup(spec->place.root),
+                                 .run = g_strdup(spec->place.run),
+                                 .directory = g_strdup(spec->place.directory),
+                                 .goal = spec->goal,
                                  .callback = callback,
                                  .data = data,
                                  .patterns = json_array(),
-                                 .report_patterns = json_array_size(json_object_get(entry, "results")),
-                                 .globs = g_ptr_array_new_with_free_func((GDestroyNotify)vr_glob_free),
+                                 .report_patterns = json_array_size(spec->reports),
+                                 .excludes = spec->ant ? parse_excludes(spec->ant) : NULL,
                                  .matched = g_array_new(FALSE, TRUE, sizeof(bool)),
                                  .name = g_string_new(NULL),
                                  .bundle = {.archive = vr_file_scratch(cell->scratch, NULL),
                                             .file = vr_file_scratch(cell->scratch, &error),
                                             .wanted = json_object(),
-                                            .bindings = json_deep_copy(json_object_get(entry, "bindings")),
+                                            .bindings = json_deep_copy(spec->bindings),
                                             .index = json_array(),
                                             .notes = g_ptr_array_new_with_free_func(g_free)}};
     fall_short(collection, error ? error->message : NULL);
-    json_array_extend(collection->patterns, json_object_get(entry, "results"));
-    json_array_extend(collection->patterns, json_object_get(entry, "artifacts"));
-    for (size_t i = 0; i < json_array_size(collection->patterns); i++)
-        g_ptr_array_add(collection->globs,
-                        vr_glob_parse(json_string_value(json_array_get(collection->patterns, i)), NULL));
+    json_array_extend(collection->patterns, spec->reports);
+    json_array_extend(collection->patterns, spec->others);
+    collection->globs = parse_patterns(collection->patterns, spec->ant);
     g_array_set_size(collection->matched, collection->globs->len);
-    collection->chore =
-        vr_machine_find(machine, root, run, collection->globs, on_listing, on_found, collection);
+    collection->chore = vr_machine_find(machine, &spec->place, collection->globs,
+                                        spec->goal == VR_COLLECT_TREE, on_listing, on_found, collection);
     return collection;
 }

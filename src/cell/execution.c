@@ -289,7 +289,7 @@ static void on_collected(void *data, const char *lost, VrBundle *bundle)
     if (bundle->shortfall)
         note_shortfall(execution, bundle->shortfall);
 
-    vr_uplink_send_bundle(execution->uplink, g_steal_fd(&bundle->file), bundle->length);
+    vr_uplink_send_bundle(execution->uplink, g_steal_fd(&bundle->file), 0, bundle->length);
     if (json_array_size(bundle->index) > 0)
         vr_uplink_post(execution->uplink, "artifacts", json_pack("{sO}", "items", bundle->index));
     if (bundle->report)
@@ -305,9 +305,12 @@ static void collect(VrExecution *execution)
         return;
     }
     set_phase(execution, "Collecting", "its results are being collected");
-    execution->collection =
-        vr_collection_start(execution->cell, vr_lease_files_machine(execution->lease), execution->lease->root,
-                            execution->id, execution->entry, on_collected, execution);
+    const VrCollectionSpec spec = {.place = {execution->lease->root, execution->id},
+                                   .reports = json_object_get(execution->entry, "results"),
+                                   .others = json_object_get(execution->entry, "artifacts"),
+                                   .bindings = json_object_get(execution->entry, "bindings")};
+    execution->collection = vr_collection_start(execution->cell, vr_lease_files_machine(execution->lease),
+                                                &spec, on_collected, execution);
 }
 
 static void on_diagnosed(void *data, const VrChoreResult *result)
@@ -471,8 +474,9 @@ static void advance(void *data)
 
     if (execution->stage == STAGE_UNPACKING) {
         execution->has_state_there = true;
-        execution->chore = vr_machine_unpack(vr_lease_files_machine(execution->lease), execution->lease->root,
-                                             execution->id, execution->tree, on_unpacked, execution);
+        execution->chore = vr_machine_unpack(vr_lease_files_machine(execution->lease),
+                                             &(VrPlace){execution->lease->root, execution->id},
+                                             execution->tree, on_unpacked, execution);
     } else if (execution->stage == STAGE_RUNNING && !execution->step) {
         follow(execution);
     } else if (execution->stage == STAGE_DIAGNOSING) {

@@ -24,8 +24,8 @@ void vr_uplink_abandon(VrUplink *uplink);
 void vr_uplink_write(VrUplink *uplink, const void *bytes, size_t length, int64_t node_offset);
 /* Steals @body. */
 void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body);
-/* Takes @bundle, and sends its first @length bytes. */
-void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t length);
+/* Takes @bundle, and sends its first @length bytes, which follow the @base that the run has sent before. */
+void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t base, int64_t length);
 bool vr_uplink_is_full(const VrUplink *uplink);
 /* The operator's path for @action on this run, with the query that proves who is asking. Caller frees. */
 char *vr_uplink_path(const VrUplink *uplink, const char *action);
@@ -80,11 +80,28 @@ void vr_bundle_make(VrBundle *bundle);
 
 /* collection.c */
 typedef struct VrCollection VrCollection;
+
+typedef enum {
+    VR_COLLECT_BUNDLE,
+    VR_COLLECT_NAMES, /* stops once the bundle has what is "wanted" */
+    VR_COLLECT_TREE,  /* makes the bundle's file a tree, with links too */
+} VrCollectionGoal;
+
+typedef struct {
+    VrPlace place;
+    VrCollectionGoal goal;
+    json_t *reports, *others; /* lists of patterns, or NULL */
+    const json_t *bindings;
+    /* For a pipeline's step, whose patterns are Ant's: its "excludes", "defaultExcludes" and "caseSensitive".
+     */
+    const json_t *ant;
+} VrCollectionSpec;
+
 /* With a @lost cause, the machine dropped out of sight, and collecting may begin again. Otherwise the
  * callback may take the file of @bundle. */
 typedef void (*VrCollectionCallback)(void *data, const char *lost, VrBundle *bundle);
-VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const char *root, const char *run,
-                                  const json_t *entry, VrCollectionCallback callback, void *data);
+VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const VrCollectionSpec *spec,
+                                  VrCollectionCallback callback, void *data);
 /* Whether it would be lost with its machine, and so must be freed before that is. */
 bool vr_collection_needs_machine(const VrCollection *collection);
 void vr_collection_free(VrCollection *collection); /* accepts NULL */

@@ -15,7 +15,7 @@ typedef struct {
     GByteArray *log;
     int64_t node_offset;
     int bundle;
-    int64_t at, length;
+    int64_t base, at, length;
     json_t *document;
     size_t sent; /* in its latest request; once that is not 0, a log's chunk must not grow */
 } Message;
@@ -123,7 +123,7 @@ static void send_next(void *data)
     g_autofree char *start = vr_uplink_path(uplink, message->action);
     g_autofree char *path =
         g_strdup_printf("%s&%s=%" G_GINT64_FORMAT, start, message->log ? "nodeOffset" : "at",
-                        message->log ? message->node_offset : message->at);
+                        message->log ? message->node_offset : message->base + message->at);
     VrFetchSpec spec = vr_api_spec(uplink->cell->api, "POST", message->document ? start : path);
     spec.content_type = message->document ? spec.content_type : "application/octet-stream";
     spec.body = body;
@@ -188,10 +188,10 @@ void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body)
     queue(uplink, (Message){.action = action, .document = body, .bundle = -1});
 }
 
-void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t length)
+void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t base, int64_t length)
 {
     if (length > 0)
-        queue(uplink, (Message){.action = "bundle", .bundle = bundle, .length = length});
+        queue(uplink, (Message){.action = "bundle", .bundle = bundle, .base = base, .length = length});
     else
         vr_fd_close(bundle);
 }

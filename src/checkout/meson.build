@@ -10,6 +10,7 @@ sources += files(
   'remote.c',
   'sample.c',
   'submodules.c',
+  'tree_read.c',
   'tree_writer.c',
   'upload_pack.c',
   'upload_read.c',

@@ -56,6 +56,52 @@ VrGlob *vr_glob_parse(const char *text, GError **error)
     return glob;
 }
 
+const char *const vr_ant_default_excludes[] = {"**/*~",
+                                               "**/#*#",
+                                               "**/.#*",
+                                               "**/%*%",
+                                               "**/._*",
+                                               "**/CVS/**",
+                                               "**/.cvsignore",
+                                               "**/SCCS/**",
+                                               "**/vssver.scc",
+                                               "**/.svn/**",
+                                               "**/.DS_Store",
+                                               "**/.git/**",
+                                               "**/.gitattributes",
+                                               "**/.gitignore",
+                                               "**/.gitmodules",
+                                               "**/.hg/**",
+                                               "**/.hgignore",
+                                               "**/.hgsub",
+                                               "**/.hgsubstate",
+                                               "**/.hgtags",
+                                               "**/.bzr/**",
+                                               "**/.bzrignore",
+                                               NULL};
+
+VrGlob *vr_glob_from_ant(const char *text, bool any_case)
+{
+    g_autoptr(GString) pattern = g_string_new(text);
+    g_string_replace(pattern, "\\", "/", 0);
+    g_string_replace(pattern, "[", "\\[", 0);
+    /* A last part with a wildcard keeps a plain name from meaning a directory. */
+    bool is_plain = !has_wildcard(pattern->str) && !g_str_has_suffix(pattern->str, "/");
+    const char *last = strrchr(pattern->str, '/') ? strrchr(pattern->str, '/') + 1 : pattern->str;
+    if (is_plain && (!*last || vr_str_equal(last, ".") || vr_str_equal(last, "..")))
+        return NULL;
+    if (is_plain)
+        g_string_insert_c(pattern, last - pattern->str, '\\');
+    VrGlob *glob = vr_glob_parse(pattern->str, NULL);
+    if (glob && any_case) {
+        vr_str_set(&glob->start, "./.");
+        glob->name = "*";
+        glob->depth = glob->depth < 0 ? -1 : (int)g_strv_length(glob->parts);
+        glob->any_case = true;
+    }
+    return glob;
+}
+
 void vr_glob_free(VrGlob *glob)
 {
     g_strfreev(glob->parts);
@@ -72,7 +118,7 @@ bool vr_glob_matches(const VrGlob *glob, const char *path)
         if (is_any_depth(*part)) {
             after_wild = ++part;
             resume = name;
-        } else if (*part && fnmatch(*part, *name, 0) == 0) {
+        } else if (*part && fnmatch(*part, *name, glob->any_case ? FNM_CASEFOLD : 0) == 0) {
             part++;
             name++;
         } else if (after_wild) {

@@ -1,5 +1,5 @@
-/* dialect.h: how to speak to each kind of shell. Every dialect's script answers the same calls (enter, check,
- * step, unpack, list, pack, dial, stop, clean and mark) with the same marks. */
+/* dialect.h: how to speak to each kind of shell. Every dialect's script answers the same calls with the same
+ * marks. */
 #pragma once
 
 #include "varroa/node/machine.h"

@@ -169,7 +169,7 @@ static void on_created(void *data, const VrEngineReply *reply)
     }
     /* Its user could not make the work directory. */
     g_autofree char *path = vr_engine_path("/containers/", container->name, "/archive?path=/");
-    g_autoptr(GBytes) archive = vr_tree_of_one(&VR_CONTAINER_ROOT[1], S_IFDIR | 0777);
+    g_autoptr(GBytes) archive = vr_tree_of_one(&VR_CONTAINER_ROOT[1], S_IFDIR | 0777, NULL);
     container->call = vr_engine_fetch(
         container->engine,
         (VrFetchSpec){.method = "PUT", .path = path, .content_type = "application/x-tar", .body = archive},

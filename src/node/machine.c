@@ -190,47 +190,101 @@ VrChore *vr_machine_check(VrMachine *machine, const char *root, VrChoreCallback 
     return chore;
 }
 
-VrChore *vr_machine_unpack(VrMachine *machine, const char *root, const char *run, int tree,
-                           VrChoreCallback callback, void *data)
+static GString *script_for(const VrMachine *machine, const VrPlace *place)
 {
-    struct stat status = {0};
-    fstat(tree, &status);
-    g_autofree char *size = g_strdup_printf("%" G_GINT64_FORMAT, (int64_t)status.st_size);
-    VrChore *chore = start_call(machine, vr_shell_take(machine, false), root,
-                                (const char *[]){"unpack", run, size, NULL}, FILES_MS, callback, data);
-    chore->input = tree;
-    chore->size = status.st_size;
-    return chore;
+    GString *script = g_string_new(NULL);
+    if (place->directory)
+        machine->way->dialect->append_call(script, (const char *[]){"place", place->directory, NULL});
+    return script;
 }
 
-VrChore *vr_machine_find(VrMachine *machine, const char *root, const char *run, const GPtrArray *globs,
-                         VrChoreSink sink, VrChoreCallback callback, void *data)
+/* Calls of @head, each with as many of @paths as a program's arguments can hold. */
+static void append_batches(const VrMachine *machine, GString *script, const char *const *head,
+                           const char *prefix, const char *const *paths)
 {
-    g_autoptr(GString) script = g_string_new(NULL);
-    for (guint i = 0; i < globs->len; i++) {
-        const VrGlob *glob = globs->pdata[i];
-        g_autofree char *depth = g_strdup_printf("%d", glob->depth < 0 ? 256 : glob->depth);
-        machine->way->dialect->append_call(
-            script, (const char *[]){"list", run, glob->start, depth, glob->name, NULL});
-    }
-    return start_reading(machine, root, script, sink, callback, data);
-}
-
-VrChore *vr_machine_pack(VrMachine *machine, const char *root, const char *run, const char *const *paths,
-                         VrChoreSink sink, VrChoreCallback callback, void *data)
-{
-    g_autoptr(GString) script = g_string_new(NULL);
     while (*paths) {
         g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-        g_strv_builder_add_many(builder, "pack", run, NULL);
+        g_strv_builder_addv(builder, (const char **)head);
         for (size_t bytes = 0; *paths && bytes < BATCH_BYTES; bytes += strlen(*paths++) + 5) {
-            g_autofree char *path = g_strconcat("./", *paths, NULL);
+            g_autofree char *path = g_strconcat(prefix, *paths, NULL);
             g_strv_builder_add(builder, path);
         }
         g_auto(GStrv) call = g_strv_builder_end(builder);
         machine->way->dialect->append_call(script, (const char *const *)call);
     }
-    return start_reading(machine, root, script, sink, callback, data);
+}
+
+VrChore *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int tree, VrChoreCallback callback,
+                           void *data)
+{
+    struct stat status = {0};
+    fstat(tree, &status);
+    g_autofree char *size = g_strdup_printf("%" G_GINT64_FORMAT, (int64_t)status.st_size);
+    g_autoptr(GString) script = script_for(machine, place);
+    machine->way->dialect->append_call(script, (const char *[]){"unpack", place->run, size, NULL});
+    VrChore *chore = start_script(machine, vr_shell_take(machine, false), place->root, script->str, FILES_MS,
+                                  callback, data);
+    chore->input = tree;
+    chore->size = status.st_size;
+    return chore;
+}
+
+VrChore *vr_machine_find(VrMachine *machine, const VrPlace *place, const GPtrArray *globs, bool everything,
+                         VrChoreSink sink, VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = script_for(machine, place);
+    for (guint i = 0; i < globs->len; i++) {
+        const VrGlob *glob = globs->pdata[i];
+        g_autofree char *depth = g_strdup_printf("%d", glob->depth < 0 ? 256 : glob->depth);
+        machine->way->dialect->append_call(script,
+                                           (const char *[]){"list", place->run, glob->start, depth,
+                                                            glob->name, everything ? "all" : "files", NULL});
+    }
+    return start_reading(machine, place->root, script, sink, callback, data);
+}
+
+VrChore *vr_machine_pack(VrMachine *machine, const VrPlace *place, const char *const *paths, VrChoreSink sink,
+                         VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = script_for(machine, place);
+    append_batches(machine, script, (const char *[]){"pack", place->run, NULL}, "./", paths);
+    return start_reading(machine, place->root, script, sink, callback, data);
+}
+
+static VrChore *start_asking(VrMachine *machine, const char *root, const char *const *call, VrChoreSink sink,
+                             VrChoreCallback callback, void *data)
+{
+    VrChore *chore = start_call(machine, vr_shell_take(machine, false), root, call, CHORE_MS, callback, data);
+    chore->sink = sink;
+    return chore;
+}
+
+VrChore *vr_machine_survey(VrMachine *machine, const char *root, const char *run, bool is_private,
+                           VrChoreSink sink, VrChoreCallback callback, void *data)
+{
+    return start_asking(machine, root, (const char *[]){"survey", run, is_private ? "700" : "777", NULL},
+                        sink, callback, data);
+}
+
+VrChore *vr_machine_read(VrMachine *machine, const char *root, const char *path, VrChoreSink sink,
+                         VrChoreCallback callback, void *data)
+{
+    return start_asking(machine, root, (const char *[]){"read", path, NULL}, sink, callback, data);
+}
+
+VrChore *vr_machine_look(VrMachine *machine, const char *root, const char *path, VrChoreCallback callback,
+                         void *data)
+{
+    return start_asking(machine, root, (const char *[]){"look", path, NULL}, NULL, callback, data);
+}
+
+VrChore *vr_machine_remove(VrMachine *machine, const char *root, const char *const *paths,
+                           const char *const *directories, VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    append_batches(machine, script, (const char *[]){"remove", NULL}, "", paths);
+    append_batches(machine, script, (const char *[]){"prune", NULL}, "", directories);
+    return start_reading(machine, root, script, NULL, callback, data);
 }
 
 VrChore *vr_machine_ask_oom(VrMachine *machine, const char *root, VrChoreCallback callback, void *data)
@@ -259,6 +313,12 @@ void vr_machine_clean_in(VrMachine *machine, VrShell *shell, const char *root, c
     g_assert(vr_run_id_is_valid(run));
     start_call(machine, shell, root, (const char *[]){"clean", run, recent ? "recent" : "old", NULL},
                FILES_MS, on_cleaned, machine);
+}
+
+void vr_machine_forget_in(VrMachine *machine, VrShell *shell, const char *root, const char *run,
+                          const char *step)
+{
+    start_call(machine, shell, root, (const char *[]){"forget", run, step, NULL}, CHORE_MS, NULL, NULL);
 }
 
 void vr_machine_clean(VrMachine *machine, const char *root, const char *run, bool recent)

@@ -3,6 +3,7 @@
 #include "posix_script.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
+#include "varroa/model/names.h"
 
 static VrProcess *start(VrLink *link, const char *program, const char *tag, bool urgent,
                         const VrProcessHandlers *handlers, void *data)
@@ -76,7 +77,11 @@ static char *starting_call(const char *const *call, const VrStepSpec *spec)
     size_t index;
     json_t *value;
     json_object_foreach ((json_t *)spec->variables, name, value) {
-        if (g_strv_contains(read_only_in_bash, name))
+        if (!vr_check_variable_name(name, NULL))
+            continue; /* no shell could name it */
+        if (json_is_null(value))
+            g_string_append_printf(command, "command unset %s\n", name);
+        else if (g_strv_contains(read_only_in_bash, name))
             append_assignment(g_string_append(launcher, "env "), name, json_string_value(value), ' ');
         else
             append_export(command, name, json_string_value(value));
@@ -86,7 +91,17 @@ static char *starting_call(const char *const *call, const VrStepSpec *spec)
 
     g_auto(GStrv) words = vr_json_to_strv(spec->command);
     g_autofree char *line = vr_shell_join((const char *const *)words);
-    g_string_append_printf(launcher, "%s\n}\n", line);
+    g_string_append(launcher, line);
+    if (spec->script) {
+        append_printf_literal(g_string_append(files, " && printf "), spec->script);
+        g_string_append_printf(files, " >|\"$_vr_dir/secret-script%s\"", spec->extension);
+        g_string_append_printf(launcher, " \"$_vr_dir/secret-script%s\"", spec->extension);
+    }
+    if (spec->capture)
+        vr_shell_append(g_string_append(launcher, " >"), spec->capture);
+    g_string_append(launcher, "\n}\n");
+    if (spec->directory)
+        append_call(launcher, (const char *[]){"place", spec->directory, NULL});
     append_call(launcher, call);
     /* The shell may serve another run next, so it forgets this one's secrets. */
     char *script = g_strconcat(files->str, "; }\n", command->str, launcher->str,

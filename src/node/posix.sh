@@ -7,6 +7,8 @@
 #   ROOT/.varroa/NODE/RUN/STEP/pid          the shell that claimed the step, and its tag
 #   ROOT/.varroa/NODE/RUN/STEP/out, exit    the step's output and exit code
 #
+# A step that may be stopped alone is named PART/1, and RUN/PART then stands for a run.
+#
 # Names start with _vr_ so that they meet no variable of the build's. Every fork here is paid for by
 # every build.
 
@@ -50,7 +52,13 @@ _vr_enter() {
     esac
     _vr_root=${_vr_root%/}
     _vr_state=$_vr_root/.varroa/$2
+    _vr_elsewhere=
     _vr_tenths=0
+}
+
+# DIRECTORY: the calls that follow work there, and not in their run's workspace.
+_vr_place() {
+    _vr_elsewhere=$1
 }
 
 # PROGRAM...
@@ -78,7 +86,7 @@ _vr_check() {
 # RUN STEP OFFSET start|attach
 _vr_step() {
     _vr_dir=$_vr_state/$1/$2
-    _vr_work=$_vr_root/workspace/$1
+    _vr_work=${_vr_elsewhere:-$_vr_root/workspace/$1}
     if [ "$4" = start ] && [ ! -e "$_vr_dir/pid" ]; then
         _vr_need mkdir cat tail wc && _vr_try mkdir -p "$_vr_dir" "$_vr_work" || return
         if _vr_claim; then
@@ -87,7 +95,7 @@ _vr_step() {
         fi
         [ -s "$_vr_dir/pid" ] || _vr_fault "cannot write in $_vr_dir; is the disk full?" || return
     fi
-    _vr_attach "$1" "$3"
+    case $2 in */*) _vr_attach "$1/${2%/*}" "$3" ;; *) _vr_attach "$1" "$3" ;; esac
 }
 
 # Creating the pid file is the claim: only one shell can.
@@ -192,15 +200,69 @@ _vr_rest() {
     _vr_mark finished
 }
 
+# RUN STEP: a shell whose group still holds a build's processes must lead no other step.
+_vr_forget() {
+    if _vr_leader_lives "$_vr_state/$1/$2" && [ "$_vr_leader" = $$ ]; then
+        _vr_find $$ x x
+        [ "$_vr_found" = x ] || { _vr_mark refused && exit; } || exit
+        rm -rf "${_vr_state:?}/$1/${2%/*}"
+    fi
+    _vr_mark finished
+}
+
+# RUN MODE
+_vr_survey() {
+    _vr_need env && _vr_try mkdir -p "$_vr_state/$1" "$_vr_root/workspace/$1" || return
+    chmod "$2" "$_vr_root/workspace/$1"
+    printf '%s\000' "$_vr_root"
+    env
+    _vr_mark finished
+}
+
 # --- Files.
+
+_vr_refuse() {
+    _vr_mark refused "${1%%"$_vr_newline"*}"
+    exit 1
+}
+
+# PATH
+_vr_look() {
+    [ ! -e "$1" ] || _vr_mark found
+    _vr_mark finished
+}
+
+# PATH
+_vr_read() {
+    [ -e "$1" ] || _vr_refuse "there is no such file"
+    [ -f "$1" ] || _vr_refuse "it is not a regular file"
+    _vr_said=$(cat "$1" 2>&1 >&3) || _vr_refuse "$_vr_said"
+    _vr_mark finished
+}
+
+# PATH...
+_vr_remove() {
+    rm -rf "$@" && return
+    for _vr_file; do
+        [ -h "$_vr_file" ] || [ ! -d "$_vr_file" ] || chmod -R u+rwX "$_vr_file"
+        rm -rf "$_vr_file" || [ -h "$_vr_file" ] || [ ! -d "$_vr_file" ] || _vr_remove_as_root "$_vr_file"
+    done
+    _vr_said=$(rm -rf "$@" 2>&1) || _vr_refuse "$_vr_said"
+}
+
+# DIRECTORY...
+_vr_prune() {
+    rmdir "$@"
+}
 
 # RUN SIZE: after the mark, the cell sends a tar of that size and then nothing until the next mark.
 # On any failure the shell exits, so that what is left of the tar is never read as commands.
 _vr_unpack() {
-    _vr_work=$_vr_root/workspace/$1
-    _vr_need head tar && _vr_try rm -rf "$_vr_work" && _vr_try mkdir -p "$_vr_state/$1" "$_vr_work" || return
+    _vr_work=${_vr_elsewhere:-$_vr_root/workspace/$1}
+    _vr_need head tar && { [ -n "$_vr_elsewhere" ] || _vr_try rm -rf "$_vr_work"; } &&
+        _vr_try mkdir -p "$_vr_state/$1" "$_vr_work" || return
     _vr_mark receiving
-    if _vr_said=$(head -c "$2" <&4 | { cd "$_vr_work" && tar -xof - 2>&1 && cat >/dev/null; }); then
+    if _vr_said=$(head -c "$2" <&4 | { cd "$_vr_work" && tar "-xo${_vr_elsewhere:+m}f" - 2>&1 && cat >/dev/null; }); then
         _vr_mark finished
         return
     fi
@@ -208,23 +270,25 @@ _vr_unpack() {
     *'o space left'* | *'uota exceeded'* | *'ead-only file system'* | *'nput/output error'* | *'rote only'*)
         _vr_fault "$_vr_said"
         ;;
-    *) _vr_mark refused "${_vr_said%%"$_vr_newline"*}" ;;
+    *) _vr_refuse "$_vr_said" ;;
     esac
     exit 1
 }
 
-# RUN START DEPTH NAME
+# RUN START DEPTH NAME files|all
 _vr_list() (
-    _vr_need find tar && cd -P "$_vr_root/workspace/$1" || exit
+    _vr_need find tar && cd -P "${_vr_elsewhere:-$_vr_root/workspace/$1}" || exit
     _vr_work=$PWD
     cd -P "${2%/*}" || exit
     case $PWD/ in "$_vr_work"/*) ;; *) _vr_mark outside "${2%/*}" && exit ;; esac
-    cd "$_vr_work" && find "$2" -maxdepth "$3" -name .git -prune -o -type f -name "$4" -print0
+    cd "$_vr_work" || exit
+    [ "$5" = files ] || exec find "$2" -maxdepth "$3" \( -type f -o -type l \) -name "$4" -print0
+    find "$2" -maxdepth "$3" -name .git -prune -o -type f -name "$4" -print0
 )
 
 # RUN PATH...: the variable keeps macOS from adding a "._" file for each.
 _vr_pack() (
-    cd -P "$_vr_root/workspace/$1" && shift || exit
+    cd -P "${_vr_elsewhere:-$_vr_root/workspace/$1}" && shift || exit
     _vr_mark workspace "$PWD"
     COPYFILE_DISABLE=1 tar -cf - "$@"
 )
@@ -327,7 +391,7 @@ _vr_signal() {
 _vr_end_processes() {
     _vr_groups=x
     _vr_victims=x
-    for _vr_dir in "$_vr_state/$1"/*; do
+    for _vr_dir in "$_vr_state/$1"/* "$_vr_state/$1"/*/1; do
         if _vr_leader_lives "$_vr_dir" || { [ "$2" = recent ] && [ -n "$_vr_leader" ] && ! kill -0 "$_vr_leader"; }; then
             _vr_groups="$_vr_groups|$_vr_leader"
         fi

@@ -60,8 +60,8 @@ static char *starting_call(const char *const *call, const VrStepSpec *spec)
     json_array_foreach (spec->command, index, value)
         append_word(script, json_string_value(value));
     json_object_foreach ((json_t *)spec->variables, name, value) {
-        append_word(g_string_append(script, ";variable"), name);
-        append_word(script, json_string_value(value));
+        append_word(g_string_append(script, json_is_null(value) ? ";unset" : ";variable"), name);
+        append_word(script, json_string_value(value) ?: "");
     }
     json_array_foreach (spec->bindings, index, value) {
         g_string_append(script, vr_json_bool(value, "file") ? ";file" : ";variable");
@@ -69,6 +69,16 @@ static char *starting_call(const char *const *call, const VrStepSpec *spec)
         /* It is in base64 already. */
         g_string_append(g_string_append_c(script, ' '), vr_json_text(value, "value"));
     }
+    if (spec->script) {
+        g_autofree char *encoded =
+            g_base64_encode(g_bytes_get_data(spec->script, NULL), g_bytes_get_size(spec->script));
+        append_word(g_string_append(script, ";script"), spec->extension);
+        g_string_append_printf(script, " %s", encoded);
+    }
+    if (spec->directory)
+        append_word(g_string_append(script, ";place"), spec->directory);
+    if (spec->capture)
+        append_word(g_string_append(script, ";capture"), spec->capture);
     append_call(g_string_append_c(script, ';'), call);
     return g_string_free(script, FALSE);
 }

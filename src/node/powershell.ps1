@@ -316,6 +316,8 @@ function Test-Tool($name, $words) {
 
 function Enter-Root($root, $node) {
     $shell.root, $shell.node = $root, $node
+    $shell.place = $shell.capture = $shell.script = $null
+    $shell.unset = @()
     $shell.variables = [Collections.Generic.Dictionary[string, string]]::new()
     $shell.files = [Collections.Generic.Dictionary[string, byte[]]]::new()
 }
@@ -326,7 +328,9 @@ function Get-Path($parts) {
     [IO.Path]::Combine([string[]](@($root) + $parts))
 }
 
-function Get-Workspace($run) { Get-Path 'workspace', $run }
+function Get-Workspace($run) {
+    if ($shell.place) { [IO.Path]::GetFullPath($shell.place).TrimEnd($slash) } else { Get-Path 'workspace', $run }
+}
 
 function Get-State { Get-Path (@('.varroa', $shell.node) + $args) }
 
@@ -384,6 +388,11 @@ function Write-Secrets($directory) {
         Protect-Path $path
         $shell.variables[$file.Key] = $path
     }
+    if (!$shell.script) { return }
+    $path = [IO.Path]::GetFullPath("$directory/secret-script$($shell.script.extension)")
+    [IO.File]::WriteAllBytes($path, $shell.script.bytes)
+    Protect-Path $path
+    $shell.command = @($shell.command) + $path
 }
 
 # .NET gives standard output and error a pipe each, which would lose their order. So the command inherits both.
@@ -392,6 +401,8 @@ function Start-Command($work, $cookie, $pipe) {
     $info.Environment['VARROA_STEP_COOKIE'] = $cookie
     $info.Environment['WORKSPACE'] = $work
     foreach ($variable in $shell.variables.GetEnumerator()) { $info.Environment[$variable.Key] = $variable.Value }
+    foreach ($name in $shell.unset) { $null = $info.Environment.Remove($name) }
+    $info.RedirectStandardOutput = [bool]$shell.capture
     $words = [Collections.Generic.Queue[string]]::new([string[]]$shell.command)
     $program = Find-Program $words.Dequeue() $info.Environment['PATH'] $work
     if (!$program) { throw [IO.FileNotFoundException]'not found' }
@@ -450,7 +461,12 @@ function Invoke-Recorded($work, $cookie, $out, $follower) {
             Write-Note $out "$($shell.command[0]): $(Get-Cause $_)"
             if ($_.Exception -is [IO.FileNotFoundException]) { return 127 } else { return 126 }
         } finally { Send-Mark started }
+        if ($shell.capture) {
+            $captured = Open-Shared $shell.capture Create Write
+            $copying = $process.StandardOutput.BaseStream.CopyToAsync($captured)
+        }
         Save-Output $process $pipe $out $follower
+        if ($shell.capture) { $null = $copying.Wait(5000), $captured.Dispose() }
         if ($process.ExitCode -ge 0) { return $process.ExitCode }
         if ($process.ExitCode -ne -1) {
             Write-Note $out ('[varroa] The exit code is 0x{0:X8}, which is reported as 255' -f $process.ExitCode)
@@ -503,14 +519,63 @@ function Invoke-Step($run, $step, $offset, $mode) {
     }
 }
 
+# A shell whose group still holds a build's processes must lead no other step, and on Windows must outlive them.
+function Invoke-Forget($run, $step) {
+    $directory = Get-State $run $step
+    if ([IO.File]::ReadAllText("$directory/pid").Trim() -eq $shell.group) {
+        $tree = @{ run = $tag; claims = , $shell.group.Split(' '); found = @{} }
+        if (Find-Tree $tree) {
+            Send-Mark refused
+            while ($onWindows -and (Find-Tree $tree)) { [Threading.Thread]::Sleep(1000) }
+            exit
+        }
+        Remove-Tree ([IO.Path]::GetFullPath("$directory/.."))
+    }
+    Send-Mark finished
+}
+
+function Invoke-Survey($run, $mode) {
+    New-State $run
+    $work = [IO.Directory]::CreateDirectory((Get-Workspace $run)).FullName
+    if ($mode -eq '700') { Protect-Path $work }
+    if ($onWindows) { Send-Mark windows }
+    Send-Text ((Get-Path @()).TrimEnd($slash) + "`0")
+    foreach ($entry in [Environment]::GetEnvironmentVariables().GetEnumerator()) {
+        Send-Text "$($entry.Key)=$($entry.Value)`n"
+    }
+    Send-Mark finished
+}
+
 # --- Files.
+
+function Invoke-Look($path) {
+    if ([IO.File]::Exists($path) -or [IO.Directory]::Exists($path)) { Send-Mark found }
+    Send-Mark finished
+}
+
+function Invoke-Read($path) {
+    if ([IO.Directory]::Exists($path)) { return Send-Mark refused 'it is not a regular file' }
+    if (![IO.File]::Exists($path)) { return Send-Mark refused 'there is no such file' }
+    try { $file = Open-Shared $path Open Read } catch { return Send-Mark refused (Get-Cause $_) }
+    try { $file.CopyTo($link) } finally { $file.Dispose() }
+    Send-Mark finished
+}
+
+function Invoke-Remove {
+    try { foreach ($path in $args) { Remove-Tree ([IO.Path]::GetFullPath($path)) } } catch {
+        Send-Mark refused (Get-Cause $_)
+        exit
+    }
+}
+
+function Invoke-Prune { foreach ($path in $args) { try { [IO.Directory]::Delete($path) } catch { continue } } }
 
 # After the mark, the cell sends a tar of that size and then nothing until the next mark.
 function Invoke-Unpack($run, [long]$size) {
-    Remove-Tree (Get-Workspace $run)
+    if (!$shell.place) { Remove-Tree (Get-Workspace $run) }
     New-State $run
     $work = [IO.Directory]::CreateDirectory((Get-Workspace $run)).FullName
-    $process, $said = Start-Tool $tar (@('-xof', '-') + $tarOptions) $work
+    $process, $said = Start-Tool $tar (@($(if ($shell.place) { '-xomf' } else { '-xof' }), '-') + $tarOptions) $work
     Send-Mark receiving
     $buffer = [byte[]]::new(256KB)
     $sink = $process.StandardInput.BaseStream
@@ -529,8 +594,10 @@ function Invoke-Unpack($run, [long]$size) {
 }
 
 function Send-Names($entry, $path, $depth, $pattern) {
-    if ($entry.Name -ceq '.git' -or (Test-Link $entry)) { return }
-    if ($entry -is [IO.FileInfo]) {
+    if (!$shell.listsAll -and $entry.Name -ceq '.git') { return }
+    if (Test-Link $entry) {
+        if ($shell.listsAll -and $entry.Name -clike $pattern) { Send-Text "$path`0" }
+    } elseif ($entry -is [IO.FileInfo]) {
         if ($entry.Name -clike $pattern -and (Test-Regular $entry)) { Send-Text "$path`0" }
     } else { Send-Children $entry $path $depth $pattern }
 }
@@ -541,7 +608,8 @@ function Send-Children($directory, $path, $depth, $pattern) {
     foreach ($entry in $entries) { Send-Names $entry "$path/$($entry.Name)" ($depth - 1) $pattern }
 }
 
-function Invoke-List($run, $start, [int]$depth, $pattern) {
+function Invoke-List($run, $start, [int]$depth, $pattern, $kind) {
+    $shell.listsAll = $kind -eq 'all'
     $work = Get-Workspace $run
     $parent = $start.Substring(0, $start.LastIndexOf('/'))
     if (![IO.Directory]::Exists("$work/$parent")) { return }
@@ -666,7 +734,17 @@ function Invoke-Call($call) {
         command { $shell.command = $words }
         variable { $shell.variables[$words[0]] = $words[1] }
         file { $shell.files[$words[0]] = [Convert]::FromBase64String($encoded[1]) }
+        unset { $shell.unset += $words[0] }
+        script { $shell.script = @{ extension = $words[0]; bytes = [Convert]::FromBase64String($encoded[1]) } }
+        place { $shell.place = $words[0] }
+        capture { $shell.capture = $words[0] }
         step { Invoke-Step @words }
+        forget { Invoke-Forget @words }
+        survey { Invoke-Survey @words }
+        look { Invoke-Look @words }
+        read { Invoke-Read @words }
+        remove { Invoke-Remove @words }
+        prune { Invoke-Prune @words }
         unpack { Invoke-Unpack @words }
         list { Invoke-List @words }
         pack { Invoke-Pack @words }
@@ -687,6 +765,6 @@ try {
         if (!$request.EndsWith(';.')) { continue }
         foreach ($call in $request.Substring(0, $request.Length - 2).Split(';')) { $null = Invoke-Call $call }
         # The shell may serve another run next, so it forgets this one's secrets.
-        $request = $call = $shell.variables = $shell.files = $null
+        $request = $call = $shell.variables = $shell.files = $shell.script = $null
     }
 } catch { Send-Mark fault (Get-Cause $_) }

@@ -206,3 +206,12 @@ void vr_step_free_and_clean(VrStep *step)
     vr_machine_clean_in(step->machine, shell, step->root, step->run, step->exit_code >= 0);
     vr_step_free(step);
 }
+
+void vr_step_forget(VrStep *step)
+{
+    if (step->shell && step->phase == STEP_OVER) {
+        vr_shell_hold(step->shell, false);
+        vr_machine_forget_in(step->machine, g_steal_pointer(&step->shell), step->root, step->run, step->name);
+    }
+    vr_step_free(step);
+}

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "varroa/base/error.h"
+#include "varroa/base/json.h"
 
 #define VR_UPLOAD_MAX_BYTES (INT64_C(1) << 30)
 #define VR_TREE_MAX_BYTES (INT64_C(8) << 30)
@@ -21,5 +21,15 @@ bool vr_upload_pack(const char *directory, int upload, size_t *file_count, GErro
  * machine is at fault. */
 bool vr_upload_to_tree(int upload, int tree, const atomic_bool *cancelled, GError **error);
 
-/* A tree of one empty file or directory, whose @mode says which. It is made in memory. */
-GBytes *vr_tree_of_one(const char *name, unsigned mode);
+/* The same for the tars that a node has @packed, end to end. They must hold each path that is a key of
+ * @wanted, and all else is passed over. */
+bool vr_packed_to_tree(int packed, const json_t *wanted, int tree, const atomic_bool *cancelled,
+                       GError **error);
+
+/* Each path in a @tree, in order; a directory's ends in "/". */
+json_t *vr_tree_list(int tree, GError **error);
+/* The content of its regular file at @path, which is at most @limit bytes. */
+GBytes *vr_tree_read(int tree, const char *path, size_t limit, GError **error);
+
+/* A tree of one file or directory, whose @mode says which. @content may be NULL. It is made in memory. */
+GBytes *vr_tree_of_one(const char *name, unsigned mode, GBytes *content);

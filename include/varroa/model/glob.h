@@ -12,9 +12,14 @@ typedef struct {
     char *start;
     const char *name;
     int depth;
+    bool any_case;
 } VrGlob;
 
 VrGlob *vr_glob_parse(const char *text, GError **error);
+/* Ant's dialect has no "[...]", takes either slash, and never means a directory by its name alone. NULL for a
+ * pattern that can match nothing in the workspace. */
+VrGlob *vr_glob_from_ant(const char *text, bool any_case);
+extern const char *const vr_ant_default_excludes[];
 void vr_glob_free(VrGlob *glob);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrGlob, vr_glob_free)
 

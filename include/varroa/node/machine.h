@@ -21,6 +21,12 @@ const char *vr_machine_shell(const VrMachine *machine);
 /* Drops its chores without calling back. Its steps must have been freed. Accepts NULL. */
 void vr_machine_free(VrMachine *machine);
 
+/* Where files are moved to or from. */
+typedef struct {
+    const char *root, *run;
+    const char *directory; /* an absolute path; NULL for the run's own workspace */
+} VrPlace;
+
 /* A chore is a job that frees itself. */
 typedef struct VrChore VrChore;
 
@@ -43,21 +49,37 @@ typedef bool (*VrChoreSink)(void *data, const char *bytes, size_t length);
 
 /* Makes sure that builds can run under @root. Facts: the "platform", and each "run" with state there. */
 VrChore *vr_machine_check(VrMachine *machine, const char *root, VrChoreCallback callback, void *data);
-/* Makes the run's workspace from the tar in the file @tree, which it borrows. */
-VrChore *vr_machine_unpack(VrMachine *machine, const char *root, const char *run, int tree,
-                           VrChoreCallback callback, void *data);
-/* Outputs a NUL-terminated "./PATH" for each regular file in the workspace that one of the VrGlobs in @globs
- * could match. Facts: each start that is "outside" the workspace, through a link. */
-VrChore *vr_machine_find(VrMachine *machine, const char *root, const char *run, const GPtrArray *globs,
+/* Makes the run's workspace from the tar in the file @tree, which it borrows. Another directory keeps what it
+ * has, and there the files are dated now, so that no older build's output seems newer than its source. */
+VrChore *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int tree, VrChoreCallback callback,
+                           void *data);
+/* Outputs a NUL-terminated "./PATH" for each regular file that one of the VrGlobs in @globs could match; with
+ * @everything, also for links and what is in .git. Facts: each start that is "outside", through a link. */
+VrChore *vr_machine_find(VrMachine *machine, const VrPlace *place, const GPtrArray *globs, bool everything,
                          VrChoreSink sink, VrChoreCallback callback, void *data);
-/* Outputs one or more tars, end to end, of the workspace's NULL-terminated @paths. They are not to be
- * trusted, and lack what could not be read. Facts: the "workspace" itself. */
-VrChore *vr_machine_pack(VrMachine *machine, const char *root, const char *run, const char *const *paths,
-                         VrChoreSink sink, VrChoreCallback callback, void *data);
+/* Outputs one or more tars, end to end, of the NULL-terminated @paths. They are not to be trusted, and lack
+ * what could not be read. Facts: the "workspace" that they are in. */
+VrChore *vr_machine_pack(VrMachine *machine, const VrPlace *place, const char *const *paths, VrChoreSink sink,
+                         VrChoreCallback callback, void *data);
+/* Makes the run's workspace, for its user alone if @is_private. Outputs @root as an absolute path, a NUL, and
+ * the environment that a step starts with, as lines of NAME=VALUE. Facts: "windows". */
+VrChore *vr_machine_survey(VrMachine *machine, const char *root, const char *run, bool is_private,
+                           VrChoreSink sink, VrChoreCallback callback, void *data);
+/* Outputs the file at the absolute @path. It is refused if there is none to read. */
+VrChore *vr_machine_read(VrMachine *machine, const char *root, const char *path, VrChoreSink sink,
+                         VrChoreCallback callback, void *data);
+/* Facts: "found". */
+VrChore *vr_machine_look(VrMachine *machine, const char *root, const char *path, VrChoreCallback callback,
+                         void *data);
+/* Removes the files and trees at the absolute @paths, and then those of the @directories that are empty.
+ * Both lists end with NULL. */
+VrChore *vr_machine_remove(VrMachine *machine, const char *root, const char *const *paths,
+                           const char *const *directories, VrChoreCallback callback, void *data);
 /* For a container. Facts: "oom", if its memory limit has killed a process. */
 VrChore *vr_machine_ask_oom(VrMachine *machine, const char *root, VrChoreCallback callback, void *data);
 /* Sends SIGTERM to the run's whole process tree, and SIGKILL to what is left after ten seconds.
- * Windows has no such request, so there the tree is ended at once. */
+ * Windows has no such request, so there the tree is ended at once. A @run of RUN/PART stops only the steps
+ * that are named PART/STEP. */
 VrChore *vr_machine_stop(VrMachine *machine, const char *root, const char *run, VrChoreCallback callback,
                          void *data);
 /* Stops the run and removes its workspace and state. A run that is not @recent may date from before
@@ -78,10 +100,16 @@ typedef struct VrStep VrStep;
 typedef struct {
     const char *root, *run, *step;
     const json_t *command;   /* an array of words */
-    const json_t *variables; /* an object of strings */
+    const json_t *variables; /* an object of strings; null unsets one */
     const json_t *bindings;  /* from vr_secret_bind() */
     int64_t offset;          /* of the first output byte wanted */
     bool attach_only;        /* the step is known to have started, so it must never start again */
+
+    /* These may be NULL. */
+    const char *directory; /* to run in, in place of the run's workspace */
+    const char *capture;   /* the file that gets standard output, in place of the step's output */
+    GBytes *script;        /* goes in a private file, whose path becomes the command's last word */
+    const char *extension; /* of that file, with its dot */
 } VrStepSpec;
 
 typedef enum {
@@ -110,3 +138,6 @@ void vr_step_free(VrStep *step);
 void vr_step_retire(VrStep *step);
 /* vr_step_free() and vr_machine_clean(), but quicker, for a step that was left to end by itself. */
 void vr_step_free_and_clean(VrStep *step);
+/* For a step that has exited by itself, of a run that goes on. Frees it, and unless it has left processes
+ * running, its state on the node. */
+void vr_step_forget(VrStep *step);
