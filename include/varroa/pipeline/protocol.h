@@ -6,10 +6,12 @@
  *
  * FROM THE CELL. Each has "now", the wall time in milliseconds.
  *   {"op": "start", "file", "text", "seed", "params": {NAME: text}, "environment": {NAME: text},
- *    "job", "number", "url", "user", "previous"?: {"number", "result"}, "hasSource", "hasClouds"}
- *   {"op": "abort", "reason"}   interrupts every branch; "post" and "finally" blocks still run
+ *    "job", "number", "url", "user", "previous"?: {"number", "result", "commit"?}, "hasSource",
+ *    "source"?: {"url", "branch"?}, "hasClouds", "cause"?}   "cause" is UserIdCause unless given
+ *   {"op": "abort", "reason", "result"?}   interrupts every branch; "post" and "finally" blocks still run.
+ *                               The result is ABORTED unless given
  *   {"id", "value"}             answers a request
- *   {"id", "error"}             the step throws this message
+ *   {"id", "error", "lost"?}    the step throws this message. "lost" says that its node went away
  *
  * NOTICES, which have no "id" and get no answer.
  *   log      {"text", "branch"?}   whole lines; "branch" is the name of the innermost parallel branch
@@ -22,7 +24,8 @@
  *
  * REQUESTS. The "id" is the branch's path and a counter, in at most VR_PIPELINE_MAX_ID digits and "-".
  * Any may have a "branch". Paths are absolute. "bytes" are base64. Patterns are lists of Ant patterns.
- *   sleep      {"ms"}
+ *   sleep      {"ms", "activity"?} -> {"silentMs"}   with "activity", how long the "exec" requests whose ids
+ *              start with that text have written nothing
  *   node       {"label"?, "image"?, "pod"?, "workspace"?, "registryCredential"?}
  *              -> {"node", "name", "labels": [...], "executor", "workspace", "temporary", "unix",
  *                  "environment": {NAME: text}, "tools": {NAME: home}}
@@ -30,18 +33,20 @@
  *              "pod" is {"cloud"?, "inheritFrom": [name...], "layers": [Pod...]}, of which later ones win.
  *              "workspace" is a custom one. "temporary" is private, and goes when the node is released
  *   workspace  {"node", "path"} -> {"workspace", "temporary"}   another one, held until the node is released
- *   enter      {"node", "container"} or {"node", "dockerId"} -> {"node", "environment"}
+ *   enter      {"node", "container"} or {"node", "dockerId", "environment"} -> {"node", "environment"}
  *              a handle whose commands run in the pod's container of that name, or in a container that
- *              the pipeline has started on that node, with the workspace and "temporary" at their own paths
+ *              the pipeline has started on that node, with the workspace and "temporary" at their own paths.
+ *              The request's "environment" is for the docker command, as in "exec"
  *   release    {"node"}   also ends what its commands left running
  *   exec       {"node", "shell": "sh"|"bat"|"powershell"|"pwsh", "script", "directory", "capture"?,
  *               "quiet"?, "environment": {NAME: text or null}} -> {"status", "output"?}
  *              The environment has only what differs from the node's. With "capture", standard output is
- *              returned, not logged. With "quiet" there is no trace, and both streams are returned
+ *              returned, not logged. With "quiet" there is no trace, and both streams are returned.
+ *              The directory is made if it is missing
  *   exists     {"node", "path"} -> bool
  *   read       {"node", "path"} -> {"bytes"}
  *   write      {"node", "path", "bytes", "private"?}   makes the directories above it
- *   remove     {"node", "path"}                         a file or a tree, if it is there
+ *   remove     {"node", "path", "contents"?}   a file or a tree, if it is there; or only what is in it
  *   find       {"node", "directory", FILES} -> [relative path...]
  *              FILES is "includes", "excludes"?, "defaultExcludes" and "caseSensitive"? (true unless given)
  *   stash      {"node", "directory", FILES, "name"} -> {"files"}, a count
@@ -58,7 +63,8 @@
  *               "parameters": [{"name", "type": "string"|"text"|"password"|"boolean"|"choice", "default"?,
  *                               "choices"?, "description"?}]}
  *              -> {"user", "approved", "values": {NAME: value}}
- *   lock       {"resource", "skipIfLocked"?, "newestFirst"?} -> {"held"}   within the team
+ *   lock       {"resource", "skipIfLocked"?, "newestFirst"?, "supersede"?} -> {"held"}   within the team.
+ *              "supersede" aborts, as NOT_BUILT, the job's older builds that hold or await it
  *   unlock     {"resource"}
  *   milestone  {"ordinal"} -> {"passedBy"?}   the number of a newer build that is past it; aborts older ones
  *   mail       {"to": [...], "cc"?, "bcc"?, "from"?, "replyTo"?, "subject", "body", "html"?,

@@ -1,0 +1,21 @@
+/* check.h: all that can be known of a Jenkinsfile without running it. */
+#pragma once
+
+#include "varroa/base/json.h"
+#include "varroa/groovy/diagnostic.h"
+
+typedef struct {
+    GPtrArray *diagnostics; /* a file is refused if vr_diagnostics_have_errors() */
+    /* [{"name", "type", "default"?, "choices"?, "description"?}], as in protocol.h's "input". NULL if the
+     * file is refused, or computes them, so that only a run can tell. */
+    json_t *parameters;
+} VrPipelineCheck;
+
+/* Never NULL. */
+VrPipelineCheck *vr_pipeline_check(const char *text, size_t length);
+void vr_pipeline_check_free(VrPipelineCheck *check);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrPipelineCheck, vr_pipeline_check_free)
+
+/* Refuses a name in @given, {NAME: text}, that is not among @parameters, and a bad choice or boolean. With
+ * NULL for @parameters it accepts anything. */
+bool vr_pipeline_check_params(const json_t *parameters, const json_t *given, GError **error);
