@@ -32,7 +32,7 @@ struct VrHttpServer {
     GArray *mounts;
     GHashTable *clients;
     size_t large_bodies_bytes;
-    struct Client *arriving; /* the client inside MHD_add_connection() */
+    struct Client *arriving; /* the client that on_accepted() is handing over */
 };
 
 /* A connection that libmicrohttpd holds. With TLS, it holds one end of a socket pair, and the
@@ -334,6 +334,9 @@ static void on_accepted(void *data, VrStream *accepted, const char *peer)
     const struct sockaddr_in nowhere = {.sin_family = AF_INET};
     server->arriving = client;
     MHD_add_connection(server->daemon, client->fd, (const struct sockaddr *)&nowhere, sizeof nowhere);
+    /* Since version 1.0, libmicrohttpd only queues a connection until its next run. */
+    if (server->arriving)
+        run_daemon(server);
     if (server->arriving)
         g_hash_table_remove(server->clients, g_steal_pointer(&server->arriving));
     vr_timer_start(server->timer, 0);
