@@ -1,0 +1,53 @@
+/* parser.h: what the parser's files share. It descends with bounded lookahead and never backs up.
+ *
+ * The first error moves it to the end of the tokens, where every rule gives up at once with a placeholder,
+ * so no rule checks for failure. A node's children are pushed on a stack, and taken off as it is made. */
+#pragma once
+
+#include "lexer.h"
+
+struct VrSyntaxTree {
+    GStringChunk *strings;
+    GPtrArray *nodes;
+    const VrSyntax *root;
+};
+
+typedef struct {
+    VrSyntaxTree *tree;
+    const Token *token, *end;
+    GPtrArray *stack;
+    GPtrArray *diagnostics;
+    unsigned nesting;
+    bool failed;
+} Parser;
+
+/* These give the placeholder. */
+VrSyntax *vr_parser_fail(Parser *parser, VrPosition at, const char *suggestion, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+VrSyntax *vr_parser_expected(Parser *parser, const char *what);
+
+const Token *vr_parser_take(Parser *parser);
+bool vr_parser_accept(Parser *parser, const char *text);
+void vr_parser_expect(Parser *parser, const char *text);
+const char *vr_parser_name(Parser *parser);
+/* False if it is nested too deep. If true, the caller decrements @nesting later. */
+bool vr_parser_descend(Parser *parser);
+
+/* Gives the height of the stack before the push. */
+unsigned vr_parser_push(Parser *parser, const VrSyntax *child);
+/* Its children are what is on the stack above @base. */
+VrSyntax *vr_parser_node(Parser *parser, VrSyntaxKind kind, VrPosition at, const char *text, unsigned base);
+VrSyntax *vr_parser_leaf(Parser *parser, VrSyntaxKind kind, VrPosition at, const char *text);
+
+/* The token after the type that starts at @token, or NULL. @is_class says if its name is written like one. */
+const Token *vr_parser_skip_type(const Token *token, bool *is_class);
+const char *vr_parse_type(Parser *parser);
+
+VrSyntax *vr_parse_expression(Parser *parser);
+VrSyntax *vr_parse_command(Parser *parser); /* an expression, or a call without parentheses */
+/* Pushes those up to @closer, and takes that. NULL is for a call without parentheses. */
+void vr_parse_arguments(Parser *parser, const char *closer);
+VrSyntax *vr_parse_parameters(Parser *parser, const char *closer);
+/* Statements up to a "}", which it does not take. */
+VrSyntax *vr_parse_statements(Parser *parser, VrPosition at);
+VrSyntax *vr_parse_file(Parser *parser);
