@@ -6,8 +6,11 @@ FROM ${BASE} AS build
 ARG PACKAGE=
 WORKDIR /src
 COPY . .
-RUN package=${PACKAGE:-$(deploy/package /tmp/build)} \
+# The JDK's package fails without a directory that the slim image lacks.
+RUN mkdir -p /usr/share/man/man1 \
+    && package=${PACKAGE:-$(deploy/package /tmp/build)} \
     && dpkg-deb --extract "$package" /out \
+    && install -D -m 755 deploy/container/varroactl /out/usr/local/bin/varroactl \
     && deploy/depends "$package" >/out/depends
 
 FROM ${BASE}
@@ -23,7 +26,7 @@ RUN xargs /tmp/need-packages </tmp/depends \
     && install -d /etc/varroa \
     && echo 'listen: 0.0.0.0:7420' >/etc/varroa/server.yaml
 COPY --from=build /out/usr/bin/ /usr/bin/
-COPY deploy/container/varroactl /usr/local/bin/
+COPY --from=build /out/usr/local/bin/ /usr/local/bin/
 
 USER 7420:7420
 VOLUME /var/lib/varroa

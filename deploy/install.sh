@@ -59,6 +59,11 @@ apt_install() {
     DEBIAN_FRONTEND=noninteractive apt-get "$@"
 }
 
+start_docker() {
+    command -v dockerd >/dev/null || apt_install docker.io apparmor
+    systemctl start docker.service || fail "Docker did not start; see \"journalctl -u docker\", or leave out --docker"
+}
+
 health() {
     varroa health --config "$config" --data-dir "$data"
 }
@@ -98,12 +103,20 @@ install_server() {
         shift
     done
     check_system
+    # systemd and the shell both look there first, so the package would never run.
+    for file in /usr/local/bin/varroa /usr/local/lib/systemd/system/varroa.service; do
+        [ ! -e "$file" ] || fail "$file would hide the package's; remove it, as with: ninja -C build uninstall"
+    done
     if [ -n "$package" ]; then
         check_resources 400 1024
     else
-        [ -x "$(dirname "$0")/package" ] || fail "this is not a checkout; name a .deb with --package"
+        checkout=$(dirname "$0")/..
+        [ -x "$checkout/deploy/package" ] || fail "this is not a checkout; name a .deb with --package"
         check_resources 900 2048
-        package=$("$(dirname "$0")/package" build-package)
+        package=$("$checkout/deploy/package" build-package) || package=
+        # Or the checkout's owner could not delete it.
+        [ ! -d "$checkout/build-package" ] || chown -hR --reference="$checkout" "$checkout/build-package"
+        [ -n "$package" ] || fail "the package could not be built, as said above; it needs Debian 12, Ubuntu 24.04 or later"
     fi
     [ "$(dpkg-deb --field "$package" Package 2>/dev/null)" = varroa ] || fail "$package is not Varroa's .deb"
 
@@ -123,10 +136,12 @@ install_server() {
     systemd-tmpfiles --create varroa.conf
 
     start=start
-    if [ -n "$docker" ] && ! id -nG varroa | tr ' ' '\n' | grep -qx docker; then
-        command -v dockerd >/dev/null || apt_install docker.io apparmor
-        usermod --append --groups docker varroa
-        start=restart
+    if [ -n "$docker" ]; then
+        start_docker
+        if ! id -nG varroa | tr ' ' '\n' | grep -qx docker; then
+            usermod --append --groups docker varroa
+            start=restart
+        fi
     fi
     systemctl enable --quiet varroa.service
     systemctl "$start" varroa.service || true

@@ -64,6 +64,7 @@ class Compose:
         self.checkout = lab.new_directory("checkout")
         shutil.copytree(REPOSITORY / "deploy", self.checkout / "deploy")
         shutil.copy(REPOSITORY / ".dockerignore", self.checkout)
+        lab.run("chmod", "-R", "go=", self.checkout)  # as cloned under a strict umask
         (self.checkout / "build").mkdir()
         shutil.copy(package, self.checkout / "build/varroa.deb")
         self.environment = {
