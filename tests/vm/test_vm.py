@@ -139,6 +139,20 @@ class TestWithCloudInit:
         assert vm.ssh("hostname").stdout == "ci\n"
         assert int(vm.ssh("df -BG --output=size / | tr -dc 0-9").stdout) > 21
         assert vm.ssh("systemctl is-system-running --wait || systemctl --failed").stdout == "running\n"
+        assert "[WARNING]" not in vm.ssh("sudo cat /var/log/cloud-init.log").stdout
+
+    def test_only_its_own_password_is_replaced(self, vm):
+        script = """
+            boot() { systemctl restart varroa-welcome; grep "^Log in" /run/varroa-welcome/console; }
+            mv ~admin/.ssh ~admin/away
+            trap 'mv ~admin/away ~admin/.ssh; chage --lastday -1 admin' EXIT
+            boot; boot
+            echo admin:mine | chpasswd; passwd -q --expire admin  # as cloud-init sets one
+            boot
+        """
+        first, second, third = vm.ssh("sudo sh -e", stdin=script).stdout.splitlines()
+        assert "one-time password" in first and "one-time password" in second and first != second
+        assert third == "Log in here as admin."
 
     def test_the_sandboxed_server_clones_over_ssh_and_builds_in_docker(self, vm):
         vm.ssh("sudo docker import - localhost/tools:1", stdin=root_with([], {}))
@@ -196,7 +210,11 @@ class TestWithCloudInit:
         assert "1 MiB free" in installer(install, code=1)
         vm.ssh("sudo umount /var/lib/varroa; sudo systemd-run -u squatter systemd-socket-activate -l 7420 true")
         assert "port 7420 is in use" in installer(install, code=1)
-        vm.ssh("sudo systemctl stop squatter")
+        vm.ssh("sudo systemctl stop squatter; echo 'MemTotal: 204800 kB' >small; sudo mount --bind small /proc/meminfo")
+        assert "200 MiB of memory" in installer(install, code=1)
+        vm.ssh("sudo umount /proc/meminfo; sudo touch /usr/local/bin/varroa")
+        assert "would hide" in installer(install, code=1)
+        vm.ssh("sudo rm /usr/local/bin/varroa; test ! -e /usr/bin/varroa")
 
         said = installer(f"{install} --docker")
         assert vm.token not in said
