@@ -16,6 +16,7 @@ typedef struct {
     /* Where others reach this process, and the certificate they will meet there. NULL beside the
      * operator, whose address they already have. */
     const char *url, *fingerprint, *key_pin;
+    const char *kubeconfig; /* a path, or NULL */
 } VrRoleSetup;
 
 typedef struct {

@@ -143,6 +143,7 @@ static bool add_role(VrAssembly *assembly, guint index, GError **error)
     Part part = {role, vr_loop_new(role->name), NULL};
     part.instance = role->create(
         &(VrRoleSetup){.loop = part.loop,
+                       .kubeconfig = settings->kubeconfig,
                        .server = assembly->server,
                        .operator_endpoint = assembly->operator_endpoint ?: settings->operator_endpoint,
                        .token = local_token ?: settings->tokens->pdata[index],

@@ -52,6 +52,8 @@ const VrFlag vr_serve_flags[] = {
     {"ca-fingerprint", "sha256:HEX", "or that CA's fingerprint"},
     {"cell", "NAME", "the Cell that this process serves; by default \"default\""},
     {"advertise-url", "URL", "where doors and the probe reach a cell that runs apart"},
+    {"kubeconfig", "FILE",
+     "for clouds that have none of their own; by default the pod's account, or kubectl's files"},
     {"allow-destination", "CIDR", "let tenants name hosts in these networks only", .repeats = true},
     {"deny-destination", "CIDR", "never let tenants name hosts in these networks", .repeats = true},
     {"allow-loopback", NULL, "let tenants name loopback hosts, though the server listens elsewhere"},

@@ -164,6 +164,12 @@ static bool read_url(VrArgs *args, const char *flag, VrEndpoint **endpoint, GErr
     return false;
 }
 
+static bool check_kubeconfig(const char *path, GError **error)
+{
+    return !path || g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
+           vr_fail(error, VR_ERROR_NOT_FOUND, "--kubeconfig: there is no file %s", path);
+}
+
 VrSettings *vr_settings_read(VrArgs *args, GError **error)
 {
     if (vr_args_has(args, "config") && !vr_args_load_config(args, vr_args_get(args, "config"), error))
@@ -174,8 +180,10 @@ VrSettings *vr_settings_read(VrArgs *args, GError **error)
                      .tokens = g_ptr_array_new_with_free_func((GDestroyNotify)vr_secret_free),
                      .data_directory = g_strdup(vr_args_get(args, "data-dir")) ?: vr_default_data_directory(),
                      .cell_name = vr_args_get(args, "cell") ?: VR_DEFAULT_CELL,
+                     .kubeconfig = vr_args_get(args, "kubeconfig"),
                      .limits = {15 * VR_SECOND, 256 << 20, 90 * VR_DAY, 10000}};
-    bool sound = read_roles(settings, args, error) && read_listening(settings, args, error) &&
+    bool sound = check_kubeconfig(settings->kubeconfig, error) && read_roles(settings, args, error) &&
+                 read_listening(settings, args, error) &&
                  read_url(args, "public-url", &settings->public_url, error) &&
                  read_url(args, "door-url", &settings->door_url, error) &&
                  read_url(args, "advertise-url", &settings->advertise_url, error) &&

@@ -16,9 +16,10 @@ typedef struct {
     char *host; /* NULL if nothing listens */
     unsigned port;
     bool tls;
-    const char *certificate_file, *key_file;           /* borrowed from the arguments, as is cell_name */
+    const char *certificate_file,
+        *key_file; /* borrowed from the arguments, as are cell_name and kubeconfig */
     VrEndpoint *public_url, *door_url, *advertise_url; /* each NULL unless given */
-    const char *cell_name;
+    const char *cell_name, *kubeconfig;
     json_t *destinations;
     VrLimits limits;
 } VrSettings;

@@ -46,7 +46,7 @@ VrEndpoint *vr_endpoint_new(const char *url, const VrTrust *trust, GError **erro
     endpoint->prefix = endpoint->url + strlen(endpoint->origin);
     if (trust)
         endpoint->trust = (VrTrust){g_strdup(trust->ca_pem), g_strdup(trust->fingerprint),
-                                    g_strdup(trust->certificate_pem), g_strdup(trust->key_pem)};
+                                    g_strdup(trust->certificate_pem), g_strdup(trust->key_pem), g_strdup(trust->server_name), trust->believes_anyone};
     return endpoint;
 }
 
@@ -105,6 +105,7 @@ static void endpoint_clear(void *data)
     g_free((char *)endpoint->trust.fingerprint);
     g_free((char *)endpoint->trust.certificate_pem);
     vr_secret_free((char *)endpoint->trust.key_pem);
+    g_free((char *)endpoint->trust.server_name);
     g_free(endpoint->unix_socket);
 }
 

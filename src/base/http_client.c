@@ -99,6 +99,22 @@ static void set_pem(CURL *easy, CURLoption option, const char *pem)
         curl_easy_setopt(easy, option, &((struct curl_blob){(void *)pem, strlen(pem), CURL_BLOB_COPY}));
 }
 
+static void apply_trust(CURL *easy, VrTrust *trust)
+{
+    if (trust->ca_pem || trust->fingerprint) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
+    /* These also keep libcurl from reusing a connection that was made under another trust. */
+    set_pem(easy, CURLOPT_CAINFO_BLOB, trust->ca_pem);
+    set_pem(easy, CURLOPT_SSLCERT_BLOB, trust->certificate_pem);
+    set_pem(easy, CURLOPT_SSLKEY_BLOB, trust->key_pem);
+    curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
+    curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, trust);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, trust->believes_anyone ? 0L : 1L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, trust->fingerprint || trust->server_name || trust->believes_anyone ? 0L : 2L);
+}
+
 static VrFetch *request_new(VrHttpClient *client, const VrFetchSpec *spec, CURL *easy)
 {
     VrEndpoint *endpoint = spec->endpoint;
@@ -125,17 +141,7 @@ static VrFetch *request_new(VrHttpClient *client, const VrFetchSpec *spec, CURL 
     }
     if (vr_host_is_loopback(endpoint->host))
         curl_easy_setopt(easy, CURLOPT_PROXY, "");
-    if (endpoint->trust.ca_pem || endpoint->trust.fingerprint) {
-        curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-        /* These also keep libcurl from reusing a connection that was made under another trust. */
-        set_pem(easy, CURLOPT_CAINFO_BLOB, endpoint->trust.ca_pem);
-        set_pem(easy, CURLOPT_SSLCERT_BLOB, endpoint->trust.certificate_pem);
-        set_pem(easy, CURLOPT_SSLKEY_BLOB, endpoint->trust.key_pem);
-        curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
-        curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, &endpoint->trust);
-        curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, endpoint->trust.fingerprint ? 0L : 2L);
-    }
+    apply_trust(easy, &endpoint->trust);
     return fetch;
 }
 
@@ -198,6 +204,9 @@ static VrResponse conclude(VrFetch *fetch, CURLcode code)
     curl_socket_t fd = CURL_SOCKET_BAD;
     curl_easy_getinfo(fetch->easy, CURLINFO_RESPONSE_CODE, &status);
     fetch->response.status = (unsigned)status;
+    curl_off_t pause = 0;
+    curl_easy_getinfo(fetch->easy, CURLINFO_RETRY_AFTER, &pause);
+    fetch->response.retry_after_ms = CLAMP(pause, 0, 3600) * 1000;
     g_byte_array_append(fetch->response.body, (const guint8 *)"", 1)->len--;
 
     if (code != CURLE_OK) {

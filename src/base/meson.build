@@ -3,6 +3,7 @@ sources += files(
   'address.c',
   'args.c',
   'authority.c',
+  'capture.c',
   'clock.c',
   'completion.c',
   'crypto.c',

@@ -98,6 +98,10 @@ static int verify_pinned(X509_STORE_CTX *verification, void *fingerprint)
 
 void vr_trust_apply(const VrTrust *trust, SSL_CTX *context)
 {
+    if (trust->server_name)
+        X509_VERIFY_PARAM_set1_host(SSL_CTX_get0_param(context), trust->server_name, 0);
+    if (trust->believes_anyone)
+        SSL_CTX_set_verify(context, SSL_VERIFY_NONE, NULL);
     if (trust->certificate_pem)
         use_client_certificate(trust, context);
     if (trust->fingerprint) {

@@ -100,7 +100,7 @@ static SSL *new_session(VrEndpoint *endpoint)
     SSL_set_connect_state(tls);
     if (!vr_address_parse(endpoint->host, &address))
         SSL_set_tlsext_host_name(tls, endpoint->host);
-    if (!endpoint->trust.fingerprint)
+    if (!endpoint->trust.fingerprint && !endpoint->trust.server_name)
         SSL_set1_host(tls, endpoint->host);
     return tls;
 }

@@ -17,6 +17,8 @@ struct VrWebSocket {
     VrTimer *turn;
     GByteArray *pending;
     unsigned reads_left;
+    bool held;
+    bool has_sent; /* since it was last drained */
     int64_t last_heard;
     const VrWebSocketHandlers *handlers;
     void *data;
@@ -29,7 +31,7 @@ static ssize_t receive_bytes(wslay_event_context_ptr framing, uint8_t *buffer, s
     ssize_t count = VR_STREAM_AGAIN;
     if (socket->stream && socket->reads_left == 0)
         vr_timer_start(socket->turn, 0);
-    else if (socket->stream)
+    else if (socket->stream && !socket->held)
         count = vr_stream_read(socket->stream, buffer, length);
 
     if (count <= 0) {
@@ -85,8 +87,12 @@ static void take_turn(void *data)
 {
     VrWebSocket *socket = data;
     const char *cause = exchange(socket);
-    if (cause && socket->stream)
+    if (cause && socket->stream) {
         socket->handlers->closed(socket->data, cause);
+    } else if (socket->stream && socket->has_sent && vr_websocket_backlog(socket) == 0) {
+        socket->has_sent = false;
+        socket->handlers->drained(socket->data);
+    }
 }
 
 static void on_ready(void *socket, uint32_t events)
@@ -162,7 +168,20 @@ static void queue(VrWebSocket *socket, uint8_t opcode, const void *bytes, size_t
 
 void vr_websocket_send(VrWebSocket *socket, const void *bytes, size_t length)
 {
+    socket->has_sent = socket->handlers->drained != NULL;
     queue(socket, WSLAY_BINARY_FRAME, bytes, length);
+}
+
+size_t vr_websocket_backlog(const VrWebSocket *socket)
+{
+    return wslay_event_get_queued_msg_length(socket->framing) + (socket->pending ? socket->pending->len : 0);
+}
+
+void vr_websocket_hold(VrWebSocket *socket, bool held)
+{
+    if (socket->held && !held)
+        vr_timer_start(socket->turn, 0);
+    socket->held = held;
 }
 
 void vr_websocket_ping(VrWebSocket *socket)

@@ -144,6 +144,8 @@ static void on_change(void *data, const char *key, const json_t *after)
         vr_cell_cloud_update(data, key + strlen("cloud/"), after);
     else if (g_str_has_prefix(key, "check/"))
         vr_check_update(data, key + strlen("check/"), after);
+    else if (g_str_has_prefix(key, "survey/"))
+        vr_survey_update(data, key + strlen("survey/"), after);
     else if (g_str_has_prefix(key, "run/"))
         vr_execution_update(data, key + strlen("run/"), after);
 }
@@ -165,6 +167,8 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .directory = g_steal_pointer(&directory),
                      .scratch = g_steal_pointer(&scratch),
                      .checks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_check_free),
+                     .surveys = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_survey_free),
+                     .kubeconfig = g_strdup(setup->kubeconfig),
                      .prune = vr_timer_new(setup->loop, vr_sources_prune, cell),
                      .clouds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_cloud_free),
                      .api = vr_api_new(setup->loop, setup->operator_endpoint, setup->token),
@@ -202,6 +206,8 @@ static void cell_free(void *data)
     g_hash_table_unref(cell->clouds);
     g_hash_table_unref(cell->leases);
     g_hash_table_unref(cell->checks);
+    g_hash_table_unref(cell->surveys);
+    g_free(cell->kubeconfig);
     vr_timer_free(cell->prune);
     g_free(cell->name);
     g_free(cell->directory);

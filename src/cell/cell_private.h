@@ -7,6 +7,7 @@
  *   check.c      "runner check": each step of reaching a runner, in turn
  *   cloud.c      one cloud: reaching its engine, and cleaning up there
  *   lease.c      the runner or container that one attempt holds
+ *   survey.c     "capacity": asking a cluster what it has room for
  *   execution.c  one command, from its node to its result; run_private.h has its parts
  *   routes.c     the few routes of a Jenkins controller that the door and the probe use */
 #pragma once
@@ -15,6 +16,7 @@
 #include "varroa/base/request.h"
 #include "varroa/client/feed.h"
 #include "varroa/node/docker.h"
+#include "varroa/node/kubernetes.h"
 #include "varroa/node/machine.h"
 
 typedef struct {
@@ -23,15 +25,16 @@ typedef struct {
     VrFeed *feed;
     char *name;
     char *directory, *scratch; /* its caches, and its files that last for one run */
+    char *kubeconfig;          /* the path that it was started with, or NULL */
     VrTimer *prune;
-    char *instance;         /* names this process in every report */
-    VrKey agent_key;        /* agent secrets die with the process, as a rolled controller's do */
-    GHashTable *nodes;      /* VrCellNode, by name */
-    GHashTable *retiring;   /* VrCellNode that are gone from the feed, but still stopping builds */
-    GHashTable *clouds;     /* VrCellCloud, by uid; those that are gone from the feed stay a while */
-    GHashTable *executions; /* VrExecution, by run id */
-    GHashTable *leases;     /* VrLease, by attempt id; their holders own them */
-    GHashTable *checks;     /* by id */
+    char *instance;               /* names this process in every report */
+    VrKey agent_key;              /* agent secrets die with the process, as a rolled controller's do */
+    GHashTable *nodes;            /* VrCellNode, by name */
+    GHashTable *retiring;         /* VrCellNode that are gone from the feed, but still stopping builds */
+    GHashTable *clouds;           /* VrCellCloud, by uid; those that are gone from the feed stay a while */
+    GHashTable *executions;       /* VrExecution, by run id */
+    GHashTable *leases;           /* VrLease, by attempt id; their holders own them */
+    GHashTable *checks, *surveys; /* by id */
 
     GHashTable *unreported; /* node names */
     VrFetch *report;
@@ -78,7 +81,8 @@ typedef struct {
     char *uid;
     json_t *entry; /* from the feed */
     bool retiring;
-    VrEngine *engine;
+    VrEngine *engine; /* its entry says which of these two serves */
+    VrCluster *cluster;
     json_t *about;       /* NULL unless it is online */
     char *message;       /* why it is offline */
     int tunnel_listener; /* for a runner's engine */
@@ -120,6 +124,12 @@ void vr_check_update(VrCell *cell, const char *id, const json_t *entry);
 void vr_check_free(void *check);
 /* Call before a node's machine is freed. */
 void vr_checks_lose_machine(const VrCellNode *node);
+
+/* survey.c */
+void vr_survey_update(VrCell *cell, const char *id, const json_t *entry);
+void vr_survey_free(void *survey);
+/* Call before a cloud is freed. */
+void vr_surveys_leave_cloud(const VrCellCloud *cloud);
 
 /* admission.c: finishes @request, now or within a few seconds. */
 void vr_admit_agent(VrCellNode *node, VrRequest *request);

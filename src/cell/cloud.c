@@ -31,9 +31,28 @@ static bool is_wanted(void *data, const char *what, const char *id)
     return false;
 }
 
+static bool is_cluster(const VrCellCloud *cloud)
+{
+    return json_object_get(cloud->entry, "kubernetes") != NULL;
+}
+
+static void sweep_cluster(VrCellCloud *cloud)
+{
+    const char *namespace;
+    json_t *unused;
+    json_object_foreach (cloud->about ? json_object_get(cloud->entry, "namespaces") : NULL, namespace, unused)
+        vr_cluster_sweep(cloud->cluster, namespace, is_wanted, cloud->cell);
+    int64_t interval_ms = vr_json_int(cloud->entry, "kubernetes.orphanCleanupIntervalSeconds") * VR_SECOND;
+    vr_timer_start(cloud->sweep, cloud->retiring ? RETIRE_MS / 3 : interval_ms);
+}
+
 static void sweep(void *data)
 {
     VrCellCloud *cloud = data;
+    if (is_cluster(cloud)) {
+        sweep_cluster(cloud);
+        return;
+    }
     if (cloud->about)
         vr_engine_sweep(cloud->engine, is_wanted, cloud->cell);
     if (cloud->about && cloud->retiring && vr_json_bool(cloud->entry, "docker.imageCleanup.enabled"))
@@ -76,11 +95,27 @@ static void on_checked(void *data, const json_t *about, const char *fault)
     vr_timer_start(cloud->sweep, 0);
 }
 
+/* An answer may come after the cloud has become the other kind. */
+static void on_cluster_checked(void *cloud, const json_t *about, const char *fault)
+{
+    if (is_cluster(cloud))
+        on_checked(cloud, about, fault);
+}
+
+static void on_engine_checked(void *cloud, const json_t *about, const char *fault)
+{
+    if (!is_cluster(cloud))
+        on_checked(cloud, about, fault);
+}
+
 void vr_cell_cloud_check(void *data)
 {
     VrCellCloud *cloud = data;
     g_clear_pointer(&cloud->tunnel_fault, g_free);
-    vr_engine_check(cloud->engine, on_checked, cloud);
+    if (is_cluster(cloud))
+        vr_cluster_check(cloud->cluster, on_cluster_checked, cloud);
+    else
+        vr_engine_check(cloud->engine, on_engine_checked, cloud);
 }
 
 static char *record_path(const VrCell *cell, const char *uid)
@@ -160,13 +195,12 @@ void vr_cell_clouds_follow(const VrCellNode *node)
     }
 }
 
-static void aim(VrCellCloud *cloud)
+static void aim_engine(VrCellCloud *cloud)
 {
     const json_t *tls = json_object_get(cloud->entry, "tls");
     const VrTrust trust = {.ca_pem = vr_json_str(tls, "ca"),
                            .certificate_pem = vr_json_str(tls, "certificate"),
                            .key_pem = vr_json_str(tls, "key")};
-    close_tunnel_listener(cloud);
     g_autoptr(VrEndpoint) endpoint =
         vr_json_at(cloud->entry, "node")
             ? open_tunnel_listener(cloud)
@@ -174,6 +208,17 @@ static void aim(VrCellCloud *cloud)
     if (!endpoint)
         g_error("a cloud's address was not checked");
     vr_engine_aim(cloud->engine, endpoint);
+}
+
+static void aim(VrCellCloud *cloud)
+{
+    close_tunnel_listener(cloud);
+    if (is_cluster(cloud))
+        vr_kube_configure(vr_cluster_client(cloud->cluster),
+                          &(VrKubeconfig){vr_json_str(cloud->entry, "kubeconfig"), cloud->cell->kubeconfig,
+                                          vr_json_str(cloud->entry, "kubernetes.context")});
+    else
+        aim_engine(cloud);
     g_clear_pointer(&cloud->about, json_decref);
     vr_str_set(&cloud->message, "the cell is dialling it");
     vr_cell_cloud_changed(cloud);
@@ -191,6 +236,7 @@ static VrCellCloud *cloud_new(VrCell *cell, const char *uid)
                            .uid = g_strdup(uid),
                            .tunnel_listener = -1,
                            .engine = vr_engine_new(cell->loop, owner, record),
+                           .cluster = vr_cluster_new(cell->loop, owner),
                            .check = vr_timer_new(cell->loop, on_check_due, cloud),
                            .sweep = vr_timer_new(cell->loop, sweep, cloud),
                            .sweep_images = vr_timer_new(cell->loop, sweep_images, cloud)};
@@ -227,7 +273,9 @@ void vr_cell_cloud_free(void *data)
 {
     VrCellCloud *cloud = data;
     vr_leases_leave_cloud(cloud, "the cloud left the cell");
+    vr_surveys_leave_cloud(cloud);
     vr_engine_free(cloud->engine);
+    vr_cluster_free(cloud->cluster);
     close_tunnel_listener(cloud);
     vr_timer_free(cloud->check);
     vr_timer_free(cloud->sweep);

@@ -329,6 +329,10 @@ static void on_diagnosed(void *data, const VrChoreResult *result)
 static void on_started(void *data)
 {
     VrExecution *execution = data;
+    vr_lease_time_phase(execution->lease, NULL);
+    /* A runner's are not worth a request of their own. They go with the ending. */
+    if (!execution->started && execution->lease->cloud)
+        vr_uplink_post(execution->uplink, "phase", json_pack("{sO}", "delays", execution->lease->delays));
     execution->started = true;
     if (!execution->abort_reason)
         vr_timer_stop(execution->patience);
@@ -406,6 +410,7 @@ static void follow(VrExecution *execution)
                              .offset = offset,
                              .attach_only = execution->started || offset > 0 || execution->abort_reason};
     report_phase(execution, NULL);
+    vr_lease_time_phase(execution->lease, "connect");
     execution->starts++;
     execution->has_state_there = true;
     execution->step = vr_step_follow(vr_lease_machine(execution->lease), &spec, &handlers, execution);
@@ -455,6 +460,7 @@ static void take_up(void *data)
         enter(execution, STAGE_RUNNING);
         return;
     }
+    vr_lease_time_phase(execution->lease, "checkout");
     set_phase(execution, "CheckingOut", "its files are being fetched");
     execution->source = vr_source_fetch(execution->cell, execution->entry, execution->uplink, execution->log,
                                         on_fetched, execution);

@@ -14,7 +14,37 @@ VrMachine *vr_lease_machine(const VrLease *lease)
 
 VrMachine *vr_lease_files_machine(const VrLease *lease)
 {
-    return vr_lease_machine(lease);
+    return lease->files_machine ?: vr_lease_machine(lease);
+}
+
+VrMachine *vr_lease_container_machine(VrLease *lease, const char *name, GError **error)
+{
+    if (!lease->is_pod) {
+        vr_fail(error, VR_ERROR_INVALID, "%s is not a pod, so it has no container \"%.63s\"",
+                vr_lease_node_name(lease), name);
+        return NULL;
+    }
+    VrLink *link = vr_pod_link_into(lease->container, name, error);
+    if (!link || link == lease->container)
+        return link ? lease->container_machine : NULL;
+    if (!g_hash_table_contains(lease->pod_machines, name)) {
+        g_autofree char *node = g_strconcat(VR_CONTAINER_NODE "-", name, NULL);
+        g_hash_table_insert(lease->pod_machines, g_strdup(name),
+                            vr_machine_new(lease->cell->loop, link, node));
+    }
+    return g_hash_table_lookup(lease->pod_machines, name);
+}
+
+void vr_lease_time_phase(VrLease *lease, const char *phase)
+{
+    if (!lease->phase)
+        return;
+    int64_t now = vr_monotonic_ms();
+    g_autofree char *field = g_strconcat(lease->phase, "Ms", NULL);
+    vr_json_put(lease->delays, field,
+                json_integer(vr_json_int(lease->delays, field) + now - lease->phase_began));
+    lease->phase = phase;
+    lease->phase_began = now;
 }
 
 const char *vr_lease_node_name(const VrLease *lease)
@@ -39,6 +69,9 @@ char *vr_lease_explain_oom(const VrLease *lease)
 {
     int64_t limit = vr_json_int(lease->entry, "container.memory");
     g_autofree char *size = vr_bytes_format(limit);
+    if (vr_json_at(lease->entry, "container.pod"))
+        return g_strdup("out of memory: a process was OOM-killed at its container's limit; raise that in the "
+                        "pod template");
     if (!limit)
         return g_strdup("out of memory: a process was OOM-killed, since the engine's machine ran out");
     return g_strdup_printf("out of memory: a process was OOM-killed at the container's limit of %s; %s", size,
@@ -47,11 +80,17 @@ char *vr_lease_explain_oom(const VrLease *lease)
                                : "raise --memory");
 }
 
-void vr_lease_report(const VrLease *lease, json_t *ending)
+void vr_lease_report(VrLease *lease, json_t *ending)
 {
     vr_json_put(ending, "machineFault", json_boolean(lease && lease->faulted));
-    vr_json_put(ending, "pulledNothing",
-                json_boolean(!lease || !vr_container_may_have_pulled(lease->container)));
+    bool may_have_pulled =
+        lease && lease->container &&
+        (lease->is_pod ? vr_pod_may_have_pulled : vr_container_may_have_pulled)(lease->container);
+    vr_json_put(ending, "pulledNothing", json_boolean(!may_have_pulled));
+    if (!lease)
+        return;
+    vr_lease_time_phase(lease, NULL);
+    json_object_set(ending, "delays", lease->delays);
 }
 
 /* --- Containers. */
@@ -62,18 +101,28 @@ static void on_container_note(void *data, const char *line)
     lease->handlers->note(lease->data, line);
 }
 
-static void on_pulling(void *data, const char *image)
-{
-    const VrLease *lease = data;
-    lease->handlers->phase(lease->data, image ? json_pack("{ss ss+}", "code", "PullingImage", "message",
-                                                          "it is pulling the image ", image)
-                                              : NULL);
-}
-
-static void on_container_ready(void *data, VrLink *link)
+static void on_progress(void *data, const VrProgress *progress)
 {
     VrLease *lease = data;
-    lease->container_machine = vr_machine_new(lease->cell->loop, link, "container");
+    vr_lease_time_phase(lease, progress->phase);
+    lease->handlers->phase(
+        lease->data, progress->code ? json_pack("{ss ss ss ss* so}", "phase", progress->phase, "code",
+                                                progress->code, "message", progress->message, "nextStep",
+                                                progress->next_step, "delays", json_copy(lease->delays))
+                                    : NULL);
+}
+
+static void on_container_ready(void *data, VrLink *files)
+{
+    VrLease *lease = data;
+    lease->container_machine = vr_machine_new(lease->cell->loop, lease->container, VR_CONTAINER_NODE);
+    if (files) {
+        lease->files_machine = vr_machine_new(lease->cell->loop, files, VR_CONTAINER_NODE);
+        vr_machine_limit_transfers(
+            lease->files_machine,
+            vr_json_int(lease->cloud->entry, "kubernetes.resultCollectionTimeoutSeconds") * VR_SECOND);
+    }
+    on_progress(lease, &(VrProgress){.phase = "connect"});
     lease->handlers->ready(lease->data);
 }
 
@@ -89,13 +138,17 @@ static void on_container_failed(void *data, const char *cause, bool is_engine_fa
 
 static void start_container(VrLease *lease)
 {
-    static const VrContainerHandlers handlers = {on_container_note, on_pulling, on_container_ready,
+    static const VrContainerHandlers handlers = {on_container_note, on_progress, on_container_ready,
                                                  on_container_failed};
     json_t *wish = json_object_get(lease->entry, "container");
     for (size_t i = 0; i < json_array_size(json_object_get(wish, "notes")); i++)
         on_container_note(lease, json_string_value(json_array_get(json_object_get(wish, "notes"), i)));
-    lease->container = vr_container_start(
-        lease->cloud->engine, json_object_get(lease->cloud->entry, "docker"), wish, &handlers, lease);
+    json_t *cluster = json_object_get(lease->cloud->entry, "kubernetes");
+    lease->is_pod = cluster != NULL;
+    lease->container =
+        cluster ? vr_pod_start(lease->cloud->cluster, cluster, wish, &handlers, lease)
+                : vr_container_start(lease->cloud->engine, json_object_get(lease->cloud->entry, "docker"),
+                                     wish, &handlers, lease);
 }
 
 /* --- Taking and losing it. */
@@ -138,6 +191,11 @@ VrLease *vr_lease_take(VrCell *cell, const char *id, json_t *entry, const VrLeas
                        .root = g_strdup(node ? vr_json_text(node->entry, "remoteFS") : VR_CONTAINER_ROOT),
                        .node = node,
                        .cloud = cloud,
+                       .pod_machines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                                             (GDestroyNotify)vr_machine_free),
+                       .delays = json_object(),
+                       .phase = node ? "connect" : "create",
+                       .phase_began = vr_monotonic_ms(),
                        .handlers = handlers,
                        .data = data};
     g_hash_table_insert(cell->leases, lease->id, lease);
@@ -156,7 +214,11 @@ void vr_lease_free(VrLease *lease)
     if (lease->node)
         lease->node->leases = g_list_remove(lease->node->leases, lease);
     vr_machine_free(lease->container_machine);
-    vr_container_release(lease->container);
+    vr_machine_free(lease->files_machine);
+    g_hash_table_unref(lease->pod_machines);
+    if (lease->container)
+        lease->container->driver->free(lease->container);
+    json_decref(lease->delays);
     json_decref(lease->entry);
     g_free(lease->root);
     g_free(lease->id);

@@ -7,7 +7,8 @@
 typedef struct {
     /* One line for the build's log. */
     void (*note)(void *data, const char *line);
-    /* Steals {"code", "message"}, which says what the machine is waiting for; NULL once that is over. */
+    /* Steals {"phase", "code", "message", "nextStep"?, "delays"}, which says what the machine is waiting for;
+     * NULL once that is over. */
     void (*phase)(void *data, json_t *phase);
     /* Its container is up. A runner needs no such wait. */
     void (*ready)(void *data);
@@ -27,8 +28,14 @@ typedef struct {
 
     VrCellNode *node;
     VrCellCloud *cloud;
-    VrContainer *container;
-    VrMachine *container_machine;
+    VrLink *container;
+    bool is_pod;
+    VrMachine *container_machine, *files_machine;
+    GHashTable *pod_machines; /* in a pod's other containers, by name */
+
+    json_t *delays; /* the milliseconds spent in each phase before the command */
+    const char *phase;
+    int64_t phase_began;
 
     const VrLeaseHandlers *handlers;
     void *data;
@@ -44,6 +51,11 @@ void vr_lease_free(VrLease *lease);
 /* Where commands run, and where files are moved. NULL while it is out of reach. */
 VrMachine *vr_lease_machine(const VrLease *lease);
 VrMachine *vr_lease_files_machine(const VrLease *lease);
+/* In the container of this @name, in its pod. Borrowed. All have the same root, and processes of their own.
+ */
+VrMachine *vr_lease_container_machine(VrLease *lease, const char *name, GError **error);
+/* From now, time counts towards the static @phase; or with NULL, towards none ever again. */
+void vr_lease_time_phase(VrLease *lease, const char *phase);
 const char *vr_lease_node_name(const VrLease *lease);
 /* How long a machine may stay out of reach, and the reason that a build ends with after that. @last_loss,
  * which may be NULL, is why its latest work was cut off. */
@@ -52,4 +64,4 @@ char *vr_lease_explain_absence(const VrLease *lease, const char *last_loss);
 /* Why a command was killed, in a container that has run out of memory. */
 char *vr_lease_explain_oom(const VrLease *lease);
 /* Adds what the operator wants to know of the machine to an attempt's @ending. Accepts a NULL @lease. */
-void vr_lease_report(const VrLease *lease, json_t *ending);
+void vr_lease_report(VrLease *lease, json_t *ending);

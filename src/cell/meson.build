@@ -11,6 +11,7 @@ sources += files(
   'node.c',
   'routes.c',
   'source.c',
+  'survey.c',
   'trial.c',
   'uplink.c',
 )

@@ -2,7 +2,7 @@
  * and from there, with only what the remote's present refs reach, to a clone in the scratch directory. */
 #pragma once
 
-#include "process.h"
+#include "varroa/base/capture.h"
 #include "tree_writer.h"
 #include "varroa/checkout/checkout.h"
 #include "varroa/model/repository.h"

@@ -204,7 +204,7 @@ bool vr_git(VrJob *job, const VrGit *git, GError **error)
     int64_t now = vr_monotonic_ms();
     Watch watch = {.job = job, .git = git, .measure_at = now + VR_SECOND, .grew_at = now};
     g_string_truncate(job->complaints, 0);
-    int code = vr_process_run(&(VrProcess){.argv = (const char *const *)argv,
+    int code = vr_capture_run(&(VrCapture){.argv = (const char *const *)argv,
                                            .environment = (const char *const *)environment,
                                            .input = git->lock ?: -1,
                                            .separator = git->lines ? '\n' : '\0',

@@ -82,7 +82,7 @@ static int remove_passphrase(VrJob *job, GError **error)
         return -1;
     }
     g_autoptr(GString) complaints = g_string_new(NULL);
-    return vr_process_run(&(VrProcess){.argv = VR_WORDS("ssh-keygen", "-p", "-N", "", "-f", path),
+    return vr_capture_run(&(VrCapture){.argv = VR_WORDS("ssh-keygen", "-p", "-N", "", "-f", path),
                                        .environment = VR_WORDS("LC_ALL=C"),
                                        .input = input,
                                        .on_tick = wait_for_key,

@@ -6,7 +6,6 @@ sources += files(
   'login.c',
   'lookup.c',
   'mirror.c',
-  'process.c',
   'remote.c',
   'sample.c',
   'submodules.c',

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "process.h"
+#include "varroa/base/capture.h"
 #include "tree_writer.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
@@ -42,7 +42,7 @@ static int run_git(Packer *packer, const char *const *options, const char *const
     g_auto(GStrv) argv = g_strv_builder_end(builder);
     g_string_truncate(packer->complaints, 0);
     packer->listing = listing;
-    int code = vr_process_run(&(VrProcess){.argv = (const char *const *)argv,
+    int code = vr_capture_run(&(VrCapture){.argv = (const char *const *)argv,
                                            .environment = (const char *const *)packer->environment,
                                            .input = -1,
                                            .on_record = listing ? take_path : NULL,

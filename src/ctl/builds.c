@@ -128,9 +128,10 @@ static bool why(VrArgs *args, GError **error)
         return answer != NULL;
     g_autofree char *message = vr_text_printable(vr_json_text(answer, "message"), -1, 4000);
     g_autofree char *next_step = vr_text_printable(vr_json_text(answer, "nextStep"), -1, 4000);
-    bool waits = vr_str_equal(vr_json_str(answer, "state"), "QUEUED") ||
-                 vr_str_equal(vr_json_str(answer, "code"), "PullingImage");
-    printf("%s is %s: %s\n", vr_json_text(answer, "id"), waits ? "waiting" : "not waiting", message);
+    g_autofree char *phase = vr_text_printable(vr_json_text(answer, "phase"), -1, 40);
+    printf("%s is %s: %s\n", vr_json_text(answer, "id"), *phase ? "waiting" : "not waiting", message);
+    if (*phase && !vr_str_equal(phase, "queue"))
+        printf("Phase: %s\n", phase);
     if (*next_step)
         printf("Next step: %s\n", next_step);
     return true;

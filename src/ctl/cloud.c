@@ -11,19 +11,31 @@
 
 #define VERDICT_MS (10 * VR_SECOND)
 
+/* A flag with an empty path is read by code of its own. */
 static const struct {
-    const char *flag, *path;
-} text_flags[] = {
+    const char *flag;
+    const char *docker_path, *kubernetes_path; /* NULL if it is not for that kind of cloud */
+} flag_paths[] = {
+    {"default-image", "spec.defaultImage", "spec.defaultImage"},
+    {"max-cpu", "spec.limits.cpu", "spec.limits.cpu"},
+    {"max-memory", "spec.limits.memory", "spec.limits.memory"},
+    {"max-timeout", "spec.limits.timeout", "spec.limits.timeout"},
+    {"pull-policy", "spec.docker.pullPolicy", "spec.kubernetes.imagePullPolicy"},
     {"docker-host", "spec.docker.host"},
     {"runner", "spec.docker.runner"},
-    {"default-image", "spec.defaultImage"},
     {"architecture", "spec.docker.architecture"},
     {"container-prefix", "spec.docker.containerPrefix"},
-    {"pull-policy", "spec.docker.pullPolicy"},
-    {"max-cpu", "spec.limits.cpu"},
-    {"max-memory", "spec.limits.memory"},
     {"max-memory-swap", "spec.limits.memorySwap"},
-    {"max-timeout", "spec.limits.timeout"},
+    {"tls-dir", ""},
+    {"networks", ""},
+    {"namespace", NULL, "spec.kubernetes.namespace"},
+    {"kube-context", NULL, "spec.kubernetes.context"},
+    {"helper-image", NULL, "spec.kubernetes.helperImage"},
+    {"service-account", NULL, "spec.kubernetes.workloadServiceAccount"},
+    {"default-cpu", NULL, "spec.kubernetes.defaultResources.cpu"},
+    {"default-memory", NULL, "spec.kubernetes.defaultResources.memory"},
+    {"kubeconfig", NULL, ""},
+    {"tolerate", NULL, ""},
 };
 
 /* Where the docker program on this machine would go. */
@@ -38,24 +50,73 @@ static char *default_host(void)
     return g_strdup(vr_session_variable("DOCKER_HOST") ?: "unix:///var/run/docker.sock");
 }
 
+static bool put_flags(const VrArgs *args, json_t *cloud, GError **error)
+{
+    bool is_cluster = vr_args_has(args, "kubernetes");
+    for (size_t i = 0; i < G_N_ELEMENTS(flag_paths); i++) {
+        const char *flag = flag_paths[i].flag,
+                   *path = is_cluster ? flag_paths[i].kubernetes_path : flag_paths[i].docker_path;
+        if (!path && vr_args_has(args, flag))
+            return vr_fail(error, VR_ERROR_USAGE, "--%s %s --kubernetes", flag,
+                           is_cluster ? "is for Docker, so it cannot go with" : "needs");
+        if (path && *path && vr_args_has(args, flag))
+            vr_json_put_str(cloud, path, vr_args_get(args, flag));
+    }
+    return true;
+}
+
+static json_t *tolerations_from_flag(const VrArgs *args)
+{
+    json_auto_t *keys = vr_list_from_flag(args, "tolerate");
+    json_t *tolerations = json_array();
+    for (size_t i = 0; i < json_array_size(keys); i++)
+        json_array_append_new(tolerations,
+                              json_pack("{sO ss}", "key", json_array_get(keys, i), "operator", "Exists"));
+    return tolerations;
+}
+
 static json_t *cloud_from_flags(const VrArgs *args, GError **error)
 {
     int64_t most = 0;
     if (!vr_args_require(args, "teams", error) ||
         !vr_args_int(args, "max-concurrent", 1, 10000, &most, error))
         return NULL;
-    json_t *cloud = json_pack("{ss ss s{ss} s{so so so* s{so}}}", "apiVersion", VR_API_VERSION, "kind",
-                              "Cloud", "metadata", "name", vr_args_word(args, 0), "spec", "teams",
-                              vr_list_from_flag(args, "teams"), "labels", vr_list_from_flag(args, "labels"),
-                              "maxConcurrent", most ? json_integer(most) : NULL, "limits", "networks",
-                              vr_list_from_flag(args, "networks"));
-    for (size_t i = 0; i < G_N_ELEMENTS(text_flags); i++)
-        vr_json_put_str(cloud, text_flags[i].path, vr_args_get(args, text_flags[i].flag));
-    g_autofree char *host =
-        vr_args_has(args, "docker-host") || vr_args_has(args, "runner") ? NULL : default_host();
-    if (host)
+    json_auto_t *cloud = json_pack(
+        "{ss ss s{ss} s{so so so* s{so}}}", "apiVersion", VR_API_VERSION, "kind", "Cloud", "metadata", "name",
+        vr_args_word(args, 0), "spec", "teams", vr_list_from_flag(args, "teams"), "labels",
+        vr_list_from_flag(args, "labels"), "maxConcurrent", most ? json_integer(most) : NULL, "limits",
+        "networks", vr_list_from_flag(args, "networks"));
+    if (!put_flags(args, cloud, error))
+        return NULL;
+    if (vr_args_has(args, "kubernetes")) {
+        vr_json_put(cloud, "spec.kubernetes.tolerations", tolerations_from_flag(args));
+    } else if (!vr_args_has(args, "docker-host") && !vr_args_has(args, "runner")) {
+        g_autofree char *host = default_host();
         vr_json_put_str(cloud, "spec.docker.host", host);
-    return cloud;
+    }
+    return json_incref(cloud);
+}
+
+static json_t *new_secret(const char *name, const char *suffix)
+{
+    return json_pack("{ss ss s{ss+ ss} s{}}", "apiVersion", "v1", "kind", "Secret", "metadata", "name", name,
+                     suffix, "namespace", VR_SYSTEM_NAMESPACE, "data");
+}
+
+static bool add_file(json_t *secret, const char *key, const char *path, GError **error)
+{
+    g_autoptr(GBytes) bytes = vr_file_read(path, (size_t)256 << 10, error);
+    if (!bytes)
+        return false;
+    g_autofree char *encoded = g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    json_object_set_new(json_object_get(secret, "data"), key, json_string(encoded));
+    return true;
+}
+
+static json_t *secret_from_kubeconfig(const char *name, const char *path, GError **error)
+{
+    json_auto_t *secret = new_secret(name, "-kubeconfig");
+    return add_file(secret, "kubeconfig", path, error) ? json_incref(secret) : NULL;
 }
 
 /* From the three files that the docker program reads from DOCKER_CERT_PATH. */
@@ -63,15 +124,11 @@ static json_t *secret_from_directory(const char *name, const char *directory, GE
 {
     static const char *const files[] = {"ca.pem", "cert.pem", "key.pem"}, *const keys[] = {
                                                                               "ca.crt", "tls.crt", "tls.key"};
-    json_auto_t *secret = json_pack("{ss ss s{ss+ ss} s{}}", "apiVersion", "v1", "kind", "Secret", "metadata",
-                                    "name", name, "-docker-tls", "namespace", VR_SYSTEM_NAMESPACE, "data");
+    json_auto_t *secret = new_secret(name, "-docker-tls");
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         g_autofree char *path = g_build_filename(directory, files[i], NULL);
-        g_autoptr(GBytes) bytes = vr_file_read(path, (size_t)256 << 10, error);
-        if (!bytes)
+        if (!add_file(secret, keys[i], path, error))
             return NULL;
-        g_autofree char *encoded = g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-        json_object_set_new(json_object_get(secret, "data"), keys[i], json_string(encoded));
     }
     json_auto_t *client = vr_secret_tls_client(secret, NULL);
     if (!client)
@@ -137,14 +194,20 @@ static bool report_verdict(VrSession *session, const char *name, GError **error)
 
 static bool create_cloud(VrArgs *args, GError **error)
 {
-    const char *name = vr_args_word(args, 0), *certificates = vr_args_get(args, "tls-dir");
+    bool is_cluster = vr_args_has(args, "kubernetes");
+    const char *name = vr_args_word(args, 0),
+               *login = vr_args_get(args, is_cluster ? "kubeconfig" : "tls-dir");
     json_auto_t *cloud = cloud_from_flags(args, error);
-    json_auto_t *secret = cloud && certificates ? secret_from_directory(name, certificates, error) : NULL;
-    g_autoptr(VrSession) session = cloud && (secret || !certificates) ? vr_session_open(args, error) : NULL;
+    json_auto_t *secret =
+        cloud && login ? (is_cluster ? secret_from_kubeconfig : secret_from_directory)(name, login, error)
+                       : NULL;
+    g_autoptr(VrSession) session = cloud && (secret || !login) ? vr_session_open(args, error) : NULL;
     if (!session || !check_is_new(session, cloud, error) || !check_teams(session, cloud, error))
         return false;
     if (secret)
-        vr_json_put_str(cloud, "spec.docker.tlsSecretRef", vr_object_name(secret));
+        vr_json_put_str(cloud,
+                        is_cluster ? "spec.kubernetes.kubeconfigSecretRef" : "spec.docker.tlsSecretRef",
+                        vr_object_name(secret));
     json_auto_t *batch = json_pack("{s[OO*]}", "items", cloud, secret);
     json_auto_t *reply = vr_api_call(session->api, "POST", "/api/v1/apply", batch, error);
     if (reply)
@@ -164,13 +227,15 @@ static bool delete_clouds(VrArgs *args, GError **error)
 
 const VrCommand vr_ctl_cloud_create = {
     .name = "cloud create",
-    .usage = "NAME --teams A,B [--docker-host URL | --runner NAME] [FLAGS]",
-    .summary = "Give teams a Docker or Podman engine to run containers on",
+    .usage = "NAME --teams A,B [--docker-host URL | --runner NAME | --kubernetes] [FLAGS]",
+    .summary = "Give teams a Docker or Podman engine, or a Kubernetes cluster, to run containers on",
     .details = "Examples:\n"
                "  varroactl cloud create local --teams payments,search --max-memory 4Gi\n"
                "  varroactl cloud create big --teams payments --docker-host tcp://big.example:2376 --tls-dir "
                "~/.docker\n"
-               "  varroactl cloud create lab --teams payments --runner lab-1",
+               "  varroactl cloud create lab --teams payments --runner lab-1\n"
+               "  varroactl cloud create pods --teams payments --kubernetes --namespace varroa-builds "
+               "--kubeconfig cell.yaml",
     .flags =
         (const VrFlag[]){
             {"teams", "A,B", "the teams that may use it", .repeats = true},
@@ -189,6 +254,15 @@ const VrCommand vr_ctl_cloud_create = {
             {"architecture", "ARCH", "what images must be built for; by default the engine's own"},
             {"pull-policy", "POLICY", "IfNotPresent, which is the default, Always or Never"},
             {"container-prefix", "TEXT", "by default varroa-"},
+            {"kubernetes", NULL, "run each build in a pod"},
+            {"namespace", "NS", "where the pods go; by default each team's own"},
+            {"kubeconfig", "FILE", "becomes a Secret; by default the cell uses its own access"},
+            {"kube-context", "NAME", "the kubeconfig's context; by default its current one"},
+            {"helper-image", "IMAGE", "by default varroa-helper:local"},
+            {"service-account", "NAME", "what pods run as, without its token"},
+            {"default-cpu", "N", "for a pod that asks for none; by default 2"},
+            {"default-memory", "SIZE", "likewise; by default 2Gi"},
+            {"tolerate", "KEY,KEY", "the taints that pods tolerate", .repeats = true},
             {0}},
     .least_words = 1,
     .most_words = 1,

@@ -25,6 +25,7 @@ const VrProgram vr_varroactl = {
     .commands = (const VrCommand *const[]){&vr_ctl_run,
                                            &vr_ctl_builds,
                                            &vr_ctl_queue,
+                                           &vr_ctl_capacity,
                                            &vr_ctl_logs,
                                            &vr_ctl_results,
                                            &vr_ctl_artifacts,

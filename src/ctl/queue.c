@@ -1,13 +1,17 @@
-/* queue and cancel: the commands about unfinished runs. */
+/* queue, capacity and cancel: the commands about unfinished runs. */
 #include "commands.h"
 #include "objects.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
-static json_t *fetch_queue(VrSession *session, const char *tenant, GError **error)
+/* The list at @route, for the team that the command names, if it names one. */
+static json_t *fetch_list(VrArgs *args, const char *route, VrFormat *format, GError **error)
 {
-    g_autofree char *escaped = g_uri_escape_string(tenant ?: "", NULL, FALSE);
-    g_autofree char *path = g_strconcat("/api/v1/queue?tenant=", escaped, NULL);
+    g_autoptr(VrSession) session = vr_format_read(args, format, error) ? vr_session_open(args, error) : NULL;
+    if (!session)
+        return NULL;
+    g_autofree char *escaped = g_uri_escape_string(vr_args_word(args, 0) ?: vr_session_named_tenant(session) ?: "", NULL, FALSE);
+    g_autofree char *path = g_strconcat(route, "?tenant=", escaped, NULL);
     return vr_api_call(session->api, "GET", path, NULL, error);
 }
 
@@ -35,10 +39,7 @@ static void add_row(VrTable *table, const json_t *run)
 static bool show_queue(VrArgs *args, GError **error)
 {
     VrFormat format;
-    g_autoptr(VrSession) session = vr_format_read(args, &format, error) ? vr_session_open(args, error) : NULL;
-    json_auto_t *queue =
-        session ? fetch_queue(session, vr_args_word(args, 0) ?: vr_session_named_tenant(session), error)
-                : NULL;
+    json_auto_t *queue = fetch_list(args, "/api/v1/queue", &format, error);
     if (!queue || vr_print_as_data(format, queue))
         return queue != NULL;
 
@@ -58,6 +59,35 @@ static bool show_queue(VrArgs *args, GError **error)
     vr_table_print(table);
     if (vr_json_int(queue, "unlisted") > 0)
         vr_note("%" G_GINT64_FORMAT " more are waiting.", vr_json_int(queue, "unlisted"));
+    return true;
+}
+
+static bool show_capacity(VrArgs *args, GError **error)
+{
+    VrFormat format;
+    json_auto_t *list = fetch_list(args, "/api/v1/capacity", &format, error);
+    if (!list || vr_print_as_data(format, list))
+        return list != NULL;
+    g_autoptr(VrTable) table = vr_table_new();
+    vr_table_row(table,
+                 (const char *[]){"TENANT", "ON", "RUNNING", "CEILING", "BUILDS", "BINDS", "DETAIL", NULL});
+    size_t index, ceiling_index;
+    json_t *item, *ceiling;
+    json_array_foreach (json_object_get(list, "items"), index, item) {
+        json_array_foreach (json_object_get(item, "ceilings"), ceiling_index, ceiling) {
+            vr_table_add(table, vr_json_str(item, "tenant"));
+            vr_table_take(table, vr_json_at(item, "cloud")
+                                     ? g_strconcat("cloud/", vr_json_text(item, "cloud"), NULL)
+                                     : g_strdup("runners"));
+            vr_table_take(table, vr_text_of(json_object_get(item, "running")));
+            vr_table_add(table, vr_json_str(ceiling, "name"));
+            vr_table_take(table, vr_text_of(json_object_get(ceiling, "builds")));
+            vr_table_add(table, vr_json_bool(ceiling, "binds") ? "yes" : NULL);
+            vr_table_add(table, vr_json_str(ceiling, "detail"));
+            vr_table_end_row(table);
+        }
+    }
+    vr_table_print(table);
     return true;
 }
 
@@ -121,6 +151,16 @@ const VrCommand vr_ctl_queue = {
     .flags = (const VrFlag[]){VR_FLAG_TENANT, VR_FLAG_OUTPUT, {0}},
     .most_words = 1,
     .run = show_queue,
+};
+
+const VrCommand vr_ctl_capacity = {
+    .name = "capacity",
+    .usage = "[TEAM] [-o yaml|json]",
+    .summary = "Show each ceiling on a team's parallel builds, and which one binds",
+    .details = "On Kubernetes, a build counts as one with the cloud's defaultResources.",
+    .flags = (const VrFlag[]){VR_FLAG_TENANT, {"output", "FORMAT", "yaml or json", .letter = 'o'}, {0}},
+    .most_words = 1,
+    .run = show_capacity,
 };
 
 const VrCommand vr_ctl_cancel = {

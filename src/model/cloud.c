@@ -1,7 +1,4 @@
-#include "varroa/model/cloud.h"
-
-#include <string.h>
-
+#include "cloud_private.h"
 #include "varroa/base/address.h"
 #include "varroa/base/endpoint.h"
 #include "varroa/base/text.h"
@@ -10,7 +7,6 @@
 #include "varroa/model/kind.h"
 #include "varroa/model/names.h"
 #include "varroa/model/quantity.h"
-#include "varroa/model/run.h"
 
 static bool check_host(const char *text, GError **error)
 {
@@ -25,7 +21,7 @@ static bool check_architecture(const char *text, GError **error)
            vr_fail(error, VR_ERROR_INVALID, "must be amd64, arm64, arm, 386, ppc64le, s390x or riscv64");
 }
 
-static bool check_pull_policy(const char *text, GError **error)
+bool vr_check_pull_policy(const char *text, GError **error)
 {
     return g_strv_contains((const char *[]){"IfNotPresent", "Always", "Never", NULL}, text) ||
            vr_fail(error, VR_ERROR_INVALID, "must be IfNotPresent, Always or Never");
@@ -43,7 +39,8 @@ static const VrField limits_fields[] = {
     {"memory", VR_FIELD_QUANTITY, "Memory, such as 4Gi.", .check = vr_check_memory},
     {"memorySwap", VR_FIELD_QUANTITY, "Memory and swap together. By default, `memory`.",
      .check = vr_check_memory},
-    {"processes", VR_FIELD_INTEGER, "Processes and threads. 0 leaves it to the engine.", .most = 4000000,
+    {"processes", VR_FIELD_INTEGER,
+     "Processes and threads. 0 leaves it to the engine, as Kubernetes always does.", .most = 4000000,
      .fallback = "8192"},
     {"timeout", VR_FIELD_STRING, "A build's time, such as 1h.", .check = vr_check_span},
     {"networks", VR_FIELD_LIST, "The named networks that a build may ask for, beside `none`.", .most = 64,
@@ -81,7 +78,7 @@ static const VrField docker_fields[] = {
      "What images must be built for, such as `arm64`. By default, the engine's own.",
      .check = check_architecture},
     {"pullPolicy", VR_FIELD_STRING, "`IfNotPresent`, `Always` or `Never`.", .fallback = "\"IfNotPresent\"",
-     .check = check_pull_policy},
+     .check = vr_check_pull_policy},
     {"pullTimeout", VR_FIELD_STRING, "How long a pull may take.", .fallback = "\"30m\"",
      .check = vr_check_span},
     {"pullSecretRef", VR_FIELD_REFERENCE,
@@ -107,8 +104,10 @@ static const VrField spec_fields[] = {
     {"limits", VR_FIELD_OBJECT, "The most that one build gets, and what it gets if it does not ask.",
      .fallback = "{}", .fields = limits_fields},
     {"paused", VR_FIELD_BOOLEAN, "Starts no new build; running ones finish.", .sticky = true},
-    {"docker", VR_FIELD_OBJECT, "The Docker or Podman engine: its `host`, or its `runner`.", .required = true,
+    {"docker", VR_FIELD_OBJECT, "The Docker or Podman engine: its `host`, or its `runner`.",
      .fields = docker_fields},
+    {"kubernetes", VR_FIELD_OBJECT, "In place of `docker`: a cluster, where each build is a Job.",
+     .fields = vr_kubernetes_fields},
     {0},
 };
 
@@ -153,16 +152,20 @@ static bool check_cloud(json_t *cloud, const json_t *before, GError **error)
         return vr_fail_field(
             error, "metadata.name",
             "must be at most 63 characters, with no dots, and not start with " VR_RESERVED_PREFIX);
-    return check_engine(spec, error);
+    if (!vr_json_at(spec, "docker") == !vr_json_at(spec, "kubernetes"))
+        return vr_fail_field(
+            error, "spec",
+            "needs exactly one of docker and kubernetes; for every default, write kubernetes: {}");
+    return vr_json_at(spec, "docker") ? check_engine(spec, error) : vr_check_kubernetes(spec, error);
 }
 
 const VrKind vr_kind_cloud = {
     .name = "Cloud",
     .plural = "clouds",
     .api_version = VR_API_VERSION,
-    .description = "A source of single-use containers, which several teams may share.",
-    .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "It holds teams and docker.", .required = true,
-                                 .fields = spec_fields},
+    .description = "A source of single-use containers or pods, which several teams may share.",
+    .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "It holds teams, and docker or kubernetes.",
+                                 .required = true, .fields = spec_fields},
                                 {0}},
     .status = status_fields,
     .columns = (const VrColumn[]){{"TEAMS", "spec.teams", false},
@@ -174,65 +177,8 @@ const VrKind vr_kind_cloud = {
                                   {"PAUSED", "status.paused", false},
                                   {"HOST", "spec.docker.host", true},
                                   {"RUNNER", "spec.docker.runner", true},
+                                  {"PODS-IN", "spec.kubernetes.namespace", true},
                                   {"DEFAULT-IMAGE", "spec.defaultImage", true},
                                   {0}},
     .check = check_cloud,
 };
-
-typedef struct {
-    const char *flag, *key;
-    bool (*parse)(const char *text, int64_t *amount, GError **error);
-    char *(*format)(int64_t amount);
-} Amount;
-
-/* Puts in @container the lower of what was @asked for and the @limit, either of which may be NULL. */
-static void grant(json_t *container, const Amount *amount, const char *asked, const char *limit)
-{
-    int64_t wanted = INT64_MAX, most = INT64_MAX;
-    amount->parse(asked ?: "", &wanted, NULL);
-    amount->parse(limit ?: "", &most, NULL);
-    if (asked || limit)
-        vr_json_put(container, amount->key, json_integer(MIN(wanted, most)));
-    if (!asked || wanted <= most)
-        return;
-    g_autofree char *granted = amount->format(most);
-    json_array_append_new(
-        json_object_get(container, "notes"),
-        json_sprintf("%s %s is capped at the cloud's limit of %s", amount->flag, asked, granted));
-}
-
-json_t *vr_cloud_container(const json_t *spec, const json_t *request, GError **error)
-{
-    const json_t *limits = json_object_get(spec, "limits");
-    const char *network = vr_json_str(request, "network");
-    if (network && !vr_str_equal(network, "none") &&
-        !vr_json_contains(json_object_get(limits, "networks"), network)) {
-        g_autofree char *named = vr_json_join(json_object_get(limits, "networks"), ", ");
-        vr_fail(error, VR_ERROR_FORBIDDEN,
-                "--network %s is not allowed; use none%s%s, or ask an admin to add it to the cloud's "
-                "spec.limits.networks",
-                network, *named ? ", " : "", named);
-        return NULL;
-    }
-    json_t *container = json_pack(
-        "{ss* ss* sI s[]}", "image", vr_json_str(request, "image") ?: vr_json_str(spec, "defaultImage"),
-        "network", network, "timeoutMs", (json_int_t)VR_RUN_DEFAULT_TIMEOUT, "notes");
-    grant(container, &(Amount){"--timeout", "timeoutMs", vr_duration_parse, vr_duration_format},
-          vr_json_str(request, "timeout"), vr_json_str(limits, "timeout"));
-    grant(container, &(Amount){"--cpu", "cpuMillis", vr_cpu_parse, vr_cpu_format},
-          vr_json_str(request, "cpu"), vr_json_str(limits, "cpu"));
-    grant(container, &(Amount){"--memory", "memory", vr_bytes_parse, vr_bytes_format},
-          vr_json_str(request, "memory"), vr_json_str(limits, "memory"));
-    int64_t most_memory = INT64_MAX;
-    vr_bytes_parse(vr_json_text(limits, "memory"), &most_memory, NULL);
-    vr_json_put(container, "memoryIsCapped",
-                vr_json_int(container, "memory") == most_memory ? json_true() : NULL);
-    /* Without swap, a build that outgrows its memory ends at once instead of crawling. */
-    if (vr_json_at(request, "memorySwap") || !vr_json_at(request, "memory"))
-        grant(container, &(Amount){"--memory-swap", "memorySwap", vr_bytes_parse, vr_bytes_format},
-              vr_json_str(request, "memorySwap"),
-              vr_json_str(limits, "memorySwap") ?: vr_json_str(limits, "memory"));
-    else
-        vr_json_put(container, "memorySwap", json_incref(json_object_get(container, "memory")));
-    return container;
-}

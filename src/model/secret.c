@@ -333,3 +333,12 @@ bool vr_secret_bind(const json_t *secret, const char *variable, json_t *bindings
                    "has no keys that a build can use; give it secret, file, username and password, or "
                    "username and privateKey");
 }
+
+json_t *vr_secret_kubeconfig(const json_t *secret, GError **error)
+{
+    g_autoptr(GString) text = value_of(secret, "kubeconfig");
+    if (text && text->len > 0 && g_utf8_validate_len(text->str, text->len, NULL))
+        return json_string(text->str);
+    vr_fail(error, VR_ERROR_INVALID, "needs the key \"kubeconfig\", with that file's text in UTF-8");
+    return NULL;
+}

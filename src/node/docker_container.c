@@ -5,8 +5,6 @@
 #include "varroa/base/text.h"
 #include "varroa/checkout/tree.h"
 
-/* As process 1, a shell that waits also reaps whatever the build orphans. */
-#define IDLE_SCRIPT "while :; do sleep 86400 & wait $! || [ $? -gt 128 ] || exit 127; done"
 #define NETWORK_RETRY_MS 50
 
 void vr_container_note(VrContainer *container, const char *format, ...)
@@ -26,6 +24,14 @@ void vr_container_fail(VrContainer *container, bool is_engine_fault, const char 
     va_end(values);
     container->over = true;
     container->handlers->failed(container->data, cause, is_engine_fault);
+}
+
+void vr_container_enter(VrContainer *container, const char *phase)
+{
+    g_autofree char *pulling = g_strconcat("it is pulling the image ", container->image.reference, NULL);
+    bool pulls = vr_str_equal(phase, "pull");
+    container->handlers->progressed(
+        container->data, &(VrProgress){phase, pulls ? "PullingImage" : NULL, pulls ? pulling : NULL, NULL});
 }
 
 static void stop_making_network(VrContainer *container)
@@ -50,10 +56,9 @@ void vr_container_free(void *data)
     g_free(container);
 }
 
-void vr_container_release(VrContainer *container)
+void vr_container_release(VrLink *link)
 {
-    if (!container)
-        return;
+    VrContainer *container = (VrContainer *)link;
     container->handlers = NULL;
     /* A removal that overtook the creation would find nothing. */
     if (container->creating)
@@ -70,7 +75,7 @@ static bool is_still_wanted(VrContainer *container)
     container->call = NULL;
     container->creating = false;
     if (!wanted)
-        vr_container_release(container);
+        vr_container_release(&container->link);
     return wanted;
 }
 
@@ -135,7 +140,7 @@ static void on_started(void *data, const VrEngineReply *reply)
     if (reply->fault)
         fail_to_start(container, reply);
     else
-        container->handlers->ready(container->data, &container->link);
+        container->handlers->ready(container->data, NULL);
 }
 
 static void start(void *data, const VrEngineReply *reply)
@@ -146,6 +151,7 @@ static void start(void *data, const VrEngineReply *reply)
         fail_to_start(container, reply);
         return;
     }
+    vr_container_enter(container, "start");
     container->creating = true;
     container->call =
         vr_engine_call(container->engine, "POST", vr_engine_path("/containers/", container->name, "/start"),
@@ -204,10 +210,10 @@ static void create(VrContainer *container)
                              nano_cpus(container), "Memory", json_object_get(wish, "memory"), "MemorySwap",
                              json_object_get(wish, "memorySwap"), "PidsLimit",
                              vr_json_int(wish, "processes") ? json_object_get(wish, "processes") : NULL);
-    json_t *body = json_pack("{ss s[ss] s[s] ss si s{s[s]} so so}", "Image",
-                             vr_json_text(container->found, "Id"), "Entrypoint", "sh", "-c", "Cmd",
-                             IDLE_SCRIPT, "WorkingDir", "/", "StopTimeout", 0, "Healthcheck", "Test", "NONE",
-                             "Labels", labels_for(container, vr_json_text(wish, "run")), "HostConfig", host);
+    json_t *body = json_pack(
+        "{ss s[ss] s[s] ss si s{s[s]} so so}", "Image", vr_json_text(container->found, "Id"), "Entrypoint",
+        "sh", "-c", "Cmd", VR_IDLE_SCRIPT, "WorkingDir", "/", "StopTimeout", 0, "Healthcheck", "Test", "NONE",
+        "Labels", labels_for(container, vr_json_text(wish, "run")), "HostConfig", host);
     container->creating = true;
     container->call = vr_engine_call(container->engine, "POST",
                                      vr_engine_path("/containers/create?name=", container->name, ""), body,
@@ -264,8 +270,8 @@ void vr_container_has_image(VrContainer *container)
         find_network(container);
 }
 
-VrContainer *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
-                                const VrContainerHandlers *handlers, void *data)
+VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
+                           const VrContainerHandlers *handlers, void *data)
 {
     const char *prefix = vr_json_text(settings, "containerPrefix");
     VrContainer *container = g_new(VrContainer, 1);
@@ -285,5 +291,5 @@ VrContainer *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish
     if (!vr_image_parse(vr_json_text(wish, "image"), &container->image, NULL))
         g_error("a run's image was not checked");
     vr_container_find_image(container);
-    return container;
+    return &container->link;
 }

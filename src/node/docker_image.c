@@ -144,7 +144,7 @@ static void on_pulled(void *data, const VrEngineReply *reply)
 {
     VrContainer *container = data;
     container->call = NULL;
-    container->handlers->pulling(container->data, NULL);
+    vr_container_enter(container, "create");
     if (reply->fault || container->pull->fault) {
         container->may_have_pulled = reply->status == 0;
         fail_to_pull(container, reply);
@@ -203,7 +203,7 @@ static void pull(VrContainer *container)
     container->pull = g_new(VrPull, 1);
     *container->pull = (VrPull){g_string_new(NULL), json_object(), now, now, NULL};
     container->may_have_pulled = true;
-    container->handlers->pulling(container->data, image->reference);
+    vr_container_enter(container, "pull");
     vr_container_note(container, "Pulling %s", image->reference);
 
     /* dockerd answers a pull by digest from its own cache, without asking the registry who may have it. */
@@ -285,7 +285,7 @@ void vr_container_find_image(VrContainer *container)
                                      NULL, on_inspected, container);
 }
 
-bool vr_container_may_have_pulled(const VrContainer *container)
+bool vr_container_may_have_pulled(const VrLink *link)
 {
-    return container && container->may_have_pulled;
+    return ((const VrContainer *)link)->may_have_pulled;
 }

@@ -8,10 +8,6 @@
 #define HEADER_BYTES 8
 #define READ_BYTES 65536
 #define READS_PER_TURN 16
-/* runc gives an exec a process group of its own. crun leaves it in one that lies outside the container. */
-#define LEAD_A_GROUP                                                                                         \
-    "read -r _ _ _ _ group _ </proc/$$/stat; [ \"$group\" = $$ ] || ! command -v setsid >/dev/null || "      \
-    "exec setsid \"$@\"; exec \"$@\""
 
 typedef struct {
     VrProcess base;
@@ -137,7 +133,7 @@ static VrProcess *process_start(VrLink *link, const char *const *argv, bool urge
                    .error_tail = g_string_new(NULL),
                    .handlers = handlers,
                    .data = data};
-    json_t *command = json_pack("[ssss]", "sh", "-c", LEAD_A_GROUP, "sh");
+    json_t *command = json_pack("[ssss]", "sh", "-c", VR_LEAD_A_GROUP, "sh");
     for (; *argv; argv++)
         json_array_append_new(command, json_string(*argv));
     exec->call =
@@ -181,4 +177,4 @@ static void process_close(VrProcess *process)
 }
 
 const VrLinkDriver vr_docker_driver = {process_start, process_write, process_backlog,
-                                       process_hold,  process_close, NULL};
+                                       process_hold,  process_close, vr_container_release};

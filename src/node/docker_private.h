@@ -12,10 +12,6 @@
 #include "varroa/model/image.h"
 #include "varroa/node/docker.h"
 
-#define VR_LABEL_RUN "varroa.dev/run"
-#define VR_LABEL_TEAM "varroa.dev/team"
-#define VR_LABEL_TEAM_UID "varroa.dev/team-uid"
-
 typedef struct VrEngineCall VrEngineCall;
 
 struct VrEngine {
@@ -68,6 +64,7 @@ void vr_engine_note_image(VrEngine *engine, const char *reference, const char *i
 bool vr_engine_has_pulled(const VrEngine *engine, const char *id);
 
 typedef struct VrPull VrPull;
+typedef struct VrContainer VrContainer;
 
 struct VrContainer {
     VrLink link; /* first, so that the link is the container */
@@ -85,7 +82,9 @@ struct VrContainer {
     void *data;
 };
 
+void vr_container_release(VrLink *link);
 void vr_container_free(void *container);
+void vr_container_enter(VrContainer *container, const char *phase);
 void vr_container_note(VrContainer *container, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* May free @container. */
 void vr_container_fail(VrContainer *container, bool is_engine_fault, const char *format, ...)

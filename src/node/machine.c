@@ -48,9 +48,15 @@ VrMachine *vr_machine_new(VrLoop *loop, VrLink *link, const char *node)
                            .link = link,
                            .node = g_strdup(node),
                            .way = vr_shell_ways,
+                           .transfer_ms = FILES_MS,
                            .chores = g_hash_table_new_full(NULL, NULL, chore_free, NULL),
                            .tunnels = g_hash_table_new_full(NULL, NULL, vr_tunnel_free, NULL)};
     return machine;
+}
+
+void vr_machine_limit_transfers(VrMachine *machine, int64_t ms)
+{
+    machine->transfer_ms = ms;
 }
 
 void vr_machine_free(VrMachine *machine)
@@ -87,7 +93,7 @@ static void send_input(void *data)
         }
         vr_shell_write(chore->shell, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
         chore->sent += (int64_t)g_bytes_get_size(bytes);
-        vr_timer_start(chore->deadline, FILES_MS);
+        vr_timer_start(chore->deadline, chore->machine->transfer_ms);
     }
 }
 
@@ -176,8 +182,8 @@ static VrChore *start_reading(VrMachine *machine, const char *root, GString *scr
                               VrChoreCallback callback, void *data)
 {
     machine->way->dialect->append_call(script, (const char *[]){"mark", "finished", NULL});
-    VrChore *chore =
-        start_script(machine, vr_shell_take(machine, false), root, script->str, FILES_MS, callback, data);
+    VrChore *chore = start_script(machine, vr_shell_take(machine, false), root, script->str,
+                                  machine->transfer_ms, callback, data);
     chore->sink = sink;
     return chore;
 }
@@ -222,8 +228,8 @@ VrChore *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int tree, V
     g_autofree char *size = g_strdup_printf("%" G_GINT64_FORMAT, (int64_t)status.st_size);
     g_autoptr(GString) script = script_for(machine, place);
     machine->way->dialect->append_call(script, (const char *[]){"unpack", place->run, size, NULL});
-    VrChore *chore = start_script(machine, vr_shell_take(machine, false), place->root, script->str, FILES_MS,
-                                  callback, data);
+    VrChore *chore = start_script(machine, vr_shell_take(machine, false), place->root, script->str,
+                                  machine->transfer_ms, callback, data);
     chore->input = tree;
     chore->size = status.st_size;
     return chore;

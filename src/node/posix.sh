@@ -61,6 +61,19 @@ _vr_place() {
     _vr_elsewhere=$1
 }
 
+# DIRECTORY..., under _vr_try. The containers of a pod template may each have another user.
+_vr_make() {
+    [ ! -e "$_vr_root/.shared" ] || umask 0
+    exec mkdir -p "$@"
+}
+
+# What a pod's helper has made is for the builder's user.
+_vr_hand_over() {
+    [ -e "$_vr_root/.owner" ] || return 0
+    _vr_said=$(stat -c %u:%g "$_vr_root/.owner")
+    [ "$_vr_said" = 0:0 ] || chown -hR "$_vr_said" "$_vr_root"
+}
+
 # PROGRAM...
 _vr_need() {
     for _vr_tool; do
@@ -88,7 +101,7 @@ _vr_step() {
     _vr_dir=$_vr_state/$1/$2
     _vr_work=${_vr_elsewhere:-$_vr_root/workspace/$1}
     if [ "$4" = start ] && [ ! -e "$_vr_dir/pid" ]; then
-        _vr_need mkdir cat tail wc && _vr_try mkdir -p "$_vr_dir" "$_vr_work" || return
+        _vr_need mkdir cat tail wc && _vr_try _vr_make "$_vr_dir" "$_vr_work" || return
         if _vr_claim; then
             _vr_launch "$1/$2"
             return
@@ -121,7 +134,7 @@ _vr_launch() {
             trap - TERM
             _vr_mark started
             trap - PIPE
-            exec 3>&- 4<&-
+            exec 3>&- 4<&- 5>&-
             cd "$_vr_work" || exit 126
             export VARROA_STEP_COOKIE="$1" WORKSPACE="$_vr_work"
             _vr_command
@@ -212,8 +225,9 @@ _vr_forget() {
 
 # RUN MODE
 _vr_survey() {
-    _vr_need env && _vr_try mkdir -p "$_vr_state/$1" "$_vr_root/workspace/$1" || return
-    chmod "$2" "$_vr_root/workspace/$1"
+    _vr_need env && _vr_try _vr_make "$_vr_state/$1" "$_vr_root/workspace/$1" || return
+    [ -e "$_vr_root/.shared" ] || chmod "$2" "$_vr_root/workspace/$1"
+    _vr_hand_over
     printf '%s\000' "$_vr_root"
     env
     _vr_mark finished
@@ -260,9 +274,10 @@ _vr_prune() {
 _vr_unpack() {
     _vr_work=${_vr_elsewhere:-$_vr_root/workspace/$1}
     _vr_need head tar && { [ -n "$_vr_elsewhere" ] || _vr_try rm -rf "$_vr_work"; } &&
-        _vr_try mkdir -p "$_vr_state/$1" "$_vr_work" || return
+        _vr_try _vr_make "$_vr_state/$1" "$_vr_work" || return
     _vr_mark receiving
     if _vr_said=$(head -c "$2" <&4 | { cd "$_vr_work" && tar "-xo${_vr_elsewhere:+m}f" - 2>&1 && cat >/dev/null; }); then
+        _vr_hand_over
         _vr_mark finished
         return
     fi

@@ -21,6 +21,7 @@ struct VrMachine {
     bool searching;            /* no shell has answered yet, and other ways may be tried */
     GQueue idle_shells;
     unsigned overdue_shells;
+    int64_t transfer_ms;
     GHashTable *chores, *tunnels;
 };
 

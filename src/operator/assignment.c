@@ -1,6 +1,7 @@
 #include "assignment.h"
 
 #include "cells.h"
+#include "clouds.h"
 #include "registry.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cloud.h"
@@ -160,18 +161,30 @@ void vr_assignment_pulled_nothing(VrRun *run)
         count_guard(run->op, run->guard, -1);
 }
 
-static bool add_container(VrRun *run, json_t *entry, GError **error)
+/* What a pod template pulls with Secrets of its own is guarded for good. */
+static void guard_pod(VrRun *run, json_t *container)
 {
-    const json_t *spec =
-        json_object_get(vr_registry_get(run->op, &vr_kind_cloud, NULL, run->node->owner->name), "spec");
-    json_t *container = vr_cloud_container(spec, run->request, error);
-    g_auto(VrImage) image = {0};
-    vr_json_put(entry, "container", container);
-    if (!container || !vr_image_parse(vr_json_text(container, "image"), &image, error))
-        return false;
+    json_auto_t *containers = vr_pod_containers(json_object_get(container, "pod"));
+    json_t *guarded = json_array();
+    size_t index;
+    json_t *each;
+    json_array_foreach (containers, index, each) {
+        g_auto(VrImage) image = {0};
+        if (!vr_image_parse(vr_json_text(each, "image"), &image, NULL))
+            continue;
+        if (is_guarded(run, &image, json_array_size(vr_json_at(container, "pod.spec.imagePullSecrets")) > 0))
+            json_array_append(guarded, json_object_get(each, "image"));
+        g_clear_pointer(&run->guard, g_free);
+    }
+    json_object_set_new(container, "guardedImages", guarded);
+}
 
+static bool add_image(VrRun *run, const json_t *spec, json_t *own_login, json_t *container, GError **error)
+{
+    g_auto(VrImage) image = {0};
+    if (!vr_image_parse(vr_json_text(container, "image"), &image, error))
+        return false;
     const char *shared_id = vr_json_str(spec, "docker.pullSecretRef");
-    json_t *own_login = json_object_get(entry, "imageLogin");
     json_auto_t *login = own_login || !shared_id
                              ? json_incref(own_login) ?: json_object()
                              : vr_secret_registry_login(
@@ -181,14 +194,34 @@ static bool add_container(VrRun *run, json_t *entry, GError **error)
         return vr_fail(error, VR_ERROR_INVALID,
                        "the cloud's pullSecretRef names no Secret in " VR_SYSTEM_NAMESPACE
                        " with a readable .dockerconfigjson; tell an admin");
-    bool may_pull = !vr_str_equal(vr_json_str(spec, "docker.pullPolicy"), "Never");
+    bool may_pull = !vr_str_equal(
+        vr_json_str(spec, "docker.pullPolicy") ?: vr_json_str(spec, "kubernetes.imagePullPolicy"), "Never");
     json_object_update_new(container,
-                           json_pack("{ss ss ss sO sb sb sO*}", "run", vr_run_attempt_id(run), "team",
-                                     run->demand.team, "teamUid", run->team_uid, "processes",
-                                     vr_json_at(spec, "limits.processes"), "guarded",
-                                     is_guarded(run, &image, own_login && may_pull), "hasOwnLogin",
-                                     own_login != NULL, "login", json_object_size(login) ? login : NULL));
+                           json_pack("{sb sb sO*}", "guarded", is_guarded(run, &image, own_login && may_pull),
+                                     "hasOwnLogin", own_login != NULL, "login",
+                                     json_object_size(login) ? login : NULL));
+    return true;
+}
+
+static bool add_container(VrRun *run, json_t *entry, GError **error)
+{
+    const json_t *spec = run->node->cloud->pool.spec;
+    json_t *container = vr_cloud_container(spec, run->demand.team, run->request, error);
+    vr_json_put(entry, "container", container);
+    if (!container)
+        return false;
+    json_object_update_new(container, json_pack("{ss ss ss sO}", "run", vr_run_attempt_id(run), "team",
+                                                run->demand.team, "teamUid", run->team_uid, "processes",
+                                                vr_json_at(spec, "limits.processes")));
     json_object_set(entry, "timeoutMs", json_object_get(container, "timeoutMs"));
+    if (vr_json_at(spec, "kubernetes"))
+        vr_json_put_str(container, "namespace", vr_seat_namespace(run->op, run->node));
+    /* A pod's own log is not masked. */
+    if (vr_json_at(run->request, "command") && !vr_json_at(run->request, "credentials"))
+        vr_json_put_str(container, "mirroredStep", VR_ONLY_STEP);
+    if (!vr_json_at(container, "pod"))
+        return add_image(run, spec, json_object_get(entry, "imageLogin"), container, error);
+    guard_pod(run, container);
     return true;
 }
 

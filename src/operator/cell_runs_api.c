@@ -58,12 +58,24 @@ static json_t *read_document(const VrCall *call, VrRun **run, GError **error)
     return *run && check_offset(*run, offset, error) ? vr_json_parse(body->data, body->len, error) : NULL;
 }
 
+static void take_delays(VrRun *run, const json_t *report)
+{
+    for (const char *const *phase =
+             (const char *[]){"createMs", "scheduleMs", "pullMs", "startMs", "checkoutMs", "connectMs", NULL};
+         *phase; phase++) {
+        json_t *spent = json_object_get(json_object_get(report, "delays"), *phase);
+        if (json_is_integer(spent))
+            json_object_set(json_object_get(run->document, "startDelay"), *phase, spent);
+    }
+}
+
 bool vr_handle_cell_phase(VrCall *call, GError **error)
 {
     VrRun *run;
     json_auto_t *phase = read_document(call, &run, error);
     if (!phase)
         return false;
+    take_delays(run, phase);
     json_decref(run->phase);
     run->phase = vr_json_str(phase, "code") ? json_incref(phase) : NULL;
     return vr_call_acknowledge(call);
@@ -152,6 +164,7 @@ bool vr_handle_cell_finish(VrCall *call, GError **error)
         vr_health_note(op, run->node->owner, reason);
         vr_statistics_count_fault(run);
     }
+    take_delays(run, ending);
     if (vr_json_bool(ending, "pulledNothing"))
         vr_assignment_pulled_nothing(run);
     if (!vr_json_bool(ending, "neverBegan") || !vr_run_requeue(run, reason)) {

@@ -14,7 +14,7 @@ void vr_cloud_free(void *data)
     g_ptr_array_unref(cloud->seats);
     json_decref(cloud->reports);
     vr_owner_clear(&cloud->owner);
-    g_strfreev(cloud->pool.networks);
+    json_decref(cloud->pool.spec);
     g_free(cloud->revision);
     g_free(cloud);
 }
@@ -29,7 +29,8 @@ static const char *describe_connection(const VrOperator *op, const json_t *objec
                                        char **message)
 {
     const char *runner_name = vr_json_str(object, "spec.docker.runner");
-    const char *secret_name = vr_json_str(object, "spec.docker.tlsSecretRef");
+    const char *secret_name = vr_json_str(object, "spec.docker.tlsSecretRef")
+                                  ?: vr_json_str(object, "spec.kubernetes.kubeconfigSecretRef");
     const json_t *runner = runner_of(op, object);
     const json_t *secret = vr_registry_get(op, &vr_kind_secret, VR_SYSTEM_NAMESPACE, secret_name ?: "");
     if (runner_name &&
@@ -45,7 +46,10 @@ static const char *describe_connection(const VrOperator *op, const json_t *objec
     g_autoptr(GError) error = NULL;
     g_autofree char *node = runner ? vr_runner_node_name(runner) : NULL;
     vr_json_put_str(entry, "node", node);
-    vr_json_put(entry, "tls", secret ? vr_secret_tls_client(secret, &error) : NULL);
+    if (secret && vr_json_at(object, "spec.kubernetes"))
+        vr_json_put(entry, "kubeconfig", vr_secret_kubeconfig(secret, &error));
+    else if (secret)
+        vr_json_put(entry, "tls", vr_secret_tls_client(secret, &error));
     *message = error ? g_strdup_printf("the Secret \"%s\" %s", secret_name, error->message) : NULL;
     return error ? "CredentialMalformed" : NULL;
 }
@@ -119,17 +123,28 @@ static void place_seat(VrOperator *op, VrFleetNode *seat, const json_t *object, 
                                                       : "the team is not placed on a cell");
 }
 
+const char *vr_seat_namespace(const VrOperator *op, const VrFleetNode *seat)
+{
+    return vr_json_str(seat->cloud->pool.spec, "kubernetes.namespace")
+               ?: vr_json_text(vr_registry_get(op, &vr_kind_team, NULL, seat->tenant->name),
+                               "spec.pipelines.agentNamespace");
+}
+
 /* Each cell hears only of its own teams. */
 static void publish(VrOperator *op, VrFleetCloud *cloud, const json_t *entry)
 {
     json_auto_t *by_cell = json_object();
     for (guint i = 0; i < cloud->seats->len; i++) {
         const VrFleetNode *seat = cloud->seats->pdata[i];
-        if (seat->cell && !json_object_get(by_cell, seat->cell))
-            json_object_set_new(by_cell, seat->cell, json_object());
-        if (seat->cell)
-            json_object_set_new(json_object_get(by_cell, seat->cell), seat->tenant->uid,
-                                vr_json_from_strv((const char *const *)seat->view.labels));
+        if (!seat->cell)
+            continue;
+        if (!json_object_get(by_cell, seat->cell))
+            json_object_set_new(by_cell, seat->cell, json_pack("{s{} s{}}", "teams", "namespaces"));
+        const json_t *own = json_object_get(by_cell, seat->cell);
+        json_object_set_new(json_object_get(own, "teams"), seat->tenant->uid,
+                            vr_json_from_strv((const char *const *)seat->view.labels));
+        if (vr_json_at(cloud->pool.spec, "kubernetes"))
+            json_object_set_new(json_object_get(own, "namespaces"), vr_seat_namespace(op, seat), json_true());
     }
     const char *cell;
     json_t *value;
@@ -142,7 +157,7 @@ static void publish(VrOperator *op, VrFleetCloud *cloud, const json_t *entry)
     }
     json_object_foreach (by_cell, cell, value) {
         json_t *own = json_copy((json_t *)entry);
-        json_object_set(own, "teams", value);
+        json_object_update(own, value);
         vr_feed_source_set(vr_cell_state(op, cell)->feed, "cloud/", cloud->owner.uid, own);
         if (!json_object_get(cloud->reports, cell))
             json_object_set_new(cloud->reports, cell, json_object());
@@ -169,15 +184,18 @@ static void write_status(VrOperator *op, const VrFleetCloud *cloud, const json_t
     vr_json_put(status, "connected", json_boolean(!obstacle));
     vr_status_set_paused(status, object);
     vr_status_set_ready(status, !obstacle, obstacle ?: "Connected",
-                        obstacle ? message : "the engine answers");
+                        obstacle                            ? message
+                        : vr_json_at(object, "spec.docker") ? "the engine answers"
+                                                            : "the cluster answers");
     vr_registry_stage_status(op, &vr_kind_cloud, object, status);
 }
 
 static void revise(VrOperator *op, VrFleetCloud *cloud, json_t *entry, const json_t *object)
 {
     char *connection = vr_json_dump(entry, JSON_COMPACT);
-    char *purpose =
-        g_strconcat("revision ", connection, cloud->owner.uid, vr_json_str(object, "spec.docker.host"), NULL);
+    char *purpose = g_strconcat(
+        "revision ", connection, cloud->owner.uid,
+        vr_json_str(object, "spec.docker.host") ?: vr_json_str(object, "spec.kubernetes.context"), NULL);
     g_autofree char *revision = vr_store_derive(op->store, purpose);
     vr_secret_free(connection);
     vr_secret_free(purpose);
@@ -201,8 +219,8 @@ static void sync_cloud(VrOperator *op, const json_t *object)
         g_hash_table_insert(op->clouds, cloud->owner.name, cloud);
     }
     cloud->pool.capacity = (unsigned)vr_json_int(object, "spec.maxConcurrent");
-    g_strfreev(cloud->pool.networks);
-    cloud->pool.networks = vr_json_to_strv(vr_json_at(object, "spec.limits.networks"));
+    json_decref(cloud->pool.spec);
+    cloud->pool.spec = json_incref(json_object_get(object, "spec"));
     cloud->pool.has_default_image = vr_json_at(object, "spec.defaultImage") != NULL;
 
     json_auto_t *entry = json_pack("{ss}", "name", cloud->owner.name);
@@ -210,6 +228,7 @@ static void sync_cloud(VrOperator *op, const json_t *object)
     const char *obstacle = describe_connection(op, object, entry, &message);
     revise(op, cloud, entry, object);
     json_object_set(entry, "docker", vr_json_at(object, "spec.docker"));
+    json_object_set(entry, "kubernetes", vr_json_at(object, "spec.kubernetes"));
     seat_teams(op, cloud, vr_json_at(object, "spec.teams"));
     for (guint i = 0; i < cloud->seats->len; i++)
         place_seat(op, cloud->seats->pdata[i], object, message);

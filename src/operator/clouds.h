@@ -20,6 +20,9 @@ bool vr_clouds_depend_on(const VrOperator *op, const VrKind *kind, const json_t 
 /* So that a team made again under this name is on none of the old one's. */
 void vr_clouds_drop_team(VrOperator *op, const char *team);
 
+/* Where the pods of a seat on a Kubernetes cloud go. Borrowed. */
+const char *vr_seat_namespace(const VrOperator *op, const VrFleetNode *seat);
+
 void vr_clouds_take_cell_report(VrOperator *op, const char *cell, const json_t *reports);
 void vr_clouds_lose_cell(VrOperator *op, const char *cell);
 

@@ -50,6 +50,10 @@ bool vr_handle_cell_finish(VrCall *call, GError **error);
 bool vr_handle_runner_check(VrCall *call, GError **error);
 bool vr_handle_cell_check(VrCall *call, GError **error);
 
+/* capacity.c */
+bool vr_handle_capacity(VrCall *call, GError **error);
+bool vr_handle_cell_survey(VrCall *call, GError **error);
+
 /* about.c */
 bool vr_handle_info(VrCall *call, GError **error);
 bool vr_handle_discovery(VrCall *call, GError **error);

@@ -2,6 +2,7 @@ sources += files(
   'about.c',
   'assignment.c',
   'call.c',
+  'capacity.c',
   'cell_runs_api.c',
   'cells.c',
   'checks.c',

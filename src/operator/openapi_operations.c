@@ -35,6 +35,8 @@ static const Operation operations[] = {
     {"post", RUN "/retry", "retryRun", "Start a new run like a finished one", "Run", .statuses = "201"},
     {"get", "/api/v1/queue", "getQueue", "List running and waiting runs", "Queue", .query = "tenant"},
     {"post", "/api/v1/queue/cancel", "cancelRuns", "Cancel a team's runs", "CancelledList", "CancelRequest"},
+    {"get", "/api/v1/capacity", "getCapacity", "List what bounds the builds that can run at once",
+     "CapacityList", .query = "tenant"},
     {"post", "/api/v1/uploads", "createUpload", "Begin sending a working tree, as a gzipped tar", "Upload",
      "UploadRequest", .statuses = "201"},
     {"put", "/api/v1/uploads/{id}", "appendToUpload", "Send up to 8 MiB more of it", "Upload", BYTES, "at"},

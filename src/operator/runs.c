@@ -66,22 +66,11 @@ const char *vr_run_node_name(const VrRun *run)
     return vr_json_text(run->document, "node");
 }
 
-/* One that none of the team's clouds allows is left out, so that the run gets a cloud's refusal. */
-static const char *network_to_seek(const VrTenant *tenant, const char *network)
-{
-    for (guint i = 0; network && i < tenant->nodes->len; i++) {
-        if (vr_node_has_network(tenant->nodes->pdata[i], network))
-            return network;
-    }
-    return NULL;
-}
-
 static VrRun *run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request)
 {
     VrRun *run = g_new(VrRun, 1);
     const char *label = vr_json_text(request, "label");
-    *run = (VrRun){.demand = {vr_json_text(document, "tenant"), label, vr_label_expr_parse(label, NULL),
-                              vr_run_wants_container(request), vr_json_at(request, "image") != NULL},
+    *run = (VrRun){.demand = {vr_json_text(document, "tenant"), label, vr_label_expr_parse(label, NULL)},
                    .op = op,
                    .id = vr_json_text(document, "id"),
                    .team_uid = g_strdup(team_uid),
@@ -92,7 +81,7 @@ static VrRun *run_new(VrOperator *op, const char *team_uid, json_t *document, js
                    .request = json_incref(request),
                    .tenant = g_hash_table_lookup(op->tenants, vr_json_text(document, "tenant")),
                    .place.data = run};
-    run->demand.network = network_to_seek(run->tenant, vr_json_str(request, "network"));
+    vr_demand_describe(&run->demand, request, run->tenant->nodes);
     g_hash_table_insert(op->runs, (void *)run->id, run);
     if (run->key)
         g_hash_table_insert(op->keyed_runs, run->key, run);
@@ -151,6 +140,10 @@ static void start(VrRun *run, VrFleetNode *node)
                             : json_string(node->view.name));
     vr_json_put_str(run->document, "cloud", node->cloud ? node->owner->name : NULL);
     stamp(run->document, "startedAt");
+    vr_json_put(run->document, "startDelay",
+                json_pack("{sI}", "queueMs",
+                          (json_int_t)MAX(
+                              vr_wall_ms() - vr_time_parse(vr_json_str(run->document, "submittedAt")), 0)));
     vr_ledger_update_run(run->op->store, run->document);
     journal(run, -1);
     vr_assignment_publish(run);
@@ -312,6 +305,7 @@ bool vr_run_requeue(VrRun *run, const char *cause)
     vr_json_put(run->document, "node", json_null());
     vr_json_put(run->document, "cloud", NULL);
     vr_json_put(run->document, "startedAt", NULL);
+    vr_json_put(run->document, "startDelay", NULL);
     vr_json_put(run->document, "requeues", json_integer(requeues + 1));
     vr_json_put_str(run->document, "requeueReason", cause);
     vr_json_put_str(run->document, "attemptId", attempt);

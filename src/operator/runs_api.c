@@ -186,9 +186,11 @@ static VrWaitReason explain(const json_t *view, const VrRun *run)
                               g_strdup_printf("it was %s, and its processes on %s are being stopped",
                                               vr_json_text(view, "cancelReason"), vr_run_node_name(run)),
                               NULL};
-    if (run->node->view.online && run->phase)
-        return (VrWaitReason){vr_json_text(run->phase, "code"), g_strdup(vr_json_text(run->phase, "message")),
-                              g_strdup_printf("wait; for its progress: varroactl logs %s -f", run->id)};
+    if ((run->node->view.online && run->phase) || vr_json_at(run->phase, "nextStep"))
+        return (VrWaitReason){
+            vr_json_text(run->phase, "code"), g_strdup(vr_json_text(run->phase, "message")),
+            g_strdup(vr_json_str(run->phase, "nextStep"))
+                ?: g_strdup_printf("wait; for its progress: varroactl logs %s -f", run->id)};
     if (run->node->view.online)
         return (VrWaitReason){"Running", g_strdup_printf("it is running on %s", vr_run_node_name(run)), NULL};
     return (VrWaitReason){"Reconnecting",
@@ -207,6 +209,8 @@ bool vr_handle_run_why(VrCall *call, GError **error)
     json_auto_t *reply = json_pack("{ss ss ss}", "id", vr_json_text(view, "id"), "state",
                                    vr_json_text(view, "state"), "code", reason.code);
     vr_json_put_str(reply, "message", reason.message);
+    if (run && run->tenant)
+        vr_json_put_str(reply, "phase", run->node ? vr_json_str(run->phase, "phase") : "queue");
     vr_json_put_str(reply, "nextStep", reason.next_step);
     vr_call_reply(call, 200, reply);
     return true;

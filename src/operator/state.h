@@ -40,7 +40,8 @@ struct VrOperator {
     VrFeedSource *door_feed, *probe_feed, *webhook_feed;
     int64_t login_epoch;
     VrTimer *probe_absence;
-    GList *checks; /* checks.c */
+    GList *checks;    /* checks.c */
+    GList *inquiries; /* capacity.c */
 
     /* runs.c */
     GHashTable *runs;       /* by id, until their end is on disk */

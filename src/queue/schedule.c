@@ -2,6 +2,7 @@
 
 #include "varroa/base/text.h"
 #include "varroa/model/fence.h"
+#include "varroa/model/run.h"
 
 static bool has_label(const void *data, const char *atom)
 {
@@ -10,16 +11,29 @@ static bool has_label(const void *data, const char *atom)
            (node->aliases && g_strv_contains((const char *const *)node->aliases, atom));
 }
 
-bool vr_node_has_network(const VrNode *node, const char *network)
+void vr_demand_describe(VrDemand *demand, const json_t *request, const GPtrArray *nodes)
 {
-    return node->pool && node->pool->networks && !vr_str_equal(network, "none") &&
-           g_strv_contains((const char *const *)node->pool->networks, network);
+    VrCloudNeeds needs = vr_cloud_needs(request);
+    bool is_sought = needs.pod;
+    for (guint i = 0; i < nodes->len && !is_sought && (needs.network || needs.swap); i++) {
+        const VrNode *node = nodes->pdata[i];
+        is_sought = node->pool && vr_cloud_meets(node->pool->spec, &needs, NULL);
+    }
+    demand->wants_container = vr_run_wants_container(request);
+    demand->has_image = needs.pod || vr_json_at(request, "image");
+    demand->needs = is_sought ? needs : (VrCloudNeeds){0};
+}
+
+static bool cloud_could_serve(const VrNode *seat, const VrDemand *demand)
+{
+    return (demand->has_image || seat->pool->has_default_image) &&
+           vr_str_equal(demand->needs.cloud ?: seat->name, seat->name) &&
+           vr_cloud_meets(seat->pool->spec, &demand->needs, NULL);
 }
 
 bool vr_node_could_serve(const VrNode *node, const VrDemand *demand)
 {
-    return (node->pool ? demand->has_image || node->pool->has_default_image : !demand->wants_container) &&
-           (!demand->network || vr_node_has_network(node, demand->network)) &&
+    return (node->pool ? cloud_could_serve(node, demand) : !demand->wants_container) &&
            vr_fence_allows(demand->team, (const char *const *)node->labels);
 }
 
@@ -62,7 +76,9 @@ static gboolean same_demand(const void *a, const void *b)
     const VrDemand *first = a, *second = b;
     return vr_str_equal(first->team, second->team) && vr_str_equal(first->label_text, second->label_text) &&
            first->wants_container == second->wants_container && first->has_image == second->has_image &&
-           g_strcmp0(first->network, second->network) == 0;
+           vr_str_equal(first->needs.network, second->needs.network) &&
+           !first->needs.swap == !second->needs.swap && first->needs.pod == second->needs.pod &&
+           vr_str_equal(first->needs.cloud, second->needs.cloud);
 }
 
 static bool is_better(const VrNode *node, const VrNode *best)

@@ -41,11 +41,23 @@ static char *advise_on_labels(const VrDemand *demand, const char *noun, GPtrArra
 
 static VrWaitReason nothing_serves(const VrDemand *demand, bool has_cloud)
 {
-    if (has_cloud && demand->has_image && demand->network)
+    if (demand->needs.pod)
         return (VrWaitReason){
             "NoCloud",
-            g_strdup_printf("none of team %s's clouds allows the network %s", demand->team, demand->network),
-            g_strdup("ask an admin to add it to a cloud's spec.limits.networks")};
+            g_strdup_printf("it needs a pod, and team %s has no Kubernetes cloud%s%.63s", demand->team,
+                            demand->needs.cloud ? " named " : "", demand->needs.cloud ?: ""),
+            g_strdup_printf("ask an admin for one: varroactl cloud create %.63s --teams %s --kubernetes",
+                            demand->needs.cloud ?: "NAME", demand->team)};
+    if (has_cloud && demand->has_image && demand->needs.swap && !demand->needs.network)
+        return (VrWaitReason){
+            "NoCloud",
+            g_strdup_printf("--memory-swap needs a Docker cloud, and team %s has none", demand->team),
+            g_strdup("cancel the run, and start it without that flag")};
+    if (has_cloud && demand->has_image && demand->needs.network)
+        return (VrWaitReason){"NoCloud",
+                              g_strdup_printf("none of team %s's clouds allows the network %s", demand->team,
+                                              demand->needs.network),
+                              g_strdup("ask an admin to add it to a cloud's spec.limits.networks")};
     if (has_cloud && !demand->has_image)
         return (VrWaitReason){
             demand->wants_container ? "NoCloud" : "NoRunners",

@@ -5,7 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import engines, transports  # noqa: E402
+from harness import cluster, engines, transports  # noqa: E402
 from harness.lab import Lab  # noqa: E402
 from harness.peers import Sshd  # noqa: E402
 from harness.server import JAR_AGENT, VARROA_AGENT, Gate, Server  # noqa: E402
@@ -105,3 +105,9 @@ def docker(lab, as_root):
 @pytest.fixture(params=["docker", "podman"])
 def engine(request, lab, as_root):
     return engines.Engine(lab, request.param)
+
+
+@pytest.fixture
+def pods(lab, as_root):
+    """A namespace of a real Kubernetes."""
+    return cluster.Namespace(lab)

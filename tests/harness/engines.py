@@ -49,6 +49,28 @@ def root_with(programs, files):
     return content.getvalue()
 
 
+def new_image(lab, name=None, programs=(), files=None, architecture=None, **config):
+    """The name and archive of an image that is like no other. A file whose content is None is left out."""
+    name = name or f"localhost/{secrets.token_hex(6)}:1"
+    layer = root_with(programs, {"unique": secrets.token_bytes(8), **(files or {})})
+    description = {
+        "architecture": architecture or subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip(),
+        "os": "linux",
+        "config": {"Env": ["PATH=/bin"], **config},
+        "history": [{}],
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
+    }
+    manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
+    parts = {"layer.tar": layer, "config.json": json.dumps(description).encode()}
+    path = lab.new_path("image.tar")
+    with tarfile.open(path, "w") as archive:
+        for part, data in {**parts, "manifest.json": json.dumps(manifest).encode()}.items():
+            entry = tarfile.TarInfo(part)
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+    return name, path
+
+
 class Engine:
     def __init__(self, lab, name):
         self.lab = lab
@@ -67,26 +89,8 @@ class Engine:
         argv = [program("docker"), "-H", self.host, "image", "inspect", name]
         return subprocess.run(argv, capture_output=True, env=self.lab.environment).returncode == 0
 
-    def load(self, name=None, programs=(), files=None, architecture=None, **config):
-        """Makes an image that is like no other. A file whose content is None is left out."""
-        name = name or f"localhost/{secrets.token_hex(6)}:1"
-        layer = root_with(programs, {"unique": secrets.token_bytes(8), **(files or {})})
-        description = {
-            "architecture": architecture
-            or subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip(),
-            "os": "linux",
-            "config": {"Env": ["PATH=/bin"], **config},
-            "history": [{}],
-            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
-        }
-        manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
-        parts = {"layer.tar": layer, "config.json": json.dumps(description).encode()}
-        path = self.lab.new_path("image.tar")
-        with tarfile.open(path, "w") as archive:
-            for part, data in {**parts, "manifest.json": json.dumps(manifest).encode()}.items():
-                entry = tarfile.TarInfo(part)
-                entry.size = len(data)
-                archive.addfile(entry, io.BytesIO(data))
+    def load(self, name=None, **options):
+        name, path = new_image(self.lab, name, **options)
         self.cli("load", "-q", "-i", path)
         return name
 

@@ -52,14 +52,14 @@ class Reply:
 class Role:
     """A "varroa serve" process, which keeps its port and directory when it is started again."""
 
-    def __init__(self, lab, *flags, host="127.0.0.1", tls=False, port=None):
+    def __init__(self, lab, *flags, host="127.0.0.1", tls=False, port=None, before=()):
         self.lab = lab
         self.port = port or free_port()
         self.data = lab.new_path("data")
         self.tls = tls
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         self.ca_file = self.data / "ca.crt"
-        self.argv = [VARROA, "serve", "--data-dir", self.data, "--listen", f"{host}:{self.port}", *flags]
+        self.argv = [*before, VARROA, "serve", "--data-dir", self.data, "--listen", f"{host}:{self.port}", *flags]
         self.start()
 
     def start(self):

@@ -5,7 +5,7 @@ import shlex
 import subprocess
 from urllib.parse import unquote, urlsplit
 
-from . import engines, machines
+from . import cluster, engines, machines
 from .lab import wait_for
 from .peers import Cable, Sshd, program
 from .server import JAR_AGENT, VARROA_AGENT
@@ -195,8 +195,26 @@ class RunnersEngine(Cloud):
         return "--runner", "box"
 
 
+class Pods(Transport):
+    """Under the shipped Role."""
+
+    def __init__(self, lab, server):
+        super().__init__(lab, server)
+        self.scratch = "/tmp"
+        self.namespace = cluster.Namespace(lab)
+        self.cable = Cable(lab, cluster.API_PORT)
+        kubeconfig = self.namespace.kubeconfig(port=self.cable.port)
+        self.namespace.serve(server, "shared", kubeconfig, spec={"labels": ["linux"], "maxConcurrent": 1})
+
+    def shell(self, run, script):
+        return self.namespace.shell(run, script)
+
+    def leftovers(self, run):
+        return self.namespace.leftovers(run)
+
+
 RUNNERS = {"ssh": SshRunner, "inbound": InboundRunner, "jar": JarRunner}
-CLOUDS = {"docker": Cloud, "podman": PodmanCloud, "runners-docker": RunnersEngine}
+CLOUDS = {"docker": Cloud, "podman": PodmanCloud, "runners-docker": RunnersEngine, "kubernetes": Pods}
 PLATFORMS = {
     "pwsh-ssh": PowerShellLogin,
     "pwsh-inbound": PowerShellInbound,

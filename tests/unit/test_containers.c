@@ -78,7 +78,7 @@ Test(cloud, no_request_gets_past_the_limits)
                                       *swap_limit ? swap_limit : NULL);
         json_auto_t *request = json_pack("{ss* ss*}", "memory", *asked ? asked : NULL, "memorySwap",
                                          *swap_asked ? swap_asked : NULL);
-        json_auto_t *container = vr_cloud_container(spec, request, NULL);
+        json_auto_t *container = vr_cloud_container(spec, "payments", request, NULL);
         int64_t memory = vr_json_int(container, "memory") ?: INT64_MAX,
                 with_swap = vr_json_int(container, "memorySwap") ?: INT64_MAX;
         int64_t most_with_swap = size_or(swap_limit, size_or(limit, INT64_MAX));

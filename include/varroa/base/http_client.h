@@ -12,6 +12,7 @@ typedef struct VrFetch VrFetch;
 
 typedef struct {
     unsigned status;
+    int64_t retry_after_ms; /* 0 if the server named no pause */
     GByteArray *body; /* a NUL follows it */
     GError *error;    /* set if no whole response arrived */
     int socket;       /* vr_fetch_connect() only: the callback takes it */

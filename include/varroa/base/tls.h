@@ -19,6 +19,8 @@ typedef struct {
     const char *fingerprint;
     /* What the client shows of itself, if the server asks. */
     const char *certificate_pem, *key_pem;
+    const char *server_name; /* what the server's certificate names, if not the host that is dialled */
+    bool believes_anyone;
 } VrTrust;
 
 bool vr_trust_check(const VrTrust *trust, GError **error);

@@ -1,9 +1,36 @@
-/* cloud.h: what a Cloud lets a run have. */
+/* cloud.h: what a Cloud lets a run have. A request is a run's, or a pipeline's for a node. */
 #pragma once
 
 #include "varroa/base/json.h"
 
-/* The container that @request gets under a Cloud's @spec:
+/* Where a container's files are. */
+#define VR_CONTAINER_ROOT "/varroa"
+/* In a pod template's pod: the container that the helper becomes, and the volume that all of them share. */
+#define VR_POD_AGENT "jnlp"
+#define VR_POD_WORKSPACE "workspace-volume"
+
+/* What not every cloud can give. The texts are borrowed from the request, and may be NULL. */
+typedef struct {
+    const char *network; /* a named one */
+    const char *swap;
+    bool pod;
+    const char *cloud; /* the name that it must have, which its spec cannot tell */
+} VrCloudNeeds;
+
+VrCloudNeeds vr_cloud_needs(const json_t *request);
+/* The error names the flag. */
+bool vr_cloud_meets(const json_t *spec, const VrCloudNeeds *needs, GError **error);
+
+/* The container that @team's @request gets under a Cloud's @spec:
  * {"image", "timeoutMs", "cpuMillis"?, "memory"?, "memorySwap"?, "network"?, "notes": [line...]}.
- * An amount over a limit is lowered to it, with a note. A network that is not allowed is an error. */
-json_t *vr_cloud_container(const json_t *spec, const json_t *request, GError **error);
+ * An amount over a limit is lowered to it, with a note. A need that it does not meet is an error.
+ *
+ * A request may have a "pod" of {"inheritFrom": [name...], "layers": [Pod...]} in place of an image. The
+ * result then has the merged "pod" in place of an image and amounts, if the Cloud allows the team all that is
+ * in it. That always has a container VR_POD_AGENT, with no image or command. */
+json_t *vr_cloud_container(const json_t *spec, const char *team, const json_t *request, GError **error);
+
+/* A new array of the @pod's own containers, and then its init containers. */
+json_t *vr_pod_containers(const json_t *pod);
+/* The entry of the array @items whose @key is @value, or NULL. */
+json_t *vr_pod_find(const json_t *items, const char *key, const char *value);

@@ -10,7 +10,7 @@ bool vr_cpu_parse(const char *text, int64_t *millis, GError **error);
 /* "512Mi" and Docker's "512m" count in 1024s, and "512M" in 1000s. */
 bool vr_bytes_parse(const char *text, int64_t *bytes, GError **error);
 
-/* Text that reads back as the same amount. Caller frees. */
+/* Text that reads back as the same amount, here and in Kubernetes. Caller frees. */
 char *vr_cpu_format(int64_t millis);
 char *vr_bytes_format(int64_t bytes);
 

@@ -44,3 +44,5 @@ json_t *vr_secret_registry_login(const json_t *secret, const char *registry, boo
                                  GError **error);
 /* {"ca", "certificate", "key"} in PEM. */
 json_t *vr_secret_tls_client(const json_t *secret, GError **error);
+/* The key "kubeconfig". */
+json_t *vr_secret_kubeconfig(const json_t *secret, GError **error);

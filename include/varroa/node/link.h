@@ -45,7 +45,7 @@ struct VrLinkDriver {
     void (*hold)(VrProcess *process, bool held);
     /* Closes the pipes and frees the handle. Sends no signal, so detached work goes on. */
     void (*close)(VrProcess *process);
-    /* Every process must have been closed. NULL if the link goes with its container. */
+    /* Every process must have been closed. */
     void (*free)(VrLink *link);
     /* Like start, but gives @line as it is to the login shell, whichever that is. NULL if there is none. */
     VrProcess *(*start_line)(VrLink *link, const char *line, bool urgent, const VrProcessHandlers *handlers,

@@ -18,6 +18,8 @@ VrMachine *vr_machine_new(VrLoop *loop, VrLink *link, const char *node);
 void vr_machine_find_shell(VrMachine *machine, const char *name);
 /* "sh" or "powershell". It is settled once a check has passed. */
 const char *vr_machine_shell(const VrMachine *machine);
+/* How long moving files may take, in place of half an hour. */
+void vr_machine_limit_transfers(VrMachine *machine, int64_t ms);
 /* Drops its chores without calling back. Its steps must have been freed. Accepts NULL. */
 void vr_machine_free(VrMachine *machine);
 

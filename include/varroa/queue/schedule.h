@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "varroa/model/cloud.h"
 #include "varroa/model/label_expr.h"
 
 /* A cloud's capacity, which its teams share. */
@@ -11,7 +12,7 @@ typedef struct {
     unsigned capacity, busy;
     uint64_t turns; /* grants made */
     bool has_default_image;
-    GStrv networks; /* the named ones that builds may join */
+    json_t *spec; /* the Cloud's */
 } VrPool;
 
 /* A runner, or with a pool, one team's seat on a cloud. */
@@ -32,8 +33,12 @@ typedef struct {
     const char *label_text;
     VrLabelExpr *label;
     bool wants_container, has_image;
-    const char *network; /* a named one, or NULL */
+    VrCloudNeeds needs;
 } VrDemand;
+
+/* Fills in what @request, which it borrows, asks of a container. A network or swap that none of the team's
+ * @nodes offers is left out, so that the run gets a cloud's refusal instead of waiting. */
+void vr_demand_describe(VrDemand *demand, const json_t *request, const GPtrArray *nodes);
 
 /* One team's side of the queue. */
 typedef struct {
@@ -71,7 +76,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrWaitReason, vr_wait_reason_clear)
 VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsigned reached_cap,
                             bool advise);
 
-bool vr_node_has_network(const VrNode *node, const char *network);
-/* The fence, and the need for a container, an image or a network; then the labels too. */
+/* The fence, and the need for a container, an image or a kind of cloud; then the labels too. */
 bool vr_node_could_serve(const VrNode *node, const VrDemand *demand);
 bool vr_node_suits(const VrNode *node, const VrDemand *demand);

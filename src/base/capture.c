@@ -1,4 +1,4 @@
-#include "process.h"
+#include "varroa/base/capture.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,13 +16,13 @@
 #define MAX_RECORD_BYTES 65536
 #define MAX_COMPLAINT_BYTES 8192
 
-static bool take_output(const VrProcess *process, GString *record, const char *bytes, size_t length,
+static bool take_output(const VrCapture *process, GString *record, const char *bytes, size_t length,
                         GError **error)
 {
     for (size_t i = 0; i < length && process->on_record; i++) {
         if (record->len > MAX_RECORD_BYTES)
-            return vr_fail(error, VR_ERROR_TOO_LARGE,
-                           "the repository has a name or a setting of over 64 KiB");
+            return vr_fail(error, VR_ERROR_TOO_LARGE, "%s printed a name or a line of over 64 KiB",
+                           process->argv[0]);
         if (bytes[i] != process->separator) {
             g_string_append_c(record, bytes[i]);
             continue;
@@ -64,7 +64,7 @@ static bool has_exited(pid_t pid, int flags)
     return TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT | flags)) < 0 || info.si_pid;
 }
 
-static bool follow(const VrProcess *process, pid_t pid, int output, int error_output, GError **error)
+static bool follow(const VrCapture *process, pid_t pid, int output, int error_output, GError **error)
 {
     g_autoptr(GString) record = g_string_new(NULL);
     g_autoptr(GString) line = g_string_new(NULL);
@@ -93,10 +93,10 @@ static bool follow(const VrProcess *process, pid_t pid, int output, int error_ou
     }
     take_complaints(process->complaints, line, "\n", 1);
     has_exited(pid, 0);
-    return true;
+    return record->len == 0 || take_output(process, record, &process->separator, 1, error);
 }
 
-int vr_process_run(const VrProcess *process, GError **error)
+int vr_capture_run(const VrCapture *process, GError **error)
 {
     int output[] = {-1, -1}, error_output[] = {-1, -1};
     pid_t pid = -1;

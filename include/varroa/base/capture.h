@@ -1,4 +1,4 @@
-/* process.h: runs a program to its end in a process group of its own, which does not outlive the call. */
+/* capture.h: runs a program to its end in a process group of its own, which does not outlive the call. */
 #pragma once
 
 #include "varroa/base/error.h"
@@ -19,7 +19,7 @@ typedef struct {
     bool (*on_tick)(void *data, int64_t silent_ms, GError **error);
     void *tick_data;
     GString *complaints; /* gets the last lines of standard error, without progress reports */
-} VrProcess;
+} VrCapture;
 
 /* The exit code, or -1 with an error. */
-int vr_process_run(const VrProcess *process, GError **error);
+int vr_capture_run(const VrCapture *process, GError **error);

@@ -1,0 +1,7 @@
+sources += files(
+  'access.c',
+  'capacity.c',
+  'client.c',
+  'diagnosis.c',
+  'watch.c',
+)

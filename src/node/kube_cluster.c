@@ -1,0 +1,176 @@
+#include <string.h>
+
+#include "kube_private.h"
+#include "varroa/base/log.h"
+#include "varroa/base/text.h"
+#include "varroa/kube/diagnosis.h"
+
+struct VrSurvey {
+    VrCluster *cluster;
+    json_t *pod, *ceilings;
+    int64_t running;
+    VrKubeCall *call;
+    VrSurveyCallback callback;
+    void *data;
+};
+
+/* A name may be longer than a label's value. */
+char *vr_kube_label_value(const char *name)
+{
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
+    return strlen(name) <= 63 ? g_strdup(name) : g_strdup_printf("%.46s-%.16s", name, digest);
+}
+
+VrCluster *vr_cluster_new(VrLoop *loop, const json_t *owner)
+{
+    VrCluster *cluster = g_new(VrCluster, 1);
+    *cluster = (VrCluster){.kube = vr_kube_new(loop),
+                           .owner = json_object(),
+                           .pods = g_hash_table_new_full(NULL, NULL, vr_pod_free, NULL)};
+    const char *key;
+    json_t *name;
+    json_object_foreach ((json_t *)owner, key, name) {
+        g_autofree char *value = vr_kube_label_value(json_string_value(name));
+        json_object_set_new(cluster->owner, key, json_string(value));
+    }
+    return cluster;
+}
+
+void vr_cluster_free(VrCluster *cluster)
+{
+    g_hash_table_unref(cluster->pods);
+    vr_kube_free(cluster->kube);
+    json_decref(cluster->owner);
+    g_free(cluster);
+}
+
+VrKube *vr_cluster_client(VrCluster *cluster)
+{
+    return cluster->kube;
+}
+
+static void on_version(void *data, VrKubeReply *reply)
+{
+    VrCluster *cluster = data;
+    json_auto_t *about =
+        json_pack("{ss ss ss}", "kind", "Kubernetes", "version", vr_json_str(reply->body, "gitVersion"),
+                  "platform", vr_json_text(reply->body, "platform"));
+    const char *fault = reply->status == 401
+                            ? "the Kubernetes API refuses the kubeconfig's credentials; renew them"
+                        : reply->fault || about ? reply->fault
+                                                : "what answers there is not a Kubernetes API";
+    cluster->checking = NULL;
+    cluster->checked(cluster->checked_data, fault ? NULL : about, fault);
+}
+
+void vr_cluster_check(VrCluster *cluster, VrEngineCallback callback, void *data)
+{
+    vr_kube_cancel(cluster->checking);
+    cluster->checked = callback;
+    cluster->checked_data = data;
+    cluster->checking = vr_kube_call(cluster->kube, "GET", g_strdup("/version"), NULL, on_version, cluster);
+}
+
+static void on_deleted(void *data, VrKubeReply *reply)
+{
+    if (reply->fault && reply->status != 404)
+        vr_log("cell", "cannot delete a Job, and the next clean-up will try again: %s", reply->fault);
+}
+
+/* Without a policy, the API would leave the pod running. */
+void vr_cluster_delete_job(VrCluster *cluster, const char *namespace, const char *name)
+{
+    g_autofree char *place = g_uri_escape_string(namespace, NULL, FALSE),
+                    *job = g_uri_escape_string(name, NULL, FALSE);
+    vr_kube_call(
+        cluster->kube, "DELETE",
+        g_strdup_printf("/apis/batch/v1/namespaces/%s/jobs/%s?propagationPolicy=Background", place, job),
+        NULL, on_deleted, NULL);
+}
+
+static void on_jobs(void *data, VrKubeReply *reply)
+{
+    VrCluster *cluster = data;
+    size_t index;
+    json_t *job;
+    json_array_foreach (json_object_get(reply->body, "items"), index, job) {
+        const char *run =
+            json_string_value(json_object_get(vr_json_at(job, "metadata.labels"), VR_LABEL_RUN));
+        if (run && !cluster->is_wanted(cluster->wanted_data, "run", run))
+            vr_cluster_delete_job(cluster, vr_json_text(job, "metadata.namespace"),
+                                  vr_json_text(job, "metadata.name"));
+    }
+}
+
+void vr_cluster_sweep(VrCluster *cluster, const char *namespace, VrIsWanted is_wanted, void *data)
+{
+    GString *path = g_string_new(NULL);
+    g_string_printf(path, "/apis/batch/v1/namespaces/%s/jobs?labelSelector=" VR_LABEL_RUN, namespace);
+    const char *key;
+    json_t *value;
+    json_object_foreach (cluster->owner, key, value)
+        g_string_append_printf(path, ",%s%%3D%s", key, json_string_value(value));
+    cluster->is_wanted = is_wanted;
+    cluster->wanted_data = data;
+    vr_kube_list(cluster->kube, g_string_free(path, FALSE), on_jobs, cluster);
+}
+
+void vr_survey_cancel(VrSurvey *survey)
+{
+    if (!survey)
+        return;
+    vr_kube_cancel(survey->call);
+    json_decref(survey->pod);
+    json_decref(survey->ceilings);
+    g_free(survey);
+}
+
+static void add_unknown(VrSurvey *survey, const char *name, const VrKubeReply *reply)
+{
+    json_array_append_new(
+        survey->ceilings,
+        json_pack("{ss ss}", "name", name, "detail",
+                  reply->status == 403 ? "the cloud's user may not list them" : reply->fault));
+}
+
+static void on_nodes(void *data, VrKubeReply *reply)
+{
+    VrSurvey *survey = data;
+    VrSurvey done = *survey;
+    json_auto_t *ceilings = json_incref(survey->ceilings);
+    survey->call = NULL;
+    if (reply->fault)
+        add_unknown(survey, "nodes", reply);
+    else
+        vr_kube_node_ceiling(json_object_get(reply->body, "items"), survey->pod, ceilings);
+    vr_survey_cancel(survey);
+    done.callback(done.data, ceilings);
+}
+
+static void on_quotas(void *data, VrKubeReply *reply)
+{
+    VrSurvey *survey = data;
+    if (reply->fault)
+        add_unknown(survey, "ResourceQuotas", reply);
+    else
+        vr_kube_quota_ceilings(json_object_get(reply->body, "items"), survey->pod, survey->running,
+                               survey->ceilings);
+    survey->call =
+        vr_kube_list(survey->cluster->kube, g_strdup("/api/v1/nodes?pretty=false"), on_nodes, survey);
+}
+
+VrSurvey *vr_cluster_survey(VrCluster *cluster, const json_t *settings, const json_t *wish, int64_t running,
+                            VrSurveyCallback callback, void *data)
+{
+    VrSurvey *survey = g_new(VrSurvey, 1);
+    char *path =
+        g_strdup_printf("/api/v1/namespaces/%s/resourcequotas?pretty=false", vr_json_text(wish, "namespace"));
+    *survey = (VrSurvey){cluster,
+                         vr_kube_pod_spec(settings, wish),
+                         json_array(),
+                         running,
+                         vr_kube_list(cluster->kube, path, on_quotas, survey),
+                         callback,
+                         data};
+    return survey;
+}

@@ -1,0 +1,147 @@
+"""The Kubernetes that tests/cluster starts at the first test's wish, and a namespace in it for each test."""
+import base64
+import fcntl
+import json
+import secrets
+import subprocess
+from pathlib import Path
+
+from . import engines
+from .lab import REPOSITORY, wait_for
+from .peers import program
+from .server import manifest
+
+KUBECTL = "/var/cache/varroa/k8s/bin/kubectl"
+MANIFESTS = REPOSITORY / "deploy/kubernetes"
+API_PORT = 6443
+NODE_ADDRESSES = ("10.244.0.1", "fd00:244::1")
+HELPER = "varroa-helper:local"
+# The node has a taint, so that a test can meet one without tainting it for the others.
+TOLERATIONS = [{"key": "tests", "operator": "Exists"}]
+
+
+def resource(kind, name, version="v1", **fields):
+    return {"apiVersion": version, "kind": kind, "metadata": {"name": name}, **fields}
+
+
+class Cluster:
+    def __init__(self, lab):
+        self.lab = lab
+        self.directory = engines.DIRECTORY / "cluster"
+        with open(engines.DIRECTORY / "cluster.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not self.directory.exists():
+                self.start()
+        self.token = (self.directory / "cell.token").read_text()
+
+    def start(self):
+        self.lab.run(REPOSITORY / "tests/cluster", env={"VARROA_ENGINES": str(engines.DIRECTORY)})
+        pause = Path(program("catatonit")).read_bytes()
+        self.load("localhost/pause:1", files={"pause": pause}, Cmd=["/pause", "-P"])
+        self.load(engines.TOOLS, programs=[program("make")])
+        self.load(f"docker.io/library/{HELPER}", programs=[program("nft")])
+        self.kubectl("apply", "-f", MANIFESTS / "cell.yaml")
+
+        def is_ready():
+            nodes = self.get("nodes")
+            return nodes and [taint["key"] for taint in nodes[0]["spec"]["taints"]] == ["tests"]
+
+        wait_for(is_ready, lambda: f"the node:\n{(self.directory / 'kubelet.log').read_text()[-3000:]}", 120)
+        token = self.kubectl("create", "token", "varroa-cell", "-n", "varroa-system", "--duration", "24h")
+        (self.directory / "cell.token").write_text(token)
+
+    def argv(self):
+        return [KUBECTL, "--kubeconfig", self.directory / "kubeconfig", "--cache-dir", self.directory / "cache"]
+
+    def kubectl(self, *words, **options):
+        return self.lab.run(*self.argv(), *words, **options).stdout.strip()
+
+    def attempt(self, *words):
+        return subprocess.run([*self.argv(), *words], capture_output=True, text=True, timeout=60)
+
+    def get(self, *words):
+        return json.loads(self.kubectl("get", "-o", "json", *words))["items"]
+
+    def apply(self, *resources):
+        self.kubectl("apply", "-f", "-", stdin="\n".join(json.dumps(each) for each in resources))
+
+    def import_image(self, archive):
+        self.lab.run("ctr", "-a", self.directory / "containerd.sock", "-n", "k8s.io", "images", "import", archive)
+
+    def load(self, name=None, **options):
+        name, archive = engines.new_image(self.lab, name, **options)
+        self.import_image(archive)
+        return name
+
+    def kubeconfig(self, user=None, port=API_PORT, **cluster):
+        """By default, that of the cell's account, which has the shipped Role and nothing more."""
+        authority = base64.b64encode((self.directory / "ca.crt").read_bytes()).decode()
+        cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority-data": authority, **cluster}
+        return json.dumps(
+            {
+                "clusters": [{"name": "test", "cluster": cluster}],
+                "users": [{"name": "cell", "user": user or {"token": self.token}}],
+                "contexts": [{"name": "test", "context": {"cluster": "test", "user": "cell"}}],
+                "current-context": "test",
+            }
+        )
+
+
+class Namespace(Cluster):
+    def __init__(self, lab, name=None):
+        self.name = None
+        super().__init__(lab)
+        self.name = name or f"builds-{secrets.token_hex(4)}"
+        self.kubectl("create", "namespace", self.name)
+        self.kubectl("apply", "-f", MANIFESTS / "builds.yaml")
+        lab.cleanups.append(lambda: self.kubectl("delete", "jobs", "--all", "--wait=false"))
+
+    def argv(self):
+        return super().argv() + (["-n", self.name] if self.name else [])
+
+    def cloud(self, name="pods", teams=("payments",), spec=None, **settings):
+        settings = {
+            "namespace": self.name,
+            "kubeconfigSecretRef": f"{name}-kubeconfig",
+            "workloadServiceAccount": "varroa-workload",
+            "tolerations": TOLERATIONS,
+            "defaultResources": {"cpu": "50m", "memory": "128Mi", "ephemeralStorage": "256Mi"},
+            **settings,
+        }
+        spec = {"teams": teams, "defaultImage": engines.TOOLS, "kubernetes": settings, **(spec or {})}
+        return manifest("Cloud", name, spec=spec)
+
+    def serve(self, server, name="pods", kubeconfig=None, until="Connected", **options):
+        """Makes or changes a Cloud that puts its pods here, and returns its status."""
+        data = {"kubeconfig": kubeconfig or self.kubeconfig()}
+        server.apply(
+            manifest("Secret", f"{name}-kubeconfig", "varroa-system", stringData=data), self.cloud(name, **options)
+        )
+        return server.wait_for_cloud(name, until)
+
+    def pods_of(self, run):
+        return self.get("pods", "-l", f"varroa.dev/run={run}")
+
+    def leftovers(self, run):
+        return self.kubectl("get", "jobs,pods", "-o", "name", "-l", f"varroa.dev/run={run}").split()
+
+    def shell(self, run, script, container="builder"):
+        """If the pod is gone, it says nothing."""
+        return self.attempt(
+            "exec", "--pod-running-timeout=1ms", f"job/varroa-{run}", "-c", container, "--", "sh", "-c", script
+        ).stdout
+
+    def try_a_pod(self):
+        """What admission has against one."""
+        return self.attempt("run", "trial", "--image", engines.TOOLS, "--dry-run=server").stderr
+
+    def add_volume(self, claim, mode="ReadWriteMany", **volume):
+        """Binds a claim to a new directory of the node, and returns that."""
+        directory, name = self.lab.new_directory("volume"), f"{self.name}-{claim}"
+        directory.chmod(0o777)
+        shared = {"accessModes": [mode], "storageClassName": ""}
+        volume = {**shared, "capacity": {"storage": "1Gi"}, "hostPath": {"path": str(directory)}, **volume}
+        wish = {**shared, "volumeName": name, "resources": {"requests": {"storage": "1Gi"}}}
+        self.apply(resource("PersistentVolume", name, spec=volume), resource("PersistentVolumeClaim", claim, spec=wish))
+        self.kubectl("wait", f"pvc/{claim}", "--for", "jsonpath={.status.phase}=Bound", "--timeout", "60s")
+        return directory
