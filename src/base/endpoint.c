@@ -96,6 +96,7 @@ static void endpoint_clear(void *data)
 {
     VrEndpoint *endpoint = data;
     SSL_CTX_free(endpoint->tls);
+    json_decref(endpoint->policy);
     vr_secret_free(endpoint->url);
     g_free(endpoint->origin);
     g_free(endpoint->authority);

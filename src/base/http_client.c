@@ -24,6 +24,8 @@ struct VrFetch {
     CURL *easy;
     struct curl_slist *headers;
     bool connect_only, proxied;
+    bool dialled;    /* an address has passed the endpoint's check */
+    GError *refusal; /* of the first that did not */
     VrResponse response;
     char detail[CURL_ERROR_SIZE];
 };
@@ -47,8 +49,12 @@ static size_t on_body(char *bytes, size_t one, size_t length, void *data)
     curl_easy_getinfo(fetch->easy, CURLINFO_RESPONSE_CODE, &status);
     if (fetch->spec.on_data && status == 200)
         return fetch->spec.on_data(fetch->spec.data, bytes, length) ? length : 0;
-    if (fetch->response.body->len + length > VR_FETCH_MAX_BODY)
+    size_t limit = fetch->spec.endpoint->check_address ? VR_FETCH_MAX_TENANT_BODY : VR_FETCH_MAX_BODY;
+    if (fetch->response.body->len + length > limit) {
+        vr_fail(&fetch->response.error, VR_ERROR_TOO_LARGE, "%s answered with more than the limit of %zu MiB",
+                fetch->spec.endpoint->origin, limit >> 20);
         return 0;
+    }
     g_byte_array_append(fetch->response.body, (const guint8 *)bytes, (guint)length);
     return length;
 }
@@ -57,6 +63,33 @@ static CURLcode on_tls_context(CURL *easy, void *context, void *trust)
 {
     vr_trust_apply(trust, context);
     return CURLE_OK;
+}
+
+/* libcurl asks for each address that DNS gave, and dials the very one that it asked about. */
+static curl_socket_t open_checked(void *data, curlsocktype purpose, struct curl_sockaddr *peer)
+{
+    VrFetch *fetch = data;
+    const VrEndpoint *endpoint = fetch->spec.endpoint;
+    VrAddress address;
+    if (!vr_address_from_socket(&peer->addr, &address) ||
+        !endpoint->check_address(endpoint->policy, &address, fetch->refusal ? NULL : &fetch->refusal))
+        return CURL_SOCKET_BAD;
+    fetch->dialled = true;
+    return socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
+}
+
+static void check_addresses(VrFetch *fetch)
+{
+    curl_easy_setopt(fetch->easy, CURLOPT_OPENSOCKETFUNCTION, open_checked);
+    curl_easy_setopt(fetch->easy, CURLOPT_OPENSOCKETDATA, fetch);
+    /* A proxy would choose the address, and a kept connection was made under other rules. */
+    curl_easy_setopt(fetch->easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(fetch->easy, CURLOPT_FRESH_CONNECT, 1L);
+    curl_easy_setopt(fetch->easy, CURLOPT_FORBID_REUSE, 1L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* Otherwise giving up waits for the resolver's thread, which a tenant's name server can stall. */
+    curl_easy_setopt(fetch->easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
 }
 
 static void add_header(VrFetch *fetch, const char *name, const char *value)
@@ -90,6 +123,8 @@ static VrFetch *fetch_new(VrHttpClient *client, const VrFetchSpec *spec, CURL *e
         curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, spec->endpoint->unix_socket);
     else
         curl_easy_setopt(easy, CURLOPT_ABSTRACT_UNIX_SOCKET, spec->endpoint->abstract_socket);
+    if (spec->endpoint->check_address)
+        check_addresses(fetch);
     return fetch;
 }
 
@@ -151,6 +186,7 @@ static void fetch_free(VrFetch *fetch)
     vr_endpoint_unref(fetch->spec.endpoint);
     g_clear_pointer(&fetch->spec.body, g_bytes_unref);
     vr_response_clear(&fetch->response);
+    g_clear_error(&fetch->refusal);
     g_free(fetch);
 }
 
@@ -162,7 +198,11 @@ static void explain_failure(VrFetch *fetch, CURLcode code)
     curl_easy_getinfo(fetch->easy, CURLINFO_HTTP_CONNECTCODE, &proxy_status);
     curl_easy_getinfo(fetch->easy, CURLINFO_OS_ERRNO, &os_error);
 
-    if (proxy_status >= 300)
+    if (*error)
+        return;
+    if (fetch->refusal && !fetch->dialled)
+        vr_fail(error, VR_ERROR_FORBIDDEN, "cannot reach %s: %s", origin, fetch->refusal->message);
+    else if (proxy_status >= 300)
         vr_fail(error, VR_ERROR_UNAVAILABLE, "the proxy answered %ld when asked for %s; %s", proxy_status,
                 origin,
                 proxy_status == 407 ? "put user:password@ in the proxy variable"
@@ -332,7 +372,8 @@ static const char *proxy_for(const VrEndpoint *endpoint)
 {
     const char *names[] = {endpoint->secure ? "https_proxy" : "http_proxy",
                            endpoint->secure ? "HTTPS_PROXY" : "HTTP_PROXY", "all_proxy", "ALL_PROXY"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names) && !endpoint->abstract_socket; i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(names) && !endpoint->abstract_socket && !endpoint->check_address;
+         i++) {
         const char *value = g_getenv(names[i]);
         if (value && *value)
             return value;

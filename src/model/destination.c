@@ -92,3 +92,14 @@ bool vr_destination_check(const json_t *policy, const VrAddress *address, GError
                    "the destination policy refuses %s; it is outside the server's --allow-destination",
                    shown);
 }
+
+VrEndpoint *vr_destination_endpoint(const json_t *policy, const char *url, const char *ca_pem, GError **error)
+{
+    VrEndpoint *endpoint = vr_endpoint_new(url, &(VrTrust){.ca_pem = ca_pem}, error);
+    if (!endpoint)
+        return NULL;
+    endpoint->is_foreign = true;
+    endpoint->check_address = vr_destination_check;
+    endpoint->policy = json_deep_copy(policy);
+    return endpoint;
+}

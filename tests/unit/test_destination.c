@@ -1,5 +1,9 @@
-/* Only the classifier is asked. Nothing here is dialled. */
+/* Only the classifier is asked, except that the last test dials a socket of its own. */
+#include <poll.h>
+
 #include "support.h"
+#include "varroa/base/file.h"
+#include "varroa/base/http_client.h"
 #include "varroa/model/destination.h"
 
 static void expect(const char *policy_text, bool allowed, const char *const *addresses)
@@ -44,4 +48,28 @@ Test(destination, an_admin_narrows_the_rest_and_deny_wins)
     expect(policy, false,
            LIST("10.15.255.255", "10.32.0.0", "10.20.0.5", "::ffff:10.20.0.5", "64:ff9b::10.20.0.5",
                 "2001:db8:8000::1"));
+}
+
+/* How a request to a listener that never answers fails, and whether the listener was dialled. */
+static void expect_request(const char *policy_text, const char *host, VrErrorCode code, bool dialled)
+{
+    unsigned port = 0;
+    g_auto(VrFd) listener = vr_listen_tcp("127.0.0.1", &port, NULL);
+    g_autofree char *url = g_strdup_printf("http://%s:%u", host, port);
+    json_auto_t *policy = json_of(policy_text);
+    g_autoptr(VrEndpoint) endpoint = vr_destination_endpoint(policy, url, NULL, NULL);
+    VrHttpClient *client = vr_http_client_new(NULL);
+    g_auto(VrResponse) response = {0};
+    vr_fetch_wait(client, &(VrFetchSpec){endpoint, .path = "/", .timeout_ms = dialled ? 500 : 0}, &response);
+    vr_http_client_free(client);
+    cr_assert_eq(response.error->code, (int)code, "%s: %s", host, response.error->message);
+    cr_assert_eq(poll(&(struct pollfd){listener, POLLIN}, 1, 0), dialled, "%s", host);
+}
+
+Test(destination, a_request_is_judged_by_the_address_that_its_host_resolves_to, .timeout = 60)
+{
+    expect_request("{}", "127.0.0.1", VR_ERROR_FORBIDDEN, false);
+    expect_request("{}", "localhost", VR_ERROR_FORBIDDEN, false);
+    expect_request("{}", "2130706433", VR_ERROR_FORBIDDEN, false);
+    expect_request("{'loopback': true}", "127.0.0.1", VR_ERROR_EXPIRED, true);
 }

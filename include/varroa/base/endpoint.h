@@ -2,6 +2,8 @@
  * so any thread may use one. */
 #pragma once
 
+#include "varroa/base/address.h"
+#include "varroa/base/json.h"
 #include "varroa/base/tls.h"
 
 typedef struct {
@@ -15,6 +17,9 @@ typedef struct {
     /* If one of these is set, connections go there instead of to host and port. */
     char *abstract_socket, *unix_socket;
     bool is_foreign; /* not one of Varroa's servers, so errors give no advice about those */
+    /* If set, a request dials only addresses that pass: see vr_destination_endpoint(). */
+    bool (*check_address)(const json_t *policy, const VrAddress *address, GError **error);
+    json_t *policy;
     VrTrust trust;
     SSL_CTX *tls; /* private: see vr_endpoint_tls() */
 } VrEndpoint;

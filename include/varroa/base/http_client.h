@@ -1,5 +1,6 @@
 /* http_client.h: HTTP requests over libcurl, on a loop or blocking. Redirects are not followed, so
- * credentials go only where they were aimed. Proxy variables apply, except to loopback servers. */
+ * credentials go only where they were aimed. Proxy variables apply, except to loopback servers
+ * and to those that a tenant names. */
 #pragma once
 
 #include "varroa/base/endpoint.h"
@@ -9,6 +10,7 @@ typedef struct VrHttpClient VrHttpClient;
 typedef struct VrFetch VrFetch;
 
 #define VR_FETCH_MAX_BODY ((size_t)256 << 20)
+#define VR_FETCH_MAX_TENANT_BODY ((size_t)4 << 20) /* from an endpoint that checks addresses */
 
 typedef struct {
     unsigned status;

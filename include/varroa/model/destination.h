@@ -2,8 +2,7 @@
  * DNS, and connect to exactly the address that passed. */
 #pragma once
 
-#include "varroa/base/address.h"
-#include "varroa/base/json.h"
+#include "varroa/base/endpoint.h"
 
 /* A policy is JSON, so that it travels from the operator to the cells as it is:
  * {"loopback": bool, "allow": [network...], "deny": [network...]}. An empty "allow" allows all. */
@@ -12,3 +11,9 @@ json_t *vr_destination_policy_new(bool allow_loopback, const char *const *allow,
 
 /* The error says which rule refused @address. */
 bool vr_destination_check(const json_t *policy, const VrAddress *address, GError **error);
+
+/* A tenant's HTTP server, trusted by @ca_pem if that is not NULL. Each request to it opens a connection
+ * of its own, through no proxy, to an address that @policy allows, or fails with VR_ERROR_FORBIDDEN.
+ * Copies its arguments. */
+VrEndpoint *vr_destination_endpoint(const json_t *policy, const char *url, const char *ca_pem,
+                                    GError **error);
