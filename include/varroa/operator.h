@@ -21,6 +21,7 @@ typedef struct {
     const char *key_pin;     /* and then, of the key that it serves with */
     bool has_door;           /* a door shares this server's port */
     json_t *destinations;    /* the destination policy */
+    json_t *smtp;            /* {"url", "from", "login"?}, or NULL */
     VrLimits limits;
 } VrOperatorSetup;
 

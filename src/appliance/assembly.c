@@ -112,6 +112,7 @@ static bool add_operator(VrAssembly *assembly, GError **error)
                                            .key_pin = assembly->key_pin,
                                            .has_door = vr_settings_has_role(settings, &vr_role_door),
                                            .destinations = settings->destinations,
+                                           .smtp = settings->smtp,
                                            .limits = settings->limits},
                         error);
     return assembly->op != NULL;

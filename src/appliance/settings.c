@@ -3,6 +3,7 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/defaults.h"
 #include "varroa/base/file.h"
+#include "varroa/base/smtp.h"
 #include "varroa/base/text.h"
 #include "varroa/model/destination.h"
 #include "varroa/model/names.h"
@@ -19,6 +20,7 @@ void vr_settings_free(VrSettings *settings)
     vr_endpoint_unref(settings->door_url);
     vr_endpoint_unref(settings->advertise_url);
     json_decref(settings->destinations);
+    json_decref(settings->smtp);
     g_free(settings->data_directory);
     g_free(settings->host);
     g_free(settings);
@@ -87,13 +89,27 @@ static bool read_limits(VrLimits *limits, VrArgs *args, GError **error)
            vr_fail(error, VR_ERROR_USAGE, "--max-log must be a size of at least 4Ki, such as 256Mi");
 }
 
+static bool read_smtp(VrSettings *settings, VrArgs *args, GError **error)
+{
+    if (!vr_args_has(args, "smtp"))
+        return refuse_flags(args, (const char *[]){"smtp-from", "smtp-login-file", NULL}, "needs --smtp",
+                            error);
+    const char *from = vr_args_require(args, "smtp-from", error),
+               *file = vr_args_get(args, "smtp-login-file");
+    char *login = from && file ? vr_file_read_line(file, error) : NULL;
+    if (from && (login || !file))
+        settings->smtp = vr_smtp_server_new(vr_args_get(args, "smtp"), from, login, error);
+    vr_secret_free(login);
+    return settings->smtp != NULL;
+}
+
 static bool read_operator_flags(VrSettings *settings, VrArgs *args, GError **error)
 {
     if (!refuse_flags(
             args,
             (const char *[]){"server", "token-file", "ca-file", "ca-fingerprint", "advertise-url", NULL},
             "is for roles apart from the operator; name them with --role, or remove it", error) ||
-        !read_limits(&settings->limits, args, error))
+        !read_limits(&settings->limits, args, error) || !read_smtp(settings, args, error))
         return false;
     settings->destinations = vr_destination_policy_new(
         vr_host_is_loopback(settings->host) || vr_args_has(args, "allow-loopback"),
@@ -106,7 +122,8 @@ static bool read_apart_flags(VrSettings *settings, VrArgs *args, GError **error)
     const char *const *files = vr_args_all(args, "token-file");
     if (!refuse_flags(args,
                       (const char *[]){"heartbeat", "max-log", "keep-for", "keep-runs", "allow-loopback",
-                                       "allow-destination", "deny-destination", NULL},
+                                       "allow-destination", "deny-destination", "smtp", "smtp-from",
+                                       "smtp-login-file", NULL},
                       "is the operator's setting, which passes it on to the other roles", error) ||
         !vr_args_require(args, "server", error) || !vr_args_require(args, "token-file", error))
         return false;

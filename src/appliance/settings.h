@@ -20,7 +20,7 @@ typedef struct {
         *key_file; /* borrowed from the arguments, as are cell_name and kubeconfig */
     VrEndpoint *public_url, *door_url, *advertise_url; /* each NULL unless given */
     const char *cell_name, *kubeconfig;
-    json_t *destinations;
+    json_t *destinations, *smtp;
     VrLimits limits;
 } VrSettings;
 

@@ -21,6 +21,7 @@ sources += files(
   'relay.c',
   'request.c',
   'signals.c',
+  'smtp.c',
   'spawn.c',
   'stream.c',
   'text.c',

@@ -118,10 +118,24 @@ void vr_build_log_note(VrBuildLog *log, const char *format, ...)
     va_start(values, format);
     g_autofree char *text = g_strdup_vprintf(format, values);
     va_end(values);
-    g_autoptr(GByteArray) masked = g_byte_array_new();
-    vr_masker_feed(log->masker, text, strlen(text), masked);
-    vr_masker_finish(log->masker, masked);
-    send_note(log, (const char *)masked->data ?: "", masked->len);
+    g_autofree char *masked = vr_build_log_scrub(log, text);
+    send_note(log, masked, strlen(masked));
+}
+
+void vr_build_log_set_secrets(VrBuildLog *log, const json_t *bindings)
+{
+    vr_masker_free(log->masker);
+    log->masker = vr_masker_for(bindings);
+}
+
+char *vr_build_log_scrub(VrBuildLog *log, const char *text)
+{
+    return vr_masker_scrub(log->masker, text);
+}
+
+void vr_build_log_write(VrBuildLog *log, const GByteArray *masked)
+{
+    keep(log, masked);
 }
 
 int64_t vr_build_log_received(const VrBuildLog *log)

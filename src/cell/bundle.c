@@ -85,10 +85,7 @@ static void take_entries(VrBundle *bundle, struct archive *tar, json_t *taken)
 
 static char *scrub(void *masker, const char *text)
 {
-    GByteArray *masked = g_byte_array_new();
-    vr_masker_feed(masker, text, strlen(text), masked);
-    vr_masker_finish(masker, masked);
-    return (char *)g_byte_array_free(g_byte_array_append(masked, (const guint8 *)"", 1), FALSE);
+    return vr_masker_scrub(masker, text);
 }
 
 /* Some tools' message only counts the assertions that failed, and the reason is in a few lines of details. */

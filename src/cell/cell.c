@@ -4,6 +4,7 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/model/run.h"
 #include "varroa/role.h"
 
 #define NODES_PER_REPORT 500
@@ -136,6 +137,18 @@ static void update_node(VrCell *cell, const char *name, const json_t *entry)
     vr_cell_node_retire(node);
 }
 
+static void update_run(VrCell *cell, const char *id, const json_t *entry)
+{
+    if (entry && !vr_run_id_is_valid(id))
+        return;
+    if (json_object_get(entry, "pipeline") || g_hash_table_contains(cell->pipelines, id))
+        vr_pipeline_update(cell, id, entry);
+    else if (json_object_get(entry, "part") || g_hash_table_contains(cell->stations, id))
+        vr_station_update(cell, id, entry);
+    else
+        vr_execution_update(cell, id, entry);
+}
+
 static void on_change(void *data, const char *key, const json_t *after)
 {
     if (g_str_has_prefix(key, "node/"))
@@ -147,7 +160,9 @@ static void on_change(void *data, const char *key, const json_t *after)
     else if (g_str_has_prefix(key, "survey/"))
         vr_survey_update(data, key + strlen("survey/"), after);
     else if (g_str_has_prefix(key, "run/"))
-        vr_execution_update(data, key + strlen("run/"), after);
+        update_run(data, key + strlen("run/"), after);
+    else if (g_str_has_prefix(key, "answer/") && after)
+        vr_task_take_answer(data, key + strlen("answer/"), after);
 }
 
 static void *cell_create(const VrRoleSetup *setup, GError **error)
@@ -176,6 +191,9 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_node_free),
                      .retiring = g_hash_table_new_full(NULL, NULL, vr_cell_node_free, NULL),
                      .executions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_execution_free),
+                     .pipelines = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_pipeline_free),
+                     .stations = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_station_free),
+                     .in_use = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                      .leases = g_hash_table_new(g_str_hash, g_str_equal),
                      .unreported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                      .next_report = vr_timer_new(setup->loop, send_report, cell),
@@ -197,6 +215,9 @@ static void cell_free(void *data)
 {
     VrCell *cell = data;
     vr_cell_answer_probes(cell);
+    g_hash_table_unref(cell->pipelines);
+    g_hash_table_unref(cell->stations);
+    g_hash_table_unref(cell->in_use);
     g_hash_table_remove_all(cell->executions);
     g_hash_table_remove_all(cell->checks);
     g_hash_table_remove_all(cell->clouds);

@@ -9,6 +9,7 @@
  *   lease.c      the runner or container that one attempt holds
  *   survey.c     "capacity": asking a cluster what it has room for
  *   execution.c  one command, from its node to its result; run_private.h has its parts
+ *   pipeline.c   one pipeline; pipeline_private.h has its parts
  *   routes.c     the few routes of a Jenkins controller that the door and the probe use */
 #pragma once
 
@@ -35,6 +36,9 @@ typedef struct {
     GHashTable *executions;       /* VrExecution, by run id */
     GHashTable *leases;           /* VrLease, by attempt id; their holders own them */
     GHashTable *checks, *surveys; /* by id */
+    GHashTable *pipelines;        /* VrPipeline, by run id */
+    GHashTable *stations;         /* VrStation, by attempt id */
+    GHashTable *in_use;           /* the workspaces and executor numbers that stations hold */
 
     GHashTable *unreported; /* node names */
     VrFetch *report;
@@ -150,6 +154,14 @@ typedef struct VrExecution VrExecution;
 /* Follows the feed's entry for a run; NULL means that the operator has withdrawn it. */
 void vr_execution_update(VrCell *cell, const char *id, const json_t *entry);
 void vr_execution_free(void *execution);
+
+/* pipeline.c, station.c and task.c: these follow the feed in the same way. */
+void vr_pipeline_update(VrCell *cell, const char *id, const json_t *entry);
+void vr_pipeline_free(void *pipeline);
+void vr_station_update(VrCell *cell, const char *id, const json_t *entry);
+void vr_station_free(void *station);
+/* @key is RUN/ASK. */
+void vr_task_take_answer(VrCell *cell, const char *key, const json_t *answer);
 
 /* lease.c; lease.h has the rest */
 typedef enum {

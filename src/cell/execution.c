@@ -539,7 +539,7 @@ void vr_execution_update(VrCell *cell, const char *id, const json_t *entry)
 {
     VrExecution *execution = g_hash_table_lookup(cell->executions, id);
     if (!execution) {
-        if (entry && vr_run_id_is_valid(id))
+        if (entry)
             begin(cell, id, entry);
         return;
     }

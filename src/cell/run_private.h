@@ -42,6 +42,11 @@ void vr_build_log_output(VrBuildLog *log, const char *bytes, size_t length);
 void vr_build_log_end_output(VrBuildLog *log, bool whole);
 /* One line of Varroa's own, before the output or after its end. */
 void vr_build_log_note(VrBuildLog *log, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* For a pipeline, whose secrets grow and whose steps each have a masker: the secrets for notes from now on,
+ * a copy of @text without them, and output that is masked already. */
+void vr_build_log_set_secrets(VrBuildLog *log, const json_t *bindings);
+char *vr_build_log_scrub(VrBuildLog *log, const char *text);
+void vr_build_log_write(VrBuildLog *log, const GByteArray *masked);
 int64_t vr_build_log_received(const VrBuildLog *log); /* raw bytes of output */
 int64_t vr_build_log_omitted(const VrBuildLog *log);
 

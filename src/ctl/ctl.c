@@ -32,6 +32,7 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_why,
                                            &vr_ctl_cancel,
                                            &vr_ctl_retry,
+                                           &vr_ctl_input,
                                            &vr_ctl_runner_register,
                                            &vr_ctl_runner_command,
                                            &vr_ctl_runner_list,

@@ -26,14 +26,22 @@ static char *time_until(const char *time)
 
 static void add_row(VrTable *table, const json_t *run)
 {
-    const char *node = vr_json_str(run, "node");
+    bool has_started = vr_str_equal(vr_json_str(run, "state"), "RUNNING");
+    g_autofree char *status =
+        !has_started || *vr_json_text(run, "reason") ? g_strdup(vr_json_text(run, "reason"))
+        : vr_json_at(run, "file")                    ? g_strdup("running")
+                                  : g_strconcat("running on ", vr_json_text(run, "node"), NULL);
     vr_table_add(table, vr_json_str(run, "tenant"));
     vr_table_take(table, vr_text_of(json_object_get(run, "position")));
     vr_table_take(table, vr_text_of(json_object_get(run, "priority")));
-    vr_table_take(table, node ? g_strdup("started") : time_until(vr_json_str(run, "estimatedStartAt")));
+    vr_table_take(table,
+                  has_started ? g_strdup("started") : time_until(vr_json_str(run, "estimatedStartAt")));
     vr_table_take(table, time_until(vr_json_str(run, "estimatedFinishAt")));
     vr_table_take(table,
-                  node ? g_strconcat("running on ", node, NULL) : g_strdup(vr_json_str(run, "reason")));
+                  g_strconcat(vr_json_at(run, "part")  ? "a node of "
+                              : vr_json_at(run, "job") ? "pipeline "
+                                                       : "",
+                              vr_json_text(run, "job"), vr_json_at(run, "job") ? ": " : "", status, NULL));
 }
 
 static bool show_queue(VrArgs *args, GError **error)

@@ -122,7 +122,7 @@ static bool follow_run(VrSession *session, json_t *submitted, GError **error)
     vr_note("Run %s", follower.id);
 
     json_auto_t *started = wait_in_queue(&follower, json_incref(submitted), error);
-    if (vr_json_str(started, "node"))
+    if (vr_json_str(started, "node") && !vr_json_at(started, "job"))
         vr_note("Running on %s", vr_json_text(started, "node"));
     json_auto_t *finished =
         started && copy_log(&follower, true, error) ? fetch_run(&follower, "?wait=30s", error) : NULL;
@@ -182,14 +182,14 @@ static bool show_log(VrArgs *args, GError **error)
 
 const VrCommand vr_ctl_run = {
     .name = "run",
-    .usage =
-        "--tenant TEAM [--repo URL | --dir .] [--label EXPR] [--image IMAGE] [FLAGS] -- COMMAND [ARG...]",
-    .summary = "Run a command on one of a team's runners, or in a container",
+    .usage = "--tenant TEAM [--repo URL | --dir .] [FLAGS] --file JENKINSFILE | -- COMMAND [ARG...]",
+    .summary = "Run a command or a Jenkinsfile on a team's runners, or in containers",
     .details =
         "The command starts in a fresh directory. It is a list of arguments, so for pipes or $VARIABLES\n"
         "write: -- sh -c '...'. The run's id goes to standard output. With --follow the log does, the id\n"
         "and progress go to standard error, and the exit code is 0 only for SUCCESS.\n\n"
         "Examples:\n"
+        "  varroactl run --tenant payments --dir . --file Jenkinsfile --param TARGET=staging --follow\n"
         "  varroactl run --tenant payments --label 'linux && !arm' --dir . --follow -- make test\n"
         "  varroactl run --tenant payments --image gcc:14 --repo https://git.example/app.git#main \\\n"
         "      --results '**/*.xml' --follow -- make test",
@@ -202,6 +202,9 @@ const VrCommand vr_ctl_run = {
              .repeats = true},
             {"repo-credential", "SECRET", "the login to clone with; the build does not get it"},
             {"dir", "DIR", "send this working tree instead, less what git ignores"},
+            {"file", "JENKINSFILE", "run this pipeline: a file in --dir or here, or else one in --repo"},
+            {"param", "NAME=VALUE", "one of the pipeline's parameters", .repeats = true},
+            {"job", "NAME", "the pipeline's name, for its workspace and history; by default its source's"},
             {"image", "IMAGE", "run in a fresh container, on one of the team's clouds"},
             {"image-credential", "SECRET", "the login to pull it with"},
             {"cpu", "N", "the container's CPUs, such as 2 or 500m"},

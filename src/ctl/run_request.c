@@ -24,19 +24,20 @@ static const struct {
     {"network", "network"},
     {"memory-swap", "memorySwap"},
     {"repo-credential", "repoCredential"},
+    {"file", "file"},
+    {"job", "job"},
 };
 
 /* Neither half of a malformed pair is quoted: it may be a secret. */
-static bool add_pairs(json_t *request, const char *field, const VrArgs *args, const char *flag,
-                      GError **error)
+bool vr_request_add_pairs(json_t *request, const char *field, const VrArgs *args, const char *flag,
+                          GError **error)
 {
     json_t *pairs = json_object();
     json_object_set_new(request, field, pairs);
     for (const char *const *pair = vr_args_all(args, flag); *pair; pair++) {
         const char *equals = strchr(*pair, '=');
         if (!equals)
-            return vr_fail(error, VR_ERROR_USAGE, "--%s takes a variable's name, \"=\" and then the rest",
-                           flag);
+            return vr_fail(error, VR_ERROR_USAGE, "--%s takes a name, \"=\" and then the rest", flag);
         json_object_setn_new(pairs, *pair, (size_t)(equals - *pair), json_string(equals + 1));
     }
     return true;
@@ -58,8 +59,9 @@ static json_t *repository_from(const char *text)
 json_t *vr_run_request_from_flags(const VrArgs *args, GError **error)
 {
     int64_t timeout_ms = 0, priority = -1;
-    if (!vr_args_command(args)[0]) {
-        vr_fail(error, VR_ERROR_USAGE, "give the command to run after \"--\"");
+    if (!vr_args_command(args)[0] == !vr_args_has(args, "file")) {
+        vr_fail(error, VR_ERROR_USAGE,
+                "give the command to run after \"--\", or else a Jenkinsfile with --file");
         return NULL;
     }
     if (vr_args_has(args, "dir") && vr_args_has(args, "repo")) {
@@ -71,8 +73,9 @@ json_t *vr_run_request_from_flags(const VrArgs *args, GError **error)
                                      vr_json_from_strv(vr_args_all(args, "artifacts")), "repositories");
     if (!vr_args_duration(args, "timeout", &timeout_ms, error) ||
         !vr_args_int(args, "priority", 0, 1000, &priority, error) ||
-        !add_pairs(request, "env", args, "env", error) ||
-        !add_pairs(request, "credentials", args, "credential", error))
+        !vr_request_add_pairs(request, "env", args, "env", error) ||
+        !vr_request_add_pairs(request, "params", args, "param", error) ||
+        !vr_request_add_pairs(request, "credentials", args, "credential", error))
         return NULL;
     vr_json_put(request, "priority", priority >= 0 ? json_integer(priority) : NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(plain_flags); i++) {
@@ -84,7 +87,9 @@ json_t *vr_run_request_from_flags(const VrArgs *args, GError **error)
     }
     for (const char *const *text = vr_args_all(args, "repo"); *text; text++)
         json_array_append_new(json_object_get(request, "repositories"), repository_from(*text));
-    return json_incref(request);
+    return !vr_args_has(args, "file") || vr_run_request_add_script(args, request, error)
+               ? json_incref(request)
+               : NULL;
 }
 
 static bool send_chunks(VrSession *session, const char *id, int upload, int64_t size, GChecksum *digest,

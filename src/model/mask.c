@@ -248,3 +248,11 @@ void vr_masker_finish(VrMasker *masker, GByteArray *out)
     release(masker, 0, out);
     masker->current = 0;
 }
+
+char *vr_masker_scrub(VrMasker *masker, const char *text)
+{
+    GByteArray *masked = g_byte_array_new();
+    vr_masker_feed(masker, text, strlen(text), masked);
+    vr_masker_finish(masker, masked);
+    return (char *)g_byte_array_free(g_byte_array_append(masked, (const guint8 *)"", 1), FALSE);
+}

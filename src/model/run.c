@@ -31,6 +31,15 @@ static bool check_directory(const char *text, GError **error)
                    "must be a directory inside the workspace, such as lib or vendor/lib, and not in .git");
 }
 
+bool vr_check_job_name(const char *text, GError **error)
+{
+    return (g_ascii_isalnum(text[0]) && strlen(text) <= 63 && !g_str_has_suffix(text, ".") &&
+            !text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-")]) ||
+           vr_fail(error, VR_ERROR_INVALID,
+                   "must be at most 63 letters, digits, \".\", \"_\" and \"-\", and start with a letter or "
+                   "digit");
+}
+
 static const VrField repository_fields[] = {
     {"url", VR_FIELD_STRING, "It is the repository's address.", .required = true,
      .check = vr_check_repository_url},
@@ -43,8 +52,15 @@ static const VrField request_fields[] = {
     {"tenant", VR_FIELD_STRING, "The team.", .check = vr_check_dns_subdomain},
     {"label", VR_FIELD_STRING, "A label expression.", .max_bytes = VR_LABEL_EXPR_MAX_BYTES,
      .check = check_label},
-    {"command", VR_FIELD_LIST, "It lists the program and its arguments.", .required = true, .most = 4096,
+    {"command", VR_FIELD_LIST, "It lists the program and its arguments.", .most = 4096,
      .max_bytes = MAX_WORD_BYTES},
+    {"file", VR_FIELD_STRING, "In place of a command, a Jenkinsfile's path in the source.",
+     .max_bytes = 1024},
+    {"script", VR_FIELD_STRING, "That file's text, if it is not to be read from the source.",
+     .max_bytes = VR_SCRIPT_MAX_BYTES},
+    {"params", VR_FIELD_MAP, "The pipeline's parameters.", .most = 256, .max_bytes = MAX_WORD_BYTES},
+    {"job", VR_FIELD_STRING, "The pipeline's name. Its runs share a workspace and a history.",
+     .check = vr_check_job_name},
     {"env", VR_FIELD_MAP, "Variables.", .most = 256, .max_bytes = MAX_WORD_BYTES,
      .check_key = vr_check_variable_name},
     {"credentials", VR_FIELD_MAP, "Variables, and the Secrets bound to them.", .most = 32,
@@ -99,9 +115,49 @@ static bool check_container(const json_t *request, GError **error)
            vr_fail_field(error, "imageCredential", "there is nothing to pull; name the image");
 }
 
-static bool check_request(const json_t *request, GError **error)
+static bool refuse_fields(const json_t *request, const char *const *fields, const char *why, GError **error)
 {
-    if (!check_source(request, error) || !check_container(request, error))
+    for (; *fields; fields++) {
+        const json_t *value = json_object_get(request, *fields);
+        if (json_array_size(value) + json_object_size(value) + json_string_length(value) > 0)
+            return vr_fail_field(error, *fields, "%s", why);
+    }
+    return true;
+}
+
+static bool check_size(const json_t *request, GError **error)
+{
+    json_auto_t *rest = json_copy((json_t *)request);
+    json_object_del(rest, "script");
+    return json_dumpb(rest, NULL, 0, JSON_COMPACT) <= VR_RUN_MAX_BYTES ||
+           vr_fail(error, VR_ERROR_TOO_LARGE,
+                   "the command and its variables are larger than the limit of %zu KiB",
+                   VR_RUN_MAX_BYTES >> 10);
+}
+
+static bool check_pipeline(const json_t *request, GError **error)
+{
+    if (!refuse_fields(request,
+                       (const char *[]){"command", "label", "credentials", "image", "cpu", "memory",
+                                        "memorySwap", "network", "results", "artifacts", NULL},
+                       "is not for a pipeline, whose Jenkinsfile says that itself; remove it", error))
+        return false;
+    if (vr_json_at(request, "script"))
+        return true;
+    if (!vr_json_at(request, "repositories") && !vr_json_at(request, "upload"))
+        return vr_fail_field(error, "file",
+                             "there is no source to read it from; add one, or give the script");
+    return vr_path_is_contained(vr_json_text(request, "file")) ||
+           vr_fail_field(error, "file", "must be a path inside the source, such as ci/Jenkinsfile");
+}
+
+static bool check_command(const json_t *request, GError **error)
+{
+    if (!vr_json_at(request, "command"))
+        return vr_fail_field(error, "command", "is required. It lists the program and its arguments.");
+    if (!check_container(request, error) ||
+        !refuse_fields(request, (const char *[]){"params", "job", NULL},
+                       "is for a pipeline; remove it, or name a Jenkinsfile", error))
         return false;
     const char *program = json_string_value(json_array_get(json_object_get(request, "command"), 0));
     if (!*program || *program == '-')
@@ -114,16 +170,43 @@ static bool check_request(const json_t *request, GError **error)
         if (vr_json_at(request, field))
             return vr_fail_field(error, field, "is also bound to a credential; keep one of the two");
     }
-    return json_dumpb(request, NULL, 0, JSON_COMPACT) <= VR_RUN_MAX_BYTES ||
-           vr_fail(error, VR_ERROR_TOO_LARGE,
-                   "the command and its variables are larger than the limit of %zu KiB",
-                   VR_RUN_MAX_BYTES >> 10);
+    return true;
 }
 
 json_t *vr_run_request_check(const json_t *input, GError **error)
 {
     json_auto_t *request = vr_schema_check(request_fields, input, error);
-    return request && check_request(request, error) ? json_incref(request) : NULL;
+    return request && check_source(request, error) &&
+                   (vr_run_is_pipeline(request) ? check_pipeline : check_command)(request, error) &&
+                   check_size(request, error)
+               ? json_incref(request)
+               : NULL;
+}
+
+bool vr_run_is_pipeline(const json_t *request)
+{
+    return vr_json_at(request, "file") || vr_json_at(request, "script");
+}
+
+char *vr_script_decode(GBytes *content, GError **error)
+{
+    gsize size, length = 0;
+    const char *bytes = g_bytes_get_data(content, &size) ?: "";
+    bool is_wide = size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
+    if (g_utf8_validate_len(bytes, size, NULL))
+        return g_strndup(bytes, size);
+    g_autofree char *text =
+        g_convert(bytes, (gssize)size, "UTF-8", is_wide ? "UTF-16" : "WINDOWS-1252", NULL, &length, NULL);
+    if (text && strlen(text) == length)
+        return g_steal_pointer(&text);
+    vr_fail(error, VR_ERROR_INVALID, "the Jenkinsfile is not text; save it as UTF-8");
+    return NULL;
+}
+
+json_t *vr_run_request_pick(const json_t *input, GError **error)
+{
+    json_auto_t *checked = vr_schema_check(request_fields, input, error);
+    return checked && check_source(checked, error) ? json_incref(checked) : NULL;
 }
 
 const VrField *vr_run_request_fields(void)

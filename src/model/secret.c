@@ -342,3 +342,24 @@ json_t *vr_secret_kubeconfig(const json_t *secret, GError **error)
     vr_fail(error, VR_ERROR_INVALID, "needs the key \"kubeconfig\", with that file's text in UTF-8");
     return NULL;
 }
+
+json_t *vr_secret_reveal(const json_t *secret, json_t *bindings, GError **error)
+{
+    if (!vr_secret_bind(secret, "", bindings, error))
+        return NULL;
+    json_t *data = json_object_get(secret, "data");
+    if (!json_object_get(data, "secret") && json_object_get(data, "file"))
+        return json_pack("{sO}", "file", json_object_get(data, "file"));
+    const char *const *keys = json_object_get(data, "secret") ? KEYS("secret")
+                              : json_object_get(data, "password")
+                                  ? KEYS("username", "password")
+                                  : KEYS("username", "privateKey", "passphrase");
+    json_auto_t *values = json_object();
+    for (; *keys; keys++) {
+        if (json_object_get(data, *keys))
+            vr_json_put_str(values, *keys, "");
+        if (!copy_text(values, *keys, secret, KEYS(*keys), error))
+            return NULL;
+    }
+    return json_incref(values);
+}

@@ -59,6 +59,11 @@ void vr_machine_limit_transfers(VrMachine *machine, int64_t ms)
     machine->transfer_ms = ms;
 }
 
+VrLink *vr_machine_link(const VrMachine *machine)
+{
+    return machine->link;
+}
+
 void vr_machine_free(VrMachine *machine)
 {
     if (!machine)
@@ -293,6 +298,14 @@ VrChore *vr_machine_remove(VrMachine *machine, const char *root, const char *con
     return start_reading(machine, root, script, NULL, callback, data);
 }
 
+VrChore *vr_machine_empty(VrMachine *machine, const char *root, const char *directory,
+                          VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    machine->way->dialect->append_call(script, (const char *[]){"empty", directory, NULL});
+    return start_reading(machine, root, script, NULL, callback, data);
+}
+
 VrChore *vr_machine_ask_oom(VrMachine *machine, const char *root, VrChoreCallback callback, void *data)
 {
     return start_call(machine, vr_shell_take(machine, false), root, (const char *[]){"ask_oom", NULL},
@@ -321,10 +334,10 @@ void vr_machine_clean_in(VrMachine *machine, VrShell *shell, const char *root, c
                FILES_MS, on_cleaned, machine);
 }
 
-void vr_machine_forget_in(VrMachine *machine, VrShell *shell, const char *root, const char *run,
-                          const char *step)
+VrChore *vr_machine_call_in(VrMachine *machine, VrShell *shell, const char *root, const char *const *call,
+                            VrChoreCallback callback, void *data)
 {
-    start_call(machine, shell, root, (const char *[]){"forget", run, step, NULL}, CHORE_MS, NULL, NULL);
+    return start_call(machine, shell, root, call, CHORE_MS, callback, data);
 }
 
 void vr_machine_clean(VrMachine *machine, const char *root, const char *run, bool recent)

@@ -13,6 +13,7 @@ sources += files(
   'link.c',
   'machine.c',
   'marks.c',
+  'nested.c',
   'posix.c',
   'powershell.c',
   'shell.c',

@@ -264,6 +264,18 @@ _vr_remove() {
     _vr_said=$(rm -rf "$@" 2>&1) || _vr_refuse "$_vr_said"
 }
 
+# DIRECTORY
+_vr_empty() {
+    [ -d "$1" ] || return
+    set -- "$1" "$1"/* "$1"/.[!.]* "$1"/..?*
+    _vr_dir=$1
+    shift
+    rm -rf "$@" && return
+    chmod -R u+rwX "$_vr_dir"
+    rm -rf "$@" || _vr_remove_as_root "$_vr_dir"
+    _vr_remove "$@"
+}
+
 # DIRECTORY...
 _vr_prune() {
     rmdir "$@"

@@ -568,6 +568,11 @@ function Invoke-Remove {
     }
 }
 
+function Invoke-Empty($directory) {
+    $paths = @(if ([IO.Directory]::Exists($directory)) { [IO.Directory]::GetFileSystemEntries($directory) })
+    Invoke-Remove @paths
+}
+
 function Invoke-Prune { foreach ($path in $args) { try { [IO.Directory]::Delete($path) } catch { continue } } }
 
 # After the mark, the cell sends a tar of that size and then nothing until the next mark.
@@ -650,7 +655,7 @@ function Remove-Tree($path) {
             [Threading.Thread]::Sleep(100 * ($try - 1))
         }
     }
-    if ([IO.File]::Exists($path)) { [IO.File]::Delete($path) }
+    if ([IO.File]::Exists($path)) { Remove-Entry ([IO.FileInfo]$path) }
 }
 
 # --- Containers.
@@ -744,6 +749,7 @@ function Invoke-Call($call) {
         look { Invoke-Look @words }
         read { Invoke-Read @words }
         remove { Invoke-Remove @words }
+        empty { Invoke-Empty @words }
         prune { Invoke-Prune @words }
         unpack { Invoke-Unpack @words }
         list { Invoke-List @words }

@@ -58,8 +58,8 @@ void vr_shell_close(VrShell *shell); /* accepts NULL */
 
 /* vr_machine_clean() in a shell of the caller's choosing, which it takes. */
 void vr_machine_clean_in(VrMachine *machine, VrShell *shell, const char *root, const char *run, bool recent);
-/* vr_step_forget() in the step's own shell, which it takes. */
-void vr_machine_forget_in(VrMachine *machine, VrShell *shell, const char *root, const char *run,
-                          const char *step);
+/* Likewise, any short call. */
+VrChore *vr_machine_call_in(VrMachine *machine, VrShell *shell, const char *root, const char *const *call,
+                            VrChoreCallback callback, void *data);
 /* For machine->tunnels. */
 void vr_tunnel_free(void *tunnel);

@@ -207,11 +207,14 @@ void vr_step_free_and_clean(VrStep *step)
     vr_step_free(step);
 }
 
-void vr_step_forget(VrStep *step)
+VrChore *vr_step_forget(VrStep *step, VrChoreCallback callback, void *data)
 {
+    VrChore *chore = NULL;
     if (step->shell && step->phase == STEP_OVER) {
         vr_shell_hold(step->shell, false);
-        vr_machine_forget_in(step->machine, g_steal_pointer(&step->shell), step->root, step->run, step->name);
+        chore = vr_machine_call_in(step->machine, g_steal_pointer(&step->shell), step->root,
+                                   (const char *[]){"forget", step->run, step->name, NULL}, callback, data);
     }
     vr_step_free(step);
+    return chore;
 }

@@ -2,6 +2,8 @@
 
 #include "cells.h"
 #include "clouds.h"
+#include "credentials.h"
+#include "pipelines.h"
 #include "registry.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cloud.h"
@@ -9,59 +11,6 @@
 #include "varroa/model/names.h"
 #include "varroa/model/run.h"
 #include "varroa/model/secret.h"
-
-static bool is_runner_login(const VrOperator *op, const json_t *team, const char *id)
-{
-    const VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
-    for (guint i = 0; i < tenant->nodes->len; i++) {
-        const VrFleetNode *node = tenant->nodes->pdata[i];
-        if (vr_str_equal(vr_json_str(vr_registry_get(op, node->owner->kind, NULL, node->owner->name),
-                                     "spec.credentialRef"),
-                         id))
-            return true;
-    }
-    return false;
-}
-
-static bool bind_credential(const VrOperator *op, const json_t *team, const char *variable, const char *id,
-                            json_t *bindings, GError **error)
-{
-    const char *namespace = vr_json_text(team, "spec.pipelines.agentNamespace");
-    const json_t *secret = vr_registry_get(op, &vr_kind_secret, namespace, id);
-    g_autofree char *field = vr_field_path("credentials", variable);
-    g_autoptr(GError) fault = NULL;
-    /* One answer for a Secret that is absent and one that is for something else, such as a runner's key. */
-    if (!vr_secret_is_for(secret, VR_TENANT_CREDENTIAL))
-        return vr_fail_field(error, field,
-                             "the namespace %s has no Secret \"%s\" with the label " VR_TENANT_CREDENTIAL
-                             ": \"true\", and builds may bind no other",
-                             namespace, id);
-    if (is_runner_login(op, team, id))
-        return vr_fail_field(error, field,
-                             "the Secret \"%s\" is a runner's SSH login, which no build may bind", id);
-    return vr_secret_bind(secret, variable, bindings, &fault) ||
-           vr_fail_field(error, field, "the Secret \"%s\" %s", id, fault->message);
-}
-
-static json_t *bind_credentials(const VrOperator *op, const json_t *team, const json_t *request,
-                                GError **error)
-{
-    json_auto_t *bindings = json_array();
-    const char *variable;
-    json_t *id;
-    json_object_foreach (json_object_get(request, "credentials"), variable, id) {
-        if (!bind_credential(op, team, variable, json_string_value(id), bindings, error))
-            return NULL;
-    }
-    size_t total = 0;
-    for (size_t i = 0; i < json_array_size(bindings); i++)
-        total += json_string_length(json_object_get(json_array_get(bindings, i), "value")) / 4 * 3;
-    if (total <= VR_BOUND_MAX_BYTES)
-        return json_incref(bindings);
-    vr_fail_field(error, "credentials", "hold more than the limit of %zu KiB for one run",
-                  VR_BOUND_MAX_BYTES >> 10);
-    return NULL;
-}
 
 static json_t *variables_for(const VrRun *run)
 {
@@ -71,60 +20,6 @@ static json_t *variables_for(const VrRun *run)
                                   "VARROA_TENANT", run->demand.team);
     json_object_update(variables, json_object_get(run->request, "env"));
     return variables;
-}
-
-/* A login that only the cell uses, named by the request's @field. Without one there, an empty object. */
-static json_t *find_login(const VrOperator *op, const json_t *team, const json_t *request, const char *field,
-                          GError **error)
-{
-    const char *id = vr_json_str(request, field),
-               *namespace = vr_json_text(team, "spec.pipelines.agentNamespace");
-    if (!id)
-        return json_object();
-    const json_t *secret = vr_registry_get(op, &vr_kind_secret, namespace, id);
-    if ((!vr_secret_is_for(secret, VR_CHECKOUT_CREDENTIAL) &&
-         !vr_secret_is_for(secret, VR_TENANT_CREDENTIAL)) ||
-        is_runner_login(op, team, id)) {
-        vr_fail_field(
-            error, field,
-            "the namespace %s has no Secret \"%s\" for checkouts or builds; make one with: varroactl "
-            "secret set NAME --for checkout",
-            namespace, id);
-        return NULL;
-    }
-    g_autoptr(GError) fault = NULL;
-    g_auto(VrImage) image = {0};
-    json_t *login =
-        vr_str_equal(field, "imageCredential") && vr_image_parse(vr_json_text(request, "image"), &image, NULL)
-            ? vr_secret_registry_login(secret, image.registry, true, &fault)
-            : vr_secret_git_login(secret, &fault);
-    if (json_object_size(login) > 0 &&
-        vr_secret_check_destinations(secret, json_object_get(request, "repositories"), image.registry,
-                                     &fault))
-        return login;
-    json_decref(login);
-    vr_fail_field(error, field, "the Secret \"%s\" %s%s", id, fault ? fault->message : "has no login for ",
-                  fault ? "" : image.registry);
-    return NULL;
-}
-
-/* {"bindings", "repoLogin"?, "imageLogin"?}. */
-static json_t *find_credentials(const VrOperator *op, const json_t *team, const json_t *request,
-                                GError **error)
-{
-    json_auto_t *bindings = bind_credentials(op, team, request, error);
-    json_auto_t *repo = bindings ? find_login(op, team, request, "repoCredential", error) : NULL;
-    json_auto_t *image = repo ? find_login(op, team, request, "imageCredential", error) : NULL;
-    return image ? json_pack("{sO sO* sO*}", "bindings", bindings, "repoLogin",
-                             json_object_size(repo) ? repo : NULL, "imageLogin",
-                             json_object_size(image) ? image : NULL)
-                 : NULL;
-}
-
-bool vr_assignment_check(const VrOperator *op, const json_t *team, const json_t *request, GError **error)
-{
-    json_auto_t *credentials = find_credentials(op, team, request, error);
-    return credentials != NULL;
 }
 
 /* The store may not have the latest change yet. */
@@ -240,9 +135,11 @@ void vr_assignment_publish(VrRun *run)
     /* A credential may have gone since the submit. A cell that has begun the run already has its value. */
     g_autoptr(GError) error = NULL;
     const json_t *team = vr_registry_get(run->op, &vr_kind_team, NULL, run->demand.team);
-    json_object_update_new(entry, find_credentials(run->op, team, run->request, &error));
+    json_object_update_new(entry, vr_credentials_find(run->op, team, run->request, &error));
     if (!error && run->node->cloud)
         add_container(run, entry, &error);
+    if (run->demand.kind != VR_DEMAND_COMMAND)
+        (run->ask ? vr_part_describe : vr_pipeline_describe)(run, entry);
     json_object_del(entry, "imageLogin");
     vr_json_put_str(entry, "refusal", error ? error->message : NULL);
     vr_json_put_str(entry, "cancel", vr_json_str(run->document, "cancelReason"));

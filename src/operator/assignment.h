@@ -5,9 +5,6 @@
 
 #define VR_ONLY_STEP "1" /* a command is a pipeline of one step */
 
-/* Whether the team has every credential that @request names, fit for that use. */
-bool vr_assignment_check(const VrOperator *op, const json_t *team, const json_t *request, GError **error);
-
 /* Puts a running run in its cell's feed, or brings it up to date there. */
 void vr_assignment_publish(VrRun *run);
 /* The attempt has ended, and brought no new image to its engine, so it is no reason to guard one. */

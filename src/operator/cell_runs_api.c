@@ -1,7 +1,9 @@
 /* What a cell says about a run, and asks for it. */
+#include "asks.h"
 #include "assignment.h"
 #include "handlers.h"
 #include "health.h"
+#include "pipelines.h"
 #include "registry.h"
 #include "run_calls.h"
 #include "statistics.h"
@@ -81,6 +83,41 @@ bool vr_handle_cell_phase(VrCall *call, GError **error)
     return vr_call_acknowledge(call);
 }
 
+static json_t *read_pipeline_document(const VrCall *call, VrRun **run, GError **error)
+{
+    json_auto_t *document = read_document(call, run, error);
+    return document && ((*run)->asks || vr_fail(error, VR_ERROR_INVALID, "that run is no pipeline"))
+               ? json_incref(document)
+               : NULL;
+}
+
+bool vr_handle_cell_progress(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *progress = read_pipeline_document(call, &run, error);
+    if (progress)
+        vr_pipeline_take_progress(run, progress);
+    return progress && vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_ask(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *request = read_pipeline_document(call, &run, error);
+    return request && vr_asks_add(run, request, error) && vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_drop(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *request = read_pipeline_document(call, &run, error);
+    if (!request)
+        return false;
+    vr_asks_drop(run, vr_json_text(request, "id"));
+    vr_runs_schedule_changed(call->op);
+    return vr_call_acknowledge(call);
+}
+
 bool vr_handle_cell_upload(VrCall *call, GError **error)
 {
     int64_t offset = 0, at = 0;
@@ -153,12 +190,13 @@ bool vr_handle_cell_finish(VrCall *call, GError **error)
     json_auto_t *ending = read_document(call, &run, error);
     if (!ending)
         return false;
-    if (!vr_run_result_is_valid(vr_json_text(ending, "result")))
+    const char *result = vr_json_str(ending, "result");
+    if ((result || !run->ask) && !vr_run_result_is_valid(result ?: ""))
         return vr_fail_field(error, "result", "is not a run's result");
     VrOperator *op = call->op;
     g_autofree char *reason = vr_text_printable(vr_json_text(ending, "reason"), -1, 1000);
     int exit_code = (int)CLAMP(vr_json_int(ending, "exitCode"), -1, INT32_MAX);
-    if (exit_code >= 0) {
+    if (exit_code >= 0 || !result) {
         vr_health_note(op, run->node->owner, NULL);
     } else if (vr_json_bool(ending, "machineFault")) {
         vr_health_note(op, run->node->owner, reason);
@@ -172,7 +210,7 @@ bool vr_handle_cell_finish(VrCall *call, GError **error)
             json_object_set(run->document, "repositories", json_object_get(ending, "repositories"));
         vr_json_put(run->document, "logTruncated",
                     vr_json_int(ending, "logOmittedBytes") > 0 ? json_true() : NULL);
-        vr_run_finish(run, vr_json_text(ending, "result"), reason, exit_code);
+        vr_run_finish(run, result, reason, exit_code);
     }
     vr_registry_commit(op);
     vr_call_acknowledge(call);

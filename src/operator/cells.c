@@ -1,6 +1,7 @@
 #include "cells.h"
 
 #include "clouds.h"
+#include "pipelines.h"
 #include "reconcile.h"
 #include "runs.h"
 #include "varroa/base/log.h"
@@ -39,8 +40,10 @@ static void review(void *data)
 {
     const VrCellState *state = data;
     vr_reconcile_placement(state->op);
+    vr_pipelines_follow_placement(state->op);
     vr_clouds_sync(state->op);
     vr_registry_commit(state->op);
+    vr_runs_schedule_changed(state->op);
 }
 
 static void on_absence(void *data)

@@ -16,6 +16,9 @@ static void tenant_free(void *data)
     VrTenant *tenant = data;
     g_ptr_array_unref(tenant->nodes);
     g_clear_pointer(&tenant->order, g_tree_unref);
+    g_free(tenant->home.cell);
+    g_list_free(tenant->pipelines);
+    g_list_free(tenant->lockers);
     g_free(tenant->name);
     g_free(tenant->uid);
     g_free(tenant);

@@ -5,17 +5,7 @@
 #include "state.h"
 #include "varroa/queue/schedule.h"
 
-typedef struct {
-    char *name, *uid;
-    GPtrArray *nodes; /* VrFleetNode */
-    GQueue waiting;   /* VrRun */
-    GTree *order;     /* of the same */
-    unsigned running;
-    int64_t last_number;
-    int64_t history_from; /* earlier changes under its name or namespaces were another team's */
-    int64_t swept_at;     /* for runs to remove; 0 if that is due */
-    bool changed;         /* something may have become grantable */
-} VrTenant;
+typedef struct VrTenant VrTenant;
 
 /* The Runner or Cloud that a node belongs to. */
 typedef struct {
@@ -44,6 +34,23 @@ typedef struct {
     char *probe_message;
     int64_t last_seen; /* as written in the status */
 } VrFleetNode;
+
+struct VrTenant {
+    char *name, *uid;
+    GPtrArray *nodes; /* VrFleetNode */
+    VrFleetNode home; /* on its cell, where its pipelines are interpreted; it is none of its nodes */
+    VrOwner home_owner;
+    GQueue waiting; /* VrRun */
+    GTree *order;   /* of the same */
+    unsigned waiting_of_kind[VR_DEMAND_KINDS];
+    unsigned running; /* parts of pipelines are not counted */
+    GList *pipelines; /* those that are running */
+    GList *lockers;   /* VrAsk, for locks: held or wanted */
+    int64_t last_number;
+    int64_t history_from; /* earlier changes under its name or namespaces were another team's */
+    int64_t swept_at;     /* for runs to remove; 0 if that is due */
+    bool changed;         /* something may have become grantable */
+};
 
 void vr_fleet_open(VrOperator *op);
 void vr_fleet_close(VrOperator *op);

@@ -21,6 +21,7 @@ bool vr_handle_run_get(VrCall *call, GError **error);
 bool vr_handle_run_why(VrCall *call, GError **error);
 bool vr_handle_run_cancel(VrCall *call, GError **error);
 bool vr_handle_run_retry(VrCall *call, GError **error);
+bool vr_handle_run_input(VrCall *call, GError **error);
 bool vr_handle_run_log(VrCall *call, GError **error);
 bool vr_handle_run_report(VrCall *call, GError **error);
 bool vr_handle_run_artifacts(VrCall *call, GError **error);
@@ -40,6 +41,9 @@ bool vr_handle_cell_nodes(VrCall *call, GError **error);
 /* cell_runs_api.c */
 bool vr_handle_cell_log(VrCall *call, GError **error);
 bool vr_handle_cell_phase(VrCall *call, GError **error);
+bool vr_handle_cell_progress(VrCall *call, GError **error);
+bool vr_handle_cell_ask(VrCall *call, GError **error);
+bool vr_handle_cell_drop(VrCall *call, GError **error);
 bool vr_handle_cell_upload(VrCall *call, GError **error);
 bool vr_handle_cell_bundle(VrCall *call, GError **error);
 bool vr_handle_cell_artifacts(VrCall *call, GError **error);

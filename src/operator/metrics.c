@@ -88,8 +88,11 @@ static void add_totals(GString *text, const VrOperator *op)
         executors += node->view.online ? node->view.executors : 0;
     }
     const VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant)
+    size_t running = 0;
+    vr_table_foreach (op->tenants, tenant) {
         queued += tenant->waiting.length;
+        running += tenant->running;
+    }
 
     add_gauge(text, "teams", "Teams.", g_hash_table_size(op->tenants));
     add_gauge(text, "runners", "Registered runners.", g_hash_table_size(op->nodes));
@@ -97,7 +100,7 @@ static void add_totals(GString *text, const VrOperator *op)
     add_gauge(text, "executors", "Executors of the runners that are online.", executors);
     add_gauge(text, "clouds", "Clouds.", g_hash_table_size(op->clouds));
     add_gauge(text, "runs_queued", "Runs that wait for a node.", queued);
-    add_gauge(text, "runs_running", "Runs that have a node.", op->running.length);
+    add_gauge(text, "runs_running", "Runs that have a node.", running);
     g_autoptr(GArray) whole = subjects_new();
     g_array_append_vals(whole, (&(Subject){.labels = g_strdup(""), .record = vr_statistics_of(op, NULL)}), 1);
     add_counters(text, "", whole);

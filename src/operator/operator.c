@@ -82,6 +82,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .key_pin = g_strdup(setup->key_pin),
                        .has_door = setup->has_door,
                        .destinations = json_deep_copy(setup->destinations),
+                       .smtp = json_deep_copy(setup->smtp),
                        .limits = setup->limits,
                        .tick = vr_timer_new(loop, tick, op),
                        .parked_calls = g_hash_table_new(NULL, NULL),
@@ -137,6 +138,8 @@ void vr_operator_free(VrOperator *op)
     json_decref(op->unswept);
     vr_timer_free(op->sweep);
     json_decref(op->destinations);
+    json_decref(op->smtp);
+    g_queue_clear(&op->ending);
     g_free(op->door_url);
     g_free(op->reset_path);
     g_free(op->public_url);

@@ -14,6 +14,8 @@
 
 static bool same_work(const json_t *run, const json_t *other)
 {
+    if (vr_json_at(run, "job") || vr_json_at(other, "job"))
+        return vr_json_same(json_object_get(run, "job"), json_object_get(other, "job"));
     return json_equal(json_object_get(run, "command"), json_object_get(other, "command")) &&
            json_equal(json_object_get(run, "label"), json_object_get(other, "label")) &&
            vr_json_same(json_object_get(run, "image"), json_object_get(other, "image"));
@@ -72,7 +74,7 @@ static void add_item(json_t *items, const VrRun *run, unsigned position, int64_t
 
 static int64_t time_left(const VrRun *run, json_t *histories, int64_t now)
 {
-    int64_t elapsed = now - vr_time_parse(vr_json_str(run->document, "startedAt"));
+    int64_t elapsed = now - vr_time_parse(vr_json_str(vr_run_whole(run)->document, "startedAt"));
     int64_t left =
         vr_forecast_sum(expected_duration(history_of(run->op, run->tenant, histories), run), -elapsed);
     return MAX(left, 0);
@@ -129,7 +131,9 @@ static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *hist
     for (const GList *entry = tenant->waiting.head; entry && *room > 0; entry = entry->next, --*room) {
         const VrRun *run = entry->data;
         int64_t duration = expected_duration(history, run);
-        int64_t start = vr_forecast_add_waiting(forecast, &run->demand, duration);
+        int64_t start = run->demand.kind == VR_DEMAND_PIPELINE
+                            ? VR_UNKNOWN_MS
+                            : vr_forecast_add_waiting(forecast, &run->demand, duration);
         add_item(items, run, ++position, now, start, vr_forecast_sum(start, duration));
     }
     return tenant->waiting.length - position;
@@ -175,8 +179,9 @@ static void choose_runs(const GQueue *runs, const VrTenant *tenant, const json_t
         VrRun *run = entry->data;
         if (run->tenant == tenant && (!state || vr_str_equal(state, vr_json_str(run->document, "state"))) &&
             is_on(run, &vr_kind_runner, vr_json_str(filter, "runner")) &&
-            is_on(run, &vr_kind_cloud, vr_json_str(filter, "cloud")))
-            g_ptr_array_add(chosen, run);
+            is_on(run, &vr_kind_cloud, vr_json_str(filter, "cloud")) &&
+            (run->demand.kind == VR_DEMAND_COMMAND || !g_ptr_array_find(chosen, vr_run_whole(run), NULL)))
+            g_ptr_array_add(chosen, vr_run_whole(run));
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "cells.h"
 #include "clouds.h"
+#include "pipelines.h"
 #include "runs.h"
 #include "statistics.h"
 #include "tokens.h"
@@ -87,8 +88,10 @@ void vr_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
             vr_clouds_depend_on(op, changes[i]->kind, changes[i]->after ?: changes[i]->before);
         placement_is_stale |= changes[i]->kind == &vr_kind_team || changes[i]->kind == &vr_kind_cell;
     }
-    if (placement_is_stale)
+    if (placement_is_stale) {
         vr_reconcile_placement(op);
+        vr_pipelines_follow_placement(op);
+    }
 
     for (size_t i = 0; i < count; i++) {
         const VrChange *change = changes[i];
@@ -116,6 +119,7 @@ void vr_reconcile_everything(VrOperator *op)
     for (guint i = 0; i < teams->len; i++)
         vr_fleet_add_tenant(op, teams->pdata[i]);
     vr_reconcile_placement(op);
+    vr_pipelines_follow_placement(op);
     sync_runners_of(op, NULL);
     vr_clouds_sync(op);
 }

@@ -1,8 +1,10 @@
 #include "runs.h"
 
+#include "asks.h"
 #include "assignment.h"
 #include "cells.h"
 #include "clouds.h"
+#include "pipelines.h"
 #include "registry.h"
 #include "run_calls.h"
 #include "statistics.h"
@@ -23,7 +25,11 @@ typedef struct {
 
 static bool goes_before(const VrRun *run, const VrRun *other)
 {
-    return run->priority != other->priority ? run->priority < other->priority : run->number < other->number;
+    if (run->priority != other->priority)
+        return run->priority < other->priority;
+    return run->number != other->number
+               ? run->number < other->number
+               : vr_json_int(run->document, "part") < vr_json_int(other->document, "part");
 }
 
 static int compare_places(const void *run, const void *other)
@@ -37,12 +43,14 @@ static void enqueue(VrRun *run)
     run->tenant->order = run->tenant->order ?: g_tree_new(compare_places);
     GTreeNode *ahead = g_tree_node_previous(g_tree_insert_node(run->tenant->order, run, &run->place));
     g_queue_insert_after_link(&run->tenant->waiting, ahead ? g_tree_node_value(ahead) : NULL, &run->place);
+    run->tenant->waiting_of_kind[run->demand.kind]++;
 }
 
 static void dequeue(VrRun *run)
 {
     g_tree_remove(run->tenant->order, run);
     g_queue_unlink(&run->tenant->waiting, &run->place);
+    run->tenant->waiting_of_kind[run->demand.kind]--;
 }
 
 static char *key_for(const char *team_uid, const char *idempotency_key)
@@ -66,7 +74,7 @@ const char *vr_run_node_name(const VrRun *run)
     return vr_json_text(run->document, "node");
 }
 
-static VrRun *run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request)
+static VrRun *run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request, VrAsk *ask)
 {
     VrRun *run = g_new(VrRun, 1);
     const char *label = vr_json_text(request, "label");
@@ -80,9 +88,14 @@ static VrRun *run_new(VrOperator *op, const char *team_uid, json_t *document, js
                    .document = json_incref(document),
                    .request = json_incref(request),
                    .tenant = g_hash_table_lookup(op->tenants, vr_json_text(document, "tenant")),
+                   .ask = ask,
                    .place.data = run};
     vr_demand_describe(&run->demand, request, run->tenant->nodes);
-    g_hash_table_insert(op->runs, (void *)run->id, run);
+    run->demand.kind = ask                           ? VR_DEMAND_PART
+                       : vr_run_is_pipeline(request) ? VR_DEMAND_PIPELINE
+                                                     : VR_DEMAND_COMMAND;
+    if (!ask)
+        g_hash_table_insert(op->runs, (void *)run->id, run);
     if (run->key)
         g_hash_table_insert(op->keyed_runs, run->key, run);
     enqueue(run);
@@ -95,6 +108,8 @@ void vr_run_free(void *data)
     if (run->key)
         g_hash_table_remove(run->op->keyed_runs, run->key);
     g_free(run->key);
+    g_clear_pointer(&run->asks, g_hash_table_unref);
+    json_decref(run->notes);
     vr_label_expr_free(run->demand.label);
     json_decref(run->document);
     json_decref(run->request);
@@ -111,8 +126,21 @@ static void stamp(json_t *document, const char *field)
     vr_json_put_str(document, field, now);
 }
 
+VrRun *vr_run_whole(const VrRun *run)
+{
+    return run->ask ? run->ask->pipeline : (VrRun *)run;
+}
+
+void vr_run_save(const VrRun *run)
+{
+    if (run->demand.kind != VR_DEMAND_PART)
+        vr_ledger_update_run(run->op->store, run->document);
+}
+
 static void journal(const VrRun *run, int exit_code)
 {
+    if (run->demand.kind == VR_DEMAND_PART)
+        return;
     vr_ledger_put_step(run->op->store,
                        &(VrStepEntry){run->id, VR_ONLY_STEP, vr_run_node_name(run), run->cell_instance,
                                       run->generation, run->node_offset, run->log_received, exit_code});
@@ -126,7 +154,7 @@ static void occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int
     g_hash_table_insert(run->op->attempts, (void *)vr_run_attempt_id(run), run);
     vr_str_set(&run->cell_instance, cell_instance);
     run->generation = generation;
-    run->tenant->running++;
+    run->tenant->running += !run->ask;
     vr_node_take(&node->view);
 }
 
@@ -135,17 +163,22 @@ static void start(VrRun *run, VrFleetNode *node)
 {
     occupy(run, node, vr_json_text(vr_cell_state(run->op, node->cell)->hello, "instance"), node->generation);
     vr_json_put_str(run->document, "state", "RUNNING");
-    vr_json_put(run->document, "node",
-                node->cloud ? json_sprintf("%s-%s", node->view.name, vr_run_attempt_id(run))
-                            : json_string(node->view.name));
+    if (run->demand.kind == VR_DEMAND_PIPELINE)
+        vr_pipeline_begin(run);
+    else
+        vr_json_put(run->document, "node",
+                    node->cloud ? json_sprintf("%s-%s", node->view.name, vr_run_attempt_id(run))
+                                : json_string(node->view.name));
     vr_json_put_str(run->document, "cloud", node->cloud ? node->owner->name : NULL);
     stamp(run->document, "startedAt");
     vr_json_put(run->document, "startDelay",
                 json_pack("{sI}", "queueMs",
                           (json_int_t)MAX(
                               vr_wall_ms() - vr_time_parse(vr_json_str(run->document, "submittedAt")), 0)));
-    vr_ledger_update_run(run->op->store, run->document);
+    vr_run_save(run);
     journal(run, -1);
+    if (run->ask)
+        vr_part_granted(run);
     vr_assignment_publish(run);
 }
 
@@ -155,11 +188,14 @@ unsigned vr_tenant_cap(const VrOperator *op, const VrTenant *tenant)
     return (unsigned)vr_json_int(team, "spec.pipelines.maxConcurrentBuilds") ?: UINT_MAX;
 }
 
-static void add_lane(VrOperator *op, GArray *lanes, const VrTenant *tenant, const GList *demands)
+static void add_lane(VrOperator *op, GArray *lanes, VrTenant *tenant, const GList *demands)
 {
     unsigned cap = demands ? vr_tenant_cap(op, tenant) : 0;
-    if (tenant->running < cap)
-        g_array_append_vals(lanes, (&(VrLane){demands, tenant->nodes, cap - tenant->running}), 1);
+    const VrLane lane = {demands, tenant->nodes, cap - MIN(cap, tenant->running),
+                         tenant->waiting_of_kind[VR_DEMAND_PIPELINE] > 0 ? &tenant->home.view : NULL,
+                         tenant->waiting_of_kind[VR_DEMAND_PART] > 0};
+    if (lane.most > 0 || lane.has_parts)
+        g_array_append_val(lanes, lane);
 }
 
 static void schedule(const GArray *lanes)
@@ -190,6 +226,33 @@ static int64_t next_number(VrOperator *op, VrTenant *tenant)
     return tenant->last_number;
 }
 
+/* Whatever waited before still cannot start, so a long queue does not slow a submit. */
+static VrRun *try_to_start(VrRun *run)
+{
+    g_autoptr(GArray) lanes = g_array_new(FALSE, FALSE, sizeof(VrLane));
+    const GList only = {.data = run};
+    add_lane(run->op, lanes, run->tenant, &only);
+    schedule(lanes);
+    return run;
+}
+
+VrRun *vr_run_add_part(VrAsk *ask, json_t *request)
+{
+    const VrRun *whole = ask->pipeline;
+    g_autofree char *id = vr_run_id_new();
+    vr_json_put(whole->notes, "parts", json_integer(vr_json_int(whole->notes, "parts") + 1));
+    json_auto_t *document =
+        json_pack("{ss sO ss sn ss sn sn s[] s{si si si} ss sO*}", "id", id, "part",
+                  json_object_get(whole->notes, "parts"), "state", "QUEUED", "result", "reason", "",
+                  "exitCode", "node", "stages", "tests", "passed", 0, "failed", 0, "skipped", 0, "label",
+                  vr_json_text(request, "label"), "image", json_object_get(request, "image"));
+    for (const char *const *field = (const char *[]){"tenant", "number", "priority", "job", NULL}; *field;
+         field++)
+        json_object_set(document, *field, json_object_get(whole->document, *field));
+    stamp(document, "submittedAt");
+    return try_to_start(run_new(whole->op, whole->team_uid, document, request, ask));
+}
+
 VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const char *submitter,
                      const char *retry_of, GError **error)
 {
@@ -201,25 +264,22 @@ VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const 
     }
     g_autofree char *id = vr_run_id_new();
     json_auto_t *document =
-        json_pack("{ss ss sI ss sn ss sn sn s[] s{si si si} sO ss ss}", "id", id, "tenant", tenant->name,
+        json_pack("{ss ss sI ss sn ss sn sn s[] s{si si si} so ss ss}", "id", id, "tenant", tenant->name,
                   "number", (json_int_t)next_number(op, tenant), "state", "QUEUED", "result", "reason", "",
                   "exitCode", "node", "stages", "tests", "passed", 0, "failed", 0, "skipped", 0, "command",
-                  json_object_get(request, "command"), "label", vr_json_text(request, "label"), "submittedBy",
-                  submitter);
+                  json_incref(json_object_get(request, "command")) ?: json_array(), "label",
+                  vr_json_text(request, "label"), "submittedBy", submitter);
     for (const char *const *field = (const char *[]){"priority", "image", "repositories", NULL}; *field;
          field++)
         vr_json_put(document, *field, json_incref(json_object_get(request, *field)));
+    if (vr_run_is_pipeline(request)) {
+        vr_json_put_str(document, "job", vr_json_str(request, "job") ?: "pipeline");
+        vr_json_put_str(document, "file", vr_json_str(request, "file") ?: "Jenkinsfile");
+    }
     vr_json_put_str(document, "retryOf", retry_of);
     stamp(document, "submittedAt");
     vr_ledger_add_run(op->store, tenant->uid, document, request);
-
-    /* Whatever waited before still cannot start, so a long queue does not slow a submit. */
-    VrRun *run = run_new(op, tenant->uid, document, request);
-    g_autoptr(GArray) lanes = g_array_new(FALSE, FALSE, sizeof(VrLane));
-    const GList only = {.data = run};
-    add_lane(op, lanes, tenant, &only);
-    schedule(lanes);
-    return run;
+    return try_to_start(run_new(op, tenant->uid, document, request, NULL));
 }
 
 static void on_durable(void *data, const GError *stall)
@@ -229,8 +289,10 @@ static void on_durable(void *data, const GError *stall)
     if (!stall)
         run->log_durable = progress->log_length;
     vr_run_wake_readers(run, progress->finished);
-    if (progress->finished)
-        g_hash_table_remove(run->op->runs, run->id);
+    if (!progress->finished)
+        return;
+    g_queue_remove(&run->op->ending, run);
+    g_hash_table_remove(run->op->runs, run->id);
 }
 
 static void await_disk(VrRun *run, bool finished)
@@ -255,7 +317,7 @@ static void vacate(VrRun *run, int exit_code)
     vr_assignment_withdraw(run);
     g_hash_table_remove(run->op->attempts, vr_run_attempt_id(run));
     g_queue_unlink(&run->op->running, &run->place);
-    run->tenant->running--;
+    run->tenant->running -= !run->ask;
     run->tenant->changed = true;
     for (guint i = 0; run->node->cloud && i < run->node->cloud->seats->len; i++) {
         const VrFleetNode *seat = run->node->cloud->seats->pdata[i];
@@ -273,14 +335,16 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
 {
     /* Once a cancel was acknowledged, the run is aborted even if its command won the race. */
     const char *cancelled = vr_json_str(run->document, "cancelReason");
-    result = cancelled ? "ABORTED" : result;
+    result = run->superseded ? "NOT_BUILT" : cancelled ? "ABORTED" : result;
+    if (run->asks)
+        vr_pipeline_end(run, result);
     vr_json_put_str(run->document, "state", "FINISHED");
     vr_json_put_str(run->document, "result", result);
     vr_json_put_str(run->document, "reason", cancelled ?: reason ?: "");
     vr_json_put(run->document, "exitCode", exit_code >= 0 ? json_integer(exit_code) : json_null());
     vr_json_put(run->document, "logBytes", json_integer(run->log_received));
     stamp(run->document, "finishedAt");
-    vr_ledger_update_run(run->op->store, run->document);
+    vr_run_save(run);
     vr_statistics_count_run(run);
     run->tenant->swept_at = 0;
 
@@ -289,6 +353,13 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
     else
         dequeue(run);
     run->tenant = NULL;
+    if (run->ask) {
+        vr_part_ended(run);
+        vr_loop_post(run->op->loop, vr_run_free, run);
+        return;
+    }
+    if (run->demand.kind == VR_DEMAND_PIPELINE)
+        g_queue_push_tail(&run->op->ending, run);
     vr_run_answer_waiters(run);
     await_disk(run, true);
 }
@@ -309,64 +380,61 @@ bool vr_run_requeue(VrRun *run, const char *cause)
     vr_json_put(run->document, "requeues", json_integer(requeues + 1));
     vr_json_put_str(run->document, "requeueReason", cause);
     vr_json_put_str(run->document, "attemptId", attempt);
-    vr_ledger_update_run(run->op->store, run->document);
+    vr_run_save(run);
     return true;
 }
 
-void vr_run_cancel(VrRun *run, const char *by_whom)
+static void stop(VrRun *run, const char *reason, bool superseded)
 {
     if (vr_json_at(run->document, "cancelReason"))
         return;
-    g_autofree char *reason = g_strconcat("cancelled by ", by_whom, NULL);
+    run->superseded = superseded;
     vr_json_put_str(run->document, "cancelReason", reason);
     if (!run->node) {
         vr_run_finish(run, "ABORTED", reason, -1);
         return;
     }
-    vr_ledger_update_run(run->op->store, run->document);
+    vr_run_save(run);
     vr_assignment_publish(run);
 }
 
-VrWaitReason vr_run_wait_reason(const VrRun *run, bool advise)
+void vr_run_cancel(VrRun *run, const char *by_whom)
 {
-    unsigned cap = vr_tenant_cap(run->op, run->tenant);
-    return vr_wait_reason(&run->demand, run->tenant->nodes, run->tenant->running >= cap ? cap : 0, advise);
+    g_autofree char *reason = g_strconcat("cancelled by ", by_whom, NULL);
+    stop(run, reason, false);
 }
 
-json_t *vr_run_view(const VrRun *run)
+void vr_run_supersede(VrRun *run, const VrRun *newer)
 {
-    json_t *view = json_copy(run->document);
-    if (run->tenant && !run->node) {
-        g_auto(VrWaitReason) reason = vr_run_wait_reason(run, false);
-        vr_json_put_str(view, "reason", reason.message);
-    } else if (run->phase) {
-        vr_json_put_str(view, "reason", vr_json_text(run->phase, "message"));
-    }
-    return view;
+    g_autofree char *reason = g_strdup_printf("superseded by #%" G_GINT64_FORMAT, newer->number);
+    stop(run, reason, true);
 }
 
 void vr_runs_interrupt_on_node(VrOperator *op, const VrFleetNode *node, const char *reason)
 {
-    for (GList *entry = op->running.head, *next; entry && node->view.busy > 0; entry = next) {
-        next = entry->next;
+    g_autoptr(GList) running = node->view.busy > 0 ? g_list_copy(op->running.head) : NULL;
+    for (const GList *entry = running; entry; entry = entry->next) {
         if (((VrRun *)entry->data)->node == node)
             vr_run_finish(entry->data, "INTERRUPTED", reason, -1);
     }
 }
 
+/* A pipeline ends its parts, which then have no node. */
 void vr_runs_interrupt_on_cell(VrOperator *op, const char *cell, const char *except_instance,
                                const char *reason)
 {
-    for (GList *entry = op->running.head, *next; entry; entry = next) {
+    g_autoptr(GList) running = g_list_copy(op->running.head);
+    for (const GList *entry = running; entry; entry = entry->next) {
         VrRun *run = entry->data;
-        next = entry->next;
-        if (vr_str_equal(run->node->cell, cell) && !vr_str_equal(run->cell_instance, except_instance))
+        if (run->node && vr_str_equal(run->node->cell, cell) &&
+            !vr_str_equal(run->cell_instance, except_instance))
             vr_run_finish(run, "INTERRUPTED", reason, -1);
     }
 }
 
 void vr_runs_end_for_tenant(VrOperator *op, VrTenant *tenant, const char *reason)
 {
+    vr_runs_interrupt_on_node(op, &tenant->home, reason);
     while (tenant->waiting.head)
         vr_run_finish(tenant->waiting.head->data, "ABORTED", reason, -1);
     for (guint i = 0; i < tenant->nodes->len; i++)
@@ -383,7 +451,7 @@ static void restore_running(VrRun *run, const json_t *step)
         node = seat->cloud && vr_str_equal(seat->owner->name, cloud) ? seat : node;
     }
     run->node_offset = vr_json_int(step, "nodeOffset");
-    if (!node || !node->cell) {
+    if (!node || !node->cell || run->demand.kind == VR_DEMAND_PIPELINE) {
         vr_run_finish(run, "INTERRUPTED", "Varroa restarted while the build was running", -1);
         return;
     }
@@ -402,7 +470,7 @@ bool vr_runs_load(VrOperator *op, GError **error)
                            "the database is damaged: run %s belongs to no team; restore it from a backup",
                            vr_json_text(row, "run.id"));
         VrRun *run = run_new(op, vr_json_text(row, "teamUid"), json_object_get(row, "run"),
-                             json_object_get(row, "input"));
+                             json_object_get(row, "input"), NULL);
         run->log_durable = run->log_received = vr_json_int(row, "step.logLength");
         if (vr_str_equal(vr_json_str(row, "run.state"), "RUNNING"))
             restore_running(run, json_object_get(row, "step"));

@@ -4,7 +4,11 @@
 #include "call.h"
 #include "fleet.h"
 
-typedef struct {
+typedef struct VrAsk VrAsk;
+
+/* A command, a pipeline, or a part: one node of a pipeline. A part is queued, granted and reported on as a
+ * command is, but it is not in the ledger, and the API knows it only by its pipeline. */
+typedef struct VrRun {
     VrDemand demand; /* first, so that the scheduler's demands are these */
     VrOperator *op;
     const char *id;
@@ -26,6 +30,11 @@ typedef struct {
     json_t *phase; /* {"code", "message"}, while it is not at its command */
 
     GList *waiters, *readers; /* see run_calls.h */
+
+    bool superseded;
+    GHashTable *asks; /* a running pipeline's, by id */
+    json_t *notes;    /* what its asks keep for as long as it runs */
+    VrAsk *ask;       /* that a part answers */
 } VrRun;
 
 /* After the fleet is reconciled. */
@@ -35,22 +44,31 @@ void vr_run_free(void *run);
 /* Queues a checked request, and starts it if a node is free. */
 VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const char *submitter,
                      const char *retry_of, GError **error);
+/* Queues a part, which @ask owns until vr_part_ended() is called. */
+VrRun *vr_run_add_part(VrAsk *ask, json_t *request);
+/* A part's pipeline, or else the run itself. */
+VrRun *vr_run_whole(const VrRun *run);
+/* Stores the run's document. */
+void vr_run_save(const VrRun *run);
 /* The run in memory that was submitted with this idempotency key, or NULL. */
 VrRun *vr_run_with_key(const VrOperator *op, const char *team_uid, const char *key);
 void vr_run_cancel(VrRun *run, const char *by_whom);
+/* The same, for the sake of a @newer run of its job. It ends NOT_BUILT. */
+void vr_run_supersede(VrRun *run, const VrRun *newer);
 /* Puts a run whose command never began back in the queue, in its old place. False if it may not. */
 bool vr_run_requeue(VrRun *run, const char *cause);
 /* Each attempt has an id of its own, so that nothing left of one can be taken for the next. */
 const char *vr_run_attempt_id(const VrRun *run);
 void vr_run_append_log(VrRun *run, const GByteArray *bytes, int64_t node_offset);
-/* @exit_code is -1 if there is none. */
+/* @exit_code is -1 if there is none. A part that has served has a NULL @result. */
 void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_code);
 
 /* How many of its builds may run at once. */
 unsigned vr_tenant_cap(const VrOperator *op, const VrTenant *tenant);
 /* Grants what can be granted to the tenants marked as changed. */
 void vr_runs_schedule_changed(VrOperator *op);
-VrWaitReason vr_run_wait_reason(const VrRun *run, bool advise);
+/* why.c: what an unfinished run is waiting for, or where it runs. See vr_wait_reason() for @advise. */
+VrWaitReason vr_run_explain(const VrRun *run, bool advise);
 /* A new reference to the document, with a queued run's reason filled in. */
 json_t *vr_run_view(const VrRun *run);
 

@@ -1,5 +1,7 @@
-#include "assignment.h"
+#include "asks.h"
+#include "credentials.h"
 #include "handlers.h"
+#include "pipelines.h"
 #include "registry.h"
 #include "run_calls.h"
 #include "uploads.h"
@@ -51,8 +53,8 @@ static bool submit(VrCall *call, const json_t *team, json_t *request, const char
         return vr_fail_field(error, "tenant",
                              "the Team \"%s\" has no spec.pipelines, so it cannot run builds; add it",
                              vr_object_name(team));
-    bool sound = vr_assignment_check(call->op, team, request, error) &&
-                 vr_upload_use(call->op, team, vr_json_str(request, "upload"), error);
+    json_auto_t *credentials = vr_credentials_find(call->op, team, request, error);
+    bool sound = credentials && vr_upload_use(call->op, team, vr_json_str(request, "upload"), error);
     const VrRun *run =
         sound ? vr_run_submit(call->op, team, request, vr_call_caller(call), retry_of, error) : NULL;
     return run && reply_with_run(call, 201, run, NULL);
@@ -170,33 +172,11 @@ bool vr_handle_run_get(VrCall *call, GError **error)
     return view != NULL;
 }
 
-static VrWaitReason explain(const json_t *view, const VrRun *run)
+static VrWaitReason explain_end(const json_t *view)
 {
-    if (!run || !run->tenant) {
-        const char *reason = vr_json_text(view, "reason");
-        return (VrWaitReason){"Finished",
-                              g_strdup_printf("it finished with %s%s%s", vr_json_text(view, "result"),
-                                              *reason ? ": " : "", reason),
-                              NULL};
-    }
-    if (!run->node)
-        return vr_run_wait_reason(run, true);
-    if (vr_json_at(view, "cancelReason"))
-        return (VrWaitReason){"Cancelling",
-                              g_strdup_printf("it was %s, and its processes on %s are being stopped",
-                                              vr_json_text(view, "cancelReason"), vr_run_node_name(run)),
-                              NULL};
-    if ((run->node->view.online && run->phase) || vr_json_at(run->phase, "nextStep"))
-        return (VrWaitReason){
-            vr_json_text(run->phase, "code"), g_strdup(vr_json_text(run->phase, "message")),
-            g_strdup(vr_json_str(run->phase, "nextStep"))
-                ?: g_strdup_printf("wait; for its progress: varroactl logs %s -f", run->id)};
-    if (run->node->view.online)
-        return (VrWaitReason){"Running", g_strdup_printf("it is running on %s", vr_run_node_name(run)), NULL};
-    return (VrWaitReason){"Reconnecting",
-                          g_strdup_printf("it is on %s, which is out of reach: %s", vr_run_node_name(run),
-                                          run->node->view.offline_cause ?: "its cell is reconnecting"),
-                          g_strdup("bring the machine back soon, and the build carries on")};
+    const char *reason = vr_json_text(view, "reason");
+    return (VrWaitReason){"Finished", g_strdup_printf("it finished with %s%s%s", vr_json_text(view, "result"),
+                                                      *reason ? ": " : "", reason)};
 }
 
 bool vr_handle_run_why(VrCall *call, GError **error)
@@ -205,12 +185,11 @@ bool vr_handle_run_why(VrCall *call, GError **error)
     json_auto_t *view = find_run(call, &run, error);
     if (!view)
         return false;
-    g_auto(VrWaitReason) reason = explain(view, run);
+    g_auto(VrWaitReason) reason = run && run->tenant ? vr_run_explain(run, true) : explain_end(view);
     json_auto_t *reply = json_pack("{ss ss ss}", "id", vr_json_text(view, "id"), "state",
                                    vr_json_text(view, "state"), "code", reason.code);
     vr_json_put_str(reply, "message", reason.message);
-    if (run && run->tenant)
-        vr_json_put_str(reply, "phase", run->node ? vr_json_str(run->phase, "phase") : "queue");
+    vr_json_put_str(reply, "phase", reason.phase);
     vr_json_put_str(reply, "nextStep", reason.next_step);
     vr_call_reply(call, 200, reply);
     return true;
@@ -226,6 +205,16 @@ bool vr_handle_run_cancel(VrCall *call, GError **error)
         vr_run_cancel(run, vr_call_caller(call));
     vr_call_reply(call, 200, run ? run->document : view);
     return true;
+}
+
+bool vr_handle_run_input(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    json_auto_t *body = view ? vr_call_json(call, error) : NULL;
+    if (body && (!run || !run->asks))
+        return vr_fail(error, VR_ERROR_CONFLICT, "run %s is not waiting for input", vr_json_text(view, "id"));
+    return body && vr_input_answer(run, call, body, error) && reply_with_run(call, 200, run, NULL);
 }
 
 bool vr_handle_run_log(VrCall *call, GError **error)

@@ -16,6 +16,7 @@ struct VrOperator {
     char *door_url, *public_url, *fingerprint, *key_pin;
     bool has_door;
     json_t *destinations;
+    json_t *smtp;
     VrLimits limits;
     VrTimer *tick;
 
@@ -48,6 +49,7 @@ struct VrOperator {
     GHashTable *keyed_runs; /* those of them with an idempotency key, by team uid and key */
     GHashTable *attempts;   /* the running ones, by the id that their cell knows them by */
     GQueue running;
+    GQueue ending; /* the pipelines whose end is not on disk yet */
 
     /* statistics.c, uploads.c, retention.c, assignment.c */
     json_t *statistics; /* by the uid of what they are about */

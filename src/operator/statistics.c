@@ -38,7 +38,8 @@ static void count_result(json_t *record, const json_t *run)
     g_autofree char *result = g_strconcat("results.", vr_json_text(run, "result"), NULL);
     int64_t started = vr_time_parse(vr_json_str(run, "startedAt"));
     add(record, "builds", 1);
-    add(record, result, 1);
+    if (vr_json_str(run, "result"))
+        add(record, result, 1);
     add(record, "timedOut",
         vr_str_equal(result, "results.ABORTED") &&
             g_str_has_prefix(vr_json_text(run, "reason"), "timed out"));
@@ -60,7 +61,8 @@ static void count_everywhere(const VrRun *run, void (*count)(json_t *record, con
     g_autofree char *seat =
         run->node && run->node->cloud ? vr_statistics_seat_key(run->node->owner->uid, run->team_uid) : NULL;
     const char *keys[] = {WHOLE_SERVER, run->team_uid, run->node ? run->node->owner->uid : NULL, seat, NULL};
-    for (const char *const *key = keys; *key; key++) {
+    /* The server and the team count a pipeline once, and each machine its part. */
+    for (const char *const *key = run->ask ? keys + 2 : keys; *key; key++) {
         if (!json_object_get(run->op->statistics, *key))
             json_object_set_new(run->op->statistics, *key, json_pack("{ss}", "key", *key));
         json_t *record = json_object_get(run->op->statistics, *key);
@@ -96,7 +98,7 @@ void vr_statistics_forget(VrOperator *op, const char *uid)
 static bool is_part_of(const VrCall *call, const VrRun *run, const VrKind *kind, const json_t *object)
 {
     if (!object || kind == &vr_kind_team)
-        return !object || vr_str_equal(run->team_uid, vr_object_uid(object));
+        return !run->ask && (!object || vr_str_equal(run->team_uid, vr_object_uid(object)));
     if (call->team && !vr_str_equal(call->team, run->demand.team))
         return false;
     const json_t *owner = vr_registry_get(call->op, run->node->owner->kind, NULL, run->node->owner->name);

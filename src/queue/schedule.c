@@ -92,12 +92,16 @@ static bool is_better(const VrNode *node, const VrNode *best)
  * scarcer, so a demand like one of the @unserved need not look. */
 static VrNode *find_next(VrLane *lane, GHashTable *unserved)
 {
-    bool has_room = false;
-    for (guint i = 0; i < lane->nodes->len && !has_room && lane->most > 0; i++)
+    bool home_has_room = lane->most > 0 && lane->home && vacancies(lane->home) > 0, has_room = home_has_room;
+    for (guint i = 0; i < lane->nodes->len && !has_room && (lane->most > 0 || lane->has_parts); i++)
         has_room = vacancies(lane->nodes->pdata[i]) > 0;
     for (; has_room && lane->demands; lane->demands = lane->demands->next) {
         VrNode *best = NULL;
-        if (g_hash_table_contains(unserved, lane->demands->data))
+        VrDemandKind kind = ((const VrDemand *)lane->demands->data)->kind;
+        if (kind == VR_DEMAND_PIPELINE && home_has_room)
+            return lane->home;
+        if ((kind != VR_DEMAND_PART && (kind == VR_DEMAND_PIPELINE || lane->most == 0)) ||
+            g_hash_table_contains(unserved, lane->demands->data))
             continue;
         for (guint i = 0; i < lane->nodes->len; i++) {
             VrNode *node = lane->nodes->pdata[i];
@@ -108,7 +112,7 @@ static VrNode *find_next(VrLane *lane, GHashTable *unserved)
             return best;
         g_hash_table_add(unserved, lane->demands->data);
     }
-    lane->most = 0;
+    *lane = (VrLane){.nodes = lane->nodes};
     return NULL;
 }
 
@@ -139,8 +143,8 @@ GArray *vr_schedule(const VrLane *lanes, size_t count)
         g_array_append_vals(grants, &(VrGrant){chosen->demands->data, node}, 1);
         g_array_append_val(earlier_turns, node->last_turn);
         vr_node_take(node);
+        chosen->most -= ((const VrDemand *)chosen->demands->data)->kind != VR_DEMAND_PART;
         chosen->demands = chosen->demands->next;
-        chosen->most--;
     }
     for (guint i = grants->len; i-- > 0;) {
         VrNode *node = g_array_index(grants, VrGrant, i).node;

@@ -172,6 +172,14 @@ static VrWaitReason all_busy(const Group *runners, const Group *clouds)
                           g_strdup("wait, or ask an admin to raise the cloud's spec.maxConcurrent")};
 }
 
+VrWaitReason vr_wait_at_cap(const char *team, unsigned cap)
+{
+    return (VrWaitReason){
+        "TeamCap",
+        g_strdup_printf("team %s is at its limit of %u running build%s", team, cap, cap == 1 ? "" : "s"),
+        g_strdup("wait, or ask an admin to raise the team's spec.pipelines.maxConcurrentBuilds")};
+}
+
 VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsigned reached_cap, bool advise)
 {
     g_auto(Group) runners = {0}, clouds = {0}, paused = {0}, offline = {0};
@@ -185,11 +193,7 @@ VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsi
                       node);
     }
     if ((runners.names || clouds.names) && reached_cap > 0)
-        return (VrWaitReason){
-            "TeamCap",
-            g_strdup_printf("team %s is at its limit of %u running build%s", demand->team, reached_cap,
-                            reached_cap == 1 ? "" : "s"),
-            g_strdup("wait, or ask an admin to raise the team's spec.pipelines.maxConcurrentBuilds")};
+        return vr_wait_at_cap(demand->team, reached_cap);
     if (runners.names || clouds.names)
         return all_busy(&runners, &clouds);
     if (offline.names)

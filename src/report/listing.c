@@ -114,6 +114,26 @@ void vr_listing_merge(VrListing *listing, VrListing *other)
     drop_from(listing, listing->full + 1);
 }
 
+void vr_listing_add_document(VrListing *listing, const json_t *document)
+{
+    size_t index;
+    json_t *item;
+    listing->counts[VR_RANK_PASSED] += vr_json_int(document, "tests.passed");
+    listing->counts[VR_RANK_FAILED] += vr_json_int(document, "tests.failed");
+    listing->counts[VR_RANK_SKIPPED] += vr_json_int(document, "tests.skipped");
+    listing->counts[VR_RANK_FINDING] += vr_json_int(document, "findings.total");
+    json_array_foreach (vr_json_at(document, "tests.items"), index, item) {
+        char status = *vr_json_text(item, "status");
+        vr_listing_add(listing,
+                       status == 'F'   ? VR_RANK_FAILED
+                       : status == 'S' ? VR_RANK_SKIPPED
+                                       : VR_RANK_PASSED,
+                       json_deep_copy(item));
+    }
+    json_array_foreach (vr_json_at(document, "findings.items"), index, item)
+        vr_listing_add(listing, VR_RANK_FINDING, json_deep_copy(item));
+}
+
 /* Returns how many were left out. */
 static json_int_t copy_items(const VrListing *listing, VrRank rank, json_t *items)
 {

@@ -25,4 +25,5 @@ bool vr_listing_count(VrListing *listing, VrRank rank);
 void vr_listing_add(VrListing *listing, VrRank rank, json_t *item); /* steals @item */
 /* Takes the items out of @other. */
 void vr_listing_merge(VrListing *listing, VrListing *other);
+void vr_listing_add_document(VrListing *listing, const json_t *document);
 json_t *vr_listing_document(const VrListing *listing);

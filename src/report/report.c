@@ -74,6 +74,11 @@ const char *vr_report_add(VrReport *report, const char *path, const void *bytes,
     return format;
 }
 
+void vr_report_add_document(VrReport *report, const json_t *document)
+{
+    vr_listing_add_document(report->listing, document);
+}
+
 json_t *vr_report_document(const VrReport *report)
 {
     return vr_listing_document(report->listing);

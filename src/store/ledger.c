@@ -17,12 +17,13 @@ typedef struct {
 void vr_ledger_add_run(VrStore *store, const char *team_uid, const json_t *run, const json_t *input)
 {
     const char *id = vr_json_text(run, "id");
-    vr_store_queue_sql(store,
-                       "INSERT INTO runs (id, team_uid, idempotency_key, body, input) VALUES (?, ?, "
-                       "nullif(?, ''), ?, ?) ON CONFLICT DO NOTHING",
-                       g_variant_new("(sss@ay@ay)", id, team_uid, vr_json_text(input, "idempotencyKey"),
-                                     vr_blob_from_json(run, NULL, NULL),
-                                     vr_blob_from_json(input, &store->key, id)));
+    vr_store_queue_sql(
+        store,
+        "INSERT INTO runs (id, team_uid, idempotency_key, job, body, input) VALUES (?, ?, nullif(?, ''), "
+        "nullif(?, ''), ?, ?) ON CONFLICT DO NOTHING",
+        g_variant_new("(ssss@ay@ay)", id, team_uid, vr_json_text(input, "idempotencyKey"),
+                      vr_json_text(run, "job"), vr_blob_from_json(run, NULL, NULL),
+                      vr_blob_from_json(input, &store->key, id)));
 }
 
 void vr_ledger_update_run(VrStore *store, const json_t *run)
@@ -99,6 +100,14 @@ json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error)
 {
     return select_one(store, "SELECT " RUN_COLUMNS " FROM runs WHERE id = ?", g_variant_new("(s)", id),
                       read_run, error);
+}
+
+json_t *vr_ledger_find_last_of_job(VrStore *store, const char *team_uid, const char *job, GError **error)
+{
+    return select_one(store,
+                      "SELECT " RUN_COLUMNS " FROM runs WHERE team_uid = ? AND job = ? AND result IS NOT NULL"
+                      " ORDER BY sequence DESC LIMIT 1",
+                      g_variant_new("(ss)", team_uid, job), read_run, error);
 }
 
 json_t *vr_ledger_find_whole_run(VrStore *store, const char *id, GError **error)

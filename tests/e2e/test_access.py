@@ -48,6 +48,7 @@ def test_each_route_is_denied_to_all_but_its_roles(server):
         ("GET", f"/api/v1/runs/{run}/why", PEOPLE),
         ("POST", "/api/v1/runs/absent/cancel", BUILDERS),
         ("POST", "/api/v1/runs/absent/retry", BUILDERS),
+        ("POST", "/api/v1/runs/absent/input", BUILDERS),
         ("GET", "/api/v1/queue", PEOPLE),
         ("POST", "/api/v1/queue/cancel", BUILDERS),
         ("POST", f"{RUNNERS}/absent/resume", ADMINS),
@@ -66,7 +67,7 @@ def test_each_route_is_denied_to_all_but_its_roles(server):
         ("GET", f"/api/v1/roles/cell/runs/{run}/upload", {"cell"}),
         *(
             ("POST", f"/api/v1/roles/cell/runs/{run}/{part}", {"cell"})
-            for part in ("phase", "bundle", "artifacts", "report")
+            for part in ("phase", "bundle", "artifacts", "report", "progress", "ask", "drop")
         ),
         ("GET", "/api/v1/tokens", ADMINS),
         ("POST", "/api/v1/tokens", ADMINS),

@@ -95,7 +95,7 @@ def test_the_declarations_rules_are_in_it(document):
     assert takes("RunRequest", {"command": ["true"], "cpu": 2, "repositories": [{"url": "u"}]})
     for wrong in ({"command": "true"}, {"priority": 1001}, {"repositories": [{}]}, {"env": {"A": 1}}):
         assert not takes("RunRequest", {"command": ["true"], **wrong}), wrong
-    assert not takes("RunRequest", {})
+    assert not takes("RunRequest", {"repositories": [{}]})
     assert takes("Manifest", runner_manifest("box"))
     assert not takes("Manifest", runner_manifest("box", numExecutors="two"))
 

@@ -17,3 +17,5 @@ void vr_masker_feed(VrMasker *masker, const void *bytes, size_t length, GByteArr
 size_t vr_masker_held(const VrMasker *masker);
 /* The stream has ended: releases what is held. */
 void vr_masker_finish(VrMasker *masker, GByteArray *out);
+/* Feeds and finishes a whole @text. Caller frees. */
+char *vr_masker_scrub(VrMasker *masker, const char *text);

@@ -23,6 +23,10 @@ json_t *vr_secret_ssh_login(const json_t *secret, GError **error);
  * {"name", "value" (base64), "file": bool, "masked": bool}. For a file, the variable holds its path. */
 bool vr_secret_bind(const json_t *secret, const char *variable, json_t *bindings, GError **error);
 
+/* What a pipeline gets of it: {"secret"}, {"file" (base64)}, {"username", "password"}, or {"username",
+ * "privateKey", "passphrase"?}. Appends to @bindings as the function above does, for masking. */
+json_t *vr_secret_reveal(const json_t *secret, json_t *bindings, GError **error);
+
 /* Whether a clone or a pull has a use for each key of @secret. */
 bool vr_secret_check_checkout_keys(const json_t *secret, GError **error);
 

@@ -20,6 +20,7 @@ void vr_machine_find_shell(VrMachine *machine, const char *name);
 const char *vr_machine_shell(const VrMachine *machine);
 /* How long moving files may take, in place of half an hour. */
 void vr_machine_limit_transfers(VrMachine *machine, int64_t ms);
+VrLink *vr_machine_link(const VrMachine *machine);
 /* Drops its chores without calling back. Its steps must have been freed. Accepts NULL. */
 void vr_machine_free(VrMachine *machine);
 
@@ -77,6 +78,9 @@ VrChore *vr_machine_look(VrMachine *machine, const char *root, const char *path,
  * Both lists end with NULL. */
 VrChore *vr_machine_remove(VrMachine *machine, const char *root, const char *const *paths,
                            const char *const *directories, VrChoreCallback callback, void *data);
+/* Removes only what is in a @directory, which may be a container's mount. */
+VrChore *vr_machine_empty(VrMachine *machine, const char *root, const char *directory,
+                          VrChoreCallback callback, void *data);
 /* For a container. Facts: "oom", if its memory limit has killed a process. */
 VrChore *vr_machine_ask_oom(VrMachine *machine, const char *root, VrChoreCallback callback, void *data);
 /* Sends SIGTERM to the run's whole process tree, and SIGKILL to what is left after ten seconds.
@@ -141,5 +145,6 @@ void vr_step_retire(VrStep *step);
 /* vr_step_free() and vr_machine_clean(), but quicker, for a step that was left to end by itself. */
 void vr_step_free_and_clean(VrStep *step);
 /* For a step that has exited by itself, of a run that goes on. Frees it, and unless it has left processes
- * running, its state on the node. */
-void vr_step_forget(VrStep *step);
+ * running, its state on the node. The run must not be cleaned before the chore, if there is one, has ended.
+ */
+VrChore *vr_step_forget(VrStep *step, VrChoreCallback callback, void *data);

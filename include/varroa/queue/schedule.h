@@ -28,12 +28,20 @@ typedef struct {
     uint64_t last_turn; /* of the pool's */
 } VrNode;
 
+typedef enum {
+    VR_DEMAND_COMMAND,
+    VR_DEMAND_PIPELINE, /* it needs no node yet, only a place at its lane's home */
+    VR_DEMAND_PART,     /* a node for a pipeline that has begun, which its team's cap has counted already */
+    VR_DEMAND_KINDS
+} VrDemandKind;
+
 typedef struct {
     const char *team;
     const char *label_text;
     VrLabelExpr *label;
     bool wants_container, has_image;
     VrCloudNeeds needs;
+    VrDemandKind kind;
 } VrDemand;
 
 /* Fills in what @request, which it borrows, asks of a container. A network or swap that none of the team's
@@ -44,7 +52,9 @@ void vr_demand_describe(VrDemand *demand, const json_t *request, const GPtrArray
 typedef struct {
     const GList *demands; /* VrDemand, in order */
     const GPtrArray *nodes;
-    unsigned most; /* grants */
+    unsigned most; /* grants, not counting parts */
+    VrNode *home;  /* NULL unless some of the demands are pipelines */
+    bool has_parts;
 } VrLane;
 
 typedef struct {
@@ -65,11 +75,13 @@ typedef struct {
     const char *code; /* NoRunners, NoCloud, NoMatch, Offline, Paused, Busy, CloudCap or TeamCap */
     char *message;
     char *next_step;
+    const char *phase; /* for the operator to fill in */
 } VrWaitReason;
 
 void vr_wait_reason_clear(VrWaitReason *reason);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrWaitReason, vr_wait_reason_clear)
 
+VrWaitReason vr_wait_at_cap(const char *team, unsigned cap);
 /* Why @demand has no node. @reached_cap is the team's limit on running builds if it is at it, else 0.
  * The answer is the same whatever other teams' nodes exist. Without @advise, a next step
  * that is costly to work out is left NULL. */

@@ -24,6 +24,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrReport, vr_report_free)
 const char *vr_report_add(VrReport *report, const char *path, const void *bytes, size_t length,
                           GError **error);
 
+/* Adds all that another report's @document counts. */
+void vr_report_add_document(VrReport *report, const json_t *document);
+
 /* A new document of at most VR_REPORT_MAX_JSON_BYTES. The counts are exact, and "unlisted" says how many
  * items there was no room for. Failed tests come first, and are the last to be left out.
  *

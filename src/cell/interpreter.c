@@ -1,0 +1,167 @@
+#include <errno.h>
+#include <glib-unix.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "pipeline_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/file.h"
+#include "varroa/base/spawn.h"
+#include "varroa/base/stream.h"
+
+#define READS_PER_TURN 4
+
+struct VrInterpreter {
+    VrLoop *loop;
+    pid_t pid;        /* 0 once it is reaped */
+    VrStream *stream; /* NULL once freed: the memory outlives the handler that freed it */
+    VrWatch *watch;
+    VrTimer *next_turn;
+    GByteArray *unsent;
+    GString *unread;
+    bool held;
+    const VrInterpreterHandlers *handlers;
+    void *data;
+};
+
+/* The child is dead or dying, so this takes no time worth a thread. */
+static int reap(VrInterpreter *interpreter)
+{
+    int status = 0;
+    if (interpreter->pid > 0 && kill(interpreter->pid, SIGKILL) == 0)
+        TEMP_FAILURE_RETRY(waitpid(interpreter->pid, &status, 0));
+    interpreter->pid = 0;
+    return status;
+}
+
+static void report_end(VrInterpreter *interpreter)
+{
+    int status = reap(interpreter);
+    g_autofree char *cause =
+        WIFSIGNALED(status) && WTERMSIG(status) == SIGXCPU
+            ? g_strdup("the pipeline's own code went over its limit of CPU time; move that work into a step")
+            : g_strdup_printf(
+                  "the pipeline's interpreter ended with exit code %d, as it may if the pipeline's own "
+                  "code takes too much memory",
+                  vr_exit_code(status));
+    interpreter->handlers->ended(interpreter->data, cause);
+}
+
+/* False once the interpreter is freed. */
+static bool deliver_lines(VrInterpreter *interpreter, size_t searched)
+{
+    GString *unread = interpreter->unread;
+    size_t start = 0;
+    for (const char *end; (end = memchr(unread->str + searched, '\n', unread->len - searched));) {
+        json_auto_t *message =
+            json_loadb(unread->str + start, (size_t)(end - unread->str) - start, JSON_ALLOW_NUL, NULL);
+        searched = start = (size_t)(end - unread->str) + 1;
+        if (json_is_object(message))
+            interpreter->handlers->message(interpreter->data, message);
+        else
+            interpreter->handlers->ended(interpreter->data,
+                                         "the pipeline's interpreter sent a malformed message");
+        if (!interpreter->stream)
+            return false;
+    }
+    g_string_erase(unread, 0, (gssize)start);
+    if (unread->len > VR_PIPELINE_MAX_MESSAGE)
+        interpreter->handlers->ended(interpreter->data,
+                                     "a step's arguments are larger than the limit of 16 MiB");
+    return interpreter->stream != NULL;
+}
+
+static void take_turn(void *data)
+{
+    VrInterpreter *interpreter = data;
+    char bytes[65536];
+    if (interpreter->unsent)
+        vr_stream_flush(interpreter->stream, &interpreter->unsent);
+    for (int reads = 0; reads < READS_PER_TURN && !interpreter->held; reads++) {
+        ssize_t count = vr_stream_read(interpreter->stream, bytes, sizeof bytes);
+        if (count <= 0) {
+            if (count != VR_STREAM_AGAIN)
+                report_end(interpreter);
+            return;
+        }
+        g_string_append_len(interpreter->unread, bytes, count);
+        if (!deliver_lines(interpreter, interpreter->unread->len - (size_t)count))
+            return;
+    }
+    if (!interpreter->held)
+        vr_timer_start(interpreter->next_turn, 0);
+}
+
+static void on_ready(void *interpreter, uint32_t events)
+{
+    take_turn(interpreter);
+}
+
+VrInterpreter *vr_interpreter_start(VrLoop *loop, const VrInterpreterHandlers *handlers, void *data,
+                                    GError **error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
+        vr_fail_errno(error, "cannot start the pipeline's interpreter");
+        return NULL;
+    }
+    g_auto(VrFd) ours = ends[0], theirs = ends[1];
+    pid_t pid = vr_spawn(&(VrSpawn){.program = "/proc/self/exe",
+                                    .argv = (const char *[]){"varroa", "interpret", NULL},
+                                    .environment = (const char *[]){"G_SLICE=always-malloc", NULL},
+                                    .input = theirs,
+                                    .output = theirs,
+                                    .error_output = STDERR_FILENO,
+                                    .new_session = true},
+                         error);
+    if (pid < 0)
+        return NULL;
+    g_unix_set_fd_nonblocking(ours, TRUE, NULL);
+    VrInterpreter *interpreter = g_new(VrInterpreter, 1);
+    *interpreter = (VrInterpreter){.loop = loop,
+                                   .pid = pid,
+                                   .watch = vr_watch_new(loop, ours, VR_WATCH_EDGES, on_ready, interpreter),
+                                   .next_turn = vr_timer_new(loop, take_turn, interpreter),
+                                   .unread = g_string_new(NULL),
+                                   .handlers = handlers,
+                                   .data = data};
+    interpreter->stream = vr_stream_new(g_steal_fd(&ours), NULL);
+    return interpreter;
+}
+
+void vr_interpreter_send(VrInterpreter *interpreter, json_t *message)
+{
+    json_auto_t *owned = message;
+    json_object_set_new(owned, "now", json_integer(vr_wall_ms()));
+    g_autoptr(GBytes) line = vr_json_line(owned);
+    vr_pending_append(&interpreter->unsent, g_bytes_get_data(line, NULL), g_bytes_get_size(line));
+    vr_stream_flush(interpreter->stream, &interpreter->unsent);
+}
+
+void vr_interpreter_hold(VrInterpreter *interpreter, bool held)
+{
+    if (interpreter->held && !held)
+        vr_timer_start(interpreter->next_turn, 0);
+    interpreter->held = held;
+}
+
+static void release(void *data)
+{
+    g_autofree VrInterpreter *interpreter = data;
+    g_string_free(interpreter->unread, TRUE);
+}
+
+void vr_interpreter_free(VrInterpreter *interpreter)
+{
+    if (!interpreter)
+        return;
+    reap(interpreter);
+    vr_watch_free(interpreter->watch);
+    vr_timer_free(interpreter->next_turn);
+    g_clear_pointer(&interpreter->stream, vr_stream_free);
+    g_clear_pointer(&interpreter->unsent, g_byte_array_unref);
+    vr_loop_post(interpreter->loop, release, interpreter);
+}

@@ -1,0 +1,260 @@
+#include <string.h>
+
+#include "pipeline_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/crypto.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/model/run.h"
+
+/* How long "post" and "finally" blocks get after an abort. */
+#define GRACE_HEARTBEATS 20
+
+static void stop_work(VrPipeline *pipeline, bool cleaned)
+{
+    pipeline->over = true;
+    g_clear_pointer(&pipeline->interpreter, vr_interpreter_free);
+    g_clear_pointer(&pipeline->source, vr_source_cancel);
+    g_clear_pointer(&pipeline->reading, vr_tree_job_cancel);
+    g_hash_table_remove_all(pipeline->tasks);
+    g_hash_table_remove_all(pipeline->agents);
+    vr_stations_abandon(pipeline, cleaned);
+    vr_timer_stop(pipeline->timeout);
+    vr_fd_close(g_steal_fd(&pipeline->tree));
+    const char *name;
+    json_t *tree;
+    json_object_foreach (pipeline->stashes, name, tree)
+        vr_fd_close((int)json_integer_value(tree));
+    json_object_clear(pipeline->stashes);
+}
+
+void vr_pipeline_free(void *data)
+{
+    g_autofree VrPipeline *pipeline = data;
+    stop_work(pipeline, pipeline->withdrawn);
+    g_hash_table_unref(pipeline->tasks);
+    g_hash_table_unref(pipeline->agents);
+    vr_timer_free(pipeline->timeout);
+    vr_timer_free(pipeline->next_progress);
+    vr_build_log_free(pipeline->log);
+    vr_uplink_free(pipeline->uplink);
+    vr_report_free(pipeline->report);
+    json_decref(pipeline->entry);
+    json_decref(pipeline->secrets);
+    json_decref(pipeline->commits);
+    json_decref(pipeline->locks);
+    json_decref(pipeline->spoke_at);
+    json_decref(pipeline->stashes);
+    json_decref(pipeline->progress);
+    json_decref(pipeline->artifacts);
+    json_decref(pipeline->broken_reports);
+    g_free(pipeline->abort_reason);
+    g_free(pipeline->interruption);
+    g_free(pipeline->id);
+}
+
+/* Every pipeline ends here. Its memory stays until the operator withdraws it. */
+static void conclude(VrPipeline *pipeline, const char *result, const char *reason)
+{
+    if (pipeline->abort_reason) {
+        result = "ABORTED";
+        reason = pipeline->abort_reason;
+    } else if (vr_str_equal(result, "FAILURE") && pipeline->interruption &&
+               strstr(reason, pipeline->interruption)) {
+        result = "INTERRUPTED";
+    }
+    g_autofree char *masked = vr_build_log_scrub(pipeline->log, reason);
+    json_t *ending =
+        json_pack("{ss si sO*}", "result", result, "exitCode", -1, "repositories", pipeline->commits);
+    vr_json_put_str(ending, "reason", masked);
+    stop_work(pipeline, true);
+    if (vr_timer_pending(pipeline->next_progress))
+        vr_progress_send(pipeline);
+    vr_build_log_end_output(pipeline->log, true);
+    vr_json_put(ending, "logOmittedBytes", json_integer(vr_build_log_omitted(pipeline->log)));
+    vr_uplink_post(pipeline->uplink, "finish", ending);
+}
+
+void vr_pipeline_fail(VrPipeline *pipeline, const char *reason)
+{
+    vr_pipeline_note(pipeline, NULL, reason);
+    conclude(pipeline, "FAILURE", reason);
+}
+
+static void abort_run(VrPipeline *pipeline, const char *reason, const char *result)
+{
+    if (pipeline->abort_reason || pipeline->over)
+        return;
+    pipeline->abort_reason = g_strdup(reason);
+    if (!pipeline->interpreter) {
+        conclude(pipeline, "ABORTED", reason);
+        return;
+    }
+    vr_interpreter_send(pipeline->interpreter,
+                        json_pack("{ss ss ss*}", "op", "abort", "reason", reason, "result", result));
+    vr_timer_start(pipeline->timeout, GRACE_HEARTBEATS * vr_cell_heartbeat_ms(pipeline->cell));
+}
+
+static void on_timeout(void *data)
+{
+    VrPipeline *pipeline = data;
+    g_autofree char *span = vr_duration_format(vr_json_int(pipeline->entry, "timeoutMs"));
+    g_autofree char *reason = g_strconcat("timed out after ", span, NULL);
+    if (pipeline->abort_reason)
+        vr_pipeline_fail(pipeline, "The pipeline went on for too long after its abort, and is stopped here.");
+    else
+        abort_run(pipeline, reason, NULL);
+}
+
+static void apply_back_pressure(void *data)
+{
+    VrPipeline *pipeline = data;
+    bool full = vr_uplink_is_full(pipeline->uplink);
+    if (pipeline->interpreter)
+        vr_interpreter_hold(pipeline->interpreter, full);
+    const VrTask *task;
+    vr_table_foreach (pipeline->tasks, task) {
+        if (task->step)
+            vr_step_hold(task->step, full);
+    }
+}
+
+static void mask(VrPipeline *pipeline, const char *text)
+{
+    g_autofree char *encoded = g_base64_encode((const guchar *)text, strlen(text));
+    json_auto_t *bindings = json_pack("[{ss sb}]", "value", encoded, "masked", true);
+    vr_pipeline_add_secrets(pipeline, bindings);
+}
+
+static void on_message(void *data, json_t *message)
+{
+    VrPipeline *pipeline = data;
+    const char *op = vr_json_str(message, "op"), *result = vr_json_text(message, "result");
+    if (json_object_get(message, "id"))
+        vr_task_begin(pipeline, message);
+    else if (vr_str_equal(op, "log"))
+        vr_pipeline_log(pipeline, vr_json_str(message, "branch"), vr_json_text(message, "text"));
+    else if (vr_str_equal(op, "stage"))
+        vr_progress_take_stage(pipeline, message);
+    else if (vr_str_equal(op, "describe"))
+        vr_progress_take_description(pipeline, message);
+    else if (vr_str_equal(op, "mask"))
+        mask(pipeline, vr_json_text(message, "text"));
+    else if (vr_str_equal(op, "cancel"))
+        vr_task_cancel(pipeline, vr_json_text(message, "target"));
+    else if (vr_str_equal(op, "finish") && vr_run_result_is_valid(result))
+        conclude(pipeline, result, vr_json_text(message, "reason"));
+    else
+        vr_pipeline_fail(pipeline, "the pipeline's interpreter sent a malformed message");
+    if (pipeline->interpreter && vr_uplink_is_full(pipeline->uplink))
+        vr_interpreter_hold(pipeline->interpreter, true);
+}
+
+static void on_interpreter_ended(void *pipeline, const char *cause)
+{
+    vr_pipeline_fail(pipeline, cause);
+}
+
+/* Steals @text, which is NULL if the run came with its own. */
+static void interpret(VrPipeline *pipeline, json_t *text)
+{
+    static const VrInterpreterHandlers handlers = {on_message, on_interpreter_ended};
+    g_autoptr(GError) error = NULL;
+    uint32_t seed;
+    vr_random_bytes(&seed, sizeof seed);
+    json_auto_t *start = json_pack("{ss sI so*}", "op", "start", "seed", (json_int_t)seed, "text", text);
+    const json_t *commit = json_array_get(pipeline->commits, 0);
+    vr_json_put_str(start, "source.url", vr_json_str(commit, "url"));
+    vr_json_put_str(start, "source.branch", vr_json_str(commit, "branch"));
+    json_object_update_missing(start, json_object_get(pipeline->entry, "pipeline"));
+    pipeline->interpreter = vr_interpreter_start(pipeline->cell->loop, &handlers, pipeline, &error);
+    if (pipeline->interpreter)
+        vr_interpreter_send(pipeline->interpreter, json_incref(start));
+    else
+        conclude(pipeline, "INTERRUPTED", error->message);
+}
+
+static void on_file_read(void *data, GBytes *content, json_t *paths, const GError *error)
+{
+    VrPipeline *pipeline = data;
+    pipeline->reading = NULL;
+    if (error || g_bytes_get_size(content) > VR_PIPELINE_MAX_TEXT) {
+        conclude(pipeline, "NOT_BUILT",
+                 error ? error->message : "the Jenkinsfile is larger than the limit of 1 MiB");
+        return;
+    }
+    g_autoptr(GError) fault = NULL;
+    g_autofree char *text = vr_script_decode(content, &fault);
+    if (text)
+        interpret(pipeline, json_string(text));
+    else
+        conclude(pipeline, "NOT_BUILT", fault->message);
+}
+
+static void on_fetched(void *data, int tree, json_t *commits, const GError *error)
+{
+    VrPipeline *pipeline = data;
+    pipeline->source = NULL;
+    pipeline->tree = tree;
+    pipeline->commits = json_deep_copy(commits);
+    vr_uplink_post(pipeline->uplink, "phase", json_object());
+    if (error)
+        conclude(pipeline, error->code == VR_ERROR_FAILED ? "INTERRUPTED" : "FAILURE", error->message);
+    else if (vr_json_at(pipeline->entry, "pipeline.text"))
+        interpret(pipeline, NULL);
+    else
+        pipeline->reading =
+            vr_tree_job_start(pipeline->cell->loop, tree, vr_json_text(pipeline->entry, "pipeline.file"),
+                              on_file_read, pipeline);
+}
+
+/* Its source is fetched once, so that every "checkout scm" gives the same files. */
+static void begin(VrCell *cell, const char *id, const json_t *entry)
+{
+    VrPipeline *pipeline = g_new(VrPipeline, 1);
+    *pipeline = (VrPipeline){.cell = cell,
+                             .id = g_strdup(id),
+                             .entry = json_incref((json_t *)entry),
+                             .uplink = vr_uplink_new(cell, id, entry, apply_back_pressure, pipeline),
+                             .secrets = json_array(),
+                             .tree = -1,
+                             .tasks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_task_free),
+                             .agents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_agent_free),
+                             .locks = json_object(),
+                             .spoke_at = json_object(),
+                             .stashes = json_object(),
+                             .progress = json_pack("{s[]}", "stages"),
+                             .artifacts = json_object(),
+                             .timeout = vr_timer_new(cell->loop, on_timeout, pipeline),
+                             .next_progress = vr_timer_new(cell->loop, vr_progress_send, pipeline)};
+    pipeline->log =
+        vr_build_log_new(pipeline->uplink, NULL, vr_json_int(vr_cell_config(cell), "maxLogBytes"));
+    g_hash_table_insert(cell->pipelines, pipeline->id, pipeline);
+    vr_timer_start(pipeline->timeout, vr_json_int(entry, "timeoutMs"));
+
+    if (vr_json_at(entry, "cancel")) {
+        abort_run(pipeline, vr_json_str(entry, "cancel"), vr_json_str(entry, "cancelResult"));
+    } else if (vr_json_at(entry, "refusal")) {
+        conclude(pipeline, "NOT_BUILT", vr_json_str(entry, "refusal"));
+    } else if (vr_json_bool(entry, "pipeline.hasSource")) {
+        vr_uplink_post(pipeline->uplink, "phase",
+                       json_pack("{ss ss}", "code", "CheckingOut", "message", "its files are being fetched"));
+        pipeline->source =
+            vr_source_fetch(cell, entry, pipeline->uplink, pipeline->log, on_fetched, pipeline);
+    } else {
+        interpret(pipeline, NULL);
+    }
+}
+
+void vr_pipeline_update(VrCell *cell, const char *id, const json_t *entry)
+{
+    VrPipeline *pipeline = g_hash_table_lookup(cell->pipelines, id);
+    if (!pipeline) {
+        begin(cell, id, entry);
+    } else if (!entry) {
+        pipeline->withdrawn = true;
+        g_hash_table_remove(cell->pipelines, id);
+    } else if (vr_json_at(entry, "cancel")) {
+        abort_run(pipeline, vr_json_str(entry, "cancel"), vr_json_str(entry, "cancelResult"));
+    }
+}

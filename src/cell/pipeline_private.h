@@ -1,0 +1,228 @@
+/* pipeline_private.h: a pipeline on its cell. Its interpreter decides what happens; the cell does it.
+ * varroa/pipeline/protocol.h has their messages. Callbacks fire from the loop.
+ *
+ *   pipeline.c        from its source to its result
+ *   interpreter.c     the child process
+ *   pipeline_log.c    many steps' output in one log, and the secrets that are kept out of it
+ *   progress.c        its stages
+ *   station.c         a node that it was granted, and the agents on that node
+ *   task.c            one request: waiting for its machine, or for the operator
+ *   tasks_*.c         the kinds of request
+ *   tree_job.c        reading a tree off the loop */
+#pragma once
+
+#include "lease.h"
+#include "run_private.h"
+#include "varroa/pipeline/protocol.h"
+#include "varroa/report/report.h"
+
+typedef struct VrInterpreter VrInterpreter;
+typedef struct VrLogStream VrLogStream;
+typedef struct VrTreeJob VrTreeJob;
+typedef struct VrTask VrTask;
+
+typedef struct {
+    VrCell *cell;
+    char *id;
+    json_t *entry;
+    VrUplink *uplink;
+    VrBuildLog *log;
+    json_t *secrets; /* as bindings */
+    bool over, withdrawn;
+
+    VrSource *source;
+    VrTreeJob *reading;
+    int tree; /* of its own source, or -1 */
+    json_t *commits;
+
+    VrInterpreter *interpreter;
+    GHashTable *tasks;  /* VrTask, by id */
+    GHashTable *agents; /* VrAgent, by handle */
+    json_t *locks;      /* the id of the ask that holds each */
+    json_t *stashes;    /* the descriptor of each one's tree */
+
+    json_t *spoke_at; /* when each branch's commands last wrote, by the start of their ids */
+    json_t *progress;
+    json_t *artifacts; /* by path */
+    int64_t bundle_length;
+    VrReport *report;
+    json_t *broken_reports;
+
+    char *abort_reason;
+    char *interruption; /* why a node was lost, if one was */
+    VrTimer *timeout, *next_progress;
+} VrPipeline;
+
+/* It lasts for as long as its entry in the feed, which may be longer than its pipeline. */
+typedef struct {
+    VrCell *cell;
+    char *id, *ask;
+    VrUplink *uplink;
+    VrPipeline *pipeline; /* NULL once that is over */
+    VrLease *lease;       /* NULL once it is given back, or lost */
+    bool ready;           /* its machine has been up */
+    bool serving;         /* the pipeline has been told of it */
+    bool has_phase;
+    VrTask *release; /* which is answered once the operator has the node back */
+    GPtrArray *held; /* keys of cell->in_use */
+    VrTimer *timeout;
+
+    char *root; /* absolute, as the machine spells it */
+    bool windows;
+} VrStation;
+
+/* Where commands run: a station's own machine, or a container there. */
+typedef struct {
+    VrStation *station; /* NULL once that is gone */
+    char *loss;         /* and then, why */
+    char *container;    /* of its pod */
+    char *docker_id;    /* of one that the pipeline has started */
+    json_t *docker_environment;
+    VrLink *nested_link;
+    VrMachine *nested_machine;
+} VrAgent;
+
+typedef enum {
+    VR_TASK_ON_CELL,
+    VR_TASK_ON_FILES, /* its request's node, through the machine that moves files there */
+    VR_TASK_ON_AGENT,
+} VrTaskVenue;
+
+/* Any of these functions may be NULL, and may end the task. */
+typedef struct {
+    const char *op;
+    VrTaskVenue venue;
+    void (*begin)(VrTask *task);
+    /* Starts the work of its stage. It is called again if the machine was lost meanwhile. */
+    void (*run)(VrTask *task, VrMachine *machine);
+    /* The operator's "value". By default that is the task's own, and the ask is dropped. */
+    void (*answered)(VrTask *task, json_t *value);
+    /* For a kind with no "run": its "retry" timer has fired. */
+    void (*woken)(VrTask *task);
+    /* By default it fails at once. */
+    void (*cancel)(VrTask *task);
+} VrTaskKind;
+
+struct VrTask {
+    VrPipeline *pipeline;
+    const VrTaskKind *kind;
+    char *id;
+    json_t *request;
+    VrAgent *agent;
+    int stage;
+
+    /* What it is waiting for; with none of them, its kind's "run" is due. */
+    bool asking;
+    VrChore *chore;
+    VrStep *step;
+    VrCollection *collection;
+    VrSource *source;
+    VrTreeJob *reading;
+
+    /* What its stages hand on. */
+    int tree, scratch; /* or -1 */
+    GByteArray *bytes;
+    size_t bytes_limit;
+    json_t *notes;
+
+    /* A command's. */
+    VrLogStream *stream;
+    int64_t offset;
+    bool sent, started, stopping;
+    bool lost; /* its node has gone */
+
+    unsigned losses;
+    char *loss;
+    VrTimer *patience, *retry;
+};
+
+/* pipeline.c: ends it at once, with no "post" blocks. */
+void vr_pipeline_fail(VrPipeline *pipeline, const char *reason);
+
+/* interpreter.c */
+typedef struct {
+    /* Either may free the interpreter. */
+    void (*message)(void *data, json_t *message);
+    void (*ended)(void *data, const char *cause);
+} VrInterpreterHandlers;
+VrInterpreter *vr_interpreter_start(VrLoop *loop, const VrInterpreterHandlers *handlers, void *data,
+                                    GError **error);
+/* Steals @message, and adds the time. */
+void vr_interpreter_send(VrInterpreter *interpreter, json_t *message);
+void vr_interpreter_hold(VrInterpreter *interpreter, bool held);
+void vr_interpreter_free(VrInterpreter *interpreter); /* kills it; accepts NULL */
+
+/* pipeline_log.c */
+/* False, and the pipeline is over, if it has too many. */
+bool vr_pipeline_add_secrets(VrPipeline *pipeline, const json_t *bindings);
+/* With a @branch, each line is written whole and begins with that name. */
+VrLogStream *vr_log_stream_new(VrPipeline *pipeline, const char *branch);
+void vr_log_stream_write(VrLogStream *stream, const char *bytes, size_t length);
+/* See vr_build_log_end_output() for @whole. Accepts NULL. */
+void vr_log_stream_close(VrLogStream *stream, bool whole);
+/* Lines of the interpreter's, and one of Varroa's own. */
+void vr_pipeline_log(VrPipeline *pipeline, const char *branch, const char *text);
+void vr_pipeline_note(VrPipeline *pipeline, const char *branch, const char *line);
+
+/* progress.c */
+void vr_progress_take_stage(VrPipeline *pipeline, const json_t *notice);
+void vr_progress_take_description(VrPipeline *pipeline, const json_t *notice);
+void vr_progress_send(void *pipeline);
+
+/* station.c */
+/* The agent gets the id of the request that made it as its @handle. */
+VrAgent *vr_agent_new(VrPipeline *pipeline, const char *handle, VrStation *station);
+void vr_agent_free(void *agent);
+/* NULL while it is out of reach. */
+VrMachine *vr_agent_machine(VrAgent *agent, VrTaskVenue venue);
+/* The root for its machine's calls. Caller frees. */
+char *vr_agent_root(const VrAgent *agent, VrTaskVenue venue);
+/* The station's root, and the NULL-terminated names below it. Caller frees. */
+char *vr_station_path(const VrStation *station, ...) G_GNUC_NULL_TERMINATED;
+char *vr_station_temporary(const VrStation *station);
+bool vr_station_is_absolute(const VrStation *station, const char *path);
+/* The lowest number from 0 that no other station on the machine holds for @name. */
+unsigned vr_station_hold(VrStation *station, const char *name);
+/* Gives the node back, and fails its tasks. With a @result it was lost, and if the pipeline was not told of
+ * it yet, the operator may find another. */
+void vr_station_leave(VrStation *station, const char *result, const char *cause);
+/* For a pipeline that is over. Its runners are @cleaned, unless the cell is stopping. */
+void vr_stations_abandon(VrPipeline *pipeline, bool cleaned);
+
+/* task.c */
+extern const VrTaskKind vr_node_tasks[], vr_exec_tasks[], vr_file_tasks[], vr_result_tasks[],
+    vr_checkout_tasks[], vr_wait_tasks[];
+void vr_task_begin(VrPipeline *pipeline, json_t *request);
+void vr_task_cancel(VrPipeline *pipeline, const char *id);
+void vr_task_free(void *task);
+/* These two end it. The first steals @value. */
+void vr_task_answer(VrTask *task, json_t *value);
+void vr_task_fail(VrTask *task, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void vr_task_note(VrTask *task, const char *line);
+/* Passes its request to the operator. */
+void vr_task_ask(VrTask *task);
+void vr_ask_drop(VrPipeline *pipeline, const char *id);
+
+void vr_task_advance(void *task);
+void vr_task_enter(VrTask *task, int stage);
+/* Drops its work on a machine that is about to go. */
+void vr_task_let_go(VrTask *task);
+void vr_task_lose_sight(VrTask *task, const char *cause);
+/* For a chore's callback. Unless it was done, the task tries again, or fails as one that cannot @verb @what.
+ */
+bool vr_task_chore_done(VrTask *task, const VrChoreResult *result, const char *verb, const char *what);
+/* Empties its bytes, which the sink then fills up to @limit. */
+void vr_task_expect_bytes(VrTask *task, size_t limit);
+bool vr_task_sink(void *task, const char *bytes, size_t length);
+/* The request's absolute path in @field; or NULL, and the task has failed. */
+const char *vr_task_path(VrTask *task, const char *field);
+VrPlace vr_task_place(const VrTask *task, const char *directory);
+/* Starts a chore that writes a file. False if the task has failed instead. */
+bool vr_task_write(VrTask *task, VrMachine *machine, const char *path, GBytes *content, unsigned mode,
+                   VrChoreCallback callback);
+
+/* tree_job.c: the file at @path, or with NULL the list of paths. The job is gone when it calls back. */
+typedef void (*VrTreeJobCallback)(void *data, GBytes *content, json_t *paths, const GError *error);
+VrTreeJob *vr_tree_job_start(VrLoop *loop, int tree, const char *path, VrTreeJobCallback callback,
+                             void *data);
+void vr_tree_job_cancel(VrTreeJob *job); /* accepts NULL */

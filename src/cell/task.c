@@ -1,0 +1,320 @@
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "pipeline_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/checkout/tree.h"
+#include "varroa/model/quantity.h"
+
+#define MAX_LOST_TRANSFERS 5
+#define MAX_ASK_BYTES ((size_t)2 << 20)
+
+/* --- Ending. */
+
+void vr_ask_drop(VrPipeline *pipeline, const char *id)
+{
+    if (!pipeline->over)
+        vr_uplink_post(pipeline->uplink, "drop", json_pack("{ss}", "id", id));
+}
+
+static void drop_machine_work(VrTask *task)
+{
+    g_clear_pointer(&task->step, vr_step_free);
+    g_clear_pointer(&task->chore, vr_chore_cancel);
+    if (task->collection && vr_collection_needs_machine(task->collection))
+        g_clear_pointer(&task->collection, vr_collection_free);
+}
+
+void vr_task_free(void *data)
+{
+    g_autofree VrTask *task = data;
+    drop_machine_work(task);
+    vr_collection_free(task->collection);
+    vr_source_cancel(task->source);
+    vr_tree_job_cancel(task->reading);
+    vr_log_stream_close(task->stream, false);
+    vr_fd_close(task->tree);
+    vr_fd_close(task->scratch);
+    g_byte_array_unref(task->bytes);
+    json_decref(task->notes);
+    json_decref(task->request);
+    vr_timer_free(task->patience);
+    vr_timer_free(task->retry);
+    g_free(task->loss);
+    g_free(task->id);
+}
+
+static void end(VrTask *task, json_t *message)
+{
+    VrPipeline *pipeline = task->pipeline;
+    vr_json_put_str(message, "id", task->id);
+    if (task->asking)
+        vr_ask_drop(pipeline, task->id);
+    g_hash_table_remove(pipeline->tasks, task->id);
+    vr_interpreter_send(pipeline->interpreter, message);
+}
+
+void vr_task_answer(VrTask *task, json_t *value)
+{
+    end(task, json_pack("{so}", "value", value));
+}
+
+void vr_task_fail(VrTask *task, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    g_autofree char *text = g_strdup_vprintf(format, values);
+    va_end(values);
+    json_t *message = json_object();
+    vr_json_put_str(message, "error", text);
+    vr_json_put(message, "lost", task->lost ? json_true() : NULL);
+    end(task, message);
+}
+
+void vr_task_note(VrTask *task, const char *line)
+{
+    vr_pipeline_note(task->pipeline, vr_json_str(task->request, "branch"), line);
+}
+
+/* --- The operator. */
+
+void vr_task_ask(VrTask *task)
+{
+    /* The operator's parser takes no NUL, and a refused ask would never be answered. */
+    g_autofree char *text = vr_json_dump(task->request, JSON_COMPACT);
+    json_auto_t *request = strlen(text) <= MAX_ASK_BYTES ? vr_json_parse(text, strlen(text), NULL) : NULL;
+    if (!request) {
+        vr_task_fail(
+            task, "the step's arguments hold a NUL, nest too deeply, or are larger than the limit of 2 MiB");
+        return;
+    }
+    task->asking = true;
+    vr_uplink_post(task->pipeline->uplink, "ask", json_incref(request));
+}
+
+void vr_task_take_answer(VrCell *cell, const char *key, const json_t *answer)
+{
+    g_auto(GStrv) ids = g_strsplit(key, "/", 2);
+    VrPipeline *pipeline = g_strv_length(ids) == 2 ? g_hash_table_lookup(cell->pipelines, ids[0]) : NULL;
+    VrTask *task = pipeline ? g_hash_table_lookup(pipeline->tasks, ids[1]) : NULL;
+    json_t *value = json_object_get(answer, "value");
+    if (!task || !task->asking)
+        return;
+    if (vr_json_at(answer, "note"))
+        vr_task_note(task, vr_json_text(answer, "note"));
+    else if (!value)
+        vr_task_fail(task, "%s", vr_json_text(answer, "error"));
+    else if (task->kind->answered)
+        task->kind->answered(task, value);
+    else
+        vr_task_answer(task, json_incref(value));
+}
+
+/* --- Its machine. */
+
+static void on_patience_spent(void *data)
+{
+    VrTask *task = data;
+    VrStation *station = task->agent->station;
+    if (task->stopping) {
+        vr_task_fail(task, "it was stopped");
+        return;
+    }
+    g_autofree char *cause = vr_lease_explain_absence(station->lease, task->loss);
+    /* A container that the pipeline started may go while its node is well. */
+    if (task->agent->docker_id && vr_lease_machine(station->lease))
+        vr_task_fail(task, "the container cannot be reached: %s", task->loss ?: "it does not answer");
+    else
+        vr_station_leave(station, "INTERRUPTED", cause);
+}
+
+static void be_patient(VrTask *task)
+{
+    if (!vr_timer_pending(task->patience))
+        vr_timer_start(task->patience, vr_lease_patience_ms(task->agent->station->lease));
+}
+
+void vr_task_advance(void *data)
+{
+    VrTask *task = data;
+    if (!task->kind->run || !task->agent || !task->agent->station->ready || task->asking || task->step ||
+        task->chore || task->collection || task->source || task->reading)
+        return;
+    VrMachine *machine = vr_agent_machine(task->agent, task->kind->venue);
+    if (!machine) {
+        be_patient(task);
+        return;
+    }
+    if (!task->stream && !task->stopping)
+        vr_timer_stop(task->patience);
+    task->kind->run(task, machine);
+}
+
+void vr_task_enter(VrTask *task, int stage)
+{
+    task->stage = stage;
+    task->losses = 0;
+    vr_task_advance(task);
+}
+
+void vr_task_let_go(VrTask *task)
+{
+    drop_machine_work(task);
+    if (task->kind->run && !task->asking && !task->source && !task->collection && !task->reading)
+        be_patient(task);
+}
+
+/* A command is followed again for as long as it answers. A transfer starts from nothing, so it gets a few
+ * tries. */
+void vr_task_lose_sight(VrTask *task, const char *cause)
+{
+    vr_str_set(&task->loss, cause);
+    if (task->losses >= MAX_LOST_TRANSFERS && !task->agent->station->serving) {
+        vr_station_leave(task->agent->station, task->agent->station->lease->node ? "INTERRUPTED" : "FAILURE",
+                         cause);
+    } else if (!task->stream && task->losses >= MAX_LOST_TRANSFERS) {
+        vr_task_fail(task, "%s", cause);
+    } else {
+        be_patient(task);
+        vr_timer_start(task->retry, vr_backoff_ms(task->losses++, task->stream ? 20 : 200, 5 * VR_SECOND));
+    }
+}
+
+bool vr_task_chore_done(VrTask *task, const VrChoreResult *result, const char *verb, const char *what)
+{
+    g_autofree char *limit = vr_bytes_format((int64_t)task->bytes_limit);
+    task->chore = NULL;
+    if (result->outcome == VR_CHORE_LOST)
+        vr_task_lose_sight(task, result->fault);
+    else if (task->bytes->len > task->bytes_limit)
+        vr_task_fail(task, "cannot %s %s: it is larger than the limit of %s", verb, what, limit);
+    else if (result->fault)
+        vr_task_fail(task, "cannot %s %s: %s", verb, what, result->fault);
+    else
+        return true;
+    return false;
+}
+
+void vr_task_expect_bytes(VrTask *task, size_t limit)
+{
+    g_byte_array_set_size(task->bytes, 0);
+    task->bytes_limit = limit;
+}
+
+bool vr_task_sink(void *data, const char *bytes, size_t length)
+{
+    VrTask *task = data;
+    if (task->bytes->len <= task->bytes_limit)
+        g_byte_array_append(task->bytes, (const guint8 *)bytes, (guint)length);
+    return task->bytes->len <= task->bytes_limit;
+}
+
+const char *vr_task_path(VrTask *task, const char *field)
+{
+    const char *path = vr_json_text(task->request, field);
+    if (vr_station_is_absolute(task->agent->station, path) && strlen(path) < PATH_MAX &&
+        strlen(path) == json_string_length(json_object_get(task->request, field)))
+        return path;
+    vr_task_fail(task, "\"%.200s\" is not a usable path", path);
+    return NULL;
+}
+
+VrPlace vr_task_place(const VrTask *task, const char *directory)
+{
+    return (VrPlace){task->agent->station->lease->root, task->agent->station->id, directory};
+}
+
+bool vr_task_write(VrTask *task, VrMachine *machine, const char *path, GBytes *content, unsigned mode,
+                   VrChoreCallback callback)
+{
+    const char *name = path + strlen(path);
+    while (name > path && name[-1] != '/' && !(name[-1] == '\\' && task->agent->station->windows))
+        name--;
+    if (!vr_path_is_contained(name)) {
+        vr_task_fail(task, "cannot write %s: that names no file", path);
+        return false;
+    }
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) tree = vr_tree_of_one(name, S_IFREG | mode, content);
+    vr_fd_close(task->scratch);
+    task->scratch = vr_file_scratch(task->pipeline->cell->scratch, &error);
+    if (error || !vr_write_all(task->scratch, g_bytes_get_data(tree, NULL), g_bytes_get_size(tree))) {
+        vr_task_fail(task, "the cell cannot write in its data directory: %s",
+                     error ? error->message : g_strerror(errno));
+        return false;
+    }
+    g_autofree char *directory = g_strndup(path, (size_t)(name - path));
+    const VrPlace place = vr_task_place(task, directory);
+    task->chore = vr_machine_unpack(machine, &place, task->scratch, callback, task);
+    return true;
+}
+
+/* --- Beginning. */
+
+static const VrTaskKind *kind_for(const char *op)
+{
+    static const VrTaskKind *const families[] = {vr_node_tasks,   vr_exec_tasks,     vr_file_tasks,
+                                                 vr_result_tasks, vr_checkout_tasks, vr_wait_tasks};
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
+        for (const VrTaskKind *kind = families[i]; kind->op; kind++) {
+            if (vr_str_equal(kind->op, op))
+                return kind;
+        }
+    }
+    return NULL;
+}
+
+static void on_retry(void *data)
+{
+    VrTask *task = data;
+    if (task->kind->run)
+        vr_task_advance(task);
+    else
+        task->kind->woken(task);
+}
+
+void vr_task_begin(VrPipeline *pipeline, json_t *request)
+{
+    const char *id = vr_json_text(request, "id");
+    const VrTaskKind *kind = kind_for(vr_json_str(request, "op"));
+    if (!kind || !*id || strlen(id) > VR_PIPELINE_MAX_ID || id[strspn(id, G_CSET_DIGITS "-")] ||
+        g_hash_table_contains(pipeline->tasks, id) ||
+        g_hash_table_size(pipeline->tasks) >= VR_PIPELINE_MAX_PENDING) {
+        vr_pipeline_fail(pipeline,
+                         "the pipeline's interpreter sent a malformed request, or too many at once");
+        return;
+    }
+    VrTask *task = g_new(VrTask, 1);
+    *task = (VrTask){.pipeline = pipeline,
+                     .kind = kind,
+                     .id = g_strdup(id),
+                     .request = json_incref(request),
+                     .tree = -1,
+                     .scratch = -1,
+                     .bytes = g_byte_array_new(),
+                     .notes = json_object(),
+                     .patience = vr_timer_new(pipeline->cell->loop, on_patience_spent, task),
+                     .retry = vr_timer_new(pipeline->cell->loop, on_retry, task)};
+    g_hash_table_insert(pipeline->tasks, task->id, task);
+    VrAgent *agent = g_hash_table_lookup(pipeline->agents, vr_json_text(request, "node"));
+    task->agent = kind->venue == VR_TASK_ON_CELL ? NULL : agent;
+    task->lost = kind->venue != VR_TASK_ON_CELL && (!agent || !agent->station);
+    if (task->lost)
+        vr_task_fail(task, "%s", agent ? agent->loss : "its node has been released");
+    else if (kind->begin)
+        kind->begin(task);
+    else
+        vr_task_advance(task);
+}
+
+void vr_task_cancel(VrPipeline *pipeline, const char *id)
+{
+    VrTask *task = g_hash_table_lookup(pipeline->tasks, id);
+    if (task && task->kind->cancel)
+        task->kind->cancel(task);
+    else if (task)
+        vr_task_fail(task, "it was stopped");
+}

@@ -1,0 +1,177 @@
+/* A checkout into a directory that earlier builds have used. As with git, what they made stays, and what the
+ * source no longer has goes. To tell the two apart, the node keeps a list of what each directory was given.
+ */
+#include <fcntl.h>
+#include <string.h>
+
+#include "pipeline_private.h"
+#include "varroa/base/crypto.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+
+#define MAX_LIST_BYTES ((size_t)64 << 20)
+
+enum {
+    RECALLING,
+    REMOVING,
+    RECORDING,
+    UNPACKING
+};
+
+static const char *directory_of(const VrTask *task)
+{
+    return vr_json_text(task->request, "directory");
+}
+
+static char *list_path(const VrTask *task)
+{
+    g_autofree char *digest = vr_sha256_hex(directory_of(task));
+    digest[24] = '\0';
+    return vr_station_path(task->agent->station, "jobs", ".checkouts", digest, NULL);
+}
+
+static void on_recalled(void *data, const VrChoreResult *result)
+{
+    VrTask *task = data;
+    bool is_first = result->outcome == VR_CHORE_REFUSED && task->bytes->len == 0;
+    if (!vr_task_chore_done(task, is_first ? &(VrChoreResult){VR_CHORE_DONE} : result, "read",
+                            "the list of the last checkout"))
+        return;
+    vr_json_put(task->notes, "before",
+                json_loadb((const char *)task->bytes->data ?: "", task->bytes->len, 0, NULL));
+    vr_task_expect_bytes(task, 0);
+    vr_task_enter(task, REMOVING);
+}
+
+static void on_stage_done(void *data, const VrChoreResult *result)
+{
+    VrTask *task = data;
+    if (!vr_task_chore_done(task, result, "check out into", directory_of(task)))
+        return;
+    if (task->stage == UNPACKING)
+        vr_task_answer(task, json_incref(json_object_get(task->notes, "answer")));
+    else
+        vr_task_enter(task, task->stage + 1);
+}
+
+static bool is_git_directory(const char *path)
+{
+    return vr_str_equal(path, ".git/") || g_str_has_suffix(path, "/.git/");
+}
+
+static void add_path(GStrvBuilder *paths, const VrTask *task, const char *relative)
+{
+    g_autofree char *path = g_strconcat(directory_of(task), "/", relative, NULL);
+    g_strv_builder_add(paths, path);
+}
+
+static void remove_stale(VrTask *task, VrMachine *machine)
+{
+    const json_t *now = json_object_get(task->notes, "now"), *before = json_object_get(task->notes, "before");
+    g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GStrvBuilder) doomed = g_strv_builder_new(), if_empty = g_strv_builder_new();
+    for (size_t i = 0; i < json_array_size(now); i++) {
+        const char *path = json_string_value(json_array_get(now, i));
+        g_autofree char *bare = is_git_directory(path) ? g_strndup(path, strlen(path) - 1) : NULL;
+        g_hash_table_add(wanted, (void *)path);
+        if (bare)
+            add_path(doomed, task, bare);
+    }
+    /* Backwards, so that a directory comes after what is in it. */
+    for (size_t i = json_array_size(before); i-- > 0;) {
+        const char *path = json_string_value(json_array_get(before, i)) ?: "";
+        bool is_directory = g_str_has_suffix(path, "/");
+        g_autofree char *bare = g_strndup(path, strlen(path) - is_directory);
+        if (vr_path_is_contained(bare) && !g_hash_table_contains(wanted, path))
+            add_path(is_directory && !is_git_directory(path) && !g_hash_table_contains(wanted, bare)
+                         ? if_empty
+                         : doomed,
+                     task, bare);
+    }
+    g_auto(GStrv) paths = g_strv_builder_end(doomed), directories = g_strv_builder_end(if_empty);
+    task->chore = vr_machine_remove(machine, task->agent->station->lease->root, (const char *const *)paths,
+                                    (const char *const *)directories, on_stage_done, task);
+}
+
+static void run(VrTask *task, VrMachine *machine)
+{
+    const VrPlace place = vr_task_place(task, directory_of(task));
+    g_autofree char *list = list_path(task);
+    if (task->stage == RECALLING) {
+        vr_task_expect_bytes(task, MAX_LIST_BYTES);
+        task->chore = vr_machine_read(machine, place.root, list, vr_task_sink, on_recalled, task);
+    } else if (task->stage == REMOVING) {
+        remove_stale(task, machine);
+    } else if (task->stage == RECORDING) {
+        g_autoptr(GBytes) content = vr_json_line(json_object_get(task->notes, "now"));
+        vr_task_write(task, machine, list, content, 0600, on_stage_done);
+    } else {
+        task->chore = vr_machine_unpack(machine, &place, task->tree, on_stage_done, task);
+    }
+}
+
+/* A .git is replaced whole, so what is in it is not listed. */
+static void on_listed(void *data, GBytes *content, json_t *paths, const GError *error)
+{
+    VrTask *task = data;
+    task->reading = NULL;
+    if (error) {
+        vr_task_fail(task, "%s", error->message);
+        return;
+    }
+    json_t *now = json_array(), *entry;
+    size_t index;
+    json_array_foreach (paths, index, entry) {
+        const char *path = json_string_value(entry);
+        if (is_git_directory(path) || (!g_str_has_prefix(path, ".git/") && !strstr(path, "/.git/")))
+            json_array_append(now, entry);
+    }
+    vr_json_put(task->notes, "now", now);
+    vr_task_enter(task, RECALLING);
+}
+
+/* Takes @tree. */
+static void deliver(VrTask *task, int tree, const json_t *commits)
+{
+    const json_t *first = json_array_get(commits, 0);
+    task->tree = tree;
+    vr_json_put(task->notes, "answer",
+                json_pack("{ss* ss* ss*}", "url", vr_json_str(first, "url"), "commit",
+                          vr_json_str(first, "commit"), "branch", vr_json_str(first, "branch")));
+    task->reading = vr_tree_job_start(task->pipeline->cell->loop, tree, NULL, on_listed, task);
+}
+
+static void on_fetched(void *data, int tree, json_t *commits, const GError *error)
+{
+    VrTask *task = data;
+    task->source = NULL;
+    if (error)
+        vr_task_fail(task, "%s", error->message);
+    else
+        deliver(task, tree, commits);
+}
+
+static void on_permitted(VrTask *task, json_t *permit)
+{
+    VrPipeline *pipeline = task->pipeline;
+    json_auto_t *entry = json_copy(permit);
+    json_object_set(entry, "teamUid", json_object_get(pipeline->entry, "teamUid"));
+    task->asking = false;
+    vr_ask_drop(pipeline, task->id);
+    task->source = vr_source_fetch(pipeline->cell, entry, pipeline->uplink, pipeline->log, on_fetched, task);
+}
+
+static void begin(VrTask *task)
+{
+    const VrPipeline *pipeline = task->pipeline;
+    if (!vr_task_path(task, "directory"))
+        return;
+    if (vr_json_at(task->request, "repository"))
+        vr_task_ask(task);
+    else if (pipeline->tree < 0)
+        vr_task_fail(task, "the run has no source to check out; start it with --dir or --repo");
+    else
+        deliver(task, fcntl(pipeline->tree, F_DUPFD_CLOEXEC, 3), pipeline->commits);
+}
+
+const VrTaskKind vr_checkout_tasks[] = {{"checkout", VR_TASK_ON_FILES, begin, run, on_permitted}, {0}};

@@ -1,0 +1,276 @@
+/* sh, bat, powershell and pwsh. */
+#include <string.h>
+
+#include "pipeline_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/crypto.h"
+#include "varroa/base/text.h"
+
+/* From asking a command to stop until its step ends regardless. */
+#define STOP_MS (25 * VR_SECOND)
+#define KILLED 137
+
+enum {
+    RUNNING,
+    DIAGNOSING,
+    READING
+};
+
+typedef struct {
+    json_t *command;
+    GString *script;
+    const char *extension;
+} Launch;
+
+static void launch_clear(Launch *launch)
+{
+    json_decref(launch->command);
+    vr_secret_free(g_string_free(launch->script, FALSE));
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Launch, launch_clear)
+
+/* As the kernel reads "#!": a program, and at most one argument. This way the file need not be executable. */
+static json_t *read_shebang(const char *script)
+{
+    g_autofree char *line = g_strstrip(g_strndup(script + 2, strcspn(script + 2, "\n")));
+    size_t program = strcspn(line, " \t");
+    const char *argument = line + program + strspn(line + program, " \t");
+    return json_pack("[s% s*]", line, program, *argument ? argument : NULL);
+}
+
+static Launch plan(const json_t *request)
+{
+    const char *shell = vr_json_text(request, "shell"), *text = vr_json_text(request, "script");
+    bool quiet = vr_json_bool(request, "quiet");
+    GString *script = g_string_new(text);
+    if (vr_str_equal(shell, "sh"))
+        return (Launch){g_str_has_prefix(text, "#!") ? read_shebang(text)
+                                                     : json_pack("[ss]", "sh", quiet ? "-e" : "-xe"),
+                        script, ".sh"};
+    if (vr_str_equal(shell, "bat")) {
+        /* cmd misreads labels in a file with bare line feeds. */
+        g_string_replace(script, "\r\n", "\n", 0);
+        g_string_replace(script, "\n", "\r\n", 0);
+        return (Launch){json_array(),
+                        g_string_append(g_string_prepend(script, quiet ? "@echo off\r\n" : ""), "\r\n"),
+                        ".bat"};
+    }
+    /* Without the mark, Windows PowerShell reads the file in the machine's code page. */
+    g_string_append(g_string_prepend(script, "\xef\xbb\xbf"), "\nexit $LASTEXITCODE\n");
+    return (Launch){json_pack("[ssssss]", vr_str_equal(shell, "pwsh") ? "pwsh" : "powershell", "-NoProfile",
+                              "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File"),
+                    script, ".ps1"};
+}
+
+/* Short, for the sake of Windows' paths. Caller frees. */
+static char *part_name(const VrTask *task)
+{
+    char *name = vr_sha256_hex(task->id);
+    name[12] = '\0';
+    return name;
+}
+
+static char *capture_path(const VrTask *task)
+{
+    g_autofree char *part = part_name(task);
+    const VrStation *station = task->agent->station;
+    return vr_json_bool(task->request, "capture") && !vr_json_bool(task->request, "quiet")
+               ? vr_station_path(station, "workspace", station->id, part, NULL)
+               : NULL;
+}
+
+static void answer(VrTask *task)
+{
+    json_t *value = json_incref(task->notes);
+    if (vr_json_bool(task->request, "capture") || vr_json_bool(task->request, "quiet")) {
+        g_autofree char *text = g_utf8_make_valid((const char *)task->bytes->data ?: "", task->bytes->len);
+        vr_json_put_str(value, "output", text);
+    }
+    vr_task_answer(task, value);
+}
+
+/* --- Stopping. */
+
+static void on_stopped(void *data, const VrChoreResult *result)
+{
+    VrTask *task = data;
+    task->chore = NULL;
+    if (!task->step)
+        vr_task_fail(task, "it was stopped");
+}
+
+/* Not before the step has started: a stop that overtook the start would find nothing. */
+static void stop_if_due(VrTask *task)
+{
+    if (!task->stopping || !task->started || !task->step || task->chore)
+        return;
+    g_autofree char *root = vr_agent_root(task->agent, VR_TASK_ON_AGENT), *part = part_name(task);
+    g_autofree char *run = g_strconcat(task->agent->station->id, "/", part, NULL);
+    task->chore =
+        vr_machine_stop(vr_agent_machine(task->agent, VR_TASK_ON_AGENT), root, run, on_stopped, task);
+}
+
+static void cancel(VrTask *task)
+{
+    if (!task->sent) {
+        vr_task_fail(task, "it was stopped");
+    } else if (task->stream && !task->stopping) {
+        task->stopping = true;
+        vr_timer_start(task->patience, STOP_MS);
+        stop_if_due(task);
+    }
+}
+
+/* --- Running. */
+
+static void on_started(void *data)
+{
+    VrTask *task = data;
+    task->started = true;
+    task->losses = 0;
+    if (!task->stopping)
+        vr_timer_stop(task->patience);
+    stop_if_due(task);
+}
+
+static void on_output(void *data, const char *bytes, size_t length)
+{
+    VrTask *task = data;
+    task->offset += (int64_t)length;
+    json_object_setn_new(task->pipeline->spoke_at, task->id,
+                         strcspn(task->id, "-") + (strchr(task->id, '-') != NULL),
+                         json_integer(vr_monotonic_ms()));
+    if (vr_json_bool(task->request, "quiet"))
+        vr_task_sink(task, bytes, length);
+    else
+        vr_log_stream_write(task->stream, bytes, length);
+    vr_step_hold(task->step, vr_uplink_is_full(task->pipeline->uplink));
+}
+
+static void on_tidied(void *data, const VrChoreResult *result)
+{
+    VrTask *task = data;
+    task->chore = NULL;
+    vr_task_advance(task);
+}
+
+static void on_ended(void *data, VrStepOutcome outcome, int exit_code, const char *detail)
+{
+    VrTask *task = data;
+    const VrLease *lease = task->agent->station->lease;
+    if (outcome == VR_STEP_EXITED && !task->stopping) {
+        vr_log_stream_close(g_steal_pointer(&task->stream), true);
+        vr_json_put(task->notes, "status", json_integer(exit_code));
+        task->chore = vr_step_forget(g_steal_pointer(&task->step), on_tidied, task);
+        vr_task_enter(task, exit_code == KILLED && lease->cloud ? DIAGNOSING : READING);
+        return;
+    }
+    g_autofree char *cause =
+        outcome == VR_STEP_LOST
+            ? g_strdup_printf(
+                  "the step's processes vanished from %s without an exit code, as they do in a reboot",
+                  vr_lease_node_name(lease))
+            : g_strdup_printf("%s could not run the step: %s", vr_lease_node_name(lease), detail ?: "");
+    g_autofree char *loss = g_strdup(detail);
+    g_clear_pointer(&task->step, vr_step_free);
+    if (outcome == VR_STEP_DETACHED) {
+        g_clear_pointer(&task->chore, vr_chore_cancel);
+        vr_task_lose_sight(task, loss);
+    } else if (!task->stopping) {
+        task->lost = outcome == VR_STEP_LOST;
+        if (task->lost)
+            vr_str_set(&task->pipeline->interruption, cause);
+        vr_task_fail(task, "%s", cause);
+    } else if (!task->chore) {
+        vr_task_fail(task, "it was stopped");
+    }
+}
+
+static void follow(VrTask *task, VrMachine *machine)
+{
+    static const VrStepHandlers handlers = {on_started, on_output, on_ended};
+    g_auto(Launch) launch = plan(task->request);
+    g_autoptr(GBytes) script = g_bytes_new_static(launch.script->str, launch.script->len);
+    g_autofree char *root = vr_agent_root(task->agent, VR_TASK_ON_AGENT), *capture = capture_path(task);
+    g_autofree char *part = part_name(task), *step = g_strconcat(part, "/1", NULL);
+    const VrStepSpec spec = {.root = root,
+                             .run = task->agent->station->id,
+                             .step = step,
+                             .command = launch.command,
+                             .variables = json_object_get(task->request, "environment"),
+                             .offset = task->offset,
+                             .attach_only = task->started || task->stopping,
+                             .directory = vr_json_text(task->request, "directory"),
+                             .capture = capture,
+                             .script = script,
+                             .extension = launch.extension};
+    task->sent = true;
+    task->step = vr_step_follow(machine, &spec, &handlers, task);
+}
+
+static void on_diagnosed(void *data, const VrChoreResult *result)
+{
+    VrTask *task = data;
+    g_autofree char *cause = vr_lease_explain_oom(task->agent->station->lease);
+    task->chore = NULL;
+    if (json_object_get(result->facts, "oom"))
+        vr_task_note(task, cause);
+    vr_task_enter(task, READING);
+}
+
+static void on_read(void *data, const VrChoreResult *result)
+{
+    VrTask *task = data;
+    /* A command that could not start has made no file, and its status says why. */
+    bool never_began = result->outcome == VR_CHORE_REFUSED && task->bytes->len == 0 &&
+                       vr_json_int(task->notes, "status") != 0;
+    if (vr_task_chore_done(task, never_began ? &(VrChoreResult){VR_CHORE_DONE} : result, "return",
+                           "the step's output"))
+        answer(task);
+}
+
+static void run(VrTask *task, VrMachine *machine)
+{
+    g_autofree char *root = vr_agent_root(task->agent, VR_TASK_ON_AGENT), *capture = capture_path(task);
+    if (task->stage == RUNNING) {
+        follow(task, machine);
+    } else if (task->stage == DIAGNOSING) {
+        task->chore = vr_machine_ask_oom(machine, root, on_diagnosed, task);
+    } else if (capture) {
+        vr_task_expect_bytes(task, VR_PIPELINE_MAX_FILE);
+        task->chore = vr_machine_read(machine, root, capture, vr_task_sink, on_read, task);
+    } else {
+        answer(task);
+    }
+}
+
+static bool has_usable_variables(const json_t *environment)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)environment, name, value) {
+        if (!json_is_null(value) &&
+            (!json_is_string(value) || strlen(json_string_value(value)) != json_string_length(value)))
+            return false;
+    }
+    return true;
+}
+
+static void begin(VrTask *task)
+{
+    const VrStation *station = task->agent->station;
+    if (!vr_task_path(task, "directory"))
+        return;
+    if (vr_str_equal(vr_json_str(task->request, "shell"), "bat") && !station->windows) {
+        vr_task_fail(task, "bat needs a Windows node, and %s is none", vr_lease_node_name(station->lease));
+    } else if (!has_usable_variables(json_object_get(task->request, "environment"))) {
+        vr_task_fail(task, "a variable holds a NUL, which no environment can");
+    } else {
+        task->stream = vr_log_stream_new(task->pipeline, vr_json_str(task->request, "branch"));
+        vr_task_expect_bytes(task, VR_PIPELINE_MAX_FILE);
+        vr_task_advance(task);
+    }
+}
+
+const VrTaskKind vr_exec_tasks[] = {{"exec", VR_TASK_ON_AGENT, begin, run, .cancel = cancel}, {0}};

@@ -1,0 +1,105 @@
+/* Requests about one file or directory. */
+#include "pipeline_private.h"
+#include "varroa/base/crypto.h"
+#include "varroa/base/text.h"
+
+static const char *path_of(const VrTask *task)
+{
+    return vr_json_text(task->request, "path");
+}
+
+static const char *root_of(const VrTask *task)
+{
+    return task->agent->station->lease->root;
+}
+
+static void begin(VrTask *task)
+{
+    if (vr_task_path(task, "path"))
+        vr_task_advance(task);
+}
+
+static void on_looked(void *task, const VrChoreResult *result)
+{
+    if (vr_task_chore_done(task, result, "look for", path_of(task)))
+        vr_task_answer(task, json_boolean(json_object_get(result->facts, "found")));
+}
+
+static void look(VrTask *task, VrMachine *machine)
+{
+    task->chore = vr_machine_look(machine, root_of(task), path_of(task), on_looked, task);
+}
+
+static void answer_with_bytes(VrTask *task, const guchar *bytes, size_t length)
+{
+    g_autofree char *encoded = g_base64_encode(bytes, length);
+    vr_task_answer(task, json_pack("{ss}", "bytes", encoded));
+}
+
+static void on_read(void *data, const VrChoreResult *result)
+{
+    VrTask *task = data;
+    if (vr_task_chore_done(task, result, "read", path_of(task)))
+        answer_with_bytes(task, task->bytes->data, task->bytes->len);
+}
+
+static void read_file(VrTask *task, VrMachine *machine)
+{
+    vr_task_expect_bytes(task, VR_PIPELINE_MAX_FILE);
+    task->chore = vr_machine_read(machine, root_of(task), path_of(task), vr_task_sink, on_read, task);
+}
+
+static void on_written(void *task, const VrChoreResult *result)
+{
+    if (vr_task_chore_done(task, result, "write", path_of(task)))
+        vr_task_answer(task, json_null());
+}
+
+static void write_file(VrTask *task, VrMachine *machine)
+{
+    g_autoptr(GBytes) content = vr_base64_decode(vr_json_text(task->request, "bytes"));
+    bool is_private = vr_json_bool(task->request, "private");
+    vr_task_write(task, machine, path_of(task), content, is_private ? 0600 : 0644, on_written);
+}
+
+static void on_removed(void *task, const VrChoreResult *result)
+{
+    if (vr_task_chore_done(task, result, "remove", path_of(task)))
+        vr_task_answer(task, json_null());
+}
+
+static void remove_tree(VrTask *task, VrMachine *machine)
+{
+    if (vr_json_bool(task->request, "contents"))
+        task->chore = vr_machine_empty(machine, root_of(task), path_of(task), on_removed, task);
+    else
+        task->chore = vr_machine_remove(machine, root_of(task), (const char *[]){path_of(task), NULL},
+                                        (const char *[]){NULL}, on_removed, task);
+}
+
+static void on_source_read(void *data, GBytes *content, json_t *paths, const GError *error)
+{
+    VrTask *task = data;
+    task->reading = NULL;
+    if (error)
+        vr_task_fail(task, "%s", error->message);
+    else
+        answer_with_bytes(task, g_bytes_get_data(content, NULL), g_bytes_get_size(content));
+}
+
+static void read_source(VrTask *task)
+{
+    const VrPipeline *pipeline = task->pipeline;
+    if (pipeline->tree < 0)
+        vr_task_fail(task, "the run has no source to read %s from; start it with --dir or --repo",
+                     path_of(task));
+    else
+        task->reading =
+            vr_tree_job_start(pipeline->cell->loop, pipeline->tree, path_of(task), on_source_read, task);
+}
+
+const VrTaskKind vr_file_tasks[] = {
+    {"exists", VR_TASK_ON_FILES, begin, look},      {"read", VR_TASK_ON_FILES, begin, read_file},
+    {"write", VR_TASK_ON_FILES, begin, write_file}, {"remove", VR_TASK_ON_FILES, begin, remove_tree},
+    {"source", VR_TASK_ON_CELL, read_source},       {0},
+};

@@ -1,0 +1,225 @@
+/* Requests about the files that match some patterns: listing, stashing, archiving and reading reports. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "pipeline_private.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+
+#define MAX_STASHES 200
+#define MAX_STASHED_BYTES (INT64_C(8) << 30) /* of them all */
+#define MAX_ARTIFACTS 10000
+#define MAX_LISTED_BROKEN 20
+
+static void begin(VrTask *task)
+{
+    if (vr_task_path(task, "directory"))
+        vr_task_advance(task);
+}
+
+static void collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bool as_reports,
+                    VrCollectionCallback callback)
+{
+    json_t *includes = json_object_get(task->request, "includes");
+    const VrCollectionSpec spec = {.place = vr_task_place(task, vr_json_text(task->request, "directory")),
+                                   .goal = goal,
+                                   .reports = as_reports ? includes : NULL,
+                                   .others = as_reports ? NULL : includes,
+                                   .bindings = task->pipeline->secrets,
+                                   .ant = task->request};
+    task->collection = vr_collection_start(task->pipeline->cell, machine, &spec, callback, task);
+}
+
+/* Unless it has them all, the task tries again or fails. */
+static bool has_collected(VrTask *task, const char *lost, const VrBundle *bundle)
+{
+    if (lost) {
+        g_autofree char *cause = g_strdup(lost);
+        g_clear_pointer(&task->collection, vr_collection_free);
+        vr_task_lose_sight(task, cause);
+        return false;
+    }
+    for (guint i = 0; i < bundle->notes->len; i++)
+        vr_task_note(task, bundle->notes->pdata[i]);
+    if (!bundle->shortfall)
+        return true;
+    vr_task_fail(task, "not every file was collected: %s", bundle->shortfall);
+    return false;
+}
+
+static json_t *count_of(const VrBundle *bundle)
+{
+    return json_pack("{sI}", "files", (json_int_t)json_object_size(bundle->wanted));
+}
+
+static void on_found(void *task, const char *lost, VrBundle *bundle)
+{
+    if (!has_collected(task, lost, bundle))
+        return;
+    json_t *paths = json_array(), *value;
+    const char *path;
+    json_object_foreach (bundle->wanted, path, value)
+        json_array_append_new(paths, json_string(path));
+    vr_task_answer(task, paths);
+}
+
+static void find(VrTask *task, VrMachine *machine)
+{
+    collect(task, machine, VR_COLLECT_NAMES, false, on_found);
+}
+
+/* --- Stashes. */
+
+static int64_t size_of(int file)
+{
+    struct stat status = {0};
+    fstat(file, &status);
+    return status.st_size;
+}
+
+static void on_stashed(void *data, const char *lost, VrBundle *bundle)
+{
+    VrTask *task = data;
+    json_t *stashes = task->pipeline->stashes, *tree;
+    const char *name = vr_json_text(task->request, "name"), *other;
+    if (!has_collected(task, lost, bundle))
+        return;
+    if (json_object_get(stashes, name))
+        vr_fd_close((int)json_integer_value(json_object_get(stashes, name)));
+    json_object_del(stashes, name);
+    int64_t bytes = size_of(bundle->file);
+    json_object_foreach (stashes, other, tree)
+        bytes += size_of((int)json_integer_value(tree));
+    if (json_object_size(stashes) >= MAX_STASHES || bytes > MAX_STASHED_BYTES) {
+        vr_task_fail(task, "a run has at most %d stashes, of 8 GiB in all", MAX_STASHES);
+        return;
+    }
+    json_object_set_new(stashes, name, json_integer(g_steal_fd(&bundle->file)));
+    vr_task_answer(task, count_of(bundle));
+}
+
+static void stash(VrTask *task, VrMachine *machine)
+{
+    collect(task, machine, VR_COLLECT_TREE, false, on_stashed);
+}
+
+static void begin_unstash(VrTask *task)
+{
+    const char *name = vr_json_text(task->request, "name");
+    const json_t *tree = json_object_get(task->pipeline->stashes, name);
+    if (!tree) {
+        vr_task_fail(task, "No such saved stash '%.200s'", name);
+    } else if (size_of((int)json_integer_value(tree)) == 0) {
+        vr_task_answer(task, json_null());
+    } else {
+        task->tree = fcntl((int)json_integer_value(tree), F_DUPFD_CLOEXEC, 3);
+        begin(task);
+    }
+}
+
+static void on_unstashed(void *task, const VrChoreResult *result)
+{
+    if (vr_task_chore_done(task, result, "unpack", "the stash"))
+        vr_task_answer(task, json_null());
+}
+
+static void unstash(VrTask *task, VrMachine *machine)
+{
+    const VrPlace place = vr_task_place(task, vr_json_text(task->request, "directory"));
+    task->chore = vr_machine_unpack(machine, &place, task->tree, on_unstashed, task);
+}
+
+/* --- Artifacts and reports, which add up over the run. */
+
+static void on_archived(void *data, const char *lost, VrBundle *bundle)
+{
+    VrTask *task = data;
+    VrPipeline *pipeline = task->pipeline;
+    g_autofree char *prefix = g_strdup(vr_json_text(task->request, "prefix"));
+    if (!has_collected(task, lost, bundle))
+        return;
+    json_auto_t *all = json_copy(pipeline->artifacts);
+    bool contained = true;
+    size_t index;
+    json_t *file;
+    json_array_foreach (bundle->index, index, file) {
+        g_autofree char *path = g_build_filename(prefix, vr_json_text(file, "path"), NULL);
+        contained &= vr_path_is_contained(path);
+        vr_json_put_str(file, "path", path);
+        vr_json_put(file, "offset", json_integer(vr_json_int(file, "offset") + pipeline->bundle_length));
+        json_object_set(all, path, file);
+    }
+    if (!contained) {
+        vr_task_fail(task, "\"%.200s\" cannot be a directory of artifacts", prefix);
+        return;
+    }
+    if (json_object_size(all) > MAX_ARTIFACTS ||
+        pipeline->bundle_length + bundle->length > VR_BUNDLE_MAX_BYTES) {
+        vr_task_fail(task, "a run keeps at most 10,000 files, of 2 GiB in all");
+        return;
+    }
+    json_object_update(pipeline->artifacts, all);
+    json_t *items = json_array();
+    const char *path;
+    json_object_foreach (all, path, file)
+        json_array_append(items, file);
+    vr_uplink_send_bundle(pipeline->uplink, g_steal_fd(&bundle->file), pipeline->bundle_length,
+                          bundle->length);
+    pipeline->bundle_length += bundle->length;
+    if (index > 0)
+        vr_uplink_post(pipeline->uplink, "artifacts", json_pack("{sO}", "items", items));
+    json_decref(items);
+    vr_task_answer(task, count_of(bundle));
+}
+
+static void archive(VrTask *task, VrMachine *machine)
+{
+    collect(task, machine, VR_COLLECT_BUNDLE, false, on_archived);
+}
+
+static void add_report(VrPipeline *pipeline, const json_t *report)
+{
+    pipeline->report = pipeline->report ?: vr_report_new(NULL, NULL, NULL);
+    vr_report_add_document(pipeline->report, report);
+    if (vr_json_at(report, "broken")) {
+        json_t *broken = pipeline->broken_reports = pipeline->broken_reports ?: json_pack("{s[]}", "items");
+        vr_json_put(broken, "total",
+                    json_integer(vr_json_int(broken, "total") + vr_json_int(report, "broken.total")));
+        json_array_extend(json_object_get(broken, "items"), vr_json_at(report, "broken.items"));
+        while (json_array_remove(json_object_get(broken, "items"), MAX_LISTED_BROKEN) == 0)
+            continue;
+    }
+    json_t *whole = vr_report_document(pipeline->report);
+    vr_json_put(whole, "broken", json_deep_copy(pipeline->broken_reports));
+    vr_uplink_post(pipeline->uplink, "report", whole);
+}
+
+static void on_reports_read(void *data, const char *lost, VrBundle *bundle)
+{
+    VrTask *task = data;
+    if (!has_collected(task, lost, bundle))
+        return;
+    const json_t *report = bundle->report;
+    if (report)
+        add_report(task->pipeline, report);
+    json_t *counts = count_of(bundle);
+    for (const char *const *field = (const char *[]){"passed", "failed", "skipped", NULL}; *field; field++)
+        vr_json_put(counts, *field, json_integer(vr_json_int(json_object_get(report, "tests"), *field)));
+    vr_json_put(counts, "findings", json_integer(vr_json_int(report, "findings.total")));
+    vr_json_put(counts, "broken", json_integer(vr_json_int(report, "broken.total")));
+    vr_task_answer(task, counts);
+}
+
+static void read_reports(VrTask *task, VrMachine *machine)
+{
+    collect(task, machine, VR_COLLECT_BUNDLE, true, on_reports_read);
+}
+
+const VrTaskKind vr_result_tasks[] = {
+    {"find", VR_TASK_ON_FILES, begin, find},
+    {"stash", VR_TASK_ON_FILES, begin, stash},
+    {"unstash", VR_TASK_ON_FILES, begin_unstash, unstash},
+    {"archive", VR_TASK_ON_FILES, begin, archive},
+    {"report", VR_TASK_ON_FILES, begin, read_reports},
+    {0},
+};

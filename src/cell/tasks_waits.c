@@ -1,0 +1,71 @@
+/* Requests that need no node: they wait for the clock, or for the operator. */
+#include "pipeline_private.h"
+#include "varroa/base/clock.h"
+
+static void begin_sleep(VrTask *task)
+{
+    vr_timer_start(task->retry, CLAMP(vr_json_int(task->request, "ms"), 0, 3650 * VR_DAY));
+}
+
+static void end_sleep(VrTask *task)
+{
+    int64_t latest = 0;
+    const char *branch;
+    json_t *time;
+    json_object_foreach (task->pipeline->spoke_at, branch, time) {
+        if (g_str_has_prefix(branch, vr_json_text(task->request, "activity")))
+            latest = MAX(latest, json_integer_value(time));
+    }
+    vr_task_answer(task, json_pack("{sI}", "silentMs",
+                                   (json_int_t)(latest ? vr_monotonic_ms() - latest
+                                                       : vr_json_int(task->request, "ms"))));
+}
+
+static void on_credential(VrTask *task, json_t *value)
+{
+    if (vr_pipeline_add_secrets(task->pipeline, json_object_get(value, "bindings")))
+        vr_task_answer(task, json_incref(json_object_get(value, "values")));
+}
+
+/* The ask stays, since that is what holds the lock. */
+static void on_lock(VrTask *task, json_t *value)
+{
+    if (vr_json_bool(value, "held")) {
+        json_object_set_new(task->pipeline->locks, vr_json_text(task->request, "resource"),
+                            json_string(task->id));
+        task->asking = false;
+    }
+    vr_task_answer(task, json_incref(value));
+}
+
+static void unlock(VrTask *task)
+{
+    const char *resource = vr_json_text(task->request, "resource");
+    const char *ask = json_string_value(json_object_get(task->pipeline->locks, resource));
+    if (ask)
+        vr_ask_drop(task->pipeline, ask);
+    json_object_del(task->pipeline->locks, resource);
+    vr_task_answer(task, json_null());
+}
+
+/* What leaves the log's reach is masked here. */
+static void ask_without_secrets(VrTask *task)
+{
+    for (const char *const *field = (const char *[]){"message", "subject", "body", NULL}; *field; field++) {
+        const char *text = vr_json_str(task->request, *field);
+        g_autofree char *masked = text ? vr_build_log_scrub(task->pipeline->log, text) : NULL;
+        vr_json_put_str(task->request, *field, masked);
+    }
+    vr_task_ask(task);
+}
+
+const VrTaskKind vr_wait_tasks[] = {
+    {"sleep", VR_TASK_ON_CELL, begin_sleep, .woken = end_sleep},
+    {"credential", VR_TASK_ON_CELL, vr_task_ask, .answered = on_credential},
+    {"lock", VR_TASK_ON_CELL, vr_task_ask, .answered = on_lock},
+    {"unlock", VR_TASK_ON_CELL, unlock},
+    {"milestone", VR_TASK_ON_CELL, vr_task_ask},
+    {"input", VR_TASK_ON_CELL, ask_without_secrets},
+    {"mail", VR_TASK_ON_CELL, ask_without_secrets},
+    {0},
+};

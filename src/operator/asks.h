@@ -1,0 +1,46 @@
+/* asks.h: what a running pipeline needs of the operator: a node, a credential, a lock, a person's answer.
+ *
+ * Its cell posts an ask, which is one of the interpreter's requests, and gets {"value"}, {"error"} or, for
+ * the time being, {"note"} in its feed. The ask lasts until the cell drops it, which gives up what it holds.
+ */
+#pragma once
+
+#include "runs.h"
+
+typedef struct VrAskKind VrAskKind;
+
+struct VrAsk {
+    VrRun *pipeline;
+    const VrAskKind *kind;
+    char *id;
+    json_t *request;
+    bool answered;
+    VrRun *part; /* for a node */
+    void *work;  /* for mail that is being sent */
+};
+
+struct VrAskKind {
+    const char *op;
+    bool (*begin)(VrAsk *ask, GError **error); /* an error becomes the answer */
+    void (*drop)(VrAsk *ask);                  /* may be NULL */
+    /* What it waits for, or with a NULL code nothing. May be NULL. */
+    VrWaitReason (*explain)(const VrAsk *ask, bool advise);
+};
+
+extern const VrAskKind vr_ask_node, vr_ask_input, vr_ask_lock, vr_ask_milestone, vr_ask_mail;
+
+/* Steals @value. */
+void vr_ask_answer(VrAsk *ask, json_t *value);
+void vr_ask_fail(VrAsk *ask, const char *message);
+/* Tells the build's log what the ask is waiting for. */
+void vr_ask_note_wait(VrAsk *ask);
+
+void vr_asks_open(VrRun *pipeline);
+/* A repeat changes nothing. */
+bool vr_asks_add(VrRun *pipeline, json_t *request, GError **error);
+void vr_asks_drop(VrRun *pipeline, const char *id);
+void vr_asks_close(VrRun *pipeline);
+
+/* inputs.c: the questions that a pipeline is waiting on, as the API shows them, and answering one. */
+json_t *vr_inputs_list(const VrRun *pipeline);
+bool vr_input_answer(VrRun *pipeline, const VrCall *call, const json_t *body, GError **error);

@@ -1,0 +1,9 @@
+/* credentials.h: which of a team's Secrets a run may use, and for what. The caller owns each result. */
+#pragma once
+
+#include "fleet.h"
+
+/* All that @request names: {"bindings", "repoLogin"?, "imageLogin"?}. */
+json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const json_t *request, GError **error);
+/* For a pipeline's step: {"values", "bindings"}, as vr_secret_reveal() gives them. */
+json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const char *id, GError **error);

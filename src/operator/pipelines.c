@@ -1,0 +1,171 @@
+#include "pipelines.h"
+
+#include "asks.h"
+#include "cells.h"
+#include "registry.h"
+#include "varroa/base/text.h"
+#include "varroa/model/run.h"
+#include "varroa/store/ledger.h"
+
+/* Each is a process on the cell, even while it only waits for a node. */
+#define MAX_RUNNING_PER_TEAM 64
+
+static void follow_placement(VrOperator *op, VrTenant *tenant, const json_t *team)
+{
+    VrFleetNode *home = &tenant->home;
+    const char *cell = vr_json_str(team, "status.placement.cell");
+    int64_t generation = vr_json_int(team, "status.placement.generation");
+    bool online = cell && vr_cell_is_connected(vr_cell_state(op, cell));
+    if (!vr_str_equal(cell, home->cell) || generation != home->generation)
+        vr_runs_interrupt_on_node(op, home, "its team left the cell");
+    tenant->changed |= online && !home->view.online;
+    tenant->home_owner = (VrOwner){.kind = &vr_kind_team, .name = tenant->name};
+    vr_str_set(&home->cell, cell);
+    home->generation = generation;
+    home->owner = &tenant->home_owner;
+    home->tenant = tenant;
+    home->view.online = online;
+    home->view.executors = MAX_RUNNING_PER_TEAM;
+}
+
+void vr_pipelines_follow_placement(VrOperator *op)
+{
+    VrTenant *tenant;
+    vr_table_foreach (op->tenants, tenant)
+        follow_placement(op, tenant, vr_registry_get(op, &vr_kind_team, NULL, tenant->name));
+}
+
+/* The ledger may not have the latest end yet. */
+static json_t *previous_build(const VrRun *run)
+{
+    const char *job = vr_json_text(run->document, "job");
+    json_auto_t *row = vr_ledger_find_last_of_job(run->op->store, run->team_uid, job, NULL);
+    const json_t *previous = json_object_get(row, "run");
+    for (const GList *entry = run->op->ending.head; entry; entry = entry->next) {
+        const VrRun *other = entry->data;
+        if (vr_str_equal(other->team_uid, run->team_uid) && other->number > vr_json_int(previous, "number") &&
+            vr_str_equal(vr_json_str(other->document, "job"), job))
+            previous = other->document;
+    }
+    const char *result = vr_json_str(previous, "result");
+    /* Jenkins has no INTERRUPTED, and fails a build that loses its agent. */
+    return previous ? json_pack(
+                          "{sO ss ss*}", "number", json_object_get(previous, "number"), "result",
+                          vr_str_equal(result, "INTERRUPTED") ? "FAILURE" : result, "commit",
+                          vr_json_str(json_array_get(json_object_get(previous, "repositories"), 0), "commit"))
+                    : NULL;
+}
+
+void vr_pipeline_begin(VrRun *run)
+{
+    vr_asks_open(run);
+    vr_json_put(run->notes, "previous", previous_build(run));
+    run->tenant->pipelines = g_list_prepend(run->tenant->pipelines, run);
+}
+
+void vr_pipeline_end(VrRun *run, const char *result)
+{
+    vr_asks_close(run);
+    run->tenant->pipelines = g_list_remove(run->tenant->pipelines, run);
+    const json_t *stages = json_object_get(run->document, "stages");
+    for (size_t i = 0; i < json_array_size(stages); i++) {
+        if (!vr_json_str(json_array_get(stages, i), "result"))
+            vr_json_put_str(json_array_get(stages, i), "result", result);
+    }
+}
+
+static bool has_clouds(const VrTenant *tenant)
+{
+    for (guint i = 0; i < tenant->nodes->len; i++) {
+        if (((const VrFleetNode *)tenant->nodes->pdata[i])->cloud)
+            return true;
+    }
+    return false;
+}
+
+void vr_pipeline_describe(const VrRun *run, json_t *entry)
+{
+    const char *job = vr_json_text(run->document, "job"), *root = run->op->public_url;
+    g_autofree char *full_name = g_strconcat(run->demand.team, "/", job, NULL);
+    g_autofree char *url = root ? g_strconcat(root, "/api/v1/runs/", run->id, "/", NULL) : NULL;
+    json_t *variables = json_object_get(entry, "variables");
+    json_object_del(variables, "NODE_NAME");
+    if (root)
+        json_object_update_missing_new(variables, json_pack("{ss+}", "JENKINS_URL", root, "/"));
+    vr_json_put_str(entry, "cancelResult", run->superseded ? "NOT_BUILT" : NULL);
+    json_object_set_new(
+        entry, "pipeline",
+        json_pack("{sO sO* so sO ss sI ss sO sO* sb sb}", "file", json_object_get(run->document, "file"),
+                  "text", json_object_get(run->request, "script"), "params",
+                  json_incref(json_object_get(run->request, "params")) ?: json_object(), "environment",
+                  variables, "job", full_name, "number", (json_int_t)run->number, "url", url ?: "", "user",
+                  json_object_get(run->document, "submittedBy"), "previous",
+                  json_object_get(run->notes, "previous"), "hasSource",
+                  vr_json_at(entry, "repositories") || vr_json_at(entry, "upload"), "hasClouds",
+                  has_clouds(run->tenant)));
+    json_object_del(entry, "variables");
+}
+
+void vr_pipeline_take_progress(VrRun *run, const json_t *progress)
+{
+    if (json_is_array(json_object_get(progress, "stages")))
+        json_object_set(run->document, "stages", json_object_get(progress, "stages"));
+    vr_json_put_str(run->document, "displayName", vr_json_str(progress, "displayName"));
+    vr_json_put_str(run->document, "description", vr_json_str(progress, "description"));
+    vr_run_save(run);
+}
+
+VrWaitReason vr_pipeline_wait_reason(const VrRun *run, unsigned reached_cap)
+{
+    const VrFleetNode *home = &run->tenant->home;
+    if (!home->view.online)
+        return (VrWaitReason){
+            "Offline",
+            home->cell ? g_strdup_printf("the team's cell %s is offline", home->cell)
+                       : g_strdup("the team is on no cell"),
+            g_strdup_printf("tell an admin; for its state: varroactl describe team %s", run->demand.team)};
+    if (reached_cap > 0)
+        return vr_wait_at_cap(run->demand.team, reached_cap);
+    return (VrWaitReason){"TeamCap",
+                          g_strdup_printf("team %s is at the limit of %d running pipelines", run->demand.team,
+                                          MAX_RUNNING_PER_TEAM),
+                          g_strdup("wait, or cancel some; to see them: varroactl queue")};
+}
+
+/* Of several, the one that was asked for first in its branch, so that the answer does not flicker. */
+static VrWaitReason first_wait(const VrRun *run, bool advise)
+{
+    const VrAsk *ask, *first = NULL;
+    vr_table_foreach (run->asks, ask) {
+        if (!ask->kind->explain || (first && g_strcmp0(first->id, ask->id) < 0))
+            continue;
+        g_auto(VrWaitReason) reason = ask->kind->explain(ask, false);
+        first = reason.code ? ask : first;
+    }
+    return first ? first->kind->explain(first, advise) : (VrWaitReason){0};
+}
+
+VrWaitReason vr_pipeline_explain(const VrRun *run, bool advise)
+{
+    VrWaitReason reason = first_wait(run, advise);
+    if (reason.code)
+        return reason;
+    json_auto_t *nodes = json_array();
+    const VrAsk *ask;
+    vr_table_foreach (run->asks, ask) {
+        if (ask->part && !vr_json_contains(nodes, vr_run_node_name(ask->part)))
+            json_array_append(nodes, json_object_get(ask->part->document, "node"));
+    }
+    g_autofree char *names = vr_json_join(nodes, ", ");
+    return (VrWaitReason){"Running", *names ? g_strdup_printf("it is running on %.1000s", names)
+                                            : g_strdup("it is running, and needs no node at present")};
+}
+
+void vr_pipeline_add_to_view(const VrRun *run, json_t *view)
+{
+    g_auto(VrWaitReason) reason = first_wait(run, false);
+    json_auto_t *inputs = vr_inputs_list(run);
+    vr_json_put_str(view, "reason", reason.message ?: vr_json_text(run->phase, "message"));
+    if (json_array_size(inputs) > 0)
+        json_object_set(view, "inputs", inputs);
+}

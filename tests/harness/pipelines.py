@@ -1,0 +1,30 @@
+"""Running Jenkinsfiles, and reading what they print."""
+import textwrap
+
+from .git import write_files
+
+
+def run(server, text, *flags, files=None, code=0, **options):
+    """Runs a Jenkinsfile from a new working tree, as the job "app", and follows it."""
+    tree = write_files(server.lab.new_directory("tree"), {"Jenkinsfile": textwrap.dedent(text), **(files or {})})
+    words = ["run", "--tenant", "payments", "--dir", tree, "--file", "Jenkinsfile", "--job", "app", "--follow", *flags]
+    done = server.ctl(*words, code=code, **options)
+    done.id = done.stderr.partition("Run ")[2].split()[0]
+    done.run = server.run_state(done.id)
+    done.lines = done.stdout.splitlines()
+    return done
+
+
+def submit(server, text, team="payments", **fields):
+    request = {"tenant": team, "script": textwrap.dedent(text), "job": "app", **fields}
+    return server.api("POST", "/api/v1/runs", request, status=201)["id"]
+
+
+def said(log):
+    """What the pipeline printed after "> ", which is how the tests mark their own lines."""
+    lines = (log.decode() if isinstance(log, bytes) else log).splitlines()
+    return [line.partition("> ")[2] for line in lines if "> " in line and "+ " not in line.partition("> ")[0]]
+
+
+def stages(run):
+    return {stage["name"]: stage["result"] for stage in run["stages"]}
