@@ -181,7 +181,7 @@ VrPodVerdict vr_kube_judge_pod(const json_t *pod, const json_t *asked)
         return (VrPodVerdict){
             outgrew ? VR_POD_FAILED : VR_POD_INTERRUPTED, NULL,
             g_strdup_printf(
-                "the pod was evicted: %s%s", said,
+                "the pod was %s: %s%s", strstr(said, "Evict") ? "evicted" : "ended by the cluster", said,
                 outgrew ? " Write less, or have the cloud's workspaceSizeLimit and ephemeralStorage raised"
                         : "")};
     }

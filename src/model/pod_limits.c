@@ -60,7 +60,8 @@ static bool read_share(const Resource *resource, const json_t *container, int64_
     return true;
 }
 
-/* The limits that nobody chose give way first, down to an even share. Returns whether the others had to. */
+/* The limits that nobody chose give way first, down to a quarter of an even share. Returns whether the others
+ * had to. */
 static bool squeeze(const Resource *resource, Share *shares, size_t count, int64_t most)
 {
     int64_t stated = 0, total = 0, unstated = 0, unit = resource->is_cpu ? 1 : 1 << 20;
@@ -68,7 +69,7 @@ static bool squeeze(const Resource *resource, Share *shares, size_t count, int64
         stated += shares[i].is_stated ? shares[i].limit : 0;
         unstated += !shares[i].is_stated;
     }
-    int64_t spare = MAX((most - stated) / MAX(unstated, 1), most / (int64_t)count) / unit * unit;
+    int64_t spare = MAX((most - stated) / MAX(unstated, 1), most / (int64_t)count / 4) / unit * unit;
     for (size_t i = 0; i < count; i++) {
         shares[i].limit =
             shares[i].is_stated ? shares[i].limit : MIN(shares[i].limit, MAX(spare, shares[i].request));

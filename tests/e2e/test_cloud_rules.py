@@ -107,3 +107,77 @@ def test_cloud_delete_names_the_secret_that_stays(lab, server):
     command = server.ctl("cloud", "delete", "c").stderr.partition("varroactl ")[2].split()
     assert command == ["delete", "secret", "c-docker-tls", "-n", "varroa-system"]
     server.ctl(*command)
+
+
+def test_a_kubernetes_cloud_has_defaults_and_rules(lab, server):
+    def pods(limits=None, **settings):
+        return cloud(docker=None, limits=limits, kubernetes={"kubeconfigSecretRef": "access", **settings})
+
+    claim, template = {"claimName": "cache", "mountPath": "/cache"}, {"name": "base", "yaml": "spec: {}"}
+    for refused, message in [
+        (cloud(kubernetes={}), "exactly one of docker and kubernetes"),
+        (cloud(docker=None), "exactly one of docker and kubernetes"),
+        (pods({"networks": ["lan"]}), "no named networks"),
+        (pods({"memory": "1Gi", "memorySwap": "2Gi"}), "spec.limits.memorySwap"),
+        (pods(namespace="a/b"), "spec.kubernetes.namespace"),
+        (pods(tolerations=[{"value": "x"}]), "tolerations[0]: needs a key"),
+        (pods(volumeClaims=[{**claim, "mountPath": "/varroa/cache"}]), "must lie outside /varroa"),
+        (pods(volumeClaims=[claim, claim]), "volumeClaims[1].mountPath"),
+        (pods(allowances=[{"teams": ["payments"], "hostPaths": ["/a/../etc"]}]), "absolute path"),
+        (pods(podTemplates=[template, template]), "podTemplates[1].name"),
+        (pods(podTemplates=[{**template, "yaml": "spec: ["}]), "podTemplates[0].yaml: yaml:"),
+        (pods(podTemplates=[{**template, "yaml": "spec: {volume: []}"}]), 'did you mean "volumes"'),
+    ]:
+        assert message in server.apply(refused, code=1).stderr, message
+    for flags, message in [
+        (["--kubernetes", "--runner", "box"], "--runner is for Docker"),
+        (["--namespace", "builds"], "--namespace needs --kubernetes"),
+    ]:
+        assert message in server.ctl("cloud", "create", "pods", "--teams", "payments", *flags, code=2).stderr
+
+    server.apply(pods())
+    assert server.get("cloud", "shared")["spec"]["kubernetes"] == {
+        "kubeconfigSecretRef": "access",
+        "helperImage": "varroa-helper:local",
+        "imagePullPolicy": "IfNotPresent",
+        "podStartTimeoutSeconds": 120,
+        "resultCollectionTimeoutSeconds": 60,
+        "jobTtlSeconds": 300,
+        "activeDeadlineGraceSeconds": 60,
+        "orphanCleanupIntervalSeconds": 30,
+        "workspaceSizeLimit": "4Gi",
+        "defaultResources": {"cpu": "2", "memory": "2Gi", "ephemeralStorage": "4Gi"},
+    }
+    server.wait_for_cloud("shared", "CredentialMissing")
+    for data, reason, saying in [
+        ({"config": "x"}, "CredentialMalformed", 'needs the key "kubeconfig"'),
+        ({"kubeconfig": "token: [canary"}, "Offline", "the Secret's kubeconfig:"),
+        ({"kubeconfig": "current-context: gone"}, "Offline", 'no context "gone"'),
+    ]:
+        server.apply(manifest("Secret", "access", "varroa-system", stringData=data))
+        assert "canary" not in str(server.wait_for_cloud("shared", reason, saying))
+
+    config = lab.new_file(
+        "config", "contexts: [{name: a, context: {cluster: a}}]\nclusters: [{name: a, cluster: {proxy-url: x}}]"
+    )
+    flags = ["--teams", "payments", "--kubernetes", "--kubeconfig", config, "--kube-context", "a"]
+    assert 'uses "proxy-url"' in server.ctl("cloud", "create", "pods", *flags).stderr
+
+
+def test_capacity_shows_a_team_its_own_ceilings(server):
+    server.add_inbound_runner("box", "--executors", "3")
+    server.register("absent")
+    server.apply(cloud(teams=["payments", "search"], paused=True))
+    server.ctl("patch", "team", "payments", "-p", '{"spec": {"pipelines": {"maxConcurrentBuilds": 2}}}')
+    viewer = server.token("viewer", tenant="payments")
+    rows = [line.split()[:6] for line in server.ctl("capacity", token=viewer).stdout.splitlines()[1:]]
+    assert rows == [
+        ["payments", "runners", "0", "team", "2", "yes"],
+        ["payments", "runners", "0", "executors", "3", "-"],
+        ["payments", "cloud/shared", "0", "team", "2", "-"],
+        ["payments", "cloud/shared", "0", "cloud", "4", "-"],
+        ["payments", "cloud/shared", "0", "paused", "0", "yes"],
+        ["payments", "cloud/shared", "0", "offline", "0", "yes"],
+    ]
+    server.ctl("capacity", "search", token=viewer, code=1)
+    assert {item["tenant"] for item in server.api("GET", "/api/v1/capacity")["items"]} == {"payments", "search"}

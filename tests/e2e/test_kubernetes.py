@@ -1,11 +1,12 @@
 """Pods on a real Kubernetes, under the shipped Role: what a build gets, how a cell signs in, and what is cleaned up."""
 import json
 import os
+import re
 import secrets
 import signal
 import socket
 
-from harness.cluster import API_PORT, MANIFESTS, NODE_ADDRESSES, Namespace, resource
+from harness.cluster import API_PORT, MANIFESTS, NODE_ADDRESSES, Meddler, Namespace, resource
 from harness.engines import TOOLS, Registry
 from harness.git import write_files
 from harness.lab import REPOSITORY, free_port, wait_for
@@ -253,3 +254,31 @@ def test_a_cell_finds_its_access_as_kubectl_does(lab, pods):
     mount = f'mount -t tmpfs tmpfs /run && mkdir -p {place} && mount --bind {account} {place} && exec "$@"'
     in_pod = {"KUBECONFIG": "/absent", "KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(API_PORT)}
     assert connects(in_pod, "unshare", "--mount", "sh", "-c", mount, "sh")
+
+
+def test_an_old_and_busy_api(lab, server, pods):
+    """It speaks only version 4 of exec, gives one item a page, ends watches early, and is at first too busy."""
+    once = {"POST /apis/batch": "HTTP/1.1 429 Busy\r\nRetry-After: 1", "/exec?": "HTTP/1.1 429 Busy"}
+    once.update({"resourcequotas?pretty=false&limit=500&continue=ey": "HTTP/1.1 410 Gone"})
+    expired = []
+
+    def meddle(head):
+        for sign in [sign for sign in once if sign in head]:
+            return once.pop(sign)
+        if "/pods?" in head and "watch=1" in head and not expired:
+            expired.append(head)
+            head = re.sub(r"resourceVersion=\d+", "resourceVersion=1", head)
+        head = head.replace("v5.channel.k8s.io, ", "").replace("limit=500", "limit=1")
+        return head.replace("timeoutSeconds=300", "timeoutSeconds=1")
+
+    relay = Meddler(lab, pods, meddle)
+    pods.apply(*(resource("ResourceQuota", f"q{count}", spec={"hard": {"pods": str(count)}}) for count in (7, 8, 9)))
+    wait_for(lambda: all("used" in quota["status"] for quota in pods.get("resourcequota")), "the quotas' status")
+    pods.serve(server, kubeconfig=relay.kubeconfig)
+    tree = write_files(lab.new_directory("tree"), {"in": "text"})
+    done = server.follow("--dir", tree, "--artifacts", "out", "--", "sh", "-c", "sleep 2; cp in out; cat out")
+    assert done.stdout == "text" and done.run["artifacts"]["bytes"] == 4 and done.run["startDelay"]["createMs"] >= 1000
+    assert re.findall(r"ResourceQuota (q\d)", server.ctl("capacity").stdout) == ["q7", "q8", "q9"] and not once
+
+    asked = ["watch" if "watch=1" in head else "list" for head in relay.heads if "/pods?" in head]
+    assert asked[:4] == ["list", "watch", "list", "watch"] and set(asked[4:]) == {"watch"}

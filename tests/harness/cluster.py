@@ -1,13 +1,19 @@
 """The Kubernetes that tests/cluster starts at the first test's wish, and a namespace in it for each test."""
 import base64
+import contextlib
 import fcntl
 import json
 import secrets
+import select
+import socket
+import socketserver
+import ssl
 import subprocess
+import threading
 from pathlib import Path
 
 from . import engines
-from .lab import REPOSITORY, wait_for
+from .lab import REPOSITORY, free_port, wait_for
 from .peers import program
 from .server import manifest
 
@@ -145,3 +151,48 @@ class Namespace(Cluster):
         self.apply(resource("PersistentVolume", name, spec=volume), resource("PersistentVolumeClaim", claim, spec=wish))
         self.kubectl("wait", f"pvc/{claim}", "--for", "jsonpath={.status.phase}=Bound", "--timeout", "60s")
         return directory
+
+
+class Meddler:
+    """A relay in front of the API. meddle() gets each request's head, and returns a new one, or a whole answer."""
+
+    def __init__(self, lab, cluster, meddle):
+        self.heads = []
+        context = ssl.create_default_context(cafile=cluster.directory / "ca.crt")
+        relay = self
+
+        class Handler(socketserver.BaseRequestHandler):
+            def handle(self):
+                received = b""
+                while b"\r\n\r\n" not in received and (more := self.request.recv(65536)):
+                    received += more
+                head, _, body = received.partition(b"\r\n\r\n")
+                relay.heads.append(head.decode())
+                head = meddle(head.decode())
+                if head.startswith("HTTP/"):
+                    return self.request.sendall(f"{head}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
+                head += "" if "Upgrade" in head else "\r\nConnection: close"
+                plain = socket.create_connection(("127.0.0.1", API_PORT))
+                with context.wrap_socket(plain, server_hostname="127.0.0.1") as api, contextlib.suppress(OSError):
+                    api.sendall(f"{head}\r\n\r\n".encode() + body)
+                    carry(self.request, api)
+
+        server = socketserver.ThreadingTCPServer(("127.0.0.1", free_port()), Handler)
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        lab.cleanups.append(server.shutdown)
+        self.kubeconfig = cluster.kubeconfig(server=f"http://127.0.0.1:{server.server_address[1]}")
+
+
+def carry(plain, secure):
+    while True:
+        for source in [secure] if secure.pending() else select.select([plain, secure], [], [])[0]:
+            secure.setblocking(False)  # a session ticket makes it readable, with nothing to read
+            try:
+                data = source.recv(65536)
+            except ssl.SSLWantReadError:
+                continue
+            secure.setblocking(True)
+            if not data:
+                return
+            (plain if source is secure else secure).sendall(data)

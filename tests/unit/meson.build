@@ -14,6 +14,7 @@ if criterion.found()
       'test_mask.c',
       'test_migrate.c',
       'test_patch.c',
+      'test_pods.c',
       'test_report.c',
       'test_repository.c',
       'test_schedule.c',

@@ -38,7 +38,9 @@ typedef struct {
 
 /* What the status of a Runner and of a Cloud have in common. */
 #define VR_NODE_STATUS_FIELDS                                                                                \
-    {.name = "kind", VR_FIELD_STRING, "What answers there: `SSH`, `Agent`, `Docker` or `Podman`."},          \
+    {.name = "kind",                                                                                         \
+     VR_FIELD_STRING,                                                                                        \
+     "What answers there: `SSH`, `Agent`, `Docker`, `Podman` or `Kubernetes`."},                             \
         {.name = "version", VR_FIELD_STRING, "Its version."},                                                \
         {.name = "platform", VR_FIELD_STRING, "Its operating system and architecture."},                     \
         {.name = "paused", VR_FIELD_STRING, "`ByRequest` or `AfterFaults`, while it takes no builds."},      \
