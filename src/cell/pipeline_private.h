@@ -80,6 +80,7 @@ typedef struct {
     json_t *docker_environment;
     VrLink *nested_link;
     VrMachine *nested_machine;
+    bool is_stranger; /* in a pod: its user is not the one that writes files */
 } VrAgent;
 
 typedef enum {

@@ -58,7 +58,8 @@ static void on_written(void *task, const VrChoreResult *result)
 static void write_file(VrTask *task, VrMachine *machine)
 {
     g_autoptr(GBytes) content = vr_base64_decode(vr_json_text(task->request, "bytes"));
-    bool is_private = vr_json_bool(task->request, "private");
+    /* Only the build's own containers are in a pod, and ssh minds only a key file that its own user owns. */
+    bool is_private = vr_json_bool(task->request, "private") && !task->agent->is_stranger;
     vr_task_write(task, machine, path_of(task), content, is_private ? 0600 : 0644, on_written);
 }
 

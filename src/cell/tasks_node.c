@@ -148,6 +148,7 @@ static void on_container_surveyed(void *data, const VrChoreResult *result)
     json_t *environment;
     if (!vr_task_chore_done(task, result, "work in", "the container"))
         return;
+    task->agent->is_stranger = task->agent->container && json_object_get(result->facts, "stranger");
     read_survey(task, &environment);
     vr_task_answer(task, json_pack("{ss so}", "node", task->id, "environment", environment));
 }

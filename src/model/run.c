@@ -110,8 +110,7 @@ static bool check_container(const json_t *request, GError **error)
     if (vr_bytes_parse(vr_json_text(request, "memorySwap"), &with_swap, NULL) && with_swap < memory)
         return vr_fail_field(error, "memorySwap",
                              "counts memory and swap together; give a memory that is no larger");
-    return vr_json_at(request, "image") || vr_json_at(request, "pod") ||
-           !vr_json_at(request, "imageCredential") ||
+    return vr_json_at(request, "image") || !vr_json_at(request, "imageCredential") ||
            vr_fail_field(error, "imageCredential", "there is nothing to pull; name the image");
 }
 
@@ -216,8 +215,8 @@ const VrField *vr_run_request_fields(void)
 
 bool vr_run_wants_container(const json_t *request)
 {
-    return vr_json_at(request, "image") || vr_json_at(request, "cpu") || vr_json_at(request, "memory") ||
-           vr_json_at(request, "network");
+    return vr_json_at(request, "image") || vr_json_at(request, "pod") || vr_json_at(request, "cpu") ||
+           vr_json_at(request, "memory") || vr_json_at(request, "network");
 }
 
 int64_t vr_run_timeout_ms(const json_t *request)

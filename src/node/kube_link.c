@@ -13,8 +13,12 @@
 /* containerd closes the input when either output ends, and the dialect redirects standard error. */
 #define KEEP_ERROR_OPEN "exec 5>&2; "
 #define AWAIT_BUILDER "until [ -e " VR_POD_OWNER_FILE " ]; do sleep 0.05; done; "
-/* A template's containers may each have another user. */
-#define SHARE_ROOT "(umask 0; cd " VR_CONTAINER_ROOT " && mkdir -p .varroa workspace && : >>.shared); "
+/* A template's containers may each have another user, so they share files through a group. */
+#define SHARE "umask 002; "
+#define GROUP G_STRINGIFY(VR_POD_AGENT_ID)
+#define MAKE_SHARED_ROOT                                                                                     \
+    "(cd " VR_CONTAINER_ROOT " && [ ! -e .shared ] && set -- .varroa workspace jobs && "                     \
+    "mkdir -p $* && chgrp " GROUP " $* && chmod g+s $* && : >>.shared); "
 
 typedef struct {
     VrProcess base;
@@ -116,6 +120,13 @@ static void append_word(GString *path, const char *word)
     g_string_append_uri_escaped(g_string_append(path, "&command="), word, NULL, FALSE);
 }
 
+static const char *preparation_for(const VrPodLink *link)
+{
+    if (vr_json_at(link->pod->wish, "pod"))
+        return vr_str_equal(link->container, VR_POD_AGENT) ? SHARE MAKE_SHARED_ROOT : SHARE;
+    return vr_str_equal(link->container, VR_POD_HELPER) ? AWAIT_BUILDER : "";
+}
+
 static VrProcess *process_start(VrLink *base, const char *const *argv, bool urgent,
                                 const VrProcessHandlers *handlers, void *data)
 {
@@ -126,11 +137,7 @@ static VrProcess *process_start(VrLink *base, const char *const *argv, bool urge
                     "/api/v1/namespaces/%s/pods/%s/"
                     "exec?container=%s&stdin=true&stdout=true&stderr=true&command=sh&command=-c",
                     pod->namespace, pod->name, link->container);
-    g_autofree char *script = g_strconcat(KEEP_ERROR_OPEN,
-                                          vr_json_at(pod->wish, "pod")                   ? SHARE_ROOT
-                                          : vr_str_equal(link->container, VR_POD_HELPER) ? AWAIT_BUILDER
-                                                                                         : "",
-                                          VR_LEAD_A_GROUP, NULL);
+    g_autofree char *script = g_strconcat(KEEP_ERROR_OPEN, preparation_for(link), VR_LEAD_A_GROUP, NULL);
     append_word(path, script);
     append_word(path, "sh");
     for (; *argv; argv++)

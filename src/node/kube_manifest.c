@@ -17,7 +17,6 @@
     "drop; }; "                                                                                              \
     "add chain inet varroa in { type filter hook input priority 0; policy drop; }; "                         \
     "add rule inet varroa out oifname lo accept; add rule inet varroa in iifname lo accept'"
-#define AGENT_USER 1000 /* as Jenkins' own agent image has it */
 #define LOGIN_MARK "made"
 
 /* Makes it if it is missing. */
@@ -91,7 +90,12 @@ static json_t *spec_for_template(const json_t *settings, const json_t *wish)
     use_helper_image(agent, settings, IDLE_SCRIPT);
     json_object_del(agent, "terminationMessagePolicy"); /* it has the template's environment */
     if (!vr_json_at(spec, "securityContext.runAsUser") && !vr_json_at(agent, "securityContext.runAsUser"))
-        vr_json_put(agent, "securityContext.runAsUser", json_integer(AGENT_USER));
+        vr_json_put(agent, "securityContext.runAsUser", json_integer(VR_POD_AGENT_ID));
+    if (!vr_json_at(spec, "securityContext.runAsGroup") && !vr_json_at(agent, "securityContext.runAsGroup"))
+        vr_json_put(agent, "securityContext.runAsGroup", json_integer(VR_POD_AGENT_ID));
+    json_object_update_missing_new(spec, json_pack("{s{}}", "securityContext"));
+    json_array_append_new(list_at(json_object_get(spec, "securityContext"), "supplementalGroups"),
+                          json_integer(VR_POD_AGENT_ID));
     if (vr_json_at(spec, "serviceAccountName") || vr_json_at(spec, "serviceAccount"))
         json_object_update_missing_new(spec, json_pack("{sb}", "automountServiceAccountToken", true));
     return spec;

@@ -9,6 +9,7 @@
 #include "varroa/node/kubernetes.h"
 
 #define VR_POD_HELPER "helper"
+#define VR_POD_AGENT_ID 1000 /* its user and group, as in Jenkins' own agent image */
 /* The builder's first process makes it, to tell the helper whose the workspace is to be. */
 #define VR_POD_OWNER_FILE VR_CONTAINER_ROOT "/.owner"
 

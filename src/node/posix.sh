@@ -61,17 +61,15 @@ _vr_place() {
     _vr_elsewhere=$1
 }
 
-# DIRECTORY..., under _vr_try. The containers of a pod template may each have another user.
-_vr_make() {
-    [ ! -e "$_vr_root/.shared" ] || umask 0
-    exec mkdir -p "$@"
-}
-
-# What a pod's helper has made is for the builder's user.
+# DIRECTORY: what a pod's helper has made is for the builder's user, or for a pod template's group.
 _vr_hand_over() {
-    [ -e "$_vr_root/.owner" ] || return 0
-    _vr_said=$(stat -c %u:%g "$_vr_root/.owner")
-    [ "$_vr_said" = 0:0 ] || chown -hR "$_vr_said" "$_vr_root"
+    if [ -e "$_vr_root/.shared" ]; then
+        find "$1" ! -user "$(id -u)" -prune -o -type d ! -perm -2020 -exec chmod g+ws {} + -o \
+            -type f -perm -040 ! -perm -020 -exec chmod g+w {} +
+    elif [ -e "$_vr_root/.owner" ]; then
+        _vr_said=$(stat -c %u:%g "$_vr_root/.owner")
+        [ "$_vr_said" = 0:0 ] || chown -hR "$_vr_said" "$_vr_root"
+    fi
 }
 
 # PROGRAM...
@@ -101,7 +99,7 @@ _vr_step() {
     _vr_dir=$_vr_state/$1/$2
     _vr_work=${_vr_elsewhere:-$_vr_root/workspace/$1}
     if [ "$4" = start ] && [ ! -e "$_vr_dir/pid" ]; then
-        _vr_need mkdir cat tail wc && _vr_try _vr_make "$_vr_dir" "$_vr_work" || return
+        _vr_need mkdir cat tail wc && _vr_try mkdir -p "$_vr_dir" "$_vr_work" || return
         if _vr_claim; then
             _vr_launch "$1/$2"
             return
@@ -225,9 +223,10 @@ _vr_forget() {
 
 # RUN MODE
 _vr_survey() {
-    _vr_need env && _vr_try _vr_make "$_vr_state/$1" "$_vr_root/workspace/$1" || return
+    _vr_need env && _vr_try mkdir -p "$_vr_state/$1" "$_vr_root/workspace/$1" || return
     [ -e "$_vr_root/.shared" ] || chmod "$2" "$_vr_root/workspace/$1"
-    _vr_hand_over
+    # shellcheck disable=SC3067 # every sh has it
+    [ -O "$_vr_root/workspace/$1" ] || _vr_mark stranger
     printf '%s\000' "$_vr_root"
     env
     _vr_mark finished
@@ -286,10 +285,10 @@ _vr_prune() {
 _vr_unpack() {
     _vr_work=${_vr_elsewhere:-$_vr_root/workspace/$1}
     _vr_need head tar && { [ -n "$_vr_elsewhere" ] || _vr_try rm -rf "$_vr_work"; } &&
-        _vr_try _vr_make "$_vr_state/$1" "$_vr_work" || return
+        _vr_try mkdir -p "$_vr_state/$1" "$_vr_work" || return
     _vr_mark receiving
     if _vr_said=$(head -c "$2" <&4 | { cd "$_vr_work" && tar "-xo${_vr_elsewhere:+m}f" - 2>&1 && cat >/dev/null; }); then
-        _vr_hand_over
+        _vr_hand_over "$_vr_work"
         _vr_mark finished
         return
     fi

@@ -65,7 +65,8 @@ VrChore *vr_machine_find(VrMachine *machine, const VrPlace *place, const GPtrArr
 VrChore *vr_machine_pack(VrMachine *machine, const VrPlace *place, const char *const *paths, VrChoreSink sink,
                          VrChoreCallback callback, void *data);
 /* Makes the run's workspace, for its user alone if @is_private. Outputs @root as an absolute path, a NUL, and
- * the environment that a step starts with, as lines of NAME=VALUE. Facts: "windows". */
+ * the environment that a step starts with, as lines of NAME=VALUE. Facts: "windows"; and "stranger", if
+ * another user has made the workspace. */
 VrChore *vr_machine_survey(VrMachine *machine, const char *root, const char *run, bool is_private,
                            VrChoreSink sink, VrChoreCallback callback, void *data);
 /* Outputs the file at the absolute @path. It is refused if there is none to read. */
