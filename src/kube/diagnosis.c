@@ -170,21 +170,25 @@ static VrPodVerdict judge_containers(const json_t *pod, const json_t *asked)
     return worst;
 }
 
+VrPodVerdict vr_kube_judge_eviction(const json_t *word)
+{
+    g_autofree char *said = g_strchomp(words_of(word));
+    bool outgrew = strstr(said, "exceeds the") || strstr(said, "exceeded its local ephemeral");
+    return (VrPodVerdict){
+        outgrew ? VR_POD_FAILED : VR_POD_INTERRUPTED, NULL,
+        g_strdup_printf(
+            "the pod was %s: %s%s", strstr(said, "Evict") ? "evicted" : "ended by the cluster", said,
+            outgrew ? " Write less, or have the cloud's workspaceSizeLimit and ephemeralStorage raised"
+                    : "")};
+}
+
 VrPodVerdict vr_kube_judge_pod(const json_t *pod, const json_t *asked)
 {
     const json_t *status = json_object_get(pod, "status"),
                  *disruption = condition_of(pod, "DisruptionTarget");
     bool is_disrupted = vr_str_equal(vr_json_str(disruption, "status"), "True");
-    g_autofree char *said = words_of(vr_json_at(status, "reason") || !is_disrupted ? status : disruption);
-    if (vr_json_at(status, "reason") || is_disrupted) {
-        bool outgrew = strstr(said, "exceeds the") || strstr(said, "exceeded its local ephemeral");
-        return (VrPodVerdict){
-            outgrew ? VR_POD_FAILED : VR_POD_INTERRUPTED, NULL,
-            g_strdup_printf(
-                "the pod was %s: %s%s", strstr(said, "Evict") ? "evicted" : "ended by the cluster", said,
-                outgrew ? " Write less, or have the cloud's workspaceSizeLimit and ephemeralStorage raised"
-                        : "")};
-    }
+    if (vr_json_at(status, "reason") || is_disrupted)
+        return vr_kube_judge_eviction(vr_json_at(status, "reason") ? status : disruption);
     if (vr_json_at(pod, "metadata.deletionTimestamp"))
         return (VrPodVerdict){VR_POD_INTERRUPTED, NULL, g_strdup("the pod was deleted from under the build")};
     if (vr_json_at(pod, "spec.nodeName"))

@@ -5,7 +5,7 @@
 #include "varroa/base/text.h"
 #include "varroa/kube/diagnosis.h"
 
-#define LAST_WORD_MS (5 * VR_SECOND)
+#define LAST_WORD_MS (3 * VR_SECOND)
 #define SUSPICION_MS (4 * VR_SECOND)
 
 void vr_pod_free(void *data)
@@ -114,6 +114,14 @@ static void hold_up(VrPod *pod, const char *phase, const char *message)
     show_obstacle(pod, phase, printable);
 }
 
+static void on_last_event(VrPod *pod, json_t *event)
+{
+    if (!vr_str_equal(vr_json_str(event, "reason"), "Evicted"))
+        return;
+    VrPodVerdict verdict = vr_kube_judge_eviction(event);
+    fail(pod, verdict.message, verdict.state != VR_POD_FAILED);
+}
+
 static void on_event(void *data, json_t *event, bool deleted)
 {
     VrPod *pod = data;
@@ -123,7 +131,9 @@ static void on_event(void *data, json_t *event, bool deleted)
         reason);
     if (deleted)
         return;
-    if (tells_more_than_pod)
+    if (pod->ready)
+        on_last_event(pod, event);
+    else if (tells_more_than_pod)
         hold_up(pod, pod->name ? "start" : "create", vr_json_text(event, "message"));
     else if (vr_str_equal(reason, "Pulling") && !(pod->obstacle && vr_str_equal(pod->phase, "pull")))
         enter(pod, "pull");
@@ -161,6 +171,7 @@ static bool has_failed_to_pull(const VrPod *pod, const json_t *object)
     return !vr_json_at(pod->wish, "pod") && strstr(vr_json_text(builder, "state.waiting.reason"), "Image");
 }
 
+/* A pod's status tells of an eviction long after its containers have ended. Its events tell at once. */
 static void await_last_word(VrPod *pod, const VrPodVerdict *verdict)
 {
     if (vr_timer_pending(pod->deadline))
@@ -168,6 +179,7 @@ static void await_last_word(VrPod *pod, const VrPodVerdict *verdict)
     vr_str_set(&pod->obstacle, verdict->message);
     pod->is_helpers_end = verdict->state == VR_POD_INTERRUPTED;
     vr_timer_start(pod->deadline, LAST_WORD_MS);
+    watch_events(pod, "Pod", pod->name);
 }
 
 static void on_pod(void *data, json_t *object, bool deleted)

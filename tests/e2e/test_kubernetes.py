@@ -267,7 +267,7 @@ def test_an_old_and_busy_api(lab, server, pods):
             return once.pop(sign)
         if "/pods?" in head and "watch=1" in head and not expired:
             expired.append(head)
-            head = re.sub(r"resourceVersion=\d+", "resourceVersion=1", head)
+            return 'HTTP/1.1 200 OK\r\n\r\n{"type": "ERROR", "object": {"kind": "Status", "code": 410}}\n'
         head = head.replace("v5.channel.k8s.io, ", "").replace("limit=500", "limit=1")
         return head.replace("timeoutSeconds=300", "timeoutSeconds=1")
 

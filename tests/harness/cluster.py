@@ -170,7 +170,8 @@ class Meddler:
                 relay.heads.append(head.decode())
                 head = meddle(head.decode())
                 if head.startswith("HTTP/"):
-                    return self.request.sendall(f"{head}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
+                    head, _, body = head.partition("\r\n\r\n")
+                    return self.request.sendall(f"{head}\r\nConnection: close\r\n\r\n{body}".encode())
                 head += "" if "Upgrade" in head else "\r\nConnection: close"
                 plain = socket.create_connection(("127.0.0.1", API_PORT))
                 with context.wrap_socket(plain, server_hostname="127.0.0.1") as api, contextlib.suppress(OSError):

@@ -28,12 +28,14 @@ typedef struct {
     const char *phase; /* while it is coming or held up: "schedule", "pull" or "start" */
     char *message;     /* unless it is coming or running; the caller frees it */
     bool is_about_helper;
-    bool may_be_eviction; /* whose reason comes only after its containers have ended */
+    bool may_be_eviction;
 } VrPodVerdict;
 
 /* @asked is the spec that the @pod was made from. A container that the cluster has added is its own affair.
  */
 VrPodVerdict vr_kube_judge_pod(const json_t *pod, const json_t *asked);
+/* For a status, a condition or an event whose "reason" and "message" say why the cluster has ended a pod. */
+VrPodVerdict vr_kube_judge_eviction(const json_t *word);
 
 /* Appends to @ceilings a {"name", "builds", "detail"} for each of the ResourceQuotas @quotas that bounds how
  * many pods like the spec @pod can run at once, while @running of them do. */
