@@ -10,6 +10,7 @@ add_project_arguments(
   '-Wno-unused-parameter', # callbacks take what their table dictates
   '-Wno-missing-field-initializers', # table rows leave out what they do not need
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat-security', '-Wvla',
+  '-Wno-error=deprecated-declarations', # newer libraries' replacements are missing from the oldest that we take
   '-fstack-protector-strong',
   language: 'c')
 if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'

@@ -50,3 +50,29 @@ Test(glob, a_search_for_candidates_finds_every_match)
     }
     cr_assert_gt(found, 1000);
 }
+
+Test(glob, ants_dialect)
+{
+    static const struct {
+        const char *pattern, *path;
+        bool any_case, matches;
+    } cases[] = {
+        {"dist", "dist", false, true},
+        {"dist", "dist/app", false, false},
+        {"dist/", "dist/a/app", false, true},
+        {"a\\*.jar", "a/x.jar", false, true},
+        {"a[1].txt", "a[1].txt", false, true},
+        {"a[1].txt", "a1.txt", false, false},
+        {"**.xml", "a.xml", false, true},
+        {"**.xml", "a/b.xml", false, false},
+        {"Out/*.XML", "out/a.xml", true, true},
+        {"Out/*.XML", "out/a.xml", false, false},
+        {"./é", "é", false, true},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(VrGlob) glob = vr_glob_from_ant(cases[i].pattern, cases[i].any_case);
+        cr_assert_eq(vr_glob_matches(glob, cases[i].path), cases[i].matches, "%s", cases[i].pattern);
+    }
+    for (const char *const *pattern = LIST("", ".", "..", "../*", "/etc/*"); *pattern; pattern++)
+        cr_assert_null(vr_glob_from_ant(*pattern, false), "%s", *pattern);
+}

@@ -183,3 +183,31 @@ Test(schedule, a_runner_comes_before_a_cloud_but_never_takes_a_container)
     g_autoptr(GArray) without = vr_schedule(&(VrLane){queue, nodes, 9}, 1);
     cr_assert(without->len == 1 && g_array_index(without, VrGrant, 0).demand == &plain);
 }
+
+Test(schedule, a_cap_holds_back_commands_and_pipelines_but_not_parts)
+{
+    g_auto(GStrv) labels = vr_render_labels("a", NULL);
+    g_autoptr(VrLabelExpr) any = vr_label_expr_parse("", NULL);
+    VrNode runner = {.labels = labels, .online = true, .executors = 9},
+           home = {.online = true, .executors = 1};
+    VrDemand command = {"a", "", any}, pipeline = {"a", "", any, .kind = VR_DEMAND_PIPELINE},
+             part = {"a", "", any, .kind = VR_DEMAND_PART};
+    VrDemand *order[] = {&pipeline, &pipeline, &part, &command, &command, &part};
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+    g_autoptr(GList) queue = NULL;
+    g_ptr_array_add(nodes, &runner);
+    for (size_t i = 0; i < G_N_ELEMENTS(order); i++)
+        queue = g_list_append(queue, order[i]);
+
+    static const char *const granted_under_cap[] = {"nn", "Pnn", "Pncn", "Pnccn"};
+    for (unsigned cap = 0; cap < G_N_ELEMENTS(granted_under_cap); cap++) {
+        g_autoptr(GArray) grants = vr_schedule(&(VrLane){queue, nodes, cap, &home, true}, 1);
+        char granted[8] = "";
+        for (guint i = 0; i < grants->len; i++) {
+            const VrGrant *grant = &g_array_index(grants, VrGrant, i);
+            granted[i] = "cPn"[grant->demand->kind];
+            cr_assert_eq(grant->node, grant->demand == &pipeline ? &home : &runner);
+        }
+        cr_assert_str_eq(granted, granted_under_cap[cap]);
+    }
+}
