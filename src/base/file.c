@@ -100,12 +100,22 @@ bool vr_file_write(const char *path, const void *bytes, size_t length, int mode,
 int vr_file_scratch(const char *directory, GError **error)
 {
     g_autofree char *path = g_build_filename(directory, "varroa-XXXXXX", NULL);
-    int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        return fd;
+    fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
     if (fd < 0)
         vr_fail_errno(error, "cannot make a file in %s", directory);
     else
         unlink(path);
     return fd;
+}
+
+bool vr_file_keep(int scratch, const char *path)
+{
+    g_autofree char *source = g_strdup_printf("/proc/self/fd/%d", scratch);
+    unlink(path);
+    return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
 }
 
 GBytes *vr_file_read_at(int fd, int64_t offset, size_t length)

@@ -13,7 +13,7 @@ struct VrBuildLog {
     int64_t received, accounted; /* raw bytes */
     int64_t head_left, tail_size, omitted;
     GByteArray *tail;
-    bool mid_line;
+    bool mid_line, has_warned;
 };
 
 VrMasker *vr_masker_for(const json_t *bindings)
@@ -53,7 +53,7 @@ static void put(VrBuildLog *log, const void *bytes, size_t length)
 {
     if (length > 0)
         log->mid_line = ((const char *)bytes)[length - 1] != '\n';
-    vr_uplink_write(log->uplink, bytes, length, log->accounted);
+    vr_uplink_write(log->uplink, bytes, length);
 }
 
 static void send_note(VrBuildLog *log, const char *text, size_t length)
@@ -68,7 +68,8 @@ static void trim_tail(VrBuildLog *log)
     int64_t excess = log->tail->len - log->tail_size;
     if (excess <= 0)
         return;
-    if (log->omitted == 0) {
+    if (!log->has_warned) {
+        log->has_warned = true;
         g_autofree char *size = vr_bytes_format(log->tail_size);
         g_autofree char *note = g_strconcat("The log has reached its limit. Its last ", size,
                                             " will follow when the command ends.", NULL);
@@ -81,6 +82,7 @@ static void trim_tail(VrBuildLog *log)
 static void keep(VrBuildLog *log, const GByteArray *masked)
 {
     size_t head = (size_t)MIN(log->head_left, masked->len);
+    /* Past the head it stays put, so that a later process reads the tail again. */
     log->accounted = head > 0 ? log->received - (int64_t)vr_masker_held(log->masker) : log->accounted;
     log->head_left -= (int64_t)head;
     put(log, masked->data, head);
@@ -136,6 +138,22 @@ char *vr_build_log_scrub(VrBuildLog *log, const char *text)
 void vr_build_log_write(VrBuildLog *log, const GByteArray *masked)
 {
     keep(log, masked);
+}
+
+json_t *vr_build_log_state(const VrBuildLog *log)
+{
+    return json_pack("{sI sI sb sb}", "offset", (json_int_t)log->accounted, "headLeft",
+                     (json_int_t)log->head_left, "midLine", log->mid_line, "hasWarned", log->has_warned);
+}
+
+void vr_build_log_resume(VrBuildLog *log, const json_t *state)
+{
+    if (!state)
+        return;
+    log->received = log->accounted = vr_json_int(state, "offset");
+    log->head_left = vr_json_int(state, "headLeft");
+    log->mid_line = vr_json_bool(state, "midLine");
+    log->has_warned = vr_json_bool(state, "hasWarned");
 }
 
 int64_t vr_build_log_received(const VrBuildLog *log)

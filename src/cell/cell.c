@@ -118,6 +118,7 @@ static void on_synced(void *data)
 {
     VrCell *cell = data;
     report_every_node(cell);
+    vr_pipelines_remove_keepsakes(cell);
     vr_timer_start(cell->next_report, 0);
 }
 
@@ -210,7 +211,8 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
     return cell;
 }
 
-/* Running steps are left on their nodes. The next cell process finds and ends them. */
+/* Running steps are left on their nodes, for the next process to take up. So are containers: the calls that
+ * would remove them are cancelled before the loop could send them. */
 static void cell_free(void *data)
 {
     VrCell *cell = data;

@@ -158,6 +158,8 @@ void vr_execution_free(void *execution);
 /* pipeline.c, station.c and task.c: these follow the feed in the same way. */
 void vr_pipeline_update(VrCell *cell, const char *id, const json_t *entry);
 void vr_pipeline_free(void *pipeline);
+/* The stashes and sources of pipelines that have gone. */
+void vr_pipelines_remove_keepsakes(VrCell *cell);
 void vr_station_update(VrCell *cell, const char *id, const json_t *entry);
 void vr_station_free(void *station);
 /* @key is RUN/ASK. */

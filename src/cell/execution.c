@@ -16,6 +16,7 @@ typedef enum {
     STAGE_ACQUIRING, /* a container */
     STAGE_FETCHING,
     STAGE_UNPACKING,
+    STAGE_RECORDING, /* that all is ready, so that no later process makes it ready again */
     STAGE_RUNNING,
     STAGE_DIAGNOSING,
     STAGE_COLLECTING,
@@ -31,8 +32,9 @@ struct VrExecution {
     VrBuildLog *log;
     bool withdrawn, has_phase;
 
-    VrLease *lease; /* NULL once it is over */
+    VrLease *lease; /* kept until the operator has the result, so that the command cannot be run again */
     bool has_state_there;
+    int64_t prepared; /* the checkpoint that says so, or 0 */
 
     VrSource *source;
     int tree;
@@ -87,23 +89,38 @@ static void let_go_of_machine(VrExecution *execution)
         g_clear_pointer(&execution->collection, vr_collection_free);
 }
 
-static void leave_node(VrExecution *execution)
+static void stop_work(VrExecution *execution)
 {
     execution->stage = STAGE_OVER;
-    let_go_of_machine(execution);
+    g_clear_pointer(&execution->chore, vr_chore_cancel);
+    g_clear_pointer(&execution->stopping, vr_chore_disown);
     g_clear_pointer(&execution->source, vr_source_cancel);
     g_clear_pointer(&execution->collection, vr_collection_free);
-    g_clear_pointer(&execution->lease, vr_lease_free);
+    if (execution->exit_code < 0 || execution->stop_sent)
+        g_clear_pointer(&execution->step, vr_step_free);
     vr_fd_close(g_steal_fd(&execution->tree));
     vr_timer_stop(execution->timeout);
     vr_timer_stop(execution->patience);
     vr_timer_stop(execution->retry);
 }
 
+/* If the runner is out of reach, its next check finds the run's leftovers instead. */
+static void leave_node(VrExecution *execution, bool cleaned)
+{
+    const VrCellNode *runner = cleaned && execution->lease ? execution->lease->node : NULL;
+    if (runner && execution->step)
+        vr_step_free_and_clean(g_steal_pointer(&execution->step));
+    else if (runner && runner->machine && execution->has_state_there)
+        vr_machine_clean(runner->machine, execution->lease->root, execution->id, true);
+    g_clear_pointer(&execution->step, vr_step_free);
+    g_clear_pointer(&execution->lease, vr_lease_free);
+}
+
 void vr_execution_free(void *data)
 {
     VrExecution *execution = data;
-    leave_node(execution);
+    stop_work(execution);
+    leave_node(execution, execution->withdrawn);
     vr_timer_free(execution->timeout);
     vr_timer_free(execution->patience);
     vr_timer_free(execution->retry);
@@ -117,24 +134,14 @@ void vr_execution_free(void *data)
     g_free(execution);
 }
 
-/* If the runner is out of reach, its next check finds the run's leftovers instead. */
-static void clean_up_runner(VrExecution *execution)
-{
-    g_clear_pointer(&execution->chore, vr_chore_cancel);
-    g_clear_pointer(&execution->collection, vr_collection_free);
-    if (execution->step && !execution->stop_sent)
-        vr_step_free_and_clean(g_steal_pointer(&execution->step));
-    else if (execution->has_state_there)
-        vr_machine_clean(execution->lease->node->machine, execution->lease->root, execution->id, true);
-}
-
 /* Every run ends here, with the result that was last set. May free @execution. */
 static void conclude(VrExecution *execution)
 {
     json_t *ending = execution->ending;
     /* Only what is certain: a start that was sent and never answered may have worked. */
-    bool never_began = execution->starts == 0 ||
-                       (execution->starts == 1 && execution->lease->faulted && !execution->started);
+    bool never_began = !vr_json_at(execution->entry, "resume") &&
+                       (execution->starts == 0 ||
+                        (execution->starts == 1 && execution->lease->faulted && !execution->started));
     if (execution->abort_reason)
         set_result(execution, "ABORTED", g_strdup(execution->abort_reason));
     vr_build_log_end_output(execution->log, false);
@@ -147,9 +154,7 @@ static void conclude(VrExecution *execution)
     vr_json_put(ending, "logOmittedBytes", json_integer(vr_build_log_omitted(execution->log)));
     vr_uplink_post(execution->uplink, "finish", json_incref(ending));
 
-    if (execution->lease && execution->lease->node && execution->lease->node->machine)
-        clean_up_runner(execution);
-    leave_node(execution);
+    stop_work(execution);
     if (execution->withdrawn)
         g_hash_table_remove(execution->cell->executions, execution->id);
 }
@@ -186,9 +191,8 @@ static void note_shortfall(VrExecution *execution, const char *cause)
 }
 
 /* Its machine has gone for good. May free @execution. */
-static void give_up(void *data, const char *result, const char *cause)
+static void give_up(VrExecution *execution, const char *result, const char *cause)
 {
-    VrExecution *execution = data;
     if (execution->stage == STAGE_COLLECTING)
         note_shortfall(execution, cause);
     else if (execution->exit_code < 0)
@@ -239,7 +243,7 @@ static void on_stopped(void *data, const VrChoreResult *result)
 /* Not before the step has started: a stop that overtook the start would find nothing. */
 static void stop_if_due(VrExecution *execution)
 {
-    if (!execution->abort_reason || !execution->started || execution->stop_sent)
+    if (!execution->abort_reason || !execution->started || !execution->step || execution->stop_sent)
         return;
     execution->stop_sent = true;
     execution->stopping = vr_machine_stop(vr_lease_machine(execution->lease), execution->lease->root,
@@ -252,7 +256,10 @@ static void abort_run(VrExecution *execution, const char *reason)
     if (execution->abort_reason)
         return;
     execution->abort_reason = g_strdup(reason);
-    if (!vr_lease_machine(execution->lease) || execution->starts == 0 || execution->stage != STAGE_RUNNING) {
+    /* A resumed command may be running, and its machine is on its way. */
+    bool is_resuming = vr_json_at(execution->entry, "resume") && execution->stage == STAGE_RUNNING;
+    if (!is_resuming && (!vr_lease_machine(execution->lease) || execution->starts == 0 ||
+                         execution->stage != STAGE_RUNNING)) {
         conclude(execution);
         return;
     }
@@ -419,13 +426,36 @@ static void follow(VrExecution *execution)
 
 /* --- Before the command. */
 
+static void record_readiness(VrExecution *execution)
+{
+    execution->prepared = vr_uplink_mark(execution->uplink, NULL);
+    enter(execution, STAGE_RECORDING);
+}
+
+static void on_stored(void *data)
+{
+    VrExecution *execution = data;
+    if (execution->stage == STAGE_RECORDING && vr_uplink_has_stored(execution->uplink, execution->prepared))
+        enter(execution, STAGE_RUNNING);
+    apply_back_pressure(execution);
+}
+
+static json_t *describe_state(void *data)
+{
+    const VrExecution *execution = data;
+    return json_pack("{so sb sb sO* so*}", "log", vr_build_log_state(execution->log), "prepared",
+                     execution->prepared > 0, "started", execution->started, "repositories",
+                     json_object_get(execution->ending, "repositories"), "ending",
+                     execution->stage == STAGE_OVER ? json_deep_copy(execution->ending) : NULL);
+}
+
 static void on_unpacked(void *data, const VrChoreResult *result)
 {
     VrExecution *execution = data;
     execution->chore = NULL;
     if (result->outcome == VR_CHORE_DONE) {
         vr_fd_close(g_steal_fd(&execution->tree));
-        enter(execution, STAGE_RUNNING);
+        record_readiness(execution);
     } else if (result->outcome == VR_CHORE_LOST) {
         lose_sight(execution, result->fault);
     } else if (result->outcome == VR_CHORE_REFUSED) {
@@ -455,9 +485,16 @@ static void on_fetched(void *data, int tree, json_t *commits, const GError *erro
 static void take_up(void *data)
 {
     VrExecution *execution = data;
-    vr_timer_start(execution->timeout, vr_json_int(execution->entry, "timeoutMs"));
-    if (!vr_json_at(execution->entry, "repositories") && !vr_json_at(execution->entry, "upload")) {
+    bool has_source = vr_json_at(execution->entry, "repositories") || vr_json_at(execution->entry, "upload");
+    if (execution->stage == STAGE_OVER)
+        return;
+    vr_timer_start(execution->timeout, vr_entry_time_left(execution->entry));
+    if (execution->prepared || (!has_source && execution->lease->node)) {
         enter(execution, STAGE_RUNNING);
+        return;
+    }
+    if (!has_source) {
+        record_readiness(execution);
         return;
     }
     vr_lease_time_phase(execution->lease, "checkout");
@@ -470,6 +507,8 @@ static void take_up(void *data)
 static void advance(void *data)
 {
     VrExecution *execution = data;
+    if (execution->stage == STAGE_OVER)
+        return;
     VrMachine *machine = vr_lease_machine(execution->lease);
     if (!machine || (execution->stage == STAGE_RUNNING && !execution->step))
         be_patient(execution);
@@ -504,20 +543,44 @@ static void on_offline(void *data)
 {
     VrExecution *execution = data;
     let_go_of_machine(execution);
+    if (execution->stage == STAGE_OVER)
+        return;
     if (execution->abort_reason)
         conclude(execution);
     else if (!execution->collection)
         be_patient(execution);
 }
 
+static void on_lost(void *data, const char *result, const char *cause)
+{
+    VrExecution *execution = data;
+    bool withdrawn = execution->withdrawn;
+    if (execution->stage != STAGE_OVER)
+        give_up(execution, result, cause);
+    if (!withdrawn)
+        leave_node(execution, false);
+}
+
+/* Goes on from where an earlier process had got to. */
+static void resume(VrExecution *execution, const json_t *state)
+{
+    vr_build_log_resume(execution->log, json_object_get(state, "log"));
+    vr_json_put(execution->ending, "repositories", json_deep_copy(json_object_get(state, "repositories")));
+    execution->has_state_there = true;
+    execution->started = vr_json_bool(state, "started");
+    execution->prepared = vr_json_bool(state, "prepared") || execution->started;
+    execution->stage = execution->prepared ? STAGE_RUNNING : STAGE_ACQUIRING;
+}
+
 static void begin(VrCell *cell, const char *id, const json_t *entry)
 {
-    static const VrLeaseHandlers handlers = {on_note, report_phase, take_up, advance, on_offline, give_up};
+    static const VrLeaseHandlers handlers = {on_note, report_phase, take_up, advance, on_offline, on_lost};
+    static const VrUplinkHandlers uplink_handlers = {on_stored, describe_state};
     VrExecution *execution = g_new(VrExecution, 1);
     *execution = (VrExecution){.cell = cell,
                                .id = g_strdup(id),
                                .entry = json_incref((json_t *)entry),
-                               .uplink = vr_uplink_new(cell, id, entry, apply_back_pressure, execution),
+                               .uplink = vr_uplink_new(cell, id, entry, &uplink_handlers, execution),
                                .tree = -1,
                                .ending = json_object(),
                                .exit_code = -1,
@@ -528,11 +591,22 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
                                       vr_json_int(vr_cell_config(cell), "maxLogBytes"));
     g_hash_table_insert(cell->executions, execution->id, execution);
 
-    execution->lease = vr_lease_take(cell, id, execution->entry, &handlers, execution, execution->ending);
+    json_t *ending = vr_json_at(entry, "resume.state.ending");
+    if (vr_json_at(entry, "resume"))
+        resume(execution, vr_json_at(entry, "resume.state"));
+    execution->lease = vr_lease_take(cell, id, execution->entry, execution->prepared, &handlers, execution,
+                                     execution->ending);
+    if (ending) {
+        stop_work(execution);
+        vr_uplink_post(execution->uplink, "finish", json_deep_copy(ending));
+        return;
+    }
     if (!execution->lease)
         conclude(execution);
     else if (execution->lease->node)
         take_up(execution);
+    if (execution->stage != STAGE_OVER && vr_json_at(entry, "cancel"))
+        abort_run(execution, vr_json_str(entry, "cancel"));
 }
 
 void vr_execution_update(VrCell *cell, const char *id, const json_t *entry)

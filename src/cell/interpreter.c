@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "pipeline_private.h"
-#include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/spawn.h"
 #include "varroa/base/stream.h"
@@ -132,11 +131,9 @@ VrInterpreter *vr_interpreter_start(VrLoop *loop, const VrInterpreterHandlers *h
     return interpreter;
 }
 
-void vr_interpreter_send(VrInterpreter *interpreter, json_t *message)
+void vr_interpreter_send(VrInterpreter *interpreter, const json_t *message)
 {
-    json_auto_t *owned = message;
-    json_object_set_new(owned, "now", json_integer(vr_wall_ms()));
-    g_autoptr(GBytes) line = vr_json_line(owned);
+    g_autoptr(GBytes) line = vr_json_line(message);
     vr_pending_append(&interpreter->unsent, g_bytes_get_data(line, NULL), g_bytes_get_size(line));
     vr_stream_flush(interpreter->stream, &interpreter->unsent);
 }

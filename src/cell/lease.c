@@ -5,7 +5,8 @@
 #include "varroa/model/fence.h"
 #include "varroa/model/quantity.h"
 
-#define ABSENT_HEARTBEATS 4
+#define ABSENT_HEARTBEATS 8
+#define AWAIT_CLOUD_MS 50
 
 VrMachine *vr_lease_machine(const VrLease *lease)
 {
@@ -65,6 +66,12 @@ char *vr_lease_explain_absence(const VrLease *lease, const char *last_loss)
                            cause ?: last_loss ?: "it did not start the step");
 }
 
+int64_t vr_entry_time_left(const json_t *entry)
+{
+    int64_t started = vr_json_int(entry, "resume.startedAt");
+    return MAX(vr_json_int(entry, "timeoutMs") - (started ? vr_wall_ms() - started : 0), 0);
+}
+
 char *vr_lease_explain_oom(const VrLease *lease)
 {
     int64_t limit = vr_json_int(lease->entry, "container.memory");
@@ -90,7 +97,8 @@ void vr_lease_report(VrLease *lease, json_t *ending)
     if (!lease)
         return;
     vr_lease_time_phase(lease, NULL);
-    json_object_set(ending, "delays", lease->delays);
+    if (!vr_json_at(lease->entry, "resume"))
+        json_object_set(ending, "delays", lease->delays);
 }
 
 /* --- Containers. */
@@ -140,8 +148,10 @@ static void start_container(VrLease *lease)
 {
     static const VrContainerHandlers handlers = {on_container_note, on_progress, on_container_ready,
                                                  on_container_failed};
-    json_t *wish = json_object_get(lease->entry, "container");
-    for (size_t i = 0; i < json_array_size(json_object_get(wish, "notes")); i++)
+    json_auto_t *wish = json_copy(json_object_get(lease->entry, "container"));
+    bool resumes = vr_json_at(lease->entry, "resume") != NULL;
+    vr_json_put_str(wish, "exists", lease->has_begun ? "surely" : resumes ? "perhaps" : NULL);
+    for (size_t i = 0; !resumes && i < json_array_size(json_object_get(wish, "notes")); i++)
         on_container_note(lease, json_string_value(json_array_get(json_object_get(wish, "notes"), i)));
     json_t *cluster = json_object_get(lease->cloud->entry, "kubernetes");
     lease->is_pod = cluster != NULL;
@@ -149,6 +159,20 @@ static void start_container(VrLease *lease)
         cluster ? vr_pod_start(lease->cloud->cluster, cluster, wish, &handlers, lease)
                 : vr_container_start(lease->cloud->engine, json_object_get(lease->cloud->entry, "docker"),
                                      wish, &handlers, lease);
+}
+
+/* A new process is handed its runs before it has reached their clouds. */
+static void await_cloud(void *data)
+{
+    VrLease *lease = data;
+    if (lease->cloud->about) {
+        start_container(lease);
+    } else if (vr_monotonic_ms() - lease->phase_began < vr_lease_patience_ms(lease)) {
+        vr_timer_start(lease->await_cloud, AWAIT_CLOUD_MS);
+    } else {
+        g_autofree char *cause = vr_lease_explain_absence(lease, NULL);
+        lease->handlers->lost(lease->data, "INTERRUPTED", cause);
+    }
 }
 
 /* --- Taking and losing it. */
@@ -169,19 +193,20 @@ static VrLease *refuse(json_t *ending, const char *result, const char *reason)
     return NULL;
 }
 
-VrLease *vr_lease_take(VrCell *cell, const char *id, json_t *entry, const VrLeaseHandlers *handlers,
-                       void *data, json_t *ending)
+VrLease *vr_lease_take(VrCell *cell, const char *id, json_t *entry, bool has_begun,
+                       const VrLeaseHandlers *handlers, void *data, json_t *ending)
 {
     const char *cloud_uid = vr_json_str(entry, "cloud");
     VrCellCloud *cloud = cloud_uid ? g_hash_table_lookup(cell->clouds, cloud_uid) : NULL;
     VrCellNode *node = cloud_uid ? NULL : g_hash_table_lookup(cell->nodes, vr_json_text(entry, "node"));
     if ((!node && !cloud) || !passes_fence(entry, node, cloud))
         return refuse(ending, "NOT_BUILT", "the cell's fence refused the node that the run was given");
-    if (vr_json_at(entry, "cancel"))
+    bool resumes = vr_json_at(entry, "resume") != NULL;
+    if (vr_json_at(entry, "cancel") && !resumes)
         return refuse(ending, "ABORTED", vr_json_str(entry, "cancel"));
-    if (vr_json_at(entry, "refusal"))
+    if (vr_json_at(entry, "refusal") && !(has_begun && (node || vr_json_at(entry, "container.run"))))
         return refuse(ending, "NOT_BUILT", vr_json_str(entry, "refusal"));
-    if (cloud && !cloud->about)
+    if (cloud && !cloud->about && !resumes)
         return refuse(ending, "INTERRUPTED", cloud->message);
 
     VrLease *lease = g_new(VrLease, 1);
@@ -193,6 +218,8 @@ VrLease *vr_lease_take(VrCell *cell, const char *id, json_t *entry, const VrLeas
                        .cloud = cloud,
                        .pod_machines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                                              (GDestroyNotify)vr_machine_free),
+                       .has_begun = has_begun,
+                       .await_cloud = vr_timer_new(cell->loop, await_cloud, lease),
                        .delays = json_object(),
                        .phase = node ? "connect" : "create",
                        .phase_began = vr_monotonic_ms(),
@@ -202,7 +229,7 @@ VrLease *vr_lease_take(VrCell *cell, const char *id, json_t *entry, const VrLeas
     if (node)
         node->leases = g_list_append(node->leases, lease);
     else
-        start_container(lease);
+        await_cloud(lease);
     return lease;
 }
 
@@ -218,6 +245,7 @@ void vr_lease_free(VrLease *lease)
     g_hash_table_unref(lease->pod_machines);
     if (lease->container)
         lease->container->driver->free(lease->container);
+    vr_timer_free(lease->await_cloud);
     json_decref(lease->delays);
     json_decref(lease->entry);
     g_free(lease->root);
@@ -227,7 +255,10 @@ void vr_lease_free(VrLease *lease)
 
 bool vr_lease_is_live(const VrCell *cell, const char *id)
 {
-    return g_hash_table_contains(cell->leases, id);
+    const json_t *entry = vr_feed_get(cell->feed, "run/", id);
+    /* A pipeline that is resumed takes its leases only as its replay comes to them. */
+    return g_hash_table_contains(cell->leases, id) ||
+           (vr_json_at(entry, "part") && vr_json_at(entry, "resume"));
 }
 
 /* Telling one lease may end others of the same pipeline, so each is looked up when its turn comes. */

@@ -29,7 +29,8 @@ typedef struct {
     VrCellNode *node;
     VrCellCloud *cloud;
     VrLink *container;
-    bool is_pod;
+    bool is_pod, has_begun;
+    VrTimer *await_cloud;
     VrMachine *container_machine, *files_machine;
     GHashTable *pod_machines; /* in a pod's other containers, by name */
 
@@ -42,9 +43,10 @@ typedef struct {
 } VrLease;
 
 /* Puts the grant in @entry to the fence, and takes the machine. Otherwise @ending gets the "result" and
- * "reason" that the attempt ends with. */
-VrLease *vr_lease_take(VrCell *cell, const char *id, json_t *entry, const VrLeaseHandlers *handlers,
-                       void *data, json_t *ending);
+ * "reason" that the attempt ends with. An earlier process may have made its container, and if the attempt
+ * @has_begun there, no other will do. */
+VrLease *vr_lease_take(VrCell *cell, const char *id, json_t *entry, bool has_begun,
+                       const VrLeaseHandlers *handlers, void *data, json_t *ending);
 /* A container goes with it; a runner is left as it is. Its steps must have been freed. Accepts NULL. */
 void vr_lease_free(VrLease *lease);
 
@@ -61,6 +63,8 @@ const char *vr_lease_node_name(const VrLease *lease);
  * which may be NULL, is why its latest work was cut off. */
 int64_t vr_lease_patience_ms(const VrLease *lease);
 char *vr_lease_explain_absence(const VrLease *lease, const char *last_loss);
+/* What is left of its "timeoutMs". */
+int64_t vr_entry_time_left(const json_t *entry);
 /* Why a command was killed, in a container that has run out of memory. */
 char *vr_lease_explain_oom(const VrLease *lease);
 /* Adds what the operator wants to know of the machine to an attempt's @ending. Accepts a NULL @lease. */

@@ -8,6 +8,7 @@ sources += files(
   'collection.c',
   'execution.c',
   'interpreter.c',
+  'journal.c',
   'lease.c',
   'node.c',
   'pipeline.c',

@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "pipeline_private.h"
 #include "varroa/base/clock.h"
@@ -10,10 +12,52 @@
 /* How long "post" and "finally" blocks get after an abort. */
 #define GRACE_HEARTBEATS 20
 
+static char *keepsakes_of(const VrCell *cell, const char *id)
+{
+    return g_build_filename(cell->directory, "runs", id, NULL);
+}
+
+static char *keepsake(const VrPipeline *pipeline, const char *name)
+{
+    g_autofree char *directory = keepsakes_of(pipeline->cell, pipeline->id);
+    g_autofree char *digest = name ? vr_sha256_hex(name) : NULL;
+    vr_directory_make(directory, NULL);
+    return g_build_filename(directory, digest ?: "source", NULL);
+}
+
+void vr_pipeline_keep(const VrPipeline *pipeline, const char *name, int file)
+{
+    g_autofree char *path = keepsake(pipeline, name);
+    vr_file_keep(file, path);
+}
+
+int vr_pipeline_reopen(const VrPipeline *pipeline, const char *name, int64_t size)
+{
+    g_autofree char *path = keepsake(pipeline, name);
+    g_auto(VrFd) file = open(path, O_RDONLY | O_CLOEXEC);
+    return file >= 0 && lseek(file, 0, SEEK_END) == size ? g_steal_fd(&file) : -1;
+}
+
+static void remove_keepsakes(void *directory)
+{
+    vr_directory_remove(directory);
+}
+
+void vr_pipelines_remove_keepsakes(VrCell *cell)
+{
+    g_autofree char *all = keepsakes_of(cell, NULL);
+    g_autoptr(GDir) listing = g_dir_open(all, 0, NULL);
+    for (const char *id; listing && (id = g_dir_read_name(listing));) {
+        if (!g_hash_table_contains(cell->pipelines, id))
+            vr_loop_offload(cell->loop, remove_keepsakes, g_free, keepsakes_of(cell, id));
+    }
+}
+
 static void stop_work(VrPipeline *pipeline, bool cleaned)
 {
     pipeline->over = true;
     g_clear_pointer(&pipeline->interpreter, vr_interpreter_free);
+    g_clear_pointer(&pipeline->journal, vr_journal_free);
     g_clear_pointer(&pipeline->source, vr_source_cancel);
     g_clear_pointer(&pipeline->reading, vr_tree_job_cancel);
     g_hash_table_remove_all(pipeline->tasks);
@@ -43,6 +87,8 @@ void vr_pipeline_free(void *data)
     json_decref(pipeline->secrets);
     json_decref(pipeline->commits);
     json_decref(pipeline->locks);
+    json_decref(pipeline->saved_tasks);
+    json_decref(pipeline->ending);
     json_decref(pipeline->spoke_at);
     json_decref(pipeline->stashes);
     json_decref(pipeline->progress);
@@ -72,6 +118,7 @@ static void conclude(VrPipeline *pipeline, const char *result, const char *reaso
         vr_progress_send(pipeline);
     vr_build_log_end_output(pipeline->log, true);
     vr_json_put(ending, "logOmittedBytes", json_integer(vr_build_log_omitted(pipeline->log)));
+    pipeline->ending = json_incref(ending);
     vr_uplink_post(pipeline->uplink, "finish", ending);
 }
 
@@ -81,18 +128,38 @@ void vr_pipeline_fail(VrPipeline *pipeline, const char *reason)
     conclude(pipeline, "FAILURE", reason);
 }
 
+void vr_pipeline_interrupt(VrPipeline *pipeline, const char *reason)
+{
+    conclude(pipeline, "INTERRUPTED", reason);
+}
+
+static void give_grace(VrPipeline *pipeline)
+{
+    vr_timer_start(pipeline->timeout, GRACE_HEARTBEATS * vr_cell_heartbeat_ms(pipeline->cell));
+}
+
 static void abort_run(VrPipeline *pipeline, const char *reason, const char *result)
 {
     if (pipeline->abort_reason || pipeline->over)
+        return;
+    /* Once it is replayed, it is told. */
+    if (!pipeline->interpreter && vr_json_int(pipeline->entry, "resume.pages") > 0)
         return;
     pipeline->abort_reason = g_strdup(reason);
     if (!pipeline->interpreter) {
         conclude(pipeline, "ABORTED", reason);
         return;
     }
-    vr_interpreter_send(pipeline->interpreter,
-                        json_pack("{ss ss ss*}", "op", "abort", "reason", reason, "result", result));
-    vr_timer_start(pipeline->timeout, GRACE_HEARTBEATS * vr_cell_heartbeat_ms(pipeline->cell));
+    vr_journal_tell(pipeline->journal,
+                    json_pack("{ss ss ss*}", "op", "abort", "reason", reason, "result", result), NULL, NULL);
+    give_grace(pipeline);
+}
+
+static void follow_cancel(VrPipeline *pipeline)
+{
+    const json_t *entry = vr_feed_get(pipeline->cell->feed, "run/", pipeline->id);
+    if (vr_json_at(entry, "cancel"))
+        abort_run(pipeline, vr_json_str(entry, "cancel"), vr_json_str(entry, "cancelResult"));
 }
 
 static void on_timeout(void *data)
@@ -106,9 +173,20 @@ static void on_timeout(void *data)
         abort_run(pipeline, reason, NULL);
 }
 
-static void apply_back_pressure(void *data)
+static json_t *describe_state(void *data)
+{
+    const VrPipeline *pipeline = data;
+    if (pipeline->over)
+        return json_pack("{sO}", "ending", pipeline->ending);
+    return json_pack("{so sI so}", "log", vr_build_log_state(pipeline->log), "heard",
+                     (json_int_t)vr_journal_heard(pipeline->journal), "tasks", vr_tasks_save(pipeline));
+}
+
+static void on_stored(void *data)
 {
     VrPipeline *pipeline = data;
+    if (pipeline->interpreter)
+        vr_journal_deliver(pipeline->journal);
     bool full = vr_uplink_is_full(pipeline->uplink);
     if (pipeline->interpreter)
         vr_interpreter_hold(pipeline->interpreter, full);
@@ -130,8 +208,11 @@ static void on_message(void *data, json_t *message)
 {
     VrPipeline *pipeline = data;
     const char *op = vr_json_str(message, "op"), *result = vr_json_text(message, "result");
+    bool is_new = vr_journal_hear(pipeline->journal);
     if (json_object_get(message, "id"))
-        vr_task_begin(pipeline, message);
+        vr_task_begin(pipeline, message, vr_json_at(pipeline->entry, "resume") != NULL);
+    else if (vr_str_equal(op, "log") && !is_new)
+        return;
     else if (vr_str_equal(op, "log"))
         vr_pipeline_log(pipeline, vr_json_str(message, "branch"), vr_json_text(message, "text"));
     else if (vr_str_equal(op, "stage"))
@@ -152,14 +233,35 @@ static void on_message(void *data, json_t *message)
 
 static void on_interpreter_ended(void *pipeline, const char *cause)
 {
-    vr_pipeline_fail(pipeline, cause);
+    const VrJournal *journal = ((VrPipeline *)pipeline)->journal;
+    (vr_journal_is_replaying(journal) ? vr_pipeline_interrupt : vr_pipeline_fail)(pipeline, cause);
+}
+
+static bool start_interpreter(VrPipeline *pipeline)
+{
+    static const VrInterpreterHandlers handlers = {on_message, on_interpreter_ended};
+    g_autoptr(GError) error = NULL;
+    pipeline->interpreter = vr_interpreter_start(pipeline->cell->loop, &handlers, pipeline, &error);
+    if (error)
+        conclude(pipeline, "INTERRUPTED", error->message);
+    return !error;
+}
+
+static void replay(VrPipeline *pipeline)
+{
+    if (!start_interpreter(pipeline))
+        return;
+    pipeline->abort_reason = g_strdup(vr_journal_replay(pipeline->journal));
+    if (pipeline->abort_reason)
+        give_grace(pipeline);
+    else
+        vr_timer_start(pipeline->timeout, vr_entry_time_left(pipeline->entry));
+    follow_cancel(pipeline);
 }
 
 /* Steals @text, which is NULL if the run came with its own. */
 static void interpret(VrPipeline *pipeline, json_t *text)
 {
-    static const VrInterpreterHandlers handlers = {on_message, on_interpreter_ended};
-    g_autoptr(GError) error = NULL;
     uint32_t seed;
     vr_random_bytes(&seed, sizeof seed);
     json_auto_t *start = json_pack("{ss sI so*}", "op", "start", "seed", (json_int_t)seed, "text", text);
@@ -167,11 +269,10 @@ static void interpret(VrPipeline *pipeline, json_t *text)
     vr_json_put_str(start, "source.url", vr_json_str(commit, "url"));
     vr_json_put_str(start, "source.branch", vr_json_str(commit, "branch"));
     json_object_update_missing(start, json_object_get(pipeline->entry, "pipeline"));
-    pipeline->interpreter = vr_interpreter_start(pipeline->cell->loop, &handlers, pipeline, &error);
-    if (pipeline->interpreter)
-        vr_interpreter_send(pipeline->interpreter, json_incref(start));
-    else
-        conclude(pipeline, "INTERRUPTED", error->message);
+    json_auto_t *kept = json_pack("{sO* sI}", "commits", pipeline->commits, "treeSize",
+                                  (json_int_t)lseek(pipeline->tree, 0, SEEK_END));
+    if (start_interpreter(pipeline))
+        vr_journal_tell(pipeline->journal, json_incref(start), NULL, kept);
 }
 
 static void on_file_read(void *data, GBytes *content, json_t *paths, const GError *error)
@@ -196,10 +297,14 @@ static void on_fetched(void *data, int tree, json_t *commits, const GError *erro
     VrPipeline *pipeline = data;
     pipeline->source = NULL;
     pipeline->tree = tree;
-    pipeline->commits = json_deep_copy(commits);
+    pipeline->commits = pipeline->commits ?: json_deep_copy(commits);
+    if (!error)
+        vr_pipeline_keep(pipeline, NULL, tree);
     vr_uplink_post(pipeline->uplink, "phase", json_object());
     if (error)
         conclude(pipeline, error->code == VR_ERROR_FAILED ? "INTERRUPTED" : "FAILURE", error->message);
+    else if (vr_json_int(pipeline->entry, "resume.pages") > 0)
+        replay(pipeline);
     else if (vr_json_at(pipeline->entry, "pipeline.text"))
         interpret(pipeline, NULL);
     else
@@ -208,42 +313,72 @@ static void on_fetched(void *data, int tree, json_t *commits, const GError *erro
                               on_file_read, pipeline);
 }
 
+/* A resumed run gets the commits that it had. */
+static void fetch_source(VrPipeline *pipeline)
+{
+    json_auto_t *entry = json_deep_copy(pipeline->entry);
+    for (size_t i = 0; i < json_array_size(pipeline->commits); i++)
+        vr_json_put_str(json_array_get(json_object_get(entry, "repositories"), i), "ref",
+                        vr_json_str(json_array_get(pipeline->commits, i), "commit"));
+    vr_uplink_post(pipeline->uplink, "phase",
+                   json_pack("{ss ss}", "code", "CheckingOut", "message", "its files are being fetched"));
+    pipeline->source =
+        vr_source_fetch(pipeline->cell, entry, pipeline->uplink, pipeline->log, on_fetched, pipeline);
+}
+
 /* Its source is fetched once, so that every "checkout scm" gives the same files. */
+static void take_up(VrPipeline *pipeline, const json_t *first)
+{
+    const json_t *entry = pipeline->entry;
+    bool has_source = vr_json_bool(entry, "pipeline.hasSource");
+    pipeline->commits = json_incref(vr_json_at(first, "kept.commits"));
+    if (first && has_source)
+        pipeline->tree = vr_pipeline_reopen(pipeline, NULL, vr_json_int(first, "kept.treeSize"));
+    if (first && (!has_source || pipeline->tree >= 0))
+        replay(pipeline);
+    else if (vr_json_at(entry, "refusal"))
+        conclude(pipeline, "NOT_BUILT", vr_json_str(entry, "refusal"));
+    else if (has_source)
+        fetch_source(pipeline);
+    else
+        interpret(pipeline, NULL);
+}
+
 static void begin(VrCell *cell, const char *id, const json_t *entry)
 {
+    static const VrUplinkHandlers handlers = {on_stored, describe_state};
     VrPipeline *pipeline = g_new(VrPipeline, 1);
-    *pipeline = (VrPipeline){.cell = cell,
-                             .id = g_strdup(id),
-                             .entry = json_incref((json_t *)entry),
-                             .uplink = vr_uplink_new(cell, id, entry, apply_back_pressure, pipeline),
-                             .secrets = json_array(),
-                             .tree = -1,
-                             .tasks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_task_free),
-                             .agents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_agent_free),
-                             .locks = json_object(),
-                             .spoke_at = json_object(),
-                             .stashes = json_object(),
-                             .progress = json_pack("{s[]}", "stages"),
-                             .artifacts = json_object(),
-                             .timeout = vr_timer_new(cell->loop, on_timeout, pipeline),
-                             .next_progress = vr_timer_new(cell->loop, vr_progress_send, pipeline)};
+    *pipeline = (VrPipeline){
+        .cell = cell,
+        .id = g_strdup(id),
+        .entry = json_incref((json_t *)entry),
+        .uplink = vr_uplink_new(cell, id, entry, &handlers, pipeline),
+        .secrets = json_array(),
+        .tree = -1,
+        .tasks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_task_free),
+        .agents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_agent_free),
+        .locks = json_object(),
+        .spoke_at = json_object(),
+        .stashes = json_object(),
+        .progress =
+            json_pack("{so}", "stages", json_deep_copy(vr_json_at(entry, "resume.stages")) ?: json_array()),
+        .saved_tasks = json_deep_copy(vr_json_at(entry, "resume.state.tasks")) ?: json_object(),
+        .ending = json_deep_copy(vr_json_at(entry, "resume.state.ending")),
+        .artifacts = json_object(),
+        .timeout = vr_timer_new(cell->loop, on_timeout, pipeline),
+        .next_progress = vr_timer_new(cell->loop, vr_progress_send, pipeline)};
     pipeline->log =
         vr_build_log_new(pipeline->uplink, NULL, vr_json_int(vr_cell_config(cell), "maxLogBytes"));
     g_hash_table_insert(cell->pipelines, pipeline->id, pipeline);
-    vr_timer_start(pipeline->timeout, vr_json_int(entry, "timeoutMs"));
-
-    if (vr_json_at(entry, "cancel")) {
-        abort_run(pipeline, vr_json_str(entry, "cancel"), vr_json_str(entry, "cancelResult"));
-    } else if (vr_json_at(entry, "refusal")) {
-        conclude(pipeline, "NOT_BUILT", vr_json_str(entry, "refusal"));
-    } else if (vr_json_bool(entry, "pipeline.hasSource")) {
-        vr_uplink_post(pipeline->uplink, "phase",
-                       json_pack("{ss ss}", "code", "CheckingOut", "message", "its files are being fetched"));
-        pipeline->source =
-            vr_source_fetch(cell, entry, pipeline->uplink, pipeline->log, on_fetched, pipeline);
-    } else {
-        interpret(pipeline, NULL);
+    if (pipeline->ending) {
+        pipeline->over = true;
+        vr_uplink_post(pipeline->uplink, "finish", json_incref(pipeline->ending));
+        return;
     }
+    vr_build_log_resume(pipeline->log, vr_json_at(entry, "resume.state.log"));
+    vr_timer_start(pipeline->timeout, vr_entry_time_left(entry));
+    pipeline->journal = vr_journal_new(pipeline, take_up);
+    follow_cancel(pipeline);
 }
 
 void vr_pipeline_update(VrCell *cell, const char *id, const json_t *entry)
@@ -254,7 +389,8 @@ void vr_pipeline_update(VrCell *cell, const char *id, const json_t *entry)
     } else if (!entry) {
         pipeline->withdrawn = true;
         g_hash_table_remove(cell->pipelines, id);
-    } else if (vr_json_at(entry, "cancel")) {
-        abort_run(pipeline, vr_json_str(entry, "cancel"), vr_json_str(entry, "cancelResult"));
+        vr_pipelines_remove_keepsakes(cell);
+    } else {
+        follow_cancel(pipeline);
     }
 }

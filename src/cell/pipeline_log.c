@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "pipeline_private.h"
+#include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 
 #define MAX_SECRETS 1000
@@ -85,6 +86,23 @@ void vr_log_stream_write(VrLogStream *stream, const char *bytes, size_t length)
     else
         g_byte_array_append(stream->held, (const guint8 *)bytes, (guint)length);
     pass_on(stream);
+}
+
+void vr_log_stream_save(const VrLogStream *stream, int64_t received, json_t *state)
+{
+    g_autofree char *held = stream ? g_base64_encode(stream->held->data, stream->held->len) : NULL;
+    vr_json_put(state, "offset",
+                json_integer(received - (stream ? (int64_t)vr_masker_held(stream->masker) : 0)));
+    vr_json_put(state, "midLine", json_boolean(stream && stream->mid_line));
+    vr_json_put_str(state, "held", held);
+}
+
+int64_t vr_log_stream_resume(VrLogStream *stream, const json_t *state)
+{
+    g_autoptr(GBytes) held = vr_base64_decode(vr_json_text(state, "held"));
+    g_byte_array_append(stream->held, g_bytes_get_data(held, NULL), (guint)g_bytes_get_size(held));
+    stream->mid_line = vr_json_bool(state, "midLine");
+    return vr_json_int(state, "offset");
 }
 
 void vr_log_stream_close(VrLogStream *stream, bool whole)

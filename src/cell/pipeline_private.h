@@ -2,6 +2,7 @@
  * varroa/pipeline/protocol.h has their messages. Callbacks fire from the loop.
  *
  *   pipeline.c        from its source to its result
+ *   journal.c         all that the interpreter is told, kept so that a later process can tell it again
  *   interpreter.c     the child process
  *   pipeline_log.c    many steps' output in one log, and the secrets that are kept out of it
  *   progress.c        its stages
@@ -20,6 +21,7 @@ typedef struct VrInterpreter VrInterpreter;
 typedef struct VrLogStream VrLogStream;
 typedef struct VrTreeJob VrTreeJob;
 typedef struct VrTask VrTask;
+typedef struct VrJournal VrJournal;
 
 typedef struct {
     VrCell *cell;
@@ -36,10 +38,12 @@ typedef struct {
     json_t *commits;
 
     VrInterpreter *interpreter;
-    GHashTable *tasks;  /* VrTask, by id */
-    GHashTable *agents; /* VrAgent, by handle */
-    json_t *locks;      /* the id of the ask that holds each */
-    json_t *stashes;    /* the descriptor of each one's tree */
+    VrJournal *journal;
+    json_t *saved_tasks; /* the last checkpoint's states of those that have not been asked for again yet */
+    GHashTable *tasks;   /* VrTask, by id */
+    GHashTable *agents;  /* VrAgent, by handle */
+    json_t *locks;       /* the id of the ask that holds each */
+    json_t *stashes;     /* the descriptor of each one's tree */
 
     json_t *spoke_at; /* when each branch's commands last wrote, by the start of their ids */
     json_t *progress;
@@ -48,6 +52,7 @@ typedef struct {
     VrReport *report;
     json_t *broken_reports;
 
+    json_t *ending;
     char *abort_reason;
     char *interruption; /* why a node was lost, if one was */
     VrTimer *timeout, *next_progress;
@@ -102,6 +107,9 @@ typedef struct {
     void (*woken)(VrTask *task);
     /* By default it fails at once. */
     void (*cancel)(VrTask *task);
+    /* In a replay, in place of all the above: brings back what the @value that answered it has left in the
+     * cell. The task's "kept" is as it was then. It must not end the task. */
+    void (*recall)(VrTask *task, const json_t *value);
 } VrTaskKind;
 
 struct VrTask {
@@ -125,6 +133,9 @@ struct VrTask {
     GByteArray *bytes;
     size_t bytes_limit;
     json_t *notes;
+    json_t *kept;  /* goes in the journal with its answer */
+    json_t *saved; /* goes in every checkpoint, and is there again in a later process */
+    bool resumed;  /* an earlier process had begun it */
 
     /* A command's. */
     VrLogStream *stream;
@@ -137,8 +148,35 @@ struct VrTask {
     VrTimer *patience, *retry;
 };
 
-/* pipeline.c: ends it at once, with no "post" blocks. */
+/* pipeline.c: these end it at once, with no "post" blocks. */
 void vr_pipeline_fail(VrPipeline *pipeline, const char *reason);
+void vr_pipeline_interrupt(VrPipeline *pipeline, const char *reason);
+
+/* Keeps the scratch @file of a stash, or with no @name of the source, for a later process on this machine.
+ * That opens it again, or gets -1 unless it has the @size that it had. */
+void vr_pipeline_keep(const VrPipeline *pipeline, const char *name, int file);
+int vr_pipeline_reopen(const VrPipeline *pipeline, const char *name, int64_t size);
+
+/* journal.c */
+/* If the run is resumed, this fetches its entries first. @ready fires from the loop, with the first of them
+ * or NULL. */
+VrJournal *vr_journal_new(VrPipeline *pipeline, void (*ready)(VrPipeline *pipeline, const json_t *first));
+void vr_journal_free(VrJournal *journal); /* accepts NULL */
+/* Steals @message, which answers @task unless that is NULL, and gives it to the interpreter once it is on
+ * disk. */
+void vr_journal_tell(VrJournal *journal, json_t *message, const VrTask *task, json_t *kept);
+void vr_journal_deliver(VrJournal *journal);
+/* Gives a new interpreter the entries so far. Returns the reason of an abort among them, or NULL. */
+const char *vr_journal_replay(VrJournal *journal);
+/* Counts a message from the interpreter. False if an earlier process had dealt with it. */
+bool vr_journal_hear(VrJournal *journal);
+int64_t vr_journal_heard(const VrJournal *journal);
+/* The entry that answered @request, as {"message", "kept"?}, or NULL. If it answered another, @diverged is
+ * set. */
+json_t *vr_journal_recall(VrJournal *journal, const json_t *request, bool *diverged);
+/* Whether the pipeline, or any of the cell's, has yet to take back what it held. */
+bool vr_journal_is_replaying(const VrJournal *journal);
+bool vr_journals_are_replaying(const VrCell *cell);
 
 /* interpreter.c */
 typedef struct {
@@ -148,8 +186,7 @@ typedef struct {
 } VrInterpreterHandlers;
 VrInterpreter *vr_interpreter_start(VrLoop *loop, const VrInterpreterHandlers *handlers, void *data,
                                     GError **error);
-/* Steals @message, and adds the time. */
-void vr_interpreter_send(VrInterpreter *interpreter, json_t *message);
+void vr_interpreter_send(VrInterpreter *interpreter, const json_t *message);
 void vr_interpreter_hold(VrInterpreter *interpreter, bool held);
 void vr_interpreter_free(VrInterpreter *interpreter); /* kills it; accepts NULL */
 
@@ -159,6 +196,10 @@ bool vr_pipeline_add_secrets(VrPipeline *pipeline, const json_t *bindings);
 /* With a @branch, each line is written whole and begins with that name. */
 VrLogStream *vr_log_stream_new(VrPipeline *pipeline, const char *branch);
 void vr_log_stream_write(VrLogStream *stream, const char *bytes, size_t length);
+/* Puts in a @state what it holds of @received bytes, and where to go on from. The second returns that place.
+ */
+void vr_log_stream_save(const VrLogStream *stream, int64_t received, json_t *state);
+int64_t vr_log_stream_resume(VrLogStream *stream, const json_t *state);
 /* See vr_build_log_end_output() for @whole. Accepts NULL. */
 void vr_log_stream_close(VrLogStream *stream, bool whole);
 /* Lines of the interpreter's, and one of Varroa's own. */
@@ -187,13 +228,20 @@ unsigned vr_station_hold(VrStation *station, const char *name);
 /* Gives the node back, and fails its tasks. With a @result it was lost, and if the pipeline was not told of
  * it yet, the operator may find another. */
 void vr_station_leave(VrStation *station, const char *result, const char *cause);
+/* Takes the node that the operator has granted for a @task, if it has. */
+VrStation *vr_station_claim(VrTask *task, bool has_served);
+/* What it holds and has learnt, for the journal, and bringing that back. */
+json_t *vr_station_keep(const VrStation *station);
+void vr_station_recall(VrStation *station, const json_t *kept);
 /* For a pipeline that is over. Its runners are @cleaned, unless the cell is stopping. */
 void vr_stations_abandon(VrPipeline *pipeline, bool cleaned);
 
 /* task.c */
 extern const VrTaskKind vr_node_tasks[], vr_exec_tasks[], vr_file_tasks[], vr_result_tasks[],
     vr_checkout_tasks[], vr_wait_tasks[];
-void vr_task_begin(VrPipeline *pipeline, json_t *request);
+void vr_task_begin(VrPipeline *pipeline, json_t *request, bool resumed);
+/* For a checkpoint. */
+json_t *vr_tasks_save(const VrPipeline *pipeline);
 void vr_task_cancel(VrPipeline *pipeline, const char *id);
 void vr_task_free(void *task);
 /* These two end it. The first steals @value. */
@@ -203,6 +251,8 @@ void vr_task_note(VrTask *task, const char *line);
 /* Passes its request to the operator. */
 void vr_task_ask(VrTask *task);
 void vr_ask_drop(VrPipeline *pipeline, const char *id);
+/* What the feed has for it, or NULL. */
+const json_t *vr_task_news(const VrTask *task);
 
 void vr_task_advance(void *task);
 void vr_task_enter(VrTask *task, int stage);

@@ -13,15 +13,28 @@
 #include "cell_private.h"
 #include "varroa/model/mask.h"
 
-/* uplink.c: everything is sent in the order in which it was given. */
+/* uplink.c: the log goes in checkpoints, each of which is stored together with the state that goes with it.
+ * Other messages keep their order, and go before any checkpoint that has not left yet; only "finish" waits
+ * for it. */
 typedef struct VrUplink VrUplink;
-/* @relieved fires when the uplink may have room again. */
-VrUplink *vr_uplink_new(VrCell *cell, const char *run, const json_t *entry, VrCallback relieved, void *data);
+typedef struct {
+    /* There may be room again, or more on disk. It must not free the uplink. */
+    void (*stored)(void *data);
+    /* A new document of what a later process would need, to go on from all that has been written. It is asked
+     * for from the loop, so never between a write and the change of state that goes with it. */
+    json_t *(*state)(void *data);
+} VrUplinkHandlers;
+/* @handlers is NULL for one that carries no log. */
+VrUplink *vr_uplink_new(VrCell *cell, const char *run, const json_t *entry, const VrUplinkHandlers *handlers,
+                        void *data);
 void vr_uplink_free(VrUplink *uplink);
 /* Drops what is unsent, and whatever it is given from now on. */
 void vr_uplink_abandon(VrUplink *uplink);
-/* @node_offset is how much raw output is accounted for once these masked bytes are stored. */
-void vr_uplink_write(VrUplink *uplink, const void *bytes, size_t length, int64_t node_offset);
+void vr_uplink_write(VrUplink *uplink, const void *bytes, size_t length);
+/* Asks for a checkpoint, whose number it returns. Steals @entry for the run's journal, unless that is NULL.
+ */
+int64_t vr_uplink_mark(VrUplink *uplink, json_t *entry);
+bool vr_uplink_has_stored(const VrUplink *uplink, int64_t checkpoint);
 /* Steals @body. */
 void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body);
 /* Takes @bundle, and sends its first @length bytes, which follow the @base that the run has sent before. */
@@ -47,6 +60,10 @@ void vr_build_log_note(VrBuildLog *log, const char *format, ...) G_GNUC_PRINTF(2
 void vr_build_log_set_secrets(VrBuildLog *log, const json_t *bindings);
 char *vr_build_log_scrub(VrBuildLog *log, const char *text);
 void vr_build_log_write(VrBuildLog *log, const GByteArray *masked);
+/* For a checkpoint, and for a new log that goes on from one. Output is then wanted from where that had got
+ * to. */
+json_t *vr_build_log_state(const VrBuildLog *log);
+void vr_build_log_resume(VrBuildLog *log, const json_t *state);
 int64_t vr_build_log_received(const VrBuildLog *log); /* raw bytes of output */
 int64_t vr_build_log_omitted(const VrBuildLog *log);
 

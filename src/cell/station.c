@@ -202,8 +202,7 @@ static void on_ready(void *data)
 {
     VrStation *station = data;
     station->ready = true;
-    if (station->lease->cloud)
-        vr_timer_start(station->timeout, vr_json_int(station->lease->entry, "timeoutMs"));
+    vr_timer_start(station->timeout, vr_entry_time_left(station->lease->entry));
     tell_tasks(station, advance, NULL);
 }
 
@@ -237,40 +236,62 @@ static void on_timeout(void *data)
     vr_station_leave(station, "ABORTED", cause);
 }
 
-static void ignore(void *data)
-{
-}
-
-static void begin(VrCell *cell, const char *id, const json_t *entry)
+VrStation *vr_station_claim(VrTask *task, bool has_served)
 {
     static const VrLeaseHandlers handlers = {on_note, on_phase, on_ready, on_online, on_offline, on_lost};
-    VrPipeline *pipeline = g_hash_table_lookup(cell->pipelines, vr_json_text(entry, "part.of"));
-    VrTask *task = pipeline ? g_hash_table_lookup(pipeline->tasks, vr_json_text(entry, "part.ask")) : NULL;
-    /* The ask was dropped meanwhile, which will end this part too. */
-    if (!task || !task->asking)
-        return;
+    VrPipeline *pipeline = task->pipeline;
+    VrCell *cell = pipeline->cell;
+    const char *id = vr_json_text(vr_task_news(task), "part");
+    const json_t *entry = vr_feed_get(cell->feed, "run/", id);
+    if (!entry || g_hash_table_contains(cell->stations, id))
+        return NULL;
     VrStation *station = g_new(VrStation, 1);
     *station = (VrStation){.cell = cell,
                            .id = g_strdup(id),
                            .ask = g_strdup(task->id),
-                           .uplink = vr_uplink_new(cell, id, entry, ignore, NULL),
+                           .uplink = vr_uplink_new(cell, id, entry, NULL, NULL),
                            .pipeline = pipeline,
                            .held = g_ptr_array_new_with_free_func(g_free),
                            .timeout = vr_timer_new(cell->loop, on_timeout, station)};
     g_hash_table_insert(cell->stations, station->id, station);
     json_auto_t *ending = json_pack("{si}", "exitCode", -1);
-    station->lease = vr_lease_take(cell, id, (json_t *)entry, &handlers, station, ending);
+    station->lease = vr_lease_take(cell, id, (json_t *)entry, has_served, &handlers, station, ending);
     if (!station->lease) {
         vr_lease_report(NULL, ending);
         vr_json_put(ending, "neverBegan",
                     json_boolean(vr_str_equal(vr_json_str(ending, "result"), "INTERRUPTED")));
         vr_uplink_post(station->uplink, "finish", json_incref(ending));
-        return;
+        return NULL;
     }
     task->asking = false;
     task->agent = vr_agent_new(pipeline, task->id, station);
     if (station->lease->node)
-        on_ready(station);
+        station->ready = true;
+    if (station->ready && !has_served)
+        vr_task_advance(task);
+    return station;
+}
+
+json_t *vr_station_keep(const VrStation *station)
+{
+    json_t *held = json_array();
+    for (guint i = 0; i < station->held->len; i++)
+        json_array_append_new(held, json_string(station->held->pdata[i]));
+    json_t *kept = json_pack("{so sb}", "held", held, "windows", station->windows);
+    vr_json_put_str(kept, "root", station->root);
+    return kept;
+}
+
+void vr_station_recall(VrStation *station, const json_t *kept)
+{
+    vr_str_set(&station->root, vr_json_text(kept, "root"));
+    station->windows = vr_json_bool(kept, "windows");
+    station->serving = true;
+    for (size_t i = station->held->len; i < json_array_size(json_object_get(kept, "held")); i++) {
+        const char *key = json_string_value(json_array_get(json_object_get(kept, "held"), i));
+        g_hash_table_add(station->cell->in_use, g_strdup(key));
+        g_ptr_array_add(station->held, g_strdup(key));
+    }
 }
 
 void vr_station_free(void *data)
@@ -287,9 +308,12 @@ void vr_station_free(void *data)
 void vr_station_update(VrCell *cell, const char *id, const json_t *entry)
 {
     VrStation *station = g_hash_table_lookup(cell->stations, id);
-    if (!station)
-        begin(cell, id, entry);
-    if (entry)
+    const VrPipeline *pipeline = g_hash_table_lookup(cell->pipelines, vr_json_text(entry, "part.of"));
+    VrTask *task = pipeline ? g_hash_table_lookup(pipeline->tasks, vr_json_text(entry, "part.ask")) : NULL;
+    /* In a feed that is sent afresh, the answer that names a part may come before the part. */
+    if (task && task->asking)
+        vr_station_claim(task, false);
+    if (entry || !station)
         return;
     if (station->lease) {
         g_autofree char *cause =

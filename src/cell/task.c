@@ -10,6 +10,7 @@
 #include "varroa/model/quantity.h"
 
 #define MAX_LOST_TRANSFERS 5
+#define REPLAY_POLL_MS 20
 #define MAX_ASK_BYTES ((size_t)2 << 20)
 
 /* --- Ending. */
@@ -40,6 +41,8 @@ void vr_task_free(void *data)
     vr_fd_close(task->scratch);
     g_byte_array_unref(task->bytes);
     json_decref(task->notes);
+    json_decref(task->kept);
+    json_decref(task->saved);
     json_decref(task->request);
     vr_timer_free(task->patience);
     vr_timer_free(task->retry);
@@ -51,10 +54,8 @@ static void end(VrTask *task, json_t *message)
 {
     VrPipeline *pipeline = task->pipeline;
     vr_json_put_str(message, "id", task->id);
-    if (task->asking)
-        vr_ask_drop(pipeline, task->id);
+    vr_journal_tell(pipeline->journal, message, task, task->kept);
     g_hash_table_remove(pipeline->tasks, task->id);
-    vr_interpreter_send(pipeline->interpreter, message);
 }
 
 void vr_task_answer(VrTask *task, json_t *value)
@@ -81,6 +82,31 @@ void vr_task_note(VrTask *task, const char *line)
 
 /* --- The operator. */
 
+const json_t *vr_task_news(const VrTask *task)
+{
+    g_autofree char *key = g_strconcat(task->pipeline->id, "/", task->id, NULL);
+    return vr_feed_get(task->pipeline->cell->feed, "answer/", key);
+}
+
+static void take_news(VrTask *task, const json_t *news)
+{
+    json_t *value = json_object_get(news, "value");
+    if (vr_json_at(news, "part")) {
+        vr_station_claim(task, false);
+    } else if (vr_json_at(news, "note")) {
+        /* An operator that starts again says it again. */
+        if (!vr_json_bool(task->saved, "noted"))
+            vr_task_note(task, vr_json_text(news, "note"));
+        vr_json_put(task->saved, "noted", json_true());
+    } else if (!value) {
+        vr_task_fail(task, "%s", vr_json_text(news, "error"));
+    } else if (task->kind->answered) {
+        task->kind->answered(task, value);
+    } else {
+        vr_task_answer(task, json_incref(value));
+    }
+}
+
 void vr_task_ask(VrTask *task)
 {
     /* The operator's parser takes no NUL, and a refused ask would never be answered. */
@@ -92,7 +118,11 @@ void vr_task_ask(VrTask *task)
         return;
     }
     task->asking = true;
-    vr_uplink_post(task->pipeline->uplink, "ask", json_incref(request));
+    const json_t *news = vr_task_news(task);
+    if (!news)
+        vr_uplink_post(task->pipeline->uplink, "ask", json_incref(request));
+    else if (!vr_json_at(news, "note"))
+        take_news(task, news);
 }
 
 void vr_task_take_answer(VrCell *cell, const char *key, const json_t *answer)
@@ -100,17 +130,8 @@ void vr_task_take_answer(VrCell *cell, const char *key, const json_t *answer)
     g_auto(GStrv) ids = g_strsplit(key, "/", 2);
     VrPipeline *pipeline = g_strv_length(ids) == 2 ? g_hash_table_lookup(cell->pipelines, ids[0]) : NULL;
     VrTask *task = pipeline ? g_hash_table_lookup(pipeline->tasks, ids[1]) : NULL;
-    json_t *value = json_object_get(answer, "value");
-    if (!task || !task->asking)
-        return;
-    if (vr_json_at(answer, "note"))
-        vr_task_note(task, vr_json_text(answer, "note"));
-    else if (!value)
-        vr_task_fail(task, "%s", vr_json_text(answer, "error"));
-    else if (task->kind->answered)
-        task->kind->answered(task, value);
-    else
-        vr_task_answer(task, json_incref(value));
+    if (task && task->asking)
+        take_news(task, answer);
 }
 
 /* --- Its machine. */
@@ -143,6 +164,10 @@ void vr_task_advance(void *data)
     if (!task->kind->run || !task->agent || !task->agent->station->ready || task->asking || task->step ||
         task->chore || task->collection || task->source || task->reading)
         return;
+    if (vr_journal_is_replaying(task->pipeline->journal)) {
+        vr_timer_start(task->retry, REPLAY_POLL_MS);
+        return;
+    }
     VrMachine *machine = vr_agent_machine(task->agent, task->kind->venue);
     if (!machine) {
         be_patient(task);
@@ -276,7 +301,46 @@ static void on_retry(void *data)
         task->kind->woken(task);
 }
 
-void vr_task_begin(VrPipeline *pipeline, json_t *request)
+json_t *vr_tasks_save(const VrPipeline *pipeline)
+{
+    json_t *states = json_deep_copy(pipeline->saved_tasks);
+    const VrTask *task;
+    vr_table_foreach (pipeline->tasks, task) {
+        if (task->sent && !vr_json_bool(task->request, "quiet"))
+            vr_log_stream_save(task->stream, task->offset, task->saved);
+        if (json_object_size(task->saved) > 0)
+            json_object_set_new(states, task->id, json_deep_copy(task->saved));
+    }
+    return states;
+}
+
+/* False unless the journal has its answer, which the interpreter then has too. */
+static bool recall(VrTask *task)
+{
+    VrPipeline *pipeline = task->pipeline;
+    bool diverged;
+    json_auto_t *entry = vr_journal_recall(pipeline->journal, task->request, &diverged);
+    const json_t *value = json_object_get(json_object_get(entry, "message"), "value");
+    if (diverged) {
+        vr_pipeline_interrupt(pipeline,
+                              "it took another course when it was replayed, as it may after an upgrade");
+        return true;
+    }
+    if (!entry)
+        return false;
+    task->kept = json_incref(json_object_get(entry, "kept"));
+    task->asking = vr_task_news(task) != NULL;
+    if (value && task->kind->recall)
+        task->kind->recall(task, value);
+    if (pipeline->over)
+        return true;
+    if (task->asking)
+        vr_ask_drop(pipeline, task->id);
+    g_hash_table_remove(pipeline->tasks, task->id);
+    return true;
+}
+
+void vr_task_begin(VrPipeline *pipeline, json_t *request, bool resumed)
 {
     const char *id = vr_json_text(request, "id");
     const VrTaskKind *kind = kind_for(vr_json_str(request, "op"));
@@ -296,11 +360,16 @@ void vr_task_begin(VrPipeline *pipeline, json_t *request)
                      .scratch = -1,
                      .bytes = g_byte_array_new(),
                      .notes = json_object(),
+                     .saved = json_incref(json_object_get(pipeline->saved_tasks, id)) ?: json_object(),
+                     .resumed = resumed,
                      .patience = vr_timer_new(pipeline->cell->loop, on_patience_spent, task),
                      .retry = vr_timer_new(pipeline->cell->loop, on_retry, task)};
     g_hash_table_insert(pipeline->tasks, task->id, task);
     VrAgent *agent = g_hash_table_lookup(pipeline->agents, vr_json_text(request, "node"));
     task->agent = kind->venue == VR_TASK_ON_CELL ? NULL : agent;
+    json_object_del(pipeline->saved_tasks, id);
+    if (recall(task))
+        return;
     task->lost = kind->venue != VR_TASK_ON_CELL && (!agent || !agent->station);
     if (task->lost)
         vr_task_fail(task, "%s", agent ? agent->loss : "its node has been released");

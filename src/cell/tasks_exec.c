@@ -200,7 +200,7 @@ static void follow(VrTask *task, VrMachine *machine)
                              .command = launch.command,
                              .variables = json_object_get(task->request, "environment"),
                              .offset = task->offset,
-                             .attach_only = task->started || task->stopping,
+                             .attach_only = task->started || task->stopping || task->offset > 0,
                              .directory = vr_json_text(task->request, "directory"),
                              .capture = capture,
                              .script = script,
@@ -268,6 +268,8 @@ static void begin(VrTask *task)
         vr_task_fail(task, "a variable holds a NUL, which no environment can");
     } else {
         task->stream = vr_log_stream_new(task->pipeline, vr_json_str(task->request, "branch"));
+        task->offset = vr_log_stream_resume(task->stream, task->saved);
+        task->sent = task->resumed;
         vr_task_expect_bytes(task, VR_PIPELINE_MAX_FILE);
         vr_task_advance(task);
     }

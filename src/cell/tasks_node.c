@@ -8,6 +8,11 @@
 #define MAX_AGENTS 4096
 #define MAX_WORKSPACES 1000 /* of one station */
 
+enum {
+    OUTSIDE,
+    INSIDE
+};
+
 /* A line that names no variable goes on with the value before it. */
 static json_t *parse_environment(const char *text)
 {
@@ -95,12 +100,30 @@ static void on_node_surveyed(void *data, const VrChoreResult *result)
                           "labels", vr_json_at(lease->entry, "part.labels"), "executor",
                           vr_station_hold(station, ""), "unix", !station->windows, "environment", environment,
                           "tools", vr_json_at(lease->entry, "part.tools")));
+    task->kept = vr_station_keep(station);
     vr_task_answer(task, answer);
 }
 
+/* No workspace is handed out while a pipeline that had it could still be coming back for it. */
 static void survey_node(VrTask *task, VrMachine *machine)
 {
-    survey(task, machine, on_node_surveyed);
+    if (vr_journals_are_replaying(task->pipeline->cell))
+        vr_timer_start(task->retry, 50);
+    else
+        survey(task, machine, on_node_surveyed);
+}
+
+/* Without its station, it was given back or lost. */
+static void recall_node(VrTask *task, const json_t *value)
+{
+    VrStation *station = vr_station_claim(task, true);
+    if (station) {
+        vr_station_recall(station, task->kept);
+        return;
+    }
+    VrAgent *agent = vr_agent_new(task->pipeline, task->id, NULL);
+    agent->loss = g_strdup_printf("%s was lost while the cell was away", vr_json_text(value, "name"));
+    vr_str_set(&task->pipeline->interruption, "was lost while the cell was away");
 }
 
 static void cancel_node(VrTask *task)
@@ -113,33 +136,46 @@ static void cancel_node(VrTask *task)
 
 static void take_workspace(VrTask *task)
 {
-    if (task->agent->station->held->len >= MAX_WORKSPACES)
+    VrStation *station = task->agent->station;
+    if (station->held->len >= MAX_WORKSPACES) {
         vr_task_fail(task, "a node holds at most %d workspaces for one pipeline", MAX_WORKSPACES);
-    else
-        vr_task_answer(task, hold_workspace(task->agent->station, vr_json_text(task->request, "path")));
-}
-
-static void enter(VrTask *task)
-{
-    const char *container = vr_json_str(task->request, "container"),
-               *id = vr_json_text(task->request, "dockerId");
-    const VrAgent *outer = task->agent;
-    g_autoptr(GError) error = NULL;
-    if (g_hash_table_size(task->pipeline->agents) >= MAX_AGENTS)
-        vr_fail(&error, VR_ERROR_TOO_LARGE, "a pipeline is in at most %d containers at once", MAX_AGENTS);
-    else if (container)
-        vr_lease_container_machine(outer->station->lease, container, &error);
-    else if (!g_regex_match_simple("\\A[0-9a-f]{12,64}\\z", id, 0, 0) || outer->station->windows)
-        vr_fail(&error, VR_ERROR_INVALID, "steps can run only inside a Linux container, given by its id");
-    if (error) {
-        vr_task_fail(task, "%s", error->message);
         return;
     }
+    json_t *answer = hold_workspace(station, vr_json_text(task->request, "path"));
+    task->kept = vr_station_keep(station);
+    vr_task_answer(task, answer);
+}
+
+static void recall_workspace(VrTask *task, const json_t *value)
+{
+    if (task->agent && task->agent->station)
+        vr_station_recall(task->agent->station, task->kept);
+}
+
+static void add_inner_agent(VrTask *task, const json_t *value)
+{
+    const VrAgent *outer = task->agent;
+    if (!outer)
+        return;
     task->agent = vr_agent_new(task->pipeline, task->id, outer->station);
-    task->agent->container = g_strdup(container ?: outer->container);
-    task->agent->docker_id = container ? NULL : g_strdup(id);
+    task->agent->loss = g_strdup(outer->loss);
+    task->agent->container = g_strdup(vr_json_str(task->request, "container") ?: outer->container);
+    task->agent->docker_id = g_strdup(vr_json_str(task->request, "dockerId"));
     task->agent->docker_environment = json_incref(json_object_get(task->request, "environment"));
-    vr_task_advance(task);
+}
+
+static bool can_enter(const VrTask *task, GError **error)
+{
+    const char *container = vr_json_str(task->request, "container");
+    const VrStation *station = task->agent->station;
+    if (g_hash_table_size(task->pipeline->agents) >= MAX_AGENTS)
+        return vr_fail(error, VR_ERROR_TOO_LARGE, "a pipeline is in at most %d containers at once",
+                       MAX_AGENTS);
+    if (container)
+        return vr_lease_container_machine(station->lease, container, error) != NULL;
+    return (g_regex_match_simple("\\A[0-9a-f]{12,64}\\z", vr_json_text(task->request, "dockerId"), 0, 0) &&
+            !station->windows) ||
+           vr_fail(error, VR_ERROR_INVALID, "steps can run only inside a Linux container, given by its id");
 }
 
 static void on_container_surveyed(void *data, const VrChoreResult *result)
@@ -153,9 +189,17 @@ static void on_container_surveyed(void *data, const VrChoreResult *result)
     vr_task_answer(task, json_pack("{ss so}", "node", task->id, "environment", environment));
 }
 
-static void survey_container(VrTask *task, VrMachine *machine)
+static void enter(VrTask *task, VrMachine *machine)
 {
-    survey(task, machine, on_container_surveyed);
+    g_autoptr(GError) error = NULL;
+    if (task->stage == INSIDE) {
+        survey(task, machine, on_container_surveyed);
+    } else if (can_enter(task, &error)) {
+        add_inner_agent(task, NULL);
+        vr_task_enter(task, INSIDE);
+    } else {
+        vr_task_fail(task, "%s", error->message);
+    }
 }
 
 static void fail_tasks_of(VrPipeline *pipeline, const VrAgent *agent)
@@ -185,14 +229,19 @@ static void release(VrTask *task)
         vr_task_answer(task, json_null());
 }
 
+static void recall_release(VrTask *task, const json_t *value)
+{
+    g_hash_table_remove(task->pipeline->agents, vr_json_text(task->request, "node"));
+}
+
 static void see_through(VrTask *task)
 {
 }
 
 const VrTaskKind vr_node_tasks[] = {
-    {"node", VR_TASK_ON_CELL, vr_task_ask, survey_node, .cancel = cancel_node},
-    {"workspace", VR_TASK_ON_FILES, take_workspace},
-    {"enter", VR_TASK_ON_AGENT, enter, survey_container},
-    {"release", VR_TASK_ON_CELL, release, .cancel = see_through},
+    {"node", VR_TASK_ON_CELL, vr_task_ask, survey_node, .cancel = cancel_node, .recall = recall_node},
+    {"workspace", VR_TASK_ON_FILES, take_workspace, .recall = recall_workspace},
+    {"enter", VR_TASK_ON_AGENT, .run = enter, .recall = add_inner_agent},
+    {"release", VR_TASK_ON_CELL, release, .cancel = see_through, .recall = recall_release},
     {0},
 };

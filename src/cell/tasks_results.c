@@ -94,8 +94,20 @@ static void on_stashed(void *data, const char *lost, VrBundle *bundle)
         vr_task_fail(task, "a run has at most %d stashes, of 8 GiB in all", MAX_STASHES);
         return;
     }
+    vr_pipeline_keep(task->pipeline, name, bundle->file);
+    task->kept = json_pack("{sI}", "size", (json_int_t)size_of(bundle->file));
     json_object_set_new(stashes, name, json_integer(g_steal_fd(&bundle->file)));
     vr_task_answer(task, count_of(bundle));
+}
+
+static void recall_stash(VrTask *task, const json_t *value)
+{
+    const char *name = vr_json_text(task->request, "name");
+    if (json_object_get(task->pipeline->stashes, name))
+        vr_fd_close((int)json_integer_value(json_object_get(task->pipeline->stashes, name)));
+    json_object_set_new(
+        task->pipeline->stashes, name,
+        json_integer(vr_pipeline_reopen(task->pipeline, name, vr_json_int(task->kept, "size"))));
 }
 
 static void stash(VrTask *task, VrMachine *machine)
@@ -109,6 +121,8 @@ static void begin_unstash(VrTask *task)
     const json_t *tree = json_object_get(task->pipeline->stashes, name);
     if (!tree) {
         vr_task_fail(task, "No such saved stash '%.200s'", name);
+    } else if (json_integer_value(tree) < 0) {
+        vr_task_fail(task, "the stash '%.200s' was lost with the cell's data directory", name);
     } else if (size_of((int)json_integer_value(tree)) == 0) {
         vr_task_answer(task, json_null());
     } else {
@@ -169,7 +183,17 @@ static void on_archived(void *data, const char *lost, VrBundle *bundle)
     if (index > 0)
         vr_uplink_post(pipeline->uplink, "artifacts", json_pack("{sO}", "items", items));
     json_decref(items);
+    task->kept = json_pack("{sO sI}", "index", bundle->index, "length", (json_int_t)pipeline->bundle_length);
     vr_task_answer(task, count_of(bundle));
+}
+
+static void recall_archive(VrTask *task, const json_t *value)
+{
+    size_t index;
+    json_t *file;
+    json_array_foreach (json_object_get(task->kept, "index"), index, file)
+        json_object_set(task->pipeline->artifacts, vr_json_text(file, "path"), file);
+    task->pipeline->bundle_length = MAX(task->pipeline->bundle_length, vr_json_int(task->kept, "length"));
 }
 
 static void archive(VrTask *task, VrMachine *machine)
@@ -189,9 +213,12 @@ static void add_report(VrPipeline *pipeline, const json_t *report)
         while (json_array_remove(json_object_get(broken, "items"), MAX_LISTED_BROKEN) == 0)
             continue;
     }
-    json_t *whole = vr_report_document(pipeline->report);
-    vr_json_put(whole, "broken", json_deep_copy(pipeline->broken_reports));
-    vr_uplink_post(pipeline->uplink, "report", whole);
+}
+
+static void recall_report(VrTask *task, const json_t *value)
+{
+    if (task->kept)
+        add_report(task->pipeline, task->kept);
 }
 
 static void on_reports_read(void *data, const char *lost, VrBundle *bundle)
@@ -200,8 +227,13 @@ static void on_reports_read(void *data, const char *lost, VrBundle *bundle)
     if (!has_collected(task, lost, bundle))
         return;
     const json_t *report = bundle->report;
-    if (report)
+    if (report) {
         add_report(task->pipeline, report);
+        json_t *whole = vr_report_document(task->pipeline->report);
+        vr_json_put(whole, "broken", json_deep_copy(task->pipeline->broken_reports));
+        vr_uplink_post(task->pipeline->uplink, "report", whole);
+        task->kept = json_incref(bundle->report);
+    }
     json_t *counts = count_of(bundle);
     for (const char *const *field = (const char *[]){"passed", "failed", "skipped", NULL}; *field; field++)
         vr_json_put(counts, *field, json_integer(vr_json_int(json_object_get(report, "tests"), *field)));
@@ -217,9 +249,9 @@ static void read_reports(VrTask *task, VrMachine *machine)
 
 const VrTaskKind vr_result_tasks[] = {
     {"find", VR_TASK_ON_FILES, begin, find},
-    {"stash", VR_TASK_ON_FILES, begin, stash},
+    {"stash", VR_TASK_ON_FILES, begin, stash, .recall = recall_stash},
     {"unstash", VR_TASK_ON_FILES, begin_unstash, unstash},
-    {"archive", VR_TASK_ON_FILES, begin, archive},
-    {"report", VR_TASK_ON_FILES, begin, read_reports},
+    {"archive", VR_TASK_ON_FILES, begin, archive, .recall = recall_archive},
+    {"report", VR_TASK_ON_FILES, begin, read_reports, .recall = recall_report},
     {0},
 };

@@ -4,7 +4,13 @@
 
 static void begin_sleep(VrTask *task)
 {
-    vr_timer_start(task->retry, CLAMP(vr_json_int(task->request, "ms"), 0, 3650 * VR_DAY));
+    int64_t ms = CLAMP(vr_json_int(task->request, "ms"), 0, 3650 * VR_DAY),
+            until = vr_json_int(task->saved, "until");
+    if (!until && ms >= VR_SECOND) {
+        vr_json_put(task->saved, "until", json_integer(vr_wall_ms() + ms));
+        vr_uplink_mark(task->pipeline->uplink, NULL);
+    }
+    vr_timer_start(task->retry, until ? CLAMP(until - vr_wall_ms(), 0, ms) : ms);
 }
 
 static void end_sleep(VrTask *task)
@@ -23,18 +29,29 @@ static void end_sleep(VrTask *task)
 
 static void on_credential(VrTask *task, json_t *value)
 {
-    if (vr_pipeline_add_secrets(task->pipeline, json_object_get(value, "bindings")))
+    task->kept = json_incref(json_object_get(value, "bindings"));
+    if (vr_pipeline_add_secrets(task->pipeline, task->kept))
         vr_task_answer(task, json_incref(json_object_get(value, "values")));
 }
 
+static void recall_credential(VrTask *task, const json_t *value)
+{
+    vr_pipeline_add_secrets(task->pipeline, task->kept);
+}
+
 /* The ask stays, since that is what holds the lock. */
+static void note_lock(VrTask *task, const json_t *value)
+{
+    if (!vr_json_bool(value, "held"))
+        return;
+    json_object_set_new(task->pipeline->locks, vr_json_text(task->request, "resource"),
+                        json_string(task->id));
+    task->asking = false;
+}
+
 static void on_lock(VrTask *task, json_t *value)
 {
-    if (vr_json_bool(value, "held")) {
-        json_object_set_new(task->pipeline->locks, vr_json_text(task->request, "resource"),
-                            json_string(task->id));
-        task->asking = false;
-    }
+    note_lock(task, value);
     vr_task_answer(task, json_incref(value));
 }
 
@@ -46,6 +63,11 @@ static void unlock(VrTask *task)
         vr_ask_drop(task->pipeline, ask);
     json_object_del(task->pipeline->locks, resource);
     vr_task_answer(task, json_null());
+}
+
+static void recall_unlock(VrTask *task, const json_t *value)
+{
+    json_object_del(task->pipeline->locks, vr_json_text(task->request, "resource"));
 }
 
 /* What leaves the log's reach is masked here. */
@@ -61,9 +83,9 @@ static void ask_without_secrets(VrTask *task)
 
 const VrTaskKind vr_wait_tasks[] = {
     {"sleep", VR_TASK_ON_CELL, begin_sleep, .woken = end_sleep},
-    {"credential", VR_TASK_ON_CELL, vr_task_ask, .answered = on_credential},
-    {"lock", VR_TASK_ON_CELL, vr_task_ask, .answered = on_lock},
-    {"unlock", VR_TASK_ON_CELL, unlock},
+    {"credential", VR_TASK_ON_CELL, vr_task_ask, .answered = on_credential, .recall = recall_credential},
+    {"lock", VR_TASK_ON_CELL, vr_task_ask, .answered = on_lock, .recall = note_lock},
+    {"unlock", VR_TASK_ON_CELL, unlock, .recall = recall_unlock},
     {"milestone", VR_TASK_ON_CELL, vr_task_ask},
     {"input", VR_TASK_ON_CELL, ask_without_secrets},
     {"mail", VR_TASK_ON_CELL, ask_without_secrets},

@@ -5,19 +5,19 @@
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
 
-#define LOG_CHUNK_BYTES ((size_t)512 << 10)
-#define BUNDLE_CHUNK_BYTES ((size_t)4 << 20)
-#define MAX_MESSAGES 4
+#define CHUNK_BYTES ((size_t)4 << 20)
+#define FULL_BYTES ((size_t)1 << 20)
+#define FULL_MESSAGES 64
 
-/* Bytes of the log, a bundle, or a document. */
+/* A checkpoint, a bundle, or a document. */
 typedef struct {
     const char *action;
-    GByteArray *log;
-    int64_t node_offset;
+    GBytes *checkpoint;
+    size_t log_length; /* of that */
     int bundle;
     int64_t base, at, length;
     json_t *document;
-    size_t sent; /* in its latest request; once that is not 0, a log's chunk must not grow */
+    size_t sent; /* in its latest request */
 } Message;
 
 struct VrUplink {
@@ -25,19 +25,27 @@ struct VrUplink {
     char *run;
     int64_t generation;
     GQueue messages;
-    int64_t stored; /* of the log */
+    json_t *finish;
+
+    /* The next checkpoint. */
+    GByteArray *log;
+    json_t *journal;
+    bool marked;
+
+    int64_t stored;                /* of the log */
+    int64_t sealed, stored_serial; /* checkpoints */
     bool abandoned;
     VrFetch *fetch;
     VrTimer *next;
     unsigned failures;
-    VrCallback relieved;
+    const VrUplinkHandlers *handlers;
     void *data;
 };
 
 static void message_free(void *data)
 {
     Message *message = data;
-    g_clear_pointer(&message->log, g_byte_array_unref);
+    g_clear_pointer(&message->checkpoint, g_bytes_unref);
     vr_fd_close(message->bundle);
     json_decref(message->document);
     g_free(message);
@@ -60,13 +68,12 @@ static bool is_hopeless(const Message *message, const VrResponse *response)
 
 static void note_refusal(VrUplink *uplink, const Message *message, const GError *error)
 {
-    const Message *last = g_queue_peek_tail(&uplink->messages);
     g_autofree char *reason =
         g_strdup_printf("the operator refused its %s: %s", message->action, error->message);
     vr_log("cell", "run %s: %s", uplink->run, reason);
-    if (vr_str_equal(vr_json_str(last->document, "result"), "SUCCESS")) {
-        vr_json_put_str(last->document, "result", "UNSTABLE");
-        vr_json_put_str(last->document, "reason", reason);
+    if (vr_str_equal(vr_json_str(uplink->finish, "result"), "SUCCESS")) {
+        vr_json_put_str(uplink->finish, "result", "UNSTABLE");
+        vr_json_put_str(uplink->finish, "reason", reason);
     }
 }
 
@@ -77,18 +84,23 @@ static void on_answer(void *data, const VrResponse *response)
     Message *message = g_queue_peek_head(&uplink->messages);
     uplink->fetch = NULL;
     if (!vr_api_check(response, &error) && !is_hopeless(message, response)) {
+        /* The operator has a checkpoint's first parts only in memory. */
+        message->at = message->checkpoint ? 0 : message->at;
         try_again(uplink, error->message);
         return;
     }
     if (error)
         note_refusal(uplink, message, error);
     uplink->failures = 0;
-    uplink->stored += message->log ? message->log->len : 0;
     message->at += (int64_t)message->sent;
-    if (message->at >= message->length)
-        message_free(g_queue_pop_head(&uplink->messages));
     vr_timer_start(uplink->next, 0);
-    uplink->relieved(uplink->data);
+    if (message->at < message->length)
+        return;
+    uplink->stored += (int64_t)message->log_length;
+    uplink->stored_serial += message->checkpoint != NULL;
+    message_free(g_queue_pop_head(&uplink->messages));
+    if (uplink->handlers)
+        uplink->handlers->stored(uplink->data);
 }
 
 char *vr_uplink_path(const VrUplink *uplink, const char *action)
@@ -98,32 +110,60 @@ char *vr_uplink_path(const VrUplink *uplink, const char *action)
                            uplink->run, action, uplink->cell->instance, uplink->generation, uplink->stored);
 }
 
+static void push(VrUplink *uplink, Message message)
+{
+    g_queue_push_tail(&uplink->messages, g_memdup2(&message, sizeof message));
+}
+
+static void seal(VrUplink *uplink)
+{
+    json_auto_t *head = json_pack("{so so*}", "state", uplink->handlers->state(uplink->data), "journal",
+                                  g_steal_pointer(&uplink->journal));
+    GByteArray *whole = g_bytes_unref_to_array(vr_json_line(head));
+    g_byte_array_append(whole, uplink->log->data, uplink->log->len);
+    int64_t length = whole->len;
+    push(uplink, (Message){.action = "log",
+                           .checkpoint = g_byte_array_free_to_bytes(whole),
+                           .log_length = uplink->log->len,
+                           .bundle = -1,
+                           .length = length});
+    g_byte_array_unref(uplink->log);
+    uplink->log = g_byte_array_new();
+    uplink->marked = false;
+    uplink->sealed++;
+}
+
 static GBytes *body_of(const Message *message)
 {
+    size_t length = MIN(CHUNK_BYTES, (size_t)(message->length - message->at));
     if (message->document)
         return vr_json_line(message->document);
-    if (message->log)
-        return g_bytes_new_with_free_func(message->log->data, message->log->len,
-                                          (GDestroyNotify)g_byte_array_unref, g_byte_array_ref(message->log));
-    return vr_file_read_at(message->bundle, message->at,
-                           MIN(BUNDLE_CHUNK_BYTES, (size_t)(message->length - message->at)));
+    return message->checkpoint ? g_bytes_new_from_bytes(message->checkpoint, (gsize)message->at, length)
+                               : vr_file_read_at(message->bundle, message->at, length);
 }
 
 static void send_next(void *data)
 {
     VrUplink *uplink = data;
-    Message *message = g_queue_peek_head(&uplink->messages);
-    if (uplink->fetch || !message)
+    if (uplink->fetch)
         return;
-    g_autoptr(GBytes) body = body_of(message);
-    if (!body) {
-        try_again(uplink, "its artifacts cannot be read back");
-        return;
+    if (uplink->messages.length == 0 && (uplink->marked || uplink->log->len > 0)) {
+        seal(uplink);
+        uplink->handlers->stored(uplink->data);
+    } else if (uplink->messages.length == 0 && uplink->finish) {
+        push(uplink,
+             (Message){.action = "finish", .document = g_steal_pointer(&uplink->finish), .bundle = -1});
     }
+    Message *message = g_queue_peek_head(&uplink->messages);
+    g_autoptr(GBytes) body = message ? body_of(message) : NULL;
+    if (message && !body)
+        try_again(uplink, "its artifacts cannot be read back");
+    if (!body)
+        return;
     g_autofree char *start = vr_uplink_path(uplink, message->action);
     g_autofree char *path =
-        g_strdup_printf("%s&%s=%" G_GINT64_FORMAT, start, message->log ? "nodeOffset" : "at",
-                        message->log ? message->node_offset : message->base + message->at);
+        g_strdup_printf("%s&at=%" G_GINT64_FORMAT "&size=%" G_GINT64_FORMAT "&serial=%" G_GINT64_FORMAT,
+                        start, message->base + message->at, message->length, uplink->sealed);
     VrFetchSpec spec = vr_api_spec(uplink->cell->api, "POST", message->document ? start : path);
     spec.content_type = message->document ? spec.content_type : "application/octet-stream";
     spec.body = body;
@@ -133,24 +173,27 @@ static void send_next(void *data)
     uplink->fetch = vr_fetch_start(uplink->cell->api->http, &spec);
 }
 
-static void queue(VrUplink *uplink, Message message)
+static void send_soon(VrUplink *uplink)
 {
-    g_queue_push_tail(&uplink->messages, g_memdup2(&message, sizeof message));
     if (uplink->abandoned)
         vr_uplink_abandon(uplink);
     else if (!uplink->fetch && !vr_timer_pending(uplink->next))
         vr_timer_start(uplink->next, 0);
 }
 
-VrUplink *vr_uplink_new(VrCell *cell, const char *run, const json_t *entry, VrCallback relieved, void *data)
+VrUplink *vr_uplink_new(VrCell *cell, const char *run, const json_t *entry, const VrUplinkHandlers *handlers,
+                        void *data)
 {
     VrUplink *uplink = g_new(VrUplink, 1);
     *uplink = (VrUplink){.cell = cell,
                          .run = g_strdup(run),
                          .generation = vr_json_int(entry, "generation"),
+                         .log = g_byte_array_new(),
                          .stored = vr_json_int(entry, "logOffset"),
+                         .sealed = vr_json_int(entry, "resume.serial"),
+                         .stored_serial = vr_json_int(entry, "resume.serial"),
                          .next = vr_timer_new(cell->loop, send_next, uplink),
-                         .relieved = relieved,
+                         .handlers = handlers,
                          .data = data};
     return uplink;
 }
@@ -158,7 +201,11 @@ VrUplink *vr_uplink_new(VrCell *cell, const char *run, const json_t *entry, VrCa
 void vr_uplink_abandon(VrUplink *uplink)
 {
     uplink->abandoned = true;
+    uplink->marked = false;
     g_clear_pointer(&uplink->fetch, vr_fetch_cancel);
+    g_clear_pointer(&uplink->journal, json_decref);
+    g_clear_pointer(&uplink->finish, json_decref);
+    g_byte_array_set_size(uplink->log, 0);
     g_queue_clear_full(&uplink->messages, message_free);
 }
 
@@ -166,37 +213,52 @@ void vr_uplink_free(VrUplink *uplink)
 {
     vr_uplink_abandon(uplink);
     vr_timer_free(uplink->next);
+    g_byte_array_unref(uplink->log);
     g_free(uplink->run);
     g_free(uplink);
 }
 
-void vr_uplink_write(VrUplink *uplink, const void *bytes, size_t length, int64_t node_offset)
+void vr_uplink_write(VrUplink *uplink, const void *bytes, size_t length)
 {
-    for (size_t done = 0, count; done < length && !uplink->abandoned; done += count) {
-        Message *last = g_queue_peek_tail(&uplink->messages);
-        if (!last || !last->log || last->sent || last->log->len >= LOG_CHUNK_BYTES)
-            queue(uplink, (Message){.action = "log", .log = g_byte_array_new(), .bundle = -1});
-        last = g_queue_peek_tail(&uplink->messages);
-        count = MIN(length - done, LOG_CHUNK_BYTES);
-        g_byte_array_append(last->log, (const guint8 *)bytes + done, (guint)count);
-        last->node_offset = node_offset;
+    g_byte_array_append(uplink->log, bytes, (guint)length);
+    send_soon(uplink);
+}
+
+int64_t vr_uplink_mark(VrUplink *uplink, json_t *entry)
+{
+    uplink->marked = true;
+    if (entry) {
+        uplink->journal = uplink->journal ?: json_array();
+        json_array_append_new(uplink->journal, entry);
     }
+    send_soon(uplink);
+    return uplink->sealed + 1;
+}
+
+bool vr_uplink_has_stored(const VrUplink *uplink, int64_t checkpoint)
+{
+    return uplink->stored_serial >= checkpoint;
 }
 
 void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body)
 {
-    queue(uplink, (Message){.action = action, .document = body, .bundle = -1});
+    if (vr_str_equal(action, "finish"))
+        uplink->finish = body;
+    else
+        push(uplink, (Message){.action = action, .document = body, .bundle = -1});
+    send_soon(uplink);
 }
 
 void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t base, int64_t length)
 {
     if (length > 0)
-        queue(uplink, (Message){.action = "bundle", .bundle = bundle, .base = base, .length = length});
+        push(uplink, (Message){.action = "bundle", .bundle = bundle, .base = base, .length = length});
     else
         vr_fd_close(bundle);
+    send_soon(uplink);
 }
 
 bool vr_uplink_is_full(const VrUplink *uplink)
 {
-    return uplink->messages.length >= MAX_MESSAGES;
+    return uplink->log->len >= FULL_BYTES || uplink->messages.length >= FULL_MESSAGES;
 }

@@ -270,6 +270,31 @@ void vr_container_has_image(VrContainer *container)
         find_network(container);
 }
 
+static void on_remains_removed(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    container->call = NULL;
+    vr_container_find_image(container);
+}
+
+static void on_sought(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    container->call = NULL;
+    container->created = container->may_have_pulled = true;
+    if (vr_json_bool(reply->body, "State.Running"))
+        container->handlers->ready(container->data, NULL);
+    else if (reply->fault && reply->status != 404)
+        vr_container_fail(container, true, "cannot find the build's container again: %s", reply->fault);
+    else if (vr_str_equal(vr_json_str(container->wish, "exists"), "surely"))
+        vr_container_fail(container, true, "the container was stopped or removed while the cell was away");
+    else
+        container->call =
+            vr_engine_call(container->engine, "DELETE",
+                           vr_engine_path("/containers/", container->name, "?force=true&v=true"), NULL,
+                           on_remains_removed, container);
+}
+
 VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
                            const VrContainerHandlers *handlers, void *data)
 {
@@ -290,6 +315,11 @@ VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
     g_hash_table_add(engine->containers, container);
     if (!vr_image_parse(vr_json_text(wish, "image"), &container->image, NULL))
         g_error("a run's image was not checked");
-    vr_container_find_image(container);
+    if (vr_json_at(wish, "exists"))
+        container->call =
+            vr_engine_call(engine, "GET", vr_engine_path("/containers/", container->name, "/json"), NULL,
+                           on_sought, container);
+    else
+        vr_container_find_image(container);
     return &container->link;
 }

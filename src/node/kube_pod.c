@@ -260,6 +260,21 @@ static void on_secret_made(void *data, VrKubeReply *reply)
         vr_pod_refuse(pod, reply->fault);
 }
 
+static void on_created(void *data, VrKubeReply *reply);
+
+static void find_job(VrPod *pod)
+{
+    pod->creating =
+        vr_kube_call(pod->cluster->kube, "GET",
+                     g_strdup_printf("/apis/batch/v1/namespaces/%s/jobs/%s", pod->namespace, pod->job), NULL,
+                     on_created, pod);
+}
+
+static bool must_exist(const VrPod *pod)
+{
+    return vr_str_equal(vr_json_str(pod->wish, "exists"), "surely");
+}
+
 static void on_created(void *data, VrKubeReply *reply)
 {
     VrPod *pod = data;
@@ -269,11 +284,9 @@ static void on_created(void *data, VrKubeReply *reply)
     } else if (pod->over) {
         return;
     } else if (reply->status == 409) {
-        /* An earlier try made it, and its answer was lost. */
-        pod->creating =
-            vr_kube_call(pod->cluster->kube, "GET",
-                         g_strdup_printf("/apis/batch/v1/namespaces/%s/jobs/%s", pod->namespace, pod->job),
-                         NULL, on_created, pod);
+        find_job(pod); /* an earlier try made it */
+    } else if (must_exist(pod) && (reply->status == 404 || vr_json_int(reply->body, "status.failed") > 0)) {
+        fail(pod, g_strdup("the pod ended or was deleted while the cell was away"), true);
     } else if (reply->status == 400 ? !strstr(reply->fault, "admission webhook")
                                     : reply->status == 422 && strstr(reply->fault, " is invalid")) {
         fail(pod, g_strconcat("Kubernetes refuses the pod: ", reply->fault, NULL), false);
@@ -298,9 +311,12 @@ static void create(void *data)
     VrPod *pod = data;
     if (!pod->obstacle && !pod->name)
         enter(pod, "create");
-    pod->creating = vr_kube_call(pod->cluster->kube, "POST",
-                                 g_strdup_printf("/apis/batch/v1/namespaces/%s/jobs", pod->namespace),
-                                 vr_kube_job(pod), on_created, pod);
+    if (must_exist(pod))
+        find_job(pod);
+    else
+        pod->creating = vr_kube_call(pod->cluster->kube, "POST",
+                                     g_strdup_printf("/apis/batch/v1/namespaces/%s/jobs", pod->namespace),
+                                     vr_kube_job(pod), on_created, pod);
 }
 
 VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *wish, const VrContainerHandlers *handlers,

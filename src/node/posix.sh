@@ -216,7 +216,7 @@ _vr_forget() {
     if _vr_leader_lives "$_vr_state/$1/$2" && [ "$_vr_leader" = $$ ]; then
         _vr_find $$ x x
         [ "$_vr_found" = x ] || { _vr_mark refused && exit; } || exit
-        rm -rf "${_vr_state:?}/$1/${2%/*}"
+        echo spent >|"$_vr_state/$1/$2/pid"
     fi
     _vr_mark finished
 }

@@ -529,7 +529,7 @@ function Invoke-Forget($run, $step) {
             while ($onWindows -and (Find-Tree $tree)) { [Threading.Thread]::Sleep(1000) }
             exit
         }
-        Remove-Tree ([IO.Path]::GetFullPath("$directory/.."))
+        [IO.File]::WriteAllText("$directory/pid", "spent`n")
     }
     Send-Mark finished
 }

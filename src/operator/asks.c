@@ -2,18 +2,21 @@
 
 #include "cells.h"
 #include "credentials.h"
+#include "pipelines.h"
 #include "registry.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/pipeline/protocol.h"
+#include "varroa/store/records.h"
 
+#define RECORD_PREFIX "ask "
 #define MAX_ASKS (2 * VR_PIPELINE_MAX_PENDING) /* nodes and locks are held after their answer */
 
-static void publish(const VrAsk *ask, json_t *answer)
+void vr_ask_tell(const VrAsk *ask, json_t *news)
 {
     const VrRun *pipeline = ask->pipeline;
     g_autofree char *key = g_strconcat(vr_run_attempt_id(pipeline), "/", ask->id, NULL);
-    vr_feed_source_set(vr_cell_state(pipeline->op, pipeline->node->cell)->feed, "answer/", key, answer);
+    vr_feed_source_set(vr_cell_state(pipeline->op, pipeline->node->cell)->feed, "answer/", key, news);
 }
 
 static json_t *text_answer(const char *key, const char *text)
@@ -23,16 +26,38 @@ static json_t *text_answer(const char *key, const char *text)
     return answer;
 }
 
-void vr_ask_answer(VrAsk *ask, json_t *value)
+static void store(const VrAsk *ask, const json_t *record)
+{
+    g_autofree char *key = g_strconcat(RECORD_PREFIX, ask->id, NULL);
+    vr_records_put(ask->pipeline->op->store, ask->pipeline->id, key, record);
+}
+
+void vr_ask_save(const VrAsk *ask)
+{
+    store(ask, ask->record);
+}
+
+void vr_asks_save_notes(const VrRun *pipeline)
+{
+    vr_records_put(pipeline->op->store, pipeline->id, "notes", pipeline->notes);
+}
+
+static void settle(VrAsk *ask, json_t *answer)
 {
     ask->answered = true;
-    publish(ask, json_pack("{so}", "value", value));
+    json_object_set(ask->record, "answer", answer);
+    vr_ask_save(ask);
+    vr_ask_tell(ask, answer);
+}
+
+void vr_ask_answer(VrAsk *ask, json_t *value)
+{
+    settle(ask, json_pack("{so}", "value", value));
 }
 
 void vr_ask_fail(VrAsk *ask, const char *message)
 {
-    ask->answered = true;
-    publish(ask, text_answer("error", message));
+    settle(ask, text_answer("error", message));
 }
 
 void vr_ask_note_wait(VrAsk *ask)
@@ -40,7 +65,7 @@ void vr_ask_note_wait(VrAsk *ask)
     g_auto(VrWaitReason) reason = ask->kind->explain(ask, true);
     g_autofree char *note = g_strconcat("Waiting: ", reason.message,
                                         reason.next_step ? ". Next step: " : NULL, reason.next_step, NULL);
-    publish(ask, text_answer("note", note));
+    vr_ask_tell(ask, text_answer("note", note));
 }
 
 static const json_t *team_of(const VrAsk *ask)
@@ -93,7 +118,7 @@ static void ask_free(void *data)
     g_clear_pointer(&ask->part, vr_run_free);
     if (ask->work)
         ask->kind->drop(ask);
-    json_decref(ask->request);
+    json_decref(ask->record);
     g_free(ask->id);
 }
 
@@ -103,22 +128,73 @@ void vr_asks_open(VrRun *pipeline)
     pipeline->notes = json_object();
 }
 
+static VrAsk *ask_new(VrRun *pipeline, json_t *record)
+{
+    json_t *request = json_object_get(record, "request");
+    VrAsk *ask = g_new(VrAsk, 1);
+    *ask = (VrAsk){pipeline, kind_for(vr_json_str(request, "op")), g_strdup(vr_json_text(request, "id")),
+                   request, record};
+    g_hash_table_insert(pipeline->asks, ask->id, ask);
+    return ask;
+}
+
+static void begin(VrAsk *ask)
+{
+    g_autoptr(GError) fault = NULL;
+    vr_ask_save(ask);
+    if (g_hash_table_size(ask->pipeline->asks) > MAX_ASKS)
+        vr_ask_fail(ask, "the pipeline holds or waits for too many nodes and locks at once");
+    else if (!ask->kind->begin(ask, &fault))
+        vr_ask_fail(ask, fault->message);
+    vr_asks_save_notes(ask->pipeline);
+}
+
+void vr_asks_load(VrRun *pipeline, json_t *records, GPtrArray *loaded)
+{
+    const char *key;
+    json_t *record;
+    json_object_update(pipeline->notes, json_object_get(records, "notes"));
+    json_object_foreach (records, key, record) {
+        if (g_str_has_prefix(key, RECORD_PREFIX))
+            g_ptr_array_add(loaded, ask_new(pipeline, json_incref(record)));
+    }
+}
+
+/* Those with answers first, so that a lock's holder comes before all who want it. */
+static int compare_turns(const void *a, const void *b)
+{
+    const json_t *first = (*(VrAsk *const *)a)->record, *second = (*(VrAsk *const *)b)->record;
+    int64_t gap = vr_json_int(first, "time") - vr_json_int(second, "time");
+    return !vr_json_at(first, "answer") - !vr_json_at(second, "answer") ?: (gap > 0) - (gap < 0);
+}
+
+void vr_asks_resume(GPtrArray *loaded)
+{
+    g_ptr_array_sort(loaded, compare_turns);
+    for (guint i = 0; i < loaded->len; i++) {
+        VrAsk *ask = loaded->pdata[i];
+        json_t *answer = json_object_get(ask->record, "answer");
+        ask->answered = answer != NULL;
+        if (answer)
+            vr_ask_tell(ask, json_incref(answer));
+        if (answer && ask->kind->hold)
+            ask->kind->hold(ask);
+        else if (!answer && json_object_get(ask->record, "part"))
+            vr_part_restore(ask, json_object_get(ask->record, "part"));
+        else if (!answer && !vr_json_bool(ask->record, "served"))
+            begin(ask);
+    }
+}
+
 bool vr_asks_add(VrRun *pipeline, json_t *request, GError **error)
 {
     const char *id = vr_json_text(request, "id");
     const VrAskKind *kind = kind_for(vr_json_str(request, "op"));
     if (!kind || !*id || strlen(id) > VR_PIPELINE_MAX_ID)
         return vr_fail_field(error, "op", "is no ask that this operator knows; upgrade it before its cells");
-    if (g_hash_table_contains(pipeline->asks, id))
-        return true;
-    VrAsk *ask = g_new(VrAsk, 1);
-    *ask = (VrAsk){pipeline, kind, g_strdup(id), json_incref(request)};
-    g_hash_table_insert(pipeline->asks, ask->id, ask);
-    g_autoptr(GError) fault = NULL;
-    if (g_hash_table_size(pipeline->asks) > MAX_ASKS)
-        vr_ask_fail(ask, "the pipeline holds or waits for too many nodes and locks at once");
-    else if (!kind->begin(ask, &fault))
-        vr_ask_fail(ask, fault->message);
+    if (!g_hash_table_contains(pipeline->asks, id))
+        begin(ask_new(pipeline,
+                      json_pack("{sO sI}", "request", request, "time", (json_int_t)g_get_real_time())));
     return true;
 }
 
@@ -126,7 +202,8 @@ static void give_up(VrAsk *ask)
 {
     if (ask->kind->drop)
         ask->kind->drop(ask);
-    publish(ask, NULL);
+    store(ask, NULL);
+    vr_ask_tell(ask, NULL);
 }
 
 void vr_asks_drop(VrRun *pipeline, const char *id)

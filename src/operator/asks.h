@@ -1,8 +1,8 @@
 /* asks.h: what a running pipeline needs of the operator: a node, a credential, a lock, a person's answer.
  *
- * Its cell posts an ask, which is one of the interpreter's requests, and gets {"value"}, {"error"} or, for
- * the time being, {"note"} in its feed. The ask lasts until the cell drops it, which gives up what it holds.
- */
+ * Its cell posts an ask, which is one of the interpreter's requests, and gets {"value"} or {"error"} in its
+ * feed, or for the time being {"note"} or {"part"}. The ask lasts until the cell drops it, which gives up
+ * what it holds. It is on disk meanwhile. */
 #pragma once
 
 #include "runs.h"
@@ -14,6 +14,7 @@ struct VrAsk {
     const VrAskKind *kind;
     char *id;
     json_t *request;
+    json_t *record; /* as stored: {"request", "time", "answer"?, "part"?} */
     bool answered;
     VrRun *part; /* for a node */
     void *work;  /* for mail that is being sent */
@@ -25,6 +26,9 @@ struct VrAskKind {
     void (*drop)(VrAsk *ask);                  /* may be NULL */
     /* What it waits for, or with a NULL code nothing. May be NULL. */
     VrWaitReason (*explain)(const VrAsk *ask, bool advise);
+    /* In a new operator process, takes again what an answered ask holds. May be NULL. One with no answer
+     * begins again. */
+    void (*hold)(VrAsk *ask);
 };
 
 extern const VrAskKind vr_ask_node, vr_ask_input, vr_ask_lock, vr_ask_milestone, vr_ask_mail;
@@ -34,6 +38,16 @@ void vr_ask_answer(VrAsk *ask, json_t *value);
 void vr_ask_fail(VrAsk *ask, const char *message);
 /* Tells the build's log what the ask is waiting for. */
 void vr_ask_note_wait(VrAsk *ask);
+
+/* Steals @news, which is no answer yet. */
+void vr_ask_tell(const VrAsk *ask, json_t *news);
+void vr_ask_save(const VrAsk *ask);
+/* After a change to a pipeline's notes, unless one of its own asks is beginning. */
+void vr_asks_save_notes(const VrRun *pipeline);
+
+/* Adds the asks among a pipeline's @records to @loaded, which then go on in the order in which they came. */
+void vr_asks_load(VrRun *pipeline, json_t *records, GPtrArray *loaded);
+void vr_asks_resume(GPtrArray *loaded);
 
 void vr_asks_open(VrRun *pipeline);
 /* A repeat changes nothing. */

@@ -11,6 +11,7 @@
 #include "varroa/model/names.h"
 #include "varroa/model/run.h"
 #include "varroa/model/secret.h"
+#include "varroa/store/records.h"
 
 static json_t *variables_for(const VrRun *run)
 {
@@ -120,6 +121,31 @@ static bool add_container(VrRun *run, json_t *entry, GError **error)
     return true;
 }
 
+/* A credential may have gone since the submit. One that a command has been given is masked to the end. */
+static void add_credentials(VrRun *run, json_t *entry, GError **error)
+{
+    const json_t *team = vr_registry_get(run->op, &vr_kind_team, NULL, run->demand.team);
+    json_auto_t *request = json_copy(run->request);
+    if (run->bindings)
+        json_object_del(request, "credentials");
+    json_object_update_new(entry, vr_credentials_find(run->op, team, request, error));
+    if (run->bindings) {
+        json_object_set(entry, "bindings", run->bindings);
+    } else if (json_array_size(json_object_get(entry, "bindings")) > 0) {
+        run->bindings = json_incref(json_object_get(entry, "bindings"));
+        json_auto_t *record = json_pack("{sO}", "bindings", run->bindings);
+        vr_records_put(run->op->store, run->id, "credentials", record);
+    }
+}
+
+static void add_resumption(const VrRun *run, json_t *entry)
+{
+    json_t *resume = json_deep_copy(run->checkpoint) ?: json_object();
+    vr_json_put(resume, "startedAt", json_integer(vr_time_parse(vr_json_str(run->document, "startedAt"))));
+    vr_json_put(resume, "stages", json_deep_copy(json_object_get(run->document, "stages")));
+    json_object_set_new(entry, "resume", resume);
+}
+
 void vr_assignment_publish(VrRun *run)
 {
     json_t *entry = json_pack(
@@ -132,10 +158,10 @@ void vr_assignment_publish(VrRun *run)
          *field; field++)
         vr_json_put(entry, *field, json_incref(json_object_get(run->request, *field)));
 
-    /* A credential may have gone since the submit. A cell that has begun the run already has its value. */
     g_autoptr(GError) error = NULL;
-    const json_t *team = vr_registry_get(run->op, &vr_kind_team, NULL, run->demand.team);
-    json_object_update_new(entry, vr_credentials_find(run->op, team, run->request, &error));
+    add_credentials(run, entry, &error);
+    if (run->resumed)
+        add_resumption(run, entry);
     if (!error && run->node->cloud)
         add_container(run, entry, &error);
     if (run->demand.kind != VR_DEMAND_COMMAND)

@@ -13,8 +13,7 @@
 #include "varroa/model/run.h"
 #include "varroa/store/ledger.h"
 
-/* Only the process that was given a run, under the same placement, may report on it. */
-static VrRun *reported_run(const VrCall *call, int64_t *offset, GError **error)
+VrRun *vr_reported_run(const VrCall *call, int64_t *offset, GError **error)
 {
     VrRun *run = g_hash_table_lookup(call->op->attempts, call->params->pdata[0]);
     int64_t generation = -1;
@@ -36,26 +35,11 @@ static bool check_offset(const VrRun *run, int64_t offset, GError **error)
                    run->log_received, offset);
 }
 
-bool vr_handle_cell_log(VrCall *call, GError **error)
-{
-    int64_t offset = 0, node_offset = 0;
-    VrRun *run = reported_run(call, &offset, error);
-    const GByteArray *bytes = vr_request_body(call->request);
-    if (!run || !vr_call_query_int(call, "nodeOffset", 0, INT64_MAX, &node_offset, error))
-        return false;
-    if (offset + bytes->len <= run->log_received)
-        return vr_call_acknowledge(call); /* a repeat, whose first answer was lost */
-    if (!check_offset(run, offset, error))
-        return false;
-    vr_run_append_log(run, bytes, node_offset);
-    return vr_call_acknowledge(call);
-}
-
 /* For the requests that follow the whole log so far. */
 static json_t *read_document(const VrCall *call, VrRun **run, GError **error)
 {
     int64_t offset = 0;
-    *run = reported_run(call, &offset, error);
+    *run = vr_reported_run(call, &offset, error);
     const GByteArray *body = vr_request_body(call->request);
     return *run && check_offset(*run, offset, error) ? vr_json_parse(body->data, body->len, error) : NULL;
 }
@@ -121,7 +105,7 @@ bool vr_handle_cell_drop(VrCall *call, GError **error)
 bool vr_handle_cell_upload(VrCall *call, GError **error)
 {
     int64_t offset = 0, at = 0;
-    const VrRun *run = reported_run(call, &offset, error);
+    const VrRun *run = vr_reported_run(call, &offset, error);
     return run && vr_call_query_int(call, "at", 0, INT64_MAX, &at, error) &&
            vr_upload_send(call, vr_json_text(run->request, "upload"), at, error);
 }
@@ -129,7 +113,7 @@ bool vr_handle_cell_upload(VrCall *call, GError **error)
 bool vr_handle_cell_bundle(VrCall *call, GError **error)
 {
     int64_t offset = 0, at = 0;
-    VrRun *run = reported_run(call, &offset, error);
+    VrRun *run = vr_reported_run(call, &offset, error);
     const GByteArray *body = vr_request_body(call->request);
     if (!run || !vr_call_query_int(call, "at", 0, INT64_C(1) << 32, &at, error))
         return false;

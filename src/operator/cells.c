@@ -7,7 +7,7 @@
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
 
-#define ABSENT_HEARTBEATS 4
+#define ABSENT_HEARTBEATS 8
 #define SILENT_HEARTBEATS 3
 #define MAX_OUSTED 64
 
@@ -55,7 +55,7 @@ static void on_absence(void *data)
     else if (vr_cell_is_connected(state))
         vr_feed_source_drop_subscribers(state->feed);
     else
-        vr_runs_interrupt_on_cell(state->op, state->name, NULL, "its cell stopped, and did not come back");
+        vr_runs_interrupt_on_cell(state->op, state->name, "its cell stopped, and did not come back");
 }
 
 void vr_cell_heard(VrCellState *state)
@@ -128,8 +128,7 @@ bool vr_cell_connect(VrCellState *state, VrCall *call, json_t *hello, GError **e
             json_array_remove(state->ousted, 0);
     }
     vr_feed_source_drop_subscribers(state->feed);
-    vr_runs_interrupt_on_cell(state->op, state->name, instance,
-                              "Varroa restarted while the build was running");
+    vr_runs_hand_over(state->op, state->name, instance);
     json_decref(state->hello);
     state->hello = json_incref(hello);
     vr_cell_heard(state);

@@ -38,8 +38,11 @@ bool vr_handle_cell_feed(VrCall *call, GError **error);
 bool vr_handle_probe_report(VrCall *call, GError **error);
 bool vr_handle_cell_nodes(VrCall *call, GError **error);
 
-/* cell_runs_api.c */
+/* checkpoints.c */
 bool vr_handle_cell_log(VrCall *call, GError **error);
+bool vr_handle_cell_journal(VrCall *call, GError **error);
+
+/* cell_runs_api.c */
 bool vr_handle_cell_phase(VrCall *call, GError **error);
 bool vr_handle_cell_progress(VrCall *call, GError **error);
 bool vr_handle_cell_ask(VrCall *call, GError **error);

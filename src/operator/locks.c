@@ -73,7 +73,13 @@ static VrWaitReason explain_lock(const VrAsk *ask, bool advise)
         g_strdup_printf("wait, or see what that run is doing: varroactl why %s", holder->id), "lock"};
 }
 
-const VrAskKind vr_ask_lock = {"lock", lock, unlock, explain_lock};
+static void hold(VrAsk *ask)
+{
+    if (vr_json_bool(ask->record, "answer.value.held"))
+        ask->pipeline->tenant->lockers = g_list_append(ask->pipeline->tenant->lockers, ask);
+}
+
+const VrAskKind vr_ask_lock = {"lock", lock, unlock, explain_lock, hold};
 
 /* An older build that is between two milestones is aborted now. One that has reached none finds out at its
  * first. */
@@ -85,6 +91,7 @@ static void overtake(const VrRun *run, VrRun *older, int64_t ordinal)
     else if (!reached)
         vr_json_put(older->notes, "overtaken",
                     json_pack("{sI sI}", "at", (json_int_t)ordinal, "by", (json_int_t)run->number));
+    vr_asks_save_notes(older);
 }
 
 static bool pass_milestone(VrAsk *ask, GError **error)

@@ -47,6 +47,7 @@ const VrAskKind vr_ask_node = {"node", begin, drop, explain};
 void vr_part_granted(const VrRun *part)
 {
     json_t *whole = vr_run_whole(part)->document, *node = json_object_get(part->document, "node");
+    vr_ask_tell(part->ask, json_pack("{ss}", "part", vr_run_attempt_id(part)));
     if (!vr_json_str(whole, "node"))
         json_object_update_new(whole, json_pack("{sO s[]}", "node", node, "nodes"));
     json_t *nodes = json_object_get(whole, "nodes");
@@ -54,6 +55,14 @@ void vr_part_granted(const VrRun *part)
         json_array_append(nodes, node);
         vr_run_save(vr_run_whole(part));
     }
+}
+
+void vr_part_record(const VrRun *part, json_t *record)
+{
+    json_object_set(record, "document", part->document);
+    json_object_set(record, "request", part->request);
+    vr_json_put(part->ask->record, "part", part->node ? json_incref(record) : NULL);
+    vr_ask_save(part->ask);
 }
 
 void vr_part_describe(const VrRun *part, json_t *entry)
@@ -80,6 +89,9 @@ void vr_part_ended(VrRun *part)
         phase, spent)
         vr_json_put(own, phase, json_integer(vr_json_int(own, phase) + json_integer_value(spent)));
     part->ask->part = NULL;
+    json_object_del(part->ask->record, "part");
+    vr_json_put(part->ask->record, "served", json_true());
+    vr_ask_save(part->ask);
     if (vr_json_str(part->document, "result"))
         vr_ask_fail(part->ask, vr_json_text(part->document, "reason"));
     part->ask = NULL;

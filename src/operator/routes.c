@@ -40,6 +40,7 @@ static const struct {
     {"POST", "/api/v1/roles/cell/runs/*/progress", VR_AS_CELL, vr_handle_cell_progress},
     {"POST", "/api/v1/roles/cell/runs/*/ask", VR_AS_CELL, vr_handle_cell_ask},
     {"POST", "/api/v1/roles/cell/runs/*/drop", VR_AS_CELL, vr_handle_cell_drop},
+    {"GET", "/api/v1/roles/cell/runs/*/journal", VR_AS_CELL, vr_handle_cell_journal},
     {"GET", "/api/v1/roles/cell/runs/*/upload", VR_AS_CELL, vr_handle_cell_upload},
     {"POST", "/api/v1/roles/cell/runs/*/bundle", VR_AS_CELL, vr_handle_cell_bundle},
     {"POST", "/api/v1/roles/cell/runs/*/artifacts", VR_AS_CELL, vr_handle_cell_artifacts},

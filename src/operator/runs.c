@@ -12,6 +12,7 @@
 #include "varroa/model/run.h"
 #include "varroa/store/files.h"
 #include "varroa/store/ledger.h"
+#include "varroa/store/records.h"
 
 #define MAX_QUEUED_PER_TEAM 20000
 #define MAX_REQUEUES 5
@@ -74,7 +75,7 @@ const char *vr_run_node_name(const VrRun *run)
     return vr_json_text(run->document, "node");
 }
 
-static VrRun *run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request, VrAsk *ask)
+VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request, VrAsk *ask)
 {
     VrRun *run = g_new(VrRun, 1);
     const char *label = vr_json_text(request, "label");
@@ -110,6 +111,9 @@ void vr_run_free(void *data)
     g_free(run->key);
     g_clear_pointer(&run->asks, g_hash_table_unref);
     json_decref(run->notes);
+    json_decref(run->checkpoint);
+    json_decref(run->bindings);
+    g_clear_pointer(&run->arriving, g_byte_array_unref);
     vr_label_expr_free(run->demand.label);
     json_decref(run->document);
     json_decref(run->request);
@@ -137,16 +141,19 @@ void vr_run_save(const VrRun *run)
         vr_ledger_update_run(run->op->store, run->document);
 }
 
-static void journal(const VrRun *run, int exit_code)
+void vr_run_record(const VrRun *run)
 {
-    if (run->demand.kind == VR_DEMAND_PART)
-        return;
-    vr_ledger_put_step(run->op->store,
-                       &(VrStepEntry){run->id, VR_ONLY_STEP, vr_run_node_name(run), run->cell_instance,
-                                      run->generation, run->node_offset, run->log_received, exit_code});
+    json_auto_t *record =
+        json_pack("{ss* sI sI sO* sb}", "cellInstance", run->node ? run->cell_instance : NULL, "generation",
+                  (json_int_t)run->generation, "logLength", (json_int_t)run->log_received, "checkpoint",
+                  run->checkpoint, "superseded", run->superseded);
+    if (run->ask)
+        vr_part_record(run, record);
+    else
+        vr_records_put(run->op->store, run->id, "run", record);
 }
 
-static void occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int64_t generation)
+void vr_run_occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int64_t generation)
 {
     dequeue(run);
     g_queue_push_tail_link(&run->op->running, &run->place);
@@ -158,10 +165,11 @@ static void occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int
     vr_node_take(&node->view);
 }
 
-/* The journal entry is the intent: the cell hears of the run only once it is on disk. */
+/* The record is the intent: the cell hears of the run only once it is on disk. */
 static void start(VrRun *run, VrFleetNode *node)
 {
-    occupy(run, node, vr_json_text(vr_cell_state(run->op, node->cell)->hello, "instance"), node->generation);
+    vr_run_occupy(run, node, vr_json_text(vr_cell_state(run->op, node->cell)->hello, "instance"),
+                  node->generation);
     vr_json_put_str(run->document, "state", "RUNNING");
     if (run->demand.kind == VR_DEMAND_PIPELINE)
         vr_pipeline_begin(run);
@@ -176,10 +184,10 @@ static void start(VrRun *run, VrFleetNode *node)
                           (json_int_t)MAX(
                               vr_wall_ms() - vr_time_parse(vr_json_str(run->document, "submittedAt")), 0)));
     vr_run_save(run);
-    journal(run, -1);
+    vr_run_record(run);
+    vr_assignment_publish(run);
     if (run->ask)
         vr_part_granted(run);
-    vr_assignment_publish(run);
 }
 
 unsigned vr_tenant_cap(const VrOperator *op, const VrTenant *tenant)
@@ -250,7 +258,7 @@ VrRun *vr_run_add_part(VrAsk *ask, json_t *request)
          field++)
         json_object_set(document, *field, json_object_get(whole->document, *field));
     stamp(document, "submittedAt");
-    return try_to_start(run_new(whole->op, whole->team_uid, document, request, ask));
+    return try_to_start(vr_run_new(whole->op, whole->team_uid, document, request, ask));
 }
 
 VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const char *submitter,
@@ -279,7 +287,7 @@ VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const 
     vr_json_put_str(document, "retryOf", retry_of);
     stamp(document, "submittedAt");
     vr_ledger_add_run(op->store, tenant->uid, document, request);
-    return try_to_start(run_new(op, tenant->uid, document, request, NULL));
+    return try_to_start(vr_run_new(op, tenant->uid, document, request, NULL));
 }
 
 static void on_durable(void *data, const GError *stall)
@@ -301,19 +309,17 @@ static void await_disk(VrRun *run, bool finished)
     vr_store_after_commit(run->op->store, true, on_durable, g_memdup2(&progress, sizeof progress));
 }
 
-void vr_run_append_log(VrRun *run, const GByteArray *bytes, int64_t node_offset)
+void vr_run_append_log(VrRun *run, GBytes *bytes)
 {
-    g_autoptr(GBytes) copy = g_bytes_new(bytes->data, bytes->len);
-    vr_store_write_file(run->op->store, VR_FILE_LOG, run->id, run->log_received, copy);
-    run->log_received += bytes->len;
-    run->node_offset = node_offset;
-    journal(run, -1);
+    if (g_bytes_get_size(bytes) > 0)
+        vr_store_write_file(run->op->store, VR_FILE_LOG, run->id, run->log_received, bytes);
+    run->log_received += (int64_t)g_bytes_get_size(bytes);
+    vr_run_record(run);
     await_disk(run, false);
 }
 
-static void vacate(VrRun *run, int exit_code)
+static void vacate(VrRun *run)
 {
-    journal(run, exit_code);
     vr_assignment_withdraw(run);
     g_hash_table_remove(run->op->attempts, vr_run_attempt_id(run));
     g_queue_unlink(&run->op->running, &run->place);
@@ -326,7 +332,10 @@ static void vacate(VrRun *run, int exit_code)
     }
     vr_node_give_back(&run->node->view);
     run->node = NULL;
-    run->node_offset = 0;
+    run->resumed = false;
+    g_clear_pointer(&run->checkpoint, json_decref);
+    g_clear_pointer(&run->bindings, json_decref);
+    g_clear_pointer(&run->arriving, g_byte_array_unref);
     g_clear_pointer(&run->phase, json_decref);
     g_clear_pointer(&run->guard, g_free);
 }
@@ -349,7 +358,7 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
     run->tenant->swept_at = 0;
 
     if (run->node)
-        vacate(run, exit_code);
+        vacate(run);
     else
         dequeue(run);
     run->tenant = NULL;
@@ -360,6 +369,7 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
     }
     if (run->demand.kind == VR_DEMAND_PIPELINE)
         g_queue_push_tail(&run->op->ending, run);
+    vr_records_remove(run->op->store, run->id);
     vr_run_answer_waiters(run);
     await_disk(run, true);
 }
@@ -369,7 +379,7 @@ bool vr_run_requeue(VrRun *run, const char *cause)
     int64_t requeues = vr_json_int(run->document, "requeues");
     if (requeues >= MAX_REQUEUES || vr_json_at(run->document, "cancelReason"))
         return false;
-    vacate(run, -1);
+    vacate(run);
     enqueue(run);
     g_autofree char *attempt = vr_run_id_new();
     vr_json_put_str(run->document, "state", "QUEUED");
@@ -381,6 +391,7 @@ bool vr_run_requeue(VrRun *run, const char *cause)
     vr_json_put_str(run->document, "requeueReason", cause);
     vr_json_put_str(run->document, "attemptId", attempt);
     vr_run_save(run);
+    vr_run_record(run);
     return true;
 }
 
@@ -395,6 +406,7 @@ static void stop(VrRun *run, const char *reason, bool superseded)
         return;
     }
     vr_run_save(run);
+    vr_run_record(run);
     vr_assignment_publish(run);
 }
 
@@ -420,14 +432,12 @@ void vr_runs_interrupt_on_node(VrOperator *op, const VrFleetNode *node, const ch
 }
 
 /* A pipeline ends its parts, which then have no node. */
-void vr_runs_interrupt_on_cell(VrOperator *op, const char *cell, const char *except_instance,
-                               const char *reason)
+void vr_runs_interrupt_on_cell(VrOperator *op, const char *cell, const char *reason)
 {
     g_autoptr(GList) running = g_list_copy(op->running.head);
     for (const GList *entry = running; entry; entry = entry->next) {
         VrRun *run = entry->data;
-        if (run->node && vr_str_equal(run->node->cell, cell) &&
-            !vr_str_equal(run->cell_instance, except_instance))
+        if (run->node && vr_str_equal(run->node->cell, cell))
             vr_run_finish(run, "INTERRUPTED", reason, -1);
     }
 }
@@ -439,41 +449,4 @@ void vr_runs_end_for_tenant(VrOperator *op, VrTenant *tenant, const char *reason
         vr_run_finish(tenant->waiting.head->data, "ABORTED", reason, -1);
     for (guint i = 0; i < tenant->nodes->len; i++)
         vr_runs_interrupt_on_node(op, tenant->nodes->pdata[i], reason);
-}
-
-/* A cell that runs apart may still have the build in hand. If not, its new process says so. */
-static void restore_running(VrRun *run, const json_t *step)
-{
-    const char *cloud = vr_json_str(run->document, "cloud");
-    VrFleetNode *node = cloud ? NULL : g_hash_table_lookup(run->op->nodes, vr_run_node_name(run));
-    for (guint i = 0; cloud && i < run->tenant->nodes->len; i++) {
-        VrFleetNode *seat = run->tenant->nodes->pdata[i];
-        node = seat->cloud && vr_str_equal(seat->owner->name, cloud) ? seat : node;
-    }
-    run->node_offset = vr_json_int(step, "nodeOffset");
-    if (!node || !node->cell || run->demand.kind == VR_DEMAND_PIPELINE) {
-        vr_run_finish(run, "INTERRUPTED", "Varroa restarted while the build was running", -1);
-        return;
-    }
-    occupy(run, node, vr_json_text(step, "cellInstance"), vr_json_int(step, "generation"));
-    vr_assignment_publish(run);
-}
-
-bool vr_runs_load(VrOperator *op, GError **error)
-{
-    json_auto_t *rows = vr_ledger_unfinished_runs(op->store, error);
-    size_t index;
-    json_t *row;
-    json_array_foreach (rows, index, row) {
-        if (!g_hash_table_contains(op->tenants, vr_json_text(row, "run.tenant")))
-            return vr_fail(error, VR_ERROR_FAILED,
-                           "the database is damaged: run %s belongs to no team; restore it from a backup",
-                           vr_json_text(row, "run.id"));
-        VrRun *run = run_new(op, vr_json_text(row, "teamUid"), json_object_get(row, "run"),
-                             json_object_get(row, "input"), NULL);
-        run->log_durable = run->log_received = vr_json_int(row, "step.logLength");
-        if (vr_str_equal(vr_json_str(row, "run.state"), "RUNNING"))
-            restore_running(run, json_object_get(row, "step"));
-    }
-    return rows != NULL;
 }

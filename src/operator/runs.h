@@ -24,7 +24,10 @@ typedef struct VrRun {
     char *cell_instance;
     char *guard; /* the counter that this attempt has added its private pull to */
     int64_t generation;
-    int64_t node_offset;
+    json_t *checkpoint; /* {"serial", "pages", "state"}: see checkpoints.c */
+    GByteArray *arriving;
+    json_t *bindings;                  /* a command's, as they were when it began */
+    bool resumed;                      /* by another process than the one that began it */
     int64_t log_received, log_durable; /* all its attempts share the log */
     int64_t bundle_received;
     json_t *phase; /* {"code", "message"}, while it is not at its command */
@@ -37,8 +40,16 @@ typedef struct VrRun {
     VrAsk *ask;       /* that a part answers */
 } VrRun;
 
-/* After the fleet is reconciled. */
+/* recovery.c: after the fleet is reconciled. */
 bool vr_runs_load(VrOperator *op, GError **error);
+/* Hands the runs of the cell's other processes to the process @instance. */
+void vr_runs_hand_over(VrOperator *op, const char *cell, const char *instance);
+
+/* For recovery.c: a queued run in memory, and its place on a node. */
+VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request, VrAsk *ask);
+void vr_run_occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int64_t generation);
+/* Stores who runs it and how far it has got. */
+void vr_run_record(const VrRun *run);
 void vr_run_free(void *run);
 
 /* Queues a checked request, and starts it if a node is free. */
@@ -48,6 +59,9 @@ VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const 
 VrRun *vr_run_add_part(VrAsk *ask, json_t *request);
 /* A part's pipeline, or else the run itself. */
 VrRun *vr_run_whole(const VrRun *run);
+/* The run that a cell's @call is about, and the log's @offset that it gave. Only the process that was given a
+ * run, under the same placement, may report on it. */
+VrRun *vr_reported_run(const VrCall *call, int64_t *offset, GError **error);
 /* Stores the run's document. */
 void vr_run_save(const VrRun *run);
 /* The run in memory that was submitted with this idempotency key, or NULL. */
@@ -59,7 +73,8 @@ void vr_run_supersede(VrRun *run, const VrRun *newer);
 bool vr_run_requeue(VrRun *run, const char *cause);
 /* Each attempt has an id of its own, so that nothing left of one can be taken for the next. */
 const char *vr_run_attempt_id(const VrRun *run);
-void vr_run_append_log(VrRun *run, const GByteArray *bytes, int64_t node_offset);
+/* References @bytes, and records the run. */
+void vr_run_append_log(VrRun *run, GBytes *bytes);
 /* @exit_code is -1 if there is none. A part that has served has a NULL @result. */
 void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_code);
 
@@ -76,7 +91,5 @@ json_t *vr_run_view(const VrRun *run);
 const char *vr_run_node_name(const VrRun *run);
 
 void vr_runs_interrupt_on_node(VrOperator *op, const VrFleetNode *node, const char *reason);
-/* Spares the runs of the process @except_instance, if that is not NULL. */
-void vr_runs_interrupt_on_cell(VrOperator *op, const char *cell, const char *except_instance,
-                               const char *reason);
+void vr_runs_interrupt_on_cell(VrOperator *op, const char *cell, const char *reason);
 void vr_runs_end_for_tenant(VrOperator *op, VrTenant *tenant, const char *reason);

@@ -34,14 +34,6 @@ void vr_ledger_update_run(VrStore *store, const json_t *run)
                       vr_blob_from_json(run, NULL, NULL), vr_json_text(run, "id")));
 }
 
-void vr_ledger_put_step(VrStore *store, const VrStepEntry *entry)
-{
-    vr_store_queue_sql(store, "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, -1))",
-                       g_variant_new("(ssssxxxx)", entry->run, entry->step, entry->node, entry->cell_instance,
-                                     entry->generation, entry->node_offset, entry->log_length,
-                                     (gint64)entry->exit_code));
-}
-
 static bool read_run(sqlite3_stmt *row, void *data, GError **error)
 {
     Reading *reading = data;
@@ -67,12 +59,6 @@ static bool read_whole_run(sqlite3_stmt *row, void *data, GError **error)
     if (!read_run(row, data, error))
         return false;
     json_t *entry = json_array_get(reading->rows, json_array_size(reading->rows) - 1);
-    if (sqlite3_column_count(row) > 5 && sqlite3_column_type(row, 5) != SQLITE_NULL)
-        json_object_set_new(entry, "step",
-                            json_pack("{ss sI sI sI}", "cellInstance", sqlite3_column_text(row, 5),
-                                      "generation", sqlite3_column_int64(row, 6), "nodeOffset",
-                                      sqlite3_column_int64(row, 7), "logLength",
-                                      sqlite3_column_int64(row, 8)));
     const char *id = (const char *)sqlite3_column_text(row, 1);
     return json_object_set_new(entry, "input", vr_column_json(row, 4, &reading->store->key, id, error)) == 0;
 }
@@ -147,9 +133,7 @@ json_t *vr_ledger_successes(VrStore *store, const char *team_uid, int64_t limit,
 
 json_t *vr_ledger_unfinished_runs(VrStore *store, GError **error)
 {
-    return select_rows(
-        store,
-        "SELECT " RUN_COLUMNS ", input, cell_instance, generation, node_offset, log_length"
-        " FROM runs LEFT JOIN steps ON steps.run = runs.id WHERE result IS NULL ORDER BY sequence",
-        NULL, read_whole_run, error);
+    return select_rows(store,
+                       "SELECT " RUN_COLUMNS ", input FROM runs WHERE result IS NULL ORDER BY sequence", NULL,
+                       read_whole_run, error);
 }

@@ -5,6 +5,7 @@ sources += files(
   'files.c',
   'ledger.c',
   'migrate.c',
+  'records.c',
   'results.c',
   'snapshot.c',
   'store.c',

@@ -33,11 +33,8 @@ const char *const vr_migrations[] = {
     "CREATE INDEX runs_by_key ON runs (team_uid, idempotency_key) WHERE idempotency_key IS NOT NULL;"
     "CREATE INDEX runs_by_team ON runs (team_uid, sequence);"
     "CREATE INDEX runs_unfinished ON runs (sequence) WHERE result IS NULL;"
-    "CREATE TABLE steps (run TEXT NOT NULL, step TEXT NOT NULL, node TEXT NOT NULL, cell_instance TEXT NOT "
-    "NULL,"
-    "  generation INTEGER NOT NULL, node_offset INTEGER NOT NULL, log_length INTEGER NOT NULL, exit_code "
-    "INTEGER,"
-    "  PRIMARY KEY (run, step)) STRICT, WITHOUT ROWID;",
+    "CREATE TABLE records (run TEXT NOT NULL, key TEXT NOT NULL, body BLOB NOT NULL, PRIMARY KEY (run, key)) "
+    "STRICT;",
     NULL,
 };
 

@@ -85,7 +85,7 @@ json_t *vr_ledger_teams(VrStore *store, GError **error)
 
 size_t vr_ledger_expire(VrStore *store, const char *team_uid, int64_t before_ms, int64_t kept, size_t most)
 {
-    static const char *const removals[] = {"DELETE FROM runs WHERE id = ?", "DELETE FROM steps WHERE run = ?",
+    static const char *const removals[] = {"DELETE FROM runs WHERE id = ?",
                                            "DELETE FROM reports WHERE run = ?",
                                            "DELETE FROM artifacts WHERE run = ?"};
     g_autoptr(GError) error = NULL;

@@ -64,7 +64,7 @@ def test_each_route_is_denied_to_all_but_its_roles(server):
         ("GET", CLOUDS, PEOPLE),
         ("POST", CLOUDS, {"server-admin"}),
         ("POST", f"{CLOUDS}/absent/resume", {"server-admin"}),
-        ("GET", f"/api/v1/roles/cell/runs/{run}/upload", {"cell"}),
+        *(("GET", f"/api/v1/roles/cell/runs/{run}/{part}", {"cell"}) for part in ("upload", "journal")),
         *(
             ("POST", f"/api/v1/roles/cell/runs/{run}/{part}", {"cell"})
             for part in ("phase", "bundle", "artifacts", "report", "progress", "ask", "drop")

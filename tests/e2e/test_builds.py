@@ -55,7 +55,7 @@ def test_a_node_that_stays_away_interrupts_its_run_and_the_stray_is_killed(serve
     box.cable.plugged = False
     box.cable.cut()
     finished = server.finish(run)
-    assert finished["result"] == "INTERRUPTED" and "out of reach for 4s" in finished["reason"]
+    assert finished["result"] == "INTERRUPTED" and "out of reach for 8s" in finished["reason"]
     assert is_alive(pids[0])
     box.cable.plugged = True
     wait_until_dead(pids)

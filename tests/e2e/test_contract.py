@@ -217,21 +217,29 @@ def test_a_build_is_followed_again_while_it_still_runs(server, node):
     assert numbers == list(range(1, len(numbers) + 1))
 
 
-def test_a_crash_interrupts_the_running_and_keeps_the_rest(server, node):
+def test_a_crash_or_a_restart_loses_no_run_and_repeats_nothing(server, node):
+    gates = node.new_gate(), node.new_gate()
     done = server.submit("echo kept")
-    running = server.submit("echo pid $$; exec sleep 200")
+    server.apply(build_secret("token", secret="s3cret-value"))
+    script = f"echo pid $$; printf s3cret-; {gates[0].wait}; echo value; {gates[1].wait}; echo $TOKEN; exit 3"
+    running = server.submit(script, credentials={"TOKEN": "token"})
     queued = server.submit('echo "$WORD"', env={"WORD": "later"})
     pids = pids_in(server.wait_for_output(running, b"\n"))
     follower = server.ctl_in_background("logs", running, "-f")
     follower.wait_for_log("pid")
 
+    server.ctl("delete", "secret", "token", "-n", "team-payments")
     server.restart(signal.SIGKILL)
-    cut = server.finish(running)
-    assert (cut["result"], cut["exitCode"]) == ("INTERRUPTED", None) and "restarted" in cut["reason"]
-    assert pids_in(server.log(running)) == pids
+    gates[0].open(running)
+    server.wait_for_output(running, b"****")
+    server.process.stop()
+    gates[1].open(running)
+    server.start()
+    finished = server.finish(running)
+    assert (finished["result"], finished["exitCode"]) == ("FAILURE", 3)
+    assert server.log(running) == f"pid {pids[0]}\n****\n****\n".encode()
     assert follower.popen.wait(60) == 0 and follower.log.count("pid") == 1
     assert server.finish(queued)["result"] == "SUCCESS"
     assert (server.log(done), server.log(queued)) == (b"kept\n", b"later\n")
-    node.wait_until_dead(running, pids)
     node.wait_until_clean(running)
     assert [(run["id"], run["number"]) for run in server.get("runs")["items"]] == [(queued, 3), (running, 2), (done, 1)]

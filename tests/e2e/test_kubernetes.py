@@ -166,8 +166,9 @@ def test_only_this_installations_orphans_are_removed(serve, pods):
     cut, kept = start_held(server), start_held(neighbour)
     job = next(job for job in pods.get("jobs") if cut in job["metadata"]["name"])
 
+    server.ctl("cancel", cut)
     server.restart(signal.SIGKILL)
-    assert server.finish(cut)["result"] == "INTERRUPTED"
+    assert server.finish(cut)["result"] == "ABORTED"
     wait_until_gone(pods, cut)
     # One that appears later, as from a creation whose answer was lost.
     template = {"spec": {"restartPolicy": "Never", "containers": [{"name": "builder", "image": TOOLS}]}}

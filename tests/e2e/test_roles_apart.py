@@ -55,15 +55,16 @@ def test_a_door_routes_from_its_cache_while_the_operator_is_away(serve):
     assert token.encode() not in b"".join(path.read_bytes() for path in apart.door.data.iterdir())
 
 
-def test_a_restarted_cell_interrupts_its_run_and_gets_its_runners_back(serve, gate):
+def test_a_restarted_cell_resumes_its_run_and_gets_its_runners_back(serve, gate):
     apart = start_apart(serve)
     apart.operator.add_inbound_runner("box")
     run = apart.operator.submit(f"echo up; {gate.wait}")
     apart.operator.wait_for_output(run, b"up")
     apart.cell.process.stop(signal.SIGKILL)
     apart.operator.wait_for_runner("box", "Offline", "no answer from the cell")
+    gate.open()
     apart.cell.start()
-    assert apart.operator.finish(run)["result"] == "INTERRUPTED"
+    assert (apart.operator.finish(run)["result"], apart.operator.log(run)) == ("SUCCESS", b"up\n")
     assert apart.operator.build("echo back") == b"back\n"
 
 

@@ -28,6 +28,8 @@ bool vr_write_all(int fd, const void *bytes, size_t length);
 
 /* A nameless, private file in @directory, or -1. */
 int vr_file_scratch(const char *directory, GError **error);
+/* Gives such a file the name @path, on the same file system. Some cannot, and then this is false. */
+bool vr_file_keep(int scratch, const char *path);
 /* From 1 to @length bytes at @offset, or NULL with errno set. */
 GBytes *vr_file_read_at(int fd, int64_t offset, size_t length);
 

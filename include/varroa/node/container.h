@@ -24,6 +24,9 @@
 #define VR_LABEL_TEAM "varroa.dev/team"
 #define VR_LABEL_TEAM_UID "varroa.dev/team-uid"
 
+/* A wish whose "exists" is "perhaps" or "surely" is for a node that an earlier process may have made. That
+ * one is taken if it runs. Otherwise it is made afresh, or with "surely" it fails. */
+
 typedef struct {
     const char *phase; /* create, schedule, pull or start */
     /* The rest is NULL while there is nothing to tell. */

@@ -146,6 +146,7 @@ void vr_step_retire(VrStep *step);
 /* vr_step_free() and vr_machine_clean(), but quicker, for a step that was left to end by itself. */
 void vr_step_free_and_clean(VrStep *step);
 /* For a step that has exited by itself, of a run that goes on. Frees it, and unless it has left processes
- * running, its state on the node. The run must not be cleaned before the chore, if there is one, has ended.
+ * running, lets its shell go on to other work. The run must not be cleaned before the chore, if there is one,
+ * has ended.
  */
 VrChore *vr_step_forget(VrStep *step, VrChoreCallback callback, void *data);

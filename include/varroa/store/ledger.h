@@ -1,4 +1,4 @@
-/* ledger.h: runs, their step journals and their results, under the rules of store.h. */
+/* ledger.h: runs and their results, under the rules of store.h. */
 #pragma once
 
 #include "varroa/store/store.h"
@@ -6,18 +6,6 @@
 /* @run is the document that the API shows, and @input what it does not show, which is sealed. */
 void vr_ledger_add_run(VrStore *store, const char *team_uid, const json_t *run, const json_t *input);
 void vr_ledger_update_run(VrStore *store, const json_t *run);
-
-/* One step of a run. The entry is written before the step starts, and again as it advances. */
-typedef struct {
-    const char *run, *step;
-    const char *node, *cell_instance;
-    int64_t generation;  /* of the team's placement */
-    int64_t node_offset; /* how much of the step's raw output is accounted for in the log */
-    int64_t log_length;  /* the stored, masked length that goes with that offset */
-    int exit_code;       /* -1 until known */
-} VrStepEntry;
-
-void vr_ledger_put_step(VrStore *store, const VrStepEntry *entry);
 
 /* @index is [{"path", "offset", "size", "executable"}], of the run's bundle. */
 void vr_ledger_put_artifacts(VrStore *store, const char *run, const json_t *index);
@@ -47,5 +35,5 @@ json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before
                             GError **error);
 /* The @limit that succeeded last. */
 json_t *vr_ledger_successes(VrStore *store, const char *team_uid, int64_t limit, GError **error);
-/* Oldest first. Each row also has "input" and, once started, "step". */
+/* Oldest first. Each row also has "input". */
 json_t *vr_ledger_unfinished_runs(VrStore *store, GError **error);

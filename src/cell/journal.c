@@ -1,0 +1,181 @@
+/* An entry is {"message", "asked"?, "kept"?}. The interpreter gets no message before its entry is on disk, so
+ * all that it has ever asked for, a replay asks for again. */
+#include "pipeline_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/crypto.h"
+#include "varroa/base/text.h"
+
+#define MAX_BYTES ((size_t)256 << 20)
+
+typedef struct {
+    json_t *message;
+    int64_t checkpoint;
+    bool ends_ask;
+} Unsent;
+
+struct VrJournal {
+    VrPipeline *pipeline;
+    GQueue unsent;
+    size_t bytes;
+    int64_t heard, heard_before;
+
+    /* Until it is replayed. */
+    json_t *entries;
+    int64_t next_page;
+    VrFetch *fetch;
+    VrTimer *retry;
+    unsigned failures;
+    void (*ready)(VrPipeline *pipeline, const json_t *first);
+    json_t *answers; /* the entries whose requests have not come again yet, by id */
+    char *abort_reason;
+};
+
+static void unsent_free(void *data)
+{
+    json_decref(((Unsent *)data)->message);
+    g_free(data);
+}
+
+void vr_journal_free(VrJournal *journal)
+{
+    if (!journal)
+        return;
+    g_queue_clear_full(&journal->unsent, unsent_free);
+    vr_fetch_cancel(journal->fetch);
+    vr_timer_free(journal->retry);
+    json_decref(journal->entries);
+    json_decref(journal->answers);
+    g_free(journal->abort_reason);
+    g_free(journal);
+}
+
+static void on_fetched(void *data, const VrResponse *response)
+{
+    VrJournal *journal = data;
+    g_autoptr(GError) error = NULL;
+    json_auto_t *reply = vr_api_json(response, &error);
+    journal->fetch = NULL;
+    if (response->status == 404 || response->status == 500) {
+        vr_pipeline_interrupt(journal->pipeline, error->message);
+        return;
+    }
+    json_array_extend(journal->entries, json_object_get(reply, "items"));
+    journal->next_page = reply ? vr_json_int(reply, "next") : journal->next_page;
+    journal->bytes += reply ? response->body->len : 0;
+    vr_timer_start(journal->retry, reply ? 0 : vr_backoff_ms(journal->failures++, 100, 2 * VR_SECOND));
+}
+
+static void fetch_pages(void *data)
+{
+    VrJournal *journal = data;
+    VrPipeline *pipeline = journal->pipeline;
+    if (journal->next_page >= vr_json_int(pipeline->entry, "resume.pages")) {
+        journal->ready(pipeline, json_array_get(journal->entries, 0));
+        return;
+    }
+    g_autofree char *start = vr_uplink_path(pipeline->uplink, "journal");
+    g_autofree char *path = g_strdup_printf("%s&at=%" G_GINT64_FORMAT, start, journal->next_page);
+    VrFetchSpec spec = vr_api_spec(pipeline->cell->api, "GET", path);
+    spec.on_done = on_fetched;
+    spec.data = journal;
+    journal->fetch = vr_fetch_start(pipeline->cell->api->http, &spec);
+}
+
+VrJournal *vr_journal_new(VrPipeline *pipeline, void (*ready)(VrPipeline *pipeline, const json_t *first))
+{
+    VrJournal *journal = g_new(VrJournal, 1);
+    *journal = (VrJournal){.pipeline = pipeline,
+                           .heard_before = vr_json_int(pipeline->entry, "resume.state.heard"),
+                           .entries = json_array(),
+                           .retry = vr_timer_new(pipeline->cell->loop, fetch_pages, journal),
+                           .ready = ready,
+                           .answers = json_object()};
+    vr_timer_start(journal->retry, 0);
+    return journal;
+}
+
+/* Enough to tell that a replay has asked for something else. */
+static char *digest_of(const json_t *request)
+{
+    g_autofree char *text = vr_json_dump(request, JSON_COMPACT | JSON_SORT_KEYS);
+    char *digest = vr_sha256_hex(text);
+    digest[16] = '\0';
+    return digest;
+}
+
+void vr_journal_tell(VrJournal *journal, json_t *message, const VrTask *task, json_t *kept)
+{
+    g_autofree char *digest = task ? digest_of(task->request) : NULL;
+    json_object_set_new(message, "now", json_integer(vr_wall_ms()));
+    json_t *entry = json_pack("{sO ss* sO*}", "message", message, "asked", digest, "kept", kept);
+    journal->bytes += json_dumpb(entry, NULL, 0, JSON_COMPACT);
+    Unsent unsent = {message, vr_uplink_mark(journal->pipeline->uplink, entry), task && task->asking};
+    g_queue_push_tail(&journal->unsent, g_memdup2(&unsent, sizeof unsent));
+}
+
+void vr_journal_deliver(VrJournal *journal)
+{
+    VrPipeline *pipeline = journal->pipeline;
+    if (journal->bytes > MAX_BYTES) {
+        vr_pipeline_fail(pipeline, "its steps have returned more than the limit of 256 MiB in all");
+        return;
+    }
+    for (Unsent *next; (next = g_queue_peek_head(&journal->unsent)) &&
+                       vr_uplink_has_stored(pipeline->uplink, next->checkpoint);) {
+        /* Not earlier, or a crash could lose a person's answer. */
+        if (next->ends_ask)
+            vr_ask_drop(pipeline, vr_json_text(next->message, "id"));
+        vr_interpreter_send(pipeline->interpreter, next->message);
+        unsent_free(g_queue_pop_head(&journal->unsent));
+    }
+}
+
+const char *vr_journal_replay(VrJournal *journal)
+{
+    size_t index;
+    json_t *entry;
+    json_array_foreach (journal->entries, index, entry) {
+        const json_t *message = json_object_get(entry, "message");
+        if (vr_json_str(message, "id"))
+            json_object_set(journal->answers, vr_json_str(message, "id"), entry);
+        if (vr_str_equal(vr_json_str(message, "op"), "abort"))
+            vr_str_set(&journal->abort_reason, vr_json_text(message, "reason"));
+        vr_interpreter_send(journal->pipeline->interpreter, message);
+    }
+    json_array_clear(journal->entries);
+    return journal->abort_reason;
+}
+
+bool vr_journal_hear(VrJournal *journal)
+{
+    return ++journal->heard > journal->heard_before;
+}
+
+int64_t vr_journal_heard(const VrJournal *journal)
+{
+    return MAX(journal->heard, journal->heard_before);
+}
+
+json_t *vr_journal_recall(VrJournal *journal, const json_t *request, bool *diverged)
+{
+    json_t *entry = json_incref(json_object_get(journal->answers, vr_json_text(request, "id")));
+    g_autofree char *digest = entry ? digest_of(request) : NULL;
+    json_object_del(journal->answers, vr_json_text(request, "id"));
+    *diverged = !vr_str_equal(digest, vr_json_str(entry, "asked"));
+    return entry;
+}
+
+bool vr_journal_is_replaying(const VrJournal *journal)
+{
+    return journal->heard < journal->heard_before;
+}
+
+bool vr_journals_are_replaying(const VrCell *cell)
+{
+    const VrPipeline *pipeline;
+    vr_table_foreach (cell->pipelines, pipeline) {
+        if (!pipeline->over && vr_journal_is_replaying(pipeline->journal))
+            return true;
+    }
+    return false;
+}
