@@ -236,11 +236,14 @@ def test_clean_up_takes_only_what_this_installation_made(lab, serve, engine):
     bystander = engine.cli("run", "-d", "--name", f"ci-r{secrets.token_hex(5)}0", TOOLS, "sleep", "200")
     lab.cleanups.append(lambda: engine.cli("rm", "-f", bystander))
     ours.build("true", image=already_there)
-    orphan, foreign = start_held(ours, image=pulled), start_held(theirs)
-    assert engine.inspect(orphan)["Name"] == f"/ci-{orphan}"
+    resumed, foreign, orphan = start_held(ours, image=pulled), start_held(theirs), f"r{secrets.token_hex(5)}0"
+    assert engine.inspect(resumed)["Name"] == f"/ci-{resumed}"
+    labels = {**engine.inspect(resumed)["Config"]["Labels"], "varroa.dev/run": orphan}
+    engine.cli("run", "-d", *(f"--label={name}={value}" for name, value in labels.items()), TOOLS, "sleep", "200")
 
     ours.restart(signal.SIGKILL)
     wait_for(lambda: not engine.containers_of(orphan), "the orphan's removal")
+    release(ours, engine, resumed)
     assert engine.has_image(pulled)
     ours.ctl("patch", "cloud", "shared", "-p", "spec: {docker: {imageCleanup: {interval: 300ms, maxIdle: 1s}}}")
     wait_for(lambda: not engine.has_image(pulled), "the idle image's removal")
