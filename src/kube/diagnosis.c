@@ -194,10 +194,9 @@ VrPodVerdict vr_kube_judge_pod(const json_t *pod, const json_t *asked)
     if (vr_json_at(pod, "spec.nodeName"))
         return judge_containers(pod, asked);
     const char *message = vr_json_str(condition_of(pod, "PodScheduled"), "message");
-    /* What follows says only that preempting would not help either. */
-    return (VrPodVerdict){
-        message ? VR_POD_HELD_UP : VR_POD_COMING, "schedule",
-        message ? g_strndup(message,
-                            (gsize)((strstr(message, " preemption:") ?: message + strlen(message)) - message))
-                : NULL};
+    if (!message)
+        return (VrPodVerdict){VR_POD_COMING, "schedule"};
+    /* What follows says only that freeing devices, or preempting, would not help either. */
+    g_auto(GStrv) parts = g_regex_split_simple(" (no new claims to deallocate|preemption:)", message, 0, 0);
+    return (VrPodVerdict){VR_POD_HELD_UP, "schedule", g_strdup(parts[0] ?: message)};
 }

@@ -186,3 +186,17 @@ const VrLinkDriver vr_pod_driver = {.start = process_start,
                                     .hold = process_hold,
                                     .close = process_close,
                                     .free = vr_pod_release};
+
+VrLink *vr_pod_link_into(VrLink *link, const char *container, GError **error)
+{
+    const VrPod *pod = ((VrPodLink *)link)->pod;
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(json_object_get(pod->spec, "containers")); i++) {
+        if (vr_str_equal(pod->links[i].container, container))
+            return &pod->links[i].link;
+        g_string_append_printf(names, "%s%s", i ? ", " : "", pod->links[i].container);
+    }
+    vr_fail(error, VR_ERROR_NOT_FOUND, "the pod has no container \"%.63s\"; it has %s", container,
+            names->str);
+    return NULL;
+}

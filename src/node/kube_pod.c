@@ -195,7 +195,7 @@ static void on_pod(void *data, json_t *object, bool deleted)
         return;
     VrPodVerdict verdict = vr_kube_judge_pod(object, pod->spec);
     pod->is_helpers_obstacle = verdict.is_about_helper;
-    pod->may_have_pulled = vr_json_at(object, "spec.nodeName") && !has_failed_to_pull(pod, object);
+    pod->may_have_pulled = !has_failed_to_pull(pod, object);
     /* A pod's status does not show a pull that goes well; its events do. */
     bool is_pulling = vr_str_equal(pod->phase, "pull") && !pod->obstacle;
     if (verdict.may_be_eviction && pod->ready && !deleted)
@@ -328,6 +328,7 @@ VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *wish, const V
     *pod = (VrPod){.cluster = cluster,
                    .spec = vr_kube_pod_spec(settings, wish),
                    .phase = "create",
+                   .may_have_pulled = true,
                    .settings = json_incref(settings),
                    .wish = json_incref(wish),
                    .namespace = vr_json_text(wish, "namespace"),
@@ -352,20 +353,6 @@ VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *wish, const V
                                       pod->namespace, vr_json_text(wish, "run")),
                       &watching, pod);
     return vr_pod_link_into(&pod->links->link, vr_json_at(wish, "pod") ? VR_POD_AGENT : VR_POD_BUILDER, NULL);
-}
-
-VrLink *vr_pod_link_into(VrLink *link, const char *container, GError **error)
-{
-    const VrPod *pod = ((VrPodLink *)link)->pod;
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (size_t i = 0; i < json_array_size(json_object_get(pod->spec, "containers")); i++) {
-        if (vr_str_equal(pod->links[i].container, container))
-            return &pod->links[i].link;
-        g_string_append_printf(names, "%s%s", i ? ", " : "", pod->links[i].container);
-    }
-    vr_fail(error, VR_ERROR_NOT_FOUND, "the pod has no container \"%.63s\"; it has %s", container,
-            names->str);
-    return NULL;
 }
 
 bool vr_pod_may_have_pulled(const VrLink *link)
