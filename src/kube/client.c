@@ -78,12 +78,13 @@ static void finish(VrKubeCall *call, VrKubeReply reply)
     VrKubeCallback callback = call->callback;
     void *data = call->data;
     g_autofree char *fault = reply.fault ? vr_text_printable(reply.fault, -1, 700) : NULL;
-    json_auto_t *body = json_incref(reply.body);
+    json_incref(reply.body); /* it may be the call's own list */
     reply.fault = fault;
     vr_kube_cancel(call);
     if (callback)
         callback(data, &reply);
     vr_stream_free(reply.stream);
+    json_decref(reply.body);
 }
 
 static VrKubeconfig copy_config(const VrKubeconfig *config)

@@ -6,7 +6,7 @@
 #include "varroa/model/names.h"
 #include "varroa/model/quantity.h"
 
-#define DAY_SECONDS 86400
+#define DAY_SECONDS INT64_C(86400)
 
 static bool check_operator(const char *text, GError **error)
 {

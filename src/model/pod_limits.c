@@ -69,7 +69,7 @@ static bool squeeze(const Resource *resource, Share *shares, size_t count, int64
         stated += shares[i].is_stated ? shares[i].limit : 0;
         unstated += !shares[i].is_stated;
     }
-    int64_t spare = MAX((most - stated) / MAX(unstated, 1), most / (int64_t)count / 4) / unit * unit;
+    int64_t spare = MAX((most - stated) / MAX(unstated, 1), most / (int64_t)MAX(count, 1) / 4) / unit * unit;
     for (size_t i = 0; i < count; i++) {
         shares[i].limit =
             shares[i].is_stated ? shares[i].limit : MIN(shares[i].limit, MAX(spare, shares[i].request));

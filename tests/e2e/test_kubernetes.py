@@ -66,7 +66,9 @@ def test_network_none_leaves_only_loopback(server, pods):
     pods.serve(server)
     port = free_port()
     with socket.create_server(("::", port), family=socket.AF_INET6, dualstack_ipv6=True):
-        script = f"""for host in {' '.join(NODE_ADDRESSES)}; do timeout 2 nc $host {port} -e echo && echo reached; done 2>&-
+        script = f"""for host in {' '.join(NODE_ADDRESSES)}; do
+                timeout 2 nc $host {port} -e echo && echo reached
+            done 2>&-
             nc -l -p 99 -e echo loopback & sleep 0.3; nc 127.0.0.1 99
             echo NET_ADMIN=$((0x$(sed -n 's/CapBnd:.//p' /proc/self/status) >> 12 & 1))"""
         runs = [server.submit(script, network=network) for network in ("none", None)]
