@@ -25,11 +25,13 @@ libraries = [
   dependency('libarchive', version: '>= 3.6'),
   dependency('libcurl', version: '>= 7.84'),
   dependency('libmicrohttpd', version: '>= 0.9.73'),
+  dependency('libpcre2-8', version: '>= 10.34'),
   dependency('libssh', version: '>= 0.10'),
   dependency('openssl', version: '>= 3.0'),
   dependency('sqlite3', version: '>= 3.37'),
   dependency('threads'),
   dependency('yaml-0.1'),
+  cc.find_library('m', required: false),
   cc.find_library('wslay'),
 ]
 headers = include_directories('include')

@@ -192,19 +192,24 @@ static int read_code_unit(const char **at)
     return unit;
 }
 
+int vr_read_unicode_escape(const char **at)
+{
+    int c = read_code_unit(at);
+    const char *after = *at;
+    int low = c >= 0xd800 && c < 0xdc00 ? read_code_unit(&after) : -1;
+    if (low < 0xdc00 || low >= 0xe000)
+        return c < 0 || g_unichar_validate(c) ? c : '?';
+    *at = after;
+    return 0x10000 + ((c - 0xd800) << 10) + (low - 0xdc00);
+}
+
 static bool lex_unicode_escape(Lexer *lexer, GString *text)
 {
-    int c = read_code_unit(&lexer->at);
+    int c = vr_read_unicode_escape(&lexer->at);
     if (c < 0)
         return refuse(lexer, position_of(lexer, lexer->at), "write \\\\ for a backslash",
                       "\\u must be followed by four hexadecimal digits");
-    const char *after = lexer->at;
-    int low = c >= 0xd800 && c < 0xdc00 ? read_code_unit(&after) : -1;
-    if (low >= 0xdc00 && low < 0xe000) {
-        c = 0x10000 + ((c - 0xd800) << 10) + (low - 0xdc00);
-        lexer->at = after;
-    }
-    g_string_append_unichar(text, g_unichar_validate(c) ? c : '?');
+    g_string_append_unichar(text, c);
     return true;
 }
 

@@ -33,6 +33,9 @@ char *vr_source_normalize(const char *source, size_t length);
 /* An array of Token that ends with TOKEN_END, whose texts are in @strings. NULL adds an error. */
 GArray *vr_lex(const char *normalized, GStringChunk *strings, GPtrArray *diagnostics);
 
+/* The character of a \uXXXX, or of a surrogate pair of them, at @at, which then moves past it; or -1. */
+int vr_read_unicode_escape(const char **at);
+
 static inline bool token_is(const Token *token, const char *text)
 {
     return token->text[0] == text[0] && (token->kind == TOKEN_SYMBOL || token->kind == TOKEN_KEYWORD) &&

@@ -4,7 +4,8 @@
 
 #include "varroa/groovy/value.h"
 
-#define VR_GROOVY_MAX_FIBERS 1024 /* unfinished ones */
+#define VR_GROOVY_MAX_FIBERS 1024             /* unfinished ones */
+#define VR_FIBER_STACK_SIZE ((size_t)2 << 20) /* of address space for each, and a small guard */
 
 typedef struct VrFiber VrFiber;
 typedef VrValue (*VrFiberFunction)(VrGroovy *groovy, void *data);

@@ -1,0 +1,211 @@
+#include "scope.h"
+
+static VrValue copy_of(VrGroovy *groovy, Closure closure)
+{
+    Closure *copy = vr_groovy_alloc(groovy, sizeof *copy);
+    *copy = closure;
+    return closure_value(copy);
+}
+
+VrValue vr_closure_new(VrGroovy *groovy, const VrScope *scope, const VrSyntax *syntax)
+{
+    vr_scope_keep(scope);
+    return copy_of(groovy, (Closure){syntax, {scope->variables, scope->script, scope->closure}, VR_MISSING});
+}
+
+VrValue vr_closure_native(VrGroovy *groovy, VrNativeFunction function, void *data)
+{
+    return copy_of(groovy, (Closure){.delegate = VR_MISSING, .function = function, .data = data, .arity = 1});
+}
+
+VrValue vr_closure_with_delegate(VrGroovy *groovy, VrValue closure, VrValue delegate, bool first)
+{
+    Closure copy = *(const Closure *)closure.pointer;
+    copy.delegate = delegate;
+    copy.strategy = first ? DELEGATE_FIRST : OWNER_FIRST;
+    return copy_of(groovy, copy);
+}
+
+const VrSyntax *vr_closure_syntax(VrValue closure)
+{
+    return closure.kind == VR_VALUE_CLOSURE ? ((const Closure *)closure.pointer)->syntax : NULL;
+}
+
+VrScope *vr_closure_scope(VrValue closure)
+{
+    return vr_closure_syntax(closure) ? &((Closure *)closure.pointer)->scope : NULL;
+}
+
+size_t vr_closure_arity(VrValue value)
+{
+    const Closure *closure = value.pointer;
+    const VrSyntax *parameters = closure->syntax ? closure->syntax->children[0] : NULL;
+    return !parameters ? closure->arity : parameters->kind == VR_SYNTAX_EMPTY ? 1 : parameters->count;
+}
+
+VrValue vr_closure_call(VrGroovy *groovy, VrValue value, const VrValue *arguments, size_t count)
+{
+    VrInvocation call = {"call", arguments, count};
+    if (!vr_groovy_may_nest(groovy, 0))
+        return groovy->halted;
+    if (value.kind != VR_VALUE_CLOSURE)
+        return vr_groovy_invoke(groovy, value, &call);
+    Closure *closure = value.pointer;
+    VrValue result =
+        closure->function
+            ? closure->function(groovy, closure->data, &call)
+            : vr_function_call(groovy, (VrScope){closure->scope.variables, closure->scope.script, closure},
+                               closure->syntax, arguments, count);
+    if (is_missing(result))
+        return vr_throw(groovy, "MissingMethodException", "the closure's parameters do not fit %s",
+                        vr_invocation_text(groovy, &call));
+    return vr_groovy_spend(groovy, 0) ? result : groovy->halted;
+}
+
+VrValue vr_closure_apply(VrGroovy *groovy, VrValue closure, VrValue item)
+{
+    const Entry *entry = item.variant == TYPE_ENTRY && vr_closure_arity(closure) == 2 ? item.pointer : NULL;
+    return entry ? vr_closure_call(groovy, closure, (VrValue[]){entry->key, entry->value}, 2)
+                 : vr_closure_call(groovy, closure, &item, 1);
+}
+
+/* A closure that is made of other values. */
+typedef struct {
+    VrValue target, other;
+    const char *name;
+} Derived;
+
+static VrValue derive(VrGroovy *groovy, VrNativeFunction function, Derived derived, size_t arity)
+{
+    Derived *data = vr_groovy_alloc(groovy, sizeof *data);
+    *data = derived;
+    VrValue closure = vr_closure_native(groovy, function, data);
+    ((Closure *)closure.pointer)->arity = arity;
+    return closure;
+}
+
+static VrValue call_pointer(VrGroovy *groovy, void *data, const VrInvocation *call)
+{
+    const Derived *pointer = data;
+    return vr_invoke_named(groovy, pointer->target, pointer->name, call->arguments, call->count);
+}
+
+VrValue vr_closure_pointer(VrGroovy *groovy, VrValue object, const char *name)
+{
+    VrValue overloads =
+        object.variant == TYPE_SCRIPT ? vr_map_get(((VrScript *)object.pointer)->functions, name) : VR_NULL;
+    const VrSyntax *function = vr_list_size(overloads) ? vr_list_at(groovy, overloads, 0).pointer : NULL;
+    return derive(groovy, call_pointer, (Derived){object, .name = name},
+                  function ? function->children[0]->count : 1);
+}
+
+static VrValue call_composed(VrGroovy *groovy, void *data, const VrInvocation *call)
+{
+    const Derived *both = data;
+    VrValue between = TRY(vr_closure_call(groovy, both->target, call->arguments, call->count));
+    return vr_closure_call(groovy, both->other, &between, 1);
+}
+
+VrValue vr_closure_compose(VrGroovy *groovy, VrValue first, VrValue second)
+{
+    return derive(groovy, call_composed, (Derived){first, second}, vr_closure_arity(first));
+}
+
+static VrValue call_joined(VrGroovy *groovy, VrValue closure, VrValue left, VrValue right)
+{
+    const List *all = TRY(vr_operate(groovy, "+", left, right)).pointer;
+    return vr_closure_call(groovy, closure, all->items, all->count);
+}
+
+static VrValue call_curried(VrGroovy *groovy, void *data, const VrInvocation *call)
+{
+    const Derived *curried = data;
+    return call_joined(groovy, curried->target, curried->other,
+                       vr_list_of(groovy, TYPE_LIST, call->arguments, call->count));
+}
+
+static VrValue call_right_curried(VrGroovy *groovy, void *data, const VrInvocation *call)
+{
+    const Derived *curried = data;
+    return call_joined(groovy, curried->target, vr_list_of(groovy, TYPE_LIST, call->arguments, call->count),
+                       curried->other);
+}
+
+static VrValue curry(VrGroovy *groovy, const Call *call)
+{
+    size_t arity = vr_closure_arity(call->self);
+    return derive(groovy, call->variant ? call_right_curried : call_curried,
+                  (Derived){call->self, vr_list_of(groovy, TYPE_LIST, call->at, call->count)},
+                  arity - MIN(arity, call->count));
+}
+
+static VrValue call_closure(VrGroovy *groovy, const Call *call)
+{
+    return vr_closure_call(groovy, call->self, call->at, call->count);
+}
+
+static VrValue clone_closure(VrGroovy *groovy, const Call *call)
+{
+    return copy_of(groovy, *(const Closure *)call->self.pointer);
+}
+
+static VrValue get_owner(VrGroovy *groovy, const Call *call)
+{
+    const VrScope *scope = &((const Closure *)call->self.pointer)->scope;
+    return scope->closure  ? closure_value(scope->closure)
+           : scope->script ? vr_script_value(scope->script)
+                           : VR_NULL;
+}
+
+static VrValue get_delegate(VrGroovy *groovy, const Call *call)
+{
+    const Closure *closure = call->self.pointer;
+    return is_missing(closure->delegate) ? get_owner(groovy, call) : closure->delegate;
+}
+
+static VrValue set_delegate(VrGroovy *groovy, const Call *call)
+{
+    ((Closure *)call->self.pointer)->delegate = call->at[0];
+    return VR_NULL;
+}
+
+static VrValue get_strategy(VrGroovy *groovy, const Call *call)
+{
+    return vr_value_integer(((const Closure *)call->self.pointer)->strategy);
+}
+
+static VrValue set_strategy(VrGroovy *groovy, const Call *call)
+{
+    if (call->at[0].integer < OWNER_FIRST || call->at[0].integer > DELEGATE_ONLY)
+        return vr_unsupported(groovy, "resolveStrategy %" PRId64, call->at[0].integer);
+    ((Closure *)call->self.pointer)->strategy = (int)call->at[0].integer;
+    return VR_NULL;
+}
+
+static VrValue get_arity(VrGroovy *groovy, const Call *call)
+{
+    return vr_value_integer((int64_t)vr_closure_arity(call->self));
+}
+
+const Method vr_closure_methods[] = {
+    {"call", "*", call_closure},
+    {"run", "", call_closure},
+    {"curry", "*", curry},
+    {"rcurry", "*", curry, true},
+    {"clone", "", clone_closure},
+    {"getOwner", "", get_owner},
+    {"getDelegate", "", get_delegate},
+    {"setDelegate", "o", set_delegate},
+    {"getResolveStrategy", "", get_strategy},
+    {"setResolveStrategy", "i", set_strategy},
+    {"getMaximumNumberOfParameters", "", get_arity},
+    {NULL},
+};
+
+const Method vr_closure_statics[] = {
+    {"OWNER_FIRST", NULL, vr_method_constant, OWNER_FIRST},
+    {"DELEGATE_FIRST", NULL, vr_method_constant, DELEGATE_FIRST},
+    {"OWNER_ONLY", NULL, vr_method_constant, OWNER_ONLY},
+    {"DELEGATE_ONLY", NULL, vr_method_constant, DELEGATE_ONLY},
+    {NULL},
+};

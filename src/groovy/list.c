@@ -1,0 +1,163 @@
+#include "runtime.h"
+
+#define ITEMS_PER_STEP 16 /* that are only moved */
+
+VrValue vr_list_new(VrGroovy *groovy)
+{
+    return (VrValue){VR_VALUE_LIST, TYPE_LIST, .pointer = vr_groovy_alloc(groovy, sizeof(List))};
+}
+
+void vr_list_insert(VrGroovy *groovy, VrValue value, size_t index, VrValue item)
+{
+    List *list = value.pointer;
+    if (list->count == VR_GROOVY_MAX_ITEMS)
+        vr_groovy_halt(groovy, "a list has more than %d items", VR_GROOVY_MAX_ITEMS);
+    if (!vr_groovy_spend(groovy, (list->count - index) / ITEMS_PER_STEP))
+        return;
+    if (list->count == list->capacity) {
+        list->capacity = MAX(4, list->capacity * 2);
+        list->items = vr_groovy_resize(groovy, list->items, list->capacity * sizeof item);
+    }
+    memmove(list->items + index + 1, list->items + index, (list->count++ - index) * sizeof item);
+    list->items[index] = item;
+}
+
+void vr_list_add(VrGroovy *groovy, VrValue list, VrValue item)
+{
+    g_assert(list.kind == VR_VALUE_LIST);
+    if (list.variant != TYPE_SET || vr_list_find(groovy, list, item, true) < 0)
+        vr_list_insert(groovy, list, vr_list_size(list), item);
+}
+
+void vr_list_add_all(VrGroovy *groovy, VrValue list, VrValue more)
+{
+    for (size_t i = 0, count = vr_list_size(more); i < count && vr_groovy_spend(groovy, 1); i++)
+        vr_list_add(groovy, list, vr_list_at(groovy, more, i));
+}
+
+VrValue vr_list_remove(VrGroovy *groovy, VrValue value, size_t index)
+{
+    List *list = value.pointer;
+    VrValue item = list->items[index];
+    vr_groovy_spend(groovy, (list->count - index) / ITEMS_PER_STEP);
+    memmove(list->items + index, list->items + index + 1, (--list->count - index) * sizeof item);
+    return item;
+}
+
+VrValue vr_list_of(VrGroovy *groovy, Type type, const VrValue *items, size_t count)
+{
+    VrValue list = as_type(vr_list_new(groovy), type);
+    for (size_t i = 0; i < count; i++)
+        vr_list_add(groovy, list, items[i]);
+    return list;
+}
+
+VrValue vr_list_copy(VrGroovy *groovy, Type type, VrValue list)
+{
+    VrValue copy = as_type(vr_list_new(groovy), type);
+    vr_list_add_all(groovy, copy, list);
+    return copy;
+}
+
+VrValue vr_list_view(VrValue list)
+{
+    ((List *)list.pointer)->is_view = true;
+    return list;
+}
+
+size_t vr_list_size(VrValue list)
+{
+    if (list.kind == VR_VALUE_RANGE)
+        return ((const Range *)list.pointer)->count;
+    return list.kind == VR_VALUE_LIST ? ((const List *)list.pointer)->count : 0;
+}
+
+VrValue vr_list_at(VrGroovy *groovy, VrValue list, size_t index)
+{
+    if (index >= vr_list_size(list))
+        return VR_NULL;
+    if (list.kind == VR_VALUE_LIST)
+        return ((const List *)list.pointer)->items[index];
+    const Range *range = list.pointer;
+    int64_t item = range->descends ? range->first - (int64_t)index : range->first + (int64_t)index;
+    return range->of_characters ? as_type(vr_string_character(groovy, item), TYPE_STRING)
+                                : vr_value_integer(item);
+}
+
+int64_t vr_list_find(VrGroovy *groovy, VrValue list, VrValue wanted, bool strictly)
+{
+    if (list.kind == VR_VALUE_RANGE && wanted.kind == VR_VALUE_INTEGER) {
+        const Range *range = list.pointer;
+        __int128 index = ((__int128)wanted.integer - range->first) * (range->descends ? -1 : 1);
+        return !range->of_characters && index >= 0 && index < range->count ? (int64_t)index : -1;
+    }
+    VrValue item;
+    vr_list_foreach(groovy, list, i, item) if (strictly
+                                                   ? vr_value_equals(groovy, item, wanted)
+                                                   : vr_value_equal(groovy, item, wanted)) return (int64_t)i;
+    return -1;
+}
+
+VrValue vr_changeable(VrGroovy *groovy, VrValue collection, bool resizes)
+{
+    bool is_frozen = collection.kind == VR_VALUE_MAP    ? ((const Map *)collection.pointer)->frozen
+                     : collection.kind == VR_VALUE_LIST ? ((const List *)collection.pointer)->frozen
+                                                        : true;
+    if (is_frozen)
+        return vr_throw(groovy, "UnsupportedOperationException", "this %s cannot be changed",
+                        vr_value_class(collection));
+    if (collection.kind == VR_VALUE_LIST && ((const List *)collection.pointer)->is_view)
+        return vr_unsupported(groovy,
+                              "changing a collection through subList(), keySet(), values() or entrySet()");
+    if (resizes && collection.variant == TYPE_ARRAY)
+        return vr_throw(groovy, "MissingMethodException",
+                        "an array cannot grow or shrink; call toList() on it");
+    return collection;
+}
+
+static VrValue characters_of(VrGroovy *groovy, Text text)
+{
+    VrValue list = vr_list_new(groovy);
+    for (const char *at = text.bytes; at < text.bytes + text.length && vr_groovy_spend(groovy, 1);
+         at = g_utf8_next_char(at))
+        vr_list_add(groovy, list, vr_value_string_sized(groovy, at, g_utf8_skip[(guchar)*at]));
+    return list;
+}
+
+VrValue vr_items_of(VrGroovy *groovy, VrValue value)
+{
+    if (is_one_of(value, SEQUENCES))
+        return value;
+    if (value.kind == VR_VALUE_STRING)
+        return characters_of(groovy, vr_text_of(groovy, value));
+    if (value.kind == VR_VALUE_MATCHER)
+        return vr_matcher_all(value.pointer);
+    if (value.kind != VR_VALUE_MAP)
+        return vr_list_of(groovy, TYPE_LIST, &value, !is_null(value));
+    VrValue entries = vr_list_new(groovy);
+    for (size_t i = 0; i < vr_map_size(value) && vr_groovy_spend(groovy, 1); i++)
+        vr_list_add(groovy, entries,
+                    vr_entry_new(groovy, value, vr_map_key_at(value, i), vr_map_value_at(value, i)));
+    return entries;
+}
+
+static bool is_character(VrValue value)
+{
+    return value.kind == VR_VALUE_STRING && vr_string_units(value) == 1;
+}
+
+VrValue vr_range_new(VrGroovy *groovy, VrValue from, VrValue to, bool excludes_end)
+{
+    bool of_characters = is_character(from) && is_character(to);
+    if (!of_characters && (from.kind != VR_VALUE_INTEGER || to.kind != VR_VALUE_INTEGER))
+        return vr_unsupported(groovy, "a range from %s to %s", vr_value_class(from), vr_value_class(to));
+    int64_t first = of_characters ? vr_string_code(from) : from.integer;
+    int64_t end = of_characters ? vr_string_code(to) : to.integer;
+    __int128 distance = end < first ? (__int128)first - end : (__int128)end - first;
+    if (distance > INT32_MAX)
+        return vr_throw(groovy, "IllegalArgumentException", "a range cannot have more than %d items",
+                        INT32_MAX);
+    Range *range = vr_groovy_alloc(groovy, sizeof *range);
+    *range = (Range){first, (size_t)distance + !excludes_end, end < first, of_characters, excludes_end, end};
+    return (VrValue){VR_VALUE_RANGE, TYPE_RANGE, .pointer = range};
+}

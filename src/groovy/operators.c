@@ -1,0 +1,221 @@
+#include "scope.h"
+
+static VrValue repeat(VrGroovy *groovy, VrValue what, VrValue times)
+{
+    int64_t count = TRY(vr_number_convert(groovy, TYPE_INTEGER, times)).integer;
+    if (count < 0)
+        return vr_throw(groovy, "IllegalArgumentException", "cannot repeat something %" PRId64 " times",
+                        count);
+    if (what.kind == VR_VALUE_STRING) {
+        Text text = vr_text_of(groovy, what);
+        Buffer buffer = {groovy};
+        vr_buffer_repeat(&buffer, text.bytes, text.length, count);
+        return vr_buffer_finish(&buffer);
+    }
+    VrValue list = vr_list_new(groovy);
+    for (; count > 0 && vr_groovy_spend(groovy, 1); count--)
+        vr_list_add_all(groovy, list, what);
+    return list;
+}
+
+static VrValue remove_first(VrGroovy *groovy, VrValue string, VrValue part)
+{
+    if (part.kind == VR_VALUE_PATTERN)
+        return vr_invoke_named(groovy, string, "replaceFirst", (VrValue[]){part, vr_value_string(groovy, "")},
+                               2);
+    Text text = vr_text_of(groovy, string), unwanted = vr_text_of(groovy, part);
+    vr_groovy_spend(groovy, text.length / BYTES_PER_STEP);
+    const char *found = memmem(text.bytes, text.length, unwanted.bytes, unwanted.length);
+    if (!found)
+        return as_type(string, TYPE_STRING);
+    Buffer buffer = {groovy};
+    vr_buffer_add(&buffer, text.bytes, found - text.bytes);
+    vr_buffer_add(&buffer, found + unwanted.length, text.bytes + text.length - found - unwanted.length);
+    return vr_buffer_finish(&buffer);
+}
+
+static VrValue append(VrGroovy *groovy, VrValue builder, VrValue more)
+{
+    vr_buffer_add_value(builder.pointer, more);
+    return builder;
+}
+
+static VrValue operate_string(VrGroovy *groovy, const char *sign, VrValue left, VrValue right)
+{
+    if (*sign == '+') {
+        bool stays_interpolated = left.variant == TYPE_GSTRING && right.kind == VR_VALUE_STRING;
+        return as_type(TRY(vr_string_concat(groovy, left, right)),
+                       stays_interpolated ? TYPE_GSTRING : TYPE_STRING);
+    }
+    if (*sign == '-')
+        return remove_first(groovy, left, right);
+    if (vr_str_equal(sign, "*") && is_one_of(right, NUMBERS))
+        return repeat(groovy, left, right);
+    if (*sign == '<')
+        return append(groovy, TRY(vr_invoke_named(groovy, vr_class_named("StringBuilder"), "new", &left, 1)),
+                      right);
+    return VR_MISSING;
+}
+
+static VrValue operate_list(VrGroovy *groovy, const char *sign, VrValue left, VrValue right)
+{
+    Type type = left.variant == TYPE_RANGE ? TYPE_LIST : left.variant;
+    VrValue item, others = right;
+    if ((*sign == '+' || *sign == '-') && !is_one_of(right, SEQUENCES))
+        others = vr_list_of(groovy, TYPE_LIST, &right, 1);
+    if (*sign == '+') {
+        VrValue sum = vr_list_copy(groovy, type, left);
+        if (right.variant == TYPE_ARRAY && type != TYPE_ARRAY)
+            vr_list_add(groovy, sum, right);
+        else
+            vr_list_add_all(groovy, sum, others);
+        return sum;
+    }
+    if (*sign == '-') {
+        VrValue rest = vr_list_of(groovy, type, NULL, 0);
+        vr_list_foreach(groovy, left, i, item) if (vr_list_find(groovy, others, item, false) < 0)
+            vr_list_add(groovy, rest, item);
+        return rest;
+    }
+    if (vr_str_equal(sign, "*") && is_one_of(right, NUMBERS))
+        return repeat(groovy, left, right);
+    if (*sign != '<')
+        return VR_MISSING;
+    vr_list_add(groovy, TRY(vr_changeable(groovy, left, true)), right);
+    return left;
+}
+
+static VrValue operate_map(VrGroovy *groovy, const char *sign, VrValue left, VrValue right)
+{
+    if (right.variant == TYPE_ENTRY && *sign == '<') {
+        const Entry *entry = right.pointer;
+        vr_map_set(groovy, TRY(vr_changeable(groovy, left, true)), entry->key, entry->value);
+        return left;
+    }
+    if (right.kind != VR_VALUE_MAP || !strchr("+-<", *sign))
+        return VR_MISSING;
+    VrValue result = *sign == '<' ? TRY(vr_changeable(groovy, left, true)) : vr_map_new(groovy);
+    for (size_t i = 0; *sign != '<' && i < vr_map_size(left); i++) {
+        const Slot *other = *sign == '-' ? vr_map_find(right, vr_map_key_at(left, i)) : NULL;
+        if (!other || !vr_value_equal(groovy, other->value, vr_map_value_at(left, i)))
+            vr_map_set(groovy, result, vr_map_key_at(left, i), vr_map_value_at(left, i));
+    }
+    if (*sign != '-')
+        vr_map_set_all(groovy, result, right);
+    return result;
+}
+
+static VrValue operate_date(const char *sign, VrValue left, VrValue right)
+{
+    if (*sign == '-' && right.kind == VR_VALUE_DATE)
+        return vr_value_integer(left.integer / DAY_MS - right.integer / DAY_MS);
+    if (right.variant != TYPE_INTEGER || !strchr("+-", *sign))
+        return VR_MISSING;
+    return vr_value_date(
+        (int64_t)((__int128)left.integer + (__int128)right.integer * (*sign == '+' ? DAY_MS : -DAY_MS)));
+}
+
+static VrValue operate_boolean(const char *sign, bool left, bool right)
+{
+    return strchr("&|^", *sign) ? vr_value_boolean(*sign == '&'   ? left && right
+                                                   : *sign == '|' ? left || right
+                                                                  : left != right)
+                                : VR_MISSING;
+}
+
+static VrValue code_if_character(VrValue value)
+{
+    return value.variant == TYPE_CHARACTER ? vr_value_integer(vr_string_code(value)) : value;
+}
+
+static VrValue operate_arithmetic(VrGroovy *groovy, const char *sign, VrValue left, VrValue right)
+{
+    const Types countable = NUMBERS | ONLY(TYPE_CHARACTER);
+    if (is_one_of(left, countable) && is_one_of(right, countable))
+        return vr_number_operate(groovy, sign, code_if_character(left), code_if_character(right));
+    if (*sign == '+' && right.kind == VR_VALUE_STRING &&
+        is_one_of(left, NUMBERS | ONLY(TYPE_NULL) | ONLY(TYPE_BUILDER)))
+        return vr_string_concat(groovy, left, right);
+    if (is_one_of(left, SEQUENCES))
+        return operate_list(groovy, sign, left, right);
+    switch (left.kind) {
+    case VR_VALUE_NULL:
+        return vr_throw(groovy, "NullPointerException", "Cannot execute null%s%s", sign,
+                        vr_value_text(groovy, right));
+    case VR_VALUE_STRING:
+        return operate_string(groovy, sign, left, right);
+    case VR_VALUE_MAP:
+        return operate_map(groovy, sign, left, right);
+    case VR_VALUE_DATE:
+        return operate_date(sign, left, right);
+    case VR_VALUE_BOOLEAN:
+        return is_one_of(right, ONLY(TYPE_BOOLEAN) | ONLY(TYPE_NULL))
+                   ? operate_boolean(sign, left.boolean, vr_value_truth(right))
+                   : VR_MISSING;
+    case VR_VALUE_CLOSURE:
+        if (right.kind != VR_VALUE_CLOSURE || !strchr("<>", *sign))
+            return VR_MISSING;
+        return *sign == '>' ? vr_closure_compose(groovy, left, right)
+                            : vr_closure_compose(groovy, right, left);
+    default:
+        return left.variant == TYPE_BUILDER && *sign == '<' ? append(groovy, left, right) : VR_MISSING;
+    }
+}
+
+static VrValue operate_regex(VrGroovy *groovy, bool whole, VrValue text, VrValue pattern)
+{
+    if (whole && (is_null(text) || is_null(pattern)))
+        return vr_value_boolean(false);
+    VrValue matcher = TRY(vr_matcher_new(groovy, pattern, text));
+    return whole ? vr_value_boolean(vr_matcher_run(matcher.pointer, MATCH_WHOLE)) : matcher;
+}
+
+static VrValue operate(VrGroovy *groovy, const char *sign, VrValue left, VrValue right)
+{
+    if (strchr(sign, '~'))
+        return operate_regex(groovy, sign[1] == '=', left, right);
+    if (*sign == '=' || *sign == '!')
+        return vr_value_boolean(vr_value_equal(groovy, left, right) == (*sign == '='));
+    if (*sign == 'i')
+        return vr_value_is_case(groovy, right, left);
+    if (*sign == '.')
+        return vr_range_new(groovy, left, right, sign[2] == '<');
+    if (!strchr("<>", *sign) || sign[1] == *sign)
+        return operate_arithmetic(groovy, sign, left, right);
+    int64_t order = TRY(vr_value_compare(groovy, left, right)).integer;
+    if (sign[1] && sign[2])
+        return vr_value_integer(order);
+    return vr_value_boolean(order == 0 ? sign[1] == '=' : (order < 0) == (*sign == '<'));
+}
+
+VrValue vr_operate(VrGroovy *groovy, const char *sign, VrValue left, VrValue right)
+{
+    VrValue result = operate(groovy, sign, left, right);
+    if (is_missing(result))
+        return vr_unsupported(groovy, "%s %s %s", vr_value_class(left), sign, vr_value_class(right));
+    return vr_groovy_spend(groovy, 0) ? result : groovy->halted;
+}
+
+/* "a".next() is "b". */
+static VrValue step_string(VrGroovy *groovy, VrValue string, int step)
+{
+    int64_t last = (int64_t)vr_string_units(string) - 1;
+    VrValue character = TRY(vr_string_slice(groovy, string, last, last + 1));
+    return vr_string_concat(groovy, TRY(vr_string_slice(groovy, string, 0, last)),
+                            vr_string_character(groovy, (int64_t)vr_string_code(character) + step));
+}
+
+VrValue vr_operate_unary(VrGroovy *groovy, const char *sign, VrValue operand)
+{
+    if (*sign == '!')
+        return vr_value_boolean(!vr_value_truth(operand));
+    if (operand.kind == VR_VALUE_STRING && (sign[1] || *sign == '~'))
+        return sign[1] ? step_string(groovy, operand, *sign == '+' ? 1 : -1) : vr_pattern_of(groovy, operand);
+    if (sign[1] && is_one_of(operand, NUMBERS | ONLY(TYPE_DATE) | ONLY(TYPE_NULL)))
+        return vr_operate(groovy, sign + 1, operand, vr_value_integer(1));
+    if (*sign == '~' && operand.kind == VR_VALUE_INTEGER)
+        return vr_whole_number(operand.variant, ~operand.integer);
+    if (*sign != '~' && is_one_of(operand, NUMBERS))
+        return *sign == '+' ? operand : vr_number_operate(groovy, "*", operand, vr_value_integer(-1));
+    return vr_unsupported(groovy, "%s on %s", sign, vr_value_class(operand));
+}

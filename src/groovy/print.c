@@ -1,0 +1,115 @@
+#include "methods.h"
+
+static void print(Buffer *buffer, VrValue value, bool quotes, unsigned depth);
+
+static void print_list(Buffer *buffer, VrValue list, bool quotes, unsigned depth)
+{
+    VrValue item;
+    vr_buffer_add_text(buffer, "[");
+    vr_list_foreach(buffer->groovy, list, i, item)
+    {
+        vr_buffer_add_text(buffer, i ? ", " : "");
+        if (vr_value_identical(item, list))
+            vr_buffer_add_text(buffer, "(this Collection)");
+        else
+            print(buffer, item, quotes, depth + 1);
+    }
+    vr_buffer_add_text(buffer, "]");
+}
+
+static void print_map(Buffer *buffer, VrValue map, bool quotes, unsigned depth)
+{
+    vr_buffer_add_text(buffer, vr_map_size(map) ? "[" : "[:");
+    for (size_t i = 0; i < vr_map_size(map) && vr_groovy_spend(buffer->groovy, 1); i++) {
+        vr_buffer_add_text(buffer, i ? ", " : "");
+        print(buffer, vr_map_key_at(map, i), quotes, depth + 1);
+        vr_buffer_add_text(buffer, ":");
+        if (vr_value_identical(vr_map_value_at(map, i), map))
+            vr_buffer_add_text(buffer, "(this Map)");
+        else
+            print(buffer, vr_map_value_at(map, i), quotes, depth + 1);
+    }
+    vr_buffer_add_text(buffer, "]");
+}
+
+static void print_string(Buffer *buffer, const String *string, bool quotes)
+{
+    static const char special[] = "\n\r\t\f\\'", written[] = "nrtf\\'";
+    if (!quotes) {
+        vr_buffer_add(buffer, string->bytes, string->length);
+        return;
+    }
+    vr_buffer_add_text(buffer, "'");
+    for (size_t i = 0; i < string->length; i++) {
+        const char *found = string->bytes[i] ? strchr(special, string->bytes[i]) : NULL;
+        vr_buffer_add(buffer, "\\", found != NULL);
+        vr_buffer_add(buffer, found ? written + (found - special) : string->bytes + i, 1);
+    }
+    vr_buffer_add_text(buffer, "'");
+}
+
+static void print_exception(Buffer *buffer, const Exception *exception)
+{
+    vr_buffer_printf(buffer, "%s.%s%s", exception->class->package, exception->class->name,
+                     exception->message ? ": " : "");
+    vr_buffer_add_text(buffer, exception->message ? exception->message : "");
+}
+
+static void print_object(Buffer *buffer, const Object *object)
+{
+    const char *text = object->class->text ? object->class->text(buffer->groovy, object->self) : NULL;
+    vr_buffer_add_value(buffer, vr_value_string(buffer->groovy, text ? text : object->class->name));
+}
+
+static void print(Buffer *buffer, VrValue value, bool quotes, unsigned depth)
+{
+    VrGroovy *groovy = buffer->groovy;
+    if (depth && !vr_groovy_may_nest(groovy, depth))
+        return;
+    if (is_one_of(value, STRINGS)) {
+        print_string(buffer, value.pointer, quotes);
+    } else if (is_one_of(value, NUMBERS)) {
+        vr_number_print(buffer, value);
+    } else if (is_one_of(value, SEQUENCES)) {
+        print_list(buffer, value, quotes, depth);
+    } else if (is_one_of(value, CLASSES)) {
+        g_autofree char *name = vr_class_full_name(value);
+        vr_buffer_printf(buffer, "class %s", name);
+    } else if (is_one_of(value, TIMES)) {
+        print(buffer, vr_date_text(groovy, value), false, depth);
+    } else if (value.variant == TYPE_BOOLEAN) {
+        vr_buffer_add_text(buffer, value.boolean ? "true" : "false");
+    } else if (value.variant == TYPE_MAP) {
+        print_map(buffer, value, quotes, depth);
+    } else if (value.variant == TYPE_ENTRY) {
+        print(buffer, ((const Entry *)value.pointer)->key, false, depth + 1);
+        vr_buffer_add_text(buffer, "=");
+        print(buffer, ((const Entry *)value.pointer)->value, false, depth + 1);
+    } else if (value.variant == TYPE_EXCEPTION) {
+        print_exception(buffer, value.pointer);
+    } else if (value.variant == TYPE_OBJECT) {
+        print_object(buffer, value.pointer);
+    } else if (value.variant == TYPE_PATTERN) {
+        print(buffer, ((const Pattern *)value.pointer)->source, false, depth);
+    } else if (value.variant == TYPE_UUID) {
+        print_string(buffer, value.pointer, false);
+    } else if (value.variant == TYPE_JSON_BUILDER) {
+        print(buffer, vr_json_builder_text(groovy, value), false, depth);
+    } else if (value.variant == TYPE_BUILDER) {
+        /* A copy, as the builder may be the buffer. */
+        const Buffer *builder = value.pointer;
+        print(buffer, vr_value_string_sized(groovy, builder->bytes, builder->length), false, depth);
+    } else {
+        vr_buffer_add_text(buffer, vr_value_class(value));
+    }
+}
+
+void vr_buffer_add_value(Buffer *buffer, VrValue value)
+{
+    print(buffer, value, false, 0);
+}
+
+void vr_buffer_inspect(Buffer *buffer, VrValue value)
+{
+    print(buffer, value, true, 0);
+}

@@ -1,0 +1,132 @@
+/* Java's regular expressions in PCRE2's syntax. What the two read differently is rewritten or refused. */
+#include "runtime.h"
+
+typedef struct {
+    Buffer out;
+    const char *at, *end;
+    unsigned classes; /* how many [ are open */
+    bool is_negated;
+} Translation;
+
+static const struct {
+    const char *java, *posix;
+} named_classes[] = {
+    {"{Lower}", "lower"},   {"{Upper}", "upper"}, {"{ASCII}", "ascii"}, {"{Alpha}", "alpha"},
+    {"{Digit}", "digit"},   {"{Alnum}", "alnum"}, {"{Punct}", "punct"}, {"{Graph}", "graph"},
+    {"{Print}", "print"},   {"{Blank}", "blank"}, {"{Cntrl}", "cntrl"}, {"{Space}", "space"},
+    {"{XDigit}", "xdigit"},
+};
+
+static void copy(Translation *self, size_t length)
+{
+    length = MIN(length, (size_t)(self->end - self->at));
+    vr_buffer_add(&self->out, self->at, length);
+    self->at += length;
+}
+
+static void copy_through(Translation *self, const char *closer)
+{
+    const char *found = memmem(self->at, self->end - self->at, closer, strlen(closer));
+    copy(self, found ? found - self->at + strlen(closer) : SIZE_MAX);
+}
+
+static VrValue invalid(const Translation *self, const char *why)
+{
+    return vr_throw(self->out.groovy, "PatternSyntaxException", "%s, near \"%.20s\"", why, self->at);
+}
+
+static VrValue translate_property(Translation *self)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(named_classes); i++) {
+        if (strncmp(self->at + 2, named_classes[i].java, strlen(named_classes[i].java)) != 0)
+            continue;
+        vr_buffer_printf(&self->out, self->classes ? "[:%s%s:]" : "[[:%s%s:]]", self->at[1] == 'P' ? "^" : "",
+                         named_classes[i].posix);
+        self->at += 2 + strlen(named_classes[i].java);
+        return VR_NULL;
+    }
+    /* Only the general categories, such as \p{Lu}, are the same in both. */
+    if (self->at[2] == '{' && strcspn(self->at, "}") > strlen("\\p{Lu"))
+        return vr_unsupported(self->out.groovy, "the character class %.*s}", (int)strcspn(self->at, "}"),
+                              self->at);
+    copy(self, self->at[2] == '{' ? strcspn(self->at, "}") + 1 : 3);
+    return VR_NULL;
+}
+
+static VrValue translate_escape(Translation *self)
+{
+    char c = self->at[1];
+    if (c == 'p' || c == 'P') {
+        TRY(translate_property(self));
+    } else if (c == 'Q' || (c == 'x' && self->at[2] == '{')) {
+        copy_through(self, c == 'Q' ? "\\E" : "}");
+    } else if (c == 'u' && strspn(self->at + 2, "0123456789abcdefABCDEF") >= 4) {
+        vr_buffer_printf(&self->out, "\\x{%.4s}", self->at + 2);
+        self->at += 6;
+    } else if (c == '0') {
+        int digits = (int)MIN(strspn(self->at + 2, "01234567"), self->at[2] <= '3' ? 3U : 2U);
+        vr_buffer_printf(&self->out, "\\o{%.*s}", digits, self->at + 2);
+        self->at += 2 + digits;
+    } else if (g_ascii_isalpha(c) && !strchr("aAbBcdDefGhHknrRsStvVwWxXzZ", c)) {
+        return invalid(self, "Illegal/unsupported escape sequence");
+    } else {
+        copy(self, 2);
+    }
+    /* After a class such as \w, Java reads a hyphen as itself. */
+    if (self->classes && c && strchr("dDhHpPsSvVwW", c) && *self->at == '-')
+        vr_buffer_add_text(&self->out, "\\");
+    return VR_NULL;
+}
+
+/* In Java [a[bc]] is a union, and [[:alpha:]] is one too. */
+static VrValue open_class(Translation *self)
+{
+    bool is_negated = self->at[1] == '^';
+    if (self->classes && (is_negated || self->is_negated))
+        return vr_unsupported(self->out.groovy, "a character class inside another, where one is negated,");
+    if (self->classes++) {
+        self->at++;
+    } else {
+        self->is_negated = is_negated;
+        copy(self, 1 + is_negated);
+    }
+    if (*self->at && strchr("]:.=", *self->at)) {
+        vr_buffer_add_text(&self->out, "\\");
+        copy(self, 1);
+    }
+    return VR_NULL;
+}
+
+static VrValue translate_one(Translation *self)
+{
+    const char *at = self->at;
+    if (*at == '\\')
+        return translate_escape(self);
+    if (*at == '[')
+        return open_class(self);
+    if (self->classes && at[0] == '&' && at[1] == '&')
+        return vr_unsupported(self->out.groovy, "&& in a character class");
+    if (!self->classes && *at == '{' &&
+        (!g_ascii_isdigit(at[1]) || at[1 + strspn(at + 1, "0123456789,")] != '}'))
+        return invalid(self, "Illegal repetition");
+    if (!self->classes && at[0] == '(' && at[1] == '*')
+        return invalid(self, "Dangling meta character '*'");
+    if (!self->classes && at[0] == '(' && at[1] == '?' && !strchr(":=!><", at[2])) {
+        char after = at[2 + strspn(at + 2, "imsx-")];
+        if (after != ')' && after != ':')
+            return vr_unsupported(self->out.groovy, "the group %.4s", at);
+    }
+    if (self->classes && *at == ']' && --self->classes)
+        self->at++;
+    else
+        copy(self, 1);
+    return VR_NULL;
+}
+
+VrValue vr_regex_translate(VrGroovy *groovy, Text java)
+{
+    Translation self = {{groovy}, java.bytes, java.bytes + java.length};
+    while (self.at < self.end && vr_groovy_spend(groovy, 1))
+        TRY(translate_one(&self));
+    return vr_groovy_spend(groovy, 0) ? vr_buffer_finish(&self.out) : groovy->halted;
+}
