@@ -167,12 +167,14 @@ VrArgs *vr_args_parse(const VrProgram *program, const VrCommand *command, char *
         }
     }
     g_strv_builder_add(flags, command->name);
+    unsigned plain_count = 0;
     for (; *words && !vr_str_equal(*words, "--"); words++) {
         bool is_flag = (*words)[0] == '-' && (*words)[1];
         g_autofree char *word = is_flag ? normalise_flag(args, &words, error) : g_strdup(*words);
         if (!word)
             return NULL;
-        if (!is_flag && command->takes_command && command->most_words == 0) {
+        if (!is_flag && command->takes_command &&
+            (plain_count++ >= command->most_words || !strchr(word, '/'))) {
             vr_fail(error, VR_ERROR_USAGE, "put the command after \"--\"");
             return NULL;
         }

@@ -160,6 +160,8 @@ static void on_change(void *data, const char *key, const json_t *after)
         vr_check_update(data, key + strlen("check/"), after);
     else if (g_str_has_prefix(key, "survey/"))
         vr_survey_update(data, key + strlen("survey/"), after);
+    else if (g_str_has_prefix(key, "listing/"))
+        vr_cell_listing_update(data, key + strlen("listing/"), after);
     else if (g_str_has_prefix(key, "run/"))
         update_run(data, key + strlen("run/"), after);
     else if (g_str_has_prefix(key, "answer/") && after)
@@ -184,6 +186,7 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .scratch = g_steal_pointer(&scratch),
                      .checks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_check_free),
                      .surveys = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_survey_free),
+                     .listings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_listing_free),
                      .kubeconfig = g_strdup(setup->kubeconfig),
                      .prune = vr_timer_new(setup->loop, vr_sources_prune, cell),
                      .clouds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_cloud_free),
@@ -230,6 +233,7 @@ static void cell_free(void *data)
     g_hash_table_unref(cell->leases);
     g_hash_table_unref(cell->checks);
     g_hash_table_unref(cell->surveys);
+    g_hash_table_unref(cell->listings);
     g_free(cell->kubeconfig);
     vr_timer_free(cell->prune);
     g_free(cell->name);

@@ -8,6 +8,7 @@
  *   cloud.c      one cloud: reaching its engine, and cleaning up there
  *   lease.c      the runner or container that one attempt holds
  *   survey.c     "capacity": asking a cluster what it has room for
+ *   listing.c    a repository's refs, for a poll
  *   execution.c  one command, from its node to its result; run_private.h has its parts
  *   pipeline.c   one pipeline; pipeline_private.h has its parts
  *   routes.c     the few routes of a Jenkins controller that the door and the probe use */
@@ -28,17 +29,17 @@ typedef struct {
     char *directory, *scratch; /* its caches, and its files that last for one run */
     char *kubeconfig;          /* the path that it was started with, or NULL */
     VrTimer *prune;
-    char *instance;               /* names this process in every report */
-    VrKey agent_key;              /* agent secrets die with the process, as a rolled controller's do */
-    GHashTable *nodes;            /* VrCellNode, by name */
-    GHashTable *retiring;         /* VrCellNode that are gone from the feed, but still stopping builds */
-    GHashTable *clouds;           /* VrCellCloud, by uid; those that are gone from the feed stay a while */
-    GHashTable *executions;       /* VrExecution, by run id */
-    GHashTable *leases;           /* VrLease, by attempt id; their holders own them */
-    GHashTable *checks, *surveys; /* by id */
-    GHashTable *pipelines;        /* VrPipeline, by run id */
-    GHashTable *stations;         /* VrStation, by attempt id */
-    GHashTable *in_use;           /* the workspaces and executor numbers that stations hold */
+    char *instance;         /* names this process in every report */
+    VrKey agent_key;        /* agent secrets die with the process, as a rolled controller's do */
+    GHashTable *nodes;      /* VrCellNode, by name */
+    GHashTable *retiring;   /* VrCellNode that are gone from the feed, but still stopping builds */
+    GHashTable *clouds;     /* VrCellCloud, by uid; those that are gone from the feed stay a while */
+    GHashTable *executions; /* VrExecution, by run id */
+    GHashTable *leases;     /* VrLease, by attempt id; their holders own them */
+    GHashTable *checks, *surveys, *listings; /* by id */
+    GHashTable *pipelines;                   /* VrPipeline, by run id */
+    GHashTable *stations;                    /* VrStation, by attempt id */
+    GHashTable *in_use;                      /* the workspaces and executor numbers that stations hold */
 
     GHashTable *unreported; /* node names */
     VrFetch *report;
@@ -134,6 +135,10 @@ void vr_survey_update(VrCell *cell, const char *id, const json_t *entry);
 void vr_survey_free(void *survey);
 /* Call before a cloud is freed. */
 void vr_surveys_leave_cloud(const VrCellCloud *cloud);
+
+/* listing.c */
+void vr_cell_listing_update(VrCell *cell, const char *id, const json_t *entry);
+void vr_cell_listing_free(void *listing);
 
 /* admission.c: finishes @request, now or within a few seconds. */
 void vr_admit_agent(VrCellNode *node, VrRequest *request);

@@ -86,6 +86,7 @@ void vr_pipeline_free(void *data)
     json_decref(pipeline->entry);
     json_decref(pipeline->secrets);
     json_decref(pipeline->commits);
+    json_decref(pipeline->changes);
     json_decref(pipeline->locks);
     json_decref(pipeline->saved_tasks);
     json_decref(pipeline->ending);
@@ -269,6 +270,7 @@ static void interpret(VrPipeline *pipeline, json_t *text)
     vr_json_put_str(start, "source.url", vr_json_str(commit, "url"));
     vr_json_put_str(start, "source.branch", vr_json_str(commit, "branch"));
     json_object_update_missing(start, json_object_get(pipeline->entry, "pipeline"));
+    vr_pipeline_describe_source(pipeline, start);
     json_auto_t *kept = json_pack("{sO* sI}", "commits", pipeline->commits, "treeSize",
                                   (json_int_t)lseek(pipeline->tree, 0, SEEK_END));
     if (start_interpreter(pipeline))
@@ -298,6 +300,7 @@ static void on_fetched(void *data, int tree, json_t *commits, const GError *erro
     pipeline->source = NULL;
     pipeline->tree = tree;
     pipeline->commits = pipeline->commits ?: json_deep_copy(commits);
+    vr_pipeline_report_source(pipeline);
     if (!error)
         vr_pipeline_keep(pipeline, NULL, tree);
     vr_uplink_post(pipeline->uplink, "phase", json_object());
@@ -318,7 +321,7 @@ static void fetch_source(VrPipeline *pipeline)
 {
     json_auto_t *entry = json_deep_copy(pipeline->entry);
     for (size_t i = 0; i < json_array_size(pipeline->commits); i++)
-        vr_json_put_str(json_array_get(json_object_get(entry, "repositories"), i), "ref",
+        vr_json_put_str(json_array_get(json_object_get(entry, "repositories"), i), "commit",
                         vr_json_str(json_array_get(pipeline->commits, i), "commit"));
     vr_uplink_post(pipeline->uplink, "phase",
                    json_pack("{ss ss}", "code", "CheckingOut", "message", "its files are being fetched"));

@@ -3,6 +3,7 @@
  *
  *   pipeline.c        from its source to its result
  *   journal.c         all that the interpreter is told, kept so that a later process can tell it again
+ *   pipeline_source.c what its checkout tells
  *   interpreter.c     the child process
  *   pipeline_log.c    many steps' output in one log, and the secrets that are kept out of it
  *   progress.c        its stages
@@ -35,7 +36,7 @@ typedef struct {
     VrSource *source;
     VrTreeJob *reading;
     int tree; /* of its own source, or -1 */
-    json_t *commits;
+    json_t *commits, *changes;
 
     VrInterpreter *interpreter;
     VrJournal *journal;
@@ -177,6 +178,10 @@ json_t *vr_journal_recall(VrJournal *journal, const json_t *request, bool *diver
 /* Whether the pipeline, or any of the cell's, has yet to take back what it held. */
 bool vr_journal_is_replaying(const VrJournal *journal);
 bool vr_journals_are_replaying(const VrCell *cell);
+
+/* pipeline_source.c: once its own source is fetched, and for the interpreter's @start. */
+void vr_pipeline_report_source(VrPipeline *pipeline);
+void vr_pipeline_describe_source(const VrPipeline *pipeline, json_t *start);
 
 /* interpreter.c */
 typedef struct {

@@ -65,7 +65,8 @@ static json_t *hold_workspace(VrStation *station, const char *wanted)
 
 static char *job_workspace(const VrStation *station)
 {
-    const char *job = strrchr(vr_json_text(station->pipeline->entry, "pipeline.job"), '/') + 1;
+    const char *job = vr_json_str(station->pipeline->entry, "workspace")
+                          ?: strrchr(vr_json_text(station->pipeline->entry, "pipeline.job"), '/') + 1;
     return station->lease->node
                ? vr_station_path(station, "jobs", vr_lease_node_name(station->lease), job, NULL)
                : vr_station_path(station, "jobs", job, NULL);

@@ -45,6 +45,8 @@ static bool clone_repository(VrJob *job, json_t *repository, GError **error)
     VrClone clone = {.url = url,
                      .origin = origin,
                      .ref = vr_json_str(repository, "ref"),
+                     .commit = vr_json_str(repository, "commit"),
+                     .since = vr_json_str(repository, "since"),
                      .directory = directory_of(repository)};
     json_auto_t *found = vr_clone(job, &clone, error);
     if (!found)
@@ -101,7 +103,24 @@ static bool pack(VrJob *job, GError **error)
     return packed && vr_tree_writer_finish(writer, error);
 }
 
-json_t *vr_checkout(const VrCheckout *checkout, GError **error)
+static json_t *check_out(VrJob *job, GError **error)
+{
+    json_auto_t *repositories = json_deep_copy(job->checkout->repositories);
+    bool cloned = clone_all(job, repositories, error);
+    vr_login_forget(job);
+    return cloned && pack(job, error) ? json_incref(repositories) : NULL;
+}
+
+static json_t *list(VrJob *job, GError **error)
+{
+    g_autoptr(VrRepositoryUrl) url =
+        vr_repository_url_parse(vr_json_text(json_array_get(job->checkout->repositories, 0), "url"), error);
+    g_autoptr(VrRemote) remote = url ? vr_remote_open(job, url, error) : NULL;
+    return remote ? vr_remote_describe(remote, error) : NULL;
+}
+
+static json_t *run_job(const VrCheckout *checkout, json_t *(*work)(VrJob *job, GError **error),
+                       GError **error)
 {
     g_autofree char *team = g_canonicalize_filename(checkout->team_directory, NULL);
     g_autofree char *scratch = g_canonicalize_filename(checkout->scratch_directory, NULL);
@@ -113,10 +132,19 @@ json_t *vr_checkout(const VrCheckout *checkout, GError **error)
                  .workspace = workspace,
                  .deadline = vr_monotonic_ms() + MAX_MINUTES * VR_MINUTE,
                  .complaints = complaints};
-    json_auto_t *repositories = json_deep_copy(checkout->repositories);
-
-    bool done = vr_directory_make(workspace, error) && vr_git_check_version(&job, error) &&
-                vr_login_prepare(&job, error) && clone_all(&job, repositories, error);
+    bool ready = vr_directory_make(workspace, error) && vr_git_check_version(&job, error) &&
+                 vr_login_prepare(&job, error);
+    json_t *found = ready ? work(&job, error) : NULL;
     vr_login_forget(&job);
-    return done && pack(&job, error) ? json_incref(repositories) : NULL;
+    return found;
+}
+
+json_t *vr_checkout(const VrCheckout *checkout, GError **error)
+{
+    return run_job(checkout, check_out, error);
+}
+
+json_t *vr_checkout_list(const VrCheckout *checkout, GError **error)
+{
+    return run_job(checkout, list, error);
 }

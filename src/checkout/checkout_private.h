@@ -2,11 +2,13 @@
  * and from there, with only what the remote's present refs reach, to a clone in the scratch directory. */
 #pragma once
 
-#include "varroa/base/capture.h"
 #include "tree_writer.h"
+#include "varroa/base/capture.h"
 #include "varroa/checkout/checkout.h"
 #include "varroa/model/repository.h"
 
+#define VR_HEADS "refs/heads/"
+#define VR_TAGS "refs/tags/"
 /* Where a ref that is neither a branch nor a tag is kept while it is needed. */
 #define VR_EXTRA_REF "refs/varroa/extra"
 /* Files in the scratch directory. Git runs there, so ssh needs no path that it would expand. */
@@ -90,6 +92,10 @@ bool vr_host_keys_pin(const VrJob *job, const VrRepositoryUrl *url, GError **err
 
 /* Follows redirects, and lists the refs. */
 VrRemote *vr_remote_open(VrJob *job, const VrRepositoryUrl *url, GError **error);
+/* What vr_checkout_list() returns. */
+json_t *vr_remote_describe(const VrRemote *remote, GError **error);
+/* NULL unless HEAD is a branch that exists, with a name that is safe to pass on. */
+const char *vr_remote_default_branch(const VrRemote *remote);
 void vr_remote_free(VrRemote *remote);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrRemote, vr_remote_free)
 
@@ -104,14 +110,19 @@ bool vr_mirror_clone(VrJob *job, const VrRemote *remote, const char *extra_ref, 
 
 typedef struct {
     const VrRepositoryUrl *url;
-    const char *origin;    /* the URL as the build is to see it */
-    const char *ref;       /* or NULL */
-    const char *directory; /* from the workspace; "" for itself */
-    unsigned depth;        /* 0 unless it is a submodule */
+    const char *origin;         /* the URL as the build is to see it */
+    const char *ref;            /* or NULL */
+    const char *directory;      /* from the workspace; "" for itself */
+    unsigned depth;             /* 0 unless it is a submodule */
+    const char *commit, *since; /* or NULL; see checkout.h */
 } VrClone;
 
-/* Checks a repository out, with its submodules. Returns {"commit", "branch"?}. */
+/* Checks a repository out, with its submodules. Returns what vr_checkout() adds to it. */
 json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error);
+
+/* changes.c */
+
+json_t *vr_changes_between(VrJob *job, const char *git_dir, const char *since, const char *commit);
 
 /* submodules.c */
 

@@ -6,8 +6,6 @@
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 
-#define HEADS "refs/heads/"
-#define TAGS "refs/tags/"
 #define TRACKING "refs/remotes/origin/"
 #define MAX_SUGGESTIONS 2000
 
@@ -16,6 +14,7 @@ typedef struct {
     const char *name; /* a full ref or HEAD; NULL for a commit's id */
     const char *branch;
     const char *extra_ref; /* to fetch, besides the branches and tags */
+    bool is_pinned;        /* the commit is given, and the ref may have moved on */
 } Choice;
 
 typedef struct {
@@ -60,7 +59,7 @@ static const char *find_ref(const VrRemote *remote, const char *prefix, const ch
 
 static bool is_mirrored(const char *name)
 {
-    return g_str_has_prefix(name, HEADS) || g_str_has_prefix(name, TAGS);
+    return g_str_has_prefix(name, VR_HEADS) || g_str_has_prefix(name, VR_TAGS);
 }
 
 /* A ref such as a pull request's that is at @id, so that the mirror can keep that commit too. */
@@ -94,14 +93,6 @@ static bool no_such_ref(const VrRemote *remote, const char *ref, GError **error)
                    *hint ? hint : "; git ls-remote lists those that it has");
 }
 
-/* NULL unless HEAD is a branch that exists, with a name that is safe to pass on. */
-static const char *default_branch(const VrRemote *remote)
-{
-    const char *head = remote->head ? find_ref(remote, "", remote->head) : NULL;
-    return head && g_str_has_prefix(head, HEADS) && vr_check_git_ref(head + strlen(HEADS), NULL) ? head
-                                                                                                 : NULL;
-}
-
 static bool choose(const VrRemote *remote, const char *ref, Choice *choice, GError **error)
 {
     if (g_hash_table_size(remote->refs) == 0)
@@ -109,23 +100,33 @@ static bool choose(const VrRemote *remote, const char *ref, Choice *choice, GErr
     const char *name = NULL;
     bool is_hex = ref && vr_git_ref_is_hex(ref);
     if (!ref || vr_str_equal(ref, "HEAD")) {
-        name = default_branch(remote) ?: find_ref(remote, "", "HEAD");
+        name = vr_remote_default_branch(remote) ?: find_ref(remote, "", "HEAD");
         if (!name)
             return vr_fail(error, VR_ERROR_NOT_FOUND, "it has no default branch; name a ref, as in URL#main");
     } else if (!is_hex || strlen(ref) != remote->id_length) {
         /* A whole id means that commit, whatever a branch may be called. */
-        for (const char *const *prefix = VR_WORDS("", HEADS, TAGS, "refs/"); *prefix && !name; prefix++)
+        for (const char *const *prefix = VR_WORDS("", VR_HEADS, VR_TAGS, "refs/"); *prefix && !name; prefix++)
             name = find_ref(remote, *prefix, ref);
         if (!name && !is_hex)
             return no_such_ref(remote, ref, error);
     }
-    const char *branch = name && g_str_has_prefix(name, HEADS) ? name + strlen(HEADS) : NULL;
+    const char *branch = name && g_str_has_prefix(name, VR_HEADS) ? name + strlen(VR_HEADS) : NULL;
     *choice = (Choice){.name = name,
                        .branch = branch && vr_check_git_ref(branch, NULL) ? branch : NULL,
                        .extra_ref = !name               ? find_tip(remote, ref)
                                     : is_mirrored(name) ? NULL
                                                         : name};
     return true;
+}
+
+/* A forge may announce a pull request before its ref is there, and a branch may be gone by a retry. */
+static bool choose_for(const VrClone *clone, const VrRemote *remote, Choice *choice, GError **error)
+{
+    if (!clone->commit)
+        return choose(remote, clone->ref, choice, error);
+    bool chosen = choose(remote, clone->ref, choice, NULL) || choose(remote, clone->commit, choice, error);
+    choice->is_pinned = true;
+    return chosen;
 }
 
 static char *commit_of(VrJob *job, const char *git_dir, const char *revision, GError **error)
@@ -156,8 +157,8 @@ static char *find_by_id(VrJob *job, const VrRemote *remote, const char *git_dir,
 
 static char *find_by_name(VrJob *job, const Choice *choice, const char *git_dir, GError **error)
 {
-    g_autofree char *local = g_str_has_prefix(choice->name, HEADS)
-                                 ? g_strconcat(TRACKING, choice->name + strlen(HEADS), NULL)
+    g_autofree char *local = g_str_has_prefix(choice->name, VR_HEADS)
+                                 ? g_strconcat(TRACKING, choice->name + strlen(VR_HEADS), NULL)
                                  : g_strdup(choice->extra_ref ? VR_EXTRA_REF : choice->name);
     char *commit = commit_of(job, git_dir, local, NULL);
     if (!commit && vr_job_check(job, error))
@@ -190,8 +191,8 @@ static bool run_in(VrJob *job, const char *git_dir, const char *const *words, GE
 static bool furnish(VrJob *job, const VrClone *clone, const VrRemote *remote, const Choice *choice,
                     const char *git_dir, GError **error)
 {
-    const char *head = default_branch(remote);
-    g_autofree char *tracked_head = head ? g_strconcat(TRACKING, head + strlen(HEADS), NULL) : NULL;
+    const char *head = vr_remote_default_branch(remote);
+    g_autofree char *tracked_head = head ? g_strconcat(TRACKING, head + strlen(VR_HEADS), NULL) : NULL;
     g_autofree char *hooks = g_build_filename(git_dir, "hooks", NULL);
     g_autofree char *info = g_build_filename(git_dir, "info", NULL);
     return vr_directory_make(hooks, error) && vr_directory_make(info, error) &&
@@ -208,7 +209,13 @@ static bool write_files(VrJob *job, const Choice *choice, const char *commit, co
     const char *const *words =
         choice->branch ? VR_WORDS("checkout", "-qf", "-B", choice->branch, "--track", upstream, "--")
                        : VR_WORDS("checkout", "-qf", "--detach", commit, "--");
-    return vr_git(job, &(VrGit){words, .git_dir = git_dir, .work_tree = work_tree, .growing = job->workspace},
+    VrGit git = {words, .git_dir = git_dir, .work_tree = work_tree, .growing = job->workspace};
+    if (!choice->branch || !choice->is_pinned)
+        return vr_git(job, &git, error);
+    /* The branch's own tip has not been surveyed, so it is never written. */
+    git.words = VR_WORDS("checkout", "-qf", "-B", choice->branch, commit, "--");
+    return vr_git(job, &git, error) &&
+           run_in(job, git_dir, VR_WORDS("branch", "-q", "--set-upstream-to", upstream, choice->branch),
                   error);
 }
 
@@ -218,6 +225,18 @@ static bool uses_lfs(VrJob *job, const char *work_tree, const char *git_dir)
         VR_WORDS("grep", "-q", "--cached", "-E", "^[^#]*filter=lfs", "--", ":(top,glob)**/.gitattributes"),
         .git_dir = git_dir, .work_tree = work_tree};
     return vr_git(job, &search, NULL);
+}
+
+static json_t *describe(VrJob *job, const VrClone *clone, const VrRemote *remote, const Choice *choice,
+                        const char *git_dir, const char *commit)
+{
+    const char *head = clone->since ? vr_remote_default_branch(remote) : NULL;
+    bool is_tag = clone->since && choice->name && g_str_has_prefix(choice->name, VR_TAGS);
+    return json_pack("{ss ss* ss* ss* so*}", "commit", commit, "branch", choice->branch, "tag",
+                     is_tag ? choice->name + strlen(VR_TAGS) : NULL, "defaultBranch",
+                     head ? head + strlen(VR_HEADS) : NULL, "changes",
+                     clone->since && *clone->since ? vr_changes_between(job, git_dir, clone->since, commit)
+                                                   : NULL);
 }
 
 json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error)
@@ -230,11 +249,12 @@ json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error)
         return NULL;
     g_autoptr(VrRemote) remote = vr_remote_open(job, clone->url, error);
     Choice choice;
-    if (!remote || !choose(remote, clone->ref, &choice, error) ||
+    if (!remote || !choose_for(clone, remote, &choice, error) ||
         !vr_mirror_clone(job, remote, choice.extra_ref, work_tree, error))
         return NULL;
-    g_autofree char *commit = choice.name ? find_by_name(job, &choice, git_dir, error)
-                                          : find_by_id(job, remote, git_dir, clone->ref, error);
+    g_autofree char *commit = choice.name && !choice.is_pinned
+                                  ? find_by_name(job, &choice, git_dir, error)
+                                  : find_by_id(job, remote, git_dir, clone->commit ?: clone->ref, error);
     if (!commit)
         return NULL;
 
@@ -251,5 +271,5 @@ json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error)
                     clone->origin);
     if (!vr_submodules_clone(job, clone, git_dir, gitlinks, error))
         return NULL;
-    return json_pack("{ss ss*}", "commit", commit, "branch", choice.branch);
+    return describe(job, clone, remote, &choice, git_dir, commit);
 }

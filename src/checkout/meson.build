@@ -1,4 +1,5 @@
 sources += files(
+  'changes.c',
   'checkout.c',
   'clone.c',
   'git.c',

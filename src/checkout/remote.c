@@ -8,6 +8,7 @@
 #define MAX_REDIRECTS 5
 #define MAX_LISTING_BYTES ((size_t)128 << 20)
 #define MAX_TRACE_BYTES ((size_t)1 << 20)
+#define MAX_DESCRIBED_REFS 20000
 #define DISCOVERY "/info/refs"
 
 void vr_remote_free(VrRemote *remote)
@@ -168,4 +169,33 @@ VrRemote *vr_remote_open(VrJob *job, const VrRepositoryUrl *url, GError **error)
             "host:path always means port 22, so if %.*s is a port, write ssh://[USER@]HOST:PORT/PATH; ",
             (int)strcspn(url->path, "/:"), url->path);
     return remote;
+}
+
+const char *vr_remote_default_branch(const VrRemote *remote)
+{
+    const char *head = remote->head;
+    return head && g_hash_table_contains(remote->refs, head) && g_str_has_prefix(head, VR_HEADS) &&
+                   vr_check_git_ref(head + strlen(VR_HEADS), NULL)
+               ? head
+               : NULL;
+}
+
+json_t *vr_remote_describe(const VrRemote *remote, GError **error)
+{
+    json_auto_t *refs = json_object();
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, remote->refs);
+    for (void *name, *id; g_hash_table_iter_next(&all, &name, &id);) {
+        g_autofree char *peeled = g_strconcat(name, "^{}", NULL);
+        const char *commit = g_hash_table_lookup(remote->refs, peeled) ?: id;
+        if ((g_str_has_prefix(name, VR_HEADS) || g_str_has_prefix(name, VR_TAGS)) &&
+            vr_check_git_ref(name, NULL) && vr_git_ref_is_hex(commit))
+            json_object_set_new(refs, name, json_string(commit));
+    }
+    const char *head = vr_remote_default_branch(remote);
+    if (json_object_size(refs) <= MAX_DESCRIBED_REFS)
+        return json_pack("{sO ss*}", "refs", refs, "defaultBranch", head ? head + strlen(VR_HEADS) : NULL);
+    vr_fail(error, VR_ERROR_TOO_LARGE, "it has more than the limit of %d branches and tags",
+            MAX_DESCRIBED_REFS);
+    return NULL;
 }

@@ -71,11 +71,13 @@ static void print_runs(const json_t *runs, VrFormat format)
 static bool fetch_latest(VrSession *session, const char *tenant, int64_t limit, json_t *runs, bool *more,
                          GError **error)
 {
-    g_autofree char *escaped = g_uri_escape_string(tenant ?: "", NULL, FALSE);
+    g_auto(GStrv) names = g_strsplit(tenant ?: "", "/", 2);
+    g_autofree char *escaped = g_uri_escape_string(names[0] ?: "", NULL, FALSE);
+    g_autofree char *pipeline = g_uri_escape_string(names[0] && names[1] ? names[1] : "", NULL, FALSE);
     for (*more = true; *more && (int64_t)json_array_size(runs) < limit;) {
         g_autofree char *path =
-            g_strdup_printf("/api/v1/runs?tenant=%s&limit=%" G_GINT64_FORMAT "&continue=%s", escaped,
-                            MIN(limit - (int64_t)json_array_size(runs), PAGE_LENGTH),
+            g_strdup_printf("/api/v1/runs?tenant=%s&pipeline=%s&limit=%" G_GINT64_FORMAT "&continue=%s",
+                            escaped, pipeline, MIN(limit - (int64_t)json_array_size(runs), PAGE_LENGTH),
                             vr_json_text(json_array_get(runs, json_array_size(runs) - 1), "id"));
         json_auto_t *page = vr_api_call(session->api, "GET", path, NULL, error);
         if (!page)
@@ -141,7 +143,7 @@ static bool why(VrArgs *args, GError **error)
 
 const VrCommand vr_ctl_builds = {
     .name = "builds",
-    .usage = "[TEAM] [-o wide|yaml|json|name]",
+    .usage = "[TEAM[/PIPELINE]] [-o wide|yaml|json|name]",
     .summary = "List runs, newest first",
     .flags =
         (const VrFlag[]){

@@ -12,6 +12,7 @@ sources += files(
   'login.c',
   'objects.c',
   'output.c',
+  'pipeline.c',
   'queue.c',
   'results.c',
   'rotation.c',

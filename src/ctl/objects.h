@@ -26,6 +26,9 @@ bool vr_objects_patch(VrArgs *args, const VrKind *kind, const char *name, json_t
 /* A new array of the values of a flag that repeats, and takes "a,b" too. */
 json_t *vr_list_from_flag(const VrArgs *args, const char *flag);
 
+/* In pipeline.c: the NAME of [TEAM/]NAME, borrowed from @word. TEAM becomes the session's. */
+const char *vr_session_read_name(VrSession *session, const char *word, GError **error);
+
 /* In builds.c. */
 bool vr_runs_show(VrArgs *args, const char *const *ids, const char *tenant, GError **error);
 json_t *vr_run_request(VrSession *session, const char *method, const char *id, const char *suffix,

@@ -159,9 +159,12 @@ static bool start_run(VrArgs *args, GError **error)
 {
     json_auto_t *request = vr_run_request_from_flags(args, error);
     g_autoptr(VrSession) session = request ? vr_session_open(args, error) : NULL;
-    const char *tenant = session ? vr_session_tenant(session, error) : NULL;
+    const char *word = vr_args_word(args, 0);
+    const char *pipeline = session && word ? vr_session_read_name(session, word, error) : NULL;
+    const char *tenant = session && !*error ? vr_session_tenant(session, error) : NULL;
     if (!tenant)
         return false;
+    vr_json_put_str(request, "pipeline", pipeline);
     vr_json_put_str(request, "tenant", tenant);
     json_auto_t *run = vr_run_request_add_tree(session, request, error)
                            ? vr_api_call(session->api, "POST", "/api/v1/runs", request, error)
@@ -182,13 +185,15 @@ static bool show_log(VrArgs *args, GError **error)
 
 const VrCommand vr_ctl_run = {
     .name = "run",
-    .usage = "--tenant TEAM [--repo URL | --dir .] [FLAGS] --file JENKINSFILE | -- COMMAND [ARG...]",
+    .usage = "TEAM/PIPELINE | --tenant TEAM [--repo URL | --dir .] [FLAGS] --file JENKINSFILE | -- COMMAND "
+             "[ARG...]",
     .summary = "Run a command or a Jenkinsfile on a team's runners, or in containers",
     .details =
         "The command starts in a fresh directory. It is a list of arguments, so for pipes or $VARIABLES\n"
         "write: -- sh -c '...'. The run's id goes to standard output. With --follow the log does, the id\n"
         "and progress go to standard error, and the exit code is 0 only for SUCCESS.\n\n"
         "Examples:\n"
+        "  varroactl run payments/app --ref release/2 --param TARGET=staging --follow\n"
         "  varroactl run --tenant payments --dir . --file Jenkinsfile --param TARGET=staging --follow\n"
         "  varroactl run --tenant payments --label 'linux && !arm' --dir . --follow -- make test\n"
         "  varroactl run --tenant payments --image gcc:14 --repo https://git.example/app.git#main \\\n"
@@ -204,6 +209,7 @@ const VrCommand vr_ctl_run = {
             {"dir", "DIR", "send this working tree instead, less what git ignores"},
             {"file", "JENKINSFILE", "run this pipeline: a file in --dir or here, or else one in --repo"},
             {"param", "NAME=VALUE", "one of the pipeline's parameters", .repeats = true},
+            {"ref", "REF", "PIPELINE's branch, tag or PR-N; by default its own"},
             {"job", "NAME", "the pipeline's name, for its workspace and history; by default its source's"},
             {"image", "IMAGE", "run in a fresh container, on one of the team's clouds"},
             {"image-credential", "SECRET", "the login to pull it with"},
@@ -222,6 +228,7 @@ const VrCommand vr_ctl_run = {
             {"idempotency-key", "KEY", "repeating the command with this key gives the same run"},
             {"follow", NULL, "show the log live, and wait for the result", .letter = 'f'},
             {0}},
+    .most_words = 1,
     .takes_command = true,
     .run = start_run,
 };

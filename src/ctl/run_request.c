@@ -26,6 +26,7 @@ static const struct {
     {"repo-credential", "repoCredential"},
     {"file", "file"},
     {"job", "job"},
+    {"ref", "ref"},
 };
 
 /* Neither half of a malformed pair is quoted: it may be a secret. */
@@ -59,9 +60,11 @@ static json_t *repository_from(const char *text)
 json_t *vr_run_request_from_flags(const VrArgs *args, GError **error)
 {
     int64_t timeout_ms = 0, priority = -1;
-    if (!vr_args_command(args)[0] == !vr_args_has(args, "file")) {
-        vr_fail(error, VR_ERROR_USAGE,
-                "give the command to run after \"--\", or else a Jenkinsfile with --file");
+    const char *pipeline = vr_args_word(args, 0);
+    if (!!vr_args_command(args)[0] + vr_args_has(args, "file") + !!pipeline != 1) {
+        vr_fail(
+            error, VR_ERROR_USAGE,
+            "give the command to run after \"--\", or else a Jenkinsfile with --file, or else TEAM/PIPELINE");
         return NULL;
     }
     if (vr_args_has(args, "dir") && vr_args_has(args, "repo")) {

@@ -4,10 +4,11 @@
 
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
+#include "varroa/model/pipeline.h"
 
-const VrKind *const vr_kinds[] = {
-    &vr_kind_team,       &vr_kind_cell, &vr_kind_runner, &vr_kind_cloud, &vr_kind_secret,
-    &vr_kind_config_map, NULL};
+const VrKind *const vr_kinds[] = {&vr_kind_team,     &vr_kind_cell,    &vr_kind_runner,
+                                  &vr_kind_cloud,    &vr_kind_secret,  &vr_kind_config_map,
+                                  &vr_kind_pipeline, &vr_kind_library, NULL};
 
 static bool is_label_word(const char *text)
 {

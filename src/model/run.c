@@ -61,6 +61,10 @@ static const VrField request_fields[] = {
     {"params", VR_FIELD_MAP, "The pipeline's parameters.", .most = 256, .max_bytes = MAX_WORD_BYTES},
     {"job", VR_FIELD_STRING, "The pipeline's name. Its runs share a workspace and a history.",
      .check = vr_check_job_name},
+    {"pipeline", VR_FIELD_STRING, "In place of a command or a file, one of the team's Pipelines.",
+     .check = vr_check_dns_subdomain},
+    {"ref", VR_FIELD_STRING, "That Pipeline's branch, tag or PR-N. By default, its primary job.",
+     .check = vr_check_git_ref},
     {"env", VR_FIELD_MAP, "Variables.", .most = 256, .max_bytes = MAX_WORD_BYTES,
      .check_key = vr_check_variable_name},
     {"credentials", VR_FIELD_MAP, "Variables, and the Secrets bound to them.", .most = 32,
@@ -134,6 +138,15 @@ static bool check_size(const json_t *request, GError **error)
                    VR_RUN_MAX_BYTES >> 10);
 }
 
+static bool check_named(const json_t *request, GError **error)
+{
+    if (!vr_json_at(request, "pipeline"))
+        return refuse_fields(request, (const char *[]){"ref", NULL},
+                             "is for a Pipeline; name one, or give a repository its ref as URL#REF", error);
+    return refuse_fields(request, (const char *[]){"file", "script", "job", "repositories", "upload", NULL},
+                         "is not for a Pipeline, whose object says that itself; remove it", error);
+}
+
 static bool check_pipeline(const json_t *request, GError **error)
 {
     if (!refuse_fields(request,
@@ -141,7 +154,7 @@ static bool check_pipeline(const json_t *request, GError **error)
                                         "memorySwap", "network", "results", "artifacts", NULL},
                        "is not for a pipeline, whose Jenkinsfile says that itself; remove it", error))
         return false;
-    if (vr_json_at(request, "script"))
+    if (vr_json_at(request, "script") || vr_json_at(request, "pipeline"))
         return true;
     if (!vr_json_at(request, "repositories") && !vr_json_at(request, "upload"))
         return vr_fail_field(error, "file",
@@ -175,7 +188,7 @@ static bool check_command(const json_t *request, GError **error)
 json_t *vr_run_request_check(const json_t *input, GError **error)
 {
     json_auto_t *request = vr_schema_check(request_fields, input, error);
-    return request && check_source(request, error) &&
+    return request && check_named(request, error) && check_source(request, error) &&
                    (vr_run_is_pipeline(request) ? check_pipeline : check_command)(request, error) &&
                    check_size(request, error)
                ? json_incref(request)
@@ -184,7 +197,7 @@ json_t *vr_run_request_check(const json_t *input, GError **error)
 
 bool vr_run_is_pipeline(const json_t *request)
 {
-    return vr_json_at(request, "file") || vr_json_at(request, "script");
+    return vr_json_at(request, "file") || vr_json_at(request, "script") || vr_json_at(request, "pipeline");
 }
 
 char *vr_script_decode(GBytes *content, GError **error)

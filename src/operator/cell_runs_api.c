@@ -3,6 +3,7 @@
 #include "assignment.h"
 #include "handlers.h"
 #include "health.h"
+#include "jobs.h"
 #include "pipelines.h"
 #include "registry.h"
 #include "run_calls.h"
@@ -82,6 +83,17 @@ bool vr_handle_cell_progress(VrCall *call, GError **error)
     if (progress)
         vr_pipeline_take_progress(run, progress);
     return progress && vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_source(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *source = read_pipeline_document(call, &run, error);
+    if (!source)
+        return false;
+    vr_job_take_source(run, source);
+    vr_registry_commit(call->op);
+    return vr_call_acknowledge(call);
 }
 
 bool vr_handle_cell_ask(VrCall *call, GError **error)

@@ -138,3 +138,16 @@ json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const ch
         g_prefix_error(error, "the Secret \"%s\" ", id);
     return values ? json_pack("{so sO}", "values", values, "bindings", bindings) : NULL;
 }
+
+json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const json_t *source,
+                                 GError **error)
+{
+    json_auto_t *wish =
+        json_pack("{s[{ss* ss*}] ss*}", "repositories", "url", vr_json_str(source, "url"), "ref",
+                  vr_json_str(source, "ref"), "credentialRef", vr_json_str(source, "credentialRef"));
+    json_auto_t *found = json_pack("{sO}", "repositories", json_object_get(wish, "repositories"));
+    return add_login(op, vr_registry_get(op, &vr_kind_team, NULL, tenant->name), wish, "credentialRef",
+                     read_repo_login, found, "repoLogin", error)
+               ? json_incref(found)
+               : NULL;
+}

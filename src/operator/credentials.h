@@ -7,3 +7,6 @@
 json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const json_t *request, GError **error);
 /* For a pipeline's step: {"values", "bindings"}, as vr_secret_reveal() gives them. */
 json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const char *id, GError **error);
+/* For a Pipeline's @source or a Library's spec: {"repositories", "repoLogin"?}, as a run's entry has them. */
+json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const json_t *source,
+                                 GError **error);

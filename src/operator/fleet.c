@@ -2,6 +2,7 @@
 
 #include "cells.h"
 #include "clouds.h"
+#include "jobs.h"
 #include "registry.h"
 #include "runs.h"
 #include "varroa/base/clock.h"
@@ -19,6 +20,7 @@ static void tenant_free(void *data)
     g_free(tenant->home.cell);
     g_list_free(tenant->pipelines);
     g_list_free(tenant->lockers);
+    g_hash_table_unref(tenant->jobs);
     g_free(tenant->name);
     g_free(tenant->uid);
     g_free(tenant);
@@ -71,6 +73,7 @@ VrTenant *vr_fleet_add_tenant(VrOperator *op, const json_t *team)
         tenant = g_new(VrTenant, 1);
         *tenant = (VrTenant){.name = g_strdup(vr_object_name(team)),
                              .uid = g_strdup(vr_object_uid(team)),
+                             .jobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_job_free),
                              .nodes = g_ptr_array_new()};
         g_hash_table_insert(op->tenants, tenant->name, tenant);
     }
@@ -78,9 +81,20 @@ VrTenant *vr_fleet_add_tenant(VrOperator *op, const json_t *team)
     return tenant;
 }
 
+VrTenant *vr_fleet_tenant_with_uid(const VrOperator *op, const char *uid)
+{
+    VrTenant *tenant;
+    vr_table_foreach (op->tenants, tenant) {
+        if (vr_str_equal(tenant->uid, uid))
+            return tenant;
+    }
+    return NULL;
+}
+
 void vr_fleet_remove_tenant(VrOperator *op, const char *name)
 {
     VrTenant *tenant = g_hash_table_lookup(op->tenants, name);
+    vr_definitions_drop_team(op, tenant);
     vr_runs_end_for_tenant(op, tenant, "its team was deleted");
     for (guint i = 0; i < tenant->nodes->len; i++)
         ((VrFleetNode *)tenant->nodes->pdata[i])->tenant = NULL;

@@ -46,6 +46,7 @@ struct VrTenant {
     unsigned running; /* parts of pipelines are not counted */
     GList *pipelines; /* those that are running */
     GList *lockers;   /* VrAsk, for locks: held or wanted */
+    GHashTable *jobs; /* VrJob, by key */
     int64_t last_number;
     int64_t history_from; /* earlier changes under its name or namespaces were another team's */
     int64_t swept_at;     /* for runs to remove; 0 if that is due */
@@ -64,6 +65,7 @@ void vr_status_set_paused(json_t *status, const json_t *object);
 void vr_status_set_about(json_t *status, const json_t *about);
 
 VrTenant *vr_fleet_add_tenant(VrOperator *op, const json_t *team);
+VrTenant *vr_fleet_tenant_with_uid(const VrOperator *op, const char *uid); /* or NULL */
 /* Ends the tenant's runs. */
 void vr_fleet_remove_tenant(VrOperator *op, const char *name);
 

@@ -22,9 +22,14 @@ bool vr_handle_run_why(VrCall *call, GError **error);
 bool vr_handle_run_cancel(VrCall *call, GError **error);
 bool vr_handle_run_retry(VrCall *call, GError **error);
 bool vr_handle_run_input(VrCall *call, GError **error);
+bool vr_handle_run_approve(VrCall *call, GError **error);
 bool vr_handle_run_log(VrCall *call, GError **error);
 bool vr_handle_run_report(VrCall *call, GError **error);
 bool vr_handle_run_artifacts(VrCall *call, GError **error);
+
+/* orders_api.c, for the handlers above: a checked @request, and a finished @run with its @earlier order. */
+bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, GError **error);
+bool vr_call_retry_pipeline(VrCall *call, const json_t *run, const json_t *earlier, GError **error);
 
 /* queue_api.c */
 bool vr_handle_queue_list(VrCall *call, GError **error);
@@ -45,6 +50,7 @@ bool vr_handle_cell_journal(VrCall *call, GError **error);
 /* cell_runs_api.c */
 bool vr_handle_cell_phase(VrCall *call, GError **error);
 bool vr_handle_cell_progress(VrCall *call, GError **error);
+bool vr_handle_cell_source(VrCall *call, GError **error);
 bool vr_handle_cell_ask(VrCall *call, GError **error);
 bool vr_handle_cell_drop(VrCall *call, GError **error);
 bool vr_handle_cell_upload(VrCall *call, GError **error);

@@ -17,8 +17,7 @@ static GList *first_for(GList *lockers, const char *resource)
 
 static bool is_older_build(const VrRun *run, const VrRun *than)
 {
-    return run->number < than->number &&
-           vr_json_same(json_object_get(run->document, "job"), json_object_get(than->document, "job"));
+    return run->number < than->number && vr_str_equal(vr_run_job_key(run), vr_run_job_key(than));
 }
 
 static void supersede_others(const VrAsk *ask)

@@ -34,6 +34,7 @@ static const Operation operations[] = {
     {"post", RUN "/cancel", "cancelRun", "Cancel a run, unless it has finished", "Run"},
     {"post", RUN "/retry", "retryRun", "Start a new run like a finished one", "Run", .statuses = "201"},
     {"post", RUN "/input", "answerInput", "Answer a pipeline's input step", "Run", "InputAnswer"},
+    {"post", RUN "/approve", "approveRun", "Let a fork's pull request run", "Run"},
     {"get", "/api/v1/queue", "getQueue", "List running and waiting runs", "Queue", .query = "tenant"},
     {"post", "/api/v1/queue/cancel", "cancelRuns", "Cancel a team's runs", "CancelledList", "CancelRequest"},
     {"get", "/api/v1/capacity", "getCapacity", "List what bounds the builds that can run at once",

@@ -1,6 +1,7 @@
 #include "cells.h"
 #include "handlers.h"
 #include "health.h"
+#include "jobs.h"
 #include "reconcile.h"
 #include "retention.h"
 #include "runs.h"
@@ -68,8 +69,16 @@ static bool load(VrOperator *op, const char *directory, GError **error)
     if (op->revision == 0)
         create_default_cell(op);
     vr_reconcile_everything(op);
+    if (!vr_jobs_load(op, error))
+        return false;
     vr_registry_commit(op);
-    return vr_runs_load(op, error);
+    if (!vr_runs_load(op, error))
+        return false;
+    VrTenant *tenant;
+    vr_table_foreach (op->tenants, tenant)
+        vr_definitions_sync(op, tenant);
+    vr_registry_commit(op);
+    return true;
 }
 
 VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperatorSetup *setup, GError **error)
@@ -98,6 +107,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .statistics = json_object(),
                        .uploads = json_object(),
                        .guards = json_object(),
+                       .job_numbers = json_object(),
                        .sweep = vr_timer_new(loop, vr_retention_sweep, op)};
     vr_fleet_open(op);
     vr_feed_source_set(op->door_feed, "config", "",
@@ -135,6 +145,7 @@ void vr_operator_free(VrOperator *op)
     json_decref(op->statistics);
     json_decref(op->uploads);
     json_decref(op->guards);
+    json_decref(op->job_numbers);
     json_decref(op->unswept);
     vr_timer_free(op->sweep);
     json_decref(op->destinations);

@@ -3,6 +3,7 @@
 #include "clouds.h"
 #include "registry.h"
 #include "varroa/base/text.h"
+#include "varroa/model/pipeline.h"
 
 static const struct {
     const VrKind *kind;
@@ -14,6 +15,8 @@ static const struct {
     {&vr_kind_cloud, VR_AS_PEOPLE, VR_AS_SERVER_ADMIN},
     {&vr_kind_secret, VR_AS_ADMINS, VR_AS_ADMINS},
     {&vr_kind_config_map, VR_AS_PEOPLE, VR_AS_ADMINS},
+    {&vr_kind_pipeline, VR_AS_PEOPLE, VR_AS_BUILDERS},
+    {&vr_kind_library, VR_AS_PEOPLE, VR_AS_BUILDERS},
 };
 
 static bool may(const VrCall *call, const VrKind *kind, bool write)

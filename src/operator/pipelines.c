@@ -2,6 +2,7 @@
 
 #include "asks.h"
 #include "cells.h"
+#include "jobs.h"
 #include "registry.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
@@ -38,13 +39,13 @@ void vr_pipelines_follow_placement(VrOperator *op)
 /* The ledger may not have the latest end yet. */
 static json_t *previous_build(const VrRun *run)
 {
-    const char *job = vr_json_text(run->document, "job");
+    const char *job = vr_run_job_key(run);
     json_auto_t *row = vr_ledger_find_last_of_job(run->op->store, run->team_uid, job, NULL);
     const json_t *previous = json_object_get(row, "run");
     for (const GList *entry = run->op->ending.head; entry; entry = entry->next) {
         const VrRun *other = entry->data;
         if (vr_str_equal(other->team_uid, run->team_uid) && other->number > vr_json_int(previous, "number") &&
-            vr_str_equal(vr_json_str(other->document, "job"), job))
+            vr_str_equal(vr_run_job_key(other), job))
             previous = other->document;
     }
     const char *result = vr_json_str(previous, "result");
@@ -60,6 +61,8 @@ void vr_pipeline_begin(VrRun *run)
 {
     vr_asks_open(run);
     vr_json_put(run->notes, "previous", previous_build(run));
+    if (run->job && !vr_json_at(run->document, "startedAt"))
+        vr_job_begin(run);
     run->tenant->pipelines = g_list_prepend(run->tenant->pipelines, run);
 }
 
@@ -87,7 +90,7 @@ void vr_pipeline_describe(const VrRun *run, json_t *entry)
 {
     const char *job = vr_json_text(run->document, "job"), *root = run->op->public_url;
     g_autofree char *full_name = g_strconcat(run->demand.team, "/", job, NULL);
-    g_autofree char *url = root ? g_strconcat(root, "/api/v1/runs/", run->id, "/", NULL) : NULL;
+    g_autofree char *url = root ? g_strconcat(root, "/runs/", run->id, "/", NULL) : NULL;
     json_t *variables = json_object_get(entry, "variables");
     json_object_del(variables, "NODE_NAME");
     if (root)
@@ -104,6 +107,8 @@ void vr_pipeline_describe(const VrRun *run, json_t *entry)
                   vr_json_at(entry, "repositories") || vr_json_at(entry, "upload"), "hasClouds",
                   has_clouds(run->tenant)));
     json_object_del(entry, "variables");
+    if (run->job)
+        vr_job_describe(run, entry);
 }
 
 void vr_pipeline_take_progress(VrRun *run, const json_t *progress)
@@ -118,6 +123,8 @@ void vr_pipeline_take_progress(VrRun *run, const json_t *progress)
 VrWaitReason vr_pipeline_wait_reason(const VrRun *run, unsigned reached_cap)
 {
     const VrFleetNode *home = &run->tenant->home;
+    if (run->demand.held)
+        return vr_job_wait_reason(run);
     if (!home->view.online)
         return (VrWaitReason){
             "Offline",

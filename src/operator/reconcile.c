@@ -2,6 +2,7 @@
 
 #include "cells.h"
 #include "clouds.h"
+#include "jobs.h"
 #include "pipelines.h"
 #include "runs.h"
 #include "statistics.h"
@@ -78,6 +79,18 @@ static void reconcile_owners(VrOperator *op, const VrChange *change, GHashTable 
     }
 }
 
+static void sync_definitions(VrOperator *op, VrChange *const *changes, size_t count)
+{
+    g_autoptr(GHashTable) teams = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < count; i++)
+        vr_definitions_follow(op, changes[i], teams);
+    const char *name;
+    vr_table_foreach (teams, name) {
+        if (g_hash_table_contains(op->tenants, name))
+            vr_definitions_sync(op, g_hash_table_lookup(op->tenants, name));
+    }
+}
+
 void vr_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
 {
     g_autoptr(GHashTable) teams = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -106,6 +119,7 @@ void vr_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
         sync_runners_of(op, teams);
     if (clouds_are_stale)
         vr_clouds_sync(op);
+    sync_definitions(op, changes, count);
     for (size_t i = 0; i < count; i++) {
         if (!changes[i]->after)
             vr_statistics_forget(op, vr_object_uid(changes[i]->before));

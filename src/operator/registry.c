@@ -97,6 +97,16 @@ GPtrArray *vr_registry_list(const VrOperator *op, const VrKind *kind)
     return objects;
 }
 
+GPtrArray *vr_registry_list_in(const VrOperator *op, const VrKind *kind, const char *namespace)
+{
+    GPtrArray *objects = g_ptr_array_new_with_free_func(release_json);
+    g_autofree char *prefix = key_for(namespace, "");
+    for (GTreeNode *node = g_tree_lower_bound(tree_of(op, kind), prefix);
+         node && g_str_has_prefix(g_tree_node_key(node), prefix); node = g_tree_node_next(node))
+        g_ptr_array_add(objects, json_incref(g_tree_node_value(node)));
+    return objects;
+}
+
 bool vr_registry_stage(VrOperator *op, const VrKind *kind, const json_t *before, json_t *after,
                        GError **error)
 {

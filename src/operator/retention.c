@@ -10,20 +10,10 @@
 #define BATCH 200
 #define QUIET_HEARTBEATS 20 /* between looks at a team that has finished nothing */
 
-static VrTenant *tenant_with_uid(const VrOperator *op, const char *uid)
-{
-    VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant) {
-        if (vr_str_equal(tenant->uid, uid))
-            return tenant;
-    }
-    return NULL;
-}
-
 /* False if there may be more to remove. */
 static bool sweep_team(VrOperator *op, const char *uid)
 {
-    VrTenant *tenant = tenant_with_uid(op, uid);
+    VrTenant *tenant = vr_fleet_tenant_with_uid(op, uid);
     int64_t now = vr_wall_ms(), keep_ms = op->limits.keep_ms;
     if (tenant && now - tenant->swept_at < QUIET_HEARTBEATS * op->limits.heartbeat_ms)
         return true;

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "handlers.h"
+#include "listings.h"
 #include "openapi.h"
 #include "statistics.h"
 #include "tokens.h"
@@ -26,6 +27,7 @@ static const struct {
     {"POST", "/api/v1/runs/*/cancel", VR_AS_BUILDERS, vr_handle_run_cancel},
     {"POST", "/api/v1/runs/*/retry", VR_AS_BUILDERS, vr_handle_run_retry},
     {"POST", "/api/v1/runs/*/input", VR_AS_BUILDERS, vr_handle_run_input},
+    {"POST", "/api/v1/runs/*/approve", VR_AS_BUILDERS, vr_handle_run_approve},
     {"GET", "/api/v1/queue", VR_AS_PEOPLE, vr_handle_queue_list},
     {"POST", "/api/v1/queue/cancel", VR_AS_BUILDERS, vr_handle_queue_cancel},
     {"GET", "/api/v1/capacity", VR_AS_PEOPLE, vr_handle_capacity},
@@ -38,6 +40,7 @@ static const struct {
     {"POST", "/api/v1/roles/cell/runs/*/finish", VR_AS_CELL, vr_handle_cell_finish},
     {"POST", "/api/v1/roles/cell/runs/*/phase", VR_AS_CELL, vr_handle_cell_phase},
     {"POST", "/api/v1/roles/cell/runs/*/progress", VR_AS_CELL, vr_handle_cell_progress},
+    {"POST", "/api/v1/roles/cell/runs/*/source", VR_AS_CELL, vr_handle_cell_source},
     {"POST", "/api/v1/roles/cell/runs/*/ask", VR_AS_CELL, vr_handle_cell_ask},
     {"POST", "/api/v1/roles/cell/runs/*/drop", VR_AS_CELL, vr_handle_cell_drop},
     {"GET", "/api/v1/roles/cell/runs/*/journal", VR_AS_CELL, vr_handle_cell_journal},
@@ -47,6 +50,7 @@ static const struct {
     {"POST", "/api/v1/roles/cell/runs/*/report", VR_AS_CELL, vr_handle_cell_report},
     {"POST", "/api/v1/roles/cell/checks/*", VR_AS_CELL, vr_handle_cell_check},
     {"POST", "/api/v1/roles/cell/surveys/*", VR_AS_CELL, vr_handle_cell_survey},
+    {"POST", "/api/v1/roles/cell/listings/*", VR_AS_CELL, vr_handle_cell_listing},
     {"POST", "/api/v1/roles/cell/nodes", VR_AS_CELL, vr_handle_cell_nodes},
     {"POST", "/api/v1/roles/cell/feed", VR_AS_CELL, vr_handle_cell_feed},
     {"POST", "/api/v1/roles/door/feed", VR_AS_DOOR, vr_handle_door_feed},
@@ -67,7 +71,7 @@ static const struct {
     {"GET", GROUP_PATH, VR_AS_PEOPLE, vr_handle_discovery},
 
     /* permit.c narrows these by kind and owner. */
-    {"POST", "/api/v1/apply", VR_AS_ADMINS, vr_handle_apply},
+    {"POST", "/api/v1/apply", VR_AS_BUILDERS, vr_handle_apply},
     {"POST", GROUP_PATH "/runners/*/resume", VR_AS_ADMINS, vr_handle_runner_resume},
     {"POST", GROUP_PATH "/clouds/*/resume", VR_AS_SERVER_ADMIN, vr_handle_cloud_resume},
     {"POST", GROUP_PATH "/runners/*/check", VR_AS_ADMINS, vr_handle_runner_check},

@@ -13,3 +13,6 @@ void vr_call_send_file(VrCall *call, VrFileKind kind, const char *id, int64_t of
                        VrRun *followed);
 /* More of the log is on disk, or with @finished all of it. */
 void vr_run_wake_readers(VrRun *run, bool finished);
+
+/* runs_api.c: answers with the @run in memory, or else the @stored document. Returns true. */
+bool vr_call_reply_with_run(VrCall *call, unsigned status, const VrRun *run, json_t *stored);

@@ -4,6 +4,7 @@
 #include "assignment.h"
 #include "cells.h"
 #include "clouds.h"
+#include "jobs.h"
 #include "pipelines.h"
 #include "registry.h"
 #include "run_calls.h"
@@ -28,8 +29,8 @@ static bool goes_before(const VrRun *run, const VrRun *other)
 {
     if (run->priority != other->priority)
         return run->priority < other->priority;
-    return run->number != other->number
-               ? run->number < other->number
+    return run->sequence != other->sequence
+               ? run->sequence < other->sequence
                : vr_json_int(run->document, "part") < vr_json_int(other->document, "part");
 }
 
@@ -86,6 +87,7 @@ VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t
                    .key = key_for(team_uid, vr_json_str(request, "idempotencyKey")),
                    .priority = vr_json_int(request, "priority"),
                    .number = vr_json_int(document, "number"),
+                   .sequence = ask ? ask->pipeline->sequence : ++op->last_sequence,
                    .document = json_incref(document),
                    .request = json_incref(request),
                    .tenant = g_hash_table_lookup(op->tenants, vr_json_text(document, "tenant")),
@@ -100,6 +102,8 @@ VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t
     if (run->key)
         g_hash_table_insert(op->keyed_runs, run->key, run);
     enqueue(run);
+    if (vr_json_at(request, "order"))
+        vr_job_admit(run);
     return run;
 }
 
@@ -133,6 +137,11 @@ static void stamp(json_t *document, const char *field)
 VrRun *vr_run_whole(const VrRun *run)
 {
     return run->ask ? run->ask->pipeline : (VrRun *)run;
+}
+
+const char *vr_run_job_key(const VrRun *run)
+{
+    return vr_json_str(run->request, "names.key") ?: vr_json_text(run->document, "job");
 }
 
 void vr_run_save(const VrRun *run)
@@ -271,12 +280,12 @@ VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const 
         return NULL;
     }
     g_autofree char *id = vr_run_id_new();
-    json_auto_t *document =
-        json_pack("{ss ss sI ss sn ss sn sn s[] s{si si si} so ss ss}", "id", id, "tenant", tenant->name,
-                  "number", (json_int_t)next_number(op, tenant), "state", "QUEUED", "result", "reason", "",
-                  "exitCode", "node", "stages", "tests", "passed", 0, "failed", 0, "skipped", 0, "command",
-                  json_incref(json_object_get(request, "command")) ?: json_array(), "label",
-                  vr_json_text(request, "label"), "submittedBy", submitter);
+    json_auto_t *document = json_pack(
+        "{ss ss sI ss sn ss sn sn s[] s{si si si} so ss ss}", "id", id, "tenant", tenant->name, "number",
+        (json_int_t)(vr_json_at(request, "order") ? 0 : next_number(op, tenant)), "state", "QUEUED", "result",
+        "reason", "", "exitCode", "node", "stages", "tests", "passed", 0, "failed", 0, "skipped", 0,
+        "command", json_incref(json_object_get(request, "command")) ?: json_array(), "label",
+        vr_json_text(request, "label"), "submittedBy", submitter);
     for (const char *const *field = (const char *[]){"priority", "image", "repositories", NULL}; *field;
          field++)
         vr_json_put(document, *field, json_incref(json_object_get(request, *field)));
@@ -284,6 +293,8 @@ VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const 
         vr_json_put_str(document, "job", vr_json_str(request, "job") ?: "pipeline");
         vr_json_put_str(document, "file", vr_json_str(request, "file") ?: "Jenkinsfile");
     }
+    if (vr_json_at(request, "order"))
+        vr_job_document(op, tenant, request, document);
     vr_json_put_str(document, "retryOf", retry_of);
     stamp(document, "submittedAt");
     vr_ledger_add_run(op->store, tenant->uid, document, request);
@@ -352,6 +363,7 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
     vr_json_put_str(run->document, "reason", cancelled ?: reason ?: "");
     vr_json_put(run->document, "exitCode", exit_code >= 0 ? json_integer(exit_code) : json_null());
     vr_json_put(run->document, "logBytes", json_integer(run->log_received));
+    vr_json_put(run->document, "awaitsApproval", NULL);
     stamp(run->document, "finishedAt");
     vr_run_save(run);
     vr_statistics_count_run(run);
@@ -361,6 +373,8 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
         vacate(run);
     else
         dequeue(run);
+    if (run->job)
+        vr_job_release(run);
     run->tenant = NULL;
     if (run->ask) {
         vr_part_ended(run);

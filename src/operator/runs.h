@@ -5,6 +5,7 @@
 #include "fleet.h"
 
 typedef struct VrAsk VrAsk;
+typedef struct VrJob VrJob;
 
 /* A command, a pipeline, or a part: one node of a pipeline. A part is queued, granted and reported on as a
  * command is, but it is not in the ledger, and the API knows it only by its pipeline. */
@@ -13,12 +14,13 @@ typedef struct VrRun {
     VrOperator *op;
     const char *id;
     char *team_uid;
-    char *key;                /* in keyed_runs, or NULL */
-    int64_t priority, number; /* the queue's order */
-    json_t *document;         /* what the API shows */
-    json_t *request;          /* as it was submitted */
-    VrTenant *tenant;         /* NULL once finished */
-    GList place;              /* in its tenant's queue, or among the running */
+    char *key; /* in keyed_runs, or NULL */
+    int64_t number;
+    int64_t priority, sequence; /* the queue's order */
+    json_t *document;           /* what the API shows */
+    json_t *request;            /* as it was submitted */
+    VrTenant *tenant;           /* NULL once finished */
+    GList place;                /* in its tenant's queue, or among the running */
 
     VrFleetNode *node; /* while it is running */
     char *cell_instance;
@@ -34,6 +36,7 @@ typedef struct VrRun {
 
     GList *waiters, *readers; /* see run_calls.h */
 
+    VrJob *job; /* of a Pipeline, until the run has finished */
     bool superseded;
     GHashTable *asks; /* a running pipeline's, by id */
     json_t *notes;    /* what its asks keep for as long as it runs */
@@ -62,6 +65,8 @@ VrRun *vr_run_whole(const VrRun *run);
 /* The run that a cell's @call is about, and the log's @offset that it gave. Only the process that was given a
  * run, under the same placement, may report on it. */
 VrRun *vr_reported_run(const VrCall *call, int64_t *offset, GError **error);
+/* What tells its job from the team's others. */
+const char *vr_run_job_key(const VrRun *run);
 /* Stores the run's document. */
 void vr_run_save(const VrRun *run);
 /* The run in memory that was submitted with this idempotency key, or NULL. */

@@ -1,6 +1,7 @@
 #include "asks.h"
 #include "credentials.h"
 #include "handlers.h"
+#include "jobs.h"
 #include "pipelines.h"
 #include "registry.h"
 #include "run_calls.h"
@@ -38,7 +39,7 @@ static json_t *find_run(const VrCall *call, VrRun **active, GError **error)
     return NULL;
 }
 
-static bool reply_with_run(VrCall *call, unsigned status, const VrRun *run, json_t *stored)
+bool vr_call_reply_with_run(VrCall *call, unsigned status, const VrRun *run, json_t *stored)
 {
     json_auto_t *view = run ? vr_run_view(run) : json_incref(stored);
     g_autofree char *location = g_strconcat("/api/v1/runs/", vr_json_str(view, "id"), NULL);
@@ -53,11 +54,13 @@ static bool submit(VrCall *call, const json_t *team, json_t *request, const char
         return vr_fail_field(error, "tenant",
                              "the Team \"%s\" has no spec.pipelines, so it cannot run builds; add it",
                              vr_object_name(team));
+    if (vr_json_at(request, "pipeline"))
+        return vr_call_start_pipeline(call, team, request, error);
     json_auto_t *credentials = vr_credentials_find(call->op, team, request, error);
     bool sound = credentials && vr_upload_use(call->op, team, vr_json_str(request, "upload"), error);
     const VrRun *run =
         sound ? vr_run_submit(call->op, team, request, vr_call_caller(call), retry_of, error) : NULL;
-    return run && reply_with_run(call, 201, run, NULL);
+    return run && vr_call_reply_with_run(call, 201, run, NULL);
 }
 
 /* A tree gets a new id each time that it is sent. Its digest is only the submitter's word, which is enough: a
@@ -67,7 +70,7 @@ static bool is_same_request(json_t *request, json_t *earlier)
     json_auto_t *repeat = json_copy(request);
     if (vr_json_at(request, "uploadDigest") && vr_json_at(request, "upload") && vr_json_at(earlier, "upload"))
         json_object_set(repeat, "upload", json_object_get(earlier, "upload"));
-    return json_equal(repeat, earlier);
+    return json_equal(repeat, vr_json_at(earlier, "order.asked") ?: earlier);
 }
 
 static bool submit_once(VrCall *call, const json_t *team, json_t *request, const char *key, GError **error)
@@ -80,7 +83,7 @@ static bool submit_once(VrCall *call, const json_t *team, json_t *request, const
         return fault->code == VR_ERROR_NOT_FOUND ? submit(call, team, request, NULL, error)
                                                  : vr_fail(error, VR_ERROR_FAILED, "%s", fault->message);
     if (is_same_request(request, run ? run->request : json_object_get(row, "input")))
-        return reply_with_run(call, 200, run, json_object_get(row, "run"));
+        return vr_call_reply_with_run(call, 200, run, json_object_get(row, "run"));
     return vr_fail(error, VR_ERROR_CONFLICT,
                    "that idempotency key already made the run %s, from a different request; use a new key",
                    run ? run->id : vr_json_text(row, "run.id"));
@@ -118,6 +121,8 @@ bool vr_handle_run_retry(VrCall *call, GError **error)
     if (!vr_str_equal(vr_object_uid(team), vr_json_str(row, "teamUid")))
         return vr_fail(error, VR_ERROR_CONFLICT, "the team of run %s has been deleted", id);
 
+    if (vr_json_at(row, "input.order"))
+        return vr_call_retry_pipeline(call, view, vr_json_at(row, "input.order"), error);
     json_auto_t *request = json_copy(json_object_get(row, "input"));
     json_object_del(request, "idempotencyKey");
     return submit(call, team, request, id, error);
@@ -214,7 +219,21 @@ bool vr_handle_run_input(VrCall *call, GError **error)
     json_auto_t *body = view ? vr_call_json(call, error) : NULL;
     if (body && (!run || !run->asks))
         return vr_fail(error, VR_ERROR_CONFLICT, "run %s is not waiting for input", vr_json_text(view, "id"));
-    return body && vr_input_answer(run, call, body, error) && reply_with_run(call, 200, run, NULL);
+    return body && vr_input_answer(run, call, body, error) && vr_call_reply_with_run(call, 200, run, NULL);
+}
+
+bool vr_handle_run_approve(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (view && (!run || !run->job || !vr_json_bool(view, "awaitsApproval")))
+        return vr_fail(error, VR_ERROR_CONFLICT, "run %s is not waiting for approval",
+                       vr_json_text(view, "id"));
+    if (!view)
+        return false;
+    vr_run_approve(run, vr_call_caller(call));
+    vr_runs_schedule_changed(call->op);
+    return vr_call_reply_with_run(call, 200, run, NULL);
 }
 
 bool vr_handle_run_log(VrCall *call, GError **error)

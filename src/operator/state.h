@@ -48,8 +48,13 @@ struct VrOperator {
     GHashTable *runs;       /* by id, until their end is on disk */
     GHashTable *keyed_runs; /* those of them with an idempotency key, by team uid and key */
     GHashTable *attempts;   /* the running ones, by the id that their cell knows them by */
+    int64_t last_sequence;
     GQueue running;
     GQueue ending; /* the pipelines whose end is not on disk yet */
+
+    /* jobs.c, listings.c */
+    json_t *job_numbers; /* those that have changed, by counter */
+    GList *listings;
 
     /* statistics.c, uploads.c, retention.c, assignment.c */
     json_t *statistics; /* by the uid of what they are about */

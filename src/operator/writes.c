@@ -72,7 +72,7 @@ static bool check_dropped_namespaces(const VrOperator *op, const json_t *before,
 static size_t data_bytes(const json_t *object)
 {
     static const char *const maps[] = {"data", "binaryData", "metadata.annotations"};
-    size_t total = 0;
+    size_t total = json_string_length(vr_json_at(object, "spec.script"));
     for (size_t i = 0; i < G_N_ELEMENTS(maps); i++) {
         const char *key;
         json_t *value;

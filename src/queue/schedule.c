@@ -98,7 +98,7 @@ static VrNode *find_next(VrLane *lane, GHashTable *unserved)
     for (; has_room && lane->demands; lane->demands = lane->demands->next) {
         VrNode *best = NULL;
         VrDemandKind kind = ((const VrDemand *)lane->demands->data)->kind;
-        if (kind == VR_DEMAND_PIPELINE && home_has_room)
+        if (kind == VR_DEMAND_PIPELINE && home_has_room && !((const VrDemand *)lane->demands->data)->held)
             return lane->home;
         if ((kind != VR_DEMAND_PART && (kind == VR_DEMAND_PIPELINE || lane->most == 0)) ||
             g_hash_table_contains(unserved, lane->demands->data))

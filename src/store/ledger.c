@@ -22,8 +22,8 @@ void vr_ledger_add_run(VrStore *store, const char *team_uid, const json_t *run, 
         "INSERT INTO runs (id, team_uid, idempotency_key, job, body, input) VALUES (?, ?, nullif(?, ''), "
         "nullif(?, ''), ?, ?) ON CONFLICT DO NOTHING",
         g_variant_new("(ssss@ay@ay)", id, team_uid, vr_json_text(input, "idempotencyKey"),
-                      vr_json_text(run, "job"), vr_blob_from_json(run, NULL, NULL),
-                      vr_blob_from_json(input, &store->key, id)));
+                      vr_json_str(input, "names.key") ?: vr_json_text(run, "job"),
+                      vr_blob_from_json(run, NULL, NULL), vr_blob_from_json(input, &store->key, id)));
 }
 
 void vr_ledger_update_run(VrStore *store, const json_t *run)

@@ -40,7 +40,12 @@ def test_each_route_is_denied_to_all_but_its_roles(server):
         ("GET", "/api/v1/secrets", ADMINS),
         ("POST", SECRETS, ADMINS),
         ("GET", "/api/v1/configmaps", PEOPLE),
-        ("POST", "/api/v1/apply", ADMINS),
+        ("POST", "/api/v1/apply", BUILDERS),
+        ("GET", "/apis/varroa.dev/v1alpha1/pipelines", PEOPLE),
+        ("POST", "/apis/varroa.dev/v1alpha1/namespaces/team-payments/pipelines", BUILDERS),
+        ("POST", "/apis/varroa.dev/v1alpha1/namespaces/team-payments/libraries", BUILDERS),
+        ("POST", "/api/v1/runs/absent/approve", BUILDERS),
+        ("POST", "/api/v1/roles/cell/listings/absent", {"cell"}),
         ("GET", "/api/v1/runs", PEOPLE),
         ("POST", "/api/v1/runs", BUILDERS),
         ("GET", f"/api/v1/runs/{run}", PEOPLE),
@@ -67,7 +72,7 @@ def test_each_route_is_denied_to_all_but_its_roles(server):
         *(("GET", f"/api/v1/roles/cell/runs/{run}/{part}", {"cell"}) for part in ("upload", "journal")),
         *(
             ("POST", f"/api/v1/roles/cell/runs/{run}/{part}", {"cell"})
-            for part in ("phase", "bundle", "artifacts", "report", "progress", "ask", "drop")
+            for part in ("phase", "bundle", "artifacts", "report", "progress", "source", "ask", "drop")
         ),
         ("GET", "/api/v1/tokens", ADMINS),
         ("POST", "/api/v1/tokens", ADMINS),

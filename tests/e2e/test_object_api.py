@@ -118,4 +118,4 @@ def test_discovery_names_every_kind(server):
         for path in ("/apis/varroa.dev/v1alpha1", "/api/v1")
         for resource in server.api("GET", path)["resources"]
     ]
-    assert listed == ["teams", "cells", "runners", "clouds", "secrets", "configmaps"]
+    assert listed == ["teams", "cells", "runners", "clouds", "pipelines", "libraries", "secrets", "configmaps"]

@@ -109,6 +109,9 @@ def test_real_answers_fit_it(lab, document, server):
     call("post", "/api/v1/apply", {"items": [cloud, config, build_secret("box", secret="s")]})
     call("post", "/api/v1/apply", {"items": [manifest("Runner", "bad")]}, 422)
     call("post", f"{GROUP}/namespaces/team-payments/cells", manifest("Cell", "box", spec={}), 201)
+    for kind, spec in [("Pipeline", {"script": "echo 'hi'"}), ("Library", {"url": "git://127.0.0.1:1/lib"})]:
+        call("post", "/api/v1/apply", {"items": [manifest(kind, "box", "team-payments", spec=spec)]})
+    call("post", "/api/v1/runs", {"tenant": "payments", "pipeline": "box"}, 201)
     team = call("post", TEAMS, manifest("Team", "box", spec={}), 201)
     call("put", f"{TEAMS}/box", {**call("get", f"{TEAMS}/box"), "spec": {"namespaces": ["box"]}})
     call("put", f"{TEAMS}/box", team, 409)

@@ -14,7 +14,7 @@ PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 def test_the_reference_is_what_explain_prints(lab):
     tables = [
         lab.run(VARROACTL, "explain", kind, "--markdown").stdout
-        for kind in ("team", "cell", "runner", "cloud", "secret", "cm")
+        for kind in ("team", "cell", "runner", "cloud", "secret", "cm", "pipeline", "library")
     ]
     assert (REPOSITORY / "docs/objects.md").read_text().endswith("\n".join(tables))
 

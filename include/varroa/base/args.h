@@ -25,7 +25,7 @@ typedef struct {
     const char *details;
     const VrFlag *flags; /* ends with a row that has no name */
     unsigned least_words, most_words;
-    bool takes_command; /* the words after "--" are a command to run */
+    bool takes_command; /* the words after "--" are a command to run, and one before it is A/B */
     /* Returns false to exit with 1, or with 2 if the error is VR_ERROR_USAGE. Without an error, the
      * command has already said what is wrong. */
     bool (*run)(VrArgs *args, GError **error);

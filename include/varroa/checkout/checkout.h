@@ -8,7 +8,8 @@
 
 /* All borrowed. */
 typedef struct {
-    /* [{"url", "ref"?, "directory"?}], already checked. Without a directory, the workspace itself. */
+    /* [{"url", "ref"?, "directory"?, "commit"?, "since"?}], already checked. Without a directory, the
+     * workspace itself. "commit" is a whole id, to take in place of what the ref has now. */
     const json_t *repositories;
     /* {"username"?, "password"?, "privateKey"?, "passphrase"?, "knownHosts"?, "caCertificate"?}, or NULL. */
     const json_t *login;
@@ -22,9 +23,13 @@ typedef struct {
     void *data;
 } VrCheckout;
 
-/* Blocks. Returns [{"url", "ref"?, "directory"?, "commit", "branch"?}], one for each repository. An error
- * is VR_ERROR_FAILED only if this machine is at fault, rather than what the tenant named. */
+/* Blocks. Returns the repositories, each with its "commit", and "branch" or "tag" if it has one. A job's,
+ * which has "since", a commit or "", also gets "defaultBranch"? and the "changes" of protocol.h. An error is
+ * VR_ERROR_FAILED only if this machine is at fault, rather than what the tenant named. */
 json_t *vr_checkout(const VrCheckout *checkout, GError **error);
+
+/* Blocks. The first repository's {"refs": {FULL NAME: commit}, "defaultBranch"?}: its branches and tags. */
+json_t *vr_checkout_list(const VrCheckout *checkout, GError **error);
 
 /* Blocks. Removes the mirrors under a @team_directory that no checkout has used for @idle_ms. */
 void vr_checkout_prune(const char *team_directory, int64_t idle_ms);

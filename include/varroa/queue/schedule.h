@@ -42,6 +42,7 @@ typedef struct {
     bool wants_container, has_image;
     VrCloudNeeds needs;
     VrDemandKind kind;
+    bool held; /* by its job, so it is passed over */
 } VrDemand;
 
 /* Fills in what @request, which it borrows, asks of a container. A network or swap that none of the team's

@@ -23,7 +23,7 @@ size_t vr_ledger_expire(VrStore *store, const char *team_uid, int64_t before_ms,
 
 /* Each row is {"sequence", "teamUid", "run"}. */
 json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error);
-/* The newest one that has finished. */
+/* The newest one that has finished. A Pipeline's @job goes by its key. */
 json_t *vr_ledger_find_last_of_job(VrStore *store, const char *team_uid, const char *job, GError **error);
 /* These two also unseal the row's "input". */
 json_t *vr_ledger_find_whole_run(VrStore *store, const char *id, GError **error);

@@ -1,0 +1,81 @@
+#include <string.h>
+
+#include "varroa/base/crypto.h"
+#include "varroa/base/text.h"
+#include "varroa/model/pipeline.h"
+
+#define HEADS "refs/heads/"
+#define TAGS "refs/tags/"
+
+VrJobKind vr_ref_classify(const char *ref, char **name)
+{
+    bool is_branch = g_str_has_prefix(ref, HEADS);
+    if (is_branch || g_str_has_prefix(ref, TAGS)) {
+        *name = g_strdup(ref + strlen(is_branch ? HEADS : TAGS));
+        return is_branch ? VR_JOB_BRANCH : VR_JOB_TAG;
+    }
+    if (!g_regex_match_simple("^refs/(pull|merge-requests)/[1-9][0-9]{0,17}/head\\z", ref, G_REGEX_RAW, 0))
+        return VR_JOB_NONE;
+    const char *number = strpbrk(ref, G_CSET_DIGITS);
+    *name = g_strdup_printf("PR-%.*s", (int)strspn(number, G_CSET_DIGITS), number);
+    return VR_JOB_CHANGE;
+}
+
+bool vr_pipeline_ref_is_primary(const json_t *pipeline, const char *ref)
+{
+    const char *own = vr_json_str(pipeline, "spec.source.ref");
+    g_autofree char *name = NULL;
+    VrJobKind kind = ref ? vr_ref_classify(ref, &name) : VR_JOB_PRIMARY;
+    if (!own)
+        return !ref || (kind == VR_JOB_BRANCH && vr_str_equal(name, vr_json_str(pipeline, "status.defaultBranch")));
+    return !ref || (kind != VR_JOB_CHANGE && (vr_str_equal(own, ref) || vr_str_equal(own, name)));
+}
+
+/* A list that begins with an exclusion starts from everything. */
+static bool is_selected(const json_t *patterns, const char *name, bool by_default)
+{
+    bool selected = patterns ? *json_string_value(json_array_get(patterns, 0)) == '!' : by_default;
+    for (size_t i = 0; i < json_array_size(patterns); i++) {
+        const char *pattern = json_string_value(json_array_get(patterns, i));
+        if (g_pattern_match_simple(pattern + (*pattern == '!'), name))
+            selected = *pattern != '!';
+    }
+    return selected;
+}
+
+bool vr_pipeline_takes_ref(const json_t *pipeline, const char *ref)
+{
+    g_autofree char *name = NULL;
+    VrJobKind kind = vr_ref_classify(ref, &name);
+    const json_t *patterns = vr_json_at(pipeline, kind == VR_JOB_TAG ? "spec.triggers.tags" : "spec.triggers.branches");
+    return (kind == VR_JOB_BRANCH || kind == VR_JOB_TAG) &&
+           (vr_pipeline_ref_is_primary(pipeline, ref) ||
+            is_selected(patterns, name, !vr_json_at(pipeline, "spec.source.ref")));
+}
+
+bool vr_pipeline_takes_change(const json_t *pipeline, const char *target)
+{
+    const json_t *wanted = vr_json_at(pipeline, "spec.triggers.pullRequests");
+    g_autofree char *ref = g_strconcat(HEADS, target, NULL);
+    return (wanted ? json_is_true(wanted) : !vr_json_at(pipeline, "spec.source.ref")) &&
+           vr_pipeline_takes_ref(pipeline, ref);
+}
+
+/* An ad-hoc job's name has no "/", and no Pipeline's has a "_". The digest keeps apart the refs that a file
+ * system would not. */
+json_t *vr_job_names(const char *team, const json_t *pipeline, const char *ref)
+{
+    const char *own = vr_object_name(pipeline);
+    g_autofree char *name = NULL;
+    VrJobKind kind = vr_pipeline_ref_is_primary(pipeline, ref) ? VR_JOB_PRIMARY : vr_ref_classify(ref, &name);
+    if (!name)
+        return json_pack("{ss ss+ ss++ ss+}", "name", own, "key", own, "/", "fullName", team, "/", own,
+                         "workspace", "_/", own);
+    g_autofree char *key = g_strconcat(own, "/", kind == VR_JOB_CHANGE ? name : ref, NULL);
+    g_autofree char *digest = vr_sha256_hex(key);
+    g_autofree char *escaped = g_uri_escape_string(name, "!$&'()+,;=@", TRUE);
+    g_autofree char *plain = g_strcanon(g_strndup(name, 24), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-", '-');
+    return json_pack("{ss++ ss so so}", "name", own, "/", name, "key", key, "fullName",
+                     json_sprintf("%s/%s/%s", team, own, escaped), "workspace",
+                     json_sprintf("_/%s_%s-%.12s", own, plain, digest));
+}

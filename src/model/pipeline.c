@@ -1,0 +1,173 @@
+#include "varroa/model/pipeline.h"
+
+#include <string.h>
+
+#include "varroa/base/crypto.h"
+#include "varroa/base/endpoint.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/model/cron.h"
+#include "varroa/model/names.h"
+#include "varroa/model/repository.h"
+#include "varroa/model/run.h"
+
+static bool check_path(const char *text, GError **error)
+{
+    return vr_path_is_contained(text) ||
+           vr_fail(error, VR_ERROR_INVALID, "must be a path inside the repository, with no \".\" or \"..\"");
+}
+
+static bool check_forge_type(const char *text, GError **error)
+{
+    return g_strv_contains((const char *[]){"github", "gitlab", "gitea", "none", NULL}, text) ||
+           vr_fail(error, VR_ERROR_INVALID, "must be github, gitlab, gitea (for Forgejo too) or none");
+}
+
+static bool check_forge_url(const char *text, GError **error)
+{
+    g_autoptr(VrEndpoint) endpoint = vr_endpoint_new(text, NULL, error);
+    return endpoint != NULL;
+}
+
+#define REPOSITORY_FIELDS                                                                                    \
+    {"url", VR_FIELD_STRING, "It is the repository's address.", .required = true,                            \
+     .check = vr_check_repository_url},                                                                      \
+    {                                                                                                        \
+        "credentialRef", VR_FIELD_REFERENCE, "The Secret to clone with.", .check = vr_check_dns_subdomain    \
+    }
+
+static const VrField source_fields[] = {
+    REPOSITORY_FIELDS,
+    {"ref", VR_FIELD_STRING, "The branch, tag or commit of the primary job. By default, the default branch.",
+     .check = vr_check_git_ref},
+    {"path", VR_FIELD_STRING, "The Jenkinsfile.", .fallback = "\"Jenkinsfile\"", .check = check_path},
+    {0},
+};
+
+static const VrField trigger_fields[] = {
+    {"push", VR_FIELD_BOOLEAN, "Whether a push that a webhook announces starts a build.", .fallback = "true"},
+    {"branches", VR_FIELD_LIST,
+     "The other branches to build: `*` is any text, `!` first excludes, and the last match decides. By "
+     "default all, or with a `ref` none.",
+     .most = 64},
+    {"tags", VR_FIELD_LIST, "The same for tags.", .most = 64},
+    {"pullRequests", VR_FIELD_BOOLEAN,
+     "Whether to build pull requests for those branches. By default, only without a `ref`."},
+    {"cron", VR_FIELD_STRING, "When to build the primary job, such as `H 2 * * *`.",
+     .max_bytes = VR_CRON_MAX_BYTES, .check = vr_check_cron},
+    {"pollSCM", VR_FIELD_STRING, "When to look for new commits, where webhooks cannot arrive.",
+     .max_bytes = VR_CRON_MAX_BYTES, .check = vr_check_cron},
+    {0},
+};
+
+static const VrField forge_fields[] = {
+    {"type", VR_FIELD_STRING, "`github`, `gitlab`, `gitea` or `none`. By default, the one that sends webhooks.",
+     .check = check_forge_type},
+    {"url", VR_FIELD_STRING, "Its front page. By default, that follows from the repository's address.",
+     .check = check_forge_url},
+    {"credentialRef", VR_FIELD_REFERENCE, "The Secret with its API token. By default, the source's.",
+     .check = vr_check_dns_subdomain},
+    {0},
+};
+
+static const VrField spec_fields[] = {
+    {"source", VR_FIELD_OBJECT, "The repository that holds the Jenkinsfile.", .fields = source_fields},
+    {"script", VR_FIELD_STRING, "In place of a source, the Jenkinsfile's text.",
+     .max_bytes = VR_SCRIPT_MAX_BYTES},
+    {"triggers", VR_FIELD_OBJECT, "What starts it, beside the Jenkinsfile's own `triggers`.", .fallback = "{}",
+     .fields = trigger_fields},
+    {"forge", VR_FIELD_OBJECT, "Where commit statuses go.", .fields = forge_fields},
+    {"paused", VR_FIELD_BOOLEAN, "Nothing starts it while this is set."},
+    {0},
+};
+
+static const VrField parameter_fields[] = {
+    {.name = "name", VR_FIELD_STRING, "Its name."},
+    {.name = "type", VR_FIELD_STRING, "`string`, `text`, `password`, `boolean` or `choice`."},
+    {.name = "default", VR_FIELD_STRING, "As text. A password's is not shown."},
+    {.name = "choices", VR_FIELD_LIST, "For a choice."},
+    {.name = "description", VR_FIELD_STRING, "Its author's words."},
+    {0},
+};
+
+static const VrField status_fields[] = {
+    {"parameters", VR_FIELD_RECORDS, "What the primary job's Jenkinsfile declares, once that is known.",
+     .fields = parameter_fields},
+    {.name = "defaultBranch", VR_FIELD_STRING, "The repository's, once that is known."},
+    {.name = "forge", VR_FIELD_STRING, "The type of forge that last sent it a webhook."},
+    {.name = "nextCronAt", VR_FIELD_STRING, "When the primary job's schedule next starts it."},
+    {.name = "pollError", VR_FIELD_STRING, "Why the last poll failed, if it did."},
+    {.name = "commitStatusError", VR_FIELD_STRING, "Why the last commit status was not posted, if it was not."},
+    {.name = "conditions",
+     VR_FIELD_LIST,
+     "`Ready`, with the reason `Ready`, `Paused`, `NoTeam` or `BadCredential`."},
+    {0},
+};
+
+/* It becomes the name of a workspace. */
+static bool check_name(const json_t *object, GError **error)
+{
+    return strlen(vr_object_name(object)) <= 63 ||
+           vr_fail_field(error, "metadata.name", "is longer than the limit of 63 characters");
+}
+
+static bool check_pipeline(json_t *pipeline, const json_t *before, GError **error)
+{
+    if (!vr_json_at(pipeline, "spec.source") == !vr_json_at(pipeline, "spec.script"))
+        return vr_fail_field(error, "spec", "needs either source or script; keep one of the two");
+    for (const char *const *field = (const char *[]){"spec.forge", "spec.triggers.branches", "spec.triggers.tags",
+                                                     "spec.triggers.pollSCM", NULL};
+         *field && vr_json_at(pipeline, "spec.script"); field++) {
+        if (vr_json_at(pipeline, *field))
+            return vr_fail_field(error, *field, "is for a Pipeline with a source; remove it");
+    }
+    return check_name(pipeline, error);
+}
+
+const VrKind vr_kind_pipeline = {
+    .name = "Pipeline",
+    .plural = "pipelines",
+    .api_version = VR_API_VERSION,
+    .description = "A team's Jenkinsfile, and what starts it. It lives in the team's agent namespace.",
+    .namespaced = true,
+    .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "It holds a source or a script.", .required = true,
+                                 .fields = spec_fields},
+                                {0}},
+    .status = status_fields,
+    .columns = (const VrColumn[]){{"REPOSITORY", "spec.source.url", false},
+                                  {"REF", "spec.source.ref", false},
+                                  {"REASON", "ready.reason", false},
+                                  {"NEXT-CRON", "status.nextCronAt", true},
+                                  {0}},
+    .check = check_pipeline,
+};
+
+static const VrField library_fields[] = {
+    REPOSITORY_FIELDS,
+    {"ref", VR_FIELD_STRING, "The version of a Jenkinsfile that names none. By default, the default branch.",
+     .check = vr_check_git_ref},
+    {"path", VR_FIELD_STRING, "The directory that holds `vars`. By default, the top.", .check = check_path},
+    {"implicit", VR_FIELD_BOOLEAN, "Every Jenkinsfile of the team gets it without asking."},
+    {0},
+};
+
+static bool check_library(json_t *library, const json_t *before, GError **error)
+{
+    return check_name(library, error);
+}
+
+const VrKind vr_kind_library = {
+    .name = "Library",
+    .plural = "libraries",
+    .api_version = VR_API_VERSION,
+    .description = "A shared library for a team's Jenkinsfiles. It lives in the team's agent namespace.",
+    .namespaced = true,
+    .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "It names the repository.", .required = true,
+                                 .fields = library_fields},
+                                {0}},
+    .columns = (const VrColumn[]){{"REPOSITORY", "spec.url", false},
+                                  {"REF", "spec.ref", false},
+                                  {"IMPLICIT", "spec.implicit", false},
+                                  {0}},
+    .check = check_library,
+};

@@ -1,0 +1,280 @@
+#include "jobs.h"
+
+#include <string.h>
+
+#include "asks.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+
+#define RECORD_KIND "Job"
+#define MAX_JOBS_PER_TEAM 10000 /* past this, the one that has been idle longest is forgotten */
+
+void vr_job_free(void *data)
+{
+    g_autofree VrJob *job = data;
+    json_decref(job->record);
+    g_queue_clear(&job->runs);
+}
+
+/* Steals @record. */
+static VrJob *add(VrTenant *tenant, json_t *record)
+{
+    VrJob *job = g_new(VrJob, 1);
+    *job = (VrJob){.tenant = tenant, .record = record};
+    g_hash_table_insert(tenant->jobs, g_strdup(vr_json_text(record, "key")), job);
+    return job;
+}
+
+bool vr_jobs_load(VrOperator *op, GError **error)
+{
+    json_auto_t *records = vr_store_load(op->store, RECORD_KIND, error);
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        json_t *record = json_array_get(records, i);
+        VrTenant *tenant = vr_fleet_tenant_with_uid(op, vr_json_text(record, "teamUid"));
+        if (tenant)
+            add(tenant, json_incref(record));
+    }
+    return records != NULL;
+}
+
+static void store(VrOperator *op, const VrJob *job, const json_t *record)
+{
+    g_autofree char *key = g_strconcat(job->tenant->uid, " ", vr_json_text(job->record, "key"), NULL);
+    vr_store_put(op->store, RECORD_KIND, key, record, false);
+}
+
+void vr_job_save(VrOperator *op, VrJob *job)
+{
+    if (!job->forgotten)
+        store(op, job, job->record);
+}
+
+bool vr_job_is_primary(const VrJob *job)
+{
+    return !vr_json_at(job->record, "ref");
+}
+
+const json_t *vr_job_pipeline(const VrOperator *op, const VrJob *job)
+{
+    return vr_pipeline_find(op, job->tenant, vr_json_text(job->record, "pipeline"), NULL);
+}
+
+GPtrArray *vr_jobs_of(const VrTenant *tenant, const char *pipeline)
+{
+    GPtrArray *jobs = g_ptr_array_new();
+    VrJob *job;
+    vr_table_foreach (tenant->jobs, job) {
+        if (!job->forgotten && (!pipeline || vr_str_equal(pipeline, vr_json_str(job->record, "pipeline"))))
+            g_ptr_array_add(jobs, job);
+    }
+    return jobs;
+}
+
+VrJob *vr_job_find(const VrTenant *tenant, const json_t *pipeline, const char *ref)
+{
+    json_auto_t *names = vr_job_names(tenant->name, pipeline, ref);
+    VrJob *job = g_hash_table_lookup(tenant->jobs, vr_json_text(names, "key"));
+    return job && !job->forgotten ? job : NULL;
+}
+
+static void make_room(VrOperator *op, VrTenant *tenant)
+{
+    VrJob *job, *idlest = NULL;
+    if (g_hash_table_size(tenant->jobs) < MAX_JOBS_PER_TEAM)
+        return;
+    vr_table_foreach (tenant->jobs, job) {
+        if (job->runs.length == 0 && !vr_job_is_primary(job) &&
+            (!idlest || vr_json_int(job->record, "usedAt") < vr_json_int(idlest->record, "usedAt")))
+            idlest = job;
+    }
+    if (idlest)
+        vr_job_forget(op, idlest, NULL);
+}
+
+VrJob *vr_job_get(VrOperator *op, VrTenant *tenant, const json_t *pipeline, const char *ref)
+{
+    json_auto_t *record = vr_job_names(tenant->name, pipeline, ref);
+    VrJob *job = g_hash_table_lookup(tenant->jobs, vr_json_text(record, "key"));
+    if (job && !job->forgotten)
+        return job;
+    json_object_update_new(record, json_pack("{ss ss ss*}", "teamUid", tenant->uid, "pipeline",
+                                             vr_object_name(pipeline), "ref",
+                                             vr_pipeline_ref_is_primary(pipeline, ref) ? NULL : ref));
+    if (!job) {
+        make_room(op, tenant);
+        return add(tenant, json_incref(record));
+    }
+    json_decref(job->record);
+    job->record = json_incref(record);
+    job->forgotten = false;
+    return job;
+}
+
+void vr_job_forget(VrOperator *op, VrJob *job, const char *reason)
+{
+    g_autoptr(GList) runs = g_list_copy(job->runs.head);
+    for (const GList *entry = g_list_last(runs); entry; entry = entry->prev) {
+        if (!((VrRun *)entry->data)->node)
+            vr_run_finish(entry->data, "ABORTED", reason, -1);
+    }
+    store(op, job, NULL);
+    job->forgotten = true;
+    if (job->runs.length == 0)
+        g_hash_table_remove(job->tenant->jobs, vr_json_text(job->record, "key"));
+}
+
+/* --- Its runs. */
+
+/* The store may not have the latest number yet. */
+static int64_t next_number(VrOperator *op, const VrTenant *tenant, const char *key)
+{
+    g_autofree char *counter = g_strconcat("runs/", tenant->uid, "/", key, NULL);
+    int64_t number = (json_integer_value(json_object_get(op->job_numbers, counter))
+                          ?: vr_store_counter(op->store, counter)) +
+                     1;
+    json_object_set_new(op->job_numbers, counter, json_integer(number));
+    vr_store_set_counter(op->store, counter, number);
+    return number;
+}
+
+void vr_job_document(VrOperator *op, const VrTenant *tenant, const json_t *request, json_t *document)
+{
+    VrJob *job = g_hash_table_lookup(tenant->jobs, vr_json_text(request, "names.key"));
+    const json_t *order = json_object_get(request, "order");
+    const char *commit = vr_json_str(order, "commit");
+    int64_t number = next_number(op, tenant, vr_json_text(job->record, "key"));
+    bool awaits =
+        vr_json_at(order, "change.fork") && !vr_str_equal(commit, vr_json_str(job->record, "approved"));
+    json_object_update_new(document, json_pack("{sI sO sO sO s[] sO* sO* so*}", "number", (json_int_t)number,
+                                               "pipeline", json_object_get(job->record, "pipeline"), "job",
+                                               json_object_get(job->record, "name"), "cause",
+                                               json_object_get(order, "cause"), "changes", "pullRequest",
+                                               json_object_get(order, "change"), "upstream",
+                                               json_object_get(order, "upstream"), "awaitsApproval",
+                                               awaits ? json_true() : NULL));
+    if (commit && !vr_json_at(order, "retryOf"))
+        json_object_update_new(job->record,
+                               json_pack("{ss sI sO*}", "commit", commit, "commitRun", (json_int_t)number,
+                                         "change", json_object_get(order, "change")));
+    vr_json_put(job->record, "usedAt", json_integer(vr_wall_ms()));
+    vr_job_save(op, job);
+}
+
+/* The run whose turn it is. */
+static const VrRun *first_in_line(const VrJob *job)
+{
+    const VrRun *first = NULL;
+    for (const GList *entry = job->runs.tail; entry; entry = entry->prev) {
+        const VrRun *run = entry->data;
+        if (!vr_json_bool(run->document, "awaitsApproval") && (run->node || !first || !first->node))
+            first = run;
+    }
+    return first;
+}
+
+void vr_job_review(VrJob *job)
+{
+    const VrRun *only =
+        vr_str_equal(vr_json_str(job->record, "properties.concurrency"), "wait") ? first_in_line(job) : NULL;
+    for (const GList *entry = job->runs.head; entry; entry = entry->next) {
+        VrRun *run = entry->data;
+        bool held = vr_json_bool(run->document, "awaitsApproval") || (only && run != only);
+        job->tenant->changed |= run->demand.held && !held;
+        run->demand.held = held;
+    }
+}
+
+/* A run that outlived its job's record gets a blank one. */
+void vr_job_admit(VrRun *run)
+{
+    run->job = g_hash_table_lookup(run->tenant->jobs, vr_json_text(run->request, "names.key"));
+    if (!run->job) {
+        run->job = add(run->tenant, json_deep_copy(json_object_get(run->request, "names")));
+        run->job->forgotten = true;
+    }
+    g_queue_push_tail(&run->job->runs, run);
+    vr_job_review(run->job);
+}
+
+VrWaitReason vr_job_wait_reason(const VrRun *run)
+{
+    if (vr_json_bool(run->document, "awaitsApproval"))
+        return (VrWaitReason){
+            "Approval", g_strdup("it is a pull request from a fork, which a member of the team must approve"),
+            g_strdup_printf("read the commit %s, which will get the team's runners and credentials; then: "
+                            "varroactl approve %s",
+                            vr_json_text(run->request, "order.commit"), run->id)};
+    const VrRun *first = first_in_line(run->job);
+    return (VrWaitReason){
+        "Concurrency",
+        g_strdup_printf("its job allows no concurrent builds, and #%" G_GINT64_FORMAT " has not finished",
+                        first->number),
+        g_strdup_printf("wait, or see what that run is doing: varroactl why %s", first->id)};
+}
+
+static void note_built(const VrRun *run, const char *commit)
+{
+    json_t *record = run->job->record;
+    if (!commit || vr_json_at(run->request, "order.retryOf") || run->number < vr_json_int(record, "builtRun"))
+        return;
+    json_object_update_new(record,
+                           json_pack("{ss sI}", "built", commit, "builtRun", (json_int_t)run->number));
+    if (run->number >= vr_json_int(record, "commitRun"))
+        json_object_update_new(record,
+                               json_pack("{ss sI}", "commit", commit, "commitRun", (json_int_t)run->number));
+    vr_job_save(run->op, run->job);
+}
+
+void vr_job_begin(VrRun *run)
+{
+    vr_json_put_str(run->notes, "since", vr_json_str(run->job->record, "built"));
+    vr_asks_save_notes(run);
+    note_built(run, vr_json_str(run->request, "order.commit"));
+}
+
+void vr_job_describe(const VrRun *run, json_t *entry)
+{
+    static const char *const causes[][2] = {{"Push", "BranchEventCause"},
+                                            {"PullRequest", "BranchEventCause"},
+                                            {"Cron", "TimerTriggerCause"},
+                                            {"Poll", "SCMTriggerCause"},
+                                            {"Upstream", "UpstreamCause"}};
+    json_t *start = json_object_get(entry, "pipeline");
+    vr_json_put_str(start, "job", vr_json_str(run->request, "names.fullName"));
+    vr_json_put_str(start, "jobKey", vr_json_str(run->request, "names.key"));
+    vr_json_put_str(entry, "workspace", vr_json_str(run->request, "names.workspace"));
+    for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) {
+        if (vr_str_equal(causes[i][0], vr_json_str(run->document, "cause")))
+            vr_json_put_str(start, "cause", causes[i][1]);
+    }
+    json_t *repositories = json_deep_copy(json_object_get(entry, "repositories"));
+    if (repositories)
+        vr_json_put_str(json_array_get(repositories, 0), "since", vr_json_text(run->notes, "since"));
+    vr_json_put(entry, "repositories", repositories);
+}
+
+void vr_job_take_source(VrRun *run, const json_t *source)
+{
+    json_t *repositories = json_object_get(source, "repositories");
+    const json_t *pipeline = run->job && !run->job->forgotten ? vr_job_pipeline(run->op, run->job) : NULL;
+    if (json_is_array(repositories))
+        json_object_set(run->document, "repositories", repositories);
+    if (json_is_array(json_object_get(source, "changes")))
+        json_object_set(run->document, "changes", json_object_get(source, "changes"));
+    vr_run_save(run);
+    if (!pipeline)
+        return;
+    note_built(run, vr_json_str(json_array_get(repositories, 0), "commit"));
+    if (vr_json_str(source, "defaultBranch"))
+        vr_pipeline_set_status(run->op, pipeline, "defaultBranch",
+                               json_string(vr_json_str(source, "defaultBranch")));
+}
+
+void vr_job_release(VrRun *run)
+{
+    VrJob *job = g_steal_pointer(&run->job);
+    g_queue_remove(&job->runs, run);
+    vr_job_review(job);
+    if (job->forgotten && job->runs.length == 0)
+        g_hash_table_remove(job->tenant->jobs, vr_json_text(job->record, "key"));
+}

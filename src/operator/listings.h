@@ -1,0 +1,20 @@
+/* listings.h: asking a team's cell, which is where git runs, for a repository's branches and tags. */
+#pragma once
+
+#include "call.h"
+#include "fleet.h"
+
+typedef struct VrRefListing VrRefListing;
+
+/* Called once, from the loop, and the listing is gone afterwards. @found is vr_checkout_list()'s answer.
+ * With an @error, @tenant and @pipeline may be gone, and NULL. Staged changes are committed after it. */
+typedef void (*VrRefListingCallback)(void *data, VrTenant *tenant, const json_t *pipeline, json_t *found,
+                                     const GError *error);
+
+/* For the source of @pipeline. */
+VrRefListing *vr_ref_listing_start(VrOperator *op, const VrTenant *tenant, const json_t *pipeline,
+                                   VrRefListingCallback callback, void *data, GError **error);
+/* No callback fires afterwards. */
+void vr_ref_listing_cancel(void *listing);
+
+bool vr_handle_cell_listing(VrCall *call, GError **error);
