@@ -5,6 +5,7 @@
 #include "varroa/appliance.h"
 #include "varroa/ctl.h"
 #include "varroa/operator.h"
+#include "varroa/pipeline/interpreter.h"
 
 static bool print_version(VrArgs *args, GError **error)
 {
@@ -23,9 +24,17 @@ static const VrProgram varroa = {
                                            &vr_command_completion, &vr_command_manual, &version, NULL},
 };
 
+/* Only a cell runs this, so help, the manual and completion leave it out. */
+static const VrProgram interpreter = {
+    .name = "varroa",
+    .commands = (const VrCommand *const[]){&vr_command_interpret, NULL},
+};
+
 int main(int argc, char **argv)
 {
     json_object_seed(0); /* before any thread exists */
+    if (argc > 1 && g_str_equal(argv[1], vr_command_interpret.name))
+        return vr_program_main(&interpreter, argc, argv);
     return vr_program_main(argc > 0 && g_str_has_suffix(argv[0], "varroactl") ? &vr_varroactl : &varroa, argc,
                            argv);
 }

@@ -53,7 +53,7 @@ static void print_runs(const json_t *runs, VrFormat format)
                                            ? g_strconcat("pipeline ", vr_json_text(run, "job"), NULL)
                                            : vr_shell_join((const char *const *)words);
             vr_table_add(table, vr_json_str(run, "tenant"));
-            vr_table_take(table, vr_text_of(json_object_get(run, "number")));
+            vr_table_take(table, vr_ctl_text_of(json_object_get(run, "number")));
             vr_table_add(table, vr_json_str(run, "result") ?: vr_json_str(run, "state"));
             vr_table_add(table, vr_json_str(run, "node"));
             vr_table_take(table, vr_age_of(vr_json_str(run, "submittedAt")));

@@ -40,7 +40,7 @@ static char *text_for(const char *key, const json_t *value)
     if (g_str_has_suffix(key, "ostKey"))
         return vr_host_key_fingerprint(json_string_value(value));
     if (!vr_str_equal(key, "command"))
-        return vr_text_of(value);
+        return vr_ctl_text_of(value);
     g_auto(GStrv) words = vr_json_to_strv(value);
     return vr_shell_join((const char *const *)words);
 }
@@ -93,11 +93,11 @@ static void add_statistics(VrTable *table, const json_t *statistics)
     json_object_foreach (json_object_get(statistics, "results"), result, count)
         g_string_append_printf(builds, "%s %lld %s", strchr(builds->str, ':') ? "," : ":",
                                json_integer_value(count), result);
-    add_line(table, "running", vr_text_of(json_object_get(statistics, "running")));
-    add_line(table, "queued", vr_text_of(json_object_get(statistics, "queued")));
+    add_line(table, "running", vr_ctl_text_of(json_object_get(statistics, "running")));
+    add_line(table, "queued", vr_ctl_text_of(json_object_get(statistics, "queued")));
     add_line(table, "builds", g_string_free(builds, FALSE));
-    add_line(table, "timedOut", vr_text_of(json_object_get(statistics, "timedOut")));
-    add_line(table, "machineFaults", vr_text_of(json_object_get(statistics, "faults")));
+    add_line(table, "timedOut", vr_ctl_text_of(json_object_get(statistics, "timedOut")));
+    add_line(table, "machineFaults", vr_ctl_text_of(json_object_get(statistics, "faults")));
     add_line(table, "meanDuration", text_of_span(statistics, "meanDurationMs"));
     add_line(table, "meanWait", text_of_span(statistics, "meanWaitMs"));
     add_line(table, "lastBuild", g_strdup(vr_json_str(statistics, "lastBuildAt")));

@@ -38,7 +38,7 @@ static void add_row(const Listing *listing, const json_t *object, bool deleted)
             vr_table_take(table, g_strconcat(json_string_value(value) ?: "unknown",
                                              " (differs from the server)", NULL));
         else if (!column->wide || listing->format == VR_FORMAT_WIDE)
-            vr_table_take(table, object ? vr_text_of(value) : g_strdup(column->heading));
+            vr_table_take(table, object ? vr_ctl_text_of(value) : g_strdup(column->heading));
     }
     vr_table_take(table, !object   ? g_strdup("AGE")
                          : deleted ? g_strdup("deleted")

@@ -58,7 +58,7 @@ bool vr_run_request_add_script(const VrArgs *args, json_t *request, GError **err
 static void print_parameter(const json_t *parameter)
 {
     g_autofree char *choices = vr_json_join(json_object_get(parameter, "choices"), ", ");
-    g_autofree char *fallback = vr_text_of(json_object_get(parameter, "default"));
+    g_autofree char *fallback = vr_ctl_text_of(json_object_get(parameter, "default"));
     g_autofree char *line = g_strdup_printf(
         "--param %s=%s  (%s) %s", vr_json_text(parameter, "name"), fallback ?: "",
         *choices ? choices : vr_json_text(parameter, "type"), vr_json_text(parameter, "description"));

@@ -108,7 +108,7 @@ void vr_table_print(VrTable *table)
     fflush(stdout);
 }
 
-char *vr_text_of(const json_t *value)
+char *vr_ctl_text_of(const json_t *value)
 {
     if (!value || json_is_null(value) || json_is_string(value))
         return g_strdup(json_string_value(value) ?: "");

@@ -32,7 +32,7 @@ void vr_table_row(VrTable *table, const char *const *cells);
 void vr_table_print(VrTable *table);
 
 /* Both belong to the caller. A list is joined with commas, and a map gives its keys. */
-char *vr_text_of(const json_t *value);
+char *vr_ctl_text_of(const json_t *value);
 char *vr_age_of(const char *time);
 
 /* "runner/lin-1 created". */

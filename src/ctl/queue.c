@@ -32,8 +32,8 @@ static void add_row(VrTable *table, const json_t *run)
         : vr_json_at(run, "file")                    ? g_strdup("running")
                                   : g_strconcat("running on ", vr_json_text(run, "node"), NULL);
     vr_table_add(table, vr_json_str(run, "tenant"));
-    vr_table_take(table, vr_text_of(json_object_get(run, "position")));
-    vr_table_take(table, vr_text_of(json_object_get(run, "priority")));
+    vr_table_take(table, vr_ctl_text_of(json_object_get(run, "position")));
+    vr_table_take(table, vr_ctl_text_of(json_object_get(run, "priority")));
     vr_table_take(table,
                   has_started ? g_strdup("started") : time_until(vr_json_str(run, "estimatedStartAt")));
     vr_table_take(table, time_until(vr_json_str(run, "estimatedFinishAt")));
@@ -87,9 +87,9 @@ static bool show_capacity(VrArgs *args, GError **error)
             vr_table_take(table, vr_json_at(item, "cloud")
                                      ? g_strconcat("cloud/", vr_json_text(item, "cloud"), NULL)
                                      : g_strdup("runners"));
-            vr_table_take(table, vr_text_of(json_object_get(item, "running")));
+            vr_table_take(table, vr_ctl_text_of(json_object_get(item, "running")));
             vr_table_add(table, vr_json_str(ceiling, "name"));
-            vr_table_take(table, vr_text_of(json_object_get(ceiling, "builds")));
+            vr_table_take(table, vr_ctl_text_of(json_object_get(ceiling, "builds")));
             vr_table_add(table, vr_json_bool(ceiling, "binds") ? "yes" : NULL);
             vr_table_add(table, vr_json_str(ceiling, "detail"));
             vr_table_end_row(table);

@@ -223,7 +223,7 @@ static bool get_artifacts(VrArgs *args, GError **error)
     size_t index;
     json_t *file;
     json_array_foreach (files, index, file) {
-        g_autofree char *size = vr_text_of(json_object_get(file, "size"));
+        g_autofree char *size = vr_ctl_text_of(json_object_get(file, "size"));
         if (vr_args_has(args, "list"))
             vr_table_row(table, (const char *[]){size, vr_json_text(file, "path"), NULL});
         else if (!save(session, vr_args_get(args, "output") ?: fallback, file, error))

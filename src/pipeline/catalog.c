@@ -1,0 +1,192 @@
+#include <string.h>
+
+#include "symbol.h"
+
+static const VrFamily *const files[] = {
+    vr_agent_symbols,  vr_archive_symbols, vr_binding_symbols,   vr_control_symbols, vr_data_symbols,
+    vr_docker_symbols, vr_file_symbols,    vr_gate_symbols,      vr_git_symbols,     vr_job_symbols,
+    vr_mail_symbols,   vr_node_symbols,    vr_parameter_symbols, vr_pod_symbols,     vr_script_symbols,
+    vr_shell_symbols,  vr_stage_symbols,   vr_tool_symbols,      vr_when_symbols,
+};
+
+typedef struct {
+    const char *noun;
+    GHashTable *symbols; /* by name and by class */
+    GPtrArray *names;
+} Family;
+
+/* Made once, and then only read. */
+typedef struct {
+    GHashTable *families;
+    GHashTable *parameters; /* by symbol */
+    GHashTable *nested;     /* from a name to its symbols */
+    GPtrArray *functions;
+} Catalog;
+
+/* Ends @word at @mark, and gives what followed it. */
+static char *cut(char *word, char mark)
+{
+    char *at = strchr(word, mark);
+    if (!at)
+        return NULL;
+    *at = '\0';
+    return at + 1;
+}
+
+static VrParameter *parse_signature(const char *signature)
+{
+    g_auto(GStrv) words = g_strsplit(signature, " ", -1);
+    VrParameter *parameters = g_new0(VrParameter, g_strv_length(words) + 1);
+    for (guint i = 0; words[i]; i++) {
+        VrParameter *parameter = &parameters[i];
+        char *values = cut(words[i], '='), *type = cut(words[i], ':');
+        parameter->values = values ? g_strsplit(values, "|", -1) : NULL;
+        parameter->is_list = type && cut(type, ']');
+        parameter->type = g_intern_string(type ? type + parameter->is_list : "text");
+        parameter->required = cut(words[i], '!') != NULL;
+        parameter->ignored = words[i][0] == '~';
+        parameter->name = g_intern_string(words[i] + parameter->ignored);
+    }
+    return parameters;
+}
+
+static void add_family(Catalog *catalog, const VrFamily *rows)
+{
+    Family *family = g_hash_table_lookup(catalog->families, rows->name);
+    if (!family) {
+        family = g_new(Family, 1);
+        *family = (Family){rows->noun, g_hash_table_new(g_str_hash, g_str_equal), g_ptr_array_new()};
+        g_hash_table_insert(catalog->families, (char *)rows->name, family);
+    }
+    for (const VrSymbol *symbol = rows->symbols; symbol->name; symbol++) {
+        g_hash_table_insert(family->symbols, (char *)symbol->name, (void *)symbol);
+        if (symbol->class)
+            g_hash_table_insert(family->symbols, (char *)symbol->class, (void *)symbol);
+        if (symbol->flags & VR_IS_PLAIN)
+            g_hash_table_insert(family->symbols, "", (void *)symbol);
+        g_hash_table_insert(catalog->parameters, (void *)symbol, parse_signature(symbol->signature));
+        g_ptr_array_add(family->names, (char *)symbol->name);
+        if (rows->is_directive)
+            continue;
+        g_ptr_array_add(catalog->functions, (char *)symbol->name);
+        if (vr_str_equal(rows->name, VR_STEPS))
+            continue;
+        if (!g_hash_table_contains(catalog->nested, symbol->name))
+            g_hash_table_insert(catalog->nested, (char *)symbol->name, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(catalog->nested, symbol->name), (void *)symbol);
+    }
+}
+
+static void *make_catalog(void *unused)
+{
+    Catalog *catalog = g_new(Catalog, 1);
+    *catalog = (Catalog){g_hash_table_new(g_str_hash, g_str_equal), g_hash_table_new(NULL, NULL),
+                         g_hash_table_new(g_str_hash, g_str_equal), g_ptr_array_new()};
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        for (const VrFamily *rows = files[i]; rows->name; rows++)
+            add_family(catalog, rows);
+    }
+    Family *family;
+    vr_table_foreach (catalog->families, family) {
+        g_ptr_array_sort(family->names, vr_compare_strings);
+        g_ptr_array_add(family->names, NULL);
+    }
+    g_ptr_array_add(catalog->functions, NULL);
+    return catalog;
+}
+
+static const Catalog *catalog(void)
+{
+    static GOnce once = G_ONCE_INIT;
+    return g_once(&once, make_catalog, NULL);
+}
+
+static const Family *find_family(const char *name)
+{
+    const Family *family = g_hash_table_lookup(catalog()->families, name);
+    g_assert(family);
+    return family;
+}
+
+const VrSymbol *vr_symbol_find(const char *family, const char *name_or_class)
+{
+    return g_hash_table_lookup(find_family(family)->symbols, name_or_class);
+}
+
+const GPtrArray *vr_symbols_named(const char *name)
+{
+    return g_hash_table_lookup(catalog()->nested, name);
+}
+
+const VrParameter *vr_symbol_parameters(const VrSymbol *symbol)
+{
+    return g_hash_table_lookup(catalog()->parameters, symbol);
+}
+
+const char *const *vr_symbol_names(const char *family)
+{
+    return (const char *const *)(family ? find_family(family)->names : catalog()->functions)->pdata;
+}
+
+const char *vr_family_noun(const char *family)
+{
+    return find_family(family)->noun;
+}
+
+static void append_parameters(GString *out, const VrSymbol *symbol, bool ignored)
+{
+    const char *separator = " ";
+    for (const VrParameter *parameter = vr_symbol_parameters(symbol); parameter->name; parameter++) {
+        if (*parameter->name == '$')
+            continue;
+        bool is_rest = vr_str_equal(parameter->name, "*");
+        if ((parameter->ignored || is_rest || (symbol->flags & VR_IS_IGNORED)) != ignored)
+            continue;
+        const char *mark = parameter->required ? "**" : "";
+        if (is_rest)
+            g_string_append_printf(out, "%sany other", separator);
+        else
+            g_string_append_printf(out, "%s%s`%s`%s", separator, mark, parameter->name, mark);
+        g_autofree char *values = parameter->values ? g_strjoinv(", ", parameter->values) : NULL;
+        const Family *family = g_hash_table_lookup(catalog()->families, parameter->type);
+        if (values || family)
+            g_string_append_printf(out, " (%s%s)", values ? values : family->noun,
+                                   parameter->is_list ? "s" : "");
+        separator = ", ";
+    }
+    g_string_append(out, " |");
+}
+
+static void append_family(GString *out, const char *name)
+{
+    const char *noun = vr_family_noun(name);
+    g_string_append_printf(out, "\n### %c%ss\n\n| Name | Arguments | Ignored |\n|---|---|---|\n",
+                           g_ascii_toupper(*noun), noun + 1);
+    for (const char *const *each = vr_symbol_names(name); *each; each++) {
+        const VrSymbol *symbol = vr_symbol_find(name, *each);
+        g_string_append_printf(out, "| `%s%s`", symbol->name, symbol->flags & VR_TAKES_BODY ? " { }" : "");
+        if (symbol->class && !vr_str_equal(symbol->class, symbol->name))
+            g_string_append_printf(out, ", `%s`", symbol->class);
+        g_string_append(out, symbol->flags & VR_IS_IGNORED ? " (ignored) |" : " |");
+        append_parameters(out, symbol, false);
+        append_parameters(out, symbol, true);
+        g_string_append_c(out, '\n');
+    }
+}
+
+static int compare_nouns(const void *a, const void *b)
+{
+    return g_ascii_strcasecmp(vr_family_noun(a), vr_family_noun(b));
+}
+
+char *vr_symbols_markdown(void)
+{
+    GString *out = g_string_new(NULL);
+    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(catalog()->families), compare_nouns);
+    append_family(out, VR_STEPS);
+    for (const GList *name = names; name; name = name->next) {
+        if (!vr_str_equal(name->data, VR_STEPS))
+            append_family(out, name->data);
+    }
+    return g_string_free(out, FALSE);
+}

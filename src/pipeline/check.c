@@ -1,0 +1,322 @@
+/* What Jenkins adds to the language's own check: steps, their arguments, and the global variables. */
+#include "varroa/pipeline/check.h"
+
+#include "flow.h"
+#include "inspect.h"
+
+static const char *const loaders[] = {"load", "evaluate", NULL};
+static const char *const docker_methods[] = {"image",      "build",    "withRegistry",
+                                             "withServer", "withTool", NULL};
+static const char *const scm_properties[] = {
+    "branches", "userRemoteConfigs", "extensions", "submoduleCfg", "doGenerateSubmoduleConfigurations", NULL,
+};
+/* Of the objects that steps and globals give. */
+static const char *const methods[] = {
+    "image",
+    "build",
+    "withRegistry",
+    "withServer",
+    "withTool",
+    "imageName",
+    "pull",
+    "inside",
+    "run",
+    "withRun",
+    "tag",
+    "push",
+    "stop",
+    "port",
+    "getProperty",
+    "setProperty",
+    "getEnvironment",
+    "getNumber",
+    "getId",
+    "getResult",
+    "getCurrentResult",
+    "getCauses",
+    "getUser",
+    "getShortDescription",
+    "getName",
+    "getPath",
+    "isDirectory",
+    "getTotalCount",
+    "getPassCount",
+    "getFailCount",
+    "getSkipCount",
+    "isActualInterruption",
+    NULL,
+};
+
+void vr_inspect_refuse_name(VrInspection *inspection, const VrSyntax *node, const char *noun,
+                            const char *const *choices)
+{
+    g_autofree char *advice = vr_diagnostic_suggest(node->text, choices, VR_ADVICE_JENKINS_CELL);
+    vr_inspect_refuse(inspection, node, advice, "Varroa has no %s \"%s\"", noun, node->text);
+}
+
+void vr_inspect_parameters(VrInspection *inspection, const json_t *bound)
+{
+    inspection->computes_parameters |=
+        ++inspection->declarations > 1 || !bound || !vr_sketch_is_complete(bound);
+    json_decref(inspection->parameters);
+    inspection->parameters = inspection->computes_parameters ? NULL : vr_parameters_describe(bound);
+}
+
+static void note_properties(VrInspection *inspection, const json_t *bound)
+{
+    const json_t *properties = json_object_get(bound, "properties"), *property;
+    size_t i;
+    if (!json_is_array(properties))
+        vr_inspect_parameters(inspection, NULL);
+    json_array_foreach (properties, i, property) {
+        if (vr_symbol_is(property, "parameters") || !vr_json_str(property, VR_SYMBOL))
+            vr_inspect_parameters(inspection, json_object_get(property, "parameterDefinitions"));
+    }
+}
+
+static void check_step(VrInspection *inspection, const VrSymbol *step, const VrSyntax *call)
+{
+    if (step->flags & VR_IS_RAW)
+        return;
+    json_auto_t *bound = vr_inspect_call(inspection, step, call);
+    if (bound && vr_str_equal(step->name, "properties"))
+        note_properties(inspection, bound);
+}
+
+/* Away from the step that will take it, it must suit one of the families that have its name. */
+static void check_nested(VrInspection *inspection, const GPtrArray *symbols, const VrSyntax *call)
+{
+    GPtrArray *diagnostics = inspection->diagnostics;
+    g_autoptr(GPtrArray) ignored = vr_diagnostics_new();
+    bool suits = false;
+    inspection->diagnostics = ignored;
+    for (guint i = 1; i < symbols->len && !suits; i++) {
+        json_auto_t *bound = vr_inspect_call(inspection, symbols->pdata[i], call);
+        suits = bound != NULL;
+    }
+    inspection->diagnostics = diagnostics;
+    if (!suits)
+        json_decref(vr_inspect_call(inspection, symbols->pdata[0], call));
+}
+
+static VrNameVerdict on_function(VrCheck *check, const VrSyntax *call, void *data)
+{
+    static const char *const need_stored_jobs[] = {"build", "library", "libraryResource", NULL};
+    VrInspection *inspection = data;
+    inspection->check = check;
+    if (vr_str_equal(call->text, "pipeline")) {
+        if (call == inspection->pipeline)
+            vr_inspect_pipeline(inspection, call);
+        else
+            vr_inspect_refuse(inspection, call, NULL,
+                              "a file may have one pipeline block, and only at its top level");
+        return VR_NAME_CHECKED;
+    }
+    const VrSymbol *step = vr_symbol_find(VR_STEPS, call->text);
+    const GPtrArray *nested = vr_symbols_named(call->text);
+    if (step)
+        check_step(inspection, step, call);
+    else if (nested && !g_hash_table_contains(inspection->bound, call))
+        check_nested(inspection, nested, call);
+    else if (g_strv_contains(need_stored_jobs, call->text))
+        vr_inspect_refuse(inspection, call, VR_ADVICE_JENKINS_CELL, "Varroa has no step \"%s\"", call->text);
+    else if (!nested)
+        return VR_NAME_UNKNOWN;
+    return VR_NAME_KNOWN;
+}
+
+/* Any name may be a variable of the environment. */
+static VrNameVerdict on_variable(VrCheck *check, const VrSyntax *variable, void *data)
+{
+    return VR_NAME_KNOWN;
+}
+
+static bool is_global(VrCheck *check, const VrSyntax *node, const char *name)
+{
+    return node->kind == VR_SYNTAX_VARIABLE && vr_str_equal(node->text, name) &&
+           !vr_check_defines(check, name);
+}
+
+/* The property that a member reads or writes: "result" for result, getResult() and setResult(). Caller frees.
+ */
+static char *property_of(const VrSyntax *member)
+{
+    const char *name = member->text;
+    size_t prefix = g_str_has_prefix(name, "get") || g_str_has_prefix(name, "set") ? 3
+                    : g_str_has_prefix(name, "is")                                 ? 2
+                                                                                   : 0;
+    if (member->kind == VR_SYNTAX_PROPERTY)
+        return g_strdup(name);
+    return prefix && name[prefix] ? g_strdup_printf("%c%s", g_ascii_tolower(name[prefix]), name + prefix + 1)
+                                  : g_strdup("");
+}
+
+static bool is_earlier_build(const VrSyntax *node)
+{
+    if ((node->kind != VR_SYNTAX_PROPERTY && node->kind != VR_SYNTAX_METHOD) || !node->text)
+        return false;
+    g_autofree char *property = property_of(node);
+    return vr_str_equal(property, "previousBuild") || vr_str_equal(property, "previousCompletedBuild");
+}
+
+static VrNameVerdict need_member(VrInspection *inspection, const VrSyntax *member, const char *name,
+                                 const char *noun, const char *const *names)
+{
+    if (!g_strv_contains(names, name))
+        vr_inspect_refuse_name(inspection, member, noun, names);
+    return VR_NAME_KNOWN;
+}
+
+/* Result.SUCCESS, or hudson.model.Result.SUCCESS. */
+static bool is_result(VrCheck *check, const VrSyntax *member)
+{
+    const VrSyntax *class = member->children[0];
+    if (member->kind != VR_SYNTAX_PROPERTY || !vr_result_parse(member->text) ||
+        !vr_str_equal(class->text, "Result"))
+        return false;
+    if (class->kind != VR_SYNTAX_PROPERTY)
+        return is_global(check, class, "Result");
+    const VrSyntax *package = class->children[0];
+    return package->kind == VR_SYNTAX_PROPERTY && vr_str_equal(package->text, "model") &&
+           is_global(check, package->children[0], "hudson");
+}
+
+/* A variable that another file may have set. */
+static bool may_be_script(VrInspection *inspection, const VrSyntax *object)
+{
+    return (inspection->is_loaded || inspection->loads) && object->kind == VR_SYNTAX_VARIABLE &&
+           g_ascii_islower(*object->text) && !vr_global_exists(object->text) &&
+           !vr_check_defines(inspection->check, object->text);
+}
+
+/* Such as a shared library's, or a plugin's. If it is anything, it is text from the environment. */
+static bool is_unknown_global(VrCheck *check, const VrSyntax *member)
+{
+    static const char *const own[] = {"this", "it", "binding", "delegate", "owner", NULL};
+    const VrSyntax *object = member->children[0];
+    return object->kind == VR_SYNTAX_VARIABLE && g_ascii_islower(*object->text) &&
+           !vr_global_exists(object->text) && !vr_check_defines(check, object->text) &&
+           !g_strv_contains(own, object->text) && member->kind == VR_SYNTAX_METHOD &&
+           g_strv_contains(methods, member->text);
+}
+
+static VrNameVerdict on_member(VrCheck *check, const VrSyntax *member, void *data)
+{
+    VrInspection *inspection = data;
+    const VrSyntax *object = member->children[0];
+    inspection->check = check;
+    if (!member->text)
+        return VR_NAME_UNKNOWN;
+    if (is_result(check, member))
+        return VR_NAME_CHECKED;
+
+    bool is_method = member->kind == VR_SYNTAX_METHOD;
+    g_autofree char *property = property_of(member);
+    if (is_global(check, object, "currentBuild"))
+        return is_method && (vr_str_equal(member->text, "resultIsBetterOrEqualTo") ||
+                             vr_str_equal(member->text, "resultIsWorseOrEqualTo"))
+                   ? VR_NAME_KNOWN
+                   : need_member(inspection, member, property, "member of currentBuild named",
+                                 vr_current_build_properties);
+    if (is_earlier_build(object))
+        return need_member(inspection, member, property, "member of an earlier build named",
+                           vr_earlier_build_properties);
+    if (is_global(check, object, "docker"))
+        return need_member(inspection, member, is_method ? member->text : "", "method of docker named",
+                           docker_methods);
+    if (is_global(check, object, "scm"))
+        return need_member(inspection, member, is_method ? "" : property, "property of scm named",
+                           scm_properties);
+
+    const VrSymbol *step = is_method ? vr_symbol_find(VR_STEPS, member->text) : NULL;
+    if (step && (is_global(check, object, "steps") || is_global(check, object, "this")) &&
+        !vr_check_defines(check, member->text)) {
+        check_step(inspection, step, member);
+        return VR_NAME_KNOWN;
+    }
+    if (may_be_script(inspection, object))
+        return VR_NAME_KNOWN;
+    if (!is_unknown_global(check, member))
+        return VR_NAME_UNKNOWN;
+    vr_inspect_refuse_name(inspection, object, "global variable",
+                           (const char *[]){"currentBuild", "docker", NULL});
+    return VR_NAME_KNOWN;
+}
+
+/* Notes what must be known of the whole file before any part is checked. */
+static bool survey(const VrSyntax *node, void *data)
+{
+    static const char *const users_of_changes[] = {
+        "changeset",
+        "changelog",
+        "developers",
+        "culprits",
+        "DevelopersRecipientProvider",
+        "CulpritsRecipientProvider",
+        "Mailer",
+        NULL,
+    };
+    VrInspection *inspection = data;
+    if (node->kind == VR_SYNTAX_CALL || node->kind == VR_SYNTAX_STRING)
+        inspection->wants_changes |= g_strv_contains(users_of_changes, node->text);
+    inspection->loads |= node->kind == VR_SYNTAX_CALL && g_strv_contains(loaders, node->text);
+    return true;
+}
+
+static const VrSyntax *find_pipeline(const VrSyntax *block)
+{
+    for (unsigned i = 0; i < block->count; i++) {
+        const VrSyntax *statement = block->children[i];
+        const VrSyntax *found = statement->kind == VR_SYNTAX_TRY ? find_pipeline(statement->children[0])
+                                : vr_syntax_is_call(statement, "pipeline") ? statement
+                                                                           : NULL;
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+static void release(void *json)
+{
+    json_decref(json);
+}
+
+VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t length)
+{
+    g_autoptr(VrSyntaxTree) tree = vr_syntax_parse(text, length, inspection->diagnostics);
+    if (!tree)
+        return NULL;
+    g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, release, NULL);
+    g_autoptr(GHashTable) bound = g_hash_table_new(NULL, NULL);
+    inspection->places = places;
+    inspection->bound = bound;
+    inspection->pipeline = find_pipeline(vr_syntax_root(tree));
+    vr_syntax_walk(vr_syntax_root(tree), survey, inspection);
+
+    static const char *const classes[] = {"hudson.model.Result", NULL};
+    const VrCheckHost host = {on_function, on_variable, on_member, vr_symbol_names(NULL),
+                              methods,     loaders,     classes};
+    if (!vr_groovy_check(tree, &host, inspection, inspection->diagnostics)) {
+        g_clear_pointer(&inspection->parameters, json_decref);
+        return NULL;
+    }
+    if (!inspection->declarations && !inspection->loads)
+        inspection->parameters = json_array();
+    return g_steal_pointer(&tree);
+}
+
+VrPipelineCheck *vr_pipeline_check(const char *text, size_t length)
+{
+    VrInspection inspection = {.diagnostics = vr_diagnostics_new()};
+    g_autoptr(VrSyntaxTree) tree = vr_inspect(&inspection, text, length);
+    VrPipelineCheck *check = g_new(VrPipelineCheck, 1);
+    *check = (VrPipelineCheck){inspection.diagnostics, inspection.parameters};
+    return check;
+}
+
+void vr_pipeline_check_free(VrPipelineCheck *check)
+{
+    g_ptr_array_unref(check->diagnostics);
+    json_decref(check->parameters);
+    g_free(check);
+}

@@ -1,0 +1,154 @@
+/* "varroa interpret": the process that runs one Jenkinsfile. */
+#include <errno.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "flow.h"
+
+#define MAX_CPU_SECONDS 600
+/* The interpreter's own limit is the one that a script meets. This is for all else, with the fibers' stacks.
+ */
+#define MAX_ADDRESS_SPACE (((rlim_t)1 << 30) + (rlim_t)VR_GROOVY_MAX_FIBERS * VR_FIBER_STACK_SIZE)
+
+#if defined(__SANITIZE_ADDRESS__)
+#define IS_SANITIZED 1
+#elif defined(__has_feature)
+#define IS_SANITIZED __has_feature(address_sanitizer)
+#else
+#define IS_SANITIZED 0
+#endif
+
+#if defined(__x86_64__)
+#define ARCHITECTURE AUDIT_ARCH_X86_64
+#elif defined(__aarch64__)
+#define ARCHITECTURE AUDIT_ARCH_AARCH64
+#endif
+
+/* Leaves only memory, and the descriptors that are open. Where the kernel has no filters, the limits remain.
+ */
+static void filter_system_calls(void)
+{
+#ifdef ARCHITECTURE
+#define ALLOW(name)                                                                                          \
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+    static struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        ALLOW(read),
+        ALLOW(write),
+        ALLOW(writev),
+        ALLOW(close),
+        ALLOW(brk),
+        ALLOW(mmap),
+        ALLOW(munmap),
+        ALLOW(mremap),
+        ALLOW(mprotect),
+        ALLOW(madvise),
+        ALLOW(futex),
+        ALLOW(rt_sigprocmask),
+        ALLOW(rt_sigreturn),
+        ALLOW(restart_syscall),
+        ALLOW(exit),
+        ALLOW(exit_group),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+    };
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){G_N_ELEMENTS(rules), rules});
+#endif
+}
+
+static bool lower_limit(int resource, rlim_t most, GError **error)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, most);
+        if (setrlimit(resource, &limit) == 0)
+            return true;
+    }
+    return vr_fail_errno(error, "cannot limit the interpreter's resources");
+}
+
+static bool confine(GError **error)
+{
+    if (!lower_limit(RLIMIT_CORE, 0, error) || !lower_limit(RLIMIT_CPU, MAX_CPU_SECONDS, error))
+        return false;
+    /* The sanitizers reserve terabytes, read /proc and start a process. */
+    if (IS_SANITIZED)
+        return true;
+    if (!lower_limit(RLIMIT_AS, MAX_ADDRESS_SPACE, error) || !lower_limit(RLIMIT_NOFILE, 0, error) ||
+        !lower_limit(RLIMIT_NPROC, 0, error))
+        return false;
+    filter_system_calls();
+    return true;
+}
+
+static void send_line(json_t *message, void *unused)
+{
+    g_autoptr(GBytes) line = vr_json_line(message);
+    fwrite(g_bytes_get_data(line, NULL), 1, g_bytes_get_size(line), stdout);
+}
+
+static json_t *receive(GString *line, GError **error)
+{
+    g_string_truncate(line, 0);
+    for (int byte; (byte = getc_unlocked(stdin)) != '\n'; g_string_append_c(line, (char)byte)) {
+        if (byte == EOF || line->len >= VR_PIPELINE_MAX_MESSAGE) {
+            vr_error_set(error, VR_ERROR_INVALID, "%s",
+                         byte == EOF ? "the input ended before the pipeline did" : "a message is too long");
+            return NULL;
+        }
+    }
+    json_error_t why;
+    json_t *message = json_loadb(line->str, line->len, JSON_ALLOW_NUL, &why);
+    if (!message)
+        vr_error_set(error, VR_ERROR_INVALID, "a message is not JSON, at byte %d", why.position);
+    return message;
+}
+
+static bool converse(VrFlow *flow, GError **error)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    while (!vr_flow_is_finished(flow)) {
+        json_auto_t *message = receive(line, error);
+        if (!message || !vr_flow_feed(flow, message, error))
+            return false;
+        if (fflush(stdout) != 0)
+            return vr_fail_errno(error, "cannot write to the cell");
+    }
+    return true;
+}
+
+static bool interpret(VrArgs *args, GError **error)
+{
+    if (vr_args_has(args, "reference")) {
+        g_autofree char *tables = vr_symbols_markdown();
+        return fputs(tables, stdout) >= 0;
+    }
+    if (!confine(error))
+        return false;
+    g_autoptr(VrFlow) flow = vr_flow_new(send_line, NULL);
+    if (converse(flow, error))
+        return true;
+    /* Waiting steps hold memory that only the process's end gives back. */
+    fprintf(stderr, "varroa interpret: %s\n", (*error)->message);
+    _exit(1);
+}
+
+const VrCommand vr_command_interpret = {
+    .name = "interpret",
+    .usage = "[--reference]",
+    .summary = "Run a Jenkinsfile for a cell, which speaks to it on standard input and output",
+    .flags =
+        (const VrFlag[]){{"reference", NULL, "Print the tables of steps and their arguments, in Markdown"},
+                         {0}},
+    .run = interpret,
+};

@@ -1,0 +1,85 @@
+/* "post". */
+#include "declarative.h"
+
+const char *const vr_post_conditions[] = {
+    "always",       "changed",  "fixed",   "regression", "aborted", "success",
+    "unsuccessful", "unstable", "failure", "notBuilt",   "cleanup", NULL,
+};
+
+typedef struct {
+    VrLevel *level;
+    VrValue outcome;
+} Post;
+
+static VrResult build_result(const Post *post)
+{
+    VrFlow *flow = post->level->flow;
+    return MAX(vr_result_so_far(flow), vr_result_of(flow, post->outcome));
+}
+
+static VrResult own_result(const Post *post)
+{
+    VrResult warning =
+        post->level->parent ? post->level->flow->branch->context.stage->warning : VR_RESULT_UNSET;
+    return MAX(build_result(post), warning);
+}
+
+static bool holds(const Post *post, const char *condition)
+{
+    VrResult previous = vr_result_previous(post->level->flow), build = build_result(post),
+             own = own_result(post);
+    if (vr_str_equal(condition, "changed"))
+        return build != previous;
+    if (vr_str_equal(condition, "fixed"))
+        return build == VR_RESULT_SUCCESS &&
+               (previous == VR_RESULT_FAILURE || previous == VR_RESULT_UNSTABLE);
+    if (vr_str_equal(condition, "regression"))
+        return previous && build > previous;
+    if (vr_str_equal(condition, "unsuccessful"))
+        return own != VR_RESULT_SUCCESS;
+    VrResult wanted = vr_str_equal(condition, "notBuilt") ? VR_RESULT_NOT_BUILT : vr_result_parse(condition);
+    return !wanted || own == wanted;
+}
+
+static const VrSyntax *due_block(const Post *post, const char *condition)
+{
+    const VrSyntax *block = vr_section_block(vr_section_block(post->level->block, "post"), condition);
+    return block && holds(post, condition) ? block : NULL;
+}
+
+static VrValue run_blocks(VrFlow *flow, void *data)
+{
+    Post *post = data;
+    VrContext *context = &flow->branch->context;
+    VrResult outer = context->foreseen;
+    for (const char *const *condition = vr_post_conditions; *condition; condition++) {
+        const VrSyntax *block = due_block(post, *condition);
+        if (!block)
+            continue;
+        context->foreseen = own_result(post);
+        VrValue outcome = vr_groovy_evaluate(flow->groovy, post->level->scope, block);
+        context->foreseen = outer;
+        if (!vr_thrown(outcome))
+            continue;
+        if (!vr_can_catch(outcome))
+            return outcome;
+        vr_say(flow, "Error when executing %s post condition:\n%s", *condition, vr_error_text(flow, outcome));
+        if (!vr_thrown(post->outcome))
+            post->outcome = outcome;
+    }
+    return post->outcome;
+}
+
+VrValue vr_post_run(VrLevel *level, VrValue outcome)
+{
+    Post post = {level, outcome};
+    const char *const *condition = vr_post_conditions;
+    while (*condition && !due_block(&post, *condition))
+        condition++;
+    if (!*condition || (vr_thrown(outcome) && !vr_can_catch(outcome)))
+        return outcome;
+    if (!level->parent)
+        return vr_stage_synthetic(level->flow, "Declarative: Post Actions", (VrBody){run_blocks, &post});
+    vr_say(level->flow, "Post stage");
+    return run_blocks(level->flow, &post);
+}

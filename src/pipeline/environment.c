@@ -1,0 +1,176 @@
+/* Variables. From weakest to strongest: the node's own, the run's, NODE_NAME and the like, `env.X = ...`, and
+ * each enclosing withEnv. */
+#include <string.h>
+
+#include "flow.h"
+
+/* The spelling that @variables has for @name, or NULL. */
+static const char *find_key(VrFlow *flow, VrValue variables, const char *name)
+{
+    if (vr_map_has(variables, name))
+        return name;
+    for (size_t i = 0; i < vr_map_size(variables); i++) {
+        const char *key = vr_value_text(flow->groovy, vr_map_key_at(variables, i));
+        if (!g_ascii_strcasecmp(key, name))
+            return key;
+    }
+    return NULL;
+}
+
+void vr_variables_put(VrFlow *flow, VrValue variables, const char *name, const char *value)
+{
+    if (value)
+        vr_map_put(flow->groovy, variables, find_key(flow, variables, name) ?: name,
+                   vr_value_string(flow->groovy, value));
+}
+
+void vr_environment_begin(VrFlow *flow)
+{
+    const char *job = vr_json_text(flow->start, "job"), *name;
+    const char *number = vr_keep(flow, "%" PRId64, vr_json_int(flow->start, "number"));
+    g_autofree char *flat = g_strdelimit(g_strdup(job), "/", '-');
+    json_auto_t *variables = json_pack(
+        "{ss ss ss ss ss ss ss ss ss*}", "BUILD_NUMBER", number, "BUILD_ID", number, "BUILD_DISPLAY_NAME",
+        vr_keep(flow, "#%s", number), "BUILD_TAG", vr_keep(flow, "jenkins-%s-%s", flat, number), "JOB_NAME",
+        job, "JOB_BASE_NAME", strrchr(job, '/') ? strrchr(job, '/') + 1 : job, "JENKINS_HOME",
+        "/var/lib/varroa", "CI", "true", "BUILD_URL", vr_argument_text(flow->start, "url"));
+    json_object_update(variables, json_object_get(flow->start, "environment"));
+
+    flow->environment = vr_map_new(flow->groovy);
+    flow->assigned = vr_map_new(flow->groovy);
+    json_t *value;
+    json_object_foreach (variables, name, value)
+        vr_variables_put(flow, flow->environment, name, json_string_value(value));
+}
+
+const char *vr_env_get(VrFlow *flow, const VrContext *context, const char *name)
+{
+    const char *separator = context->agent.handle && !context->agent.is_unix ? ";" : ":";
+    const char *front = NULL, *value = NULL;
+    for (const VrVariable *variable = context->variables; variable && !value; variable = variable->outer) {
+        if (g_ascii_strcasecmp(variable->name, name))
+            continue;
+        if (!variable->prepends)
+            value = variable->value;
+        else
+            front = front ? vr_keep(flow, "%s%s%s", front, separator, variable->value) : variable->value;
+    }
+    if (value && !*value)
+        return front;
+
+    const VrValue layers[] = {flow->assigned, context->agent.variables, flow->environment,
+                              context->agent.inherited};
+    for (size_t i = 0; i < G_N_ELEMENTS(layers) && !value; i++) {
+        const char *key = find_key(flow, layers[i], name);
+        value = key ? vr_value_text(flow->groovy, vr_map_get(layers[i], key)) : NULL;
+    }
+    return front && value && *value ? vr_keep(flow, "%s%s%s", front, separator, value) : front ?: value;
+}
+
+static void push(VrFlow *flow, VrContext *context, const char *name, const char *value, bool is_secret)
+{
+    const char *plus = *name ? strchr(name + 1, '+') : NULL;
+    if (plus && !*value)
+        return;
+    VrVariable *variable = vr_groovy_alloc(flow->groovy, sizeof *variable);
+    *variable = (VrVariable){context->variables,
+                             vr_keep(flow, "%.*s", (int)(plus ? (size_t)(plus - name) : strlen(name)), name),
+                             vr_keep(flow, "%s", value), plus != NULL, is_secret};
+    context->variables = variable;
+}
+
+void vr_env_set(VrFlow *flow, VrContext *context, const char *name, const char *value)
+{
+    push(flow, context, name, value, false);
+}
+
+void vr_env_set_secret(VrFlow *flow, VrContext *context, const char *name, const char *value)
+{
+    push(flow, context, name, value, true);
+}
+
+const char *vr_env_expand(VrFlow *flow, const VrContext *context, const char *text)
+{
+    static const char word[] = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_";
+    g_autoptr(GString) out = g_string_new(NULL);
+    while (*text) {
+        bool braced = text[0] == '$' && text[1] == '{';
+        const char *start = text + 1 + braced;
+        size_t length = *text == '$' ? strspn(start, word) : 0;
+        g_autofree char *name = length && (!braced || start[length] == '}') ? g_strndup(start, length) : NULL;
+        const char *value = name ? vr_env_get(flow, context, name) : NULL;
+        if (value && out->len <= VR_GROOVY_MAX_STRING) {
+            g_string_append(out, value);
+            text = start + length + braced;
+        } else {
+            g_string_append_c(out, *text++);
+        }
+    }
+    return vr_keep(flow, "%s", out->str);
+}
+
+/* Each name that the pipeline or its run sets, by its lower case, in the spelling that came first. */
+static json_t *list_names(VrFlow *flow, const VrContext *context)
+{
+    json_t *names = json_object();
+    for (const VrVariable *variable = context->variables; variable; variable = variable->outer) {
+        g_autofree char *lower = g_ascii_strdown(variable->name, -1);
+        json_object_set_new(names, lower, json_string(variable->name));
+    }
+    const VrValue layers[] = {flow->assigned, context->agent.variables, flow->environment};
+    for (size_t i = 0; i < G_N_ELEMENTS(layers); i++) {
+        for (size_t j = 0; j < vr_map_size(layers[i]); j++) {
+            const char *name = vr_value_text(flow->groovy, vr_map_key_at(layers[i], j));
+            g_autofree char *lower = g_ascii_strdown(name, -1);
+            json_object_set_new(names, lower, json_string(name));
+        }
+    }
+    return names;
+}
+
+json_t *vr_env_changes(VrFlow *flow, const VrContext *context)
+{
+    json_auto_t *names = list_names(flow, context);
+    json_t *changes = json_object(), *spelling;
+    const char *lower;
+    json_object_foreach (names, lower, spelling) {
+        const char *own = find_key(flow, context->agent.inherited, json_string_value(spelling));
+        const char *name = own ?: json_string_value(spelling), *value = vr_env_get(flow, context, name);
+        const char *before =
+            own ? vr_value_text(flow->groovy, vr_map_get(context->agent.inherited, own)) : NULL;
+        if (!vr_str_equal(value, before) && !(context->agent.keeps_path && vr_str_equal(lower, "path")))
+            json_object_set_new(changes, name, value ? json_string(value) : json_null());
+    }
+    return changes;
+}
+
+static VrValue env_get(VrGroovy *groovy, void *flow, const char *name)
+{
+    return vr_value_string(groovy, vr_env_get(flow, &((VrFlow *)flow)->branch->context, name));
+}
+
+static VrValue env_set(VrGroovy *groovy, void *self, const char *name, VrValue value)
+{
+    VrFlow *flow = self;
+    if (!*name || strchr(name, '='))
+        return vr_throw(groovy, "IllegalArgumentException", "\"%s\" cannot be a variable's name", name);
+    vr_variables_put(flow, flow->assigned, name, vr_value_text(groovy, value));
+    return value;
+}
+
+static VrValue env_call(VrGroovy *groovy, void *self, const VrInvocation *call)
+{
+    VrFlow *flow = self;
+    const char *name = call->count ? vr_value_text(groovy, call->arguments[0]) : NULL;
+    if (vr_str_equal(call->name, "getProperty") && call->count == 1)
+        return env_get(groovy, flow, name);
+    if (vr_str_equal(call->name, "setProperty") && call->count == 2)
+        return env_set(groovy, flow, name, call->arguments[1]);
+    if (!vr_str_equal(call->name, "getEnvironment") || call->count)
+        return VR_MISSING;
+    /* As in Jenkins, this is the run's alone. */
+    json_auto_t *variables = vr_env_changes(flow, &(VrContext){0});
+    return vr_value_from_json(groovy, variables);
+}
+
+const VrObjectClass vr_env_class = {"EnvActionImpl", env_get, env_set, env_call};

@@ -1,0 +1,169 @@
+/* The names that every script has, and `currentBuild`. */
+#include <string.h>
+
+#include "flow.h"
+
+const char *const vr_current_build_properties[] = {
+    "absoluteUrl",
+    "buildCauses",
+    "currentResult",
+    "description",
+    "displayName",
+    "duration",
+    "durationString",
+    "externalizableId",
+    "fullDisplayName",
+    "fullProjectName",
+    "id",
+    "keepLog",
+    "number",
+    "previousBuild",
+    "previousCompletedBuild",
+    "projectName",
+    "result",
+    "startTimeInMillis",
+    "timeInMillis",
+    "upstreamBuilds",
+    NULL,
+};
+const char *const vr_earlier_build_properties[] = {"currentResult", "id", "number", "result", NULL};
+
+static VrValue previous_build(VrFlow *flow)
+{
+    const char *result = vr_result_name(vr_result_previous(flow));
+    json_int_t number = vr_json_int(flow->start, "previous.number");
+    if (!result)
+        return VR_NULL;
+    return vr_record_new(flow, "RunWrapper",
+                         json_pack("{sI ss ss ss}", "number", number, "id",
+                                   vr_keep(flow, "%" JSON_INTEGER_FORMAT, number), "result", result,
+                                   "currentResult", result));
+}
+
+/* Those whose class ends in @kind. */
+static VrValue causes(VrFlow *flow, const char *kind)
+{
+    const char *cause = vr_json_str(flow->start, "cause") ?: "UserIdCause";
+    const char *user = vr_str_equal(cause, "UserIdCause") ? vr_json_text(flow->start, "user") : NULL;
+    json_auto_t *list = json_pack(
+        "[{ss ss ss* ss*}]", "_class", vr_keep(flow, "hudson.model.Cause$%s", cause), "shortDescription",
+        user ? vr_keep(flow, "Started by user %s", user) : cause, "userId", user, "userName", user);
+    return !kind || g_str_has_suffix(kind, cause) ? vr_value_from_json(flow->groovy, list)
+                                                  : vr_list_new(flow->groovy);
+}
+
+const char *vr_duration_text(VrFlow *flow, int64_t ms)
+{
+    int64_t seconds = ms / VR_SECOND;
+    if (ms >= VR_HOUR)
+        return vr_keep(flow, "%" PRId64 " hr %" PRId64 " min", seconds / 3600, seconds / 60 % 60);
+    if (ms >= VR_MINUTE)
+        return vr_keep(flow, "%" PRId64 " min %" PRId64 " sec", seconds / 60, seconds % 60);
+    return seconds ? vr_keep(flow, "%" PRId64 " sec", seconds) : vr_keep(flow, "%" PRId64 " ms", ms);
+}
+
+static VrValue build_get(VrGroovy *groovy, void *self, const char *property)
+{
+    VrFlow *flow = self;
+    if (vr_str_equal(property, "previousBuild") || vr_str_equal(property, "previousCompletedBuild"))
+        return previous_build(flow);
+    if (vr_str_equal(property, "buildCauses"))
+        return causes(flow, NULL);
+
+    json_int_t number = vr_json_int(flow->start, "number"), began = vr_json_int(flow->start, "now");
+    const char *job = vr_json_text(flow->start, "job");
+    g_autofree char *id = g_strdup_printf("%" JSON_INTEGER_FORMAT, number);
+    const char *name = flow->display_name ?: vr_keep(flow, "#%s", id);
+    json_auto_t *fields = json_pack(
+        "{ss? ss sI ss ss ss++ ss++ ss ss ss? ss sI sI sI ss+ sb s[]}", "result",
+        vr_result_name(vr_result_seen(flow)), "currentResult",
+        vr_result_name(vr_result_seen(flow) ?: VR_RESULT_SUCCESS), "number", number, "id", id, "displayName",
+        name, "fullDisplayName", job, " ", name, "externalizableId", job, "#", id, "fullProjectName", job,
+        "projectName", strrchr(job, '/') ? strrchr(job, '/') + 1 : job, "description", flow->description,
+        "absoluteUrl", vr_json_text(flow->start, "url"), "startTimeInMillis", began, "timeInMillis", began,
+        "duration", (json_int_t)flow->now - began, "durationString",
+        vr_duration_text(flow, flow->now - began), " and counting", "keepLog", false, "upstreamBuilds");
+    json_t *field = json_object_get(fields, property);
+    return field ? vr_value_from_json(groovy, field) : VR_MISSING;
+}
+
+static VrValue build_set(VrGroovy *groovy, void *self, const char *property, VrValue value)
+{
+    VrFlow *flow = self;
+    const char *text = value.kind == VR_VALUE_NULL ? NULL : vr_value_text(groovy, value);
+    if (vr_str_equal(property, "result")) {
+        /* Jenkins reads a word that it does not know, such as FAILED, as FAILURE. */
+        VrResult result = text ? vr_result_parse(text) ?: VR_RESULT_FAILURE : VR_RESULT_UNSET;
+        vr_result_mark(flow, result, VR_RESULT_UNSET, "the pipeline set currentBuild.result");
+    } else if (vr_str_equal(property, "displayName") || vr_str_equal(property, "description")) {
+        *(vr_str_equal(property, "description") ? &flow->description : &flow->display_name) = text;
+        g_autofree char *shown = g_utf8_make_valid(text ?: "", (gssize)MIN(strlen(text ?: ""), 4096));
+        vr_notify(flow, "describe", json_pack("{ss}", property, shown));
+    } else if (!vr_str_equal(property, "keepLog")) {
+        return VR_MISSING;
+    }
+    return value;
+}
+
+static VrValue build_call(VrGroovy *groovy, void *self, const VrInvocation *call)
+{
+    VrFlow *flow = self;
+    const char *property = vr_getter_property(flow, call->name);
+    if (call->count != 1)
+        return property && !call->count ? build_get(groovy, flow, property) : VR_MISSING;
+
+    const char *text = vr_value_text(groovy, call->arguments[0]);
+    VrResult own = vr_result_seen(flow) ?: VR_RESULT_SUCCESS,
+             other = vr_result_parse(text) ?: VR_RESULT_FAILURE;
+    if (vr_str_equal(call->name, "resultIsBetterOrEqualTo"))
+        return vr_value_boolean(own <= other);
+    if (vr_str_equal(call->name, "resultIsWorseOrEqualTo"))
+        return vr_value_boolean(own >= other);
+    if (vr_str_equal(property, "buildCauses"))
+        return causes(flow, text);
+    if (!g_str_has_prefix(call->name, "set") || !call->name[3])
+        return VR_MISSING;
+    return build_set(groovy, flow, vr_keep(flow, "%c%s", g_ascii_tolower(call->name[3]), call->name + 4),
+                     call->arguments[0]);
+}
+
+static VrValue steps_call(VrGroovy *groovy, void *flow, const VrInvocation *call)
+{
+    return vr_step_from_script(flow, call);
+}
+
+/* hudson.model.Result, whose constants are their names here. */
+static VrValue results(VrFlow *flow, bool qualified)
+{
+    json_t *names = json_object();
+    for (VrResult result = VR_RESULT_SUCCESS; result <= VR_RESULT_ABORTED; result++)
+        vr_json_put_str(names, vr_result_name(result), vr_result_name(result));
+    return vr_record_new(flow, "Result", qualified ? json_pack("{s{so}}", "model", "Result", names) : names);
+}
+
+bool vr_global_exists(const char *name)
+{
+    static const char *const names[] = {"currentBuild", "docker", "env", "params", "scm", "steps", NULL};
+    return g_strv_contains(names, name);
+}
+
+VrValue vr_global_get(VrFlow *flow, const char *name)
+{
+    static const VrObjectClass build = {"RunWrapper", build_get, build_set, build_call};
+    static const VrObjectClass steps = {"DSL", .call = steps_call};
+    const VrObjectClass *class = vr_str_equal(name, "env")            ? &vr_env_class
+                                 : vr_str_equal(name, "currentBuild") ? &build
+                                 : vr_str_equal(name, "docker")       ? &vr_docker_class
+                                 : vr_str_equal(name, "steps")        ? &steps
+                                                                      : NULL;
+    if (class)
+        return vr_object_new(flow->groovy, class, flow);
+    if (vr_str_equal(name, "params"))
+        return flow->params;
+    if (vr_str_equal(name, "scm"))
+        return vr_scm_value(flow);
+    if (vr_str_equal(name, "Result") || vr_str_equal(name, "hudson"))
+        return results(flow, vr_str_equal(name, "hudson"));
+    const char *value = vr_env_get(flow, &flow->branch->context, name);
+    return value ? vr_value_string(flow->groovy, value) : VR_MISSING;
+}

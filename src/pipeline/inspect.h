@@ -1,0 +1,53 @@
+/* inspect.h: checking a file before it runs. */
+#pragma once
+
+#include "symbol.h"
+#include "varroa/groovy/check.h"
+
+typedef struct {
+    GPtrArray *diagnostics;
+    bool is_loaded; /* by another file, whose variables it may use */
+
+    /* What is found. */
+    const VrSyntax *pipeline; /* the call that makes it declarative */
+    json_t *parameters;       /* owned; NULL unless they are all written out */
+    unsigned declarations;    /* of parameters */
+    bool loads, wants_changes;
+
+    VrCheck *check;
+    GHashTable *places; /* see VrBinder */
+    GHashTable *bound;  /* nested calls that a step has checked as its arguments */
+    bool computes_parameters;
+} VrInspection;
+
+/* NULL if @text is refused. The caller sets the first two members, and frees the parameters. */
+VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t length);
+
+#define vr_inspect_refuse(inspection, node, suggestion, ...)                                                 \
+    vr_diagnostics_add((inspection)->diagnostics, VR_SEVERITY_ERROR, (node)->at, suggestion, __VA_ARGS__)
+/* "Varroa has no NOUN "NAME"", with the nearest of @choices. */
+void vr_inspect_refuse_name(VrInspection *inspection, const VrSyntax *node, const char *noun,
+                            const char *const *choices);
+/* Notes a declaration of these bound parameters. */
+void vr_inspect_parameters(VrInspection *inspection, const json_t *bound);
+
+/* sketch.c. The caller owns the JSON, in which what is not a literal is {VR_UNKNOWN: true}. */
+/* Checks a call's arguments against @symbol, and gives them bound. NULL if they are wrong. */
+json_t *vr_inspect_call(VrInspection *inspection, const VrSymbol *symbol, const VrSyntax *call);
+/* The same for a line of a declarative section, which has no block. It also checks its expressions. */
+json_t *vr_inspect_option(VrInspection *inspection, const VrSymbol *symbol, const VrSyntax *call);
+/* The same for a block of `name value` lines, as an agent has. */
+json_t *vr_inspect_settings(VrInspection *inspection, const VrSymbol *symbol, const VrSyntax *closure);
+bool vr_sketch_is_complete(const json_t *json);
+
+/* declarative_check.c */
+void vr_inspect_pipeline(VrInspection *inspection, const VrSyntax *call);
+/* declarative_check_steps.c: each takes the section's call */
+void vr_inspect_steps(VrInspection *inspection, const VrSyntax *section, bool may_be_parallel);
+void vr_inspect_post(VrInspection *inspection, const VrSyntax *section);
+void vr_inspect_when(VrInspection *inspection, const VrSyntax *section);
+void vr_inspect_environment(VrInspection *inspection, const VrSyntax *section);
+/* The statements of `name { ... }`. NULL, with an error, if it has another form or is empty. */
+const VrSyntax *vr_inspect_block(VrInspection *inspection, const VrSyntax *section);
+void vr_inspect_flag(VrInspection *inspection, const VrSyntax *call); /* `name true` */
+bool vr_inspect_identifier(VrInspection *inspection, const VrSyntax *node, const char *name);

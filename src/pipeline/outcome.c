@@ -1,0 +1,98 @@
+/* Results, and the exceptions that lead to them. */
+#include "flow.h"
+
+static const char *const result_names[] = {
+    [VR_RESULT_SUCCESS] = "SUCCESS",     [VR_RESULT_UNSTABLE] = "UNSTABLE", [VR_RESULT_FAILURE] = "FAILURE",
+    [VR_RESULT_NOT_BUILT] = "NOT_BUILT", [VR_RESULT_ABORTED] = "ABORTED",
+};
+
+const char *vr_result_name(VrResult result)
+{
+    return result_names[result];
+}
+
+VrResult vr_result_parse(const char *name)
+{
+    for (VrResult result = VR_RESULT_SUCCESS; result <= VR_RESULT_ABORTED; result++) {
+        if (!g_ascii_strcasecmp(name, result_names[result]))
+            return result;
+    }
+    return VR_RESULT_UNSET;
+}
+
+VrResult vr_result_of(VrFlow *flow, VrValue outcome)
+{
+    if (!vr_is_interruption(outcome))
+        return vr_thrown(outcome) ? VR_RESULT_FAILURE : VR_RESULT_SUCCESS;
+    VrValue result = vr_map_get(vr_exception_properties(flow->groovy, outcome), "result");
+    return vr_result_parse(vr_value_text(flow->groovy, result)) ?: VR_RESULT_ABORTED;
+}
+
+VrResult vr_result_so_far(const VrFlow *flow)
+{
+    return MAX(MAX(flow->result, flow->abort_result), VR_RESULT_SUCCESS);
+}
+
+VrResult vr_result_seen(const VrFlow *flow)
+{
+    return MAX(flow->result, flow->branch->context.foreseen);
+}
+
+VrResult vr_result_previous(const VrFlow *flow)
+{
+    const char *name = vr_json_str(flow->start, "previous.result");
+    /* Jenkins has no INTERRUPTED. */
+    return name ? vr_result_parse(name) ?: VR_RESULT_ABORTED : VR_RESULT_UNSET;
+}
+
+void vr_result_mark(VrFlow *flow, VrResult build, VrResult stage, const char *reason)
+{
+    if (build > flow->result) {
+        flow->result = build;
+        flow->reason = vr_keep(flow, "%s", reason);
+    }
+    for (VrFlowStage *around = flow->branch->context.stage; around; around = around->parent)
+        around->warning = MAX(around->warning, stage);
+}
+
+VrValue vr_interruption(VrFlow *flow, VrResult result, const char *cause, const char *user)
+{
+    VrGroovy *groovy = flow->groovy;
+    VrValue thrown = vr_throw(groovy, "FlowInterruptedException", "%s", cause);
+    VrValue properties = vr_exception_properties(groovy, thrown), causes = vr_list_new(groovy);
+    /* Scripts tell a timeout from a rejected input by this user. */
+    json_t *fields = json_pack("{ss ss}", "shortDescription", cause, "user", user ?: "SYSTEM");
+    vr_list_add(groovy, causes, vr_record_new(flow, cause, fields));
+    vr_map_put(groovy, properties, "causes", causes);
+    vr_map_put(groovy, properties, "result", vr_value_string(groovy, vr_result_name(result)));
+    vr_map_put(groovy, properties, "actualInterruption", vr_value_boolean(true));
+    return thrown;
+}
+
+bool vr_is_interruption(VrValue outcome)
+{
+    return vr_thrown(outcome) && vr_exception_is(outcome, "FlowInterruptedException");
+}
+
+bool vr_can_catch(VrValue outcome)
+{
+    return vr_thrown(outcome) && !vr_exception_is_fatal(outcome);
+}
+
+const char *vr_error_text(VrFlow *flow, VrValue thrown)
+{
+    const char *message = vr_exception_message(thrown);
+    if (message && (vr_is_interruption(thrown) || vr_exception_is(thrown, "hudson.AbortException")))
+        return message;
+    const char *text =
+        vr_exception_is_fatal(thrown) ? message : vr_value_text(flow->groovy, vr_catch(thrown));
+    unsigned line = vr_exception_position(thrown).line;
+    return line && vr_exception_file(thrown) && !vr_exception_is_fatal(thrown)
+               ? vr_keep(flow, "%s (%s:%u)", text, vr_exception_file(thrown), line)
+               : text;
+}
+
+void vr_error_say(VrFlow *flow, VrValue thrown)
+{
+    vr_say(flow, "%s%s", vr_is_interruption(thrown) ? "" : "ERROR: ", vr_error_text(flow, thrown));
+}

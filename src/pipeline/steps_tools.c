@@ -1,0 +1,204 @@
+/* Installations that a Runner or Cloud declares. Varroa installs nothing. */
+#include <string.h>
+
+#include "flow.h"
+
+static VrValue find_home(VrFlow *flow, const VrAgent *agent, const char *name)
+{
+    if (vr_map_has(agent->tools, name))
+        return vr_map_get(agent->tools, name);
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (size_t i = 0; i < vr_map_size(agent->tools); i++)
+        g_string_append_printf(known, "%s\"%s\"", i ? ", " : "",
+                               vr_value_text(flow->groovy, vr_map_key_at(agent->tools, i)));
+    return vr_abort(flow,
+                    "the node %s has no tool named \"%s\" (it has %s); give its home under spec.tools of the "
+                    "Runner or Cloud",
+                    vr_value_text(flow->groovy, vr_map_get(agent->variables, "NODE_NAME")), name,
+                    known->len ? known->str : "none");
+}
+
+VrValue vr_tool_use(VrFlow *flow, VrContext *context, const char *type, const char *name)
+{
+    static const struct {
+        const char *type, *homes[2], *programs;
+    } layouts[] = {
+        {"maven", {"M2_HOME", "MAVEN_HOME"}, "bin"},
+        {"jdk", {"JAVA_HOME"}, "bin"},
+        {"gradle", {"GRADLE_HOME"}, "bin"},
+        {"ant", {"ANT_HOME"}, "bin"},
+        {"nodejs", {"NODEJS_HOME"}, "bin"},
+        {"go", {"GOROOT"}, "bin"},
+        {"dockerTool", {NULL}, "bin"},
+        {"dotnetsdk", {"DOTNET_ROOT"}, "."},
+        {"terraform", {"TERRAFORM_HOME"}, "."},
+    };
+    /* Jenkins' git installations are for its own checkouts, and change no variable. */
+    for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
+        if (!vr_str_equal(layouts[i].type, type))
+            continue;
+        const char *home = vr_value_text(flow->groovy, vr_try(find_home(flow, &context->agent, name)));
+        bool is_flat = vr_str_equal(type, "nodejs") && !context->agent.is_unix;
+        for (size_t j = 0; j < G_N_ELEMENTS(layouts[i].homes) && layouts[i].homes[j]; j++)
+            vr_env_set(flow, context, layouts[i].homes[j], home);
+        vr_env_set(
+            flow, context, "PATH+TOOL",
+            vr_agent_path(flow, context, vr_keep(flow, "%s/%s", home, is_flat ? "." : layouts[i].programs)));
+    }
+    return VR_NULL;
+}
+
+static VrValue run_tool(VrStepCall *step)
+{
+    return find_home(step->flow, &step->context.agent, vr_json_text(step->arguments, "name"));
+}
+
+static VrValue use_if_given(VrStepCall *step, const char *type, const char *argument)
+{
+    const char *name = vr_argument_text(step->arguments, argument);
+    return name ? vr_tool_use(step->flow, &step->context, type, name) : VR_NULL;
+}
+
+static VrValue run_nodejs(VrStepCall *step)
+{
+    vr_try(use_if_given(step, "nodejs", "nodeJSInstallationName"));
+    return vr_step_body(step);
+}
+
+static VrValue run_with_ant(VrStepCall *step)
+{
+    vr_try(use_if_given(step, "jdk", "jdk"));
+    vr_try(use_if_given(step, "ant", "installation"));
+    return vr_step_body(step);
+}
+
+/* As in Jenkins, a script named mvn adds the options, and MAVEN_CONFIG takes them to a project's mvnw. */
+static VrValue wrap_maven(VrStepCall *step)
+{
+    static const char *const paths[][2] = {
+        {"mavenLocalRepo", "-Dmaven.repo.local="},
+        {"mavenSettingsFilePath", "--settings "},
+        {"globalMavenSettingsFilePath", "--global-settings "},
+    };
+    VrFlow *flow = step->flow;
+    VrContext *context = &step->context;
+    g_autoptr(GString) options = g_string_new("--batch-mode --show-version");
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        const char *path = vr_argument_text(step->arguments, paths[i][0]);
+        if (path)
+            g_string_append_printf(
+                options, " %s%s", paths[i][1],
+                vr_exec_quote(flow, vr_agent_path(flow, context, vr_env_expand(flow, context, path))));
+    }
+    bool is_unix = context->agent.is_unix;
+    const char *directory = vr_step_scratch(step),
+               *path = vr_exec_quote(flow, vr_env_get(flow, context, "PATH") ?: "");
+    const char *file =
+        vr_agent_path(flow, context, vr_keep(flow, "%s/%s", directory, is_unix ? "mvn" : "mvn.cmd"));
+    const char *script =
+        is_unix
+            ? vr_keep(flow,
+                      "#!/bin/sh\nmvn=$(PATH=%s command -v mvn) || { echo 'mvn: not found' >&2; exit 127; }\n"
+                      "unset MAVEN_CONFIG\nexec \"$mvn\" %s \"$@\"\n",
+                      path, options->str)
+            : vr_keep(flow,
+                      "@setlocal\r\n@set MAVEN_CONFIG=\r\n@for %%%%p in (%s) do @set "
+                      "\"PATH=%%%%~p\"\r\n@call mvn %s %%*\r\n",
+                      path, options->str);
+    vr_try(vr_agent_write(flow, file, script, strlen(script), true));
+    if (is_unix)
+        vr_try(vr_exec_quietly(flow, context, "make a program of the Maven wrapper",
+                               vr_keep(flow, "chmod 700 %s", vr_exec_quote(flow, file))));
+    vr_env_set(flow, context, "PATH+MAVEN", directory);
+    vr_env_set(flow, context, "MVN_CMD", file);
+    vr_env_set(flow, context, "MAVEN_CONFIG", options->str);
+    return VR_NULL;
+}
+
+static bool publishes(const json_t *arguments, const char *publisher)
+{
+    size_t i;
+    const json_t *option;
+    json_array_foreach (json_object_get(arguments, "options"), i, option) {
+        if (vr_symbol_is(option, publisher))
+            return !vr_json_bool(option, "disabled");
+    }
+    return !vr_str_equal(vr_json_str(arguments, "publisherStrategy"), "EXPLICIT");
+}
+
+static VrValue publish_maven(VrStepCall *step)
+{
+    json_auto_t *lenient = json_pack("{sb}", "allowEmptyResults", true);
+    if (publishes(step->arguments, "junitPublisher"))
+        vr_try(vr_tests_record(
+            step->flow, "**/target/surefire-reports/*.xml,**/target/failsafe-reports/TEST-*.xml", lenient));
+    if (!publishes(step->arguments, "artifactsPublisher"))
+        return VR_NULL;
+    return vr_ask(step->flow, "archive",
+                  vr_files_request(step->flow,
+                                   "**/target/*.jar,**/target/*.war,**/target/*.ear,**/target/*.hpi", NULL,
+                                   true),
+                  NULL);
+}
+
+static VrValue run_with_maven(VrStepCall *step)
+{
+    vr_try(use_if_given(step, "jdk", "jdk"));
+    vr_try(use_if_given(step, "maven", "maven"));
+    vr_try(wrap_maven(step));
+    const char *options = vr_argument_text(step->arguments, "mavenOpts");
+    if (options)
+        vr_env_set(step->flow, &step->context, "MAVEN_OPTS",
+                   vr_env_expand(step->flow, &step->context, options));
+
+    VrValue outcome = vr_step_body(step);
+    VrValue published = vr_is_interruption(outcome) ? VR_NULL : publish_maven(step);
+    return vr_thrown(published) && !vr_thrown(outcome) ? published : outcome;
+}
+
+#define ON_NODE (VR_TAKES_BODY | VR_NEEDS_NODE)
+
+static const VrSymbol steps[] = {
+    {"tool", "name! ~type", VR_NEEDS_NODE, run_tool},
+    {"withMaven",
+     "maven jdk mavenOpts mavenLocalRepo mavenSettingsFilePath globalMavenSettingsFilePath "
+     "publisherStrategy=IMPLICIT|EXPLICIT options:[publisher] ~traceability ~tempBinDir",
+     ON_NODE, run_with_maven},
+    {"withAnt", "installation jdk", ON_NODE, run_with_ant},
+    {"withGradle", "", ON_NODE | VR_IS_IGNORED},
+    {"nodejs", "nodeJSInstallationName!", ON_NODE, run_nodejs},
+    {0},
+};
+
+static const VrSymbol tools[] = {
+    {"maven", "name!"},
+    {"jdk", "name!"},
+    {"gradle", "name!"},
+    {"ant", "name!"},
+    {"nodejs", "name!"},
+    {"go", "name!"},
+    {"dockerTool", "name!"},
+    {"dotnetsdk", "name!"},
+    {"terraform", "name!"},
+    {"git", "name!", VR_IS_IGNORED},
+    {0},
+};
+
+static const VrSymbol publishers[] = {
+    {"junitPublisher", "disabled:bool ~ignoreAttachments ~keepLongStdio ~healthScaleFactor"},
+    {"artifactsPublisher", "disabled:bool ~fingerprintFilesDisabled"},
+    {"openTasksPublisher", "*", VR_IS_IGNORED},
+    {"dependenciesFingerprintPublisher", "*", VR_IS_IGNORED},
+    {"pipelineGraphPublisher", "*", VR_IS_IGNORED},
+    {"findbugsPublisher", "disabled!:bool=true"},
+    {"spotbugsPublisher", "disabled!:bool=true"},
+    {"jacocoPublisher", "disabled!:bool=true"},
+    {0},
+};
+
+const VrFamily vr_tool_symbols[] = {
+    {VR_STEPS, "step", steps},
+    {"tool", "tool type", tools, .is_directive = true},
+    {"publisher", "Maven publisher", publishers},
+    {0},
+};
