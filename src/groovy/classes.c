@@ -191,8 +191,9 @@ bool vr_type_accepts(const char *type, VrValue argument)
 static VrValue cast_items(VrGroovy *groovy, const char *type, VrValue items)
 {
     VrValue item, array = vr_list_of(groovy, TYPE_ARRAY, NULL, 0);
-    vr_list_foreach(groovy, items, i, item) vr_list_add(
-        groovy, array, TRY(vr_type_cast(groovy, vr_str_equal(type, "byte") ? "int" : type, item)));
+    vr_list_foreach (groovy, items, i, item)
+        vr_list_add(groovy, array,
+                    TRY(vr_type_cast(groovy, vr_str_equal(type, "byte") ? "int" : type, item)));
     return array;
 }
 

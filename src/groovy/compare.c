@@ -41,10 +41,10 @@ static bool equal_lists(VrGroovy *groovy, VrValue a, VrValue b, bool strictly)
     if (vr_list_size(a) != vr_list_size(b) || (a.variant == TYPE_SET) != (b.variant == TYPE_SET))
         return false;
     VrValue item;
-    vr_list_foreach(groovy, a, i,
-                    item) if (a.variant == TYPE_SET
-                                  ? vr_list_find(groovy, b, item, strictly) < 0
-                                  : !equal(groovy, item, vr_list_at(groovy, b, i), strictly)) return false;
+    vr_list_foreach (groovy, a, i, item)
+        if (a.variant == TYPE_SET ? vr_list_find(groovy, b, item, strictly) < 0
+                                  : !equal(groovy, item, vr_list_at(groovy, b, i), strictly))
+            return false;
     return true;
 }
 

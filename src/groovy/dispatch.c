@@ -183,8 +183,7 @@ const char *vr_accessor_name(char name[MAX_ACCESSOR], const char *prefix, const 
 static VrValue property_of_each(VrGroovy *groovy, VrValue list, const char *name)
 {
     VrValue item, values = vr_list_new(groovy);
-    vr_list_foreach(groovy, list, i, item)
-    {
+    vr_list_foreach (groovy, list, i, item) {
         if (is_null(item))
             continue;
         VrValue value = TRY(vr_property_if_known(groovy, item, name));

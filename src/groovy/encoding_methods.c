@@ -19,8 +19,7 @@ static VrValue array_of(VrGroovy *groovy, const void *bytes, size_t length)
 static VrValue collect_bytes(VrGroovy *groovy, VrValue array, GByteArray *bytes)
 {
     VrValue item;
-    vr_list_foreach(groovy, array, i, item)
-    {
+    vr_list_foreach (groovy, array, i, item) {
         if (item.kind != VR_VALUE_INTEGER)
             return VR_MISSING;
         g_byte_array_append(bytes, &(guint8){(guint8)item.integer}, 1);

@@ -110,7 +110,7 @@ static VrValue access_place(VrGroovy *groovy, VrScope *scope, const Place *place
     if (!(node->flags & VR_SYNTAX_EACH) || is_null(place->object))
         return access_property(groovy, place, place->object, value);
     VrValue item, items = vr_items_of(groovy, place->object), results = vr_list_new(groovy);
-    vr_list_foreach(groovy, items, i, item)
+    vr_list_foreach (groovy, items, i, item)
         vr_list_add(groovy, results, TRY(access_property(groovy, place, item, value)));
     return value ? *value : results;
 }
@@ -171,7 +171,7 @@ static VrValue invoke(VrGroovy *groovy, VrScope *scope, VrValue object, const Vr
     if (!(call->syntax->flags & VR_SYNTAX_EACH))
         return vr_groovy_invoke(groovy, object, call);
     VrValue item, items = vr_items_of(groovy, object), results = vr_list_new(groovy);
-    vr_list_foreach(groovy, items, i, item)
+    vr_list_foreach (groovy, items, i, item)
         vr_list_add(groovy, results, is_null(item) ? item : TRY(vr_groovy_invoke(groovy, item, call)));
     return results;
 }

@@ -74,8 +74,7 @@ static VrValue execute_for_in(VrGroovy *groovy, VrScope *scope, const VrSyntax *
 {
     VrValue item, items = vr_items_of(groovy, TRY(vr_evaluate(groovy, scope, node->children[1])));
     TRY(vr_evaluate(groovy, scope, node->children[0]));
-    vr_list_foreach(groovy, items, i, item)
-    {
+    vr_list_foreach (groovy, items, i, item) {
         TRY(vr_scope_write(groovy, scope, node->children[0]->text, item));
         VrValue value = TRY(vr_evaluate(groovy, scope, node->children[2]));
         if (!loop_goes_on(scope, node))

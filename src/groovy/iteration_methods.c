@@ -20,7 +20,7 @@ VrValue vr_collection_like(VrGroovy *groovy, VrValue model, VrValue items)
     if (model.kind != VR_VALUE_MAP)
         return model.variant == TYPE_SET ? as_type(items, TYPE_SET) : items;
     VrValue item, map = vr_map_new(groovy);
-    vr_list_foreach(groovy, items, i, item)
+    vr_list_foreach (groovy, items, i, item)
         vr_map_set(groovy, map, ((const Entry *)item.pointer)->key, ((const Entry *)item.pointer)->value);
     return map;
 }
@@ -28,15 +28,16 @@ VrValue vr_collection_like(VrGroovy *groovy, VrValue model, VrValue items)
 static VrValue each(VrGroovy *groovy, const Call *call)
 {
     VrValue item, items = vr_items_of(groovy, call->self);
-    vr_list_foreach(groovy, items, i, item) TRY(vr_closure_apply(
-        groovy, call->at[0], call->variant ? vr_list_at(groovy, items, vr_list_size(items) - 1 - i) : item));
+    vr_list_foreach (groovy, items, i, item)
+        TRY(vr_closure_apply(groovy, call->at[0],
+                             call->variant ? vr_list_at(groovy, items, vr_list_size(items) - 1 - i) : item));
     return call->self;
 }
 
 static VrValue each_with_index(VrGroovy *groovy, const Call *call)
 {
     VrValue item, items = vr_items_of(groovy, call->self);
-    vr_list_foreach(groovy, items, i, item)
+    vr_list_foreach (groovy, items, i, item)
         TRY(call_around(groovy, call->at[0], VR_MISSING, item, vr_value_integer((int64_t)i)));
     return call->self;
 }
@@ -52,8 +53,7 @@ static VrValue collect(VrGroovy *groovy, const Call *call)
     bool has_target = call->count == 2;
     VrValue item, items = vr_items_of(groovy, call->self);
     VrValue results = has_target ? TRY(vr_changeable(groovy, call->at[0], true)) : vr_list_new(groovy);
-    vr_list_foreach(groovy, items, i, item)
-    {
+    vr_list_foreach (groovy, items, i, item) {
         VrValue result = TRY(answer(groovy, call->at[has_target], item));
         if (call->variant == KEEP_FLAT && !is_one_of(result, SEQUENCES))
             return vr_throw(groovy, is_null(result) ? "NullPointerException" : "ClassCastException",
@@ -71,8 +71,7 @@ static VrValue collect_entries(VrGroovy *groovy, const Call *call)
     bool has_target = call->at[0].kind == VR_VALUE_MAP;
     VrValue item, items = vr_items_of(groovy, call->self);
     VrValue map = has_target ? TRY(vr_changeable(groovy, call->at[0], true)) : vr_map_new(groovy);
-    vr_list_foreach(groovy, items, i, item)
-    {
+    vr_list_foreach (groovy, items, i, item) {
         VrValue result = TRY(answer(groovy, call->at[has_target], item));
         if (is_one_of(result, SEQUENCES))
             vr_map_set(groovy, map, vr_list_at(groovy, result, 0), vr_list_at(groovy, result, 1));
@@ -89,8 +88,9 @@ static VrValue collect_entries(VrGroovy *groovy, const Call *call)
 static VrValue search(VrGroovy *groovy, VrValue items, VrValue closure, bool wanted)
 {
     VrValue item;
-    vr_list_foreach(groovy, items, i, item) if (vr_value_truth(TRY(answer(groovy, closure, item))) ==
-                                                wanted) return vr_value_integer((int64_t)i);
+    vr_list_foreach (groovy, items, i, item)
+        if (vr_value_truth(TRY(answer(groovy, closure, item))) == wanted)
+            return vr_value_integer((int64_t)i);
     return vr_value_integer(-1);
 }
 
@@ -103,8 +103,9 @@ static VrValue find_last_index(VrGroovy *groovy, const Call *call)
 {
     VrValue item, items = vr_items_of(groovy, call->self);
     int64_t last = -1;
-    vr_list_foreach(groovy, items, i, item) if (vr_value_truth(TRY(answer(groovy, call->at[0], item)))) last =
-        (int64_t)i;
+    vr_list_foreach (groovy, items, i, item)
+        if (vr_value_truth(TRY(answer(groovy, call->at[0], item))))
+            last = (int64_t)i;
     return vr_value_integer(last);
 }
 
@@ -125,8 +126,7 @@ static VrValue quantify(VrGroovy *groovy, const Call *call)
 static VrValue find_result(VrGroovy *groovy, const Call *call)
 {
     VrValue item, items = vr_items_of(groovy, call->self);
-    vr_list_foreach(groovy, items, i, item)
-    {
+    vr_list_foreach (groovy, items, i, item) {
         VrValue result = TRY(answer(groovy, call->at[call->count - 1], item));
         if (!is_null(result))
             return result;
@@ -139,8 +139,7 @@ static VrValue partition(VrGroovy *groovy, const Call *call)
 {
     VrValue item, items = vr_items_of(groovy, call->self),
                   sides[] = {vr_list_new(groovy), vr_list_new(groovy)};
-    vr_list_foreach(groovy, items, i, item)
-    {
+    vr_list_foreach (groovy, items, i, item) {
         bool is_pattern = call->count && call->at[0].kind != VR_VALUE_CLOSURE;
         VrValue verdict =
             TRY(is_pattern ? vr_value_is_case(groovy, call->at[0], item) : answer(groovy, call->at[0], item));
@@ -175,9 +174,10 @@ static VrValue cut_while(VrGroovy *groovy, const Call *call)
 static VrValue inject(VrGroovy *groovy, const Call *call)
 {
     VrValue item, items = vr_items_of(groovy, call->self), total = call->count > 1 ? call->at[0] : VR_MISSING;
-    vr_list_foreach(groovy, items, i, item) total =
-        is_missing(total) ? item
-                          : TRY(call_around(groovy, call->at[call->count - 1], total, item, VR_MISSING));
+    vr_list_foreach (groovy, items, i, item)
+        total = is_missing(total)
+                    ? item
+                    : TRY(call_around(groovy, call->at[call->count - 1], total, item, VR_MISSING));
     return is_missing(total)
                ? vr_throw(groovy, "NoSuchElementException", "inject() needs an item or an initial value")
                : total;
@@ -187,8 +187,7 @@ static VrValue inject(VrGroovy *groovy, const Call *call)
 static VrValue group_by(VrGroovy *groovy, const Call *call)
 {
     VrValue item, items = vr_items_of(groovy, call->self), groups = vr_map_new(groovy);
-    vr_list_foreach(groovy, items, i, item)
-    {
+    vr_list_foreach (groovy, items, i, item) {
         VrValue key = TRY(answer(groovy, call->at[0], item));
         const Slot *slot = vr_map_find(groups, key);
         VrValue group = slot ? slot->value : vr_list_new(groovy);

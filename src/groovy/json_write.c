@@ -23,7 +23,8 @@ static json_t *to_json(VrGroovy *groovy, VrValue value, unsigned depth)
     }
     json_t *json = value.kind == VR_VALUE_MAP ? json_object() : json_array();
     VrValue item;
-    vr_list_foreach(groovy, value, i, item) json_array_append_new(json, to_json(groovy, item, depth + 1));
+    vr_list_foreach (groovy, value, i, item)
+        json_array_append_new(json, to_json(groovy, item, depth + 1));
     for (size_t i = 0; i < vr_map_size(value) && vr_groovy_spend(groovy, 1); i++) {
         Text key = vr_text_of(groovy, vr_map_key_at(value, i));
         vr_groovy_spend(groovy, key.length / 8);

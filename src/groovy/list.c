@@ -92,9 +92,9 @@ int64_t vr_list_find(VrGroovy *groovy, VrValue list, VrValue wanted, bool strict
         return !range->of_characters && index >= 0 && index < range->count ? (int64_t)index : -1;
     }
     VrValue item;
-    vr_list_foreach(groovy, list, i, item) if (strictly
-                                                   ? vr_value_equals(groovy, item, wanted)
-                                                   : vr_value_equal(groovy, item, wanted)) return (int64_t)i;
+    vr_list_foreach (groovy, list, i, item)
+        if (strictly ? vr_value_equals(groovy, item, wanted) : vr_value_equal(groovy, item, wanted))
+            return (int64_t)i;
     return -1;
 }
 

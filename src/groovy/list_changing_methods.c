@@ -36,7 +36,8 @@ static VrValue insert_all(VrGroovy *groovy, const Call *call)
 {
     size_t at = TRY(insertion_point(groovy, call)).integer;
     VrValue item, items = vr_list_copy(groovy, TYPE_LIST, call->at[1]);
-    vr_list_foreach(groovy, items, i, item) vr_list_insert(groovy, call->self, at + i, item);
+    vr_list_foreach (groovy, items, i, item)
+        vr_list_insert(groovy, call->self, at + i, item);
     return vr_value_boolean(vr_list_size(items) > 0);
 }
 
@@ -77,9 +78,9 @@ static VrValue filter(VrGroovy *groovy, const Call *call)
 {
     List *list = TRY(vr_changeable(groovy, call->self, true)).pointer;
     VrValue item, kept = vr_list_new(groovy);
-    vr_list_foreach(groovy, call->self, i,
-                    item) if (TRY(vr_value_is_case(groovy, call->at[0], item)).boolean == (bool)call->variant)
-        vr_list_add(groovy, kept, item);
+    vr_list_foreach (groovy, call->self, i, item)
+        if (TRY(vr_value_is_case(groovy, call->at[0], item)).boolean == (bool)call->variant)
+            vr_list_add(groovy, kept, item);
     bool has_changed = vr_list_size(kept) != list->count;
     list->count = 0;
     vr_list_add_all(groovy, call->self, kept);

@@ -77,8 +77,9 @@ static VrValue contains(VrGroovy *groovy, const Call *call)
 static VrValue contains_all(VrGroovy *groovy, const Call *call)
 {
     VrValue item;
-    vr_list_foreach(groovy, call->at[0], i, item) if (vr_list_find(groovy, call->self, item, true) <
-                                                      0) return vr_value_boolean(false);
+    vr_list_foreach (groovy, call->at[0], i, item)
+        if (vr_list_find(groovy, call->self, item, true) < 0)
+            return vr_value_boolean(false);
     return vr_value_boolean(true);
 }
 
@@ -117,7 +118,8 @@ static VrValue count_equal(VrGroovy *groovy, const Call *call)
     int64_t found = 0;
     if (call->at[0].kind == VR_VALUE_CLOSURE)
         return VR_MISSING;
-    vr_list_foreach(groovy, call->self, i, item) found += vr_value_equal(groovy, item, call->at[0]);
+    vr_list_foreach (groovy, call->self, i, item)
+        found += vr_value_equal(groovy, item, call->at[0]);
     return vr_value_integer(found);
 }
 
@@ -125,8 +127,7 @@ static VrValue join(VrGroovy *groovy, const Call *call)
 {
     VrValue item;
     Buffer buffer = {groovy};
-    vr_list_foreach(groovy, call->self, i, item)
-    {
+    vr_list_foreach (groovy, call->self, i, item) {
         if (i && call->count)
             vr_buffer_add_value(&buffer, call->at[0]);
         vr_buffer_add_value(&buffer, item);
@@ -138,8 +139,7 @@ static VrValue sum(VrGroovy *groovy, const Call *call)
 {
     bool maps = call->count && call->at[call->count - 1].kind == VR_VALUE_CLOSURE;
     VrValue item, total = call->count > maps ? call->at[0] : VR_MISSING;
-    vr_list_foreach(groovy, call->self, i, item)
-    {
+    vr_list_foreach (groovy, call->self, i, item) {
         VrValue term = maps ? TRY(vr_closure_apply(groovy, call->at[call->count - 1], item)) : item;
         total = is_missing(total) ? term : TRY(vr_operate(groovy, "+", total, term));
     }
@@ -149,8 +149,7 @@ static VrValue sum(VrGroovy *groovy, const Call *call)
 static void flatten_into(VrGroovy *groovy, VrValue flat, VrValue list, unsigned depth)
 {
     VrValue item;
-    vr_list_foreach(groovy, list, i, item)
-    {
+    vr_list_foreach (groovy, list, i, item) {
         if (!is_one_of(item, SEQUENCES))
             vr_list_add(groovy, flat, item);
         else if (vr_groovy_may_nest(groovy, depth))
@@ -187,8 +186,9 @@ static VrValue intersect(VrGroovy *groovy, const Call *call)
     bool swaps = vr_list_size(call->self) < vr_list_size(call->at[0]);
     VrValue walked = swaps ? call->self : call->at[0], searched = swaps ? call->at[0] : call->self;
     VrValue item, shared = vr_collection_like(groovy, searched, vr_list_new(groovy));
-    vr_list_foreach(groovy, walked, i, item) if (vr_list_find(groovy, searched, item, false) >= 0)
-        vr_list_add(groovy, shared, item);
+    vr_list_foreach (groovy, walked, i, item)
+        if (vr_list_find(groovy, searched, item, false) >= 0)
+            vr_list_add(groovy, shared, item);
     return call->variant ? vr_value_boolean(!vr_list_size(shared)) : shared;
 }
 
@@ -210,8 +210,7 @@ static VrValue transpose(VrGroovy *groovy, const Call *call)
     VrValue row, columns = vr_list_new(groovy);
     for (size_t at = 0; vr_list_size(call->self) && vr_groovy_spend(groovy, 1); at++) {
         VrValue column = vr_list_new(groovy);
-        vr_list_foreach(groovy, call->self, i, row)
-        {
+        vr_list_foreach (groovy, call->self, i, row) {
             if (at >= vr_list_size(row))
                 return is_one_of(row, SEQUENCES) ? columns : VR_MISSING;
             vr_list_add(groovy, column, vr_list_at(groovy, row, at));
@@ -226,18 +225,17 @@ static VrValue combinations(VrGroovy *groovy, const Call *call)
 {
     VrValue axis, choice, start, empty = vr_list_new(groovy);
     VrValue all = vr_list_of(groovy, TYPE_LIST, &empty, vr_list_size(call->self) > 0);
-    vr_list_foreach(groovy, call->self, i, axis)
-    {
+    vr_list_foreach (groovy, call->self, i, axis) {
         VrValue choices = vr_list_copy(groovy, TYPE_LIST,
                                        axis.kind == VR_VALUE_STRING ? vr_list_of(groovy, TYPE_LIST, &axis, 1)
                                                                     : vr_items_of(groovy, axis));
         VrValue longer = vr_list_new(groovy);
-        vr_list_foreach(groovy, choices, k, choice) vr_list_foreach(groovy, all, n, start)
-        {
-            VrValue combination = vr_list_copy(groovy, TYPE_LIST, start);
-            vr_list_add(groovy, combination, choice);
-            vr_list_add(groovy, longer, combination);
-        }
+        vr_list_foreach (groovy, choices, k, choice)
+            vr_list_foreach (groovy, all, n, start) {
+                VrValue combination = vr_list_copy(groovy, TYPE_LIST, start);
+                vr_list_add(groovy, combination, choice);
+                vr_list_add(groovy, longer, combination);
+            }
         all = longer;
     }
     return call->count ? vr_invoke_named(groovy, all, "collect", call->at, 1) : all;
@@ -247,8 +245,7 @@ static VrValue combinations(VrGroovy *groovy, const Call *call)
 static VrValue with_index(VrGroovy *groovy, const Call *call)
 {
     VrValue item, result = call->variant ? vr_map_new(groovy) : vr_list_new(groovy);
-    vr_list_foreach(groovy, call->self, i, item)
-    {
+    vr_list_foreach (groovy, call->self, i, item) {
         VrValue index = vr_value_integer((int32_t)call->at[0].integer + (int64_t)i);
         if (call->variant)
             vr_map_set(groovy, result, index, item);
@@ -311,6 +308,11 @@ static VrValue range_end(VrGroovy *groovy, const Call *call)
     return vr_list_at(groovy, call->self, range->descends == (bool)call->variant ? 0 : range->count - 1);
 }
 
+static VrValue range_text(VrGroovy *groovy, const Call *call)
+{
+    return vr_invoke_named(groovy, call->self, "inspect", NULL, 0);
+}
+
 static VrValue range_step(VrGroovy *groovy, const Call *call)
 {
     int64_t step = (int32_t)call->at[0].integer, count = (int64_t)vr_list_size(call->self);
@@ -323,5 +325,8 @@ static VrValue range_step(VrGroovy *groovy, const Call *call)
     return call->count > 1 ? vr_invoke_named(groovy, items, "each", call->at + 1, 1) : items;
 }
 
-const Method vr_range_methods[] = {
-    {"getFrom", "", range_end, false}, {"getTo", "", range_end, true}, {"step", "i|c", range_step}, {NULL}};
+const Method vr_range_methods[] = {{"toString", "", range_text},
+                                   {"getFrom", "", range_end, false},
+                                   {"getTo", "", range_end, true},
+                                   {"step", "i|c", range_step},
+                                   {NULL}};

@@ -82,8 +82,7 @@ static VrValue sub_map(VrGroovy *groovy, const Call *call)
     bool is_list = call->count == 1 && is_one_of(call->at[0], SEQUENCES);
     VrValue key, keys = is_list ? call->at[0] : vr_list_of(groovy, TYPE_LIST, call->at, call->count),
                  part = vr_map_new(groovy);
-    vr_list_foreach(groovy, keys, i, key)
-    {
+    vr_list_foreach (groovy, keys, i, key) {
         const Slot *slot = vr_map_find(call->self, key);
         if (slot)
             vr_map_set(groovy, part, key, slot->value);

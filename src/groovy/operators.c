@@ -73,8 +73,9 @@ static VrValue operate_list(VrGroovy *groovy, const char *sign, VrValue left, Vr
     }
     if (*sign == '-') {
         VrValue rest = vr_list_of(groovy, type, NULL, 0);
-        vr_list_foreach(groovy, left, i, item) if (vr_list_find(groovy, others, item, false) < 0)
-            vr_list_add(groovy, rest, item);
+        vr_list_foreach (groovy, left, i, item)
+            if (vr_list_find(groovy, others, item, false) < 0)
+                vr_list_add(groovy, rest, item);
         return rest;
     }
     if (vr_str_equal(sign, "*") && is_one_of(right, NUMBERS))
@@ -184,13 +185,16 @@ static VrValue operate(VrGroovy *groovy, const char *sign, VrValue left, VrValue
         return operate_arithmetic(groovy, sign, left, right);
     int64_t order = TRY(vr_value_compare(groovy, left, right)).integer;
     if (sign[1] && sign[2])
-        return vr_value_integer(order);
+        return vr_value_integer((order > 0) - (order < 0));
     return vr_value_boolean(order == 0 ? sign[1] == '=' : (order < 0) == (*sign == '<'));
 }
 
 VrValue vr_operate(VrGroovy *groovy, const char *sign, VrValue left, VrValue right)
 {
     VrValue result = operate(groovy, sign, left, right);
+    if (is_missing(result) && is_null(right))
+        return vr_throw(groovy, "GroovyRuntimeException", "Cannot execute %s %s null", vr_value_class(left),
+                        sign);
     if (is_missing(result))
         return vr_unsupported(groovy, "%s %s %s", vr_value_class(left), sign, vr_value_class(right));
     return vr_groovy_spend(groovy, 0) ? result : groovy->halted;

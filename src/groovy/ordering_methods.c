@@ -23,8 +23,7 @@ static VrValue prepare(VrGroovy *groovy, const Call *call, Order *order)
     /* The second half is for merging. */
     *order = (Order){groovy, compares ? closure : VR_NULL,
                      vr_groovy_alloc(groovy, 2 * vr_list_size(items) * sizeof(Keyed))};
-    vr_list_foreach(groovy, items, i, item)
-    {
+    vr_list_foreach (groovy, items, i, item) {
         VrValue key = item;
         if (!compares && !is_null(closure))
             key = TRY(vr_closure_call(groovy, closure, &item, 1));

@@ -220,7 +220,7 @@ static VrSyntax *parse_member(Parser *parser, VrSyntax *object, const char *dot)
     const char *text = NULL;
     if (is_word(name) || name->kind == TOKEN_STRING)
         text = vr_parser_take(parser)->text;
-    else if (dot[1] != '&' && (opens_template(name) || token_is(name, "(")))
+    else if (dot[1] != '&' && (opens_template(name) || (token_is(name, "(") && name[1].kind != TOKEN_NAME)))
         vr_parser_push(parser, parse_primary(parser));
     else
         vr_parser_expected(parser, "the name of a property or method");

@@ -6,8 +6,7 @@ static void print_list(Buffer *buffer, VrValue list, bool quotes, unsigned depth
 {
     VrValue item;
     vr_buffer_add_text(buffer, "[");
-    vr_list_foreach(buffer->groovy, list, i, item)
-    {
+    vr_list_foreach (buffer->groovy, list, i, item) {
         vr_buffer_add_text(buffer, i ? ", " : "");
         if (vr_value_identical(item, list))
             vr_buffer_add_text(buffer, "(this Collection)");
@@ -15,6 +14,19 @@ static void print_list(Buffer *buffer, VrValue list, bool quotes, unsigned depth
             print(buffer, item, quotes, depth + 1);
     }
     vr_buffer_add_text(buffer, "]");
+}
+
+static void print_range(Buffer *buffer, VrValue value)
+{
+    const Range *range = value.pointer;
+    if (range->of_characters) {
+        vr_buffer_add_value(buffer, vr_string_character(buffer->groovy, range->first));
+        vr_buffer_add_text(buffer, range->excludes_end ? "..<" : "..");
+        vr_buffer_add_value(buffer, vr_string_character(buffer->groovy, range->end));
+    } else {
+        vr_buffer_printf(buffer, "%" PRId64 "%s%" PRId64, range->first, range->excludes_end ? "..<" : "..",
+                         range->end);
+    }
 }
 
 static void print_map(Buffer *buffer, VrValue map, bool quotes, unsigned depth)
@@ -70,6 +82,8 @@ static void print(Buffer *buffer, VrValue value, bool quotes, unsigned depth)
         print_string(buffer, value.pointer, quotes);
     } else if (is_one_of(value, NUMBERS)) {
         vr_number_print(buffer, value);
+    } else if (value.kind == VR_VALUE_RANGE && (depth || quotes)) {
+        print_range(buffer, value);
     } else if (is_one_of(value, SEQUENCES)) {
         print_list(buffer, value, quotes, depth);
     } else if (is_one_of(value, CLASSES)) {

@@ -120,6 +120,9 @@ static VrValue translate_one(Translation *self)
         self->at++;
     else
         copy(self, 1);
+    /* No line begins or ends in the middle of CRLF. */
+    if (!self->classes && (*at == '^' || *at == '$'))
+        vr_buffer_add_text(&self->out, "(?!(?<=\\r)\\n)");
     return VR_NULL;
 }
 

@@ -163,7 +163,6 @@ const ExceptionClass *vr_exception_class(const char *name);
 VrValue vr_exception_new(VrGroovy *groovy, const ExceptionClass *class, const char *message);
 /* For what Groovy may well do. No "catch" takes it, since the script would go on with another meaning. */
 VrValue vr_unsupported(VrGroovy *groovy, const char *format, ...) G_GNUC_PRINTF(2, 3);
-bool vr_exception_is_catchable(VrValue exception);
 
 /* string.c. Strings are UTF-8, and scripts count them in UTF-16 units, as Java does. */
 typedef struct {

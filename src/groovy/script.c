@@ -91,8 +91,7 @@ static VrValue call_function(VrGroovy *groovy, VrScript *script, const VrInvocat
     VrValue overload, overloads = vr_map_get(script->functions, call->name);
     const VrSyntax *best = NULL;
     int best_fit = 0;
-    vr_list_foreach(groovy, overloads, i, overload)
-    {
+    vr_list_foreach (groovy, overloads, i, overload) {
         int fit = vr_function_fit(overload.pointer, call->arguments, call->count);
         if (fit >= 0 && (!best || fit < best_fit)) {
             best = overload.pointer;
@@ -115,8 +114,7 @@ static VrValue use_import(VrGroovy *groovy, const VrScript *script, const char *
                           const VrInvocation *call)
 {
     VrValue import, result = VR_MISSING;
-    vr_list_foreach(groovy, script->static_imports, i, import)
-    {
+    vr_list_foreach (groovy, script->static_imports, i, import) {
         VrValue class = vr_import_class(import.pointer, name);
         if (is_missing(result) && !is_missing(class))
             result = call ? vr_method_try(groovy, vr_class_statics(class), class, call)

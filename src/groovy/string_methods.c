@@ -206,7 +206,7 @@ static VrValue to_characters(VrGroovy *groovy, const Call *call)
 {
     VrValue item, items = vr_items_of(groovy, call->self),
                   characters = vr_list_of(groovy, call->variant, NULL, 0);
-    vr_list_foreach(groovy, items, i, item)
+    vr_list_foreach (groovy, items, i, item)
         vr_list_add(groovy, characters, call->variant == TYPE_ARRAY ? as_type(item, TYPE_CHARACTER) : item);
     return characters;
 }

@@ -27,13 +27,11 @@ static VrValue slice(VrGroovy *groovy, VrValue sequence, const Range *range)
     int64_t from = 0, to = 0;
     bool descends = false;
     if (range->count) {
-        /* Groovy drops the excluded end before it counts from the end, so 0..<-1 is 0..0. */
-        int64_t last = range->end + (range->excludes_end ? (range->descends ? 1 : -1) : 0);
         int64_t a = TRY(from_start(groovy, sequence, range->first)).integer;
-        int64_t b = TRY(from_start(groovy, sequence, last)).integer;
+        int64_t b = TRY(from_start(groovy, sequence, range->end)).integer;
         descends = a > b;
-        from = MIN(a, b);
-        to = MAX(a, b) + 1;
+        from = descends ? b + range->excludes_end : a;
+        to = descends ? a + 1 : b + !range->excludes_end;
     }
     if (to > (int64_t)size_of(sequence))
         return outside(groovy, sequence, to - 1, size_of(sequence));
@@ -59,8 +57,7 @@ static VrValue item_at(VrGroovy *groovy, VrValue sequence, int64_t written, bool
 static VrValue pick_items(VrGroovy *groovy, VrValue sequence, VrValue indexes)
 {
     VrValue index, picked = vr_list_new(groovy);
-    vr_list_foreach(groovy, indexes, i, index)
-    {
+    vr_list_foreach (groovy, indexes, i, index) {
         if (!is_one_of(index, WHOLE_NUMBERS | ONLY(TYPE_RANGE)))
             return VR_MISSING;
         VrValue item = TRY(vr_subscript(groovy, sequence, index));

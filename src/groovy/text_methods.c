@@ -24,17 +24,16 @@ static VrValue each_line(VrGroovy *groovy, const Call *call)
 {
     VrValue line, lines = lines_of(groovy, call->self), closure = call->at[call->count - 1], last = VR_NULL;
     int64_t first = call->count > 1 ? (int32_t)call->at[0].integer : 0;
-    vr_list_foreach(groovy, lines, i, line) last =
-        TRY(vr_closure_call(groovy, closure, (VrValue[]){line, vr_value_integer(first + (int64_t)i)},
-                            vr_closure_arity(closure) == 2 ? 2 : 1));
+    vr_list_foreach (groovy, lines, i, line)
+        last = TRY(vr_closure_call(groovy, closure, (VrValue[]){line, vr_value_integer(first + (int64_t)i)},
+                                   vr_closure_arity(closure) == 2 ? 2 : 1));
     return last;
 }
 
 static VrValue split_each_line(VrGroovy *groovy, const Call *call)
 {
     VrValue line, lines = lines_of(groovy, call->self), last = VR_NULL;
-    vr_list_foreach(groovy, lines, i, line)
-    {
+    vr_list_foreach (groovy, lines, i, line) {
         VrValue fields = as_type(TRY(vr_invoke_named(groovy, line, "split", call->at, 1)), TYPE_LIST);
         last = TRY(vr_closure_call(groovy, call->at[1], &fields, 1));
     }
@@ -53,8 +52,7 @@ static VrValue without_margins(VrGroovy *groovy, VrValue string, size_t (*margin
     Text text = vr_text_of(groovy, string);
     VrValue item, lines = lines_of(groovy, string);
     Buffer buffer = {groovy};
-    vr_list_foreach(groovy, lines, i, item)
-    {
+    vr_list_foreach (groovy, lines, i, item) {
         Text line = vr_text_of(groovy, item);
         size_t margin = margin_of(line, given);
         vr_buffer_add(&buffer, line.bytes + margin, line.length - margin);
@@ -78,16 +76,45 @@ static size_t marked_margin(Text line, size_t mark)
     return *at && g_utf8_get_char(at) == mark ? (size_t)(g_utf8_next_char(at) - line.bytes) : 0;
 }
 
-static VrValue strip_indent(VrGroovy *groovy, const Call *call)
+/* SIZE_MAX if every line is blank. */
+static size_t least_indent(VrGroovy *groovy, VrValue lines, bool last_always_counts)
 {
-    size_t width = call->count ? (size_t)MAX(call->at[0].integer, 0) : SIZE_MAX;
-    VrValue item, lines = call->count ? VR_NULL : lines_of(groovy, call->self);
-    vr_list_foreach(groovy, lines, i, item)
-    {
+    size_t width = SIZE_MAX;
+    VrValue item;
+    vr_list_foreach (groovy, lines, i, item) {
         Text line = vr_text_of(groovy, item);
-        if (indent_of(line) < line.length)
+        if (indent_of(line) < line.length || (last_always_counts && i + 1 == vr_list_size(lines)))
             width = MIN(width, indent_of(line));
     }
+    return width;
+}
+
+/* From Java 15 on, a String has a stripIndent() of its own, which hides Groovy's. The last line counts even
+ * if it is blank, and spaces at the ends of lines go too. */
+static VrValue strip_indent_as_java(VrGroovy *groovy, VrValue string)
+{
+    Text text = vr_text_of(groovy, string);
+    bool ends_line = text.length && strchr("\r\n", text.bytes[text.length - 1]);
+    VrValue item, lines = lines_of(groovy, string);
+    size_t width = ends_line ? 0 : least_indent(groovy, lines, true);
+    Buffer buffer = {groovy};
+    vr_list_foreach (groovy, lines, i, item) {
+        Text line = vr_text_of(groovy, item);
+        while (line.length && g_ascii_isspace(line.bytes[line.length - 1]))
+            line.length--;
+        size_t margin = MIN(width, line.length);
+        vr_buffer_add(&buffer, line.bytes + margin, line.length - margin);
+        vr_buffer_add(&buffer, "\n", ends_line || i + 1 < vr_list_size(lines));
+    }
+    return vr_buffer_finish(&buffer);
+}
+
+static VrValue strip_indent(VrGroovy *groovy, const Call *call)
+{
+    if (!call->count && call->self.variant == TYPE_STRING)
+        return strip_indent_as_java(groovy, call->self);
+    size_t width = call->count ? (size_t)MAX(call->at[0].integer, 0)
+                               : least_indent(groovy, lines_of(groovy, call->self), false);
     if (width == SIZE_MAX || width == 0)
         return as_type(call->self, TYPE_STRING);
     return without_margins(groovy, call->self, fixed_margin, width);
@@ -173,11 +200,10 @@ static VrValue translate(VrGroovy *groovy, const Call *call)
     VrValue item, meanings = vr_map_new(groovy), characters = vr_items_of(groovy, call->self);
     if (!vr_list_size(to))
         return vr_unsupported(groovy, "tr() with no replacements");
-    vr_list_foreach(groovy, from, i, item)
+    vr_list_foreach (groovy, from, i, item)
         vr_map_set(groovy, meanings, item, vr_list_at(groovy, to, MIN(i, vr_list_size(to) - 1)));
     Buffer buffer = {groovy};
-    vr_list_foreach(groovy, characters, i, item)
-    {
+    vr_list_foreach (groovy, characters, i, item) {
         const Slot *slot = vr_map_find(meanings, item);
         vr_buffer_add_value(&buffer, slot ? slot->value : item);
     }

@@ -10,6 +10,7 @@ if criterion.found()
       'test_estimate.c',
       'test_fence.c',
       'test_glob.c',
+      'test_groovy.c',
       'test_label_expr.c',
       'test_marks.c',
       'test_mask.c',
@@ -23,6 +24,7 @@ if criterion.found()
       'test_tree.c',
       'test_yaml.c',
     ),
+    c_args: '-DVR_TESTS_DIRECTORY="@0@"'.format(meson.project_source_root() / 'tests'),
     include_directories: generated_headers,
     dependencies: [core, criterion])
   test('unit', unit_tests)

@@ -131,8 +131,10 @@ VrValue vr_rethrow(VrValue exception); /* and back */
 /* These take an exception, thrown or not. */
 bool vr_exception_is(VrValue exception, const char *class); /* or a subclass */
 bool vr_exception_is_fatal(VrValue exception);              /* a limit was passed: do not catch it */
-const char *vr_exception_message(VrValue exception);        /* may be NULL */
-VrPosition vr_exception_position(VrValue exception);        /* where it was made; line 0 if unknown */
-const char *vr_exception_file(VrValue exception);           /* may be NULL */
+/* False for those, and for a use of something that is not supported: going on would change the meaning. */
+bool vr_exception_is_catchable(VrValue exception);
+const char *vr_exception_message(VrValue exception); /* may be NULL */
+VrPosition vr_exception_position(VrValue exception); /* where it was made; line 0 if unknown */
+const char *vr_exception_file(VrValue exception);    /* may be NULL */
 /* A map of further properties that scripts and the host may read, such as an interruption's "result". */
 VrValue vr_exception_properties(VrGroovy *groovy, VrValue exception);
