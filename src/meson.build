@@ -2,7 +2,7 @@ sources = []
 
 # A layer may include only those before it, and no role includes another.
 foreach layer : [
-  'base', 'model', 'groovy', 'pipeline', 'queue', 'report', 'checkout', 'store', 'client', 'kube', 'node',
+  'base', 'model', 'groovy', 'pipeline', 'queue', 'report', 'checkout', 'store', 'client', 'kube', 'gitlab', 'node',
   'operator', 'cell', 'door', 'probe', 'webhook', 'agent', 'ctl',
   'appliance',
 ]

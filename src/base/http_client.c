@@ -147,7 +147,8 @@ static void apply_trust(CURL *easy, VrTrust *trust)
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, trust);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, trust->believes_anyone ? 0L : 1L);
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, trust->fingerprint || trust->server_name || trust->believes_anyone ? 0L : 2L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST,
+                     trust->fingerprint || trust->server_name || trust->believes_anyone ? 0L : 2L);
 }
 
 static VrFetch *request_new(VrHttpClient *client, const VrFetchSpec *spec, CURL *easy)
@@ -244,6 +245,9 @@ static VrResponse conclude(VrFetch *fetch, CURLcode code)
     curl_socket_t fd = CURL_SOCKET_BAD;
     curl_easy_getinfo(fetch->easy, CURLINFO_RESPONSE_CODE, &status);
     fetch->response.status = (unsigned)status;
+    long sent = 0;
+    curl_easy_getinfo(fetch->easy, CURLINFO_REQUEST_SIZE, &sent);
+    fetch->response.was_sent = sent > 0;
     curl_off_t pause = 0;
     curl_easy_getinfo(fetch->easy, CURLINFO_RETRY_AFTER, &pause);
     fetch->response.retry_after_ms = CLAMP(pause, 0, 3600) * 1000;

@@ -110,6 +110,7 @@ static void send_report(void *data)
     }
     json_auto_t *report = json_pack("{ss so so*}", "instance", cell->instance, "nodes", nodes, "clouds",
                                     cell->clouds_changed ? describe_clouds(cell) : NULL);
+    vr_json_put(report, "managers", cell->clouds_changed ? vr_managers_describe(cell) : NULL);
     cell->clouds_changed = false;
     cell->report = vr_api_post(cell->api, "/api/v1/roles/cell/nodes", report, on_reported, cell);
 }
@@ -156,6 +157,8 @@ static void on_change(void *data, const char *key, const json_t *after)
         update_node(data, key + strlen("node/"), after);
     else if (g_str_has_prefix(key, "cloud/"))
         vr_cell_cloud_update(data, key + strlen("cloud/"), after);
+    else if (g_str_has_prefix(key, "manager/"))
+        vr_manager_update(data, key + strlen("manager/"), after);
     else if (g_str_has_prefix(key, "check/"))
         vr_check_update(data, key + strlen("check/"), after);
     else if (g_str_has_prefix(key, "survey/"))
@@ -187,6 +190,7 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .checks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_check_free),
                      .surveys = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_survey_free),
                      .listings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_listing_free),
+                     .managers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_manager_free),
                      .kubeconfig = g_strdup(setup->kubeconfig),
                      .prune = vr_timer_new(setup->loop, vr_sources_prune, cell),
                      .clouds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_cloud_free),
@@ -225,6 +229,7 @@ static void cell_free(void *data)
     g_hash_table_unref(cell->in_use);
     g_hash_table_remove_all(cell->executions);
     g_hash_table_remove_all(cell->checks);
+    g_hash_table_unref(cell->managers);
     g_hash_table_remove_all(cell->clouds);
     g_hash_table_unref(cell->retiring);
     g_hash_table_unref(cell->nodes);

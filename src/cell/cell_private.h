@@ -7,6 +7,7 @@
  *   check.c      "runner check": each step of reaching a runner, in turn
  *   cloud.c      one cloud: reaching its engine, and cleaning up there
  *   lease.c      the runner or container that one attempt holds
+ *   managers.c   keeping GitLab runners' managers running on their clouds
  *   survey.c     "capacity": asking a cluster what it has room for
  *   listing.c    a repository's refs, for a poll
  *   execution.c  one command, from its node to its result; run_private.h has its parts
@@ -17,9 +18,8 @@
 #include "varroa/base/crypto.h"
 #include "varroa/base/request.h"
 #include "varroa/client/feed.h"
-#include "varroa/node/docker.h"
-#include "varroa/node/kubernetes.h"
 #include "varroa/node/machine.h"
+#include "varroa/node/service.h"
 
 typedef struct {
     VrLoop *loop;
@@ -40,6 +40,7 @@ typedef struct {
     GHashTable *pipelines;                   /* VrPipeline, by run id */
     GHashTable *stations;                    /* VrStation, by attempt id */
     GHashTable *in_use;                      /* the workspaces and executor numbers that stations hold */
+    GHashTable *managers;                    /* by the uid of their objects */
 
     GHashTable *unreported; /* node names */
     VrFetch *report;
@@ -95,6 +96,11 @@ typedef struct {
     char *tunnel_fault;
     unsigned failures;
     VrTimer *check, *sweep, *sweep_images;
+
+    VrTimer *sweep_managers;
+    VrServiceSweep service_sweep;
+    unsigned manager_sweeps;    /* in a row that found something */
+    json_t *manager_namespaces; /* all that it has had, as keys */
 } VrCellCloud;
 
 /* cell.c */
@@ -129,6 +135,14 @@ void vr_check_update(VrCell *cell, const char *id, const json_t *entry);
 void vr_check_free(void *check);
 /* Call before a node's machine is freed. */
 void vr_checks_lose_machine(const VrCellNode *node);
+
+/* managers.c */
+void vr_manager_update(VrCell *cell, const char *uid, const json_t *entry);
+void vr_manager_free(void *manager);
+/* Call once a cloud has changed, come online or begun to retire. */
+void vr_managers_follow(VrCellCloud *cloud);
+void vr_managers_sweep(void *cloud);
+json_t *vr_managers_describe(const VrCell *cell);
 
 /* survey.c */
 void vr_survey_update(VrCell *cell, const char *id, const json_t *entry);

@@ -49,6 +49,7 @@ static void sweep_cluster(VrCellCloud *cloud)
 static void sweep(void *data)
 {
     VrCellCloud *cloud = data;
+    vr_managers_follow(cloud);
     if (is_cluster(cloud)) {
         sweep_cluster(cloud);
         return;
@@ -238,6 +239,8 @@ static VrCellCloud *cloud_new(VrCell *cell, const char *uid)
                            .engine = vr_engine_new(cell->loop, owner, record),
                            .cluster = vr_cluster_new(cell->loop, owner),
                            .check = vr_timer_new(cell->loop, on_check_due, cloud),
+                           .manager_namespaces = json_object(),
+                           .sweep_managers = vr_timer_new(cell->loop, vr_managers_sweep, cloud),
                            .sweep = vr_timer_new(cell->loop, sweep, cloud),
                            .sweep_images = vr_timer_new(cell->loop, sweep_images, cloud)};
     g_hash_table_insert(cell->clouds, cloud->uid, cloud);
@@ -280,6 +283,8 @@ void vr_cell_cloud_free(void *data)
     vr_timer_free(cloud->check);
     vr_timer_free(cloud->sweep);
     vr_timer_free(cloud->sweep_images);
+    vr_timer_free(cloud->sweep_managers);
+    json_decref(cloud->manager_namespaces);
     json_decref(cloud->entry);
     json_decref(cloud->about);
     g_free(cloud->uid);

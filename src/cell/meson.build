@@ -11,6 +11,7 @@ sources += files(
   'journal.c',
   'lease.c',
   'listing.c',
+  'managers.c',
   'node.c',
   'pipeline.c',
   'pipeline_log.c',

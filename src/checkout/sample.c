@@ -10,16 +10,18 @@ static la_ssize_t append(struct archive *tar, void *tree, const void *bytes, siz
     return (la_ssize_t)length;
 }
 
-GBytes *vr_tree_of_one(const char *name, unsigned mode, GBytes *content)
+static struct archive *begin(GByteArray *tree)
 {
-    GByteArray *tree = g_byte_array_new();
     struct archive *tar = archive_write_new();
-    struct archive_entry *entry = archive_entry_new();
-    gsize size = 0;
-    const void *bytes = content ? g_bytes_get_data(content, &size) : NULL;
     archive_write_set_format_gnutar(tar);
     archive_write_set_bytes_per_block(tar, 512);
     archive_write_open(tar, tree, NULL, append, NULL);
+    return tar;
+}
+
+static void add(struct archive *tar, const char *name, unsigned mode, const void *bytes, size_t size)
+{
+    struct archive_entry *entry = archive_entry_new();
     archive_entry_set_pathname(entry, name);
     archive_entry_set_mode(entry, mode);
     archive_entry_set_size(entry, (la_int64_t)size);
@@ -28,6 +30,26 @@ GBytes *vr_tree_of_one(const char *name, unsigned mode, GBytes *content)
     if (size > 0)
         archive_write_data(tar, bytes, size);
     archive_entry_free(entry);
+}
+
+GBytes *vr_tree_of_one(const char *name, unsigned mode, GBytes *content)
+{
+    GByteArray *tree = g_byte_array_new();
+    struct archive *tar = begin(tree);
+    add(tar, name, mode, content ? g_bytes_get_data(content, NULL) : NULL,
+        content ? g_bytes_get_size(content) : 0);
+    archive_write_free(tar);
+    return g_byte_array_free_to_bytes(tree);
+}
+
+GBytes *vr_tree_of_texts(json_t *texts, unsigned permissions)
+{
+    GByteArray *tree = g_byte_array_new();
+    struct archive *tar = begin(tree);
+    const char *name;
+    json_t *text;
+    json_object_foreach (texts, name, text)
+        add(tar, name, AE_IFREG | permissions, json_string_value(text), json_string_length(text));
     archive_write_free(tar);
     return g_byte_array_free_to_bytes(tree);
 }

@@ -137,8 +137,8 @@ static bool prepare(VrSession *session, const Batch *batch, GError **error)
         }
         const char *name = vr_object_name(object);
         if (*name && !g_hash_table_add(seen, vr_kind_path(kind, vr_object_namespace(object), name))) {
-            vr_fail(error, VR_ERROR_INVALID, "%s \"%.253s\" appears twice; remove or rename one", kind->name,
-                    name);
+            vr_fail(error, VR_ERROR_INVALID, "%s \"%.253s\" appears twice; remove or rename one",
+                    vr_kind_title(kind), name);
             return locate(batch, index, "metadata.name", error);
         }
     }
@@ -170,7 +170,9 @@ static bool send_batch(VrSession *session, const Batch *batch, GError **error)
     json_array_foreach (json_object_get(reply, "items"), index, item) {
         g_autofree char *outcome =
             g_strconcat(vr_json_text(item, "outcome"), dry_run ? " (dry run)" : "", NULL);
-        vr_print_outcome(vr_json_text(item, "kind"), vr_json_text(item, "name"), outcome);
+        const VrKind *kind = vr_kind_of(item, NULL);
+        vr_print_outcome(kind ? vr_kind_title(kind) : vr_json_text(item, "kind"), vr_json_text(item, "name"),
+                         outcome);
         if (vr_json_at(item, "warning"))
             vr_note("Warning: %s", vr_json_text(item, "warning"));
     }

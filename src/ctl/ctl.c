@@ -9,7 +9,7 @@ static void list_choices(const VrCommand *command, const char *placeholder, GStr
     if (!vr_str_equal(placeholder, "KIND"))
         return;
     for (const VrKind *const *kind = vr_kinds; *kind; kind++)
-        g_strv_builder_add(choices, (*kind)->plural);
+        g_strv_builder_add(choices, vr_kind_title_plural(*kind));
     if (command == &vr_ctl_get || command == &vr_ctl_describe)
         g_strv_builder_add(choices, "runs");
     if (command == &vr_ctl_describe)
@@ -53,6 +53,7 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_cloud_drain,
                                            &vr_ctl_cloud_resume,
                                            &vr_ctl_cloud_delete,
+                                           &vr_ctl_gitlab_config,
                                            &vr_ctl_team_create,
                                            &vr_ctl_team_list,
                                            &vr_ctl_team_move,

@@ -67,6 +67,14 @@ static void add_fields(VrTable *table, json_t *fields, const char *parent, const
         if (vr_str_equal(key, "repositories")) {
             for (size_t i = 0; i < json_array_size(value); i++)
                 add_line(table, "repository", text_of_repository(json_array_get(value, i)));
+        } else if (vr_str_equal(key, "warnings")) {
+            for (size_t i = 0; i < json_array_size(value); i++)
+                add_line(table, "warning", vr_text_of(json_array_get(value, i)));
+        } else if (json_is_object(json_array_get(value, 0))) {
+            for (size_t i = 0; i < json_array_size(value); i++) {
+                g_autofree char *item = g_strdup_printf("%s[%zu]", name, i);
+                add_fields(table, json_array_get(value, i), item, NULL);
+            }
         } else if (json_is_object(value)) {
             add_fields(table, value, is_plain_group ? NULL : name, NULL);
         } else {
@@ -126,7 +134,8 @@ static void add_object(VrTable *table, const VrKind *kind, json_t *object)
                                  vr_json_text(ready, "reason"), vr_json_text(ready, "lastTransitionTime")));
         add_line(table, "message", g_strdup(vr_json_str(ready, "message")));
     }
-    add_fields(table, json_object_get(object, "spec"), NULL, NULL);
+    json_auto_t *shown = vr_schema_hide(kind->fields, object);
+    add_fields(table, json_object_get(shown, "spec"), NULL, NULL);
     add_fields(table, json_object_get(object, "status"), NULL, json_object_get(object, "spec"));
     add_entries(table, "data", json_object_get(object, "data"), kind == &vr_kind_secret);
     add_entries(table, "binaryData", json_object_get(object, "binaryData"), true);
@@ -181,8 +190,8 @@ static bool describe(VrArgs *args, GError **error)
 
 static char *rules_of(const VrField *field)
 {
-    static const char *const types[] = {"text", "integer", "boolean", "object",   "list",
-                                        "map",  "name",    "ignored", "quantity", "list"};
+    static const char *const types[] = {"text", "integer", "boolean",  "object", "list",  "map",
+                                        "name", "ignored", "quantity", "list",   "object"};
     GString *rules = g_string_new(types[field->type]);
     if (field->type == VR_FIELD_INTEGER && field->most)
         g_string_append_printf(rules, ", %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT, field->least,
@@ -202,8 +211,10 @@ static void explain_fields(const VrField *fields, const char *parent, bool markd
         g_autofree char *path = vr_field_path(parent, fields->name);
         g_autofree char *rules = rules_of(fields);
         if (!vr_str_equal(path, "spec"))
-            printf(markdown ? "| `%s` | %s | %s |\n" : "\n%s (%s)\n    %s\n", path, rules,
-                   fields->description);
+            printf(markdown              ? "| `%s` | %s | %s |\n"
+                   : fields->description ? "\n%s (%s)\n    %s\n"
+                                         : "%s (%s)%s\n",
+                   path, rules, fields->description ?: "");
         explain_fields(fields->fields, path, markdown);
     }
 }

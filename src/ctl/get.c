@@ -4,6 +4,7 @@
 #include "commands.h"
 #include "objects.h"
 #include "varroa/base/text.h"
+#include "varroa/model/gitlab.h"
 
 typedef struct {
     const VrKind *kind;
@@ -51,7 +52,7 @@ static void print_one(const Listing *listing, const json_t *object, bool deleted
     if (listing->format == VR_FORMAT_YAML)
         puts("---");
     if (listing->format == VR_FORMAT_NAME)
-        vr_print_outcome(listing->kind->name, vr_object_name(object), NULL);
+        vr_print_outcome(vr_kind_title(listing->kind), vr_object_name(object), NULL);
     else if (!vr_print_as_data(listing->format, object))
         add_row(listing, object, deleted);
 }
@@ -59,7 +60,7 @@ static void print_one(const Listing *listing, const json_t *object, bool deleted
 static void print_all(const Listing *listing, const json_t *items, bool watching)
 {
     if (json_array_size(items) == 0 && !watching) {
-        vr_note("No %s found.", listing->kind->plural);
+        vr_note("No %s found.", vr_kind_title_plural(listing->kind));
         return;
     }
     if (listing->format == VR_FORMAT_TABLE || listing->format == VR_FORMAT_WIDE)
@@ -126,6 +127,11 @@ static char *collection_path(VrSession *session, Listing *listing, const char *n
     return g_string_free(path, FALSE);
 }
 
+char *vr_objects_path(VrSession *session, const VrKind *kind, const char *name, GError **error)
+{
+    return collection_path(session, &(Listing){.kind = kind}, name, error);
+}
+
 static json_t *fetch_named(VrSession *session, const VrKind *kind, const char *const *names, GError **error)
 {
     json_auto_t *list = json_pack("{ss ss s[]}", "apiVersion", "v1", "kind", "List", "items");
@@ -143,8 +149,12 @@ bool vr_objects_show(VrArgs *args, const VrKind *kind, const char *const *names,
     bool watching = vr_args_has(args, "watch");
     if (watching && names[0] && names[1])
         return vr_fail(error, VR_ERROR_USAGE, "--watch takes one name, or none");
-    g_autoptr(VrSession) session =
-        vr_format_read(args, &listing.format, error) ? vr_session_open(args, error) : NULL;
+    if (!vr_format_read(args, &listing.format, error))
+        return false;
+    if (kind == &vr_kind_gitlab_runner && !names[0] && !watching &&
+        (listing.format == VR_FORMAT_TABLE || listing.format == VR_FORMAT_WIDE))
+        return vr_gitlab_runners_show(args, listing.format == VR_FORMAT_WIDE, error);
+    g_autoptr(VrSession) session = vr_session_open(args, error);
     if (!session)
         return false;
 

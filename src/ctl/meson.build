@@ -6,6 +6,7 @@ sources += files(
   'ctl.c',
   'describe.c',
   'get.c',
+  'gitlab.c',
   'jenkinsfile.c',
   'join.c',
   'launch.c',

@@ -33,7 +33,7 @@ bool vr_subject_read(const VrArgs *args, bool runs_too, unsigned least_names, un
     guint count = g_strv_length(subject->names);
     return (count >= least_names && count <= most_names) ||
            vr_fail(error, VR_ERROR_USAGE, count < least_names ? "name the %s" : "name one %s only",
-                   is_run ? "run" : subject->kind->name);
+                   is_run ? "run" : vr_kind_title(subject->kind));
 }
 
 void vr_subject_clear(VrSubject *subject)
@@ -79,7 +79,7 @@ bool vr_objects_delete(VrArgs *args, const VrKind *kind, const char *const *name
             if (!reply)
                 return false;
             if (deleting)
-                vr_print_outcome(kind->name, *name, "deleted");
+                vr_print_outcome(vr_kind_title(kind), *name, "deleted");
             note_kept_secret(cloud);
         }
     }
@@ -101,7 +101,7 @@ bool vr_objects_patch(VrArgs *args, const VrKind *kind, const char *name, json_t
     json_auto_t *patched =
         session ? vr_session_object(session, "PATCH", kind, name, NULL, owned, error) : NULL;
     if (patched)
-        vr_print_outcome(kind->name, name, outcome);
+        vr_print_outcome(vr_kind_title(kind), name, outcome);
     return patched != NULL;
 }
 
@@ -164,7 +164,7 @@ static bool edit_in(VrSession *session, const VrSubject *subject, const json_t *
         changed ? vr_session_object(session, "PATCH", subject->kind, subject->names[0], NULL, changes, error)
                 : NULL;
     if (saved || !changed)
-        vr_print_outcome(subject->kind->name, subject->names[0], changed ? "edited" : "unchanged");
+        vr_print_outcome(vr_kind_title(subject->kind), subject->names[0], changed ? "edited" : "unchanged");
     return saved || !changed;
 }
 

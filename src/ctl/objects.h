@@ -23,6 +23,12 @@ bool vr_objects_delete(VrArgs *args, const VrKind *kind, const char *const *name
 bool vr_objects_patch(VrArgs *args, const VrKind *kind, const char *name, json_t *patch, const char *outcome,
                       GError **error);
 
+/* The path that lists what the flags select of @kind, or only those called @name. Caller frees. */
+char *vr_objects_path(VrSession *session, const VrKind *kind, const char *name, GError **error);
+
+/* In gitlab.c: a table of both kinds, and then their warnings. */
+bool vr_gitlab_runners_show(VrArgs *args, bool wide, GError **error);
+
 /* A new array of the values of a flag that repeats, and takes "a,b" too. */
 json_t *vr_list_from_flag(const VrArgs *args, const char *flag);
 

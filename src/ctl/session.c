@@ -137,13 +137,14 @@ json_t *vr_session_object(VrSession *session, const char *method, const VrKind *
 {
     g_autofree char *namespace = NULL;
     if (!*name) {
-        vr_fail(error, VR_ERROR_USAGE, "the %s's name is empty", kind->name);
+        vr_fail(error, VR_ERROR_USAGE, "the %s's name is empty", vr_kind_title(kind));
         return NULL;
     }
     if (!vr_session_namespace(session, kind, &namespace, error))
         return NULL;
     if (kind->namespaced && !namespace) {
-        vr_fail(error, VR_ERROR_USAGE, "a %s lives in a namespace; pass -n NS or --tenant TEAM", kind->name);
+        vr_fail(error, VR_ERROR_USAGE, "a %s lives in a namespace; pass -n NS or --tenant TEAM",
+                vr_kind_title(kind));
         return NULL;
     }
     g_autofree char *object_path = vr_kind_path(kind, namespace, name);

@@ -21,12 +21,6 @@ static bool check_architecture(const char *text, GError **error)
            vr_fail(error, VR_ERROR_INVALID, "must be amd64, arm64, arm, 386, ppc64le, s390x or riscv64");
 }
 
-bool vr_check_pull_policy(const char *text, GError **error)
-{
-    return g_strv_contains((const char *[]){"IfNotPresent", "Always", "Never", NULL}, text) ||
-           vr_fail(error, VR_ERROR_INVALID, "must be IfNotPresent, Always or Never");
-}
-
 static bool check_allowed_network(const char *text, GError **error)
 {
     return vr_check_network_name(text, error) &&
@@ -93,6 +87,22 @@ static const VrField docker_fields[] = {
     {0},
 };
 
+static const VrField gitlab_fields[] = {
+    {"maxManagers", VR_FIELD_INTEGER,
+     "How many each team may run here: by default " G_STRINGIFY(
+         VR_DEFAULT_MAX_MANAGERS) ", and 0 allows none.",
+     .most = 1000},
+    {"managerImage", VR_FIELD_STRING, "For those that name no `runner_image`.", .check = vr_check_image},
+    {"trustedImages", VR_FIELD_LIST,
+     "What else a manager that starts pods or containers may run, beside GitLab's own. Without a tag, any "
+     "tag.",
+     .most = 64, .check = vr_check_image},
+    {"engineSocket", VR_FIELD_STRING,
+     "For `docker`: the engine's socket on its own machine, with which managers give each job a container.",
+     .check = vr_check_host_path},
+    {0},
+};
+
 static const VrField spec_fields[] = {
     {"teams", VR_FIELD_LIST, "The teams that may use it.", .most = 10000, .check = vr_check_dns_subdomain},
     {"labels", VR_FIELD_LIST, "Label suffixes, rendered for each team as a runner's are.", .most = 64,
@@ -111,6 +121,7 @@ static const VrField spec_fields[] = {
      .fields = docker_fields},
     {"kubernetes", VR_FIELD_OBJECT, "In place of `docker`: a cluster, where each build is a Job.",
      .fields = vr_kubernetes_fields},
+    {"gitlab", VR_FIELD_OBJECT, "The managers of teams' GitLab runners.", .fields = gitlab_fields},
     {0},
 };
 

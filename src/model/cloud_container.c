@@ -107,3 +107,8 @@ json_t *vr_cloud_container(const json_t *spec, const char *team, const json_t *r
     grant_resources(container, spec, request);
     return json_incref(container);
 }
+
+char *vr_cloud_network(const json_t *docker, const char *team, const char *team_uid)
+{
+    return g_strdup_printf("%s%.40s-%.8s", vr_json_text(docker, "containerPrefix"), team, team_uid);
+}

@@ -20,7 +20,7 @@ static bool check_effect(const char *text, GError **error)
            vr_fail(error, VR_ERROR_INVALID, "must be NoSchedule, PreferNoSchedule or NoExecute");
 }
 
-static bool check_path(const char *text, GError **error)
+bool vr_check_host_path(const char *text, GError **error)
 {
     g_autofree char *plain = g_canonicalize_filename(text, "/");
     return vr_str_equal(plain, text) ||
@@ -29,7 +29,7 @@ static bool check_path(const char *text, GError **error)
 
 static bool check_mount_path(const char *text, GError **error)
 {
-    return check_path(text, error) &&
+    return vr_check_host_path(text, error) &&
            ((strlen(text) > 1 && !vr_str_equal(text, VR_CONTAINER_ROOT) &&
              !g_str_has_prefix(text, VR_CONTAINER_ROOT "/")) ||
             vr_fail(error, VR_ERROR_INVALID, "must lie outside " VR_CONTAINER_ROOT ", as /cache does"));
@@ -73,7 +73,7 @@ static const VrField allowance_fields[] = {
     {"privileged", VR_FIELD_BOOLEAN,
      "Privileged containers, added capabilities, sysctls, and looser security profiles."},
     {"hostNamespaces", VR_FIELD_BOOLEAN, "The node's network, ports, processes and IPC."},
-    {"hostPaths", VR_FIELD_LIST, "Exactly these paths of the node.", .most = 64, .check = check_path},
+    {"hostPaths", VR_FIELD_LIST, "Exactly these paths of the node.", .most = 64, .check = vr_check_host_path},
     {"serviceAccounts", VR_FIELD_LIST, "Running as these, with their tokens.", .most = 64,
      .check = vr_check_dns_subdomain},
     {"claims", VR_FIELD_LIST, "Mounting these PersistentVolumeClaims.", .most = 64,

@@ -15,10 +15,7 @@
 
 extern const VrField vr_kubernetes_fields[];
 bool vr_check_kubernetes(const json_t *spec, GError **error);
-bool vr_check_pull_policy(const char *text, GError **error);
+bool vr_check_host_path(const char *text, GError **error);
 
-/* Each takes a Cloud's @spec. Errors name a field of the pod. Lines for the log are appended to @notes. */
+/* Its arguments are as for vr_pod_limit(). */
 json_t *vr_pod_merge(const json_t *spec, const json_t *template, json_t *notes, GError **error);
-/* Also gives each value the type that Kubernetes wants. A NULL @team is allowed whatever a team could be. */
-bool vr_pod_judge(const json_t *spec, const char *team, json_t *pod, GError **error);
-bool vr_pod_limit(const json_t *spec, json_t *pod, json_t *notes, GError **error);

@@ -73,3 +73,9 @@ bool vr_check_image(const char *text, GError **error)
     g_auto(VrImage) image = {0};
     return vr_image_parse(text, &image, error);
 }
+
+bool vr_check_pull_policy(const char *text, GError **error)
+{
+    return g_strv_contains((const char *[]){"IfNotPresent", "Always", "Never", NULL}, text) ||
+           vr_fail(error, VR_ERROR_INVALID, "must be IfNotPresent, Always or Never");
+}

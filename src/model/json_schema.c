@@ -16,6 +16,7 @@ static json_t *text_schema(const VrField *field, bool checked)
 
 static json_t *value_schema(const VrField *field, bool checked)
 {
+    const VrField item = vr_field_item(field);
     switch (field->type) {
     case VR_FIELD_STRING:
         return text_schema(field, checked);
@@ -28,17 +29,18 @@ static json_t *value_schema(const VrField *field, bool checked)
         return object_schema(field->fields, checked);
     case VR_FIELD_LIST:
     case VR_FIELD_RECORDS:
-        return json_pack("{ss so so*}", "type", "array", "items",
-                         field->fields ? object_schema(field->fields, checked) : text_schema(field, checked),
-                         "maxItems", limit(field->most, checked));
+        return json_pack("{ss so so*}", "type", "array", "items", value_schema(&item, checked), "maxItems",
+                         limit(field->most, checked));
     case VR_FIELD_MAP:
-        return json_pack("{ss so so*}", "type", "object", "additionalProperties", text_schema(field, checked),
-                         "maxProperties", limit(field->most, checked));
+        return json_pack("{ss so so*}", "type", "object", "additionalProperties",
+                         value_schema(&item, checked), "maxProperties", limit(field->most, checked));
     case VR_FIELD_REFERENCE:
         return json_pack("{s[o{ss s{so} s[s]}]}", "oneOf", text_schema(field, checked), "type", "object",
                          "properties", "name", text_schema(field, checked), "required", "name");
     case VR_FIELD_QUANTITY:
         return json_pack("{s[ss]}", "type", "string", "number");
+    case VR_FIELD_OPAQUE:
+        return json_pack("{ss}", "type", "object");
     case VR_FIELD_IGNORED:
         return json_object();
     }

@@ -3,12 +3,21 @@
 #include <string.h>
 
 #include "varroa/base/text.h"
+#include "varroa/model/gitlab.h"
 #include "varroa/model/names.h"
 #include "varroa/model/pipeline.h"
 
-const VrKind *const vr_kinds[] = {&vr_kind_team,     &vr_kind_cell,    &vr_kind_runner,
-                                  &vr_kind_cloud,    &vr_kind_secret,  &vr_kind_config_map,
-                                  &vr_kind_pipeline, &vr_kind_library, NULL};
+const VrKind *const vr_kinds[] = {&vr_kind_team,
+                                  &vr_kind_cell,
+                                  &vr_kind_runner,
+                                  &vr_kind_cloud,
+                                  &vr_kind_secret,
+                                  &vr_kind_config_map,
+                                  &vr_kind_pipeline,
+                                  &vr_kind_library,
+                                  &vr_kind_gitlab_runner,
+                                  &vr_kind_gitlab_multi_runner,
+                                  NULL};
 
 static bool is_label_word(const char *text)
 {
@@ -62,11 +71,24 @@ static const VrField envelope_fields[] = {
     {.name = "status", .type = VR_FIELD_IGNORED},
 };
 
+const char *vr_kind_title(const VrKind *kind)
+{
+    return kind->title ?: kind->name;
+}
+
+const char *vr_kind_title_plural(const VrKind *kind)
+{
+    return kind->title_plural ?: kind->plural;
+}
+
 static char *describe_unknown_kind(const char *word, bool as_plural)
 {
     const char *names[G_N_ELEMENTS(vr_kinds)] = {NULL};
-    for (size_t i = 0; vr_kinds[i]; i++)
-        names[i] = as_plural ? vr_kinds[i]->plural : vr_kinds[i]->name;
+    for (size_t i = 0, count = 0; vr_kinds[i]; i++) {
+        const char *name = as_plural ? vr_kind_title_plural(vr_kinds[i]) : vr_kinds[i]->name;
+        if (!g_strv_contains(names, name))
+            names[count++] = name;
+    }
     g_autofree char *shown = vr_text_printable(word, -1, 60);
     g_autofree char *suggestion = vr_text_suggest(word, names);
     g_autofree char *known = g_strjoinv(", ", (char **)names);
@@ -74,13 +96,21 @@ static char *describe_unknown_kind(const char *word, bool as_plural)
                            *suggestion ? "" : known);
 }
 
+static bool answers_to(const VrKind *kind, const char *word)
+{
+    g_autofree char *bare = g_ascii_strdown(word, (gssize)strcspn(word, "."));
+    g_autofree char *group = word[strlen(bare)] ? g_strconcat(word + strlen(bare) + 1, "/", NULL) : NULL;
+    if (group && !g_str_has_prefix(kind->api_version, group))
+        return false;
+    return g_ascii_strcasecmp(bare, vr_kind_title(kind)) == 0 ||
+           vr_str_equal(bare, vr_kind_title_plural(kind)) || vr_str_equal(bare, kind->short_name) ||
+           (group && (g_ascii_strcasecmp(bare, kind->name) == 0 || vr_str_equal(bare, kind->plural)));
+}
+
 const VrKind *vr_kind_find(const char *word, GError **error)
 {
-    g_autofree char *bare = g_ascii_strdown(
-        word, (gssize)(strlen(word) - (g_str_has_suffix(word, "." VR_GROUP) ? strlen("." VR_GROUP) : 0)));
     for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
-        if (g_ascii_strcasecmp(bare, (*kind)->name) == 0 || vr_str_equal(bare, (*kind)->plural) ||
-            vr_str_equal(bare, (*kind)->short_name))
+        if (answers_to(*kind, word))
             return *kind;
     }
     g_autofree char *problem = describe_unknown_kind(word, true);
@@ -103,10 +133,18 @@ const VrKind *vr_kind_of(const json_t *manifest, GError **error)
                       "is required; a manifest is a mapping with apiVersion, kind and metadata");
         return NULL;
     }
+    json_auto_t *versions = json_array();
     for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
-        if (vr_str_equal(name, (*kind)->name))
-            return check_type_field(manifest, "apiVersion", (*kind)->api_version, *kind, error) ? *kind
-                                                                                                : NULL;
+        if (!vr_str_equal(name, (*kind)->name))
+            continue;
+        if (vr_str_equal(vr_json_str(manifest, "apiVersion"), (*kind)->api_version))
+            return *kind;
+        json_array_append_new(versions, json_string((*kind)->api_version));
+    }
+    if (json_array_size(versions) > 0) {
+        g_autofree char *known = vr_json_join(versions, "\" or \"");
+        vr_fail_field(error, "apiVersion", "must be \"%s\" for a %s", known, name);
+        return NULL;
     }
     g_autofree char *problem = describe_unknown_kind(name, false);
     vr_fail_field(error, "kind", "%s", problem);

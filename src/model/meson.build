@@ -8,6 +8,8 @@ sources += files(
   'data_kinds.c',
   'destination.c',
   'fence.c',
+  'gitlab_executor.c',
+  'gitlab_runner.c',
   'glob.c',
   'host_key.c',
   'image.c',

@@ -5,6 +5,7 @@
 #include "varroa/base/text.h"
 
 static json_t *check_object(const VrField *fields, const json_t *input, const char *path, GError **error);
+static json_t *check_value(const VrField *field, const json_t *value, const char *path, GError **error);
 
 bool vr_fail_field(GError **error, const char *field, const char *format, ...)
 {
@@ -62,6 +63,15 @@ static bool check_count(const VrField *field, size_t count, const char *path, GE
            vr_fail_field(error, path, "has more than the limit of %" G_GINT64_FORMAT " entries", field->most);
 }
 
+VrField vr_field_item(const VrField *collection)
+{
+    return (VrField){.type = collection->fields ? VR_FIELD_OBJECT : collection->of,
+                     .most = INT64_MAX,
+                     .max_bytes = collection->max_bytes,
+                     .check = collection->check,
+                     .fields = collection->fields};
+}
+
 static json_t *check_list(const VrField *field, const json_t *value, const char *path, GError **error)
 {
     if (!json_is_array(value))
@@ -69,11 +79,10 @@ static json_t *check_list(const VrField *field, const json_t *value, const char 
     if (!check_count(field, json_array_size(value), path, error))
         return NULL;
     json_auto_t *list = json_array();
+    const VrField item = vr_field_item(field);
     for (size_t i = 0; i < json_array_size(value); i++) {
         g_autofree char *item_path = g_strdup_printf("%s[%zu]", path, i);
-        const json_t *item = json_array_get(value, i);
-        if (json_array_append_new(list, field->fields ? check_object(field->fields, item, item_path, error)
-                                                      : check_string(field, item, item_path, error)) < 0)
+        if (json_array_append_new(list, check_value(&item, json_array_get(value, i), item_path, error)) < 0)
             return NULL;
     }
     return json_incref(list);
@@ -87,13 +96,14 @@ static json_t *check_map(const VrField *field, const json_t *value, const char *
         return NULL;
     json_auto_t *map = json_object();
     json_auto_t *empty = json_string("");
+    const VrField declared = vr_field_item(field);
     const char *key;
     json_t *item;
     json_object_foreach ((json_t *)value, key, item) {
         g_autofree char *item_path = vr_field_path(path, key);
         if (!run_check(field->check_key, key, item_path, error) ||
-            json_object_set_new(map, key,
-                                check_string(field, json_is_null(item) ? empty : item, item_path, error)) < 0)
+            json_object_set_new(
+                map, key, check_value(&declared, json_is_null(item) ? empty : item, item_path, error)) < 0)
             return NULL;
     }
     return json_incref(map);
@@ -130,6 +140,8 @@ static json_t *check_value(const VrField *field, const json_t *value, const char
         return check_list(field, value, path, error);
     case VR_FIELD_MAP:
         return check_map(field, value, path, error);
+    case VR_FIELD_OPAQUE:
+        return json_is_object(value) ? json_deep_copy(value) : wrong_type(path, "a mapping", value, error);
     case VR_FIELD_IGNORED:
         break;
     }
@@ -243,4 +255,24 @@ void vr_schema_keep_sticky(const VrField *fields, const json_t *before, json_t *
         else
             vr_schema_keep_sticky(fields->fields, was, now);
     }
+}
+
+static void hide(const VrField *fields, json_t *object)
+{
+    for (; fields && fields->name; fields++) {
+        json_t *value = json_object_get(object, fields->name);
+        for (size_t i = 0; value && i < (json_is_array(value) ? json_array_size(value) : 1); i++) {
+            json_t *item = json_array_get(value, i) ?: value;
+            if (fields->secret)
+                json_string_set(item, "(hidden)");
+            hide(fields->fields, item);
+        }
+    }
+}
+
+json_t *vr_schema_hide(const VrField *fields, const json_t *object)
+{
+    json_t *copy = json_deep_copy(object);
+    hide(fields, copy);
+    return copy;
 }

@@ -169,13 +169,18 @@ static void on_created(void *data, const VrEngineReply *reply)
         vr_container_note(container, "The engine warns: %s",
                           json_string_value(json_array_get(json_object_get(reply->body, "Warnings"), i))
                               ?: "");
-    if (reply->fault || g_strv_contains(roots, vr_json_text(container->found, "Config.User"))) {
+    json_t *files = json_object_get(container->wish, "files"); /* a service's */
+    bool is_roots = g_strv_contains(roots, vr_json_text(container->found, "Config.User"));
+    if (reply->fault || (is_roots && !files)) {
         start(container, reply);
         return;
     }
-    /* Its user could not make the work directory. */
-    g_autofree char *path = vr_engine_path("/containers/", container->name, "/archive?path=/");
-    g_autoptr(GBytes) archive = vr_tree_of_one(&VR_CONTAINER_ROOT[1], S_IFDIR | 0777, NULL);
+    /* A user other than root could not make the work directory, or read root's files. */
+    g_autofree char *query =
+        g_strconcat("/archive?path=", files ? vr_json_text(container->wish, "directory") : "/", NULL);
+    g_autofree char *path = vr_engine_path("/containers/", container->name, query);
+    g_autoptr(GBytes) archive = files ? vr_tree_of_texts(files, is_roots ? 0600 : 0644)
+                                      : vr_tree_of_one(&VR_CONTAINER_ROOT[1], S_IFDIR | 0777, NULL);
     container->call = vr_engine_fetch(
         container->engine,
         (VrFetchSpec){.method = "PUT", .path = path, .content_type = "application/x-tar", .body = archive},
@@ -214,6 +219,8 @@ static void create(VrContainer *container)
         "{ss s[ss] s[s] ss si s{s[s]} so so}", "Image", vr_json_text(container->found, "Id"), "Entrypoint",
         "sh", "-c", "Cmd", VR_IDLE_SCRIPT, "WorkingDir", "/", "StopTimeout", 0, "Healthcheck", "Test", "NONE",
         "Labels", labels_for(container, vr_json_text(wish, "run")), "HostConfig", host);
+    if (json_object_get(wish, "files"))
+        vr_service_shape(wish, body);
     container->creating = true;
     container->call = vr_engine_call(container->engine, "POST",
                                      vr_engine_path("/containers/create?name=", container->name, ""), body,
@@ -300,18 +307,17 @@ VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
 {
     const char *prefix = vr_json_text(settings, "containerPrefix");
     VrContainer *container = g_new(VrContainer, 1);
-    *container =
-        (VrContainer){.link = {&vr_docker_driver},
-                      .engine = engine,
-                      .settings = json_incref(settings),
-                      .wish = json_incref(wish),
-                      .name = g_strconcat(prefix, vr_json_text(wish, "run"), NULL),
-                      .network = g_strdup(vr_json_str(wish, "network"))
-                                     ?: g_strdup_printf("%s%.40s-%.8s", prefix, vr_json_text(wish, "team"),
-                                                        vr_json_text(wish, "teamUid")),
-                      .retry = vr_timer_new(engine->loop, find_network, container),
-                      .handlers = handlers,
-                      .data = data};
+    *container = (VrContainer){.link = {&vr_docker_driver},
+                               .engine = engine,
+                               .settings = json_incref(settings),
+                               .wish = json_incref(wish),
+                               .name = g_strconcat(prefix, vr_json_text(wish, "run"), NULL),
+                               .network = g_strdup(vr_json_str(wish, "network"))
+                                              ?: vr_cloud_network(settings, vr_json_text(wish, "team"),
+                                                                  vr_json_text(wish, "teamUid")),
+                               .retry = vr_timer_new(engine->loop, find_network, container),
+                               .handlers = handlers,
+                               .data = data};
     g_hash_table_add(engine->containers, container);
     if (!vr_image_parse(vr_json_text(wish, "image"), &container->image, NULL))
         g_error("a run's image was not checked");

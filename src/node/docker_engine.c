@@ -32,6 +32,7 @@ VrEngine *vr_engine_new(VrLoop *loop, const json_t *owner, const char *record_pa
                          .calls = g_hash_table_new_full(NULL, NULL, call_free, NULL),
                          .containers = g_hash_table_new_full(NULL, NULL, vr_container_free, NULL),
                          .networks_in_making = g_hash_table_new(g_str_hash, g_str_equal),
+                         .stopping = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                          .open_images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                          .record_path = g_strdup(record_path),
                          .pulled = json_load_file(record_path, 0, NULL)};
@@ -48,6 +49,7 @@ void vr_engine_free(VrEngine *engine)
     g_hash_table_unref(engine->calls);
     g_hash_table_unref(engine->networks_in_making);
     g_hash_table_unref(engine->open_images);
+    g_hash_table_unref(engine->stopping);
     vr_http_client_free(engine->http);
     vr_endpoint_unref(engine->endpoint);
     json_decref(engine->owner);

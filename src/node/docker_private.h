@@ -4,13 +4,14 @@
  *   docker_image.c      having the right image, and pulling it
  *   docker_container.c  from an image to a running container, and its removal
  *   docker_link.c       processes in a container
+ *   docker_service.c    containers that are kept running
  *   docker_sweep.c      removing what is left over */
 #pragma once
 
 #include "varroa/base/clock.h"
 #include "varroa/base/http_client.h"
 #include "varroa/model/image.h"
-#include "varroa/node/docker.h"
+#include "varroa/node/service.h"
 
 typedef struct VrEngineCall VrEngineCall;
 
@@ -34,6 +35,8 @@ struct VrEngine {
 
     VrIsWanted is_wanted;
     void *wanted_data;
+    const VrServiceSweep *service_sweep;
+    GHashTable *stopping; /* by container id: whether the call is still open */
     int64_t idle_before;
     char *record_path;
     json_t *pulled;          /* {"id", "usedAt"}, by reference */
@@ -58,6 +61,7 @@ void vr_engine_cancel(VrEngineCall *call); /* accepts NULL */
 /* @before, then @name made safe for a path, then @after. Caller frees. */
 char *vr_engine_path(const char *before, const char *name, const char *after);
 
+bool vr_engine_owns(const VrEngine *engine, const json_t *labels);
 void vr_engine_remove_container(VrEngine *engine, const char *name);
 /* Notes a use of an image, if we pulled it now or before. */
 void vr_engine_note_image(VrEngine *engine, const char *reference, const char *id, bool pulled_now);
@@ -96,5 +100,8 @@ void vr_container_check(VrContainer *container);
 void vr_container_find_image(VrContainer *container);
 void vr_container_has_image(VrContainer *container);
 void vr_pull_free(VrPull *pull); /* accepts NULL */
+
+/* Turns the @body that would create a build's container into that for a service's @wish. */
+void vr_service_shape(const json_t *wish, json_t *body);
 
 extern const VrLinkDriver vr_docker_driver;

@@ -47,18 +47,23 @@ void vr_engine_remove_container(VrEngine *engine, const char *name)
                    on_removed, NULL);
 }
 
-/* The engine has filtered already; this is in case one ignores filters. */
-static bool is_leftover(const VrEngine *engine, const json_t *item, const char *label, const char *what)
+bool vr_engine_owns(const VrEngine *engine, const json_t *labels)
 {
-    const json_t *labels = json_object_get(item, "Labels");
     const char *key;
     json_t *value;
     json_object_foreach (engine->owner, key, value) {
         if (!vr_json_same(json_object_get(labels, key), value))
             return false;
     }
+    return true;
+}
+
+/* The engine has filtered already; this is in case one ignores filters. */
+static bool is_leftover(const VrEngine *engine, const json_t *item, const char *label, const char *what)
+{
+    const json_t *labels = json_object_get(item, "Labels");
     const char *id = json_string_value(json_object_get(labels, label));
-    return id && !engine->is_wanted(engine->wanted_data, what, id);
+    return id && vr_engine_owns(engine, labels) && !engine->is_wanted(engine->wanted_data, what, id);
 }
 
 static void on_containers(void *data, const VrEngineReply *reply)

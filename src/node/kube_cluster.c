@@ -24,9 +24,11 @@ char *vr_kube_label_value(const char *name)
 VrCluster *vr_cluster_new(VrLoop *loop, const json_t *owner)
 {
     VrCluster *cluster = g_new(VrCluster, 1);
-    *cluster = (VrCluster){.kube = vr_kube_new(loop),
-                           .owner = json_object(),
-                           .pods = g_hash_table_new_full(NULL, NULL, vr_pod_free, NULL)};
+    *cluster =
+        (VrCluster){.kube = vr_kube_new(loop),
+                    .owner = json_object(),
+                    .removals = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_kube_removal_free),
+                    .pods = g_hash_table_new_full(NULL, NULL, vr_pod_free, NULL)};
     const char *key;
     json_t *name;
     json_object_foreach ((json_t *)owner, key, name) {
@@ -40,6 +42,7 @@ void vr_cluster_free(VrCluster *cluster)
 {
     g_hash_table_unref(cluster->pods);
     vr_kube_free(cluster->kube);
+    g_hash_table_unref(cluster->removals);
     json_decref(cluster->owner);
     g_free(cluster);
 }
@@ -102,17 +105,23 @@ static void on_jobs(void *data, VrKubeReply *reply)
     }
 }
 
-void vr_cluster_sweep(VrCluster *cluster, const char *namespace, VrIsWanted is_wanted, void *data)
+char *vr_cluster_own_path(const VrCluster *cluster, const char *collection, const char *label)
 {
     GString *path = g_string_new(NULL);
-    g_string_printf(path, "/apis/batch/v1/namespaces/%s/jobs?labelSelector=" VR_LABEL_RUN, namespace);
+    g_string_printf(path, "%s?labelSelector=%s", collection, label);
     const char *key;
     json_t *value;
     json_object_foreach (cluster->owner, key, value)
         g_string_append_printf(path, ",%s%%3D%s", key, json_string_value(value));
+    return g_string_free(path, FALSE);
+}
+
+void vr_cluster_sweep(VrCluster *cluster, const char *namespace, VrIsWanted is_wanted, void *data)
+{
+    g_autofree char *jobs = g_strdup_printf("/apis/batch/v1/namespaces/%s/jobs", namespace);
     cluster->is_wanted = is_wanted;
     cluster->wanted_data = data;
-    vr_kube_list(cluster->kube, g_string_free(path, FALSE), on_jobs, cluster);
+    vr_kube_list(cluster->kube, vr_cluster_own_path(cluster, jobs, VR_LABEL_RUN), on_jobs, cluster);
 }
 
 void vr_survey_cancel(VrSurvey *survey)

@@ -3,10 +3,11 @@
  *   kube_cluster.c   the API's health, orphans, and room
  *   kube_manifest.c  what a build's Job looks like
  *   kube_pod.c       from a Job to a running pod, and its end
+ *   kube_service.c   Deployments
  *   kube_link.c      processes in a pod's containers */
 #pragma once
 
-#include "varroa/node/kubernetes.h"
+#include "varroa/node/service.h"
 
 #define VR_POD_HELPER "helper"
 #define VR_POD_AGENT_ID 1000 /* its user and group, as in Jenkins' own agent image */
@@ -22,7 +23,13 @@ struct VrCluster {
     void *checked_data;
     VrIsWanted is_wanted;
     void *wanted_data;
+    const VrServiceSweep *service_sweep;
+    GHashTable *removals; /* by the uid of a service's account */
 };
+
+/* The path that lists our own in @collection that have @label. Caller frees. */
+char *vr_cluster_own_path(const VrCluster *cluster, const char *collection, const char *label);
+void vr_kube_removal_free(void *removal);
 
 typedef struct VrPod VrPod;
 

@@ -56,7 +56,7 @@ bool vr_handle_info(VrCall *call, GError **error)
 
 static json_t *list_resources(const char *api_version)
 {
-    json_t *resources = json_array();
+    json_auto_t *resources = json_array();
     for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
         g_autofree char *singular = g_ascii_strdown((*kind)->name, -1);
         if (vr_str_equal((*kind)->api_version, api_version))
@@ -65,29 +65,46 @@ static json_t *list_resources(const char *api_version)
                                                        "namespaced", (*kind)->namespaced, "verbs", "create",
                                                        "delete", "get", "list", "patch", "update", "watch"));
     }
-    return json_pack("{ss ss ss so}", "apiVersion", "v1", "kind", "APIResourceList", "groupVersion",
-                     api_version, "resources", resources);
+    return json_array_size(resources) == 0
+               ? NULL
+               : json_pack("{ss ss ss sO}", "apiVersion", "v1", "kind", "APIResourceList", "groupVersion",
+                           api_version, "resources", resources);
 }
 
-static json_t *discover(const char *path)
+static json_t *list_groups(void)
 {
+    json_t *groups = json_array();
+    json_auto_t *seen = json_array();
+    for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
+        const char *api_version = (*kind)->api_version, *slash = strchr(api_version, '/');
+        if (!slash || vr_json_contains(seen, api_version))
+            continue;
+        json_array_append_new(seen, json_string(api_version));
+        json_auto_t *version = json_pack("{ss ss}", "groupVersion", api_version, "version", slash + 1);
+        json_array_append_new(groups,
+                              json_pack("{ss# s[O] sO}", "name", api_version, (int)(slash - api_version),
+                                        "versions", version, "preferredVersion", version));
+    }
+    return json_pack("{ss ss so}", "apiVersion", "v1", "kind", "APIGroupList", "groups", groups);
+}
+
+static json_t *discover(const char *path, const GPtrArray *params)
+{
+    g_autofree char *api_version =
+        params->len == 2 ? g_strconcat(params->pdata[0], "/", params->pdata[1], NULL) : NULL;
     if (g_str_has_prefix(path, "/version"))
         return json_pack("{ss}", "gitVersion", "v" VR_VERSION);
-    if (g_str_has_prefix(path, "/api/v1"))
-        return list_resources("v1");
-    if (g_str_has_prefix(path, "/apis/" VR_API_VERSION))
-        return list_resources(VR_API_VERSION);
-    if (!g_str_has_prefix(path, "/apis"))
-        return json_pack("{ss s[s]}", "kind", "APIVersions", "versions", "v1");
-    json_auto_t *version =
-        json_pack("{ss ss}", "groupVersion", VR_API_VERSION, "version", strchr(VR_API_VERSION, '/') + 1);
-    return json_pack("{ss ss s[{ss s[O] sO}]}", "apiVersion", "v1", "kind", "APIGroupList", "groups", "name",
-                     VR_GROUP, "versions", version, "preferredVersion", version);
+    if (api_version || g_str_has_prefix(path, "/api/v1"))
+        return list_resources(api_version ?: "v1");
+    return g_str_has_prefix(path, "/apis") ? list_groups()
+                                           : json_pack("{ss s[s]}", "kind", "APIVersions", "versions", "v1");
 }
 
 bool vr_handle_discovery(VrCall *call, GError **error)
 {
-    json_auto_t *document = discover(vr_request_path(call->request));
+    json_auto_t *document = discover(vr_request_path(call->request), call->params);
+    if (!document)
+        return vr_fail(error, VR_ERROR_NOT_FOUND, "Varroa has no such route");
     vr_call_reply(call, 200, document);
     return true;
 }

@@ -26,19 +26,20 @@ typedef struct {
 
 static bool parse_target(const VrCall *call, Target *target, GError **error)
 {
-    const char *path = vr_request_path(call->request);
-    bool core = g_str_has_prefix(path, "/api/");
-    bool in_namespace =
-        g_str_has_prefix(path, core ? "/api/v1/namespaces/" : "/apis/" VR_API_VERSION "/namespaces/") &&
-        call->params->len > 1;
     char **params = (char **)call->params->pdata;
+    bool core = g_str_has_prefix(vr_request_path(call->request), "/api/");
+    g_autofree char *api_version = core ? g_strdup("v1") : g_strconcat(params[0], "/", params[1], NULL);
+    g_autofree char *prefix = g_strconcat(core ? "/api/" : "/apis/", api_version, "/namespaces/", NULL);
+    guint count = call->params->len - (core ? 0 : 2);
+    params += core ? 0 : 2;
+    bool in_namespace = g_str_has_prefix(vr_request_path(call->request), prefix) && count > 1;
     *target = (Target){.namespace = in_namespace ? params[0] : NULL,
-                       .name = call->params->len > 1U + in_namespace ? params[1 + in_namespace] : NULL};
+                       .name = count > 1U + in_namespace ? params[1 + in_namespace] : NULL};
 
     for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
         bool fits = (*kind)->namespaced ? in_namespace || !target->name : !in_namespace;
         if (fits && vr_str_equal((*kind)->plural, params[in_namespace]) &&
-            core == !strchr((*kind)->api_version, '/'))
+            vr_str_equal((*kind)->api_version, api_version))
             target->kind = *kind;
     }
     return target->kind || vr_fail(error, VR_ERROR_NOT_FOUND, "Varroa has no such route");
@@ -49,8 +50,8 @@ static const json_t *find_object(const VrCall *call, const Target *target, GErro
     const json_t *object = vr_registry_get(call->op, target->kind, target->namespace, target->name);
     if (object && vr_permit_sees(call, target->kind, object))
         return object;
-    vr_fail(error, VR_ERROR_NOT_FOUND, "%s \"%.253s\" not found%s%.63s", target->kind->name, target->name,
-            target->namespace ? " in the namespace " : "", target->namespace ?: "");
+    vr_fail(error, VR_ERROR_NOT_FOUND, "%s \"%.253s\" not found%s%.63s", vr_kind_title(target->kind),
+            target->name, target->namespace ? " in the namespace " : "", target->namespace ?: "");
     return NULL;
 }
 
@@ -183,15 +184,11 @@ bool vr_handle_objects(VrCall *call, GError **error)
 /* Allowed, since the team may come later, but more often a slip of the hand. */
 static void warn_of_unowned_namespaces(const VrOperator *op, const json_t *results)
 {
-    g_autoptr(GPtrArray) teams = vr_registry_list(op, &vr_kind_team);
     size_t index;
     json_t *result;
     json_array_foreach (results, index, result) {
         const char *namespace = vr_json_str(result, "namespace");
-        bool owned = !namespace || vr_str_equal(namespace, VR_SYSTEM_NAMESPACE);
-        for (guint i = 0; i < teams->len && !owned; i++)
-            owned = vr_json_contains(vr_json_at(teams->pdata[i], "spec.namespaces"), namespace);
-        if (!owned)
+        if (namespace && !vr_str_equal(namespace, VR_SYSTEM_NAMESPACE) && !vr_registry_team_of(op, namespace))
             json_object_set_new(result, "warning", json_sprintf("no team owns the namespace %s", namespace));
     }
 }
@@ -219,8 +216,9 @@ bool vr_handle_apply(VrCall *call, GError **error)
             return true;
         }
         json_array_append_new(json_object_get(reply, "items"),
-                              json_pack("{ss ss ss* ss}", "kind", kind->name, "name", vr_object_name(written),
-                                        "namespace", vr_object_namespace(written), "outcome", outcome));
+                              json_pack("{ss ss ss ss* ss}", "apiVersion", kind->api_version, "kind",
+                                        kind->name, "name", vr_object_name(written), "namespace",
+                                        vr_object_namespace(written), "outcome", outcome));
     }
     warn_of_unowned_namespaces(call->op, json_object_get(reply, "items"));
     vr_finish_write(call);

@@ -3,7 +3,7 @@
 
 #include "openapi.h"
 #include "varroa/base/text.h"
-#include "varroa/model/kind.h"
+#include "varroa/model/gitlab.h"
 
 #define RUN "/api/v1/runs/{run}"
 #define GROUP "/apis/" VR_API_VERSION
@@ -69,6 +69,8 @@ static const Operation operations[] = {
     {"get", "/api/v1", "listCoreResources", "Kubernetes discovery: APIResourceList", "object"},
     {"get", "/apis", "listGroups", "Kubernetes discovery: APIGroupList", "object"},
     {"get", GROUP, "listResources", "Kubernetes discovery: APIResourceList", "object"},
+    {"get", "/apis/" VR_GITLAB_API_VERSION, "listGitLabResources", "Kubernetes discovery: APIResourceList",
+     "object"},
 };
 
 static const struct {
@@ -159,26 +161,27 @@ static void add_operation(json_t *paths, const Operation *operation)
 
 static void add_kind(json_t *paths, const VrKind *kind)
 {
+    const char *name = vr_kind_title(kind);
     g_autofree char *everywhere = vr_kind_path(kind, NULL, NULL);
     g_autofree char *escaped = vr_kind_path(kind, "{namespace}", NULL);
     g_autofree char *collection = g_uri_unescape_string(escaped, NULL);
     g_autofree char *object = g_strconcat(collection, "/{name}", NULL);
-    g_autofree char *list = g_strconcat(kind->name, "List", NULL);
+    g_autofree char *list = g_strconcat(name, "List", NULL);
     const Operation verbs[] = {
         {"get", collection, "list", "List or watch them", list, .query = LIST_QUERY},
         {"get", kind->namespaced ? everywhere : NULL, "listEvery", "List or watch them in every namespace",
          list, .query = LIST_QUERY},
-        {"post", collection, "create", "Create one", kind->name, kind->name, "dryRun", "201"},
-        {"get", object, "get", "Read one", kind->name},
-        {"put", object, "replace", "Replace one", kind->name, kind->name, "dryRun"},
-        {"patch", object, "patch", "Change one; an apply patch may create it", kind->name, kind->name,
-         "dryRun", "200 201"},
+        {"post", collection, "create", "Create one", name, name, "dryRun", "201"},
+        {"get", object, "get", "Read one", name},
+        {"put", object, "replace", "Replace one", name, name, "dryRun"},
+        {"patch", object, "patch", "Change one; an apply patch may create it", name, name, "dryRun",
+         "200 201"},
         {"delete", object, "delete", "Delete one", "Status", .query = "dryRun"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
         Operation operation = verbs[i];
-        g_autofree char *id = g_strconcat(operation.id, kind->name, NULL);
-        g_autofree char *summary = g_strconcat(kind->name, "s: ", operation.summary, NULL);
+        g_autofree char *id = g_strconcat(operation.id, name, NULL);
+        g_autofree char *summary = g_strconcat(name, "s: ", operation.summary, NULL);
         operation.id = id;
         operation.summary = summary;
         if (operation.path)

@@ -202,6 +202,7 @@ static const Member members[] = {
 
     {"ApplyRequest", "items", "Manifest", ALWAYS | LIST},
     {"AppliedList", "items", "Applied", ALWAYS | LIST},
+    {"Applied", "apiVersion", "string", ALWAYS},
     {"Applied", "kind", "string", ALWAYS},
     {"Applied", "name", "string", ALWAYS},
     {"Applied", "namespace", "string"},
@@ -336,19 +337,21 @@ static json_t *status_schema(const VrKind *kind)
 
 static void add_kind(json_t *schemas, const VrKind *kind)
 {
+    const char *name = vr_kind_title(kind);
     json_t *schema = vr_json_schema_of_input(kind->fields);
-    json_object_set_new(schemas, kind->name, schema);
+    json_object_set_new(schemas, name, schema);
     vr_json_put_str(schema, "description", kind->description);
     add_type_fields(schema, kind->api_version, kind->name);
-    add_member(schemas, &(Member){kind->name, "metadata", "ObjectMeta", ALWAYS});
+    add_member(schemas, &(Member){name, "metadata", "ObjectMeta", ALWAYS});
     if (kind->status)
         vr_json_put(schema, "properties.status", status_schema(kind));
-    json_array_append_new(vr_json_at(schemas, "Manifest.oneOf"), vr_openapi_type(kind->name));
+    json_array_append_new(vr_json_at(schemas, "Manifest.oneOf"), vr_openapi_type(name));
 
-    g_autofree char *list = g_strconcat(kind->name, "List", NULL);
+    g_autofree char *list = g_strconcat(name, "List", NULL);
+    g_autofree char *list_kind = g_strconcat(kind->name, "List", NULL);
     add_member(schemas, &(Member){list, "metadata", "ListMeta", ALWAYS});
-    add_member(schemas, &(Member){list, "items", kind->name, ALWAYS | LIST});
-    add_type_fields(json_object_get(schemas, list), kind->api_version, list);
+    add_member(schemas, &(Member){list, "items", name, ALWAYS | LIST});
+    add_type_fields(json_object_get(schemas, list), kind->api_version, list_kind);
 }
 
 json_t *vr_openapi_schemas(void)

@@ -1,4 +1,5 @@
 #include "cells.h"
+#include "gitlab.h"
 #include "handlers.h"
 #include "health.h"
 #include "jobs.h"
@@ -69,7 +70,7 @@ static bool load(VrOperator *op, const char *directory, GError **error)
     if (op->revision == 0)
         create_default_cell(op);
     vr_reconcile_everything(op);
-    if (!vr_jobs_load(op, error))
+    if (!vr_gitlab_open(op, error) || !vr_jobs_load(op, error))
         return false;
     vr_registry_commit(op);
     if (!vr_runs_load(op, error))
@@ -129,6 +130,7 @@ void vr_operator_free(VrOperator *op)
         return;
     vr_calls_review(op, true);
     vr_store_close(op->store);
+    vr_gitlab_close(op);
     g_hash_table_unref(op->runs);
     g_hash_table_unref(op->keyed_runs);
     g_hash_table_unref(op->attempts);

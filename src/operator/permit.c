@@ -3,6 +3,7 @@
 #include "clouds.h"
 #include "registry.h"
 #include "varroa/base/text.h"
+#include "varroa/model/gitlab.h"
 #include "varroa/model/pipeline.h"
 
 static const struct {
@@ -17,6 +18,8 @@ static const struct {
     {&vr_kind_config_map, VR_AS_PEOPLE, VR_AS_ADMINS},
     {&vr_kind_pipeline, VR_AS_PEOPLE, VR_AS_BUILDERS},
     {&vr_kind_library, VR_AS_PEOPLE, VR_AS_BUILDERS},
+    {&vr_kind_gitlab_runner, VR_AS_PEOPLE, VR_AS_ADMINS},
+    {&vr_kind_gitlab_multi_runner, VR_AS_PEOPLE, VR_AS_ADMINS},
 };
 
 static bool may(const VrCall *call, const VrKind *kind, bool write)
@@ -39,7 +42,7 @@ bool vr_permit_kind(const VrCall *call, const VrKind *kind, const char *namespac
     if (!may(call, kind, write))
         return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s%s token may not %s %s; ask %s",
                        call->team ? "team's " : "", vr_json_text(call->token, "role"),
-                       write ? "change" : "read", kind->plural,
+                       write ? "change" : "read", vr_kind_title_plural(kind),
                        may(&(VrCall){.standing = VR_AS_TEAM_ADMIN}, kind, write) ? "the team's admin"
                                                                                  : "a server admin");
     return !call->team || !kind->namespaced || !namespace || owns_namespace(call, namespace) ||
@@ -75,9 +78,9 @@ json_t *vr_permit_view(const VrCall *call, const VrKind *kind, const json_t *obj
 {
     if (kind == &vr_kind_cloud && call->team && json_array_size(vr_json_at(object, "spec.teams")) > 1)
         return view_of_shared_cloud(call, object);
-    if (may(call, kind, true) || !vr_json_at(object, "status.token"))
+    if (may(call, kind, true) || !(kind->sealed || vr_json_at(object, "status.token")))
         return json_incref((json_t *)object);
-    json_t *view = json_deep_copy(object);
+    json_t *view = vr_schema_hide(kind->fields, object);
     vr_json_put(view, "status.token", NULL);
     return view;
 }

@@ -2,6 +2,7 @@
 
 #include "cells.h"
 #include "clouds.h"
+#include "gitlab.h"
 #include "jobs.h"
 #include "pipelines.h"
 #include "runs.h"
@@ -120,6 +121,7 @@ void vr_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
     if (clouds_are_stale)
         vr_clouds_sync(op);
     sync_definitions(op, changes, count);
+    vr_gitlab_reconcile(op, changes, count);
     for (size_t i = 0; i < count; i++) {
         if (!changes[i]->after)
             vr_statistics_forget(op, vr_object_uid(changes[i]->before));

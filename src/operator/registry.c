@@ -63,7 +63,7 @@ bool vr_registry_load(VrOperator *op, GError **error)
     for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
         g_hash_table_insert(op->objects, (void *)*kind,
                             g_tree_new_full(compare_keys, NULL, g_free, release_json));
-        json_auto_t *objects = vr_store_load(op->store, (*kind)->name, error);
+        json_auto_t *objects = vr_store_load(op->store, vr_kind_title(*kind), error);
         if (!objects)
             return false;
         for (size_t i = 0; i < json_array_size(objects); i++) {
@@ -105,6 +105,16 @@ GPtrArray *vr_registry_list_in(const VrOperator *op, const VrKind *kind, const c
          node && g_str_has_prefix(g_tree_node_key(node), prefix); node = g_tree_node_next(node))
         g_ptr_array_add(objects, json_incref(g_tree_node_value(node)));
     return objects;
+}
+
+const json_t *vr_registry_team_of(const VrOperator *op, const char *namespace)
+{
+    for (GTreeNode *node = g_tree_node_first(tree_of(op, &vr_kind_team)); node;
+         node = g_tree_node_next(node)) {
+        if (vr_json_contains(vr_json_at(g_tree_node_value(node), "spec.namespaces"), namespace))
+            return g_tree_node_value(node);
+    }
+    return NULL;
 }
 
 bool vr_registry_stage(VrOperator *op, const VrKind *kind, const json_t *before, json_t *after,
@@ -150,7 +160,7 @@ static void publish(VrOperator *op, VrChange *change)
     g_autofree char *key = vr_registry_key(object);
     /* Of several changes to one object, only the last need be written. */
     if (g_tree_lookup(tree_of(op, change->kind), key) == change->after)
-        vr_store_put(op->store, change->kind->name, key, change->after, change->kind->sealed);
+        vr_store_put(op->store, vr_kind_title(change->kind), key, change->after, change->kind->sealed);
     vr_watchers_notify(op, change);
     g_queue_push_tail(&op->history, change);
     if (op->history.length > HISTORY_LENGTH)

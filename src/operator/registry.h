@@ -20,6 +20,8 @@ const json_t *vr_registry_get(const VrOperator *op, const VrKind *kind, const ch
 /* In order of namespace and name. The caller owns the array. */
 GPtrArray *vr_registry_list(const VrOperator *op, const VrKind *kind);
 GPtrArray *vr_registry_list_in(const VrOperator *op, const VrKind *kind, const char *namespace);
+/* The Team that owns @namespace, or NULL. */
+const json_t *vr_registry_team_of(const VrOperator *op, const char *namespace);
 /* "namespace/name", or "name": the order of lists. Caller frees. */
 char *vr_registry_key(const json_t *object);
 

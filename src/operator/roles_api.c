@@ -1,7 +1,7 @@
 #include "cells.h"
 #include "clouds.h"
+#include "gitlab.h"
 #include "handlers.h"
-#include "registry.h"
 #include "runs.h"
 #include "varroa/base/endpoint.h"
 #include "varroa/base/text.h"
@@ -80,6 +80,7 @@ bool vr_handle_cell_nodes(VrCall *call, GError **error)
     vr_cell_heard(cell);
     vr_fleet_take_cell_report(call->op, cell->name, json_object_get(report, "nodes"));
     vr_clouds_take_cell_report(call->op, cell->name, json_object_get(report, "clouds"));
+    vr_gitlab_take_cell_report(call->op, cell->name, json_object_get(report, "managers"));
     vr_registry_commit(call->op);
     vr_runs_schedule_changed(call->op);
     return vr_call_acknowledge(call);

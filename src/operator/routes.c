@@ -68,7 +68,7 @@ static const struct {
     {"GET", "/api", VR_AS_PEOPLE, vr_handle_discovery},
     {"GET", "/api/v1", VR_AS_PEOPLE, vr_handle_discovery},
     {"GET", "/apis", VR_AS_PEOPLE, vr_handle_discovery},
-    {"GET", GROUP_PATH, VR_AS_PEOPLE, vr_handle_discovery},
+    {"GET", "/apis/*/*", VR_AS_PEOPLE, vr_handle_discovery},
 
     /* permit.c narrows these by kind and owner. */
     {"POST", "/api/v1/apply", VR_AS_BUILDERS, vr_handle_apply},
@@ -77,10 +77,10 @@ static const struct {
     {"POST", GROUP_PATH "/runners/*/check", VR_AS_ADMINS, vr_handle_runner_check},
     {"POST", GROUP_PATH "/runners/*/rotate-token", VR_AS_ADMINS, vr_handle_rotate_token},
     {"POST", GROUP_PATH "/runners/*/trust-host-key", VR_AS_ADMINS, vr_handle_trust_host_key},
-    {NULL, GROUP_PATH "/*", VR_AS_PEOPLE, vr_handle_objects},
-    {NULL, GROUP_PATH "/*/*", VR_AS_PEOPLE, vr_handle_objects},
-    {NULL, GROUP_PATH "/namespaces/*/*", VR_AS_PEOPLE, vr_handle_objects},
-    {NULL, GROUP_PATH "/namespaces/*/*/*", VR_AS_PEOPLE, vr_handle_objects},
+    {NULL, "/apis/*/*/*", VR_AS_PEOPLE, vr_handle_objects},
+    {NULL, "/apis/*/*/*/*", VR_AS_PEOPLE, vr_handle_objects},
+    {NULL, "/apis/*/*/namespaces/*/*", VR_AS_PEOPLE, vr_handle_objects},
+    {NULL, "/apis/*/*/namespaces/*/*/*", VR_AS_PEOPLE, vr_handle_objects},
     {NULL, "/api/v1/*", VR_AS_PEOPLE, vr_handle_objects},
     {NULL, "/api/v1/namespaces/*/*", VR_AS_PEOPLE, vr_handle_objects},
     {NULL, "/api/v1/namespaces/*/*/*", VR_AS_PEOPLE, vr_handle_objects},

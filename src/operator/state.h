@@ -56,6 +56,10 @@ struct VrOperator {
     json_t *job_numbers; /* those that have changed, by counter */
     GList *listings;
 
+    /* gitlab.c */
+    GHashTable *gitlab_records; /* by the uid of their objects */
+    struct VrHttpClient *gitlab_http;
+
     /* statistics.c, uploads.c, retention.c, assignment.c */
     json_t *statistics; /* by the uid of what they are about */
     json_t *uploads;    /* by id */

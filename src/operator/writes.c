@@ -63,7 +63,7 @@ static bool check_dropped_namespaces(const VrOperator *op, const json_t *before,
             if (vr_json_contains(had, namespace) && !vr_json_contains(has, namespace))
                 return vr_fail_field(error, "spec.namespaces",
                                      "%s still holds the %s \"%s\"; empty it first, or keep it", namespace,
-                                     (*kind)->name, vr_object_name(objects->pdata[i]));
+                                     vr_kind_title(*kind), vr_object_name(objects->pdata[i]));
         }
     }
     return true;
@@ -72,7 +72,7 @@ static bool check_dropped_namespaces(const VrOperator *op, const json_t *before,
 static size_t data_bytes(const json_t *object)
 {
     static const char *const maps[] = {"data", "binaryData", "metadata.annotations"};
-    size_t total = json_string_length(vr_json_at(object, "spec.script"));
+    size_t total = json_dumpb(json_object_get(object, "spec"), NULL, 0, JSON_COMPACT);
     for (size_t i = 0; i < G_N_ELEMENTS(maps); i++) {
         const char *key;
         json_t *value;
@@ -99,7 +99,7 @@ static bool check_quota(const VrCall *call, const VrKind *kind, const json_t *ob
     return ((before || count <= MAX_OBJECTS_PER_TEAM) && bytes <= MAX_DATA_PER_TEAM) ||
            vr_fail(error, VR_ERROR_FORBIDDEN,
                    "team %s is at its limit of %d %s or %zu MiB in them; delete some, or ask a server admin",
-                   call->team, MAX_OBJECTS_PER_TEAM, kind->plural, MAX_DATA_PER_TEAM >> 20);
+                   call->team, MAX_OBJECTS_PER_TEAM, vr_kind_title_plural(kind), MAX_DATA_PER_TEAM >> 20);
 }
 
 const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *input, const json_t *before,
@@ -142,7 +142,7 @@ void vr_refuse_write(VrCall *call, const VrKind *kind, const json_t *input, int 
     if (index >= 0)
         json_object_set_new(details, "index", json_integer(index));
     if (kind)
-        g_prefix_error(&error, *name ? "%s \"%s\": " : "%s: ", kind->name, name);
+        g_prefix_error(&error, *name ? "%s \"%s\": " : "%s: ", vr_kind_title(kind), name);
     vr_registry_rollback(call->op);
     vr_call_fail(call, error, details);
 }

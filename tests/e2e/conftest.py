@@ -6,6 +6,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import cluster, engines, transports  # noqa: E402
+from harness.gitlab import GitLab  # noqa: E402
 from harness.lab import Lab  # noqa: E402
 from harness.peers import Sshd  # noqa: E402
 from harness.server import JAR_AGENT, VARROA_AGENT, Gate, Server  # noqa: E402
@@ -50,6 +51,11 @@ def server(serve):
 @pytest.fixture
 def sshd(lab):
     return Sshd(lab)
+
+
+@pytest.fixture
+def gitlab(lab):
+    return GitLab(lab)
 
 
 @pytest.fixture

@@ -119,3 +119,8 @@ def test_discovery_names_every_kind(server):
         for resource in server.api("GET", path)["resources"]
     ]
     assert listed == ["teams", "cells", "runners", "clouds", "pipelines", "libraries", "secrets", "configmaps"]
+    group = server.api("GET", "/apis")["groups"][1]["preferredVersion"]["groupVersion"]
+    kinds = [(each["name"], each["kind"]) for each in server.api("GET", f"/apis/{group}")["resources"]]
+    assert (group, kinds) == ("gitlab.k8s.alekc.dev/v1beta2", [("runners", "Runner"), ("multirunners", "MultiRunner")])
+    for path in ("/apis/example.test/v1", "/apis/example.test/v1/runners", f"/apis/{group}/teams"):
+        server.api("GET", path, status=404)

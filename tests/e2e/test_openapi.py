@@ -6,6 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from harness.gitlab import own
 from harness.lab import REPOSITORY, VARROA
 from harness.server import CLOUDS, RUNNERS, TEAMS, build_secret, manifest, runner_manifest
 
@@ -100,13 +101,15 @@ def test_the_declarations_rules_are_in_it(document):
     assert not takes("Manifest", runner_manifest("box", numExecutors="two"))
 
 
-def test_real_answers_fit_it(lab, document, server):
+def test_real_answers_fit_it(lab, document, server, gitlab):
     call = Client(document, server).call
     assert call("get", "/api/v1/openapi.json") == document
 
     cloud = manifest("Cloud", "box", spec={"teams": ["payments"], "docker": {"host": f"unix://{lab.new_path('none')}"}})
     config = manifest("ConfigMap", "box", "team-payments", data={"a": "b"})
     call("post", "/api/v1/apply", {"items": [cloud, config, build_secret("box", secret="s")]})
+    entries = [{"name": "a", "authentication": own(), "executor_config": {"cpu_limit": 1, "retry_limits": {"a": 1}}}]
+    call("post", "/api/v1/apply", {"items": [gitlab.manifest("box"), gitlab.manifest("box", entries=entries)]})
     call("post", "/api/v1/apply", {"items": [manifest("Runner", "bad")]}, 422)
     call("post", f"{GROUP}/namespaces/team-payments/cells", manifest("Cell", "box", spec={}), 201)
     for kind, spec in [("Pipeline", {"script": "echo 'hi'"}), ("Library", {"url": "git://127.0.0.1:1/lib"})]:

@@ -7,7 +7,20 @@ from harness.lab import REPOSITORY, VARROA, VARROACTL
 from harness.pages import blocks_in
 from harness.server import Server
 
-LAYERS = ["base", "model", "groovy", "pipeline", "queue", "report", "checkout", "store", "client", "kube", "node"]
+LAYERS = [
+    "base",
+    "model",
+    "groovy",
+    "pipeline",
+    "queue",
+    "report",
+    "checkout",
+    "store",
+    "client",
+    "kube",
+    "gitlab",
+    "node",
+]
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 

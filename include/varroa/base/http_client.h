@@ -15,9 +15,10 @@ typedef struct VrFetch VrFetch;
 typedef struct {
     unsigned status;
     int64_t retry_after_ms; /* 0 if the server named no pause */
-    GByteArray *body; /* a NUL follows it */
-    GError *error;    /* set if no whole response arrived */
-    int socket;       /* vr_fetch_connect() only: the callback takes it */
+    bool was_sent;          /* some of the request left, so the server may have acted on it */
+    GByteArray *body;       /* a NUL follows it */
+    GError *error;          /* set if no whole response arrived */
+    int socket;             /* vr_fetch_connect() only: the callback takes it */
 } VrResponse;
 
 void vr_response_clear(VrResponse *response);

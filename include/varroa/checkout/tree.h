@@ -33,3 +33,5 @@ GBytes *vr_tree_read(int tree, const char *path, size_t limit, GError **error);
 
 /* A tree of one file or directory, whose @mode says which. @content may be NULL. It is made in memory. */
 GBytes *vr_tree_of_one(const char *name, unsigned mode, GBytes *content);
+/* The same for the regular files whose @texts are given by name. */
+GBytes *vr_tree_of_texts(json_t *texts, unsigned permissions);

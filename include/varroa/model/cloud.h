@@ -9,6 +9,8 @@
 #define VR_POD_AGENT "jnlp"
 #define VR_POD_WORKSPACE "workspace-volume"
 
+#define VR_DEFAULT_MAX_MANAGERS 4 /* of GitLab runners, for each team */
+
 /* What not every cloud can give. The texts are borrowed from the request, and may be NULL. */
 typedef struct {
     const char *network; /* a named one */
@@ -29,6 +31,15 @@ bool vr_cloud_meets(const json_t *spec, const VrCloudNeeds *needs, GError **erro
  * result then has the merged "pod" in place of an image and amounts, if the Cloud allows the team all that is
  * in it. That always has a container VR_POD_AGENT, with no image or command. */
 json_t *vr_cloud_container(const json_t *spec, const char *team, const json_t *request, GError **error);
+
+/* The name of a team's own network under a Cloud's @docker settings. Caller frees. */
+char *vr_cloud_network(const json_t *docker, const char *team, const char *team_uid);
+
+/* Both take a Cloud's @spec, and their errors name a field of the pod. Judging also gives each value the type
+ * that Kubernetes wants. A NULL @team is allowed whatever a team could be. */
+bool vr_pod_judge(const json_t *spec, const char *team, json_t *pod, GError **error);
+/* Gives every container its requests and limits. Lines for the log are appended to @notes. */
+bool vr_pod_limit(const json_t *spec, json_t *pod, json_t *notes, GError **error);
 
 /* A new array of the @pod's own containers, and then its init containers. */
 json_t *vr_pod_containers(const json_t *pod);

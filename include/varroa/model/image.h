@@ -16,3 +16,4 @@ void vr_image_clear(VrImage *image);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrImage, vr_image_clear)
 
 bool vr_check_image(const char *text, GError **error);
+bool vr_check_pull_policy(const char *text, GError **error);

@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     const char *name, *plural, *short_name;
     const char *api_version;
+    const char *title, *title_plural; /* only if another API group has a kind of this name */
     const char *description;
     bool namespaced;
     bool sealed;           /* holds secrets, so it is encrypted at rest */
@@ -53,7 +54,12 @@ extern const VrKind vr_kind_team, vr_kind_cell, vr_kind_runner, vr_kind_cloud, v
     vr_kind_config_map;
 extern const VrKind *const vr_kinds[]; /* NULL-terminated */
 
-/* By kind, plural or short name, in any case, as people type it. */
+/* Names that no other kind has, for people, the store and OpenAPI. Manifests and paths have the plain ones.
+ */
+const char *vr_kind_title(const VrKind *kind);
+const char *vr_kind_title_plural(const VrKind *kind);
+
+/* By title, plural or short name, or as NAME.GROUP, in any case, as people type it. */
 const VrKind *vr_kind_find(const char *word, GError **error);
 /* By a manifest's kind and apiVersion. */
 const VrKind *vr_kind_of(const json_t *manifest, GError **error);

@@ -8,12 +8,13 @@ typedef enum {
     VR_FIELD_INTEGER,
     VR_FIELD_BOOLEAN,
     VR_FIELD_OBJECT,    /* with the given fields */
-    VR_FIELD_LIST,      /* of strings */
-    VR_FIELD_MAP,       /* of strings */
+    VR_FIELD_LIST,      /* of strings, unless "of" says otherwise */
+    VR_FIELD_MAP,       /* likewise */
     VR_FIELD_REFERENCE, /* a name; {"name": ...} is read as that name */
     VR_FIELD_IGNORED,   /* accepted and dropped */
     VR_FIELD_QUANTITY,  /* text; a number is read as text */
     VR_FIELD_RECORDS,   /* a list of objects with the given fields */
+    VR_FIELD_OPAQUE,    /* an object that another system defines, kept as it is */
 } VrFieldType;
 
 typedef bool (*VrTextCheck)(const char *text, GError **error);
@@ -31,6 +32,8 @@ typedef struct VrField {
     VrTextCheck check;            /* of each string */
     VrTextCheck check_key;        /* of each key of a map */
     const struct VrField *fields; /* ends with a row that has no name */
+    VrFieldType of;               /* the type of a list's or a map's items */
+    bool secret;                  /* see vr_schema_hide() */
 } VrField;
 
 #define VR_FIELD_DEFAULT_MAX_BYTES 1024
@@ -42,6 +45,11 @@ bool vr_schema_check_immutable(const VrField *fields, const json_t *before, cons
                                GError **error);
 /* Copies into @input the sticky fields of @before that it omits. */
 void vr_schema_keep_sticky(const VrField *fields, const json_t *before, json_t *input);
+
+/* A copy of @object in which the text of each secret field is replaced. */
+json_t *vr_schema_hide(const VrField *fields, const json_t *object);
+/* What declares each item of a list or a map. */
+VrField vr_field_item(const VrField *collection);
 
 /* A VR_ERROR_INVALID whose message is "@field: ...". Returns false. */
 bool vr_fail_field(GError **error, const char *field, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -1,0 +1,191 @@
+/* Each revision is a container of its own, so a new one starts while the last finishes its work. */
+#include "docker_private.h"
+#include "varroa/base/text.h"
+
+#define LABEL_GRACE "varroa.dev/grace-seconds"
+
+typedef struct {
+    VrTending tending; /* first */
+    VrEngine *engine;
+    json_t *settings, *wish;
+    char *name;
+    VrEngineCall *call;
+    VrLink *making;
+    VrTended callback;
+    void *data;
+} Tending;
+
+static void cancel(VrTending *base)
+{
+    Tending *tending = (Tending *)base;
+    vr_engine_cancel(tending->call);
+    if (tending->making)
+        vr_container_release(tending->making);
+    json_decref(tending->settings);
+    json_decref(tending->wish);
+    g_free(tending->name);
+    g_free(tending);
+}
+
+static void finish(Tending *tending, const char *reason, const char *message)
+{
+    Tending done = *tending;
+    g_autofree char *kept = g_strdup(message);
+    cancel(&tending->tending);
+    done.callback(done.data, reason, kept);
+}
+
+void vr_service_shape(const json_t *wish, json_t *body)
+{
+    json_t *labels = json_object_get(body, "Labels");
+    for (const char *const *key = (const char *[]){"Entrypoint", "Cmd", "WorkingDir", NULL}; *key; key++)
+        json_object_del(body, *key);
+    json_object_del(labels, VR_LABEL_RUN);
+    json_object_update_new(labels, json_pack("{ss ss so}", VR_LABEL_SERVICE, vr_json_text(wish, "id"),
+                                             VR_LABEL_REVISION, vr_json_text(wish, "revision"), LABEL_GRACE,
+                                             json_sprintf("%d", (int)vr_json_int(wish, "graceSeconds"))));
+    json_object_update_new(body, json_pack("{sO s{s{}}}", "Env", json_object_get(wish, "environment"),
+                                           "Volumes", vr_json_text(wish, "directory")));
+    json_object_del(body, "StopTimeout");
+    json_object_update_new(json_object_get(body, "HostConfig"),
+                           json_pack("{sO s{ss} s{ss s{ss}}}", "Binds", json_object_get(wish, "binds"),
+                                     "RestartPolicy", "Name", "unless-stopped", "LogConfig", "Type",
+                                     "json-file", "Config", "max-size", "10m"));
+}
+
+static void on_note(void *data, const char *line)
+{
+}
+
+static void on_progress(void *data, const VrProgress *progress)
+{
+}
+
+static void on_ready(void *data, VrLink *files)
+{
+    Tending *tending = data;
+    ((VrContainer *)tending->making)->created = false; /* so that it stays */
+    finish(tending, "Starting", "its container has started");
+}
+
+static void on_failed(void *tending, const char *cause, bool is_engine_fault)
+{
+    finish(tending, "DeploymentFailed", cause);
+}
+
+static void make(void *data, const VrEngineReply *cleared)
+{
+    static const VrContainerHandlers handlers = {on_note, on_progress, on_ready, on_failed};
+    Tending *tending = data;
+    tending->call = NULL;
+    if (cleared->fault && cleared->status != 404)
+        finish(tending, "DeploymentFailed", cleared->fault);
+    else
+        tending->making =
+            vr_container_start(tending->engine, tending->settings, tending->wish, &handlers, tending);
+}
+
+static void on_inspected(void *data, const VrEngineReply *reply)
+{
+    Tending *tending = data;
+    int64_t age_ms = vr_wall_ms() - vr_time_parse(vr_json_str(reply->body, "State.StartedAt"));
+    bool has_failed = vr_json_int(reply->body, "RestartCount") > 0 && age_ms < 10 * VR_SECOND;
+    tending->call = NULL;
+    if (reply->fault) {
+        make(tending, reply);
+    } else if (vr_json_bool(reply->body, "State.Restarting") || has_failed) {
+        g_autofree char *message = g_strdup_printf(
+            "its container keeps stopping; an admin can see why with: docker logs %s", tending->name);
+        finish(tending, "DeploymentFailed", message);
+    } else if (vr_json_bool(reply->body, "State.Running")) {
+        finish(tending, NULL, NULL);
+    } else {
+        /* It may never have been given its files. */
+        tending->call = vr_engine_call(tending->engine, "DELETE",
+                                       vr_engine_path("/containers/", tending->name, "?force=true&v=true"),
+                                       NULL, make, tending);
+    }
+}
+
+VrTending *vr_engine_tend(VrEngine *engine, json_t *settings, json_t *wish, VrTended callback, void *data)
+{
+    g_autofree char *run =
+        g_strdup_printf("%s-%.8s", vr_json_text(wish, "name"), vr_json_text(wish, "revision"));
+    Tending *tending = g_new(Tending, 1);
+    *tending = (Tending){.tending = {cancel},
+                         .engine = engine,
+                         .settings = json_incref(settings),
+                         .wish = json_copy(wish),
+                         .name = g_strconcat(vr_json_text(settings, "containerPrefix"), run, NULL),
+                         .callback = callback,
+                         .data = data};
+    vr_json_put_str(tending->wish, "run", run);
+    tending->call = vr_engine_call(engine, "GET", vr_engine_path("/containers/", tending->name, "/json"),
+                                   NULL, on_inspected, tending);
+    return &tending->tending;
+}
+
+static void on_stopped(void *data, const VrEngineReply *reply)
+{
+    *(bool *)data = false;
+}
+
+/* A second stop would signal it again, which a program may take as an order to abort. */
+static void stop(VrEngine *engine, const char *id, int64_t grace_seconds)
+{
+    bool *is_stopping = g_hash_table_lookup(engine->stopping, id);
+    if (is_stopping && *is_stopping)
+        return;
+    if (!is_stopping)
+        g_hash_table_insert(engine->stopping, g_strdup(id), is_stopping = g_new(bool, 1));
+    *is_stopping = true;
+    g_autofree char *query = g_strdup_printf("/stop?t=%d", (int)grace_seconds),
+                    *path = vr_engine_path("/containers/", id, query);
+    vr_engine_fetch(
+        engine,
+        (VrFetchSpec){.method = "POST", .path = path, .timeout_ms = grace_seconds * VR_SECOND + VR_MINUTE},
+        on_stopped, is_stopping);
+}
+
+static gboolean has_stopped(void *id, void *is_stopping, void *unused)
+{
+    return !*(bool *)is_stopping;
+}
+
+static void on_listed(void *data, const VrEngineReply *reply)
+{
+    VrEngine *engine = data;
+    const VrServiceSweep *sweep = engine->service_sweep;
+    bool found = reply->fault != NULL;
+    size_t index;
+    json_t *container;
+    g_hash_table_foreach_remove(engine->stopping, has_stopped, NULL);
+    json_array_foreach (reply->body, index, container) {
+        const json_t *labels = json_object_get(container, "Labels");
+        const char *id = json_string_value(json_object_get(labels, VR_LABEL_SERVICE));
+        const json_t *wish = id ? sweep->wish_for(sweep->data, id) : NULL;
+        if (!id || !vr_engine_owns(engine, labels) ||
+            (wish && !vr_json_bool(wish, "paused") &&
+             vr_json_same(json_object_get(wish, "revision"), json_object_get(labels, VR_LABEL_REVISION))))
+            continue;
+        int64_t grace_seconds = 0;
+        vr_text_to_int(json_string_value(json_object_get(labels, LABEL_GRACE)), 0, VR_DAY / VR_SECOND,
+                       &grace_seconds);
+        if (g_strv_contains((const char *[]){"running", "stopping", NULL}, vr_json_text(container, "State")))
+            stop(engine, vr_json_text(container, "Id"), grace_seconds);
+        else
+            vr_engine_remove_container(engine, vr_json_text(container, "Id"));
+        found = true;
+    }
+    if (found)
+        sweep->unfinished(sweep->data);
+}
+
+void vr_engine_sweep_services(VrEngine *engine, const VrServiceSweep *sweep)
+{
+    engine->service_sweep = sweep;
+    vr_engine_call(
+        engine, "GET",
+        vr_engine_path("/containers/json?all=true&filters=", "{\"label\":[\"" VR_LABEL_SERVICE "\"]}", ""),
+        NULL, on_listed, engine);
+}

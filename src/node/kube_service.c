@@ -1,0 +1,331 @@
+/* A service's ServiceAccount owns its Secret and its RoleBinding. It is deleted after the Deployment, so that
+ * a pod keeps its rights while it finishes its work. */
+#include "kube_private.h"
+#include "varroa/base/text.h"
+
+#define DEPLOYMENTS "/apis/apps/v1/namespaces/%s/deployments"
+#define ACCOUNTS "/api/v1/namespaces/%s/serviceaccounts"
+#define RBAC_GROUP "rbac.authorization.k8s.io"
+
+typedef struct Part Part;
+
+typedef struct {
+    VrTending tending; /* first */
+    VrCluster *cluster;
+    json_t *wish;
+    const Part *part;
+    char *account_uid;
+    VrKubeCall *call;
+    VrTended callback;
+    void *data;
+} Tending;
+
+struct Part {
+    const char *kind, *group_path, *plural, *failure;
+    json_t *(*content)(const Tending *tending);
+};
+
+static json_t *labels_for(const Tending *tending)
+{
+    g_autofree char *team = vr_kube_label_value(vr_json_text(tending->wish, "team"));
+    json_t *labels = json_pack("{ss ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_SERVICE,
+                               vr_json_text(tending->wish, "id"), VR_LABEL_TEAM, team);
+    json_object_update(labels, tending->cluster->owner);
+    json_object_update_missing(labels, json_object_get(tending->wish, "labels"));
+    return labels;
+}
+
+static json_t *account_content(const Tending *tending)
+{
+    return json_object();
+}
+
+static json_t *binding_content(const Tending *tending)
+{
+    return json_pack("{s{ss ss ss} s[{ss ss ss}]}", "roleRef", "apiGroup", RBAC_GROUP, "kind", "Role", "name",
+                     vr_json_text(tending->wish, "role"), "subjects", "kind", "ServiceAccount", "name",
+                     vr_json_text(tending->wish, "name"), "namespace",
+                     vr_json_text(tending->wish, "namespace"));
+}
+
+static json_t *secret_content(const Tending *tending)
+{
+    return json_pack("{sO}", "stringData", json_object_get(tending->wish, "files"));
+}
+
+static json_t *deployment_content(const Tending *tending)
+{
+    const json_t *wish = tending->wish;
+    const char *name = vr_json_text(wish, "name");
+    json_t *pod = json_deep_copy(json_object_get(wish, "pod")), *spec = json_object_get(pod, "spec");
+    vr_json_put(pod, "metadata",
+                json_pack("{so s{ss ss}}", "labels", labels_for(tending), "annotations", VR_LABEL_REVISION,
+                          vr_json_text(wish, "revision"), "cluster-autoscaler.kubernetes.io/safe-to-evict",
+                          "false"));
+    json_object_update_new(spec,
+                           json_pack("{ss sO s[{ss s{ss}}]}", "serviceAccountName", name,
+                                     "terminationGracePeriodSeconds", json_object_get(wish, "graceSeconds"),
+                                     "volumes", "name", "files", "secret", "secretName", name));
+    vr_json_put(json_array_get(json_object_get(spec, "containers"), 0), "volumeMounts",
+                json_pack("[{ss ss sb}]", "name", "files", "mountPath", vr_json_text(wish, "directory"),
+                          "readOnly", true));
+    return json_pack("{s{si si s{s{ss}} so}}", "spec", "replicas", !vr_json_bool(wish, "paused"),
+                     "revisionHistoryLimit", 1, "selector", "matchLabels", VR_LABEL_SERVICE,
+                     vr_json_text(wish, "id"), "template", pod);
+}
+
+static const Part parts[] = {
+    {"ServiceAccount", "/api/v1", "serviceaccounts", "RBACFailed", account_content},
+    {"RoleBinding", "/apis/" RBAC_GROUP "/v1", "rolebindings", "RBACFailed", binding_content},
+    {"Secret", "/api/v1", "secrets", "ConfigSecretFailed", secret_content},
+    {"Deployment", "/apis/apps/v1", "deployments", "DeploymentFailed", deployment_content},
+};
+
+static char *path_of(const Tending *tending, bool named)
+{
+    return g_strconcat(tending->part->group_path, "/namespaces/", vr_json_text(tending->wish, "namespace"),
+                       "/", tending->part->plural, named ? "/" : NULL, vr_json_text(tending->wish, "name"),
+                       NULL);
+}
+
+static void cancel(VrTending *base)
+{
+    Tending *tending = (Tending *)base;
+    vr_kube_cancel(tending->call);
+    json_decref(tending->wish);
+    g_free(tending->account_uid);
+    g_free(tending);
+}
+
+/* Takes @message. */
+static void finish(Tending *tending, const char *reason, char *message)
+{
+    g_autofree char *owned = message;
+    Tending done = *tending;
+    tending->call = NULL;
+    cancel(&tending->tending);
+    done.callback(done.data, reason, owned);
+}
+
+static void fail(Tending *tending, const VrKubeReply *reply)
+{
+    finish(tending, tending->part->failure,
+           g_strdup_printf("cannot keep its %s: %s%s", tending->part->kind, reply->fault,
+                           reply->status == 403 || reply->status == 404
+                               ? "; an admin must apply deploy/kubernetes/gitlab.yaml in that namespace"
+                               : ""));
+}
+
+static const char *mark_of(const json_t *object, const char *place, const char *key)
+{
+    return json_string_value(json_object_get(vr_json_at(object, place), key));
+}
+
+static void on_pods(void *data, VrKubeReply *reply)
+{
+    Tending *tending = data;
+    size_t index;
+    json_t *pod;
+    json_array_foreach (json_object_get(reply->body, "items"), index, pod) {
+        const json_t *container = json_array_get(vr_json_at(pod, "status.containerStatuses"), 0);
+        const json_t *placing = vr_pod_find(vr_json_at(pod, "status.conditions"), "reason", "Unschedulable");
+        const json_t *trouble = placing ?: vr_json_at(container, "state.waiting");
+        if (vr_json_at(pod, "metadata.deletionTimestamp") || !vr_json_at(trouble, "message") ||
+            !vr_str_equal(mark_of(pod, "metadata.annotations", VR_LABEL_REVISION),
+                          vr_json_str(tending->wish, "revision")))
+            continue;
+        finish(tending, "DeploymentFailed",
+               g_strdup_printf("its pod %s is held up (%s): %s", vr_json_text(pod, "metadata.name"),
+                               vr_json_text(trouble, "reason"), vr_json_text(trouble, "message")));
+        return;
+    }
+    finish(tending, "Starting", g_strdup("its pod is not ready yet"));
+}
+
+static void judge_deployment(Tending *tending, const json_t *deployment)
+{
+    const json_t *status = json_object_get(deployment, "status");
+    const json_t *refusal = vr_pod_find(json_object_get(status, "conditions"), "type", "ReplicaFailure");
+    bool is_current =
+        vr_json_int(status, "observedGeneration") == vr_json_int(deployment, "metadata.generation");
+    if (is_current && vr_json_int(status, "replicas") == vr_json_int(status, "updatedReplicas") &&
+        vr_json_int(status, "readyReplicas") == vr_json_int(deployment, "spec.replicas"))
+        finish(tending, NULL, NULL);
+    else if (refusal)
+        finish(tending, "DeploymentFailed",
+               g_strconcat("its pod is refused: ", vr_json_text(refusal, "message"), NULL));
+    else
+        tending->call = vr_kube_list(
+            tending->cluster->kube,
+            g_strdup_printf("/api/v1/namespaces/%s/pods?labelSelector=" VR_LABEL_SERVICE "%%3D%s",
+                            vr_json_text(tending->wish, "namespace"), vr_json_text(tending->wish, "id")),
+            on_pods, tending);
+}
+
+static void look(Tending *tending);
+
+static void on_in_place(void *data, VrKubeReply *reply)
+{
+    Tending *tending = data;
+    if (reply->status == 409) {
+        finish(tending, "Starting", g_strdup_printf("its %s was being changed", tending->part->kind));
+    } else if (reply->fault) {
+        fail(tending, reply);
+    } else if (tending->part == &parts[G_N_ELEMENTS(parts) - 1]) {
+        judge_deployment(tending, reply->body);
+    } else {
+        tending->account_uid = tending->account_uid ?: g_strdup(vr_json_text(reply->body, "metadata.uid"));
+        tending->part++;
+        look(tending);
+    }
+}
+
+static json_t *manifest_of(const Tending *tending)
+{
+    const char *name = vr_json_text(tending->wish, "name");
+    json_t *manifest = tending->part->content(tending);
+    vr_json_put(manifest, "metadata",
+                json_pack("{ss so s{ss}}", "name", name, "labels", labels_for(tending), "annotations",
+                          VR_LABEL_REVISION, vr_json_text(tending->wish, "revision")));
+    if (tending->account_uid)
+        vr_json_put(manifest, "metadata.ownerReferences",
+                    json_pack("[{ss ss ss ss}]", "apiVersion", "v1", "kind", "ServiceAccount", "name", name,
+                              "uid", tending->account_uid));
+    return manifest;
+}
+
+static bool is_as_wished(const json_t *found, const json_t *manifest)
+{
+    static const char *const paths[] = {"metadata.ownerReferences", "spec.replicas"};
+    const char *key;
+    json_t *label;
+    json_object_foreach (vr_json_at(manifest, "metadata.labels"), key, label) {
+        if (!vr_str_equal(mark_of(found, "metadata.labels", key), json_string_value(label)))
+            return false;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        if (!vr_json_same(vr_json_at(found, paths[i]), vr_json_at(manifest, paths[i])))
+            return false;
+    }
+    return vr_str_equal(mark_of(found, "metadata.annotations", VR_LABEL_REVISION),
+                        mark_of(manifest, "metadata.annotations", VR_LABEL_REVISION));
+}
+
+static void on_found(void *data, VrKubeReply *reply)
+{
+    Tending *tending = data;
+    json_auto_t *manifest = manifest_of(tending);
+    const char *service = mark_of(reply->body, "metadata.labels", VR_LABEL_SERVICE),
+               *kind = tending->part->kind, *name = vr_json_text(tending->wish, "name");
+    bool is_missing = reply->status == 404;
+    if (reply->fault && !is_missing)
+        fail(tending, reply);
+    else if (!is_missing && !service)
+        finish(tending, tending->part->failure,
+               g_strdup_printf(
+                   "the %s %s is there already, and is not Varroa's; delete it, or choose another name", kind,
+                   name));
+    else if (!is_missing && (!vr_str_equal(service, vr_json_str(tending->wish, "id")) ||
+                             vr_json_at(reply->body, "metadata.deletionTimestamp")))
+        finish(tending, "Starting",
+               g_strdup_printf("the earlier %s %s is still there, until its jobs have finished", kind, name));
+    else if (!is_missing && is_as_wished(reply->body, manifest))
+        on_in_place(tending, reply);
+    else
+        tending->call =
+            vr_kube_call(tending->cluster->kube, is_missing ? "POST" : "PUT", path_of(tending, !is_missing),
+                         json_incref(manifest), on_in_place, tending);
+}
+
+static void look(Tending *tending)
+{
+    tending->call =
+        vr_kube_call(tending->cluster->kube, "GET", path_of(tending, true), NULL, on_found, tending);
+}
+
+VrTending *vr_cluster_tend(VrCluster *cluster, json_t *wish, VrTended callback, void *data)
+{
+    Tending *tending = g_new(Tending, 1);
+    *tending = (Tending){.tending = {cancel},
+                         .cluster = cluster,
+                         .wish = json_incref(wish),
+                         .part = parts,
+                         .callback = callback,
+                         .data = data};
+    look(tending);
+    return &tending->tending;
+}
+
+static void remove_in_foreground(VrCluster *cluster, const char *collection, const json_t *object)
+{
+    vr_kube_call(cluster->kube, "DELETE",
+                 g_strconcat(collection, "/", vr_json_text(object, "metadata.name"), NULL),
+                 json_pack("{ss s{ss}}", "propagationPolicy", "Foreground", "preconditions", "uid",
+                           vr_json_text(object, "metadata.uid")),
+                 NULL, NULL);
+}
+
+/* One step in removing an unwanted service: its Deployment, or once that has gone, its account. */
+typedef struct {
+    VrCluster *cluster;
+    json_t *account;
+} Removal;
+
+static void on_deployment(void *data, VrKubeReply *reply)
+{
+    const Removal *removal = data;
+    const char *namespace = vr_json_text(removal->account, "metadata.namespace");
+    bool is_its = vr_str_equal(mark_of(reply->body, "metadata.labels", VR_LABEL_SERVICE),
+                               mark_of(removal->account, "metadata.labels", VR_LABEL_SERVICE));
+    g_autofree char *collection = g_strdup_printf(is_its ? DEPLOYMENTS : ACCOUNTS, namespace);
+    if ((!reply->fault || reply->status == 404) && !vr_json_at(reply->body, "metadata.deletionTimestamp"))
+        remove_in_foreground(removal->cluster, collection, is_its ? reply->body : removal->account);
+    g_hash_table_remove(removal->cluster->removals, vr_json_text(removal->account, "metadata.uid"));
+}
+
+void vr_kube_removal_free(void *removal)
+{
+    json_decref(((Removal *)removal)->account);
+    g_free(removal);
+}
+
+static void on_accounts(void *data, VrKubeReply *reply)
+{
+    VrCluster *cluster = data;
+    const VrServiceSweep *sweep = cluster->service_sweep;
+    /* A cell with no rights to them has made none. */
+    bool found = reply->fault && reply->status != 403;
+    size_t index;
+    json_t *account;
+    json_array_foreach (json_object_get(reply->body, "items"), index, account) {
+        const char *namespace = vr_json_text(account, "metadata.namespace"),
+                   *uid = vr_json_text(account, "metadata.uid");
+        const json_t *wish =
+            sweep->wish_for(sweep->data, mark_of(account, "metadata.labels", VR_LABEL_SERVICE) ?: "");
+        /* Another cloud may be this same cluster, and then it brings the service up to date. */
+        if (vr_str_equal(vr_json_str(wish, "namespace"), namespace) &&
+            (vr_str_equal(vr_json_str(wish, "cloud"), sweep->cloud) ||
+             vr_str_equal(vr_json_str(wish, "revision"),
+                          mark_of(account, "metadata.annotations", VR_LABEL_REVISION))))
+            continue;
+        found = true;
+        if (g_hash_table_contains(cluster->removals, uid))
+            continue;
+        Removal *removal = g_new(Removal, 1);
+        *removal = (Removal){cluster, json_incref(account)};
+        g_hash_table_insert(cluster->removals, (char *)uid, removal);
+        vr_kube_call(cluster->kube, "GET",
+                     g_strdup_printf(DEPLOYMENTS "/%s", namespace, vr_json_text(account, "metadata.name")),
+                     NULL, on_deployment, removal);
+    }
+    if (found)
+        sweep->unfinished(sweep->data);
+}
+
+void vr_cluster_sweep_services(VrCluster *cluster, const char *namespace, const VrServiceSweep *sweep)
+{
+    g_autofree char *collection = g_strdup_printf(ACCOUNTS, namespace);
+    cluster->service_sweep = sweep;
+    vr_kube_list(cluster->kube, vr_cluster_own_path(cluster, collection, VR_LABEL_SERVICE), on_accounts,
+                 cluster);
+}

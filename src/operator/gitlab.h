@@ -1,0 +1,14 @@
+/* gitlab.h: from each GitLab Runner and MultiRunner come its runners in GitLab, its config Secret, its
+ * manager's entry in a cell's feed, and its status. These stage changes, which the caller commits. */
+#pragma once
+
+#include "registry.h"
+
+/* Call once the clouds are known. */
+bool vr_gitlab_open(VrOperator *op, GError **error);
+/* Call once the store is closed, whether or not it was opened. */
+void vr_gitlab_close(VrOperator *op);
+
+void vr_gitlab_reconcile(VrOperator *op, VrChange *const *changes, size_t count);
+/* @reports are {"revision", "reason"?, "message"?}, by the uid of each manager's object. */
+void vr_gitlab_take_cell_report(VrOperator *op, const char *cell, json_t *reports);
