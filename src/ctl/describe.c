@@ -69,7 +69,7 @@ static void add_fields(VrTable *table, json_t *fields, const char *parent, const
                 add_line(table, "repository", text_of_repository(json_array_get(value, i)));
         } else if (vr_str_equal(key, "warnings")) {
             for (size_t i = 0; i < json_array_size(value); i++)
-                add_line(table, "warning", vr_text_of(json_array_get(value, i)));
+                add_line(table, "warning", vr_ctl_text_of(json_array_get(value, i)));
         } else if (json_is_object(json_array_get(value, 0))) {
             for (size_t i = 0; i < json_array_size(value); i++) {
                 g_autofree char *item = g_strdup_printf("%s[%zu]", name, i);

@@ -33,7 +33,7 @@ static void add_rows(VrTable *table, const json_t *object, bool wide)
         vr_table_add(table, vr_object_name(object));
         vr_table_add(table, is_multi ? name : NULL);
         vr_table_add(table, vr_json_at(entry, "authentication.token") ? "own-token" : "managed");
-        vr_table_take(table, json_integer_value(id) ? vr_text_of(id) : NULL);
+        vr_table_take(table, json_integer_value(id) ? vr_ctl_text_of(id) : NULL);
         vr_table_add(table, vr_json_str(vr_object_ready(object), "reason"));
         vr_table_add(table, vr_json_str(object, "status.cloud"));
         vr_table_add(table, json_string_value(is_multi ? json_object_get(expiry, name) : expiry));
