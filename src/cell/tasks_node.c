@@ -161,6 +161,7 @@ static void add_inner_agent(VrTask *task, const json_t *value)
     task->agent = vr_agent_new(task->pipeline, task->id, outer->station);
     task->agent->loss = g_strdup(outer->loss);
     task->agent->container = g_strdup(vr_json_str(task->request, "container") ?: outer->container);
+    task->agent->is_stranger = vr_json_bool(value, "stranger");
     task->agent->docker_id = g_strdup(vr_json_str(task->request, "dockerId"));
     task->agent->docker_environment = json_incref(json_object_get(task->request, "environment"));
 }
@@ -187,7 +188,8 @@ static void on_container_surveyed(void *data, const VrChoreResult *result)
         return;
     task->agent->is_stranger = task->agent->container && json_object_get(result->facts, "stranger");
     read_survey(task, &environment);
-    vr_task_answer(task, json_pack("{ss so}", "node", task->id, "environment", environment));
+    vr_task_answer(task, json_pack("{ss so sb}", "node", task->id, "environment", environment, "stranger",
+                                   task->agent->is_stranger));
 }
 
 static void enter(VrTask *task, VrMachine *machine)

@@ -55,6 +55,8 @@ VrValue vr_agent_write(VrFlow *flow, const char *path, const void *bytes, size_t
     json_t *request = path_request(flow, path);
     vr_json_put_str(request, "bytes", encoded);
     vr_json_put(request, "private", is_private ? json_true() : NULL);
+    if (is_private) /* for the user that commands run as */
+        vr_json_put_str(request, "node", flow->branch->context.agent.commands);
     return vr_ask(flow, "write", request, NULL);
 }
 
