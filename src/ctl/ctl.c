@@ -34,6 +34,7 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_retry,
                                            &vr_ctl_input,
                                            &vr_ctl_approve,
+                                           &vr_ctl_lint_jenkinsfile,
                                            &vr_ctl_pipeline_create,
                                            &vr_ctl_pipeline_list,
                                            &vr_ctl_library_create,

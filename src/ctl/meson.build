@@ -10,6 +10,7 @@ sources += files(
   'jenkinsfile.c',
   'join.c',
   'launch.c',
+  'lint.c',
   'login.c',
   'objects.c',
   'output.c',

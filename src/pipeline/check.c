@@ -3,6 +3,7 @@
 
 #include "flow.h"
 #include "inspect.h"
+#include "pitfalls.h"
 
 static const char *const loaders[] = {"load", "evaluate", NULL};
 static const char *const docker_methods[] = {"image",      "build",    "withRegistry",
@@ -292,6 +293,8 @@ VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t leng
     inspection->bound = bound;
     inspection->pipeline = find_pipeline(vr_syntax_root(tree));
     vr_syntax_walk(vr_syntax_root(tree), survey, inspection);
+    if (inspection->warns)
+        vr_pipeline_pitfalls(vr_syntax_root(tree), inspection->diagnostics);
 
     static const char *const classes[] = {"hudson.model.Result", NULL};
     const VrCheckHost host = {on_function, on_variable, on_member, vr_symbol_names(NULL),
@@ -307,7 +310,7 @@ VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t leng
 
 VrPipelineCheck *vr_pipeline_check(const char *text, size_t length)
 {
-    VrInspection inspection = {.diagnostics = vr_diagnostics_new()};
+    VrInspection inspection = {.diagnostics = vr_diagnostics_new(), .warns = true};
     g_autoptr(VrSyntaxTree) tree = vr_inspect(&inspection, text, length);
     VrPipelineCheck *check = g_new(VrPipelineCheck, 1);
     *check = (VrPipelineCheck){inspection.diagnostics, inspection.parameters};

@@ -18,6 +18,7 @@ typedef struct {
     GHashTable *places; /* see VrBinder */
     GHashTable *bound;  /* nested calls that a step has checked as its arguments */
     bool computes_parameters;
+    bool warns; /* of pitfalls */
 } VrInspection;
 
 /* NULL if @text is refused. The caller sets the first two members, and frees the parameters. */

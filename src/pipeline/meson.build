@@ -18,6 +18,7 @@ sources += files(
   'matrix.c',
   'outcome.c',
   'parameters.c',
+  'pitfalls.c',
   'sketch.c',
   'step.c',
   'steps_archive.c',

@@ -1,0 +1,6 @@
+/* pitfalls.h: warnings of what a Jenkinsfile may do, but rarely means to. Only literal text is judged. */
+#pragma once
+
+#include "varroa/groovy/syntax.h"
+
+void vr_pipeline_pitfalls(const VrSyntax *root, GPtrArray *diagnostics);
