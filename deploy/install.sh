@@ -120,7 +120,7 @@ install_server() {
     fi
     [ "$(dpkg-deb --field "$package" Package 2>/dev/null)" = varroa ] || fail "$package is not Varroa's .deb"
 
-    # Installing restarts the server, which would interrupt its builds for nothing.
+    # Installing restarts the server, which would drop every runner's link for nothing.
     if is_installed && [ -z "$(dpkg --verify varroa | grep -v ' /usr/share/' || true)" ] &&
         [ "$(dpkg-query --control-show varroa md5sums)" = "$(dpkg-deb --info "$package" md5sums)" ]; then
         echo "This package is already installed."

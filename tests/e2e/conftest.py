@@ -87,7 +87,8 @@ def need_engines():
 
 def pytest_generate_tests(metafunc):
     if "node" in metafunc.fixturenames:
-        metafunc.parametrize("node", transports.names_for(metafunc.function.__name__), indirect=True)
+        names = transports.names_for(metafunc.function.__name__, getattr(metafunc.function, "transports", None))
+        metafunc.parametrize("node", names, indirect=True)
 
 
 @pytest.fixture

@@ -226,5 +226,17 @@ PLATFORMS = {
 ALL = {"own-host": OwnHost} if "VARROA_TEST_HOST" in os.environ else {**RUNNERS, **CLOUDS, **PLATFORMS}
 
 
-def names_for(test):
+def on(*names):
+    """Limits a test to these transports."""
+
+    def mark(test):
+        test.transports = names
+        return test
+
+    return mark
+
+
+def names_for(test, chosen):
+    if chosen:
+        return [name for name in chosen if name in ALL]
     return [name for name, kind in ALL.items() if not kind.only or any(part in test for part in kind.only)]
