@@ -60,7 +60,7 @@ def test_a_job_keeps_what_it_built_and_loses_what_its_source_dropped(server, run
     pipelines.run(server, text, files={"old/file": "", "kind": "", "other/kind": ""})
     second = pipelines.run(server, text, files={"kind/now": "", "other": ""})
     assert said(second.stdout) == ["./Jenkinsfile ./built ./kind ./kind/now ./other"]
-    assert said(pipelines.run(server, text, "--job", "another").stdout) == ["./Jenkinsfile"]
+    assert said(pipelines.run(server, text, job="another").stdout) == ["./Jenkinsfile"]
 
 
 def test_builds_at_the_same_time_get_workspaces_of_their_own(server, runner):
@@ -265,7 +265,7 @@ def test_a_pipeline_binds_only_its_teams_build_secrets_and_shows_none(server, ss
         node {
           withCredentials([usernamePassword(credentialsId: 'pair', usernameVariable: 'U', passwordVariable: 'P')]) {
             currentBuild.description = "with ${P}"
-            stage("as ${P}") { sh 'printf pass-; sleep 0.1; printf w0rd; printf %s "$U:$P" | base64' }
+            stage("as ${P}") { sh 'set +x; printf pass-; sleep 0.1; printf w0rd; printf %s "$U:$P" | base64' }
             try { withCredentials([file(credentialsId: 'login', variable: 'KEY')]) { echo '> bound' } }
             catch (refusal) { echo "> ${refusal.message}" }
             error "failed with ${P}"
@@ -337,4 +337,4 @@ def test_a_jenkinsfile_works_as_windows_editors_save_it(lab, server, runner, enc
 def test_a_pipeline_that_never_yields_ends_without_holding_up_others(server):
     spinner = submit(server, "while (true) {}")
     assert server.finish(submit(server, "echo 'hi'"))["result"] == "SUCCESS"
-    assert "limit" in server.finish(spinner)["reason"]
+    assert "endless loop" in server.finish(spinner)["reason"]

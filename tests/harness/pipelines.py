@@ -4,10 +4,10 @@ import textwrap
 from .git import write_files
 
 
-def run(server, text, *flags, files=None, code=0, **options):
-    """Runs a Jenkinsfile from a new working tree, as the job "app", and follows it."""
+def run(server, text, *flags, files=None, job="app", code=0, **options):
+    """Runs a Jenkinsfile from a new working tree, and follows it."""
     tree = write_files(server.lab.new_directory("tree"), {"Jenkinsfile": textwrap.dedent(text), **(files or {})})
-    words = ["run", "--tenant", "payments", "--dir", tree, "--file", "Jenkinsfile", "--job", "app", "--follow", *flags]
+    words = ["run", "--tenant", "payments", "--dir", tree, "--file", "Jenkinsfile", "--job", job, "--follow", *flags]
     done = server.ctl(*words, code=code, **options)
     done.id = done.stderr.partition("Run ")[2].split()[0]
     done.run = server.run_state(done.id)
