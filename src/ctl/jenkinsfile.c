@@ -7,7 +7,9 @@
 #include "run_request.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/model/pipeline.h"
 #include "varroa/model/run.h"
+#include "varroa/pipeline/check.h"
 
 /* NULL if it is left to be found in the repository. */
 static char *find_locally(const VrArgs *args)
@@ -53,6 +55,33 @@ bool vr_run_request_add_script(const VrArgs *args, json_t *request, GError **err
         vr_note("Running %s from this machine, not the repository's copy", path);
     vr_json_put_str(request, "script", text);
     return true;
+}
+
+/* A team's library may have what the file seems to lack, and only its cell can tell. */
+static bool may_have_libraries(VrSession *session)
+{
+    g_autofree char *namespace = NULL;
+    if (!vr_session_namespace(session, &vr_kind_library, &namespace, NULL))
+        return true;
+    g_autofree char *path = vr_kind_path(&vr_kind_library, namespace, NULL);
+    json_auto_t *list = vr_api_call(session->api, "GET", path, NULL, NULL);
+    return !list || json_array_size(json_object_get(list, "items")) > 0;
+}
+
+bool vr_run_request_check_script(VrSession *session, const json_t *request, GError **error)
+{
+    const char *text = vr_json_str(request, "script");
+    if (!text)
+        return true;
+    g_autoptr(VrPipelineCheck) check = vr_pipeline_check(text, strlen(text));
+    if (!vr_diagnostics_have_errors(check->diagnostics))
+        return vr_pipeline_check_params(check->parameters, json_object_get(request, "params"), error);
+    if (may_have_libraries(session))
+        return true;
+    g_autofree char *shown =
+        vr_diagnostics_render(check->diagnostics, vr_json_text(request, "file"), text, strlen(text));
+    fputs(shown, stderr);
+    return vr_fail(error, VR_ERROR_INVALID, "the Jenkinsfile is refused, and nothing was run");
 }
 
 static void print_parameter(const json_t *parameter)

@@ -166,7 +166,8 @@ static bool start_run(VrArgs *args, GError **error)
         return false;
     vr_json_put_str(request, "pipeline", pipeline);
     vr_json_put_str(request, "tenant", tenant);
-    json_auto_t *run = vr_run_request_add_tree(session, request, error)
+    json_auto_t *run = vr_run_request_check_script(session, request, error) &&
+                               vr_run_request_add_tree(session, request, error)
                            ? vr_api_call(session->api, "POST", "/api/v1/runs", request, error)
                            : NULL;
     return run && report_started(session, run, error);

@@ -11,6 +11,8 @@ bool vr_run_request_add_tree(VrSession *session, json_t *request, GError **error
 bool vr_request_add_pairs(json_t *request, const char *field, const VrArgs *args, const char *flag,
                           GError **error);
 
-/* jenkinsfile.c: for --file. Adds the job's name, and if the file is on this machine, checks it and adds its
+/* jenkinsfile.c: for --file. Adds the job's name, and if the file is on this machine, adds its
  * text. */
 bool vr_run_request_add_script(const VrArgs *args, json_t *request, GError **error);
+/* Refuses at once what the cell would refuse later. */
+bool vr_run_request_check_script(VrSession *session, const json_t *request, GError **error);
