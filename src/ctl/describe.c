@@ -21,7 +21,7 @@ static char *title_for(const char *key)
                                  : starts_word && g_ascii_islower(at[1]) ? g_ascii_tolower(*at)
                                                                          : *at);
     }
-    return g_string_free(g_string_append_c(title, ':'), FALSE);
+    return g_strdelimit(g_string_free(g_string_append_c(title, ':'), FALSE), "_", ' ');
 }
 
 /* Takes @text, and adds nothing for an empty one. */
@@ -136,7 +136,11 @@ static void add_object(VrTable *table, const VrKind *kind, json_t *object)
     }
     json_auto_t *shown = vr_schema_hide(kind->fields, object);
     add_fields(table, json_object_get(shown, "spec"), NULL, NULL);
-    add_fields(table, json_object_get(object, "status"), NULL, json_object_get(object, "spec"));
+    if (vr_json_at(shown, "status.ready")) { /* the condition has said it */
+        vr_json_put(shown, "status.ready", NULL);
+        vr_json_put(shown, "status.error", NULL);
+    }
+    add_fields(table, json_object_get(shown, "status"), NULL, json_object_get(object, "spec"));
     add_entries(table, "data", json_object_get(object, "data"), kind == &vr_kind_secret);
     add_entries(table, "binaryData", json_object_get(object, "binaryData"), true);
     add_entries(table, "label", vr_json_at(object, "metadata.labels"), false);

@@ -8,6 +8,9 @@
 #include "varroa/model/image.h"
 
 #define DEFAULT_IMAGE "gitlab/gitlab-runner:alpine-v19.3.0"
+/* An old release would pass over the keys that hold a job to the rules, and a digest does not tell its age.
+ */
+#define RECENT_TAGS "^(latest|ubuntu|alpine[0-9.]*|(.*-)?v(1[7-9]|[2-9][0-9])\\.[0-9.]+)$"
 #define MAX_CONFIG_BYTES ((size_t)512 << 10) /* with the tokens and the CA, it fits a Secret */
 
 void vr_gitlab_plan_clear(VrGitLabPlan *plan)
@@ -64,8 +67,9 @@ static bool is_trusted(const json_t *cloud, const char *name)
         if (covers(json_string_value(json_array_get(listed, i)), &image))
             return true;
     }
-    return covers("gitlab/gitlab-runner", &image) ||
-           covers("registry.gitlab.com/gitlab-org/gitlab-runner", &image) ||
+    bool is_gitlabs = covers("gitlab/gitlab-runner", &image) ||
+                      covers("registry.gitlab.com/gitlab-org/gitlab-runner", &image);
+    return (is_gitlabs && g_regex_match_simple(RECENT_TAGS, image.version, 0, 0)) ||
            covers(vr_json_str(cloud, "gitlab.managerImage"), &image);
 }
 

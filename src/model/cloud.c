@@ -94,7 +94,8 @@ static const VrField gitlab_fields[] = {
      .most = 1000},
     {"managerImage", VR_FIELD_STRING, "For those that name no `runner_image`.", .check = vr_check_image},
     {"trustedImages", VR_FIELD_LIST,
-     "What else a manager that starts pods or containers may run, beside GitLab's own. Without a tag, any "
+     "What else a manager that starts pods or containers may run, beside GitLab's own from version 17 on. "
+     "Without a tag, any "
      "tag.",
      .most = 64, .check = vr_check_image},
     {"engineSocket", VR_FIELD_STRING,

@@ -207,7 +207,8 @@ def test_a_manifest_gains_nothing_that_a_pod_template_is_denied(server, runner):
     never = [{"executor_config": executor} for executor in never] + [
         {"runner_env": [{"name": "LD_PRELOAD", "value": "/a"}]},
         {"runner_node_selector": {"pool": "admins"}},
-        {"runner_image": "example.test/gitlab/gitlab-runner:1"},
+        {"runner_image": "example.test/gitlab/gitlab-runner:v19.0.0"},
+        {"runner_image": "gitlab/gitlab-runner:alpine-v16.11.0"},
     ]
 
     def status_with(spec):

@@ -48,7 +48,8 @@ def manifests_in(page):
 def test_example_manifests_apply(lab, page):
     server = Server(lab, "--role", "operator")  # with no cell, nothing dials the examples' hosts
     for text in manifests_in(page):
-        applied = server.ctl("apply", "-f", "-", stdin=text).stdout
+        dry_run = ["--dry-run"] * ("apiVersion: gitlab" in text)  # the operator itself would dial a GitLab
+        applied = server.ctl("apply", "-f", "-", *dry_run, stdin=text).stdout
         assert len(applied.splitlines()) == text.count("apiVersion:")
 
 
