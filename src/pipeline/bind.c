@@ -167,7 +167,7 @@ static const VrParameter *find_parameter(const VrParameter *parameters, const ch
 
 static bool takes_symbol(const VrParameter *parameter)
 {
-    static const char *const simple[] = {"text", "texts", "bool", "int", "any", NULL};
+    static const char *const simple[] = {"text", "texts", "text-or-null", "bool", "int", "any", NULL};
     return !parameter->is_list && !g_strv_contains(simple, parameter->type);
 }
 
@@ -234,6 +234,9 @@ bool vr_symbol_bind(const VrSymbol *symbol, json_t *arguments, VrBinder *binder)
         if (!slot.parameter && !find_parameter(parameters, "*")) {
             refuse_argument(&slot, key);
             good = false;
+        } else if (slot.parameter && json_is_null(value) &&
+                   vr_str_equal(slot.parameter->type, "text-or-null")) {
+            json_object_set_new(arguments, key, json_string(""));
         } else if (!slot.parameter || slot.parameter->ignored ||
                    (json_is_null(value) && !vr_str_equal(slot.parameter->type, "any"))) {
             json_object_del(arguments, key);

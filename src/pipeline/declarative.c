@@ -43,7 +43,7 @@ static VrValue run_in_order(VrLevel *level, const char *skip_reason)
 {
     const VrSyntax *stages = vr_section_block(level->block, "stages");
     VrValue first = VR_NULL;
-    for (unsigned i = 0; i < stages->count && (!vr_thrown(first) || vr_can_catch(first)); i++) {
+    for (unsigned i = 0; i < stages->count && !vr_is_fatal(first); i++) {
         Stage stage = written_stage(level, stages->children[i],
                                     skip_reason
                                         ?: vr_thrown(first) ? "earlier failure(s)"

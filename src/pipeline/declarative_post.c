@@ -61,7 +61,7 @@ static VrValue run_blocks(VrFlow *flow, void *data)
         context->foreseen = outer;
         if (!vr_thrown(outcome))
             continue;
-        if (!vr_can_catch(outcome))
+        if (vr_is_fatal(outcome))
             return outcome;
         vr_say(flow, "Error when executing %s post condition:\n%s", *condition, vr_error_text(flow, outcome));
         if (!vr_thrown(post->outcome))
@@ -76,7 +76,7 @@ VrValue vr_post_run(VrLevel *level, VrValue outcome)
     const char *const *condition = vr_post_conditions;
     while (*condition && !due_block(&post, *condition))
         condition++;
-    if (!*condition || (vr_thrown(outcome) && !vr_can_catch(outcome)))
+    if (!*condition || vr_is_fatal(outcome))
         return outcome;
     if (!level->parent)
         return vr_stage_synthetic(level->flow, "Declarative: Post Actions", (VrBody){run_blocks, &post});

@@ -117,7 +117,8 @@ static VrValue touches_path(VrStepCall *step, VrValue change)
 {
     VrValue paths = vr_map_get(change, "paths");
     for (size_t i = 0; i < vr_list_size(paths); i++) {
-        const char *path = vr_value_text(step->groovy, vr_list_at(step->groovy, paths, i));
+        const char *path =
+            vr_value_text(step->groovy, vr_map_get(vr_list_at(step->groovy, paths, i), "path"));
         if (vr_try(compare(step, "GLOB", vr_json_text(step->arguments, "pattern"), path)).boolean)
             return vr_value_boolean(true);
     }
@@ -193,12 +194,12 @@ static const VrSymbol conditions[] = {
     {"not", "", VR_TAKES_BODY},
     {"allOf", "", VR_TAKES_BODY},
     {"anyOf", "", VR_TAKES_BODY},
-    {"branch", "pattern!" COMPARATOR, 0, test_branch},
+    {"branch", "pattern!:text-or-null" COMPARATOR, 0, test_branch},
     {"tag", "pattern" COMPARATOR, 0, test_tag},
     {"buildingTag", "", 0, test_tag},
     {"changeRequest", "id target branch fork url title author authorDisplayName authorEmail" COMPARATOR, 0,
      test_change_request},
-    {"environment", "name! value! ignoreCase:bool", 0, test_environment},
+    {"environment", "name! value!:text-or-null ignoreCase:bool", 0, test_environment},
     {"equals", "expected!:any actual!:any", 0, test_equals},
     {"triggeredBy", "cause! detail", 0, test_triggered_by},
     {"isRestartedRun", "", 0, test_restarted},

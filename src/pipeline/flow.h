@@ -44,6 +44,7 @@ typedef struct {
     VrValue inherited; /* its own environment */
     VrValue variables; /* NODE_NAME and the like */
     VrValue tools;
+    VrValue idle_workspaces; /* answers to "workspace", by the path that was asked for */
 } VrAgent;
 
 typedef struct VrVariable {
@@ -119,8 +120,8 @@ struct VrFlow {
     VrValue params;
     const char *display_name, *description;
     const char *job_lock;
-    /* The source's commits since the previous build, [[message:, email:, paths:]...], once it is checked out,
-     * and if a script may want them. Thrown if they cannot be had. */
+    /* The source's commits since the previous build: [[message:, email:, paths: [[path:]...]]...]. Unless the
+     * cell tells them, they are read at the checkout if a script may want them. Thrown if that fails. */
     VrValue changes;
     bool wants_changes;
     bool declares_params_once; /* so a value that a declaration lacks is a mistake */
@@ -175,7 +176,8 @@ void vr_result_mark(VrFlow *flow, VrResult build, VrResult stage, const char *re
 #define vr_abort(flow, ...) vr_throw((flow)->groovy, "hudson.AbortException", __VA_ARGS__)
 VrValue vr_interruption(VrFlow *flow, VrResult result, const char *cause, const char *user);
 bool vr_is_interruption(VrValue outcome);
-bool vr_can_catch(VrValue outcome); /* it is thrown, and not because a limit was passed */
+bool vr_can_catch(VrValue outcome); /* it is thrown, and a script could catch it */
+bool vr_is_fatal(VrValue outcome);  /* a limit was passed, and no more of the script runs */
 const char *vr_error_text(VrFlow *flow, VrValue thrown);
 void vr_error_say(VrFlow *flow, VrValue thrown);
 
@@ -244,8 +246,8 @@ VrValue vr_deadline_overdue(const VrDeadline *deadline);
 
 /* steps_node.c */
 VrValue vr_node_enclose(VrFlow *flow, json_t *stolen_request, VrBody body);
-/* Makes the context's commands run in a container. Steals @request. */
-VrValue vr_agent_enter(VrFlow *flow, VrContext *context, json_t *request);
+/* As vr_step_body(), with its commands in the container of an "enter" request, which it steals. */
+VrValue vr_step_body_inside(VrStepCall *step, json_t *request);
 bool vr_node_check_label(const json_t *arguments, GError **error);
 const char *vr_agent_path(VrFlow *flow, const VrContext *context, const char *path);
 

@@ -76,7 +76,12 @@ bool vr_is_interruption(VrValue outcome)
 
 bool vr_can_catch(VrValue outcome)
 {
-    return vr_thrown(outcome) && !vr_exception_is_fatal(outcome);
+    return vr_thrown(outcome) && vr_exception_is_catchable(outcome);
+}
+
+bool vr_is_fatal(VrValue outcome)
+{
+    return vr_thrown(outcome) && vr_exception_is_fatal(outcome);
 }
 
 const char *vr_error_text(VrFlow *flow, VrValue thrown)

@@ -69,6 +69,8 @@ VrValue vr_tests_record(VrFlow *flow, const char *patterns, const json_t *option
     json_auto_t *report = NULL;
     vr_try(vr_ask(flow, "report", vr_files_request(flow, patterns, NULL, true), &report));
     json_int_t passed = vr_json_int(report, "passed"), failed = vr_json_int(report, "failed");
+    /* Jenkins counts a report that it cannot read as a failed test. */
+    failed += vr_json_int(report, "broken");
     json_int_t skipped = vr_json_int(report, "skipped"), total = passed + failed + skipped;
     if (!total && !vr_json_bool(options, "allowEmptyResults"))
         return vr_abort(flow, "%s",

@@ -53,6 +53,7 @@ static VrValue bind_bytes(VrStepCall *step, const char *variable, const void *by
 {
     const char *name = vr_keep(step->flow, "secret-%u", ++step->flow->temporary_count);
     const char *path = vr_value_text(step->groovy, vr_try(write_private(step, name, bytes, length)));
+    vr_notify(step->flow, "mask", json_pack("{ss}", "text", path));
     bind_text(step, variable, path);
     return VR_NULL;
 }

@@ -98,11 +98,10 @@ static VrValue work_inside(VrStepCall *step, const char *id_file, const char *co
         vr_keep(flow, "mkdir -p %s && %s >/dev/null && echo && cat %s",
                 vr_exec_quote(flow, vr_step_scratch(step)), command, vr_exec_quote(flow, id_file))));
     const char *output = vr_value_text(step->groovy, said), *id = strrchr(output, '\n');
-    vr_try(vr_agent_enter(flow, &step->context,
-                          json_pack("{ss so}", "dockerId", id ? id + 1 : output, "environment",
-                                    vr_env_changes(flow, &step->context))));
+    json_t *request = json_pack("{ss so}", "dockerId", id ? id + 1 : output, "environment",
+                                vr_env_changes(flow, &step->context));
     step->context.agent.keeps_path = true;
-    return vr_step_body(step);
+    return vr_step_body_inside(step, request);
 }
 
 static VrValue run_with_container(VrStepCall *step)

@@ -62,9 +62,14 @@ static VrValue parse_changes(VrFlow *flow, const char *log)
     g_auto(GStrv) commits = g_strsplit(log, "\x1e", -1);
     for (char **commit = commits; *commit; commit++) {
         g_auto(GStrv) fields = g_strsplit(*commit, "\x1f", 3);
-        if (g_strv_length(fields) == 3)
-            json_array_append_new(changes, json_pack("{ss ss so}", "email", fields[0], "message", fields[1],
-                                                     "paths", vr_split_list(fields[2], "\r\n")));
+        if (g_strv_length(fields) != 3)
+            continue;
+        json_t *paths = vr_split_list(fields[2], "\r\n"), *path;
+        size_t i;
+        json_array_foreach (paths, i, path)
+            json_array_set_new(paths, i, json_pack("{sO}", "path", path));
+        json_array_append_new(
+            changes, json_pack("{ss ss so}", "email", fields[0], "message", fields[1], "paths", paths));
     }
     return vr_value_from_json(flow->groovy, changes);
 }
@@ -160,7 +165,7 @@ static VrValue check_out(VrStepCall *step, const json_t *scm)
         "GIT_PREVIOUS_COMMIT", is_own ? vr_json_str(flow->start, "previous.commit") : NULL);
     VrValue result = vr_value_from_json(step->groovy, variables);
     const json_t *local = find_extension(scm, "localBranch");
-    VrValue name = local ? vr_try(name_branch(flow, &context, local, branch)) : VR_NULL;
+    VrValue name = local || is_own ? vr_try(name_branch(flow, &context, local, branch)) : VR_NULL;
     if (name.kind != VR_VALUE_NULL)
         vr_map_put(step->groovy, result, "GIT_LOCAL_BRANCH", name);
     return result;

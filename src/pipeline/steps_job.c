@@ -94,6 +94,12 @@ static bool check_cron(const json_t *arguments, GError **error)
     return true;
 }
 
+static bool check_stash_count(const json_t *arguments, GError **error)
+{
+    int64_t count = vr_json_int(arguments, "buildCount");
+    return (count >= 0 && count <= 50) || vr_fail(error, VR_ERROR_INVALID, "buildCount must be from 0 to 50");
+}
+
 static const VrSymbol steps[] = {{"properties", "properties!:[property]", 0, run_properties}, {0}};
 
 /* "options" has these too, but for the first two, which are sections there. */
@@ -105,7 +111,7 @@ static const VrSymbol properties[] = {
     {"disableResume", "", VR_IS_IGNORED},
     {"durabilityHint", "hint!=PERFORMANCE_OPTIMIZED|SURVIVABLE_NONATOMIC|MAX_SURVIVABILITY", VR_IS_IGNORED},
     {"overrideIndexTriggers", "enableTriggers!:bool", VR_IS_IGNORED},
-    {"preserveStashes", "buildCount:int", VR_IS_IGNORED},
+    {"preserveStashes", "buildCount:int", VR_IS_IGNORED, .check = check_stash_count},
     {"rateLimitBuilds", "throttle!:any", VR_IS_IGNORED},
     {"copyArtifactPermission", "projectNames!", VR_IS_IGNORED, .class = "CopyArtifactPermissionProperty"},
     {"githubProjectProperty", "projectUrlStr displayName", VR_IS_IGNORED, .class = "GithubProjectProperty"},

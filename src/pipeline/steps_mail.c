@@ -184,7 +184,7 @@ static VrValue run_mailer(VrStepCall *step)
 }
 
 static const VrSymbol steps[] = {
-    {"mail", "subject! body! to cc bcc from replyTo mimeType charset=UTF-8|", 0, run_mail},
+    {"mail", "subject! body!:text-or-null to cc bcc from replyTo mimeType charset=UTF-8|", 0, run_mail},
     {"emailext",
      "subject! body! to from replyTo mimeType attachLog:bool recipientProviders:[recipient] ~compressLog "
      "~saveOutput",

@@ -62,6 +62,7 @@ static VrValue hold_node(VrStepCall *step, json_t *request)
                        .keeps_path = is_image,
                        .inherited = vr_value_from_json(groovy, json_object_get(node, "environment")),
                        .variables = vr_map_new(groovy),
+                       .idle_workspaces = vr_map_new(groovy),
                        .tools = vr_value_from_json(groovy, json_object_get(node, "tools"))};
     take_workspace(flow, &step->context, node);
     g_autofree char *labels = vr_json_join(json_object_get(node, "labels"), " ");
@@ -107,31 +108,40 @@ static VrValue run_ws(VrStepCall *step)
     VrFlow *flow = step->flow;
     VrAgent *agent = &step->context.agent;
     const char *path = vr_argument_text(step->arguments, "dir") ?: agent->workspace;
-    json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, "workspace", json_pack("{ss ss}", "node", agent->handle, "path", path), &answer));
+    /* The cell would give "PATH@2" for one that an earlier `ws` has finished with. */
+    VrValue idle = vr_map_get(agent->idle_workspaces, path);
+    json_auto_t *answer = idle.kind == VR_VALUE_MAP ? vr_value_to_json(step->groovy, idle) : NULL;
+    if (!answer)
+        vr_try(vr_ask(flow, "workspace", json_pack("{ss ss}", "node", agent->handle, "path", path), &answer));
+    vr_map_put(step->groovy, agent->idle_workspaces, path, VR_NULL);
     take_workspace(flow, &step->context, answer);
     vr_env_set(flow, &step->context, "WORKSPACE", agent->workspace);
     vr_env_set(flow, &step->context, "WORKSPACE_TMP", agent->temporary);
     vr_say(flow, "Running in %s", agent->workspace);
-    return vr_step_body(step);
+    VrValue outcome = vr_step_body(step);
+    vr_map_put(step->groovy, agent->idle_workspaces, path, vr_value_from_json(step->groovy, answer));
+    return outcome;
 }
 
-VrValue vr_agent_enter(VrFlow *flow, VrContext *context, json_t *request)
+VrValue vr_step_body_inside(VrStepCall *step, json_t *request)
 {
+    VrFlow *flow = step->flow;
+    VrContext *context = &step->context;
     json_auto_t *answer = NULL;
     vr_json_put_str(request, "node", context->agent.handle);
     vr_try(vr_acquire(flow, "enter", request, &answer));
     context->agent.commands = vr_keep(flow, "%s", vr_json_text(answer, "node"));
     context->agent.inherited = vr_value_from_json(flow->groovy, json_object_get(answer, "environment"));
-    return VR_NULL;
+    VrValue outcome = vr_step_body(step);
+    vr_tidy(flow, "release", json_pack("{ss}", "node", context->agent.commands));
+    return outcome;
 }
 
 static VrValue run_container(VrStepCall *step)
 {
     const char *name = vr_json_text(step->arguments, "name");
-    vr_try(vr_agent_enter(step->flow, &step->context, json_pack("{ss}", "container", name)));
     vr_env_set(step->flow, &step->context, "POD_CONTAINER", name);
-    return vr_step_body(step);
+    return vr_step_body_inside(step, json_pack("{ss}", "container", name));
 }
 
 static VrValue run_dir(VrStepCall *step)

@@ -45,6 +45,7 @@ VrValue vr_flow_main(VrFlow *flow, void *unused)
     if (!script)
         return vr_interruption(flow, VR_RESULT_NOT_BUILT, flow->refusal, NULL);
     vr_environment_begin(flow);
+    flow->changes = vr_value_from_json(flow->groovy, json_object_get(flow->start, "changes"));
     flow->declares_params_once = parameters || inspection.declarations + inspection.loads <= 1;
     vr_try(vr_parameters_declare(flow, parameters));
 

@@ -136,7 +136,7 @@ VrValue vr_parallel(VrFlow *flow, const VrBranchPlan *plans, size_t count, unsig
         branch->child_count++;
     }
     for (bool stopped = false; has_running_child(branch);) {
-        if (!stopped && vr_thrown(worst) && ((flags & VR_FAIL_FAST) || !vr_can_catch(worst))) {
+        if (!stopped && vr_thrown(worst) && ((flags & VR_FAIL_FAST) || vr_is_fatal(worst))) {
             vr_branch_interrupt(flow, branch,
                                 vr_interruption(flow, VR_RESULT_ABORTED, "Another branch has failed", NULL));
             stopped = true;

@@ -21,8 +21,8 @@ typedef enum {
 
 /* A signature is words of the form [~]NAME[!][:TYPE][=VALUE|VALUE...], and the first may be given unnamed.
  * "~" is accepted and ignored, "!" is required, and the values are the only ones that Varroa has. TYPE is
- * bool, int, texts, any, a family's name, or that name in brackets for a list; without one it is text.
- * The word "*" ignores every other argument. */
+ * bool, int, texts, text-or-null, any, a family's name, or that name in brackets for a list; without one it
+ * is text. The word "*" ignores every other argument. */
 typedef struct {
     const char *name;
     const char *signature;

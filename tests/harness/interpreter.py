@@ -13,8 +13,12 @@ import shutil
 import struct
 import subprocess
 import termios
+import textwrap
 import time
 from pathlib import Path
+
+from .git import write_files
+from .lab import VARROA
 
 START_TIME = 1_800_000_000_000
 SKIPPED = re.compile(r"(^|/)(\.git|\.svn|CVS)/|(^|/)\.git(ignore|attributes|modules)$|~$")
@@ -36,8 +40,8 @@ def ant(pattern):
 class Child:
     """The process, as a function from one message to those that it causes."""
 
-    def __init__(self, program):
-        self.process = subprocess.Popen([program, "interpret"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self):
+        self.process = subprocess.Popen([VARROA, "interpret"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def is_waiting(self):
         unread = struct.unpack("i", fcntl.ioctl(self.process.stdin, termios.FIONREAD, b"\0" * 4))[0]
@@ -68,8 +72,8 @@ class Child:
 class Cell:
     """Runs one pipeline. A test replaces the handler of an op by passing on_OP."""
 
-    def __init__(self, program, directory, source=None, nodes=None, credentials=None, tools=None, **handlers):
-        self.program, self.directory, self.source = program, Path(directory), source
+    def __init__(self, directory, source=None, nodes=None, credentials=None, tools=None, **handlers):
+        self.directory, self.source = Path(directory), source
         self.nodes = nodes or {"box": {}}  # from labels, parted by spaces, to variables
         self.credentials, self.tools = credentials or {}, tools or {}
         self.__dict__.update(handlers)
@@ -100,9 +104,9 @@ class Cell:
     def run(self, text, abort_at=None, **start):
         """With abort_at, aborts the run when it is idle and its log holds that text."""
         start = {"file": "Jenkinsfile", "job": "app", "number": 1, "seed": 7, "user": "ana", "params": {}, **start}
-        self.child, self.due, self.waiting = Child(self.program), [], {}
+        self.child, self.due, self.waiting = Child(), [], {}
         try:
-            self.tell({"op": "start", "text": text, "hasSource": self.source is not None, **start})
+            self.tell({"op": "start", "text": textwrap.dedent(text), "hasSource": self.source is not None, **start})
             while not self.result:
                 if not self.due and abort_at and abort_at in self.raw_log:
                     abort_at = None
@@ -166,7 +170,7 @@ class Cell:
             raise Refusal(f"no node has the label {wanted}")
         home = self.directory / labels.split()[0]
         names = (home / "workspace" / (self.journal[0]["job"] + ("" if n == 1 else f"@{n}")) for n in range(1, 2000))
-        workspace = home / request["workspace"] if "workspace" in request else None
+        workspace = Path(os.path.normpath(home / request["workspace"])) if "workspace" in request else None
         workspace = workspace or next(path for path in names if path not in self.held.values())
         handle = f"node-{request['id']}"
         self.held[handle] = workspace
@@ -180,15 +184,17 @@ class Cell:
 
     def on_workspace(self, request):
         home = Path(self.handles[request["node"]]["HOME"])
-        return {"workspace": str(home / request["path"]), "temporary": str(home / request["node"])}
+        is_again = [asked["path"] for asked in self.sent("workspace")].count(request["path"]) > 1
+        return {"workspace": f"{home / request['path']}{'@2' * is_again}", "temporary": str(home / request["node"])}
 
     def on_enter(self, request):
         name = request.get("container") or request["dockerId"]
-        self.handles[name] = {**self.handles[request["node"]], "INSIDE": name}
-        return {"node": name, "environment": self.handles[name]}
+        self.handles[request["id"]] = {**self.handles[request["node"]], "INSIDE": name}
+        self.held[request["id"]] = None
+        return {"node": request["id"], "environment": self.handles[request["id"]]}
 
     def on_release(self, request):
-        del self.held[request["node"]]
+        self.held.pop(request["node"])
 
     def on_exec(self, request):
         variables = {**self.handles[request["node"]], **request["environment"]}
@@ -256,14 +262,14 @@ class Cell:
     def on_report(self, request):
         files = self.collect(request)
         count = b"".join(files.values()).count
-        failed, skipped = count(b"<failure"), count(b"<skipped")
+        failed, skipped = count(b"<failure") + count(b"<error "), count(b"<skipped")
         tests = {"passed": count(b"<testcase") - failed - skipped, "failed": failed, "skipped": skipped}
         return {"files": len(files), "findings": count(b"<error "), **tests}
 
     def on_checkout(self, request):
         repository = request.get("repository", {"url": "https://git.example.com/app.git"})
         write_files(request["directory"], {name: text.encode() for name, text in (self.source or {}).items()})
-        return {"url": repository["url"], "commit": "c0ffee" * 6 + "c0ff", "branch": repository.get("ref", "main")}
+        return {"url": repository["url"], "commit": "c0ffee" * 6 + "c0ff", "branch": repository.get("ref", "master")}
 
     def on_credential(self, request):
         if request["name"] not in self.credentials:
@@ -289,10 +295,3 @@ class Cell:
 
     def on_mail(self, request):
         return {}
-
-
-def write_files(directory, files):
-    for name, data in files.items():
-        path = Path(directory, name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
