@@ -21,7 +21,9 @@ static VrPosition place_of(const VrBinder *binder, const json_t *object, const c
     const VrSyntax *node = binder->places ? g_hash_table_lookup(binder->places, object) : NULL;
     if (!node)
         return binder->at;
-    const VrSyntax *map = node->kind == VR_SYNTAX_CALL ? vr_syntax_arguments(node).named : node;
+    const VrSyntax *map = node->kind == VR_SYNTAX_CALL || node->kind == VR_SYNTAX_METHOD
+                              ? vr_syntax_arguments(node).named
+                              : node;
     if (map && map->kind == VR_SYNTAX_CLOSURE)
         map = vr_syntax_body(map);
     for (unsigned i = 0; key && map && i < map->count; i++) {

@@ -19,6 +19,7 @@ from pathlib import Path
 
 from .git import write_files
 from .lab import VARROA
+from .pipelines import said
 
 START_TIME = 1_800_000_000_000
 SKIPPED = re.compile(r"(^|/)(\.git|\.svn|CVS)/|(^|/)\.git(ignore|attributes|modules)$|~$")
@@ -50,17 +51,17 @@ class Child:
     def tell(self, message):
         self.process.stdin.write(json.dumps(message).encode() + b"\n")
         self.process.stdin.flush()
-        said, deadline = b"", time.monotonic() + 120
+        written, deadline = b"", time.monotonic() + 120
         while time.monotonic() < deadline:
             was_waiting = self.is_waiting()
             if select.select([self.process.stdout], [], [], 0 if was_waiting else 0.002)[0]:
                 chunk = os.read(self.process.stdout.fileno(), 1 << 20)
-                said += chunk
+                written += chunk
                 if chunk:
                     continue
             elif not was_waiting:
                 continue
-            return [json.loads(line) for line in said.splitlines()]
+            return [json.loads(line) for line in written.splitlines()]
         raise AssertionError("the interpreter neither waits nor ends")
 
     def close(self):
@@ -89,9 +90,9 @@ class Cell:
         return text
 
     @property
-    def lines(self):
-        """The log without its markers and traces."""
-        return [line for line in self.log.splitlines() if not re.match(r"\[Pipeline\] |\+ |Running (on|in) ", line)]
+    def said(self):
+        """What the pipeline printed after "> ", which is how the tests mark their own lines."""
+        return said(self.log)
 
     @property
     def stages(self):
@@ -121,18 +122,18 @@ class Cell:
 
     def tell(self, message):
         self.journal.append({**message, "now": self.now})
-        for said in self.child.tell(self.journal[-1]):
-            self.messages.append(said)
-            if "id" in said:
-                self.due.append(said)
-            elif said["op"] == "log":
-                self.raw_log += said["text"]
-            elif said["op"] == "mask":
-                self.secrets.add(said["text"])
-            elif said["op"] == "finish":
-                self.result, self.reason = said["result"], said.get("reason")
-            elif said["op"] == "cancel" and self.waiting.pop(said["target"], None):
-                self.due.append({"op": "cancelled", "id": said["target"]})
+        for heard in self.child.tell(self.journal[-1]):
+            self.messages.append(heard)
+            if "id" in heard:
+                self.due.append(heard)
+            elif heard["op"] == "log":
+                self.raw_log += heard["text"]
+            elif heard["op"] == "mask":
+                self.secrets.add(heard["text"])
+            elif heard["op"] == "finish":
+                self.result, self.reason = heard["result"], heard.get("reason")
+            elif heard["op"] == "cancel" and self.waiting.pop(heard["target"], None):
+                self.due.append({"op": "cancelled", "id": heard["target"]})
 
     def answer_one(self):
         if not self.due:
@@ -225,7 +226,7 @@ class Cell:
         return {"bytes": base64.b64encode(self.source[request["path"]].encode()).decode()}
 
     def on_write(self, request):
-        write_files("/", {request["path"]: base64.b64decode(request["bytes"])})
+        write_files(Path("/"), {request["path"]: base64.b64decode(request["bytes"])})
         Path(request["path"]).chmod(0o600 if request.get("private") else 0o644)
 
     def on_remove(self, request):
@@ -252,7 +253,7 @@ class Cell:
         return {"files": len(self.stashes[request["name"]])}
 
     def on_unstash(self, request):
-        write_files(request["directory"], self.stashes[request["name"]])
+        write_files(Path(request["directory"]), self.stashes[request["name"]])
 
     def on_archive(self, request):
         files = self.collect(request)
@@ -268,7 +269,7 @@ class Cell:
 
     def on_checkout(self, request):
         repository = request.get("repository", {"url": "https://git.example.com/app.git"})
-        write_files(request["directory"], {name: text.encode() for name, text in (self.source or {}).items()})
+        write_files(Path(request["directory"]), self.source or {})
         return {"url": repository["url"], "commit": "c0ffee" * 6 + "c0ff", "branch": repository.get("ref", "master")}
 
     def on_credential(self, request):
@@ -295,3 +296,11 @@ class Cell:
 
     def on_mail(self, request):
         return {}
+
+
+def declarative(stages, top="agent any"):
+    return f"pipeline {{\n{top}\nstages {{\n{stages}\n}}\n}}"
+
+
+def stage(name, steps, directives=""):
+    return f"stage('{name}') {{\n{directives}\nsteps {{\n{steps}\n}}\n}}\n"
