@@ -123,7 +123,7 @@ static json_t *bind_choice(const Slot *slot, json_t *stolen)
         if (!g_ascii_strcasecmp(text, *choice))
             return json_is_string(value) ? json_string(*choice) : json_incref(value);
     }
-    g_autofree char *choices = g_strjoinv(", ", slot->parameter->values);
+    g_autofree char *choices = vr_parameter_list_values(slot->parameter);
     g_autofree char *advice = g_strdup_printf("use one of: %s; or " VR_ADVICE_JENKINS_CELL, choices);
     vr_diagnostics_add(slot->binder->diagnostics, VR_SEVERITY_ERROR, slot->at, advice,
                        "Varroa has no \"%s: %.60s\" for %s", slot->parameter->name, text, slot->symbol->name);

@@ -40,7 +40,9 @@ static VrParameter *parse_signature(const char *signature)
     for (guint i = 0; words[i]; i++) {
         VrParameter *parameter = &parameters[i];
         char *values = cut(words[i], '='), *type = cut(words[i], ':');
-        parameter->values = values ? g_strsplit(values, "|", -1) : NULL;
+        parameter->values = !values   ? NULL
+                            : *values ? g_strsplit(values, "|", -1)
+                                      : g_strdupv((char *[]){"", NULL});
         parameter->is_list = type && cut(type, ']');
         parameter->type = g_intern_string(type ? type + parameter->is_list : "text");
         parameter->required = cut(words[i], '!') != NULL;
@@ -133,6 +135,14 @@ const char *vr_family_noun(const char *family)
     return find_family(family)->noun;
 }
 
+char *vr_parameter_list_values(const VrParameter *parameter)
+{
+    GString *out = g_string_new(NULL);
+    for (char **value = parameter->values; *value; value++)
+        g_string_append_printf(out, "%s%s", out->len ? ", " : "", **value ? *value : "''");
+    return g_string_free(out, FALSE);
+}
+
 static void append_parameters(GString *out, const VrSymbol *symbol, bool ignored)
 {
     const char *separator = " ";
@@ -147,7 +157,7 @@ static void append_parameters(GString *out, const VrSymbol *symbol, bool ignored
             g_string_append_printf(out, "%sany other", separator);
         else
             g_string_append_printf(out, "%s%s`%s`%s", separator, mark, parameter->name, mark);
-        g_autofree char *values = parameter->values ? g_strjoinv(", ", parameter->values) : NULL;
+        g_autofree char *values = parameter->values ? vr_parameter_list_values(parameter) : NULL;
         const Family *family = g_hash_table_lookup(catalog()->families, parameter->type);
         if (values || family)
             g_string_append_printf(out, " (%s%s)", values ? values : family->noun,

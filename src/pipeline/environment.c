@@ -32,8 +32,8 @@ void vr_environment_begin(VrFlow *flow)
     json_auto_t *variables = json_pack(
         "{ss ss ss ss ss ss ss ss ss*}", "BUILD_NUMBER", number, "BUILD_ID", number, "BUILD_DISPLAY_NAME",
         vr_keep(flow, "#%s", number), "BUILD_TAG", vr_keep(flow, "jenkins-%s-%s", flat, number), "JOB_NAME",
-        job, "JOB_BASE_NAME", strrchr(job, '/') ? strrchr(job, '/') + 1 : job, "JENKINS_HOME",
-        "/var/lib/varroa", "CI", "true", "BUILD_URL", vr_argument_text(flow->start, "url"));
+        job, "JOB_BASE_NAME", strrchr(job, '/') ? strrchr(job, '/') + 1 : job, "JENKINS_HOME", "/nonexistent",
+        "CI", "true", "BUILD_URL", vr_argument_text(flow->start, "url"));
     json_object_update(variables, json_object_get(flow->start, "environment"));
 
     flow->environment = vr_map_new(flow->groovy);

@@ -98,6 +98,8 @@ static VrValue build_set(VrGroovy *groovy, void *self, const char *property, VrV
     } else if (vr_str_equal(property, "displayName") || vr_str_equal(property, "description")) {
         *(vr_str_equal(property, "description") ? &flow->description : &flow->display_name) = text;
         g_autofree char *shown = g_utf8_make_valid(text ?: "", (gssize)MIN(strlen(text ?: ""), 4096));
+        if (text && vr_str_equal(property, "displayName"))
+            vr_variables_put(flow, flow->environment, "BUILD_DISPLAY_NAME", text);
         vr_notify(flow, "describe", json_pack("{ss}", property, shown));
     } else if (!vr_str_equal(property, "keepLog")) {
         return VR_MISSING;

@@ -28,9 +28,9 @@ static bool check_choices(const json_t *arguments, GError **error)
 static json_t *describe(const json_t *bound)
 {
     const char *symbol = vr_json_text(bound, VR_SYMBOL);
-    const char *type = vr_str_equal(symbol, "booleanParam")  ? "boolean"
-                       : vr_str_equal(symbol, "stringParam") ? "string"
-                                                             : symbol;
+    const char *type = vr_str_equal(symbol, "booleanParam") ? "boolean"
+                       : vr_str_equal(symbol, "stringParam") || vr_str_equal(symbol, "credentials") ? "string"
+                                                                                                    : symbol;
     g_autofree char *name = g_strstrip(g_strdup(vr_json_text(bound, "name")));
     json_t *described = json_pack("{ss ss ss*}", "name", name, "type", type, "description",
                                   vr_argument_text(bound, "description"));
@@ -164,6 +164,7 @@ VrValue vr_parameters_declare(VrFlow *flow, const json_t *described)
 static const VrSymbol parameters[] = {
     {"string", "name! defaultValue description trim:bool", .class = "StringParameterDefinition"},
     {"stringParam", "name! defaultValue description trim:bool"},
+    {"credentials", "name! defaultValue description ~credentialType ~required"},
     {"text", "name! defaultValue description", .class = "TextParameterDefinition"},
     {"password", "name! defaultValue description", .class = "PasswordParameterDefinition"},
     {"booleanParam", "name! defaultValue:bool description", .class = "BooleanParameterDefinition"},

@@ -94,7 +94,8 @@ static VrValue run_milestone(VrStepCall *step)
 static const VrSymbol steps[] = {
     {"input", "message id ok submitter submitterParameter parameters:[parameter] ~cancel", 0, run_input},
     {"lock",
-     "resource! variable skipIfLocked:bool inversePrecedence:bool quantity:int=0|1 ~resourceSelectStrategy",
+     "resource! label= variable skipIfLocked:bool inversePrecedence:bool quantity:int=0|1 "
+     "~resourceSelectStrategy",
      VR_TAKES_BODY | VR_IS_OPTION, run_lock},
     {"milestone", "ordinal:int unsafe:bool ~label", 0, run_milestone},
     {0},

@@ -186,7 +186,8 @@ static VrValue run_mailer(VrStepCall *step)
 static const VrSymbol steps[] = {
     {"mail", "subject! body!:text-or-null to cc bcc from replyTo mimeType charset=UTF-8|", 0, run_mail},
     {"emailext",
-     "subject! body! to from replyTo mimeType attachLog:bool recipientProviders:[recipient] ~compressLog "
+     "subject! body! to from replyTo mimeType attachLog:bool recipientProviders:[recipient] "
+     "attachmentsPattern= ~compressLog "
      "~saveOutput",
      0, run_emailext, check_tokens},
     {0},

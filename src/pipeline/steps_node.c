@@ -166,7 +166,7 @@ static VrValue run_is_unix(VrStepCall *step)
 static const VrSymbol steps[] = {
     {"node", "label", VR_TAKES_BODY, run_node, vr_node_check_label},
     {"ws", "dir", VR_TAKES_BODY | VR_NEEDS_NODE, run_ws},
-    {"container", "name! shell=sh|/bin/sh", VR_TAKES_BODY | VR_NEEDS_NODE, run_container},
+    {"container", "name! ~shell", VR_TAKES_BODY | VR_NEEDS_NODE, run_container},
     {"dir", "path!", VR_TAKES_BODY | VR_NEEDS_NODE, run_dir},
     {"pwd", "tmp:bool", VR_NEEDS_NODE, run_pwd},
     {"isUnix", "", VR_NEEDS_NODE, run_is_unix},

@@ -309,7 +309,7 @@ static const VrSymbol containers[] = {
      "runAsGroup:int "
      "envVars:[variable] ports:[port] resourceRequestCpu resourceRequestMemory "
      "resourceRequestEphemeralStorage "
-     "resourceLimitCpu resourceLimitMemory resourceLimitEphemeralStorage shell=sh|/bin/sh ~workingDir",
+     "resourceLimitCpu resourceLimitMemory resourceLimitEphemeralStorage ~shell ~workingDir",
      VR_IS_PLAIN},
     {0},
 };

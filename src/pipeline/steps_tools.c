@@ -162,7 +162,8 @@ static const VrSymbol steps[] = {
     {"tool", "name! ~type", VR_NEEDS_NODE, run_tool},
     {"withMaven",
      "maven jdk mavenOpts mavenLocalRepo mavenSettingsFilePath globalMavenSettingsFilePath "
-     "publisherStrategy=IMPLICIT|EXPLICIT options:[publisher] ~traceability ~tempBinDir",
+     "mavenSettingsConfig= globalMavenSettingsConfig= publisherStrategy=IMPLICIT|EXPLICIT "
+     "options:[publisher] ~traceability ~tempBinDir",
      ON_NODE, run_with_maven},
     {"withAnt", "installation jdk", ON_NODE, run_with_ant},
     {"withGradle", "", ON_NODE | VR_IS_IGNORED},
@@ -190,9 +191,9 @@ static const VrSymbol publishers[] = {
     {"openTasksPublisher", "*", VR_IS_IGNORED},
     {"dependenciesFingerprintPublisher", "*", VR_IS_IGNORED},
     {"pipelineGraphPublisher", "*", VR_IS_IGNORED},
-    {"findbugsPublisher", "disabled!:bool=true"},
-    {"spotbugsPublisher", "disabled!:bool=true"},
-    {"jacocoPublisher", "disabled!:bool=true"},
+    {"findbugsPublisher", "*", VR_IS_IGNORED},
+    {"spotbugsPublisher", "*", VR_IS_IGNORED},
+    {"jacocoPublisher", "*", VR_IS_IGNORED},
     {0},
 };
 

@@ -62,7 +62,10 @@ const VrParameter *vr_symbol_parameters(const VrSymbol *symbol); /* ends with on
 /* NULL-terminated. With no @family, those of every function. */
 const char *const *vr_symbol_names(const char *family);
 const char *vr_family_noun(const char *family);
-char *vr_symbols_markdown(void); /* caller frees */
+
+/* The caller frees these. */
+char *vr_parameter_list_values(const VrParameter *parameter);
+char *vr_symbols_markdown(void);
 
 /* Keys that no argument has: an unnamed one, the name of a nested call, and what only a run can tell. */
 #define VR_UNNAMED "<unnamed>"

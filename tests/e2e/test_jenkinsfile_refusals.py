@@ -44,7 +44,10 @@ CASES = [
     ("lock(^label: 'phones') { }", CELL),
     ("withCredentials([[^$class: 'ZipFileBinding']]) { }", 'no credential binding "ZipFileBinding"'),
     ("withCredentials([^file(credentialsId: 'x')]) { }", 'needs the argument "variable"'),
-    ("def b = usernamePassword(credentialsId: 'x', ^user: 'U')", 'no argument "user"'),
+    (
+        "def c = [[file(credentialsId: 'x', variable: 'V')]]; def b = usernamePassword(credentialsId: 'x', ^user: 'U')",
+        'no argument "user"',
+    ),
     ("checkout([^$class: 'SubversionSCM'])", CELL),
     ("checkout scmGit(userRemoteConfigs: [[url: 'x']], extensions: [[^$class: 'GitLFSPull']])", "GitLFSPull"),
     ("^git url: 'https://example.com/a.git', branch: 'release/*'", "is a pattern"),
