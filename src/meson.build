@@ -2,8 +2,8 @@ sources = []
 
 # A layer may include only those before it, and no role includes another.
 foreach layer : [
-  'base', 'model', 'groovy', 'pipeline', 'queue', 'report', 'checkout', 'store', 'client', 'kube', 'gitlab', 'node',
-  'operator', 'cell', 'door', 'probe', 'webhook', 'agent', 'ctl',
+  'base', 'model', 'groovy', 'pipeline', 'queue', 'report', 'checkout', 'store', 'client', 'kube', 'gitlab',
+  'jenkins', 'node', 'operator', 'cell', 'door', 'probe', 'webhook', 'agent', 'ctl',
   'appliance',
 ]
   subdir(layer)

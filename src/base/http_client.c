@@ -8,6 +8,7 @@
 #include "varroa/base/address.h"
 #include "varroa/base/text.h"
 
+#define MAX_HEAD_BYTES 65536
 #define CONNECT_TIMEOUT_MS 15000L
 
 struct VrHttpClient {
@@ -40,6 +41,8 @@ void vr_response_clear(VrResponse *response)
 {
     g_clear_pointer(&response->body, g_byte_array_unref);
     g_clear_error(&response->error);
+    if (response->head)
+        g_string_free(g_steal_pointer(&response->head), TRUE);
 }
 
 static size_t on_body(char *bytes, size_t one, size_t length, void *data)
@@ -57,6 +60,17 @@ static size_t on_body(char *bytes, size_t one, size_t length, void *data)
     }
     g_byte_array_append(fetch->response.body, (const guint8 *)bytes, (guint)length);
     return length;
+}
+
+static size_t on_header(char *bytes, size_t one, size_t length, void *head)
+{
+    return g_string_append_len(head, bytes, (gssize)length)->len <= MAX_HEAD_BYTES ? length : 0;
+}
+
+static int is_stopped(void *stopped, curl_off_t expected, curl_off_t received, curl_off_t to_send,
+                      curl_off_t sent)
+{
+    return g_atomic_int_get((int *)stopped);
 }
 
 static CURLcode on_tls_context(CURL *easy, void *context, void *trust)
@@ -160,6 +174,7 @@ static VrFetch *request_new(VrHttpClient *client, const VrFetchSpec *spec, CURL 
     add_header(fetch, "Authorization", spec->authorization);
     add_header(fetch, "Content-Type", spec->content_type);
     add_header(fetch, "Expect", "");
+    add_header(fetch, "Cookie", spec->cookies);
     add_header(fetch, spec->header_name, spec->header_value);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, fetch->headers);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, spec->method);
@@ -167,6 +182,16 @@ static VrFetch *request_new(VrHttpClient *client, const VrFetchSpec *spec, CURL 
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, fetch);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    if (spec->keeps_head) {
+        fetch->response.head = g_string_new(NULL);
+        curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+        curl_easy_setopt(easy, CURLOPT_HEADERDATA, fetch->response.head);
+    }
+    if (spec->stopped) {
+        curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, is_stopped);
+        curl_easy_setopt(easy, CURLOPT_XFERINFODATA, spec->stopped);
+        curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
+    }
     if (spec->silence_ms) {
         curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
         curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, (long)(spec->silence_ms / 1000));

@@ -116,6 +116,8 @@ void vr_cell_node_configure(VrCellNode *node, const json_t *entry);
 void vr_cell_node_retire(VrCellNode *node);
 void vr_cell_node_free(void *node);
 bool vr_cell_node_is_inbound(const VrCellNode *node);
+/* It is an ssh runner, and the operator has looked its host up. */
+bool vr_cell_node_can_dial(const VrCellNode *node);
 /* Answers an agent's upgrade, in place of any link that the node has. */
 void vr_cell_node_accept(VrCellNode *node, VrRequest *request);
 
@@ -135,6 +137,8 @@ void vr_check_update(VrCell *cell, const char *id, const json_t *entry);
 void vr_check_free(void *check);
 /* Call before a node's machine is freed. */
 void vr_checks_lose_machine(const VrCellNode *node);
+/* Begins the checks of an ssh @node that wait for its addresses, if it has them. */
+void vr_checks_dial(const VrCellNode *node);
 
 /* managers.c */
 void vr_manager_update(VrCell *cell, const char *uid, const json_t *entry);

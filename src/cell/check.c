@@ -15,6 +15,7 @@ typedef struct {
     VrCell *cell;
     char *id; /* also names its workspace */
     char *node, *root;
+    bool awaits_addresses;
     VrLink *link;
     VrMachine *machine; /* its own if it has a link, and otherwise the node's */
     VrChore *chore;
@@ -206,9 +207,20 @@ void vr_checks_lose_machine(const VrCellNode *node)
     }
 }
 
-void vr_check_update(VrCell *cell, const char *id, const json_t *entry)
+void vr_checks_dial(const VrCellNode *node)
 {
     static const VrLinkHandlers handlers = {on_link_up, on_link_down};
+    Check *check;
+    vr_table_foreach (node->cell->checks, check) {
+        if (check->awaits_addresses && vr_str_equal(check->node, node->name) && vr_cell_node_can_dial(node)) {
+            check->awaits_addresses = false;
+            check->link = vr_cell_node_dial(node, &handlers, check);
+        }
+    }
+}
+
+void vr_check_update(VrCell *cell, const char *id, const json_t *entry)
+{
     g_hash_table_remove(cell->checks, id);
     const VrCellNode *node = g_hash_table_lookup(cell->nodes, vr_json_text(entry, "node"));
     if (!node)
@@ -224,7 +236,8 @@ void vr_check_update(VrCell *cell, const char *id, const json_t *entry)
                      .output = g_string_new(NULL)};
     g_hash_table_insert(cell->checks, check->id, check);
     if (!vr_cell_node_is_inbound(node)) {
-        check->link = vr_cell_node_dial(node, &handlers, check);
+        check->awaits_addresses = true;
+        vr_checks_dial(node);
     } else if (node->machine) {
         g_autofree char *message = g_strdup_printf("version %s, at %s", node->link->version, node->peer);
         add_step(check, check->step, true, message);

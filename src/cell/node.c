@@ -22,6 +22,11 @@ bool vr_cell_node_is_inbound(const VrCellNode *node)
     return vr_json_at(node->entry, "ssh") == NULL;
 }
 
+bool vr_cell_node_can_dial(const VrCellNode *node)
+{
+    return vr_json_at(node->entry, "ssh.addresses") != NULL;
+}
+
 static bool is_retiring(const VrCellNode *node)
 {
     return g_hash_table_contains(node->cell->retiring, node);
@@ -171,7 +176,7 @@ static void on_timer(void *data)
         g_hash_table_remove(node->cell->retiring, node);
     else if (node->machine)
         check_machine(node);
-    else if (!node->link && !vr_cell_node_is_inbound(node))
+    else if (!node->link && vr_cell_node_can_dial(node))
         node->link = vr_cell_node_dial(node, &link_handlers, node);
 }
 
@@ -230,6 +235,8 @@ void vr_cell_node_configure(VrCellNode *node, const json_t *entry)
     bool same_login = vr_json_same(vr_json_at(entry, "ssh.login"), vr_json_at(node->entry, "ssh.login"));
     bool same_user =
         vr_json_same(vr_json_at(entry, "ssh.login.username"), vr_json_at(node->entry, "ssh.login.username"));
+    bool same_addresses =
+        vr_json_same(vr_json_at(entry, "ssh.addresses"), vr_json_at(node->entry, "ssh.addresses"));
     bool known = node->entry != NULL;
     if (!same_link)
         note_disconnect(node, "its settings or token were changed");
@@ -242,13 +249,17 @@ void vr_cell_node_configure(VrCellNode *node, const json_t *entry)
     vr_cell_node_changed(node);
     if (same_link && !same_login && node->online)
         vr_trial_start(node, same_user);
-    if (same_link && (same_login || node->online))
+    if (same_link && !same_addresses && node->online)
+        vr_ssh_link_set_addresses(node->link, vr_json_at(entry, "ssh.addresses"));
+    vr_checks_dial(node);
+    if (same_link && ((same_login && same_addresses) || node->online))
         return;
 
     if (pinned || !same_target)
         vr_str_set(&node->host_key, pinned);
     g_clear_pointer(&node->offered_host_key, g_free);
-    vr_cell_node_reconnect(node, !vr_cell_node_is_inbound(node) ? "the cell is dialling it"
+    vr_cell_node_reconnect(node, vr_cell_node_can_dial(node)      ? "the cell is dialling it"
+                                 : !vr_cell_node_is_inbound(node) ? "its host's name is being looked up"
                                  : known ? "its settings or token changed, and no agent has connected since"
                                          : "no agent has connected; start \"varroa agent\" on the machine");
 }

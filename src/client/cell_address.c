@@ -8,12 +8,15 @@ VrCellAddress vr_cell_address(const json_t *entry, VrEndpoint *operator_endpoint
 {
     const char *url = vr_json_str(entry, "url"), *login = vr_json_text(entry, "login");
     g_autofree char *encoded = g_base64_encode((const guchar *)login, strlen(login));
-    return (VrCellAddress){
-        .endpoint =
-            url ? vr_endpoint_new(url, &(VrTrust){.fingerprint = vr_json_str(entry, "fingerprint")}, NULL)
-                : vr_endpoint_ref(operator_endpoint),
-        .authorization = g_strconcat("Basic ", encoded, NULL),
-    };
+    const VrTrust trust = {.fingerprint = vr_json_str(entry, "fingerprint"),
+                           .ca_pem = vr_json_str(entry, "caCertificate")};
+    bool is_jenkins = vr_str_equal(vr_json_str(entry, "engine"), "jenkins");
+    VrEndpoint *endpoint = url          ? vr_endpoint_new(url, &trust, NULL)
+                           : is_jenkins ? NULL
+                                        : vr_endpoint_ref(operator_endpoint);
+    if (endpoint && is_jenkins)
+        endpoint->is_foreign = true;
+    return (VrCellAddress){endpoint, g_strconcat("Basic ", encoded, NULL), is_jenkins};
 }
 
 void vr_cell_address_clear(VrCellAddress *address)

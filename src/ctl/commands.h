@@ -23,6 +23,7 @@ extern const VrCommand vr_ctl_login, vr_ctl_config_list, vr_ctl_config_current, 
 extern const VrCommand vr_ctl_team_create, vr_ctl_team_list, vr_ctl_team_move, vr_ctl_secret_set,
     vr_ctl_secret_list;
 extern const VrCommand vr_ctl_gitlab_config;
+extern const VrCommand vr_ctl_cell_render;
 extern const VrCommand vr_ctl_token_create, vr_ctl_token_list, vr_ctl_token_revoke;
 extern const VrCommand vr_ctl_runner_register, vr_ctl_runner_command, vr_ctl_runner_check, vr_ctl_runner_list,
     vr_ctl_runner_delete, vr_ctl_runner_pause, vr_ctl_runner_resume, vr_ctl_runner_rotate_token,

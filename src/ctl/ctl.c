@@ -58,6 +58,7 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_team_create,
                                            &vr_ctl_team_list,
                                            &vr_ctl_team_move,
+                                           &vr_ctl_cell_render,
                                            &vr_ctl_secret_set,
                                            &vr_ctl_secret_list,
                                            &vr_ctl_token_create,

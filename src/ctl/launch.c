@@ -101,9 +101,15 @@ static void print_word(const char *word, bool powershell)
     fputs(quoted->str, stdout);
 }
 
+static bool is_on_jenkins(const json_t *runner)
+{
+    return vr_json_at(runner, "status.jenkinsUrl") != NULL;
+}
+
 static void print_agent(const char *program, const json_t *runner, const VrEndpoint *door, bool powershell)
 {
-    const char *token = vr_json_text(runner, "status.token"), *fingerprint = door->trust.fingerprint;
+    const char *token = vr_json_text(runner, "status.token"),
+               *fingerprint = is_on_jenkins(runner) ? NULL : door->trust.fingerprint;
     g_autofree char *url = g_strdup_printf("%s/runners/%s/", door->url, token);
     const char *words[] = {"-url",
                            url,
@@ -120,6 +126,11 @@ static void print_agent(const char *program, const json_t *runner, const VrEndpo
     fputs(program, stdout);
     for (const char **word = words; *word; word++)
         print_word(*word, powershell);
+    /* Jenkins' agent knows no fingerprints, and takes a private CA only as text. */
+    if (is_on_jenkins(runner) && door->trust.fingerprint)
+        fputs(powershell ? " -cert (Get-Content -Raw ca.pem)"
+                         : " -cert \"$(openssl x509 -inform der -in ca.cer)\"",
+              stdout);
     putchar('\n');
 }
 
@@ -134,13 +145,12 @@ static const char *key_pin_of(const json_t *info, const VrEndpoint *door)
     return NULL;
 }
 
-static void print_jar_commands(const json_t *info, const json_t *runner, const VrEndpoint *door,
-                               bool powershell)
+static void print_download(const json_t *info, const VrEndpoint *door, const char *file, const char *page,
+                           bool powershell)
 {
-    g_autofree char *url =
-        g_strconcat(door->url, "/runners/", vr_json_text(runner, "status.token"), VR_AGENT_JAR_PATH, NULL);
+    g_autofree char *url = g_strconcat(door->url, "/runners/", page, NULL);
     /* In Windows PowerShell, plain "curl" is another command. */
-    printf("  curl%s -fsSL -o agent.jar", powershell ? ".exe" : "");
+    printf("  curl%s -fsSL -o %s", powershell ? ".exe" : "", file);
     if (is_plain(url))
         printf(" \"%s\"", url);
     else
@@ -150,7 +160,27 @@ static void print_jar_commands(const json_t *info, const json_t *runner, const V
         fputs(" -k --pinnedpubkey", stdout);
         print_word(key_pin_of(info, door), powershell);
     }
-    print_agent("\n  java -jar agent.jar", runner, door, powershell);
+    putchar('\n');
+}
+
+static void print_jar_commands(const json_t *info, const json_t *runner, const VrEndpoint *door,
+                               bool powershell)
+{
+    g_autofree char *jar = g_strconcat(vr_json_text(runner, "status.token"), VR_AGENT_JAR_PATH, NULL);
+    print_download(info, door, "agent.jar", jar, powershell);
+    if (is_on_jenkins(runner) && door->trust.fingerprint) {
+        print_download(info, door, "ca.cer", "ca.cer", powershell);
+        if (powershell)
+            puts("  certutil -f -encode ca.cer ca.pem");
+    }
+    print_agent("  java -jar agent.jar", runner, door, powershell);
+}
+
+static void note_no_installer(const VrSession *session, const json_t *runner)
+{
+    if (is_on_jenkins(runner) && vr_args_has(session->args, "os"))
+        vr_note("Only an embedded cell's agent has an installer, and this runner is on a Jenkins cell: %s",
+                vr_json_text(runner, "status.jenkinsUrl"));
 }
 
 bool vr_launch_print_command(VrSession *session, const json_t *runner, GError **error)
@@ -158,10 +188,14 @@ bool vr_launch_print_command(VrSession *session, const json_t *runner, GError **
     g_autoptr(VrEndpoint) door = find_door(session, runner, error);
     if (!door)
         return false;
-    if (vr_args_has(session->args, "os"))
+    if (is_on_jenkins(runner))
+        print_jar_commands(session->info, runner, door,
+                           vr_str_equal(vr_args_get(session->args, "os"), "windows"));
+    else if (vr_args_has(session->args, "os"))
         print_installer(session, runner, door);
     else
         print_agent("varroa agent", runner, door, false);
+    note_no_installer(session, runner);
     warn_of_door(session, door);
     return true;
 }
@@ -173,14 +207,17 @@ bool vr_launch_print_choices(VrSession *session, const json_t *runner, GError **
         return false;
     const char *os = vr_args_get(session->args, "os");
     bool powershell = vr_str_equal(os, "windows");
-    if (!os || vr_str_equal(os, "linux")) {
+    if (!is_on_jenkins(runner) && (!os || vr_str_equal(os, "linux"))) {
         print_agent("\nOn the machine, run:\n\n  varroa agent", runner, door, false);
         puts("\nOr, with only Java:\n");
     } else {
         puts("\nOn the machine, run:\n");
     }
     print_jar_commands(session->info, runner, door, powershell);
-    if (os) {
+    if (is_on_jenkins(runner)) {
+        putchar('\n');
+        note_no_installer(session, runner);
+    } else if (os) {
         printf("\nOr, to install the agent as a service, paste this into %s, as the user who will run "
                "builds:\n\n",
                powershell ? "PowerShell" : "a shell");

@@ -1,6 +1,7 @@
 sources += files(
   'apply.c',
   'builds.c',
+  'cell.c',
   'cloud.c',
   'contexts.c',
   'ctl.c',

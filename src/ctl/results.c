@@ -84,7 +84,7 @@ static json_t *fetch_part(VrSession *session, const char *part, GError **error)
 {
     const char *id = vr_args_word(session->args, 0);
     json_auto_t *run = vr_run_request(session, "GET", id, "", error);
-    if (run && !vr_str_equal(vr_json_str(run, "state"), "FINISHED")) {
+    if (run && !vr_str_equal(vr_json_str(run, "state"), "FINISHED") && !vr_json_at(run, "jenkinsUrl")) {
         vr_fail(error, VR_ERROR_CONFLICT, "run %s has not finished; to wait for it: varroactl logs %s -f", id,
                 id);
         return NULL;

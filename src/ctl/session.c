@@ -117,7 +117,7 @@ const char *vr_session_tenant(VrSession *session, GError **error)
 bool vr_session_namespace(VrSession *session, const VrKind *kind, char **namespace, GError **error)
 {
     const char *given = vr_args_get(session->args, "namespace"), *tenant = vr_session_named_tenant(session);
-    if (!kind->namespaced || given || kind == &vr_kind_cell) {
+    if (!kind->namespaced || given || kind == &vr_kind_cell || kind == &vr_kind_network_policy) {
         *namespace = kind->namespaced ? g_strdup(given ?: VR_SYSTEM_NAMESPACE) : NULL;
         return true;
     }

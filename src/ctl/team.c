@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "objects.h"
+#include "varroa/base/text.h"
 #include "varroa/model/names.h"
 
 static bool create_team(VrArgs *args, GError **error)
@@ -29,32 +30,46 @@ static bool create_team(VrArgs *args, GError **error)
     return true;
 }
 
-static bool move_team(VrArgs *args, GError **error)
+/* Asked first: a cell that is misspelt or full would leave the team on none, and interrupt its builds. */
+static bool check_room(VrSession *session, const char *name, const json_t *team, GError **error)
 {
-    const char *cell = vr_args_require(args, "cell", error);
-    g_autoptr(VrSession) session = cell ? vr_session_open(args, error) : NULL;
-    if (!session)
-        return false;
-    /* Asked first: a misspelt cell would leave the team on none, and interrupt its builds. */
     g_autofree char *cells_path = vr_kind_path(&vr_kind_cell, NULL, NULL);
-    g_autofree char *escaped = g_uri_escape_string(cell, NULL, FALSE);
+    g_autofree char *escaped = g_uri_escape_string(name, NULL, FALSE);
     g_autofree char *path = g_strconcat(cells_path, "?fieldSelector=metadata.name%3D", escaped, NULL);
     json_auto_t *cells = vr_api_call(session->api, "GET", path, NULL, error);
-    if (!cells)
-        return false;
-    if (json_array_size(json_object_get(cells, "items")) == 0)
-        return vr_fail(error, VR_ERROR_NOT_FOUND,
-                       "there is no Cell \"%s\"; \"varroactl get cells\" lists them", cell);
+    const json_t *cell = json_array_get(json_object_get(cells, "items"), 0);
+    if (!cell)
+        return cells && vr_fail(error, VR_ERROR_NOT_FOUND,
+                                "there is no Cell \"%s\"; \"varroactl get cells\" lists them", name);
+    int64_t most = vr_json_int(cell, "spec.maxTenants");
+    return most == 0 || vr_json_int(cell, "status.tenants") < most ||
+           vr_str_equal(vr_json_str(team, "status.placement.cell"), name) ||
+           vr_fail(error, VR_ERROR_CONFLICT,
+                   "the Cell \"%s\" is full, so the team stays; raise its spec.maxTenants", name);
+}
 
+static bool move_team(VrArgs *args, GError **error)
+{
+    const char *name = vr_args_word(args, 0), *cell = vr_args_require(args, "cell", error);
+    g_autoptr(VrSession) session = cell ? vr_session_open(args, error) : NULL;
+    json_auto_t *before =
+        session ? vr_session_object(session, "GET", &vr_kind_team, name, NULL, NULL, error) : NULL;
+    if (!before || !check_room(session, cell, before, error))
+        return false;
     json_auto_t *patch = json_pack("{s{s{ss}}}", "spec", "pipelines", "cell", cell);
-    json_auto_t *team =
-        vr_session_object(session, "PATCH", &vr_kind_team, vr_args_word(args, 0), NULL, patch, error);
-    if (team && !vr_json_at(team, "status.placement.cell"))
+    json_auto_t *team = vr_session_object(session, "PATCH", &vr_kind_team, name, NULL, patch, error);
+    if (!team)
+        return false;
+    if (!vr_json_at(team, "status.placement.cell"))
         return vr_fail(error, VR_ERROR_CONFLICT, "the team now waits for a place: %s",
                        vr_json_text(vr_object_ready(team), "message"));
-    if (team)
-        vr_print_outcome("Team", vr_args_word(args, 0), "moved");
-    return team != NULL;
+    vr_print_outcome("Team", name, "moved");
+    if (!vr_json_at(before, "status.placement.jenkinsUrl") !=
+        !vr_json_at(team, "status.placement.jenkinsUrl"))
+        vr_note(
+            "That cell has the other engine, so each inbound runner needs the other agent; see: varroactl "
+            "runner command NAME");
+    return true;
 }
 
 static bool list_teams(VrArgs *args, GError **error)

@@ -23,6 +23,7 @@ typedef struct {
     VrTimer *expiry;    /* NULL for a token that lasts */
     char *cell;         /* NULL while the runner's team is not placed */
     char *agent_secret; /* fetched from the cell when first needed */
+    bool was_told;      /* that its agent is for the other engine */
     GList *passages;
 } VrRoute;
 

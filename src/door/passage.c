@@ -10,6 +10,7 @@
 
 #define PASSAGES_PER_ROUTE 8
 #define SILENT_HEARTBEATS 6
+#define JENKINS_SILENCE_MS (90 * VR_SECOND) /* three of its pings, whatever our heartbeat is */
 
 typedef struct {
     VrRoute *route;
@@ -17,7 +18,7 @@ typedef struct {
     VrFetch *fetch;
     VrUpgrade *upgrade;
     VrRelay *relay;
-    bool secret_is_fresh;
+    bool secret_is_fresh, to_jenkins;
 } Passage;
 
 static void ask_cell(Passage *passage);
@@ -62,7 +63,9 @@ static void on_upgraded(void *data, VrUpgradeResult *result)
     passage->upgrade = NULL;
     if (result->stream) {
         int64_t silence_ms =
-            SILENT_HEARTBEATS * vr_json_int(vr_feed_get(door->feed, "config", ""), "heartbeatMs");
+            passage->to_jenkins
+                ? JENKINS_SILENCE_MS
+                : SILENT_HEARTBEATS * vr_json_int(vr_feed_get(door->feed, "config", ""), "heartbeatMs");
         passage->relay = vr_relay_new(door->loop, vr_request_take_stream(g_steal_pointer(&passage->request)),
                                       g_steal_pointer(&result->stream), silence_ms, passage_free, passage);
         vr_relay_greet(passage->relay, result->head);
@@ -91,6 +94,7 @@ static void request_upgrade(Passage *passage, const VrCellAddress *cell)
         g_autofree char *name = g_ascii_strdown(copied[i], -1);
         vr_head_append(headers, copied[i], vr_request_header(passage->request, name));
     }
+    passage->to_jenkins = cell->is_jenkins;
     passage->upgrade = vr_upgrade_start(passage->route->door->api->http, cell->endpoint, "/wsagents/",
                                         headers->str, on_upgraded, passage);
 }
@@ -132,6 +136,20 @@ static void on_jar(void *data, const VrResponse *response)
     passage_free(passage);
 }
 
+/* The two engines' agents do not speak each other's protocol, and Jenkins' own shows no reason, so we log it.
+ */
+static void refuse_other_agent(Passage *passage, const VrCellAddress *cell)
+{
+    const char *reason = cell->is_jenkins ? "the runner is on a Jenkins cell, which takes only Jenkins' "
+                                            "agent; fetch agent.jar through the door, and run that"
+                                          : "the runner is on an embedded cell, which does not take Jenkins' "
+                                            "agent; fetch agent.jar through the door again";
+    if (!passage->route->was_told)
+        vr_log("door", "%s: %s", passage->route->node, reason);
+    passage->route->was_told = true;
+    refuse(passage, 400, reason);
+}
+
 static void ask_cell(Passage *passage)
 {
     VrRoute *route = passage->route;
@@ -139,6 +157,9 @@ static void ask_cell(Passage *passage)
     bool wants_jar = g_str_has_suffix(vr_request_path(passage->request), VR_AGENT_JAR_PATH);
     if (!cell || !cell->endpoint) {
         cell_failed(passage, NULL, 503);
+    } else if (!wants_jar &&
+               cell->is_jenkins != (vr_request_header(passage->request, "x-remoting-capability") != NULL)) {
+        refuse_other_agent(passage, cell);
     } else if (wants_jar || !route->agent_secret) {
         g_autofree char *secret_path = g_strdup_printf("/computer/%s/jenkins-agent.jnlp", route->node);
         passage->fetch = vr_fetch_start(

@@ -17,6 +17,7 @@ const VrKind *const vr_kinds[] = {&vr_kind_team,
                                   &vr_kind_library,
                                   &vr_kind_gitlab_runner,
                                   &vr_kind_gitlab_multi_runner,
+                                  &vr_kind_network_policy,
                                   NULL};
 
 static bool is_label_word(const char *text)

@@ -19,6 +19,7 @@ sources += files(
   'label_expr.c',
   'mask.c',
   'names.c',
+  'network_policy.c',
   'pipeline.c',
   'pod_limits.c',
   'pod_merge.c',

@@ -363,3 +363,22 @@ json_t *vr_secret_reveal(const json_t *secret, json_t *bindings, GError **error)
     }
     return json_incref(values);
 }
+
+json_t *vr_secret_jenkins_login(const json_t *secret, GError **error)
+{
+    json_auto_t *login = json_object();
+    if (!copy_text(login, "username", secret, KEYS("username"), error) ||
+        !copy_text(login, "password", secret, KEYS("token", "apiToken", "password"), error) ||
+        !copy_text(login, "doorUsername", secret, KEYS("doorUsername"), error) ||
+        !copy_text(login, "doorPassword", secret, KEYS("doorToken", "doorPassword"), error) ||
+        !copy_text(login, "caCertificate", secret, KEYS("caCertificate", "ca.crt"), error))
+        return NULL;
+    const char *fault = !vr_json_at(login, "username") || !vr_json_at(login, "password")
+                            ? "it needs a username, and a token or a password"
+                        : !vr_json_at(login, "doorUsername") != !vr_json_at(login, "doorPassword")
+                            ? "a doorUsername goes with a doorToken or a doorPassword"
+                        : !vr_trust_check(&(VrTrust){.ca_pem = vr_json_str(login, "caCertificate")}, NULL)
+                            ? "its caCertificate is not a certificate in PEM form"
+                            : NULL;
+    return !fault || vr_fail(error, VR_ERROR_INVALID, "is malformed: %s", fault) ? json_incref(login) : NULL;
+}

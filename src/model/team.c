@@ -29,7 +29,8 @@ static const VrField pipelines_fields[] = {
      "How many of the team's builds may run at once. 0 means no limit.", .most = 100000},
     {"retention", VR_FIELD_OBJECT, "When runs are removed, with their logs and artifacts.",
      .fields = retention_fields},
-    {"bundleRef", VR_FIELD_REFERENCE, "A ConfigMap of Jenkins configuration. An embedded cell ignores it.",
+    {"bundleRef", VR_FIELD_REFERENCE,
+     "A ConfigMap in its agent namespace, of jobs for its Jenkins folder. An embedded cell ignores it.",
      .check = vr_check_dns_subdomain},
     {0},
 };
@@ -46,11 +47,13 @@ static const VrField placement_fields[] = {
     {.name = "cell", VR_FIELD_STRING, "The Cell that the team is placed on."},
     {.name = "cellNamespace", VR_FIELD_STRING, "That Cell's namespace."},
     {.name = "generation", VR_FIELD_INTEGER, "Rises with each new placement."},
+    {.name = "jenkinsUrl", VR_FIELD_STRING, "The team's folder, if that is a Jenkins cell."},
     {0},
 };
 
 static const VrField status_fields[] = {
     {"placement", VR_FIELD_OBJECT, "Where the team's builds run.", .fields = placement_fields},
+    {.name = "warnings", VR_FIELD_LIST, "What was stripped from its bundle, or is amiss with its folder."},
     {.name = "conditions",
      VR_FIELD_LIST,
      "`Ready`, with the reason `Placed`, `AwaitingPlacement` or `NoPipelines`."},

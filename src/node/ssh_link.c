@@ -481,3 +481,8 @@ void vr_ssh_link_set_login(VrLink *link, const json_t *login)
 {
     vr_json_put(((Link *)link)->target, "login", json_deep_copy(login));
 }
+
+void vr_ssh_link_set_addresses(VrLink *link, const json_t *addresses)
+{
+    vr_json_put(((Link *)link)->target, "addresses", json_deep_copy(addresses));
+}

@@ -90,30 +90,33 @@ static int connect_to(VrSshLogin *login, const struct addrinfo *address)
     return fault;
 }
 
+/* The cell resolves no name itself, so it dials only what its NetworkPolicy has. */
 static bool dial(VrSshLogin *login, GError **error)
 {
-    const char *host = vr_json_text(login->target, "host");
-    struct addrinfo *found;
+    const json_t *addresses = json_object_get(login->target, "addresses");
     login->step = VR_SSH_STEP_DNS;
-    int status = getaddrinfo(host, strrchr(login->shown, ':') + 1,
-                             &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (status != 0)
-        return vr_fail(error, VR_ERROR_UNAVAILABLE, "cannot resolve %s: %s; check spec.host", host,
-                       gai_strerror(status));
+    if (json_array_size(addresses) == 0)
+        return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s",
+                       vr_json_str(login->target, "unresolved")
+                           ?: "its host has no address; check spec.host");
 
     login->step = VR_SSH_STEP_TCP;
+    const struct addrinfo literal = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
     g_autoptr(GError) refusal = NULL;
     int fault = -1, tried = 0;
-    for (const struct addrinfo *candidate = found; candidate && fault != 0 && tried < MAX_ADDRESSES;
-         candidate = candidate->ai_next) {
+    for (size_t i = 0; i < json_array_size(addresses) && fault != 0 && tried < MAX_ADDRESSES; i++) {
+        struct addrinfo *candidate;
         VrAddress address;
+        if (getaddrinfo(json_string_value(json_array_get(addresses, i)), strrchr(login->shown, ':') + 1,
+                        &literal, &candidate) != 0)
+            continue;
         if (vr_address_from_socket(candidate->ai_addr, &address) &&
             vr_destination_check(login->policy, &address, refusal ? NULL : &refusal)) {
             fault = connect_to(login, candidate);
             tried++;
         }
+        freeaddrinfo(candidate);
     }
-    freeaddrinfo(found);
     if (tried == 0)
         return vr_fail(error, VR_ERROR_FORBIDDEN, "%s",
                        refusal ? refusal->message : "the host has no IP address");

@@ -1,6 +1,7 @@
 #include "cells.h"
 
 #include "clouds.h"
+#include "controllers.h"
 #include "pipelines.h"
 #include "reconcile.h"
 #include "runs.h"
@@ -9,6 +10,7 @@
 
 #define ABSENT_HEARTBEATS 8
 #define SILENT_HEARTBEATS 3
+#define POLLS_PER_HEARTBEAT 3
 #define MAX_OUSTED 64
 
 /* "role:password", for HTTP Basic, as a Jenkins controller would take it. */
@@ -54,7 +56,7 @@ static void on_absence(void *data)
         vr_timer_start(state->absence, ABSENT_HEARTBEATS * state->op->limits.heartbeat_ms);
     else if (vr_cell_is_connected(state))
         vr_feed_source_drop_subscribers(state->feed);
-    else
+    else if (!state->is_jenkins)
         vr_runs_interrupt_on_cell(state->op, state->name, "its cell stopped, and did not come back");
 }
 
@@ -103,6 +105,16 @@ void vr_cell_state_free(void *data)
     g_free(state);
 }
 
+/* A process may have begun to serve the name before the Cell was created. */
+void vr_cell_set_engine(VrCellState *state, bool is_jenkins)
+{
+    state->is_jenkins = is_jenkins;
+    if (!is_jenkins)
+        return;
+    vr_feed_source_drop_subscribers(state->feed);
+    g_clear_pointer(&state->hello, json_decref);
+}
+
 bool vr_cell_is_connected(const VrCellState *state)
 {
     return vr_feed_source_has_subscribers(state->feed);
@@ -116,6 +128,12 @@ bool vr_cell_is_served_by(const VrCellState *state, const char *instance)
 bool vr_cell_connect(VrCellState *state, VrCall *call, json_t *hello, GError **error)
 {
     const char *instance = vr_json_text(hello, "instance");
+    if (state->is_jenkins)
+        return vr_fail(
+            error, VR_ERROR_CONFLICT,
+            "%s is a Jenkins cell, which no process of Varroa's serves; stop this one, or give it an "
+            "embedded Cell",
+            state->name);
     /* The newest process wins, and the one that it replaced may not take the cell back from it. */
     if (vr_cell_is_connected(state) && !vr_cell_is_served_by(state, instance)) {
         if (vr_json_contains(state->ousted, instance))
@@ -137,19 +155,44 @@ bool vr_cell_connect(VrCellState *state, VrCall *call, json_t *hello, GError **e
     return true;
 }
 
+int64_t vr_cells_poll_ms(const VrOperator *op)
+{
+    return op->limits.heartbeat_ms / POLLS_PER_HEARTBEAT;
+}
+
+static json_t *jenkins_entry(const VrOperator *op, const json_t *cell)
+{
+    const char *reason;
+    json_auto_t *connection = vr_plan_connection(op, cell, &reason, NULL);
+    bool is_own = vr_json_at(connection, "doorUsername") != NULL;
+    return connection ? json_pack("{ss sO sO* ss++ sI}", "engine", "jenkins", "url",
+                                  json_object_get(connection, "url"), "caCertificate",
+                                  json_object_get(connection, "caCertificate"), "login",
+                                  vr_json_text(connection, is_own ? "doorUsername" : "username"), ":",
+                                  vr_json_text(connection, is_own ? "doorPassword" : "password"), "pollMs",
+                                  (json_int_t)vr_cells_poll_ms(op))
+                      : json_pack("{ss}", "engine", "jenkins");
+}
+
 static json_t *entry_for(const VrOperator *op, const json_t *cell, const char *role)
 {
-    if (!cell || !vr_str_equal(vr_json_str(cell, "spec.engine"), "embedded"))
+    if (!cell)
         return NULL;
     g_autofree char *login = login_for(op, vr_object_name(cell), role);
-    return json_pack("{ss* ss* ss sb}", "url",
-                     vr_json_str(cell, "spec.url") ?: vr_json_str(cell, "status.url"), "fingerprint",
-                     vr_json_str(cell, "status.fingerprint"), "login", login, "ready",
-                     vr_str_equal(vr_json_str(vr_object_ready(cell), "status"), "True"));
+    json_t *entry = vr_cell_is_jenkins(cell)
+                        ? jenkins_entry(op, cell)
+                        : json_pack("{ss* ss* ss}", "url",
+                                    vr_json_str(cell, "spec.url") ?: vr_json_str(cell, "status.url"),
+                                    "fingerprint", vr_json_str(cell, "status.fingerprint"), "login", login);
+    vr_json_put(entry, "ready",
+                json_boolean(vr_str_equal(vr_json_str(vr_object_ready(cell), "status"), "True")));
+    return entry;
 }
 
 void vr_cell_publish(VrOperator *op, const char *name, const json_t *object)
 {
+    if (!object)
+        vr_cell_set_engine(vr_cell_state(op, name), false);
     vr_feed_source_set(op->door_feed, "cell/", name, entry_for(op, object, "door"));
     vr_feed_source_set(op->probe_feed, "cell/", name, entry_for(op, object, "probe"));
 }

@@ -6,6 +6,7 @@
 typedef struct {
     VrOperator *op;
     char *name;
+    bool is_jenkins; /* so no process may serve it */
     VrFeedSource *feed;
     json_t *hello;    /* of the process that serves it, or last did */
     json_t *ousted;   /* instances that a newer process has replaced */
@@ -16,6 +17,7 @@ typedef struct {
 /* Made on first use: a process may start before its Cell object exists. */
 VrCellState *vr_cell_state(VrOperator *op, const char *name);
 void vr_cell_state_free(void *state);
+void vr_cell_set_engine(VrCellState *state, bool is_jenkins);
 bool vr_cell_is_connected(const VrCellState *state);
 /* Whether @instance is the process that now serves the cell. */
 bool vr_cell_is_served_by(const VrCellState *state, const char *instance);
@@ -26,6 +28,8 @@ void vr_cell_heard(VrCellState *state);
 /* Makes the process that says @hello the one that serves the cell, and streams its feed to @call. */
 bool vr_cell_connect(VrCellState *state, VrCall *call, json_t *hello, GError **error);
 
+/* How often a Jenkins controller is asked, since it cannot wait for a change. */
+int64_t vr_cells_poll_ms(const VrOperator *op);
 /* Brings the door's and the probe's entries for a cell in line with its @object, or NULL. */
 void vr_cell_publish(VrOperator *op, const char *name, const json_t *object);
 /* After a door's or a probe's token is revoked: the logins that it knew stop working. */

@@ -1,5 +1,6 @@
 /* "runner check": the call waits while the runner's cell tries each step. */
 #include "cells.h"
+#include "controllers.h"
 #include "fleet.h"
 #include "handlers.h"
 #include "permit.h"
@@ -64,6 +65,8 @@ bool vr_handle_runner_check(VrCall *call, GError **error)
     const VrFleetNode *node = g_hash_table_lookup(op->nodes, name);
     if (!node->cell)
         return reply_with_failure(call, "settings", vr_json_text(vr_object_ready(runner), "message"));
+    if (!vr_check_not_on_jenkins(runner, "the log of its launch is", error))
+        return false;
     if (!vr_cell_is_connected(vr_cell_state(op, node->cell)))
         return reply_with_failure(
             call, "cell", "its cell is not in touch with the operator; ask a server admin to start it");

@@ -98,6 +98,8 @@ static void seat_teams(VrOperator *op, VrFleetCloud *cloud, const json_t *teams)
 static void place_seat(VrOperator *op, VrFleetNode *seat, const json_t *object, const char *obstacle)
 {
     const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, seat->tenant->name);
+    if (vr_json_at(team, "status.placement.jenkinsUrl"))
+        obstacle = "the team is on a Jenkins cell, whose clouds are in its bundle";
     const char *cell = obstacle ? NULL : vr_json_str(team, "status.placement.cell");
     int64_t generation = vr_json_int(team, "status.placement.generation");
     if (!vr_str_equal(cell, seat->cell) || generation != seat->generation)
@@ -172,7 +174,7 @@ static void write_status(VrOperator *op, const VrFleetCloud *cloud, const json_t
     json_t *report;
     if (!obstacle && json_object_size(cloud->reports) == 0) {
         obstacle = "NoTeams";
-        message = "no team in spec.teams exists and is placed on a cell; add one";
+        message = "no team in spec.teams exists and is placed on an embedded cell; add one";
     }
     json_object_foreach (cloud->reports, cell, report) {
         vr_status_set_about(status, json_object_get(report, "about"));

@@ -2,8 +2,10 @@
 
 #include "cells.h"
 #include "clouds.h"
+#include "controllers.h"
 #include "jobs.h"
 #include "registry.h"
+#include "resolver.h"
 #include "runs.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -57,10 +59,12 @@ void vr_fleet_open(VrOperator *op)
     op->tenants = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, tenant_free);
     op->nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_fleet_node_free);
     op->clouds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cloud_free);
+    op->resolver = vr_resolver_new(op);
 }
 
 void vr_fleet_close(VrOperator *op)
 {
+    vr_resolver_free(op->resolver);
     g_hash_table_unref(op->clouds);
     g_hash_table_unref(op->nodes);
     g_hash_table_unref(op->tenants);
@@ -150,7 +154,8 @@ static void publish_routes(VrOperator *op, VrFleetNode *node, const json_t *stat
     publish_route(op, node, &node->route, hash, NULL);
 }
 
-static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner, const json_t *secret)
+static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner, const json_t *secret,
+                         const json_t *status, const char *unresolved)
 {
     json_t *entry =
         json_pack("{ss ss}", "uid", vr_object_uid(runner), "remoteFS", vr_json_text(runner, "spec.remoteFS"));
@@ -164,8 +169,11 @@ static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner
     /* Everything so far decides the link. What follows can change under a live one. */
     g_autofree char *connection = vr_json_dump(entry, JSON_COMPACT);
     g_autofree char *revision = vr_sha256_hex(connection);
-    if (vr_runner_is_ssh(runner))
+    if (vr_runner_is_ssh(runner)) {
         vr_json_put(entry, "ssh.login", vr_secret_ssh_login(secret, NULL));
+        vr_json_put(entry, "ssh.addresses", json_incref(json_object_get(status, "addresses")));
+        vr_json_put_str(entry, "ssh.unresolved", unresolved);
+    }
     if (!vr_str_equal(revision, node->revision)) {
         node->view.online = false;
         g_clear_pointer(&node->view.offline_cause, g_free);
@@ -271,8 +279,14 @@ void vr_fleet_sync_runner(VrOperator *op, const char *name)
     const json_t *secret =
         vr_registry_get(op, &vr_kind_secret, vr_json_text(team, "spec.pipelines.agentNamespace"),
                         vr_json_text(runner, "spec.credentialRef"));
+    json_t *status = vr_status_copy(runner);
+    const char *unresolved =
+        vr_runner_is_ssh(runner) ? vr_resolver_describe(op->resolver, runner, status) : NULL;
+    const char *folder = vr_json_str(team, "status.placement.jenkinsUrl");
     g_autofree char *message = NULL;
     const char *obstacle = vr_runner_obstacle(runner, team, secret, &message);
+    if (!obstacle && folder && (message = vr_plan_refusal(op, status)))
+        obstacle = "Offline";
     const char *cell = obstacle ? NULL : vr_json_str(team, "status.placement.cell");
     int64_t generation = vr_json_int(team, "status.placement.generation");
 
@@ -282,16 +296,21 @@ void vr_fleet_sync_runner(VrOperator *op, const char *name)
     vr_str_set(&node->cell, cell);
     node->generation = generation;
 
-    json_t *status = vr_status_copy(runner);
     if (vr_runner_is_inbound(runner) && !json_object_get(status, "token"))
         vr_fleet_mint_token(status, 0);
     if (vr_time_parse(vr_json_str(status, "previousToken.expires")) <= vr_wall_ms())
         json_object_del(status, "previousToken");
     publish_routes(op, node, status);
-    if (cell)
-        publish_node(op, node, runner, secret);
+    if (cell && folder)
+        vr_str_set(&node->view.offline_cause, "it is on a Jenkins cell, which runs only Jenkins' own builds");
+    else if (cell)
+        publish_node(op, node, runner, secret, status, unresolved);
     else
         vr_str_set(&node->view.offline_cause, message);
+    const json_t *home =
+        vr_registry_get(op, &vr_kind_cell, vr_json_text(team, "status.placement.cellNamespace"),
+                        vr_json_text(team, "status.placement.cell"));
+    vr_json_put(status, "jenkinsUrl", vr_jenkins_page(home, "computer", node->view.name));
     vr_status_set_paused(status, runner);
     describe(status, node, team, obstacle, message);
     vr_registry_stage_status(op, &vr_kind_runner, runner, status);
@@ -312,6 +331,7 @@ void vr_fleet_remove_runner(VrOperator *op, const json_t *runner)
     VrFleetNode *node = g_hash_table_lookup(op->nodes, name);
     leave_cell(op, node, "its runner was deleted");
     publish_routes(op, node, NULL);
+    vr_resolver_forget(op->resolver, vr_object_name(runner));
     if (node->tenant)
         g_ptr_array_remove(node->tenant->nodes, node);
     g_hash_table_remove(op->nodes, name);

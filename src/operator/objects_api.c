@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "controllers.h"
 #include "fleet.h"
 #include "handlers.h"
 #include "health.h"
@@ -283,7 +284,7 @@ bool vr_handle_rotate_token(VrCall *call, GError **error)
 bool vr_handle_trust_host_key(VrCall *call, GError **error)
 {
     const json_t *runner = find_runner(call, error);
-    if (!runner)
+    if (!runner || !vr_check_not_on_jenkins(runner, "a new host key is accepted", error))
         return false;
     const char *offered = vr_json_str(runner, "status.offeredHostKey");
     if (!offered)

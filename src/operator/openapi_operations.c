@@ -52,6 +52,8 @@ static const Operation operations[] = {
      "ApplyRequest", "dryRun"},
     {"post", GROUP "/runners/{name}/resume", "resumeRunner", "End a runner's pause", "Runner"},
     {"post", GROUP "/clouds/{name}/resume", "resumeCloud", "End a cloud's pause", "Cloud"},
+    {"get", GROUP "/namespaces/{namespace}/cells/{name}/render", "renderCell",
+     "Show what a Jenkins cell is sent, with its secrets hidden", "Rendering"},
     {"post", GROUP "/runners/{name}/check", "checkRunner", "Try each step of reaching a runner", "Check"},
     {"post", GROUP "/runners/{name}/rotate-token", "rotateRunnerToken", "Replace an inbound runner's token",
      "Runner", "RotateRequest", .body_is_optional = true},

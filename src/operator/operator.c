@@ -1,4 +1,5 @@
 #include "cells.h"
+#include "controllers.h"
 #include "gitlab.h"
 #include "handlers.h"
 #include "health.h"
@@ -111,6 +112,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .job_numbers = json_object(),
                        .sweep = vr_timer_new(loop, vr_retention_sweep, op)};
     vr_fleet_open(op);
+    vr_controllers_open(op);
     vr_feed_source_set(op->door_feed, "config", "",
                        json_pack("{sI}", "heartbeatMs", (json_int_t)op->limits.heartbeat_ms));
     if (!load(op, setup->data_directory, error))
@@ -129,6 +131,7 @@ void vr_operator_free(VrOperator *op)
     if (!op)
         return;
     vr_calls_review(op, true);
+    vr_controllers_close(op);
     vr_store_close(op->store);
     vr_gitlab_close(op);
     g_hash_table_unref(op->runs);

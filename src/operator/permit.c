@@ -12,6 +12,7 @@ static const struct {
 } rules[] = {
     {&vr_kind_team, VR_AS_PEOPLE, VR_AS_SERVER_ADMIN},
     {&vr_kind_cell, VR_AS_SERVER_ADMIN, VR_AS_SERVER_ADMIN},
+    {&vr_kind_network_policy, VR_AS_SERVER_ADMIN, VR_AS_SERVER_ADMIN},
     {&vr_kind_runner, VR_AS_PEOPLE, VR_AS_ADMINS},
     {&vr_kind_cloud, VR_AS_PEOPLE, VR_AS_SERVER_ADMIN},
     {&vr_kind_secret, VR_AS_ADMINS, VR_AS_ADMINS},

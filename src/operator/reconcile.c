@@ -2,6 +2,8 @@
 
 #include "cells.h"
 #include "clouds.h"
+#include "controllers.h"
+#include "egress.h"
 #include "gitlab.h"
 #include "jobs.h"
 #include "pipelines.h"
@@ -38,6 +40,8 @@ static void forget_host_key_if_moved(VrOperator *op, const VrChange *change)
     json_t *status = vr_status_copy(runner);
     json_object_del(status, "hostKey");
     json_object_del(status, "offeredHostKey");
+    if (!vr_json_same(vr_json_at(change->before, "spec.host"), vr_json_at(change->after, "spec.host")))
+        json_object_del(status, "addresses");
     vr_registry_stage_status(op, &vr_kind_runner, runner, status);
 }
 
@@ -95,12 +99,13 @@ static void sync_definitions(VrOperator *op, VrChange *const *changes, size_t co
 void vr_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
 {
     g_autoptr(GHashTable) teams = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    bool placement_is_stale = false, clouds_are_stale = false;
+    bool placement_is_stale = false, clouds_are_stale = false, egress_is_stale = false;
     for (size_t i = 0; i < count; i++) {
         reconcile_owners(op, changes[i], teams);
         clouds_are_stale |=
             vr_clouds_depend_on(op, changes[i]->kind, changes[i]->after ?: changes[i]->before);
-        placement_is_stale |= changes[i]->kind == &vr_kind_team || changes[i]->kind == &vr_kind_cell;
+        egress_is_stale |= vr_egress_depends_on(changes[i]);
+        placement_is_stale |= vr_placement_depends_on(op, changes[i]);
     }
     if (placement_is_stale) {
         vr_reconcile_placement(op);
@@ -122,6 +127,9 @@ void vr_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
         vr_clouds_sync(op);
     sync_definitions(op, changes, count);
     vr_gitlab_reconcile(op, changes, count);
+    if (egress_is_stale)
+        vr_egress_reconcile(op);
+    vr_controllers_touch(op);
     for (size_t i = 0; i < count; i++) {
         if (!changes[i]->after)
             vr_statistics_forget(op, vr_object_uid(changes[i]->before));
@@ -137,5 +145,7 @@ void vr_reconcile_everything(VrOperator *op)
     vr_reconcile_placement(op);
     vr_pipelines_follow_placement(op);
     sync_runners_of(op, NULL);
+    vr_controllers_touch(op);
+    vr_egress_reconcile(op);
     vr_clouds_sync(op);
 }

@@ -205,3 +205,8 @@ json_t *vr_status_copy(const json_t *object)
 {
     return json_deep_copy(json_object_get(object, "status")) ?: json_object();
 }
+
+void vr_status_set_list(json_t *status, const char *field, const json_t *list)
+{
+    vr_json_put(status, field, json_array_size(list) > 0 ? json_deep_copy(list) : NULL);
+}

@@ -38,3 +38,5 @@ void vr_registry_commit(VrOperator *op);
 void vr_status_set_ready(json_t *status, bool ready, const char *reason, const char *message);
 /* A copy of @object's status to change. */
 json_t *vr_status_copy(const json_t *object);
+/* Copies @list into @status, or removes the field if it is empty. */
+void vr_status_set_list(json_t *status, const char *field, const json_t *list);

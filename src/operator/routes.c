@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "controllers.h"
 #include "handlers.h"
 #include "listings.h"
 #include "openapi.h"
@@ -74,6 +75,7 @@ static const struct {
     {"POST", "/api/v1/apply", VR_AS_BUILDERS, vr_handle_apply},
     {"POST", GROUP_PATH "/runners/*/resume", VR_AS_ADMINS, vr_handle_runner_resume},
     {"POST", GROUP_PATH "/clouds/*/resume", VR_AS_SERVER_ADMIN, vr_handle_cloud_resume},
+    {"GET", GROUP_PATH "/namespaces/*/cells/*/render", VR_AS_SERVER_ADMIN, vr_handle_cell_render},
     {"POST", GROUP_PATH "/runners/*/check", VR_AS_ADMINS, vr_handle_runner_check},
     {"POST", GROUP_PATH "/runners/*/rotate-token", VR_AS_ADMINS, vr_handle_rotate_token},
     {"POST", GROUP_PATH "/runners/*/trust-host-key", VR_AS_ADMINS, vr_handle_trust_host_key},

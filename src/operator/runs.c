@@ -4,6 +4,7 @@
 #include "assignment.h"
 #include "cells.h"
 #include "clouds.h"
+#include "controllers.h"
 #include "jobs.h"
 #include "pipelines.h"
 #include "registry.h"
@@ -175,7 +176,7 @@ void vr_run_occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int
 }
 
 /* The record is the intent: the cell hears of the run only once it is on disk. */
-static void start(VrRun *run, VrFleetNode *node)
+void vr_run_start(VrRun *run, VrFleetNode *node)
 {
     vr_run_occupy(run, node, vr_json_text(vr_cell_state(run->op, node->cell)->hello, "instance"),
                   node->generation);
@@ -219,8 +220,8 @@ static void schedule(const GArray *lanes)
 {
     g_autoptr(GArray) grants = vr_schedule((const VrLane *)lanes->data, lanes->len);
     for (guint i = 0; i < grants->len; i++)
-        start((VrRun *)g_array_index(grants, VrGrant, i).demand,
-              (VrFleetNode *)g_array_index(grants, VrGrant, i).node);
+        vr_run_start((VrRun *)g_array_index(grants, VrGrant, i).demand,
+                     (VrFleetNode *)g_array_index(grants, VrGrant, i).node);
 }
 
 void vr_runs_schedule_changed(VrOperator *op)
@@ -274,6 +275,8 @@ VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const 
                      const char *retry_of, GError **error)
 {
     VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
+    if (!vr_json_at(request, "jenkinsPath") && !vr_check_not_on_jenkins(team, "builds are started", error))
+        return NULL;
     if (tenant->waiting.length >= MAX_QUEUED_PER_TEAM) {
         vr_fail(error, VR_ERROR_FORBIDDEN, "team %s is at its limit of %d queued runs; wait, or cancel some",
                 tenant->name, MAX_QUEUED_PER_TEAM);

@@ -58,6 +58,8 @@ void vr_run_free(void *run);
 /* Queues a checked request, and starts it if a node is free. */
 VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const char *submitter,
                      const char *retry_of, GError **error);
+/* Gives a queued run @node, as a grant of the scheduler's does. */
+void vr_run_start(VrRun *run, VrFleetNode *node);
 /* Queues a part, which @ask owns until vr_part_ended() is called. */
 VrRun *vr_run_add_part(VrAsk *ask, json_t *request);
 /* A part's pipeline, or else the run itself. */

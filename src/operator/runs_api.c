@@ -1,4 +1,5 @@
 #include "asks.h"
+#include "controllers.h"
 #include "credentials.h"
 #include "handlers.h"
 #include "jobs.h"
@@ -29,6 +30,8 @@ static json_t *find_run(const VrCall *call, VrRun **active, GError **error)
     json_auto_t *row = run ? NULL : vr_ledger_find_run(call->op->store, id, &fault);
     const char *team_uid = run ? run->team_uid : vr_json_str(row, "teamUid");
     if (team_uid && (!call->team || vr_str_equal(team_uid, own_team_uid(call)))) {
+        if (!vr_check_run_is_ours(call, run ? run->document : json_object_get(row, "run"), error))
+            return NULL;
         *active = run;
         return run ? vr_run_view(run) : json_incref(json_object_get(row, "run"));
     }

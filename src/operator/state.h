@@ -9,6 +9,7 @@
 #include "varroa/store/store.h"
 
 typedef struct VrFeedSource VrFeedSource;
+typedef struct VrResolver VrResolver;
 
 struct VrOperator {
     VrLoop *loop;
@@ -39,6 +40,9 @@ struct VrOperator {
     GHashTable *clouds;  /* by cloud name */
     GHashTable *cells;   /* by cell name */
     VrFeedSource *door_feed, *probe_feed, *webhook_feed;
+    VrResolver *resolver;
+    GHashTable *controllers; /* controllers.c, by cell name */
+    VrTimer *replan;
     int64_t login_epoch;
     VrTimer *probe_absence;
     GList *checks;    /* checks.c */

@@ -19,7 +19,7 @@ static bool same_content(const VrKind *kind, const json_t *a, const json_t *b)
     return true;
 }
 
-static void add_server_fields(const VrKind *kind, json_t *object, const json_t *before)
+void vr_add_server_fields(const VrKind *kind, json_t *object, const json_t *before)
 {
     g_autofree char *uid = g_uuid_string_random();
     g_autofree char *now = vr_time_format(vr_wall_ms());
@@ -110,7 +110,7 @@ const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *inp
         !check_quota(call, kind, object, before, error) ||
         !check_dropped_namespaces(call->op, before, object, error))
         return NULL;
-    add_server_fields(kind, object, before);
+    vr_add_server_fields(kind, object, before);
     if (json_equal(object, before))
         return before;
     return vr_registry_stage(call->op, kind, before, json_incref(object), error) ? object : NULL;

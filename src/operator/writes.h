@@ -17,3 +17,5 @@ const json_t *vr_stage_apply(VrCall *call, const VrKind *kind, json_t *input, co
 void vr_refuse_write(VrCall *call, const VrKind *kind, const json_t *input, int index, GError *error);
 /* Commits, or for a dry run rolls back. */
 void vr_finish_write(VrCall *call);
+/* Completes the metadata of an @object that replaces @before, which may be NULL, and keeps its status. */
+void vr_add_server_fields(const VrKind *kind, json_t *object, const json_t *before);

@@ -26,7 +26,7 @@ typedef struct {
     char *version; /* of the last answer that the operator has, if the cell gives one */
     VrFetch *fetch;
     VrTimer *next;
-    int64_t pause_ms;
+    int64_t pause_ms, poll_ms;
     unsigned failures;
 } Target;
 
@@ -41,17 +41,25 @@ static void on_reported(void *data, const VrResponse *response)
     vr_timer_start(target->next, target->pause_ms);
 }
 
-static json_t *nodes_in(const json_t *computers)
+/* An embedded cell describes an online node only to say what is amiss. Jenkins may give no cause. */
+static const char *message_about(const Target *target, const json_t *computer, bool online)
+{
+    const char *text = vr_json_text(computer, online ? "description" : "offlineCauseReason");
+    if (!target->address.is_jenkins)
+        return text;
+    return online ? "" : *text ? text : "Jenkins lists the node as offline, with no cause";
+}
+
+static json_t *nodes_in(const Target *target, const json_t *computers)
 {
     json_t *nodes = json_array();
     size_t index;
     json_t *computer;
     json_array_foreach (computers, index, computer) {
         bool online = json_is_false(json_object_get(computer, "offline"));
-        json_array_append_new(
-            nodes,
-            json_pack("{ss sb ss}", "name", vr_json_text(computer, "displayName"), "online", online,
-                      "message", vr_json_text(computer, online ? "description" : "offlineCauseReason")));
+        json_array_append_new(nodes,
+                              json_pack("{ss sb ss}", "name", vr_json_text(computer, "displayName"), "online",
+                                        online, "message", message_about(target, computer, online)));
     }
     return nodes;
 }
@@ -62,16 +70,16 @@ static void on_answer(void *data, const VrResponse *response)
     g_autoptr(GError) error = NULL;
     json_auto_t *answer = vr_api_json(response, &error);
     const json_t *computers = json_object_get(answer, "computer");
-    json_auto_t *report = json_pack("{ss so}", "cell", target->cell, "nodes", nodes_in(computers));
+    json_auto_t *report = json_pack("{ss so}", "cell", target->cell, "nodes", nodes_in(target, computers));
     vr_str_set(&target->version, vr_json_str(answer, "version"));
     target->fetch = NULL;
 
     if (answer) {
         /* A cell that can wait for a change is asked again soon: sooner, the smaller its answer. */
-        target->pause_ms = target->version ? 20 + (int64_t)json_array_size(computers) / 4 : POLL_MS;
+        target->pause_ms = target->version ? 20 + (int64_t)json_array_size(computers) / 4 : target->poll_ms;
         target->failures = 0;
     } else {
-        target->pause_ms = vr_backoff_ms(target->failures++, 100, POLL_MS);
+        target->pause_ms = vr_backoff_ms(target->failures++, 100, MAX(target->poll_ms, 100));
         /* One miss is not news: a cell may be starting, or its logins changing. */
         if (target->failures == 1) {
             vr_timer_start(target->next, target->pause_ms);
@@ -89,8 +97,16 @@ static void on_answer(void *data, const VrResponse *response)
 static void ask(void *data)
 {
     Target *target = data;
+    if (!target->address.endpoint) {
+        json_auto_t *report = json_pack("{ss ss}", "cell", target->cell, "error",
+                                        "the probe has no way to ask its cell; a server admin can see why");
+        target->pause_ms = target->poll_ms;
+        target->fetch =
+            vr_api_post(target->probe->api, "/api/v1/roles/probe/report", report, on_reported, target);
+        return;
+    }
     g_autofree char *since = g_uri_escape_string(target->version ?: "", NULL, FALSE);
-    g_autofree char *path = g_strconcat(LIVENESS_PATH "&since=", since, NULL);
+    g_autofree char *path = g_strconcat(LIVENESS_PATH, *since ? "&since=" : "", since, NULL);
     target->fetch =
         vr_fetch_start(target->probe->api->http,
                        &(VrFetchSpec){.endpoint = target->address.endpoint,
@@ -105,8 +121,7 @@ static void ask_afresh(Target *target)
 {
     g_clear_pointer(&target->fetch, vr_fetch_cancel);
     g_clear_pointer(&target->version, g_free);
-    if (target->address.endpoint)
-        vr_timer_start(target->next, 0);
+    vr_timer_start(target->next, 0);
 }
 
 static void target_free(void *data)
@@ -133,6 +148,7 @@ static void on_change(void *data, const char *key, const json_t *after)
     *target = (Target){.probe = probe,
                        .cell = g_strdup(cell),
                        .address = vr_cell_address(after, probe->api->endpoint),
+                       .poll_ms = vr_json_int(after, "pollMs") ?: POLL_MS,
                        .next = vr_timer_new(probe->loop, ask, target)};
     g_hash_table_insert(probe->targets, target->cell, target);
     ask_afresh(target);

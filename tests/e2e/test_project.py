@@ -19,6 +19,7 @@ LAYERS = [
     "client",
     "kube",
     "gitlab",
+    "jenkins",
     "node",
 ]
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]

@@ -11,6 +11,7 @@ if criterion.found()
       'test_fence.c',
       'test_glob.c',
       'test_groovy.c',
+      'test_jenkins.c',
       'test_label_expr.c',
       'test_marks.c',
       'test_mask.c',

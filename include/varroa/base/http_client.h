@@ -17,6 +17,7 @@ typedef struct {
     int64_t retry_after_ms; /* 0 if the server named no pause */
     bool was_sent;          /* some of the request left, so the server may have acted on it */
     GByteArray *body;       /* a NUL follows it */
+    GString *head;          /* the status line and headers, if they were asked for */
     GError *error;          /* set if no whole response arrived */
     int socket;             /* vr_fetch_connect() only: the callback takes it */
 } VrResponse;
@@ -32,7 +33,10 @@ typedef struct {
     const char *authorization;
     const char *content_type;
     const char *header_name, *header_value; /* one more, if the value is not NULL */
+    const char *cookies;
     GBytes *body;
+    bool keeps_head;
+    const int *stopped; /* if set, must outlive the request, which fails soon after any thread makes it 1 */
     int64_t timeout_ms; /* for the whole exchange; 0 for none */
     int64_t silence_ms; /* between bytes; 0 for none */
     /* If set, gets a 200's body as it arrives, and returns false to hang up. It must not start or

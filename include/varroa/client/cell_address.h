@@ -7,6 +7,7 @@
 typedef struct {
     VrEndpoint *endpoint; /* NULL if the entry has no usable address */
     char *authorization;
+    bool is_jenkins;
 } VrCellAddress;
 
 /* A cell that shares the operator's port is reached at @operator_endpoint. */

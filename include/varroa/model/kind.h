@@ -51,7 +51,7 @@ typedef struct {
     }
 
 extern const VrKind vr_kind_team, vr_kind_cell, vr_kind_runner, vr_kind_cloud, vr_kind_secret,
-    vr_kind_config_map;
+    vr_kind_config_map, vr_kind_network_policy;
 extern const VrKind *const vr_kinds[]; /* NULL-terminated */
 
 /* Names that no other kind has, for people, the store and OpenAPI. Manifests and paths have the plain ones.

@@ -50,3 +50,5 @@ json_t *vr_secret_registry_login(const json_t *secret, const char *registry, boo
 json_t *vr_secret_tls_client(const json_t *secret, GError **error);
 /* The key "kubeconfig". */
 json_t *vr_secret_kubeconfig(const json_t *secret, GError **error);
+/* {"username", "password", "doorUsername"?, "doorPassword"?, "caCertificate"?}. A password may be a token. */
+json_t *vr_secret_jenkins_login(const json_t *secret, GError **error);

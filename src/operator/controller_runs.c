@@ -1,0 +1,141 @@
+/* The ledger's record of the builds that Jenkins runs on Varroa's runners. */
+#include <string.h>
+
+#include "controllers.h"
+#include "varroa/base/endpoint.h"
+#include "varroa/base/text.h"
+#include "varroa/store/ledger.h"
+
+#define PLACEMENT_URL "status.placement.jenkinsUrl"
+
+/* By path. */
+static GHashTable *runs_on(const VrOperator *op, const char *cell)
+{
+    GHashTable *runs = g_hash_table_new(g_str_hash, g_str_equal);
+    for (const GList *entry = op->running.head; entry; entry = entry->next) {
+        VrRun *run = entry->data;
+        if (vr_json_at(run->request, "jenkinsPath") && vr_str_equal(run->node->cell, cell))
+            g_hash_table_insert(runs, (void *)vr_json_text(run->request, "jenkinsPath"), run);
+    }
+    return runs;
+}
+
+json_t *vr_controller_runs_watched(const VrOperator *op, const char *cell)
+{
+    g_autoptr(GHashTable) runs = runs_on(op, cell);
+    json_t *watched = json_object();
+    const VrRun *run;
+    vr_table_foreach (runs, run)
+        json_object_set_new(watched, vr_json_text(run->request, "jenkinsPath"),
+                            json_boolean(vr_json_at(run->document, "cancelReason")));
+    return watched;
+}
+
+/* "/job/payments/job/app/job/main/7/" gives "app/main" for the team payments, and NULL for any other. */
+static char *job_in(const char *path, const char *team)
+{
+    g_autofree char *folder = g_strconcat("/job/", team, "/job/", NULL);
+    if (!g_str_has_prefix(path, folder))
+        return NULL;
+    g_auto(GStrv) steps = g_strsplit(path + strlen(folder), "/", -1);
+    g_autoptr(GString) job = g_string_new(steps[0]);
+    for (char **step = steps + 1; vr_str_equal(step[0], "job") && step[1]; step += 2)
+        g_string_append_printf(job, "/%s", step[1]);
+    g_autofree char *plain = g_uri_unescape_string(job->str, NULL);
+    return vr_text_printable(plain ?: job->str, -1, 250);
+}
+
+static bool was_recorded(VrOperator *op, const VrTenant *tenant, const char *key)
+{
+    json_auto_t *row = vr_ledger_find_keyed_run(op->store, tenant->uid, key, NULL);
+    return row || vr_run_with_key(op, tenant->uid, key);
+}
+
+static VrRun *record(VrOperator *op, VrFleetNode *node, const json_t *build, const char *cell_url,
+                     const char *session)
+{
+    const char *path = vr_json_text(build, "path"), *url = vr_json_text(build, "url");
+    g_autofree char *job = job_in(path, node->tenant->name);
+    g_autofree char *key = g_strconcat("jenkins ", session, " ", path, NULL);
+    if (!job || was_recorded(op, node->tenant, key))
+        return NULL;
+    json_auto_t *request = json_pack("{ss ss si}", "jenkinsPath", path, "idempotencyKey", key, "priority", 0);
+    const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, node->tenant->name);
+    VrRun *run = vr_run_submit(op, team, request, "Jenkins", NULL, NULL);
+    if (!run)
+        return NULL;
+    g_autoptr(VrEndpoint) own = vr_endpoint_new(url, NULL, NULL),
+                          root = vr_endpoint_new(cell_url, NULL, NULL);
+    vr_json_put(run->document, "jenkinsUrl", own ? json_string(url) : json_sprintf("%s%s", root->url, path));
+    vr_json_put_str(run->document, "job", job);
+    vr_run_start(run, node);
+    return run;
+}
+
+/* A pipeline is shown on a node that it still uses. */
+static void follow(VrRun *run, VrFleetNode *node)
+{
+    vr_node_give_back(&run->node->view);
+    vr_node_take(&node->view);
+    run->node = node;
+    vr_json_put_str(run->document, "node", node->view.name);
+    vr_run_save(run);
+}
+
+static bool is_seen_on_its_node(const VrRun *run, const json_t *builds)
+{
+    for (size_t i = 0; i < json_array_size(builds); i++) {
+        const json_t *build = json_array_get(builds, i);
+        if (vr_str_equal(vr_json_str(build, "node"), run->node->view.name) &&
+            vr_str_equal(vr_json_str(build, "path"), vr_json_str(run->request, "jenkinsPath")))
+            return true;
+    }
+    return false;
+}
+
+void vr_controller_runs_take(VrOperator *op, const char *cell, const char *cell_url, const json_t *report)
+{
+    g_autoptr(GHashTable) runs = runs_on(op, cell);
+    const json_t *builds = json_object_get(report, "builds");
+    size_t index;
+    json_t *build;
+    json_array_foreach (builds, index, build) {
+        VrFleetNode *node = g_hash_table_lookup(op->nodes, vr_json_text(build, "node"));
+        VrRun *run = g_hash_table_lookup(runs, vr_json_text(build, "path"));
+        if (!node || !vr_str_equal(node->cell, cell))
+            continue;
+        if (!run && (run = record(op, node, build, cell_url, vr_json_text(report, "session"))))
+            g_hash_table_insert(runs, (void *)vr_json_text(run->request, "jenkinsPath"), run);
+        if (run && node->tenant == run->tenant && !is_seen_on_its_node(run, builds))
+            follow(run, node);
+        if (run && !run->phase)
+            run->phase = json_pack("{ss ss ss+}", "code", "Running", "message", "Jenkins is running it",
+                                   "nextStep", "follow it at ", vr_json_text(run->document, "jenkinsUrl"));
+    }
+    const char *path;
+    json_object_foreach (json_object_get(report, "ended"), path, build) {
+        VrRun *run = g_hash_table_lookup(runs, path);
+        if (run && g_hash_table_remove(runs, path))
+            vr_run_finish(run, vr_json_text(build, "result"), vr_json_str(build, "reason"), -1);
+    }
+}
+
+bool vr_check_not_on_jenkins(const json_t *team_or_runner, const char *what, GError **error)
+{
+    const char *url =
+        vr_json_str(team_or_runner, PLACEMENT_URL) ?: vr_json_str(team_or_runner, "status.jenkinsUrl");
+    return !url || vr_fail(error, VR_ERROR_CONFLICT,
+                           "only an embedded cell supports this, and %s is on a Jenkins cell, where %s at %s",
+                           vr_object_name(team_or_runner), what, url);
+}
+
+bool vr_check_run_is_ours(const VrCall *call, const json_t *view, GError **error)
+{
+    const char *url = vr_json_str(view, "jenkinsUrl");
+    const char *id = url ? strstr(vr_request_path(call->request), vr_json_text(view, "id")) : NULL;
+    return !id ||
+           g_strv_contains((const char *[]){"", "/", "/why", "/cancel", NULL}, id + strcspn(id, "/")) ||
+           vr_fail(error, VR_ERROR_CONFLICT,
+                   "only an embedded cell supports this, and run %s is a Jenkins build, which is at %s",
+                   vr_json_text(view, "id"), url);
+}
