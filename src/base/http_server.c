@@ -119,6 +119,10 @@ static ssize_t read_chunks(void *data, uint64_t position, char *buffer, size_t r
         vr_request_mark_drained(request);
     if (filled > 0)
         return (ssize_t)filled;
+    /* In turbo mode, libmicrohttpd leaves the socket of a failed reply open until it times out. */
+    if (request->state == VR_REPLY_CUT)
+        shutdown(MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+                 SHUT_WR);
     if (request->state != VR_REPLY_STREAMING)
         return request->state == VR_REPLY_CUT ? MHD_CONTENT_READER_END_WITH_ERROR
                                               : MHD_CONTENT_READER_END_OF_STREAM;

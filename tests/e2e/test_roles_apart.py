@@ -124,6 +124,7 @@ def test_a_revoked_door_stops_routing(server):
     server.ctl("token", "revoke", record["id"])
     server.wait_for_runner("box", "Offline")
     assert door.http("GET", "/readyz").status == 503
+    assert "too slow" not in door.process.log  # it was told, and did not just time out
     agent.stop()
     server.start_agent("box")
     server.wait_for_runner("box")
