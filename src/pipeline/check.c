@@ -311,7 +311,8 @@ VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t leng
 VrPipelineCheck *vr_pipeline_check(const char *text, size_t length)
 {
     VrInspection inspection = {.diagnostics = vr_diagnostics_new(), .warns = true};
-    g_autoptr(VrSyntaxTree) tree = vr_inspect(&inspection, text, length);
+    VrSyntaxTree *tree = vr_inspect(&inspection, text, length);
+    g_clear_pointer(&tree, vr_syntax_tree_free);
     VrPipelineCheck *check = g_new(VrPipelineCheck, 1);
     *check = (VrPipelineCheck){inspection.diagnostics, inspection.parameters};
     return check;

@@ -18,14 +18,17 @@ typedef struct {
 
 static bool is_named(const VrSyntax *node, const char *const *names)
 {
-    return (node->kind == VR_SYNTAX_CALL || node->kind == VR_SYNTAX_METHOD) && g_strv_contains(names, node->text);
+    return (node->kind == VR_SYNTAX_CALL || node->kind == VR_SYNTAX_METHOD) &&
+           g_strv_contains(names, node->text);
 }
 
 /* The argument @name, or with @or_first the first one that has no name. */
 static const VrSyntax *argument(const VrSyntax *call, const char *name, bool or_first)
 {
     VrSyntaxArguments arguments = vr_syntax_arguments(call);
-    return vr_syntax_entry(arguments.named, name) ?: or_first && arguments.count ? arguments.positional[0] : NULL;
+    return vr_syntax_entry(arguments.named, name)
+               ?: or_first && arguments.count ? arguments.positional[0]
+                                              : NULL;
 }
 
 /* NULL unless it is a string. Caller frees. */
@@ -42,8 +45,10 @@ static char *text_of(const VrSyntax *node)
 static void check_image(Survey *survey, VrPosition at, const char *text)
 {
     g_auto(VrImage) image = {0};
-    if (text && !strstr(text, COMPUTED) && vr_image_parse(text, &image, NULL) && vr_str_equal(image.version, "latest"))
-        warn(survey, at, "give it a version's tag or a digest", "the image \"%s\" is not pinned, so it can change between builds", text);
+    if (text && !strstr(text, COMPUTED) && vr_image_parse(text, &image, NULL) &&
+        vr_str_equal(image.version, "latest"))
+        warn(survey, at, "give it a version's tag or a digest",
+             "the image \"%s\" is not pinned, so it can change between builds", text);
 }
 
 static void check_mount(Survey *survey, VrPosition at, const char *text)
@@ -53,16 +58,22 @@ static void check_mount(Survey *survey, VrPosition at, const char *text)
              "mounting the Docker socket gives the build root on the machine");
 }
 
-static void check_container(Survey *survey, VrPosition at, const char *name, const char *image, bool has_command)
+static void check_container(Survey *survey, VrPosition at, const char *name, const char *image,
+                            bool has_command)
 {
     if (!vr_str_equal(name, "jnlp")) {
         check_image(survey, at, image);
         if (image && !has_command)
-            warn(survey, at, "unless its image runs a server, give it the command \"sleep\" with the argument \"infinity\"",
-                 "the container \"%s\" has no command that keeps it running", name && !strstr(name, COMPUTED) ? name : "?");
-    } else if (has_command || (image && !strstr(image, "inbound-agent") && !strstr(image, "jnlp") && !strstr(image, COMPUTED))) {
+            warn(survey, at,
+                 "unless its image runs a server, give it the command \"sleep\" with the argument "
+                 "\"infinity\"",
+                 "the container \"%s\" has no command that keeps it running",
+                 name && !strstr(name, COMPUTED) ? name : "?");
+    } else if (has_command || (image && !strstr(image, "inbound-agent") && !strstr(image, "jnlp") &&
+                               !strstr(image, COMPUTED))) {
         warn(survey, at, "put the build's tools in a container of another name",
-             "the %s of \"jnlp\" is overridden: Varroa ignores that, and on Jenkins the agent may never connect",
+             "the %s of \"jnlp\" is overridden: Varroa ignores that, and on Jenkins the agent may never "
+             "connect",
              has_command ? "command" : "image");
     }
 }
@@ -89,7 +100,8 @@ static void check_yaml(Survey *survey, const VrSyntax *string)
         const char *name = vr_json_str(item, "name");
         bool has_command = json_object_get(item, "command") || json_object_get(item, "args") ||
                            (vr_json_bool(item, "tty") && !vr_str_equal(name, "jnlp"));
-        check_container(survey, place_of(string, document, field), name, vr_json_str(item, "image"), has_command);
+        check_container(survey, place_of(string, document, field), name, vr_json_str(item, "image"),
+                        has_command);
     }
     json_array_foreach (vr_json_at(document->root, "spec.volumes"), i, item) {
         g_autofree char *field = g_strdup_printf("spec.volumes[%zu].hostPath.path", i);
@@ -111,15 +123,17 @@ static void check_template(Survey *survey, const VrSyntax *call)
 {
     g_autofree char *name = text_of(setting(call, "name")), *image = text_of(setting(call, "image"));
     const VrSyntax *command = setting(call, "command");
-    bool has_command = (command && !vr_str_equal(vr_syntax_string(command), "")) ||
-                       (!vr_str_equal(name, "jnlp") && (setting(call, "ttyEnabled") || setting(call, "args")));
+    bool has_command =
+        (command && !vr_str_equal(vr_syntax_string(command), "")) ||
+        (!vr_str_equal(name, "jnlp") && (setting(call, "ttyEnabled") || setting(call, "args")));
     check_container(survey, call->at, name, image, has_command);
 }
 
-static void check_text(Survey *survey, const VrSyntax *node, void (*check)(Survey *, VrPosition, const char *))
+static void check_text(Survey *survey, const VrSyntax *node,
+                       void (*check)(Survey *, VrPosition, const char *))
 {
     g_autofree char *text = text_of(node);
-    if (text)
+    if (node && text)
         check(survey, node->at, text);
 }
 
@@ -127,11 +141,14 @@ static bool find_secret(const VrSyntax *node, void *data)
 {
     Survey *survey = data;
     bool is_of_env = node->kind == VR_SYNTAX_PROPERTY && vr_str_equal(node->children[0]->text, "env");
-    if ((node->kind == VR_SYNTAX_VARIABLE || is_of_env) && node->text && g_hash_table_contains(survey->secrets, node->text))
-        warn(survey, node->at, "use single quotes, or write \\$, so that the shell reads it from the environment",
+    if ((node->kind == VR_SYNTAX_VARIABLE || is_of_env) && node->text &&
+        g_hash_table_contains(survey->secrets, node->text))
+        warn(survey, node->at,
+             "use single quotes, or write \\$, so that the shell reads it from the environment",
              "the secret %s is written into the script, where the shell will run it as code", node->text);
     /* What is inside a block or a call has its own turn, or is no longer the secret. */
-    return node->kind == VR_SYNTAX_TEMPLATE || node->kind == VR_SYNTAX_BINARY || node->kind == VR_SYNTAX_METHOD;
+    return node->kind == VR_SYNTAX_TEMPLATE || node->kind == VR_SYNTAX_BINARY ||
+           node->kind == VR_SYNTAX_METHOD;
 }
 
 static bool check_node(const VrSyntax *node, void *data)
@@ -146,7 +163,9 @@ static bool check_node(const VrSyntax *node, void *data)
     } else if (is_named(node, NAMES("hostPathVolume"))) {
         check_text(survey, setting(node, "hostPath"), check_mount);
     } else if (is_named(node, NAMES("docker", "dockerfile", "withDockerContainer"))) {
-        check_text(survey, setting(node, "image") ?: argument(node, "image", vr_syntax_is_call(node, "docker")), check_image);
+        check_text(survey,
+                   setting(node, "image") ?: argument(node, "image", vr_syntax_is_call(node, "docker")),
+                   check_image);
         check_text(survey, setting(node, "args"), check_mount);
     } else if (node->kind == VR_SYNTAX_METHOD && is_named(node, NAMES("inside", "withRun", "run"))) {
         const VrSyntax *image = node->children[0];
@@ -159,15 +178,21 @@ static bool check_node(const VrSyntax *node, void *data)
 static bool note_secret(const VrSyntax *node, void *data)
 {
     Survey *survey = data;
-    if (node->kind == VR_SYNTAX_ASSIGN && node->children[0]->text && vr_syntax_is_call(node->children[1], "credentials")) {
+    if (node->kind == VR_SYNTAX_ASSIGN && node->children[0]->text &&
+        vr_syntax_is_call(node->children[1], "credentials")) {
         g_hash_table_add(survey->secrets, g_strdup(node->children[0]->text));
         g_hash_table_add(survey->secrets, g_strconcat(node->children[0]->text, "_PSW", NULL));
     }
     /* A file's variable holds only its path. */
     const VrSyntax *map = node->kind == VR_SYNTAX_CALL ? vr_syntax_arguments(node).named : node;
-    const char *class = node->kind == VR_SYNTAX_CALL ? node->text : vr_syntax_string(vr_syntax_entry(map, "$class"));
-    bool is_text = class && g_strv_contains(NAMES("string", "usernameColonPassword", "StringBinding", "UsernamePasswordBinding"), class);
-    for (const char *const *key = NAMES("variable", "passwordVariable", "passphraseVariable", "secretKeyVariable") + !is_text; *key; key++)
+    const char *class =
+        node->kind == VR_SYNTAX_CALL ? node->text : vr_syntax_string(vr_syntax_entry(map, "$class"));
+    bool is_text = class && g_strv_contains(NAMES("string", "usernameColonPassword", "StringBinding",
+                                                  "UsernamePasswordBinding"),
+                                            class);
+    for (const char *const *key =
+             NAMES("variable", "passwordVariable", "passphraseVariable", "secretKeyVariable") + !is_text;
+         *key; key++)
         if (vr_syntax_string(vr_syntax_entry(map, *key)))
             g_hash_table_add(survey->secrets, g_strdup(vr_syntax_entry(map, *key)->text));
     return true;

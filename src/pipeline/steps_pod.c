@@ -47,7 +47,7 @@ static json_t *split_command(const char *line)
         g_autoptr(GString) word = g_string_new(NULL);
         for (char quote = '\0'; *at && (quote || *at != ' '); at++) {
             if (quote ? *at == quote : *at == '"' || *at == '\'')
-                quote = quote ? '\0' : *at;
+                quote = (char)(quote ? '\0' : *at);
             else
                 g_string_append_c(word, *at);
         }

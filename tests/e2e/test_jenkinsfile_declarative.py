@@ -192,7 +192,8 @@ def test_credentials_are_bound_by_their_kind(cell):
         "key": {"username": "git", "privateKey": "KEY", "passphrase": "phra5e"},
     }
     entries = "\n".join(f"{name.upper()} = credentials('{name}')" for name in cell.credentials)
-    steps = "sh 'echo $TEXT $LOGIN $LOGIN_USR $LOGIN_PSW $KEY_USR $KEY_PSW $URL $(cat $FILE $KEY) >out'\narchiveArtifacts 'out'"
+    steps = "sh 'echo $TEXT $LOGIN $LOGIN_USR $LOGIN_PSW $KEY_USR $KEY_PSW $URL $(cat $FILE $KEY) >out'"
+    steps += "\narchiveArtifacts 'out'"
     cell.run(declarative(stage("s", steps), f'agent any\nenvironment {{ URL = "x://$LOGIN"\n{entries} }}'))
     assert cell.artifacts["out"] == b"t0ken bo:pa55 bo pa55 git phra5e x://bo:pa55 fooKEY\n"
     assert not list(cell.directory.rglob("secret-*"))

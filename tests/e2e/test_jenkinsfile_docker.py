@@ -22,7 +22,7 @@ def test_steps_inside_a_container_share_the_workspace_and_its_secrets(server, do
             environment { KEY = credentials('key'); PATH = "/nowhere" }
             stages {
                 stage('a') { steps { sh 'echo "> $OWN $GIVEN $JOB $(cat note) $(wc -c <$KEY)"; cp /unique made' } }
-                stage('b') { steps { deleteDir(); sh 'touch left'; echo "> ${fileExists('left')} ${fileExists('made')}" } }
+                stage('b') { steps { deleteDir(); sh 'touch b'; echo "> ${fileExists('b')} ${fileExists('made')}" } }
                 stage('c') { options { timeout(time: 1, unit: 'SECONDS') }; steps { sh 'sleep 600' } }
             }
         }
@@ -52,9 +52,10 @@ def test_an_image_is_built_pushed_pulled_and_run(lab, server, docker, on_docker)
                 }
                 name = built.imageName()
             }
-            echo "> ${sh(script: "docker inspect $id", returnStatus: true)} ${sh(script: "docker pull $name", returnStatus: true)}"
+            for (command in ["inspect $id", "pull $name"])
+                echo "> ${sh(script: "docker $command", returnStatus: true)}"
         }
     """
     dockerfile = f"FROM {TOOLS}\nCOPY note /\n"
     done = on_docker(text % registry.address, files={"Dockerfile": dockerfile, "note": "hello"})
-    assert said(done.stdout) == ["hello", "running", "1 1"] and "pa55" not in done.stdout
+    assert said(done.stdout) == ["hello", "running", "1", "1"] and "pa55" not in done.stdout

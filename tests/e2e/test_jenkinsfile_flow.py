@@ -201,7 +201,8 @@ def test_a_loaded_file_is_checked_and_shares_the_binding(tmp_path):
 )
 def test_a_limit_cannot_be_caught_and_nodes_are_still_released(cell, body):
     cell.run(
-        f"def f() {{ f() }}\nparallel a: {{ node {{ sleep 9 }} }}, b: {{ node {{ retry(2) {{ catchError {{ {body} }} }} }} }}; echo '> no'"
+        "def f() { f() }\nparallel a: { node { sleep 9 } },"
+        f" b: {{ node {{ retry(2) {{ catchError {{ {body} }} }} }} }}; echo '> no'"
     )
     assert (cell.result, cell.said, len(cell.sent("release"))) == ("FAILURE", [], 2)
 

@@ -43,7 +43,8 @@ def test_a_windows_node_gets_its_own_paths_and_separator(cell):
 
 def test_files_are_relative_to_the_directory_and_have_encodings(cell):
     body = """
-        dir('a/b') { writeFile file: '../é', text: 'é', encoding: 'ISO-8859-1'; writeFile file: 'x', text: '/w==', encoding: 'Base64' }
+        dir('a/b') { writeFile file: '../é', text: 'é', encoding: 'ISO-8859-1'
+                     writeFile file: 'x', text: '/w==', encoding: 'Base64' }
         echo "> ${readFile(file: 'a/é', encoding: 'Base64')} ${readFile(file: 'a/b/x', encoding: 'ISO-8859-1')}"
         echo "> ${findFiles(glob: 'a/').collect { it.name + ':' + it.path }}"
         dir('a/b') { deleteDir() }
@@ -127,7 +128,8 @@ def test_data_files_are_read_as_people_save_them(cell):
         json.v << 2.5
         echo "> ${writeJSON(json: json, returnText: true)} ${readYaml(file: 'a.yaml')}"
         writeYaml file: 'b.yaml', data: [k: ['no']]
-        echo "> ${readYaml(file: 'b.yaml')} ${readProperties(file: 'a.properties', defaults: [z: 9], interpolate: true)}"
+        def properties = readProperties file: 'a.properties', defaults: [z: 9], interpolate: true
+        echo "> ${readYaml(file: 'b.yaml')} $properties"
         readJSON text: '{'
     """
     on_node(cell, body, files)
@@ -170,7 +172,7 @@ def test_sshagent_holds_the_key_only_for_its_block(cell, tmp_path, made, given, 
 def test_a_kubeconfig_is_a_file_or_is_made_for_a_token(cell):
     body = """
         withKubeConfig(credentialsId: 'file') { sh 'cp $KUBECONFIG a' }
-        withKubeConfig([credentialsId: 'text', serverUrl: 'https://k.example.com', namespace: 'n', caCertificate: 'CA']) {
+        withKubeConfig([credentialsId: 'text', serverUrl: 'https://k.test', namespace: 'n', caCertificate: 'CA']) {
             sh 'cp $KUBECONFIG b'
         }
         archiveArtifacts 'a, b'
@@ -199,7 +201,8 @@ REMOTE = f"userRemoteConfigs: [[url: '{URL}', credentialsId: 'c']]"
             {"url": URL, "ref": "refs/tags/1", "credential": "c"},
         ),
         (
-            "checkout scmGit(branches: scm.branches, userRemoteConfigs: scm.userRemoteConfigs, extensions: [cloneOption(depth: 1)])",
+            "checkout scmGit(branches: scm.branches, userRemoteConfigs: scm.userRemoteConfigs,"
+            " extensions: [cloneOption(depth: 1)])",
             None,
         ),
         (
@@ -282,7 +285,8 @@ def test_with_maven_adds_options_and_publishes(cell, tmp_path):
 def test_pod_templates_become_layers(cell):
     text = """
         podTemplate(yaml: 'metadata: {labels: {a: b}}', inheritFrom: 'base', nodeSelector: 'disk = ssd',
-                    envVars: [envVar(key: 'A', value: 'pod')], volumes: [persistentVolumeClaim(claimName: 'c', mountPath: '/c')]) {
+                    envVars: [envVar(key: 'A', value: 'pod')],
+                    volumes: [persistentVolumeClaim(claimName: 'c', mountPath: '/c')]) {
             podTemplate(yaml: 'metadata: {labels: {c: d}}', %s containers: [
                 containerTemplate(name: 'go', image: 'go:1', command: 'sh -c', args: '"sleep 9"', resourceLimitCpu: '1',
                                   privileged: false, envVars: [envVar(key: 'A', value: 'own')])]) {

@@ -64,7 +64,10 @@ def test_links_lead_somewhere():
     assert links
     for page, target, anchor in links:
         headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.M)
-        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, anchor)
+        assert not anchor or anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings], (
+            page,
+            anchor,
+        )
 
 
 def test_includes_point_up_the_layers():
