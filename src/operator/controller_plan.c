@@ -10,20 +10,10 @@
 #include "varroa/model/runner.h"
 #include "varroa/model/secret.h"
 
-static const json_t *owner_of_namespace(const VrOperator *op, const char *namespace)
-{
-    g_autoptr(GPtrArray) teams = vr_registry_list(op, &vr_kind_team);
-    for (guint i = 0; i < teams->len; i++) {
-        if (vr_json_contains(vr_json_at(teams->pdata[i], "spec.namespaces"), namespace))
-            return teams->pdata[i];
-    }
-    return NULL;
-}
-
 json_t *vr_plan_connection(const VrOperator *op, const json_t *cell, const char **reason, GError **error)
 {
     const char *namespace = vr_object_namespace(cell), *name = vr_json_text(cell, "spec.credentialRef");
-    const json_t *owner = owner_of_namespace(op, namespace);
+    const json_t *owner = vr_registry_team_of(op, namespace);
     const json_t *secret = vr_registry_get(op, &vr_kind_secret, namespace, name);
     json_t *login = secret && !owner ? vr_secret_jenkins_login(secret, error) : NULL;
     *reason = owner ? "NamespaceShared" : secret ? "CredentialMalformed" : "CredentialMissing";

@@ -120,14 +120,15 @@ static void end_pass(void *data)
     g_clear_pointer(&controller->watched, json_decref);
     take_report(controller, plan, report);
 
-    bool is_current = plan == controller->plan, answered = vr_json_bool(report, "answered");
-    if (answered)
+    bool is_current = plan == controller->plan;
+    bool succeeded = vr_str_equal(vr_json_str(report, "reason"), "Connected");
+    if (vr_json_bool(report, "answered") && !controller->is_deleted)
         controller->answered_at = vr_monotonic_ms();
     bool is_lost =
         vr_monotonic_ms() - controller->answered_at > PATIENCE_HEARTBEATS * op->limits.heartbeat_ms;
     if (is_lost)
         vr_runs_interrupt_on_cell(op, controller->name, "its cell stopped, and did not come back");
-    if (controller->is_deleted && (is_lost || (is_current && answered && !vr_json_bool(report, "again"))))
+    if (controller->is_deleted && (is_lost || (is_current && succeeded)))
         g_hash_table_remove(op->controllers, controller->name);
     else
         vr_timer_start(controller->next,
@@ -256,6 +257,17 @@ void vr_controllers_close(VrOperator *op)
 {
     g_clear_pointer(&op->controllers, g_hash_table_unref);
     g_clear_pointer(&op->replan, vr_timer_free);
+}
+
+/* What the probe writes in a Runner's status changes no plan. */
+bool vr_controllers_depend_on(const VrChange *change)
+{
+    static const char *const fields[] = {"spec", "status.jenkinsUrl", "status.addresses", "status.paused",
+                                         NULL};
+    if (change->kind == &vr_kind_runner)
+        return vr_change_touches(change, fields);
+    return change->kind == &vr_kind_team || change->kind == &vr_kind_cell ||
+           change->kind == &vr_kind_secret || change->kind == &vr_kind_config_map;
 }
 
 void vr_controllers_touch(VrOperator *op)

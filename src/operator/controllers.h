@@ -13,7 +13,8 @@ json_t *vr_jenkins_page(const json_t *cell, const char *kind, const char *name);
 /* controllers.c */
 void vr_controllers_open(VrOperator *op);
 void vr_controllers_close(VrOperator *op);
-/* After any change to objects. The work is done in a later turn. */
+bool vr_controllers_depend_on(const VrChange *change);
+/* After such a change. The work is done in a later turn. */
 void vr_controllers_touch(VrOperator *op);
 bool vr_controller_is_ready(const VrOperator *op, const char *cell);
 /* Sets the Ready condition, the warnings and the clouds in a Jenkins @cell's @status. */

@@ -14,12 +14,7 @@ bool vr_egress_depends_on(const VrChange *change)
     if (change->kind != &vr_kind_runner)
         return (change->kind == &vr_kind_cell || change->kind == &vr_kind_network_policy) &&
                (!change->before || !change->after);
-    for (const char *const *field = (const char *[]){"status.addresses", "status.cell", "spec.port", NULL};
-         *field; field++) {
-        if (!vr_json_same(vr_json_at(change->before, *field), vr_json_at(change->after, *field)))
-            return true;
-    }
-    return false;
+    return vr_change_touches(change, (const char *[]){"status.addresses", "status.cell", "spec.port", NULL});
 }
 
 bool vr_egress_allows(const VrOperator *op, const json_t *address, GError **error)

@@ -34,6 +34,11 @@ void vr_owner_clear(VrOwner *owner)
     g_free(owner->uid);
 }
 
+bool vr_fleet_node_is_up(const VrFleetNode *node)
+{
+    return node->is_on_jenkins ? node->probed_online : node->view.online;
+}
+
 void vr_fleet_node_free(void *data)
 {
     VrFleetNode *node = data;
@@ -295,6 +300,7 @@ void vr_fleet_sync_runner(VrOperator *op, const char *name)
         leave_cell(op, node, message ?: "its team moved to another cell");
     vr_str_set(&node->cell, cell);
     node->generation = generation;
+    node->is_on_jenkins = folder != NULL;
 
     if (vr_runner_is_inbound(runner) && !json_object_get(status, "token"))
         vr_fleet_mint_token(status, 0);

@@ -29,6 +29,7 @@ typedef struct {
     char *revision; /* changes when the cell must connect afresh */
     char *route;    /* the hash of its token */
     char *previous_route;
+    bool is_on_jenkins; /* then the scheduler never sees it online */
 
     bool probed_online; /* the probe's word, which is what the status shows */
     char *probe_message;
@@ -57,6 +58,8 @@ void vr_fleet_open(VrOperator *op);
 void vr_fleet_close(VrOperator *op);
 
 void vr_fleet_node_free(void *node);
+/* For statistics: by its cell's word, or on a Jenkins cell by the probe's. */
+bool vr_fleet_node_is_up(const VrFleetNode *node);
 void vr_owner_clear(VrOwner *owner);
 /* Sets the labels, and whether it is paused, from its Runner or Cloud. */
 void vr_fleet_node_describe(VrFleetNode *node, const char *team, const json_t *object);

@@ -84,8 +84,8 @@ static void add_totals(GString *text, const VrOperator *op)
     unsigned online = 0, executors = 0, queued = 0;
     const VrFleetNode *node;
     vr_table_foreach (op->nodes, node) {
-        online += node->view.online;
-        executors += node->view.online ? node->view.executors : 0;
+        online += vr_fleet_node_is_up(node);
+        executors += vr_fleet_node_is_up(node) ? node->view.executors : 0;
     }
     const VrTenant *tenant;
     size_t running = 0;
@@ -127,7 +127,7 @@ static unsigned count_running(const Subject *subject)
 
 static unsigned is_online(const Subject *subject)
 {
-    return subject->node->view.online;
+    return vr_fleet_node_is_up(subject->node);
 }
 
 static unsigned is_paused(const Subject *subject)

@@ -71,6 +71,8 @@ static const Operation operations[] = {
     {"get", "/api/v1", "listCoreResources", "Kubernetes discovery: APIResourceList", "object"},
     {"get", "/apis", "listGroups", "Kubernetes discovery: APIGroupList", "object"},
     {"get", GROUP, "listResources", "Kubernetes discovery: APIResourceList", "object"},
+    {"get", "/apis/networking.k8s.io/v1", "listNetworkingResources", "Kubernetes discovery: APIResourceList",
+     "object"},
     {"get", "/apis/" VR_GITLAB_API_VERSION, "listGitLabResources", "Kubernetes discovery: APIResourceList",
      "object"},
 };

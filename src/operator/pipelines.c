@@ -125,6 +125,10 @@ VrWaitReason vr_pipeline_wait_reason(const VrRun *run, unsigned reached_cap)
     const VrFleetNode *home = &run->tenant->home;
     if (run->demand.held)
         return vr_job_wait_reason(run);
+    if (home->cell && vr_cell_state(run->op, home->cell)->is_jenkins)
+        return (VrWaitReason){"Offline",
+                              g_strdup_printf("the team's cell %s runs only Jenkins' own builds", home->cell),
+                              g_strdup("cancel it, or have an admin move the team to an embedded cell")};
     if (!home->view.online)
         return (VrWaitReason){
             "Offline",

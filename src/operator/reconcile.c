@@ -104,6 +104,8 @@ void vr_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
         reconcile_owners(op, changes[i], teams);
         clouds_are_stale |=
             vr_clouds_depend_on(op, changes[i]->kind, changes[i]->after ?: changes[i]->before);
+        if (vr_controllers_depend_on(changes[i]))
+            vr_controllers_touch(op);
         egress_is_stale |= vr_egress_depends_on(changes[i]);
         placement_is_stale |= vr_placement_depends_on(op, changes[i]);
     }
@@ -129,7 +131,6 @@ void vr_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
     vr_gitlab_reconcile(op, changes, count);
     if (egress_is_stale)
         vr_egress_reconcile(op);
-    vr_controllers_touch(op);
     for (size_t i = 0; i < count; i++) {
         if (!changes[i]->after)
             vr_statistics_forget(op, vr_object_uid(changes[i]->before));

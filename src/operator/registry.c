@@ -27,6 +27,13 @@ static void change_free(void *data)
     g_free(change);
 }
 
+bool vr_change_touches(const VrChange *change, const char *const *fields)
+{
+    while (*fields && vr_json_same(vr_json_at(change->before, *fields), vr_json_at(change->after, *fields)))
+        fields++;
+    return *fields != NULL;
+}
+
 static char *key_for(const char *namespace, const char *name)
 {
     return namespace ? g_strconcat(namespace, "/", name, NULL) : g_strdup(name);

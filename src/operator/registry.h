@@ -12,6 +12,9 @@ typedef struct {
     int64_t revision;
 } VrChange;
 
+/* Whether it changes any of the NULL-terminated @fields. */
+bool vr_change_touches(const VrChange *change, const char *const *fields);
+
 bool vr_registry_load(VrOperator *op, GError **error);
 void vr_registry_close(VrOperator *op);
 

@@ -6,7 +6,8 @@ import signal
 import pytest
 
 from harness.lab import is_alive, wait_for
-from harness.server import TEAMS, manifest, pids_in
+from harness.names import Names
+from harness.server import TEAMS, manifest, pids_in, runner_manifest
 
 POLICIES = "/apis/networking.k8s.io/v1/namespaces/varroa-system/networkpolicies"
 
@@ -29,28 +30,8 @@ def wait_for_rules(server, wanted):
 
 
 @pytest.fixture
-def serve_with_names(lab, serve):
-    """Starts a server that alone can resolve some names, which its set_names() changes."""
-    hosts = lab.new_path("hosts")
-
-    def set_names(*lines):
-        lab.new_file("hosts", "".join(f"{line}\n" for line in lines)).rename(hosts)
-
-    def start(*flags):
-        set_names()
-        plain = dict(lab.environment)
-        names = {
-            "LD_PRELOAD": "libnss_wrapper.so",
-            "NSS_WRAPPER_HOSTS": str(hosts),
-            "NSS_WRAPPER_DISABLE_DEEPBIND": "1",
-        }
-        lab.environment.update(names, ASAN_OPTIONS=plain["ASAN_OPTIONS"] + ":verify_asan_link_order=0")
-        server = serve("--heartbeat", "1s", *flags)
-        lab.environment = plain
-        server.set_names = set_names
-        return server
-
-    return start
+def names(lab, gate):
+    return Names(lab, gate)
 
 
 def test_teams_go_where_there_is_room(server):
@@ -114,9 +95,9 @@ def test_both_kinds_of_runner_return_after_a_roll(serve, sshd):
         server.build("true", label=node)
 
 
-def test_a_policy_has_a_rule_for_each_address_of_each_ssh_runner(serve_with_names):
-    server = serve_with_names("--role", "operator", "--deny-destination", "192.0.2.66")  # no cell, so nothing dials
-    server.set_names("192.0.2.9 pool.test", "2001:db8::9 pool.test", "192.0.2.66 pool.test", "192.0.2.8 pool.test")
+def test_a_policy_has_a_rule_for_each_address_of_each_ssh_runner(serve, names):
+    server = names.serve(serve, "--role", "operator", "--deny-destination", "192.0.2.66")  # no cell, so nothing dials
+    names.set("192.0.2.9 pool.test", "2001:db8::9 pool.test", "192.0.2.66 pool.test", "192.0.2.8 pool.test")
     for name, host, port in [("a", "192.0.2.1", 22), ("b", "2001:DB8::0:1", 2222), ("c", "pool.test", 23)]:
         server.register_ssh(name, port, host=host)
     server.register_ssh("absent", 22, host="absent.test")
@@ -129,7 +110,7 @@ def test_a_policy_has_a_rule_for_each_address_of_each_ssh_runner(serve_with_name
     assert policy["spec"]["policyTypes"] == ["Egress"]
     assert policy["spec"]["egress"][0]["ports"] == [{"protocol": "TCP", "port": 22}]
 
-    server.set_names(
+    names.set(
         "192.0.2.8 pool.test",
         "192.0.2.66 pool.test",
         "2001:db8::9 pool.test",
@@ -140,7 +121,7 @@ def test_a_policy_has_a_rule_for_each_address_of_each_ssh_runner(serve_with_name
     server.ctl("patch", "runner", "a", "-p", '{"spec": {"labels": ["x"]}}')
     assert server.api("GET", f"{POLICIES}/default") == policy
 
-    server.set_names("192.0.2.7 absent.test")
+    names.set("192.0.2.7 absent.test")
     wait_for_rules(server, [fixed[0], ("192.0.2.7/32", 22), fixed[1]])
     server.ctl("delete", "runner", "absent", "b")
     server.ctl("delete", "netpol", "default", "-n", "varroa-system")
@@ -149,6 +130,20 @@ def test_a_policy_has_a_rule_for_each_address_of_each_ssh_runner(serve_with_name
     server.api("GET", POLICIES, token=server.token("admin", tenant="payments"), status=403)
     server.ctl("delete", "cell", "default")
     assert server.api("GET", POLICIES)["items"] == []
+
+
+def test_slow_names_hold_up_no_other_rule(serve, names, gate):
+    server = names.serve(serve, "--role", "operator")
+    names.set("192.0.2.5 slow.test", "127.0.0.1 localhost")
+    ssh = {"launcher": "ssh", "credentialRef": "login"}
+    # There are more of them than the operator has workers.
+    server.apply(*(runner_manifest(f"slow-{n}", host="slow.test", **ssh) for n in range(300)))
+    server.register_ssh("literal", 22, host="192.0.2.1")
+    server.register_ssh("named", 22, host="localhost", team="search")
+    wait_for(lambda: {("192.0.2.1/32", 22), ("127.0.0.1/32", 22)} <= set(rules_of(server)), "the other rules")
+    server.ctl("delete", "runner", "slow-0", "slow-299")
+    gate.open()
+    wait_for(lambda: rules_of(server).count(("192.0.2.5/32", 22)) == 298, "the slow rules")
 
 
 def test_a_restart_does_not_rewrite_the_policy(server, sshd):
@@ -160,16 +155,16 @@ def test_a_restart_does_not_rewrite_the_policy(server, sshd):
     assert server.api("GET", f"{POLICIES}/default") == policy
 
 
-def test_a_cell_dials_only_what_its_policy_has(serve_with_names, sshd):
+def test_a_cell_dials_only_what_its_policy_has(serve, names, sshd):
     """The cell can resolve localhost and not box.test; the operator, whose answer counts, the other way round."""
-    server = serve_with_names("--role", "operator,probe")
+    server = names.serve(serve, "--role", "operator,probe")
     server.start_role("cell", cell="default").wait_until_ready()
-    server.set_names("127.0.0.2 localhost")
+    names.set("127.0.0.2 localhost")
     server.set_login(sshd)
     server.register_ssh("box", sshd.port, host="localhost")
     server.wait_for_runner("box", "Offline", "Connection refused")
     server.ctl("patch", "runner", "box", "-p", json.dumps({"spec": {"host": "box.test"}}))
     server.wait_for_runner("box", "Offline", "cannot resolve box.test")
     assert sshd.logins == 0 and rules_of(server) == []
-    server.set_names("127.0.0.1 box.test")
+    names.set("127.0.0.1 box.test")
     server.wait_for_runner("box")

@@ -1,4 +1,6 @@
 """Jenkins cells, through Jenkins' own routes. With VARROA_TEST_JENKINS set, the controller is that real one."""
+import re
+
 import pytest
 import yaml
 
@@ -71,6 +73,7 @@ def test_an_inbound_runner_joins_with_the_printed_commands(lab, server, controll
     assert server.ctl("runner", "command", "lin-1").stdout in printed
     agent = controller.start_agent(printed)
     assert server.wait_for_runner("lin-1")["connected"]
+    assert re.search(rb"^varroa_node_online\S* 1$", server.http("GET", "/metrics", token=server.admin_token).body, re.M)
     set_jobs(server, "payments", fails=("payments-runner", "sleep 1.5; exit 3"))
     assert server.finish(run_of(server, controller.start_build("payments", "fails"))["id"])["result"] == "FAILURE"
     agent.stop()

@@ -259,3 +259,33 @@ def test_one_team_cannot_fill_the_document(server, controller):
     server.apply(*map(large, range(700)), runner_manifest("small", team="search"))
     wait_for_warning(server, CELL, "runners of the team payments are left out")
     wait_for(lambda: "search-small" in controller.nodes, "the other team's node")
+
+
+def test_builds_that_were_queued_before_a_move_wait_and_say_why(server):
+    server.apply(manifest("Cell", "idle", "varroa-system"))
+    server.ctl("team", "move", "payments", "--cell", "idle")
+    server.register("near")
+    pipeline = server.api("POST", "/api/v1/runs", {"tenant": "payments", "script": "echo 'hi'"}, status=201)["id"]
+    command = server.submit("true")
+    server.ctl("team", "move", "payments", "--cell", "jenkins")
+    for run in (pipeline, command):
+        assert "only Jenkins' own builds" in server.why(run)["message"]
+    server.ctl("team", "move", "payments", "--cell", "default")
+    assert server.finish(pipeline)["result"] == "SUCCESS"
+
+
+def test_a_build_is_one_run_across_its_nodes_and_ends_if_its_controller_stays_away(serve, controller, sshd, gate):
+    server = serve_on(serve, controller, heartbeat="200ms")
+    for name in ("first", "second"):
+        server.add_ssh_runner(name, sshd)
+    set_jobs(server, "payments", waits=("payments-first", gate.wait))
+    build = controller.start_build("payments", "waits")
+    [run] = wait_for(lambda: server.api("GET", "/api/v1/runs")["items"], "a run")
+    controller.builds[build].node = controller.nodes["payments-second"]
+    wait_for(lambda: server.run_state(run["id"])["node"] == "payments-second", "the run to follow")
+    server.ctl("runner", "delete", "first")
+    wait_for(lambda: len(controller.nodes) == 1, "the node to go")
+    assert [each["state"] for each in server.api("GET", "/api/v1/runs")["items"]] == ["RUNNING"]
+    controller.is_starting = True
+    assert "did not come back" in server.finish(run["id"])["reason"]
+    controller.is_starting = False

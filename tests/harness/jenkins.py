@@ -27,7 +27,7 @@ class Controller:
         request = urllib.request.Request(self.url + path, method=method, headers={"Authorization": f"Basic {login}"})
         try:
             with urllib.request.urlopen(request, timeout=60) as response:
-                return json.loads(response.read() or "{}")
+                return json.load(response) if method == "GET" else None
         except urllib.error.HTTPError as error:
             if error.code != 404:
                 raise
@@ -45,6 +45,7 @@ class Controller:
         path = f"/job/{team}/job/{job}"
         number = wait_for(lambda: self.ask(f"{path}/api/json?tree=nextBuildNumber"), path)["nextBuildNumber"]
         self.ask(f"{path}/build?delay=0", "POST")
+        self.lab.cleanups.insert(0, lambda: self.ask(f"{path}/{number}/stop", "POST"))
         return f"{path}/{number}/"
 
     def result(self, build):
@@ -86,9 +87,9 @@ def add_cell(server, controller, login=None, **spec):
     )
 
 
-def serve_on(serve, controller, *flags, **options):
+def serve_on(serve, controller, *flags, heartbeat="1s", **options):
     """A server whose two teams are on the controller."""
-    server = serve(*QUICK, *flags, **options)
+    server = serve("--heartbeat", heartbeat, *flags, **options)
     add_cell(server, controller)
     for team in ("payments", "search"):
         server.ctl("team", "move", team, "--cell", "jenkins")
