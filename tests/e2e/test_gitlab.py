@@ -161,6 +161,15 @@ def test_a_gitlab_that_hangs_recreates_nothing_and_holds_up_nobody(lab, server, 
     assert gitlab.changes() == [CREATE, CREATE] and runner.status["runner_id"] == 101
 
 
+def test_a_manager_that_is_down_is_not_made_to_look_alive(lab, server, gitlab):
+    engine = {"host": f"unix://{lab.new_path('none')}"}
+    server.apply(manifest("Cloud", "dead", spec={"teams": ["payments"], "docker": engine}))
+    Applied(server, gitlab.manifest()).wait("CloudOffline")
+    Applied(server, gitlab.manifest("elsewhere", "team-search"))
+    wait_for(lambda: gitlab.made(VERIFY), "a check")
+    assert gitlab.made(VERIFY)[0][0]["token"] == gitlab.tokens[1]
+
+
 def test_changed_options_replace_the_runner_but_not_before_another_can_be_made(server, gitlab):
     access = {"secret_key_ref": {"name": "access"}}
     server.apply(secret("access", token=ACCESS_TOKEN))
@@ -179,16 +188,19 @@ def test_changed_options_replace_the_runner_but_not_before_another_can_be_made(s
 
 
 def test_a_token_is_rotated_in_place_and_a_short_life_makes_no_loop(server, gitlab):
+    def refuse(_):
+        stored.append(runner.files["authentication-token-ci"])
+        gitlab.lifetime = -60
+        return FORBIDDEN
+
+    stored = []
     gitlab.lifetime = 3
+    gitlab.faults[ROTATE] = [lambda real: real(), (502, ""), refuse]
     runner = Applied(server, gitlab.manifest())
-    wait_for(lambda: gitlab.made(ROTATE), "a rotation")
-    gitlab.faults[ROTATE] = [(502, ""), FORBIDDEN]
-    wait_for(lambda: runner.files["authentication-token-ci"] == gitlab.tokens[-1] != gitlab.tokens[0], "its token")
-    gitlab.lifetime = -60
     runner.wait_for_id(102)
     runner.wait_for_warning("check both clocks")
     check_again(gitlab, runner)
-    assert gitlab.changes() == [CREATE, ROTATE, ROTATE, ROTATE, DELETE, CREATE]
+    assert gitlab.changes() == [CREATE, ROTATE, ROTATE, ROTATE, DELETE, CREATE] and stored == [gitlab.tokens[1]]
     (_, created), (_, rotated), (_, again) = gitlab.made(CREATE)[0], *gitlab.made(ROTATE)[:2]
     assert min(rotated - created, again - rotated) > 1
 
