@@ -93,7 +93,7 @@ static VrValue bind_git(VrStepCall *step, const json_t *credential)
                                 "*) printf '%s\\n' \"$GIT_PASSWORD\" ;;\nesac\n";
     static const char batch[] =
         "@echo off\r\nset \"ASKED=%~1\"\r\nsetlocal EnableDelayedExpansion\r\n"
-        "if \"!ASKED:~0,8!\"==\"Username\" (echo(!GIT_USERNAME!) else echo(!GIT_PASSWORD!\r\n";
+        "if \"%ASKED:~0,8%\"==\"Username\" (echo !GIT_USERNAME!) else (echo !GIT_PASSWORD!)\r\n";
     vr_try(bind_askpass(step, &step->context, "GIT_ASKPASS", step->context.agent.is_unix ? posix : batch));
     bind_text(step, "GIT_USERNAME", vr_json_text(credential, "username"));
     bind_text(step, "GIT_PASSWORD", vr_json_text(credential, "password"));

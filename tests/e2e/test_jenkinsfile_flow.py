@@ -118,6 +118,18 @@ def test_an_abort_reaches_every_branch_and_gives_everything_back(cell):
     assert (cell.result, cell.reason, sorted(cell.said)) == ("ABORTED", "Aborted by ana", ["a", "b"])
 
 
+def test_giving_a_node_back_is_not_cancelled_and_the_timeout_still_counts(cell):
+    def release_slowly(request):
+        cell.held.clear()
+        request["ms"] = 90_000
+        return HANG
+
+    cell.on_release = release_slowly
+    cell.run("timeout(1) { node { } }; echo '> no'")
+    assert (cell.result, cell.said) == ("ABORTED", [])
+    assert cell.sent("release")[0]["id"] not in [notice["target"] for notice in cell.sent("cancel")]
+
+
 def test_a_node_that_is_granted_as_its_request_is_cancelled_is_released(cell):
     grant = cell.on_node
     cell.on_node, cell.on_cancelled = lambda _: HANG, grant

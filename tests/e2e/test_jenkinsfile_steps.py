@@ -117,6 +117,11 @@ def test_artifacts_stashes_and_reports(cell, step, result, artifacts):
     assert (cell.result, list(cell.artifacts)) == (result, artifacts)
 
 
+def test_a_broken_report_is_a_failed_test(cell):
+    cell.on_report = lambda _: {"files": 2, "passed": 3, "broken": 1}
+    assert on_node(cell, "junit '*.xml'").result == "UNSTABLE"
+
+
 def test_data_files_are_read_as_people_save_them(cell):
     files = {
         "a.json": '\ufeff{"v": [1, "x"]}\r\n',

@@ -1,6 +1,8 @@
 """The Windows half of the PowerShell dialect, under Wine. That is slow to set up, so one machine serves throughout."""
+import json
 import random
 
+from harness import pipelines
 from harness.git import write_files
 from harness.lab import wait_for
 from harness.peers import Cable, Sshd
@@ -68,6 +70,19 @@ def a_build_outlives_its_link_and_a_cancel_ends_its_orphans(lab, server, root, c
     wait_for(lambda: not list(root.glob(".varroa/*/*")), "the state's removal")
 
 
+def a_pipeline_gets_batch_files_for_maven_and_git(server, drive):
+    write_files(drive / "m 3", {"bin/mvn.cmd": batch("echo mvn %*")})
+    server.ctl("patch", "runner", "box", "-p", json.dumps({"spec": {"tools": {"M3": "W:\\m 3"}}}))
+    server.apply(build_secret("forge", username="builder", password="pa55 &word"))
+    text = """node {
+        withMaven(maven: 'M3', publisherStrategy: 'EXPLICIT') { withCredentials([gitUsernamePassword('forge')]) {
+            bat '@call mvn verify\\n@call "%GIT_ASKPASS%" "Username for x"\\n@call "%GIT_ASKPASS%" "Password for x"'
+        } }
+    }"""
+    lines = [line.strip() for line in pipelines.run(server, text).lines]
+    assert {"mvn --batch-mode --show-version verify", "builder", "****"} <= set(lines), lines
+
+
 def test_a_host_whose_login_shell_is_cmd(lab, server):
     wine = Wine(lab)
     sshd = Sshd(lab, wine.login)
@@ -80,4 +95,5 @@ def test_a_host_whose_login_shell_is_cmd(lab, server):
     files_go_there_and_back(lab, server, root)
     cmd_is_given_only_what_it_can_take(lab, server)
     a_script_gets_its_words_and_credentials(lab, server)
+    a_pipeline_gets_batch_files_for_maven_and_git(server, wine.drive)
     a_build_outlives_its_link_and_a_cancel_ends_its_orphans(lab, server, root, cable)
