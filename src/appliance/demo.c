@@ -132,7 +132,7 @@ static bool show_builds(const Demo *demo, GError **error)
     return varroactl(demo, WORDS("why", id), NULL, error);
 }
 
-static void suggest(const Demo *demo, const char *url)
+static void suggest(const Demo *demo, const char *url, const char *link)
 {
     g_autofree char *programs = g_path_get_dirname(demo->program);
     g_autofree char *token_file = g_build_filename(demo->directory, "data", "admin.token", NULL);
@@ -146,9 +146,12 @@ static void suggest(const Demo *demo, const char *url)
            "varroactl describe runner lin-1\n"
            "varroactl --help\n\n"
            "The demo's builds run as the server's own user (%s), so they can read whatever it can, the\n"
-           "server's keys included. Real runners are other machines, or at least other users.\n\n"
+           "server's keys included. Real runners are other machines, or at least other users.\n",
+           quoted_programs, url, quoted_token_file, g_get_user_name());
+    heading("Or open the dashboard");
+    printf("%s\n\nThat link signs one browser in, within an hour; \"varroactl dashboard\" prints another.\n"
            "Still serving on %s. Ctrl-C stops the demo and removes its files.\n",
-           quoted_programs, url, quoted_token_file, g_get_user_name(), url);
+           link, url);
     fflush(stdout);
 }
 
@@ -205,9 +208,11 @@ static bool run_demo(VrArgs *args, GError **error)
         return false;
     printf("Varroa " VR_VERSION " is serving on %s, from the temporary directory %s.\n",
            vr_assembly_url(assembly), demo.directory);
-    if (!show_runner(&demo, error) || !show_builds(&demo, error))
+    g_autofree char *link = NULL;
+    if (!show_runner(&demo, error) || !show_builds(&demo, error) ||
+        !varroactl(&demo, WORDS("dashboard"), &link, error))
         return false;
-    suggest(&demo, vr_assembly_url(assembly));
+    suggest(&demo, vr_assembly_url(assembly), link);
     vr_loop_run(loop);
     return true;
 }

@@ -184,7 +184,8 @@ static void set_head(VrRequest *request, unsigned status, const char *content_ty
     request->status = status;
     vr_request_add_header(request, "Content-Type", content_type);
     vr_request_add_header(request, "X-Content-Type-Options", "nosniff");
-    vr_request_add_header(request, "Cache-Control", "no-store");
+    if (!g_ptr_array_find_with_equal_func(request->reply_headers, "Cache-Control", g_str_equal, NULL))
+        vr_request_add_header(request, "Cache-Control", "no-store");
 }
 
 void vr_request_reply(VrRequest *request, unsigned status, const char *content_type, GBytes *body)

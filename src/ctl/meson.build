@@ -5,6 +5,7 @@ sources += files(
   'cloud.c',
   'contexts.c',
   'ctl.c',
+  'dashboard.c',
   'describe.c',
   'get.c',
   'gitlab.c',

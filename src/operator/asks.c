@@ -2,6 +2,7 @@
 
 #include "cells.h"
 #include "credentials.h"
+#include "events.h"
 #include "pipelines.h"
 #include "registry.h"
 #include "varroa/base/text.h"
@@ -15,6 +16,7 @@
 void vr_ask_tell(const VrAsk *ask, json_t *news)
 {
     const VrRun *pipeline = ask->pipeline;
+    vr_events_touch_run(pipeline);
     g_autofree char *key = g_strconcat(vr_run_attempt_id(pipeline), "/", ask->id, NULL);
     vr_feed_source_set(vr_cell_state(pipeline->op, pipeline->node->cell)->feed, "answer/", key, news);
 }

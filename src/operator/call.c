@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include "audit.h"
 #include "registry.h"
 #include "tokens.h"
 #include "varroa/base/text.h"
@@ -83,6 +84,8 @@ static void deliver_reply(void *data, const GError *stall)
 
 void vr_call_reply(VrCall *call, unsigned status, const json_t *body)
 {
+    if (status < 300)
+        vr_audit_reply(call, body);
     unpark(call);
     deliver_after_commit((Delivery){.call = call, .status = status, .bytes = vr_json_line(body)}, false,
                          deliver_reply);

@@ -28,6 +28,7 @@ typedef struct {
     const char *team;  /* the team that the caller is confined to, or NULL */
     GPtrArray *params; /* the path's wildcard segments */
 
+    const char *shown_as; /* the media type of a file that is sent to be shown; otherwise it is a download */
     bool streaming;
     VrCallback on_abandoned, on_drained;
     void *owner;

@@ -1,6 +1,7 @@
 /* What a cell says about a run, and asks for it. */
 #include "asks.h"
 #include "assignment.h"
+#include "events.h"
 #include "handlers.h"
 #include "health.h"
 #include "jobs.h"
@@ -63,6 +64,7 @@ bool vr_handle_cell_phase(VrCall *call, GError **error)
     if (!phase)
         return false;
     take_delays(run, phase);
+    vr_events_touch_run(run);
     json_decref(run->phase);
     run->phase = vr_json_str(phase, "code") ? json_incref(phase) : NULL;
     return vr_call_acknowledge(call);
@@ -157,7 +159,7 @@ bool vr_handle_cell_artifacts(VrCall *call, GError **error)
     vr_json_put(
         run->document, "artifacts",
         json_pack("{sI sI}", "files", (json_int_t)json_array_size(files), "bytes", (json_int_t)bytes));
-    vr_ledger_update_run(call->op->store, run->document);
+    vr_run_save(run);
     return vr_call_acknowledge(call);
 }
 
@@ -176,7 +178,7 @@ bool vr_handle_cell_report(VrCall *call, GError **error)
     vr_json_put(run->document, "findings", json_integer(vr_json_int(report, "findings.total")));
     if (vr_json_at(report, "broken"))
         vr_json_put(run->document, "brokenReports", json_integer(vr_json_int(report, "broken.total")));
-    vr_ledger_update_run(call->op->store, run->document);
+    vr_run_save(run);
     return vr_call_acknowledge(call);
 }
 

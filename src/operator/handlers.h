@@ -16,7 +16,6 @@ bool vr_handle_trust_host_key(VrCall *call, GError **error);
 
 /* runs_api.c */
 bool vr_handle_run_submit(VrCall *call, GError **error);
-bool vr_handle_run_list(VrCall *call, GError **error);
 bool vr_handle_run_get(VrCall *call, GError **error);
 bool vr_handle_run_why(VrCall *call, GError **error);
 bool vr_handle_run_cancel(VrCall *call, GError **error);
@@ -30,6 +29,9 @@ bool vr_handle_run_artifacts(VrCall *call, GError **error);
 /* orders_api.c, for the handlers above: a checked @request, and a finished @run with its @earlier order. */
 bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, GError **error);
 bool vr_call_retry_pipeline(VrCall *call, const json_t *run, const json_t *earlier, GError **error);
+
+/* run_list.c */
+bool vr_handle_run_list(VrCall *call, GError **error);
 
 /* queue_api.c */
 bool vr_handle_queue_list(VrCall *call, GError **error);

@@ -8,12 +8,13 @@
 #define RUN "/api/v1/runs/{run}"
 #define GROUP "/apis/" VR_API_VERSION
 #define BYTES "bytes"
+#define EVENTS "events"
 #define LIST_QUERY                                                                                           \
     "labelSelector fieldSelector limit continue watch resourceVersion timeoutSeconds allowWatchBookmarks"
 
 typedef struct {
     const char *method, *path, *id, *summary;
-    const char *answer, *body; /* each a type for vr_openapi_type(), or BYTES */
+    const char *answer, *body; /* each a type for vr_openapi_type(), BYTES or EVENTS */
     const char *query;         /* names from parameters[] */
     const char *statuses;      /* of success; by default "200" */
     bool body_is_optional;
@@ -24,13 +25,15 @@ static const Operation operations[] = {
     {"post", "/api/v1/runs", "submitRun", "Start a run; 200 is the run that the idempotency key already made",
      "Run", "RunRequest", "Idempotency-Key", "200 201"},
     {"get", "/api/v1/runs", "listRuns", "List runs, newest first", "RunList",
-     .query = "tenant limit continue"},
+     .query = "tenant limit continue state result pipeline job node search"},
     {"get", RUN, "getRun", "Read a run, or wait for its end", "Run", .query = "wait"},
     {"get", RUN "/log", "getRunLog", "Read a run's log", BYTES, .query = "offset follow"},
     {"get", RUN "/why", "explainRun", "Say why a run waits", "Why"},
     {"get", RUN "/report", "getRunReport", "Read a run's tests and findings", "Report"},
     {"get", RUN "/artifacts", "listArtifacts", "List the files that a run kept", "ArtifactList"},
     {"get", RUN "/artifacts/{path}", "getArtifact", "Download one of them", BYTES},
+    {"get", RUN "/preview/{path}", "previewArtifact",
+     "Redirect to where a browser can show one, in a sandbox", "Preview", .statuses = "303"},
     {"post", RUN "/cancel", "cancelRun", "Cancel a run, unless it has finished", "Run"},
     {"post", RUN "/retry", "retryRun", "Start a new run like a finished one", "Run", .statuses = "201"},
     {"post", RUN "/input", "answerInput", "Answer a pipeline's input step", "Run", "InputAnswer"},
@@ -64,6 +67,20 @@ static const Operation operations[] = {
     {"get", "/api/v1/tokens", "listTokens", "List tokens", "TokenList"},
     {"delete", "/api/v1/tokens/{id}", "revokeToken", "Revoke a token", "Token"},
 
+    {"post", "/api/v1/session", "signIn", "Exchange a token, or a link's code, for a session cookie",
+     "Session", .statuses = "201"},
+    {"get", "/api/v1/session", "getSession", "Describe the caller, and their session if they have one",
+     "Session"},
+    {"delete", "/api/v1/session", "signOut", "End the caller's session", "Session"},
+    {"post", "/api/v1/session/links", "createSignInLink", "Make a link that signs one browser in",
+     "SignInLink", .statuses = "201"},
+    {"get", "/api/v1/events", "streamEvents", "Be told which runs, logs, queues and objects change", EVENTS,
+     .query = "timeoutSeconds"},
+    {"get", "/api/v1/usage", "getUsage", "Read executors in use, queue length and waits over time", "Usage",
+     .query = "tenant span"},
+    {"get", "/api/v1/audit", "listAudit", "List who changed what, newest first", "AuditList",
+     .query = "tenant limit continue actor kind name"},
+
     {"get", "/api/v1/info", "getInfo", "Describe the server, and the caller's token", "Info"},
     {"get", "/api/v1/openapi.json", "getOpenApi", "Read this document", "object"},
     {"get", "/version", "getVersion", "Kubernetes discovery: the version", "object"},
@@ -89,6 +106,17 @@ static const struct {
     {"tenant", "query", "string", "Only this team's."},
     {"limit", "query", "integer", "The most items in a page."},
     {"continue", "query", "string", "The `continue` of the page before."},
+    {"state", "query", "QUEUED|RUNNING|FINISHED", "Only runs in this state."},
+    {"result", "query", "string", "Only runs with this result."},
+    {"pipeline", "query", "string", "Only this Pipeline's runs."},
+    {"job", "query", "string", "Only this job's runs."},
+    {"node", "query", "string", "Only runs that used this node, or whose `cloud` this is."},
+    {"search", "query", "string",
+     "Only runs with this text in their id, job, command, node, submitter or source."},
+    {"span", "query", "string", "How far back to go, from `1h`, the default, to `7d`."},
+    {"actor", "query", "string", "Only changes by tokens of this name."},
+    {"kind", "query", "string", "Only changes to this kind."},
+    {"name", "query", "string", "Only changes to what has this name or id."},
     {"wait", "query", "string", "How long to wait for the run's end, such as `30s`; at most 10 minutes."},
     {"offset", "query", "integer", "The byte to start from."},
     {"follow", "query", "boolean", "Go on until the run ends."},
@@ -126,6 +154,8 @@ static json_t *parameters_of(const Operation *operation)
 
 static json_t *content_of(const char *type)
 {
+    if (vr_str_equal(type, EVENTS))
+        return json_pack("{s{}}", "text/event-stream");
     return vr_str_equal(type, BYTES)
                ? json_pack("{s{}}", "application/octet-stream")
                : json_pack("{s{so}}", "application/json", "schema", vr_openapi_type(type));

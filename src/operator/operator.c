@@ -1,15 +1,19 @@
 #include "cells.h"
 #include "controllers.h"
+#include "events.h"
 #include "gitlab.h"
 #include "handlers.h"
 #include "health.h"
 #include "jobs.h"
+#include "previews.h"
 #include "reconcile.h"
 #include "retention.h"
 #include "runs.h"
+#include "sessions.h"
 #include "statistics.h"
 #include "tokens.h"
 #include "uploads.h"
+#include "usage.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
@@ -23,11 +27,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrOperator, vr_operator_free)
 static void tick(void *data)
 {
     VrOperator *op = data;
+    vr_sessions_tick(op);
     vr_tokens_tick(op);
     vr_health_tick(op);
     vr_fleet_tick(op);
     vr_registry_commit(op);
     vr_watchers_tick(op);
+    vr_events_tick(op);
+    vr_usage_tick(op);
     vr_feed_source_tick(op->door_feed);
     vr_feed_source_tick(op->probe_feed);
     vr_feed_source_tick(op->webhook_feed);
@@ -65,7 +72,7 @@ static bool load(VrOperator *op, const char *directory, GError **error)
 {
     op->store = vr_store_open(directory, op->loop, error);
     if (!op->store || !vr_registry_load(op, error) || !vr_tokens_load(op, directory, error) ||
-        !vr_statistics_load(op, error) || !vr_uploads_load(op, error))
+        !vr_sessions_load(op, error) || !vr_statistics_load(op, error) || !vr_uploads_load(op, error))
         return false;
     op->login_epoch = vr_store_counter(op->store, "login-epoch");
     if (op->revision == 0)
@@ -98,6 +105,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .tick = vr_timer_new(loop, tick, op),
                        .parked_calls = g_hash_table_new(NULL, NULL),
                        .tokens = json_object(),
+                       .sessions = json_object(),
                        .cells = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_state_free),
                        .door_feed = vr_feed_source_new(NULL, NULL),
                        .probe_feed = vr_feed_source_new(on_probe_left, op),
@@ -111,6 +119,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .guards = json_object(),
                        .job_numbers = json_object(),
                        .sweep = vr_timer_new(loop, vr_retention_sweep, op)};
+    op->events = vr_events_new(op);
     vr_fleet_open(op);
     vr_controllers_open(op);
     vr_feed_source_set(op->door_feed, "config", "",
@@ -123,6 +132,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
     on_probe_left(op);
     vr_http_server_mount(server, "/", loop, vr_operator_handle, op);
     vr_http_server_mount(server, "/metrics", loop, vr_operator_serve_metrics, op);
+    vr_http_server_mount(server, VR_PREVIEWS_PATH, loop, vr_operator_serve_preview, op);
     return g_steal_pointer(&op);
 }
 
@@ -146,7 +156,9 @@ void vr_operator_free(VrOperator *op)
     vr_feed_source_free(op->webhook_feed);
     vr_timer_free(op->tick);
     vr_timer_free(op->probe_absence);
+    vr_events_free(op->events);
     json_decref(op->tokens);
+    json_decref(op->sessions);
     json_decref(op->statistics);
     json_decref(op->uploads);
     json_decref(op->guards);

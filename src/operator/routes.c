@@ -1,12 +1,18 @@
 #include <string.h>
 
+#include "audit.h"
 #include "controllers.h"
+#include "dashboard.h"
+#include "events.h"
 #include "handlers.h"
 #include "listings.h"
 #include "openapi.h"
+#include "previews.h"
+#include "sessions.h"
 #include "statistics.h"
 #include "tokens.h"
 #include "uploads.h"
+#include "usage.h"
 #include "varroa/base/text.h"
 
 #define GROUP_PATH "/apis/" VR_API_VERSION
@@ -25,6 +31,7 @@ static const struct {
     {"GET", "/api/v1/runs/*/report", VR_AS_PEOPLE, vr_handle_run_report},
     {"GET", "/api/v1/runs/*/artifacts", VR_AS_PEOPLE, vr_handle_run_artifacts},
     {"GET", "/api/v1/runs/*/artifacts/**", VR_AS_PEOPLE, vr_handle_run_artifacts},
+    {"GET", "/api/v1/runs/*/preview/**", VR_AS_PEOPLE, vr_handle_preview},
     {"POST", "/api/v1/runs/*/cancel", VR_AS_BUILDERS, vr_handle_run_cancel},
     {"POST", "/api/v1/runs/*/retry", VR_AS_BUILDERS, vr_handle_run_retry},
     {"POST", "/api/v1/runs/*/input", VR_AS_BUILDERS, vr_handle_run_input},
@@ -62,6 +69,14 @@ static const struct {
     {"POST", "/api/v1/tokens", VR_AS_ADMINS, vr_handle_token_create},
     {"GET", "/api/v1/tokens", VR_AS_ADMINS, vr_handle_token_list},
     {"DELETE", "/api/v1/tokens/*", VR_AS_ADMINS, vr_handle_token_revoke},
+
+    {"POST", "/api/v1/session", VR_AS_PEOPLE, vr_handle_session_create},
+    {"GET", "/api/v1/session", VR_AS_PEOPLE, vr_handle_session_get},
+    {"DELETE", "/api/v1/session", VR_AS_PEOPLE, vr_handle_session_delete},
+    {"POST", "/api/v1/session/links", VR_AS_PEOPLE, vr_handle_session_link},
+    {"GET", "/api/v1/events", VR_AS_PEOPLE, vr_handle_events},
+    {"GET", "/api/v1/usage", VR_AS_PEOPLE, vr_handle_usage},
+    {"GET", "/api/v1/audit", VR_AS_ADMINS, vr_handle_audit},
 
     {"GET", "/api/v1/info", VR_AS_PEOPLE | VR_AS_ROLES, vr_handle_info},
     {"GET", "/api/v1/openapi.json", VR_AS_PEOPLE, vr_handle_openapi},
@@ -132,6 +147,8 @@ static bool route(VrCall *call, GError **error)
 
 void vr_operator_handle(void *op, VrRequest *request)
 {
+    if (vr_dashboard_serve(request))
+        return;
     g_autoptr(GError) error = NULL;
     VrCall *call = vr_call_new(op, request);
     if (!route(call, &error))

@@ -1,5 +1,6 @@
 #include "run_calls.h"
 
+#include "events.h"
 #include "varroa/base/log.h"
 
 /* A reader is sent more only as it takes it, so a slow one costs no memory. */
@@ -90,13 +91,17 @@ void vr_call_send_file(VrCall *call, VrFileKind kind, const char *id, int64_t of
     if (followed)
         followed->readers = g_list_prepend(followed->readers, reader);
     vr_call_park(call, reader_free, send_more, reader);
-    vr_request_add_header(call->request, "X-Content-Type-Options", "nosniff");
-    vr_call_begin(call, "application/octet-stream");
+    if (!call->shown_as) {
+        vr_request_add_header(call->request, "Content-Disposition", "attachment");
+        vr_request_add_header(call->request, "Content-Security-Policy", "sandbox; default-src 'none'");
+    }
+    vr_call_begin(call, call->shown_as ?: "application/octet-stream");
     send_more(reader);
 }
 
 void vr_run_wake_readers(VrRun *run, bool finished)
 {
+    vr_events_touch_log(run);
     g_autoptr(GList) readers = finished ? g_steal_pointer(&run->readers) : g_list_copy(run->readers);
     for (const GList *entry = readers; entry; entry = entry->next) {
         Reader *reader = entry->data;

@@ -5,11 +5,13 @@
 #include "cells.h"
 #include "clouds.h"
 #include "controllers.h"
+#include "events.h"
 #include "jobs.h"
 #include "pipelines.h"
 #include "registry.h"
 #include "run_calls.h"
 #include "statistics.h"
+#include "usage.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/store/files.h"
@@ -147,6 +149,7 @@ const char *vr_run_job_key(const VrRun *run)
 
 void vr_run_save(const VrRun *run)
 {
+    vr_events_touch_run(run);
     if (run->demand.kind != VR_DEMAND_PART)
         vr_ledger_update_run(run->op->store, run->document);
 }
@@ -189,6 +192,7 @@ void vr_run_start(VrRun *run, VrFleetNode *node)
                                 : json_string(node->view.name));
     vr_json_put_str(run->document, "cloud", node->cloud ? node->owner->name : NULL);
     stamp(run->document, "startedAt");
+    vr_usage_count_start(run);
     vr_json_put(run->document, "startDelay",
                 json_pack("{sI}", "queueMs",
                           (json_int_t)MAX(
@@ -247,6 +251,7 @@ static int64_t next_number(VrOperator *op, VrTenant *tenant)
 /* Whatever waited before still cannot start, so a long queue does not slow a submit. */
 static VrRun *try_to_start(VrRun *run)
 {
+    vr_events_touch_run(run);
     g_autoptr(GArray) lanes = g_array_new(FALSE, FALSE, sizeof(VrLane));
     const GList only = {.data = run};
     add_lane(run->op, lanes, run->tenant, &only);

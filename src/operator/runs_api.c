@@ -12,8 +12,6 @@
 #include "varroa/store/ledger.h"
 
 #define MAX_WAIT_MS (10 * VR_MINUTE)
-#define DEFAULT_LIST_LENGTH 100
-#define MAX_LIST_LENGTH 1000
 
 static const char *own_team_uid(const VrCall *call)
 {
@@ -129,40 +127,6 @@ bool vr_handle_run_retry(VrCall *call, GError **error)
     json_auto_t *request = json_copy(json_object_get(row, "input"));
     json_object_del(request, "idempotencyKey");
     return submit(call, team, request, id, error);
-}
-
-bool vr_handle_run_list(VrCall *call, GError **error)
-{
-    const json_t *team;
-    int64_t limit = DEFAULT_LIST_LENGTH;
-    if (!vr_call_listed_team(call, &team, error) ||
-        !vr_call_query_int(call, "limit", 1, MAX_LIST_LENGTH, &limit, error))
-        return false;
-
-    /* The cursor is a run's id, since a sequence number would tell how much other teams run. */
-    const char *after = vr_request_query(call->request, "continue");
-    json_auto_t *cursor = after && *after ? vr_ledger_find_run(call->op->store, after, NULL) : NULL;
-    if (after && *after &&
-        (!cursor || (team && !vr_str_equal(vr_json_str(cursor, "teamUid"), vr_object_uid(team)))))
-        return vr_fail(error, VR_ERROR_USAGE, "the parameter continue must come from an earlier page");
-    bool more = false;
-    json_auto_t *rows =
-        vr_ledger_list_runs(call->op->store, team ? vr_object_uid(team) : NULL,
-                            vr_json_int(cursor, "sequence") ?: INT64_MAX, limit, &more, error);
-    if (!rows)
-        return false;
-
-    json_auto_t *reply = json_pack("{s[]}", "items");
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *stored = json_object_get(json_array_get(rows, i), "run");
-        const VrRun *run = g_hash_table_lookup(call->op->runs, vr_json_text(stored, "id"));
-        json_array_append_new(json_object_get(reply, "items"), run ? vr_run_view(run) : json_incref(stored));
-    }
-    if (more)
-        vr_json_put_str(reply, "continue",
-                        vr_json_str(json_array_get(rows, json_array_size(rows) - 1), "run.id"));
-    vr_call_reply(call, 200, reply);
-    return true;
 }
 
 bool vr_handle_run_get(VrCall *call, GError **error)

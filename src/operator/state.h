@@ -10,6 +10,7 @@
 
 typedef struct VrFeedSource VrFeedSource;
 typedef struct VrResolver VrResolver;
+typedef struct VrEvents VrEvents;
 
 struct VrOperator {
     VrLoop *loop;
@@ -25,6 +26,10 @@ struct VrOperator {
     GHashTable *parked_calls;
     json_t *tokens; /* records, by the hash of their token */
     char *reset_path;
+
+    /* sessions.c, events.c */
+    json_t *sessions; /* and links, by the hash of their secret */
+    VrEvents *events;
 
     /* registry.c, watch.c */
     GHashTable *objects; /* a GTree for each kind */

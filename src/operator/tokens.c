@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cells.h"
+#include "sessions.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
@@ -40,7 +41,19 @@ static bool has_expired(const json_t *record)
 
 bool vr_token_is_valid(const VrOperator *op, const json_t *record)
 {
-    return json_object_get(op->tokens, vr_json_text(record, "hash")) && !has_expired(record);
+    return json_object_get(op->tokens, vr_json_text(record, "hash")) && !has_expired(record) &&
+           vr_session_is_open(op, record);
+}
+
+json_t *vr_token_with_id(const VrOperator *op, const char *id)
+{
+    const char *hash;
+    json_t *record;
+    json_object_foreach (op->tokens, hash, record) {
+        if (vr_str_equal(vr_json_str(record, "id"), id) && !has_expired(record))
+            return record;
+    }
+    return NULL;
 }
 
 static void take_reset(VrOperator *op);
@@ -49,11 +62,13 @@ bool vr_call_authenticate(VrCall *call, GError **error)
 {
     take_reset(call->op);
     const char *header = vr_request_header(call->request, "authorization") ?: "";
-    if (g_ascii_strncasecmp(header, "Bearer ", strlen("Bearer ")) != 0)
-        return vr_fail(error, VR_ERROR_UNAUTHORIZED,
-                       "a token is required, as \"Authorization: Bearer TOKEN\"");
-    g_autofree char *hash = vr_sha256_hex(header + strlen("Bearer "));
-    json_t *record = json_object_get(call->op->tokens, hash);
+    bool bears = g_ascii_strncasecmp(header, "Bearer ", strlen("Bearer ")) == 0;
+    g_autofree char *hash = bears ? vr_sha256_hex(header + strlen("Bearer ")) : NULL;
+    json_auto_t *record =
+        bears ? json_incref(json_object_get(call->op->tokens, hash) ?: vr_session_link_token(call, hash))
+              : vr_session_authenticate(call, error);
+    if (!bears && !record)
+        return false;
     if (!record || has_expired(record))
         return vr_fail(error, VR_ERROR_UNAUTHORIZED,
                        "the token is wrong, revoked or expired; ask an admin for a new one");

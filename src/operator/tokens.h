@@ -6,9 +6,11 @@
 /* Loads the tokens. If there is no admin yet, makes one and writes admin.token in @directory. */
 bool vr_tokens_load(VrOperator *op, const char *directory, GError **error);
 
-/* Fills in who makes @call, from its Authorization header. */
+/* Fills in who makes @call, from its Authorization header, or else its cookie. */
 bool vr_call_authenticate(VrCall *call, GError **error);
 bool vr_token_is_valid(const VrOperator *op, const json_t *record);
+/* The record of a valid token, borrowed, or NULL. */
+json_t *vr_token_with_id(const VrOperator *op, const char *id);
 /* Cuts off what expired tokens still hold. */
 void vr_tokens_tick(VrOperator *op);
 /* Revokes the stored tokens whose @field ("tenant" or "cell") is @name. */

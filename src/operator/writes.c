@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "audit.h"
 #include "permit.h"
 #include "registry.h"
 #include "varroa/base/clock.h"
@@ -149,8 +150,10 @@ void vr_refuse_write(VrCall *call, const VrKind *kind, const json_t *input, int 
 
 void vr_finish_write(VrCall *call)
 {
-    if (vr_request_query(call->request, "dryRun"))
+    if (vr_request_query(call->request, "dryRun")) {
         vr_registry_rollback(call->op);
-    else
-        vr_registry_commit(call->op);
+        return;
+    }
+    vr_audit_staged(call);
+    vr_registry_commit(call->op);
 }

@@ -3,15 +3,11 @@
 #include "store_private.h"
 #include "varroa/base/clock.h"
 
-#define MAX_PAGE_BYTES (8 << 20)
 #define RUN_COLUMNS "sequence, id, team_uid, body"
-#define LIST_RUNS "SELECT " RUN_COLUMNS " FROM runs WHERE sequence < ?"
 
 typedef struct {
     const VrStore *store;
     json_t *rows;
-    int64_t rows_left, bytes_left; /* of a page */
-    bool more;
 } Reading;
 
 void vr_ledger_add_run(VrStore *store, const char *team_uid, const json_t *run, const json_t *input)
@@ -41,16 +37,6 @@ static bool read_run(sqlite3_stmt *row, void *data, GError **error)
     return run && json_array_append_new(reading->rows,
                                         json_pack("{sI ss so}", "sequence", sqlite3_column_int64(row, 0),
                                                   "teamUid", sqlite3_column_text(row, 2), "run", run)) == 0;
-}
-
-static bool read_page(sqlite3_stmt *row, void *data, GError **error)
-{
-    Reading *reading = data;
-    reading->more = reading->rows_left-- <= 0 || reading->bytes_left <= 0;
-    if (reading->more)
-        return false;
-    reading->bytes_left -= sqlite3_column_bytes(row, 3);
-    return read_run(row, data, error);
 }
 
 static bool read_whole_run(sqlite3_stmt *row, void *data, GError **error)
@@ -107,20 +93,6 @@ json_t *vr_ledger_find_keyed_run(VrStore *store, const char *team_uid, const cha
     return select_one(store,
                       "SELECT " RUN_COLUMNS ", input FROM runs WHERE team_uid = ? AND idempotency_key = ?",
                       g_variant_new("(ss)", team_uid, key), read_whole_run, error);
-}
-
-json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit, bool *more,
-                            GError **error)
-{
-    const char *sql =
-        team_uid ? LIST_RUNS " AND team_uid = ? ORDER BY sequence DESC" : LIST_RUNS " ORDER BY sequence DESC";
-    json_auto_t *rows = json_array();
-    Reading reading = {store, rows, limit, MAX_PAGE_BYTES, false};
-    bool read = vr_database_run(
-        store->reader, sql, team_uid ? g_variant_new("(xs)", before, team_uid) : g_variant_new("(x)", before),
-        read_page, &reading, error);
-    *more = reading.more;
-    return read || reading.more ? json_incref(rows) : NULL;
 }
 
 json_t *vr_ledger_successes(VrStore *store, const char *team_uid, int64_t limit, GError **error)

@@ -134,7 +134,8 @@ def test_real_answers_fit_it(lab, document, server, gitlab):
     values = {"run": run, "path": "junit.xml", "name": "box", "namespace": "team-payments"}
     for method, path, _ in operations_of(document):
         if method == "get":
-            call("get", path.format(**values))
+            path += "?timeoutSeconds=1" if path.endswith("/events") else ""
+            call("get", path.format(**values), status=303 if "/preview/" in path else 200)
             call("get", path.format(**values), status=None, token=viewer["token"])
 
     assert call("post", "/api/v1/queue/cancel", {"tenant": "payments", "state": "QUEUED"})["items"]
@@ -147,6 +148,8 @@ def test_real_answers_fit_it(lab, document, server, gitlab):
     call("post", f"{CLOUDS}/box/resume")
     call("post", f"{RUNNERS}/box/rotate-token", {"grace": "1h"})
     call("post", f"{RUNNERS}/box/trust-host-key", status=409)
+    call("post", "/api/v1/session", status=201)
+    call("post", "/api/v1/session/links", status=201)
     call("delete", f"/api/v1/tokens/{viewer['id']}")
     call("get", "/api/v1/info", status=401, token=viewer["token"])
 

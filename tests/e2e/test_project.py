@@ -76,5 +76,6 @@ def test_includes_point_up_the_layers():
     for path in files:
         layer = path.parent.name
         allowed = {*LAYERS[: LAYERS.index(layer) + 1]} if layer in LAYERS else {*LAYERS, layer, "role"}
+        allowed |= {"web_files"} if layer == "operator" else set()
         allowed |= {"operator"} if layer == "appliance" else set()
         assert set(re.findall(r'#include "varroa/(\w+)', path.read_text())) <= allowed, path

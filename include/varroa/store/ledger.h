@@ -29,11 +29,17 @@ json_t *vr_ledger_find_last_of_job(VrStore *store, const char *team_uid, const c
 json_t *vr_ledger_find_whole_run(VrStore *store, const char *id, GError **error);
 json_t *vr_ledger_find_keyed_run(VrStore *store, const char *team_uid, const char *idempotency_key,
                                  GError **error);
-/* Newest first, below the sequence number @before. A NULL @team_uid means every team.
- * A page also ends at 8 MiB, and @more says whether anything follows it. */
-json_t *vr_ledger_list_runs(VrStore *store, const char *team_uid, int64_t before, int64_t limit, bool *more,
-                            GError **error);
 /* The @limit that succeeded last. */
 json_t *vr_ledger_successes(VrStore *store, const char *team_uid, int64_t limit, GError **error);
 /* Oldest first. Each row also has "input". */
 json_t *vr_ledger_unfinished_runs(VrStore *store, GError **error);
+
+typedef struct {
+    const char *team_uid; /* NULL for every team */
+    const char *after;    /* the "continue" of the page before, or NULL */
+    int64_t limit;
+    const char *state, *result, *pipeline, *job, *node, *search; /* NULL or "" for any */
+} VrRunQuery;
+
+/* {"items", "continue"?}: the runs themselves, newest first. A page also ends at 8 MiB. */
+json_t *vr_ledger_list_runs(VrStore *store, const VrRunQuery *query, GError **error);

@@ -1,0 +1,14 @@
+/* audit.h: who changed what. An entry is stored in the transaction of its change. It names fields, and never
+ * holds their values. */
+#pragma once
+
+#include "call.h"
+
+/* @team is the one whose admins may read the entry, or NULL. */
+void vr_audit(const VrCall *call, const char *action, const char *kind, const char *name, const char *team);
+/* What @call has staged, just before it is committed. */
+void vr_audit_staged(const VrCall *call);
+/* What @call has done to runs or tokens, going by its path and its successful @reply. */
+void vr_audit_reply(const VrCall *call, const json_t *reply);
+
+bool vr_handle_audit(VrCall *call, GError **error);

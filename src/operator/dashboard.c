@@ -1,0 +1,74 @@
+#include "dashboard.h"
+
+#include <string.h>
+
+#include "varroa/base/text.h"
+#include "varroa/web_files.h"
+
+/* With Trusted Types and no policy, the browser refuses every way of turning text into markup. */
+#define PAGE_POLICY                                                                                          \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "          \
+    "worker-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "                       \
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+
+/* The first segments of the routes in web/assets/main.js. "/runners/" is the door's. */
+static const char *const pages[] = {"", "signin", "runs", "pipelines", "queue", "machines", "admin", NULL};
+static const char *const api_roots[] = {"api", "apis", "version", "openapi", "previews", NULL};
+
+const char *vr_media_type_of(const char *path)
+{
+    static const struct {
+        const char *endings, *type;
+    } types[] = {
+        {"html htm", "text/html; charset=utf-8"},
+        {"js mjs", "text/javascript; charset=utf-8"},
+        {"css", "text/css; charset=utf-8"},
+        {"json sarif", "application/json"},
+        {"txt log md xml csv yaml yml diff patch out", "text/plain; charset=utf-8"},
+        {"svg", "image/svg+xml"},
+        {"png", "image/png"},
+        {"jpg jpeg", "image/jpeg"},
+        {"gif", "image/gif"},
+        {"webp", "image/webp"},
+        {"woff2", "font/woff2"},
+    };
+    const char *dot = strrchr(path, '.');
+    g_autofree char *ending = g_ascii_strdown(dot ? dot + 1 : "", -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        g_auto(GStrv) endings = g_strsplit(types[i].endings, " ", -1);
+        if (g_strv_contains((const char *const *)endings, ending))
+            return types[i].type;
+    }
+    return "application/octet-stream";
+}
+
+static bool send_file(VrRequest *request, unsigned status, const VrWebFile *file)
+{
+    vr_request_add_header(request, "Content-Security-Policy", PAGE_POLICY);
+    vr_request_add_header(request, "Cross-Origin-Opener-Policy", "same-origin");
+    vr_request_add_header(request, "Cross-Origin-Resource-Policy", "same-origin");
+    vr_request_add_header(request, "Referrer-Policy", "same-origin");
+    if (file != vr_web_files)
+        vr_request_add_header(request, "Cache-Control", "public, max-age=31536000, immutable");
+    vr_request_reply(request, status, vr_media_type_of(file->path),
+                     g_bytes_new_static(file->bytes, file->size));
+    return true;
+}
+
+bool vr_dashboard_serve(VrRequest *request)
+{
+    const char *path = vr_request_path(request);
+    if (!vr_request_is_read(request) || vr_request_is_upgrade(request) || *path != '/')
+        return false;
+    g_autofree char *root = g_strndup(path + 1, strcspn(path + 1, "/"));
+    if (g_strv_contains(api_roots, root))
+        return false;
+    if (g_strv_contains(pages, root))
+        return send_file(request, 200, vr_web_files);
+    for (const VrWebFile *file = vr_web_files + 1; file->path; file++) {
+        if (vr_str_equal(file->path, path))
+            return send_file(request, 200, file);
+    }
+    return strstr(vr_request_header(request, "accept") ?: "", "text/html") &&
+           send_file(request, 404, vr_web_files);
+}

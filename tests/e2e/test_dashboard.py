@@ -1,0 +1,285 @@
+"""The dashboard, in a real browser, which these tests share."""
+import re
+import shlex
+import signal
+
+import pytest
+from selenium.webdriver.common.keys import Keys
+
+from harness.browser import Browser
+from harness.lab import VARROA, free_port
+from harness.server import Gate, manifest
+
+pytestmark = pytest.mark.xdist_group("browser")
+
+MARKUP = "<img src=x onerror=alert(1)>"
+JENKINSFILE = """pipeline {
+  agent { label 'linux' }
+  parameters { choice(name: 'TARGET', choices: ['staging', 'live']); booleanParam(name: 'SLOW', defaultValue: true) }
+  stages {
+    stage('Build') { steps { echo "for ${params.TARGET}, slow ${params.SLOW}" } }
+    stage('Test') { parallel {
+      stage('Unit') { steps { sh '''set +x; %s; echo "unit $TARGET done"''' } }
+      stage('Lint') { steps { echo 'tidy' } }
+    } }
+    stage('Ship') { steps { script {
+      echo 'ticket ' + input(message: 'Ship it?', ok: 'Ship now', parameters: [string(name: 'TICKET')])
+    } } }
+  }
+}"""
+REPORT = """<link rel="stylesheet" href="style.css"><body><script>
+const attempt = async (action) => { try { return String(await action()) } catch { return 'refused' } };
+Promise.all([() => origin, () => localStorage.length, () => fetch('/api/v1/session', {credentials: 'include'}),
+    () => getComputedStyle(document.body).color].map(attempt)).then((all) => document.body.append(all.join(' | ')));
+</script>"""
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    browser = Browser()
+    yield browser
+    browser.driver.quit()
+
+
+@pytest.fixture
+def page(chromium, lab):
+    yield chromium
+    assert chromium.reset() == []
+
+
+def test_a_newcomers_first_pipeline(page, lab, server, gate):
+    page.sign_in(server, server.token("admin", tenant="payments", name="pat"))
+    page.click("Go")
+    page.fill("Name", "Lab 1")
+    page.click("Add the runner")
+    page.see("metadata.name", within="[role=alert]")
+    assert page.run("return document.activeElement.name") == "metadata.name"
+    page.fill("Name", "lab-1")
+    page.fill("Labels", "linux")
+    page.click("Add the runner")
+    page.see("Not connected yet")
+    page.click("Copy the launch command")
+    command = shlex.split(page.clipboard())
+    assert command == shlex.split(server.ctl("runner", "command", "lab-1").stdout)
+    lab.start(VARROA, *command[1:])
+    page.see("Connected", within=".heading .tone-good")
+
+    server.apply(manifest("Pipeline", "app", "team-payments", spec={"script": JENKINSFILE % gate.wait}))
+    page.press("g", "p")
+    page.click("Run", row="app")
+    if server.get("pipeline", "app", "-n", "team-payments")["status"].get("parameters"):
+        page.fill("TARGET", "live")
+        page.click("SLOW")
+    else:
+        page.fill("Parameters", "TARGET=live\nSLOW=false")
+    page.click("Start")
+    page.see("for live, slow false", within=".log")
+    page.see("Lint", within=".branches .tone-good")
+    page.see("Unit", within=".branches .tone-running")
+    pipeline = page.address
+
+    page.click("Runs")
+    page.click("New run")
+    page.fill("Command", "true")
+    page.click("Start")
+    page.see("Every executor is busy on payments-lab-1", "Position 1")
+    page.click("Queue")
+    page.see("Every executor is busy", "register another runner")
+    page.click("Cancel", row="is busy")
+    page.see("Nothing is waiting")
+
+    page.visit(pipeline + "/")
+    page.see("Unit", within=".branches .tone-running")
+    gate.open()
+    page.see("unit live done", "Ship it?")
+    page.fill("TICKET", "T-7")
+    page.click("Ship now")
+    page.see("Passed", within=".heading")
+    page.see("ticket T-7", within=".log")
+    page.click("Ship")
+    page.see("(Ship)", within=".line.chosen")
+    page.click("app")
+    page.see("app #1", within="table")
+    page.click("Audit")
+    page.see("approve-input", "create Runner lab-1")
+
+
+def test_signing_in_and_out_as_a_member_of_one_team(page, server):
+    token = server.token("viewer", tenant="payments", name=MARKUP)
+    server.register("secret-box", team="search")
+    own, foreign = server.submit("true"), server.submit("true", team="search")
+    page.url = server.url
+    page.visit(f"/runs/{own}")
+    page.fill("Token", "vra_wrong\n")
+    page.see("The token is wrong")
+    page.fill("Token", f" {token} \n")
+    page.see("Team payments has no runners", MARKUP)
+    assert page.run("return [document.cookie, localStorage.length, sessionStorage.length]") == ["", 0, 0]
+    assert not re.search("Cancel|Tokens|Teams", page.text())
+    page.click("Machines")
+    page.see("No runners yet")
+    page.visit(f"/runs/{foreign}")
+    page.see("Not found")
+    page.click("Sign out")
+    page.fill("Token", f"{token}\n")
+    page.click("Overview")
+    page.see("1 build of team payments cannot start")
+    assert "search" not in page.text()
+    server.ctl("token", "revoke", server.api("GET", "/api/v1/session", token=token)["tokenId"])
+    page.see("Sign in to Varroa")
+
+
+def test_the_demos_link_works_once(page, lab):
+    demo = lab.start(VARROA, "demo", "--listen", f"127.0.0.1:{free_port()}")
+    demo.wait_for_log("Still serving")
+    link = re.search(r"^http.*#code=\w+$", demo.log, re.M)[0]
+    page.driver.get(link)
+    page.see("1 build of team search cannot start", "Executors in use")
+    assert page.address == "/"
+    page.click("Sign out")
+    page.see("Sign in to Varroa")
+    page.driver.get(link)
+    page.see("That link has been used")
+
+
+def test_a_page_catches_up_after_a_restart(page, server):
+    page.sign_in(server, page="/runs?status=QUEUED&team=payments")
+    page.see("No run matches")
+    server.process.stop(signal.SIGKILL)
+    page.see("Reconnecting")
+    server.start()
+    server.submit("true", team="search")
+    run = server.submit("true")
+    page.see("Team payments has no runners")
+    assert not re.search("Reconnecting|Team search", page.text())
+    page.fill("Status", "Aborted")
+    page.see("No run matches")
+    assert page.address == "/runs?status=ABORTED&team=payments"
+    server.ctl("cancel", run)
+    page.see("Run #1")
+    page.run("document.activeElement.blur()")
+    page.press("j", Keys.ENTER)
+    page.click("Retry")
+    page.see("Run #2", "Retry of")
+
+
+def test_a_log_of_a_million_lines(page, lab, server):
+    server.add_inbound_runner("box")
+    gate = Gate(lab)
+    middle = r"cc -Werror error.c: 0 failed\n9%%\r100%%\n\033[31merr\033[1mor: Needle\nstill red\033[0m\n"
+    run = server.submit(f"seq 599999; printf '{middle}'; seq 600004 1000000; {gate.wait}; printf 'last needle'")
+    page.sign_in(server, page=f"/runs/{run}")
+    page.see("1,000,000 lines", within=".tools")
+    page.see("1000000", within=".screen")
+    assert page.run("return document.querySelectorAll('.line').length") < 200
+
+    page.press("e")
+    page.see("error: Needle", within=".line.chosen")
+    assert page.address.endswith("#L600002") and "100%" in page.text(".screen") and "9%" not in page.text(".screen")
+    assert page.text(".line [style*='--ansi-1)']").split("\n") == ["err", "or: Needle", "still red"]
+    page.fill("Search the log", "ERROR: n")
+    page.see("1 of 1")
+    page.see("err\nor: N", within=".line mark")
+    page.fill("Search the log", "needle")
+    page.see("Needle", within=".line mark")
+    gate.open()
+    page.see("1 of 2", "1,000,001 lines")
+    assert "last needle" not in page.text(".screen")
+    page.press(Keys.ENTER)
+    page.see("last needle", within=".line.current")
+
+    page.visit(f"/runs/{run}/#L777777-L777778")
+    page.until(lambda: page.text(".line.chosen").split() == ["777777", "777778"], "the linked lines")
+    assert page.run(
+        "const {x, y} = document.querySelector('.line.chosen span').getBoundingClientRect();"
+        "return document.elementFromPoint(x + 5, y + 5).textContent"
+    ) == str(777777)
+    page.run("document.querySelector('.screen').scrollTop = 0")
+    page.until(lambda: page.text(".screen").split()[:2] == ["1", "2"], "the first lines")
+
+
+def test_a_builds_output_stays_text_and_its_report_stays_apart(page, server):
+    server.add_inbound_runner("box")
+    escaped = MARKUP.replace("<", "&lt;")
+    files = {
+        "j.xml": f'<testsuite><testcase name="t"><failure message="{escaped}">why</failure></testcase></testsuite>',
+        "c.xml": f'<checkstyle><file name="a"><error line="1" message="{escaped}" source="Y"/></file></checkstyle>',
+        "index.html": REPORT,
+        "style.css": "body { color: rgb(1, 2, 3) }",
+        MARKUP: "",
+    }
+    script = "".join(f"echo {shlex.quote(text)} >{shlex.quote(name)}; " for name, text in files.items())
+    run = server.finish(server.submit(f"{script} echo '{MARKUP}'", results=["*.xml"], artifacts=["*"]))["id"]
+    page.sign_in(server, page=f"/runs/{run}")
+    for tab, where in (("Log", ".screen"), ("Tests", ".test"), ("Findings", "table"), ("Artifacts", "table")):
+        page.click(tab)
+        page.see(MARKUP, within=where)
+        assert page.run("return document.querySelectorAll('main img').length") == 0
+    assert page.reset() == []
+
+    page.sign_in(server, page=f"/runs/{run}?tab=artifacts")
+    page.see("index.html", within="table")
+    page.run("location = document.querySelector('a[target]:is([href$=html])').href")
+    page.see("null | refused | refused | rgb(1, 2, 3)")
+    page.reset()
+
+
+def test_an_admins_pages(page, server, sshd):
+    page.sign_in(server, page="/admin/teams")
+    page.click("New team")
+    page.fill("Name", "mobile\n")
+    page.click("Edit", row="mobile")
+    page.fill("Builds at once", "3\n")
+    page.see("3", within="[data-label='Builds at once']")
+    page.click("Cells")
+    page.see("mobile", within=".chips")
+    page.fill("Team", "mobile")
+    page.click("Tokens")
+    page.click("New token")
+    page.fill("Whose it is", "sam\n")
+    page.see("Copy it now")
+    token = page.text("dialog pre")
+    assert server.api("GET", "/api/v1/info", token=token)["tenant"] == "mobile"
+    page.click("Done")
+    page.click("Revoke", row="sam")
+    page.see("Revoke the token sam?")
+    page.click("Revoke")
+    page.see("This team has no tokens")
+    server.api("GET", "/api/v1/info", token=token, status=401)
+
+    page.visit("/machines/new?team=mobile")
+    page.click("Over SSH")
+    key = sshd.client_key.read_text()
+    for label, value in {"Name": "box", "Host": "127.0.0.1", "Port": sshd.port, "User": sshd.user}.items():
+        page.fill(label, str(value))
+    page.fill("Work directory", str(server.lab.new_path("work")))
+    page.run("document.querySelector('textarea').value = arguments[0]", key)
+    page.click("Add the runner")
+    page.see("Connected", within=".heading")
+    for action, state in (("Pause", "Paused"), ("Resume", "Connected")):
+        page.click(action)
+        page.see(state, within=".heading .badge")
+    page.click("Delete")
+    page.see("Delete the runner box?")
+    page.click("Delete")
+    page.see("No runners yet")
+
+
+def test_both_themes_and_a_phones_width(page, server):
+    server.register("a-runner-with-a-rather-long-name-that-goes-on-and-on", "--labels", "x" * 50)
+    run = server.submit("x" * 500)
+    page.resize(360, 740)
+    page.sign_in(server)
+    for address in ("/", "/runs", f"/runs/{run}", "/queue", "/machines", "/admin/teams", "/admin/audit"):
+        page.visit(address)
+        page.until(lambda: page.text(".card") and "Loading" not in page.text(), "the page")
+        too_wide = "return [...document.querySelectorAll('html, .card')].filter((e) => e.scrollWidth > e.clientWidth)"
+        assert page.run(too_wide) == [], address
+
+    background = "return getComputedStyle(document.documentElement).backgroundColor"
+    light = page.run(background)
+    page.click("Switch theme")
+    page.visit("/")
+    page.see("Overview")
+    assert (light, page.run(background)) == ("rgb(247, 247, 245)", "rgb(17, 18, 20)")
+    page.click("Switch theme")

@@ -1,0 +1,68 @@
+// A part of a page that is read again whenever the server says that it has changed.
+import { ApiError } from './api.js';
+import { h, patch } from './dom.js';
+import { listen } from './events.js';
+import { failure } from '../ui/parts.js';
+
+const SHORTEST_GAP_MS = 250;
+const RETRY_MS = 3000;
+
+/**
+ * Gives a function that runs the job, or if it is running, has it run once more. A slow job is run less often.
+ * @param {AbortSignal} signal
+ * @param {() => Promise<void>} job
+ */
+export function inTurns(signal, job) {
+  let busy = false;
+  let due = false;
+  return async () => {
+    due = true;
+    if (busy) return;
+    busy = true;
+    try {
+      while (due && !signal.aborted) {
+        due = false;
+        const began = performance.now();
+        await job();
+        const gap = Math.min(Math.max(SHORTEST_GAP_MS, performance.now() - began), RETRY_MS);
+        await new Promise((resolve) => setTimeout(resolve, gap));
+      }
+    } finally {
+      busy = false;
+    }
+  };
+}
+
+/**
+ * @template T
+ * @param {AbortSignal} signal
+ * @param {(news: News) => unknown} concerns
+ * @param {() => Promise<T>} load
+ * @param {(data: T) => Child} render
+ */
+export function live(signal, concerns, load, render) {
+  const element = h('div.stack', h('p.loading', { role: 'status' }, 'Loading…'));
+  /** @type {T | undefined} */
+  let data;
+  const redraw = () => data !== undefined && !signal.aborted && patch(element, render(data));
+  const refresh = inTurns(signal, async () => {
+    try {
+      data = await load();
+      redraw();
+    } catch (error) {
+      const isPassing = error instanceof ApiError && error.isPassing;
+      if (isPassing) setTimeout(refresh, RETRY_MS);
+      if (!isPassing || data === undefined) patch(element, failure(error, refresh));
+      if (!(error instanceof ApiError)) reportError(error);
+    }
+  });
+  listen(signal, (news) => (news.event === 'ready' || concerns(news)) && refresh());
+  refresh();
+  return { element, refresh, redraw };
+}
+
+/** Whether the news is one of these events, or of an object of one of these kinds. @param {string[]} topics */
+export const about =
+  (...topics) =>
+  (/** @type {News} */ news) =>
+    topics.includes(news.kind ?? news.event);

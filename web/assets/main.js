@@ -1,0 +1,100 @@
+// Signs in, and shows the page that the address names.
+import { ApiError, get, me } from './lib/api.js';
+import { h } from './lib/dom.js';
+import { connect } from './lib/events.js';
+import { tickClocks } from './lib/format.js';
+import { followLink } from './lib/router.js';
+import { auditPage, tokensPage } from './pages/access.js';
+import { addRunnerPage } from './pages/add-machine.js';
+import { cloudPage, runnerPage } from './pages/machine.js';
+import { machinesPage } from './pages/machines.js';
+import { overviewPage } from './pages/overview.js';
+import { pipelinePage, pipelinesPage } from './pages/pipelines.js';
+import { queuePage } from './pages/queue.js';
+import { runPage } from './pages/run.js';
+import { runsPage } from './pages/runs.js';
+import { signIn } from './pages/sign-in.js';
+import { cellsPage, teamsPage } from './pages/teams.js';
+import { empty, failure, heading } from './ui/parts.js';
+import { applyTheme, mountShell } from './ui/shell.js';
+
+/**
+ * "*" is one segment. A new first segment must also be in src/operator/dashboard.c.
+ * @type {Record<string, (visit: Visit) => Child>}
+ */
+const ROUTES = {
+  '/': overviewPage,
+  '/pipelines': pipelinesPage,
+  '/pipelines/*/*': pipelinePage,
+  '/runs': runsPage,
+  '/runs/*': runPage,
+  '/runs/*/console': runPage, // what Jenkinsfiles add to BUILD_URL
+  '/queue': queuePage,
+  '/machines': machinesPage,
+  '/machines/new': addRunnerPage,
+  '/machines/runners/*': runnerPage,
+  '/machines/clouds/*': cloudPage,
+  '/admin/teams': teamsPage,
+  '/admin/cells': cellsPage,
+  '/admin/tokens': tokensPage,
+  '/admin/audit': auditPage,
+};
+
+/** @param {AbortSignal} signal */
+function currentPage(signal) {
+  for (const [pattern, page] of Object.entries(ROUTES)) {
+    const match = new RegExp(`^${pattern.replaceAll('*', '([\\w.-]+)')}/?$`).exec(location.pathname);
+    if (match) return page({ params: match.slice(1), signal });
+  }
+  const home = h('a.button', { href: '/' }, 'Go to the overview');
+  return [heading('Not found'), h('div.card', empty('There is no such page', 'Check the address.', home))];
+}
+
+/** Shows pages until the session ends. */
+async function browse() {
+  const session = new AbortController();
+  const { signal } = session;
+  const main = mountShell(signal);
+  let visit = new AbortController();
+  function show() {
+    visit.abort();
+    visit = new AbortController();
+    for (const dialog of document.querySelectorAll('dialog')) dialog.close();
+    main.replaceChildren(h('div.stack', currentPage(visit.signal)));
+    main.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  const announce = () => dispatchEvent(new Event('navigated'));
+  addEventListener('navigated', show, { signal });
+  addEventListener('popstate', announce, { signal });
+  addEventListener('click', followLink, { signal });
+  connect(signal);
+  announce();
+  await new Promise((resolve) => addEventListener('signed-out', resolve, { signal }));
+  visit.abort();
+  session.abort();
+}
+
+async function start() {
+  applyTheme();
+  setInterval(tickClocks, 1000);
+  /** @type {Session | undefined} */
+  let session = await get('/api/v1/session').catch((error) => {
+    if (!(error instanceof ApiError && error.status === 401)) throw error;
+  });
+  for (;;) {
+    Object.assign(me, { tenant: undefined }, await signIn(session));
+    await browse();
+    session = undefined;
+    me.role = '';
+  }
+}
+
+start().catch((error) =>
+  document.body.replaceChildren(
+    h(
+      'main.gate',
+      failure(error, () => location.reload()),
+    ),
+  ),
+);

@@ -1,0 +1,225 @@
+// One run: what it is doing or waiting for, its stages, and its log and results.
+import { call, get, list, may, path } from '../lib/api.js';
+import { h } from '../lib/dom.js';
+import { count, duration, elapsed, sentence, when } from '../lib/format.js';
+import { live } from '../lib/live.js';
+import { go, param, setParams, to } from '../lib/router.js';
+import { logPanel } from '../log/panel.js';
+import { confirmFirst, form, parameterFields, parameterValues, submitButton } from '../ui/forms.js';
+import { advice, badge, button, facts, heading, notice } from '../ui/parts.js';
+import { cancelButton, commandOf, loadQueue, pageOf, stateOf, titleOf, wayOut } from '../ui/runs.js';
+import { stageGraph } from '../ui/stages.js';
+import { namespaceOf } from '../ui/teams.js';
+import { artifactsTab, changesTab, findingsTab, testsTab } from './run-results.js';
+
+/** @type {Record<string, (id: string, signal: AbortSignal) => Child>} */
+const TABS = { tests: testsTab, findings: findingsTab, artifacts: artifactsTab, changes: changesTab };
+/** In the order in which they happen. @type {Record<string, string>} */
+const PHASES = {
+  queueMs: 'queue',
+  createMs: 'create',
+  scheduleMs: 'schedule',
+  pullMs: 'pull',
+  startMs: 'start',
+  checkoutMs: 'checkout',
+  connectMs: 'connect',
+};
+
+/** @param {Run} run @param {Question} question */
+function questionNotice(run, { name, message, ok, parameters }) {
+  const answer = (/** @type {object} */ body) => call('POST', path`/api/v1/runs/${run.id}/input`, { name, ...body });
+  const buttons = [submitButton(ok || 'Proceed'), button('Abort', () => answer({ approve: false }))];
+  const body = may.build()
+    ? form(parameterFields(parameters), buttons, (values) =>
+        answer({ approve: true, params: parameterValues(parameters, values) }),
+      )
+    : 'A developer of the team can answer.';
+  return h('div', { key: `input ${name} ${message}` }, notice('question', message, body));
+}
+
+/** @param {Run} run */
+function approvalNotice(run) {
+  const risk = 'Its author’s code will run on your team’s machines. Read the change first.';
+  const approve = () =>
+    confirmFirst(`Approve ${titleOf(run)}?`, risk, 'Approve and run', () =>
+      call('POST', path`/api/v1/runs/${run.id}/approve`),
+    );
+  return notice(
+    'question',
+    'This pull request is from a fork, and needs approval',
+    sentence(run.reason),
+    may.build() && button('Approve', approve, { class: 'primary' }),
+  );
+}
+
+/** @param {Run} run @param {Why | undefined} why @param {Run | undefined} place its item in the queue */
+function statusNotice(run, why, place) {
+  if (run.awaitsApproval && !run.result) return approvalNotice(run);
+  if (run.result) return run.reason && run.result !== 'SUCCESS' && notice(stateOf(run).tone, sentence(run.reason));
+  if (!why || ['Running', 'Input', 'Finished'].includes(why.code)) return null;
+  const position =
+    place &&
+    h(
+      'div.quiet',
+      `Position ${place.position} in the team’s queue`,
+      place.estimatedStartAt && [', and should start ', when('until', place.estimatedStartAt)],
+      '.',
+    );
+  const step = !why.nextStep?.startsWith('wait; for its progress') && h('div', advice(why.nextStep));
+  return notice('waiting', sentence(why.message), [step, position], wayOut(why, run.tenant));
+}
+
+/** @param {Run} run */
+function startDelay({ startDelay: delays = {} }) {
+  const spent = Object.entries(PHASES).flatMap(([field, name], index) =>
+    delays[field] ? [{ name, index, ms: delays[field] }] : [],
+  );
+  const shade = (/** @type {number} */ index) => `var(--phase-${index})`;
+  return (
+    spent.length > 0 &&
+    h(
+      'div.delay',
+      h(
+        'div.strip',
+        spent.map(({ index, ms }) => h('i', { style: { 'flex-grow': String(ms), background: shade(index) } })),
+      ),
+      spent.map(({ name, index, ms }) =>
+        h('span', h('i', { style: { background: shade(index) } }), `${name} ${duration(ms)}`),
+      ),
+    )
+  );
+}
+
+/** The address is the forge's word, so only a web one becomes a link. @param {Run} run */
+function pullRequest({ pullRequest: request }) {
+  const href = /^https?:\/\//.test(request?.url ?? '') && request?.url;
+  return (
+    request && [href ? h('a', { href, rel: 'noreferrer' }, request.title) : request.title, ` by ${request.author}`]
+  );
+}
+
+/** @param {Run} run */
+function details(run) {
+  const sources = run.repositories?.map(({ url, ref, commit }) =>
+    h('div', url, ref && ` at ${ref}`, commit && [' ', h('code', { title: commit }, commit.slice(0, 10))]),
+  );
+  const command = commandOf(run);
+  return h(
+    'div.card.padded.stack',
+    { key: 'details' },
+    run.description && h('p', run.description),
+    facts({
+      Team: run.tenant,
+      Submitted: [when('ago', run.submittedAt), run.submittedBy && ` by ${run.submittedBy}`],
+      Cause: run.upstream ? h('a', { href: pageOf({ id: run.upstream }) }, run.cause) : run.cause,
+      'Pull request': pullRequest(run),
+      'Approved by': run.approvedBy,
+      [run.result ? 'Took' : 'Running for']: elapsed(run),
+      On: run.nodes?.join(', ') ?? run.node,
+      Label: run.label,
+      Image: run.image,
+      'Exit code': run.exitCode,
+      'Retry of': run.retryOf && h('a', { href: pageOf({ id: run.retryOf }) }, run.retryOf),
+      Source: sources?.length ? sources : null,
+      'Start delay': startDelay(run),
+    }),
+    command && h('pre.block.command', { tabindex: 0, 'aria-label': 'Command' }, command),
+  );
+}
+
+/** @param {Run} run @param {string} current @param {(tab: string) => void} choose */
+function tabBar({ tests, findings, artifacts, changes, brokenReports }, current, choose) {
+  const total = tests.passed + tests.failed + tests.skipped;
+  const trouble = tests.failed ? `${tests.failed} failed` : brokenReports && `${count(brokenReports, 'report')} broken`;
+  const counts = { log: 0, tests: trouble || total, findings, artifacts: artifacts?.files, changes: changes?.length };
+  const tabs = Object.entries(counts).map(([tab, number]) =>
+    h(
+      'button',
+      { type: 'button', 'aria-pressed': String(tab === current), onclick: () => choose(tab) },
+      tab[0].toUpperCase() + tab.slice(1),
+      Boolean(number) && h('span.chip', { class: tab === 'tests' && trouble ? 'tone-bad' : null }, number),
+    ),
+  );
+  return h('div.tabs', { key: 'tabs', role: 'group', 'aria-label': 'Results' }, tabs);
+}
+
+/** @param {Run} run */
+async function pipelinePageOf({ tenant, pipeline }) {
+  const team = pipeline ? (await list('teams')).find((each) => each.metadata.name === tenant) : undefined;
+  return team && pipeline ? to(path`/pipelines/${namespaceOf(team)}/${pipeline}`) : '';
+}
+
+/** @param {Visit} visit */
+export function runPage({ params: [id], signal }) {
+  const url = path`/api/v1/runs/${id}`;
+  const body = h('div');
+  const results = h('div');
+  const currentTab = () => (Object.hasOwn(TABS, param('tab')) ? param('tab') : 'log');
+  /** @type {ReturnType<typeof logPanel> | undefined} */
+  let log;
+  let tabVisit = new AbortController();
+  let isWaiting = true;
+  /** @type {string | undefined} */
+  let parentPage;
+
+  function showTab() {
+    tabVisit.abort();
+    tabVisit = new AbortController();
+    log ??= logPanel(id, signal);
+    if (!body.firstChild) body.append(log.element, results);
+    log.element.hidden = currentTab() !== 'log';
+    results.replaceChildren(h('div', TABS[currentTab()]?.(id, AbortSignal.any([signal, tabVisit.signal]))));
+  }
+
+  /** @param {string} tab */
+  function chooseTab(tab) {
+    setParams({ tab: tab === 'log' ? '' : tab, search: '' });
+    showTab();
+    head.redraw();
+  }
+
+  /** @param {Run} run @param {Stage} stage */
+  function showStage(run, stage) {
+    chooseTab('log');
+    log?.showStage(stage.name, run.stages.filter((other) => other.name === stage.name && other.id < stage.id).length);
+  }
+
+  async function load() {
+    /** @type {Run} */
+    const run = await get(url);
+    if (!log) showTab();
+    parentPage ??= await pipelinePageOf(run);
+    /** @type {Why | undefined} */
+    const why = run.result ? undefined : await get(`${url}/why`);
+    isWaiting = Boolean(why && why.code !== 'Running');
+    const queue = isWaiting ? (await loadQueue(run.tenant)).items : [];
+    return { run, why, place: queue.find((item) => item.id === id && item.position) };
+  }
+
+  /** @param {News} news */
+  const concerns = ({ event, id: subject }) =>
+    (event === 'run' && subject === id) || event === 'object' || (isWaiting && (event === 'queue' || event === 'ping'));
+  const retry = async () => go(pageOf(await call('POST', `${url}/retry`)));
+  const head = live(signal, concerns, load, ({ run, why, place }) => [
+    heading(run.displayName ? `${titleOf(run)}: ${run.displayName}` : titleOf(run), {
+      above: [
+        h('a', { href: to('/runs') }, 'Runs'),
+        parentPage && h('a', { href: parentPage }, run.pipeline),
+        h('code', id),
+      ],
+      beside: badge(stateOf(run)),
+      actions: run.result ? may.build() && button('Retry', retry) : cancelButton(run),
+    }),
+    h(
+      'div.stack',
+      { key: 'status', role: 'status' },
+      statusNotice(run, why, place),
+      run.inputs?.map((question) => questionNotice(run, question)),
+    ),
+    details(run),
+    run.stages.length > 0 && stageGraph(run.stages, (stage) => showStage(run, stage)),
+    run.logTruncated && notice('warning', 'The log passed its limit, so its middle was dropped'),
+    tabBar(run, currentTab(), chooseTab),
+  ]);
+  return [head.element, body];
+}

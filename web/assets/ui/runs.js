@@ -1,0 +1,143 @@
+// Runs, as every page shows them.
+import { call, get, getPages, may, path, withQuery } from '../lib/api.js';
+import { h } from '../lib/dom.js';
+import { commandLine, count, duration, elapsed, elapsedMs, sentence, when } from '../lib/format.js';
+import { chosenTeam, to } from '../lib/router.js';
+import { barChart } from './charts.js';
+import { confirmFirst } from './forms.js';
+import { button, mark, table, twoLines } from './parts.js';
+
+const MOST_REASONS = 10;
+
+/** @type {Record<string, import('./parts.js').State>} */
+export const STATES = {
+  QUEUED: { tone: 'waiting', text: 'Waiting' },
+  RUNNING: { tone: 'running', text: 'Running' },
+  SUCCESS: { tone: 'good', text: 'Passed' },
+  UNSTABLE: { tone: 'warning', text: 'Unstable' },
+  FAILURE: { tone: 'bad', text: 'Failed' },
+  ABORTED: { tone: 'stopped', text: 'Aborted' },
+  INTERRUPTED: { tone: 'warning', text: 'Interrupted' },
+  NOT_BUILT: { tone: 'skipped', text: 'Not built' },
+};
+
+/** @param {Run} run */
+export function stateOf(run) {
+  if (run.result) return STATES[run.result] ?? { tone: 'warning', text: run.result };
+  if (run.cancelReason) return { tone: 'running', text: 'Cancelling' };
+  if (run.awaitsApproval) return { tone: 'question', text: 'Needs approval' };
+  return run.inputs?.length ? { tone: 'question', text: 'Needs input' } : STATES[run.state];
+}
+
+/** @param {Run} run */
+export const titleOf = (run) => `${run.job ?? 'Run'} #${run.number}`;
+
+/** @param {{ id: string }} run */
+export const pageOf = (run) => to(path`/runs/${run.id}`);
+
+/** @param {Run} run */
+export function commandOf({ command = [] }) {
+  return command.length === 3 && command[0] === 'sh' && command[1] === '-c' ? command[2] : commandLine(command);
+}
+
+/** @param {Run} run */
+function summaryOf(run) {
+  if (run.state !== 'FINISHED' && run.reason) return sentence(run.reason);
+  const open = run.stages.filter((stage) => !stage.result);
+  return (
+    open.at(-1)?.name || run.displayName || run.changes?.[0]?.message || commandOf(run).slice(0, 300) || run.description
+  );
+}
+
+/** @param {Run} run @param {Child} [summary] */
+export const runCell = (run, summary = summaryOf(run)) =>
+  h(
+    'div.marked',
+    mark(stateOf(run)),
+    twoLines(h('a.subject', { href: pageOf(run) }, titleOf(run)), summary && h('span.clipped', summary)),
+  );
+
+/** @param {Run} run */
+function testsOf({ tests: { passed, failed } }) {
+  return failed ? h('span.tone-bad.toned', `${failed} failed`) : passed > 0 && `${passed.toLocaleString('en')} passed`;
+}
+
+/** @param {Run[]} runs */
+export const runTable = (runs) =>
+  table(runs, (run) => run.id, {
+    Run: (run) => runCell(run),
+    Team: !chosenTeam() && ((run) => run.tenant),
+    Tests: runs.some(testsOf) && testsOf,
+    On: (run) => run.cloud ?? run.node,
+    By: (run) => run.submittedBy,
+    Submitted: (run) => when('ago', run.submittedAt),
+    Took: elapsed,
+  });
+
+/** Durations, coloured by result. @param {Run[]} runs newest first @param {number} slots @param {boolean} [large] */
+export function runHistory(runs, slots, large) {
+  const shown = runs.slice(0, slots).reverse();
+  const bars = shown.map((run) => ({
+    value: elapsedMs(run),
+    tone: stateOf(run).tone,
+    href: pageOf(run),
+    tip: `${titleOf(run)}: ${stateOf(run).text}${run.startedAt ? `, ${duration(elapsedMs(run))}` : ''}`,
+  }));
+  return barChart('Results and durations', bars, { slots, scale: large ? duration : undefined });
+}
+
+/** The share that passed, and the median time. @param {Run[]} runs */
+export function recordOf(runs) {
+  const judged = runs.filter((run) => ['SUCCESS', 'UNSTABLE', 'FAILURE'].includes(run.result ?? ''));
+  if (!judged.length) return '';
+  const passed = judged.filter((run) => run.result === 'SUCCESS').length;
+  const median = judged.map(elapsedMs).sort((a, b) => a - b)[judged.length >> 1];
+  return `${passed} of ${count(judged.length, 'run')} passed · median ${duration(median)}`;
+}
+
+/** @param {Record<string, string>} query @param {number} most @returns {Promise<{ items: Run[], more: boolean }>} */
+export const loadRuns = (query, most) => getPages('/api/v1/runs', { tenant: chosenTeam(), ...query }, most);
+
+/** @returns {Promise<{ items: Run[], unlisted: number }>} */
+export const loadQueue = (tenant = chosenTeam()) => get(withQuery('/api/v1/queue', { tenant }));
+
+/** @param {Run} run */
+export const reasonKey = (run) => `${run.tenant} ${run.reason}`;
+
+/** Asks why once for each of the first few reasons. @param {Run[]} items @returns {Promise<Map<string, Why>>} */
+export async function explain(items) {
+  const groups = Map.groupBy(
+    items.filter((run) => run.state === 'QUEUED'),
+    reasonKey,
+  );
+  const asked = [...groups].slice(0, MOST_REASONS).map(async ([key, [run]]) => {
+    const why = await get(path`/api/v1/runs/${run.id}/why`);
+    // A pipeline may wait for several things, and explains only the first.
+    return /** @type {const} */ ([key, why.message === run.reason ? why : { code: '', message: run.reason }]);
+  });
+  return new Map(await Promise.all(asked));
+}
+
+/** The page on which a wait can be ended. @param {Why} why @param {string} team */
+export function wayOut({ code }, team) {
+  if (may.administer() && (code === 'NoRunners' || code === 'NoMatch'))
+    return h('a.button', { href: to('/machines/new', { team }) }, 'Add a runner');
+  return (
+    ['NoMatch', 'Offline', 'Paused', 'NoCloud'].includes(code) &&
+    h('a.button', { href: to('/machines') }, 'See machines')
+  );
+}
+
+/** @param {Run} run */
+export function cancelButton(run) {
+  const cancel = () => call('POST', path`/api/v1/runs/${run.id}/cancel`);
+  const ask = () =>
+    confirmFirst(
+      `Cancel ${titleOf(run)}?`,
+      'Its processes are stopped, and it ends as aborted.',
+      'Cancel the run',
+      cancel,
+    );
+  const hasBegun = run.state === 'RUNNING' || run.part;
+  return may.build() && !run.cancelReason && button('Cancel', hasBegun ? ask : cancel);
+}

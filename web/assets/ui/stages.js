@@ -1,0 +1,68 @@
+// A run's stages as a graph: left to right in order, with parallel branches one above another.
+import { h } from '../lib/dom.js';
+import { elapsed } from '../lib/format.js';
+import { mark } from './parts.js';
+import { STATES } from './runs.js';
+
+/** The branches of one "parallel" all begin within this time. */
+const TOGETHER_MS = 100;
+
+/** @param {Stage} stage */
+const stateOf = ({ result }) =>
+  result === 'NOT_BUILT' ? { tone: 'skipped', text: 'Skipped' } : STATES[result ?? 'RUNNING'];
+
+/** @param {Stage[]} column @param {Stage} stage */
+function runsBeside(column, stage) {
+  const start = Date.parse(stage.startedAt);
+  const overlaps = (/** @type {Stage} */ other) => !other.finishedAt || Date.parse(other.finishedAt) > start;
+  return (
+    stage.parallel &&
+    column[0].parallel &&
+    (start - Date.parse(column[0].startedAt) < TOGETHER_MS || column.some(overlaps))
+  );
+}
+
+/** @param {Stage[]} stages @param {(stage: Stage) => void} choose */
+export function stageGraph(stages, choose) {
+  const children = Map.groupBy(stages, (stage) => stage.parent ?? 0);
+
+  /** @param {Stage} stage @returns {Child} */
+  function draw(stage) {
+    let inner = children.get(stage.id);
+    // A branch that is only a stage of its own name is drawn once.
+    if (stage.parallel && inner?.length === 1 && inner[0].name === stage.name) return draw(inner[0]);
+    inner ??= [];
+    const state = stateOf(stage);
+    const label = h(
+      'button.stage',
+      { type: 'button', class: `tone-${state.tone}`, title: 'Show in the log', onclick: () => choose(stage) },
+      mark(state),
+      h('span.name', stage.name),
+      h('span.quiet', stage.result === 'NOT_BUILT' ? 'skipped' : elapsed(stage)),
+    );
+    return inner.length ? h('div.group', label, sequence(inner)) : label;
+  }
+
+  /** @param {Stage[]} siblings */
+  function sequence(siblings) {
+    /** @type {Stage[][]} */
+    const columns = [];
+    for (const stage of siblings) {
+      const last = columns.at(-1);
+      if (last && runsBeside(last, stage)) last.push(stage);
+      else columns.push([stage]);
+    }
+    const branches = (/** @type {Stage[]} */ column) =>
+      h(
+        'ul.branches',
+        { 'aria-label': 'In parallel' },
+        column.map((stage) => h('li', { key: stage.id }, draw(stage))),
+      );
+    return h(
+      'ol.sequence',
+      columns.map((column) => h('li', { key: column[0].id }, column.length > 1 ? branches(column) : draw(column[0]))),
+    );
+  }
+
+  return h('div.card.graph', { key: 'stages', role: 'group', 'aria-label': 'Stages' }, sequence(children.get(0) ?? []));
+}
