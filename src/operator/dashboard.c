@@ -12,7 +12,8 @@
     "require-trusted-types-for 'script'; trusted-types 'none'"
 
 /* The first segments of the routes in web/assets/main.js. "/runners/" is the door's. */
-static const char *const pages[] = {"", "signin", "runs", "pipelines", "queue", "machines", "admin", NULL};
+static const char *const pages[] = {"",         "signin", "runs",  "pipelines", "queue",
+                                    "machines", "gitlab", "admin", NULL};
 static const char *const api_roots[] = {"api", "apis", "version", "openapi", "previews", NULL};
 
 const char *vr_media_type_of(const char *path)

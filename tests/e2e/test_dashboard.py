@@ -1,4 +1,5 @@
 """The dashboard, in a real browser, which these tests share."""
+import json
 import re
 import shlex
 import signal
@@ -7,6 +8,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 from harness.browser import Browser
+from harness.gitlab import ACCESS_TOKEN, PROJECT, Applied, managed, own
 from harness.lab import VARROA, free_port
 from harness.server import Gate, manifest
 
@@ -270,7 +272,7 @@ def test_both_themes_and_a_phones_width(page, server):
     run = server.submit("x" * 500)
     page.resize(360, 740)
     page.sign_in(server)
-    for address in ("/", "/runs", f"/runs/{run}", "/queue", "/machines", "/admin/teams", "/admin/audit"):
+    for address in ("/", "/runs", f"/runs/{run}", "/queue", "/machines", "/gitlab", "/admin/teams", "/admin/audit"):
         page.visit(address)
         page.until(lambda: page.text(".card") and "Loading" not in page.text(), "the page")
         too_wide = "return [...document.querySelectorAll('html, .card')].filter((e) => e.scrollWidth > e.clientWidth)"
@@ -283,3 +285,36 @@ def test_both_themes_and_a_phones_width(page, server):
     page.see("Overview")
     assert (light, page.run(background)) == ("rgb(247, 247, 245)", "rgb(17, 18, 20)")
     page.click("Switch theme")
+
+
+def test_gitlab_runners(page, server, gitlab):
+    gitlab.lifetime = 30 * 86400
+    entries = [{"name": "a", "authentication": managed(tag_list=[MARKUP])}, {"name": "b", "authentication": own()}]
+    Applied(server, gitlab.manifest("both", entries=entries)).wait()
+    Applied(server, gitlab.manifest("theirs", "team-search", authentication=own()))
+    page.sign_in(server, server.token("viewer", tenant="payments"), "/gitlab")
+    page.see("Reconciled", "a: #101", MARKUP, "Its token expires in", "b: own token", "varroactl gitlab config both")
+    assert not re.search("theirs|Delete|New runner", page.text())
+
+    assert page.reset() == []
+    page.sign_in(server, server.token("admin", tenant="payments"))
+    page.click("GitLab")
+    page.click("New runner")
+    for label, value in (("Name", "ci"), ("GitLab", gitlab.url), ("Token", ACCESS_TOKEN), ("Tags", "x, y")):
+        page.fill(label, value)
+    page.click("Create")
+    page.see("is required for a project_type runner", within="dialog")
+    page.fill("Project or group id", "7")
+    page.click("Create")
+    page.see("Auth failed", "check spec.caCertificate")
+    trust = json.dumps({"spec": {"caCertificate": {"value": gitlab.ca}}})
+    server.ctl("patch", "gitlabrunner", "ci", "--tenant", "payments", "-p", trust)
+    page.see("#102")
+    assert gitlab.runners[102]["options"] == {**PROJECT, "tag_list": ["x", "y"]}
+
+    gitlab.runners[102]["token"] = "glrt-expired"
+    page.click("Delete", row="#102")
+    page.click("Delete")
+    page.see("Possibly orphaned: runner 102")
+    page.click("Dismiss")
+    page.see_no("runner 102")

@@ -6,6 +6,7 @@ import { tickClocks } from './lib/format.js';
 import { followLink } from './lib/router.js';
 import { auditPage, tokensPage } from './pages/access.js';
 import { addRunnerPage } from './pages/add-machine.js';
+import { gitlabPage } from './pages/gitlab.js';
 import { cloudPage, runnerPage } from './pages/machine.js';
 import { machinesPage } from './pages/machines.js';
 import { overviewPage } from './pages/overview.js';
@@ -34,6 +35,7 @@ const ROUTES = {
   '/machines/new': addRunnerPage,
   '/machines/runners/*': runnerPage,
   '/machines/clouds/*': cloudPage,
+  '/gitlab': gitlabPage,
   '/admin/teams': teamsPage,
   '/admin/cells': cellsPage,
   '/admin/tokens': tokensPage,

@@ -15,6 +15,7 @@ const SECTIONS = [
   { name: 'Runs', page: '/runs', key: 'r', shown: anyone },
   { name: 'Queue', page: '/queue', key: 'q', shown: anyone },
   { name: 'Machines', page: '/machines', key: 'm', shown: anyone },
+  { name: 'GitLab', page: '/gitlab', key: 'l', shown: anyone },
   { name: 'Teams', page: '/admin/teams', key: 't', shown: may.runServer },
   { name: 'Cells', page: '/admin/cells', key: 'c', shown: may.runServer },
   { name: 'Tokens', page: '/admin/tokens', key: 'k', shown: may.administer },
