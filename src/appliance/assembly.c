@@ -103,11 +103,13 @@ static bool add_operator(VrAssembly *assembly, GError **error)
     vr_http_server_listen(assembly->server, fd, NULL);
     assembly->operator_endpoint = vr_endpoint_new_local(socket_name);
     assembly->operator_loop = vr_loop_new("operator");
+    g_autofree char *outward_url = vr_settings_outward_url(settings);
     assembly->op =
         vr_operator_new(assembly->operator_loop, assembly->server,
                         &(VrOperatorSetup){.data_directory = settings->data_directory,
                                            .door_url = url_of(settings->door_url),
                                            .public_url = url_of(settings->public_url),
+                                           .link_url = outward_url,
                                            .fingerprint = assembly->fingerprint,
                                            .key_pin = assembly->key_pin,
                                            .has_door = vr_settings_has_role(settings, &vr_role_door),

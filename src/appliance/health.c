@@ -1,6 +1,3 @@
-#include <ifaddrs.h>
-#include <net/if.h>
-#include <netdb.h>
 #include <openssl/pem.h>
 #include <stdio.h>
 
@@ -26,32 +23,6 @@ static char *fingerprint_of(const char *path, GError **error)
     return vr_tls_fingerprint(certificate);
 }
 
-static char *url_at(const VrSettings *settings, const char *host)
-{
-    g_autofree char *authority = vr_host_port_format(host, settings->port);
-    return g_strconcat(settings->tls ? "https://" : "http://", authority, NULL);
-}
-
-/* An address comes before the host name, which a new machine's neighbours seldom know. */
-static char *outward_url(const VrSettings *settings)
-{
-    if (settings->public_url)
-        return g_strdup(settings->public_url->url);
-    if (!vr_settings_listens_everywhere(settings))
-        return url_at(settings, settings->host);
-    char host[NI_MAXHOST];
-    bool found = false;
-    struct ifaddrs *all = NULL;
-    for (struct ifaddrs *each = getifaddrs(&all) == 0 ? all : NULL; each && !found; each = each->ifa_next) {
-        found = each->ifa_addr && each->ifa_addr->sa_family == AF_INET &&
-                (each->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING &&
-                !getnameinfo(each->ifa_addr, sizeof(struct sockaddr_in), host, sizeof host, NULL, 0,
-                             NI_NUMERICHOST);
-    }
-    freeifaddrs(all);
-    return url_at(settings, found ? host : g_get_host_name());
-}
-
 static bool print_if_ready(const VrSettings *settings, GError **error)
 {
     /* Pinning makes the names in the certificate, and who signed it, of no account. */
@@ -61,7 +32,7 @@ static bool print_if_ready(const VrSettings *settings, GError **error)
     if (settings->tls && !pin)
         return false;
     g_autofree char *url =
-        url_at(settings, vr_settings_listens_everywhere(settings) ? "localhost" : settings->host);
+        vr_settings_url_at(settings, vr_settings_listens_everywhere(settings) ? "localhost" : settings->host);
     g_autoptr(VrEndpoint) endpoint = vr_endpoint_new(url, &(VrTrust){.fingerprint = pin}, error);
     if (!endpoint)
         return false;
@@ -78,7 +49,7 @@ static bool print_if_ready(const VrSettings *settings, GError **error)
         return vr_fail(error, VR_ERROR_FAILED, "%s/readyz answers %u; see the server's log", url,
                        response.status);
 
-    g_autofree char *outward = outward_url(settings);
+    g_autofree char *outward = vr_settings_outward_url(settings);
     printf("URL: %s\n", outward);
     if (pin && !settings->certificate_file)
         printf("CA fingerprint: %s\n", pin);

@@ -8,6 +8,9 @@
 #include "varroa/model/destination.h"
 #include "varroa/model/names.h"
 #include "varroa/model/quantity.h"
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netdb.h>
 
 static const VrRole *const known_roles[] = {&vr_role_cell, &vr_role_door, &vr_role_probe, &vr_role_webhook};
 
@@ -207,4 +210,30 @@ VrSettings *vr_settings_read(VrArgs *args, GError **error)
                  (settings->has_operator ? read_operator_flags(settings, args, error)
                                          : read_apart_flags(settings, args, error));
     return sound ? g_steal_pointer(&settings) : NULL;
+}
+
+char *vr_settings_url_at(const VrSettings *settings, const char *host)
+{
+    g_autofree char *authority = vr_host_port_format(host, settings->port);
+    return g_strconcat(settings->tls ? "https://" : "http://", authority, NULL);
+}
+
+/* An address comes before the host name, which a new machine's neighbours seldom know. */
+char *vr_settings_outward_url(const VrSettings *settings)
+{
+    if (settings->public_url)
+        return g_strdup(settings->public_url->url);
+    if (!vr_settings_listens_everywhere(settings))
+        return vr_settings_url_at(settings, settings->host);
+    char host[NI_MAXHOST];
+    bool found = false;
+    struct ifaddrs *all = NULL;
+    for (struct ifaddrs *each = getifaddrs(&all) == 0 ? all : NULL; each && !found; each = each->ifa_next) {
+        found = each->ifa_addr && each->ifa_addr->sa_family == AF_INET &&
+                (each->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING &&
+                !getnameinfo(each->ifa_addr, sizeof(struct sockaddr_in), host, sizeof host, NULL, 0,
+                             NI_NUMERICHOST);
+    }
+    freeifaddrs(all);
+    return vr_settings_url_at(settings, found ? host : g_get_host_name());
 }

@@ -33,3 +33,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrSettings, vr_settings_free)
 
 bool vr_settings_has_role(const VrSettings *settings, const VrRole *role);
 bool vr_settings_listens_everywhere(const VrSettings *settings);
+/* The server's URL at @host, and the one by which others most likely reach it. Caller frees. */
+char *vr_settings_url_at(const VrSettings *settings, const char *host);
+char *vr_settings_outward_url(const VrSettings *settings);

@@ -25,6 +25,7 @@ sources += files(
   'tasks_checkout.c',
   'tasks_exec.c',
   'tasks_files.c',
+  'tasks_library.c',
   'tasks_node.c',
   'tasks_results.c',
   'tasks_waits.c',

@@ -243,7 +243,7 @@ void vr_stations_abandon(VrPipeline *pipeline, bool cleaned);
 
 /* task.c */
 extern const VrTaskKind vr_node_tasks[], vr_exec_tasks[], vr_file_tasks[], vr_result_tasks[],
-    vr_checkout_tasks[], vr_wait_tasks[];
+    vr_checkout_tasks[], vr_library_tasks[], vr_wait_tasks[];
 void vr_task_begin(VrPipeline *pipeline, json_t *request, bool resumed);
 /* For a checkpoint. */
 json_t *vr_tasks_save(const VrPipeline *pipeline);
@@ -255,6 +255,8 @@ void vr_task_fail(VrTask *task, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void vr_task_note(VrTask *task, const char *line);
 /* Passes its request to the operator. */
 void vr_task_ask(VrTask *task);
+/* Clones what the operator's @permit names. */
+void vr_task_fetch(VrTask *task, json_t *permit, VrSourceCallback callback);
 void vr_ask_drop(VrPipeline *pipeline, const char *id);
 /* What the feed has for it, or NULL. */
 const json_t *vr_task_news(const VrTask *task);
@@ -277,7 +279,8 @@ VrPlace vr_task_place(const VrTask *task, const char *directory);
 bool vr_task_write(VrTask *task, VrMachine *machine, const char *path, GBytes *content, unsigned mode,
                    VrChoreCallback callback);
 
-/* tree_job.c: the file at @path, or with NULL the list of paths. The job is gone when it calls back. */
+/* tree_job.c: the file at @path, or with NULL the list of paths. A path that ends in "/" gives, as paths,
+ * what vr_tree_read_below() does. The job is gone when it calls back. */
 typedef void (*VrTreeJobCallback)(void *data, GBytes *content, json_t *paths, const GError *error);
 VrTreeJob *vr_tree_job_start(VrLoop *loop, int tree, const char *path, VrTreeJobCallback callback,
                              void *data);

@@ -1,5 +1,6 @@
 /* What the checkout of a pipeline's own source tells the operator and the interpreter. */
 #include "pipeline_private.h"
+#include "varroa/base/text.h"
 
 static json_t *take(json_t *object, const char *key)
 {
@@ -17,10 +18,13 @@ void vr_pipeline_report_source(VrPipeline *pipeline)
     pipeline->changes = take(first, "changes");
     json_t *listed = pipeline->changes ? json_array() : NULL, *change;
     size_t index;
-    json_array_foreach (pipeline->changes, index, change)
-        json_array_append_new(listed, json_pack("{ss ss ss}", "commit", vr_json_text(change, "commit"), "author",
-                                                vr_json_text(change, "author"), "message",
-                                                vr_json_text(change, "message")));
+    json_array_foreach (pipeline->changes, index, change) {
+        const char *message = vr_json_text(change, "message");
+        g_autofree char *subject = vr_text_printable(message, (gssize)strcspn(message, "\n"), 300);
+        json_array_append_new(listed,
+                              json_pack("{ss ss ss}", "commit", vr_json_text(change, "commit"), "author",
+                                        vr_json_text(change, "author"), "message", subject));
+    }
     vr_uplink_post(pipeline->uplink, "source",
                    json_pack("{so* so* sO}", "defaultBranch", take(first, "defaultBranch"), "changes", listed,
                              "repositories", pipeline->commits));

@@ -151,14 +151,19 @@ static void on_fetched(void *data, int tree, json_t *commits, const GError *erro
         deliver(task, tree, commits);
 }
 
-static void on_permitted(VrTask *task, json_t *permit)
+void vr_task_fetch(VrTask *task, json_t *permit, VrSourceCallback callback)
 {
     VrPipeline *pipeline = task->pipeline;
     json_auto_t *entry = json_copy(permit);
     json_object_set(entry, "teamUid", json_object_get(pipeline->entry, "teamUid"));
     task->asking = false;
     vr_ask_drop(pipeline, task->id);
-    task->source = vr_source_fetch(pipeline->cell, entry, pipeline->uplink, pipeline->log, on_fetched, task);
+    task->source = vr_source_fetch(pipeline->cell, entry, pipeline->uplink, pipeline->log, callback, task);
+}
+
+static void on_permitted(VrTask *task, json_t *permit)
+{
+    vr_task_fetch(task, permit, on_fetched);
 }
 
 static void begin(VrTask *task)

@@ -87,6 +87,8 @@ const VrTaskKind vr_wait_tasks[] = {
     {"lock", VR_TASK_ON_CELL, vr_task_ask, .answered = on_lock, .recall = note_lock},
     {"unlock", VR_TASK_ON_CELL, unlock, .recall = recall_unlock},
     {"milestone", VR_TASK_ON_CELL, vr_task_ask},
+    {"build", VR_TASK_ON_CELL, vr_task_ask},
+    {"properties", VR_TASK_ON_CELL, vr_task_ask},
     {"input", VR_TASK_ON_CELL, ask_without_secrets},
     {"mail", VR_TASK_ON_CELL, ask_without_secrets},
     {0},

@@ -9,8 +9,8 @@
 
 static const struct {
     const char *name;
-    size_t limit;
-} fields[] = {{"commit", 64}, {"time", 20}, {"author", 200}, {"email", 200}, {"message", 500}};
+    size_t limit; /* of one line; 0 if it keeps its lines */
+} fields[] = {{"commit", 64}, {"time", 20}, {"author", 200}, {"email", 200}, {"message"}};
 
 typedef struct {
     json_t *changes;
@@ -22,7 +22,8 @@ typedef struct {
 static void take_field(Reading *reading, json_t *change, const char *record)
 {
     const char *name = fields[reading->field].name;
-    g_autofree char *text = vr_text_printable(record, -1, fields[reading->field++].limit);
+    size_t limit = fields[reading->field++].limit;
+    g_autofree char *text = limit ? vr_text_printable(record, -1, limit) : g_strdup(record);
     if (vr_str_equal(name, "time"))
         vr_json_put(change, name,
                     json_integer(CLAMP(g_ascii_strtoll(text, NULL, 10), 0, UINT32_MAX) * VR_SECOND));
@@ -59,7 +60,7 @@ json_t *vr_changes_between(VrJob *job, const char *git_dir, const char *since, c
     g_autofree char *range = g_strconcat(since, "..", commit, NULL);
     json_auto_t *changes = json_array();
     VrGit log = {VR_WORDS("log", "-z", "-n", MAX_COMMITS, "--name-status", "--no-renames",
-                          "--format=%H%x00%at%x00%an%x00%ae%x00%<(400,trunc)%s", range, "--"),
+                          "--format=%H%x00%at%x00%an%x00%ae%x00%<(4000,trunc)%B", range, "--"),
                  .git_dir = git_dir, .on_record = take_record,
                  .data = &(Reading){changes, G_N_ELEMENTS(fields)}};
     if (vr_git_ref_is_hex(since) && vr_git(job, &log, NULL))

@@ -119,6 +119,28 @@ GBytes *vr_tree_read(int tree, const char *path, size_t limit, GError **error)
                : NULL;
 }
 
+json_t *vr_tree_read_below(int tree, const char *directory, size_t limit, GError **error)
+{
+    g_autoptr(Tar) tar = tar_open(tree);
+    json_auto_t *files = json_object();
+    for (const char *name; (name = tar_next(tar));) {
+        size_t size = (size_t)archive_entry_size(tar->entry);
+        if (!g_str_has_prefix(name, directory) || archive_entry_filetype(tar->entry) != AE_IFREG ||
+            strlen(name) > limit)
+            continue;
+        limit -= strlen(name);
+        g_autofree guchar *bytes = size <= limit ? g_malloc(size + 1) : NULL;
+        if (bytes && read_entry(tar, bytes, size, NULL) != (ssize_t)size) {
+            fail_to_read(error);
+            return NULL;
+        }
+        g_autofree char *encoded = bytes ? g_base64_encode(bytes, size) : NULL;
+        json_object_set_new(files, name + strlen(directory), encoded ? json_string(encoded) : json_null());
+        limit -= bytes ? size : 0;
+    }
+    return json_incref(files);
+}
+
 static ssize_t read_span(void *data, void *buffer, size_t length, GError **error)
 {
     Span *span = data;

@@ -28,6 +28,7 @@ sources += files(
   'session.c',
   'team.c',
   'token.c',
+  'webhook.c',
 )
 
 # The scripts that "--os" prints are built in as C strings, without their comments and blank lines.

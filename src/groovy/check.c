@@ -217,9 +217,8 @@ static void check_scope(VrCheck *check, const VrSyntax *node)
 
 static void check_annotation(VrCheck *check, const VrSyntax *annotation)
 {
-    if (word_in(annotation->text, "Library org.jenkinsci.plugins.workflow.libs.Library "))
-        complain(check, annotation, VR_ADVICE_JENKINS_CELL, "shared libraries (@Library) are not supported");
-    else if (!word_in(annotation->text, "SuppressWarnings Deprecated "))
+    if (!is_listed(check->host->annotations, annotation->text) &&
+        !word_in(annotation->text, "SuppressWarnings Deprecated "))
         vr_check_refuse(check, annotation, "annotation", annotation->text, NULL);
 }
 

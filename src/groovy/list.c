@@ -132,6 +132,10 @@ VrValue vr_items_of(VrGroovy *groovy, VrValue value)
         return characters_of(groovy, vr_text_of(groovy, value));
     if (value.kind == VR_VALUE_MATCHER)
         return vr_matcher_all(value.pointer);
+    const Object *object = value.kind == VR_VALUE_OBJECT ? value.pointer : NULL;
+    VrValue own = object && object->class->items ? object->class->items(groovy, object->self) : VR_NULL;
+    if (!is_null(own))
+        return own;
     if (value.kind != VR_VALUE_MAP)
         return vr_list_of(groovy, TYPE_LIST, &value, !is_null(value));
     VrValue entries = vr_list_new(groovy);

@@ -56,11 +56,17 @@ static bool initialize_field(const VrSyntax *node, void *data)
     return true;
 }
 
-VrValue vr_script_run(VrGroovy *groovy, VrScript *script)
+VrValue vr_script_initialize(VrGroovy *groovy, VrScript *script)
 {
     Walk walk = {groovy, script};
     vr_syntax_walk(script->root, initialize_field, &walk);
-    return vr_thrown(walk.result) ? walk.result : vr_groovy_evaluate(groovy, &script->scope, script->root);
+    return walk.result;
+}
+
+VrValue vr_script_run(VrGroovy *groovy, VrScript *script)
+{
+    VrValue result = vr_script_initialize(groovy, script);
+    return vr_thrown(result) ? result : vr_groovy_evaluate(groovy, &script->scope, script->root);
 }
 
 VrValue vr_script_value(VrScript *script)

@@ -83,12 +83,14 @@ static bool parse_term(VrCron *cron, const char *term, int field, uint64_t *allo
     g_autoptr(GMatchInfo) match = NULL;
     g_autofree char *shown = vr_text_printable(term, -1, 40);
     if (!g_regex_match(syntax, term, 0, &match))
-        return vr_fail(error, VR_ERROR_INVALID,
-                       "the %s \"%s\" is none of N, M-N, *, H and H(M-N), the last four with an optional /STEP",
-                       fields[field].name, shown);
+        return vr_fail(
+            error, VR_ERROR_INVALID,
+            "the %s \"%s\" is none of N, M-N, *, H and H(M-N), the last four with an optional /STEP",
+            fields[field].name, shown);
     bool hashed = *term == 'H';
     int first = number_at(match, 1, fields[field].least), step = number_at(match, 3, 1);
-    int last = number_at(match, 2, number_at(match, 1, hashed ? fields[field].most_hashed : fields[field].most));
+    int last =
+        number_at(match, 2, number_at(match, 1, hashed ? fields[field].most_hashed : fields[field].most));
     if (first < fields[field].least || last > fields[field].most || first > last)
         return vr_fail(error, VR_ERROR_INVALID, "the %s \"%s\" must be within %d-%d, the lower end first",
                        fields[field].name, shown, fields[field].least, fields[field].most);
@@ -110,9 +112,10 @@ static bool parse_line(VrCron *cron, const char *text, GError **error)
         text = vr_str_equal(text, aliases[i][0]) ? aliases[i][1] : text;
     g_auto(GStrv) words = g_regex_split_simple("[ \t]+", text, G_REGEX_RAW, 0);
     if (g_strv_length(words) != FIELDS)
-        return vr_fail(error, VR_ERROR_INVALID,
-                       "a schedule is MINUTE HOUR DAY MONTH WEEKDAY, such as \"H 2 * * 1-5\", or one of "
-                       "@hourly, @daily, @midnight, @weekly, @monthly and @yearly");
+        return vr_fail(
+            error, VR_ERROR_INVALID,
+            "a schedule is five fields, MINUTE HOUR DAY MONTH WEEKDAY, such as \"H 2 * * 1-5\", or one of "
+            "@hourly, @daily, @midnight, @weekly, @monthly and @yearly");
     Line line = {0};
     for (int field = 0; field < FIELDS; field++) {
         g_auto(GStrv) terms = g_strsplit(words[field], ",", -1);
@@ -199,7 +202,8 @@ static int64_t next_of(const Line *line, GTimeZone *zone, int64_t after)
         after + g_time_zone_get_offset(zone, g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL, after));
     while ((clock = next_on_clock(line, clock))) {
         gint64 shown = clock;
-        int offset = g_time_zone_get_offset(zone, g_time_zone_adjust_time(zone, G_TIME_TYPE_DAYLIGHT, &shown));
+        int offset =
+            g_time_zone_get_offset(zone, g_time_zone_adjust_time(zone, G_TIME_TYPE_DAYLIGHT, &shown));
         if (shown - offset > after)
             return shown - offset;
     }

@@ -61,7 +61,8 @@ static const VrField trigger_fields[] = {
 };
 
 static const VrField forge_fields[] = {
-    {"type", VR_FIELD_STRING, "`github`, `gitlab`, `gitea` or `none`. By default, the one that sends webhooks.",
+    {"type", VR_FIELD_STRING,
+     "`github`, `gitlab`, `gitea` or `none`. By default, the one that sends webhooks.",
      .check = check_forge_type},
     {"url", VR_FIELD_STRING, "Its front page. By default, that follows from the repository's address.",
      .check = check_forge_url},
@@ -74,8 +75,8 @@ static const VrField spec_fields[] = {
     {"source", VR_FIELD_OBJECT, "The repository that holds the Jenkinsfile.", .fields = source_fields},
     {"script", VR_FIELD_STRING, "In place of a source, the Jenkinsfile's text.",
      .max_bytes = VR_SCRIPT_MAX_BYTES},
-    {"triggers", VR_FIELD_OBJECT, "What starts it, beside the Jenkinsfile's own `triggers`.", .fallback = "{}",
-     .fields = trigger_fields},
+    {"triggers", VR_FIELD_OBJECT, "What starts it, beside the Jenkinsfile's own `triggers`.",
+     .fallback = "{}", .fields = trigger_fields},
     {"forge", VR_FIELD_OBJECT, "Where commit statuses go.", .fields = forge_fields},
     {"paused", VR_FIELD_BOOLEAN, "Nothing starts it while this is set."},
     {0},
@@ -97,10 +98,12 @@ static const VrField status_fields[] = {
     {.name = "forge", VR_FIELD_STRING, "The type of forge that last sent it a webhook."},
     {.name = "nextCronAt", VR_FIELD_STRING, "When the primary job's schedule next starts it."},
     {.name = "pollError", VR_FIELD_STRING, "Why the last poll failed, if it did."},
-    {.name = "commitStatusError", VR_FIELD_STRING, "Why the last commit status was not posted, if it was not."},
+    {.name = "commitStatusError",
+     VR_FIELD_STRING,
+     "Why the last commit status was not posted, if it was not."},
     {.name = "conditions",
      VR_FIELD_LIST,
-     "`Ready`, with the reason `Ready`, `Paused`, `NoTeam` or `BadCredential`."},
+     "`Ready`, with the reason `Ready`, `Paused`, `Refused`, `NoTeam` or `BadCredential`."},
     {0},
 };
 
@@ -115,8 +118,8 @@ static bool check_pipeline(json_t *pipeline, const json_t *before, GError **erro
 {
     if (!vr_json_at(pipeline, "spec.source") == !vr_json_at(pipeline, "spec.script"))
         return vr_fail_field(error, "spec", "needs either source or script; keep one of the two");
-    for (const char *const *field = (const char *[]){"spec.forge", "spec.triggers.branches", "spec.triggers.tags",
-                                                     "spec.triggers.pollSCM", NULL};
+    for (const char *const *field = (const char *[]){"spec.forge", "spec.triggers.branches",
+                                                     "spec.triggers.tags", "spec.triggers.pollSCM", NULL};
          *field && vr_json_at(pipeline, "spec.script"); field++) {
         if (vr_json_at(pipeline, *field))
             return vr_fail_field(error, *field, "is for a Pipeline with a source; remove it");

@@ -39,6 +39,12 @@ static GString *line_of(const json_t *secret, const char *key)
     return value;
 }
 
+json_t *vr_secret_line(const json_t *secret, const char *key)
+{
+    g_autoptr(GString) value = line_of(secret, key);
+    return value && strlen(value->str) == value->len ? json_string(value->str) : NULL;
+}
+
 json_t *vr_secret_ssh_login(const json_t *secret, GError **error)
 {
     static const char *const keys[] = {"username", "privateKey", "passphrase"};

@@ -5,6 +5,7 @@
 #include "events.h"
 #include "pipelines.h"
 #include "registry.h"
+#include "triggers.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/pipeline/protocol.h"
@@ -104,8 +105,9 @@ static const VrAskKind *kind_for(const char *op)
 {
     static const VrAskKind credential = {"credential", reveal_credential},
                            checkout = {"checkout", permit_checkout};
-    static const VrAskKind *const kinds[] = {&vr_ask_node, &vr_ask_input, &vr_ask_lock, &vr_ask_milestone,
-                                             &vr_ask_mail, &credential,   &checkout};
+    static const VrAskKind *const kinds[] = {&vr_ask_node, &vr_ask_input, &vr_ask_lock,    &vr_ask_milestone,
+                                             &vr_ask_mail, &vr_ask_build, &vr_ask_library, &vr_ask_properties,
+                                             &credential,  &checkout};
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         if (vr_str_equal(kinds[i]->op, op))
             return kinds[i];

@@ -102,7 +102,11 @@ bool vr_handle_cell_ask(VrCall *call, GError **error)
 {
     VrRun *run;
     json_auto_t *request = read_pipeline_document(call, &run, error);
-    return request && vr_asks_add(run, request, error) && vr_call_acknowledge(call);
+    if (!request || !vr_asks_add(run, request, error))
+        return false;
+    vr_registry_commit(call->op);
+    vr_runs_schedule_changed(call->op);
+    return vr_call_acknowledge(call);
 }
 
 bool vr_handle_cell_drop(VrCall *call, GError **error)

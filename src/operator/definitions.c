@@ -1,11 +1,11 @@
 #include "credentials.h"
-#include "jobs.h"
-#include "registry.h"
+#include "triggers.h"
 #include "varroa/base/text.h"
 
 static const char *namespace_of(const VrOperator *op, const VrTenant *tenant)
 {
-    return vr_json_text(vr_registry_get(op, &vr_kind_team, NULL, tenant->name), "spec.pipelines.agentNamespace");
+    return vr_json_text(vr_registry_get(op, &vr_kind_team, NULL, tenant->name),
+                        "spec.pipelines.agentNamespace");
 }
 
 GPtrArray *vr_definitions_of(const VrOperator *op, const VrTenant *tenant, const VrKind *kind)
@@ -18,7 +18,8 @@ const json_t *vr_pipeline_find(const VrOperator *op, const VrTenant *tenant, con
     const json_t *pipeline = vr_registry_get(op, &vr_kind_pipeline, namespace_of(op, tenant), name);
     if (!pipeline)
         vr_fail(error, VR_ERROR_NOT_FOUND,
-                "team %s has no Pipeline \"%.63s\"; \"varroactl get pipelines\" lists them", tenant->name, name);
+                "team %s has no Pipeline \"%.63s\"; \"varroactl get pipelines\" lists them", tenant->name,
+                name);
     return pipeline;
 }
 
@@ -45,12 +46,16 @@ static void forget_jobs(VrOperator *op, VrTenant *tenant, const char *pipeline, 
         vr_job_forget(op, jobs->pdata[i], reason);
 }
 
-static void set_ready(const VrOperator *op, const VrTenant *tenant, const json_t *pipeline, json_t *status)
+static void set_ready(const VrOperator *op, const VrTenant *tenant, const json_t *pipeline,
+                      const char *refusal, json_t *status)
 {
     g_autoptr(GError) error = NULL;
+    json_auto_t *libraries = vr_libraries_implicit(op, tenant); /* which may have what the script lacks */
     json_auto_t *login = vr_credentials_for_clone(op, tenant, vr_json_at(pipeline, "spec.source"), &error);
     if (error)
         vr_status_set_ready(status, false, "BadCredential", error->message);
+    else if (refusal && json_array_size(libraries) == 0)
+        vr_status_set_ready(status, false, "Refused", refusal);
     else if (vr_json_bool(pipeline, "spec.paused"))
         vr_status_set_ready(status, false, "Paused", "spec.paused is set, so nothing starts it");
     else
@@ -69,22 +74,26 @@ static void sync_pipeline(VrOperator *op, VrTenant *tenant, const json_t *pipeli
         json_object_set(primary->record, "definition", definition);
         vr_job_save(op, primary);
     }
-    set_ready(op, tenant, pipeline, status);
+    vr_script_inspect(op, primary, pipeline, status);
+    set_ready(op, tenant, pipeline, vr_json_str(primary->record, "script.refusal"), status);
     vr_registry_stage_status(op, &vr_kind_pipeline, pipeline, status);
+    vr_schedules_sync(op, primary);
 }
 
 void vr_definitions_sync(VrOperator *op, VrTenant *tenant)
 {
-    g_autoptr(GPtrArray) jobs = vr_jobs_of(tenant, NULL), pipelines = vr_definitions_of(op, tenant, &vr_kind_pipeline);
+    g_autoptr(GPtrArray) jobs = vr_jobs_of(tenant, NULL),
+                         pipelines = vr_definitions_of(op, tenant, &vr_kind_pipeline);
     for (guint i = 0; i < jobs->len; i++) {
         if (!vr_job_pipeline(op, jobs->pdata[i]))
             vr_job_forget(op, jobs->pdata[i], "its Pipeline was deleted");
     }
     for (guint i = 0; i < pipelines->len; i++)
         sync_pipeline(op, tenant, pipelines->pdata[i]);
+    vr_deliveries_sync(op, tenant);
 }
 
-static VrTenant *tenant_of(const VrOperator *op, const json_t *object)
+VrTenant *vr_definition_tenant(const VrOperator *op, const json_t *object)
 {
     VrTenant *tenant;
     vr_table_foreach (op->tenants, tenant) {
@@ -96,8 +105,9 @@ static VrTenant *tenant_of(const VrOperator *op, const json_t *object)
 
 static void mark_if_orphan(VrOperator *op, const json_t *known)
 {
-    const json_t *pipeline = vr_registry_get(op, &vr_kind_pipeline, vr_object_namespace(known), vr_object_name(known));
-    if (!pipeline || tenant_of(op, pipeline))
+    const json_t *pipeline =
+        vr_registry_get(op, &vr_kind_pipeline, vr_object_namespace(known), vr_object_name(known));
+    if (!pipeline || vr_definition_tenant(op, pipeline))
         return;
     json_t *status = vr_status_copy(pipeline);
     vr_status_set_ready(status, false, "NoTeam",
@@ -105,20 +115,32 @@ static void mark_if_orphan(VrOperator *op, const json_t *known)
     vr_registry_stage_status(op, &vr_kind_pipeline, pipeline, status);
 }
 
+static void drop_stale_secret(VrOperator *op, const char *namespace)
+{
+    const json_t *secret = vr_registry_get(op, &vr_kind_secret, namespace, VR_WEBHOOK_SECRET);
+    if (secret && !vr_definition_tenant(op, secret))
+        vr_registry_stage(op, &vr_kind_secret, secret, NULL, NULL);
+}
+
 void vr_definitions_follow(VrOperator *op, const VrChange *change, GHashTable *teams)
 {
     const json_t *object = change->after ?: change->before;
     if (change->kind == &vr_kind_team) {
-        g_autoptr(GPtrArray) left = vr_registry_list_in(op, &vr_kind_pipeline,
-                                                        vr_json_text(change->before, "spec.pipelines.agentNamespace"));
+        drop_stale_secret(op, vr_json_text(change->before, "spec.pipelines.agentNamespace"));
+        g_autoptr(GPtrArray) left = vr_registry_list_in(
+            op, &vr_kind_pipeline, vr_json_text(change->before, "spec.pipelines.agentNamespace"));
         for (guint i = 0; i < left->len; i++)
             mark_if_orphan(op, left->pdata[i]);
         g_hash_table_add(teams, g_strdup(vr_object_name(object)));
     }
     bool is_pipeline = change->kind == &vr_kind_pipeline;
-    if (is_pipeline && vr_json_same(json_object_get(change->before, "spec"), json_object_get(change->after, "spec")))
+    if (is_pipeline &&
+        vr_json_same(json_object_get(change->before, "spec"), json_object_get(change->after, "spec")))
         return;
-    const VrTenant *tenant = is_pipeline || change->kind == &vr_kind_secret ? tenant_of(op, object) : NULL;
+    const VrTenant *tenant =
+        is_pipeline || change->kind == &vr_kind_secret || change->kind == &vr_kind_library
+            ? vr_definition_tenant(op, object)
+            : NULL;
     if (tenant)
         g_hash_table_add(teams, g_strdup(tenant->name));
     else if (is_pipeline)
@@ -128,4 +150,5 @@ void vr_definitions_follow(VrOperator *op, const VrChange *change, GHashTable *t
 void vr_definitions_drop_team(VrOperator *op, VrTenant *tenant)
 {
     forget_jobs(op, tenant, NULL, "its team was deleted");
+    vr_deliveries_drop_team(op, tenant);
 }

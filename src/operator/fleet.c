@@ -23,6 +23,7 @@ static void tenant_free(void *data)
     g_list_free(tenant->pipelines);
     g_list_free(tenant->lockers);
     g_hash_table_unref(tenant->jobs);
+    json_decref(tenant->deliveries);
     g_free(tenant->name);
     g_free(tenant->uid);
     g_free(tenant);
@@ -82,6 +83,7 @@ VrTenant *vr_fleet_add_tenant(VrOperator *op, const json_t *team)
         tenant = g_new(VrTenant, 1);
         *tenant = (VrTenant){.name = g_strdup(vr_object_name(team)),
                              .uid = g_strdup(vr_object_uid(team)),
+                             .deliveries = json_array(),
                              .jobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_job_free),
                              .nodes = g_ptr_array_new()};
         g_hash_table_insert(op->tenants, tenant->name, tenant);

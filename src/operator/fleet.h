@@ -44,9 +44,11 @@ struct VrTenant {
     GQueue waiting; /* VrRun */
     GTree *order;   /* of the same */
     unsigned waiting_of_kind[VR_DEMAND_KINDS];
-    unsigned running; /* parts of pipelines are not counted */
-    GList *pipelines; /* those that are running */
-    GList *lockers;   /* VrAsk, for locks: held or wanted */
+    unsigned running;   /* parts of pipelines are not counted */
+    GList *pipelines;   /* those that are running */
+    GList *lockers;     /* VrAsk, for locks: held or wanted */
+    json_t *deliveries; /* its latest, oldest first */
+    unsigned waiting_nested;
     GHashTable *jobs; /* VrJob, by key */
     int64_t last_number;
     int64_t history_from; /* earlier changes under its name or namespaces were another team's */

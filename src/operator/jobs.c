@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "asks.h"
+#include "listings.h"
+#include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
@@ -12,15 +13,16 @@
 void vr_job_free(void *data)
 {
     g_autofree VrJob *job = data;
+    g_clear_pointer(&job->poll, vr_ref_listing_cancel);
     json_decref(job->record);
     g_queue_clear(&job->runs);
 }
 
 /* Steals @record. */
-static VrJob *add(VrTenant *tenant, json_t *record)
+static VrJob *add(VrOperator *op, VrTenant *tenant, json_t *record)
 {
     VrJob *job = g_new(VrJob, 1);
-    *job = (VrJob){.tenant = tenant, .record = record};
+    *job = (VrJob){.op = op, .tenant = tenant, .record = record};
     g_hash_table_insert(tenant->jobs, g_strdup(vr_json_text(record, "key")), job);
     return job;
 }
@@ -32,7 +34,7 @@ bool vr_jobs_load(VrOperator *op, GError **error)
         json_t *record = json_array_get(records, i);
         VrTenant *tenant = vr_fleet_tenant_with_uid(op, vr_json_text(record, "teamUid"));
         if (tenant)
-            add(tenant, json_incref(record));
+            add(op, tenant, json_incref(record));
     }
     return records != NULL;
 }
@@ -52,6 +54,11 @@ void vr_job_save(VrOperator *op, VrJob *job)
 bool vr_job_is_primary(const VrJob *job)
 {
     return !vr_json_at(job->record, "ref");
+}
+
+bool vr_job_follows_branch(const VrJob *job)
+{
+    return vr_job_is_primary(job) || g_str_has_prefix(vr_json_text(job->record, "ref"), "refs/heads/");
 }
 
 const json_t *vr_job_pipeline(const VrOperator *op, const VrJob *job)
@@ -102,7 +109,7 @@ VrJob *vr_job_get(VrOperator *op, VrTenant *tenant, const json_t *pipeline, cons
                                              vr_pipeline_ref_is_primary(pipeline, ref) ? NULL : ref));
     if (!job) {
         make_room(op, tenant);
-        return add(tenant, json_incref(record));
+        return add(op, tenant, json_incref(record));
     }
     json_decref(job->record);
     job->record = json_incref(record);
@@ -119,6 +126,7 @@ void vr_job_forget(VrOperator *op, VrJob *job, const char *reason)
     }
     store(op, job, NULL);
     job->forgotten = true;
+    g_clear_pointer(&job->poll, vr_ref_listing_cancel);
     if (job->runs.length == 0)
         g_hash_table_remove(job->tenant->jobs, vr_json_text(job->record, "key"));
 }
@@ -189,7 +197,7 @@ void vr_job_admit(VrRun *run)
 {
     run->job = g_hash_table_lookup(run->tenant->jobs, vr_json_text(run->request, "names.key"));
     if (!run->job) {
-        run->job = add(run->tenant, json_deep_copy(json_object_get(run->request, "names")));
+        run->job = add(run->op, run->tenant, json_deep_copy(json_object_get(run->request, "names")));
         run->job->forgotten = true;
     }
     g_queue_push_tail(&run->job->runs, run);
@@ -230,6 +238,7 @@ void vr_job_begin(VrRun *run)
     vr_json_put_str(run->notes, "since", vr_json_str(run->job->record, "built"));
     vr_asks_save_notes(run);
     note_built(run, vr_json_str(run->request, "order.commit"));
+    vr_statuses_post(run);
 }
 
 void vr_job_describe(const VrRun *run, json_t *entry)
@@ -253,18 +262,36 @@ void vr_job_describe(const VrRun *run, json_t *entry)
     vr_json_put(entry, "repositories", repositories);
 }
 
+/* A cell may report one twice, if it restarts. */
+static void add_library(json_t *document, json_t *library)
+{
+    if (!json_is_object(library))
+        return;
+    json_object_update_missing_new(document, json_pack("{s[]}", "libraries"));
+    json_t *all = json_object_get(document, "libraries");
+    size_t index = 0;
+    while (index < json_array_size(all) &&
+           !vr_str_equal(vr_json_str(json_array_get(all, index), "name"), vr_json_str(library, "name")))
+        index++;
+    json_array_remove(all, index);
+    json_array_insert(all, index, library);
+}
+
 void vr_job_take_source(VrRun *run, const json_t *source)
 {
     json_t *repositories = json_object_get(source, "repositories");
     const json_t *pipeline = run->job && !run->job->forgotten ? vr_job_pipeline(run->op, run->job) : NULL;
+    add_library(run->document, json_object_get(source, "library"));
     if (json_is_array(repositories))
         json_object_set(run->document, "repositories", repositories);
     if (json_is_array(json_object_get(source, "changes")))
         json_object_set(run->document, "changes", json_object_get(source, "changes"));
     vr_run_save(run);
-    if (!pipeline)
+    if (!pipeline || !repositories)
         return;
     note_built(run, vr_json_str(json_array_get(repositories, 0), "commit"));
+    if (!vr_json_at(run->request, "order.commit"))
+        vr_statuses_post(run);
     if (vr_json_str(source, "defaultBranch"))
         vr_pipeline_set_status(run->op, pipeline, "defaultBranch",
                                json_string(vr_json_str(source, "defaultBranch")));
@@ -272,9 +299,13 @@ void vr_job_take_source(VrRun *run, const json_t *source)
 
 void vr_job_release(VrRun *run)
 {
-    VrJob *job = g_steal_pointer(&run->job);
+    VrJob *job = run->job;
+    vr_statuses_post(run);
     g_queue_remove(&job->runs, run);
     vr_job_review(job);
+    vr_downstream_follow(run);
+    run->job = NULL;
+    job->swept_at = 0;
     if (job->forgotten && job->runs.length == 0)
         g_hash_table_remove(job->tenant->jobs, vr_json_text(job->record, "key"));
 }

@@ -11,19 +11,24 @@
 #include "varroa/model/pipeline.h"
 
 struct VrJob {
+    VrOperator *op;
     VrTenant *tenant;
     /* Stored. {"teamUid", "pipeline", "key", "name", "fullName", "workspace", "usedAt"}, and once known:
      *   "ref", "change"   as in its last order; the primary job has no "ref"
      *   "commit"          the newest that has a run, and "commitRun", that run's number
      *   "built"           the newest whose run has begun, from which the next one's changes count
      *   "approved"        the commit of a fork that a member has approved
-     *   "properties"      what its Jenkinsfile last declared, and "propertiesRun"
-     *   "timers"          see schedules.h
-     * The primary job also has "definition", what the jobs were made for, and "seen", the last poll's refs.
+     *   "properties"      what its Jenkinsfile last declared, with the "run" and "commit" that did
+     *   "timers"          see triggers.h
+     * The primary job also has "definition", what the jobs were made for; "seen", the last poll's refs;
+     * and "script", what is known of spec.script.
      */
     json_t *record;
-    GQueue runs;    /* those that have not finished, oldest first */
-    bool forgotten; /* it goes with the last of them */
+    GQueue runs;               /* those that have not finished, oldest first */
+    struct VrRefListing *poll; /* while one is out */
+    bool polls_all;
+    int64_t swept_at; /* for runs to discard; 0 if that is due */
+    bool forgotten;   /* it goes with the last of them */
 };
 
 /* Before the runs. */
@@ -38,6 +43,8 @@ GPtrArray *vr_jobs_of(const VrTenant *tenant, const char *pipeline);
 /* NULL once that is deleted. */
 const json_t *vr_job_pipeline(const VrOperator *op, const VrJob *job);
 bool vr_job_is_primary(const VrJob *job);
+/* Only such a job obeys its Jenkinsfile's triggers: a tag or a pull request does not. */
+bool vr_job_follows_branch(const VrJob *job);
 void vr_job_save(VrOperator *op, VrJob *job);
 /* Cancels its queued runs for @reason, and drops all that it remembers but its last number. */
 void vr_job_forget(VrOperator *op, VrJob *job, const char *reason);
@@ -51,7 +58,8 @@ void vr_job_begin(VrRun *run);
 void vr_job_release(VrRun *run);
 VrWaitReason vr_job_wait_reason(const VrRun *run); /* for a run that is held */
 void vr_job_describe(const VrRun *run, json_t *entry);
-/* Takes its cell's word on {"repositories", "changes"?, "defaultBranch"?}. Any pipeline may say this. */
+/* Takes its cell's word on {"repositories", "changes"?, "defaultBranch"?} or {"library"}, for any pipeline.
+ */
 void vr_job_take_source(VrRun *run, const json_t *source);
 
 /* orders.c. An order has "cause" and "user", the run's own "params", "env", "priority", "timeout" and
@@ -59,7 +67,7 @@ void vr_job_take_source(VrRun *run, const json_t *source);
  *   "ref"      a full name; without one, the primary job is built
  *   "commit"   without one, whatever the ref has when the run begins
  *   "change"   a pull request's {"title", "author", "branch", "target", "url"?, "fork"?}
- *   "retryOf", "upstream", "depth" */
+ *   "retryOf", "upstream", "depth", and the "ask" of the upstream run if that waits for it */
 VrRun *vr_order_place(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *order,
                       GError **error);
 /* Sets the "ref", and a pull request's other fields, from a full name or that of a job that exists. */
@@ -69,6 +77,7 @@ void vr_run_approve(VrRun *run, const char *by_whom); /* one that awaits it */
 /* definitions.c */
 const json_t *vr_pipeline_find(const VrOperator *op, const VrTenant *tenant, const char *name,
                                GError **error);
+VrTenant *vr_definition_tenant(const VrOperator *op, const json_t *object); /* or NULL */
 /* The team's objects of @kind in its agent namespace. The caller owns the array. */
 GPtrArray *vr_definitions_of(const VrOperator *op, const VrTenant *tenant, const VrKind *kind);
 /* Brings the team's jobs, webhook Secret and Pipelines' statuses in line with its objects. */

@@ -4,7 +4,6 @@
 #include "gitlab.h"
 #include "handlers.h"
 #include "health.h"
-#include "jobs.h"
 #include "previews.h"
 #include "reconcile.h"
 #include "retention.h"
@@ -12,6 +11,7 @@
 #include "sessions.h"
 #include "statistics.h"
 #include "tokens.h"
+#include "triggers.h"
 #include "uploads.h"
 #include "usage.h"
 #include "varroa/base/clock.h"
@@ -78,14 +78,19 @@ static bool load(VrOperator *op, const char *directory, GError **error)
     if (op->revision == 0)
         create_default_cell(op);
     vr_reconcile_everything(op);
-    if (!vr_gitlab_open(op, error) || !vr_jobs_load(op, error))
+    if (!vr_gitlab_open(op, error) || !vr_jobs_load(op, error) || !vr_deliveries_load(op, error) ||
+        !vr_statuses_open(op, error))
         return false;
     vr_registry_commit(op);
     if (!vr_runs_load(op, error))
         return false;
     VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant)
+    VrJob *job;
+    vr_table_foreach (op->tenants, tenant) {
         vr_definitions_sync(op, tenant);
+        vr_table_foreach (tenant->jobs, job)
+            vr_schedules_sync(op, job);
+    }
     vr_registry_commit(op);
     return true;
 }
@@ -96,6 +101,8 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
     *op = (VrOperator){.loop = loop,
                        .door_url = g_strdup(setup->door_url),
                        .public_url = g_strdup(setup->public_url),
+                       .link_url = g_strdup(setup->link_url),
+                       .alarm = vr_timer_new(loop, vr_schedules_fire, op),
                        .fingerprint = g_strdup(setup->fingerprint),
                        .key_pin = g_strdup(setup->key_pin),
                        .has_door = setup->has_door,
@@ -143,6 +150,8 @@ void vr_operator_free(VrOperator *op)
     vr_calls_review(op, true);
     vr_controllers_close(op);
     vr_store_close(op->store);
+    vr_statuses_close(op);
+    vr_schedules_close(op);
     vr_gitlab_close(op);
     g_hash_table_unref(op->runs);
     g_hash_table_unref(op->keyed_runs);
@@ -171,6 +180,7 @@ void vr_operator_free(VrOperator *op)
     g_free(op->door_url);
     g_free(op->reset_path);
     g_free(op->public_url);
+    g_free(op->link_url);
     g_free(op->fingerprint);
     g_free(op->key_pin);
     g_free(op);

@@ -1,8 +1,7 @@
 #include <string.h>
 
 #include "credentials.h"
-#include "jobs.h"
-#include "registry.h"
+#include "triggers.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 
@@ -134,6 +133,8 @@ VrRun *vr_order_place(VrOperator *op, VrTenant *tenant, const json_t *pipeline, 
         vr_run_submit(op, team, request, vr_json_text(order, "user"), vr_json_str(order, "retryOf"), error);
     if (run && vr_json_at(order, "change") && !vr_json_at(order, "retryOf"))
         supersede_unapproved(run);
+    if (run && !run->node)
+        vr_statuses_post(run);
     return run;
 }
 
@@ -145,4 +146,5 @@ void vr_run_approve(VrRun *run, const char *by_whom)
     vr_json_put_str(run->job->record, "approved", vr_json_str(run->request, "order.commit"));
     vr_job_save(run->op, run->job);
     vr_job_review(run->job);
+    vr_statuses_post(run);
 }

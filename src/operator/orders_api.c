@@ -2,10 +2,11 @@
 #include <string.h>
 
 #include "handlers.h"
-#include "jobs.h"
 #include "listings.h"
 #include "run_calls.h"
+#include "triggers.h"
 #include "varroa/base/text.h"
+#include "varroa/pipeline/check.h"
 
 /* A call that waits to learn what its ref is. */
 typedef struct {
@@ -15,12 +16,26 @@ typedef struct {
     VrRefListing *listing;
 } Search;
 
+/* Against what the job last declared. Its cell checks them again, against the Jenkinsfile itself. */
+static bool check_params(const VrTenant *tenant, const json_t *pipeline, const json_t *order, GError **error)
+{
+    const VrJob *job = vr_job_find(tenant, pipeline, vr_json_str(order, "ref"));
+    const json_t *declared = vr_json_at(pipeline, "spec.script") ? vr_json_at(pipeline, "status.parameters")
+                             : job ? vr_json_at(job->record, "properties.parameters")
+                                   : NULL;
+    const char *commit = vr_json_str(order, "commit");
+    return (job && commit && !vr_str_equal(commit, vr_json_str(job->record, "properties.commit"))) ||
+           vr_pipeline_check_params(declared, json_object_get(order, "params"), error);
+}
+
 static bool place(VrCall *call, VrTenant *tenant, const json_t *pipeline, json_t *order, GError **error)
 {
     const char *key = vr_json_str(order, "idempotencyKey");
     if (key && vr_run_with_key(call->op, tenant->uid, key))
         return vr_fail(error, VR_ERROR_CONFLICT, "that idempotency key has just made a run; try again");
-    const VrRun *run = vr_order_place(call->op, tenant, pipeline, order, error);
+    const VrRun *run = check_params(tenant, pipeline, order, error)
+                           ? vr_order_place(call->op, tenant, pipeline, order, error)
+                           : NULL;
     return run && vr_call_reply_with_run(call, 201, run, NULL);
 }
 
@@ -37,15 +52,15 @@ static void on_abandoned(void *search)
     search_free(search);
 }
 
-static bool aim_at_listed(const json_t *refs, const char *ref, json_t *order, GError **error)
+static bool aim_at_listed(const json_t *pipeline, const json_t *found, const char *ref, json_t *order,
+                          GError **error)
 {
-    for (const char *const *prefix = (const char *[]){"", "refs/heads/", "refs/tags/", NULL}; *prefix;
-         prefix++) {
-        g_autofree char *full = g_strconcat(*prefix, ref, NULL);
-        if (json_object_get(refs, full))
-            return json_object_update_new(
-                       order, json_pack("{ss sO}", "ref", full, "commit", json_object_get(refs, full))) == 0;
-    }
+    g_autofree char *full = vr_poll_resolve(pipeline, found, ref);
+    if (full)
+        json_object_update_new(order, json_pack("{ss sO}", "ref", full, "commit",
+                                                json_object_get(json_object_get(found, "refs"), full)));
+    if (full || !ref)
+        return true;
     return vr_fail_field(
         error, "ref",
         "the repository has no branch or tag \"%s\", and no webhook has announced such a pull "
@@ -58,7 +73,7 @@ static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json
 {
     Search *search = data;
     g_autoptr(GError) error = NULL;
-    if (fault || !aim_at_listed(json_object_get(found, "refs"), search->ref, search->order, &error) ||
+    if (fault || !aim_at_listed(pipeline, found, search->ref, search->order, &error) ||
         !place(search->call, tenant, pipeline, search->order, &error))
         vr_call_fail(search->call, fault ?: error, NULL);
     search_free(search);
@@ -93,8 +108,10 @@ bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, G
         return vr_fail_field(error, "ref", "the Pipeline has a script and no repository; leave the ref out");
     bool knows_primary =
         vr_json_at(pipeline, "spec.source.ref") || vr_json_at(pipeline, "status.defaultBranch");
-    if (!ref ||
-        (vr_order_aim(tenant, pipeline, ref, order) && (knows_primary || vr_json_at(order, "change"))))
+    bool is_aimed = !ref || (vr_order_aim(tenant, pipeline, ref, order) && knows_primary);
+    /* Parameters that seem wrong may be those of a commit that no run has seen yet. */
+    if (vr_json_at(pipeline, "spec.script") || vr_json_at(order, "change") ||
+        (is_aimed && check_params(tenant, pipeline, order, NULL)))
         return place(call, tenant, pipeline, order, error);
     return search_for(call, tenant, pipeline, ref, order, error);
 }

@@ -2,8 +2,8 @@
 
 #include "asks.h"
 #include "cells.h"
-#include "jobs.h"
 #include "registry.h"
+#include "triggers.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/store/ledger.h"
@@ -107,6 +107,7 @@ void vr_pipeline_describe(const VrRun *run, json_t *entry)
                   vr_json_at(entry, "repositories") || vr_json_at(entry, "upload"), "hasClouds",
                   has_clouds(run->tenant)));
     json_object_del(entry, "variables");
+    vr_json_put(entry, "pipeline.libraries", vr_libraries_implicit(run->op, run->tenant));
     if (run->job)
         vr_job_describe(run, entry);
 }

@@ -2,6 +2,7 @@
 
 #include "fleet.h"
 #include "registry.h"
+#include "triggers.h"
 #include "uploads.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -21,7 +22,8 @@ static bool sweep_team(VrOperator *op, const char *uid)
                                    "spec.pipelines.retention");
     vr_duration_parse(vr_json_text(own, "maxAge"), &keep_ms, NULL);
     bool done = vr_ledger_expire(op->store, uid, now - keep_ms,
-                                 vr_json_int(own, "maxRuns") ?: op->limits.keep_runs, BATCH) < BATCH;
+                                 vr_json_int(own, "maxRuns") ?: op->limits.keep_runs, BATCH) < BATCH &&
+                (!tenant || vr_jobs_discard(op, tenant));
     if (tenant && done)
         tenant->swept_at = now;
     return done;

@@ -11,6 +11,7 @@
 #include "sessions.h"
 #include "statistics.h"
 #include "tokens.h"
+#include "triggers.h"
 #include "uploads.h"
 #include "usage.h"
 #include "varroa/base/text.h"
@@ -38,6 +39,7 @@ static const struct {
     {"POST", "/api/v1/runs/*/approve", VR_AS_BUILDERS, vr_handle_run_approve},
     {"GET", "/api/v1/queue", VR_AS_PEOPLE, vr_handle_queue_list},
     {"POST", "/api/v1/queue/cancel", VR_AS_BUILDERS, vr_handle_queue_cancel},
+    {"GET", "/api/v1/deliveries", VR_AS_PEOPLE, vr_handle_delivery_list},
     {"GET", "/api/v1/capacity", VR_AS_PEOPLE, vr_handle_capacity},
     {"POST", "/api/v1/uploads", VR_AS_BUILDERS, vr_handle_upload_create},
     {"PUT", "/api/v1/uploads/*", VR_AS_BUILDERS, vr_handle_upload_append},
@@ -65,6 +67,7 @@ static const struct {
     {"POST", "/api/v1/roles/probe/feed", VR_AS_PROBE, vr_handle_probe_feed},
     {"POST", "/api/v1/roles/probe/report", VR_AS_PROBE, vr_handle_probe_report},
     {"POST", "/api/v1/roles/webhook/feed", VR_AS_WEBHOOK, vr_handle_webhook_feed},
+    {"POST", "/api/v1/roles/webhook/deliveries", VR_AS_WEBHOOK, vr_handle_delivery},
 
     {"POST", "/api/v1/tokens", VR_AS_ADMINS, vr_handle_token_create},
     {"GET", "/api/v1/tokens", VR_AS_ADMINS, vr_handle_token_list},
@@ -94,6 +97,7 @@ static const struct {
     {"POST", GROUP_PATH "/runners/*/check", VR_AS_ADMINS, vr_handle_runner_check},
     {"POST", GROUP_PATH "/runners/*/rotate-token", VR_AS_ADMINS, vr_handle_rotate_token},
     {"POST", GROUP_PATH "/runners/*/trust-host-key", VR_AS_ADMINS, vr_handle_trust_host_key},
+    {"POST", GROUP_PATH "/namespaces/*/pipelines/*/poll", VR_AS_BUILDERS, vr_handle_poll},
     {NULL, "/apis/*/*/*", VR_AS_PEOPLE, vr_handle_objects},
     {NULL, "/apis/*/*/*/*", VR_AS_PEOPLE, vr_handle_objects},
     {NULL, "/apis/*/*/namespaces/*/*", VR_AS_PEOPLE, vr_handle_objects},

@@ -49,6 +49,7 @@ static void enqueue(VrRun *run)
     GTreeNode *ahead = g_tree_node_previous(g_tree_insert_node(run->tenant->order, run, &run->place));
     g_queue_insert_after_link(&run->tenant->waiting, ahead ? g_tree_node_value(ahead) : NULL, &run->place);
     run->tenant->waiting_of_kind[run->demand.kind]++;
+    run->tenant->waiting_nested += run->demand.nested;
 }
 
 static void dequeue(VrRun *run)
@@ -56,6 +57,7 @@ static void dequeue(VrRun *run)
     g_tree_remove(run->tenant->order, run);
     g_queue_unlink(&run->tenant->waiting, &run->place);
     run->tenant->waiting_of_kind[run->demand.kind]--;
+    run->tenant->waiting_nested -= run->demand.nested;
 }
 
 static char *key_for(const char *team_uid, const char *idempotency_key)
@@ -100,6 +102,7 @@ VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t
     run->demand.kind = ask                           ? VR_DEMAND_PART
                        : vr_run_is_pipeline(request) ? VR_DEMAND_PIPELINE
                                                      : VR_DEMAND_COMMAND;
+    run->demand.nested = vr_json_at(request, "order.ask") != NULL;
     if (!ask)
         g_hash_table_insert(op->runs, (void *)run->id, run);
     if (run->key)
@@ -174,7 +177,7 @@ void vr_run_occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int
     g_hash_table_insert(run->op->attempts, (void *)vr_run_attempt_id(run), run);
     vr_str_set(&run->cell_instance, cell_instance);
     run->generation = generation;
-    run->tenant->running += !run->ask;
+    run->tenant->running += vr_demand_is_capped(&run->demand);
     vr_node_take(&node->view);
 }
 
@@ -215,7 +218,7 @@ static void add_lane(VrOperator *op, GArray *lanes, VrTenant *tenant, const GLis
     unsigned cap = demands ? vr_tenant_cap(op, tenant) : 0;
     const VrLane lane = {demands, tenant->nodes, cap - MIN(cap, tenant->running),
                          tenant->waiting_of_kind[VR_DEMAND_PIPELINE] > 0 ? &tenant->home.view : NULL,
-                         tenant->waiting_of_kind[VR_DEMAND_PART] > 0};
+                         tenant->waiting_of_kind[VR_DEMAND_PART] + tenant->waiting_nested > 0};
     if (lane.most > 0 || lane.has_parts)
         g_array_append_val(lanes, lane);
 }
@@ -342,7 +345,7 @@ static void vacate(VrRun *run)
     vr_assignment_withdraw(run);
     g_hash_table_remove(run->op->attempts, vr_run_attempt_id(run));
     g_queue_unlink(&run->op->running, &run->place);
-    run->tenant->running -= !run->ask;
+    run->tenant->running -= vr_demand_is_capped(&run->demand);
     run->tenant->changed = true;
     for (guint i = 0; run->node->cloud && i < run->node->cloud->seats->len; i++) {
         const VrFleetNode *seat = run->node->cloud->seats->pdata[i];

@@ -15,7 +15,7 @@ typedef struct VrEvents VrEvents;
 struct VrOperator {
     VrLoop *loop;
     VrStore *store;
-    char *door_url, *public_url, *fingerprint, *key_pin;
+    char *door_url, *public_url, *link_url, *fingerprint, *key_pin;
     bool has_door;
     json_t *destinations;
     json_t *smtp;
@@ -64,6 +64,11 @@ struct VrOperator {
     /* jobs.c, listings.c */
     json_t *job_numbers; /* those that have changed, by counter */
     GList *listings;
+
+    /* schedules.c, commit_statuses.c */
+    VrTimer *alarm;
+    int64_t next_due; /* wall time, or 0 */
+    struct VrOutbox *outbox;
 
     /* gitlab.c */
     GHashTable *gitlab_records; /* by the uid of their objects */

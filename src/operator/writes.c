@@ -7,6 +7,7 @@
 #include "registry.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "varroa/model/pipeline.h"
 
 #define MAX_OBJECTS_PER_TEAM 1000
 #define MAX_DATA_PER_TEAM ((size_t)32 << 20)
@@ -61,7 +62,11 @@ static bool check_dropped_namespaces(const VrOperator *op, const json_t *before,
         g_autoptr(GPtrArray) objects = vr_registry_list(op, *kind);
         for (guint i = 0; i < objects->len; i++) {
             const char *namespace = vr_object_namespace(objects->pdata[i]);
-            if (vr_json_contains(had, namespace) && !vr_json_contains(has, namespace))
+            bool goes_by_itself =
+                *kind == &vr_kind_secret &&
+                vr_str_equal(vr_object_name(objects->pdata[i]), VR_WEBHOOK_SECRET) &&
+                vr_str_equal(namespace, vr_json_str(before, "spec.pipelines.agentNamespace"));
+            if (vr_json_contains(had, namespace) && !vr_json_contains(has, namespace) && !goes_by_itself)
                 return vr_fail_field(error, "spec.namespaces",
                                      "%s still holds the %s \"%s\"; empty it first, or keep it", namespace,
                                      vr_kind_title(*kind), vr_object_name(objects->pdata[i]));

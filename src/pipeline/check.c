@@ -45,6 +45,25 @@ static const char *const methods[] = {
     "getFailCount",
     "getSkipCount",
     "isActualInterruption",
+    "getAbsoluteUrl",
+    "getDisplayName",
+    "getFullDisplayName",
+    "getDescription",
+    "getProjectName",
+    "getItems",
+    "getLogs",
+    "getCommitId",
+    "getMsg",
+    "getComment",
+    "getAuthor",
+    "getAuthorName",
+    "getAuthorEmail",
+    "getFullName",
+    "getTimestamp",
+    "getAffectedFiles",
+    "getAffectedPaths",
+    "getEditType",
+    "isEmptySet",
     NULL,
 };
 
@@ -100,27 +119,35 @@ static void check_nested(VrInspection *inspection, const GPtrArray *symbols, con
         json_decref(vr_inspect_call(inspection, symbols->pdata[0], call));
 }
 
+bool vr_inspect_may_be_library(const VrInspection *inspection, const char *name)
+{
+    return inspection->awaits_libraries || json_object_get(inspection->library_names, name);
+}
+
 static VrNameVerdict on_function(VrCheck *check, const VrSyntax *call, void *data)
 {
-    static const char *const need_stored_jobs[] = {"build", "library", "libraryResource", NULL};
     VrInspection *inspection = data;
     inspection->check = check;
     if (vr_str_equal(call->text, "pipeline")) {
-        if (call == inspection->pipeline)
+        if (inspection->is_library)
+            inspection->blocks = g_slist_prepend(inspection->blocks, (void *)vr_syntax_arguments(call).body);
+        if (call == inspection->pipeline || inspection->is_library)
             vr_inspect_pipeline(inspection, call);
         else
             vr_inspect_refuse(inspection, call, NULL,
                               "a file may have one pipeline block, and only at its top level");
         return VR_NAME_CHECKED;
     }
+    if (json_object_get(inspection->library_names, call->text))
+        return VR_NAME_KNOWN;
     const VrSymbol *step = vr_symbol_find(VR_STEPS, call->text);
     const GPtrArray *nested = vr_symbols_named(call->text);
     if (step)
         check_step(inspection, step, call);
+    else if (inspection->awaits_libraries)
+        return VR_NAME_KNOWN;
     else if (nested && !g_hash_table_contains(inspection->bound, call))
         check_nested(inspection, nested, call);
-    else if (g_strv_contains(need_stored_jobs, call->text))
-        vr_inspect_refuse(inspection, call, VR_ADVICE_JENKINS_CELL, "Varroa has no step \"%s\"", call->text);
     else if (!nested)
         return VR_NAME_UNKNOWN;
     return VR_NAME_KNOWN;
@@ -261,6 +288,9 @@ static bool survey(const VrSyntax *node, void *data)
     if (node->kind == VR_SYNTAX_CALL || node->kind == VR_SYNTAX_STRING)
         inspection->wants_changes |= g_strv_contains(users_of_changes, node->text);
     inspection->loads |= node->kind == VR_SYNTAX_CALL && g_strv_contains(loaders, node->text);
+    inspection->awaits_libraries |= vr_syntax_is_call(node, "library") ||
+                                    vr_syntax_is_call(node, "libraries") ||
+                                    (vr_is_library_annotation(node) && !inspection->library_names);
     return true;
 }
 
@@ -293,12 +323,15 @@ VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t leng
     inspection->bound = bound;
     inspection->pipeline = find_pipeline(vr_syntax_root(tree));
     vr_syntax_walk(vr_syntax_root(tree), survey, inspection);
+    inspection->loads |= inspection->awaits_libraries || json_object_size(inspection->library_names) > 0;
     if (inspection->warns)
         vr_pipeline_pitfalls(vr_syntax_root(tree), inspection->diagnostics);
 
-    static const char *const classes[] = {"hudson.model.Result", NULL};
+    static const char *const classes[] = {"hudson.model.Result",
+                                          "org.jenkinsci.plugins.workflow.libs.Library", NULL};
+    static const char *const annotations[] = {"Library", "org.jenkinsci.plugins.workflow.libs.Library", NULL};
     const VrCheckHost host = {on_function, on_variable, on_member, vr_symbol_names(NULL),
-                              methods,     loaders,     classes};
+                              methods,     loaders,     classes,   annotations};
     if (!vr_groovy_check(tree, &host, inspection, inspection->diagnostics)) {
         g_clear_pointer(&inspection->parameters, json_decref);
         return NULL;

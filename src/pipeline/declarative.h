@@ -46,6 +46,7 @@ const json_t *vr_level_option(const VrLevel *level, const char *name);
 VrValue vr_directive_evaluate(const VrLevel *level, const VrSyntax *call, json_t **arguments);
 VrValue vr_directive_bind(const VrLevel *level, const char *family, const VrSyntax *call, json_t **arguments);
 VrValue vr_directives_prepare(VrLevel *root); /* fills @early, and applies the job's options and parameters */
+VrValue vr_libraries_section(const VrLevel *root);
 VrValue vr_layer_options(VrLevel *level, VrBody rest);
 VrValue vr_layer_input(VrLevel *level, VrBody rest);
 VrValue vr_layer_tools(VrLevel *level, VrBody rest);

@@ -134,8 +134,9 @@ static json_t *check_list(const Place *place, const VrSyntax *section, const cha
 {
     VrInspection *inspection = place->inspection;
     const VrSyntax *block = vr_inspect_block(inspection, section);
-    bool is_options = vr_str_equal(family, "option"),
-         may_repeat = vr_str_equal(family, "parameter") || vr_str_equal(family, "tool");
+    bool is_options = vr_str_equal(family, "option"), may_repeat = vr_str_equal(family, "parameter") ||
+                                                                   vr_str_equal(family, "tool") ||
+                                                                   vr_str_equal(family, "library");
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     json_t *list = json_array();
     for (unsigned i = 0; block && i < block->count; i++) {
@@ -340,7 +341,7 @@ static void check_section(const Place *place, const VrSyntax *section)
     else if (vr_str_equal(name, "failFast"))
         vr_inspect_flag(inspection, section);
     else if (vr_str_equal(name, "libraries"))
-        vr_inspect_refuse(inspection, section, VR_ADVICE_JENKINS_CELL, "Varroa has no shared libraries");
+        json_decref(check_list(place, section, "library"));
 }
 
 static void check_sections(const Place *place, const VrSyntax *owner, const VrSyntax *block,

@@ -14,7 +14,9 @@ static void check_step_forms(VrInspection *inspection, const VrSyntax *block)
         else if (g_strv_contains(scripted_only, step->text))
             vr_inspect_refuse(inspection, step, "use the directive, or put it inside script { }",
                               "\"%s\" cannot be a step here", step->text);
-        else if (!is_own && vr_symbols_named(step->text) && !vr_check_defines(inspection->check, step->text))
+        else if (!is_own && vr_symbols_named(step->text) &&
+                 !vr_check_defines(inspection->check, step->text) &&
+                 !vr_inspect_may_be_library(inspection, step->text))
             vr_inspect_refuse(inspection, step, NULL, "\"%s\" is not a step: it is an argument of one",
                               step->text);
         else if (vr_statements_of(step) && !vr_syntax_is_call(step, "script"))

@@ -149,6 +149,7 @@ static VrValue apply_section(const VrLevel *root, const char *section, const cha
 
 VrValue vr_directives_prepare(VrLevel *root)
 {
+    vr_try(vr_libraries_section(root));
     vr_try(apply_section(root, "parameters", "parameter", "parameters", "parameterDefinitions"));
     vr_try(apply_section(root, "triggers", "trigger", "pipelineTriggers", "triggers"));
     vr_try(prepare_block(root, root->block));
@@ -157,7 +158,7 @@ VrValue vr_directives_prepare(VrLevel *root)
         if (vr_symbol_find("property", options->children[i]->text))
             vr_try(vr_job_apply(root->flow, g_hash_table_lookup(root->early, options->children[i])));
     }
-    return VR_NULL;
+    return vr_job_commit(root->flow);
 }
 
 typedef struct {

@@ -304,7 +304,8 @@ bool vr_flow_is_finished(const VrFlow *flow)
 
 static VrValue host_call(VrGroovy *groovy, const VrInvocation *call)
 {
-    return vr_step_from_script(vr_groovy_data(groovy), call);
+    VrValue result = vr_library_call(vr_groovy_data(groovy), call);
+    return result.kind == VR_VALUE_MISSING ? vr_step_from_script(vr_groovy_data(groovy), call) : result;
 }
 
 static VrValue host_variable(VrGroovy *groovy, const char *name)
@@ -342,6 +343,9 @@ void vr_flow_free(VrFlow *flow)
     g_string_free(flow->log, TRUE);
     g_clear_pointer(&flow->random, g_rand_free);
     json_decref(flow->start);
+    json_decref(flow->properties);
+    json_decref(flow->libraries);
+    g_slist_free(flow->library_pipelines);
     vr_groovy_free(flow->groovy);
     g_free(flow);
 }

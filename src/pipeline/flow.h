@@ -120,6 +120,10 @@ struct VrFlow {
     VrValue params;
     const char *display_name, *description;
     const char *job_lock;
+    json_t *properties;        /* the job's, as in protocol.h; NULL until the file has declared them */
+    json_t *libraries;         /* what has been fetched */
+    VrValue library_scripts;   /* those of their variables that have been used */
+    GSList *library_pipelines; /* the blocks in those, which are validated too */
     /* The source's commits since the previous build: [[message:, email:, paths: [[path:]...]]...]. Unless the
      * cell tells them, they are read at the checkout if a script may want them. Thrown if that fails. */
     VrValue changes;
@@ -227,6 +231,7 @@ extern const char *const vr_current_build_properties[], *const vr_earlier_build_
 
 /* steps_script.c: the whole file, or a loaded one */
 VrValue vr_flow_main(VrFlow *flow, void *unused);
+VrValue vr_script_admit_library(VrFlow *flow, const char *file, const char *text, VrScript **script);
 
 /* steps_stage.c */
 VrValue vr_stage_enclose(VrFlow *flow, const char *name, VrBody body);
@@ -276,6 +281,19 @@ VrValue vr_parameters_declare(VrFlow *flow, const json_t *described);
 
 /* steps_job.c: one bound "property" */
 VrValue vr_job_apply(VrFlow *flow, const json_t *property);
+/* After the last of them: saves them, and waits for the job's other builds if they say so. */
+VrValue vr_job_commit(VrFlow *flow);
+
+/* libraries.c. The first loads the implicit ones, and those that a file's @Library names. */
+VrValue vr_libraries_preload(VrFlow *flow, const char *text, size_t length);
+bool vr_is_library_annotation(const VrSyntax *node);
+const json_t *vr_library_names(VrFlow *flow); /* its keys are the variables */
+/* These two may give VR_MISSING. */
+VrValue vr_library_variable(VrFlow *flow, const char *name);
+VrValue vr_library_call(VrFlow *flow, const VrInvocation *call);
+
+/* change_sets.c */
+VrValue vr_change_sets(VrFlow *flow);
 
 /* steps_credentials.c */
 VrValue vr_credential_get(VrFlow *flow, const char *id, const char *needed_key, json_t **credential);

@@ -4,27 +4,17 @@
 #include "flow.h"
 
 const char *const vr_current_build_properties[] = {
-    "absoluteUrl",
-    "buildCauses",
-    "currentResult",
-    "description",
-    "displayName",
-    "duration",
-    "durationString",
-    "externalizableId",
-    "fullDisplayName",
-    "fullProjectName",
-    "id",
-    "keepLog",
-    "number",
-    "previousBuild",
-    "previousCompletedBuild",
-    "projectName",
-    "result",
-    "startTimeInMillis",
-    "timeInMillis",
-    "upstreamBuilds",
-    NULL,
+    "absoluteUrl",       "buildCauses",
+    "changeSets",        "currentResult",
+    "description",       "displayName",
+    "duration",          "durationString",
+    "externalizableId",  "fullDisplayName",
+    "fullProjectName",   "id",
+    "keepLog",           "number",
+    "previousBuild",     "previousCompletedBuild",
+    "projectName",       "result",
+    "startTimeInMillis", "timeInMillis",
+    "upstreamBuilds",    NULL,
 };
 const char *const vr_earlier_build_properties[] = {"currentResult", "id", "number", "result", NULL};
 
@@ -43,11 +33,22 @@ static VrValue previous_build(VrFlow *flow)
 /* Those whose class ends in @kind. */
 static VrValue causes(VrFlow *flow, const char *kind)
 {
+    static const struct {
+        const char *name, *package, *words;
+    } known[] = {{"TimerTriggerCause", "hudson.triggers.TimerTrigger$", "Started by timer"},
+                 {"SCMTriggerCause", "hudson.triggers.SCMTrigger$", "Started by an SCM change"},
+                 {"BranchEventCause", "jenkins.branch.", "Branch event"},
+                 {"UpstreamCause", "hudson.model.Cause$", "Started by upstream build "},
+                 {"UserIdCause", "hudson.model.Cause$", "Started by user "}};
     const char *cause = vr_json_str(flow->start, "cause") ?: "UserIdCause";
     const char *user = vr_str_equal(cause, "UserIdCause") ? vr_json_text(flow->start, "user") : NULL;
+    size_t row = 0;
+    while (row < G_N_ELEMENTS(known) - 1 && !vr_str_equal(known[row].name, cause))
+        row++;
     json_auto_t *list = json_pack(
-        "[{ss ss ss* ss*}]", "_class", vr_keep(flow, "hudson.model.Cause$%s", cause), "shortDescription",
-        user ? vr_keep(flow, "Started by user %s", user) : cause, "userId", user, "userName", user);
+        "[{ss+ ss+ ss* ss*}]", "_class", known[row].package, cause, "shortDescription", known[row].words,
+        g_str_has_suffix(known[row].words, " ") ? vr_json_text(flow->start, "user") : "", "userId", user,
+        "userName", user);
     return !kind || g_str_has_suffix(kind, cause) ? vr_value_from_json(flow->groovy, list)
                                                   : vr_list_new(flow->groovy);
 }
@@ -69,6 +70,8 @@ static VrValue build_get(VrGroovy *groovy, void *self, const char *property)
         return previous_build(flow);
     if (vr_str_equal(property, "buildCauses"))
         return causes(flow, NULL);
+    if (vr_str_equal(property, "changeSets"))
+        return vr_change_sets(flow);
 
     json_int_t number = vr_json_int(flow->start, "number"), began = vr_json_int(flow->start, "now");
     const char *job = vr_json_text(flow->start, "job");
@@ -166,6 +169,8 @@ VrValue vr_global_get(VrFlow *flow, const char *name)
         return vr_scm_value(flow);
     if (vr_str_equal(name, "Result") || vr_str_equal(name, "hudson"))
         return results(flow, vr_str_equal(name, "hudson"));
+    if (json_object_get(vr_library_names(flow), name))
+        return vr_library_variable(flow, name);
     const char *value = vr_env_get(flow, &flow->branch->context, name);
     return value ? vr_value_string(flow->groovy, value) : VR_MISSING;
 }

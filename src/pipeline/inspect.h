@@ -6,9 +6,13 @@
 
 typedef struct {
     GPtrArray *diagnostics;
-    bool is_loaded; /* by another file, whose variables it may use */
+    bool is_loaded;              /* by another file, whose variables it may use */
+    bool is_library;             /* a file of "vars", whose functions may hold pipeline blocks */
+    const json_t *library_names; /* its keys are the variables of those that are loaded; NULL before a run */
 
     /* What is found. */
+    GSList *blocks;           /* a library's pipelines; owned */
+    bool awaits_libraries;    /* it loads some that are not known yet */
     const VrSyntax *pipeline; /* the call that makes it declarative */
     json_t *parameters;       /* owned; NULL unless they are all written out */
     unsigned declarations;    /* of parameters */
@@ -21,7 +25,7 @@ typedef struct {
     bool warns; /* of pitfalls */
 } VrInspection;
 
-/* NULL if @text is refused. The caller sets the first two members, and frees the parameters. */
+/* NULL if @text is refused. The caller sets the members above what is found, and frees the parameters. */
 VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t length);
 
 #define vr_inspect_refuse(inspection, node, suggestion, ...)                                                 \
@@ -29,6 +33,7 @@ VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t leng
 /* "Varroa has no NOUN "NAME"", with the nearest of @choices. */
 void vr_inspect_refuse_name(VrInspection *inspection, const VrSyntax *node, const char *noun,
                             const char *const *choices);
+bool vr_inspect_may_be_library(const VrInspection *inspection, const char *name);
 /* Notes a declaration of these bound parameters. */
 void vr_inspect_parameters(VrInspection *inspection, const json_t *bound);
 

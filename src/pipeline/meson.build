@@ -1,6 +1,7 @@
 sources += files(
   'bind.c',
   'catalog.c',
+  'change_sets.c',
   'check.c',
   'child.c',
   'declarative.c',
@@ -15,6 +16,7 @@ sources += files(
   'environment.c',
   'flow.c',
   'globals.c',
+  'libraries.c',
   'matrix.c',
   'outcome.c',
   'parameters.c',
@@ -22,6 +24,7 @@ sources += files(
   'sketch.c',
   'step.c',
   'steps_archive.c',
+  'steps_build.c',
   'steps_control.c',
   'steps_credentials.c',
   'steps_data.c',

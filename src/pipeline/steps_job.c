@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "flow.h"
+#include "varroa/model/cron.h"
 
 static VrValue run_alone(VrFlow *flow, bool supersedes)
 {
@@ -15,14 +16,62 @@ static VrValue run_alone(VrFlow *flow, bool supersedes)
     return VR_NULL;
 }
 
+static void note_trigger(json_t *properties, const json_t *trigger)
+{
+    const char *cron = vr_json_str(properties, "cron");
+    const json_t *threshold = json_object_get(trigger, "threshold");
+    if (vr_symbol_is(trigger, "cron"))
+        vr_json_put(properties, "cron",
+                    json_sprintf("%s%s%s", cron ?: "", cron ? "\n" : "", vr_json_text(trigger, "spec")));
+    else if (vr_symbol_is(trigger, "pollSCM"))
+        vr_json_put_str(properties, "pollSCM", vr_json_str(trigger, "scmpoll_spec"));
+    else if (vr_symbol_is(trigger, "upstream"))
+        vr_json_put(properties, "upstream",
+                    json_pack("{so ss*}", "jobs",
+                              vr_split_list(vr_json_str(trigger, "upstreamProjects"), ","), "threshold",
+                              json_string_value(threshold) ?: vr_json_str(threshold, "name")));
+}
+
+/* As in Jenkins, what is no number is no limit. */
+static json_int_t limit_of(const json_t *strategy, const char *name)
+{
+    int64_t number = vr_json_int(strategy, name);
+    vr_text_to_int(vr_json_str(strategy, name), 1, INT32_MAX, &number);
+    return number;
+}
+
 VrValue vr_job_apply(VrFlow *flow, const json_t *property)
 {
+    json_t *properties = flow->properties = flow->properties ?: json_object();
+    const json_t *strategy = json_object_get(property, "strategy"), *trigger;
+    size_t i;
     if (vr_symbol_is(property, "disableConcurrentBuilds"))
-        return run_alone(flow, vr_json_bool(property, "abortPrevious"));
+        vr_json_put_str(properties, "concurrency",
+                        vr_json_bool(property, "abortPrevious") ? "abort" : "wait");
+    if (vr_symbol_is(property, "buildDiscarder"))
+        vr_json_put(properties, "keep",
+                    json_pack("{sI sI sI sI}", "runs", limit_of(strategy, "numToKeepStr"), "days",
+                              limit_of(strategy, "daysToKeepStr"), "artifactRuns",
+                              limit_of(strategy, "artifactNumToKeepStr"), "artifactDays",
+                              limit_of(strategy, "artifactDaysToKeepStr")));
+    if (vr_symbol_is(property, "pipelineTriggers"))
+        json_object_del(properties, "cron");
+    json_array_foreach (json_object_get(property, "triggers"), i, trigger)
+        note_trigger(properties, trigger);
     if (!vr_symbol_is(property, "parameters"))
         return VR_NULL;
-    json_auto_t *described = vr_parameters_describe(json_object_get(property, "parameterDefinitions"));
-    return vr_parameters_declare(flow, described);
+    vr_json_put(properties, "parameters",
+                vr_parameters_describe(json_object_get(property, "parameterDefinitions")));
+    return vr_parameters_declare(flow, json_object_get(properties, "parameters"));
+}
+
+VrValue vr_job_commit(VrFlow *flow)
+{
+    flow->properties = flow->properties ?: json_object();
+    if (vr_json_at(flow->start, "jobKey"))
+        vr_try(vr_ask(flow, "properties", json_deep_copy(flow->properties), NULL));
+    const char *concurrency = vr_json_str(flow->properties, "concurrency");
+    return concurrency ? run_alone(flow, vr_str_equal(concurrency, "abort")) : VR_NULL;
 }
 
 static VrValue run_properties(VrStepCall *step)
@@ -31,56 +80,10 @@ static VrValue run_properties(VrStepCall *step)
     const json_t *property;
     json_array_foreach (json_object_get(step->arguments, "properties"), i, property)
         vr_try(vr_job_apply(step->flow, property));
-    return VR_NULL;
+    return vr_job_commit(step->flow);
 }
 
-/* "*", "H", "H(a-b)", "a" or "a-b", and all but "a" may have "/step". */
-static bool is_cron_term(const char *term, int64_t least, int64_t most)
-{
-    g_auto(GStrv) halves = g_strsplit(term, "/", 2);
-    int64_t step, first, last;
-    if (!*term || (halves[1] && !vr_text_to_int(halves[1], 1, most - least + 1, &step)))
-        return false;
-    char *range = halves[0];
-    if (vr_str_equal(range, "*") || vr_str_equal(range, "H"))
-        return true;
-    bool is_hashed = g_str_has_prefix(range, "H(") && g_str_has_suffix(range, ")");
-    if (is_hashed) {
-        range[strlen(range) - 1] = '\0';
-        range += 2;
-    }
-    g_auto(GStrv) ends = g_strsplit(range, "-", 2);
-    if (!vr_text_to_int(ends[0], least, most, &first))
-        return false;
-    return ends[1] ? vr_text_to_int(ends[1], first, most, &last) : !is_hashed && !halves[1];
-}
-
-static bool check_cron_line(const char *line, GError **error)
-{
-    static const char *const aliases[] = {"@yearly", "@annually", "@monthly", "@weekly",
-                                          "@daily",  "@midnight", "@hourly",  NULL};
-    static const struct {
-        const char *name;
-        int least, most;
-    } fields[] = {
-        {"minute", 0, 59}, {"hour", 0, 23}, {"day of the month", 1, 31}, {"month", 1, 12}, {"weekday", 0, 7}};
-    if (*line == '#' || g_str_has_prefix(line, "TZ=") || g_strv_contains(aliases, line))
-        return true;
-    json_auto_t *words = vr_split_list(line, " \t");
-    if (json_array_size(words) != G_N_ELEMENTS(fields))
-        return vr_fail(error, VR_ERROR_INVALID, "\"%s\" must have five fields, as \"H 4 * * 1-5\" has", line);
-    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
-        g_auto(GStrv) terms = g_strsplit(json_string_value(json_array_get(words, i)), ",", -1);
-        for (char **term = terms; *term; term++) {
-            if (!is_cron_term(*term, fields[i].least, fields[i].most))
-                return vr_fail(error, VR_ERROR_INVALID,
-                               "\"%s\" is not a valid %s: use *, H, or a number or range from %d to %d",
-                               *term, fields[i].name, fields[i].least, fields[i].most);
-        }
-    }
-    return true;
-}
-
+/* Time zones are files, which only the operator can read. */
 static bool check_cron(const json_t *arguments, GError **error)
 {
     json_auto_t *lines =
@@ -88,7 +91,8 @@ static bool check_cron(const json_t *arguments, GError **error)
     size_t i;
     const json_t *line;
     json_array_foreach (lines, i, line) {
-        if (!check_cron_line(json_string_value(line), error))
+        if (!g_str_has_prefix(json_string_value(line), "TZ=") &&
+            !vr_check_cron(json_string_value(line), error))
             return false;
     }
     return true;
@@ -105,9 +109,9 @@ static const VrSymbol steps[] = {{"properties", "properties!:[property]", 0, run
 /* "options" has these too, but for the first two, which are sections there. */
 static const VrSymbol properties[] = {
     {"parameters", "parameterDefinitions!:[parameter]", .class = "ParametersDefinitionProperty"},
-    {"pipelineTriggers", "triggers!:[trigger]", VR_IS_IGNORED, .class = "PipelineTriggersJobProperty"},
+    {"pipelineTriggers", "triggers!:[trigger]", .class = "PipelineTriggersJobProperty"},
     {"disableConcurrentBuilds", "abortPrevious:bool", .class = "DisableConcurrentBuildsJobProperty"},
-    {"buildDiscarder", "strategy!:discarder", VR_IS_IGNORED, .class = "BuildDiscarderProperty"},
+    {"buildDiscarder", "strategy!:discarder", .class = "BuildDiscarderProperty"},
     {"disableResume", "", VR_IS_IGNORED},
     {"durabilityHint", "hint!=PERFORMANCE_OPTIMIZED|SURVIVABLE_NONATOMIC|MAX_SURVIVABILITY", VR_IS_IGNORED},
     {"overrideIndexTriggers", "enableTriggers!:bool", VR_IS_IGNORED},
@@ -133,20 +137,20 @@ static const VrSymbol options[] = {
 
 static const VrSymbol discarders[] = {
     {"logRotator",
-     "numToKeepStr:any daysToKeepStr:any ~artifactNumToKeepStr ~artifactDaysToKeepStr ~removeLastBuild",
-     VR_IS_IGNORED, .class = "LogRotator"},
+     "numToKeepStr:any daysToKeepStr:any artifactNumToKeepStr:any artifactDaysToKeepStr:any ~removeLastBuild",
+     .class = "LogRotator"},
     {0},
 };
 
 static const VrSymbol triggers[] = {
     {"cron", "spec!", .check = check_cron, .class = "TimerTrigger"},
-    {"pollSCM", "scmpoll_spec! ignorePostCommitHooks:bool", .check = check_cron, .class = "SCMTrigger"},
+    {"pollSCM", "scmpoll_spec! ~ignorePostCommitHooks", .check = check_cron, .class = "SCMTrigger"},
     {"upstream", "upstreamProjects! threshold:any"},
-    {"parameterizedCron", "parameterizedSpecification!"},
-    {"githubPush", "", .class = "GitHubPushTrigger"},
-    {"bitbucketPush", "*"},
-    {"gitlab", "*", .class = "GitLabPushTrigger"},
-    {"issueCommentTrigger", "commentPattern!"},
+    {"parameterizedCron", "parameterizedSpecification!", VR_IS_IGNORED},
+    {"githubPush", "", VR_IS_IGNORED, .class = "GitHubPushTrigger"},
+    {"bitbucketPush", "*", VR_IS_IGNORED},
+    {"gitlab", "*", VR_IS_IGNORED, .class = "GitLabPushTrigger"},
+    {"issueCommentTrigger", "commentPattern!", VR_IS_IGNORED},
     {0},
 };
 

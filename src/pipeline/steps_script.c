@@ -9,6 +9,7 @@ static VrScript *admit(VrFlow *flow, VrInspection *inspection, const char *file,
                        size_t length)
 {
     g_autoptr(GPtrArray) diagnostics = inspection->diagnostics = vr_diagnostics_new();
+    inspection->library_names = vr_library_names(flow);
     VrSyntaxTree *tree = vr_inspect(inspection, text, length);
     if (tree) {
         flow->wants_changes |= inspection->wants_changes || inspection->loads;
@@ -39,6 +40,7 @@ VrValue vr_flow_main(VrFlow *flow, void *unused)
 {
     const json_t *text = json_object_get(flow->start, "text");
     VrInspection inspection = {0};
+    vr_try(vr_libraries_preload(flow, json_string_value(text) ?: "", json_string_length(text)));
     VrScript *script = admit(flow, &inspection, vr_argument_text(flow->start, "file") ?: "Jenkinsfile",
                              json_string_value(text) ?: "", json_string_length(text));
     json_auto_t *parameters = inspection.parameters;
@@ -51,6 +53,8 @@ VrValue vr_flow_main(VrFlow *flow, void *unused)
 
     vr_say(flow, "[Pipeline] Start of Pipeline");
     VrValue outcome = run_admitted(flow, script, &inspection);
+    if (!flow->properties && !vr_thrown(outcome))
+        outcome = vr_job_commit(flow);
     if (flow->job_lock)
         vr_tidy(flow, "unlock", json_pack("{ss}", "resource", flow->job_lock));
     vr_say(flow, "[Pipeline] End of Pipeline");
@@ -58,19 +62,39 @@ VrValue vr_flow_main(VrFlow *flow, void *unused)
     return outcome;
 }
 
-static VrValue run_text(VrFlow *flow, const char *file, VrValue source)
+static VrValue admit_another(VrFlow *flow, VrInspection *inspection, const char *file, const char *text,
+                             size_t length, VrScript **script)
 {
-    size_t length;
-    const char *text = vr_value_text_sized(flow->groovy, source, &length);
     /* Trees are outside the interpreter's own limit on memory. */
     flow->loaded_bytes += length + 1024;
     if (flow->loaded_bytes > 8 * VR_PIPELINE_MAX_TEXT)
         return vr_abort(flow, "a pipeline may load at most %zu MiB of Groovy",
                         (8 * VR_PIPELINE_MAX_TEXT) >> 20);
+    vr_try(vr_libraries_preload(flow, text, length));
+    *script = admit(flow, inspection, file, text, length);
+    json_decref(inspection->parameters);
+    return *script ? VR_NULL : vr_abort(flow, "%s", flow->refusal);
+}
+
+VrValue vr_script_admit_library(VrFlow *flow, const char *file, const char *text, VrScript **script)
+{
+    VrInspection inspection = {.is_loaded = true, .is_library = true};
+    VrValue outcome = admit_another(flow, &inspection, file, text, strlen(text), script);
+    if (vr_thrown(outcome))
+        g_slist_free(inspection.blocks);
+    else
+        flow->library_pipelines = g_slist_concat(inspection.blocks, flow->library_pipelines);
+    return outcome;
+}
+
+static VrValue run_text(VrFlow *flow, const char *file, VrValue source)
+{
+    size_t length;
+    const char *text = vr_value_text_sized(flow->groovy, source, &length);
     VrInspection inspection = {.is_loaded = true};
-    VrScript *script = admit(flow, &inspection, file, text, length);
-    json_decref(inspection.parameters);
-    return script ? run_admitted(flow, script, &inspection) : vr_abort(flow, "%s", flow->refusal);
+    VrScript *script = NULL;
+    vr_try(admit_another(flow, &inspection, file, text, length, &script));
+    return run_admitted(flow, script, &inspection);
 }
 
 static VrValue run_load(VrStepCall *step)
@@ -87,7 +111,8 @@ static VrValue run_evaluate(VrStepCall *step)
 static VrValue run_pipeline(VrStepCall *step)
 {
     VrValue closure = *(VrValue *)step->body.data;
-    if (!step->flow->validated || vr_closure_syntax(closure) != step->flow->validated)
+    const VrSyntax *block = vr_closure_syntax(closure);
+    if (!block || (block != step->flow->validated && !g_slist_find(step->flow->library_pipelines, block)))
         return vr_abort(step->flow, "a pipeline block must be at the top level of its file");
     return vr_declarative_run(step->flow, closure);
 }

@@ -58,6 +58,11 @@ void vr_node_give_back(VrNode *node)
         node->pool->busy--;
 }
 
+bool vr_demand_is_capped(const VrDemand *demand)
+{
+    return demand->kind != VR_DEMAND_PART && !demand->nested;
+}
+
 static unsigned vacancies(const VrNode *node)
 {
     unsigned capacity = node->pool ? node->pool->capacity : node->executors;
@@ -92,13 +97,18 @@ static bool is_better(const VrNode *node, const VrNode *best)
  * scarcer, so a demand like one of the @unserved need not look. */
 static VrNode *find_next(VrLane *lane, GHashTable *unserved)
 {
-    bool home_has_room = lane->most > 0 && lane->home && vacancies(lane->home) > 0, has_room = home_has_room;
+    bool home_has_room = lane->most > 0 && lane->home && vacancies(lane->home) > 0;
+    /* A home that is full of pipelines which wait for others must still let those in. */
+    bool nested_fit =
+        lane->has_parts && lane->home && lane->home->online && lane->home->busy < 2 * lane->home->executors;
+    bool has_room = home_has_room || nested_fit;
     for (guint i = 0; i < lane->nodes->len && !has_room && (lane->most > 0 || lane->has_parts); i++)
         has_room = vacancies(lane->nodes->pdata[i]) > 0;
     for (; has_room && lane->demands; lane->demands = lane->demands->next) {
         VrNode *best = NULL;
-        VrDemandKind kind = ((const VrDemand *)lane->demands->data)->kind;
-        if (kind == VR_DEMAND_PIPELINE && home_has_room && !((const VrDemand *)lane->demands->data)->held)
+        const VrDemand *demand = lane->demands->data;
+        VrDemandKind kind = demand->kind;
+        if (kind == VR_DEMAND_PIPELINE && (demand->nested ? nested_fit : home_has_room) && !demand->held)
             return lane->home;
         if ((kind != VR_DEMAND_PART && (kind == VR_DEMAND_PIPELINE || lane->most == 0)) ||
             g_hash_table_contains(unserved, lane->demands->data))
@@ -143,7 +153,7 @@ GArray *vr_schedule(const VrLane *lanes, size_t count)
         g_array_append_vals(grants, &(VrGrant){chosen->demands->data, node}, 1);
         g_array_append_val(earlier_turns, node->last_turn);
         vr_node_take(node);
-        chosen->most -= ((const VrDemand *)chosen->demands->data)->kind != VR_DEMAND_PART;
+        chosen->most -= vr_demand_is_capped(chosen->demands->data);
         chosen->demands = chosen->demands->next;
     }
     for (guint i = grants->len; i-- > 0;) {

@@ -1,5 +1,6 @@
 /* What finished runs leave in the ledger, and its removal. */
 #include "store_private.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/log.h"
 #include "varroa/store/files.h"
 #include "varroa/store/ledger.h"
@@ -83,11 +84,23 @@ json_t *vr_ledger_teams(VrStore *store, GError **error)
         NULL, read_text, error);
 }
 
-size_t vr_ledger_expire(VrStore *store, const char *team_uid, int64_t before_ms, int64_t kept, size_t most)
+static size_t remove_runs(VrStore *store, const json_t *ids)
 {
     static const char *const removals[] = {"DELETE FROM runs WHERE id = ?",
                                            "DELETE FROM reports WHERE run = ?",
                                            "DELETE FROM artifacts WHERE run = ?"};
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        const char *id = json_string_value(json_array_get(ids, i));
+        vr_store_remove_file(store, VR_FILE_LOG, id);
+        vr_store_remove_file(store, VR_FILE_BUNDLE, id);
+        for (size_t table = 0; table < G_N_ELEMENTS(removals); table++)
+            vr_store_queue_sql(store, removals[table], g_variant_new("(s)", id));
+    }
+    return json_array_size(ids);
+}
+
+size_t vr_ledger_expire(VrStore *store, const char *team_uid, int64_t before_ms, int64_t kept, size_t most)
+{
     g_autoptr(GError) error = NULL;
     json_auto_t *ids =
         select_list(store,
@@ -97,12 +110,41 @@ size_t vr_ledger_expire(VrStore *store, const char *team_uid, int64_t before_ms,
                     g_variant_new("(sxxx)", team_uid, before_ms, kept, (gint64)most), read_text, &error);
     if (!ids)
         vr_log("store", "cannot look for runs to remove: %s", error->message);
-    for (size_t i = 0; i < json_array_size(ids); i++) {
-        const char *id = json_string_value(json_array_get(ids, i));
-        vr_store_remove_file(store, VR_FILE_LOG, id);
+    return remove_runs(store, ids);
+}
+
+#define OF_JOB "FROM runs WHERE team_uid = ?1 AND job = ?2 AND result IS NOT NULL"
+#define PAST_RETENTION                                                                                       \
+    "SELECT id " OF_JOB " AND (finished_at < ?3 OR sequence NOT IN (SELECT sequence " OF_JOB                 \
+    " ORDER BY sequence DESC LIMIT ?4)) AND sequence IS NOT (SELECT max(sequence) " OF_JOB                   \
+    " AND result = 'SUCCESS')"
+
+static json_t *select_past(VrStore *store, const char *sql, const char *team_uid, const char *job,
+                           const VrJobRetention *retention, size_t most)
+{
+    gint64 before = retention->days > 0 ? vr_wall_ms() - MIN(retention->days, 100000) * VR_DAY : 0;
+    gint64 count = retention->count > 0 ? retention->count : -1;
+    return before || count > 0
+               ? select_list(store, sql, g_variant_new("(ssxxx)", team_uid, job, before, count, (gint64)most),
+                             read_text, NULL)
+               : NULL;
+}
+
+size_t vr_ledger_expire_job(VrStore *store, const char *team_uid, const char *job, const VrJobRetention *runs,
+                            const VrJobRetention *artifacts, size_t most)
+{
+    json_auto_t *removed = select_past(store, PAST_RETENTION " LIMIT ?5", team_uid, job, runs, most);
+    json_auto_t *stripped =
+        select_past(store, PAST_RETENTION " AND EXISTS (SELECT 1 FROM artifacts WHERE run = id) LIMIT ?5",
+                    team_uid, job, artifacts, most);
+    for (size_t i = 0; i < json_array_size(stripped); i++) {
+        const char *id = json_string_value(json_array_get(stripped, i));
         vr_store_remove_file(store, VR_FILE_BUNDLE, id);
-        for (size_t table = 0; table < G_N_ELEMENTS(removals); table++)
-            vr_store_queue_sql(store, removals[table], g_variant_new("(s)", id));
+        vr_store_queue_sql(store, "DELETE FROM artifacts WHERE run = ?", g_variant_new("(s)", id));
+        vr_store_queue_sql(store,
+                           "UPDATE runs SET body = CAST(json_remove(CAST(body AS TEXT), '$.artifacts') AS "
+                           "BLOB) WHERE id = ?",
+                           g_variant_new("(s)", id));
     }
-    return json_array_size(ids);
+    return remove_runs(store, removed) + json_array_size(stripped);
 }

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness.forges import hook_secret
 from harness.lab import wait_for
 from harness.server import CLOUDS, RUNNERS, TEAMS, manifest, runner_manifest
 
@@ -45,6 +46,9 @@ def test_each_route_is_denied_to_all_but_its_roles(server):
         ("POST", "/apis/varroa.dev/v1alpha1/namespaces/team-payments/pipelines", BUILDERS),
         ("POST", "/apis/varroa.dev/v1alpha1/namespaces/team-payments/libraries", BUILDERS),
         ("POST", "/api/v1/runs/absent/approve", BUILDERS),
+        ("POST", "/apis/varroa.dev/v1alpha1/namespaces/team-payments/pipelines/absent/poll", BUILDERS),
+        ("GET", "/api/v1/deliveries", PEOPLE),
+        ("POST", "/api/v1/roles/webhook/deliveries", {"webhook"}),
         ("POST", "/api/v1/roles/cell/listings/absent", {"cell"}),
         ("GET", "/api/v1/runs", PEOPLE),
         ("POST", "/api/v1/runs", BUILDERS),
@@ -103,8 +107,10 @@ def test_a_team_sees_nothing_of_another(server):
     server.token("viewer", tenant="payments")
     other = server.token("admin", tenant="search")
 
-    for path in [RUNNERS, "/api/v1/secrets", "/api/v1/configmaps", "/api/v1/runs"]:
+    for path in [RUNNERS, "/api/v1/configmaps", "/api/v1/runs", "/api/v1/deliveries"]:
         assert server.api("GET", path, token=other)["items"] == []
+    secrets = server.api("GET", "/api/v1/secrets", token=other)["items"]
+    assert [secret["metadata"]["namespace"] for secret in secrets] == ["team-search"]  # its webhook's
     assert [team["metadata"]["name"] for team in server.api("GET", TEAMS, token=other)["items"]] == ["search"]
     assert [token["tenant"] for token in server.api("GET", "/api/v1/tokens", token=other)["items"]] == ["search"]
 
@@ -252,7 +258,7 @@ def test_tokens_expire_and_cannot_make_stronger_ones(server):
 def test_a_team_made_again_inherits_nothing(server, gate):
     agent = server.add_inbound_runner("box")
     server.apply(manifest("Secret", "key", "team-payments", stringData={"a": "b"}))
-    old_token = server.token("admin", tenant="payments")
+    old_token, old_secret = server.token("admin", tenant="payments"), hook_secret(server)
     running, queued = server.submit(f"echo up; {gate.wait}"), server.submit("true")
     server.wait_for_output(running, b"up")
 
@@ -263,8 +269,9 @@ def test_a_team_made_again_inherits_nothing(server, gate):
     assert [server.run_state(run)["result"] for run in (running, queued)] == ["INTERRUPTED", "ABORTED"]
     server.api("GET", RUNNERS, token=old_token, status=401)
     new_token = server.token("admin", tenant="payments")
-    for path in [RUNNERS, SECRETS, "/api/v1/runs"]:
+    for path in [RUNNERS, "/api/v1/runs"]:
         assert server.api("GET", path, token=new_token)["items"] == []
+    assert server.secrets(new_token) == [] and hook_secret(server) != old_secret
     server.api("GET", f"/api/v1/runs/{running}/log", token=new_token, status=404)
     assert server.run_state(server.submit("true"))["number"] == 1
 

@@ -66,7 +66,7 @@ CASES = [
     (top("^options { }"), "is empty"),
     (top("options { ^throttle(['a']) }"), 'no option "throttle"'),
     (top("options { buildDiscarder(logRotator(^numToKeep: '1')) }"), "numToKeepStr"),
-    (top("triggers { ^cron 'H 25 * * *' }"), "not a valid hour"),
+    (top("triggers { ^cron 'H 25 * * *' }"), "must be within 0-23"),
     (top("triggers { ^pollSCM '* * * *' }"), "five fields"),
     (top("parameters { ^choice(name: 'A', choices: []) }"), "at least one"),
     (top("parameters { ^file(name: 'A') }"), 'no parameter type "file"'),

@@ -155,7 +155,7 @@ def test_a_mistake_is_located_and_nothing_is_applied(lab, server):
         refusal = server.ctl("apply", "-f", path, code=1)
         assert f"{path}{message}" in refusal.stderr
         assert refusal.stdout == "" and "line one" not in refusal.stderr
-    assert server.get("runners")["items"] == [] and server.get("secrets")["items"] == []
+    assert server.get("runners")["items"] == [] and server.secrets() == []
 
 
 def test_a_refusal_that_only_the_server_can_make_undoes_the_rest(server):

@@ -135,6 +135,7 @@ def test_real_answers_fit_it(lab, document, server, gitlab):
     for method, path, _ in operations_of(document):
         if method == "get":
             path += "?timeoutSeconds=1" if path.endswith("/events") else ""
+            path += "?tenant=payments" if path.endswith("/deliveries") else ""
             call("get", path.format(**values), status=303 if "/preview/" in path else 200)
             call("get", path.format(**values), status=None, token=viewer["token"])
 

@@ -14,6 +14,7 @@ LAYERS = [
     "pipeline",
     "queue",
     "report",
+    "forge",
     "checkout",
     "store",
     "client",

@@ -132,7 +132,7 @@ def test_secret_set_refuses_what_could_not_be_used(server):
     )
     login = ["--for", "runner", "--from-literal", "username=ci", "--from-literal"]
     assert "not a private key" in server.ctl(*base, *login, "privateKey=ssh-ed25519 AAAA", code=1).stderr
-    assert server.get("secrets")["items"] == []
+    assert server.secrets() == []
     server.ctl(*base, *login, "privateKey=-----BEGIN PRIVATE KEY-----")
     assert "another use" in server.ctl(*base, "--for", "build", "--from-literal", "secret=x", code=1).stderr
     assert "no team owns the namespace typo" in server.apply(manifest("Secret", "key", "typo")).stderr
@@ -148,7 +148,7 @@ def test_secret_set_checks_the_keys_of_a_checkout_login(lab, server):
     assert (
         "add its passphrase" in server.ctl(*base[:-1], "runner", *key, "--from-literal", "username=ci", code=1).stderr
     )
-    assert server.get("secrets")["items"] == []
+    assert server.secrets() == []
     server.ctl(*base, *opened)
     server.ctl(*base, "--from-literal", '.dockerconfigjson={"auths": {}}')
     server.ctl(*base, "--from-literal", "knownHosts=git.example ssh-ed25519 AAAA")

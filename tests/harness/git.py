@@ -89,7 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         owner = self.server.owner
-        login = base64.b64decode(self.headers.get("Authorization", "")[len("Basic ") :]).decode()
+        login = base64.b64decode(self.headers.get("Authorization", "").partition("Basic ")[2]).decode()
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         path, _, query = self.path.partition("?")
         name, _, rest = self.path[1:].partition("/")

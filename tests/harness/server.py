@@ -120,6 +120,10 @@ class Server(Role):
     def get(self, *words, **options):
         return json.loads(self.ctl("get", *words, "-o", "json", **options).stdout)
 
+    def secrets(self, token=None):
+        """Without the one that each team has for its webhook."""
+        return self.api("GET", "/api/v1/secrets?fieldSelector=metadata.name!%3Dvarroa-webhook", token=token)["items"]
+
     def apply(self, *manifests, **options):
         return self.ctl("apply", "-f", "-", stdin="\n---\n".join(json.dumps(each) for each in manifests), **options)
 

@@ -31,6 +31,10 @@ json_t *vr_tree_list(int tree, GError **error);
 /* The content of its regular file at @path, which is at most @limit bytes. */
 GBytes *vr_tree_read(int tree, const char *path, size_t limit, GError **error);
 
+/* The regular files below @directory, which ends in "/": {PATH: base64}, with null for those that would take
+ * the total past @limit. */
+json_t *vr_tree_read_below(int tree, const char *directory, size_t limit, GError **error);
+
 /* A tree of one file or directory, whose @mode says which. @content may be NULL. It is made in memory. */
 GBytes *vr_tree_of_one(const char *name, unsigned mode, GBytes *content);
 /* The same for the regular files whose @texts are given by name. */

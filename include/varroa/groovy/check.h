@@ -24,8 +24,9 @@ typedef struct {
     /* NULL-terminated, for "did you mean". Any object may have a method that is in @methods. */
     const char *const *functions;
     const char *const *methods;
-    const char *const *loaders; /* functions that give another script, whose methods cannot be known */
-    const char *const *classes; /* full names that may be imported; the last word is then a variable */
+    const char *const *loaders;     /* functions that give another script, whose methods cannot be known */
+    const char *const *classes;     /* full names that may be imported; the last word is then a variable */
+    const char *const *annotations; /* that the host acts on */
 } VrCheckHost;
 
 /* Adds to @diagnostics, and gives false if that then holds an error. */

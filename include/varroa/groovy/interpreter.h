@@ -39,7 +39,9 @@ typedef struct VrScope VrScope;
 
 /* Takes over @tree, which should have passed vr_groovy_check(). Runs nothing. */
 VrScript *vr_script_new(VrGroovy *groovy, const char *file, VrSyntaxTree *tree);
-/* Runs it from the top, and gives what it returns, or its last statement's value. */
+/* Gives its @Field variables their values, and runs nothing else. */
+VrValue vr_script_initialize(VrGroovy *groovy, VrScript *script);
+/* Does that, runs it from the top, and gives what it returns, or its last statement's value. */
 VrValue vr_script_run(VrGroovy *groovy, VrScript *script);
 VrValue vr_script_value(VrScript *script); /* its `this`, whose methods are its functions */
 VrScope *vr_script_scope(VrScript *script);

@@ -116,6 +116,7 @@ typedef struct {
     VrValue (*get_at)(VrGroovy *groovy, void *self, VrValue key);
     VrValue (*put_at)(VrGroovy *groovy, void *self, VrValue key, VrValue value);
     const char *(*text)(VrGroovy *groovy, void *self); /* toString(); must not throw or suspend */
+    VrValue (*items)(VrGroovy *groovy, void *self);    /* the list that `for` walks, or null */
 } VrObjectClass;
 
 /* Borrows both. Objects are equal if both pointers are. */

@@ -16,6 +16,9 @@ bool vr_secret_is_for(const json_t *secret, const char *use);
 /* How many of the three labels above are. */
 int vr_secret_count_uses(const json_t *secret);
 
+/* The value of @key as a string, less a final line break; NULL if it is absent or not text. */
+json_t *vr_secret_line(const json_t *secret, const char *key);
+
 /* {"username", "privateKey", "passphrase"?} as text. The error says how the data is malformed. */
 json_t *vr_secret_ssh_login(const json_t *secret, GError **error);
 

@@ -8,6 +8,9 @@
  *   {"op": "start", "file", "text", "seed", "params": {NAME: text}, "environment": {NAME: text},
  *    "job", "number", "url", "user", "previous"?: {"number", "result", "commit"?}, "hasSource",
  *    "source"?: {"url", "branch"?}, "hasClouds", "cause"?}   "cause" is UserIdCause unless given
+ *    It may name the team's implicit "libraries". A Pipeline's run has "jobKey", which no other job has, and
+ *    "changes": [{"commit", "author", "email", "message", "time", "paths": [{"path", "editType"}]}], newest
+ * first
  *   {"op": "abort", "reason", "result"?}   interrupts every branch; "post" and "finally" blocks still run.
  *                               The result is ABORTED unless given
  *   {"id", "value"}             answers a request
@@ -67,12 +70,19 @@
  *              "supersede" aborts, as NOT_BUILT, the job's older builds that hold or await it
  *   unlock     {"resource"}
  *   milestone  {"ordinal"} -> {"passedBy"?}   the number of a newer build that is past it; aborts older ones
+ *   properties {"parameters"?, "cron"?, "pollSCM"?, "upstream"?: {"jobs", "threshold"?}, "concurrency"?:
+ *               "wait"|"abort", "keep"?: {"runs", "days", "artifactRuns", "artifactDays"}}   replaces the
+ * job's build      {"job", "params", "wait"} -> {"id", "job", "number", "url", "result"?, "displayName"?,
+ *              "description"?}
+ *   library    {"name", "version"?, "retriever"?: {"url", "credentialRef"?, "path"?}}
+ *              -> {"vars": {NAME: text}, "resources": {PATH: bytes, or null if it is past the limit}}
  *   mail       {"to": [...], "cc"?, "bcc"?, "from"?, "replyTo"?, "subject", "body", "html"?,
  *               "attachLog"?} */
 #pragma once
 
 #define VR_PIPELINE_MAX_TEXT ((size_t)1 << 20)
-#define VR_PIPELINE_MAX_FILE ((size_t)8 << 20) /* that is read, written or captured */
+#define VR_PIPELINE_MAX_FILE ((size_t)8 << 20)    /* that is read, written or captured */
+#define VR_PIPELINE_MAX_LIBRARY ((size_t)4 << 20) /* its vars, and again its resources */
 #define VR_PIPELINE_MAX_MESSAGE ((size_t)16 << 20)
 #define VR_PIPELINE_MAX_ID 120
 #define VR_PIPELINE_MAX_PENDING 1024 /* requests that have no answer yet */

@@ -42,20 +42,24 @@ typedef struct {
     bool wants_container, has_image;
     VrCloudNeeds needs;
     VrDemandKind kind;
-    bool held; /* by its job, so it is passed over */
+    bool nested; /* a pipeline that another waits for, and which is within that one's place under the cap */
+    bool held;   /* by its job, so it is passed over */
 } VrDemand;
 
 /* Fills in what @request, which it borrows, asks of a container. A network or swap that none of the team's
  * @nodes offers is left out, so that the run gets a cloud's refusal instead of waiting. */
 void vr_demand_describe(VrDemand *demand, const json_t *request, const GPtrArray *nodes);
 
+/* Whether it counts toward its team's cap. */
+bool vr_demand_is_capped(const VrDemand *demand);
+
 /* One team's side of the queue. */
 typedef struct {
     const GList *demands; /* VrDemand, in order */
     const GPtrArray *nodes;
-    unsigned most; /* grants, not counting parts */
-    VrNode *home;  /* NULL unless some of the demands are pipelines */
-    bool has_parts;
+    unsigned most;  /* grants, not counting parts */
+    VrNode *home;   /* NULL unless some of the demands are pipelines */
+    bool has_parts; /* or nested pipelines */
 } VrLane;
 
 typedef struct {

@@ -21,6 +21,14 @@ json_t *vr_ledger_teams(VrStore *store, GError **error);
  * not among the @kept that finished last. Returns how many. */
 size_t vr_ledger_expire(VrStore *store, const char *team_uid, int64_t before_ms, int64_t kept, size_t most);
 
+/* How many of a job's finished runs are kept, and for how long. Less than 1 is no limit. */
+typedef struct {
+    int64_t count, days;
+} VrJobRetention;
+/* The same for one job, whose last success always stays. Runs that are only past @artifacts lose those. */
+size_t vr_ledger_expire_job(VrStore *store, const char *team_uid, const char *job, const VrJobRetention *runs,
+                            const VrJobRetention *artifacts, size_t most);
+
 /* Each row is {"sequence", "teamUid", "run"}. */
 json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error);
 /* The newest one that has finished. A Pipeline's @job goes by its key. */

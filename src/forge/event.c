@@ -1,0 +1,194 @@
+#include <string.h>
+
+#include "forge_private.h"
+#include "varroa/base/text.h"
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Where a forge's payloads keep each thing. */
+typedef struct {
+    const char *const *urls, *const *user;
+    const char *default_branch, *ref_directory;
+    const char *action, *number, *commit, *title, *author, *branch, *target, *page, *fork;
+} Layout;
+
+static const Layout github = {WORDS("repository.clone_url", "repository.ssh_url", "repository.html_url"),
+                              WORDS("sender.login", "pusher.login", "pusher.name"),
+                              "repository.default_branch",
+                              "pull",
+                              "action",
+                              "pull_request.number",
+                              "pull_request.head.sha",
+                              "pull_request.title",
+                              "pull_request.user.login",
+                              "pull_request.head.ref",
+                              "pull_request.base.ref",
+                              "pull_request.html_url",
+                              "pull_request.head.repo.full_name"};
+
+static const Layout gitlab = {WORDS("project.git_http_url", "project.git_ssh_url", "project.web_url"),
+                              WORDS("user_username", "user.username"),
+                              "project.default_branch",
+                              "merge-requests",
+                              "object_attributes.action",
+                              "object_attributes.iid",
+                              "object_attributes.last_commit.id",
+                              "object_attributes.title",
+                              "user.username",
+                              "object_attributes.source_branch",
+                              "object_attributes.target_branch",
+                              "object_attributes.url",
+                              "object_attributes.source.path_with_namespace"};
+
+static bool malformed(GError **error, const char *field)
+{
+    return vr_fail(error, VR_ERROR_USAGE, "the payload's %s is missing or malformed", field);
+}
+
+static void put_text(json_t *object, const char *field, const char *text)
+{
+    g_autofree char *printable = text ? vr_text_printable(text, -1, 300) : NULL;
+    vr_json_put_str(object, field, printable);
+}
+
+static bool is_commit(const char *text)
+{
+    return g_regex_match_simple("^([0-9a-f]{40}|[0-9a-f]{64})\\z", text, G_REGEX_RAW, 0);
+}
+
+static bool announce(json_t *event, const char *ref, const char *commit, GError **error)
+{
+    if (!g_str_has_prefix(ref, "refs/") || !vr_check_git_ref(ref, NULL))
+        return malformed(error, "ref");
+    if (commit && !is_commit(commit))
+        return malformed(error, "commit");
+    json_object_update_new(event, json_pack("{ss ss ss*}", "action", commit ? "update" : "remove", "ref", ref,
+                                            "commit", commit));
+    return true;
+}
+
+/* For an annotated tag, "after" is the tag itself. */
+static bool read_push(json_t *event, const json_t *payload, GError **error)
+{
+    const char *ref = vr_json_text(payload, "ref"), *after = vr_json_text(payload, "after");
+    const char *peeled = vr_json_str(payload, "checkout_sha") ?: vr_json_str(payload, "head_commit.id");
+    if (vr_json_bool(payload, "deleted") || (*after && !after[strspn(after, "0")]))
+        return announce(event, ref, NULL, error);
+    return announce(event, ref, peeled && (!*after || g_str_has_prefix(ref, "refs/tags/")) ? peeled : after,
+                    error);
+}
+
+static bool read_deletion(json_t *event, const json_t *payload, GError **error)
+{
+    const char *name = vr_json_text(payload, "ref");
+    const char *prefix = vr_str_equal(vr_json_str(payload, "ref_type"), "tag") ? "refs/tags/" : "refs/heads/";
+    g_autofree char *ref = g_strconcat(g_str_has_prefix(name, prefix) ? "" : prefix, name, NULL);
+    return announce(event, ref, NULL, error);
+}
+
+/* Whatever is not shown to come from a branch of the repository itself. On Gitea, anyone who may read one can
+ * push straight to a pull request's ref. */
+static bool is_from_fork(const json_t *payload)
+{
+    static const char *const pairs[][2] = {
+        {"object_attributes.source_project_id", "object_attributes.target_project_id"},
+        {"pull_request.head.repo_id", "pull_request.base.repo_id"},
+        {"pull_request.head.repo.id", "pull_request.base.repo.id"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
+        int64_t source = vr_json_int(payload, pairs[i][0]);
+        if (source)
+            return source != vr_json_int(payload, pairs[i][1]) ||
+                   g_str_has_prefix(vr_json_text(payload, "pull_request.head.ref"), "refs/");
+    }
+    return true;
+}
+
+static bool read_change(json_t *event, const json_t *payload, const Layout *layout, GError **error)
+{
+    const char *action = vr_json_text(payload, layout->action);
+    int64_t number = vr_json_int(payload, layout->number) ?: vr_json_int(payload, "number");
+    g_autofree char *ref =
+        g_strdup_printf("refs/%s/%" G_GINT64_FORMAT "/head", layout->ref_directory, number);
+    if (number < 1 || number > INT32_MAX)
+        return malformed(error, layout->number);
+    if (g_strv_contains(WORDS("closed", "close", "merge"), action))
+        return announce(event, ref, NULL, error);
+    if (!g_strv_contains(WORDS("opened", "reopened", "synchronize", "synchronized", "open", "reopen"),
+                         action) &&
+        !(vr_str_equal(action, "update") && vr_json_str(payload, "object_attributes.oldrev")))
+        return true;
+    if (!vr_check_git_ref(vr_json_text(payload, layout->target), NULL))
+        return malformed(error, layout->target);
+    json_t *change = json_object();
+    json_object_set_new(event, "change", change);
+    put_text(change, "title", vr_json_text(payload, layout->title));
+    put_text(change, "author", vr_json_text(payload, layout->author));
+    put_text(change, "branch", vr_json_text(payload, layout->branch));
+    put_text(change, "target", vr_json_text(payload, layout->target));
+    const char *page = vr_json_text(payload, layout->page);
+    put_text(change, "url",
+             g_str_has_prefix(page, "https://") || g_str_has_prefix(page, "http://") ? page : NULL);
+    put_text(change, "fork", is_from_fork(payload) ? vr_json_str(payload, layout->fork) ?: "unknown" : NULL);
+    return announce(event, ref, vr_json_text(payload, layout->commit), error);
+}
+
+static void read_repository(json_t *event, const json_t *payload, const Layout *layout)
+{
+    json_t *urls = json_array();
+    json_object_set_new(event, "urls", urls);
+    for (const char *const *path = layout->urls; *path; path++) {
+        g_autoptr(VrRepositoryUrl) url = vr_repository_url_parse(vr_json_text(payload, *path), NULL);
+        g_autofree char *plain = url ? vr_repository_url_format(url) : NULL;
+        if (plain)
+            json_array_append_new(urls, json_string(plain));
+    }
+    const char *branch = vr_json_text(payload, layout->default_branch);
+    vr_json_put_str(event, "defaultBranch", vr_check_git_ref(branch, NULL) ? branch : NULL);
+    for (const char *const *path = layout->user; *path && !vr_json_at(event, "user"); path++)
+        put_text(event, "user", vr_json_str(payload, *path));
+}
+
+bool vr_event_read(json_t *event, const json_t *payload, GError **error)
+{
+    const Layout *layout = vr_str_equal(vr_json_str(event, "forge"), "gitlab") ? &gitlab : &github;
+    const char *name = vr_json_text(event, "event");
+    if (!json_is_object(payload))
+        return vr_fail(error, VR_ERROR_USAGE, "the payload is not a JSON object");
+    read_repository(event, payload, layout);
+    bool read = true;
+    if (g_strv_contains(WORDS("push", "Push Hook", "Tag Push Hook"), name))
+        read = read_push(event, payload, error);
+    else if (vr_str_equal(name, "delete"))
+        read = read_deletion(event, payload, error);
+    else if (g_strv_contains(WORDS("pull_request", "Merge Request Hook"), name))
+        read = read_change(event, payload, layout, error);
+    return read && (!vr_json_at(event, "action") || json_array_size(json_object_get(event, "urls")) > 0 ||
+                    malformed(error, layout->urls[0]));
+}
+
+char *vr_project_path(const VrRepositoryUrl *url)
+{
+    g_autoptr(GRegex) edges = g_regex_new("^/+|(\\.git)?/*\\z", G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_literal(edges, url->path, -1, 0, "", 0, NULL);
+}
+
+/* Forges ignore case. They are often wrong about their own SSH port, so only two web servers' ports count. */
+bool vr_event_is_about(const json_t *event, const char *text)
+{
+    g_autoptr(VrRepositoryUrl) url = vr_repository_url_parse(text, NULL);
+    g_autofree char *path = url ? vr_project_path(url) : NULL;
+    const json_t *urls = json_object_get(event, "urls");
+    bool found = false;
+    for (size_t i = 0; url && i < json_array_size(urls); i++) {
+        g_autoptr(VrRepositoryUrl) other =
+            vr_repository_url_parse(json_string_value(json_array_get(urls, i)) ?: "", NULL);
+        g_autofree char *other_path = other ? vr_project_path(other) : NULL;
+        if (!other || !vr_str_equal(url->host, other->host) || g_ascii_strcasecmp(path, other_path) != 0)
+            continue;
+        if (g_str_has_prefix(url->scheme, "http") && vr_str_equal(url->scheme, other->scheme) &&
+            url->port != other->port)
+            return false;
+        found = true;
+    }
+    return found;
+}

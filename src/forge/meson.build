@@ -1,0 +1,5 @@
+sources += files(
+  'event.c',
+  'signature.c',
+  'status.c',
+)

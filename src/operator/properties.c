@@ -1,0 +1,118 @@
+#include <string.h>
+
+#include "triggers.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+#include "varroa/model/cron.h"
+#include "varroa/pipeline/check.h"
+#include "varroa/store/ledger.h"
+
+#define MAX_PROPERTIES_BYTES ((size_t)256 << 10)
+#define DISCARD_BATCH 200
+
+/* Anyone in the team may read these, so a password's default is left out. */
+static json_t *shown_parameters(const json_t *declared)
+{
+    json_t *shown = json_array(), *parameter;
+    size_t index;
+    json_array_foreach (declared, index, parameter) {
+        const json_t *fallback = json_object_get(parameter, "default");
+        const char *text = json_is_boolean(fallback) ? (json_is_true(fallback) ? "true" : "false")
+                                                     : json_string_value(fallback);
+        const char *type = vr_json_text(parameter, "type");
+        json_array_append_new(shown,
+                              json_pack("{ss ss ss* sO* ss*}", "name", vr_json_text(parameter, "name"),
+                                        "type", type, "default", vr_str_equal(type, "password") ? NULL : text,
+                                        "choices", json_object_get(parameter, "choices"), "description",
+                                        vr_json_str(parameter, "description")));
+    }
+    return shown;
+}
+
+static bool check_properties(const json_t *request, GError **error)
+{
+    if (json_dumpb(request, NULL, 0, JSON_COMPACT) > MAX_PROPERTIES_BYTES)
+        return vr_fail(error, VR_ERROR_TOO_LARGE,
+                       "the job's parameters and triggers are larger than the limit of %zu KiB",
+                       MAX_PROPERTIES_BYTES >> 10);
+    for (const char *const *field = (const char *[]){"cron", "pollSCM", NULL}; *field; field++) {
+        if (!vr_check_cron(vr_json_text(request, *field), error)) {
+            g_prefix_error(error, "%s: ", *field);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A retry, or a run that a newer one has overtaken, has an older Jenkinsfile. */
+static bool save(VrAsk *ask, GError **error)
+{
+    const VrRun *run = ask->pipeline;
+    VrJob *job = run->job;
+    if (!check_properties(ask->request, error))
+        return false;
+    vr_ask_answer(ask, json_null());
+    if (!job || job->forgotten || vr_json_at(run->request, "order.retryOf") ||
+        run->number < vr_json_int(job->record, "properties.run"))
+        return true;
+    json_t *properties =
+        json_pack("{sI ss* so}", "run", (json_int_t)run->number, "commit",
+                  vr_json_str(json_array_get(json_object_get(run->document, "repositories"), 0), "commit"),
+                  "parameters", shown_parameters(json_object_get(ask->request, "parameters")));
+    for (const char *const *field =
+             (const char *[]){"cron", "pollSCM", "upstream", "keep", "concurrency", NULL};
+         *field; field++)
+        vr_json_put(properties, *field, json_incref(json_object_get(ask->request, *field)));
+    json_object_set_new(job->record, "properties", properties);
+    vr_job_save(run->op, job);
+    vr_job_review(job);
+    vr_schedules_sync(run->op, job);
+    if (vr_job_is_primary(job))
+        vr_pipeline_set_status(run->op, vr_job_pipeline(run->op, job), "parameters",
+                               json_incref(json_object_get(properties, "parameters")));
+    return true;
+}
+
+const VrAskKind vr_ask_properties = {"properties", save};
+
+void vr_script_inspect(VrOperator *op, VrJob *primary, const json_t *pipeline, json_t *status)
+{
+    const char *text = vr_json_str(pipeline, "spec.script");
+    g_autofree char *digest = text ? vr_sha256_hex(text) : NULL;
+    if (vr_str_equal(digest, vr_json_str(primary->record, "script.digest")))
+        return;
+    g_autoptr(VrPipelineCheck) check = vr_pipeline_check(text ?: "", strlen(text ?: ""));
+    json_t *found = json_pack("{ss*}", "digest", digest);
+    for (guint i = check->diagnostics->len; i-- > 0;) {
+        const VrDiagnostic *problem = check->diagnostics->pdata[i];
+        if (problem->severity == VR_SEVERITY_ERROR)
+            vr_json_put(found, "refusal",
+                        json_sprintf("spec.script:%u:%u: %s", problem->at.line, problem->at.column,
+                                     problem->message));
+    }
+    json_object_set_new(primary->record, "script", found);
+    vr_job_save(op, primary);
+    vr_json_put(status, "parameters", check->parameters ? shown_parameters(check->parameters) : NULL);
+}
+
+bool vr_jobs_discard(VrOperator *op, const VrTenant *tenant)
+{
+    int64_t now = vr_wall_ms();
+    VrJob *job;
+    vr_table_foreach (tenant->jobs, job) {
+        const json_t *keep = vr_json_at(job->record, "properties.keep");
+        if (!keep || now - job->swept_at < VR_HOUR)
+            continue;
+        const VrJobRetention runs = {vr_json_int(keep, "runs"), vr_json_int(keep, "days")};
+        const VrJobRetention artifacts = {vr_json_int(keep, "artifactRuns"),
+                                          vr_json_int(keep, "artifactDays")};
+        const char *key = vr_json_text(job->record, "key");
+        /* Only what is committed is read, so it looks again after a run's end has landed. */
+        if (vr_ledger_expire_job(op->store, tenant->uid, key, &runs, &artifacts, DISCARD_BATCH) >=
+                DISCARD_BATCH ||
+            op->ending.length > 0)
+            return false;
+        job->swept_at = now;
+    }
+    return true;
+}

@@ -1,0 +1,166 @@
+/* Shared libraries. Each file of "vars" is a global variable, which is checked and made when it is first
+ * used, so a library may hold files that Varroa would refuse. */
+#include <string.h>
+
+#include "declarative.h"
+#include "varroa/base/crypto.h"
+
+#define MAX_LIBRARIES 32
+
+static json_t *section(VrFlow *flow, const char *name)
+{
+    flow->libraries = flow->libraries ?: json_pack("{s{} s{} s{}}", "names", "vars", "resources");
+    return json_object_get(flow->libraries, name);
+}
+
+const json_t *vr_library_names(VrFlow *flow)
+{
+    return section(flow, "vars");
+}
+
+/* NAME or NAME@VERSION. The first version that is asked for stays, and so does the first of two variables. */
+static VrValue load(VrFlow *flow, const char *identifier, json_t *retriever)
+{
+    g_auto(GStrv) parts = g_strsplit(*identifier ? identifier : "@", "@", 2);
+    const char *name = g_strstrip(parts[0]), *version = parts[1] && *g_strstrip(parts[1]) ? parts[1] : NULL;
+    if (json_object_get(section(flow, "names"), name))
+        return VR_NULL;
+    if (json_object_size(section(flow, "names")) >= MAX_LIBRARIES)
+        return vr_abort(flow, "a pipeline may load at most %d libraries", MAX_LIBRARIES);
+    vr_say(flow, "Loading library %s", identifier);
+    json_auto_t *library = NULL;
+    vr_try(vr_ask(flow, "library",
+                  json_pack("{ss ss* sO*}", "name", name, "version", version, "retriever", retriever),
+                  &library));
+    json_object_set_new(section(flow, "names"), name, json_true());
+    json_object_update_missing(section(flow, "resources"), json_object_get(library, "resources"));
+    const char *variable;
+    json_t *text;
+    json_object_foreach (json_object_get(library, "vars"), variable, text) {
+        if (!json_object_get(section(flow, "vars"), variable))
+            json_object_set_new(section(flow, "vars"), variable,
+                                json_pack("{ss sO}", "library", name, "text", text));
+    }
+    return VR_NULL;
+}
+
+VrValue vr_library_variable(VrFlow *flow, const char *name)
+{
+    const json_t *source = json_object_get(json_object_get(flow->libraries, "vars"), name);
+    if (!source)
+        return VR_MISSING;
+    if (flow->library_scripts.kind == VR_VALUE_NULL)
+        flow->library_scripts = vr_map_new(flow->groovy);
+    if (vr_map_has(flow->library_scripts, name))
+        return vr_map_get(flow->library_scripts, name);
+    const char *file = vr_keep(flow, "%s/vars/%s.groovy", vr_json_text(source, "library"), name);
+    VrScript *script = NULL;
+    vr_try(vr_script_admit_library(flow, file, vr_json_text(source, "text"), &script));
+    vr_map_put(flow->groovy, flow->library_scripts, name, vr_script_value(script));
+    vr_try(vr_script_initialize(flow->groovy, script));
+    return vr_script_value(script);
+}
+
+VrValue vr_library_call(VrFlow *flow, const VrInvocation *call)
+{
+    VrValue script = vr_try(vr_library_variable(flow, call->name));
+    return script.kind == VR_VALUE_MISSING
+               ? script
+               : vr_groovy_invoke(flow->groovy, script,
+                                  &(VrInvocation){"call", call->arguments, call->count, call->syntax});
+}
+
+bool vr_is_library_annotation(const VrSyntax *node)
+{
+    return node->kind == VR_SYNTAX_ANNOTATION &&
+           (vr_str_equal(node->text, "Library") || g_str_has_suffix(node->text, ".Library"));
+}
+
+/* Its argument is a name, a list of names, or `value = ` and either. */
+static bool gather_names(const VrSyntax *node, void *names)
+{
+    if (node->kind == VR_SYNTAX_STRING)
+        json_array_append_new(names, json_string(node->text));
+    return true;
+}
+
+static bool gather_annotations(const VrSyntax *node, void *names)
+{
+    if (vr_is_library_annotation(node))
+        vr_syntax_walk(node, gather_names, names);
+    return true;
+}
+
+VrValue vr_libraries_preload(VrFlow *flow, const char *text, size_t length)
+{
+    json_auto_t *names = json_array();
+    g_autoptr(GPtrArray) diagnostics = vr_diagnostics_new();
+    g_autoptr(VrSyntaxTree) tree =
+        strstr(text, "Library") ? vr_syntax_parse(text, length, diagnostics) : NULL;
+    if (tree)
+        vr_syntax_walk(vr_syntax_root(tree), gather_annotations, names);
+    json_array_extend(names, json_object_get(flow->start, "libraries"));
+    for (size_t i = 0; i < json_array_size(names); i++)
+        vr_try(load(flow, json_string_value(json_array_get(names, i)) ?: "", NULL));
+    return VR_NULL;
+}
+
+VrValue vr_libraries_section(const VrLevel *root)
+{
+    const VrSyntax *block = vr_section_block(root->block, "libraries");
+    for (unsigned i = 0; block && i < block->count; i++) {
+        json_auto_t *arguments = NULL;
+        vr_try(vr_directive_bind(root, "library", block->children[i], &arguments));
+        vr_try(load(root->flow, vr_json_text(arguments, "identifier"), NULL));
+    }
+    return VR_NULL;
+}
+
+static VrValue run_library(VrStepCall *step)
+{
+    const json_t *given = json_object_get(step->arguments, "retriever"), *scm = json_object_get(given, "scm");
+    json_auto_t *retriever = given ? json_pack("{ss ss* ss*}", "url", vr_json_text(scm, "remote"),
+                                               "credentialRef", vr_argument_text(scm, "credentialsId"),
+                                               "path", vr_argument_text(given, "libraryPath"))
+                                   : NULL;
+    const char *path = vr_json_str(retriever, "path");
+    g_autofree char *bare = path ? g_strndup(path, strlen(path) - g_str_has_suffix(path, "/")) : NULL;
+    if (bare)
+        vr_json_put_str(retriever, "path", vr_str_equal(bare, ".") ? NULL : bare);
+    return load(step->flow, vr_json_text(step->arguments, "identifier"), retriever);
+}
+
+static VrValue run_resource(VrStepCall *step)
+{
+    const char *path = vr_json_text(step->arguments, "resource"),
+               *encoding = vr_argument_text(step->arguments, "encoding");
+    const json_t *encoded = json_object_get(section(step->flow, "resources"), path + strspn(path, "/"));
+    if (!encoded)
+        return vr_abort(step->flow, "no library that is loaded has the file resources/%s", path);
+    if (!json_is_string(encoded))
+        return vr_abort(step->flow, "resources/%s is beyond the limit of %zu MiB for a library's resources",
+                        path, VR_PIPELINE_MAX_LIBRARY >> 20);
+    if (encoding && g_ascii_strcasecmp(encoding, "Base64") == 0)
+        return vr_value_from_json(step->groovy, encoded);
+    g_autoptr(GBytes) bytes = vr_base64_decode(json_string_value(encoded));
+    return vr_value_string_sized(step->groovy, g_bytes_get_data(bytes, NULL) ?: "", g_bytes_get_size(bytes));
+}
+
+static const VrSymbol steps[] = {
+    {"library", "identifier! retriever:retriever ~changelog", 0, run_library},
+    {"libraryResource", "resource! encoding=UTF-8|utf-8|Base64|", 0, run_resource},
+    {0},
+};
+static const VrSymbol entries[] = {{"lib", "identifier!"}, {0}};
+static const VrSymbol retrievers[] = {
+    {"modernSCM", "scm!:library-source libraryPath ~clone", .class = "SCMSourceRetriever"}, {0}};
+static const VrSymbol sources[] = {
+    {"gitSource", "remote! credentialsId ~id ~traits", .class = "GitSCMSource"}, {0}};
+
+const VrFamily vr_library_symbols[] = {
+    {VR_STEPS, "step", steps},
+    {"library", "entry of libraries", entries, .is_directive = true},
+    {"retriever", "library retriever", retrievers},
+    {"library-source", "library source", sources},
+    {0},
+};

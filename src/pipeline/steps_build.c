@@ -1,0 +1,70 @@
+/* Starting another of the team's Pipelines. */
+#include <string.h>
+
+#include "flow.h"
+
+static json_t *params_of(VrFlow *flow, const json_t *values)
+{
+    json_t *params = json_object(), *value;
+    size_t i;
+    json_array_foreach (values, i, value) {
+        const json_t *given = json_object_get(value, "value");
+        vr_json_put_str(value, "text",
+                        given ? vr_value_text(flow->groovy, vr_value_from_json(flow->groovy, given)) : "");
+        json_object_set(params, vr_json_text(value, "name"), json_object_get(value, "text"));
+    }
+    return params;
+}
+
+static VrValue describe(VrFlow *flow, const json_t *run, const char *result)
+{
+    const char *job = vr_json_text(run, "job"), *id = vr_keep(flow, "%" PRId64, vr_json_int(run, "number"));
+    const char *name = vr_json_str(run, "displayName") ?: vr_keep(flow, "#%s", id);
+    return vr_record_new(flow, "RunWrapper",
+                         json_pack("{sO ss ss ss ss ss++ ss ss ss ss?}", "number",
+                                   json_object_get(run, "number"), "id", id, "result", result,
+                                   "currentResult", result, "displayName", name, "fullDisplayName", job, " ",
+                                   name, "projectName", strrchr(job, '/') ? strrchr(job, '/') + 1 : job,
+                                   "fullProjectName", job, "absoluteUrl", vr_json_text(run, "url"),
+                                   "description", vr_json_str(run, "description")));
+}
+
+static VrValue run_build(VrStepCall *step)
+{
+    VrFlow *flow = step->flow;
+    bool waits = vr_argument_unless_false(step->arguments, "wait");
+    json_auto_t *run = NULL;
+    vr_try(vr_ask(flow, "build",
+                  json_pack("{ss so sb}", "job", vr_json_text(step->arguments, "job"), "params",
+                            params_of(flow, json_object_get(step->arguments, "parameters")), "wait", waits),
+                  &run));
+    const char *name = vr_keep(flow, "%s #%" PRId64, vr_json_text(run, "job"), vr_json_int(run, "number"));
+    if (!waits) {
+        vr_say(flow, "Scheduled %s as the run %s", name, vr_json_text(run, "id"));
+        return VR_NULL;
+    }
+    VrResult result = vr_result_parse(vr_json_text(run, "result")) ?: VR_RESULT_FAILURE;
+    const char *verdict = vr_keep(flow, "%s completed with status %s", name, vr_result_name(result));
+    vr_say(flow, "%s", verdict);
+    if (result == VR_RESULT_SUCCESS || !vr_argument_unless_false(step->arguments, "propagate"))
+        return describe(flow, run, vr_result_name(result));
+    VrValue thrown = vr_interruption(flow, result, verdict, NULL);
+    vr_map_put(step->groovy, vr_exception_properties(step->groovy, thrown), "actualInterruption",
+               vr_value_boolean(false));
+    return thrown;
+}
+
+static const VrSymbol steps[] = {
+    {"build", "job! parameters:[value] wait:bool propagate:bool waitForStart:bool=false ~quietPeriod", 0,
+     run_build},
+    {0}};
+
+static const VrSymbol values[] = {
+    {"string", "name! value:any ~description", .class = "StringParameterValue"},
+    {"text", "name! value:any ~description", .class = "TextParameterValue"},
+    {"password", "name! value:any ~description", .class = "PasswordParameterValue"},
+    {"booleanParam", "name! value!:bool ~description", .class = "BooleanParameterValue"},
+    {0},
+};
+
+const VrFamily vr_build_symbols[] = {{VR_STEPS, "step", steps}, {"value", "parameter value", values}, {0}};
