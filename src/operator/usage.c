@@ -118,7 +118,7 @@ bool vr_handle_usage(VrCall *call, GError **error)
     json_auto_t *reply =
         json_pack("{sI sI sI sI s[]}", "executors", (json_int_t)executors_of(call->op, tenant), "busy",
                   (json_int_t)now.busy, "queued", (json_int_t)now.queued, "stepMs",
-                  (json_int_t)(step * VR_MINUTE), "points");
+                  (json_int_t)step * VR_MINUTE, "points");
     for (int i = 0; i < POINTS; i++)
         json_array_append_new(json_object_get(reply, "points"), describe(&points[i]));
     vr_call_reply(call, 200, reply);

@@ -10,7 +10,7 @@ from selenium.webdriver.common.keys import Keys
 from harness.browser import Browser
 from harness.gitlab import ACCESS_TOKEN, PROJECT, Applied, managed, own
 from harness.lab import VARROA, free_port
-from harness.server import Gate, manifest
+from harness.server import Gate
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -66,8 +66,14 @@ def test_a_newcomers_first_pipeline(page, lab, server, gate):
     lab.start(VARROA, *command[1:])
     page.see("Connected", within=".heading .tone-good")
 
-    server.apply(manifest("Pipeline", "app", "team-payments", spec={"script": JENKINSFILE % gate.wait}))
     page.press("g", "p")
+    page.click("New pipeline")
+    page.fill("Name", "app")
+    page.click("Written here")
+    page.fill("Jenkinsfile", JENKINSFILE % gate.wait)
+    page.click("Create")
+    page.see("It has not run yet")
+    page.click("Pipelines")
     page.click("Run", row="app")
     if server.get("pipeline", "app", "-n", "team-payments")["status"].get("parameters"):
         page.fill("TARGET", "live")
@@ -265,6 +271,11 @@ def test_an_admins_pages(page, server, sshd):
     page.see("Delete the runner box?")
     page.click("Delete")
     page.see("No runners yet")
+
+    page.click("Add a cloud")
+    page.fill("Name", "shared")
+    page.fill("Docker or Podman engine", f"unix://{server.lab.new_path('absent')}\n")
+    page.see("Offline", "Check that the engine or cluster is running")
 
 
 def test_both_themes_and_a_phones_width(page, server):

@@ -39,7 +39,7 @@ class Events:
         return seen
 
     def is_cut(self):
-        return b"ping" not in b"".join(self.response.readline() for _ in range(9))
+        return any(not self.response.readline() for _ in range(9))
 
 
 def edit_database(server, *statements):
@@ -106,7 +106,7 @@ def test_a_session_outlasts_a_restart_but_not_its_token(server):
     stream = Events(server, headers=session.cookie)
     server.api("DELETE", f"/api/v1/tokens/{created['id']}")
     assert stream.is_cut() and session.status() == 401
-    brief = Session(server, server.token("viewer", tenant="payments", expires="2s"))
+    brief = Session(server, server.token("viewer", tenant="payments", expires="5s"))
     wait_for(lambda: brief.status() == 401, "the session to expire with its token")
 
 

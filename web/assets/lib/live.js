@@ -5,27 +5,31 @@ import { listen } from './events.js';
 import { failure } from '../ui/parts.js';
 
 const SHORTEST_GAP_MS = 250;
+const LONGEST_GAP_MS = 2000;
 const RETRY_MS = 3000;
 
 /**
- * Gives a function that runs the job, or if it is running, has it run once more. A slow job is run less often.
+ * Gives a function that runs the job, or if it is running, has it run once more. While the calls keep coming,
+ * the turns get further apart, so that an open tab costs a busy server little.
  * @param {AbortSignal} signal
  * @param {() => Promise<void>} job
  */
-export function inTurns(signal, job) {
+export function inTurns(signal, job, longestGapMs = LONGEST_GAP_MS) {
   let busy = false;
   let due = false;
-  return async () => {
+  /** @type {((value?: unknown) => void) | undefined} */
+  let wake;
+  return async (atOnce = false) => {
     due = true;
+    if (atOnce) wake?.();
     if (busy) return;
     busy = true;
     try {
-      while (due && !signal.aborted) {
+      for (let turn = 1; due && !signal.aborted; turn++) {
         due = false;
-        const began = performance.now();
         await job();
-        const gap = Math.min(Math.max(SHORTEST_GAP_MS, performance.now() - began), RETRY_MS);
-        await new Promise((resolve) => setTimeout(resolve, gap));
+        const gap = Math.min(turn * SHORTEST_GAP_MS, longestGapMs);
+        await new Promise((resolve) => setTimeout((wake = resolve), gap));
       }
     } finally {
       busy = false;
@@ -58,7 +62,7 @@ export function live(signal, concerns, load, render) {
   });
   listen(signal, (news) => (news.event === 'ready' || concerns(news)) && refresh());
   refresh();
-  return { element, refresh, redraw };
+  return { element, refresh: () => refresh(true), redraw };
 }
 
 /** Whether the news is one of these events, or of an object of one of these kinds. @param {string[]} topics */

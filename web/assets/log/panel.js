@@ -11,6 +11,7 @@ import { LogScreen } from './screen.js';
 import { LogText } from './text.js';
 
 const RETRY_MS = 3000;
+const LONGEST_GAP_MS = 250;
 /** Not part of a file's name or a flag, nor a count of none. */
 const AN_ERROR =
   /(?<![\w./-]|\b(?:0|no) )(?:error|fatal|failed|failure|panic|traceback|fail|err!|segmentation fault|command not found)(?![\w/-]|\.\w|[:=] ?0\b)|\w(?:error|exception):|: not found$/gim;
@@ -144,24 +145,28 @@ export function logPanel(id, signal) {
   });
 
   // It asks again at each event, where following the stream would hold one of the browser's few connections.
-  const fetchMore = inTurns(signal, async () => {
-    try {
-      const reader = (await send(`${url}?offset=${text.bytes}`, { signal })).body?.getReader();
-      for (let chunk = await reader?.read(); chunk?.value; chunk = await reader?.read()) {
-        text.append(chunk.value);
-        if (awaited >= 0) screen.reveal(awaited);
-        if (text.length > awaited + 200) awaited = -1;
-        screen.draw();
+  const fetchMore = inTurns(
+    signal,
+    async () => {
+      try {
+        const reader = (await send(`${url}?offset=${text.bytes}`, { signal })).body?.getReader();
+        for (let chunk = await reader?.read(); chunk?.value; chunk = await reader?.read()) {
+          text.append(chunk.value);
+          if (awaited >= 0) screen.reveal(awaited);
+          if (text.length > awaited + 200) awaited = -1;
+          screen.draw();
+        }
+        if (text.length > awaited) awaited = -1;
+        trouble = '';
+        search.extend();
+      } catch (error) {
+        trouble = messageOf(error);
+        setTimeout(fetchMore, RETRY_MS);
       }
-      if (text.length > awaited) awaited = -1;
-      trouble = '';
-      search.extend();
-    } catch (error) {
-      trouble = messageOf(error);
-      setTimeout(fetchMore, RETRY_MS);
-    }
-    screen.draw();
-  });
+      screen.draw();
+    },
+    LONGEST_GAP_MS,
+  );
 
   const firstError = async () => (await jumpTo(AN_ERROR)) || toast('No line looks like an error.', 'skipped');
   const element = h(

@@ -7,7 +7,17 @@ import { chosenTeam, param, setParams, to } from '../lib/router.js';
 import { barChart } from '../ui/charts.js';
 import { healthOf, machinePage } from '../ui/machines.js';
 import { advice, card, empty, heading, mark, notice, segments } from '../ui/parts.js';
-import { explain, loadQueue, loadRuns, pageOf, reasonKey, runTable, titleOf, wayOut } from '../ui/runs.js';
+import {
+  explain,
+  failedStageOf,
+  loadQueue,
+  loadRuns,
+  pageOf,
+  reasonKey,
+  runTable,
+  titleOf,
+  wayOut,
+} from '../ui/runs.js';
 import { isInView } from '../ui/teams.js';
 
 const SPANS = { '1h': 'Hour', '24h': 'Day', '7d': 'Week' };
@@ -51,13 +61,11 @@ function queueAlerts(queue, reasons) {
 
 /** Pipelines whose latest result is a failure. @param {Run[]} runs */
 function failureAlerts(runs) {
-  const judged = runs.filter((run) => run.job && ['SUCCESS', 'UNSTABLE', 'FAILURE'].includes(run.result ?? ''));
+  const judged = runs.filter(
+    (run) => run.job && !run.pullRequest && ['SUCCESS', 'UNSTABLE', 'FAILURE'].includes(run.result ?? ''),
+  );
   return [...Map.groupBy(judged, (run) => `${run.tenant} ${run.job}`).values()].flatMap(([run]) => {
-    const stage = run.stages.findLast(
-      (each) =>
-        each.result === 'FAILURE' &&
-        !run.stages.some((child) => child.parent === each.id && child.result === 'FAILURE'),
-    );
+    const stage = failedStageOf(run);
     const title = [`${titleOf(run)} failed${stage ? ` in ${stage.name}` : ''}, `, when('ago', run.finishedAt)];
     return run.result === 'FAILURE'
       ? [notice('bad', title, h('span.clipped', sentence(run.reason)), open(pageOf(run)))]

@@ -152,7 +152,7 @@ async function pipelinePageOf({ tenant, pipeline }) {
 /** @param {Visit} visit */
 export function runPage({ params: [id], signal }) {
   const url = path`/api/v1/runs/${id}`;
-  const body = h('div');
+  const body = h('div.results');
   const results = h('div');
   const currentTab = () => (Object.hasOwn(TABS, param('tab')) ? param('tab') : 'log');
   /** @type {ReturnType<typeof logPanel> | undefined} */

@@ -96,7 +96,7 @@ export function runBrowser(signal, scope, concerns, whenNone) {
       items.length > 1 &&
         card(
           'History',
-          h('div.padded', runHistory(items, PAGE, true)),
+          h('div.padded', runHistory(items, Math.min(Math.max(items.length, PAGE / 2), PAGE), true)),
           h('span.quiet', recordOf(items.slice(0, PAGE))),
         ),
       h(

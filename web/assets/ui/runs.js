@@ -40,12 +40,25 @@ export function commandOf({ command = [] }) {
   return command.length === 3 && command[0] === 'sh' && command[1] === '-c' ? command[2] : commandLine(command);
 }
 
+/** The innermost one. @param {Run} run */
+export function failedStageOf({ stages }) {
+  const failed = stages.filter((stage) => stage.result === 'FAILURE');
+  return failed.find((stage) => !failed.some((other) => other.parent === stage.id));
+}
+
 /** @param {Run} run */
 function summaryOf(run) {
-  if (run.state !== 'FINISHED' && run.reason) return sentence(run.reason);
+  const failed = run.result === 'FAILURE' && failedStageOf(run);
+  if (failed) return `Failed in ${failed.name}`;
+  if ((run.state !== 'FINISHED' || run.result === 'NOT_BUILT') && run.reason) return sentence(run.reason);
   const open = run.stages.filter((stage) => !stage.result);
   return (
-    open.at(-1)?.name || run.displayName || run.changes?.[0]?.message || commandOf(run).slice(0, 300) || run.description
+    open.at(-1)?.name ||
+    run.displayName ||
+    run.pullRequest?.title ||
+    run.changes?.[0]?.message ||
+    commandOf(run).slice(0, 300) ||
+    run.description
   );
 }
 
