@@ -44,6 +44,7 @@ static void on_tended(void *data, const char *reason, const char *message)
     json_auto_t *report =
         json_pack("{ss ss*}", "revision", vr_json_text(manager->wish, "revision"), "reason", reason);
     vr_json_put_str(report, "message", message);
+    json_object_set(report, "paused", json_object_get(manager->wish, "paused"));
     int64_t heartbeat_ms = vr_cell_heartbeat_ms(manager->cell);
     manager->tending = NULL;
     manager->failures = reason ? manager->failures + 1 : 0;

@@ -10,5 +10,5 @@ bool vr_gitlab_open(VrOperator *op, GError **error);
 void vr_gitlab_close(VrOperator *op);
 
 void vr_gitlab_reconcile(VrOperator *op, VrChange *const *changes, size_t count);
-/* @reports are {"revision", "reason"?, "message"?}, by the uid of each manager's object. */
+/* @reports are {"revision", "paused", "reason"?, "message"?}, by the uid of each manager's object. */
 void vr_gitlab_take_cell_report(VrOperator *op, const char *cell, json_t *reports);

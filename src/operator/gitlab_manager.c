@@ -160,7 +160,11 @@ static void tell_of_manager(VrGitLabPass *pass)
 {
     VrGitLabRecord *record = pass->record;
     const VrFleetNode *seat = pass->seat;
-    if (vr_json_bool(seat->cloud->pool.spec, "paused"))
+    bool is_paused = vr_json_bool(seat->cloud->pool.spec, "paused");
+    /* What was said before or during a pause does not hold after it. */
+    if (is_paused || vr_json_bool(record->report, "paused"))
+        g_clear_pointer(&record->report, json_decref);
+    if (is_paused)
         vr_gitlab_tell(pass, "CloudPaused", NULL,
                        "the cloud %s is paused, so the manager only finishes its jobs", record->cloud);
     else if (!seat->view.online)
