@@ -5,7 +5,7 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
-#define SEARCHED_DAYS (40 * 366) /* 29 February meets each weekday within that */
+#define SEARCHED_DAYS (INT64_C(40) * 366) /* 29 February meets each weekday within that */
 
 enum {
     MINUTE,

@@ -27,7 +27,8 @@ bool vr_pipeline_ref_is_primary(const json_t *pipeline, const char *ref)
     g_autofree char *name = NULL;
     VrJobKind kind = ref ? vr_ref_classify(ref, &name) : VR_JOB_PRIMARY;
     if (!own)
-        return !ref || (kind == VR_JOB_BRANCH && vr_str_equal(name, vr_json_str(pipeline, "status.defaultBranch")));
+        return !ref ||
+               (kind == VR_JOB_BRANCH && vr_str_equal(name, vr_json_str(pipeline, "status.defaultBranch")));
     return !ref || (kind != VR_JOB_CHANGE && (vr_str_equal(own, ref) || vr_str_equal(own, name)));
 }
 
@@ -47,7 +48,8 @@ bool vr_pipeline_takes_ref(const json_t *pipeline, const char *ref)
 {
     g_autofree char *name = NULL;
     VrJobKind kind = vr_ref_classify(ref, &name);
-    const json_t *patterns = vr_json_at(pipeline, kind == VR_JOB_TAG ? "spec.triggers.tags" : "spec.triggers.branches");
+    const json_t *patterns =
+        vr_json_at(pipeline, kind == VR_JOB_TAG ? "spec.triggers.tags" : "spec.triggers.branches");
     return (kind == VR_JOB_BRANCH || kind == VR_JOB_TAG) &&
            (vr_pipeline_ref_is_primary(pipeline, ref) ||
             is_selected(patterns, name, !vr_json_at(pipeline, "spec.source.ref")));
@@ -74,7 +76,8 @@ json_t *vr_job_names(const char *team, const json_t *pipeline, const char *ref)
     g_autofree char *key = g_strconcat(own, "/", kind == VR_JOB_CHANGE ? name : ref, NULL);
     g_autofree char *digest = vr_sha256_hex(key);
     g_autofree char *escaped = g_uri_escape_string(name, "!$&'()+,;=@", TRUE);
-    g_autofree char *plain = g_strcanon(g_strndup(name, 24), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-", '-');
+    g_autofree char *plain =
+        g_strcanon(g_strndup(name, 24), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-", '-');
     return json_pack("{ss++ ss so so}", "name", own, "/", name, "key", key, "fullName",
                      json_sprintf("%s/%s/%s", team, own, escaped), "workspace",
                      json_sprintf("_/%s_%s-%.12s", own, plain, digest));

@@ -98,9 +98,9 @@ static bool settle(Notice *notice, const GError *error, int64_t pause_ms)
     json_decref(message);
     bool again = error && error->code != VR_ERROR_INVALID &&
                  vr_wall_ms() - vr_json_int(notice->status, "since") < PATIENCE_MS;
-    notice->due = again ? vr_monotonic_ms() + MAX(MIN(pause_ms, VR_HOUR),
-                                                  vr_backoff_ms(notice->failures++, VR_SECOND, 5 * VR_MINUTE))
-                        : 0;
+    int64_t backoff_ms = vr_backoff_ms(notice->failures, VR_SECOND, 5 * VR_MINUTE);
+    notice->failures = again ? notice->failures + 1 : 0;
+    notice->due = again ? vr_monotonic_ms() + CLAMP(pause_ms, backoff_ms, VR_HOUR) : 0;
     if (pipeline && (again || (sent && sent != notice->status)))
         return false;
     vr_store_put(notice->op->store, RECORD_KIND, notice->key, NULL, false);
@@ -120,6 +120,7 @@ static void on_answered(void *data, const VrResponse *response)
     notice->load->sending--;
     if (settle(notice, error, response->retry_after_ms))
         g_hash_table_remove(op->outbox->notices, notice->key);
+    vr_registry_commit(op);
     vr_timer_start(op->outbox->pump, 0);
 }
 

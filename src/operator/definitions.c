@@ -52,7 +52,7 @@ static void set_ready(const VrOperator *op, const VrTenant *tenant, const json_t
     g_autoptr(GError) error = NULL;
     json_auto_t *libraries = vr_libraries_implicit(op, tenant); /* which may have what the script lacks */
     json_auto_t *login = vr_credentials_for_clone(op, tenant, vr_json_at(pipeline, "spec.source"), &error);
-    if (error)
+    if (!login)
         vr_status_set_ready(status, false, "BadCredential", error->message);
     else if (refusal && json_array_size(libraries) == 0)
         vr_status_set_ready(status, false, "Refused", refusal);

@@ -56,9 +56,12 @@ bool vr_job_is_primary(const VrJob *job)
     return !vr_json_at(job->record, "ref");
 }
 
+/* A branch that has since become the primary job's leaves its triggers to that. */
 bool vr_job_follows_branch(const VrJob *job)
 {
-    return vr_job_is_primary(job) || g_str_has_prefix(vr_json_text(job->record, "ref"), "refs/heads/");
+    const char *ref = vr_json_str(job->record, "ref");
+    return !ref || (g_str_has_prefix(ref, "refs/heads/") &&
+                    !vr_pipeline_ref_is_primary(vr_job_pipeline(job->op, job), ref));
 }
 
 const json_t *vr_job_pipeline(const VrOperator *op, const VrJob *job)

@@ -45,7 +45,10 @@ def status(server, name="app"):
 
 def test_jobs_share_no_numbers_workspace_or_history(server, host):
     server.add_inbound_runner("box")
-    text = 'node { sh \'echo "> $BUILD_NUMBER $(ls | wc -l)"; touch left\' }; echo "> ${currentBuild.previousBuild?.number}"'
+    text = """
+        node { sh 'echo "> $BUILD_NUMBER $(ls | wc -l)"; touch left' }
+        echo "> ${currentBuild.previousBuild?.number}"
+    """
     app = create(server, host, text)
     for branch in ("v1", "a/b", "a-b", "PR-1"):
         app.git("branch", branch)

@@ -9,6 +9,7 @@ if criterion.found()
       'test_destination.c',
       'test_estimate.c',
       'test_fence.c',
+      'test_forge.c',
       'test_glob.c',
       'test_groovy.c',
       'test_jenkins.c',

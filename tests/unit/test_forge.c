@@ -1,0 +1,84 @@
+#include "support.h"
+#include "varroa/base/text.h"
+#include "varroa/forge/delivery.h"
+#include "varroa/forge/status.h"
+
+#define COMMIT "0123456789012345678901234567890123456789"
+
+Test(forge, where_a_status_goes)
+{
+    static const char *const cases[][4] = {
+        {"github", NULL, "git@github.com:pay/app.git", "https://api.github.com/repos/pay/app"},
+        {"github", NULL, "https://git.example/pay/app", "https://git.example/api/v3/repos/pay/app"},
+        {"gitea", NULL, "http://git.example:3000/forge/pay/app.git/",
+         "http://git.example:3000/forge/api/v1/repos/pay/app"},
+        {"gitea", NULL, "ssh://git@git.example:2222/pay/app.git", "https://git.example/api/v1/repos/pay/app"},
+        {"gitlab", NULL, "https://git.example/a/b/c.git", "https://git.example/api/v4/projects/a%2Fb%2Fc"},
+        {"gitlab", "https://git.example/a", "https://git.example/a/b/c.git",
+         "https://git.example/a/api/v4/projects/b%2Fc"},
+        {"gitlab", "https://git.example/a", "git@git.example:a/c.git",
+         "https://git.example/a/api/v4/projects/a%2Fc"},
+    };
+    json_auto_t *status = json_of("{'commit': 'c', 'state': 'SUCCESS'}");
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        json_auto_t *request = vr_forge_status_request(cases[i][0], cases[i][1], cases[i][2], status, NULL);
+        g_autofree char *url = g_strconcat(vr_json_text(request, "api"), vr_json_text(request, "path"), NULL);
+        g_autofree char *expected = g_strconcat(cases[i][3], "/statuses/c", NULL);
+        cr_assert_str_eq(url, expected, "%s", url);
+    }
+}
+
+static const char *header_in(const void *headers, const char *name)
+{
+    return json_string_value(json_object_get(headers, name));
+}
+
+static json_t *read_from_gitea(const char *body, size_t length, GError **error)
+{
+    g_autofree char *signature =
+        g_compute_hmac_for_data(G_CHECKSUM_SHA256, (const guchar *)"key", 3, (const guchar *)body, length);
+    json_auto_t *headers =
+        json_pack("{ss ss}", "x-forgejo-event", "pull_request", "x-forgejo-signature", signature);
+    return vr_delivery_read(&(VrDelivery){header_in, headers, body, length}, "key", error);
+}
+
+static char *pull_request(const char *head)
+{
+    g_autofree char *text = g_strdup_printf(
+        "{'action': 'opened', 'number': 4, 'repository': {'clone_url': 'https://git.example/pay/app.git'}, "
+        "'pull_request': {'base': {'ref': 'main', 'repo_id': 1}, 'head': {'sha': '" COMMIT "', %s}}}",
+        head);
+    return g_strdelimit(g_steal_pointer(&text), "'", '"');
+}
+
+Test(forge, only_a_branch_of_the_repository_is_no_fork)
+{
+    const char *const *heads =
+        LIST("'ref': 'topic', 'repo_id': 1", "'ref': 'topic', 'repo_id': 2", "'ref': 'topic', 'repo': null",
+             "'ref': 'topic', 'repo_id': -1", "'ref': 'refs/pull/4/head', 'repo_id': 1");
+    for (size_t i = 0; heads[i]; i++) {
+        g_autofree char *body = pull_request(heads[i]);
+        json_auto_t *event = read_from_gitea(body, strlen(body), NULL);
+        cr_assert_str_eq(vr_json_text(event, "ref"), "refs/pull/4/head");
+        cr_assert_eq(vr_json_at(event, "change.fork") != NULL, i > 0, "%s", heads[i]);
+    }
+}
+
+Test(forge, a_damaged_payload_is_refused_or_sound)
+{
+    g_autofree char *whole = pull_request("'ref': 'topic', 'repo_id': 1");
+    unsigned refused = 0;
+    for (size_t at = 0; whole[at]; at++) {
+        for (const char *byte = "\xff-\"1 "; *byte; byte++) {
+            g_autofree char *body = g_strdup(whole);
+            g_autoptr(GError) error = NULL;
+            body[at] = *byte;
+            json_auto_t *event = read_from_gitea(body, strlen(body), &error);
+            const char *commit = vr_json_str(event, "commit") ?: COMMIT;
+            cr_assert(event ? strspn(commit, G_CSET_DIGITS) == strlen(COMMIT) : error->code == VR_ERROR_USAGE,
+                      "%s", body);
+            refused += !event;
+        }
+    }
+    cr_assert_gt(refused, 500);
+}
