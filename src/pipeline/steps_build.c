@@ -8,7 +8,9 @@ static json_t *params_of(VrFlow *flow, const json_t *values)
     json_t *params = json_object(), *value;
     size_t i;
     json_array_foreach (values, i, value) {
-        const json_t *given = json_object_get(value, "value");
+        const json_t *given = json_object_get(value, "value")
+                                  ?: vr_symbol_is(value, "booleanParam") ? json_false()
+                                                                         : NULL;
         vr_json_put_str(value, "text",
                         given ? vr_value_text(flow->groovy, vr_value_from_json(flow->groovy, given)) : "");
         json_object_set(params, vr_json_text(value, "name"), json_object_get(value, "text"));
@@ -63,7 +65,7 @@ static const VrSymbol values[] = {
     {"string", "name! value:any ~description", .class = "StringParameterValue"},
     {"text", "name! value:any ~description", .class = "TextParameterValue"},
     {"password", "name! value:any ~description", .class = "PasswordParameterValue"},
-    {"booleanParam", "name! value!:bool ~description", .class = "BooleanParameterValue"},
+    {"booleanParam", "name! value:bool ~description", .class = "BooleanParameterValue"},
     {0},
 };
 

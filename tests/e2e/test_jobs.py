@@ -227,7 +227,8 @@ def test_the_build_step(server):
     store(server, "child", declaration + '\ncurrentBuild.description = params.SAY; if (params.BAD) error "bad"')
     store(server, "theirs", "echo 'a'", team="search")
     parent = """
-        def run = build job: '../child', parameters: [string(name: 'SAY', value: "hi $BUILD_NUMBER")]
+        def run = build job: '../child',
+            parameters: [string(name: 'SAY', value: "hi $BUILD_NUMBER"), booleanParam('BAD')]
         echo "> ${run.number} ${run.result} ${run.description}"
         def bad = [booleanParam(name: 'BAD', value: true)]
         echo "> ${build(job: '/payments/child', parameters: bad, propagate: false).getResult()}"
