@@ -9,6 +9,7 @@ from selenium.webdriver.common.keys import Keys
 
 from harness.browser import Browser
 from harness.gitlab import ACCESS_TOKEN, PROJECT, Applied, managed, own
+from harness.forges import GitHub
 from harness.lab import VARROA, free_port
 from harness.server import Gate
 
@@ -75,11 +76,8 @@ def test_a_newcomers_first_pipeline(page, lab, server, gate):
     page.see("It has not run yet")
     page.click("Pipelines")
     page.click("Run", row="app")
-    if server.get("pipeline", "app", "-n", "team-payments")["status"].get("parameters"):
-        page.fill("TARGET", "live")
-        page.click("SLOW")
-    else:
-        page.fill("Parameters", "TARGET=live\nSLOW=false")
+    page.fill("TARGET", "live")
+    page.click("SLOW")
     page.click("Start")
     page.see("for live, slow false", within=".log")
     page.see("Lint", within=".branches .tone-good")
@@ -230,6 +228,27 @@ def test_a_builds_output_stays_text_and_its_report_stays_apart(page, server):
     page.run("location = document.querySelector('a[target]:is([href$=html])').href")
     page.see("null | refused | refused | rgb(1, 2, 3)")
     page.reset()
+
+
+def test_changes_and_a_forks_approval(page, lab, server):
+    forge = GitHub(lab, server, {"Jenkinsfile": "echo 'built'"})
+    forge.create_pipeline()
+    app = forge.repository
+    server.finish(forge.start(*forge.push("refs/heads/main")))
+    app.commit({"file": "new"}, MARKUP)
+    run = server.finish(forge.start(*forge.push("refs/heads/main")))["id"]
+    page.sign_in(server, server.token("developer", tenant="payments", name="pat"), f"/runs/{run}/?tab=changes")
+    page.see(MARKUP, app.head[:10], within="table")
+
+    page.click("Overview")
+    app.git("checkout", "-q", "--detach")
+    app.git("update-ref", f"{forge.PULLS}/3/head", app.commit({"file": "theirs"}))
+    proposed = forge.start(*forge.change(3, app.head, "open", fork=True))
+    page.click("Open", row="app/PR-3 #1 needs approval")
+    page.click("Approve")
+    page.click("Approve and run")
+    page.see("Passed", within=".heading")
+    assert server.run_state(proposed)["approvedBy"] == "pat"
 
 
 def test_an_admins_pages(page, server, sshd):
