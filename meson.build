@@ -67,4 +67,6 @@ if meson.can_run_host_binaries()
 endif
 
 subdir('deploy/systemd')
+subdir('tests/bench')
+subdir('tests/fuzz')
 subdir('tests/unit')

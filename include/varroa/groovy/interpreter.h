@@ -6,7 +6,9 @@
 #include "varroa/groovy/value.h"
 
 /* Passing one of these halts the interpreter. */
+#ifndef VR_GROOVY_MAX_STEPS
 #define VR_GROOVY_MAX_STEPS 20000000 /* between one vr_fiber_suspend() and the next */
+#endif
 #define VR_GROOVY_MAX_CALL_DEPTH 200
 #define VR_GROOVY_MAX_MEMORY ((size_t)256 << 20)
 #define VR_GROOVY_MAX_STRING ((size_t)16 << 20)

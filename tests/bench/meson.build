@@ -1,0 +1,1 @@
+executable('bench-lint', 'lint_speed.c', dependencies: core)
