@@ -60,6 +60,7 @@ typedef struct VrFlowStage {
     bool skipped;
 } VrFlowStage;
 
+typedef struct VrAnalysis VrAnalysis;
 typedef struct VrBranch VrBranch;
 typedef struct VrDeadline VrDeadline;
 typedef struct VrPodTemplate VrPodTemplate;
@@ -131,7 +132,8 @@ struct VrFlow {
     bool declares_params_once; /* so a value that a declaration lacks is a mistake */
     const VrSyntax *validated; /* the latest file's `pipeline` block */
     unsigned stage_count, input_count, temporary_count;
-    int64_t milestone; /* the next ordinal */
+    VrAnalysis *analysis; /* the latest that SonarQube was sent */
+    int64_t milestone;    /* the next ordinal */
 };
 
 struct VrStepCall {
@@ -302,6 +304,9 @@ VrValue vr_credentials_enclose(VrFlow *flow, json_t *ids, VrBody body);
 
 /* steps_archive.c: with the @options of junit */
 VrValue vr_tests_record(VrFlow *flow, const char *patterns, const json_t *options);
+
+/* steps_services.c: writes a configuration file to @target, or else for the step alone, and gives its path */
+VrValue vr_config_file_provide(VrStepCall *step, const char *id, const char *target, bool expands);
 
 /* steps_git.c */
 VrValue vr_scm_value(VrFlow *flow);

@@ -126,11 +126,13 @@ json_t *vr_inspect_call(VrInspection *inspection, const VrSymbol *symbol, const 
         vr_inspect_refuse(inspection, call, NULL, "%s takes no block", call->text);
         return NULL;
     }
-    if ((symbol->flags & VR_TAKES_BODY) && (!count || is_literal(given[count - 1]))) {
+    bool takes_block = (symbol->flags & VR_TAKES_BODY) &&
+                       !((symbol->flags & VR_BODY_IS_OPTIONAL) && count == 1 && !has_block);
+    if (takes_block && (!count || is_literal(given[count - 1]))) {
         vr_inspect_refuse(inspection, call, "put its steps in { } after it", "%s needs a block", call->text);
         return NULL;
     }
-    count -= (symbol->flags & VR_TAKES_BODY) != 0;
+    count -= takes_block;
     return bind_sketch(inspection, symbol, sketch_arguments(inspection, call, given, count), call);
 }
 

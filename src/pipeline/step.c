@@ -159,7 +159,7 @@ VrValue vr_step_from_script(VrFlow *flow, const VrInvocation *call)
     VrInvocation rest = *call;
     VrValue closure = call->count ? call->arguments[call->count - 1] : VR_NULL;
     bool has_body = closure.kind == VR_VALUE_CLOSURE, takes_body = symbol->flags & VR_TAKES_BODY;
-    if (has_body != takes_body)
+    if (has_body != takes_body && !(symbol->flags & VR_BODY_IS_OPTIONAL))
         return vr_throw(flow->groovy, "IllegalArgumentException", "%s %s block", call->name,
                         takes_body ? "needs a" : "takes no");
     rest.count -= has_body;

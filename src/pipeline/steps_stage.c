@@ -72,7 +72,11 @@ VrValue vr_stage_synthetic(VrFlow *flow, const char *name, VrBody body)
 
 static VrValue run_stage(VrStepCall *step)
 {
-    return enclose_stage(step->flow, vr_json_text(step->arguments, "name"), SHOW_STAGE, step->body);
+    const char *name = vr_json_text(step->arguments, "name");
+    if (step->body.run)
+        return enclose_stage(step->flow, name, SHOW_STAGE, step->body);
+    vr_say(step->flow, "Entering stage %s", name); /* the oldest form, which only marks a place in the log */
+    return VR_NULL;
 }
 
 typedef struct {
@@ -178,7 +182,7 @@ static VrValue run_parallel(VrStepCall *step)
 }
 
 static const VrSymbol steps[] = {
-    {"stage", "name!", VR_TAKES_BODY, run_stage},
+    {"stage", "name!", VR_TAKES_BODY | VR_BODY_IS_OPTIONAL, run_stage},
     {"parallel", "failFast:bool", VR_IS_RAW, run_parallel},
     {0},
 };

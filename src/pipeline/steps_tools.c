@@ -141,10 +141,21 @@ static VrValue publish_maven(VrStepCall *step)
                   NULL);
 }
 
+static VrValue provide_settings(VrStepCall *step, const char *config, const char *path)
+{
+    const char *id = vr_argument_text(step->arguments, config);
+    if (id)
+        vr_json_put_str(step->arguments, path,
+                        vr_value_text(step->groovy, vr_try(vr_config_file_provide(step, id, NULL, false))));
+    return VR_NULL;
+}
+
 static VrValue run_with_maven(VrStepCall *step)
 {
     vr_try(use_if_given(step, "jdk", "jdk"));
     vr_try(use_if_given(step, "maven", "maven"));
+    vr_try(provide_settings(step, "mavenSettingsConfig", "mavenSettingsFilePath"));
+    vr_try(provide_settings(step, "globalMavenSettingsConfig", "globalMavenSettingsFilePath"));
     vr_try(wrap_maven(step));
     const char *options = vr_argument_text(step->arguments, "mavenOpts");
     if (options)
@@ -162,8 +173,8 @@ static const VrSymbol steps[] = {
     {"tool", "name! ~type", VR_NEEDS_NODE, run_tool},
     {"withMaven",
      "maven jdk mavenOpts mavenLocalRepo mavenSettingsFilePath globalMavenSettingsFilePath "
-     "mavenSettingsConfig= globalMavenSettingsConfig= publisherStrategy=IMPLICIT|EXPLICIT "
-     "options:[publisher] ~traceability ~tempBinDir",
+     "mavenSettingsConfig globalMavenSettingsConfig "
+     "publisherStrategy=IMPLICIT|EXPLICIT options:[publisher] ~traceability ~tempBinDir",
      ON_NODE, run_with_maven},
     {"withAnt", "installation jdk", ON_NODE, run_with_ant},
     {"withGradle", "", ON_NODE | VR_IS_IGNORED},

@@ -17,6 +17,7 @@ typedef enum {
     VR_IS_RAW = 1 << 4,     /* it reads its own arguments */
     VR_IS_PLAIN = 1 << 5,   /* what a map with no name or $class is, in its family */
     VR_IN_STAGE = 1 << 6,   /* an option that a stage may have too */
+    VR_BODY_IS_OPTIONAL = 1 << 15,
 } VrSymbolFlag;
 
 /* A signature is words of the form [~]NAME[!][:TYPE][=VALUE|VALUE...], and the first may be given unnamed.
@@ -44,10 +45,11 @@ typedef struct {
 
 /* Each file's rows. A list ends with a family that has no name, and several files add to one family. */
 extern const VrFamily vr_agent_symbols[], vr_archive_symbols[], vr_binding_symbols[], vr_build_symbols[],
-    vr_library_symbols[], vr_control_symbols[], vr_data_symbols[], vr_docker_symbols[], vr_file_symbols[],
-    vr_gate_symbols[], vr_git_symbols[], vr_job_symbols[], vr_mail_symbols[], vr_node_symbols[],
-    vr_parameter_symbols[], vr_pod_symbols[], vr_script_symbols[], vr_shell_symbols[], vr_stage_symbols[],
-    vr_tool_symbols[], vr_when_symbols[];
+    vr_control_symbols[], vr_coverage_symbols[], vr_data_symbols[], vr_docker_symbols[], vr_file_symbols[],
+    vr_gate_symbols[], vr_git_symbols[], vr_http_symbols[], vr_job_symbols[], vr_library_symbols[],
+    vr_mail_symbols[], vr_node_symbols[], vr_parameter_symbols[], vr_pod_symbols[], vr_pom_symbols[],
+    vr_script_symbols[], vr_service_symbols[], vr_shell_symbols[], vr_stage_symbols[], vr_tool_symbols[],
+    vr_utility_symbols[], vr_when_symbols[];
 
 typedef struct {
     const char *name, *type; /* the type is without brackets */
