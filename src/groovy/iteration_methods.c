@@ -156,7 +156,8 @@ static VrValue grep(VrGroovy *groovy, const Call *call)
 static VrValue find_all(VrGroovy *groovy, const Call *call)
 {
     VrValue passed = TRY(grep(groovy, call));
-    return vr_collection_like(groovy, call->self, passed);
+    return call->count || call->self.kind != VR_VALUE_MAP ? vr_collection_like(groovy, call->self, passed)
+                                                          : passed;
 }
 
 static VrValue count_passing(VrGroovy *groovy, const Call *call)

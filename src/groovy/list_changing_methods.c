@@ -25,7 +25,7 @@ static VrValue add_all(VrGroovy *groovy, const Call *call)
 {
     size_t before = vr_list_size(TRY(vr_changeable(groovy, call->self, true)));
     bool is_list = call->count == 1 && is_one_of(call->at[0], SEQUENCES);
-    if (call->count == 1 && is_null(call->at[0]))
+    if (is_null(call->at[0]) || call->at[0].kind == VR_VALUE_INTEGER)
         return VR_MISSING;
     vr_list_add_all(groovy, call->self,
                     is_list ? call->at[0] : vr_list_of(groovy, TYPE_LIST, call->at, call->count));

@@ -196,7 +196,7 @@ static VrValue collate(VrGroovy *groovy, const Call *call)
 {
     int64_t count = (int64_t)vr_list_size(call->self), width = (int32_t)call->at[0].integer;
     bool keeps_rest = call->count < 2 || call->at[1].boolean;
-    if (width <= 0 || !count)
+    if (width <= 0 && count)
         return vr_list_of(groovy, TYPE_LIST, &call->self, 1);
     VrValue parts = vr_list_new(groovy);
     for (int64_t from = 0;
@@ -305,6 +305,8 @@ const Method vr_list_methods[] = {
 static VrValue range_end(VrGroovy *groovy, const Call *call)
 {
     const Range *range = call->self.pointer;
+    if (!range->count)
+        return vr_value_integer(range->first);
     return vr_list_at(groovy, call->self, range->descends == (bool)call->variant ? 0 : range->count - 1);
 }
 

@@ -123,11 +123,23 @@ static VrSyntax *parse_items(Parser *parser, const char *closer)
     return vr_parser_node(parser, VR_SYNTAX_MAP, ((VrSyntax *)entries->pdata[0])->at, NULL, base);
 }
 
+static void refuse_repeats(Parser *parser, const VrSyntax *named)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < named->count; i++) {
+        const VrSyntax *entry = named->children[i];
+        if (entry->text && !g_hash_table_add(seen, (void *)entry->text))
+            vr_parser_fail(parser, entry->at, "remove one of the two", "the argument \"%s\" is given twice",
+                           entry->text);
+    }
+}
+
 void vr_parse_arguments(Parser *parser, const char *closer)
 {
     unsigned base = parser->stack->len;
     VrSyntax *named = parse_items(parser, closer);
     if (named) {
+        refuse_repeats(parser, named);
         named->flags |= VR_SYNTAX_NAMED;
         g_ptr_array_insert(parser->stack, (int)base, named);
     }

@@ -45,4 +45,5 @@ sources += files(
   'steps_shell.c',
   'steps_stage.c',
   'steps_tools.c',
+  'steps_utility.c',
 )

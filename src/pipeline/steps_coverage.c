@@ -68,22 +68,23 @@ static VrValue run_record_coverage(VrStepCall *step)
     return VR_NULL;
 }
 
+#define JACOCO                                                                                               \
+    "execPattern changeBuildStatus:bool=false buildOverBuild:bool=false ~classPattern ~sourcePattern "       \
+    "~inclusionPattern "                                                                                     \
+    "~exclusionPattern ~sourceInclusionPattern ~sourceExclusionPattern ~skipCopyOfSrcFiles ~runAlways "      \
+    "~minimumInstructionCoverage ~minimumBranchCoverage ~minimumComplexityCoverage ~minimumLineCoverage "    \
+    "~minimumMethodCoverage ~minimumClassCoverage ~maximumInstructionCoverage ~maximumBranchCoverage "       \
+    "~maximumComplexityCoverage ~maximumLineCoverage ~maximumMethodCoverage ~maximumClassCoverage"
+#define COBERTURA                                                                                            \
+    "coberturaReportFile! failNoReports:bool onlyStable:bool failUnhealthy:bool=false "                      \
+    "failUnstable:bool=false "                                                                               \
+    "autoUpdateHealth:bool=false autoUpdateStability:bool=false conditionalCoverageTargets "                 \
+    "lineCoverageTargets "                                                                                   \
+    "methodCoverageTargets ~maxNumberOfBuilds ~sourceEncoding ~zoomCoverageChart ~enableNewApi"
+
 static const VrSymbol steps[] = {
-    {"jacoco",
-     "execPattern changeBuildStatus:bool=false buildOverBuild:bool=false ~classPattern ~sourcePattern "
-     "~inclusionPattern "
-     "~exclusionPattern ~sourceInclusionPattern ~sourceExclusionPattern ~skipCopyOfSrcFiles ~runAlways "
-     "~minimumInstructionCoverage ~minimumBranchCoverage ~minimumComplexityCoverage ~minimumLineCoverage "
-     "~minimumMethodCoverage ~minimumClassCoverage ~maximumInstructionCoverage ~maximumBranchCoverage "
-     "~maximumComplexityCoverage ~maximumLineCoverage ~maximumMethodCoverage ~maximumClassCoverage",
-     VR_NEEDS_NODE, run_jacoco},
-    {"cobertura",
-     "coberturaReportFile! failNoReports:bool onlyStable:bool failUnhealthy:bool=false "
-     "failUnstable:bool=false "
-     "autoUpdateHealth:bool=false autoUpdateStability:bool=false conditionalCoverageTargets "
-     "lineCoverageTargets "
-     "methodCoverageTargets ~maxNumberOfBuilds ~sourceEncoding ~zoomCoverageChart ~enableNewApi",
-     VR_NEEDS_NODE, run_cobertura, check_targets},
+    {"jacoco", JACOCO, VR_NEEDS_NODE, run_jacoco},
+    {"cobertura", COBERTURA, VR_NEEDS_NODE, run_cobertura, check_targets},
     {"recordCoverage",
      "tools!:[coverage] failOnError:bool=false ~id ~name ~sourceCodeRetention ~sourceDirectories "
      "~sourceCodeEncoding "
@@ -101,7 +102,12 @@ static const VrSymbol steps[] = {
     {0},
 };
 
+static const VrSymbol builders[] = {{"JacocoPublisher", JACOCO, 0, run_jacoco},
+                                    {"CoberturaPublisher", COBERTURA, 0, run_cobertura, check_targets},
+                                    {0}};
 static const VrSymbol tools[] = {{"CoverageTool", "parser=JACOCO|COBERTURA pattern", VR_IS_PLAIN}, {0}};
 
-const VrFamily vr_coverage_symbols[] = {
-    {VR_STEPS, "step", steps}, {"coverage", "coverage tool", tools, .is_directive = true}, {0}};
+const VrFamily vr_coverage_symbols[] = {{VR_STEPS, "step", steps},
+                                        {"builder", "build step", builders, .is_directive = true},
+                                        {"coverage", "coverage tool", tools, .is_directive = true},
+                                        {0}};
