@@ -200,12 +200,12 @@ def test_params_cannot_be_changed_or_given_unasked(tmp_path):
 def test_a_loaded_file_is_checked_and_shares_the_binding(tmp_path):
     source = {
         "good.groovy": 'def greet(n) { echo "> $word $n" }\nreturn this',
-        "bad.groovy": "echo '> no'\nslackSend 'x'",
+        "bad.groovy": "echo '> no'\nircNotify 'x'",
     }
     cell = Cell(tmp_path, source)
     cell.run("node { checkout scm; word = 'hi'; def lib = load 'good.groovy'; lib.greet('bo'); load 'bad.groovy' }")
     assert (cell.said, cell.result) == (["hi bo"], "FAILURE")
-    assert cell.reason.startswith("bad.groovy:2:1:") and "slackSend" in cell.reason
+    assert cell.reason.startswith("bad.groovy:2:1:") and "ircNotify" in cell.reason
 
 
 @pytest.mark.parametrize(

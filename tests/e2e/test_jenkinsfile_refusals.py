@@ -28,7 +28,7 @@ def matrix(axes, more=""):
 
 MANY = "\n".join(f"axis {{ name 'A{n}'; values 1, 2 }}" for n in range(11))
 CASES = [
-    ("^slackSend 'x'", CELL),
+    ("^ircNotify 'x'", CELL),
     ("^archiveArtifact 'x'", 'did you mean "archiveArtifacts"?'),
     ("sh script: 'x', ^returnStdOut: true", 'did you mean "returnStdout"?'),
     ("steps.sh(script: 'x', ^bogus: 1)", 'no argument "bogus"'),
@@ -51,7 +51,7 @@ CASES = [
     ("checkout([^$class: 'SubversionSCM'])", CELL),
     ("checkout scmGit(userRemoteConfigs: [[url: 'x']], extensions: [[^$class: 'GitLFSPull']])", "GitLFSPull"),
     ("^git url: 'https://example.com/a.git', branch: 'release/*'", "is a pattern"),
-    ("step([^$class: 'JacocoPublisher'])", CELL),
+    ("step([^$class: 'RobotPublisher'])", CELL),
     ("^emailext subject: 's', body: '${BUILD_LOG, maxLines=9}'", "no token BUILD_LOG"),
     ("^recordIssues tools: [java()], qualityGates: [[threshold: 1]]", "cannot judge"),
     ("^podTemplate(yaml: 'a: [') { }", "yaml:"),

@@ -309,10 +309,10 @@ def test_mail_goes_through_the_configured_server(lab, serve):
 
 
 def test_what_cannot_run_is_refused_before_anything_does(lab, server, runner):
-    text = "node { sh 'echo ran' }\nslackSend channel: '#ci'\n"
+    text = "node { sh 'echo ran' }\nircNotify channel: '#ci'\n"
     file = lab.new_file("Jenkinsfile", text)
     refused = server.ctl("run", "--tenant", "payments", "--file", file, code=1)
-    assert f"{file}:2:1" in refused.stderr and "slackSend" in refused.stderr
+    assert f"{file}:2:1" in refused.stderr and "ircNotify" in refused.stderr
     assert server.get("runs")["items"] == []
     run = submit(server, text)
     assert server.finish(run)["result"] == "NOT_BUILT" and b"+ echo" not in server.log(run)
