@@ -38,8 +38,10 @@ class Events:
             assert [name for name, _ in seen].count("ping") < 3, seen
         return seen
 
-    def is_cut(self):
-        return any(not self.response.readline() for _ in range(9))
+    def is_cut(self, server):
+        run = server.submit("true")
+        lines = iter(self.response.readline, b"")
+        return not any(run.encode() in line for line in lines)
 
 
 def edit_database(server, *statements):
@@ -97,7 +99,7 @@ def test_a_session_outlasts_a_restart_but_not_its_token(server):
     session, left = Session(server, created["token"]), Session(server, created["token"])
     stream = Events(server, headers=left.cookie)
     assert left.status("DELETE", X_CSRF_Token=left.csrf) == 200
-    assert stream.is_cut()
+    assert stream.is_cut(server)
     server.restart()
     assert (session.status(), left.status()) == (200, 401)
     secret = session.cookie["Cookie"].rpartition("=")[2].encode()
@@ -105,7 +107,7 @@ def test_a_session_outlasts_a_restart_but_not_its_token(server):
 
     stream = Events(server, headers=session.cookie)
     server.api("DELETE", f"/api/v1/tokens/{created['id']}")
-    assert stream.is_cut() and session.status() == 401
+    assert stream.is_cut(server) and session.status() == 401
     brief = Session(server, server.token("viewer", tenant="payments", expires="5s"))
     wait_for(lambda: brief.status() == 401, "the session to expire with its token")
 
