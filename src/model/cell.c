@@ -2,6 +2,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/kind.h"
 #include "varroa/model/names.h"
+#include "varroa/model/pairing.h"
 
 static bool check_engine(const char *text, GError **error)
 {
@@ -46,11 +47,10 @@ static const VrField status_fields[] = {
     {0},
 };
 
-static bool check_cell(json_t *cell, const json_t *before, GError **error)
-{
-    return !vr_str_equal(vr_json_str(cell, "spec.engine"), "jenkins") || vr_json_at(cell, "spec.url") ||
-           vr_fail_field(error, "spec.url", "is required when spec.engine is jenkins");
-}
+static const VrPairing spec_pairings[] = {
+    {"engine=jenkins and !url", "url", "is required when spec.engine is jenkins"},
+    {0},
+};
 
 /* Teams and tokens name a cell without its namespace. */
 static void claim_name(const json_t *cell, GArray *claims)
@@ -73,7 +73,7 @@ const VrKind vr_kind_cell = {
         "A process of Varroa's, or a Jenkins controller, that runs the builds of the teams placed on it.",
     .namespaced = true,
     .fields =
-        (const VrField[]){{"spec", VR_FIELD_OBJECT, "The cell.", .fallback = "{}", .fields = spec_fields},
+        (const VrField[]){{"spec", VR_FIELD_OBJECT, "The cell.", .fallback = "{}", .fields = spec_fields, .pairings = spec_pairings},
                           {0}},
     .status = status_fields,
     .columns = (const VrColumn[]){{"ENGINE", "spec.engine", false},
@@ -82,6 +82,5 @@ const VrKind vr_kind_cell = {
                                   {"MAX-TENANTS", "spec.maxTenants", true},
                                   {"URL", "status.url", true},
                                   {0}},
-    .check = check_cell,
     .claim = claim_name,
 };

@@ -6,6 +6,7 @@
 #include "varroa/model/gitlab.h"
 #include "varroa/model/image.h"
 #include "varroa/model/names.h"
+#include "varroa/model/pairing.h"
 
 #define MAX_TOKEN_BYTES 512
 #define MAX_NAME_BYTES 63 /* it is a label's value too */
@@ -101,6 +102,11 @@ static const VrField token_fields[] = {
     {0},
 };
 
+static const VrPairing token_pairings[] = {
+    {"value and secret_key_ref or !value and !secret_key_ref", NULL, "needs exactly one of value and secret_key_ref"},
+    {0},
+};
+
 static const VrField option_fields[] = {
     {"runner_type", VR_FIELD_STRING, "It is `instance_type`, `group_type` or `project_type`.",
      .required = true, .check = check_runner_type},
@@ -120,13 +126,36 @@ static const VrField option_fields[] = {
     {0},
 };
 
+static const VrPairing option_pairings[] = {
+    {"runner_type=group_type and !group_id", "group_id", "is required for a group_type runner"},
+    {"runner_type=project_type and !project_id", "project_id", "is required for a project_type runner"},
+    {"run_untagged=false and !tag_list", "tag_list", "needs a tag, since run_untagged is false"},
+    {0},
+};
+
 static const VrField authentication_fields[] = {
-    {"token", VR_FIELD_OBJECT, "The token of a runner that you created in GitLab.", .fields = token_fields},
+    {"token", VR_FIELD_OBJECT, "The token of a runner that you created in GitLab.", .fields = token_fields, .pairings = token_pairings},
     {"access_token", VR_FIELD_OBJECT,
      "In place of `token`: one with the scope `create_runner`, with which Varroa creates the runner.",
-     .fields = token_fields},
+     .fields = token_fields, .pairings = token_pairings},
     {"create_options", VR_FIELD_OBJECT, "The runner to create. A change replaces it.",
-     .fields = option_fields},
+     .fields = option_fields, .pairings = option_pairings},
+    {0},
+};
+
+static const VrPairing authentication_pairings[] = {
+    {"token and access_token or token and create_options", NULL, "has both modes; keep either token, or access_token with create_options"},
+    {"!token and !access_token and !create_options", NULL, "needs either token, or access_token with create_options"},
+    {"!token and access_token and !create_options", "create_options", "is required with access_token"},
+    {"!token and create_options and !access_token", "access_token", "is required with create_options"},
+    {0},
+};
+
+#define ONE_NAMESPACE "is not supported, since a manager has rights in one namespace; remove it"
+
+static const VrPairing executor_pairings[] = {
+    {"namespace_per_job=true", "namespace_per_job", ONE_NAMESPACE},
+    {"namespace_overwrite_allowed", "namespace_overwrite_allowed", ONE_NAMESPACE},
     {0},
 };
 
@@ -145,6 +174,11 @@ static const VrField ca_fields[] = {
     {0},
 };
 
+static const VrPairing ca_pairings[] = {
+    {"value and secretKeyRef or value and configMapKeyRef or secretKeyRef and configMapKeyRef", NULL, "takes at most one of value, secretKeyRef and configMapKeyRef"},
+    {0},
+};
+
 static const VrField resources_fields[] = {
     {"requests", VR_FIELD_MAP, "Amounts, by resource.", .most = 16, .of = VR_FIELD_QUANTITY},
     {"limits", VR_FIELD_MAP, "Likewise.", .most = 16, .of = VR_FIELD_QUANTITY},
@@ -160,10 +194,10 @@ static const VrField variable_fields[] = {
 
 #define ENTRY_FIELDS                                                                                         \
     {"authentication", VR_FIELD_OBJECT, "It holds a token, or an access_token and create_options.",          \
-     .required = true, .fields = authentication_fields},                                                     \
+     .required = true, .fields = authentication_fields, .pairings = authentication_pairings},                                                     \
         {"executor_config", VR_FIELD_OBJECT,                                                                 \
          "The keys of `[runners.kubernetes]`, as GitLab documents them.",                                    \
-         .fields = vr_gitlab_executor_fields},                                                               \
+         .fields = vr_gitlab_executor_fields, .pairings = executor_pairings},                                                               \
         {"environment", VR_FIELD_LIST,      "Each job's variables, as `NAME=value`.",                        \
          .most = 256,   .max_bytes = 32768, .secret = true},                                                 \
         {"limit", VR_FIELD_INTEGER,                                                                          \
@@ -177,7 +211,7 @@ static const VrField variable_fields[] = {
     {"gitlab_instance_url", VR_FIELD_STRING, "Where GitLab is.", .fallback = "\"https://gitlab.com/\"",      \
      .check = check_url},                                                                                    \
         {"caCertificate", VR_FIELD_OBJECT,                                                                   \
-         "The authority of GitLab's certificate, for Varroa and for the manager.", .fields = ca_fields},     \
+         "The authority of GitLab's certificate, for Varroa and for the manager.", .fields = ca_fields, .pairings = ca_pairings},     \
         {"concurrent", VR_FIELD_INTEGER,  "How many jobs the manager runs at once.",                         \
          .least = 1,   .most = INT32_MAX, .fallback = "1"},                                                  \
         {"check_interval", VR_FIELD_INTEGER,  "Seconds between its requests for a job.",                     \
@@ -284,52 +318,6 @@ char *vr_gitlab_options_hash(const json_t *options)
     return vr_sha256_hex(text);
 }
 
-/* Returns false. */
-static bool refuse(const char *entry_path, const char *field, const char *problem, GError **error)
-{
-    g_autofree char *path = g_strconcat(entry_path, ".", field, NULL);
-    return vr_fail_field(error, path, "%s", problem);
-}
-
-static bool check_options(const json_t *options, const char *path, GError **error)
-{
-    const char *type = vr_json_str(options, "runner_type");
-    if (vr_str_equal(type, "group_type") && !vr_json_at(options, "group_id"))
-        return refuse(path, "authentication.create_options.group_id", "is required for a group_type runner",
-                      error);
-    if (vr_str_equal(type, "project_type") && !vr_json_at(options, "project_id"))
-        return refuse(path, "authentication.create_options.project_id",
-                      "is required for a project_type runner", error);
-    return !json_is_false(vr_json_at(options, "run_untagged")) || vr_json_at(options, "tag_list") ||
-           refuse(path, "authentication.create_options.tag_list", "needs a tag, since run_untagged is false",
-                  error);
-}
-
-static bool check_entry(const json_t *entry, const char *path, GError **error)
-{
-    const json_t *own = vr_json_at(entry, "authentication.token"),
-                 *access = vr_json_at(entry, "authentication.access_token"),
-                 *options = vr_json_at(entry, "authentication.create_options");
-    if (own ? access || options : !access && !options)
-        return refuse(path, "authentication",
-                      own ? "has both modes; keep either token, or access_token with create_options"
-                          : "needs either token, or access_token with create_options",
-                      error);
-    if (!own && !(access && options))
-        return refuse(path, access ? "authentication.create_options" : "authentication.access_token",
-                      access ? "is required with access_token" : "is required with create_options", error);
-    if (json_object_size(own ?: access) != 1)
-        return refuse(path, own ? "authentication.token" : "authentication.access_token",
-                      "needs exactly one of value and secret_key_ref", error);
-    if (vr_json_bool(entry, "executor_config.namespace_per_job"))
-        return refuse(path, "executor_config.namespace_per_job",
-                      "is not supported, since a manager has rights in one namespace; remove it", error);
-    if (vr_json_at(entry, "executor_config.namespace_overwrite_allowed"))
-        return refuse(path, "executor_config.namespace_overwrite_allowed",
-                      "is not supported, since a manager has rights in one namespace; remove it", error);
-    return check_options(options, path, error);
-}
-
 static bool check_runner(json_t *object, const json_t *before, GError **error)
 {
     const char *executor = vr_gitlab_annotation(object, VR_GITLAB_EXECUTOR);
@@ -338,21 +326,14 @@ static bool check_runner(json_t *object, const json_t *before, GError **error)
         return vr_fail_field(error, "metadata.name", "must be at most %d characters", MAX_NAME_BYTES);
     if (executor && !check_choice(executor, "kubernetes, docker, shell", &fault))
         return vr_fail_field(error, "metadata.annotations", VR_GITLAB_EXECUTOR " %s", fault->message);
-    if (json_object_size(vr_json_at(object, "spec.caCertificate")) > 1)
-        return vr_fail_field(error, "spec.caCertificate",
-                             "takes at most one of value, secretKeyRef and configMapKeyRef");
 
     json_auto_t *entries = vr_gitlab_entries(object), *names = json_array();
     size_t index;
     json_t *entry;
     json_array_foreach (entries, index, entry) {
-        g_autofree char *path = vr_json_at(object, "spec.entries")
-                                    ? g_strdup_printf("spec.entries[%zu]", index)
-                                    : g_strdup("spec");
+        g_autofree char *path = g_strdup_printf("spec.entries[%zu].name", index);
         if (vr_json_contains(names, vr_json_text(entry, "name")))
-            return refuse(path, "name", "is the same as an earlier entry's; change one", error);
-        if (!check_entry(entry, path, error))
-            return false;
+            return vr_fail_field(error, path, "is the same as an earlier entry's; change one");
         json_array_append(names, json_object_get(entry, "name"));
     }
     return true;

@@ -53,10 +53,7 @@ static json_t *object_schema(const VrField *fields, bool checked)
     json_auto_t *required = json_array();
     for (; fields && fields->name; fields++) {
         json_t *schema = value_schema(fields, checked);
-        if (fields->description)
-            vr_json_put(
-                schema, "description",
-                json_sprintf("%s%s", fields->description, fields->immutable ? " It cannot change." : ""));
+        vr_json_put(schema, "description", vr_field_describe(fields));
         if (fields->fallback)
             vr_json_put(schema, "default", json_loads(fields->fallback, JSON_DECODE_ANY, NULL));
         if (fields->required)

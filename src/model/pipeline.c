@@ -8,6 +8,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/cron.h"
 #include "varroa/model/names.h"
+#include "varroa/model/pairing.h"
 #include "varroa/model/repository.h"
 #include "varroa/model/run.h"
 
@@ -82,6 +83,17 @@ static const VrField spec_fields[] = {
     {0},
 };
 
+#define NEEDS_SOURCE "is for a Pipeline with a source; remove it"
+
+static const VrPairing spec_pairings[] = {
+    {"source and script or !source and !script", NULL, "needs either source or script; keep one of the two"},
+    {"script and forge", "forge", NEEDS_SOURCE},
+    {"script and triggers.branches", "triggers.branches", NEEDS_SOURCE},
+    {"script and triggers.tags", "triggers.tags", NEEDS_SOURCE},
+    {"script and triggers.pollSCM", "triggers.pollSCM", NEEDS_SOURCE},
+    {0},
+};
+
 static const VrField parameter_fields[] = {
     {.name = "name", VR_FIELD_STRING, "Its name."},
     {.name = "type", VR_FIELD_STRING, "`string`, `text`, `password`, `boolean` or `choice`."},
@@ -108,23 +120,10 @@ static const VrField status_fields[] = {
 };
 
 /* It becomes the name of a workspace. */
-static bool check_name(const json_t *object, GError **error)
+static bool check_name(json_t *object, const json_t *before, GError **error)
 {
     return strlen(vr_object_name(object)) <= 63 ||
            vr_fail_field(error, "metadata.name", "is longer than the limit of 63 characters");
-}
-
-static bool check_pipeline(json_t *pipeline, const json_t *before, GError **error)
-{
-    if (!vr_json_at(pipeline, "spec.source") == !vr_json_at(pipeline, "spec.script"))
-        return vr_fail_field(error, "spec", "needs either source or script; keep one of the two");
-    for (const char *const *field = (const char *[]){"spec.forge", "spec.triggers.branches",
-                                                     "spec.triggers.tags", "spec.triggers.pollSCM", NULL};
-         *field && vr_json_at(pipeline, "spec.script"); field++) {
-        if (vr_json_at(pipeline, *field))
-            return vr_fail_field(error, *field, "is for a Pipeline with a source; remove it");
-    }
-    return check_name(pipeline, error);
 }
 
 const VrKind vr_kind_pipeline = {
@@ -134,7 +133,7 @@ const VrKind vr_kind_pipeline = {
     .description = "A team's Jenkinsfile, and what starts it. It lives in the team's agent namespace.",
     .namespaced = true,
     .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "It holds a source or a script.", .required = true,
-                                 .fields = spec_fields},
+                                 .fields = spec_fields, .pairings = spec_pairings},
                                 {0}},
     .status = status_fields,
     .columns = (const VrColumn[]){{"REPOSITORY", "spec.source.url", false},
@@ -142,7 +141,7 @@ const VrKind vr_kind_pipeline = {
                                   {"REASON", "ready.reason", false},
                                   {"NEXT-CRON", "status.nextCronAt", true},
                                   {0}},
-    .check = check_pipeline,
+    .check = check_name,
 };
 
 static const VrField library_fields[] = {
@@ -153,11 +152,6 @@ static const VrField library_fields[] = {
     {"implicit", VR_FIELD_BOOLEAN, "Every Jenkinsfile of the team gets it without asking."},
     {0},
 };
-
-static bool check_library(json_t *library, const json_t *before, GError **error)
-{
-    return check_name(library, error);
-}
 
 const VrKind vr_kind_library = {
     .name = "Library",
@@ -172,5 +166,5 @@ const VrKind vr_kind_library = {
                                   {"REF", "spec.ref", false},
                                   {"IMPLICIT", "spec.implicit", false},
                                   {0}},
-    .check = check_library,
+    .check = check_name,
 };

@@ -7,6 +7,7 @@
 #include "varroa/model/fence.h"
 #include "varroa/model/kind.h"
 #include "varroa/model/names.h"
+#include "varroa/model/pairing.h"
 #include "varroa/model/secret.h"
 
 static bool check_literal(const char *text, GError **error)
@@ -70,6 +71,19 @@ static const VrField spec_fields[] = {
     {0},
 };
 
+#define NOT_FOR_INBOUND "is forbidden for an inbound runner; remove it, or use the ssh launcher"
+#define NEEDED_FOR_SSH "is required for an ssh runner"
+
+static const VrPairing launcher_pairings[] = {
+    {"launcher=inbound and host", "host", NOT_FOR_INBOUND},
+    {"launcher=inbound and port", "port", NOT_FOR_INBOUND},
+    {"launcher=inbound and credentialRef", "credentialRef", NOT_FOR_INBOUND},
+    {"launcher=inbound and javaPath", "javaPath", NOT_FOR_INBOUND},
+    {"launcher=ssh and !host", "host", NEEDED_FOR_SSH},
+    {"launcher=ssh and !credentialRef", "credentialRef", NEEDED_FOR_SSH},
+    {0},
+};
+
 static const VrField status_fields[] = {
     {.name = "nodeName", VR_FIELD_STRING, "`<team>-<name>`."},
     {.name = "labels", VR_FIELD_LIST, "The node's labels, as rendered."},
@@ -117,27 +131,6 @@ char *vr_runner_node_name(const json_t *runner)
     return vr_render_name(vr_json_text(runner, "spec.team"), vr_object_name(runner));
 }
 
-static bool check_launcher_fields(json_t *runner, GError **error)
-{
-    static const struct {
-        const char *path;
-        bool required;
-    } ssh_fields[] = {
-        {"spec.host", true}, {"spec.port", false}, {"spec.credentialRef", true}, {"spec.javaPath", false}};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(ssh_fields); i++) {
-        bool present = vr_json_at(runner, ssh_fields[i].path) != NULL;
-        if (present && vr_runner_is_inbound(runner))
-            return vr_fail_field(error, ssh_fields[i].path,
-                                 "is forbidden for an inbound runner; remove it, or use the ssh launcher");
-        if (!present && ssh_fields[i].required && vr_runner_is_ssh(runner))
-            return vr_fail_field(error, ssh_fields[i].path, "is required for an ssh runner");
-    }
-    if (vr_runner_is_ssh(runner) && !vr_json_at(runner, "spec.port"))
-        vr_json_put(runner, "spec.port", json_integer(22));
-    return true;
-}
-
 static bool check_not_reserved(const char *team, const char *suffix, const char *field, GError **error)
 {
     g_autofree char *rendered = vr_render_name(team, suffix);
@@ -151,7 +144,9 @@ static bool check_not_reserved(const char *team, const char *suffix, const char 
 static bool check_runner(json_t *runner, const json_t *before, GError **error)
 {
     const char *team = vr_json_text(runner, "spec.team");
-    if (!check_launcher_fields(runner, error) || !check_not_reserved(team, "runner", "spec.team", error) ||
+    if (vr_runner_is_ssh(runner) && !vr_json_at(runner, "spec.port"))
+        vr_json_put(runner, "spec.port", json_integer(22));
+    if (!check_not_reserved(team, "runner", "spec.team", error) ||
         !check_not_reserved(team, vr_object_name(runner), "metadata.name", error))
         return false;
 
@@ -258,11 +253,12 @@ const char *vr_runner_obstacle(const json_t *runner, const json_t *team, const j
 const VrKind vr_kind_runner = {
     .name = "Runner",
     .plural = "runners",
+    .short_name = "vrunner", /* with GitLab's kinds installed, kubectl takes "runners" for those */
     .api_version = VR_API_VERSION,
     .description = "One machine that runs one team's builds.",
     .sealed = true,
     .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "It holds team, launcher and remoteFS.",
-                                 .required = true, .fields = spec_fields},
+                                 .required = true, .fields = spec_fields, .pairings = launcher_pairings},
                                 {0}},
     .status = status_fields,
     .columns = (const VrColumn[]){{"TEAM", "spec.team", false},

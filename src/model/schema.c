@@ -69,7 +69,12 @@ VrField vr_field_item(const VrField *collection)
                      .most = INT64_MAX,
                      .max_bytes = collection->max_bytes,
                      .check = collection->check,
-                     .fields = collection->fields};
+                     .fields = collection->fields, .pairings = collection->pairings};
+}
+
+json_t *vr_field_describe(const VrField *field)
+{
+    return field->description ? json_sprintf("%s%s", field->description, field->immutable ? " It cannot change." : "") : NULL;
 }
 
 static json_t *check_list(const VrField *field, const json_t *value, const char *path, GError **error)
@@ -148,7 +153,7 @@ static json_t *check_value(const VrField *field, const json_t *value, const char
     g_assert_not_reached();
 }
 
-static const VrField *find_field(const VrField *fields, const char *name)
+const VrField *vr_field_find(const VrField *fields, const char *name)
 {
     for (; fields && fields->name; fields++) {
         if (vr_str_equal(fields->name, name))
@@ -163,7 +168,7 @@ static bool refuse_unknown(const VrField *fields, const char *key, const char *p
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     const char *parent = NULL;
     for (const VrField *field = fields; field->name; field++) {
-        if (find_field(field->fields, key))
+        if (vr_field_find(field->fields, key))
             parent = field->name;
         if (field->type != VR_FIELD_IGNORED)
             g_ptr_array_add(names, (void *)field->name);
@@ -196,7 +201,7 @@ static json_t *check_object(const VrField *fields, const json_t *input, const ch
     const char *key;
     json_t *given;
     json_object_foreach ((json_t *)input, key, given) {
-        if (!find_field(fields, key) && !refuse_unknown(fields, key, path, error))
+        if (!vr_field_find(fields, key) && !refuse_unknown(fields, key, path, error))
             return NULL;
     }
 
@@ -233,7 +238,7 @@ static bool check_immutable(const VrField *fields, const json_t *before, const j
         g_autofree char *field_path = vr_field_path(path, fields->name);
         if (fields->immutable && !vr_json_same(was, now))
             return vr_fail_field(error, field_path,
-                                 "is immutable; to change it, delete the object and create it again");
+                                 VR_IMMUTABLE_MESSAGE);
         if (!check_immutable(fields->fields, was, now, field_path, error))
             return false;
     }

@@ -13,7 +13,7 @@ import threading
 from pathlib import Path
 
 from . import engines
-from .lab import REPOSITORY, free_port, wait_for
+from .lab import REPOSITORY, VARROA, free_port, wait_for
 from .peers import program
 from .server import manifest
 
@@ -70,6 +70,18 @@ class Cluster:
 
     def apply(self, *resources):
         self.kubectl("apply", "-f", "-", stdin="\n".join(json.dumps(each) for each in resources))
+
+    def install_crds(self):
+        """Those of this build, GitLab's too. Any test may leave them installed."""
+        definitions = self.lab.run(VARROA, "crds", "--gitlab").stdout
+        self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=definitions)
+
+        def are_served():
+            found = json.loads(self.kubectl("get", "-o", "json", "-f", "-", stdin=definitions))["items"]
+            states = [{each["type"]: each["status"] for each in crd["status"]["conditions"] or []} for crd in found]
+            return all(state.get("Established") == "True" for state in states)
+
+        wait_for(are_served, "the definitions to be served", 60)
 
     def import_image(self, archive):
         self.lab.run("ctr", "-a", self.directory / "containerd.sock", "-n", "k8s.io", "images", "import", archive)

@@ -34,9 +34,11 @@ typedef struct VrField {
     const struct VrField *fields; /* ends with a row that has no name */
     VrFieldType of;               /* the type of a list's or a map's items */
     bool secret;                  /* see vr_schema_hide() */
+    const struct VrPairing *pairings; /* among those fields; ends with an empty row */
 } VrField;
 
 #define VR_FIELD_DEFAULT_MAX_BYTES 1024
+#define VR_IMMUTABLE_MESSAGE "is immutable; to change it, delete the object and create it again"
 
 /* Returns a copy of @input with defaults filled in, nulls dropped and fields in declared order.
  * Errors come from vr_fail_field(), and never quote a value themselves. */
@@ -48,6 +50,9 @@ void vr_schema_keep_sticky(const VrField *fields, const json_t *before, json_t *
 
 /* A copy of @object in which the text of each secret field is replaced. */
 json_t *vr_schema_hide(const VrField *fields, const json_t *object);
+const VrField *vr_field_find(const VrField *fields, const char *name); /* NULL if none has that name */
+/* For a schema's reader: a new string, or NULL. */
+json_t *vr_field_describe(const VrField *field);
 /* What declares each item of a list or a map. */
 VrField vr_field_item(const VrField *collection);
 
