@@ -3,4 +3,5 @@
 
 #include "varroa/base/args.h"
 
-extern const VrCommand vr_command_serve, vr_command_demo, vr_command_health, vr_command_admin_token, vr_command_crds;
+extern const VrCommand vr_command_serve, vr_command_demo, vr_command_health, vr_command_admin_token,
+    vr_command_crds;

@@ -72,9 +72,9 @@ const VrKind vr_kind_cell = {
     .description =
         "A process of Varroa's, or a Jenkins controller, that runs the builds of the teams placed on it.",
     .namespaced = true,
-    .fields =
-        (const VrField[]){{"spec", VR_FIELD_OBJECT, "The cell.", .fallback = "{}", .fields = spec_fields, .pairings = spec_pairings},
-                          {0}},
+    .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "The cell.", .fallback = "{}",
+                                 .fields = spec_fields, .pairings = spec_pairings},
+                                {0}},
     .status = status_fields,
     .columns = (const VrColumn[]){{"ENGINE", "spec.engine", false},
                                   {"TENANTS", "status.tenants", false},

@@ -138,23 +138,24 @@ static json_t *printer_columns(const VrKind *kind)
 {
     json_t *columns = json_array();
     for (const VrColumn *column = kind->columns; column->heading; column++) {
-        json_t *path = g_str_has_prefix(column->path, "ready.")
-                           ? json_sprintf(".status.conditions[?(@.type==\"Ready\")]%s", strchr(column->path, '.'))
-                           : json_sprintf(".%s", column->path);
-        json_array_append_new(columns, json_pack("{ss ss so so*}", "name", column->heading, "type", "string",
-                                                 "jsonPath", path, "priority",
-                                                 column->wide ? json_integer(1) : NULL));
+        json_t *path =
+            g_str_has_prefix(column->path, "ready.")
+                ? json_sprintf(".status.conditions[?(@.type==\"Ready\")]%s", strchr(column->path, '.'))
+                : json_sprintf(".%s", column->path);
+        json_array_append_new(columns,
+                              json_pack("{ss ss so so*}", "name", column->heading, "type", "string",
+                                        "jsonPath", path, "priority", column->wide ? json_integer(1) : NULL));
     }
-    json_array_append_new(
-        columns, json_pack("{ss ss ss}", "name", "AGE", "type", "date", "jsonPath", ".metadata.creationTimestamp"));
+    json_array_append_new(columns, json_pack("{ss ss ss}", "name", "AGE", "type", "date", "jsonPath",
+                                             ".metadata.creationTimestamp"));
     return columns;
 }
 
 static json_t *names_of(const VrKind *kind)
 {
     g_autofree char *singular = g_ascii_strdown(kind->name, -1);
-    json_t *names = json_pack("{ss ss ss s[s]}", "kind", kind->name, "plural", kind->plural, "singular", singular,
-                              "categories", "varroa");
+    json_t *names = json_pack("{ss ss ss s[s]}", "kind", kind->name, "plural", kind->plural, "singular",
+                              singular, "categories", "varroa");
     if (kind->short_name)
         add_to(names, "shortNames", json_string(kind->short_name));
     if (kind->title) {

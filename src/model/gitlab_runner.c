@@ -103,7 +103,8 @@ static const VrField token_fields[] = {
 };
 
 static const VrPairing token_pairings[] = {
-    {"value and secret_key_ref or !value and !secret_key_ref", NULL, "needs exactly one of value and secret_key_ref"},
+    {"value and secret_key_ref or !value and !secret_key_ref", NULL,
+     "needs exactly one of value and secret_key_ref"},
     {0},
 };
 
@@ -134,7 +135,8 @@ static const VrPairing option_pairings[] = {
 };
 
 static const VrField authentication_fields[] = {
-    {"token", VR_FIELD_OBJECT, "The token of a runner that you created in GitLab.", .fields = token_fields, .pairings = token_pairings},
+    {"token", VR_FIELD_OBJECT, "The token of a runner that you created in GitLab.", .fields = token_fields,
+     .pairings = token_pairings},
     {"access_token", VR_FIELD_OBJECT,
      "In place of `token`: one with the scope `create_runner`, with which Varroa creates the runner.",
      .fields = token_fields, .pairings = token_pairings},
@@ -144,8 +146,10 @@ static const VrField authentication_fields[] = {
 };
 
 static const VrPairing authentication_pairings[] = {
-    {"token and access_token or token and create_options", NULL, "has both modes; keep either token, or access_token with create_options"},
-    {"!token and !access_token and !create_options", NULL, "needs either token, or access_token with create_options"},
+    {"token and access_token or token and create_options", NULL,
+     "has both modes; keep either token, or access_token with create_options"},
+    {"!token and !access_token and !create_options", NULL,
+     "needs either token, or access_token with create_options"},
     {"!token and access_token and !create_options", "create_options", "is required with access_token"},
     {"!token and create_options and !access_token", "access_token", "is required with create_options"},
     {0},
@@ -175,7 +179,8 @@ static const VrField ca_fields[] = {
 };
 
 static const VrPairing ca_pairings[] = {
-    {"value and secretKeyRef or value and configMapKeyRef or secretKeyRef and configMapKeyRef", NULL, "takes at most one of value, secretKeyRef and configMapKeyRef"},
+    {"value and secretKeyRef or value and configMapKeyRef or secretKeyRef and configMapKeyRef", NULL,
+     "takes at most one of value, secretKeyRef and configMapKeyRef"},
     {0},
 };
 
@@ -193,11 +198,15 @@ static const VrField variable_fields[] = {
 };
 
 #define ENTRY_FIELDS                                                                                         \
-    {"authentication", VR_FIELD_OBJECT, "It holds a token, or an access_token and create_options.",          \
-     .required = true, .fields = authentication_fields, .pairings = authentication_pairings},                                                     \
+    {"authentication",                                                                                       \
+     VR_FIELD_OBJECT,                                                                                        \
+     "It holds a token, or an access_token and create_options.",                                             \
+     .required = true,                                                                                       \
+     .fields = authentication_fields,                                                                        \
+     .pairings = authentication_pairings},                                                                   \
         {"executor_config", VR_FIELD_OBJECT,                                                                 \
          "The keys of `[runners.kubernetes]`, as GitLab documents them.",                                    \
-         .fields = vr_gitlab_executor_fields, .pairings = executor_pairings},                                                               \
+         .fields = vr_gitlab_executor_fields, .pairings = executor_pairings},                                \
         {"environment", VR_FIELD_LIST,      "Each job's variables, as `NAME=value`.",                        \
          .most = 256,   .max_bytes = 32768, .secret = true},                                                 \
         {"limit", VR_FIELD_INTEGER,                                                                          \
@@ -211,7 +220,8 @@ static const VrField variable_fields[] = {
     {"gitlab_instance_url", VR_FIELD_STRING, "Where GitLab is.", .fallback = "\"https://gitlab.com/\"",      \
      .check = check_url},                                                                                    \
         {"caCertificate", VR_FIELD_OBJECT,                                                                   \
-         "The authority of GitLab's certificate, for Varroa and for the manager.", .fields = ca_fields, .pairings = ca_pairings},     \
+         "The authority of GitLab's certificate, for Varroa and for the manager.", .fields = ca_fields,      \
+         .pairings = ca_pairings},                                                                           \
         {"concurrent", VR_FIELD_INTEGER,  "How many jobs the manager runs at once.",                         \
          .least = 1,   .most = INT32_MAX, .fallback = "1"},                                                  \
         {"check_interval", VR_FIELD_INTEGER,  "Seconds between its requests for a job.",                     \

@@ -179,7 +179,8 @@ json_t *vr_kind_admit(const VrKind *kind, const json_t *input, const json_t *bef
         return NULL;
     }
     if ((before && !vr_schema_check_immutable(kind->fields, before, object, error)) ||
-        !vr_pairings_check(kind->fields, object, error) || (kind->check && !kind->check(object, before, error)))
+        !vr_pairings_check(kind->fields, object, error) ||
+        (kind->check && !kind->check(object, before, error)))
         return NULL;
     if (json_dumpb(object, NULL, 0, JSON_COMPACT) > VR_OBJECT_MAX_BYTES) {
         vr_fail(error, VR_ERROR_TOO_LARGE, "the object is larger than the limit of %zu MiB",

@@ -25,7 +25,8 @@ static bool term_holds(const char *text, const json_t *object)
 {
     Term term = read_term(text);
     const json_t *value = vr_json_at(object, term.path);
-    const char *word = json_is_boolean(value) ? json_is_true(value) ? "true" : "false" : json_string_value(value);
+    const char *word =
+        json_is_boolean(value) ? json_is_true(value) ? "true" : "false" : json_string_value(value);
     return (value && (!term.value || vr_str_equal(word, term.value))) != term.negated;
 }
 
@@ -76,8 +77,8 @@ bool vr_pairings_check(const VrField *fields, const json_t *object, GError **err
 static void append_comparison(GString *cel, const char *access, const VrField *field, const char *value)
 {
     if (value)
-        g_string_append_printf(cel, field->type == VR_FIELD_BOOLEAN ? " && %s == %s" : " && %s == '%s'", access,
-                               value);
+        g_string_append_printf(cel, field->type == VR_FIELD_BOOLEAN ? " && %s == %s" : " && %s == '%s'",
+                               access, value);
     else if (field->type == VR_FIELD_STRING || field->type == VR_FIELD_REFERENCE)
         g_string_append_printf(cel, " && %s != ''", access);
     else if (field->type == VR_FIELD_LIST || field->type == VR_FIELD_RECORDS || field->type == VR_FIELD_MAP)

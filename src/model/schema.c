@@ -69,12 +69,15 @@ VrField vr_field_item(const VrField *collection)
                      .most = INT64_MAX,
                      .max_bytes = collection->max_bytes,
                      .check = collection->check,
-                     .fields = collection->fields, .pairings = collection->pairings};
+                     .fields = collection->fields,
+                     .pairings = collection->pairings};
 }
 
 json_t *vr_field_describe(const VrField *field)
 {
-    return field->description ? json_sprintf("%s%s", field->description, field->immutable ? " It cannot change." : "") : NULL;
+    return field->description
+               ? json_sprintf("%s%s", field->description, field->immutable ? " It cannot change." : "")
+               : NULL;
 }
 
 static json_t *check_list(const VrField *field, const json_t *value, const char *path, GError **error)
@@ -237,8 +240,7 @@ static bool check_immutable(const VrField *fields, const json_t *before, const j
                      *now = json_object_get(after, fields->name);
         g_autofree char *field_path = vr_field_path(path, fields->name);
         if (fields->immutable && !vr_json_same(was, now))
-            return vr_fail_field(error, field_path,
-                                 VR_IMMUTABLE_MESSAGE);
+            return vr_fail_field(error, field_path, VR_IMMUTABLE_MESSAGE);
         if (!check_immutable(fields->fields, was, now, field_path, error))
             return false;
     }

@@ -99,3 +99,7 @@ builds:
 gitlab:
   # The GitLab kinds, and the rights that their managers need.
   enabled: false
+
+crds:
+  # False if you apply the output of "varroa crds" yourself.
+  install: true

@@ -25,15 +25,15 @@ typedef struct VrField {
     const char *description;
     bool required;
     bool immutable;
-    bool sticky;                  /* a command sets it, so applying a manifest that omits it keeps it */
-    int64_t least, most;          /* an integer's range; a collection's greatest count */
-    size_t max_bytes;             /* of each string; 0 means VR_FIELD_DEFAULT_MAX_BYTES */
-    const char *fallback;         /* the default, as JSON */
-    VrTextCheck check;            /* of each string */
-    VrTextCheck check_key;        /* of each key of a map */
-    const struct VrField *fields; /* ends with a row that has no name */
-    VrFieldType of;               /* the type of a list's or a map's items */
-    bool secret;                  /* see vr_schema_hide() */
+    bool sticky;                      /* a command sets it, so applying a manifest that omits it keeps it */
+    int64_t least, most;              /* an integer's range; a collection's greatest count */
+    size_t max_bytes;                 /* of each string; 0 means VR_FIELD_DEFAULT_MAX_BYTES */
+    const char *fallback;             /* the default, as JSON */
+    VrTextCheck check;                /* of each string */
+    VrTextCheck check_key;            /* of each key of a map */
+    const struct VrField *fields;     /* ends with a row that has no name */
+    VrFieldType of;                   /* the type of a list's or a map's items */
+    bool secret;                      /* see vr_schema_hide() */
     const struct VrPairing *pairings; /* among those fields; ends with an empty row */
 } VrField;
 
