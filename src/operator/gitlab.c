@@ -108,9 +108,10 @@ static void follow_object(VrGitLabRecord *record, const json_t *object)
                                  .used_tokens = json_object(),
                                  .warnings = json_array()};
     json_array_clear(record->read);
-    vr_gitlab_warn_of_orphans(&pass);
     bool has_data = vr_gitlab_read_data(&pass);
     vr_gitlab_place(&pass);
+    vr_gitlab_adopt(&pass);
+    vr_gitlab_warn_of_orphans(&pass);
     pass.may_create = has_data && pass.is_planned;
     vr_gitlab_follow_entries(&pass);
     pass.config = pass.is_planned ? vr_gitlab_config(&pass.plan, pass.used_tokens, pass.ca != NULL) : NULL;
@@ -152,15 +153,51 @@ static bool differs_at(const VrChange *change, const char *path)
     return !vr_json_same(vr_json_at(change->before, path), vr_json_at(change->after, path));
 }
 
+/* The record of the one whose place @object has taken, as when a cluster is restored from an export. */
+static VrGitLabRecord *inherit_record(VrOperator *op, const VrKind *kind, const json_t *object)
+{
+    VrGitLabRecord *record;
+    vr_table_foreach (op->gitlab_records, record) {
+        if (record->is_gone || record->kind != kind || !vr_str_equal(record->name, vr_object_name(object)) ||
+            !vr_str_equal(record->namespace, vr_object_namespace(object)) || !vr_gitlab_has_secret(record))
+            continue;
+        vr_gitlab_withdraw(record);
+        vr_store_put(op->store, STORED_AS, record->uid, NULL, true);
+        g_hash_table_steal(op->gitlab_records, record->uid);
+        vr_str_set(&record->uid, vr_object_uid(object));
+        g_hash_table_insert(op->gitlab_records, record->uid, record);
+        return record;
+    }
+    return NULL;
+}
+
+/* @object is in the registry. */
+static VrGitLabRecord *record_of(VrOperator *op, const VrKind *kind, const json_t *object)
+{
+    VrGitLabRecord *record =
+        g_hash_table_lookup(op->gitlab_records, vr_object_uid(object)) ?: inherit_record(op, kind, object);
+    if (record)
+        return record;
+    g_autofree char *child_name = vr_gitlab_child_name(object);
+    record = record_new(op, kind, json_object_get(object, "metadata"), child_name);
+    record->cloud = g_strdup(vr_json_str(object, "status.cloud"));
+    return record;
+}
+
 static void note_own_change(VrOperator *op, const VrChange *change, GHashTable *stale)
 {
-    const json_t *object = change->after ?: change->before;
-    g_autofree char *child_name = vr_gitlab_child_name(object);
-    VrGitLabRecord *record =
-        g_hash_table_lookup(op->gitlab_records, vr_object_uid(object))
-            ?: record_new(op, change->kind, json_object_get(object, "metadata"), child_name);
-    if (!differs_at(change, "metadata.generation") && !differs_at(change, "metadata.annotations") &&
-        !differs_at(change, "metadata.labels"))
+    static const char *const telling[] = {"metadata.uid", "metadata.generation", "metadata.annotations",
+                                          "metadata.labels", NULL};
+    if (!vr_change_touches(change, telling))
+        return;
+    const json_t *changed = change->after ?: change->before,
+                 *object =
+                     vr_registry_get(op, change->kind, vr_object_namespace(changed), vr_object_name(changed));
+    VrGitLabRecord *record = object ? record_of(op, change->kind, object) : NULL,
+                   *earlier = g_hash_table_lookup(op->gitlab_records, vr_object_uid(change->before));
+    if (earlier)
+        g_hash_table_add(stale, earlier);
+    if (!record)
         return;
     for (guint i = 0; i < record->registrations->len; i++)
         ((VrRegistration *)record->registrations->pdata[i])->verify_at = 0;
@@ -200,6 +237,12 @@ void vr_gitlab_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
         vr_gitlab_sync(record);
 }
 
+bool vr_gitlab_is_cleaning_up(const VrOperator *op, const char *uid)
+{
+    const VrGitLabRecord *record = g_hash_table_lookup(op->gitlab_records, uid);
+    return record && record->is_gone;
+}
+
 void vr_gitlab_take_cell_report(VrOperator *op, const char *cell, json_t *reports)
 {
     const char *uid;
@@ -221,6 +264,11 @@ bool vr_gitlab_open(VrOperator *op, GError **error)
     op->gitlab_records = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, record_free);
     for (size_t i = 0; i < json_array_size(stored); i++)
         load(op, json_array_get(stored, i));
+    for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
+        g_autoptr(GPtrArray) objects = is_gitlabs(*kind) ? vr_registry_list(op, *kind) : NULL;
+        for (guint i = 0; objects && i < objects->len; i++)
+            record_of(op, *kind, objects->pdata[i]);
+    }
     VrGitLabRecord *record;
     vr_table_foreach (op->gitlab_records, record)
         vr_gitlab_sync(record);

@@ -8,6 +8,7 @@
 #include "writes.h"
 
 #define TOKEN_KEY_PREFIX "authentication-token-"
+#define REGISTRATIONS_KEY "varroa-runners.json"
 #define MAX_ORPHANS 200
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
@@ -78,9 +79,21 @@ char *vr_gitlab_stored_token(const VrGitLabPass *pass, const char *entry)
     return value_of(pass->secret, key);
 }
 
+json_t *vr_gitlab_stored_registrations(const VrGitLabPass *pass)
+{
+    g_autofree char *text = value_of(pass->secret, REGISTRATIONS_KEY);
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
 static bool is_usable_ca(const char *pem)
 {
     return pem && strlen(pem) <= VR_GITLAB_MAX_CA_BYTES && vr_trust_check(&(VrTrust){.ca_pem = pem}, NULL);
+}
+
+char *vr_gitlab_stored_ca(const VrGitLabPass *pass)
+{
+    g_autofree char *last = value_of(pass->secret, VR_GITLAB_CA_KEY);
+    return is_usable_ca(last) ? g_steal_pointer(&last) : NULL;
 }
 
 static bool read_ca(VrGitLabPass *pass)
@@ -107,14 +120,20 @@ static bool read_ca(VrGitLabPass *pass)
             "caCertificate: the key \"%s\" of \"%s\" must hold certificates in PEM, of at most %zu KiB",
             vr_json_text(reference, "key"), vr_json_text(reference, "name"), VR_GITLAB_MAX_CA_BYTES >> 10);
     /* What runs goes on with the last one. */
-    g_autofree char *last = value_of(pass->secret, VR_GITLAB_CA_KEY);
-    pass->ca = is_usable_ca(last) ? g_steal_pointer(&last) : NULL;
+    pass->ca = vr_gitlab_stored_ca(pass);
     return false;
 }
 
 static bool is_ours(const VrGitLabRecord *record, const json_t *secret)
 {
-    return secret && vr_str_equal(vr_object_uid(secret), record->secret_uid);
+    return secret && (vr_str_equal(vr_object_uid(secret), record->secret_uid) ||
+                      json_object_get(json_object_get(secret, "data"), REGISTRATIONS_KEY));
+}
+
+bool vr_gitlab_has_secret(const VrGitLabRecord *record)
+{
+    return is_ours(record,
+                   vr_registry_get(record->op, &vr_kind_secret, record->namespace, record->child_name));
 }
 
 bool vr_gitlab_read_data(VrGitLabPass *pass)
@@ -147,7 +166,9 @@ bool vr_gitlab_write_secret(VrGitLabPass *pass)
     VrGitLabRecord *record = pass->record;
     if (look_up(record, &vr_kind_secret, record->child_name) != pass->secret)
         return false;
-    json_t *values = json_pack("{ss* ss*}", VR_GITLAB_CONFIG_KEY, pass->config, VR_GITLAB_CA_KEY, pass->ca),
+    g_autofree char *listed = vr_gitlab_list_registrations(record);
+    json_t *values = json_pack("{ss* ss* ss}", VR_GITLAB_CONFIG_KEY, pass->config, VR_GITLAB_CA_KEY, pass->ca,
+                               REGISTRATIONS_KEY, listed),
            *token;
     const char *entry;
     json_object_foreach (pass->kept_tokens, entry, token) {

@@ -3,6 +3,7 @@
  *   gitlab.c           the records, and one pass over an object, which waits for nothing
  *   gitlab_data.c      reading tokens and the CA, and writing the config Secret and the orphans
  *   gitlab_runners.c   which runners GitLab should have, and what the store keeps of them
+ *   gitlab_adoption.c  taking up runners of which only the config Secret or the status knows
  *   gitlab_calls.c     asking GitLab, one call at a time for each record
  *   gitlab_manager.c   choosing the manager's cloud, and telling its cell
  *   gitlab_status.c    the status */
@@ -40,10 +41,11 @@ typedef struct {
     const VrKind *kind;
     char *uid, *namespace, *name, *child_name;
     char *team_uid;   /* NULL if no team owns the namespace */
-    char *secret_uid; /* any other Secret of that name is somebody else's */
+    char *secret_uid; /* any other Secret of that name is somebody else's, unless it lists runners */
     GPtrArray *registrations;
-    json_t *saved; /* as the store has it */
-    json_t *read;  /* the names of the Secrets and ConfigMaps that the last pass looked for */
+    int64_t known_until; /* the Secret has no news of a token that was obtained by then */
+    json_t *saved;       /* as the store has it; NULL before the first pass */
+    json_t *read;        /* the names of the Secrets and ConfigMaps that the last pass looked for */
     bool is_gone;
 
     VrTimer *timer;
@@ -84,20 +86,29 @@ bool vr_gitlab_read_data(VrGitLabPass *pass);
 /* An entry's "token" or "access_token"; "" if it is optional and missing, and NULL after a failure. */
 char *vr_gitlab_read_token(VrGitLabPass *pass, const json_t *entry, const char *field, GError **error);
 char *vr_gitlab_stored_token(const VrGitLabPass *pass, const char *entry);
+char *vr_gitlab_stored_ca(const VrGitLabPass *pass);
+json_t *vr_gitlab_stored_registrations(const VrGitLabPass *pass);
+bool vr_gitlab_has_secret(const VrGitLabRecord *record);
 bool vr_gitlab_write_secret(VrGitLabPass *pass);
 void vr_gitlab_delete_secret(VrGitLabRecord *record);
 void vr_gitlab_note_orphan(VrGitLabRecord *record, const VrRegistration *registration, const char *cause);
 void vr_gitlab_warn_of_orphans(VrGitLabPass *pass);
 
 /* gitlab_runners.c */
+VrRegistration *vr_registration_new(VrGitLabRecord *record, const char *entry); /* which owns it */
 void vr_registration_free(void *registration);
 json_t *vr_registration_dump(const VrRegistration *registration); /* NULL if there is nothing to keep */
 VrRegistration *vr_registration_load(const json_t *stored);
 VrRegistration *vr_registration_of(const VrGitLabRecord *record,
                                    const char *entry); /* one that is not doomed */
+void vr_registration_set_ca(VrRegistration *registration, const char *pem);
 void vr_registration_doom(VrRegistration *registration);
 /* Fills in the pass's tokens. */
 void vr_gitlab_follow_entries(VrGitLabPass *pass);
+
+/* gitlab_adoption.c */
+char *vr_gitlab_list_registrations(const VrGitLabRecord *record); /* for the config Secret */
+void vr_gitlab_adopt(VrGitLabPass *pass);
 
 /* gitlab_calls.c */
 void vr_gitlab_advance(void *record);

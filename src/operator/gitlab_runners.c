@@ -8,7 +8,7 @@ static void set_secret(char **slot, const char *value)
     *slot = g_strdup(value);
 }
 
-static void set_ca(VrRegistration *registration, const char *pem)
+void vr_registration_set_ca(VrRegistration *registration, const char *pem)
 {
     g_clear_pointer(&registration->ca, g_ref_string_release);
     registration->ca = pem ? g_ref_string_new_intern(pem) : NULL;
@@ -17,7 +17,7 @@ static void set_ca(VrRegistration *registration, const char *pem)
 void vr_registration_free(void *data)
 {
     VrRegistration *registration = data;
-    set_ca(registration, NULL);
+    vr_registration_set_ca(registration, NULL);
     vr_secret_free(registration->token);
     vr_secret_free(registration->access_token);
     json_decref(registration->options);
@@ -58,7 +58,7 @@ VrRegistration *vr_registration_load(const json_t *stored)
                                      .expires_at = vr_json_int(stored, "expiresAt"),
                                      .token = g_strdup(vr_json_str(stored, "token")),
                                      .access_token = g_strdup(vr_json_str(stored, "accessToken"))};
-    set_ca(registration, vr_json_str(stored, "ca"));
+    vr_registration_set_ca(registration, vr_json_str(stored, "ca"));
     return registration;
 }
 
@@ -86,7 +86,7 @@ void vr_registration_doom(VrRegistration *registration)
     registration->doomed = true;
 }
 
-static VrRegistration *registration_new(VrGitLabRecord *record, const char *entry)
+VrRegistration *vr_registration_new(VrGitLabRecord *record, const char *entry)
 {
     VrRegistration *registration = g_new(VrRegistration, 1);
     *registration = (VrRegistration){.entry = g_strdup(entry)};
@@ -142,7 +142,7 @@ static void give_credentials(const VrGitLabPass *pass, VrRegistration *registrat
     if (!vr_str_equal(registration->ca, pass->ca) ||
         (access_token && !vr_str_equal(registration->access_token, access_token)))
         start_afresh(registration);
-    set_ca(registration, pass->ca);
+    vr_registration_set_ca(registration, pass->ca);
     if (access_token)
         set_secret(&registration->access_token, access_token);
 }
@@ -184,7 +184,7 @@ static void follow_managed(VrGitLabPass *pass, const json_t *entry)
     const char *access_token = given && *given ? given : NULL;
     bool may_create = pass->may_create && access_token;
 
-    VrRegistration *registration = vr_registration_of(record, name) ?: registration_new(record, name);
+    VrRegistration *registration = vr_registration_of(record, name) ?: vr_registration_new(record, name);
     read_back_token(pass, registration);
     give_credentials(pass, registration, access_token);
     /* A runner that works is kept until another can take its place. */
@@ -193,7 +193,7 @@ static void follow_managed(VrGitLabPass *pass, const json_t *entry)
         vr_log("operator", "replacing the GitLab runner %" G_GINT64_FORMAT " of %s/%s: %s", registration->id,
                record->namespace, record->name, why);
         vr_registration_doom(registration);
-        registration = registration_new(record, name);
+        registration = vr_registration_new(record, name);
     }
     if (!registration->id && registration != record->calling) {
         prepare(pass, registration, hash, may_create ? options : NULL);

@@ -24,6 +24,7 @@ sources += files(
   'feed_source.c',
   'fleet.c',
   'gitlab.c',
+  'gitlab_adoption.c',
   'gitlab_calls.c',
   'gitlab_data.c',
   'gitlab_manager.c',

@@ -1,7 +1,9 @@
 """A GitLab runner's life: what Varroa asks of GitLab, and when."""
+import hashlib
 import json
 import signal
 import threading
+import time
 
 import pytest
 
@@ -373,6 +375,37 @@ def test_each_entry_of_a_multirunner_has_its_own_life(server, gitlab):
     assert runner.wait()["runner_ids"] == {"a": 101, "d": 104} and list(gitlab.runners) == [101, 103, 104]
     runner.delete()
     wait_for(lambda: list(gitlab.runners) == [103], "the deletion of all but the one that was taken over")
+
+
+def test_another_server_takes_up_the_runners_from_their_config_secret(serve, server, gitlab):
+    gitlab.lifetime = 30 * 86400
+    entries = [{"name": name, "authentication": managed()} for name in "abc"]
+    runner = Applied(server, gitlab.manifest(entries=entries))
+    before, files = runner.wait(), runner.files
+    exported = server.api("GET", runner.secret_path)
+    server.process.stop()
+
+    # The entry c has gone meanwhile, and the list has gained what no server would write.
+    listed = json.loads(files["varroa-runners.json"])
+    listed += [7, {**listed[0], "url": "::"}, {**listed[0], "id": 1, "tokenDigest": "0"}, {**listed[1], "id": -1}]
+    other = serve("--heartbeat", "200ms")
+    other.apply({**exported, "stringData": {"varroa-runners.json": json.dumps(listed)}})
+    runner = Applied(other, gitlab.manifest(entries=entries[:2]))
+    status = runner.wait()
+    assert status["runner_ids"] == {"a": 101, "b": 102} and "warnings" not in status
+    assert status["token_expires_at"]["a"] == before["token_expires_at"]["a"]
+    assert [each["token"] for each in runner.config["runners"]] == gitlab.tokens[:2]
+    wait_for(lambda: list(gitlab.runners) == [101, 102], "the deletion of the third")
+
+    # A Secret that knows of a later rotation is ahead of the server's own records.
+    token, listed = gitlab.issue_token(101)["token"], json.loads(runner.files["varroa-runners.json"])
+    listed[0] |= {"obtainedAt": int(time.time() * 1000), "tokenDigest": hashlib.sha256(token.encode()).hexdigest()}
+    newer = {"authentication-token-a": token, "varroa-runners.json": json.dumps(listed)}
+    other.api("PATCH", runner.secret_path, {"stringData": newer})
+    assert runner.config["runners"][0]["token"] == token
+    runner.delete()
+    wait_for(lambda: not gitlab.runners, "their deletion")
+    assert gitlab.changes() == [CREATE] * 3 + [DELETE] * 3
 
 
 def test_somebody_elses_secret_is_neither_overwritten_nor_deleted(server, gitlab):
