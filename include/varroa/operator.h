@@ -15,14 +15,16 @@ typedef struct {
 /* Copied by vr_operator_new(). */
 typedef struct {
     const char *data_directory;
-    const char *door_url;    /* what runners should dial, if the admin said */
-    const char *public_url;  /* this server's, if the admin said */
-    const char *link_url;    /* the same, or else a guess, for links that must be given */
-    const char *fingerprint; /* of this server's generated CA, if it has one */
-    const char *key_pin;     /* and then, of the key that it serves with */
-    bool has_door;           /* a door shares this server's port */
-    json_t *destinations;    /* the destination policy */
-    json_t *smtp;            /* {"url", "from", "login"?}, or NULL */
+    const char *token_directory; /* --token-dir, or NULL */
+    const char *door_url;        /* what runners should dial, if the admin said */
+    const char *public_url;      /* this server's, if the admin said */
+    const char *link_url;        /* the same, or else a guess, for links that must be given */
+    const char *fingerprint;     /* of this server's generated CA, if it has one */
+    const char *key_pin;         /* and then, of the key that it serves with */
+    bool has_cell;               /* a cell runs in this process */
+    bool has_door;               /* a door shares this server's port */
+    json_t *destinations;        /* the destination policy */
+    json_t *smtp;                /* {"url", "from", "login"?}, or NULL */
     VrLimits limits;
 } VrOperatorSetup;
 

@@ -11,7 +11,7 @@ typedef struct {
     VrHttpServer *server;
     VrEndpoint *operator_endpoint;
     const char *token;
-    const char *data_directory;
+    const char *data_directory, *ca_directory;
     const char *cell_name;
     /* Where others reach this process, and the certificate they will meet there. NULL beside the
      * operator, whose address they already have. */

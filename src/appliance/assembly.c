@@ -62,12 +62,16 @@ static SSL_CTX *load_tls(VrAssembly *assembly, GError **error)
         return context;
     }
     const VrEndpoint *const urls[] = {settings->public_url, settings->door_url, settings->advertise_url};
-    const char *names[G_N_ELEMENTS(urls) + 2] = {settings->host};
-    for (size_t i = 0, count = 1; i < G_N_ELEMENTS(urls); i++) {
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add(builder, settings->host);
+    g_strv_builder_addv(builder, (const char **)settings->tls_names);
+    for (size_t i = 0; i < G_N_ELEMENTS(urls); i++) {
         if (urls[i])
-            names[count++] = urls[i]->host;
+            g_strv_builder_add(builder, urls[i]->host);
     }
-    SSL_CTX *context = vr_authority_serve(settings->data_directory, names, &assembly->fingerprint, error);
+    g_auto(GStrv) names = g_strv_builder_end(builder);
+    SSL_CTX *context =
+        vr_authority_serve(settings->ca_directory, (const char *const *)names, &assembly->fingerprint, error);
     assembly->key_pin = context ? vr_tls_key_pin(SSL_CTX_get0_certificate(context)) : NULL;
     return context;
 }
@@ -85,6 +89,23 @@ static bool listen_publicly(VrAssembly *assembly, GError **error)
     assembly->url = g_strconcat(tls ? "https://" : "http://", authority, NULL);
     vr_http_server_listen(assembly->server, g_steal_fd(&fd), tls);
     return true;
+}
+
+static bool listen_for_proxy(VrAssembly *assembly, GError **error)
+{
+    VrSettings *settings = assembly->settings;
+    if (!settings->proxy_host)
+        return true;
+    int fd = vr_listen_tcp(settings->proxy_host, &settings->proxy_port, error);
+    if (fd >= 0)
+        vr_http_server_listen(assembly->server, fd, NULL);
+    return fd >= 0;
+}
+
+/* Those who come through a proxy meet its certificate, so they are told to pin none of ours. */
+static const char *unless_proxied(const VrAssembly *assembly, const char *pin)
+{
+    return assembly->settings->proxy_host ? NULL : pin;
 }
 
 static const char *url_of(const VrEndpoint *endpoint)
@@ -110,8 +131,10 @@ static bool add_operator(VrAssembly *assembly, GError **error)
                                            .door_url = url_of(settings->door_url),
                                            .public_url = url_of(settings->public_url),
                                            .link_url = outward_url,
-                                           .fingerprint = assembly->fingerprint,
-                                           .key_pin = assembly->key_pin,
+                                           .token_directory = settings->token_directory,
+                                           .fingerprint = unless_proxied(assembly, assembly->fingerprint),
+                                           .key_pin = unless_proxied(assembly, assembly->key_pin),
+                                           .has_cell = vr_settings_has_role(settings, &vr_role_cell),
                                            .has_door = vr_settings_has_role(settings, &vr_role_door),
                                            .destinations = settings->destinations,
                                            .smtp = settings->smtp,
@@ -141,7 +164,8 @@ static bool add_role(VrAssembly *assembly, guint index, GError **error)
     g_autofree char *url = assembly->op ? NULL : own_url(assembly, role);
     /* Only our own doors dial a cell, so any certificate of its can be pinned. A runner would outlive a given
      * one. */
-    const char *fingerprint = assembly->fingerprint ?: is_cell ? assembly->given_fingerprint : NULL;
+    const char *fingerprint = is_cell ? assembly->fingerprint ?: assembly->given_fingerprint
+                                      : unless_proxied(assembly, assembly->fingerprint);
 
     Part part = {role, vr_loop_new(role->name), NULL};
     part.instance = role->create(
@@ -151,10 +175,11 @@ static bool add_role(VrAssembly *assembly, guint index, GError **error)
                        .operator_endpoint = assembly->operator_endpoint ?: settings->operator_endpoint,
                        .token = local_token ?: settings->tokens->pdata[index],
                        .data_directory = settings->data_directory,
+                       .ca_directory = settings->ca_directory,
                        .cell_name = settings->cell_name,
                        .url = url,
                        .fingerprint = url ? fingerprint : NULL,
-                       .key_pin = url ? assembly->key_pin : NULL},
+                       .key_pin = url ? unless_proxied(assembly, assembly->key_pin) : NULL},
         error);
     g_array_append_val(assembly->parts, part);
     return part.instance != NULL;
@@ -195,7 +220,7 @@ VrAssembly *vr_assembly_start(VrSettings *settings, GError **error)
                              .server = vr_http_server_new(),
                              .parts = g_array_new(FALSE, FALSE, sizeof(Part))};
     if (!claim_directory(assembly, error) || !listen_publicly(assembly, error) ||
-        (settings->has_operator && !add_operator(assembly, error)))
+        !listen_for_proxy(assembly, error) || (settings->has_operator && !add_operator(assembly, error)))
         return NULL;
     for (guint i = 0; i < settings->roles->len; i++) {
         if (!add_role(assembly, i, error))

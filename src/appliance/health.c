@@ -26,7 +26,7 @@ static char *fingerprint_of(const char *path, GError **error)
 static bool print_if_ready(const VrSettings *settings, GError **error)
 {
     /* Pinning makes the names in the certificate, and who signed it, of no account. */
-    g_autofree char *authority = g_build_filename(settings->data_directory, "ca.crt", NULL);
+    g_autofree char *authority = g_build_filename(settings->ca_directory, "ca.crt", NULL);
     g_autofree char *pin =
         settings->tls ? fingerprint_of(settings->certificate_file ?: authority, error) : NULL;
     if (settings->tls && !pin)
@@ -51,7 +51,7 @@ static bool print_if_ready(const VrSettings *settings, GError **error)
 
     g_autofree char *outward = vr_settings_outward_url(settings);
     printf("URL: %s\n", outward);
-    if (pin && !settings->certificate_file)
+    if (pin && !settings->certificate_file && !settings->proxy_host)
         printf("CA fingerprint: %s\n", pin);
     return true;
 }

@@ -11,11 +11,11 @@ static void announce(const VrSettings *settings, const VrAssembly *assembly)
         g_string_append_printf(roles, "%s%s", roles->len ? ", " : "",
                                ((const VrRole *)settings->roles->pdata[i])->name);
     vr_log("server", "Varroa " VR_VERSION " is running: %s", roles->str);
-    if (settings->has_operator)
+    if (settings->has_operator && !settings->token_directory)
         vr_log("server", "the first admin's token is in %s/admin.token; \"varroactl login\" takes it",
                settings->data_directory);
     if (vr_assembly_fingerprint(assembly))
-        vr_log("server", "the CA is %s/ca.crt, with the fingerprint %s", settings->data_directory,
+        vr_log("server", "the CA is %s/ca.crt, with the fingerprint %s", settings->ca_directory,
                vr_assembly_fingerprint(assembly));
     if (vr_assembly_url(assembly))
         vr_log("server", "listening on %s", vr_assembly_url(assembly));
@@ -45,7 +45,11 @@ const VrFlag vr_serve_flags[] = {
     {"tls-cert", "FILE", "a PEM certificate chain to serve"},
     {"tls-key", "FILE", "its private key"},
     {"tls", NULL, "serve TLS on a loopback address too"},
+    {"ca-dir", "DIR", "holds the ca.crt, ca.key and server.key to use in place of generated ones"},
+    {"tls-name", "HOST", "one more name for the certificate that the CA issues", .repeats = true},
+    {"proxy-listen", "HOST:PORT", "also serve plain HTTP there, for a proxy that does TLS at the public URL"},
     {"insecure-http", NULL, "serve plain HTTP, because a proxy in front does TLS"},
+    {"token-dir", "DIR", "tokens to accept, in files named admin, door, probe, webhook and cell.NAME"},
     {"server", "URL", "the operator, for roles apart from it"},
     {"token-file", "FILE", "a role's token, from \"varroactl token create\"", .repeats = true},
     {"ca-file", "FILE", "the operator's CA certificate"},

@@ -11,6 +11,7 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
+#include <unistd.h>
 
 static const VrRole *const known_roles[] = {&vr_role_cell, &vr_role_door, &vr_role_probe, &vr_role_webhook};
 
@@ -26,6 +27,7 @@ void vr_settings_free(VrSettings *settings)
     json_decref(settings->smtp);
     g_free(settings->data_directory);
     g_free(settings->host);
+    g_free(settings->proxy_host);
     g_free(settings);
 }
 
@@ -126,7 +128,7 @@ static bool read_apart_flags(VrSettings *settings, VrArgs *args, GError **error)
     if (!refuse_flags(args,
                       (const char *[]){"heartbeat", "max-log", "keep-for", "keep-runs", "allow-loopback",
                                        "allow-destination", "deny-destination", "smtp", "smtp-from",
-                                       "smtp-login-file", NULL},
+                                       "smtp-login-file", "token-dir", NULL},
                       "is the operator's setting, which passes it on to the other roles", error) ||
         !vr_args_require(args, "server", error) || !vr_args_require(args, "token-file", error))
         return false;
@@ -176,6 +178,34 @@ static bool read_listening(VrSettings *settings, VrArgs *args, GError **error)
            vr_fail(error, VR_ERROR_USAGE, "--insecure-http means no TLS here; remove it, or the TLS flags");
 }
 
+static bool read_authority(VrSettings *settings, VrArgs *args, GError **error)
+{
+    settings->ca_directory = vr_args_get(args, "ca-dir") ?: settings->data_directory;
+    settings->tls_names = vr_args_all(args, "tls-name");
+    if (!settings->tls || settings->certificate_file)
+        return refuse_flags(args, (const char *[]){"ca-dir", "tls-name", NULL},
+                            "is for TLS with the server's own CA, which these flags do not serve", error);
+    /* To make what is missing would give each replica an authority of its own. */
+    static const char *const files[] = {"ca.crt", "ca.key", "server.key"};
+    for (size_t i = 0; i < G_N_ELEMENTS(files) && vr_args_has(args, "ca-dir"); i++) {
+        g_autofree char *path = g_build_filename(settings->ca_directory, files[i], NULL);
+        if (access(path, R_OK) != 0)
+            return vr_fail_errno(error, "--ca-dir: cannot read %s", path);
+    }
+    return true;
+}
+
+static bool read_proxy(VrSettings *settings, VrArgs *args, GError **error)
+{
+    if (!vr_args_has(args, "proxy-listen"))
+        return true;
+    if (!settings->host || (!vr_args_has(args, "public-url") && !vr_args_has(args, "door-url")))
+        return vr_fail(error, VR_ERROR_USAGE,
+                       "--proxy-listen needs roles that listen, and the proxy's address as --public-url");
+    return vr_host_port_parse(vr_args_get(args, "proxy-listen"), &settings->proxy_host, &settings->proxy_port,
+                              error);
+}
+
 static bool read_url(VrArgs *args, const char *flag, VrEndpoint **endpoint, GError **error)
 {
     if (!vr_args_has(args, flag) || (*endpoint = vr_endpoint_new(vr_args_get(args, flag), NULL, error)))
@@ -200,10 +230,12 @@ VrSettings *vr_settings_read(VrArgs *args, GError **error)
                      .tokens = g_ptr_array_new_with_free_func((GDestroyNotify)vr_secret_free),
                      .data_directory = g_strdup(vr_args_get(args, "data-dir")) ?: vr_default_data_directory(),
                      .cell_name = vr_args_get(args, "cell") ?: VR_DEFAULT_CELL,
+                     .token_directory = vr_args_get(args, "token-dir"),
                      .kubeconfig = vr_args_get(args, "kubeconfig"),
                      .limits = {15 * VR_SECOND, 256 << 20, 90 * VR_DAY, 10000}};
     bool sound = check_kubeconfig(settings->kubeconfig, error) && read_roles(settings, args, error) &&
-                 read_listening(settings, args, error) &&
+                 read_listening(settings, args, error) && read_authority(settings, args, error) &&
+                 read_proxy(settings, args, error) &&
                  read_url(args, "public-url", &settings->public_url, error) &&
                  read_url(args, "door-url", &settings->door_url, error) &&
                  read_url(args, "advertise-url", &settings->advertise_url, error) &&

@@ -15,10 +15,14 @@ typedef struct {
     char *data_directory;
     char *host; /* NULL if nothing listens */
     unsigned port;
+    char *proxy_host; /* NULL without --proxy-listen */
+    unsigned proxy_port;
     bool tls;
     const char *certificate_file,
         *key_file; /* borrowed from the arguments, as are cell_name and kubeconfig */
     VrEndpoint *public_url, *door_url, *advertise_url; /* each NULL unless given */
+    const char *ca_directory, *token_directory;
+    const char *const *tls_names;
     const char *cell_name, *kubeconfig;
     json_t *destinations, *smtp;
     VrLimits limits;

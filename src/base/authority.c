@@ -106,7 +106,9 @@ static EVP_PKEY *load_server_key(const char *directory, GError **error)
     g_autoptr(BIO) stored = BIO_new_file(path, "r");
     g_autoptr(EVP_PKEY) key = stored ? PEM_read_bio_PrivateKey(stored, NULL, NULL, "") : NULL;
     ERR_clear_error();
-    if (key)
+    if (stored && !key)
+        vr_fail(error, VR_ERROR_INVALID, "%s holds no PEM private key; replace or remove it", path);
+    if (stored)
         return g_steal_pointer(&key);
     g_autoptr(BIO) pem = BIO_new(BIO_s_secmem());
     key = EVP_EC_gen("P-256");

@@ -136,9 +136,9 @@ static void on_change(void *data, const char *key, const json_t *after)
     }
 }
 
-static GBytes *read_authority(const char *data_directory)
+static GBytes *read_authority(const char *directory)
 {
-    g_autofree char *path = g_build_filename(data_directory, "ca.crt", NULL);
+    g_autofree char *path = g_build_filename(directory, "ca.crt", NULL);
     g_autofree char *pem = NULL;
     if (!g_file_get_contents(path, &pem, NULL, NULL))
         return NULL;
@@ -166,7 +166,7 @@ static void *door_create(const VrRoleSetup *setup, GError **error)
                      .api = vr_api_new(setup->loop, setup->operator_endpoint, setup->token),
                      .routes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, route_free),
                      .cells = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cell_free),
-                     .authority = read_authority(setup->data_directory)};
+                     .authority = read_authority(setup->ca_directory)};
     json_auto_t *hello = json_pack("{ss* ss* ss*}", "url", setup->url, "fingerprint", setup->fingerprint,
                                    "keyPin", setup->key_pin);
     door->feed = vr_feed_new(door->api, "door", hello, cache, &handlers, door);

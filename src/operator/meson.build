@@ -30,6 +30,7 @@ sources += files(
   'gitlab_manager.c',
   'gitlab_runners.c',
   'gitlab_status.c',
+  'given_tokens.c',
   'health.c',
   'inputs.c',
   'jobs.c',

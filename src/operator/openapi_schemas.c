@@ -248,7 +248,7 @@ static const Member members[] = {
     {"Token", "tenant", "string"},
     {"Token", "cell", "string"},
     {"Token", "name", "string"},
-    {"Token", "file", "string", 0, "Where the server wrote it."},
+    {"Token", "file", "string", 0, "admin.token, or its file in --token-dir."},
     {"Token", "createdBy", "string"},
     {"Token", "createdAt", "time", ALWAYS},
     {"Token", "expiresAt", "time"},

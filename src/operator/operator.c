@@ -2,6 +2,7 @@
 #include "controllers.h"
 #include "events.h"
 #include "gitlab.h"
+#include "given_tokens.h"
 #include "handlers.h"
 #include "health.h"
 #include "previews.h"
@@ -29,6 +30,7 @@ static void tick(void *data)
     VrOperator *op = data;
     vr_sessions_tick(op);
     vr_tokens_tick(op);
+    vr_given_tokens_tick(op);
     vr_health_tick(op);
     vr_fleet_tick(op);
     vr_registry_commit(op);
@@ -61,28 +63,23 @@ static void on_probe_absence(void *data)
     vr_registry_commit(op);
 }
 
-static void create_default_cell(VrOperator *op)
+static bool load(VrOperator *op, const VrOperatorSetup *setup, GError **error)
 {
-    json_auto_t *manifest =
-        json_pack("{s{ss ss}}", "metadata", "name", VR_DEFAULT_CELL, "namespace", VR_SYSTEM_NAMESPACE);
-    vr_stage_write(&(VrCall){.op = op, .standing = VR_AS_SERVER_ADMIN}, &vr_kind_cell, manifest, NULL, NULL);
-}
-
-static bool load(VrOperator *op, const char *directory, GError **error)
-{
+    const char *directory = setup->data_directory;
     op->store = vr_store_open(directory, op->loop, error);
     if (!op->store || !vr_registry_load(op, error) || !vr_tokens_load(op, directory, error) ||
         !vr_sessions_load(op, error) || !vr_statistics_load(op, error) || !vr_uploads_load(op, error))
         return false;
     op->login_epoch = vr_store_counter(op->store, "login-epoch");
-    if (op->revision == 0)
-        create_default_cell(op);
+    if (op->revision == 0 && (setup->has_cell || !setup->token_directory))
+        vr_stage_cell(op, VR_DEFAULT_CELL);
     vr_reconcile_everything(op);
     if (!vr_gitlab_open(op, error) || !vr_jobs_load(op, error) || !vr_deliveries_load(op, error) ||
         !vr_statuses_open(op, error))
         return false;
     vr_registry_commit(op);
-    if (!vr_runs_load(op, error))
+    if (!vr_runs_load(op, error) || !vr_given_tokens_sync(op, error) ||
+        !vr_tokens_ensure_admin(op, directory, error))
         return false;
     VrTenant *tenant;
     VrJob *job;
@@ -99,6 +96,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
 {
     g_autoptr(VrOperator) op = g_new(VrOperator, 1);
     *op = (VrOperator){.loop = loop,
+                       .token_directory = g_strdup(setup->token_directory),
                        .door_url = g_strdup(setup->door_url),
                        .public_url = g_strdup(setup->public_url),
                        .link_url = g_strdup(setup->link_url),
@@ -131,7 +129,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
     vr_controllers_open(op);
     vr_feed_source_set(op->door_feed, "config", "",
                        json_pack("{sI}", "heartbeatMs", (json_int_t)op->limits.heartbeat_ms));
-    if (!load(op, setup->data_directory, error))
+    if (!load(op, setup, error))
         return NULL;
 
     vr_timer_start(op->tick, TICK_MS);
@@ -179,6 +177,8 @@ void vr_operator_free(VrOperator *op)
     g_queue_clear(&op->ending);
     g_free(op->door_url);
     g_free(op->reset_path);
+    g_free(op->token_directory);
+    g_free(op->token_fault);
     g_free(op->public_url);
     g_free(op->link_url);
     g_free(op->fingerprint);

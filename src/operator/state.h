@@ -26,6 +26,7 @@ struct VrOperator {
     GHashTable *parked_calls;
     json_t *tokens; /* records, by the hash of their token */
     char *reset_path;
+    char *token_directory, *token_fault; /* given_tokens.c */
 
     /* sessions.c, events.c */
     json_t *sessions; /* and links, by the hash of their secret */

@@ -158,14 +158,17 @@ bool vr_tokens_load(VrOperator *op, const char *directory, GError **error)
     json_array_foreach (records, index, stored)
         json_object_set(op->tokens, vr_json_text(stored, "hash"), stored);
     op->reset_path = g_build_filename(directory, RESET_FILE, NULL);
+    return records != NULL;
+}
+
+bool vr_tokens_ensure_admin(VrOperator *op, const char *directory, GError **error)
+{
     json_auto_t *admins = records_with(op, "role", "server-admin");
-    g_autofree char *first = records && json_array_size(admins) == 0
-                                 ? vr_operator_reset_admin_token(directory, error)
-                                 : g_strdup("");
-    if (!records || !first)
-        return false;
-    take_reset(op);
-    return true;
+    g_autofree char *first =
+        json_array_size(admins) == 0 ? vr_operator_reset_admin_token(directory, error) : g_strdup("");
+    if (first)
+        take_reset(op);
+    return first != NULL;
 }
 
 static bool knows_cell_logins(const json_t *record)
@@ -214,6 +217,31 @@ static void take_reset(VrOperator *op)
         revoke_all(op, earlier);
     }
     vr_store_after_commit(op->store, true, on_reset_stored, op);
+}
+
+bool vr_token_is_given(const json_t *record)
+{
+    return vr_json_at(record, "file") && !vr_str_equal(vr_json_str(record, "file"), "admin.token");
+}
+
+void vr_tokens_replace_given(VrOperator *op, json_t *records)
+{
+    json_auto_t *stale = json_array();
+    const char *hash;
+    json_t *record;
+    json_object_foreach (op->tokens, hash, record) {
+        if (vr_token_is_given(record) &&
+            !vr_str_equal(vr_json_str(record, "file"), vr_json_str(json_object_get(records, hash), "file")))
+            json_array_append(stale, record);
+    }
+    if (json_array_size(stale) > 0)
+        revoke_all(op, stale);
+    json_object_foreach (records, hash, record) {
+        if (!json_object_get(op->tokens, hash)) {
+            admit(op, record, hash);
+            save(op, record);
+        }
+    }
 }
 
 void vr_tokens_revoke_for(VrOperator *op, const char *field, const char *name)
@@ -352,6 +380,10 @@ bool vr_handle_token_revoke(VrCall *call, GError **error)
     if (!record || (call->team && !vr_str_equal(call->team, vr_json_str(record, "tenant"))))
         return vr_fail(error, VR_ERROR_NOT_FOUND,
                        "there is no token with that id; \"varroactl token list\" shows the ids");
+    if (vr_token_is_given(record))
+        return vr_fail(error, VR_ERROR_CONFLICT,
+                       "this token is the file %s of the server's --token-dir; change or remove that",
+                       vr_json_text(record, "file"));
     if (is_last_lasting_admin(call->op, record))
         return vr_fail(
             error, VR_ERROR_CONFLICT,

@@ -3,8 +3,14 @@
 
 #include "call.h"
 
-/* Loads the tokens. If there is no admin yet, makes one and writes admin.token in @directory. */
 bool vr_tokens_load(VrOperator *op, const char *directory, GError **error);
+/* If there is no admin, makes one and writes admin.token in @directory. */
+bool vr_tokens_ensure_admin(VrOperator *op, const char *directory, GError **error);
+
+/* Whether it is from --token-dir. */
+bool vr_token_is_given(const json_t *record);
+/* Makes @records, which are keyed by the hash of their token, the only such ones. */
+void vr_tokens_replace_given(VrOperator *op, json_t *records);
 
 /* Fills in who makes @call, from its Authorization header, or else its cookie. */
 bool vr_call_authenticate(VrCall *call, GError **error);

@@ -7,6 +7,7 @@
 #include "registry.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "varroa/model/names.h"
 #include "varroa/model/pipeline.h"
 
 #define MAX_OBJECTS_PER_TEAM 1000
@@ -161,4 +162,11 @@ void vr_finish_write(VrCall *call)
     }
     vr_audit_staged(call);
     vr_registry_commit(call->op);
+}
+
+void vr_stage_cell(VrOperator *op, const char *name)
+{
+    json_auto_t *manifest =
+        json_pack("{s{ss ss}}", "metadata", "name", name, "namespace", VR_SYSTEM_NAMESPACE);
+    vr_stage_write(&(VrCall){.op = op, .standing = VR_AS_SERVER_ADMIN}, &vr_kind_cell, manifest, NULL, NULL);
 }

@@ -11,6 +11,8 @@ const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *inp
  * Sets @outcome to "created", "configured" or "unchanged". */
 const json_t *vr_stage_apply(VrCall *call, const VrKind *kind, json_t *input, const char **outcome,
                              GError **error);
+/* Stages a new embedded Cell, on the operator's own behalf. */
+void vr_stage_cell(VrOperator *op, const char *name);
 
 /* Rolls back, and fails @call with a Status that names the object and the field. @index is the
  * object's place in a batch, or -1. */
