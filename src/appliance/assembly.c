@@ -217,7 +217,7 @@ VrAssembly *vr_assembly_start(VrSettings *settings, GError **error)
     g_autoptr(VrAssembly) assembly = g_new(VrAssembly, 1);
     *assembly = (VrAssembly){.settings = settings,
                              .directory_lock = -1,
-                             .server = vr_http_server_new(),
+                             .server = vr_http_server_new(settings->client_timeout_ms),
                              .parts = g_array_new(FALSE, FALSE, sizeof(Part))};
     if (!claim_directory(assembly, error) || !listen_publicly(assembly, error) ||
         !listen_for_proxy(assembly, error) || (settings->has_operator && !add_operator(assembly, error)))

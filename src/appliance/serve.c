@@ -50,6 +50,7 @@ const VrFlag vr_serve_flags[] = {
     {"proxy-listen", "HOST:PORT", "also serve plain HTTP there, for a proxy that does TLS at the public URL"},
     {"insecure-http", NULL, "serve plain HTTP, because a proxy in front does TLS"},
     {"token-dir", "DIR", "tokens to accept, in files named admin, door, probe, webhook and cell.NAME"},
+    {"client-timeout", "DURATION", "how long a slow or idle client may keep the server waiting; by default 60s"},
     {"server", "URL", "the operator, for roles apart from it"},
     {"token-file", "FILE", "a role's token, from \"varroactl token create\"", .repeats = true},
     {"ca-file", "FILE", "the operator's CA certificate"},

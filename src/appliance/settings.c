@@ -163,6 +163,10 @@ static bool read_listening(VrSettings *settings, VrArgs *args, GError **error)
         listens |= ((const VrRole *)settings->roles->pdata[i])->listens;
     if (!listens)
         return true;
+    if (!vr_args_duration(args, "client-timeout", &settings->client_timeout_ms, error))
+        return false;
+    if (settings->client_timeout_ms < VR_SECOND || settings->client_timeout_ms > VR_HOUR)
+        return vr_fail(error, VR_ERROR_USAGE, "--client-timeout must be from 1s to 1h");
     if (!vr_host_port_parse(vr_args_get(args, "listen") ?: VR_DEFAULT_LISTEN, &settings->host,
                             &settings->port, error))
         return false;
@@ -229,6 +233,7 @@ VrSettings *vr_settings_read(VrArgs *args, GError **error)
         (VrSettings){.roles = g_ptr_array_new(),
                      .tokens = g_ptr_array_new_with_free_func((GDestroyNotify)vr_secret_free),
                      .data_directory = g_strdup(vr_args_get(args, "data-dir")) ?: vr_default_data_directory(),
+                     .client_timeout_ms = VR_MINUTE,
                      .cell_name = vr_args_get(args, "cell") ?: VR_DEFAULT_CELL,
                      .token_directory = vr_args_get(args, "token-dir"),
                      .kubeconfig = vr_args_get(args, "kubeconfig"),

@@ -17,6 +17,7 @@ typedef struct {
     unsigned port;
     char *proxy_host; /* NULL without --proxy-listen */
     unsigned proxy_port;
+    int64_t client_timeout_ms;
     bool tls;
     const char *certificate_file,
         *key_file; /* borrowed from the arguments, as are cell_name and kubeconfig */

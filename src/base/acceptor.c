@@ -7,13 +7,15 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
 
-#define HANDSHAKE_MS (20 * VR_SECOND)
+#define FULL_RETRY_MS 20
 #define ACCEPTS_PER_TURN 32
 
 struct VrAcceptor {
     VrLoop *loop;
+    VrLobby *lobby; /* NULL for the Unix socket */
     int fd;
     SSL_CTX *tls;
+    int64_t handshake_ms;
     VrWatch *watch;
     VrTimer *retry;
     GHashTable *handshakes;
@@ -26,14 +28,14 @@ typedef struct {
     VrStream *stream;
     char *peer;
     VrWatch *watch;
-    VrTimer *deadline;
+    VrSeat *seat;
 } Handshake;
 
 static void handshake_free(void *data)
 {
     Handshake *handshake = data;
     vr_watch_free(handshake->watch);
-    vr_timer_free(handshake->deadline);
+    vr_seat_free(handshake->seat);
     vr_stream_free(handshake->stream);
     g_free(handshake->peer);
     g_free(handshake);
@@ -79,23 +81,48 @@ static void begin_handshake(VrAcceptor *acceptor, int fd, const char *peer)
                     .stream = vr_stream_new(fd, tls),
                     .peer = g_strdup(peer),
                     .watch = vr_watch_new(acceptor->loop, fd, VR_WATCH_EDGES, continue_handshake, handshake),
-                    .deadline = vr_timer_new(acceptor->loop, end_handshake, handshake)};
-    vr_timer_start(handshake->deadline, HANDSHAKE_MS);
+                    .seat = vr_seat_new(acceptor->lobby, peer, end_handshake, handshake)};
+    vr_seat_wait(handshake->seat, acceptor->handshake_ms);
     g_hash_table_add(acceptor->handshakes, handshake);
+}
+
+static void pause_accepting(VrAcceptor *acceptor, int64_t delay_ms)
+{
+    vr_watch_set(acceptor->watch, 0);
+    vr_timer_start(acceptor->retry, delay_ms);
+}
+
+/* Only on the first @turn is it certain that somebody wants the room. */
+static bool find_room(VrAcceptor *acceptor, int turn)
+{
+    if (!acceptor->lobby || !vr_lobby_is_full(acceptor->lobby))
+        return true;
+    if (turn > 0)
+        return false;
+    bool evicted = vr_lobby_evict(acceptor->lobby);
+    if (!evicted)
+        pause_accepting(acceptor, FULL_RETRY_MS);
+    return evicted;
+}
+
+/* An abstract socket has no permissions, and nothing limits those who come through it. */
+static bool is_this_process(int fd)
+{
+    struct ucred peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 && peer.pid == getpid();
 }
 
 static void on_connection(void *data, uint32_t events)
 {
     VrAcceptor *acceptor = data;
-    for (int turn = 0; turn < ACCEPTS_PER_TURN; turn++) {
+    for (int turn = 0; turn < ACCEPTS_PER_TURN && find_room(acceptor, turn); turn++) {
         struct sockaddr_storage from;
         int fd = accept4(acceptor->fd, (struct sockaddr *)&from, &(socklen_t){sizeof from},
                          SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
             vr_log("server",
                    "out of file descriptors, so new connections wait; raise the limit (ulimit -Hn)");
-            vr_watch_set(acceptor->watch, 0);
-            vr_timer_start(acceptor->retry, VR_SECOND);
+            pause_accepting(acceptor, VR_SECOND);
         }
         if (fd < 0)
             return;
@@ -105,7 +132,9 @@ static void on_connection(void *data, uint32_t events)
         g_autofree char *peer = remote ? vr_address_format(&address) : g_strdup(VR_LOCAL_PEER);
         if (remote)
             vr_socket_tune(fd);
-        if (acceptor->tls)
+        if (!remote && !is_this_process(fd))
+            close(fd);
+        else if (acceptor->tls)
             begin_handshake(acceptor, fd, peer);
         else
             acceptor->callback(acceptor->data, vr_stream_new(fd, NULL), peer);
@@ -118,10 +147,14 @@ static void resume_accepting(void *data)
     vr_watch_set(acceptor->watch, EPOLLIN);
 }
 
-VrAcceptor *vr_acceptor_new(VrLoop *loop, int fd, SSL_CTX *tls, VrAcceptCallback callback, void *data)
+VrAcceptor *vr_acceptor_new(VrLoop *loop, VrLobby *lobby, int fd, SSL_CTX *tls, int64_t handshake_ms, VrAcceptCallback callback, void *data)
 {
+    int family = AF_UNSPEC;
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
     VrAcceptor *acceptor = g_new(VrAcceptor, 1);
     *acceptor = (VrAcceptor){.loop = loop,
+                             .lobby = family == AF_UNIX ? NULL : lobby,
+ .handshake_ms = handshake_ms,
                              .fd = fd,
                              .tls = tls,
                              .watch = vr_watch_new(loop, fd, EPOLLIN, on_connection, acceptor),

@@ -61,7 +61,7 @@ VrErrorCode vr_error_code_for(unsigned http_status, const char *reason)
         return VR_ERROR_INVALID;
     if (http_status == 409 && g_strcmp0(reason, "AlreadyExists") != 0)
         return VR_ERROR_CONFLICT;
-    if (http_status == 502 || http_status == 504)
+    if (http_status == 429 || http_status == 502 || http_status == 504)
         return VR_ERROR_UNAVAILABLE;
     for (size_t code = 0; code < G_N_ELEMENTS(meanings); code++) {
         if (meanings[code].status == http_status)

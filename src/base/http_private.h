@@ -1,18 +1,17 @@
 /* http_private.h: how the parts of the HTTP server fit together. acceptor.c turns listening sockets
- * into streams, http_server.c drives libmicrohttpd, and request.c is the handler's view. */
+ * into streams, lobby.c limits them, http_server.c drives libmicrohttpd, and request.c is the handler's view. */
 #pragma once
 
 #include <microhttpd.h>
 
+#include "lobby.h"
 #include "varroa/base/http_server.h"
-
-#define VR_LOCAL_PEER "local" /* a role in this process */
 
 typedef struct VrAcceptor VrAcceptor;
 /* Takes @stream, whose TLS handshake is done. */
 typedef void (*VrAcceptCallback)(void *data, VrStream *stream, const char *peer);
 
-VrAcceptor *vr_acceptor_new(VrLoop *loop, int fd, SSL_CTX *tls, VrAcceptCallback callback, void *data);
+VrAcceptor *vr_acceptor_new(VrLoop *loop, VrLobby *lobby, int fd, SSL_CTX *tls, int64_t handshake_ms, VrAcceptCallback callback, void *data);
 void vr_acceptor_free(void *acceptor);
 
 typedef enum {
@@ -41,7 +40,8 @@ struct VrRequest {
 
     /* The server's thread only. */
     struct MHD_Connection *connection;
-    bool dispatched, suspended, over_budget;
+    struct Client *client; /* until its reply is complete, or its connection gone */
+    bool dispatched, suspended, over_budget, refusal_noted;
     size_t body_bytes, budgeted_bytes, chunk_offset;
 
     /* Written by the handler before state leaves VR_REPLY_NONE. */
@@ -67,3 +67,5 @@ void vr_request_mark_drained(VrRequest *request);
 
 /* From the handler's thread: there is something new to send. */
 void vr_http_server_wake(VrRequest *request);
+/* Likewise: takes @reply, which is a whole message, and the connection of an upgrade to send it on. */
+void vr_http_server_refuse_upgrade(VrRequest *request, GBytes *reply);

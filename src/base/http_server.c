@@ -1,20 +1,25 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "http_private.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/relay.h"
 #include "varroa/base/text.h"
 
-#define IDLE_SECONDS 60U
 #define MAX_CONNECTIONS 20000U
+/* A TLS connection takes three descriptors, and half of them are kept for agents, nodes and the store. */
+#define DESCRIPTORS_PER_CONNECTION 6
+#define HANDSHAKE_MS (20 * VR_SECOND)
+#define PATIENCE_BYTES ((size_t)256 << 10)
+#define HELD_REFUSAL_MS VR_SECOND
 #define BLOCK_BYTES 16384
 /* An oversized body is read and dropped up to here, so that its sender lives to see the 413. */
 #define MAX_DISCARDED_BYTES ((size_t)64 << 20)
 /* Bodies are held before anyone has looked at their token, so large ones share a budget. */
 #define SMALL_BODY_BYTES ((size_t)64 << 10)
-#define LARGE_BODIES_BYTES ((size_t)128 << 20)
 
 typedef struct {
     char *prefix;
@@ -31,7 +36,9 @@ struct VrHttpServer {
     GPtrArray *acceptors;
     GArray *mounts;
     GHashTable *clients;
-    size_t large_bodies_bytes;
+    VrLobby *lobby;
+    unsigned capacity;
+    int64_t patience_ms;
     struct Client *arriving; /* the client that on_accepted() is handing over */
 };
 
@@ -44,13 +51,25 @@ typedef struct Client {
     bool secure, hung_up;
     VrRelay *bridge;
     VrWatch *hangup;
+    VrSeat *seat;
+    VrTimer *hold; /* pending while a refusal is held back */
     VrRequest *request;
 } Client;
+
+/* The answer to an upgrade. It is short, so it fits an empty socket buffer. */
+typedef struct {
+    VrRequest *request;
+    VrStream *stream;
+    GBytes *reply;
+    VrSeat *seat;
+} Refusal;
 
 static void client_free(void *data)
 {
     Client *client = data;
     vr_relay_free(client->bridge);
+    vr_seat_free(client->seat);
+    vr_timer_free(client->hold);
     g_free(client->peer);
     g_free(client);
 }
@@ -81,9 +100,8 @@ static void suspend(VrRequest *request)
     MHD_suspend_connection(request->connection);
 }
 
-static void resume(void *data)
+static void resume(VrRequest *request)
 {
-    g_autoptr(VrRequest) request = data;
     if (!request->suspended)
         return;
     request->suspended = false;
@@ -91,9 +109,77 @@ static void resume(void *data)
     vr_timer_start(request->server->timer, 0);
 }
 
+/* Once the handler has finished, it is the client's move again. */
+static void on_woken(void *data)
+{
+    g_autoptr(VrRequest) request = data;
+    g_mutex_lock(&request->lock);
+    bool finished = request->state != VR_REPLY_STREAMING;
+    int64_t portions = (int64_t)(1 + request->backlog / PATIENCE_BYTES);
+    g_mutex_unlock(&request->lock);
+    if (finished && request->client)
+        vr_seat_wait(g_steal_pointer(&request->client)->seat, HELD_REFUSAL_MS + portions * request->server->patience_ms);
+    resume(request);
+}
+
 void vr_http_server_wake(VrRequest *request)
 {
-    vr_loop_post(request->server->loop, resume, vr_request_ref(request));
+    vr_loop_post(request->server->loop, on_woken, vr_request_ref(request));
+}
+
+static bool holds_refusal(VrRequest *request)
+{
+    bool is_new = !request->refusal_noted && (request->status == 401 || request->status == 403);
+    request->refusal_noted = true;
+    return is_new && vr_lobby_note_refusal(request->server->lobby, request->peer);
+}
+
+static void send_refusal(void *data)
+{
+    g_autofree Refusal *refusal = data;
+    vr_stream_write(refusal->stream, g_bytes_get_data(refusal->reply, NULL), g_bytes_get_size(refusal->reply));
+    vr_stream_free(refusal->stream);
+    g_bytes_unref(refusal->reply);
+    vr_seat_free(refusal->seat);
+    vr_request_unref(refusal->request);
+}
+
+static void schedule_refusal(void *data)
+{
+    Refusal *refusal = data;
+    VrRequest *request = refusal->request;
+    if (!holds_refusal(request)) {
+        send_refusal(refusal);
+        return;
+    }
+    refusal->seat = vr_seat_new(request->server->lobby, request->peer, send_refusal, refusal);
+    vr_seat_wait(refusal->seat, HELD_REFUSAL_MS);
+}
+
+void vr_http_server_refuse_upgrade(VrRequest *request, GBytes *reply)
+{
+    Refusal refusal = {vr_request_ref(request), g_steal_pointer(&request->upgraded), reply, NULL};
+    vr_loop_post(request->server->loop, schedule_refusal, g_memdup2(&refusal, sizeof refusal));
+}
+
+static void end_hold(void *data)
+{
+    Client *client = data;
+    vr_timer_stop(client->hold);
+    if (client->request)
+        resume(client->request);
+}
+
+/* libmicrohttpd has no call for this, but closes a connection whose socket has ended. */
+static void drop_client(void *data)
+{
+    Client *client = data;
+    g_clear_pointer(&client->seat, vr_seat_free);
+    g_clear_pointer(&client->bridge, vr_relay_free);
+    if (client->fd >= 0)
+        shutdown(client->fd, SHUT_RDWR);
+    end_hold(client);
+    forget_if_done(client);
 }
 
 static ssize_t read_chunks(void *data, uint64_t position, char *buffer, size_t room)
@@ -130,17 +216,20 @@ static ssize_t read_chunks(void *data, uint64_t position, char *buffer, size_t r
     return 0;
 }
 
-static enum MHD_Result queue_reply(VrRequest *request)
+static enum MHD_Result queue_reply(Client *client, VrRequest *request)
 {
     g_mutex_lock(&request->lock);
     VrReplyState state = request->state;
-    GBytes *whole = state == VR_REPLY_WHOLE ? g_queue_pop_head(&request->chunks) : NULL;
     g_mutex_unlock(&request->lock);
-    if (state == VR_REPLY_NONE) {
+    if (state == VR_REPLY_WHOLE && holds_refusal(request) && client->seat)
+        vr_timer_start(client->hold, HELD_REFUSAL_MS);
+    if (state == VR_REPLY_NONE || vr_timer_pending(client->hold)) {
         suspend(request);
         return MHD_YES;
     }
 
+    /* The handler has let go of a whole reply, so this needs no lock. */
+    GBytes *whole = state == VR_REPLY_WHOLE ? g_queue_pop_head(&request->chunks) : NULL;
     struct MHD_Response *response =
         whole ? MHD_create_response_from_buffer_with_free_callback_cls(g_bytes_get_size(whole),
                                                                        (void *)g_bytes_get_data(whole, NULL),
@@ -226,26 +315,33 @@ static enum MHD_Result begin_request(Client *client, VrRequest *request)
         return MHD_NO;
     }
     client->request = request;
+    request->client = client;
+    vr_seat_wait(client->seat, client->server->patience_ms);
     size_t declared = g_ascii_strtoull(vr_request_header(request, "content-length") ?: "0", NULL, 10);
     if (declared > (vr_request_header(request, "expect") ? VR_REQUEST_MAX_BODY : MAX_DISCARDED_BYTES)) {
         request->body_bytes = declared;
         dispatch(client->server, request);
-        return queue_reply(request);
+        return queue_reply(client, request);
     }
     return MHD_YES;
 }
 
-static void take_upload(VrRequest *request, const char *bytes, size_t length)
+static void take_upload(Client *client, VrRequest *request, const char *bytes, size_t length)
 {
     VrHttpServer *server = request->server;
+    if (request->body_bytes % PATIENCE_BYTES + length >= PATIENCE_BYTES)
+        vr_seat_wait(client->seat, server->patience_ms);
     request->body_bytes += length;
-    bool budgeted = request->body_bytes > SMALL_BODY_BYTES && !vr_str_equal(request->peer, VR_LOCAL_PEER);
-    request->over_budget |= budgeted && server->large_bodies_bytes + length > LARGE_BODIES_BYTES;
-    if (request->over_budget || request->body_bytes > VR_REQUEST_MAX_BODY)
+    /* A read has no use for a body, and may stay open for hours. */
+    if (request->over_budget || request->body_bytes > VR_REQUEST_MAX_BODY || vr_request_is_read(request))
         return;
+    if (request->body_bytes > SMALL_BODY_BYTES) {
+        request->over_budget = !vr_lobby_reserve(server->lobby, request->peer, length);
+        if (request->over_budget)
+            return;
+        request->budgeted_bytes += length;
+    }
     g_byte_array_append(request->body, (const guint8 *)bytes, (guint)length);
-    request->budgeted_bytes += budgeted ? length : 0;
-    server->large_bodies_bytes += budgeted ? length : 0;
 }
 
 static enum MHD_Result on_request(void *data, struct MHD_Connection *connection, const char *path,
@@ -260,16 +356,17 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
         return begin_request(client, request);
     }
     if (*upload_length > 0) {
-        take_upload(request, upload, *upload_length);
+        take_upload(client, request, upload, *upload_length);
         *upload_length = 0;
         return request->body_bytes <= MAX_DISCARDED_BYTES ? MHD_YES : MHD_NO;
     }
     if (!request->dispatched) {
+        vr_seat_serve(client->seat);
         dispatch(client->server, request);
         if (client->hung_up)
             vr_request_mark_gone(request);
     }
-    return queue_reply(request);
+    return queue_reply(client, request);
 }
 
 static void on_request_done(void *data, struct MHD_Connection *connection, void **state,
@@ -277,9 +374,12 @@ static void on_request_done(void *data, struct MHD_Connection *connection, void 
 {
     Client *client = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     g_autoptr(VrRequest) request = g_steal_pointer(state);
-    client->server->large_bodies_bytes -= request ? request->budgeted_bytes : 0;
+    vr_lobby_release(client->server->lobby, client->peer, request ? request->budgeted_bytes : 0);
+    vr_seat_wait(client->seat, client->server->patience_ms);
     if (request && request == client->request && request->dispatched)
         vr_request_mark_gone(request);
+    if (request)
+        request->client = NULL;
     client->request = NULL;
 }
 
@@ -328,7 +428,9 @@ static void on_accepted(void *data, VrStream *accepted, const char *peer)
         return;
 
     Client *client = g_new(Client, 1);
-    *client = (Client){.server = server, .peer = g_strdup(peer), .fd = ends[0], .secure = secure};
+    *client = (Client){.server = server, .peer = g_strdup(peer), .fd = ends[0], .secure = secure,
+ .seat = vr_seat_new(server->lobby, peer, drop_client, client), .hold = vr_timer_new(server->loop, end_hold, client)};
+    vr_seat_wait(client->seat, server->patience_ms);
     if (secure)
         client->bridge = vr_relay_new(server->loop, g_steal_pointer(&stream), vr_stream_new(ends[1], NULL), 0,
                                       on_bridge_ended, client);
@@ -346,10 +448,15 @@ static void on_accepted(void *data, VrStream *accepted, const char *peer)
     vr_timer_start(server->timer, 0);
 }
 
-VrHttpServer *vr_http_server_new(void)
+VrHttpServer *vr_http_server_new(int64_t patience_ms)
 {
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
     VrHttpServer *server = g_new0(VrHttpServer, 1);
     server->loop = vr_loop_new("http");
+    server->capacity = (unsigned)MIN(files.rlim_cur / DESCRIPTORS_PER_CONNECTION, MAX_CONNECTIONS);
+    server->lobby = vr_lobby_new(server->loop, server->capacity);
+    server->patience_ms = patience_ms;
     server->timer = vr_timer_new(server->loop, run_daemon, server);
     server->acceptors = g_ptr_array_new_with_free_func(vr_acceptor_free);
     server->mounts = g_array_new(FALSE, FALSE, sizeof(Mount));
@@ -358,7 +465,7 @@ VrHttpServer *vr_http_server_new(void)
         MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO, 0, NULL, NULL,
         on_request, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_done, server,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection_change, server, MHD_OPTION_CONNECTION_LIMIT,
-        MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+        (unsigned)INT_MAX, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(patience_ms / VR_SECOND), MHD_OPTION_END);
     if (!server->daemon)
         g_error("libmicrohttpd cannot start; it must be built with epoll");
     int fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
@@ -366,9 +473,14 @@ VrHttpServer *vr_http_server_new(void)
     return server;
 }
 
+unsigned vr_http_server_capacity(const VrHttpServer *server)
+{
+    return server->capacity;
+}
+
 void vr_http_server_listen(VrHttpServer *server, int fd, SSL_CTX *tls)
 {
-    g_ptr_array_add(server->acceptors, vr_acceptor_new(server->loop, fd, tls, on_accepted, server));
+    g_ptr_array_add(server->acceptors, vr_acceptor_new(server->loop, server->lobby, fd, tls, MIN(server->patience_ms, HANDSHAKE_MS), on_accepted, server));
 }
 
 void vr_http_server_mount(VrHttpServer *server, const char *prefix, VrLoop *loop, VrHttpHandler handler,
@@ -396,10 +508,12 @@ void vr_http_server_free(VrHttpServer *server)
         return;
     /* Draining resumes every finished request, which libmicrohttpd insists on. */
     vr_http_server_stop(server);
+    vr_lobby_clear(server->lobby);
     vr_watch_free(server->watch);
     MHD_stop_daemon(server->daemon);
     g_hash_table_unref(server->clients);
     g_ptr_array_unref(server->acceptors);
+    vr_lobby_free(server->lobby);
     for (guint i = 0; i < server->mounts->len; i++)
         g_free(g_array_index(server->mounts, Mount, i).prefix);
     g_array_unref(server->mounts);

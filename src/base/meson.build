@@ -13,6 +13,7 @@ sources += files(
   'http_client.c',
   'http_server.c',
   'json.c',
+  'lobby.c',
   'log.c',
   'loop.c',
   'manual.c',

@@ -164,18 +164,17 @@ static void let_go(VrRequest *request)
     vr_request_unref(request);
 }
 
-/* libmicrohttpd has already let go of this connection. A short reply fits an empty socket buffer. */
+/* libmicrohttpd has already let go of this connection. */
 static void refuse_upgrade(VrRequest *request, GBytes *body)
 {
-    g_autoptr(GString) reply = g_string_new(NULL);
+    GString *reply = g_string_new(NULL);
     g_string_printf(reply, "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Length: %zu\r\n", request->status,
                     MHD_get_reason_phrase_for(request->status), g_bytes_get_size(body));
     for (guint i = 0; i < request->reply_headers->len; i += 2)
         vr_head_append(reply, request->reply_headers->pdata[i], request->reply_headers->pdata[i + 1]);
     g_string_append(reply, "\r\n");
     g_string_append_len(reply, g_bytes_get_data(body, NULL), (gssize)g_bytes_get_size(body));
-    vr_stream_write(request->upgraded, reply->str, reply->len);
-    g_clear_pointer(&request->upgraded, vr_stream_free);
+    vr_http_server_refuse_upgrade(request, g_string_free_to_bytes(reply));
     g_bytes_unref(body);
 }
 

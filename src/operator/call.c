@@ -2,6 +2,7 @@
 
 #include "audit.h"
 #include "registry.h"
+#include "shares.h"
 #include "tokens.h"
 #include "varroa/base/text.h"
 
@@ -28,6 +29,7 @@ VrCall *vr_call_new(VrOperator *op, VrRequest *request)
 static void call_clear(void *data)
 {
     VrCall *call = data;
+    vr_share_leave(call->share);
     json_decref(call->token);
     g_ptr_array_unref(call->params);
 }
@@ -47,6 +49,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Delivery, delivery_free)
 
 static void deliver_after_commit(Delivery delivery, bool patient, VrCommitCallback callback)
 {
+    if (delivery.bytes)
+        delivery.bytes = vr_share_charge(delivery.call->share, delivery.bytes);
     vr_store_after_commit(delivery.call->op->store, patient, callback, g_memdup2(&delivery, sizeof delivery));
 }
 
@@ -121,7 +125,7 @@ static void deliver_end(void *data, const GError *stall)
 void vr_call_end(VrCall *call, bool complete)
 {
     unpark(call);
-    deliver_after_commit((Delivery){.call = call, .complete = complete}, false, deliver_end);
+    deliver_after_commit((Delivery){.call = call, .complete = complete && !call->lagging}, false, deliver_end);
 }
 
 void vr_call_abandon(VrCall *call)
@@ -188,16 +192,23 @@ static void deliver_bytes(void *data, const GError *stall)
 {
     g_autoptr(Delivery) delivery = data;
     VrCall *call = delivery->call;
-    if (!call->request || stall)
-        return;
-    /* Posted, since the sender may be walking the list that this call is in. */
-    if (vr_request_backlog(call->request) > MAX_BACKLOG_BYTES)
-        vr_loop_post(call->op->loop, abandon_laggard, g_rc_box_acquire(call));
-    vr_request_write(call->request, g_steal_pointer(&delivery->bytes));
+    call->uncommitted_bytes -= g_bytes_get_size(delivery->bytes);
+    if (call->request && !stall)
+        vr_request_write(call->request, g_steal_pointer(&delivery->bytes));
 }
 
 void vr_call_send(VrCall *call, GBytes *bytes)
 {
+    if (call->lagging || !call->request)
+        return;
+    size_t behind = vr_request_backlog(call->request);
+    call->lagging = behind > MAX_BACKLOG_BYTES || (behind + call->uncommitted_bytes > 0 && vr_share_is_overdrawn(call->share));
+    /* Posted, since the sender may be walking the list that this call is in. */
+    if (call->lagging) {
+        vr_loop_post(call->op->loop, abandon_laggard, g_rc_box_acquire(call));
+        return;
+    }
+    call->uncommitted_bytes += g_bytes_get_size(bytes);
     deliver_after_commit((Delivery){.call = g_rc_box_acquire(call), .bytes = g_bytes_ref(bytes)}, true,
                          deliver_bytes);
 }

@@ -20,16 +20,21 @@ typedef enum {
 #define VR_AS_PEOPLE (VR_AS_BUILDERS | VR_AS_VIEWER)
 #define VR_AS_ROLES (VR_AS_DOOR | VR_AS_PROBE | VR_AS_WEBHOOK | VR_AS_CELL)
 
+typedef struct VrShare VrShare;
+
 typedef struct {
     VrOperator *op;
     VrRequest *request; /* NULL once finished */
     json_t *token;      /* the caller's record */
     VrStanding standing;
+    VrShare *share;    /* what the call counts against, or NULL */
     const char *team;  /* the team that the caller is confined to, or NULL */
     GPtrArray *params; /* the path's wildcard segments */
 
     const char *shown_as; /* the media type of a file that is sent to be shown; otherwise it is a download */
+    size_t uncommitted_bytes; /* sent, and waiting for the store */
     bool streaming;
+    bool lagging; /* it is about to be abandoned, and is sent nothing more */
     VrCallback on_abandoned, on_drained;
     void *owner;
 } VrCall;
@@ -54,7 +59,8 @@ void vr_call_abandon(VrCall *call);
 /* Abandons the parked calls whose token is no longer valid, or @all of them. */
 void vr_calls_review(VrOperator *op, bool all);
 
-/* Streaming, for a parked call. Sending references @bytes. A client 64 MiB behind is abandoned. */
+/* Streaming, for a parked call. Sending references @bytes. A client is abandoned if it is 64 MiB behind, or
+ * behind at all while its share is overdrawn. */
 void vr_call_begin(VrCall *call, const char *content_type);
 void vr_call_send(VrCall *call, GBytes *bytes);
 

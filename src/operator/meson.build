@@ -68,6 +68,7 @@ sources += files(
   'runs_api.c',
   'schedules.c',
   'sessions.c',
+  'shares.c',
   'statistics.c',
   'tokens.c',
   'uploads.c',

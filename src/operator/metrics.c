@@ -2,6 +2,7 @@
  * Names are DNS names, so they need no escaping in a label. */
 #include "clouds.h"
 #include "handlers.h"
+#include "shares.h"
 #include "statistics.h"
 #include "tokens.h"
 #include "varroa/base/text.h"
@@ -164,17 +165,22 @@ static void add_details(GString *text, const VrCall *call)
     add_counters(text, "node_", nodes);
 }
 
-void vr_operator_serve_metrics(void *op, VrRequest *request)
+static bool serve(VrCall *call, GError **error)
 {
-    g_autoptr(GError) error = NULL;
-    VrCall *call = vr_call_new(op, request);
-    if (vr_request_header(request, "authorization") && !vr_call_authenticate(call, &error)) {
-        vr_call_fail(call, error, NULL);
-        return;
-    }
+    if (vr_request_header(call->request, "authorization") && !vr_call_authenticate(call, error))
+        return false;
     GString *text = g_string_new(VR_BUILD_INFO_METRIC);
-    add_totals(text, op);
+    add_totals(text, call->op);
     if (call->standing & VR_AS_PEOPLE)
         add_details(text, call);
     vr_call_reply_bytes(call, VR_METRICS_TYPE, g_string_free_to_bytes(text));
+    return true;
+}
+
+void vr_operator_serve_metrics(void *op, VrRequest *request)
+{
+    VrCall *call = vr_call_new(op, request);
+    if (vr_request_header(request, "authorization"))
+        vr_call_authenticate(call, NULL);
+    vr_share_submit(call, serve);
 }

@@ -10,6 +10,7 @@
 #include "retention.h"
 #include "runs.h"
 #include "sessions.h"
+#include "shares.h"
 #include "statistics.h"
 #include "tokens.h"
 #include "triggers.h"
@@ -109,6 +110,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .limits = setup->limits,
                        .tick = vr_timer_new(loop, tick, op),
                        .parked_calls = g_hash_table_new(NULL, NULL),
+                       .shares = vr_shares_new(loop, vr_http_server_capacity(server) / 4),
                        .tokens = json_object(),
                        .sessions = json_object(),
                        .cells = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_state_free),
@@ -145,6 +147,7 @@ void vr_operator_free(VrOperator *op)
 {
     if (!op)
         return;
+    vr_shares_stop(op->shares);
     vr_calls_review(op, true);
     vr_controllers_close(op);
     vr_store_close(op->store);
@@ -156,6 +159,7 @@ void vr_operator_free(VrOperator *op)
     g_hash_table_unref(op->attempts);
     g_hash_table_unref(op->cells);
     g_hash_table_unref(op->parked_calls);
+    vr_shares_free(op->shares);
     vr_fleet_close(op);
     vr_registry_close(op);
     vr_feed_source_free(op->door_feed);

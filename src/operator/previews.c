@@ -4,6 +4,7 @@
 
 #include "dashboard.h"
 #include "run_calls.h"
+#include "shares.h"
 #include "tokens.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -62,6 +63,7 @@ static bool take_grant(VrCall *call, const char *run, const char *grant, GError 
     g_autofree char *expected = g_strv_length(terms) == 3 && vr_text_to_int(terms[1], 0, INT64_MAX, &expiry)
                                     ? grant_for(call->op, run, terms[0], expiry)
                                     : NULL;
+    g_clear_pointer(&call->token, json_decref);
     if (vr_secret_equal(grant, expected) && expiry > vr_wall_ms())
         call->token = json_incref(vr_token_with_id(call->op, terms[0]));
     return call->token ||
@@ -76,9 +78,15 @@ static bool check_destination(const VrCall *call, GError **error)
            vr_fail(error, VR_ERROR_FORBIDDEN, "an artifact cannot be part of the dashboard's pages");
 }
 
+/* The run, the grant and the file's path. */
+static GStrv split_path(const VrRequest *request)
+{
+    return g_strsplit(vr_request_path(request) + strlen(VR_PREVIEWS_PATH), "/", 3);
+}
+
 static bool serve(VrCall *call, GError **error)
 {
-    g_auto(GStrv) parts = g_strsplit(vr_request_path(call->request) + strlen(VR_PREVIEWS_PATH), "/", 3);
+    g_auto(GStrv) parts = split_path(call->request);
     if (!vr_request_is_read(call->request) || g_strv_length(parts) < 3)
         return vr_fail(error, VR_ERROR_NOT_FOUND, "Varroa has no such route");
     bool is_directory = !*parts[2] || g_str_has_suffix(parts[2], "/");
@@ -100,8 +108,9 @@ static bool serve(VrCall *call, GError **error)
 
 void vr_operator_serve_preview(void *op, VrRequest *request)
 {
-    g_autoptr(GError) error = NULL;
+    g_auto(GStrv) parts = split_path(request);
     VrCall *call = vr_call_new(op, request);
-    if (!serve(call, &error))
-        vr_call_fail(call, error, NULL);
+    if (g_strv_length(parts) == 3)
+        take_grant(call, parts[0], parts[1], NULL);
+    vr_share_submit(call, serve);
 }

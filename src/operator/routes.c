@@ -9,6 +9,7 @@
 #include "openapi.h"
 #include "previews.h"
 #include "sessions.h"
+#include "shares.h"
 #include "statistics.h"
 #include "tokens.h"
 #include "triggers.h"
@@ -153,8 +154,8 @@ void vr_operator_handle(void *op, VrRequest *request)
 {
     if (vr_dashboard_serve(request))
         return;
-    g_autoptr(GError) error = NULL;
     VrCall *call = vr_call_new(op, request);
-    if (!route(call, &error))
-        vr_call_fail(call, error, NULL);
+    /* This only finds the share. What counts is whether the token is valid when the turn comes. */
+    vr_call_authenticate(call, NULL);
+    vr_share_submit(call, route);
 }

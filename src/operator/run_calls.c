@@ -1,10 +1,12 @@
 #include "run_calls.h"
 
 #include "events.h"
+#include "shares.h"
 #include "varroa/base/log.h"
 
 /* A reader is sent more only as it takes it, so a slow one costs no memory. */
 #define READ_BYTES (256 << 10)
+#define CROWDED_READ_BYTES (16 << 10)
 
 typedef struct {
     VrRun *run;
@@ -65,17 +67,18 @@ static void send_more(void *data)
     Reader *reader = data;
     VrCall *call = reader->call;
     g_autoptr(GError) error = NULL;
+    int64_t window = vr_share_is_crowded(call->share) ? CROWDED_READ_BYTES : READ_BYTES;
     for (int turn = 0;
-         turn < 4 && reader->offset < reader->length && vr_request_backlog(call->request) <= READ_BYTES;
+         turn < 4 && reader->offset < reader->length && vr_request_backlog(call->request) <= (size_t)window;
          turn++) {
         GBytes *bytes = vr_store_read_file(call->op->store, reader->kind, reader->id, reader->offset,
-                                           (size_t)MIN(reader->length - reader->offset, READ_BYTES), &error);
+                                           (size_t)MIN(reader->length - reader->offset, window), &error);
         if (!bytes) {
             vr_log("operator", "%s", error->message);
             break;
         }
         reader->offset += (int64_t)g_bytes_get_size(bytes);
-        vr_request_write(call->request, bytes);
+        vr_request_write(call->request, vr_share_charge(call->share, bytes));
     }
     if (error || (!reader->run && reader->offset >= reader->length)) {
         reader_free(reader);

@@ -11,6 +11,7 @@
 typedef struct VrFeedSource VrFeedSource;
 typedef struct VrResolver VrResolver;
 typedef struct VrEvents VrEvents;
+typedef struct VrShares VrShares;
 
 struct VrOperator {
     VrLoop *loop;
@@ -22,8 +23,9 @@ struct VrOperator {
     VrLimits limits;
     VrTimer *tick;
 
-    /* call.c, tokens.c */
+    /* call.c, shares.c, tokens.c */
     GHashTable *parked_calls;
+    VrShares *shares;
     json_t *tokens; /* records, by the hash of their token */
     char *reset_path;
     char *token_directory, *token_fault; /* given_tokens.c */

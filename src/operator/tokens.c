@@ -72,6 +72,7 @@ bool vr_call_authenticate(VrCall *call, GError **error)
     if (!record || has_expired(record))
         return vr_fail(error, VR_ERROR_UNAUTHORIZED,
                        "the token is wrong, revoked or expired; ask an admin for a new one");
+    json_decref(call->token);
     call->token = json_incref(record);
     call->standing = standing_of(vr_json_str(record, "role"));
     call->team = vr_json_str(record, "tenant");

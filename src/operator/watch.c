@@ -79,7 +79,7 @@ static void send_event(const Query *query, const char *type, json_t *object)
 
 static void send_change(const Query *query, const VrChange *change)
 {
-    if (change->kind != query->kind)
+    if (change->kind != query->kind || query->call->lagging)
         return;
     bool was = selects(query, change->before), is = selects(query, change->after);
     if (is) {

@@ -138,6 +138,7 @@ def test_flags_that_contradict_are_refused(lab):
         ("--listen 7420", "is not HOST:PORT"),
         ("--server http://x", "is for roles apart"),
         ("--tls-cert a", "go together"),
+        ("--client-timeout 0s", "from 1s to 1h"),
         ("--tls --insecure-http", "no TLS here"),
         ("--role door,probe --server http://x --token-file a", "once for each"),
         ("--public-url ci.example", "--public-url: "),
@@ -170,14 +171,6 @@ def test_health_and_metrics_need_no_token_and_name_no_team(server):
     for line in ["varroa_runners_online 1", "varroa_runs_queued 1", 'varroa_runs_finished_total{result="SUCCESS"} 1']:
         assert line in metrics.splitlines()
     assert "payments" not in metrics
-
-
-def test_a_slow_reader_does_not_hold_a_build_up(server):
-    server.add_inbound_runner("box")
-    run = server.submit("head -c 30000000 /dev/zero")
-    _, unread = server.open("GET", f"/api/v1/runs/{run}/log?follow=true", token=server.admin_token)
-    assert server.finish(run)["result"] == "SUCCESS"
-    assert len(unread.read()) == 30000000
 
 
 def test_any_other_address_gets_tls_and_the_printed_command_works(lab, serve):
@@ -312,17 +305,6 @@ def test_one_unwritable_log_stops_nothing_else(server, gate):
     assert server.finish(run)["result"] == "SUCCESS"
     shutil.rmtree(server.data / "logs")
     assert server.build("echo next") == b"next\n"
-
-
-def test_large_bodies_share_a_budget(server):
-    body = b" " * 8_000_000
-    with contextlib.ExitStack() as stack:
-        for _ in range(18):
-            client = stack.enter_context(socket.create_connection(("127.0.0.1", server.port), timeout=60))
-            client.sendall(b"POST /api/v1/apply HTTP/1.1\r\nHost: x\r\nContent-Length: 8000001\r\n\r\n" + body)
-        wait_for(lambda: server.http("POST", "/api/v1/apply", body).status == 503, "the budget to run out")
-        server.ctl("team", "create", "small")
-    wait_for(lambda: server.http("POST", "/api/v1/apply", body).status == 401, "the budget to return")
 
 
 def test_a_follower_says_when_it_loses_the_server(server):

@@ -59,7 +59,7 @@ class Process:
                 argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, start_new_session=True
             )
         self.pid = self.popen.pid
-        self.is_ours = argv[0] == VARROA
+        self.is_ours = argv[2 if argv[0] == "prlimit" else 0] == VARROA
         self.stopped = False
 
     @property

@@ -74,14 +74,16 @@ class Role:
         wait_for(lambda: self.http("GET", "/readyz").status == 200, lambda: f"readiness:\n{self.process.log}")
         return self
 
-    def connect(self):
+    def connect(self, source=None):
+        """The source is another of loopback's addresses to come from."""
+        options = {"timeout": 90, "source_address": source and (source, 0)}
         if self.tls:
             context = ssl.create_default_context(cafile=self.ca_file)
-            return http.client.HTTPSConnection("127.0.0.1", self.port, timeout=90, context=context)
-        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=90)
+            return http.client.HTTPSConnection("127.0.0.1", self.port, context=context, **options)
+        return http.client.HTTPConnection("127.0.0.1", self.port, **options)
 
-    def open(self, method, path, body=None, token=None, headers=None):
-        connection = self.connect()
+    def open(self, method, path, body=None, token=None, headers=None, source=None):
+        connection = self.connect(source)
         self.lab.cleanups.append(connection.close)
         headers = {**({"Authorization": f"Bearer {token}"} if token else {}), **(headers or {})}
         connection.request(method, path, body if isinstance(body, bytes | None) else json.dumps(body), headers)
