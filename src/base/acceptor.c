@@ -109,7 +109,8 @@ static bool find_room(VrAcceptor *acceptor, int turn)
 static bool is_this_process(int fd)
 {
     struct ucred peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 && peer.pid == getpid();
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+           peer.pid == getpid();
 }
 
 static void on_connection(void *data, uint32_t events)
@@ -147,14 +148,15 @@ static void resume_accepting(void *data)
     vr_watch_set(acceptor->watch, EPOLLIN);
 }
 
-VrAcceptor *vr_acceptor_new(VrLoop *loop, VrLobby *lobby, int fd, SSL_CTX *tls, int64_t handshake_ms, VrAcceptCallback callback, void *data)
+VrAcceptor *vr_acceptor_new(VrLoop *loop, VrLobby *lobby, int fd, SSL_CTX *tls, int64_t handshake_ms,
+                            VrAcceptCallback callback, void *data)
 {
     int family = AF_UNSPEC;
     getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
     VrAcceptor *acceptor = g_new(VrAcceptor, 1);
     *acceptor = (VrAcceptor){.loop = loop,
                              .lobby = family == AF_UNIX ? NULL : lobby,
- .handshake_ms = handshake_ms,
+                             .handshake_ms = handshake_ms,
                              .fd = fd,
                              .tls = tls,
                              .watch = vr_watch_new(loop, fd, EPOLLIN, on_connection, acceptor),

@@ -1,5 +1,6 @@
 /* http_private.h: how the parts of the HTTP server fit together. acceptor.c turns listening sockets
- * into streams, lobby.c limits them, http_server.c drives libmicrohttpd, and request.c is the handler's view. */
+ * into streams, lobby.c limits them, http_server.c drives libmicrohttpd, and request.c is the handler's view.
+ */
 #pragma once
 
 #include <microhttpd.h>
@@ -11,7 +12,8 @@ typedef struct VrAcceptor VrAcceptor;
 /* Takes @stream, whose TLS handshake is done. */
 typedef void (*VrAcceptCallback)(void *data, VrStream *stream, const char *peer);
 
-VrAcceptor *vr_acceptor_new(VrLoop *loop, VrLobby *lobby, int fd, SSL_CTX *tls, int64_t handshake_ms, VrAcceptCallback callback, void *data);
+VrAcceptor *vr_acceptor_new(VrLoop *loop, VrLobby *lobby, int fd, SSL_CTX *tls, int64_t handshake_ms,
+                            VrAcceptCallback callback, void *data);
 void vr_acceptor_free(void *acceptor);
 
 typedef enum {

@@ -118,7 +118,8 @@ static void on_woken(void *data)
     int64_t portions = (int64_t)(1 + request->backlog / PATIENCE_BYTES);
     g_mutex_unlock(&request->lock);
     if (finished && request->client)
-        vr_seat_wait(g_steal_pointer(&request->client)->seat, HELD_REFUSAL_MS + portions * request->server->patience_ms);
+        vr_seat_wait(g_steal_pointer(&request->client)->seat,
+                     HELD_REFUSAL_MS + portions * request->server->patience_ms);
     resume(request);
 }
 
@@ -137,7 +138,8 @@ static bool holds_refusal(VrRequest *request)
 static void send_refusal(void *data)
 {
     g_autofree Refusal *refusal = data;
-    vr_stream_write(refusal->stream, g_bytes_get_data(refusal->reply, NULL), g_bytes_get_size(refusal->reply));
+    vr_stream_write(refusal->stream, g_bytes_get_data(refusal->reply, NULL),
+                    g_bytes_get_size(refusal->reply));
     vr_stream_free(refusal->stream);
     g_bytes_unref(refusal->reply);
     vr_seat_free(refusal->seat);
@@ -428,8 +430,12 @@ static void on_accepted(void *data, VrStream *accepted, const char *peer)
         return;
 
     Client *client = g_new(Client, 1);
-    *client = (Client){.server = server, .peer = g_strdup(peer), .fd = ends[0], .secure = secure,
- .seat = vr_seat_new(server->lobby, peer, drop_client, client), .hold = vr_timer_new(server->loop, end_hold, client)};
+    *client = (Client){.server = server,
+                       .peer = g_strdup(peer),
+                       .fd = ends[0],
+                       .secure = secure,
+                       .seat = vr_seat_new(server->lobby, peer, drop_client, client),
+                       .hold = vr_timer_new(server->loop, end_hold, client)};
     vr_seat_wait(client->seat, server->patience_ms);
     if (secure)
         client->bridge = vr_relay_new(server->loop, g_steal_pointer(&stream), vr_stream_new(ends[1], NULL), 0,
@@ -461,11 +467,12 @@ VrHttpServer *vr_http_server_new(int64_t patience_ms)
     server->acceptors = g_ptr_array_new_with_free_func(vr_acceptor_free);
     server->mounts = g_array_new(FALSE, FALSE, sizeof(Mount));
     server->clients = g_hash_table_new_full(NULL, NULL, client_free, NULL);
-    server->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO, 0, NULL, NULL,
-        on_request, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_done, server,
-        MHD_OPTION_NOTIFY_CONNECTION, on_connection_change, server, MHD_OPTION_CONNECTION_LIMIT,
-        (unsigned)INT_MAX, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(patience_ms / VR_SECOND), MHD_OPTION_END);
+    server->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO,
+                         0, NULL, NULL, on_request, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_done,
+                         server, MHD_OPTION_NOTIFY_CONNECTION, on_connection_change, server,
+                         MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
+                         (unsigned)(patience_ms / VR_SECOND), MHD_OPTION_END);
     if (!server->daemon)
         g_error("libmicrohttpd cannot start; it must be built with epoll");
     int fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
@@ -480,7 +487,9 @@ unsigned vr_http_server_capacity(const VrHttpServer *server)
 
 void vr_http_server_listen(VrHttpServer *server, int fd, SSL_CTX *tls)
 {
-    g_ptr_array_add(server->acceptors, vr_acceptor_new(server->loop, server->lobby, fd, tls, MIN(server->patience_ms, HANDSHAKE_MS), on_accepted, server));
+    g_ptr_array_add(server->acceptors,
+                    vr_acceptor_new(server->loop, server->lobby, fd, tls,
+                                    MIN(server->patience_ms, HANDSHAKE_MS), on_accepted, server));
 }
 
 void vr_http_server_mount(VrHttpServer *server, const char *prefix, VrLoop *loop, VrHttpHandler handler,

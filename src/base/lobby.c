@@ -133,10 +133,11 @@ bool vr_lobby_evict(VrLobby *lobby)
     }
     if (now >= lobby->quiet_until) {
         lobby->quiet_until = now + VR_MINUTE;
-        vr_log("server",
-               "at the limit of %u connections, so new ones wait and slow ones are closed, first those of %s; "
-               "if they are all wanted, raise the limit on open files (ulimit -Hn) or add a door",
-               lobby->capacity, chosen ? chosen->name : "whoever has most");
+        vr_log(
+            "server",
+            "at the limit of %u connections, so new ones wait and slow ones are closed, first those of %s; "
+            "if they are all wanted, raise the limit on open files (ulimit -Hn) or add a door",
+            lobby->capacity, chosen ? chosen->name : "whoever has most");
     }
     const VrSeat *seat = chosen ? longest_waiting(chosen) : NULL;
     if (!seat || now - seat->since < GRACE_MS)

@@ -1,7 +1,8 @@
 /* lobby.h: which connections the HTTP server keeps. It all belongs to the server's thread.
  *
- * No address has a quota, since one may be a proxy or a whole fleet's NAT. Instead a connection that keeps the
- * server waiting has a deadline, and when the server is full, the address with the most of those gives one up. */
+ * No address has a quota, since one may be a proxy or a whole fleet's NAT. Instead a connection that keeps
+ * the server waiting has a deadline, and when the server is full, the address with the most of those gives
+ * one up. */
 #pragma once
 
 #include "varroa/base/loop.h"
@@ -25,7 +26,8 @@ bool vr_lobby_note_refusal(VrLobby *lobby, const char *peer);
 bool vr_lobby_reserve(VrLobby *lobby, const char *peer, size_t bytes);
 void vr_lobby_release(VrLobby *lobby, const char *peer, size_t bytes);
 
-/* NULL for VR_LOCAL_PEER, which the other functions accept. @end must close the connection and free the seat. */
+/* NULL for VR_LOCAL_PEER, which the other functions accept. @end must close the connection and free the seat.
+ */
 VrSeat *vr_seat_new(VrLobby *lobby, const char *peer, VrCallback end, void *data);
 /* It is the client's move, for at most @limit_ms from now. */
 void vr_seat_wait(VrSeat *seat, int64_t limit_ms);

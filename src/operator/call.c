@@ -125,7 +125,8 @@ static void deliver_end(void *data, const GError *stall)
 void vr_call_end(VrCall *call, bool complete)
 {
     unpark(call);
-    deliver_after_commit((Delivery){.call = call, .complete = complete && !call->lagging}, false, deliver_end);
+    deliver_after_commit((Delivery){.call = call, .complete = complete && !call->lagging}, false,
+                         deliver_end);
 }
 
 void vr_call_abandon(VrCall *call)
@@ -202,7 +203,8 @@ void vr_call_send(VrCall *call, GBytes *bytes)
     if (call->lagging || !call->request)
         return;
     size_t behind = vr_request_backlog(call->request);
-    call->lagging = behind > MAX_BACKLOG_BYTES || (behind + call->uncommitted_bytes > 0 && vr_share_is_overdrawn(call->share));
+    call->lagging = behind > MAX_BACKLOG_BYTES ||
+                    (behind + call->uncommitted_bytes > 0 && vr_share_is_overdrawn(call->share));
     /* Posted, since the sender may be walking the list that this call is in. */
     if (call->lagging) {
         vr_loop_post(call->op->loop, abandon_laggard, g_rc_box_acquire(call));

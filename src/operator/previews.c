@@ -45,7 +45,8 @@ bool vr_handle_preview(VrCall *call, GError **error)
     json_auto_t *file = find_file(call, run, path, error);
     if (!file)
         return false;
-    g_autofree char *grant = grant_for(call->op, run, vr_json_text(call->token, "id"), vr_wall_ms() + GRANT_MS);
+    g_autofree char *grant =
+        grant_for(call->op, run, vr_json_text(call->token, "id"), vr_wall_ms() + GRANT_MS);
     g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
     g_autofree char *location = g_strconcat(VR_PREVIEWS_PATH, run, "/", grant, "/", escaped, NULL);
     if (strlen(location) > MAX_LOCATION_BYTES)

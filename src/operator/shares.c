@@ -62,9 +62,10 @@ static void run_round(void *data)
         if (share->turns.length > 0)
             g_queue_push_tail(&shares->waiting, share);
         if (vr_share_is_overdrawn(share))
-            refuse_for_now(turn->call, json_sprintf("%s have over %zu MiB of replies unread; read or close those "
-                                                    "connections, and try again",
-                                                    whose(turn->call), MAX_UNREAD_BYTES >> 20));
+            refuse_for_now(turn->call,
+                           json_sprintf("%s have over %zu MiB of replies unread; read or close those "
+                                        "connections, and try again",
+                                        whose(turn->call), MAX_UNREAD_BYTES >> 20));
         else
             handle(turn->call, turn->handler);
     }
@@ -75,10 +76,10 @@ static void run_round(void *data)
 VrShares *vr_shares_new(VrLoop *loop, unsigned most_calls)
 {
     VrShares *shares = g_new(VrShares, 1);
-    *shares =
-        (VrShares){.most_calls = most_calls,
-                   .by_owner = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_atomic_rc_box_release),
-                   .next_round = vr_timer_new(loop, run_round, shares)};
+    *shares = (VrShares){.most_calls = most_calls,
+                         .by_owner =
+                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_atomic_rc_box_release),
+                         .next_round = vr_timer_new(loop, run_round, shares)};
     return shares;
 }
 
