@@ -91,12 +91,23 @@ static bool add_addresses(GString *message, const char *header, json_t *addresse
 
 static void append_content(GString *message, const char *type, const guchar *bytes, size_t length)
 {
-    g_string_append_printf(
-        message, "Content-Type: %s; charset=UTF-8\r\nContent-Transfer-Encoding: base64\r\n\r\n", type);
+    g_string_append_printf(message, "Content-Type: %s\r\nContent-Transfer-Encoding: base64\r\n\r\n", type);
     for (size_t at = 0; at < length; at += LINE_BYTES) {
         g_autofree char *line = g_base64_encode(bytes + at, MIN(length - at, LINE_BYTES));
         g_string_append_printf(message, "%s\r\n", line);
     }
+}
+
+static void append_attachment(GString *message, const char *boundary, const json_t *attachment)
+{
+    gsize length;
+    g_autofree guchar *bytes = g_base64_decode(vr_json_text(attachment, "bytes"), &length);
+    g_autofree char *name = g_uri_escape_string(vr_json_text(attachment, "name"), NULL, FALSE);
+    g_string_append_printf(
+        message, "--%s\r\nContent-Disposition: attachment;\r\n filename*=UTF-8''%.900s\r\n", boundary, name);
+    bool is_text = g_utf8_validate_len((const char *)bytes, length, NULL);
+    append_content(message, is_text ? "text/plain; charset=UTF-8" : "application/octet-stream", bytes,
+                   length);
 }
 
 static char *format_now(void)
@@ -109,8 +120,7 @@ static char *format_now(void)
                            months[g_date_time_get_month(now) - 1], rest);
 }
 
-static GString *compose(const json_t *server, const json_t *mail, const char *attachment_name,
-                        GBytes *attachment, Recipients **recipients, GError **error)
+static GString *compose(const json_t *server, const json_t *mail, Recipients **recipients, GError **error)
 {
     g_autoptr(GString) message = g_string_new(NULL);
     json_t *from = json_object_get(mail, "from"), *sender = json_object_get(server, "from");
@@ -138,18 +148,17 @@ static GString *compose(const json_t *server, const json_t *mail, const char *at
         "\r\nDate: %s\r\nMessage-ID: <%s@varroa.invalid>\r\nAuto-Submitted: auto-generated\r\n"
         "MIME-Version: 1.0\r\n",
         now, unique);
-    if (attachment)
+    const json_t *attachments = json_object_get(mail, "attachments");
+    if (json_array_size(attachments))
         g_string_append_printf(message, "Content-Type: multipart/mixed; boundary=\"%s\"\r\n\r\n--%s\r\n",
                                unique, unique);
-    append_content(message, vr_json_bool(mail, "html") ? "text/html" : "text/plain", (const guchar *)body,
-                   strlen(body));
-    if (attachment) {
-        g_string_append_printf(message, "--%s\r\nContent-Disposition: attachment; filename=\"%s\"\r\n",
-                               unique, attachment_name);
-        append_content(message, "text/plain", g_bytes_get_data(attachment, NULL),
-                       g_bytes_get_size(attachment));
+    append_content(message,
+                   vr_json_bool(mail, "html") ? "text/html; charset=UTF-8" : "text/plain; charset=UTF-8",
+                   (const guchar *)body, strlen(body));
+    for (size_t i = 0; i < json_array_size(attachments); i++)
+        append_attachment(message, unique, json_array_get(attachments, i));
+    if (json_array_size(attachments))
         g_string_append_printf(message, "--%s--\r\n", unique);
-    }
     return g_steal_pointer(&message);
 }
 
@@ -168,11 +177,10 @@ static int on_progress(void *cancelled, curl_off_t to_get, curl_off_t got, curl_
     return *(const atomic_bool *)cancelled;
 }
 
-bool vr_smtp_send(const json_t *server, const json_t *mail, const char *attachment_name, GBytes *attachment,
-                  const atomic_bool *cancelled, GError **error)
+bool vr_smtp_send(const json_t *server, const json_t *mail, const atomic_bool *cancelled, GError **error)
 {
     g_autoptr(Recipients) recipients = NULL;
-    g_autoptr(GString) message = compose(server, mail, attachment_name, attachment, &recipients, error);
+    g_autoptr(GString) message = compose(server, mail, &recipients, error);
     if (!message)
         return false;
     g_autofree char *sender = mailbox_of(vr_json_text(server, "from"), NULL);

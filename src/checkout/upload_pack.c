@@ -5,10 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "varroa/base/capture.h"
 #include "tree_writer.h"
+#include "varroa/base/capture.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/model/repository.h"
 
 typedef struct {
     const char *root;
@@ -175,4 +176,41 @@ bool vr_upload_pack(const char *directory, int upload, size_t *file_count, GErro
     if (packed)
         *file_count = packer.file_count;
     return packed;
+}
+
+static bool take_line(void *line, const char *record, GError **error)
+{
+    vr_str_set(line, record);
+    return true;
+}
+
+/* NULL if git has no answer. */
+static char *ask_git(const char *directory, const char *command, const char *option, const char *word)
+{
+    g_auto(GStrv) environment = git_environment();
+    g_autoptr(GString) complaints = g_string_new(NULL);
+    g_autofree char *line = NULL;
+    int code = vr_capture_run(&(VrCapture){.argv = VR_WORDS("git", "-C", directory, command, option, word),
+                                           .environment = (const char *const *)environment,
+                                           .input = -1,
+                                           .separator = '\n',
+                                           .on_record = take_line,
+                                           .record_data = &line,
+                                           .complaints = complaints},
+                              NULL);
+    return code == 0 ? g_steal_pointer(&line) : NULL;
+}
+
+json_t *vr_upload_head(const char *directory)
+{
+    g_autofree char *commit = ask_git(directory, "rev-parse", "--verify", "HEAD");
+    if (!commit)
+        return NULL;
+    g_autofree char *branch = ask_git(directory, "symbolic-ref", "--short", "HEAD");
+    g_autofree char *origin = ask_git(directory, "config", "--get", "remote.origin.url");
+    g_autoptr(VrRepositoryUrl) parsed = origin ? vr_repository_url_parse(origin, NULL) : NULL;
+    g_autofree char *url = parsed ? vr_repository_url_format(parsed) : NULL;
+    json_t *head = json_pack("{ss ss*}", "commit", commit, "url", url);
+    vr_json_put_str(head, "branch", branch && vr_check_git_ref(branch, NULL) ? branch : NULL);
+    return head;
 }

@@ -141,6 +141,7 @@ bool vr_run_request_add_tree(VrSession *session, json_t *request, GError **error
         return false;
     vr_json_put_str(request, "uploadDigest", digest ? g_checksum_get_string(digest) : NULL);
     vr_json_put_str(request, "upload", vr_json_text(made, "id"));
+    vr_json_put(request, "uploadHead", vr_run_is_pipeline(request) ? vr_upload_head(directory) : NULL);
     if (size > (int64_t)CHUNK_BYTES)
         vr_note("Sent %zu files, %s", file_count, shown);
     return true;

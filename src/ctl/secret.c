@@ -4,6 +4,7 @@
 #include "objects.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/model/names.h"
 #include "varroa/model/secret.h"
 #include "varroa/model/ssh_key.h"
 
@@ -93,6 +94,12 @@ static bool set_secret(VrArgs *args, GError **error)
     const char *label = label_for(vr_args_get(args, "for"), error);
     if (!label)
         return false;
+    g_autofree char *meant = vr_secret_name_for(vr_args_word(args, 0));
+    if (!vr_str_equal(meant, vr_args_word(args, 0)))
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "a Secret's name is a DNS-1123 name; call it %s, which is what a Jenkinsfile means by "
+                       "the id \"%s\"",
+                       meant, vr_args_word(args, 0));
     json_auto_t *secret =
         json_pack("{ss ss s{ss s{ss}} s{}}", "apiVersion", "v1", "kind", "Secret", "metadata", "name",
                   vr_args_word(args, 0), "labels", label, "true", "data");

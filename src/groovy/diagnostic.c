@@ -116,5 +116,8 @@ char *vr_diagnostics_render(const GPtrArray *diagnostics, const char *file, cons
 char *vr_diagnostic_suggest(const char *word, const char *const *choices, const char *otherwise)
 {
     g_autofree char *clause = vr_text_suggest(word, choices);
+    /* A near name may be chance, and the word one that Jenkins has. */
+    if (*clause && otherwise && g_str_has_suffix(otherwise, VR_ADVICE_JENKINS_CELL))
+        return g_strconcat(clause + strlen("; "), " If not, ", otherwise, NULL);
     return g_strdup(*clause ? clause + strlen("; ") : otherwise);
 }

@@ -72,8 +72,9 @@ VrValue vr_throw(VrGroovy *groovy, const char *class, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    const ExceptionClass *row =
-        vr_str_equal(class, limit_error.name) ? &limit_error : vr_exception_class(class);
+    const ExceptionClass *row = vr_str_equal(class, limit_error.name)         ? &limit_error
+                                : vr_str_equal(class, unsupported_error.name) ? &unsupported_error
+                                                                              : vr_exception_class(class);
     g_assert(row);
     return vr_rethrow(vr_exception_new(groovy, row, message));
 }

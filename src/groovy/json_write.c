@@ -10,6 +10,9 @@ static json_t *to_json(VrGroovy *groovy, VrValue value, unsigned depth)
 {
     if (is_null(value) || !vr_groovy_may_nest(groovy, depth) || !vr_groovy_spend(groovy, STEPS_PER_NODE))
         return json_null();
+    const Object *host = value.kind == VR_VALUE_OBJECT ? value.pointer : NULL;
+    if (host && host->class->fields)
+        return to_json(groovy, host->class->fields(groovy, host->self), depth + 1);
     if (value.kind == VR_VALUE_BOOLEAN)
         return json_boolean(value.boolean);
     if (value.kind == VR_VALUE_INTEGER)

@@ -85,3 +85,17 @@ GStrv vr_render_labels(const char *team, const json_t *suffixes)
     }
     return labels;
 }
+
+char *vr_secret_name_for(const char *id)
+{
+    g_autofree char *name = g_ascii_strdown(id, -1);
+    if (vr_check_dns_subdomain(name, NULL))
+        return g_steal_pointer(&name);
+    g_strstrip(g_strcanon(name, G_CSET_a_2_z G_CSET_DIGITS, ' '));
+    g_strdelimit(name, " ", '-');
+    if (*name && g_str_is_ascii(id))
+        return g_steal_pointer(&name);
+    /* Ids in another script would otherwise be one name. */
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, id, -1);
+    return g_strdup_printf("%s-%.8s", *name ? name : "id", digest);
+}

@@ -48,6 +48,13 @@ static const VrField repository_fields[] = {
     {0},
 };
 
+static const VrField head_fields[] = {
+    {"commit", VR_FIELD_STRING, "It is the id of HEAD.", .required = true, .check = vr_check_git_ref},
+    {"branch", VR_FIELD_STRING, "Its branch.", .check = vr_check_git_ref},
+    {"url", VR_FIELD_STRING, "The address of origin.", .check = vr_check_repository_url},
+    {0},
+};
+
 static const VrField request_fields[] = {
     {"tenant", VR_FIELD_STRING, "The team.", .check = vr_check_dns_subdomain},
     {"label", VR_FIELD_STRING, "A label expression.", .max_bytes = VR_LABEL_EXPR_MAX_BYTES,
@@ -81,6 +88,8 @@ static const VrField request_fields[] = {
     {"upload", VR_FIELD_STRING, "The id of an uploaded working tree.", .max_bytes = ID_LENGTH},
     {"uploadDigest", VR_FIELD_STRING, "Its digest, by which a repeated submit is recognised.",
      .max_bytes = 128},
+    {"uploadHead", VR_FIELD_OBJECT,
+     "What that tree is a checkout of, for a pipeline's GIT_COMMIT and the like.", .fields = head_fields},
     {"results", VR_FIELD_LIST, "Patterns of reports.", .most = 32, .check = vr_check_glob},
     {"artifacts", VR_FIELD_LIST, "Patterns of other files to keep.", .most = 32, .check = vr_check_glob},
     {"priority", VR_FIELD_INTEGER, "Lower starts first.", .most = 1000, .fallback = "2"},
@@ -94,6 +103,8 @@ static bool check_source(const json_t *request, GError **error)
     if (repositories && vr_json_at(request, "upload"))
         return vr_fail_field(error, "upload",
                              "a run takes repositories or a working tree; keep one of the two");
+    if (vr_json_at(request, "uploadHead") && !vr_json_at(request, "upload"))
+        return vr_fail_field(error, "uploadHead", "describes a working tree; add an upload, or remove it");
     if (!repositories && vr_json_at(request, "repoCredential"))
         return vr_fail_field(error, "repoCredential", "there is nothing to clone; add a repository");
     for (size_t i = 0; i < json_array_size(repositories); i++) {

@@ -12,15 +12,13 @@ typedef struct {
     VrAsk *ask; /* NULL once it is dropped */
     atomic_bool cancelled;
     json_t *server, *mail;
-    GBytes *log;
     GError *error;
 } Delivery;
 
 static void deliver(void *data)
 {
     Delivery *delivery = data;
-    vr_smtp_send(delivery->server, delivery->mail, "build.log", delivery->log, &delivery->cancelled,
-                 &delivery->error);
+    vr_smtp_send(delivery->server, delivery->mail, &delivery->cancelled, &delivery->error);
 }
 
 static void on_delivered(void *data)
@@ -34,16 +32,21 @@ static void on_delivered(void *data)
         vr_ask_answer(delivery->ask, json_null());
     json_decref(delivery->server);
     json_decref(delivery->mail);
-    g_clear_pointer(&delivery->log, g_bytes_unref);
     g_clear_error(&delivery->error);
 }
 
-static GBytes *end_of_log(const VrRun *run)
+static void attach_log(json_t *mail, const VrRun *run)
 {
     int64_t length = MIN(run->log_durable, MAX_ATTACHED_BYTES);
-    return length ? vr_store_read_file(run->op->store, VR_FILE_LOG, run->id, run->log_durable - length,
-                                       (size_t)length, NULL)
-                  : NULL;
+    g_autoptr(GBytes) log = length ? vr_store_read_file(run->op->store, VR_FILE_LOG, run->id,
+                                                        run->log_durable - length, (size_t)length, NULL)
+                                   : NULL;
+    if (!log)
+        return;
+    g_autofree char *encoded = g_base64_encode(g_bytes_get_data(log, NULL), g_bytes_get_size(log));
+    json_object_update_missing_new(mail, json_pack("{s[]}", "attachments"));
+    json_array_append_new(json_object_get(mail, "attachments"),
+                          json_pack("{ss ss}", "name", "build.log", "bytes", encoded));
 }
 
 static bool begin(VrAsk *ask, GError **error)
@@ -57,10 +60,10 @@ static bool begin(VrAsk *ask, GError **error)
         return vr_fail(error, VR_ERROR_FORBIDDEN, "a run sends at most %d mails", MAX_MAILS_PER_RUN);
     vr_json_put(run->notes, "mails", json_integer(count));
     Delivery *delivery = ask->work = g_new(Delivery, 1);
-    *delivery = (Delivery){.ask = ask,
-                           .server = json_deep_copy(run->op->smtp),
-                           .mail = json_deep_copy(ask->request),
-                           .log = vr_json_bool(ask->request, "attachLog") ? end_of_log(run) : NULL};
+    *delivery =
+        (Delivery){.ask = ask, .server = json_deep_copy(run->op->smtp), .mail = json_deep_copy(ask->request)};
+    if (vr_json_bool(ask->request, "attachLog"))
+        attach_log(delivery->mail, run);
     vr_loop_offload(run->op->loop, deliver, on_delivered, delivery);
     return true;
 }

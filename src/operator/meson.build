@@ -32,6 +32,7 @@ sources += files(
   'gitlab_status.c',
   'given_tokens.c',
   'health.c',
+  'history.c',
   'inputs.c',
   'jobs.c',
   'libraries.c',

@@ -36,31 +36,10 @@ void vr_pipelines_follow_placement(VrOperator *op)
         follow_placement(op, tenant, vr_registry_get(op, &vr_kind_team, NULL, tenant->name));
 }
 
-/* The ledger may not have the latest end yet. */
-static json_t *previous_build(const VrRun *run)
-{
-    const char *job = vr_run_job_key(run);
-    json_auto_t *row = vr_ledger_find_last_of_job(run->op->store, run->team_uid, job, NULL);
-    const json_t *previous = json_object_get(row, "run");
-    for (const GList *entry = run->op->ending.head; entry; entry = entry->next) {
-        const VrRun *other = entry->data;
-        if (vr_str_equal(other->team_uid, run->team_uid) && other->number > vr_json_int(previous, "number") &&
-            vr_str_equal(vr_run_job_key(other), job))
-            previous = other->document;
-    }
-    const char *result = vr_json_str(previous, "result");
-    /* Jenkins has no INTERRUPTED, and fails a build that loses its agent. */
-    return previous ? json_pack(
-                          "{sO ss ss*}", "number", json_object_get(previous, "number"), "result",
-                          vr_str_equal(result, "INTERRUPTED") ? "FAILURE" : result, "commit",
-                          vr_json_str(json_array_get(json_object_get(previous, "repositories"), 0), "commit"))
-                    : NULL;
-}
-
 void vr_pipeline_begin(VrRun *run)
 {
     vr_asks_open(run);
-    vr_json_put(run->notes, "previous", previous_build(run));
+    vr_json_put(run->notes, "history", vr_pipeline_history(run));
     if (run->job && !vr_json_at(run->document, "startedAt"))
         vr_job_begin(run);
     run->tenant->pipelines = g_list_prepend(run->tenant->pipelines, run);
@@ -102,11 +81,13 @@ void vr_pipeline_describe(const VrRun *run, json_t *entry)
                   "text", json_object_get(run->request, "script"), "params",
                   json_incref(json_object_get(run->request, "params")) ?: json_object(), "environment",
                   variables, "job", full_name, "number", (json_int_t)run->number, "url", url ?: "", "user",
-                  json_object_get(run->document, "submittedBy"), "previous",
-                  json_object_get(run->notes, "previous"), "hasSource",
+                  json_object_get(run->document, "submittedBy"), "history",
+                  json_object_get(run->notes, "history"), "hasSource",
                   vr_json_at(entry, "repositories") || vr_json_at(entry, "upload"), "hasClouds",
                   has_clouds(run->tenant)));
     json_object_del(entry, "variables");
+    vr_json_put(entry, "pipeline.uploadHead", json_incref(json_object_get(run->request, "uploadHead")));
+    vr_json_put_str(entry, "pipeline.sourceCredential", vr_json_str(run->request, "repoCredential"));
     vr_json_put(entry, "pipeline.libraries", vr_libraries_implicit(run->op, run->tenant));
     if (run->job)
         vr_job_describe(run, entry);

@@ -20,6 +20,9 @@ VrWaitReason vr_pipeline_wait_reason(const VrRun *run, unsigned reached_cap);
 VrWaitReason vr_pipeline_explain(const VrRun *run, bool advise);
 void vr_pipeline_add_to_view(const VrRun *run, json_t *view);
 
+/* history.c: the "history" of varroa/pipeline/protocol.h. Caller owns. */
+json_t *vr_pipeline_history(const VrRun *run);
+
 /* parts.c */
 void vr_part_granted(const VrRun *part);
 void vr_part_describe(const VrRun *part, json_t *entry);

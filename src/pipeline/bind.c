@@ -97,6 +97,7 @@ static json_t *bind_nested(const Slot *slot, json_t *value)
     const char *name = vr_json_str(value, VR_SYMBOL) ?: vr_json_text(value, "$class");
     const VrSymbol *symbol = vr_symbol_find(family, strrchr(name, '.') ? strrchr(name, '.') + 1 : name);
     if (!symbol) {
+        slot->binder->lacks = true;
         g_autofree char *advice =
             vr_diagnostic_suggest(name, vr_symbol_names(family), VR_ADVICE_JENKINS_CELL);
         vr_diagnostics_add(slot->binder->diagnostics, VR_SEVERITY_ERROR,
@@ -123,6 +124,7 @@ static json_t *bind_choice(const Slot *slot, json_t *stolen)
         if (!g_ascii_strcasecmp(text, *choice))
             return json_is_string(value) ? json_string(*choice) : json_incref(value);
     }
+    slot->binder->lacks = true;
     g_autofree char *choices = vr_parameter_list_values(slot->parameter);
     g_autofree char *advice = g_strdup_printf("use one of: %s; or " VR_ADVICE_JENKINS_CELL, choices);
     vr_diagnostics_add(slot->binder->diagnostics, VR_SEVERITY_ERROR, slot->at, advice,
@@ -235,6 +237,7 @@ bool vr_symbol_bind(const VrSymbol *symbol, json_t *arguments, VrBinder *binder)
         Slot slot = {binder, symbol, find_parameter(parameters, key), place_of(binder, arguments, key)};
         if (!slot.parameter && !find_parameter(parameters, "*")) {
             refuse_argument(&slot, key);
+            binder->lacks = true;
             good = false;
         } else if (slot.parameter && json_is_null(value) &&
                    vr_str_equal(slot.parameter->type, "text-or-null")) {
@@ -252,6 +255,7 @@ bool vr_symbol_bind(const VrSymbol *symbol, json_t *arguments, VrBinder *binder)
     g_autoptr(GError) error = NULL;
     if (!symbol->check || symbol->check(arguments, &error))
         return true;
+    binder->lacks |= strstr(error->message, VR_ADVICE_JENKINS_CELL) != NULL;
     vr_diagnostics_add(binder->diagnostics, VR_SEVERITY_ERROR, place_of(binder, arguments, NULL), NULL,
                        "%s: %s", symbol->name, error->message);
     return false;

@@ -79,6 +79,15 @@ static const char *const methods[] = {
     "getDescription",
     "getBuild",
     "getFinalName",
+    "getLength",
+    "getLastModified",
+    "getUrl",
+    "getCredentialsId",
+    "getBranches",
+    "getUserRemoteConfigs",
+    "getExtensions",
+    "getPreviousBuild",
+    "getPreviousCompletedBuild",
     NULL,
 };
 
@@ -199,7 +208,7 @@ static bool is_earlier_build(const VrSyntax *node)
     if ((node->kind != VR_SYNTAX_PROPERTY && node->kind != VR_SYNTAX_METHOD) || !node->text)
         return false;
     g_autofree char *property = property_of(node);
-    return vr_str_equal(property, "previousBuild") || vr_str_equal(property, "previousCompletedBuild");
+    return g_str_has_prefix(property, "previous") && g_strv_contains(vr_current_build_properties, property);
 }
 
 static VrNameVerdict need_member(VrInspection *inspection, const VrSyntax *member, const char *name,
@@ -236,11 +245,30 @@ static bool may_be_script(VrInspection *inspection, const VrSyntax *object)
 static bool is_unknown_global(VrCheck *check, const VrSyntax *member)
 {
     static const char *const own[] = {"this", "it", "binding", "delegate", "owner", NULL};
+    static const char *const of_plugins[] = {"manager", "openshift", "pullRequest", NULL};
     const VrSyntax *object = member->children[0];
     return object->kind == VR_SYNTAX_VARIABLE && g_ascii_islower(*object->text) &&
            !vr_global_exists(object->text) && !vr_check_defines(check, object->text) &&
-           !g_strv_contains(own, object->text) && member->kind == VR_SYNTAX_METHOD &&
-           g_strv_contains(methods, member->text);
+           !g_strv_contains(own, object->text) &&
+           (g_strv_contains(of_plugins, object->text) ||
+            (member->kind == VR_SYNTAX_METHOD && g_strv_contains(methods, member->text)));
+}
+
+/* The check knows no variable's type, but only one of Jenkins' builds has such a property. */
+static bool is_lacking_property(const VrInspection *inspection, const char *name)
+{
+    static const char *const of_builds[] = {
+        "rawBuild", "nextBuild", "previousBuildInProgress", "previousBuiltBuild", "previousNotFailedBuild",
+        NULL};
+    return g_strv_contains(of_builds, name) ||
+           (inspection->starts_builds && vr_str_equal(name, "buildVariables"));
+}
+
+static bool has_certificate(const VrSyntax *member)
+{
+    VrSyntaxArguments arguments = vr_syntax_arguments(member);
+    return vr_str_equal(member->text, "withServer") && arguments.count > 1 &&
+           *(vr_syntax_string(arguments.positional[1]) ?: "");
 }
 
 static VrNameVerdict on_member(VrCheck *check, const VrSyntax *member, void *data)
@@ -264,12 +292,17 @@ static VrNameVerdict on_member(VrCheck *check, const VrSyntax *member, void *dat
     if (is_earlier_build(object))
         return need_member(inspection, member, property, "member of an earlier build named",
                            vr_earlier_build_properties);
+    if (!is_method && is_lacking_property(inspection, property))
+        return need_member(inspection, member, property, "member of a build named",
+                           vr_earlier_build_properties);
+    if (is_global(check, object, "docker") && is_method && has_certificate(member))
+        vr_inspect_refuse(inspection, member, VR_ADVICE_JENKINS_CELL,
+                          "Varroa has no certificates for docker.withServer");
     if (is_global(check, object, "docker"))
         return need_member(inspection, member, is_method ? member->text : "", "method of docker named",
                            docker_methods);
     if (is_global(check, object, "scm"))
-        return need_member(inspection, member, is_method ? "" : property, "property of scm named",
-                           scm_properties);
+        return need_member(inspection, member, property, "property of scm named", scm_properties);
 
     const VrSymbol *step = is_method ? vr_symbol_find(VR_STEPS, member->text) : NULL;
     if (step && (is_global(check, object, "steps") || is_global(check, object, "this")) &&
@@ -302,6 +335,7 @@ static bool survey(const VrSyntax *node, void *data)
     VrInspection *inspection = data;
     if (node->kind == VR_SYNTAX_CALL || node->kind == VR_SYNTAX_STRING)
         inspection->wants_changes |= g_strv_contains(users_of_changes, node->text);
+    inspection->starts_builds |= vr_syntax_is_call(node, "build");
     inspection->loads |= node->kind == VR_SYNTAX_CALL && g_strv_contains(loaders, node->text);
     inspection->awaits_libraries |= vr_syntax_is_call(node, "library") ||
                                     vr_syntax_is_call(node, "libraries") ||

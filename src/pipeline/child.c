@@ -70,7 +70,9 @@ static bool lower_limit(int resource, rlim_t most, GError **error)
 {
     struct rlimit limit;
     if (getrlimit(resource, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, most);
+        /* SIGXCPU, which tells the cell why, comes only if the hard limit is later. */
+        limit.rlim_max = MIN(limit.rlim_max, most + (resource == RLIMIT_CPU));
+        limit.rlim_cur = MIN(limit.rlim_max, most);
         if (setrlimit(resource, &limit) == 0)
             return true;
     }

@@ -78,7 +78,8 @@ static VrValue with_node(VrLevel *level, VrBody rest)
         vr_json_put_str(
             request, "image",
             vr_docker_qualify(flow, vr_json_str(agent, "registryUrl"), vr_json_text(agent, "image")));
-        vr_json_put_str(request, "registryCredential", vr_argument_text(agent, "registryCredentialsId"));
+        vr_json_put_str(request, "registryCredential",
+                        vr_credential_name(flow, vr_json_str(agent, "registryCredentialsId")));
     } else {
         vr_json_put_str(request, "label", label);
     }

@@ -72,7 +72,11 @@ static bool check_names(VrInspection *inspection, const VrSyntax *block, const c
             vr_inspect_refuse(inspection, line, advice, "\"%s\" cannot stand directly in \"%s\"", line->text,
                               owner);
         else
-            vr_inspect_refuse(inspection, line, advice, "this is not a complete section of \"%s\"", owner);
+            vr_inspect_refuse(inspection, line,
+                              line->kind == VR_SYNTAX_METHOD && g_strv_contains(names, line->text)
+                                  ? "put it on a line of its own"
+                                  : advice,
+                              "this is not a complete section of \"%s\"", owner);
         good = false;
     }
     return good;

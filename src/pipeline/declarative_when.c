@@ -36,6 +36,9 @@ static VrValue test_branch(VrStepCall *step)
 {
     const char *pattern = vr_json_text(step->arguments, "pattern"), *branch = variable(step, "BRANCH_NAME");
     branch = *branch ? branch : variable(step, "GIT_LOCAL_BRANCH");
+    if (!*branch)
+        vr_say(step->flow,
+               "This run builds no branch. To have it count as one, start it with --env BRANCH_NAME=NAME");
     return *pattern && *branch ? compare(step, "GLOB", pattern, branch)
                                : vr_value_boolean(!*pattern && !*branch);
 }
@@ -104,8 +107,8 @@ static VrValue any_change(VrStepCall *step, VrValue (*matches)(VrStepCall *step,
     VrValue changes = vr_try(step->flow->changes);
     if (!vr_list_size(changes))
         vr_say(step->flow, "Warning, empty changelog. %s",
-               vr_json_int(step->flow->start, "number") <= 1 ? "Probably because this is the first build."
-                                                             : "Have you run checkout?");
+               vr_history_is_empty(step->flow) ? "Probably because this is the first build."
+                                               : "Have you run checkout?");
     for (size_t i = 0; i < vr_list_size(changes); i++) {
         if (vr_try(matches(step, vr_list_at(step->groovy, changes, i))).boolean)
             return vr_value_boolean(true);

@@ -44,7 +44,7 @@ static VrValue docker_with_server(VrFlow *flow, void *data)
 {
     Method *method = data;
     if (method->texts[1] && *method->texts[1])
-        return vr_abort(flow, "Varroa has no certificates for docker.withServer; " VR_ADVICE_JENKINS_CELL);
+        return vr_lack(flow, "Varroa has no certificates for docker.withServer; " VR_ADVICE_JENKINS_CELL);
     return vr_step_run(flow, "withDockerServer", json_pack("{ss*}", "uri", method->texts[0]),
                        vr_body_of(&method->closure));
 }

@@ -180,6 +180,8 @@ VrResult vr_result_previous(const VrFlow *flow);
 /* Worsens the build's result, and that of the stages around the current step. */
 void vr_result_mark(VrFlow *flow, VrResult build, VrResult stage, const char *reason);
 #define vr_abort(flow, ...) vr_throw((flow)->groovy, "hudson.AbortException", __VA_ARGS__)
+/* For what Jenkins may well do. Nothing catches it, since the script would go on with another meaning. */
+#define vr_lack(flow, ...) vr_throw((flow)->groovy, "UnsupportedError", __VA_ARGS__)
 VrValue vr_interruption(VrFlow *flow, VrResult result, const char *cause, const char *user);
 bool vr_is_interruption(VrValue outcome);
 bool vr_can_catch(VrValue outcome); /* it is thrown, and a script could catch it */
@@ -209,6 +211,8 @@ VrValue vr_body_with_variables(VrFlow *flow, VrValue map, VrBody body);
 VrValue vr_step_body(VrStepCall *step);
 /* An object with the entries of @fields as its properties and getters. Steals @fields. */
 VrValue vr_record_new(VrFlow *flow, const char *text, json_t *fields);
+/* The same for one that a step takes as it would the map of its fields. */
+VrValue vr_setting_new(VrFlow *flow, const char *text, json_t *fields);
 /* "result" for getResult or isResult, else NULL. */
 const char *vr_getter_property(VrFlow *flow, const char *method);
 
@@ -274,6 +278,8 @@ json_t *vr_exec_request(VrFlow *flow, const VrContext *context, const char *scri
 /* Logs nothing, and gives what the script wrote, trimmed. If it fails, that follows @purpose in the error. */
 VrValue vr_exec_quietly(VrFlow *flow, const VrContext *context, const char *purpose, const char *script);
 const char *vr_exec_quote(VrFlow *flow, const char *word);
+/* As Jenkins passes a step's extra arguments: split into words, with variables expanded, and no shell. */
+VrValue vr_exec_append_words(VrFlow *flow, const char *text, GString *command);
 
 /* parameters.c */
 json_t *vr_parameters_describe(const json_t *bound); /* as in protocol.h; caller owns */
@@ -294,10 +300,16 @@ const json_t *vr_library_names(VrFlow *flow); /* its keys are the variables */
 VrValue vr_library_variable(VrFlow *flow, const char *name);
 VrValue vr_library_call(VrFlow *flow, const VrInvocation *call);
 
+/* history.c: the newest earlier build with @result, or with NULL any. It may be NULL, whose value is null. */
+const json_t *vr_history_last(const VrFlow *flow, const char *result);
+VrValue vr_history_value(VrFlow *flow, const json_t *build);
+bool vr_history_is_empty(const VrFlow *flow); /* this is the job's first build */
+
 /* change_sets.c */
 VrValue vr_change_sets(VrFlow *flow);
 
 /* steps_credentials.c */
+const char *vr_credential_name(VrFlow *flow, const char *id); /* its Secret's; NULL if @id is NULL or empty */
 VrValue vr_credential_get(VrFlow *flow, const char *id, const char *needed_key, json_t **credential);
 /* `environment { NAME = credentials(ID) }` for each entry of @ids. */
 VrValue vr_credentials_enclose(VrFlow *flow, json_t *ids, VrBody body);
@@ -313,6 +325,7 @@ VrValue vr_scm_value(VrFlow *flow);
 
 /* steps_tools.c: sets the variables of an installation of that "tool" symbol */
 VrValue vr_tool_use(VrFlow *flow, VrContext *context, const char *type, const char *name);
+VrValue vr_tool_home(VrFlow *flow, const VrAgent *agent, const char *name);
 
 /* steps_docker.c and docker_object.c */
 extern const VrObjectClass vr_docker_class;

@@ -4,31 +4,31 @@
 #include "flow.h"
 
 const char *const vr_current_build_properties[] = {
-    "absoluteUrl",       "buildCauses",
-    "changeSets",        "currentResult",
-    "description",       "displayName",
-    "duration",          "durationString",
-    "externalizableId",  "fullDisplayName",
-    "fullProjectName",   "id",
-    "keepLog",           "number",
-    "previousBuild",     "previousCompletedBuild",
-    "projectName",       "result",
-    "startTimeInMillis", "timeInMillis",
-    "upstreamBuilds",    NULL,
+    "absoluteUrl",
+    "buildCauses",
+    "changeSets",
+    "currentResult",
+    "description",
+    "displayName",
+    "duration",
+    "durationString",
+    "externalizableId",
+    "fullDisplayName",
+    "fullProjectName",
+    "id",
+    "keepLog",
+    "number",
+    "previousBuild",
+    "previousCompletedBuild",
+    "previousFailedBuild",
+    "previousSuccessfulBuild",
+    "projectName",
+    "result",
+    "startTimeInMillis",
+    "timeInMillis",
+    "upstreamBuilds",
+    NULL,
 };
-const char *const vr_earlier_build_properties[] = {"currentResult", "id", "number", "result", NULL};
-
-static VrValue previous_build(VrFlow *flow)
-{
-    const char *result = vr_result_name(vr_result_previous(flow));
-    json_int_t number = vr_json_int(flow->start, "previous.number");
-    if (!result)
-        return VR_NULL;
-    return vr_record_new(flow, "RunWrapper",
-                         json_pack("{sI ss ss ss}", "number", number, "id",
-                                   vr_keep(flow, "%" JSON_INTEGER_FORMAT, number), "result", result,
-                                   "currentResult", result));
-}
 
 /* Those whose class ends in @kind. */
 static VrValue causes(VrFlow *flow, const char *kind)
@@ -67,7 +67,11 @@ static VrValue build_get(VrGroovy *groovy, void *self, const char *property)
 {
     VrFlow *flow = self;
     if (vr_str_equal(property, "previousBuild") || vr_str_equal(property, "previousCompletedBuild"))
-        return previous_build(flow);
+        return vr_history_value(flow, vr_history_last(flow, NULL));
+    if (vr_str_equal(property, "previousSuccessfulBuild"))
+        return vr_history_value(flow, vr_history_last(flow, "SUCCESS"));
+    if (vr_str_equal(property, "previousFailedBuild"))
+        return vr_history_value(flow, vr_history_last(flow, "FAILURE"));
     if (vr_str_equal(property, "buildCauses"))
         return causes(flow, NULL);
     if (vr_str_equal(property, "changeSets"))

@@ -119,10 +119,11 @@ VrValue vr_libraries_section(const VrLevel *root)
 static VrValue run_library(VrStepCall *step)
 {
     const json_t *given = json_object_get(step->arguments, "retriever"), *scm = json_object_get(given, "scm");
-    json_auto_t *retriever = given ? json_pack("{ss ss* ss*}", "url", vr_json_text(scm, "remote"),
-                                               "credentialRef", vr_argument_text(scm, "credentialsId"),
-                                               "path", vr_argument_text(given, "libraryPath"))
-                                   : NULL;
+    json_auto_t *retriever =
+        given ? json_pack("{ss ss* ss*}", "url", vr_json_text(scm, "remote"), "credentialRef",
+                          vr_credential_name(step->flow, vr_json_str(scm, "credentialsId")), "path",
+                          vr_argument_text(given, "libraryPath"))
+              : NULL;
     const char *path = vr_json_str(retriever, "path");
     g_autofree char *bare = path ? g_strndup(path, strlen(path) - g_str_has_suffix(path, "/")) : NULL;
     if (bare)

@@ -40,9 +40,7 @@ VrResult vr_result_seen(const VrFlow *flow)
 
 VrResult vr_result_previous(const VrFlow *flow)
 {
-    const char *name = vr_json_str(flow->start, "previous.result");
-    /* Jenkins has no INTERRUPTED. */
-    return name ? vr_result_parse(name) ?: VR_RESULT_ABORTED : VR_RESULT_UNSET;
+    return vr_result_parse(vr_json_text(vr_history_last(flow, NULL), "result"));
 }
 
 void vr_result_mark(VrFlow *flow, VrResult build, VrResult stage, const char *reason)
@@ -89,8 +87,7 @@ const char *vr_error_text(VrFlow *flow, VrValue thrown)
     const char *message = vr_exception_message(thrown);
     if (message && (vr_is_interruption(thrown) || vr_exception_is(thrown, "hudson.AbortException")))
         return message;
-    const char *text =
-        vr_exception_is_fatal(thrown) ? message : vr_value_text(flow->groovy, vr_catch(thrown));
+    const char *text = vr_can_catch(thrown) ? vr_value_text(flow->groovy, vr_catch(thrown)) : message;
     unsigned line = vr_exception_position(thrown).line;
     return line && vr_exception_file(thrown) && !vr_exception_is_fatal(thrown)
                ? vr_keep(flow, "%s (%s:%u)", text, vr_exception_file(thrown), line)

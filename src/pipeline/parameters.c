@@ -25,12 +25,22 @@ static bool check_choices(const json_t *arguments, GError **error)
                    "\"choices\" must be a list, or lines of text, with at least one entry");
 }
 
+static bool check_git_default(const json_t *arguments, GError **error)
+{
+    return !vr_str_equal(vr_json_str(arguments, "selectedValue"), "TOP") ||
+           vr_argument_text(arguments, "defaultValue") ||
+           json_is_object(json_object_get(arguments, "defaultValue")) ||
+           vr_fail(error, VR_ERROR_INVALID,
+                   "Varroa does not list refs to take the top one; give a defaultValue, "
+                   "or " VR_ADVICE_JENKINS_CELL);
+}
+
 static json_t *describe(const json_t *bound)
 {
     const char *symbol = vr_json_text(bound, VR_SYMBOL);
-    const char *type = vr_str_equal(symbol, "booleanParam") ? "boolean"
-                       : vr_str_equal(symbol, "stringParam") || vr_str_equal(symbol, "credentials") ? "string"
-                                                                                                    : symbol;
+    bool is_picked = vr_str_equal(symbol, "gitParameter") || vr_str_equal(symbol, "extendedChoice");
+    bool is_string = is_picked || vr_str_equal(symbol, "stringParam") || vr_str_equal(symbol, "credentials");
+    const char *type = vr_str_equal(symbol, "booleanParam") ? "boolean" : is_string ? "string" : symbol;
     g_autofree char *name = g_strstrip(g_strdup(vr_json_text(bound, "name")));
     json_t *described = json_pack("{ss ss ss*}", "name", name, "type", type, "description",
                                   vr_argument_text(bound, "description"));
@@ -39,7 +49,7 @@ static json_t *describe(const json_t *bound)
         json_object_set(described, "default", json_array_get(json_object_get(described, "choices"), 0));
     } else if (vr_str_equal(type, "boolean")) {
         vr_json_put(described, "default", json_boolean(vr_json_bool(bound, "defaultValue")));
-    } else {
+    } else if (!is_picked || vr_argument_text(bound, "defaultValue")) {
         vr_json_put_str(described, "default", vr_json_text(bound, "defaultValue"));
     }
     vr_json_put(described, "trim", vr_json_bool(bound, "trim") ? json_true() : NULL);
@@ -153,11 +163,14 @@ VrValue vr_parameters_declare(VrFlow *flow, const json_t *described)
     vr_map_freeze(flow->params);
 
     /* Jenkins learns a job's parameters during its first build, too late for that build's environment. */
-    if (vr_json_int(flow->start, "number") <= 1 && !json_object_size(given))
+    if (vr_history_is_empty(flow) && !json_object_size(given))
         return VR_NULL;
-    for (i = 0; i < vr_map_size(flow->params); i++)
-        vr_variables_put(flow, flow->environment, vr_value_text(groovy, vr_map_key_at(flow->params, i)),
-                         vr_value_text(groovy, vr_map_value_at(flow->params, i)));
+    for (i = 0; i < vr_map_size(flow->params); i++) {
+        VrValue value = vr_map_value_at(flow->params, i);
+        if (value.kind != VR_VALUE_NULL)
+            vr_variables_put(flow, flow->environment, vr_value_text(groovy, vr_map_key_at(flow->params, i)),
+                             vr_value_text(groovy, value));
+    }
     return VR_NULL;
 }
 
@@ -170,6 +183,18 @@ static const VrSymbol parameters[] = {
     {"booleanParam", "name! defaultValue:bool description", .class = "BooleanParameterDefinition"},
     {"choice", "name! choices!:any description", .check = check_choices,
      .class = "ChoiceParameterDefinition"},
+    /* Most of these two's arguments only fill a list in Jenkins' form. */
+    {"gitParameter",
+     "name! defaultValue description selectedValue=NONE|TOP|DEFAULT requiredParameter:bool=false ~type "
+     "~branch ~branchFilter ~tagFilter ~sortMode ~useRepository ~quickFilterEnabled ~listSize",
+     .check = check_git_default, .class = "GitParameterDefinition"},
+    {"extendedChoice",
+     "name! defaultValue description "
+     "type=PT_SINGLE_SELECT|PT_MULTI_SELECT|PT_CHECKBOX|PT_RADIO|PT_TEXTBOX|PT_HIDDEN quoteValue:bool=false "
+     "saveJSONParameterToFile:bool=false ~value ~multiSelectDelimiter ~visibleItemCount "
+     "~descriptionPropertyValue ~propertyFile ~propertyKey ~groovyScript ~groovyScriptFile ~bindings "
+     "~groovyClasspath",
+     .class = "ExtendedChoiceParameterDefinition"},
     {0},
 };
 

@@ -14,6 +14,16 @@ static json_t *unknown(void)
     return json_pack("{sb}", VR_UNKNOWN, true);
 }
 
+static json_t *sketch_template(const VrSyntax *template)
+{
+    g_autoptr(GString) written = g_string_new(NULL);
+    for (unsigned i = 0; i < template->count; i++)
+        g_string_append(written, vr_syntax_string(template->children[i]) ?: " ");
+    json_t *json = unknown();
+    vr_json_put_str(json, VR_WRITTEN, written->str);
+    return json;
+}
+
 static json_t *sketch_map(VrInspection *inspection, const VrSyntax *map)
 {
     for (unsigned i = 0; i < map->count; i++) {
@@ -83,6 +93,8 @@ static json_t *sketch(VrInspection *inspection, const VrSyntax *node)
             json_array_append_new(list, sketch(inspection, node->children[i]));
         return list;
     }
+    case VR_SYNTAX_TEMPLATE:
+        return sketch_template(node);
     case VR_SYNTAX_MAP:
         return sketch_map(inspection, node);
     case VR_SYNTAX_CALL:

@@ -20,11 +20,12 @@ VrValue vr_arguments_convert(VrFlow *flow, const char *name, const VrValue *valu
 VrValue vr_arguments_bind(VrFlow *flow, const VrSymbol *symbol, json_t *arguments)
 {
     g_autoptr(GPtrArray) diagnostics = vr_diagnostics_new();
-    if (vr_symbol_bind(symbol, arguments, &(VrBinder){.diagnostics = diagnostics}))
+    VrBinder binder = {.diagnostics = diagnostics};
+    if (vr_symbol_bind(symbol, arguments, &binder))
         return VR_NULL;
     const VrDiagnostic *first = diagnostics->pdata[0];
-    return vr_throw(flow->groovy, "IllegalArgumentException", "%s%s%s", first->message,
-                    first->suggestion ? "; " : "", first->suggestion ?: "");
+    return vr_throw(flow->groovy, binder.lacks ? "UnsupportedError" : "IllegalArgumentException", "%s%s%s",
+                    first->message, first->suggestion ? "; " : "", first->suggestion ?: "");
 }
 
 VrValue vr_step_value(const VrStepCall *step, const char *name)
@@ -201,12 +202,28 @@ static const char *record_text(VrGroovy *groovy, void *self)
     return ((const Record *)self)->text;
 }
 
-VrValue vr_record_new(VrFlow *flow, const char *text, json_t *stolen)
+static VrValue record_fields(VrGroovy *groovy, void *self)
+{
+    return ((const Record *)self)->fields;
+}
+
+static VrValue make_record(VrFlow *flow, const VrObjectClass *class, const char *text, json_t *stolen)
 {
     json_auto_t *fields = stolen;
-    static const VrObjectClass class = {"Object", .get = record_get, .call = record_call,
-                                        .text = record_text};
     Record *record = vr_groovy_alloc(flow->groovy, sizeof *record);
     *record = (Record){vr_keep(flow, "%s", text), vr_value_from_json(flow->groovy, fields)};
-    return vr_object_new(flow->groovy, &class, record);
+    return vr_object_new(flow->groovy, class, record);
+}
+
+VrValue vr_record_new(VrFlow *flow, const char *text, json_t *fields)
+{
+    static const VrObjectClass class = {"Object", record_get, .call = record_call, .text = record_text};
+    return make_record(flow, &class, text, fields);
+}
+
+VrValue vr_setting_new(VrFlow *flow, const char *text, json_t *fields)
+{
+    static const VrObjectClass class = {"Object", record_get, .call = record_call, .text = record_text,
+                                        .fields = record_fields};
+    return make_record(flow, &class, text, fields);
 }

@@ -48,13 +48,19 @@ static VrValue run_unstable(VrStepCall *step)
     return VR_NULL;
 }
 
+/* An abort, or a timeout around the step. One inside it, or a failed `build`, is only its body's failure. */
+static bool comes_from_outside(VrFlow *flow, VrValue thrown)
+{
+    return vr_value_truth(vr_map_get(vr_exception_properties(flow->groovy, thrown), "actualInterruption"));
+}
+
 static VrValue catch_error(VrStepCall *step, VrResult build, VrResult stage)
 {
     VrFlow *flow = step->flow;
     VrValue outcome = vr_step_body(step);
     if (!vr_can_catch(outcome))
         return vr_thrown(outcome) ? outcome : VR_NULL;
-    if (vr_is_interruption(outcome) && !vr_argument_unless_false(step->arguments, "catchInterruptions"))
+    if (comes_from_outside(flow, outcome) && !vr_argument_unless_false(step->arguments, "catchInterruptions"))
         return outcome;
     if (vr_is_interruption(outcome))
         build = stage = vr_result_of(flow, outcome);
@@ -197,7 +203,7 @@ static bool should_retry(VrStepCall *step, VrValue outcome)
         if (!vr_symbol_is(condition, "nonresumable") && vr_map_has(properties, "lost"))
             return true;
     }
-    return !json_array_size(conditions) && !vr_value_truth(vr_map_get(properties, "actualInterruption"));
+    return !json_array_size(conditions) && !comes_from_outside(step->flow, outcome);
 }
 
 static VrValue run_retry(VrStepCall *step)

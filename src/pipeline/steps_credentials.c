@@ -4,6 +4,7 @@
 
 #include "flow.h"
 #include "varroa/base/crypto.h"
+#include "varroa/model/names.h"
 
 static const char *kind_with(const char *key)
 {
@@ -13,9 +14,16 @@ static const char *kind_with(const char *key)
                                              : "a file";
 }
 
+const char *vr_credential_name(VrFlow *flow, const char *id)
+{
+    g_autofree char *name = id && *id ? vr_secret_name_for(id) : NULL;
+    return name ? vr_keep(flow, "%s", name) : NULL;
+}
+
 VrValue vr_credential_get(VrFlow *flow, const char *id, const char *needed_key, json_t **credential)
 {
-    vr_try(vr_ask(flow, "credential", json_pack("{ss}", "name", id), credential));
+    vr_try(vr_ask(flow, "credential", json_pack("{ss}", "name", vr_credential_name(flow, id) ?: ""),
+                  credential));
     if (needed_key && !json_object_get(*credential, needed_key))
         return vr_abort(flow, "the credential \"%s\" is not %s: its Secret needs the key \"%s\"", id,
                         kind_with(needed_key), needed_key);
@@ -215,7 +223,7 @@ static VrValue run_ssh_agent(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
     if (!step->context.agent.is_unix)
-        return vr_abort(flow, "sshagent needs a node with sh; here, bind the key with sshUserPrivateKey");
+        return vr_lack(flow, "sshagent needs a node with sh; here, bind the key with sshUserPrivateKey");
     /* A socket's path must be short, so it does not go in the workspace. */
     VrValue started =
         vr_try(vr_exec_quietly(flow, &step->context, "start ssh-agent, which the node must have",
@@ -264,7 +272,7 @@ static VrValue adjust_kubeconfig(VrStepCall *step)
     VrFlow *flow = step->flow;
     if (vr_argument_text(step->arguments, "caCertificate") ||
         (vr_argument_text(step->arguments, "serverUrl") && !step->context.agent.is_unix))
-        return vr_abort(
+        return vr_lack(
             flow,
             "withKubeConfig cannot apply this caCertificate or serverUrl to a file; put it in the file");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {

@@ -43,21 +43,6 @@ VrValue vr_docker_pull(VrFlow *flow, const char *image)
         flow, vr_keep(flow, "docker pull %s", vr_exec_quote(flow, vr_docker_image_name(flow, image))), false);
 }
 
-/* Jenkins splits "args" into words and expands variables in each, with no shell. */
-static VrValue append_words(VrFlow *flow, const char *text, GString *command)
-{
-    g_auto(GStrv) words = NULL;
-    g_autoptr(GError) error = NULL;
-    if (!g_shell_parse_argv(text, NULL, &words, &error))
-        return error->code == G_SHELL_ERROR_EMPTY_STRING
-                   ? VR_NULL
-                   : vr_abort(flow, "the arguments for docker run have a quotation mark with no partner");
-    for (char **word = words; *word; word++)
-        g_string_append_printf(command, " %s",
-                               vr_exec_quote(flow, vr_env_expand(flow, &flow->branch->context, *word)));
-    return VR_NULL;
-}
-
 static VrValue describe_container(VrStepCall *step, const char *name, GString *command)
 {
     VrFlow *flow = step->flow;
@@ -66,7 +51,7 @@ static VrValue describe_container(VrStepCall *step, const char *name, GString *c
     vr_try(vr_docker_check_image(flow, image));
     g_string_printf(command, "docker run -t -d --cidfile %s -u \"$(id -u):$(id -g)\"",
                     vr_exec_quote(flow, name));
-    vr_try(append_words(flow, vr_json_text(step->arguments, "args"), command));
+    vr_try(vr_exec_append_words(flow, vr_json_text(step->arguments, "args"), command));
     g_string_append_printf(command, " -w %s", vr_exec_quote(flow, step->context.directory));
 
     bool is_within = g_str_has_prefix(vr_keep(flow, "%s/", step->context.directory),
@@ -108,8 +93,8 @@ static VrValue run_with_container(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
     if (!step->context.agent.is_unix)
-        return vr_abort(flow,
-                        "Varroa cannot run steps inside a container on Windows; " VR_ADVICE_JENKINS_CELL);
+        return vr_lack(flow,
+                       "Varroa cannot run steps inside a container on Windows; " VR_ADVICE_JENKINS_CELL);
     /* The id is in a file, so that a container is removed even if its start was interrupted. */
     const char *id_file = vr_keep(flow, "%s/id", vr_step_scratch(step));
     g_autoptr(GString) command = g_string_new(NULL);

@@ -35,7 +35,11 @@ static VrValue text_of(VrFlow *flow, GBytes *bytes)
 VrValue vr_agent_read(VrFlow *flow, const char *path, GBytes **bytes)
 {
     vr_try(need_node(flow));
-    return ask_bytes(flow, "read", path_request(flow, path), bytes);
+    VrValue outcome = ask_bytes(flow, "read", path_request(flow, path), bytes);
+    if (!vr_can_catch(outcome) || vr_is_interruption(outcome) || vr_try(vr_agent_exists(flow, path)).boolean)
+        return outcome;
+    return vr_throw(flow->groovy, "NoSuchFileException", "%s",
+                    vr_agent_path(flow, &flow->branch->context, path));
 }
 
 VrValue vr_agent_read_text(VrFlow *flow, const char *path)
@@ -45,12 +49,8 @@ VrValue vr_agent_read_text(VrFlow *flow, const char *path)
     return text_of(flow, bytes);
 }
 
-VrValue vr_agent_write(VrFlow *flow, const char *path, const void *bytes, size_t length, bool is_private)
+static VrValue write_anew(VrFlow *flow, const char *path, const void *bytes, size_t length, bool is_private)
 {
-    vr_try(need_node(flow));
-    if (length > VR_PIPELINE_MAX_FILE)
-        return vr_abort(flow, "a pipeline may write at most %zu MiB to %s; make it with sh instead",
-                        VR_PIPELINE_MAX_FILE >> 20, path);
     g_autofree char *encoded = g_base64_encode(bytes, length);
     json_t *request = path_request(flow, path);
     vr_json_put_str(request, "bytes", encoded);
@@ -58,6 +58,33 @@ VrValue vr_agent_write(VrFlow *flow, const char *path, const void *bytes, size_t
     if (is_private) /* for the user that commands run as */
         vr_json_put_str(request, "node", flow->branch->context.agent.commands);
     return vr_ask(flow, "write", request, NULL);
+}
+
+/* A file that is there keeps its mode and its links, unless it is another container's user's. */
+static VrValue overwrite(VrFlow *flow, const char *path, const void *bytes, size_t length)
+{
+    VrContext context = {.agent = flow->branch->context.agent, .directory = flow->branch->context.directory};
+    context.agent.commands = context.agent.handle;
+    const char *fresh = vr_keep(flow, "%s/written-%u", context.agent.temporary, ++flow->temporary_count);
+    vr_try(write_anew(flow, fresh, bytes, length, false));
+    const char *script =
+        vr_keep(flow,
+                "from=%s to=%s\ncat \"$from\" >\"$to\" || { rm -f \"$to\" && cat \"$from\" >\"$to\"; } || "
+                "exit\nrm -f \"$from\" || :",
+                vr_exec_quote(flow, fresh), vr_exec_quote(flow, vr_agent_path(flow, &context, path)));
+    vr_try(vr_exec_quietly(flow, &context, vr_keep(flow, "write %s", path), script));
+    return VR_NULL;
+}
+
+VrValue vr_agent_write(VrFlow *flow, const char *path, const void *bytes, size_t length, bool is_private)
+{
+    vr_try(need_node(flow));
+    if (length > VR_PIPELINE_MAX_FILE)
+        return vr_abort(flow, "a pipeline may write at most %zu MiB to %s; make it with sh instead",
+                        VR_PIPELINE_MAX_FILE >> 20, path);
+    if (!is_private && flow->branch->context.agent.is_unix && vr_try(vr_agent_exists(flow, path)).boolean)
+        return overwrite(flow, path, bytes, length);
+    return write_anew(flow, path, bytes, length, is_private);
 }
 
 VrValue vr_agent_exists(VrFlow *flow, const char *path)
@@ -164,9 +191,54 @@ static VrValue run_read_trusted(VrStepCall *step)
     return text_of(step->flow, bytes);
 }
 
+/* A directory below the workspace goes too. Any other may be a container's mount. */
 static VrValue run_delete_dir(VrStepCall *step)
 {
-    return vr_agent_empty(step->flow, ".");
+    const char *directory = step->context.directory, *workspace = step->context.agent.workspace;
+    const char *below = g_str_has_prefix(directory, workspace) ? directory + strlen(workspace) : "";
+    return *below == '/' || *below == '\\' ? vr_ask(step->flow, "remove", path_request(step->flow, "."), NULL)
+                                           : vr_agent_empty(step->flow, ".");
+}
+
+typedef struct {
+    VrContext context; /* of its findFiles */
+    const char *path;
+} Found;
+
+/* Few scripts want these, so the node is asked only when one does. */
+static VrValue measure(VrFlow *flow, const Found *file, bool is_time)
+{
+    if (!file->context.agent.is_unix)
+        return vr_lack(flow,
+                       "Varroa has no length or lastModified of a file on Windows; " VR_ADVICE_JENKINS_CELL);
+    const char *script = vr_keep(flow, is_time ? "date -r \"$FILE\" +%%s000" : "wc -c <\"$FILE\"");
+    VrContext context = {.agent = file->context.agent, .directory = file->context.directory};
+    vr_env_set(flow, &context, "FILE", vr_agent_path(flow, &context, file->path));
+    VrValue text = vr_try(vr_exec_quietly(flow, &context, vr_keep(flow, "measure %s", file->path), script));
+    return vr_groovy_invoke(flow->groovy, text, &(VrInvocation){"toLong"});
+}
+
+static VrValue found_get(VrGroovy *groovy, void *self, const char *property)
+{
+    const Found *file = self;
+    if (vr_str_equal(property, "length") || vr_str_equal(property, "lastModified"))
+        return measure(vr_groovy_data(groovy), file, vr_str_equal(property, "lastModified"));
+    const char *slash = strrchr(file->path, '/');
+    return vr_str_equal(property, "name")        ? vr_value_string(groovy, slash ? slash + 1 : file->path)
+           : vr_str_equal(property, "path")      ? vr_value_string(groovy, file->path)
+           : vr_str_equal(property, "directory") ? vr_value_boolean(false)
+                                                 : VR_MISSING;
+}
+
+static VrValue found_call(VrGroovy *groovy, void *self, const VrInvocation *call)
+{
+    return call->count ? VR_MISSING
+                       : found_get(groovy, self, vr_getter_property(vr_groovy_data(groovy), call->name));
+}
+
+static const char *found_text(VrGroovy *groovy, void *self)
+{
+    return ((const Found *)self)->path;
 }
 
 static VrValue run_find_files(VrStepCall *step)
@@ -180,12 +252,12 @@ static VrValue run_find_files(VrStepCall *step)
     size_t i;
     const json_t *item;
     json_array_foreach (paths, i, item) {
-        const char *path = json_string_value(item) ?: "", *slash = strrchr(path, '/');
-        json_t *fields =
-            json_pack("{ss ss sb}", "name", slash ? slash + 1 : path, "path", path, "directory", false);
-        vr_list_add(step->groovy, files, vr_record_new(step->flow, path, fields));
+        static const VrObjectClass class = {"FileWrapper", found_get, .call = found_call, .text = found_text};
+        Found *file = vr_groovy_alloc(step->groovy, sizeof *file);
+        *file = (Found){step->context, vr_keep(step->flow, "%s", json_string_value(item) ?: "")};
+        vr_list_add(step->groovy, files, vr_object_new(step->groovy, &class, file));
     }
-    return files;
+    return vr_groovy_invoke(step->groovy, files, &(VrInvocation){"toArray"});
 }
 
 /* With deleteDirs, a pattern that names a directory takes all that is in it. */
@@ -224,9 +296,8 @@ static VrValue run_clean_workspace(VrStepCall *step)
         return VR_NULL;
     }
     vr_say(flow, "[WS-CLEANUP] Deleting project workspace...");
-    VrValue outcome = json_array_size(json_object_get(step->arguments, "patterns"))
-                          ? delete_matches(step)
-                          : vr_agent_empty(flow, ".");
+    VrValue outcome = json_array_size(json_object_get(step->arguments, "patterns")) ? delete_matches(step)
+                                                                                    : run_delete_dir(step);
     if (!vr_thrown(outcome))
         vr_say(flow, "[WS-CLEANUP] done");
     else if (vr_can_catch(outcome) && !vr_is_interruption(outcome) &&

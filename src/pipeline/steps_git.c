@@ -11,12 +11,21 @@ VrValue vr_scm_value(VrFlow *flow)
 {
     if (!vr_json_bool(flow->start, "hasSource"))
         return vr_abort(flow, "this run has no scm: start it with --dir or --repo");
-    json_auto_t *scm =
-        json_pack("{ss s[{ss sb}] s[{ss ss sb}] s[] s[] sb}", "$class", "GitSCM", "branches", "name",
-                  vr_json_text(flow->start, "source.branch"), OWN, true, "userRemoteConfigs", "url",
-                  vr_json_text(flow->start, "source.url"), "name", "origin", OWN, true, "extensions",
-                  "submoduleCfg", "doGenerateSubmoduleConfigurations", false);
-    return vr_value_from_json(flow->groovy, scm);
+    const json_t *source =
+        json_object_get(flow->start, "uploadHead") ?: json_object_get(flow->start, "source");
+    const char *url = vr_json_text(source, "url"), *branch = vr_json_text(source, "branch");
+    VrValue scm = vr_setting_new(flow, "GitSCM",
+                                 json_pack("{ss s[] s[] s[] s[] sb}", "$class", "GitSCM", "branches",
+                                           "userRemoteConfigs", "extensions", "submoduleCfg",
+                                           "doGenerateSubmoduleConfigurations", false));
+    vr_list_add(flow->groovy, vr_groovy_property(flow->groovy, scm, "branches"),
+                vr_setting_new(flow, branch, json_pack("{ss sb}", "name", branch, OWN, true)));
+    vr_list_add(flow->groovy, vr_groovy_property(flow->groovy, scm, "userRemoteConfigs"),
+                vr_setting_new(flow, url,
+                               json_pack("{ss ss ss ss? sb}", "url", url, "name", "origin", "refspec",
+                                         "+refs/heads/*:refs/remotes/origin/*", "credentialsId",
+                                         vr_json_str(flow->start, "sourceCredential"), OWN, true)));
+    return scm;
 }
 
 /* A branch specifier as a ref. "" is the default branch. */
@@ -76,7 +85,7 @@ static VrValue parse_changes(VrFlow *flow, const char *log)
 
 static VrValue read_changes(VrFlow *flow, const VrContext *context)
 {
-    const char *previous = vr_json_text(flow->start, "previous.commit");
+    const char *previous = vr_json_text(vr_history_last(flow, NULL), "commit");
     if (!vr_git_ref_is_hex(previous))
         return vr_list_new(flow->groovy);
     VrValue log = vr_try(vr_exec_quietly(
@@ -117,7 +126,7 @@ static json_t *describe_repository(VrStepCall *step, const json_t *scm)
     g_autofree char *plain = parsed ? vr_repository_url_format(parsed) : NULL;
     return json_pack("{ss ss* ss*}", "url", plain ?: url, "ref",
                      *ref_of(specifier) ? ref_of(specifier) : NULL, "credential",
-                     vr_argument_text(remote, "credentialsId"));
+                     vr_credential_name(flow, vr_json_str(remote, "credentialsId")));
 }
 
 static VrValue name_branch(VrFlow *flow, const VrContext *context, const json_t *extension,
@@ -129,6 +138,22 @@ static VrValue name_branch(VrFlow *flow, const VrContext *context, const json_t 
     vr_try(vr_exec_quietly(flow, context, "name the local branch, for which the node needs git",
                            vr_keep(flow, "git checkout -q -B %s", vr_exec_quote(flow, name))));
     return vr_value_string(flow->groovy, name);
+}
+
+static VrValue variables_of(VrFlow *flow, const json_t *head, bool is_own)
+{
+    const char *branch = vr_argument_text(head, "branch");
+    /* A multibranch job names its branch without the remote. */
+    const char *remote = is_own && vr_json_str(flow->start, "environment.BRANCH_NAME") ? "" : "origin/";
+    json_auto_t *variables = json_pack("{ss* ss* ss*}", "GIT_COMMIT", vr_json_str(head, "commit"), "GIT_URL",
+                                       vr_json_str(head, "url"), "GIT_BRANCH",
+                                       branch ? vr_keep(flow, "%s%s", remote, branch) : NULL);
+    if (is_own) {
+        vr_json_put_str(variables, "GIT_PREVIOUS_COMMIT", vr_json_str(vr_history_last(flow, NULL), "commit"));
+        vr_json_put_str(variables, "GIT_PREVIOUS_SUCCESSFUL_COMMIT",
+                        vr_json_str(vr_history_last(flow, "SUCCESS"), "commit"));
+    }
+    return vr_value_from_json(flow->groovy, variables);
 }
 
 static VrValue check_out(VrStepCall *step, const json_t *scm)
@@ -156,16 +181,13 @@ static VrValue check_out(VrStepCall *step, const json_t *scm)
         flow->changes = changes;
     }
 
-    const char *branch = vr_argument_text(answer, "branch");
-    /* A multibranch job names its branch without the remote. */
-    const char *remote = is_own && vr_json_str(flow->start, "environment.BRANCH_NAME") ? "" : "origin/";
-    json_auto_t *variables = json_pack(
-        "{ss* ss* ss* ss*}", "GIT_COMMIT", vr_json_str(answer, "commit"), "GIT_URL",
-        vr_json_str(answer, "url"), "GIT_BRANCH", branch ? vr_keep(flow, "%s%s", remote, branch) : NULL,
-        "GIT_PREVIOUS_COMMIT", is_own ? vr_json_str(flow->start, "previous.commit") : NULL);
-    VrValue result = vr_value_from_json(step->groovy, variables);
+    /* A working tree has no .git, so its sender has said where it came from. */
+    const json_t *head = is_own ? json_object_get(flow->start, "uploadHead") : NULL;
+    VrValue result = variables_of(flow, head ?: answer, is_own);
     const json_t *local = find_extension(scm, "localBranch");
-    VrValue name = local || is_own ? vr_try(name_branch(flow, &context, local, branch)) : VR_NULL;
+    VrValue name = local || is_own
+                       ? vr_try(name_branch(flow, &context, local, vr_argument_text(answer, "branch")))
+                       : VR_NULL;
     if (name.kind != VR_VALUE_NULL)
         vr_map_put(step->groovy, result, "GIT_LOCAL_BRANCH", name);
     return result;

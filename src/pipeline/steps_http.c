@@ -42,7 +42,8 @@ static bool check_request(const json_t *arguments, GError **error)
         return false;
     if (vr_json_str(arguments, "uploadFile") && vr_argument_unless_false(arguments, "wrapAsMultipart"))
         return vr_fail(error, VR_ERROR_INVALID,
-                       "Varroa sends uploadFile only with wrapAsMultipart: false; use curl for a form");
+                       "Varroa sends uploadFile only with wrapAsMultipart: false; use curl for a form, "
+                       "or " VR_ADVICE_JENKINS_CELL);
     return true;
 }
 

@@ -3,6 +3,9 @@
 
 #include "flow.h"
 
+#define MAX_ATTACHMENTS 50
+#define MAX_ATTACHED_BYTES ((size_t)1 << 20) /* of them all */
+
 static void add_address(json_t *request, const char *field, const char *address)
 {
     bool is_copy = g_str_has_prefix(address, "cc:"), is_blind = g_str_has_prefix(address, "bcc:");
@@ -99,8 +102,9 @@ static bool check_tokens(const json_t *arguments, GError **error)
     static const char *const lacking[] = {
         "BUILD_LOG",    "CHANGES", "SCRIPT",      "JELLY_SCRIPT", "FILE",     "ENV",      "TEST_COUNTS",
         "FAILED_TESTS", "CAUSE",   "BUILD_CAUSE", "LOG_REGEX",    "TEMPLATE", "PROPFILE", NULL};
-    g_autofree char *text =
-        g_strconcat(vr_json_text(arguments, "subject"), " ", vr_json_text(arguments, "body"), NULL);
+    g_autofree char *text = g_strjoin(
+        " ", vr_json_text(arguments, "subject"), vr_json_text(arguments, "body"),
+        vr_json_text(arguments, "subject." VR_WRITTEN), vr_json_text(arguments, "body." VR_WRITTEN), NULL);
     for (const char *at = text; (at = strchr(at, '$'));) {
         at += 1 + (at[1] == '{');
         g_autofree char *token = g_strndup(at, strspn(at, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"));
@@ -134,6 +138,38 @@ static VrValue send_to(VrFlow *flow, json_t *request, bool to_authors, bool to_r
     return VR_NULL;
 }
 
+/* As in Jenkins, the mail goes without what cannot be attached. */
+static VrValue attach_files(VrFlow *flow, const char *patterns, json_t *request)
+{
+    if (!flow->branch->context.agent.handle) {
+        vr_say(flow, "ERROR: no file is attached, since the step is not on a node");
+        return VR_NULL;
+    }
+    json_auto_t *paths = NULL, *attachments = json_array();
+    vr_try(vr_ask(flow, "find", vr_files_request(flow, patterns, NULL, true), &paths));
+    size_t room = MAX_ATTACHED_BYTES, i;
+    for (i = 0; i < MIN(json_array_size(paths), MAX_ATTACHMENTS); i++) {
+        const char *path = json_string_value(json_array_get(paths, i)) ?: "";
+        g_autoptr(GBytes) bytes = NULL;
+        VrValue outcome = vr_agent_read(flow, path, &bytes);
+        if (vr_is_interruption(outcome))
+            return outcome;
+        if (!bytes || g_bytes_get_size(bytes) > room) {
+            vr_say(flow, "%s is not attached: %s", path,
+                   bytes ? "a mail's files take at most 1 MiB" : vr_error_text(flow, outcome));
+            continue;
+        }
+        room -= g_bytes_get_size(bytes);
+        g_autofree char *name = g_path_get_basename(path);
+        g_autofree char *encoded = g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+        json_array_append_new(attachments, json_pack("{ss ss}", "name", name, "bytes", encoded));
+    }
+    if (i < json_array_size(paths))
+        vr_say(flow, "Only the first %d files are attached", MAX_ATTACHMENTS);
+    json_object_set(request, "attachments", attachments);
+    return VR_NULL;
+}
+
 /* A notifier that cannot send does not fail the build. */
 static VrValue notify(VrStepCall *step, json_t *fields, bool to_authors, bool to_requestor)
 {
@@ -144,7 +180,10 @@ static VrValue notify(VrStepCall *step, json_t *fields, bool to_authors, bool to
         vr_json_put_str(fields, *key, vr_str_equal(*key, "body") ? text : g_strstrip(text));
     }
     json_auto_t *request = compose(fields);
-    VrValue outcome = send_to(step->flow, request, to_authors, to_requestor);
+    const char *patterns = vr_env_expand(step->flow, &tokens, vr_json_text(fields, "attachmentsPattern"));
+    VrValue outcome = *patterns ? attach_files(step->flow, patterns, request) : VR_NULL;
+    if (!vr_thrown(outcome))
+        outcome = send_to(step->flow, request, to_authors, to_requestor);
     if (!vr_can_catch(outcome) || vr_is_interruption(outcome))
         return outcome;
     vr_say(step->flow, "ERROR: the mail was not sent: %s", vr_error_text(step->flow, outcome));
@@ -187,7 +226,7 @@ static const VrSymbol steps[] = {
     {"mail", "subject! body!:text-or-null to cc bcc from replyTo mimeType charset=UTF-8|", 0, run_mail},
     {"emailext",
      "subject! body! to from replyTo mimeType attachLog:bool recipientProviders:[recipient] "
-     "attachmentsPattern= ~compressLog "
+     "attachmentsPattern ~compressLog "
      "~saveOutput",
      0, run_emailext, check_tokens},
     {0},

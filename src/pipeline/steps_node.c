@@ -115,8 +115,10 @@ static VrValue run_ws(VrStepCall *step)
         vr_try(vr_ask(flow, "workspace", json_pack("{ss ss}", "node", agent->handle, "path", path), &answer));
     vr_map_put(step->groovy, agent->idle_workspaces, path, VR_NULL);
     take_workspace(flow, &step->context, answer);
-    vr_env_set(flow, &step->context, "WORKSPACE", agent->workspace);
-    vr_env_set(flow, &step->context, "WORKSPACE_TMP", agent->temporary);
+    /* They are the node's, so that another node inside this block has its own. */
+    agent->variables = vr_groovy_invoke(step->groovy, agent->variables, &(VrInvocation){"clone"});
+    vr_variables_put(flow, agent->variables, "WORKSPACE", agent->workspace);
+    vr_variables_put(flow, agent->variables, "WORKSPACE_TMP", agent->temporary);
     vr_say(flow, "Running in %s", agent->workspace);
     VrValue outcome = vr_step_body(step);
     vr_map_put(step->groovy, agent->idle_workspaces, path, vr_value_from_json(step->groovy, answer));

@@ -73,7 +73,7 @@ static VrValue admit_another(VrFlow *flow, VrInspection *inspection, const char 
     vr_try(vr_libraries_preload(flow, text, length));
     *script = admit(flow, inspection, file, text, length);
     json_decref(inspection->parameters);
-    return *script ? VR_NULL : vr_abort(flow, "%s", flow->refusal);
+    return *script ? VR_NULL : vr_lack(flow, "%s", flow->refusal);
 }
 
 VrValue vr_script_admit_library(VrFlow *flow, const char *file, const char *text, VrScript **script)

@@ -10,13 +10,6 @@ struct VrAnalysis {
     const char *server, *token, *task;
 };
 
-/* "Sonar Server" is the credential sonar-server. */
-static VrValue get_settings(VrFlow *flow, const char *name, const char *key, json_t **credential)
-{
-    g_autofree char *id = g_strcanon(g_ascii_strdown(name, -1), G_CSET_a_2_z G_CSET_DIGITS ".", '-');
-    return vr_credential_get(flow, id, key, credential);
-}
-
 /* A scanner leaves its task's id in a file. */
 static VrValue note_analysis(VrStepCall *step, const char *server, const char *token)
 {
@@ -42,7 +35,7 @@ static VrValue run_with_sonar(VrStepCall *step)
     VrFlow *flow = step->flow;
     const char *name = vr_argument_text(step->arguments, "installationName") ?: "SonarQube";
     json_auto_t *installation = NULL, *other = NULL;
-    vr_try(get_settings(flow, name, "password", &installation));
+    vr_try(vr_credential_get(flow, name, "password", &installation));
     if (vr_argument_text(step->arguments, "credentialsId"))
         vr_try(vr_credential_get(flow, vr_json_text(step->arguments, "credentialsId"), "secret", &other));
     const char *url = vr_json_text(installation, "username");
@@ -123,7 +116,7 @@ VrValue vr_config_file_provide(VrStepCall *step, const char *id, const char *tar
 {
     VrFlow *flow = step->flow;
     json_auto_t *credential = NULL;
-    vr_try(get_settings(flow, id, "file", &credential));
+    vr_try(vr_credential_get(flow, id, "file", &credential));
     g_autoptr(GBytes) bytes = vr_base64_decode(vr_json_text(credential, "file")) ?: g_bytes_new(NULL, 0);
     size_t length;
     const char *content = g_bytes_get_data(bytes, &length) ?: "";

@@ -40,6 +40,23 @@ const char *vr_exec_quote(VrFlow *flow, const char *word)
     return vr_keep(flow, "\"%s\"", g_strdelimit(out->str, "\r\n", ' '));
 }
 
+VrValue vr_exec_append_words(VrFlow *flow, const char *text, GString *command)
+{
+    g_autoptr(GString) escaped = g_string_new(text);
+    if (!flow->branch->context.agent.is_unix)
+        g_string_replace(escaped, "\\", "\\\\", 0);
+    g_auto(GStrv) words = NULL;
+    g_autoptr(GError) error = NULL;
+    if (!g_shell_parse_argv(escaped->str, NULL, &words, &error))
+        return error->code == G_SHELL_ERROR_EMPTY_STRING
+                   ? VR_NULL
+                   : vr_abort(flow, "the arguments have a quotation mark with no partner");
+    for (char **word = words; *word; word++)
+        g_string_append_printf(command, " %s",
+                               vr_exec_quote(flow, vr_env_expand(flow, &flow->branch->context, *word)));
+    return VR_NULL;
+}
+
 static VrValue run_shell(VrStepCall *step)
 {
     VrFlow *flow = step->flow;

@@ -3,7 +3,7 @@
 
 #include "flow.h"
 
-static VrValue find_home(VrFlow *flow, const VrAgent *agent, const char *name)
+VrValue vr_tool_home(VrFlow *flow, const VrAgent *agent, const char *name)
 {
     if (vr_map_has(agent->tools, name))
         return vr_map_get(agent->tools, name);
@@ -37,7 +37,7 @@ VrValue vr_tool_use(VrFlow *flow, VrContext *context, const char *type, const ch
     for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
         if (!vr_str_equal(layouts[i].type, type))
             continue;
-        const char *home = vr_value_text(flow->groovy, vr_try(find_home(flow, &context->agent, name)));
+        const char *home = vr_value_text(flow->groovy, vr_try(vr_tool_home(flow, &context->agent, name)));
         bool is_flat = vr_str_equal(type, "nodejs") && !context->agent.is_unix;
         for (size_t j = 0; j < G_N_ELEMENTS(layouts[i].homes) && layouts[i].homes[j]; j++)
             vr_env_set(flow, context, layouts[i].homes[j], home);
@@ -50,7 +50,7 @@ VrValue vr_tool_use(VrFlow *flow, VrContext *context, const char *type, const ch
 
 static VrValue run_tool(VrStepCall *step)
 {
-    return find_home(step->flow, &step->context.agent, vr_json_text(step->arguments, "name"));
+    return vr_tool_home(step->flow, &step->context.agent, vr_json_text(step->arguments, "name"));
 }
 
 static VrValue use_if_given(VrStepCall *step, const char *type, const char *argument)

@@ -1,4 +1,4 @@
-/* Archives, checksums, and naming a build. */
+/* Archives, checksums, and who and what a build is. */
 #include <string.h>
 
 #include "flow.h"
@@ -7,7 +7,7 @@ static VrValue need_unix(VrStepCall *step)
 {
     return step->context.agent.is_unix
                ? VR_NULL
-               : vr_abort(step->flow, "Varroa has no %s on Windows; use tar in a bat step", step->name);
+               : vr_lack(step->flow, "Varroa has no %s on Windows; use tar in a bat step", step->name);
 }
 
 static const char *path_of(VrStepCall *step, const char *argument)
@@ -88,7 +88,30 @@ static VrValue run_describe(VrStepCall *step)
                             &(VrInvocation){is_name ? "setDisplayName" : "setDescription", &value, 1});
 }
 
+/* A run that an event or another job started has no such user. */
+static VrValue run_with_user(VrStepCall *step)
+{
+    VrFlow *flow = step->flow;
+    const char *cause = vr_json_str(flow->start, "cause") ?: "UserIdCause";
+    const char *user = vr_str_equal(cause, "UserIdCause") ? vr_json_text(flow->start, "user") : "";
+    bool is_timer = vr_str_equal(cause, "TimerTriggerCause"),
+         is_poll = vr_str_equal(cause, "SCMTriggerCause");
+    const char *name = is_timer ? "Timer Trigger" : is_poll ? "SCM Change" : user;
+    json_auto_t *words = vr_split_list(name, " ");
+    vr_env_set(flow, &step->context, "BUILD_USER", name);
+    vr_env_set(flow, &step->context, "BUILD_USER_ID", is_timer ? "timer" : is_poll ? "scmChange" : user);
+    vr_env_set(flow, &step->context, "BUILD_USER_FIRST_NAME",
+               json_string_value(json_array_get(words, 0)) ?: "");
+    vr_env_set(flow, &step->context, "BUILD_USER_LAST_NAME",
+               json_string_value(json_array_get(words, 1)) ?: "");
+    vr_env_set(flow, &step->context, "BUILD_USER_EMAIL", strchr(user, '@') ? user : "");
+    return vr_step_body(step);
+}
+
+static const VrSymbol wrappers[] = {{"BuildUser", "", 0, run_with_user}, {0}};
+
 static const VrSymbol steps[] = {
+    {"withBuildUser", "", VR_TAKES_BODY | VR_IS_OPTION, run_with_user},
     {"zip", "zipFile! dir glob exclude defaultExcludes:bool overwrite:bool archive:bool", VR_NEEDS_NODE,
      run_zip},
     {"unzip", "zipFile! dir glob= charset=UTF-8| ~quiet", VR_NEEDS_NODE, run_unzip},
@@ -99,4 +122,5 @@ static const VrSymbol steps[] = {
     {0},
 };
 
-const VrFamily vr_utility_symbols[] = {{VR_STEPS, "step", steps}, {0}};
+const VrFamily vr_utility_symbols[] = {
+    {VR_STEPS, "step", steps}, {"wrapper", "wrapper", wrappers, .is_directive = true}, {0}};

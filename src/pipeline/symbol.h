@@ -48,8 +48,8 @@ extern const VrFamily vr_agent_symbols[], vr_archive_symbols[], vr_binding_symbo
     vr_control_symbols[], vr_coverage_symbols[], vr_data_symbols[], vr_docker_symbols[], vr_file_symbols[],
     vr_gate_symbols[], vr_git_symbols[], vr_http_symbols[], vr_job_symbols[], vr_library_symbols[],
     vr_mail_symbols[], vr_node_symbols[], vr_parameter_symbols[], vr_pod_symbols[], vr_pom_symbols[],
-    vr_script_symbols[], vr_service_symbols[], vr_shell_symbols[], vr_stage_symbols[], vr_tool_symbols[],
-    vr_utility_symbols[], vr_when_symbols[];
+    vr_scan_symbols[], vr_script_symbols[], vr_service_symbols[], vr_shell_symbols[], vr_stage_symbols[],
+    vr_tool_symbols[], vr_utility_symbols[], vr_when_symbols[];
 
 typedef struct {
     const char *name, *type; /* the type is without brackets */
@@ -74,11 +74,15 @@ char *vr_symbols_markdown(void);
 #define VR_UNNAMED "<unnamed>"
 #define VR_SYMBOL "$symbol"
 #define VR_UNKNOWN "$unknown"
+#define VR_WRITTEN                                                                                           \
+    "$written" /* beside that, for a template: its plain parts, with a space for each other                  \
+                */
 
 typedef struct {
     GPtrArray *diagnostics;
     VrPosition at;
     GHashTable *places; /* before a run: from each JSON object to the syntax that it stands for */
+    bool lacks;         /* is set by a fault that may be none in Jenkins */
 } VrBinder;
 
 /* Checks @arguments, and rewrites them so that each has its name and type. Nulls are removed, and a nested

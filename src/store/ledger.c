@@ -74,12 +74,13 @@ json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error)
                       read_run, error);
 }
 
-json_t *vr_ledger_find_last_of_job(VrStore *store, const char *team_uid, const char *job, GError **error)
+json_t *vr_ledger_job_history(VrStore *store, const char *team_uid, const char *job, const char *result,
+                              int64_t limit, GError **error)
 {
-    return select_one(store,
-                      "SELECT " RUN_COLUMNS " FROM runs WHERE team_uid = ? AND job = ? AND result IS NOT NULL"
-                      " ORDER BY sequence DESC LIMIT 1",
-                      g_variant_new("(ss)", team_uid, job), read_run, error);
+    return select_rows(store,
+                       "SELECT " RUN_COLUMNS " FROM runs WHERE team_uid = ? AND job = ?"
+                       " AND replace(result, 'INTERRUPTED', 'FAILURE') LIKE ? ORDER BY sequence DESC LIMIT ?",
+                       g_variant_new("(sssx)", team_uid, job, result ?: "%", limit), read_run, error);
 }
 
 json_t *vr_ledger_find_whole_run(VrStore *store, const char *id, GError **error)

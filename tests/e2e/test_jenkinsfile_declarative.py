@@ -96,7 +96,7 @@ def test_conditions(cell, condition, holds):
     ],
 )
 def test_post_blocks_run_in_their_own_order(cell, steps, previous, blocks):
-    last = {"previous": {"number": 1, "result": previous}} if previous else {}
+    last = {"history": [{"number": 1, "result": previous}]} if previous else {}
     cell.run(declarative(stage("s", steps), "agent any\n" + POST), **last)
     assert cell.said == ["always", *blocks.split(), "cleanup"]
 

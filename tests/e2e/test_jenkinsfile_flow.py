@@ -35,6 +35,7 @@ def test_the_log_reads_like_jenkins(cell):
         ("catchError(buildResult: null) { error 'x' }", "SUCCESS", "SUCCESS"),
         ("warnError('careful') { error 'x' }", "UNSTABLE", "UNSTABLE"),
         ("catchError(buildResult: 'SUCCESS') { timeout(1) { sleep 61 } }", "ABORTED", "ABORTED"),
+        ("catchError(catchInterruptions: false) { timeout(1) { sleep 61 } }", "ABORTED", "ABORTED"),
         ("currentBuild.result = 'FAILED'; currentBuild.result = 'SUCCESS'", "FAILURE", "SUCCESS"),
         ("currentBuild.result = hudson.model.Result.NOT_BUILT; unstable 'x'", "NOT_BUILT", "UNSTABLE"),
         ("try { error 'x' } catch (e) { }", "SUCCESS", "SUCCESS"),
@@ -55,7 +56,7 @@ def test_current_build_tells_of_this_build_and_the_last(cell):
         echo "> ${currentBuild.previousBuild.result} ${currentBuild.resultIsWorseOrEqualTo('FAILURE')}"
         echo "> ${currentBuild.getBuildCauses('hudson.model.Cause$UserIdCause')[0].userId}"
     """
-    cell.run(text, number=5, previous={"number": 4, "result": "FAILURE"})
+    cell.run(text, number=5, history=[{"number": 4, "result": "FAILURE"}])
     assert cell.said == ["null SUCCESS app #5", "UNSTABLE v2 1 min 30 sec and counting", "FAILURE false", "ana"]
     assert cell.sent("describe") == [{"op": "describe", "displayName": "v2"}]
 
@@ -69,7 +70,7 @@ def test_current_build_tells_of_this_build_and_the_last(cell):
         ("timeout(1) { retry(2) { echo '> try'; sleep 61 } }", 1, "ABORTED"),
         ("timeout(1) { echo '> try'; sleep 59 }", 1, "SUCCESS"),
         ("retry(count: 3, conditions: [agent()]) { echo '> try'; error 'x' }", 1, "FAILURE"),
-        ("catchError(catchInterruptions: false) { timeout(1) { sleep 61 } }; echo '> try'", 0, "ABORTED"),
+        ("timeout(1) { catchError(catchInterruptions: false) { sleep 61 }; echo '> try' }", 0, "ABORTED"),
         ("def n = 0; waitUntil { echo '> try'; ++n == 4 }", 4, "SUCCESS"),
     ],
 )
@@ -257,7 +258,7 @@ def test_the_process_confines_itself():
     child.tell({"op": "start", "text": "sleep 1"})
     proc = Path(f"/proc/{child.process.pid}")
     limits = {line[:25].strip(): line[25:].split()[1] for line in (proc / "limits").read_text().splitlines()}
-    assert (limits["Max core file size"], limits["Max cpu time"]) == ("0", "600")
+    assert (limits["Max core file size"], limits["Max cpu time"]) == ("0", "601")
     if "libasan" not in (proc / "maps").read_text():
         assert (limits["Max open files"], limits["Max processes"]) == ("0", "0")
         assert limits["Max address space"].isdigit() and "Seccomp:\t2" in (proc / "status").read_text()

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness.git import write_files
 from harness.interpreter import Cell
 
 
@@ -122,7 +123,8 @@ def test_configuration_files_and_aws_come_from_credentials(tmp_path):
               }
               echo "> ${fileExists path} ${readFile 'kept'}"
               withMaven(mavenSettingsConfig: 'conf') { echo '> ' + readFile(env.MAVEN_CONFIG.split()[-1]) }
-              withAWS(credentials: 'key', region: 'eu') { echo "> $AWS_REGION $AWS_ACCESS_KEY_ID $AWS_SECRET_ACCESS_KEY" }"""
+              withAWS(credentials: 'key', region: 'eu') {
+                  echo "> $AWS_REGION $AWS_ACCESS_KEY_ID $AWS_SECRET_ACCESS_KEY" }"""
     conf = {"file": base64.b64encode(b"n=$BUILD_NUMBER").decode()}
     cell = run(tmp_path, body, conf=conf, key={"username": "id", "password": "s3cret"})
     assert cell.said == ["n=$BUILD_NUMBER", "false n=1", "n=$BUILD_NUMBER", "eu id ****"]
@@ -179,3 +181,37 @@ def test_what_would_change_the_outcome_is_refused(tmp_path, step):
 def test_a_stage_with_no_block_and_naming_the_build(tmp_path):
     cell = run(tmp_path, "stage 'Old'\nbuildName '#${BUILD_NUMBER}-x'\necho '> ' + currentBuild.displayName")
     assert "Entering stage Old" in cell.log and cell.said == ["#1-x"] and cell.result == "SUCCESS"
+
+
+@pytest.mark.parametrize(
+    "code, stop, result, went_on",
+    [
+        (15, False, "SUCCESS", True),
+        (0, False, "UNSTABLE", True),
+        (13, False, "FAILURE", True),
+        (13, True, "FAILURE", False),
+    ],
+)
+def test_dependency_check_gets_jenkins_arguments_and_results(tmp_path, code, stop, result, went_on):
+    scanner = f"""#!/bin/sh
+        echo "> $1|$2|$3|$4|$5|$6|$7 $(cat "$8")"
+        [ {code} = 0 ] || touch dependency-check-report.xml; exit {code}"""
+    home = write_files(tmp_path / "odc", {"bin/dependency-check.sh": scanner})
+    cell = Cell(tmp_path, tools={"DP Check": str(home)}, credentials={"nvd": {"secret": "k3y"}})
+    cell.run(
+        f"""node {{ dependencyCheck odcInstallation: 'DP Check', additionalArguments: '-s "a $JOB_NAME"',
+                                   nvdCredentialsId: 'NVD', stopBuild: {str(stop).lower()}
+                   dependencyCheckPublisher(); echo '> on' }}"""
+    )
+    assert cell.said == ["--project|app #1|--format|XML|-s|a app|--propertyfile nvd.api.key=****"] + ["on"] * went_on
+    assert (cell.result, len(cell.artifacts)) == (result, int(went_on and code != 0))
+
+
+def test_picked_parameters_are_text_and_the_builds_user_is_known(tmp_path):
+    text = """properties([parameters([gitParameter(name: 'REF', type: 'PT_BRANCH', defaultValue: 'main'),
+                                      extendedChoice(name: 'A', type: 'PT_CHECKBOX', value: 'x,y'),
+                                      extendedChoice(name: 'B', value: 'x,y')])])
+              wrap([$class: 'BuildUser']) {
+                  echo "> $REF $A $params.B $env.B $BUILD_USER_ID $env.BUILD_USER_LAST_NAME" }"""
+    assert Cell(tmp_path).run(text, params={"A": "x,y"}).said == ["main x,y null null ana null"]
+    assert Cell(tmp_path).run(text, params={"A": ""}, cause="TimerTriggerCause").said[0].endswith("timer Trigger")

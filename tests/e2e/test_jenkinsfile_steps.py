@@ -117,6 +117,14 @@ def test_artifacts_stashes_and_reports(cell, step, result, artifacts):
     assert (cell.result, list(cell.artifacts)) == (result, artifacts)
 
 
+def test_a_deleted_directory_is_gone_and_found_files_can_be_measured(cell):
+    body = """dir('out') { sh 'touch x'; deleteDir() }
+              sh 'mkdir out; touch -d @86400 "a b"'
+              def found = findFiles(glob: 'a*')
+              echo "> $found.length ${found[0]} ${found[0].length} ${found[0].getLastModified()}" """
+    assert on_node(cell, body, {"a b": "12345"}).said == ["1 a b 5 86400000"]
+
+
 def test_a_broken_report_is_a_failed_test(cell):
     cell.on_report = lambda _: {"files": 2, "passed": 3, "broken": 1}
     assert on_node(cell, "junit '*.xml'").result == "UNSTABLE"
@@ -229,7 +237,7 @@ def test_the_changelog_comes_from_git_if_the_cell_gives_none(cell, lab, known):
     previous = {"number": 1, "result": "SUCCESS", "commit": repository.head if known else "ab" * 20}
     repository.commit({"docs/é b.md": "2"})
     stages = [stage(name, f"echo '> {name}'", f"when {{ changeset '{name}' }}") for name in ("old", "docs/é*")]
-    cell.run(declarative("".join(stages)), previous=previous, number=2)
+    cell.run(declarative("".join(stages)), history=[previous], number=2)
     assert (cell.result, cell.said) == ("SUCCESS", ["docs/é*"] * known)
 
 

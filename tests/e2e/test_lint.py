@@ -22,7 +22,7 @@ def test_an_error_has_its_place_its_line_and_a_suggestion(tmp_path, encoding, ne
         'Jenkinsfile:2:12: error: the function "ecko" is not supported',
         "    \techo 'é'; ecko 'x'",
         "    \t          ^",
-        '    did you mean "echo"?',
+        '    did you mean "echo"? If not, run this pipeline on a Jenkins cell',
     ]
 
 

@@ -3,11 +3,12 @@ import email
 import email.policy
 import signal
 import sys
+from hashlib import sha256
 
 import pytest
 
 from harness import pipelines
-from harness.git import GitServer
+from harness.git import GitServer, Link, Repository
 from harness.lab import free_port, is_alive, wait_for
 from harness.peers import Cable, start_listener
 from harness.pipelines import said, stages, submit
@@ -94,6 +95,50 @@ def test_the_jenkinsfile_is_read_from_a_repository_whose_commit_stays_fixed(lab,
 
     missing = server.follow("--repo", app.url, "--file", "Absent", code=1).run
     assert (missing["result"], missing["reason"]) == ("NOT_BUILT", "the source has no regular file Absent")
+
+
+def test_files_and_variables_are_as_jenkins_leaves_them(server, runner):
+    text = """properties([parameters([string(name: 'P', defaultValue: 'p')])])
+              node { checkout scm
+                     writeFile file: 'link', text: readFile('run').replace('old', 'new')
+                     sh './run'
+                     try { readFile 'absent' } catch (java.nio.file.NoSuchFileException e) { echo "> absent $env.P" }
+                     ws('own') { node { echo "> ${WORKSPACE == pwd()}" } } }"""
+    files = {"run": "#!/bin/sh\necho '> old'", "link": Link("run")}
+    for job, default in [("app", "null"), ("app", "p"), ("other", "null")]:
+        assert said(pipelines.run(server, text, files=files, job=job).stdout) == ["new", f"absent {default}", "true"]
+
+
+def test_a_working_tree_tells_its_commit_but_no_login_and_is_no_branchs_build(lab, server, runner):
+    text = """pipeline { agent any; stages {
+        stage('Tell') { steps { echo "> $GIT_COMMIT $GIT_BRANCH $GIT_URL ${scm.getUserRemoteConfigs()[0].getUrl()}" } }
+        stage('Deploy') { when { branch 'main' }; steps { echo '> deployed' } } } }"""
+    app = Repository(lab, lab.new_directory("app"), files={"Jenkinsfile": text})
+    app.git("remote", "add", "origin", "https://t0ken@git.example/app.git")
+    log = server.follow("--dir", app.path, "--file", "Jenkinsfile").stdout
+    assert said(log) == [f"{app.head} origin/main" + " https://git.example/app.git" * 2]
+    assert "--env BRANCH_NAME" in log
+
+
+def test_a_pipeline_can_walk_back_through_recent_builds_and_knows_the_last_success(lab, server, runner):
+    text = """currentBuild.description = 'd'
+              if (env.FAIL) error 'no'
+              def b = currentBuild.previousBuild
+              if (b) {
+                  node { echo "> ${checkout(scm).GIT_PREVIOUS_SUCCESSFUL_COMMIT}" }
+                  echo "> $currentBuild.previousSuccessfulBuild.number $currentBuild.previousFailedBuild.number"
+                  echo "> $b.previousBuild.displayName $b.description"
+                  try { while (b.result != 'SUCCESS') b = b.previousBuild } catch (e) { }
+              }"""
+    app = GitServer(lab).add("app", {"a": "1"})
+    first = app.head
+    server.finish(submit(server, text, repositories=[{"url": app.url}]))
+    for failing in [submit(server, text, env={"FAIL": "1"}) for _ in range(26)]:
+        server.finish(failing)
+    app.commit({"a": "2"})
+    run = submit(server, text, repositories=[{"url": app.url}])
+    assert "the build before #3, which is too far back" in server.finish(run)["reason"]
+    assert said(server.log(run)) == [first, "1 27", "#26 d"]
 
 
 def test_a_pipeline_says_why_it_waits_and_never_gets_another_teams_runner(server):
@@ -258,12 +303,18 @@ def test_an_unfinished_runs_secrets_are_sealed_on_disk(server):
 
 def test_a_pipeline_binds_only_its_teams_build_secrets_and_shows_none(server, sshd):
     server.add_ssh_runner("box", sshd)
-    server.apply(build_secret("pair", username="deploy", password="pass-w0rd"))
+    server.apply(build_secret("a-pair", username="deploy", password="pass-w0rd"))
+    for id, name in [
+        ("A_Pair", "a-pair"),
+        ("_A.b c", "a-b-c"),
+        ("生产 key", "key-" + sha256("生产 key".encode()).hexdigest()[:8]),
+    ]:
+        assert f"call it {name}," in server.ctl("secret", "set", id, "--for", "build", code=1).stderr
     done = pipelines.run(
         server,
         """
         node {
-          withCredentials([usernamePassword(credentialsId: 'pair', usernameVariable: 'U', passwordVariable: 'P')]) {
+          withCredentials([usernamePassword(credentialsId: 'A_Pair', usernameVariable: 'U', passwordVariable: 'P')]) {
             currentBuild.description = "with ${P}"
             stage("as ${P}") { sh 'set +x; printf pass-; sleep 0.1; printf w0rd; printf %s "$U:$P" | base64' }
             try { withCredentials([file(credentialsId: 'login', variable: 'KEY')]) { echo '> bound' } }
@@ -306,6 +357,18 @@ def test_mail_goes_through_the_configured_server(lab, serve):
     assert mail["X-RcptTo"] == "a@example.invalid, b@example.invalid, c@example.invalid"
     assert (mail["To"], mail["Bcc"], mail["X-Added"]) == ("a@example.invalid, b@example.invalid", None, None)
     assert mail["Subject"].startswith("Bäd") and mail.get_content() == "one\n.\ntwo"
+
+    file.unlink()
+    server.add_inbound_runner("box")
+    text = (
+        "node { checkout scm; emailext to: 'a@b', subject: 's', body: 'b', attachLog: true, attachmentsPattern: 'r/' }"
+    )
+    log = pipelines.run(server, text, files={'r/é "a".txt': "é", "r/raw": b"\xff\0", "r/big": "x" * 2_000_000}).stdout
+    [file] = (maildir / "new").iterdir()
+    mail = email.message_from_bytes(file.read_bytes(), policy=email.policy.default)
+    attached = {part.get_filename(): part.get_content() for part in mail.iter_attachments()}
+    assert "Running on" in attached.pop("build.log") and attached == {"raw": b"\xff\0", 'é "a".txt': "é"}
+    assert "r/big is not attached" in log
 
 
 def test_what_cannot_run_is_refused_before_anything_does(lab, server, runner):

@@ -154,9 +154,9 @@ Test(groovy, what_is_missing_at_run_time_cannot_be_caught)
 Test(groovy, a_refusal_names_the_place_and_the_fix)
 {
     static const char *const cases[][2] = {
-        {"x = 1\n\t'é'.toUpercase()",
-         "f:2:6: error: the method \"toUpercase\" is not supported\n"
-         "    \t'é'.toUpercase()\n    \t    ^\n    did you mean \"toUpperCase\"?\n"},
+        {"x = 1\n\t'é'.toUpercase()", "f:2:6: error: the method \"toUpercase\" is not supported\n"
+                                      "    \t'é'.toUpercase()\n    \t    ^\n    did you mean "
+                                      "\"toUpperCase\"? If not, run this pipeline on a Jenkins cell\n"},
         {"\xef\xbb\xbf"
          "a = 1\r\nb = 'x\r\n",
          "f:2:5: error: this string has no closing '\n    b = 'x\n        ^\n"},

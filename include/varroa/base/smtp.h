@@ -9,6 +9,5 @@
 json_t *vr_smtp_server_new(const char *url, const char *from, const char *login, GError **error);
 
 /* Blocks, for at most a minute. @mail is {"to": [...], "cc"?, "bcc"?, "from"?, "replyTo"?, "subject", "body",
- * "html"?}, and an address is USER@HOST or NAME <USER@HOST>. @attachment is text, and may be NULL. */
-bool vr_smtp_send(const json_t *server, const json_t *mail, const char *attachment_name, GBytes *attachment,
-                  const atomic_bool *cancelled, GError **error);
+ * "html"?, "attachments"?: [{"name", "bytes": base64}]}, and an address is USER@HOST or NAME <USER@HOST>. */
+bool vr_smtp_send(const json_t *server, const json_t *mail, const atomic_bool *cancelled, GError **error);

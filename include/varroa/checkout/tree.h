@@ -17,6 +17,10 @@
  * not it is in a repository. Sets @file_count. */
 bool vr_upload_pack(const char *directory, int upload, size_t *file_count, GError **error);
 
+/* {"commit", "branch"?, "url"?} for the repository that @directory is in, or NULL if it has no commit. The
+ * URL is origin's, without any login. */
+json_t *vr_upload_head(const char *directory);
+
 /* Turns an untrusted upload, read from its start, into a tree. The error is VR_ERROR_FAILED only if this
  * machine is at fault. */
 bool vr_upload_to_tree(int upload, int tree, const atomic_bool *cancelled, GError **error);

@@ -35,7 +35,8 @@ bool vr_diagnostics_have_errors(const GPtrArray *diagnostics);
 char *vr_diagnostics_render(const GPtrArray *diagnostics, const char *file, const char *source,
                             size_t length);
 
-/* "did you mean \"x\"?" if one of the NULL-terminated @choices is near @word, else a copy of @otherwise. */
+/* "did you mean \"x\"?" if one of the NULL-terminated @choices is near @word, else a copy of @otherwise.
+ * Advice to use a Jenkins cell is kept either way. */
 char *vr_diagnostic_suggest(const char *word, const char *const *choices, const char *otherwise);
 
 #define VR_ADVICE_JENKINS_CELL "run this pipeline on a Jenkins cell"

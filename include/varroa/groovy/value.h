@@ -117,6 +117,7 @@ typedef struct {
     VrValue (*put_at)(VrGroovy *groovy, void *self, VrValue key, VrValue value);
     const char *(*text)(VrGroovy *groovy, void *self); /* toString(); must not throw or suspend */
     VrValue (*items)(VrGroovy *groovy, void *self);    /* the list that `for` walks, or null */
+    VrValue (*fields)(VrGroovy *groovy, void *self);   /* the map that vr_value_to_json() takes for it */
 } VrObjectClass;
 
 /* Borrows both. Objects are equal if both pointers are. */
@@ -124,7 +125,8 @@ VrValue vr_object_new(VrGroovy *groovy, const VrObjectClass *class, void *self);
 void *vr_object_self(VrValue value, const VrObjectClass *class); /* NULL if it is anything else */
 
 /* Classes go by simple or full name. Java's usual ones are known, and also hudson.AbortException (an
- * IOException) and FlowInterruptedException (an InterruptedException). An unknown one is a bug. */
+ * IOException) and FlowInterruptedException (an InterruptedException). No script can catch an
+ * UnsupportedError. An unknown one is a bug. */
 VrValue vr_throw(VrGroovy *groovy, const char *class, const char *format, ...) G_GNUC_PRINTF(3, 4);
 VrValue vr_catch(VrValue thrown);      /* the exception */
 VrValue vr_rethrow(VrValue exception); /* and back */

@@ -19,3 +19,6 @@ bool vr_check_network_name(const char *text, GError **error);
 char *vr_render_name(const char *team, const char *suffix);
 /* A node's labels: the reserved one, "<team>-runner", then each of the @suffixes. Caller frees. */
 GStrv vr_render_labels(const char *team, const json_t *suffixes);
+
+/* The Secret that a Jenkinsfile means by a credential's @id, which may be any text. Caller frees. */
+char *vr_secret_name_for(const char *id);

@@ -6,8 +6,11 @@
  *
  * FROM THE CELL. Each has "now", the wall time in milliseconds.
  *   {"op": "start", "file", "text", "seed", "params": {NAME: text}, "environment": {NAME: text},
- *    "job", "number", "url", "user", "previous"?: {"number", "result", "commit"?}, "hasSource",
- *    "source"?: {"url", "branch"?}, "hasClouds", "cause"?}   "cause" is UserIdCause unless given
+ *    "job", "number", "url", "user", "history"?, "hasSource", "source"?: {"url", "branch"?},
+ *    "uploadHead"?: {"commit", "url"?, "branch"?}, "sourceCredential"?, "hasClouds", "cause"?}
+ *    "cause" is UserIdCause unless given. "history" is the job's recent finished builds and its last success
+ *    and failure, newest first: [{"number", "result", "commit"?, "displayName"?, "description"?,
+ *    "followsGap"?}]. With "followsGap", the build before that one may be left out.
  *    It may name the team's implicit "libraries". A Pipeline's run has "jobKey", which no other job has, and
  *    "changes": [{"commit", "author", "email", "message", "time", "paths": [{"path", "editType"}]}], newest
  * first
@@ -77,7 +80,7 @@
  *   library    {"name", "version"?, "retriever"?: {"url", "credentialRef"?, "path"?}}
  *              -> {"vars": {NAME: text}, "resources": {PATH: bytes, or null if it is past the limit}}
  *   mail       {"to": [...], "cc"?, "bcc"?, "from"?, "replyTo"?, "subject", "body", "html"?,
- *               "attachLog"?} */
+ *               "attachLog"?, "attachments"?: [{"name", "bytes"}]} */
 #pragma once
 
 #define VR_PIPELINE_MAX_TEXT ((size_t)1 << 20)

@@ -31,8 +31,10 @@ size_t vr_ledger_expire_job(VrStore *store, const char *team_uid, const char *jo
 
 /* Each row is {"sequence", "teamUid", "run"}. */
 json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error);
-/* The newest one that has finished. A Pipeline's @job goes by its key. */
-json_t *vr_ledger_find_last_of_job(VrStore *store, const char *team_uid, const char *job, GError **error);
+/* The finished ones, newest first. A Pipeline's @job goes by its key. @result may be NULL, and FAILURE also
+ * means INTERRUPTED. */
+json_t *vr_ledger_job_history(VrStore *store, const char *team_uid, const char *job, const char *result,
+                              int64_t limit, GError **error);
 /* These two also unseal the row's "input". */
 json_t *vr_ledger_find_whole_run(VrStore *store, const char *id, GError **error);
 json_t *vr_ledger_find_keyed_run(VrStore *store, const char *team_uid, const char *idempotency_key,
