@@ -15,6 +15,8 @@ Usage, as root:
   install.sh logs [JOURNALCTL_OPTION...]
   install.sh uninstall [--purge]
       Keeps the data and the settings, unless --purge is given.
+  install.sh --kubernetes ...
+      The same on Kubernetes, from a checkout; add --help.
 END
 }
 
@@ -184,6 +186,13 @@ uninstall_server() {
     done
     echo "Varroa is removed, with its data and settings."
 }
+
+case " $* " in *" --kubernetes "*)
+    other=$(dirname "$0")/kubernetes/install
+    [ -x "$other" ] || fail "--kubernetes needs a checkout, for its Helm chart"
+    exec "$other" "$@"
+    ;;
+esac
 
 verb=${1:-}
 [ $# -eq 0 ] || shift

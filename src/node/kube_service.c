@@ -42,9 +42,9 @@ static json_t *account_content(const Tending *tending)
 
 static json_t *binding_content(const Tending *tending)
 {
-    return json_pack("{s{ss ss ss} s[{ss ss ss}]}", "roleRef", "apiGroup", RBAC_GROUP, "kind", "Role", "name",
-                     vr_json_text(tending->wish, "role"), "subjects", "kind", "ServiceAccount", "name",
-                     vr_json_text(tending->wish, "name"), "namespace",
+    return json_pack("{s{ss ss ss} s[{ss ss ss}]}", "roleRef", "apiGroup", RBAC_GROUP, "kind", "ClusterRole",
+                     "name", vr_json_text(tending->wish, "role"), "subjects", "kind", "ServiceAccount",
+                     "name", vr_json_text(tending->wish, "name"), "namespace",
                      vr_json_text(tending->wish, "namespace"));
 }
 

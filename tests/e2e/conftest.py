@@ -1,5 +1,6 @@
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -102,6 +103,13 @@ def node(request, lab, server):
 @pytest.fixture
 def as_root():
     need_engines()
+
+
+@pytest.fixture
+def package(as_root):
+    if "VARROA_PACKAGE" not in os.environ:
+        pytest.skip("the package and its Debian root are made by: sudo tests/run --root")
+    return Path(os.environ["VARROA_PACKAGE"])
 
 
 @pytest.fixture

@@ -4,9 +4,6 @@ import os
 import re
 import shlex
 import shutil
-from pathlib import Path
-
-import pytest
 
 from harness.lab import BUILD, REPOSITORY, VARROA, VARROACTL, free_port, wait_for
 from harness.server import Server
@@ -45,13 +42,6 @@ def test_meson_installs_sound_units(lab):
         unit.write_text(unit.read_text().replace("ExecStart=", f"ExecStart={programs}/"))
     assert "varroa" not in lab.run("systemd-analyze", "verify", "--man=no", *units).stderr
     lab.run("systemd-analyze", "security", "--offline=true", "--threshold=20", units[1])
-
-
-@pytest.fixture
-def package(as_root):
-    if "VARROA_PACKAGE" not in os.environ:
-        pytest.skip("the package and its Debian root are made by: sudo tests/run --root")
-    return Path(os.environ["VARROA_PACKAGE"])
 
 
 class Compose:

@@ -17,7 +17,8 @@ from .lab import REPOSITORY, VARROA, free_port, wait_for
 from .peers import program
 from .server import manifest
 
-KUBECTL = "/var/cache/varroa/k8s/bin/kubectl"
+PROGRAMS = Path("/var/cache/varroa/k8s/bin")
+KUBECTL = PROGRAMS / "kubectl"
 MANIFESTS = REPOSITORY / "deploy/kubernetes"
 API_PORT = 6443
 NODE_ADDRESSES = ("10.244.0.1", "fd00:244::1")
@@ -55,6 +56,17 @@ class Cluster:
         wait_for(is_ready, lambda: f"the node:\n{(self.directory / 'kubelet.log').read_text()[-3000:]}", 120)
         token = self.kubectl("create", "token", "varroa-cell", "-n", "varroa-system", "--duration", "24h")
         (self.directory / "cell.token").write_text(token)
+
+    def serve_services(self):
+        """Runs kube-proxy and CoreDNS until this test ends. The zeros leave the machine's own settings alone."""
+        kubeconfig = self.directory / "kubeconfig"
+        flags = """--hostname-override=test-node --proxy-mode=iptables --masquerade-all
+            --iptables-localhost-nodeports=false --healthz-bind-address= --metrics-bind-address= --oom-score-adj=0
+            --conntrack-max-per-core=0 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0"""
+        self.lab.start(PROGRAMS / "kube-proxy", "--kubeconfig", kubeconfig, *flags.split())
+        zone = f"kubernetes cluster.local {{\n kubeconfig {kubeconfig} test\n }}"
+        corefile = self.lab.new_file("Corefile", f". {{\n bind {NODE_ADDRESSES[0]}\n {zone}\n}}\n")
+        self.lab.start(PROGRAMS / "coredns", "-conf", corefile).wait_for_log("CoreDNS-")
 
     def argv(self):
         return [KUBECTL, "--kubeconfig", self.directory / "kubeconfig", "--cache-dir", self.directory / "cache"]

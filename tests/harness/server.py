@@ -52,6 +52,8 @@ class Reply:
 class Role:
     """A "varroa serve" process, which keeps its port and directory when it is started again."""
 
+    host = "127.0.0.1"  # at which tests dial it
+
     def __init__(self, lab, *flags, host="127.0.0.1", tls=False, port=None, before=()):
         self.lab = lab
         self.port = port or free_port()
@@ -79,8 +81,8 @@ class Role:
         options = {"timeout": 90, "source_address": source and (source, 0)}
         if self.tls:
             context = ssl.create_default_context(cafile=self.ca_file)
-            return http.client.HTTPSConnection("127.0.0.1", self.port, context=context, **options)
-        return http.client.HTTPConnection("127.0.0.1", self.port, **options)
+            return http.client.HTTPSConnection(self.host, self.port, context=context, **options)
+        return http.client.HTTPConnection(self.host, self.port, **options)
 
     def open(self, method, path, body=None, token=None, headers=None, source=None):
         connection = self.connect(source)

@@ -4,9 +4,12 @@ image: varroa:local
 imagePullPolicy: IfNotPresent
 # Names of Secrets in varroa-system.
 imagePullSecrets: []
-# For every pod of Varroa's own. A role's settings of the same names replace them.
+# For every pod of Varroa's own. Each role takes these too, in their place, and also settings, podAnnotations,
+# volumes and volumeMounts.
 nodeSelector: {}
 tolerations: []
+priorityClassName: ""
+env: []
 
 # Who reaches the dashboard, the doors and forges' webhooks, and how.
 expose:
@@ -31,13 +34,13 @@ expose:
 # without a cluster, as by "helm template" or Argo CD.
 existingSecrets:
   tokens: ""
-  operatorAuthority: ""
-  doorAuthority: ""
+  operatorCa: ""
+  doorCa: ""
+  webhookCa: ""
 
 operator:
-  # More flags of "varroa serve", such as --keep-for=30d.
-  args: []
-  env: []
+  # More flags of "varroa serve", such as {keep-for: 30d}.
+  settings: {}
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}
@@ -56,7 +59,7 @@ door:
 cell:
   # One pod and one Cell for each.
   names: [default, second]
-  env: []
+  serviceAccount: varroa-cell
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 2Gi}
@@ -74,6 +77,8 @@ probe:
 
 webhook:
   replicas: 2
+  # While no webhook answers, Fail refuses changes to objects, and Ignore lets them by unchecked.
+  failurePolicy: Fail
   resources:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 256Mi}
@@ -87,9 +92,10 @@ teams:
 builds:
   # A namespace for builds' pods that teams share, or "" for none.
   namespace: varroa-builds
+  createNamespace: true
   # baseline, or privileged for --network none and privileged pod templates.
   podSecurityLevel: baseline
-  # For the command that makes a Cloud, which the chart prints.
+  # For the Cloud that the chart's notes show and the installer makes.
   helperImage: varroa-helper:local
   # Names of Secrets in that namespace, for its account varroa-workload.
   imagePullSecrets: []

@@ -1,0 +1,1 @@
+{{- include "varroa.role" (dict "root" . "role" "probe" "settings" dict) }}

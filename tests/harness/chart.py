@@ -1,0 +1,74 @@
+"""The Helm chart on the real cluster, and the Varroa that it brings up."""
+import base64
+import json
+import os
+import shutil
+
+from .cluster import NODE_ADDRESSES, PROGRAMS, Namespace
+from .lab import REPOSITORY, SYSTEM_PATH
+from .server import Server
+
+CHART = REPOSITORY / "deploy/helm/varroa"
+IMAGE = "localhost/varroa-in-pods:1"
+
+
+class System(Namespace):
+    """varroa-system, which other tests share, and the programs that install in it."""
+
+    def __init__(self, lab):
+        self.name = None
+        super(Namespace, self).__init__(lab)
+        self.name = "varroa-system"
+        self.environment = {
+            "PATH": f"{PROGRAMS}:{SYSTEM_PATH}",
+            "KUBECONFIG": str(self.directory / "kubeconfig"),
+            "CONTAINERD_ADDRESS": str(self.directory / "containerd.sock"),
+        }
+
+    def run(self, *argv, env=None, **options):
+        return self.lab.run(*argv, env={**self.environment, **(env or {})}, **options)
+
+    def helm(self, *words, **options):
+        return self.run("helm", "-n", self.name, *words, **options)
+
+    def installer(self, *words, **options):
+        return self.run(REPOSITORY / "deploy/install.sh", "--kubernetes", *words, **options)
+
+    def secret(self, name, key):
+        return base64.b64decode(json.loads(self.kubectl("get", "secret", name, "-o", "json"))["data"][key]).decode()
+
+    def pods(self, role=None):
+        selector = "app.kubernetes.io/name=varroa" + (f",app.kubernetes.io/component={role}" if role else "")
+        return [pod for pod in self.get("pods", "-l", selector) if "deletionTimestamp" not in pod["metadata"]]
+
+    def account(self):
+        """All that a failure's report needs."""
+        asks = ["get pods,pvc -o wide", "get events", "logs -l app.kubernetes.io/name=varroa --prefix --tail 40"]
+        return "\n".join(self.attempt(*ask.split()).stdout[-12000:] for ask in asks)
+
+
+def save_image(lab, docker, package):
+    """Builds the shipped Dockerfile, and returns a directory with the image's archive."""
+    checkout, archives = lab.new_directory("checkout"), lab.new_directory("archives")
+    shutil.copytree(REPOSITORY / "deploy", checkout / "deploy")
+    shutil.copy(package, checkout / "varroa.deb")
+    base = "localhost/debian-for-pods:1"
+    docker.cli("import", os.environ["VARROA_DEBIAN"], base)
+    recipe = ["-f", checkout / "deploy/Dockerfile", "--build-arg", f"BASE={base}", "--build-arg", "PACKAGE=varroa.deb"]
+    docker.cli("build", "--network", "none", *recipe, "-t", IMAGE, checkout, env={"DOCKER_BUILDKIT": "0"})
+    docker.cli("save", "-o", archives / "varroa.tar", IMAGE)
+    return archives
+
+
+class Installed(Server):
+    """The operator's node port, as a user outside the cluster reaches it."""
+
+    def __init__(self, system):
+        self.lab, self.tls, self.host, self.port = system.lab, True, NODE_ADDRESSES[0], 30420
+        self.url = f"https://{self.host}:{self.port}"
+        self.ca_file = self.lab.new_file("ca.crt", system.secret("varroa-operator-ca", "ca.crt"))
+        self.given_token = system.secret("varroa-tokens", "admin")
+
+    @property
+    def admin_token(self):
+        return self.given_token
