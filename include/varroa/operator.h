@@ -12,6 +12,14 @@ typedef struct {
     int64_t keep_ms, keep_runs; /* of each team's finished runs, unless it has its own */
 } VrLimits;
 
+/* Where objects live. Left to itself, a data directory keeps the home that it has, and a new one looks for a
+ * cluster that defines Varroa's kinds. */
+typedef enum {
+    VR_OBJECTS_AUTO,
+    VR_OBJECTS_LOCAL,
+    VR_OBJECTS_KUBERNETES
+} VrObjectsHome;
+
 /* Copied by vr_operator_new(). */
 typedef struct {
     const char *data_directory;
@@ -26,6 +34,9 @@ typedef struct {
     json_t *destinations;        /* the destination policy */
     json_t *smtp;                /* {"url", "from", "login"?}, or NULL */
     VrLimits limits;
+    VrObjectsHome objects;
+    const char *kubeconfig;
+    const char *const *team_bindings; /* each CLUSTERROLE=SERVICEACCOUNT */
 } VrOperatorSetup;
 
 /* All three are called while @loop is stopped. */

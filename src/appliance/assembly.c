@@ -138,6 +138,9 @@ static bool add_operator(VrAssembly *assembly, GError **error)
                                            .has_door = vr_settings_has_role(settings, &vr_role_door),
                                            .destinations = settings->destinations,
                                            .smtp = settings->smtp,
+                                           .objects = settings->objects,
+                                           .kubeconfig = settings->kubeconfig,
+                                           .team_bindings = settings->team_bindings,
                                            .limits = settings->limits},
                         error);
     return assembly->op != NULL;

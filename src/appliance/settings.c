@@ -108,13 +108,33 @@ static bool read_smtp(VrSettings *settings, VrArgs *args, GError **error)
     return settings->smtp != NULL;
 }
 
+static bool read_objects_home(VrSettings *settings, VrArgs *args, GError **error)
+{
+    static const char *const homes[] = {"auto", "local", "kubernetes"};
+    while (settings->objects < G_N_ELEMENTS(homes) &&
+           !vr_str_equal(vr_args_get(args, "objects") ?: "auto", homes[settings->objects]))
+        settings->objects++;
+    if (settings->objects == G_N_ELEMENTS(homes))
+        return vr_fail(error, VR_ERROR_USAGE, "--objects must be auto, local or kubernetes");
+    settings->team_bindings = vr_args_all(args, "team-binding");
+    for (const char *const *binding = settings->team_bindings; *binding; binding++) {
+        g_auto(GStrv) names = g_strsplit(*binding, "=", 2);
+        if (g_strv_length(names) != 2 || !vr_check_dns_subdomain(names[0], NULL) ||
+            !vr_check_dns_subdomain(names[1], NULL))
+            return vr_fail(error, VR_ERROR_USAGE,
+                           "--team-binding takes two names, as CLUSTERROLE=SERVICEACCOUNT");
+    }
+    return true;
+}
+
 static bool read_operator_flags(VrSettings *settings, VrArgs *args, GError **error)
 {
     if (!refuse_flags(
             args,
             (const char *[]){"server", "token-file", "ca-file", "ca-fingerprint", "advertise-url", NULL},
             "is for roles apart from the operator; name them with --role, or remove it", error) ||
-        !read_limits(&settings->limits, args, error) || !read_smtp(settings, args, error))
+        !read_limits(&settings->limits, args, error) || !read_smtp(settings, args, error) ||
+        !read_objects_home(settings, args, error))
         return false;
     settings->destinations = vr_destination_policy_new(
         vr_host_is_loopback(settings->host) || vr_args_has(args, "allow-loopback"),
@@ -126,9 +146,9 @@ static bool read_apart_flags(VrSettings *settings, VrArgs *args, GError **error)
 {
     const char *const *files = vr_args_all(args, "token-file");
     if (!refuse_flags(args,
-                      (const char *[]){"heartbeat", "max-log", "keep-for", "keep-runs", "allow-loopback",
-                                       "allow-destination", "deny-destination", "smtp", "smtp-from",
-                                       "smtp-login-file", "token-dir", NULL},
+                      (const char *[]){"objects", "team-binding", "heartbeat", "max-log", "keep-for",
+                                       "keep-runs", "allow-loopback", "allow-destination", "deny-destination",
+                                       "smtp", "smtp-from", "smtp-login-file", "token-dir", NULL},
                       "is the operator's setting, which passes it on to the other roles", error) ||
         !vr_args_require(args, "server", error) || !vr_args_require(args, "token-file", error))
         return false;

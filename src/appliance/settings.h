@@ -27,6 +27,8 @@ typedef struct {
     const char *cell_name, *kubeconfig;
     json_t *destinations, *smtp;
     VrLimits limits;
+    VrObjectsHome objects;
+    const char *const *team_bindings; /* borrowed too */
 } VrSettings;
 
 extern const VrFlag vr_serve_flags[];

@@ -51,3 +51,10 @@ void vr_signals_free(VrSignals *signals)
     close(signals->fd);
     g_free(signals);
 }
+
+bool vr_signals_ask_to_stop(void)
+{
+    sigset_t set;
+    return sigpending(&set) == 0 &&
+           (sigismember(&set, SIGINT) || sigismember(&set, SIGTERM) || sigismember(&set, SIGHUP));
+}

@@ -17,7 +17,7 @@
     }
 
 extern const VrCommand vr_ctl_apply, vr_ctl_get, vr_ctl_describe, vr_ctl_delete, vr_ctl_edit, vr_ctl_patch,
-    vr_ctl_explain;
+    vr_ctl_explain, vr_ctl_export;
 extern const VrCommand vr_ctl_login, vr_ctl_config_list, vr_ctl_config_current, vr_ctl_config_use,
     vr_ctl_config_set_tenant, vr_ctl_config_delete, vr_ctl_version;
 extern const VrCommand vr_ctl_team_create, vr_ctl_team_list, vr_ctl_team_move, vr_ctl_secret_set,

@@ -75,6 +75,7 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_patch,
                                            &vr_ctl_delete,
                                            &vr_ctl_explain,
+                                           &vr_ctl_export,
                                            &vr_ctl_login,
                                            &vr_ctl_dashboard,
                                            &vr_ctl_config_list,

@@ -7,6 +7,7 @@ sources += files(
   'ctl.c',
   'dashboard.c',
   'describe.c',
+  'export.c',
   'get.c',
   'gitlab.c',
   'jenkinsfile.c',

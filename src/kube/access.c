@@ -71,11 +71,17 @@ static bool merge_files(json_t *merged, const char *listed, GError **error)
                             listed && *listed ? listed : usual);
 }
 
+bool vr_kube_is_in_pod(void)
+{
+    const char *host = g_getenv("KUBERNETES_SERVICE_HOST");
+    return host && *host && g_file_test(ACCOUNT_DIRECTORY "/token", G_FILE_TEST_EXISTS);
+}
+
 static bool describe_pod(json_t *merged)
 {
     const char *host = g_getenv("KUBERNETES_SERVICE_HOST");
     int64_t port = 443;
-    if (!host || !*host || !g_file_test(ACCOUNT_DIRECTORY "/token", G_FILE_TEST_EXISTS))
+    if (!vr_kube_is_in_pod())
         return false;
     vr_text_to_int(g_getenv("KUBERNETES_SERVICE_PORT"), 1, 65535, &port);
     g_autofree char *authority = vr_host_port_format(host, (unsigned)port);

@@ -3,5 +3,6 @@ sources += files(
   'capacity.c',
   'client.c',
   'diagnosis.c',
+  'lease.c',
   'watch.c',
 )

@@ -70,7 +70,8 @@ static void digest(void *data)
         const char *type = vr_json_text(json_array_get(lines, i), "type");
         json_t *object = json_object_get(json_array_get(lines, i), "object");
         /* An error, such as 410 for a version that is too old, ends the stream. */
-        vr_str_set(&watch->version, vr_str_equal(type, "ERROR") ? NULL : vr_json_str(object, "metadata.resourceVersion"));
+        vr_str_set(&watch->version,
+                   vr_str_equal(type, "ERROR") ? NULL : vr_json_str(object, "metadata.resourceVersion"));
         watch->failures = watch->version ? 0 : watch->failures;
         if (watch->version && !vr_str_equal(type, "BOOKMARK"))
             deliver(watch, object, vr_str_equal(type, "DELETED"));
@@ -97,6 +98,9 @@ static void on_listed(void *data, VrKubeReply *reply)
 {
     VrKubeWatch *watch = data;
     watch->call = NULL;
+    /* What a cut list leaves out would seem to have been deleted. */
+    if (!reply->fault && *vr_json_text(reply->body, "metadata.continue"))
+        reply->fault = "there are more than the limit of 20,000 objects to follow";
     if (reply->fault) {
         vr_timer_start(watch->retry, vr_backoff_ms(watch->failures++, 100, 5 * VR_SECOND));
         set_trouble(watch, reply);
@@ -115,6 +119,8 @@ static void on_listed(void *data, VrKubeReply *reply)
     const char *uid;
     json_object_foreach (missing, uid, object)
         deliver(watch, object, true);
+    if (watch->handlers && watch->handlers->listed)
+        watch->handlers->listed(watch->data, reply->body);
 }
 
 static void follow(void *data)
@@ -125,10 +131,11 @@ static void follow(void *data)
         return;
     }
     g_autofree char *version = g_uri_escape_string(watch->version, NULL, FALSE);
-    watch->call = vr_kube_stream(watch->kube,
-                                 g_strdup_printf("%s&watch=1&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=%s",
-                                                 watch->path, WATCH_SECONDS, version),
-                                 watch->lines, watch->digest, on_closed, watch);
+    watch->call = vr_kube_stream(
+        watch->kube,
+        g_strdup_printf("%s&watch=1&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=%s",
+                        watch->path, WATCH_SECONDS, version),
+        watch->lines, watch->digest, on_closed, watch);
 }
 
 VrKubeWatch *vr_kube_watch(VrKube *kube, char *path, const VrKubeWatchHandlers *handlers, void *data)

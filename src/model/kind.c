@@ -155,9 +155,7 @@ static json_t *check_fields(const VrKind *kind, const json_t *input, GError **er
         g_array_append_vals(fields, field, 1);
 
     json_auto_t *copy = json_deep_copy(input);
-    /* kubectl's copy of the whole object, which for a Secret holds its values in clear. */
-    json_object_del(vr_json_at(copy, "metadata.annotations"),
-                    "kubectl.kubernetes.io/last-applied-configuration");
+    json_object_del(vr_json_at(copy, "metadata.annotations"), VR_LAST_APPLIED);
     if (!json_object_get(copy, "apiVersion"))
         json_object_set_new(copy, "apiVersion", json_string(kind->api_version));
     if (!json_object_get(copy, "kind"))
@@ -188,6 +186,15 @@ json_t *vr_kind_admit(const VrKind *kind, const json_t *input, const json_t *bef
         return NULL;
     }
     return json_incref(object);
+}
+
+bool vr_kind_same_content(const VrKind *kind, const json_t *a, const json_t *b)
+{
+    for (const VrField *field = kind->fields; field->name; field++) {
+        if (!vr_json_same(json_object_get(a, field->name), json_object_get(b, field->name)))
+            return false;
+    }
+    return true;
 }
 
 char *vr_kind_path(const VrKind *kind, const char *namespace, const char *name)

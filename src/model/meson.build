@@ -8,6 +8,7 @@ sources += files(
   'cron.c',
   'data_kinds.c',
   'destination.c',
+  'export.c',
   'fence.c',
   'gitlab_executor.c',
   'gitlab_runner.c',

@@ -21,8 +21,12 @@ typedef enum {
 #define VR_AS_ROLES (VR_AS_DOOR | VR_AS_PROBE | VR_AS_WEBHOOK | VR_AS_CELL)
 
 typedef struct VrShare VrShare;
+typedef struct VrCall VrCall;
 
-typedef struct {
+/* Replies, parks the call, or returns false for the error to be sent. */
+typedef bool (*VrHandler)(VrCall *call, GError **error);
+
+struct VrCall {
     VrOperator *op;
     VrRequest *request; /* NULL once finished */
     json_t *token;      /* the caller's record */
@@ -30,6 +34,7 @@ typedef struct {
     VrShare *share;    /* what the call counts against, or NULL */
     const char *team;  /* the team that the caller is confined to, or NULL */
     GPtrArray *params; /* the path's wildcard segments */
+    VrHandler handler;
 
     const char *shown_as; /* the media type of a file that is sent to be shown; otherwise it is a download */
     size_t uncommitted_bytes; /* sent, and waiting for the store */
@@ -37,10 +42,7 @@ typedef struct {
     bool lagging; /* it is about to be abandoned, and is sent nothing more */
     VrCallback on_abandoned, on_drained;
     void *owner;
-} VrCall;
-
-/* Replies, parks the call, or returns false for the error to be sent. */
-typedef bool (*VrHandler)(VrCall *call, GError **error);
+};
 
 VrCall *vr_call_new(VrOperator *op, VrRequest *request);
 

@@ -2,6 +2,7 @@
 
 #include "clouds.h"
 #include "controllers.h"
+#include "mirror.h"
 #include "pipelines.h"
 #include "reconcile.h"
 #include "runs.h"
@@ -30,7 +31,8 @@ static void publish_config(const VrCellState *state)
         g_autofree char *digest = vr_sha256_hex(login);
         vr_json_put_str(logins, roles[i], digest);
     }
-    g_autofree char *installation = vr_store_derive(state->op->store, "installation");
+    g_autofree char *installation =
+        g_strdup(vr_mirror_installation(state->op)) ?: vr_store_derive(state->op->store, "installation");
     vr_feed_source_set(state->feed, "config", "",
                        json_pack("{ss# sI sI sO so}", "installation", installation, 16, "heartbeatMs",
                                  (json_int_t)state->op->limits.heartbeat_ms, "maxLogBytes",

@@ -237,10 +237,14 @@ void vr_gitlab_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
         vr_gitlab_sync(record);
 }
 
-bool vr_gitlab_is_cleaning_up(const VrOperator *op, const char *uid)
+bool vr_gitlab_is_cleaning_up(const VrOperator *op, const char *namespace, const char *name)
 {
-    const VrGitLabRecord *record = g_hash_table_lookup(op->gitlab_records, uid);
-    return record && record->is_gone;
+    const VrGitLabRecord *record;
+    vr_table_foreach (op->gitlab_records, record) {
+        if (record->is_gone && vr_str_equal(record->namespace, namespace) && vr_str_equal(record->name, name))
+            return true;
+    }
+    return false;
 }
 
 void vr_gitlab_take_cell_report(VrOperator *op, const char *cell, json_t *reports)

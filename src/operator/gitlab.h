@@ -9,9 +9,9 @@ bool vr_gitlab_open(VrOperator *op, GError **error);
 /* Call once the store is closed, whether or not it was opened. */
 void vr_gitlab_close(VrOperator *op);
 
-/* Whether the object with @uid has been deleted, and GitLab is not yet rid of its runners. That ends, at the
- * latest, when they are named as possibly orphaned. */
-bool vr_gitlab_is_cleaning_up(const VrOperator *op, const char *uid);
+/* Whether an object of this name has been deleted, and GitLab is not yet rid of its runners. That ends, at
+ * the latest, when they are named as possibly orphaned. */
+bool vr_gitlab_is_cleaning_up(const VrOperator *op, const char *namespace, const char *name);
 
 /* An object that takes another's place within one commit, and finds its config Secret, keeps its runners. */
 void vr_gitlab_reconcile(VrOperator *op, VrChange *const *changes, size_t count);

@@ -96,15 +96,9 @@ static bool check_preconditions(const json_t *expected, const json_t *object, GE
     return true;
 }
 
-/* Replies with @written as reconciling has left it. */
 static bool reply_written(VrCall *call, const VrKind *kind, const json_t *written, unsigned status)
 {
-    json_auto_t *staged = json_incref((json_t *)written);
-    bool dry_run = vr_request_query(call->request, "dryRun") != NULL;
-    vr_finish_write(call);
-    const json_t *current =
-        dry_run ? NULL : vr_registry_get(call->op, kind, vr_object_namespace(staged), vr_object_name(staged));
-    vr_call_reply(call, status, current ?: staged);
+    vr_finish_write(call, status, kind, written);
     return true;
 }
 
@@ -148,8 +142,7 @@ static bool delete_object(VrCall *call, const Target *target, GError **error)
                                     target->kind->plural, "uid", vr_object_uid(object));
     if (json_array_size(json_object_get(options, "dryRun")) == 0)
         vr_registry_stage(call->op, target->kind, object, NULL, NULL);
-    vr_finish_write(call);
-    vr_call_reply(call, 200, status);
+    vr_finish_write(call, 200, NULL, status);
     return true;
 }
 
@@ -222,8 +215,7 @@ bool vr_handle_apply(VrCall *call, GError **error)
                                         vr_object_namespace(written), "outcome", outcome));
     }
     warn_of_unowned_namespaces(call->op, json_object_get(reply, "items"));
-    vr_finish_write(call);
-    vr_call_reply(call, 200, reply);
+    vr_finish_write(call, 200, NULL, reply);
     return true;
 }
 

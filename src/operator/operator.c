@@ -5,6 +5,7 @@
 #include "given_tokens.h"
 #include "handlers.h"
 #include "health.h"
+#include "mirror.h"
 #include "previews.h"
 #include "reconcile.h"
 #include "retention.h"
@@ -35,6 +36,7 @@ static void tick(void *data)
     vr_health_tick(op);
     vr_fleet_tick(op);
     vr_registry_commit(op);
+    vr_mirror_tick(op);
     vr_watchers_tick(op);
     vr_events_tick(op);
     vr_usage_tick(op);
@@ -68,19 +70,24 @@ static bool load(VrOperator *op, const VrOperatorSetup *setup, GError **error)
 {
     const char *directory = setup->data_directory;
     op->store = vr_store_open(directory, op->loop, error);
-    if (!op->store || !vr_registry_load(op, error) || !vr_tokens_load(op, directory, error) ||
-        !vr_sessions_load(op, error) || !vr_statistics_load(op, error) || !vr_uploads_load(op, error))
+    if (!op->store || !vr_registry_load(op, error) || !vr_mirror_open(op, setup, error) ||
+        !vr_tokens_load(op, directory, error) || !vr_sessions_load(op, error) ||
+        !vr_statistics_load(op, error) || !vr_uploads_load(op, error))
         return false;
     op->login_epoch = vr_store_counter(op->store, "login-epoch");
-    if (op->revision == 0 && (setup->has_cell || !setup->token_directory))
-        vr_stage_cell(op, VR_DEFAULT_CELL);
+    bool is_new = op->revision == 0;
     vr_reconcile_everything(op);
     if (!vr_gitlab_open(op, error) || !vr_jobs_load(op, error) || !vr_deliveries_load(op, error) ||
         !vr_statuses_open(op, error))
         return false;
     vr_registry_commit(op);
-    if (!vr_runs_load(op, error) || !vr_given_tokens_sync(op, error) ||
-        !vr_tokens_ensure_admin(op, directory, error))
+    if (!vr_runs_load(op, error))
+        return false;
+    vr_mirror_catch_up(op);
+    g_autoptr(GPtrArray) cells = vr_registry_list(op, &vr_kind_cell);
+    if (is_new && cells->len == 0 && (setup->has_cell || !setup->token_directory))
+        vr_stage_cell(op, VR_DEFAULT_CELL);
+    if (!vr_given_tokens_sync(op, error) || !vr_tokens_ensure_admin(op, directory, error))
         return false;
     VrTenant *tenant;
     VrJob *job;
@@ -154,6 +161,7 @@ void vr_operator_free(VrOperator *op)
     vr_statuses_close(op);
     vr_schedules_close(op);
     vr_gitlab_close(op);
+    vr_mirror_close(op);
     g_hash_table_unref(op->runs);
     g_hash_table_unref(op->keyed_runs);
     g_hash_table_unref(op->attempts);

@@ -145,7 +145,8 @@ static bool route(VrCall *call, GError **error)
         const GError *stall = vr_store_stall(call->op->store);
         if (stall && !reads)
             return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s; nothing was changed", stall->message);
-        return routes[i].handler(call, error);
+        call->handler = routes[i].handler;
+        return call->handler(call, error);
     }
     return vr_fail(error, VR_ERROR_NOT_FOUND, "Varroa has no such route");
 }

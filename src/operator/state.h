@@ -12,6 +12,7 @@ typedef struct VrFeedSource VrFeedSource;
 typedef struct VrResolver VrResolver;
 typedef struct VrEvents VrEvents;
 typedef struct VrShares VrShares;
+typedef struct VrMirror VrMirror;
 
 struct VrOperator {
     VrLoop *loop;
@@ -41,6 +42,7 @@ struct VrOperator {
     int64_t revision;
     GQueue history;
     GList *watchers;
+    VrMirror *mirror; /* mirror.c; NULL unless objects live in Kubernetes */
 
     /* fleet.c, clouds.c, cells.c */
     GHashTable *tenants; /* by team name */

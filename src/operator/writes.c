@@ -3,31 +3,24 @@
 #include <string.h>
 
 #include "audit.h"
+#include "mirror.h"
 #include "permit.h"
 #include "registry.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "varroa/model/export.h"
 #include "varroa/model/names.h"
 #include "varroa/model/pipeline.h"
 
 #define MAX_OBJECTS_PER_TEAM 1000
 #define MAX_DATA_PER_TEAM ((size_t)32 << 20)
 
-static bool same_content(const VrKind *kind, const json_t *a, const json_t *b)
-{
-    for (const VrField *field = kind->fields; field->name; field++) {
-        if (!vr_json_same(json_object_get(a, field->name), json_object_get(b, field->name)))
-            return false;
-    }
-    return true;
-}
-
 void vr_add_server_fields(const VrKind *kind, json_t *object, const json_t *before)
 {
     g_autofree char *uid = g_uuid_string_random();
     g_autofree char *now = vr_time_format(vr_wall_ms());
     int64_t generation =
-        vr_json_int(before, "metadata.generation") + !(before && same_content(kind, before, object));
+        vr_json_int(before, "metadata.generation") + !(before && vr_kind_same_content(kind, before, object));
     vr_json_put_str(object, "metadata.uid", before ? vr_object_uid(before) : uid);
     vr_json_put_str(object, "metadata.creationTimestamp",
                     vr_json_str(before, "metadata.creationTimestamp") ?: now);
@@ -67,7 +60,8 @@ static bool check_dropped_namespaces(const VrOperator *op, const json_t *before,
                 *kind == &vr_kind_secret &&
                 vr_str_equal(vr_object_name(objects->pdata[i]), VR_WEBHOOK_SECRET) &&
                 vr_str_equal(namespace, vr_json_str(before, "spec.pipelines.agentNamespace"));
-            if (vr_json_contains(had, namespace) && !vr_json_contains(has, namespace) && !goes_by_itself)
+            if (vr_json_contains(had, namespace) && !vr_json_contains(has, namespace) && !goes_by_itself &&
+                !vr_mirror_is_foreign(op, *kind, objects->pdata[i]))
                 return vr_fail_field(error, "spec.namespaces",
                                      "%s still holds the %s \"%s\"; empty it first, or keep it", namespace,
                                      vr_kind_title(*kind), vr_object_name(objects->pdata[i]));
@@ -113,11 +107,14 @@ const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *inp
                              GError **error)
 {
     json_auto_t *object = vr_kind_admit(kind, input, before, error);
+    json_auto_t *exported = vr_export_take_status(kind, object);
     if (!object || !check_identity(call, kind, object, before, error) ||
         !check_quota(call, kind, object, before, error) ||
         !check_dropped_namespaces(call->op, before, object, error))
         return NULL;
     vr_add_server_fields(kind, object, before);
+    if (exported && !before && call->standing == VR_AS_SERVER_ADMIN)
+        json_object_set(object, "status", exported);
     if (json_equal(object, before))
         return before;
     return vr_registry_stage(call->op, kind, before, json_incref(object), error) ? object : NULL;
@@ -154,14 +151,26 @@ void vr_refuse_write(VrCall *call, const VrKind *kind, const json_t *input, int 
     vr_call_fail(call, error, details);
 }
 
-void vr_finish_write(VrCall *call)
+void vr_reply_written(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply)
 {
+    const json_t *current =
+        kind ? vr_registry_get(call->op, kind, vr_object_namespace(reply), vr_object_name(reply)) : NULL;
+    vr_call_reply(call, status, current ?: reply);
+}
+
+void vr_finish_write(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply)
+{
+    json_auto_t *kept = json_incref((json_t *)reply);
     if (vr_request_query(call->request, "dryRun")) {
         vr_registry_rollback(call->op);
-        return;
+        vr_call_reply(call, status, kept);
+    } else if (call->op->mirror) {
+        vr_mirror_write(call, status, kind, kept);
+    } else {
+        vr_audit_staged(call);
+        vr_registry_commit(call->op);
+        vr_reply_written(call, status, kind, kept);
     }
-    vr_audit_staged(call);
-    vr_registry_commit(call->op);
 }
 
 void vr_stage_cell(VrOperator *op, const char *name)

@@ -17,7 +17,9 @@ void vr_stage_cell(VrOperator *op, const char *name);
 /* Rolls back, and fails @call with a Status that names the object and the field. @index is the
  * object's place in a batch, or -1. */
 void vr_refuse_write(VrCall *call, const VrKind *kind, const json_t *input, int index, GError *error);
-/* Commits, or for a dry run rolls back. */
-void vr_finish_write(VrCall *call);
+/* Commits, or for a dry run rolls back, and then replies. On Kubernetes that takes a while, and the call's
+ * handler may be run again. With a @kind, @reply is an object, which is sent as reconciling has left it. */
+void vr_finish_write(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply);
+void vr_reply_written(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply);
 /* Completes the metadata of an @object that replaces @before, which may be NULL, and keeps its status. */
 void vr_add_server_fields(const VrKind *kind, json_t *object, const json_t *before);

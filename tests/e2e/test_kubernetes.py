@@ -185,7 +185,7 @@ def test_only_this_installations_orphans_are_removed(serve, pods):
 def test_a_cloud_without_a_namespace_uses_each_teams_own(lab, serve, pods):
     team = f"t{secrets.token_hex(4)}"
     own = Namespace(lab, f"team-{team}")
-    server = serve("--kubeconfig", lab.new_file("kubeconfig", pods.kubeconfig()))
+    server = serve("--objects", "local", "--kubeconfig", lab.new_file("kubeconfig", pods.kubeconfig()))
     server.ctl("team", "create", team)
     server.add_cloud(
         "pods", "--kubernetes", "--tolerate", "tests", "--default-cpu", "50m", "--default-memory", "64Mi", teams=team
@@ -241,7 +241,7 @@ def test_each_way_of_signing_in(lab, server, pods):
 def test_a_cell_finds_its_access_as_kubectl_does(lab, pods):
     def connects(environment, *before):
         lab.environment.update(environment)
-        server = Server(lab, before=before).wait_until_ready()
+        server = Server(lab, "--objects", "local", before=before).wait_until_ready()
         server.ctl("team", "create", "payments")
         server.add_cloud("pods", "--kubernetes", "--namespace", pods.name)
         return "ResourceQuotas" not in server.ctl("capacity").stdout

@@ -22,3 +22,5 @@ typedef struct {
 bool vr_kube_access_find(const VrKubeconfig *config, const atomic_bool *cancelled, VrKubeAccess *access,
                          GError **error);
 void vr_kube_access_clear(VrKubeAccess *access);
+/* Whether this process has a pod's service account. */
+bool vr_kube_is_in_pod(void);

@@ -46,6 +46,8 @@ typedef struct {
     void (*changed)(void *data, json_t *object, bool deleted);
     /* It cannot follow, and is trying again; or with a NULL @reply, it can again. May be NULL. */
     void (*troubled)(void *data, const VrKubeReply *reply);
+    /* After the changes that each whole list brought. May be NULL. */
+    void (*listed)(void *data, const json_t *list);
 } VrKubeWatchHandlers;
 
 /* Takes @path, which must have a query. */

@@ -6,6 +6,8 @@
 
 #define VR_GROUP "varroa.dev"
 #define VR_API_VERSION VR_GROUP "/v1alpha1"
+/* kubectl's copy of the whole object, which for a Secret holds its values in clear. It is never kept. */
+#define VR_LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
 #define VR_OBJECT_MAX_BYTES ((size_t)2 << 20) /* as JSON; leaves room for 1 MiB in base64 */
 
 typedef struct {
@@ -67,6 +69,9 @@ const VrKind *vr_kind_of(const json_t *manifest, GError **error);
 /* Checks what a user sent, as a new object or as a replacement for @before. Returns the object to
  * store, less what the server adds. Errors come from vr_fail_field(). */
 json_t *vr_kind_admit(const VrKind *kind, const json_t *input, const json_t *before, GError **error);
+
+/* Leaving metadata and status aside. */
+bool vr_kind_same_content(const VrKind *kind, const json_t *a, const json_t *b);
 
 /* The API path of a collection, or of the object @name in it. Either of the last two may be NULL. */
 char *vr_kind_path(const VrKind *kind, const char *namespace, const char *name);
