@@ -19,10 +19,11 @@ static const VrProgram varroa = {
     .name = "varroa",
     .summary = "Varroa gives each team its own build machines.",
     .details = "Teams, runners and builds are managed with varroactl.",
-    .commands =
-        (const VrCommand *const[]){&vr_command_serve, &vr_command_demo, &vr_command_agent, &vr_command_health,
-                                   &vr_command_admin_token, &vr_command_openapi, &vr_command_crds,
-                                   &vr_command_completion, &vr_command_manual, &version, NULL},
+    .commands = (const VrCommand *const[]){&vr_command_serve, &vr_command_demo, &vr_command_agent,
+                                           &vr_command_health, &vr_command_doctor, &vr_command_admin_token,
+                                           &vr_command_backup, &vr_command_restore, &vr_command_rotate_key,
+                                           &vr_command_openapi, &vr_command_crds, &vr_command_completion,
+                                           &vr_command_manual, &version, NULL},
 };
 
 /* Only a cell runs this, so help, the manual and completion leave it out. */

@@ -27,6 +27,8 @@ typedef struct {
     void (*free)(void *role);
     /* From any thread. */
     bool (*is_ready)(void *role);
+    /* On its loop: the fingerprint that it was set up with has changed. May be NULL. */
+    void (*repin)(void *role, const char *fingerprint);
 } VrRole;
 
 extern const VrRole vr_role_cell, vr_role_door, vr_role_probe, vr_role_webhook;

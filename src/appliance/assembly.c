@@ -1,16 +1,18 @@
 #include "assembly.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 
 #include "varroa/base/address.h"
-#include "varroa/base/authority.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/file.h"
+#include "varroa/base/identity.h"
 #include "varroa/base/text.h"
 #include "varroa/operator.h"
+#include "varroa/store/directory.h"
+
+#define REVIEW_CERTIFICATE_MS (2 * VR_SECOND)
 
 typedef struct {
     const VrRole *role;
@@ -22,7 +24,10 @@ struct VrAssembly {
     VrSettings *settings;
     int directory_lock;
     VrHttpServer *server;
-    char *url, *fingerprint, *given_fingerprint, *key_pin;
+    char *url, *fingerprint, *key_pin;
+    VrIdentity *identity;
+    VrLoop *identity_loop; /* of its own, since reading a file may block */
+    VrTimer *next_review;
     VrLoop *operator_loop;
     VrOperator *op;
     VrEndpoint *operator_endpoint;
@@ -41,26 +46,43 @@ static void raise_descriptor_limit(void)
 static bool claim_directory(VrAssembly *assembly, GError **error)
 {
     const char *directory = assembly->settings->data_directory;
-    if (!vr_directory_make(directory, error))
+    if (!vr_data_create(directory, error))
         return false;
     if (!assembly->settings->has_operator)
         return true;
-    assembly->directory_lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (assembly->directory_lock < 0)
-        return vr_fail_errno(error, "cannot open %s", directory);
-    return flock(assembly->directory_lock, LOCK_EX | LOCK_NB) == 0 ||
-           vr_fail(error, VR_ERROR_FAILED,
-                   "another Varroa is using %s; stop it, or choose another --data-dir", directory);
+    assembly->directory_lock = vr_data_claim(directory, error);
+    return assembly->directory_lock >= 0;
 }
 
-static SSL_CTX *load_tls(VrAssembly *assembly, GError **error)
+typedef struct {
+    Part part;
+    char *fingerprint;
+} Repinning;
+
+static void repin(void *data)
 {
-    const VrSettings *settings = assembly->settings;
-    if (settings->certificate_file) {
-        SSL_CTX *context = vr_tls_server_from_files(settings->certificate_file, settings->key_file, error);
-        assembly->given_fingerprint = context ? vr_tls_fingerprint(SSL_CTX_get0_certificate(context)) : NULL;
-        return context;
+    g_autofree Repinning *repinning = data;
+    repinning->part.role->repin(repinning->part.instance, repinning->fingerprint);
+    g_free(repinning->fingerprint);
+}
+
+static void review_certificate(void *data)
+{
+    VrAssembly *assembly = data;
+    bool needs_repinning = vr_identity_review(assembly->identity, vr_wall_ms()) && !assembly->op &&
+                           assembly->settings->certificate_file;
+    for (guint i = 0; needs_repinning && i < assembly->parts->len; i++) {
+        const Part *part = &g_array_index(assembly->parts, Part, i);
+        if (part->role->repin) {
+            Repinning repinning = {*part, vr_identity_fingerprint(assembly->identity)};
+            vr_loop_post(part->loop, repin, g_memdup2(&repinning, sizeof repinning));
+        }
     }
+    vr_timer_start(assembly->next_review, REVIEW_CERTIFICATE_MS);
+}
+
+static VrIdentity *generate_identity(const VrSettings *settings, GError **error)
+{
     const VrEndpoint *const urls[] = {settings->public_url, settings->door_url, settings->advertise_url};
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, settings->host);
@@ -70,10 +92,25 @@ static SSL_CTX *load_tls(VrAssembly *assembly, GError **error)
             g_strv_builder_add(builder, urls[i]->host);
     }
     g_auto(GStrv) names = g_strv_builder_end(builder);
-    SSL_CTX *context =
-        vr_authority_serve(settings->ca_directory, (const char *const *)names, &assembly->fingerprint, error);
-    assembly->key_pin = context ? vr_tls_key_pin(SSL_CTX_get0_certificate(context)) : NULL;
-    return context;
+    return vr_identity_generate(settings->ca_directory, (const char *const *)names, error);
+}
+
+static SSL_CTX *load_tls(VrAssembly *assembly, GError **error)
+{
+    const VrSettings *settings = assembly->settings;
+    assembly->identity = settings->certificate_file
+                             ? vr_identity_from_files(settings->certificate_file, settings->key_file, error)
+                             : generate_identity(settings, error);
+    if (!assembly->identity)
+        return NULL;
+    if (!settings->certificate_file) {
+        assembly->fingerprint = vr_identity_fingerprint(assembly->identity);
+        assembly->key_pin = vr_identity_key_pin(assembly->identity);
+    }
+    assembly->identity_loop = vr_loop_new("certificate");
+    assembly->next_review = vr_timer_new(assembly->identity_loop, review_certificate, assembly);
+    vr_timer_start(assembly->next_review, 0);
+    return vr_identity_context(assembly->identity);
 }
 
 static bool listen_publicly(VrAssembly *assembly, GError **error)
@@ -167,8 +204,8 @@ static bool add_role(VrAssembly *assembly, guint index, GError **error)
     g_autofree char *url = assembly->op ? NULL : own_url(assembly, role);
     /* Only our own doors dial a cell, so any certificate of its can be pinned. A runner would outlive a given
      * one. */
-    const char *fingerprint = is_cell ? assembly->fingerprint ?: assembly->given_fingerprint
-                                      : unless_proxied(assembly, assembly->fingerprint);
+    g_autofree char *own = assembly->identity ? vr_identity_fingerprint(assembly->identity) : NULL;
+    const char *fingerprint = is_cell ? own : unless_proxied(assembly, assembly->fingerprint);
 
     Part part = {role, vr_loop_new(role->name), NULL};
     part.instance = role->create(
@@ -239,6 +276,8 @@ VrAssembly *vr_assembly_start(VrSettings *settings, GError **error)
         vr_loop_start(assembly->operator_loop);
     for (guint i = 0; i < assembly->parts->len; i++)
         vr_loop_start(g_array_index(assembly->parts, Part, i).loop);
+    if (assembly->identity_loop)
+        vr_loop_start(assembly->identity_loop);
     return g_steal_pointer(&assembly);
 }
 
@@ -255,6 +294,7 @@ static void halt(VrLoop *loop)
 void vr_assembly_stop(VrAssembly *assembly)
 {
     vr_http_server_stop(assembly->server);
+    halt(assembly->identity_loop);
     halt(assembly->operator_loop);
     for (guint i = 0; i < assembly->parts->len; i++)
         halt(g_array_index(assembly->parts, Part, i).loop);
@@ -269,13 +309,15 @@ void vr_assembly_stop(VrAssembly *assembly)
     for (guint i = 0; i < assembly->parts->len; i++)
         vr_loop_free(g_array_index(assembly->parts, Part, i).loop);
     vr_loop_free(assembly->operator_loop);
+    vr_timer_free(assembly->next_review);
+    vr_loop_free(assembly->identity_loop);
+    vr_identity_free(assembly->identity);
 
     g_array_unref(assembly->parts);
     vr_endpoint_unref(assembly->operator_endpoint);
     vr_fd_close(assembly->directory_lock);
     g_free(assembly->url);
     g_free(assembly->fingerprint);
-    g_free(assembly->given_fingerprint);
     g_free(assembly->key_pin);
     g_free(assembly);
 }

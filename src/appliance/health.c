@@ -1,7 +1,8 @@
+#include "health.h"
+
 #include <openssl/pem.h>
 #include <stdio.h>
 
-#include "settings.h"
 #include "varroa/appliance.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
@@ -23,32 +24,38 @@ static char *fingerprint_of(const char *path, GError **error)
     return vr_tls_fingerprint(certificate);
 }
 
-static bool print_if_ready(const VrSettings *settings, GError **error)
+VrEndpoint *vr_health_own_endpoint(const VrSettings *settings, GError **error)
 {
     /* Pinning makes the names in the certificate, and who signed it, of no account. */
     g_autofree char *authority = g_build_filename(settings->ca_directory, "ca.crt", NULL);
     g_autofree char *pin =
         settings->tls ? fingerprint_of(settings->certificate_file ?: authority, error) : NULL;
     if (settings->tls && !pin)
-        return false;
+        return NULL;
     g_autofree char *url =
         vr_settings_url_at(settings, vr_settings_listens_everywhere(settings) ? "localhost" : settings->host);
-    g_autoptr(VrEndpoint) endpoint = vr_endpoint_new(url, &(VrTrust){.fingerprint = pin}, error);
-    if (!endpoint)
-        return false;
+    return vr_endpoint_new(url, &(VrTrust){.fingerprint = pin}, error);
+}
 
+bool vr_health_ask(VrEndpoint *endpoint, const char *path, GError **error)
+{
     g_auto(VrResponse) response = {0};
     VrHttpClient *client = vr_http_client_new(NULL);
-    vr_fetch_wait(client,
-                  &(VrFetchSpec){.endpoint = endpoint, .path = "/readyz", .timeout_ms = 5 * VR_SECOND},
+    vr_fetch_wait(client, &(VrFetchSpec){.endpoint = endpoint, .path = path, .timeout_ms = 5 * VR_SECOND},
                   &response);
     vr_http_client_free(client);
     if (response.error)
         return vr_fail(error, VR_ERROR_FAILED, "%s", response.error->message);
-    if (response.status != 200)
-        return vr_fail(error, VR_ERROR_FAILED, "%s/readyz answers %u; see the server's log", url,
-                       response.status);
+    return response.status == 200 || vr_fail(error, VR_ERROR_FAILED, "%s%s answers %u; see the server's log",
+                                             endpoint->origin, path, response.status);
+}
 
+static bool print_if_ready(const VrSettings *settings, GError **error)
+{
+    g_autoptr(VrEndpoint) endpoint = vr_health_own_endpoint(settings, error);
+    if (!endpoint || !vr_health_ask(endpoint, "/readyz", error))
+        return false;
+    const char *pin = endpoint->trust.fingerprint;
     g_autofree char *outward = vr_settings_outward_url(settings);
     printf("URL: %s\n", outward);
     if (pin && !settings->certificate_file && !settings->proxy_host)

@@ -3,7 +3,11 @@ sources += files(
   'assembly.c',
   'crds.c',
   'demo.c',
+  'doctor.c',
+  'doctor_files.c',
+  'doctor_network.c',
   'health.c',
   'serve.c',
   'settings.c',
+  'upkeep.c',
 )

@@ -6,6 +6,7 @@
 #include <openssl/x509v3.h>
 
 #include "varroa/base/address.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/file.h"
 
@@ -22,8 +23,9 @@ static void add_extension(X509 *certificate, X509 *issuer, int nid, const char *
 }
 
 /* An unsigned certificate; a NULL @issuer means itself. */
-static X509 *new_certificate(const char *common_name, EVP_PKEY *key, X509 *issuer, int days)
+static X509 *new_certificate(const char *common_name, EVP_PKEY *key, X509 *issuer, int64_t now_ms, int days)
 {
+    time_t now = now_ms / VR_SECOND;
     X509 *certificate = X509_new();
     uint64_t serial;
     vr_random_bytes(&serial, sizeof serial);
@@ -32,8 +34,8 @@ static X509 *new_certificate(const char *common_name, EVP_PKEY *key, X509 *issue
     X509_set_version(certificate, X509_VERSION_3);
     ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial >> 1);
     /* Valid since yesterday, for runners whose clocks are behind. */
-    X509_time_adj_ex(X509_getm_notBefore(certificate), -1, 0, NULL);
-    X509_time_adj_ex(X509_getm_notAfter(certificate), days - 1, 0, NULL);
+    X509_time_adj_ex(X509_getm_notBefore(certificate), -1, 0, &now);
+    X509_time_adj_ex(X509_getm_notAfter(certificate), days - 1, 0, &now);
     X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_UTF8,
                                (const unsigned char *)common_name, -1, -1, 0);
     X509_set_issuer_name(certificate, X509_get_subject_name(issuer));
@@ -55,7 +57,7 @@ static bool create_authority(const char *certificate_path, const char *key_path,
     g_autoptr(EVP_PKEY) key = EVP_EC_gen("P-256");
     g_autofree char *suffix = vr_random_word(8);
     g_autofree char *name = g_strconcat("Varroa CA ", suffix, NULL);
-    g_autoptr(X509) certificate = new_certificate(name, key, NULL, AUTHORITY_DAYS);
+    g_autoptr(X509) certificate = new_certificate(name, key, NULL, vr_wall_ms(), AUTHORITY_DAYS);
     add_extension(certificate, certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
     add_extension(certificate, certificate, NID_key_usage, "critical,keyCertSign,cRLSign");
     X509_sign(certificate, key, EVP_sha256());
@@ -116,37 +118,57 @@ static EVP_PKEY *load_server_key(const char *directory, GError **error)
     return save(path, pem, 0600, error) ? g_steal_pointer(&key) : NULL;
 }
 
-SSL_CTX *vr_authority_serve(const char *directory, const char *const *names, char **fingerprint,
-                            GError **error)
+struct VrAuthority {
+    SSL_CTX *own; /* its certificate and key */
+    EVP_PKEY *server_key;
+};
+
+void vr_authority_free(VrAuthority *authority)
+{
+    if (!authority)
+        return;
+    SSL_CTX_free(authority->own);
+    EVP_PKEY_free(authority->server_key);
+    g_free(authority);
+}
+
+VrAuthority *vr_authority_open(const char *directory, GError **error)
 {
     g_autofree char *certificate_path = g_build_filename(directory, "ca.crt", NULL);
     g_autofree char *key_path = g_build_filename(directory, "ca.key", NULL);
     if (!g_file_test(certificate_path, G_FILE_TEST_EXISTS) &&
         !create_authority(certificate_path, key_path, error))
         return NULL;
-    g_autoptr(SSL_CTX) loaded = vr_tls_server_from_files(certificate_path, key_path, error);
-    if (!loaded)
-        return NULL;
-    X509 *authority = SSL_CTX_get0_certificate(loaded);
+    g_autoptr(VrAuthority) authority = g_new0(VrAuthority, 1);
+    authority->own = vr_tls_server_from_files(certificate_path, key_path, error);
+    authority->server_key = authority->own ? load_server_key(directory, error) : NULL;
+    return authority->server_key ? g_steal_pointer(&authority) : NULL;
+}
 
-    g_autoptr(EVP_PKEY) key = load_server_key(directory, error);
-    if (!key)
-        return NULL;
-    g_autoptr(X509) certificate = new_certificate("Varroa server", key, authority, SERVER_DAYS);
-    add_extension(certificate, authority, NID_basic_constraints, "critical,CA:FALSE");
-    add_extension(certificate, authority, NID_key_usage, "critical,digitalSignature");
-    add_extension(certificate, authority, NID_ext_key_usage, "serverAuth");
+X509 *vr_authority_certificate(const VrAuthority *authority)
+{
+    return SSL_CTX_get0_certificate(authority->own);
+}
+
+SSL_CTX *vr_authority_issue(const VrAuthority *authority, const char *const *names, int64_t now_ms,
+                            GError **error)
+{
+    X509 *issuer = vr_authority_certificate(authority);
+    g_autoptr(X509) certificate =
+        new_certificate("Varroa server", authority->server_key, issuer, now_ms, SERVER_DAYS);
+    add_extension(certificate, issuer, NID_basic_constraints, "critical,CA:FALSE");
+    add_extension(certificate, issuer, NID_key_usage, "critical,digitalSignature");
+    add_extension(certificate, issuer, NID_ext_key_usage, "serverAuth");
     add_host_names(certificate, names);
 
     /* The authority travels in the chain, so that its fingerprint is all a client needs. */
     g_autoptr(SSL_CTX) context = vr_tls_server_new();
-    if (!X509_sign(certificate, SSL_CTX_get0_privatekey(loaded), EVP_sha256()) ||
-        !SSL_CTX_use_certificate(context, certificate) || !SSL_CTX_use_PrivateKey(context, key) ||
-        !SSL_CTX_add1_chain_cert(context, authority)) {
-        vr_fail(error, VR_ERROR_FAILED, "cannot issue a certificate with %s: %s", key_path,
-                vr_tls_last_error());
+    if (!X509_sign(certificate, SSL_CTX_get0_privatekey(authority->own), EVP_sha256()) ||
+        !SSL_CTX_use_certificate(context, certificate) ||
+        !SSL_CTX_use_PrivateKey(context, authority->server_key) ||
+        !SSL_CTX_add1_chain_cert(context, issuer)) {
+        vr_fail(error, VR_ERROR_FAILED, "cannot issue a certificate with ca.key: %s", vr_tls_last_error());
         return NULL;
     }
-    *fingerprint = vr_tls_fingerprint(authority);
     return g_steal_pointer(&context);
 }

@@ -12,6 +12,7 @@ sources += files(
   'file.c',
   'http_client.c',
   'http_server.c',
+  'identity.c',
   'json.c',
   'lobby.c',
   'log.c',

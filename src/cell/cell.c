@@ -259,4 +259,10 @@ static bool cell_is_ready(void *data)
     return vr_feed_is_ready(cell->feed);
 }
 
-const VrRole vr_role_cell = {"cell", true, cell_create, cell_free, cell_is_ready};
+static void cell_repin(void *data, const char *fingerprint)
+{
+    const VrCell *cell = data;
+    vr_feed_amend_hello(cell->feed, "fingerprint", fingerprint);
+}
+
+const VrRole vr_role_cell = {"cell", true, cell_create, cell_free, cell_is_ready, cell_repin};

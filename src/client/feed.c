@@ -184,6 +184,14 @@ void vr_feed_free(VrFeed *feed)
     g_free(feed);
 }
 
+void vr_feed_amend_hello(VrFeed *feed, const char *field, const char *value)
+{
+    vr_json_put_str(feed->hello, field, value);
+    g_clear_pointer(&feed->fetch, vr_fetch_cancel);
+    json_array_clear(feed->lines); /* the new connection's snapshot covers them */
+    vr_timer_start(feed->reconnect, 0);
+}
+
 const json_t *vr_feed_get(const VrFeed *feed, const char *prefix, const char *name)
 {
     g_autofree char *key = g_strconcat(prefix, name, NULL);

@@ -23,18 +23,9 @@ static json_t *variables_for(const VrRun *run)
     return variables;
 }
 
-/* The store may not have the latest change yet. */
-static int64_t guard_count(const VrOperator *op, const char *counter)
-{
-    const json_t *changed = json_object_get(op->guards, counter);
-    return changed ? json_integer_value(changed) : vr_store_counter(op->store, counter);
-}
-
 static void count_guard(VrOperator *op, const char *counter, int change)
 {
-    int64_t count = guard_count(op, counter) + change;
-    json_object_set_new(op->guards, counter, json_integer(count));
-    vr_store_set_counter(op->store, counter, count);
+    vr_store_set_counter(op->store, counter, vr_store_counter(op->store, counter) + change);
 }
 
 /* An image that was pulled with one team's own login may be that team's secret, so other runs have to show
@@ -48,7 +39,7 @@ static bool is_guarded(VrRun *run, const VrImage *image, bool may_pull_privately
         run->guard = g_strdup(counter);
         count_guard(run->op, counter, 1);
     }
-    return guard_count(run->op, counter) > 0;
+    return vr_store_counter(run->op->store, counter) > 0;
 }
 
 void vr_assignment_pulled_nothing(VrRun *run)

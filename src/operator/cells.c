@@ -18,7 +18,7 @@
 static char *login_for(const VrOperator *op, const char *cell, const char *role)
 {
     g_autofree char *purpose = g_strdup_printf("login %s %s %" G_GINT64_FORMAT, cell, role, op->login_epoch);
-    g_autofree char *password = vr_store_derive(op->store, purpose);
+    g_autofree char *password = vr_store_derive_credential(op->store, purpose);
     return g_strconcat(role, ":", password, NULL);
 }
 

@@ -49,8 +49,7 @@ struct VrTenant {
     GList *lockers;     /* VrAsk, for locks: held or wanted */
     json_t *deliveries; /* its latest, oldest first */
     unsigned waiting_nested;
-    GHashTable *jobs; /* VrJob, by key */
-    int64_t last_number;
+    GHashTable *jobs;     /* VrJob, by key */
     int64_t history_from; /* earlier changes under its name or namespaces were another team's */
     int64_t swept_at;     /* for runs to remove; 0 if that is due */
     bool changed;         /* something may have become grantable */

@@ -136,14 +136,10 @@ void vr_job_forget(VrOperator *op, VrJob *job, const char *reason)
 
 /* --- Its runs. */
 
-/* The store may not have the latest number yet. */
 static int64_t next_number(VrOperator *op, const VrTenant *tenant, const char *key)
 {
     g_autofree char *counter = g_strconcat("runs/", tenant->uid, "/", key, NULL);
-    int64_t number = (json_integer_value(json_object_get(op->job_numbers, counter))
-                          ?: vr_store_counter(op->store, counter)) +
-                     1;
-    json_object_set_new(op->job_numbers, counter, json_integer(number));
+    int64_t number = vr_store_counter(op->store, counter) + 1;
     vr_store_set_counter(op->store, counter, number);
     return number;
 }

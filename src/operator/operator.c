@@ -130,8 +130,6 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .attempts = g_hash_table_new(g_str_hash, g_str_equal),
                        .statistics = json_object(),
                        .uploads = json_object(),
-                       .guards = json_object(),
-                       .job_numbers = json_object(),
                        .sweep = vr_timer_new(loop, vr_retention_sweep, op)};
     op->events = vr_events_new(op);
     vr_fleet_open(op);
@@ -180,8 +178,6 @@ void vr_operator_free(VrOperator *op)
     json_decref(op->sessions);
     json_decref(op->statistics);
     json_decref(op->uploads);
-    json_decref(op->guards);
-    json_decref(op->job_numbers);
     json_decref(op->unswept);
     vr_timer_free(op->sweep);
     json_decref(op->destinations);

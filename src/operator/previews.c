@@ -23,7 +23,7 @@ static char *grant_for(const VrOperator *op, const char *run, const char *token_
 {
     g_autofree char *terms = g_strdup_printf("%s-%" G_GINT64_FORMAT, token_id, expiry);
     g_autofree char *purpose = g_strconcat("preview ", terms, " ", run, NULL);
-    g_autofree char *signature = vr_store_derive(op->store, purpose);
+    g_autofree char *signature = vr_store_derive_credential(op->store, purpose);
     return g_strdup_printf("%s-%.32s", terms, signature);
 }
 

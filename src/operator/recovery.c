@@ -5,6 +5,7 @@
 #include "varroa/base/text.h"
 #include "varroa/store/ledger.h"
 #include "varroa/store/records.h"
+#include "varroa/store/upkeep.h"
 
 static VrFleetNode *find_node(const VrRun *run)
 {
@@ -26,6 +27,11 @@ static bool restore(VrRun *run, const json_t *record)
     run->log_durable = run->log_received = vr_json_int(record, "logLength");
     if (!vr_str_equal(vr_json_str(run->document, "state"), "RUNNING"))
         return false;
+    /* Its steps may have ended, and been cleared from their nodes, since the backup. */
+    if (vr_store_counter(run->op->store, VR_RESTORED_COUNTER)) {
+        vr_run_finish(run, "INTERRUPTED", "the server was restored from a backup", -1);
+        return false;
+    }
     VrFleetNode *node = find_node(run);
     if (!node || !node->cell || node->generation != vr_json_int(record, "generation")) {
         vr_run_finish(run, "INTERRUPTED", "its node was gone when Varroa started again", -1);
@@ -81,6 +87,8 @@ bool vr_runs_load(VrOperator *op, GError **error)
             return false;
     }
     vr_asks_resume(asks);
+    if (rows && vr_store_counter(op->store, VR_RESTORED_COUNTER))
+        vr_store_set_counter(op->store, VR_RESTORED_COUNTER, 0);
     return rows != NULL;
 }
 

@@ -246,9 +246,9 @@ void vr_runs_schedule_changed(VrOperator *op)
 static int64_t next_number(VrOperator *op, VrTenant *tenant)
 {
     g_autofree char *counter = g_strconcat("runs/", tenant->uid, NULL);
-    tenant->last_number = (tenant->last_number ?: vr_store_counter(op->store, counter)) + 1;
-    vr_store_set_counter(op->store, counter, tenant->last_number);
-    return tenant->last_number;
+    int64_t number = vr_store_counter(op->store, counter) + 1;
+    vr_store_set_counter(op->store, counter, number);
+    return number;
 }
 
 /* Whatever waited before still cannot start, so a long queue does not slow a submit. */

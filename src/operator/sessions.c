@@ -77,7 +77,7 @@ static const json_t *session_in_cookies(const VrCall *call)
 static char *csrf_token_of(const VrOperator *op, const char *hash)
 {
     g_autofree char *purpose = g_strconcat("csrf ", hash, NULL);
-    return vr_store_derive(op->store, purpose);
+    return vr_store_derive_credential(op->store, purpose);
 }
 
 /* SameSite alone would let in the host's other ports and sibling domains, where builds may be serving. */
@@ -85,8 +85,9 @@ static bool check_sender(const VrCall *call, const char *hash, GError **error)
 {
     const char *site = vr_request_header(call->request, "sec-fetch-site");
     if (site && !vr_str_equal(site, "same-origin") && !vr_str_equal(site, "none"))
-        return vr_fail(error, VR_ERROR_FORBIDDEN,
-                       "a session works only from the dashboard's own pages; open the dashboard, or send a token");
+        return vr_fail(
+            error, VR_ERROR_FORBIDDEN,
+            "a session works only from the dashboard's own pages; open the dashboard, or send a token");
     g_autofree char *expected = csrf_token_of(call->op, hash);
     return vr_request_is_read(call->request) ||
            vr_secret_equal(vr_request_header(call->request, "x-csrf-token"), expected) ||
@@ -122,7 +123,8 @@ static void make_room(VrOperator *op, const char *token_hash, bool is_link)
     const char *hash;
     json_t *session;
     json_object_foreach (op->sessions, hash, session) {
-        if (!vr_str_equal(vr_json_str(session, "token"), token_hash) || vr_json_bool(session, "link") != is_link)
+        if (!vr_str_equal(vr_json_str(session, "token"), token_hash) ||
+            vr_json_bool(session, "link") != is_link)
             continue;
         count++;
         if (!oldest || vr_json_int(session, "expiresMs") < vr_json_int(oldest, "expiresMs"))
@@ -195,15 +197,17 @@ bool vr_handle_session_create(VrCall *call, GError **error)
 
 bool vr_handle_session_get(VrCall *call, GError **error)
 {
-    return reply_with_session(call, 200, json_object_get(call->op->sessions, vr_json_text(call->token, "session")));
+    return reply_with_session(call, 200,
+                              json_object_get(call->op->sessions, vr_json_text(call->token, "session")));
 }
 
 bool vr_handle_session_delete(VrCall *call, GError **error)
 {
     const char *hash = vr_json_str(call->token, "session");
     if (!hash)
-        return vr_fail(error, VR_ERROR_USAGE,
-                       "this request has a token, not a session; to end all of a token's sessions, revoke it");
+        return vr_fail(
+            error, VR_ERROR_USAGE,
+            "this request has a token, not a session; to end all of a token's sessions, revoke it");
     forget(call->op, hash);
     vr_calls_review(call->op, false);
     set_cookie(call, "", 0);

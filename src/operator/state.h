@@ -67,7 +67,6 @@ struct VrOperator {
     GQueue ending; /* the pipelines whose end is not on disk yet */
 
     /* jobs.c, listings.c */
-    json_t *job_numbers; /* those that have changed, by counter */
     GList *listings;
 
     /* schedules.c, commit_statuses.c */
@@ -82,7 +81,6 @@ struct VrOperator {
     /* statistics.c, uploads.c, retention.c, assignment.c */
     json_t *statistics; /* by the uid of what they are about */
     json_t *uploads;    /* by id */
-    json_t *guards;     /* the counts of private pulls that have changed, by counter */
     json_t *unswept;    /* the uids of the teams whose turn is still to come */
     VrTimer *sweep;
 };

@@ -27,6 +27,12 @@ VrDatabase *vr_database_open(const char *path_or_uri, int sqlite_flags, GError *
     return g_steal_pointer(&database);
 }
 
+VrDatabase *vr_database_open_reader(const char *directory, GError **error)
+{
+    g_autofree char *path = g_build_filename(directory, VR_DATABASE_FILE, NULL);
+    return vr_database_open(path, SQLITE_OPEN_READONLY, error);
+}
+
 void vr_database_close(VrDatabase *database)
 {
     if (!database)
@@ -87,6 +93,24 @@ static bool read_int(sqlite3_stmt *row, void *value, GError **error)
 bool vr_database_int(VrDatabase *database, const char *sql, GVariant *values, int64_t *value, GError **error)
 {
     return vr_database_run(database, sql, values, read_int, value, error);
+}
+
+static bool expect_ok(sqlite3_stmt *row, void *unused, GError **error)
+{
+    const char *verdict = (const char *)sqlite3_column_text(row, 0);
+    g_autofree char *shown = vr_text_printable(verdict ?: "", -1, 120);
+    return vr_str_equal(verdict, "ok") || vr_fail(error, VR_ERROR_FAILED, "%s", shown);
+}
+
+bool vr_database_expect_ok(VrDatabase *database, const char *pragma, GError **error)
+{
+    return vr_database_run(database, pragma, NULL, expect_ok, NULL, error);
+}
+
+bool vr_database_met_disk_fault(const VrDatabase *database)
+{
+    int code = sqlite3_errcode(database->handle);
+    return code == SQLITE_IOERR || code == SQLITE_FULL || code == SQLITE_CANTOPEN;
 }
 
 GVariant *vr_blob_from_json(const json_t *document, const VrKey *key, const char *context)

@@ -25,6 +25,10 @@ bool vr_database_run(VrDatabase *database, const char *sql, GVariant *values, Vr
                      void *data, GError **error);
 /* The first column of the last row; leaves @value alone if there is none. */
 bool vr_database_int(VrDatabase *database, const char *sql, GVariant *values, int64_t *value, GError **error);
+/* Runs one of SQLite's checks, which must be a string constant, and fails with what it finds. */
+bool vr_database_expect_ok(VrDatabase *database, const char *pragma, GError **error);
+/* Whether the latest failure was the disk's, and so says nothing of the contents. */
+bool vr_database_met_disk_fault(const VrDatabase *database);
 
 /* A document as a blob parameter, and back. With a @key it is sealed, and bound to @context. */
 GVariant *vr_blob_from_json(const json_t *document, const VrKey *key, const char *context);
@@ -33,5 +37,13 @@ json_t *vr_column_json(sqlite3_stmt *row, int column, const VrKey *key, const ch
 /* Makes sure that @directory holds a sound database of the current version, and gives its key.
  * Returns the connection for writing. */
 VrDatabase *vr_database_prepare(const char *directory, VrKey *key, GError **error);
+/* The checks that come before that, alone. Changes nothing. @key may be NULL. */
+bool vr_database_check(const char *directory, VrKey *key, GError **error);
+/* An ordinary reader of @directory's database, beside which a server may run or start. */
+VrDatabase *vr_database_open_reader(const char *directory, GError **error);
+/* For reading, without making the WAL's files. */
+VrDatabase *vr_database_open_untouched(const char *path, GError **error);
 
 #define VR_DATABASE_FILE "varroa.db"
+#define VR_BACKUP_SCRATCH "backing-up"
+#define VR_RESTORE_STAGING "restoring"

@@ -39,12 +39,16 @@ json_t *vr_store_load(VrStore *store, const char *kind, GError **error)
 
 void vr_store_set_counter(VrStore *store, const char *name, int64_t value)
 {
+    json_object_set_new(store->counters, name, json_integer(value));
     vr_store_queue_sql(store, "INSERT OR REPLACE INTO counters VALUES (?, ?)",
                        g_variant_new("(sx)", name, value));
 }
 
 int64_t vr_store_counter(VrStore *store, const char *name)
 {
+    const json_t *latest = json_object_get(store->counters, name);
+    if (latest)
+        return json_integer_value(latest);
     int64_t value = 0;
     g_autoptr(GError) error = NULL;
     /* Going on from a wrong count would hand out numbers twice. */

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "keys.h"
 #include "snapshot.h"
 #include "varroa/base/file.h"
 #include "varroa/base/log.h"
@@ -63,30 +64,6 @@ static bool migrate(VrDatabase *database, const char *const *migrations, int ver
            (!*steps || vr_database_exec(database, sql, error));
 }
 
-/* A number that shows whether a key is this database's, and tells nothing of the key. */
-static int64_t key_check(const VrKey *key)
-{
-    g_autofree char *digest = vr_hmac_hex(key, "key check");
-    digest[15] = '\0';
-    return g_ascii_strtoll(digest, NULL, 16);
-}
-
-static bool load_key(const char *path, VrKey *key, GError **error)
-{
-    char *text = vr_file_read_line(path, error);
-    if (text)
-        *key = vr_key_derive(text, "storage");
-    vr_secret_free(text);
-    return text != NULL;
-}
-
-static bool create_key(const char *path, GError **error)
-{
-    g_autofree char *secret = vr_random_hex(32);
-    g_autofree char *line = g_strconcat(secret, "\n", NULL);
-    return vr_file_write(path, line, strlen(line), 0600, error);
-}
-
 /* Built under another name, so that a crash never leaves half a database. */
 static bool create_database(const char *path, const char *const *migrations, const VrKey *key, GError **error)
 {
@@ -102,9 +79,7 @@ static bool create_database(const char *path, const char *const *migrations, con
     g_autoptr(VrDatabase) database = vr_database_open(draft, SQLITE_OPEN_READWRITE, error);
     if (!database ||
         !vr_database_exec(database, "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID), error) ||
-        !migrate(database, migrations, 0, error) ||
-        !vr_database_run(database, "INSERT INTO counters VALUES ('key-check', ?)",
-                         g_variant_new("(x)", key_check(key)), NULL, NULL, error) ||
+        !migrate(database, migrations, 0, error) || !vr_keys_install(database, key, error) ||
         !vr_database_exec(database, "PRAGMA wal_checkpoint(TRUNCATE)", error))
         return false;
     g_clear_pointer(&database, vr_database_close);
@@ -114,22 +89,15 @@ static bool create_database(const char *path, const char *const *migrations, con
            vr_directory_sync(directory, error);
 }
 
-static bool expect_ok(sqlite3_stmt *row, void *unused, GError **error)
-{
-    const char *verdict = (const char *)sqlite3_column_text(row, 0);
-    g_autofree char *shown = vr_text_printable(verdict ?: "", -1, 120);
-    return vr_str_equal(verdict, "ok") || vr_fail(error, VR_ERROR_FAILED, "%s", shown);
-}
-
 static bool check_pages(VrDatabase *database, off_t size, GError **error)
 {
     if (size <= FULL_CHECK_MAX_BYTES)
-        return vr_database_run(database, "PRAGMA quick_check(1)", NULL, expect_ok, NULL, error);
-    return vr_database_run(database, "PRAGMA quick_check(documents)", NULL, expect_ok, NULL, error) &&
-           vr_database_run(database, "PRAGMA quick_check(counters)", NULL, expect_ok, NULL, error);
+        return vr_database_expect_ok(database, "PRAGMA quick_check(1)", error);
+    return vr_database_expect_ok(database, "PRAGMA quick_check(documents)", error) &&
+           vr_database_expect_ok(database, "PRAGMA quick_check(counters)", error);
 }
 
-static VrDatabase *open_without_touching(const char *path, GError **error)
+VrDatabase *vr_database_open_untouched(const char *path, GError **error)
 {
     /* Even a read-only connection would create the WAL's files, unless told that there are none. */
     g_autofree char *wal = g_strconcat(path, "-wal", NULL);
@@ -150,11 +118,12 @@ static bool refuse_newer(const char *path, int version, int latest, GError **err
                    has_way_back ? snapshot : "");
 }
 
-static bool inspect(const char *path, off_t size, int latest, int *found_version, int64_t *stored_key_check,
-                    GError **error)
+static bool check_existing(const char *directory, off_t size, int latest, int *found_version, VrKey *key,
+                           GError **error)
 {
+    g_autofree char *path = g_build_filename(directory, VR_DATABASE_FILE, NULL);
     g_autoptr(GError) fault = NULL;
-    g_autoptr(VrDatabase) database = open_without_touching(path, &fault);
+    g_autoptr(VrDatabase) database = vr_database_open_untouched(path, &fault);
     int64_t application = 0, version = 0;
     bool readable = database &&
                     vr_database_int(database, "PRAGMA application_id", NULL, &application, &fault) &&
@@ -162,30 +131,38 @@ static bool inspect(const char *path, off_t size, int latest, int *found_version
     if (readable && application == APPLICATION_ID && version > latest)
         return refuse_newer(path, (int)version, latest, error);
     *found_version = (int)version;
-    if (readable && application == APPLICATION_ID && version > 0 && check_pages(database, size, &fault) &&
-        vr_database_int(database, "SELECT value FROM counters WHERE name = 'key-check'", NULL,
-                        stored_key_check, &fault))
-        return true;
+    if (readable && application == APPLICATION_ID && version > 0 && check_pages(database, size, &fault))
+        return vr_keys_load(directory, database, key, error);
+    /* Reading a WAL takes writing its index. */
+    if (fault && database && vr_database_met_disk_fault(database))
+        return vr_fail(error, VR_ERROR_FAILED, "cannot read %s (%s); see that its disk works, and has room",
+                       path, fault->message);
     return vr_fail(error, VR_ERROR_FAILED,
                    "%s is damaged or is not a Varroa database (%s); restore it from a backup, or use another "
                    "--data-dir. The file was not changed",
                    path, fault ? fault->message : "it lacks Varroa's mark");
 }
 
-static bool check_existing(const char *path, off_t size, int latest, int *version, const char *key_path,
-                           VrKey *key, GError **error)
+static bool check_not_restoring(const char *directory, GError **error)
 {
-    int64_t stored_key_check = 0;
-    g_autoptr(GError) fault = NULL;
-    if (!inspect(path, size, latest, version, &stored_key_check, error))
-        return false;
-    if (!load_key(key_path, key, &fault))
-        return vr_fail(error, VR_ERROR_FAILED,
-                       "%s; the database's secrets need this key, so restore it from a backup",
-                       fault->message);
-    return key_check(key) == stored_key_check ||
-           vr_fail(error, VR_ERROR_FAILED, "%s is not the key of %s; restore the two from the same backup",
-                   key_path, path);
+    g_autofree char *staging = g_build_filename(directory, VR_RESTORE_STAGING, NULL);
+    return !g_file_test(staging, G_FILE_TEST_EXISTS) ||
+           vr_fail(error, VR_ERROR_FAILED, "a restore into %s did not finish; empty it, and restore again",
+                   directory);
+}
+
+bool vr_database_check(const char *directory, VrKey *key, GError **error)
+{
+    g_autofree char *path = g_build_filename(directory, VR_DATABASE_FILE, NULL);
+    struct stat status;
+    int version;
+    VrKey unwanted;
+    bool sound = check_not_restoring(directory, error) &&
+                 (stat(path, &status) == 0 || vr_fail_errno(error, "cannot open %s", path)) &&
+                 check_existing(directory, status.st_size, latest_version(vr_migrations), &version,
+                                key ?: &unwanted, error);
+    explicit_bzero(&unwanted, sizeof unwanted);
+    return sound;
 }
 
 /* The token is written after the database, so it shows that there was one. */
@@ -200,7 +177,7 @@ static bool check_first_start(const char *directory, const char *path, GError **
 static bool take_snapshot(const char *path, int version, GError **error)
 {
     g_autoptr(GError) fault = NULL;
-    g_autoptr(VrDatabase) database = open_without_touching(path, &fault);
+    g_autoptr(VrDatabase) database = vr_database_open_untouched(path, &fault);
     return (database && vr_snapshot_take(database, path, version, &fault)) ||
            vr_fail(error, VR_ERROR_FAILED,
                    "cannot copy %s before upgrading it (%s); make room for a copy beside it, or run the "
@@ -238,17 +215,17 @@ VrDatabase *vr_database_prepare_with(const char *directory, const char *const *m
 {
     int latest = latest_version(migrations), version = latest;
     g_autofree char *path = g_build_filename(directory, VR_DATABASE_FILE, NULL);
-    g_autofree char *key_path = g_build_filename(directory, "storage.key", NULL);
     struct stat status;
     bool ready;
+    if (!check_not_restoring(directory, error))
+        return NULL;
     if (stat(path, &status) == 0)
         ready = access(path, R_OK | W_OK) == 0
-                    ? check_existing(path, status.st_size, latest, &version, key_path, key, error)
+                    ? check_existing(directory, status.st_size, latest, &version, key, error)
                     : vr_fail_errno(error, "cannot open %s", path);
     else if (errno == ENOENT)
-        ready = check_first_start(directory, path, error) &&
-                (g_file_test(key_path, G_FILE_TEST_EXISTS) || create_key(key_path, error)) &&
-                load_key(key_path, key, error) && create_database(path, migrations, key, error);
+        ready = check_first_start(directory, path, error) && vr_keys_create(directory, key, error) &&
+                create_database(path, migrations, key, error);
     else
         ready = vr_fail_errno(error, "cannot open %s", path);
     if (!ready)

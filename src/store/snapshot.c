@@ -12,7 +12,7 @@ char *vr_snapshot_path(const char *path, int version)
 }
 
 /* Through SQLite, because after a crash the latest writes are only in the WAL. */
-static bool copy_pages(VrDatabase *database, const char *draft, GError **error)
+bool vr_snapshot_copy(VrDatabase *database, const char *draft, GError **error)
 {
     g_autoptr(VrDatabase) copy = vr_database_open(draft, SQLITE_OPEN_READWRITE, error);
     if (!copy || !vr_database_exec(copy, "PRAGMA journal_mode = OFF", error))
@@ -33,8 +33,8 @@ bool vr_snapshot_take(VrDatabase *database, const char *path, int version, GErro
     g_auto(VrFd) fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return vr_fail_errno(error, "cannot create %s", draft);
-    if (copy_pages(database, draft, error) && ((fsync(fd) == 0 && rename(draft, snapshot) == 0) ||
-                                               vr_fail_errno(error, "cannot write %s", snapshot)))
+    if (vr_snapshot_copy(database, draft, error) && ((fsync(fd) == 0 && rename(draft, snapshot) == 0) ||
+                                                     vr_fail_errno(error, "cannot write %s", snapshot)))
         return vr_directory_sync(directory, error);
     unlink(draft);
     return false;
@@ -48,4 +48,15 @@ void vr_snapshots_prune(const char *path, int taken, int latest)
         if (version != taken && access(snapshot, F_OK) == 0 && ++kept > VR_SNAPSHOTS_KEPT)
             unlink(snapshot);
     }
+}
+
+bool vr_snapshots_remove(const char *directory, GError **error)
+{
+    g_autoptr(GDir) listing = g_dir_open(directory, 0, error);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+        if (g_str_has_prefix(name, VR_DATABASE_FILE ".format-") && unlink(path) < 0)
+            return vr_fail_errno(error, "cannot remove %s", path);
+    }
+    return listing != NULL;
 }

@@ -11,3 +11,8 @@ char *vr_snapshot_path(const char *path, int version); /* caller frees */
 bool vr_snapshot_take(VrDatabase *database, const char *path, int version, GError **error);
 /* Keeps the copy of version @taken, and the newest of the others below @latest. */
 void vr_snapshots_prune(const char *path, int taken, int latest);
+
+/* Copies @database, as it is at one moment, into the empty file @draft. */
+bool vr_snapshot_copy(VrDatabase *database, const char *draft, GError **error);
+/* Removes those of every version. */
+bool vr_snapshots_remove(const char *directory, GError **error);

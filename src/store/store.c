@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "keys.h"
 #include "store_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
@@ -31,15 +32,24 @@ static bool is_disk_fault(int fault)
            fault == EMFILE || fault == ENFILE || fault == ENOMEM;
 }
 
-static bool write_file(const VrWrite *write, GError **error)
+/* That a directory exists does not show that its name is on disk: whatever made it may have failed next. */
+static bool sync_names(VrStore *store, const char *directory, GError **error)
 {
-    if (!write->bytes) {
-        unlink(write->path);
-        return true;
-    }
-    g_autofree char *directory = g_path_get_dirname(write->path);
     g_autofree char *parent = g_path_get_dirname(directory);
+    if (!g_hash_table_contains(store->synced_directories, directory)) {
+        if (!vr_directory_sync(parent, error))
+            return false;
+        g_hash_table_add(store->synced_directories, g_strdup(directory));
+    }
+    return vr_directory_sync(directory, error);
+}
+
+static bool write_file(VrStore *store, const VrWrite *write, GError **error)
+{
+    g_autofree char *directory = g_path_get_dirname(write->path);
     bool new_directory = !g_file_test(directory, G_FILE_TEST_IS_DIR);
+    if (new_directory)
+        g_hash_table_remove(store->synced_directories, directory);
     gsize length;
     const void *bytes = g_bytes_get_data(write->bytes, &length);
     g_auto(VrFd) fd = new_directory && g_mkdir_with_parents(directory, 0700) < 0
@@ -47,8 +57,7 @@ static bool write_file(const VrWrite *write, GError **error)
                           : open(write->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (fd >= 0 && (lseek(fd, 0, SEEK_END) == write->offset || ftruncate(fd, write->offset) == 0) &&
         vr_write_all(fd, bytes, length) && fdatasync(fd) == 0)
-        return (!new_directory || vr_directory_sync(parent, error)) &&
-               (write->offset > 0 || vr_directory_sync(directory, error));
+        return write->offset > 0 || sync_names(store, directory, error);
     if (is_disk_fault(errno))
         return vr_fail_errno(error, "cannot write %s", write->path);
     /* One file's trouble must not stop every team. Whoever reads it gets an error. */
@@ -56,13 +65,16 @@ static bool write_file(const VrWrite *write, GError **error)
     return true;
 }
 
-static bool write_transaction(VrDatabase *database, const GPtrArray *writes, GError **error)
+static bool write_transaction(VrStore *store)
 {
+    VrDatabase *database = store->writer;
+    const GPtrArray *writes = store->writing;
+    GError **error = &store->write_error;
     bool good = vr_database_run(database, "BEGIN IMMEDIATE", NULL, NULL, NULL, error);
     for (guint i = 0; good && i < writes->len; i++) {
         const VrWrite *write = writes->pdata[i];
         good = write->sql ? vr_database_run(database, write->sql, write->values, NULL, NULL, error)
-                          : write_file(write, error);
+                          : write_file(store, write, error);
     }
     if (good && vr_database_run(database, "COMMIT", NULL, NULL, NULL, error))
         return true;
@@ -123,7 +135,8 @@ static void on_written(void *data)
 static void write_in_thread(void *data, void *unused)
 {
     VrStore *store = data;
-    write_transaction(store->writer, store->writing, &store->write_error);
+    if (write_transaction(store))
+        vr_store_reap_files(store);
     vr_loop_post(store->loop, on_written, store);
 }
 
@@ -158,7 +171,7 @@ void vr_store_queue_sql(VrStore *store, const char *sql, GVariant *values)
 
 void vr_store_queue_file(VrStore *store, char *path, int64_t offset, GBytes *bytes)
 {
-    queue(store, (VrWrite){.path = path, .offset = offset, .bytes = bytes ? g_bytes_ref(bytes) : NULL});
+    queue(store, (VrWrite){.path = path, .offset = offset, .bytes = g_bytes_ref(bytes)});
 }
 
 void vr_store_after_commit(VrStore *store, bool patient, VrCommitCallback callback, void *data)
@@ -180,22 +193,44 @@ bool vr_store_is_stalled(const VrStore *store)
 
 char *vr_store_derive(const VrStore *store, const char *purpose)
 {
+    return vr_hmac_hex(&store->lasting_key, purpose);
+}
+
+char *vr_store_derive_credential(const VrStore *store, const char *purpose)
+{
     g_autofree char *text = g_strconcat("derived ", purpose, NULL);
     return vr_hmac_hex(&store->key, text);
+}
+
+static bool load_lasting_key(VrStore *store, GError **error)
+{
+    json_auto_t *found = vr_store_load(store, VR_INSTALLATION_KIND, error);
+    const char *secret = vr_json_str(json_array_get(found, 0), "secret");
+    if (secret)
+        store->lasting_key = vr_key_derive(secret, "lasting");
+    return found &&
+           (secret || vr_fail(error, VR_ERROR_FAILED,
+                              VR_DATABASE_FILE " lacks this installation's secret; restore a backup"));
 }
 
 VrStore *vr_store_open(const char *directory, VrLoop *loop, GError **error)
 {
     g_autoptr(VrStore) store = g_new0(VrStore, 1);
-    g_autofree char *path = g_build_filename(directory, VR_DATABASE_FILE, NULL);
+    store->counters = json_object();
+    store->synced_directories = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     store->directory = g_strdup(directory);
     store->loop = loop;
     store->queued = g_ptr_array_new_with_free_func(write_free);
     store->next_commit = vr_timer_new(loop, begin_commit, store);
     store->writer_thread = g_thread_pool_new(write_in_thread, NULL, 1, TRUE, NULL);
     store->writer = vr_database_prepare(directory, &store->key, error);
-    store->reader = store->writer ? vr_database_open(path, SQLITE_OPEN_READONLY, error) : NULL;
-    return store->reader && vr_store_make_directories(store, error) ? g_steal_pointer(&store) : NULL;
+    if (!store->writer || !vr_files_make_directories(directory, error))
+        return NULL;
+    g_autoptr(GError) unrotated = NULL;
+    if (!vr_keys_rotate(directory, store->writer, &store->key, &unrotated))
+        vr_log("store", "%s", unrotated->message);
+    store->reader = vr_database_open_reader(directory, error);
+    return store->reader && load_lasting_key(store, error) ? g_steal_pointer(&store) : NULL;
 }
 
 void vr_store_close(VrStore *store)
@@ -206,16 +241,21 @@ void vr_store_close(VrStore *store)
     vr_loop_drain(store->loop);
     store->closing = true;
     for (bool good = true; good && take_queued(store);) {
-        good = write_transaction(store->writer, store->writing, &store->write_error);
+        good = write_transaction(store);
         on_written(store);
     }
 
+    if (store->reader)
+        vr_store_reap_files(store);
     vr_database_close(store->reader);
     vr_database_close(store->writer);
     vr_timer_free(store->next_commit);
     g_ptr_array_unref(store->queued);
     g_clear_error(&store->stall);
     explicit_bzero(&store->key, sizeof store->key);
+    explicit_bzero(&store->lasting_key, sizeof store->lasting_key);
+    json_decref(store->counters);
+    g_hash_table_unref(store->synced_directories);
     g_free(store->directory);
     g_free(store);
 }

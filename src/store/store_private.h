@@ -2,7 +2,7 @@
 #pragma once
 
 #include "database.h"
-#include "varroa/store/store.h"
+#include "varroa/store/files.h"
 
 /* One queued write: SQL with its values, or bytes for a file. Repeating it does no harm. */
 typedef struct {
@@ -15,10 +15,12 @@ typedef struct {
 
 struct VrStore {
     char *directory;
-    VrKey key;
+    VrKey key, lasting_key; /* a rotation changes only the first */
+    json_t *counters;       /* those that have been set, which the database may not have yet */
     VrLoop *loop;
     VrDatabase *reader, *writer;
     GThreadPool *writer_thread;
+    GHashTable *synced_directories; /* that thread's */
 
     GPtrArray *queued;           /* VrWrite, for the next transaction */
     GPtrArray *writing;          /* the transaction in hand, or NULL; the writer thread reads it */
@@ -33,9 +35,16 @@ struct VrStore {
 
 /* @sql must be a string constant. Consumes the floating tuple @values. */
 void vr_store_queue_sql(VrStore *store, const char *sql, GVariant *values);
-bool vr_store_make_directories(const VrStore *store, GError **error);
-/* Takes @path and references @bytes. Without any, the file is removed. */
+/* On the writer's thread, between transactions: removes the files that are due, unless a backup is being
+ * made. */
+void vr_store_reap_files(VrStore *store);
+/* Takes @path and references @bytes. */
 void vr_store_queue_file(VrStore *store, char *path, int64_t offset, GBytes *bytes);
+
+bool vr_files_make_directories(const char *directory, GError **error);
+/* Visits each file that @database may have, by its path in the data directory, until @visit fails. */
+typedef bool (*VrFileVisitor)(const char *name, int64_t least_size, void *data, GError **error);
+bool vr_files_foreach(VrDatabase *database, VrFileVisitor visit, void *data, GError **error);
 
 /* pages.c. A cursor is a row's id, since a sequence number would tell how much other teams do.
  * @sql gives the sequence number for @after and @team_uid, which is "" for any. */

@@ -1,121 +1,251 @@
 """Several teams' runs, while every process is killed, frozen and cut off at random.
 
-VARROA_CHAOS_FAULTS and VARROA_CHAOS_SEED make it longer, or another."""
+VARROA_CHAOS_FAULTS and VARROA_CHAOS_SEED make it longer, or another. VARROA_CHAOS_PODS adds a team on Kubernetes."""
+import collections
+import itertools
 import os
 import random
 import signal
+import socketserver
+import threading
 import time
 from pathlib import Path
 
-from harness import pipelines
+from harness import cluster, engines, pipelines
 from harness.lab import wait_for
-from harness.peers import Cable
+from harness.networks import Machine
+from harness.peers import Cable, Sshd
 from harness.server import manifest
 
 FAULTS = int(os.environ.get("VARROA_CHAOS_FAULTS", 12))
-FAULTS_PER_ROUND = 6
-LINES = 25
+FAULTS_PER_ROUND = 12
+FAULTS_PER_OUTAGE = 100  # a partition that lasts a minute
+LINES = 12
+EXECUTORS = 3
+MOST_SOCKETS = 40  # of one role at rest, with the connections that it keeps for later
 
-# Each step writes where it ran to a file of its run's, and counts aloud.
+# Each step reports where it ran by a way that Varroa has no part in, and counts aloud.
 STEP = (
-    'echo "$1 $NODE_NAME" >> {marks}/$VARROA_RUN_ID; '
-    'i=0; while [ $i -lt {lines} ]; do i=$((i + 1)); echo "> $1 $i"; sleep 0.05; done'
+    'echo "$VARROA_RUN_ID $1 $(readlink /proc/self/ns/net)" {report}; '
+    'i=0; while [ $i -lt {lines} ]; do i=$((i + 1)); echo "> $1 $i $TOKEN"; sleep 0.15; done; echo $1 > $1.txt'
 )
 PIPELINE = """
-    def step = { name -> sh "set +x; sh -c \\"\\$STEP\\" sh ${name}" }
+    def step = { name ->
+      withCredentials([string(credentialsId: 'token', variable: 'TOKEN')]) {
+        timeout(30) { sh "set +x; sh -c \\"\\$STEP\\" sh ${name}" }
+      }
+      archiveArtifacts "${name}.txt"
+    }
     node { step('first'); writeFile file: 'made', text: env.VARROA_RUN_ID; stash 'made' }
     parallel left: { node { unstash 'made'; assert readFile('made') == env.VARROA_RUN_ID; step('left') } },
              right: { lock('shared') { node { step('right') } } }
 """
 
+Team = collections.namedtuple("Team", "name report machine")
+
 
 class World:
-    """An operator, a cell and a door in processes of their own. One team's runner is dialled, and one's dials."""
+    """The operator, an ssh runner and an inbound one each have a machine. The cell, the door and Docker are here."""
 
-    def __init__(self, lab, serve, sshd):
-        self.operator = serve("--role", "operator,probe")
-        self.cell = self.operator.start_role("cell", cell="default").wait_until_ready()
-        self.door = self.operator.start_role("door").wait_until_ready()
-        self.cables = [Cable(lab, sshd.port), Cable(lab, self.door.port)]
+    def __init__(self, lab, serve, docker):
+        self.lab = lab
+        self.docker = docker
+        self.machines = office, far, near = Machine(lab), Machine(lab), Machine(lab)
+        (office_address, here), (far_address, _), (_, door_address) = (
+            machine.plug_into(None, 11 + index) for index, machine in enumerate(self.machines)
+        )
+        self.operator = serve("--role", "operator,probe", address=office_address, tls=True, before=office.prefix)
+        self.cell = self.operator.start_role("cell", cell="default", address=here, tls=True).wait_until_ready()
+        self.door = self.operator.start_role("door", address=door_address, tls=True).wait_until_ready()
+        self.roles = {"operator": self.operator, "cell": self.cell, "door": self.door}
+        self.reports = lab.new_file("reports", "")
         self.roots = [lab.new_path("far"), lab.new_path("near")]
-        self.marks = lab.new_directory("marks")
-        executors = ("--executors", "3")
-        self.operator.add_ssh_runner("far", sshd, *executors, port=self.cables[0].port, root=self.roots[0])
+        self.teams = [Team("payments", f">> {self.reports}", far), Team("search", f">> {self.reports}", near)]
+        self.cables = []
+        self.pods = None
+
+        executors = ("--executors", EXECUTORS)
+        # By default, sshd takes two hours to notice a client that vanished.
+        sshd = Sshd(lab, "ClientAliveInterval 10", address=far_address, before=far.prefix)
+        self.operator.add_ssh_runner("far", sshd, *executors, host=far_address, root=self.roots[0])
         self.operator.register("near", *executors, team="search", root=self.roots[1])
-        words = self.operator.launch_command("near")
-        self.agent_argv = [word.replace(self.door.url, self.cables[1].url) for word in words]
+        self.agent_argv = [*near.prefix, *self.operator.launch_command("near")]
         self.agent = lab.start(*self.agent_argv)
         self.operator.wait_for_runner("near")
-        self.lab = lab
+        self.add_clouds(here)
+        for team in self.teams:
+            labels = {"varroa.dev/tenant-credential": "true"}
+            self.operator.apply(
+                manifest("Secret", "token", f"team-{team.name}", labels, stringData={"secret": "s3cret"})
+            )
+
+        self.work = itertools.cycle(itertools.product((True, False), self.teams))
         self.runs = {}
+        self.finished = {}
         self.objects = set()
+        self.severed = set()
+        self.tally = collections.Counter()
+        self.descriptors = {name: len(other_than_sockets(process)) for name, process in self.processes()}
+
+    def add_clouds(self, here):
+        reports = self.reports
+
+        class Reporter(socketserver.StreamRequestHandler):
+            def handle(self):
+                with open(reports, "ab") as file:
+                    file.write(self.rfile.readline())
+
+        listener = socketserver.ThreadingTCPServer(("", 0), Reporter)
+        threading.Thread(target=listener.serve_forever, daemon=True).start()
+        self.lab.cleanups += [listener.shutdown, listener.server_close]
+        port = listener.server_address[1]
+
+        self.operator.ctl("team", "create", "mobile")
+        self.cables.append(Cable(self.lab, str(self.docker.socket)))
+        flags = ("--docker-host", f"tcp://127.0.0.1:{self.cables[0].port}", "--default-image", engines.TOOLS)
+        self.operator.add_cloud("engine", *flags, "--max-concurrent", EXECUTORS, teams="mobile")
+        self.teams.append(Team("mobile", f"| nc {here} {port}", None))
+        if "VARROA_CHAOS_PODS" in os.environ:
+            self.operator.ctl("team", "create", "data")
+            self.pods = cluster.Namespace(self.lab)
+            self.cables.append(Cable(self.lab, cluster.API_PORT))
+            kubeconfig = self.pods.kubeconfig(port=self.cables[1].port)
+            self.pods.serve(self.operator, "pods", kubeconfig, spec={"teams": ["data"], "maxConcurrent": EXECUTORS})
+            self.teams.append(Team("data", f"| nc {cluster.NODE_ADDRESSES[0]} {port}", None))
+
+    def processes(self):
+        return [*((name, role.process) for name, role in self.roles.items()), ("agent", self.agent)]
 
     def add_work(self):
-        step = STEP.format(marks=self.marks, lines=LINES)
-        for team in ("payments", "search"):
-            command = self.operator.submit("", team, command=["sh", "-c", step, "sh", "only"])
-            self.runs[command] = team, ["only"]
-            self.runs[pipelines.submit(self.operator, PIPELINE, team, env={"STEP": step})] = team, [
-                "first",
-                "left",
-                "right",
-            ]
+        is_pipeline, team = next(self.work)
+        step = STEP.format(report=team.report, lines=LINES)
+        if is_pipeline:
+            run = pipelines.submit(self.operator, PIPELINE, team.name, env={"STEP": step})
+        else:
+            command = ["sh", "-c", step, "sh", "only"]
+            run = self.operator.submit("", team.name, command=command, credentials={"TOKEN": "token"})
+        self.runs[run] = team, ["first", "left", "right"] if is_pipeline else ["only"]
         name = f"object-{len(self.objects)}"
-        self.operator.apply(manifest("ConfigMap", name, "team-payments"))
+        self.operator.api(
+            "POST", "/api/v1/namespaces/team-payments/configmaps", manifest("ConfigMap", name), status=201
+        )
         self.objects.add(name)
 
-    def do_harm(self, chance):
-        role = chance.choice([self.operator, self.cell, self.cell, self.door])
-        kind = chance.choice(["kill", "kill", "stop", "freeze", "cut", "agent"])
-        if kind in ("kill", "stop"):
-            role.restart(signal.SIGKILL if kind == "kill" else signal.SIGTERM)
-        elif kind == "freeze":
-            role.process.popen.send_signal(signal.SIGSTOP)
-            time.sleep(chance.random())
-            role.process.popen.send_signal(signal.SIGCONT)
-        elif kind == "cut":
-            cable = chance.choice(self.cables)
-            cable.plugged = False
-            cable.cut()
-            time.sleep(chance.random())
-            cable.plugged = True
-        else:
-            self.agent.stop(signal.SIGKILL)
-            self.agent = self.lab.start(*self.agent_argv)
+    def start_agent_again(self, how):
+        self.agent.stop(how)
+        self.agent = self.lab.start(*self.agent_argv)
 
-    def check_runs(self):
+    def kill(self, chance, how=signal.SIGKILL):
+        name = chance.choice(["operator", "cell", "cell", "door", "agent"])
+        if name == "agent":
+            self.start_agent_again(how)
+        else:
+            self.roles[name].restart(how)
+
+    def stop(self, chance):
+        self.kill(chance, signal.SIGTERM)
+
+    def kill_all(self, chance):
+        for role in self.roles.values():
+            role.process.stop(signal.SIGKILL)
+        for role in chance.sample(list(self.roles.values()), len(self.roles)):
+            role.start()
+
+    def freeze(self, chance):
+        _, process = chance.choice(self.processes())
+        process.popen.send_signal(signal.SIGSTOP)
+        time.sleep(2 * chance.random())
+        process.popen.send_signal(signal.SIGCONT)
+
+    def partition(self, chance):
+        """A runner's lasts through the next fault. The operator's cannot, since the work comes through it."""
+        machine = chance.choice(self.machines)
+        machine.cut_off(chance.choice(["silently", "inward", "outward", "reset", "reset"]))
+        time.sleep(2 * chance.random())
+        if machine is self.machines[0]:
+            machine.rejoin()
+        else:
+            self.severed.add(machine)
+
+    def cut_cloud(self, chance):
+        cable = chance.choice(self.cables)
+        cable.plugged = False
+        cable.cut()
+        time.sleep(2 * chance.random())
+        cable.plugged = True
+
+    def outage(self, chance):
+        machines = chance.sample(self.machines, chance.randint(1, len(self.machines)))
+        for machine in machines:
+            machine.cut_off("silently")
+        time.sleep(60)
+        for machine in machines:
+            machine.rejoin()
+
+    def heal(self, machines):
+        for machine in machines:
+            machine.rejoin()
+        self.severed -= machines
+
+    def do_harm(self, harm, chance):
+        severed = set(self.severed)
+        self.tally[harm.__name__] += 1
+        print(time.strftime("%T"), harm.__name__, flush=True)
+        harm(chance)
+        self.heal(severed)
+
+    def check_run(self, run, team, steps):
+        wait_for(lambda: self.operator.run_state(run)["state"] == "FINISHED" or time.sleep(0.3), run, timeout=300)
+        finished, log = self.operator.run_state(run), self.operator.log(run)
+        assert finished["result"] == "SUCCESS", (finished, log)
+        reports = [line.split()[1:] for line in self.reports.read_text().splitlines() if line.startswith(run)]
+        assert sorted(step for step, _ in reports) == steps, log
+        runners = {machine.network for machine in self.machines}
+        for step, network in reports:
+            assert network == team.machine.network if team.machine else network not in runners
+            said = [line for line in pipelines.said(log) if line.startswith(step)]
+            assert said == [f"{step} {i + 1} ****" for i in range(LINES)], log
+            if step != "only":
+                path = f"/api/v1/runs/{run}/artifacts/{step}.txt"
+                assert self.operator.http("GET", path, token=self.operator.admin_token).body == f"{step}\n".encode()
+        assert log.count(b"[Pipeline] parallel") == (len(steps) > 1)
+        self.finished[run] = log
+
+    def check_round(self):
+        self.heal(set(self.severed))
         for run, (team, steps) in self.runs.items():
-            finished, log = self.operator.finish(run), self.operator.log(run)
-            assert finished["result"] == "SUCCESS", (finished, log)
-            node = "payments-far" if team == "payments" else "search-near"
-            assert sorted((self.marks / run).read_text().splitlines()) == [f"{step} {node}" for step in steps]
-            for step in steps:
-                said = [line for line in pipelines.said(log) if line.startswith(step)]
-                assert said == [f"{step} {i + 1}" for i in range(LINES)], log
-            assert log.count(b"[Pipeline] parallel") == (len(steps) > 1)
-        self.runs.clear()
-        assert {
-            item["metadata"]["name"] for item in self.operator.get("configmaps", "-n", "team-payments")["items"]
-        } == self.objects
+            self.check_run(run, team, steps)
+        stored = self.operator.api("GET", "/api/v1/namespaces/team-payments/configmaps")["items"]
+        assert {item["metadata"]["name"] for item in stored} == self.objects
         assert self.operator.api("GET", "/api/v1/queue")["items"] == []
+        wait_for(lambda: not self.leftovers() or time.sleep(0.5), lambda: f"the end of {self.leftovers()}", timeout=150)
+        self.runs.clear()
 
     def leftovers(self):
-        files = [
-            path for root in self.roots for pattern in ("workspace/*", ".varroa/*/*") for path in root.glob(pattern)
-        ]
-        tasks = Path(f"/proc/{self.cell.process.pid}/task")
-        children = [pid for task in tasks.iterdir() for pid in read(task / "children").split()]
-        followers = [
-            path
-            for path in Path("/proc").glob("*/cmdline")
-            if read(path).startswith("tail") and str(self.lab.directory) in read(path)
-        ]
-        scratch = [
-            path
-            for path in Path(f"/proc/{self.cell.process.pid}/fd").iterdir()
-            if str(self.cell.data) in os.path.realpath(path)
-        ]
-        return files + children + followers + scratch + list(self.cell.data.glob("cell-*/runs/*"))
+        found = [path for root in self.roots for each in ("workspace/*", ".varroa/*/*") for path in root.glob(each)]
+        found += self.cell.data.glob("cell-*/runs/*")
+        for name, process in self.processes():
+            others = other_than_sockets(process)
+            sockets = len(descriptors(process)) - len(others)
+            # The agent has three pipes to each shell that waits for a step.
+            spare = 3 * len(children(process)) if process is self.agent else 0
+            if len(others) > self.descriptors[name] + spare or sockets > MOST_SOCKETS:
+                found.append((name, sockets, others))
+        found += children(self.cell.process)
+        for machine in self.machines[1:]:
+            commands = [read(Path(f"/proc/{pid}/cmdline")).replace("\0", " ") for pid in machine.pids()]
+            shells = [each for each in commands if " -s " in each]
+            found += [each for each in commands if each and each not in shells and not is_resident(each)]
+            found += shells if len(shells) > 2 * EXECUTORS + 2 else []
+        if not found:
+            labels = self.docker.cli("ps", "-a", "--format", '{{.Label "varroa.dev/run"}}').split()
+            found += [label for label in labels if any(label.startswith(run) for run in self.finished)]
+            found += self.pods.kubectl("get", "jobs,pods", "-o", "name").split() if self.pods else []
+        return found
+
+
+def is_resident(command):
+    return command.startswith("sshd") or "varroa agent" in command
 
 
 def read(path):
@@ -125,13 +255,33 @@ def read(path):
         return ""
 
 
-def test_no_fault_loses_repeats_or_leaks_anything(lab, serve, sshd):
+def descriptors(process):
+    return [os.path.realpath(path) for path in Path(f"/proc/{process.pid}/fd").iterdir()]
+
+
+def other_than_sockets(process):
+    return [each for each in descriptors(process) if "socket:" not in each]
+
+
+def children(process):
+    return [pid for task in Path(f"/proc/{process.pid}/task").iterdir() for pid in read(task / "children").split()]
+
+
+def test_no_fault_loses_repeats_or_leaks_anything(lab, serve, docker):
     chance = random.Random(int(os.environ.get("VARROA_CHAOS_SEED", 1)))
-    world = World(lab, serve, sshd)
-    for done in range(0, FAULTS, FAULTS_PER_ROUND):
-        world.add_work()
-        for _ in range(min(FAULTS_PER_ROUND, FAULTS - done)):
-            time.sleep(chance.random())
-            world.do_harm(chance)
-        world.check_runs()
-        wait_for(lambda: not world.leftovers(), lambda: f"the end of {world.leftovers()}")
+    world = World(lab, serve, docker)
+    deck = [world.kill] * 4 + [world.partition] * 3 + [world.stop] * 2 + [world.kill_all, world.freeze, world.cut_cloud]
+    for done in range(FAULTS):
+        if done % FAULTS_PER_ROUND == 0:
+            chance.shuffle(deck)
+            world.add_work()
+        if done % 2 == 0:
+            world.add_work()
+        time.sleep(1.5 * chance.random())
+        is_outage = done % FAULTS_PER_OUTAGE == FAULTS_PER_OUTAGE // 2
+        world.do_harm(world.outage if is_outage else deck[done % FAULTS_PER_ROUND], chance)
+        if (done + 1) % FAULTS_PER_ROUND == 0 or done + 1 == FAULTS:
+            world.check_round()
+            print(f"{done + 1} faults, {len(world.finished)} runs: {dict(world.tally)}", flush=True)
+    for run, log in world.finished.items():
+        assert (world.operator.run_state(run)["result"], world.operator.log(run)) == ("SUCCESS", log)

@@ -32,17 +32,22 @@ def test_the_quick_start(lab):
 
 
 def test_backing_up_and_going_back(lab):
-    back_up, go_back = blocks_in(REPOSITORY / "docs/operations.md", "sh")
+    back_up, restore, rotate, go_back = blocks_in(REPOSITORY / "docs/operations.md", "sh")
     server = Server(lab)
     snapshot, backup = server.data / "varroa.db.format-1", lab.new_path("backup")
-    variables = {"data": str(server.data), "snapshot": str(snapshot), "backup": str(backup)}
+    variables = {
+        "data": str(server.data),
+        "snapshot": str(snapshot),
+        "backup": str(backup),
+        "PATH": f"{BUILD}:{SYSTEM_PATH}",
+    }
 
     def teams():
         return [team["metadata"]["name"] for team in server.get("teams")["items"]]
 
     server.ctl("team", "create", "before")
-    server.process.stop()
     lab.run("sh", "-euc", back_up, env=variables)
+    server.process.stop()
     with contextlib.closing(sqlite3.connect(server.data / "varroa.db")) as database:
         with contextlib.closing(sqlite3.connect(snapshot)) as copy:
             database.backup(copy)
@@ -56,6 +61,6 @@ def test_backing_up_and_going_back(lab):
 
     server.process.stop()
     shutil.rmtree(server.data)
-    backup.rename(server.data)
+    lab.run("sh", "-euc", restore + rotate, env=variables)
     server.start()
     assert teams() == ["before"]

@@ -37,9 +37,9 @@ def wait_for(check, what, timeout=60):
     return result
 
 
-def is_listening(port):
+def is_listening(port, address="127.0.0.1"):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((address, port)) == 0
 
 
 def is_alive(pid):
@@ -59,7 +59,7 @@ class Process:
                 argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, start_new_session=True
             )
         self.pid = self.popen.pid
-        self.is_ours = argv[2 if argv[0] == "prlimit" else 0] == VARROA
+        self.is_ours = VARROA in argv[{"prlimit": 2, "ip": 4}.get(argv[0], 0) :][:1]
         self.stopped = False
 
     @property

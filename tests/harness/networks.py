@@ -32,3 +32,25 @@ class Machine:
         self.lab.run(*rule, "-o", "lo", "-j", "ACCEPT")
         self.lab.run(*rule, "-d", address, "--dport", port, "-j", "ACCEPT")
         self.lab.run(*rule, "-j", "REJECT")
+
+    def cut_off(self, how):
+        """Loses packets "silently", or only "inward" or "outward" ones, or answers every one with a "reset"."""
+        rules = {
+            "silently": ["INPUT ! -i lo -j DROP", "OUTPUT ! -o lo -j DROP"],
+            "inward": ["INPUT ! -i lo -j DROP"],
+            "outward": ["OUTPUT ! -o lo -j DROP"],
+            "reset": ["INPUT ! -i lo -p tcp -j REJECT --reject-with tcp-reset"],
+        }
+        for rule in rules[how]:
+            self.lab.run(*self.prefix, "iptables", "-A", *rule.split())
+
+    def rejoin(self):
+        self.lab.run(*self.prefix, "iptables", "-F")
+
+    @property
+    def network(self):
+        """As a process on it reads in /proc/self/ns/net."""
+        return f"net:[{os.stat(f'/run/netns/{self.name}').st_ino}]"
+
+    def pids(self):
+        return [int(pid) for pid in self.lab.run("ip", "netns", "pids", self.name).stdout.split()]

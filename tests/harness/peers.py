@@ -15,9 +15,9 @@ def program(name):
     return path
 
 
-def start_listener(lab, port, *argv):
+def start_listener(lab, port, *argv, address="127.0.0.1"):
     process = lab.start(*argv)
-    wait_for(lambda: is_listening(port), lambda: f"{argv[0]} to listen:\n{process.log}")
+    wait_for(lambda: is_listening(port, address), lambda: f"{argv[0]} to listen:\n{process.log}")
     return process
 
 
@@ -34,8 +34,10 @@ def fingerprint(lab, key):
 class Sshd:
     """OpenSSH with its stock limits, serving the current user with an empty home directory."""
 
-    def __init__(self, lab, *settings):
+    def __init__(self, lab, *settings, address="127.0.0.1", before=()):
         self.lab = lab
+        self.address = address
+        self.before = before
         self.settings = settings
         self.port = free_port()
         self.user = pwd.getpwuid(os.getuid()).pw_name
@@ -53,7 +55,7 @@ class Sshd:
     def start(self):
         lines = [
             *self.settings,
-            f"ListenAddress 127.0.0.1:{self.port}",
+            f"ListenAddress {self.address}:{self.port}",
             f"AuthorizedKeysFile {self.authorized_keys}",
             *(f"HostKey {key}" for key in self.host_keys),
             f"SetEnv HOME={self.home}",
@@ -64,7 +66,8 @@ class Sshd:
             "PermitUserRC no",
         ]
         config = self.lab.new_file("sshd_config", "\n".join(lines) + "\n")
-        self.process = start_listener(self.lab, self.port, program("sshd"), "-D", "-e", "-f", config)
+        argv = (*self.before, program("sshd"), "-D", "-e", "-f", config)
+        self.process = start_listener(self.lab, self.port, *argv, address=self.address)
 
     def restart(self):
         """Connections that are already open live on, as they do when a real sshd restarts."""

@@ -54,12 +54,14 @@ class Role:
 
     host = "127.0.0.1"  # at which tests dial it
 
-    def __init__(self, lab, *flags, host="127.0.0.1", tls=False, port=None, before=()):
+    def __init__(self, lab, *flags, address="127.0.0.1", host=None, tls=False, port=None, before=()):
+        """It listens on the host, and is dialled at the address."""
         self.lab = lab
+        self.host, host = address, host or address
         self.port = port or free_port()
         self.data = lab.new_path("data")
         self.tls = tls
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+        self.url = f"{'https' if tls else 'http'}://{address}:{self.port}"
         self.ca_file = self.data / "ca.crt"
         self.argv = [*before, VARROA, "serve", "--data-dir", self.data, "--listen", f"{host}:{self.port}", *flags]
         self.start()

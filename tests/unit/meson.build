@@ -12,6 +12,7 @@ if criterion.found()
       'test_forge.c',
       'test_glob.c',
       'test_groovy.c',
+      'test_identity.c',
       'test_jenkins.c',
       'test_label_expr.c',
       'test_marks.c',
@@ -30,4 +31,8 @@ if criterion.found()
     include_directories: generated_headers,
     dependencies: [core, criterion])
   test('unit', unit_tests)
+
+  # Apart, since it replaces the C library's calls.
+  fault_tests = executable('fault-tests', files('disk.c', 'test_faults.c'), dependencies: [core, criterion])
+  test('faults', fault_tests, timeout: 600)
 endif

@@ -3,8 +3,15 @@
 
 #include "varroa/base/tls.h"
 
-/* Loads or creates ca.crt, ca.key and server.key in @directory, and returns a server context with a fresh
- * certificate for the NULL-terminated host @names and this machine's own names and addresses.
- * The caller owns the context and the authority's @fingerprint. */
-SSL_CTX *vr_authority_serve(const char *directory, const char *const *names, char **fingerprint,
+typedef struct VrAuthority VrAuthority;
+
+/* Loads or creates ca.crt, ca.key and server.key in @directory, which it does not read again. */
+VrAuthority *vr_authority_open(const char *directory, GError **error);
+void vr_authority_free(VrAuthority *authority); /* accepts NULL */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrAuthority, vr_authority_free)
+
+X509 *vr_authority_certificate(const VrAuthority *authority); /* borrowed */
+/* A server context with a fresh certificate, always of the same key, for the NULL-terminated host @names and
+ * this machine's own names and addresses. The caller owns it. */
+SSL_CTX *vr_authority_issue(const VrAuthority *authority, const char *const *names, int64_t now_ms,
                             GError **error);

@@ -20,6 +20,8 @@ typedef struct {
 VrFeed *vr_feed_new(VrApi *api, const char *role, json_t *hello, VrCache *cache,
                     const VrFeedHandlers *handlers, void *data);
 void vr_feed_free(VrFeed *feed);
+/* Changes a field of the hello, and connects again to say it. */
+void vr_feed_amend_hello(VrFeed *feed, const char *field, const char *value);
 
 /* The value of the key @prefix + @name, borrowed until the next change, or NULL. */
 const json_t *vr_feed_get(const VrFeed *feed, const char *prefix, const char *name);

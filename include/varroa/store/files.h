@@ -14,4 +14,5 @@ typedef enum {
 void vr_store_write_file(VrStore *store, VrFileKind kind, const char *id, int64_t offset, GBytes *bytes);
 GBytes *vr_store_read_file(VrStore *store, VrFileKind kind, const char *id, int64_t offset, size_t length,
                            GError **error);
+/* It goes after the transaction has landed, and after any backup that is being made. */
 void vr_store_remove_file(VrStore *store, VrFileKind kind, const char *id);

@@ -30,8 +30,10 @@ const GError *vr_store_stall(const VrStore *store);
 /* The same question, which any thread may ask. */
 bool vr_store_is_stalled(const VrStore *store);
 
-/* A secret that only this installation can work out from @purpose. Caller frees. */
+/* A secret that only this installation can work out from @purpose, and that never changes. Caller frees. */
 char *vr_store_derive(const VrStore *store, const char *purpose);
+/* The same for one that gives access to something, and so changes when the storage key is rotated. */
+char *vr_store_derive_credential(const VrStore *store, const char *purpose);
 
 /* Documents, by kind and key. A NULL @document deletes. */
 void vr_store_put(VrStore *store, const char *kind, const char *key, const json_t *document, bool sealed);
@@ -39,4 +41,5 @@ void vr_store_put(VrStore *store, const char *kind, const char *key, const json_
 json_t *vr_store_load(VrStore *store, const char *kind, GError **error);
 
 void vr_store_set_counter(VrStore *store, const char *name, int64_t value);
-int64_t vr_store_counter(VrStore *store, const char *name); /* 0 if never set */
+/* Unlike other reads, this sees what is only queued. 0 if never set. */
+int64_t vr_store_counter(VrStore *store, const char *name);
