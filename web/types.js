@@ -43,7 +43,9 @@
  * @property {boolean} [awaitsApproval]
  * @property {string} [approvedBy]
  * @property {string} [upstream]
- * @property {{ title: string, author: string, url?: string }} [pullRequest]
+ * @property {{ title: string, author: string, url?: string, fork?: string }} [pullRequest]
+ * @property {Record<string, string>} [parameters]
+ * @property {string} [jenkinsUrl]
  * @property {Record<string, number>} [startDelay]
  * @property {{ url: string, ref?: string, commit?: string }[]} [repositories]
  * @property {{ commit: string, author: string, message: string }[]} [changes]
@@ -68,6 +70,16 @@
  * @property {boolean} [parallel]
  * @property {string} startedAt
  * @property {string} [finishedAt]
+ */
+
+/**
+ * @typedef {object} Delivery
+ * @property {string} receivedAt
+ * @property {string} event
+ * @property {string} [repository]
+ * @property {string} [ref]
+ * @property {string} [message]
+ * @property {{ pipeline: string, message: string, run?: string }[]} outcomes
  */
 
 /** @typedef {{ name: string, type: string, default?: unknown, choices?: string[], description?: string }} Parameter */

@@ -4,6 +4,7 @@
 #include "varroa/model/run.h"
 
 #define MAX_LISTED_STAGES 1000
+#define MAX_LISTED_PARAMETERS 50
 #define GATHER_MS 100 /* each report has every stage, so those that come together share one */
 
 static void put_text(VrPipeline *pipeline, json_t *object, const char *key, const char *text, size_t limit)
@@ -50,6 +51,17 @@ void vr_progress_take_description(VrPipeline *pipeline, const json_t *notice)
         put_text(pipeline, pipeline->progress, "displayName", vr_json_str(notice, "displayName"), 300);
     if (vr_json_str(notice, "description"))
         put_text(pipeline, pipeline->progress, "description", vr_json_str(notice, "description"), 4000);
+    json_object_update_missing_new(
+        pipeline->progress,
+        json_pack("{so*}", "parameters", vr_json_at(notice, "parameters") ? json_object() : NULL));
+    json_t *listed = json_object_get(pipeline->progress, "parameters"), *value;
+    const char *name;
+    json_object_foreach (json_object_get(notice, "parameters"), name, value) {
+        g_autofree char *masked = vr_build_log_scrub(pipeline->log, json_string_value(value) ?: "");
+        g_autofree char *shown = vr_text_printable(masked, -1, 200), *key = vr_text_printable(name, -1, 100);
+        if (json_object_size(listed) < MAX_LISTED_PARAMETERS || json_object_get(listed, key))
+            json_object_set_new(listed, key, json_string(shown));
+    }
     send_soon(pipeline);
 }
 

@@ -38,6 +38,7 @@ typedef struct {
 struct VrCron {
     GTimeZone *zone;
     GArray *lines;
+    GRegex *term_syntax, *gap;
     uint64_t random; /* the state of a java.util.Random */
 };
 
@@ -77,12 +78,9 @@ static int number_at(const GMatchInfo *match, int group, int fallback)
 
 static bool parse_term(VrCron *cron, const char *term, int field, uint64_t *allowed, GError **error)
 {
-    g_autoptr(GRegex) syntax = g_regex_new("^(?|[*H]|H\\((\\d{1,4})-(\\d{1,4})\\)|(\\d{1,4})-(\\d{1,4})|"
-                                           "(\\d{1,4})$)(?:/(\\d{1,4}))?$",
-                                           G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     g_autofree char *shown = vr_text_printable(term, -1, 40);
-    if (!g_regex_match(syntax, term, 0, &match))
+    if (!g_regex_match(cron->term_syntax, term, 0, &match))
         return vr_fail(
             error, VR_ERROR_INVALID,
             "the %s \"%s\" is none of N, M-N, *, H and H(M-N), the last four with an optional /STEP",
@@ -110,7 +108,7 @@ static bool parse_line(VrCron *cron, const char *text, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(aliases); i++)
         text = vr_str_equal(text, aliases[i][0]) ? aliases[i][1] : text;
-    g_auto(GStrv) words = g_regex_split_simple("[ \t]+", text, G_REGEX_RAW, 0);
+    g_auto(GStrv) words = g_regex_split(cron->gap, text, 0);
     if (g_strv_length(words) != FIELDS)
         return vr_fail(
             error, VR_ERROR_INVALID,
@@ -144,6 +142,10 @@ VrCron *vr_cron_parse(const char *text, const char *seed, GError **error)
 {
     g_autoptr(VrCron) cron = g_new(VrCron, 1);
     *cron = (VrCron){.lines = g_array_new(FALSE, FALSE, sizeof(Line)), .random = random_from(seed)};
+    cron->term_syntax = g_regex_new("^(?|[*H]|H\\((\\d{1,4})-(\\d{1,4})\\)|(\\d{1,4})-(\\d{1,4})|"
+                                    "(\\d{1,4})$)(?:/(\\d{1,4}))?$",
+                                    G_REGEX_RAW, 0, NULL);
+    cron->gap = g_regex_new("[ \t]+", G_REGEX_RAW, 0, NULL);
     if (strlen(text) > VR_CRON_MAX_BYTES) {
         vr_fail(error, VR_ERROR_INVALID, "a schedule is at most %d bytes", VR_CRON_MAX_BYTES);
         return NULL;
@@ -169,6 +171,8 @@ void vr_cron_free(VrCron *cron)
         return;
     g_clear_pointer(&cron->zone, g_time_zone_unref);
     g_array_unref(cron->lines);
+    g_regex_unref(cron->term_syntax);
+    g_regex_unref(cron->gap);
     g_free(cron);
 }
 
@@ -177,18 +181,37 @@ static bool allows(const Line *line, int field, int value)
     return line->allowed[field] >> value & 1;
 }
 
-/* On the zone's clock, in seconds; or 0. */
-static int64_t next_on_clock(const Line *line, int64_t after)
+/* Sets a bit in @minutes, by the hour, for each time that any line has on that day. False if there is none.
+ */
+static bool times_on(const VrCron *cron, int64_t day, uint64_t minutes[24])
+{
+    GDate date = {0};
+    g_date_set_julian(&date, (guint32)day + 719163); /* the day number of 1 January 1970 */
+    int month = (int)g_date_get_month(&date), of_month = g_date_get_day(&date);
+    int weekday = (int)g_date_get_weekday(&date) % 7;
+    bool found = false;
+    for (guint i = 0; i < cron->lines->len; i++) {
+        const Line *line = &g_array_index(cron->lines, Line, i);
+        if (!allows(line, MONTH, month) || !allows(line, DAY, of_month) || !allows(line, WEEKDAY, weekday))
+            continue;
+        found = true;
+        for (int hour = 0; hour < 24; hour++)
+            minutes[hour] |= allows(line, HOUR, hour) ? line->allowed[MINUTE] : 0;
+    }
+    return found;
+}
+
+/* On the zone's clock, in seconds; or 0. All lines are searched together, so that a schedule which comes
+ * often never pays for one of its lines that comes rarely. */
+static int64_t next_on_clock(const VrCron *cron, int64_t after)
 {
     for (int64_t day = after / 86400, left = SEARCHED_DAYS; left > 0; day++, left--) {
-        GDate date = {0};
-        g_date_set_julian(&date, (guint32)day + 719163); /* the day number of 1 January 1970 */
-        if (!allows(line, MONTH, (int)g_date_get_month(&date)) || !allows(line, DAY, g_date_get_day(&date)) ||
-            !allows(line, WEEKDAY, (int)g_date_get_weekday(&date) % 7))
+        uint64_t minutes[24] = {0};
+        if (!times_on(cron, day, minutes))
             continue;
         for (int minute = 0; minute < 24 * 60; minute++) {
             int64_t time = day * 86400 + (int64_t)minute * 60;
-            if (time > after && allows(line, HOUR, minute / 60) && allows(line, MINUTE, minute % 60))
+            if (time > after && minutes[minute / 60] >> minute % 60 & 1)
                 return time;
         }
     }
@@ -196,28 +219,20 @@ static int64_t next_on_clock(const Line *line, int64_t after)
 }
 
 /* A time that the clocks skip comes as they change, and one that they repeat comes once. */
-static int64_t next_of(const Line *line, GTimeZone *zone, int64_t after)
+int64_t vr_cron_next(const VrCron *cron, int64_t after_ms)
 {
+    GTimeZone *zone = cron->zone;
+    int64_t after = after_ms / VR_SECOND;
     int64_t clock =
         after + g_time_zone_get_offset(zone, g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL, after));
-    while ((clock = next_on_clock(line, clock))) {
+    while ((clock = next_on_clock(cron, clock))) {
         gint64 shown = clock;
         int offset =
             g_time_zone_get_offset(zone, g_time_zone_adjust_time(zone, G_TIME_TYPE_DAYLIGHT, &shown));
         if (shown - offset > after)
-            return shown - offset;
+            return (shown - offset) * VR_SECOND;
     }
     return 0;
-}
-
-int64_t vr_cron_next(const VrCron *cron, int64_t after_ms)
-{
-    int64_t first = 0;
-    for (guint i = 0; i < cron->lines->len; i++) {
-        int64_t time = next_of(&g_array_index(cron->lines, Line, i), cron->zone, after_ms / VR_SECOND);
-        first = time && (!first || time < first) ? time : first;
-    }
-    return first * VR_SECOND;
 }
 
 bool vr_check_cron(const char *text, GError **error)

@@ -29,7 +29,9 @@ bool vr_pipeline_ref_is_primary(const json_t *pipeline, const char *ref)
     if (!own)
         return !ref ||
                (kind == VR_JOB_BRANCH && vr_str_equal(name, vr_json_str(pipeline, "status.defaultBranch")));
-    return !ref || (kind != VR_JOB_CHANGE && (vr_str_equal(own, ref) || vr_str_equal(own, name)));
+    /* Whoever may not push to a protected branch may often still push a tag of its name. */
+    return !ref || (kind != VR_JOB_CHANGE && vr_str_equal(own, ref)) ||
+           (kind == VR_JOB_BRANCH && vr_str_equal(own, name));
 }
 
 /* A list that begins with an exclusion starts from everything. */

@@ -137,8 +137,7 @@ static json_t *find_token(const Notice *notice, const VrTenant *tenant, const js
     if (found)
         vr_fail(error, VR_ERROR_INVALID,
                 "there is no token to post it with; name a Secret that has one as spec.forge.credentialRef, "
-                "or set "
-                "spec.forge.type to none");
+                "or set spec.forge.type to none");
     return NULL;
 }
 
@@ -241,7 +240,9 @@ static json_t *describe(const VrRun *run, const char *state)
 void vr_statuses_post(const VrRun *run)
 {
     VrOperator *op = run->op;
-    const json_t *pipeline = vr_job_pipeline(op, run->job), *record = run->job->record;
+    /* By the run's own word, since its job may have been forgotten. */
+    const json_t *pipeline = vr_pipeline_find(op, run->tenant, vr_json_text(run->document, "pipeline"), NULL);
+    const json_t *record = run->job->record;
     const json_t *built = json_array_get(json_object_get(run->document, "repositories"), 0);
     const char *commit = vr_json_str(built, "commit"), *ref = vr_json_text(run->request, "order.ref");
     bool is_outdated =

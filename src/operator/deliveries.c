@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "events.h"
 #include "feed_source.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
@@ -181,6 +182,7 @@ bool vr_handle_delivery(VrCall *call, GError **error)
         store(op, json_array_get(tenant->deliveries, 0), false);
         json_array_remove(tenant->deliveries, 0);
     }
+    vr_events_touch_deliveries(op, tenant);
     vr_registry_commit(op);
     vr_runs_schedule_changed(op);
     vr_call_reply(call, 200, view);

@@ -130,6 +130,12 @@ void vr_events_touch_audit(VrOperator *op, const char *team_uid)
         gather(op->events, "audit", team_uid, team_uid, json_object());
 }
 
+void vr_events_touch_deliveries(VrOperator *op, const VrTenant *tenant)
+{
+    if (op->events->listeners)
+        gather(op->events, "delivery", tenant->uid, tenant->uid, json_pack("{ss}", "tenant", tenant->name));
+}
+
 /* Sent at once, since who may see an object can change with the next one. */
 void vr_events_touch_object(VrOperator *op, const VrChange *change)
 {

@@ -1,5 +1,5 @@
-/* events.h: the stream that tells clients what has changed, as server-sent events. An event only names a thing,
- * which the client then reads, so nothing is replayed. With no listener, these calls cost nothing. */
+/* events.h: the stream that tells clients what has changed, as server-sent events. An event only names a
+ * thing, which the client then reads, so nothing is replayed. With no listener, these calls cost nothing. */
 #pragma once
 
 #include "registry.h"
@@ -13,6 +13,7 @@ void vr_events_free(VrEvents *events);
 void vr_events_touch_run(const VrRun *run);
 /* More of its log can be read. */
 void vr_events_touch_log(const VrRun *run);
+void vr_events_touch_deliveries(VrOperator *op, const VrTenant *tenant);
 void vr_events_touch_object(VrOperator *op, const VrChange *change);
 /* @team_uid is "" for an entry of no team's. */
 void vr_events_touch_audit(VrOperator *op, const char *team_uid);

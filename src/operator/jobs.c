@@ -283,6 +283,10 @@ void vr_job_take_source(VrRun *run, const json_t *source)
     add_library(run->document, json_object_get(source, "library"));
     if (json_is_array(repositories))
         json_object_set(run->document, "repositories", repositories);
+    if (repositories && !vr_json_at(run->document, "startDelay.checkoutMs"))
+        vr_json_put(
+            run->document, "startDelay.checkoutMs",
+            json_integer(MAX(vr_wall_ms() - vr_time_parse(vr_json_str(run->document, "startedAt")), 0)));
     if (json_is_array(json_object_get(source, "changes")))
         json_object_set(run->document, "changes", json_object_get(source, "changes"));
     vr_run_save(run);

@@ -58,6 +58,8 @@ static const Member members[] = {
     {"Run", "file", "string"},
     {"Run", "displayName", "string"},
     {"Run", "description", "string"},
+    {"Run", "parameters", "string", MAP,
+     "The first 50 that it declares, without passwords, each cut to 200 bytes."},
     {"Run", "nodes", "string", LIST, "The first 100 that it used; `node` is the first."},
     {"Run", "inputs", "Input", LIST, "The questions that it waits on."},
     {"Run", "pipeline", "string", 0, "Only a Pipeline's run has this and the next six."},

@@ -57,8 +57,9 @@ static bool aim_at_listed(const json_t *pipeline, const json_t *found, const cha
 {
     g_autofree char *full = vr_poll_resolve(pipeline, found, ref);
     if (full)
-        json_object_update_new(order, json_pack("{ss sO}", "ref", full, "commit",
-                                                json_object_get(json_object_get(found, "refs"), full)));
+        json_object_update_new(order,
+                               json_pack("{ss* sO}", "ref", vr_poll_order_ref(pipeline, found, full),
+                                         "commit", json_object_get(json_object_get(found, "refs"), full)));
     if (full || !ref)
         return true;
     return vr_fail_field(

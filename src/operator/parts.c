@@ -79,15 +79,20 @@ void vr_part_describe(const VrRun *part, json_t *entry)
     json_object_del(entry, "variables");
 }
 
-void vr_part_ended(VrRun *part)
+void vr_part_add_delay(const VrRun *part, json_t *view)
 {
-    /* A pipeline's start delay is its first node's. */
-    json_t *own = json_object_get(vr_run_whole(part)->document, "startDelay"), *spent;
+    json_t *own = json_copy(json_object_get(view, "startDelay")), *spent;
     const char *phase;
     json_object_foreach (
         vr_json_int(part->document, "part") == 1 ? json_object_get(part->document, "startDelay") : NULL,
         phase, spent)
         vr_json_put(own, phase, json_integer(vr_json_int(own, phase) + json_integer_value(spent)));
+    vr_json_put(view, "startDelay", own);
+}
+
+void vr_part_ended(VrRun *part)
+{
+    vr_part_add_delay(part, vr_run_whole(part)->document);
     part->ask->part = NULL;
     json_object_del(part->ask->record, "part");
     vr_json_put(part->ask->record, "served", json_true());

@@ -99,6 +99,8 @@ void vr_pipeline_take_progress(VrRun *run, const json_t *progress)
         json_object_set(run->document, "stages", json_object_get(progress, "stages"));
     vr_json_put_str(run->document, "displayName", vr_json_str(progress, "displayName"));
     vr_json_put_str(run->document, "description", vr_json_str(progress, "description"));
+    if (json_is_object(json_object_get(progress, "parameters")))
+        json_object_set(run->document, "parameters", json_object_get(progress, "parameters"));
     vr_run_save(run);
 }
 
@@ -161,4 +163,9 @@ void vr_pipeline_add_to_view(const VrRun *run, json_t *view)
     vr_json_put_str(view, "reason", reason.message ?: vr_json_text(run->phase, "message"));
     if (json_array_size(inputs) > 0)
         json_object_set(view, "inputs", inputs);
+    const VrAsk *ask;
+    vr_table_foreach (run->asks, ask) {
+        if (ask->part)
+            vr_part_add_delay(ask->part, view);
+    }
 }

@@ -11,7 +11,7 @@ void vr_pipeline_begin(VrRun *run);
 void vr_pipeline_end(VrRun *run, const char *result);
 /* Adds what its cell needs to its @entry in the feed. */
 void vr_pipeline_describe(const VrRun *run, json_t *entry);
-/* Takes its cell's word on {"stages", "displayName"?, "description"?}. */
+/* Takes its cell's word on {"stages", "displayName"?, "description"?, "parameters"?}. */
 void vr_pipeline_take_progress(VrRun *run, const json_t *progress);
 
 /* Why it has not begun. */
@@ -26,6 +26,9 @@ json_t *vr_pipeline_history(const VrRun *run);
 /* parts.c */
 void vr_part_granted(const VrRun *part);
 void vr_part_describe(const VrRun *part, json_t *entry);
+/* A pipeline's start delay includes its first node's. If @part is that, this adds it to the pipeline's @view.
+ */
+void vr_part_add_delay(const VrRun *part, json_t *view);
 void vr_part_ended(VrRun *part);
 /* Keeps a granted part with its ask. @record is what vr_run_record() would store. */
 void vr_part_record(const VrRun *part, json_t *record);

@@ -27,6 +27,14 @@ char *vr_poll_resolve(const json_t *pipeline, const json_t *found, const char *r
     return NULL;
 }
 
+const char *vr_poll_order_ref(const json_t *pipeline, const json_t *found, const char *full)
+{
+    g_autofree char *own = g_str_has_prefix(full, "refs/tags/") && vr_json_at(pipeline, "spec.source.ref")
+                               ? vr_poll_resolve(pipeline, found, NULL)
+                               : NULL;
+    return vr_str_equal(own, full) ? NULL : full;
+}
+
 /* False if @commit is still to be built. */
 static bool build_if_new(Poll *poll, const char *ref, json_t *commit)
 {
@@ -36,7 +44,7 @@ static bool build_if_new(Poll *poll, const char *ref, json_t *commit)
     if (poll->error || json_array_size(poll->started) >= MAX_RUNS_PER_POLL)
         return false;
     json_auto_t *order =
-        json_pack("{ss ss ss sO}", "cause", "Poll", "user", "poll", "ref", ref, "commit", commit);
+        json_pack("{ss ss ss* sO}", "cause", "Poll", "user", "poll", "ref", ref, "commit", commit);
     const VrRun *run = vr_order_place(poll->op, poll->tenant, poll->pipeline, order, &poll->error);
     return run && json_array_append_new(poll->started, json_string(run->id)) == 0;
 }
@@ -50,18 +58,20 @@ static void retire_if_gone(const Poll *poll, VrJob *job, const json_t *refs, con
 }
 
 /* The first poll only notes where most refs are, or it would build every old branch and tag. */
-static void apply_to_all(Poll *poll, json_t *refs)
+static void apply_to_all(Poll *poll, json_t *found)
 {
+    json_t *refs = json_object_get(found, "refs");
     VrJob *primary = vr_job_find(poll->tenant, poll->pipeline, NULL);
     json_auto_t *seen = json_incref(json_object_get(primary->record, "seen")), *now = json_object();
     const char *ref;
     json_t *commit;
     json_object_foreach (refs, ref, commit) {
         json_t *before = json_object_get(seen, ref);
+        const char *aim = vr_poll_order_ref(poll->pipeline, found, ref);
         bool is_news =
-            seen ? !vr_json_same(before, commit) : vr_job_find(poll->tenant, poll->pipeline, ref) != NULL;
-        bool settled =
-            !is_news || !vr_pipeline_takes_ref(poll->pipeline, ref) || build_if_new(poll, ref, commit);
+            seen ? !vr_json_same(before, commit) : vr_job_find(poll->tenant, poll->pipeline, aim) != NULL;
+        bool settled = !is_news || (aim && !vr_pipeline_takes_ref(poll->pipeline, aim)) ||
+                       build_if_new(poll, aim, commit);
         json_object_set(now, ref, settled ? commit : before);
     }
     g_autoptr(GPtrArray) jobs = vr_jobs_of(poll->tenant, vr_object_name(poll->pipeline));
@@ -79,9 +89,9 @@ json_t *vr_poll_apply(VrOperator *op, VrTenant *tenant, const json_t *pipeline, 
     json_t *refs = json_object_get(found, "refs");
     g_autofree char *ref = only ? vr_poll_resolve(pipeline, found, vr_json_str(only->record, "ref")) : NULL;
     if (!only)
-        apply_to_all(&poll, refs);
+        apply_to_all(&poll, found);
     else if (ref)
-        build_if_new(&poll, ref, json_object_get(refs, ref));
+        build_if_new(&poll, vr_poll_order_ref(pipeline, found, ref), json_object_get(refs, ref));
     else
         retire_if_gone(&poll, only, refs, NULL);
     vr_pipeline_set_status(op, pipeline, "pollError", poll.error ? json_string(poll.error->message) : NULL);

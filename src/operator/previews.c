@@ -13,10 +13,10 @@
 
 #define GRANT_MS VR_HOUR
 #define MAX_LOCATION_BYTES 1000
-/* Never allow-same-origin. */
+/* Never allow-same-origin. It has no frame-ancestors, which would refuse a report's own frames. */
 #define PREVIEW_POLICY                                                                                       \
     "sandbox allow-scripts allow-downloads; default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; "  \
-    "form-action 'none'; frame-ancestors 'none'"
+    "form-action 'none'"
 
 /* "TOKEN_ID-EXPIRY-SIGNATURE". */
 static char *grant_for(const VrOperator *op, const char *run, const char *token_id, int64_t expiry)

@@ -31,6 +31,9 @@ json_t *vr_poll_apply(VrOperator *op, VrTenant *tenant, const json_t *pipeline, 
 /* The full name that @ref, or with NULL the primary job's, has among the listed refs; or NULL. Caller frees.
  */
 char *vr_poll_resolve(const json_t *pipeline, const json_t *found, const char *ref);
+/* An order's "ref" for the listed @full name: that, or NULL for the tag that spec.source.ref turns out to be.
+ */
+const char *vr_poll_order_ref(const json_t *pipeline, const json_t *found, const char *full);
 bool vr_handle_poll(VrCall *call, GError **error);
 
 /* downstream.c, properties.c and libraries.c */

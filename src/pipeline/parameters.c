@@ -155,12 +155,17 @@ VrValue vr_parameters_declare(VrFlow *flow, const json_t *described)
         vr_map_put(groovy, flow->params, vr_value_text(groovy, vr_map_key_at(earlier, i)),
                    vr_map_value_at(earlier, i));
     size_t i;
+    json_auto_t *shown = json_object();
     json_array_foreach (described, i, parameter) {
         const char *name = vr_json_text(parameter, "name");
-        vr_map_put(groovy, flow->params, name,
-                   vr_parameter_value(flow, parameter, json_object_get(given, name)));
+        VrValue value = vr_parameter_value(flow, parameter, json_object_get(given, name));
+        vr_map_put(groovy, flow->params, name, value);
+        if (!vr_str_equal(vr_json_str(parameter, "type"), "password"))
+            json_object_set_new(shown, name, json_string(vr_value_text(groovy, value)));
     }
     vr_map_freeze(flow->params);
+    if (json_object_size(shown) > 0)
+        vr_notify(flow, "describe", json_pack("{sO}", "parameters", shown));
 
     /* Jenkins learns a job's parameters during its first build, too late for that build's environment. */
     if (vr_history_is_empty(flow) && !json_object_size(given))

@@ -30,6 +30,7 @@ JENKINSFILE = """pipeline {
     } } }
   }
 }"""
+ASKS_BOSS = "stages { stage('Ask') { steps { input message: 'Go on?', submitter: 'boss' } } }"
 REPORT = """<link rel="stylesheet" href="style.css"><body><script>
 const attempt = async (action) => { try { return String(await action()) } catch { return 'refused' } };
 Promise.all([() => origin, () => localStorage.length, () => fetch('/api/v1/session', {credentials: 'include'}),
@@ -82,16 +83,21 @@ def test_a_newcomers_first_pipeline(page, lab, server, gate):
     page.see("for live, slow false", within=".log")
     page.see("Lint", within=".branches .tone-good")
     page.see("Unit", within=".branches .tone-running")
+    page.see("TARGET=live", "SLOW=false", within=".facts")
     pipeline = page.address
 
     page.click("Runs")
     page.click("New run")
-    page.fill("Command", "true")
+    page.click("A Jenkinsfile")
+    page.fill("Jenkinsfile", "node {}")
     page.click("Start")
     page.see("Every executor is busy on payments-lab-1", "Position 1")
+    assert page.text(".heading .badge") == "Waiting"
     page.click("Queue")
     page.see("Every executor is busy", "register another runner")
+    assert page.text().count("pipeline #2") + page.text().count("pipeline #1") == 1
     page.click("Cancel", row="is busy")
+    page.click("Cancel the run")
     page.see("Nothing is waiting")
 
     page.visit(pipeline + "/")
@@ -104,6 +110,9 @@ def test_a_newcomers_first_pipeline(page, lab, server, gate):
     page.see("ticket T-7", within=".log")
     page.click("Ship")
     page.see("(Ship)", within=".line.chosen")
+    page.press("w")
+    assert page.run("return document.querySelector('.log').offsetHeight === innerHeight")
+    page.press(Keys.ESCAPE)
     page.click("app")
     page.see("app #1", within="table")
     page.click("Audit")
@@ -211,6 +220,7 @@ def test_a_builds_output_stays_text_and_its_report_stays_apart(page, server):
         "j.xml": f'<testsuite><testcase name="t"><failure message="{escaped}">why</failure></testcase></testsuite>',
         "c.xml": f'<checkstyle><file name="a"><error line="1" message="{escaped}" source="Y"/></file></checkstyle>',
         "index.html": REPORT,
+        "frames.html": '<frameset><frame src="index.html"></frameset>',
         "style.css": "body { color: rgb(1, 2, 3) }",
         MARKUP: "",
     }
@@ -225,26 +235,74 @@ def test_a_builds_output_stays_text_and_its_report_stays_apart(page, server):
 
     page.sign_in(server, page=f"/runs/{run}?tab=artifacts")
     page.see("index.html", within="table")
-    page.run("location = document.querySelector('a[target]:is([href$=html])').href")
+    page.run("location = document.querySelector('a[target][href$=\"index.html\"]').href")
+    page.see("null | refused | refused | rgb(1, 2, 3)")
+    page.visit(f"/api/v1/runs/{run}/preview/frames.html")
+    page.driver.switch_to.frame(0)
     page.see("null | refused | refused | rgb(1, 2, 3)")
     page.reset()
 
 
-def test_changes_and_a_forks_approval(page, lab, server):
-    forge = GitHub(lab, server, {"Jenkinsfile": "echo 'built'"})
-    forge.create_pipeline()
+def test_a_repository_from_its_webhook_to_a_forks_approval(page, lab, server):
+    forge = GitHub(lab, server, {"Jenkinsfile": "properties([parameters([string(name: 'TO', defaultValue: 'a')])])"})
     app = forge.repository
+    server.ctl("pipeline", "create", "payments/app", "--repo", f"{app.url}/typo#main")
+    server.ctl("library", "create", "payments/common", "--repo", app.url)
+    page.sign_in(server, server.token("admin", tenant="payments"), "/pipelines")
+    page.see("@Library('common') _")
+    page.click("app")
+    page.click("Edit")
+    page.fill("Only this branch", "")
+    page.fill("Repository", f"{app.url}\n")
+    page.see_no("typo")
+    page.click("Set it up")
+    page.see(f"{server.url}/hooks/payments", "Nothing has arrived")
+    page.click("Show the secret")
+    page.see(forge.secret, within="dialog")
+    page.click("Close")
     server.finish(forge.start(*forge.push("refs/heads/main")))
+    page.see("Started app #1", within="table")
+
+    def commit_to_topic(jenkinsfile):
+        app.git("checkout", "-qB", "topic")
+        app.commit({"Jenkinsfile": jenkinsfile})
+        app.git("checkout", "-q", "main")
+
+    commit_to_topic("pipeline { agent none; parameters { text(name: 'OWN') }; %s }" % ASKS_BOSS)
+    page.click("app")
+    page.see("TO", within=".facts")
+    page.click("Run")
+    page.fill("Branch, tag or PR-N", "topic\n")
+    page.see("Needs input", within=".heading")
+    asking = page.address
+    page.click("app")
+    page.click("topic")
+    page.see_no("app #1")
+    page.see("app/topic #1", within="table")
+    commit_to_topic("ehco 'a'")
+    forge.start(*forge.push("refs/heads/topic"))
+    page.click("Overview")
+    page.see("app/topic #2 was refused")
+    assert page.reset() == []
+
     app.commit({"file": "new"}, MARKUP)
     run = server.finish(forge.start(*forge.push("refs/heads/main")))["id"]
     page.sign_in(server, server.token("developer", tenant="payments", name="pat"), f"/runs/{run}/?tab=changes")
     page.see(MARKUP, app.head[:10], within="table")
+
+    page.visit(asking)
+    page.click("Proceed")
+    page.see("boss", within="form [role=alert]")
+    page.run("document.querySelector('.tabs button:last-child').click()")  # which draws the page again
+    page.see("No changes")
+    assert "boss" in page.text("form [role=alert]")
 
     page.click("Overview")
     app.git("checkout", "-q", "--detach")
     app.git("update-ref", f"{forge.PULLS}/3/head", app.commit({"file": "theirs"}))
     proposed = forge.start(*forge.change(3, app.head, "open", fork=True))
     page.click("Open", row="app/PR-3 #1 needs approval")
+    page.see(f"The commit {app.head[:10]} of eve/app")
     page.click("Approve")
     page.click("Approve and run")
     page.see("Passed", within=".heading")

@@ -65,6 +65,19 @@ def test_jobs_share_no_numbers_workspace_or_history(server, host):
     assert output(server) == ["2 1", "1"]
 
 
+def test_a_start_delay_has_the_checkout_and_the_wait_for_a_node(server, host, gate):
+    create(server, host, f"node {{ sh '''{gate.wait}''' }}")
+    run = start(server)
+    wait_for(lambda: server.why(run)["code"] == "NoRunners", "the wait")
+    before = server.run_state(run)["startDelay"]
+    server.add_inbound_runner("box")
+    server.wait_for_output(run, b"+ ")
+    during = server.run_state(run)["startDelay"]
+    assert before["checkoutMs"] > 0 and during["queueMs"] > before["queueMs"]
+    gate.open()
+    assert server.finish(run)["startDelay"]["queueMs"] == during["queueMs"]
+
+
 def test_changes_and_a_retry_of_the_same_commit(server, host):
     text = """
         for (set in currentBuild.changeSets) {
@@ -95,7 +108,8 @@ def test_parameters_are_those_of_the_commit(server, host):
     assert "must be one of: dev" in server.ctl("run", "payments/app", "--param", "TO=live", code=1).stderr
     assert len(runs_of(server)) == 1
     app.commit({"Jenkinsfile": text % "['dev', 'live']" + '\necho "> $params.TO"'})
-    assert output(server, "app", "--param", "TO=live") == ["live"]
+    assert output(server, "app", "--param", "TO=live", "--param", "PIN=1234") == ["live"]
+    assert [run["parameters"] for run in runs_of(server)] == [{"TO": "dev"}, {"TO": "live"}]
 
     store(server, "stored", "properties([parameters([booleanParam(name: 'DRY')])])")
     assert status(server, "stored")["parameters"] == [{"name": "DRY", "type": "boolean", "default": "false"}]

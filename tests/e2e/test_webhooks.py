@@ -254,3 +254,34 @@ def test_a_webhook_role_apart_answers_only_for_what_is_stored(lab, serve):
     github.deliver(*github.push("refs/heads/main"), status=503, to=role)
     server.start()
     assert github.deliver(*github.push("refs/heads/main"), to=role)["outcomes"][0]["message"] == "started app #1"
+
+
+def test_a_tag_does_not_pass_for_the_branch_that_a_pipeline_follows(server, github):
+    app = github.repository
+    app.git("tag", "stable")
+    for name, ref in (("deploy", "main"), ("stable", "stable")):
+        server.ctl("pipeline", "create", f"payments/{name}", "--repo", f"{app.url}#{ref}", "--forge", "none")
+
+    def poll(name):
+        runs = server.ctl("pipeline", "poll", f"payments/{name}").stdout.split()
+        return [line for run in runs for line in said(server.log(server.finish(run)["id"]))]
+
+    assert poll("deploy") == ["payments/deploy #1 main null null null"]
+    assert poll("stable") == ["payments/stable #1 stable stable null null"]
+    app.git("checkout", "-q", "--detach")
+    app.commit({"unreviewed": "1"})
+    app.git("tag", "main")
+    outcomes = github.deliver(*github.push("refs/tags/main"))["outcomes"]
+    assert [each["pipeline"] for each in outcomes if "run" in each] == ["app"] and poll("deploy") == []
+
+
+def test_a_deleted_branchs_last_build_has_its_status_after_a_restart(server, github):
+    app = github.repository
+    app.git("checkout", "-qb", "topic")
+    app.commit({"Jenkinsfile": "input 'Go on?'"})
+    run = github.start(*github.push("refs/heads/topic"))
+    wait_for(lambda: server.why(run)["code"] == "Input", "the question")
+    github.deliver(*github.deletion("refs/heads/topic"))
+    server.restart(signal.SIGKILL)
+    server.ctl("input", run, "--approve")
+    github.wait_for_status(app.head, "success")

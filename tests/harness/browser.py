@@ -14,8 +14,10 @@ from selenium.webdriver.support.select import Select
 
 from .lab import free_port, wait_for
 
+# Without a GPU, a turning icon would cost more than all the rest.
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server""".split()
+    --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server
+    --force-prefers-reduced-motion""".split()
 REDRAWN = (ElementClickInterceptedException, ElementNotInteractableException, StaleElementReferenceException)
 
 # While a dialog is open, nothing else can be used.
@@ -81,7 +83,7 @@ class Browser:
         return self.run(script, selector)
 
     def until(self, check, what):
-        return wait_for(check, lambda: f"{what} at {self.address}:\n{self.text()}", timeout=30)
+        return wait_for(check, lambda: f"{what} at {self.address}:\n{self.text()}", timeout=30, pause=0.1)
 
     def see(self, *texts, within="body"):
         self.until(lambda: all(text in self.text(within) for text in texts), f"{texts} in {within}")

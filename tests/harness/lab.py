@@ -28,12 +28,12 @@ def free_port():
             return port
 
 
-def wait_for(check, what, timeout=60):
+def wait_for(check, what, timeout=60, pause=0.03):
     """Returns the first true result of check(). The timeout only bounds a failure."""
     deadline = time.monotonic() + timeout
     while not (result := check()):
         assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what}"
-        time.sleep(0.03)
+        time.sleep(pause)
     return result
 
 

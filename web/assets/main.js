@@ -16,6 +16,7 @@ import { runPage } from './pages/run.js';
 import { runsPage } from './pages/runs.js';
 import { signIn } from './pages/sign-in.js';
 import { cellsPage, teamsPage } from './pages/teams.js';
+import { webhookPage } from './pages/webhook.js';
 import { empty, failure, heading } from './ui/parts.js';
 import { applyTheme, mountShell } from './ui/shell.js';
 
@@ -27,6 +28,7 @@ const ROUTES = {
   '/': overviewPage,
   '/pipelines': pipelinesPage,
   '/pipelines/*/*': pipelinePage,
+  '/pipelines/*/*/webhook': webhookPage,
   '/runs': runsPage,
   '/runs/*': runPage,
   '/runs/*/console': runPage, // what Jenkinsfiles add to BUILD_URL

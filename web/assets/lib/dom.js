@@ -5,6 +5,9 @@
 /** @type {WeakMap<Node, string[]>} */
 const handlerNames = new WeakMap();
 
+/** What the user has done outlasts an update: these attributes, and a form's refusal. */
+const USERS_OWN = ['open', 'aria-busy', 'aria-invalid'];
+
 /** @param {Child[]} children @returns {Node[]} */
 function nodesOf(children) {
   return children.flatMap((child) => {
@@ -56,10 +59,10 @@ function update(node, model) {
     if (node.nodeValue !== model.nodeValue) node.nodeValue = model.nodeValue;
     return;
   }
-  // Whether a <details> is open is the user's choice.
+  if (node.matches('form > [role=alert]')) return;
   for (const name of new Set([...node.getAttributeNames(), ...model.getAttributeNames()])) {
     const value = model.getAttribute(name);
-    if (name === 'open' || value === node.getAttribute(name)) continue;
+    if (USERS_OWN.includes(name) || value === node.getAttribute(name)) continue;
     if (value === null) node.removeAttribute(name);
     else if (name === 'style' && node instanceof HTMLElement) node.style.cssText = value;
     else node.setAttribute(name, value);

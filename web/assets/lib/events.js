@@ -43,7 +43,7 @@ function open() {
   source = new EventSource('/api/v1/events');
   source.onerror = retry;
   timer = setTimeout(retry, SILENCE_MS);
-  for (const event of ['ready', 'ping', 'run', 'log', 'queue', 'object', 'audit']) {
+  for (const event of ['ready', 'ping', 'run', 'log', 'queue', 'object', 'delivery', 'audit']) {
     source.addEventListener(event, (message) => {
       const data = JSON.parse(message.data);
       failures = 0;

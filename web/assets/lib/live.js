@@ -43,9 +43,10 @@ export function inTurns(signal, job, longestGapMs = LONGEST_GAP_MS) {
  * @param {(news: News) => unknown} concerns
  * @param {() => Promise<T>} load
  * @param {(data: T) => Child} render
+ * @param {{ isOptional?: boolean }} [options] an optional part leaves it to the rest of the page to say that it is loading, or cannot
  */
-export function live(signal, concerns, load, render) {
-  const element = h('div.stack', h('p.loading', { role: 'status' }, 'Loading…'));
+export function live(signal, concerns, load, render, { isOptional } = {}) {
+  const element = h('div.stack', !isOptional && h('p.loading', { role: 'status' }, 'Loading…'));
   /** @type {T | undefined} */
   let data;
   const redraw = () => data !== undefined && !signal.aborted && patch(element, render(data));
@@ -56,7 +57,7 @@ export function live(signal, concerns, load, render) {
     } catch (error) {
       const isPassing = error instanceof ApiError && error.isPassing;
       if (isPassing) setTimeout(refresh, RETRY_MS);
-      if (!isPassing || data === undefined) patch(element, failure(error, refresh));
+      if (!isPassing || data === undefined) patch(element, !isOptional && failure(error, refresh));
       if (!(error instanceof ApiError)) reportError(error);
     }
   });

@@ -169,6 +169,17 @@ export function logPanel(id, signal) {
   );
 
   const firstError = async () => (await jumpTo(AN_ERROR)) || toast('No line looks like an error.', 'skipped');
+  const expand = button(icon('expand'), () => setExpanded(expand.ariaPressed !== 'true'), {
+    title: 'Fill the window',
+    'aria-label': 'Fill the window',
+    'aria-keyshortcuts': 'w',
+  });
+  /** @param {boolean} isExpanded */
+  function setExpanded(isExpanded) {
+    expand.ariaPressed = String(isExpanded);
+    element.classList.toggle('expanded', isExpanded);
+  }
+  addEventListener('keydown', (event) => event.key === 'Escape' && setExpanded(false), { signal });
   const element = h(
     'div.log',
     h(
@@ -177,6 +188,7 @@ export function logPanel(id, signal) {
       summary,
       button('First error', firstError, { 'aria-keyshortcuts': 'e' }),
       follow,
+      expand,
       h(
         'a.button',
         { href: url, download: `${id}.log`, title: 'Download', 'aria-label': 'Download the log' },

@@ -10,6 +10,7 @@ import { advice, card, empty, heading, mark, notice, segments } from '../ui/part
 import {
   explain,
   failedStageOf,
+  isRefused,
   loadQueue,
   loadRuns,
   pageOf,
@@ -59,15 +60,17 @@ function queueAlerts(queue, reasons) {
   ];
 }
 
-/** Pipelines whose latest result is a failure. @param {Run[]} runs */
+/** Pipelines whose latest result is a failure, or whose Jenkinsfile was refused. @param {Run[]} runs */
 function failureAlerts(runs) {
   const judged = runs.filter(
-    (run) => run.job && !run.pullRequest && ['SUCCESS', 'UNSTABLE', 'FAILURE'].includes(run.result ?? ''),
+    (run) =>
+      run.job && !run.pullRequest && (['SUCCESS', 'UNSTABLE', 'FAILURE'].includes(run.result ?? '') || isRefused(run)),
   );
   return [...Map.groupBy(judged, (run) => `${run.tenant} ${run.job}`).values()].flatMap(([run]) => {
     const stage = failedStageOf(run);
-    const title = [`${titleOf(run)} failed${stage ? ` in ${stage.name}` : ''}, `, when('ago', run.finishedAt)];
-    return run.result === 'FAILURE'
+    const outcome = isRefused(run) ? 'was refused' : `failed${stage ? ` in ${stage.name}` : ''}`;
+    const title = [`${titleOf(run)} ${outcome}, `, when('ago', run.finishedAt)];
+    return run.result === 'FAILURE' || isRefused(run)
       ? [notice('bad', title, h('span.clipped', sentence(run.reason)), open(pageOf(run)))]
       : [];
   });

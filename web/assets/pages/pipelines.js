@@ -1,27 +1,17 @@
-// Stored pipelines: their list, each one's page, and the forms that make and start them.
-import { call, create, get, GROUP, list, may, path, urlOf } from '../lib/api.js';
+// Stored pipelines: their list, and each one's page.
+import { call, get, GROUP, list, may, path, urlOf } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { listen } from '../lib/events.js';
 import { sentence, when } from '../lib/format.js';
-import { live } from '../lib/live.js';
-import { chosenTeam, go, param, to } from '../lib/router.js';
-import {
-  either,
-  field,
-  filters,
-  formDialog,
-  freeParameters,
-  freeParameterValues,
-  input,
-  parameterFields,
-  parameterValues,
-  textArea,
-} from '../ui/forms.js';
+import { about, live } from '../lib/live.js';
+import { chosenTeam, param, to } from '../lib/router.js';
+import { filters } from '../ui/forms.js';
 import { deleteButton, healthOf } from '../ui/machines.js';
 import {
   addButton,
   badge,
   button,
+  card,
   chips,
   empty,
   facts,
@@ -32,32 +22,16 @@ import {
   table,
   twoLines,
 } from '../ui/parts.js';
-import { loadRuns, pageOf, recordOf, runHistory, stateOf } from '../ui/runs.js';
-import { ownerOf, teamField } from '../ui/teams.js';
-import { runBrowser, startRun } from './runs.js';
+import { loadRuns, pageOf, pipelineLink, recordOf, runHistory, stateOf, titleOf } from '../ui/runs.js';
+import { ownerOf } from '../ui/teams.js';
+import { askForPipeline, editButton, runButton } from './pipeline-forms.js';
+import { runBrowser } from './runs.js';
 
 const PAGE = 25;
 const HISTORY = 20;
-
-/** @param {Resource} pipeline */
-export const pipelineLink = ({ metadata: { namespace = '', name } }) => to(path`/pipelines/${namespace}/${name}`);
-
-/** @param {Resource} pipeline @param {string} tenant */
-function runButton({ metadata: { name }, spec, status }, tenant, kind = '') {
-  /** @type {Parameter[] | undefined} */
-  const parameters = status?.parameters;
-  const fields = () => [
-    parameters ? parameterFields(parameters) : freeParameters(),
-    spec.source && field('Branch, tag or PR-N', input('ref', { placeholder: spec.source.ref || 'the default branch' })),
-    parameters?.length === 0 && h('p.quiet', 'It has no parameters.'),
-  ];
-  const ask = () =>
-    formDialog(`Run ${name}`, fields(), 'Start', async (values) => {
-      const params = parameters ? parameterValues(parameters, values) : freeParameterValues(values.params);
-      return startRun({ tenant, pipeline: name, params, ref: values.ref || undefined });
-    });
-  return may.build() && button('Run', ask, { class: kind });
-}
+/** The runs in which a pipeline's page looks for its jobs, and how many of those it offers. */
+const SURVEYED = 100;
+const MOST_JOBS = 12;
 
 /** @param {Resource} pipeline @returns {string[]} */
 function triggersOf({ spec: { source, triggers = {} } }) {
@@ -68,39 +42,6 @@ function triggersOf({ spec: { source, triggers = {} } }) {
     cron && `cron ${cron}`,
     pollSCM && `poll ${pollSCM}`,
   ].filter(Boolean);
-}
-
-async function askForPipeline() {
-  const team = await teamField('tenant');
-  const source = [
-    field('Repository', input('spec.source.url', { required: true, placeholder: 'https://git.example/app.git' })),
-    h(
-      'div.pair',
-      field('Branch', input('spec.source.ref', { placeholder: 'the default' })),
-      field('File', input('spec.source.path', { placeholder: 'Jenkinsfile' })),
-    ),
-    field(
-      'Credential',
-      input('spec.source.credentialRef'),
-      'For a private repository: the name of one of the team’s Secrets.',
-    ),
-  ];
-  const fields = [
-    team.control,
-    field('Name', input('metadata.name', { required: true, placeholder: 'app' })),
-    either('Where its Jenkinsfile is', 'way', {
-      source: ['In a repository', source],
-      script: ['Written here', field('Jenkinsfile', textArea('spec.script', { required: true, rows: 12 }))],
-    }),
-  ];
-  formDialog('New pipeline', fields, 'Create', async (values) => {
-    const given = ['url', 'ref', 'path', 'credentialRef'].map((name) => [
-      name,
-      values[`spec.source.${name}`] || undefined,
-    ]);
-    const spec = values.way === 'script' ? { script: values['spec.script'] } : { source: Object.fromEntries(given) };
-    go(pipelineLink(await create('Pipeline', values['metadata.name'], spec, team.namespace(values.tenant))));
-  });
 }
 
 /** @param {{ pipeline: Resource, team: string, runs: Run[] }[]} rows */
@@ -119,13 +60,44 @@ const pipelineTable = (rows) =>
     'Latest run': ({ runs: [last] }) =>
       last
         ? twoLines(
-            h('a', { href: pageOf(last) }, `#${last.number} ${stateOf(last).text}`),
+            h(
+              'a',
+              { href: pageOf(last) },
+              `${last.job === last.pipeline ? `#${last.number}` : titleOf(last)} ${stateOf(last).text}`,
+            ),
             when('ago', last.submittedAt),
           )
         : h('span.quiet', 'None yet'),
     History: ({ runs }) => runs.length > 0 && twoLines(runHistory(runs, HISTORY), recordOf(runs)),
     _Actions: ({ pipeline, team }) => runButton(pipeline, team),
   });
+
+/** The primary job's, since a branch that is being worked on says little of the pipeline. @param {string} tenant @param {string} pipeline */
+async function loadHistory(tenant, pipeline) {
+  const primary = await loadRuns({ tenant, pipeline, job: pipeline }, HISTORY);
+  return primary.items.length ? primary : loadRuns({ tenant, pipeline }, HISTORY);
+}
+
+/** @param {AbortSignal} signal */
+function libraries(signal) {
+  const load = () => Promise.all([list('teams'), list('libraries')]);
+  return live(
+    signal,
+    about('Library'),
+    load,
+    ([teams, all]) => {
+      const shown = all.filter((library) => !chosenTeam() || ownerOf(teams, library) === chosenTeam());
+      const rows = table(shown, ({ metadata }) => `${metadata.namespace} ${metadata.name}`, {
+        Library: ({ metadata, spec }) => twoLines(h('strong', metadata.name), spec.url),
+        Team: !chosenTeam() && ((library) => ownerOf(teams, library)),
+        Version: ({ spec }) => spec.ref ?? h('span.quiet', 'the default branch'),
+        Loaded: ({ metadata, spec }) => (spec.implicit ? 'always' : h('code', `@Library('${metadata.name}') _`)),
+      });
+      return shown.length > 0 && card('Shared libraries', rows);
+    },
+    { isOptional: true },
+  ).element;
+}
 
 /** @param {Visit} visit */
 export function pipelinesPage({ signal }) {
@@ -138,7 +110,7 @@ export function pipelinesPage({ signal }) {
   /** @param {string} tenant @param {string} pipeline */
   async function historyOf(tenant, pipeline) {
     const key = `${tenant} ${pipeline}`;
-    const history = histories.get(key) ?? loadRuns({ tenant, pipeline }, HISTORY);
+    const history = histories.get(key) ?? loadHistory(tenant, pipeline);
     histories.set(key, history);
     history.catch(() => histories.delete(key));
     return (await history).items;
@@ -174,7 +146,25 @@ export function pipelinesPage({ signal }) {
     heading('Pipelines', { actions: may.build() && addButton('New pipeline', askForPipeline) }),
     h('div.filters', filters(region.refresh).text('search', 'Search pipelines')),
     region.element,
+    libraries(signal),
   ];
+}
+
+/** Each recent branch, tag and pull request with its last state, as a filter. @param {string} name @param {Run[]} runs newest first */
+function jobChoices(name, runs) {
+  const latest = [...Map.groupBy(runs, (run) => run.job).values()].map(([run]) => run);
+  latest.sort((a, b) => Number(b.job === name) - Number(a.job === name));
+  /** @param {string} job @param {Child} label */
+  const choice = (job, label) =>
+    h(
+      'a.button',
+      { href: to(location.pathname, { job }), key: job, 'aria-current': job === param('job') && 'true' },
+      label,
+    );
+  const choices = latest
+    .slice(0, MOST_JOBS)
+    .map((run) => choice(run.job ?? '', [mark(stateOf(run)), h('span', run.job?.slice(name.length + 1) || name)]));
+  return latest.length > 1 && h('nav.jobs', { 'aria-label': 'Branches' }, choice('', 'All'), choices);
 }
 
 /** @param {Visit} visit */
@@ -192,12 +182,15 @@ export function pipelinePage({ params: [namespace, name], signal }) {
     (news) => news.kind === 'Pipeline' && news.name === name,
     load,
     ({ pipeline, tenant }) => {
-      const { source, script, paused } = pipeline.spec;
-      const { pollError, commitStatusError } = pipeline.status ?? {};
+      const { source, script, paused, triggers } = pipeline.spec;
+      const { pollError, commitStatusError, forge } = pipeline.status ?? {};
       const pause =
         may.build() &&
         button(paused ? 'Resume' : 'Pause', () => call('PATCH', urlOf(pipeline), { spec: { paused: !paused } }));
       const health = healthOf(pipeline);
+      const webhook = (/** @type {string} */ label) =>
+        h('a.button', { href: to(path`/pipelines/${namespace}/${name}/webhook`) }, label);
+      const isUnheard = source && triggers?.push && !triggers.pollSCM && !forge;
       const remove = may.build() && deleteButton(pipeline, 'Its runs stay until they expire.', to('/pipelines'));
       const details = facts({
         Team: tenant,
@@ -212,9 +205,22 @@ export function pipelinePage({ params: [namespace, name], signal }) {
         heading(name, {
           above: h('a', { href: to('/pipelines') }, 'Pipelines'),
           beside: paused && badge(health),
-          actions: [pause, remove, runButton(pipeline, tenant, 'primary')],
+          actions: [
+            source && webhook('Webhook'),
+            editButton(pipeline),
+            pause,
+            remove,
+            runButton(pipeline, tenant, 'primary'),
+          ],
         }),
         health.tone === 'bad' && health.message && notice('bad', health.text, sentence(health.message)),
+        isUnheard &&
+          notice(
+            'todo',
+            'No webhook has reached it yet',
+            'Until one does, a push starts nothing.',
+            webhook('Set it up'),
+          ),
         pollError && notice('warning', 'The last poll failed', sentence(pollError)),
         commitStatusError && notice('warning', 'The last commit status was not posted', sentence(commitStatusError)),
         h(
@@ -227,6 +233,14 @@ export function pipelinePage({ params: [namespace, name], signal }) {
   );
   let tenant = '';
   const scope = async () => ({ pipeline: name, tenant: (tenant ||= (await load()).tenant) });
-  const none = empty('It has not run yet', 'Start it with Run.');
-  return [head.element, runBrowser(signal, scope, (news) => news.pipeline === name, none)];
+  const concerns = (/** @type {News} */ news) => news.pipeline === name;
+  const jobs = live(
+    signal,
+    concerns,
+    async () => (await loadRuns(await scope(), SURVEYED)).items,
+    (runs) => jobChoices(name, runs),
+    { isOptional: true },
+  );
+  const none = empty('It has not run yet', may.build() ? 'Start it with Run.' : 'Its runs appear here as they start.');
+  return [head.element, jobs.element, runBrowser(signal, scope, concerns, none)];
 }

@@ -68,7 +68,10 @@ export function queuePage({ signal }) {
     load,
     ({ items, unlisted, reasons }) => {
       const waiting = items.filter((run) => run.state === 'QUEUED');
-      const running = items.filter((run) => run.state === 'RUNNING' && !run.part);
+      // A pipeline that has no node, and waits for one, is listed only as waiting.
+      const lacking = new Set(waiting.map((run) => run.id));
+      for (const run of items) if (run.part && run.state === 'RUNNING') lacking.delete(run.id);
+      const running = items.filter((run) => run.state === 'RUNNING' && !run.part && !lacking.has(run.id));
       const total = waiting.length + unlisted;
       return [
         card(

@@ -6,14 +6,16 @@ import { live } from '../lib/live.js';
 import { go, param, setParams, to } from '../lib/router.js';
 import { logPanel } from '../log/panel.js';
 import { confirmFirst, form, parameterFields, parameterValues, submitButton } from '../ui/forms.js';
-import { advice, badge, button, facts, heading, notice } from '../ui/parts.js';
-import { cancelButton, commandOf, loadQueue, pageOf, stateOf, titleOf, wayOut } from '../ui/runs.js';
+import { advice, badge, button, chips, facts, heading, notice } from '../ui/parts.js';
+import { cancelButton, commandOf, failedStageOf, loadQueue, pageOf, stateOf, titleOf, wayOut } from '../ui/runs.js';
 import { stageGraph } from '../ui/stages.js';
 import { namespaceOf } from '../ui/teams.js';
 import { artifactsTab, changesTab, findingsTab, testsTab } from './run-results.js';
 
 /** @type {Record<string, (id: string, signal: AbortSignal) => Child>} */
 const TABS = { tests: testsTab, findings: findingsTab, artifacts: artifactsTab, changes: changesTab };
+/** @type {Record<string, string>} */
+const CAUSES = { PullRequest: 'Pull request', Cron: 'Schedule' };
 /** In the order in which they happen. @type {Record<string, string>} */
 const PHASES = {
   queueMs: 'queue',
@@ -39,7 +41,8 @@ function questionNotice(run, { name, message, ok, parameters }) {
 
 /** @param {Run} run */
 function approvalNotice(run) {
-  const risk = 'Its author’s code will run on your team’s machines. Read the change first.';
+  const commit = run.repositories?.[0]?.commit?.slice(0, 10);
+  const risk = `The commit ${commit} of ${run.pullRequest?.fork} will get your team’s machines and credentials. Read it first.`;
   const approve = () =>
     confirmFirst(`Approve ${titleOf(run)}?`, risk, 'Approve and run', () =>
       call('POST', path`/api/v1/runs/${run.id}/approve`),
@@ -47,7 +50,7 @@ function approvalNotice(run) {
   return notice(
     'question',
     'This pull request is from a fork, and needs approval',
-    sentence(run.reason),
+    may.build() ? risk : 'A developer of the team can approve it.',
     may.build() && button('Approve', approve, { class: 'primary' }),
   );
 }
@@ -55,6 +58,8 @@ function approvalNotice(run) {
 /** @param {Run} run @param {Why | undefined} why @param {Run | undefined} place its item in the queue */
 function statusNotice(run, why, place) {
   if (run.awaitsApproval && !run.result) return approvalNotice(run);
+  const failed = run.result === 'FAILURE' && failedStageOf(run);
+  if (failed) return notice('bad', `Failed in ${failed.name}`, sentence(run.reason));
   if (run.result) return run.reason && run.result !== 'SUCCESS' && notice(stateOf(run).tone, sentence(run.reason));
   if (!why || ['Running', 'Input', 'Finished'].includes(why.code)) return null;
   const position =
@@ -101,7 +106,12 @@ function pullRequest({ pullRequest: request }) {
 /** @param {Run} run */
 function details(run) {
   const sources = run.repositories?.map(({ url, ref, commit }) =>
-    h('div', url, ref && ` at ${ref}`, commit && [' ', h('code', { title: commit }, commit.slice(0, 10))]),
+    h(
+      'div',
+      url,
+      ref && ` at ${ref.replace(/^refs\/heads\//, '')}`,
+      commit && [' ', h('code', { title: commit }, commit.slice(0, 10))],
+    ),
   );
   const command = commandOf(run);
   return h(
@@ -111,7 +121,9 @@ function details(run) {
     facts({
       Team: run.tenant,
       Submitted: [when('ago', run.submittedAt), run.submittedBy && ` by ${run.submittedBy}`],
-      Cause: run.upstream ? h('a', { href: pageOf({ id: run.upstream }) }, run.cause) : run.cause,
+      Cause: run.upstream
+        ? h('a', { href: pageOf({ id: run.upstream }) }, run.cause)
+        : (CAUSES[run.cause ?? ''] ?? run.cause),
       'Pull request': pullRequest(run),
       'Approved by': run.approvedBy,
       [run.result ? 'Took' : 'Running for']: elapsed(run),
@@ -121,6 +133,7 @@ function details(run) {
       'Exit code': run.exitCode,
       'Retry of': run.retryOf && h('a', { href: pageOf({ id: run.retryOf }) }, run.retryOf),
       Source: sources?.length ? sources : null,
+      Parameters: chips(Object.entries(run.parameters ?? {}).map((pair) => pair.join('='))),
       'Start delay': startDelay(run),
     }),
     command && h('pre.block.command', { tabindex: 0, 'aria-label': 'Command' }, command),

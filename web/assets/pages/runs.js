@@ -80,7 +80,7 @@ export function runBrowser(signal, scope, concerns, whenNone) {
   async function load() {
     const status = param('status');
     const byStatus = { [status === 'QUEUED' || status === 'RUNNING' ? 'state' : 'result']: status };
-    return loadRuns({ ...byStatus, search: param('search'), ...(await scope()) }, most);
+    return loadRuns({ ...byStatus, search: param('search'), job: param('job'), ...(await scope()) }, most);
   }
   function more() {
     most += 2 * PAGE;
@@ -110,7 +110,7 @@ export function runBrowser(signal, scope, concerns, whenNone) {
   const { text, choice } = filters(region.refresh);
   const statuses = Object.fromEntries(Object.entries(STATES).map(([value, state]) => [value, state.text]));
   const linked = LINKED_FILTERS.filter(param).map((name) =>
-    h('a.button', { href: to('/runs'), title: 'Remove this filter' }, `${name}: ${param(name)} ×`),
+    h('a.button', { href: to(location.pathname), title: 'Remove this filter' }, `${name}: ${param(name)} ×`),
   );
   return [
     h(

@@ -29,6 +29,7 @@ const paths = {
   up: 'M4 10l4-4l4 4',
   down: 'M4 6l4 4l4-4',
   download: 'M8 2v8M4.5 7L8 10.5L11.5 7M2.5 13.5h11',
+  expand: 'M2.5 6V2.5H6M10 2.5h3.5V6M13.5 10v3.5H10M6 13.5H2.5V10',
   theme: `${RING}M8 1.75v12.5M8 5h5.3M8 8h6M8 11h5.3`,
   keys: 'M1.5 4h13v8h-13zM5 9.5h6M4.5 6.5v.1M8 6.5v.1M11.5 6.5v.1',
   leave: 'M6.5 2.5h-4v11h4M6.5 8H14M11 5l3 3l-3 3',

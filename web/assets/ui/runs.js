@@ -23,11 +23,20 @@ export const STATES = {
 
 /** @param {Run} run */
 export function stateOf(run) {
+  if (isRefused(run)) return { tone: 'bad', text: 'Not built' };
   if (run.result) return STATES[run.result] ?? { tone: 'warning', text: run.result };
   if (run.cancelReason) return { tone: 'running', text: 'Cancelling' };
   if (run.awaitsApproval) return { tone: 'question', text: 'Needs approval' };
-  return run.inputs?.length ? { tone: 'question', text: 'Needs input' } : STATES[run.state];
+  if (run.inputs?.length) return { tone: 'question', text: 'Needs input' };
+  // To the API a pipeline runs from its first line, though it may then wait an hour for its first node.
+  return run.file && !run.node && run.reason && !run.jenkinsUrl ? STATES.QUEUED : STATES[run.state];
 }
+
+/** Its Jenkinsfile was refused, which the reason shows by naming a line. @param {Run} run */
+export const isRefused = (run) => run.result === 'NOT_BUILT' && run.reason.startsWith(`${run.file}:`);
+
+/** @param {Resource} pipeline */
+export const pipelineLink = ({ metadata: { namespace = '', name } }) => to(path`/pipelines/${namespace}/${name}`);
 
 /** @param {Run} run */
 export const titleOf = (run) => `${run.job ?? 'Run'} #${run.number}`;
@@ -50,7 +59,10 @@ export function failedStageOf({ stages }) {
 function summaryOf(run) {
   const failed = run.result === 'FAILURE' && failedStageOf(run);
   if (failed) return `Failed in ${failed.name}`;
-  if ((run.state !== 'FINISHED' || run.result === 'NOT_BUILT') && run.reason) return sentence(run.reason);
+  // A command is better known by its words than by its exit code.
+  const needsReason =
+    run.result === 'FAILURE' ? run.job : !['SUCCESS', 'UNSTABLE', 'ABORTED'].includes(run.result ?? '');
+  if (needsReason && run.reason) return sentence(run.reason);
   const open = run.stages.filter((stage) => !stage.result);
   return (
     open.at(-1)?.name ||

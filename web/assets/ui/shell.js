@@ -48,6 +48,7 @@ function showKeys() {
     Search: keys('/'),
     'First error in a log': keys('e'),
     'Follow a log': keys('f'),
+    'Fill the window with a log': keys('w'),
   };
   dialog('Keyboard', (close) => [facts(all), h('div.actions', button('Close', close))]);
 }

@@ -6,7 +6,7 @@ import { field, input, select } from './forms.js';
 /** @param {Resource} team */
 export const namespaceOf = (team) => team.spec.pipelines?.agentNamespace ?? team.spec.namespaces?.[0];
 
-/** @param {Resource[]} teams @param {Resource} object */
+/** @param {Resource[]} teams @param {{ metadata: { namespace?: string } }} object */
 export const ownerOf = (teams, object) =>
   teams.find((team) => team.spec.namespaces?.includes(object.metadata.namespace))?.metadata.name ?? '';
 
