@@ -307,3 +307,38 @@ def test_a_cluster_without_the_definitions_is_only_for_builds(lab, home):
 
     assert "--objects kubernetes or --objects local" in refusal(*home.flags(port=free_port()))
     assert "cannot read the namespace varroa-system" in refusal(*home.flags({"token": home.token}))
+
+
+def test_the_operator_reads_secrets_only_where_it_is_bound(lab, home):
+    name, namespace = home.team, home.namespace
+
+    def role(suffix, *rules):
+        rules = [
+            {"apiGroups": groups.split(","), "resources": kinds.split(), "verbs": verbs.split()}
+            for groups, kinds, verbs in rules
+        ]
+        home.apply(resource("ClusterRole", f"{name}-{suffix}", "rbac.authorization.k8s.io/v1", rules=rules))
+        return f"{name}-{suffix}", f"--clusterrole={name}-{suffix}", f"--serviceaccount=varroa-system:{name}"
+
+    home.kubectl("create", "serviceaccount", name, *SYSTEM)
+    home.kubectl("create", "clusterrolebinding", *role("kinds", ("varroa.dev", "*", "*")))
+    home.kubectl("create", "rolebinding", *SYSTEM, *role("system", ("*", "*", "*")))
+    role("team", ("", "secrets configmaps", "*"))
+    token = home.kubectl("create", "token", name, *SYSTEM)
+    server = home.serve("--team-binding", f"{name}-team={name}", user={"token": token})
+    server.ctl("team", "create", name)
+    kept_out = home.wait(lambda seen: "warnings" in seen["status"], "team", name)
+    assert f"may not read Secrets in {namespace}" in kept_out["status"]["warnings"][0]
+
+    rights = ("", "namespaces", "create"), (
+        "rbac.authorization.k8s.io",
+        "rolebindings clusterroles",
+        "create delete bind",
+    )
+    home.kubectl("create", "clusterrolebinding", *role("binder", *rights))
+    home.wait(lambda seen: "warnings" not in seen["status"], "team", name)
+    wait_for(lambda: home.names("secrets") == {"varroa-webhook"}, "the team's Secret")
+    assert home.read("namespace", namespace)["metadata"]["labels"]["varroa.dev/team"] == name
+    assert home.names("rolebindings") == {f"{name}-team"}
+    server.ctl("delete", "team", name)
+    wait_for(lambda: not home.names("rolebindings,secrets"), "the binding to go")
