@@ -6,7 +6,7 @@ import pytest
 
 from harness.forges import hook_secret
 from harness.lab import wait_for
-from harness.server import CLOUDS, RUNNERS, TEAMS, manifest, runner_manifest
+from harness.server import RUNNERS, TEAMS, manifest, runner_manifest
 
 SECRETS = "/api/v1/namespaces/team-payments/secrets"
 ADMINS = {"server-admin", "admin"}
@@ -18,83 +18,6 @@ def tokens_for(server):
     tokens = {role: server.token(role, tenant="payments") for role in ("viewer", "developer", "admin")}
     tokens |= {role: server.token(role) for role in ("server-admin", "door", "probe", "webhook")}
     return tokens | {"cell": server.token("cell", cell="other")}
-
-
-def test_each_route_is_denied_to_all_but_its_roles(server):
-    server.register("box")
-    run = server.submit("true")
-    tokens = tokens_for(server)
-    # The bodies are malformed, so that a permitted request changes nothing.
-    for method, path, allowed in [
-        ("GET", TEAMS, PEOPLE),
-        ("POST", TEAMS, {"server-admin"}),
-        ("PATCH", f"{TEAMS}/payments", {"server-admin"}),
-        ("DELETE", f"{TEAMS}/absent", {"server-admin"}),
-        ("GET", "/apis/varroa.dev/v1alpha1/cells", {"server-admin"}),
-        ("GET", f"{RUNNERS}/box", PEOPLE),
-        ("POST", RUNNERS, ADMINS),
-        ("PUT", f"{RUNNERS}/box", ADMINS),
-        ("DELETE", f"{RUNNERS}/absent", ADMINS),
-        ("POST", f"{RUNNERS}/absent/rotate-token", ADMINS),
-        ("POST", f"{RUNNERS}/box/trust-host-key", ADMINS),
-        ("GET", SECRETS, ADMINS),
-        ("GET", "/api/v1/secrets", ADMINS),
-        ("POST", SECRETS, ADMINS),
-        ("GET", "/api/v1/configmaps", PEOPLE),
-        ("POST", "/api/v1/apply", BUILDERS),
-        ("GET", "/apis/varroa.dev/v1alpha1/pipelines", PEOPLE),
-        ("POST", "/apis/varroa.dev/v1alpha1/namespaces/team-payments/pipelines", BUILDERS),
-        ("POST", "/apis/varroa.dev/v1alpha1/namespaces/team-payments/libraries", BUILDERS),
-        ("POST", "/api/v1/runs/absent/approve", BUILDERS),
-        ("POST", "/apis/varroa.dev/v1alpha1/namespaces/team-payments/pipelines/absent/poll", BUILDERS),
-        ("GET", "/api/v1/deliveries", PEOPLE),
-        ("POST", "/api/v1/roles/webhook/deliveries", {"webhook"}),
-        ("POST", "/api/v1/roles/cell/listings/absent", {"cell"}),
-        ("GET", "/api/v1/runs", PEOPLE),
-        ("POST", "/api/v1/runs", BUILDERS),
-        ("GET", f"/api/v1/runs/{run}", PEOPLE),
-        ("GET", f"/api/v1/runs/{run}/log", PEOPLE),
-        ("GET", f"/api/v1/runs/{run}/why", PEOPLE),
-        ("POST", "/api/v1/runs/absent/cancel", BUILDERS),
-        ("POST", "/api/v1/runs/absent/retry", BUILDERS),
-        ("POST", "/api/v1/runs/absent/input", BUILDERS),
-        ("GET", "/api/v1/queue", PEOPLE),
-        ("POST", "/api/v1/queue/cancel", BUILDERS),
-        ("POST", f"{RUNNERS}/absent/resume", ADMINS),
-        ("POST", f"{RUNNERS}/absent/check", ADMINS),
-        ("POST", "/api/v1/roles/cell/checks/absent", {"cell"}),
-        ("GET", f"/api/v1/runs/{run}/report", PEOPLE),
-        ("GET", f"/api/v1/runs/{run}/artifacts", PEOPLE),
-        ("GET", f"/api/v1/runs/{run}/artifacts/a/b", PEOPLE),
-        ("POST", "/api/v1/uploads", BUILDERS),
-        ("PUT", "/api/v1/uploads/absent", BUILDERS),
-        ("GET", "/api/v1/statistics", {"server-admin"}),
-        ("GET", f"{RUNNERS}/box/statistics", PEOPLE),
-        ("GET", CLOUDS, PEOPLE),
-        ("POST", CLOUDS, {"server-admin"}),
-        ("POST", f"{CLOUDS}/absent/resume", {"server-admin"}),
-        *(("GET", f"/api/v1/roles/cell/runs/{run}/{part}", {"cell"}) for part in ("upload", "journal")),
-        *(
-            ("POST", f"/api/v1/roles/cell/runs/{run}/{part}", {"cell"})
-            for part in ("phase", "bundle", "artifacts", "report", "progress", "source", "ask", "drop")
-        ),
-        ("GET", "/api/v1/tokens", ADMINS),
-        ("POST", "/api/v1/tokens", ADMINS),
-        ("DELETE", "/api/v1/tokens/absent", ADMINS),
-        ("POST", "/api/v1/roles/door/feed", {"door"}),
-        ("POST", "/api/v1/roles/probe/feed", {"probe"}),
-        ("POST", "/api/v1/roles/probe/report", {"probe"}),
-        ("POST", "/api/v1/roles/webhook/feed", {"webhook"}),
-        ("POST", "/api/v1/roles/cell/feed", {"cell"}),
-        ("POST", "/api/v1/roles/cell/nodes", {"cell"}),
-        ("POST", f"/api/v1/roles/cell/runs/{run}/log", {"cell"}),
-        ("POST", f"/api/v1/roles/cell/runs/{run}/finish", {"cell"}),
-    ]:
-        body = None if method == "GET" else b"?"
-        statuses = {role: server.http(method, path, body, token).status for role, token in tokens.items()}
-        assert {role for role, status in statuses.items() if status != 403} == allowed, (method, path)
-        for stranger in (None, "vra_wrong", server.runner("box")["status"]["token"]):
-            assert server.http(method, path, body, stranger).status == 401
 
 
 def test_a_team_sees_nothing_of_another(server):

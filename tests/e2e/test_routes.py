@@ -1,0 +1,293 @@
+"""Every route against every kind of caller. A route in the source that has no row here fails."""
+import base64
+import re
+from typing import NamedTuple
+
+from harness.forges import hook_secret
+from harness.gitlab import API_VERSION as GITLAB_VERSION
+from harness.gitlab import own
+from harness.lab import REPOSITORY
+from harness.server import CLOUDS, RUNNERS, TEAMS, manifest
+
+GROUP = "/apis/varroa.dev/v1alpha1"
+GITLAB = f"/apis/{GITLAB_VERSION}"
+RUN = "/api/v1/runs/{run}"
+SESSION = "/api/v1/session"
+
+# All that the rows name is team payments'. An outsider is an admin of team search.
+ROOT = {"server-admin"}
+ADMINS = ROOT | {"admin"}
+BUILDERS = ADMINS | {"developer"}
+PEOPLE = BUILDERS | {"viewer"}
+OUTSIDER = {"outsider"}  # where it is let in, it must be told nothing of payments
+ROLES = {"door", "probe", "webhook", "cell"}
+TOKENS = PEOPLE | OUTSIDER | ROLES
+ANYONE = {"anyone"}
+NO_SESSIONS = {"no sessions"}  # elsewhere, a session may do what its token may
+
+
+class Row(NamedTuple):
+    method: str
+    path: str  # {secret} is the caller's
+    allowed: set
+    body: bytes = b"?"  # malformed, so that it changes nothing
+
+
+KINDS = [
+    # API, plural, the object's namespace and name, readers, writers
+    (GROUP, "pipelines", "team-payments", "box", PEOPLE, BUILDERS),
+    (GROUP, "libraries", "team-payments", "box", PEOPLE, BUILDERS),
+    (GITLAB, "runners", "team-payments", "box", PEOPLE, ADMINS),
+    (GITLAB, "multirunners", "team-payments", "box", PEOPLE, ADMINS),
+    ("/api/v1", "secrets", "team-payments", "box", ADMINS, ADMINS),
+    ("/api/v1", "configmaps", "team-payments", "box", PEOPLE, ADMINS),
+    ("/apis/networking.k8s.io/v1", "networkpolicies", "varroa-system", "{policy}", ROOT, ROOT),
+    (GROUP, "cells", "varroa-system", "other", ROOT, ROOT),
+    (GROUP, "clouds", None, "box", PEOPLE, ROOT),
+    (GROUP, "runners", None, "box", PEOPLE, ADMINS),
+    (GROUP, "teams", None, "payments", PEOPLE, ROOT),
+]
+
+
+def rows_of_kind(api, plural, namespace, name, readers, writers):
+    everywhere = f"{api}/{plural}"
+    collection = f"{api}/namespaces/{namespace}/{plural}" if namespace else everywhere
+    listers = readers | (OUTSIDER if "admin" in readers else set())
+    return [
+        Row("GET", everywhere, listers),
+        Row("GET", everywhere + "?watch=1", listers),
+        *([Row("GET", collection, readers)] if namespace else []),
+        Row("GET", f"{collection}/{name}", readers),
+        Row("POST", collection, writers | (OUTSIDER if "admin" in writers and not namespace else set())),
+        Row("PUT", f"{collection}/{name}", writers, b"?" if namespace else b"{}"),
+        Row("PATCH", f"{collection}/{name}", writers, b'{"unknown": 1}'),
+        Row("DELETE", f"{collection}/{name}?dryRun=All", writers),
+    ]
+
+
+ROWS = [
+    *(row for kind in KINDS for row in rows_of_kind(*kind)),
+    Row("POST", "/api/v1/apply", BUILDERS | OUTSIDER),
+    *(Row("POST", f"{RUNNERS}/box/{verb}", ADMINS) for verb in ("resume", "check", "rotate-token", "trust-host-key")),
+    Row("POST", f"{CLOUDS}/box/resume", ROOT),
+    Row("POST", f"{GROUP}/namespaces/team-payments/pipelines/box/poll", BUILDERS),
+    Row("GET", f"{GROUP}/namespaces/varroa-system/cells/other/render", ROOT),
+    *(Row("GET", f"{path}/statistics", PEOPLE) for path in (f"{RUNNERS}/box", f"{CLOUDS}/box", f"{TEAMS}/payments")),
+    Row("GET", "/api/v1/statistics", ROOT),
+    # Runs
+    Row("POST", "/api/v1/runs", BUILDERS, b'{"tenant": "payments", "pipeline": "box"}'),
+    *(
+        Row("GET", RUN + part, PEOPLE)
+        for part in ("", "/log", "/why", "/report", "/artifacts", "/artifacts/kept", "/preview/kept")
+    ),
+    *(Row("POST", f"{RUN}/{verb}", BUILDERS) for verb in ("cancel", "retry", "input", "approve")),
+    *(
+        row
+        for part in ("runs", "queue", "deliveries", "usage")
+        for row in (
+            Row("GET", f"/api/v1/{part}", PEOPLE | OUTSIDER),
+            Row("GET", f"/api/v1/{part}?tenant=payments", PEOPLE),
+        )
+    ),
+    Row("GET", "/api/v1/capacity?tenant=payments", PEOPLE),
+    Row("POST", "/api/v1/queue/cancel", BUILDERS, b'{"tenant": "payments"}'),
+    Row("POST", "/api/v1/uploads", BUILDERS, b'{"tenant": "payments", "size": 1}'),
+    Row("PUT", "/api/v1/uploads/{upload}", BUILDERS),
+    Row("GET", "/api/v1/events", PEOPLE | OUTSIDER),
+    # Tokens, and the server itself
+    Row("GET", "/api/v1/tokens", ADMINS | OUTSIDER),
+    Row("POST", "/api/v1/tokens", ADMINS, b'{"tenant": "payments", "role": "viewer"}'),
+    Row("POST", "/api/v1/tokens", ROOT, b'{"role": "server-admin"}'),
+    Row("DELETE", "/api/v1/tokens/{token}", ADMINS),
+    Row("GET", "/api/v1/audit", ADMINS | OUTSIDER),
+    Row("GET", "/api/v1/info", TOKENS),
+    *(Row("GET", path, PEOPLE | OUTSIDER) for path in ("/version", "/api", "/api/v1", "/apis", GROUP)),
+    Row("GET", "/api/v1/openapi.json", PEOPLE | OUTSIDER),
+    # Roles. The cell's token is for a cell that has no part in the run, which test_access.py goes on with.
+    *(Row("POST", f"/api/v1/roles/{role}/feed", {role}) for role in sorted(ROLES)),
+    Row("POST", "/api/v1/roles/probe/report", {"probe"}),
+    Row("POST", "/api/v1/roles/webhook/deliveries", {"webhook"}),
+    Row("POST", "/api/v1/roles/cell/nodes", {"cell"}),
+    *(Row("POST", f"/api/v1/roles/cell/{part}/absent", {"cell"}) for part in ("checks", "surveys", "listings")),
+    *(Row("GET", "/api/v1/roles/cell/runs/{run}/" + part, {"cell"}) for part in ("upload", "journal")),
+    *(
+        Row("POST", "/api/v1/roles/cell/runs/{run}/" + part, {"cell"})
+        for part in ("log", "finish", "phase", "bundle", "artifacts", "report", "progress", "source", "ask", "drop")
+    ),
+    # The door, the cell, the webhook and previews, which each have secrets of their own
+    *(
+        Row("GET", "/runners/{secret}" + page, {"runner's token"})
+        for page in ("/login", "/wsagents/", "/jnlpJars/agent.jar")
+    ),
+    Row("GET", "/runners/ca.cer", ANYONE),
+    Row("GET", "/computer/api/json", {"probe's login"}),
+    Row("GET", "/computer/payments-box/jenkins-agent.jnlp", {"door's login"}),
+    Row("GET", "/wsagents/", {"agent secret"}),
+    Row("GET", "/jnlpJars/agent.jar", ANYONE),
+    Row("POST", "/hooks/payments", {"hook secret"}),
+    Row("GET", "/previews/{run}/{secret}/kept", {"preview grant"}),
+    *(Row("GET", path, ANYONE) for path in ("/", "/runs/{run}", "/healthz", "/readyz")),
+    Row("GET", "/metrics", TOKENS | {"no bearer"}),
+    # Last, since they use up the link and the sessions
+    Row("GET", SESSION, PEOPLE | OUTSIDER),
+    Row("POST", f"{SESSION}/links", PEOPLE | OUTSIDER | NO_SESSIONS),
+    Row("POST", SESSION, PEOPLE | OUTSIDER | NO_SESSIONS | {"sign-in link"}),
+    Row("DELETE", SESSION, PEOPLE | OUTSIDER),
+]
+
+
+def source(path):
+    return (REPOSITORY / path).read_text()
+
+
+def test_every_route_has_a_row(server):
+    requests = [(row.method, row.path.partition("?")[0]) for row in ROWS]
+    table = re.search(r"routes\[\] = \{(.*?)\n\};", source("src/operator/routes.c"), re.S)[1]
+    routes = [
+        (method, (GROUP if grouped else "") + pattern)
+        for method, grouped, pattern in re.findall(r'\{(?:"(\w+)"|NULL),\s*(GROUP_PATH )?"([^"]*)"', table)
+    ]
+    assert len(routes) == table.count("vr_handle_")
+
+    def first_match(method, path):
+        for route in routes:
+            if route[0] in ("", method) and re.fullmatch(route[1].replace("**", ".+").replace("*", "[^/]+"), path):
+                return route
+
+    assert set(routes) - {first_match(*request) for request in requests} == set()
+
+    # Other handlers have no table, so each path that their files spell must be part of a row's.
+    texts = [path.read_text() for path in REPOSITORY.glob("src/*/*.c")]
+    macros = texts + [path.read_text() for path in REPOSITORY.glob("**/[a-z]*/*.h") if "build" not in str(path)]
+    spelt = set(re.findall(r'"(/[a-z][\w./-]+)"', source("src/door/door.c") + source("src/cell/routes.c")))
+    for text in texts:
+        for literal, name in re.findall(r'vr_http_server_mount\([\w>-]+,\s*(?:"([^"]*)"|([A-Z_]+))', text):
+            spelt.add(literal or re.search(rf'#define {name} "(.*)"', "\n".join([text, *macros]))[1])
+    assert "/hooks/" in spelt and {each for each in spelt if not any(each in path for _, path in requests)} == set()
+
+    apis = ["/api/v1"] + [f"/apis/{g['preferredVersion']['groupVersion']}" for g in server.api("GET", "/apis")["groups"]]
+    served = {(api, kind["name"]) for api in apis for kind in server.api("GET", api)["resources"]}
+    assert served == {kind[:2] for kind in KINDS}
+
+
+class Caller(NamedTuple):
+    name: str
+    secret: str
+    headers: dict
+    reads_only: bool = False
+
+    def may(self, row):
+        name, _, session = self.name.partition(" in a session")
+        is_session = "Cookie" in self.headers
+        if row.allowed & ANYONE or ("no bearer" in row.allowed and "Authorization" not in self.headers):
+            return True
+        is_barred = is_session and (row.allowed & NO_SESSIONS or self.reads_only and row.method != "GET")
+        return name in row.allowed and not is_barred
+
+
+def bearer(name, secret, authorization=None):
+    """It offers its secret in every place where any route looks for one."""
+    headers = {"X-Gitlab-Token": secret, "Node-Name": "payments-box", "Secret-Key": secret}
+    return Caller(name, secret, {**headers, "Authorization": authorization or f"Bearer {secret}"})
+
+
+def session(server, name, token):
+    reply = server.http("POST", SESSION, token=token)
+    cookie = reply.headers["set-cookie"].split(";")[0]
+    return Caller(f"{name} in a session", cookie.split("=")[1], {"Cookie": cookie, "X-CSRF-Token": reply.json["csrfToken"]})
+
+
+def cell_login(server, role, token):
+    connection, feed = server.open("POST", f"/api/v1/roles/{role}/feed", {}, token)
+    line = next(line for line in iter(feed.readline, b"") if b"cell/default" in line)
+    connection.close()
+    login = re.search(rb'"login":"([^"]+)"', line)[1]
+    return bearer(f"{role}'s login", login.decode(), "Basic " + base64.b64encode(login).decode())
+
+
+def every_caller(server, run):
+    tokens = {role: server.token(role, tenant="payments") for role in ("viewer", "developer", "admin")}
+    tokens |= {"outsider": server.token("admin", tenant="search"), "server-admin": server.token("server-admin")}
+    sessions = [session(server, name, token) for name, token in tokens.items()]
+    cookie = session(server, "server-admin", server.admin_token).headers["Cookie"]
+    ended = server.api("POST", "/api/v1/tokens", {"role": "server-admin"}, status=201)
+    sessions += [
+        Caller("server-admin in a session with no CSRF token", "-", {"Cookie": cookie}, reads_only=True),
+        Caller("another site", "-", {**sessions[-1].headers, "Sec-Fetch-Site": "same-site"}),
+        session(server, "revoked", ended["token"]),
+    ]
+    server.api("DELETE", f"/api/v1/tokens/{ended['id']}")
+
+    tokens |= {role: server.token(role, cell="other" if role == "cell" else None) for role in ROLES}
+    logins = [cell_login(server, role, tokens[role]) for role in ("door", "probe")]
+    jnlp = server.http("GET", "/computer/payments-box/jenkins-agent.jnlp", headers=logins[0].headers).body.decode()
+    tokens |= {
+        "wrong": "vra_wrong",
+        "revoked": ended["token"],
+        "expired": server.token("server-admin", expires="1ms"),
+        "a cookie as a token": cookie.split("=")[1],
+        "sign-in link": server.api("POST", f"{SESSION}/links", status=201)["path"].partition("=")[2],
+        "runner's token": server.runner("box")["status"]["token"],
+        "agent secret": re.search("<argument>(\\w+)<", jnlp)[1],
+        "hook secret": hook_secret(server),
+        "another team's hook secret": hook_secret(server, "search"),
+        "preview grant": server.api("GET", f"/api/v1/runs/{run}/preview/kept", status=303)["path"].split("/")[3],
+    }
+    return [Caller("nobody", "-", {}), *sessions, *logins, *(bearer(name, token) for name, token in tokens.items())]
+
+
+def furnish(server, gitlab):
+    """Gives payments one of everything, and returns what the rows' paths need."""
+    server.add_inbound_runner("box")
+    run = server.finish(server.submit("touch kept", artifacts=["kept"]))["id"]
+    server.submit("true", label="absent")
+    server.apply(
+        manifest("Cell", "other", "varroa-system"),
+        manifest("Cloud", "box", spec={"teams": ["payments"], "docker": {"host": f"unix://{server.data}/none"}}),
+        manifest("Pipeline", "box", "team-payments", spec={"script": "echo 'hi'"}),
+        manifest("Library", "box", "team-payments", spec={"url": "git://127.0.0.1:1/lib"}),
+        manifest("Secret", "box", "team-payments"),
+        manifest("ConfigMap", "box", "team-payments"),
+        gitlab.manifest("box", authentication=own()),
+        gitlab.manifest("box", entries=[{"name": "a", "authentication": own()}]),
+    )
+    return {
+        "run": run,
+        "policy": server.api("GET", "/apis/networking.k8s.io/v1/networkpolicies")["items"][0]["metadata"]["name"],
+        "upload": server.api("POST", "/api/v1/uploads", {"tenant": "payments", "size": 1}, status=201)["id"],
+        "token": server.api("POST", "/api/v1/tokens", {"tenant": "payments", "role": "viewer"}, status=201)["id"],
+    }
+
+
+def answer(connection, row, caller, names):
+    """A stream's body is left unread."""
+    path = row.path.format(secret=caller.secret, **names)
+    connection.request(row.method, path, None if row.method in ("GET", "DELETE") else row.body, caller.headers)
+    response = connection.getresponse()
+    body = b"" if response.chunked else response.read()
+    if response.chunked:
+        connection.close()
+    return response.status, body
+
+
+def test_each_route_lets_in_only_those_of_its_row(server, gitlab):
+    names = furnish(server, gitlab)
+    callers = every_caller(server, names["run"])
+    faults = []
+    for number, row in enumerate(ROWS):
+        # Many refusals for one address would be slowed.
+        connection = server.connect(source=f"127.0.{1 + number // 250}.{1 + number % 250}")
+        found = False
+        for caller in sorted(callers, key=lambda caller: caller.may(row)):
+            status, body = answer(connection, row, caller, names)
+            is_outsider = caller.name.startswith("outsider")
+            is_refused = status in (401, 403) or (status == 404 and is_outsider and not caller.may(row))
+            if is_refused == caller.may(row) or status == 500:
+                faults.append(f"{row.method} {row.path} by {caller.name}: {status} {body[:100]}")
+            if caller.name.partition(" in a session")[0] not in PEOPLE and status == 200 and b"payments" in body:
+                faults += [f"{row.path} tells {caller.name} of payments"] * (caller.name not in row.allowed - OUTSIDER)
+            found |= caller.may(row) and status != 404
+        connection.close()
+        if not found and row.allowed != ANYONE:
+            faults.append(f"{row.method} {row.path} is not there, so its refusals prove nothing")
+    assert not faults, "\n".join(faults)
