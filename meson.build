@@ -38,7 +38,12 @@ headers = include_directories('include')
 
 subdir('src')
 
-varroa = executable('varroa', 'src/main.c', dependencies: core, install: true)
+# Declared without ThreadSanitizer too, so that it is linted.
+tsan = static_library('tsan', 'tests/tsan.c', dependencies: libraries, build_by_default: false)
+varroa = executable('varroa', 'src/main.c',
+  link_whole: get_option('b_sanitize') == 'thread' ? tsan : [],
+  dependencies: core,
+  install: true)
 varroactl = custom_target('varroactl',
   input: varroa,
   output: 'varroactl',

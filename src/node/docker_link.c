@@ -1,11 +1,10 @@
-/* A process is an exec. Its connection carries input as it is, and output in frames: a stream's number,
- * three zeros and a big-endian length. */
+/* A process is an exec. Its connection carries input as it is, and output in frames. */
 #include <string.h>
 
+#include "docker_frames.h"
 #include "docker_private.h"
 #include "varroa/base/upgrade.h"
 
-#define HEADER_BYTES 8
 #define READ_BYTES 65536
 #define READS_PER_TURN 16
 
@@ -19,8 +18,7 @@ typedef struct {
     VrTimer *turn;
     GByteArray *input;
     bool held;
-    uint8_t header[HEADER_BYTES];
-    size_t header_length, frame_left;
+    VrDockerFrames frames;
     GString *error_tail;
     const VrProcessHandlers *handlers; /* NULL once closed: the memory outlives the callback that closed it */
     void *data;
@@ -43,21 +41,12 @@ static void end(Exec *exec, const char *detail)
 
 static void take_frames(Exec *exec, const char *bytes, size_t length)
 {
-    for (size_t count; length > 0 && exec->handlers; bytes += count, length -= count) {
-        if (exec->frame_left > 0) {
-            count = MIN(length, exec->frame_left);
-            exec->frame_left -= count;
-            if (exec->header[0] == 1)
-                exec->handlers->output(exec->data, bytes, count);
-            else
-                vr_process_note_error_output(exec->error_tail, bytes, count);
-            continue;
-        }
-        count = MIN(length, HEADER_BYTES - exec->header_length);
-        memcpy(exec->header + exec->header_length, bytes, count);
-        exec->header_length = (exec->header_length + count) % HEADER_BYTES;
-        for (int i = 4; i < HEADER_BYTES && exec->header_length == 0; i++)
-            exec->frame_left = exec->frame_left << 8 | exec->header[i];
+    while (length > 0 && exec->handlers) {
+        VrDockerPiece piece = vr_docker_frames_next(&exec->frames, &bytes, &length);
+        if (piece.length > 0 && piece.is_output)
+            exec->handlers->output(exec->data, piece.bytes, piece.length);
+        else if (piece.length > 0)
+            vr_process_note_error_output(exec->error_tail, piece.bytes, piece.length);
     }
 }
 

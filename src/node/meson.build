@@ -2,6 +2,7 @@ sources += files(
   'dialect.c',
   'docker_container.c',
   'docker_engine.c',
+  'docker_frames.c',
   'docker_image.c',
   'docker_link.c',
   'docker_service.c',

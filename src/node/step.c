@@ -53,6 +53,7 @@ static void on_output(void *data, const char *bytes, size_t length)
         length = (size_t)(step->length - step->offset);
         g_clear_pointer(&step->shell, vr_shell_close);
         step->phase = STEP_OVER;
+        vr_timer_stop(step->follow);
         vr_timer_start(step->drain, 0);
     }
     step->offset += (int64_t)length;

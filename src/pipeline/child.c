@@ -17,10 +17,10 @@
  */
 #define MAX_ADDRESS_SPACE (((rlim_t)1 << 30) + (rlim_t)VR_GROOVY_MAX_FIBERS * VR_FIBER_STACK_SIZE)
 
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define IS_SANITIZED 1
 #elif defined(__has_feature)
-#define IS_SANITIZED __has_feature(address_sanitizer)
+#define IS_SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
 #else
 #define IS_SANITIZED 0
 #endif

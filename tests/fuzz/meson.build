@@ -1,6 +1,3 @@
-# Without the option it is only compiled, so that it keeps up with the code.
-if get_option('fuzzer')
-  executable('fuzz-jenkinsfile', 'jenkinsfile.c', dependencies: core, link_args: '-fsanitize=fuzzer')
-else
-  static_library('fuzz-jenkinsfile', 'jenkinsfile.c', dependencies: core)
-endif
+# Only compiled here, so that they keep up with the code and are linted. tests/fuzz/run links them.
+static_library('fuzz', 'documents.c', 'files.c', 'main.c', 'mutate_json.c', 'scripts.c', 'streams.c', 'text.c',
+  dependencies: core)

@@ -97,6 +97,7 @@ class Lab:
             "HOME": str(self.new_directory("home")),
             "TMPDIR": str(self.directory),
             "ASAN_OPTIONS": "exitcode=99",
+            "TSAN_OPTIONS": f"log_path='{self.directory}/race'",  # a file outlasts kill -9
         }
 
     def new_path(self, name):
@@ -141,4 +142,5 @@ class Lab:
                 step()
             except (AssertionError, subprocess.TimeoutExpired) as failure:
                 failures.append(failure)
+        failures[:0] = [path.read_text(errors="replace") for path in self.directory.glob("race.*")]
         assert not failures, failures[0]

@@ -1,26 +1,21 @@
-/* A libFuzzer target: checks its input as a Jenkinsfile, and runs it as plain Groovy. */
-#include <stdlib.h>
-
+/* The input is checked as a Jenkinsfile, and run as plain Groovy. */
+#include "fuzz.h"
 #include "varroa/groovy/check.h"
 #include "varroa/groovy/interpreter.h"
 #include "varroa/pipeline/check.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void check_as_jenkinsfile(const char *text, size_t length)
 {
     g_autoptr(VrPipelineCheck) check = vr_pipeline_check(text, length);
     g_autofree char *report = vr_diagnostics_render(check->diagnostics, "f", text, length);
-    if (!g_utf8_validate(report, -1, NULL))
-        abort();
+    expect(g_utf8_validate(report, -1, NULL));
 }
 
 static void run_as_groovy(const char *text, size_t length)
 {
     g_autoptr(GPtrArray) diagnostics = vr_diagnostics_new();
     g_autoptr(VrSyntaxTree) tree = vr_syntax_parse(text, length, diagnostics);
-    if (!tree != vr_diagnostics_have_errors(diagnostics))
-        abort();
+    expect(!tree == vr_diagnostics_have_errors(diagnostics));
     if (!tree || !vr_groovy_check(tree, &(VrCheckHost){0}, NULL, diagnostics))
         return;
     static const VrGroovyHost host = {0};
@@ -28,13 +23,13 @@ static void run_as_groovy(const char *text, size_t length)
     VrValue value = vr_script_run(groovy, vr_script_new(groovy, "f", g_steal_pointer(&tree)));
     size_t size;
     const char *result = vr_value_text_sized(groovy, vr_thrown(value) ? vr_catch(value) : value, &size);
-    if (value.kind == VR_VALUE_MISSING || result[size] || !g_utf8_validate(result, -1, NULL))
-        abort();
+    expect(value.kind != VR_VALUE_MISSING && !result[size] && g_utf8_validate(result, -1, NULL));
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void fuzz_jenkinsfile(const Input *input)
 {
-    check_as_jenkinsfile((const char *)data, size);
-    run_as_groovy((const char *)data, size);
-    return 0;
+    check_as_jenkinsfile(input->bytes, input->length);
+    run_as_groovy(input->bytes, input->length);
 }
+
+const Target script_targets[] = {{"jenkinsfile", fuzz_jenkinsfile}, {0}};

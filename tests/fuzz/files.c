@@ -1,0 +1,113 @@
+/* Files that users send, and that builds leave. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "fuzz.h"
+#include "varroa/base/file.h"
+#include "varroa/checkout/tree.h"
+#include "varroa/model/run.h"
+#include "varroa/report/report.h"
+
+#define BLOCK_BYTES 512
+#define CHECKSUM_AT 148
+#define MAX_TREE_BYTES (64 << 10) /* a sparse file could ask for gigabytes */
+
+static void add_report(const char *bytes, size_t length, const char *path)
+{
+    GError *error = NULL;
+    g_autoptr(VrReport) report = vr_report_new("/work", NULL, NULL), total = vr_report_new(NULL, NULL, NULL);
+    agrees(vr_report_add(report, path, bytes, length, &error), &error);
+    json_auto_t *document = vr_report_document(report);
+    vr_report_add_document(total, document);
+    json_auto_t *again = vr_report_document(total);
+    expect(document && json_equal(document, again));
+}
+
+static void fuzz_report(const Input *input)
+{
+    add_report(input->bytes, input->length, input->length % 2 ? "a.xml" : "a.sarif");
+
+    GError *error = NULL;
+    g_autoptr(GBytes) bytes = g_bytes_new_static(input->bytes, input->length);
+    g_autofree char *script = vr_script_decode(bytes, &error);
+    expect(!agrees(script, &error) || g_utf8_validate(script, -1, NULL));
+}
+
+static void fuzz_sarif(const Input *input)
+{
+    add_report(input->bytes, input->length, "a.sarif");
+}
+
+/* So that changed headers are still read. */
+static void mend_checksums(guint8 *tar, size_t length)
+{
+    for (guint8 *block = tar; block + BLOCK_BYTES <= tar + length; block += BLOCK_BYTES) {
+        if (memcmp(block + 257, "ustar", 5) != 0)
+            continue;
+        unsigned sum = 0;
+        memset(block + CHECKSUM_AT, ' ', 8);
+        for (int i = 0; i < BLOCK_BYTES; i++)
+            sum += block[i];
+        g_snprintf((char *)block + CHECKSUM_AT, 7, "%06o", sum);
+    }
+}
+
+/* With @gzipped, as one stored block. */
+static int file_of(const guint8 *bytes, guint16 length, bool gzipped)
+{
+    const guint8 head[] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3, 1, length & 255, length >> 8, ~length & 255, (~length >> 8) & 255};
+    static const guint8 tail[8];
+    int fd = memfd_create("tar", 0);
+    expect(vr_write_all(fd, head, gzipped ? sizeof head : 0) && vr_write_all(fd, bytes, length) &&
+           vr_write_all(fd, tail, gzipped ? sizeof tail : 0));
+    return fd;
+}
+
+static int small_file(void)
+{
+    int fd = memfd_create("tree", MFD_ALLOW_SEALING);
+    expect(ftruncate(fd, MAX_TREE_BYTES) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_GROW) == 0);
+    return fd;
+}
+
+static void check_tree(int tree)
+{
+    json_auto_t *paths = vr_tree_list(tree, NULL);
+    size_t index;
+    json_t *path;
+    expect(paths);
+    json_array_foreach (paths, index, path) {
+        g_autofree char *framed = g_strconcat("/", json_string_value(path), "/", NULL);
+        expect(framed[1] != '/' && !strstr(framed, "/../"));
+    }
+}
+
+static void fuzz_tar(const Input *input)
+{
+    GError *error = NULL;
+    guint16 length = (guint16)MIN(input->length, G_MAXUINT16);
+    g_autofree guint8 *tar = g_memdup2(input->bytes, length) ?: g_malloc(1);
+    mend_checksums(tar, length);
+    g_auto(VrFd) upload = file_of(tar, length, true), packed = file_of(tar, length, false);
+    g_auto(VrFd) uploaded_tree = small_file(), packed_tree = small_file();
+    const atomic_bool cancelled = false;
+    if (agrees(vr_upload_to_tree(upload, uploaded_tree, &cancelled, &error), &error))
+        check_tree(uploaded_tree);
+
+    json_auto_t *paths = vr_tree_list(packed, NULL), *wanted = json_object();
+    size_t index;
+    json_t *path;
+    json_array_foreach (paths, index, path) {
+        if (!g_str_has_suffix(json_string_value(path), "/"))
+            json_object_set_new(wanted, json_string_value(path), json_true());
+    }
+    if (agrees(vr_packed_to_tree(packed, wanted, packed_tree, &cancelled, &error), &error))
+        check_tree(packed_tree);
+    g_autoptr(GBytes) file = vr_tree_read(packed, "a/file", 4096, &error);
+    agrees(file, &error);
+    json_auto_t *files = vr_tree_read_below(packed, "a/", 4096, &error);
+    agrees(files, &error);
+}
+
+const Target file_targets[] = {{"report", fuzz_report}, {"sarif", fuzz_sarif, true}, {"tar", fuzz_tar}, {0}};

@@ -1,0 +1,130 @@
+# First inputs, by target. A text is used as it is, and anything else as JSON. An input that once failed stays here.
+label: ['linux && (x86 || "a b") && !slow', 'a -> b <-> c', '"\"é"']
+selector: ["a=b,c!=d,e,!f,g in (h, i),j notin (k)\nmetadata.name==a,type!=b"]
+cron: ["TZ=Europe/Berlin\n# night\nH(0-29)/10 2 * 1-6,12 1-5", '@midnight', '*/7 H 31 2 7']
+quantity: [500m, '0.5', 1.5Gi, 2e3, 1h30m, 250ms, '2024-03-31T01:00:00.5Z', aGk=]
+url:
+  - "https://git.example:8443/a/b.git\n../c.git"
+  - "git@[fd00::1]:a/b\n[fd00::1]:22\ngit.example"
+  - "ssh://git@git.example/~a/%62\n./c"
+  - unix:///none
+  - tcp://engine.example:2376
+  - registry.example:5000/a/b:1@sha256:0000000000000000000000000000000000000000000000000000000000000000
+  - 192.0.2.0/24
+glob: ["**/t[!a-c]st?/*.xml\na/test1/b.xml", "./a\\b/\na/b/c"]
+ssh-key:
+  - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA
+  - "  -----BEGIN RSA PRIVATE KEY-----\r\n  Proc-Type: 4,ENCRYPTED\r\n\r\n  AAAA\r\n  -----END RSA PRIVATE KEY-----"
+mask: ["hunter2|it's\n  line two |a hunter2 aHVudGVyMg== 'it'\\''s line two hunt"]
+yaml: ["a: &x {b: [1, 0x1f, 1e3, ~, yes, '', \"\\u00e9\"]}\nc:\n  <<: *x\n  d: |\n    text\n---\n- !!str 1\n"]
+patch:
+  - [{a: {b: [1, 2]}, c/~: 0.5}, [{op: add, path: /a/b/-, value: {}}, {op: move, from: /a/b/0, path: /d},
+     {op: copy, from: /a, path: /e}, {op: test, path: /c~1~0, value: 0.5}, {op: replace, path: /d, value: 2},
+     {op: remove, path: /e}]]
+  - [{a: {b: 1}, list: [{c: "x\ny"}, {d: {}}]}, {a: {b: null, c: [null]}}]
+manifest:
+  - {apiVersion: &ours varroa.dev/v1alpha1, kind: Team, metadata: {name: a, labels: {a.example/b: c}, annotations: {a: b}},
+     spec: {namespaces: [team-a], pipelines: {agentNamespace: team-a, cell: default, maxConcurrentBuilds: 2}}}
+  - {apiVersion: *ours, kind: Runner, metadata: {name: a},
+     spec: {team: a, launcher: ssh, remoteFS: /w, labels: [linux], numExecutors: 2, host: a.example, port: 22, credentialRef: {name: key}}}
+  - {apiVersion: *ours, kind: Runner, metadata: {name: a}, spec: {team: a, launcher: inbound, remoteFS: 'C:\w', paused: true}}
+  - {apiVersion: *ours, kind: Cell, metadata: &named {name: a, namespace: team-a},
+     spec: {engine: jenkins, url: 'https://a.example', credentialRef: {name: a}, maxTenants: 3}}
+  - {apiVersion: *ours, kind: Cloud, metadata: {name: a},
+     spec: {teams: [a], labels: [b], defaultImage: debian, limits: {cpu: '2', memory: 1Gi}, docker: {host: 'unix:///none'}}}
+  - {apiVersion: *ours, kind: Cloud, metadata: {name: a}, spec: {teams: [a], kubernetes: {namespace: b,
+     podTemplates: [{name: base, yaml: 'spec: {nodeSelector: {a: b}}'}], allowances: [{teams: [a], claims: [c]}]}}}
+  - {apiVersion: *ours, kind: Pipeline, metadata: *named,
+     spec: {source: {url: 'https://git.example/a', ref: main, path: ci/Jenkinsfile}, triggers: {}}}
+  - {apiVersion: *ours, kind: Library, metadata: *named, spec: {url: 'git@git.example:a'}}
+  - {apiVersion: v1, kind: Secret, metadata: {<<: *named, labels: {varroa.dev/tenant-credential: 'true'}},
+     data: {username: YQ==}, stringData: {password: b}}
+  - {apiVersion: v1, kind: Secret, metadata: {<<: *named, labels: {varroa.dev/checkout-credential: 'true'}},
+     stringData: {hosts: "a.example:1\n", .dockerconfigjson: '{"auths": {"https://index.docker.io/v1/": {"auth": "YTpi"}}}'}}
+  - {apiVersion: v1, kind: ConfigMap, metadata: *named, data: {a.Jenkinsfile: echo, b.yml: 'jenkins: {numExecutors: 0}',
+     a.yaml: 'jenkins: {clouds: [{kubernetes: {name: a, namespace: b, credentialsId: c, templates: [{label: d}]}}]}'}}
+  - {apiVersion: &gitlab gitlab.k8s.alekc.dev/v1beta2, kind: Runner, metadata: *named, spec: {concurrent: 2,
+     gitlab_instance_url: 'https://gitlab.example', environment: [A=b], authentication: {access_token: {secret_key_ref: {name: a}},
+     create_options: {runner_type: project_type, project_id: 1, tag_list: [a]}}, executor_config: {image: debian,
+     cpu_limit: '1', memory_request: 1Gi, pod_labels: {a: b}, node_selector: {a: b}, privileged: false,
+     volumes: {empty_dir: [{name: a, mount_path: /a}]}}}}
+  - {apiVersion: *gitlab, kind: MultiRunner, metadata: *named, spec: {gitlab_instance_url: 'https://gitlab.example',
+     entries: [{name: a, authentication: {token: {value: glrt-a}}, executor_config: {retry_limits: {a: 1}}}]}}
+run:
+  - {tenant: a, command: [sh, -c, 'true'], label: a&&b, image: debian, env: {A: b}, cpu: '8', memory: 1Gi, timeout: 1m,
+     results: ['**/*.xml'], artifacts: [a], priority: 1, credentials: {A: b}, repositories: [{url: 'https://git.example/a', ref: b}]}
+  - {script: echo, params: {A: b}}
+pod:
+  - - metadata: {labels: {a: b}, annotations: {a: b}}
+      spec:
+        securityContext: {runAsUser: 1000}
+        nodeSelector: {a: b}
+        volumes: [{name: a, emptyDir: {medium: Memory}}, {name: b, configMap: {name: b}}]
+        initContainers: [{name: first, image: debian}]
+        containers:
+          - {name: a, image: debian, command: [cat], tty: true, env: [{name: A, value: b}], ports: [{containerPort: 80}],
+             resources: {limits: {memory: 1Gi}, requests: {cpu: 100m}}, volumeMounts: [{name: a, mountPath: /a}],
+             securityContext: {privileged: false, capabilities: {drop: [ALL]}}}
+    - spec: {hostNetwork: false, containers: [{name: a, env: [{name: B, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}]}
+  - - spec: {hostPID: true, volumes: [{name: a, hostPath: {path: /}}], containers: [{name: a, image: b, securityContext: {privileged: true}}]}
+cluster:
+  - object:
+      metadata: {name: a}
+      spec: {nodeSelector: {a: b}, tolerations: [{key: a, operator: Exists}], initContainers: [{name: helper, image: b}],
+             containers: [{name: builder, image: a, resources: {requests: {cpu: 100m}, limits: {memory: 1Gi}}}]}
+      status:
+        {phase: Pending, reason: Evicted, message: 'exceeded quota: a', conditions: [{type: PodScheduled, status: 'True'}],
+         initContainerStatuses: [{name: helper, state: {terminated: {exitCode: 0, reason: OOMKilled}}}],
+         containerStatuses: [{name: builder, ready: false, state: {waiting: {reason: ErrImagePull, message: a}}}]}
+    nodes: [{metadata: {labels: {a: b}}, spec: {taints: [{key: a, effect: NoSchedule}]},
+             status: {allocatable: {cpu: '2', pods: '9'}, conditions: [{type: Ready, status: 'True'}]}}]
+    quotas: [{metadata: {name: a}, status: {hard: {limits.memory: 4Gi, pods: '3'}, used: {pods: '1'}}}]
+delivery:
+  - [{x-github-event: push, x-hub-signature-256: sign, x-github-delivery: a}, {ref: refs/tags/a, sender: {login: a},
+     after: &commit 1a11111111111111111111111111111111111111, head_commit: {id: *commit},
+     repository: &repository {clone_url: 'https://git.example/a/b.git', default_branch: main}}]
+  - [{x-gitea-event: pull_request, x-gitea-signature: sign}, {action: opened, number: 1, repository: *repository,
+     pull_request: {title: a, html_url: 'https://a', head: {sha: *commit, ref: a, repo: {id: 1}}, base: {ref: b, repo: {id: 2}}}}]
+  - [{x-gitlab-event: Merge Request Hook, x-gitlab-token: whsec_AAAA, webhook-signature: 'v1,a'},
+     {project: {git_http_url: 'https://git.example/a/b'}, object_attributes: {action: update, oldrev: a, iid: 1,
+      target_branch: a, source_project_id: 1, last_commit: {id: *commit}}}]
+  - [{x-github-event: delete, x-hub-signature-256: sign}, 'payload=%7B%22ref%22:+%22a%22%7D']
+report:
+  - '<?xml version="1.0" encoding="ISO-8859-1"?><testsuites><testsuite name="a"><testcase classname="b" name="c" time="1,000.5"><failure message="m">&#27;<![CDATA[d]]></failure><system-out>e</system-out></testcase><testcase name="f"><skipped/></testcase></testsuite></testsuites>'
+  - '<checkstyle><file name="/work/a"><error line="1" column="2" severity="error" message="m" source="x.Y"/></file></checkstyle>'
+  - '<pmd><file name="a"><violation beginline="1" endline="2" rule="r" ruleset="s" priority="1">m</violation></file></pmd>'
+  - '<pmd-cpd><duplication lines="2" tokens="3"><file line="1" path="a"/><file line="4" path="b"/></duplication></pmd-cpd>'
+  - '<BugCollection><Project><SrcDir>/work/s</SrcDir></Project><BugInstance type="t" priority="1" category="c"><LongMessage>m</LongMessage><Class><SourceLine sourcepath="a"/></Class><SourceLine start="1" end="2" sourcepath="a"/></BugInstance></BugCollection>'
+  - !!binary //48AHQAZQBzAHQAcwB1AGkAdABlAC8APgA=
+  - '{"version": "2.1.0", "runs": [{"results": [{"message": {"text": "\ud800\u0000"}, "rank": 1e999}]}]}'
+sarif:
+  - version: 2.1.0
+    runs:
+      - tool: {driver: {name: t, rules: [{id: r, messageStrings: {m: {text: '{0} {{'}}, defaultConfiguration: {level: note}}]}}
+        originalUriBaseIds: {ROOT: {uri: 'file:///work/'}}
+        artifacts: [{location: {uri: b}}]
+        results:
+          - {ruleId: r, ruleIndex: 0, level: error, message: {id: m, arguments: [a]}, locations: [{physicalLocation:
+             {artifactLocation: {uri: a%20b, uriBaseId: ROOT, index: 0}, region: {startLine: 1, endColumn: 2}}}]}
+request:
+  - "GET /a%20b?a=%ff&stream=1&cut=1 HTTP/1.1\r\nHost: a\r\nX-Echo: b\r\n\r\n"
+  - "POST /a HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\nhiHEAD /b HTTP/1.0\r\n\r\n"
+  - "PUT /a HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n"
+  - "PUT /a HTTP/1.1\r\nHost: a\r\nContent-Length: 99999999999\r\n\r\nhi"
+  - "GET /a?stream=0 HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+response: ["HTTP/1.1 101 Switching Protocols\r\nUpgrade: tcp\r\n\r\nmore", "HTTP/1.1 409 No\r\nX-Varroa-Reason: a\r\n\r\n"]
+shell:
+  - "step\nmotd\n@ready\n@begin\n@started\n+30\n.\nout\n@exited 1\n@end 1 7\nrest\n@finished\n."
+  - "step\n@ready\n@begin\n@started\n@exited 0\n+400\n.\n@ready\n@begin\n@end 0 2\nmore than that\n.\n!gone"
+  - "step\n@ready\n@begin\n@end 0 2\n@started\n+30\nmore than that\n."
+  - "check\n+3000\n.\n@ready\n@platform Linux\n@receiving\n@refused a\n@fault b"
+jenkinsfile:
+  - |
+    pipeline {
+      agent { label 'a' }
+      options { timeout(time: 1, unit: 'HOURS') }
+      parameters { string(name: 'A', defaultValue: 'b') }
+      environment { B = credentials('c') }
+      stages { stage('d') { when { branch 'e' }; steps { sh "echo ${params.A}" } } }
+      post { always { junit '*.xml' } }
+    }

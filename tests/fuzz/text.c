@@ -1,0 +1,184 @@
+/* Short texts that users type. */
+#include "fuzz.h"
+#include "varroa/base/address.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/crypto.h"
+#include "varroa/base/endpoint.h"
+#include "varroa/model/cron.h"
+#include "varroa/model/glob.h"
+#include "varroa/model/host_key.h"
+#include "varroa/model/image.h"
+#include "varroa/model/label_expr.h"
+#include "varroa/model/mask.h"
+#include "varroa/model/quantity.h"
+#include "varroa/model/repository.h"
+#include "varroa/model/secret.h"
+#include "varroa/model/selector.h"
+#include "varroa/model/ssh_key.h"
+
+static bool has_label(const void *node, const char *atom)
+{
+    return g_str_hash(atom) & 1;
+}
+
+static void fuzz_label(const Input *input)
+{
+    GError *error = NULL;
+    g_autoptr(VrLabelExpr) expr = vr_label_expr_parse(input->text, &error);
+    if (!agrees(expr, &error))
+        return;
+    g_autofree char *opposite = g_strdup_printf("!(%s)", input->text);
+    g_autoptr(VrLabelExpr) negated = vr_label_expr_parse(opposite, NULL);
+    bool matches = vr_label_expr_matches(expr, has_label, NULL);
+    expect(!negated || vr_label_expr_matches(negated, has_label, NULL) != matches);
+}
+
+/* Labels, then fields. */
+static void fuzz_selector(const Input *input)
+{
+    GError *error = NULL;
+    const char *fields = input->text;
+    g_autofree char *labels = take_line(&fields);
+    g_autoptr(VrSelector) selector = vr_selector_parse(labels, fields, &error);
+    json_auto_t *object = json_pack("{s{ss s{ss}}}", "metadata", "name", "a", "labels", "a", "b");
+    if (agrees(selector, &error))
+        vr_selector_matches(selector, object);
+}
+
+static void fuzz_cron(const Input *input)
+{
+    const int64_t eve_of_summer_time = INT64_C(1711843200000);
+    GError *error = NULL;
+    g_autoptr(VrCron) cron = vr_cron_parse(input->text, "team/job", &error);
+    int64_t next = agrees(cron, &error) ? vr_cron_next(cron, eve_of_summer_time) : 0;
+    expect(next == 0 || next > eve_of_summer_time);
+}
+
+static void check_amount(const char *text, bool (*parse)(const char *, int64_t *, GError **), char *(*format)(int64_t))
+{
+    GError *error = NULL;
+    int64_t amount, again;
+    if (!agrees(parse(text, &amount, &error), &error))
+        return;
+    g_autofree char *formatted = format(amount);
+    expect(amount >= 0 && parse(formatted, &again, NULL));
+    expect(again == amount || format == vr_duration_format);
+}
+
+static void fuzz_quantity(const Input *input)
+{
+    check_amount(input->text, vr_cpu_parse, vr_cpu_format);
+    check_amount(input->text, vr_bytes_parse, vr_bytes_format);
+    check_amount(input->text, vr_duration_parse, vr_duration_format);
+    vr_time_parse(input->text);
+    vr_text_to_int(input->text, INT64_MIN, INT64_MAX, &(int64_t){0});
+    G_GNUC_UNUSED g_autoptr(GBytes) decoded = vr_base64_decode(input->text);
+
+    g_autofree char *printable = vr_text_printable(input->bytes, (gssize)input->length, 20);
+    expect(g_utf8_validate(printable, -1, NULL) && !strpbrk(printable, "\r\n\033"));
+}
+
+static void check_repository(const VrRepositoryUrl *url)
+{
+    g_autofree char *plain = vr_repository_url_format(url);
+    g_autoptr(VrRepositoryUrl) again = vr_repository_url_parse(plain, NULL);
+    expect(*url->host && *url->host != '-' && !strpbrk(plain, "\r\n"));
+    expect(!again || (vr_str_equal(again->host, url->host) && again->port == url->port));
+}
+
+/* A URL, then one relative to it, or a Secret's hosts. */
+static void fuzz_url(const Input *input)
+{
+    GError *error = NULL;
+    const char *rest = input->text;
+    g_autofree char *text = take_line(&rest);
+    agrees(vr_check_repository_url(text, &error), &error);
+    agrees(vr_check_git_ref(text, &error), &error);
+    g_autoptr(VrRepositoryUrl) url = vr_repository_url_parse(text, &error);
+    if (agrees(url, &error)) {
+        check_repository(url);
+        if (g_utf8_validate(rest, -1, NULL)) /* they come from JSON */
+            vr_hosts_allow(rest, url);
+        g_autoptr(VrRepositoryUrl) child = vr_repository_url_resolve(url, rest, &error);
+        if (agrees(child, &error))
+            check_repository(child);
+    }
+
+    g_autoptr(VrEndpoint) endpoint = vr_endpoint_new(text, NULL, &error);
+    expect(!agrees(endpoint, &error) || !strpbrk(endpoint->url, "\r\n "));
+    g_autoptr(VrEndpoint) engine = vr_endpoint_new_docker(text, NULL, &error);
+    agrees(engine, &error);
+    g_auto(VrImage) image = {0};
+    agrees(vr_image_parse(text, &image, &error), &error);
+    g_autofree char *host = NULL;
+    agrees(vr_host_port_parse(text, &host, &(unsigned){0}, &error), &error);
+    VrNetwork network;
+    expect(!agrees(vr_network_parse(text, &network, &error), &error) || vr_network_contains(&network, &network.base));
+}
+
+/* A pattern, then a path. */
+static void fuzz_glob(const Input *input)
+{
+    GError *error = NULL;
+    const char *path = input->text;
+    g_autofree char *pattern = take_line(&path);
+    g_autoptr(VrGlob) glob = vr_glob_parse(pattern, &error), ant = vr_glob_from_ant(pattern, input->length % 2);
+    agrees(glob, &error);
+    const VrGlob *const both[] = {glob, ant};
+    for (size_t i = 0; i < G_N_ELEMENTS(both); i++) {
+        g_autofree char *start = both[i] ? g_strconcat("/", both[i]->start, "/", NULL) : NULL;
+        expect(!start || (*both[i]->start != '/' && !strstr(start, "/../")));
+        if (both[i])
+            vr_glob_matches(both[i], path);
+    }
+}
+
+/* No passphrase is given, since a key chooses how long that takes to try. */
+static void fuzz_ssh_key(const Input *input)
+{
+    GError *error = NULL;
+    g_autofree char *tidy = vr_ssh_key_tidy(input->text);
+    vr_ssh_key_is_encrypted(tidy);
+    g_free(vr_host_key_fingerprint(input->text));
+    ssh_key key = vr_ssh_key_read(input->text, NULL, &error);
+    if (agrees(key, &error))
+        g_free(vr_ssh_key_line(key));
+    ssh_key_free(key);
+}
+
+static GByteArray *mask(const GPtrArray *secrets, const Input *log, bool in_pieces)
+{
+    g_autoptr(VrMasker) masker = vr_masker_new(secrets);
+    GByteArray *out = g_byte_array_sized_new(1);
+    for (size_t at = 0, count; at < log->length; at += count) {
+        count = in_pieces ? piece_at(log, at) : log->length;
+        vr_masker_feed(masker, log->bytes + at, count, out);
+    }
+    vr_masker_finish(masker, out);
+    return out;
+}
+
+/* Two secrets, each ended by "|", then a log. */
+static void fuzz_mask(const Input *input)
+{
+    g_autoptr(GPtrArray) secrets = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    Input log = *input;
+    for (const char *end; secrets->len < 2 && (end = memchr(log.bytes, '|', log.length));) {
+        size_t length = (size_t)(end - log.bytes);
+        g_ptr_array_add(secrets, g_bytes_new(log.bytes, length));
+        log = (Input){end + 1, log.length - length - 1};
+    }
+    g_autoptr(GByteArray) whole = mask(secrets, &log, false), pieces = mask(secrets, &log, true);
+    expect(whole->len == pieces->len && memcmp(whole->data, pieces->data, whole->len) == 0);
+    for (guint i = 0; i < secrets->len; i++) {
+        gsize length;
+        const char *secret = g_bytes_get_data(secrets->pdata[i], &length);
+        expect(length == 0 || memchr(secret, '*', length) || !memmem(whole->data, whole->len, secret, length));
+    }
+}
+
+const Target text_targets[] = {
+    {"label", fuzz_label}, {"selector", fuzz_selector}, {"cron", fuzz_cron},       {"quantity", fuzz_quantity},
+    {"url", fuzz_url},     {"glob", fuzz_glob},         {"ssh-key", fuzz_ssh_key}, {"mask", fuzz_mask},
+    {0},
+};
