@@ -1,5 +1,5 @@
-/* Linked into a build with ThreadSanitizer, which cannot see how an uninstrumented GLib orders threads: its locks are
- * bare futexes. These stand in front of the GLib calls that Varroa uses for that, and tell it. */
+/* Linked into a build with ThreadSanitizer, which cannot see how an uninstrumented GLib orders threads: its
+ * locks are bare futexes. These stand in front of the GLib calls that Varroa uses for that, and tell it. */
 #include <dlfcn.h>
 #include <glib.h>
 
@@ -20,7 +20,8 @@ const char *__tsan_default_suppressions(void);
 const char *__tsan_default_suppressions(void)
 {
     return "race:^g_queue_pop_tail$\n"    /* how a pool or an async queue takes an item, under its own lock */
-           "race:^g_thread_pool_free$\n"; /* the pool's last thread frees the pool, after a wait inside GLib */
+           "race:^g_thread_pool_free$\n"; /* the pool's last thread frees the pool, after a wait inside GLib
+                                           */
 }
 
 void g_mutex_lock(GMutex *mutex)
@@ -114,9 +115,11 @@ static void work(gpointer item, gpointer data)
     __tsan_release(&pool->finished);
 }
 
-GThreadPool *g_thread_pool_new(GFunc function, gpointer data, gint threads, gboolean exclusive, GError **error)
+GThreadPool *g_thread_pool_new(GFunc function, gpointer data, gint threads, gboolean exclusive,
+                               GError **error)
 {
-    return REAL(g_thread_pool_new)(work, g_memdup2(&(Pool){function, data}, sizeof(Pool)), threads, exclusive, error);
+    return REAL(g_thread_pool_new)(work, g_memdup2(&(Pool){function, data}, sizeof(Pool)), threads, exclusive,
+                                   error);
 }
 
 gboolean g_thread_pool_push(GThreadPool *pool, gpointer item, GError **error)

@@ -1,5 +1,5 @@
-/* docker_frames.h: takes apart an exec's output, wherever reads fall. A frame starts with its stream's number, three
- * zeros and a big-endian length. */
+/* docker_frames.h: takes apart an exec's output, wherever reads fall. A frame starts with its stream's
+ * number, three zeros and a big-endian length. */
 #pragma once
 
 #include <stdbool.h>

@@ -165,7 +165,9 @@ def test_every_route_has_a_row(server):
             spelt.add(literal or re.search(rf'#define {name} "(.*)"', "\n".join([text, *macros]))[1])
     assert "/hooks/" in spelt and {each for each in spelt if not any(each in path for _, path in requests)} == set()
 
-    apis = ["/api/v1"] + [f"/apis/{g['preferredVersion']['groupVersion']}" for g in server.api("GET", "/apis")["groups"]]
+    apis = ["/api/v1"] + [
+        f"/apis/{g['preferredVersion']['groupVersion']}" for g in server.api("GET", "/apis")["groups"]
+    ]
     served = {(api, kind["name"]) for api in apis for kind in server.api("GET", api)["resources"]}
     assert served == {kind[:2] for kind in KINDS}
 
@@ -194,7 +196,9 @@ def bearer(name, secret, authorization=None):
 def session(server, name, token):
     reply = server.http("POST", SESSION, token=token)
     cookie = reply.headers["set-cookie"].split(";")[0]
-    return Caller(f"{name} in a session", cookie.split("=")[1], {"Cookie": cookie, "X-CSRF-Token": reply.json["csrfToken"]})
+    return Caller(
+        f"{name} in a session", cookie.split("=")[1], {"Cookie": cookie, "X-CSRF-Token": reply.json["csrfToken"]}
+    )
 
 
 def cell_login(server, role, token):

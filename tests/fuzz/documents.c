@@ -63,10 +63,10 @@ static const json_t *cloud_on(bool kubernetes)
 {
     static json_t *clouds[2];
     if (!clouds[kubernetes]) {
-        json_auto_t *manifest =
-            json_pack("{s{ss} s{s[s] ss s{ss ss} so}}", "metadata", "name", "c", "spec", "teams", "a", "defaultImage",
-                      "debian", "limits", "cpu", "4", "memory", "4Gi", kubernetes ? "kubernetes" : "docker",
-                      kubernetes ? json_pack("{ss}", "namespace", "n") : json_pack("{ss}", "host", "unix:///none"));
+        json_auto_t *manifest = json_pack(
+            "{s{ss} s{s[s] ss s{ss ss} so}}", "metadata", "name", "c", "spec", "teams", "a", "defaultImage",
+            "debian", "limits", "cpu", "4", "memory", "4Gi", kubernetes ? "kubernetes" : "docker",
+            kubernetes ? json_pack("{ss}", "namespace", "n") : json_pack("{ss}", "host", "unix:///none"));
         expect((clouds[kubernetes] = vr_kind_admit(&vr_kind_cloud, manifest, NULL, NULL)));
     }
     return json_object_get(clouds[kubernetes], "spec");
@@ -81,7 +81,8 @@ static void use_secret(const json_t *secret)
         json_auto_t *login = readers[i](secret, &error);
         agrees(login, &error);
     }
-    json_auto_t *bindings = json_array(), *registry = vr_secret_registry_login(secret, "docker.io", true, &error);
+    json_auto_t *bindings = json_array(),
+                *registry = vr_secret_registry_login(secret, "docker.io", true, &error);
     agrees(registry, &error);
     agrees(vr_secret_bind(secret, "NAME", bindings, &error), &error);
     json_auto_t *revealed = vr_secret_reveal(secret, bindings, &error);
@@ -105,7 +106,8 @@ static void use_gitlab_runner(const json_t *runner)
     for (size_t i = 0; i < G_N_ELEMENTS(clouds); i++) {
         GError *error = NULL;
         g_auto(VrGitLabPlan) plan = {0};
-        if (agrees(vr_gitlab_plan(runner, &(VrGitLabSite){clouds[i], "a", "n", "net"}, &plan, &error), &error))
+        if (agrees(vr_gitlab_plan(runner, &(VrGitLabSite){clouds[i], "a", "n", "net"}, &plan, &error),
+                   &error))
             g_free(vr_gitlab_config(&plan, tokens, true));
     }
 }
@@ -155,7 +157,8 @@ static void fuzz_pod(const Input *input)
     size_t index;
     expect(json_array_size(containers) > 0);
     json_array_foreach (containers, index, each)
-        expect(!vr_json_bool(each, "securityContext.privileged") && vr_json_at(each, "resources.limits.memory"));
+        expect(!vr_json_bool(each, "securityContext.privileged") &&
+               vr_json_at(each, "resources.limits.memory"));
     json_array_foreach (vr_json_at(pod, "spec.volumes"), index, each)
         expect(!vr_json_at(each, "hostPath"));
     expect(!vr_json_bool(pod, "spec.hostNetwork") && !vr_json_bool(pod, "spec.hostPID"));
@@ -192,11 +195,13 @@ static void fuzz_delivery(const Input *input)
     if (!payload)
         return;
     g_autofree char *body = g_strdup(json_string_value(payload)) ?: vr_json_dump(payload, JSON_ENCODE_ANY);
-    g_autofree char *signature = g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)"whsec_AAAA", 10, body, -1);
+    g_autofree char *signature =
+        g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)"whsec_AAAA", 10, body, -1);
     const char *name;
     json_object_foreach (headers, name, value) {
         if (vr_str_equal(json_string_value(value), "sign"))
-            json_object_set_new(headers, name, json_sprintf("%s%s", strstr(name, "hub") ? "sha256=" : "", signature));
+            json_object_set_new(headers, name,
+                                json_sprintf("%s%s", strstr(name, "hub") ? "sha256=" : "", signature));
     }
     const VrDelivery delivery = {header_of, headers, body, strlen(body)};
     expect(!vr_delivery_read(&delivery, "another secret", NULL));
@@ -208,6 +213,12 @@ static void fuzz_delivery(const Input *input)
 }
 
 const Target document_targets[] = {
-    {"yaml", fuzz_yaml},     {"patch", fuzz_patch, true},     {"manifest", fuzz_manifest, true}, {"run", fuzz_run, true},
-    {"pod", fuzz_pod, true}, {"cluster", fuzz_cluster, true}, {"delivery", fuzz_delivery, true}, {0},
+    {"yaml", fuzz_yaml},
+    {"patch", fuzz_patch, true},
+    {"manifest", fuzz_manifest, true},
+    {"run", fuzz_run, true},
+    {"pod", fuzz_pod, true},
+    {"cluster", fuzz_cluster, true},
+    {"delivery", fuzz_delivery, true},
+    {0},
 };

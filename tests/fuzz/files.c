@@ -56,7 +56,21 @@ static void mend_checksums(guint8 *tar, size_t length)
 /* With @gzipped, as one stored block. */
 static int file_of(const guint8 *bytes, guint16 length, bool gzipped)
 {
-    const guint8 head[] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3, 1, length & 255, length >> 8, ~length & 255, (~length >> 8) & 255};
+    const guint8 head[] = {0x1f,
+                           0x8b,
+                           8,
+                           0,
+                           0,
+                           0,
+                           0,
+                           0,
+                           0,
+                           3,
+                           1,
+                           length & 255,
+                           length >> 8,
+                           ~length & 255,
+                           (~length >> 8) & 255};
     static const guint8 tail[8];
     int fd = memfd_create("tar", 0);
     expect(vr_write_all(fd, head, gzipped ? sizeof head : 0) && vr_write_all(fd, bytes, length) &&

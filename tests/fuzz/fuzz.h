@@ -1,5 +1,6 @@
-/* fuzz.h: the fuzz targets. One program holds them all, and $VARROA_FUZZ names the one to run. A target aborts if a
- * parser breaks a promise, and the sanitizers see to the rest. None dials out or starts a program. */
+/* fuzz.h: the fuzz targets. One program holds them all, and $VARROA_FUZZ names the one to run. A target
+ * aborts if a parser breaks a promise, and the sanitizers see to the rest. None dials out or starts a
+ * program. */
 #pragma once
 
 #include <stdlib.h>
@@ -25,9 +26,11 @@ typedef struct {
 /* Each ends with an empty row. */
 extern const Target text_targets[], document_targets[], file_targets[], stream_targets[], script_targets[];
 
-#define expect(condition) ((condition) ? (void)0 : g_assertion_message_expr(NULL, __FILE__, __LINE__, __func__, #condition))
+#define expect(condition)                                                                                    \
+    ((condition) ? (void)0 : g_assertion_message_expr(NULL, __FILE__, __LINE__, __func__, #condition))
 
-/* A result comes with no error, and a refusal with one that says something. Clears @error, and returns @done. */
+/* A result comes with no error, and a refusal with one that says something. Clears @error, and returns @done.
+ */
 bool agrees(bool done, GError **error);
 /* Cuts the first line off @text, and returns it. Caller frees. */
 char *take_line(const char **text);

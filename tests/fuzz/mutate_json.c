@@ -38,8 +38,25 @@ static char *mutate_text(const char *text)
 static json_t *odd_value(GRand *random)
 {
     static const char *const values[] = {
-        "null", "true", "false", "0",   "1",    "-1",     "2147483648", "9223372036854775807",
-        "1e300", "0.5", "\"\"",  "\"0\"", "\"é\\n\"", "[]", "{}", "[null]", "[{}]", "[\"\"]", "-9223372036854775808",
+        "null",
+        "true",
+        "false",
+        "0",
+        "1",
+        "-1",
+        "2147483648",
+        "9223372036854775807",
+        "1e300",
+        "0.5",
+        "\"\"",
+        "\"0\"",
+        "\"é\\n\"",
+        "[]",
+        "{}",
+        "[null]",
+        "[{}]",
+        "[\"\"]",
+        "-9223372036854775808",
     };
     return json_loads(values[g_rand_int_range(random, 0, G_N_ELEMENTS(values))], JSON_DECODE_ANY, NULL);
 }
@@ -61,7 +78,8 @@ static json_t *replacement_for(Place place, const GArray *places, GRand *random)
         return other;
 
     json_t *grown = json_deep_copy(place.value);
-    g_autofree char *key = g_rand_boolean(random) ? mutate_text("key") : g_strdup(pick(places, random).key ?: "");
+    g_autofree char *key =
+        g_rand_boolean(random) ? mutate_text("key") : g_strdup(pick(places, random).key ?: "");
     if (json_is_object(grown))
         json_object_set_new(grown, key, other);
     else

@@ -151,7 +151,8 @@ static void on_up(void *data)
 {
     static const VrProcessHandlers handlers = {touch, on_process_ended, ignore};
     Agent *agent = data;
-    agent->process = agent->link->driver->start(agent->link, (const char *[]){"sh", NULL}, false, &handlers, agent);
+    agent->process =
+        agent->link->driver->start(agent->link, (const char *[]){"sh", NULL}, false, &handlers, agent);
     agent->link->driver->write(agent->process, "true\n", 5);
 }
 
@@ -170,7 +171,8 @@ static void fuzz_agent(const Input *input)
     static const VrLinkHandlers handlers = {on_up, on_down};
     g_autoptr(VrLoop) loop = vr_loop_new("fuzz");
     g_auto(VrFd) peer = -1;
-    Agent agent = {vr_inbound_link_new(loop, stream_of(input, &peer), "key", "", VR_MINUTE, &handlers, &agent)};
+    Agent agent = {
+        vr_inbound_link_new(loop, stream_of(input, &peer), "key", "", VR_MINUTE, &handlers, &agent)};
     for (int i = 0; i < TURNS; i++)
         turn(loop);
     on_down(&agent, "");
@@ -191,7 +193,8 @@ static void fuzz_docker(const Input *input)
     VrDockerFrames whole = {0}, split = {0};
     append_frames(&whole, input->bytes, input->length, (GString *[]){errors, output});
     for (size_t at = 0; at < input->length; at += piece_at(input, at))
-        append_frames(&split, input->bytes + at, piece_at(input, at), (GString *[]){split_errors, split_output});
+        append_frames(&split, input->bytes + at, piece_at(input, at),
+                      (GString *[]){split_errors, split_output});
     expect(g_string_equal(errors, split_errors) && g_string_equal(output, split_output));
 }
 
@@ -205,8 +208,8 @@ typedef struct {
 
 static FakeShell *speaker;
 
-static VrProcess *start_shell(VrLink *link, const char *const *argv, bool urgent, const VrProcessHandlers *handlers,
-                              void *data)
+static VrProcess *start_shell(VrLink *link, const char *const *argv, bool urgent,
+                              const VrProcessHandlers *handlers, void *data)
 {
     speaker = g_new(FakeShell, 1);
     *speaker = (FakeShell){{link->driver}, g_strdup(argv[2]), handlers, data};
@@ -252,7 +255,8 @@ static void end_shell(const FakeShell *shell, const char *detail)
 
 static void say_line(VrLoop *loop, const char *line)
 {
-    g_autofree char *bytes = *line == '@' && speaker ? g_strdup_printf("\036%s %s\n", speaker->tag, line + 1) : NULL;
+    g_autofree char *bytes =
+        *line == '@' && speaker ? g_strdup_printf("\036%s %s\n", speaker->tag, line + 1) : NULL;
     if (*line == '+')
         pass_time(MIN(g_ascii_strtoull(line, NULL, 10), (guint64)VR_HOUR));
     else if (*line == '.')
@@ -263,7 +267,8 @@ static void say_line(VrLoop *loop, const char *line)
         speaker->handlers->output(speaker->data, bytes ?: line, strlen(bytes ?: line));
 }
 
-/* The first line chooses a step or a chore. Then "@" starts a mark, "+MS" is time passing, "." a turn of the loop,
+/* The first line chooses a step or a chore. Then "@" starts a mark, "+MS" is time passing, "." a turn of the
+ * loop,
  * "!" the shell's end, and any other line is output. */
 static void fuzz_shell(const Input *input)
 {
@@ -286,6 +291,11 @@ static void fuzz_shell(const Input *input)
 }
 
 const Target stream_targets[] = {
-    {"request", fuzz_request}, {"response", fuzz_response}, {"websocket", fuzz_websocket},
-    {"agent", fuzz_agent},     {"docker", fuzz_docker},     {"shell", fuzz_shell}, {0},
+    {"request", fuzz_request},
+    {"response", fuzz_response},
+    {"websocket", fuzz_websocket},
+    {"agent", fuzz_agent},
+    {"docker", fuzz_docker},
+    {"shell", fuzz_shell},
+    {0},
 };

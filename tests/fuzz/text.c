@@ -54,7 +54,8 @@ static void fuzz_cron(const Input *input)
     expect(next == 0 || next > eve_of_summer_time);
 }
 
-static void check_amount(const char *text, bool (*parse)(const char *, int64_t *, GError **), char *(*format)(int64_t))
+static void check_amount(const char *text, bool (*parse)(const char *, int64_t *, GError **),
+                         char *(*format)(int64_t))
 {
     GError *error = NULL;
     int64_t amount, again;
@@ -113,7 +114,8 @@ static void fuzz_url(const Input *input)
     g_autofree char *host = NULL;
     agrees(vr_host_port_parse(text, &host, &(unsigned){0}, &error), &error);
     VrNetwork network;
-    expect(!agrees(vr_network_parse(text, &network, &error), &error) || vr_network_contains(&network, &network.base));
+    expect(!agrees(vr_network_parse(text, &network, &error), &error) ||
+           vr_network_contains(&network, &network.base));
 }
 
 /* A pattern, then a path. */
@@ -122,7 +124,8 @@ static void fuzz_glob(const Input *input)
     GError *error = NULL;
     const char *path = input->text;
     g_autofree char *pattern = take_line(&path);
-    g_autoptr(VrGlob) glob = vr_glob_parse(pattern, &error), ant = vr_glob_from_ant(pattern, input->length % 2);
+    g_autoptr(VrGlob) glob = vr_glob_parse(pattern, &error),
+                      ant = vr_glob_from_ant(pattern, input->length % 2);
     agrees(glob, &error);
     const VrGlob *const both[] = {glob, ant};
     for (size_t i = 0; i < G_N_ELEMENTS(both); i++) {
@@ -173,12 +176,13 @@ static void fuzz_mask(const Input *input)
     for (guint i = 0; i < secrets->len; i++) {
         gsize length;
         const char *secret = g_bytes_get_data(secrets->pdata[i], &length);
-        expect(length == 0 || memchr(secret, '*', length) || !memmem(whole->data, whole->len, secret, length));
+        expect(length == 0 || memchr(secret, '*', length) ||
+               !memmem(whole->data, whole->len, secret, length));
     }
 }
 
 const Target text_targets[] = {
-    {"label", fuzz_label}, {"selector", fuzz_selector}, {"cron", fuzz_cron},       {"quantity", fuzz_quantity},
-    {"url", fuzz_url},     {"glob", fuzz_glob},         {"ssh-key", fuzz_ssh_key}, {"mask", fuzz_mask},
-    {0},
+    {"label", fuzz_label},       {"selector", fuzz_selector}, {"cron", fuzz_cron},
+    {"quantity", fuzz_quantity}, {"url", fuzz_url},           {"glob", fuzz_glob},
+    {"ssh-key", fuzz_ssh_key},   {"mask", fuzz_mask},         {0},
 };
