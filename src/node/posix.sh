@@ -104,16 +104,18 @@ _vr_step() {
             _vr_launch "$1/$2"
             return
         fi
+        [ -s "$_vr_dir/pid" ] || _vr_nap # the shell that won may be writing it
         [ -s "$_vr_dir/pid" ] || _vr_fault "cannot write in $_vr_dir; is the disk full?" || return
     fi
     case $2 in */*) _vr_attach "$1/${2%/*}" "$3" ;; *) _vr_attach "$1" "$3" ;; esac
 }
 
-# Creating the pid file is the claim: only one shell can.
+# Creating the pid file is the claim: only one shell can. Only then may it write the script, which another may be running.
 _vr_claim() {
     umask 077
     set -C
-    printf '' >>"$_vr_dir/out" && _vr_write_files && printf '%s %s\n' "$$" "$_vr_tag" >"$_vr_dir/pid"
+    printf '' >>"$_vr_dir/out" && printf '%s %s\n' "$$" "$_vr_tag" >"$_vr_dir/pid" &&
+        { _vr_write_files || { rm -f "$_vr_dir/pid" && false; }; }
     _vr_claimed=$?
     set +C
     umask "$_vr_umask"

@@ -285,3 +285,32 @@ def test_no_fault_loses_repeats_or_leaks_anything(lab, serve, docker):
             print(f"{done + 1} faults, {len(world.finished)} runs: {dict(world.tally)}", flush=True)
     for run, log in world.finished.items():
         assert (world.operator.run_state(run)["result"], world.operator.log(run)) == ("SUCCESS", log)
+
+
+def test_a_start_that_was_stuck_in_the_network_never_arrives(lab, server, as_root):
+    """The kernel goes on sending what a dead process wrote. By then the step may be over, and its claim removed."""
+    far, root, marks = Machine(lab), lab.new_path("far"), lab.new_path("marks")
+    address, _ = far.plug_into(None, 14)
+    server.add_ssh_runner("far", Sshd(lab, address=address, before=far.prefix), host=address, root=root)
+
+    def sockets(*which):
+        return [line.split() for line in lab.run("ss", "-Htn", "dst", address, *which).stdout.splitlines()]
+
+    def wait_until_clean():
+        wait_for(lambda: not list(root.glob(".varroa/*/*")), "the clean-up")
+
+    server.build("true")
+    wait_until_clean()
+    server.build("true")  # by now a shell is kept for the next step
+    wait_until_clean()
+    port = sockets()[0][3].rpartition(":")[2]
+    lab.run(*far.prefix, "iptables", "-A", "INPUT", "-p", "tcp", "--sport", port, "-j", "DROP")
+    run = server.submit(f"echo ran >> {marks}")
+    wait_for(lambda: int(sockets("sport", port)[0][2]) > 0 and server.run_state(run)["state"] == "RUNNING", "the start")
+    server.restart(signal.SIGKILL)
+    assert server.finish(run)["result"] == "SUCCESS"
+    wait_until_clean()
+    far.rejoin()
+    wait_for(lambda: not sockets("sport", port), "the end of the old connection")
+    server.build("true")
+    assert marks.read_text() == "ran\n"
