@@ -10,7 +10,7 @@
  *   managers.c   keeping GitLab runners' managers running on their clouds
  *   survey.c     "capacity": asking a cluster what it has room for
  *   listing.c    a repository's refs, for a poll
- *   execution.c  one command, from its node to its result; run_private.h has its parts
+ *   execution.c  one command, from its node to its result; see execution.h and run_private.h
  *   pipeline.c   one pipeline; pipeline_private.h has its parts
  *   routes.c     the few routes of a Jenkins controller that the door and the probe use */
 #pragma once

@@ -7,6 +7,8 @@ sources += files(
   'cloud.c',
   'collection.c',
   'execution.c',
+  'execution_command.c',
+  'execution_files.c',
   'interpreter.c',
   'journal.c',
   'lease.c',
