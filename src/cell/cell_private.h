@@ -84,9 +84,12 @@ typedef struct {
 
 typedef struct {
     VrCell *cell;
-    char *uid;
+    char *uid;     /* with a suffix, once the cloud has moved and this is the place that it left */
     json_t *entry; /* from the feed */
     bool retiring;
+    int64_t retire_by; /* however long its managers take */
+    VrNodeOwner owner;
+    char *image_record;
     VrEngine *engine; /* its entry says which of these two serves */
     VrCluster *cluster;
     json_t *about;       /* NULL unless it is online */
@@ -168,6 +171,8 @@ const char *vr_agent_address(const VrRequest *request);
 /* Follows the feed's entry for a cloud; NULL means that it has gone. */
 void vr_cell_cloud_update(VrCell *cell, const char *uid, const json_t *entry);
 void vr_cell_cloud_free(void *cloud);
+/* Keeps a retiring cloud for a while longer, since it has something left to remove. */
+void vr_cell_cloud_linger(VrCellCloud *cloud);
 void vr_cell_cloud_check(void *cloud);
 /* The clouds that use this runner's engine follow it as it comes and goes. */
 void vr_cell_clouds_follow(const VrCellNode *node);

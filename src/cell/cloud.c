@@ -9,6 +9,7 @@
 
 #define RETIRE_MS                                                                                            \
     (40 * VR_SECOND) /* long enough for its builds to be stopped, and their containers removed */
+#define LONGEST_RETIRE_MS (25 * VR_HOUR) /* longer than a manager may take to finish its jobs */
 
 static int64_t span_of(const VrCellCloud *cloud, const char *field)
 {
@@ -96,32 +97,14 @@ static void on_checked(void *data, const json_t *about, const char *fault)
     vr_timer_start(cloud->sweep, 0);
 }
 
-/* An answer may come after the cloud has become the other kind. */
-static void on_cluster_checked(void *cloud, const json_t *about, const char *fault)
-{
-    if (is_cluster(cloud))
-        on_checked(cloud, about, fault);
-}
-
-static void on_engine_checked(void *cloud, const json_t *about, const char *fault)
-{
-    if (!is_cluster(cloud))
-        on_checked(cloud, about, fault);
-}
-
 void vr_cell_cloud_check(void *data)
 {
     VrCellCloud *cloud = data;
     g_clear_pointer(&cloud->tunnel_fault, g_free);
     if (is_cluster(cloud))
-        vr_cluster_check(cloud->cluster, on_cluster_checked, cloud);
+        vr_cluster_check(cloud->cluster, on_checked, cloud);
     else
-        vr_engine_check(cloud->engine, on_engine_checked, cloud);
-}
-
-static char *record_path(const VrCell *cell, const char *uid)
-{
-    return g_strdup_printf("%s/images-%s.json", cell->directory, uid);
+        vr_engine_check(cloud->engine, on_checked, cloud);
 }
 
 static void on_check_due(void *data)
@@ -131,7 +114,7 @@ static void on_check_due(void *data)
         vr_cell_cloud_check(cloud);
         return;
     }
-    g_autofree char *record = record_path(cloud->cell, cloud->uid);
+    g_autofree char *record = g_strdup(cloud->image_record);
     g_hash_table_remove(cloud->cell->clouds, cloud->uid);
     unlink(record);
 }
@@ -226,47 +209,72 @@ static void aim(VrCellCloud *cloud)
     vr_cell_cloud_check(cloud);
 }
 
-static VrCellCloud *cloud_new(VrCell *cell, const char *uid)
+static VrCellCloud *cloud_new(VrCell *cell, const char *uid, const char *location)
 {
-    json_auto_t *owner =
-        json_pack("{ss ss}", "varroa.dev/installation", vr_json_text(vr_cell_config(cell), "installation"),
-                  "varroa.dev/cell", cell->name);
-    g_autofree char *record = record_path(cell, uid);
     VrCellCloud *cloud = g_new(VrCellCloud, 1);
     *cloud = (VrCellCloud){.cell = cell,
                            .uid = g_strdup(uid),
+                           .owner = {g_strdup(vr_json_text(vr_cell_config(cell), "installation")), cell->name},
+                           .image_record = g_strdup_printf("%s/images-%s-%.8s.json", cell->directory, uid, location),
                            .tunnel_listener = -1,
-                           .engine = vr_engine_new(cell->loop, owner, record),
-                           .cluster = vr_cluster_new(cell->loop, owner),
+                           .cluster = vr_cluster_new(cell->loop, &cloud->owner),
                            .check = vr_timer_new(cell->loop, on_check_due, cloud),
                            .manager_namespaces = json_object(),
                            .sweep_managers = vr_timer_new(cell->loop, vr_managers_sweep, cloud),
                            .sweep = vr_timer_new(cell->loop, sweep, cloud),
                            .sweep_images = vr_timer_new(cell->loop, sweep_images, cloud)};
+    cloud->engine = vr_engine_new(cell->loop, &cloud->owner, cloud->image_record);
     g_hash_table_insert(cell->clouds, cloud->uid, cloud);
     return cloud;
 }
 
+void vr_cell_cloud_linger(VrCellCloud *cloud)
+{
+    if (cloud->retiring && vr_monotonic_ms() < cloud->retire_by)
+        vr_timer_start(cloud->check, RETIRE_MS);
+}
+
+static void retire(VrCellCloud *cloud)
+{
+    cloud->retiring = true;
+    cloud->retire_by = vr_monotonic_ms() + LONGEST_RETIRE_MS;
+    vr_timer_start(cloud->sweep, 0);
+    vr_timer_start(cloud->check, RETIRE_MS);
+}
+
+/* It stays under another name, to clean up the engine or cluster that the cloud has left. */
+static void leave_behind(VrCellCloud *cloud)
+{
+    vr_leases_leave_cloud(cloud, is_cluster(cloud) ? "the cloud was moved to another cluster"
+                                                   : "the cloud was moved to another engine");
+    g_autofree char *earlier = cloud->uid, *suffix = vr_random_hex(8);
+    g_hash_table_steal(cloud->cell->clouds, earlier);
+    cloud->service_sweep.cloud = cloud->uid = g_strconcat(earlier, "-", suffix, NULL);
+    g_hash_table_insert(cloud->cell->clouds, cloud->uid, cloud);
+    retire(cloud);
+}
+
 void vr_cell_cloud_update(VrCell *cell, const char *uid, const json_t *entry)
 {
-    VrCellCloud *cloud = g_hash_table_lookup(cell->clouds, uid) ?: cloud_new(cell, uid);
-    bool moved = cloud->retiring ||
-                 !vr_str_equal(vr_json_str(entry, "revision"), vr_json_str(cloud->entry, "revision"));
-    cloud->retiring = !entry;
-    vr_timer_start(cloud->sweep, 0);
+    VrCellCloud *cloud = g_hash_table_lookup(cell->clouds, uid);
     if (!entry) {
-        vr_timer_start(cloud->check, RETIRE_MS);
+        if (cloud)
+            retire(cloud);
         return;
     }
-    /* While calls still go to the engine that has their containers. */
-    if (cloud->entry &&
-        (!vr_json_same(vr_json_at(entry, "docker.host"), vr_json_at(cloud->entry, "docker.host")) ||
-         !vr_json_same(vr_json_at(entry, "node"), vr_json_at(cloud->entry, "node"))))
-        vr_leases_leave_cloud(cloud, "the cloud was moved to another engine");
+    const char *location = vr_json_text(entry, "location");
+    if (cloud && !vr_str_equal(location, vr_json_str(cloud->entry, "location")))
+        leave_behind(g_steal_pointer(&cloud));
+    cloud = cloud ?: cloud_new(cell, uid, location);
+    bool must_dial = cloud->retiring ||
+                     !vr_str_equal(vr_json_str(entry, "revision"), vr_json_str(cloud->entry, "revision"));
+    cloud->retiring = false;
     json_decref(cloud->entry);
     cloud->entry = json_incref((json_t *)entry);
+    cloud->owner.placements = json_object_get(entry, "placements");
+    vr_timer_start(cloud->sweep, 0);
     vr_timer_start(cloud->sweep_images, MIN(span_of(cloud, "imageCleanup.interval"), VR_MINUTE));
-    if (moved)
+    if (must_dial)
         aim(cloud);
     else
         vr_cell_cloud_changed(cloud);
@@ -288,6 +296,8 @@ void vr_cell_cloud_free(void *data)
     json_decref(cloud->entry);
     json_decref(cloud->about);
     g_free(cloud->uid);
+    g_free(cloud->owner.installation);
+    g_free(cloud->image_record);
     g_free(cloud->message);
     g_free(cloud->tunnel_fault);
     g_free(cloud);

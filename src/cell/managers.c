@@ -87,6 +87,7 @@ static const json_t *wish_for(void *cloud, const char *uid)
 static void sweep_again(void *data)
 {
     VrCellCloud *cloud = data;
+    vr_cell_cloud_linger(cloud);
     if (!vr_timer_pending(cloud->sweep_managers))
         vr_timer_start(cloud->sweep_managers, vr_backoff_ms(cloud->manager_sweeps++, FIRST_PAUSE_MS,
                                                             vr_cell_heartbeat_ms(cloud->cell)));

@@ -12,7 +12,7 @@
     "^(" AMOUNT_KEYS "|namespace|image|helper_image.*|allowed_.*|pull_policy|services|poll_.*|retry_.*"      \
     "|resource_availability_check_max_attempts|use_service_account_image_pull_secrets|allow_privilege_"      \
     "escalation"                                                                                             \
-    "|cap_drop|affinity|pod_disruption_budget|(logs|scripts)_base_dir|dns_.*|host_aliases|cleanup_.*"        \
+    "|cap_drop|pod_disruption_budget|(logs|scripts)_base_dir|dns_.*|host_aliases|cleanup_.*"        \
     "|terminationGracePeriodSeconds|pod_termination_grace_period_seconds|print_pod_warning_events)$"
 #define CONTAINER "container."
 
@@ -50,6 +50,21 @@ static json_t *as_tolerations(json_t *asked)
     return json_is_object(asked) && json_object_size(asked) == 0 ? json_array() : json_pack("[{}]");
 }
 
+/* Only what takes an allowance is kept. gitlab-runner reads these keys in any case. */
+static json_t *as_affinity(json_t *asked)
+{
+    json_t *required = json_array(), *rules, *terms;
+    const char *kind, *key;
+    json_object_foreach (asked, kind, rules) {
+        json_object_foreach (g_ascii_strcasecmp(kind, "pod_anti_affinity") == 0 ? rules : NULL, key, terms) {
+            if (g_ascii_strncasecmp(key, "required", strlen("required")) == 0 &&
+                (!json_is_array(terms) || json_array_size(terms) > 0))
+                json_array_append_new(required, json_object());
+        }
+    }
+    return json_pack("{s{so}}", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuringExecution", required);
+}
+
 static const struct {
     const char *key, *place;
     json_t *(*turn)(json_t *value);
@@ -68,6 +83,7 @@ static const struct {
     {"node_selector", "spec.nodeSelector", as_it_is},
     {"node_tolerations", "spec.tolerations", as_tolerations},
     {"node_tolerations_overwrite_allowed", "spec.tolerations", as_tolerations},
+    {"affinity", "spec.affinity", as_affinity},
     {"scheduler_name", "spec.schedulerName", as_it_is},
     {"priority_class_name", "spec.priorityClassName", as_it_is},
     {"runtime_class_name", "spec.runtimeClassName", as_it_is},

@@ -18,8 +18,9 @@ typedef struct {
 
 typedef struct {
     const json_t *bundle, *teams;
-    json_t *breaches;
-    json_t *exposed; /* the ids of credentials to take out */
+    json_t *warnings;
+    json_t *exposed;  /* the ids of credentials to take out */
+    json_t *breaches; /* this cloud's */
     const CloudKind *kind;
     const char *name;
     char *team; /* of its first template */
@@ -119,13 +120,20 @@ static void check_credential(const Review *review, const json_t *holder, const c
         breach(review, 1, "its credential \"%s\" is not in the bundle; add it there with scope: SYSTEM", id);
 }
 
-static void check_labels(Review *review, const json_t *template, const char *place)
+/* NULL unless it has exactly one reserved label. Caller frees. */
+static char *team_of(const Review *review, const json_t *template)
 {
     g_auto(GStrv) labels = g_strsplit_set(vr_casc_text(template, review->kind->labels) ?: "", " \t\r\n", -1);
     const char *team = "";
     for (char **label = labels; *label; label++)
         team = vr_label_is_reserved(*label) ? *label + strlen(VR_RESERVED_PREFIX) : team;
-    if (!vr_fence_allows(team, (const char *const *)labels))
+    return vr_fence_allows(team, (const char *const *)labels) ? g_strdup(team) : NULL;
+}
+
+static void check_labels(Review *review, const json_t *template, const char *place)
+{
+    g_autofree char *team = team_of(review, template);
+    if (!team)
         breach(review, 2, "%s%s must hold exactly one label " VR_RESERVED_PREFIX "TEAM", place,
                review->kind->labels);
     else if (!json_object_get(review->teams, team))
@@ -157,6 +165,24 @@ static void check_pod_cloud(const Review *review, const json_t *cloud)
         breach(review, 2, "it is no team's; add a template with the label " VR_RESERVED_PREFIX "TEAM");
 }
 
+/* So that deleting one team does not take a cloud from the others that share it. */
+static bool is_left_out(const Review *review, const json_t *templates, size_t index)
+{
+    g_autofree char *team = team_of(review, json_array_get(templates, index));
+    bool serves_others = false;
+    for (size_t i = 0; team && !serves_others && i < json_array_size(templates); i++) {
+        g_autofree char *other = team_of(review, json_array_get(templates, i));
+        serves_others = other && json_object_get(review->teams, other);
+    }
+    if (!serves_others || json_object_get(review->teams, team))
+        return false;
+    g_autofree char *sentence = g_strdup_printf(
+        "the cloud \"%s\" loses its template for the team %s, which does not exist, so it breaks rule 2", review->name, team);
+    g_autofree char *printable = vr_text_printable(sentence, -1, 500);
+    json_array_append_new(review->warnings, json_string(printable));
+    return true;
+}
+
 static void check_known_cloud(Review *review, const json_t *cloud)
 {
     const CloudKind *kind = review->kind;
@@ -164,14 +190,17 @@ static void check_known_cloud(Review *review, const json_t *cloud)
         check_credential(review, cloud, kind->credentials[i]);
     if (vr_casc_text(cloud, "privateKey"))
         breach(review, 1, "it has a privateKey of its own; use sshKeysCredentialsId, with scope: SYSTEM");
-    const json_t *templates = kind->templates ? vr_casc_at(cloud, kind->templates) : NULL;
+    json_t *templates = kind->templates ? vr_casc_at(cloud, kind->templates) : NULL;
     if (!kind->templates)
         check_template(review, cloud, "");
     else if (json_is_object(templates))
         breach(review, 2, "%s must be a list", kind->templates);
-    for (size_t i = 0; i < json_array_size(templates); i++) {
-        g_autofree char *place = g_strdup_printf("%s[%zu].", kind->templates, i);
-        check_template(review, json_array_get(templates, i), place);
+    for (size_t written = 0, i = 0; i < json_array_size(templates); written++) {
+        g_autofree char *place = g_strdup_printf("%s[%zu].", kind->templates, written);
+        if (is_left_out(review, templates, i))
+            json_array_remove(templates, i);
+        else
+            check_template(review, json_array_get(templates, i++), place);
     }
     if (!kind->launcher_fault)
         check_pod_cloud(review, cloud);
@@ -183,7 +212,6 @@ static json_t *review_cloud(Review review, const json_t *entry)
     const json_t *cloud = body_of(entry);
     const char *kind =
         json_object_size(entry) == 1 ? json_object_iter_key(json_object_iter((json_t *)entry)) : "";
-    json_t *all_breaches = review.breaches;
     json_auto_t *own_breaches = review.breaches = json_array();
     review.name = vr_casc_text(cloud, "name") ?: vr_casc_text(cloud, "cloudName") ?: kind;
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
@@ -199,7 +227,7 @@ static json_t *review_cloud(Review review, const json_t *entry)
         breach(&review, 4, "its name is a Team's; choose another");
 
     g_autofree char *team = review.team;
-    json_array_extend(all_breaches, own_breaches);
+    json_array_extend(review.warnings, own_breaches);
     return json_array_size(own_breaches) > 0 || !review.kind
                ? NULL
                : json_pack("{ss ss*}", "name", review.name, "podsOf",

@@ -16,6 +16,7 @@ Folder folderOf(String team, String uid) {
     }
     // A team that is made again under an old name inherits nothing. No team's name holds an underscore.
     if (folder?.description?.startsWith(prefix) && folder.description != description) {
+        defineJobs(folder, [:])
         folder.renameTo(team + '_' + System.currentTimeMillis())
         folder = null
     }
@@ -31,7 +32,16 @@ Folder folderOf(String team, String uid) {
 void permitPodClouds(Folder folder, List<String> clouds) {
     System.setProperty('varroa.podClouds.' + folder.name, clouds.join('\n'))
     String type = 'org.csanchez.jenkins.plugins.kubernetes.KubernetesFolderProperty'
-    def permit = folder.getProperties().find { it.getClass().name == type }
+    def permitOf = { Folder each -> each.getProperties().find { it.getClass().name == type } }
+    // Whoever had a cloud before could still start pods there, though no build would get them.
+    Jenkins.get().items.each { other ->
+        def earlier = other instanceof Folder && !other.is(folder) ? permitOf(other) : null
+        if (earlier?.permittedClouds?.any { clouds.contains(it) }) {
+            earlier.setPermittedClouds(earlier.permittedClouds.findAll { !clouds.contains(it) } as Set)
+            other.save()
+        }
+    }
+    def permit = permitOf(folder)
     if (permit == null && clouds) {
         permit = Jenkins.get().pluginManager.uberClassLoader.loadClass(type).newInstance()
         folder.addProperty(permit)

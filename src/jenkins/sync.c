@@ -275,13 +275,33 @@ static void forget_others(json_t *known, const json_t *wanted)
     }
 }
 
+/* The jobs of a team that has left would go on with their triggers, and its pods with them. */
+static bool close_folders(const Pass *pass, const json_t *wanted, GError **error)
+{
+    const char *team;
+    json_t *folder;
+    void *next;
+    json_object_foreach_safe (pass->sync->folders, next, team, folder) {
+        if (json_object_get(wanted, team))
+            continue;
+        g_autoptr(GError) fault = NULL;
+        json_auto_t *emptied = json_pack("{sO}", "uid", json_object_get(folder, "uid"));
+        g_autofree char *script = vr_folder_script(team, emptied);
+        if (!vr_jenkins_run(pass->jenkins, script, VR_FOLDER_MARKER, &fault) && fault->code != VR_ERROR_INVALID)
+            return vr_fail(error, fault->code, "%s", fault->message);
+        json_object_del(pass->sync->folders, team);
+    }
+    return true;
+}
+
 /* One team's folder failing keeps no other's back. It is tried again whenever the fence is. */
 static bool provide_folders(const Pass *pass, GError **error)
 {
     VrJenkinsSync *sync = pass->sync;
     json_t *folders = json_object_get(pass->plan, "folders"), *folder;
     const char *team;
-    forget_others(sync->folders, folders);
+    if (!close_folders(pass, folders, error))
+        return false;
     forget_others(sync->folder_faults, folders);
     json_object_foreach (folders, team, folder) {
         if (json_equal(folder, json_object_get(sync->folders, team)) &&

@@ -165,11 +165,12 @@ static void take_page(VrKubeCall *call, json_t *page)
         json_object_set_new(call->list, "items", json_array());
     json_array_extend(json_object_get(call->list, "items"), json_object_get(page, "items"));
     vr_json_put(call->list, "metadata", json_incref(json_object_get(page, "metadata")));
-    if (*vr_json_text(page, "metadata.continue") &&
-        json_array_size(json_object_get(call->list, "items")) < MAX_ITEMS)
-        vr_timer_start(call->next, 0);
-    else
+    if (!*vr_json_text(page, "metadata.continue"))
         finish(call, (VrKubeReply){.status = 200, .body = call->list});
+    else if (json_array_size(json_object_get(call->list, "items")) < MAX_ITEMS)
+        vr_timer_start(call->next, 0);
+    else /* whoever got a part of it would take the rest for deleted */
+        finish(call, (VrKubeReply){.fault = "the list has more than the limit of " G_STRINGIFY(MAX_ITEMS) " objects"});
 }
 
 static void on_answer(void *data, const VrResponse *response)

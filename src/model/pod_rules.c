@@ -104,6 +104,14 @@ static const Rule volume[] = {
     {0},
 };
 
+/* The scheduler holds other pods to a required anti-affinity too, so one could keep them off every node. */
+static const Rule affinity[] = {
+    {"nodeAffinity podAffinity", ANY},
+    {"podAntiAffinity", PARTS({"preferredDuringSchedulingIgnoredDuringExecution", ANY},
+                              {"requiredDuringSchedulingIgnoredDuringExecution[]", ANY, .allowance = "scheduling"})},
+    {0},
+};
+
 static const Rule pod_spec[] = {
     {"containers[] initContainers[]", OBJECT, container},
     {"volumes[]", OBJECT, volume},
@@ -113,7 +121,8 @@ static const Rule pod_spec[] = {
     {"imagePullSecrets[]", PARTS({"name", .allowance = "secrets"})},
     {"hostNetwork hostPID hostIPC", FLAG, .allowance = "hostNamespaces"},
     {"nodeSelector", OBJECT, texts},
-    {"affinity topologySpreadConstraints hostAliases dnsConfig", ANY},
+    {"affinity", OBJECT, affinity},
+    {"topologySpreadConstraints hostAliases dnsConfig", ANY},
     {"tolerations[]", ANY, .allowance = "scheduling"},
     {"nodeName schedulerName priorityClassName runtimeClassName", .allowance = "scheduling"},
     {"hostname subdomain dnsPolicy"},

@@ -189,10 +189,8 @@ static void on_created(void *data, const VrEngineReply *reply)
 
 static json_t *labels_for(const VrContainer *container, const char *run)
 {
-    json_t *labels =
-        json_pack("{ss* sO sO}", VR_LABEL_RUN, run, VR_LABEL_TEAM, json_object_get(container->wish, "team"),
-                  VR_LABEL_TEAM_UID, json_object_get(container->wish, "teamUid"));
-    json_object_update(labels, container->engine->owner);
+    json_t *labels = json_pack("{ss*}", VR_LABEL_RUN, run);
+    vr_owner_mark(container->engine->owner, container->wish, labels);
     return labels;
 }
 

@@ -22,13 +22,13 @@ static void call_free(void *data)
     g_free(call);
 }
 
-VrEngine *vr_engine_new(VrLoop *loop, const json_t *owner, const char *record_path)
+VrEngine *vr_engine_new(VrLoop *loop, const VrNodeOwner *owner, const char *record_path)
 {
     VrEngine *engine = g_new(VrEngine, 1);
     *engine = (VrEngine){.loop = loop,
                          .http = vr_http_client_new(loop),
                          .prefix = g_strdup(""),
-                         .owner = json_deep_copy(owner),
+                         .owner = owner,
                          .calls = g_hash_table_new_full(NULL, NULL, call_free, NULL),
                          .containers = g_hash_table_new_full(NULL, NULL, vr_container_free, NULL),
                          .networks_in_making = g_hash_table_new(g_str_hash, g_str_equal),
@@ -52,7 +52,6 @@ void vr_engine_free(VrEngine *engine)
     g_hash_table_unref(engine->stopping);
     vr_http_client_free(engine->http);
     vr_endpoint_unref(engine->endpoint);
-    json_decref(engine->owner);
     json_decref(engine->about);
     json_decref(engine->pulled);
     g_free(engine->prefix);

@@ -8,6 +8,7 @@
  *   docker_sweep.c      removing what is left over */
 #pragma once
 
+#include "owner.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/http_client.h"
 #include "varroa/model/image.h"
@@ -23,7 +24,7 @@ struct VrEngine {
     char *architecture;
     bool is_podman;
     int64_t cpus;
-    json_t *owner;
+    const VrNodeOwner *owner;
     GHashTable *calls;
     GHashTable *containers;
     GHashTable *networks_in_making; /* by name: the container that makes each */
@@ -61,7 +62,6 @@ void vr_engine_cancel(VrEngineCall *call); /* accepts NULL */
 /* @before, then @name made safe for a path, then @after. Caller frees. */
 char *vr_engine_path(const char *before, const char *name, const char *after);
 
-bool vr_engine_owns(const VrEngine *engine, const json_t *labels);
 void vr_engine_remove_container(VrEngine *engine, const char *name);
 /* Notes a use of an image, if we pulled it now or before. */
 void vr_engine_note_image(VrEngine *engine, const char *reference, const char *id, bool pulled_now);

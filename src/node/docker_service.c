@@ -164,7 +164,7 @@ static void on_listed(void *data, const VrEngineReply *reply)
         const json_t *labels = json_object_get(container, "Labels");
         const char *id = json_string_value(json_object_get(labels, VR_LABEL_SERVICE));
         const json_t *wish = id ? sweep->wish_for(sweep->data, id) : NULL;
-        if (!id || !vr_engine_owns(engine, labels) ||
+        if (!id || !vr_owner_claims(engine->owner, labels) ||
             (wish && !vr_json_bool(wish, "paused") &&
              vr_json_same(json_object_get(wish, "revision"), json_object_get(labels, VR_LABEL_REVISION))))
             continue;

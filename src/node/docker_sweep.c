@@ -47,23 +47,11 @@ void vr_engine_remove_container(VrEngine *engine, const char *name)
                    on_removed, NULL);
 }
 
-bool vr_engine_owns(const VrEngine *engine, const json_t *labels)
-{
-    const char *key;
-    json_t *value;
-    json_object_foreach (engine->owner, key, value) {
-        if (!vr_json_same(json_object_get(labels, key), value))
-            return false;
-    }
-    return true;
-}
-
-/* The engine has filtered already; this is in case one ignores filters. */
 static bool is_leftover(const VrEngine *engine, const json_t *item, const char *label, const char *what)
 {
     const json_t *labels = json_object_get(item, "Labels");
     const char *id = json_string_value(json_object_get(labels, label));
-    return id && vr_engine_owns(engine, labels) && !engine->is_wanted(engine->wanted_data, what, id);
+    return id && vr_owner_claims(engine->owner, labels) && !engine->is_wanted(engine->wanted_data, what, id);
 }
 
 static void on_containers(void *data, const VrEngineReply *reply)
@@ -88,12 +76,7 @@ static void on_networks(void *data, const VrEngineReply *reply)
 
 void vr_engine_sweep(VrEngine *engine, VrIsWanted is_wanted, void *data)
 {
-    json_auto_t *filters = json_pack("{s[]}", "label");
-    const char *key;
-    json_t *value;
-    json_object_foreach (engine->owner, key, value)
-        json_array_append_new(json_object_get(filters, "label"),
-                              json_sprintf("%s=%s", key, json_string_value(value)));
+    json_auto_t *filters = json_pack("{s[s+]}", "label", VR_LABEL_INSTALLATION "=", engine->owner->installation);
     g_autofree char *text = vr_json_dump(filters, JSON_COMPACT);
     engine->is_wanted = is_wanted;
     engine->wanted_data = data;

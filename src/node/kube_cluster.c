@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "kube_private.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
@@ -14,27 +12,14 @@ struct VrSurvey {
     void *data;
 };
 
-/* A name may be longer than a label's value. */
-char *vr_kube_label_value(const char *name)
-{
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
-    return strlen(name) <= 63 ? g_strdup(name) : g_strdup_printf("%.46s-%.16s", name, digest);
-}
-
-VrCluster *vr_cluster_new(VrLoop *loop, const json_t *owner)
+VrCluster *vr_cluster_new(VrLoop *loop, const VrNodeOwner *owner)
 {
     VrCluster *cluster = g_new(VrCluster, 1);
     *cluster =
         (VrCluster){.kube = vr_kube_new(loop),
-                    .owner = json_object(),
+                    .owner = owner,
                     .removals = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_kube_removal_free),
                     .pods = g_hash_table_new_full(NULL, NULL, vr_pod_free, NULL)};
-    const char *key;
-    json_t *name;
-    json_object_foreach ((json_t *)owner, key, name) {
-        g_autofree char *value = vr_kube_label_value(json_string_value(name));
-        json_object_set_new(cluster->owner, key, json_string(value));
-    }
     return cluster;
 }
 
@@ -43,7 +28,6 @@ void vr_cluster_free(VrCluster *cluster)
     g_hash_table_unref(cluster->pods);
     vr_kube_free(cluster->kube);
     g_hash_table_unref(cluster->removals);
-    json_decref(cluster->owner);
     g_free(cluster);
 }
 
@@ -97,9 +81,9 @@ static void on_jobs(void *data, VrKubeReply *reply)
     size_t index;
     json_t *job;
     json_array_foreach (json_object_get(reply->body, "items"), index, job) {
-        const char *run =
-            json_string_value(json_object_get(vr_json_at(job, "metadata.labels"), VR_LABEL_RUN));
-        if (run && !cluster->is_wanted(cluster->wanted_data, "run", run))
+        const json_t *labels = vr_json_at(job, "metadata.labels");
+        const char *run = json_string_value(json_object_get(labels, VR_LABEL_RUN));
+        if (run && vr_owner_claims(cluster->owner, labels) && !cluster->is_wanted(cluster->wanted_data, "run", run))
             vr_cluster_delete_job(cluster, vr_json_text(job, "metadata.namespace"),
                                   vr_json_text(job, "metadata.name"));
     }
@@ -107,13 +91,7 @@ static void on_jobs(void *data, VrKubeReply *reply)
 
 char *vr_cluster_own_path(const VrCluster *cluster, const char *collection, const char *label)
 {
-    GString *path = g_string_new(NULL);
-    g_string_printf(path, "%s?labelSelector=%s", collection, label);
-    const char *key;
-    json_t *value;
-    json_object_foreach (cluster->owner, key, value)
-        g_string_append_printf(path, ",%s%%3D%s", key, json_string_value(value));
-    return g_string_free(path, FALSE);
+    return g_strdup_printf("%s?labelSelector=%s," VR_LABEL_INSTALLATION "%%3D%s", collection, label, cluster->owner->installation);
 }
 
 void vr_cluster_sweep(VrCluster *cluster, const char *namespace, VrIsWanted is_wanted, void *data)

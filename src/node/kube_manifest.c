@@ -195,10 +195,8 @@ json_t *vr_kube_pod_spec(const json_t *settings, const json_t *wish)
 json_t *vr_kube_job(const VrPod *pod)
 {
     const json_t *settings = pod->settings, *wish = pod->wish;
-    g_autofree char *team = vr_kube_label_value(vr_json_text(wish, "team"));
-    json_auto_t *labels = json_pack("{ss ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_RUN,
-                                    vr_json_text(wish, "run"), VR_LABEL_TEAM, team);
-    json_object_update(labels, pod->cluster->owner);
+    json_auto_t *labels = json_pack("{ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_RUN, vr_json_text(wish, "run"));
+    vr_owner_mark(pod->cluster->owner, wish, labels);
     json_t *metadata = json_pack("{so s{ss}}", "labels", json_copy(labels), "annotations",
                                  "cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
     json_object_update_missing(json_object_get(metadata, "labels"), vr_json_at(wish, "pod.metadata.labels"));

@@ -188,7 +188,9 @@ static void on_pod(void *data, json_t *object, bool deleted)
     if (!pod->name) {
         pod->name = g_uri_escape_string(vr_json_text(object, "metadata.name"), NULL, FALSE);
         vr_timer_stop(pod->suspicion);
-        vr_timer_stop(pod->retry);
+        /* The Job is there, but its login may still have to be made. */
+        if (!vr_json_at(pod->wish, "login"))
+            vr_timer_stop(pod->retry);
         watch_events(pod, "Pod", pod->name);
     }
     if (!vr_str_equal(pod->name, vr_json_str(object, "metadata.name")))
@@ -256,8 +258,12 @@ static void on_secret_made(void *data, VrKubeReply *reply)
     pod->creating = NULL;
     if (!pod->handlers)
         vr_pod_release(&pod->links->link);
-    else if (reply->fault && reply->status != 409)
+    else if (pod->over || !reply->fault || reply->status == 409)
+        return;
+    else if (reply->status / 100 == 4)
         vr_pod_refuse(pod, reply->fault);
+    else
+        vr_timer_start(pod->retry, VR_SECOND);
 }
 
 static void on_created(void *data, VrKubeReply *reply);

@@ -7,6 +7,7 @@
  *   kube_link.c      processes in a pod's containers */
 #pragma once
 
+#include "owner.h"
 #include "varroa/node/service.h"
 
 #define VR_POD_HELPER "helper"
@@ -16,7 +17,7 @@
 
 struct VrCluster {
     VrKube *kube;
-    json_t *owner;
+    const VrNodeOwner *owner;
     GHashTable *pods;
     VrKubeCall *checking;
     VrEngineCallback checked;
@@ -27,7 +28,7 @@ struct VrCluster {
     GHashTable *removals; /* by the uid of a service's account */
 };
 
-/* The path that lists our own in @collection that have @label. Caller frees. */
+/* The path that lists those of this installation in @collection that have @label. Caller frees. */
 char *vr_cluster_own_path(const VrCluster *cluster, const char *collection, const char *label);
 void vr_kube_removal_free(void *removal);
 
@@ -58,7 +59,6 @@ struct VrPod {
 };
 
 /* The caller owns what these return. */
-char *vr_kube_label_value(const char *name);
 char *vr_kube_job_name(const json_t *wish);
 json_t *vr_kube_pod_spec(const json_t *settings, const json_t *wish);
 json_t *vr_kube_job(const VrPod *pod);

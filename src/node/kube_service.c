@@ -27,10 +27,8 @@ struct Part {
 
 static json_t *labels_for(const Tending *tending)
 {
-    g_autofree char *team = vr_kube_label_value(vr_json_text(tending->wish, "team"));
-    json_t *labels = json_pack("{ss ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_SERVICE,
-                               vr_json_text(tending->wish, "id"), VR_LABEL_TEAM, team);
-    json_object_update(labels, tending->cluster->owner);
+    json_t *labels = json_pack("{ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_SERVICE, vr_json_text(tending->wish, "id"));
+    vr_owner_mark(tending->cluster->owner, tending->wish, labels);
     json_object_update_missing(labels, json_object_get(tending->wish, "labels"));
     return labels;
 }
@@ -302,6 +300,8 @@ static void on_accounts(void *data, VrKubeReply *reply)
                    *uid = vr_json_text(account, "metadata.uid");
         const json_t *wish =
             sweep->wish_for(sweep->data, mark_of(account, "metadata.labels", VR_LABEL_SERVICE) ?: "");
+        if (!vr_owner_claims(cluster->owner, vr_json_at(account, "metadata.labels")))
+            continue;
         /* Another cloud may be this same cluster, and then it brings the service up to date. */
         if (vr_str_equal(vr_json_str(wish, "namespace"), namespace) &&
             (vr_str_equal(vr_json_str(wish, "cloud"), sweep->cloud) ||

@@ -17,6 +17,7 @@ sources += files(
   'machine.c',
   'marks.c',
   'nested.c',
+  'owner.c',
   'posix.c',
   'powershell.c',
   'shell.c',

@@ -4,6 +4,7 @@
 #include "registry.h"
 #include "runs.h"
 #include "varroa/base/text.h"
+#include "varroa/kube/access.h"
 #include "varroa/model/names.h"
 #include "varroa/model/runner.h"
 #include "varroa/model/secret.h"
@@ -16,6 +17,7 @@ void vr_cloud_free(void *data)
     vr_owner_clear(&cloud->owner);
     json_decref(cloud->pool.spec);
     g_free(cloud->revision);
+    g_free(cloud->location);
     g_free(cloud);
 }
 
@@ -141,10 +143,11 @@ static void publish(VrOperator *op, VrFleetCloud *cloud, const json_t *entry)
         if (!seat->cell)
             continue;
         if (!json_object_get(by_cell, seat->cell))
-            json_object_set_new(by_cell, seat->cell, json_pack("{s{} s{}}", "teams", "namespaces"));
+            json_object_set_new(by_cell, seat->cell, json_pack("{s{} s{} s{}}", "teams", "namespaces", "placements"));
         const json_t *own = json_object_get(by_cell, seat->cell);
         json_object_set_new(json_object_get(own, "teams"), seat->tenant->uid,
                             vr_json_from_strv((const char *const *)seat->view.labels));
+        json_object_set_new(json_object_get(own, "placements"), seat->tenant->uid, json_integer(seat->generation));
         if (vr_json_at(cloud->pool.spec, "kubernetes"))
             json_object_set_new(json_object_get(own, "namespaces"), vr_seat_namespace(op, seat), json_true());
     }
@@ -192,6 +195,16 @@ static void write_status(VrOperator *op, const VrFleetCloud *cloud, const json_t
     vr_registry_stage_status(op, &vr_kind_cloud, object, status);
 }
 
+static char *locate(const json_t *entry, const json_t *object)
+{
+    const char *context = vr_json_str(object, "spec.kubernetes.context");
+    g_autofree char *server =
+        vr_kubeconfig_server(&(VrKubeconfig){.text = vr_json_str(entry, "kubeconfig"), .context = context});
+    g_autofree char *place = g_strjoin("\n", vr_json_text(object, "spec.docker.host"), vr_json_text(entry, "node"),
+                                       server ?: context ?: "", NULL);
+    return vr_sha256_hex(place);
+}
+
 static void revise(VrOperator *op, VrFleetCloud *cloud, json_t *entry, const json_t *object)
 {
     char *connection = vr_json_dump(entry, JSON_COMPACT);
@@ -205,7 +218,12 @@ static void revise(VrOperator *op, VrFleetCloud *cloud, json_t *entry, const jso
     json_t *report;
     json_object_foreach (vr_str_equal(revision, cloud->revision) ? NULL : cloud->reports, cell, report)
         json_object_clear(report);
+    if (!vr_str_equal(revision, cloud->revision)) {
+        g_free(cloud->location);
+        cloud->location = locate(entry, object);
+    }
     vr_str_set(&cloud->revision, revision);
+    vr_json_put_str(entry, "location", cloud->location);
     vr_json_put_str(entry, "revision", revision);
 }
 

@@ -9,6 +9,7 @@ struct VrFleetCloud {
     VrPool pool;
     GPtrArray *seats; /* VrFleetNode */
     char *revision;   /* changes when a cell must connect afresh */
+    char *location;   /* changes when it is another engine or cluster, though not with a new login */
     json_t *reports;  /* by each cell that has been given the cloud: what it last said */
 };
 

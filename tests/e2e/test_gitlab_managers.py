@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 from harness.cluster import MANIFESTS, resource
+from harness.engines import TOOLS
 from harness.gitlab import VERIFY, Applied, own
 from harness.lab import wait_for
-from harness.server import CLOUDS
+from harness.peers import Cable
+from harness.server import CLOUDS, manifest
 
 # Like the real one, it listens on 9090 and takes SIGQUIT as the order to finish its jobs. /tmp/job is one.
 MANAGER = """#!/bin/sh
@@ -135,6 +137,33 @@ def test_a_container_is_made_replaced_and_removed(server, gitlab, engine):
 
     runner.delete()
     wait_for(lambda: not containers() and not gitlab.runners, "its removal")
+
+
+def test_nothing_stays_behind_when_a_team_leaves_a_dead_cell_or_its_cloud_moves(lab, serve, gitlab, docker):
+    def containers():
+        return docker.cli("ps", "-aq", "--filter", f"label=varroa.dev/service={uid}").split()
+
+    server = serve("--role", "operator", "--heartbeat", "1s")
+    server.apply(manifest("Cell", "second", "varroa-system", spec={}))
+    old, _ = (server.start_role("cell", cell=name) for name in ("default", "second"))
+    server.add_cloud("shared", "--docker-host", docker.host)
+    runner = Applied(server, gitlab.manifest(authentication=own(), runner_image=docker.load(**IMAGE)))
+    uid = server.api("GET", runner.path)["metadata"]["uid"]
+    run = server.submit("echo up; sleep 120", image=TOOLS)
+    runner.wait()
+    server.wait_for_output(run, b"up")
+    (first,) = containers()
+
+    old.process.stop(signal.SIGKILL)
+    server.ctl("team", "move", "payments", "--cell", "second")
+    runner.wait()
+    wait_for(lambda: first not in containers() and not docker.containers_of(run), "the removal of the old cell's")
+    assert len(containers()) == 1
+
+    elsewhere = Cable(lab, str(docker.socket))
+    elsewhere.plugged = False
+    server.api("PATCH", f"{CLOUDS}/shared", {"spec": {"docker": {"host": f"tcp://127.0.0.1:{elsewhere.port}"}}})
+    wait_for(lambda: not containers(), "the manager's removal from the engine that the cloud left")
 
 
 def test_what_holds_up_a_container_is_told(server, gitlab, docker):

@@ -30,9 +30,10 @@ def test_the_fence_and_the_folders_do_what_they_say(lab, serve):
     set_bundle(server, "payments", {"app.Jenkinsfile": JOB})
     keep("payments", "payments", lambda folder: folder["jobs"])
     server.ctl("delete", "team", "payments")
+    wait_for(lambda: not controller.folders["payments"]["jobs"], "the closing of its folder")
     uid = controller.folders["payments"]["uid"]
     server.ctl("team", "create", "payments", "--cell", "jenkins")
-    keep("remade", "payments", lambda folder: folder["uid"] != uid)
+    keep("remade", "payments", lambda folder: folder["uid"] != uid and folder["clouds"])
     server.process.stop()
 
     users = (REPOSITORY / "deploy/jenkins/init.groovy.d/varroa-users.groovy").read_text()

@@ -10,7 +10,7 @@ from harness.cluster import API_PORT, MANIFESTS, NODE_ADDRESSES, Meddler, Namesp
 from harness.engines import TOOLS, Registry
 from harness.git import write_files
 from harness.lab import REPOSITORY, free_port, wait_for
-from harness.server import Server, build_secret
+from harness.server import Server, build_secret, manifest
 
 HELD = "echo up; i=0; while [ ! -e /tmp/go ] && [ $i -lt 1200 ]; do sleep 0.1; i=$((i + 1)); done"
 
@@ -139,7 +139,9 @@ def test_the_shipped_helper_serves_a_debian_build(lab, server, pods, docker):
 def test_a_private_image_needs_its_login_even_where_it_is_cached(lab, server, pods):
     registry = Registry(lab, login=("ci", "pull-canary"))
     image = registry.publish()
-    pods.serve(server, teams=["payments", "search"])
+    hiccups = ["HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0"]
+    relay = Meddler(lab, pods, lambda head: hiccups.pop() if hiccups and "/secrets " in head else head)
+    pods.serve(server, teams=["payments", "search"], kubeconfig=relay.kubeconfig)
     words = ["--host", registry.address, "--from-literal", "username=ci", "--from-literal", "password=pull-canary"]
     server.ctl("secret", "set", "pull", "--tenant", "payments", "--for", "checkout", *words)
     server.apply(build_secret("token", secret="hunter2-token"))
@@ -152,7 +154,7 @@ def test_a_private_image_needs_its_login_even_where_it_is_cached(lab, server, po
         credentials={"TOKEN": "token"},
     )
     assert server.log(run).endswith(b"****\nup\n") and "pullMs" in server.run_state(run)["startDelay"]
-    assert "only in its own, masked log" in pods.kubectl("logs", f"job/varroa-{run}", "-c", "builder")
+    assert not hiccups and "only in its own, masked log" in pods.kubectl("logs", f"job/varroa-{run}", "-c", "builder")
     assert "pull-canary" not in json.dumps(pods.get("jobs,pods,events")) + server.process.log
     server.ctl("cancel", run)
 
@@ -163,6 +165,9 @@ def test_a_private_image_needs_its_login_even_where_it_is_cached(lab, server, po
 
 def test_only_this_installations_orphans_are_removed(serve, pods):
     server, neighbour = serve(), serve()
+    server.apply(manifest("Cell", "other", "varroa-system", spec={}))
+    for cell in ("other", "default"):  # the team's second and third placements
+        server.ctl("team", "move", "payments", "--cell", cell)
     for each in (server, neighbour):
         pods.serve(each, orphanCleanupIntervalSeconds=1)
     cut, kept = start_held(server), start_held(neighbour)
@@ -176,10 +181,22 @@ def test_only_this_installations_orphans_are_removed(serve, pods):
     template = {"spec": {"restartPolicy": "Never", "containers": [{"name": "builder", "image": TOOLS}]}}
     late = resource("Job", "late", "batch/v1", spec={"suspend": True, "template": template})
     late["metadata"]["labels"] = job["metadata"]["labels"]
-    pods.apply(late, {**late, "metadata": {"name": "foreign", "labels": {"varroa.dev/run": "other"}}})
+    elsewhere = {**job["metadata"]["labels"], "varroa.dev/cell": "other"}
+    others = {
+        "foreign": {"varroa.dev/run": "other"},
+        "successors": {**elsewhere, "varroa.dev/placement": "4", "varroa.dev/run": "other"},
+        "predecessors": {**elsewhere, "varroa.dev/placement": "2"},
+    }
+    pods.apply(*({**late, "metadata": {"name": name, "labels": labels}} for name, labels in others.items()), late)
     wait_until_gone(pods, cut)
-    assert {job["metadata"]["name"] for job in pods.get("jobs")} == {"foreign", f"varroa-{kept}"}
+    assert {job["metadata"]["name"] for job in pods.get("jobs")} == {"foreign", "successors", f"varroa-{kept}"}
+
+    # A new login is no move, but another server is.
+    pods.serve(neighbour, kubeconfig=pods.kubeconfig({"tokenFile": str(pods.directory / "cell.token")}))
     assert neighbour.why(kept)["code"] == "Running"
+    pods.serve(neighbour, kubeconfig=pods.kubeconfig(port=free_port()), until="Offline")
+    assert neighbour.finish(kept)["reason"] == "the cloud was moved to another cluster"
+    wait_until_gone(pods, kept)
 
 
 def test_a_cloud_without_a_namespace_uses_each_teams_own(lab, serve, pods):

@@ -77,6 +77,8 @@ send('payments')
 assert !app.disabled
 send('remade')
 assert !jenkins.getItem('payments').items && payments.name.startsWith('payments_') && refusal(app, own)
+assert app.disabled && payments.getProperties()*.permittedClouds == [[] as Set]
+assert jenkins.getItem('payments').getProperties()*.permittedClouds == [["o'pods"] as Set]
 println 'nothing inherited'
 
 2.times { send('users') }

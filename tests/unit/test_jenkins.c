@@ -82,6 +82,17 @@ Test(jenkins, each_breach_of_a_cloud_is_named)
     }
 }
 
+Test(jenkins, a_team_that_is_gone_takes_only_its_own_template)
+{
+    json_auto_t *bundle = compose_files(
+        "jenkins: {clouds: [amazonEC2: {name: a, templates: [{labelString: varroa-tenant-gone}, {labelString: " OWN "}]}]}", NULL, NULL);
+    json_auto_t *teams = json_of("{'payments': true}"), *warnings = json_array();
+    json_auto_t *sound = vr_jenkins_check_clouds(bundle, teams, warnings);
+    g_autofree char *text = vr_yaml_dump(bundle), *said = vr_json_join(warnings, "");
+    cr_expect(json_array_size(sound) == 1 && strstr(text, OWN) && !strstr(text, "gone"), "%s", text);
+    cr_expect(strstr(said, "loses its template for the team gone"), "%s", said);
+}
+
 Test(jenkins, a_cloud_credential_that_builds_could_read_goes_with_its_cloud)
 {
     json_auto_t *checked = NULL;

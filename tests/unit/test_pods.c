@@ -85,6 +85,9 @@ static const struct {
     {TOOL("'envFrom': [{'secretRef': {'name': 'key'}}]"), "secretRef.name", "'secrets': ['key']"},
     {SPEC("'imagePullSecrets': [{'name': 'key'}]"), "imagePullSecrets[key]", "'secrets': ['key']"},
     {SPEC("'tolerations': [{'operator': 'Exists'}]"), "tolerations[0]", "'scheduling': true"},
+    {SPEC("'affinity': {'nodeAffinity': {}, 'podAntiAffinity': {'preferredDuringSchedulingIgnoredDuringExecution': [],"
+          " 'requiredDuringSchedulingIgnoredDuringExecution': [{'topologyKey': 'zone'}]}}"),
+     "podAntiAffinity.required", "'scheduling': true"},
     {SPEC("'nodeName': 'signing'"), "nodeName", "'scheduling': true"},
     {"{'metadata': {'annotations': {'iam.example/role': 'admin'}}}", "iam.example/role",
      "'annotations': ['iam.example/role']"},

@@ -18,6 +18,9 @@ typedef struct {
     const char *context;
 } VrKubeconfig;
 
+/* The server that the text of @config names, or NULL. It reads no file. Caller frees. */
+char *vr_kubeconfig_server(const VrKubeconfig *config);
+
 /* Blocks, since it reads files and may run an exec plugin. Errors quote no credential. */
 bool vr_kube_access_find(const VrKubeconfig *config, const atomic_bool *cancelled, VrKubeAccess *access,
                          GError **error);

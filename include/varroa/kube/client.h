@@ -30,7 +30,7 @@ typedef void (*VrKubeCallback)(void *data, VrKubeReply *reply);
 /* These take @path. This one steals @body, which may be NULL, as may @callback. */
 VrKubeCall *vr_kube_call(VrKube *kube, const char *method, char *path, json_t *body, VrKubeCallback callback,
                          void *data);
-/* The reply has the "items" of every page, up to 20,000. @path must have a query. */
+/* The reply has the "items" of every page, or past 20,000 a fault. @path must have a query. */
 VrKubeCall *vr_kube_list(VrKube *kube, char *path, VrKubeCallback callback, void *data);
 /* Appends each line of the answer to the array @lines as it comes, and then starts @arrived. */
 VrKubeCall *vr_kube_stream(VrKube *kube, char *path, json_t *lines, VrTimer *arrived, VrKubeCallback callback,

@@ -19,7 +19,13 @@
     "read -r _ _ _ _ group _ </proc/$$/stat; [ \"$group\" = $$ ] || ! command -v setsid >/dev/null || "      \
     "exec setsid \"$@\"; exec \"$@\""
 
-/* What a node's maker puts on it, beside its owner's labels. */
+/* Whose an engine's or a cluster's nodes are. They carry that in labels, and nothing else is ever removed. */
+typedef struct {
+    char *installation, *cell;
+    json_t *placements; /* the generation of each team's placement on this cell, by its uid */
+} VrNodeOwner;
+
+#define VR_LABEL_INSTALLATION "varroa.dev/installation"
 #define VR_LABEL_RUN "varroa.dev/run"
 #define VR_LABEL_TEAM "varroa.dev/team"
 #define VR_LABEL_TEAM_UID "varroa.dev/team-uid"

@@ -7,9 +7,8 @@
 
 typedef struct VrEngine VrEngine;
 
-/* What the engine made for us carries @owner, a JSON object of labels, and nothing else is ever removed.
- * The file at @record_path lists the images that it pulled. */
-VrEngine *vr_engine_new(VrLoop *loop, const json_t *owner, const char *record_path);
+/* Borrows @owner. The file at @record_path lists the images that the engine pulled for us. */
+VrEngine *vr_engine_new(VrLoop *loop, const VrNodeOwner *owner, const char *record_path);
 /* No handler fires again. Its containers must have been freed. */
 void vr_engine_free(VrEngine *engine);
 /* References @endpoint. Calls that have begun end where they began. */
@@ -24,7 +23,7 @@ void vr_engine_sweep(VrEngine *engine, VrIsWanted is_wanted, void *data);
 void vr_engine_sweep_images(VrEngine *engine, int64_t idle_ms);
 
 /* @settings is a Cloud's spec.docker. @wish is what vr_cloud_container() gives, and also "run", "team",
- * "teamUid", "processes", a registry's "login"?, whether the team "hasOwnLogin", and whether the image is
+ * "teamUid", "placement", "processes", a registry's "login"?, whether the team "hasOwnLogin", and whether the image is
  * "guarded": one that a team must show that it can pull. Both are referenced. */
 VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
                                 const VrContainerHandlers *handlers, void *data);

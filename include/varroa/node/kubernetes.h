@@ -7,8 +7,8 @@
 
 typedef struct VrCluster VrCluster;
 
-/* Its Jobs carry @owner, a JSON object of labels, and no others are ever deleted. */
-VrCluster *vr_cluster_new(VrLoop *loop, const json_t *owner);
+/* Borrows @owner. */
+VrCluster *vr_cluster_new(VrLoop *loop, const VrNodeOwner *owner);
 /* No callback fires again. Its pods must have been freed. */
 void vr_cluster_free(VrCluster *cluster);
 /* Borrowed. */
