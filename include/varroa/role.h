@@ -16,7 +16,9 @@ typedef struct {
     /* Where others reach this process, and the certificate they will meet there. NULL beside the
      * operator, whose address they already have. */
     const char *url, *fingerprint, *key_pin;
-    const char *kubeconfig; /* a path, or NULL */
+    const char *kubeconfig;     /* a path, or NULL */
+    const char *admission_host; /* NULL unless the webhook role is to answer admission reviews */
+    unsigned admission_port;
 } VrRoleSetup;
 
 typedef struct {

@@ -211,6 +211,8 @@ static bool add_role(VrAssembly *assembly, guint index, GError **error)
     part.instance = role->create(
         &(VrRoleSetup){.loop = part.loop,
                        .kubeconfig = settings->kubeconfig,
+                       .admission_host = settings->admission_host,
+                       .admission_port = settings->admission_port,
                        .server = assembly->server,
                        .operator_endpoint = assembly->operator_endpoint ?: settings->operator_endpoint,
                        .token = local_token ?: settings->tokens->pdata[index],

@@ -63,6 +63,7 @@ const VrFlag vr_serve_flags[] = {
     {"objects", "WHERE", "local or kubernetes; by default kubernetes if that cluster defines Varroa's kinds"},
     {"team-binding", "ROLE=ACCOUNT",
      "bind a ClusterRole to an account of varroa-system in each team's namespaces", .repeats = true},
+    {"admission-listen", "HOST:PORT", "where the webhook role answers Kubernetes' admission reviews"},
     {"allow-destination", "CIDR", "let tenants name hosts in these networks only", .repeats = true},
     {"deny-destination", "CIDR", "never let tenants name hosts in these networks", .repeats = true},
     {"allow-loopback", NULL, "let tenants name loopback hosts, though the server listens elsewhere"},

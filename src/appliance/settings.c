@@ -28,6 +28,7 @@ void vr_settings_free(VrSettings *settings)
     g_free(settings->data_directory);
     g_free(settings->host);
     g_free(settings->proxy_host);
+    g_free(settings->admission_host);
     g_free(settings);
 }
 
@@ -230,6 +231,16 @@ static bool read_proxy(VrSettings *settings, VrArgs *args, GError **error)
                               error);
 }
 
+static bool read_admission(VrSettings *settings, VrArgs *args, GError **error)
+{
+    if (!vr_settings_has_role(settings, &vr_role_webhook))
+        return refuse_flags(args, (const char *[]){"admission-listen", NULL},
+                            "is for the webhook role; add it to --role", error);
+    return !vr_args_has(args, "admission-listen") ||
+           vr_host_port_parse(vr_args_get(args, "admission-listen"), &settings->admission_host,
+                              &settings->admission_port, error);
+}
+
 static bool read_url(VrArgs *args, const char *flag, VrEndpoint **endpoint, GError **error)
 {
     if (!vr_args_has(args, flag) || (*endpoint = vr_endpoint_new(vr_args_get(args, flag), NULL, error)))
@@ -260,7 +271,7 @@ VrSettings *vr_settings_read(VrArgs *args, GError **error)
                      .limits = {15 * VR_SECOND, 256 << 20, 90 * VR_DAY, 10000}};
     bool sound = check_kubeconfig(settings->kubeconfig, error) && read_roles(settings, args, error) &&
                  read_listening(settings, args, error) && read_authority(settings, args, error) &&
-                 read_proxy(settings, args, error) &&
+                 read_proxy(settings, args, error) && read_admission(settings, args, error) &&
                  read_url(args, "public-url", &settings->public_url, error) &&
                  read_url(args, "door-url", &settings->door_url, error) &&
                  read_url(args, "advertise-url", &settings->advertise_url, error) &&

@@ -18,6 +18,8 @@ typedef struct {
     char *proxy_host; /* NULL without --proxy-listen */
     unsigned proxy_port;
     int64_t client_timeout_ms;
+    char *admission_host; /* NULL without --admission-listen */
+    unsigned admission_port;
     bool tls;
     const char *certificate_file,
         *key_file; /* borrowed from the arguments, as are cell_name and kubeconfig */

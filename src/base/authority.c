@@ -52,20 +52,31 @@ static bool save(const char *path, BIO *pem, int mode, GError **error)
     return vr_file_write(path, bytes, (size_t)length, mode, error);
 }
 
-static bool create_authority(const char *certificate_path, const char *key_path, GError **error)
+void vr_key_pair_clear(VrKeyPair *pair)
 {
-    g_autoptr(EVP_PKEY) key = EVP_EC_gen("P-256");
+    g_clear_pointer(&pair->certificate, X509_free);
+    g_clear_pointer(&pair->key, EVP_PKEY_free);
+}
+
+VrKeyPair vr_key_pair_for_authority(void)
+{
+    EVP_PKEY *key = EVP_EC_gen("P-256");
     g_autofree char *suffix = vr_random_word(8);
     g_autofree char *name = g_strconcat("Varroa CA ", suffix, NULL);
-    g_autoptr(X509) certificate = new_certificate(name, key, NULL, vr_wall_ms(), AUTHORITY_DAYS);
+    X509 *certificate = new_certificate(name, key, NULL, vr_wall_ms(), AUTHORITY_DAYS);
     add_extension(certificate, certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
     add_extension(certificate, certificate, NID_key_usage, "critical,keyCertSign,cRLSign");
     X509_sign(certificate, key, EVP_sha256());
+    return (VrKeyPair){certificate, key};
+}
 
+static bool create_authority(const char *certificate_path, const char *key_path, GError **error)
+{
+    g_auto(VrKeyPair) authority = vr_key_pair_for_authority();
     g_autoptr(BIO) key_pem = BIO_new(BIO_s_secmem());
     g_autoptr(BIO) certificate_pem = BIO_new(BIO_s_mem());
-    PEM_write_bio_PrivateKey(key_pem, key, NULL, NULL, 0, NULL, NULL);
-    PEM_write_bio_X509(certificate_pem, certificate);
+    PEM_write_bio_PrivateKey(key_pem, authority.key, NULL, NULL, 0, NULL, NULL);
+    PEM_write_bio_X509(certificate_pem, authority.certificate);
     /* The certificate goes last: its presence says that both are whole. */
     return save(key_path, key_pem, 0600, error) && save(certificate_path, certificate_pem, 0644, error);
 }
@@ -79,11 +90,8 @@ static void add_name(GENERAL_NAMES *names, const char *host)
         sk_GENERAL_NAME_push(names, name);
 }
 
-static void add_host_names(X509 *certificate, const char *const *hosts)
+static void add_own_names(GENERAL_NAMES *names)
 {
-    GENERAL_NAMES *names = GENERAL_NAMES_new();
-    for (; *hosts; hosts++)
-        add_name(names, *hosts);
     add_name(names, "localhost");
     add_name(names, g_get_host_name());
 
@@ -97,8 +105,32 @@ static void add_host_names(X509 *certificate, const char *const *hosts)
         }
     }
     freeifaddrs(interfaces);
+}
+
+/* It is not signed yet. */
+static X509 *new_server_certificate(EVP_PKEY *key, X509 *authority, const char *const *hosts, int64_t now_ms,
+                                    bool for_this_machine)
+{
+    X509 *certificate = new_certificate("Varroa server", key, authority, now_ms, SERVER_DAYS);
+    add_extension(certificate, authority, NID_basic_constraints, "critical,CA:FALSE");
+    add_extension(certificate, authority, NID_key_usage, "critical,digitalSignature");
+    add_extension(certificate, authority, NID_ext_key_usage, "serverAuth");
+    GENERAL_NAMES *names = GENERAL_NAMES_new();
+    for (; *hosts; hosts++)
+        add_name(names, *hosts);
+    if (for_this_machine)
+        add_own_names(names);
     X509_add1_ext_i2d(certificate, NID_subject_alt_name, names, 0, 0);
     GENERAL_NAMES_free(names);
+    return certificate;
+}
+
+VrKeyPair vr_key_pair_for_server(const VrKeyPair *authority, const char *const *hosts)
+{
+    EVP_PKEY *key = EVP_EC_gen("P-256");
+    X509 *certificate = new_server_certificate(key, authority->certificate, hosts, vr_wall_ms(), false);
+    X509_sign(certificate, authority->key, EVP_sha256());
+    return (VrKeyPair){certificate, key};
 }
 
 /* Kept from one start to the next, so that a client that cannot pin an authority can pin this. */
@@ -154,12 +186,7 @@ SSL_CTX *vr_authority_issue(const VrAuthority *authority, const char *const *nam
                             GError **error)
 {
     X509 *issuer = vr_authority_certificate(authority);
-    g_autoptr(X509) certificate =
-        new_certificate("Varroa server", authority->server_key, issuer, now_ms, SERVER_DAYS);
-    add_extension(certificate, issuer, NID_basic_constraints, "critical,CA:FALSE");
-    add_extension(certificate, issuer, NID_key_usage, "critical,digitalSignature");
-    add_extension(certificate, issuer, NID_ext_key_usage, "serverAuth");
-    add_host_names(certificate, names);
+    g_autoptr(X509) certificate = new_server_certificate(authority->server_key, issuer, names, now_ms, true);
 
     /* The authority travels in the chain, so that its fingerprint is all a client needs. */
     g_autoptr(SSL_CTX) context = vr_tls_server_new();

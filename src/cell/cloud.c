@@ -212,17 +212,18 @@ static void aim(VrCellCloud *cloud)
 static VrCellCloud *cloud_new(VrCell *cell, const char *uid, const char *location)
 {
     VrCellCloud *cloud = g_new(VrCellCloud, 1);
-    *cloud = (VrCellCloud){.cell = cell,
-                           .uid = g_strdup(uid),
-                           .owner = {g_strdup(vr_json_text(vr_cell_config(cell), "installation")), cell->name},
-                           .image_record = g_strdup_printf("%s/images-%s-%.8s.json", cell->directory, uid, location),
-                           .tunnel_listener = -1,
-                           .cluster = vr_cluster_new(cell->loop, &cloud->owner),
-                           .check = vr_timer_new(cell->loop, on_check_due, cloud),
-                           .manager_namespaces = json_object(),
-                           .sweep_managers = vr_timer_new(cell->loop, vr_managers_sweep, cloud),
-                           .sweep = vr_timer_new(cell->loop, sweep, cloud),
-                           .sweep_images = vr_timer_new(cell->loop, sweep_images, cloud)};
+    *cloud = (VrCellCloud){
+        .cell = cell,
+        .uid = g_strdup(uid),
+        .owner = {g_strdup(vr_json_text(vr_cell_config(cell), "installation")), cell->name},
+        .image_record = g_strdup_printf("%s/images-%s-%.8s.json", cell->directory, uid, location),
+        .tunnel_listener = -1,
+        .cluster = vr_cluster_new(cell->loop, &cloud->owner),
+        .check = vr_timer_new(cell->loop, on_check_due, cloud),
+        .manager_namespaces = json_object(),
+        .sweep_managers = vr_timer_new(cell->loop, vr_managers_sweep, cloud),
+        .sweep = vr_timer_new(cell->loop, sweep, cloud),
+        .sweep_images = vr_timer_new(cell->loop, sweep_images, cloud)};
     cloud->engine = vr_engine_new(cell->loop, &cloud->owner, cloud->image_record);
     g_hash_table_insert(cell->clouds, cloud->uid, cloud);
     return cloud;

@@ -12,7 +12,7 @@
     "^(" AMOUNT_KEYS "|namespace|image|helper_image.*|allowed_.*|pull_policy|services|poll_.*|retry_.*"      \
     "|resource_availability_check_max_attempts|use_service_account_image_pull_secrets|allow_privilege_"      \
     "escalation"                                                                                             \
-    "|cap_drop|pod_disruption_budget|(logs|scripts)_base_dir|dns_.*|host_aliases|cleanup_.*"        \
+    "|cap_drop|pod_disruption_budget|(logs|scripts)_base_dir|dns_.*|host_aliases|cleanup_.*"                 \
     "|terminationGracePeriodSeconds|pod_termination_grace_period_seconds|print_pod_warning_events)$"
 #define CONTAINER "container."
 
@@ -62,7 +62,8 @@ static json_t *as_affinity(json_t *asked)
                 json_array_append_new(required, json_object());
         }
     }
-    return json_pack("{s{so}}", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuringExecution", required);
+    return json_pack("{s{so}}", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuringExecution",
+                     required);
 }
 
 static const struct {

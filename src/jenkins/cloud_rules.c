@@ -177,7 +177,8 @@ static bool is_left_out(const Review *review, const json_t *templates, size_t in
     if (!serves_others || json_object_get(review->teams, team))
         return false;
     g_autofree char *sentence = g_strdup_printf(
-        "the cloud \"%s\" loses its template for the team %s, which does not exist, so it breaks rule 2", review->name, team);
+        "the cloud \"%s\" loses its template for the team %s, which does not exist, so it breaks rule 2",
+        review->name, team);
     g_autofree char *printable = vr_text_printable(sentence, -1, 500);
     json_array_append_new(review->warnings, json_string(printable));
     return true;

@@ -287,7 +287,8 @@ static bool close_folders(const Pass *pass, const json_t *wanted, GError **error
         g_autoptr(GError) fault = NULL;
         json_auto_t *emptied = json_pack("{sO}", "uid", json_object_get(folder, "uid"));
         g_autofree char *script = vr_folder_script(team, emptied);
-        if (!vr_jenkins_run(pass->jenkins, script, VR_FOLDER_MARKER, &fault) && fault->code != VR_ERROR_INVALID)
+        if (!vr_jenkins_run(pass->jenkins, script, VR_FOLDER_MARKER, &fault) &&
+            fault->code != VR_ERROR_INVALID)
             return vr_fail(error, fault->code, "%s", fault->message);
         json_object_del(pass->sync->folders, team);
     }

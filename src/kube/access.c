@@ -231,7 +231,8 @@ char *vr_kubeconfig_server(const VrKubeconfig *config)
     json_auto_t *merged = json_object();
     if (!config->text || !load(config, merged, NULL))
         return NULL;
-    const json_t *context = entry_named(merged, "context", config->context ?: vr_json_text(merged, "current"));
+    const json_t *context =
+        entry_named(merged, "context", config->context ?: vr_json_text(merged, "current"));
     return g_strdup(vr_json_str(entry_named(merged, "cluster", vr_json_text(context, "cluster")), "server"));
 }
 

@@ -170,7 +170,8 @@ static void take_page(VrKubeCall *call, json_t *page)
     else if (json_array_size(json_object_get(call->list, "items")) < MAX_ITEMS)
         vr_timer_start(call->next, 0);
     else /* whoever got a part of it would take the rest for deleted */
-        finish(call, (VrKubeReply){.fault = "the list has more than the limit of " G_STRINGIFY(MAX_ITEMS) " objects"});
+        finish(call, (VrKubeReply){
+                         .fault = "the list has more than the limit of " G_STRINGIFY(MAX_ITEMS) " objects"});
 }
 
 static void on_answer(void *data, const VrResponse *response)

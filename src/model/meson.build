@@ -28,6 +28,7 @@ sources += files(
   'pod_merge.c',
   'pod_rules.c',
   'quantity.c',
+  'refusal.c',
   'repository.c',
   'run.c',
   'runner.c',

@@ -107,8 +107,9 @@ static const Rule volume[] = {
 /* The scheduler holds other pods to a required anti-affinity too, so one could keep them off every node. */
 static const Rule affinity[] = {
     {"nodeAffinity podAffinity", ANY},
-    {"podAntiAffinity", PARTS({"preferredDuringSchedulingIgnoredDuringExecution", ANY},
-                              {"requiredDuringSchedulingIgnoredDuringExecution[]", ANY, .allowance = "scheduling"})},
+    {"podAntiAffinity",
+     PARTS({"preferredDuringSchedulingIgnoredDuringExecution", ANY},
+           {"requiredDuringSchedulingIgnoredDuringExecution[]", ANY, .allowance = "scheduling"})},
     {0},
 };
 

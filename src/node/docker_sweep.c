@@ -76,7 +76,8 @@ static void on_networks(void *data, const VrEngineReply *reply)
 
 void vr_engine_sweep(VrEngine *engine, VrIsWanted is_wanted, void *data)
 {
-    json_auto_t *filters = json_pack("{s[s+]}", "label", VR_LABEL_INSTALLATION "=", engine->owner->installation);
+    json_auto_t *filters =
+        json_pack("{s[s+]}", "label", VR_LABEL_INSTALLATION "=", engine->owner->installation);
     g_autofree char *text = vr_json_dump(filters, JSON_COMPACT);
     engine->is_wanted = is_wanted;
     engine->wanted_data = data;

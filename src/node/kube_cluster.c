@@ -83,7 +83,8 @@ static void on_jobs(void *data, VrKubeReply *reply)
     json_array_foreach (json_object_get(reply->body, "items"), index, job) {
         const json_t *labels = vr_json_at(job, "metadata.labels");
         const char *run = json_string_value(json_object_get(labels, VR_LABEL_RUN));
-        if (run && vr_owner_claims(cluster->owner, labels) && !cluster->is_wanted(cluster->wanted_data, "run", run))
+        if (run && vr_owner_claims(cluster->owner, labels) &&
+            !cluster->is_wanted(cluster->wanted_data, "run", run))
             vr_cluster_delete_job(cluster, vr_json_text(job, "metadata.namespace"),
                                   vr_json_text(job, "metadata.name"));
     }
@@ -91,7 +92,8 @@ static void on_jobs(void *data, VrKubeReply *reply)
 
 char *vr_cluster_own_path(const VrCluster *cluster, const char *collection, const char *label)
 {
-    return g_strdup_printf("%s?labelSelector=%s," VR_LABEL_INSTALLATION "%%3D%s", collection, label, cluster->owner->installation);
+    return g_strdup_printf("%s?labelSelector=%s," VR_LABEL_INSTALLATION "%%3D%s", collection, label,
+                           cluster->owner->installation);
 }
 
 void vr_cluster_sweep(VrCluster *cluster, const char *namespace, VrIsWanted is_wanted, void *data)

@@ -195,7 +195,8 @@ json_t *vr_kube_pod_spec(const json_t *settings, const json_t *wish)
 json_t *vr_kube_job(const VrPod *pod)
 {
     const json_t *settings = pod->settings, *wish = pod->wish;
-    json_auto_t *labels = json_pack("{ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_RUN, vr_json_text(wish, "run"));
+    json_auto_t *labels = json_pack("{ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_RUN,
+                                    vr_json_text(wish, "run"));
     vr_owner_mark(pod->cluster->owner, wish, labels);
     json_t *metadata = json_pack("{so s{ss}}", "labels", json_copy(labels), "annotations",
                                  "cluster-autoscaler.kubernetes.io/safe-to-evict", "false");

@@ -27,7 +27,8 @@ struct Part {
 
 static json_t *labels_for(const Tending *tending)
 {
-    json_t *labels = json_pack("{ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_SERVICE, vr_json_text(tending->wish, "id"));
+    json_t *labels = json_pack("{ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_SERVICE,
+                               vr_json_text(tending->wish, "id"));
     vr_owner_mark(tending->cluster->owner, tending->wish, labels);
     json_object_update_missing(labels, json_object_get(tending->wish, "labels"));
     return labels;

@@ -32,7 +32,8 @@ static const char *text_of(const json_t *labels, const char *key)
 bool vr_owner_claims(const VrNodeOwner *owner, const json_t *labels)
 {
     json_auto_t *cell = label_value(owner->cell);
-    int64_t present = json_integer_value(json_object_get(owner->placements, text_of(labels, VR_LABEL_TEAM_UID))),
+    int64_t present =
+                json_integer_value(json_object_get(owner->placements, text_of(labels, VR_LABEL_TEAM_UID))),
             marked;
     return vr_str_equal(text_of(labels, VR_LABEL_INSTALLATION), owner->installation) &&
            (json_equal(json_object_get(labels, LABEL_CELL), cell) ||

@@ -87,7 +87,8 @@ static int connect_to(VrSshLogin *login, const struct addrinfo *address)
     if (fault == EINPROGRESS)
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &fault, &(socklen_t){sizeof fault});
     vr_socket_tune(fd);
-    /* What is unsent must die with the link, or a start could arrive after its step was run and cleared away. */
+    /* What is unsent must die with the link, or a start could arrive after its step was run and cleared away.
+     */
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     return fault;
 }

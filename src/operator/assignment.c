@@ -98,7 +98,8 @@ static bool add_container(VrRun *run, json_t *entry, GError **error)
     if (!container)
         return false;
     json_object_update_new(container, json_pack("{ss ss ss sI sO}", "run", vr_run_attempt_id(run), "team",
-                                                run->demand.team, "teamUid", run->team_uid, "placement", (json_int_t)run->node->generation, "processes",
+                                                run->demand.team, "teamUid", run->team_uid, "placement",
+                                                (json_int_t)run->node->generation, "processes",
                                                 vr_json_at(spec, "limits.processes")));
     json_object_set(entry, "timeoutMs", json_object_get(container, "timeoutMs"));
     if (vr_json_at(spec, "kubernetes"))

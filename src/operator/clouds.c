@@ -143,11 +143,13 @@ static void publish(VrOperator *op, VrFleetCloud *cloud, const json_t *entry)
         if (!seat->cell)
             continue;
         if (!json_object_get(by_cell, seat->cell))
-            json_object_set_new(by_cell, seat->cell, json_pack("{s{} s{} s{}}", "teams", "namespaces", "placements"));
+            json_object_set_new(by_cell, seat->cell,
+                                json_pack("{s{} s{} s{}}", "teams", "namespaces", "placements"));
         const json_t *own = json_object_get(by_cell, seat->cell);
         json_object_set_new(json_object_get(own, "teams"), seat->tenant->uid,
                             vr_json_from_strv((const char *const *)seat->view.labels));
-        json_object_set_new(json_object_get(own, "placements"), seat->tenant->uid, json_integer(seat->generation));
+        json_object_set_new(json_object_get(own, "placements"), seat->tenant->uid,
+                            json_integer(seat->generation));
         if (vr_json_at(cloud->pool.spec, "kubernetes"))
             json_object_set_new(json_object_get(own, "namespaces"), vr_seat_namespace(op, seat), json_true());
     }

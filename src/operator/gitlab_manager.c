@@ -139,7 +139,8 @@ static json_t *wish_for(const VrGitLabPass *pass)
                              "directory", VR_GITLAB_CONFIG_DIRECTORY, "files", VR_GITLAB_CONFIG_KEY,
                              pass->config, VR_GITLAB_CA_KEY, pass->ca, ".runner_system_id", system_id);
     vr_json_put_str(wish, "labels.deployment", record->name);
-    /* With these in its revision, the manager that a move leaves behind is told from the one that follows it. */
+    /* With these in its revision, the manager that a move leaves behind is told from the one that follows it.
+     */
     vr_json_put_str(wish, "location", seat->cloud->location);
     vr_json_put(wish, "placement", json_integer(seat->generation));
     json_object_update(wish, pass->plan.manager);

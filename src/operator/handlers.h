@@ -69,6 +69,9 @@ bool vr_handle_cell_check(VrCall *call, GError **error);
 bool vr_handle_capacity(VrCall *call, GError **error);
 bool vr_handle_cell_survey(VrCall *call, GError **error);
 
+/* reviews.c */
+bool vr_handle_review(VrCall *call, GError **error);
+
 /* about.c */
 bool vr_handle_info(VrCall *call, GError **error);
 bool vr_handle_discovery(VrCall *call, GError **error);

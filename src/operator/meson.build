@@ -67,6 +67,7 @@ sources += files(
   'registry.c',
   'resolver.c',
   'retention.c',
+  'reviews.c',
   'roles_api.c',
   'routes.c',
   'run_calls.c',

@@ -69,6 +69,7 @@ static const struct {
     {"POST", "/api/v1/roles/probe/report", VR_AS_PROBE, vr_handle_probe_report},
     {"POST", "/api/v1/roles/webhook/feed", VR_AS_WEBHOOK, vr_handle_webhook_feed},
     {"POST", "/api/v1/roles/webhook/deliveries", VR_AS_WEBHOOK, vr_handle_delivery},
+    {"POST", "/api/v1/roles/webhook/reviews", VR_AS_WEBHOOK, vr_handle_review},
 
     {"POST", "/api/v1/tokens", VR_AS_ADMINS, vr_handle_token_create},
     {"GET", "/api/v1/tokens", VR_AS_ADMINS, vr_handle_token_list},

@@ -11,6 +11,7 @@
 #include "varroa/model/export.h"
 #include "varroa/model/names.h"
 #include "varroa/model/pipeline.h"
+#include "varroa/model/refusal.h"
 
 #define MAX_OBJECTS_PER_TEAM 1000
 #define MAX_DATA_PER_TEAM ((size_t)32 << 20)
@@ -48,8 +49,8 @@ static bool check_identity(const VrCall *call, const VrKind *kind, const json_t 
 }
 
 /* What stayed behind would fall to the namespace's next owner. */
-static bool check_dropped_namespaces(const VrOperator *op, const json_t *before, const json_t *team,
-                                     GError **error)
+bool vr_check_dropped_namespaces(const VrOperator *op, const json_t *before, const json_t *team,
+                                 GError **error)
 {
     const json_t *had = vr_json_at(before, "spec.namespaces"), *has = vr_json_at(team, "spec.namespaces");
     for (const VrKind *const *kind = vr_kinds; *kind && had && !vr_json_same(had, has); kind++) {
@@ -110,7 +111,7 @@ const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *inp
     json_auto_t *exported = vr_export_take_status(kind, object);
     if (!object || !check_identity(call, kind, object, before, error) ||
         !check_quota(call, kind, object, before, error) ||
-        !check_dropped_namespaces(call->op, before, object, error))
+        !vr_check_dropped_namespaces(call->op, before, object, error))
         return NULL;
     vr_add_server_fields(kind, object, before);
     if (exported && !before && call->standing == VR_AS_SERVER_ADMIN)
@@ -134,19 +135,9 @@ const json_t *vr_stage_apply(VrCall *call, const VrKind *kind, json_t *input, co
 
 void vr_refuse_write(VrCall *call, const VrKind *kind, const json_t *input, int index, GError *error)
 {
-    g_autofree char *field = vr_error_field(error);
-    g_autofree char *name = vr_text_printable(vr_object_name(input), -1, 253);
-    json_auto_t *details = json_pack("{ss ss*}", "name", name, "kind", kind ? kind->name : NULL);
-    if (field) {
-        json_t *cause = json_pack("{ss}", "reason", "FieldValueInvalid");
-        vr_json_put_str(cause, "field", field);
-        vr_json_put_str(cause, "message", error->message + strlen(field) + 2);
-        json_object_set_new(details, "causes", json_pack("[o]", cause));
-    }
+    json_auto_t *details = vr_refusal_explain(kind, input, error);
     if (index >= 0)
         json_object_set_new(details, "index", json_integer(index));
-    if (kind)
-        g_prefix_error(&error, *name ? "%s \"%s\": " : "%s: ", vr_kind_title(kind), name);
     vr_registry_rollback(call->op);
     vr_call_fail(call, error, details);
 }

@@ -14,6 +14,10 @@ const json_t *vr_stage_apply(VrCall *call, const VrKind *kind, json_t *input, co
 /* Stages a new embedded Cell, on the operator's own behalf. */
 void vr_stage_cell(VrOperator *op, const char *name);
 
+/* Whether @team, in place of @before, gives up only namespaces that are empty. Other kinds pass. */
+bool vr_check_dropped_namespaces(const VrOperator *op, const json_t *before, const json_t *team,
+                                 GError **error);
+
 /* Rolls back, and fails @call with a Status that names the object and the field. @index is the
  * object's place in a batch, or -1. */
 void vr_refuse_write(VrCall *call, const VrKind *kind, const json_t *input, int index, GError *error);

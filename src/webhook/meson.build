@@ -1,3 +1,7 @@
 sources += files(
+  'admission.c',
+  'keeper.c',
+  'review.c',
+  'serving_secret.c',
   'webhook.c',
 )

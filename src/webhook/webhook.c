@@ -2,6 +2,7 @@
  * it. Its feed has each team's secret, so that is never cached on disk. */
 #include <string.h>
 
+#include "admission.h"
 #include "varroa/base/text.h"
 #include "varroa/client/feed.h"
 #include "varroa/forge/delivery.h"
@@ -13,6 +14,7 @@ typedef struct {
     VrApi *api;
     VrFeed *feed;
     GHashTable *handovers;
+    VrAdmission *admission; /* NULL without --admission-listen */
 } Webhook;
 
 typedef struct {
@@ -88,6 +90,12 @@ static void *webhook_create(const VrRoleSetup *setup, GError **error)
     json_auto_t *hello = json_pack("{ss*}", "url", setup->url);
     Webhook *webhook = g_new(Webhook, 1);
     webhook->api = vr_api_new(setup->loop, setup->operator_endpoint, setup->token);
+    webhook->admission = setup->admission_host ? vr_admission_new(setup, webhook->api, error) : NULL;
+    if (setup->admission_host && !webhook->admission) {
+        vr_api_free(webhook->api);
+        g_free(webhook);
+        return NULL;
+    }
     webhook->feed = vr_feed_new(webhook->api, "webhook", hello, NULL, &handlers, webhook);
     webhook->handovers = g_hash_table_new_full(NULL, NULL, handover_free, NULL);
     vr_http_server_mount(setup->server, PREFIX, setup->loop, handle, webhook);
@@ -97,6 +105,7 @@ static void *webhook_create(const VrRoleSetup *setup, GError **error)
 static void webhook_free(void *data)
 {
     Webhook *webhook = data;
+    vr_admission_free(webhook->admission);
     g_hash_table_unref(webhook->handovers);
     vr_feed_free(webhook->feed);
     vr_api_free(webhook->api);
@@ -106,7 +115,7 @@ static void webhook_free(void *data)
 static bool webhook_is_ready(void *data)
 {
     const Webhook *webhook = data;
-    return vr_feed_is_ready(webhook->feed);
+    return webhook->admission ? vr_admission_is_ready(webhook->admission) : vr_feed_is_ready(webhook->feed);
 }
 
 const VrRole vr_role_webhook = {"webhook", true, webhook_create, webhook_free, webhook_is_ready};

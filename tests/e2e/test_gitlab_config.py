@@ -179,7 +179,10 @@ def test_a_manifest_gains_nothing_that_a_pod_template_is_denied(server, runner):
         ({"service_account": "v", "automount_service_account_token": True}, "serviceAccounts: [v]"),
         ({"pod_annotations": {"v": "a"}}, "annotations: [v]"),
         ({"node_tolerations": {"gpu": ""}}, "scheduling: true"),
-        ({"affinity": {"Pod_Anti_Affinity": {"Required_during_scheduling_ignored_during_execution": [{}]}}}, "scheduling"),
+        (
+            {"affinity": {"Pod_Anti_Affinity": {"Required_during_scheduling_ignored_during_execution": [{}]}}},
+            "scheduling",
+        ),
         ({"node_tolerations_overwrite_allowed": ".*"}, "scheduling: true"),
         *(({key: "v"}, "scheduling: true") for key in ("scheduler_name", "priority_class_name", "runtime_class_name")),
     ]

@@ -2,6 +2,7 @@
 import base64
 import contextlib
 import fcntl
+import http.client
 import json
 import secrets
 import select
@@ -13,12 +14,15 @@ import threading
 from pathlib import Path
 
 from . import engines
+from .gitlab import API_VERSION as GITLAB_VERSION
 from .lab import REPOSITORY, VARROA, free_port, wait_for
 from .peers import program
-from .server import manifest
+from .server import Reply, manifest
 
 PROGRAMS = Path("/var/cache/varroa/k8s/bin")
 KUBECTL = PROGRAMS / "kubectl"
+HELM = PROGRAMS / "helm"
+CHART = REPOSITORY / "deploy/helm/varroa"
 MANIFESTS = REPOSITORY / "deploy/kubernetes"
 API_PORT = 6443
 NODE_ADDRESSES = ("10.244.0.1", "fd00:244::1")
@@ -83,17 +87,33 @@ class Cluster:
     def apply(self, *resources):
         self.kubectl("apply", "-f", "-", stdin="\n".join(json.dumps(each) for each in resources))
 
+    def http(self, method, path, body=None, headers=None):
+        """As an admin, for a fraction of what kubectl costs."""
+        context = ssl.create_default_context(cafile=self.directory / "ca.crt")
+        context.load_cert_chain(self.directory / "tls.crt", self.directory / "tls.key")
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        connection = http.client.HTTPSConnection("127.0.0.1", API_PORT, timeout=90, context=context)
+        with contextlib.closing(connection):
+            connection.request(method, path, body and json.dumps(body), {"Content-Type": kind, **(headers or {})})
+            return Reply(connection.getresponse())
+
+    def api(self, method, path, body=None):
+        reply = self.http(method, path, body)
+        assert reply.status < 300, f"{method} {path}: {reply.status} {reply.body}"
+        return reply.json
+
     def install_crds(self):
         """Those of this build, GitLab's too. Any test may leave them installed."""
         definitions = self.lab.run(VARROA, "crds", "--gitlab").stdout
-        self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=definitions)
 
         def are_served():
-            found = json.loads(self.kubectl("get", "-o", "json", "-f", "-", stdin=definitions))["items"]
-            states = [{each["type"]: each["status"] for each in crd["status"]["conditions"] or []} for crd in found]
-            return all(state.get("Established") == "True" for state in states)
+            groups = [self.http("GET", f"/apis/{version}") for version in ("varroa.dev/v1alpha1", GITLAB_VERSION)]
+            names = [each["name"] for group in groups if group.status == 200 for each in group.json["resources"]]
+            return sum("/" not in name for name in names) == definitions.count("kind: CustomResourceDefinition")
 
-        wait_for(are_served, "the definitions to be served", 60)
+        if not are_served():
+            self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=definitions)
+            wait_for(are_served, "the definitions to be served")
 
     def import_image(self, archive):
         self.lab.run("ctr", "-a", self.directory / "containerd.sock", "-n", "k8s.io", "images", "import", archive)

@@ -84,8 +84,9 @@ Test(jenkins, each_breach_of_a_cloud_is_named)
 
 Test(jenkins, a_team_that_is_gone_takes_only_its_own_template)
 {
-    json_auto_t *bundle = compose_files(
-        "jenkins: {clouds: [amazonEC2: {name: a, templates: [{labelString: varroa-tenant-gone}, {labelString: " OWN "}]}]}", NULL, NULL);
+    json_auto_t *bundle = compose_files("jenkins: {clouds: [amazonEC2: {name: a, templates: [{labelString: "
+                                        "varroa-tenant-gone}, {labelString: " OWN "}]}]}",
+                                        NULL, NULL);
     json_auto_t *teams = json_of("{'payments': true}"), *warnings = json_array();
     json_auto_t *sound = vr_jenkins_check_clouds(bundle, teams, warnings);
     g_autofree char *text = vr_yaml_dump(bundle), *said = vr_json_join(warnings, "");

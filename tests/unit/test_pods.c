@@ -85,7 +85,8 @@ static const struct {
     {TOOL("'envFrom': [{'secretRef': {'name': 'key'}}]"), "secretRef.name", "'secrets': ['key']"},
     {SPEC("'imagePullSecrets': [{'name': 'key'}]"), "imagePullSecrets[key]", "'secrets': ['key']"},
     {SPEC("'tolerations': [{'operator': 'Exists'}]"), "tolerations[0]", "'scheduling': true"},
-    {SPEC("'affinity': {'nodeAffinity': {}, 'podAntiAffinity': {'preferredDuringSchedulingIgnoredDuringExecution': [],"
+    {SPEC("'affinity': {'nodeAffinity': {}, 'podAntiAffinity': "
+          "{'preferredDuringSchedulingIgnoredDuringExecution': [],"
           " 'requiredDuringSchedulingIgnoredDuringExecution': [{'topologyKey': 'zone'}]}}"),
      "podAntiAffinity.required", "'scheduling': true"},
     {SPEC("'nodeName': 'signing'"), "nodeName", "'scheduling': true"},

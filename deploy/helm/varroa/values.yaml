@@ -77,7 +77,7 @@ probe:
 
 webhook:
   replicas: 2
-  # While no webhook answers, Fail refuses changes to objects, and Ignore lets them by unchecked.
+  # While no webhook answers, Fail refuses changes to specs, and Ignore leaves them to the CRDs' own rules.
   failurePolicy: Fail
   resources:
     requests: {cpu: 10m, memory: 32Mi}

@@ -3,6 +3,18 @@
 
 #include "varroa/base/tls.h"
 
+typedef struct {
+    X509 *certificate;
+    EVP_PKEY *key;
+} VrKeyPair;
+
+void vr_key_pair_clear(VrKeyPair *pair);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrKeyPair, vr_key_pair_clear)
+
+/* In memory only: a new authority, and a server's new key and certificate for the NULL-terminated @hosts. */
+VrKeyPair vr_key_pair_for_authority(void);
+VrKeyPair vr_key_pair_for_server(const VrKeyPair *authority, const char *const *hosts);
+
 typedef struct VrAuthority VrAuthority;
 
 /* Loads or creates ca.crt, ca.key and server.key in @directory, which it does not read again. */

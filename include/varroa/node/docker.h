@@ -14,7 +14,8 @@ void vr_engine_free(VrEngine *engine);
 /* References @endpoint. Calls that have begun end where they began. */
 void vr_engine_aim(VrEngine *engine, VrEndpoint *endpoint);
 
-/* Asks whether the engine is well, in place of any such question that is still open. Containers can be made once this has succeeded. */
+/* Asks whether the engine is well, in place of any such question that is still open. Containers can be made
+ * once this has succeeded. */
 void vr_engine_check(VrEngine *engine, VrEngineCallback callback, void *data);
 
 /* Removes our containers and networks, except those whose run or team is wanted. */
@@ -23,9 +24,9 @@ void vr_engine_sweep(VrEngine *engine, VrIsWanted is_wanted, void *data);
 void vr_engine_sweep_images(VrEngine *engine, int64_t idle_ms);
 
 /* @settings is a Cloud's spec.docker. @wish is what vr_cloud_container() gives, and also "run", "team",
- * "teamUid", "placement", "processes", a registry's "login"?, whether the team "hasOwnLogin", and whether the image is
- * "guarded": one that a team must show that it can pull. Both are referenced. */
+ * "teamUid", "placement", "processes", a registry's "login"?, whether the team "hasOwnLogin", and whether the
+ * image is "guarded": one that a team must show that it can pull. Both are referenced. */
 VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
-                                const VrContainerHandlers *handlers, void *data);
+                           const VrContainerHandlers *handlers, void *data);
 /* False if the container whose link this is has certainly brought no new image to the engine. */
 bool vr_container_may_have_pulled(const VrLink *link);

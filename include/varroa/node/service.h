@@ -2,10 +2,10 @@
  * cluster, and a container on an engine. Both outlive the cell. Callbacks fire from the loop, never from
  * inside a call.
  *
- * A wish has "id", "name", "revision", "cloud", "team", "teamUid", "placement", "labels", "paused", "graceSeconds" for a
- * stop, and "files", by name, to put in its "directory". For a cluster it also has "namespace", a "pod" of
- * one container, and the "role" that the pod's own account is given. For an engine it also has "environment",
- * "binds", and what vr_container_start() takes. */
+ * A wish has "id", "name", "revision", "cloud", "team", "teamUid", "placement", "labels", "paused",
+ * "graceSeconds" for a stop, and "files", by name, to put in its "directory". For a cluster it also has
+ * "namespace", a "pod" of one container, and the "role" that the pod's own account is given. For an engine it
+ * also has "environment", "binds", and what vr_container_start() takes. */
 #pragma once
 
 #include "varroa/node/docker.h"
