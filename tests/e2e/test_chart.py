@@ -1,11 +1,16 @@
 """The Helm chart, its installer and the laptop's script, on a real cluster."""
 import json
+import re
 
 import pytest
 import yaml
 
-from harness.chart import CHART, System
-from harness.lab import REPOSITORY, VARROA
+from harness.chart import IMAGE, Installed, System, save_image
+from harness.cluster import CHART, NODE_ADDRESSES, TOLERATIONS
+from harness.engines import TOOLS
+from harness.lab import REPOSITORY, VARROA, wait_for
+from harness.peers import Sshd
+from harness.server import manifest, runner_manifest
 
 pytestmark = pytest.mark.xdist_group("custom-resources")
 
@@ -43,6 +48,8 @@ def test_values_render_what_the_cluster_accepts(lab, system):
     assert (door["public-url"], door["proxy-listen"]) == ("https://ci.example", "0.0.0.0:7480")
     shipped = next(yaml.safe_load_all((REPOSITORY / "deploy/kubernetes/builds.yaml").read_text()))
     assert shared["ClusterRole", "varroa-builds"]["rules"] == shipped["rules"]
+    kinds = {each["spec"]["names"]["plural"] for each in yaml.safe_load_all(lab.run(VARROA, "crds").stdout) if each}
+    assert set(shared["ClusterRole", "varroa-operator"]["rules"][0]["resources"]) == kinds
     assert {"varroa-gitlab-managers", "varroa-gitlab-executor"} <= {name for _, name in shared}
 
     own = ",".join(f"existingSecrets.{key}=mine" for key in ("tokens", "operatorCa", "doorCa", "webhookCa"))
@@ -68,3 +75,129 @@ def test_values_render_what_the_cluster_accepts(lab, system):
     assert "--image-archive-dir" in system.installer(code=1).stderr
     for verb in ("up", "status", "test", "logs", "down"):
         assert "context is test, and this touches only docker-desktop" in system.run(LAPTOP, verb, code=1).stderr
+
+
+def check_rights(system):
+    def may(account, *words):
+        return system.attempt("auth", "can-i", *words, f"--as=system:serviceaccount:varroa-system:{account}").stdout
+
+    assert may("varroa-operator", "get", "secrets", "-n", "team-payments") == "yes\n"
+    assert may("varroa-operator", "get", "secrets", "-n", "kube-system") == "no\n"
+    assert may("chart-cell", "get", "secrets", "-n", "team-payments") == "no\n"
+    binding = "create rolebinding x --clusterrole=varroa-secrets --serviceaccount=varroa-system:varroa-operator".split()
+    refused = system.attempt(*binding, "-n", "kube-system", "--as=system:serviceaccount:varroa-system:varroa-operator")
+    assert "only namespaces named team-*" in refused.stderr
+
+
+def apply_a_team(lab, system):
+    """With kubectl alone. Returns once both of its runners are shown as connected."""
+    sshd = Sshd(lab, address=NODE_ADDRESSES[0])
+    team = manifest("Team", "payments", spec={"namespaces": ["team-payments"], "pipelines": {}})
+    wait_for(lambda: system.http("POST", "/apis/varroa.dev/v1alpha1/teams", team).status == 201, "the webhook", pause=1)
+    wait_for(lambda: system.http("GET", "/api/v1/namespaces/team-payments").status == 200, "the namespace", pause=0.2)
+    login = {"username": sshd.user, "privateKey": sshd.client_key.read_text()}
+    secret = manifest("Secret", "login", "team-payments", {"varroa.dev/runner-credential": "true"}, stringData=login)
+    system.kubectl("apply", "-n", "team-payments", "-f", "-", stdin=json.dumps(secret))
+    ssh = {"launcher": "ssh", "host": NODE_ADDRESSES[0], "port": sshd.port, "credentialRef": {"name": "login"}}
+    system.apply(
+        runner_manifest("far", remoteFS=str(lab.new_path("far")), labels=["ssh"], **ssh),
+        runner_manifest("near", remoteFS=str(lab.new_path("near")), labels=["inbound"]),
+    )
+    server = Installed(system)
+    wait_for(lambda: server.get("runners")["items"][1:], "the runners")
+    server.start_agent("near")
+
+    def shown():
+        return [line.split()[:4] for line in system.kubectl("get", "runners", "--no-headers").splitlines()]
+
+    wait_for(
+        lambda: shown() == [["far", "payments", "ssh", "true"], ["near", "payments", "inbound", "true"]], shown, pause=1
+    )
+    return server
+
+
+def kill_the_door_in_use(system):
+    def has_a_client(door):
+        """An established connection to the port 7420. The kubelet's probes are such only for a moment."""
+        return re.search(r":1CFC \S+ 01 ", system.kubectl("exec", door, "--", "cat", "/proc/net/tcp"))
+
+    doors = [pod["metadata"]["name"] for pod in system.pods("door")]
+    (door,) = wait_for(lambda: len(used := list(filter(has_a_client, doors))) == 1 and used, "one door in use")
+    system.kubectl("delete", "pod", door, "--force", "--grace-period=0")
+
+
+@pytest.fixture
+def cluster_for_the_chart(lab, system, docker, package):
+    """Returns a directory with Varroa's image, and a file of the values that this cluster needs."""
+    archives = save_image(lab, docker, package)
+    system.remove_definitions()
+    system.serve_services()
+    system.offer_volume()
+    # Other tests have made the account varroa-cell.
+    values = {"image": IMAGE, "tolerations": TOLERATIONS, "cell": {"serviceAccount": "chart-cell"}}
+    yield archives, lab.new_file("values.json", json.dumps(values))
+    if system.pods():
+        print(system.account())
+        system.installer("uninstall", "--purge")
+
+
+def test_helm_and_the_installer_bring_up_a_varroa_that_runs_builds(lab, system, cluster_for_the_chart, gate):
+    archives, values = cluster_for_the_chart
+    system.import_image(archives / "varroa.tar")
+    exposed = f"expose.type=NodePort,expose.host={NODE_ADDRESSES[0]}"
+    notes = system.helm(
+        "install", "varroa", CHART, "-f", values, "--set", exposed, "--wait", "--timeout", "170s"
+    ).stdout
+    assert f"varroactl login https://{NODE_ADDRESSES[0]}:30420" in notes
+    roles = sorted(pod["metadata"]["labels"]["app.kubernetes.io/component"] for pod in system.pods())
+    assert roles == "cell cell door door operator probe webhook webhook".split()
+
+    server = apply_a_team(lab, system)
+    check_rights(system)
+    bad = lab.new_file("bad.json", json.dumps(runner_manifest("bad", remoteFS="${HOME}")))
+    assert 'spec.remoteFS: must not contain "${"' in system.attempt("apply", "-f", bad).stderr
+    first = server.submit("echo over ssh", label="ssh")
+    assert server.finish(first)["node"] == "payments-far"
+    pods = {
+        "namespace": "varroa-builds",
+        "workloadServiceAccount": "varroa-workload",
+        "tolerations": TOLERATIONS,
+        "defaultResources": {"cpu": "50m", "memory": "128Mi"},
+    }
+    system.apply(manifest("Cloud", "pods", spec={"teams": ["payments"], "kubernetes": pods}))
+    wait_for(lambda: server.get("clouds")["items"], "the cloud")
+    assert server.build("uname -n", image=TOOLS).startswith(b"varroa-")
+
+    # One build lasts through the death of its door, and then through an upgrade that replaces the operator and cells.
+    run = server.submit(f"echo begun; {gate.wait}; {gate.wait}; {gate.wait}; echo ended", label="inbound")
+    server.wait_for_output(run, b"begun")
+    kill_the_door_in_use(system)
+    before = {pod["metadata"]["uid"] for role in ("operator", "cell") for pod in system.pods(role)}
+    changes = "operator.settings.keep-for=30d,cell.podAnnotations.changed=yes"
+    system.helm("upgrade", "varroa", CHART, "--reuse-values", "--set", changes, "--wait", "--timeout", "170s")
+    assert not before & {pod["metadata"]["uid"] for pod in system.pods()}
+    gate.open()
+    server.wait_until_reached()
+    assert server.finish(run)["result"] == "SUCCESS" and server.log(run) == b"begun\nended\n"
+
+    # The single-node profile takes up what the first release left.
+    assert "are kept" in system.installer("uninstall").stdout
+    wait_for(lambda: system.http("GET", "/api/v1/namespaces/varroa-builds").status == 404, "the namespace", 120, 1)
+    assert "Varroa is running" in system.installer("--image-archive-dir", archives, "--values", values).stdout
+    server.wait_until_reached()
+    assert server.log(first) == b"over ssh\n" and server.build("echo again", label="inbound") == b"again\n"
+
+    config = (
+        (system.directory / "kubeconfig").read_text().replace("name: test, context", "name: docker-desktop, context")
+    )
+    desktop = system.directory / "desktop"
+    desktop.write_text(config.replace("current-context: test", "current-context: docker-desktop"))
+
+    def laptop(*words):
+        return system.run(LAPTOP, *words, env={"KUBECONFIG": str(desktop)}).stdout
+
+    assert "varroa-cell-default" in laptop("status") and "listening on" in laptop("logs")
+    assert "A build ran in that pod" in laptop("test", TOOLS)
+    lab.processes[-1].stop()  # the agent, whose runner is about to go
+    laptop("down")
+    assert not system.pods() and not system.get("crds,secrets,pvc", "-l", "app.kubernetes.io/name=varroa")

@@ -1,14 +1,14 @@
 """The Helm chart on the real cluster, and the Varroa that it brings up."""
 import base64
+import contextlib
 import json
 import os
 import shutil
 
-from .cluster import NODE_ADDRESSES, PROGRAMS, Namespace
-from .lab import REPOSITORY, SYSTEM_PATH
+from .cluster import CHART, NODE_ADDRESSES, PROGRAMS, Namespace, resource
+from .lab import REPOSITORY, SYSTEM_PATH, wait_for
 from .server import Server
 
-CHART = REPOSITORY / "deploy/helm/varroa"
 IMAGE = "localhost/varroa-in-pods:1"
 
 
@@ -41,6 +41,21 @@ class System(Namespace):
         selector = "app.kubernetes.io/name=varroa" + (f",app.kubernetes.io/component={role}" if role else "")
         return [pod for pod in self.get("pods", "-l", selector) if "deletionTimestamp" not in pod["metadata"]]
 
+    def offer_volume(self):
+        """For the operator's claim, since this cluster has no provisioner."""
+        directory = self.lab.new_directory("ledger")
+        directory.chmod(0o777)
+        spec = {
+            "accessModes": ["ReadWriteOnce"],
+            "capacity": {"storage": "20Gi"},
+            "hostPath": {"path": str(directory)},
+            "claimRef": {"namespace": self.name, "name": "varroa-operator"},
+        }
+        self.apply(resource("PersistentVolume", "ledger", spec=spec))
+
+    def remove_definitions(self):
+        self.kubectl("delete", "--ignore-not-found", "-f", CHART / "files/crds.yaml")
+
     def account(self):
         """All that a failure's report needs."""
         asks = ["get pods,pvc -o wide", "get events", "logs -l app.kubernetes.io/name=varroa --prefix --tail 40"]
@@ -72,3 +87,12 @@ class Installed(Server):
     @property
     def admin_token(self):
         return self.given_token
+
+    def wait_until_reached(self):
+        """kube-proxy learns of a new pod a moment after Helm does."""
+
+        def answers():
+            with contextlib.suppress(OSError):
+                return self.http("GET", "/readyz").status == 200
+
+        wait_for(answers, "the node port", pause=0.3)
