@@ -3,6 +3,7 @@
 #include "cells.h"
 #include "clouds.h"
 #include "credentials.h"
+#include "image_guard.h"
 #include "pipelines.h"
 #include "registry.h"
 #include "varroa/base/text.h"
@@ -23,49 +24,6 @@ static json_t *variables_for(const VrRun *run)
     return variables;
 }
 
-static void count_guard(VrOperator *op, const char *counter, int change)
-{
-    vr_store_set_counter(op->store, counter, vr_store_counter(op->store, counter) + change);
-}
-
-/* An image that was pulled with one team's own login may be that team's secret, so other runs have to show
- * that they can pull it too. Each such pull is counted on disk before the cell hears of it. */
-static bool is_guarded(VrRun *run, const VrImage *image, bool may_pull_privately)
-{
-    g_autofree char *counter = g_strconcat("guarded/", image->repository, NULL);
-    if (vr_str_equal(image->registry, "localhost"))
-        return false; /* how Podman names what was built on it */
-    if (may_pull_privately && !run->guard) {
-        run->guard = g_strdup(counter);
-        count_guard(run->op, counter, 1);
-    }
-    return vr_store_counter(run->op->store, counter) > 0;
-}
-
-void vr_assignment_pulled_nothing(VrRun *run)
-{
-    if (run->guard)
-        count_guard(run->op, run->guard, -1);
-}
-
-/* What a pod template pulls with Secrets of its own is guarded for good. */
-static void guard_pod(VrRun *run, json_t *container)
-{
-    json_auto_t *containers = vr_pod_containers(json_object_get(container, "pod"));
-    json_t *guarded = json_array();
-    size_t index;
-    json_t *each;
-    json_array_foreach (containers, index, each) {
-        g_auto(VrImage) image = {0};
-        if (!vr_image_parse(vr_json_text(each, "image"), &image, NULL))
-            continue;
-        if (is_guarded(run, &image, json_array_size(vr_json_at(container, "pod.spec.imagePullSecrets")) > 0))
-            json_array_append(guarded, json_object_get(each, "image"));
-        g_clear_pointer(&run->guard, g_free);
-    }
-    json_object_set_new(container, "guardedImages", guarded);
-}
-
 static bool add_image(VrRun *run, const json_t *spec, json_t *own_login, json_t *container, GError **error)
 {
     g_auto(VrImage) image = {0};
@@ -84,9 +42,9 @@ static bool add_image(VrRun *run, const json_t *spec, json_t *own_login, json_t 
     bool may_pull = !vr_str_equal(
         vr_json_str(spec, "docker.pullPolicy") ?: vr_json_str(spec, "kubernetes.imagePullPolicy"), "Never");
     json_object_update_new(container,
-                           json_pack("{sb sb sO*}", "guarded", is_guarded(run, &image, own_login && may_pull),
-                                     "hasOwnLogin", own_login != NULL, "login",
-                                     json_object_size(login) ? login : NULL));
+                           json_pack("{sb sb sO*}", "guarded",
+                                     vr_guard_image(run, &image, own_login && may_pull), "hasOwnLogin",
+                                     own_login != NULL, "login", json_object_size(login) ? login : NULL));
     return true;
 }
 
@@ -109,7 +67,7 @@ static bool add_container(VrRun *run, json_t *entry, GError **error)
         vr_json_put_str(container, "mirroredStep", VR_ONLY_STEP);
     if (!vr_json_at(container, "pod"))
         return add_image(run, spec, json_object_get(entry, "imageLogin"), container, error);
-    guard_pod(run, container);
+    vr_guard_pod(run, container);
     return true;
 }
 

@@ -7,6 +7,4 @@
 
 /* Puts a running run in its cell's feed, or brings it up to date there. */
 void vr_assignment_publish(VrRun *run);
-/* The attempt has ended, and brought no new image to its engine, so it is no reason to guard one. */
-void vr_assignment_pulled_nothing(VrRun *run);
 void vr_assignment_withdraw(const VrRun *run);

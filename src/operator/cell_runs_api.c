@@ -1,9 +1,9 @@
 /* What a cell says about a run, and asks for it. */
 #include "asks.h"
-#include "assignment.h"
 #include "events.h"
 #include "handlers.h"
 #include "health.h"
+#include "image_guard.h"
 #include "jobs.h"
 #include "pipelines.h"
 #include "registry.h"
@@ -206,7 +206,7 @@ bool vr_handle_cell_finish(VrCall *call, GError **error)
     }
     take_delays(run, ending);
     if (vr_json_bool(ending, "pulledNothing"))
-        vr_assignment_pulled_nothing(run);
+        vr_guard_pulled_nothing(run);
     if (!vr_json_bool(ending, "neverBegan") || !vr_run_requeue(run, reason)) {
         if (json_is_array(json_object_get(ending, "repositories")))
             json_object_set(run->document, "repositories", json_object_get(ending, "repositories"));

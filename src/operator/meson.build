@@ -33,6 +33,7 @@ sources += files(
   'given_tokens.c',
   'health.c',
   'history.c',
+  'image_guard.c',
   'inputs.c',
   'jobs.c',
   'libraries.c',

@@ -1,0 +1,47 @@
+#include "image_guard.h"
+
+#include "varroa/base/text.h"
+#include "varroa/model/cloud.h"
+
+static void count_guard(VrOperator *op, const char *counter, int change)
+{
+    vr_store_set_counter(op->store, counter, vr_store_counter(op->store, counter) + change);
+}
+
+/* Each private pull is counted on disk before the cell hears of it. */
+bool vr_guard_image(VrRun *run, const VrImage *image, bool may_pull_privately)
+{
+    g_autofree char *counter = g_strconcat("guarded/", image->repository, NULL);
+    if (vr_str_equal(image->registry, "localhost"))
+        return false; /* how Podman names what was built on it */
+    if (may_pull_privately && !run->guard) {
+        run->guard = g_strdup(counter);
+        count_guard(run->op, counter, 1);
+    }
+    return vr_store_counter(run->op->store, counter) > 0;
+}
+
+void vr_guard_pulled_nothing(VrRun *run)
+{
+    if (run->guard)
+        count_guard(run->op, run->guard, -1);
+}
+
+/* What a pod template pulls with Secrets of its own is guarded for good. */
+void vr_guard_pod(VrRun *run, json_t *container)
+{
+    json_auto_t *containers = vr_pod_containers(json_object_get(container, "pod"));
+    json_t *guarded = json_array();
+    size_t index;
+    json_t *each;
+    json_array_foreach (containers, index, each) {
+        g_auto(VrImage) image = {0};
+        if (!vr_image_parse(vr_json_text(each, "image"), &image, NULL))
+            continue;
+        if (vr_guard_image(run, &image,
+                           json_array_size(vr_json_at(container, "pod.spec.imagePullSecrets")) > 0))
+            json_array_append(guarded, json_object_get(each, "image"));
+        g_clear_pointer(&run->guard, g_free);
+    }
+    json_object_set_new(container, "guardedImages", guarded);
+}

@@ -1,0 +1,13 @@
+/* image_guard.h: an image that was pulled with one team's own login may be that team's secret. From then on
+ * its repository is guarded: a run has to show that it can pull it too, even where it is cached. */
+#pragma once
+
+#include "runs.h"
+#include "varroa/model/image.h"
+
+/* Whether @image is guarded. If @run @may_pull_privately, it is from now on. */
+bool vr_guard_image(VrRun *run, const VrImage *image, bool may_pull_privately);
+/* The same for each image of the "pod" of @container, which gains the list "guardedImages". */
+void vr_guard_pod(VrRun *run, json_t *container);
+/* The attempt has ended, and brought no new image to its engine, so it is no reason to guard one. */
+void vr_guard_pulled_nothing(VrRun *run);
