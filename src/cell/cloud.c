@@ -243,16 +243,38 @@ static void retire(VrCellCloud *cloud)
     vr_timer_start(cloud->check, RETIRE_MS);
 }
 
+/* Takes @uid. */
+static void rename_cloud(VrCellCloud *cloud, char *uid)
+{
+    g_hash_table_steal(cloud->cell->clouds, cloud->uid);
+    g_free(cloud->uid);
+    cloud->service_sweep.cloud = cloud->uid = uid;
+    g_hash_table_insert(cloud->cell->clouds, uid, cloud);
+}
+
+static char *uid_once_left(const char *uid, const char *location)
+{
+    return g_strconcat(uid, "-", location, NULL);
+}
+
 /* It stays under another name, to clean up the engine or cluster that the cloud has left. */
 static void leave_behind(VrCellCloud *cloud)
 {
     vr_leases_leave_cloud(cloud, is_cluster(cloud) ? "the cloud was moved to another cluster"
                                                    : "the cloud was moved to another engine");
-    g_autofree char *earlier = cloud->uid, *suffix = vr_random_hex(8);
-    g_hash_table_steal(cloud->cell->clouds, earlier);
-    cloud->service_sweep.cloud = cloud->uid = g_strconcat(earlier, "-", suffix, NULL);
-    g_hash_table_insert(cloud->cell->clouds, cloud->uid, cloud);
+    rename_cloud(cloud, uid_once_left(cloud->uid, vr_json_text(cloud->entry, "location")));
     retire(cloud);
+}
+
+/* One that was left at @location is taken up again, or it would go on removing the images there, and their
+ * record. */
+static VrCellCloud *arrive(VrCell *cell, const char *uid, const char *location)
+{
+    g_autofree char *left = uid_once_left(uid, location);
+    VrCellCloud *cloud = g_hash_table_lookup(cell->clouds, left);
+    if (cloud)
+        rename_cloud(cloud, g_strdup(uid));
+    return cloud ?: cloud_new(cell, uid, location);
 }
 
 void vr_cell_cloud_update(VrCell *cell, const char *uid, const json_t *entry)
@@ -266,7 +288,7 @@ void vr_cell_cloud_update(VrCell *cell, const char *uid, const json_t *entry)
     const char *location = vr_json_text(entry, "location");
     if (cloud && !vr_str_equal(location, vr_json_str(cloud->entry, "location")))
         leave_behind(g_steal_pointer(&cloud));
-    cloud = cloud ?: cloud_new(cell, uid, location);
+    cloud = cloud ?: arrive(cell, uid, location);
     bool must_dial = cloud->retiring ||
                      !vr_str_equal(vr_json_str(entry, "revision"), vr_json_str(cloud->entry, "revision"));
     cloud->retiring = false;

@@ -210,6 +210,9 @@ def test_a_cloud_that_moves_or_goes_leaves_nothing_on_its_engine(lab, server, do
     wait_for(lambda: not docker.containers_of(run), "the container's removal")
 
     cable.plugged = True
+    for host in (docker.host, f"tcp://127.0.0.1:{cable.port}"):  # back to each, while it is still being cleaned up
+        server.ctl("patch", "cloud", "shared", "-p", f"spec: {{docker: {{host: '{host}'}}}}")
+        server.build("true", image=TOOLS)
     image = Registry(lab).publish()
     server.build("true", image=image)
     server.ctl("cloud", "delete", "shared")
