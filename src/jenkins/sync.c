@@ -62,11 +62,20 @@ void vr_jenkins_sync_free(VrJenkinsSync *sync)
     g_free(sync);
 }
 
+static json_t *emptied(const json_t *folder)
+{
+    return json_pack("{sO}", "uid", json_object_get(folder, "uid"));
+}
+
 static void forget_session(VrJenkinsSync *sync)
 {
     sync->fence_due = 0;
     g_clear_pointer(&sync->applied, json_decref);
-    json_object_clear(sync->folders);
+    /* Each is provided again, or closed if its team has left meanwhile. */
+    const char *team;
+    json_t *folder;
+    json_object_foreach (sync->folders, team, folder)
+        json_object_set_new(sync->folders, team, emptied(folder));
     json_object_clear(sync->folder_faults);
 }
 
@@ -285,8 +294,8 @@ static bool close_folders(const Pass *pass, const json_t *wanted, GError **error
         if (json_object_get(wanted, team))
             continue;
         g_autoptr(GError) fault = NULL;
-        json_auto_t *emptied = json_pack("{sO}", "uid", json_object_get(folder, "uid"));
-        g_autofree char *script = vr_folder_script(team, emptied);
+        json_auto_t *closed = emptied(folder);
+        g_autofree char *script = vr_folder_script(team, closed);
         if (!vr_jenkins_run(pass->jenkins, script, VR_FOLDER_MARKER, &fault) &&
             fault->code != VR_ERROR_INVALID)
             return vr_fail(error, fault->code, "%s", fault->message);

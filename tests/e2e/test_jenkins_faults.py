@@ -214,6 +214,14 @@ def test_a_team_s_bundle_gives_only_jobs(server, controller):
     server.ctl("delete", "cm", "bundle", "-n", "team-payments")
     wait_for_warning(server, f"{TEAMS}/payments", 'no ConfigMap "bundle"')
 
+    del controller.script_faults["payments"]
+    set_bundle(server, "payments", {"app.Jenkinsfile": ""})
+    wait_for(lambda: controller.folders["payments"]["jobs"] == {"app": ""}, "the job")
+    with controller.lock:  # it restarts with its home, and the team leaves meanwhile
+        controller.session = "restarted"
+        server.ctl("delete", "team", "payments")
+    wait_for(lambda: not controller.folders["payments"]["jobs"], "the closing of its folder")
+
 
 def test_the_cell_s_bundle_is_applied_and_a_bad_one_keeps_no_runner_out(server, controller):
     def set_files(**files):
