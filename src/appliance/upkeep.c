@@ -26,6 +26,10 @@ static bool back_up(VrArgs *args, GError **error)
     if (!vr_data_back_up(directory, archive, error))
         return false;
     fprintf(stderr, "Backed up %s. The archive has every Secret and their key, so guard it.\n", directory);
+    /* What is left is still worth having, so this is no failure. */
+    g_autoptr(GError) lack = NULL;
+    if (!vr_data_verify_files(directory, &lack))
+        fprintf(stderr, "It is not complete: %s.\n", lack->message);
     return true;
 }
 
@@ -33,6 +37,8 @@ static bool restore(VrArgs *args, GError **error)
 {
     g_autofree char *directory = data_directory(args);
     g_autofree char *archive = vr_path_expand(vr_args_word(args, 0));
+    if (vr_str_equal(archive, "-") && isatty(STDIN_FILENO))
+        return vr_fail(error, VR_ERROR_USAGE, "standard input is a terminal; redirect it, or name a file");
     if (!vr_data_restore(directory, archive, error))
         return false;
     fprintf(stderr, "Restored %s. Tokens that were revoked since the backup work again; revoke them again.\n",

@@ -3,6 +3,7 @@
 #include "assignment.h"
 #include "pipelines.h"
 #include "varroa/base/text.h"
+#include "varroa/model/run.h"
 #include "varroa/store/ledger.h"
 #include "varroa/store/records.h"
 #include "varroa/store/upkeep.h"
@@ -21,6 +22,22 @@ static VrFleetNode *find_node(const VrRun *run)
     return NULL;
 }
 
+static void interrupt(VrRun *run, const char *reason)
+{
+    /* Only a pipeline that has begun has its open stages closed. */
+    if (run->demand.kind == VR_DEMAND_PIPELINE)
+        vr_pipeline_begin(run);
+    vr_run_finish(run, "INTERRUPTED", reason, -1);
+}
+
+/* It may have started since the backup, and must not be taken for what that left on a cell or a node. */
+static void begin_new_attempt(VrRun *run)
+{
+    g_autofree char *attempt = vr_run_id_new();
+    vr_json_put_str(run->document, "attemptId", attempt);
+    vr_run_save(run);
+}
+
 /* Its cell may still have it in hand. If not, the cell's next process is handed it. */
 static bool restore(VrRun *run, const json_t *record)
 {
@@ -29,12 +46,12 @@ static bool restore(VrRun *run, const json_t *record)
         return false;
     /* Its steps may have ended, and been cleared from their nodes, since the backup. */
     if (vr_store_counter(run->op->store, VR_RESTORED_COUNTER)) {
-        vr_run_finish(run, "INTERRUPTED", "the server was restored from a backup", -1);
+        interrupt(run, "the server was restored from a backup");
         return false;
     }
     VrFleetNode *node = find_node(run);
     if (!node || !node->cell || node->generation != vr_json_int(record, "generation")) {
-        vr_run_finish(run, "INTERRUPTED", "its node was gone when Varroa started again", -1);
+        interrupt(run, "its node was gone when Varroa started again");
         return false;
     }
     vr_run_occupy(run, node, vr_json_text(record, "cellInstance"), node->generation);
@@ -64,6 +81,8 @@ static bool load_run(VrOperator *op, const json_t *row, GPtrArray *asks, GError 
                        vr_json_text(row, "run.id"));
     VrRun *run = vr_run_new(op, vr_json_text(row, "teamUid"), json_object_get(row, "run"),
                             json_object_get(row, "input"), NULL);
+    if (!vr_json_at(run->document, "startedAt") && vr_store_counter(op->store, VR_RESTORED_COUNTER))
+        begin_new_attempt(run);
     if (!vr_json_at(run->document, "startedAt") && !vr_json_at(run->document, "requeues"))
         return true;
     json_auto_t *records = vr_records_load(op->store, run->id, error);

@@ -161,7 +161,8 @@ bool vr_data_back_up(const char *directory, const char *archive, GError **error)
     if (vr_str_equal(archive, "-"))
         return write_to(directory, STDOUT_FILENO, error);
     if (access(archive, F_OK) == 0)
-        return vr_fail(error, VR_ERROR_EXISTS, "%s exists; remove it, or choose another name", archive);
+        return vr_fail(error, VR_ERROR_EXISTS, "%s exists; name a new file, or - for standard output",
+                       archive);
 
     g_autofree char *parent = g_path_get_dirname(archive);
     g_autofree char *draft = g_strconcat(archive, ".partial-XXXXXX", NULL);

@@ -70,9 +70,8 @@ bool vr_data_check_present(const char *directory, GError **error)
            vr_fail_errno(error, "run this as the server's user, with its --data-dir; cannot open %s", path);
 }
 
-bool vr_data_check_owner(const char *directory, GError **error)
+bool vr_data_check_owner(const char *path, GError **error)
 {
-    g_autofree char *path = g_build_filename(directory, VR_DATABASE_FILE, NULL);
     struct stat status;
     if (stat(path, &status) < 0 || status.st_uid == geteuid())
         return true;

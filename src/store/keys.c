@@ -158,6 +158,15 @@ static bool switch_keys(VrDatabase *database, VrKey *key, const VrKey *next, GEr
     return true;
 }
 
+/* SQLite counts it no error when a reader keeps it from this. */
+static bool empty_wal(VrDatabase *database, GError **error)
+{
+    int64_t is_busy = 0;
+    return vr_database_int(database, "PRAGMA wal_checkpoint(TRUNCATE)", NULL, &is_busy, error) &&
+           (!is_busy ||
+            vr_fail(error, VR_ERROR_CONFLICT, "another program is reading " VR_DATABASE_FILE "; let it end"));
+}
+
 /* Free pages, the WAL, snapshots and a killed backup's copy all hold what the old key opens. */
 static bool remove_old_seals(const char *directory, VrDatabase *database, GError **error)
 {
@@ -167,8 +176,7 @@ static bool remove_old_seals(const char *directory, VrDatabase *database, GError
     sqlite3_temp_directory = NULL;
     g_autofree char *scratch = g_build_filename(directory, VR_BACKUP_SCRATCH, NULL);
     vr_directory_remove(scratch);
-    return rebuilt && vr_database_exec(database, "PRAGMA wal_checkpoint(TRUNCATE)", error) &&
-           vr_snapshots_remove(directory, error);
+    return rebuilt && empty_wal(database, error) && vr_snapshots_remove(directory, error);
 }
 
 static bool rotate(const char *directory, const char *next_path, bool is_made, VrDatabase *database,
@@ -214,7 +222,8 @@ static bool ask_for_rotation(const char *directory, GError **error)
 
 bool vr_data_rotate_key(const char *directory, bool *is_done, GError **error)
 {
-    if (!vr_data_check_present(directory, error) || !vr_data_check_owner(directory, error) ||
+    g_autofree char *path = g_build_filename(directory, VR_DATABASE_FILE, NULL);
+    if (!vr_data_check_present(directory, error) || !vr_data_check_owner(path, error) ||
         !vr_database_check(directory, NULL, error) || !ask_for_rotation(directory, error))
         return false;
     g_auto(VrFd) claim = vr_data_claim(directory, NULL);

@@ -1,11 +1,13 @@
 /* Everything is unpacked and checked in a directory inside the new one, which may be a mount point. While
  * that exists, no server starts. */
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "backup_format.h"
+#include "snapshot.h"
 #include "store_private.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
@@ -17,6 +19,15 @@ static bool refuse(const char *why, GError **error)
     g_autofree char *shown = vr_text_printable(why ?: "it ends early", -1, 200);
     return vr_fail(error, VR_ERROR_INVALID,
                    "that is not a whole archive from \"varroa backup\" (%s); use another copy", shown);
+}
+
+/* A good archive on a bad disk is not to be thrown away. */
+static bool fail_to_read(VrArchive *archive, GError **error)
+{
+    int code = archive_errno(archive);
+    return code > 0 && code != EILSEQ && code != EINVAL
+               ? vr_fail(error, VR_ERROR_FAILED, "cannot read the archive: %s", g_strerror(code))
+               : refuse(archive_error_string(archive), error);
 }
 
 static bool is_restorable(const char *name)
@@ -49,7 +60,7 @@ static bool unpack_file(VrArchive *archive, VrArchiveEntry *entry, const char *s
             return vr_fail_errno(error, "cannot write %s", path);
         g_checksum_update(digest, block, count);
     }
-    return count == 0 || refuse(archive_error_string(archive), error);
+    return count == 0 || fail_to_read(archive, error);
 }
 
 static bool unpack(int fd, const char *staging, GError **error)
@@ -59,7 +70,7 @@ static bool unpack(int fd, const char *staging, GError **error)
     archive_read_support_filter_gzip(archive);
     archive_read_support_format_tar(archive);
     if (archive_read_open_fd(archive, fd, VR_ARCHIVE_BLOCK_BYTES) != ARCHIVE_OK)
-        return refuse(archive_error_string(archive), error);
+        return fail_to_read(archive, error);
     VrArchiveEntry *entry;
     while (archive_read_next_header(archive, &entry) == ARCHIVE_OK) {
         if (vr_str_equal(archive_entry_pathname(entry), VR_ARCHIVE_DIGEST)) {
@@ -71,19 +82,14 @@ static bool unpack(int fd, const char *staging, GError **error)
         if (!unpack_file(archive, entry, staging, digest, error))
             return false;
     }
-    return refuse(archive_error_string(archive), error);
+    return fail_to_read(archive, error);
 }
 
 static bool mark_restored(const char *staging, GError **error)
 {
     g_autofree char *path = g_build_filename(staging, VR_DATABASE_FILE, NULL);
-    g_autoptr(VrDatabase) database =
-        vr_files_make_directories(staging, error) && vr_data_verify_database(staging, error)
-            ? vr_database_open(path, SQLITE_OPEN_READWRITE, error)
-            : NULL;
-    return database &&
-           vr_database_exec(database, "INSERT OR REPLACE INTO counters VALUES ('" VR_RESTORED_COUNTER "', 1)",
-                            error);
+    return vr_files_make_directories(staging, error) && vr_data_verify_database(staging, error) &&
+           vr_snapshot_mark_restored(path, error);
 }
 
 /* Without what an empty file system has, or the staging directory. */
@@ -132,6 +138,9 @@ bool vr_data_restore(const char *directory, const char *archive, GError **error)
     g_auto(VrFd) fd = vr_str_equal(archive, "-") ? dup(STDIN_FILENO) : open(archive, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return vr_fail_errno(error, "cannot read %s", archive);
+    /* Root's files there would be unreadable to the server. A volume's top may be root's, though. */
+    if (geteuid() == 0 && !vr_data_check_owner(directory, error))
+        return false;
     g_auto(VrFd) claim = vr_data_create(directory, error) ? vr_data_claim(directory, error) : -1;
     g_auto(GStrv) present = claim >= 0 ? list(directory, error) : NULL;
     if (!present)

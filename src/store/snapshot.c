@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "varroa/base/file.h"
+#include "varroa/store/upkeep.h"
 
 char *vr_snapshot_path(const char *path, int version)
 {
@@ -23,20 +24,40 @@ bool vr_snapshot_copy(VrDatabase *database, const char *draft, GError **error)
     return status == SQLITE_DONE || vr_fail(error, VR_ERROR_FAILED, "%s", sqlite3_errstr(status));
 }
 
+bool vr_snapshot_mark_restored(const char *path, GError **error)
+{
+    g_autoptr(VrDatabase) database = vr_database_open(path, SQLITE_OPEN_READWRITE, error);
+    return database &&
+           vr_database_exec(database,
+                            "INSERT OR REPLACE INTO counters VALUES ('" VR_RESTORED_COUNTER "', 1);"
+                            "PRAGMA wal_checkpoint(TRUNCATE)",
+                            error);
+}
+
+static void remove_draft(const char *draft)
+{
+    static const char *const suffixes[] = {"-wal", "-shm", ""};
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        g_autofree char *path = g_strconcat(draft, suffixes[i], NULL);
+        unlink(path);
+    }
+}
+
 bool vr_snapshot_take(VrDatabase *database, const char *path, int version, GError **error)
 {
     g_autofree char *snapshot = vr_snapshot_path(path, version);
     g_autofree char *draft = g_strconcat(path, ".copying", NULL);
     g_autofree char *directory = g_path_get_dirname(path);
-    unlink(draft);
+    remove_draft(draft);
     /* Made here, since SQLite would let everyone read it. */
     g_auto(VrFd) fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return vr_fail_errno(error, "cannot create %s", draft);
-    if (vr_snapshot_copy(database, draft, error) && ((fsync(fd) == 0 && rename(draft, snapshot) == 0) ||
-                                                     vr_fail_errno(error, "cannot write %s", snapshot)))
+    if (vr_snapshot_copy(database, draft, error) && vr_snapshot_mark_restored(draft, error) &&
+        ((fsync(fd) == 0 && rename(draft, snapshot) == 0) ||
+         vr_fail_errno(error, "cannot write %s", snapshot)))
         return vr_directory_sync(directory, error);
-    unlink(draft);
+    remove_draft(draft);
     return false;
 }
 

@@ -64,6 +64,25 @@ def test_a_backup_of_a_busy_server_brings_back_all_of_it(lab, serve, gate):
     assert server.finish(resumed)["result"] == "SUCCESS"
 
 
+def test_a_restore_closes_stages_and_starts_afresh_what_was_queued(lab, server, gate):
+    server.add_inbound_runner("box")
+    first = pipelines.submit(server, "node { stage('Ask') { input 'Go?' } }")
+    wait_for(lambda: server.why(first)["code"] == "Input" and server.run_state(first)["stages"], "the question")
+    queued = server.submit(f"echo pid $$; {gate.wait}")
+    archive = on_data(server, "backup", "-", text=False).stdout
+    server.ctl("input", first, "--approve")
+    [stray] = pids_in(server.wait_for_output(queued, b"\n"))
+    server.process.stop(signal.SIGKILL)
+    shutil.rmtree(server.data)
+    on_data(server, "restore", "-", stdin=archive)
+    server.start()
+
+    wait_for(lambda: not is_alive(stray), "the end of the stray step")
+    gate.open()
+    assert server.finish(queued)["result"] == "SUCCESS" and stray not in pids_in(server.log(queued))
+    assert pipelines.stages(server.finish(first)) == {"Ask": "INTERRUPTED"}
+
+
 def test_what_expires_during_a_backup_is_still_in_it(lab, serve):
     server = serve("--keep-runs", "2")
     server.add_inbound_runner("box")
@@ -107,6 +126,12 @@ def test_only_a_whole_backup_is_restored(lab):
         refusal = lab.run(VARROA, "restore", "-", "--data-dir", target, stdin=damaged, code=1)
         assert "not a whole archive" in refusal.stderr and not list(target.iterdir())
     assert "its --data-dir" in lab.run(VARROA, "backup", "-", "--data-dir", target, code=1).stderr
+    assert "name a new file" in on_data(server, "backup", target, code=1).stderr
+    assert "Is a directory" in lab.run(VARROA, "restore", lab.directory, "--data-dir", target, code=1).stderr
+    if os.geteuid() == 0:
+        os.chown(target, 65534, 65534)
+        refusal = lab.run(VARROA, "restore", "-", "--data-dir", target, stdin=whole, code=1)
+        assert "(uid 65534), who owns" in refusal.stderr and not list(target.iterdir())
 
 
 def test_the_storage_key_is_rotated_under_a_running_pipeline(lab, server, gate):
@@ -131,6 +156,9 @@ def test_the_storage_key_is_rotated_under_a_running_pipeline(lab, server, gate):
     stored = b"".join(path.read_bytes() for path in server.data.glob("varroa.db*"))
     assert len(old_seals) > 40 and not any(seal in stored for seal in old_seals)
     server.process.stop()
+    with contextlib.closing(sqlite3.connect(server.data / "varroa.db")) as reader:
+        reader.executescript("BEGIN; SELECT count(*) FROM runs")  # which keeps the old pages in the file
+        assert "another program is reading" in on_data(server, "rotate-key", code=1).stderr
     assert "rotated the storage key" in on_data(server, "rotate-key").stderr
     keys.append(key.read_text())
     assert len(set(keys)) == 3 and key.stat().st_mode & 0o777 == 0o600
@@ -230,6 +258,7 @@ def test_the_doctor_says_what_to_fix(lab, serve):
     ]:
         assert finding in report
     assert f"missing or cut short, such as {log}" in doctor(server, code=1)
+    assert f"missing or cut short, such as {log}" in on_data(server, "backup", lab.new_path("backup")).stderr
 
     server.process.stop()
     with contextlib.closing(sqlite3.connect(server.data / "varroa.db")) as database, database:

@@ -4,6 +4,8 @@
 #include <criterion/redirect.h>
 #include <unistd.h>
 
+#include "../../src/store/migrate.h"
+#include "../../src/store/snapshot.h"
 #include "../../src/store/store_private.h"
 #include "disk.h"
 #include "varroa/base/file.h"
@@ -145,8 +147,9 @@ static bool await_commit(VrStore *store, bool patient)
 static void make_changes(const char *data, int last)
 {
     g_autoptr(VrStore) store = vr_store_open(data, loop, NULL);
-    for (int number = store ? (int)vr_store_counter(store, "changes") + 1 : last + 1; number <= last;
-         number++) {
+    if (!store)
+        return;
+    for (int number = (int)vr_store_counter(store, "changes") + 1; number <= last; number++) {
         queue_change(store, number);
         if (!await_commit(store, false)) {
             expect(vr_store_is_stalled(store), NULL);
@@ -302,4 +305,40 @@ Test(faults, in_a_restore)
     cr_assert(vr_data_back_up(data, archive, NULL));
     vr_directory_remove(data);
     sweep(restore, check_restore, 20);
+}
+
+static void upgrade(const char *data)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)vr_migrations);
+    g_strv_builder_add(builder, "CREATE TABLE later (value TEXT)");
+    g_auto(GStrv) migrations = g_strv_builder_end(builder);
+    VrKey key;
+    g_autoptr(VrDatabase) database =
+        vr_database_prepare_with(data, (const char *const *)migrations, &key, NULL);
+    acknowledged = database != NULL;
+}
+
+/* Today's version runs what is left, or else its snapshot, on which it resumes no run. */
+static void check_way_back(const char *data)
+{
+    g_autofree char *path = g_build_filename(data, VR_DATABASE_FILE, NULL);
+    g_autofree char *wal = g_strconcat(path, "-wal", NULL), *index = g_strconcat(path, "-shm", NULL);
+    g_autofree char *snapshot = vr_snapshot_path(path, (int)g_strv_length((char **)vr_migrations));
+    bool is_upgraded = !vr_database_check(data, NULL, NULL);
+    expect(is_upgraded || !acknowledged, NULL);
+    if (is_upgraded) {
+        unlink(wal);
+        unlink(index);
+        expect(rename(snapshot, path) == 0, NULL);
+    }
+    expect(check_changes(data) == 2, NULL);
+    g_autoptr(VrStore) store = vr_store_open(data, loop, NULL);
+    expect(vr_store_counter(store, VR_RESTORED_COUNTER) == is_upgraded, NULL);
+}
+
+Test(faults, in_an_upgrade)
+{
+    g_free(prepare_data(2));
+    sweep(upgrade, check_way_back, 20);
 }

@@ -16,5 +16,5 @@ int vr_data_exclude_backups(const char *directory, GError **error);
 
 /* Fails unless @directory has a database that this user can read. */
 bool vr_data_check_present(const char *directory, GError **error);
-/* Fails unless that database is this user's, so that new files would be the server's too. */
-bool vr_data_check_owner(const char *directory, GError **error);
+/* Fails if @path is another user's, since new files beside it or in it would not be the server's. */
+bool vr_data_check_owner(const char *path, GError **error);

@@ -6,7 +6,8 @@
 
 #include "varroa/base/error.h"
 
-/* A counter that is 1 from a restore until the operator has ended the runs that were running. */
+/* A counter that is 1 in an upgrade's snapshot, and from a restore, until the operator has ended the runs
+ * that were running. */
 #define VR_RESTORED_COUNTER "restored"
 
 /* @archive appears whole or not at all, and replaces nothing. */
