@@ -1,6 +1,8 @@
 """Results, interruptions, branches and variables of scripted pipelines, against a stand-in for the cell."""
 import json
+import os
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -254,12 +256,13 @@ def test_any_nesting_gives_back_what_it_took_and_replays_the_same(cell, seed):
 
 
 def test_the_process_confines_itself():
-    child = Child()
+    """Sanitizers need what the filter forbids, so this takes the build that is packaged, if there is one."""
+    child = Child(Path(os.environ.get("VARROA_PACKAGE", VARROA)).with_name("varroa"))
     child.tell({"op": "start", "text": "sleep 1"})
     proc = Path(f"/proc/{child.process.pid}")
     limits = {line[:25].strip(): line[25:].split()[1] for line in (proc / "limits").read_text().splitlines()}
     assert (limits["Max core file size"], limits["Max cpu time"]) == ("0", "601")
-    if "libasan" not in (proc / "maps").read_text():
+    if not re.search("lib[at]san", (proc / "maps").read_text()):
         assert (limits["Max open files"], limits["Max processes"]) == ("0", "0")
         assert limits["Max address space"].isdigit() and "Seccomp:\t2" in (proc / "status").read_text()
     assert child.close() == 1

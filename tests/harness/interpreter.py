@@ -41,8 +41,8 @@ def ant(pattern):
 class Child:
     """The process, as a function from one message to those that it causes."""
 
-    def __init__(self):
-        self.process = subprocess.Popen([VARROA, "interpret"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, program=VARROA):
+        self.process = subprocess.Popen([program, "interpret"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def is_waiting(self):
         unread = struct.unpack("i", fcntl.ioctl(self.process.stdin, termios.FIONREAD, b"\0" * 4))[0]
