@@ -59,6 +59,18 @@ json_t *vr_export_take_status(const VrKind *kind, json_t *object)
     return lasting_part(kind, status);
 }
 
+void vr_export_erase_status(json_t *object)
+{
+    json_t *annotations = vr_json_at(object, "metadata.annotations");
+    const char *text = json_string_value(json_object_get(annotations, VR_LAST_APPLIED));
+    json_auto_t *applied = text ? vr_json_parse(text, strlen(text), NULL) : NULL;
+    if (json_object_del(vr_json_at(applied, "metadata.annotations"), VR_EXPORTED_STATUS) == 0) {
+        g_autofree char *rest = vr_json_dump(applied, JSON_COMPACT);
+        json_object_set_new(annotations, VR_LAST_APPLIED, json_string(rest));
+    }
+    json_object_del(annotations, VR_EXPORTED_STATUS);
+}
+
 /* Only its presence counts, so a name that is too long for a label's value is left out. */
 json_t *vr_team_namespace_labels(const char *team)
 {

@@ -11,12 +11,11 @@
 #include "mirror.h"
 #include "varroa/kube/lease.h"
 #include "varroa/model/crd.h"
+#include "varroa/model/export.h"
 
 #define VR_FINALIZER VR_GROUP "/cleanup"
 /* On what Varroa creates. Its value is the uid that the object had here, if any. */
 #define VR_CREATED_AS VR_GROUP "/created-as"
-/* Keeps a Secret, such as a role's token, out of the cache and the API. */
-#define VR_INTERNAL VR_GROUP "/internal"
 #define VR_MANAGED_BY "app.kubernetes.io/managed-by"
 #define VR_LINK_RECORDS "cluster-link"
 
@@ -114,6 +113,7 @@ void vr_entry_absorb(VrMirrorEntry *entry, const json_t *status_patch);
 void vr_entry_drop(VrMirrorEntry *entry);
 
 /* mirror_push.c */
+bool vr_mirror_has_finalizer(const json_t *remote);
 void vr_entry_push(VrMirrorEntry *entry);
 bool vr_entry_status_is_unsent(const VrMirrorEntry *entry);
 /* A NULL @object is a deletion. The second steals @status. */

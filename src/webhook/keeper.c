@@ -7,6 +7,7 @@
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
 #include "varroa/kube/client.h"
+#include "varroa/model/export.h"
 #include "varroa/model/names.h"
 
 #define CONFIGURATIONS "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
@@ -106,9 +107,10 @@ static void on_secret(void *data, VrKubeReply *reply)
         end_round(keeper, reply->fault);
         return;
     }
-    json_auto_t *secret = is_absent ? json_pack("{ss ss s{ss} ss}", "apiVersion", "v1", "kind", "Secret",
-                                                "metadata", "name", SECRET, "type", "kubernetes.io/tls")
-                                    : json_incref(reply->body);
+    json_auto_t *secret =
+        is_absent ? json_pack("{ss ss s{ss s{ss}} ss}", "apiVersion", "v1", "kind", "Secret", "metadata",
+                              "name", SECRET, "labels", VR_INTERNAL, "true", "type", "kubernetes.io/tls")
+                  : json_incref(reply->body);
     g_auto(GStrv) hosts = hosts_of(keeper->configuration);
     if (vr_serving_secret_renew(secret, (const char *const *)hosts)) {
         vr_kube_call(keeper->kube, is_absent ? "POST" : "PUT",

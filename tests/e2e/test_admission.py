@@ -397,6 +397,7 @@ def test_replicas_keep_one_certificate(lab, cluster, server):
         replica.wait_until_ready()
     webhook.configure()
     first = webhook.wait_until_served(*ports)
+    assert cluster.api("GET", CERTIFICATE)["metadata"].get("labels") == {"varroa.dev/internal": "true"}
 
     cluster.api("PATCH", CONFIGURATION, {"webhooks": webhook.configuration["webhooks"]})
     assert webhook.wait_until_served(*ports) == first

@@ -155,9 +155,19 @@ def test_kubectl_and_varroactl_change_the_same_objects(lab, home, sshd):
     assert (
         home.read("netpol", "default", *SYSTEM)["metadata"]["resourceVersion"] == policy["metadata"]["resourceVersion"]
     )
-    home.kubectl("delete", "team", team, "--timeout=60s")
-    assert not home.get(RUNNER) and home.names("secrets") == {"app", "keys"}
+
+    # A deleted team leaves its Cloud, and an edit that the operator learns of at the same moment is kept.
+    engine = {"host": f"unix://{lab.new_path('absent.sock')}"}
+    server.apply(manifest("Cloud", "shared", spec={"teams": [team], "docker": engine}))
+    server.process.stop()
     assert "canary" not in server.process.log
+    home.kubectl("delete", "team", team, "--wait=false")
+    home.kubectl("patch", "cloud", "shared", "--type=merge", '-p={"spec": {"defaultImage": "edited"}}')
+    server.start()
+    wait_for(lambda: home.read("team", team) is None, "the finalizer")
+    shared = home.read("cloud", "shared")["spec"]
+    assert (shared.get("teams"), shared.get("defaultImage")) == (None, "edited")
+    assert not home.get(RUNNER) and home.names("secrets") == {"app", "keys"}
 
 
 def test_a_lost_cache_loses_no_object_and_one_operator_acts(lab, home, gitlab):
@@ -251,6 +261,7 @@ def test_a_standalone_install_moves_in_by_export_or_in_place(lab, home, sshd):
                 name,
             )
             assert seen["status"][field] == before[name][field]
+            assert before["box"]["token"] not in json.dumps(seen["metadata"])
         assert home.read("secret", "varroa-webhook", "-n", home.namespace)["data"] == hook
         assert (
             before["box"]["token"]
