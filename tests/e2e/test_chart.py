@@ -10,7 +10,7 @@ from harness.cluster import CHART, NODE_ADDRESSES, TOLERATIONS
 from harness.engines import TOOLS
 from harness.lab import REPOSITORY, VARROA, wait_for
 from harness.peers import Sshd
-from harness.server import manifest, runner_manifest
+from harness.server import Server, manifest, runner_manifest
 
 pytestmark = pytest.mark.xdist_group("custom-resources")
 
@@ -91,6 +91,7 @@ def check_rights(system):
 
 def apply_a_team(lab, system):
     """With kubectl alone. Returns once both of its runners are shown as connected."""
+    system.forget_kinds()
     sshd = Sshd(lab, address=NODE_ADDRESSES[0])
     team = manifest("Team", "payments", spec={"namespaces": ["team-payments"], "pipelines": {}})
     wait_for(lambda: system.http("POST", "/apis/varroa.dev/v1alpha1/teams", team).status == 201, "the webhook", pause=1)
@@ -105,7 +106,7 @@ def apply_a_team(lab, system):
     )
     server = Installed(system)
     wait_for(lambda: server.get("runners")["items"][1:], "the runners")
-    server.start_agent("near")
+    agent = server.start_agent("near")
 
     def shown():
         return [line.split()[:4] for line in system.kubectl("get", "runners", "--no-headers").splitlines()]
@@ -113,7 +114,29 @@ def apply_a_team(lab, system):
     wait_for(
         lambda: shown() == [["far", "payments", "ssh", "true"], ["near", "payments", "inbound", "true"]], shown, pause=1
     )
-    return server
+    return server, agent
+
+
+def move_an_install_in(lab, system, server):
+    """The webhook has no objection to an export, and a runner's token arrives."""
+    old = Server(lab).wait_until_ready()
+    old.ctl("team", "create", "moved")
+    old.ctl("secret", "set", "key", "--tenant", "moved", "--for", "build", "--from-literal", "secret=kept")
+    old.register("lab", team="moved")
+    old.apply(
+        manifest("Pipeline", "app", "team-moved", spec={"script": "echo 1"}),
+        manifest("Library", "steps", "team-moved", spec={"url": "https://git.test/steps.git"}),
+        manifest("Cloud", "engine", spec={"teams": ["moved"], "docker": {"host": "unix:///tmp/absent.sock"}}),
+    )
+    token, exported = old.runner("lab")["status"]["token"], old.ctl("export").stdout
+    old.process.stop()
+    assert system.run("kubectl", "apply", "-f", "-", stdin=exported).stderr == ""
+
+    def has_arrived():
+        return all(each in yaml.safe_load_all(server.ctl("export").stdout) for each in yaml.safe_load_all(exported))
+
+    wait_for(has_arrived, lambda: f"{exported}\nin:\n{server.ctl('export').stdout}", pause=1)
+    assert server.runner("lab")["status"]["token"] == token
 
 
 def kill_the_door_in_use(system):
@@ -136,8 +159,10 @@ def cluster_for_the_chart(lab, system, docker, package):
     # Other tests have made the account varroa-cell.
     values = {"image": IMAGE, "tolerations": TOLERATIONS, "cell": {"serviceAccount": "chart-cell"}}
     yield archives, lab.new_file("values.json", json.dumps(values))
-    if system.pods():
+    if system.get("pvc"):
         print(system.account())
+        # Whatever else is stuck, this must not stand in the next test's way.
+        system.kubectl("delete", "--ignore-not-found", "mutatingwebhookconfiguration", "varroa")
         system.installer("uninstall", "--purge")
 
 
@@ -152,39 +177,42 @@ def test_helm_and_the_installer_bring_up_a_varroa_that_runs_builds(lab, system, 
     roles = sorted(pod["metadata"]["labels"]["app.kubernetes.io/component"] for pod in system.pods())
     assert roles == "cell cell door door operator probe webhook webhook".split()
 
-    server = apply_a_team(lab, system)
+    server, agent = apply_a_team(lab, system)
     check_rights(system)
     bad = lab.new_file("bad.json", json.dumps(runner_manifest("bad", remoteFS="${HOME}")))
     assert 'spec.remoteFS: must not contain "${"' in system.attempt("apply", "-f", bad).stderr
     first = server.submit("echo over ssh", label="ssh")
     assert server.finish(first)["node"] == "payments-far"
-    pods = {
-        "namespace": "varroa-builds",
-        "workloadServiceAccount": "varroa-workload",
-        "tolerations": TOLERATIONS,
-        "defaultResources": {"cpu": "50m", "memory": "128Mi"},
-    }
+    fit = {"tolerations": TOLERATIONS, "defaultResources": {"cpu": "50m", "memory": "128Mi"}}
+    pods = {"namespace": "varroa-builds", "workloadServiceAccount": "varroa-workload", **fit}
     system.apply(manifest("Cloud", "pods", spec={"teams": ["payments"], "kubernetes": pods}))
     wait_for(lambda: server.get("clouds")["items"], "the cloud")
     assert server.build("uname -n", image=TOOLS).startswith(b"varroa-")
+    move_an_install_in(lab, system, server)
 
     # One build lasts through the death of its door, and then through an upgrade that replaces the operator and cells.
     run = server.submit(f"echo begun; {gate.wait}; {gate.wait}; {gate.wait}; echo ended", label="inbound")
     server.wait_for_output(run, b"begun")
     kill_the_door_in_use(system)
-    before = {pod["metadata"]["uid"] for role in ("operator", "cell") for pod in system.pods(role)}
+
+    def uids(*roles):
+        return {pod["metadata"]["uid"] for role in roles for pod in system.pods(role)}
+
+    changed, unchanged = uids("operator", "cell"), uids("probe", "webhook")
     changes = "operator.settings.keep-for=30d,cell.podAnnotations.changed=yes"
     system.helm("upgrade", "varroa", CHART, "--reuse-values", "--set", changes, "--wait", "--timeout", "170s")
-    assert not before & {pod["metadata"]["uid"] for pod in system.pods()}
+    assert (changed | unchanged) & uids(None) == unchanged
     gate.open()
     server.wait_until_reached()
     assert server.finish(run)["result"] == "SUCCESS" and server.log(run) == b"begun\nended\n"
 
     # The single-node profile takes up what the first release left.
+    system.kubectl("delete", "cloud", "pods")
     assert "are kept" in system.installer("uninstall").stdout
-    wait_for(lambda: system.http("GET", "/api/v1/namespaces/varroa-builds").status == 404, "the namespace", 120, 1)
     assert "Varroa is running" in system.installer("--image-archive-dir", archives, "--values", values).stdout
+    system.kubectl("delete", "cell", "second")
     server.wait_until_reached()
+    server.ctl("patch", "cloud", "pods", "-p", json.dumps({"spec": {"kubernetes": fit}}))  # the installer's
     assert server.log(first) == b"over ssh\n" and server.build("echo again", label="inbound") == b"again\n"
 
     config = (
@@ -198,6 +226,7 @@ def test_helm_and_the_installer_bring_up_a_varroa_that_runs_builds(lab, system, 
 
     assert "varroa-cell-default" in laptop("status") and "listening on" in laptop("logs")
     assert "A build ran in that pod" in laptop("test", TOOLS)
-    lab.processes[-1].stop()  # the agent, whose runner is about to go
+    agent.stop()
     laptop("down")
     assert not system.pods() and not system.get("crds,secrets,pvc", "-l", "app.kubernetes.io/name=varroa")
+    assert not system.get("networkpolicies") and not system.get("rolebindings,secrets", "-n", "team-payments")

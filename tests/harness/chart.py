@@ -25,6 +25,13 @@ class System(Namespace):
             "CONTAINERD_ADDRESS": str(self.directory / "containerd.sock"),
         }
 
+    def argv(self):
+        return [*super().argv(), "--cache-dir", self.lab.directory / "kubectl"]
+
+    def forget_kinds(self):
+        """kubectl remembers for hours that "runners" were GitLab's."""
+        shutil.rmtree(self.lab.directory / "kubectl")
+
     def run(self, *argv, env=None, **options):
         return self.lab.run(*argv, env={**self.environment, **(env or {})}, **options)
 
@@ -58,7 +65,8 @@ class System(Namespace):
 
     def account(self):
         """All that a failure's report needs."""
-        asks = ["get pods,pvc -o wide", "get events", "logs -l app.kubernetes.io/name=varroa --prefix --tail 40"]
+        logs = "logs -l app.kubernetes.io/name=varroa --prefix --tail 40"
+        asks = ["get pods,pvc -o wide", "get events --field-selector type=Warning", logs]
         return "\n".join(self.attempt(*ask.split()).stdout[-12000:] for ask in asks)
 
 
