@@ -233,7 +233,9 @@ static json_t *describe(const VrRun *run, const char *state)
     size_t row = 0;
     while (words[row][0] && !vr_str_equal(words[row][0], state))
         row++;
-    return json_sprintf("#%" G_GINT64_FORMAT " %s", run->number,
+    /* Branches at one commit share a context, and each has its own numbers. */
+    g_autofree char *job = vr_text_printable(vr_json_text(run->document, "job"), -1, 90);
+    return json_sprintf("%s #%" G_GINT64_FORMAT " %s", job, run->number,
                         vr_json_bool(run->document, "awaitsApproval") ? "awaits approval" : words[row][1]);
 }
 

@@ -142,9 +142,10 @@ static VrValue name_branch(VrFlow *flow, const VrContext *context, const json_t 
 
 static VrValue variables_of(VrFlow *flow, const json_t *head, bool is_own)
 {
-    const char *branch = vr_argument_text(head, "branch");
-    /* A multibranch job names its branch without the remote. */
-    const char *remote = is_own && vr_json_str(flow->start, "environment.BRANCH_NAME") ? "" : "origin/";
+    /* A multibranch job names its branch without the remote, and a tag or a pull request by the job. */
+    const char *job_branch = is_own ? vr_json_str(flow->start, "environment.BRANCH_NAME") : NULL;
+    const char *branch = vr_argument_text(head, "branch") ?: job_branch,
+               *remote = job_branch ? "" : "origin/";
     json_auto_t *variables = json_pack("{ss* ss* ss*}", "GIT_COMMIT", vr_json_str(head, "commit"), "GIT_URL",
                                        vr_json_str(head, "url"), "GIT_BRANCH",
                                        branch ? vr_keep(flow, "%s%s", remote, branch) : NULL);

@@ -65,11 +65,11 @@ def test_gitea_from_push_to_status(lab, server, gate):
 
     gitea.api("POST", "/orgs", {"username": "others"})
     gitea.api("POST", "/repos/ann/app/forks", {"organization": "others"})
-    clone.commit({"test.sh": 'echo "> $BRANCH_NAME $CHANGE_BRANCH $CHANGE_TARGET $CHANGE_FORK"'})
+    clone.commit({"test.sh": 'echo "> $BRANCH_NAME $CHANGE_BRANCH $CHANGE_TARGET $CHANGE_FORK $GIT_BRANCH"'})
     clone.git("push", gitea.push_url("others/app"), "main:mend")
     gitea.api("POST", "/repos/ann/app/pulls", {"title": "Mend it", "head": "others:mend", "base": "main"})
     server.ctl("approve", status_of(clone.head, "pending", "awaits approval")["id"])
-    assert said(server.log(status_of(clone.head, "success")["id"])) == ["PR-1 mend main others/app"]
+    assert said(server.log(status_of(clone.head, "success")["id"])) == ["PR-1 mend main others/app PR-1"]
 
     wait_for(lambda: len(deliveries(server)) == 6, lambda: deliveries(server))
     assert [run["job"] for run in runs_of(server)] == ["app", "app", "app/PR-1"]
@@ -102,6 +102,7 @@ def test_each_ref_is_a_job_with_a_status(server, forge):
     status = forge.wait_for_status(first, "success")
     assert status.get("context", status.get("name")) == "varroa/payments/app"
     assert status["target_url"] == f"{server.url}/runs/{runs_of(server)[0]['id']}"
+    assert status["description"] == "app #1 passed"
     assert build(forge.push("refs/heads/main"))[1].startswith("payments/app #2 ")
     forge.wait_for_status(app.head, forge.FAILED)
 
