@@ -244,7 +244,7 @@ static bool check_excludes(VrInspection *inspection, const VrSyntax *section)
     return good;
 }
 
-static void check_sections(const Place *place, const VrSyntax *owner, const VrSyntax *block,
+static bool check_sections(const Place *place, const VrSyntax *owner, const VrSyntax *block,
                            const char *const *names);
 
 static void check_matrix(const Place *place, const VrSyntax *section)
@@ -253,8 +253,9 @@ static void check_matrix(const Place *place, const VrSyntax *section)
     const VrSyntax *block = vr_inspect_block(inspection, section), *excludes = vr_section(block, "excludes");
     if (!block)
         return;
-    check_sections(&(Place){inspection, true, true}, section, block,
-                   NAMES(DIRECTIVES, "when", "input", "axes", "excludes"));
+    if (!check_sections(&(Place){inspection, true, true}, section, block,
+                        NAMES(DIRECTIVES, "when", "input", "axes", "excludes")))
+        return;
     need_section(inspection, section, "stages");
     bool has_axes =
         need_section(inspection, section, "axes") && check_axes(inspection, vr_section(block, "axes"));
@@ -271,13 +272,13 @@ static void check_stage(const Place *place, const VrSyntax *stage, const char *n
     VrInspection *inspection = place->inspection;
     const VrSyntax *block = vr_statements_of(stage);
     const VrSyntax *together = vr_section(block, "parallel") ?: vr_section(block, "matrix");
-    check_sections(place, stage, block,
-                   NAMES(DIRECTIVES, "when", "input", "steps", "parallel", "matrix", "failFast"));
+    bool is_clear = check_sections(
+        place, stage, block, NAMES(DIRECTIVES, "when", "input", "steps", "parallel", "matrix", "failFast"));
 
     unsigned contents = 0;
     for (const char *const *kind = NAMES("steps", "stages", "parallel", "matrix"); *kind; kind++)
         contents += vr_section(block, *kind) != NULL;
-    if (contents != 1)
+    if (contents > 1 || (!contents && is_clear))
         vr_inspect_refuse(inspection, stage, NULL,
                           "the stage \"%s\" must have exactly one of steps, stages, parallel and matrix",
                           name);
@@ -348,14 +349,16 @@ static void check_section(const Place *place, const VrSyntax *section)
         json_decref(check_list(place, section, "library"));
 }
 
-static void check_sections(const Place *place, const VrSyntax *owner, const VrSyntax *block,
+/* False if a line is no section, so that one may only seem to be missing. */
+static bool check_sections(const Place *place, const VrSyntax *owner, const VrSyntax *block,
                            const char *const *names)
 {
-    check_names(place->inspection, block, owner->text, names, false);
+    bool is_clear = check_names(place->inspection, block, owner->text, names, false);
     for (unsigned i = 0; i < block->count; i++) {
         if (block->children[i]->kind == VR_SYNTAX_CALL && g_strv_contains(names, block->children[i]->text))
             check_section(place, block->children[i]);
     }
+    return is_clear;
 }
 
 void vr_inspect_pipeline(VrInspection *inspection, const VrSyntax *call)
@@ -364,9 +367,10 @@ void vr_inspect_pipeline(VrInspection *inspection, const VrSyntax *call)
     const Place place = {inspection};
     if (!block)
         return;
-    check_sections(&place, call, block, NAMES(DIRECTIVES, "parameters", "triggers", "libraries"));
-    need_section(inspection, call, "agent");
-    need_section(inspection, call, "stages");
+    if (check_sections(&place, call, block, NAMES(DIRECTIVES, "parameters", "triggers", "libraries"))) {
+        need_section(inspection, call, "agent");
+        need_section(inspection, call, "stages");
+    }
     if (vr_section(block, "parameters")) {
         json_auto_t *parameters = check_list(&place, vr_section(block, "parameters"), "parameter");
         vr_inspect_parameters(inspection, parameters);
