@@ -34,6 +34,8 @@ void vr_environment_begin(VrFlow *flow)
         vr_keep(flow, "#%s", number), "BUILD_TAG", vr_keep(flow, "jenkins-%s-%s", flat, number), "JOB_NAME",
         job, "JOB_BASE_NAME", strrchr(job, '/') ? strrchr(job, '/') + 1 : job, "JENKINS_HOME", "/nonexistent",
         "CI", "true", "BUILD_URL", vr_argument_text(flow->start, "url"));
+    vr_json_put_str(variables, "RUN_DISPLAY_URL", vr_argument_text(flow->start, "url"));
+    vr_json_put_str(variables, "JOB_DISPLAY_URL", vr_json_str(flow->start, "environment.JOB_URL"));
     json_object_update(variables, json_object_get(flow->start, "environment"));
 
     flow->environment = vr_map_new(flow->groovy);

@@ -108,7 +108,10 @@ static VrValue build_set(VrGroovy *groovy, void *self, const char *property, VrV
         if (text && vr_str_equal(property, "displayName"))
             vr_variables_put(flow, flow->environment, "BUILD_DISPLAY_NAME", text);
         vr_notify(flow, "describe", json_pack("{ss}", property, shown));
-    } else if (!vr_str_equal(property, "keepLog")) {
+    } else if (vr_str_equal(property, "keepLog")) {
+        vr_say(flow,
+               "WARNING: currentBuild.keepLog is ignored, so this run will be discarded like any other");
+    } else {
         return VR_MISSING;
     }
     return value;

@@ -1,5 +1,9 @@
 /* Results, and the exceptions that lead to them. */
+#include <string.h>
+
 #include "flow.h"
+
+#define NO_PROPERTY "No such property: "
 
 static const char *const result_names[] = {
     [VR_RESULT_SUCCESS] = "SUCCESS",     [VR_RESULT_UNSTABLE] = "UNSTABLE", [VR_RESULT_FAILURE] = "FAILURE",
@@ -94,7 +98,23 @@ const char *vr_error_text(VrFlow *flow, VrValue thrown)
                : text;
 }
 
+/* Jenkins would lack these variables too, but its exception gives no clue why. */
+static void explain_absence(VrFlow *flow, const char *message)
+{
+    static const char *const links[] = {"BUILD_URL",       "JENKINS_URL",     "JOB_URL",
+                                        "RUN_DISPLAY_URL", "JOB_DISPLAY_URL", NULL};
+    if (!message || !g_str_has_prefix(message, NO_PROPERTY))
+        return;
+    const char *rest = message + strlen(NO_PROPERTY);
+    g_autofree char *name = g_strndup(rest, strcspn(rest, " "));
+    if (vr_history_is_empty(flow) && flow->params.kind == VR_VALUE_MAP && vr_map_has(flow->params, name))
+        vr_say(flow, "As in Jenkins, a job's first build has no variable %s. Write params.%s", name, name);
+    else if (g_strv_contains(links, name) && !vr_argument_text(flow->start, "url"))
+        vr_say(flow, "%s is not set, because the server has no --public-url", name);
+}
+
 void vr_error_say(VrFlow *flow, VrValue thrown)
 {
     vr_say(flow, "%s%s", vr_is_interruption(thrown) ? "" : "ERROR: ", vr_error_text(flow, thrown));
+    explain_absence(flow, vr_exception_message(thrown));
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.interpreter import HANG, Cell, Child, Refusal
+from harness.interpreter import HANG, Cell, Child, Refusal, declarative, stage
 from harness.lab import VARROA
 
 
@@ -57,8 +57,12 @@ def test_current_build_tells_of_this_build_and_the_last(cell):
         echo "> ${currentBuild.getResult()} ${currentBuild.displayName} ${currentBuild.durationString}"
         echo "> ${currentBuild.previousBuild.result} ${currentBuild.resultIsWorseOrEqualTo('FAILURE')}"
         echo "> ${currentBuild.getBuildCauses('hudson.model.Cause$UserIdCause')[0].userId}"
+        echo "at $RUN_DISPLAY_URL of $JOB_DISPLAY_URL"
+        currentBuild.keepLog = true
     """
-    cell.run(text, number=5, history=[{"number": 4, "result": "FAILURE"}])
+    links = {"url": "https://ci.example/5/", "environment": {"JOB_URL": "https://ci.example/app/"}}
+    cell.run(text, number=5, history=[{"number": 4, "result": "FAILURE"}], **links)
+    assert "at https://ci.example/5/ of https://ci.example/app/" in cell.log and "keepLog is ignored" in cell.log
     assert cell.said == ["null SUCCESS app #5", "UNSTABLE v2 1 min 30 sec and counting", "FAILURE false", "ana"]
     assert cell.sent("describe") == [{"op": "describe", "displayName": "v2"}]
 
@@ -193,6 +197,14 @@ PARAMETERS = """
 def test_parameters_have_types_and_defaults_and_refuse_other_values(cell, default, start, outcome):
     cell.run(PARAMETERS % default, **start)
     assert cell.said == [outcome] if '"' not in outcome else cell.result == "NOT_BUILT" and outcome in cell.reason
+
+
+def test_a_variable_that_jenkins_would_lack_too_is_explained(tmp_path):
+    assert "Write params.WHO" in Cell(tmp_path).run(PARAMETERS % "'all'" + "echo WHO").log
+    top = "agent none; parameters { string(name: 'A', defaultValue: 'a') }; environment { B = \"$A\" }"
+    cell = Cell(tmp_path).run(declarative(stage("s", 'echo "> $B"'), top))
+    assert cell.said == ["a"] and "Write params" not in cell.log
+    assert "no --public-url" in Cell(tmp_path).run("echo BUILD_URL", url="").log
 
 
 def test_params_cannot_be_changed_or_given_unasked(tmp_path):
