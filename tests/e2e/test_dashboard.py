@@ -92,7 +92,7 @@ def test_a_newcomers_first_pipeline(page, lab, server, gate):
     page.fill("Jenkinsfile", "node {}")
     page.click("Start")
     page.see("Every executor is busy on payments-lab-1", "Position 1")
-    assert page.text(".heading .badge") == "Waiting"
+    assert page.text(".heading .badge") == "Waiting" and "Waiting for" in page.text(".facts")
     page.click("Queue")
     page.see("Every executor is busy", "register another runner")
     assert page.text().count("pipeline #2") + page.text().count("pipeline #1") == 1

@@ -15,7 +15,7 @@ const keyOf = (run) => `${run.id} ${run.part}`;
 
 /** @param {Run} run */
 const itemCell = (run) =>
-  runCell(run, [run.part && `node ${run.part}`, run.label, run.image].filter(Boolean).join(' · '));
+  runCell(run, [run.part && `its request ${run.part} for a node`, run.label, run.image].filter(Boolean).join(' · '));
 
 /** @param {string | null} [time] */
 const estimate = (time) => when('until', time) ?? h('span.quiet', 'unknown');

@@ -7,7 +7,17 @@ import { go, param, setParams, to } from '../lib/router.js';
 import { logPanel } from '../log/panel.js';
 import { confirmFirst, form, parameterFields, parameterValues, submitButton } from '../ui/forms.js';
 import { advice, badge, button, chips, facts, heading, notice } from '../ui/parts.js';
-import { cancelButton, commandOf, failedStageOf, loadQueue, pageOf, stateOf, titleOf, wayOut } from '../ui/runs.js';
+import {
+  cancelButton,
+  commandOf,
+  failedStageOf,
+  loadQueue,
+  pageOf,
+  stateOf,
+  STATES,
+  titleOf,
+  wayOut,
+} from '../ui/runs.js';
 import { stageGraph } from '../ui/stages.js';
 import { namespaceOf } from '../ui/teams.js';
 import { artifactsTab, changesTab, findingsTab, testsTab } from './run-results.js';
@@ -126,7 +136,7 @@ function details(run) {
         : (CAUSES[run.cause ?? ''] ?? run.cause),
       'Pull request': pullRequest(run),
       'Approved by': run.approvedBy,
-      [run.result ? 'Took' : 'Running for']: elapsed(run),
+      [run.result ? 'Took' : stateOf(run) === STATES.QUEUED ? 'Waiting for' : 'Running for']: elapsed(run),
       On: run.nodes?.join(', ') ?? run.node,
       Label: run.label,
       Image: run.image,

@@ -133,7 +133,7 @@ export const parameterFields = (parameters) =>
     if (type === 'text') return field(name, textArea(id, { rows: 3 }, value), description);
     return field(
       name,
-      input(id, type === 'password' ? { type, autocomplete: 'new-password' } : { value }),
+      input(id, type === 'password' ? { type, autocomplete: 'new-password', placeholder: 'its default' } : { value }),
       description,
     );
   });

@@ -116,7 +116,8 @@ export function recordOf(runs) {
   const judged = runs.filter((run) => ['SUCCESS', 'UNSTABLE', 'FAILURE'].includes(run.result ?? ''));
   if (!judged.length) return '';
   const passed = judged.filter((run) => run.result === 'SUCCESS').length;
-  const median = judged.map(elapsedMs).sort((a, b) => a - b)[judged.length >> 1];
+  const times = judged.map(elapsedMs).sort((a, b) => a - b);
+  const median = (times[(times.length - 1) >> 1] + times[times.length >> 1]) / 2;
   return `${passed} of ${count(judged.length, 'run')} passed · median ${duration(median)}`;
 }
 

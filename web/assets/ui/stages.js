@@ -32,6 +32,8 @@ export function stageGraph(stages, choose) {
     // A branch that is only a stage of its own name is drawn once.
     if (stage.parallel && inner?.length === 1 && inner[0].name === stage.name) return draw(inner[0]);
     inner ??= [];
+    // A skipped matrix would otherwise push the log off the screen.
+    if ([stage, ...inner].every(({ result }) => result === 'NOT_BUILT')) inner = [];
     const state = stateOf(stage);
     const label = h(
       'button.stage',
