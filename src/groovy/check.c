@@ -87,11 +87,6 @@ bool vr_check_defines(const VrCheck *check, const char *name)
     return g_hash_table_contains(check->declared, name) || name_has(check, name, NAME_FUNCTION | NAME_GLOBAL);
 }
 
-GPtrArray *vr_check_diagnostics(const VrCheck *check)
-{
-    return check->diagnostics;
-}
-
 static void check_children(VrCheck *check, const VrSyntax *node, unsigned first)
 {
     for (unsigned i = first; i < node->count; i++)

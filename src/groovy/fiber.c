@@ -132,11 +132,6 @@ VrFiber *vr_fiber_current(const VrGroovy *groovy)
     return groovy->fiber;
 }
 
-void *vr_fiber_data(const VrFiber *fiber)
-{
-    return fiber->data;
-}
-
 bool vr_fiber_finished(const VrFiber *fiber)
 {
     return fiber->is_finished;

@@ -74,11 +74,6 @@ VrValue vr_script_value(VrScript *script)
     return builtin(TYPE_SCRIPT, script);
 }
 
-VrScope *vr_script_scope(VrScript *script)
-{
-    return &script->scope;
-}
-
 VrValue vr_groovy_evaluate(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)
 {
     /* A copy, since several fibers may be in one scope. */

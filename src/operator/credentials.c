@@ -31,8 +31,9 @@ static const json_t *secret_for_builds(const VrOperator *op, const json_t *team,
     if (!vr_secret_is_for(secret, VR_TENANT_CREDENTIAL))
         vr_fail(error, VR_ERROR_INVALID,
                 "the namespace %s has no Secret \"%.253s\" with the label " VR_TENANT_CREDENTIAL
-                ": \"true\", and builds may bind no other",
-                namespace_of(team), id);
+                ": \"true\", and builds may bind no other; make one with: varroactl secret set NAME --tenant "
+                "%s --for build",
+                namespace_of(team), id, vr_object_name(team));
     else if (is_runner_login(op, team, id))
         vr_fail(error, VR_ERROR_INVALID, "the Secret \"%s\" is a runner's SSH login, which no build may bind",
                 id);

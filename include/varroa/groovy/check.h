@@ -34,6 +34,5 @@ bool vr_groovy_check(const VrSyntaxTree *tree, const VrCheckHost *host, void *da
 
 /* For hooks. */
 void vr_check_node(VrCheck *check, const VrSyntax *node); /* with the variables of the place being checked */
-GPtrArray *vr_check_diagnostics(const VrCheck *check);
 /* Whether @name is a variable here, or a function, field or assigned name of the script. */
 bool vr_check_defines(const VrCheck *check, const char *name);

@@ -18,6 +18,5 @@ void vr_fiber_resume(VrFiber *fiber);
 void vr_fiber_suspend(VrGroovy *groovy);
 
 VrFiber *vr_fiber_current(const VrGroovy *groovy); /* NULL outside any */
-void *vr_fiber_data(const VrFiber *fiber);
 bool vr_fiber_finished(const VrFiber *fiber);
 VrValue vr_fiber_result(const VrFiber *fiber); /* once it has finished; may be thrown */

@@ -46,7 +46,6 @@ VrValue vr_script_initialize(VrGroovy *groovy, VrScript *script);
 /* Does that, runs it from the top, and gives what it returns, or its last statement's value. */
 VrValue vr_script_run(VrGroovy *groovy, VrScript *script);
 VrValue vr_script_value(VrScript *script); /* its `this`, whose methods are its functions */
-VrScope *vr_script_scope(VrScript *script);
 
 VrScope *vr_scope_new(VrGroovy *groovy, VrScope *parent);
 /* A scope in which @resolve is asked for a name before @parent is. It may throw, suspend or give VR_MISSING.
