@@ -113,17 +113,17 @@ static bool has_ended(const VrMirrorEntry *entry)
             vr_mirror_is_leaving(entry->remote));
 }
 
-/* All that the operator ever changes in a Cloud, so it can be done again on top of anyone's edit. */
-static void drop_leaving_teams(const VrMirrorEntry *cloud)
+/* The operator only takes deleted teams out of a Cloud, which it can do again on top of an edit. */
+static void merge_cloud(VrMirrorEntry *entry)
 {
+    json_auto_t *had = json_incref(vr_json_at(entry->agreed, "spec.teams"));
+    json_auto_t *kept = json_incref(vr_json_at(vr_entry_local(entry), "spec.teams"));
+    vr_entry_absorb(entry, NULL);
     size_t index;
     json_t *name;
-    json_array_foreach (vr_json_at(cloud->remote, "spec.teams"), index, name) {
-        json_auto_t *named = json_pack("{s{sO}}", "metadata", "name", name);
-        g_autofree char *key = vr_mirror_key(&vr_kind_team, named);
-        const VrMirrorEntry *team = g_hash_table_lookup(cloud->mirror->entries, key);
-        if (team && vr_mirror_is_leaving(team->remote) && vr_mirror_has_finalizer(team->remote))
-            vr_clouds_drop_team(cloud->mirror->op, team->name);
+    json_array_foreach (had, index, name) {
+        if (!vr_json_contains(kept, json_string_value(name)))
+            vr_clouds_drop_team(entry->mirror->op, json_string_value(name));
     }
 }
 
@@ -136,14 +136,16 @@ static void take_in(VrMirrorEntry *entry)
         entry->link_uid = g_strdup(vr_object_uid(entry->remote));
         vr_entry_agree(entry, json_null());
     }
-    bool is_cloud = entry->kind == &vr_kind_cloud && local;
-    if (entry->link_uid && ((vr_entry_is_unsent(entry) && !is_cloud) || vr_mirror_is_leaving(entry->remote)))
+    if (entry->link_uid && vr_mirror_is_leaving(entry->remote))
         return;
+    if (entry->link_uid && vr_entry_is_unsent(entry)) {
+        if (entry->kind == &vr_kind_cloud && local && json_is_object(entry->agreed))
+            merge_cloud(entry);
+        return;
+    }
     if (awaits_secrets(entry))
         return;
     vr_entry_absorb(entry, NULL);
-    if (is_cloud && !entry->refusal)
-        drop_leaving_teams(entry);
     /* One that was deleted while no cache knew of it comes and goes, so that it is cleaned up after. */
     if (has_ended(entry))
         vr_entry_note_news(entry);

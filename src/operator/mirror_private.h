@@ -113,7 +113,6 @@ void vr_entry_absorb(VrMirrorEntry *entry, const json_t *status_patch);
 void vr_entry_drop(VrMirrorEntry *entry);
 
 /* mirror_push.c */
-bool vr_mirror_has_finalizer(const json_t *remote);
 void vr_entry_push(VrMirrorEntry *entry);
 bool vr_entry_status_is_unsent(const VrMirrorEntry *entry);
 /* A NULL @object is a deletion. The second steals @status. */

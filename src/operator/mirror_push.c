@@ -13,7 +13,7 @@ static bool wants_finalizer(const VrKind *kind)
     return kind == &vr_kind_team || vr_kind_is_gitlab(kind);
 }
 
-bool vr_mirror_has_finalizer(const json_t *remote)
+static bool has_finalizer(const json_t *remote)
 {
     return vr_json_contains(vr_json_at(remote, "metadata.finalizers"), VR_FINALIZER);
 }
@@ -60,7 +60,7 @@ static json_t *manifest_for(const VrMirrorEntry *entry, const json_t *object)
         json_object_set_new(labels, VR_MANAGED_BY, json_string("varroa"));
     vr_json_put(manifest, "metadata.labels", labels);
     vr_json_put(manifest, "metadata.annotations", annotations);
-    if (wants_finalizer(entry->kind) && !vr_mirror_has_finalizer(manifest))
+    if (wants_finalizer(entry->kind) && !has_finalizer(manifest))
         set_finalizer(manifest, true);
     return manifest;
 }
@@ -257,9 +257,9 @@ static VrKubeCall *send_next(VrMirrorEntry *entry)
                             g_strdup_printf("/api/v1/namespaces/%s/events", entry->namespace ?: "default"),
                             g_steal_pointer(&entry->event), on_event_sent, entry);
     if (vr_mirror_is_leaving(entry->remote)) {
-        if (vr_mirror_has_finalizer(entry->remote) && is_cleaned_up(entry))
+        if (has_finalizer(entry->remote) && is_cleaned_up(entry))
             return send_marks(entry, false);
-        if (vr_mirror_has_finalizer(entry->remote))
+        if (has_finalizer(entry->remote))
             vr_timer_start(entry->retry, vr_backoff_ms(entry->failures++, 50, VR_SECOND));
         return NULL;
     }
@@ -273,7 +273,7 @@ static VrKubeCall *send_next(VrMirrorEntry *entry)
         return vr_entry_send_status(entry, status, on_status_sent, entry);
     }
     if (entry->link_uid && entry->remote &&
-        (wants_finalizer(entry->kind) != vr_mirror_has_finalizer(entry->remote) ||
+        (wants_finalizer(entry->kind) != has_finalizer(entry->remote) ||
          vr_mirror_mark(entry->remote, "annotations", VR_EXPORTED_STATUS)))
         return send_marks(entry, wants_finalizer(entry->kind));
     entry->failures = 0;

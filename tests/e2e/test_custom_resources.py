@@ -158,10 +158,13 @@ def test_kubectl_and_varroactl_change_the_same_objects(lab, home, sshd):
 
     # A deleted team leaves its Cloud, and an edit that the operator learns of at the same moment is kept.
     engine = {"host": f"unix://{lab.new_path('absent.sock')}"}
-    server.apply(manifest("Cloud", "shared", spec={"teams": [team], "docker": engine}))
+    forced = f"{team}-forced"
+    server.ctl("team", "create", forced)
+    server.apply(manifest("Cloud", "shared", spec={"teams": [team, forced], "docker": engine}))
     server.process.stop()
     assert "canary" not in server.process.log
-    home.kubectl("delete", "team", team, "--wait=false")
+    home.api("PATCH", f"{TEAMS}/{forced}", {"metadata": {"finalizers": None}})
+    home.kubectl("delete", "team", team, forced, "--wait=false")
     home.kubectl("patch", "cloud", "shared", "--type=merge", '-p={"spec": {"defaultImage": "edited"}}')
     server.start()
     wait_for(lambda: home.read("team", team) is None, "the finalizer")
