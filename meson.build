@@ -32,7 +32,6 @@ libraries = [
   dependency('threads'),
   dependency('yaml-0.1'),
   cc.find_library('m', required: false),
-  cc.find_library('wslay'),
 ]
 headers = include_directories('include')
 

@@ -199,7 +199,7 @@ static bool run_demo(VrArgs *args, GError **error)
         !(demo.directory = g_dir_make_tmp("varroa-demo-XXXXXX", error)))
         return false;
     g_free(settings->data_directory);
-    settings->data_directory = g_build_filename(demo.directory, "data", NULL);
+    settings->ca_directory = settings->data_directory = g_build_filename(demo.directory, "data", NULL);
     /* The agent must dial the server directly, whatever proxy this shell has. */
     g_setenv("no_proxy", "*", TRUE);
 

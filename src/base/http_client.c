@@ -9,6 +9,7 @@
 #include "varroa/base/text.h"
 
 #define MAX_HEAD_BYTES 65536
+#define STREAM_BUFFER_BYTES (128L << 10)
 #define CONNECT_TIMEOUT_MS 15000L
 
 struct VrHttpClient {
@@ -182,6 +183,8 @@ static VrFetch *request_new(VrHttpClient *client, const VrFetchSpec *spec, CURL 
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, fetch);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    if (spec->on_data)
+        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, STREAM_BUFFER_BYTES);
     if (spec->keeps_head) {
         fetch->response.head = g_string_new(NULL);
         curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);

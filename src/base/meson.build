@@ -10,6 +10,7 @@ sources += files(
   'endpoint.c',
   'error.c',
   'file.c',
+  'frames.c',
   'http_client.c',
   'http_server.c',
   'identity.c',

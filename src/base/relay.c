@@ -7,15 +7,18 @@
 
 #include "varroa/base/clock.h"
 
-#define CHUNK_BYTES 65536
-#define CHUNKS_PER_TURN 16
+#define CHUNK_BYTES (256 << 10)
+#define SPLICE_FROM_BYTES 16384 /* below this, a copy costs less than a pipe */
+#define CHUNKS_PER_TURN 8
 #define STALL_MS (2 * VR_MINUTE)
 
 typedef struct {
+    VrRelay *relay;
     VrStream *stream;
     VrWatch *watch;
     GByteArray *pending; /* read from the other side, and not yet accepted by this one */
     int64_t last_heard, last_written;
+    bool readable, hung_up, is_bulk;
     bool broken; /* for writing; what it sent before is still delivered */
 } Side;
 
@@ -37,7 +40,9 @@ typedef enum {
 static const int *thread_pipe(void)
 {
     static _Thread_local int ends[2] = {-1, -1};
-    return ends[0] >= 0 || pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0 ? ends : NULL;
+    if (ends[0] < 0 && pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0)
+        fcntl(ends[0], F_SETPIPE_SZ, CHUNK_BYTES);
+    return ends[0] >= 0 ? ends : NULL;
 }
 
 static ssize_t splice_chunk(Side *from, Side *to, const int *pipe_ends)
@@ -49,22 +54,49 @@ static ssize_t splice_chunk(Side *from, Side *to, const int *pipe_ends)
     ssize_t sent =
         splice(pipe_ends[0], NULL, vr_stream_fd(to->stream), NULL, (size_t)count, SPLICE_F_NONBLOCK);
     if (sent < count) {
-        char rest[CHUNK_BYTES];
-        ssize_t left = read(pipe_ends[0], rest, sizeof rest);
-        vr_pending_append(&to->pending, rest, (size_t)MAX(left, 0));
+        to->pending = g_byte_array_set_size(g_byte_array_new(), (guint)(count - MAX(sent, 0)));
+        to->broken = read(pipe_ends[0], to->pending->data, to->pending->len) != to->pending->len;
     }
     return count;
 }
 
-static ssize_t copy_chunk(Side *from, Side *to)
+static void deliver(Side *to, const char *bytes, size_t length)
+{
+    size_t sent = 0;
+    for (ssize_t count;
+         sent < length && (count = vr_stream_write(to->stream, bytes + sent, length - sent)) > 0;)
+        sent += (size_t)count;
+    vr_pending_append(&to->pending, bytes + sent, length - sent);
+}
+
+static ssize_t copy_chunk(Side *from, Side *to, size_t most)
 {
     char chunk[CHUNK_BYTES];
-    ssize_t count = vr_stream_read(from->stream, chunk, sizeof chunk);
-    if (count > 0) {
-        ssize_t written = vr_stream_write(to->stream, chunk, (size_t)count);
-        size_t sent = written > 0 ? (size_t)written : 0;
-        vr_pending_append(&to->pending, chunk + sent, (size_t)count - sent);
-    }
+    bool is_raw = vr_stream_is_raw(from->stream);
+    size_t filled = 0;
+    ssize_t count;
+    /* TLS gives a record at a time. Gathered, they cost the other side one write. */
+    while ((count = vr_stream_read(from->stream, chunk + filled, most - filled)) > 0 &&
+           (filled += (size_t)count) < most && !is_raw)
+        continue;
+    /* A short read has emptied a socket, and all that comes later is a new edge. Its end may have come
+     * earlier. */
+    if (count == VR_STREAM_AGAIN || (is_raw && filled < most && !from->hung_up))
+        from->readable = false;
+    deliver(to, chunk, filled);
+    return filled > 0 ? (ssize_t)filled : count;
+}
+
+static ssize_t move_chunk(Side *from, Side *to)
+{
+    if (!vr_stream_is_raw(from->stream) || !vr_stream_is_raw(to->stream))
+        return copy_chunk(from, to, CHUNK_BYTES);
+    const int *pipe_ends = from->is_bulk ? thread_pipe() : NULL;
+    ssize_t count = pipe_ends ? splice_chunk(from, to, pipe_ends) : copy_chunk(from, to, SPLICE_FROM_BYTES);
+    if (count == VR_STREAM_AGAIN)
+        from->readable = false;
+    else
+        from->is_bulk = count >= SPLICE_FROM_BYTES;
     return count;
 }
 
@@ -77,10 +109,7 @@ static Flow move_bytes(Side *from, Side *to, int64_t now)
             to->last_written = now;
         if (to->pending)
             return to->broken && from->broken ? FLOW_ENDED : FLOW_WAITING;
-
-        const int *pipe_ends =
-            vr_stream_is_raw(from->stream) && vr_stream_is_raw(to->stream) ? thread_pipe() : NULL;
-        ssize_t count = pipe_ends ? splice_chunk(from, to, pipe_ends) : copy_chunk(from, to);
+        ssize_t count = from->readable ? move_chunk(from, to) : VR_STREAM_AGAIN;
         if (count <= 0)
             return count == VR_STREAM_AGAIN ? FLOW_WAITING : FLOW_ENDED;
         from->last_heard = now;
@@ -116,30 +145,35 @@ static void pump(void *data)
         vr_timer_start(relay->timer, deadline - now);
 }
 
-static void on_ready(void *relay, uint32_t events)
+static void on_ready(void *data, uint32_t events)
 {
-    pump(relay);
+    Side *side = data;
+    side->hung_up |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
+    side->readable |= events != EPOLLOUT || !vr_stream_is_raw(side->stream);
+    pump(side->relay);
 }
 
-static Side new_side(VrLoop *loop, VrRelay *relay, VrStream *stream)
+static void open_side(Side *side, VrLoop *loop, VrRelay *relay, VrStream *stream)
 {
     int64_t now = vr_monotonic_ms();
-    return (Side){.stream = stream,
-                  .watch = vr_watch_new(loop, vr_stream_fd(stream), VR_WATCH_EDGES, on_ready, relay),
-                  .last_heard = now,
-                  .last_written = now};
+    *side = (Side){.relay = relay,
+                   .stream = stream,
+                   .watch = vr_watch_new(loop, vr_stream_fd(stream), VR_WATCH_EDGES, on_ready, side),
+                   .readable = true,
+                   .last_heard = now,
+                   .last_written = now};
 }
 
 VrRelay *vr_relay_new(VrLoop *loop, VrStream *client, VrStream *server, int64_t client_silence_ms,
                       VrCallback ended, void *data)
 {
     VrRelay *relay = g_new(VrRelay, 1);
-    *relay = (VrRelay){.client = new_side(loop, relay, client),
-                       .server = new_side(loop, relay, server),
-                       .timer = vr_timer_new(loop, pump, relay),
+    *relay = (VrRelay){.timer = vr_timer_new(loop, pump, relay),
                        .client_silence_ms = client_silence_ms,
                        .ended = ended,
                        .data = data};
+    open_side(&relay->client, loop, relay, client);
+    open_side(&relay->server, loop, relay, server);
     return relay;
 }
 

@@ -137,6 +137,12 @@ const GByteArray *vr_request_body(const VrRequest *request)
     return request->body;
 }
 
+GBytes *vr_request_share_body(const VrRequest *request)
+{
+    return g_bytes_new_with_free_func(request->body->data, request->body->len,
+                                      (GDestroyNotify)g_byte_array_unref, g_byte_array_ref(request->body));
+}
+
 void vr_request_add_header(VrRequest *request, const char *name, const char *value)
 {
     g_autofree char *clean = value ? vr_text_printable(value, -1, 1024) : NULL;

@@ -1,86 +1,82 @@
 #include "varroa/base/websocket.h"
 
 #include <string.h>
-#include <wslay/wslay.h>
 
+#include "frames.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 
 #define MAX_BACKLOG_BYTES ((size_t)64 << 20)
-#define READS_PER_TURN 128
+#define READ_BYTES (128 << 10)
+#define READS_PER_TURN 8
 
 struct VrWebSocket {
     VrLoop *loop;
     VrStream *stream; /* NULL once freed: the memory outlives the callback that freed it */
-    wslay_event_context_ptr framing;
+    VrFrameReader reader;
     VrWatch *watch;
     VrTimer *turn;
     GByteArray *pending;
-    unsigned reads_left;
-    bool held;
+    bool held, is_closed;
     bool has_sent; /* since it was last drained */
     int64_t last_heard;
     const VrWebSocketHandlers *handlers;
     void *data;
 };
 
-static ssize_t receive_bytes(wslay_event_context_ptr framing, uint8_t *buffer, size_t length, int flags,
-                             void *data)
+/* Frames are gathered so that a turn's worth leaves in one write. */
+static void queue(VrWebSocket *socket, VrOpcode opcode, const void *bytes, size_t length)
+{
+    uint8_t mask[4];
+    bool is_client = !socket->reader.masked;
+    if (is_client)
+        vr_random_bytes(mask, sizeof mask);
+    socket->pending = socket->pending ?: g_byte_array_new();
+    vr_frames_write(socket->pending, opcode, is_client ? mask : NULL, bytes, length);
+    vr_timer_start(socket->turn, 0);
+}
+
+static bool on_frame(void *data, VrOpcode opcode, const uint8_t *payload, size_t length)
 {
     VrWebSocket *socket = data;
-    ssize_t count = VR_STREAM_AGAIN;
-    if (socket->stream && socket->reads_left == 0)
-        vr_timer_start(socket->turn, 0);
-    else if (socket->stream && !socket->held)
-        count = vr_stream_read(socket->stream, buffer, length);
+    socket->is_closed = opcode == VR_FRAME_CLOSE;
+    if (opcode == VR_FRAME_BINARY)
+        socket->handlers->message(socket->data, payload, length);
+    else if (opcode == VR_FRAME_PING)
+        queue(socket, VR_FRAME_PONG, payload, length);
+    else if (opcode == VR_FRAME_CLOSE)
+        queue(socket, VR_FRAME_CLOSE, NULL, 0);
+    return socket->stream && !socket->is_closed;
+}
 
-    if (count <= 0) {
-        wslay_event_set_error(framing,
-                              count == VR_STREAM_AGAIN ? WSLAY_ERR_WOULDBLOCK : WSLAY_ERR_CALLBACK_FAILURE);
-        return -1;
+/* These two return why the socket is finished, or NULL. */
+static const char *receive(VrWebSocket *socket)
+{
+    uint8_t bytes[READ_BYTES];
+    for (int reads = 0; socket->stream && !socket->held && !socket->is_closed; reads++) {
+        if (reads == READS_PER_TURN) {
+            vr_timer_start(socket->turn, 0);
+            break;
+        }
+        ssize_t count = vr_stream_read(socket->stream, bytes, sizeof bytes);
+        if (count <= 0)
+            return count == VR_STREAM_AGAIN ? NULL : "the connection closed";
+        socket->last_heard = vr_monotonic_ms();
+        if (!vr_frames_read(&socket->reader, bytes, (size_t)count, on_frame, socket))
+            return "the peer broke the WebSocket protocol";
     }
-    socket->reads_left--;
-    socket->last_heard = vr_monotonic_ms();
-    return count;
+    return NULL;
 }
 
-/* Frames are gathered here so that a turn's worth leaves in one write. */
-static ssize_t gather_bytes(wslay_event_context_ptr framing, const uint8_t *bytes, size_t length, int flags,
-                            void *data)
-{
-    VrWebSocket *socket = data;
-    vr_pending_append(&socket->pending, bytes, length);
-    return (ssize_t)length;
-}
-
-static int make_mask(wslay_event_context_ptr framing, uint8_t *mask, size_t length, void *data)
-{
-    vr_random_bytes(mask, length);
-    return 0;
-}
-
-static void on_message(wslay_event_context_ptr framing, const struct wslay_event_on_msg_recv_arg *message,
-                       void *data)
-{
-    VrWebSocket *socket = data;
-    if (socket->stream && message->opcode == WSLAY_BINARY_FRAME)
-        socket->handlers->message(socket->data, message->msg, message->msg_length);
-}
-
-/* Returns why the socket is finished, or NULL. */
 static const char *exchange(VrWebSocket *socket)
 {
-    socket->reads_left = READS_PER_TURN;
-    if (wslay_event_recv(socket->framing) != 0 || !socket->stream)
-        return "the connection closed";
-    if (wslay_event_send(socket->framing) != 0 || !vr_stream_flush(socket->stream, &socket->pending))
-        return "the connection broke";
-    if (!wslay_event_want_read(socket->framing))
-        return wslay_event_get_close_received(socket->framing) ? "the connection closed"
-                                                               : "the peer broke the WebSocket protocol";
-    if (socket->pending && socket->pending->len > MAX_BACKLOG_BYTES)
-        return "the peer stopped reading";
-    return NULL;
+    const char *cause = receive(socket);
+    if (cause || !socket->stream)
+        return cause;
+    bool is_sound = vr_stream_flush(socket->stream, &socket->pending);
+    if (socket->is_closed || !is_sound)
+        return socket->is_closed ? "the connection closed" : "the connection broke";
+    return vr_websocket_backlog(socket) > MAX_BACKLOG_BYTES ? "the peer stopped reading" : NULL;
 }
 
 static void take_turn(void *data)
@@ -103,24 +99,16 @@ static void on_ready(void *socket, uint32_t events)
 static VrWebSocket *websocket_new(VrLoop *loop, VrStream *stream, bool client,
                                   const VrWebSocketHandlers *handlers, void *data)
 {
-    static const struct wslay_event_callbacks callbacks = {.recv_callback = receive_bytes,
-                                                           .send_callback = gather_bytes,
-                                                           .genmask_callback = make_mask,
-                                                           .on_msg_recv_callback = on_message};
     VrWebSocket *socket = g_new(VrWebSocket, 1);
     *socket =
         (VrWebSocket){.loop = loop,
                       .stream = stream,
+                      .reader = {.masked = !client, .max_message = VR_WEBSOCKET_MAX_MESSAGE},
                       .watch = vr_watch_new(loop, vr_stream_fd(stream), VR_WATCH_EDGES, on_ready, socket),
                       .turn = vr_timer_new(loop, take_turn, socket),
                       .last_heard = vr_monotonic_ms(),
                       .handlers = handlers,
                       .data = data};
-    if (client)
-        wslay_event_context_client_init(&socket->framing, &callbacks, socket);
-    else
-        wslay_event_context_server_init(&socket->framing, &callbacks, socket);
-    wslay_event_config_set_max_recv_msg_length(socket->framing, VR_WEBSOCKET_MAX_MESSAGE);
     return socket;
 }
 
@@ -145,7 +133,7 @@ VrWebSocket *vr_websocket_server(VrLoop *loop, VrStream *stream, const char *key
 static void release(void *data)
 {
     VrWebSocket *socket = data;
-    wslay_event_context_free(socket->framing);
+    vr_frames_clear(&socket->reader);
     g_clear_pointer(&socket->pending, g_byte_array_unref);
     g_free(socket);
 }
@@ -160,21 +148,15 @@ void vr_websocket_free(VrWebSocket *socket)
     vr_loop_post(socket->loop, release, socket);
 }
 
-static void queue(VrWebSocket *socket, uint8_t opcode, const void *bytes, size_t length)
-{
-    wslay_event_queue_msg(socket->framing, &(struct wslay_event_msg){opcode, bytes, length});
-    vr_timer_start(socket->turn, 0);
-}
-
 void vr_websocket_send(VrWebSocket *socket, const void *bytes, size_t length)
 {
     socket->has_sent = socket->handlers->drained != NULL;
-    queue(socket, WSLAY_BINARY_FRAME, bytes, length);
+    queue(socket, VR_FRAME_BINARY, bytes, length);
 }
 
 size_t vr_websocket_backlog(const VrWebSocket *socket)
 {
-    return wslay_event_get_queued_msg_length(socket->framing) + (socket->pending ? socket->pending->len : 0);
+    return socket->pending ? socket->pending->len : 0;
 }
 
 void vr_websocket_hold(VrWebSocket *socket, bool held)
@@ -186,7 +168,7 @@ void vr_websocket_hold(VrWebSocket *socket, bool held)
 
 void vr_websocket_ping(VrWebSocket *socket)
 {
-    queue(socket, WSLAY_PING, NULL, 0);
+    queue(socket, VR_FRAME_PING, NULL, 0);
 }
 
 int64_t vr_websocket_last_heard(const VrWebSocket *socket)

@@ -6,7 +6,7 @@
 #include "varroa/base/text.h"
 
 #define CHUNK_BYTES ((size_t)4 << 20)
-#define FULL_BYTES ((size_t)1 << 20)
+#define FULL_BYTES ((size_t)2 << 20)
 #define FULL_MESSAGES 64
 
 /* A checkpoint, a bundle, or a document. */

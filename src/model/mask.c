@@ -1,5 +1,5 @@
 /* An Aho-Corasick automaton: one pass whatever the number of secrets, and its state says how many of
- * the latest bytes could still turn into one. */
+ * the latest bytes could still turn into one. A sieve lets it step over most text that holds none. */
 #include "varroa/model/mask.h"
 
 #include <stdbool.h>
@@ -8,6 +8,9 @@
 
 #define MIN_PART_BYTES 6
 #define MAX_ENCODED_BYTES 8192
+#define GRAM_BYTES 4
+#define MAX_WINDOW_BYTES 32
+#define SIEVE_BITS 15
 
 typedef struct {
     uint32_t child, sibling, fallback;
@@ -25,6 +28,8 @@ struct VrMasker {
     GArray *states;
     uint32_t first[256]; /* the root's children */
     uint32_t current;
+    size_t window;                        /* the length of the shortest secret, up to a limit */
+    uint8_t sieve[(1 << SIEVE_BITS) / 8]; /* a bit for each run of GRAM_BYTES near the start of a secret */
     GByteArray *held;
     uint64_t released; /* the stream position of held's first byte */
     GArray *spans;
@@ -53,8 +58,18 @@ static uint32_t next_state(const VrMasker *masker, uint32_t state, uint8_t byte)
     return child;
 }
 
+static uint32_t hash_of_gram(const void *bytes)
+{
+    uint32_t gram;
+    memcpy(&gram, bytes, sizeof gram);
+    return gram * 2654435761U >> (32 - SIEVE_BITS);
+}
+
 static void add_pattern(VrMasker *masker, const char *bytes, size_t length)
 {
+    masker->window = MIN(masker->window, length);
+    for (size_t i = 0; i + GRAM_BYTES <= masker->window; i++)
+        masker->sieve[hash_of_gram(bytes + i) / 8] |= 1 << hash_of_gram(bytes + i) % 8;
     uint32_t state = 0;
     for (size_t i = 0; i < length; i++) {
         uint8_t byte = (uint8_t)bytes[i];
@@ -157,6 +172,7 @@ VrMasker *vr_masker_new(const GPtrArray *secrets)
 {
     VrMasker *masker = g_new0(VrMasker, 1);
     masker->states = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(State)), 1);
+    masker->window = MAX_WINDOW_BYTES;
     masker->held = g_byte_array_new();
     masker->spans = g_array_new(FALSE, FALSE, sizeof(Span));
     for (guint i = 0; i < secrets->len; i++) {
@@ -173,6 +189,7 @@ void vr_masker_free(VrMasker *masker)
     if (!masker)
         return;
     explicit_bzero(masker->states->data, masker->states->len * sizeof(State));
+    explicit_bzero(masker->sieve, sizeof masker->sieve);
     g_array_unref(masker->states);
     g_byte_array_unref(masker->held);
     g_array_unref(masker->spans);
@@ -218,6 +235,19 @@ static void release(VrMasker *masker, size_t keep, GByteArray *out)
     masker->released = safe;
 }
 
+/* A secret that began anywhere in the next stride would cover the gram that ends the window. Returns the
+ * start of the first stride that this does not rule out, which is before @length. */
+static size_t skip_innocent(const VrMasker *masker, const uint8_t *input, size_t at, size_t length)
+{
+    const size_t window = masker->window, stride = window - GRAM_BYTES + 1;
+    for (; window >= GRAM_BYTES && at + window <= length; at += stride) {
+        uint32_t hash = hash_of_gram(input + at + stride - 1);
+        if (masker->sieve[hash / 8] >> hash % 8 & 1)
+            break;
+    }
+    return at;
+}
+
 void vr_masker_feed(VrMasker *masker, const void *bytes, size_t length, GByteArray *out)
 {
     if (masker->states->len == 1) {
@@ -227,7 +257,11 @@ void vr_masker_feed(VrMasker *masker, const void *bytes, size_t length, GByteArr
     const uint8_t *input = bytes;
     uint64_t position = masker->released + masker->held->len;
     uint32_t state = masker->current;
-    for (size_t i = 0; i < length; i++) {
+    for (size_t i = 0, sift_from = 0; i < length; i++) {
+        if (state == 0 && i >= sift_from) {
+            i = skip_innocent(masker, input, i, length);
+            sift_from = masker->window >= GRAM_BYTES ? i + masker->window - GRAM_BYTES + 1 : length;
+        }
         state = state ? next_state(masker, state, input[i]) : masker->first[input[i]];
         uint32_t match = state ? state_at(masker, state)->match : 0;
         if (match)

@@ -17,6 +17,10 @@
 #define MAX_ADDRESSES 8
 /* A stock sshd starts dropping connections at ten that have not yet logged in. */
 #define LOGINS_PER_HOST 4
+/* libssh's own set, but with GCM first, which processors speed up. */
+#define CIPHERS                                                                                              \
+    "aes256-gcm@openssh.com,aes128-gcm@openssh.com,chacha20-poly1305@openssh.com,aes256-ctr,aes192-ctr,"     \
+    "aes128-ctr"
 #define HOST_KEY_TYPES                                                                                       \
     "ssh-ed25519,ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521,rsa-sha2-512,rsa-sha2-256"
 
@@ -144,6 +148,8 @@ static void configure(VrSshLogin *login)
     ssh_options_set(session, SSH_OPTIONS_SSH_DIR, "/nonexistent");
     ssh_options_set(session, SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null");
     ssh_options_set(session, SSH_OPTIONS_HOSTKEYS, types);
+    ssh_options_set(session, SSH_OPTIONS_CIPHERS_C_S, CIPHERS);
+    ssh_options_set(session, SSH_OPTIONS_CIPHERS_S_C, CIPHERS);
     ssh_options_set(session, SSH_OPTIONS_TIMEOUT, &(long){EXCHANGE_SECONDS});
 }
 

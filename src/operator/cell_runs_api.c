@@ -137,7 +137,7 @@ bool vr_handle_cell_bundle(VrCall *call, GError **error)
         return false;
     /* A late repeat would cut off what has come since. */
     if (at >= run->bundle_received) {
-        g_autoptr(GBytes) bytes = g_bytes_new(body->data, body->len);
+        g_autoptr(GBytes) bytes = vr_request_share_body(call->request);
         vr_store_write_file(call->op->store, VR_FILE_BUNDLE, run->id, at, bytes);
         run->bundle_received = at + body->len;
     }

@@ -50,9 +50,11 @@ bool vr_handle_cell_log(VrCall *call, GError **error)
     if (offset != run->log_received || at != run->arriving->len)
         return vr_fail(error, VR_ERROR_CONFLICT,
                        "that is not where the log goes on; send the checkpoint again");
-    if (g_byte_array_append(run->arriving, body->data, body->len)->len < size)
+    bool is_whole = body->len == size && at == 0;
+    if (!is_whole && g_byte_array_append(run->arriving, body->data, body->len)->len < size)
         return vr_call_acknowledge(call);
-    g_autoptr(GBytes) whole = g_byte_array_free_to_bytes(g_steal_pointer(&run->arriving));
+    g_autoptr(GBytes) whole = is_whole ? vr_request_share_body(call->request)
+                                       : g_byte_array_free_to_bytes(g_steal_pointer(&run->arriving));
     return store(run, whole, error) && vr_call_acknowledge(call);
 }
 

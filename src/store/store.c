@@ -9,6 +9,8 @@
 #include "varroa/base/file.h"
 #include "varroa/base/log.h"
 
+#define WRITE_AHEAD_BYTES ((size_t)512 << 10)
+
 typedef struct {
     uint64_t transaction;
     bool patient;
@@ -44,6 +46,18 @@ static bool sync_names(VrStore *store, const char *directory, GError **error)
     return vr_directory_sync(directory, error);
 }
 
+/* The disk works on each piece while the next is being copied. */
+static bool write_ahead(int fd, int64_t offset, const char *bytes, size_t length)
+{
+    for (size_t at = 0; at < length; at += WRITE_AHEAD_BYTES) {
+        if (!vr_write_all(fd, bytes + at, MIN(length - at, WRITE_AHEAD_BYTES)))
+            return false;
+        if (length - at > WRITE_AHEAD_BYTES)
+            sync_file_range(fd, offset + (int64_t)at, WRITE_AHEAD_BYTES, SYNC_FILE_RANGE_WRITE);
+    }
+    return true;
+}
+
 static bool write_file(VrStore *store, const VrWrite *write, GError **error)
 {
     g_autofree char *directory = g_path_get_dirname(write->path);
@@ -56,7 +70,7 @@ static bool write_file(VrStore *store, const VrWrite *write, GError **error)
                           ? -1
                           : open(write->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (fd >= 0 && (lseek(fd, 0, SEEK_END) == write->offset || ftruncate(fd, write->offset) == 0) &&
-        vr_write_all(fd, bytes, length) && fdatasync(fd) == 0)
+        write_ahead(fd, write->offset, bytes, length) && fdatasync(fd) == 0)
         return write->offset > 0 || sync_names(store, directory, error);
     if (is_disk_fault(errno))
         return vr_fail_errno(error, "cannot write %s", write->path);

@@ -1,7 +1,7 @@
 """A submit to a server with 10,000 queued runs, beside one to a server with none."""
 from harness.server import Server
 
-from .measuring import compare, open_lab, through_api
+from .measuring import Api, compare, open_lab
 
 
 def main():
@@ -10,14 +10,13 @@ def main():
         for server in (empty, full):
             server.ctl("team", "create", "payments")
             server.add_inbound_runner("box", "--labels", "linux")
-        waiting = {"wait": False, "label": "absent"}
-        submit = through_api(full, **waiting)
+        short, long = Api(empty), Api(full)
         for _ in range(10000):
-            submit()
+            long.submit(label="absent")
         contenders = {
-            "no queue": through_api(empty, **waiting),
-            "10,000 queued": through_api(full, **waiting),
-            "10,000 queued, ahead of them all": through_api(full, **waiting, priority=0),
+            "no queue": lambda: short.submit(label="absent"),
+            "10,000 queued": lambda: long.submit(label="absent"),
+            "10,000 queued, ahead of them all": lambda: long.submit(label="absent", priority=0),
         }
         compare("A submit", contenders, 20, 25, lambda: empty.ctl("cancel", "--tenant", "payments", "--all"))
 

@@ -1,1 +1,8 @@
-executable('bench-lint', 'lint_speed.c', dependencies: core)
+foreach name, source : {
+  'agents': 'agents.c',
+  'far-end': 'far_end.c',
+  'lint': 'lint_speed.c',
+  'load': 'load.c',
+}
+  executable('bench-' + name, source, dependencies: core)
+endforeach

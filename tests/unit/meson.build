@@ -10,6 +10,7 @@ if criterion.found()
       'test_estimate.c',
       'test_fence.c',
       'test_forge.c',
+      'test_frames.c',
       'test_glob.c',
       'test_groovy.c',
       'test_identity.c',

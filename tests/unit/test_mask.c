@@ -15,7 +15,7 @@ static char *masked(const char *const *secrets, const char *text, GRand *random)
     g_autoptr(VrMasker) masker = masker_for(secrets);
     GByteArray *out = g_byte_array_new();
     for (size_t left = strlen(text), count; left > 0; text += count, left -= count) {
-        count = random ? (size_t)g_rand_int_range(random, 1, 5) : left;
+        count = random ? (size_t)g_rand_int_range(random, 1, g_rand_boolean(random) ? 5 : 80) : left;
         count = MIN(count, left);
         vr_masker_feed(masker, text, count, out);
     }
@@ -83,9 +83,11 @@ Test(mask, overlapping_secrets_are_hidden_wherever_the_stream_is_split)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(14);
     for (int round = 0; round < 20000; round++) {
-        g_autofree char *first = compose(random, LIST("a", "b"), 1, 5, "");
-        g_autofree char *second = compose(random, LIST("a", "b", "c"), 2, 5, "");
-        g_autofree char *text = compose(random, LIST("a", "b", "c", first, second), 0, 12, "");
+        int more = round % 2 ? 0 : round % 37; /* only long secrets let text be skipped */
+        g_autofree char *first = compose(random, LIST("a", "b"), 1 + more, 5 + more, "");
+        g_autofree char *second = compose(random, LIST("a", "b", "c"), 2 + more, 5 + more, "");
+        g_autofree char *text =
+            compose(random, LIST("a", "b", "c", "-", "-------", first, second), 0, 12, "");
         g_autofree char *wanted = masked_naively(LIST(first, second), text);
         g_autofree char *got = masked(LIST(first, second), text, random);
         cr_assert_str_eq(got, wanted, "%s and %s in %s gave %s", first, second, text, got);

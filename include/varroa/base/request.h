@@ -19,6 +19,7 @@ const char *vr_request_header(const VrRequest *request, const char *lower_case_n
 const char *vr_request_query(const VrRequest *request, const char *name);
 bool vr_request_query_flag(const VrRequest *request, const char *name); /* "true" or "1" */
 const GByteArray *vr_request_body(const VrRequest *request);
+GBytes *vr_request_share_body(const VrRequest *request); /* without a copy; it may outlive @request */
 
 /* For the reply. A value with a control character is dropped. */
 void vr_request_add_header(VrRequest *request, const char *name, const char *value);

@@ -1,4 +1,4 @@
-/* websocket.h: binary messages over an upgraded stream, framed by wslay. Pings are answered. */
+/* websocket.h: binary messages over an upgraded stream. Pings are answered. */
 #pragma once
 
 #include "varroa/base/loop.h"
