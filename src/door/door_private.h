@@ -1,5 +1,5 @@
 /* door_private.h: the door turns a runner's token into a connection to that runner's cell. door.c
- * decides who may pass, and passage.c takes one request through. */
+ * decides who may pass, turn.c when, and passage.c takes one request through. */
 #pragma once
 
 #include "varroa/base/request.h"
@@ -10,9 +10,11 @@ typedef struct {
     VrLoop *loop;
     VrApi *api;
     VrFeed *feed;
-    GHashTable *routes; /* VrRoute, by the hash of its token */
-    GHashTable *cells;  /* VrCellAddress, by name */
-    GBytes *authority;  /* the generated CA's certificate in DER form, if there is one */
+    GHashTable *routes;  /* VrRoute, by the hash of its token */
+    GHashTable *cells;   /* VrCellAddress, by name */
+    GHashTable *lines;   /* turn.c's, by the cell's name */
+    int64_t quiet_until; /* about a lack of descriptors */
+    GBytes *authority;   /* the generated CA's certificate in DER form, if there is one */
 } VrDoor;
 
 /* Lives until its token is cut off, or the runner's placement changes. */
@@ -31,6 +33,14 @@ typedef struct {
 void vr_passage_open(VrRoute *route, VrRequest *request);
 /* Cuts every connection that came through @route. */
 void vr_passages_close(VrRoute *route);
+
+/* A place among the few who may be connecting to one cell. */
+typedef struct VrTurn VrTurn;
+/* Called once, never from inside vr_turn_new(). A turn that was not @admitted in time must be freed at once.
+ */
+typedef void (*VrTurnCallback)(void *data, bool admitted);
+VrTurn *vr_turn_new(VrDoor *door, const char *cell, VrTurnCallback callback, void *data);
+void vr_turn_free(VrTurn *turn); /* accepts NULL */
 
 void vr_door_refuse(VrRequest *request, unsigned status, const char *reason);
 /* The agent's Connection-Cookie, if it is well formed. */

@@ -1,4 +1,5 @@
 sources += files(
   'door.c',
   'passage.c',
+  'turn.c',
 )

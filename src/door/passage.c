@@ -1,4 +1,7 @@
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "door_private.h"
 #include "varroa/base/clock.h"
@@ -15,6 +18,7 @@
 typedef struct {
     VrRoute *route;
     VrRequest *request; /* until it is answered */
+    VrTurn *turn;       /* the same */
     VrFetch *fetch;
     VrUpgrade *upgrade;
     VrRelay *relay;
@@ -29,6 +33,7 @@ static void passage_free(void *data)
     passage->route->passages = g_list_remove(passage->route->passages, passage);
     if (passage->request)
         vr_door_refuse(passage->request, 503, "the runner changed while the agent was connecting");
+    vr_turn_free(passage->turn);
     vr_fetch_cancel(passage->fetch);
     vr_upgrade_cancel(passage->upgrade);
     vr_relay_free(passage->relay);
@@ -69,6 +74,7 @@ static void on_upgraded(void *data, VrUpgradeResult *result)
         passage->relay = vr_relay_new(door->loop, vr_request_take_stream(g_steal_pointer(&passage->request)),
                                       g_steal_pointer(&result->stream), silence_ms, passage_free, passage);
         vr_relay_greet(passage->relay, result->head);
+        g_clear_pointer(&passage->turn, vr_turn_free);
     } else if (result->status == 403 && !passage->secret_is_fresh) {
         g_clear_pointer(&passage->route->agent_secret, vr_secret_free);
         ask_cell(passage);
@@ -174,6 +180,41 @@ static void ask_cell(Passage *passage)
     }
 }
 
+/* The last eighth is kept for the store, for builds, and for whoever comes to see what is wrong. The kernel
+ * gives out the lowest free descriptor, so a high one means that few are left. */
+static bool lacks_descriptors(void)
+{
+    long limit = sysconf(_SC_OPEN_MAX);
+    int lowest = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (lowest < 0)
+        return errno == EMFILE;
+    close(lowest);
+    return lowest >= limit - limit / 8;
+}
+
+static void refuse_for_lack_of_descriptors(Passage *passage)
+{
+    static const char reason[] =
+        "the door is short of open files; raise its limit (ulimit -Hn), or add a door";
+    VrDoor *door = passage->route->door;
+    if (vr_monotonic_ms() >= door->quiet_until) {
+        door->quiet_until = vr_monotonic_ms() + VR_MINUTE;
+        vr_log("door", "%s was turned away: %s", passage->route->node, reason);
+    }
+    refuse(passage, 503, reason);
+}
+
+static void on_turn(void *data, bool admitted)
+{
+    Passage *passage = data;
+    if (!admitted)
+        refuse(passage, 503, "the runner's cell is busy with other agents that are connecting");
+    else if (lacks_descriptors())
+        refuse_for_lack_of_descriptors(passage);
+    else
+        ask_cell(passage);
+}
+
 void vr_passage_open(VrRoute *route, VrRequest *request)
 {
     if (g_list_length(route->passages) >= PASSAGES_PER_ROUTE) {
@@ -183,5 +224,5 @@ void vr_passage_open(VrRoute *route, VrRequest *request)
     Passage *passage = g_new(Passage, 1);
     *passage = (Passage){.route = route, .request = request};
     route->passages = g_list_prepend(route->passages, passage);
-    ask_cell(passage);
+    passage->turn = vr_turn_new(route->door, route->cell, on_turn, passage);
 }

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness.lab import wait_for
-from harness.server import manifest
+from harness.server import manifest, runner_manifest
 
 ROOM = 40  # connections, of which a team's requests may have a quarter
 SMALL = {"before": ("prlimit", f"--nofile={6 * ROOM}")}
@@ -107,6 +107,41 @@ def test_a_crowd_from_one_address_that_arrives_at_once_is_all_served(serve):
         crowd = [ask(server, "GET", "/api/v1/info", None, token, {"Connection": "close"}) for _ in range(10)]
         crowd += [ask(server, "GET", "/healthz", headers={"Connection": "close"}) for _ in range(10 * ROOM)]
     assert {connection.getresponse().status for connection in crowd} == {200}
+
+
+def knock(door, token):
+    return ask(door, "GET", f"/runners/{token}/wsagents/", headers=UPGRADE)
+
+
+def register_many(server, door, count):
+    server.apply(*(runner_manifest(f"r{number}") for number in range(count)))
+    tokens = [server.wait_for_runner(f"r{number}", "Offline")["token"] for number in range(count)]
+    wait_for(lambda: all(door.http("GET", f"/runners/{each}/login").status == 200 for each in tokens), "the routes")
+    return tokens
+
+
+def test_agents_cannot_take_the_descriptors_that_builds_need(serve):
+    server = serve(**SMALL)
+    server.add_inbound_runner("box")
+    replies = [knock(server, token).getresponse() for token in register_many(server, server, 2 * ROOM)]
+    assert {reply.status for reply in replies[:ROOM]} == {101} and replies[-1].status == 503
+    assert "raise its limit (ulimit -Hn)" in replies[-1].getheader("X-Varroa-Reason")
+    assert server.build("echo served", label="payments-box") == b"served\n"
+    assert server.process.log.count("short of open files") == 1
+
+
+def test_a_crowd_of_agents_reaches_a_cell_in_turns(serve):
+    operator = serve("--role", "operator")
+    cell = operator.start_role("cell", cell="default").wait_until_ready()
+    door = operator.start_role("door").wait_until_ready()
+    tokens = register_many(operator, door, 140)
+    with frozen(cell):
+        crowd = [knock(door, token) for token in tokens[:70]]
+        late = select.select([each.sock for each in crowd], [], [], 60)[0]
+        assert late and "busy with other agents" in late[0].recv(1000).decode()
+        crowd += [knock(door, token) for token in tokens[70:]]
+    statuses = [each.getresponse().status for each in crowd if each.sock is not late[0]]
+    assert statuses[:69].count(101) >= 64 and statuses[69:] == [101] * 70
 
 
 def test_heads_and_bodies_have_a_size_and_large_bodies_share_a_budget(server):
