@@ -45,8 +45,9 @@ VrEndpoint *vr_endpoint_new(const char *url, const VrTrust *trust, GError **erro
         *strrchr(endpoint->url, '/') = '\0';
     endpoint->prefix = endpoint->url + strlen(endpoint->origin);
     if (trust)
-        endpoint->trust = (VrTrust){g_strdup(trust->ca_pem), g_strdup(trust->fingerprint),
-                                    g_strdup(trust->certificate_pem), g_strdup(trust->key_pem), g_strdup(trust->server_name), trust->believes_anyone};
+        endpoint->trust = (VrTrust){g_strdup(trust->ca_pem),          g_strdup(trust->fingerprint),
+                                    g_strdup(trust->certificate_pem), g_strdup(trust->key_pem),
+                                    g_strdup(trust->server_name),     trust->believes_anyone};
     return endpoint;
 }
 

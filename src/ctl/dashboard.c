@@ -13,8 +13,8 @@ static bool print_link(VrArgs *args, GError **error)
     json_auto_t *link = info ? vr_api_call(session->api, "POST", "/api/v1/session/links", NULL, error) : NULL;
     if (!link)
         return false;
-    g_autofree char *url =
-        g_strconcat(vr_json_str(info, "url") ?: session->api->endpoint->url, vr_json_text(link, "path"), NULL);
+    g_autofree char *url = g_strconcat(vr_json_str(info, "url") ?: session->api->endpoint->url,
+                                       vr_json_text(link, "path"), NULL);
     g_autofree char *shown = vr_text_printable(url, -1, 4000);
     puts(shown);
     vr_note("This signs one browser in with your token's role, until %s.", vr_json_text(link, "expiresAt"));
@@ -53,7 +53,8 @@ static bool fetch_entries(VrSession *session, int64_t limit, json_t *entries, bo
 static void print_entries(const json_t *entries)
 {
     g_autoptr(VrTable) table = vr_table_new();
-    vr_table_row(table, (const char *[]){"TIME", "WHO", "TOKEN", "ACTION", "KIND", "NAME", "TEAM", "DETAIL", NULL});
+    vr_table_row(table,
+                 (const char *[]){"TIME", "WHO", "TOKEN", "ACTION", "KIND", "NAME", "TEAM", "DETAIL", NULL});
     size_t index;
     json_t *entry;
     json_array_foreach (entries, index, entry) {
@@ -87,7 +88,8 @@ static bool list_audit(VrArgs *args, GError **error)
     else if (!printed)
         print_entries(entries);
     if (more)
-        vr_note("These are the latest %" G_GINT64_FORMAT "; for older entries: varroactl audit --limit N", limit);
+        vr_note("These are the latest %" G_GINT64_FORMAT "; for older entries: varroactl audit --limit N",
+                limit);
     return true;
 }
 

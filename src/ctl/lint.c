@@ -30,9 +30,12 @@ const VrCommand vr_ctl_lint_jenkinsfile = {
     .name = "lint jenkinsfile",
     .usage = "[--file FILE]",
     .summary = "Check a Jenkinsfile without running it; needs no server",
-    .details = "Each error and warning has its line, column and a suggestion. It exits with 1 if there is an error,\n"
+    .details = "Each error and warning has its line, column and a suggestion. It exits with 1 if there is an "
+               "error,\n"
                "and with 0 if there are only warnings.",
-    .flags = (const VrFlag[]){{"file", "FILE", "the file, or - for standard input; by default Jenkinsfile", .letter = 'f'}, {0}},
+    .flags = (const VrFlag[]){{"file", "FILE", "the file, or - for standard input; by default Jenkinsfile",
+                               .letter = 'f'},
+                              {0}},
     .most_words = 1,
     .run = lint_jenkinsfile,
 };

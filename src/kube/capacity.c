@@ -10,7 +10,7 @@ static double amount_of(const json_t *quantity)
     static const struct {
         const char *suffix;
         double size;
-    } units[] = {{"m", 1e-3}, {"k", 1e3}, {"M", 1e6}, {"G", 1e9}, {"T", 1e12}, {"P", 1e15},
+    } units[] = {{"m", 1e-3},    {"k", 1e3},     {"M", 1e6},     {"G", 1e9},     {"T", 1e12},   {"P", 1e15},
                  {"Ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}, {"Pi", 0x1p50}};
     char *suffix;
     double value = g_ascii_strtod(json_string_value(quantity) ?: "0", &suffix);
@@ -25,7 +25,9 @@ static double need_of(const json_t *pod, const char *resource)
     if (g_strv_contains((const char *[]){"pods", "count/pods", "count/jobs.batch", NULL}, resource))
         return 1;
     const char *side = g_str_has_prefix(resource, "limits.") ? "resources.limits" : "resources.requests";
-    const char *name = g_str_has_prefix(resource, "limits.") || g_str_has_prefix(resource, "requests.") ? strchr(resource, '.') + 1 : resource;
+    const char *name = g_str_has_prefix(resource, "limits.") || g_str_has_prefix(resource, "requests.")
+                           ? strchr(resource, '.') + 1
+                           : resource;
     double total = 0;
     size_t index;
     json_t *container;
@@ -42,7 +44,8 @@ static int64_t count_fitting(json_t *has, const json_t *used, const json_t *pod,
     json_t *amount;
     json_object_foreach (has, resource, amount) {
         double need = need_of(pod, resource);
-        double fitting = need > 0 ? (amount_of(amount) - amount_of(json_object_get(used, resource))) / need : UNBOUNDED;
+        double fitting =
+            need > 0 ? (amount_of(amount) - amount_of(json_object_get(used, resource))) / need : UNBOUNDED;
         if (fitting < least) {
             least = fitting;
             *scarcest = resource;
@@ -61,13 +64,16 @@ void vr_kube_quota_ceilings(const json_t *quotas, const json_t *pod, int64_t run
         int64_t more = count_fitting(hard, used, pod, &scarcest);
         if (!scarcest)
             continue;
-        json_array_append_new(ceilings, json_pack("{ss+ sI so}", "name", "ResourceQuota ", vr_json_text(quota, "metadata.name"), "builds",
-                                                  (json_int_t)MIN(running + more, count_fitting(hard, NULL, pod, &unused)), "detail",
-                                                  json_sprintf("%s: %s of %s in use%s", scarcest,
-                                                               json_string_value(json_object_get(used, scarcest)) ?: "0",
-                                                               json_string_value(json_object_get(hard, scarcest)) ?: "0",
-                                                               vr_json_at(quota, "spec.scopes") || vr_json_at(quota, "spec.scopeSelector")
-                                                                   ? ", if its scope covers builds" : "")));
+        json_array_append_new(
+            ceilings,
+            json_pack("{ss+ sI so}", "name", "ResourceQuota ", vr_json_text(quota, "metadata.name"), "builds",
+                      (json_int_t)MIN(running + more, count_fitting(hard, NULL, pod, &unused)), "detail",
+                      json_sprintf("%s: %s of %s in use%s", scarcest,
+                                   json_string_value(json_object_get(used, scarcest)) ?: "0",
+                                   json_string_value(json_object_get(hard, scarcest)) ?: "0",
+                                   vr_json_at(quota, "spec.scopes") || vr_json_at(quota, "spec.scopeSelector")
+                                       ? ", if its scope covers builds"
+                                       : "")));
     }
 }
 
@@ -77,7 +83,8 @@ static bool tolerates(const json_t *tolerations, const json_t *taint)
     json_t *toleration;
     json_array_foreach (tolerations, index, toleration) {
         const char *key = vr_json_str(toleration, "key"), *effect = vr_json_str(toleration, "effect");
-        if ((!key || vr_str_equal(key, vr_json_str(taint, "key"))) && (!effect || vr_str_equal(effect, vr_json_str(taint, "effect"))) &&
+        if ((!key || vr_str_equal(key, vr_json_str(taint, "key"))) &&
+            (!effect || vr_str_equal(effect, vr_json_str(taint, "effect"))) &&
             (vr_str_equal(vr_json_str(toleration, "operator"), "Exists") ||
              vr_str_equal(vr_json_text(toleration, "value"), vr_json_text(taint, "value"))))
             return true;
@@ -114,8 +121,9 @@ void vr_kube_node_ceiling(const json_t *nodes, const json_t *pod, json_t *ceilin
         eligible++;
         builds += count_fitting(vr_json_at(node, "status.allocatable"), NULL, pod, &scarcest);
     }
-    json_array_append_new(ceilings, json_pack("{ss sI so}", "name", "nodes", "builds", (json_int_t)builds, "detail",
-                                              json_sprintf("%zu of %zu may run builds%s%s%s", eligible, json_array_size(nodes),
-                                                           scarcest ? "; by their " : "", scarcest ?: "",
-                                                           scarcest ? ", if they ran nothing else" : "")));
+    json_array_append_new(
+        ceilings, json_pack("{ss sI so}", "name", "nodes", "builds", (json_int_t)builds, "detail",
+                            json_sprintf("%zu of %zu may run builds%s%s%s", eligible, json_array_size(nodes),
+                                         scarcest ? "; by their " : "", scarcest ?: "",
+                                         scarcest ? ", if they ran nothing else" : "")));
 }

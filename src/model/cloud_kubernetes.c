@@ -82,7 +82,7 @@ static const VrField allowance_fields[] = {
      .most = 64, .check = vr_check_dns_subdomain},
     {"annotations", VR_FIELD_LIST, "Setting annotations with these keys.", .most = 64},
     {"scheduling", VR_FIELD_BOOLEAN,
-     "Its own tolerations, node name, scheduler, and priority and runtime class."},
+     "Its own tolerations, node name, scheduler, priority and runtime class, and required anti-affinity."},
     {0},
 };
 

@@ -21,21 +21,21 @@ void vr_history_add_audit(VrStore *store, const char *team_uid, const json_t *en
                                      vr_json_text(entry, "actor"), vr_json_text(entry, "name"),
                                      vr_blob_from_json(entry, NULL, NULL)));
     /* By team and kind, so that nobody can push out entries that they could not have made. */
-    vr_store_queue_sql(store,
-                       "DELETE FROM audit WHERE team_uid = ?1 AND kind = ?2 AND number <= " LAST_NUMBER " - ?3",
-                       g_variant_new("(ssx)", team_uid, kind, (gint64)KEPT_AUDIT_ENTRIES));
     vr_store_queue_sql(
-        store,
-        "DELETE FROM audit WHERE sequence IN (SELECT sequence FROM audit ORDER BY sequence LIMIT 100) AND time < ?",
-        g_variant_new("(x)", time - KEPT_AUDIT_MS));
+        store, "DELETE FROM audit WHERE team_uid = ?1 AND kind = ?2 AND number <= " LAST_NUMBER " - ?3",
+        g_variant_new("(ssx)", team_uid, kind, (gint64)KEPT_AUDIT_ENTRIES));
+    vr_store_queue_sql(store,
+                       "DELETE FROM audit WHERE sequence IN (SELECT sequence FROM audit ORDER BY sequence "
+                       "LIMIT 100) AND time < ?",
+                       g_variant_new("(x)", time - KEPT_AUDIT_MS));
 }
 
 json_t *vr_history_audit(VrStore *store, const VrAuditQuery *query, GError **error)
 {
     const char *team = query->team_uid ?: "";
     int64_t before = 0;
-    if (!vr_page_start(store, "SELECT sequence FROM audit WHERE id = ?1 AND ?2 IN ('', team_uid)", query->after,
-                       team, &before, error))
+    if (!vr_page_start(store, "SELECT sequence FROM audit WHERE id = ?1 AND ?2 IN ('', team_uid)",
+                       query->after, team, &before, error))
         return NULL;
     g_autofree char *kind = g_ascii_strdown(query->kind ?: "", -1);
     return vr_page_read(store,

@@ -10,12 +10,13 @@
 #define WORDS                                                                                                \
     "json_extract(CAST(body AS TEXT), '$.id', '$.job', '$.displayName', '$.command', '$.label', '$.image',"  \
     " '$.node', '$.nodes', '$.submittedBy', '$.repositories')"
+#define IN_STATE "?3 IN ('', ifnull(result, '')) AND " IS("?4", "state")
+#define OF_JOB IS("?5", "pipeline") " AND " IS("?6", "job")
+#define RAN_ON "?7 IN (" FIELD("node") ", " FIELD("cloud") ") OR instr(" FIELD("nodes") ", json_quote(?7))"
 /* In a CASE, the first test that fails spares the rest. */
 #define LIST_RUNS                                                                                            \
-    "SELECT id, body, CASE WHEN ?3 IN ('', ifnull(result, '')) AND " IS("?4", "state") " AND "               \
-    IS("?5", "pipeline") " AND " IS("?6", "job") " AND (?7 = '' OR ?7 IN (" FIELD("node") ", " FIELD("cloud") \
-    ") OR instr(" FIELD("nodes") ", json_quote(?7))) AND (?8 = '' OR instr(lower(" WORDS "), lower(?8)))"    \
-    " THEN 1 ELSE 0 END FROM runs WHERE sequence < ?1"
+    "SELECT id, body, CASE WHEN " IN_STATE " AND " OF_JOB " AND (?7 = '' OR " RAN_ON ")"                     \
+    " AND (?8 = '' OR instr(lower(" WORDS "), lower(?8))) THEN 1 ELSE 0 END FROM runs WHERE sequence < ?1"
 
 typedef struct {
     json_t *page;
@@ -33,8 +34,8 @@ bool vr_page_start(VrStore *store, const char *sql, const char *after, const cha
 {
     *before = after && *after ? 0 : INT64_MAX;
     return *before ||
-           (vr_database_int(store->reader, sql, g_variant_new("(@ss)", vr_page_filter(after), team_uid), before,
-                            error) &&
+           (vr_database_int(store->reader, sql, g_variant_new("(@ss)", vr_page_filter(after), team_uid),
+                            before, error) &&
             (*before ||
              vr_fail(error, VR_ERROR_USAGE, "the parameter continue must come from an earlier page")));
 }
@@ -60,7 +61,8 @@ json_t *vr_page_read(VrStore *store, const char *sql, GVariant *values, int64_t 
 {
     json_auto_t *page = json_pack("{s[]}", "items");
     Reading reading = {page, limit, MAX_PAGE_BYTES, VR_MAX_SCANNED_ROWS};
-    return vr_database_run(store->reader, sql, values, read_row, &reading, error) || vr_json_at(page, "continue")
+    return vr_database_run(store->reader, sql, values, read_row, &reading, error) ||
+                   vr_json_at(page, "continue")
                ? json_incref(page)
                : NULL;
 }
@@ -69,8 +71,8 @@ json_t *vr_ledger_list_runs(VrStore *store, const VrRunQuery *query, GError **er
 {
     const char *team = query->team_uid ?: "";
     int64_t before = 0;
-    if (!vr_page_start(store, "SELECT sequence FROM runs WHERE id = ?1 AND ?2 IN ('', team_uid)", query->after,
-                       team, &before, error))
+    if (!vr_page_start(store, "SELECT sequence FROM runs WHERE id = ?1 AND ?2 IN ('', team_uid)",
+                       query->after, team, &before, error))
         return NULL;
     return vr_page_read(store,
                         query->team_uid ? LIST_RUNS " AND team_uid = ?2 ORDER BY sequence DESC"

@@ -1,7 +1,8 @@
 /* pipeline.h: the kinds Pipeline and Library, and the jobs of a Pipeline.
  *
- * Each ref that a Pipeline builds is a job, with numbers, a history and workspaces of its own. Its primary job
- * builds spec.source.ref, or else the default branch, or has no source. Every @ref here is a full name. */
+ * Each ref that a Pipeline builds is a job, with numbers, a history and workspaces of its own. Its primary
+ * job builds spec.source.ref, or else the default branch, or has no source. Every @ref here is a full name.
+ */
 #pragma once
 
 #include "varroa/model/kind.h"

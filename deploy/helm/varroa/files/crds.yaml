@@ -934,7 +934,7 @@ spec:
                             type: string
                             maxLength: 1024
                         scheduling:
-                          description: Its own tolerations, node name, scheduler, and priority and runtime class.
+                          description: Its own tolerations, node name, scheduler, priority and runtime class, and required anti-affinity.
                           type: boolean
               gitlab:
                 description: The managers of teams' GitLab runners.
