@@ -235,8 +235,8 @@ static void add_given(const VrGitLabSite *site, json_t *executor, const json_t *
 /* Copies between the amounts of @container and the keys of @executor that begin with @of. */
 static void copy_amounts(json_t *executor, const char *of, json_t *container, bool to_executor)
 {
-    static const char *const resources[] = {"cpu", "memory", "ephemeral-storage"}, *const sides[] = {
-                                                                                       "request", "limit"};
+    static const char *const resources[] = {"cpu", "memory", "ephemeral-storage"};
+    static const char *const sides[] = {"request", "limit"};
     for (size_t i = 0; i < G_N_ELEMENTS(resources) * G_N_ELEMENTS(sides); i++) {
         g_autofree char *key =
             g_strdelimit(g_strconcat(of, resources[i / 2], "_", sides[i % 2], NULL), "-", '_');

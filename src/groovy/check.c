@@ -180,7 +180,8 @@ static void check_jump(VrCheck *check, const VrSyntax *jump)
 static void check_function(VrCheck *check, const VrSyntax *function)
 {
     GHashTable *outer = check->declared;
-    g_autoptr(GHashTable) own = check->declared = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) own = g_hash_table_new(g_str_hash, g_str_equal);
+    check->declared = own;
     unsigned mark = check->variables->len;
     if (!vr_str_equal(function->type, "void"))
         vr_check_type(check, function);

@@ -117,7 +117,7 @@ static bool open_bracket(Lexer *lexer)
 
 static char closer_of(const Token *opener)
 {
-    return *opener->text == '(' ? (char)')' : *opener->text == '[' ? (char)']' : (char)'}';
+    return (char)(*opener->text == '(' ? ')' : *opener->text == '[' ? ']' : '}');
 }
 
 static bool close_bracket(Lexer *lexer, const Token *closer)

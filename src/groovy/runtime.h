@@ -237,7 +237,7 @@ typedef struct {
 
 /* Walks a list or range by index, so the body may change it. It stops early if the interpreter halts. */
 #define vr_list_foreach(groovy, list, index, item)                                                           \
-    for (size_t index = 0; index < vr_list_size(list) && vr_groovy_spend(groovy, 1); index++)                \
+    for (size_t index = 0; (index) < vr_list_size(list) && vr_groovy_spend(groovy, 1); (index)++)            \
         if ((item) = vr_list_at(groovy, list, index), true)
 
 VrValue vr_list_of(VrGroovy *groovy, Type type, const VrValue *items, size_t count);

@@ -60,8 +60,8 @@ char *vr_cpu_format(int64_t millis)
 
 char *vr_bytes_format(int64_t bytes)
 {
-    static const char *const binary[] = {"", "Ki", "Mi", "Gi", "Ti"}, *const decimal[] = {"", "", "M", "G",
-                                                                                          "T"};
+    static const char *const binary[] = {"", "Ki", "Mi", "Gi", "Ti"};
+    static const char *const decimal[] = {"", "", "M", "G", "T"};
     int64_t base = bytes % 1000000 == 0 && bytes % (1 << 20) != 0 ? 1000 : 1024;
     size_t unit = 0;
     for (; bytes > 0 && bytes % base == 0 && unit + 1 < G_N_ELEMENTS(binary); bytes /= base)

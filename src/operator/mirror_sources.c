@@ -224,9 +224,10 @@ static void keep_namespace(VrMirror *mirror, const char *name, const json_t *wis
     if (!namespace) {
         namespace = g_new(Namespace, 1);
         *namespace = (Namespace){.mirror = mirror, .name = g_strdup(name)};
-        for (size_t i = 0; i < SOURCES; i++)
-        namespace->sources[i] =
-            (VrMirrorSource){.mirror = mirror, .kind = kinds[i], .namespace = namespace->name};
+        for (size_t i = 0; i < SOURCES; i++) {
+            VrMirrorSource source = {.mirror = mirror, .kind = kinds[i], .namespace = namespace->name};
+            namespace->sources[i] = source;
+        }
         g_hash_table_insert(mirror->namespaces, namespace->name, namespace);
     }
     if (team)
@@ -338,8 +339,8 @@ void vr_mirror_doubt_namespace(VrMirror *mirror, const char *name)
 
 void vr_mirror_warn_team(const VrOperator *op, const json_t *team, json_t *warnings)
 {
-    const json_t *names = op->mirror ? vr_json_at(team, "spec.namespaces") : NULL;
-    for (size_t i = 0; i < json_array_size(names); i++) {
+    const json_t *names = vr_json_at(team, "spec.namespaces");
+    for (size_t i = 0; op->mirror && i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         const VrMirrorSource *secrets = vr_mirror_source(op->mirror, &vr_kind_secret, name);
         if (!secrets || !vr_source_is_refused(secrets))

@@ -10,8 +10,8 @@
 
 #define REMOVALS "FROM documents WHERE kind = 'removal'"
 
-static const char *const directories[] = {"logs", "artifacts", "uploads"}, *const endings[] = {"log", "bin",
-                                                                                               "tgz"};
+static const char *const directories[] = {"logs", "artifacts", "uploads"};
+static const char *const endings[] = {"log", "bin", "tgz"};
 
 bool vr_files_make_directories(const char *directory, GError **error)
 {

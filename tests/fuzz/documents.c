@@ -117,7 +117,7 @@ static void fuzz_manifest(const Input *input)
     GError *error = NULL;
     const VrKind *kind = vr_kind_of(input->json, &error);
     json_auto_t *object = kind ? vr_kind_admit(kind, input->json, NULL, &error) : NULL;
-    if (!agrees(object, &error))
+    if (!agrees(object, &error) || !kind)
         return;
     json_auto_t *again = vr_kind_admit(kind, object, object, NULL);
     expect(vr_json_same(object, again));

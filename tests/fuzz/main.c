@@ -96,8 +96,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
     json_auto_t *changed = mutate_json(json, random);
     g_autofree char *text = vr_json_dump(changed, JSON_COMPACT | JSON_ENCODE_ANY);
     size_t length = strlen(text);
-    if (length > most)
+    if (length >= most)
         return size;
-    memcpy(data, text, length);
+    memcpy(data, text, length + 1);
     return length;
 }

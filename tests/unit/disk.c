@@ -12,7 +12,7 @@
 
 #include "varroa/base/file.h"
 
-#define REAL(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
+#define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 
 /* A file or a directory, as of its latest sync. */
 typedef struct {
