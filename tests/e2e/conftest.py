@@ -12,8 +12,10 @@ from harness.lab import Lab  # noqa: E402
 from harness.peers import Sshd  # noqa: E402
 from harness.server import JAR_AGENT, VARROA_AGENT, Gate, Server  # noqa: E402
 
-# A shell's background job ignores SIGINT, and every process of the tests would inherit that.
+# A shell's background job and nohup ignore these, and every process of the tests would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -6,14 +6,7 @@ from pathlib import Path
 
 from harness.lab import wait_for
 from harness.peers import Cable, start_forward_proxy, start_nginx
-from harness.server import JAR_AGENT, Reply, runner_manifest
-
-UPGRADE = {
-    "Connection": "Upgrade",
-    "Upgrade": "websocket",
-    "Sec-WebSocket-Version": "13",
-    "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ==",
-}
+from harness.server import JAR_AGENT, UPGRADE, Reply, runner_manifest
 
 
 def token_of(server, name="box"):

@@ -12,12 +12,11 @@ from pathlib import Path
 import pytest
 
 from harness.lab import wait_for
-from harness.server import manifest, runner_manifest
+from harness.server import UPGRADE, manifest, runner_manifest
 
 ROOM = 40  # connections, of which a team's requests may have a quarter
 SMALL = {"before": ("prlimit", f"--nofile={6 * ROOM}")}
 OTHER = "127.0.0.2"
-UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket"}
 
 
 def maps_of(team):

@@ -14,6 +14,12 @@ TEAMS = "/apis/varroa.dev/v1alpha1/teams"
 AGENT_JAR = BUILD / "src/agent/agent.jar"
 VARROA_AGENT = (VARROA, "agent")
 JAR_AGENT = ("java", "-jar", str(AGENT_JAR))
+UPGRADE = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Version": "13",
+    "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ==",
+}
 
 
 def manifest(kind, name, namespace=None, labels=None, **fields):
