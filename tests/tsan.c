@@ -16,12 +16,14 @@ const char *__tsan_default_suppressions(void);
         (__typeof__(name) *)__atomic_load_n(&found, __ATOMIC_RELAXED);                                       \
     })
 
-/* Only for a library's own state, under its own locks. */
+/* Only for a library's own state, under its own locks or counts. */
 const char *__tsan_default_suppressions(void)
 {
-    return "race:^g_queue_pop_tail$\n"    /* how a pool or an async queue takes an item, under its own lock */
-           "race:^g_thread_pool_free$\n"; /* the pool's last thread frees the pool, after a wait inside GLib
-                                           */
+    return "race:^g_queue_pop_tail$\n"      /* how a pool or an async queue takes an item */
+           "race:^g_thread_pool_free$\n"    /* its last thread frees it, after a wait */
+           "race:^g_rw_lock_reader_lock$\n" /* GError's lock, which its first user makes */
+           "race:^X509_cmp$\n"              /* the last holder frees a certificate */
+           "mutex:libnss_wrapper.so\n";     /* the tests' resolver unlocks what it never locked */
 }
 
 void g_mutex_lock(GMutex *mutex)

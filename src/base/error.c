@@ -2,7 +2,14 @@
 
 #include <errno.h>
 
-G_DEFINE_QUARK(varroa, vr_error)
+/* Not G_DEFINE_QUARK, whose cache is unsynchronised. */
+GQuark vr_error_quark(void)
+{
+    static gsize quark;
+    if (g_once_init_enter(&quark))
+        g_once_init_leave(&quark, g_quark_from_static_string("varroa"));
+    return (GQuark)quark;
+}
 
 static const struct {
     unsigned status;

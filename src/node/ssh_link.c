@@ -1,6 +1,7 @@
 /* Any libssh call may read packets for any channel of its session. So nothing here acts on a session
  * except turn(), which visits every channel and comes round again if packets arrived meanwhile. */
 #include <libssh/server.h> /* ssh_send_keepalive(), which clients may use too */
+#include <unistd.h>
 
 #include "ssh_private.h"
 #include "varroa/base/clock.h"
@@ -34,6 +35,7 @@ typedef struct {
     ssh_session session;
     ssh_event event;
     struct ssh_counter_struct traffic;
+    int socket;
     VrWatch *watch;
     bool watching_output;
     GQueue channels;
@@ -91,6 +93,7 @@ static void connection_free(void *data)
     ssh_event_free(connection->event);
     ssh_disconnect(connection->session);
     ssh_free(connection->session);
+    close(connection->socket);
     g_free(connection);
 }
 
@@ -256,7 +259,7 @@ static Connection *connection_with_room(const Link *link, bool urgent)
     return NULL;
 }
 
-static void on_login(void *data, ssh_session session, const char *host_key, const GError *error);
+static void on_login(void *data, ssh_session session, int socket, const char *host_key, const GError *error);
 
 static void place_waiting(Link *link)
 {
@@ -322,25 +325,25 @@ static void on_heartbeat(void *data)
     vr_timer_start(link->turn, 0);
 }
 
-static void add_connection(Link *link, ssh_session session)
+static void add_connection(Link *link, ssh_session session, int socket)
 {
     Connection *connection = g_new(Connection, 1);
     int64_t now = vr_monotonic_ms();
-    *connection =
-        (Connection){.link = link,
-                     .session = session,
-                     .event = ssh_event_new(),
-                     .watch = vr_watch_new(link->loop, ssh_get_fd(session), EPOLLIN, on_readable, link),
-                     .limit = STOCK_MAX_SESSIONS,
-                     .last_heard = now,
-                     .last_used = now};
+    *connection = (Connection){.link = link,
+                               .session = session,
+                               .event = ssh_event_new(),
+                               .socket = socket,
+                               .watch = vr_watch_new(link->loop, socket, EPOLLIN, on_readable, link),
+                               .limit = STOCK_MAX_SESSIONS,
+                               .last_heard = now,
+                               .last_used = now};
     ssh_set_blocking(session, 0);
     ssh_set_counters(session, NULL, &connection->traffic);
     ssh_event_add_session(connection->event, session);
     link->connections = g_list_append(link->connections, connection);
 }
 
-static void on_login(void *data, ssh_session session, const char *host_key, const GError *error)
+static void on_login(void *data, ssh_session session, int socket, const char *host_key, const GError *error)
 {
     Link *link = data;
     link->login = NULL;
@@ -356,7 +359,7 @@ static void on_login(void *data, ssh_session session, const char *host_key, cons
         return;
     }
 
-    add_connection(link, session);
+    add_connection(link, session, socket);
     vr_timer_start(link->turn, 0);
     if (!link->up) {
         /* Further connections must find the same host. */

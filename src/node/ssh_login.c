@@ -219,13 +219,15 @@ static void log_in(void *data)
 static void deliver(void *data)
 {
     g_autofree VrSshLogin *login = data;
-    vr_fd_close(login->socket);
-    if (login->error || login->cancelled)
+    if (login->error || login->cancelled) {
+        vr_fd_close(login->socket);
+        login->socket = -1;
         g_clear_pointer(&login->session, ssh_free);
+    }
     if (login->error)
         login->error->code = (int)login->step;
     if (!login->cancelled)
-        login->callback(login->data, login->session, login->host_key, login->error);
+        login->callback(login->data, login->session, login->socket, login->host_key, login->error);
     json_decref(login->target);
     json_decref(login->policy);
     g_clear_error(&login->error);

@@ -8,9 +8,10 @@
 
 typedef struct VrSshLogin VrSshLogin;
 
-/* Gets either a @session, which it then owns, or an @error. @host_key is what the host offered, if
- * it got that far. The error's code is a VrSshStep. The VrSshLogin is gone by then. */
-typedef void (*VrSshLoginCallback)(void *data, ssh_session session, const char *host_key,
+/* Gets either a @session and its @socket, which it then owns, or an @error. libssh has a copy of the socket,
+ * and closes that whenever it likes, so this is the one to watch. @host_key is what the host offered, if it
+ * got that far. The error's code is a VrSshStep. The VrSshLogin is gone by then. */
+typedef void (*VrSshLoginCallback)(void *data, ssh_session session, int socket, const char *host_key,
                                    const GError *error);
 
 VrSshLogin *vr_ssh_login_start(VrLoop *loop, const json_t *target, const json_t *policy,
