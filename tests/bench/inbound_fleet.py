@@ -2,7 +2,7 @@
 import time
 
 from harness.lab import Lab, wait_for
-from harness.server import Server, manifest, runner_manifest
+from harness.server import Server, runner_manifest, team_manifest
 
 from .measuring import (
     PROGRAMS,
@@ -27,7 +27,7 @@ class Fleet:
     def __init__(self, lab: Lab, size: int):
         self.size, self.server = size, Server(lab, "--tls", tls=True).wait_until_ready()
         api = Api(self.server)
-        api.apply([manifest("Team", name, spec={"namespaces": [f"team-{name}"], "pipelines": {}}) for name in TEAMS])
+        api.apply([team_manifest(name) for name in TEAMS])
         api.apply([runner_manifest(f"r{number}", team=TEAMS[number % len(TEAMS)]) for number in range(1, size)])
         tokens = lab.new_file("tokens", "\n".join(api.runner_tokens().values()))
         self.server.add_inbound_runner("real", "--labels", "real")

@@ -5,7 +5,7 @@ import os
 import sqlite3
 
 from harness.lab import Lab
-from harness.server import TEAMS, Server, manifest
+from harness.server import TEAMS, Server, team_manifest
 
 from .measuring import Api, compare, judge, open_lab, start_timed, take_turns, through_api
 
@@ -21,7 +21,7 @@ COPY = """
 def start_with(lab: Lab, count: int) -> Server:
     server = Server(lab, "--keep-runs", count).wait_until_ready()
     api = Api(server)
-    api.apply([manifest("Team", name, spec={"namespaces": [f"team-{name}"], "pipelines": {}}) for name in NAMES])
+    api.apply([team_manifest(name) for name in NAMES])
     uids = json.dumps([team["metadata"]["uid"] for team in json.loads(api.fetch(TEAMS))["items"]])
     server.add_inbound_runner("box")
     server.build("true")

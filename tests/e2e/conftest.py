@@ -10,7 +10,7 @@ from harness import cluster, engines, transports  # noqa: E402
 from harness.gitlab import GitLab  # noqa: E402
 from harness.lab import Lab  # noqa: E402
 from harness.peers import Sshd  # noqa: E402
-from harness.server import JAR_AGENT, VARROA_AGENT, Gate, Server  # noqa: E402
+from harness.server import JAR_AGENT, VARROA_AGENT, Gate, Server, team_manifest  # noqa: E402
 
 # A shell's background job and nohup ignore these, and every process of the tests would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -39,8 +39,7 @@ def serve(lab):
 
     def start(*flags, **options):
         server = Server(lab, *flags, **options).wait_until_ready()
-        for team in ("payments", "search"):
-            server.ctl("team", "create", team)
+        server.api("POST", "/api/v1/apply", {"items": [team_manifest("payments"), team_manifest("search")]})
         return server
 
     return start

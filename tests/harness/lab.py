@@ -28,12 +28,13 @@ def free_port():
             return port
 
 
-def wait_for(check, what, timeout=60, pause=0.03):
-    """Returns the first true result of check(). The timeout only bounds a failure."""
-    deadline = time.monotonic() + timeout
+def wait_for(check, what, timeout=60, pause=None):
+    """Returns the first true result of check(). The timeout only bounds a failure. A long wait looks less often."""
+    began = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what}"
-        time.sleep(pause)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"gave up waiting for {what() if callable(what) else what}"
+        time.sleep(pause or min(0.03 + waited / 20, 0.25))
     return result
 
 

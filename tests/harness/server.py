@@ -40,6 +40,13 @@ def pids_in(log):
     return [int(line.split()[1]) for line in log.decode().splitlines() if line.startswith("pid ")]
 
 
+def team_manifest(name):
+    """As "varroactl team create" makes it."""
+    return manifest(
+        "Team", name, spec={"namespaces": [f"team-{name}"], "pipelines": {"agentNamespace": f"team-{name}"}}
+    )
+
+
 def runner_manifest(name, **spec):
     return manifest("Runner", name, spec={"team": "payments", "launcher": "inbound", "remoteFS": "/work", **spec})
 

@@ -185,6 +185,8 @@ class PodmanCloud(Cloud):
 class RunnersEngine(Cloud):
     """The engine of an ssh runner whose login is noisy. The runner's one executor is never asked for."""
 
+    only = ("repository", "there_and_back", "kept_exactly", "cancel_ends", "outlives_its", "followed_again", "crash")
+
     def connect(self):
         host = Sshd(
             self.lab, f'ForceCommand echo welcome; DOCKER_HOST={self.engine.host} sh -c "$SSH_ORIGINAL_COMMAND"'
