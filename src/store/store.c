@@ -10,6 +10,7 @@
 #include "varroa/base/log.h"
 
 #define WRITE_AHEAD_BYTES ((size_t)512 << 10)
+#define CACHED_TAIL_BYTES ((int64_t)8 << 20)
 
 typedef struct {
     uint64_t transaction;
@@ -58,6 +59,14 @@ static bool write_ahead(int fd, int64_t offset, const char *bytes, size_t length
     return true;
 }
 
+/* Followers read a long log's end. The rest would only push the database out of the page cache. */
+static void uncache_head(int fd, int64_t old_end, int64_t new_end)
+{
+    int64_t from = MAX(old_end - 2 * CACHED_TAIL_BYTES, 0), to = new_end - CACHED_TAIL_BYTES;
+    if (to > from)
+        posix_fadvise(fd, from, to - from, POSIX_FADV_DONTNEED);
+}
+
 static bool write_file(VrStore *store, const VrWrite *write, GError **error)
 {
     g_autofree char *directory = g_path_get_dirname(write->path);
@@ -70,8 +79,10 @@ static bool write_file(VrStore *store, const VrWrite *write, GError **error)
                           ? -1
                           : open(write->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (fd >= 0 && (lseek(fd, 0, SEEK_END) == write->offset || ftruncate(fd, write->offset) == 0) &&
-        write_ahead(fd, write->offset, bytes, length) && fdatasync(fd) == 0)
+        write_ahead(fd, write->offset, bytes, length) && fdatasync(fd) == 0) {
+        uncache_head(fd, write->offset, write->offset + (int64_t)length);
         return write->offset > 0 || sync_names(store, directory, error);
+    }
     if (is_disk_fault(errno))
         return vr_fail_errno(error, "cannot write %s", write->path);
     /* One file's trouble must not stop every team. Whoever reads it gets an error. */
