@@ -4,6 +4,8 @@
 #include "varroa/base/text.h"
 #include "varroa/node/wire.h"
 
+#define TICKS_PER_HEARTBEAT 30
+
 typedef struct {
     VrLink base;
     VrWebSocket *socket;
@@ -179,7 +181,9 @@ static void on_heartbeat(void *data)
         return;
     }
     vr_websocket_ping(link->socket);
-    vr_timer_start(link->heartbeat, MIN(link->heartbeat_ms, patience_left));
+    /* Pings that share a tick share their wake-ups, which are most of an idle fleet's cost. */
+    int64_t past_tick = (vr_monotonic_ms() + link->heartbeat_ms) % (link->heartbeat_ms / TICKS_PER_HEARTBEAT + 1);
+    vr_timer_start(link->heartbeat, MIN(link->heartbeat_ms - past_tick, patience_left));
 }
 
 VrLink *vr_inbound_link_new(VrLoop *loop, VrStream *stream, const char *key, const char *headers,

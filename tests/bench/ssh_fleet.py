@@ -52,7 +52,7 @@ def main() -> None:
             sshd.authorize(sshds[0].client_key)
         few, alone, mixed = Fleet(lab, sshds, 20, 0), Fleet(lab, sshds, 150, 0), Fleet(lab, sshds, 150, 50)
         waits = {"150 runners": alone.seconds_to_connect, "150, and 50 unreachable": mixed.seconds_to_connect}
-        peer, ours = take_turns("From a start until the reachable are connected", "s", waits, 3).values()
+        peer, ours = take_turns("From a start until the reachable are connected", "s", waits, 9).values()
         judge("connecting", ours / peer, most=1.1)
         runs = {"20 runners": few, "150, and 50 unreachable": mixed}
         runs = {name: through_api(fleet.server, label="payments-live0") for name, fleet in runs.items()}
