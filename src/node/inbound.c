@@ -182,7 +182,8 @@ static void on_heartbeat(void *data)
     }
     vr_websocket_ping(link->socket);
     /* Pings that share a tick share their wake-ups, which are most of an idle fleet's cost. */
-    int64_t past_tick = (vr_monotonic_ms() + link->heartbeat_ms) % (link->heartbeat_ms / TICKS_PER_HEARTBEAT + 1);
+    int64_t past_tick =
+        (vr_monotonic_ms() + link->heartbeat_ms) % (link->heartbeat_ms / TICKS_PER_HEARTBEAT + 1);
     vr_timer_start(link->heartbeat, MIN(link->heartbeat_ms - past_tick, patience_left));
 }
 
