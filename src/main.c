@@ -1,4 +1,5 @@
 #include <jansson.h>
+#include <malloc.h>
 #include <stdio.h>
 
 #include "varroa/agent.h"
@@ -35,6 +36,8 @@ static const VrProgram interpreter = {
 int main(int argc, char **argv)
 {
     json_object_seed(0); /* before any thread exists */
+    /* With an arena for each thread, what one role frees after a burst is of no use to the next. */
+    mallopt(M_ARENA_MAX, 1);
     if (argc > 1 && g_str_equal(argv[1], vr_command_interpret.name))
         return vr_program_main(&interpreter, argc, argv);
     return vr_program_main(argc > 0 && g_str_has_suffix(argv[0], "varroactl") ? &vr_varroactl : &varroa, argc,

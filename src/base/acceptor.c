@@ -9,6 +9,9 @@
 
 #define FULL_RETRY_MS 20
 #define ACCEPTS_PER_TURN 32
+/* A handshake can take milliseconds. A crowd waits in the kernel, so that it cannot starve those who are in.
+ */
+#define TLS_ACCEPTS_PER_TURN 2
 
 struct VrAcceptor {
     VrLoop *loop;
@@ -116,7 +119,8 @@ static bool is_this_process(int fd)
 static void on_connection(void *data, uint32_t events)
 {
     VrAcceptor *acceptor = data;
-    for (int turn = 0; turn < ACCEPTS_PER_TURN && find_room(acceptor, turn); turn++) {
+    int turns = acceptor->tls ? TLS_ACCEPTS_PER_TURN : ACCEPTS_PER_TURN;
+    for (int turn = 0; turn < turns && find_room(acceptor, turn); turn++) {
         struct sockaddr_storage from;
         int fd = accept4(acceptor->fd, (struct sockaddr *)&from, &(socklen_t){sizeof from},
                          SOCK_NONBLOCK | SOCK_CLOEXEC);

@@ -1,4 +1,4 @@
-/* Thousands of idle agents in one process. Each has its own TLS connection, answers pings, and dials again
+/* Hundreds of idle agents in one process. Each has its own TLS connection, answers pings, and dials again
  * with the real agent's backoff. It starts no shell, and answers the cell's check of its machine as one
  * would. Usage: bench-agents URL TOKENS_FILE */
 #include <signal.h>

@@ -1,4 +1,5 @@
 """An appliance with 5,000 inbound runners of 100 teams over TLS, beside one with 500."""
+import os
 import time
 
 from harness.lab import Lab, wait_for
@@ -19,6 +20,7 @@ from .measuring import (
 
 TEAMS = ["payments", *(f"team{number}" for number in range(1, 100))]
 IDLE_SECONDS = 120  # two rounds of lastSeen
+AGENTS_PER_PROCESS = 500  # one process with thousands dialling is slower than the server
 
 
 class Fleet:
@@ -29,9 +31,11 @@ class Fleet:
         api = Api(self.server)
         api.apply([team_manifest(name) for name in TEAMS])
         api.apply([runner_manifest(f"r{number}", team=TEAMS[number % len(TEAMS)]) for number in range(1, size)])
-        tokens = lab.new_file("tokens", "\n".join(api.runner_tokens().values()))
+        tokens = list(api.runner_tokens().values())
         self.server.add_inbound_runner("real", "--labels", "real")
-        lab.start(PROGRAMS / "bench-agents", self.server.url, tokens)
+        for first in range(0, len(tokens), AGENTS_PER_PROCESS):
+            share = lab.new_file("tokens", "\n".join(tokens[first:][:AGENTS_PER_PROCESS]))
+            lab.start("nice", PROGRAMS / "bench-agents", self.server.url, share)  # real ones have cores of their own
         self.wait_for_all()
 
     def wait_for_all(self) -> None:
@@ -46,6 +50,8 @@ class Fleet:
 
 def main() -> None:
     with open_lab() as lab:
+        # OpenSSL's own defaults, since a system's choice of curves decides what a handshake costs.
+        lab.environment["OPENSSL_CONF"] = os.environ.get("OPENSSL_CONF", os.devnull)
         fleets = {f"{size:,} runners": Fleet(lab, size) for size in (500, 5000)}
         processes = {name: fleet.server.process for name, fleet in fleets.items()}
         before = {name: cpu_seconds(process) for name, process in processes.items()}
