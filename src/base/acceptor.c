@@ -9,8 +9,7 @@
 
 #define FULL_RETRY_MS 20
 #define ACCEPTS_PER_TURN 32
-/* A handshake can take milliseconds. A crowd waits in the kernel, so that it cannot starve those who are in.
- */
+/* A handshake can take milliseconds, so a crowd waits in the kernel and cannot starve those who are in. */
 #define TLS_ACCEPTS_PER_TURN 2
 
 struct VrAcceptor {
