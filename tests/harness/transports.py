@@ -33,13 +33,9 @@ class Transport:
         self.server = server
         self.scratch = lab.directory
 
-    def argv_beside(self, run):
-        return ["sh", "-c"]
-
     def shell(self, run, script):
         """Runs a script where the run's processes are, without Varroa. If that place is gone, it says nothing."""
-        argv = self.argv_beside(run)
-        return subprocess.run([*argv, script], capture_output=True, text=True, timeout=60).stdout if argv else ""
+        return subprocess.run(["sh", "-c", script], capture_output=True, text=True, timeout=60).stdout
 
     def new_gate(self):
         return Gate(self)
@@ -170,9 +166,13 @@ class Cloud(Transport):
         self.cable = Cable(self.lab, str(self.engine.socket))
         return "--docker-host", f"tcp://127.0.0.1:{self.cable.port}"
 
-    def argv_beside(self, run):
+    def shell(self, run, script):
         containers = self.engine.containers_of(run)
-        return containers and [program("docker"), "-H", self.engine.host, "exec", containers[0], "sh", "-c"]
+        if not containers:
+            return ""
+        # If the container has just stopped, Docker complains on standard output. Only the script's words count.
+        argv = [program("docker"), "-H", self.engine.host, "exec", containers[0], "sh", "-c", f"echo BEGUN; {script}"]
+        return subprocess.run(argv, capture_output=True, text=True, timeout=60).stdout.partition("BEGUN\n")[2]
 
     def leftovers(self, run):
         return self.engine.containers_of(run)
