@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compiles Agent.java into a jar, and writes the C file that embeds it.
+"""Compiles the Java agent into a jar, and writes the C file that embeds it.
 
 Usage: pack_jar.py VERSION JAR C_FILE JAVAC ARGUMENT...
 

@@ -66,7 +66,7 @@ def test_the_jar_is_reproducible_and_for_java_8(lab):
     digests = set()
     for zone in ("UTC", "Asia/Tokyo"):
         jar, source = lab.new_path("jar"), REPOSITORY / "src/agent"
-        javac = ["javac", "--release", "8", source / "Agent.java"]
+        javac = ["javac", "--release", "8", *sorted(source.glob("jar/*.java"))]
         lab.run(source / "pack_jar.py", "1", jar, lab.new_path("c"), *javac, env={"TZ": zone})
         digests.add(hashlib.sha256(jar.read_bytes()).digest())
     assert len(digests) == 1
@@ -93,7 +93,7 @@ def call_in_jar(lab, method, *words):
 
 
 def test_the_jar_names_other_systems_as_uname_would(lab):
-    assert call_in_jar(lab, "Agent.unameSystem", "Windows Server 2022", "Mac OS X") == ["Windows", "Darwin"]
+    assert call_in_jar(lab, "Host.unameSystem", "Windows Server 2022", "Mac OS X") == ["Windows", "Darwin"]
 
 
 def test_the_jar_quotes_words_for_windows(lab):
@@ -105,7 +105,7 @@ def test_the_jar_quotes_words_for_windows(lab):
         r"a\"b\c": r'"a\\\"b\c"',
         'say "x" \\': r'"say \"x\" \\"',
     }
-    assert call_in_jar(lab, "Agent.Launcher.windowsWord", *quoted) == list(quoted.values())
+    assert call_in_jar(lab, "Launcher.windowsWord", *quoted) == list(quoted.values())
 
 
 def test_the_jar_takes_its_log_and_variables_from_files(lab):
