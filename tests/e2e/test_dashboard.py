@@ -1,4 +1,5 @@
 """The dashboard, in a real browser, which these tests share."""
+import contextlib
 import json
 import re
 import shlex
@@ -7,10 +8,12 @@ import signal
 import pytest
 from selenium.webdriver.common.keys import Keys
 
+from harness import engines
 from harness.browser import Browser
 from harness.gitlab import ACCESS_TOKEN, PROJECT, Applied, managed, own
 from harness.forges import GitHub
 from harness.lab import VARROA, free_port
+from harness.networks import own_loopback
 from harness.server import Gate
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -40,9 +43,11 @@ Promise.all([() => origin, () => localStorage.length, () => fetch('/api/v1/sessi
 
 @pytest.fixture(scope="module")
 def chromium():
-    browser = Browser()
-    yield browser
-    browser.driver.quit()
+    # Chromium aborts its requests when an interface comes or goes, as those of other tests' containers do.
+    with own_loopback() if engines.DIRECTORY else contextlib.nullcontext():
+        browser = Browser()
+        yield browser
+        browser.driver.quit()
 
 
 @pytest.fixture

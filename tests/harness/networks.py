@@ -1,8 +1,25 @@
 """Machines as network namespaces, joined by cables and with no route beyond them. Needs tests/engines."""
+import contextlib
+import ctypes
 import os
 import secrets
+import subprocess
 
 _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_CLONE_NEWNET = 0x40000000
+
+
+@contextlib.contextmanager
+def own_loopback():
+    """Meanwhile this thread, and whatever it starts, is on a network of its own that has only loopback."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    with open("/proc/thread-self/ns/net") as shared:
+        assert libc.unshare(_CLONE_NEWNET) == 0, os.strerror(ctypes.get_errno())
+        try:
+            subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+            yield
+        finally:
+            assert libc.setns(shared.fileno(), _CLONE_NEWNET) == 0, os.strerror(ctypes.get_errno())
 
 
 class Machine:
