@@ -35,23 +35,37 @@ static char *cut(char *word, char mark)
     return at + 1;
 }
 
-static VrParameter *parse_signature(const char *signature)
+static VrParameter parse_parameter(char *word)
+{
+    VrParameter parameter = {0};
+    char *values = cut(word, '='), *type = cut(word, ':');
+    if (values)
+        parameter.values = *values ? g_strsplit(values, "|", -1) : g_strdupv((char *[]){"", NULL});
+    parameter.is_list = type && cut(type, ']');
+    parameter.type = g_intern_string(type ? type + parameter.is_list : "text");
+    parameter.required = cut(word, '!') != NULL;
+    parameter.ignored = word[0] == '~' ? "" : NULL;
+    parameter.name = g_intern_string(word + (word[0] == '~'));
+    return parameter;
+}
+
+static void add_parameters(GArray *parameters, const char *signature, const char *ignored)
 {
     g_auto(GStrv) words = g_strsplit(signature, " ", -1);
-    VrParameter *parameters = g_new0(VrParameter, g_strv_length(words) + 1);
-    for (guint i = 0; words[i]; i++) {
-        VrParameter *parameter = &parameters[i];
-        char *values = cut(words[i], '='), *type = cut(words[i], ':');
-        parameter->values = !values   ? NULL
-                            : *values ? g_strsplit(values, "|", -1)
-                                      : g_strdupv((char *[]){"", NULL});
-        parameter->is_list = type && cut(type, ']');
-        parameter->type = g_intern_string(type ? type + parameter->is_list : "text");
-        parameter->required = cut(words[i], '!') != NULL;
-        parameter->ignored = words[i][0] == '~';
-        parameter->name = g_intern_string(words[i] + parameter->ignored);
+    for (char **word = words; *word; word++) {
+        VrParameter parameter = parse_parameter(*word);
+        parameter.ignored = ignored ?: parameter.ignored;
+        g_array_append_val(parameters, parameter);
     }
-    return parameters;
+}
+
+static VrParameter *parse_parameters(const VrSymbol *symbol)
+{
+    GArray *parameters = g_array_new(TRUE, TRUE, sizeof(VrParameter));
+    add_parameters(parameters, symbol->signature, NULL);
+    for (const VrIgnored *row = symbol->ignores; row && row->arguments; row++)
+        add_parameters(parameters, row->arguments, row->reason ?: "");
+    return (VrParameter *)g_array_free(parameters, FALSE);
 }
 
 static void add_family(Catalog *catalog, const VrFamily *rows)
@@ -68,7 +82,7 @@ static void add_family(Catalog *catalog, const VrFamily *rows)
             g_hash_table_insert(family->symbols, (char *)symbol->class, (void *)symbol);
         if (symbol->flags & VR_IS_PLAIN)
             g_hash_table_insert(family->symbols, "", (void *)symbol);
-        g_hash_table_insert(catalog->parameters, (void *)symbol, parse_signature(symbol->signature));
+        g_hash_table_insert(catalog->parameters, (void *)symbol, parse_parameters(symbol));
         g_ptr_array_add(family->names, (char *)symbol->name);
         if (rows->is_directive)
             continue;
@@ -152,7 +166,7 @@ static void append_parameters(GString *out, const VrSymbol *symbol, bool ignored
         if (*parameter->name == '$')
             continue;
         bool is_rest = vr_str_equal(parameter->name, "*");
-        if ((parameter->ignored || is_rest || (symbol->flags & VR_IS_IGNORED)) != ignored)
+        if ((parameter->ignored || is_rest || symbol->ignored || (symbol->flags & VR_IS_IGNORED)) != ignored)
             continue;
         const char *mark = parameter->required ? "**" : "";
         if (is_rest)

@@ -20,6 +20,14 @@ typedef enum {
     VR_BODY_IS_OPTIONAL = 1 << 15,
 } VrSymbolFlag;
 
+/* Arguments that are accepted and have no effect. Lint and the run's log give the reason. */
+typedef struct {
+    const char *arguments; /* names that are not in the signature, with spaces between */
+    const char *reason;    /* follows "is ignored, because" */
+} VrIgnored;
+
+#define VR_IGNORES(...) .ignores = ((const VrIgnored[]){__VA_ARGS__, {0}})
+
 /* A signature is words of the form [~]NAME[!][:TYPE][=VALUE|VALUE...], and the first may be given unnamed.
  * "~" is accepted and ignored, "!" is required, and the values are the only ones that Varroa has. TYPE is
  * bool, int, texts, text-or-null, any, a family's name, or that name in brackets for a list; without one it
@@ -31,7 +39,9 @@ typedef struct {
     VrValue (*run)(VrStepCall *step);
     /* Further rules. Before a run, any argument may be unknown, and then reads as absent. */
     bool (*check)(const json_t *arguments, GError **error);
-    const char *class; /* its name in [$class: ...] */
+    const char *class;        /* its name in [$class: ...] */
+    const char *ignored;      /* why the whole symbol has no effect */
+    const VrIgnored *ignores; /* ends with an empty row */
 } VrSymbol;
 
 typedef struct {
@@ -54,7 +64,8 @@ extern const VrFamily vr_agent_symbols[], vr_archive_symbols[], vr_binding_symbo
 typedef struct {
     const char *name, *type; /* the type is without brackets */
     GStrv values;
-    bool required, ignored, is_list;
+    const char *ignored; /* the reason, if it is */
+    bool required, is_list;
 } VrParameter;
 
 /* Results last for ever. */
