@@ -41,6 +41,7 @@ static void release(VrCollection *collection)
     vr_fd_close(bundle->file);
     json_decref(bundle->wanted);
     json_decref(bundle->bindings);
+    json_decref(bundle->request);
     json_decref(bundle->index);
     json_decref(bundle->report);
     g_ptr_array_unref(bundle->notes);
@@ -268,6 +269,7 @@ VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const VrColl
                                             .file = vr_file_scratch(cell->scratch, &error),
                                             .wanted = json_object(),
                                             .bindings = json_deep_copy(spec->bindings),
+                                            .request = json_deep_copy(spec->ant),
                                             .index = json_array(),
                                             .notes = g_ptr_array_new_with_free_func(g_free)}};
     fall_short(collection, error ? error->message : NULL);

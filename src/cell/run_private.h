@@ -86,6 +86,7 @@ typedef struct {
     int archive;    /* tars from the node, which are not trusted */
     json_t *wanted; /* by path: whether the file is a report */
     json_t *bindings;
+    json_t *request; /* of a pipeline's step; NULL for a command */
     char *workspace;
     atomic_bool cancelled;
     /* What comes out. */
@@ -99,6 +100,10 @@ typedef struct {
 
 /* Blocks. */
 void vr_bundle_make(VrBundle *bundle);
+/* Keeps the first @cause as its shortfall. Returns false. */
+bool vr_bundle_fall_short(VrBundle *bundle, const char *cause);
+/* bundle_reports.c: makes its report from the @content that its index describes. Blocks. */
+void vr_bundle_read_reports(VrBundle *bundle, const char *content);
 
 /* collection.c */
 typedef struct VrCollection VrCollection;

@@ -1,15 +1,15 @@
-/* Requests about the files that match some patterns: listing, stashing, archiving and reading reports. */
+/* Requests about the files that match some patterns: listing, stashing and archiving. */
+#include "tasks_results.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "pipeline_private.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 
 #define MAX_STASHES 200
 #define MAX_STASHED_BYTES (INT64_C(8) << 30) /* of them all */
 #define MAX_ARTIFACTS 10000
-#define MAX_LISTED_BROKEN 20
 
 static void begin(VrTask *task)
 {
@@ -17,8 +17,8 @@ static void begin(VrTask *task)
         vr_task_advance(task);
 }
 
-static void collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bool as_reports,
-                    VrCollectionCallback callback)
+void vr_task_collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bool as_reports,
+                     VrCollectionCallback callback)
 {
     json_t *includes = json_object_get(task->request, "includes");
     const VrCollectionSpec spec = {.place = vr_task_place(task, vr_json_text(task->request, "directory")),
@@ -30,8 +30,7 @@ static void collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, boo
     task->collection = vr_collection_start(task->pipeline->cell, machine, &spec, callback, task);
 }
 
-/* Unless it has them all, the task tries again or fails. */
-static bool has_collected(VrTask *task, const char *lost, const VrBundle *bundle)
+bool vr_task_has_collected(VrTask *task, const char *lost, const VrBundle *bundle)
 {
     if (lost) {
         g_autofree char *cause = g_strdup(lost);
@@ -47,14 +46,14 @@ static bool has_collected(VrTask *task, const char *lost, const VrBundle *bundle
     return false;
 }
 
-static json_t *count_of(const VrBundle *bundle)
+json_t *vr_bundle_count(const VrBundle *bundle)
 {
     return json_pack("{sI}", "files", (json_int_t)json_object_size(bundle->wanted));
 }
 
 static void on_found(void *task, const char *lost, VrBundle *bundle)
 {
-    if (!has_collected(task, lost, bundle))
+    if (!vr_task_has_collected(task, lost, bundle))
         return;
     json_t *paths = json_array(), *value;
     const char *path;
@@ -65,7 +64,7 @@ static void on_found(void *task, const char *lost, VrBundle *bundle)
 
 static void find(VrTask *task, VrMachine *machine)
 {
-    collect(task, machine, VR_COLLECT_NAMES, false, on_found);
+    vr_task_collect(task, machine, VR_COLLECT_NAMES, false, on_found);
 }
 
 /* --- Stashes. */
@@ -82,7 +81,7 @@ static void on_stashed(void *data, const char *lost, VrBundle *bundle)
     VrTask *task = data;
     json_t *stashes = task->pipeline->stashes, *tree;
     const char *name = vr_json_text(task->request, "name"), *other;
-    if (!has_collected(task, lost, bundle))
+    if (!vr_task_has_collected(task, lost, bundle))
         return;
     if (json_object_get(stashes, name))
         vr_fd_close((int)json_integer_value(json_object_get(stashes, name)));
@@ -97,7 +96,7 @@ static void on_stashed(void *data, const char *lost, VrBundle *bundle)
     vr_pipeline_keep(task->pipeline, name, bundle->file);
     task->kept = json_pack("{sI}", "size", (json_int_t)size_of(bundle->file));
     json_object_set_new(stashes, name, json_integer(g_steal_fd(&bundle->file)));
-    vr_task_answer(task, count_of(bundle));
+    vr_task_answer(task, vr_bundle_count(bundle));
 }
 
 static void recall_stash(VrTask *task, const json_t *value)
@@ -112,7 +111,7 @@ static void recall_stash(VrTask *task, const json_t *value)
 
 static void stash(VrTask *task, VrMachine *machine)
 {
-    collect(task, machine, VR_COLLECT_TREE, false, on_stashed);
+    vr_task_collect(task, machine, VR_COLLECT_TREE, false, on_stashed);
 }
 
 static void begin_unstash(VrTask *task)
@@ -143,14 +142,14 @@ static void unstash(VrTask *task, VrMachine *machine)
     task->chore = vr_machine_unpack(machine, &place, task->tree, on_unstashed, task);
 }
 
-/* --- Artifacts and reports, which add up over the run. */
+/* --- Artifacts, which add up over the run. */
 
 static void on_archived(void *data, const char *lost, VrBundle *bundle)
 {
     VrTask *task = data;
     VrPipeline *pipeline = task->pipeline;
     g_autofree char *prefix = g_strdup(vr_json_text(task->request, "prefix"));
-    if (!has_collected(task, lost, bundle))
+    if (!vr_task_has_collected(task, lost, bundle))
         return;
     json_auto_t *all = json_copy(pipeline->artifacts);
     bool contained = true;
@@ -184,7 +183,7 @@ static void on_archived(void *data, const char *lost, VrBundle *bundle)
         vr_uplink_post(pipeline->uplink, "artifacts", json_pack("{sO}", "items", items));
     json_decref(items);
     task->kept = json_pack("{sO sI}", "index", bundle->index, "length", (json_int_t)pipeline->bundle_length);
-    vr_task_answer(task, count_of(bundle));
+    vr_task_answer(task, vr_bundle_count(bundle));
 }
 
 static void recall_archive(VrTask *task, const json_t *value)
@@ -198,53 +197,7 @@ static void recall_archive(VrTask *task, const json_t *value)
 
 static void archive(VrTask *task, VrMachine *machine)
 {
-    collect(task, machine, VR_COLLECT_BUNDLE, false, on_archived);
-}
-
-static void add_report(VrPipeline *pipeline, const json_t *report)
-{
-    pipeline->report = pipeline->report ?: vr_report_new(NULL, NULL, NULL);
-    vr_report_add_document(pipeline->report, report);
-    if (vr_json_at(report, "broken")) {
-        json_t *broken = pipeline->broken_reports = pipeline->broken_reports ?: json_pack("{s[]}", "items");
-        vr_json_put(broken, "total",
-                    json_integer(vr_json_int(broken, "total") + vr_json_int(report, "broken.total")));
-        json_array_extend(json_object_get(broken, "items"), vr_json_at(report, "broken.items"));
-        while (json_array_remove(json_object_get(broken, "items"), MAX_LISTED_BROKEN) == 0)
-            continue;
-    }
-}
-
-static void recall_report(VrTask *task, const json_t *value)
-{
-    if (task->kept)
-        add_report(task->pipeline, task->kept);
-}
-
-static void on_reports_read(void *data, const char *lost, VrBundle *bundle)
-{
-    VrTask *task = data;
-    if (!has_collected(task, lost, bundle))
-        return;
-    const json_t *report = bundle->report;
-    if (report) {
-        add_report(task->pipeline, report);
-        json_t *whole = vr_report_document(task->pipeline->report);
-        vr_json_put(whole, "broken", json_deep_copy(task->pipeline->broken_reports));
-        vr_uplink_post(task->pipeline->uplink, "report", whole);
-        task->kept = json_incref(bundle->report);
-    }
-    json_t *counts = count_of(bundle);
-    for (const char *const *field = (const char *[]){"passed", "failed", "skipped", NULL}; *field; field++)
-        vr_json_put(counts, *field, json_integer(vr_json_int(json_object_get(report, "tests"), *field)));
-    vr_json_put(counts, "findings", json_integer(vr_json_int(report, "findings.total")));
-    vr_json_put(counts, "broken", json_integer(vr_json_int(report, "broken.total")));
-    vr_task_answer(task, counts);
-}
-
-static void read_reports(VrTask *task, VrMachine *machine)
-{
-    collect(task, machine, VR_COLLECT_BUNDLE, true, on_reports_read);
+    vr_task_collect(task, machine, VR_COLLECT_BUNDLE, false, on_archived);
 }
 
 const VrTaskKind vr_result_tasks[] = {
@@ -252,6 +205,6 @@ const VrTaskKind vr_result_tasks[] = {
     {"stash", VR_TASK_ON_FILES, begin, stash, .recall = recall_stash},
     {"unstash", VR_TASK_ON_FILES, begin_unstash, unstash},
     {"archive", VR_TASK_ON_FILES, begin, archive, .recall = recall_archive},
-    {"report", VR_TASK_ON_FILES, begin, read_reports, .recall = recall_report},
+    {"report", VR_TASK_ON_FILES, begin, vr_task_read_reports, .recall = vr_task_recall_report},
     {0},
 };

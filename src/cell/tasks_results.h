@@ -1,0 +1,17 @@
+/* tasks_results.h: what the requests about files that match some patterns have in common. */
+#pragma once
+
+#include "pipeline_private.h"
+
+/* tasks_results.c */
+/* Collects what the task's request matches. The @callback gets the task. */
+void vr_task_collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bool as_reports,
+                     VrCollectionCallback callback);
+/* For that callback. Unless it has them all, the task tries again or fails. */
+bool vr_task_has_collected(VrTask *task, const char *lost, const VrBundle *bundle);
+/* A new {"files"}. */
+json_t *vr_bundle_count(const VrBundle *bundle);
+
+/* tasks_reports.c: the "run" and "recall" of the request "report". */
+void vr_task_read_reports(VrTask *task, VrMachine *machine);
+void vr_task_recall_report(VrTask *task, const json_t *value);
