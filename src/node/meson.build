@@ -29,8 +29,10 @@ sources += files(
 )
 
 # A dialect's script is sent to every node, so it is built in as a C string.
-foreach name, file : {'posix': 'posix.sh', 'powershell': 'powershell.ps1'}
-  script = import('fs').read(file).replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
+foreach name, extension : {'posix': '.sh', 'powershell': '.ps1'}
+  included = name + '_files' + extension
+  script = import('fs').read(name + extension).replace('# include ' + included, import('fs').read(included))
+  script = script.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
   configure_file(
     output: name + '_script.h',
     configuration: {'VR_' + name.to_upper() + '_SCRIPT': '"' + script + '"'},
