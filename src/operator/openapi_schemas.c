@@ -205,6 +205,7 @@ static const Member members[] = {
     {"ArtifactList", "items", "Artifact", ALWAYS | LIST},
     {"Artifact", "path", "string", ALWAYS},
     {"Artifact", "size", "integer", ALWAYS},
+    {"Artifact", "mode", "integer", ALWAYS, "Its nine permission bits."},
     {"Artifact", "executable", "boolean", ALWAYS},
 
     {"UploadRequest", "tenant", "string"},

@@ -44,6 +44,9 @@ const char *const vr_migrations[] = {
     "CREATE INDEX runs_unfinished ON runs (sequence) WHERE result IS NULL;"
     "CREATE TABLE records (run TEXT NOT NULL, key TEXT NOT NULL, body BLOB NOT NULL, PRIMARY KEY (run, key)) "
     "STRICT;",
+
+    "ALTER TABLE artifacts RENAME COLUMN executable TO mode;"
+    "UPDATE artifacts SET mode = iif(mode, 493, 420);", /* 0755 and 0644 */
     NULL,
 };
 

@@ -5,8 +5,16 @@
 #include "varroa/store/files.h"
 #include "varroa/store/ledger.h"
 
-#define ARTIFACTS "SELECT path, start, size, executable FROM artifacts WHERE run = ?"
+#define ARTIFACTS "SELECT path, start, size, mode FROM artifacts WHERE run = ?"
 #define FINISHED "FROM runs WHERE team_uid = ?1 AND finished_at IS NOT NULL"
+
+/* The checkpoint of a run that began before an upgrade says only whether a file is executable. */
+static gint64 mode_of(const json_t *file)
+{
+    if (vr_json_at(file, "mode"))
+        return vr_json_int(file, "mode") & 0777;
+    return vr_json_bool(file, "executable") ? 0755 : 0644;
+}
 
 void vr_ledger_put_artifacts(VrStore *store, const char *run, const json_t *index)
 {
@@ -16,14 +24,15 @@ void vr_ledger_put_artifacts(VrStore *store, const char *run, const json_t *inde
         vr_store_queue_sql(store, "INSERT OR REPLACE INTO artifacts VALUES (?, ?, ?, ?, ?)",
                            g_variant_new("(ssxxx)", run, vr_json_text(file, "path"),
                                          vr_json_int(file, "offset"), vr_json_int(file, "size"),
-                                         (gint64)vr_json_bool(file, "executable")));
+                                         mode_of(file)));
 }
 
 static bool read_artifact(sqlite3_stmt *row, void *files, GError **error)
 {
-    json_array_append_new(files, json_pack("{ss sI sI sb}", "path", sqlite3_column_text(row, 0), "offset",
+    int mode = sqlite3_column_int(row, 3);
+    json_array_append_new(files, json_pack("{ss sI sI si sb}", "path", sqlite3_column_text(row, 0), "offset",
                                            sqlite3_column_int64(row, 1), "size", sqlite3_column_int64(row, 2),
-                                           "executable", sqlite3_column_int(row, 3)));
+                                           "mode", mode, "executable", (mode & 0100) != 0));
     return true;
 }
 

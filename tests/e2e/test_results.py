@@ -125,9 +125,8 @@ def test_a_hostile_archive_gives_only_what_was_asked_for(lab, server):
     server.add_inbound_runner("box", env={"PATH": f"{tools}:{SYSTEM_PATH}"})
     run = server.submit("touch link hard plain", artifacts=["*"])
     assert "could not read hard" in server.finish(run)["reason"]
-    assert server.api("GET", f"/api/v1/runs/{run}/artifacts") == {
-        "items": [{"path": "plain", "size": 2, "executable": False}]
-    }
+    listed = server.api("GET", f"/api/v1/runs/{run}/artifacts")["items"]
+    assert [(file["path"], file["size"], file["executable"]) for file in listed] == [("plain", 2, False)]
     assert not list(lab.directory.rglob("escaped"))
     server.api("GET", f"/api/v1/runs/{run}/artifacts/../log", status=404)
 

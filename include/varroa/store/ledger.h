@@ -7,9 +7,9 @@
 void vr_ledger_add_run(VrStore *store, const char *team_uid, const json_t *run, const json_t *input);
 void vr_ledger_update_run(VrStore *store, const json_t *run);
 
-/* @index is [{"path", "offset", "size", "executable"}], of the run's bundle. */
+/* @index is [{"path", "offset", "size", "mode"}], of the run's bundle. A mode is the nine permission bits. */
 void vr_ledger_put_artifacts(VrStore *store, const char *run, const json_t *index);
-/* Such a list, in order of path: all of it, or just the one at @path if that is not NULL. */
+/* Such a list, in order of path and with "executable": all of it, or the one at @path if that is not NULL. */
 json_t *vr_ledger_artifacts(VrStore *store, const char *run, const char *path, GError **error);
 /* A report is JSON text. Reading gives no bytes if the run has none. */
 void vr_ledger_put_report(VrStore *store, const char *run, const void *text, size_t length);
