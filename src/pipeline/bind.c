@@ -209,6 +209,24 @@ static void refuse_argument(const Slot *slot, const char *key)
                            "Varroa's %s has no argument \"%s\"", slot->symbol->name, key);
 }
 
+static void note_ignored(VrBinder *binder, VrPosition at, const char *what, const char *reason)
+{
+    if (!binder->notes_ignored)
+        return;
+    g_autofree char *message = g_strdup_printf("%s is ignored, because %s", what, reason);
+    for (guint i = 0; i < binder->diagnostics->len; i++) {
+        if (vr_str_equal(((const VrDiagnostic *)binder->diagnostics->pdata[i])->message, message))
+            return;
+    }
+    vr_diagnostics_add(binder->diagnostics, VR_SEVERITY_WARNING, at, NULL, "%s", message);
+}
+
+static void note_ignored_argument(const Slot *slot)
+{
+    g_autofree char *what = g_strdup_printf("\"%s\" of %s", slot->parameter->name, slot->symbol->name);
+    note_ignored(slot->binder, slot->at, what, slot->parameter->ignored);
+}
+
 static bool has_required(const VrSymbol *symbol, const json_t *arguments, VrBinder *binder)
 {
     for (const VrParameter *parameter = vr_symbol_parameters(symbol); parameter->name; parameter++) {
@@ -224,6 +242,8 @@ static bool has_required(const VrSymbol *symbol, const json_t *arguments, VrBind
 bool vr_symbol_bind(const VrSymbol *symbol, json_t *arguments, VrBinder *binder)
 {
     const VrParameter *parameters = vr_symbol_parameters(symbol);
+    if (symbol->ignored)
+        note_ignored(binder, place_of(binder, arguments, NULL), symbol->name, symbol->ignored);
     if (is_unknown(binder, arguments))
         return true;
     if (parameters->name)
@@ -242,8 +262,10 @@ bool vr_symbol_bind(const VrSymbol *symbol, json_t *arguments, VrBinder *binder)
         } else if (slot.parameter && json_is_null(value) &&
                    vr_str_equal(slot.parameter->type, "text-or-null")) {
             json_object_set_new(arguments, key, json_string(""));
-        } else if (!slot.parameter || slot.parameter->ignored ||
-                   (json_is_null(value) && !vr_str_equal(slot.parameter->type, "any"))) {
+        } else if (!slot.parameter || (json_is_null(value) && !vr_str_equal(slot.parameter->type, "any"))) {
+            json_object_del(arguments, key);
+        } else if (slot.parameter->ignored) {
+            note_ignored_argument(&slot);
             json_object_del(arguments, key);
         } else {
             good &= json_object_set_new(arguments, key, bind_value(&slot, value)) == 0;

@@ -159,28 +159,47 @@ char *vr_parameter_list_values(const VrParameter *parameter)
     return g_string_free(out, FALSE);
 }
 
-static void append_parameters(GString *out, const VrSymbol *symbol, bool ignored)
+static void append_parameter(GString *out, const VrParameter *parameter)
+{
+    const char *mark = parameter->required ? "**" : "";
+    if (vr_str_equal(parameter->name, "*"))
+        g_string_append(out, "any other");
+    else
+        g_string_append_printf(out, "%s`%s`%s", mark, parameter->name, mark);
+    g_autofree char *values = parameter->values ? vr_parameter_list_values(parameter) : NULL;
+    const Family *family = g_hash_table_lookup(catalog()->families, parameter->type);
+    if (values || family)
+        g_string_append_printf(out, " (%s%s)", values ? values : family->noun, parameter->is_list ? "s" : "");
+}
+
+/* Those that are ignored for @reason; or with NULL, those that are not ignored. */
+static void append_parameters(GString *out, const VrSymbol *symbol, const char *reason)
 {
     const char *separator = " ";
     for (const VrParameter *parameter = vr_symbol_parameters(symbol); parameter->name; parameter++) {
-        if (*parameter->name == '$')
+        if (*parameter->name == '$' || parameter->ignored != reason)
             continue;
-        bool is_rest = vr_str_equal(parameter->name, "*");
-        if ((parameter->ignored || is_rest || symbol->ignored || (symbol->flags & VR_IS_IGNORED)) != ignored)
-            continue;
-        const char *mark = parameter->required ? "**" : "";
-        if (is_rest)
-            g_string_append_printf(out, "%sany other", separator);
-        else
-            g_string_append_printf(out, "%s%s`%s`%s", separator, mark, parameter->name, mark);
-        g_autofree char *values = parameter->values ? vr_parameter_list_values(parameter) : NULL;
-        const Family *family = g_hash_table_lookup(catalog()->families, parameter->type);
-        if (values || family)
-            g_string_append_printf(out, " (%s%s)", values ? values : family->noun,
-                                   parameter->is_list ? "s" : "");
+        g_string_append(out, separator);
+        append_parameter(out, parameter);
         separator = ", ";
     }
+}
+
+static void append_symbol(GString *out, const VrSymbol *symbol)
+{
+    g_string_append_printf(out, "| `%s%s`", symbol->name, symbol->flags & VR_TAKES_BODY ? " { }" : "");
+    if (symbol->class && !vr_str_equal(symbol->class, symbol->name))
+        g_string_append_printf(out, ", `%s`", symbol->class);
     g_string_append(out, " |");
+    append_parameters(out, symbol, NULL);
+    g_string_append(out, " |");
+    if (symbol->ignored)
+        g_string_append_printf(out, " All of it, because %s.", symbol->ignored);
+    for (const VrIgnored *row = symbol->ignores; row && row->arguments; row++) {
+        append_parameters(out, symbol, row->reason);
+        g_string_append_printf(out, ", because %s.", row->reason);
+    }
+    g_string_append(out, " |\n");
 }
 
 static void append_family(GString *out, const char *name)
@@ -188,16 +207,8 @@ static void append_family(GString *out, const char *name)
     const char *noun = vr_family_noun(name);
     g_string_append_printf(out, "\n### %c%ss\n\n| Name | Arguments | Ignored |\n|---|---|---|\n",
                            g_ascii_toupper(*noun), noun + 1);
-    for (const char *const *each = vr_symbol_names(name); *each; each++) {
-        const VrSymbol *symbol = vr_symbol_find(name, *each);
-        g_string_append_printf(out, "| `%s%s`", symbol->name, symbol->flags & VR_TAKES_BODY ? " { }" : "");
-        if (symbol->class && !vr_str_equal(symbol->class, symbol->name))
-            g_string_append_printf(out, ", `%s`", symbol->class);
-        g_string_append(out, symbol->flags & VR_IS_IGNORED ? " (ignored) |" : " |");
-        append_parameters(out, symbol, false);
-        append_parameters(out, symbol, true);
-        g_string_append_c(out, '\n');
-    }
+    for (const char *const *each = vr_symbol_names(name); *each; each++)
+        append_symbol(out, vr_symbol_find(name, *each));
 }
 
 static int compare_nouns(const void *a, const void *b)
@@ -205,10 +216,15 @@ static int compare_nouns(const void *a, const void *b)
     return g_ascii_strcasecmp(vr_family_noun(a), vr_family_noun(b));
 }
 
+GList *vr_family_names(void)
+{
+    return g_list_sort(g_hash_table_get_keys(catalog()->families), compare_nouns);
+}
+
 char *vr_symbols_markdown(void)
 {
     GString *out = g_string_new(NULL);
-    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(catalog()->families), compare_nouns);
+    g_autoptr(GList) names = vr_family_names();
     append_family(out, VR_STEPS);
     for (const GList *name = names; name; name = name->next) {
         if (!vr_str_equal(name->data, VR_STEPS))

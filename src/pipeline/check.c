@@ -131,16 +131,15 @@ static void check_step(VrInspection *inspection, const VrSymbol *step, const VrS
 static void check_nested(VrInspection *inspection, const GPtrArray *symbols, const VrSyntax *call)
 {
     GPtrArray *diagnostics = inspection->diagnostics;
-    g_autoptr(GPtrArray) ignored = vr_diagnostics_new();
-    bool suits = false;
-    inspection->diagnostics = ignored;
-    for (guint i = 1; i < symbols->len && !suits; i++) {
+    g_autoptr(GPtrArray) discarded = vr_diagnostics_new();
+    guint chosen = 0;
+    inspection->diagnostics = discarded;
+    for (guint i = 1; i < symbols->len && !chosen; i++) {
         json_auto_t *bound = vr_inspect_call(inspection, symbols->pdata[i], call);
-        suits = bound != NULL;
+        chosen = bound ? i : 0;
     }
     inspection->diagnostics = diagnostics;
-    if (!suits)
-        json_decref(vr_inspect_call(inspection, symbols->pdata[0], call));
+    json_decref(vr_inspect_call(inspection, symbols->pdata[chosen], call));
 }
 
 bool vr_inspect_may_be_library(const VrInspection *inspection, const char *name)

@@ -333,6 +333,7 @@ VrFlow *vr_flow_new(VrFlowOutput output, void *data)
     flow->output = output;
     flow->output_data = data;
     flow->log = g_string_new(NULL);
+    flow->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     flow->pending = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     return flow;
 }
@@ -340,6 +341,7 @@ VrFlow *vr_flow_new(VrFlowOutput output, void *data)
 void vr_flow_free(VrFlow *flow)
 {
     g_hash_table_unref(flow->pending);
+    g_hash_table_unref(flow->notes);
     g_string_free(flow->log, TRUE);
     g_clear_pointer(&flow->random, g_rand_free);
     json_decref(flow->start);

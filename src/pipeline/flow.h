@@ -106,6 +106,7 @@ struct VrFlow {
     void *output_data;
     GString *log; /* lines that are not sent yet */
     const char *log_branch;
+    GHashTable *notes; /* of what is ignored, which the log has once each */
     GHashTable *pending;
     GQueue ready;
     VrBranch *trunk, *branch;

@@ -22,7 +22,7 @@ typedef struct {
     GHashTable *places; /* see VrBinder */
     GHashTable *bound;  /* nested calls that a step has checked as its arguments */
     bool computes_parameters;
-    bool warns; /* of pitfalls */
+    bool warns; /* of pitfalls, and of what is ignored */
 } VrInspection;
 
 /* NULL if @text is refused. The caller sets the members above what is found, and frees the parameters. */

@@ -160,7 +160,7 @@ static const VrSymbol sources[] = {
 
 const VrFamily vr_library_symbols[] = {
     {VR_STEPS, "step", steps},
-    {"library", "entry of libraries", entries, .is_directive = true},
+    {"library", "library declaration", entries, .is_directive = true},
     {"retriever", "library retriever", retrievers},
     {"library-source", "library source", sources},
     {0},

@@ -124,7 +124,7 @@ static json_t *bind_sketch(VrInspection *inspection, const VrSymbol *symbol, jso
                            const VrSyntax *node)
 {
     json_auto_t *arguments = stolen;
-    VrBinder binder = {inspection->diagnostics, node->at, inspection->places};
+    VrBinder binder = {inspection->diagnostics, node->at, inspection->places, inspection->warns};
     return arguments && vr_symbol_bind(symbol, arguments, &binder) ? json_incref(arguments) : NULL;
 }
 

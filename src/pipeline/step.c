@@ -20,12 +20,17 @@ VrValue vr_arguments_convert(VrFlow *flow, const char *name, const VrValue *valu
 VrValue vr_arguments_bind(VrFlow *flow, const VrSymbol *symbol, json_t *arguments)
 {
     g_autoptr(GPtrArray) diagnostics = vr_diagnostics_new();
-    VrBinder binder = {.diagnostics = diagnostics};
-    if (vr_symbol_bind(symbol, arguments, &binder))
-        return VR_NULL;
-    const VrDiagnostic *first = diagnostics->pdata[0];
-    return vr_throw(flow->groovy, binder.lacks ? "UnsupportedError" : "IllegalArgumentException", "%s%s%s",
-                    first->message, first->suggestion ? "; " : "", first->suggestion ?: "");
+    VrBinder binder = {.diagnostics = diagnostics, .notes_ignored = true};
+    vr_symbol_bind(symbol, arguments, &binder);
+    for (guint i = 0; i < diagnostics->len; i++) {
+        const VrDiagnostic *each = diagnostics->pdata[i];
+        if (each->severity == VR_SEVERITY_ERROR)
+            return vr_throw(flow->groovy, binder.lacks ? "UnsupportedError" : "IllegalArgumentException",
+                            "%s%s%s", each->message, each->suggestion ? "; " : "", each->suggestion ?: "");
+        if (g_hash_table_add(flow->notes, g_strdup(each->message)))
+            vr_say(flow, "Note: %s", each->message);
+    }
+    return VR_NULL;
 }
 
 VrValue vr_step_value(const VrStepCall *step, const char *name)

@@ -76,6 +76,7 @@ const VrParameter *vr_symbol_parameters(const VrSymbol *symbol); /* ends with on
 /* NULL-terminated. With no @family, those of every function. */
 const char *const *vr_symbol_names(const char *family);
 const char *vr_family_noun(const char *family);
+GList *vr_family_names(void); /* in the order of their nouns; the caller frees the list */
 
 /* The caller frees these. */
 char *vr_parameter_list_values(const VrParameter *parameter);
@@ -93,6 +94,7 @@ typedef struct {
     GPtrArray *diagnostics;
     VrPosition at;
     GHashTable *places; /* before a run: from each JSON object to the syntax that it stands for */
+    bool notes_ignored; /* adds a warning for each thing that is ignored, unless one says so already */
     bool lacks;         /* is set by a fault that may be none in Jenkins */
 } VrBinder;
 
