@@ -286,8 +286,12 @@ static bool load_setting(VrArgs *args, const char *key, json_t *value, GError **
     json_auto_t *list =
         json_is_array(value) && slot->flag->repeats ? json_incref(value) : json_pack("[O]", value);
     for (size_t i = 0; i < json_array_size(list); i++) {
-        if (!json_is_string(json_array_get(list, i)))
-            return vr_fail(error, VR_ERROR_INVALID, "must be text, of the form %s", slot->flag->value);
+        const json_t *item = json_array_get(list, i);
+        if (json_is_integer(item))
+            json_array_set_new(list, i, json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(item)));
+        else if (!json_is_string(item))
+            return vr_fail(error, VR_ERROR_INVALID, "must be text or a whole number, of the form %s",
+                           slot->flag->value);
     }
     if (!slot->values && json_array_size(list) > 0)
         slot->values = vr_json_to_strv(list);

@@ -162,6 +162,17 @@ def test_a_config_file_stands_in_for_flags(lab):
     )
 
 
+def test_a_config_file_may_have_bare_numbers(lab):
+    Server(lab, "--config", lab.new_file("varroa.yaml", "keep-runs: 1500\nmax-log: 1048576\n"))
+    for setting, complaint in [
+        ("keep-runs: 0", "--keep-runs"),
+        ("keep-runs: 1.5", "keep-runs"),
+        ("heartbeat: 5", "a unit"),
+    ]:
+        config = lab.new_file("wrong.yaml", setting)
+        assert complaint in lab.run(VARROA, "serve", "--config", config, code=1 if "1.5" in setting else 2).stderr
+
+
 def test_health_and_metrics_need_no_token_and_name_no_team(server):
     server.add_inbound_runner("box")
     server.build("true")
