@@ -11,3 +11,5 @@ typedef struct {
 
 /* The first is the page itself, and the last has no path. */
 extern const VrWebFile vr_web_files[];
+/* The keys of ROUTES in main.js, in which "*" is one segment. NULL-terminated. */
+extern const char *const vr_web_routes[];

@@ -44,10 +44,12 @@ struct VrRequest {
     struct MHD_Connection *connection;
     struct Client *client; /* until its reply is complete, or its connection gone */
     bool dispatched, suspended, over_budget, refusal_noted;
+    bool is_http_1_0;
     size_t body_bytes, budgeted_bytes, chunk_offset;
 
     /* Written by the handler before state leaves VR_REPLY_NONE. */
     unsigned status;
+    uint64_t reply_length;    /* of a streamed body; MHD_SIZE_UNKNOWN unless it is declared */
     GPtrArray *reply_headers; /* name, value, name, value */
 
     GMutex lock; /* guards the rest */

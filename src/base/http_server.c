@@ -207,8 +207,9 @@ static ssize_t read_chunks(void *data, uint64_t position, char *buffer, size_t r
         vr_request_mark_drained(request);
     if (filled > 0)
         return (ssize_t)filled;
-    /* In turbo mode, libmicrohttpd leaves the socket of a failed reply open until it times out. */
-    if (request->state == VR_REPLY_CUT)
+    /* In turbo mode, libmicrohttpd leaves the socket open until it times out, even where only closing it
+     * can end the reply. */
+    if (request->state == VR_REPLY_CUT || (request->state == VR_REPLY_ENDED && request->is_http_1_0))
         shutdown(MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
                  SHUT_WR);
     if (request->state != VR_REPLY_STREAMING)
@@ -236,7 +237,7 @@ static enum MHD_Result queue_reply(Client *client, VrRequest *request)
         whole ? MHD_create_response_from_buffer_with_free_callback_cls(g_bytes_get_size(whole),
                                                                        (void *)g_bytes_get_data(whole, NULL),
                                                                        (GDestroyNotify)g_bytes_unref, whole)
-              : MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_chunks,
+              : MHD_create_response_from_callback(request->reply_length, BLOCK_BYTES, read_chunks,
                                                   vr_request_ref(request), vr_request_unref);
     for (guint i = 0; i < request->reply_headers->len; i += 2)
         MHD_add_response_header(response, request->reply_headers->pdata[i],
@@ -355,6 +356,7 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
     if (!request) {
         *state = request = vr_request_new(client->server, method, path, client->peer);
         request->connection = connection;
+        request->is_http_1_0 = vr_str_equal(version, MHD_HTTP_VERSION_1_0);
         return begin_request(client, request);
     }
     if (*upload_length > 0) {

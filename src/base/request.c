@@ -8,6 +8,7 @@ VrRequest *vr_request_new(VrHttpServer *server, const char *method, const char *
 {
     VrRequest *request = g_atomic_rc_box_new0(VrRequest);
     request->server = server;
+    request->reply_length = MHD_SIZE_UNKNOWN;
     request->method = g_strdup(method);
     request->path = g_utf8_make_valid(path, -1);
     request->peer = g_strdup(peer);
@@ -111,6 +112,24 @@ const char *vr_request_path(const VrRequest *request)
     return request->path;
 }
 
+bool vr_request_matches(const VrRequest *request, const char *pattern, GPtrArray *params)
+{
+    const char *path = request->path;
+    if (params)
+        g_ptr_array_set_size(params, 0);
+    for (; *pattern; pattern++) {
+        bool rest = vr_str_equal(pattern, "**");
+        pattern += rest;
+        size_t length = *pattern == '*' ? strcspn(path, rest ? "" : "/") : *pattern == *path;
+        if (length == 0)
+            return false;
+        if (*pattern == '*' && params)
+            g_ptr_array_add(params, g_strndup(path, length));
+        path += length;
+    }
+    return !*path || (vr_str_equal(path, "/") && path[-1] != '/');
+}
+
 const char *vr_request_peer(const VrRequest *request)
 {
     return request->peer;
@@ -212,6 +231,11 @@ void vr_request_reply_text(VrRequest *request, unsigned status, const char *line
 void vr_request_reply_json(VrRequest *request, unsigned status, const json_t *body)
 {
     vr_request_reply(request, status, "application/json", vr_json_line(body));
+}
+
+void vr_request_declare_length(VrRequest *request, uint64_t length)
+{
+    request->reply_length = length;
 }
 
 void vr_request_begin(VrRequest *request, const char *content_type)

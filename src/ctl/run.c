@@ -97,6 +97,23 @@ static bool copy_log(Follower *follower, bool follow, GError **error)
     }
 }
 
+/* Gives the finished run. Through a proxy that speaks HTTP/1.0, a stream that broke looks like one that
+ * ended, so only the run can tell. */
+static json_t *follow_log(Follower *follower, GError **error)
+{
+    while (copy_log(follower, true, error)) {
+        json_auto_t *run = fetch_run(follower, "?wait=300ms", error);
+        if (!run)
+            return NULL;
+        if (!vr_str_equal(vr_json_str(run, "state"), "FINISHED"))
+            continue;
+        if (follower->offset < vr_json_int(run, "logBytes") && !copy_log(follower, false, error))
+            return NULL;
+        return json_incref(run);
+    }
+    return NULL;
+}
+
 /* Takes @run, and returns it once it has left the queue. */
 static json_t *wait_in_queue(Follower *follower, json_t *run, GError **error)
 {
@@ -124,8 +141,7 @@ static bool follow_run(VrSession *session, json_t *submitted, GError **error)
     json_auto_t *started = wait_in_queue(&follower, json_incref(submitted), error);
     if (vr_json_str(started, "node") && !vr_json_at(started, "job"))
         vr_note("Running on %s", vr_json_text(started, "node"));
-    json_auto_t *finished =
-        started && copy_log(&follower, true, error) ? fetch_run(&follower, "?wait=30s", error) : NULL;
+    json_auto_t *finished = started ? follow_log(&follower, error) : NULL;
     if (!finished)
         return false;
     const char *reason = vr_json_text(finished, "reason");
@@ -175,13 +191,14 @@ static bool start_run(VrArgs *args, GError **error)
 
 static bool show_log(VrArgs *args, GError **error)
 {
-    bool follow = vr_args_has(args, "follow");
     g_autoptr(VrSession) session = vr_session_open(args, error);
     Follower follower = {.session = session, .id = vr_args_word(args, 0)};
     json_auto_t *run = session ? vr_run_request(session, "GET", follower.id, "", error) : NULL;
-    if (run && follow)
-        run = wait_in_queue(&follower, run, error);
-    return run && copy_log(&follower, follow, error);
+    if (!run || !vr_args_has(args, "follow"))
+        return run && copy_log(&follower, false, error);
+    json_auto_t *started = wait_in_queue(&follower, json_incref(run), error);
+    json_auto_t *finished = started ? follow_log(&follower, error) : NULL;
+    return finished != NULL;
 }
 
 const VrCommand vr_ctl_run = {

@@ -11,9 +11,6 @@
     "worker-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "                       \
     "require-trusted-types-for 'script'; trusted-types 'none'"
 
-/* The first segments of the routes in web/assets/main.js. "/runners/" is the door's. */
-static const char *const pages[] = {"",         "signin", "runs",  "pipelines", "queue",
-                                    "machines", "gitlab", "admin", NULL};
 static const char *const api_roots[] = {"api", "apis", "version", "openapi", "previews", NULL};
 
 const char *vr_media_type_of(const char *path)
@@ -56,20 +53,43 @@ static bool send_file(VrRequest *request, unsigned status, const VrWebFile *file
     return true;
 }
 
-bool vr_dashboard_serve(VrRequest *request)
+static bool is_for_dashboard(const VrRequest *request)
 {
     const char *path = vr_request_path(request);
     if (!vr_request_is_read(request) || vr_request_is_upgrade(request) || *path != '/')
         return false;
     g_autofree char *root = g_strndup(path + 1, strcspn(path + 1, "/"));
-    if (g_strv_contains(api_roots, root))
+    return !g_strv_contains(api_roots, root);
+}
+
+static bool is_page(const VrRequest *request)
+{
+    for (const char *const *route = vr_web_routes; *route; route++) {
+        if (vr_request_matches(request, *route, NULL))
+            return true;
+    }
+    return vr_request_matches(request, "/signin", NULL);
+}
+
+bool vr_dashboard_serve(VrRequest *request)
+{
+    if (!is_for_dashboard(request))
         return false;
-    if (g_strv_contains(pages, root))
+    if (is_page(request))
         return send_file(request, 200, vr_web_files);
     for (const VrWebFile *file = vr_web_files + 1; file->path; file++) {
-        if (vr_str_equal(file->path, path))
+        if (vr_str_equal(file->path, vr_request_path(request)))
             return send_file(request, 200, file);
     }
-    return strstr(vr_request_header(request, "accept") ?: "", "text/html") &&
-           send_file(request, 404, vr_web_files);
+    return false;
+}
+
+bool vr_dashboard_would_say_not_found(const VrRequest *request)
+{
+    return is_for_dashboard(request) && strstr(vr_request_header(request, "accept") ?: "", "text/html");
+}
+
+void vr_dashboard_say_not_found(VrRequest *request)
+{
+    send_file(request, 404, vr_web_files);
 }

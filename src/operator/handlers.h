@@ -23,6 +23,7 @@ bool vr_handle_run_retry(VrCall *call, GError **error);
 bool vr_handle_run_input(VrCall *call, GError **error);
 bool vr_handle_run_approve(VrCall *call, GError **error);
 bool vr_handle_run_log(VrCall *call, GError **error);
+bool vr_handle_run_console_text(VrCall *call, GError **error);
 bool vr_handle_run_report(VrCall *call, GError **error);
 bool vr_handle_run_artifacts(VrCall *call, GError **error);
 

@@ -8,13 +8,14 @@
 #define RUN "/api/v1/runs/{run}"
 #define GROUP "/apis/" VR_API_VERSION
 #define BYTES "bytes"
-#define EVENTS "events"
+#define EVENTS "text/event-stream"
+#define TEXT "text/plain; charset=utf-8"
 #define LIST_QUERY                                                                                           \
     "labelSelector fieldSelector limit continue watch resourceVersion timeoutSeconds allowWatchBookmarks"
 
 typedef struct {
     const char *method, *path, *id, *summary;
-    const char *answer, *body; /* each a type for vr_openapi_type(), BYTES or EVENTS */
+    const char *answer, *body; /* each a type for vr_openapi_type(), BYTES, EVENTS or TEXT */
     const char *query;         /* names from parameters[] */
     const char *statuses;      /* of success; by default "200" */
     bool body_is_optional;
@@ -32,6 +33,8 @@ static const Operation operations[] = {
     {"get", RUN "/report", "getRunReport", "Read a run's tests and findings", "Report"},
     {"get", RUN "/artifacts", "listArtifacts", "List the files that a run kept", "ArtifactList"},
     {"get", RUN "/artifacts/{path}", "getArtifact", "Download one of them", BYTES},
+    {"get", "/runs/{run}/artifact/{path}", "getBuildUrlArtifact", "The same, under BUILD_URL", BYTES},
+    {"get", "/runs/{run}/consoleText", "getConsoleText", "Read a run's log as text, under BUILD_URL", TEXT},
     {"get", RUN "/preview/{path}", "previewArtifact",
      "Redirect to where a browser can show one, in a sandbox", "Preview", .statuses = "303"},
     {"post", RUN "/cancel", "cancelRun", "Cancel a run, unless it has finished", "Run"},
@@ -158,8 +161,8 @@ static json_t *parameters_of(const Operation *operation)
 
 static json_t *content_of(const char *type)
 {
-    if (vr_str_equal(type, EVENTS))
-        return json_pack("{s{}}", "text/event-stream");
+    if (g_str_has_prefix(type, "text/"))
+        return json_pack("{s{}}", type);
     return vr_str_equal(type, BYTES)
                ? json_pack("{s{}}", "application/octet-stream")
                : json_pack("{s{so}}", "application/json", "schema", vr_openapi_type(type));

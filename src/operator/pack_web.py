@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Usage: pack_web.py WEB_DIRECTORY C_FILE DEPFILE. Writes the dashboard's files as the table of web_files.h."""
 import hashlib
+import json
+import re
 import sys
 from pathlib import Path
 
@@ -8,6 +10,8 @@ TABLE = """#include "varroa/web_files.h"
 
 const VrWebFile vr_web_files[] = {{
 {}    {{0}}}};
+
+const char *const vr_web_routes[] = {{{}, NULL}};
 """
 
 
@@ -28,7 +32,8 @@ def main(web, c_file, depfile):
         f'    {{"{path}", (const unsigned char[]){{{",".join(map(str, content))}}}, {len(content)}}},\n'
         for path, content in served.items()
     ]
-    Path(c_file).write_text(TABLE.format("".join(rows)))
+    routes = re.findall(r"^  '(/[^']*)': \w+Page,", files["main.js"].decode(), re.M)
+    Path(c_file).write_text(TABLE.format("".join(rows), ", ".join(map(json.dumps, routes))))
     # The directories are listed too, so that a new file is noticed.
     needs = [str(path).replace(" ", "\\ ") for path in (page, assets, *entries)]
     Path(depfile).write_text(f"{c_file}: {' '.join(needs)}\n")

@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "audit.h"
 #include "controllers.h"
 #include "dashboard.h"
@@ -19,12 +17,15 @@
 
 #define GROUP_PATH "/apis/" VR_API_VERSION
 
-/* The first match wins. "*" is one segment, "**" is the rest, and a NULL method is any. */
-static const struct {
-    const char *method, *pattern;
+typedef struct {
+    const char *method; /* NULL is any */
+    const char *pattern;
     unsigned allowed;
     VrHandler handler;
-} routes[] = {
+} Route;
+
+/* The first match wins. */
+static const Route routes[] = {
     {"POST", "/api/v1/runs", VR_AS_BUILDERS, vr_handle_run_submit},
     {"GET", "/api/v1/runs", VR_AS_PEOPLE, vr_handle_run_list},
     {"GET", "/api/v1/runs/*", VR_AS_PEOPLE, vr_handle_run_get},
@@ -46,6 +47,10 @@ static const struct {
     {"PUT", "/api/v1/uploads/*", VR_AS_BUILDERS, vr_handle_upload_append},
     {"GET", "/api/v1/statistics", VR_AS_SERVER_ADMIN, vr_handle_statistics},
     {"GET", GROUP_PATH "/*/*/statistics", VR_AS_PEOPLE, vr_handle_statistics},
+
+    /* What Jenkinsfiles add to BUILD_URL. */
+    {"GET", "/runs/*/artifact/**", VR_AS_PEOPLE, vr_handle_run_artifacts},
+    {"GET", "/runs/*/consoleText", VR_AS_PEOPLE, vr_handle_run_console_text},
 
     {"POST", "/api/v1/roles/cell/runs/*/log", VR_AS_CELL, vr_handle_cell_log},
     {"POST", "/api/v1/roles/cell/runs/*/finish", VR_AS_CELL, vr_handle_cell_finish},
@@ -109,53 +114,45 @@ static const struct {
     {NULL, "/api/v1/namespaces/*/*/*", VR_AS_PEOPLE, vr_handle_objects},
 };
 
-static bool matches(const char *pattern, const char *path, GPtrArray *params)
+static const Route *find_route(const VrRequest *request, GPtrArray *params)
 {
-    g_ptr_array_set_size(params, 0);
-    for (; *pattern; pattern++) {
-        bool rest = vr_str_equal(pattern, "**");
-        pattern += rest;
-        size_t length = *pattern == '*' ? strcspn(path, rest ? "" : "/") : *pattern == *path;
-        if (length == 0)
-            return false;
-        if (*pattern == '*')
-            g_ptr_array_add(params, g_strndup(path, length));
-        path += length;
+    const char *method = vr_request_is_read(request) ? "GET" : vr_request_method(request);
+    for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
+        if ((!routes[i].method || vr_str_equal(routes[i].method, method)) &&
+            vr_request_matches(request, routes[i].pattern, params))
+            return &routes[i];
     }
-    return !*path || vr_str_equal(path, "/");
+    return NULL;
 }
 
 static bool route(VrCall *call, GError **error)
 {
-    const char *path = vr_request_path(call->request);
-    bool reads = vr_request_is_read(call->request);
-    const char *method = reads ? "GET" : vr_request_method(call->request);
-
-    for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
-        if ((routes[i].method && !vr_str_equal(routes[i].method, method)) ||
-            !matches(routes[i].pattern, path, call->params))
-            continue;
-        if (!vr_call_authenticate(call, error))
-            return false;
-        if (!(call->standing & routes[i].allowed))
-            return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s token may not do this; %s",
-                           vr_json_text(call->token, "role"),
-                           routes[i].allowed & VR_AS_PEOPLE
-                               ? "ask an admin"
-                               : "each role needs its own, from: varroactl token create --role ROLE");
-        const GError *stall = vr_store_stall(call->op->store);
-        if (stall && !reads)
-            return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s; nothing was changed", stall->message);
-        call->handler = routes[i].handler;
-        return call->handler(call, error);
-    }
-    return vr_fail(error, VR_ERROR_NOT_FOUND, "Varroa has no such route");
+    const Route *found = find_route(call->request, call->params);
+    if (!found)
+        return vr_fail(error, VR_ERROR_NOT_FOUND, "Varroa has no such route");
+    if (!vr_call_authenticate(call, error))
+        return false;
+    if (!(call->standing & found->allowed))
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s token may not do this; %s",
+                       vr_json_text(call->token, "role"),
+                       found->allowed & VR_AS_PEOPLE
+                           ? "ask an admin"
+                           : "each role needs its own, from: varroactl token create --role ROLE");
+    const GError *stall = vr_store_stall(call->op->store);
+    if (stall && !vr_request_is_read(call->request))
+        return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s; nothing was changed", stall->message);
+    call->handler = found->handler;
+    return call->handler(call, error);
 }
 
 void vr_operator_handle(void *op, VrRequest *request)
 {
     if (vr_dashboard_serve(request))
         return;
+    if (vr_dashboard_would_say_not_found(request) && !find_route(request, NULL)) {
+        vr_dashboard_say_not_found(request);
+        return;
+    }
     VrCall *call = vr_call_new(op, request);
     /* This only finds the share. What counts is whether the token is valid when the turn comes. */
     vr_call_authenticate(call, NULL);

@@ -93,6 +93,8 @@ void vr_call_send_file(VrCall *call, VrFileKind kind, const char *id, int64_t of
     *reader = (Reader){call, kind, g_strdup(id), offset, length, followed};
     if (followed)
         followed->readers = g_list_prepend(followed->readers, reader);
+    else
+        vr_request_declare_length(call->request, (uint64_t)MAX(length - offset, 0));
     vr_call_park(call, reader_free, send_more, reader);
     if (!call->shown_as) {
         vr_request_add_header(call->request, "Content-Disposition", "attachment");

@@ -218,6 +218,12 @@ bool vr_handle_run_log(VrCall *call, GError **error)
     return true;
 }
 
+bool vr_handle_run_console_text(VrCall *call, GError **error)
+{
+    call->shown_as = "text/plain; charset=utf-8";
+    return vr_handle_run_log(call, error);
+}
+
 bool vr_handle_run_report(VrCall *call, GError **error)
 {
     static const char none[] =

@@ -80,6 +80,7 @@ ROWS = [
         Row("GET", RUN + part, PEOPLE)
         for part in ("", "/log", "/why", "/report", "/artifacts", "/artifacts/kept", "/preview/kept")
     ),
+    *(Row("GET", "/runs/{run}/" + part, PEOPLE) for part in ("artifact/kept", "consoleText")),
     *(Row("POST", f"{RUN}/{verb}", BUILDERS) for verb in ("cancel", "retry", "input", "approve")),
     *(
         row

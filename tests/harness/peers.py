@@ -79,11 +79,16 @@ class Sshd:
         return self.process.log.count("Accepted publickey")
 
 
-def nginx_argv(lab, address, upstream_port, identity=None):
+def nginx_argv(lab, address, upstream_port, identity=None, plain=False):
     """A reverse proxy that passes upgrades and reuses its connections, with default timeouts.
 
-    With an identity, which is a certificate's file and its key's, it serves TLS.
+    With an identity, which is a certificate's file and its key's, it serves TLS. A plain one has only proxy_pass,
+    and so speaks HTTP/1.0.
     """
+    upgrades = (
+        "proxy_http_version 1.1; proxy_set_header Upgrade $http_upgrade;"
+        "proxy_set_header Connection $connection_upgrade;"
+    )
     tls = " ssl; ssl_certificate {}; ssl_certificate_key {}".format(*identity) if identity else ""
     directory = lab.new_directory("nginx")
     temporary = "".join(
@@ -99,21 +104,16 @@ def nginx_argv(lab, address, upstream_port, identity=None):
             upstream varroa {{ server 127.0.0.1:{upstream_port}; keepalive 4; }}
             server {{
                 listen {address}{tls};
-                location / {{
-                    proxy_pass http://varroa;
-                    proxy_http_version 1.1;
-                    proxy_set_header Upgrade $http_upgrade;
-                    proxy_set_header Connection $connection_upgrade;
-                }}
+                location / {{ proxy_pass http://varroa; {'' if plain else upgrades} }}
             }}
         }}""",
     )
     return program("nginx"), "-e", "stderr", "-c", config
 
 
-def start_nginx(lab, upstream_port):
+def start_nginx(lab, upstream_port, **options):
     port = free_port()
-    start_listener(lab, port, *nginx_argv(lab, f"127.0.0.1:{port}", upstream_port))
+    start_listener(lab, port, *nginx_argv(lab, f"127.0.0.1:{port}", upstream_port, **options))
     return f"http://127.0.0.1:{port}"
 
 

@@ -14,6 +14,9 @@ typedef struct VrRequest VrRequest;
 const char *vr_request_method(const VrRequest *request);
 bool vr_request_is_read(const VrRequest *request);     /* GET or HEAD */
 const char *vr_request_path(const VrRequest *request); /* percent-decoded */
+/* In @pattern, "*" is one segment of the path and "**" is the rest. Those go in @params, unless it is NULL.
+ */
+bool vr_request_matches(const VrRequest *request, const char *pattern, GPtrArray *params);
 const char *vr_request_peer(const VrRequest *request);
 const char *vr_request_header(const VrRequest *request, const char *lower_case_name);
 const char *vr_request_query(const VrRequest *request, const char *name);
@@ -28,6 +31,8 @@ void vr_request_reply(VrRequest *request, unsigned status, const char *content_t
 void vr_request_reply_text(VrRequest *request, unsigned status, const char *line);
 void vr_request_reply_json(VrRequest *request, unsigned status, const json_t *body);
 
+/* Before vr_request_begin(). With a length, a client can tell a cut reply even through HTTP/1.0. */
+void vr_request_declare_length(VrRequest *request, uint64_t length);
 /* A 200 whose body is written bit by bit. Writing takes @chunk and never blocks: bound the backlog. */
 void vr_request_begin(VrRequest *request, const char *content_type);
 void vr_request_write(VrRequest *request, GBytes *chunk);
