@@ -2,7 +2,6 @@
  * all that it has ever asked for, a replay asks for again. */
 #include "pipeline_private.h"
 #include "varroa/base/clock.h"
-#include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 
 #define MAX_BYTES ((size_t)256 << 20)
@@ -18,6 +17,7 @@ struct VrJournal {
     GQueue unsent;
     size_t bytes;
     int64_t heard, heard_before;
+    bool replaying;
 
     /* Until it is replayed. */
     json_t *entries;
@@ -90,24 +90,16 @@ VrJournal *vr_journal_new(VrPipeline *pipeline, void (*ready)(VrPipeline *pipeli
                            .retry = vr_timer_new(pipeline->cell->loop, fetch_pages, journal),
                            .ready = ready,
                            .answers = json_object()};
+    journal->replaying = journal->heard_before > 0;
     vr_timer_start(journal->retry, 0);
     return journal;
 }
 
-/* Enough to tell that a replay has asked for something else. */
-static char *digest_of(const json_t *request)
-{
-    g_autofree char *text = vr_json_dump(request, JSON_COMPACT | JSON_SORT_KEYS);
-    char *digest = vr_sha256_hex(text);
-    digest[16] = '\0';
-    return digest;
-}
-
 void vr_journal_tell(VrJournal *journal, json_t *message, const VrTask *task, json_t *kept)
 {
-    g_autofree char *digest = task ? digest_of(task->request) : NULL;
     json_object_set_new(message, "now", json_integer(vr_wall_ms()));
-    json_t *entry = json_pack("{sO ss* sO*}", "message", message, "asked", digest, "kept", kept);
+    json_t *entry =
+        json_pack("{sO ss* sO*}", "message", message, "asked", task ? task->digest : NULL, "kept", kept);
     journal->bytes += json_dumpb(entry, NULL, 0, JSON_COMPACT);
     Unsent unsent = {message, vr_uplink_mark(journal->pipeline->uplink, entry), task && task->asking};
     g_queue_push_tail(&journal->unsent, g_memdup2(&unsent, sizeof unsent));
@@ -156,26 +148,23 @@ int64_t vr_journal_heard(const VrJournal *journal)
     return MAX(journal->heard, journal->heard_before);
 }
 
-json_t *vr_journal_recall(VrJournal *journal, const json_t *request, bool *diverged)
+json_t *vr_journal_recall(VrJournal *journal, const VrTask *task, bool *diverged)
 {
-    json_t *entry = json_incref(json_object_get(journal->answers, vr_json_text(request, "id")));
-    g_autofree char *digest = entry ? digest_of(request) : NULL;
-    json_object_del(journal->answers, vr_json_text(request, "id"));
-    *diverged = !vr_str_equal(digest, vr_json_str(entry, "asked"));
+    json_t *entry = json_incref(json_object_get(journal->answers, task->id));
+    json_object_del(journal->answers, task->id);
+    *diverged = entry && !vr_str_equal(task->digest, vr_json_str(entry, "asked"));
     return entry;
+}
+
+bool vr_journal_catch_up(VrJournal *journal)
+{
+    if (!journal->replaying || journal->heard < journal->heard_before)
+        return false;
+    journal->replaying = false;
+    return true;
 }
 
 bool vr_journal_is_replaying(const VrJournal *journal)
 {
-    return journal->heard < journal->heard_before;
-}
-
-bool vr_journals_are_replaying(const VrCell *cell)
-{
-    const VrPipeline *pipeline;
-    vr_table_foreach (cell->pipelines, pipeline) {
-        if (!pipeline->over && vr_journal_is_replaying(pipeline->journal))
-            return true;
-    }
-    return false;
+    return journal->replaying;
 }

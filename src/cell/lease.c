@@ -258,7 +258,8 @@ bool vr_lease_is_live(const VrCell *cell, const char *id)
     const json_t *entry = vr_feed_get(cell->feed, "run/", id);
     /* A pipeline that is resumed takes its leases only as its replay comes to them. */
     return g_hash_table_contains(cell->leases, id) ||
-           (vr_json_at(entry, "part") && vr_json_at(entry, "resume"));
+           (vr_json_at(entry, "part") && vr_json_at(entry, "resume") &&
+            !g_hash_table_contains(cell->stations, id));
 }
 
 /* Telling one lease may end others of the same pipeline, so each is looked up when its turn comes. */

@@ -33,6 +33,7 @@ sources += files(
   'tasks_reports.c',
   'tasks_results.c',
   'tasks_waits.c',
+  'time_limit.c',
   'tree_job.c',
   'trial.c',
   'uplink.c',

@@ -167,7 +167,12 @@ static void on_timeout(void *data)
 {
     VrPipeline *pipeline = data;
     g_autofree char *span = vr_duration_format(vr_json_int(pipeline->entry, "timeoutMs"));
-    g_autofree char *reason = g_strconcat("timed out after ", span, NULL);
+    g_autofree char *reason = g_strconcat(
+        "timed out after ", span,
+        vr_json_bool(pipeline->entry, "timeoutIsDefault")
+            ? " on its nodes; for longer, give it a timeout in the Jenkinsfile, spec.timeout or --timeout"
+            : NULL,
+        NULL);
     if (pipeline->abort_reason)
         vr_pipeline_fail(pipeline, "The pipeline went on for too long after its abort, and is stopped here.");
     else
@@ -176,11 +181,13 @@ static void on_timeout(void *data)
 
 static json_t *describe_state(void *data)
 {
-    const VrPipeline *pipeline = data;
+    VrPipeline *pipeline = data;
     if (pipeline->over)
         return json_pack("{sO}", "ending", pipeline->ending);
-    return json_pack("{so sI so}", "log", vr_build_log_state(pipeline->log), "heard",
-                     (json_int_t)vr_journal_heard(pipeline->journal), "tasks", vr_tasks_save(pipeline));
+    vr_time_limit_review(pipeline);
+    return json_pack("{so sI so so}", "log", vr_build_log_state(pipeline->log), "heard",
+                     (json_int_t)vr_journal_heard(pipeline->journal), "tasks", vr_tasks_save(pipeline),
+                     "timeLimit", vr_time_limit_save(&pipeline->time_limit));
 }
 
 static void on_stored(void *data)
@@ -205,6 +212,31 @@ static void mask(VrPipeline *pipeline, const char *text)
     vr_pipeline_add_secrets(pipeline, bindings);
 }
 
+static void take_log(VrPipeline *pipeline, const json_t *notice, bool is_new)
+{
+    if (is_new)
+        vr_pipeline_log(pipeline, vr_json_str(notice, "branch"), vr_json_text(notice, "text"));
+}
+
+static void disable_resume(VrPipeline *pipeline)
+{
+    pipeline->may_not_resume = true;
+    vr_uplink_mark(pipeline->uplink, NULL);
+}
+
+/* Only now has it its nodes again, so that ending it also stops its steps. */
+static void on_replayed(VrPipeline *pipeline)
+{
+    static const char refusal[] = "Varroa was restarted, and the pipeline has disableResume()";
+    if (pipeline->may_not_resume) {
+        vr_pipeline_note(pipeline, NULL, refusal);
+        vr_pipeline_interrupt(pipeline, refusal);
+        return;
+    }
+    vr_time_limit_review(pipeline);
+    vr_tasks_advance(pipeline);
+}
+
 static void on_message(void *data, json_t *message)
 {
     VrPipeline *pipeline = data;
@@ -212,22 +244,24 @@ static void on_message(void *data, json_t *message)
     bool is_new = vr_journal_hear(pipeline->journal);
     if (json_object_get(message, "id"))
         vr_task_begin(pipeline, message, vr_json_at(pipeline->entry, "resume") != NULL);
-    else if (vr_str_equal(op, "log") && !is_new)
-        return;
     else if (vr_str_equal(op, "log"))
-        vr_pipeline_log(pipeline, vr_json_str(message, "branch"), vr_json_text(message, "text"));
+        take_log(pipeline, message, is_new);
     else if (vr_str_equal(op, "stage"))
         vr_progress_take_stage(pipeline, message);
     else if (vr_str_equal(op, "describe"))
         vr_progress_take_description(pipeline, message);
     else if (vr_str_equal(op, "mask"))
         mask(pipeline, vr_json_text(message, "text"));
+    else if (vr_str_equal(op, "disableResume"))
+        disable_resume(pipeline);
     else if (vr_str_equal(op, "cancel"))
         vr_task_cancel(pipeline, vr_json_text(message, "target"));
     else if (vr_str_equal(op, "finish") && vr_run_result_is_valid(result))
         conclude(pipeline, result, vr_json_text(message, "reason"));
     else
         vr_pipeline_fail(pipeline, "the pipeline's interpreter sent a malformed message");
+    if (!pipeline->over && vr_journal_catch_up(pipeline->journal))
+        on_replayed(pipeline);
     if (pipeline->interpreter && vr_uplink_is_full(pipeline->uplink))
         vr_interpreter_hold(pipeline->interpreter, true);
 }
@@ -256,7 +290,7 @@ static void replay(VrPipeline *pipeline)
     if (pipeline->abort_reason)
         give_grace(pipeline);
     else
-        vr_timer_start(pipeline->timeout, vr_entry_time_left(pipeline->entry));
+        vr_time_limit_arm(pipeline);
     follow_cancel(pipeline);
 }
 
@@ -368,6 +402,7 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
         .saved_tasks = json_deep_copy(vr_json_at(entry, "resume.state.tasks")) ?: json_object(),
         .ending = json_deep_copy(vr_json_at(entry, "resume.state.ending")),
         .artifacts = json_object(),
+        .time_limit = vr_time_limit_load(vr_json_at(entry, "resume.state.timeLimit")),
         .timeout = vr_timer_new(cell->loop, on_timeout, pipeline),
         .next_progress = vr_timer_new(cell->loop, vr_progress_send, pipeline)};
     pipeline->log =
@@ -379,7 +414,7 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
         return;
     }
     vr_build_log_resume(pipeline->log, vr_json_at(entry, "resume.state.log"));
-    vr_timer_start(pipeline->timeout, vr_entry_time_left(entry));
+    vr_time_limit_arm(pipeline);
     pipeline->journal = vr_journal_new(pipeline, take_up);
     follow_cancel(pipeline);
 }

@@ -3,6 +3,7 @@
  *
  *   pipeline.c        from its source to its result
  *   journal.c         all that the interpreter is told, kept so that a later process can tell it again
+ *   time_limit.c      how long it may go on
  *   pipeline_source.c what its checkout tells
  *   interpreter.c     the child process
  *   pipeline_log.c    many steps' output in one log, and the secrets that are kept out of it
@@ -24,6 +25,12 @@ typedef struct VrTreeJob VrTreeJob;
 typedef struct VrTask VrTask;
 typedef struct VrJournal VrJournal;
 
+/* What counts against the default limit on a pipeline's time. */
+typedef struct {
+    int64_t spent_ms;
+    int64_t counting_since; /* wall time, or 0 */
+} VrTimeLimit;
+
 typedef struct {
     VrCell *cell;
     char *id;
@@ -43,7 +50,7 @@ typedef struct {
     json_t *saved_tasks; /* the last checkpoint's states of those that have not been asked for again yet */
     GHashTable *tasks;   /* VrTask, by id */
     GHashTable *agents;  /* VrAgent, by handle */
-    json_t *locks;       /* the id of the ask that holds each */
+    json_t *locks;       /* the id of each ask that holds one, by its branch and resource */
     json_t *stashes;     /* the descriptor of each one's tree */
 
     json_t *spoke_at; /* when each branch's commands last wrote, by the start of their ids */
@@ -55,7 +62,9 @@ typedef struct {
 
     json_t *ending;
     char *abort_reason;
-    char *interruption; /* why a node was lost, if one was */
+    char *interruption;  /* why a node was lost, if one was */
+    bool may_not_resume; /* disableResume() */
+    VrTimeLimit time_limit;
     VrTimer *timeout, *next_progress;
 } VrPipeline;
 
@@ -86,6 +95,7 @@ typedef struct {
     json_t *docker_environment;
     VrLink *nested_link;
     VrMachine *nested_machine;
+    bool outside_pod;
     bool is_stranger; /* in a pod: its user is not the one that writes files */
 } VrAgent;
 
@@ -118,6 +128,8 @@ struct VrTask {
     const VrTaskKind *kind;
     char *id;
     json_t *request;
+    char
+        *digest; /* of that as the interpreter sent it, which is enough to tell that a replay sends another */
     VrAgent *agent;
     int stage;
 
@@ -172,12 +184,22 @@ const char *vr_journal_replay(VrJournal *journal);
 /* Counts a message from the interpreter. False if an earlier process had dealt with it. */
 bool vr_journal_hear(VrJournal *journal);
 int64_t vr_journal_heard(const VrJournal *journal);
-/* The entry that answered @request, as {"message", "kept"?}, or NULL. If it answered another, @diverged is
+/* The entry that answered @task, as {"message", "kept"?}, or NULL. If it answered another, @diverged is
  * set. */
-json_t *vr_journal_recall(VrJournal *journal, const json_t *request, bool *diverged);
-/* Whether the pipeline, or any of the cell's, has yet to take back what it held. */
+json_t *vr_journal_recall(VrJournal *journal, const VrTask *task, bool *diverged);
+/* After each message has been dealt with. True once, when the pipeline has taken back all that it held. */
+bool vr_journal_catch_up(VrJournal *journal);
 bool vr_journal_is_replaying(const VrJournal *journal);
-bool vr_journals_are_replaying(const VrCell *cell);
+
+/* time_limit.c */
+/* Sets the pipeline's "timeout" timer. */
+void vr_time_limit_arm(VrPipeline *pipeline);
+/* Before each checkpoint, since every change to what it holds and waits for makes one. */
+void vr_time_limit_review(VrPipeline *pipeline);
+/* The file's own `timeout` or `sleep` that sets the default limit aside for that node, in ms; or 0. */
+int64_t vr_time_limit_allowed(const VrPipeline *pipeline, const char *node_request);
+json_t *vr_time_limit_save(const VrTimeLimit *limit);
+VrTimeLimit vr_time_limit_load(const json_t *saved);
 
 /* pipeline_source.c: once its own source is fetched, and for the interpreter's @start. */
 void vr_pipeline_report_source(VrPipeline *pipeline);
@@ -245,6 +267,10 @@ void vr_stations_abandon(VrPipeline *pipeline, bool cleaned);
 extern const VrTaskKind vr_node_tasks[], vr_exec_tasks[], vr_file_tasks[], vr_result_tasks[],
     vr_checkout_tasks[], vr_library_tasks[], vr_wait_tasks[];
 void vr_task_begin(VrPipeline *pipeline, json_t *request, bool resumed);
+/* The start that a request's @id shares with all of its branch, and of the branches inside. Caller frees. */
+char *vr_request_branch(const char *id);
+/* Starts the work that has waited for the end of a replay. */
+void vr_tasks_advance(VrPipeline *pipeline);
 /* For a checkpoint. */
 json_t *vr_tasks_save(const VrPipeline *pipeline);
 void vr_task_cancel(VrPipeline *pipeline, const char *id);
@@ -253,7 +279,7 @@ void vr_task_free(void *task);
 void vr_task_answer(VrTask *task, json_t *value);
 void vr_task_fail(VrTask *task, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void vr_task_note(VrTask *task, const char *line);
-/* Passes its request to the operator. */
+/* Passes its request to the operator. It may have been changed first. */
 void vr_task_ask(VrTask *task);
 /* Clones what the operator's @permit names. */
 void vr_task_fetch(VrTask *task, json_t *permit, VrSourceCallback callback);

@@ -202,7 +202,8 @@ static void on_ready(void *data)
 {
     VrStation *station = data;
     station->ready = true;
-    vr_timer_start(station->timeout, vr_entry_time_left(station->lease->entry));
+    if (vr_json_bool(station->lease->entry, "part.isLimited"))
+        vr_timer_start(station->timeout, vr_entry_time_left(station->lease->entry));
     tell_tasks(station, advance, NULL);
 }
 

@@ -4,13 +4,13 @@
 
 #include "pipeline_private.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/crypto.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/checkout/tree.h"
 #include "varroa/model/quantity.h"
 
 #define MAX_LOST_TRANSFERS 5
-#define REPLAY_POLL_MS 20
 #define MAX_ASK_BYTES ((size_t)2 << 20)
 
 /* --- Ending. */
@@ -47,6 +47,7 @@ void vr_task_free(void *data)
     vr_timer_free(task->patience);
     vr_timer_free(task->retry);
     g_free(task->loss);
+    g_free(task->digest);
     g_free(task->id);
 }
 
@@ -72,6 +73,8 @@ void vr_task_fail(VrTask *task, const char *format, ...)
     json_t *message = json_object();
     vr_json_put_str(message, "error", text);
     vr_json_put(message, "lost", task->lost ? json_true() : NULL);
+    vr_json_put(message, "outsidePod",
+                task->lost && task->agent && task->agent->outside_pod ? json_true() : NULL);
     end(task, message);
 }
 
@@ -121,7 +124,7 @@ void vr_task_ask(VrTask *task)
     const json_t *news = vr_task_news(task);
     if (!news)
         vr_uplink_post(task->pipeline->uplink, "ask", json_incref(request));
-    else if (!vr_json_at(news, "note"))
+    else
         take_news(task, news);
 }
 
@@ -164,10 +167,8 @@ void vr_task_advance(void *data)
     if (!task->kind->run || !task->agent || !task->agent->station->ready || task->asking || task->step ||
         task->chore || task->collection || task->source || task->reading)
         return;
-    if (vr_journal_is_replaying(task->pipeline->journal)) {
-        vr_timer_start(task->retry, REPLAY_POLL_MS);
+    if (vr_journal_is_replaying(task->pipeline->journal))
         return;
-    }
     VrMachine *machine = vr_agent_machine(task->agent, task->kind->venue);
     if (!machine) {
         be_patient(task);
@@ -176,6 +177,16 @@ void vr_task_advance(void *data)
     if (!task->stream && !task->stopping)
         vr_timer_stop(task->patience);
     task->kind->run(task, machine);
+}
+
+/* From the loop, since one may end another. */
+void vr_tasks_advance(VrPipeline *pipeline)
+{
+    const VrTask *task;
+    vr_table_foreach (pipeline->tasks, task) {
+        if (task->kind->run)
+            vr_timer_start(task->retry, 0);
+    }
 }
 
 void vr_task_enter(VrTask *task, int stage)
@@ -293,6 +304,20 @@ static const VrTaskKind *kind_for(const char *op)
     return NULL;
 }
 
+char *vr_request_branch(const char *id)
+{
+    const char *last = strrchr(id, '-');
+    return g_strndup(id, last ? (size_t)(last + 1 - id) : 0);
+}
+
+static char *digest_of(const json_t *request)
+{
+    g_autofree char *text = vr_json_dump(request, JSON_COMPACT | JSON_SORT_KEYS);
+    char *digest = vr_sha256_hex(text);
+    digest[16] = '\0';
+    return digest;
+}
+
 static void on_retry(void *data)
 {
     VrTask *task = data;
@@ -320,7 +345,7 @@ static bool recall(VrTask *task)
 {
     VrPipeline *pipeline = task->pipeline;
     bool diverged;
-    json_auto_t *entry = vr_journal_recall(pipeline->journal, task->request, &diverged);
+    json_auto_t *entry = vr_journal_recall(pipeline->journal, task, &diverged);
     const json_t *value = json_object_get(json_object_get(entry, "message"), "value");
     if (diverged) {
         vr_pipeline_interrupt(pipeline,
@@ -357,6 +382,7 @@ void vr_task_begin(VrPipeline *pipeline, json_t *request, bool resumed)
                      .kind = kind,
                      .id = g_strdup(id),
                      .request = json_incref(request),
+                     .digest = digest_of(request),
                      .tree = -1,
                      .scratch = -1,
                      .bytes = g_byte_array_new(),

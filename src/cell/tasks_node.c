@@ -2,9 +2,11 @@
 #include <string.h>
 
 #include "pipeline_private.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
 #define MAX_SURVEY_BYTES ((size_t)1 << 20)
+#define REPLAY_POLL_MS 50
 #define MAX_AGENTS 4096
 #define MAX_WORKSPACES 1000 /* of one station */
 
@@ -101,15 +103,39 @@ static void on_node_surveyed(void *data, const VrChoreResult *result)
                           "labels", vr_json_at(lease->entry, "part.labels"), "executor",
                           vr_station_hold(station, ""), "unix", !station->windows, "environment", environment,
                           "tools", vr_json_at(lease->entry, "part.tools")));
+    task->agent->outside_pod = !lease->is_pod;
     task->kept = vr_station_keep(station);
+    vr_json_put(task->kept, "outsidePod", json_boolean(task->agent->outside_pod));
     vr_task_answer(task, answer);
 }
 
-/* No workspace is handed out while a pipeline that had it could still be coming back for it. */
+/* A container's life is set when it is made, so it must be long enough for the file's own timeout. */
+static void ask_for_node(VrTask *task)
+{
+    int64_t allowed = MIN(vr_time_limit_allowed(task->pipeline, task->id), 30 * VR_DAY);
+    g_autofree char *timeout = allowed ? vr_duration_format(allowed) : NULL;
+    vr_json_put_str(task->request, "timeout", timeout);
+    vr_task_ask(task);
+}
+
+/* Whether a pipeline that had a workspace on the station's runner could still be coming back for it. */
+static bool awaits_replay(const VrStation *station)
+{
+    const VrPipeline *other;
+    if (!station->lease->node)
+        return false;
+    vr_table_foreach (station->cell->pipelines, other) {
+        if (!other->over && vr_journal_is_replaying(other->journal) &&
+            vr_json_contains(vr_json_at(other->entry, "resume.nodes"), vr_lease_node_name(station->lease)))
+            return true;
+    }
+    return false;
+}
+
 static void survey_node(VrTask *task, VrMachine *machine)
 {
-    if (vr_journals_are_replaying(task->pipeline->cell))
-        vr_timer_start(task->retry, 50);
+    if (awaits_replay(task->agent->station))
+        vr_timer_start(task->retry, REPLAY_POLL_MS);
     else
         survey(task, machine, on_node_surveyed);
 }
@@ -118,11 +144,12 @@ static void survey_node(VrTask *task, VrMachine *machine)
 static void recall_node(VrTask *task, const json_t *value)
 {
     VrStation *station = vr_station_claim(task, true);
+    VrAgent *agent = station ? task->agent : vr_agent_new(task->pipeline, task->id, NULL);
+    agent->outside_pod = vr_json_bool(task->kept, "outsidePod");
     if (station) {
         vr_station_recall(station, task->kept);
         return;
     }
-    VrAgent *agent = vr_agent_new(task->pipeline, task->id, NULL);
     agent->loss = g_strdup_printf("%s was lost while the cell was away", vr_json_text(value, "name"));
     vr_str_set(&task->pipeline->interruption, "was lost while the cell was away");
 }
@@ -135,9 +162,13 @@ static void cancel_node(VrTask *task)
     vr_task_fail(task, "it was stopped");
 }
 
-static void take_workspace(VrTask *task)
+static void take_workspace(VrTask *task, VrMachine *machine)
 {
     VrStation *station = task->agent->station;
+    if (awaits_replay(station)) {
+        vr_timer_start(task->retry, REPLAY_POLL_MS);
+        return;
+    }
     if (station->held->len >= MAX_WORKSPACES) {
         vr_task_fail(task, "a node holds at most %d workspaces for one pipeline", MAX_WORKSPACES);
         return;
@@ -160,6 +191,7 @@ static void add_inner_agent(VrTask *task, const json_t *value)
         return;
     task->agent = vr_agent_new(task->pipeline, task->id, outer->station);
     task->agent->loss = g_strdup(outer->loss);
+    task->agent->outside_pod = outer->outside_pod;
     task->agent->container = g_strdup(vr_json_str(task->request, "container") ?: outer->container);
     task->agent->is_stranger = vr_json_bool(value, "stranger");
     task->agent->docker_id = g_strdup(vr_json_str(task->request, "dockerId"));
@@ -242,8 +274,8 @@ static void see_through(VrTask *task)
 }
 
 const VrTaskKind vr_node_tasks[] = {
-    {"node", VR_TASK_ON_CELL, vr_task_ask, survey_node, .cancel = cancel_node, .recall = recall_node},
-    {"workspace", VR_TASK_ON_FILES, take_workspace, .recall = recall_workspace},
+    {"node", VR_TASK_ON_CELL, ask_for_node, survey_node, .cancel = cancel_node, .recall = recall_node},
+    {"workspace", VR_TASK_ON_FILES, .run = take_workspace, .recall = recall_workspace},
     {"enter", VR_TASK_ON_AGENT, .run = enter, .recall = add_inner_agent},
     {"release", VR_TASK_ON_CELL, release, .cancel = see_through, .recall = recall_release},
     {0},

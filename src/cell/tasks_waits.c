@@ -39,13 +39,20 @@ static void recall_credential(VrTask *task, const json_t *value)
     vr_pipeline_add_secrets(task->pipeline, task->kept);
 }
 
+/* A replay recalls a lock when it was asked for, so several branches may seem to hold one at once. */
+static char *holder_of(const VrTask *task)
+{
+    g_autofree char *branch = vr_request_branch(task->id);
+    return g_strconcat(branch, " ", vr_json_text(task->request, "resource"), NULL);
+}
+
 /* The ask stays, since that is what holds the lock. */
 static void note_lock(VrTask *task, const json_t *value)
 {
     if (!vr_json_bool(value, "held"))
         return;
-    json_object_set_new(task->pipeline->locks, vr_json_text(task->request, "resource"),
-                        json_string(task->id));
+    g_autofree char *holder = holder_of(task);
+    json_object_set_new(task->pipeline->locks, holder, json_string(task->id));
     task->asking = false;
 }
 
@@ -57,17 +64,18 @@ static void on_lock(VrTask *task, json_t *value)
 
 static void unlock(VrTask *task)
 {
-    const char *resource = vr_json_text(task->request, "resource");
-    const char *ask = json_string_value(json_object_get(task->pipeline->locks, resource));
+    g_autofree char *holder = holder_of(task);
+    const char *ask = json_string_value(json_object_get(task->pipeline->locks, holder));
     if (ask)
         vr_ask_drop(task->pipeline, ask);
-    json_object_del(task->pipeline->locks, resource);
+    json_object_del(task->pipeline->locks, holder);
     vr_task_answer(task, json_null());
 }
 
 static void recall_unlock(VrTask *task, const json_t *value)
 {
-    json_object_del(task->pipeline->locks, vr_json_text(task->request, "resource"));
+    g_autofree char *holder = holder_of(task);
+    json_object_del(task->pipeline->locks, holder);
 }
 
 /* What leaves the log's reach is masked here. */

@@ -9,6 +9,7 @@
 #include "varroa/model/cron.h"
 #include "varroa/model/names.h"
 #include "varroa/model/pairing.h"
+#include "varroa/model/quantity.h"
 #include "varroa/model/repository.h"
 #include "varroa/model/run.h"
 
@@ -79,6 +80,9 @@ static const VrField spec_fields[] = {
     {"triggers", VR_FIELD_OBJECT, "What starts it, beside the Jenkinsfile's own `triggers`.",
      .fallback = "{}", .fields = trigger_fields},
     {"forge", VR_FIELD_OBJECT, "Where commit statuses go.", .fields = forge_fields},
+    {"timeout", VR_FIELD_STRING,
+     "How long a run may take from its start, such as `3d`. By default, it may hold nodes for 24 hours.",
+     .check = vr_check_span},
     {"paused", VR_FIELD_BOOLEAN, "Nothing starts it while this is set."},
     {0},
 };

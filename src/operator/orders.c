@@ -74,6 +74,7 @@ static json_t *request_for(const VrOperator *op, const json_t *pipeline, json_t 
         vr_json_put(wish, "repositories",
                     json_pack("[{ss ss*}]", "url", vr_json_str(source, "url"), "ref",
                               vr_json_str(order, "ref") ?: vr_json_str(source, "ref")));
+    vr_json_put_str(wish, "timeout", vr_json_str(order, "timeout") ?: vr_json_str(pipeline, "spec.timeout"));
     json_t *request = vr_run_request_check(wish, error);
     if (request && source)
         vr_json_put_str(json_array_get(json_object_get(request, "repositories"), 0), "commit",

@@ -11,11 +11,11 @@ static bool begin(VrAsk *ask, GError **error)
 {
     const json_t *whole = ask->pipeline->request;
     json_t *pod = json_object_get(ask->request, "pod");
-    json_auto_t *wish =
-        json_pack("{sO* sO* sO* sO* sO*}", "label", json_object_get(ask->request, "label"), "image",
-                  json_object_get(ask->request, "image"), "imageCredential",
-                  json_object_get(ask->request, "registryCredential"), "priority",
-                  json_object_get(whole, "priority"), "timeout", json_object_get(whole, "timeout"));
+    json_auto_t *wish = json_pack(
+        "{sO* sO* sO* sO* sO*}", "label", json_object_get(ask->request, "label"), "image",
+        json_object_get(ask->request, "image"), "imageCredential",
+        json_object_get(ask->request, "registryCredential"), "priority", json_object_get(whole, "priority"),
+        "timeout", json_object_get(whole, "timeout") ?: json_object_get(ask->request, "timeout"));
     json_auto_t *request = vr_run_request_pick(wish, error);
     if (!request)
         return false;
@@ -24,8 +24,10 @@ static bool begin(VrAsk *ask, GError **error)
                        VR_RUN_MAX_BYTES >> 10);
     vr_json_put(request, "pod", json_incref(pod));
     ask->part = vr_run_add_part(ask, request);
-    if (!ask->part->node)
-        vr_ask_note_wait(ask);
+    if (ask->part->node)
+        return true;
+    vr_run_record(ask->part);
+    vr_ask_note_wait(ask);
     return true;
 }
 
@@ -61,7 +63,7 @@ void vr_part_record(const VrRun *part, json_t *record)
 {
     json_object_set(record, "document", part->document);
     json_object_set(record, "request", part->request);
-    vr_json_put(part->ask->record, "part", part->node ? json_incref(record) : NULL);
+    vr_json_put(part->ask->record, "part", json_incref(record));
     vr_ask_save(part->ask);
 }
 
@@ -76,6 +78,9 @@ void vr_part_describe(const VrRun *part, json_t *entry)
                         json_pack("{ss ss sO so}", "of", vr_run_attempt_id(vr_run_whole(part)), "ask",
                                   part->ask->id, "labels", labels, "tools",
                                   json_incref(vr_json_at(object, "spec.tools")) ?: json_object()));
+    /* Otherwise only its pipeline's limit holds. A cluster ends a pod by itself. */
+    if (vr_json_at(object, "spec.limits.timeout") || vr_json_at(object, "spec.kubernetes"))
+        vr_json_put(entry, "part.isLimited", json_true());
     json_object_del(entry, "variables");
 }
 

@@ -65,6 +65,19 @@ static bool has_clouds(const VrTenant *tenant)
     return false;
 }
 
+/* The names of those that it holds. */
+static json_t *nodes_of(const VrRun *run)
+{
+    json_t *nodes = json_array();
+    const VrAsk *ask;
+    vr_table_foreach (run->asks, ask) {
+        const char *name = vr_json_str(ask->record, "part.document.node");
+        if (name && !vr_json_contains(nodes, name))
+            json_array_append_new(nodes, json_string(name));
+    }
+    return nodes;
+}
+
 void vr_pipeline_describe(const VrRun *run, json_t *entry)
 {
     const char *job = vr_json_text(run->document, "job"), *root = run->op->public_url;
@@ -74,6 +87,9 @@ void vr_pipeline_describe(const VrRun *run, json_t *entry)
     json_object_del(variables, "NODE_NAME");
     if (root)
         json_object_update_missing_new(variables, json_pack("{ss+}", "JENKINS_URL", root, "/"));
+    vr_json_put(entry, "timeoutIsDefault", json_boolean(!vr_json_at(run->request, "timeout")));
+    if (run->resumed)
+        vr_json_put(entry, "resume.nodes", nodes_of(run));
     vr_json_put_str(entry, "cancelResult", run->superseded ? "NOT_BUILT" : NULL);
     json_object_set_new(
         entry, "pipeline",
@@ -145,12 +161,7 @@ VrWaitReason vr_pipeline_explain(const VrRun *run, bool advise)
     VrWaitReason reason = first_wait(run, advise);
     if (reason.code)
         return reason;
-    json_auto_t *nodes = json_array();
-    const VrAsk *ask;
-    vr_table_foreach (run->asks, ask) {
-        if (ask->part && !vr_json_contains(nodes, vr_run_node_name(ask->part)))
-            json_array_append(nodes, json_object_get(ask->part->document, "node"));
-    }
+    json_auto_t *nodes = nodes_of(run);
     g_autofree char *names = vr_json_join(nodes, ", ");
     return (VrWaitReason){"Running", *names ? g_strdup_printf("it is running on %.1000s", names)
                                             : g_strdup("it is running, and needs no node at present")};

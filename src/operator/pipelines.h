@@ -30,7 +30,7 @@ void vr_part_describe(const VrRun *part, json_t *entry);
  */
 void vr_part_add_delay(const VrRun *part, json_t *view);
 void vr_part_ended(VrRun *part);
-/* Keeps a granted part with its ask. @record is what vr_run_record() would store. */
+/* Keeps a part with its ask. @record is what vr_run_record() would store. */
 void vr_part_record(const VrRun *part, json_t *record);
 /* recovery.c */
 void vr_part_restore(VrAsk *ask, const json_t *record);

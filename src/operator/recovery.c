@@ -70,6 +70,8 @@ void vr_part_restore(VrAsk *ask, const json_t *record)
     if (restore(ask->part, record)) {
         vr_assignment_publish(ask->part);
         vr_part_granted(ask->part);
+    } else if (ask->part) {
+        vr_ask_note_wait(ask);
     }
 }
 

@@ -155,7 +155,7 @@ VrValue vr_acquire(VrFlow *flow, const char *op, json_t *stolen, json_t **answer
     VrValue thrown = vr_abort(flow, "%s", vr_json_text(reply, "error"));
     if (vr_json_bool(reply, "lost"))
         vr_map_put(flow->groovy, vr_exception_properties(flow->groovy, thrown), "lost",
-                   vr_value_boolean(true));
+                   vr_value_string(flow->groovy, vr_json_bool(reply, "outsidePod") ? "node" : "pod"));
     return thrown;
 }
 

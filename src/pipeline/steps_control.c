@@ -192,6 +192,16 @@ static VrValue run_timeout(VrStepCall *step)
     return outcome;
 }
 
+/* No step fails for a restart, so nonresumable() never holds. */
+static bool condition_holds(VrFlow *flow, const json_t *condition, VrValue properties)
+{
+    if (vr_symbol_is(condition, "nonresumable") || !vr_map_has(properties, "lost"))
+        return false;
+    if (vr_symbol_is(condition, "agent") || vr_json_bool(condition, "handleNonKubernetes"))
+        return true;
+    return vr_str_equal(vr_value_text(flow->groovy, vr_map_get(properties, "lost")), "pod");
+}
+
 static bool should_retry(VrStepCall *step, VrValue outcome)
 {
     if (!vr_can_catch(outcome))
@@ -200,7 +210,7 @@ static bool should_retry(VrStepCall *step, VrValue outcome)
     const json_t *conditions = json_object_get(step->arguments, "conditions"), *condition;
     size_t i;
     json_array_foreach (conditions, i, condition) {
-        if (!vr_symbol_is(condition, "nonresumable") && vr_map_has(properties, "lost"))
+        if (condition_holds(step->flow, condition, properties))
             return true;
     }
     return !json_array_size(conditions) && !comes_from_outside(step->flow, outcome);
@@ -271,6 +281,7 @@ static VrValue run_delegate(VrStepCall *step)
     return symbol->run ? symbol->run(step) : vr_step_body(step);
 }
 
+#define NO_TIMES "a log has no time on each line"
 #define WRAPS (VR_TAKES_BODY | VR_IS_OPTION)
 
 static const VrSymbol steps[] = {
@@ -289,7 +300,7 @@ static const VrSymbol steps[] = {
     {"withEnv", "overrides!:texts", WRAPS, run_with_env, check_with_env},
     {"script", "", VR_TAKES_BODY},
     {"ansiColor", "colorMapName", WRAPS, run_ansi_color},
-    {"timestamps", "", WRAPS | VR_IS_IGNORED},
+    {"timestamps", "", WRAPS, .ignored = NO_TIMES},
     {"step", "delegate!:builder", VR_NEEDS_NODE, run_delegate},
     {"wrap", "delegate!:wrapper", VR_TAKES_BODY, run_delegate},
     {0},
@@ -297,14 +308,15 @@ static const VrSymbol steps[] = {
 
 static const VrSymbol conditions[] = {
     {"agent", ""},
-    {"kubernetesAgent", "~handleNonKubernetes"},
-    {"nonresumable", "", VR_IS_IGNORED},
+    {"kubernetesAgent", "handleNonKubernetes:bool"},
+    {"nonresumable", ""},
     {0},
 };
 
 static const VrSymbol wrappers[] = {
-    {"AnsiColorBuildWrapper", "colorMapName ~defaultFg ~defaultBg", 0, run_ansi_color},
-    {"TimestamperBuildWrapper", "", VR_IS_IGNORED},
+    {"AnsiColorBuildWrapper", "colorMapName", 0, run_ansi_color,
+     VR_IGNORES({"defaultFg defaultBg", "a log has the colors of whatever shows it"})},
+    {"TimestamperBuildWrapper", "", .ignored = NO_TIMES},
     {0},
 };
 

@@ -92,12 +92,14 @@ static VrValue run_milestone(VrStepCall *step)
 }
 
 static const VrSymbol steps[] = {
-    {"input", "message id ok submitter submitterParameter parameters:[parameter] ~cancel", 0, run_input},
+    {"input", "message id ok submitter submitterParameter parameters:[parameter]", 0, run_input,
+     VR_IGNORES({"cancel", "the button that rejects an input has a fixed caption"})},
     {"lock",
      "resource! label= variable skipIfLocked:bool inversePrecedence:bool quantity:int=0|1 "
-     "~resourceSelectStrategy",
+     "resourceSelectStrategy=SEQUENTIAL|RANDOM|sequential|random",
      VR_TAKES_BODY | VR_IS_OPTION, run_lock},
-    {"milestone", "ordinal:int unsafe:bool ~label", 0, run_milestone},
+    {"milestone", "ordinal:int unsafe:bool", 0, run_milestone,
+     VR_IGNORES({"label", "a milestone is shown by its number"})},
     {0},
 };
 

@@ -48,6 +48,8 @@ VrValue vr_job_apply(VrFlow *flow, const json_t *property)
     if (vr_symbol_is(property, "disableConcurrentBuilds"))
         vr_json_put_str(properties, "concurrency",
                         vr_json_bool(property, "abortPrevious") ? "abort" : "wait");
+    if (vr_symbol_is(property, "disableResume"))
+        vr_notify(flow, "disableResume", json_object());
     if (vr_symbol_is(property, "buildDiscarder"))
         vr_json_put(properties, "keep",
                     json_pack("{sI sI sI sI}", "runs", limit_of(strategy, "numToKeepStr"), "days",
@@ -112,7 +114,7 @@ static const VrSymbol properties[] = {
     {"pipelineTriggers", "triggers!:[trigger]", .class = "PipelineTriggersJobProperty"},
     {"disableConcurrentBuilds", "abortPrevious:bool", .class = "DisableConcurrentBuildsJobProperty"},
     {"buildDiscarder", "strategy!:discarder", .class = "BuildDiscarderProperty"},
-    {"disableResume", "", VR_IS_IGNORED},
+    {"disableResume", "", .class = "DisableResumeJobProperty"},
     {"durabilityHint", "hint!=PERFORMANCE_OPTIMIZED|SURVIVABLE_NONATOMIC|MAX_SURVIVABILITY", VR_IS_IGNORED},
     {"overrideIndexTriggers", "enableTriggers!:bool", VR_IS_IGNORED},
     {"preserveStashes", "buildCount:int", VR_IS_IGNORED, .check = check_stash_count},

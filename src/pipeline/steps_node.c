@@ -168,7 +168,8 @@ static VrValue run_is_unix(VrStepCall *step)
 static const VrSymbol steps[] = {
     {"node", "label", VR_TAKES_BODY, run_node, vr_node_check_label},
     {"ws", "dir", VR_TAKES_BODY | VR_NEEDS_NODE, run_ws},
-    {"container", "name! ~shell", VR_TAKES_BODY | VR_NEEDS_NODE, run_container},
+    {"container", "name!", VR_TAKES_BODY | VR_NEEDS_NODE, run_container,
+     VR_IGNORES({"shell", "it only starts a step, for which the container's sh is used"})},
     {"dir", "path!", VR_TAKES_BODY | VR_NEEDS_NODE, run_dir},
     {"pwd", "tmp:bool", VR_NEEDS_NODE, run_pwd},
     {"isUnix", "", VR_NEEDS_NODE, run_is_unix},

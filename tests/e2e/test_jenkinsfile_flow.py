@@ -85,15 +85,26 @@ def test_what_is_tried_again(cell, text, attempts, result):
     assert (len(cell.said), cell.result) == (attempts, result)
 
 
-def test_a_lost_node_is_the_condition_that_retries(cell):
+@pytest.mark.parametrize(
+    "condition, loss, attempts",
+    [
+        ("agent()", {"lost": True, "outsidePod": True}, 2),
+        ("agent()", {}, 1),
+        ("kubernetesAgent()", {"lost": True}, 2),
+        ("kubernetesAgent()", {"lost": True, "outsidePod": True}, 1),
+        ("kubernetesAgent(handleNonKubernetes: true)", {"lost": True, "outsidePod": True}, 2),
+        ("nonresumable()", {"lost": True}, 1),
+    ],
+)
+def test_a_lost_node_is_the_condition_that_retries(cell, condition, loss, attempts):
     def lose_once(request):
         if len(cell.sent("exec")) == 1:
-            raise Refusal("box went away", lost=True)
+            raise Refusal("box went away", **loss)
         return {"status": 0}
 
     cell.on_exec = lose_once
-    assert cell.run("retry(count: 3, conditions: [agent()]) { node { sh 'make' } }").result == "SUCCESS"
-    assert len(cell.sent("node")) == 2
+    cell.run(f"retry(count: 3, conditions: [{condition}]) {{ node {{ sh 'make' }} }}")
+    assert (len(cell.sent("node")), cell.result) == (attempts, "SUCCESS" if attempts == 2 else "FAILURE")
 
 
 def test_a_body_that_swallows_its_timeout_is_forced_a_minute_later(cell):

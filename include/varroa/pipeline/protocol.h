@@ -17,7 +17,8 @@
  *   {"op": "abort", "reason", "result"?}   interrupts every branch; "post" and "finally" blocks still run.
  *                               The result is ABORTED unless given
  *   {"id", "value"}             answers a request
- *   {"id", "error", "lost"?}    the step throws this message. "lost" says that its node went away
+ *   {"id", "error", "lost"?, "outsidePod"?}   the step throws this message. "lost" says that its node went
+ *                               away, and "outsidePod" that the node was no pod
  *
  * NOTICES, which have no "id" and get no answer.
  *   log      {"text", "branch"?}   whole lines; "branch" is the name of the innermost parallel branch
@@ -26,6 +27,7 @@
  *   describe {"displayName"?, "description"?, "parameters"?: {NAME: text}}
  *   mask     {"text"}              a value made from a secret, to hide like the secret itself
  *   cancel   {"target"}            stops that request, which is still answered, with a value or an error
+ *   disableResume                  a later process of the cell is to end the run
  *   finish   {"result", "reason"?} the last message. A file that is refused ends as NOT_BUILT
  *
  * REQUESTS. The "id" is the branch's path and a counter, in at most VR_PIPELINE_MAX_ID digits and "-".
