@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "varroa/base/address.h"
-#include "varroa/base/file.h"
+#include "varroa/base/credential.h"
 #include "varroa/base/text.h"
 
 #define MAX_SOCKET_PATH 108
@@ -54,10 +54,10 @@ VrEndpoint *vr_endpoint_new(const char *url, const VrTrust *trust, GError **erro
 VrEndpoint *vr_endpoint_new_trusting(const char *url, const char *ca_file, const char *fingerprint,
                                      GError **error)
 {
-    g_autoptr(GBytes) pem = ca_file ? vr_file_read(ca_file, (size_t)1 << 20, error) : NULL;
+    g_autofree char *pem = ca_file ? vr_credential_read(ca_file, error) : NULL;
     if (ca_file && !pem)
         return NULL;
-    return vr_endpoint_new(url, &(VrTrust){pem ? g_bytes_get_data(pem, NULL) : NULL, fingerprint}, error);
+    return vr_endpoint_new(url, &(VrTrust){pem, fingerprint}, error);
 }
 
 VrEndpoint *vr_endpoint_new_local(const char *abstract_socket)

@@ -7,6 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "varroa/base/credential.h"
+#include "varroa/base/text.h"
+
+#define MAX_LINE_BYTES 8192
+
 void vr_fd_close(VrFd fd)
 {
     if (fd >= 0)
@@ -55,22 +60,13 @@ GBytes *vr_file_read(const char *path, size_t limit, GError **error)
 
 char *vr_file_read_line(const char *path, GError **error)
 {
-    g_autoptr(GBytes) content = vr_file_read(path, 8192, error);
-    if (!content)
-        return NULL;
-    gsize length;
-    const char *text = g_bytes_get_data(content, &length);
-    /* PowerShell's redirection writes UTF-16. */
-    g_autofree char *converted = g_str_has_prefix(text, "\xff\xfe")
-                                     ? g_convert(text, (gssize)length, "UTF-8", "UTF-16", NULL, NULL, NULL)
-                                     : NULL;
-    text = converted ?: text;
-    g_autofree char *line = g_strstrip(g_strdup(text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0)));
-    if (!*line || strpbrk(line, "\r\n")) {
-        vr_fail(error, VR_ERROR_INVALID, "%s must hold exactly one line", path);
-        return NULL;
-    }
-    return g_steal_pointer(&line);
+    char *line = vr_credential_read(path, error);
+    if (!line || (*line && !strchr(line, '\n') && strlen(line) <= MAX_LINE_BYTES))
+        return line;
+    vr_secret_free(line);
+    vr_fail(error, VR_ERROR_INVALID, "%s must hold exactly one line, of at most %d bytes", path,
+            MAX_LINE_BYTES);
+    return NULL;
 }
 
 bool vr_write_all(int fd, const void *bytes, size_t length)

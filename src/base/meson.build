@@ -6,6 +6,7 @@ sources += files(
   'capture.c',
   'clock.c',
   'completion.c',
+  'credential.c',
   'crypto.c',
   'endpoint.c',
   'error.c',

@@ -4,6 +4,9 @@
 #include <openssl/pem.h>
 #include <string.h>
 
+#include "varroa/base/credential.h"
+#include "varroa/base/text.h"
+
 #define FINGERPRINT_PREFIX "sha256:"
 
 const char *vr_tls_last_error(void)
@@ -48,15 +51,31 @@ static unsigned read_certificates(const char *pem, X509_STORE *store)
     return count;
 }
 
+static bool use_chain(SSL_CTX *context, const char *pem)
+{
+    g_autoptr(BIO) chain = BIO_new_mem_buf(pem, -1);
+    g_autoptr(X509) certificate = PEM_read_bio_X509_AUX(chain, NULL, NULL, "");
+    if (!certificate || SSL_CTX_use_certificate(context, certificate) != 1)
+        return false;
+    for (X509 *issuer; (issuer = PEM_read_bio_X509(chain, NULL, NULL, "")); X509_free(issuer))
+        SSL_CTX_add1_chain_cert(context, issuer);
+    if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
+        return false;
+    ERR_clear_error();
+    return true;
+}
+
+static bool use_key(SSL_CTX *context, const char *pem)
+{
+    g_autoptr(BIO) input = BIO_new_mem_buf(pem, -1);
+    /* An empty passphrase, so that an encrypted key fails instead of prompting. */
+    g_autoptr(EVP_PKEY) key = PEM_read_bio_PrivateKey(input, NULL, NULL, "");
+    return key && SSL_CTX_use_PrivateKey(context, key) == 1 && SSL_CTX_check_private_key(context) == 1;
+}
+
 static bool use_client_certificate(const VrTrust *trust, SSL_CTX *context)
 {
-    g_autoptr(BIO) chain = BIO_new_mem_buf(trust->certificate_pem, -1);
-    g_autoptr(BIO) key_input = BIO_new_mem_buf(trust->key_pem, -1);
-    g_autoptr(X509) certificate = PEM_read_bio_X509(chain, NULL, NULL, NULL);
-    g_autoptr(EVP_PKEY) key = PEM_read_bio_PrivateKey(key_input, NULL, NULL, "");
-    bool usable = certificate && key && SSL_CTX_use_cert_and_key(context, certificate, key, NULL, 1) == 1;
-    for (X509 *issuer; usable && (issuer = PEM_read_bio_X509(chain, NULL, NULL, NULL)); X509_free(issuer))
-        SSL_CTX_add1_chain_cert(context, issuer);
+    bool usable = use_chain(context, trust->certificate_pem) && use_key(context, trust->key_pem);
     ERR_clear_error();
     return usable;
 }
@@ -145,18 +164,22 @@ SSL_CTX *vr_tls_server_new(void)
 SSL_CTX *vr_tls_server_from_files(const char *certificate_path, const char *key_path, GError **error)
 {
     g_autoptr(SSL_CTX) context = vr_tls_server_new();
-    /* An empty passphrase, so that an encrypted key fails instead of prompting. */
-    SSL_CTX_set_default_passwd_cb_userdata(context, "");
-    if (SSL_CTX_use_certificate_chain_file(context, certificate_path) != 1) {
+    g_autofree char *chain = vr_credential_read(certificate_path, error);
+    if (!chain)
+        return NULL;
+    if (!use_chain(context, chain)) {
         vr_fail(error, VR_ERROR_INVALID, "cannot use %s as a PEM certificate: %s", certificate_path,
                 vr_tls_last_error());
         return NULL;
     }
-    if (SSL_CTX_use_PrivateKey_file(context, key_path, SSL_FILETYPE_PEM) != 1 ||
-        SSL_CTX_check_private_key(context) != 1) {
-        vr_fail(error, VR_ERROR_INVALID, "cannot use %s as the unencrypted PEM key of %s: %s", key_path,
-                certificate_path, vr_tls_last_error());
+    char *key = vr_credential_read(key_path, error);
+    if (!key)
         return NULL;
-    }
-    return g_steal_pointer(&context);
+    bool usable = use_key(context, key);
+    vr_secret_free(key);
+    if (usable)
+        return g_steal_pointer(&context);
+    vr_fail(error, VR_ERROR_INVALID, "cannot use %s as the unencrypted PEM key of %s: %s", key_path,
+            certificate_path, vr_tls_last_error());
+    return NULL;
 }

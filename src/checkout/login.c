@@ -95,9 +95,8 @@ static bool write_key(VrJob *job, GError **error)
 {
     if (job->key_written)
         return true;
-    char *pem = vr_ssh_key_tidy(login_field(job, "privateKey"));
+    const char *pem = login_field(job, "privateKey");
     int code = write_scratch(job, VR_KEY_FILE, pem, error) ? remove_passphrase(job, error) : -1;
-    vr_secret_free(pem);
     job->key_written = code == 0;
     if (code <= 0)
         return job->key_written;

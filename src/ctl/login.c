@@ -6,6 +6,7 @@
 #include "contexts.h"
 #include "output.h"
 #include "session.h"
+#include "varroa/base/credential.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 
@@ -13,10 +14,10 @@ static char *read_token(const VrArgs *args, GError **error)
 {
     const char *file = vr_args_get(args, "token-file"), *variable = vr_session_variable("VARROACTL_API_KEY");
     if (!file && variable)
-        return g_strstrip(g_strdup(variable));
+        return vr_credential_clean(variable, -1);
     if (file || !isatty(STDIN_FILENO))
         return vr_file_read_line(file ?: "-", error);
-    return g_strstrip(g_strdup(getpass("Token: ") ?: ""));
+    return vr_credential_clean(getpass("Token: ") ?: "", -1);
 }
 
 static bool login(VrArgs *args, GError **error)

@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "objects.h"
+#include "varroa/base/credential.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
@@ -19,6 +20,15 @@ static const char *label_for(const char *use, GError **error)
     return label;
 }
 
+/* As an export that failed leaves its file. */
+static bool is_missing(const char *key, GBytes *saved)
+{
+    char *text = vr_credential_clean(g_bytes_get_data(saved, NULL), (gssize)g_bytes_get_size(saved));
+    bool is_empty = text && !*text;
+    vr_secret_free(text);
+    return is_empty && !vr_str_equal(key, "file") && !vr_str_equal(key, "passphrase");
+}
+
 static bool add_values(json_t *data, const VrArgs *args, const char *flag, GError **error)
 {
     for (const char *const *pair = vr_args_all(args, flag); *pair; pair++) {
@@ -34,6 +44,8 @@ static bool add_values(json_t *data, const VrArgs *args, const char *flag, GErro
                                                                   : g_bytes_new(value, strlen(value));
         if (!bytes)
             return false;
+        if (vr_str_equal(flag, "from-file") && is_missing(key, bytes))
+            return vr_fail(error, VR_ERROR_INVALID, "%s is empty; save the %s in it", path, key);
         g_autofree char *encoded = g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
         json_object_set_new(data, key, json_string(encoded));
     }
@@ -62,7 +74,7 @@ static bool check_usable(const json_t *secret, const char *label, GError **error
     json_auto_t *bindings = json_array();
     json_auto_t *login =
         vr_str_equal(label, VR_RUNNER_CREDENTIAL) ? vr_secret_ssh_login(secret, &fault) : NULL;
-    if (login && !strstr(vr_json_text(login, "privateKey"), "PRIVATE KEY-----"))
+    if (login && !vr_ssh_key_find(vr_json_text(login, "privateKey")))
         return vr_fail(error, VR_ERROR_INVALID,
                        "privateKey is not a private key in OpenSSH or PEM form; use the file without .pub");
     if (vr_str_equal(label, VR_CHECKOUT_CREDENTIAL) && vr_secret_check_checkout_keys(secret, &fault)) {

@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "contexts.h"
+#include "varroa/base/credential.h"
 #include "varroa/base/defaults.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
@@ -70,12 +71,15 @@ VrSession *vr_session_open(VrArgs *args, GError **error)
 
     g_autoptr(VrEndpoint) endpoint =
         vr_session_endpoint(args, url ?: vr_json_str(context, "server"), context, error);
-    char *token = !endpoint ? NULL : g_strdup(key ?: vr_json_str(context, "token")) ?: local_admin_token(endpoint, error);
+    if (!endpoint)
+        return NULL;
+    const char *given = key ?: vr_json_str(context, "token");
+    char *token = given ? vr_credential_clean(given, -1) : local_admin_token(endpoint, error);
     if (!token)
         return NULL;
     VrSession *session = g_new(VrSession, 1);
     *session = (VrSession){.args = args,
-                           .api = vr_api_new(NULL, endpoint, g_strstrip(token)),
+                           .api = vr_api_new(NULL, endpoint, token),
                            .tenant = key ? NULL : g_strdup(vr_json_str(context, "tenant"))};
     session->api->token_source = key                            ? "VARROACTL_API_KEY"
                                  : vr_json_at(context, "token") ? "the saved context"

@@ -5,6 +5,7 @@
 #include "varroa/base/address.h"
 #include "varroa/base/capture.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/credential.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
@@ -110,7 +111,9 @@ static bool read_pem(const json_t *entry, const char *key, json_t *found, GError
         *encoded ? vr_base64_decode(encoded) : vr_file_read(path, MAX_FILE_BYTES, error);
     if (!bytes)
         return *encoded && vr_fail(error, VR_ERROR_INVALID, "the kubeconfig's %s is not base64", data_key);
-    char *text = g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    char *text = vr_credential_clean(g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
+    if (!text)
+        return vr_fail(error, VR_ERROR_INVALID, "the kubeconfig's %s is not text in PEM form", key);
     vr_json_put_str(found, key, text);
     vr_secret_free(text);
     return true;
@@ -206,7 +209,8 @@ static bool find_credentials(const json_t *cluster, const json_t *user, const at
                            *key);
     }
     const char *token_path = vr_json_text(user, "tokenFile");
-    char *token = *token_path ? vr_file_read_line(token_path, error) : g_strdup(vr_json_text(user, "token"));
+    char *token = *token_path ? vr_file_read_line(token_path, error)
+                              : vr_credential_clean(vr_json_text(user, "token"), -1);
     bool has_token = token != NULL;
     vr_json_put_str(found, "token", token && *token ? token : NULL);
     vr_secret_free(token);

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "varroa/base/credential.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/endpoint.h"
 #include "varroa/base/text.h"
@@ -23,10 +24,9 @@ bool vr_check_gitlab_token(const char *text, GError **error)
                    MAX_TOKEN_BYTES);
 }
 
-/* A YAML block leaves a line break after it. */
 static bool check_inline_token(const char *text, GError **error)
 {
-    g_autofree char *token = g_strstrip(g_strdup(text));
+    g_autofree char *token = vr_credential_clean(text, -1);
     return vr_check_gitlab_token(token, error);
 }
 

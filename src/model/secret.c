@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "varroa/base/credential.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 #include "varroa/base/tls.h"
+#include "varroa/model/ssh_key.h"
 
 #define MAX_VARIABLE_BYTES 65536 /* half of what Linux allows one environment string */
 
@@ -20,28 +22,30 @@ int vr_secret_count_uses(const json_t *secret)
            vr_secret_is_for(secret, VR_TENANT_CREDENTIAL);
 }
 
-/* NULL if absent. */
+/* Every value leaves a Secret here, however and whenever the Secret came. The object itself stays as it was
+ * written, since Kubernetes may own it, and pods may mount it. NULL if @key is absent. */
 static GString *value_of(const json_t *secret, const char *key)
 {
     const char *encoded = json_string_value(json_object_get(json_object_get(secret, "data"), key));
     g_autoptr(GBytes) bytes = encoded ? vr_base64_decode(encoded) : NULL;
-    return bytes ? g_string_new_len(g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes)) : NULL;
-}
-
-/* A one-line value that came from a file or a YAML block ends in a line break that nobody meant. */
-static GString *line_of(const json_t *secret, const char *key)
-{
-    GString *value = value_of(secret, key);
-    size_t first_line = value ? strcspn(value->str, "\r\n") : 0;
-    if (value &&
-        (vr_str_equal(value->str + first_line, "\n") || vr_str_equal(value->str + first_line, "\r\n")))
-        g_string_truncate(value, first_line);
+    if (!bytes)
+        return NULL;
+    gsize length;
+    const char *saved = g_bytes_get_data(bytes, &length);
+    char *text = vr_str_equal(key, "file") ? NULL : vr_credential_clean(saved, (gssize)length);
+    if (!text)
+        return g_string_new_len(saved, (gssize)length);
+    bool is_key = vr_str_equal(key, "privateKey") || vr_str_equal(key, "ssh-privatekey");
+    char *block = is_key ? vr_credential_clean(vr_ssh_key_find(text) ?: text, -1) : NULL;
+    GString *value = g_string_new(block ?: text);
+    vr_secret_free(block);
+    vr_secret_free(text);
     return value;
 }
 
 json_t *vr_secret_line(const json_t *secret, const char *key)
 {
-    g_autoptr(GString) value = line_of(secret, key);
+    g_autoptr(GString) value = value_of(secret, key);
     return value && strlen(value->str) == value->len ? json_string(value->str) : NULL;
 }
 
@@ -51,8 +55,8 @@ json_t *vr_secret_ssh_login(const json_t *secret, GError **error)
     static const size_t limits[] = {256, 16384, 1024};
     json_auto_t *login = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        g_autoptr(GString) value = line_of(secret, keys[i]);
-        bool blank = !value || !value->str[strspn(value->str, " \t\r\n")];
+        g_autoptr(GString) value = value_of(secret, keys[i]);
+        bool blank = !value || value->len == 0;
         if (blank && vr_str_equal(keys[i], "passphrase"))
             continue;
         const char *fault =
@@ -76,7 +80,7 @@ static bool copy_text(json_t *login, const char *field, const json_t *secret, co
                       GError **error)
 {
     for (; *keys; keys++) {
-        g_autoptr(GString) value = line_of(secret, *keys);
+        g_autoptr(GString) value = value_of(secret, *keys);
         if (value && !g_utf8_validate_len(value->str, value->len, NULL))
             return vr_fail(error, VR_ERROR_INVALID, "is malformed: its %s is not UTF-8 text", *keys);
         if (value && value->len > 0)
@@ -294,8 +298,8 @@ typedef enum {
     MASKED_FILE
 } Form;
 
-static bool bind(json_t *bindings, const char *variable, const char *suffix, const GString *value, Form form,
-                 GError **error)
+static bool add_binding(json_t *bindings, const char *variable, const char *suffix, const GString *value,
+                        Form form, GError **error)
 {
     if (form != MASKED_FILE && (strlen(value->str) != value->len || value->len > MAX_VARIABLE_BYTES))
         return vr_fail(
@@ -309,31 +313,28 @@ static bool bind(json_t *bindings, const char *variable, const char *suffix, con
 
 bool vr_secret_bind(const json_t *secret, const char *variable, json_t *bindings, GError **error)
 {
-    g_autoptr(GString) text = line_of(secret, "secret");
+    g_autoptr(GString) text = value_of(secret, "secret");
     g_autoptr(GString) file = value_of(secret, "file");
-    g_autoptr(GString) user = line_of(secret, "username");
-    g_autoptr(GString) password = line_of(secret, "password");
+    g_autoptr(GString) user = value_of(secret, "username");
+    g_autoptr(GString) password = value_of(secret, "password");
     g_autoptr(GString) key = value_of(secret, "privateKey");
-    g_autoptr(GString) passphrase = line_of(secret, "passphrase");
+    g_autoptr(GString) passphrase = value_of(secret, "passphrase");
 
     if (text)
-        return bind(bindings, variable, "", text, MASKED_TEXT, error);
+        return add_binding(bindings, variable, "", text, MASKED_TEXT, error);
     if (file)
-        return bind(bindings, variable, "", file, MASKED_FILE, error);
+        return add_binding(bindings, variable, "", file, MASKED_FILE, error);
     if (user && password) {
         g_autoptr(GString) pair = g_string_new(user->str);
         g_string_append_len(g_string_append_c(pair, ':'), password->str, (gssize)password->len);
-        return bind(bindings, variable, "", pair, MASKED_TEXT, error) &&
-               bind(bindings, variable, "_USR", user, OPEN_TEXT, error) &&
-               bind(bindings, variable, "_PSW", password, MASKED_TEXT, error);
+        return add_binding(bindings, variable, "", pair, MASKED_TEXT, error) &&
+               add_binding(bindings, variable, "_USR", user, OPEN_TEXT, error) &&
+               add_binding(bindings, variable, "_PSW", password, MASKED_TEXT, error);
     }
     if (user && key) {
-        /* OpenSSH refuses a key file whose last line is not ended. */
-        if (!g_str_has_suffix(key->str, "\n"))
-            g_string_append_c(key, '\n');
-        return bind(bindings, variable, "", key, MASKED_FILE, error) &&
-               bind(bindings, variable, "_USR", user, OPEN_TEXT, error) &&
-               (!passphrase || bind(bindings, variable, "_PSW", passphrase, MASKED_TEXT, error));
+        return add_binding(bindings, variable, "", key, MASKED_FILE, error) &&
+               add_binding(bindings, variable, "_USR", user, OPEN_TEXT, error) &&
+               (!passphrase || add_binding(bindings, variable, "_PSW", passphrase, MASKED_TEXT, error));
     }
     return vr_fail(error, VR_ERROR_INVALID,
                    "has no keys that a build can use; give it secret, file, username and password, or "

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "varroa/base/text.h"
-
 #define OPENSSH_BEGIN "-----BEGIN OPENSSH PRIVATE KEY-----"
 #define OPENSSH_MAGIC "openssh-key-v1"
 #define MAX_ROUNDS 1000 /* ssh-keygen's default is 16; each costs about ten milliseconds at every login */
@@ -48,25 +46,18 @@ static uint32_t derivation_rounds(const char *pem)
     return take_number(&options);
 }
 
-char *vr_ssh_key_tidy(const char *text)
+const char *vr_ssh_key_find(const char *text)
 {
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    GString *pem = g_string_new(NULL);
-    for (char **line = lines; *line; line++) {
-        const char *begin = strstr(g_strstrip(*line), "-----BEGIN");
-        if (pem->len > 0 || (begin && strstr(begin, "PRIVATE KEY-----")))
-            g_string_append_c(g_string_append(pem, pem->len > 0 ? *line : begin), '\n');
+    for (const char *at = text; (at = strstr(at, "-----BEGIN ")); at += strcspn(at, "\n")) {
+        if (g_strstr_len(at, (gssize)strcspn(at, "\n"), "PRIVATE KEY-----"))
+            return at;
     }
-    return g_string_free(pem, FALSE);
+    return NULL;
 }
 
-bool vr_ssh_key_is_encrypted(const char *text)
+bool vr_ssh_key_is_encrypted(const char *pem)
 {
-    char *pem = vr_ssh_key_tidy(text);
-    bool encrypted =
-        derivation_rounds(pem) > 0 || strstr(pem, ",ENCRYPTED") || strstr(pem, " ENCRYPTED PRIVATE");
-    vr_secret_free(pem);
-    return encrypted;
+    return derivation_rounds(pem) > 0 || strstr(pem, ",ENCRYPTED") || strstr(pem, " ENCRYPTED PRIVATE");
 }
 
 static const char *unreadable_hint(const char *text)
@@ -78,11 +69,10 @@ static const char *unreadable_hint(const char *text)
     return "give a whole Ed25519, ECDSA or RSA private key, in OpenSSH or PEM form";
 }
 
-ssh_key vr_ssh_key_read(const char *text, const char *passphrase, GError **error)
+ssh_key vr_ssh_key_read(const char *pem, const char *passphrase, GError **error)
 {
-    char *pem = vr_ssh_key_tidy(text);
     uint32_t rounds = derivation_rounds(pem);
-    bool encrypted = vr_ssh_key_is_encrypted(text);
+    bool encrypted = vr_ssh_key_is_encrypted(pem);
     ssh_key key = NULL;
 
     if (rounds > MAX_ROUNDS)
@@ -93,14 +83,14 @@ ssh_key vr_ssh_key_read(const char *text, const char *passphrase, GError **error
     else if (encrypted && !passphrase)
         vr_fail(error, VR_ERROR_INVALID,
                 "the Secret's privateKey is encrypted; add its passphrase under the key \"passphrase\"");
-    else if (*pem && ssh_pki_import_privkey_base64(pem, passphrase ?: "", NULL, NULL, &key) == SSH_OK)
+    else if (vr_ssh_key_find(pem) &&
+             ssh_pki_import_privkey_base64(pem, passphrase ?: "", NULL, NULL, &key) == SSH_OK)
         g_assert(key != NULL);
     else if (encrypted)
         vr_fail(error, VR_ERROR_INVALID,
                 "wrong passphrase: the Secret's passphrase does not open its privateKey");
     else
-        vr_fail(error, VR_ERROR_INVALID, "the Secret's privateKey is unreadable; %s", unreadable_hint(text));
-    vr_secret_free(pem);
+        vr_fail(error, VR_ERROR_INVALID, "the Secret's privateKey is unreadable; %s", unreadable_hint(pem));
     return key;
 }
 

@@ -2,6 +2,7 @@
 
 #include "gitlab_private.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/credential.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
@@ -10,7 +11,6 @@
 #define TOKEN_KEY_PREFIX "authentication-token-"
 #define REGISTRATIONS_KEY "varroa-runners.json"
 #define MAX_ORPHANS 200
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* The record is looked at again whenever the answer could change. */
 static const json_t *look_up(VrGitLabRecord *record, const VrKind *kind, const char *name)
@@ -20,28 +20,29 @@ static const json_t *look_up(VrGitLabRecord *record, const VrKind *kind, const c
     return vr_registry_get(record->op, kind, record->namespace, name);
 }
 
-/* Of a Secret or a ConfigMap, as valid UTF-8. NULL if it is absent. */
+/* Of a Secret or a ConfigMap, clean and as valid UTF-8. NULL if it is absent. */
 static char *value_of(const json_t *object, const char *key)
 {
     const char *value = json_string_value(json_object_get(json_object_get(object, "data"), key));
     if (value && vr_str_equal(vr_json_str(object, "kind"), vr_kind_config_map.name))
-        return g_strdup(value);
+        return vr_credential_clean(value, -1);
     value = value ?: json_string_value(json_object_get(json_object_get(object, "binaryData"), key));
     g_autoptr(GBytes) bytes = value ? vr_base64_decode(value) : NULL;
-    return bytes ? g_utf8_make_valid(g_bytes_get_data(bytes, NULL) ?: "", (gssize)g_bytes_get_size(bytes))
-                 : NULL;
+    if (!bytes)
+        return NULL;
+    g_autofree char *text =
+        vr_credential_clean(g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
+    return g_utf8_make_valid(text ?: "\ufffd", -1);
 }
 
-/* Without what an editor or "echo" puts around it. */
 static char *read_reference(VrGitLabRecord *record, const VrKind *kind, const json_t *reference,
                             GError **error)
 {
     const char *name = vr_json_text(reference, "name"), *key = vr_json_text(reference, "key");
     const json_t *object = look_up(record, kind, name);
-    g_autofree char *value = value_of(object, key);
+    char *value = value_of(object, key);
     if (value)
-        return g_strstrip(
-            g_strdup(value + (g_str_has_prefix(value, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0)));
+        return value;
     if (object)
         vr_fail(error, VR_ERROR_NOT_FOUND, "the %s \"%s\" has no key \"%s\"; add it, or name another",
                 kind->name, name, key);
@@ -56,7 +57,7 @@ char *vr_gitlab_read_token(VrGitLabPass *pass, const json_t *entry, const char *
     const json_t *source = json_object_get(json_object_get(entry, "authentication"), field);
     const json_t *reference = json_object_get(source, "secret_key_ref");
     if (!reference)
-        return g_strstrip(g_strdup(vr_json_text(source, "value")));
+        return vr_credential_clean(vr_json_text(source, "value"), -1);
     g_autoptr(GError) fault = NULL;
     g_autofree char *token = read_reference(pass->record, &vr_kind_secret, reference, &fault);
     if ((!token || !*token) && vr_json_bool(reference, "optional")) {
@@ -109,7 +110,7 @@ static bool read_ca(VrGitLabPass *pass)
     g_autofree char *text =
         read_reference(pass->record, in_secret ? &vr_kind_secret : &vr_kind_config_map, reference, &fault);
     if (is_usable_ca(text)) {
-        pass->ca = g_strconcat(text, "\n", NULL);
+        pass->ca = g_steal_pointer(&text);
         return true;
     }
     if (fault)

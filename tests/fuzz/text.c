@@ -2,6 +2,7 @@
 #include "fuzz.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/credential.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/endpoint.h"
 #include "varroa/model/cron.h"
@@ -140,8 +141,10 @@ static void fuzz_glob(const Input *input)
 static void fuzz_ssh_key(const Input *input)
 {
     GError *error = NULL;
-    g_autofree char *tidy = vr_ssh_key_tidy(input->text);
-    vr_ssh_key_is_encrypted(tidy);
+    g_autofree char *clean = vr_credential_clean(input->bytes, (gssize)input->length);
+    g_autofree char *again = clean ? vr_credential_clean(clean, -1) : NULL;
+    expect(!clean || !g_utf8_validate(clean, -1, NULL) || g_strcmp0(clean, again) == 0);
+    vr_ssh_key_is_encrypted(clean ?: "");
     g_free(vr_host_key_fingerprint(input->text));
     ssh_key key = vr_ssh_key_read(input->text, NULL, &error);
     if (agrees(key, &error))

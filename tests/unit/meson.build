@@ -4,6 +4,7 @@ if criterion.found()
     files(
       'test_clock.c',
       'test_containers.c',
+      'test_credential.c',
       'test_cron.c',
       'test_crypto.c',
       'test_destination.c',

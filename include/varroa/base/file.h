@@ -18,7 +18,7 @@ bool vr_path_is_contained(const char *path);
 
 /* Reads at most @limit bytes; "-" is standard input. A NUL follows the returned bytes. */
 GBytes *vr_file_read(const char *path, size_t limit, GError **error);
-/* Reads a one-line file such as a token, without its BOM and surrounding white space. */
+/* Reads a one-line file such as a token, as vr_credential_read() does. */
 char *vr_file_read_line(const char *path, GError **error);
 
 /* Replaces @path atomically; the content and the name are on disk on return. */

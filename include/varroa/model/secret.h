@@ -1,4 +1,5 @@
-/* secret.h: what a Secret is for, and what it gives a runner or a build. */
+/* secret.h: what a Secret is for, and what it gives a runner or a build. Each value but that of "file" is
+ * given as vr_credential_clean() leaves it. */
 #pragma once
 
 #include "varroa/base/json.h"
@@ -16,7 +17,7 @@ bool vr_secret_is_for(const json_t *secret, const char *use);
 /* How many of the three labels above are. */
 int vr_secret_count_uses(const json_t *secret);
 
-/* The value of @key as a string, less a final line break; NULL if it is absent or not text. */
+/* The value of @key as a string; NULL if it is absent or not text. */
 json_t *vr_secret_line(const json_t *secret, const char *key);
 
 /* {"username", "privateKey", "passphrase"?} as text. The error says how the data is malformed. */
