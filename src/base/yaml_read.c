@@ -22,6 +22,7 @@ typedef struct {
     yaml_event_t event;
     GHashTable *anchors;
     GHashTable *lines;
+    unsigned aliased_collections; /* in this document */
     Cost spent;
     unsigned deepest;
     bool syntax_fault;
@@ -222,6 +223,7 @@ static json_t *read_alias(Reader *reader, unsigned depth)
     const Anchor *anchor = g_hash_table_lookup(reader->anchors, reader->event.data.alias.anchor);
     if (!anchor)
         return refuse(reader, "this alias names no earlier anchor; quote a value that starts with \"*\"");
+    reader->aliased_collections += json_is_array(anchor->value) || json_is_object(anchor->value);
     return charge(reader, anchor->cost, depth + anchor->height) ? json_deep_copy(anchor->value) : NULL;
 }
 
@@ -267,7 +269,9 @@ static bool read_documents(Reader *reader, GPtrArray *documents)
         VrDocument *document = add_document(documents);
         reader->lines = document->lines;
         note_line(reader, "");
+        reader->aliased_collections = 0;
         document->root = read_value(reader, "", 0);
+        document->aliased_collections = reader->aliased_collections;
         if (!document->root)
             return false;
         if (json_is_null(document->root))

@@ -114,6 +114,7 @@ static bool begin(VrAsk *ask, GError **error)
     if (!pipeline || (waits && !check_deadlock(upstream, pipeline, order, error)))
         return false;
     vr_json_put(order, "params", json_incref(json_object_get(ask->request, "params")));
+    vr_json_put(order, "quietSeconds", json_incref(json_object_get(ask->request, "quietSeconds")));
     vr_json_put_str(order, "ask", waits ? ask->id : NULL);
     const VrRun *run = vr_order_place(upstream->op, upstream->tenant, pipeline, order, error);
     if (!run)
@@ -153,7 +154,12 @@ const VrAskKind vr_ask_build = {"build", begin, drop, explain};
 static bool follows(const VrJob *job, const VrRun *finished)
 {
     static const char *const thresholds[][2] = {
-        {"SUCCESS", "SUCCESS"}, {"UNSTABLE", "SUCCESS UNSTABLE"}, {"FAILURE", "SUCCESS UNSTABLE FAILURE"}};
+        {"SUCCESS", "SUCCESS"},
+        {"UNSTABLE", "SUCCESS UNSTABLE"},
+        {"FAILURE", "SUCCESS UNSTABLE FAILURE"},
+        {"NOT_BUILT", "SUCCESS UNSTABLE FAILURE NOT_BUILT"},
+        {"ABORTED", "SUCCESS UNSTABLE FAILURE NOT_BUILT ABORTED"},
+    };
     const json_t *names = vr_json_at(job->record, "properties.upstream.jobs");
     bool good_enough = false;
     for (size_t i = 0; names && i < G_N_ELEMENTS(thresholds); i++)

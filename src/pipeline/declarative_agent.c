@@ -68,13 +68,18 @@ static VrValue with_node(VrLevel *level, VrBody rest)
     VrFlow *flow = level->flow;
     const VrContext *context = &flow->branch->context;
     const json_t *agent = level->agent;
-    json_t *request = json_pack("{ss*}", "workspace", vr_argument_text(agent, "customWorkspace"));
+    json_auto_t *request = json_pack("{ss*}", "workspace", vr_argument_text(agent, "customWorkspace"));
     const char *label = vr_symbol_is(agent, "kubernetes") ? vr_env_get(flow, context, "POD_LABEL")
                                                           : vr_argument_text(agent, "label");
     json_t *pod = label ? vr_pod_request(context, label) : NULL;
     if (pod) {
         vr_json_put(request, "pod", pod);
-    } else if (wants_cloud(level)) {
+        vr_try(vr_pod_begin_turn(flow, label));
+        VrValue outcome = vr_node_enclose(flow, json_incref(request), rest);
+        vr_pod_end_turn(flow, label);
+        return outcome;
+    }
+    if (wants_cloud(level)) {
         vr_json_put_str(
             request, "image",
             vr_docker_qualify(flow, vr_json_str(agent, "registryUrl"), vr_json_text(agent, "image")));
@@ -83,7 +88,7 @@ static VrValue with_node(VrLevel *level, VrBody rest)
     } else {
         vr_json_put_str(request, "label", label);
     }
-    return vr_node_enclose(flow, request, rest);
+    return vr_node_enclose(flow, json_incref(request), rest);
 }
 
 static VrValue check_out(VrFlow *flow, void *subdirectory)
@@ -223,7 +228,7 @@ static const VrSymbol agents[] = {
     {"kubernetes",
      VR_POD_SIGNATURE " yamlFile defaultContainer containerTemplate:container containerTemplates:[container] "
                       "customWorkspace retries:int",
-     .check = vr_pod_check},
+     .check = vr_pod_check, VR_POD_IGNORES},
     {0},
 };
 

@@ -340,9 +340,17 @@ VrValue vr_docker_inside(VrFlow *flow, const char *image, const char *arguments,
 
 /* steps_pod.c: the "pod" of a request for a node with @label, if a template has that label */
 json_t *vr_pod_request(const VrContext *context, const char *label);
+/* Around the node of such a request, so that the template's instanceCap holds. */
+VrValue vr_pod_begin_turn(VrFlow *flow, const char *label);
+void vr_pod_end_turn(VrFlow *flow, const char *label);
 bool vr_pod_check(const json_t *arguments, GError **error);
 #define VR_POD_SIGNATURE                                                                                     \
     "label cloud inheritFrom namespace yaml yamlMergeStrategy:yaml-merge serviceAccount nodeSelector "       \
     "schedulerName activeDeadlineSeconds:int supplementalGroups agentContainer=jnlp "                        \
-    "workspaceVolume:workspace-volume ~inheritYamlMergeStrategy ~agentInjection ~idleMinutes ~instanceCap "  \
-    "~podRetention ~showRawYaml ~slaveConnectTimeout ~workingDir"
+    "workspaceVolume:workspace-volume inheritYamlMergeStrategy:bool instanceCap:int podRetention:retention"
+#define VR_POD_IGNORES                                                                                       \
+    VR_IGNORES({"agentInjection", "the jnlp container always runs Varroa's helper"},                         \
+               {"idleMinutes", "each node block gets a new pod"},                                            \
+               {"showRawYaml", "the log does not show a pod's manifest"},                                    \
+               {"slaveConnectTimeout", "the Cloud's podStartTimeoutSeconds limits a pod's start"},           \
+               {"workingDir", "only a containerTemplate's has an effect, as in Jenkins"})

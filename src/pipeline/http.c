@@ -40,7 +40,7 @@ static VrValue write_config(VrStepCall *step, const VrPipelineRequest *request)
     g_string_append(config, is_head ? "head\nlocation\n" : is_get ? "location\n" : "");
     g_string_append(config, request->is_insecure ? "insecure\n" : "");
     add_option(config, "url", request->url);
-    add_option(config, "request", is_head || is_get ? NULL : request->method);
+    add_option(config, "request", is_head || (is_get && !request->body) ? NULL : request->method);
     add_option(config, "user", request->login);
     add_option(config, "proxy", request->proxy);
     add_option(config, "dump-header", scratch_file(step, "headers"));
@@ -61,7 +61,7 @@ static VrValue write_config(VrStepCall *step, const VrPipelineRequest *request)
     const char *body = request->upload ?: request->body ? scratch_file(step, "body") : NULL;
     if (request->body && !request->upload)
         vr_try(vr_agent_write(flow, body, request->body, strlen(request->body), true));
-    if (body && !is_head && !is_get) {
+    if (body && !is_head && (!is_get || request->body)) {
         add_option(config, "data-binary", vr_keep(flow, "@%s", body));
         add_option(config, "header", has_type ? NULL : "Content-Type: text/plain");
     }
@@ -115,7 +115,8 @@ static VrValue run_curl(VrStepCall *step, const Exchange *exchange)
                  vr_value_text(step->groovy, vr_try(vr_agent_read_text(flow, scratch_file(step, "headers")))),
                  response);
     const char *content = scratch_file(step, "content");
-    if (!vr_str_equal(exchange->request->method, "HEAD") && vr_try(vr_agent_exists(flow, content)).boolean)
+    if (!vr_str_equal(exchange->request->method, "HEAD") && !exchange->request->drops_content &&
+        vr_try(vr_agent_exists(flow, content)).boolean)
         response->content = vr_value_text(step->groovy, vr_try(vr_agent_read_text(flow, content)));
     return VR_NULL;
 }

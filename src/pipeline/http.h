@@ -11,6 +11,7 @@ typedef struct {
     const char *body, *upload, *output, *proxy; /* the middle two are paths */
     int64_t timeout_seconds;
     bool is_insecure;
+    bool drops_content; /* so that it may be of any size */
 } VrPipelineRequest;
 
 typedef struct {

@@ -37,8 +37,9 @@ static VrValue run_build(VrStepCall *step)
     bool waits = vr_argument_unless_false(step->arguments, "wait");
     json_auto_t *run = NULL;
     vr_try(vr_ask(flow, "build",
-                  json_pack("{ss so sb}", "job", vr_json_text(step->arguments, "job"), "params",
-                            params_of(flow, json_object_get(step->arguments, "parameters")), "wait", waits),
+                  json_pack("{ss so sb sO*}", "job", vr_json_text(step->arguments, "job"), "params",
+                            params_of(flow, json_object_get(step->arguments, "parameters")), "wait", waits,
+                            "quietSeconds", json_object_get(step->arguments, "quietPeriod")),
                   &run));
     const char *name = vr_keep(flow, "%s #%" PRId64, vr_json_text(run, "job"), vr_json_int(run, "number"));
     if (!waits) {
@@ -57,15 +58,17 @@ static VrValue run_build(VrStepCall *step)
 }
 
 static const VrSymbol steps[] = {
-    {"build", "job! parameters:[value] wait:bool propagate:bool waitForStart:bool=false ~quietPeriod", 0,
+    {"build", "job! parameters:[value] wait:bool propagate:bool waitForStart:bool=false quietPeriod:int", 0,
      run_build},
     {0}};
 
+#define IGNORES_DESCRIPTION VR_IGNORES({"description", "a run shows only its parameters' values"})
+
 static const VrSymbol values[] = {
-    {"string", "name! value:any ~description", .class = "StringParameterValue"},
-    {"text", "name! value:any ~description", .class = "TextParameterValue"},
-    {"password", "name! value:any ~description", .class = "PasswordParameterValue"},
-    {"booleanParam", "name! value:bool ~description", .class = "BooleanParameterValue"},
+    {"string", "name! value:any", .class = "StringParameterValue", IGNORES_DESCRIPTION},
+    {"text", "name! value:any", .class = "TextParameterValue", IGNORES_DESCRIPTION},
+    {"password", "name! value:any", .class = "PasswordParameterValue", IGNORES_DESCRIPTION},
+    {"booleanParam", "name! value:bool", .class = "BooleanParameterValue", IGNORES_DESCRIPTION},
     {0},
 };
 

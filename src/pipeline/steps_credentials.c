@@ -72,37 +72,43 @@ static VrValue bind_file(VrStepCall *step, const char *variable, const json_t *c
     return bind_bytes(step, variable, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
-/* OpenSSH refuses a key that has carriage returns, or lacks its last newline. */
 static VrValue bind_key(VrStepCall *step, const char *variable, const json_t *credential)
 {
-    g_autoptr(GString) key = g_string_new(vr_json_text(credential, "privateKey"));
-    g_string_replace(key, "\r\n", "\n", 0);
-    if (!g_str_has_suffix(key->str, "\n"))
-        g_string_append_c(key, '\n');
-    return bind_bytes(step, variable, key->str, key->len);
+    const char *key = vr_json_text(credential, "privateKey");
+    return bind_bytes(step, variable, key, strlen(key));
 }
 
 /* A program for git or ssh-add to ask, which answers from its environment. */
 static VrValue bind_askpass(VrStepCall *step, VrContext *context, const char *variable, const char *script)
 {
     VrFlow *flow = step->flow;
-    bool is_unix = context->agent.is_unix;
-    const char *name = vr_keep(flow, "askpass-%u%s", ++flow->temporary_count, is_unix ? ".sh" : ".bat");
+    const char *name =
+        vr_keep(flow, "askpass-%u%s", ++flow->temporary_count, context->agent.is_unix ? ".sh" : ".bat");
     const char *path = vr_value_text(step->groovy, vr_try(write_private(step, name, script, strlen(script))));
     vr_env_set(flow, context, variable, path);
-    return is_unix ? vr_exec_quietly(flow, context, "make a program of the credential's helper",
-                                     vr_keep(flow, "chmod 700 %s", vr_exec_quote(flow, path)))
-                   : VR_NULL;
+    return VR_NULL;
+}
+
+/* As "git -c" would, since a file on the node may not be executable. A user in the URL is kept. */
+static void add_git_helper(VrStepCall *step)
+{
+    static const char setting[] = "'credential.helper=!f() { test \"$1\" = get || return 0; "
+                                  "grep ^username= || printf \"username=%s\\n\" \"$GIT_USERNAME\"; "
+                                  "printf \"password=%s\\n\" \"$GIT_PASSWORD\"; }; f'";
+    const char *earlier = vr_env_get(step->flow, &step->context, "GIT_CONFIG_PARAMETERS");
+    vr_env_set(step->flow, &step->context, "GIT_CONFIG_PARAMETERS",
+               earlier && *earlier ? vr_keep(step->flow, "%s %s", earlier, setting) : setting);
 }
 
 static VrValue bind_git(VrStepCall *step, const json_t *credential)
 {
-    static const char posix[] = "#!/bin/sh\ncase $1 in\nUsername*) printf '%s\\n' \"$GIT_USERNAME\" ;;\n"
-                                "*) printf '%s\\n' \"$GIT_PASSWORD\" ;;\nesac\n";
     static const char batch[] =
         "@echo off\r\nset \"ASKED=%~1\"\r\nsetlocal EnableDelayedExpansion\r\n"
         "if \"%ASKED:~0,8%\"==\"Username\" (echo !GIT_USERNAME!) else (echo !GIT_PASSWORD!)\r\n";
-    vr_try(bind_askpass(step, &step->context, "GIT_ASKPASS", step->context.agent.is_unix ? posix : batch));
+    if (step->context.agent.is_unix)
+        add_git_helper(step);
+    else
+        vr_try(bind_askpass(step, &step->context, "GIT_ASKPASS", batch));
     bind_text(step, "GIT_USERNAME", vr_json_text(credential, "username"));
     bind_text(step, "GIT_PASSWORD", vr_json_text(credential, "password"));
     vr_env_set(step->flow, &step->context, "GIT_TERMINAL_PROMPT", "false");
@@ -187,7 +193,14 @@ VrValue vr_credentials_enclose(VrFlow *flow, json_t *ids, VrBody body)
 static VrValue add_key(VrStepCall *step, const char *id)
 {
     /* ssh-add asks again for ever while the passphrase is wrong, so this answers once. */
-    static const char askpass[] = "#!/bin/sh\nrm \"$0\" && printf '%s\\n' \"$VARROA_PASSPHRASE\"\n";
+    static const char askpass[] =
+        "#!/bin/sh\n[ $# = 0 ] || { rm \"$0\" && printf '%s\\n' \"$VARROA_PASSPHRASE\"; }\n";
+    /* Where no file may be executed, it reads its input, though only if the agent has no terminal. */
+    static const char piped[] =
+        "if ! { chmod 700 \"$SSH_ASKPASS\" && \"$SSH_ASKPASS\"; } 2>/dev/null; then\n"
+        "unset DISPLAY WAYLAND_DISPLAY SSH_ASKPASS_REQUIRE\n"
+        "printf '%s\\n' \"$VARROA_PASSPHRASE\" | ssh-add \"$VARROA_KEY\" && rm \"$VARROA_KEY\"\n"
+        "exit\nfi\n";
     VrFlow *flow = step->flow;
     json_auto_t *credential = NULL;
     VrValue found = vr_credential_get(flow, id, "privateKey", &credential);
@@ -199,15 +212,18 @@ static VrValue add_key(VrStepCall *step, const char *id)
     vr_try(bind_key(step, "VARROA_KEY", credential));
     VrContext adding = step->context;
     step->context = outside;
-    if (vr_argument_text(credential, "passphrase")) {
+    bool is_locked = vr_argument_text(credential, "passphrase");
+    if (is_locked) {
         vr_try(bind_askpass(step, &adding, "SSH_ASKPASS", askpass));
         vr_env_set(flow, &adding, "VARROA_PASSPHRASE", vr_json_text(credential, "passphrase"));
     }
     vr_say(flow, "[ssh-agent] Using credentials %s", id);
     return vr_exec_quietly(
         flow, &adding, vr_keep(flow, "add the key \"%s\" to ssh-agent", id),
-        "DISPLAY=${DISPLAY:-:0} SSH_ASKPASS_REQUIRE=force ssh-add \"$VARROA_KEY\" </dev/null && "
-        "rm \"$VARROA_KEY\"");
+        vr_keep(flow,
+                "%sDISPLAY=${DISPLAY:-:0} SSH_ASKPASS_REQUIRE=force ssh-add \"$VARROA_KEY\" </dev/null && "
+                "rm \"$VARROA_KEY\"",
+                is_locked ? piped : ""));
 }
 
 static VrValue add_keys_and_run(VrStepCall *step)
@@ -249,14 +265,14 @@ static json_t *make_kubeconfig(const json_t *arguments, const json_t *credential
     const char *authority = vr_argument_text(arguments, "caCertificate");
     g_autofree char *encoded =
         authority ? g_base64_encode((const guchar *)authority, strlen(authority)) : NULL;
-    return json_pack("{ss ss ss s[{ss s{ss ss* sb}}] s[{ss s{ss* ss* ss*}}] s[{ss s{ss ss ss*}}]}",
-                     "apiVersion", "v1", "kind", "Config", "current-context", context, "clusters", "name",
-                     cluster, "cluster", "server", vr_json_text(arguments, "serverUrl"),
-                     "certificate-authority-data", encoded, "insecure-skip-tls-verify", !authority, "users",
-                     "name", "user", "user", "token", vr_json_str(credential, "secret"), "username",
-                     vr_json_str(credential, "username"), "password", vr_json_str(credential, "password"),
-                     "contexts", "name", context, "context", "cluster", cluster, "user", "user", "namespace",
-                     vr_argument_text(arguments, "namespace"));
+    return json_pack(
+        "{ss ss ss s[{ss s{ss ss* sb}}] s[{ss s{ss* ss* ss*}}] s[{ss s{ss ss ss*}}]}", "apiVersion", "v1",
+        "kind", "Config", "current-context", context, "clusters", "name", cluster, "cluster", "server",
+        vr_json_text(arguments, "serverUrl"), "certificate-authority-data", encoded,
+        "insecure-skip-tls-verify", vr_json_bool(arguments, "insecureSkipTlsVerify"), "users", "name", "user",
+        "user", "token", vr_json_str(credential, "secret"), "username", vr_json_str(credential, "username"),
+        "password", vr_json_str(credential, "password"), "contexts", "name", context, "context", "cluster",
+        cluster, "user", "user", "namespace", vr_argument_text(arguments, "namespace"));
 }
 
 /* kubectl changes the copy, so that any file that it reads will do. */
@@ -271,10 +287,12 @@ static VrValue adjust_kubeconfig(VrStepCall *step)
     };
     VrFlow *flow = step->flow;
     if (vr_argument_text(step->arguments, "caCertificate") ||
+        vr_json_bool(step->arguments, "insecureSkipTlsVerify") ||
         (vr_argument_text(step->arguments, "serverUrl") && !step->context.agent.is_unix))
         return vr_lack(
             flow,
-            "withKubeConfig cannot apply this caCertificate or serverUrl to a file; put it in the file");
+            "withKubeConfig cannot apply this caCertificate, insecureSkipTlsVerify or serverUrl to a file; "
+            "put it in the file");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         const char *value = vr_argument_text(step->arguments, commands[i][0]);
         if (value)
@@ -305,12 +323,20 @@ static VrValue run_with_kube_config(VrStepCall *step)
     return vr_step_body(step);
 }
 
+static bool check_kube_config(const json_t *arguments, GError **error)
+{
+    return !vr_argument_text(arguments, "caCertificate") ||
+           !vr_json_bool(arguments, "insecureSkipTlsVerify") ||
+           vr_fail(error, VR_ERROR_INVALID, "give caCertificate or insecureSkipTlsVerify, not both");
+}
+
 static const VrSymbol steps[] = {
     {"withCredentials", "bindings!:[binding]", VR_TAKES_BODY | VR_IS_OPTION, run_with_credentials},
     {"sshagent", "credentials!:texts ignoreMissing:bool", VR_TAKES_BODY | VR_NEEDS_NODE, run_ssh_agent},
     {"withKubeConfig",
-     "credentialsId! serverUrl caCertificate clusterName contextName namespace ~restrictKubeConfigAccess",
-     VR_TAKES_BODY | VR_NEEDS_NODE, run_with_kube_config},
+     "credentialsId! serverUrl caCertificate clusterName contextName namespace restrictKubeConfigAccess:bool "
+     "insecureSkipTlsVerify:bool",
+     VR_TAKES_BODY | VR_NEEDS_NODE, run_with_kube_config, check_kube_config},
     {0},
 };
 
@@ -322,7 +348,8 @@ static const VrSymbol bindings[] = {
     {"usernameColonPassword", "credentialsId! variable!", .class = "UsernamePasswordBinding"},
     {"sshUserPrivateKey", "credentialsId! keyFileVariable! usernameVariable passphraseVariable",
      .class = "SSHUserPrivateKeyBinding"},
-    {"gitUsernamePassword", "credentialsId! ~gitToolName", .class = "GitUsernamePasswordBinding"},
+    {"gitUsernamePassword", "credentialsId!", .class = "GitUsernamePasswordBinding",
+     VR_IGNORES({"gitToolName", "the login serves whichever git the block runs"})},
     {"aws", "credentialsId! accessKeyVariable secretKeyVariable",
      .class = "AmazonWebServicesCredentialsBinding"},
     {0},

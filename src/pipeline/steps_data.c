@@ -30,15 +30,31 @@ static VrValue run_read_json(VrStepCall *step)
     return vr_value_from_json(step->groovy, json);
 }
 
+static VrValue check_aliases(VrStepCall *step, const GPtrArray *documents)
+{
+    int64_t most = vr_json_int(step->arguments, "maxAliasesForCollections"), count = 0;
+    for (guint i = 0; i < documents->len; i++)
+        count += ((VrDocument *)documents->pdata[i])->aliased_collections;
+    if (most > 0 && count > most)
+        return vr_abort(step->flow,
+                        "the YAML has more than the %" PRId64 " aliases of maxAliasesForCollections", most);
+    return VR_NULL;
+}
+
 static VrValue run_read_yaml(VrStepCall *step)
 {
     const char *text = vr_value_text(step->groovy, vr_try(read_input(step)));
+    int64_t most = vr_json_int(step->arguments, "codePointLimit");
+    if (most > 0 && g_utf8_strlen(text, -1) > most)
+        return vr_abort(step->flow, "the YAML has more than the %" PRId64 " characters of codePointLimit",
+                        most);
     g_autoptr(GBytes) bytes = g_bytes_new_static(text, strlen(text));
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) documents =
         vr_yaml_parse(vr_json_str(step->arguments, "file") ?: "text", bytes, &error);
     if (!documents)
         return vr_abort(step->flow, "%s", error->message);
+    vr_try(check_aliases(step, documents));
     VrValue all = vr_list_new(step->groovy);
     for (guint i = 0; i < documents->len; i++)
         vr_list_add(step->groovy, all,
@@ -182,9 +198,9 @@ static VrValue run_read_properties(VrStepCall *step)
 }
 
 static const VrSymbol steps[] = {
-    {"readJSON", "file text ~returnPojo", 0, run_read_json, check_input},
+    {"readJSON", "file text returnPojo:bool", 0, run_read_json, check_input},
     {"writeJSON", "json!:any file returnText:bool pretty:int", 0, run_write_json, check_output},
-    {"readYaml", "file text ~maxAliasesForCollections ~codePointLimit", 0, run_read_yaml, check_input},
+    {"readYaml", "file text maxAliasesForCollections:int codePointLimit:int", 0, run_read_yaml, check_input},
     {"writeYaml", "data!:any file returnText:bool overwrite:bool charset=UTF-8", 0, run_write_yaml,
      check_output},
     {"readProperties", "file text defaults:any interpolate:bool charset=UTF-8", 0, run_read_properties},

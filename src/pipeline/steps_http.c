@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "http.h"
+#include "varroa/base/credential.h"
 
 static void add_media_type(json_t *headers, const char *header, const char *name)
 {
@@ -18,6 +19,15 @@ static void add_media_type(json_t *headers, const char *header, const char *name
     for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
         if (vr_str_equal(types[i][0], name))
             json_array_append_new(headers, json_sprintf("%s: %s", header, types[i][1]));
+}
+
+static void add_header(VrFlow *flow, json_t *headers, const json_t *header)
+{
+    const char *name = vr_json_text(header, "name"), *value = vr_json_text(header, "value");
+    if (vr_json_bool(header, "maskValue"))
+        vr_notify(flow, "mask", json_pack("{ss}", "text", value));
+    /* curl would leave out one that ends with its colon. */
+    json_array_append_new(headers, *value ? json_sprintf("%s: %s", name, value) : json_sprintf("%s;", name));
 }
 
 /* Whether @status is in ranges such as "100:399,404". False with @error if they are malformed. */
@@ -76,7 +86,9 @@ static VrValue judge_response(VrStepCall *step, const VrPipelineRequest *request
     /* A download may be too large to read, so asking for its content is an error, and never an empty text. */
     return vr_record_new(flow, vr_keep(flow, "Status: %d", response->status),
                          json_pack("{si ss* so*}", "status", response->status, "content",
-                                   request->output && !*response->content ? NULL : response->content,
+                                   (request->output || request->drops_content) && !*response->content
+                                       ? NULL
+                                       : response->content,
                                    "headers", vr_value_to_json(step->groovy, response->headers)));
 }
 
@@ -91,8 +103,7 @@ static VrValue run_request(VrStepCall *step)
     add_media_type(headers, "Accept", vr_json_str(arguments, "acceptType"));
     add_media_type(headers, "Content-Type", vr_json_str(arguments, "contentType"));
     json_array_foreach (json_object_get(arguments, "customHeaders"), i, header)
-        json_array_append_new(
-            headers, json_sprintf("%s: %s", vr_json_text(header, "name"), vr_json_text(header, "value")));
+        add_header(step->flow, headers, header);
     if (vr_argument_text(arguments, "authentication"))
         vr_try(vr_credential_get(step->flow, vr_json_text(arguments, "authentication"), "password",
                                  &credential));
@@ -110,12 +121,19 @@ static VrValue run_request(VrStepCall *step)
         .proxy = vr_argument_text(arguments, "httpProxy"),
         .timeout_seconds = vr_json_int(arguments, "timeout"),
         .is_insecure = vr_json_bool(arguments, "ignoreSslErrors"),
+        .drops_content = vr_str_equal(vr_json_str(arguments, "responseHandle"), "NONE") &&
+                         !vr_argument_text(arguments, "validResponseContent") &&
+                         !vr_json_bool(arguments, "consoleLogResponseBody"),
     };
     if (!vr_json_bool(arguments, "quiet"))
         vr_say(step->flow, "HttpMethod: %s\nURL: %s", request.method, request.url);
     VrPipelineResponse response;
     vr_try(vr_pipeline_fetch(step->flow, &request, &response));
-    return judge_response(step, &request, &response);
+    VrValue outcome = judge_response(step, &request, &response);
+    /* A script that catches the failure must not take an error page for its download. */
+    if (vr_thrown(outcome) && request.output)
+        vr_agent_discard(step->flow, request.output);
+    return outcome;
 }
 
 /* Jenkins takes them as a list, or as JSON text. */
@@ -180,13 +198,19 @@ static VrValue post_to_slack(VrStepCall *step, const char *secret, const char *c
 
 static VrValue send_to_channels(VrStepCall *step)
 {
+    for (const char *const *name = (const char *[]){"attachments", "blocks", NULL}; *name; name++) {
+        json_auto_t *list = json_argument(step->arguments, *name);
+        if (!list && vr_argument_text(step->arguments, *name))
+            return vr_abort(step->flow, "its %s are not valid JSON", *name);
+    }
     json_auto_t *credential = NULL, *channels = vr_split_list(vr_json_str(step->arguments, "channel"), ",; ");
     const char *token = vr_argument_text(step->arguments, "token");
     if (!token)
         vr_try(vr_credential_get(step->flow,
                                  vr_argument_text(step->arguments, "tokenCredentialId") ?: "slack", "secret",
                                  &credential));
-    g_autofree char *secret = g_strstrip(g_strdup(token ?: vr_json_text(credential, "secret")));
+    g_autofree char *given = token ? vr_credential_clean(token, -1) : NULL;
+    const char *secret = given ?: vr_json_text(credential, "secret");
     VrValue last = VR_NULL;
     for (size_t i = 0; i == 0 || i < json_array_size(channels); i++)
         last = vr_try(post_to_slack(step, secret, json_string_value(json_array_get(channels, i))));
@@ -214,17 +238,18 @@ static const VrSymbol steps[] = {
      "acceptType=" MEDIA_TYPES " contentType=" MEDIA_TYPES
      " authentication validResponseCodes validResponseContent timeout:int ignoreSslErrors:bool "
      "httpProxy outputFile uploadFile wrapAsMultipart:bool consoleLogResponseBody:bool quiet:bool "
-     "~responseHandle",
+     "responseHandle=STRING|NONE|LEAVE_OPEN",
      0, run_request, check_request},
     {"slackSend",
      "message channel color attachments:any blocks:any tokenCredentialId token teamDomain baseUrl "
      "botUser:bool "
-     "sendAsText:bool replyBroadcast:bool username iconEmoji failOnError:bool ~notifyCommitters",
-     0, run_slack_send},
+     "sendAsText:bool replyBroadcast:bool username iconEmoji failOnError:bool",
+     0, run_slack_send, VR_IGNORES({"notifyCommitters", "Varroa does not know committers' Slack accounts"})},
     {0},
 };
 
-static const VrSymbol headers[] = {{"HttpRequestNameValuePair", "name! value! ~maskValue", VR_IS_PLAIN}, {0}};
+static const VrSymbol headers[] = {{"HttpRequestNameValuePair", "name! value! maskValue:bool", VR_IS_PLAIN},
+                                   {0}};
 
 const VrFamily vr_http_symbols[] = {
     {VR_STEPS, "step", steps}, {"header", "HTTP header", headers, .is_directive = true}, {0}};

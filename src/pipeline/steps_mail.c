@@ -170,6 +170,19 @@ static VrValue attach_files(VrFlow *flow, const char *patterns, json_t *request)
     return VR_NULL;
 }
 
+/* Jenkins names the file for the mail's trigger, which for a step is "Always". */
+static VrValue save_body(VrFlow *flow, const json_t *request)
+{
+    if (!flow->branch->context.agent.handle) {
+        vr_say(flow, "The mail is not saved, since the step is not on a node");
+        return VR_NULL;
+    }
+    const char *body = vr_json_text(request, "body");
+    const char *name = vr_keep(flow, "Always-%" PRId64 ".%s", vr_json_int(flow->start, "number"),
+                               vr_json_bool(request, "html") ? "html" : "txt");
+    return vr_agent_write(flow, name, body, strlen(body), false);
+}
+
 /* A notifier that cannot send does not fail the build. */
 static VrValue notify(VrStepCall *step, json_t *fields, bool to_authors, bool to_requestor)
 {
@@ -182,6 +195,8 @@ static VrValue notify(VrStepCall *step, json_t *fields, bool to_authors, bool to
     json_auto_t *request = compose(fields);
     const char *patterns = vr_env_expand(step->flow, &tokens, vr_json_text(fields, "attachmentsPattern"));
     VrValue outcome = *patterns ? attach_files(step->flow, patterns, request) : VR_NULL;
+    if (!vr_thrown(outcome) && vr_json_bool(fields, "saveOutput"))
+        outcome = save_body(step->flow, request);
     if (!vr_thrown(outcome))
         outcome = send_to(step->flow, request, to_authors, to_requestor);
     if (!vr_can_catch(outcome) || vr_is_interruption(outcome))
@@ -226,9 +241,8 @@ static const VrSymbol steps[] = {
     {"mail", "subject! body!:text-or-null to cc bcc from replyTo mimeType charset=UTF-8|", 0, run_mail},
     {"emailext",
      "subject! body! to from replyTo mimeType attachLog:bool recipientProviders:[recipient] "
-     "attachmentsPattern ~compressLog "
-     "~saveOutput",
-     0, run_emailext, check_tokens},
+     "attachmentsPattern saveOutput:bool",
+     0, run_emailext, check_tokens, VR_IGNORES({"compressLog", "the log is attached as text"})},
     {0},
 };
 

@@ -93,8 +93,13 @@ VrValue vr_node_enclose(VrFlow *flow, json_t *stolen_request, VrBody body)
 static VrValue run_node(VrStepCall *step)
 {
     const char *label = vr_argument_text(step->arguments, "label");
-    json_t *pod = label ? vr_pod_request(&step->context, label) : NULL;
-    return hold_node(step, pod ? json_pack("{so}", "pod", pod) : json_pack("{ss*}", "label", label));
+    json_auto_t *pod = vr_pod_request(&step->context, label);
+    if (!pod)
+        return hold_node(step, json_pack("{ss*}", "label", label));
+    vr_try(vr_pod_begin_turn(step->flow, label));
+    VrValue outcome = hold_node(step, json_pack("{sO}", "pod", pod));
+    vr_pod_end_turn(step->flow, label);
+    return outcome;
 }
 
 bool vr_node_check_label(const json_t *arguments, GError **error)
@@ -169,7 +174,7 @@ static const VrSymbol steps[] = {
     {"node", "label", VR_TAKES_BODY, run_node, vr_node_check_label},
     {"ws", "dir", VR_TAKES_BODY | VR_NEEDS_NODE, run_ws},
     {"container", "name!", VR_TAKES_BODY | VR_NEEDS_NODE, run_container,
-     VR_IGNORES({"shell", "it only starts a step, for which the container's sh is used"})},
+     VR_IGNORES({"shell", "a container's steps are started by its sh"})},
     {"dir", "path!", VR_TAKES_BODY | VR_NEEDS_NODE, run_dir},
     {"pwd", "tmp:bool", VR_NEEDS_NODE, run_pwd},
     {"isUnix", "", VR_NEEDS_NODE, run_is_unix},

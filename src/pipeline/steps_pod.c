@@ -3,12 +3,23 @@
 
 #include "flow.h"
 #include "varroa/base/yaml.h"
+#include "varroa/model/cloud.h"
+
+#define TURN_WAIT_MS (INT64_C(24) * 3600 * 1000)
+
+typedef struct {
+    int64_t free;   /* how many more pods its instanceCap allows */
+    GQueue waiting; /* branches, each of which sleeps until it has been taken from here */
+} Turns;
 
 struct VrPodTemplate {
     const VrPodTemplate *outer;
-    const char *label;
+    const char *name, *label;
     json_t *request; /* as "pod" in protocol.h, but its layers are in the two below */
     json_t *written, *fields;
+    bool merges, passes_strategy_on;
+    bool takes_any_node; /* that has no label */
+    Turns *turns;
 };
 
 /* Gives null for YAML with nothing in it. */
@@ -94,6 +105,7 @@ static json_t *make_container(const json_t *template)
     static const char *const places[][2] = {
         {"name", "name"},
         {"image", "image"},
+        {"workingDir", "workingDir"},
         {"ttyEnabled", "tty"},
         {"privileged", "securityContext.privileged"},
         {"runAsUser", "securityContext.runAsUser"},
@@ -151,6 +163,16 @@ static bool is_overridden(const json_t *list, size_t index, const char *key)
     return false;
 }
 
+/* Jenkins puts the workspace's volume there. It is at VR_CONTAINER_ROOT as well, where steps run. */
+static void mount_working_directory(json_t *container)
+{
+    const char *path = vr_json_str(container, "workingDir");
+    if (path && !vr_str_equal(path, VR_CONTAINER_ROOT) &&
+        !vr_pod_find(json_object_get(container, "volumeMounts"), "mountPath", path))
+        append_at(container, "volumeMounts",
+                  json_pack("{ss ss}", "name", VR_POD_WORKSPACE, "mountPath", path));
+}
+
 /* The template's variables and volumes go to each container that is given as a containerTemplate, and to the
  * agent's. Those that only YAML names get neither. */
 static json_t *make_containers(const json_t *fields)
@@ -185,7 +207,8 @@ static json_t *make_containers(const json_t *fields)
                 json_array_append(last, item);
         }
         add_variables(container, last);
-        vr_json_put(container, "volumeMounts", json_array_size(mounts) ? json_incref(mounts) : NULL);
+        vr_json_put(container, "volumeMounts", json_array_size(mounts) ? json_copy(mounts) : NULL);
+        mount_working_directory(container);
         if (json_object_size(container) == 1)
             json_decref(container);
         else if (is_overridden(containers, i, "name"))
@@ -233,6 +256,9 @@ static json_t *make_pod(const json_t *template)
         json_object_set(annotations, vr_json_text(item, "key"), json_object_get(item, "value"));
     json_array_foreach (json_object_get(template, "imagePullSecrets"), i, item)
         append_at(pod, "spec.imagePullSecrets", json_pack("{sO}", "name", item));
+    if (vr_json_bool(template, "workspaceVolume.memory"))
+        append_at(pod, "spec.volumes",
+                  json_pack("{ss s{ss}}", "name", VR_POD_WORKSPACE, "emptyDir", "medium", "Memory"));
     if (json_object_size(selector))
         vr_json_put(pod, "spec.nodeSelector", json_incref(selector));
     if (json_object_size(annotations))
@@ -240,14 +266,58 @@ static json_t *make_pod(const json_t *template)
     return pod;
 }
 
+static const VrPodTemplate *template_for(const VrContext *context, const char *label)
+{
+    for (const VrPodTemplate *template = context->pod; template; template = template->outer) {
+        json_auto_t *labels = vr_split_list(template->label, " ");
+        if (label ? vr_str_equal(template->label, label) || vr_json_contains(labels, label)
+                  : template->takes_any_node)
+            return template;
+    }
+    return NULL;
+}
+
+static void pass_turn(VrFlow *flow, Turns *turns)
+{
+    VrBranch *next = g_queue_pop_head(&turns->waiting);
+    if (!next)
+        turns->free++;
+    else if (next->awaited)
+        vr_notify(flow, "cancel", json_pack("{ss}", "target", g_steal_pointer(&next->awaited)));
+}
+
+static VrValue wait_for_turn(VrFlow *flow, Turns *turns)
+{
+    if (turns->free > 0) {
+        turns->free--;
+        return VR_NULL;
+    }
+    vr_say(flow, "Waiting for one of this template's pods to end, since its instanceCap allows no more");
+    g_queue_push_tail(&turns->waiting, flow->branch);
+    VrValue slept = VR_NULL;
+    while (!vr_thrown(slept) && g_queue_find(&turns->waiting, flow->branch))
+        slept = vr_ask(flow, "sleep", json_pack("{sI}", "ms", (json_int_t)TURN_WAIT_MS), NULL);
+    if (g_queue_remove(&turns->waiting, flow->branch))
+        return slept;
+    if (!vr_is_interruption(slept))
+        return VR_NULL;
+    pass_turn(flow, turns);
+    return slept;
+}
+
+VrValue vr_pod_begin_turn(VrFlow *flow, const char *label)
+{
+    return wait_for_turn(flow, template_for(&flow->branch->context, label)->turns);
+}
+
+void vr_pod_end_turn(VrFlow *flow, const char *label)
+{
+    pass_turn(flow, template_for(&flow->branch->context, label)->turns);
+}
+
 json_t *vr_pod_request(const VrContext *context, const char *label)
 {
-    const VrPodTemplate *template = context->pod;
-    for (; template; template = template->outer) {
-        json_auto_t *labels = vr_split_list(template->label, " ");
-        if (vr_str_equal(template->label, label) || vr_json_contains(labels, label))
-            break;
-    }
+    const VrPodTemplate *template = template_for(context, label);
     if (!template)
         return NULL;
 
@@ -265,18 +335,61 @@ json_t *vr_pod_request(const VrContext *context, const char *label)
     return request;
 }
 
+static void inherit(VrPodTemplate *template, const VrPodTemplate *parent)
+{
+    json_array_extend(template->written, parent->written);
+    json_array_extend(template->fields, parent->fields);
+    json_array_extend(json_object_get(template->request, "inheritFrom"),
+                      json_object_get(parent->request, "inheritFrom"));
+    json_object_update_missing(template->request, parent->request);
+    if (parent->passes_strategy_on) {
+        template->passes_strategy_on = true;
+        template->merges = parent->merges;
+    }
+}
+
+/* From the enclosing template, or else from those that @names has: enclosing ones, or the Cloud's. */
+static void inherit_all(VrPodTemplate *template, const char *names)
+{
+    if (!names && template->outer)
+        inherit(template, template->outer);
+    json_auto_t *list = vr_split_list(names, " ");
+    size_t i;
+    json_t *name;
+    json_array_foreach (list, i, name) {
+        const VrPodTemplate *parent = template->outer;
+        while (parent && !vr_str_equal(parent->name, json_string_value(name)))
+            parent = parent->outer;
+        if (parent)
+            inherit(template, parent);
+        else
+            append_at(template->request, "inheritFrom", json_incref(name));
+    }
+}
+
 static VrValue run_pod_template(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
-    const char *parents = vr_json_str(step->arguments, "inheritFrom");
-    const VrPodTemplate *outer = step->context.pod, *parent = parents ? NULL : outer;
     json_auto_t *pod = parse_pod(vr_json_text(step->arguments, "yaml"), NULL);
-    bool merges = vr_symbol_is(json_object_get(step->arguments, "yamlMergeStrategy"), "merge");
-    json_auto_t *written =
-        parent && (merges || !json_is_object(pod)) ? json_copy(parent->written) : json_array();
-    json_auto_t *fields = parent ? json_copy(parent->fields) : json_array();
-    json_auto_t *request =
-        parent ? json_copy(parent->request) : json_pack("{so}", "inheritFrom", vr_split_list(parents, " "));
+    json_auto_t *written = json_array(), *fields = json_array(), *request = json_pack("{s[]}", "inheritFrom");
+    int64_t cap = vr_json_int(step->arguments, "instanceCap");
+    Turns turns = {cap > 0 ? cap : INT64_MAX};
+    VrPodTemplate template = {
+        .outer = step->context.pod,
+        .name = vr_argument_text(step->arguments, "name"),
+        .request = request,
+        .written = written,
+        .fields = fields,
+        .passes_strategy_on = vr_json_bool(step->arguments, "inheritYamlMergeStrategy"),
+        .takes_any_node = vr_str_equal(vr_json_str(step->arguments, "nodeUsageMode"), "NORMAL"),
+        .turns = &turns,
+    };
+    inherit_all(&template, vr_json_str(step->arguments, "inheritFrom"));
+    const json_t *strategy = json_object_get(step->arguments, "yamlMergeStrategy");
+    if (strategy)
+        template.merges = vr_symbol_is(strategy, "merge");
+    if (json_is_object(pod) && !template.merges)
+        json_array_clear(written);
     if (json_is_object(pod))
         json_array_append(written, pod);
     json_array_append(fields, step->arguments);
@@ -285,21 +398,20 @@ static VrValue run_pod_template(VrStepCall *step)
     if (cloud && !vr_str_equal(cloud, "kubernetes"))
         vr_json_put_str(request, "cloud", cloud);
 
-    const char *label = vr_argument_text(step->arguments, "label")
-                            ?: vr_keep(flow, "pod-%" PRId64 "-%u", vr_json_int(flow->start, "number"),
-                                       ++flow->temporary_count);
-    VrPodTemplate template = {outer, label, request, written, fields};
+    template.label = vr_argument_text(step->arguments, "label")
+                         ?: vr_keep(flow, "pod-%" PRId64 "-%u", vr_json_int(flow->start, "number"),
+                                    ++flow->temporary_count);
     step->context.pod = &template;
-    vr_env_set(flow, &step->context, "POD_LABEL", label);
+    vr_env_set(flow, &step->context, "POD_LABEL", template.label);
     return vr_step_body(step);
 }
 
 static const VrSymbol steps[] = {
     {"podTemplate",
-     VR_POD_SIGNATURE
-     " containers:[container] volumes:[volume] envVars:[variable] annotations:[annotation] "
-     "imagePullSecrets:texts hostNetwork:bool runAsUser:int runAsGroup:int ~name ~nodeUsageMode",
-     VR_TAKES_BODY | VR_IS_OPTION, run_pod_template, vr_pod_check},
+     VR_POD_SIGNATURE " containers:[container] volumes:[volume] envVars:[variable] annotations:[annotation] "
+                      "imagePullSecrets:texts hostNetwork:bool runAsUser:int runAsGroup:int name "
+                      "nodeUsageMode=EXCLUSIVE|NORMAL",
+     VR_TAKES_BODY | VR_IS_OPTION, run_pod_template, vr_pod_check, VR_POD_IGNORES},
     {0},
 };
 
@@ -309,8 +421,8 @@ static const VrSymbol containers[] = {
      "runAsGroup:int "
      "envVars:[variable] ports:[port] resourceRequestCpu resourceRequestMemory "
      "resourceRequestEphemeralStorage "
-     "resourceLimitCpu resourceLimitMemory resourceLimitEphemeralStorage ~shell ~workingDir",
-     VR_IS_PLAIN},
+     "resourceLimitCpu resourceLimitMemory resourceLimitEphemeralStorage workingDir",
+     VR_IS_PLAIN, VR_IGNORES({"shell", "a container's steps are started by its sh"})},
     {0},
 };
 
@@ -335,12 +447,15 @@ static const VrSymbol variables[] = {
 static const VrSymbol ports[] = {{"portMapping", "containerPort!:int name hostPort:int"}, {0}};
 static const VrSymbol annotations[] = {{"podAnnotation", "key! value!"}, {0}};
 static const VrSymbol merges[] = {{"merge", ""}, {"override", ""}, {0}};
-static const VrSymbol workspaces[] = {{"emptyDirWorkspaceVolume", "memory:bool", VR_IS_IGNORED}, {0}};
+static const VrSymbol workspaces[] = {{"emptyDirWorkspaceVolume", "memory:bool"}, {0}};
+
+#define POD_IS_REMOVED "a pod is removed when its block ends"
+
 static const VrSymbol retentions[] = {
-    {"never", "", VR_IS_IGNORED},
-    {"always", "", VR_IS_IGNORED},
-    {"onFailure", "", VR_IS_IGNORED},
-    {"evicted", "", VR_IS_IGNORED},
+    {"never", ""},
+    {"always", "", .ignored = POD_IS_REMOVED},
+    {"onFailure", "", .ignored = POD_IS_REMOVED},
+    {"evicted", "", .ignored = POD_IS_REMOVED},
     {0},
 };
 

@@ -106,12 +106,25 @@ static VrValue wrap_maven(VrStepCall *step)
                       "\"PATH=%%%%~p\"\r\n@call mvn %s %%*\r\n",
                       path, options->str);
     vr_try(vr_agent_write(flow, file, script, strlen(script), true));
-    if (is_unix)
-        vr_try(vr_exec_quietly(flow, context, "make a program of the Maven wrapper",
-                               vr_keep(flow, "chmod 700 %s", vr_exec_quote(flow, file))));
+    vr_env_set(flow, context, "MAVEN_CONFIG", options->str);
+    const char *quoted = vr_exec_quote(flow, file);
+    const char *prepare = vr_keep(flow, "chmod 700 %s\ntest -x %s || echo noexec", quoted, quoted);
+    VrValue said =
+        is_unix ? vr_try(vr_exec_quietly(flow, context, "make a program of the Maven wrapper", prepare))
+                : VR_NULL;
+    if (g_str_has_suffix(vr_value_text(step->groovy, said), "noexec")) {
+        if (vr_argument_text(step->arguments, paths[0][0]) ||
+            vr_argument_text(step->arguments, paths[1][0]) || vr_argument_text(step->arguments, paths[2][0]))
+            vr_try(vr_exec_quietly(flow, context,
+                                   "give Maven its options, which takes 3.9 where remoteFS is noexec",
+                                   "mvn=$(command -v mvn) || exit 0\ngrep -q MAVEN_ARGS \"$mvn\""));
+        vr_env_set(flow, context, "MAVEN_ARGS",
+                   vr_keep(flow, "%s %s", options->str, vr_env_get(flow, context, "MAVEN_ARGS") ?: ""));
+        vr_env_set(flow, context, "MVN_CMD", "mvn");
+        return VR_NULL;
+    }
     vr_env_set(flow, context, "PATH+MAVEN", directory);
     vr_env_set(flow, context, "MVN_CMD", file);
-    vr_env_set(flow, context, "MAVEN_CONFIG", options->str);
     return VR_NULL;
 }
 

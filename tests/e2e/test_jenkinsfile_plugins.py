@@ -88,7 +88,7 @@ def test_slack_send_posts_to_each_channel_and_fails_a_build_only_if_asked(tmp_pa
               slackSend message: 'x', tokenCredentialId: 'absent'
               echo '> on'
               slackSend message: 'x', failOnError: true"""
-    cell = run(tmp_path, body, slack={"secret": site.url + "/hook\n"})
+    cell = run(tmp_path, body, slack={"secret": site.url + "/hook"})
     sent = [json.loads(request.body) for request in site.seen]
     assert [message.get("channel") for message in sent] == ["#a", "#b", None, None]
     assert sent[0]["attachments"] == [{"color": "good", "text": 'say "hi"', "fallback": 'say "hi"'}]

@@ -175,7 +175,7 @@ def test_bindings_last_for_their_block_and_no_secret_is_in_a_script(cell):
 @pytest.mark.parametrize("made, given, works", [("", "", True), ("phra5e", "phra5e", True), ("phra5e", "wrong", False)])
 def test_sshagent_holds_the_key_only_for_its_block(cell, tmp_path, made, given, works):
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", made, "-C", "mine", "-f", tmp_path / "key"], check=True)
-    key = (tmp_path / "key").read_text().strip().replace("\n", "\r\n")
+    key = (tmp_path / "key").read_text()
     cell.credentials["key"] = {"username": "git", "privateKey": key, "passphrase": given}
     on_node(cell, "sshagent(credentials: ['gone', 'key'], ignoreMissing: true) { sh 'echo \"> $(ssh-add -l)\"' }")
     assert ("mine" in "".join(cell.said), cell.result == "SUCCESS") == (works, works)

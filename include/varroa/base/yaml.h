@@ -11,7 +11,8 @@
 
 typedef struct {
     json_t *root;
-    GHashTable *lines; /* field path to line number */
+    GHashTable *lines;            /* field path to line number */
+    unsigned aliased_collections; /* how many aliases stand for a list or a mapping */
 } VrDocument;
 
 /* The non-empty documents of a file, as an array that owns its VrDocuments. Errors begin
