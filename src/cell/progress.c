@@ -47,6 +47,8 @@ void vr_progress_take_stage(VrPipeline *pipeline, const json_t *notice)
 
 void vr_progress_take_description(VrPipeline *pipeline, const json_t *notice)
 {
+    if (vr_json_at(notice, "keepLog"))
+        vr_json_put(pipeline->progress, "keepLog", json_boolean(vr_json_bool(notice, "keepLog")));
     if (vr_json_str(notice, "displayName"))
         put_text(pipeline, pipeline->progress, "displayName", vr_json_str(notice, "displayName"), 300);
     if (vr_json_str(notice, "description"))

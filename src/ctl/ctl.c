@@ -10,7 +10,7 @@ static void list_choices(const VrCommand *command, const char *placeholder, GStr
         return;
     for (const VrKind *const *kind = vr_kinds; *kind; kind++)
         g_strv_builder_add(choices, vr_kind_title_plural(*kind));
-    if (command == &vr_ctl_get || command == &vr_ctl_describe)
+    if (command == &vr_ctl_get || command == &vr_ctl_describe || command == &vr_ctl_delete)
         g_strv_builder_add(choices, "runs");
     if (command == &vr_ctl_describe)
         g_strv_builder_add(choices, "server");
@@ -32,6 +32,7 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_why,
                                            &vr_ctl_cancel,
                                            &vr_ctl_retry,
+                                           &vr_ctl_keep,
                                            &vr_ctl_input,
                                            &vr_ctl_approve,
                                            &vr_ctl_lint_jenkinsfile,

@@ -12,6 +12,7 @@ sources += files(
   'gitlab.c',
   'jenkinsfile.c',
   'join.c',
+  'keep.c',
   'launch.c',
   'lint.c',
   'login.c',

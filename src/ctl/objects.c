@@ -26,8 +26,7 @@ bool vr_subject_read(const VrArgs *args, bool runs_too, unsigned least_names, un
 
     bool is_run = g_strv_contains((const char *[]){"run", "runs", "build", "builds", NULL}, word);
     if (is_run && !runs_too)
-        return vr_fail(error, VR_ERROR_USAGE,
-                       "a run cannot be changed or deleted; stop one with: varroactl cancel RUN");
+        return vr_fail(error, VR_ERROR_USAGE, "a run cannot be changed; stop one with: varroactl cancel RUN");
     if (!is_run && !(subject->kind = vr_kind_find(word, error)))
         return false;
     guint count = g_strv_length(subject->names);
@@ -89,8 +88,11 @@ bool vr_objects_delete(VrArgs *args, const VrKind *kind, const char *const *name
 static bool delete_named(VrArgs *args, GError **error)
 {
     g_auto(VrSubject) subject = {0};
-    return vr_subject_read(args, false, 1, UINT_MAX, &subject, error) &&
-           vr_objects_delete(args, subject.kind, (const char *const *)subject.names, error);
+    if (!vr_subject_read(args, true, 1, UINT_MAX, &subject, error))
+        return false;
+    const char *const *names = (const char *const *)subject.names;
+    return subject.kind ? vr_objects_delete(args, subject.kind, names, error)
+                        : vr_runs_delete(args, names, error);
 }
 
 bool vr_objects_patch(VrArgs *args, const VrKind *kind, const char *name, json_t *patch, const char *outcome,
@@ -193,9 +195,10 @@ static bool edit(VrArgs *args, GError **error)
 const VrCommand vr_ctl_delete = {
     .name = "delete",
     .usage = "KIND NAME... [-n NS]",
-    .summary = "Delete objects",
+    .summary = "Delete objects or runs",
     .details =
-        "Deleting a team also deletes its runners, Secrets, ConfigMaps and tokens, and ends its builds.",
+        "Deleting a team also deletes its runners, Secrets, ConfigMaps and tokens, and ends its builds.\n"
+        "A run goes with its log, report and artifacts. It must have finished, and not be kept.",
     .flags = (const VrFlag[]){VR_FLAG_NAMESPACE, VR_FLAG_TENANT, {0}},
     .least_words = 1,
     .most_words = UINT_MAX,

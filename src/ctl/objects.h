@@ -40,3 +40,6 @@ bool vr_runs_show(VrArgs *args, const char *const *ids, const char *tenant, GErr
 json_t *vr_run_request(VrSession *session, const char *method, const char *id, const char *suffix,
                        GError **error);
 char *vr_run_path(const char *id, const char *suffix);
+
+/* In keep.c. A run that cannot go stops the command before any is deleted. */
+bool vr_runs_delete(VrArgs *args, const char *const *ids, GError **error);

@@ -269,3 +269,14 @@ bool vr_run_result_is_valid(const char *result)
                                           "ABORTED", "INTERRUPTED", NULL};
     return g_strv_contains(results, result);
 }
+
+bool vr_run_check_deletable(const json_t *run, GError **error)
+{
+    const char *id = vr_json_text(run, "id");
+    if (!vr_json_str(run, "result"))
+        return vr_fail(error, VR_ERROR_CONFLICT, "run %s has not finished; first: varroactl cancel %s", id,
+                       id);
+    if (vr_json_bool(run, "kept"))
+        return vr_fail(error, VR_ERROR_CONFLICT, "run %s is kept; first: varroactl keep %s --off", id, id);
+    return true;
+}

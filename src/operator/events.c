@@ -104,17 +104,22 @@ static void gather(VrEvents *events, const char *event, const char *subject, con
         vr_timer_start(events->flush, GATHER_MS);
 }
 
+void vr_events_touch_stored_run(VrOperator *op, const char *team_uid, const json_t *document)
+{
+    if (!op->events->listeners)
+        return;
+    gather(op->events, "run", vr_json_text(document, "id"), team_uid,
+           json_pack("{ss ss ss ss? ss*}", "id", vr_json_text(document, "id"), "tenant",
+                     vr_json_text(document, "tenant"), "state", vr_json_text(document, "state"), "result",
+                     vr_json_str(document, "result"), "pipeline", vr_json_str(document, "pipeline")));
+}
+
 void vr_events_touch_run(const VrRun *run)
 {
     VrEvents *events = run->op->events;
-    if (!events->listeners)
-        return;
-    const json_t *document = vr_run_whole(run)->document;
-    gather(events, "run", vr_json_text(document, "id"), run->team_uid,
-           json_pack("{ss ss ss ss? ss*}", "id", vr_json_text(document, "id"), "tenant", run->demand.team,
-                     "state", vr_json_text(document, "state"), "result", vr_json_str(document, "result"),
-                     "pipeline", vr_json_str(document, "pipeline")));
-    gather(events, "queue", run->team_uid, run->team_uid, json_pack("{ss}", "tenant", run->demand.team));
+    vr_events_touch_stored_run(run->op, run->team_uid, vr_run_whole(run)->document);
+    if (events->listeners)
+        gather(events, "queue", run->team_uid, run->team_uid, json_pack("{ss}", "tenant", run->demand.team));
 }
 
 void vr_events_touch_log(const VrRun *run)

@@ -54,6 +54,7 @@ static const Member members[] = {
     {"Run", "cancelReason", "string"},
     {"Run", "logBytes", "integer"},
     {"Run", "logTruncated", "boolean"},
+    {"Run", "kept", "boolean", 0, "No retention removes it."},
     {"Run", "job", "string", 0, "Only a pipeline has this and the next six."},
     {"Run", "file", "string"},
     {"Run", "displayName", "string"},

@@ -109,8 +109,19 @@ void vr_pipeline_describe(const VrRun *run, json_t *entry)
         vr_job_describe(run, entry);
 }
 
+/* Each report repeats it, so only a change counts: else it would undo a "varroactl keep". */
+static void take_keep_log(VrRun *run, json_t *keep_log)
+{
+    if (!json_is_boolean(keep_log) || json_equal(keep_log, json_object_get(run->notes, "keepLog")))
+        return;
+    json_object_set(run->notes, "keepLog", keep_log);
+    vr_asks_save_notes(run);
+    vr_run_keep(run, json_is_true(keep_log));
+}
+
 void vr_pipeline_take_progress(VrRun *run, const json_t *progress)
 {
+    take_keep_log(run, json_object_get(progress, "keepLog"));
     if (json_is_array(json_object_get(progress, "stages")))
         json_object_set(run->document, "stages", json_object_get(progress, "stages"));
     vr_json_put_str(run->document, "displayName", vr_json_str(progress, "displayName"));

@@ -1,6 +1,7 @@
 #include "retention.h"
 
 #include "fleet.h"
+#include "jobs.h"
 #include "registry.h"
 #include "triggers.h"
 #include "uploads.h"
@@ -27,6 +28,15 @@ static bool sweep_team(VrOperator *op, const char *uid)
     if (tenant && done)
         tenant->swept_at = now;
     return done;
+}
+
+void vr_retention_review(VrOperator *op, const char *team_uid)
+{
+    VrTenant *tenant = vr_fleet_tenant_with_uid(op, team_uid);
+    tenant->swept_at = 0;
+    VrJob *job;
+    vr_table_foreach (tenant->jobs, job)
+        job->swept_at = 0;
 }
 
 static void go_on(void *data, const GError *stall)

@@ -157,6 +157,12 @@ void vr_run_save(const VrRun *run)
         vr_ledger_update_run(run->op->store, run->document);
 }
 
+void vr_run_keep(VrRun *run, bool kept)
+{
+    vr_json_put(run->document, "kept", kept ? json_true() : NULL);
+    vr_run_save(run);
+}
+
 void vr_run_record(const VrRun *run)
 {
     json_auto_t *record =

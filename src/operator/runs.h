@@ -71,6 +71,8 @@ VrRun *vr_reported_run(const VrCall *call, int64_t *offset, GError **error);
 const char *vr_run_job_key(const VrRun *run);
 /* Stores the run's document. */
 void vr_run_save(const VrRun *run);
+/* A kept run outlasts every retention. */
+void vr_run_keep(VrRun *run, bool kept);
 /* The run in memory that was submitted with this idempotency key, or NULL. */
 VrRun *vr_run_with_key(const VrOperator *op, const char *team_uid, const char *key);
 void vr_run_cancel(VrRun *run, const char *by_whom);

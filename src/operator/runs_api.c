@@ -1,10 +1,13 @@
 #include "asks.h"
+#include "audit.h"
 #include "controllers.h"
 #include "credentials.h"
+#include "events.h"
 #include "handlers.h"
 #include "jobs.h"
 #include "pipelines.h"
 #include "registry.h"
+#include "retention.h"
 #include "run_calls.h"
 #include "uploads.h"
 #include "varroa/base/text.h"
@@ -176,6 +179,66 @@ bool vr_handle_run_cancel(VrCall *call, GError **error)
     if (run && run->tenant)
         vr_run_cancel(run, vr_call_caller(call));
     vr_call_reply(call, 200, run ? run->document : view);
+    return true;
+}
+
+static void note_change(VrOperator *op, const json_t *view)
+{
+    const VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_json_text(view, "tenant"));
+    if (!tenant)
+        return;
+    vr_events_touch_stored_run(op, tenant->uid, view);
+    vr_retention_review(op, tenant->uid);
+}
+
+/* It is read again, since a removal may have been queued ahead of the change. */
+static void reply_with_stored_run(void *call, const GError *stall)
+{
+    VrRun *run = NULL;
+    g_autoptr(GError) error = NULL;
+    json_auto_t *view = find_run(call, &run, &error);
+    if (view)
+        vr_call_reply(call, 200, view);
+    else
+        vr_call_fail(call, error, NULL);
+}
+
+static bool keep(VrCall *call, bool kept, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (!view)
+        return false;
+    if (run)
+        vr_run_keep(run, kept);
+    else
+        vr_ledger_keep_run(call->op->store, vr_json_text(view, "id"), kept);
+    note_change(call->op, view);
+    vr_store_after_commit(call->op->store, false, reply_with_stored_run, call);
+    return true;
+}
+
+bool vr_handle_run_keep(VrCall *call, GError **error)
+{
+    return keep(call, true, error);
+}
+
+bool vr_handle_run_unkeep(VrCall *call, GError **error)
+{
+    return keep(call, false, error);
+}
+
+bool vr_handle_run_delete(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (!view || !vr_run_check_deletable(view, error))
+        return false;
+    const char *id = vr_json_text(view, "id");
+    vr_ledger_remove_run(call->op->store, id);
+    vr_audit(call, "delete", "Run", id, vr_json_str(view, "tenant"));
+    note_change(call->op, view);
+    vr_call_reply(call, 200, view);
     return true;
 }
 

@@ -121,6 +121,7 @@ struct VrFlow {
     VrValue assigned;    /* by env.X = ... */
     VrValue params;
     const char *display_name, *description;
+    bool keeps_log;
     const char *job_lock;
     json_t *properties;        /* the job's, as in protocol.h; NULL until the file has declared them */
     json_t *libraries;         /* what has been fetched */

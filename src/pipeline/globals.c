@@ -81,15 +81,16 @@ static VrValue build_get(VrGroovy *groovy, void *self, const char *property)
     const char *job = vr_json_text(flow->start, "job");
     g_autofree char *id = g_strdup_printf("%" JSON_INTEGER_FORMAT, number);
     const char *name = flow->display_name ?: vr_keep(flow, "#%s", id);
-    json_auto_t *fields = json_pack(
-        "{ss? ss sI ss ss ss++ ss++ ss ss ss? ss sI sI sI ss+ sb s[]}", "result",
-        vr_result_name(vr_result_seen(flow)), "currentResult",
-        vr_result_name(vr_result_seen(flow) ?: VR_RESULT_SUCCESS), "number", number, "id", id, "displayName",
-        name, "fullDisplayName", job, " ", name, "externalizableId", job, "#", id, "fullProjectName", job,
-        "projectName", strrchr(job, '/') ? strrchr(job, '/') + 1 : job, "description", flow->description,
-        "absoluteUrl", vr_json_text(flow->start, "url"), "startTimeInMillis", began, "timeInMillis", began,
-        "duration", (json_int_t)flow->now - began, "durationString",
-        vr_duration_text(flow, flow->now - began), " and counting", "keepLog", false, "upstreamBuilds");
+    json_auto_t *fields =
+        json_pack("{ss? ss sI ss ss ss++ ss++ ss ss ss? ss sI sI sI ss+ sb s[]}", "result",
+                  vr_result_name(vr_result_seen(flow)), "currentResult",
+                  vr_result_name(vr_result_seen(flow) ?: VR_RESULT_SUCCESS), "number", number, "id", id,
+                  "displayName", name, "fullDisplayName", job, " ", name, "externalizableId", job, "#", id,
+                  "fullProjectName", job, "projectName", strrchr(job, '/') ? strrchr(job, '/') + 1 : job,
+                  "description", flow->description, "absoluteUrl", vr_json_text(flow->start, "url"),
+                  "startTimeInMillis", began, "timeInMillis", began, "duration",
+                  (json_int_t)flow->now - began, "durationString", vr_duration_text(flow, flow->now - began),
+                  " and counting", "keepLog", flow->keeps_log, "upstreamBuilds");
     json_t *field = json_object_get(fields, property);
     return field ? vr_value_from_json(groovy, field) : VR_MISSING;
 }
@@ -109,8 +110,8 @@ static VrValue build_set(VrGroovy *groovy, void *self, const char *property, VrV
             vr_variables_put(flow, flow->environment, "BUILD_DISPLAY_NAME", text);
         vr_notify(flow, "describe", json_pack("{ss}", property, shown));
     } else if (vr_str_equal(property, "keepLog")) {
-        vr_say(flow,
-               "WARNING: currentBuild.keepLog is ignored, so this run will be discarded like any other");
+        flow->keeps_log = vr_value_truth(value);
+        vr_notify(flow, "describe", json_pack("{sb}", "keepLog", flow->keeps_log));
     } else {
         return VR_MISSING;
     }

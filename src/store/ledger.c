@@ -25,9 +25,11 @@ void vr_ledger_add_run(VrStore *store, const char *team_uid, const json_t *run, 
 void vr_ledger_update_run(VrStore *store, const json_t *run)
 {
     vr_store_queue_sql(
-        store, "UPDATE runs SET result = nullif(?, ''), finished_at = nullif(?, 0), body = ? WHERE id = ?",
-        g_variant_new("(sx@ays)", vr_json_text(run, "result"), vr_time_parse(vr_json_str(run, "finishedAt")),
-                      vr_blob_from_json(run, NULL, NULL), vr_json_text(run, "id")));
+        store,
+        "UPDATE runs SET result = nullif(?, ''), finished_at = nullif(?, 0), kept = ?, body = ? WHERE id = ?",
+        g_variant_new("(sxx@ays)", vr_json_text(run, "result"), vr_time_parse(vr_json_str(run, "finishedAt")),
+                      (gint64)vr_json_bool(run, "kept"), vr_blob_from_json(run, NULL, NULL),
+                      vr_json_text(run, "id")));
 }
 
 static bool read_run(sqlite3_stmt *row, void *data, GError **error)

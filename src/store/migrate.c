@@ -46,7 +46,8 @@ const char *const vr_migrations[] = {
     "STRICT;",
 
     "ALTER TABLE artifacts RENAME COLUMN executable TO mode;"
-    "UPDATE artifacts SET mode = iif(mode, 493, 420);", /* 0755 and 0644 */
+    "UPDATE artifacts SET mode = iif(mode, 493, 420);" /* 0755 and 0644 */
+    "ALTER TABLE runs ADD COLUMN kept INTEGER NOT NULL DEFAULT 0;",
     NULL,
 };
 

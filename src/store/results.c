@@ -6,7 +6,7 @@
 #include "varroa/store/ledger.h"
 
 #define ARTIFACTS "SELECT path, start, size, mode FROM artifacts WHERE run = ?"
-#define FINISHED "FROM runs WHERE team_uid = ?1 AND finished_at IS NOT NULL"
+#define FINISHED "FROM runs WHERE team_uid = ?1 AND finished_at IS NOT NULL AND NOT kept"
 
 /* The checkpoint of a run that began before an upgrade says only whether a file is executable. */
 static gint64 mode_of(const json_t *file)
@@ -93,18 +93,31 @@ json_t *vr_ledger_teams(VrStore *store, GError **error)
         NULL, read_text, error);
 }
 
-static size_t remove_runs(VrStore *store, const json_t *ids)
+#define PATCH_BODY(patch) "body = CAST(json_patch(CAST(body AS TEXT), " patch ") AS BLOB)"
+
+void vr_ledger_keep_run(VrStore *store, const char *id, bool kept)
+{
+    vr_store_queue_sql(store,
+                       "UPDATE runs SET kept = ?2, " PATCH_BODY(
+                           "iif(?2, '{\"kept\": true}', '{\"kept\": null}')") " WHERE id = ?1",
+                       g_variant_new("(sx)", id, (gint64)kept));
+}
+
+void vr_ledger_remove_run(VrStore *store, const char *id)
 {
     static const char *const removals[] = {"DELETE FROM runs WHERE id = ?",
                                            "DELETE FROM reports WHERE run = ?",
                                            "DELETE FROM artifacts WHERE run = ?"};
-    for (size_t i = 0; i < json_array_size(ids); i++) {
-        const char *id = json_string_value(json_array_get(ids, i));
-        vr_store_remove_file(store, VR_FILE_LOG, id);
-        vr_store_remove_file(store, VR_FILE_BUNDLE, id);
-        for (size_t table = 0; table < G_N_ELEMENTS(removals); table++)
-            vr_store_queue_sql(store, removals[table], g_variant_new("(s)", id));
-    }
+    vr_store_remove_file(store, VR_FILE_LOG, id);
+    vr_store_remove_file(store, VR_FILE_BUNDLE, id);
+    for (size_t table = 0; table < G_N_ELEMENTS(removals); table++)
+        vr_store_queue_sql(store, removals[table], g_variant_new("(s)", id));
+}
+
+static size_t remove_runs(VrStore *store, const json_t *ids)
+{
+    for (size_t i = 0; i < json_array_size(ids); i++)
+        vr_ledger_remove_run(store, json_string_value(json_array_get(ids, i)));
     return json_array_size(ids);
 }
 
@@ -124,7 +137,7 @@ size_t vr_ledger_expire(VrStore *store, const char *team_uid, int64_t before_ms,
 
 #define OF_JOB "FROM runs WHERE team_uid = ?1 AND job = ?2 AND result IS NOT NULL"
 #define PAST_RETENTION                                                                                       \
-    "SELECT id " OF_JOB " AND (finished_at < ?3 OR sequence NOT IN (SELECT sequence " OF_JOB                 \
+    "SELECT id " OF_JOB " AND NOT kept AND (finished_at < ?3 OR sequence NOT IN (SELECT sequence " OF_JOB    \
     " ORDER BY sequence DESC LIMIT ?4)) AND sequence IS NOT (SELECT max(sequence) " OF_JOB                   \
     " AND result = 'SUCCESS')"
 

@@ -62,9 +62,9 @@ def test_current_build_tells_of_this_build_and_the_last(cell):
     """
     links = {"url": "https://ci.example/5/", "environment": {"JOB_URL": "https://ci.example/app/"}}
     cell.run(text, number=5, history=[{"number": 4, "result": "FAILURE"}], **links)
-    assert "at https://ci.example/5/ of https://ci.example/app/" in cell.log and "keepLog is ignored" in cell.log
+    assert "at https://ci.example/5/ of https://ci.example/app/" in cell.log
     assert cell.said == ["null SUCCESS app #5", "UNSTABLE v2 1 min 30 sec and counting", "FAILURE false", "ana"]
-    assert cell.sent("describe") == [{"op": "describe", "displayName": "v2"}]
+    assert cell.sent("describe") == [{"op": "describe", "displayName": "v2"}, {"op": "describe", "keepLog": True}]
 
 
 @pytest.mark.parametrize(

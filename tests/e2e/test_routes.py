@@ -81,7 +81,8 @@ ROWS = [
         for part in ("", "/log", "/why", "/report", "/artifacts", "/artifacts/kept", "/preview/kept")
     ),
     *(Row("GET", "/runs/{run}/" + part, PEOPLE) for part in ("artifact/kept", "consoleText")),
-    *(Row("POST", f"{RUN}/{verb}", BUILDERS) for verb in ("cancel", "retry", "input", "approve")),
+    *(Row("POST", f"{RUN}/{verb}", BUILDERS) for verb in ("cancel", "retry", "input", "approve", "unkeep", "keep")),
+    Row("DELETE", RUN, ADMINS),  # which is now kept, and so stays
     *(
         row
         for part in ("runs", "queue", "deliveries", "usage")

@@ -29,3 +29,5 @@ char *vr_run_id_new(void);
 bool vr_run_id_is_valid(const char *id);
 
 bool vr_run_result_is_valid(const char *result);
+/* Takes a run as the API shows it, which must have finished and not be kept. */
+bool vr_run_check_deletable(const json_t *run, GError **error);

@@ -24,7 +24,7 @@
  *   log      {"text", "branch"?}   whole lines; "branch" is the name of the innermost parallel branch
  *   stage    {"stage", "parent"?, "name", "parallel"?, "skipped"?, "result"?}   a stage or a parallel branch,
  *            numbered from 1: once as it begins, and again with its "result"
- *   describe {"displayName"?, "description"?, "parameters"?: {NAME: text}}
+ *   describe {"displayName"?, "description"?, "keepLog"?, "parameters"?: {NAME: text}}
  *   mask     {"text"}              a value made from a secret, to hide like the secret itself
  *   cancel   {"target"}            stops that request, which is still answered, with a value or an error
  *   disableResume                  a later process of the cell is to end the run

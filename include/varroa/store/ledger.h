@@ -15,6 +15,11 @@ json_t *vr_ledger_artifacts(VrStore *store, const char *run, const char *path, G
 void vr_ledger_put_report(VrStore *store, const char *run, const void *text, size_t length);
 GBytes *vr_ledger_report(VrStore *store, const char *run, GError **error);
 
+/* Sets a finished run's "kept", which spares it from all but vr_ledger_remove_run(). */
+void vr_ledger_keep_run(VrStore *store, const char *id, bool kept);
+/* With its log, report and artifacts. */
+void vr_ledger_remove_run(VrStore *store, const char *id);
+
 /* The uid of each team that has finished runs, or had when it was deleted. */
 json_t *vr_ledger_teams(VrStore *store, GError **error);
 /* Removes, with their logs and results, up to @most of a team's runs that finished before @before_ms or are
