@@ -64,10 +64,21 @@ static void note_broken(VrBundle *bundle, json_t *broken, VrMasker *masker, cons
     json_array_append_new(broken, item);
 }
 
+static void note_other(VrBundle *bundle, const char *path, const char *why)
+{
+    if (bundle->request)
+        note(bundle, "%s is %s, and was skipped", path, why);
+    else
+        note(bundle, "%s is not a report that Varroa reads, and is only kept as an artifact", path);
+}
+
 void vr_bundle_read_reports(VrBundle *bundle, const char *content)
 {
     g_autoptr(VrMasker) masker = vr_masker_for(bundle->bindings);
     g_autoptr(VrReport) report = vr_report_new(bundle->workspace ?: "", scrub, masker);
+    if (bundle->request)
+        vr_report_expect(report, vr_json_str(bundle->request, "format") ?: VR_REPORT_JUNIT,
+                         vr_json_str(bundle->request, "encoding"));
     json_auto_t *listed = json_array();
     unsigned read = 0, broken = 0, others = 0;
     int64_t parsed = 0;
@@ -80,20 +91,21 @@ void vr_bundle_read_reports(VrBundle *bundle, const char *content)
         /* One that is too large by itself is refused unparsed. */
         int64_t size = vr_json_int(file, "size");
         if ((size_t)size <= VR_REPORT_MAX_FILE_BYTES && (parsed += size) > MAX_PARSED_BYTES) {
-            vr_bundle_fall_short(
-                bundle, "the --results files are larger than the limit of 512 MiB, so some were not read");
+            vr_bundle_fall_short(bundle,
+                                 "the reports are larger than the limit of 512 MiB, so some were not read");
             break;
         }
         if (vr_report_add(report, path, content + vr_json_int(file, "offset"), (size_t)size, &error))
             read++;
         else if (error->code == VR_ERROR_NOT_FOUND && others++ < MAX_FILE_NOTES)
-            note(bundle, "%s is not a report that Varroa reads, and is only kept as an artifact", path);
+            note_other(bundle, path, error->message);
         else if (error->code != VR_ERROR_NOT_FOUND && broken++ < MAX_FILE_NOTES)
             note_broken(bundle, listed, masker, path, error->message);
     }
     unsigned unsaid = others - MIN(others, MAX_FILE_NOTES) + broken - MIN(broken, MAX_FILE_NOTES);
     if (unsaid > 0)
         note(bundle, "%u more files could not be read as reports", unsaid);
+    bundle->reports_read = read;
     if (read + broken > 0)
         bundle->report = vr_report_document(report);
     if (broken > 0)

@@ -94,6 +94,7 @@ typedef struct {
     int64_t length;
     json_t *index;  /* [{"path", "size", "offset", "executable"}] */
     json_t *report; /* vr_report_document(), or NULL if no file was one */
+    unsigned reports_read;
     GPtrArray *notes;
     char *shortfall; /* why something is missing, if it is */
 } VrBundle;

@@ -41,6 +41,8 @@ static void on_reports_read(void *data, const char *lost, VrBundle *bundle)
         vr_json_put(counts, *field, json_integer(vr_json_int(json_object_get(report, "tests"), *field)));
     vr_json_put(counts, "findings", json_integer(vr_json_int(report, "findings.total")));
     vr_json_put(counts, "broken", json_integer(vr_json_int(report, "broken.total")));
+    json_int_t others = vr_json_int(counts, "files") - bundle->reports_read - vr_json_int(counts, "broken");
+    vr_json_put(counts, "others", json_integer(others));
     vr_task_answer(task, counts);
 }
 

@@ -36,6 +36,7 @@ sources += files(
   'steps_gate.c',
   'steps_git.c',
   'steps_http.c',
+  'steps_issues.c',
   'steps_job.c',
   'steps_mail.c',
   'steps_node.c',

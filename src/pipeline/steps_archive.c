@@ -1,7 +1,7 @@
 /* Files that outlive a node: stashes, artifacts and reports. */
 #include <string.h>
 
-#include "flow.h"
+#include "publishers.h"
 
 static VrValue ask_count(VrFlow *flow, const char *op, json_t *request)
 {
@@ -46,6 +46,8 @@ static VrValue run_archive_artifacts(VrStepCall *step)
                                        vr_argument_unless_false(step->arguments, "defaultExcludes"));
     vr_json_put(request, "caseSensitive",
                 json_boolean(vr_argument_unless_false(step->arguments, "caseSensitive")));
+    if (!vr_argument_unless_false(step->arguments, "followSymlinks"))
+        vr_json_put(request, "followLinks", json_false());
     if (vr_try(ask_count(flow, "archive", request)).integer || has_failed)
         return VR_NULL;
     if (!vr_json_bool(step->arguments, "allowEmptyArchive"))
@@ -122,184 +124,41 @@ static VrValue run_publish_html(VrStepCall *step)
     return VR_NULL;
 }
 
-/* Where an analyser writes by default. NULL for those that Jenkins reads from the log, and Varroa does not.
- */
-static const char *default_pattern(const json_t *tool)
-{
-    static const char *const patterns[][2] = {
-        {"checkStyle", "**/checkstyle-result.xml"},
-        {"pmdParser", "**/pmd.xml"},
-        {"cpd", "**/cpd.xml"},
-        {"spotBugs", "**/spotbugsXml.xml"},
-        {"findBugs", "**/findbugsXml.xml"},
-        {"sarif", "**/*.sarif"},
-        {"esLint", ""},
-        {"detekt", ""},
-        {"ktLint", ""},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
-        if (vr_symbol_is(tool, patterns[i][0]))
-            return patterns[i][1];
-    }
-    return NULL;
-}
-
-static json_t *list_tools(const json_t *arguments)
-{
-    json_t *tools = json_array();
-    json_array_extend(tools, json_object_get(arguments, "tools"));
-    json_array_append(tools, json_object_get(arguments, "tool"));
-    return tools;
-}
-
-static bool check_issues(const json_t *arguments, GError **error)
-{
-    json_auto_t *tools = list_tools(arguments);
-    bool judges =
-        json_array_size(json_object_get(arguments, "qualityGates")) || vr_json_bool(arguments, "failOnError");
-    size_t i;
-    const json_t *tool;
-    json_array_foreach (tools, i, tool) {
-        if (judges && vr_json_str(tool, VR_SYMBOL) && !default_pattern(tool))
-            return vr_fail(
-                error, VR_ERROR_INVALID,
-                "Varroa does not read the findings of %s, so it cannot judge them; remove that tool, "
-                "or " VR_ADVICE_JENKINS_CELL,
-                vr_json_str(tool, VR_SYMBOL));
-    }
-    return vr_arguments_one_of(arguments, "tool", "tools", error);
-}
-
-static void judge(VrFlow *flow, const json_t *gates, int64_t findings)
-{
-    size_t i;
-    const json_t *gate;
-    json_array_foreach (gates, i, gate) {
-        int64_t threshold = vr_json_int(gate, "threshold");
-        if (threshold <= 0 || findings < threshold)
-            continue;
-        const char *level = vr_json_str(gate, "criticality")
-                                ?: vr_argument_unless_false(gate, "unstable") ? "UNSTABLE"
-                                                                              : "FAILURE";
-        bool is_stage_only = vr_str_equal(level, "NOTE") || vr_str_equal(level, "ERROR");
-        VrResult result = vr_result_parse(level)
-                              ?: vr_str_equal(level, "NOTE") ? VR_RESULT_UNSTABLE
-                                                             : VR_RESULT_FAILURE;
-        const char *reason =
-            vr_keep(flow, "Quality gate missed: %" PRId64 " findings, with a threshold of %" PRId64, findings,
-                    threshold);
-        vr_say(flow, "%s", reason);
-        vr_result_mark(flow, is_stage_only ? VR_RESULT_UNSET : result, result, reason);
-    }
-}
-
-static VrValue run_record_issues(VrStepCall *step)
-{
-    VrFlow *flow = step->flow;
-    if (vr_result_seen(flow) > VR_RESULT_UNSTABLE && !vr_json_bool(step->arguments, "enabledForFailure")) {
-        vr_say(flow, "Skipping execution of recorder since overall result is '%s'",
-               vr_result_name(vr_result_seen(flow)));
-        return VR_NULL;
-    }
-    json_auto_t *tools = list_tools(step->arguments);
-    const json_t *gates = json_object_get(step->arguments, "qualityGates"), *tool;
-    bool aggregates = vr_json_bool(step->arguments, "aggregatingResults");
-    int64_t total = 0;
-    size_t i;
-    json_array_foreach (tools, i, tool) {
-        const char *name = vr_json_text(tool, VR_SYMBOL), *fallback = default_pattern(tool);
-        const char *pattern = vr_env_expand(flow, &step->context, vr_argument_text(tool, "pattern") ?: fallback ?: "");
-        if (!fallback || !*pattern) {
-            vr_say(flow,
-                   "[%s] Nothing is recorded: Varroa reads only report files in the formats that it knows",
-                   name);
-            continue;
-        }
-        json_auto_t *report = NULL;
-        vr_try(vr_ask(flow, "report", vr_files_request(flow, pattern, NULL, true), &report));
-        int64_t files = vr_json_int(report, "files"), findings = vr_json_int(report, "findings");
-        vr_say(flow, "[%s] %" PRId64 " finding(s) in %" PRId64 " file(s) that match '%s'", name, findings,
-               files, pattern);
-        if (!files && vr_json_bool(step->arguments, "failOnError"))
-            vr_result_mark(flow, VR_RESULT_FAILURE, VR_RESULT_FAILURE,
-                           vr_keep(flow, "No file matches '%s'", pattern));
-        total += findings;
-        if (!aggregates)
-            judge(flow, gates, findings);
-    }
-    if (aggregates)
-        judge(flow, gates, total);
-    return VR_NULL;
-}
-
 #define ARTIFACTS                                                                                            \
     "artifacts! excludes allowEmptyArchive:bool onlyIfSuccessful:bool defaultExcludes:bool "                 \
-    "caseSensitive:bool ~fingerprint ~followSymlinks"
+    "caseSensitive:bool followSymlinks:bool"
+#define ARTIFACTS_IGNORE VR_IGNORES({"fingerprint", VR_NO_FINGERPRINTS})
 #define TESTS                                                                                                \
     "testResults! allowEmptyResults:bool skipMarkingBuildUnstable:bool skipMarkingStageUnstable:bool "       \
-    "skipOldReports:bool=false ~keepLongStdio ~stdioRetention ~keepProperties ~keepTestNames "               \
-    "~healthScaleFactor ~checksName ~skipPublishingChecks ~testDataPublishers"
-#define ANALYSER                                                                                             \
-    "pattern ~id ~name ~reportEncoding ~skipSymbolicLinks ~useRankAsPriority ~highThreshold "                \
-    "~normalThreshold"
+    "skipOldReports:bool=false"
+#define TESTS_IGNORE                                                                                         \
+    VR_IGNORES({"keepLongStdio stdioRetention keepProperties keepTestNames testDataPublishers",              \
+                VR_SAME_TEST_DETAILS},                                                                       \
+               {"healthScaleFactor", VR_NO_HEALTH_SCORE}, {"checksName skipPublishingChecks", VR_NO_CHECKS})
 
 static const VrSymbol steps[] = {
     {"stash", "name! includes excludes useDefaultExcludes:bool allowEmpty:bool", VR_NEEDS_NODE, run_stash},
     {"unstash", "name!", VR_NEEDS_NODE, run_unstash},
-    {"archiveArtifacts", ARTIFACTS, VR_NEEDS_NODE, run_archive_artifacts},
+    {"archiveArtifacts", ARTIFACTS, VR_NEEDS_NODE, run_archive_artifacts, ARTIFACTS_IGNORE},
     {"archive", "includes! excludes", VR_NEEDS_NODE, run_archive},
-    {"junit", TESTS, VR_NEEDS_NODE, run_junit},
+    {"junit", TESTS, VR_NEEDS_NODE, run_junit, TESTS_IGNORE},
     {"publishHTML", "target!:html", VR_NEEDS_NODE, run_publish_html},
-    {"recordIssues",
-     "tool:analyser tools:[analyser] enabledForFailure:bool aggregatingResults:bool failOnError:bool "
-     "qualityGates:[gate] ~id ~name ~sourceCodeEncoding ~sourceCodeRetention ~sourceDirectory "
-     "~sourceDirectories "
-     "~skipBlames ~skipPublishingChecks ~skipPostProcessing ~publishAllIssues ~checksAnnotationScope "
-     "~healthy "
-     "~unhealthy ~minimumSeverity ~trendChartType ~ignoreQualityGate ~quiet",
-     VR_NEEDS_NODE, run_record_issues, check_issues},
     {0},
 };
 
 static const VrSymbol builders[] = {
-    {"ArtifactArchiver", ARTIFACTS, 0, run_archive_artifacts},
-    {"JUnitResultArchiver", TESTS, 0, run_junit},
+    {"ArtifactArchiver", ARTIFACTS, 0, run_archive_artifacts, ARTIFACTS_IGNORE},
+    {"JUnitResultArchiver", TESTS, 0, run_junit, TESTS_IGNORE},
     {0},
 };
 
 static const VrSymbol targets[] = {
-    {"HtmlPublisherTarget",
-     "reportDir! reportName! includes allowMissing:bool ~reportFiles ~reportTitles ~keepAll "
-     "~alwaysLinkToLastBuild ~useWrapperFileDirectly ~escapeUnderscores ~icon ~numberOfWorkers",
-     VR_IS_PLAIN},
-    {0},
-};
-
-static const VrSymbol analysers[] = {
-    {"checkStyle", ANALYSER},
-    {"pmdParser", ANALYSER},
-    {"cpd", ANALYSER},
-    {"spotBugs", ANALYSER},
-    {"findBugs", ANALYSER},
-    {"sarif", ANALYSER},
-    {"esLint", ANALYSER},
-    {"detekt", ANALYSER},
-    {"ktLint", ANALYSER},
-    {"java", "*", VR_IS_IGNORED},
-    {"javaDoc", "*", VR_IS_IGNORED},
-    {"mavenConsole", "*", VR_IS_IGNORED},
-    {"kotlin", "*", VR_IS_IGNORED},
-    {"gcc", "*", VR_IS_IGNORED},
-    {"clang", "*", VR_IS_IGNORED},
-    {"msBuild", "*", VR_IS_IGNORED},
-    {"taskScanner", "*", VR_IS_IGNORED},
-    {0},
-};
-
-static const VrSymbol gates[] = {
-    {"QualityGate",
-     "threshold!:int type=TOTAL unstable:bool criticality=NOTE|UNSTABLE|ERROR|FAILURE ~integerThreshold",
-     VR_IS_PLAIN},
+    {"HtmlPublisherTarget", "reportDir! reportName! includes allowMissing:bool", VR_IS_PLAIN,
+     VR_IGNORES(
+         {"reportFiles reportTitles alwaysLinkToLastBuild useWrapperFileDirectly escapeUnderscores icon",
+          "the report is shown among the run's artifacts"},
+         {"keepAll", "every run keeps its own report"},
+         {"numberOfWorkers", "the files are copied in one stream"})},
     {0},
 };
 
@@ -307,7 +166,5 @@ const VrFamily vr_archive_symbols[] = {
     {VR_STEPS, "step", steps},
     {"builder", "build step", builders, .is_directive = true},
     {"html", "HTML target", targets, .is_directive = true},
-    {"analyser", "analysis tool", analysers},
-    {"gate", "quality gate", gates, .is_directive = true},
     {0},
 };

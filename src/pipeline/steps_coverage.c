@@ -1,8 +1,6 @@
 /* Coverage publishers, which keep their files as artifacts, and steps that only decorate Jenkins' pages.
  * Varroa does not measure coverage, so whatever would judge a build by it is refused. */
-#include <string.h>
-
-#include "flow.h"
+#include "publishers.h"
 
 static VrValue keep_files(VrStepCall *step, const char *patterns)
 {
@@ -17,8 +15,20 @@ static VrValue keep_files(VrStepCall *step, const char *patterns)
     return vr_value_integer(count);
 }
 
+static bool skips_failure(VrStepCall *step, const char *override)
+{
+    VrResult result = vr_result_seen(step->flow);
+    if (result <= VR_RESULT_UNSTABLE || vr_json_bool(step->arguments, override))
+        return false;
+    vr_say(step->flow, "[%s] Skipped, because the result is %s and %s is not set", step->name,
+           vr_result_name(result), override);
+    return true;
+}
+
 static VrValue run_jacoco(VrStepCall *step)
 {
+    if (skips_failure(step, "runAlways"))
+        return VR_NULL;
     vr_try(keep_files(step, vr_argument_text(step->arguments, "execPattern") ?: "**/*.exec"));
     return VR_NULL;
 }
@@ -30,33 +40,41 @@ static VrValue run_cobertura(VrStepCall *step)
     if (vr_result_seen(step->flow) > worst || vr_try(keep_files(step, patterns)).integer ||
         !vr_argument_unless_false(step->arguments, "failNoReports"))
         return VR_NULL;
-    const char *reason =
-        vr_keep(step->flow, "No coverage results were found using the pattern '%s'", patterns);
-    vr_say(step->flow, "%s", reason);
-    vr_result_mark(step->flow, VR_RESULT_FAILURE, VR_RESULT_UNSET, reason);
-    return VR_NULL;
+    return vr_abort(step->flow, "No coverage results were found using the pattern '%s'", patterns);
 }
 
-/* Each has three percentages: healthy, unhealthy, and the one below which the build is unstable. */
+/* Each has three percentages: healthy, unhealthy, and the one below which the build is unstable. Unless it is
+ * told otherwise, the plugin fails a build that is unhealthy. */
 static bool check_targets(const json_t *arguments, GError **error)
 {
+    bool judges_health = !json_object_get(arguments, "failUnhealthy");
     const char *name;
     json_t *value;
     json_object_foreach ((json_t *)arguments, name, value) {
-        const char *last = json_is_string(value) && g_str_has_suffix(name, "Targets")
-                               ? strrchr(json_string_value(value), ',')
-                               : NULL;
-        if (last && g_ascii_strtod(last + 1, NULL) > 0)
-            return vr_fail(error, VR_ERROR_INVALID,
-                           "Varroa does not measure coverage, so it cannot judge %s; end it with 0, "
-                           "or " VR_ADVICE_JENKINS_CELL,
-                           name);
+        if (!json_is_string(value) || !g_str_has_suffix(name, "Targets"))
+            continue;
+        g_auto(GStrv) parts = g_strsplit(json_string_value(value), ",", 3);
+        guint count = g_strv_length(parts);
+        if (count > 2 && g_ascii_strtod(parts[2], NULL) > 0)
+            return vr_fail(
+                error, VR_ERROR_INVALID,
+                "Varroa does not measure coverage, so it cannot judge %s; make its third number 0, "
+                "or " VR_ADVICE_JENKINS_CELL,
+                name);
+        if (count > 1 && judges_health && g_ascii_strtod(parts[1], NULL) > 0)
+            return vr_fail(
+                error, VR_ERROR_INVALID,
+                "Varroa does not measure coverage, so it cannot judge %s; give failUnhealthy: false, "
+                "or " VR_ADVICE_JENKINS_CELL,
+                name);
     }
     return true;
 }
 
 static VrValue run_record_coverage(VrStepCall *step)
 {
+    if (skips_failure(step, "enabledForFailure"))
+        return VR_NULL;
     size_t i;
     const json_t *tool;
     json_array_foreach (json_object_get(step->arguments, "tools"), i, tool) {
@@ -68,43 +86,51 @@ static VrValue run_record_coverage(VrStepCall *step)
     return VR_NULL;
 }
 
-#define JACOCO                                                                                               \
-    "execPattern changeBuildStatus:bool=false buildOverBuild:bool=false ~classPattern ~sourcePattern "       \
-    "~inclusionPattern "                                                                                     \
-    "~exclusionPattern ~sourceInclusionPattern ~sourceExclusionPattern ~skipCopyOfSrcFiles ~runAlways "      \
-    "~minimumInstructionCoverage ~minimumBranchCoverage ~minimumComplexityCoverage ~minimumLineCoverage "    \
-    "~minimumMethodCoverage ~minimumClassCoverage ~maximumInstructionCoverage ~maximumBranchCoverage "       \
-    "~maximumComplexityCoverage ~maximumLineCoverage ~maximumMethodCoverage ~maximumClassCoverage"
+#define ONLY_KEPT "coverage files are kept, and not read"
+#define JACOCO "execPattern runAlways:bool changeBuildStatus:bool=false buildOverBuild:bool=false"
+#define JACOCO_IGNORES                                                                                       \
+    VR_IGNORES({"classPattern sourcePattern inclusionPattern exclusionPattern sourceInclusionPattern "       \
+                "sourceExclusionPattern skipCopyOfSrcFiles",                                                 \
+                ONLY_KEPT},                                                                                  \
+               {"minimumInstructionCoverage minimumBranchCoverage minimumComplexityCoverage "                \
+                "minimumLineCoverage minimumMethodCoverage minimumClassCoverage maximumInstructionCoverage " \
+                "maximumBranchCoverage maximumComplexityCoverage maximumLineCoverage maximumMethodCoverage " \
+                "maximumClassCoverage",                                                                      \
+                "without changeBuildStatus it judges nothing, in Jenkins too"})
 #define COBERTURA                                                                                            \
     "coberturaReportFile! failNoReports:bool onlyStable:bool failUnhealthy:bool=false "                      \
-    "failUnstable:bool=false "                                                                               \
-    "autoUpdateHealth:bool=false autoUpdateStability:bool=false conditionalCoverageTargets "                 \
-    "lineCoverageTargets "                                                                                   \
-    "methodCoverageTargets ~maxNumberOfBuilds ~sourceEncoding ~zoomCoverageChart ~enableNewApi"
+    "failUnstable:bool=false autoUpdateHealth:bool=false autoUpdateStability:bool=false "                    \
+    "conditionalCoverageTargets lineCoverageTargets methodCoverageTargets"
+#define COBERTURA_IGNORES                                                                                    \
+    VR_IGNORES({"maxNumberOfBuilds sourceEncoding zoomCoverageChart enableNewApi", ONLY_KEPT})
+#define NO_REFERENCE "no gate compares a build with another"
+#define NO_BADGES "a run's page has no badges"
 
 static const VrSymbol steps[] = {
-    {"jacoco", JACOCO, VR_NEEDS_NODE, run_jacoco},
-    {"cobertura", COBERTURA, VR_NEEDS_NODE, run_cobertura, check_targets},
-    {"recordCoverage",
-     "tools!:[coverage] failOnError:bool=false ~id ~name ~sourceCodeRetention ~sourceDirectories "
-     "~sourceCodeEncoding "
-     "~skipPublishingChecks ~checksName ~checksAnnotationScope ~enabledForFailure ~ignoreParsingErrors",
-     VR_NEEDS_NODE, run_record_coverage},
-    {"discoverGitReferenceBuild", "*", VR_IS_IGNORED},
-    {"discoverReferenceBuild", "*", VR_IS_IGNORED},
-    {"fingerprint", "~targets *", VR_IS_IGNORED},
-    {"addBadge", "~text *", VR_IS_IGNORED},
-    {"addHtmlBadge", "~html *", VR_IS_IGNORED},
-    {"addInfoBadge", "~text *", VR_IS_IGNORED},
-    {"addWarningBadge", "~text *", VR_IS_IGNORED},
-    {"addErrorBadge", "~text *", VR_IS_IGNORED},
-    {"addShortText", "~text *", VR_IS_IGNORED},
+    {"jacoco", JACOCO, VR_NEEDS_NODE, run_jacoco, JACOCO_IGNORES},
+    {"cobertura", COBERTURA, VR_NEEDS_NODE, run_cobertura, check_targets, COBERTURA_IGNORES},
+    {"recordCoverage", "tools!:[coverage] enabledForFailure:bool failOnError:bool=false", VR_NEEDS_NODE,
+     run_record_coverage,
+     VR_IGNORES({"id name ignoreParsingErrors", ONLY_KEPT},
+                {"sourceCodeRetention sourceDirectories sourceCodeEncoding", VR_NO_SOURCE_PAGES},
+                {"skipPublishingChecks checksName checksAnnotationScope", VR_NO_CHECKS})},
+    {"discoverGitReferenceBuild", "*", .ignored = NO_REFERENCE},
+    {"discoverReferenceBuild", "*", .ignored = NO_REFERENCE},
+    {"fingerprint", "targets:any *", .ignored = VR_NO_FINGERPRINTS},
+    {"addBadge", "text:any *", .ignored = NO_BADGES},
+    {"addHtmlBadge", "html:any *", .ignored = NO_BADGES},
+    {"addInfoBadge", "text:any *", .ignored = NO_BADGES},
+    {"addWarningBadge", "text:any *", .ignored = NO_BADGES},
+    {"addErrorBadge", "text:any *", .ignored = NO_BADGES},
+    {"addShortText", "text:any *", .ignored = NO_BADGES},
     {0},
 };
 
-static const VrSymbol builders[] = {{"JacocoPublisher", JACOCO, 0, run_jacoco},
-                                    {"CoberturaPublisher", COBERTURA, 0, run_cobertura, check_targets},
-                                    {0}};
+static const VrSymbol builders[] = {
+    {"JacocoPublisher", JACOCO, 0, run_jacoco, JACOCO_IGNORES},
+    {"CoberturaPublisher", COBERTURA, 0, run_cobertura, check_targets, COBERTURA_IGNORES},
+    {0},
+};
 static const VrSymbol tools[] = {{"CoverageTool", "parser=JACOCO|COBERTURA pattern", VR_IS_PLAIN}, {0}};
 
 const VrFamily vr_coverage_symbols[] = {{VR_STEPS, "step", steps},

@@ -3,7 +3,7 @@
 
 #include "flow.h"
 
-/* The scanner's exit codes for a scan that did complete. */
+/* The scanner's exit codes for a scan that wrote its report. */
 enum {
     HAD_EXCEPTIONS = 14,
     OVER_CVSS_LIMIT = 15
@@ -44,6 +44,14 @@ static VrValue compose(VrStepCall *step, GString *command)
     return id ? append_key(step, id, command) : VR_NULL;
 }
 
+static const char *explain(int64_t status)
+{
+    if (status == OVER_CVSS_LIMIT)
+        return "found a vulnerability that reaches --failOnCVSS";
+    return status == HAD_EXCEPTIONS ? "could not analyse everything, so --failOnCVSS was not judged"
+                                    : "failed";
+}
+
 static VrValue run_scan(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
@@ -54,9 +62,18 @@ static VrValue run_scan(VrStepCall *step)
     json_auto_t *answer = NULL;
     vr_try(vr_ask(flow, "exec", request, &answer));
     int64_t status = vr_json_int(answer, "status");
-    if (status == 0 || status == HAD_EXCEPTIONS || status == OVER_CVSS_LIMIT)
+    /* After an exception, the scanner does not look at its limit. */
+    bool has_limit = strstr(command->str, "failOnCVSS");
+    if (status == HAD_EXCEPTIONS && !has_limit) {
+        const char *warning = "Dependency-Check could not analyse everything (exit code 14)";
+        vr_say(flow, "WARNING: %s", warning);
+        vr_result_mark(flow, VR_RESULT_UNSTABLE, VR_RESULT_UNSTABLE, warning);
         return VR_NULL;
-    const char *reason = vr_keep(flow, "Dependency-Check failed with exit code %" PRId64, status);
+    }
+    if (status == 0)
+        return VR_NULL;
+    const char *reason =
+        vr_keep(flow, "Dependency-Check %s (exit code %" PRId64 ")", explain(status), status);
     vr_result_mark(flow, VR_RESULT_FAILURE, VR_RESULT_UNSET, reason);
     if (vr_json_bool(step->arguments, "stopBuild"))
         return vr_abort(flow, "%s", reason);
@@ -84,9 +101,10 @@ static VrValue run_publish(VrStepCall *step)
 static const VrSymbol steps[] = {
     {"dependencyCheck",
      "odcInstallation! additionalArguments nvdCredentialsId stopBuild:bool skipOnScmChange:bool=false "
-     "skipOnUpstreamChange:bool=false ~debug",
-     VR_NEEDS_NODE, run_scan},
-    {"dependencyCheckPublisher", "pattern skipNoReportFiles:bool ~stopBuild", VR_NEEDS_NODE, run_publish},
+     "skipOnUpstreamChange:bool=false",
+     VR_NEEDS_NODE, run_scan, VR_IGNORES({"debug", "the log always shows the scanner's command"})},
+    /* Only a threshold can make it stop the build. */
+    {"dependencyCheckPublisher", "pattern skipNoReportFiles:bool stopBuild:bool", VR_NEEDS_NODE, run_publish},
     {0},
 };
 

@@ -6,28 +6,91 @@
 
 #define POLL_MS 5000
 
+/* One that waitForQualityGate has to judge. They form a list, with the latest first. */
 struct VrAnalysis {
-    const char *server, *token, *task;
+    VrAnalysis *earlier;
+    const char *server, *token;
+    const char *task; /* NULL for a block whose scanner left none */
+    const VrBranch *branch;
+    bool is_judged;
 };
 
-/* A scanner leaves its task's id in a file. */
-static VrValue note_analysis(VrStepCall *step, const char *server, const char *token)
+static bool is_within(const VrBranch *branch, const VrBranch *outer)
 {
-    VrFlow *flow = step->flow;
+    while (branch && branch != outer)
+        branch = branch->parent;
+    return branch != NULL;
+}
+
+/* False for that of a parallel branch beside the current one. */
+static bool is_own(const VrFlow *flow, const VrAnalysis *analysis)
+{
+    return is_within(flow->branch, analysis->branch) || is_within(analysis->branch, flow->branch);
+}
+
+static bool has_own_analysis(const VrFlow *flow)
+{
+    const VrAnalysis *analysis = flow->analysis;
+    while (analysis && !is_own(flow, analysis))
+        analysis = analysis->earlier;
+    return analysis != NULL;
+}
+
+static void add_analysis(VrFlow *flow, const char *server, const char *token, const char *task)
+{
+    VrAnalysis *analysis = vr_groovy_alloc(flow->groovy, sizeof *analysis);
+    *analysis = (VrAnalysis){flow->analysis, server, token, task, flow->branch};
+    flow->analysis = analysis;
+}
+
+/* So that an analysis which has passed cannot stand in for the next. */
+static void forget_judged_analyses(VrFlow *flow)
+{
+    for (VrAnalysis **link = &flow->analysis; *link;) {
+        if (is_own(flow, *link) && ((*link)->is_judged || !(*link)->task))
+            *link = (*link)->earlier;
+        else
+            link = &(*link)->earlier;
+    }
+}
+
+/* A scanner leaves its task's id in a file. Adds each to the keys of @tasks. */
+static VrValue find_tasks(VrFlow *flow, json_t *tasks)
+{
     json_auto_t *files = NULL;
     vr_try(vr_ask(flow, "find", vr_files_request(flow, "**/report-task.txt", NULL, true), &files));
-    const char *file = json_string_value(json_array_get(files, 0));
-    const char *text = file ? vr_value_text(step->groovy, vr_try(vr_agent_read_text(flow, file))) : "";
-    const char *task = strstr(text, "ceTaskId=");
-    if (!task) {
-        vr_say(flow,
-               "WARN: Unable to locate 'report-task.txt' in the workspace. Did the SonarScanner succeed?");
-        return VR_NULL;
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        VrValue text = vr_try(vr_agent_read_text(flow, json_string_value(json_array_get(files, i))));
+        const char *task = strstr(vr_value_text(flow->groovy, text), "ceTaskId=");
+        if (!task)
+            continue;
+        task += strlen("ceTaskId=");
+        json_object_setn_new(tasks, task, strcspn(task, "\r\n"), json_true());
     }
-    task += strlen("ceTaskId=");
-    flow->analysis = vr_groovy_alloc(step->groovy, sizeof *flow->analysis);
-    *flow->analysis = (VrAnalysis){server, token, vr_keep(flow, "%.*s", (int)strcspn(task, "\r\n"), task)};
     return VR_NULL;
+}
+
+/* A workspace may still have the files of an earlier build, so only those that the body writes count. */
+static VrValue run_analyses(VrStepCall *step, const char *server, const char *token)
+{
+    VrFlow *flow = step->flow;
+    json_auto_t *before = json_object(), *after = json_object();
+    vr_try(find_tasks(flow, before));
+    forget_judged_analyses(flow);
+    VrValue outcome = vr_step_body(step);
+    if (!vr_thrown(outcome))
+        vr_try(find_tasks(flow, after));
+    const char *task;
+    json_t *value;
+    json_object_foreach (after, task, value) {
+        if (!json_object_get(before, task))
+            add_analysis(flow, server, token, vr_keep(flow, "%s", task));
+    }
+    if (!has_own_analysis(flow)) {
+        vr_say(flow, "WARN: No new 'report-task.txt' is in the workspace. Did the SonarScanner succeed?");
+        add_analysis(flow, server, token, NULL);
+    }
+    return outcome;
 }
 
 static VrValue run_with_sonar(VrStepCall *step)
@@ -55,10 +118,7 @@ static VrValue run_with_sonar(VrStepCall *step)
     vr_env_set(flow, &step->context, "SONAR_MAVEN_GOAL", "sonar:sonar");
     vr_env_set_secret(flow, &step->context, "SONAR_AUTH_TOKEN", token);
     vr_env_set_secret(flow, &step->context, "SONARQUBE_SCANNER_PARAMS", text);
-    VrValue outcome = vr_try(vr_step_body(step));
-    if (!vr_json_bool(step->arguments, "envOnly"))
-        vr_try(note_analysis(step, server, token));
-    return outcome;
+    return vr_json_bool(step->arguments, "envOnly") ? vr_step_body(step) : run_analyses(step, server, token);
 }
 
 static VrValue ask_sonar(VrFlow *flow, const VrAnalysis *analysis, const char *route, const char *id,
@@ -91,25 +151,50 @@ static VrValue await_task(VrFlow *flow, const VrAnalysis *analysis)
     }
 }
 
+/* Gives the gate's status. */
+static VrValue await_gate(VrFlow *flow, const VrAnalysis *given, const char *token)
+{
+    if (!given->task)
+        return vr_throw(
+            flow->groovy, "IllegalStateException",
+            "there is no SonarQube analysis to wait for: the scanner in withSonarQubeEnv wrote no "
+            "new report-task.txt");
+    VrAnalysis analysis = *given;
+    analysis.token = token ?: analysis.token;
+    json_auto_t *answer = NULL;
+    const char *id = vr_value_text(flow->groovy, vr_try(await_task(flow, &analysis)));
+    vr_try(ask_sonar(flow, &analysis, "qualitygates/project_status?analysisId=", id, &answer));
+    const char *status = vr_json_str(answer, "projectStatus.status");
+    if (!status)
+        return vr_abort(flow, "SonarQube gave no quality gate's status for the task '%s'", analysis.task);
+    vr_say(flow, "SonarQube task '%s' completed. Quality gate is '%s'", analysis.task, status);
+    return vr_value_string(flow->groovy, status);
+}
+
 static VrValue run_wait_for_gate(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
     if (!flow->analysis)
         return vr_throw(step->groovy, "IllegalStateException",
                         "there is no SonarQube analysis to wait for; run one inside withSonarQubeEnv first");
-    VrAnalysis analysis = *flow->analysis;
-    json_auto_t *credential = NULL, *answer = NULL;
+    json_auto_t *credential = NULL;
     if (vr_argument_text(step->arguments, "credentialsId"))
         vr_try(
             vr_credential_get(flow, vr_json_text(step->arguments, "credentialsId"), "secret", &credential));
-    analysis.token = vr_json_str(credential, "secret") ?: analysis.token;
-    const char *id = vr_value_text(step->groovy, vr_try(await_task(flow, &analysis)));
-    vr_try(ask_sonar(flow, &analysis, "qualitygates/project_status?analysisId=", id, &answer));
-    const char *status = vr_json_text(answer, "projectStatus.status");
-    vr_say(flow, "SonarQube task '%s' completed. Quality gate is '%s'", analysis.task, status);
-    if (vr_json_bool(step->arguments, "abortPipeline") && !vr_str_equal(status, "OK"))
-        return vr_abort(flow, "Pipeline aborted due to quality gate failure: %s", status);
-    return vr_record_new(flow, "QGStatus", json_pack("{ss}", "status", status));
+    bool only_own = has_own_analysis(flow);
+    const char *worst = "OK";
+    for (VrAnalysis *analysis = flow->analysis; analysis; analysis = analysis->earlier) {
+        if (only_own && !is_own(flow, analysis))
+            continue;
+        VrValue given = vr_try(await_gate(flow, analysis, vr_json_str(credential, "secret")));
+        const char *status = vr_value_text(step->groovy, given);
+        analysis->is_judged = true;
+        if (vr_str_equal(worst, "OK") || vr_str_equal(status, "ERROR"))
+            worst = status;
+    }
+    if (vr_json_bool(step->arguments, "abortPipeline") && !vr_str_equal(worst, "OK"))
+        return vr_abort(flow, "Pipeline aborted due to quality gate failure: %s", worst);
+    return vr_record_new(flow, "QGStatus", json_pack("{ss}", "status", worst));
 }
 
 VrValue vr_config_file_provide(VrStepCall *step, const char *id, const char *target, bool expands)
@@ -172,7 +257,8 @@ static VrValue run_with_aws(VrStepCall *step)
 static const VrSymbol steps[] = {
     {"withSonarQubeEnv", "installationName credentialsId envOnly:bool", VR_TAKES_BODY | VR_NEEDS_NODE,
      run_with_sonar},
-    {"waitForQualityGate", "abortPipeline:bool credentialsId ~webhookSecretId", 0, run_wait_for_gate},
+    {"waitForQualityGate", "abortPipeline:bool credentialsId", 0, run_wait_for_gate,
+     VR_IGNORES({"webhookSecretId", "Varroa asks the server, and takes no webhook"})},
     {"configFileProvider", "managedFiles!:[config-file]", VR_TAKES_BODY | VR_NEEDS_NODE, run_config_files},
     {"withAWS", "credentials region profile endpointUrl", VR_TAKES_BODY | VR_IS_OPTION, run_with_aws},
     {0},

@@ -1,7 +1,7 @@
 /* Installations that a Runner or Cloud declares. Varroa installs nothing. */
 #include <string.h>
 
-#include "flow.h"
+#include "publishers.h"
 
 VrValue vr_tool_home(VrFlow *flow, const VrAgent *agent, const char *name)
 {
@@ -128,30 +128,43 @@ static VrValue wrap_maven(VrStepCall *step)
     return VR_NULL;
 }
 
-static bool publishes(const json_t *arguments, const char *publisher)
+static const json_t *find_publisher(const json_t *arguments, const char *name)
 {
     size_t i;
     const json_t *option;
     json_array_foreach (json_object_get(arguments, "options"), i, option) {
-        if (vr_symbol_is(option, publisher))
-            return !vr_json_bool(option, "disabled");
+        if (vr_symbol_is(option, name))
+            return option;
     }
-    return !vr_str_equal(vr_json_str(arguments, "publisherStrategy"), "EXPLICIT");
+    return NULL;
+}
+
+static bool publishes(const json_t *arguments, const char *name, bool by_default)
+{
+    const json_t *publisher = find_publisher(arguments, name);
+    if (publisher)
+        return !vr_json_bool(publisher, "disabled") && !vr_json_bool(publisher, "archiveFilesDisabled");
+    return by_default && !vr_str_equal(vr_json_str(arguments, "publisherStrategy"), "EXPLICIT");
 }
 
 static VrValue publish_maven(VrStepCall *step)
 {
+    VrFlow *flow = step->flow;
     json_auto_t *lenient = json_pack("{sb}", "allowEmptyResults", true);
-    if (publishes(step->arguments, "junitPublisher"))
-        vr_try(vr_tests_record(
-            step->flow, "**/target/surefire-reports/*.xml,**/target/failsafe-reports/TEST-*.xml", lenient));
-    if (!publishes(step->arguments, "artifactsPublisher"))
+    /* Besides Surefire and Failsafe, the Invoker and Karma plugins write such directories. */
+    if (publishes(step->arguments, "junitPublisher", true))
+        vr_try(
+            vr_tests_record(flow, "**/target/surefire-reports/*.xml,**/target/*-reports/TEST*.xml", lenient));
+    if (publishes(step->arguments, "spotbugsPublisher", false))
+        vr_try(vr_issues_record(flow, "spotbugsPublisher", "SpotBugs", "**/target/spotbugsXml.xml"));
+    if (publishes(step->arguments, "findbugsPublisher", false))
+        vr_try(vr_issues_record(flow, "findbugsPublisher", "SpotBugs", "**/target/findbugsXml.xml"));
+    if (!publishes(step->arguments, "artifactsPublisher", true))
         return VR_NULL;
-    return vr_ask(step->flow, "archive",
-                  vr_files_request(step->flow,
-                                   "**/target/*.jar,**/target/*.war,**/target/*.ear,**/target/*.hpi", NULL,
-                                   true),
-                  NULL);
+    return vr_ask(
+        flow, "archive",
+        vr_files_request(flow, "**/target/*.jar,**/target/*.war,**/target/*.ear,**/target/*.hpi", NULL, true),
+        NULL);
 }
 
 static VrValue provide_settings(VrStepCall *step, const char *config, const char *path)
@@ -183,14 +196,17 @@ static VrValue run_with_maven(VrStepCall *step)
 #define ON_NODE (VR_TAKES_BODY | VR_NEEDS_NODE)
 
 static const VrSymbol steps[] = {
-    {"tool", "name! ~type", VR_NEEDS_NODE, run_tool},
+    {"tool", "name!", VR_NEEDS_NODE, run_tool,
+     VR_IGNORES({"type", "a node's tools are found by name alone"})},
     {"withMaven",
      "maven jdk mavenOpts mavenLocalRepo mavenSettingsFilePath globalMavenSettingsFilePath "
      "mavenSettingsConfig globalMavenSettingsConfig "
-     "publisherStrategy=IMPLICIT|EXPLICIT options:[publisher] ~traceability ~tempBinDir",
-     ON_NODE, run_with_maven},
+     "publisherStrategy=IMPLICIT|EXPLICIT options:[publisher]",
+     ON_NODE, run_with_maven,
+     VR_IGNORES({"traceability", "Maven always shows its version"},
+                {"tempBinDir", "the wrapper of mvn is always in a private directory"})},
     {"withAnt", "installation jdk", ON_NODE, run_with_ant},
-    {"withGradle", "", ON_NODE | VR_IS_IGNORED},
+    {"withGradle", "", ON_NODE, .ignored = "it only decorates Gradle's output; its block still runs"},
     {"nodejs", "nodeJSInstallationName!", ON_NODE, run_nodejs},
     {0},
 };
@@ -205,19 +221,36 @@ static const VrSymbol tools[] = {
     {"dockerTool", "name!"},
     {"dotnetsdk", "name!"},
     {"terraform", "name!"},
-    {"git", "name!", VR_IS_IGNORED},
+    {"git", "name!", .ignored = "it sets no variable, in Jenkins too"},
     {0},
 };
 
+#define HEALTH                                                                                               \
+    {                                                                                                        \
+        "healthy unHealthy thresholdLimit", VR_NO_HEALTH_SCORE                                               \
+    }
+#define SCOPES                                                                                               \
+    "includeSnapshotVersions:bool includeReleaseVersions:bool includeScopeCompile:bool "                     \
+    "includeScopeRuntime:bool includeScopeTest:bool includeScopeProvided:bool"
+
+/* None takes "*", so that a threshold is refused by its name. */
 static const VrSymbol publishers[] = {
-    {"junitPublisher", "disabled:bool ~ignoreAttachments ~keepLongStdio ~healthScaleFactor"},
-    {"artifactsPublisher", "disabled:bool ~fingerprintFilesDisabled"},
-    {"openTasksPublisher", "*", VR_IS_IGNORED},
-    {"dependenciesFingerprintPublisher", "*", VR_IS_IGNORED},
-    {"pipelineGraphPublisher", "*", VR_IS_IGNORED},
-    {"findbugsPublisher", "*", VR_IS_IGNORED},
-    {"spotbugsPublisher", "*", VR_IS_IGNORED},
-    {"jacocoPublisher", "*", VR_IS_IGNORED},
+    {"junitPublisher", "disabled:bool",
+     VR_IGNORES({"ignoreAttachments keepLongStdio", VR_SAME_TEST_DETAILS},
+                {"healthScaleFactor", VR_NO_HEALTH_SCORE})},
+    {"artifactsPublisher", "disabled:bool archiveFilesDisabled:bool",
+     VR_IGNORES({"fingerprintFilesDisabled", VR_NO_FINGERPRINTS})},
+    {"findbugsPublisher", "disabled:bool", VR_IGNORES(HEALTH)},
+    {"spotbugsPublisher", "disabled:bool", VR_IGNORES(HEALTH)},
+    {"jacocoPublisher", "disabled:bool", .ignored = "Varroa does not measure coverage"},
+    {"openTasksPublisher",
+     "disabled:bool pattern excludePattern highPriorityTaskIdentifiers normalPriorityTaskIdentifiers "
+     "lowPriorityTaskIdentifiers ignoreCase:bool asRegexp:bool healthy unHealthy thresholdLimit",
+     .ignored = "Varroa does not look for open tasks"},
+    {"dependenciesFingerprintPublisher", "disabled:bool " SCOPES, .ignored = VR_NO_FINGERPRINTS},
+    {"pipelineGraphPublisher",
+     "disabled:bool skipDownstreamTriggers:bool ignoreUpstreamTriggers:bool lifecycleThreshold " SCOPES,
+     .ignored = "no job can be started by its Maven dependencies"},
     {0},
 };
 

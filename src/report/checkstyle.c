@@ -6,6 +6,7 @@
 
 typedef struct {
     char *file;
+    bool is_absolute;
 } Checkstyle;
 
 /* Ends @text at its last dot, and returns what followed; NULL if it has none. */
@@ -30,6 +31,7 @@ static void list_error(const Checkstyle *checkstyle, VrSink *sink, const VrXmlEl
         .priority = vr_xml_attribute(element, "severity"),
         .message = vr_xml_attribute(element, "message"),
         .region = {vr_xml_position(element, "line"), .start_column = vr_xml_position(element, "column")},
+        .had_absolute_path = checkstyle->is_absolute,
     };
     vr_sink_finding(sink, &finding);
 }
@@ -40,12 +42,14 @@ static VrXmlStep on_open(void *state, VrSink *sink, const VrXmlElement *element)
     if (element->depth == 1 && vr_str_equal(element->name, "file")) {
         g_free(checkstyle->file);
         checkstyle->file = vr_sink_path(sink, vr_xml_attribute(element, "name"));
+        checkstyle->is_absolute = vr_sink_is_absolute(vr_xml_attribute(element, "name"));
         return VR_XML_ENTER;
     }
     if (element->depth == 2 && vr_str_equal(element->name, "error") &&
-        !vr_str_equal(vr_xml_attribute(element, "severity"), "ignore") &&
-        vr_listing_count(sink->listing, VR_RANK_FINDING))
+        !vr_str_equal(vr_xml_attribute(element, "severity"), "ignore"))
         list_error(checkstyle, sink, element);
+    if (element->depth == 2 && vr_str_equal(element->name, "exception"))
+        vr_sink_unanalysed(sink, vr_checkstyle_format.name, checkstyle->file, NULL);
     return element->depth == 0 ? VR_XML_ENTER : VR_XML_SKIP;
 }
 

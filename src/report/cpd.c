@@ -7,6 +7,7 @@
 typedef struct {
     char *file;
     VrRegion region;
+    bool is_absolute;
 } Copy;
 
 typedef struct {
@@ -18,8 +19,6 @@ typedef struct {
 
 static void add_copy(const Cpd *cpd, VrSink *sink, const Copy *copy)
 {
-    if (!vr_listing_count(sink->listing, VR_RANK_FINDING))
-        return;
     g_autoptr(GString) message = g_string_new("Duplicated code");
     if (cpd->lines > 1)
         g_string_append_printf(message, " (%d lines)", cpd->lines);
@@ -31,7 +30,8 @@ static void add_copy(const Cpd *cpd, VrSink *sink, const Copy *copy)
         joint = ", ";
     }
     vr_sink_finding(sink, &(VrFinding){vr_cpd_format.name, copy->file, .rule = "DuplicatedCode",
-                                       .message = message->str, .region = copy->region});
+                                       .message = message->str, .region = copy->region,
+                                       .had_absolute_path = copy->is_absolute});
 }
 
 static void add_named(const Cpd *cpd, VrSink *sink)
@@ -44,7 +44,8 @@ static void read_copy(Cpd *cpd, VrSink *sink, const VrXmlElement *element)
 {
     Copy copy = {vr_sink_path(sink, vr_xml_attribute(element, "path")),
                  {vr_xml_position(element, "line"), vr_xml_position(element, "endline"),
-                  vr_xml_position(element, "column"), vr_xml_position(element, "endcolumn")}};
+                  vr_xml_position(element, "column"), vr_xml_position(element, "endcolumn")},
+                 vr_sink_is_absolute(vr_xml_attribute(element, "path"))};
     VrRegion *region = &copy.region;
     if (!region->end_line && region->start_line && cpd->lines && cpd->lines <= G_MAXINT - region->start_line)
         region->end_line = region->start_line + cpd->lines - 1;
@@ -67,6 +68,7 @@ static VrXmlStep on_open(void *state, VrSink *sink, const VrXmlElement *element)
     }
     if (element->depth == 2 && vr_str_equal(element->name, "file"))
         read_copy(cpd, sink, element);
+    vr_pmd_read_error(sink, vr_cpd_format.name, element);
     return element->depth == 0 ? VR_XML_ENTER : VR_XML_SKIP;
 }
 

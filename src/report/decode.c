@@ -118,12 +118,14 @@ static bool is_kept(gunichar character)
     return character != 0xFEFF && character != 0xFFFE && character != 0xFFFF;
 }
 
-char *vr_decode(const void *bytes, size_t length, GError **error)
+char *vr_decode(const void *bytes, size_t length, const char *given_encoding, GError **error)
 {
     static const char *const western[] = {"iso-8859-1",   "iso8859-1", "latin1",
                                           "windows-1252", "cp1252",    NULL};
     Decoder decoder = utf16_decoder(bytes, length);
-    g_autofree char *encoding = decoder ? NULL : declared_encoding(bytes, length), *converted = NULL;
+    g_autofree char *encoding = NULL, *converted = NULL;
+    if (!decoder)
+        encoding = given_encoding ? g_ascii_strdown(given_encoding, -1) : declared_encoding(bytes, length);
     gsize converted_length = 0;
     if (encoding && g_strv_contains(western, encoding))
         decoder = from_windows_1252;

@@ -1,4 +1,5 @@
-/* JUnit XML. It has no one schema, so the suites' own counters are ignored and the cases are counted. */
+/* JUnit XML. It has no one schema, so the cases are counted, wherever they are. A suite's own counters are
+ * believed only when they tell of a failure that no case shows. */
 #include <string.h>
 
 #include "varroa/base/text.h"
@@ -24,12 +25,22 @@ typedef struct {
     int64_t duration_ms;
     Mark mark, status;
     bool stands_for_suite;
+    int open_elements; /* its own, and those inside it */
 } Case;
 
+/* A suite, or any other element around cases. */
 typedef struct {
-    char *suites[VR_XML_MAX_DEPTH + 1]; /* the whole path of each open suite */
+    char *path;
+    bool is_suite;
+    int64_t counted_failures;
+    bool shows_failure; /* even one that passed on a rerun */
+} Group;
+
+typedef struct {
+    Group groups[VR_XML_MAX_DEPTH + 1];
     int depth;
     Case *test;
+    bool is_report;
 } JUnit;
 
 static void case_free(Case *test)
@@ -82,7 +93,8 @@ static int64_t duration_of(const char *time)
 
 static Mark mark_of_status(const char *status)
 {
-    if (IS_ONE_OF(status, "fail", "failed", "failure", "error", "errored"))
+    if (IS_ONE_OF(status, "fail", "failed", "failure", "error", "errored", "broken", "crashed", "timeout",
+                  "timedout"))
         return MARK_FAILED;
     return IS_ONE_OF(status, "notrun", "disabled", "skipped", "suppressed", "ignored", "pending")
                ? MARK_SKIPPED
@@ -113,16 +125,23 @@ static char *qualified(const char *scope, const char *name)
 
 static const char *suite_path(const JUnit *junit)
 {
-    return junit->suites[junit->depth] ?: "";
+    return junit->groups[junit->depth].path ?: "";
 }
 
-static void open_suite(JUnit *junit, const VrSink *sink, const char *name)
+static void open_group(JUnit *junit, const VrSink *sink, const VrXmlElement *element)
 {
+    const char *name = IS_ONE_OF(element->name, "testsuite") ? vr_xml_attribute(element, "name") : NULL;
     /* What pytest and CTest call a suite that has no name. */
     g_autofree char *own =
         vr_sink_text(sink, IS_ONE_OF(name, "pytest", "(empty)") ? NULL : name, MAX_SCOPE_BYTES);
     g_autofree char *path = qualified(suite_path(junit), own);
-    junit->suites[++junit->depth] = g_strdup(strlen(path) > MAX_SCOPE_BYTES ? own : path);
+    Group *group = &junit->groups[++junit->depth];
+    *group = (Group){g_strdup(strlen(path) > MAX_SCOPE_BYTES ? own : path),
+                     IS_ONE_OF(element->name, "testsuite", "testsuites", "testrun")};
+    if (group->is_suite)
+        group->counted_failures =
+            (int64_t)vr_xml_position(element, "failures") + vr_xml_position(element, "errors");
+    junit->is_report |= group->is_suite;
 }
 
 static Case *case_new(void)
@@ -134,14 +153,20 @@ static Case *case_new(void)
     return test;
 }
 
+static Mark status_of(const VrXmlElement *element)
+{
+    return MAX(mark_of_status(vr_xml_attribute(element, "status")),
+               mark_of_status(vr_xml_attribute(element, "result")));
+}
+
 static Case *open_case(const VrXmlElement *element)
 {
     Case *test = case_new();
     test->name = g_strdup(vr_xml_attribute(element, "name"));
     test->classname = g_strdup(vr_xml_attribute(element, "classname") ?: vr_xml_attribute(element, "class"));
     test->duration_ms = duration_of(vr_xml_attribute(element, "time"));
-    test->status = mark_of_status(vr_xml_attribute(element, "status"))
-                       ?: mark_of_status(vr_xml_attribute(element, "result"));
+    test->status = status_of(element);
+    test->open_elements = 1;
     return test;
 }
 
@@ -150,7 +175,12 @@ static VrXmlStep open_child(Case *test, const VrXmlElement *element)
     if (IS_ONE_OF(element->name, "system-out", "system-err"))
         return VR_XML_TEXT;
     Mark mark = mark_of_child(element->name);
-    if (mark == MARK_NONE || mark < test->mark)
+    if (vr_str_equal(element->name, "testcase") && status_of(element) == MARK_FAILED)
+        test->status = MARK_FAILED;
+    if (mark == MARK_NONE)
+        return IS_ONE_OF(element->name, "properties") ? VR_XML_SKIP : VR_XML_ENTER;
+    /* A case that has a case inside it is not skipped with that one. */
+    if (mark < test->mark || (mark == MARK_SKIPPED && test->open_elements > 1))
         return VR_XML_SKIP;
     const char *message = vr_xml_attribute(element, "message");
     vr_str_set(&test->later_message, mark == test->mark ? message : NULL);
@@ -211,29 +241,49 @@ static void close_case(JUnit *junit, VrSink *sink)
     VrRank rank = mark >= MARK_RERUN     ? VR_RANK_FAILED
                   : mark == MARK_SKIPPED ? VR_RANK_SKIPPED
                                          : VR_RANK_PASSED;
+    junit->groups[junit->depth].shows_failure |= rank == VR_RANK_FAILED || mark == MARK_FLAKY;
+    junit->is_report = true;
     if (vr_listing_count(sink->listing, rank))
         list_case(junit, sink, rank);
     case_free(g_steal_pointer(&junit->test));
 }
 
+static void open_suite_failure(JUnit *junit)
+{
+    junit->test = case_new();
+    junit->test->stands_for_suite = true;
+}
+
+static void close_group(JUnit *junit, VrSink *sink)
+{
+    Group *group = &junit->groups[junit->depth];
+    if (group->counted_failures > 0 && !group->shows_failure) {
+        open_suite_failure(junit);
+        junit->test->mark = MARK_FAILED;
+        junit->test->message = g_strdup_printf(
+            "the suite counts %" G_GINT64_FORMAT " as failed, but lists none", group->counted_failures);
+        close_case(junit, sink);
+    }
+    junit->groups[--junit->depth].shows_failure |= group->shows_failure;
+    g_free(group->path);
+}
+
 static VrXmlStep on_open(void *state, VrSink *sink, const VrXmlElement *element)
 {
     JUnit *junit = state;
-    if (junit->test)
-        return open_child(junit->test, element);
-    if (vr_str_equal(element->name, "testcase")) {
-        junit->test = open_case(element);
-        return VR_XML_ENTER;
+    if (mark_of_child(element->name) == MARK_FAILED && !junit->test && junit->groups[junit->depth].is_suite)
+        open_suite_failure(junit);
+    if (junit->test) {
+        VrXmlStep step = open_child(junit->test, element);
+        junit->test->open_elements += step != VR_XML_SKIP;
+        return step;
     }
-    if (mark_of_child(element->name) == MARK_FAILED) {
-        junit->test = case_new();
-        junit->test->stands_for_suite = true;
-        return open_child(junit->test, element);
-    }
-    if (!IS_ONE_OF(element->name, "testsuite", "testsuites"))
+    if (IS_ONE_OF(element->name, "properties", "system-out", "system-err"))
         return VR_XML_SKIP;
-    open_suite(junit, sink,
-               vr_str_equal(element->name, "testsuite") ? vr_xml_attribute(element, "name") : NULL);
+    if (vr_str_equal(element->name, "testcase"))
+        junit->test = open_case(element);
+    else
+        open_group(junit, sink, element);
     return VR_XML_ENTER;
 }
 
@@ -242,14 +292,14 @@ static void on_close(void *state, VrSink *sink, const char *name, const char *te
     JUnit *junit = state;
     Case *test = junit->test;
     if (!test) {
-        g_free(junit->suites[junit->depth--]);
+        close_group(junit, sink);
         return;
     }
     if (mark_of_child(name) != MARK_NONE)
         append_paragraph(test->details, is_blank(text) ? test->later_message : text);
     else
         append_paragraph(test->output, text);
-    if (test->stands_for_suite || vr_str_equal(name, "testcase"))
+    if (--test->open_elements == 0)
         close_case(junit, sink);
 }
 
@@ -257,10 +307,18 @@ static void clear(void *state)
 {
     JUnit *junit = state;
     while (junit->depth > 0)
-        g_free(junit->suites[junit->depth--]);
+        g_free(junit->groups[junit->depth--].path);
     case_free(junit->test);
 }
 
+static bool finish(void *state, GError **error)
+{
+    return ((const JUnit *)state)->is_report;
+}
+
 const VrXmlFormat vr_junit_format = {
-    "JUnit", {"testsuites", "testsuite", "testcase"}, sizeof(JUnit), on_open, on_close, clear,
+    VR_REPORT_JUNIT, {"testsuites", "testsuite", "testrun", "testcase"},
+    sizeof(JUnit),   on_open,
+    on_close,        clear,
+    finish,
 };

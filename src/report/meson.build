@@ -5,6 +5,7 @@ sources += files(
   'junit.c',
   'lax_json.c',
   'listing.c',
+  'other_tests.c',
   'pmd.c',
   'report.c',
   'sarif.c',

@@ -5,7 +5,16 @@
 typedef struct {
     char *file, *rule, *ruleset, *priority;
     VrRegion region;
+    bool is_absolute;
 } Pmd;
+
+void vr_pmd_read_error(VrSink *sink, const char *tool, const VrXmlElement *element)
+{
+    if (element->depth != 1 || !vr_str_equal(element->name, "error"))
+        return;
+    g_autofree char *file = vr_sink_path(sink, vr_xml_attribute(element, "filename"));
+    vr_sink_unanalysed(sink, tool, file, vr_xml_attribute(element, "msg"));
+}
 
 static VrXmlStep on_open(void *state, VrSink *sink, const VrXmlElement *element)
 {
@@ -13,10 +22,11 @@ static VrXmlStep on_open(void *state, VrSink *sink, const VrXmlElement *element)
     if (element->depth == 1 && vr_str_equal(element->name, "file")) {
         g_free(pmd->file);
         pmd->file = vr_sink_path(sink, vr_xml_attribute(element, "name"));
+        pmd->is_absolute = vr_sink_is_absolute(vr_xml_attribute(element, "name"));
         return VR_XML_ENTER;
     }
-    if (element->depth == 2 && vr_str_equal(element->name, "violation") &&
-        vr_listing_count(sink->listing, VR_RANK_FINDING)) {
+    vr_pmd_read_error(sink, vr_pmd_format.name, element);
+    if (element->depth == 2 && vr_str_equal(element->name, "violation")) {
         vr_str_set(&pmd->rule, vr_xml_attribute(element, "rule"));
         vr_str_set(&pmd->ruleset, vr_xml_attribute(element, "ruleset"));
         vr_str_set(&pmd->priority, vr_xml_attribute(element, "priority"));
@@ -33,7 +43,7 @@ static void on_close(void *state, VrSink *sink, const char *name, const char *te
     const Pmd *pmd = state;
     if (vr_str_equal(name, "violation"))
         vr_sink_finding(sink, &(VrFinding){vr_pmd_format.name, pmd->file, pmd->rule, pmd->ruleset,
-                                           pmd->priority, text, pmd->region});
+                                           pmd->priority, text, pmd->region, NULL, pmd->is_absolute});
 }
 
 static void clear(void *state)

@@ -97,7 +97,11 @@ static const char *file_of(Run *run, const json_t *location)
             path += strlen("//");
     }
     g_autofree char *unescaped = g_uri_unescape_string(path, NULL);
-    file = vr_sink_path(run->sink, unescaped ?: path);
+    path = unescaped ?: path;
+    /* A URI has a slash before a drive's letter. */
+    if (path[0] == '/' && path[1] != '/' && vr_sink_is_absolute(path + 1))
+        path++;
+    file = vr_sink_path(run->sink, path);
     g_hash_table_insert(run->files, (void *)location, file);
     return file;
 }
@@ -106,7 +110,7 @@ static const char *file_of(Run *run, const json_t *location)
 static char *filled(Run *run, const char *pattern, const json_t *arguments)
 {
     GString *out = g_string_new(NULL);
-    for (const char *at = pattern; *at && out->len <= VR_MAX_DETAILS_BYTES; at++) {
+    for (const char *at = pattern; *at && out->len <= (size_t)2 * VR_MAX_MESSAGE_BYTES; at++) {
         size_t digits = *at == '{' ? strspn(at + 1, G_CSET_DIGITS) : 0;
         const json_t *argument = digits > 0 && at[digits + 1] == '}'
                                      ? json_array_get(arguments, g_ascii_strtoull(at + 1, NULL, 10))
@@ -176,6 +180,12 @@ static void list_result(Run *run, const json_t *result)
                    number_at(place, "region.startColumn"), number_at(place, "region.endColumn")},
     };
     finding.message = message ?: finding.rule;
+    /* A finding with no line, such as one in a dependency, may have its identity only here. */
+    json_auto_t *marks =
+        json_pack("[O? O? O? O?]", vr_json_at(result, "locations"), vr_json_at(result, "message"),
+                  vr_json_at(result, "fingerprints"), vr_json_at(result, "partialFingerprints"));
+    g_autofree char *particulars = vr_json_dump(marks, JSON_COMPACT);
+    finding.particulars = particulars;
     vr_sink_finding(run->sink, &finding);
 }
 
@@ -191,9 +201,34 @@ static void read_run(VrSink *sink, const json_t *doc)
     json_array_foreach (extensions, index, each)
         index_rules(&run, each);
     json_array_foreach (results, index, each) {
-        if (is_finding(each) && vr_listing_count(sink->listing, VR_RANK_FINDING))
+        if (is_finding(each))
             list_result(&run, each);
     }
+}
+
+static bool has_error(const json_t *notifications)
+{
+    for (size_t i = 0; i < json_array_size(notifications); i++) {
+        if (vr_str_equal(vr_json_str(json_array_get(notifications, i), "level"), "error"))
+            return true;
+    }
+    return false;
+}
+
+/* Some tools call a run unsuccessful because it has results, and some leave out an empty list of them. */
+static bool has_finished(const json_t *run)
+{
+    const json_t *results = vr_json_at(run, "results"), *invocations = vr_json_at(run, "invocations");
+    bool succeeded = false;
+    for (size_t i = 0; i < json_array_size(invocations); i++) {
+        const json_t *invocation = json_array_get(invocations, i);
+        const json_t *success = vr_json_at(invocation, "executionSuccessful");
+        if (json_is_false(success) && (json_array_size(results) == 0 ||
+                                       has_error(vr_json_at(invocation, "toolExecutionNotifications"))))
+            return false;
+        succeeded |= json_is_true(success);
+    }
+    return json_is_array(results) || succeeded;
 }
 
 /* For a file that cannot be parsed. */
@@ -224,6 +259,16 @@ const char *vr_sarif_read(VrSink *sink, char *text, bool expected, GError **erro
         const json_t *run = json_array_get(runs, i), *results = vr_json_at(run, "results");
         if (!json_is_object(run) || (results && !json_is_array(results) && !json_is_null(results))) {
             vr_error_set(error, VR_ERROR_INVALID, "runs[%zu]: must be a mapping with a list of results", i);
+            return NULL;
+        }
+        if (vr_json_at(run, "externalPropertyFileReferences.results")) {
+            vr_error_set(error, VR_ERROR_INVALID,
+                         "runs[%zu]: its results are in other files; have the tool write one", i);
+            return NULL;
+        }
+        if (!has_finished(run)) {
+            vr_error_set(error, VR_ERROR_INVALID,
+                         "runs[%zu]: the tool did not finish its analysis; see its output", i);
             return NULL;
         }
         read_run(sink, run);

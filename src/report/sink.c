@@ -35,12 +35,32 @@ char *vr_sink_text(const VrSink *sink, const char *text, size_t limit)
     return g_strdup(whole);
 }
 
+static bool has_drive(const char *path)
+{
+    return g_ascii_isalpha(path[0]) && path[1] == ':' && (path[2] == '/' || path[2] == '\\');
+}
+
+bool vr_sink_is_absolute(const char *path)
+{
+    return path && (*path == '/' || has_drive(path));
+}
+
+char *vr_sink_canonical(const char *path)
+{
+    if (!vr_sink_is_absolute(path) || strlen(path) > VR_MAX_DIRECTORY_BYTES)
+        return NULL;
+    if (!has_drive(path))
+        return g_canonicalize_filename(path, "/");
+    g_autofree char *slashed = g_strdelimit(g_strdup(path + strlen("C:")), "\\", '/');
+    g_autofree char *below = g_canonicalize_filename(slashed, "/");
+    return g_strdup_printf("%c:%s", g_ascii_toupper(*path), below);
+}
+
 char *vr_sink_path(const VrSink *sink, const char *path)
 {
-    g_autofree char *canonical = NULL;
-    if (path && *path == '/' && sink->workspace && strlen(path) <= VR_MAX_DIRECTORY_BYTES) {
-        canonical = g_canonicalize_filename(path, "/");
-        size_t length = sink->workspace[1] ? strlen(sink->workspace) : 0;
+    g_autofree char *canonical = sink->workspace ? vr_sink_canonical(path) : NULL;
+    if (canonical) {
+        size_t length = strlen(sink->workspace) - g_str_has_suffix(sink->workspace, "/");
         if (strncmp(canonical, sink->workspace, length) == 0 && canonical[length] == '/')
             path = canonical + length + 1;
     }
@@ -79,8 +99,35 @@ void vr_sink_test(VrSink *sink, const VrTestResult *test)
     vr_listing_add(sink->listing, test->rank, item);
 }
 
+static void *fingerprint_of(const VrFinding *finding)
+{
+    const char *texts[] = {finding->tool,     finding->file,    finding->rule,       finding->category,
+                           finding->priority, finding->message, finding->particulars};
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_checksum_update(checksum, (const guchar *)(texts[i] ?: ""), (gssize)strlen(texts[i] ?: "") + 1);
+    g_checksum_update(checksum, (const guchar *)&finding->region, sizeof finding->region);
+    g_checksum_update(checksum, (const guchar *)&finding->had_absolute_path, sizeof(bool));
+    union {
+        guint8 bytes[32];
+        void *start;
+    } digest;
+    g_checksum_get_digest(checksum, digest.bytes, &(gsize){sizeof digest.bytes});
+    return digest.start;
+}
+
+static bool is_new(VrSink *sink, const VrFinding *finding)
+{
+    void *fingerprint = fingerprint_of(finding);
+    if (finding->had_absolute_path && g_hash_table_contains(sink->earlier_fingerprints, fingerprint))
+        return false;
+    return g_hash_table_add(sink->fingerprints, fingerprint);
+}
+
 void vr_sink_finding(VrSink *sink, const VrFinding *finding)
 {
+    if (!is_new(sink, finding) || !vr_listing_count(sink->listing, VR_RANK_FINDING))
+        return;
     json_t *item =
         json_pack("{s:s, s:s, s:s, s:s}", "tool", "", "report", sink->report, "file", "", "message", "");
     put_text(sink, item, "tool", finding->tool, VR_MAX_LABEL_BYTES);
@@ -94,4 +141,10 @@ void vr_sink_finding(VrSink *sink, const VrFinding *finding)
     put_text(sink, item, "category", finding->category, VR_MAX_LABEL_BYTES);
     put_text(sink, item, "priority", finding->priority, VR_MAX_LABEL_BYTES);
     vr_listing_add(sink->listing, VR_RANK_FINDING, item);
+}
+
+void vr_sink_unanalysed(VrSink *sink, const char *tool, const char *file, const char *why)
+{
+    vr_sink_finding(sink, &(VrFinding){tool, file, "NotAnalysed", .priority = "error",
+                                       .message = why ?: "The file could not be analysed"});
 }

@@ -19,6 +19,8 @@ typedef struct {
     const char *report;
     VrScrub scrub;
     void *data;
+    GHashTable *fingerprints;         /* of this file's findings */
+    GHashTable *earlier_fingerprints; /* of the other files' */
 } VrSink;
 
 /* In both of these, any text may be NULL. */
@@ -35,6 +37,8 @@ typedef struct {
 typedef struct {
     const char *tool, *file, *rule, *category, *priority, *message;
     VrRegion region;
+    const char *particulars; /* what else tells it from another */
+    bool had_absolute_path;  /* so the same @file in another report is the same file */
 } VrFinding;
 
 /* Valid UTF-8 without control codes: scrubbed, trimmed, and then cut to @limit bytes. NULL gives "". */
@@ -42,6 +46,14 @@ char *vr_sink_text(const VrSink *sink, const char *text, size_t limit);
 /* The same for a file name, which is made relative if it is inside the workspace. */
 char *vr_sink_path(const VrSink *sink, const char *path);
 
-/* These list an item for which vr_listing_count() has said that there is room. */
+/* Whether @path starts with "/", or with a drive's letter. Accepts NULL. */
+bool vr_sink_is_absolute(const char *path);
+/* An absolute @path in one spelling, with "/" between its parts. NULL for any other. */
+char *vr_sink_canonical(const char *path);
+
+/* Lists a test for which vr_listing_count() has said that there is room. */
 void vr_sink_test(VrSink *sink, const VrTestResult *test);
+/* Counts a finding unless it is a repeat, and lists it if there is room. */
 void vr_sink_finding(VrSink *sink, const VrFinding *finding);
+/* The finding that stands for whatever @tool would have found in @file. @why may be NULL. */
+void vr_sink_unanalysed(VrSink *sink, const char *tool, const char *file, const char *why);

@@ -8,6 +8,8 @@ typedef struct {
     char *type, *category, *priority, *message, *path;
     VrRegion region;
     int exactness; /* of that place */
+    GString *particulars;
+    int annotations;
 } Bug;
 
 typedef struct {
@@ -24,6 +26,8 @@ static void bug_clear(Bug *bug)
     g_free(bug->priority);
     g_free(bug->message);
     g_free(bug->path);
+    if (bug->particulars)
+        g_string_free(bug->particulars, TRUE);
     *bug = (Bug){0};
 }
 
@@ -48,8 +52,24 @@ static void read_place(Bug *bug, const VrXmlElement *element, int exactness)
     bug->exactness = exactness;
 }
 
+/* A report may have no messages, so bugs are told apart by what they name. As in Jenkins, a text after the
+ * first two annotations is only a remark. */
+static void read_annotation(Bug *bug, const VrXmlElement *element)
+{
+    static const char *const attributes[] = {"classname",  "name",       "signature", "value",
+                                             "descriptor", "sourcepath", "start",     "end"};
+    if (g_str_has_suffix(element->name, "Message") ||
+        (bug->annotations++ >= 2 && vr_str_equal(element->name, "String")))
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(attributes); i++)
+        g_string_append_c(g_string_append(bug->particulars, vr_xml_attribute(element, attributes[i]) ?: ""),
+                          '\n');
+}
+
 static VrXmlStep open_in_bug(SpotBugs *spotbugs, const VrXmlElement *element)
 {
+    if (element->depth == 2)
+        read_annotation(&spotbugs->bug, element);
     if (vr_str_equal(element->name, "SourceLine")) {
         read_place(&spotbugs->bug, element,
                    element->depth == 2 ? exactness_of(element) : spotbugs->part_exactness);
@@ -69,8 +89,8 @@ static VrXmlStep on_open(void *state, VrSink *sink, const VrXmlElement *element)
     SpotBugs *spotbugs = state;
     if (spotbugs->in_bug)
         return open_in_bug(spotbugs, element);
-    if (element->depth == 1 && vr_str_equal(element->name, "BugInstance") &&
-        vr_listing_count(sink->listing, VR_RANK_FINDING)) {
+    if (element->depth == 1 && vr_str_equal(element->name, "BugInstance")) {
+        spotbugs->bug.particulars = g_string_new(NULL);
         spotbugs->in_bug = true;
         spotbugs->bug.type = g_strdup(vr_xml_attribute(element, "type"));
         spotbugs->bug.category = g_strdup(vr_xml_attribute(element, "category"));
@@ -99,7 +119,8 @@ static void close_bug(SpotBugs *spotbugs, VrSink *sink)
                                  : NULL;
     g_autofree char *file = vr_sink_path(sink, whole ?: bug->path);
     vr_sink_finding(sink, &(VrFinding){vr_spotbugs_format.name, file, bug->type, bug->category, bug->priority,
-                                       bug->message ?: bug->type, bug->region});
+                                       bug->message ?: bug->type, bug->region, bug->particulars->str,
+                                       vr_sink_is_absolute(whole ?: bug->path)});
     bug_clear(bug);
     spotbugs->in_bug = false;
 }

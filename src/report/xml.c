@@ -14,12 +14,12 @@
 #define MAX_DECLARATIONS 256
 
 static const VrXmlFormat *const formats[] = {&vr_junit_format, &vr_checkstyle_format, &vr_pmd_format,
-                                             &vr_cpd_format, &vr_spotbugs_format};
+                                             &vr_cpd_format,   &vr_spotbugs_format,   &vr_other_tests_format};
 
 typedef struct {
     XML_Parser parser;
     VrSink *sink;
-    const VrXmlFormat *format;
+    const VrXmlFormat *format, *fallback;
     void *state;
     bool expected, foreign, stopped, too_deep;
     unsigned declarations;
@@ -85,11 +85,12 @@ static void stop(Reader *reader)
 static void choose_format(Reader *reader, const char *root)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(formats) && !reader->format; i++) {
-        if (g_strv_contains(formats[i]->roots, root)) {
+        if (g_strv_contains(formats[i]->roots, root))
             reader->format = formats[i];
-            reader->state = g_malloc0(formats[i]->state_size);
-        }
     }
+    reader->format = reader->format ?: reader->fallback;
+    if (reader->format)
+        reader->state = g_malloc0(reader->format->state_size);
     reader->foreign = !reader->format;
     if (reader->declarations > 0 || (reader->foreign && !reader->expected))
         stop(reader);
@@ -234,7 +235,7 @@ static void explain(const Reader *reader, unsigned long skipped_lines, GError **
                      cut_short ? "the file ends too soon" : XML_ErrorString(code));
 }
 
-const char *vr_xml_read(VrSink *sink, char *text, bool expected, GError **error)
+const char *vr_xml_read(VrSink *sink, char *text, bool expected, const VrXmlFormat *fallback, GError **error)
 {
     static const XML_Memory_Handling_Suite memory = {bounded_malloc, bounded_realloc, bounded_free};
     /* XML allows nothing before its declaration, but templates and shell scripts put white space there. */
@@ -244,16 +245,18 @@ const char *vr_xml_read(VrSink *sink, char *text, bool expected, GError **error)
     drop_forbidden_references(text);
 
     g_autoptr(GString) collected = g_string_new(NULL);
-    Reader reader = {XML_ParserCreate_MM("UTF-8", &memory, NULL), sink, .expected = expected,
-                     .text = collected};
+    Reader reader = {XML_ParserCreate_MM("UTF-8", &memory, NULL), sink, .fallback = fallback,
+                     .expected = expected, .text = collected};
     if (!reader.parser)
         g_error("out of memory");
     bool parsed = parse(&reader, text);
     if (!parsed && (reader.format || (expected && !(reader.foreign && reader.stopped))))
         explain(&reader, skipped_lines, error);
-    if (reader.format)
+    bool is_report =
+        parsed && reader.format && (!reader.format->finish || reader.format->finish(reader.state, error));
+    if (reader.format && reader.format->clear)
         reader.format->clear(reader.state);
     g_free(reader.state);
     XML_ParserFree(reader.parser);
-    return parsed && reader.format ? reader.format->name : NULL;
+    return is_report ? reader.format->name : NULL;
 }

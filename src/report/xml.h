@@ -17,22 +17,29 @@ typedef enum {
     VR_XML_TEXT,  /* it is closed with all the text inside it */
 } VrXmlStep;
 
-/* The state starts as zeroes. `clear` is called even if the file breaks off. */
+/* The state starts as zeroes. `clear`, if there is one, is called even if the file breaks off. */
 typedef struct {
     const char *name;
-    const char *roots[4];
+    const char *roots[12];
     size_t state_size;
     VrXmlStep (*open)(void *state, VrSink *sink, const VrXmlElement *element);
     void (*close)(void *state, VrSink *sink, const char *name, const char *text);
     void (*clear)(void *state);
+    /* May be NULL. After a well-formed file: false if it is no report after all, or with @error a broken one.
+     */
+    bool (*finish)(void *state, GError **error);
 } VrXmlFormat;
 
 extern const VrXmlFormat vr_junit_format, vr_checkstyle_format, vr_pmd_format, vr_cpd_format,
-    vr_spotbugs_format;
+    vr_spotbugs_format, vr_other_tests_format;
+
+/* PMD and CPD both say in this way that they could not analyse a file. Other elements are passed over. */
+void vr_pmd_read_error(VrSink *sink, const char *tool, const VrXmlElement *element);
 
 /* Returns the format's name, and spoils @text. A file that is @expected to be a report is broken if it is
- * malformed; any other is, only if it starts as a report. With no report, NULL leaves @error unset. */
-const char *vr_xml_read(VrSink *sink, char *text, bool expected, GError **error);
+ * malformed; any other is, only if it starts as a report. With no report, NULL leaves @error unset.
+ * A root that no format has is read as @fallback, unless that is NULL. */
+const char *vr_xml_read(VrSink *sink, char *text, bool expected, const VrXmlFormat *fallback, GError **error);
 
 const char *vr_xml_attribute(const VrXmlElement *element, const char *name); /* NULL if absent or blank */
 int vr_xml_position(const VrXmlElement *element, const char *name);          /* 0 unless it is positive */

@@ -115,6 +115,44 @@ def test_sonar_gives_the_scanner_its_server_and_the_gate_is_awaited(tmp_path, si
     assert site.seen[0].headers["Authorization"] == basic("squ_1:")
 
 
+class Sonar(Handler):
+    """A task passes its gate if its id says so."""
+
+    def do_GET(self):
+        name = self.path.partition("=")[2]
+        status = "OK" if name.startswith("good") else "ERROR"
+        answer = {"task": {"status": "SUCCESS", "analysisId": name}, "projectStatus": {"status": status}}
+        self.server.answers.append((200, answer))
+        self.answer()
+
+
+@pytest.mark.parametrize(
+    "body, said",
+    [
+        ("scan('good'); gate(); scan('good2'); gate()", ["OK", "OK"]),
+        ("scan('good'); withSonarQubeEnv { }; gate()", ["OK"]),
+        ("leave('good'); withSonarQubeEnv { }; gate()", ["none"]),
+        ("scan('good'); gate(); withSonarQubeEnv { }; gate()", ["OK", "none"]),
+        ("scan('good'); gate(); try { withSonarQubeEnv { error 'x' } } catch (e) { }; gate()", ["OK", "none"]),
+        ("dir('a') { leave('good') }; withSonarQubeEnv { dir('b') { leave('bad') } }; gate()", ["ERROR"]),
+        ("withSonarQubeEnv { dir('a') { leave('good') }; dir('b') { leave('bad') } }; gate()", ["ERROR"]),
+        ("scan('bad'); scan('good'); gate()", ["ERROR"]),
+        (
+            """parallel a: { dir('a') { scan('bad'); sleep 2; gate() } },
+                        b: { dir('b') { sleep 1; scan('good'); sleep 2; gate() } }""",
+            ["ERROR", "OK"],
+        ),
+    ],
+)
+def test_sonar_judges_every_analysis_of_this_build_and_no_other(tmp_path, site, body, said):
+    site.RequestHandlerClass = Sonar
+    helpers = """leave = { id -> writeFile file: 'report-task.txt', text: "ceTaskId=$id" }
+                 scan = { id -> withSonarQubeEnv { leave(id) } }
+                 gate = { try { echo '> ' + waitForQualityGate().status } catch (e) { echo '> none' } }
+              """
+    assert run(tmp_path, helpers + body, sonarqube={"username": site.url, "password": "squ_1"}).said == said
+
+
 def test_configuration_files_and_aws_come_from_credentials(tmp_path):
     body = """configFileProvider([configFile(fileId: 'Conf', variable: 'F'),
                                   configFile(fileId: 'Conf', targetLocation: 'kept', replaceTokens: true)]) {
@@ -159,7 +197,7 @@ def test_coverage_files_are_kept_and_a_missing_report_fails_cobertura(tmp_path):
               step([$class: 'CoberturaPublisher', coberturaReportFile: 'none.xml', lineCoverageTargets: '80, 0, 0'])
               echo '> on'"""
     cell = run(tmp_path, body, {"t/j.exec": "", "c.xml": ""})
-    assert (sorted(cell.artifacts), cell.said) == (["coverage/c.xml", "coverage/t/j.exec"], ["on"])
+    assert (sorted(cell.artifacts), cell.said) == (["coverage/c.xml", "coverage/t/j.exec"], [])
     assert cell.result == "FAILURE"
 
 
@@ -184,22 +222,24 @@ def test_a_stage_with_no_block_and_naming_the_build(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "code, stop, result, went_on",
+    "code, limit, stop, result, went_on",
     [
-        (15, False, "SUCCESS", True),
-        (0, False, "UNSTABLE", True),
-        (13, False, "FAILURE", True),
-        (13, True, "FAILURE", False),
+        (15, "--failOnCVSS 7", False, "FAILURE", True),
+        (15, "--failOnCVSS 7", True, "FAILURE", False),
+        (14, "--failOnCVSS 7", True, "FAILURE", False),
+        (14, "--out .", True, "UNSTABLE", True),
+        (0, "--out .", False, "UNSTABLE", True),
+        (13, "--out .", False, "FAILURE", True),
     ],
 )
-def test_dependency_check_gets_jenkins_arguments_and_results(tmp_path, code, stop, result, went_on):
+def test_dependency_check_gets_jenkins_arguments_and_results(tmp_path, code, limit, stop, result, went_on):
     scanner = f"""#!/bin/sh
-        echo "> $1|$2|$3|$4|$5|$6|$7 $(cat "$8")"
+        echo "> $1|$2|$3|$4|$5|$6|$9 $(cat "${{10}}")"
         [ {code} = 0 ] || touch dependency-check-report.xml; exit {code}"""
     home = write_files(tmp_path / "odc", {"bin/dependency-check.sh": scanner})
     cell = Cell(tmp_path, tools={"DP Check": str(home)}, credentials={"nvd": {"secret": "k3y"}})
     cell.run(
-        f"""node {{ dependencyCheck odcInstallation: 'DP Check', additionalArguments: '-s "a $JOB_NAME"',
+        f"""node {{ dependencyCheck odcInstallation: 'DP Check', additionalArguments: '-s "a $JOB_NAME" {limit}',
                                    nvdCredentialsId: 'NVD', stopBuild: {str(stop).lower()}
                    dependencyCheckPublisher(); echo '> on' }}"""
     )

@@ -152,6 +152,40 @@ Test(report, junit_names_do_not_repeat_themselves)
     expect_tests("<testcase name='alone'/>", LIST("name", "report"), "alone|out/r\n");
 }
 
+Test(report, junit_failures_are_found_wherever_they_are)
+{
+    const char *const *rows = LIST(
+        "<testsuite name='S' errors='2'><testcase name='a'/></testsuite>", "S|FAILED\nS.a|PASSED\n",
+        "<testsuites failures='1'><testsuite name='S' failures='1'/></testsuites>", "S|FAILED\n",
+        "<testsuites failures='1'><testsuite failures='1'>" FAILURE("") "</testsuite></testsuites>",
+        "t|FAILED\n", "<testsuite failures='1'><testcase name='a'><flakyFailure/></testcase></testsuite>",
+        "a|PASSED\n", "<testsuite><testcases>" FAILURE("") "</testcases></testsuite>", "t|FAILED\n",
+        "<testrun><testsuite>" FAILURE("") "</testsuite></testrun>", "t|FAILED\n",
+        "<testcase name='a'><failures><failure/></failures></testcase>", "a|FAILED\n",
+        "<testcase name='a'><testcase/>" FAILURE("") "</testcase>", "a|FAILED\n",
+        "<testcase name='a'><testcase><skipped/></testcase></testcase>", "a|PASSED\n",
+        "<testcase name='a' status='notrun' result='failed'/>", "a|FAILED\n",
+        "<testcase name='a' status='timeout'/>", "a|FAILED\n",
+        "<testsuite><system-err><error/></system-err><log><error/></log><testcase name='a'/></testsuite>",
+        "a|PASSED\n");
+    for (; *rows; rows += 2)
+        expect_tests(rows[0], LIST("name", "status"), rows[1]);
+}
+
+Test(report, another_format_of_tests_is_broken_only_if_it_counts_a_failure)
+{
+    const char *const *rows =
+        LIST("<test-run failed='%d'/>", "<test-results errors='%d'/>",
+             "<testng-results failed='%d' passed='3'/>", "<assemblies><assembly failed='%d'/></assemblies>",
+             "<TestRun xmlns='urn:x'><ResultSummary><Counters failed='%d'/></ResultSummary></TestRun>",
+             "<robot><statistics><total><stat fail='%d'/></total></statistics></robot>");
+    for (; *rows; rows++) {
+        g_autofree char *passed = g_strdup_printf(*rows, 0), *failed = g_strdup_printf(*rows, 2);
+        expect_refusal("r", passed, VR_ERROR_NOT_FOUND, "not a JUnit");
+        expect_refusal("r", failed, VR_ERROR_INVALID, "counts failed tests");
+    }
+}
+
 Test(report, junit_times_in_any_locale)
 {
     const char *const *rows =
@@ -240,6 +274,64 @@ Test(report, sarif)
                     "two||-|-|-|-|X|-|note|X\n");
 }
 
+#define BUG(more) "<BugInstance type='T'><Class classname='C'/><Method name='m'/>" more "</BugInstance>"
+#define RESULT(more) "{'ruleId':'R'" more "}"
+
+Test(report, a_repeated_finding_counts_once)
+{
+    const struct {
+        const char *text;
+        int alone, twice;
+    } rows[] = {
+        {"<checkstyle><file name='/ws/A'><error line='1'/><error line='1'/><error "
+         "line='2'/></file></checkstyle>",
+         2, 2},
+        {"<pmd><file name='A'><violation>x</violation><violation>x</violation></file></pmd>", 1, 2},
+        {"<BugCollection>" BUG("<String value='1'/>") BUG("<String value='2'/>") "</BugCollection>", 1, 2},
+        {"<BugCollection>" BUG("<Field name='a'/>") BUG("<Field name='b'/>") "</BugCollection>", 2, 4},
+        {SARIF("{'results':[" RESULT("") "," RESULT("") "," RESULT(",'fingerprints':{'a':'1'}") "]}"), 2, 4},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        g_autoptr(VrReport) report = report_new();
+        add(report, "a", rows[i].text, NULL);
+        json_auto_t *alone = vr_report_document(report);
+        add(report, "b", rows[i].text, NULL);
+        json_auto_t *twice = vr_report_document(report);
+        cr_expect_eq(vr_json_int(alone, "findings.total"), rows[i].alone, "%s", rows[i].text);
+        cr_expect_eq(vr_json_int(twice, "findings.total"), rows[i].twice, "%s", rows[i].text);
+    }
+}
+
+Test(report, what_a_tool_could_not_analyse_is_not_clean)
+{
+    expect_findings("PMD", "<pmd><error filename='/ws/A' msg='why'/><configerror/></pmd>",
+                    "PMD|A|-|-|-|-|NotAnalysed|-|error|why\n");
+    expect_findings("CPD", "<pmd-cpd><error filename='A' msg='why'/></pmd-cpd>",
+                    "CPD|A|-|-|-|-|NotAnalysed|-|error|why\n");
+    expect_findings("Checkstyle", "<checkstyle><file name='A'><exception/></file></checkstyle>",
+                    "Checkstyle|A|-|-|-|-|NotAnalysed|-|error|The file could not be analysed\n");
+    const char *const *unfinished =
+        LIST(SARIF("{}"), SARIF("{'results':null}"),
+             SARIF("{'results':[],'invocations':[{'executionSuccessful':false}]}"),
+             SARIF("{'results':[{}],'invocations':[{'executionSuccessful':false,'toolExecutionNotifications':"
+                   "[{'level':'error'}]}]}"));
+    for (; *unfinished; unfinished++)
+        expect_refusal("r", *unfinished, VR_ERROR_INVALID, "did not finish");
+    expect_findings("SARIF", SARIF("{'invocations':[{'executionSuccessful':true}]}"), "");
+}
+
+Test(report, windows_paths_keep_their_drive_or_become_relative)
+{
+    g_autoptr(VrReport) report = vr_report_new("c:\\ws", NULL, NULL);
+    add(report, "r",
+        SARIF("{'results':[{'analysisTarget':{'uri':'file:///C:/x'}},{'analysisTarget':{'uri':'file:///c%3A/"
+              "ws/a'}}]}"),
+        NULL);
+    add(report, "r", "<checkstyle><file name='C:\\ws\\src\\B'><error/></file></checkstyle>", NULL);
+    json_auto_t *doc = vr_report_document(report);
+    expect_items(vr_json_at(doc, "findings.items"), LIST("file"), "C:/x\na\nsrc/B\n");
+}
+
 static void expect_message(const char *bytes, size_t length, const char *wanted)
 {
     g_autoptr(VrReport) report = vr_report_new(NULL, NULL, NULL);
@@ -280,7 +372,7 @@ Test(report, a_broken_report_is_told_from_another_kind_of_file)
     expect_refusal("r.sarif", "{\n'a':", VR_ERROR_INVALID, "line 2");
     expect_refusal("r.json", "{'version':'2.1.0','runs':[", VR_ERROR_INVALID, "ends too soon");
     expect_refusal("r", "{'$schema':'sarif-1','version':'1.0.0','runs':[]}", VR_ERROR_INVALID, "2.1.0");
-    expect_refusal("r", SARIF("{},{'results':1}"), VR_ERROR_INVALID, "runs[1]");
+    expect_refusal("r", SARIF("{'results':[]},{'results':1}"), VR_ERROR_INVALID, "runs[1]");
 
     const char *const *others =
         LIST("pom.xml", "<project><testcase/></project>", "a.xml", "<!DOCTYPE a [<!ENTITY b 'c'>]><a>&b;</a>",
@@ -350,7 +442,7 @@ Test(report, failed_tests_are_the_last_to_be_left_out)
     g_autofree char *traced =
         repeated("<testcase><failure message='m'>", "\\\\\\\\", 6000, "</failure></testcase>");
     add_many(report, "<testsuite>", "<testcase/>", 60000, "</testsuite>");
-    add_many(report, "<pmd><file>", "<violation/>", 10, "</file></pmd>");
+    add_many(report, "<pmd><file>", "<violation rule='%d'/>", 10, "</file></pmd>");
     add_many(report, "<testsuite>", traced, 200, "</testsuite>");
     json_auto_t *doc = vr_report_document(report);
     expect_sound(doc);

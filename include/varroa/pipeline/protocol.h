@@ -60,8 +60,10 @@
  *   stash      {"node", "directory", FILES, "name"} -> {"files"}, a count
  *   unstash    {"node", "directory", "name"}
  *   archive    {"node", "directory", FILES, "prefix"?} -> {"files"}
- *   report     {"node", "directory", FILES} -> {"files", "passed", "failed", "skipped", "findings"}
- *              reads JUnit and static-analysis files into the run's report
+ *   report     {"node", "directory", FILES, "format"?, "encoding"?}
+ *              -> {"files", "passed", "failed", "skipped", "findings", "broken", "others"}
+ *              reads the files of one format, JUnit unless given, into the run's report. "broken" and
+ *              "others" count the files that are malformed, and those that have another format
  *   checkout   {"node", "directory", "repository"?: {"url", "ref"?, "credential"?}}
  *              -> {"url"?, "commit"?, "branch"?}   without a repository, the run's own source
  *   source     {"path"} -> {"bytes"}   a file of the run's own source, by its relative path

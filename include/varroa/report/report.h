@@ -18,9 +18,16 @@ VrReport *vr_report_new(const char *workspace, VrScrub scrub, void *data);
 void vr_report_free(VrReport *report); /* accepts NULL */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrReport, vr_report_free)
 
+#define VR_REPORT_JUNIT "JUnit"
+
+/* From now on, a report in another @format is no report at all, and with VR_REPORT_JUNIT any file must at
+ * least be XML. An @encoding overrides what a file declares. Both are borrowed, and may be NULL. */
+void vr_report_expect(VrReport *report, const char *format, const char *encoding);
+
 /* Adds the file that the build left at @path, and returns its format's name, which is told from its
  * content. On failure nothing is added: the error is VR_ERROR_NOT_FOUND for a file that is no report at
- * all, and otherwise says what is wrong with it, and where. Errors do not repeat @path. */
+ * all, and otherwise says what is wrong with it, and where. Errors do not repeat @path. A finding that the
+ * report has already is not added again. */
 const char *vr_report_add(VrReport *report, const char *path, const void *bytes, size_t length,
                           GError **error);
 
