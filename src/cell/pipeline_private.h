@@ -283,6 +283,8 @@ void vr_task_note(VrTask *task, const char *line);
 void vr_task_ask(VrTask *task);
 /* Clones what the operator's @permit names. */
 void vr_task_fetch(VrTask *task, json_t *permit, VrSourceCallback callback);
+/* Tells the operator what that @found. Returns a new answer, which has its CHANGES. */
+json_t *vr_task_report_fetch(VrTask *task, const json_t *found);
 void vr_ask_drop(VrPipeline *pipeline, const char *id);
 /* What the feed has for it, or NULL. */
 const json_t *vr_task_news(const VrTask *task);

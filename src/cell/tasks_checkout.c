@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "pipeline_private.h"
+#include "varroa/base/capture.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/model/repository.h"
 
 #define MAX_LIST_BYTES ((size_t)64 << 20)
 
@@ -130,31 +132,62 @@ static void on_listed(void *data, GBytes *content, json_t *paths, const GError *
     vr_task_enter(task, RECALLING);
 }
 
-/* Takes @tree. */
-static void deliver(VrTask *task, int tree, const json_t *commits)
+/* Takes @tree, and steals @answer. */
+static void deliver(VrTask *task, int tree, const json_t *found, json_t *answer)
 {
-    const json_t *first = json_array_get(commits, 0);
     task->tree = tree;
-    vr_json_put(task->notes, "answer",
-                json_pack("{ss* ss* ss*}", "url", vr_json_str(first, "url"), "commit",
-                          vr_json_str(first, "commit"), "branch", vr_json_str(first, "branch")));
+    json_object_update_new(answer,
+                           json_pack("{ss* ss* ss*}", "url", vr_json_str(found, "url"), "commit",
+                                     vr_json_str(found, "commit"), "branch", vr_json_str(found, "branch")));
+    vr_json_put(task->notes, "answer", answer);
     task->reading = vr_tree_job_start(task->pipeline->cell->loop, tree, NULL, on_listed, task);
+}
+
+static json_t *pick(const json_t *object, const char *const *keys)
+{
+    json_t *picked = json_object();
+    for (; *keys; keys++)
+        vr_json_put(picked, *keys, json_incref(json_object_get(object, *keys)));
+    return picked;
+}
+
+json_t *vr_task_report_fetch(VrTask *task, const json_t *found)
+{
+    json_t *fetched = pick(found, VR_WORDS("url", "ref", "commit", "branch", "tag", "comparedWith"));
+    json_t *answer = json_copy(fetched);
+    vr_uplink_post(task->pipeline->uplink, "source", json_pack("{so}", "fetched", fetched));
+    json_object_update(answer, json_object_get(found, "comparison"));
+    return answer;
+}
+
+static void report_for_polling(VrTask *task, const json_t *found)
+{
+    json_t *checkout = pick(found, VR_WORDS("url", "ref", "commit", "branch", "tag"));
+    vr_json_put_str(checkout, "credentialRef", vr_json_str(task->request, "repository.credential"));
+    vr_uplink_post(task->pipeline->uplink, "source", json_pack("{so}", "checkout", checkout));
 }
 
 static void on_fetched(void *data, int tree, json_t *commits, const GError *error)
 {
     VrTask *task = data;
+    const json_t *found = json_array_get(commits, 0);
     task->source = NULL;
-    if (error)
+    if (error) {
         vr_task_fail(task, "%s", error->message);
-    else
-        deliver(task, tree, commits);
+        return;
+    }
+    if (!json_is_false(json_object_get(task->request, "poll")))
+        report_for_polling(task, found);
+    deliver(task, tree, found, vr_task_report_fetch(task, found));
 }
 
 void vr_task_fetch(VrTask *task, json_t *permit, VrSourceCallback callback)
 {
     VrPipeline *pipeline = task->pipeline;
-    json_auto_t *entry = json_copy(permit);
+    json_auto_t *entry = json_deep_copy(permit);
+    json_t *repository = json_array_get(json_object_get(entry, "repositories"), 0);
+    const json_t *baseline = vr_repositories_find(json_object_get(pipeline->entry, "baselines"), repository);
+    vr_json_put_str(repository, "since", vr_json_text(baseline, "since"));
     json_object_set(entry, "teamUid", json_object_get(pipeline->entry, "teamUid"));
     task->asking = false;
     vr_ask_drop(pipeline, task->id);
@@ -176,7 +209,8 @@ static void begin(VrTask *task)
     else if (pipeline->tree < 0)
         vr_task_fail(task, "the run has no source to check out; start it with --dir or --repo");
     else
-        deliver(task, fcntl(pipeline->tree, F_DUPFD_CLOEXEC, 3), pipeline->commits);
+        deliver(task, fcntl(pipeline->tree, F_DUPFD_CLOEXEC, 3), json_array_get(pipeline->commits, 0),
+                json_object());
 }
 
 const VrTaskKind vr_checkout_tasks[] = {{"checkout", VR_TASK_ON_FILES, begin, run, on_permitted}, {0}};

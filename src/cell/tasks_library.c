@@ -29,8 +29,9 @@ static void on_resources(void *data, GBytes *content, json_t *files, const GErro
     }
     vr_uplink_post(pipeline->uplink, "source",
                    json_pack("{sO}", "library", json_object_get(task->notes, "library")));
-    vr_task_answer(task,
-                   json_pack("{sO sO}", "vars", json_object_get(task->notes, "vars"), "resources", files));
+    json_t *answer = json_incref(json_object_get(task->notes, "answer"));
+    json_object_set(answer, "resources", files);
+    vr_task_answer(task, answer);
 }
 
 static void read_directory(VrTask *task, const char *name, VrTreeJobCallback callback)
@@ -47,7 +48,7 @@ static void on_scripts(void *data, GBytes *content, json_t *files, const GError 
     json_t *scripts = json_object(), *encoded;
     const char *path;
     task->reading = NULL;
-    json_object_set_new(task->notes, "vars", scripts);
+    vr_json_put(task->notes, "answer.vars", scripts);
     json_object_foreach (files, path, encoded) {
         if (!add_script(scripts, path, encoded, &fault))
             break;
@@ -74,6 +75,7 @@ static void on_fetched(void *data, int tree, json_t *commits, const GError *erro
                 json_pack("{ss ss ss* ss}", "name", vr_json_text(task->request, "name"), "url",
                           vr_json_text(found, "url"), "ref", vr_json_str(found, "ref"), "commit",
                           vr_json_text(found, "commit")));
+    vr_json_put(task->notes, "answer", vr_task_report_fetch(task, found));
     read_directory(task, "vars", on_scripts);
 }
 

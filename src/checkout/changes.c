@@ -1,11 +1,18 @@
+/* What a commit changes. The commits since its base do not tell all: a merge may have changes of its own, and
+ * a force push takes some away. So the two trees are compared as well. */
 #include <string.h>
 
 #include "checkout_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
-#define MAX_COMMITS "100"
-#define MAX_PATHS 5000 /* in all of them */
+#define MAX_COMMITS 100
+#define MAX_PATHS 5000 /* in all the commits, and again beside them */
+#define MAX_PATH_BYTES 1024
+#define MAX_MESSAGE_COLUMNS 4000
+#define FORMAT "--format=%H%x00%at%x00%an%x00%ae%x00%<(" G_STRINGIFY(MAX_MESSAGE_COLUMNS) ",trunc)%B"
+/* A rename changes both of its paths, and .gitmodules may not hide a submodule's move. */
+#define EVERY_PATH "-z", "--name-status", "--no-renames", "--ignore-submodules=none"
 
 static const struct {
     const char *name;
@@ -13,59 +20,143 @@ static const struct {
 } fields[] = {{"commit", 64}, {"time", 20}, {"author", 200}, {"email", 200}, {"message"}};
 
 typedef struct {
-    json_t *changes;
+    json_t *commits, *other_paths;
+    GHashTable *listed;    /* the paths of those commits */
     size_t field;          /* that the next record is; past the last, a file or the next commit */
     const char *edit_type; /* of the path that comes next */
     unsigned paths;
+    const char *missing_commits, *missing_paths; /* why, if some are */
 } Reading;
 
-static void take_field(Reading *reading, json_t *change, const char *record)
+static const char *edit_type_of(char letter)
+{
+    return letter == 'A' ? "add" : letter == 'D' ? "delete" : "edit";
+}
+
+/* False if it is past a limit. */
+static bool add_path(Reading *reading, json_t *paths, const char *path, const char *edit_type)
+{
+    if (reading->paths >= MAX_PATHS || strlen(path) > MAX_PATH_BYTES)
+        return false;
+    json_t *file = json_pack("{ss}", "editType", edit_type);
+    vr_json_put_str(file, "path", path);
+    json_array_append_new(paths, file);
+    g_hash_table_add(reading->listed, g_strdup(path));
+    reading->paths++;
+    return true;
+}
+
+static void take_field(Reading *reading, json_t *commit, const char *record)
 {
     const char *name = fields[reading->field].name;
     size_t limit = fields[reading->field++].limit;
     g_autofree char *text = limit ? vr_text_printable(record, -1, limit) : g_strdup(record);
+    /* Git pads a message that it does not cut. */
+    if (!limit && g_str_has_suffix(record, ".."))
+        reading->missing_commits =
+            "a message is longer than the limit of " G_STRINGIFY(MAX_MESSAGE_COLUMNS) " characters";
     if (vr_str_equal(name, "time"))
-        vr_json_put(change, name,
+        vr_json_put(commit, name,
                     json_integer(CLAMP(g_ascii_strtoll(text, NULL, 10), 0, UINT32_MAX) * VR_SECOND));
     else
-        vr_json_put_str(change, name, g_strchomp(text));
+        vr_json_put_str(commit, name, g_strchomp(text));
 }
 
 /* Each commit is its fields, and then a letter and a path for each file. */
-static bool take_record(void *data, const char *record, GError **error)
+static bool take_log_record(void *data, const char *record, GError **error)
 {
     Reading *reading = data;
-    json_t *change = json_array_get(reading->changes, json_array_size(reading->changes) - 1);
+    json_t *commit = json_array_get(reading->commits, json_array_size(reading->commits) - 1);
     const char *word = record + (*record == '\n');
     if (reading->field < G_N_ELEMENTS(fields)) {
-        take_field(reading, change, record);
+        take_field(reading, commit, record);
     } else if (reading->edit_type) {
-        json_auto_t *path = json_pack("{ss}", "editType", g_steal_pointer(&reading->edit_type));
-        vr_json_put_str(path, "path", record);
-        if (reading->paths++ < MAX_PATHS && strlen(record) <= 1024)
-            json_array_append(json_object_get(change, "paths"), path);
+        add_path(reading, json_object_get(commit, "paths"), record, g_steal_pointer(&reading->edit_type));
     } else if (strlen(word) == 1) {
-        reading->edit_type = *word == 'A' ? "add" : *word == 'D' ? "delete" : "edit";
+        reading->edit_type = edit_type_of(*word);
+    } else if (*word && json_array_size(reading->commits) == MAX_COMMITS) {
+        reading->missing_commits = "there are more than the limit of " G_STRINGIFY(MAX_COMMITS) " commits";
+        return vr_fail(error, VR_ERROR_TOO_LARGE, "%s", reading->missing_commits);
     } else if (*word) {
-        change = json_pack("{s[]}", "paths");
-        json_array_append_new(reading->changes, change);
+        commit = json_pack("{s[]}", "paths");
+        json_array_append_new(reading->commits, commit);
         reading->field = 0;
-        take_field(reading, change, word);
+        take_field(reading, commit, word);
     }
     return true;
 }
 
-json_t *vr_changes_between(VrJob *job, const char *git_dir, const char *since, const char *commit)
+static bool take_diff_record(void *data, const char *record, GError **error)
 {
-    g_autofree char *range = g_strconcat(since, "..", commit, NULL);
-    json_auto_t *changes = json_array();
-    VrGit log = {VR_WORDS("log", "-z", "-n", MAX_COMMITS, "--name-status", "--no-renames",
-                          "--format=%H%x00%at%x00%an%x00%ae%x00%<(4000,trunc)%B", range, "--"),
-                 .git_dir = git_dir, .on_record = take_record,
-                 .data = &(Reading){changes, G_N_ELEMENTS(fields)}};
-    if (vr_git_ref_is_hex(since) && vr_git(job, &log, NULL))
-        return json_incref(changes);
-    vr_job_note(job, "No changes are listed, since the repository no longer has the last build's commit %s",
-                since);
-    return json_array();
+    Reading *reading = data;
+    const char *edit_type = g_steal_pointer(&reading->edit_type);
+    if (!edit_type) {
+        reading->edit_type = edit_type_of(*record);
+        return true;
+    }
+    if (g_hash_table_contains(reading->listed, record) ||
+        add_path(reading, reading->other_paths, record, edit_type))
+        return true;
+    reading->missing_paths = "the changed paths pass the limit of " G_STRINGIFY(
+        MAX_PATHS) " paths or " G_STRINGIFY(MAX_PATH_BYTES) " bytes each";
+    return vr_fail(error, VR_ERROR_TOO_LARGE, "%s", reading->missing_paths);
+}
+
+static json_t *compare(VrJob *job, const char *git_dir, const char *base, const char *commit)
+{
+    g_autofree char *range = g_strconcat(base, "..", commit, NULL);
+    g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Reading reading = {json_array(), json_array(), listed, G_N_ELEMENTS(fields)};
+    VrGit git = {VR_WORDS("log", "--no-merges", EVERY_PATH, FORMAT, range, "--"), .git_dir = git_dir,
+                 .on_record = take_log_record, .data = &reading};
+    if (!vr_git(job, &git, NULL) && !reading.missing_commits)
+        reading.missing_commits = "git could not list the commits";
+
+    reading.paths = 0;
+    reading.edit_type = NULL;
+    git.words = VR_WORDS("diff-tree", "-r", EVERY_PATH, base, commit, "--");
+    git.on_record = take_diff_record;
+    if (!vr_git(job, &git, NULL) && !reading.missing_paths)
+        reading.missing_paths = "git could not list the changed paths";
+    return json_pack("{ss s{so so ss* ss*}}", "comparedWith", base, "comparison", "changes", reading.commits,
+                     "otherPaths", reading.other_paths, "missingCommits", reading.missing_commits,
+                     "missingPaths", reading.missing_paths);
+}
+
+G_GNUC_PRINTF(1, 2) static json_t *unknown(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    json_auto_t *reason = json_vsprintf(format, values);
+    va_end(values);
+    return json_pack("{s{s[] sO sO}}", "comparison", "changes", "missingCommits", reason, "missingPaths",
+                     reason);
+}
+
+static json_t *compare_with_target(VrJob *job, const char *git_dir, const char *target, const char *commit)
+{
+    const char *shown = vr_str_equal(target, "HEAD") ? "the default branch" : target;
+    g_autofree char *tracking = g_strconcat(VR_TRACKING, target, NULL);
+    g_autofree char *tip = vr_git_line(job, git_dir, VR_WORDS("show-ref", "--verify", "-s", tracking), NULL);
+    g_autofree char *base = tip ? vr_git_line(job, git_dir, VR_WORDS("merge-base", tip, commit), NULL) : NULL;
+    if (!base)
+        return unknown("the commit shares no history with %s", shown);
+    /* It may have failed there, and would now pass with every stage skipped. */
+    if (vr_str_equal(base, commit))
+        return unknown("the commit is already on %s", shown);
+    vr_job_note(job, "Changes count from %s, the merge base with %s", base, shown);
+    return compare(job, git_dir, base, commit);
+}
+
+json_t *vr_changes_find(VrJob *job, const VrClone *clone, const char *git_dir, const char *commit)
+{
+    if (!*clone->since && clone->merge_target)
+        return compare_with_target(job, git_dir, clone->merge_target, commit);
+    if (!vr_git_ref_is_hex(clone->since))
+        return unknown("there is no earlier successful build of this repository to compare with");
+    g_autofree char *base = vr_git_commit_of(job, git_dir, clone->since, NULL);
+    if (!base)
+        return unknown("the repository no longer has %s, the commit to compare with", clone->since);
+    vr_job_note(job, "Changes count from %s", base);
+    return compare(job, git_dir, base, commit);
 }

@@ -47,6 +47,7 @@ static bool clone_repository(VrJob *job, json_t *repository, GError **error)
                      .ref = vr_json_str(repository, "ref"),
                      .commit = vr_json_str(repository, "commit"),
                      .since = vr_json_str(repository, "since"),
+                     .merge_target = vr_json_str(repository, "mergeTarget"),
                      .directory = directory_of(repository)};
     json_auto_t *found = vr_clone(job, &clone, error);
     if (!found)

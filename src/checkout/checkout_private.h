@@ -9,6 +9,7 @@
 
 #define VR_HEADS "refs/heads/"
 #define VR_TAGS "refs/tags/"
+#define VR_TRACKING "refs/remotes/origin/"
 /* Where a ref that is neither a branch nor a tag is kept while it is needed. */
 #define VR_EXTRA_REF "refs/varroa/extra"
 /* Files in the scratch directory. Git runs there, so ssh needs no path that it would expand. */
@@ -62,6 +63,7 @@ typedef struct {
 bool vr_git(VrJob *job, const VrGit *git, GError **error);
 /* The first line of output. Caller frees. */
 char *vr_git_line(VrJob *job, const char *git_dir, const char *const *words, GError **error);
+char *vr_git_commit_of(VrJob *job, const char *git_dir, const char *revision, GError **error);
 bool vr_git_init(VrJob *job, const char *path, bool bare, const VrRemote *remote, GError **error);
 bool vr_git_check_version(VrJob *job, GError **error);
 /* Adds a setting to an environment, where other users cannot read it as they can arguments. */
@@ -110,11 +112,11 @@ bool vr_mirror_clone(VrJob *job, const VrRemote *remote, const char *extra_ref, 
 
 typedef struct {
     const VrRepositoryUrl *url;
-    const char *origin;         /* the URL as the build is to see it */
-    const char *ref;            /* or NULL */
-    const char *directory;      /* from the workspace; "" for itself */
-    unsigned depth;             /* 0 unless it is a submodule */
-    const char *commit, *since; /* or NULL; see checkout.h */
+    const char *origin;                        /* the URL as the build is to see it */
+    const char *ref;                           /* or NULL */
+    const char *directory;                     /* from the workspace; "" for itself */
+    unsigned depth;                            /* 0 unless it is a submodule */
+    const char *commit, *since, *merge_target; /* or NULL; see checkout.h */
 } VrClone;
 
 /* Checks a repository out, with its submodules. Returns what vr_checkout() adds to it. */
@@ -122,7 +124,8 @@ json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error);
 
 /* changes.c */
 
-json_t *vr_changes_between(VrJob *job, const char *git_dir, const char *since, const char *commit);
+/* The "comparison" and "comparedWith" of vr_checkout(), for a @clone that has a "since". */
+json_t *vr_changes_find(VrJob *job, const VrClone *clone, const char *git_dir, const char *commit);
 
 /* submodules.c */
 

@@ -6,7 +6,6 @@
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 
-#define TRACKING "refs/remotes/origin/"
 #define MAX_SUGGESTIONS 2000
 
 /* What a ref turned out to mean. The strings are the remote's or the request's. */
@@ -129,16 +128,10 @@ static bool choose_for(const VrClone *clone, const VrRemote *remote, Choice *cho
     return chosen;
 }
 
-static char *commit_of(VrJob *job, const char *git_dir, const char *revision, GError **error)
-{
-    g_autofree char *peeled = g_strconcat(revision, "^{commit}", NULL);
-    return vr_git_line(job, git_dir, VR_WORDS("rev-parse", "--verify", peeled), error);
-}
-
 static char *find_by_id(VrJob *job, const VrRemote *remote, const char *git_dir, const char *id,
                         GError **error)
 {
-    char *commit = commit_of(job, git_dir, id, NULL);
+    char *commit = vr_git_commit_of(job, git_dir, id, NULL);
     if (commit || !vr_job_check(job, error))
         return commit;
     if (strlen(id) != remote->id_length) {
@@ -152,15 +145,15 @@ static char *find_by_id(VrJob *job, const VrRemote *remote, const char *git_dir,
     /* Not by way of the mirror: git would not ask the remote for a commit that it already has. */
     VrGit fetch = {VR_WORDS("fetch", "--progress", "--no-tags", "--no-write-fetch-head", remote->git_url, id),
                    .git_dir = git_dir, .remote = remote, .growing = job->workspace};
-    return vr_git(job, &fetch, error) ? commit_of(job, git_dir, id, error) : NULL;
+    return vr_git(job, &fetch, error) ? vr_git_commit_of(job, git_dir, id, error) : NULL;
 }
 
 static char *find_by_name(VrJob *job, const Choice *choice, const char *git_dir, GError **error)
 {
     g_autofree char *local = g_str_has_prefix(choice->name, VR_HEADS)
-                                 ? g_strconcat(TRACKING, choice->name + strlen(VR_HEADS), NULL)
+                                 ? g_strconcat(VR_TRACKING, choice->name + strlen(VR_HEADS), NULL)
                                  : g_strdup(choice->extra_ref ? VR_EXTRA_REF : choice->name);
-    char *commit = commit_of(job, git_dir, local, NULL);
+    char *commit = vr_git_commit_of(job, git_dir, local, NULL);
     if (!commit && vr_job_check(job, error))
         vr_fail(error, VR_ERROR_NOT_FOUND, "%s does not point to a commit", choice->name);
     return commit;
@@ -192,7 +185,7 @@ static bool furnish(VrJob *job, const VrClone *clone, const VrRemote *remote, co
                     const char *git_dir, GError **error)
 {
     const char *head = vr_remote_default_branch(remote);
-    g_autofree char *tracked_head = head ? g_strconcat(TRACKING, head + strlen(VR_HEADS), NULL) : NULL;
+    g_autofree char *tracked_head = head ? g_strconcat(VR_TRACKING, head + strlen(VR_HEADS), NULL) : NULL;
     g_autofree char *hooks = g_build_filename(git_dir, "hooks", NULL);
     g_autofree char *info = g_build_filename(git_dir, "info", NULL);
     return vr_directory_make(hooks, error) && vr_directory_make(info, error) &&
@@ -205,7 +198,7 @@ static bool furnish(VrJob *job, const VrClone *clone, const VrRemote *remote, co
 static bool write_files(VrJob *job, const Choice *choice, const char *commit, const char *work_tree,
                         const char *git_dir, GError **error)
 {
-    g_autofree char *upstream = choice->branch ? g_strconcat(TRACKING, choice->branch, NULL) : NULL;
+    g_autofree char *upstream = choice->branch ? g_strconcat(VR_TRACKING, choice->branch, NULL) : NULL;
     const char *const *words =
         choice->branch ? VR_WORDS("checkout", "-qf", "-B", choice->branch, "--track", upstream, "--")
                        : VR_WORDS("checkout", "-qf", "--detach", commit, "--");
@@ -230,13 +223,18 @@ static bool uses_lfs(VrJob *job, const char *work_tree, const char *git_dir)
 static json_t *describe(VrJob *job, const VrClone *clone, const VrRemote *remote, const Choice *choice,
                         const char *git_dir, const char *commit)
 {
-    const char *head = clone->since ? vr_remote_default_branch(remote) : NULL;
-    bool is_tag = clone->since && choice->name && g_str_has_prefix(choice->name, VR_TAGS);
-    return json_pack("{ss ss* ss* ss* so*}", "commit", commit, "branch", choice->branch, "tag",
-                     is_tag ? choice->name + strlen(VR_TAGS) : NULL, "defaultBranch",
-                     head ? head + strlen(VR_HEADS) : NULL, "changes",
-                     clone->since && *clone->since ? vr_changes_between(job, git_dir, clone->since, commit)
-                                                   : NULL);
+    json_t *found = json_pack("{ss ss*}", "commit", commit, "branch", choice->branch);
+    if (!clone->since)
+        return found;
+    const char *head = vr_remote_default_branch(remote);
+    vr_json_put_str(found, "defaultBranch", head ? head + strlen(VR_HEADS) : NULL);
+    if (choice->name && g_str_has_prefix(choice->name, VR_TAGS)) {
+        const char *tag = choice->name + strlen(VR_TAGS);
+        vr_json_put_str(found, "tag", tag);
+        vr_json_put(found, "tagIsAmbiguous", find_ref(remote, VR_HEADS, tag) ? json_true() : NULL);
+    }
+    json_object_update_new(found, vr_changes_find(job, clone, git_dir, commit));
+    return found;
 }
 
 json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error)
@@ -266,6 +264,8 @@ json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error)
         !write_files(job, &choice, commit, work_tree, git_dir, error))
         return NULL;
     vr_job_note(job, "Checked out %s%s%s", choice.name ?: "", choice.name ? " at " : "", commit);
+    if (choice.branch && vr_str_equal(choice.branch, clone->ref) && find_ref(remote, VR_TAGS, clone->ref))
+        vr_job_note(job, "A tag is named %s too; for that, write " VR_TAGS "%s", clone->ref, clone->ref);
     if (uses_lfs(job, work_tree, git_dir))
         vr_job_note(job, "%s uses Git LFS, which Varroa does not fetch: those files are pointers",
                     clone->origin);

@@ -231,6 +231,12 @@ char *vr_git_line(VrJob *job, const char *git_dir, const char *const *words, GEr
     return vr_git(job, &git, error) ? g_strdup(line ?: "") : NULL;
 }
 
+char *vr_git_commit_of(VrJob *job, const char *git_dir, const char *revision, GError **error)
+{
+    g_autofree char *peeled = g_strconcat(revision, "^{commit}", NULL);
+    return vr_git_line(job, git_dir, VR_WORDS("rev-parse", "--verify", peeled), error);
+}
+
 bool vr_git_init(VrJob *job, const char *path, bool bare, const VrRemote *remote, GError **error)
 {
     const char *format = remote->id_length == 64 ? "--object-format=sha256" : "--object-format=sha1";

@@ -206,3 +206,15 @@ bool vr_git_ref_is_hex(const char *ref)
 {
     return made_of(ref, HEX) && strlen(ref) >= 4 && strlen(ref) <= 64;
 }
+
+json_t *vr_repositories_find(const json_t *repositories, const json_t *wanted)
+{
+    size_t index;
+    json_t *repository;
+    json_array_foreach (repositories, index, repository) {
+        if (vr_str_equal(vr_json_str(repository, "url"), vr_json_str(wanted, "url")) &&
+            vr_str_equal(vr_json_str(repository, "ref"), vr_json_str(wanted, "ref")))
+            return repository;
+    }
+    return NULL;
+}

@@ -4,6 +4,7 @@
 #include "varroa/store/ledger.h"
 
 #define MAX_RECENT 25
+#define MAX_OVERTAKERS 3 /* later builds that passed while this one was queued */
 
 static json_t *summary_of(const json_t *run)
 {
@@ -36,6 +37,34 @@ static size_t add_stored(json_t *history, const VrRun *run, const char *result, 
     return json_array_size(rows);
 }
 
+static bool is_same_job(const VrRun *run, const VrRun *other)
+{
+    return vr_str_equal(other->team_uid, run->team_uid) &&
+           vr_str_equal(vr_run_job_key(other), vr_run_job_key(run));
+}
+
+static json_t *later_success(const VrRun *run, json_t *best, json_t *other)
+{
+    int64_t number = vr_json_int(other, "number");
+    bool is_later = number < run->number && number > vr_json_int(best, "number");
+    return is_later && vr_str_equal(vr_json_str(other, "result"), "SUCCESS") ? other : best;
+}
+
+json_t *vr_pipeline_last_success(const VrRun *run)
+{
+    json_t *best = NULL;
+    json_auto_t *rows = vr_ledger_job_history(run->op->store, run->team_uid, vr_run_job_key(run), "SUCCESS",
+                                              MAX_OVERTAKERS + 1, NULL);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        best = later_success(run, best, json_object_get(json_array_get(rows, i), "run"));
+    for (const GList *entry = run->op->ending.head; entry; entry = entry->next) {
+        const VrRun *other = entry->data;
+        if (is_same_job(run, other))
+            best = later_success(run, best, other->document);
+    }
+    return json_incref(best);
+}
+
 json_t *vr_pipeline_history(const VrRun *run)
 {
     json_t *history = json_array();
@@ -43,8 +72,7 @@ json_t *vr_pipeline_history(const VrRun *run)
     /* The ledger may not have the latest ends yet. */
     for (const GList *entry = run->op->ending.head; entry; entry = entry->next) {
         const VrRun *other = entry->data;
-        if (vr_str_equal(other->team_uid, run->team_uid) &&
-            vr_str_equal(vr_run_job_key(other), vr_run_job_key(run)))
+        if (is_same_job(run, other))
             add_if_earlier(history, run, other->document);
     }
     size_t recent = json_array_size(history);

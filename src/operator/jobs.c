@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "baseline.h"
 #include "listings.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
@@ -234,31 +235,32 @@ static void note_built(const VrRun *run, const char *commit)
 
 void vr_job_begin(VrRun *run)
 {
-    vr_json_put_str(run->notes, "since", vr_json_str(run->job->record, "built"));
     vr_asks_save_notes(run);
     note_built(run, vr_json_str(run->request, "order.commit"));
     vr_statuses_post(run);
 }
 
-void vr_job_describe(const VrRun *run, json_t *entry)
+const char *vr_job_cause_class(const char *cause)
 {
     static const char *const causes[][2] = {{"Push", "BranchEventCause"},
                                             {"PullRequest", "BranchEventCause"},
                                             {"Cron", "TimerTriggerCause"},
                                             {"Poll", "SCMTriggerCause"},
                                             {"Upstream", "UpstreamCause"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) {
+        if (vr_str_equal(causes[i][0], cause))
+            return causes[i][1];
+    }
+    return NULL;
+}
+
+void vr_job_describe(const VrRun *run, json_t *entry)
+{
     json_t *start = json_object_get(entry, "pipeline");
     vr_json_put_str(start, "job", vr_json_str(run->request, "names.fullName"));
     vr_json_put_str(start, "jobKey", vr_json_str(run->request, "names.key"));
     vr_json_put_str(entry, "workspace", vr_json_str(run->request, "names.workspace"));
-    for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) {
-        if (vr_str_equal(causes[i][0], vr_json_str(run->document, "cause")))
-            vr_json_put_str(start, "cause", causes[i][1]);
-    }
-    json_t *repositories = json_deep_copy(json_object_get(entry, "repositories"));
-    if (repositories)
-        vr_json_put_str(json_array_get(repositories, 0), "since", vr_json_text(run->notes, "since"));
-    vr_json_put(entry, "repositories", repositories);
+    vr_json_put_str(start, "cause", vr_job_cause_class(vr_json_str(run->document, "cause")));
 }
 
 /* A cell may report one twice, if it restarts. */
@@ -281,6 +283,7 @@ void vr_job_take_source(VrRun *run, const json_t *source)
     json_t *repositories = json_object_get(source, "repositories");
     const json_t *pipeline = run->job && !run->job->forgotten ? vr_job_pipeline(run->op, run->job) : NULL;
     add_library(run->document, json_object_get(source, "library"));
+    vr_baseline_add_checkout(run, json_object_get(source, "fetched"));
     if (json_is_array(repositories))
         json_object_set(run->document, "repositories", repositories);
     if (repositories && !vr_json_at(run->document, "startDelay.checkoutMs"))

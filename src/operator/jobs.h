@@ -16,7 +16,7 @@ struct VrJob {
     /* Stored. {"teamUid", "pipeline", "key", "name", "fullName", "workspace", "usedAt"}, and once known:
      *   "ref", "change"   as in its last order; the primary job has no "ref"
      *   "commit"          the newest that has a run, and "commitRun", that run's number
-     *   "built"           the newest whose run has begun, from which the next one's changes count
+     *   "built"           the newest whose run has begun
      *   "approved"        the commit of a fork that a member has approved
      *   "properties"      what its Jenkinsfile last declared, with the "run" and "commit" that did
      *   "timers"          see triggers.h
@@ -58,6 +58,8 @@ void vr_job_begin(VrRun *run);
 void vr_job_release(VrRun *run);
 VrWaitReason vr_job_wait_reason(const VrRun *run); /* for a run that is held */
 void vr_job_describe(const VrRun *run, json_t *entry);
+/* Jenkins' name for a run's @cause. NULL for a person's doing. */
+const char *vr_job_cause_class(const char *cause);
 /* Takes its cell's word on {"repositories", "changes"?, "defaultBranch"?} or {"library"}, for any pipeline.
  */
 void vr_job_take_source(VrRun *run, const json_t *source);

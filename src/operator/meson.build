@@ -3,6 +3,7 @@ sources += files(
   'asks.c',
   'assignment.c',
   'audit.c',
+  'baseline.c',
   'call.c',
   'capacity.c',
   'cell_runs_api.c',

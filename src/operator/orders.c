@@ -12,10 +12,10 @@ bool vr_order_aim(const VrTenant *tenant, const json_t *pipeline, const char *re
 {
     bool is_full = g_str_has_prefix(ref, "refs/");
     const char *number = g_str_has_prefix(ref, "PR-") ? ref + strlen("PR-") : "";
-    g_auto(GStrv) guesses = g_new0(char *, 4);
-    guesses[0] = is_full ? g_strdup(ref) : g_strconcat("refs/heads/", ref, NULL);
-    guesses[1] = is_full ? NULL : g_strconcat("refs/tags/", ref, NULL);
-    guesses[2] = is_full ? NULL : g_strconcat("refs/pull/", number, "/head", NULL);
+    /* Never a tag: a branch of that name may only have no job yet. */
+    g_auto(GStrv) guesses = g_new0(char *, 3);
+    guesses[0] = is_full ? g_strdup(ref) : g_strconcat("refs/pull/", number, "/head", NULL);
+    guesses[1] = is_full ? NULL : g_strconcat("refs/heads/", ref, NULL);
     if (vr_str_equal(ref, vr_json_str(pipeline, "spec.source.ref")))
         return true;
     for (char **guess = guesses; *guess; guess++) {

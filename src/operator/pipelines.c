@@ -1,6 +1,7 @@
 #include "pipelines.h"
 
 #include "asks.h"
+#include "baseline.h"
 #include "cells.h"
 #include "registry.h"
 #include "triggers.h"
@@ -40,6 +41,7 @@ void vr_pipeline_begin(VrRun *run)
 {
     vr_asks_open(run);
     vr_json_put(run->notes, "history", vr_pipeline_history(run));
+    vr_baseline_choose(run);
     if (run->job && !vr_json_at(run->document, "startedAt"))
         vr_job_begin(run);
     run->tenant->pipelines = g_list_prepend(run->tenant->pipelines, run);
@@ -105,6 +107,7 @@ void vr_pipeline_describe(const VrRun *run, json_t *entry)
     vr_json_put(entry, "pipeline.uploadHead", json_incref(json_object_get(run->request, "uploadHead")));
     vr_json_put_str(entry, "pipeline.sourceCredential", vr_json_str(run->request, "repoCredential"));
     vr_json_put(entry, "pipeline.libraries", vr_libraries_implicit(run->op, run->tenant));
+    vr_baseline_describe(run, entry);
     if (run->job)
         vr_job_describe(run, entry);
 }

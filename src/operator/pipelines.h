@@ -22,6 +22,8 @@ void vr_pipeline_add_to_view(const VrRun *run, json_t *view);
 
 /* history.c: the "history" of varroa/pipeline/protocol.h. Caller owns. */
 json_t *vr_pipeline_history(const VrRun *run);
+/* The document of the last earlier run of its job that passed, or NULL. Caller owns. */
+json_t *vr_pipeline_last_success(const VrRun *run);
 
 /* parts.c */
 void vr_part_granted(const VrRun *part);

@@ -1,7 +1,74 @@
-/* currentBuild.changeSets, in the shapes that Jenkins' git plugin gives it. */
+#include "change_sets.h"
+
 #include <string.h>
 
-#include "flow.h"
+#include "varroa/model/repository.h"
+
+static json_t *set_from(json_t *message)
+{
+    static const char *const fields[] = {"url",         "ref", "changes", "otherPaths", "missingCommits",
+                                         "missingPaths"};
+    json_t *set = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+        vr_json_put(set, fields[i], json_incref(json_object_get(message, fields[i])));
+    return set;
+}
+
+static size_t count_tried(const VrFlow *flow, const json_t *commits)
+{
+    const json_t *history = json_object_get(flow->start, "history"), *before = NULL;
+    for (size_t i = 0; i < json_array_size(history) && !before; i++) {
+        const char *commit = vr_json_str(json_array_get(history, i), "commit");
+        if (commit && !vr_str_equal(commit, vr_json_str(flow->start, "source.commit")))
+            before = json_array_get(history, i);
+    }
+    if (!before || vr_str_equal(vr_json_str(before, "result"), "SUCCESS"))
+        return 0;
+    for (size_t i = 0; i < json_array_size(commits); i++) {
+        if (vr_str_equal(vr_json_str(json_array_get(commits, i), "commit"), vr_json_str(before, "commit")))
+            return json_array_size(commits) - i;
+    }
+    return 0;
+}
+
+void vr_changes_begin(VrFlow *flow)
+{
+    static const char upload[] = "a working tree has no history to compare with";
+    const json_t *commits = json_object_get(flow->start, "changes");
+    flow->changes = json_array();
+    if (commits) {
+        json_t *set = set_from(flow->start);
+        vr_json_put(set, "tried", json_integer((json_int_t)count_tried(flow, commits)));
+        json_array_append_new(flow->changes, set);
+    } else if (vr_json_bool(flow->start, "hasSource")) {
+        json_array_append_new(flow->changes,
+                              json_pack("{ss ss}", "missingCommits", upload, "missingPaths", upload));
+    }
+}
+
+void vr_changes_add(VrFlow *flow, json_t *answer)
+{
+    if (!vr_json_at(answer, "changes") || vr_repositories_find(flow->changes, answer))
+        return;
+    json_t *set = set_from(answer);
+    vr_json_put(set, "isLibrary", json_boolean(vr_json_at(answer, "vars")));
+    json_array_append_new(flow->changes, set);
+}
+
+const char *vr_changes_missing(const VrFlow *flow, const char *kind)
+{
+    bool has_checkout = false;
+    size_t i;
+    const json_t *set;
+    json_array_foreach (flow->changes, i, set) {
+        if (vr_json_str(set, kind))
+            return vr_json_str(set, kind);
+        has_checkout |= !vr_json_bool(set, "isLibrary");
+    }
+    return has_checkout ? NULL : "nothing has been checked out with its changelog yet";
+}
+
+/* --- currentBuild.changeSets, in the shapes that Jenkins' git plugin gives it. */
 
 /* An object whose @fields need not be JSON. With @items it is also a collection of those. */
 typedef struct {
@@ -59,7 +126,7 @@ static VrValue file_of(VrFlow *flow, const json_t *file)
     return part_new(flow, path, fields, VR_NULL);
 }
 
-static VrValue entry_of(VrFlow *flow, const json_t *change)
+static VrValue entry_of(VrFlow *flow, const json_t *change, json_t *other_paths)
 {
     VrGroovy *groovy = flow->groovy;
     const char *commit = vr_json_text(change, "commit"), *message = vr_json_text(change, "message");
@@ -71,7 +138,10 @@ static VrValue entry_of(VrFlow *flow, const json_t *change)
                         vr_json_text(change, "email"), "timestamp", (json_int_t)vr_json_int(change, "time")));
     size_t i;
     const json_t *file;
-    json_array_foreach (json_object_get(change, "paths"), i, file) {
+    json_auto_t *all = json_array();
+    json_array_extend(all, json_object_get(change, "paths"));
+    json_array_extend(all, other_paths);
+    json_array_foreach (all, i, file) {
         vr_list_add(groovy, files, file_of(flow, file));
         vr_list_add(groovy, paths, vr_value_string(groovy, vr_json_text(file, "path")));
     }
@@ -85,19 +155,56 @@ static VrValue entry_of(VrFlow *flow, const json_t *change)
     return part_new(flow, commit, fields, VR_NULL);
 }
 
-VrValue vr_change_sets(VrFlow *flow)
+/* A script that looks for a path must find those of merges too, so the newest commit has them. */
+static VrValue set_value(VrFlow *flow, const json_t *set)
 {
     VrGroovy *groovy = flow->groovy;
-    const json_t *changes = json_object_get(flow->start, "changes");
-    VrValue sets = vr_list_new(groovy), entries = vr_list_new(groovy);
-    if (json_array_size(changes) == 0)
-        return sets;
-    for (size_t i = json_array_size(changes); i-- > 0;)
-        vr_list_add(groovy, entries, entry_of(flow, json_array_get(changes, i)));
+    const json_t *commits = json_object_get(set, "changes");
+    VrValue entries = vr_list_new(groovy);
+    for (size_t i = json_array_size(commits); i-- > 0;)
+        vr_list_add(
+            groovy, entries,
+            entry_of(flow, json_array_get(commits, i), i ? NULL : json_object_get(set, "otherPaths")));
     VrValue fields = map_of(flow, json_pack("{ss sb}", "kind", "git", "emptySet", false));
     vr_map_put(groovy, fields, "items",
                vr_try(vr_groovy_invoke(groovy, entries, &(VrInvocation){"toArray"})));
     vr_map_put(groovy, fields, "logs", entries);
-    vr_list_add(groovy, sets, part_new(flow, "GitChangeSetList", fields, entries));
+    return part_new(flow, "GitChangeSetList", fields, entries);
+}
+
+static void warn_if_incomplete(VrFlow *flow, json_t *set)
+{
+    const char *reason = vr_json_str(set, "missingCommits") ?: vr_json_str(set, "missingPaths");
+    if (!reason && !json_array_size(json_object_get(set, "changes")) &&
+        json_array_size(json_object_get(set, "otherPaths")))
+        reason = "files have changed without a new commit, by a merge or a force push";
+    if (!reason || vr_json_bool(set, "warned"))
+        return;
+    vr_json_put(set, "warned", json_true());
+    vr_say(flow, "currentBuild.changeSets may not hold every change: %s", reason);
+}
+
+VrValue vr_change_sets(VrFlow *flow)
+{
+    VrValue sets = vr_list_new(flow->groovy);
+    size_t i;
+    json_t *set;
+    json_array_foreach (flow->changes, i, set) {
+        warn_if_incomplete(flow, set);
+        if (json_array_size(json_object_get(set, "changes")) > 0)
+            vr_list_add(flow->groovy, sets, vr_try(set_value(flow, set)));
+    }
     return sets;
+}
+
+json_t *vr_change_authors(const VrFlow *flow)
+{
+    json_t *addresses = json_array();
+    size_t i, j;
+    const json_t *set, *commit;
+    json_array_foreach (flow->changes, i, set) {
+        json_array_foreach (json_object_get(set, "changes"), j, commit)
+            json_array_append(addresses, json_object_get(commit, "email"));
+    }
+    return addresses;
 }

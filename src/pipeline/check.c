@@ -321,19 +321,7 @@ static VrNameVerdict on_member(VrCheck *check, const VrSyntax *member, void *dat
 /* Notes what must be known of the whole file before any part is checked. */
 static bool survey(const VrSyntax *node, void *data)
 {
-    static const char *const users_of_changes[] = {
-        "changeset",
-        "changelog",
-        "developers",
-        "culprits",
-        "DevelopersRecipientProvider",
-        "CulpritsRecipientProvider",
-        "Mailer",
-        NULL,
-    };
     VrInspection *inspection = data;
-    if (node->kind == VR_SYNTAX_CALL || node->kind == VR_SYNTAX_STRING)
-        inspection->wants_changes |= g_strv_contains(users_of_changes, node->text);
     inspection->starts_builds |= vr_syntax_is_call(node, "build");
     inspection->loads |= node->kind == VR_SYNTAX_CALL && g_strv_contains(loaders, node->text);
     inspection->awaits_libraries |= vr_syntax_is_call(node, "library") ||

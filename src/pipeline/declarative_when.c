@@ -1,8 +1,23 @@
-/* The conditions of "when". */
+/* The conditions of "when". Each is true, false, or UNKNOWN if it cannot be judged. A stage is skipped only
+ * if they are false whatever the unknown ones might be. */
 #include <string.h>
 
+#include "change_sets.h"
 #include "declarative.h"
 #include "varroa/model/glob.h"
+
+#define UNKNOWN VR_NULL
+
+static bool is(VrValue verdict, bool truth)
+{
+    return verdict.kind != VR_VALUE_NULL && verdict.boolean == truth;
+}
+
+static VrValue unknown(const VrStepCall *step, const char *reason)
+{
+    vr_say(step->flow, "The condition \"%s\" cannot skip this stage: %s", step->name, reason);
+    return UNKNOWN;
+}
 
 static const char *variable(const VrStepCall *step, const char *name)
 {
@@ -32,10 +47,23 @@ static VrValue compare(const VrStepCall *step, const char *otherwise, const char
                                 : vr_str_equal(pattern, text));
 }
 
+/* By what the run was given, since a Jenkinsfile may well set a TAG_NAME of its own. */
+static bool names_tag(const VrFlow *flow, const char *name)
+{
+    const char *tag = vr_json_str(flow->start, "environment.TAG_NAME");
+    g_autofree char *full = tag ? g_strconcat("refs/tags/", tag, NULL) : NULL;
+    return vr_str_equal(name, tag) || vr_str_equal(name, full);
+}
+
 static VrValue test_branch(VrStepCall *step)
 {
     const char *pattern = vr_json_text(step->arguments, "pattern"), *branch = variable(step, "BRANCH_NAME");
     branch = *branch ? branch : variable(step, "GIT_LOCAL_BRANCH");
+    branch = *branch ? branch : vr_json_text(step->flow->start, "source.branch");
+    if (names_tag(step->flow, branch)) {
+        vr_say(step->flow, "This run builds a tag, which is no branch. To match it, write: when { tag ... }");
+        return vr_value_boolean(false);
+    }
     if (!*branch)
         vr_say(step->flow,
                "This run builds no branch. To have it count as one, start it with --env BRANCH_NAME=NAME");
@@ -65,6 +93,10 @@ static VrValue test_change_request(VrStepCall *step)
     bool holds = *variable(step, "CHANGE_ID");
     for (size_t i = 0; i < G_N_ELEMENTS(fields) && holds; i++) {
         const char *pattern = vr_argument_text(step->arguments, fields[i][0]);
+        /* Either answer could be wrong, and such a stage is often kept from strangers. */
+        if (pattern && g_str_has_prefix(fields[i][1], "CHANGE_AUTHOR_") && !*variable(step, fields[i][1]))
+            return vr_abort(step->flow, "Varroa does not know a pull request's %s; match its author instead",
+                            fields[i][0]);
         holds = !pattern || vr_try(compare(step, "EQUALS", pattern, variable(step, fields[i][1]))).boolean;
     }
     return vr_value_boolean(holds);
@@ -86,14 +118,27 @@ static VrValue test_equals(VrStepCall *step)
         vr_value_equal(step->groovy, vr_step_value(step, "expected"), vr_step_value(step, "actual")));
 }
 
+/* Jenkins' build step gives a subclass of UpstreamCause, and its manual names both. */
+static VrValue is_cause(VrStepCall *step, const char *cause)
+{
+    const char *detail = vr_argument_text(step->arguments, "detail");
+    if (detail && vr_str_equal(cause, "UserIdCause") &&
+        !vr_str_equal(detail, vr_json_str(step->flow->start, "user")))
+        return vr_value_boolean(false);
+    g_autofree char *pattern = g_strdup_printf("(?i)%s.*", vr_json_text(step->arguments, "cause"));
+    VrValue matches = vr_try(vr_regex_matches(step->groovy, pattern, cause));
+    if (matches.boolean || !vr_str_equal(cause, "UpstreamCause"))
+        return matches;
+    return vr_regex_matches(step->groovy, pattern, "BuildUpstreamCause");
+}
+
 static VrValue test_triggered_by(VrStepCall *step)
 {
-    const char *cause = vr_json_str(step->flow->start, "cause") ?: "UserIdCause";
-    const char *wanted = vr_json_text(step->arguments, "cause"),
-               *detail = vr_argument_text(step->arguments, "detail");
-    bool is_other_user = detail && vr_str_equal(cause, "UserIdCause") &&
-                         !vr_str_equal(detail, vr_json_str(step->flow->start, "user"));
-    return vr_value_boolean(!g_ascii_strncasecmp(cause, wanted, strlen(wanted)) && !is_other_user);
+    const char *retried = vr_json_str(step->flow->start, "retriedCause");
+    VrValue now = vr_try(is_cause(step, vr_json_str(step->flow->start, "cause") ?: "UserIdCause"));
+    if (retried && vr_try(is_cause(step, retried)).boolean != now.boolean)
+        return unknown(step, "this is a retry of a run that had another cause");
+    return now;
 }
 
 /* Varroa does not restart a run from a stage. */
@@ -102,37 +147,51 @@ static VrValue test_restarted(VrStepCall *step)
     return vr_value_boolean(false);
 }
 
-static VrValue any_change(VrStepCall *step, VrValue (*matches)(VrStepCall *step, VrValue change))
+/* @matches takes a commit, or a list of paths in the shape of one. */
+static VrValue any_change(VrStepCall *step, VrValue (*matches)(VrStepCall *step, const json_t *commit),
+                          const char *missing)
 {
-    VrValue changes = vr_try(step->flow->changes);
-    if (!vr_list_size(changes))
-        vr_say(step->flow, "Warning, empty changelog. %s",
-               vr_history_is_empty(step->flow) ? "Probably because this is the first build."
-                                               : "Have you run checkout?");
-    for (size_t i = 0; i < vr_list_size(changes); i++) {
-        if (vr_try(matches(step, vr_list_at(step->groovy, changes, i))).boolean)
+    bool was_tried = false;
+    size_t i, j;
+    const json_t *set, *commit;
+    json_array_foreach (step->flow->changes, i, set) {
+        const json_t *commits = json_object_get(set, "changes");
+        json_auto_t *others = json_pack("{sO*}", "paths", json_object_get(set, "otherPaths"));
+        if (vr_try(matches(step, others)).boolean)
             return vr_value_boolean(true);
+        json_array_foreach (commits, j, commit) {
+            if (!vr_try(matches(step, commit)).boolean)
+                continue;
+            if (json_array_size(commits) - j > (size_t)vr_json_int(set, "tried"))
+                return vr_value_boolean(true);
+            was_tried = true;
+        }
     }
-    return vr_value_boolean(false);
+    /* Or one "[skip tests]" would go on skipping them for as long as the build is red. */
+    if (was_tried)
+        return unknown(step, "it matches only commits of an earlier build, which did not pass");
+    const char *reason = vr_changes_missing(step->flow, missing);
+    return reason ? unknown(step, reason) : vr_value_boolean(false);
 }
 
-static VrValue touches_path(VrStepCall *step, VrValue change)
-{
-    VrValue paths = vr_map_get(change, "paths");
-    for (size_t i = 0; i < vr_list_size(paths); i++) {
-        const char *path =
-            vr_value_text(step->groovy, vr_map_get(vr_list_at(step->groovy, paths, i), "path"));
-        if (vr_try(compare(step, "GLOB", vr_json_text(step->arguments, "pattern"), path)).boolean)
-            return vr_value_boolean(true);
-    }
-    return vr_value_boolean(false);
-}
-
-static VrValue has_message(VrStepCall *step, VrValue change)
+static VrValue touches_path(VrStepCall *step, const json_t *commit)
 {
     const char *pattern = vr_json_text(step->arguments, "pattern");
-    g_autofree char *message =
-        g_strchomp(g_strdup(vr_value_text(step->groovy, vr_map_get(change, "message"))));
+    size_t i;
+    const json_t *file;
+    json_array_foreach (json_object_get(commit, "paths"), i, file) {
+        if (vr_try(compare(step, "GLOB", pattern, vr_json_text(file, "path"))).boolean)
+            return vr_value_boolean(true);
+    }
+    return vr_value_boolean(false);
+}
+
+static VrValue has_message(VrStepCall *step, const json_t *commit)
+{
+    if (!vr_json_at(commit, "message"))
+        return vr_value_boolean(false);
+    const char *pattern = vr_json_text(step->arguments, "pattern");
+    g_autofree char *message = g_strchomp(g_strdup(vr_json_text(commit, "message")));
     g_autofree char *title = g_strndup(message, strcspn(message, "\r\n"));
     g_autofree char *anywhere = g_strdup_printf("(?ms)^[^\\r\\n]*?%s[^\\r\\n]*?$", pattern);
     VrValue in_title = vr_try(vr_regex_matches(step->groovy, pattern, title));
@@ -141,25 +200,30 @@ static VrValue has_message(VrStepCall *step, VrValue change)
 
 static VrValue test_changeset(VrStepCall *step)
 {
-    return any_change(step, touches_path);
+    return any_change(step, touches_path, "missingPaths");
 }
 
 static VrValue test_changelog(VrStepCall *step)
 {
-    return any_change(step, has_message);
+    return any_change(step, has_message, "missingCommits");
 }
 
 static VrValue test(const VrLevel *level, const VrSyntax *call);
 
-/* Whether any condition in @block gives @wanted. */
-static VrValue any_gives(const VrLevel *level, const VrSyntax *block, bool wanted)
+/* The conditions in @block together, where one that gives @decisive decides. */
+static VrValue combine(const VrLevel *level, const VrSyntax *block, bool decisive)
 {
+    VrValue verdict = vr_value_boolean(!decisive);
     for (unsigned i = 0; i < block->count; i++) {
-        const VrSyntax *call = block->children[i];
-        if (vr_symbol_find("when", call->text) && vr_try(test(level, call)).boolean == wanted)
-            return vr_value_boolean(true);
+        if (!vr_symbol_find("when", block->children[i]->text))
+            continue;
+        VrValue each = vr_try(test(level, block->children[i]));
+        if (is(each, decisive))
+            return each;
+        if (!is(each, !decisive))
+            verdict = UNKNOWN;
     }
-    return vr_value_boolean(false);
+    return verdict;
 }
 
 static VrValue test(const VrLevel *level, const VrSyntax *call)
@@ -169,10 +233,11 @@ static VrValue test(const VrLevel *level, const VrSyntax *call)
     if (vr_str_equal(call->text, "expression"))
         return vr_value_boolean(
             vr_value_truth(vr_try(vr_groovy_evaluate(flow->groovy, level->scope, block))));
-    if (vr_str_equal(call->text, "allOf"))
-        return vr_value_boolean(!vr_try(any_gives(level, block, false)).boolean);
-    if (block)
-        return any_gives(level, block, vr_str_equal(call->text, "anyOf"));
+    if (block) {
+        VrValue verdict = vr_try(combine(level, block, vr_str_equal(call->text, "anyOf")));
+        bool negates = vr_str_equal(call->text, "not") && verdict.kind != VR_VALUE_NULL;
+        return negates ? vr_value_boolean(!verdict.boolean) : verdict;
+    }
 
     const VrSymbol *symbol = vr_symbol_find("when", call->text);
     VrValue given =
@@ -187,7 +252,8 @@ static VrValue test(const VrLevel *level, const VrSyntax *call)
 
 VrValue vr_when_holds(const VrLevel *level)
 {
-    return vr_value_boolean(!vr_try(any_gives(level, vr_section_block(level->block, "when"), false)).boolean);
+    return vr_value_boolean(
+        !is(vr_try(combine(level, vr_section_block(level->block, "when"), false)), false));
 }
 
 #define COMPARATOR " comparator=GLOB|REGEXP|EQUALS"

@@ -347,6 +347,7 @@ void vr_flow_free(VrFlow *flow)
     json_decref(flow->start);
     json_decref(flow->properties);
     json_decref(flow->libraries);
+    json_decref(flow->changes);
     g_slist_free(flow->library_pipelines);
     vr_groovy_free(flow->groovy);
     g_free(flow);

@@ -127,10 +127,7 @@ struct VrFlow {
     json_t *libraries;         /* what has been fetched */
     VrValue library_scripts;   /* those of their variables that have been used */
     GSList *library_pipelines; /* the blocks in those, which are validated too */
-    /* The source's commits since the previous build: [[message:, email:, paths: [[path:]...]]...]. Unless the
-     * cell tells them, they are read at the checkout if a script may want them. Thrown if that fails. */
-    VrValue changes;
-    bool wants_changes;
+    json_t *changes;           /* see change_sets.h */
     bool declares_params_once; /* so a value that a declaration lacks is a mistake */
     const VrSyntax *validated; /* the latest file's `pipeline` block */
     unsigned stage_count, input_count, temporary_count;

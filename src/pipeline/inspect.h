@@ -16,7 +16,7 @@ typedef struct {
     const VrSyntax *pipeline; /* the call that makes it declarative */
     json_t *parameters;       /* owned; NULL unless they are all written out */
     unsigned declarations;    /* of parameters */
-    bool loads, wants_changes, starts_builds;
+    bool loads, starts_builds;
 
     VrCheck *check;
     GHashTable *places; /* see VrBinder */

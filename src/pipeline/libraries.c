@@ -2,6 +2,7 @@
  * used, so a library may hold files that Varroa would refuse. */
 #include <string.h>
 
+#include "change_sets.h"
 #include "declarative.h"
 #include "varroa/base/crypto.h"
 
@@ -19,7 +20,7 @@ const json_t *vr_library_names(VrFlow *flow)
 }
 
 /* NAME or NAME@VERSION. The first version that is asked for stays, and so does the first of two variables. */
-static VrValue load(VrFlow *flow, const char *identifier, json_t *retriever)
+static VrValue load(VrFlow *flow, const char *identifier, json_t *retriever, bool with_changes)
 {
     g_auto(GStrv) parts = g_strsplit(*identifier ? identifier : "@", "@", 2);
     const char *name = g_strstrip(parts[0]), *version = parts[1] && *g_strstrip(parts[1]) ? parts[1] : NULL;
@@ -32,6 +33,9 @@ static VrValue load(VrFlow *flow, const char *identifier, json_t *retriever)
     vr_try(vr_ask(flow, "library",
                   json_pack("{ss ss* sO*}", "name", name, "version", version, "retriever", retriever),
                   &library));
+    /* As in Jenkins, a library's commits count from the second build that loads it. */
+    if (with_changes && vr_json_at(library, "comparedWith"))
+        vr_changes_add(flow, library);
     json_object_set_new(section(flow, "names"), name, json_true());
     json_object_update_missing(section(flow, "resources"), json_object_get(library, "resources"));
     const char *variable;
@@ -76,32 +80,52 @@ bool vr_is_library_annotation(const VrSyntax *node)
            (vr_str_equal(node->text, "Library") || g_str_has_suffix(node->text, ".Library"));
 }
 
-/* Its argument is a name, a list of names, or `value = ` and either. */
-static bool gather_names(const VrSyntax *node, void *names)
+/* Its arguments are a name, a list of names or `value = ` and either, and perhaps `changelog = false`. */
+typedef struct {
+    json_t *libraries; /* whether its changes count, by identifier */
+    bool with_changes;
+} Annotations;
+
+static bool find_changelog(const VrSyntax *node, void *with_changes)
 {
-    if (node->kind == VR_SYNTAX_STRING)
-        json_array_append_new(names, json_string(node->text));
+    if (node->kind == VR_SYNTAX_BOOLEAN)
+        *(bool *)with_changes = vr_str_equal(node->text, "true");
     return true;
 }
 
-static bool gather_annotations(const VrSyntax *node, void *names)
+static bool gather_names(const VrSyntax *node, void *data)
 {
-    if (vr_is_library_annotation(node))
-        vr_syntax_walk(node, gather_names, names);
+    const Annotations *found = data;
+    if (node->kind == VR_SYNTAX_STRING)
+        json_object_set_new(found->libraries, node->text, json_boolean(found->with_changes));
+    return true;
+}
+
+static bool gather_annotations(const VrSyntax *node, void *libraries)
+{
+    if (!vr_is_library_annotation(node))
+        return true;
+    Annotations found = {libraries, true};
+    vr_syntax_walk(node, find_changelog, &found.with_changes);
+    vr_syntax_walk(node, gather_names, &found);
     return true;
 }
 
 VrValue vr_libraries_preload(VrFlow *flow, const char *text, size_t length)
 {
-    json_auto_t *names = json_array();
+    json_auto_t *names = json_object();
     g_autoptr(GPtrArray) diagnostics = vr_diagnostics_new();
     g_autoptr(VrSyntaxTree) tree =
         strstr(text, "Library") ? vr_syntax_parse(text, length, diagnostics) : NULL;
     if (tree)
         vr_syntax_walk(vr_syntax_root(tree), gather_annotations, names);
-    json_array_extend(names, json_object_get(flow->start, "libraries"));
-    for (size_t i = 0; i < json_array_size(names); i++)
-        vr_try(load(flow, json_string_value(json_array_get(names, i)) ?: "", NULL));
+    const char *identifier;
+    json_t *with_changes;
+    json_object_foreach (names, identifier, with_changes)
+        vr_try(load(flow, identifier, NULL, json_is_true(with_changes)));
+    const json_t *implicit = json_object_get(flow->start, "libraries");
+    for (size_t i = 0; i < json_array_size(implicit); i++)
+        vr_try(load(flow, json_string_value(json_array_get(implicit, i)) ?: "", NULL, true));
     return VR_NULL;
 }
 
@@ -111,7 +135,7 @@ VrValue vr_libraries_section(const VrLevel *root)
     for (unsigned i = 0; block && i < block->count; i++) {
         json_auto_t *arguments = NULL;
         vr_try(vr_directive_bind(root, "library", block->children[i], &arguments));
-        vr_try(load(root->flow, vr_json_text(arguments, "identifier"), NULL));
+        vr_try(load(root->flow, vr_json_text(arguments, "identifier"), NULL, true));
     }
     return VR_NULL;
 }
@@ -128,7 +152,8 @@ static VrValue run_library(VrStepCall *step)
     g_autofree char *bare = path ? g_strndup(path, strlen(path) - g_str_has_suffix(path, "/")) : NULL;
     if (bare)
         vr_json_put_str(retriever, "path", vr_str_equal(bare, ".") ? NULL : bare);
-    return load(step->flow, vr_json_text(step->arguments, "identifier"), retriever);
+    return load(step->flow, vr_json_text(step->arguments, "identifier"), retriever,
+                vr_argument_unless_false(step->arguments, "changelog"));
 }
 
 static VrValue run_resource(VrStepCall *step)
@@ -148,20 +173,38 @@ static VrValue run_resource(VrStepCall *step)
 }
 
 static const VrSymbol steps[] = {
-    {"library", "identifier! retriever:retriever ~changelog", 0, run_library},
+    {"library", "identifier! retriever:retriever changelog:bool", 0, run_library},
     {"libraryResource", "resource! encoding=UTF-8|utf-8|Base64|", 0, run_resource},
     {0},
 };
 static const VrSymbol entries[] = {{"lib", "identifier!"}, {0}};
 static const VrSymbol retrievers[] = {
-    {"modernSCM", "scm!:library-source libraryPath ~clone", .class = "SCMSourceRetriever"}, {0}};
+    {"modernSCM", "scm!:library-source libraryPath", .class = "SCMSourceRetriever",
+     VR_IGNORES({"clone", "a library is always read from a fresh clone"})},
+    {0},
+};
 static const VrSymbol sources[] = {
-    {"gitSource", "remote! credentialsId ~id ~traits", .class = "GitSCMSource"}, {0}};
+    {"gitSource", "remote! credentialsId traits:[library-trait]", .class = "GitSCMSource",
+     VR_IGNORES({"id", "a library is known by its name"})},
+    {0},
+};
+/* Any other may change which commit a version means, or its files. */
+static const VrSymbol traits[] = {
+    {"gitBranchDiscovery", "", .class = "jenkins.plugins.git.traits.BranchDiscoveryTrait"},
+    {"gitTagDiscovery", "", .class = "jenkins.plugins.git.traits.TagDiscoveryTrait"},
+    {"BranchDiscoveryTrait", ""},
+    {"TagDiscoveryTrait", ""},
+    {"CloneOptionTrait", "*", .ignored = "a library is always a whole clone"},
+    {"CleanBeforeCheckoutTrait", "*", .ignored = "a library is always read from a fresh clone"},
+    {"CleanAfterCheckoutTrait", "*", .ignored = "a library is always read from a fresh clone"},
+    {0},
+};
 
 const VrFamily vr_library_symbols[] = {
     {VR_STEPS, "step", steps},
     {"library", "library declaration", entries, .is_directive = true},
     {"retriever", "library retriever", retrievers},
     {"library-source", "library source", sources},
+    {"library-trait", "library source trait", traits},
     {0},
 };

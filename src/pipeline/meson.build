@@ -23,6 +23,7 @@ sources += files(
   'outcome.c',
   'parameters.c',
   'pitfalls.c',
+  'refspec.c',
   'sketch.c',
   'step.c',
   'steps_archive.c',

@@ -1,19 +1,32 @@
-/* Checkouts. The cell clones, so a node needs git only for a changelog or a renamed branch. */
+/* Checkouts. The cell clones, so a node needs git only for a renamed branch. */
 #include <string.h>
 
-#include "flow.h"
+#include "change_sets.h"
+#include "refspec.h"
 #include "varroa/model/repository.h"
 
 /* Marks the parts of `scm`, which a script may put together again with other extensions. */
 #define OWN "$own"
 
+static const json_t *own_source(const VrFlow *flow)
+{
+    return json_object_get(flow->start, "uploadHead") ?: json_object_get(flow->start, "source");
+}
+
+/* Never empty for a tag, a pull request or a commit, since that would mean the default branch. */
+static const char *own_specifier(VrFlow *flow)
+{
+    const json_t *source = own_source(flow);
+    const char *job_branch =
+        vr_json_at(flow->start, "jobKey") ? vr_json_str(flow->start, "environment.BRANCH_NAME") : NULL;
+    return vr_json_str(source, "branch") ?: job_branch ?: vr_json_text(source, "commit");
+}
+
 VrValue vr_scm_value(VrFlow *flow)
 {
     if (!vr_json_bool(flow->start, "hasSource"))
         return vr_abort(flow, "this run has no scm: start it with --dir or --repo");
-    const json_t *source =
-        json_object_get(flow->start, "uploadHead") ?: json_object_get(flow->start, "source");
-    const char *url = vr_json_text(source, "url"), *branch = vr_json_text(source, "branch");
+    const char *url = vr_json_text(own_source(flow), "url"), *branch = own_specifier(flow);
     VrValue scm = vr_setting_new(flow, "GitSCM",
                                  json_pack("{ss s[] s[] s[] s[] sb}", "$class", "GitSCM", "branches",
                                            "userRemoteConfigs", "extensions", "submoduleCfg",
@@ -28,20 +41,9 @@ VrValue vr_scm_value(VrFlow *flow)
     return scm;
 }
 
-/* A branch specifier as a ref. "" is the default branch. */
-static const char *ref_of(const char *specifier)
-{
-    static const char *const prefixes[] = {"*/", "**/", "origin/", "remotes/origin/", "refs/remotes/origin/"};
-    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-        if (g_str_has_prefix(specifier, prefixes[i]))
-            return specifier + strlen(prefixes[i]);
-    }
-    return specifier;
-}
-
 static bool check_specifier(const char *specifier, GError **error)
 {
-    if (specifier && (strchr(ref_of(specifier), '*') || *specifier == ':'))
+    if (specifier && (strchr(vr_specifier_ref(specifier), '*') || *specifier == ':'))
         return vr_fail(error, VR_ERROR_INVALID,
                        "Varroa checks out one branch, and \"%s\" is a pattern; name the branch, "
                        "or " VR_ADVICE_JENKINS_CELL,
@@ -65,38 +67,6 @@ static bool check_scm(const json_t *arguments, GError **error)
     return true;
 }
 
-static VrValue parse_changes(VrFlow *flow, const char *log)
-{
-    json_auto_t *changes = json_array();
-    g_auto(GStrv) commits = g_strsplit(log, "\x1e", -1);
-    for (char **commit = commits; *commit; commit++) {
-        g_auto(GStrv) fields = g_strsplit(*commit, "\x1f", 3);
-        if (g_strv_length(fields) != 3)
-            continue;
-        json_t *paths = vr_split_list(fields[2], "\r\n"), *path;
-        size_t i;
-        json_array_foreach (paths, i, path)
-            json_array_set_new(paths, i, json_pack("{sO}", "path", path));
-        json_array_append_new(
-            changes, json_pack("{ss ss so}", "email", fields[0], "message", fields[1], "paths", paths));
-    }
-    return vr_value_from_json(flow->groovy, changes);
-}
-
-static VrValue read_changes(VrFlow *flow, const VrContext *context)
-{
-    const char *previous = vr_json_text(vr_history_last(flow, NULL), "commit");
-    if (!vr_git_ref_is_hex(previous))
-        return vr_list_new(flow->groovy);
-    VrValue log = vr_try(vr_exec_quietly(
-        flow, context, "list the changes since the previous build, for which the node needs git",
-        vr_keep(flow,
-                "git -c core.quotepath=off log --ignore-missing --max-count=1024 --no-renames --name-only %s "
-                "%s..HEAD --",
-                vr_exec_quote(flow, "--format=%x1e%ae%x1f%B%x1f"), previous)));
-    return parse_changes(flow, vr_value_text(flow->groovy, log));
-}
-
 static const json_t *find_extension(const json_t *scm, const char *name)
 {
     size_t i;
@@ -108,25 +78,53 @@ static const json_t *find_extension(const json_t *scm, const char *name)
     return NULL;
 }
 
-/* Null for the run's own source. */
-static json_t *describe_repository(VrStepCall *step, const json_t *scm)
+static const char *expand(VrStepCall *step, const char *text)
+{
+    g_autofree char *expanded = g_strdup(vr_env_expand(step->flow, &step->context, text));
+    return vr_keep(step->flow, "%s", g_strstrip(expanded));
+}
+
+static const char *specifier_of(VrStepCall *step, const json_t *scm)
+{
+    const json_t *branch = json_array_get(json_object_get(scm, "branches"), 0);
+    return expand(step, branch ? vr_json_text(branch, "name") : "master");
+}
+
+/* Leaves @repository alone for the run's own source. */
+static VrValue describe_repository(VrStepCall *step, const json_t *scm, json_t **repository)
 {
     VrFlow *flow = step->flow;
     const json_t *remote = json_array_get(json_object_get(scm, "userRemoteConfigs"), 0);
-    const json_t *branch = json_array_get(json_object_get(scm, "branches"), 0);
-    if (vr_json_bool(remote, OWN) && vr_json_bool(branch, OWN))
-        return NULL;
-    g_autofree char *url =
-        g_strstrip(g_strdup(vr_env_expand(flow, &step->context, vr_json_text(remote, "url"))));
-    g_autofree char *specifier = g_strstrip(
-        g_strdup(vr_env_expand(flow, &step->context, branch ? vr_json_text(branch, "name") : "master")));
+    bool is_own_branch = vr_json_bool(json_array_get(json_object_get(scm, "branches"), 0), OWN);
+    const char *url = expand(step, vr_json_text(remote, "url")), *specifier = specifier_of(step, scm);
+    if (is_own_branch && vr_json_bool(remote, OWN))
+        return VR_NULL;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *ref =
+        vr_refspec_resolve(expand(step, vr_json_text(remote, "refspec")), specifier, &error);
+    if (!ref)
+        return vr_abort(flow, "%s", error->message);
+    /* The branch may have moved on from the commit that this run is of. */
+    if (is_own_branch && vr_str_equal(url, vr_json_str(own_source(flow), "url")) &&
+        vr_str_equal(ref, specifier))
+        return VR_NULL;
     /* Some forges put a user in the HTTPS address that they offer. The credential has its own. */
     g_autoptr(VrRepositoryUrl) parsed =
         vr_check_repository_url(url, NULL) ? NULL : vr_repository_url_parse(url, NULL);
     g_autofree char *plain = parsed ? vr_repository_url_format(parsed) : NULL;
-    return json_pack("{ss ss* ss*}", "url", plain ?: url, "ref",
-                     *ref_of(specifier) ? ref_of(specifier) : NULL, "credential",
-                     vr_credential_name(flow, vr_json_str(remote, "credentialsId")));
+    *repository = json_pack("{ss ss* ss*}", "url", plain ?: url, "ref", *ref ? ref : NULL, "credential",
+                            vr_credential_name(flow, vr_json_str(remote, "credentialsId")));
+    return VR_NULL;
+}
+
+static VrValue check_is_no_tag(VrStepCall *step, const char *specifier, const json_t *answer)
+{
+    const char *tag = vr_json_str(answer, "tag");
+    if (!vr_specifier_is_branch(specifier) || !vr_str_equal(tag, vr_json_text(answer, "ref")))
+        return VR_NULL;
+    return vr_abort(step->flow,
+                    "the repository has no branch \"%s\", only a tag; for that, write refs/tags/%s", tag,
+                    tag);
 }
 
 static VrValue name_branch(VrFlow *flow, const VrContext *context, const json_t *extension,
@@ -153,6 +151,8 @@ static VrValue variables_of(VrFlow *flow, const json_t *head, bool is_own)
         vr_json_put_str(variables, "GIT_PREVIOUS_COMMIT", vr_json_str(vr_history_last(flow, NULL), "commit"));
         vr_json_put_str(variables, "GIT_PREVIOUS_SUCCESSFUL_COMMIT",
                         vr_json_str(vr_history_last(flow, "SUCCESS"), "commit"));
+    } else {
+        vr_json_put_str(variables, "GIT_PREVIOUS_SUCCESSFUL_COMMIT", vr_json_str(head, "comparedWith"));
     }
     return vr_value_from_json(flow->groovy, variables);
 }
@@ -161,26 +161,23 @@ static VrValue check_out(VrStepCall *step, const json_t *scm)
 {
     VrFlow *flow = step->flow;
     VrContext context = step->context;
+    json_auto_t *repository = NULL;
+    vr_try(describe_repository(step, scm, &repository));
     const char *below = vr_json_text(find_extension(scm, "RelativeTargetDirectory"), "relativeTargetDir");
     context.directory = vr_agent_path(flow, &context, vr_env_expand(flow, &context, below));
     if (find_extension(scm, "cleanBeforeCheckout") || find_extension(scm, "cleanAfterCheckout") ||
         find_extension(scm, "WipeWorkspace"))
         vr_try(vr_agent_empty(flow, context.directory));
 
-    json_t *repository = describe_repository(step, scm);
-    bool is_own = !repository;
+    bool is_own = !repository, polls = is_own || vr_argument_unless_false(step->arguments, "poll");
     json_auto_t *answer = NULL;
     vr_try(vr_ask(flow, "checkout",
-                  json_pack("{ss ss so*}", "node", context.agent.handle, "directory", context.directory,
-                            "repository", repository),
+                  json_pack("{ss ss sO* so*}", "node", context.agent.handle, "directory", context.directory,
+                            "repository", repository, "poll", polls ? NULL : json_false()),
                   &answer));
-    if (is_own && flow->wants_changes && flow->changes.kind == VR_VALUE_NULL &&
-        vr_json_str(answer, "commit")) {
-        VrValue changes = read_changes(flow, &context);
-        if (vr_is_interruption(changes))
-            return changes;
-        flow->changes = changes;
-    }
+    vr_try(check_is_no_tag(step, specifier_of(step, scm), answer));
+    if (vr_argument_unless_false(step->arguments, "changelog"))
+        vr_changes_add(flow, answer);
 
     /* A working tree has no .git, so its sender has said where it came from. */
     const json_t *head = is_own ? json_object_get(flow->start, "uploadHead") : NULL;
@@ -201,43 +198,54 @@ static VrValue run_checkout(VrStepCall *step)
 
 static VrValue run_git(VrStepCall *step)
 {
-    json_auto_t *scm = json_pack("{s[O] s[{ss}] s[{ss}]}", "userRemoteConfigs", step->arguments, "branches",
-                                 "name", vr_argument_text(step->arguments, "branch") ?: "master",
-                                 "extensions", VR_SYMBOL, "localBranch");
+    const char *branch = expand(step, vr_argument_text(step->arguments, "branch") ?: "master");
+    json_auto_t *scm = json_pack("{s[O] s[{ss+}] s[{ss}]}", "userRemoteConfigs", step->arguments, "branches",
+                                 "name", vr_specifier_ref(branch) == branch ? "*/" : "", branch, "extensions",
+                                 VR_SYMBOL, "localBranch");
     return check_out(step, scm);
 }
 
 static const VrSymbol steps[] = {
-    {"checkout", "scm!:scm ~changelog ~poll", VR_NEEDS_NODE, run_checkout},
-    {"git", "url! branch credentialsId ~changelog ~poll", VR_NEEDS_NODE, run_git, check_branch},
+    {"checkout", "scm!:scm changelog:bool poll:bool", VR_NEEDS_NODE, run_checkout},
+    {"git", "url! branch credentialsId changelog:bool poll:bool", VR_NEEDS_NODE, run_git, check_branch},
     {0},
 };
 
 static const VrSymbol systems[] = {
-    {"scmGit",
-     "userRemoteConfigs!:[remote] branches:[branch] extensions:[extension] ~browser ~gitTool ~submoduleCfg "
-     "~doGenerateSubmoduleConfigurations",
-     .check = check_scm, .class = "GitSCM"},
+    {"scmGit", "userRemoteConfigs!:[remote] branches:[branch] extensions:[extension]", .check = check_scm,
+     .class = "GitSCM",
+     VR_IGNORES({"browser", "Varroa does not link commits to a browser"},
+                {"gitTool", "the cell clones with its own git"},
+                {"submoduleCfg doGenerateSubmoduleConfigurations", "Jenkins' git plugin ignores it too"})},
     {0},
 };
 static const VrSymbol remotes[] = {
-    {"UserRemoteConfig", "url! credentialsId name=origin| ~refspec " OWN ":bool", VR_IS_PLAIN},
+    {"UserRemoteConfig", "url! credentialsId name=origin| refspec " OWN ":bool", VR_IS_PLAIN},
     {0},
 };
 static const VrSymbol branches[] = {{"BranchSpec", "name! " OWN ":bool", VR_IS_PLAIN, .check = check_branch},
                                     {0}};
 
+#define TIME_LIMIT "every checkout has the same limit of 60 minutes"
+
 static const VrSymbol extensions[] = {
     {"RelativeTargetDirectory", "relativeTargetDir!"},
     {"localBranch", "localBranch", .class = "LocalBranch"},
-    {"cleanBeforeCheckout", "~deleteUntrackedNestedRepositories", .class = "CleanBeforeCheckout"},
-    {"cleanAfterCheckout", "~deleteUntrackedNestedRepositories", .class = "CleanCheckout"},
+    {"cleanBeforeCheckout", "deleteUntrackedNestedRepositories:bool=true", .class = "CleanBeforeCheckout"},
+    {"cleanAfterCheckout", "deleteUntrackedNestedRepositories:bool=true", .class = "CleanCheckout"},
     {"WipeWorkspace", ""},
-    {"submodule", "disableSubmodules:bool=false trackingSubmodules:bool=false *", .class = "SubmoduleOption"},
-    {"cloneOption", "*", VR_IS_IGNORED, .class = "CloneOption"},
-    {"checkoutOption", "*", VR_IS_IGNORED, .class = "CheckoutOption"},
-    {"pruneStaleBranch", "", VR_IS_IGNORED, .class = "PruneStaleBranch"},
-    {"pruneTags", "pruneTags:bool", VR_IS_IGNORED, .class = "PruneStaleTag"},
+    {"submodule", "disableSubmodules:bool=false trackingSubmodules:bool=false", .class = "SubmoduleOption",
+     VR_IGNORES({"recursiveSubmodules shallow depth reference threads",
+                 "every submodule is cloned whole, with its own submodules"},
+                {"parentCredentials", "a submodule gets the login if it is on one of that Secret's hosts"},
+                {"timeout", TIME_LIMIT})},
+    {"cloneOption", "", .class = "CloneOption",
+     VR_IGNORES(
+         {"shallow depth noTags honorRefspec", "a checkout is a whole clone, with every branch and tag"},
+         {"reference", "the cell keeps a mirror of its own"}, {"timeout", TIME_LIMIT})},
+    {"checkoutOption", "", .class = "CheckoutOption", VR_IGNORES({"timeout", TIME_LIMIT})},
+    {"pruneStaleBranch", "", .class = "PruneStaleBranch"},
+    {"pruneTags", "pruneTags:bool=true", .class = "PruneStaleTag"},
     {0},
 };
 

@@ -1,7 +1,7 @@
 /* mail, emailext and the Mailer build step. */
 #include <string.h>
 
-#include "flow.h"
+#include "change_sets.h"
 
 #define MAX_ATTACHMENTS 50
 #define MAX_ATTACHED_BYTES ((size_t)1 << 20) /* of them all */
@@ -116,20 +116,17 @@ static bool check_tokens(const json_t *arguments, GError **error)
     return true;
 }
 
-static VrValue add_authors(VrFlow *flow, json_t *request)
+static void add_authors(VrFlow *flow, json_t *request)
 {
-    vr_try(flow->changes);
-    for (size_t i = 0; i < vr_list_size(flow->changes); i++)
-        add_address(
-            request, "to",
-            vr_value_text(flow->groovy, vr_map_get(vr_list_at(flow->groovy, flow->changes, i), "email")));
-    return VR_NULL;
+    json_auto_t *authors = vr_change_authors(flow);
+    for (size_t i = 0; i < json_array_size(authors); i++)
+        add_address(request, "to", json_string_value(json_array_get(authors, i)) ?: "");
 }
 
 static VrValue send_to(VrFlow *flow, json_t *request, bool to_authors, bool to_requestor)
 {
     if (to_authors)
-        vr_try(add_authors(flow, request));
+        add_authors(flow, request);
     if (to_requestor && strchr(vr_json_text(flow->start, "user"), '@'))
         add_address(request, "to", vr_json_text(flow->start, "user"));
     if (has_recipient(request))

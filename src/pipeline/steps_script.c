@@ -1,6 +1,7 @@
 /* Running a file: the Jenkinsfile itself, and those that it loads. */
 #include <string.h>
 
+#include "change_sets.h"
 #include "declarative.h"
 #include "inspect.h"
 
@@ -11,10 +12,8 @@ static VrScript *admit(VrFlow *flow, VrInspection *inspection, const char *file,
     g_autoptr(GPtrArray) diagnostics = inspection->diagnostics = vr_diagnostics_new();
     inspection->library_names = vr_library_names(flow);
     VrSyntaxTree *tree = vr_inspect(inspection, text, length);
-    if (tree) {
-        flow->wants_changes |= inspection->wants_changes || inspection->loads;
+    if (tree)
         return vr_script_new(flow->groovy, file, tree);
-    }
     g_autofree char *report = g_strchomp(vr_diagnostics_render(diagnostics, file, text, length));
     vr_say(flow, "%s", report);
     for (guint i = diagnostics->len; i-- > 0;) {
@@ -40,6 +39,7 @@ VrValue vr_flow_main(VrFlow *flow, void *unused)
 {
     const json_t *text = json_object_get(flow->start, "text");
     VrInspection inspection = {0};
+    vr_changes_begin(flow);
     vr_try(vr_libraries_preload(flow, json_string_value(text) ?: "", json_string_length(text)));
     VrScript *script = admit(flow, &inspection, vr_argument_text(flow->start, "file") ?: "Jenkinsfile",
                              json_string_value(text) ?: "", json_string_length(text));
@@ -47,7 +47,6 @@ VrValue vr_flow_main(VrFlow *flow, void *unused)
     if (!script)
         return vr_interruption(flow, VR_RESULT_NOT_BUILT, flow->refusal, NULL);
     vr_environment_begin(flow);
-    flow->changes = vr_value_from_json(flow->groovy, json_object_get(flow->start, "changes"));
     flow->declares_params_once = parameters || inspection.declarations + inspection.loads <= 1;
     vr_try(vr_parameters_declare(flow, parameters));
 

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from harness.git import Repository, write_files
-from harness.interpreter import HANG, Cell, declarative, stage
+from harness.git import write_files
+from harness.interpreter import HANG, Cell
 
 LOGIN = {"username": "bo", "password": "pa'55 w"}
 
@@ -229,16 +229,6 @@ def test_checkouts_name_a_repository_and_only_return_their_variables(cell, step,
         f'node {{ def got = {step}\necho "> ${{got.GIT_COMMIT[0..5]}} ${{env.GIT_COMMIT}}" }}', source={"url": URL}
     )
     assert (cell.sent("checkout")[0].get("repository"), cell.said) == (repository, ["c0ffee null"])
-
-
-@pytest.mark.parametrize("known", [True, False])
-def test_the_changelog_comes_from_git_if_the_cell_gives_none(cell, lab, known):
-    repository = Repository(lab, cell.directory / "box/workspace/app", files={"old": "1"})
-    previous = {"number": 1, "result": "SUCCESS", "commit": repository.head if known else "ab" * 20}
-    repository.commit({"docs/é b.md": "2"})
-    stages = [stage(name, f"echo '> {name}'", f"when {{ changeset '{name}' }}") for name in ("old", "docs/é*")]
-    cell.run(declarative("".join(stages)), history=[previous], number=2)
-    assert (cell.result, cell.said) == ("SUCCESS", ["docs/é*"] * known)
 
 
 def test_input_gives_nothing_one_value_or_a_map(cell):

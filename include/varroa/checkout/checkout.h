@@ -8,8 +8,10 @@
 
 /* All borrowed. */
 typedef struct {
-    /* [{"url", "ref"?, "directory"?, "commit"?, "since"?}], already checked. Without a directory, the
-     * workspace itself. "commit" is a whole id, to take in place of what the ref has now. */
+    /* [{"url", "ref"?, "directory"?, "commit"?, "since"?, "mergeTarget"?}], already checked. Without a
+     * directory, the workspace itself. "commit" is a whole id, to take in place of what the ref has now.
+     * "since" is the commit from which changes count. If it is "", they count from the merge base with the
+     * branch "mergeTarget", which may be HEAD, or else are unknown. */
     const json_t *repositories;
     /* {"username"?, "password"?, "privateKey"?, "passphrase"?, "knownHosts"?, "caCertificate"?}, or NULL. */
     const json_t *login;
@@ -23,9 +25,10 @@ typedef struct {
     void *data;
 } VrCheckout;
 
-/* Blocks. Returns the repositories, each with its "commit", and "branch" or "tag" if it has one. A job's,
- * which has "since", a commit or "", also gets "defaultBranch"? and the "changes" of protocol.h. An error is
- * VR_ERROR_FAILED only if this machine is at fault, rather than what the tenant named. */
+/* Blocks. Returns the repositories, each with its "commit", and "branch" if it is on one. One with "since"
+ * also gets "tag"?, "defaultBranch"?, "comparedWith"?, a "comparison", which is the CHANGES of protocol.h,
+ * and "tagIsAmbiguous" if a branch has the tag's name. An error is VR_ERROR_FAILED only if this machine is at
+ * fault, rather than what the tenant named. */
 json_t *vr_checkout(const VrCheckout *checkout, GError **error);
 
 /* Blocks. The first repository's {"refs": {FULL NAME: commit}, "defaultBranch"?}: its branches and tags. */

@@ -1,7 +1,7 @@
 /* repository.h: the git repositories and refs that a tenant may name. */
 #pragma once
 
-#include "varroa/base/error.h"
+#include "varroa/base/json.h"
 
 /* Accepts https://, http://, ssh://, git:// and [user@]host:path. Refuses whatever could name a file of this
  * machine, run a command or carry a password. Errors never quote @url. */
@@ -10,6 +10,8 @@ bool vr_check_repository_url(const char *url, GError **error);
 bool vr_check_git_ref(const char *ref, GError **error);
 /* Whether @ref could be a commit's id, whole or abbreviated. */
 bool vr_git_ref_is_hex(const char *ref);
+/* The first of @repositories with the "url" and "ref" of @wanted, or NULL. */
+json_t *vr_repositories_find(const json_t *repositories, const json_t *wanted);
 
 typedef struct {
     const char *scheme; /* static: "https", "http", "ssh" or "git" */

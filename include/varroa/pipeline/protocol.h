@@ -12,8 +12,9 @@
  *    and failure, newest first: [{"number", "result", "commit"?, "displayName"?, "description"?,
  *    "followsGap"?}]. With "followsGap", the build before that one may be left out.
  *    It may name the team's implicit "libraries". A Pipeline's run has "jobKey", which no other job has, and
+ *    a retry the first run's cause as "retriedCause". A cloned source has a "commit", and adds its CHANGES:
  *    "changes": [{"commit", "author", "email", "message", "time", "paths": [{"path", "editType"}]}], newest
- * first
+ *    first; "otherPaths"?, which changed in none of those; and why "missingCommits"? and "missingPaths"?
  *   {"op": "abort", "reason", "result"?}   interrupts every branch; "post" and "finally" blocks still run.
  *                               The result is ABORTED unless given
  *   {"id", "value"}             answers a request
@@ -65,7 +66,9 @@
  *              reads the files of one format, JUnit unless given, into the run's report. "broken" and
  *              "others" count the files that are malformed, and those that have another format
  *   checkout   {"node", "directory", "repository"?: {"url", "ref"?, "credential"?}}
- *              -> {"url"?, "commit"?, "branch"?}   without a repository, the run's own source
+ *              -> {"url"?, "commit"?, "branch"?}   without a repository, the run's own source. With one it
+ *              may have "poll": false, and its answer, like a library's, also has "ref"?, "tag"?,
+ *              "comparedWith"? and CHANGES
  *   source     {"path"} -> {"bytes"}   a file of the run's own source, by its relative path
  *   credential {"name"} -> {"secret"}, {"username", "password"}, {"username", "privateKey", "passphrase"?}
  *              or {"file": bytes}. The log hides it from then on
