@@ -12,6 +12,7 @@
 #include "varroa/base/text.h"
 
 #define BLOCK_BYTES 65536
+#define MAX_NOTED_MISSES 20
 #define TOO_LARGE "they are larger than the limit of 2 GiB"
 
 bool vr_bundle_fall_short(VrBundle *bundle, const char *cause)
@@ -19,6 +20,27 @@ bool vr_bundle_fall_short(VrBundle *bundle, const char *cause)
     if (!bundle->shortfall)
         bundle->shortfall = g_strdup(cause);
     return false;
+}
+
+/* @path as UTF-8. Only one that is not has anything escaped. */
+static char *text_of(const char *path)
+{
+    return g_utf8_validate(path, -1, NULL)
+               ? g_strdup(path)
+               : g_uri_escape_string(path, G_URI_RESERVED_CHARS_ALLOWED_IN_PATH " ", TRUE);
+}
+
+void vr_bundle_miss(VrBundle *bundle, const char *path, const char *is_what)
+{
+    g_autofree char *text = text_of(path), *shown = vr_text_printable(text, -1, 400);
+    g_autofree char *cause = g_strconcat(shown, " ", is_what, NULL);
+    if (g_ptr_array_find_with_equal_func(bundle->notes, cause, g_str_equal, NULL))
+        return;
+    vr_bundle_fall_short(bundle, cause);
+    if (++bundle->misses <= MAX_NOTED_MISSES)
+        g_ptr_array_add(bundle->notes, g_steal_pointer(&cause));
+    else if (bundle->misses == MAX_NOTED_MISSES + 1)
+        g_ptr_array_add(bundle->notes, g_strdup("More files than these could not be collected"));
 }
 
 /* Counts what comes out, since a sparse file is larger than its archive. */
@@ -63,10 +85,37 @@ static void take_entries(VrBundle *bundle, struct archive *tar, json_t *taken)
             return;
         }
         bundle->length += earlier ? 0 : size;
-        json_object_set_new(taken, path,
-                            json_pack("{ss sI sI sb}", "path", path, "size", (json_int_t)size, "offset",
-                                      (json_int_t)offset, "executable",
-                                      (archive_entry_perm(entry) & 0100) != 0));
+        json_object_set_new_nocheck(taken, path,
+                                    json_pack("{sI sI si}", "size", (json_int_t)size, "offset",
+                                              (json_int_t)offset, "mode",
+                                              archive_entry_perm(entry) & 0777 & ~bundle->denied_modes));
+    }
+}
+
+/* From here on, what is wanted goes by the names that the index has. */
+static void make_index(VrBundle *bundle, const json_t *taken)
+{
+    json_auto_t *wanted = g_steal_pointer(&bundle->wanted);
+    bool has_stopped = bundle->shortfall && !bundle->misses;
+    const char *path;
+    json_t *is_report;
+    bundle->wanted = json_object();
+    json_object_foreach (wanted, path, is_report) {
+        g_autofree char *name = text_of(path);
+        json_t *file = json_object_get(taken, path);
+        bool is_renamed = !vr_str_equal(name, path);
+        if (!file) {
+            if (!has_stopped)
+                vr_bundle_miss(bundle, path, "could not be read");
+            continue;
+        }
+        if (is_renamed && (json_object_get(wanted, name) || !vr_path_is_contained(name))) {
+            vr_bundle_miss(bundle, path, "has a name that is not UTF-8, and cannot be kept under this one");
+            continue;
+        }
+        vr_json_put_str(file, "path", name);
+        json_array_append(bundle->index, file);
+        json_object_set(bundle->wanted, name, is_report);
     }
 }
 
@@ -81,12 +130,7 @@ void vr_bundle_make(VrBundle *bundle)
         take_entries(bundle, tar, taken);
     archive_read_free(tar);
 
-    const char *path;
-    json_t *is_report;
-    json_object_foreach (bundle->wanted, path, is_report) {
-        if (json_array_append(bundle->index, json_object_get(taken, path)) < 0 && !bundle->shortfall)
-            bundle->shortfall = g_strdup_printf("the node could not read %s", path);
-    }
+    make_index(bundle, taken);
     void *content =
         bundle->length ? mmap(NULL, (size_t)bundle->length, PROT_READ, MAP_SHARED, bundle->file, 0) : "";
     if (content == MAP_FAILED) {

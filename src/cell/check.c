@@ -7,6 +7,7 @@
 #include "varroa/base/text.h"
 #include "varroa/checkout/tree.h"
 #include "varroa/model/host_key.h"
+#include "varroa/node/files.h"
 #include "varroa/node/ssh.h"
 
 #define SAMPLE_NAME "sample"
@@ -116,17 +117,17 @@ static void on_listed(void *data, const VrChoreResult *result)
     Check *check = data;
     g_string_truncate(check->output, 0);
     if (went_well(check, result))
-        check->chore = vr_machine_pack(check->machine, &(VrPlace){check->root, check->id},
-                                       (const char *[]){SAMPLE_NAME, NULL}, on_output, on_packed, check);
+        check->chore =
+            vr_machine_pack(check->machine, &(VrPlace){check->root, check->id},
+                            (const char *[]){SAMPLE_NAME, NULL}, false, on_output, on_packed, check);
 }
 
 static void on_unpacked(void *data, const VrChoreResult *result)
 {
     Check *check = data;
-    g_autoptr(GPtrArray) globs = g_ptr_array_new_with_free_func((GDestroyNotify)vr_glob_free);
-    g_ptr_array_add(globs, vr_glob_parse("*", NULL));
+    const VrSearchArea top = {.from = ".", .below = "", .depth = 1, .name = "*"};
     if (went_well(check, result))
-        check->chore = vr_machine_find(check->machine, &(VrPlace){check->root, check->id}, globs, false,
+        check->chore = vr_machine_find(check->machine, &(VrPlace){check->root, check->id}, &top, 1, 0,
                                        on_output, on_listed, check);
 }
 

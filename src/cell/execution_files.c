@@ -58,6 +58,19 @@ void vr_execution_unpack(VrExecution *execution)
                                          on_unpacked, execution);
 }
 
+/* Results that were asked for and say nothing are no sign that the tests passed. */
+static void judge_reports(VrExecution *execution, const VrBundle *bundle)
+{
+    if (vr_json_at(bundle->report, "broken")) {
+        g_autofree char *cause =
+            g_strconcat(vr_json_text(json_array_get(vr_json_at(bundle->report, "broken.items"), 0), "path"),
+                        " is a broken report", NULL);
+        vr_execution_note_shortfall(execution, cause);
+    } else if (!bundle->report && json_array_size(json_object_get(execution->entry, "results")) > 0) {
+        vr_execution_note_shortfall(execution, "none of the files that --results matches is a report");
+    }
+}
+
 static void on_collected(void *data, const char *lost, VrBundle *bundle)
 {
     VrExecution *execution = data;
@@ -76,6 +89,8 @@ static void on_collected(void *data, const char *lost, VrBundle *bundle)
                                                 reason ? "; " : "", failed, failed == 1 ? "" : "s"));
     if (bundle->shortfall)
         vr_execution_note_shortfall(execution, bundle->shortfall);
+    else
+        judge_reports(execution, bundle);
 
     vr_uplink_send_bundle(execution->uplink, g_steal_fd(&bundle->file), 0, bundle->length);
     if (json_array_size(bundle->index) > 0)

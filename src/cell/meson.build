@@ -10,6 +10,7 @@ sources += files(
   'execution.c',
   'execution_command.c',
   'execution_files.c',
+  'file_search.c',
   'interpreter.c',
   'journal.c',
   'lease.c',

@@ -3,7 +3,7 @@
  *
  *   source.c      the tree that it starts with: a checkout or an upload
  *   build_log.c   its log: masked, capped, and with Varroa's own notes
- *   collection.c  the files that it leaves: finding and fetching them
+ *   collection.c  the files that it leaves: fetching what file_search.c has found
  *   bundle.c      making artifacts and a report of what was fetched
  *   uplink.c      all that it has to say, on its way to the operator */
 #pragma once
@@ -84,25 +84,29 @@ void vr_sources_prune(void *cell);
 typedef struct {
     /* What goes in. */
     int archive;    /* tars from the node, which are not trusted */
-    json_t *wanted; /* by path: whether the file is a report */
+    json_t *wanted; /* by path, which need not be UTF-8: whether it is a report; null for a directory */
     json_t *bindings;
     json_t *request; /* of a pipeline's step; NULL for a command */
     char *workspace;
+    unsigned denied_modes; /* permission bits that say nothing on its node */
     atomic_bool cancelled;
     /* What comes out. */
     int file;
     int64_t length;
-    json_t *index;  /* [{"path", "size", "offset", "executable"}] */
+    json_t *index;  /* [{"path", "size", "offset", "mode"}] */
     json_t *report; /* vr_report_document(), or NULL if no file was one */
     unsigned reports_read;
     GPtrArray *notes;
     char *shortfall; /* why something is missing, if it is */
+    unsigned misses;
 } VrBundle;
 
 /* Blocks. */
 void vr_bundle_make(VrBundle *bundle);
 /* Keeps the first @cause as its shortfall. Returns false. */
 bool vr_bundle_fall_short(VrBundle *bundle, const char *cause);
+/* Falls short, and notes that @path, which should count, @is_what. */
+void vr_bundle_miss(VrBundle *bundle, const char *path, const char *is_what);
 /* bundle_reports.c: makes its report from the @content that its index describes. Blocks. */
 void vr_bundle_read_reports(VrBundle *bundle, const char *content);
 
@@ -111,8 +115,9 @@ typedef struct VrCollection VrCollection;
 
 typedef enum {
     VR_COLLECT_BUNDLE,
-    VR_COLLECT_NAMES, /* stops once the bundle has what is "wanted" */
-    VR_COLLECT_TREE,  /* makes the bundle's file a tree, with links too */
+    VR_COLLECT_NAMES,   /* stops once the bundle has what is "wanted" */
+    VR_COLLECT_TREE,    /* makes the bundle's file a tree, with links too */
+    VR_COLLECT_REMOVAL, /* as for names, but links are never followed, and "directories" may be asked for */
 } VrCollectionGoal;
 
 typedef struct {
@@ -120,9 +125,10 @@ typedef struct {
     VrCollectionGoal goal;
     json_t *reports, *others; /* lists of patterns, or NULL */
     const json_t *bindings;
-    /* For a pipeline's step, whose patterns are Ant's: its "excludes", "defaultExcludes" and "caseSensitive".
-     */
+    /* For a pipeline's step, whose patterns are Ant's: its "excludes", "defaultExcludes", "caseSensitive" and
+     * "followLinks". */
     const json_t *ant;
+    const char *const *workspaces; /* NULL, or where links may lead besides the place */
 } VrCollectionSpec;
 
 /* With a @lost cause, the machine dropped out of sight, and collecting may begin again. Otherwise the

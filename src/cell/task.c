@@ -356,7 +356,7 @@ static bool recall(VrTask *task)
         return false;
     task->kept = json_incref(json_object_get(entry, "kept"));
     task->asking = vr_task_news(task) != NULL;
-    if (value && task->kind->recall)
+    if ((value || task->kept) && task->kind->recall)
         task->kind->recall(task, value);
     if (pipeline->over)
         return true;

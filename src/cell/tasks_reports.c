@@ -43,7 +43,7 @@ static void on_reports_read(void *data, const char *lost, VrBundle *bundle)
     vr_json_put(counts, "broken", json_integer(vr_json_int(report, "broken.total")));
     json_int_t others = vr_json_int(counts, "files") - bundle->reports_read - vr_json_int(counts, "broken");
     vr_json_put(counts, "others", json_integer(others));
-    vr_task_answer(task, counts);
+    vr_task_answer_if_whole(task, bundle, counts);
 }
 
 void vr_task_read_reports(VrTask *task, VrMachine *machine)

@@ -1,4 +1,4 @@
-/* Requests about the files that match some patterns: listing, stashing and archiving. */
+/* Requests about the files that match some patterns: listing, deleting, stashing and archiving. */
 #include "tasks_results.h"
 
 #include <fcntl.h>
@@ -17,16 +17,34 @@ static void begin(VrTask *task)
         vr_task_advance(task);
 }
 
+/* What it holds has keys of the form "NODE NUMBER NAME", and a workspace's name is its path. */
+static GStrv held_workspaces(const VrStation *station)
+{
+    g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+    for (guint i = 0; i < station->held->len; i++) {
+        g_auto(GStrv) words = g_strsplit(station->held->pdata[i], " ", 3);
+        int64_t number;
+        if (!vr_station_is_absolute(station, words[2]) || !vr_text_to_int(words[1], 0, G_MAXINT, &number))
+            continue;
+        g_autofree char *path =
+            number ? g_strdup_printf("%s@%" G_GINT64_FORMAT, words[2], number + 1) : g_strdup(words[2]);
+        g_strv_builder_add(paths, path);
+    }
+    return g_strv_builder_end(paths);
+}
+
 void vr_task_collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bool as_reports,
                      VrCollectionCallback callback)
 {
     json_t *includes = json_object_get(task->request, "includes");
+    g_auto(GStrv) workspaces = held_workspaces(task->agent->station);
     const VrCollectionSpec spec = {.place = vr_task_place(task, vr_json_text(task->request, "directory")),
                                    .goal = goal,
                                    .reports = as_reports ? includes : NULL,
                                    .others = as_reports ? NULL : includes,
                                    .bindings = task->pipeline->secrets,
-                                   .ant = task->request};
+                                   .ant = task->request,
+                                   .workspaces = (const char *const *)workspaces};
     task->collection = vr_collection_start(task->pipeline->cell, machine, &spec, callback, task);
 }
 
@@ -40,10 +58,23 @@ bool vr_task_has_collected(VrTask *task, const char *lost, const VrBundle *bundl
     }
     for (guint i = 0; i < bundle->notes->len; i++)
         vr_task_note(task, bundle->notes->pdata[i]);
+    return true;
+}
+
+static bool is_whole(VrTask *task, const VrBundle *bundle)
+{
     if (!bundle->shortfall)
         return true;
     vr_task_fail(task, "not every file was collected: %s", bundle->shortfall);
     return false;
+}
+
+void vr_task_answer_if_whole(VrTask *task, const VrBundle *bundle, json_t *value)
+{
+    if (is_whole(task, bundle))
+        vr_task_answer(task, value);
+    else
+        json_decref(value);
 }
 
 json_t *vr_bundle_count(const VrBundle *bundle)
@@ -57,14 +88,59 @@ static void on_found(void *task, const char *lost, VrBundle *bundle)
         return;
     json_t *paths = json_array(), *value;
     const char *path;
-    json_object_foreach (bundle->wanted, path, value)
-        json_array_append_new(paths, json_string(path));
-    vr_task_answer(task, paths);
+    json_object_foreach (bundle->wanted, path, value) {
+        if (json_array_append_new(paths, json_string(path)) < 0)
+            vr_bundle_miss(bundle, path, "has a name that is not UTF-8, which this step cannot handle");
+    }
+    vr_task_answer_if_whole(task, bundle, paths);
 }
 
 static void find(VrTask *task, VrMachine *machine)
 {
     vr_task_collect(task, machine, VR_COLLECT_NAMES, false, on_found);
+}
+
+/* --- Deleting. */
+
+static void on_deleted(void *task, const VrChoreResult *result)
+{
+    if (vr_task_chore_done(task, result, "delete", "the files"))
+        vr_task_answer(task, json_null());
+}
+
+static void on_doomed(void *data, const char *lost, VrBundle *bundle)
+{
+    VrTask *task = data;
+    if (!vr_task_has_collected(task, lost, bundle) || !is_whole(task, bundle))
+        return;
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
+    const VrPlace place = vr_task_place(task, vr_json_text(task->request, "directory"));
+    const char *path;
+    json_t *value;
+    json_object_foreach (bundle->wanted, path, value) {
+        char *whole = g_strconcat(place.directory, "/", path, NULL);
+        /* Paths come in order, and a directory must go after those in it. */
+        if (json_is_null(value))
+            g_ptr_array_insert(directories, 0, whole);
+        else
+            g_ptr_array_add(files, whole);
+    }
+    g_ptr_array_add(files, NULL);
+    g_ptr_array_add(directories, NULL);
+    g_clear_pointer(&task->collection, vr_collection_free);
+    VrMachine *machine = vr_agent_machine(task->agent, VR_TASK_ON_FILES);
+    if (!machine) {
+        vr_task_advance(task);
+        return;
+    }
+    task->chore = vr_machine_remove(machine, place.root, (const char *const *)files->pdata,
+                                    (const char *const *)directories->pdata, on_deleted, task);
+}
+
+static void delete_matches(VrTask *task, VrMachine *machine)
+{
+    vr_task_collect(task, machine, VR_COLLECT_REMOVAL, false, on_doomed);
 }
 
 /* --- Stashes. */
@@ -81,7 +157,7 @@ static void on_stashed(void *data, const char *lost, VrBundle *bundle)
     VrTask *task = data;
     json_t *stashes = task->pipeline->stashes, *tree;
     const char *name = vr_json_text(task->request, "name"), *other;
-    if (!vr_task_has_collected(task, lost, bundle))
+    if (!vr_task_has_collected(task, lost, bundle) || !is_whole(task, bundle))
         return;
     if (json_object_get(stashes, name))
         vr_fd_close((int)json_integer_value(json_object_get(stashes, name)));
@@ -138,7 +214,8 @@ static void on_unstashed(void *task, const VrChoreResult *result)
 
 static void unstash(VrTask *task, VrMachine *machine)
 {
-    const VrPlace place = vr_task_place(task, vr_json_text(task->request, "directory"));
+    VrPlace place = vr_task_place(task, vr_json_text(task->request, "directory"));
+    place.ignores_umask = true;
     task->chore = vr_machine_unpack(machine, &place, task->tree, on_unstashed, task);
 }
 
@@ -183,7 +260,7 @@ static void on_archived(void *data, const char *lost, VrBundle *bundle)
         vr_uplink_post(pipeline->uplink, "artifacts", json_pack("{sO}", "items", items));
     json_decref(items);
     task->kept = json_pack("{sO sI}", "index", bundle->index, "length", (json_int_t)pipeline->bundle_length);
-    vr_task_answer(task, vr_bundle_count(bundle));
+    vr_task_answer_if_whole(task, bundle, vr_bundle_count(bundle));
 }
 
 static void recall_archive(VrTask *task, const json_t *value)
@@ -202,6 +279,7 @@ static void archive(VrTask *task, VrMachine *machine)
 
 const VrTaskKind vr_result_tasks[] = {
     {"find", VR_TASK_ON_FILES, begin, find},
+    {"delete", VR_TASK_ON_FILES, begin, delete_matches},
     {"stash", VR_TASK_ON_FILES, begin, stash, .recall = recall_stash},
     {"unstash", VR_TASK_ON_FILES, begin_unstash, unstash},
     {"archive", VR_TASK_ON_FILES, begin, archive, .recall = recall_archive},

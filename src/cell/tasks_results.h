@@ -7,8 +7,11 @@
 /* Collects what the task's request matches. The @callback gets the task. */
 void vr_task_collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bool as_reports,
                      VrCollectionCallback callback);
-/* For that callback. Unless it has them all, the task tries again or fails. */
+/* For that callback. False if the machine was lost, and the task tries again. */
 bool vr_task_has_collected(VrTask *task, const char *lost, const VrBundle *bundle);
+/* Answers with @value, which it steals, or fails if the @bundle fell short. What was read may be kept first.
+ */
+void vr_task_answer_if_whole(VrTask *task, const VrBundle *bundle, json_t *value);
 /* A new {"files"}. */
 json_t *vr_bundle_count(const VrBundle *bundle);
 

@@ -138,7 +138,7 @@ json_t *vr_tree_read_below(int tree, const char *directory, size_t limit, GError
         json_object_set_new(files, name + strlen(directory), encoded ? json_string(encoded) : json_null());
         limit -= bytes ? size : 0;
     }
-    return json_incref(files);
+    return !tar->broken || fail_to_read(error) ? json_incref(files) : NULL;
 }
 
 static ssize_t read_span(void *data, void *buffer, size_t length, GError **error)
@@ -178,13 +178,14 @@ static bool copy_entry(Tar *tar, const char *path, GHashTable *spans, VrTreeWrit
                               error);
 }
 
-bool vr_packed_to_tree(int packed, const json_t *wanted, int tree, const atomic_bool *cancelled,
-                       GError **error)
+bool vr_packed_to_tree(int packed, const json_t *wanted, unsigned denied_modes, int tree,
+                       const atomic_bool *cancelled, GError **error)
 {
     g_autoptr(VrTreeWriter) writer = vr_tree_writer_new(tree, false, cancelled);
     g_autoptr(GHashTable) spans = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(Tar) tar = tar_open(packed);
     const char *path;
+    vr_tree_writer_keep_modes(writer, denied_modes);
     while ((path = tar_next(tar))) {
         if (json_object_get(wanted, path) && !g_hash_table_contains(spans, path) &&
             !copy_entry(tar, path, spans, writer, error))
@@ -193,7 +194,7 @@ bool vr_packed_to_tree(int packed, const json_t *wanted, int tree, const atomic_
     json_t *value;
     json_object_foreach ((json_t *)wanted, path, value) {
         if (!g_hash_table_contains(spans, path))
-            return vr_fail(error, VR_ERROR_INVALID, "the node could not read %s", path);
+            return vr_fail(error, VR_ERROR_INVALID, "%s could not be read", path);
     }
     return vr_tree_writer_finish(writer, error);
 }

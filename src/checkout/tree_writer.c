@@ -16,6 +16,7 @@ struct VrTreeWriter {
     struct archive *archive;
     int fd;
     bool as_upload;
+    mode_t kept_modes; /* 0 unless it keeps them */
     const atomic_bool *cancelled;
     GHashTable *directories, *others; /* the paths taken */
     GPtrArray *links;                 /* struct archive_entry, not yet written */
@@ -102,6 +103,20 @@ void vr_tree_writer_free(VrTreeWriter *writer)
     g_free(writer);
 }
 
+void vr_tree_writer_keep_modes(VrTreeWriter *writer, mode_t denied_modes)
+{
+    writer->kept_modes = 0777 & ~denied_modes;
+}
+
+static mode_t permissions_of(const VrTreeWriter *writer, mode_t mode)
+{
+    if (!S_ISREG(mode))
+        return 0755;
+    if (writer->kept_modes)
+        return mode & writer->kept_modes;
+    return mode & S_IXUSR ? 0755 : 0644;
+}
+
 static bool refuse(const char *path, const char *why, GError **error)
 {
     g_autofree char *shown = vr_text_printable(path, -1, 200);
@@ -138,11 +153,12 @@ static bool put(VrTreeWriter *writer, const VrTreeEntry *entry, GError **error)
     if (!vr_tree_size_add(&writer->size, is_file ? entry->size : 0, error))
         return false;
     g_hash_table_add(is_file || is_link ? writer->others : writer->directories, g_strdup(entry->path));
+    if (S_ISDIR(entry->mode) && writer->kept_modes)
+        return true;
 
     struct archive_entry *header = archive_entry_new();
     archive_entry_copy_pathname(header, entry->path);
-    archive_entry_set_mode(header,
-                           (entry->mode & S_IFMT) | (is_file && !(entry->mode & S_IXUSR) ? 0644 : 0755));
+    archive_entry_set_mode(header, (entry->mode & S_IFMT) | permissions_of(writer, entry->mode));
     archive_entry_set_size(header, is_file ? entry->size : 0);
     /* A time in the future upsets tar and make. */
     archive_entry_set_mtime(header, CLAMP(entry->mtime, 0, writer->now), 0);

@@ -19,7 +19,7 @@ bool vr_check_not_cancelled(const atomic_bool *cancelled, GError **error);
 
 typedef struct {
     const char *path;
-    mode_t mode; /* the type, and the owner's execute bit */
+    mode_t mode; /* the type and permissions */
     int64_t size, mtime;
     const char *target; /* a link's */
     /* A file's content: as read(), but with an error. */
@@ -30,6 +30,10 @@ typedef struct {
 VrTreeWriter *vr_tree_writer_new(int fd, bool as_upload, const atomic_bool *cancelled);
 void vr_tree_writer_free(VrTreeWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrTreeWriter, vr_tree_writer_free)
+
+/* By default only a file's execute bit counts, as in git. After this, files keep each permission that is not
+ * among @denied_modes, and directories are not written, so that those that exist keep theirs. */
+void vr_tree_writer_keep_modes(VrTreeWriter *writer, mode_t denied_modes);
 
 /* Adds missing parents too. */
 bool vr_tree_writer_add(VrTreeWriter *writer, const VrTreeEntry *entry, GError **error);

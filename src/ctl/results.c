@@ -160,6 +160,14 @@ static bool fetch_into(VrSession *session, const char *path, int fd, GError **er
     return !download.error && vr_api_check(&response, error);
 }
 
+/* An older server says only whether it is executable. */
+static mode_t mode_of(const json_t *file)
+{
+    if (vr_json_at(file, "mode"))
+        return (mode_t)vr_json_int(file, "mode") & 0777;
+    return vr_json_bool(file, "executable") ? 0755 : 0644;
+}
+
 /* Under another name first, so that a failure leaves no half of a file, and a link in its place is replaced.
  */
 static bool save(VrSession *session, const char *output, const json_t *file, GError **error)
@@ -175,8 +183,9 @@ static bool save(VrSession *session, const char *output, const json_t *file, GEr
     if (directory < 0)
         return false;
     g_autofree char *random = vr_random_word(12), *draft = g_strconcat(".varroa-", random, NULL);
-    g_auto(VrFd) fd = openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                             vr_json_bool(file, "executable") ? 0777 : 0666);
+    g_auto(VrFd) fd = openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode_of(file));
+    /* Against the umask. A file system that has no modes refuses, and gets the file all the same. */
+    fchmod(fd, mode_of(file));
     if ((fd >= 0 || vr_fail_errno(error, "cannot write %s", shown)) && fetch_into(session, path, fd, error) &&
         (renameat(directory, draft, directory, parts[g_strv_length(parts) - 1]) == 0 ||
          vr_fail_errno(error, "cannot write %s", shown)))

@@ -1,11 +1,12 @@
 #include "varroa/model/glob.h"
 
 #include <fnmatch.h>
+#include <locale.h>
 #include <string.h>
 
 #include "varroa/base/text.h"
 
-#define MAX_PARTS 64
+#define MAX_PARTS 64 /* each has a bit of a progress */
 
 static bool has_wildcard(const char *text)
 {
@@ -41,18 +42,10 @@ VrGlob *vr_glob_parse(const char *text, GError **error)
                 MAX_PARTS);
         return NULL;
     }
-    GString *start = g_string_new(".");
-    for (; !has_wildcard(parts[fixed]); fixed++)
-        g_string_append_printf(start, "/%s", parts[fixed]);
-    /* The dot lets a search go through a link to a directory. */
-    if (has_wildcard(text) || g_str_has_suffix(text, "/"))
-        g_string_append(start, "/.");
-
+    while (!has_wildcard(parts[fixed]))
+        fixed++;
     VrGlob *glob = g_new(VrGlob, 1);
-    *glob = (VrGlob){.start = g_string_free(start, FALSE),
-                     .name = is_any_depth(parts[count - 1]) ? "*" : parts[count - 1],
-                     .depth = g_strv_contains((const char *const *)parts, "**") ? -1 : (int)(count - fixed)};
-    glob->parts = g_steal_pointer(&parts);
+    *glob = (VrGlob){.parts = g_steal_pointer(&parts), .fixed = fixed};
     return glob;
 }
 
@@ -85,6 +78,8 @@ VrGlob *vr_glob_from_ant(const char *text, bool any_case)
     g_autoptr(GString) pattern = g_string_new(text);
     g_string_replace(pattern, "\\", "/", 0);
     g_string_replace(pattern, "[", "\\[", 0);
+    if (g_ascii_isalpha(*pattern->str) && g_str_has_prefix(pattern->str + 1, ":/"))
+        return NULL;
     /* A last part with a wildcard keeps a plain name from meaning a directory. */
     bool is_plain = !has_wildcard(pattern->str) && !g_str_has_suffix(pattern->str, "/");
     const char *last = strrchr(pattern->str, '/') ? strrchr(pattern->str, '/') + 1 : pattern->str;
@@ -94,9 +89,7 @@ VrGlob *vr_glob_from_ant(const char *text, bool any_case)
         g_string_insert_c(pattern, last - pattern->str, '\\');
     VrGlob *glob = vr_glob_parse(pattern->str, NULL);
     if (glob && any_case) {
-        vr_str_set(&glob->start, "./.");
-        glob->name = "*";
-        glob->depth = glob->depth < 0 ? -1 : (int)g_strv_length(glob->parts);
+        glob->fixed = 0;
         glob->any_case = true;
     }
     return glob;
@@ -105,8 +98,22 @@ VrGlob *vr_glob_from_ant(const char *text, bool any_case)
 void vr_glob_free(VrGlob *glob)
 {
     g_strfreev(glob->parts);
-    g_free(glob->start);
     g_free(glob);
+}
+
+/* In the C locale, "?" would stand for one byte of a character. */
+static bool fits(const VrGlob *glob, const char *part, const char *name)
+{
+    static locale_t utf8;
+    static gsize is_made;
+    if (g_once_init_enter(&is_made)) {
+        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+        g_once_init_leave(&is_made, 1);
+    }
+    locale_t before = uselocale(g_str_is_ascii(name) ? NULL : utf8);
+    int outcome = fnmatch(part, name, glob->any_case ? FNM_CASEFOLD : 0);
+    uselocale(before);
+    return outcome == 0;
 }
 
 /* On a mismatch only the latest "**" need take one more name, so the time is never exponential. */
@@ -118,7 +125,7 @@ bool vr_glob_matches(const VrGlob *glob, const char *path)
         if (is_any_depth(*part)) {
             after_wild = ++part;
             resume = name;
-        } else if (*part && fnmatch(*part, *name, glob->any_case ? FNM_CASEFOLD : 0) == 0) {
+        } else if (*part && fits(glob, *part, *name)) {
             part++;
             name++;
         } else if (after_wild) {
@@ -131,6 +138,70 @@ bool vr_glob_matches(const VrGlob *glob, const char *path)
     while (is_any_depth(*part))
         part++;
     return !*part;
+}
+
+/* A "**" may stand for no name at all, so whoever is at one is at the next part too. */
+static uint64_t arrive_at(const VrGlob *glob, guint index)
+{
+    if (!glob->parts[index])
+        return 0;
+    return UINT64_C(1) << index | (is_any_depth(glob->parts[index]) ? arrive_at(glob, index + 1) : 0);
+}
+
+uint64_t vr_glob_progress(const VrGlob *glob, const char *directory)
+{
+    g_auto(GStrv) names = g_strsplit(directory, "/", -1);
+    uint64_t progress = arrive_at(glob, 0);
+    for (char **name = names; *name; name++) {
+        uint64_t next = 0;
+        for (guint i = 0; glob->parts[i]; i++) {
+            if (!(progress >> i & 1))
+                continue;
+            if (is_any_depth(glob->parts[i]))
+                next |= arrive_at(glob, i);
+            else if (fits(glob, glob->parts[i], *name))
+                next |= arrive_at(glob, i + 1);
+        }
+        progress = next;
+    }
+    return progress;
+}
+
+bool vr_glob_matches_all_below(const VrGlob *glob, const char *directory)
+{
+    guint last = g_strv_length(glob->parts) - 1;
+    if (last > 0 && vr_str_equal(glob->parts[last], "*"))
+        last--;
+    return is_any_depth(glob->parts[last]) && vr_glob_progress(glob, directory) >> last & 1;
+}
+
+static guint count_names(const char *directory)
+{
+    g_auto(GStrv) names = g_strsplit(directory, "/", -1);
+    return g_strv_length(names);
+}
+
+bool vr_glob_starts_with(const VrGlob *glob, const char *directory)
+{
+    return count_names(directory) <= glob->fixed && vr_glob_progress(glob, directory) != 0;
+}
+
+char *vr_glob_narrow(const VrGlob *glob, const char *directory, int *depth)
+{
+    GString *below = g_string_new(NULL);
+    guint level = count_names(directory);
+    for (; level < glob->fixed; level++)
+        g_string_append_printf(below, "%s/", glob->parts[level]);
+    *depth = g_strv_contains((const char *const *)glob->parts, "**")
+                 ? -1
+                 : (int)(g_strv_length(glob->parts) - level);
+    return g_string_free(below, FALSE);
+}
+
+char *vr_glob_rough_name(const VrGlob *glob)
+{
+    const char *last = glob->parts[g_strv_length(glob->parts) - 1];
+    return glob->any_case || strchr(last, '[') ? g_strdup("*") : g_strdelimit(g_strdup(last), "?\\`", '*');
 }
 
 /* Other tools give these a meaning, and here they would quietly match the wrong files, or none. */

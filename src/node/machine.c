@@ -12,7 +12,6 @@
 #define FILES_MS (30 * VR_MINUTE) /* a workspace can be huge */
 #define MAX_FACTS 512
 #define SEND_BYTES ((size_t)512 << 10)
-#define BATCH_BYTES 30000 /* of tar's arguments, quoted; Windows allows 32,767 */
 
 struct VrChore {
     VrMachine *machine;
@@ -183,8 +182,8 @@ static VrChore *start_call(VrMachine *machine, VrShell *shell, const char *root,
     return start_script(machine, shell, root, script, deadline_ms, callback, data);
 }
 
-static VrChore *start_reading(VrMachine *machine, const char *root, GString *script, VrChoreSink sink,
-                              VrChoreCallback callback, void *data)
+VrChore *vr_machine_transfer(VrMachine *machine, const char *root, GString *script, VrChoreSink sink,
+                             VrChoreCallback callback, void *data)
 {
     machine->way->dialect->append_call(script, (const char *[]){"mark", "finished", NULL});
     VrChore *chore = start_script(machine, vr_shell_take(machine, false), root, script->str,
@@ -201,28 +200,12 @@ VrChore *vr_machine_check(VrMachine *machine, const char *root, VrChoreCallback 
     return chore;
 }
 
-static GString *script_for(const VrMachine *machine, const VrPlace *place)
+GString *vr_machine_script_at(const VrMachine *machine, const VrPlace *place)
 {
     GString *script = g_string_new(NULL);
     if (place->directory)
         machine->way->dialect->append_call(script, (const char *[]){"place", place->directory, NULL});
     return script;
-}
-
-/* Calls of @head, each with as many of @paths as a program's arguments can hold. */
-static void append_batches(const VrMachine *machine, GString *script, const char *const *head,
-                           const char *prefix, const char *const *paths)
-{
-    while (*paths) {
-        g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-        g_strv_builder_addv(builder, (const char **)head);
-        for (size_t bytes = 0; *paths && bytes < BATCH_BYTES; bytes += strlen(*paths++) + 5) {
-            g_autofree char *path = g_strconcat(prefix, *paths, NULL);
-            g_strv_builder_add(builder, path);
-        }
-        g_auto(GStrv) call = g_strv_builder_end(builder);
-        machine->way->dialect->append_call(script, (const char *const *)call);
-    }
 }
 
 VrChore *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int tree, VrChoreCallback callback,
@@ -231,35 +214,14 @@ VrChore *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int tree, V
     struct stat status = {0};
     fstat(tree, &status);
     g_autofree char *size = g_strdup_printf("%" G_GINT64_FORMAT, (int64_t)status.st_size);
-    g_autoptr(GString) script = script_for(machine, place);
-    machine->way->dialect->append_call(script, (const char *[]){"unpack", place->run, size, NULL});
+    g_autoptr(GString) script = vr_machine_script_at(machine, place);
+    machine->way->dialect->append_call(
+        script, (const char *[]){"unpack", place->run, size, place->ignores_umask ? "p" : "", NULL});
     VrChore *chore = start_script(machine, vr_shell_take(machine, false), place->root, script->str,
                                   machine->transfer_ms, callback, data);
     chore->input = tree;
     chore->size = status.st_size;
     return chore;
-}
-
-VrChore *vr_machine_find(VrMachine *machine, const VrPlace *place, const GPtrArray *globs, bool everything,
-                         VrChoreSink sink, VrChoreCallback callback, void *data)
-{
-    g_autoptr(GString) script = script_for(machine, place);
-    for (guint i = 0; i < globs->len; i++) {
-        const VrGlob *glob = globs->pdata[i];
-        g_autofree char *depth = g_strdup_printf("%d", glob->depth < 0 ? 256 : glob->depth);
-        machine->way->dialect->append_call(script,
-                                           (const char *[]){"list", place->run, glob->start, depth,
-                                                            glob->name, everything ? "all" : "files", NULL});
-    }
-    return start_reading(machine, place->root, script, sink, callback, data);
-}
-
-VrChore *vr_machine_pack(VrMachine *machine, const VrPlace *place, const char *const *paths, VrChoreSink sink,
-                         VrChoreCallback callback, void *data)
-{
-    g_autoptr(GString) script = script_for(machine, place);
-    append_batches(machine, script, (const char *[]){"pack", place->run, NULL}, "./", paths);
-    return start_reading(machine, place->root, script, sink, callback, data);
 }
 
 static VrChore *start_asking(VrMachine *machine, const char *root, const char *const *call, VrChoreSink sink,
@@ -287,23 +249,6 @@ VrChore *vr_machine_look(VrMachine *machine, const char *root, const char *path,
                          void *data)
 {
     return start_asking(machine, root, (const char *[]){"look", path, NULL}, NULL, callback, data);
-}
-
-VrChore *vr_machine_remove(VrMachine *machine, const char *root, const char *const *paths,
-                           const char *const *directories, VrChoreCallback callback, void *data)
-{
-    g_autoptr(GString) script = g_string_new(NULL);
-    append_batches(machine, script, (const char *[]){"remove", NULL}, "", paths);
-    append_batches(machine, script, (const char *[]){"prune", NULL}, "", directories);
-    return start_reading(machine, root, script, NULL, callback, data);
-}
-
-VrChore *vr_machine_empty(VrMachine *machine, const char *root, const char *directory,
-                          VrChoreCallback callback, void *data)
-{
-    g_autoptr(GString) script = g_string_new(NULL);
-    machine->way->dialect->append_call(script, (const char *[]){"empty", directory, NULL});
-    return start_reading(machine, root, script, NULL, callback, data);
 }
 
 VrChore *vr_machine_ask_oom(VrMachine *machine, const char *root, VrChoreCallback callback, void *data)

@@ -15,6 +15,7 @@ sources += files(
   'kube_service.c',
   'link.c',
   'machine.c',
+  'machine_files.c',
   'marks.c',
   'nested.c',
   'owner.c',

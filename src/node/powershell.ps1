@@ -86,15 +86,6 @@ if ($onWindows) {
 
     function Test-Regular($file) { $true }
 
-    # .NET Framework cannot tell where a link leads, so none is followed.
-    function Test-Inside($work, $directory) {
-        for ($at = [IO.Path]::GetFullPath($directory).TrimEnd('\'); $at.Length -gt $work.Length) {
-            if (Test-Link ([IO.DirectoryInfo]$at)) { return $false }
-            $at = [IO.Path]::GetDirectoryName($at)
-        }
-        $at -eq $work
-    }
-
     function Get-Candidates($path) {
         if ([IO.Path]::HasExtension($path)) { $path }
         foreach ($extension in '.com', '.exe', '.bat', '.cmd', '.ps1') { $path + $extension }
@@ -165,15 +156,6 @@ if ($onWindows) {
     # To .NET, a pipe or a socket is an empty file.
     function Test-Regular($file) {
         $file.Length -or (Get-Item -Force -LiteralPath $file.FullName -ErrorAction Ignore).UnixStat.ItemType -eq 'File'
-    }
-
-    function Test-Inside($work, $directory) {
-        $real = foreach ($path in $work, $directory) {
-            [Environment]::CurrentDirectory = $path
-            [Environment]::CurrentDirectory + '/'
-        }
-        [Environment]::CurrentDirectory = '/'
-        $real[1].StartsWith($real[0], 'Ordinal')
     }
 
     function Get-Candidates($path) { $path }
@@ -638,19 +620,11 @@ function Invoke-Call($call) {
         step { Invoke-Step @words }
         forget { Invoke-Forget @words }
         survey { Invoke-Survey @words }
-        look { Invoke-Look @words }
-        read { Invoke-Read @words }
-        remove { Invoke-Remove @words }
-        empty { Invoke-Empty @words }
-        prune { Invoke-Prune @words }
-        unpack { Invoke-Unpack @words }
-        list { Invoke-List @words }
-        pack { Invoke-Pack @words }
         dial { Invoke-Dial }
         stop { Stop-Tree $words[0] $true; Send-Mark finished }
         clean { Invoke-Clean @words }
         mark { Send-Mark @words }
-        default { throw "PowerShell has no call named $name" }
+        default { Invoke-FileCall $name $words }
     }
 }
 

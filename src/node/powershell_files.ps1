@@ -1,7 +1,16 @@
 # The PowerShell dialect's calls about files. The build puts them into powershell.ps1, whose variables they share.
 
+# For a path that is not found: whether that is because a directory on the way to it cannot be entered.
+function Test-Hidden($path) {
+    try { $null = [IO.File]::GetAttributes($path) } catch {
+        return $_.Exception.InnerException -is [UnauthorizedAccessException]
+    }
+    $false
+}
+
 function Invoke-Look($path) {
     if ([IO.File]::Exists($path) -or [IO.Directory]::Exists($path)) { Send-Mark found }
+    elseif (Test-Hidden $path) { return Send-Mark refused 'a directory on the way to it cannot be read' }
     Send-Mark finished
 }
 
@@ -28,11 +37,13 @@ function Invoke-Empty($directory) {
 function Invoke-Prune { foreach ($path in $args) { try { [IO.Directory]::Delete($path) } catch { continue } } }
 
 # After the mark, the cell sends a tar of that size and then nothing until the next mark.
-function Invoke-Unpack($run, [long]$size) {
+function Invoke-Unpack($run, [long]$size, $options) {
     if (!$shell.place) { Remove-Tree (Get-Workspace $run) }
     New-State $run
     $work = [IO.Directory]::CreateDirectory((Get-Workspace $run)).FullName
-    $process, $said = Start-Tool $tar (@($(if ($shell.place) { '-xomf' } else { '-xof' }), '-') + $tarOptions) $work
+    # There, tar would try to restore access control lists.
+    if ($onWindows) { $options = '' }
+    $process, $said = Start-Tool $tar (@($(if ($shell.place) { "-xom${options}f" } else { '-xof' }), '-') + $tarOptions) $work
     Send-Mark receiving
     $buffer = [byte[]]::new(256KB)
     $sink = $process.StandardInput.BaseStream
@@ -50,40 +61,88 @@ function Invoke-Unpack($run, [long]$size) {
     else { Send-Mark refused $said.Result }
 }
 
-function Send-Names($entry, $path, $depth, $pattern) {
-    if (!$shell.listsAll -and $entry.Name -ceq '.git') { return }
-    if (Test-Link $entry) {
-        if ($shell.listsAll -and $entry.Name -clike $pattern) { Send-Text "$path`0" }
-    } elseif ($entry -is [IO.FileInfo]) {
-        if ($entry.Name -clike $pattern -and (Test-Regular $entry)) { Send-Text "$path`0" }
-    } else { Send-Children $entry $path $depth $pattern }
+# See include/varroa/node/files.h.
+function Send-Record($kind, $text) { Send-Text "$kind$text`0" }
+
+function Send-Names($entry, $path, $search, $depth) {
+    if ($entry.Name -ceq $search.pruned) { return }
+    # .NET cannot reach a name that is not UTF-8. If that is a file's, tar will say so.
+    $isLost = $entry.Name.Contains([string][char]0xFFFD) -and
+        !([IO.File]::Exists($entry.FullName) -or [IO.Directory]::Exists($entry.FullName))
+    if (!$isLost -and (Test-Link $entry)) { Send-Record l $path }
+    elseif ($entry -is [IO.DirectoryInfo]) {
+        if ($search.directories) { Send-Record d $path }
+        Send-Children $entry $path $search $depth
+    } elseif ($entry.Name -clike $search.name -and ($isLost -or (Test-Regular $entry))) { Send-Record '' $path }
 }
 
-function Send-Children($directory, $path, $depth, $pattern) {
+function Send-Children($directory, $path, $search, $depth) {
     if ($depth -lt 1) { return }
-    try { $entries = $directory.GetFileSystemInfos() } catch { return }
-    foreach ($entry in $entries) { Send-Names $entry "$path/$($entry.Name)" ($depth - 1) $pattern }
+    try { $entries = $directory.GetFileSystemInfos() } catch { return Send-Record u $path }
+    if (Test-Hidden "$($directory.FullName)/$tag") { return Send-Record u $path }
+    foreach ($entry in $entries) { Send-Names $entry "$path/$($entry.Name)" $search ($depth - 1) }
 }
 
-function Invoke-List($run, $start, [int]$depth, $pattern, $kind) {
-    $shell.listsAll = $kind -eq 'all'
+function Invoke-List($run, $path, $below, [int]$depth, $name, $pruned, $directories) {
     $work = Get-Workspace $run
-    $parent = $start.Substring(0, $start.LastIndexOf('/'))
-    if (![IO.Directory]::Exists("$work/$parent")) { return }
-    if (!(Test-Inside $work "$work/$parent")) { return Send-Mark outside $parent }
-    # The cell matches the names again, so a pattern that -like would read differently is left to it.
-    if ($pattern -match '[][\\`]') { $pattern = '*' }
-    $path = "$work/$start"
-    if ($start.EndsWith('/.')) { Send-Children ([IO.DirectoryInfo]$path) $start $depth $pattern }
-    elseif ([IO.Directory]::Exists($path)) { Send-Names ([IO.DirectoryInfo]$path) $start $depth $pattern }
-    elseif ([IO.File]::Exists($path)) { Send-Names ([IO.FileInfo]$path) $start $depth $pattern }
+    if (Test-Hidden $work) { return Send-Record u '.' }
+    if (![IO.Directory]::Exists($work)) { return }
+    foreach ($part in $below.Split('/') -ne '') {
+        if (Test-Hidden "$work/$path/$part") { return Send-Record u $path }
+        $path += "/$part"
+        try { $attributes = [IO.File]::GetAttributes("$work/$path") } catch { return }
+        if (Test-Link @{ Attributes = $attributes }) { return Send-Record l $path }
+        if ([IO.Directory]::Exists("$work/$path")) { continue }
+        if (Test-Regular ([IO.FileInfo]"$work/$path")) { Send-Record '' $path }
+        return
+    }
+    if ($directories) { Send-Record d $path }
+    $search = @{ name = $name; pruned = $pruned; directories = $directories }
+    Send-Children ([IO.DirectoryInfo]"$work/$path") $path $search $depth
 }
 
-function Invoke-Pack($run) {
+# The path with no link in it, or nothing. .NET Framework has no call for that.
+function Get-RealPath($path) {
+    $buffer = [byte[]]::new(65536)
+    if (!$onWindows) {
+        if (!$shell.paths) { $shell.paths = Import-Native libc @('IntPtr realpath string byte[]') }
+        if ($shell.paths::realpath($path, $buffer) -eq [IntPtr]::Zero) { return }
+        return $utf8.GetString($buffer, 0, [Array]::IndexOf($buffer, [byte]0))
+    }
+    if (!$shell.paths) {
+        $shell.paths = Import-Native kernel32.dll @(
+            'IntPtr CreateFileW string int int IntPtr int int IntPtr'
+            'int GetFinalPathNameByHandleW IntPtr byte[] int int')
+    }
+    # With no access, shared in every way, OPEN_EXISTING, and FILE_FLAG_BACKUP_SEMANTICS for a directory.
+    $handle = $shell.paths::CreateFileW($path, 0, 7, [IntPtr]::Zero, 3, 0x02000000, [IntPtr]::Zero)
+    if ($handle -eq [IntPtr]::new(-1)) { return }
+    $count = $shell.paths::GetFinalPathNameByHandleW($handle, $buffer, $buffer.Length / 2, 0)
+    $null = $native::CloseHandle($handle)
+    if ($count) { [Text.Encoding]::Unicode.GetString($buffer, 0, 2 * $count).Replace('\', '/') }
+}
+
+function Invoke-Resolve($run) {
+    foreach ($name in $args) {
+        $path = [IO.Path]::GetFullPath([IO.Path]::Combine((Get-Workspace $run), $name))
+        $real = Get-RealPath $path
+        if (!$real) { Send-Record $(if (Test-Hidden "$path/$tag") { 'u' } else { 'm' }) }
+        elseif ([IO.Directory]::Exists($path)) { Send-Record d $real }
+        elseif ($onWindows -or (Test-Regular ([IO.FileInfo]$real))) { Send-Record '.' $real }
+        else { Send-Record s }
+    }
+}
+
+function Invoke-Pack($run, $options) {
     Send-Mark workspace (Get-Workspace $run)
-    $process, $null = Start-Tool $tar (@('-cf', '-') + $tarOptions + $args) (Get-Workspace $run)
+    if ($onWindows) { Send-Mark windows }
+    # GNU tar would read a backslash in a name as an escape.
+    $before, $env:TAR_OPTIONS = $env:TAR_OPTIONS, '--no-unquote'
+    $process, $said = Start-Tool $tar (@("-c${options}f", '-') + $tarOptions + $args) (Get-Workspace $run)
+    $env:TAR_OPTIONS = $before
     $process.StandardOutput.BaseStream.CopyTo($link)
     $process.WaitForExit()
+    if ($process.ExitCode -ne 0) { Send-Mark complaint $said.Result }
     $process.Dispose()
 }
 
@@ -108,4 +167,19 @@ function Remove-Tree($path) {
         }
     }
     if ([IO.File]::Exists($path)) { Remove-Entry ([IO.FileInfo]$path) }
+}
+
+function Invoke-FileCall($name, $words) {
+    switch ($name) {
+        look { Invoke-Look @words }
+        read { Invoke-Read @words }
+        remove { Invoke-Remove @words }
+        empty { Invoke-Empty @words }
+        prune { Invoke-Prune @words }
+        unpack { Invoke-Unpack @words }
+        list { Invoke-List @words }
+        resolve { Invoke-Resolve @words }
+        pack { Invoke-Pack @words }
+        default { throw "PowerShell has no call named $name" }
+    }
 }

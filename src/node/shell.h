@@ -61,5 +61,10 @@ void vr_machine_clean_in(VrMachine *machine, VrShell *shell, const char *root, c
 /* Likewise, any short call. */
 VrChore *vr_machine_call_in(VrMachine *machine, VrShell *shell, const char *root, const char *const *call,
                             VrChoreCallback callback, void *data);
+/* A new script whose calls work at @place. */
+GString *vr_machine_script_at(const VrMachine *machine, const VrPlace *place);
+/* Runs the calls in @script, which may take as long as moving files does. @sink may be NULL. */
+VrChore *vr_machine_transfer(VrMachine *machine, const char *root, GString *script, VrChoreSink sink,
+                             VrChoreCallback callback, void *data);
 /* For machine->tunnels. */
 void vr_tunnel_free(void *tunnel);

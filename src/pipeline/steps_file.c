@@ -275,11 +275,8 @@ static VrValue delete_matches(VrStepCall *step)
     }
     json_t *request =
         vr_files_request(step->flow, includes->len ? includes->str : "**", excludes->str, false);
-    json_auto_t *paths = NULL;
-    vr_try(vr_ask(step->flow, "find", request, &paths));
-    json_array_foreach (paths, i, item)
-        vr_try(vr_ask(step->flow, "remove", path_request(step->flow, json_string_value(item) ?: "?"), NULL));
-    return VR_NULL;
+    vr_json_put(request, "directories", json_boolean(vr_json_bool(step->arguments, "deleteDirs")));
+    return vr_ask(step->flow, "delete", request, NULL);
 }
 
 static VrValue run_clean_workspace(VrStepCall *step)
@@ -311,7 +308,9 @@ static VrValue run_clean_workspace(VrStepCall *step)
 #define CLEANING                                                                                             \
     "patterns:[pattern] deleteDirs:bool notFailBuild:bool skipWhenFailed:bool cleanWhenSuccess:bool "        \
     "cleanWhenUnstable:bool cleanWhenFailure:bool cleanWhenNotBuilt:bool cleanWhenAborted:bool "             \
-    "~disableDeferredWipeout ~cleanupMatrixParent"
+    "disableDeferredWipeout:bool"
+#define IGNORED_IN_CLEANING                                                                                  \
+    VR_IGNORES({"cleanupMatrixParent", "only a freestyle matrix job has a parent's workspace"})
 
 static const VrSymbol steps[] = {
     {"readFile", "file! " ENCODING, VR_NEEDS_NODE, run_read_file},
@@ -320,11 +319,12 @@ static const VrSymbol steps[] = {
     {"readTrusted", "path!", 0, run_read_trusted},
     {"findFiles", "glob! excludes", VR_NEEDS_NODE, run_find_files},
     {"deleteDir", "", VR_NEEDS_NODE, run_delete_dir},
-    {"cleanWs", CLEANING, VR_NEEDS_NODE, run_clean_workspace},
+    {"cleanWs", CLEANING, VR_NEEDS_NODE, run_clean_workspace, IGNORED_IN_CLEANING},
     {0},
 };
 static const VrSymbol patterns[] = {{"Pattern", "pattern! type!=INCLUDE|EXCLUDE", VR_IS_PLAIN}, {0}};
-static const VrSymbol builders[] = {{"WsCleanup", CLEANING, 0, run_clean_workspace}, {0}};
+static const VrSymbol builders[] = {{"WsCleanup", CLEANING, 0, run_clean_workspace, IGNORED_IN_CLEANING},
+                                    {0}};
 
 const VrFamily vr_file_symbols[] = {
     {VR_STEPS, "step", steps},

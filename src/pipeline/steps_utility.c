@@ -33,6 +33,22 @@ static VrValue list_files(VrStepCall *step, const char *archive)
     return vr_value_string(step->groovy, list);
 }
 
+/* It keeps its path from the current directory, or if it is elsewhere only its name. */
+static VrValue keep_as_artifact(VrStepCall *step, const char *archive)
+{
+    g_autofree char *here = g_canonicalize_filename(step->context.directory, "/");
+    g_autofree char *path = g_canonicalize_filename(archive, "/");
+    bool is_below = g_str_has_prefix(path, here) && path[strlen(here)] == '/';
+    char *slash = is_below ? path + strlen(here) : strrchr(path, '/');
+    json_t *request = vr_files_request(step->flow, NULL, NULL, false);
+    vr_json_put(request, "includes", json_pack("[s]", slash + 1));
+    if (!is_below)
+        vr_json_put(request, "directory", json_stringn(path, (size_t)(slash + 1 - path)));
+    json_auto_t *answer = NULL;
+    vr_try(vr_ask(step->flow, "archive", request, &answer));
+    return vr_json_int(answer, "files") ? VR_NULL : vr_abort(step->flow, "cannot archive %s", archive);
+}
+
 static VrValue run_zip(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
@@ -43,18 +59,16 @@ static VrValue run_zip(VrStepCall *step)
             return vr_abort(flow, "%s exists; give overwrite: true", archive);
         vr_agent_discard(flow, archive);
     }
+    /* -MM makes it fail for a name that it does not find, such as one with a line break. */
     const char *list = vr_value_text(step->groovy, vr_try(list_files(step, archive)));
     /* zip would add ".zip" to a name with no dot. */
     const char *made = vr_exec_quote(flow, vr_keep(flow, "%s/made.zip", vr_step_scratch(step)));
     g_autofree char *parent = g_path_get_dirname(archive);
     vr_try(vr_exec_quietly(flow, &step->context, "run zip on the node",
-                           vr_keep(flow, "cd %s\nzip -q -nw %s -@ <%s\nmkdir -p %s\nmv %s %s",
+                           vr_keep(flow, "cd %s\nzip -q -nw -MM %s -@ <%s\nmkdir -p %s\nmv %s %s",
                                    vr_exec_quote(flow, path_of(step, "dir")), made, vr_exec_quote(flow, list),
                                    vr_exec_quote(flow, parent), made, vr_exec_quote(flow, archive))));
-    if (!vr_json_bool(step->arguments, "archive"))
-        return VR_NULL;
-    return vr_ask(flow, "archive",
-                  vr_files_request(flow, vr_json_text(step->arguments, "zipFile"), NULL, false), NULL);
+    return vr_json_bool(step->arguments, "archive") ? keep_as_artifact(step, archive) : VR_NULL;
 }
 
 static VrValue run_unzip(VrStepCall *step)
@@ -114,7 +128,7 @@ static const VrSymbol steps[] = {
     {"withBuildUser", "", VR_TAKES_BODY | VR_IS_OPTION, run_with_user},
     {"zip", "zipFile! dir glob exclude defaultExcludes:bool overwrite:bool archive:bool", VR_NEEDS_NODE,
      run_zip},
-    {"unzip", "zipFile! dir glob= charset=UTF-8| ~quiet", VR_NEEDS_NODE, run_unzip},
+    {"unzip", "zipFile! dir glob= charset=UTF-8| quiet:bool", VR_NEEDS_NODE, run_unzip},
     {"sha1", "file!", VR_NEEDS_NODE, run_checksum},
     {"sha256", "file!", VR_NEEDS_NODE, run_checksum},
     {"buildName", "nameTemplate!", 0, run_describe},

@@ -50,7 +50,7 @@ def test_files_go_there_and_back_unchanged(lab, server, node):
     kept = {str(path.relative_to(output)): path.read_bytes() for path in output.rglob("*") if path.is_file()}
     assert kept.pop("big.bin") == content and kept.pop("twin.bin") == content
     program = files["run"].encode()
-    assert kept == {"a b/it's $x é.txt": b"text", "-n": b"", "run": program, ".hidden/run": program}
+    assert kept == {"a b/it's $x é.txt": b"text", "-n": b"", "run": program, "l": program, ".hidden/run": program}
     assert (output / "run").stat().st_mode & 0o100 and not (output / "-n").stat().st_mode & 0o100
 
 
@@ -58,7 +58,7 @@ def test_no_link_leads_a_collection_out_of_the_workspace(server, node):
     script = "ln -s /etc out; ln -s /etc/passwd p.xml; mkdir real; echo 1 > real/in; ln -s real inside; mkfifo pipe.xml"
     patterns = ["out/*", "out/passwd", "*.xml", "**/passwd", "inside/*"]
     run = server.submit(script, artifacts=patterns)
-    assert server.finish(run)["result"] == "SUCCESS"
+    assert server.finish(run)["result"] == "UNSTABLE"
     assert server.ctl("artifacts", run, "--list").stdout.split() == ["2", "inside/in"]
     log = server.log(run).decode()
     assert "out is a link that leads out of the workspace" in log and log.count("matched nothing") == 4

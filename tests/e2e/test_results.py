@@ -62,7 +62,7 @@ def test_what_cannot_be_read_is_said_and_secrets_stay_out(builds):
         </file></checkstyle>' > style.xml"""
     run = builds.submit(script, results=["*.xml", "reports/*.sarif"], credentials={"T": "text"})
     finished = builds.finish(run)
-    assert (finished["result"], finished["findings"]) == ("SUCCESS", 1)
+    assert (finished["result"], finished["findings"]) == ("UNSTABLE", 1)
     log = builds.log(run).decode()
     assert log.startswith("no-newline\n[varroa] --results 'reports/*.sarif' matched nothing")
     assert "cut.xml is a broken report" in log and "pom.xml is not a report" in log
@@ -71,9 +71,11 @@ def test_what_cannot_be_read_is_said_and_secrets_stay_out(builds):
     assert "canary" not in builds.ctl("results", run, "-o", "json").stdout
 
 
-def test_a_broken_report_keeps_the_result_and_is_mentioned(builds):
-    done = builds.follow("--results", "*.xml", "--", "sh", "-c", "echo '<testsuite><t' >cut.xml; echo '<a/>' >pom.xml")
-    assert done.stderr.splitlines()[-1] == "SUCCESS (1 report could not be read)" and done.run["brokenReports"] == 1
+def test_a_broken_report_is_mentioned(builds):
+    done = builds.follow(
+        "--results", "*.xml", "--", "sh", "-c", "echo '<testsuite><t' >cut.xml; echo '<a/>' >pom.xml", code=1
+    )
+    assert "1 report could not be read" in done.stderr.splitlines()[-1] and done.run["brokenReports"] == 1
     shown = builds.ctl("results", done.id).stdout
     assert "\nBROKEN cut.xml: " in shown and "pom.xml" not in shown
 
@@ -96,7 +98,7 @@ def test_limits_keep_the_reports_and_say_what_is_missing(builds):
 
 
 def test_hard_links_count_towards_the_limits(builds):
-    script = "head -c 4194304 /dev/zero > 0; for i in $(seq {}); do ln 0 $i; done"
+    script = "printf '<testsuite/>%4194292s' > 0; for i in $(seq {}); do ln 0 $i; done"
     kept = builds.finish(builds.submit(script.format(512), artifacts=["*"]))
     assert (kept["result"], kept["artifacts"]["files"]) == ("UNSTABLE", 512) and "limit of 2 GiB" in kept["reason"]
     assert builds.finish(builds.submit(script.format(127), results=["*"]))["result"] == "SUCCESS"
@@ -124,7 +126,7 @@ def test_a_hostile_archive_gives_only_what_was_asked_for(lab, server):
     )
     server.add_inbound_runner("box", env={"PATH": f"{tools}:{SYSTEM_PATH}"})
     run = server.submit("touch link hard plain", artifacts=["*"])
-    assert "could not read hard" in server.finish(run)["reason"]
+    assert "hard could not be read" in server.finish(run)["reason"]
     listed = server.api("GET", f"/api/v1/runs/{run}/artifacts")["items"]
     assert [(file["path"], file["size"], file["executable"]) for file in listed] == [("plain", 2, False)]
     assert not list(lab.directory.rglob("escaped"))
@@ -163,7 +165,7 @@ def test_a_long_log_keeps_its_head_and_tail(serve):
     server.add_inbound_runner("box")
     whole = "".join(f"{number}\n" for number in range(1, 500001)).encode()
     assert server.build("seq 500000 | head -c 65536") == whole[:65536]
-    done = server.follow("--results", "absent", "--", "seq", "500000", text=False)
+    done = server.follow("--artifacts", "absent", "--", "seq", "500000", text=False)
     head, reached, omitted, rest = re.split(rb"\n?\[varroa\] ", done.stdout, maxsplit=3)
     assert head.rstrip() == whole[: 48 << 10].rstrip() and b"reached its limit" in reached
     note, _, tail = omitted.partition(b"\n")

@@ -116,7 +116,7 @@ static void fuzz_tar(const Input *input)
         if (!g_str_has_suffix(json_string_value(path), "/"))
             json_object_set_new(wanted, json_string_value(path), json_true());
     }
-    if (agrees(vr_packed_to_tree(packed, wanted, packed_tree, &cancelled, &error), &error))
+    if (agrees(vr_packed_to_tree(packed, wanted, 0, packed_tree, &cancelled, &error), &error))
         check_tree(packed_tree);
     g_autoptr(GBytes) file = vr_tree_read(packed, "a/file", 4096, &error);
     agrees(file, &error);

@@ -130,10 +130,13 @@ static void fuzz_glob(const Input *input)
     agrees(glob, &error);
     const VrGlob *const both[] = {glob, ant};
     for (size_t i = 0; i < G_N_ELEMENTS(both); i++) {
-        g_autofree char *start = both[i] ? g_strconcat("/", both[i]->start, "/", NULL) : NULL;
-        expect(!start || (*both[i]->start != '/' && !strstr(start, "/../")));
-        if (both[i])
-            vr_glob_matches(both[i], path);
+        if (!both[i])
+            continue;
+        int depth;
+        g_autofree char *below = vr_glob_narrow(both[i], "", &depth), *start = g_strconcat("/", below, NULL);
+        expect(*below != '/' && !strstr(start, "/../"));
+        vr_glob_matches(both[i], path);
+        vr_glob_matches_all_below(both[i], path);
     }
 }
 

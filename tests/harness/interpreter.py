@@ -245,6 +245,10 @@ class Cell:
         names = [name for name in names if not (request["defaultExcludes"] and SKIPPED.search(name))]
         return [name for name in names if matches("includes", name) and not matches("excludes", name)]
 
+    def on_delete(self, request):
+        for name in self.on_find(request):
+            Path(request["directory"], name).unlink()
+
     def collect(self, request):
         return {name: Path(request["directory"], name).read_bytes() for name in self.on_find(request)}
 

@@ -36,16 +36,23 @@ Test(glob, a_search_for_candidates_finds_every_match)
         g_autofree char *pattern = compose(random, LIST("a", "b", "*", "**", "a*", "?b"), 1, 5, "/");
         g_autofree char *path = compose(random, LIST("a", "b", "ab"), 1, 5, "/");
         g_autoptr(VrGlob) glob = vr_glob_parse(pattern, NULL);
-        g_auto(GStrv) names = g_strsplit(path, "/", -1), start = g_strsplit(glob->start + 1, "/", -1);
+        g_auto(GStrv) names = g_strsplit(path, "/", -1);
         cr_assert_eq(vr_glob_matches(glob, path), matches_by_trying_all(glob->parts, names), "%s %s", pattern,
                      path);
-        if (!vr_glob_matches(glob, path))
+        guint count = g_strv_length(names), level = (guint)g_rand_int_range(random, 0, (int)count);
+        g_autofree char *rest = g_strjoinv("/", names + level);
+        g_autofree char *directory = g_strndup(path, level ? strlen(path) - strlen(rest) - 1 : 0);
+        if (!vr_glob_matches(glob, path)) {
+            cr_assert_not(vr_glob_matches_all_below(glob, directory), "%s %s", pattern, path);
             continue;
-        int fixed = 0, count = (int)g_strv_length(names);
-        for (char **part = start + 1; *part && !vr_str_equal(*part, "."); part++)
-            cr_assert_str_eq(*part, names[fixed++]);
-        cr_assert(fnmatch(glob->name, names[count - 1], 0) == 0 &&
-                  (glob->depth < 0 || count - fixed <= glob->depth));
+        }
+        int depth;
+        g_autofree char *below = vr_glob_narrow(glob, directory, &depth), *name = vr_glob_rough_name(glob);
+        g_autofree char *slashed = g_strconcat(rest, "/", NULL);
+        cr_assert(vr_glob_progress(glob, directory) && g_str_has_prefix(slashed, below), "%s %s", pattern,
+                  path);
+        cr_assert(fnmatch(name, names[count - 1], 0) == 0 &&
+                  (depth < 0 || count - MAX(level, glob->fixed) <= (guint)depth));
         found++;
     }
     cr_assert_gt(found, 1000);
@@ -68,11 +75,15 @@ Test(glob, ants_dialect)
         {"Out/*.XML", "out/a.xml", true, true},
         {"Out/*.XML", "out/a.xml", false, false},
         {"./é", "é", false, true},
+        {"caf?.txt", "café.txt", false, true},
+        {"caf?.txt", "caf\xe9.txt", false, true},
+        {"É*", "é", true, true},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(VrGlob) glob = vr_glob_from_ant(cases[i].pattern, cases[i].any_case);
         cr_assert_eq(vr_glob_matches(glob, cases[i].path), cases[i].matches, "%s", cases[i].pattern);
     }
-    for (const char *const *pattern = LIST("", ".", "..", "../*", "/etc/*"); *pattern; pattern++)
+    for (const char *const *pattern = LIST("", ".", "..", "../*", "/etc/*", "C:\\out\\*"); *pattern;
+         pattern++)
         cr_assert_null(vr_glob_from_ant(*pattern, false), "%s", *pattern);
 }

@@ -26,9 +26,10 @@ json_t *vr_upload_head(const char *directory);
 bool vr_upload_to_tree(int upload, int tree, const atomic_bool *cancelled, GError **error);
 
 /* The same for the tars that a node has @packed, end to end. They must hold each path that is a key of
- * @wanted, and all else is passed over. */
-bool vr_packed_to_tree(int packed, const json_t *wanted, int tree, const atomic_bool *cancelled,
-                       GError **error);
+ * @wanted, and all else is passed over. Files keep their permissions, except for the bits of @denied_modes,
+ * and directories are left for tar to make. */
+bool vr_packed_to_tree(int packed, const json_t *wanted, unsigned denied_modes, int tree,
+                       const atomic_bool *cancelled, GError **error);
 
 /* Each path in a @tree, in order; a directory's ends in "/". */
 json_t *vr_tree_list(int tree, GError **error);

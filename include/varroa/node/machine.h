@@ -28,6 +28,7 @@ void vr_machine_free(VrMachine *machine);
 typedef struct {
     const char *root, *run;
     const char *directory; /* an absolute path; NULL for the run's own workspace */
+    bool ignores_umask;    /* what is unpacked there gets exactly its tree's modes */
 } VrPlace;
 
 /* A chore is a job that frees itself. */
@@ -56,14 +57,6 @@ VrChore *vr_machine_check(VrMachine *machine, const char *root, VrChoreCallback 
  * has, and there the files are dated now, so that no older build's output seems newer than its source. */
 VrChore *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int tree, VrChoreCallback callback,
                            void *data);
-/* Outputs a NUL-terminated "./PATH" for each regular file that one of the VrGlobs in @globs could match; with
- * @everything, also for links and what is in .git. Facts: each start that is "outside", through a link. */
-VrChore *vr_machine_find(VrMachine *machine, const VrPlace *place, const GPtrArray *globs, bool everything,
-                         VrChoreSink sink, VrChoreCallback callback, void *data);
-/* Outputs one or more tars, end to end, of the NULL-terminated @paths. They are not to be trusted, and lack
- * what could not be read. Facts: the "workspace" that they are in. */
-VrChore *vr_machine_pack(VrMachine *machine, const VrPlace *place, const char *const *paths, VrChoreSink sink,
-                         VrChoreCallback callback, void *data);
 /* Makes the run's workspace, for its user alone if @is_private. Outputs @root as an absolute path, a NUL, and
  * the environment that a step starts with, as lines of NAME=VALUE. Facts: "windows"; and "stranger", if
  * another user has made the workspace. */

@@ -58,6 +58,10 @@
  *   remove     {"node", "path", "contents"?}   a file or a tree, if it is there; or only what is in it
  *   find       {"node", "directory", FILES} -> [relative path...]
  *              FILES is "includes", "excludes"?, "defaultExcludes" and "caseSensitive"? (true unless given)
+ *              With "followLinks": false, links are left out. A request with FILES fails if anything that
+ *              may match cannot be read; "archive" and "report" keep the rest first
+ *   delete     {"node", "directory", FILES, "directories"}   removes what matches, and follows no link. With
+ *              "directories", also those that match and are empty by then
  *   stash      {"node", "directory", FILES, "name"} -> {"files"}, a count
  *   unstash    {"node", "directory", "name"}
  *   archive    {"node", "directory", FILES, "prefix"?} -> {"files"}

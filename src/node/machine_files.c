@@ -1,0 +1,71 @@
+#include <string.h>
+
+#include "shell.h"
+#include "varroa/base/text.h"
+#include "varroa/node/files.h"
+
+#define BATCH_BYTES 30000 /* of tar's arguments, quoted; Windows allows 32,767 */
+
+/* Calls of @head, each with as many of @paths as a program's arguments can hold. */
+static void append_batches(const VrMachine *machine, GString *script, const char *const *head,
+                           const char *prefix, const char *const *paths)
+{
+    while (*paths) {
+        g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+        g_strv_builder_addv(builder, (const char **)head);
+        for (size_t bytes = 0; *paths && bytes < BATCH_BYTES; bytes += strlen(*paths++) + 5) {
+            g_autofree char *path = g_strconcat(prefix, *paths, NULL);
+            g_strv_builder_add(builder, path);
+        }
+        g_auto(GStrv) call = g_strv_builder_end(builder);
+        machine->way->dialect->append_call(script, (const char *const *)call);
+    }
+}
+
+VrChore *vr_machine_find(VrMachine *machine, const VrPlace *place, const VrSearchArea *areas, size_t count,
+                         VrFindFlags flags, VrChoreSink sink, VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = vr_machine_script_at(machine, place);
+    for (const VrSearchArea *area = areas; area < areas + count; area++) {
+        g_autofree char *depth = g_strdup_printf("%d", area->depth < 0 ? PATH_MAX : area->depth);
+        machine->way->dialect->append_call(
+            script, (const char *[]){"list", place->run, area->from, area->below, depth, area->name,
+                                     flags & VR_FIND_WITHOUT_GIT ? ".git" : "",
+                                     flags & VR_FIND_DIRECTORIES ? "directories" : "", NULL});
+    }
+    return vr_machine_transfer(machine, place->root, script, sink, callback, data);
+}
+
+VrChore *vr_machine_resolve(VrMachine *machine, const VrPlace *place, const char *const *paths,
+                            VrChoreSink sink, VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = vr_machine_script_at(machine, place);
+    append_batches(machine, script, (const char *[]){"resolve", place->run, NULL}, "", paths);
+    return vr_machine_transfer(machine, place->root, script, sink, callback, data);
+}
+
+VrChore *vr_machine_pack(VrMachine *machine, const VrPlace *place, const char *const *paths,
+                         bool follows_links, VrChoreSink sink, VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = vr_machine_script_at(machine, place);
+    append_batches(machine, script, (const char *[]){"pack", place->run, follows_links ? "h" : "", NULL},
+                   "./", paths);
+    return vr_machine_transfer(machine, place->root, script, sink, callback, data);
+}
+
+VrChore *vr_machine_remove(VrMachine *machine, const char *root, const char *const *paths,
+                           const char *const *directories, VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    append_batches(machine, script, (const char *[]){"remove", NULL}, "", paths);
+    append_batches(machine, script, (const char *[]){"prune", NULL}, "", directories);
+    return vr_machine_transfer(machine, root, script, NULL, callback, data);
+}
+
+VrChore *vr_machine_empty(VrMachine *machine, const char *root, const char *directory,
+                          VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    machine->way->dialect->append_call(script, (const char *[]){"empty", directory, NULL});
+    return vr_machine_transfer(machine, root, script, NULL, callback, data);
+}
