@@ -10,6 +10,7 @@ sources += files(
   'crypto.c',
   'endpoint.c',
   'error.c',
+  'fault_point.c',
   'file.c',
   'frames.c',
   'http_client.c',

@@ -1,10 +1,14 @@
 #include "varroa/base/smtp.h"
 
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "varroa/base/address.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
+#include "varroa/base/file.h"
 #include "varroa/base/text.h"
 
 #define MAX_RECIPIENTS 50
@@ -12,6 +16,7 @@
 #define MAX_SUBJECT_BYTES 900
 #define WORD_BYTES 42 /* of an encoded word's text, which then fits a line */
 #define LINE_BYTES 57 /* and of a line of base64 */
+#define LAST_LINE_MS (2 * VR_SECOND)
 
 typedef struct curl_slist Recipients;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recipients, curl_slist_free_all)
@@ -162,22 +167,58 @@ static GString *compose(const json_t *server, const json_t *mail, Recipients **r
     return g_steal_pointer(&message);
 }
 
+typedef struct {
+    GString *unsent;
+    const VrSmtpControl *control;
+    int64_t committed_at; /* or 0 */
+    GArray *sockets;      /* copies of libcurl's */
+} Transfer;
+
+static void transfer_clear(Transfer *transfer)
+{
+    for (guint i = 0; i < transfer->sockets->len; i++)
+        vr_fd_close(g_array_index(transfer->sockets, int, i));
+    g_array_unref(transfer->sockets);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Transfer, transfer_clear)
+
+static int on_socket(void *transfer, curl_socket_t socket, curlsocktype purpose)
+{
+    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 3);
+    g_array_append_val(((Transfer *)transfer)->sockets, copy);
+    return CURL_SOCKOPT_OK;
+}
+
 static size_t give_message(char *buffer, size_t size, size_t count, void *data)
 {
-    GString *message = data;
+    Transfer *transfer = data;
+    GString *message = transfer->unsent;
+    if (message->len == 0 && !transfer->committed_at) {
+        if (!transfer->control->may_commit(transfer->control->data))
+            return CURL_READFUNC_ABORT;
+        transfer->committed_at = vr_monotonic_ms();
+    }
     size_t length = MIN(size * count, message->len);
     memcpy(buffer, message->str, length);
     g_string_erase(message, 0, (gssize)length);
     return length;
 }
 
-static int on_progress(void *cancelled, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
-                       curl_off_t sent)
+static int on_progress(void *data, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
 {
-    return *(const atomic_bool *)cancelled;
+    const Transfer *transfer = data;
+    if (!transfer->control->cancelled ||
+        (transfer->committed_at && vr_monotonic_ms() - transfer->committed_at < LAST_LINE_MS))
+        return 0;
+    /* Or libcurl would wait for a silent server to answer its QUIT, and so would a process that is stopping.
+     */
+    for (guint i = 0; i < transfer->sockets->len; i++)
+        shutdown(g_array_index(transfer->sockets, int, i), SHUT_RDWR);
+    return 1;
 }
 
-bool vr_smtp_send(const json_t *server, const json_t *mail, const atomic_bool *cancelled, GError **error)
+bool vr_smtp_send(const json_t *server, const json_t *mail, const VrSmtpControl *control, GError **error)
 {
     g_autoptr(Recipients) recipients = NULL;
     g_autoptr(GString) message = compose(server, mail, &recipients, error);
@@ -185,6 +226,7 @@ bool vr_smtp_send(const json_t *server, const json_t *mail, const atomic_bool *c
         return false;
     g_autofree char *sender = mailbox_of(vr_json_text(server, "from"), NULL);
     const char *login = vr_json_str(server, "login");
+    g_auto(Transfer) transfer = {message, control, .sockets = g_array_new(FALSE, FALSE, sizeof(int))};
     char cause[CURL_ERROR_SIZE] = "";
     g_autoptr(CURL) curl = curl_easy_init();
     curl_easy_setopt(curl, CURLOPT_URL, vr_json_text(server, "url"));
@@ -198,10 +240,12 @@ bool vr_smtp_send(const json_t *server, const json_t *mail, const atomic_bool *c
     curl_easy_setopt(curl, CURLOPT_MAIL_RCPT, recipients);
     curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
     curl_easy_setopt(curl, CURLOPT_READFUNCTION, give_message);
-    curl_easy_setopt(curl, CURLOPT_READDATA, message);
+    curl_easy_setopt(curl, CURLOPT_READDATA, &transfer);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, cancelled);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &transfer);
+    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, on_socket);
+    curl_easy_setopt(curl, CURLOPT_SOCKOPTDATA, &transfer);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, 60L);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);

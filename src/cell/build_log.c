@@ -12,6 +12,8 @@ struct VrBuildLog {
     VrMasker *masker;
     int64_t received, accounted; /* raw bytes */
     int64_t head_left, tail_size, omitted;
+    int64_t
+        gone; /* bytes past the head that are not in the log, and that a later process cannot read again */
     GByteArray *tail;
     bool mid_line, has_warned;
 };
@@ -86,6 +88,8 @@ static void keep(VrBuildLog *log, const GByteArray *masked)
     log->accounted = head > 0 ? log->received - (int64_t)vr_masker_held(log->masker) : log->accounted;
     log->head_left -= (int64_t)head;
     put(log, masked->data, head);
+    if (log->accounted == log->received || head > 0)
+        log->gone += (int64_t)(masked->len - head);
     if (head < masked->len)
         g_byte_array_append(log->tail, masked->data + head, masked->len - (guint)head);
     if (log->omitted == 0 || log->tail->len >= 2 * log->tail_size)
@@ -108,6 +112,7 @@ void vr_build_log_end_output(VrBuildLog *log, bool whole)
         keep(log, rest);
     trim_tail(log);
     log->accounted = log->received;
+    log->gone = log->omitted;
     if (log->omitted > 0 && log->tail->len > 0)
         vr_build_log_note(log, "%" G_GINT64_FORMAT " bytes were left out here.", log->omitted);
     put(log, log->tail->data, log->tail->len);
@@ -142,8 +147,9 @@ void vr_build_log_write(VrBuildLog *log, const GByteArray *masked)
 
 json_t *vr_build_log_state(const VrBuildLog *log)
 {
-    return json_pack("{sI sI sb sb}", "offset", (json_int_t)log->accounted, "headLeft",
-                     (json_int_t)log->head_left, "midLine", log->mid_line, "hasWarned", log->has_warned);
+    return json_pack("{sI sI sI sb sb}", "offset", (json_int_t)log->accounted, "headLeft",
+                     (json_int_t)log->head_left, "gone", (json_int_t)log->gone, "midLine", log->mid_line,
+                     "hasWarned", log->has_warned);
 }
 
 void vr_build_log_resume(VrBuildLog *log, const json_t *state)
@@ -152,6 +158,7 @@ void vr_build_log_resume(VrBuildLog *log, const json_t *state)
         return;
     log->received = log->accounted = vr_json_int(state, "offset");
     log->head_left = vr_json_int(state, "headLeft");
+    log->omitted = log->gone = vr_json_int(state, "gone");
     log->mid_line = vr_json_bool(state, "midLine");
     log->has_warned = vr_json_bool(state, "hasWarned");
 }

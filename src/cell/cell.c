@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "run_private.h"
+#include "pipeline_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
@@ -200,6 +200,7 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .retiring = g_hash_table_new_full(NULL, NULL, vr_cell_node_free, NULL),
                      .executions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_execution_free),
                      .pipelines = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_pipeline_free),
+                     .slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_slots_free),
                      .stations = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_station_free),
                      .in_use = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                      .leases = g_hash_table_new(g_str_hash, g_str_equal),
@@ -225,6 +226,7 @@ static void cell_free(void *data)
     VrCell *cell = data;
     vr_cell_answer_probes(cell);
     g_hash_table_unref(cell->pipelines);
+    g_hash_table_unref(cell->slots);
     g_hash_table_unref(cell->stations);
     g_hash_table_unref(cell->in_use);
     g_hash_table_remove_all(cell->executions);

@@ -38,6 +38,7 @@ typedef struct {
     GHashTable *leases;     /* VrLease, by attempt id; their holders own them */
     GHashTable *checks, *surveys, *listings; /* by id */
     GHashTable *pipelines;                   /* VrPipeline, by run id */
+    GHashTable *slots;                       /* VrSlots, by team uid */
     GHashTable *stations;                    /* VrStation, by attempt id */
     GHashTable *in_use;                      /* the workspaces and executor numbers that stations hold */
     GHashTable *managers;                    /* by the uid of their objects */

@@ -2,6 +2,7 @@
  * all that it has ever asked for, a replay asks for again. */
 #include "pipeline_private.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/fault_point.h"
 #include "varroa/base/text.h"
 
 #define MAX_BYTES ((size_t)256 << 20)
@@ -17,7 +18,9 @@ struct VrJournal {
     GQueue unsent;
     size_t bytes;
     int64_t heard, heard_before;
-    bool replaying;
+    int64_t to_repeat; /* of those, how many an interpreter that follows a rest has yet to say again */
+    int64_t told, sealed, delivered; /* entries */
+    bool replaying, resting;
 
     /* Until it is replayed. */
     json_t *entries;
@@ -61,7 +64,7 @@ static void on_fetched(void *data, const VrResponse *response)
     }
     json_array_extend(journal->entries, json_object_get(reply, "items"));
     journal->next_page = reply ? vr_json_int(reply, "next") : journal->next_page;
-    journal->bytes += reply ? response->body->len : 0;
+    journal->bytes += reply && !journal->pipeline->has_begun ? response->body->len : 0;
     vr_timer_start(journal->retry, reply ? 0 : vr_backoff_ms(journal->failures++, 100, 2 * VR_SECOND));
 }
 
@@ -69,7 +72,8 @@ static void fetch_pages(void *data)
 {
     VrJournal *journal = data;
     VrPipeline *pipeline = journal->pipeline;
-    if (journal->next_page >= vr_json_int(pipeline->entry, "resume.pages")) {
+    if (pipeline->has_begun ? (int64_t)json_array_size(journal->entries) >= journal->delivered
+                            : journal->next_page >= vr_json_int(pipeline->entry, "resume.pages")) {
         journal->ready(pipeline, json_array_get(journal->entries, 0));
         return;
     }
@@ -91,8 +95,14 @@ VrJournal *vr_journal_new(VrPipeline *pipeline, void (*ready)(VrPipeline *pipeli
                            .ready = ready,
                            .answers = json_object()};
     journal->replaying = journal->heard_before > 0;
-    vr_timer_start(journal->retry, 0);
+    vr_slot_use(pipeline);
     return journal;
+}
+
+void vr_journal_load(VrJournal *journal)
+{
+    journal->next_page = 0;
+    vr_timer_start(journal->retry, 0);
 }
 
 void vr_journal_tell(VrJournal *journal, json_t *message, const VrTask *task, json_t *kept)
@@ -103,6 +113,36 @@ void vr_journal_tell(VrJournal *journal, json_t *message, const VrTask *task, js
     journal->bytes += json_dumpb(entry, NULL, 0, JSON_COMPACT);
     Unsent unsent = {message, vr_uplink_mark(journal->pipeline->uplink, entry), task && task->asking};
     g_queue_push_tail(&journal->unsent, g_memdup2(&unsent, sizeof unsent));
+    journal->told++;
+}
+
+void vr_journal_seal(VrJournal *journal)
+{
+    while (journal->sealed < journal->told)
+        vr_uplink_fault_point(journal->pipeline->uplink, "unstored", ++journal->sealed);
+}
+
+static bool has_stored_entry(VrJournal *journal)
+{
+    const Unsent *next = g_queue_peek_head(&journal->unsent);
+    return next && vr_uplink_has_stored(journal->pipeline->uplink, next->checkpoint);
+}
+
+static void deliver_next(VrJournal *journal)
+{
+    VrPipeline *pipeline = journal->pipeline;
+    if (vr_uplink_fault_point(pipeline->uplink, "stored", journal->delivered + 1))
+        return;
+    Unsent *next = g_queue_pop_head(&journal->unsent);
+    /* Not earlier, or a crash could lose a person's answer. */
+    if (next->ends_ask)
+        vr_ask_drop(pipeline, vr_json_text(next->message, "id"));
+    vr_interpreter_send(pipeline->interpreter, next->message);
+    unsent_free(next);
+    vr_uplink_fault_point(pipeline->uplink, "delivered", ++journal->delivered);
+    if (vr_fault_point("rest %s %" G_GINT64_FORMAT, vr_json_text(pipeline->entry, "pipeline.job"),
+                       journal->delivered))
+        vr_journal_rest(journal);
 }
 
 void vr_journal_deliver(VrJournal *journal)
@@ -112,14 +152,55 @@ void vr_journal_deliver(VrJournal *journal)
         vr_pipeline_fail(pipeline, "its steps have returned more than the limit of 256 MiB in all");
         return;
     }
-    for (Unsent *next; (next = g_queue_peek_head(&journal->unsent)) &&
-                       vr_uplink_has_stored(pipeline->uplink, next->checkpoint);) {
-        /* Not earlier, or a crash could lose a person's answer. */
-        if (next->ends_ask)
-            vr_ask_drop(pipeline, vr_json_text(next->message, "id"));
-        vr_interpreter_send(pipeline->interpreter, next->message);
-        unsent_free(g_queue_pop_head(&journal->unsent));
+    if (has_stored_entry(journal))
+        vr_slot_use(pipeline);
+    while (pipeline->interpreter && !journal->resting && has_stored_entry(journal))
+        deliver_next(journal);
+}
+
+bool vr_journal_rest(VrJournal *journal)
+{
+    if (!journal->pipeline->interpreter || journal->resting)
+        return false;
+    json_auto_t *message = json_pack("{ss}", "op", "sync");
+    vr_interpreter_send(journal->pipeline->interpreter, message);
+    journal->resting = true;
+    return true;
+}
+
+bool vr_journal_is_resting(const VrJournal *journal)
+{
+    return journal->resting;
+}
+
+bool vr_journal_absorb(VrJournal *journal, const json_t *message)
+{
+    if (journal->to_repeat > 0) {
+        journal->to_repeat--;
+        return true;
     }
+    if (!journal->resting || !vr_str_equal(vr_json_str(message, "op"), "synced"))
+        return false;
+    journal->resting = false;
+    journal->to_repeat = journal->heard;
+    g_clear_pointer(&journal->pipeline->interpreter, vr_interpreter_free);
+    vr_slot_release(journal->pipeline);
+    vr_journal_deliver(journal);
+    return true;
+}
+
+bool vr_journal_is_settled(const VrJournal *journal)
+{
+    return !journal->replaying && journal->unsent.length == 0;
+}
+
+void vr_journal_repeat(VrJournal *journal)
+{
+    for (int64_t i = 0; i < journal->delivered; i++)
+        vr_interpreter_send(journal->pipeline->interpreter,
+                            json_object_get(json_array_get(journal->entries, (size_t)i), "message"));
+    json_array_clear(journal->entries);
+    vr_journal_deliver(journal);
 }
 
 const char *vr_journal_replay(VrJournal *journal)
@@ -134,7 +215,9 @@ const char *vr_journal_replay(VrJournal *journal)
             vr_str_set(&journal->abort_reason, vr_json_text(message, "reason"));
         vr_interpreter_send(journal->pipeline->interpreter, message);
     }
+    journal->told = journal->sealed = journal->delivered = (int64_t)index;
     json_array_clear(journal->entries);
+    vr_slot_use(journal->pipeline);
     return journal->abort_reason;
 }
 

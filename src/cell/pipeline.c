@@ -57,6 +57,7 @@ static void stop_work(VrPipeline *pipeline, bool cleaned)
 {
     pipeline->over = true;
     g_clear_pointer(&pipeline->interpreter, vr_interpreter_free);
+    vr_slot_release(pipeline);
     g_clear_pointer(&pipeline->journal, vr_journal_free);
     g_clear_pointer(&pipeline->source, vr_source_cancel);
     g_clear_pointer(&pipeline->reading, vr_tree_job_cancel);
@@ -80,6 +81,7 @@ void vr_pipeline_free(void *data)
     g_hash_table_unref(pipeline->agents);
     vr_timer_free(pipeline->timeout);
     vr_timer_free(pipeline->next_progress);
+    vr_timer_free(pipeline->idleness);
     vr_build_log_free(pipeline->log);
     vr_uplink_free(pipeline->uplink);
     vr_report_free(pipeline->report);
@@ -144,10 +146,10 @@ static void abort_run(VrPipeline *pipeline, const char *reason, const char *resu
     if (pipeline->abort_reason || pipeline->over)
         return;
     /* Once it is replayed, it is told. */
-    if (!pipeline->interpreter && vr_json_int(pipeline->entry, "resume.pages") > 0)
+    if (!pipeline->has_begun && vr_json_int(pipeline->entry, "resume.pages") > 0)
         return;
     pipeline->abort_reason = g_strdup(reason);
-    if (!pipeline->interpreter) {
+    if (!pipeline->has_begun) {
         conclude(pipeline, "ABORTED", reason);
         return;
     }
@@ -182,8 +184,11 @@ static void on_timeout(void *data)
 static json_t *describe_state(void *data)
 {
     VrPipeline *pipeline = data;
-    if (pipeline->over)
+    if (pipeline->over) {
+        vr_uplink_fault_point(pipeline->uplink, "ending", 1);
         return json_pack("{sO}", "ending", pipeline->ending);
+    }
+    vr_journal_seal(pipeline->journal);
     vr_time_limit_review(pipeline);
     return json_pack("{so sI so so}", "log", vr_build_log_state(pipeline->log), "heard",
                      (json_int_t)vr_journal_heard(pipeline->journal), "tasks", vr_tasks_save(pipeline),
@@ -193,8 +198,10 @@ static json_t *describe_state(void *data)
 static void on_stored(void *data)
 {
     VrPipeline *pipeline = data;
-    if (pipeline->interpreter)
-        vr_journal_deliver(pipeline->journal);
+    if (pipeline->over)
+        return;
+    vr_idleness_watch(pipeline);
+    vr_journal_deliver(pipeline->journal);
     bool full = vr_uplink_is_full(pipeline->uplink);
     if (pipeline->interpreter)
         vr_interpreter_hold(pipeline->interpreter, full);
@@ -241,6 +248,9 @@ static void on_message(void *data, json_t *message)
 {
     VrPipeline *pipeline = data;
     const char *op = vr_json_str(message, "op"), *result = vr_json_text(message, "result");
+    if (vr_journal_absorb(pipeline->journal, message))
+        return;
+    vr_idleness_watch(pipeline);
     bool is_new = vr_journal_hear(pipeline->journal);
     if (json_object_get(message, "id"))
         vr_task_begin(pipeline, message, vr_json_at(pipeline->entry, "resume") != NULL);
@@ -276,6 +286,7 @@ static bool start_interpreter(VrPipeline *pipeline)
 {
     static const VrInterpreterHandlers handlers = {on_message, on_interpreter_ended};
     g_autoptr(GError) error = NULL;
+    pipeline->has_begun = true;
     pipeline->interpreter = vr_interpreter_start(pipeline->cell->loop, &handlers, pipeline, &error);
     if (error)
         conclude(pipeline, "INTERRUPTED", error->message);
@@ -381,6 +392,14 @@ static void take_up(VrPipeline *pipeline, const json_t *first)
         interpret(pipeline, NULL);
 }
 
+static void on_journal_ready(VrPipeline *pipeline, const json_t *first)
+{
+    if (!pipeline->has_begun)
+        take_up(pipeline, first);
+    else if (start_interpreter(pipeline))
+        vr_journal_repeat(pipeline->journal);
+}
+
 static void begin(VrCell *cell, const char *id, const json_t *entry)
 {
     static const VrUplinkHandlers handlers = {on_stored, describe_state};
@@ -404,6 +423,7 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
         .artifacts = json_object(),
         .time_limit = vr_time_limit_load(vr_json_at(entry, "resume.state.timeLimit")),
         .timeout = vr_timer_new(cell->loop, on_timeout, pipeline),
+        .idleness = vr_timer_new(cell->loop, vr_idleness_report, pipeline),
         .next_progress = vr_timer_new(cell->loop, vr_progress_send, pipeline)};
     pipeline->log =
         vr_build_log_new(pipeline->uplink, NULL, vr_json_int(vr_cell_config(cell), "maxLogBytes"));
@@ -415,7 +435,7 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
     }
     vr_build_log_resume(pipeline->log, vr_json_at(entry, "resume.state.log"));
     vr_time_limit_arm(pipeline);
-    pipeline->journal = vr_journal_new(pipeline, take_up);
+    pipeline->journal = vr_journal_new(pipeline, on_journal_ready);
     follow_cancel(pipeline);
 }
 

@@ -6,6 +6,8 @@
  *   time_limit.c      how long it may go on
  *   pipeline_source.c what its checkout tells
  *   interpreter.c     the child process
+ *   interpreter_slots.c how many of those a team has at once
+ *   idleness.c        telling the operator that it only waits
  *   pipeline_log.c    many steps' output in one log, and the secrets that are kept out of it
  *   progress.c        its stages
  *   station.c         a node that it was granted, and the agents on that node
@@ -24,6 +26,14 @@ typedef struct VrLogStream VrLogStream;
 typedef struct VrTreeJob VrTreeJob;
 typedef struct VrTask VrTask;
 typedef struct VrJournal VrJournal;
+typedef struct VrSlots VrSlots;
+
+/* A pipeline's place among those of its team that have an interpreter, or that wait for one. */
+typedef struct {
+    VrSlots *all;
+    GQueue *queue; /* NULL while it rests */
+    GList link;
+} VrSlot;
 
 /* What counts against the default limit on a pipeline's time. */
 typedef struct {
@@ -45,7 +55,9 @@ typedef struct {
     int tree; /* of its own source, or -1 */
     json_t *commits, *changes;
 
-    VrInterpreter *interpreter;
+    bool has_begun;             /* this process has started an interpreter for it */
+    VrInterpreter *interpreter; /* NULL again while that rests */
+    VrSlot slot;
     VrJournal *journal;
     json_t *saved_tasks; /* the last checkpoint's states of those that have not been asked for again yet */
     GHashTable *tasks;   /* VrTask, by id */
@@ -64,8 +76,9 @@ typedef struct {
     char *abort_reason;
     char *interruption;  /* why a node was lost, if one was */
     bool may_not_resume; /* disableResume() */
+    bool said_idle;      /* and it has done nothing but wait since */
     VrTimeLimit time_limit;
-    VrTimer *timeout, *next_progress;
+    VrTimer *timeout, *next_progress, *idleness;
 } VrPipeline;
 
 /* It lasts for as long as its entry in the feed, which may be longer than its pipeline. */
@@ -121,6 +134,7 @@ typedef struct {
     /* In a replay, in place of all the above: brings back what the @value that answered it has left in the
      * cell. The task's "kept" is as it was then. It must not end the task. */
     void (*recall)(VrTask *task, const json_t *value);
+    bool is_wait; /* for a person, a lock or the clock */
 } VrTaskKind;
 
 struct VrTask {
@@ -171,16 +185,30 @@ void vr_pipeline_keep(const VrPipeline *pipeline, const char *name, int file);
 int vr_pipeline_reopen(const VrPipeline *pipeline, const char *name, int64_t size);
 
 /* journal.c */
-/* If the run is resumed, this fetches its entries first. @ready fires from the loop, with the first of them
- * or NULL. */
+/* @ready fires from the loop whenever the pipeline is to have an interpreter: it has a slot, and the entries
+ * so far are fetched. It gets the first of them, or NULL. */
 VrJournal *vr_journal_new(VrPipeline *pipeline, void (*ready)(VrPipeline *pipeline, const json_t *first));
 void vr_journal_free(VrJournal *journal); /* accepts NULL */
 /* Steals @message, which answers @task unless that is NULL, and gives it to the interpreter once it is on
  * disk. */
 void vr_journal_tell(VrJournal *journal, json_t *message, const VrTask *task, json_t *kept);
 void vr_journal_deliver(VrJournal *journal);
+/* Just before the entries that it was told go to the operator. */
+void vr_journal_seal(VrJournal *journal);
+/* Once the pipeline has a slot. */
+void vr_journal_load(VrJournal *journal);
+/* Has the interpreter end once it has said all that it has to say. False if there is none, or it was asked
+ * already. */
+bool vr_journal_rest(VrJournal *journal);
+bool vr_journal_is_resting(const VrJournal *journal);
+/* Takes the interpreter's answer to that, and what the next one says again. False for any other message. */
+bool vr_journal_absorb(VrJournal *journal, const json_t *message);
+/* Nothing is being replayed, or is on its way to the interpreter. */
+bool vr_journal_is_settled(const VrJournal *journal);
 /* Gives a new interpreter the entries so far. Returns the reason of an abort among them, or NULL. */
 const char *vr_journal_replay(VrJournal *journal);
+/* The same for one that follows a rest. The cell has lost nothing, so it does nothing again. */
+void vr_journal_repeat(VrJournal *journal);
 /* Counts a message from the interpreter. False if an earlier process had dealt with it. */
 bool vr_journal_hear(VrJournal *journal);
 int64_t vr_journal_heard(const VrJournal *journal);
@@ -190,6 +218,16 @@ json_t *vr_journal_recall(VrJournal *journal, const VrTask *task, bool *diverged
 /* After each message has been dealt with. True once, when the pipeline has taken back all that it held. */
 bool vr_journal_catch_up(VrJournal *journal);
 bool vr_journal_is_replaying(const VrJournal *journal);
+
+/* interpreter_slots.c */
+/* Counts as a use of its slot, or else waits for one, and then calls vr_journal_load() from the loop. */
+void vr_slot_use(VrPipeline *pipeline);
+void vr_slot_release(VrPipeline *pipeline);
+void vr_slots_free(void *slots);
+
+/* idleness.c: the first is called whenever something has happened, and sets the timer for the second. */
+void vr_idleness_watch(VrPipeline *pipeline);
+void vr_idleness_report(void *pipeline);
 
 /* time_limit.c */
 /* Sets the pipeline's "timeout" timer. */

@@ -35,6 +35,8 @@ void vr_uplink_write(VrUplink *uplink, const void *bytes, size_t length);
  */
 int64_t vr_uplink_mark(VrUplink *uplink, json_t *entry);
 bool vr_uplink_has_stored(const VrUplink *uplink, int64_t checkpoint);
+/* Once a test has armed a pipeline's point, nothing more is sent or stored, as if the process had died. */
+bool vr_uplink_fault_point(VrUplink *uplink, const char *place, int64_t position);
 /* Steals @body. */
 void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body);
 /* Takes @bundle, and sends its first @length bytes, which follow the @base that the run has sent before. */

@@ -392,6 +392,7 @@ void vr_task_begin(VrPipeline *pipeline, json_t *request, bool resumed)
                      .patience = vr_timer_new(pipeline->cell->loop, on_patience_spent, task),
                      .retry = vr_timer_new(pipeline->cell->loop, on_retry, task)};
     g_hash_table_insert(pipeline->tasks, task->id, task);
+    pipeline->said_idle = pipeline->said_idle && kind->is_wait;
     VrAgent *agent = g_hash_table_lookup(pipeline->agents, vr_json_text(request, "node"));
     task->agent = kind->venue == VR_TASK_ON_CELL ? NULL : agent;
     json_object_del(pipeline->saved_tasks, id);

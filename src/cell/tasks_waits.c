@@ -10,6 +10,10 @@ static void begin_sleep(VrTask *task)
         vr_json_put(task->saved, "until", json_integer(vr_wall_ms() + ms));
         vr_uplink_mark(task->pipeline->uplink, NULL);
     }
+    /* Commands may have written while nobody was listening. */
+    if (until && vr_json_str(task->request, "activity"))
+        json_object_set_new(task->pipeline->spoke_at, vr_json_str(task->request, "activity"),
+                            json_integer(vr_monotonic_ms()));
     vr_timer_start(task->retry, until ? CLAMP(until - vr_wall_ms(), 0, ms) : ms);
 }
 
@@ -89,15 +93,23 @@ static void ask_without_secrets(VrTask *task)
     vr_task_ask(task);
 }
 
+static void on_mailed(VrTask *task, json_t *value)
+{
+    if (vr_json_bool(value, "unconfirmed"))
+        vr_task_note(
+            task, "Varroa was restarted before the mail server confirmed this mail. It is not sent again.");
+    vr_task_answer(task, json_null());
+}
+
 const VrTaskKind vr_wait_tasks[] = {
-    {"sleep", VR_TASK_ON_CELL, begin_sleep, .woken = end_sleep},
+    {"sleep", VR_TASK_ON_CELL, begin_sleep, .woken = end_sleep, .is_wait = true},
     {"credential", VR_TASK_ON_CELL, vr_task_ask, .answered = on_credential, .recall = recall_credential},
-    {"lock", VR_TASK_ON_CELL, vr_task_ask, .answered = on_lock, .recall = note_lock},
+    {"lock", VR_TASK_ON_CELL, vr_task_ask, .answered = on_lock, .recall = note_lock, .is_wait = true},
     {"unlock", VR_TASK_ON_CELL, unlock, .recall = recall_unlock},
     {"milestone", VR_TASK_ON_CELL, vr_task_ask},
     {"build", VR_TASK_ON_CELL, vr_task_ask},
     {"properties", VR_TASK_ON_CELL, vr_task_ask},
-    {"input", VR_TASK_ON_CELL, ask_without_secrets},
-    {"mail", VR_TASK_ON_CELL, ask_without_secrets},
+    {"input", VR_TASK_ON_CELL, ask_without_secrets, .is_wait = true},
+    {"mail", VR_TASK_ON_CELL, ask_without_secrets, .answered = on_mailed},
     {0},
 };

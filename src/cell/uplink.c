@@ -1,6 +1,7 @@
 /* One request at a time, each repeated until the operator has it on disk. */
 #include "run_private.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/fault_point.h"
 #include "varroa/base/file.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
@@ -23,6 +24,7 @@ typedef struct {
 struct VrUplink {
     VrCell *cell;
     char *run;
+    char *job; /* a pipeline's, which names its fault points */
     int64_t generation;
     GQueue messages;
     json_t *finish;
@@ -35,6 +37,7 @@ struct VrUplink {
     int64_t stored;                /* of the log */
     int64_t sealed, stored_serial; /* checkpoints */
     bool abandoned;
+    bool halted; /* by a fault point */
     VrFetch *fetch;
     VrTimer *next;
     unsigned failures;
@@ -145,16 +148,17 @@ static GBytes *body_of(const Message *message)
 static void send_next(void *data)
 {
     VrUplink *uplink = data;
-    if (uplink->fetch)
+    if (uplink->fetch || uplink->halted)
         return;
     if (uplink->messages.length == 0 && (uplink->marked || uplink->log->len > 0)) {
         seal(uplink);
         uplink->handlers->stored(uplink->data);
     } else if (uplink->messages.length == 0 && uplink->finish) {
+        vr_uplink_fault_point(uplink, "ending", 2);
         push(uplink,
              (Message){.action = "finish", .document = g_steal_pointer(&uplink->finish), .bundle = -1});
     }
-    Message *message = g_queue_peek_head(&uplink->messages);
+    Message *message = uplink->halted ? NULL : g_queue_peek_head(&uplink->messages);
     g_autoptr(GBytes) body = message ? body_of(message) : NULL;
     if (message && !body)
         try_again(uplink, "its artifacts cannot be read back");
@@ -187,6 +191,7 @@ VrUplink *vr_uplink_new(VrCell *cell, const char *run, const json_t *entry, cons
     VrUplink *uplink = g_new(VrUplink, 1);
     *uplink = (VrUplink){.cell = cell,
                          .run = g_strdup(run),
+                         .job = g_strdup(vr_json_str(entry, "pipeline.job")),
                          .generation = vr_json_int(entry, "generation"),
                          .log = g_byte_array_new(),
                          .stored = vr_json_int(entry, "logOffset"),
@@ -215,6 +220,7 @@ void vr_uplink_free(VrUplink *uplink)
     vr_timer_free(uplink->next);
     g_byte_array_unref(uplink->log);
     g_free(uplink->run);
+    g_free(uplink->job);
     g_free(uplink);
 }
 
@@ -237,7 +243,14 @@ int64_t vr_uplink_mark(VrUplink *uplink, json_t *entry)
 
 bool vr_uplink_has_stored(const VrUplink *uplink, int64_t checkpoint)
 {
-    return uplink->stored_serial >= checkpoint;
+    return uplink->stored_serial >= checkpoint && !uplink->halted;
+}
+
+bool vr_uplink_fault_point(VrUplink *uplink, const char *place, int64_t position)
+{
+    if (uplink->job && vr_fault_point("%s %s %" G_GINT64_FORMAT, place, uplink->job, position))
+        uplink->halted = true;
+    return uplink->halted;
 }
 
 void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body)

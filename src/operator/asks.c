@@ -4,6 +4,7 @@
 #include "credentials.h"
 #include "events.h"
 #include "pipelines.h"
+#include "places.h"
 #include "registry.h"
 #include "triggers.h"
 #include "varroa/base/text.h"
@@ -63,9 +64,16 @@ void vr_ask_fail(VrAsk *ask, const char *message)
     settle(ask, text_answer("error", message));
 }
 
+VrWaitReason vr_ask_explain(const VrAsk *ask, bool advise)
+{
+    if (ask->put_off)
+        return vr_place_explain(ask);
+    return ask->kind->explain ? ask->kind->explain(ask, advise) : (VrWaitReason){0};
+}
+
 void vr_ask_note_wait(VrAsk *ask)
 {
-    g_auto(VrWaitReason) reason = ask->kind->explain(ask, true);
+    g_auto(VrWaitReason) reason = vr_ask_explain(ask, true);
     g_autofree char *note = g_strconcat("Waiting: ", reason.message,
                                         reason.next_step ? ". Next step: " : NULL, reason.next_step, NULL);
     vr_ask_tell(ask, text_answer("note", note));
@@ -142,12 +150,14 @@ static VrAsk *ask_new(VrRun *pipeline, json_t *record)
     return ask;
 }
 
-static void begin(VrAsk *ask)
+void vr_ask_begin(VrAsk *ask)
 {
     g_autoptr(GError) fault = NULL;
     vr_ask_save(ask);
     if (g_hash_table_size(ask->pipeline->asks) > MAX_ASKS)
         vr_ask_fail(ask, "the pipeline holds or waits for too many nodes and locks at once");
+    else if (!vr_place_admit(ask))
+        vr_ask_note_wait(ask);
     else if (!ask->kind->begin(ask, &fault))
         vr_ask_fail(ask, fault->message);
     vr_asks_save_notes(ask->pipeline);
@@ -186,7 +196,7 @@ void vr_asks_resume(GPtrArray *loaded)
         else if (!answer && json_object_get(ask->record, "part"))
             vr_part_restore(ask, json_object_get(ask->record, "part"));
         else if (!answer && !vr_json_bool(ask->record, "served"))
-            begin(ask);
+            vr_ask_begin(ask);
     }
 }
 
@@ -197,13 +207,14 @@ bool vr_asks_add(VrRun *pipeline, json_t *request, GError **error)
     if (!kind || !*id || strlen(id) > VR_PIPELINE_MAX_ID)
         return vr_fail_field(error, "op", "is no ask that this operator knows; upgrade it before its cells");
     if (!g_hash_table_contains(pipeline->asks, id))
-        begin(ask_new(pipeline,
-                      json_pack("{sO sI}", "request", request, "time", (json_int_t)g_get_real_time())));
+        vr_ask_begin(ask_new(
+            pipeline, json_pack("{sO sI}", "request", request, "time", (json_int_t)g_get_real_time())));
     return true;
 }
 
 static void give_up(VrAsk *ask)
 {
+    vr_place_forget(ask);
     if (ask->kind->drop)
         ask->kind->drop(ask);
     store(ask, NULL);

@@ -16,8 +16,9 @@ struct VrAsk {
     json_t *request;
     json_t *record; /* as stored: {"request", "time", "answer"?, "part"?} */
     bool answered;
-    VrRun *part; /* for a node */
-    void *work;  /* for mail that is being sent */
+    bool put_off; /* see places.h */
+    VrRun *part;  /* for a node */
+    void *work;   /* for mail that is being sent */
 };
 
 struct VrAskKind {
@@ -33,6 +34,10 @@ struct VrAskKind {
 
 extern const VrAskKind vr_ask_node, vr_ask_input, vr_ask_lock, vr_ask_milestone, vr_ask_mail;
 
+/* What it waits for, or with a NULL code nothing. */
+VrWaitReason vr_ask_explain(const VrAsk *ask, bool advise);
+/* For one that was put off. */
+void vr_ask_begin(VrAsk *ask);
 /* Steals @value. */
 void vr_ask_answer(VrAsk *ask, json_t *value);
 void vr_ask_fail(VrAsk *ask, const char *message);
@@ -54,6 +59,9 @@ void vr_asks_open(VrRun *pipeline);
 bool vr_asks_add(VrRun *pipeline, json_t *request, GError **error);
 void vr_asks_drop(VrRun *pipeline, const char *id);
 void vr_asks_close(VrRun *pipeline);
+
+/* locks.c: the other pipelines that wait for a lock that this one holds. Caller frees the array. */
+GPtrArray *vr_locks_waiting_for(const VrRun *pipeline);
 
 /* inputs.c: the questions that a pipeline is waiting on, as the API shows them, and answering one. */
 json_t *vr_inputs_list(const VrRun *pipeline);

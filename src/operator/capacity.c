@@ -11,6 +11,7 @@
 #define PATIENCE_MS (15 * VR_SECOND)
 #define MAX_SURVEYS 100 /* for one call */
 #define MAX_INQUIRIES_PER_TEAM 4
+#define PIPELINES "pipelines"
 
 typedef struct {
     VrOperator *op;
@@ -38,6 +39,12 @@ static json_t *add_item(Inquiry *inquiry, const VrTenant *tenant, const char *cl
                 cap == UINT_MAX
                     ? json_string("no spec.pipelines.maxConcurrentBuilds is set")
                     : json_sprintf("spec.pipelines.maxConcurrentBuilds; %u in use", tenant->running));
+    const VrNode *home = &tenant->home.view;
+    /* Commands are not held to it, so it is shown only while it holds pipelines back. */
+    if (home->busy > 0 && !vr_home_has_room(home, false))
+        add_ceiling(item, PIPELINES, home->executors,
+                    json_sprintf("running pipelines; %u in use, and %u more only wait and do not count",
+                                 home->busy, tenant->idle));
     json_array_append_new(inquiry->items, item);
     return item;
 }
@@ -117,9 +124,11 @@ static void mark_binding(json_t *item)
     json_t *ceiling;
     json_array_foreach (json_object_get(item, "ceilings"), index, ceiling)
         least = vr_json_at(ceiling, "builds") ? MIN(least, vr_json_int(ceiling, "builds")) : least;
-    json_array_foreach (json_object_get(item, "ceilings"), index, ceiling)
+    json_array_foreach (json_object_get(item, "ceilings"), index, ceiling) {
+        bool is_least = vr_json_at(ceiling, "builds") && vr_json_int(ceiling, "builds") == least;
         vr_json_put(ceiling, "binds",
-                    json_boolean(vr_json_at(ceiling, "builds") && vr_json_int(ceiling, "builds") == least));
+                    json_boolean(is_least || vr_str_equal(vr_json_str(ceiling, "name"), PIPELINES)));
+    }
     vr_json_put(item, "builds", json_integer(least));
 }
 

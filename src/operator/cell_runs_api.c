@@ -6,6 +6,7 @@
 #include "image_guard.h"
 #include "jobs.h"
 #include "pipelines.h"
+#include "places.h"
 #include "registry.h"
 #include "run_calls.h"
 #include "statistics.h"
@@ -67,6 +68,10 @@ bool vr_handle_cell_phase(VrCall *call, GError **error)
     vr_events_touch_run(run);
     json_decref(run->phase);
     run->phase = vr_json_str(phase, "code") ? json_incref(phase) : NULL;
+    if (run->asks && vr_json_bool(phase, "idle")) {
+        vr_place_give_up(run);
+        vr_runs_schedule_changed(call->op);
+    }
     return vr_call_acknowledge(call);
 }
 

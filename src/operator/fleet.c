@@ -20,6 +20,7 @@ static void tenant_free(void *data)
     g_ptr_array_unref(tenant->nodes);
     g_clear_pointer(&tenant->order, g_tree_unref);
     g_free(tenant->home.cell);
+    g_queue_clear(&tenant->returning);
     g_list_free(tenant->pipelines);
     g_list_free(tenant->lockers);
     g_hash_table_unref(tenant->jobs);

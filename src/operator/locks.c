@@ -43,6 +43,7 @@ static bool lock(VrAsk *ask, GError **error)
         supersede_others(ask);
     tenant->lockers = g_list_insert_before(
         tenant->lockers, holder && vr_json_bool(ask->request, "newestFirst") ? holder->next : NULL, ask);
+    tenant->changed |= tenant->returning.length > 0;
     if (holder)
         vr_ask_note_wait(ask);
     else
@@ -54,6 +55,7 @@ static void unlock(VrAsk *ask)
 {
     VrTenant *tenant = ask->pipeline->tenant;
     tenant->lockers = g_list_remove(tenant->lockers, ask);
+    tenant->changed |= tenant->returning.length > 0;
     const GList *next = first_for(tenant->lockers, resource_of(ask));
     if (next && !((VrAsk *)next->data)->answered)
         vr_ask_answer(next->data, json_pack("{sb}", "held", true));
@@ -76,6 +78,22 @@ static void hold(VrAsk *ask)
 {
     if (vr_json_bool(ask->record, "answer.value.held"))
         ask->pipeline->tenant->lockers = g_list_append(ask->pipeline->tenant->lockers, ask);
+}
+
+GPtrArray *vr_locks_waiting_for(const VrRun *pipeline)
+{
+    GPtrArray *waiters = g_ptr_array_new();
+    const VrAsk *held;
+    vr_table_foreach (pipeline->asks, held) {
+        if (held->kind != &vr_ask_lock || !vr_json_bool(held->record, "answer.value.held"))
+            continue;
+        for (GList *other = pipeline->tenant->lockers; (other = first_for(other, resource_of(held)));
+             other = other->next) {
+            if (((VrAsk *)other->data)->pipeline != pipeline)
+                g_ptr_array_add(waiters, ((VrAsk *)other->data)->pipeline);
+        }
+    }
+    return waiters;
 }
 
 const VrAskKind vr_ask_lock = {"lock", lock, unlock, explain_lock, hold};

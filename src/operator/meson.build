@@ -60,6 +60,7 @@ sources += files(
   'permit.c',
   'pipelines.c',
   'placement.c',
+  'places.c',
   'polls.c',
   'previews.c',
   'properties.c',

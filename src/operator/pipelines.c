@@ -3,13 +3,14 @@
 #include "asks.h"
 #include "baseline.h"
 #include "cells.h"
+#include "places.h"
 #include "registry.h"
 #include "triggers.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/store/ledger.h"
 
-/* Each is a process on the cell, even while it only waits for a node. */
+/* Those that wait for a node count, and idle ones do not. */
 #define MAX_RUNNING_PER_TEAM 64
 
 static void follow_placement(VrOperator *op, VrTenant *tenant, const json_t *team)
@@ -49,6 +50,7 @@ void vr_pipeline_begin(VrRun *run)
 
 void vr_pipeline_end(VrRun *run, const char *result)
 {
+    vr_place_take(run);
     vr_asks_close(run);
     run->tenant->pipelines = g_list_remove(run->tenant->pipelines, run);
     const json_t *stages = json_object_get(run->document, "stages");
@@ -149,6 +151,11 @@ VrWaitReason vr_pipeline_wait_reason(const VrRun *run, unsigned reached_cap)
             home->cell ? g_strdup_printf("the team's cell %s is offline", home->cell)
                        : g_strdup("the team is on no cell"),
             g_strdup_printf("tell an admin; for its state: varroactl describe team %s", run->demand.team)};
+    return vr_pipeline_limit_reason(run, reached_cap);
+}
+
+VrWaitReason vr_pipeline_limit_reason(const VrRun *run, unsigned reached_cap)
+{
     if (reached_cap > 0)
         return vr_wait_at_cap(run->demand.team, reached_cap);
     return (VrWaitReason){"TeamCap",
@@ -162,12 +169,12 @@ static VrWaitReason first_wait(const VrRun *run, bool advise)
 {
     const VrAsk *ask, *first = NULL;
     vr_table_foreach (run->asks, ask) {
-        if (!ask->kind->explain || (first && g_strcmp0(first->id, ask->id) < 0))
+        if (first && g_strcmp0(first->id, ask->id) < 0)
             continue;
-        g_auto(VrWaitReason) reason = ask->kind->explain(ask, false);
+        g_auto(VrWaitReason) reason = vr_ask_explain(ask, false);
         first = reason.code ? ask : first;
     }
-    return first ? first->kind->explain(first, advise) : (VrWaitReason){0};
+    return first ? vr_ask_explain(first, advise) : (VrWaitReason){0};
 }
 
 VrWaitReason vr_pipeline_explain(const VrRun *run, bool advise)

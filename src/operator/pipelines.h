@@ -16,6 +16,8 @@ void vr_pipeline_take_progress(VrRun *run, const json_t *progress);
 
 /* Why it has not begun. */
 VrWaitReason vr_pipeline_wait_reason(const VrRun *run, unsigned reached_cap);
+/* The limit that keeps it from a place: its team's @reached_cap, or with 0 the one on pipelines. */
+VrWaitReason vr_pipeline_limit_reason(const VrRun *run, unsigned reached_cap);
 /* What one that has begun waits for, or else where it runs. */
 VrWaitReason vr_pipeline_explain(const VrRun *run, bool advise);
 void vr_pipeline_add_to_view(const VrRun *run, json_t *view);

@@ -1,6 +1,7 @@
 /* A team's unfinished runs as a whole: listing them with estimates, and cancelling them together. */
 #include "clouds.h"
 #include "handlers.h"
+#include "places.h"
 #include "registry.h"
 #include "runs.h"
 #include "varroa/base/clock.h"
@@ -110,7 +111,7 @@ static void add_cloud(VrOperator *op, VrForecast *forecast, const VrFleetNode *s
 static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *histories, json_t *items,
                             unsigned *room)
 {
-    if (tenant->running == 0 && tenant->waiting.length == 0)
+    if (tenant->running == 0 && !tenant->pipelines && tenant->waiting.length == 0)
         return 0;
     int64_t now = vr_wall_ms();
     const json_t *history = history_of(op, tenant, histories);
@@ -120,7 +121,8 @@ static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *hist
         if (run->tenant != tenant)
             continue;
         int64_t left = time_left(run, histories, now);
-        vr_forecast_add_running(forecast, &run->node->view, left);
+        if (!vr_pipeline_is_idle(run))
+            vr_forecast_add_running(forecast, &run->node->view, left);
         add_item(items, run, 0, now, VR_UNKNOWN_MS, left);
     }
     for (guint i = 0; i < tenant->nodes->len && tenant->waiting.length > 0; i++) {

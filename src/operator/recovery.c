@@ -2,6 +2,7 @@
 #include "asks.h"
 #include "assignment.h"
 #include "pipelines.h"
+#include "places.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/store/ledger.h"
@@ -94,6 +95,7 @@ static bool load_run(VrOperator *op, const json_t *row, GPtrArray *asks, GError 
     if (run->demand.kind == VR_DEMAND_PIPELINE) {
         vr_pipeline_begin(run);
         vr_asks_load(run, records, asks);
+        vr_place_restore(run);
     }
     vr_assignment_publish(run);
     return true;

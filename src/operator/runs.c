@@ -8,6 +8,7 @@
 #include "events.h"
 #include "jobs.h"
 #include "pipelines.h"
+#include "places.h"
 #include "registry.h"
 #include "run_calls.h"
 #include "statistics.h"
@@ -242,11 +243,14 @@ void vr_runs_schedule_changed(VrOperator *op)
     g_autoptr(GArray) lanes = g_array_new(FALSE, FALSE, sizeof(VrLane));
     VrTenant *tenant;
     vr_table_foreach (op->tenants, tenant) {
-        if (tenant->changed)
-            add_lane(op, lanes, tenant, tenant->waiting.head);
+        if (!tenant->changed)
+            continue;
+        vr_places_return(tenant);
+        add_lane(op, lanes, tenant, tenant->waiting.head);
         tenant->changed = false;
     }
     schedule(lanes);
+    vr_places_resume(op);
 }
 
 static int64_t next_number(VrOperator *op, VrTenant *tenant)
@@ -291,7 +295,7 @@ VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const 
     VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
     if (!vr_json_at(request, "jenkinsPath") && !vr_check_not_on_jenkins(team, "builds are started", error))
         return NULL;
-    if (tenant->waiting.length >= MAX_QUEUED_PER_TEAM) {
+    if (tenant->waiting.length + tenant->idle >= MAX_QUEUED_PER_TEAM) {
         vr_fail(error, VR_ERROR_FORBIDDEN, "team %s is at its limit of %d queued runs; wait, or cancel some",
                 tenant->name, MAX_QUEUED_PER_TEAM);
         return NULL;
@@ -455,7 +459,8 @@ void vr_run_supersede(VrRun *run, const VrRun *newer)
 
 void vr_runs_interrupt_on_node(VrOperator *op, const VrFleetNode *node, const char *reason)
 {
-    g_autoptr(GList) running = node->view.busy > 0 ? g_list_copy(op->running.head) : NULL;
+    bool is_used = node->view.busy > 0 || (node->tenant && node->tenant->idle > 0);
+    g_autoptr(GList) running = is_used ? g_list_copy(op->running.head) : NULL;
     for (const GList *entry = running; entry; entry = entry->next) {
         if (((VrRun *)entry->data)->node == node)
             vr_run_finish(entry->data, "INTERRUPTED", reason, -1);

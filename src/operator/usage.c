@@ -18,7 +18,7 @@ static const char *subject_of(const VrTenant *tenant)
 static void add_load(VrUsage *usage, const VrTenant *tenant)
 {
     usage->queued += tenant->waiting.length;
-    for (guint i = 0; tenant->running > 0 && i < tenant->nodes->len; i++)
+    for (guint i = 0; (tenant->running > 0 || tenant->pipelines) && i < tenant->nodes->len; i++)
         usage->busy += ((const VrNode *)tenant->nodes->pdata[i])->busy;
 }
 

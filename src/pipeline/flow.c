@@ -291,6 +291,8 @@ bool vr_flow_feed(VrFlow *flow, json_t *message, GError **error)
         take_start(flow, message);
     else if (vr_str_equal(op, "abort"))
         take_abort(flow, message);
+    else if (vr_str_equal(op, "sync"))
+        vr_notify(flow, "synced", json_object());
     else if (!take_reply(flow, message, error))
         return false;
     run_ready(flow);

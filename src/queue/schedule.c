@@ -70,6 +70,12 @@ static unsigned vacancies(const VrNode *node)
     return node->online && !node->paused && busy < capacity ? capacity - busy : 0;
 }
 
+/* One that is full of pipelines which wait for others must still let those in. */
+bool vr_home_has_room(const VrNode *home, bool nested)
+{
+    return home->busy < (nested ? 2 : 1) * home->executors;
+}
+
 static guint hash_demand(const void *data)
 {
     const VrDemand *demand = data;
@@ -98,9 +104,8 @@ static bool is_better(const VrNode *node, const VrNode *best)
 static VrNode *find_next(VrLane *lane, GHashTable *unserved)
 {
     bool home_has_room = lane->most > 0 && lane->home && vacancies(lane->home) > 0;
-    /* A home that is full of pipelines which wait for others must still let those in. */
     bool nested_fit =
-        lane->has_parts && lane->home && lane->home->online && lane->home->busy < 2 * lane->home->executors;
+        lane->has_parts && lane->home && lane->home->online && vr_home_has_room(lane->home, true);
     bool has_room = home_has_room || nested_fit;
     for (guint i = 0; i < lane->nodes->len && !has_room && (lane->most > 0 || lane->has_parts); i++)
         has_room = vacancies(lane->nodes->pdata[i]) > 0;

@@ -1,9 +1,13 @@
 """What a restart must not change, where the sweep of every step does not look."""
+import os
+import re
 import signal
 
 import pytest
+from harness.clock import restart_ahead
 from harness.lab import is_alive, wait_for
-from harness.pipelines import said, submit
+from harness.mail import MailServer
+from harness.pipelines import approve, await_input, interpreters, said, submit
 from harness.server import pids_in
 
 DECLARATIVE = """
@@ -16,14 +20,6 @@ DECLARATIVE = """
 """
 
 
-def await_inputs(server, run, count=1):
-    wait_for(lambda: len(server.run_state(run).get("inputs", [])) == count, lambda: server.log(run))
-
-
-def approve(server, run, **fields):
-    server.api("POST", f"/api/v1/runs/{run}/input", {"approve": True, **fields})
-
-
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_a_pipeline_that_disables_resuming_ends_with_its_steps(server, how):
     server.add_inbound_runner("box")
@@ -31,8 +27,8 @@ def test_a_pipeline_that_disables_resuming_ends_with_its_steps(server, how):
     scripted = submit(server, "properties([disableResume()]); input 'Go on?'; echo '> resumed'")
     not_yet = submit(server, "input 'Go on?'; properties([disableResume()]); sleep 0; echo '> resumed'")
     pids = pids_in(server.wait_for_output(declared, b"+ exec"))
-    await_inputs(server, scripted)
-    await_inputs(server, not_yet)
+    await_input(server, scripted)
+    await_input(server, not_yet)
     server.restart(how)
     for run in declared, scripted:
         finished = wait_for(lambda: (state := server.run_state(run))["result"] and state, "its end", timeout=20)
@@ -52,10 +48,10 @@ def test_a_lock_that_passed_between_branches_is_released(server):
         """,
     )
     server.wait_for_output(run, b"is held by")
-    await_inputs(server, run)
+    await_input(server, run)
     approve(server, run)
     server.wait_for_output(run, b"Second?")
-    await_inputs(server, run)
+    await_input(server, run)
     server.restart()
     approve(server, run)
     assert (server.finish(run)["result"], said(server.log(run))) == ("SUCCESS", ["free"])
@@ -65,7 +61,7 @@ def test_a_question_with_a_secret_in_it_is_replayed(server):
     server.ctl("secret", "set", "token", "--tenant", "payments", "--for", "build", "--from-literal", "secret=hunter22")
     binding = "string(credentialsId: 'token', variable: 'T')"
     run = submit(server, f"""withCredentials([{binding}]) {{ input "Is it ${{env.T}}?" }}; input 'Last?'""")
-    await_inputs(server, run)
+    await_input(server, run)
     approve(server, run)
     server.wait_for_output(run, b'asks "Last?"')
     server.restart()
@@ -87,3 +83,70 @@ def test_a_wait_for_a_node_is_counted_from_before_the_restart(server):
     finished = server.finish(run)
     assert finished["result"] == "SUCCESS" and "connectMs" in finished["startDelay"]
     assert server.log(run).count(b"Waiting") == 1
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_mail_is_sent_once_wherever_the_restart_finds_it(lab, serve, how):
+    post = MailServer(lab)
+    server = serve(*post.flags)
+    post.takes_recipients.clear()
+    post.confirms.clear()
+    run = submit(server, "mail to: 'a@example.invalid', subject: 's', body: 'b'")
+    wait_for(lambda: post.offered, "the offer of a mail")
+    server.restart(how)
+    post.takes_recipients.set()
+    wait_for(lambda: post.mails, "the mail")
+    server.restart(how)
+    post.confirms.set()
+    assert (server.finish(run)["result"], len(post.mails)) == ("SUCCESS", 1)
+    assert b"before the mail server confirmed" in server.log(run)
+
+
+def test_a_log_that_was_cut_still_says_so(serve):
+    server = serve("--max-log", "4Ki")
+    server.add_inbound_runner("box")
+    text = "1000.times { echo 'x' * 99 }; %s"
+    whole, cut = (submit(server, text % "sleep 0; input 'Go on?'") for _ in range(2))
+    for run in whole, cut:
+        await_input(server, run)
+    approve(server, whole)
+    server.finish(whole)
+    server.restart()
+    approve(server, cut)
+
+    def accounted(run):
+        assert server.finish(run)["logTruncated"]
+        log = server.log(run)
+        note = re.search(rb"\[varroa\] (\d+) bytes were left out here.\n", log)
+        return int(note[1]) + len(log) - len(note[0])
+
+    assert abs(accounted(cut) - accounted(whole)) < 200  # a line about the wait may or may not have been stored
+
+
+def test_a_slow_replay_keeps_only_its_own_runner_waiting(server):
+    server.add_inbound_runner("box", "--executors", "2", "--labels", "box")
+    server.add_inbound_runner("other", "--labels", "other")
+    server.add_inbound_runner("theirs", team="search")
+    slow = submit(server, "node('box') { long n = 0; while (n < 400000) { n++ }; input 'Go on?' }")
+    await_input(server, slow)
+    server.restart()
+    [interpreter] = wait_for(lambda: interpreters(server), "its interpreter", pause=0.001)
+    os.kill(interpreter, signal.SIGSTOP)
+    try:
+        same = submit(server, "node('box') { echo '> ' + pwd() }")
+        for run in submit(server, "node { }", "search"), submit(server, "node('other') { }"):
+            assert server.api("GET", f"/api/v1/runs/{run}?wait=20s")["result"] == "SUCCESS"
+    finally:
+        os.kill(interpreter, signal.SIGCONT)
+    assert server.finish(same)["result"] == "SUCCESS" and said(server.log(same))[0].endswith("/app@2")
+
+
+def test_a_restart_is_no_silence(server, gate):
+    server.add_inbound_runner("box")
+    talk = f"while [ ! -e {gate.path} ]; do echo; sleep 0.1; done"
+    run = submit(server, f"node {{ timeout(time: 1, unit: 'HOURS', activity: true) {{ sh '{talk}' }} }}")
+    server.wait_for_output(run, b"+ sleep")
+    restart_ahead(server, hours=2)
+    server.wait_for_runner("box")
+    gate.open()
+    assert server.finish(run)["result"] == "SUCCESS"

@@ -1,7 +1,6 @@
 """How long a pipeline may go on. Timeouts count the time that a server is away, which is how days pass here."""
 from harness.clock import restart_ahead
-from harness.lab import wait_for
-from harness.pipelines import submit
+from harness.pipelines import approve, await_input, submit
 from harness.server import manifest
 
 ASK = "input 'Go on?'"
@@ -16,14 +15,6 @@ ENDS_AFTER_A_DAY = {
     "beside": f"parallel a: {{ timeout(time: 7, unit: 'DAYS') {{ sleep 99999 }} }}, b: {{ node {{ {ASK} }} }}",
     "short-waits": "node { parallel a: { while (true) { sleep 3600 } }, b: { input 'Go on?' } }",
 }
-
-
-def await_input(server, run, message="Go on?"):
-    wait_for(lambda: any(each["message"] == message for each in server.run_state(run).get("inputs", [])), message)
-
-
-def approve(server, run):
-    server.api("POST", f"/api/v1/runs/{run}/input", {"approve": True})
 
 
 def ending(server, run):
@@ -43,7 +34,7 @@ def test_the_default_limit_counts_only_time_on_a_node_that_the_file_does_not_all
 
     restart_ahead(server, hours=13)
     approve(server, twice)
-    await_input(server, twice)
+    await_input(server, twice, "Go on?")
     restart_ahead(server, hours=25)
     endings = {ending(server, run) for run in hung + [twice]}
     assert [server.run_state(run)["state"] for run in lasting] == ["RUNNING"] * len(lasting)

@@ -1,7 +1,9 @@
 """Running Jenkinsfiles, and reading what they print."""
 import textwrap
+from pathlib import Path
 
 from .git import write_files
+from .lab import wait_for
 
 
 def run(server, text, *flags, files=None, job="app", code=0, **options):
@@ -18,6 +20,24 @@ def run(server, text, *flags, files=None, job="app", code=0, **options):
 def submit(server, text, team="payments", **fields):
     request = {"tenant": team, "script": textwrap.dedent(text), "job": "app", **fields}
     return server.api("POST", "/api/v1/runs", request, status=201)["id"]
+
+
+def await_input(server, run, message=None):
+    def is_asked():
+        return any(message in (None, each["message"]) for each in server.run_state(run).get("inputs", []))
+
+    wait_for(is_asked, lambda: f"an input after {server.log(run)}")
+
+
+def approve(server, run):
+    await_input(server, run)
+    server.api("POST", f"/api/v1/runs/{run}/input", {"approve": True})
+
+
+def interpreters(server):
+    """Their pids."""
+    tasks = Path(f"/proc/{server.process.pid}/task").iterdir()
+    return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
 
 
 def said(log):

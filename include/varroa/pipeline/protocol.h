@@ -17,6 +17,7 @@
  *    first; "otherPaths"?, which changed in none of those; and why "missingCommits"? and "missingPaths"?
  *   {"op": "abort", "reason", "result"?}   interrupts every branch; "post" and "finally" blocks still run.
  *                               The result is ABORTED unless given
+ *   {"op": "sync"}              is answered with {"op": "synced"}. Neither is part of the journal
  *   {"id", "value"}             answers a request
  *   {"id", "error", "lost"?, "outsidePod"?}   the step throws this message. "lost" says that its node went
  *                               away, and "outsidePod" that the node was no pod

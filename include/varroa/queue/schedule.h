@@ -73,6 +73,9 @@ typedef struct {
  * they were; the caller owns the array of VrGrant, and takes each node. */
 GArray *vr_schedule(const VrLane *lanes, size_t count);
 
+/* Whether one more pipeline fits, online or not. */
+bool vr_home_has_room(const VrNode *home, bool nested);
+
 void vr_node_take(VrNode *node);
 void vr_node_give_back(VrNode *node);
 

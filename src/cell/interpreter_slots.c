@@ -1,0 +1,80 @@
+/* A team may have any number of pipelines that wait, but only so many interpreters. When one more is needed,
+ * that which was used longest ago is put to rest: its process ends, and its tasks go on. The next answer
+ * starts another process, which the journal brings to the same place. */
+#include "pipeline_private.h"
+
+/* As many as the operator lets run at once, with those that they wait for. */
+#define SLOTS_PER_TEAM 128
+
+struct VrSlots {
+    GQueue holders; /* VrPipeline, the least recently used first */
+    GQueue waiters;
+    VrTimer *review;
+};
+
+void vr_slots_free(void *data)
+{
+    g_autofree VrSlots *slots = data;
+    vr_timer_free(slots->review);
+}
+
+static void make_room(VrSlots *slots)
+{
+    unsigned coming = 0;
+    for (const GList *entry = slots->holders.head; entry; entry = entry->next)
+        coming += vr_journal_is_resting(((VrPipeline *)entry->data)->journal);
+    for (const GList *entry = slots->holders.head; entry && coming < slots->waiters.length;
+         entry = entry->next)
+        coming += vr_journal_rest(((VrPipeline *)entry->data)->journal);
+}
+
+static void move(VrPipeline *pipeline, GQueue *queue)
+{
+    VrSlot *slot = &pipeline->slot;
+    if (slot->queue)
+        g_queue_unlink(slot->queue, &slot->link);
+    slot->queue = queue;
+    slot->link.data = pipeline;
+    if (queue)
+        g_queue_push_tail_link(queue, &slot->link);
+    if (slot->all->waiters.length > 0)
+        vr_timer_start(slot->all->review, 0);
+}
+
+static void review(void *data)
+{
+    VrSlots *slots = data;
+    while (slots->waiters.head && slots->holders.length < SLOTS_PER_TEAM) {
+        VrPipeline *pipeline = slots->waiters.head->data;
+        move(pipeline, &slots->holders);
+        vr_journal_load(pipeline->journal);
+    }
+    make_room(slots);
+    vr_timer_stop(slots->review);
+}
+
+static VrSlots *slots_of(VrCell *cell, const char *team_uid)
+{
+    VrSlots *slots = g_hash_table_lookup(cell->slots, team_uid);
+    if (slots)
+        return slots;
+    slots = g_new0(VrSlots, 1);
+    slots->review = vr_timer_new(cell->loop, review, slots);
+    g_hash_table_insert(cell->slots, g_strdup(team_uid), slots);
+    return slots;
+}
+
+void vr_slot_use(VrPipeline *pipeline)
+{
+    VrSlot *slot = &pipeline->slot;
+    if (!slot->all)
+        slot->all = slots_of(pipeline->cell, vr_json_text(pipeline->entry, "teamUid"));
+    if (slot->queue != &slot->all->waiters)
+        move(pipeline, slot->queue ?: &slot->all->waiters);
+}
+
+void vr_slot_release(VrPipeline *pipeline)
+{
+    if (pipeline->slot.queue)
+        move(pipeline, NULL);
+}
