@@ -9,7 +9,8 @@
 
 struct VrBuildLog {
     VrUplink *uplink;
-    VrMasker *masker;
+    VrMasks *masks;
+    VrMasker *masker;            /* of a command's output */
     int64_t received, accounted; /* raw bytes */
     int64_t head_left, tail_size, omitted;
     int64_t
@@ -18,18 +19,17 @@ struct VrBuildLog {
     bool mid_line, has_warned;
 };
 
-VrMasker *vr_masker_for(const json_t *bindings)
+bool vr_build_log_hide(VrBuildLog *log, const json_t *bindings, size_t most)
 {
-    g_autoptr(GPtrArray) secrets = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     size_t index;
     json_t *binding;
     json_array_foreach (bindings, index, binding) {
-        GBytes *value =
+        g_autoptr(GBytes) value =
             vr_json_bool(binding, "masked") ? vr_base64_decode(vr_json_text(binding, "value")) : NULL;
-        if (value)
-            g_ptr_array_add(secrets, value);
+        if (value && !vr_masks_add(log->masks, g_bytes_get_data(value, NULL), g_bytes_get_size(value), most))
+            return false;
     }
-    return vr_masker_new(secrets);
+    return true;
 }
 
 VrBuildLog *vr_build_log_new(VrUplink *uplink, const json_t *bindings, int64_t cap)
@@ -37,16 +37,19 @@ VrBuildLog *vr_build_log_new(VrUplink *uplink, const json_t *bindings, int64_t c
     VrBuildLog *log = g_new(VrBuildLog, 1);
     int64_t tail_size = MIN(cap / 4, MAX_TAIL_BYTES);
     *log = (VrBuildLog){.uplink = uplink,
-                        .masker = vr_masker_for(bindings),
+                        .masks = vr_masks_new(),
                         .head_left = cap - tail_size,
                         .tail_size = tail_size,
                         .tail = g_byte_array_new()};
+    log->masker = vr_masker_new(log->masks);
+    vr_build_log_hide(log, bindings, SIZE_MAX); /* the operator has bounded a command's */
     return log;
 }
 
 void vr_build_log_free(VrBuildLog *log)
 {
     vr_masker_free(log->masker);
+    vr_masks_unref(log->masks);
     g_byte_array_unref(log->tail);
     g_free(log);
 }
@@ -129,15 +132,15 @@ void vr_build_log_note(VrBuildLog *log, const char *format, ...)
     send_note(log, masked, strlen(masked));
 }
 
-void vr_build_log_set_secrets(VrBuildLog *log, const json_t *bindings)
+VrMasks *vr_build_log_masks(const VrBuildLog *log)
 {
-    vr_masker_free(log->masker);
-    log->masker = vr_masker_for(bindings);
+    return log->masks;
 }
 
 char *vr_build_log_scrub(VrBuildLog *log, const char *text)
 {
-    return vr_masker_scrub(log->masker, text);
+    g_autoptr(VrMasker) masker = vr_masker_new(log->masks);
+    return vr_masker_scrub(masker, text);
 }
 
 void vr_build_log_write(VrBuildLog *log, const GByteArray *masked)

@@ -74,7 +74,7 @@ static void note_other(VrBundle *bundle, const char *path, const char *why)
 
 void vr_bundle_read_reports(VrBundle *bundle, const char *content)
 {
-    g_autoptr(VrMasker) masker = vr_masker_for(bundle->bindings);
+    VrMasker *masker = bundle->masker;
     g_autoptr(VrReport) report = vr_report_new(bundle->workspace ?: "", scrub, masker);
     if (bundle->request)
         vr_report_expect(report, vr_json_str(bundle->request, "format") ?: VR_REPORT_JUNIT,

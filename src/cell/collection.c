@@ -33,7 +33,7 @@ static void release(VrCollection *collection)
     vr_fd_close(bundle->archive);
     vr_fd_close(bundle->file);
     json_decref(bundle->wanted);
-    json_decref(bundle->bindings);
+    vr_masker_free(bundle->masker);
     json_decref(bundle->request);
     json_decref(bundle->index);
     json_decref(bundle->report);
@@ -178,7 +178,7 @@ VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const VrColl
                                  .bundle = {.archive = vr_file_scratch(cell->scratch, NULL),
                                             .file = vr_file_scratch(cell->scratch, &error),
                                             .wanted = json_object(),
-                                            .bindings = json_deep_copy(spec->bindings),
+                                            .masker = vr_masker_new_detached(spec->masks),
                                             .request = json_deep_copy(spec->ant),
                                             .index = json_array(),
                                             .notes = g_ptr_array_new_with_free_func(g_free)}};

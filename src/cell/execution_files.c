@@ -111,7 +111,7 @@ void vr_execution_collect(VrExecution *execution)
     const VrCollectionSpec spec = {.place = {execution->lease->root, execution->id},
                                    .reports = json_object_get(execution->entry, "results"),
                                    .others = json_object_get(execution->entry, "artifacts"),
-                                   .bindings = json_object_get(execution->entry, "bindings")};
+                                   .masks = vr_build_log_masks(execution->log)};
     execution->collection = vr_collection_start(execution->cell, vr_lease_files_machine(execution->lease),
                                                 &spec, on_collected, execution);
 }

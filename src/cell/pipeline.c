@@ -8,6 +8,7 @@
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
+#include "varroa/model/secret.h"
 
 /* How long "post" and "finally" blocks get after an abort. */
 #define GRACE_HEARTBEATS 20
@@ -86,7 +87,6 @@ void vr_pipeline_free(void *data)
     vr_uplink_free(pipeline->uplink);
     vr_report_free(pipeline->report);
     json_decref(pipeline->entry);
-    json_decref(pipeline->secrets);
     json_decref(pipeline->commits);
     json_decref(pipeline->changes);
     json_decref(pipeline->locks);
@@ -214,8 +214,7 @@ static void on_stored(void *data)
 
 static void mask(VrPipeline *pipeline, const char *text)
 {
-    g_autofree char *encoded = g_base64_encode((const guchar *)text, strlen(text));
-    json_auto_t *bindings = json_pack("[{ss sb}]", "value", encoded, "masked", true);
+    json_auto_t *bindings = json_pack("[o]", vr_secret_mask(text, strlen(text)));
     vr_pipeline_add_secrets(pipeline, bindings);
 }
 
@@ -378,6 +377,8 @@ static void fetch_source(VrPipeline *pipeline)
 static void take_up(VrPipeline *pipeline, const json_t *first)
 {
     const json_t *entry = pipeline->entry;
+    if (!vr_pipeline_add_secrets(pipeline, json_object_get(entry, "masks")))
+        return;
     bool has_source = vr_json_bool(entry, "pipeline.hasSource");
     pipeline->commits = json_incref(vr_json_at(first, "kept.commits"));
     if (first && has_source)
@@ -409,7 +410,6 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
         .id = g_strdup(id),
         .entry = json_incref((json_t *)entry),
         .uplink = vr_uplink_new(cell, id, entry, &handlers, pipeline),
-        .secrets = json_array(),
         .tree = -1,
         .tasks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_task_free),
         .agents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_agent_free),

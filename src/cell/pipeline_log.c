@@ -3,10 +3,11 @@
 #include "pipeline_private.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
+#include "varroa/model/secret.h"
 
 #define MAX_SECRETS 1000
-#define MAX_SECRET_BYTES ((size_t)4 << 20) /* of them all, in base64 */
-#define MAX_HELD_BYTES 65536               /* of a branch's unfinished line */
+#define MAX_MASK_BYTES ((size_t)8 << 20) /* of them all, in every form */
+#define MAX_HELD_BYTES 65536             /* of a branch's unfinished line */
 
 struct VrLogStream {
     VrBuildLog *log;
@@ -18,24 +19,29 @@ struct VrLogStream {
 
 bool vr_pipeline_add_secrets(VrPipeline *pipeline, const json_t *bindings)
 {
-    size_t index, known = json_array_size(pipeline->secrets), bytes = 0;
-    json_t *binding;
-    json_array_foreach (bindings, index, binding) {
-        bool is_new = true;
-        for (size_t i = 0; i < json_array_size(pipeline->secrets) && is_new; i++)
-            is_new = !json_equal(json_array_get(pipeline->secrets, i), binding);
-        if (is_new)
-            json_array_append(pipeline->secrets, binding);
+    if (vr_build_log_hide(pipeline->log, bindings, MAX_MASK_BYTES) &&
+        vr_masks_count(vr_build_log_masks(pipeline->log)) <= MAX_SECRETS)
+        return true;
+    vr_pipeline_fail(pipeline,
+                     "it has more secrets to mask than the limit of 1,000, or 8 MiB with their escaped "
+                     "forms; bind fewer or smaller ones");
+    return false;
+}
+
+void vr_task_ask_with_masks(VrTask *task)
+{
+    json_auto_t *masks = json_array();
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(task->request, "params"), name, value) {
+        g_autoptr(GPtrArray) secrets =
+            vr_masks_find_in(vr_build_log_masks(task->pipeline->log), json_string_value(value) ?: "");
+        for (guint i = 0; i < secrets->len; i++)
+            json_array_append_new(masks, vr_secret_mask(g_bytes_get_data(secrets->pdata[i], NULL),
+                                                        g_bytes_get_size(secrets->pdata[i])));
     }
-    json_array_foreach (pipeline->secrets, index, binding)
-        bytes += json_string_length(json_object_get(binding, "value"));
-    if (index > MAX_SECRETS || bytes > MAX_SECRET_BYTES) {
-        vr_pipeline_fail(pipeline, "it has more secrets to mask than the limit of 1,000, or 3 MiB");
-        return false;
-    }
-    if (index > known)
-        vr_build_log_set_secrets(pipeline->log, pipeline->secrets);
-    return true;
+    vr_json_put(task->request, "masks", json_array_size(masks) > 0 ? json_incref(masks) : NULL);
+    vr_task_ask(task);
 }
 
 static VrLogStream *stream_new(VrPipeline *pipeline, const char *branch, VrMasker *masker)
@@ -50,7 +56,7 @@ static VrLogStream *stream_new(VrPipeline *pipeline, const char *branch, VrMaske
 
 VrLogStream *vr_log_stream_new(VrPipeline *pipeline, const char *branch)
 {
-    return stream_new(pipeline, branch, vr_masker_for(pipeline->secrets));
+    return stream_new(pipeline, branch, vr_masker_new(vr_build_log_masks(pipeline->log)));
 }
 
 static void pass_on(VrLogStream *stream)

@@ -47,7 +47,6 @@ typedef struct {
     json_t *entry;
     VrUplink *uplink;
     VrBuildLog *log;
-    json_t *secrets; /* as bindings */
     bool over, withdrawn;
 
     VrSource *source;
@@ -258,6 +257,8 @@ void vr_interpreter_free(VrInterpreter *interpreter); /* kills it; accepts NULL 
 /* pipeline_log.c */
 /* False, and the pipeline is over, if it has too many. */
 bool vr_pipeline_add_secrets(VrPipeline *pipeline, const json_t *bindings);
+/* As vr_task_ask(), adding as "masks" the secrets that the request's "params" show. */
+void vr_task_ask_with_masks(VrTask *task);
 /* With a @branch, each line is written whole and begins with that name. */
 VrLogStream *vr_log_stream_new(VrPipeline *pipeline, const char *branch);
 void vr_log_stream_write(VrLogStream *stream, const char *bytes, size_t length);

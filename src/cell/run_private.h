@@ -47,7 +47,6 @@ char *vr_uplink_path(const VrUplink *uplink, const char *action);
 
 /* build_log.c */
 typedef struct VrBuildLog VrBuildLog;
-VrMasker *vr_masker_for(const json_t *bindings);
 /* Borrows @uplink. Of more than @cap bytes of output, the head and the tail are kept. */
 VrBuildLog *vr_build_log_new(VrUplink *uplink, const json_t *bindings, int64_t cap);
 void vr_build_log_free(VrBuildLog *log);
@@ -57,9 +56,10 @@ void vr_build_log_output(VrBuildLog *log, const char *bytes, size_t length);
 void vr_build_log_end_output(VrBuildLog *log, bool whole);
 /* One line of Varroa's own, before the output or after its end. */
 void vr_build_log_note(VrBuildLog *log, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* For a pipeline, whose secrets grow and whose steps each have a masker: the secrets for notes from now on,
- * a copy of @text without them, and output that is masked already. */
-void vr_build_log_set_secrets(VrBuildLog *log, const json_t *bindings);
+/* The run's secrets, and more of them, with the limit of vr_masks_add(). */
+VrMasks *vr_build_log_masks(const VrBuildLog *log);
+bool vr_build_log_hide(VrBuildLog *log, const json_t *bindings, size_t most);
+/* A copy of @text without them; and output that is masked already, as a pipeline's steps' is. */
 char *vr_build_log_scrub(VrBuildLog *log, const char *text);
 void vr_build_log_write(VrBuildLog *log, const GByteArray *masked);
 /* For a checkpoint, and for a new log that goes on from one. Output is then wanted from where that had got
@@ -87,7 +87,7 @@ typedef struct {
     /* What goes in. */
     int archive;    /* tars from the node, which are not trusted */
     json_t *wanted; /* by path, which need not be UTF-8: whether it is a report; null for a directory */
-    json_t *bindings;
+    VrMasker *masker;
     json_t *request; /* of a pipeline's step; NULL for a command */
     char *workspace;
     unsigned denied_modes; /* permission bits that say nothing on its node */
@@ -126,7 +126,7 @@ typedef struct {
     VrPlace place;
     VrCollectionGoal goal;
     json_t *reports, *others; /* lists of patterns, or NULL */
-    const json_t *bindings;
+    VrMasks *masks;
     /* For a pipeline's step, whose patterns are Ant's: its "excludes", "defaultExcludes", "caseSensitive" and
      * "followLinks". */
     const json_t *ant;

@@ -42,7 +42,7 @@ void vr_task_collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bo
                                    .goal = goal,
                                    .reports = as_reports ? includes : NULL,
                                    .others = as_reports ? NULL : includes,
-                                   .bindings = task->pipeline->secrets,
+                                   .masks = vr_build_log_masks(task->pipeline->log),
                                    .ant = task->request,
                                    .workspaces = (const char *const *)workspaces};
     task->collection = vr_collection_start(task->pipeline->cell, machine, &spec, callback, task);

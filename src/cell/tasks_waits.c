@@ -107,7 +107,7 @@ const VrTaskKind vr_wait_tasks[] = {
     {"lock", VR_TASK_ON_CELL, vr_task_ask, .answered = on_lock, .recall = note_lock, .is_wait = true},
     {"unlock", VR_TASK_ON_CELL, unlock, .recall = recall_unlock},
     {"milestone", VR_TASK_ON_CELL, vr_task_ask},
-    {"build", VR_TASK_ON_CELL, vr_task_ask},
+    {"build", VR_TASK_ON_CELL, vr_task_ask_with_masks},
     {"properties", VR_TASK_ON_CELL, vr_task_ask},
     {"input", VR_TASK_ON_CELL, ask_without_secrets, .is_wait = true},
     {"mail", VR_TASK_ON_CELL, ask_without_secrets, .answered = on_mailed},

@@ -1,186 +1,121 @@
-/* An Aho-Corasick automaton: one pass whatever the number of secrets, and its state says how many of
- * the latest bytes could still turn into one. A sieve lets it step over most text that holds none. */
-#include "varroa/model/mask.h"
-
-#include <stdbool.h>
-#include <stdint.h>
+/* A matcher cannot grow, so the secrets are in a few tiers, each with its own and each several times smaller
+ * than the last. A new secret rebuilds only the small ones, and not before a stream needs them. */
 #include <string.h>
 
-#define MIN_PART_BYTES 6
-#define MAX_ENCODED_BYTES 8192
-#define GRAM_BYTES 4
-#define MAX_WINDOW_BYTES 32
-#define SIEVE_BITS 15
+#include "mask_private.h"
+
+#define TIER_RATIO 4
+#define SMALL_TIER_BYTES 4096 /* quicker to rebuild than to scan apart */
 
 typedef struct {
-    uint32_t child, sibling, fallback;
-    uint32_t match; /* length of the longest secret that ends here */
-    uint32_t hold;  /* length of the longest unfinished secret that ends here */
-    uint8_t byte;
-} State;
+    GPtrArray *patterns;
+    size_t size;
+    VrMaskMatcher *matcher; /* NULL until it is needed */
+} Tier;
+
+struct VrMasks {
+    GHashTable *forms; /* by secret */
+    GArray *tiers;
+    size_t size;
+};
 
 typedef struct {
-    uint64_t start, end;
-    bool shown; /* its stars are already out */
-} Span;
+    VrMaskMatcher *matcher;
+    uint32_t state;
+} Scan;
 
 struct VrMasker {
-    GArray *states;
-    uint32_t first[256]; /* the root's children */
-    uint32_t current;
-    size_t window;                        /* the length of the shortest secret, up to a limit */
-    uint8_t sieve[(1 << SIEVE_BITS) / 8]; /* a bit for each run of GRAM_BYTES near the start of a secret */
+    VrMasks *masks; /* NULL if it is detached */
+    size_t size;    /* theirs, when the scans were made */
+    GArray *scans;
     GByteArray *held;
     uint64_t released; /* the stream position of held's first byte */
     GArray *spans;
 };
 
-static State *state_at(const VrMasker *masker, uint32_t index)
+static void tier_clear(void *data)
 {
-    return &g_array_index(masker->states, State, index);
+    Tier *tier = data;
+    g_ptr_array_unref(tier->patterns);
+    g_clear_pointer(&tier->matcher, vr_mask_matcher_unref);
 }
 
-static uint32_t child_of(const VrMasker *masker, uint32_t parent, uint8_t byte)
+VrMasks *vr_masks_new(void)
 {
-    if (parent == 0)
-        return masker->first[byte];
-    uint32_t child = state_at(masker, parent)->child;
-    while (child && state_at(masker, child)->byte != byte)
-        child = state_at(masker, child)->sibling;
-    return child;
+    VrMasks *masks = g_rc_box_new0(VrMasks);
+    masks->forms = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
+                                         (GDestroyNotify)g_ptr_array_unref);
+    masks->tiers = g_array_new(FALSE, FALSE, sizeof(Tier));
+    g_array_set_clear_func(masks->tiers, tier_clear);
+    return masks;
 }
 
-static uint32_t next_state(const VrMasker *masker, uint32_t state, uint8_t byte)
+static void masks_clear(void *data)
 {
-    uint32_t child;
-    while (!(child = child_of(masker, state, byte)) && state)
-        state = state_at(masker, state)->fallback;
-    return child;
+    VrMasks *masks = data;
+    g_array_unref(masks->tiers);
+    g_hash_table_unref(masks->forms);
 }
 
-static uint32_t hash_of_gram(const void *bytes)
+void vr_masks_unref(VrMasks *masks)
 {
-    uint32_t gram;
-    memcpy(&gram, bytes, sizeof gram);
-    return gram * 2654435761U >> (32 - SIEVE_BITS);
+    if (masks)
+        g_rc_box_release_full(masks, masks_clear);
 }
 
-static void add_pattern(VrMasker *masker, const char *bytes, size_t length)
+static void add_tier(VrMasks *masks, GPtrArray *forms, size_t size)
 {
-    masker->window = MIN(masker->window, length);
-    for (size_t i = 0; i + GRAM_BYTES <= masker->window; i++)
-        masker->sieve[hash_of_gram(bytes + i) / 8] |= 1 << hash_of_gram(bytes + i) % 8;
-    uint32_t state = 0;
-    for (size_t i = 0; i < length; i++) {
-        uint8_t byte = (uint8_t)bytes[i];
-        uint32_t child = child_of(masker, state, byte);
-        state_at(masker, state)->hold = (uint32_t)i;
-        if (!child) {
-            State added = {.sibling = state_at(masker, state)->child, .byte = byte};
-            child = state_at(masker, state)->child = masker->states->len;
-            g_array_append_val(masker->states, added);
-        }
-        if (state == 0)
-            masker->first[byte] = child;
-        state = child;
+    Tier added = {g_ptr_array_new(), size};
+    g_ptr_array_extend(added.patterns, forms, NULL, NULL);
+    while (masks->tiers->len > 0) {
+        const Tier *last = &g_array_index(masks->tiers, Tier, masks->tiers->len - 1);
+        if (last->size > MAX(added.size * TIER_RATIO, SMALL_TIER_BYTES))
+            break;
+        g_ptr_array_extend(added.patterns, last->patterns, NULL, NULL);
+        added.size += last->size;
+        g_array_remove_index(masks->tiers, masks->tiers->len - 1);
     }
-    state_at(masker, state)->match = (uint32_t)length;
+    g_array_append_val(masks->tiers, added);
 }
 
-static void add_trimmed(VrMasker *masker, const char *start, const char *end, size_t least)
+bool vr_masks_add(VrMasks *masks, const void *secret, size_t length, size_t most)
 {
-    while (start < end && g_ascii_isspace(*start))
-        start++;
-    while (start < end && g_ascii_isspace(end[-1]))
-        end--;
-    if ((size_t)(end - start) >= least)
-        add_pattern(masker, start, (size_t)(end - start));
+    if (length > most)
+        return false;
+    g_autoptr(GBytes) key = vr_mask_copy(secret, length);
+    if (length == 0 || g_hash_table_contains(masks->forms, key))
+        return true;
+    g_autoptr(GPtrArray) forms = vr_mask_forms(secret, length);
+    size_t size = 0;
+    for (guint i = 0; i < forms->len; i++)
+        size += g_bytes_get_size(forms->pdata[i]);
+    if (masks->size + size > most)
+        return false;
+    if (size > 0)
+        add_tier(masks, forms, size);
+    masks->size += size;
+    g_hash_table_insert(masks->forms, g_steal_pointer(&key), g_steal_pointer(&forms));
+    return true;
 }
 
-/* As base64(1) and openssl print it: on one line, or wrapped at 76 or 64 columns. */
-static void add_base64_lines(VrMasker *masker, const char *bytes, size_t length)
+size_t vr_masks_count(const VrMasks *masks)
 {
-    g_autofree char *encoded = g_base64_encode((const guchar *)bytes, length);
-    const size_t total = strlen(encoded), widths[] = {total, 76, 64};
-    for (size_t i = 0; i < G_N_ELEMENTS(widths); i++) {
-        for (size_t at = 0; at < total; at += widths[i])
-            add_trimmed(masker, encoded + at, encoded + MIN(at + widths[i], total), MIN_PART_BYTES);
-    }
+    return g_hash_table_size(masks->forms);
 }
 
-static void add_base64(VrMasker *masker, const char *bytes, size_t length)
+static void scan_clear(void *data)
 {
-    g_autoptr(GString) echoed = g_string_append_c(g_string_new_len(bytes, (gssize)length), '\n');
-    add_base64_lines(masker, bytes, length);
-    add_base64_lines(masker, echoed->str, echoed->len);
-    /* Inside longer base64, it may start at any of three alignments. Only whole groups are certain. */
-    for (size_t skip = 0; skip < 3 && length >= skip + MIN_PART_BYTES; skip++) {
-        g_autofree char *part = g_base64_encode((const guchar *)bytes + skip, (length - skip) / 3 * 3);
-        add_pattern(masker, part, strlen(part));
-    }
+    vr_mask_matcher_unref(((Scan *)data)->matcher);
 }
 
-/* As "set -x" shows it: bash's and BusyBox's ways with a quote, and bash's $'...' in the C locale. */
-static void add_traced(VrMasker *masker, const char *bytes, size_t length)
-{
-    static const char *const quotes[] = {"'\\''", "'\"'\"'", "\\'"};
-    for (size_t i = 0; i < G_N_ELEMENTS(quotes); i++) {
-        bool escapes = quotes[i][0] == '\\';
-        g_autoptr(GString) traced = g_string_new(NULL);
-        for (const char *at = bytes; at < bytes + length; at++) {
-            if (*at == '\'')
-                g_string_append(traced, quotes[i]);
-            else if (escapes && (guchar)*at >= 0x80)
-                g_string_append_printf(traced, "\\%03o", (guchar)*at);
-            else
-                g_string_append_len(g_string_append(traced, escapes && *at == '\\' ? "\\" : ""), at, 1);
-        }
-        add_trimmed(masker, traced->str, traced->str + traced->len, 1);
-    }
-}
-
-static void add_secret(VrMasker *masker, const char *bytes, size_t length)
-{
-    const char *end = bytes + length;
-    add_trimmed(masker, bytes, end, 1);
-    for (const char *line = bytes, *stop; line < end; line = stop + 1) {
-        stop = memchr(line, '\n', (size_t)(end - line)) ?: end;
-        add_trimmed(masker, line, stop, MIN_PART_BYTES);
-    }
-    if (length >= MIN_PART_BYTES && length <= MAX_ENCODED_BYTES)
-        add_base64(masker, bytes, length);
-    if (length <= MAX_ENCODED_BYTES)
-        add_traced(masker, bytes, length);
-}
-
-static void link_fallbacks(VrMasker *masker)
-{
-    g_autofree uint32_t *order = g_new0(uint32_t, masker->states->len);
-    for (size_t next = 0, count = 1; next < count; next++) {
-        const State *parent = state_at(masker, order[next]);
-        for (uint32_t index = parent->child; index; index = state_at(masker, index)->sibling) {
-            State *state = state_at(masker, index);
-            state->fallback = next == 0 ? 0 : next_state(masker, parent->fallback, state->byte);
-            state->match = state->match ?: state_at(masker, state->fallback)->match;
-            state->hold = state->hold ?: state_at(masker, state->fallback)->hold;
-            order[count++] = index;
-        }
-    }
-}
-
-VrMasker *vr_masker_new(const GPtrArray *secrets)
+VrMasker *vr_masker_new(VrMasks *masks)
 {
     VrMasker *masker = g_new0(VrMasker, 1);
-    masker->states = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(State)), 1);
-    masker->window = MAX_WINDOW_BYTES;
+    masker->masks = g_rc_box_acquire(masks);
+    masker->scans = g_array_new(FALSE, FALSE, sizeof(Scan));
+    g_array_set_clear_func(masker->scans, scan_clear);
     masker->held = g_byte_array_new();
-    masker->spans = g_array_new(FALSE, FALSE, sizeof(Span));
-    for (guint i = 0; i < secrets->len; i++) {
-        if (g_bytes_get_size(secrets->pdata[i]) > 0)
-            add_secret(masker, g_bytes_get_data(secrets->pdata[i], NULL),
-                       g_bytes_get_size(secrets->pdata[i]));
-    }
-    link_fallbacks(masker);
+    masker->spans = g_array_new(FALSE, FALSE, sizeof(VrSpan));
     return masker;
 }
 
@@ -188,24 +123,61 @@ void vr_masker_free(VrMasker *masker)
 {
     if (!masker)
         return;
-    explicit_bzero(masker->states->data, masker->states->len * sizeof(State));
-    explicit_bzero(masker->sieve, sizeof masker->sieve);
-    g_array_unref(masker->states);
+    vr_masks_unref(masker->masks);
+    g_array_unref(masker->scans);
     g_byte_array_unref(masker->held);
     g_array_unref(masker->spans);
     g_free(masker);
 }
 
-/* Overlapping secrets become one span, so that no part of either shows. */
-static void add_span(GArray *spans, Span span)
+static int by_end(const void *a, const void *b)
 {
-    while (spans->len > 0 && g_array_index(spans, Span, spans->len - 1).end > span.start) {
-        const Span *last = &g_array_index(spans, Span, spans->len - 1);
-        span.start = MIN(span.start, last->start);
-        span.shown |= last->shown;
-        g_array_set_size(spans, spans->len - 1);
+    uint64_t first = ((const VrSpan *)a)->end, second = ((const VrSpan *)b)->end;
+    return (first > second) - (first < second);
+}
+
+/* Notes the spans in @input, and returns how many of the latest bytes to hold back. */
+static size_t scan(VrMasker *masker, const uint8_t *input, size_t length, uint64_t position)
+{
+    size_t hold = 0;
+    for (guint i = 0; i < masker->scans->len; i++) {
+        Scan *each = &g_array_index(masker->scans, Scan, i);
+        g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(VrSpan));
+        size_t unfinished = vr_mask_matcher_scan(each->matcher, &each->state, input, length, position, found);
+        hold = MAX(hold, unfinished);
+        if (found->len == 0)
+            continue;
+        g_array_sort(g_array_append_vals(found, masker->spans->data, masker->spans->len), by_end);
+        g_array_set_size(masker->spans, 0);
+        for (guint j = 0; j < found->len; j++)
+            vr_spans_add(masker->spans, g_array_index(found, VrSpan, j));
     }
-    g_array_append_val(spans, span);
+    return hold;
+}
+
+/* What is held is all that the old scans still had in mind, so new ones start from there. */
+static void catch_up(VrMasker *masker)
+{
+    if (!masker->masks || masker->size == masker->masks->size)
+        return;
+    masker->size = masker->masks->size;
+    g_array_set_size(masker->scans, 0);
+    for (guint i = 0; i < masker->masks->tiers->len; i++) {
+        Tier *tier = &g_array_index(masker->masks->tiers, Tier, i);
+        if (!tier->matcher)
+            tier->matcher = vr_mask_matcher_new(tier->patterns);
+        Scan added = {vr_mask_matcher_ref(tier->matcher)};
+        g_array_append_val(masker->scans, added);
+    }
+    scan(masker, masker->held->data, masker->held->len, masker->released);
+}
+
+VrMasker *vr_masker_new_detached(VrMasks *masks)
+{
+    VrMasker *masker = vr_masker_new(masks);
+    catch_up(masker);
+    g_clear_pointer(&masker->masks, vr_masks_unref);
+    return masker;
 }
 
 static void show_plain(const VrMasker *masker, uint64_t from, uint64_t to, GByteArray *out)
@@ -218,8 +190,8 @@ static void release(VrMasker *masker, size_t keep, GByteArray *out)
 {
     uint64_t at = masker->released, safe = at + masker->held->len - keep;
     guint finished = 0;
-    for (guint i = 0; i < masker->spans->len && g_array_index(masker->spans, Span, i).start < safe; i++) {
-        Span *span = &g_array_index(masker->spans, Span, i);
+    for (guint i = 0; i < masker->spans->len && g_array_index(masker->spans, VrSpan, i).start < safe; i++) {
+        VrSpan *span = &g_array_index(masker->spans, VrSpan, i);
         show_plain(masker, at, span->start, out);
         if (!span->shown)
             g_byte_array_append(out, (const guint8 *)"****", 4);
@@ -235,41 +207,21 @@ static void release(VrMasker *masker, size_t keep, GByteArray *out)
     masker->released = safe;
 }
 
-/* A secret that began anywhere in the next stride would cover the gram that ends the window. Returns the
- * start of the first stride that this does not rule out, which is before @length. */
-static size_t skip_innocent(const VrMasker *masker, const uint8_t *input, size_t at, size_t length)
+bool vr_masker_is_empty(VrMasker *masker)
 {
-    const size_t window = masker->window, stride = window - GRAM_BYTES + 1;
-    for (; window >= GRAM_BYTES && at + window <= length; at += stride) {
-        uint32_t hash = hash_of_gram(input + at + stride - 1);
-        if (masker->sieve[hash / 8] >> hash % 8 & 1)
-            break;
-    }
-    return at;
+    catch_up(masker);
+    return masker->scans->len == 0;
 }
 
 void vr_masker_feed(VrMasker *masker, const void *bytes, size_t length, GByteArray *out)
 {
-    if (masker->states->len == 1) {
+    if (vr_masker_is_empty(masker)) {
         g_byte_array_append(out, bytes, (guint)length);
         return;
     }
-    const uint8_t *input = bytes;
-    uint64_t position = masker->released + masker->held->len;
-    uint32_t state = masker->current;
-    for (size_t i = 0, sift_from = 0; i < length; i++) {
-        if (state == 0 && i >= sift_from) {
-            i = skip_innocent(masker, input, i, length);
-            sift_from = masker->window >= GRAM_BYTES ? i + masker->window - GRAM_BYTES + 1 : length;
-        }
-        state = state ? next_state(masker, state, input[i]) : masker->first[input[i]];
-        uint32_t match = state ? state_at(masker, state)->match : 0;
-        if (match)
-            add_span(masker->spans, (Span){position + i + 1 - match, position + i + 1, false});
-    }
-    masker->current = state;
-    g_byte_array_append(masker->held, input, (guint)length);
-    release(masker, state_at(masker, state)->hold, out);
+    size_t hold = scan(masker, bytes, length, masker->released + masker->held->len);
+    g_byte_array_append(masker->held, bytes, (guint)length);
+    release(masker, hold, out);
 }
 
 size_t vr_masker_held(const VrMasker *masker)
@@ -279,8 +231,10 @@ size_t vr_masker_held(const VrMasker *masker)
 
 void vr_masker_finish(VrMasker *masker, GByteArray *out)
 {
+    catch_up(masker);
     release(masker, 0, out);
-    masker->current = 0;
+    for (guint i = 0; i < masker->scans->len; i++)
+        g_array_index(masker->scans, Scan, i).state = 0;
 }
 
 char *vr_masker_scrub(VrMasker *masker, const char *text)
@@ -289,4 +243,37 @@ char *vr_masker_scrub(VrMasker *masker, const char *text)
     vr_masker_feed(masker, text, strlen(text), masked);
     vr_masker_finish(masker, masked);
     return (char *)g_byte_array_free(g_byte_array_append(masked, (const guint8 *)"", 1), FALSE);
+}
+
+static void add_if_shown(GBytes *secret, const GPtrArray *forms, const char *text, size_t length,
+                         GPtrArray *found)
+{
+    bool is_long = g_bytes_get_size(secret) > VR_MASK_MAX_WHOLE_BYTES;
+    for (guint i = 0; i < forms->len; i++) {
+        GBytes *form = forms->pdata[i];
+        if (!memmem(text, length, g_bytes_get_data(form, NULL), g_bytes_get_size(form)))
+            continue;
+        g_ptr_array_add(found, g_bytes_ref(is_long ? form : secret));
+        if (!is_long)
+            return;
+    }
+}
+
+GPtrArray *vr_masks_find_in(VrMasks *masks, const char *text)
+{
+    /* Only what a masker would hide is searched for each form, and that is seldom much. */
+    g_autoptr(VrMasker) masker = vr_masker_new_detached(masks);
+    scan(masker, (const uint8_t *)text, strlen(text), 0);
+    g_autoptr(GString) hidden = g_string_new(NULL);
+    for (guint i = 0; i < masker->spans->len; i++) {
+        const VrSpan *span = &g_array_index(masker->spans, VrSpan, i);
+        g_string_append_c(g_string_append_len(hidden, text + span->start, (gssize)(span->end - span->start)),
+                          '\0');
+    }
+    GPtrArray *found = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, masks->forms);
+    for (void *secret, *forms; hidden->len > 0 && g_hash_table_iter_next(&iter, &secret, &forms);)
+        add_if_shown(secret, forms, hidden->str, hidden->len, found);
+    return found;
 }

@@ -20,6 +20,8 @@ sources += files(
   'kind.c',
   'label_expr.c',
   'mask.c',
+  'mask_forms.c',
+  'mask_matcher.c',
   'names.c',
   'network_policy.c',
   'pairing.c',

@@ -311,6 +311,12 @@ static bool add_binding(json_t *bindings, const char *variable, const char *suff
     return true;
 }
 
+json_t *vr_secret_mask(const void *value, size_t length)
+{
+    g_autofree char *encoded = g_base64_encode(value, length);
+    return json_pack("{ss sb}", "value", encoded, "masked", true);
+}
+
 bool vr_secret_bind(const json_t *secret, const char *variable, json_t *bindings, GError **error)
 {
     g_autoptr(GString) text = value_of(secret, "secret");

@@ -110,6 +110,7 @@ void vr_assignment_publish(VrRun *run)
 
     g_autoptr(GError) error = NULL;
     add_credentials(run, entry, &error);
+    vr_json_put(entry, "masks", vr_credentials_masks(run));
     if (run->resumed)
         add_resumption(run, entry);
     if (!error && run->node->cloud)

@@ -115,6 +115,7 @@ static bool begin(VrAsk *ask, GError **error)
         return false;
     vr_json_put(order, "params", json_incref(json_object_get(ask->request, "params")));
     vr_json_put(order, "quietSeconds", json_incref(json_object_get(ask->request, "quietSeconds")));
+    vr_json_put(order, "masks", json_incref(json_object_get(ask->request, "masks")));
     vr_json_put_str(order, "ask", waits ? ask->id : NULL);
     const VrRun *run = vr_order_place(upstream->op, upstream->tenant, pipeline, order, error);
     if (!run)

@@ -135,5 +135,6 @@ bool vr_call_retry_pipeline(VrCall *call, const json_t *run, const json_t *earli
              (const char *[]){"ref", "change", "params", "env", "priority", "timeout", NULL};
          *field; field++)
         vr_json_put(order, *field, json_incref(json_object_get(earlier, *field)));
+    vr_json_put(order, "masks", json_incref(vr_json_at(earlier, "masks")));
     return place(call, tenant, pipeline, order, error);
 }

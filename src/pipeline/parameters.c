@@ -128,12 +128,12 @@ bool vr_pipeline_check_params(const json_t *parameters, const json_t *given, GEr
 
 VrValue vr_parameter_value(VrFlow *flow, const json_t *parameter, const json_t *given)
 {
-    const char *type = vr_json_text(parameter, "type"), *text = json_string_value(given);
+    const json_t *value = given ?: json_object_get(parameter, "default");
+    const char *type = vr_json_text(parameter, "type"), *text = json_string_value(value);
     if (text && *text && vr_str_equal(type, "password"))
         vr_notify(flow, "mask", json_pack("{ss}", "text", text));
     if (text && vr_str_equal(type, "boolean"))
         return vr_value_boolean(!g_ascii_strcasecmp(text, "true"));
-    const json_t *value = given ?: json_object_get(parameter, "default");
     if (!json_is_string(value) || !vr_json_bool(parameter, "trim"))
         return vr_value_from_json(flow->groovy, value);
     g_autofree char *trimmed = g_strstrip(g_strdup(json_string_value(value)));

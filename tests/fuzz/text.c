@@ -157,7 +157,11 @@ static void fuzz_ssh_key(const Input *input)
 
 static GByteArray *mask(const GPtrArray *secrets, const Input *log, bool in_pieces)
 {
-    g_autoptr(VrMasker) masker = vr_masker_new(secrets);
+    g_autoptr(VrMasks) masks = vr_masks_new();
+    for (guint i = 0; i < secrets->len; i++)
+        vr_masks_add(masks, g_bytes_get_data(secrets->pdata[i], NULL), g_bytes_get_size(secrets->pdata[i]),
+                     SIZE_MAX);
+    g_autoptr(VrMasker) masker = vr_masker_new(masks);
     GByteArray *out = g_byte_array_sized_new(1);
     for (size_t at = 0, count; at < log->length; at += count) {
         count = in_pieces ? piece_at(log, at) : log->length;

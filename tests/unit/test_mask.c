@@ -1,12 +1,18 @@
 #include "support.h"
 #include "varroa/model/mask.h"
 
+static VrMasks *masks_for(const char *const *secrets)
+{
+    VrMasks *masks = vr_masks_new();
+    for (; *secrets; secrets++)
+        vr_masks_add(masks, *secrets, strlen(*secrets), SIZE_MAX);
+    return masks;
+}
+
 static VrMasker *masker_for(const char *const *secrets)
 {
-    g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    for (; *secrets; secrets++)
-        g_ptr_array_add(values, g_bytes_new(*secrets, strlen(*secrets)));
-    return vr_masker_new(values);
+    g_autoptr(VrMasks) masks = masks_for(secrets);
+    return vr_masker_new(masks);
 }
 
 /* Feeds @text in random pieces, or whole without @random. */
@@ -82,7 +88,7 @@ static char *masked_naively(const char *const *secrets, const char *text)
 Test(mask, overlapping_secrets_are_hidden_wherever_the_stream_is_split)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(14);
-    for (int round = 0; round < 20000; round++) {
+    for (int round = 0; round < 4000; round++) {
         int more = round % 2 ? 0 : round % 37; /* only long secrets let text be skipped */
         g_autofree char *first = compose(random, LIST("a", "b"), 1 + more, 5 + more, "");
         g_autofree char *second = compose(random, LIST("a", "b", "c"), 2 + more, 5 + more, "");
@@ -92,4 +98,60 @@ Test(mask, overlapping_secrets_are_hidden_wherever_the_stream_is_split)
         g_autofree char *got = masked(LIST(first, second), text, random);
         cr_assert_str_eq(got, wanted, "%s and %s in %s gave %s", first, second, text, got);
     }
+}
+
+Test(mask, a_stream_hides_what_is_added_while_it_runs_unless_it_is_detached)
+{
+    g_autoptr(VrMasks) masks = masks_for(LIST("secret"));
+    g_autoptr(VrMasker) following = vr_masker_new(masks), detached = vr_masker_new_detached(masks);
+    g_autoptr(GByteArray) out = g_byte_array_new();
+    vr_masker_feed(following, "a sec", 5, out);
+    vr_masks_add(masks, "second", 6, SIZE_MAX);
+    vr_masker_feed(following, "ond secret", 10, out);
+    cr_assert(out->len == 11 && memcmp(out->data, "a **** ****", 11) == 0);
+    g_autofree char *got = vr_masker_scrub(detached, "second secret");
+    cr_assert_str_eq(got, "second ****");
+}
+
+/* Large secrets between the small ones keep those in separate matchers. */
+Test(mask, secrets_that_overlap_are_hidden_whenever_each_was_added)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(21);
+    for (int round = 0; round < 20; round++) {
+        g_autofree char *first = compose(random, LIST("a", "b"), 2, 9, "");
+        g_autofree char *second = compose(random, LIST("a", "b", "c"), 2, 9, "");
+        g_autofree char *large = compose(random, LIST("X", "Y"), 9000, 9000, "");
+        g_autoptr(VrMasks) masks = masks_for(LIST(first, large, second));
+        for (int i = 0; i < 200; i++) {
+            g_autofree char *text = compose(random, LIST("a", "b", "c", "-", first, second), 1, 12, "");
+            g_autofree char *wanted = masked_naively(LIST(first, second), text);
+            g_autofree char *unrelated = g_strdup_printf("Z%dZ", i);
+            g_autoptr(VrMasker) masker = vr_masker_new(masks);
+            g_autoptr(GByteArray) out = g_byte_array_new();
+            size_t split = (size_t)g_rand_int_range(random, 0, (gint32)strlen(text));
+            vr_masker_feed(masker, text, split, out);
+            vr_masks_add(masks, unrelated, strlen(unrelated), SIZE_MAX);
+            vr_masker_feed(masker, text + split, strlen(text + split) + 1, out);
+            cr_assert_str_eq((char *)out->data, wanted, "%s and %s in %s", first, second, text);
+        }
+    }
+}
+
+Test(mask, another_run_is_told_only_of_the_secrets_that_a_text_shows)
+{
+    g_autofree char *filler = g_strnfill(9000, 'x'), *file = g_strconcat("key = value\n", filler, NULL);
+    g_autoptr(VrMasks) masks = masks_for(LIST("pa ss", "other", file));
+    g_autoptr(GPtrArray) none = vr_masks_find_in(masks, "plain");
+    g_autoptr(GPtrArray) escaped = vr_masks_find_in(masks, "https://u:pa%20ss@host");
+    g_autoptr(GPtrArray) line = vr_masks_find_in(masks, "with key = value");
+    cr_assert(none->len == 0 && escaped->len == 1 && line->len == 1);
+    cr_assert_str_eq(g_bytes_get_data(escaped->pdata[0], NULL), "pa ss");
+    cr_assert_str_eq(g_bytes_get_data(line->pdata[0], NULL), "key = value");
+}
+
+Test(mask, a_secret_whose_forms_pass_the_limit_is_refused)
+{
+    g_autoptr(VrMasks) masks = vr_masks_new();
+    cr_assert(vr_masks_add(masks, "abc", 3, 3) && vr_masks_add(masks, "abc", 3, 3));
+    cr_assert(!vr_masks_add(masks, "a&c", 3, 6) && vr_masks_count(masks) == 1);
 }

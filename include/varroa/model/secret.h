@@ -27,6 +27,9 @@ json_t *vr_secret_ssh_login(const json_t *secret, GError **error);
  * {"name", "value" (base64), "file": bool, "masked": bool}. For a file, the variable holds its path. */
 bool vr_secret_bind(const json_t *secret, const char *variable, json_t *bindings, GError **error);
 
+/* Such an entry that binds nothing, and only has @value masked. */
+json_t *vr_secret_mask(const void *value, size_t length);
+
 /* What a pipeline gets of it: {"secret"}, {"file" (base64)}, {"username", "password"}, or {"username",
  * "privateKey", "passphrase"?}. Appends to @bindings as the function above does, for masking. */
 json_t *vr_secret_reveal(const json_t *secret, json_t *bindings, GError **error);
