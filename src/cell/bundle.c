@@ -43,6 +43,14 @@ void vr_bundle_miss(VrBundle *bundle, const char *path, const char *is_what)
         g_ptr_array_add(bundle->notes, g_strdup("More files than these could not be collected"));
 }
 
+bool vr_bundle_write(VrBundle *bundle, const void *bytes, size_t length)
+{
+    if (bundle->disk_fault)
+        return false;
+    return vr_write_all(bundle->file, bytes, length) ||
+           vr_fail_errno(&bundle->disk_fault, "cannot write a scratch file");
+}
+
 /* Counts what comes out, since a sparse file is larger than its archive. */
 static bool copy_content(VrBundle *bundle, struct archive *tar, int64_t room, int64_t *size)
 {
@@ -52,8 +60,8 @@ static bool copy_content(VrBundle *bundle, struct archive *tar, int64_t room, in
          *size += count) {
         if (*size + count > room)
             return vr_bundle_fall_short(bundle, TOO_LARGE);
-        if (!vr_write_all(bundle->file, bytes, (size_t)count))
-            return vr_bundle_fall_short(bundle, g_strerror(errno));
+        if (!vr_bundle_write(bundle, bytes, (size_t)count))
+            return false;
     }
     return count == 0 || vr_bundle_fall_short(bundle, "the node's archive of them was cut short");
 }
@@ -96,7 +104,7 @@ static void take_entries(VrBundle *bundle, struct archive *tar, json_t *taken)
 static void make_index(VrBundle *bundle, const json_t *taken)
 {
     json_auto_t *wanted = g_steal_pointer(&bundle->wanted);
-    bool has_stopped = bundle->shortfall && !bundle->misses;
+    bool has_stopped = bundle->disk_fault || (bundle->shortfall && !bundle->misses);
     const char *path;
     json_t *is_report;
     bundle->wanted = json_object();

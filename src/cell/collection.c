@@ -1,17 +1,19 @@
-#include <errno.h>
 #include <string.h>
 
 #include "file_search.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/file.h"
+#include "varroa/base/log.h"
 #include "varroa/base/text.h"
 #include "varroa/checkout/tree.h"
 #include "varroa/node/files.h"
 
 #define MAX_ARCHIVE_BYTES (VR_BUNDLE_MAX_BYTES + (64 << 20))
+#define FULL_DISK_HEARTBEATS 40 /* how long it waits for room on the cell */
 
 struct VrCollection {
-    VrLoop *loop;
-    VrMachine *machine;
+    VrCell *cell;
+    VrMachine *machine; /* NULL once the node has sent all */
     char *root, *run, *directory;
     VrCollectionGoal goal;
     VrFileSearch *search;
@@ -23,6 +25,14 @@ struct VrCollection {
     char *complaint; /* of the node's tar */
     int64_t archive_bytes;
     VrBundle bundle;
+
+    /* For beginning again, as the search left the bundle. */
+    json_t *found;
+    char *search_shortfall;
+    guint search_notes, search_misses;
+    VrTimer *retry;
+    unsigned retries;
+    int64_t waits_until;
 };
 
 static void release(VrCollection *collection)
@@ -40,6 +50,9 @@ static void release(VrCollection *collection)
     g_ptr_array_unref(bundle->notes);
     g_free(bundle->workspace);
     g_free(bundle->shortfall);
+    g_clear_error(&bundle->disk_fault);
+    json_decref(collection->found);
+    g_free(collection->search_shortfall);
     g_free(collection->complaint);
     g_free(collection->root);
     g_free(collection->run);
@@ -49,15 +62,19 @@ static void release(VrCollection *collection)
 
 void vr_collection_free(VrCollection *collection)
 {
-    if (collection && collection->working)
+    if (!collection)
+        return;
+    /* Its worker may outlive the loop's timers. */
+    g_clear_pointer(&collection->retry, vr_timer_free);
+    if (collection->working)
         collection->bundle.cancelled = true;
-    else if (collection)
+    else
         release(collection);
 }
 
 bool vr_collection_needs_machine(const VrCollection *collection)
 {
-    return collection->search || collection->chore;
+    return collection->machine != NULL;
 }
 
 static bool fall_short(VrCollection *collection, const char *cause)
@@ -67,20 +84,81 @@ static bool fall_short(VrCollection *collection, const char *cause)
     return false;
 }
 
+/* --- The cell's own disk, which may be full for a while. */
+
+static bool open_scratch(VrCollection *collection, int *file)
+{
+    *file = vr_file_scratch(collection->cell->scratch, &collection->bundle.disk_fault);
+    return *file >= 0;
+}
+
+static void forget_attempt(VrCollection *collection)
+{
+    VrBundle *bundle = &collection->bundle;
+    vr_fd_close(g_steal_fd(&bundle->file));
+    if (collection->machine)
+        vr_fd_close(g_steal_fd(&bundle->archive));
+    json_decref(bundle->wanted);
+    bundle->wanted = json_copy(collection->found);
+    json_array_clear(bundle->index);
+    g_clear_pointer(&bundle->report, json_decref);
+    g_ptr_array_set_size(bundle->notes, (gint)collection->search_notes);
+    vr_str_set(&bundle->shortfall, collection->search_shortfall);
+    bundle->misses = collection->search_misses;
+    bundle->length = 0;
+    g_clear_error(&bundle->disk_fault);
+}
+
+/* False if it has waited long enough, and must do with what it has. */
+static bool wait_for_room(VrCollection *collection)
+{
+    VrBundle *bundle = &collection->bundle;
+    int64_t heartbeat = vr_cell_heartbeat_ms(collection->cell);
+    g_autofree char *cause = g_strconcat("the cell's disk failed: ", bundle->disk_fault->message, NULL);
+    if (!collection->waits_until) {
+        vr_log("cell", "the files of %s wait, since %s", collection->run, cause);
+        collection->waits_until = vr_monotonic_ms() + FULL_DISK_HEARTBEATS * heartbeat;
+    }
+    if (vr_monotonic_ms() >= collection->waits_until) {
+        vr_str_set(&bundle->shortfall, cause);
+        return false;
+    }
+    forget_attempt(collection);
+    vr_timer_start(collection->retry, vr_backoff_ms(collection->retries++, 200, heartbeat));
+    return true;
+}
+
+/* --- Making the bundle. */
+
+static void make_tree(VrBundle *bundle)
+{
+    g_autoptr(GError) error = NULL;
+    if (vr_packed_to_tree(bundle->archive, bundle->wanted, bundle->denied_modes, bundle->file,
+                          &bundle->cancelled, &error))
+        return;
+    vr_bundle_fall_short(bundle, error->message);
+    if (error->code == VR_ERROR_FAILED)
+        bundle->disk_fault = g_steal_pointer(&error);
+}
+
 static void make_bundle(void *data)
 {
     VrCollection *collection = data;
     VrBundle *bundle = &collection->bundle;
-    g_autoptr(GError) error = NULL;
     if (collection->goal == VR_COLLECT_BUNDLE)
         vr_bundle_make(bundle);
-    else if (!vr_packed_to_tree(bundle->archive, bundle->wanted, bundle->denied_modes, bundle->file,
-                                &bundle->cancelled, &error))
-        fall_short(collection, error->message);
+    else
+        make_tree(bundle);
     if (!collection->complaint)
         return;
     fall_short(collection, collection->complaint);
-    g_ptr_array_add(bundle->notes, g_steal_pointer(&collection->complaint));
+    g_ptr_array_add(bundle->notes, g_strdup(collection->complaint));
+}
+
+static void hand_over(VrCollection *collection)
+{
+    collection->machine = NULL;
+    collection->callback(collection->data, NULL, &collection->bundle);
 }
 
 static void on_bundled(void *data)
@@ -89,9 +167,22 @@ static void on_bundled(void *data)
     collection->working = false;
     if (collection->bundle.cancelled)
         release(collection);
-    else
-        collection->callback(collection->data, NULL, &collection->bundle);
+    else if (!collection->bundle.disk_fault || !wait_for_room(collection))
+        hand_over(collection);
 }
+
+static void begin_bundle(VrCollection *collection)
+{
+    collection->machine = NULL;
+    if (!open_scratch(collection, &collection->bundle.file)) {
+        on_bundled(collection);
+        return;
+    }
+    collection->working = true;
+    vr_loop_offload(collection->cell->loop, make_bundle, on_bundled, collection);
+}
+
+/* --- Fetching. */
 
 static void on_packed(void *data, const VrChoreResult *result)
 {
@@ -100,6 +191,10 @@ static void on_packed(void *data, const VrChoreResult *result)
     collection->chore = NULL;
     if (result->outcome == VR_CHORE_LOST) {
         collection->callback(collection->data, result->fault, NULL);
+        return;
+    }
+    if (collection->bundle.disk_fault) {
+        on_bundled(collection);
         return;
     }
     fall_short(collection, result->fault);
@@ -113,8 +208,8 @@ static void on_packed(void *data, const VrChoreResult *result)
     }
     collection->bundle.workspace =
         g_strdup(json_string_value(json_array_get(json_object_get(result->facts, "workspace"), 0)));
-    collection->working = true;
-    vr_loop_offload(collection->loop, make_bundle, on_bundled, collection);
+    vr_str_set(&collection->search_shortfall, collection->bundle.shortfall);
+    begin_bundle(collection);
 }
 
 static bool on_archive(void *data, const char *bytes, size_t length)
@@ -123,7 +218,39 @@ static bool on_archive(void *data, const char *bytes, size_t length)
     if ((collection->archive_bytes += (int64_t)length) > MAX_ARCHIVE_BYTES)
         return fall_short(collection, "they are larger than the limit of 2 GiB");
     return vr_write_all(collection->bundle.archive, bytes, length) ||
-           fall_short(collection, g_strerror(errno));
+           vr_fail_errno(&collection->bundle.disk_fault, "cannot write a scratch file");
+}
+
+static GPtrArray *keys_of(json_t *object)
+{
+    GPtrArray *keys = g_ptr_array_new();
+    for (void *entry = json_object_iter(object); entry; entry = json_object_iter_next(object, entry))
+        g_ptr_array_add(keys, (void *)json_object_iter_key(entry));
+    return keys;
+}
+
+static void pack(VrCollection *collection)
+{
+    g_autoptr(GPtrArray) paths = keys_of(collection->found);
+    g_ptr_array_add(paths, NULL);
+    collection->archive_bytes = 0;
+    if (!open_scratch(collection, &collection->bundle.archive)) {
+        on_bundled(collection);
+        return;
+    }
+    collection->chore = vr_machine_pack(
+        collection->machine, &(VrPlace){collection->root, collection->run, collection->directory},
+        (const char *const *)paths->pdata, collection->goal == VR_COLLECT_BUNDLE, on_archive, on_packed,
+        collection);
+}
+
+static void try_again(void *data)
+{
+    VrCollection *collection = data;
+    if (collection->machine)
+        pack(collection);
+    else
+        begin_bundle(collection);
 }
 
 /* Reports first, so that a limit never costs a run its verdict for the sake of a large artifact. */
@@ -143,31 +270,29 @@ static void on_found(void *data, const char *lost)
         return;
     }
     json_auto_t *unordered = g_steal_pointer(&collection->bundle.wanted);
-    g_autoptr(GPtrArray) paths = g_ptr_array_new();
-    for (void *entry = json_object_iter(unordered); entry; entry = json_object_iter_next(unordered, entry))
-        g_ptr_array_add(paths, (void *)json_object_iter_key(entry));
+    g_autoptr(GPtrArray) paths = keys_of(unordered);
     g_ptr_array_sort_with_data(paths, compare_paths, unordered);
     collection->bundle.wanted = json_object();
     for (guint i = 0; i < paths->len; i++)
         json_object_set_nocheck(collection->bundle.wanted, paths->pdata[i],
                                 json_object_get(unordered, paths->pdata[i]));
     if (paths->len == 0 || collection->goal == VR_COLLECT_NAMES || collection->goal == VR_COLLECT_REMOVAL) {
-        collection->callback(collection->data, NULL, &collection->bundle);
+        hand_over(collection);
         return;
     }
-    g_ptr_array_add(paths, NULL);
-    collection->chore = vr_machine_pack(
-        collection->machine, &(VrPlace){collection->root, collection->run, collection->directory},
-        (const char *const *)paths->pdata, collection->goal == VR_COLLECT_BUNDLE, on_archive, on_packed,
-        collection);
+    collection->found = json_copy(collection->bundle.wanted);
+    collection->search_shortfall = g_strdup(collection->bundle.shortfall);
+    collection->search_notes = collection->bundle.notes->len;
+    collection->search_misses = collection->bundle.misses;
+    pack(collection);
 }
 
 VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const VrCollectionSpec *spec,
                                   VrCollectionCallback callback, void *data)
 {
-    g_autoptr(GError) error = NULL;
     VrCollection *collection = g_new(VrCollection, 1);
-    *collection = (VrCollection){.loop = cell->loop,
+    *collection = (VrCollection){.cell = cell,
+                                 .retry = vr_timer_new(cell->loop, try_again, collection),
                                  .machine = machine,
                                  .root = g_strdup(spec->place.root),
                                  .run = g_strdup(spec->place.run),
@@ -175,14 +300,13 @@ VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const VrColl
                                  .goal = spec->goal,
                                  .callback = callback,
                                  .data = data,
-                                 .bundle = {.archive = vr_file_scratch(cell->scratch, NULL),
-                                            .file = vr_file_scratch(cell->scratch, &error),
+                                 .bundle = {.archive = -1,
+                                            .file = -1,
                                             .wanted = json_object(),
                                             .masker = vr_masker_new_detached(spec->masks),
                                             .request = json_deep_copy(spec->ant),
                                             .index = json_array(),
                                             .notes = g_ptr_array_new_with_free_func(g_free)}};
-    fall_short(collection, error ? error->message : NULL);
     VrCollectionSpec lasting = *spec;
     lasting.place = (VrPlace){collection->root, collection->run, collection->directory};
     collection->search = vr_file_search_start(machine, &lasting, &collection->bundle, on_found, collection);

@@ -71,6 +71,15 @@ static void judge_reports(VrExecution *execution, const VrBundle *bundle)
     }
 }
 
+static void on_bundle_sent(void *data, json_t *index, const char *refusal)
+{
+    VrExecution *execution = data;
+    if (refusal)
+        vr_build_log_note(execution->log, "The artifacts were not kept: %s", refusal);
+    else if (json_array_size(index) > 0)
+        vr_uplink_post(execution->uplink, "artifacts", json_pack("{sO}", "items", index));
+}
+
 static void on_collected(void *data, const char *lost, VrBundle *bundle)
 {
     VrExecution *execution = data;
@@ -92,9 +101,8 @@ static void on_collected(void *data, const char *lost, VrBundle *bundle)
     else
         judge_reports(execution, bundle);
 
-    vr_uplink_send_bundle(execution->uplink, g_steal_fd(&bundle->file), 0, bundle->length);
-    if (json_array_size(bundle->index) > 0)
-        vr_uplink_post(execution->uplink, "artifacts", json_pack("{sO}", "items", bundle->index));
+    vr_uplink_send_bundle(execution->uplink, g_steal_fd(&bundle->file), 0, bundle->length,
+                          json_incref(bundle->index), on_bundle_sent, execution);
     if (bundle->report)
         vr_uplink_post(execution->uplink, "report", json_incref(bundle->report));
     vr_execution_conclude(execution);

@@ -67,7 +67,7 @@ typedef struct {
     json_t *spoke_at; /* when each branch's commands last wrote, by the start of their ids */
     json_t *progress;
     json_t *artifacts; /* by path */
-    int64_t bundle_length;
+    int64_t bundle_length, artifact_bytes;
     VrReport *report;
     json_t *broken_reports;
 

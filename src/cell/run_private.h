@@ -39,8 +39,13 @@ bool vr_uplink_has_stored(const VrUplink *uplink, int64_t checkpoint);
 bool vr_uplink_fault_point(VrUplink *uplink, const char *place, int64_t position);
 /* Steals @body. */
 void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body);
-/* Takes @bundle, and sends its first @length bytes, which follow the @base that the run has sent before. */
-void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t base, int64_t length);
+/* With a @refusal the operator will never take them, as when the team's storage is full. */
+typedef void (*VrBundleCallback)(void *data, json_t *ticket, const char *refusal);
+/* Takes @bundle, and sends its first @length bytes, which follow the @base that the run has sent before.
+ * Steals
+ * @ticket for the @callback, which fires before "finish" is sent, or with no @length at once. */
+void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t base, int64_t length, json_t *ticket,
+                           VrBundleCallback callback, void *data);
 bool vr_uplink_is_full(const VrUplink *uplink);
 /* The operator's path for @action on this run, with the query that proves who is asking. Caller frees. */
 char *vr_uplink_path(const VrUplink *uplink, const char *action);
@@ -93,7 +98,7 @@ typedef struct {
     unsigned denied_modes; /* permission bits that say nothing on its node */
     atomic_bool cancelled;
     /* What comes out. */
-    int file;
+    int file; /* -1 if it has nothing */
     int64_t length;
     json_t *index;  /* [{"path", "size", "offset", "mode"}] */
     json_t *report; /* vr_report_document(), or NULL if no file was one */
@@ -101,12 +106,15 @@ typedef struct {
     GPtrArray *notes;
     char *shortfall; /* why something is missing, if it is */
     unsigned misses;
+    GError *disk_fault; /* why the cell's own disk failed it, if it did */
 } VrBundle;
 
 /* Blocks. */
 void vr_bundle_make(VrBundle *bundle);
 /* Keeps the first @cause as its shortfall. Returns false. */
 bool vr_bundle_fall_short(VrBundle *bundle, const char *cause);
+/* Appends to its file, or returns false and sets its disk_fault. It is then made again from the start. */
+bool vr_bundle_write(VrBundle *bundle, const void *bytes, size_t length);
 /* Falls short, and notes that @path, which should count, @is_what. */
 void vr_bundle_miss(VrBundle *bundle, const char *path, const char *is_what);
 /* bundle_reports.c: makes its report from the @content that its index describes. Blocks. */

@@ -9,6 +9,7 @@
 
 #define MAX_STASHES 200
 #define MAX_STASHED_BYTES (INT64_C(8) << 30) /* of them all */
+#define EMPTY_STASH (-2)                     /* in place of a descriptor */
 #define MAX_ARTIFACTS 10000
 
 static void begin(VrTask *task)
@@ -61,17 +62,17 @@ bool vr_task_has_collected(VrTask *task, const char *lost, const VrBundle *bundl
     return true;
 }
 
-static bool is_whole(VrTask *task, const VrBundle *bundle)
+static bool is_whole(VrTask *task, const char *shortfall)
 {
-    if (!bundle->shortfall)
+    if (!shortfall)
         return true;
-    vr_task_fail(task, "not every file was collected: %s", bundle->shortfall);
+    vr_task_fail(task, "not every file was collected: %s", shortfall);
     return false;
 }
 
 void vr_task_answer_if_whole(VrTask *task, const VrBundle *bundle, json_t *value)
 {
-    if (is_whole(task, bundle))
+    if (is_whole(task, bundle->shortfall))
         vr_task_answer(task, value);
     else
         json_decref(value);
@@ -111,7 +112,7 @@ static void on_deleted(void *task, const VrChoreResult *result)
 static void on_doomed(void *data, const char *lost, VrBundle *bundle)
 {
     VrTask *task = data;
-    if (!vr_task_has_collected(task, lost, bundle) || !is_whole(task, bundle))
+    if (!vr_task_has_collected(task, lost, bundle) || !is_whole(task, bundle->shortfall))
         return;
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
@@ -157,7 +158,7 @@ static void on_stashed(void *data, const char *lost, VrBundle *bundle)
     VrTask *task = data;
     json_t *stashes = task->pipeline->stashes, *tree;
     const char *name = vr_json_text(task->request, "name"), *other;
-    if (!vr_task_has_collected(task, lost, bundle) || !is_whole(task, bundle))
+    if (!vr_task_has_collected(task, lost, bundle) || !is_whole(task, bundle->shortfall))
         return;
     if (json_object_get(stashes, name))
         vr_fd_close((int)json_integer_value(json_object_get(stashes, name)));
@@ -171,7 +172,8 @@ static void on_stashed(void *data, const char *lost, VrBundle *bundle)
     }
     vr_pipeline_keep(task->pipeline, name, bundle->file);
     task->kept = json_pack("{sI}", "size", (json_int_t)size_of(bundle->file));
-    json_object_set_new(stashes, name, json_integer(g_steal_fd(&bundle->file)));
+    json_object_set_new(stashes, name,
+                        json_integer(bundle->file < 0 ? EMPTY_STASH : g_steal_fd(&bundle->file)));
     vr_task_answer(task, vr_bundle_count(bundle));
 }
 
@@ -180,9 +182,9 @@ static void recall_stash(VrTask *task, const json_t *value)
     const char *name = vr_json_text(task->request, "name");
     if (json_object_get(task->pipeline->stashes, name))
         vr_fd_close((int)json_integer_value(json_object_get(task->pipeline->stashes, name)));
-    json_object_set_new(
-        task->pipeline->stashes, name,
-        json_integer(vr_pipeline_reopen(task->pipeline, name, vr_json_int(task->kept, "size"))));
+    int64_t size = vr_json_int(task->kept, "size");
+    json_object_set_new(task->pipeline->stashes, name,
+                        json_integer(size ? vr_pipeline_reopen(task->pipeline, name, size) : EMPTY_STASH));
 }
 
 static void stash(VrTask *task, VrMachine *machine)
@@ -196,10 +198,10 @@ static void begin_unstash(VrTask *task)
     const json_t *tree = json_object_get(task->pipeline->stashes, name);
     if (!tree) {
         vr_task_fail(task, "No such saved stash '%.200s'", name);
+    } else if (json_integer_value(tree) == EMPTY_STASH) {
+        vr_task_answer(task, json_null());
     } else if (json_integer_value(tree) < 0) {
         vr_task_fail(task, "the stash '%.200s' was lost with the cell's data directory", name);
-    } else if (size_of((int)json_integer_value(tree)) == 0) {
-        vr_task_answer(task, json_null());
     } else {
         task->tree = fcntl((int)json_integer_value(tree), F_DUPFD_CLOEXEC, 3);
         begin(task);
@@ -221,54 +223,88 @@ static void unstash(VrTask *task, VrMachine *machine)
 
 /* --- Artifacts, which add up over the run. */
 
+static void add_artifacts(VrPipeline *pipeline, const json_t *index)
+{
+    size_t position;
+    json_t *file;
+    json_array_foreach (index, position, file) {
+        const json_t *replaced = json_object_get(pipeline->artifacts, vr_json_text(file, "path"));
+        pipeline->artifact_bytes += vr_json_int(file, "size") - vr_json_int(replaced, "size");
+        json_object_set(pipeline->artifacts, vr_json_text(file, "path"), file);
+    }
+}
+
+/* Whether the run may have the files of @index, with a bundle of @length. If not, the task has failed. */
+static bool is_within_limits(VrTask *task, const json_t *index, int64_t length)
+{
+    const json_t *artifacts = task->pipeline->artifacts;
+    size_t count = json_object_size(artifacts);
+    for (size_t i = 0; i < json_array_size(index); i++)
+        count += !json_object_get(artifacts, vr_json_text(json_array_get(index, i), "path"));
+    if (count <= MAX_ARTIFACTS && length <= VR_BUNDLE_MAX_BYTES)
+        return true;
+    vr_task_fail(task, "a run keeps at most 10,000 files, of 2 GiB in all");
+    return false;
+}
+
+/* The @ticket is the task's "id", its bundle's "index" and "shortfall", and the "length" of the run's. */
+static void on_bundle_sent(void *data, json_t *ticket, const char *refusal)
+{
+    VrPipeline *pipeline = data;
+    VrTask *task = g_hash_table_lookup(pipeline->tasks, vr_json_text(ticket, "id"));
+    json_t *index = json_object_get(ticket, "index");
+    if (!task)
+        return;
+    if (refusal) {
+        vr_task_fail(task, "the artifacts were not kept: %s", refusal);
+        return;
+    }
+    /* Another branch may have added some meanwhile. */
+    if (!is_within_limits(task, index, 0))
+        return;
+    add_artifacts(pipeline, index);
+    if (json_array_size(index) > 0)
+        vr_uplink_post(pipeline->uplink, "artifacts",
+                       json_pack("{sO sI sI}", "items", index, "files",
+                                 (json_int_t)json_object_size(pipeline->artifacts), "bytes",
+                                 (json_int_t)pipeline->artifact_bytes));
+    task->kept = json_pack("{sO sO}", "index", index, "length", json_object_get(ticket, "length"));
+    if (is_whole(task, vr_json_str(ticket, "shortfall")))
+        vr_task_answer(task, json_pack("{sI}", "files", (json_int_t)json_array_size(index)));
+}
+
 static void on_archived(void *data, const char *lost, VrBundle *bundle)
 {
     VrTask *task = data;
     VrPipeline *pipeline = task->pipeline;
-    g_autofree char *prefix = g_strdup(vr_json_text(task->request, "prefix"));
+    const char *prefix = vr_json_text(task->request, "prefix");
+    int64_t base = pipeline->bundle_length;
     if (!vr_task_has_collected(task, lost, bundle))
         return;
-    json_auto_t *all = json_copy(pipeline->artifacts);
-    bool contained = true;
     size_t index;
     json_t *file;
     json_array_foreach (bundle->index, index, file) {
         g_autofree char *path = g_build_filename(prefix, vr_json_text(file, "path"), NULL);
-        contained &= vr_path_is_contained(path);
+        if (!vr_path_is_contained(path)) {
+            vr_task_fail(task, "\"%.200s\" cannot be a directory of artifacts", prefix);
+            return;
+        }
         vr_json_put_str(file, "path", path);
-        vr_json_put(file, "offset", json_integer(vr_json_int(file, "offset") + pipeline->bundle_length));
-        json_object_set(all, path, file);
+        vr_json_put(file, "offset", json_integer(vr_json_int(file, "offset") + base));
     }
-    if (!contained) {
-        vr_task_fail(task, "\"%.200s\" cannot be a directory of artifacts", prefix);
+    if (!is_within_limits(task, bundle->index, base + bundle->length))
         return;
-    }
-    if (json_object_size(all) > MAX_ARTIFACTS ||
-        pipeline->bundle_length + bundle->length > VR_BUNDLE_MAX_BYTES) {
-        vr_task_fail(task, "a run keeps at most 10,000 files, of 2 GiB in all");
-        return;
-    }
-    json_object_update(pipeline->artifacts, all);
-    json_t *items = json_array();
-    const char *path;
-    json_object_foreach (all, path, file)
-        json_array_append(items, file);
-    vr_uplink_send_bundle(pipeline->uplink, g_steal_fd(&bundle->file), pipeline->bundle_length,
-                          bundle->length);
     pipeline->bundle_length += bundle->length;
-    if (index > 0)
-        vr_uplink_post(pipeline->uplink, "artifacts", json_pack("{sO}", "items", items));
-    json_decref(items);
-    task->kept = json_pack("{sO sI}", "index", bundle->index, "length", (json_int_t)pipeline->bundle_length);
-    vr_task_answer_if_whole(task, bundle, vr_bundle_count(bundle));
+    json_t *ticket = json_pack("{ss sO sI}", "id", task->id, "index", bundle->index, "length",
+                               (json_int_t)pipeline->bundle_length);
+    vr_json_put_str(ticket, "shortfall", bundle->shortfall);
+    vr_uplink_send_bundle(pipeline->uplink, g_steal_fd(&bundle->file), base, bundle->length, ticket,
+                          on_bundle_sent, pipeline);
 }
 
 static void recall_archive(VrTask *task, const json_t *value)
 {
-    size_t index;
-    json_t *file;
-    json_array_foreach (json_object_get(task->kept, "index"), index, file)
-        json_object_set(task->pipeline->artifacts, vr_json_text(file, "path"), file);
+    add_artifacts(task->pipeline, json_object_get(task->kept, "index"));
     task->pipeline->bundle_length = MAX(task->pipeline->bundle_length, vr_json_int(task->kept, "length"));
 }
 

@@ -17,7 +17,9 @@ typedef struct {
     size_t log_length; /* of that */
     int bundle;
     int64_t base, at, length;
-    json_t *document;
+    VrBundleCallback callback;
+    void *callback_data;
+    json_t *ticket, *document;
     size_t sent; /* in its latest request */
 } Message;
 
@@ -50,6 +52,7 @@ static void message_free(void *data)
     Message *message = data;
     g_clear_pointer(&message->checkpoint, g_bytes_unref);
     vr_fd_close(message->bundle);
+    json_decref(message->ticket);
     json_decref(message->document);
     g_free(message);
 }
@@ -65,6 +68,8 @@ static void try_again(VrUplink *uplink, const char *cause)
 /* A run can end without such a document, and must not wait for ever behind it. */
 static bool is_hopeless(const Message *message, const VrResponse *response)
 {
+    if (message->callback)
+        return !response->error && response->status == 403;
     return message->document && !vr_str_equal(message->action, "finish") && !response->error &&
            (response->status == 400 || response->status == 413 || response->status == 422);
 }
@@ -97,11 +102,14 @@ static void on_answer(void *data, const VrResponse *response)
     uplink->failures = 0;
     message->at += (int64_t)message->sent;
     vr_timer_start(uplink->next, 0);
-    if (message->at < message->length)
+    if (message->at < message->length && !error)
         return;
     uplink->stored += (int64_t)message->log_length;
     uplink->stored_serial += message->checkpoint != NULL;
-    message_free(g_queue_pop_head(&uplink->messages));
+    g_queue_pop_head(&uplink->messages);
+    if (message->callback)
+        message->callback(message->callback_data, message->ticket, error ? error->message : NULL);
+    message_free(message);
     if (uplink->handlers)
         uplink->handlers->stored(uplink->data);
 }
@@ -262,12 +270,22 @@ void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body)
     send_soon(uplink);
 }
 
-void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t base, int64_t length)
+void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t base, int64_t length, json_t *ticket,
+                           VrBundleCallback callback, void *data)
 {
-    if (length > 0)
-        push(uplink, (Message){.action = "bundle", .bundle = bundle, .base = base, .length = length});
-    else
+    if (length == 0) {
         vr_fd_close(bundle);
+        callback(data, ticket, NULL);
+        json_decref(ticket);
+        return;
+    }
+    push(uplink, (Message){.action = "bundle",
+                           .bundle = bundle,
+                           .base = base,
+                           .length = length,
+                           .callback = callback,
+                           .callback_data = data,
+                           .ticket = ticket});
     send_soon(uplink);
 }
 

@@ -165,9 +165,11 @@ bool vr_handle_cell_artifacts(VrCall *call, GError **error)
         bytes += vr_json_int(file, "size");
     }
     vr_ledger_put_artifacts(call->op->store, run->id, files);
+    /* A pipeline lists only those that are new, and gives its totals. */
+    json_int_t count = vr_json_int(list, "files") ?: (json_int_t)json_array_size(files);
     vr_json_put(
         run->document, "artifacts",
-        json_pack("{sI sI}", "files", (json_int_t)json_array_size(files), "bytes", (json_int_t)bytes));
+        json_pack("{sI sI}", "files", count, "bytes", (json_int_t)(vr_json_int(list, "bytes") ?: bytes)));
     vr_run_save(run);
     return vr_call_acknowledge(call);
 }

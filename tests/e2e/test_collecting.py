@@ -2,12 +2,13 @@
 import os
 import random
 import re
+import resource
 
 import pytest
 
 from harness import machines, pipelines
 from harness.git import write_files
-from harness.lab import SYSTEM_PATH
+from harness.lab import SYSTEM_PATH, wait_for
 from harness.peers import program
 from harness.pipelines import said
 from harness.server import VARROA_AGENT
@@ -229,3 +230,51 @@ def test_every_file_that_links_lead_to_is_found_in_random_trees(lab, builds):
             script,
             parts,
         )
+
+
+def test_a_disk_that_is_briefly_full_loses_no_files(serve, gate):
+    server = serve("--heartbeat", "1s")
+    server.add_inbound_runner("box", "--executors", "3")
+    script = f"head -c 9000000 /dev/zero > large; echo '{PASSES}' > t.xml; echo up; {gate.wait}"
+    runs = [
+        server.submit(script, results=["t.xml"], artifacts=["large"]),
+        pipelines.submit(
+            server,
+            f"""node {{ sh '''{script}'''
+              parallel kept: {{ archiveArtifacts 'large' }}, stashed: {{ stash 'all' }}
+              dir('copy') {{ unstash 'all'; junit 't.xml'; sh 'cmp large ../large' }} }}""",
+        ),
+    ]
+    for run in runs:
+        server.wait_for_output(run, b"up\n")
+    limit = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (8_000_000, limit[1]))
+    gate.open()
+
+    def is_stuck_or_over():
+        return server.process.log.count("wait, since") == 3 or all(server.run_state(run).get("result") for run in runs)
+
+    wait_for(is_stuck_or_over, "the full disk")
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limit)
+    for finished in map(server.finish, runs):
+        assert (finished["result"], finished["tests"]["passed"]) == ("SUCCESS", 1), finished
+        large = server.http("GET", f"/api/v1/runs/{finished['id']}/artifacts/large", token=server.admin_token)
+        assert large.body == bytes(9_000_000)
+
+
+def test_a_disk_that_stays_full_is_named(serve):
+    server = serve("--heartbeat", "200ms")
+    server.add_inbound_runner("box")
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (8_000_000, resource.RLIM_INFINITY))
+    finished = server.finish(server.submit("head -c 9000000 /dev/zero > large", artifacts=["large"]))
+    assert finished["result"] == "UNSTABLE" and "the cell's disk failed" in finished["reason"]
+
+
+def test_artifacts_add_up_over_a_run(builds):
+    done = pipelines.run(
+        builds,
+        """node { sh 'printf 123 > a; printf 1 > b; touch c'; archiveArtifacts 'a, b'; archiveArtifacts 'c'
+          sh 'printf 12345 > a'; archiveArtifacts 'a'
+          stash name: 'none', includes: 'x', allowEmpty: true; unstash 'none' }""",
+    )
+    assert (kept(builds, done.id), done.run["artifacts"]) == (["a", "b", "c"], {"files": 3, "bytes": 6})
