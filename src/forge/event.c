@@ -1,8 +1,10 @@
 #include <string.h>
 
 #include "forge_private.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
+#define MAX_LABELS 100
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Where a forge's payloads keep each thing. */
@@ -10,6 +12,7 @@ typedef struct {
     const char *const *urls, *const *user;
     const char *default_branch, *ref_directory;
     const char *action, *number, *commit, *title, *author, *branch, *target, *page, *fork;
+    const char *before, *changed_at, *state, *description, *labels, *label_name;
 } Layout;
 
 static const Layout github = {WORDS("repository.clone_url", "repository.ssh_url", "repository.html_url"),
@@ -24,7 +27,13 @@ static const Layout github = {WORDS("repository.clone_url", "repository.ssh_url"
                               "pull_request.head.ref",
                               "pull_request.base.ref",
                               "pull_request.html_url",
-                              "pull_request.head.repo.full_name"};
+                              "pull_request.head.repo.full_name",
+                              "before",
+                              "pull_request.updated_at",
+                              "pull_request.state",
+                              "pull_request.body",
+                              "pull_request.labels",
+                              "name"};
 
 static const Layout gitlab = {WORDS("project.git_http_url", "project.git_ssh_url", "project.web_url"),
                               WORDS("user_username", "user.username"),
@@ -38,7 +47,13 @@ static const Layout gitlab = {WORDS("project.git_http_url", "project.git_ssh_url
                               "object_attributes.source_branch",
                               "object_attributes.target_branch",
                               "object_attributes.url",
-                              "object_attributes.source.path_with_namespace"};
+                              "object_attributes.source.path_with_namespace",
+                              "object_attributes.oldrev",
+                              "object_attributes.updated_at",
+                              "object_attributes.state",
+                              "object_attributes.description",
+                              "labels",
+                              "title"};
 
 static bool malformed(GError **error, const char *field)
 {
@@ -67,11 +82,42 @@ static bool announce(json_t *event, const char *ref, const char *commit, GError 
     return true;
 }
 
+static void put_commit(json_t *event, const char *field, const char *commit)
+{
+    vr_json_put_str(event, field, commit && is_commit(commit) ? commit : NULL);
+}
+
+static void put_flag(json_t *event, const char *field, bool is_set)
+{
+    vr_json_put(event, field, is_set ? json_true() : NULL);
+}
+
+static bool asks_to_skip(const char *text)
+{
+    return strstr(text, "[ci-skip]") || strstr(text, "[ci skip]") || strstr(text, "[skip ci]");
+}
+
+/* Forges list a push's commits in either order. */
+static const char *message_of(const json_t *payload, const char *commit)
+{
+    size_t i;
+    const json_t *listed;
+    json_array_foreach (json_object_get(payload, "commits"), i, listed) {
+        if (vr_str_equal(vr_json_str(listed, "id"), commit))
+            return vr_json_text(listed, "message");
+    }
+    return vr_json_text(payload, "head_commit.message");
+}
+
 /* For an annotated tag, "after" is the tag itself. */
 static bool read_push(json_t *event, const json_t *payload, GError **error)
 {
     const char *ref = vr_json_text(payload, "ref"), *after = vr_json_text(payload, "after");
     const char *peeled = vr_json_str(payload, "checkout_sha") ?: vr_json_str(payload, "head_commit.id");
+    put_commit(event, "before", vr_json_str(payload, "before"));
+    put_flag(event, "forced", vr_json_bool(payload, "forced"));
+    put_flag(event, "asksToSkip",
+             g_str_has_prefix(ref, "refs/heads/") && asks_to_skip(message_of(payload, after)));
     if (vr_json_bool(payload, "deleted") || (*after && !after[strspn(after, "0")]))
         return announce(event, ref, NULL, error);
     return announce(event, ref, peeled && (!*after || g_str_has_prefix(ref, "refs/tags/")) ? peeled : after,
@@ -103,20 +149,105 @@ static bool is_from_fork(const json_t *payload)
     return true;
 }
 
-static bool read_change(json_t *event, const json_t *payload, const Layout *layout, GError **error)
+/* NULL for what no trigger wants. */
+static const char *occasion_of(const json_t *payload, const Layout *layout)
 {
     const char *action = vr_json_text(payload, layout->action);
+    if (g_strv_contains(WORDS("opened", "reopened", "open", "reopen"), action))
+        return "open";
+    if (g_strv_contains(WORDS("synchronize", "synchronized"), action) ||
+        (vr_str_equal(action, "update") && vr_json_str(payload, layout->before)))
+        return "update";
+    if (!g_str_has_prefix(vr_json_text(payload, layout->state), "open"))
+        return NULL;
+    if (vr_str_equal(action, "approved"))
+        return "approve";
+    return g_strv_contains(WORDS("update", "edited", "ready_for_review", "labeled", "unlabeled",
+                                 "label_updated", "label_cleared"),
+                           action)
+               ? "edit"
+               : NULL;
+}
+
+static json_t *labels_of(const json_t *labels, const Layout *layout)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < MIN(json_array_size(labels), MAX_LABELS); i++) {
+        g_autofree char *name =
+            vr_text_printable(vr_json_text(json_array_get(labels, i), layout->label_name), -1, 300);
+        json_array_append_new(names, json_string(name));
+    }
+    return names;
+}
+
+static json_t *added_labels(const json_t *payload, const Layout *layout)
+{
+    json_auto_t *one = vr_str_equal(vr_json_str(payload, layout->action), "labeled")
+                           ? json_pack("[O*]", json_object_get(payload, "label"))
+                           : NULL;
+    json_auto_t *earlier = labels_of(vr_json_at(payload, "changes.labels.previous"), layout);
+    json_t *added = labels_of(one ?: vr_json_at(payload, "changes.labels.current"), layout);
+    for (size_t i = json_array_size(added); i-- > 0;) {
+        if (vr_json_contains(earlier, json_string_value(json_array_get(added, i))))
+            json_array_remove(added, i);
+    }
+    return added;
+}
+
+/* What a trigger's filters ask about. */
+static void read_circumstances(json_t *event, const json_t *payload, const Layout *layout)
+{
+    /* An older GitLab does not write RFC 3339. */
+    g_autoptr(GString) time = g_string_new(vr_json_text(payload, layout->changed_at));
+    g_string_replace(time, " UTC", "Z", 1);
+    int64_t changed_at = vr_time_parse(time->str);
+    vr_json_put(event, "changedAt", changed_at ? json_integer(changed_at) : NULL);
+    put_commit(event, "before", vr_json_str(payload, layout->before));
+    put_flag(event, "draft",
+             vr_json_bool(payload, "pull_request.draft") ||
+                 vr_json_bool(payload, "object_attributes.draft") ||
+                 vr_json_bool(payload, "object_attributes.work_in_progress"));
+    put_flag(event, "wasDraft",
+             vr_str_equal(vr_json_str(payload, layout->action), "ready_for_review") ||
+                 vr_json_bool(payload, "changes.draft.previous"));
+    put_flag(event, "asksToSkip",
+             asks_to_skip(vr_json_text(payload, layout->description)) ||
+                 asks_to_skip(vr_json_text(payload, "object_attributes.last_commit.message")));
+    vr_json_put(event, "labels", labels_of(vr_json_at(payload, layout->labels), layout));
+    vr_json_put(event, "addedLabels", added_labels(payload, layout));
+}
+
+/* A fast-forward makes no commit of its own. */
+static void read_merge(json_t *event, const json_t *payload, const Layout *layout)
+{
+    const char *target = vr_json_text(payload, layout->target);
+    const char *commit = vr_json_str(payload, "pull_request.merge_commit_sha")
+                             ?: vr_json_str(payload, "object_attributes.merge_commit_sha")
+                             ?: vr_json_str(payload, "object_attributes.squash_commit_sha")
+                             ?: vr_json_text(payload, layout->commit);
+    if (!vr_check_git_ref(target, NULL) || !is_commit(commit))
+        return;
+    vr_json_put(event, "merge", json_pack("{ss+ ss}", "ref", "refs/heads/", target, "commit", commit));
+    put_text(event, "merge.sourceBranch", vr_json_text(payload, layout->branch));
+}
+
+static bool read_change(json_t *event, const json_t *payload, const Layout *layout, GError **error)
+{
+    const char *action = vr_json_text(payload, layout->action), *occasion = occasion_of(payload, layout);
     int64_t number = vr_json_int(payload, layout->number) ?: vr_json_int(payload, "number");
     g_autofree char *ref =
         g_strdup_printf("refs/%s/%" G_GINT64_FORMAT "/head", layout->ref_directory, number);
     if (number < 1 || number > INT32_MAX)
         return malformed(error, layout->number);
+    read_circumstances(event, payload, layout);
+    if (vr_str_equal(action, "merge") ||
+        (vr_str_equal(action, "closed") && vr_json_bool(payload, "pull_request.merged")))
+        read_merge(event, payload, layout);
     if (g_strv_contains(WORDS("closed", "close", "merge"), action))
         return announce(event, ref, NULL, error);
-    if (!g_strv_contains(WORDS("opened", "reopened", "synchronize", "synchronized", "open", "reopen"),
-                         action) &&
-        !(vr_str_equal(action, "update") && vr_json_str(payload, "object_attributes.oldrev")))
+    if (!occasion)
         return true;
+    vr_json_put_str(event, "occasion", occasion);
     if (!vr_check_git_ref(vr_json_text(payload, layout->target), NULL))
         return malformed(error, layout->target);
     json_t *change = json_object();
@@ -191,4 +322,16 @@ bool vr_event_is_about(const json_t *event, const char *text)
         found = true;
     }
     return found;
+}
+
+json_t *vr_event_of_merge(const json_t *event)
+{
+    if (!json_object_get(event, "merge"))
+        return NULL;
+    json_t *update = json_deep_copy(event);
+    json_object_update(update, json_object_get(event, "merge"));
+    json_object_update_new(update, json_pack("{ss ss}", "action", "update", "occasion", "merge"));
+    json_object_del(update, "before");
+    json_object_del(update, "changedAt");
+    return update;
 }

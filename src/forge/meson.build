@@ -1,5 +1,6 @@
 sources += files(
   'event.c',
+  'filter.c',
   'signature.c',
   'status.c',
 )

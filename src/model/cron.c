@@ -38,6 +38,7 @@ typedef struct {
 struct VrCron {
     GTimeZone *zone;
     GArray *lines;
+    json_t *parameters; /* for each line; NULL unless they may have any */
     GRegex *term_syntax, *gap;
     uint64_t random; /* the state of a java.util.Random */
 };
@@ -126,6 +127,36 @@ static bool parse_line(VrCron *cron, const char *text, GError **error)
     return true;
 }
 
+static bool parse_parameters(const char *text, json_t *parameters, GError **error)
+{
+    g_auto(GStrv) pairs = g_strsplit(text, ";", -1);
+    for (char **pair = pairs; *pair; pair++) {
+        if (!*g_strstrip(*pair))
+            continue;
+        char *sign = strchr(*pair, '=');
+        if (!sign || sign == *pair || !g_utf8_validate(*pair, -1, NULL))
+            return vr_fail(error, VR_ERROR_INVALID, "after the %%, write NAME=VALUE, with ; between several");
+        *sign = '\0';
+        if (json_object_get(parameters, g_strchomp(*pair)))
+            return vr_fail(error, VR_ERROR_INVALID, "the parameter \"%s\" is given twice", *pair);
+        json_object_set_new(parameters, *pair, json_string(sign + 1));
+    }
+    return true;
+}
+
+static bool parse_entry(VrCron *cron, char *text, GError **error)
+{
+    if (!cron->parameters)
+        return parse_line(cron, text, error);
+    char *mark = strchr(text, '%');
+    json_t *parameters = json_object();
+    json_array_append_new(cron->parameters, parameters);
+    if (mark)
+        *mark = '\0';
+    return parse_line(cron, g_strchomp(text), error) &&
+           parse_parameters(mark ? mark + 1 : "", parameters, error);
+}
+
 /* GLib would also take a path, and read that file. */
 static bool parse_zone(VrCron *cron, const char *name, GError **error)
 {
@@ -138,10 +169,11 @@ static bool parse_zone(VrCron *cron, const char *name, GError **error)
                    "the server knows no such time zone; name one from tzdata, such as Europe/London");
 }
 
-VrCron *vr_cron_parse(const char *text, const char *seed, GError **error)
+static VrCron *parse(const char *text, const char *seed, bool takes_parameters, GError **error)
 {
     g_autoptr(VrCron) cron = g_new(VrCron, 1);
     *cron = (VrCron){.lines = g_array_new(FALSE, FALSE, sizeof(Line)), .random = random_from(seed)};
+    cron->parameters = takes_parameters ? json_array() : NULL;
     cron->term_syntax = g_regex_new("^(?|[*H]|H\\((\\d{1,4})-(\\d{1,4})\\)|(\\d{1,4})-(\\d{1,4})|"
                                     "(\\d{1,4})$)(?:/(\\d{1,4}))?$",
                                     G_REGEX_RAW, 0, NULL);
@@ -152,10 +184,10 @@ VrCron *vr_cron_parse(const char *text, const char *seed, GError **error)
     }
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (int i = 0; lines[i]; i++) {
-        const char *line = g_strstrip(lines[i]);
+        char *line = g_strstrip(lines[i]);
         if (!*line || *line == '#' ||
             (g_str_has_prefix(line, "TZ=") ? parse_zone(cron, line + strlen("TZ="), error)
-                                           : parse_line(cron, line, error)))
+                                           : parse_entry(cron, line, error)))
             continue;
         if (lines[1])
             g_prefix_error(error, "line %d: ", i + 1);
@@ -165,16 +197,38 @@ VrCron *vr_cron_parse(const char *text, const char *seed, GError **error)
     return g_steal_pointer(&cron);
 }
 
+VrCron *vr_cron_parse(const char *text, const char *seed, GError **error)
+{
+    return parse(text, seed, false, error);
+}
+
+VrCron *vr_cron_parse_parameterized(const char *text, const char *seed, GError **error)
+{
+    return parse(text, seed, true, error);
+}
+
+const json_t *vr_cron_parameters(const VrCron *cron)
+{
+    return cron->parameters;
+}
+
 void vr_cron_free(VrCron *cron)
 {
     if (!cron)
         return;
     g_clear_pointer(&cron->zone, g_time_zone_unref);
     g_array_unref(cron->lines);
+    json_decref(cron->parameters);
     g_regex_unref(cron->term_syntax);
     g_regex_unref(cron->gap);
     g_free(cron);
 }
+
+typedef struct {
+    const Line *lines;
+    size_t count;
+    int64_t days; /* how far to look */
+} Search;
 
 static bool allows(const Line *line, int field, int value)
 {
@@ -183,15 +237,14 @@ static bool allows(const Line *line, int field, int value)
 
 /* Sets a bit in @minutes, by the hour, for each time that any line has on that day. False if there is none.
  */
-static bool times_on(const VrCron *cron, int64_t day, uint64_t minutes[24])
+static bool times_on(const Search *search, int64_t day, uint64_t minutes[24])
 {
     GDate date = {0};
     g_date_set_julian(&date, (guint32)day + 719163); /* the day number of 1 January 1970 */
     int month = (int)g_date_get_month(&date), of_month = g_date_get_day(&date);
     int weekday = (int)g_date_get_weekday(&date) % 7;
     bool found = false;
-    for (guint i = 0; i < cron->lines->len; i++) {
-        const Line *line = &g_array_index(cron->lines, Line, i);
+    for (const Line *line = search->lines; line < search->lines + search->count; line++) {
         if (!allows(line, MONTH, month) || !allows(line, DAY, of_month) || !allows(line, WEEKDAY, weekday))
             continue;
         found = true;
@@ -203,11 +256,11 @@ static bool times_on(const VrCron *cron, int64_t day, uint64_t minutes[24])
 
 /* On the zone's clock, in seconds; or 0. All lines are searched together, so that a schedule which comes
  * often never pays for one of its lines that comes rarely. */
-static int64_t next_on_clock(const VrCron *cron, int64_t after)
+static int64_t next_on_clock(const Search *search, int64_t after)
 {
-    for (int64_t day = after / 86400, left = SEARCHED_DAYS; left > 0; day++, left--) {
+    for (int64_t day = after / 86400, left = search->days; left > 0; day++, left--) {
         uint64_t minutes[24] = {0};
-        if (!times_on(cron, day, minutes))
+        if (!times_on(search, day, minutes))
             continue;
         for (int minute = 0; minute < 24 * 60; minute++) {
             int64_t time = day * 86400 + (int64_t)minute * 60;
@@ -219,13 +272,12 @@ static int64_t next_on_clock(const VrCron *cron, int64_t after)
 }
 
 /* A time that the clocks skip comes as they change, and one that they repeat comes once. */
-int64_t vr_cron_next(const VrCron *cron, int64_t after_ms)
+static int64_t next_time(GTimeZone *zone, const Search *search, int64_t after_ms)
 {
-    GTimeZone *zone = cron->zone;
     int64_t after = after_ms / VR_SECOND;
     int64_t clock =
         after + g_time_zone_get_offset(zone, g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL, after));
-    while ((clock = next_on_clock(cron, clock))) {
+    while ((clock = next_on_clock(search, clock))) {
         gint64 shown = clock;
         int offset =
             g_time_zone_get_offset(zone, g_time_zone_adjust_time(zone, G_TIME_TYPE_DAYLIGHT, &shown));
@@ -233,6 +285,20 @@ int64_t vr_cron_next(const VrCron *cron, int64_t after_ms)
             return (shown - offset) * VR_SECOND;
     }
     return 0;
+}
+
+int64_t vr_cron_next(const VrCron *cron, int64_t after_ms)
+{
+    const Search search = {(const Line *)cron->lines->data, cron->lines->len, SEARCHED_DAYS};
+    return search.count > 0 ? next_time(cron->zone, &search, after_ms) : 0;
+}
+
+bool vr_cron_line_is_due(const VrCron *cron, size_t line, int64_t after_ms, int64_t until_ms)
+{
+    const Search search = {&g_array_index(cron->lines, Line, line), 1,
+                           MIN((until_ms - after_ms) / VR_DAY + 3, SEARCHED_DAYS)};
+    int64_t next = next_time(cron->zone, &search, after_ms);
+    return next && next <= until_ms;
 }
 
 bool vr_check_cron(const char *text, GError **error)

@@ -114,6 +114,7 @@ static const VrField status_fields[] = {
     {.name = "forge", VR_FIELD_STRING, "The type of forge that last sent it a webhook."},
     {.name = "nextCronAt", VR_FIELD_STRING, "When the primary job's schedule next starts it."},
     {.name = "pollError", VR_FIELD_STRING, "Why the last poll failed, if it did."},
+    {.name = "warnings", VR_FIELD_LIST, "The primary job's triggers that cannot fire, and why."},
     {.name = "commitStatusError",
      VR_FIELD_STRING,
      "Why the last commit status was not posted, if it was not."},

@@ -78,6 +78,7 @@ static void sync_pipeline(VrOperator *op, VrTenant *tenant, const json_t *pipeli
     set_ready(op, tenant, pipeline, vr_json_str(primary->record, "script.refusal"), status);
     vr_registry_stage_status(op, &vr_kind_pipeline, pipeline, status);
     vr_schedules_sync(op, primary);
+    vr_trigger_warnings_show(primary);
 }
 
 void vr_definitions_sync(VrOperator *op, VrTenant *tenant)

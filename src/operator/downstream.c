@@ -22,6 +22,12 @@ static GStrv split_name(const VrOperator *op, const VrTenant *tenant, const char
     return g_strsplit(*name ? name : ".", "/", 2);
 }
 
+const json_t *vr_downstream_pipeline(const VrOperator *op, const VrTenant *tenant, const char *written)
+{
+    g_auto(GStrv) parts = split_name(op, tenant, written);
+    return vr_pipeline_find(op, tenant, parts[0], NULL);
+}
+
 static const json_t *aim(const VrRun *upstream, const char *written, json_t *order, GError **error)
 {
     g_auto(GStrv) parts = split_name(upstream->op, upstream->tenant, written);

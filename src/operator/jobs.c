@@ -11,10 +11,16 @@
 #define RECORD_KIND "Job"
 #define MAX_JOBS_PER_TEAM 10000 /* past this, the one that has been idle longest is forgotten */
 
+void vr_job_stop_polling(VrJob *job)
+{
+    g_clear_pointer(&job->poll, vr_ref_listing_cancel);
+    g_clear_pointer(&job->watched_poll, vr_watched_poll_cancel);
+}
+
 void vr_job_free(void *data)
 {
     g_autofree VrJob *job = data;
-    g_clear_pointer(&job->poll, vr_ref_listing_cancel);
+    vr_job_stop_polling(job);
     json_decref(job->record);
     g_queue_clear(&job->runs);
 }
@@ -130,7 +136,7 @@ void vr_job_forget(VrOperator *op, VrJob *job, const char *reason)
     }
     store(op, job, NULL);
     job->forgotten = true;
-    g_clear_pointer(&job->poll, vr_ref_listing_cancel);
+    vr_job_stop_polling(job);
     if (job->runs.length == 0)
         g_hash_table_remove(job->tenant->jobs, vr_json_text(job->record, "key"));
 }
@@ -168,30 +174,6 @@ void vr_job_document(VrOperator *op, const VrTenant *tenant, const json_t *reque
     vr_job_save(op, job);
 }
 
-/* The run whose turn it is. */
-static const VrRun *first_in_line(const VrJob *job)
-{
-    const VrRun *first = NULL;
-    for (const GList *entry = job->runs.tail; entry; entry = entry->prev) {
-        const VrRun *run = entry->data;
-        if (!vr_json_bool(run->document, "awaitsApproval") && (run->node || !first || !first->node))
-            first = run;
-    }
-    return first;
-}
-
-void vr_job_review(VrJob *job)
-{
-    const VrRun *only =
-        vr_str_equal(vr_json_str(job->record, "properties.concurrency"), "wait") ? first_in_line(job) : NULL;
-    for (const GList *entry = job->runs.head; entry; entry = entry->next) {
-        VrRun *run = entry->data;
-        bool held = vr_json_bool(run->document, "awaitsApproval") || (only && run != only);
-        job->tenant->changed |= run->demand.held && !held;
-        run->demand.held = held;
-    }
-}
-
 /* A run that outlived its job's record gets a blank one. */
 void vr_job_admit(VrRun *run)
 {
@@ -202,22 +184,6 @@ void vr_job_admit(VrRun *run)
     }
     g_queue_push_tail(&run->job->runs, run);
     vr_job_review(run->job);
-}
-
-VrWaitReason vr_job_wait_reason(const VrRun *run)
-{
-    if (vr_json_bool(run->document, "awaitsApproval"))
-        return (VrWaitReason){
-            "Approval", g_strdup("it is a pull request from a fork, which a member of the team must approve"),
-            g_strdup_printf("read the commit %s, which will get the team's runners and credentials; then: "
-                            "varroactl approve %s",
-                            vr_json_text(run->request, "order.commit"), run->id)};
-    const VrRun *first = first_in_line(run->job);
-    return (VrWaitReason){
-        "Concurrency",
-        g_strdup_printf("its job allows no concurrent builds, and #%" G_GINT64_FORMAT " has not finished",
-                        first->number),
-        g_strdup_printf("wait, or see what that run is doing: varroactl why %s", first->id)};
 }
 
 static void note_built(const VrRun *run, const char *commit)
@@ -238,6 +204,9 @@ void vr_job_begin(VrRun *run)
     vr_asks_save_notes(run);
     note_built(run, vr_json_str(run->request, "order.commit"));
     vr_statuses_post(run);
+    vr_json_put(run->job->record, "startedAt", json_integer(vr_wall_ms()));
+    vr_job_save(run->op, run->job);
+    vr_job_review(run->job);
 }
 
 const char *vr_job_cause_class(const char *cause)
@@ -260,7 +229,9 @@ void vr_job_describe(const VrRun *run, json_t *entry)
     vr_json_put_str(start, "job", vr_json_str(run->request, "names.fullName"));
     vr_json_put_str(start, "jobKey", vr_json_str(run->request, "names.key"));
     vr_json_put_str(entry, "workspace", vr_json_str(run->request, "names.workspace"));
-    vr_json_put_str(start, "cause", vr_job_cause_class(vr_json_str(run->document, "cause")));
+    vr_json_put_str(start, "cause",
+                    vr_json_str(run->request, "order.causeClass")
+                        ?: vr_job_cause_class(vr_json_str(run->document, "cause")));
 }
 
 /* A cell may report one twice, if it restarts. */
@@ -293,6 +264,8 @@ void vr_job_take_source(VrRun *run, const json_t *source)
     if (json_is_array(json_object_get(source, "changes")))
         json_object_set(run->document, "changes", json_object_get(source, "changes"));
     vr_run_save(run);
+    if (pipeline && json_object_get(source, "checkout"))
+        vr_watched_note(run, pipeline, json_object_get(source, "checkout"));
     if (!pipeline || !repositories)
         return;
     note_built(run, vr_json_str(json_array_get(repositories, 0), "commit"));
@@ -309,6 +282,7 @@ void vr_job_release(VrRun *run)
     vr_statuses_post(run);
     g_queue_remove(&job->runs, run);
     vr_job_review(job);
+    vr_watched_prune(run);
     vr_downstream_follow(run);
     run->job = NULL;
     job->swept_at = 0;

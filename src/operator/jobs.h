@@ -1,7 +1,8 @@
 /* jobs.h: the jobs of a team's Pipelines (see varroa/model/pipeline.h): what each remembers between its runs,
  * and starting those runs. Whatever stages a change to a Pipeline's status leaves the commit to its caller.
  *
- *   jobs.c         their records and numbers, and which of a job's runs must wait
+ *   jobs.c         their records and numbers
+ *   holds.c        which of a job's runs must wait
  *   orders.c       from a wish for a build to a run
  *   definitions.c  what follows from Pipeline objects */
 #pragma once
@@ -19,16 +20,19 @@ struct VrJob {
      *   "built"           the newest whose run has begun
      *   "approved"        the commit of a fork that a member has approved
      *   "properties"      what its Jenkinsfile last declared, with the "run" and "commit" that did
-     *   "timers"          see triggers.h
+     *   "startedAt"       when its latest run began
+     *   "timers", "watched"   see triggers.h
      * The primary job also has "definition", what the jobs were made for; "seen", the last poll's refs;
      * and "script", what is known of spec.script.
      */
     json_t *record;
     GQueue runs;               /* those that have not finished, oldest first */
     struct VrRefListing *poll; /* while one is out */
-    bool polls_all;
-    int64_t swept_at; /* for runs to discard; 0 if that is due */
-    bool forgotten;   /* it goes with the last of them */
+    bool polls_all, polls_watched;
+    struct VrWatchedPoll *watched_poll;
+    int64_t held_until; /* when a queued run's wait ends, or 0 */
+    int64_t swept_at;   /* for runs to discard; 0 if that is due */
+    bool forgotten;     /* it goes with the last of them */
 };
 
 /* Before the runs. */
@@ -48,20 +52,22 @@ bool vr_job_follows_branch(const VrJob *job);
 void vr_job_save(VrOperator *op, VrJob *job);
 /* Cancels its queued runs for @reason, and drops all that it remembers but its last number. */
 void vr_job_forget(VrOperator *op, VrJob *job, const char *reason);
-/* Decides anew which of its queued runs may start. */
+void vr_job_stop_polling(VrJob *job);
+
+/* holds.c. Decides anew which of its queued runs may start. */
 void vr_job_review(VrJob *job);
+VrWaitReason vr_job_wait_reason(const VrRun *run); /* for a run that is held */
 
 /* For runs.c, about a request that has an "order". The first numbers a new run and completes its document. */
 void vr_job_document(VrOperator *op, const VrTenant *tenant, const json_t *request, json_t *document);
 void vr_job_admit(VrRun *run);
 void vr_job_begin(VrRun *run);
 void vr_job_release(VrRun *run);
-VrWaitReason vr_job_wait_reason(const VrRun *run); /* for a run that is held */
 void vr_job_describe(const VrRun *run, json_t *entry);
 /* Jenkins' name for a run's @cause. NULL for a person's doing. */
 const char *vr_job_cause_class(const char *cause);
-/* Takes its cell's word on {"repositories", "changes"?, "defaultBranch"?} or {"library"}, for any pipeline.
- */
+/* Takes its cell's word on {"repositories", "changes"?, "defaultBranch"?}, {"library"} or {"checkout"}, for
+ * any pipeline. */
 void vr_job_take_source(VrRun *run, const json_t *source);
 
 /* orders.c. An order has "cause" and "user", the run's own "params", "env", "priority", "timeout" and
@@ -69,6 +75,8 @@ void vr_job_take_source(VrRun *run, const json_t *source);
  *   "ref"      a full name; without one, the primary job is built
  *   "commit"   without one, whatever the ref has when the run begins
  *   "change"   a pull request's {"title", "author", "branch", "target", "url"?, "fork"?}
+ *   "quietSeconds"   how long it stays queued, in place of the job's own quiet period
+ *   "causeClass"     the cause as Jenkins names it, where "cause" does not tell
  *   "retryOf", "upstream", "depth", and the "ask" of the upstream run if that waits for it */
 VrRun *vr_order_place(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *order,
                       GError **error);

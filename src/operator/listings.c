@@ -4,6 +4,7 @@
 #include "credentials.h"
 #include "jobs.h"
 #include "registry.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 
@@ -17,6 +18,9 @@ struct VrRefListing {
     VrTimer *patience;
     VrRefListingCallback callback;
     void *data;
+    char *url;
+    bool is_of_source;
+    int64_t asked_at;
 };
 
 void vr_ref_listing_cancel(void *data)
@@ -29,6 +33,7 @@ void vr_ref_listing_cancel(void *data)
     json_decref(listing->pipeline);
     g_free(listing->team_uid);
     g_free(listing->id);
+    g_free(listing->url);
 }
 
 static void conclude(VrRefListing *listing, json_t *answer)
@@ -38,17 +43,19 @@ static void conclude(VrRefListing *listing, json_t *answer)
     const char *name = vr_object_name(listing->pipeline);
     VrTenant *tenant = vr_fleet_tenant_with_uid(op, listing->team_uid);
     const json_t *pipeline = tenant ? vr_pipeline_find(op, tenant, name, NULL) : NULL;
-    if (!vr_json_same(vr_json_at(pipeline, "spec.source"), vr_json_at(listing->pipeline, "spec.source"))) {
+    if (!pipeline ||
+        !vr_json_same(vr_json_at(pipeline, "spec.source"), vr_json_at(listing->pipeline, "spec.source"))) {
         vr_fail(&error, VR_ERROR_CONFLICT, "the Pipeline changed meanwhile; try again");
     } else if (!json_is_object(json_object_get(answer, "refs"))) {
-        vr_fail(&error, VR_ERROR_UNAVAILABLE, "cannot list the branches of %s: %.1000s",
-                vr_json_text(pipeline, "spec.source.url"),
+        vr_fail(&error, VR_ERROR_UNAVAILABLE, "cannot list the branches of %s: %.1000s", listing->url,
                 vr_json_str(answer, "error") ?: "the team's cell did not answer within 85 s");
-    } else if (vr_json_str(answer, "defaultBranch")) {
+    } else if (listing->is_of_source && vr_json_str(answer, "defaultBranch")) {
         vr_pipeline_set_status(op, pipeline, "defaultBranch",
                                json_string(vr_json_str(answer, "defaultBranch")));
         pipeline = vr_pipeline_find(op, tenant, name, NULL);
     }
+    if (!error)
+        vr_json_put(answer, "askedAt", json_integer(listing->asked_at));
     listing->callback(listing->data, tenant, pipeline, answer, error);
     vr_ref_listing_cancel(listing);
     vr_registry_commit(op);
@@ -73,12 +80,12 @@ static bool check_cell(const VrOperator *op, const VrTenant *tenant, GError **er
                    "the team's cell, which reads repositories, is offline; tell an admin");
 }
 
-VrRefListing *vr_ref_listing_start(VrOperator *op, const VrTenant *tenant, const json_t *pipeline,
-                                   VrRefListingCallback callback, void *data, GError **error)
+VrRefListing *vr_ref_listing_start_for(VrOperator *op, const VrTenant *tenant, const json_t *pipeline,
+                                       const json_t *repository, VrRefListingCallback callback, void *data,
+                                       GError **error)
 {
-    json_t *entry = check_cell(op, tenant, error)
-                        ? vr_credentials_for_clone(op, tenant, vr_json_at(pipeline, "spec.source"), error)
-                        : NULL;
+    json_t *entry =
+        check_cell(op, tenant, error) ? vr_credentials_for_clone(op, tenant, repository, error) : NULL;
     if (!entry)
         return NULL;
     VrRefListing *listing = g_new(VrRefListing, 1);
@@ -88,12 +95,27 @@ VrRefListing *vr_ref_listing_start(VrOperator *op, const VrTenant *tenant, const
                               vr_cell_state(op, tenant->home.cell),
                               vr_timer_new(op->loop, on_patience_spent, listing),
                               callback,
-                              data};
+                              data,
+                              g_strdup(vr_json_text(repository, "url")),
+                              repository == vr_json_at(pipeline, "spec.source"),
+                              vr_wall_ms()};
     op->listings = g_list_prepend(op->listings, listing);
     vr_timer_start(listing->patience, PATIENCE_MS);
     vr_json_put_str(entry, "teamUid", tenant->uid);
     vr_feed_source_set(listing->cell->feed, "listing/", listing->id, entry);
     return listing;
+}
+
+VrRefListing *vr_ref_listing_start(VrOperator *op, const VrTenant *tenant, const json_t *pipeline,
+                                   VrRefListingCallback callback, void *data, GError **error)
+{
+    return vr_ref_listing_start_for(op, tenant, pipeline, vr_json_at(pipeline, "spec.source"), callback, data,
+                                    error);
+}
+
+void vr_ref_listing_limit(VrRefListing *listing, int64_t ms)
+{
+    vr_timer_start(listing->patience, ms);
 }
 
 bool vr_handle_cell_listing(VrCall *call, GError **error)

@@ -2,6 +2,7 @@
 
 #include "credentials.h"
 #include "triggers.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 
@@ -105,11 +106,37 @@ static bool check_room(const VrTenant *tenant, const json_t *pipeline, const jso
                    MAX_UNAPPROVED_PER_PIPELINE);
 }
 
-static void supersede_unapproved(const VrRun *newer)
+static bool is_for_commit(const json_t *order)
+{
+    return g_strv_contains((const char *[]){"Push", "PullRequest", "Poll", NULL},
+                           vr_json_text(order, "cause"));
+}
+
+/* As in Jenkins, a person or a timer does not wait for the job's quiet period. */
+static int64_t quiet_seconds(const VrJob *job, const json_t *order)
+{
+    if (json_object_get(order, "quietSeconds"))
+        return vr_json_int(order, "quietSeconds");
+    return is_for_commit(order) || json_object_get(order, "upstream")
+               ? vr_json_int(job->record, "properties.quietSeconds")
+               : 0;
+}
+
+/* Where a job makes its commits wait, it builds only the newest. */
+static bool is_overtaken(const VrRun *run, const json_t *newer)
+{
+    const json_t *record = run->job->record;
+    if (vr_json_bool(run->document, "awaitsApproval"))
+        return vr_json_at(newer, "change") && !vr_json_at(newer, "retryOf");
+    return !run->node && is_for_commit(newer) && is_for_commit(json_object_get(run->request, "order")) &&
+           (vr_json_at(record, "properties.quietSeconds") || vr_json_at(record, "properties.rateLimit"));
+}
+
+static void supersede_overtaken(const VrRun *newer, const json_t *order)
 {
     g_autoptr(GList) runs = g_list_copy(newer->job->runs.head);
     for (const GList *entry = runs; entry->data != newer; entry = entry->next) {
-        if (vr_json_bool(((VrRun *)entry->data)->document, "awaitsApproval"))
+        if (is_overtaken(entry->data, order))
             vr_run_supersede(entry->data, newer);
     }
 }
@@ -128,12 +155,13 @@ VrRun *vr_order_place(VrOperator *op, VrTenant *tenant, const json_t *pipeline, 
     if (!credentials)
         return NULL;
     const char *ref = vr_json_str(order, "ref");
-    vr_job_get(op, tenant, pipeline, ref);
+    int64_t quiet = quiet_seconds(vr_job_get(op, tenant, pipeline, ref), order);
+    vr_json_put(request, "notBefore", quiet > 0 ? json_integer(vr_wall_ms() + quiet * VR_SECOND) : NULL);
     vr_json_put(request, "names", vr_job_names(tenant->name, pipeline, ref));
     VrRun *run =
         vr_run_submit(op, team, request, vr_json_text(order, "user"), vr_json_str(order, "retryOf"), error);
-    if (run && vr_json_at(order, "change") && !vr_json_at(order, "retryOf"))
-        supersede_unapproved(run);
+    if (run)
+        supersede_overtaken(run, order);
     if (run && !run->node)
         vr_statuses_post(run);
     return run;

@@ -128,6 +128,11 @@ bool vr_call_retry_pipeline(VrCall *call, const json_t *run, const json_t *earli
         return vr_fail(error, VR_ERROR_CONFLICT,
                        "the Pipeline has another source now; start it with: varroactl run %s/%s",
                        tenant->name, vr_object_name(pipeline));
+    const VrJob *job = vr_job_find(tenant, pipeline, vr_json_str(earlier, "ref"));
+    if (job && vr_json_bool(job->record, "properties.forbidsRetry"))
+        return vr_fail(error, VR_ERROR_CONFLICT,
+                       "the Jenkinsfile sets rebuildDisabled; start a new run with: varroactl run %s/%s",
+                       tenant->name, vr_object_name(pipeline));
     json_auto_t *order =
         json_pack("{ss ss ss ss*}", "cause", "Manual", "user", vr_call_caller(call), "retryOf",
                   vr_json_text(run, "id"), "commit", vr_json_str(built, "commit"));

@@ -10,7 +10,8 @@
 typedef struct {
     VrOperator *op;
     VrTenant *tenant;
-    const json_t *pipeline;
+    const json_t *pipeline, *found;
+    bool is_scan; /* of all its refs, which Jenkins calls indexing */
     json_t *started;
     GError *error;
 } Poll;
@@ -35,13 +36,21 @@ const char *vr_poll_order_ref(const json_t *pipeline, const json_t *found, const
     return vr_str_equal(own, full) ? NULL : full;
 }
 
+bool vr_poll_is_outdated(const json_t *found, const VrJob *job)
+{
+    return job && vr_json_int(job->record, "usedAt") > vr_json_int(found, "askedAt");
+}
+
 /* False if @commit is still to be built. */
 static bool build_if_new(Poll *poll, const char *ref, json_t *commit)
 {
     const VrJob *job = vr_job_find(poll->tenant, poll->pipeline, ref);
     if (job && json_equal(commit, json_object_get(job->record, "commit")))
         return true;
-    if (poll->error || json_array_size(poll->started) >= MAX_RUNS_PER_POLL)
+    if (job && poll->is_scan && vr_json_bool(job->record, "properties.ignoresScans"))
+        return true;
+    if (poll->error || vr_poll_is_outdated(poll->found, job) ||
+        json_array_size(poll->started) >= MAX_RUNS_PER_POLL)
         return false;
     json_auto_t *order =
         json_pack("{ss ss ss* sO}", "cause", "Poll", "user", "poll", "ref", ref, "commit", commit);
@@ -85,7 +94,7 @@ static void apply_to_all(Poll *poll, json_t *found)
 
 json_t *vr_poll_apply(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *found, VrJob *only)
 {
-    Poll poll = {op, tenant, pipeline, json_array()};
+    Poll poll = {op, tenant, pipeline, found, !only, json_array()};
     json_t *refs = json_object_get(found, "refs");
     g_autofree char *ref = only ? vr_poll_resolve(pipeline, found, vr_json_str(only->record, "ref")) : NULL;
     if (!only)
@@ -111,6 +120,23 @@ static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json
         vr_call_fail(call, error, NULL);
 }
 
+static void on_watched_polled(void *call, const VrRun *run, const GError *error)
+{
+    json_auto_t *reply = json_pack("{s[s*]}", "runs", run ? run->id : NULL);
+    if (run || !error)
+        vr_call_reply(call, 200, reply);
+    else
+        vr_call_fail(call, error, NULL);
+}
+
+static bool poll_script(VrCall *call, const VrJob *job, GError **error)
+{
+    VrWatchedPoll *poll = vr_watched_poll_start(job, on_watched_polled, call, error);
+    if (poll)
+        vr_call_park(call, vr_watched_poll_cancel, NULL, poll);
+    return poll != NULL;
+}
+
 bool vr_handle_poll(VrCall *call, GError **error)
 {
     const char *namespace = call->params->pdata[0];
@@ -121,9 +147,10 @@ bool vr_handle_poll(VrCall *call, GError **error)
     if (!tenant)
         return vr_fail(error, VR_ERROR_NOT_FOUND, "no team has the Pipeline \"%.63s\" in the namespace %.63s",
                        (const char *)call->params->pdata[1], namespace);
-    if (!vr_json_at(pipeline, "spec.source") || vr_json_bool(pipeline, "spec.paused"))
-        return vr_fail(error, VR_ERROR_CONFLICT, "the Pipeline \"%s\" %s", vr_object_name(pipeline),
-                       vr_json_at(pipeline, "spec.source") ? "is paused" : "has a script, and no repository");
+    if (vr_json_bool(pipeline, "spec.paused"))
+        return vr_fail(error, VR_ERROR_CONFLICT, "the Pipeline \"%s\" is paused", vr_object_name(pipeline));
+    if (!vr_json_at(pipeline, "spec.source"))
+        return poll_script(call, vr_job_find(tenant, pipeline, NULL), error);
     VrRefListing *listing = vr_ref_listing_start(call->op, tenant, pipeline, on_listed, call, error);
     if (listing)
         vr_call_park(call, vr_ref_listing_cancel, NULL, listing);

@@ -35,8 +35,11 @@ static bool check_properties(const json_t *request, GError **error)
         return vr_fail(error, VR_ERROR_TOO_LARGE,
                        "the job's parameters and triggers are larger than the limit of %zu KiB",
                        MAX_PROPERTIES_BYTES >> 10);
-    for (const char *const *field = (const char *[]){"cron", "pollSCM", NULL}; *field; field++) {
-        if (!vr_check_cron(vr_json_text(request, *field), error)) {
+    for (const char *const *field = (const char *[]){"cron", "pollSCM", "parameterizedCron", NULL}; *field;
+         field++) {
+        /* The interpreter has checked all but the time zone and the size. */
+        g_autoptr(VrCron) cron = vr_cron_parse_parameterized(vr_json_text(request, *field), "", error);
+        if (!cron) {
             g_prefix_error(error, "%s: ", *field);
             return false;
         }
@@ -44,32 +47,44 @@ static bool check_properties(const json_t *request, GError **error)
     return true;
 }
 
-/* A retry, or a run that a newer one has overtaken, has an older Jenkinsfile. */
-static bool save(VrAsk *ask, GError **error)
+static void remember(const VrRun *run, const json_t *declared)
 {
-    const VrRun *run = ask->pipeline;
+    static const char *const copied[] = {
+        "cron",      "parameterizedCron", "pollSCM",      "ignoresHooks", "githubPush",
+        "gitlab",    "upstream",          "keep",         "concurrency",  "quietSeconds",
+        "rateLimit", "ignoresScans",      "forbidsRetry", NULL,
+    };
     VrJob *job = run->job;
-    if (!check_properties(ask->request, error))
-        return false;
-    vr_ask_answer(ask, json_null());
-    if (!job || job->forgotten || vr_json_at(run->request, "order.retryOf") ||
-        run->number < vr_json_int(job->record, "properties.run"))
-        return true;
+    const char *script = vr_json_str(run->request, "script");
+    g_autofree char *digest = script ? vr_sha256_hex(script) : NULL;
     json_t *properties =
-        json_pack("{sI ss* so}", "run", (json_int_t)run->number, "commit",
+        json_pack("{sI ss* ss* so}", "run", (json_int_t)run->number, "commit",
                   vr_json_str(json_array_get(json_object_get(run->document, "repositories"), 0), "commit"),
-                  "parameters", shown_parameters(json_object_get(ask->request, "parameters")));
-    for (const char *const *field =
-             (const char *[]){"cron", "pollSCM", "upstream", "keep", "concurrency", NULL};
-         *field; field++)
-        vr_json_put(properties, *field, json_incref(json_object_get(ask->request, *field)));
+                  "script", digest, "parameters", shown_parameters(json_object_get(declared, "parameters")));
+    for (const char *const *field = copied; *field; field++)
+        vr_json_put(properties, *field, json_incref(json_object_get(declared, *field)));
     json_object_set_new(job->record, "properties", properties);
     vr_job_save(run->op, job);
     vr_job_review(job);
     vr_schedules_sync(run->op, job);
+    vr_trigger_warnings_show(job);
     if (vr_job_is_primary(job))
         vr_pipeline_set_status(run->op, vr_job_pipeline(run->op, job), "parameters",
                                json_incref(json_object_get(properties, "parameters")));
+}
+
+/* A retry, or a run that a newer one has overtaken, has an older Jenkinsfile. */
+static bool save(VrAsk *ask, GError **error)
+{
+    const VrRun *run = ask->pipeline;
+    const VrJob *job = run->job;
+    if (!check_properties(ask->request, error))
+        return false;
+    bool is_current = job && !job->forgotten && !vr_json_at(run->request, "order.retryOf") &&
+                      run->number >= vr_json_int(job->record, "properties.run");
+    if (is_current)
+        remember(run, ask->request);
+    vr_ask_answer(ask, is_current ? json_pack("{so}", "warnings", vr_trigger_warnings(job)) : json_null());
     return true;
 }
 
@@ -82,7 +97,7 @@ void vr_script_inspect(VrOperator *op, VrJob *primary, const json_t *pipeline, j
     if (vr_str_equal(digest, vr_json_str(primary->record, "script.digest")))
         return;
     g_autoptr(VrPipelineCheck) check = vr_pipeline_check(text ?: "", strlen(text ?: ""));
-    json_t *found = json_pack("{ss*}", "digest", digest);
+    json_t *found = json_pack("{ss* sb}", "digest", digest, "hasTriggers", check->has_triggers);
     for (guint i = check->diagnostics->len; i-- > 0;) {
         const VrDiagnostic *problem = check->diagnostics->pdata[i];
         if (problem->severity == VR_SEVERITY_ERROR)

@@ -10,12 +10,13 @@
 typedef struct {
     const char *name;
     const char *in_spec, *in_properties; /* where its text is; only the primary job follows the spec */
-    bool polls;
+    bool polls, has_parameters;
 } Schedule;
 
 static const Schedule schedules[] = {
     {"cron", "spec.triggers.cron"},
     {"ownCron", NULL, "properties.cron"},
+    {"parameterizedCron", NULL, "properties.parameterizedCron", .has_parameters = true},
     {"poll", "spec.triggers.pollSCM", NULL, true},
     {"ownPoll", NULL, "properties.pollSCM", true},
 };
@@ -26,24 +27,27 @@ static json_t *timer_of(const VrJob *job, const Schedule *schedule)
 }
 
 /* A minute at most, since the wall clock may be set meanwhile. */
-static void wake_by(VrOperator *op, int64_t due)
+void vr_schedules_wake_by(VrOperator *op, int64_t due)
 {
     op->next_due = due && (!op->next_due || due < op->next_due) ? due : op->next_due;
     if (op->next_due)
         vr_timer_start(op->alarm, CLAMP(op->next_due - vr_wall_ms(), 0, VR_MINUTE));
 }
 
-static void wind(const VrJob *job, json_t *timer)
+static VrCron *cron_of(const VrJob *job, const json_t *timer)
 {
-    g_autoptr(VrCron) cron =
-        vr_cron_parse(vr_json_text(timer, "text"), vr_json_text(job->record, "fullName"), NULL);
-    vr_json_put(timer, "due", json_integer(cron ? vr_cron_next(cron, vr_wall_ms()) : 0));
+    return vr_cron_parse_parameterized(vr_json_text(timer, "text"), vr_json_text(job->record, "fullName"),
+                                       NULL);
+}
+
+static void wind(const VrJob *job, json_t *timer, int64_t now)
+{
+    g_autoptr(VrCron) cron = cron_of(job, timer);
+    vr_json_put(timer, "due", json_integer(cron ? vr_cron_next(cron, now) : 0));
 }
 
 static const char *text_of(const json_t *pipeline, const VrJob *job, const Schedule *schedule)
 {
-    if (schedule->polls && !vr_json_at(pipeline, "spec.source"))
-        return NULL;
     if (schedule->in_spec)
         return vr_job_is_primary(job) ? vr_json_str(pipeline, schedule->in_spec) : NULL;
     return vr_job_follows_branch(job) ? vr_json_str(job->record, schedule->in_properties) : NULL;
@@ -59,11 +63,11 @@ void vr_schedules_sync(VrOperator *op, VrJob *job)
             g_autofree char *path = g_strconcat("timers.", schedule->name, NULL);
             vr_json_put(job->record, path, text ? json_pack("{ss}", "text", text) : NULL);
             if (text)
-                wind(job, timer_of(job, schedule));
+                wind(job, timer_of(job, schedule), vr_wall_ms());
             vr_job_save(op, job);
         }
         int64_t due = vr_json_int(timer_of(job, schedule), "due");
-        wake_by(op, due);
+        vr_schedules_wake_by(op, due);
         next_cron = !schedule->polls && due && (!next_cron || due < next_cron) ? due : next_cron;
     }
     g_autofree char *shown = next_cron ? vr_time_format(next_cron) : NULL;
@@ -72,30 +76,74 @@ void vr_schedules_sync(VrOperator *op, VrJob *job)
 }
 
 /* A slow job's timed builds do not pile up. */
-static void build(VrOperator *op, VrJob *job, const json_t *pipeline)
+static void build(VrOperator *op, VrJob *job, const json_t *pipeline, json_t *params)
 {
     for (const GList *entry = job->runs.head; entry; entry = entry->next) {
         const VrRun *run = entry->data;
-        if (!run->node && vr_str_equal(vr_json_str(run->document, "cause"), "Cron"))
+        if (!run->node && vr_str_equal(vr_json_str(run->document, "cause"), "Cron") &&
+            vr_json_same(vr_json_at(run->request, "order.params"), params))
             return;
     }
     g_autoptr(GError) error = NULL;
-    json_auto_t *order = json_pack("{ss ss sO*}", "cause", "Cron", "user", "timer", "ref",
-                                   json_object_get(job->record, "ref"));
+    json_auto_t *order = json_pack("{ss ss sO* sO* ss*}", "cause", "Cron", "user", "timer", "ref",
+                                   json_object_get(job->record, "ref"), "params", params, "causeClass",
+                                   params ? "ParameterizedTimerTriggerCause" : NULL);
     if (!vr_order_place(op, job->tenant, pipeline, order, &error))
         vr_log("operator", "cannot start %s on its schedule: %s", vr_json_text(job->record, "fullName"),
                error->message);
 }
 
+/* Lines that are due together with the same parameters share a run. */
+static void build_due_lines(VrOperator *op, VrJob *job, const json_t *pipeline, const json_t *timer,
+                            int64_t now)
+{
+    g_autoptr(VrCron) cron = cron_of(job, timer);
+    json_auto_t *built = json_object();
+    size_t line;
+    json_t *params;
+    json_array_foreach (cron ? vr_cron_parameters(cron) : NULL, line, params) {
+        g_autofree char *key = vr_json_dump(params, JSON_SORT_KEYS);
+        if (json_object_get(built, key) ||
+            !vr_cron_line_is_due(cron, line, vr_json_int(timer, "due") - 1, now))
+            continue;
+        json_object_set_new(built, key, json_true());
+        build(op, job, pipeline, params);
+    }
+}
+
+static void on_watched_polled(void *job, const VrRun *run, const GError *error)
+{
+    ((VrJob *)job)->watched_poll = NULL;
+}
+
+static void poll_watched(VrJob *job, GError **error)
+{
+    if (!job->watched_poll && json_array_size(json_object_get(job->record, "watched")) > 0)
+        job->watched_poll = vr_watched_poll_start(job, on_watched_polled, job, error);
+}
+
+/* A run for the job's own source checks the watched repositories out too. */
 static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json_t *found,
                       const GError *error)
 {
     VrJob *job = data;
+    VrOperator *op = job->op;
+    g_autoptr(GError) fault = NULL;
+    g_autofree char *key = g_strdup(vr_json_text(job->record, "key"));
+    int64_t last_run = vr_json_int(job->record, "commitRun");
     job->poll = NULL;
-    if (!error)
-        json_decref(vr_poll_apply(job->op, tenant, pipeline, found, job->polls_all ? NULL : job));
-    else if (pipeline)
-        vr_pipeline_set_status(job->op, pipeline, "pollError", json_string(error->message));
+    if (!error) {
+        /* The Jenkinsfile's own pollSCM holds even for a job that ignores scans. */
+        if (job->polls_all)
+            json_decref(vr_poll_apply(op, tenant, pipeline, found, NULL));
+        if (!job->polls_all || (job->polls_watched && vr_json_bool(job->record, "properties.ignoresScans")))
+            json_decref(vr_poll_apply(op, tenant, pipeline, found, job));
+        job = g_hash_table_lookup(tenant->jobs, key); /* gone, if its ref is */
+        if (job && !job->forgotten && job->polls_watched && last_run == vr_json_int(job->record, "commitRun"))
+            poll_watched(job, &fault);
+    }
+    if (pipeline && (error || fault))
+        vr_pipeline_set_status(op, pipeline, "pollError", json_string((error ?: fault)->message));
 }
 
 /* False if it is to be tried again soon. */
@@ -103,7 +151,11 @@ static bool start_poll(VrOperator *op, VrJob *job, const json_t *pipeline, bool 
 {
     g_autoptr(GError) error = NULL;
     job->polls_all = all || (job->poll && job->polls_all);
-    job->poll = job->poll ?: vr_ref_listing_start(op, job->tenant, pipeline, on_listed, job, &error);
+    job->polls_watched = !all || (job->poll && job->polls_watched);
+    if (!vr_json_at(pipeline, "spec.source"))
+        poll_watched(job, &error);
+    else if (!job->poll)
+        job->poll = vr_ref_listing_start(op, job->tenant, pipeline, on_listed, job, &error);
     if (error && error->code != VR_ERROR_UNAVAILABLE)
         vr_pipeline_set_status(op, pipeline, "pollError", json_string(error->message));
     return !error || error->code != VR_ERROR_UNAVAILABLE;
@@ -118,17 +170,22 @@ static void fire_job(VrOperator *op, VrJob *job, int64_t now)
         const json_t *pipeline = due && due <= now ? vr_job_pipeline(op, job) : NULL;
         bool acts = pipeline && !vr_json_bool(pipeline, "spec.paused");
         if (acts && schedule->polls && !start_poll(op, job, pipeline, schedule->in_spec != NULL)) {
-            wake_by(op, now + POLL_RETRY_MS);
+            vr_schedules_wake_by(op, now + POLL_RETRY_MS);
             continue;
         }
-        if (acts && !schedule->polls && !built)
-            build(op, job, pipeline);
-        built |= acts && !schedule->polls;
+        if (acts && schedule->has_parameters) {
+            build_due_lines(op, job, pipeline, timer, now);
+        } else if (acts && !schedule->polls && !built) {
+            build(op, job, pipeline, NULL);
+            built = true;
+        }
         if (pipeline)
-            wind(job, timer);
+            wind(job, timer, now);
         fired |= pipeline != NULL;
-        wake_by(op, vr_json_int(timer, "due") > now ? vr_json_int(timer, "due") : 0);
+        vr_schedules_wake_by(op, vr_json_int(timer, "due") > now ? vr_json_int(timer, "due") : 0);
     }
+    if (job->held_until)
+        vr_job_review(job);
     if (fired) {
         vr_job_save(op, job);
         vr_schedules_sync(op, job);
@@ -151,6 +208,7 @@ void vr_schedules_fire(void *data)
             fire_job(op, jobs->pdata[i], now);
     }
     vr_registry_commit(op);
+    vr_runs_schedule_changed(op);
 }
 
 void vr_schedules_close(VrOperator *op)
@@ -159,7 +217,7 @@ void vr_schedules_close(VrOperator *op)
     VrJob *job;
     vr_table_foreach (op->tenants, tenant) {
         vr_table_foreach (tenant->jobs, job)
-            g_clear_pointer(&job->poll, vr_ref_listing_cancel);
+            vr_job_stop_polling(job);
     }
     vr_timer_free(op->alarm);
 }

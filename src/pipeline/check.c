@@ -323,6 +323,8 @@ static bool survey(const VrSyntax *node, void *data)
 {
     VrInspection *inspection = data;
     inspection->starts_builds |= vr_syntax_is_call(node, "build");
+    inspection->has_triggers |=
+        vr_syntax_is_call(node, "triggers") || vr_syntax_is_call(node, "pipelineTriggers");
     inspection->loads |= node->kind == VR_SYNTAX_CALL && g_strv_contains(loaders, node->text);
     inspection->awaits_libraries |= vr_syntax_is_call(node, "library") ||
                                     vr_syntax_is_call(node, "libraries") ||
@@ -383,7 +385,7 @@ VrPipelineCheck *vr_pipeline_check(const char *text, size_t length)
     VrSyntaxTree *tree = vr_inspect(&inspection, text, length);
     g_clear_pointer(&tree, vr_syntax_tree_free);
     VrPipelineCheck *check = g_new(VrPipelineCheck, 1);
-    *check = (VrPipelineCheck){inspection.diagnostics, inspection.parameters};
+    *check = (VrPipelineCheck){inspection.diagnostics, inspection.parameters, inspection.has_triggers};
     return check;
 }
 

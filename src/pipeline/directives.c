@@ -155,7 +155,7 @@ VrValue vr_directives_prepare(VrLevel *root)
     vr_try(prepare_block(root, root->block));
     const VrSyntax *options = vr_section_block(root->block, "options");
     for (unsigned i = 0; options && i < options->count; i++) {
-        if (vr_symbol_find("property", options->children[i]->text))
+        if (!vr_symbol_find(VR_STEPS, options->children[i]->text))
             vr_try(vr_job_apply(root->flow, g_hash_table_lookup(root->early, options->children[i])));
     }
     return vr_job_commit(root->flow);

@@ -37,6 +37,10 @@ static VrValue causes(VrFlow *flow, const char *kind)
         const char *name, *package, *words;
     } known[] = {{"TimerTriggerCause", "hudson.triggers.TimerTrigger$", "Started by timer"},
                  {"SCMTriggerCause", "hudson.triggers.SCMTrigger$", "Started by an SCM change"},
+                 {"ParameterizedTimerTriggerCause", "org.jenkinsci.plugins.parameterizedscheduler.",
+                  "Started by timer with parameters"},
+                 {"GitHubPushCause", "com.cloudbees.jenkins.", "Started by GitHub push by "},
+                 {"GitLabWebHookCause", "com.dabsquared.gitlabjenkins.cause.", "Started by GitLab push by "},
                  {"BranchEventCause", "jenkins.branch.", "Branch event"},
                  {"UpstreamCause", "hudson.model.Cause$", "Started by upstream build "},
                  {"UserIdCause", "hudson.model.Cause$", "Started by user "}};

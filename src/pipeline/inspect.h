@@ -16,6 +16,7 @@ typedef struct {
     const VrSyntax *pipeline; /* the call that makes it declarative */
     json_t *parameters;       /* owned; NULL unless they are all written out */
     unsigned declarations;    /* of parameters */
+    bool has_triggers;
     bool loads, starts_builds;
 
     VrCheck *check;

@@ -108,7 +108,7 @@ static VrValue run_with_user(VrStepCall *step)
     VrFlow *flow = step->flow;
     const char *cause = vr_json_str(flow->start, "cause") ?: "UserIdCause";
     const char *user = vr_str_equal(cause, "UserIdCause") ? vr_json_text(flow->start, "user") : "";
-    bool is_timer = vr_str_equal(cause, "TimerTriggerCause"),
+    bool is_timer = g_str_has_suffix(cause, "TimerTriggerCause"),
          is_poll = vr_str_equal(cause, "SCMTriggerCause");
     const char *name = is_timer ? "Timer Trigger" : is_poll ? "SCM Change" : user;
     json_auto_t *words = vr_split_list(name, " ");

@@ -1,46 +1,20 @@
 """Pipelines by name: their jobs, schedules, libraries, and one starting another."""
-import json
 import signal
-import sqlite3
-import textwrap
 
 import pytest
 
 from harness import pipelines
 from harness.forges import runs_of
 from harness.git import GitServer
+from harness.jobs import create, output, restart_days_later, start, status, store
 from harness.lab import wait_for
 from harness.pipelines import said
 from harness.server import manifest
-
-DAY_MS = 24 * 3600 * 1000
 
 
 @pytest.fixture
 def host(lab):
     return GitServer(lab)
-
-
-def create(server, host, jenkinsfile, *flags, name="app"):
-    repository = host.add(name, {"Jenkinsfile": textwrap.dedent(jenkinsfile)})
-    server.ctl("pipeline", "create", f"payments/{name}", "--repo", repository.url, *flags)
-    return repository
-
-
-def store(server, name, script, team="payments", **spec):
-    server.apply(manifest("Pipeline", name, f"team-{team}", spec={"script": textwrap.dedent(script), **spec}))
-
-
-def start(server, name="app", **fields):
-    return server.api("POST", "/api/v1/runs", {"tenant": "payments", "pipeline": name, **fields}, status=201)["id"]
-
-
-def output(server, name="app", *flags, code=0):
-    return said(server.ctl("run", f"payments/{name}", "--follow", *flags, code=code).stdout)
-
-
-def status(server, name="app"):
-    return server.get("pipeline", name, "--tenant", "payments")["status"]
 
 
 def test_jobs_share_no_numbers_workspace_or_history(server, host):
@@ -173,19 +147,6 @@ def test_the_discarder_keeps_the_newest_and_the_last_success(serve):
 
     wait_for(lambda: kept() == [(2, True), (4, False), (5, True)], kept)
     assert server.api("GET", f"/api/v1/runs/{runs_of(server)[1]['id']}/artifacts")["items"] == []
-
-
-def restart_days_later(server, days):
-    """Moves each schedule's next time back, which to the server is the same as having been down."""
-    server.process.stop()
-    with sqlite3.connect(server.data / "varroa.db") as database:
-        for key, body in database.execute("SELECT key, body FROM documents WHERE kind = 'Job'").fetchall():
-            job = json.loads(body)
-            for timer in job.get("timers", {}).values():
-                timer["due"] -= days * DAY_MS
-            database.execute("UPDATE documents SET body = ? WHERE key = ?", (json.dumps(job).encode(), key))
-    database.close()
-    server.start()
 
 
 def test_times_missed_while_down_fire_once(server, host):

@@ -50,9 +50,13 @@ static void fuzz_cron(const Input *input)
 {
     const int64_t eve_of_summer_time = INT64_C(1711843200000);
     GError *error = NULL;
-    g_autoptr(VrCron) cron = vr_cron_parse(input->text, "team/job", &error);
+    g_autoptr(VrCron) cron = vr_cron_parse_parameterized(input->text, "team/job", &error);
     int64_t next = agrees(cron, &error) ? vr_cron_next(cron, eve_of_summer_time) : 0;
     expect(next == 0 || next > eve_of_summer_time);
+    bool is_due = false;
+    for (size_t line = 0; next && !is_due && line < json_array_size(vr_cron_parameters(cron)); line++)
+        is_due = vr_cron_line_is_due(cron, line, next - 1, next);
+    expect(is_due == (next != 0));
 }
 
 static void check_amount(const char *text, bool (*parse)(const char *, int64_t *, GError **),

@@ -64,3 +64,24 @@ Test(cron, mistakes_are_refused)
          *bad; bad++)
         cr_assert_not(vr_check_cron(*bad, NULL), "%s", *bad);
 }
+
+Test(cron, the_lines_that_are_due_are_those_that_would_be_alone)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int round = 0; round < 60; round++) {
+        g_autofree char *text =
+            compose(random, LIST("*/7 * * * *", "5 3 * * 1", "0 0 29 2 *", "0 0 31 2 *", "30 1 * * *"), 1, 4,
+                    " %A=1\n");
+        g_auto(GStrv) lines = g_strsplit(text, " %A=1\n", -1);
+        g_autoptr(VrCron) all = vr_cron_parse_parameterized(text, "", NULL);
+        int64_t after =
+            vr_time_parse("2028-02-20T00:00:00Z") + g_rand_int_range(random, 0, 20000) * VR_MINUTE;
+        int64_t until = after + (VR_MINUTE << g_rand_int_range(random, 0, 16));
+        cr_assert_eq(json_array_size(vr_cron_parameters(all)), g_strv_length(lines));
+        for (size_t i = 0; lines[i]; i++) {
+            g_autoptr(VrCron) alone = vr_cron_parse(lines[i], "", NULL);
+            int64_t next = vr_cron_next(alone, after);
+            cr_assert_eq(vr_cron_line_is_due(all, i, after, until), next && next <= until, "%s", lines[i]);
+        }
+    }
+}

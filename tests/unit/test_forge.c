@@ -1,6 +1,7 @@
 #include "support.h"
 #include "varroa/base/text.h"
 #include "varroa/forge/delivery.h"
+#include "varroa/forge/filter.h"
 #include "varroa/forge/status.h"
 
 #define COMMIT "0123456789012345678901234567890123456789"
@@ -81,4 +82,58 @@ Test(forge, a_damaged_payload_is_refused_or_sound)
         }
     }
     cr_assert_gt(refused, 500);
+}
+
+#define PUSH(branch) "{'ref': 'refs/heads/" branch "'}"
+#define REQUEST(occasion, more)                                                                              \
+    "{'change': {'branch': 'fix/a', 'target': 'main'}, 'occasion': '" occasion "'" more "}"
+
+Test(forge, what_a_gitlab_trigger_keeps_out)
+{
+    /* The filter, the event, and the setting that keeps it out. */
+    static const char *const cases[][3] = {
+        {"{}", PUSH("main")},
+        {"{'triggerOnPush': false}", PUSH("main"), "triggerOnPush"},
+        {"{'triggerOnPush': false}", REQUEST("open", "")},
+        {"{'triggerOnMergeRequest': false}", REQUEST("update", ""), "triggerOnMergeRequest"},
+        {"{'triggerOnMergeRequest': false, 'triggerOpenMergeRequestOnPush': 'source'}",
+         REQUEST("update", "")},
+        {"{'triggerOpenMergeRequestOnPush': 'never'}", REQUEST("update", ""),
+         "triggerOpenMergeRequestOnPush"},
+        {"{'triggerOpenMergeRequestOnPush': 'never'}", REQUEST("open", "")},
+        {"{}", REQUEST("approve", ""), "triggerOnApprovedMergeRequest"},
+        {"{'triggerOnApprovedMergeRequest': true}", REQUEST("approve", "")},
+        {"{'triggerOnlyIfNewCommitsPushed': true}", REQUEST("edit", ""), "triggerOnlyIfNewCommitsPushed"},
+        {"{'triggerOnlyIfNewCommitsPushed': true}", REQUEST("edit", ", 'wasDraft': true")},
+        {"{'triggerOnlyIfNewCommitsPushed': true, 'labelsThatForcesBuildIfAdded': 'a, b'}",
+         REQUEST("edit", ", 'addedLabels': ['b']")},
+        {"{}", REQUEST("open", ", 'asksToSkip': true"), "ciSkip"},
+        {"{'ciSkip': false}", REQUEST("open", ", 'asksToSkip': true, 'draft': true")},
+        {"{'mergeRequestLabelFilterConfig': {'include': 'ci'}}", REQUEST("open", ""), "mergeRequestLabel"},
+        {"{'mergeRequestLabelFilterConfig': {'include': 'ci', 'exclude': ''}}",
+         REQUEST("open", ", 'labels': ['ci']")},
+        {"{'mergeRequestLabelFilterConfig': {'exclude': 'ci'}}", REQUEST("open", ", 'labels': ['ci']"),
+         "mergeRequestLabel"},
+        {"{'mergeRequestLabelFilterConfig': {'include': 'ci'}}", PUSH("main")},
+        {"{'includeBranchesSpec': 'release'}", PUSH("release/1"), "includeBranchesSpec"},
+        {"{'includeBranchesSpec': 'release/*'}", PUSH("release/1/a"), "includeBranchesSpec"},
+        {"{'includeBranchesSpec': 'release/**'}", PUSH("release/1/a")},
+        {"{'includeBranchesSpec': 'main'}", "{'ref': 'refs/tags/main'}", "includeBranchesSpec"},
+        {"{'includeBranchesSpec': 'main'}", REQUEST("open", "")},
+        {"{'includeBranchesSpec': 'm*', 'excludeBranchesSpec': 'a,main'}", PUSH("main"),
+         "excludeBranchesSpec"},
+        {"{'branchFilterType': 'All', 'includeBranchesSpec': 'a', 'targetBranchRegex': 'a'}", PUSH("main")},
+        {"{'targetBranchRegex': 'ma|mai'}", PUSH("main"), "targetBranchRegex"},
+        {"{'targetBranchRegex': 'ma|main', 'sourceBranchRegex': 'fix/.*'}", REQUEST("open", "")},
+        {"{'sourceBranchRegex': 'main'}", REQUEST("open", ""), "sourceBranchRegex"},
+        {"{'sourceBranchRegex': '(a|aa)+'}",
+         PUSH("aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab"), "sourceBranchRegex"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        json_auto_t *filter = json_of(cases[i][0]), *event = json_of(cases[i][1]);
+        g_autoptr(GError) error = NULL;
+        cr_assert_eq(vr_filter_passes(filter, event, &error), !cases[i][2], "%s %s", cases[i][0],
+                     cases[i][1]);
+        cr_assert(!error || strstr(error->message, cases[i][2]), "%s", error->message);
+    }
 }

@@ -9,6 +9,7 @@ typedef struct {
     /* [{"name", "type", "default"?, "choices"?, "description"?}], as in protocol.h's "input". NULL if the
      * file is refused, or computes them, so that only a run can tell. */
     json_t *parameters;
+    bool has_triggers;
 } VrPipelineCheck;
 
 /* Never NULL. */

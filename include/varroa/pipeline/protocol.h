@@ -85,10 +85,13 @@
  *              "supersede" aborts, as NOT_BUILT, the job's older builds that hold or await it
  *   unlock     {"resource"}
  *   milestone  {"ordinal"} -> {"passedBy"?}   the number of a newer build that is past it; aborts older ones
- *   properties {"parameters"?, "cron"?, "pollSCM"?, "upstream"?: {"jobs", "threshold"?}, "concurrency"?:
- *               "wait"|"abort", "keep"?: {"runs", "days", "artifactRuns", "artifactDays"}}   replaces the
- * job's build      {"job", "params", "wait"} -> {"id", "job", "number", "url", "result"?, "displayName"?,
- *              "description"?}
+ *   properties {"parameters"?, "cron"?, "parameterizedCron"?, "pollSCM"?, "ignoresHooks"?, "githubPush"?,
+ *               "gitlab"?: its arguments, "upstream"?: {"jobs", "threshold"?}, "concurrency"?:
+ * "wait"|"abort", "keep"?: {"runs", "days", "artifactRuns", "artifactDays", "removesLastSuccess"?},
+ *               "quietSeconds"?, "rateLimit"?: {"count", "period", "gapMs", "userBoost"}, "ignoresScans"?,
+ *               "forbidsRetry"?} -> {"warnings"} or null   replaces the job's
+ *   build      {"job", "params", "wait", "quietSeconds"?}
+ *              -> {"id", "job", "number", "url", "result"?, "displayName"?, "description"?}
  *   library    {"name", "version"?, "retriever"?: {"url", "credentialRef"?, "path"?}}
  *              -> {"vars": {NAME: text}, "resources": {PATH: bytes, or null if it is past the limit}}
  *   mail       {"to": [...], "cc"?, "bcc"?, "from"?, "replyTo"?, "subject", "body", "html"?,

@@ -183,7 +183,7 @@ export function pipelinePage({ params: [namespace, name], signal }) {
     load,
     ({ pipeline, tenant }) => {
       const { source, script, paused, triggers } = pipeline.spec;
-      const { pollError, commitStatusError, forge } = pipeline.status ?? {};
+      const { pollError, commitStatusError, forge, warnings = [] } = pipeline.status ?? {};
       const pause =
         may.build() &&
         button(paused ? 'Resume' : 'Pause', () => call('PATCH', urlOf(pipeline), { spec: { paused: !paused } }));
@@ -221,6 +221,7 @@ export function pipelinePage({ params: [namespace, name], signal }) {
             'Until one does, a push starts nothing.',
             webhook('Set it up'),
           ),
+        warnings.length > 0 && notice('warning', 'A trigger cannot fire', warnings.map(sentence).join(' ')),
         pollError && notice('warning', 'The last poll failed', sentence(pollError)),
         commitStatusError && notice('warning', 'The last commit status was not posted', sentence(commitStatusError)),
         h(

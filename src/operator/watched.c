@@ -1,0 +1,211 @@
+/* The repositories that a job's builds check out with `git` and `checkout`, beside its own source. */
+#include "listings.h"
+#include "triggers.h"
+#include "varroa/base/text.h"
+#include "varroa/forge/delivery.h"
+
+#define MAX_WATCHED 32
+
+struct VrWatchedPoll {
+    VrOperator *op;
+    char *job_key;
+    json_t *left; /* copies of the entries; the first is being listed */
+    VrRefListing *listing;
+    GError *error; /* the first */
+    VrWatchedPollCallback callback;
+    void *data;
+};
+
+static json_t *find(const VrJob *job, const json_t *wanted)
+{
+    size_t index;
+    json_t *entry;
+    json_array_foreach (json_object_get(job->record, "watched"), index, entry) {
+        if (vr_str_equal(vr_json_str(entry, "url"), vr_json_str(wanted, "url")) &&
+            vr_str_equal(vr_json_str(entry, "ref"), vr_json_str(wanted, "ref")))
+            return entry;
+    }
+    return NULL;
+}
+
+json_t *vr_watched_find(const VrJob *job, const json_t *event)
+{
+    size_t index;
+    json_t *entry;
+    json_array_foreach (json_object_get(job->record, "watched"), index, entry) {
+        if (vr_str_equal(vr_json_str(entry, "ref"), vr_json_str(event, "ref")) &&
+            vr_event_is_about(event, vr_json_text(entry, "url")))
+            return entry;
+    }
+    return NULL;
+}
+
+/* NULL for a commit, or any other ref that no listing has. */
+static char *full_ref(const json_t *checkout)
+{
+    if (vr_json_str(checkout, "branch"))
+        return g_strconcat("refs/heads/", vr_json_str(checkout, "branch"), NULL);
+    return vr_json_str(checkout, "tag") ? g_strconcat("refs/tags/", vr_json_str(checkout, "tag"), NULL)
+                                        : NULL;
+}
+
+static bool is_own_source(const VrJob *job, const json_t *pipeline, const char *url, const char *ref)
+{
+    json_auto_t *about = json_pack("{s[s]}", "urls", url);
+    return vr_event_is_about(about, vr_json_text(pipeline, "spec.source.url")) &&
+           vr_job_find(job->tenant, pipeline, ref) == job;
+}
+
+void vr_watched_note(const VrRun *run, const json_t *pipeline, const json_t *checkout)
+{
+    VrJob *job = run->job;
+    const char *url = vr_json_text(checkout, "url");
+    g_autofree char *ref = full_ref(checkout);
+    if (!ref || !vr_job_follows_branch(job) || is_own_source(job, pipeline, url, ref))
+        return;
+    json_auto_t *entry =
+        json_pack("{ss ss* ss ss sI}", "url", url, "credentialRef", vr_json_str(checkout, "credentialRef"),
+                  "ref", ref, "commit", vr_json_text(checkout, "commit"), "run", (json_int_t)run->number);
+    json_object_update_missing_new(job->record, json_pack("{s[]}", "watched"));
+    json_t *watched = json_object_get(job->record, "watched"), *known = find(job, entry);
+    if (run->number < vr_json_int(known, "run"))
+        return;
+    if (known) {
+        json_object_clear(known);
+        json_object_update(known, entry);
+    } else if (json_array_size(watched) < MAX_WATCHED) {
+        json_array_append(watched, entry);
+    } else {
+        vr_json_put(
+            job->record, "unwatched",
+            json_pack("{ss si sI}", "url", url, "limit", MAX_WATCHED, "run", (json_int_t)run->number));
+    }
+    vr_job_save(run->op, job);
+    vr_trigger_warnings_show(job);
+}
+
+void vr_watched_prune(const VrRun *finished)
+{
+    VrJob *job = finished->job;
+    json_t *watched = json_object_get(job->record, "watched");
+    if (!watched || !vr_str_equal(vr_json_str(finished->document, "result"), "SUCCESS") ||
+        vr_json_at(finished->request, "order.retryOf"))
+        return;
+    for (size_t i = json_array_size(watched); i-- > 0;) {
+        if (vr_json_int(json_array_get(watched, i), "run") < finished->number)
+            json_array_remove(watched, i);
+    }
+    if (vr_json_int(job->record, "unwatched.run") < finished->number)
+        json_object_del(job->record, "unwatched");
+    vr_job_save(finished->op, job);
+    vr_trigger_warnings_show(job);
+}
+
+static VrRun *find_queued(const VrJob *job)
+{
+    VrRun *last = job->runs.tail ? job->runs.tail->data : NULL;
+    const char *cause = last && !last->node ? vr_json_str(last->document, "cause") : NULL;
+    return vr_str_equal(cause, "Push") || vr_str_equal(cause, "Poll") ? last : NULL;
+}
+
+VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const char *commit, json_t *order,
+                        GError **error)
+{
+    vr_json_put_str(order, "ref", vr_json_str(job->record, "ref"));
+    VrRun *run = find_queued(job) ?: vr_order_place(job->op, job->tenant, pipeline, order, error);
+    if (!run)
+        return NULL;
+    json_object_update_new(entry, json_pack("{ss sI}", "commit", commit, "run", (json_int_t)run->number));
+    vr_job_save(job->op, job);
+    return run;
+}
+
+/* --- Polling. */
+
+void vr_watched_poll_cancel(void *data)
+{
+    g_autofree VrWatchedPoll *poll = data;
+    g_clear_pointer(&poll->listing, vr_ref_listing_cancel);
+    g_clear_error(&poll->error);
+    json_decref(poll->left);
+    g_free(poll->job_key);
+}
+
+static const VrRun *build_if_new(VrJob *job, const json_t *pipeline, const json_t *listed,
+                                 const json_t *found, GError **error)
+{
+    json_t *entry = find(job, listed);
+    const char *ref = vr_json_text(listed, "ref");
+    const char *commit = json_string_value(json_object_get(json_object_get(found, "refs"), ref));
+    /* If a run or a delivery has changed it meanwhile, the listing may be the older. */
+    if (!entry || !vr_json_same(json_object_get(entry, "commit"), json_object_get(listed, "commit")) ||
+        vr_str_equal(commit, vr_json_str(entry, "commit")))
+        return NULL;
+    if (!commit) {
+        vr_fail(error, VR_ERROR_NOT_FOUND, "%s no longer has %s; check out another branch, and run the job",
+                vr_json_text(entry, "url"), ref);
+        return NULL;
+    }
+    json_auto_t *order = json_pack("{ss ss}", "cause", "Poll", "user", "poll");
+    return vr_watched_build(job, pipeline, entry, commit, order, error);
+}
+
+static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json_t *found,
+                      const GError *error);
+
+static GError **first_error(VrWatchedPoll *poll)
+{
+    return poll->error ? NULL : &poll->error;
+}
+
+/* One that cannot be listed does not keep the others from their turn. */
+static bool list_next(VrWatchedPoll *poll, const VrTenant *tenant, const json_t *pipeline)
+{
+    for (; json_array_size(poll->left) > 0; json_array_remove(poll->left, 0)) {
+        poll->listing = vr_ref_listing_start_for(poll->op, tenant, pipeline, json_array_get(poll->left, 0),
+                                                 on_listed, poll, first_error(poll));
+        if (poll->listing)
+            return true;
+    }
+    return false;
+}
+
+static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json_t *found,
+                      const GError *error)
+{
+    VrWatchedPoll *poll = data;
+    VrJob *job = pipeline ? g_hash_table_lookup(tenant->jobs, poll->job_key) : NULL;
+    const VrRun *run = NULL;
+    poll->listing = NULL;
+    if (error)
+        g_propagate_error(first_error(poll), g_error_copy(error));
+    else if (job && !job->forgotten)
+        run = build_if_new(job, pipeline, json_array_get(poll->left, 0), found, first_error(poll));
+    json_array_remove(poll->left, 0);
+    if (job && !run && list_next(poll, tenant, pipeline))
+        return;
+    if (pipeline)
+        vr_pipeline_set_status(poll->op, pipeline, "pollError",
+                               poll->error ? json_string(poll->error->message) : NULL);
+    poll->callback(poll->data, run, poll->error);
+    vr_watched_poll_cancel(poll);
+}
+
+VrWatchedPoll *vr_watched_poll_start(const VrJob *job, VrWatchedPollCallback callback, void *data,
+                                     GError **error)
+{
+    VrWatchedPoll *poll = g_new(VrWatchedPoll, 1);
+    *poll = (VrWatchedPoll){job->op, g_strdup(vr_json_text(job->record, "key")),
+                            json_deep_copy(json_object_get(job->record, "watched")), .callback = callback,
+                            .data = data};
+    if (list_next(poll, job->tenant, vr_job_pipeline(job->op, job)))
+        return poll;
+    if (poll->error)
+        g_propagate_error(error, g_steal_pointer(&poll->error));
+    else
+        vr_fail(error, VR_ERROR_CONFLICT,
+                "the Pipeline \"%s\" has a script, and no repository that a run has checked out; run it once",
+                vr_json_text(job->record, "pipeline"));
+    vr_watched_poll_cancel(poll);
+    return NULL;
+}
