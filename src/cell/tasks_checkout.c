@@ -112,6 +112,29 @@ static void run(VrTask *task, VrMachine *machine)
     }
 }
 
+static bool is_in_git_directory(const char *path)
+{
+    return g_str_has_prefix(path, ".git/") || strstr(path, "/.git/");
+}
+
+/* The source's own files among a tree's @paths, or null if they are too many. */
+static json_t *files_among(const json_t *paths)
+{
+    json_auto_t *files = json_array();
+    size_t index, bytes = 0;
+    json_t *entry;
+    json_array_foreach (paths, index, entry) {
+        const char *path = json_string_value(entry);
+        if (g_str_has_suffix(path, "/") || is_in_git_directory(path))
+            continue;
+        bytes += strlen(path);
+        if (json_array_size(files) == VR_PIPELINE_MAX_LISTED_FILES || bytes > VR_PIPELINE_MAX_LISTED_BYTES)
+            return json_null();
+        json_array_append(files, entry);
+    }
+    return json_incref(files);
+}
+
 /* A .git is replaced whole, so what is in it is not listed. */
 static void on_listed(void *data, GBytes *content, json_t *paths, const GError *error)
 {
@@ -125,10 +148,12 @@ static void on_listed(void *data, GBytes *content, json_t *paths, const GError *
     size_t index;
     json_array_foreach (paths, index, entry) {
         const char *path = json_string_value(entry);
-        if (is_git_directory(path) || (!g_str_has_prefix(path, ".git/") && !strstr(path, "/.git/")))
+        if (is_git_directory(path) || !is_in_git_directory(path))
             json_array_append(now, entry);
     }
     vr_json_put(task->notes, "now", now);
+    if (vr_json_bool(task->notes, "answer.hasNoBase"))
+        vr_json_put(task->notes, "answer.files", files_among(paths));
     vr_task_enter(task, RECALLING);
 }
 
@@ -213,4 +238,24 @@ static void begin(VrTask *task)
                 json_object());
 }
 
-const VrTaskKind vr_checkout_tasks[] = {{"checkout", VR_TASK_ON_FILES, begin, run, on_permitted}, {0}};
+static void on_source_listed(void *data, GBytes *content, json_t *paths, const GError *error)
+{
+    VrTask *task = data;
+    task->reading = NULL;
+    if (error)
+        vr_task_fail(task, "%s", error->message);
+    else
+        vr_task_answer(task, files_among(paths));
+}
+
+static void list_source(VrTask *task)
+{
+    const VrPipeline *pipeline = task->pipeline;
+    task->reading = vr_tree_job_start(pipeline->cell->loop, pipeline->tree, NULL, on_source_listed, task);
+}
+
+const VrTaskKind vr_checkout_tasks[] = {
+    {"checkout", VR_TASK_ON_FILES, begin, run, on_permitted},
+    {"files", VR_TASK_ON_CELL, list_source},
+    {0},
+};

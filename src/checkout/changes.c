@@ -129,8 +129,8 @@ G_GNUC_PRINTF(1, 2) static json_t *unknown(const char *format, ...)
     va_start(values, format);
     json_auto_t *reason = json_vsprintf(format, values);
     va_end(values);
-    return json_pack("{s{s[] sO sO}}", "comparison", "changes", "missingCommits", reason, "missingPaths",
-                     reason);
+    return json_pack("{s{s[] sb sO sO}}", "comparison", "changes", "hasNoBase", true, "missingCommits",
+                     reason, "missingPaths", reason);
 }
 
 static json_t *compare_with_target(VrJob *job, const char *git_dir, const char *target, const char *commit)
@@ -148,7 +148,7 @@ static json_t *compare_with_target(VrJob *job, const char *git_dir, const char *
     return compare(job, git_dir, base, commit);
 }
 
-json_t *vr_changes_find(VrJob *job, const VrClone *clone, const char *git_dir, const char *commit)
+static json_t *compare_with_base(VrJob *job, const VrClone *clone, const char *git_dir, const char *commit)
 {
     if (!*clone->since && clone->merge_target)
         return compare_with_target(job, git_dir, clone->merge_target, commit);
@@ -159,4 +159,24 @@ json_t *vr_changes_find(VrJob *job, const VrClone *clone, const char *git_dir, c
         return unknown("the repository no longer has %s, the commit to compare with", clone->since);
     vr_job_note(job, "Changes count from %s", base);
     return compare(job, git_dir, base, commit);
+}
+
+/* The commit itself, without its paths. */
+static json_t *describe_head(VrJob *job, const char *git_dir, const char *commit)
+{
+    json_auto_t *commits = json_array();
+    VrGit git = {VR_WORDS("log", "-z", "-1", FORMAT, commit, "--"), .git_dir = git_dir,
+                 .on_record = take_log_record, .data = &(Reading){commits, .field = G_N_ELEMENTS(fields)}};
+    return vr_git(job, &git, NULL) ? json_incref(json_array_get(commits, 0)) : NULL;
+}
+
+json_t *vr_changes_find(VrJob *job, const VrClone *clone, const char *git_dir, const char *commit)
+{
+    json_t *found = compare_with_base(job, clone, git_dir, commit);
+    json_t *comparison = json_object_get(found, "comparison");
+    bool has_paths = json_array_size(json_object_get(comparison, "otherPaths")) > 0 ||
+                     vr_json_at(comparison, "missingPaths");
+    if (has_paths && json_array_size(json_object_get(comparison, "changes")) == 0)
+        vr_json_put(comparison, "head", describe_head(job, git_dir, commit));
+    return found;
 }

@@ -1,10 +1,10 @@
 /* What a pipeline is told of its job's earlier builds. */
 #include "pipelines.h"
 #include "varroa/base/text.h"
+#include "varroa/pipeline/protocol.h"
 #include "varroa/store/ledger.h"
 
 #define MAX_RECENT 25
-#define MAX_OVERTAKERS 3 /* later builds that passed while this one was queued */
 
 static json_t *summary_of(const json_t *run)
 {
@@ -43,26 +43,46 @@ static bool is_same_job(const VrRun *run, const VrRun *other)
            vr_str_equal(vr_run_job_key(other), vr_run_job_key(run));
 }
 
-static json_t *later_success(const VrRun *run, json_t *best, json_t *other)
+/* One that was unstable only for its many paths counts, or the next would have as many again. */
+static bool has_passed(const json_t *run)
+{
+    const char *result = vr_json_str(run, "result");
+    return vr_str_equal(result, "SUCCESS") ||
+           (vr_str_equal(result, "UNSTABLE") &&
+            g_str_has_prefix(vr_json_text(run, "reason"), VR_PIPELINE_MISSED_PATHS));
+}
+
+static void keep_if_later(const VrRun *run, json_t **best, json_t *other)
 {
     int64_t number = vr_json_int(other, "number");
-    bool is_later = number < run->number && number > vr_json_int(best, "number");
-    return is_later && vr_str_equal(vr_json_str(other, "result"), "SUCCESS") ? other : best;
+    if (number >= run->number || number <= vr_json_int(*best, "number") || !has_passed(other))
+        return;
+    json_decref(*best);
+    *best = json_incref(other);
+}
+
+static void search_stored(const VrRun *run, json_t **best, const char *result, int64_t limit)
+{
+    json_auto_t *rows =
+        vr_ledger_job_history(run->op->store, run->team_uid, vr_run_job_key(run), result, limit, NULL);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        keep_if_later(run, best, json_object_get(json_array_get(rows, i), "run"));
 }
 
 json_t *vr_pipeline_last_success(const VrRun *run)
 {
     json_t *best = NULL;
-    json_auto_t *rows = vr_ledger_job_history(run->op->store, run->team_uid, vr_run_job_key(run), "SUCCESS",
-                                              MAX_OVERTAKERS + 1, NULL);
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        best = later_success(run, best, json_object_get(json_array_get(rows, i), "run"));
+    search_stored(run, &best, NULL, 1);
+    if (!best)
+        search_stored(run, &best, NULL, MAX_RECENT);
+    if (!best)
+        search_stored(run, &best, "SUCCESS", 1);
     for (const GList *entry = run->op->ending.head; entry; entry = entry->next) {
         const VrRun *other = entry->data;
         if (is_same_job(run, other))
-            best = later_success(run, best, other->document);
+            keep_if_later(run, &best, other->document);
     }
-    return json_incref(best);
+    return best;
 }
 
 json_t *vr_pipeline_history(const VrRun *run)

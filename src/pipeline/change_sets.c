@@ -6,8 +6,8 @@
 
 static json_t *set_from(json_t *message)
 {
-    static const char *const fields[] = {"url",         "ref", "changes", "otherPaths", "missingCommits",
-                                         "missingPaths"};
+    static const char *const fields[] = {"url",   "ref",       "changes",        "otherPaths",  "head",
+                                         "files", "hasNoBase", "missingCommits", "missingPaths"};
     json_t *set = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
         vr_json_put(set, fields[i], json_incref(json_object_get(message, fields[i])));
@@ -42,7 +42,10 @@ void vr_changes_begin(VrFlow *flow)
         json_array_append_new(flow->changes, set);
     } else if (vr_json_bool(flow->start, "hasSource")) {
         json_array_append_new(flow->changes,
-                              json_pack("{ss ss}", "missingCommits", upload, "missingPaths", upload));
+                              json_pack("{ss ss sb s{ss ss}}", "missingCommits", upload, "missingPaths",
+                                        upload, "hasNoBase", true, "head", "commit",
+                                        vr_json_text(flow->start, "uploadHead.commit"), "message",
+                                        "The working tree"));
     }
 }
 
@@ -68,17 +71,41 @@ const char *vr_changes_missing(const VrFlow *flow, const char *kind)
     return has_checkout ? NULL : "nothing has been checked out with its changelog yet";
 }
 
+void vr_changes_survey(VrFlow *flow, const char *text)
+{
+    flow->may_read_paths |=
+        g_regex_match_simple("[aA]ffected(Files|Paths)|\\.paths\\b|getPaths", text, G_REGEX_RAW, 0);
+}
+
+/* Not earlier, so that no stage is skipped for it, and the reason tells that nothing else was wrong. */
+void vr_changes_conclude(VrFlow *flow)
+{
+    if (!flow->missed_paths || vr_result_so_far(flow) != VR_RESULT_SUCCESS)
+        return;
+    const char *reason = vr_keep(flow, VR_PIPELINE_MISSED_PATHS "%s", flow->missed_paths);
+    vr_say(flow, "The build is unstable, since %s. Check that it built all that it should have.", reason);
+    vr_result_mark(flow, VR_RESULT_UNSTABLE, VR_RESULT_UNSET, reason);
+}
+
 /* --- currentBuild.changeSets, in the shapes that Jenkins' git plugin gives it. */
 
 /* An object whose @fields need not be JSON. With @items it is also a collection of those. */
 typedef struct {
     const char *text;
     VrValue fields, items;
+    /* For a commit, whose paths are made when they are first read. The newest has those of its @set too. */
+    const json_t *commit;
+    json_t *set;
 } Part;
+
+static VrValue add_paths(VrFlow *flow, Part *entry);
 
 static VrValue part_get(VrGroovy *groovy, void *self, const char *property)
 {
-    const Part *part = self;
+    Part *part = self;
+    if (part->commit && property &&
+        g_strv_contains((const char *[]){"affectedFiles", "affectedPaths", "paths", NULL}, property))
+        vr_try(add_paths(vr_groovy_data(groovy), part));
     return property && vr_map_has(part->fields, property) ? vr_map_get(part->fields, property) : VR_MISSING;
 }
 
@@ -103,12 +130,13 @@ static VrValue part_items(VrGroovy *groovy, void *self)
     return ((const Part *)self)->items;
 }
 
-static VrValue part_new(VrFlow *flow, const char *text, VrValue fields, VrValue items)
+static VrValue part_new(VrFlow *flow, const Part *model)
 {
     static const VrObjectClass class = {"ChangeLog", .get = part_get, .call = part_call, .text = part_text,
                                         .items = part_items};
     Part *part = vr_groovy_alloc(flow->groovy, sizeof *part);
-    *part = (Part){vr_keep(flow, "%s", text), fields, items};
+    *part = *model;
+    part->text = vr_keep(flow, "%s", model->text);
     return vr_object_new(flow->groovy, &class, part);
 }
 
@@ -118,70 +146,108 @@ static VrValue map_of(VrFlow *flow, json_t *stolen)
     return vr_value_from_json(flow->groovy, fields);
 }
 
-static VrValue file_of(VrFlow *flow, const json_t *file)
-{
-    const char *path = vr_json_text(file, "path"), *type = vr_json_text(file, "editType");
-    VrValue fields = map_of(flow, json_pack("{ss}", "path", path));
-    vr_map_put(flow->groovy, fields, "editType", vr_record_new(flow, type, json_pack("{ss}", "name", type)));
-    return part_new(flow, path, fields, VR_NULL);
-}
-
-static VrValue entry_of(VrFlow *flow, const json_t *change, json_t *other_paths)
+static void add_file(VrFlow *flow, const Part *entry, const char *path, const char *type)
 {
     VrGroovy *groovy = flow->groovy;
+    VrValue fields = map_of(flow, json_pack("{ss}", "path", path));
+    vr_map_put(groovy, fields, "editType", vr_record_new(flow, type, json_pack("{ss}", "name", type)));
+    vr_list_add(groovy, vr_map_get(entry->fields, "affectedFiles"),
+                part_new(flow, &(Part){path, fields, VR_NULL}));
+    vr_list_add(groovy, vr_map_get(entry->fields, "affectedPaths"), vr_value_string(groovy, path));
+}
+
+static void add_files(VrFlow *flow, const Part *entry, const json_t *files)
+{
+    size_t i;
+    const json_t *file;
+    json_array_foreach (files, i, file) {
+        if (json_is_string(file))
+            add_file(flow, entry, json_string_value(file), "add");
+        else
+            add_file(flow, entry, vr_json_text(file, "path"), vr_json_text(file, "editType"));
+    }
+}
+
+/* With no base, every file counts as new. Only the run's own source has not listed them yet. */
+static VrValue complete_paths(VrFlow *flow, json_t *set)
+{
+    if (!vr_json_bool(set, "hasNoBase")) {
+        flow->missed_paths = flow->missed_paths ?: vr_json_str(set, "missingPaths");
+        return VR_NULL;
+    }
+    if (!json_object_get(set, "files")) {
+        json_auto_t *files = NULL;
+        vr_try(vr_ask(flow, "files", json_object(), &files));
+        json_object_set(set, "files", files);
+    }
+    if (!json_is_array(json_object_get(set, "files")))
+        flow->missed_paths = vr_keep(flow, "%s, and the files pass the limit of %d, or %zu MiB of names",
+                                     vr_json_text(set, "missingPaths"), VR_PIPELINE_MAX_LISTED_FILES,
+                                     VR_PIPELINE_MAX_LISTED_BYTES >> 20);
+    return VR_NULL;
+}
+
+static VrValue add_paths(VrFlow *flow, Part *entry)
+{
+    VrGroovy *groovy = flow->groovy;
+    if (entry->set)
+        vr_try(complete_paths(flow, entry->set));
+    if (vr_map_has(entry->fields, "paths"))
+        return VR_NULL;
+    VrValue files = vr_list_new(groovy);
+    vr_map_put(groovy, entry->fields, "affectedFiles", files);
+    vr_map_put(groovy, entry->fields, "paths", files);
+    vr_map_put(groovy, entry->fields, "affectedPaths", vr_list_new(groovy));
+    add_files(flow, entry, json_object_get(entry->commit, "paths"));
+    add_files(flow, entry, json_object_get(entry->set, "otherPaths"));
+    add_files(flow, entry, json_object_get(entry->set, "files"));
+    return VR_NULL;
+}
+
+static VrValue entry_of(VrFlow *flow, const json_t *change, json_t *set)
+{
     const char *commit = vr_json_text(change, "commit"), *message = vr_json_text(change, "message");
     const char *author = vr_json_text(change, "author");
-    VrValue files = vr_list_new(groovy), paths = vr_list_new(groovy);
     VrValue fields = map_of(
         flow, json_pack("{ss ss ss% ss+ ss ss sI}", "commitId", commit, "id", commit, "msg", message,
                         strcspn(message, "\n"), "comment", message, "\n", "authorName", author, "authorEmail",
                         vr_json_text(change, "email"), "timestamp", (json_int_t)vr_json_int(change, "time")));
-    size_t i;
-    const json_t *file;
-    json_auto_t *all = json_array();
-    json_array_extend(all, json_object_get(change, "paths"));
-    json_array_extend(all, other_paths);
-    json_array_foreach (all, i, file) {
-        vr_list_add(groovy, files, file_of(flow, file));
-        vr_list_add(groovy, paths, vr_value_string(groovy, vr_json_text(file, "path")));
-    }
     vr_map_put(
-        groovy, fields, "author",
+        flow->groovy, fields, "author",
         vr_record_new(flow, author,
                       json_pack("{ss ss ss}", "id", author, "fullName", author, "displayName", author)));
-    vr_map_put(groovy, fields, "affectedFiles", files);
-    vr_map_put(groovy, fields, "paths", files);
-    vr_map_put(groovy, fields, "affectedPaths", paths);
-    return part_new(flow, commit, fields, VR_NULL);
+    return part_new(flow, &(Part){commit, fields, VR_NULL, change, set});
 }
 
-/* A script that looks for a path must find those of merges too, so the newest commit has them. */
-static VrValue set_value(VrFlow *flow, const json_t *set)
+/* Scripts choose what to build by these paths, so the commit that is built stands in where none is listed. */
+static VrValue entries_of(VrFlow *flow, json_t *set)
+{
+    const json_t *commits = json_object_get(set, "changes"), *head = json_object_get(set, "head");
+    VrValue entries = vr_list_new(flow->groovy);
+    for (size_t i = json_array_size(commits); i-- > 0;)
+        vr_list_add(flow->groovy, entries, entry_of(flow, json_array_get(commits, i), i ? NULL : set));
+    if (head && flow->may_read_paths)
+        vr_list_add(flow->groovy, entries, entry_of(flow, head, set));
+    return entries;
+}
+
+static VrValue set_of(VrFlow *flow, VrValue entries)
 {
     VrGroovy *groovy = flow->groovy;
-    const json_t *commits = json_object_get(set, "changes");
-    VrValue entries = vr_list_new(groovy);
-    for (size_t i = json_array_size(commits); i-- > 0;)
-        vr_list_add(
-            groovy, entries,
-            entry_of(flow, json_array_get(commits, i), i ? NULL : json_object_get(set, "otherPaths")));
     VrValue fields = map_of(flow, json_pack("{ss sb}", "kind", "git", "emptySet", false));
     vr_map_put(groovy, fields, "items",
                vr_try(vr_groovy_invoke(groovy, entries, &(VrInvocation){"toArray"})));
     vr_map_put(groovy, fields, "logs", entries);
-    return part_new(flow, "GitChangeSetList", fields, entries);
+    return part_new(flow, &(Part){"GitChangeSetList", fields, entries});
 }
 
 static void warn_if_incomplete(VrFlow *flow, json_t *set)
 {
-    const char *reason = vr_json_str(set, "missingCommits") ?: vr_json_str(set, "missingPaths");
-    if (!reason && !json_array_size(json_object_get(set, "changes")) &&
-        json_array_size(json_object_get(set, "otherPaths")))
-        reason = "files have changed without a new commit, by a merge or a force push";
+    const char *reason = vr_json_str(set, "missingCommits");
     if (!reason || vr_json_bool(set, "warned"))
         return;
     vr_json_put(set, "warned", json_true());
-    vr_say(flow, "currentBuild.changeSets may not hold every change: %s", reason);
+    vr_say(flow, "currentBuild.changeSets may not hold every commit: %s", reason);
 }
 
 VrValue vr_change_sets(VrFlow *flow)
@@ -191,8 +257,9 @@ VrValue vr_change_sets(VrFlow *flow)
     json_t *set;
     json_array_foreach (flow->changes, i, set) {
         warn_if_incomplete(flow, set);
-        if (json_array_size(json_object_get(set, "changes")) > 0)
-            vr_list_add(flow->groovy, sets, vr_try(set_value(flow, set)));
+        VrValue entries = entries_of(flow, set);
+        if (vr_list_size(entries) > 0)
+            vr_list_add(flow->groovy, sets, vr_try(set_of(flow, entries)));
     }
     return sets;
 }

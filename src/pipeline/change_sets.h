@@ -9,6 +9,10 @@
 void vr_changes_begin(VrFlow *flow);
 /* Adds the set in the @answer to a "checkout" or a "library", unless that repository has one already. */
 void vr_changes_add(VrFlow *flow, json_t *answer);
+/* Notes whether a script's @text may look at the paths of currentBuild.changeSets. */
+void vr_changes_survey(VrFlow *flow, const char *text);
+/* As the pipeline ends: one that would pass is unstable if it has read paths of which some were missing. */
+void vr_changes_conclude(VrFlow *flow);
 /* The addresses of the commits' authors. Caller owns. */
 json_t *vr_change_authors(const VrFlow *flow);
 /* Why some are unknown, or NULL. @kind is "missingCommits" or "missingPaths". */

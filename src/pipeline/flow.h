@@ -128,6 +128,8 @@ struct VrFlow {
     VrValue library_scripts;   /* those of their variables that have been used */
     GSList *library_pipelines; /* the blocks in those, which are validated too */
     json_t *changes;           /* see change_sets.h */
+    bool may_read_paths;       /* of currentBuild.changeSets */
+    const char *missed_paths;  /* why those that were read are not all */
     bool declares_params_once; /* so a value that a declaration lacks is a mistake */
     const VrSyntax *validated; /* the latest file's `pipeline` block */
     unsigned stage_count, input_count, temporary_count;

@@ -41,6 +41,7 @@ static VrValue load(VrFlow *flow, const char *identifier, json_t *retriever, boo
     const char *variable;
     json_t *text;
     json_object_foreach (json_object_get(library, "vars"), variable, text) {
+        vr_changes_survey(flow, json_string_value(text) ?: "");
         if (!json_object_get(section(flow, "vars"), variable))
             json_object_set_new(section(flow, "vars"), variable,
                                 json_pack("{ss sO}", "library", name, "text", text));

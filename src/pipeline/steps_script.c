@@ -10,6 +10,7 @@ static VrScript *admit(VrFlow *flow, VrInspection *inspection, const char *file,
                        size_t length)
 {
     g_autoptr(GPtrArray) diagnostics = inspection->diagnostics = vr_diagnostics_new();
+    vr_changes_survey(flow, text);
     inspection->library_names = vr_library_names(flow);
     VrSyntaxTree *tree = vr_inspect(inspection, text, length);
     if (tree)
@@ -54,6 +55,8 @@ VrValue vr_flow_main(VrFlow *flow, void *unused)
     VrValue outcome = run_admitted(flow, script, &inspection);
     if (!flow->properties && !vr_thrown(outcome))
         outcome = vr_job_commit(flow);
+    if (!vr_thrown(outcome))
+        vr_changes_conclude(flow);
     if (flow->job_lock)
         vr_tidy(flow, "unlock", json_pack("{ss}", "resource", flow->job_lock));
     vr_say(flow, "[Pipeline] End of Pipeline");

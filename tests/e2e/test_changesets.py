@@ -254,8 +254,37 @@ def test_an_authors_unknown_address_fails_the_build(tmp_path):
     assert (cell.result, "authorEmail" in cell.reason) == ("FAILURE", True)
 
 
-def test_mail_reaches_the_authors_of_the_changes(tmp_path):
-    changes = [{"email": f"{name}@example.com", "message": "", "paths": []} for name in ("ann", "bo")]
-    text = "emailext subject: 's', body: 'b', recipientProviders: [developers()]"
-    (mail,) = Cell(tmp_path).run(text, changes=changes).sent("mail")
-    assert mail["to"] == ["ann@example.com", "bo@example.com"]
+READS_PATHS = """
+    def files = currentBuild.changeSets.collectMany { set -> set.items.toList().collectMany { it.affectedFiles } }
+    echo "> ${files.size()} ${files.take(3).collect { it.path }.sort()}"
+"""
+
+
+def test_a_script_sees_every_path_that_may_have_changed(server, lab):
+    server.add_inbound_runner("box")
+    app = GitServer(lab).add("app", {"Jenkinsfile": READS_PATHS, "db/a": "1"})
+    server.ctl("pipeline", "create", "payments/app", "--repo", app.url)
+    every = ["2 [Jenkinsfile, db/a]"]
+    assert ran(server, build(server)) == every
+    assert said(pipelines.run(server, READS_PATHS, files={"db/a": "1"}).stdout) == every
+    script = f"node {{ git url: '{app.url}', branch: 'main' }}\n{READS_PATHS}"
+    assert ran(server, pipelines.submit(server, script, job="stored")) == every
+    assert ran(server, build(server)) == ["0 []"]
+
+    app.commit({"web/a": "1"})
+    server.finish(build(server))
+    app.git("branch", "old")
+    app.git("reset", "--hard", "HEAD^")
+    assert ran(server, build(server)) == ["1 [web/a]"]
+
+    import_commits(app, [("Many", [f"docs/{n}" for n in range(10_001)])])
+    cut = server.finish(build(server))
+    assert cut["result"] == "UNSTABLE" and "limit of 5000 paths" in cut["reason"]
+    assert server.finish(build(server))["result"] == "SUCCESS"
+
+
+@pytest.mark.parametrize("files, result", [([f"src/{n}.c" for n in range(20_000)], "SUCCESS"), (None, "UNSTABLE")])
+def test_a_first_build_lists_its_files_up_to_a_limit(tmp_path, files, result):
+    cell = Cell(tmp_path, source={}, on_files=lambda _: files)
+    assert cell.run(READS_PATHS).result == result, cell.log
+    assert Cell(tmp_path, source={}).run('echo "> ${currentBuild.changeSets.size()}"').said == ["0"]

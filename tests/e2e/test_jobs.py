@@ -61,7 +61,7 @@ def test_changes_and_a_retry_of_the_same_commit(server, host):
         echo "> ${readTrusted('Jenkinsfile').size() > 0}"
     """
     app = create(server, host, text)
-    assert output(server) == ["true"]
+    assert output(server) == ["Test: Change [Jenkinsfile]", "1 [add]", "true"]
     app.commit({"a b": "1", "A": "2"}, "First\n\nwith a body")
     app.commit({}, "Empty")
     built = app.commit({"A": None}, "Zweiter ü")

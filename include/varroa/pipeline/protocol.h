@@ -14,7 +14,8 @@
  *    It may name the team's implicit "libraries". A Pipeline's run has "jobKey", which no other job has, and
  *    a retry the first run's cause as "retriedCause". A cloned source has a "commit", and adds its CHANGES:
  *    "changes": [{"commit", "author", "email", "message", "time", "paths": [{"path", "editType"}]}], newest
- *    first; "otherPaths"?, which changed in none of those; and why "missingCommits"? and "missingPaths"?
+ *    first; "otherPaths"?, which changed in none of those; why "missingCommits"? and "missingPaths"?;
+ *    "hasNoBase"?, and then for a checkout its "files"; and if no commit is listed, the "head"? to stand in
  *   {"op": "abort", "reason", "result"?}   interrupts every branch; "post" and "finally" blocks still run.
  *                               The result is ABORTED unless given
  *   {"op": "sync"}              is answered with {"op": "synced"}. Neither is part of the journal
@@ -75,6 +76,7 @@
  *              may have "poll": false, and its answer, like a library's, also has "ref"?, "tag"?,
  *              "comparedWith"? and CHANGES
  *   source     {"path"} -> {"bytes"}   a file of the run's own source, by its relative path
+ *   files      {} -> [relative path...]   all of that source's files, or null if they are too many
  *   credential {"name"} -> {"secret"}, {"username", "password"}, {"username", "privateKey", "passphrase"?}
  *              or {"file": bytes}. The log hides it from then on
  *   input      {"name", "message", "ok", "submitters"?: [...],
@@ -102,5 +104,9 @@
 #define VR_PIPELINE_MAX_FILE ((size_t)8 << 20)    /* that is read, written or captured */
 #define VR_PIPELINE_MAX_LIBRARY ((size_t)4 << 20) /* its vars, and again its resources */
 #define VR_PIPELINE_MAX_MESSAGE ((size_t)16 << 20)
+#define VR_PIPELINE_MAX_LISTED_FILES 20000
+#define VR_PIPELINE_MAX_LISTED_BYTES ((size_t)2 << 20) /* of their names */
+/* Begins the reason of a run that is unstable for this alone. */
+#define VR_PIPELINE_MISSED_PATHS "currentBuild.changeSets lacked some paths: "
 #define VR_PIPELINE_MAX_ID 120
 #define VR_PIPELINE_MAX_PENDING 1024 /* requests that have no answer yet */
