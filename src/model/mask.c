@@ -5,7 +5,7 @@
 #include "mask_private.h"
 
 #define TIER_RATIO 4
-#define SMALL_TIER_BYTES 4096 /* quicker to rebuild than to scan apart */
+#define SMALL_TIER_BYTES 16384 /* quicker to rebuild than to scan apart */
 
 typedef struct {
     GPtrArray *patterns;

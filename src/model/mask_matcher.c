@@ -17,8 +17,9 @@ typedef struct {
 
 struct VrMaskMatcher {
     GArray *states;
-    uint32_t first[256];                  /* the root's children */
-    size_t window;                        /* the length of the shortest secret, up to a limit */
+    uint32_t first[256];   /* the root's children */
+    uint32_t *second[256]; /* theirs: most fallbacks lead here, and these have the most siblings */
+    size_t window;         /* the length of the shortest secret, up to a limit */
     uint8_t sieve[(1 << SIEVE_BITS) / 8]; /* a bit for each run of GRAM_BYTES near the start of a secret */
 };
 
@@ -31,6 +32,9 @@ static uint32_t child_of(const VrMaskMatcher *matcher, uint32_t parent, uint8_t 
 {
     if (parent == 0)
         return matcher->first[byte];
+    uint8_t last = state_at(matcher, parent)->byte;
+    if (matcher->first[last] == parent)
+        return matcher->second[last][byte];
     uint32_t child = state_at(matcher, parent)->child;
     while (child && state_at(matcher, child)->byte != byte)
         child = state_at(matcher, child)->sibling;
@@ -66,8 +70,12 @@ static void add_pattern(VrMaskMatcher *matcher, const char *bytes, size_t length
             child = state_at(matcher, state)->child = matcher->states->len;
             g_array_append_val(matcher->states, added);
         }
-        if (state == 0)
+        if (i == 0 && !matcher->first[byte]) {
             matcher->first[byte] = child;
+            matcher->second[byte] = g_new0(uint32_t, 256);
+        } else if (i == 1) {
+            matcher->second[(uint8_t)bytes[0]][byte] = child;
+        }
         state = child;
     }
     state_at(matcher, state)->match = (uint32_t)length;
@@ -113,6 +121,8 @@ static void matcher_clear(void *data)
     explicit_bzero(matcher->states->data, matcher->states->len * sizeof(State));
     explicit_bzero(matcher->sieve, sizeof matcher->sieve);
     g_array_unref(matcher->states);
+    for (size_t i = 0; i < G_N_ELEMENTS(matcher->second); i++)
+        g_free(matcher->second[i]);
 }
 
 void vr_mask_matcher_unref(VrMaskMatcher *matcher)

@@ -1,7 +1,7 @@
 # For tests/fuzz/run. Only the parsers are compiled again, which keeps it quick. The rest comes from the plain build.
 PARSERS := $(wildcard src/groovy/*.c src/model/*.c src/report/*.c src/forge/*.c src/gitlab/toml.c src/gitlab/plan.c \
     src/gitlab/*_jobs.c src/gitlab/manager_pod.c src/pipeline/*check*.c src/pipeline/pitfalls.c src/pipeline/bind.c) \
-    $(patsubst %,src/base/%.c,address clock endpoint frames http_server json patch request text upgrade websocket yaml_read yaml_write) \
+    $(patsubst %,src/base/%.c,address clock credential endpoint frames http_server json patch request text upgrade websocket yaml_read yaml_write) \
     $(patsubst %,src/node/%.c,docker_frames inbound link machine marks shell step wire) \
     $(patsubst %,src/checkout/%.c,tree_read tree_writer upload_read) \
     src/client/api.c src/jenkins/bundle.c src/jenkins/cloud_rules.c src/kube/capacity.c src/kube/diagnosis.c
