@@ -6,6 +6,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/role.h"
+#include "workspaces.h"
 
 #define NODES_PER_REPORT 500
 
@@ -165,6 +166,8 @@ static void on_change(void *data, const char *key, const json_t *after)
         vr_survey_update(data, key + strlen("survey/"), after);
     else if (g_str_has_prefix(key, "listing/"))
         vr_cell_listing_update(data, key + strlen("listing/"), after);
+    else if (vr_str_equal(key, "retirement") && after)
+        vr_workspaces_take_retirement(data, after);
     else if (g_str_has_prefix(key, "run/"))
         update_run(data, key + strlen("run/"), after);
     else if (g_str_has_prefix(key, "answer/") && after)

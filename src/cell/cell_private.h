@@ -5,6 +5,7 @@
  *   admission.c  which of two agents with one identity is let in
  *   trial.c      trying a changed SSH login, beside the connection that works
  *   check.c      "runner check": each step of reaching a runner, in turn
+ *   workspaces.c removing what jobs have left on a runner
  *   cloud.c      one cloud: reaching its engine, and cleaning up there
  *   lease.c      the runner or container that one attempt holds
  *   managers.c   keeping GitLab runners' managers running on their clouds
@@ -55,6 +56,7 @@ typedef struct {
 
 typedef struct VrAdmission VrAdmission;
 typedef struct VrTrial VrTrial;
+typedef struct VrWorkspaces VrWorkspaces;
 
 typedef struct {
     VrCell *cell;
@@ -65,6 +67,7 @@ typedef struct {
     bool online;   /* the machine passed its check */
     char *message; /* why it is offline */
     char *platform;
+    VrWorkspaces *workspaces; /* while it is online */
     GList *leases;
     VrTimer *timer; /* the next dial or check, or the end of retiring */
     unsigned failures;

@@ -4,6 +4,7 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "workspaces.h"
 
 #define MAX_LOST_TRANSFERS 5
 
@@ -222,12 +223,23 @@ static void take_up(void *data)
     vr_execution_fetch(execution);
 }
 
+static bool is_about_to_begin(const VrExecution *execution)
+{
+    if (execution->has_state_there || vr_json_at(execution->entry, "resume"))
+        return false;
+    return execution->stage == STAGE_UNPACKING || execution->stage == STAGE_RUNNING;
+}
+
 static void advance(void *data)
 {
     VrExecution *execution = data;
     if (execution->stage == STAGE_OVER)
         return;
     VrMachine *machine = vr_lease_machine(execution->lease);
+    if (machine && is_about_to_begin(execution) && !vr_workspaces_make_way(execution->lease->node)) {
+        vr_timer_start(execution->retry, VR_WORKSPACES_POLL_MS);
+        return;
+    }
     if (!machine || (execution->stage == STAGE_RUNNING && !execution->step))
         be_patient(execution);
     else if (execution->stage != STAGE_RUNNING)

@@ -75,7 +75,7 @@ static void on_bundle_sent(void *data, json_t *index, const char *refusal)
 {
     VrExecution *execution = data;
     if (refusal)
-        vr_build_log_note(execution->log, "The artifacts were not kept: %s", refusal);
+        vr_build_log_note(execution->log, "%s", refusal);
     else if (json_array_size(index) > 0)
         vr_uplink_post(execution->uplink, "artifacts", json_pack("{sO}", "items", index));
 }

@@ -40,4 +40,5 @@ sources += files(
   'tree_job.c',
   'trial.c',
   'uplink.c',
+  'workspaces.c',
 )

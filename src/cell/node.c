@@ -7,6 +7,7 @@
 #include "varroa/model/run.h"
 #include "varroa/node/inbound.h"
 #include "varroa/node/ssh.h"
+#include "workspaces.h"
 
 #define LONGEST_RETRY_MS (15 * VR_SECOND)
 #define STEADY_MS (5 * VR_SECOND) /* a link that lasted this long resets the backoff */
@@ -51,6 +52,7 @@ static void drop_link(VrCellNode *node)
 {
     vr_trial_end(node);
     vr_checks_lose_machine(node);
+    g_clear_pointer(&node->workspaces, vr_workspaces_free);
     VrMachine *machine = g_steal_pointer(&node->machine);
     vr_leases_tell(node, VR_NODE_OFFLINE);
     vr_machine_free(machine);
@@ -85,6 +87,7 @@ static void on_checked(void *data, const VrChoreResult *result)
         if (vr_run_id_is_valid(*run) && !vr_lease_is_live(node->cell, *run))
             vr_machine_clean(node->machine, vr_json_text(node->entry, "remoteFS"), *run, false);
     }
+    node->workspaces = node->workspaces ?: vr_workspaces_new(node);
     vr_leases_tell(node, VR_NODE_ONLINE);
 }
 
@@ -266,7 +269,8 @@ void vr_cell_node_configure(VrCellNode *node, const json_t *entry)
 
 void vr_cell_node_retire(VrCellNode *node)
 {
-    if (!node->leases || !node->online || vr_cell_node_is_inbound(node)) {
+    bool has_work = node->leases || vr_workspaces_are_abandoned(node);
+    if (!has_work || !node->online || vr_cell_node_is_inbound(node)) {
         vr_cell_node_free(node);
         return;
     }

@@ -302,6 +302,9 @@ void vr_station_recall(VrStation *station, const json_t *kept);
 /* For a pipeline that is over. Its runners are @cleaned, unless the cell is stopping. */
 void vr_stations_abandon(VrPipeline *pipeline, bool cleaned);
 
+/* tasks_node.c: the name of its job's workspace. */
+const char *vr_pipeline_workspace(const VrPipeline *pipeline);
+
 /* task.c */
 extern const VrTaskKind vr_node_tasks[], vr_exec_tasks[], vr_file_tasks[], vr_result_tasks[],
     vr_checkout_tasks[], vr_library_tasks[], vr_wait_tasks[];

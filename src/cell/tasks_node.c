@@ -4,6 +4,7 @@
 #include "pipeline_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "workspaces.h"
 
 #define MAX_SURVEY_BYTES ((size_t)1 << 20)
 #define REPLAY_POLL_MS 50
@@ -58,6 +59,7 @@ static json_t *hold_workspace(VrStation *station, const char *wanted)
         vr_station_is_absolute(station, wanted) ? g_strdup(wanted) : vr_station_path(station, wanted, NULL);
     unsigned number = vr_station_hold(station, path);
     g_autofree char *held = number ? g_strdup_printf("%s@%u", path, number + 1) : g_strdup(path);
+    vr_workspaces_note_use(station->lease->node, held);
     g_autofree char *temporary = vr_station_temporary(station);
     json_t *answer = json_object();
     vr_json_put_str(answer, "workspace", held);
@@ -65,10 +67,15 @@ static json_t *hold_workspace(VrStation *station, const char *wanted)
     return answer;
 }
 
+const char *vr_pipeline_workspace(const VrPipeline *pipeline)
+{
+    return vr_json_str(pipeline->entry, "workspace")
+               ?: strrchr(vr_json_text(pipeline->entry, "pipeline.job"), '/') + 1;
+}
+
 static char *job_workspace(const VrStation *station)
 {
-    const char *job = vr_json_str(station->pipeline->entry, "workspace")
-                          ?: strrchr(vr_json_text(station->pipeline->entry, "pipeline.job"), '/') + 1;
+    const char *job = vr_pipeline_workspace(station->pipeline);
     return station->lease->node
                ? vr_station_path(station, "jobs", vr_lease_node_name(station->lease), job, NULL)
                : vr_station_path(station, "jobs", job, NULL);
@@ -136,6 +143,8 @@ static void survey_node(VrTask *task, VrMachine *machine)
 {
     if (awaits_replay(task->agent->station))
         vr_timer_start(task->retry, REPLAY_POLL_MS);
+    else if (!vr_workspaces_make_way(task->agent->station->lease->node))
+        vr_timer_start(task->retry, VR_WORKSPACES_POLL_MS);
     else
         survey(task, machine, on_node_surveyed);
 }
@@ -165,7 +174,7 @@ static void cancel_node(VrTask *task)
 static void take_workspace(VrTask *task, VrMachine *machine)
 {
     VrStation *station = task->agent->station;
-    if (awaits_replay(station)) {
+    if (awaits_replay(station) || !vr_workspaces_make_way(station->lease->node)) {
         vr_timer_start(task->retry, REPLAY_POLL_MS);
         return;
     }

@@ -256,7 +256,7 @@ static void on_bundle_sent(void *data, json_t *ticket, const char *refusal)
     if (!task)
         return;
     if (refusal) {
-        vr_task_fail(task, "the artifacts were not kept: %s", refusal);
+        vr_task_fail(task, "%s", refusal);
         return;
     }
     /* Another branch may have added some meanwhile. */

@@ -39,4 +39,5 @@ sources += files(
   'selector.c',
   'ssh_key.c',
   'team.c',
+  'workspace.c',
 )

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "shell.h"
+#include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 #include "varroa/node/files.h"
 
@@ -67,5 +68,39 @@ VrChore *vr_machine_empty(VrMachine *machine, const char *root, const char *dire
 {
     g_autoptr(GString) script = g_string_new(NULL);
     machine->way->dialect->append_call(script, (const char *[]){"empty", directory, NULL});
+    return vr_machine_transfer(machine, root, script, NULL, callback, data);
+}
+
+VrChore *vr_machine_list_workspaces(VrMachine *machine, const char *root, const VrWorkspaceQuery *query,
+                                    VrChoreSink sink, VrChoreCallback callback, void *data)
+{
+    const VrDialect *dialect = machine->way->dialect;
+    g_autoptr(GString) script = g_string_new(NULL);
+    g_autofree char *days = g_strdup_printf("%u", query->unused_days);
+    append_batches(machine, script, (const char *[]){"touch", NULL}, "./", query->used);
+    if (query->stamp) {
+        dialect->append_call(script, (const char *[]){"stamp", query->stamp, NULL});
+        dialect->append_call(script, (const char *[]){"workspaces", days, NULL});
+    }
+    dialect->append_call(script, (const char *[]){"measure", NULL});
+    return vr_machine_transfer(machine, root, script, sink, callback, data);
+}
+
+VrChore *vr_machine_trash(VrMachine *machine, const char *root, const char *const *paths, const char *stamp,
+                          VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    for (; *paths; paths++) {
+        g_autofree char *word = vr_random_word(12);
+        machine->way->dialect->append_call(script, (const char *[]){"trash", *paths, word, NULL});
+    }
+    machine->way->dialect->append_call(script, (const char *[]){"stamp", stamp, NULL});
+    return vr_machine_transfer(machine, root, script, NULL, callback, data);
+}
+
+VrChore *vr_machine_empty_trash(VrMachine *machine, const char *root, VrChoreCallback callback, void *data)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    machine->way->dialect->append_call(script, (const char *[]){"purge", NULL});
     return vr_machine_transfer(machine, root, script, NULL, callback, data);
 }

@@ -169,3 +169,57 @@ _vr_pack() (
     _vr_said=$(COPYFILE_DISABLE=1 TAR_OPTIONS=--no-unquote tar "-c${_vr_left}f" - "$@" 2>&1 >&3) ||
         _vr_mark complaint "${_vr_said%%"$_vr_newline"*}"
 )
+
+# --- The workspaces that jobs keep.
+#
+#   ROOT/jobs/NODE/NAME, ROOT/jobs/NODE/_/NAME   a workspace, whose time of change says when it was used
+#   ROOT/jobs/NODE/.owner                        the stamp that says whose they are
+#   ROOT/jobs/.trash.NODE.WORD                   what is being removed
+
+# NAME...
+_vr_touch() (
+    cd "$_vr_root/jobs/${_vr_state##*/}" && touch -c "$@"
+)
+
+# STAMP
+_vr_stamp() {
+    _vr_dir=$_vr_root/jobs/${_vr_state##*/}
+    [ -z "$1" ] || [ -s "$_vr_dir/.owner" ] || { mkdir -p "$_vr_dir" && echo "$1" >"$_vr_dir/.owner"; }
+}
+
+# DAYS
+_vr_workspaces() (
+    cd "$_vr_root/jobs" || exit
+    for _vr_file in */.owner; do
+        read -r _vr_said <"$_vr_file" && printf 'owner %s %s\n' "${_vr_file%/*}" "$_vr_said"
+    done
+    for _vr_file in ".trash.${_vr_state##*/}".*; do
+        [ ! -e "$_vr_file" ] || echo trash
+    done
+    cd "./${_vr_state##*/}" || exit
+    _vr_depth=$(($1 - 1))
+    set -- . -mindepth 1 -maxdepth 2 ! -path ./_ -prune -type d
+    find "$@" -mtime "+$_vr_depth" -exec printf 'unused %s\n' {} +
+    QUOTING_STYLE=literal find "$@" -exec ls -dtr {} +
+)
+
+# A device's name may have spaces, so the numbers are found from the percentage that follows them.
+_vr_measure() (
+    set -f
+    # shellcheck disable=SC2046 # its words
+    set -- $(LC_ALL=C df -Pk "$_vr_root/jobs/${_vr_state##*/}/.")
+    while [ "$#" -gt 3 ]; do
+        case $4 in *[0-9]%) _vr_mark size "$1" && _vr_mark free "$3" && exit ;; esac
+        shift
+    done
+)
+
+# PATH WORD: it makes no directory, since the disk may be full.
+_vr_trash() {
+    _vr_said=$(mv "$_vr_root/jobs/$1" "$_vr_root/jobs/.trash.${_vr_state##*/}.$2" 2>&1) ||
+        _vr_mark stuck "${_vr_said%%"$_vr_newline"*}"
+}
+
+_vr_purge() {
+    _vr_remove "$_vr_root/jobs/.trash.${_vr_state##*/}".*
+}

@@ -169,6 +169,65 @@ function Remove-Tree($path) {
     if ([IO.File]::Exists($path)) { Remove-Entry ([IO.FileInfo]$path) }
 }
 
+# --- The workspaces that jobs keep. posix_files.sh has their layout.
+
+function Get-Jobs { Get-Path (@('jobs') + $args) }
+
+function Get-Subdirectories($path) {
+    if ([IO.Directory]::Exists($path)) { ([IO.DirectoryInfo]$path).GetDirectories() }
+}
+
+function Get-Trash { @(Get-Subdirectories (Get-Jobs)).Where{ $_.Name -like ".trash.$($shell.node).*" } }
+
+function Invoke-Touch {
+    foreach ($name in $args) {
+        try { [IO.Directory]::SetLastWriteTimeUtc((Get-Jobs $shell.node $name), [DateTime]::UtcNow) } catch { continue }
+    }
+}
+
+function Invoke-Stamp($stamp) {
+    $file = [IO.FileInfo](Get-Jobs $shell.node '.owner')
+    if (!$stamp -or ($file.Exists -and $file.Length)) { return }
+    try {
+        $file.Directory.Create()
+        [IO.File]::WriteAllText($file.FullName, "$stamp`n")
+    } catch { return }
+}
+
+function Invoke-Workspaces([int]$days) {
+    foreach ($directory in Get-Subdirectories (Get-Jobs)) {
+        try { $stamp = [IO.File]::ReadAllText("$($directory.FullName)/.owner") } catch { continue }
+        Send-Text "owner $($directory.Name) $($stamp.Trim())`n"
+    }
+    if (Get-Trash) { Send-Text "trash`n" }
+    $dated = @(foreach ($prefix in './', './_/') {
+            foreach ($directory in Get-Subdirectories (Get-Jobs $shell.node $prefix)) {
+                if (Test-Link $directory) { continue }
+                $name = "$prefix$($directory.Name)`n"
+                if ($directory.LastWriteTimeUtc.AddDays($days) -lt [DateTime]::UtcNow) { Send-Text "unused $name" }
+                '{0:D19}{1}' -f $directory.LastWriteTimeUtc.Ticks, $name
+            }
+        })
+    [Array]::Sort($dated, [StringComparer]::Ordinal)
+    foreach ($line in $dated) { Send-Text $line.Substring(19) }
+}
+
+# .NET cannot measure a network share.
+function Invoke-Measure {
+    try { $drive = [IO.DriveInfo]::new((Get-Jobs $shell.node)) } catch { return }
+    if (!$drive.IsReady) { return }
+    Send-Mark size ($drive.TotalSize -shr 10)
+    Send-Mark free ($drive.AvailableFreeSpace -shr 10)
+}
+
+function Invoke-Trash($path, $word) {
+    try { [IO.Directory]::Move((Get-Jobs $path), (Get-Jobs ".trash.$($shell.node).$word")) } catch {
+        Send-Mark stuck (Get-Cause $_)
+    }
+}
+
+function Invoke-Purge { foreach ($directory in Get-Trash) { Invoke-Remove $directory.FullName } }
+
 function Invoke-FileCall($name, $words) {
     switch ($name) {
         look { Invoke-Look @words }
@@ -180,6 +239,12 @@ function Invoke-FileCall($name, $words) {
         list { Invoke-List @words }
         resolve { Invoke-Resolve @words }
         pack { Invoke-Pack @words }
+        touch { Invoke-Touch @words }
+        stamp { Invoke-Stamp @words }
+        workspaces { Invoke-Workspaces @words }
+        measure { Invoke-Measure }
+        trash { Invoke-Trash @words }
+        purge { Invoke-Purge }
         default { throw "PowerShell has no call named $name" }
     }
 }

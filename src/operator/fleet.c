@@ -13,6 +13,7 @@
 #include "varroa/model/names.h"
 #include "varroa/model/runner.h"
 #include "varroa/model/secret.h"
+#include "workspaces.h"
 
 static void tenant_free(void *data)
 {
@@ -107,6 +108,7 @@ void vr_fleet_remove_tenant(VrOperator *op, const char *name)
 {
     VrTenant *tenant = g_hash_table_lookup(op->tenants, name);
     vr_definitions_drop_team(op, tenant);
+    vr_workspaces_announce_retirement(op, tenant, NULL);
     vr_runs_end_for_tenant(op, tenant, "its team was deleted");
     for (guint i = 0; i < tenant->nodes->len; i++)
         ((VrFleetNode *)tenant->nodes->pdata[i])->tenant = NULL;
@@ -189,6 +191,7 @@ static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner
     vr_str_set(&node->revision, revision);
     vr_json_put_str(entry, "revision", revision);
     vr_json_put_str(entry, "runner", node->owner->name);
+    vr_json_put_str(entry, "teamUid", node->tenant ? node->tenant->uid : NULL);
     vr_json_put_str(entry, "oldTokenExpires", vr_json_str(runner, "status.previousToken.expires"));
     vr_json_put_str(entry, "hostKey", vr_json_str(runner, "status.hostKey"));
     vr_json_put(entry, "labels", vr_json_from_strv((const char *const *)node->view.labels));

@@ -34,6 +34,9 @@ bool vr_handle_run_artifacts(VrCall *call, GError **error);
 bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, GError **error);
 bool vr_call_retry_pipeline(VrCall *call, const json_t *run, const json_t *earlier, GError **error);
 
+/* workspaces.c */
+bool vr_handle_cell_workspaces(VrCall *call, GError **error);
+
 /* run_list.c */
 bool vr_handle_run_list(VrCall *call, GError **error);
 

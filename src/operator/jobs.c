@@ -7,6 +7,7 @@
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "workspaces.h"
 
 #define RECORD_KIND "Job"
 #define MAX_JOBS_PER_TEAM 10000 /* past this, the one that has been idle longest is forgotten */
@@ -135,6 +136,7 @@ void vr_job_forget(VrOperator *op, VrJob *job, const char *reason)
             vr_run_finish(entry->data, "ABORTED", reason, -1);
     }
     store(op, job, NULL);
+    vr_workspaces_announce_retirement(op, job->tenant, vr_json_text(job->record, "workspace"));
     job->forgotten = true;
     vr_job_stop_polling(job);
     if (job->runs.length == 0)

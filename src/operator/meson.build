@@ -90,6 +90,7 @@ sources += files(
   'watch.c',
   'watched.c',
   'why.c',
+  'workspaces.c',
   'writes.c',
 )
 

@@ -71,6 +71,7 @@ static const Route routes[] = {
     {"POST", "/api/v1/roles/cell/surveys/*", VR_AS_CELL, vr_handle_cell_survey},
     {"POST", "/api/v1/roles/cell/listings/*", VR_AS_CELL, vr_handle_cell_listing},
     {"POST", "/api/v1/roles/cell/nodes", VR_AS_CELL, vr_handle_cell_nodes},
+    {"POST", "/api/v1/roles/cell/workspaces", VR_AS_CELL, vr_handle_cell_workspaces},
     {"POST", "/api/v1/roles/cell/feed", VR_AS_CELL, vr_handle_cell_feed},
     {"POST", "/api/v1/roles/door/feed", VR_AS_DOOR, vr_handle_door_feed},
     {"POST", "/api/v1/roles/probe/feed", VR_AS_PROBE, vr_handle_probe_feed},

@@ -111,6 +111,7 @@ ROWS = [
     Row("POST", "/api/v1/roles/webhook/deliveries", {"webhook"}),
     Row("POST", "/api/v1/roles/webhook/reviews", {"webhook"}),
     Row("POST", "/api/v1/roles/cell/nodes", {"cell"}),
+    Row("POST", "/api/v1/roles/cell/workspaces", {"cell"}),
     *(Row("POST", f"/api/v1/roles/cell/{part}/absent", {"cell"}) for part in ("checks", "surveys", "listings")),
     *(Row("GET", "/api/v1/roles/cell/runs/{run}/" + part, {"cell"}) for part in ("upload", "journal")),
     *(

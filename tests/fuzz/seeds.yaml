@@ -12,6 +12,7 @@ url:
   - registry.example:5000/a/b:1@sha256:0000000000000000000000000000000000000000000000000000000000000000
   - 192.0.2.0/24
 glob: ["**/t[!a-c]st?/*.xml\na/test1/b.xml", "./a\\b/\na/b/c"]
+workspaces: ["owner a-b 1f@2e\ntrash\nunused ./_/app\n./_/app\n./job@2\n"]
 ssh-key:
   - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA
   - "  -----BEGIN RSA PRIVATE KEY-----\r\n  Proc-Type: 4,ENCRYPTED\r\n\r\n  AAAA\r\n  -----END RSA PRIVATE KEY-----"

@@ -16,6 +16,7 @@
 #include "varroa/model/secret.h"
 #include "varroa/model/selector.h"
 #include "varroa/model/ssh_key.h"
+#include "varroa/model/workspace.h"
 
 static bool has_label(const void *node, const char *atom)
 {
@@ -195,8 +196,26 @@ static void fuzz_mask(const Input *input)
     }
 }
 
+static void fuzz_workspaces(const Input *input)
+{
+    g_autoptr(VrWorkspaceList) list = vr_workspace_list_parse(input->text);
+    for (guint i = 0; i < list->names->len; i++) {
+        const char *name = list->names->pdata[i];
+        g_autofree char *path = g_strconcat("/jobs/node/", name, "/below", NULL);
+        g_autofree char *found = vr_workspace_at("node", path);
+        expect(!strstr(path, "/.") && !strstr(path, "//") && g_strcmp0(found, name) == 0);
+    }
+}
+
 const Target text_targets[] = {
-    {"label", fuzz_label},       {"selector", fuzz_selector}, {"cron", fuzz_cron},
-    {"quantity", fuzz_quantity}, {"url", fuzz_url},           {"glob", fuzz_glob},
-    {"ssh-key", fuzz_ssh_key},   {"mask", fuzz_mask},         {0},
+    {"workspaces", fuzz_workspaces},
+    {"label", fuzz_label},
+    {"selector", fuzz_selector},
+    {"cron", fuzz_cron},
+    {"quantity", fuzz_quantity},
+    {"url", fuzz_url},
+    {"glob", fuzz_glob},
+    {"ssh-key", fuzz_ssh_key},
+    {"mask", fuzz_mask},
+    {0},
 };

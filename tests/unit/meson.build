@@ -27,6 +27,7 @@ if criterion.found()
       'test_schedule.c',
       'test_text.c',
       'test_tree.c',
+      'test_workspace.c',
       'test_yaml.c',
     ),
     c_args: '-DVR_TESTS_DIRECTORY="@0@"'.format(meson.project_source_root() / 'tests'),

@@ -40,3 +40,19 @@ VrChore *vr_machine_resolve(VrMachine *machine, const VrPlace *place, const char
  * Facts: the "workspace" that they are in, each "complaint" of a tar that failed, and "windows". */
 VrChore *vr_machine_pack(VrMachine *machine, const VrPlace *place, const char *const *paths,
                          bool follows_links, VrChoreSink sink, VrChoreCallback callback, void *data);
+
+/* The workspaces that jobs keep on a runner: see varroa/model/workspace.h. */
+typedef struct {
+    const char *const *used; /* the names of those to mark as used now; ends with NULL */
+    const char *stamp; /* NULL for no list. The node's directory gets it, unless it has one or it is "" */
+    unsigned unused_days;
+} VrWorkspaceQuery;
+
+/* Outputs the list, if one is asked for. Facts: the disk's "size" and what is "free", in KiB. */
+VrChore *vr_machine_list_workspaces(VrMachine *machine, const char *root, const VrWorkspaceQuery *query,
+                                    VrChoreSink sink, VrChoreCallback callback, void *data);
+/* Renames the NULL-terminated @paths, which are below ROOT/jobs, out of builds' way. Then it stamps the
+ * node's directory as above. Facts: why each that is "stuck" could not be moved. */
+VrChore *vr_machine_trash(VrMachine *machine, const char *root, const char *const *paths, const char *stamp,
+                          VrChoreCallback callback, void *data);
+VrChore *vr_machine_empty_trash(VrMachine *machine, const char *root, VrChoreCallback callback, void *data);
