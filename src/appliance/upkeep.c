@@ -7,6 +7,7 @@
 #include "varroa/base/defaults.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/operator.h"
 #include "varroa/store/upkeep.h"
 
 static const VrFlag flags[] = {{"data-dir", "DIR", "the server's; by default ~/.local/share/varroa"}, {0}};
@@ -41,8 +42,20 @@ static bool restore(VrArgs *args, GError **error)
         return vr_fail(error, VR_ERROR_USAGE, "standard input is a terminal; redirect it, or name a file");
     if (!vr_data_restore(directory, archive, error))
         return false;
-    fprintf(stderr, "Restored %s. Tokens that were revoked since the backup work again; revoke them again.\n",
-            directory);
+    g_autofree char *token = vr_operator_reset_admin_token(directory, error);
+    if (!token) {
+        g_prefix_error(error, "%s is restored, and the server will write a new admin.token as it starts; ",
+                       directory);
+        return false;
+    }
+    fprintf(
+        stderr,
+        "Restored %s, with a new token in %s/admin.token.\n"
+        "Its other tokens, its sessions, runners and triggers are suspended, because some may have been\n"
+        "revoked or deleted since the backup. Start the server. Then, with the new token, this lists them\n"
+        "and lets them work again:\n"
+        "  varroactl restore confirm\n",
+        directory, directory);
     return true;
 }
 
@@ -75,8 +88,9 @@ const VrCommand vr_command_restore = {
     .usage = "FILE [--data-dir DIR]",
     .summary = "Fill an empty data directory from a backup",
     .details =
-        "Run it as the server's user. FILE may be - for standard input. Runs that were running at the\n"
-        "backup end INTERRUPTED when the server starts.",
+        "Run it as the server's user. FILE may be - for standard input. It writes a new admin.token. Runs\n"
+        "that were unfinished at the backup end INTERRUPTED, and build numbers jump ahead. Other tokens,\n"
+        "sessions, runners and triggers stay suspended until \"varroactl restore confirm\".",
     .flags = flags,
     .least_words = 1,
     .most_words = 1,

@@ -54,13 +54,17 @@ json_t *vr_api_call(VrApi *api, const char *method, const char *path, const json
     VrFetchSpec spec = vr_api_spec(api, method, path);
     spec.body = bytes;
     vr_fetch_wait(api->http, &spec, &response);
-    if (response.status == 401 && api->token_source) {
+    g_autoptr(GError) fault = NULL;
+    json_t *answer = vr_api_json(&response, &fault);
+    if (response.status == 401 && api->token_source && !strstr(fault->message, " is suspended ")) {
         vr_fail(error, VR_ERROR_UNAUTHORIZED,
                 "the token from %s is wrong, revoked or expired for %s; ask an admin for a new one",
                 api->token_source, api->endpoint->url);
         return NULL;
     }
-    return vr_api_json(&response, error);
+    if (fault)
+        g_propagate_error(error, g_steal_pointer(&fault));
+    return answer;
 }
 
 bool vr_api_check(const VrResponse *response, GError **error)

@@ -25,6 +25,7 @@ extern const VrCommand vr_ctl_team_create, vr_ctl_team_list, vr_ctl_team_move, v
 extern const VrCommand vr_ctl_gitlab_config;
 extern const VrCommand vr_ctl_cell_render;
 extern const VrCommand vr_ctl_token_create, vr_ctl_token_list, vr_ctl_token_revoke;
+extern const VrCommand vr_ctl_restore_list, vr_ctl_restore_confirm;
 extern const VrCommand vr_ctl_dashboard, vr_ctl_audit;
 extern const VrCommand vr_ctl_runner_register, vr_ctl_runner_command, vr_ctl_runner_check, vr_ctl_runner_list,
     vr_ctl_runner_delete, vr_ctl_runner_pause, vr_ctl_runner_resume, vr_ctl_runner_rotate_token,

@@ -69,6 +69,8 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_token_list,
                                            &vr_ctl_token_revoke,
                                            &vr_ctl_audit,
+                                           &vr_ctl_restore_list,
+                                           &vr_ctl_restore_confirm,
                                            &vr_ctl_apply,
                                            &vr_ctl_get,
                                            &vr_ctl_describe,

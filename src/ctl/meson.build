@@ -20,6 +20,7 @@ sources += files(
   'output.c',
   'pipeline.c',
   'queue.c',
+  'restore.c',
   'results.c',
   'rotation.c',
   'run.c',

@@ -33,7 +33,8 @@ static json_t *first_cause(const VrOperator *op, json_t *retried)
         json_decref(first);
         first = earlier;
     }
-    return json_incref(json_object_get(first, "cause"));
+    const char *cause = vr_job_cause_class(first);
+    return cause ? json_string(cause) : NULL;
 }
 
 /* The branch that the run's own is to be merged into. */
@@ -81,8 +82,7 @@ void vr_baseline_describe(const VrRun *run, json_t *entry)
     }
     vr_json_put(entry, "repositories", repositories);
     vr_json_put(entry, "baselines", json_incref(vr_json_at(run->notes, "baseline.checkouts")));
-    vr_json_put_str(entry, "pipeline.retriedCause",
-                    vr_job_cause_class(vr_json_str(run->notes, "baseline.retriedCause")));
+    vr_json_put_str(entry, "pipeline.retriedCause", vr_json_str(run->notes, "baseline.retriedCause"));
 }
 
 void vr_baseline_add_checkout(VrRun *run, json_t *checkout)

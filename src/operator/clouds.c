@@ -3,6 +3,7 @@
 #include "cells.h"
 #include "registry.h"
 #include "runs.h"
+#include "suspension.h"
 #include "varroa/base/text.h"
 #include "varroa/kube/access.h"
 #include "varroa/model/names.h"
@@ -248,6 +249,10 @@ static void sync_cloud(VrOperator *op, const json_t *object)
     json_auto_t *entry = json_pack("{ss}", "name", cloud->owner.name);
     g_autofree char *message = NULL;
     const char *obstacle = describe_connection(op, object, entry, &message);
+    if (vr_is_suspended(op, cloud->owner.uid)) {
+        obstacle = VR_SUSPENDED_REASON;
+        vr_str_set(&message, "it is " VR_SUSPENDED);
+    }
     revise(op, cloud, entry, object);
     json_object_set(entry, "docker", vr_json_at(object, "spec.docker"));
     json_object_set(entry, "kubernetes", vr_json_at(object, "spec.kubernetes"));

@@ -1,4 +1,5 @@
 #include "credentials.h"
+#include "suspension.h"
 #include "triggers.h"
 #include "varroa/base/text.h"
 
@@ -58,6 +59,8 @@ static void set_ready(const VrOperator *op, const VrTenant *tenant, const json_t
         vr_status_set_ready(status, false, "Refused", refusal);
     else if (vr_json_bool(pipeline, "spec.paused"))
         vr_status_set_ready(status, false, "Paused", "spec.paused is set, so nothing starts it");
+    else if (vr_is_suspended(op, vr_object_uid(pipeline)))
+        vr_status_set_ready(status, false, VR_SUSPENDED_REASON, "its triggers are " VR_SUSPENDED);
     else
         vr_status_set_ready(status, true, "Ready", "it can be started");
 }

@@ -246,13 +246,17 @@ static bool concerns(const VrTenant *tenant, const json_t *pipeline, const json_
 static void offer_to_pipeline(const Offer *offer, const json_t *listed)
 {
     const json_t *event = offer->event;
+    g_autoptr(GError) error = NULL;
+    json_t *outcome = add_outcome(offer, listed);
+    if (!vr_pipeline_check_not_suspended(offer->op, listed, &error)) {
+        vr_json_put_str(outcome, "message", error->message);
+        return;
+    }
     vr_pipeline_set_status(offer->op, listed, "forge", json_string(vr_json_text(event, "forge")));
     if (vr_json_str(event, "defaultBranch"))
         vr_pipeline_set_status(offer->op, listed, "defaultBranch",
                                json_string(vr_json_str(event, "defaultBranch")));
     const json_t *pipeline = vr_pipeline_find(offer->op, offer->tenant, vr_object_name(listed), NULL);
-    g_autoptr(GError) error = NULL;
-    json_t *outcome = add_outcome(offer, pipeline);
     if (act(offer, pipeline, outcome, &error))
         json_array_append_new(json_object_get(offer->record, "acted"), json_string(vr_object_uid(pipeline)));
     else

@@ -7,6 +7,7 @@
 #include "registry.h"
 #include "resolver.h"
 #include "runs.h"
+#include "suspension.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/fence.h"
@@ -296,6 +297,10 @@ void vr_fleet_sync_runner(VrOperator *op, const char *name)
     const char *folder = vr_json_str(team, "status.placement.jenkinsUrl");
     g_autofree char *message = NULL;
     const char *obstacle = vr_runner_obstacle(runner, team, secret, &message);
+    if (vr_is_suspended(op, vr_object_uid(runner))) {
+        obstacle = VR_SUSPENDED_REASON;
+        vr_str_set(&message, "it is " VR_SUSPENDED);
+    }
     if (!obstacle && folder && (message = vr_plan_refusal(op, status)))
         obstacle = "Offline";
     const char *cell = obstacle ? NULL : vr_json_str(team, "status.placement.cell");

@@ -1,4 +1,5 @@
 #include "gitlab_private.h"
+#include "suspension.h"
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
 
@@ -127,10 +128,22 @@ static void follow_object(VrGitLabRecord *record, const json_t *object)
     vr_gitlab_write_status(&pass);
 }
 
+static void show_suspended(const VrGitLabRecord *record, const json_t *object)
+{
+    json_t *status = vr_status_copy(object);
+    vr_json_put(status, "ready", json_false());
+    vr_status_set_ready(status, false, VR_SUSPENDED_REASON, "it is " VR_SUSPENDED);
+    vr_registry_stage_status(record->op, record->kind, object, status);
+}
+
 void vr_gitlab_sync(VrGitLabRecord *record)
 {
     const json_t *object = object_of(record);
     record->is_gone = !object;
+    if (object && vr_is_suspended(record->op, record->uid)) {
+        show_suspended(record, object);
+        return;
+    }
     if (object) {
         follow_object(record, object);
     } else {
@@ -261,6 +274,13 @@ void vr_gitlab_take_cell_report(VrOperator *op, const char *cell, json_t *report
     }
 }
 
+void vr_gitlab_sync_all(VrOperator *op)
+{
+    VrGitLabRecord *record;
+    vr_table_foreach (op->gitlab_records, record)
+        vr_gitlab_sync(record);
+}
+
 bool vr_gitlab_open(VrOperator *op, GError **error)
 {
     json_auto_t *stored = vr_store_load(op->store, STORED_AS, error);
@@ -273,9 +293,7 @@ bool vr_gitlab_open(VrOperator *op, GError **error)
         for (guint i = 0; objects && i < objects->len; i++)
             record_of(op, *kind, objects->pdata[i]);
     }
-    VrGitLabRecord *record;
-    vr_table_foreach (op->gitlab_records, record)
-        vr_gitlab_sync(record);
+    vr_gitlab_sync_all(op);
     return stored != NULL;
 }
 

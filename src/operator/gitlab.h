@@ -7,6 +7,7 @@
 /* Call once the clouds are known. */
 bool vr_gitlab_open(VrOperator *op, GError **error);
 /* Call once the store is closed, whether or not it was opened. */
+void vr_gitlab_sync_all(VrOperator *op);
 void vr_gitlab_close(VrOperator *op);
 
 /* Whether an object of this name has been deleted, and GitLab is not yet rid of its runners. That ends, at

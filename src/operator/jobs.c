@@ -4,6 +4,7 @@
 
 #include "baseline.h"
 #include "listings.h"
+#include "suspension.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -145,20 +146,12 @@ void vr_job_forget(VrOperator *op, VrJob *job, const char *reason)
 
 /* --- Its runs. */
 
-static int64_t next_number(VrOperator *op, const VrTenant *tenant, const char *key)
-{
-    g_autofree char *counter = g_strconcat("runs/", tenant->uid, "/", key, NULL);
-    int64_t number = vr_store_counter(op->store, counter) + 1;
-    vr_store_set_counter(op->store, counter, number);
-    return number;
-}
-
 void vr_job_document(VrOperator *op, const VrTenant *tenant, const json_t *request, json_t *document)
 {
     VrJob *job = g_hash_table_lookup(tenant->jobs, vr_json_text(request, "names.key"));
     const json_t *order = json_object_get(request, "order");
     const char *commit = vr_json_str(order, "commit");
-    int64_t number = next_number(op, tenant, vr_json_text(job->record, "key"));
+    int64_t number = vr_next_build_number(op, tenant->uid, vr_json_text(job->record, "key"));
     bool awaits =
         vr_json_at(order, "change.fork") && !vr_str_equal(commit, vr_json_str(job->record, "approved"));
     json_object_update_new(document, json_pack("{sI sO sO sO s[] sO* sO* so*}", "number", (json_int_t)number,
@@ -168,6 +161,7 @@ void vr_job_document(VrOperator *op, const VrTenant *tenant, const json_t *reque
                                                json_object_get(order, "change"), "upstream",
                                                json_object_get(order, "upstream"), "awaitsApproval",
                                                awaits ? json_true() : NULL));
+    vr_json_put_str(document, "causeClass", vr_json_str(order, "causeClass"));
     if (commit && !vr_json_at(order, "retryOf"))
         json_object_update_new(job->record,
                                json_pack("{ss sI sO*}", "commit", commit, "commitRun", (json_int_t)number,
@@ -211,7 +205,7 @@ void vr_job_begin(VrRun *run)
     vr_job_review(run->job);
 }
 
-const char *vr_job_cause_class(const char *cause)
+const char *vr_job_cause_class(const json_t *run)
 {
     static const char *const causes[][2] = {{"Push", "BranchEventCause"},
                                             {"PullRequest", "BranchEventCause"},
@@ -219,8 +213,8 @@ const char *vr_job_cause_class(const char *cause)
                                             {"Poll", "SCMTriggerCause"},
                                             {"Upstream", "UpstreamCause"}};
     for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) {
-        if (vr_str_equal(causes[i][0], cause))
-            return causes[i][1];
+        if (vr_str_equal(causes[i][0], vr_json_str(run, "cause")))
+            return vr_json_str(run, "causeClass") ?: causes[i][1];
     }
     return NULL;
 }
@@ -231,9 +225,7 @@ void vr_job_describe(const VrRun *run, json_t *entry)
     vr_json_put_str(start, "job", vr_json_str(run->request, "names.fullName"));
     vr_json_put_str(start, "jobKey", vr_json_str(run->request, "names.key"));
     vr_json_put_str(entry, "workspace", vr_json_str(run->request, "names.workspace"));
-    vr_json_put_str(start, "cause",
-                    vr_json_str(run->request, "order.causeClass")
-                        ?: vr_job_cause_class(vr_json_str(run->document, "cause")));
+    vr_json_put_str(start, "cause", vr_job_cause_class(run->document));
 }
 
 /* A cell may report one twice, if it restarts. */

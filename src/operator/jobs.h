@@ -64,8 +64,8 @@ void vr_job_admit(VrRun *run);
 void vr_job_begin(VrRun *run);
 void vr_job_release(VrRun *run);
 void vr_job_describe(const VrRun *run, json_t *entry);
-/* Jenkins' name for a run's @cause. NULL for a person's doing. */
-const char *vr_job_cause_class(const char *cause);
+/* Jenkins' name for the cause in a @run's document. NULL for a person's doing. */
+const char *vr_job_cause_class(const json_t *run);
 /* Takes its cell's word on {"repositories", "changes"?, "defaultBranch"?}, {"library"} or {"checkout"}, for
  * any pipeline. */
 void vr_job_take_source(VrRun *run, const json_t *source);
@@ -80,6 +80,8 @@ void vr_job_take_source(VrRun *run, const json_t *source);
  *   "retryOf", "upstream", "depth", and the "ask" of the upstream run if that waits for it */
 VrRun *vr_order_place(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *order,
                       GError **error);
+/* After a restore, only a person may start it. */
+bool vr_pipeline_check_not_suspended(const VrOperator *op, const json_t *pipeline, GError **error);
 /* Sets the "ref", and a pull request's other fields, from a full name or that of a job that exists. */
 bool vr_order_aim(const VrTenant *tenant, const json_t *pipeline, const char *ref, json_t *order);
 void vr_run_approve(VrRun *run, const char *by_whom); /* one that awaits it */

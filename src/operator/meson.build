@@ -83,6 +83,7 @@ sources += files(
   'sessions.c',
   'shares.c',
   'statistics.c',
+  'suspension.c',
   'tokens.c',
   'trigger_warnings.c',
   'uploads.c',

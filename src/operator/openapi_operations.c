@@ -76,6 +76,9 @@ static const Operation operations[] = {
     {"post", "/api/v1/tokens", "createToken", "Create a token", "Token", "TokenRequest", .statuses = "201"},
     {"get", "/api/v1/tokens", "listTokens", "List tokens", "TokenList"},
     {"delete", "/api/v1/tokens/{id}", "revokeToken", "Revoke a token", "Token"},
+    {"get", "/api/v1/restore", "getRestore", "List what a restore has suspended", "Restore"},
+    {"post", "/api/v1/restore/confirm", "confirmRestore", "Let all of that work again", "Restore",
+     "RestoreConfirmation"},
 
     {"post", "/api/v1/session", "signIn", "Exchange a token, or a link's code, for a session cookie",
      "Session", .statuses = "201"},

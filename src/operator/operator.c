@@ -13,6 +13,7 @@
 #include "sessions.h"
 #include "shares.h"
 #include "statistics.h"
+#include "suspension.h"
 #include "tokens.h"
 #include "triggers.h"
 #include "uploads.h"
@@ -72,7 +73,8 @@ static bool load(VrOperator *op, const VrOperatorSetup *setup, GError **error)
     op->store = vr_store_open(directory, op->loop, error);
     if (!op->store || !vr_registry_load(op, error) || !vr_mirror_open(op, setup, error) ||
         !vr_tokens_load(op, directory, error) || !vr_sessions_load(op, error) ||
-        !vr_statistics_load(op, error) || !vr_uploads_load(op, error))
+        !vr_suspension_open(op, directory, error) || !vr_statistics_load(op, error) ||
+        !vr_uploads_load(op, error))
         return false;
     op->login_epoch = vr_store_counter(op->store, "login-epoch");
     bool is_new = op->revision == 0;
@@ -176,6 +178,7 @@ void vr_operator_free(VrOperator *op)
     vr_events_free(op->events);
     json_decref(op->tokens);
     json_decref(op->sessions);
+    json_decref(op->suspension);
     json_decref(op->statistics);
     json_decref(op->uploads);
     json_decref(op->unswept);

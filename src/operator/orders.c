@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "credentials.h"
+#include "suspension.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -141,6 +142,13 @@ static void supersede_overtaken(const VrRun *newer, const json_t *order)
     }
 }
 
+bool vr_pipeline_check_not_suspended(const VrOperator *op, const json_t *pipeline, GError **error)
+{
+    return !vr_is_suspended(op, vr_object_uid(pipeline)) ||
+           vr_fail(error, VR_ERROR_CONFLICT, "the triggers of the Pipeline \"%s\" are " VR_SUSPENDED,
+                   vr_object_name(pipeline));
+}
+
 VrRun *vr_order_place(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *order, GError **error)
 {
     if (vr_json_bool(pipeline, "spec.paused")) {
@@ -148,6 +156,9 @@ VrRun *vr_order_place(VrOperator *op, VrTenant *tenant, const json_t *pipeline, 
                 vr_object_name(pipeline));
         return NULL;
     }
+    if (!vr_str_equal(vr_json_str(order, "cause"), "Manual") &&
+        !vr_pipeline_check_not_suspended(op, pipeline, error))
+        return NULL;
     const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, tenant->name);
     json_auto_t *request =
         check_room(tenant, pipeline, order, error) ? request_for(op, pipeline, order, error) : NULL;

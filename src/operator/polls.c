@@ -149,6 +149,8 @@ bool vr_handle_poll(VrCall *call, GError **error)
                        (const char *)call->params->pdata[1], namespace);
     if (vr_json_bool(pipeline, "spec.paused"))
         return vr_fail(error, VR_ERROR_CONFLICT, "the Pipeline \"%s\" is paused", vr_object_name(pipeline));
+    if (!vr_pipeline_check_not_suspended(call->op, pipeline, error))
+        return false;
     if (!vr_json_at(pipeline, "spec.source"))
         return poll_script(call, vr_job_find(tenant, pipeline, NULL), error);
     VrRefListing *listing = vr_ref_listing_start(call->op, tenant, pipeline, on_listed, call, error);

@@ -31,12 +31,15 @@ static void interrupt(VrRun *run, const char *reason)
     vr_run_finish(run, "INTERRUPTED", reason, -1);
 }
 
-/* It may have started since the backup, and must not be taken for what that left on a cell or a node. */
-static void begin_new_attempt(VrRun *run)
+/* Since the backup it may have run, or been cancelled. Its steps may have been cleared from their nodes. */
+static void end_restored(VrRun *run, const json_t *record)
 {
-    g_autofree char *attempt = vr_run_id_new();
-    vr_json_put_str(run->document, "attemptId", attempt);
-    vr_run_save(run);
+    static const char reason[] = "the server was restored from a backup";
+    run->log_durable = run->log_received = vr_json_int(record, "logLength");
+    if (vr_json_at(run->document, "startedAt"))
+        interrupt(run, reason);
+    else
+        vr_run_finish(run, "INTERRUPTED", reason, -1);
 }
 
 /* Its cell may still have it in hand. If not, the cell's next process is handed it. */
@@ -45,11 +48,6 @@ static bool restore(VrRun *run, const json_t *record)
     run->log_durable = run->log_received = vr_json_int(record, "logLength");
     if (!vr_str_equal(vr_json_str(run->document, "state"), "RUNNING"))
         return false;
-    /* Its steps may have ended, and been cleared from their nodes, since the backup. */
-    if (vr_store_counter(run->op->store, VR_RESTORED_COUNTER)) {
-        interrupt(run, "the server was restored from a backup");
-        return false;
-    }
     VrFleetNode *node = find_node(run);
     if (!node || !node->cell || node->generation != vr_json_int(record, "generation")) {
         interrupt(run, "its node was gone when Varroa started again");
@@ -84,11 +82,14 @@ static bool load_run(VrOperator *op, const json_t *row, GPtrArray *asks, GError 
                        vr_json_text(row, "run.id"));
     VrRun *run = vr_run_new(op, vr_json_text(row, "teamUid"), json_object_get(row, "run"),
                             json_object_get(row, "input"), NULL);
-    if (!vr_json_at(run->document, "startedAt") && vr_store_counter(op->store, VR_RESTORED_COUNTER))
-        begin_new_attempt(run);
-    if (!vr_json_at(run->document, "startedAt") && !vr_json_at(run->document, "requeues"))
+    bool is_restored = vr_store_counter(op->store, VR_RESTORED_COUNTER);
+    if (!is_restored && !vr_json_at(run->document, "startedAt") && !vr_json_at(run->document, "requeues"))
         return true;
     json_auto_t *records = vr_records_load(op->store, run->id, error);
+    if (records && is_restored) {
+        end_restored(run, json_object_get(records, "run"));
+        return true;
+    }
     if (!records || !restore(run, json_object_get(records, "run")))
         return records != NULL;
     run->bindings = json_incref(vr_json_at(records, "credentials.bindings"));

@@ -9,6 +9,7 @@
 #include "sessions.h"
 #include "shares.h"
 #include "statistics.h"
+#include "suspension.h"
 #include "tokens.h"
 #include "triggers.h"
 #include "uploads.h"
@@ -91,6 +92,8 @@ static const Route routes[] = {
     {"GET", "/api/v1/events", VR_AS_PEOPLE, vr_handle_events},
     {"GET", "/api/v1/usage", VR_AS_PEOPLE, vr_handle_usage},
     {"GET", "/api/v1/audit", VR_AS_ADMINS, vr_handle_audit},
+    {"GET", "/api/v1/restore", VR_AS_SERVER_ADMIN, vr_handle_restore_get},
+    {"POST", "/api/v1/restore/confirm", VR_AS_SERVER_ADMIN, vr_handle_restore_confirm},
 
     {"GET", "/api/v1/info", VR_AS_PEOPLE | VR_AS_ROLES, vr_handle_info},
     {"GET", "/api/v1/openapi.json", VR_AS_PEOPLE, vr_handle_openapi},

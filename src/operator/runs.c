@@ -12,6 +12,7 @@
 #include "registry.h"
 #include "run_calls.h"
 #include "statistics.h"
+#include "suspension.h"
 #include "usage.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
@@ -253,14 +254,6 @@ void vr_runs_schedule_changed(VrOperator *op)
     vr_places_resume(op);
 }
 
-static int64_t next_number(VrOperator *op, VrTenant *tenant)
-{
-    g_autofree char *counter = g_strconcat("runs/", tenant->uid, NULL);
-    int64_t number = vr_store_counter(op->store, counter) + 1;
-    vr_store_set_counter(op->store, counter, number);
-    return number;
-}
-
 /* Whatever waited before still cannot start, so a long queue does not slow a submit. */
 static VrRun *try_to_start(VrRun *run)
 {
@@ -303,9 +296,9 @@ VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const 
     g_autofree char *id = vr_run_id_new();
     json_auto_t *document = json_pack(
         "{ss ss sI ss sn ss sn sn s[] s{si si si} so ss ss}", "id", id, "tenant", tenant->name, "number",
-        (json_int_t)(vr_json_at(request, "order") ? 0 : next_number(op, tenant)), "state", "QUEUED", "result",
-        "reason", "", "exitCode", "node", "stages", "tests", "passed", 0, "failed", 0, "skipped", 0,
-        "command", json_incref(json_object_get(request, "command")) ?: json_array(), "label",
+        (json_int_t)(vr_json_at(request, "order") ? 0 : vr_next_build_number(op, tenant->uid, NULL)), "state",
+        "QUEUED", "result", "reason", "", "exitCode", "node", "stages", "tests", "passed", 0, "failed", 0,
+        "skipped", 0, "command", json_incref(json_object_get(request, "command")) ?: json_array(), "label",
         vr_json_text(request, "label"), "submittedBy", submitter);
     for (const char *const *field = (const char *[]){"priority", "image", "repositories", NULL}; *field;
          field++)

@@ -168,7 +168,8 @@ static void fire_job(VrOperator *op, VrJob *job, int64_t now)
         json_t *timer = timer_of(job, schedule);
         int64_t due = vr_json_int(timer, "due");
         const json_t *pipeline = due && due <= now ? vr_job_pipeline(op, job) : NULL;
-        bool acts = pipeline && !vr_json_bool(pipeline, "spec.paused");
+        bool acts = pipeline && !vr_json_bool(pipeline, "spec.paused") &&
+                    vr_pipeline_check_not_suspended(op, pipeline, NULL);
         if (acts && schedule->polls && !start_poll(op, job, pipeline, schedule->in_spec != NULL)) {
             vr_schedules_wake_by(op, now + POLL_RETRY_MS);
             continue;

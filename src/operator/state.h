@@ -32,7 +32,8 @@ struct VrOperator {
     char *token_directory, *token_fault; /* given_tokens.c */
 
     /* sessions.c, events.c */
-    json_t *sessions; /* and links, by the hash of their secret */
+    json_t *sessions;   /* and links, by the hash of their secret */
+    json_t *suspension; /* suspension.c; NULL unless a restore is still to be confirmed */
     VrEvents *events;
 
     /* registry.c, watch.c */

@@ -6,6 +6,7 @@
 
 #include "cells.h"
 #include "sessions.h"
+#include "suspension.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
@@ -50,7 +51,7 @@ json_t *vr_token_with_id(const VrOperator *op, const char *id)
     const char *hash;
     json_t *record;
     json_object_foreach (op->tokens, hash, record) {
-        if (vr_str_equal(vr_json_str(record, "id"), id) && !has_expired(record))
+        if (vr_str_equal(vr_json_str(record, "id"), id) && !has_expired(record) && !vr_is_suspended(op, hash))
             return record;
     }
     return NULL;
@@ -72,6 +73,9 @@ bool vr_call_authenticate(VrCall *call, GError **error)
     if (!record || has_expired(record))
         return vr_fail(error, VR_ERROR_UNAUTHORIZED,
                        "the token is wrong, revoked or expired; ask an admin for a new one");
+    if (vr_is_suspended(call->op, hash) || vr_is_suspended(call->op, vr_json_str(record, "hash")) ||
+        vr_is_suspended(call->op, vr_json_str(record, "session")))
+        return vr_fail(error, VR_ERROR_UNAUTHORIZED, "the %s is " VR_SUSPENDED, bears ? "token" : "session");
     json_decref(call->token);
     call->token = json_incref(record);
     call->standing = standing_of(vr_json_str(record, "role"));
@@ -170,6 +174,15 @@ bool vr_tokens_ensure_admin(VrOperator *op, const char *directory, GError **erro
     if (first)
         take_reset(op);
     return first != NULL;
+}
+
+bool vr_tokens_replace_admin(const VrOperator *op, const char *directory, GError **error)
+{
+    g_autofree char *waiting = vr_file_read_line(op->reset_path, NULL);
+    if (waiting && !json_object_get(op->tokens, waiting))
+        return true;
+    g_autofree char *token = vr_operator_reset_admin_token(directory, error);
+    return token != NULL;
 }
 
 static bool knows_cell_logins(const json_t *record)
@@ -368,7 +381,9 @@ static bool is_last_lasting_admin(const VrOperator *op, const json_t *record)
 {
     json_auto_t *admins = records_with(op, "role", "server-admin");
     for (size_t i = 0; i < json_array_size(admins); i++) {
-        if (json_array_get(admins, i) != record && !vr_json_at(json_array_get(admins, i), "expiresAt"))
+        const json_t *other = json_array_get(admins, i);
+        if (other != record && !vr_json_at(other, "expiresAt") &&
+            !vr_is_suspended(op, vr_json_str(other, "hash")))
             return false;
     }
     return true;

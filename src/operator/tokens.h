@@ -7,6 +7,10 @@ bool vr_tokens_load(VrOperator *op, const char *directory, GError **error);
 /* If there is no admin, makes one and writes admin.token in @directory. */
 bool vr_tokens_ensure_admin(VrOperator *op, const char *directory, GError **error);
 
+/* Writes a new admin.token, unless one is waiting to be taken. The old one ends in vr_tokens_ensure_admin().
+ */
+bool vr_tokens_replace_admin(const VrOperator *op, const char *directory, GError **error);
+
 /* Whether it is from --token-dir. */
 bool vr_token_is_given(const json_t *record);
 /* Makes @records, which are keyed by the hash of their token, the only such ones. */

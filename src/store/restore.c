@@ -9,6 +9,7 @@
 #include "backup_format.h"
 #include "snapshot.h"
 #include "store_private.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/store/directory.h"
@@ -63,7 +64,7 @@ static bool unpack_file(VrArchive *archive, VrArchiveEntry *entry, const char *s
     return count == 0 || fail_to_read(archive, error);
 }
 
-static bool unpack(int fd, const char *staging, GError **error)
+static bool unpack(int fd, const char *staging, int64_t *copied_at, GError **error)
 {
     g_autoptr(VrArchive) archive = archive_read_new();
     g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA256);
@@ -79,17 +80,29 @@ static bool unpack(int fd, const char *staging, GError **error)
             return vr_str_equal(stated, g_checksum_get_string(digest)) ||
                    refuse("its digest is wrong", error);
         }
+        if (vr_str_equal(archive_entry_pathname(entry), VR_DATABASE_FILE))
+            *copied_at = CLAMP(archive_entry_mtime(entry), 0, vr_wall_ms() / VR_SECOND) * VR_SECOND;
         if (!unpack_file(archive, entry, staging, digest, error))
             return false;
     }
     return fail_to_read(archive, error);
 }
 
-static bool mark_restored(const char *staging, GError **error)
+static bool drop_admin_token(const char *staging, GError **error)
+{
+    for (const char *const *name = (const char *[]){"admin.token", "admin.reset", NULL}; *name; name++) {
+        g_autofree char *path = g_build_filename(staging, *name, NULL);
+        if (unlink(path) < 0 && errno != ENOENT)
+            return vr_fail_errno(error, "cannot remove %s", path);
+    }
+    return true;
+}
+
+static bool mark_restored(const char *staging, int64_t copied_at, GError **error)
 {
     g_autofree char *path = g_build_filename(staging, VR_DATABASE_FILE, NULL);
     return vr_files_make_directories(staging, error) && vr_data_verify_database(staging, error) &&
-           vr_snapshot_mark_restored(path, error);
+           vr_snapshot_mark_restored(path, copied_at, error) && drop_admin_token(staging, error);
 }
 
 /* Without what an empty file system has, or the staging directory. */
@@ -150,9 +163,10 @@ bool vr_data_restore(const char *directory, const char *archive, GError **error)
         return vr_fail(error, VR_ERROR_EXISTS,
                        "%s is not empty; move what it holds aside, or choose another --data-dir", directory);
 
+    int64_t copied_at = 0;
     vr_directory_remove(staging);
     if (vr_directory_make(staging, error) && vr_directory_sync(directory, error) &&
-        unpack(fd, staging, error) && mark_restored(staging, error) &&
+        unpack(fd, staging, &copied_at, error) && mark_restored(staging, copied_at, error) &&
         move_up(staging, directory, claim, error))
         return true;
     undo(staging, directory);

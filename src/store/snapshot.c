@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/store/upkeep.h"
 
@@ -24,13 +25,28 @@ bool vr_snapshot_copy(VrDatabase *database, const char *draft, GError **error)
     return status == SQLITE_DONE || vr_fail(error, VR_ERROR_FAILED, "%s", sqlite3_errstr(status));
 }
 
-bool vr_snapshot_mark_restored(const char *path, GError **error)
+/* A commit status that was waiting to be posted may have been overtaken by a worse one. */
+bool vr_snapshot_mark_restored(const char *path, int64_t copied_at, GError **error)
+{
+    g_autoptr(VrDatabase) database = vr_database_open(path, SQLITE_OPEN_READWRITE, error);
+    g_autofree char *sql = g_strdup_printf("INSERT OR REPLACE INTO counters VALUES ('" VR_RESTORED_COUNTER
+                                           "', 1), ('" VR_COPIED_AT_COUNTER "', %" G_GINT64_FORMAT
+                                           "); DELETE FROM documents WHERE kind = 'CommitStatus';"
+                                           "PRAGMA wal_checkpoint(TRUNCATE)",
+                                           copied_at);
+    return database && vr_database_exec(database, sql, error);
+}
+
+/* The Varroa that runs format 1 only interrupts the runs that had begun, and goes on counting. So its
+ * snapshot says that every unfinished run had, and has its numbers moved ahead. */
+static bool prepare_for_first_release(const char *path, GError **error)
 {
     g_autoptr(VrDatabase) database = vr_database_open(path, SQLITE_OPEN_READWRITE, error);
     return database &&
            vr_database_exec(database,
-                            "INSERT OR REPLACE INTO counters VALUES ('" VR_RESTORED_COUNTER "', 1);"
-                            "PRAGMA wal_checkpoint(TRUNCATE)",
+                            "UPDATE counters SET value = value + 1000 WHERE name LIKE 'runs/%';"
+                            "UPDATE runs SET body = CAST(json_insert(json_set(CAST(body AS TEXT), '$.state', "
+                            "'RUNNING'), '$.requeues', 0) AS BLOB) WHERE result IS NULL",
                             error);
 }
 
@@ -53,7 +69,9 @@ bool vr_snapshot_take(VrDatabase *database, const char *path, int version, GErro
     g_auto(VrFd) fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return vr_fail_errno(error, "cannot create %s", draft);
-    if (vr_snapshot_copy(database, draft, error) && vr_snapshot_mark_restored(draft, error) &&
+    if (vr_snapshot_copy(database, draft, error) &&
+        (version != 1 || prepare_for_first_release(draft, error)) &&
+        vr_snapshot_mark_restored(draft, vr_wall_ms(), error) &&
         ((fsync(fd) == 0 && rename(draft, snapshot) == 0) ||
          vr_fail_errno(error, "cannot write %s", snapshot)))
         return vr_directory_sync(directory, error);

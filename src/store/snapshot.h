@@ -16,5 +16,5 @@ void vr_snapshots_prune(const char *path, int taken, int latest);
 bool vr_snapshot_copy(VrDatabase *database, const char *draft, GError **error);
 /* Removes those of every version. */
 bool vr_snapshots_remove(const char *directory, GError **error);
-/* Whoever starts on the copy at @path then knows that its unfinished runs may have gone further since. */
-bool vr_snapshot_mark_restored(const char *path, GError **error);
+/* Whoever starts on the copy at @path then knows that it is as things were at the wall time @copied_at. */
+bool vr_snapshot_mark_restored(const char *path, int64_t copied_at, GError **error);

@@ -102,6 +102,8 @@ ROWS = [
     Row("POST", "/api/v1/tokens", ROOT, b'{"role": "server-admin"}'),
     Row("DELETE", "/api/v1/tokens/{token}", ADMINS),
     Row("GET", "/api/v1/audit", ADMINS | OUTSIDER),
+    Row("GET", "/api/v1/restore", ROOT),
+    Row("POST", "/api/v1/restore/confirm", ROOT),
     Row("GET", "/api/v1/info", TOKENS),
     *(Row("GET", path, PEOPLE | OUTSIDER) for path in ("/version", "/api", "/api/v1", "/apis", GROUP)),
     Row("GET", "/api/v1/openapi.json", PEOPLE | OUTSIDER),

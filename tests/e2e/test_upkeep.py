@@ -48,6 +48,7 @@ def test_a_backup_of_a_busy_server_brings_back_all_of_it(lab, serve, gate):
     shutil.rmtree(server.data)
     on_data(server, "restore", "-", stdin=archive.read_bytes())
     server.start()
+    server.ctl("restore", "confirm")
 
     assert [team["metadata"]["name"] for team in server.get("teams")["items"]] == ["payments", "search"]
     assert (server.log(done.id).decode(), artifact(server, done.id, "out")) == (done.stdout, b"built\n")
@@ -55,7 +56,9 @@ def test_a_backup_of_a_busy_server_brings_back_all_of_it(lab, serve, gate):
     assert interrupted["result"] == "INTERRUPTED" and "restored from a backup" in interrupted["reason"]
     assert server.log(running).startswith(b"pid ")
     wait_for(lambda: not is_alive(pids[0]), "the end of the stray step")
-    assert (server.finish(queued)["result"], server.log(queued)) == ("SUCCESS", b"from the tree\nS3CRET-VALUE\n")
+    assert server.finish(queued)["result"] == "INTERRUPTED"
+    again = server.ctl("retry", queued).stdout.strip()
+    assert (server.finish(again)["result"], server.log(again)) == ("SUCCESS", b"from the tree\nS3CRET-VALUE\n")
 
     resumed = server.submit(f"echo began; {gate.wait}")
     server.wait_for_output(resumed, b"began")
@@ -64,7 +67,7 @@ def test_a_backup_of_a_busy_server_brings_back_all_of_it(lab, serve, gate):
     assert server.finish(resumed)["result"] == "SUCCESS"
 
 
-def test_a_restore_closes_stages_and_starts_afresh_what_was_queued(lab, server, gate):
+def test_a_restore_closes_stages_and_ends_what_was_queued(lab, server, gate):
     server.add_inbound_runner("box")
     first = pipelines.submit(server, "node { stage('Ask') { input 'Go?' } }")
     wait_for(lambda: server.why(first)["code"] == "Input" and server.run_state(first)["stages"], "the question")
@@ -76,10 +79,10 @@ def test_a_restore_closes_stages_and_starts_afresh_what_was_queued(lab, server, 
     shutil.rmtree(server.data)
     on_data(server, "restore", "-", stdin=archive)
     server.start()
+    server.ctl("restore", "confirm")
 
     wait_for(lambda: not is_alive(stray), "the end of the stray step")
-    gate.open()
-    assert server.finish(queued)["result"] == "SUCCESS" and stray not in pids_in(server.log(queued))
+    assert (server.finish(queued)["result"], server.log(queued)) == ("INTERRUPTED", b"")
     assert pipelines.stages(server.finish(first)) == {"Ask": "INTERRUPTED"}
 
 

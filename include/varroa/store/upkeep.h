@@ -7,8 +7,9 @@
 #include "varroa/base/error.h"
 
 /* A counter that is 1 in an upgrade's snapshot, and from a restore, until the operator has ended the runs
- * that were running. */
+ * that were unfinished. The second is the wall time of that copy. */
 #define VR_RESTORED_COUNTER "restored"
+#define VR_COPIED_AT_COUNTER "copied-at"
 
 /* @archive appears whole or not at all, and replaces nothing. */
 bool vr_data_back_up(const char *directory, const char *archive, GError **error);
