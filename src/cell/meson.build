@@ -28,6 +28,7 @@ sources += files(
   'station.c',
   'survey.c',
   'task.c',
+  'task_secrets.c',
   'tasks_checkout.c',
   'tasks_exec.c',
   'tasks_files.c',

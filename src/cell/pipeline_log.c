@@ -28,22 +28,6 @@ bool vr_pipeline_add_secrets(VrPipeline *pipeline, const json_t *bindings)
     return false;
 }
 
-void vr_task_ask_with_masks(VrTask *task)
-{
-    json_auto_t *masks = json_array();
-    const char *name;
-    json_t *value;
-    json_object_foreach (json_object_get(task->request, "params"), name, value) {
-        g_autoptr(GPtrArray) secrets =
-            vr_masks_find_in(vr_build_log_masks(task->pipeline->log), json_string_value(value) ?: "");
-        for (guint i = 0; i < secrets->len; i++)
-            json_array_append_new(masks, vr_secret_mask(g_bytes_get_data(secrets->pdata[i], NULL),
-                                                        g_bytes_get_size(secrets->pdata[i])));
-    }
-    vr_json_put(task->request, "masks", json_array_size(masks) > 0 ? json_incref(masks) : NULL);
-    vr_task_ask(task);
-}
-
 static VrLogStream *stream_new(VrPipeline *pipeline, const char *branch, VrMasker *masker)
 {
     g_autofree char *masked = branch ? vr_build_log_scrub(pipeline->log, branch) : NULL;

@@ -259,6 +259,8 @@ void vr_interpreter_free(VrInterpreter *interpreter); /* kills it; accepts NULL 
 bool vr_pipeline_add_secrets(VrPipeline *pipeline, const json_t *bindings);
 /* As vr_task_ask(), adding as "masks" the secrets that the request's "params" show. */
 void vr_task_ask_with_masks(VrTask *task);
+/* As vr_task_ask(), with the secrets masked in what people will read. Fails where one cannot be. */
+void vr_task_ask_without_secrets(VrTask *task);
 /* With a @branch, each line is written whole and begins with that name. */
 VrLogStream *vr_log_stream_new(VrPipeline *pipeline, const char *branch);
 void vr_log_stream_write(VrLogStream *stream, const char *bytes, size_t length);

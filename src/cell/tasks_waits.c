@@ -82,17 +82,6 @@ static void recall_unlock(VrTask *task, const json_t *value)
     json_object_del(task->pipeline->locks, holder);
 }
 
-/* What leaves the log's reach is masked here. */
-static void ask_without_secrets(VrTask *task)
-{
-    for (const char *const *field = (const char *[]){"message", "subject", "body", NULL}; *field; field++) {
-        const char *text = vr_json_str(task->request, *field);
-        g_autofree char *masked = text ? vr_build_log_scrub(task->pipeline->log, text) : NULL;
-        vr_json_put_str(task->request, *field, masked);
-    }
-    vr_task_ask(task);
-}
-
 static void on_mailed(VrTask *task, json_t *value)
 {
     if (vr_json_bool(value, "unconfirmed"))
@@ -108,8 +97,8 @@ const VrTaskKind vr_wait_tasks[] = {
     {"unlock", VR_TASK_ON_CELL, unlock, .recall = recall_unlock},
     {"milestone", VR_TASK_ON_CELL, vr_task_ask},
     {"build", VR_TASK_ON_CELL, vr_task_ask_with_masks},
-    {"properties", VR_TASK_ON_CELL, vr_task_ask},
-    {"input", VR_TASK_ON_CELL, ask_without_secrets, .is_wait = true},
-    {"mail", VR_TASK_ON_CELL, ask_without_secrets, .answered = on_mailed},
+    {"properties", VR_TASK_ON_CELL, vr_task_ask_without_secrets},
+    {"input", VR_TASK_ON_CELL, vr_task_ask_without_secrets, .is_wait = true},
+    {"mail", VR_TASK_ON_CELL, vr_task_ask_without_secrets, .answered = on_mailed},
     {0},
 };

@@ -105,6 +105,24 @@ def test_every_password_parameter_is_hidden(server):
         assert said(server.log(begun)) == [first, "****", "****"]
 
 
+def test_a_question_shows_no_secret(server):
+    server.apply(build_secret("tok", secret="s3cr3t-value"))
+    bound = "withCredentials([string(credentialsId: 'tok', variable: 'T')]) { %s }"
+    begun = submit(server, bound % "input message: 'Go?', ok: T, parameters: [string(name: 'A', description: T)]")
+    [asked] = wait_for(lambda: server.run_state(begun).get("inputs"), "the question")
+    assert (asked["ok"], asked["parameters"][0]["description"]) == ("****", "****")
+    for step in (
+        "input message: 'Go?', parameters: [string(name: 'A', defaultValue: T)]",
+        "input message: 'Go?', parameters: [choice(name: 'A', choices: ['no', T])]",
+        "properties([parameters([text(name: 'A', defaultValue: T)])])",
+    ):
+        server.apply(stored("app", bound % step))
+        ended = server.finish(
+            server.api("POST", "/api/v1/runs", {"tenant": "payments", "pipeline": "app"}, status=201)["id"]
+        )
+        assert ended["result"] == "FAILURE" and "declare it with password()" in ended["reason"], step
+
+
 def test_branches_share_the_cost_of_a_large_secret(server, gate):
     def peak_mib():
         return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) >> 10

@@ -370,6 +370,15 @@ def test_mail_goes_through_the_configured_server(lab, serve):
     assert "Running on" in attached.pop("build.log") and attached == {"raw": b"\xff\0", 'é "a".txt': "é"}
     assert "r/big is not attached" in log
 
+    file.unlink()
+    server.apply(build_secret("tok", secret="s3cr3t-value"))
+    text = """node { withCredentials([string(credentialsId: 'tok', variable: 'T')]) { sh 'echo "token $T" >said' }
+                     emailext to: 'a@b', subject: 's', body: 'b', attachmentsPattern: 'said' }"""
+    pipelines.run(server, text)
+    [file] = (maildir / "new").iterdir()
+    [attachment] = email.message_from_bytes(file.read_bytes(), policy=email.policy.default).iter_attachments()
+    assert attachment.get_payload(decode=True) == b"token ****\n"
+
 
 def test_what_cannot_run_is_refused_before_anything_does(lab, server, runner):
     text = "node { sh 'echo ran' }\nircNotify channel: '#ci'\n"
