@@ -236,13 +236,15 @@ def test_a_disk_that_is_briefly_full_loses_no_files(serve, gate):
     server = serve("--heartbeat", "1s")
     server.add_inbound_runner("box", "--executors", "3")
     script = f"head -c 9000000 /dev/zero > large; echo '{PASSES}' > t.xml; echo up; {gate.wait}"
+    # The stash's archive fits, and only the tree, in which a hard link is a copy, does not.
     runs = [
         server.submit(script, results=["t.xml"], artifacts=["large"]),
         pipelines.submit(
             server,
             f"""node {{ sh '''{script}'''
-              parallel kept: {{ archiveArtifacts 'large' }}, stashed: {{ stash 'all' }}
-              dir('copy') {{ unstash 'all'; junit 't.xml'; sh 'cmp large ../large' }} }}""",
+              sh 'head -c 5000000 large > half; ln half twin'
+              parallel kept: {{ archiveArtifacts 'large' }}, stashed: {{ stash name: 'all', excludes: 'large' }}
+              dir('copy') {{ unstash 'all'; junit 't.xml'; sh 'cmp twin ../half' }} }}""",
         ),
     ]
     for run in runs:
