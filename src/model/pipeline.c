@@ -120,7 +120,8 @@ static const VrField status_fields[] = {
      "Why the last commit status was not posted, if it was not."},
     {.name = "conditions",
      VR_FIELD_LIST,
-     "`Ready`, with the reason `Ready`, `Paused`, `Suspended`, `Refused`, `NoTeam` or `BadCredential`."},
+     "`Ready`, with the reason `Ready`, `Paused`, `Suspended`, `Checking`, `Refused`, `NoTeam` or "
+     "`BadCredential`."},
     {0},
 };
 

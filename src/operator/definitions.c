@@ -1,4 +1,5 @@
 #include "credentials.h"
+#include "script_checks.h"
 #include "suspension.h"
 #include "triggers.h"
 #include "varroa/base/text.h"
@@ -48,13 +49,16 @@ static void forget_jobs(VrOperator *op, VrTenant *tenant, const char *pipeline, 
 }
 
 static void set_ready(const VrOperator *op, const VrTenant *tenant, const json_t *pipeline,
-                      const char *refusal, json_t *status)
+                      const VrJob *primary, json_t *status)
 {
+    const char *refusal = vr_json_str(primary->record, "script.refusal");
     g_autoptr(GError) error = NULL;
     json_auto_t *libraries = vr_libraries_implicit(op, tenant); /* which may have what the script lacks */
     json_auto_t *login = vr_credentials_for_clone(op, tenant, vr_json_at(pipeline, "spec.source"), &error);
     if (!login)
         vr_status_set_ready(status, false, "BadCredential", error->message);
+    else if (primary->awaits_check)
+        vr_status_set_ready(status, false, "Checking", "its script is being checked");
     else if (refusal && json_array_size(libraries) == 0)
         vr_status_set_ready(status, false, "Refused", refusal);
     else if (vr_json_bool(pipeline, "spec.paused"))
@@ -65,7 +69,7 @@ static void set_ready(const VrOperator *op, const VrTenant *tenant, const json_t
         vr_status_set_ready(status, true, "Ready", "it can be started");
 }
 
-static void sync_pipeline(VrOperator *op, VrTenant *tenant, const json_t *pipeline)
+void vr_definitions_sync_one(VrOperator *op, VrTenant *tenant, const json_t *pipeline)
 {
     json_auto_t *definition = definition_of(pipeline);
     VrJob *primary = vr_job_find(tenant, pipeline, NULL);
@@ -77,8 +81,8 @@ static void sync_pipeline(VrOperator *op, VrTenant *tenant, const json_t *pipeli
         json_object_set(primary->record, "definition", definition);
         vr_job_save(op, primary);
     }
-    vr_script_inspect(op, primary, pipeline, status);
-    set_ready(op, tenant, pipeline, vr_json_str(primary->record, "script.refusal"), status);
+    vr_script_check_sync(primary, pipeline, status);
+    set_ready(op, tenant, pipeline, primary, status);
     vr_registry_stage_status(op, &vr_kind_pipeline, pipeline, status);
     vr_schedules_sync(op, primary);
     vr_trigger_warnings_show(primary);
@@ -93,7 +97,7 @@ void vr_definitions_sync(VrOperator *op, VrTenant *tenant)
             vr_job_forget(op, jobs->pdata[i], "its Pipeline was deleted");
     }
     for (guint i = 0; i < pipelines->len; i++)
-        sync_pipeline(op, tenant, pipelines->pdata[i]);
+        vr_definitions_sync_one(op, tenant, pipelines->pdata[i]);
     vr_deliveries_sync(op, tenant);
 }
 

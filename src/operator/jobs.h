@@ -23,7 +23,7 @@ struct VrJob {
      *   "startedAt"       when its latest run began
      *   "timers", "watched"   see triggers.h
      * The primary job also has "definition", what the jobs were made for; "seen", the last poll's refs;
-     * and "script", what is known of spec.script.
+     * and "script", for which see script_checks.h.
      */
     json_t *record;
     GQueue runs;               /* those that have not finished, oldest first */
@@ -32,6 +32,7 @@ struct VrJob {
     struct VrWatchedPoll *watched_poll;
     int64_t held_until; /* when a queued run's wait ends, or 0 */
     int64_t swept_at;   /* for runs to discard; 0 if that is due */
+    bool awaits_check;  /* of its script */
     bool forgotten;     /* it goes with the last of them */
 };
 
@@ -94,6 +95,7 @@ VrTenant *vr_definition_tenant(const VrOperator *op, const json_t *object); /* o
 GPtrArray *vr_definitions_of(const VrOperator *op, const VrTenant *tenant, const VrKind *kind);
 /* Brings the team's jobs, webhook Secret and Pipelines' statuses in line with its objects. */
 void vr_definitions_sync(VrOperator *op, VrTenant *tenant);
+void vr_definitions_sync_one(VrOperator *op, VrTenant *tenant, const json_t *pipeline);
 /* Adds to the set @teams the names of those that need that after @change. */
 void vr_definitions_follow(VrOperator *op, const VrChange *change, GHashTable *teams);
 void vr_definitions_drop_team(VrOperator *op, VrTenant *tenant);

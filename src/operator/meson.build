@@ -80,6 +80,7 @@ sources += files(
   'runs.c',
   'runs_api.c',
   'schedules.c',
+  'script_checks.c',
   'sessions.c',
   'shares.c',
   'statistics.c',

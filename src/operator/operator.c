@@ -10,6 +10,7 @@
 #include "reconcile.h"
 #include "retention.h"
 #include "runs.h"
+#include "script_checks.h"
 #include "sessions.h"
 #include "shares.h"
 #include "statistics.h"
@@ -160,6 +161,7 @@ void vr_operator_free(VrOperator *op)
     vr_store_close(op->store);
     vr_statuses_close(op);
     vr_schedules_close(op);
+    vr_script_checks_close(op);
     vr_gitlab_close(op);
     vr_mirror_close(op);
     g_hash_table_unref(op->runs);

@@ -1,17 +1,13 @@
-#include <string.h>
-
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cron.h"
-#include "varroa/pipeline/check.h"
 #include "varroa/store/ledger.h"
 
 #define MAX_PROPERTIES_BYTES ((size_t)256 << 10)
 #define DISCARD_BATCH 200
 
-/* Anyone in the team may read these, so a password's default is left out. */
-static json_t *shown_parameters(const json_t *declared)
+json_t *vr_parameters_shown(const json_t *declared)
 {
     json_t *shown = json_array(), *parameter;
     size_t index;
@@ -57,10 +53,10 @@ static void remember(const VrRun *run, const json_t *declared)
     VrJob *job = run->job;
     const char *script = vr_json_str(run->request, "script");
     g_autofree char *digest = script ? vr_sha256_hex(script) : NULL;
-    json_t *properties =
-        json_pack("{sI ss* ss* so}", "run", (json_int_t)run->number, "commit",
-                  vr_json_str(json_array_get(json_object_get(run->document, "repositories"), 0), "commit"),
-                  "script", digest, "parameters", shown_parameters(json_object_get(declared, "parameters")));
+    json_t *properties = json_pack(
+        "{sI ss* ss* so}", "run", (json_int_t)run->number, "commit",
+        vr_json_str(json_array_get(json_object_get(run->document, "repositories"), 0), "commit"), "script",
+        digest, "parameters", vr_parameters_shown(json_object_get(declared, "parameters")));
     for (const char *const *field = copied; *field; field++)
         vr_json_put(properties, *field, json_incref(json_object_get(declared, *field)));
     json_object_set_new(job->record, "properties", properties);
@@ -89,26 +85,6 @@ static bool save(VrAsk *ask, GError **error)
 }
 
 const VrAskKind vr_ask_properties = {"properties", save};
-
-void vr_script_inspect(VrOperator *op, VrJob *primary, const json_t *pipeline, json_t *status)
-{
-    const char *text = vr_json_str(pipeline, "spec.script");
-    g_autofree char *digest = text ? vr_sha256_hex(text) : NULL;
-    if (vr_str_equal(digest, vr_json_str(primary->record, "script.digest")))
-        return;
-    g_autoptr(VrPipelineCheck) check = vr_pipeline_check(text ?: "", strlen(text ?: ""));
-    json_t *found = json_pack("{ss* sb}", "digest", digest, "hasTriggers", check->has_triggers);
-    for (guint i = check->diagnostics->len; i-- > 0;) {
-        const VrDiagnostic *problem = check->diagnostics->pdata[i];
-        if (problem->severity == VR_SEVERITY_ERROR)
-            vr_json_put(found, "refusal",
-                        json_sprintf("spec.script:%u:%u: %s", problem->at.line, problem->at.column,
-                                     problem->message));
-    }
-    json_object_set_new(primary->record, "script", found);
-    vr_job_save(op, primary);
-    vr_json_put(status, "parameters", check->parameters ? shown_parameters(check->parameters) : NULL);
-}
 
 bool vr_jobs_discard(VrOperator *op, const VrTenant *tenant)
 {

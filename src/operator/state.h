@@ -70,6 +70,9 @@ struct VrOperator {
     /* jobs.c, listings.c */
     GList *listings;
 
+    /* script_checks.c */
+    GList *script_checks, *script_writers;
+
     /* schedules.c, commit_statuses.c */
     VrTimer *alarm;
     int64_t next_due; /* wall time, or 0 */

@@ -118,6 +118,9 @@ void vr_trigger_warnings_show(const VrJob *job)
     check_schedule(warnings, job, "spec.triggers.cron", vr_json_text(pipeline, "spec.triggers.cron"));
     check_schedule(warnings, job, "spec.triggers.pollSCM", vr_json_text(pipeline, "spec.triggers.pollSCM"));
     check_watched(warnings, job, pipeline);
+    if (vr_json_str(job->record, "script.fault"))
+        warn(warnings, "the script could not be checked (%s); try: varroactl lint jenkinsfile",
+             vr_json_str(job->record, "script.fault"));
     if (vr_json_bool(job->record, "script.hasTriggers") &&
         !vr_str_equal(vr_json_str(job->record, "script.digest"),
                       vr_json_str(job->record, "properties.script")))

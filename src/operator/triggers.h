@@ -87,8 +87,8 @@ extern const VrAskKind vr_ask_build, vr_ask_properties, vr_ask_library;
 /* The Pipeline of a job's name as a Jenkinsfile writes it, or NULL. */
 const json_t *vr_downstream_pipeline(const VrOperator *op, const VrTenant *tenant, const char *written);
 void vr_downstream_follow(const VrRun *finished);
-/* A Pipeline's script is checked as it is written, where a repository's can only be as it is run. */
-void vr_script_inspect(VrOperator *op, VrJob *primary, const json_t *pipeline, json_t *status);
+/* Anyone in the team may read these, so a password's default is left out. Caller owns. */
+json_t *vr_parameters_shown(const json_t *declared);
 /* Removes what the team's jobs no longer keep. False if there may be more. */
 bool vr_jobs_discard(VrOperator *op, const VrTenant *tenant);
 json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant); /* their names */

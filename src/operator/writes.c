@@ -6,6 +6,7 @@
 #include "mirror.h"
 #include "permit.h"
 #include "registry.h"
+#include "script_checks.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/export.h"
@@ -142,11 +143,17 @@ void vr_refuse_write(VrCall *call, const VrKind *kind, const json_t *input, int 
     vr_call_fail(call, error, details);
 }
 
-void vr_reply_written(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply)
+void vr_reply_with_current(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply)
 {
     const json_t *current =
         kind ? vr_registry_get(call->op, kind, vr_object_namespace(reply), vr_object_name(reply)) : NULL;
     vr_call_reply(call, status, current ?: reply);
+}
+
+void vr_reply_written(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply)
+{
+    if (!vr_script_checks_delay_reply(call, status, kind, reply))
+        vr_reply_with_current(call, status, kind, reply);
 }
 
 void vr_finish_write(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply)

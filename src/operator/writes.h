@@ -25,5 +25,7 @@ void vr_refuse_write(VrCall *call, const VrKind *kind, const json_t *input, int 
  * handler may be run again. With a @kind, @reply is an object, which is sent as reconciling has left it. */
 void vr_finish_write(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply);
 void vr_reply_written(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply);
+/* The same without waiting for the scripts in it to be checked. */
+void vr_reply_with_current(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply);
 /* Completes the metadata of an @object that replaces @before, which may be NULL, and keeps its status. */
 void vr_add_server_fields(const VrKind *kind, json_t *object, const json_t *before);

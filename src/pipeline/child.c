@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "flow.h"
+#include "varroa/pipeline/check.h"
 
 #define MAX_CPU_SECONDS 600
 /* The interpreter's own limit is the one that a script meets. This is for all else, with the fibers' stacks.
@@ -129,6 +130,26 @@ static bool converse(VrFlow *flow, GError **error)
     return true;
 }
 
+/* The script is all of the input. The verdict is indented, since its reader takes only short lines. */
+static bool check_script(GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (int byte; text->len <= VR_PIPELINE_MAX_TEXT && (byte = getc_unlocked(stdin)) != EOF;)
+        g_string_append_c(text, (char)byte);
+    g_autoptr(VrPipelineCheck) check = vr_pipeline_check(text->str, text->len);
+    json_auto_t *verdict =
+        json_pack("{sO* sb}", "parameters", check->parameters, "hasTriggers", check->has_triggers);
+    for (guint i = 0; i < check->diagnostics->len && !json_object_get(verdict, "refusal"); i++) {
+        const VrDiagnostic *problem = check->diagnostics->pdata[i];
+        if (problem->severity == VR_SEVERITY_ERROR)
+            vr_json_put(verdict, "refusal",
+                        json_sprintf("spec.script:%u:%u: %s", problem->at.line, problem->at.column,
+                                     problem->message));
+    }
+    return (json_dumpf(verdict, stdout, JSON_INDENT(1)) == 0 && fflush(stdout) == 0) ||
+           vr_fail_errno(error, "cannot write to the operator");
+}
+
 static bool interpret(VrArgs *args, GError **error)
 {
     if (vr_args_has(args, "reference")) {
@@ -137,6 +158,8 @@ static bool interpret(VrArgs *args, GError **error)
     }
     if (!confine(error))
         return false;
+    if (vr_args_has(args, "check"))
+        return check_script(error);
     g_autoptr(VrFlow) flow = vr_flow_new(send_line, NULL);
     if (converse(flow, error))
         return true;
@@ -147,10 +170,11 @@ static bool interpret(VrArgs *args, GError **error)
 
 const VrCommand vr_command_interpret = {
     .name = "interpret",
-    .usage = "[--reference]",
+    .usage = "[--reference | --check]",
     .summary = "Run a Jenkinsfile for a cell, which speaks to it on standard input and output",
     .flags =
         (const VrFlag[]){{"reference", NULL, "Print the tables of steps and their arguments, in Markdown"},
+                         {"check", NULL, "Check a Pipeline's script for the operator, without running it"},
                          {0}},
     .run = interpret,
 };

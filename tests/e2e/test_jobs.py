@@ -1,5 +1,6 @@
 """Pipelines by name: their jobs, schedules, libraries, and one starting another."""
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -305,3 +306,26 @@ def test_shared_libraries(server, host):
     server.restart(signal.SIGKILL)
     server.ctl("input", waiting, "--approve")
     assert server.finish(waiting)["result"] == "SUCCESS" and said(server.log(waiting)) == ["two 1"]
+
+
+def test_the_operator_leaves_a_stored_script_to_a_child(serve):
+    server = serve("--role", "operator")
+
+    def childrens_faults():
+        return int(Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()[8])
+
+    before = childrens_faults()
+    scripts = {"wrong": "ehco 'a'", **{f"p{n}": f"properties([parameters([string(name: 'P{n}')])])" for n in range(3)}}
+    server.apply(
+        *(manifest("Pipeline", name, "team-payments", spec={"script": text}) for name, text in scripts.items())
+    )
+    assert childrens_faults() > before
+    assert [status(server, f"p{n}")["parameters"][0]["name"] for n in range(3)] == ["P0", "P1", "P2"]
+    assert status(server, "wrong")["conditions"][0]["message"].startswith("spec.script:1:1: ")
+    patched = server.api(
+        "PATCH",
+        "/apis/varroa.dev/v1alpha1/namespaces/team-payments/pipelines/wrong",
+        {"spec": {"script": "echo 'a'"}},
+        headers={"Content-Type": "application/merge-patch+json"},
+    )
+    assert patched["status"]["conditions"][0]["reason"] == "Ready"
