@@ -10,6 +10,18 @@
 #define STOP_MS (25 * VR_SECOND)
 #define KILLED 137
 
+/* Runs the script that the last argument names, which "#" hides from PowerShell itself. As in Jenkins, "try"
+ * makes an unknown command or an exception end it, and the exit code is the last program's however it
+ * returns. */
+#define RUN_POWERSHELL(redirections)                                                                         \
+    "try { & ([Environment]::GetCommandLineArgs()[-1])" redirections                                         \
+    " | Out-Default } catch { throw }; exit $LASTEXITCODE #"
+/* Write-Host and warnings belong in the log. */
+#define ONLY_RESULTS                                                                                         \
+    " 3>&1 4>&1 5>&1 6>&1 | ForEach-Object { if ($_ -is [Management.Automation.InformationRecord] -or "      \
+    "$_ -is [Management.Automation.InformationalRecord]) { [Console]::Error.WriteLine($_) } else { $_ } }"   \
+    " | Out-String -Stream -Width 192"
+
 enum {
     RUNNING,
     DIAGNOSING,
@@ -20,6 +32,7 @@ typedef struct {
     json_t *command;
     GString *script;
     const char *extension;
+    bool is_for_sh;
 } Launch;
 
 static void launch_clear(Launch *launch)
@@ -44,10 +57,10 @@ static Launch plan(const json_t *request)
     const char *shell = vr_json_text(request, "shell"), *text = vr_json_text(request, "script");
     bool quiet = vr_json_bool(request, "quiet");
     GString *script = g_string_new(text);
+    if (vr_str_equal(shell, "sh") && g_str_has_prefix(text, "#!"))
+        return (Launch){read_shebang(text), script, ".sh"};
     if (vr_str_equal(shell, "sh"))
-        return (Launch){g_str_has_prefix(text, "#!") ? read_shebang(text)
-                                                     : json_pack("[ss]", "sh", quiet ? "-e" : "-xe"),
-                        script, ".sh"};
+        return (Launch){json_pack("[ss]", "sh", quiet ? "-e" : "-xe"), script, ".sh", .is_for_sh = !quiet};
     if (vr_str_equal(shell, "bat")) {
         /* cmd misreads labels in a file with bare line feeds. */
         g_string_replace(script, "\r\n", "\n", 0);
@@ -57,10 +70,11 @@ static Launch plan(const json_t *request)
                         ".bat"};
     }
     /* Without the mark, Windows PowerShell reads the file in the machine's code page. */
-    g_string_append(g_string_prepend(script, "\xef\xbb\xbf"), "\nexit $LASTEXITCODE\n");
-    return (Launch){json_pack("[ssssss]", vr_str_equal(shell, "pwsh") ? "pwsh" : "powershell", "-NoProfile",
-                              "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File"),
-                    script, ".ps1"};
+    return (Launch){
+        json_pack("[sssssss]", vr_str_equal(shell, "pwsh") ? "pwsh" : "powershell", "-NoProfile",
+                  "-NonInteractive", "-ExecutionPolicy", "Bypass", "-Command",
+                  vr_json_bool(request, "capture") ? RUN_POWERSHELL(ONLY_RESULTS) : RUN_POWERSHELL("")),
+        g_string_prepend(script, "\xef\xbb\xbf"), ".ps1"};
 }
 
 /* Short, for the sake of Windows' paths. Caller frees. */
@@ -69,6 +83,12 @@ static char *part_name(const VrTask *task)
     char *name = vr_sha256_hex(task->id);
     name[12] = '\0';
     return name;
+}
+
+static char *step_name(const VrTask *task)
+{
+    g_autofree char *part = part_name(task);
+    return g_strconcat(part, "/1", NULL);
 }
 
 static char *capture_path(const VrTask *task)
@@ -83,11 +103,41 @@ static char *capture_path(const VrTask *task)
 static void answer(VrTask *task)
 {
     json_t *value = json_incref(task->notes);
-    if (vr_json_bool(task->request, "capture") || vr_json_bool(task->request, "quiet")) {
-        g_autofree char *text = g_utf8_make_valid((const char *)task->bytes->data ?: "", task->bytes->len);
+    g_autofree char *step = step_name(task);
+    const char *bytes = (const char *)task->bytes->data ?: "";
+    size_t length = vr_capture_length(task->agent->station->id, step, bytes, task->bytes->len);
+    /* `find -print0` writes NULs, which the journal's JSON cannot hold. */
+    if (vr_json_bool(task->request, "capture") && memchr(bytes, '\0', length)) {
+        g_autofree char *encoded = g_base64_encode((const guchar *)bytes, length);
+        vr_json_put_str(value, "bytes", encoded);
+    } else if (vr_json_bool(task->request, "capture") || vr_json_bool(task->request, "quiet")) {
+        g_autofree char *text = g_utf8_make_valid(bytes, (gssize)length);
         vr_json_put_str(value, "output", text);
     }
     vr_task_answer(task, value);
+}
+
+/* --- Activity. */
+
+static void note_activity(VrTask *task)
+{
+    const char *counter = strrchr(task->id, '-');
+    json_object_setn_new(task->pipeline->spoke_at, task->id, counter ? (size_t)(counter + 1 - task->id) : 0,
+                         json_integer(vr_monotonic_ms()));
+}
+
+/* Captured output stays on the node, so it is looked at only while a timeout waits for this step's activity.
+ */
+static int64_t watch_ms(void *data)
+{
+    const VrTask *task = data, *other;
+    int64_t shortest = INT64_MAX;
+    vr_table_foreach (task->pipeline->tasks, other) {
+        const char *watched = vr_json_str(other->request, "activity");
+        if (watched && g_str_has_prefix(task->id, watched))
+            shortest = MIN(shortest, vr_json_int(other->request, "ms"));
+    }
+    return shortest == INT64_MAX ? 0 : CLAMP(shortest / 10, 200, 10 * VR_SECOND);
 }
 
 /* --- Stopping. */
@@ -138,9 +188,9 @@ static void on_output(void *data, const char *bytes, size_t length)
 {
     VrTask *task = data;
     task->offset += (int64_t)length;
-    json_object_setn_new(task->pipeline->spoke_at, task->id,
-                         strcspn(task->id, "-") + (strchr(task->id, '-') != NULL),
-                         json_integer(vr_monotonic_ms()));
+    note_activity(task);
+    if (length == 0)
+        return;
     if (vr_json_bool(task->request, "quiet"))
         vr_task_sink(task, bytes, length);
     else
@@ -187,13 +237,19 @@ static void on_ended(void *data, VrStepOutcome outcome, int exit_code, const cha
     }
 }
 
+static bool holds_secret(void *log, const char *value)
+{
+    g_autofree char *masked = vr_build_log_scrub(log, value);
+    return !vr_str_equal(masked, value);
+}
+
 static void follow(VrTask *task, VrMachine *machine)
 {
-    static const VrStepHandlers handlers = {on_started, on_output, on_ended};
+    static const VrStepHandlers handlers = {on_started, on_output, on_ended, watch_ms};
     g_auto(Launch) launch = plan(task->request);
     g_autoptr(GBytes) script = g_bytes_new_static(launch.script->str, launch.script->len);
     g_autofree char *root = vr_agent_root(task->agent, VR_TASK_ON_AGENT), *capture = capture_path(task);
-    g_autofree char *part = part_name(task), *step = g_strconcat(part, "/1", NULL);
+    g_autofree char *step = step_name(task);
     const VrStepSpec spec = {.root = root,
                              .run = task->agent->station->id,
                              .step = step,
@@ -204,7 +260,10 @@ static void follow(VrTask *task, VrMachine *machine)
                              .directory = vr_json_text(task->request, "directory"),
                              .capture = capture,
                              .script = script,
-                             .extension = launch.extension};
+                             .extension = launch.extension,
+                             .is_for_sh = launch.is_for_sh,
+                             .holds_secret = holds_secret,
+                             .secrets = task->pipeline->log};
     task->sent = true;
     task->step = vr_step_follow(machine, &spec, &handlers, task);
 }
@@ -238,7 +297,7 @@ static void run(VrTask *task, VrMachine *machine)
     } else if (task->stage == DIAGNOSING) {
         task->chore = vr_machine_ask_oom(machine, root, on_diagnosed, task);
     } else if (capture) {
-        vr_task_expect_bytes(task, VR_PIPELINE_MAX_FILE);
+        vr_task_expect_bytes(task, VR_PIPELINE_MAX_FILE + VR_CAPTURE_TRAILER_BYTES);
         task->chore = vr_machine_read(machine, root, capture, vr_task_sink, on_read, task);
     } else {
         answer(task);
@@ -270,6 +329,9 @@ static void begin(VrTask *task)
         task->stream = vr_log_stream_new(task->pipeline, vr_json_str(task->request, "branch"));
         task->offset = vr_log_stream_resume(task->stream, task->saved);
         task->sent = task->resumed;
+        /* What it wrote while the cell was away has yet to be read. */
+        if (task->resumed)
+            note_activity(task);
         vr_task_expect_bytes(task, VR_PIPELINE_MAX_FILE);
         vr_task_advance(task);
     }

@@ -26,9 +26,8 @@ static void end_sleep(VrTask *task)
         if (g_str_has_prefix(branch, vr_json_text(task->request, "activity")))
             latest = MAX(latest, json_integer_value(time));
     }
-    vr_task_answer(task, json_pack("{sI}", "silentMs",
-                                   (json_int_t)(latest ? vr_monotonic_ms() - latest
-                                                       : vr_json_int(task->request, "ms"))));
+    int64_t silent_ms = latest ? vr_monotonic_ms() - latest : 3650 * VR_DAY;
+    vr_task_answer(task, json_pack("{sI}", "silentMs", (json_int_t)silent_ms));
 }
 
 static void on_credential(VrTask *task, json_t *value)

@@ -55,6 +55,21 @@ bool vr_check_network_name(const char *text, GError **error)
                    "must be at most 63 letters, digits and - _ ., starting with a letter or digit");
 }
 
+static bool check_not_ours(const char *name, GError **error)
+{
+    if (g_str_has_prefix(name, "_vr_") || vr_str_equal(name, "VARROA_STEP_COOKIE"))
+        return vr_fail(error, VR_ERROR_INVALID, "Varroa uses this variable itself; choose another name");
+    return true;
+}
+
+bool vr_check_environment_name(const char *text, GError **error)
+{
+    if (!*text || strlen(text) > 128 || text[strspn(text, LOWER_ALNUM G_CSET_A_2_Z "_.-")])
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "a variable's name is at most 128 letters, digits, underscores, dots and dashes");
+    return check_not_ours(text, error);
+}
+
 bool vr_check_variable_name(const char *text, GError **error)
 {
     if (!*text || g_ascii_isdigit(text[0]) || strlen(text) > 128 ||
@@ -62,9 +77,7 @@ bool vr_check_variable_name(const char *text, GError **error)
         return vr_fail(
             error, VR_ERROR_INVALID,
             "a variable's name is at most 128 letters, digits and underscores, and starts with no digit");
-    if (g_str_has_prefix(text, "_vr_") || vr_str_equal(text, "VARROA_STEP_COOKIE"))
-        return vr_fail(error, VR_ERROR_INVALID, "Varroa uses this variable itself; choose another name");
-    return true;
+    return check_not_ours(text, error);
 }
 
 char *vr_render_name(const char *team, const char *suffix)

@@ -73,7 +73,7 @@ static const VrField request_fields[] = {
     {"ref", VR_FIELD_STRING, "That Pipeline's branch, tag or PR-N. By default, its primary job.",
      .check = vr_check_git_ref},
     {"env", VR_FIELD_MAP, "Variables.", .most = 256, .max_bytes = MAX_WORD_BYTES,
-     .check_key = vr_check_variable_name},
+     .check_key = vr_check_environment_name},
     {"credentials", VR_FIELD_MAP, "Variables, and the Secrets bound to them.", .most = 32,
      .check = vr_check_dns_subdomain, .check_key = vr_check_variable_name},
     {"timeout", VR_FIELD_STRING, "A duration.", .check = vr_check_span},

@@ -267,7 +267,8 @@ VrChore *vr_machine_stop(VrMachine *machine, const char *root, const char *run, 
 static void on_cleaned(void *data, const VrChoreResult *result)
 {
     const VrMachine *machine = data;
-    if (result->fault)
+    /* A shell that has cleaned up refuses more work if a daemon stays in its group. */
+    if (result->fault && result->outcome != VR_CHORE_REFUSED)
         vr_log("cell", "%s: cannot clean up after a run: %s", machine->node, result->fault);
 }
 

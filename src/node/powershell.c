@@ -79,6 +79,8 @@ static char *starting_call(const char *const *call, const VrStepSpec *spec)
         append_word(g_string_append(script, ";place"), spec->directory);
     if (spec->capture)
         append_word(g_string_append(script, ";capture"), spec->capture);
+    if (spec->is_for_sh)
+        g_string_append(script, ";forsh");
     append_call(g_string_append_c(script, ';'), call);
     return g_string_free(script, FALSE);
 }

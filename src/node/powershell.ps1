@@ -20,6 +20,8 @@ $utf8 = [Text.UTF8Encoding]::new($false)
 $onWindows = [Environment]::OSVersion.Platform -eq 'Win32NT'
 $slash = [string][IO.Path]::DirectorySeparatorChar
 $shell = @{}
+# Whatever started this shell may have asked to be spared. Its builds have not.
+$env:JENKINS_NODE_COOKIE = $null
 
 # SIGNATURES are "RESULT NAME PARAMETER...". Add-Type would start a compiler in every shell.
 function Import-Native($library, $signatures) {
@@ -41,7 +43,8 @@ if ($onWindows) {
         'IntPtr GetStdHandle int', 'bool SetStdHandle int IntPtr', 'bool SetHandleInformation IntPtr int int'
         'IntPtr CreateJobObjectW IntPtr string', 'bool SetInformationJobObject IntPtr int byte[] int'
         'bool QueryInformationJobObject IntPtr int byte[] int IntPtr', 'bool CloseHandle IntPtr'
-        'bool AssignProcessToJobObject IntPtr IntPtr')
+        'bool AssignProcessToJobObject IntPtr IntPtr', 'IntPtr OpenProcess int bool int'
+        'bool ReadProcessMemory IntPtr IntPtr byte[] IntPtr IntPtr')
     $nowhere = [IntPtr]::Zero
     # Git's tar may come first on the PATH.
     $tar = [Environment]::SystemDirectory + '\tar.exe'
@@ -91,6 +94,25 @@ if ($onWindows) {
         foreach ($extension in '.com', '.exe', '.bat', '.cmd', '.ps1') { $path + $extension }
     }
 
+    function Read-Memory($process, [long]$address, [int]$length) {
+        $bytes = [byte[]]::new($length)
+        $null = $native::ReadProcessMemory($process, [IntPtr]$address, $bytes, [IntPtr]$length, [IntPtr]::Zero)
+        , $bytes
+    }
+
+    # Windows has no call for this. The offsets lead through a 64-bit process's PEB and its parameters.
+    function Get-Variables($id) {
+        if (!$shell.ntdll) { $shell.ntdll = Import-Native ntdll.dll 'int NtQueryInformationProcess IntPtr int byte[] int IntPtr' }
+        $process = $native::OpenProcess(0x410, $false, $id) # QUERY_INFORMATION and VM_READ
+        $basics = [byte[]]::new(48)
+        $null = $shell.ntdll::NtQueryInformationProcess($process, 0, $basics, 48, [IntPtr]::Zero)
+        $block = Read-Memory $process ([BitConverter]::ToInt64($basics, 8)) 0x28
+        $parameters = Read-Memory $process ([BitConverter]::ToInt64($block, 0x20)) 0x3f8
+        $length = [Math]::Min([BitConverter]::ToUInt32($parameters, 0x3f0), 1MB)
+        [Text.Encoding]::Unicode.GetString((Read-Memory $process ([BitConverter]::ToInt64($parameters, 0x80)) $length))
+        $null = $native::CloseHandle($process)
+    }
+
     # A name that no job has gives a new and empty one, so no claim is ever stale.
     function Find-Tree($tree) {
         $list = [byte[]]::new(65536)
@@ -103,7 +125,7 @@ if ($onWindows) {
             $null = $native::CloseHandle($job)
             for ($i = 0; $i -lt $count; $i++) {
                 $id = [BitConverter]::ToInt32($list, 8 + $i * [IntPtr]::Size)
-                if ($id -ne $claim[0]) { $id }
+                if ($id -ne $claim[0] -and !($tree.spares -and (Test-Daemon $id))) { $id }
             }
         }
     }
@@ -160,6 +182,16 @@ if ($onWindows) {
 
     function Get-Candidates($path) { $path }
 
+    function Get-Variables($id) { try { [IO.File]::ReadAllText("/proc/$id/environ") } catch { '' } }
+
+    # Adds to $found the descendants that it has among the $live.
+    function Add-Descendants($found, $live) {
+        do {
+            $before = $found.Count
+            foreach ($id in $live.Keys) { if ($found[$live[$id][1]]) { $found[$id] = $live[$id] } }
+        } while ($found.Count -gt $before)
+    }
+
     # The groups' members, whatever has the run's cookie or was found before, and their descendants.
     function Find-Tree($tree) {
         $tree.groups = @(foreach ($claim in $tree.claims) {
@@ -174,16 +206,14 @@ if ($onWindows) {
             if (!$stat -or $stat[0] -eq 'Z' -or $id -in $tree.groups -or $id -eq $PID) { continue }
             $live[$id] = $stat
             $ours = $stat[2] -in $tree.groups -or ($tree.found[$id] -and $tree.found[$id][19] -eq $stat[19])
-            try {
-                if ($ours -or [IO.File]::ReadAllText("$path/environ").Contains("VARROA_STEP_COOKIE=$($tree.run)/")) {
-                    $found[$id] = $stat
-                }
-            } catch { continue }
+            if ($ours -or (Get-Variables $id).Contains("VARROA_STEP_COOKIE=$($tree.run)/")) { $found[$id] = $stat }
         }
-        do {
-            $before = $found.Count
-            foreach ($id in $live.Keys) { if ($found[$live[$id][1]]) { $found[$id] = $live[$id] } }
-        } while ($found.Count -gt $before)
+        Add-Descendants $found $live
+        $daemons = @{}
+        foreach ($id in $found.Keys) { if ($tree.spares -and (Test-Daemon $id)) { $daemons[$id] = $found[$id] } }
+        Add-Descendants $daemons $live
+        foreach ($id in $daemons.Keys) { $found.Remove($id) }
+        if ($daemons.Count) { $tree.groups = @() } # a signal to a whole group would reach them
         $tree.found = $found
         $found.Keys
     }
@@ -197,6 +227,11 @@ if ($onWindows) {
         }
         9
     }
+}
+
+# It has asked to stay, as one asks Jenkins.
+function Test-Daemon($id) {
+    (Get-Variables $id) -match '(^|\x00)(JENKINS_NODE_COOKIE=|(BUILD_ID|JENKINS_SERVER_COOKIE)=dontKillMe)'
 }
 
 # --- The link.
@@ -254,7 +289,9 @@ function Set-Command($info, $program, $words) {
         # A percent sign cannot be quoted, but cmd does not expand what a variable has expanded to.
         $info.Environment['VARROA_COMMAND_LINE'] = $line
         $info.FileName = $env:ComSpec
-        $info.Arguments = '/d /v:off /s /c "%VARROA_COMMAND_LINE%"'
+        # Without "call", cmd can exit with 0 after a failure. With it, cmd reads the line a second time.
+        $call = if ($line -notmatch '[%^&|<>]') { 'call ' }
+        $info.Arguments = "/d /v:off /s /c `"$call%VARROA_COMMAND_LINE%`""
     } elseif ($program -match '[\\/]cmd\.exe$') {
         # Its last word is text for cmd, from which it strips only the outer quotes.
         $info.Arguments = @(foreach ($word in $words) { $word -replace '(?s)\A(.*\s.*)?\z', '"$1"' }) -join ' '
@@ -298,7 +335,7 @@ function Test-Tool($name, $words) {
 
 function Enter-Root($root, $node) {
     $shell.root, $shell.node = $root, $node
-    $shell.place = $shell.capture = $shell.script = $null
+    $shell.place = $shell.capture = $shell.script = $shell.forSh = $null
     $shell.unset = @()
     $shell.variables = [Collections.Generic.Dictionary[string, string]]::new()
     $shell.files = [Collections.Generic.Dictionary[string, byte[]]]::new()
@@ -388,7 +425,12 @@ function Start-Command($work, $cookie, $pipe) {
     $words = [Collections.Generic.Queue[string]]::new([string[]]$shell.command)
     $program = Find-Program $words.Dequeue() $info.Environment['PATH'] $work
     if (!$program) { throw [IO.FileNotFoundException]'not found' }
-    Set-Command $info $program $words.ToArray()
+    $words = $words.ToArray()
+    # dash drops a variable whose name is no identifier, and bash does not.
+    if ($shell.forSh -and !$onWindows -and @($shell.variables.Keys) -cnotmatch '\A[A-Za-z_][A-Za-z0-9_]*\z' -and (Find-Tool bash)) {
+        $program, $words = (Find-Tool bash), (@('--posix', '-O', 'xpg_echo') + $words)
+    }
+    Set-Command $info $program $words
     Set-Output $pipe.ClientSafePipeHandle.DangerousGetHandle()
     try { $process = [Diagnostics.Process]::Start($info) } finally {
         Set-Output $nowhere
@@ -425,6 +467,9 @@ function Save-Output($process, $pipe, $out, $follower) {
         if ($process.HasExited) { $sinceExit.Start() }
         Send-News $follower
     }
+    # What a background child writes later is dropped. It would die of writing to a closed pipe.
+    $shell.draining = !$reading.IsCompleted -or $reading.Result
+    if ($shell.draining) { $null = $pipe.CopyToAsync([IO.Stream]::Null) }
     # It may only have closed its output.
     while (!$process.WaitForExit($(if ($follower.sending) { 1 } else { 1000 }))) { Send-News $follower }
 }
@@ -438,6 +483,7 @@ function Write-Note($out, $text) {
 function Invoke-Recorded($work, $cookie, $out, $follower) {
     # On Linux, being made standard output is what lets it be inherited.
     $pipe = [IO.Pipes.AnonymousPipeServerStream]::new('In', [IO.HandleInheritability][int]$onWindows, 65536)
+    $shell.draining = $false
     try {
         try { $process = Start-Command $work $cookie $pipe } catch {
             Write-Note $out "$($shell.command[0]): $(Get-Cause $_)"
@@ -454,7 +500,7 @@ function Invoke-Recorded($work, $cookie, $out, $follower) {
             Write-Note $out ('[varroa] The exit code is 0x{0:X8}, which is reported as 255' -f $process.ExitCode)
         }
         255
-    } finally { $pipe.Dispose() }
+    } finally { if (!$shell.draining) { $pipe.Dispose() } }
 }
 
 function Invoke-Step($run, $step, $offset, $mode) {
@@ -501,18 +547,31 @@ function Invoke-Step($run, $step, $offset, $mode) {
     }
 }
 
-# A shell whose group still holds a build's processes must lead no other step, and on Windows must outlive them.
+# A shell whose group still holds a build's processes must lead no other step. It outlives them, since it reads
+# their output, and on Windows its end is theirs.
+function Exit-IfLeading {
+    $tree = @{ run = $tag; claims = , $shell.group.Split(' '); found = @{} }
+    if (!(Find-Tree $tree)) { return }
+    Send-Mark refused
+    while ($left = Find-Tree $tree) {
+        try { [Diagnostics.Process]::GetProcessById(@($left)[0]).WaitForExit() } catch { [Threading.Thread]::Sleep(1000) }
+    }
+    exit
+}
+
 function Invoke-Forget($run, $step) {
     $directory = Get-State $run $step
     if ([IO.File]::ReadAllText("$directory/pid").Trim() -eq $shell.group) {
-        $tree = @{ run = $tag; claims = , $shell.group.Split(' '); found = @{} }
-        if (Find-Tree $tree) {
-            Send-Mark refused
-            while ($onWindows -and (Find-Tree $tree)) { [Threading.Thread]::Sleep(1000) }
-            exit
-        }
+        Exit-IfLeading
         [IO.File]::WriteAllText("$directory/pid", "spent`n")
     }
+    Send-Mark finished
+}
+
+function Invoke-Measure($path) {
+    try { $file = Open-Shared $path Open Read } catch { return Send-Mark finished }
+    Send-Mark size $file.Length
+    $file.Dispose()
     Send-Mark finished
 }
 
@@ -566,14 +625,14 @@ function Remove-AsRoot($path) {
 
 # --- Stopping.
 
-function Stop-Tree($run, $recent) {
-    $tree = @{ run = $run; recent = $recent; claims = @(); found = @{} }
-    if ([IO.Directory]::Exists((Get-State $run))) {
-        foreach ($path in [IO.Directory]::GetFiles((Get-State $run), 'pid', 'AllDirectories')) {
-            if ([IO.File]::ReadAllText($path) -match '^((?!1 )[1-9]\d{0,8}) (\S+)') {
-                $tree.claims += , ($Matches[1], $Matches[2])
-            }
-        }
+function Get-Claims($run) {
+    if ([IO.Directory]::Exists((Get-State $run))) { [IO.Directory]::GetFiles((Get-State $run), 'pid', 'AllDirectories') }
+}
+
+function Stop-Tree($run, $recent, $spares) {
+    $tree = @{ run = $run; recent = $recent; spares = $spares; claims = @(); found = @{} }
+    foreach ($path in Get-Claims $run) {
+        if ([IO.File]::ReadAllText($path) -match '^((?!1 )[1-9]\d{0,8}) (\S+)') { $tree.claims += , ($Matches[1], $Matches[2]) }
     }
     if (!(Find-Tree $tree)) { return }
     $grace = Request-Stop $tree
@@ -587,7 +646,15 @@ function Stop-Tree($run, $recent) {
 }
 
 function Invoke-Clean($run, $age) {
-    Stop-Tree $run ($age -eq 'recent')
+    $leads = $false
+    foreach ($path in Get-Claims $run) {
+        $leads = $leads -or [IO.File]::ReadAllText($path).Trim() -eq $shell.group
+        $step = ([IO.FileInfo]$path).Directory
+        # Only a step that has ended may leave a daemon.
+        if ([IO.File]::Exists("$($step.FullName)/exit")) { continue }
+        Stop-Tree $(if ($step.Parent.Name -eq $run) { $run } else { "$run/$($step.Parent.Name)" }) ($age -eq 'recent')
+    }
+    Stop-Tree $run ($age -eq 'recent') $true
     $work = Get-Workspace $run
     try {
         try { Remove-Tree $work } catch {
@@ -599,6 +666,7 @@ function Invoke-Clean($run, $age) {
         # An empty directory is what makes the next check try again.
         if ([IO.Directory]::Exists($work)) { New-State $run }
     }
+    if ($leads) { Exit-IfLeading }
     Send-Mark finished
 }
 
@@ -617,7 +685,9 @@ function Invoke-Call($call) {
         script { $shell.script = @{ extension = $words[0]; bytes = [Convert]::FromBase64String($encoded[1]) } }
         place { $shell.place = $words[0] }
         capture { $shell.capture = $words[0] }
+        forsh { $shell.forSh = $true }
         step { Invoke-Step @words }
+        measure { Invoke-Measure @words }
         forget { Invoke-Forget @words }
         survey { Invoke-Survey @words }
         dial { Invoke-Dial }

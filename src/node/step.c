@@ -6,6 +6,7 @@
 #define FOLLOW_AFTER_MS 25
 /* How long a background child may keep a finished step's output open. */
 #define DRAIN_MS 300
+#define UNWATCHED_MS 500 /* until it asks again whether a capture file is to be watched */
 
 typedef enum {
     STEP_WAITING,
@@ -24,12 +25,17 @@ struct VrStep {
     int64_t offset, length;
     int exit_code; /* -1 until known */
     VrTimer *follow, *drain;
+    char *capture, *captured; /* the file, and its last known size */
+    VrTimer *watch;
+    VrChore *measuring;
     const VrStepHandlers *handlers;
     void *data;
 };
 
 static void end(VrStep *step, VrStepOutcome outcome, const char *detail)
 {
+    vr_timer_stop(step->watch);
+    vr_chore_disown(g_steal_pointer(&step->measuring));
     vr_timer_stop(step->follow);
     vr_timer_stop(step->drain);
     step->phase = STEP_OVER;
@@ -153,6 +159,35 @@ static void on_drained(void *data)
     call_step(step, NULL);
 }
 
+static void on_measured(void *data, const VrChoreResult *result)
+{
+    VrStep *step = data;
+    const char *size = json_string_value(json_array_get(json_object_get(result->facts, "size"), 0));
+    step->measuring = NULL;
+    if (!size || vr_str_equal(size, step->captured))
+        return;
+    vr_str_set(&step->captured, size);
+    step->handlers->output(step->data, "", 0);
+}
+
+static void on_watch(void *data)
+{
+    VrStep *step = data;
+    int64_t ms = step->handlers->watch_ms(step->data);
+    vr_timer_start(step->watch, ms ?: UNWATCHED_MS);
+    if (ms && step->started && !step->measuring)
+        step->measuring =
+            vr_machine_call_in(step->machine, vr_shell_take(step->machine, false), step->root,
+                               (const char *[]){"measure", step->capture, NULL}, on_measured, step);
+}
+
+size_t vr_capture_length(const char *run, const char *step, const char *bytes, size_t length)
+{
+    g_autofree char *trailer = g_strdup_printf("\n\036end of %s/%s\n", run, step);
+    const char *found = length ? memmem(bytes, length, trailer, strlen(trailer)) : NULL;
+    return found ? (size_t)(found - bytes) : length;
+}
+
 VrStep *vr_step_follow(VrMachine *machine, const VrStepSpec *spec, const VrStepHandlers *handlers, void *data)
 {
     VrStep *step = g_new(VrStep, 1);
@@ -164,8 +199,12 @@ VrStep *vr_step_follow(VrMachine *machine, const VrStepSpec *spec, const VrStepH
                      .exit_code = -1,
                      .follow = vr_timer_new(machine->loop, on_follow, step),
                      .drain = vr_timer_new(machine->loop, on_drained, step),
+                     .capture = g_strdup(spec->capture),
+                     .watch = vr_timer_new(machine->loop, on_watch, step),
                      .handlers = handlers,
                      .data = data};
+    if (spec->capture)
+        vr_timer_start(step->watch, UNWATCHED_MS);
     call_step(step, spec->attach_only ? NULL : spec);
     return step;
 }
@@ -184,6 +223,10 @@ void vr_step_free(VrStep *step)
     vr_shell_close(step->shell);
     vr_timer_free(step->follow);
     vr_timer_free(step->drain);
+    vr_timer_free(step->watch);
+    vr_chore_disown(step->measuring);
+    g_free(step->capture);
+    g_free(step->captured);
     g_free(step->root);
     g_free(step->run);
     g_free(step->name);

@@ -1,6 +1,7 @@
 /* A pipeline's question to a person. */
 #include "asks.h"
 #include "varroa/base/text.h"
+#include "varroa/pipeline/check.h"
 
 #define MAX_QUESTION_BYTES (64 << 10)
 
@@ -86,7 +87,8 @@ static json_t *value_for(const json_t *parameter, const char *given, GError **er
     g_autofree char *field = vr_field_path("params", vr_json_text(parameter, "name"));
     g_autofree char *listed = vr_json_join(choices, ", ");
     if (!given)
-        return json_incref(json_object_get(parameter, "default") ?: json_array_get(choices, 0))
+        return json_incref(json_object_get(parameter, "default")
+                               ?: (vr_str_equal(type, "choice") ? json_array_get(choices, 0) : NULL))
                    ?: (is_boolean ? json_false() : json_string(""));
     if (is_boolean && !vr_str_equal(given, "true") && !vr_str_equal(given, "false"))
         vr_fail_field(error, field, "must be true or false");
@@ -119,7 +121,7 @@ static json_t *values_for(const json_t *parameters, json_t *given, GError **erro
                       *known ? known : "none");
         return NULL;
     }
-    return json_incref(values);
+    return vr_pipeline_check_params(parameters, given, error) ? json_incref(values) : NULL;
 }
 
 bool vr_input_answer(VrRun *pipeline, const VrCall *call, const json_t *body, GError **error)

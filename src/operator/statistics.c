@@ -33,16 +33,21 @@ static void add(json_t *record, const char *field, int64_t amount)
     vr_json_put(record, field, json_integer(vr_json_int(record, field) + amount));
 }
 
-static void count_result(json_t *record, const json_t *run)
+static void add_result(json_t *record, const json_t *run, int64_t times)
 {
     g_autofree char *result = g_strconcat("results.", vr_json_text(run, "result"), NULL);
+    bool timed_out =
+        vr_str_equal(result, "results.ABORTED") && g_str_has_prefix(vr_json_text(run, "reason"), "timed out");
+    if (vr_json_str(run, "result"))
+        add(record, result, times);
+    add(record, "timedOut", timed_out ? times : 0);
+}
+
+static void count_result(json_t *record, const json_t *run)
+{
     int64_t started = vr_time_parse(vr_json_str(run, "startedAt"));
     add(record, "builds", 1);
-    if (vr_json_str(run, "result"))
-        add(record, result, 1);
-    add(record, "timedOut",
-        vr_str_equal(result, "results.ABORTED") &&
-            g_str_has_prefix(vr_json_text(run, "reason"), "timed out"));
+    add_result(record, run, 1);
     vr_json_put_str(record, "lastBuildAt", vr_json_str(run, "finishedAt"));
     if (!started)
         return;
@@ -56,6 +61,46 @@ static void count_fault(json_t *record, const json_t *run)
     add(record, "faults", 1);
 }
 
+static json_t *record_of(VrOperator *op, const char *key)
+{
+    if (!json_object_get(op->statistics, key))
+        json_object_set_new(op->statistics, key, json_pack("{ss}", "key", key));
+    return json_object_get(op->statistics, key);
+}
+
+/* A record of how often a pipeline has used each machine, which lasts until it has a result. Caller frees. */
+static char *uses_key(const VrRun *pipeline)
+{
+    return g_strconcat("uses of ", pipeline->id, NULL);
+}
+
+static void note_use(const VrRun *part, const char *machine_key)
+{
+    g_autofree char *key = uses_key(vr_run_whole(part)), *field = g_strconcat("uses.", machine_key, NULL);
+    json_t *record = record_of(part->op, key);
+    add(record, field, 1);
+    vr_store_put(part->op->store, DOCUMENT_KIND, key, record, false);
+}
+
+static void settle_uses(const VrRun *pipeline)
+{
+    VrOperator *op = pipeline->op;
+    g_autofree char *key = uses_key(pipeline);
+    const json_t *noted = json_object_get(op->statistics, key), *uses;
+    const char *machine_key;
+    if (!noted)
+        return;
+    json_object_foreach (json_object_get(noted, "uses"), machine_key, uses) {
+        json_t *record = json_object_get(op->statistics, machine_key);
+        if (!record)
+            continue; /* it has been deleted */
+        add_result(record, pipeline->document, json_integer_value(uses));
+        vr_store_put(op->store, DOCUMENT_KIND, machine_key, record, false);
+    }
+    vr_store_put(op->store, DOCUMENT_KIND, key, NULL, false);
+    json_object_del(op->statistics, key);
+}
+
 static void count_everywhere(const VrRun *run, void (*count)(json_t *record, const json_t *run))
 {
     g_autofree char *seat =
@@ -63,9 +108,9 @@ static void count_everywhere(const VrRun *run, void (*count)(json_t *record, con
     const char *keys[] = {WHOLE_SERVER, run->team_uid, run->node ? run->node->owner->uid : NULL, seat, NULL};
     /* The server and the team count a pipeline once, and each machine its part. */
     for (const char *const *key = run->ask ? keys + 2 : keys; *key; key++) {
-        if (!json_object_get(run->op->statistics, *key))
-            json_object_set_new(run->op->statistics, *key, json_pack("{ss}", "key", *key));
-        json_t *record = json_object_get(run->op->statistics, *key);
+        json_t *record = record_of(run->op, *key);
+        if (count == count_result && run->ask && !vr_json_str(run->document, "result"))
+            note_use(run, *key);
         count(record, run->document);
         vr_store_put(run->op->store, DOCUMENT_KIND, *key, record, false);
     }
@@ -74,6 +119,8 @@ static void count_everywhere(const VrRun *run, void (*count)(json_t *record, con
 void vr_statistics_count_run(const VrRun *run)
 {
     count_everywhere(run, count_result);
+    if (!run->ask)
+        settle_uses(run);
 }
 
 void vr_statistics_count_fault(const VrRun *run)

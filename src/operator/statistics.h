@@ -5,7 +5,8 @@
 #include "runs.h"
 
 bool vr_statistics_load(VrOperator *op, GError **error);
-/* A run that has just been given its result, and still has its tenant and node. */
+/* A run that has just been given its result, and still has its tenant and node. A pipeline's result also
+ * counts for each use that it made of a machine, unless that use was lost and so has its own. */
 void vr_statistics_count_run(const VrRun *run);
 void vr_statistics_count_fault(const VrRun *run);
 void vr_statistics_forget(VrOperator *op, const char *uid);

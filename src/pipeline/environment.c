@@ -1,17 +1,25 @@
 /* Variables. From weakest to strongest: the node's own, the run's, NODE_NAME and the like, `env.X = ...`, and
- * each enclosing withEnv. */
+ * each enclosing withEnv. Names that differ in case are different variables, except on Windows. A script that
+ * reads a name that is not set gets another spelling's value, as it would in Jenkins. */
 #include <string.h>
 
 #include "flow.h"
 
-/* The spelling that @variables has for @name, or NULL. */
-static const char *find_key(VrFlow *flow, VrValue variables, const char *name)
+typedef int (*Compare)(const char *a, const char *b);
+
+static bool is_windows(const VrContext *context)
 {
-    if (vr_map_has(variables, name))
-        return name;
-    for (size_t i = 0; i < vr_map_size(variables); i++) {
-        const char *key = vr_value_text(flow->groovy, vr_map_key_at(variables, i));
-        if (!g_ascii_strcasecmp(key, name))
+    return context->agent.handle && !context->agent.is_unix;
+}
+
+/* The latest spelling that @variables has for @name, or NULL. */
+static const char *find_key(VrFlow *flow, VrValue variables, const char *name, Compare compare)
+{
+    if (compare == strcmp)
+        return vr_map_has(variables, name) ? name : NULL;
+    for (size_t i = vr_map_size(variables); i > 0; i--) {
+        const char *key = vr_value_text(flow->groovy, vr_map_key_at(variables, i - 1));
+        if (compare(key, name) == 0)
             return key;
     }
     return NULL;
@@ -19,9 +27,16 @@ static const char *find_key(VrFlow *flow, VrValue variables, const char *name)
 
 void vr_variables_put(VrFlow *flow, VrValue variables, const char *name, const char *value)
 {
-    if (value)
-        vr_map_put(flow->groovy, variables, find_key(flow, variables, name) ?: name,
-                   vr_value_string(flow->groovy, value));
+    if (!value)
+        return;
+    /* Where case is ignored, the spelling that was set last wins, so it goes to the end. */
+    if (vr_map_has(variables, name) &&
+        !vr_str_equal(find_key(flow, variables, name, g_ascii_strcasecmp), name)) {
+        VrValue key = vr_value_string(flow->groovy, name);
+        vr_groovy_invoke(flow->groovy, variables,
+                         &(VrInvocation){.name = "remove", .arguments = &key, .count = 1});
+    }
+    vr_map_put(flow->groovy, variables, name, vr_value_string(flow->groovy, value));
 }
 
 void vr_environment_begin(VrFlow *flow)
@@ -45,28 +60,41 @@ void vr_environment_begin(VrFlow *flow)
         vr_variables_put(flow, flow->environment, name, json_string_value(value));
 }
 
-const char *vr_env_get(VrFlow *flow, const VrContext *context, const char *name)
+/* False if nothing sets or unsets @name. */
+static bool look_up(VrFlow *flow, const VrContext *context, const char *name, Compare compare,
+                    const char **found)
 {
-    const char *separator = context->agent.handle && !context->agent.is_unix ? ";" : ":";
+    const char *separator = is_windows(context) ? ";" : ":";
     const char *front = NULL, *value = NULL;
     for (const VrVariable *variable = context->variables; variable && !value; variable = variable->outer) {
-        if (g_ascii_strcasecmp(variable->name, name))
+        if (compare(variable->name, name) != 0)
             continue;
         if (!variable->prepends)
             value = variable->value;
         else
             front = front ? vr_keep(flow, "%s%s%s", front, separator, variable->value) : variable->value;
     }
-    if (value && !*value)
-        return front;
+    if (value && !*value) {
+        *found = front;
+        return true;
+    }
 
     const VrValue layers[] = {flow->assigned, context->agent.variables, flow->environment,
                               context->agent.inherited};
     for (size_t i = 0; i < G_N_ELEMENTS(layers) && !value; i++) {
-        const char *key = find_key(flow, layers[i], name);
+        const char *key = find_key(flow, layers[i], name, compare);
         value = key ? vr_value_text(flow->groovy, vr_map_get(layers[i], key)) : NULL;
     }
-    return front && value && *value ? vr_keep(flow, "%s%s%s", front, separator, value) : front ?: value;
+    *found = front && value && *value ? vr_keep(flow, "%s%s%s", front, separator, value) : front ?: value;
+    return *found != NULL;
+}
+
+const char *vr_env_get(VrFlow *flow, const VrContext *context, const char *name)
+{
+    const char *value;
+    if (is_windows(context) || !look_up(flow, context, name, strcmp, &value))
+        look_up(flow, context, name, g_ascii_strcasecmp, &value);
+    return value;
 }
 
 static void push(VrFlow *flow, VrContext *context, const char *name, const char *value, bool is_secret)
@@ -111,36 +139,38 @@ const char *vr_env_expand(VrFlow *flow, const VrContext *context, const char *te
     return vr_keep(flow, "%s", out->str);
 }
 
-/* Each name that the pipeline or its run sets, by its lower case, in the spelling that came first. */
+static void add_name(json_t *names, const VrContext *context, const char *name)
+{
+    g_autofree char *key = is_windows(context) ? g_ascii_strdown(name, -1) : g_strdup(name);
+    json_object_set_new(names, key, json_string(name));
+}
+
+/* Each name that the pipeline or its run sets. Windows gets one spelling of it: the one that came first. */
 static json_t *list_names(VrFlow *flow, const VrContext *context)
 {
     json_t *names = json_object();
-    for (const VrVariable *variable = context->variables; variable; variable = variable->outer) {
-        g_autofree char *lower = g_ascii_strdown(variable->name, -1);
-        json_object_set_new(names, lower, json_string(variable->name));
-    }
+    for (const VrVariable *variable = context->variables; variable; variable = variable->outer)
+        add_name(names, context, variable->name);
     const VrValue layers[] = {flow->assigned, context->agent.variables, flow->environment};
     for (size_t i = 0; i < G_N_ELEMENTS(layers); i++) {
-        for (size_t j = 0; j < vr_map_size(layers[i]); j++) {
-            const char *name = vr_value_text(flow->groovy, vr_map_key_at(layers[i], j));
-            g_autofree char *lower = g_ascii_strdown(name, -1);
-            json_object_set_new(names, lower, json_string(name));
-        }
+        for (size_t j = 0; j < vr_map_size(layers[i]); j++)
+            add_name(names, context, vr_value_text(flow->groovy, vr_map_key_at(layers[i], j)));
     }
     return names;
 }
 
 json_t *vr_env_changes(VrFlow *flow, const VrContext *context)
 {
+    Compare compare = is_windows(context) ? g_ascii_strcasecmp : strcmp;
     json_auto_t *names = list_names(flow, context);
     json_t *changes = json_object(), *spelling;
-    const char *lower;
-    json_object_foreach (names, lower, spelling) {
-        const char *own = find_key(flow, context->agent.inherited, json_string_value(spelling));
+    const char *key;
+    json_object_foreach (names, key, spelling) {
+        const char *own = find_key(flow, context->agent.inherited, json_string_value(spelling), compare);
         const char *name = own ?: json_string_value(spelling), *value = vr_env_get(flow, context, name);
         const char *before =
             own ? vr_value_text(flow->groovy, vr_map_get(context->agent.inherited, own)) : NULL;
-        if (!vr_str_equal(value, before) && !(context->agent.keeps_path && vr_str_equal(lower, "path")))
+        if (!vr_str_equal(value, before) && !(context->agent.keeps_path && compare(name, "PATH") == 0))
             json_object_set_new(changes, name, value ? json_string(value) : json_null());
     }
     return changes;

@@ -43,6 +43,9 @@ void vr_say_text(VrFlow *flow, const char *text, size_t length)
     if (branch != flow->log_branch || flow->log->len > LOG_BATCH)
         flush_log(flow);
     flow->log_branch = branch;
+    for (VrBranch *each = g_str_has_prefix(text, "[Pipeline] ") ? NULL : flow->branch; each;
+         each = each->parent)
+        each->spoke_at = flow->now;
     g_autofree char *valid = g_utf8_make_valid(text, (gssize)MIN(length, MAX_LINE));
     g_string_append(flow->log, valid);
     g_string_append(flow->log, length > MAX_LINE ? " [the rest of this message is left out]\n" : "\n");

@@ -94,6 +94,7 @@ struct VrBranch {
     json_t *reply;
     VrValue interruption; /* to throw at the next step */
     unsigned tidying;
+    int64_t spoke_at; /* when a step last logged something in it, or in a branch below it */
     bool is_ready;
 };
 
@@ -217,7 +218,7 @@ VrValue vr_setting_new(VrFlow *flow, const char *text, json_t *fields);
 /* "result" for getResult or isResult, else NULL. */
 const char *vr_getter_property(VrFlow *flow, const char *method);
 
-/* environment.c: names ignore case */
+/* environment.c */
 void vr_environment_begin(VrFlow *flow);
 void vr_variables_put(VrFlow *flow, VrValue variables, const char *name, const char *value);
 const char *vr_env_get(VrFlow *flow, const VrContext *context, const char *name); /* NULL if unset */

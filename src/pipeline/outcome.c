@@ -107,9 +107,7 @@ static void explain_absence(VrFlow *flow, const char *message)
         return;
     const char *rest = message + strlen(NO_PROPERTY);
     g_autofree char *name = g_strndup(rest, strcspn(rest, " "));
-    if (vr_history_is_empty(flow) && flow->params.kind == VR_VALUE_MAP && vr_map_has(flow->params, name))
-        vr_say(flow, "As in Jenkins, a job's first build has no variable %s. Write params.%s", name, name);
-    else if (g_strv_contains(links, name) && !vr_argument_text(flow->start, "url"))
+    if (g_strv_contains(links, name) && !vr_argument_text(flow->start, "url"))
         vr_say(flow, "%s is not set, because the server has no --public-url", name);
 }
 

@@ -144,8 +144,9 @@ static void on_deadline(VrFlow *flow, void *data, const json_t *answer)
 {
     VrDeadline *deadline = data;
     const json_t *silence = json_object_get(answer, "silentMs");
-    if (deadline->after_silence && silence && json_integer_value(silence) < deadline->ms) {
-        arm(flow, deadline, deadline->ms - json_integer_value(silence));
+    int64_t silent_ms = MIN(json_integer_value(silence), flow->now - deadline->branch->spoke_at);
+    if (deadline->after_silence && silence && silent_ms < deadline->ms) {
+        arm(flow, deadline, deadline->ms - silent_ms);
         return;
     }
     vr_say(flow, "Cancelling nested steps due to timeout");

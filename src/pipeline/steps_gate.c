@@ -28,9 +28,8 @@ static VrValue run_input(VrStepCall *step)
     const json_t *parameter;
     json_array_foreach (parameters, i, parameter) {
         const char *key = vr_json_text(parameter, "name");
-        vr_map_put(
-            step->groovy, values, key,
-            vr_parameter_value(flow, parameter, json_object_get(json_object_get(answer, "values"), key)));
+        const json_t *given = json_object_get(json_object_get(answer, "values"), key);
+        vr_map_put(step->groovy, values, key, vr_try(vr_parameter_value(flow, parameter, given)));
     }
     if (vr_argument_text(step->arguments, "submitterParameter"))
         vr_map_put(step->groovy, values, vr_json_text(step->arguments, "submitterParameter"),

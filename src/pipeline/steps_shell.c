@@ -1,5 +1,6 @@
 /* sh, bat, powershell and pwsh, and the commands that other steps run. */
 #include "flow.h"
+#include "varroa/base/crypto.h"
 
 static json_t *request_for(VrFlow *flow, const VrContext *context, const char *shell, const char *script)
 {
@@ -79,6 +80,10 @@ static VrValue run_shell(VrStepCall *step)
         vr_say_text(flow, json_string_value(output), json_string_length(output));
     if (status)
         return vr_abort(flow, "script returned exit code %" PRId64, status);
+    if (vr_json_str(answer, "bytes")) {
+        g_autoptr(GBytes) bytes = vr_base64_decode(vr_json_text(answer, "bytes"));
+        return vr_value_string_sized(step->groovy, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    }
     return captures ? vr_value_string_sized(step->groovy, json_string_value(output) ?: "",
                                             json_string_length(output))
                     : VR_NULL;

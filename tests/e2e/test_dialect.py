@@ -1,5 +1,6 @@
 """The POSIX dialect on machines that are slow, stubborn or unlike Linux."""
 import os
+import re
 import subprocess
 import sys
 
@@ -91,3 +92,8 @@ def test_the_contract_can_be_pointed_at_ones_own_host(lab, sshd):
     suite = ["-c", REPOSITORY / "tests/pytest.ini", REPOSITORY / "tests/e2e/test_contract.py"]
     done = lab.run(sys.executable, "-m", "pytest", *suite, "-k", "cancel_ends or outlives", env=env)
     assert "2 passed" in done.stdout and not list(root.iterdir())
+
+
+def test_no_function_of_the_dialect_hides_another():
+    names = re.findall(r"^(\w+)\(\)", DIALECT, re.M)
+    assert len(names) == len(set(names))

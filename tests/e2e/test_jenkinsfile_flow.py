@@ -197,7 +197,7 @@ PARAMETERS = """
 @pytest.mark.parametrize(
     "start, outcome",
     [
-        ({}, "all false small null "),
+        ({}, "all false small all "),
         ({"number": 2}, "all false small all "),
         ({"params": {"WHO": " me ", "FAST": "true", "SIZE": "large", "PIN": "4711"}}, "me true large me ****"),
         ({"params": {"WHOM": "x"}}, 'no parameter "WHOM"; did you mean "WHO"?'),

@@ -83,6 +83,15 @@ def a_pipeline_gets_batch_files_for_maven_and_git(server, drive):
     assert {"mvn --batch-mode --show-version verify", "builder", "****"} <= set(lines), lines
 
 
+def only_a_daemon_that_asks_to_stay_outlives_its_build(lab, server, root):
+    start = "start /b ping -n {} 127.0.0.1 >nul"
+    lines = "\\n".join([start.format(197), "set JENKINS_NODE_COOKIE=dontKillMe", start.format(198)])
+    pipelines.run(server, f"node {{ bat '{lines}' }}")
+    wait_for(lambda: not list(root.glob(".varroa/*/*")), "the state's removal")
+    commands = lab.run("ps", "-A", "-o", "args").stdout
+    assert "-n 198" in commands and "-n 197" not in commands
+
+
 def test_a_host_whose_login_shell_is_cmd(lab, server):
     wine = Wine(lab)
     sshd = Sshd(lab, wine.login)
@@ -97,3 +106,4 @@ def test_a_host_whose_login_shell_is_cmd(lab, server):
     a_script_gets_its_words_and_credentials(lab, server)
     a_pipeline_gets_batch_files_for_maven_and_git(server, wine.drive)
     a_build_outlives_its_link_and_a_cancel_ends_its_orphans(lab, server, root, cable)
+    only_a_daemon_that_asks_to_stay_outlives_its_build(lab, server, root)

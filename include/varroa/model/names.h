@@ -11,7 +11,8 @@
 bool vr_check_dns_label(const char *text, GError **error);
 bool vr_check_dns_subdomain(const char *text, GError **error);
 bool vr_check_label_suffix(const char *text, GError **error);
-bool vr_check_variable_name(const char *text, GError **error);
+bool vr_check_variable_name(const char *text, GError **error);    /* one that a shell can use */
+bool vr_check_environment_name(const char *text, GError **error); /* which may have dots and dashes too */
 /* Of a container, or of a network of containers. */
 bool vr_check_network_name(const char *text, GError **error);
 

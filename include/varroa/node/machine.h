@@ -82,8 +82,9 @@ VrChore *vr_machine_ask_oom(VrMachine *machine, const char *root, VrChoreCallbac
  * that are named PART/STEP. */
 VrChore *vr_machine_stop(VrMachine *machine, const char *root, const char *run, VrChoreCallback callback,
                          void *data);
-/* Stops the run and removes its workspace and state. A run that is not @recent may date from before
- * a reboot, so its recorded process ids are believed only with proof. */
+/* Stops the run, but for the daemons that its finished steps have asked to keep, and removes its workspace
+ * and state. A run that is not @recent may date from before a reboot, so its recorded process ids are
+ * believed only with proof. */
 void vr_machine_clean(VrMachine *machine, const char *root, const char *run, bool recent);
 /* The chore goes on, but its callback does not fire. Accepts NULL. */
 void vr_chore_disown(VrChore *chore);
@@ -107,10 +108,19 @@ typedef struct {
 
     /* These may be NULL. */
     const char *directory; /* to run in, in place of the run's workspace */
-    const char *capture;   /* the file that gets standard output, in place of the step's output */
+    const char *capture;   /* the file that gets standard output; see vr_capture_length() */
     GBytes *script;        /* goes in a private file, whose path becomes the command's last word */
     const char *extension; /* of that file, with its dot */
+    bool is_for_sh; /* the command is the node's sh, for which bash may stand in to keep every variable */
+    /* Tells whether a variable's value must be kept out of every process's arguments. */
+    bool (*holds_secret)(void *secrets, const char *value);
+    void *secrets;
 } VrStepSpec;
+
+/* A node may add a trailer to a capture file, which is at most this long. */
+#define VR_CAPTURE_TRAILER_BYTES 128
+/* How many of the @length @bytes of its capture file the step wrote before it exited. */
+size_t vr_capture_length(const char *run, const char *step, const char *bytes, size_t length);
 
 typedef enum {
     VR_STEP_EXITED,   /* all of its output has been delivered */
@@ -125,6 +135,9 @@ typedef struct {
     void (*output)(void *data, const char *bytes, size_t length);
     /* The last call. The step must still be freed. */
     void (*ended)(void *data, VrStepOutcome outcome, int exit_code, const char *detail);
+    /* With a capture file: how often to look at its size just now, or 0 for never. Output of no length says
+     * that it has grown. */
+    int64_t (*watch_ms)(void *data);
 } VrStepHandlers;
 
 /* Copies what it needs of @spec. */

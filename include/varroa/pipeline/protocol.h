@@ -53,7 +53,7 @@
  *               "quiet"?, "environment": {NAME: text or null}} -> {"status", "output"?}
  *              The environment has only what differs from the node's. With "capture", standard output is
  *              returned, not logged. With "quiet" there is no trace, and both streams are returned.
- *              The directory is made if it is missing
+ *              Captured output with a NUL comes as "bytes". The directory is made if it is missing
  *   exists     {"node", "path"} -> bool
  *   read       {"node", "path"} -> {"bytes"}
  *   write      {"node", "path", "bytes", "private"?}   makes the directories above it
@@ -81,7 +81,8 @@
  *              or {"file": bytes}. The log hides it from then on
  *   input      {"name", "message", "ok", "submitters"?: [...],
  *               "parameters": [{"name", "type": "string"|"text"|"password"|"boolean"|"choice", "default"?,
- *                               "choices"?, "description"?}]}
+ *                               "choices"?, "description"?, "required"?, "delimiter"?, "ref"?}]}
+ *              With "delimiter" it takes several choices. "ref" is {"type", "branchFilter"?, "tagFilter"?}
  *              -> {"user", "approved", "values": {NAME: value}}
  *   lock       {"resource", "skipIfLocked"?, "newestFirst"?, "supersede"?} -> {"held"}   within the team.
  *              "supersede" aborts, as NOT_BUILT, the job's older builds that hold or await it

@@ -147,12 +147,18 @@ function details({ spec, status = {} }) {
   });
 }
 
+/** A pipeline that has left a machine may have no result yet. @param {Statistics['results']} results */
+const passRate = (results) => {
+  const judged = Object.values(results).reduce((sum, count) => sum + count, 0);
+  return judged > 0 && `${Math.round((100 * (results.SUCCESS ?? 0)) / judged)}%`;
+};
+
 /** @param {Resource} machine @param {Statistics} statistics */
 const figures = ({ spec }, { running, builds, results, faults, meanDurationMs, meanWaitMs, lastBuildAt }) =>
   facts({
     'In use': `${running} of ${spec.numExecutors ?? spec.maxConcurrent}`,
     Builds: builds,
-    Passed: builds > 0 && `${Math.round((100 * (results.SUCCESS ?? 0)) / builds)}%`,
+    Passed: passRate(results),
     'Mean duration': meanDurationMs !== null && duration(meanDurationMs),
     'Mean wait': meanWaitMs !== null && duration(meanWaitMs),
     Faults: faults,
