@@ -9,6 +9,7 @@
  */
 
 /** @typedef {{ name: string, tokenId: string, role: string, tenant?: string, csrfToken?: string }} Session */
+/** @typedef {{ tenant: string, usedBytes: number, protectedBytes: number, budgetBytes: number, full: boolean }} TeamStorage */
 /** @typedef {{ event: string, id?: string, tenant?: string, kind?: string, name?: string, pipeline?: string }} News */
 
 /**
@@ -40,6 +41,10 @@
  * @property {string} [retryOf]
  * @property {string} [cancelReason]
  * @property {boolean} [logTruncated]
+ * @property {string} [logCut]
+ * @property {boolean} [logRemoved]
+ * @property {boolean} [artifactsRemoved]
+ * @property {boolean} [kept]
  * @property {boolean} [awaitsApproval]
  * @property {string} [approvedBy]
  * @property {string} [upstream]

@@ -10,6 +10,7 @@ typedef struct {
     int64_t heartbeat_ms;
     int64_t max_log_bytes;
     int64_t keep_ms, keep_runs; /* of each team's finished runs, unless it has its own */
+    int64_t team_storage_bytes; /* likewise; 0 is a share of the volume */
 } VrLimits;
 
 /* Where objects live. Left to itself, a data directory keeps the home that it has, and a new one looks for a

@@ -89,6 +89,11 @@ static bool read_limits(VrLimits *limits, VrArgs *args, GError **error)
         return vr_fail(error, VR_ERROR_USAGE, "--heartbeat must be from 200ms to 10m");
     if (limits->keep_ms <= 0)
         return vr_fail(error, VR_ERROR_USAGE, "--keep-for must be more than 0s");
+    if (vr_args_has(args, "team-storage") &&
+        !vr_storage_parse(vr_args_get(args, "team-storage"), &limits->team_storage_bytes, error)) {
+        g_prefix_error(error, "--team-storage ");
+        return false;
+    }
     return !vr_args_has(args, "max-log") ||
            (vr_bytes_parse(vr_args_get(args, "max-log"), &limits->max_log_bytes, NULL) &&
             limits->max_log_bytes >= 4096) ||
@@ -149,7 +154,8 @@ static bool read_apart_flags(VrSettings *settings, VrArgs *args, GError **error)
     if (!refuse_flags(args,
                       (const char *[]){"objects", "team-binding", "heartbeat", "max-log", "keep-for",
                                        "keep-runs", "allow-loopback", "allow-destination", "deny-destination",
-                                       "smtp", "smtp-from", "smtp-login-file", "token-dir", NULL},
+                                       "smtp", "smtp-from", "smtp-login-file", "token-dir", "team-storage",
+                                       NULL},
                       "is the operator's setting, which passes it on to the other roles", error) ||
         !vr_args_require(args, "server", error) || !vr_args_require(args, "token-file", error))
         return false;

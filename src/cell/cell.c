@@ -210,7 +210,7 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .unreported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                      .next_report = vr_timer_new(setup->loop, send_report, cell),
                      .answer_probes = vr_timer_new(setup->loop, vr_cell_answer_probes, cell)};
-    vr_timer_start(cell->prune, VR_MINUTE);
+    vr_timer_start(cell->prune, VR_SECOND);
     vr_random_bytes(&cell->agent_key, sizeof cell->agent_key);
 
     json_auto_t *hello = json_pack("{ss ss ss* ss*}", "cell", setup->cell_name, "instance", cell->instance,

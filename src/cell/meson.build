@@ -18,6 +18,7 @@ sources += files(
   'lease.c',
   'listing.c',
   'managers.c',
+  'mirror_sweep.c',
   'node.c',
   'pipeline.c',
   'pipeline_log.c',

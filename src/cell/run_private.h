@@ -83,7 +83,7 @@ VrSource *vr_source_fetch(VrCell *cell, const json_t *entry, const VrUplink *upl
                           VrSourceCallback callback, void *data);
 void vr_source_cancel(VrSource *source); /* accepts NULL */
 /* Removes the mirrors that have long been idle, now and then daily. */
-void vr_sources_prune(void *cell);
+void vr_sources_prune(void *cell); /* in mirror_sweep.c */
 
 /* bundle.c: a bundle is the content of a run's artifacts, end to end. */
 #define VR_BUNDLE_MAX_BYTES (INT64_C(2) << 30)

@@ -6,7 +6,6 @@
 #include "varroa/checkout/checkout.h"
 #include "varroa/checkout/tree.h"
 
-#define MIRROR_IDLE_MS (30 * VR_DAY)
 #define DOWNLOAD_ATTEMPTS 20
 
 /* The worker's thread touches only the fields below the blank line, until it is done. */
@@ -181,20 +180,4 @@ VrSource *vr_source_fetch(VrCell *cell, const json_t *entry, const VrUplink *upl
     else
         start_work(source);
     return source;
-}
-
-static void prune_teams(void *teams)
-{
-    g_autoptr(GDir) directory = g_dir_open(teams, 0, NULL);
-    for (const char *name; directory && (name = g_dir_read_name(directory));) {
-        g_autofree char *path = g_build_filename(teams, name, NULL);
-        vr_checkout_prune(path, MIRROR_IDLE_MS);
-    }
-}
-
-void vr_sources_prune(void *data)
-{
-    VrCell *cell = data;
-    vr_loop_offload(cell->loop, prune_teams, g_free, g_build_filename(cell->directory, "teams", NULL));
-    vr_timer_start(cell->prune, VR_DAY);
 }

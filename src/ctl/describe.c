@@ -8,6 +8,7 @@
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 #include "varroa/model/host_key.h"
+#include "varroa/model/quantity.h"
 
 /* "numExecutors" gives "Num executors:", and "remoteFS" gives "Remote FS:". */
 static char *title_for(const char *key)
@@ -111,6 +112,25 @@ static void add_statistics(VrTable *table, const json_t *statistics)
     add_line(table, "lastBuild", g_strdup(vr_json_str(statistics, "lastBuildAt")));
 }
 
+static bool add_storage(VrTable *table, VrSession *session, const char *team, GError **error)
+{
+    g_autofree char *path = g_strconcat("/api/v1/storage?tenant=", team, NULL);
+    json_auto_t *list = vr_api_call(session->api, "GET", path, NULL, error);
+    if (!list)
+        return false;
+    const json_t *storage = json_array_get(json_object_get(list, "items"), 0);
+    g_autofree char *used = vr_size_text(vr_json_int(storage, "usedBytes"));
+    g_autofree char *budget = vr_size_text(vr_json_int(storage, "budgetBytes"));
+    g_autofree char *kept = vr_size_text(vr_json_int(storage, "protectedBytes"));
+    add_line(table, "storage", g_strdup_printf("%s of %s, of which %s is protected", used, budget, kept));
+    if (vr_json_bool(storage, "full"))
+        add_line(
+            table, "warning",
+            g_strdup("its storage budget is full, and new artifacts are refused; keep fewer runs, or raise "
+                     "spec.pipelines.retention.maxStorage"));
+    return true;
+}
+
 static void add_entries(VrTable *table, const char *title, json_t *map, bool sizes_only)
 {
     const char *key;
@@ -188,6 +208,8 @@ static bool describe(VrArgs *args, GError **error)
         add_fields(table, object, NULL, NULL);
     if (statistics)
         add_statistics(table, statistics);
+    if (subject.kind == &vr_kind_team && !add_storage(table, session, vr_object_name(object), error))
+        return false;
     vr_table_print(table);
     return true;
 }

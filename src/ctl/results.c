@@ -221,6 +221,8 @@ static bool get_artifacts(VrArgs *args, GError **error)
 {
     g_autoptr(VrSession) session = vr_session_open(args, error);
     json_auto_t *list = session ? fetch_part(session, "/artifacts", error) : NULL;
+    if (vr_json_at(list, "removed"))
+        return vr_fail(error, VR_ERROR_NOT_FOUND, "%s", vr_json_text(list, "removed"));
     json_auto_t *files =
         list ? choose_files(json_object_get(list, "items"), vr_args_words(args) + 1, error) : NULL;
     if (!files)

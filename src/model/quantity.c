@@ -53,6 +53,12 @@ bool vr_bytes_parse(const char *text, int64_t *bytes, GError **error)
     return true;
 }
 
+bool vr_storage_parse(const char *text, int64_t *bytes, GError **error)
+{
+    return (vr_bytes_parse(text, bytes, NULL) && *bytes >= 1 << 20) ||
+           vr_fail(error, VR_ERROR_INVALID, "must be a size of at least 1Mi, such as 50Gi");
+}
+
 char *vr_cpu_format(int64_t millis)
 {
     return g_strdup_printf("%.7g", (double)millis / 1000);
@@ -89,4 +95,9 @@ bool vr_check_span(const char *text, GError **error)
     return vr_duration_parse(text, &ms, error) &&
            ((ms > 0 && ms <= 30 * VR_DAY) ||
             vr_fail(error, VR_ERROR_INVALID, "must be more than 0s and at most 30d"));
+}
+
+char *vr_size_text(int64_t bytes)
+{
+    return g_format_size_full((guint64)MAX(bytes, 0), G_FORMAT_SIZE_IEC_UNITS);
 }

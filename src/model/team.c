@@ -3,6 +3,7 @@
 #include "varroa/model/fence.h"
 #include "varroa/model/kind.h"
 #include "varroa/model/names.h"
+#include "varroa/model/quantity.h"
 
 static bool check_age(const char *text, GError **error)
 {
@@ -11,11 +12,21 @@ static bool check_age(const char *text, GError **error)
            (ms > 0 || vr_fail(error, VR_ERROR_INVALID, "must be more than 0s"));
 }
 
+static bool check_storage(const char *text, GError **error)
+{
+    int64_t bytes;
+    return vr_storage_parse(text, &bytes, error);
+}
+
 static const VrField retention_fields[] = {
     {"maxAge", VR_FIELD_STRING, "How long a finished run is kept. By default, the server's `--keep-for`.",
      .check = check_age},
     {"maxRuns", VR_FIELD_INTEGER, "How many finished runs are kept. By default, the server's `--keep-runs`.",
      .least = 1, .most = 10000000},
+    {"maxStorage", VR_FIELD_QUANTITY,
+     "The room for its logs, reports, artifacts and working trees. By default, the server's "
+     "`--team-storage`.",
+     .check = check_storage},
     {0},
 };
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "events.h"
+#include "queries.h"
 #include "registry.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -149,22 +150,22 @@ void vr_audit_reply(const VrCall *call, const json_t *reply)
         audit_queue_cancel(call, json_array_size(json_object_get(reply, "items")));
 }
 
+static json_t *list_entries(VrStore *store, void *query, GError **error)
+{
+    return vr_history_audit(store, query, error);
+}
+
 bool vr_handle_audit(VrCall *call, GError **error)
 {
     const json_t *team;
-    int64_t limit = DEFAULT_PAGE;
+    VrAuditQuery query = {.after = vr_request_query(call->request, "continue"),
+                          .actor = vr_request_query(call->request, "actor"),
+                          .kind = vr_request_query(call->request, "kind"),
+                          .name = vr_request_query(call->request, "name"),
+                          .limit = DEFAULT_PAGE};
     if (!vr_call_listed_team(call, &team, error) ||
-        !vr_call_query_int(call, "limit", 1, MAX_PAGE, &limit, error))
+        !vr_call_query_int(call, "limit", 1, MAX_PAGE, &query.limit, error))
         return false;
-    json_auto_t *page = vr_history_audit(call->op->store,
-                                         &(VrAuditQuery){.team_uid = team ? vr_object_uid(team) : NULL,
-                                                         .after = vr_request_query(call->request, "continue"),
-                                                         .actor = vr_request_query(call->request, "actor"),
-                                                         .kind = vr_request_query(call->request, "kind"),
-                                                         .name = vr_request_query(call->request, "name"),
-                                                         .limit = limit},
-                                         error);
-    if (page)
-        vr_call_reply(call, 200, page);
-    return page != NULL;
+    g_strlcpy(query.team_uid, team ? vr_object_uid(team) : "", sizeof query.team_uid);
+    return vr_call_query(call, list_entries, NULL, g_memdup2(&query, sizeof query));
 }

@@ -133,22 +133,6 @@ bool vr_handle_cell_upload(VrCall *call, GError **error)
            vr_upload_send(call, vr_json_text(run->request, "upload"), at, error);
 }
 
-bool vr_handle_cell_bundle(VrCall *call, GError **error)
-{
-    int64_t offset = 0, at = 0;
-    VrRun *run = vr_reported_run(call, &offset, error);
-    const GByteArray *body = vr_request_body(call->request);
-    if (!run || !vr_call_query_int(call, "at", 0, INT64_C(1) << 32, &at, error))
-        return false;
-    /* A late repeat would cut off what has come since. */
-    if (at >= run->bundle_received) {
-        g_autoptr(GBytes) bytes = vr_request_share_body(call->request);
-        vr_store_write_file(call->op->store, VR_FILE_BUNDLE, run->id, at, bytes);
-        run->bundle_received = at + body->len;
-    }
-    return vr_call_acknowledge(call);
-}
-
 bool vr_handle_cell_artifacts(VrCall *call, GError **error)
 {
     VrRun *run;

@@ -5,20 +5,14 @@
 #include <string.h>
 
 #include "handlers.h"
-#include "runs.h"
+#include "run_files.h"
 #include "varroa/store/records.h"
 
 #define MAX_CHECKPOINT_BYTES (INT64_C(512) << 20)
 #define MAX_REPLY_BYTES ((size_t)4 << 20)
 
-static bool store(VrRun *run, GBytes *checkpoint, GError **error)
+static void record(VrRun *run, json_t *head)
 {
-    gsize size;
-    const char *bytes = g_bytes_get_data(checkpoint, &size),
-               *newline = size ? memchr(bytes, '\n', size) : NULL;
-    json_auto_t *head = newline ? vr_json_parse(bytes, (size_t)(newline - bytes), NULL) : NULL;
-    if (!head || run->ask)
-        return vr_fail(error, VR_ERROR_INVALID, "that is no checkpoint of this run");
     int64_t pages = vr_json_int(run->checkpoint, "pages"),
             serial = vr_json_int(run->checkpoint, "serial") + 1;
     if (json_object_get(head, "journal"))
@@ -26,10 +20,17 @@ static bool store(VrRun *run, GBytes *checkpoint, GError **error)
     json_decref(run->checkpoint);
     run->checkpoint = json_pack("{sI sI sO*}", "serial", (json_int_t)serial, "pages", (json_int_t)pages,
                                 "state", json_object_get(head, "state"));
-    gsize start = (gsize)(newline + 1 - bytes);
-    g_autoptr(GBytes) log = g_bytes_new_from_bytes(checkpoint, start, size - start);
-    vr_run_append_log(run, log);
-    return true;
+}
+
+static bool store(VrRun *run, VrCall *call, GBytes *checkpoint, GError **error)
+{
+    gsize size;
+    const char *bytes = g_bytes_get_data(checkpoint, &size),
+               *newline = size ? memchr(bytes, '\n', size) : NULL;
+    json_auto_t *head = newline ? vr_json_parse(bytes, (size_t)(newline - bytes), NULL) : NULL;
+    if (!head || run->ask)
+        return vr_fail(error, VR_ERROR_INVALID, "that is no checkpoint of this run");
+    return vr_run_take_log(run, call, checkpoint, (size_t)(newline + 1 - bytes), head, record, error);
 }
 
 /* A large one comes in several requests. */
@@ -55,7 +56,7 @@ bool vr_handle_cell_log(VrCall *call, GError **error)
         return vr_call_acknowledge(call);
     g_autoptr(GBytes) whole = is_whole ? vr_request_share_body(call->request)
                                        : g_byte_array_free_to_bytes(g_steal_pointer(&run->arriving));
-    return store(run, whole, error) && vr_call_acknowledge(call);
+    return store(run, call, whole, error);
 }
 
 /* Answers {"items", "next"}: the entries of some pages from "at", and the page after them. */

@@ -53,7 +53,6 @@ struct VrTenant {
     unsigned waiting_nested;
     GHashTable *jobs;     /* VrJob, by key */
     int64_t history_from; /* earlier changes under its name or namespaces were another team's */
-    int64_t swept_at;     /* for runs to remove; 0 if that is due */
     bool changed;         /* something may have become grantable */
 };
 

@@ -63,7 +63,6 @@ bool vr_handle_cell_source(VrCall *call, GError **error);
 bool vr_handle_cell_ask(VrCall *call, GError **error);
 bool vr_handle_cell_drop(VrCall *call, GError **error);
 bool vr_handle_cell_upload(VrCall *call, GError **error);
-bool vr_handle_cell_bundle(VrCall *call, GError **error);
 bool vr_handle_cell_artifacts(VrCall *call, GError **error);
 bool vr_handle_cell_report(VrCall *call, GError **error);
 bool vr_handle_cell_finish(VrCall *call, GError **error);

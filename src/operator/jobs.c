@@ -279,7 +279,6 @@ void vr_job_release(VrRun *run)
     vr_watched_prune(run);
     vr_downstream_follow(run);
     run->job = NULL;
-    job->swept_at = 0;
     if (job->forgotten && job->runs.length == 0)
         g_hash_table_remove(job->tenant->jobs, vr_json_text(job->record, "key"));
 }

@@ -31,7 +31,6 @@ struct VrJob {
     bool polls_all, polls_watched;
     struct VrWatchedPoll *watched_poll;
     int64_t held_until; /* when a queued run's wait ends, or 0 */
-    int64_t swept_at;   /* for runs to discard; 0 if that is due */
     bool awaits_check;  /* of its script */
     bool forgotten;     /* it goes with the last of them */
 };

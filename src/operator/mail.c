@@ -67,18 +67,21 @@ static void on_delivered(void *data)
     g_clear_error(&delivery->error);
 }
 
-static void attach_log(json_t *mail, const VrRun *run)
+static void attach_log(json_t *mail, GBytes *log)
 {
-    int64_t length = MIN(run->log_durable, MAX_ATTACHED_BYTES);
-    g_autoptr(GBytes) log = length ? vr_store_read_file(run->op->store, VR_FILE_LOG, run->id,
-                                                        run->log_durable - length, (size_t)length, NULL)
-                                   : NULL;
-    if (!log)
-        return;
     g_autofree char *encoded = g_base64_encode(g_bytes_get_data(log, NULL), g_bytes_get_size(log));
     json_object_update_missing_new(mail, json_pack("{s[]}", "attachments"));
     json_array_append_new(json_object_get(mail, "attachments"),
                           json_pack("{ss ss}", "name", "build.log", "bytes", encoded));
+}
+
+/* A mail whose log cannot be read goes without it. */
+static void send_with(void *data, GBytes *log, const GError *unread)
+{
+    Delivery *delivery = data;
+    if (log)
+        attach_log(delivery->mail, log);
+    vr_loop_offload(delivery->loop, deliver, on_delivered, delivery);
 }
 
 static bool begin(VrAsk *ask, GError **error)
@@ -104,9 +107,12 @@ static bool begin(VrAsk *ask, GError **error)
                            .verdict = g_async_queue_new(),
                            .server = json_deep_copy(run->op->smtp),
                            .mail = json_deep_copy(ask->request)};
-    if (vr_json_bool(ask->request, "attachLog"))
-        attach_log(delivery->mail, run);
-    vr_loop_offload(run->op->loop, deliver, on_delivered, delivery);
+    int64_t length = vr_json_bool(ask->request, "attachLog") ? MIN(run->log_durable, MAX_ATTACHED_BYTES) : 0;
+    if (length > 0)
+        vr_store_fetch_file(run->op->store, VR_FILE_LOG, run->id, run->log_durable - length, (size_t)length,
+                            send_with, delivery);
+    else
+        send_with(delivery, NULL, NULL);
     return true;
 }
 

@@ -4,9 +4,11 @@
 #include "handlers.h"
 #include "shares.h"
 #include "statistics.h"
+#include "storage.h"
 #include "tokens.h"
 #include "varroa/base/text.h"
 #include "varroa/role.h"
+#include "varroa/store/volume.h"
 
 /* One team, or one team's node. */
 typedef struct {
@@ -14,6 +16,7 @@ typedef struct {
     const json_t *record;
     const VrTenant *tenant;
     const VrFleetNode *node;
+    const VrAccount *account;
 } Subject;
 
 static void subject_clear(void *subject)
@@ -67,10 +70,10 @@ static void add_counters(GString *text, const char *scope, const GArray *subject
     }
 }
 
-static void add_gauge(GString *text, const char *name, const char *help, unsigned value)
+static void add_gauge(GString *text, const char *name, const char *help, int64_t value)
 {
     add_header(text, "", name, "gauge", help);
-    add_sample(text, "", name, "", value);
+    add_sample(text, "", name, "", (double)value);
 }
 
 static GArray *subjects_new(void)
@@ -89,7 +92,7 @@ static void add_totals(GString *text, const VrOperator *op)
         executors += vr_fleet_node_is_up(node) ? node->view.executors : 0;
     }
     const VrTenant *tenant;
-    size_t running = 0;
+    int64_t running = 0;
     vr_table_foreach (op->tenants, tenant) {
         queued += tenant->waiting.length;
         running += tenant->running;
@@ -102,38 +105,56 @@ static void add_totals(GString *text, const VrOperator *op)
     add_gauge(text, "clouds", "Clouds.", g_hash_table_size(op->clouds));
     add_gauge(text, "runs_queued", "Runs that wait for a node.", queued);
     add_gauge(text, "runs_running", "Runs that have a node.", running);
+    VrVolume volume = vr_store_volume(op->store);
+    add_gauge(text, "disk_size_bytes", "The data directory's volume.", volume.size);
+    add_gauge(text, "disk_free_bytes", "What is free of that.", volume.free);
     g_autoptr(GArray) whole = subjects_new();
     g_array_append_vals(whole, (&(Subject){.labels = g_strdup(""), .record = vr_statistics_of(op, NULL)}), 1);
     add_counters(text, "", whole);
 }
 
 static void add_gauges(GString *text, const char *name, const char *help, const GArray *subjects,
-                       unsigned (*read)(const Subject *subject))
+                       int64_t (*read)(const Subject *subject))
 {
     add_header(text, "", name, "gauge", help);
     for (guint i = 0; i < subjects->len; i++)
         add_sample(text, "", name, g_array_index(subjects, Subject, i).labels,
-                   read(&g_array_index(subjects, Subject, i)));
+                   (double)read(&g_array_index(subjects, Subject, i)));
 }
 
-static unsigned count_queued(const Subject *subject)
+static int64_t count_queued(const Subject *subject)
 {
     return subject->tenant->waiting.length;
 }
 
-static unsigned count_running(const Subject *subject)
+static int64_t count_running(const Subject *subject)
 {
     return subject->node ? subject->node->view.busy : subject->tenant->running;
 }
 
-static unsigned is_online(const Subject *subject)
+static int64_t is_online(const Subject *subject)
 {
     return vr_fleet_node_is_up(subject->node);
 }
 
-static unsigned is_paused(const Subject *subject)
+static int64_t is_paused(const Subject *subject)
 {
     return subject->node->view.paused;
+}
+
+static int64_t count_used_bytes(const Subject *subject)
+{
+    return vr_account_used(subject->account);
+}
+
+static int64_t count_protected_bytes(const Subject *subject)
+{
+    return subject->account->protected_bytes;
+}
+
+static int64_t count_budget_bytes(const Subject *subject)
+{
+    return vr_account_budget(subject->account);
 }
 
 static void add_details(GString *text, const VrCall *call)
@@ -144,7 +165,7 @@ static void add_details(GString *text, const VrCall *call)
         if (call->team && !vr_str_equal(call->team, tenant->name))
             continue;
         Subject team = {g_strdup_printf("team=\"%s\"", tenant->name), vr_statistics_of(call->op, tenant->uid),
-                        tenant, NULL};
+                        tenant, .account = vr_account_of(call->op, tenant->uid)};
         g_array_append_val(teams, team);
         for (guint i = 0; i < tenant->nodes->len; i++) {
             const VrFleetNode *node = tenant->nodes->pdata[i];
@@ -158,6 +179,11 @@ static void add_details(GString *text, const VrCall *call)
     }
     add_gauges(text, "team_runs_queued", "Runs that wait for a node.", teams, count_queued);
     add_gauges(text, "team_runs_running", "Runs that have a node.", teams, count_running);
+    add_gauges(text, "team_storage_used_bytes", "Its logs, reports, artifacts and working trees.", teams,
+               count_used_bytes);
+    add_gauges(text, "team_storage_protected_bytes", "Those that its budget does not remove.", teams,
+               count_protected_bytes);
+    add_gauges(text, "team_storage_budget_bytes", "Its storage budget.", teams, count_budget_bytes);
     add_counters(text, "team_", teams);
     add_gauges(text, "node_online", "Whether its cell can reach it.", nodes, is_online);
     add_gauges(text, "node_paused", "Whether it is paused.", nodes, is_paused);

@@ -89,6 +89,8 @@ static const Operation operations[] = {
      "SignInLink", .statuses = "201"},
     {"get", "/api/v1/events", "streamEvents", "Be told which runs, logs, queues and objects change", EVENTS,
      .query = "timeoutSeconds"},
+    {"get", "/api/v1/storage", "listStorage", "Read teams' use of the disk", "StorageList",
+     .query = "tenant"},
     {"get", "/api/v1/usage", "getUsage", "Read executors in use, queue length and waits over time", "Usage",
      .query = "tenant span"},
     {"get", "/api/v1/audit", "listAudit", "List who changed what, newest first", "AuditList",

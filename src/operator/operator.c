@@ -8,12 +8,12 @@
 #include "mirror.h"
 #include "previews.h"
 #include "reconcile.h"
-#include "retention.h"
 #include "runs.h"
 #include "script_checks.h"
 #include "sessions.h"
 #include "shares.h"
 #include "statistics.h"
+#include "storage.h"
 #include "suspension.h"
 #include "tokens.h"
 #include "triggers.h"
@@ -74,17 +74,16 @@ static bool load(VrOperator *op, const VrOperatorSetup *setup, GError **error)
     op->store = vr_store_open(directory, op->loop, error);
     if (!op->store || !vr_registry_load(op, error) || !vr_mirror_open(op, setup, error) ||
         !vr_tokens_load(op, directory, error) || !vr_sessions_load(op, error) ||
-        !vr_suspension_open(op, directory, error) || !vr_statistics_load(op, error) ||
-        !vr_uploads_load(op, error))
+        !vr_suspension_open(op, directory, error) || !vr_statistics_load(op, error))
         return false;
     op->login_epoch = vr_store_counter(op->store, "login-epoch");
     bool is_new = op->revision == 0;
     vr_reconcile_everything(op);
     if (!vr_gitlab_open(op, error) || !vr_jobs_load(op, error) || !vr_deliveries_load(op, error) ||
-        !vr_statuses_open(op, error))
+        !vr_uploads_load(op, error) || !vr_statuses_open(op, error))
         return false;
     vr_registry_commit(op);
-    if (!vr_runs_load(op, error))
+    if (!vr_runs_load(op, error) || !vr_storage_start(op, error))
         return false;
     vr_mirror_catch_up(op);
     g_autoptr(GPtrArray) cells = vr_registry_list(op, &vr_kind_cell);
@@ -132,8 +131,8 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .keyed_runs = g_hash_table_new(g_str_hash, g_str_equal),
                        .attempts = g_hash_table_new(g_str_hash, g_str_equal),
                        .statistics = json_object(),
-                       .uploads = json_object(),
-                       .sweep = vr_timer_new(loop, vr_retention_sweep, op)};
+                       .uploads = json_object()};
+    op->storage = vr_storage_new(op);
     op->events = vr_events_new(op);
     vr_fleet_open(op);
     vr_controllers_open(op);
@@ -143,7 +142,6 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
         return NULL;
 
     vr_timer_start(op->tick, TICK_MS);
-    vr_timer_start(op->sweep, VR_SECOND);
     on_probe_left(op);
     vr_http_server_mount(server, "/", loop, vr_operator_handle, op);
     vr_http_server_mount(server, "/metrics", loop, vr_operator_serve_metrics, op);
@@ -158,6 +156,7 @@ void vr_operator_free(VrOperator *op)
     vr_shares_stop(op->shares);
     vr_calls_review(op, true);
     vr_controllers_close(op);
+    vr_storage_stop(op);
     vr_store_close(op->store);
     vr_statuses_close(op);
     vr_schedules_close(op);
@@ -183,8 +182,7 @@ void vr_operator_free(VrOperator *op)
     json_decref(op->suspension);
     json_decref(op->statistics);
     json_decref(op->uploads);
-    json_decref(op->unswept);
-    vr_timer_free(op->sweep);
+    vr_storage_free(op->storage);
     json_decref(op->destinations);
     json_decref(op->smtp);
     g_queue_clear(&op->ending);

@@ -2,10 +2,8 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cron.h"
-#include "varroa/store/ledger.h"
 
 #define MAX_PROPERTIES_BYTES ((size_t)256 << 10)
-#define DISCARD_BATCH 200
 
 json_t *vr_parameters_shown(const json_t *declared)
 {
@@ -85,25 +83,3 @@ static bool save(VrAsk *ask, GError **error)
 }
 
 const VrAskKind vr_ask_properties = {"properties", save};
-
-bool vr_jobs_discard(VrOperator *op, const VrTenant *tenant)
-{
-    int64_t now = vr_wall_ms();
-    VrJob *job;
-    vr_table_foreach (tenant->jobs, job) {
-        const json_t *keep = vr_json_at(job->record, "properties.keep");
-        if (!keep || now - job->swept_at < VR_HOUR)
-            continue;
-        const VrJobRetention runs = {vr_json_int(keep, "runs"), vr_json_int(keep, "days")};
-        const VrJobRetention artifacts = {vr_json_int(keep, "artifactRuns"),
-                                          vr_json_int(keep, "artifactDays")};
-        const char *key = vr_json_text(job->record, "key");
-        /* Only what is committed is read, so it looks again after a run's end has landed. */
-        if (vr_ledger_expire_job(op->store, tenant->uid, key, &runs, &artifacts, DISCARD_BATCH) >=
-                DISCARD_BATCH ||
-            op->ending.length > 0)
-            return false;
-        job->swept_at = now;
-    }
-    return true;
-}

@@ -8,6 +8,7 @@
 #include "jobs.h"
 #include "mirror.h"
 #include "pipelines.h"
+#include "retention.h"
 #include "runs.h"
 #include "statistics.h"
 #include "tokens.h"
@@ -76,7 +77,9 @@ static void reconcile_owners(VrOperator *op, const VrChange *change, GHashTable 
         if (!change->before || !vr_json_same(vr_json_at(change->before, "spec.namespaces"),
                                              vr_json_at(object, "spec.namespaces")))
             tenant->history_from = change->revision;
-        tenant->swept_at = 0;
+        if (change->before && !vr_json_same(vr_json_at(change->before, "spec.pipelines.retention"),
+                                            vr_json_at(object, "spec.pipelines.retention")))
+            vr_retention_reconsider(op, tenant->uid);
         g_hash_table_add(teams, g_strdup(vr_object_name(object)));
     } else if (change->kind == &vr_kind_cell && !change->after) {
         vr_tokens_revoke_for(op, "cell", vr_object_name(object));

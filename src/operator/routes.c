@@ -6,9 +6,11 @@
 #include "listings.h"
 #include "openapi.h"
 #include "previews.h"
+#include "run_files.h"
 #include "sessions.h"
 #include "shares.h"
 #include "statistics.h"
+#include "storage.h"
 #include "suspension.h"
 #include "tokens.h"
 #include "triggers.h"
@@ -91,6 +93,7 @@ static const Route routes[] = {
     {"POST", "/api/v1/session/links", VR_AS_PEOPLE, vr_handle_session_link},
     {"GET", "/api/v1/events", VR_AS_PEOPLE, vr_handle_events},
     {"GET", "/api/v1/usage", VR_AS_PEOPLE, vr_handle_usage},
+    {"GET", "/api/v1/storage", VR_AS_PEOPLE, vr_handle_storage},
     {"GET", "/api/v1/audit", VR_AS_ADMINS, vr_handle_audit},
     {"GET", "/api/v1/restore", VR_AS_SERVER_ADMIN, vr_handle_restore_get},
     {"POST", "/api/v1/restore/confirm", VR_AS_SERVER_ADMIN, vr_handle_restore_confirm},
@@ -149,7 +152,7 @@ static bool route(VrCall *call, GError **error)
     if (stall && !vr_request_is_read(call->request))
         return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s; nothing was changed", stall->message);
     call->handler = found->handler;
-    return call->handler(call, error);
+    return vr_call_check_disk(call, error) && call->handler(call, error);
 }
 
 void vr_operator_handle(void *op, VrRequest *request)

@@ -15,11 +15,12 @@ typedef struct {
 } Waiter;
 
 typedef struct {
-    VrCall *call;
+    VrCall *call; /* NULL once it is over, if a read is still in hand */
     VrFileKind kind;
     char *id;
     int64_t offset, length;
     VrRun *run; /* while more may come */
+    bool is_reading;
 } Reader;
 
 static void waiter_free(void *data)
@@ -57,33 +58,55 @@ static void reader_free(void *data)
     Reader *reader = data;
     if (reader->run)
         reader->run->readers = g_list_remove(reader->run->readers, reader);
+    reader->run = NULL;
+    reader->call = NULL;
+    if (reader->is_reading)
+        return;
     g_free(reader->id);
     g_free(reader);
 }
 
+static void end_reading(Reader *reader, bool complete)
+{
+    VrCall *call = reader->call;
+    reader_free(reader);
+    vr_call_end(call, complete);
+}
+
+static void send_more(void *data);
+
 /* These bytes are already on disk, so they go straight to the request. */
+static void on_read(void *data, GBytes *bytes, const GError *error)
+{
+    Reader *reader = data;
+    reader->is_reading = false;
+    if (!reader->call) {
+        reader_free(reader);
+    } else if (error) {
+        vr_log("operator", "%s", error->message);
+        end_reading(reader, false);
+    } else {
+        reader->offset += (int64_t)g_bytes_get_size(bytes);
+        vr_request_write(reader->call->request, vr_share_charge(reader->call->share, g_bytes_ref(bytes)));
+        send_more(reader);
+    }
+}
+
 static void send_more(void *data)
 {
     Reader *reader = data;
     VrCall *call = reader->call;
-    g_autoptr(GError) error = NULL;
     int64_t window = vr_share_is_crowded(call->share) ? CROWDED_READ_BYTES : READ_BYTES;
-    for (int turn = 0;
-         turn < 4 && reader->offset < reader->length && vr_request_backlog(call->request) <= (size_t)window;
-         turn++) {
-        GBytes *bytes = vr_store_read_file(call->op->store, reader->kind, reader->id, reader->offset,
-                                           (size_t)MIN(reader->length - reader->offset, window), &error);
-        if (!bytes) {
-            vr_log("operator", "%s", error->message);
-            break;
-        }
-        reader->offset += (int64_t)g_bytes_get_size(bytes);
-        vr_request_write(call->request, vr_share_charge(call->share, bytes));
+    int64_t left = reader->length - reader->offset;
+    if (left <= 0 && !reader->run) {
+        end_reading(reader, true);
+        return;
     }
-    if (error || (!reader->run && reader->offset >= reader->length)) {
-        reader_free(reader);
-        vr_call_end(call, !error);
-    }
+    if (left <= 0 || reader->is_reading || vr_request_backlog(call->request) > (size_t)window)
+        return;
+    reader->is_reading = true;
+    vr_store_fetch_file(call->op->store, reader->kind, reader->id, reader->offset, (size_t)MIN(left, window),
+                        on_read, reader);
 }
 
 void vr_call_send_file(VrCall *call, VrFileKind kind, const char *id, int64_t offset, int64_t length,

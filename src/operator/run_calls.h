@@ -16,3 +16,5 @@ void vr_run_wake_readers(VrRun *run, bool finished);
 
 /* runs_api.c: answers with the @run in memory, or else the @stored document. Returns true. */
 bool vr_call_reply_with_run(VrCall *call, unsigned status, const VrRun *run, json_t *stored);
+/* VR_ERROR_NOT_FOUND if the log and report of the run that @view shows have been removed. */
+bool vr_run_check_has_log(const json_t *view, GError **error);

@@ -1,5 +1,6 @@
 /* The list of runs, with its filters. */
 #include "handlers.h"
+#include "queries.h"
 #include "runs.h"
 #include "varroa/base/text.h"
 #include "varroa/model/kind.h"
@@ -20,13 +21,27 @@ static bool check_filters(const VrRunQuery *query, GError **error)
                "the parameter result must be SUCCESS, UNSTABLE, FAILURE, NOT_BUILT, ABORTED or INTERRUPTED");
 }
 
+static json_t *list_runs(VrStore *store, void *query, GError **error)
+{
+    return vr_ledger_list_runs(store, query, error);
+}
+
+static void freshen_unfinished(VrCall *call, json_t *page)
+{
+    json_t *items = json_object_get(page, "items");
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const VrRun *run = g_hash_table_lookup(call->op->runs, vr_json_text(json_array_get(items, i), "id"));
+        if (run)
+            json_array_set_new(items, i, vr_run_view(run));
+    }
+}
+
 bool vr_handle_run_list(VrCall *call, GError **error)
 {
     const json_t *team;
     if (!vr_call_listed_team(call, &team, error))
         return false;
-    VrRunQuery query = {.team_uid = team ? vr_object_uid(team) : NULL,
-                        .after = vr_request_query(call->request, "continue"),
+    VrRunQuery query = {.after = vr_request_query(call->request, "continue"),
                         .limit = DEFAULT_LIST_LENGTH,
                         .state = vr_request_query(call->request, "state"),
                         .result = vr_request_query(call->request, "result"),
@@ -37,16 +52,6 @@ bool vr_handle_run_list(VrCall *call, GError **error)
     if (!vr_call_query_int(call, "limit", 1, MAX_LIST_LENGTH, &query.limit, error) ||
         !check_filters(&query, error))
         return false;
-    json_auto_t *page = vr_ledger_list_runs(call->op->store, &query, error);
-    if (!page)
-        return false;
-
-    json_t *items = json_object_get(page, "items");
-    for (size_t i = 0; i < json_array_size(items); i++) {
-        const VrRun *run = g_hash_table_lookup(call->op->runs, vr_json_text(json_array_get(items, i), "id"));
-        if (run)
-            json_array_set_new(items, i, vr_run_view(run));
-    }
-    vr_call_reply(call, 200, page);
-    return true;
+    g_strlcpy(query.team_uid, team ? vr_object_uid(team) : "", sizeof query.team_uid);
+    return vr_call_query(call, list_runs, freshen_unfinished, g_memdup2(&query, sizeof query));
 }

@@ -11,7 +11,9 @@
 #include "places.h"
 #include "registry.h"
 #include "run_calls.h"
+#include "run_files.h"
 #include "statistics.h"
+#include "storage.h"
 #include "suspension.h"
 #include "usage.h"
 #include "varroa/base/text.h"
@@ -288,6 +290,8 @@ VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const 
     VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
     if (!vr_json_at(request, "jenkinsPath") && !vr_check_not_on_jenkins(team, "builds are started", error))
         return NULL;
+    if (!vr_json_at(request, "jenkinsPath") && !vr_storage_check_disk(op, 0, error))
+        return NULL;
     if (tenant->waiting.length + tenant->idle >= MAX_QUEUED_PER_TEAM) {
         vr_fail(error, VR_ERROR_FORBIDDEN, "team %s is at its limit of %d queued runs; wait, or cancel some",
                 tenant->name, MAX_QUEUED_PER_TEAM);
@@ -324,21 +328,20 @@ static void on_durable(void *data, const GError *stall)
     vr_run_wake_readers(run, progress->finished);
     if (!progress->finished)
         return;
+    vr_storage_settle_run(run);
     g_queue_remove(&run->op->ending, run);
     g_hash_table_remove(run->op->runs, run->id);
 }
 
 static void await_disk(VrRun *run, bool finished)
 {
-    Progress progress = {run, run->log_received, finished};
+    Progress progress = {run, vr_run_log_length(run), finished};
     vr_store_after_commit(run->op->store, true, on_durable, g_memdup2(&progress, sizeof progress));
 }
 
-void vr_run_append_log(VrRun *run, GBytes *bytes)
+void vr_run_advance_log(VrRun *run, int64_t bytes)
 {
-    if (g_bytes_get_size(bytes) > 0)
-        vr_store_write_file(run->op->store, VR_FILE_LOG, run->id, run->log_received, bytes);
-    run->log_received += (int64_t)g_bytes_get_size(bytes);
+    run->log_received += bytes;
     vr_run_record(run);
     await_disk(run, false);
 }
@@ -365,8 +368,23 @@ static void vacate(VrRun *run)
     g_clear_pointer(&run->guard, g_free);
 }
 
+static void weigh_files(const VrRun *run)
+{
+    bool has_artifacts = vr_json_at(run->document, "artifacts") != NULL;
+    if (!has_artifacts && run->bundle_promised > 0)
+        vr_store_remove_file(run->op->store, VR_FILE_BUNDLE, run->id);
+    vr_ledger_weigh_run(run->op->store, run->id, vr_run_log_length(run),
+                        has_artifacts ? run->bundle_length : 0);
+}
+
 void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_code)
 {
+    const char *refused = vr_json_str(run->document, "artifactsRefused");
+    g_autofree char *refusal = refused ? g_strconcat("the artifacts were not kept: ", refused, NULL) : NULL;
+    if (refusal && (vr_str_equal(result, "SUCCESS") || vr_str_equal(result, "UNSTABLE"))) {
+        result = "FAILURE";
+        reason = refusal;
+    }
     /* Once a cancel was acknowledged, the run is aborted even if its command won the race. */
     const char *cancelled = vr_json_str(run->document, "cancelReason");
     result = run->superseded ? "NOT_BUILT" : cancelled ? "ABORTED" : result;
@@ -376,12 +394,11 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
     vr_json_put_str(run->document, "result", result);
     vr_json_put_str(run->document, "reason", cancelled ?: reason ?: "");
     vr_json_put(run->document, "exitCode", exit_code >= 0 ? json_integer(exit_code) : json_null());
-    vr_json_put(run->document, "logBytes", json_integer(run->log_received));
+    vr_json_put(run->document, "logBytes", json_integer(vr_run_log_length(run)));
     vr_json_put(run->document, "awaitsApproval", NULL);
     stamp(run->document, "finishedAt");
     vr_run_save(run);
     vr_statistics_count_run(run);
-    run->tenant->swept_at = 0;
 
     if (run->node)
         vacate(run);
@@ -397,6 +414,7 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
     }
     if (run->demand.kind == VR_DEMAND_PIPELINE)
         g_queue_push_tail(&run->op->ending, run);
+    weigh_files(run);
     vr_records_remove(run->op->store, run->id);
     vr_run_answer_waiters(run);
     await_disk(run, true);

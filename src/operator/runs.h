@@ -28,11 +28,14 @@ typedef struct VrRun {
     int64_t generation;
     json_t *checkpoint; /* {"serial", "pages", "state"}: see checkpoints.c */
     GByteArray *arriving;
-    json_t *bindings;                  /* a command's, as they were when it began */
-    bool resumed;                      /* by another process than the one that began it */
-    int64_t log_received, log_durable; /* all its attempts share the log */
-    int64_t bundle_received;
-    json_t *phase; /* {"code", "message"}, while it is not at its command */
+    json_t *bindings;                       /* a command's, as they were when it began */
+    bool resumed;                           /* by another process than the one that began it */
+    int64_t log_received, log_durable;      /* all its attempts share the log */
+    int64_t bundle_received;                /* from this process of its cell */
+    int64_t bundle_length, bundle_promised; /* on disk, and with what its team's budget has room for */
+    int64_t counted_bytes;                  /* in its team's account */
+    int64_t refused_since;                  /* by a full disk; monotonic, or 0 */
+    json_t *phase;                          /* {"code", "message"}, while it is not at its command */
 
     GList *waiters, *readers; /* see run_calls.h */
 
@@ -82,8 +85,8 @@ void vr_run_supersede(VrRun *run, const VrRun *newer);
 bool vr_run_requeue(VrRun *run, const char *cause);
 /* Each attempt has an id of its own, so that nothing left of one can be taken for the next. */
 const char *vr_run_attempt_id(const VrRun *run);
-/* References @bytes, and records the run. */
-void vr_run_append_log(VrRun *run, GBytes *bytes);
+/* Records the run, with @bytes more of its log received, which are on disk unless that is cut. */
+void vr_run_advance_log(VrRun *run, int64_t bytes);
 /* @exit_code is -1 if there is none. A part that has served has a NULL @result. */
 void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_code);
 

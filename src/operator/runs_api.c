@@ -6,6 +6,7 @@
 #include "handlers.h"
 #include "jobs.h"
 #include "pipelines.h"
+#include "queries.h"
 #include "registry.h"
 #include "retention.h"
 #include "run_calls.h"
@@ -188,7 +189,7 @@ static void note_change(VrOperator *op, const json_t *view)
     if (!tenant)
         return;
     vr_events_touch_stored_run(op, tenant->uid, view);
-    vr_retention_review(op, tenant->uid);
+    vr_retention_reconsider(op, tenant->uid);
 }
 
 /* It is read again, since a removal may have been queued ahead of the change. */
@@ -266,13 +267,21 @@ bool vr_handle_run_approve(VrCall *call, GError **error)
     return vr_call_reply_with_run(call, 200, run, NULL);
 }
 
+bool vr_run_check_has_log(const json_t *view, GError **error)
+{
+    return !vr_json_bool(view, "logRemoved") || vr_fail(error, VR_ERROR_NOT_FOUND,
+                                                        "the log and report of run %s were removed to make "
+                                                        "room; \"varroactl keep\" protects a run from that",
+                                                        vr_json_text(view, "id"));
+}
+
 bool vr_handle_run_log(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
     int64_t offset = 0;
     json_auto_t *view =
         vr_call_query_int(call, "offset", 0, INT64_MAX, &offset, error) ? find_run(call, &run, error) : NULL;
-    if (!view)
+    if (!view || !vr_run_check_has_log(view, error))
         return false;
     /* A run that has just finished is followed too: its last bytes may not be on disk yet. */
     bool follows = run && (!run->tenant || vr_request_query_flag(call->request, "follow"));
@@ -294,8 +303,9 @@ bool vr_handle_run_report(VrCall *call, GError **error)
         "\"findings\":{\"total\":0,\"unlisted\":0,\"items\":[]}}\n";
     VrRun *run = NULL;
     json_auto_t *view = find_run(call, &run, error);
-    g_autoptr(GBytes) report =
-        view ? vr_ledger_report(call->op->store, vr_json_text(view, "id"), error) : NULL;
+    g_autoptr(GBytes) report = view && vr_run_check_has_log(view, error)
+                                   ? vr_ledger_report(call->op->store, vr_json_text(view, "id"), error)
+                                   : NULL;
     if (report)
         vr_call_reply_bytes(call, "application/json",
                             g_bytes_get_size(report) ? g_bytes_ref(report)
@@ -303,27 +313,45 @@ bool vr_handle_run_report(VrCall *call, GError **error)
     return report != NULL;
 }
 
+static json_t *list_artifacts(VrStore *store, void *id, GError **error)
+{
+    json_t *files = vr_ledger_artifacts(store, id, NULL, error);
+    if (!files)
+        return NULL;
+    for (size_t i = 0; i < json_array_size(files); i++)
+        json_object_del(json_array_get(files, i), "offset");
+    return json_pack("{so}", "items", files);
+}
+
 bool vr_handle_run_artifacts(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
-    const char *path = call->params->len > 1 ? call->params->pdata[1] : NULL;
     json_auto_t *view = find_run(call, &run, error);
-    const char *id = vr_json_str(view, "id");
-    json_auto_t *files = id ? vr_ledger_artifacts(call->op->store, id, path, error) : NULL;
+    if (!view)
+        return false;
+    const char *id = vr_json_text(view, "id");
+    g_autofree char *removed =
+        vr_json_bool(view, "artifactsRemoved")
+            ? g_strdup_printf(
+                  "the artifacts of run %s were removed, by its job's buildDiscarder or to make room", id)
+            : NULL;
+    if (call->params->len == 1 && !removed)
+        return vr_call_query(call, list_artifacts, NULL, g_strdup(id));
+    if (call->params->len == 1) {
+        json_auto_t *none = json_pack("{s[] ss}", "items", "removed", removed);
+        vr_call_reply(call, 200, none);
+        return true;
+    }
+    if (removed)
+        return vr_fail(error, VR_ERROR_NOT_FOUND, "%s", removed);
+    json_auto_t *files = vr_ledger_artifacts(call->op->store, id, call->params->pdata[1], error);
     const json_t *file = json_array_get(files, 0);
     if (!files)
         return false;
-    if (path && !file)
+    if (!file)
         return vr_fail(error, VR_ERROR_NOT_FOUND,
                        "run %s has no such artifact; \"varroactl artifacts %s --list\" lists them", id, id);
-    if (path) {
-        vr_call_send_file(call, VR_FILE_BUNDLE, id, vr_json_int(file, "offset"),
-                          vr_json_int(file, "offset") + vr_json_int(file, "size"), NULL);
-        return true;
-    }
-    for (size_t i = 0; i < json_array_size(files); i++)
-        json_object_del(json_array_get(files, i), "offset");
-    json_auto_t *reply = json_pack("{sO}", "items", files);
-    vr_call_reply(call, 200, reply);
+    vr_call_send_file(call, VR_FILE_BUNDLE, id, vr_json_int(file, "offset"),
+                      vr_json_int(file, "offset") + vr_json_int(file, "size"), NULL);
     return true;
 }

@@ -13,6 +13,7 @@ typedef struct VrResolver VrResolver;
 typedef struct VrEvents VrEvents;
 typedef struct VrShares VrShares;
 typedef struct VrMirror VrMirror;
+typedef struct VrStorage VrStorage;
 
 struct VrOperator {
     VrLoop *loop;
@@ -82,9 +83,8 @@ struct VrOperator {
     GHashTable *gitlab_records; /* by the uid of their objects */
     struct VrHttpClient *gitlab_http;
 
-    /* statistics.c, uploads.c, retention.c, assignment.c */
+    /* statistics.c, uploads.c, storage.c, assignment.c */
     json_t *statistics; /* by the uid of what they are about */
     json_t *uploads;    /* by id */
-    json_t *unswept;    /* the uids of the teams whose turn is still to come */
-    VrTimer *sweep;
+    VrStorage *storage;
 };

@@ -89,8 +89,6 @@ const json_t *vr_downstream_pipeline(const VrOperator *op, const VrTenant *tenan
 void vr_downstream_follow(const VrRun *finished);
 /* Anyone in the team may read these, so a password's default is left out. Caller owns. */
 json_t *vr_parameters_shown(const json_t *declared);
-/* Removes what the team's jobs no longer keep. False if there may be more. */
-bool vr_jobs_discard(VrOperator *op, const VrTenant *tenant);
 json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant); /* their names */
 
 /* commit_statuses.c */

@@ -9,15 +9,21 @@
 
 #define DOCUMENT_KIND "upload"
 #define KEEP_MS VR_DAY
+#define SUBMIT_MS (10 * VR_MINUTE) /* in which one that no run has used yet is likely to be */
 #define MAX_BYTES_PER_TEAM (INT64_C(8) << 30)
 #define MAX_PER_TEAM 1000
+
+static void add(VrOperator *op, json_t *upload)
+{
+    json_object_set(op->uploads, vr_json_text(upload, "id"), upload);
+    vr_account_of(op, vr_json_text(upload, "teamUid"))->upload_bytes += vr_json_int(upload, "size");
+}
 
 bool vr_uploads_load(VrOperator *op, GError **error)
 {
     json_auto_t *uploads = vr_store_load(op->store, DOCUMENT_KIND, error);
     for (size_t i = 0; i < json_array_size(uploads); i++)
-        json_object_set(op->uploads, vr_json_text(json_array_get(uploads, i), "id"),
-                        json_array_get(uploads, i));
+        add(op, json_array_get(uploads, i));
     return uploads != NULL;
 }
 
@@ -29,6 +35,8 @@ static void touch(VrOperator *op, json_t *upload)
 
 static void discard(VrOperator *op, const char *id)
 {
+    const json_t *upload = json_object_get(op->uploads, id);
+    vr_account_of(op, vr_json_text(upload, "teamUid"))->upload_bytes -= vr_json_int(upload, "size");
     vr_store_remove_file(op->store, VR_FILE_UPLOAD, id);
     vr_store_put(op->store, DOCUMENT_KIND, id, NULL, false);
     json_object_del(op->uploads, id);
@@ -111,11 +119,30 @@ static bool make_room(VrOperator *op, const json_t *team, int64_t size, GError *
     return true;
 }
 
+void vr_uploads_shed(VrAccount *account, int64_t bytes)
+{
+    VrOperator *op = account->op;
+    const json_t *team = vr_account_team(account), *upload;
+    if (bytes <= 0 || account->upload_bytes == 0 || !team)
+        return;
+    g_autoptr(GHashTable) needed = find_needed(op);
+    const char *id;
+    json_object_foreach (op->uploads, id, upload) {
+        if (!vr_json_bool(upload, "hasRun") && vr_wall_ms() - vr_json_int(upload, "usedAt") < SUBMIT_MS)
+            g_hash_table_add(needed, (void *)id);
+    }
+    while (bytes > 0 && *(id = least_recently_used(op, team, needed))) {
+        bytes -= vr_json_int(json_object_get(op->uploads, id), "size");
+        discard(op, id);
+    }
+}
+
 static bool reply_with(VrCall *call, unsigned status, json_t *upload)
 {
     json_auto_t *reply = json_copy(upload);
     json_object_del(reply, "teamUid");
     json_object_del(reply, "usedAt");
+    json_object_del(reply, "hasRun");
     vr_call_reply(call, status, reply);
     return true;
 }
@@ -131,12 +158,19 @@ bool vr_handle_upload_create(VrCall *call, GError **error)
     json_auto_t *body = vr_call_json(call, error);
     json_auto_t *request = body ? vr_schema_check(fields, body, error) : NULL;
     const json_t *team = request ? vr_call_team(call, vr_json_str(request, "tenant"), error) : NULL;
-    if (!team || !make_room(call->op, team, vr_json_int(request, "size"), error))
+    int64_t size = vr_json_int(request, "size");
+    if (!team || !make_room(call->op, team, size, error))
+        return false;
+    VrRoom room =
+        vr_account_claim(vr_account_of(call->op, vr_object_uid(team)), call, size, "working tree", error);
+    if (room != VR_ROOM_GRANTED)
+        return room == VR_ROOM_AWAITED;
+    if (!vr_storage_check_disk(call->op, size, error))
         return false;
     g_autofree char *id = vr_run_id_new();
-    json_t *upload = json_pack("{ss ss sO si}", "id", id, "teamUid", vr_object_uid(team), "size",
-                               json_object_get(request, "size"), "received", 0);
-    json_object_set_new(call->op->uploads, id, upload);
+    json_auto_t *upload = json_pack("{ss ss sI si}", "id", id, "teamUid", vr_object_uid(team), "size",
+                                    (json_int_t)size, "received", 0);
+    add(call->op, upload);
     touch(call->op, upload);
     return reply_with(call, 201, upload);
 }
@@ -151,6 +185,26 @@ static json_t *find_upload(const VrOperator *op, const json_t *team, const char 
             "that working tree is not on the server, which keeps one for a day; send it again with: "
             "varroactl run --dir");
     return NULL;
+}
+
+static bool record_piece(VrCall *call, const GError *fault, GError **error)
+{
+    if (fault)
+        return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s", fault->message);
+    json_t *upload = find_upload(call->op, NULL, call->params->pdata[0], error);
+    if (!upload)
+        return false;
+    vr_json_put(upload, "received",
+                json_integer(vr_json_int(upload, "received") + vr_request_body(call->request)->len));
+    touch(call->op, upload);
+    return reply_with(call, 200, upload);
+}
+
+static void on_piece_written(void *call, const GError *fault)
+{
+    g_autoptr(GError) error = NULL;
+    if (!record_piece(call, fault, &error))
+        vr_call_fail(call, error, NULL);
 }
 
 bool vr_handle_upload_append(VrCall *call, GError **error)
@@ -168,11 +222,11 @@ bool vr_handle_upload_append(VrCall *call, GError **error)
                        "the upload is at byte %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT
                        "; send the rest from there",
                        received, vr_json_int(upload, "size"));
-    g_autoptr(GBytes) bytes = g_bytes_new(body->data, body->len);
-    vr_store_write_file(call->op->store, VR_FILE_UPLOAD, id, at, bytes);
-    vr_json_put(upload, "received", json_integer(at + body->len));
-    touch(call->op, upload);
-    return reply_with(call, 200, upload);
+    if (!vr_store_check_not_writing(call->op->store, VR_FILE_UPLOAD, id, error))
+        return false;
+    g_autoptr(GBytes) bytes = vr_request_share_body(call->request);
+    vr_store_write_file(call->op->store, VR_FILE_UPLOAD, id, at, bytes, on_piece_written, call);
+    return true;
 }
 
 bool vr_upload_use(VrOperator *op, const json_t *team, const char *id, GError **error)
@@ -180,6 +234,7 @@ bool vr_upload_use(VrOperator *op, const json_t *team, const char *id, GError **
     json_t *upload = id ? find_upload(op, team, id, error) : NULL;
     if (!upload)
         return !id;
+    vr_json_put(upload, "hasRun", json_true());
     touch(op, upload);
     return vr_json_int(upload, "received") == vr_json_int(upload, "size") ||
            vr_fail_field(error, "upload", "has not all arrived; send the rest first");

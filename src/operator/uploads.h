@@ -2,10 +2,12 @@
  * after its last use, or for as long as an unfinished run needs it. */
 #pragma once
 
-#include "call.h"
+#include "storage.h"
 
 bool vr_uploads_load(VrOperator *op, GError **error);
 void vr_uploads_expire(VrOperator *op);
+/* Discards up to @bytes of the team's that are kept only for a retry, the least recently used first. */
+void vr_uploads_shed(VrAccount *account, int64_t bytes);
 
 /* Checks that the upload @id, unless that is NULL, is @team's and is whole, and keeps it for another day. */
 bool vr_upload_use(VrOperator *op, const json_t *team, const char *id, GError **error);

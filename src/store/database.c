@@ -1,5 +1,6 @@
 #include "database.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "varroa/base/text.h"
@@ -111,6 +112,21 @@ bool vr_database_met_disk_fault(const VrDatabase *database)
 {
     int code = sqlite3_errcode(database->handle);
     return code == SQLITE_IOERR || code == SQLITE_FULL || code == SQLITE_CANTOPEN;
+}
+
+bool vr_database_met_full_disk(const VrDatabase *database)
+{
+    int fault = vr_database_met_disk_fault(database) ? sqlite3_system_errno(database->handle) : 0;
+    return sqlite3_errcode(database->handle) == SQLITE_FULL || fault == ENOSPC || fault == EDQUOT;
+}
+
+bool vr_database_rebuild(VrDatabase *database, const char *directory, GError **error)
+{
+    /* The data directory may be the only place that has room, or can be written at all. */
+    sqlite3_temp_directory = (char *)directory;
+    bool rebuilt = vr_database_exec(database, VR_SHRINKABLE "; VACUUM", error);
+    sqlite3_temp_directory = NULL;
+    return rebuilt;
 }
 
 GVariant *vr_blob_from_json(const json_t *document, const VrKey *key, const char *context)

@@ -29,6 +29,12 @@ bool vr_database_int(VrDatabase *database, const char *sql, GVariant *values, in
 bool vr_database_expect_ok(VrDatabase *database, const char *pragma, GError **error);
 /* Whether the latest failure was the disk's, and so says nothing of the contents. */
 bool vr_database_met_disk_fault(const VrDatabase *database);
+bool vr_database_met_full_disk(const VrDatabase *database);
+
+/* Lets a database that is new, or is then rebuilt, give its unused pages back. */
+#define VR_SHRINKABLE "PRAGMA auto_vacuum = INCREMENTAL"
+/* Writes it afresh, which takes room for two copies in @directory. */
+bool vr_database_rebuild(VrDatabase *database, const char *directory, GError **error);
 
 /* A document as a blob parameter, and back. With a @key it is sealed, and bound to @context. */
 GVariant *vr_blob_from_json(const json_t *document, const VrKey *key, const char *context);

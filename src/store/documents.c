@@ -31,9 +31,10 @@ static bool load_row(sqlite3_stmt *row, void *data, GError **error)
 json_t *vr_store_load(VrStore *store, const char *kind, GError **error)
 {
     json_auto_t *documents = json_array();
-    bool loaded = vr_database_run(
-        store->reader, "SELECT kind || ' ' || key, sealed, body FROM documents WHERE kind = ? ORDER BY key",
-        g_variant_new("(s)", kind), load_row, &(Loading){store, documents}, error);
+    bool loaded =
+        vr_database_run(vr_store_reader(store),
+                        "SELECT kind || ' ' || key, sealed, body FROM documents WHERE kind = ? ORDER BY key",
+                        g_variant_new("(s)", kind), load_row, &(Loading){store, documents}, error);
     return loaded ? json_incref(documents) : NULL;
 }
 
@@ -52,7 +53,7 @@ int64_t vr_store_counter(VrStore *store, const char *name)
     int64_t value = 0;
     g_autoptr(GError) error = NULL;
     /* Going on from a wrong count would hand out numbers twice. */
-    if (!vr_database_int(store->reader, "SELECT value FROM counters WHERE name = ?",
+    if (!vr_database_int(vr_store_reader(store), "SELECT value FROM counters WHERE name = ?",
                          g_variant_new("(s)", name), &value, &error))
         g_error("cannot read a counter from " VR_DATABASE_FILE ": %s", error->message);
     return value;

@@ -32,15 +32,15 @@ void vr_history_add_audit(VrStore *store, const char *team_uid, const json_t *en
 
 json_t *vr_history_audit(VrStore *store, const VrAuditQuery *query, GError **error)
 {
-    const char *team = query->team_uid ?: "";
+    const char *team = query->team_uid;
     int64_t before = 0;
     if (!vr_page_start(store, "SELECT sequence FROM audit WHERE id = ?1 AND ?2 IN ('', team_uid)",
                        query->after, team, &before, error))
         return NULL;
     g_autofree char *kind = g_ascii_strdown(query->kind ?: "", -1);
     return vr_page_read(store,
-                        query->team_uid ? LIST_AUDIT " AND team_uid = ?2 ORDER BY sequence DESC"
-                                        : LIST_AUDIT " ORDER BY sequence DESC",
+                        *team ? LIST_AUDIT " AND team_uid = ?2 ORDER BY sequence DESC"
+                              : LIST_AUDIT " ORDER BY sequence DESC",
                         g_variant_new("(xs@s@s@s)", before, team, vr_page_filter(query->actor),
                                       vr_page_filter(kind), vr_page_filter(query->name)),
                         query->limit, error);
@@ -72,7 +72,7 @@ bool vr_history_usage(VrStore *store, const char *subject, int64_t step, VrUsage
                       GError **error)
 {
     return vr_database_run(
-        store->reader,
+        vr_store_reader(store),
         "SELECT (minute - ?2) / ?3 AS point, max(busy), max(queued), sum(started), sum(wait_ms),"
         " max(longest_wait_ms) FROM usage WHERE subject = ?1 AND minute >= ?2 AND minute < ?2 + ?3 * ?4"
         " GROUP BY point",

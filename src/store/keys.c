@@ -170,10 +170,7 @@ static bool empty_wal(VrDatabase *database, GError **error)
 /* Free pages, the WAL, snapshots and a killed backup's copy all hold what the old key opens. */
 static bool remove_old_seals(const char *directory, VrDatabase *database, GError **error)
 {
-    /* The data directory may be the only place that has room, or can be written at all. */
-    sqlite3_temp_directory = (char *)directory;
-    bool rebuilt = vr_database_exec(database, "VACUUM", error);
-    sqlite3_temp_directory = NULL;
+    bool rebuilt = vr_database_rebuild(database, directory, error);
     g_autofree char *scratch = g_build_filename(directory, VR_BACKUP_SCRATCH, NULL);
     vr_directory_remove(scratch);
     return rebuilt && empty_wal(database, error) && vr_snapshots_remove(directory, error);

@@ -55,8 +55,8 @@ static json_t *select_rows(VrStore *store, const char *sql, GVariant *values, Vr
                            GError **error)
 {
     json_auto_t *rows = json_array();
-    return vr_database_run(store->reader, sql, values, on_row, &(Reading){.store = store, .rows = rows},
-                           error)
+    return vr_database_run(vr_store_reader(store), sql, values, on_row,
+                           &(Reading){.store = store, .rows = rows}, error)
                ? json_incref(rows)
                : NULL;
 }

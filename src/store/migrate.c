@@ -16,6 +16,8 @@
 #define APPLICATION_ID 1448235585 /* "VRRA" */
 /* Past this size, start-up checks only the tables that it reads whole. */
 #define FULL_CHECK_MAX_BYTES (16 << 20)
+/* Twice what it reaches between checkpoints, so that only a large transaction's is cut back. */
+#define MOST_IDLE_WAL_BYTES 8388608
 
 /* Entry N takes a database from version N to N + 1. A released entry never changes. */
 const char *const vr_migrations[] = {
@@ -47,7 +49,26 @@ const char *const vr_migrations[] = {
 
     "ALTER TABLE artifacts RENAME COLUMN executable TO mode;"
     "UPDATE artifacts SET mode = iif(mode, 493, 420);" /* 0755 and 0644 */
-    "ALTER TABLE runs ADD COLUMN kept INTEGER NOT NULL DEFAULT 0;",
+    "ALTER TABLE runs ADD COLUMN kept INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN log_bytes INTEGER NOT NULL DEFAULT 0;" /* with its report's */
+    "ALTER TABLE runs ADD COLUMN artifact_bytes INTEGER NOT NULL DEFAULT 0;"
+    "DROP INDEX runs_by_end;"
+    "UPDATE runs SET log_bytes = ifnull(json_extract(CAST(body AS TEXT), '$.logBytes'), 0)"
+    "  + ifnull((SELECT sum(length(body)) FROM reports WHERE run = id), 0),"
+    "  artifact_bytes = ifnull((SELECT max(max(start + size), 1) FROM artifacts WHERE run = id), 0)"
+    "  WHERE finished_at IS NOT NULL;"
+    "CREATE INDEX runs_by_end ON runs (team_uid, finished_at, result, job, kept, log_bytes, artifact_bytes)"
+    "  WHERE finished_at IS NOT NULL;"
+    "CREATE TABLE storage (team_uid TEXT PRIMARY KEY, bytes INTEGER NOT NULL) STRICT, WITHOUT ROWID;"
+    "INSERT INTO storage SELECT team_uid, sum(log_bytes + artifact_bytes) FROM runs"
+    "  WHERE finished_at IS NOT NULL GROUP BY team_uid;"
+    "CREATE TRIGGER storage_follows_sizes AFTER UPDATE OF log_bytes, artifact_bytes ON runs BEGIN"
+    "  INSERT INTO storage VALUES (new.team_uid,"
+    "    new.log_bytes + new.artifact_bytes - old.log_bytes - old.artifact_bytes)"
+    "  ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes; END;"
+    "CREATE TRIGGER storage_follows_removals AFTER DELETE ON runs BEGIN"
+    "  UPDATE storage SET bytes = bytes - old.log_bytes - old.artifact_bytes"
+    "  WHERE team_uid = old.team_uid; END;",
     NULL,
 };
 
@@ -63,7 +84,9 @@ static bool migrate(VrDatabase *database, const char *const *migrations, int ver
     g_autofree char *sql = g_strdup_printf("BEGIN IMMEDIATE; %s; PRAGMA user_version = %d; COMMIT", steps,
                                            latest_version(migrations));
     return vr_database_exec(
-               database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST",
+               database,
+               "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
+               " PRAGMA journal_size_limit = " G_STRINGIFY(MOST_IDLE_WAL_BYTES),
                error) &&
            (!*steps || vr_database_exec(database, sql, error));
 }
@@ -82,7 +105,8 @@ static bool create_database(const char *path, const char *const *migrations, con
 
     g_autoptr(VrDatabase) database = vr_database_open(draft, SQLITE_OPEN_READWRITE, error);
     if (!database ||
-        !vr_database_exec(database, "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID), error) ||
+        !vr_database_exec(database, VR_SHRINKABLE "; PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID),
+                          error) ||
         !migrate(database, migrations, 0, error) || !vr_keys_install(database, key, error) ||
         !vr_database_exec(database, "PRAGMA wal_checkpoint(TRUNCATE)", error))
         return false;
@@ -195,6 +219,19 @@ static VrDatabase *open_migrated(const char *path, const char *const *migrations
     return database && migrate(database, migrations, version, error) ? g_steal_pointer(&database) : NULL;
 }
 
+/* Without the room for it, the database works as well, but never gets smaller. */
+static void make_shrinkable(VrDatabase *database, const char *path)
+{
+    int64_t is_shrinkable = 0;
+    g_autofree char *directory = g_path_get_dirname(path);
+    g_autoptr(GError) error = NULL;
+    vr_database_int(database, "PRAGMA auto_vacuum", NULL, &is_shrinkable, NULL);
+    if (!is_shrinkable && !vr_database_rebuild(database, directory, &error))
+        vr_log("operator", "cannot rebuild %s, so it will not give unused room back: %s", path,
+               error->message);
+    vr_database_exec(database, "PRAGMA wal_checkpoint(TRUNCATE)", NULL);
+}
+
 static VrDatabase *upgrade(const char *path, const char *const *migrations, int version, GError **error)
 {
     if (!take_snapshot(path, version, error))
@@ -211,6 +248,7 @@ static VrDatabase *upgrade(const char *path, const char *const *migrations, int 
     vr_log("operator", "upgraded the database from format version %d to %d; the old one is kept as %s",
            version, latest_version(migrations), snapshot);
     vr_snapshots_prune(path, version, latest_version(migrations));
+    make_shrinkable(database, path);
     return database;
 }
 

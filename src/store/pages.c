@@ -34,8 +34,8 @@ bool vr_page_start(VrStore *store, const char *sql, const char *after, const cha
 {
     *before = after && *after ? 0 : INT64_MAX;
     return *before ||
-           (vr_database_int(store->reader, sql, g_variant_new("(@ss)", vr_page_filter(after), team_uid),
-                            before, error) &&
+           (vr_database_int(vr_store_reader(store), sql,
+                            g_variant_new("(@ss)", vr_page_filter(after), team_uid), before, error) &&
             (*before ||
              vr_fail(error, VR_ERROR_USAGE, "the parameter continue must come from an earlier page")));
 }
@@ -61,7 +61,7 @@ json_t *vr_page_read(VrStore *store, const char *sql, GVariant *values, int64_t 
 {
     json_auto_t *page = json_pack("{s[]}", "items");
     Reading reading = {page, limit, MAX_PAGE_BYTES, VR_MAX_SCANNED_ROWS};
-    return vr_database_run(store->reader, sql, values, read_row, &reading, error) ||
+    return vr_database_run(vr_store_reader(store), sql, values, read_row, &reading, error) ||
                    vr_json_at(page, "continue")
                ? json_incref(page)
                : NULL;
@@ -69,17 +69,16 @@ json_t *vr_page_read(VrStore *store, const char *sql, GVariant *values, int64_t 
 
 json_t *vr_ledger_list_runs(VrStore *store, const VrRunQuery *query, GError **error)
 {
-    const char *team = query->team_uid ?: "";
+    const char *team = query->team_uid;
     int64_t before = 0;
     if (!vr_page_start(store, "SELECT sequence FROM runs WHERE id = ?1 AND ?2 IN ('', team_uid)",
                        query->after, team, &before, error))
         return NULL;
-    return vr_page_read(store,
-                        query->team_uid ? LIST_RUNS " AND team_uid = ?2 ORDER BY sequence DESC"
-                                        : LIST_RUNS " ORDER BY sequence DESC",
-                        g_variant_new("(xs@s@s@s@s@s@s)", before, team, vr_page_filter(query->result),
-                                      vr_page_filter(query->state), vr_page_filter(query->pipeline),
-                                      vr_page_filter(query->job), vr_page_filter(query->node),
-                                      vr_page_filter(query->search)),
-                        query->limit, error);
+    return vr_page_read(
+        store,
+        *team ? LIST_RUNS " AND team_uid = ?2 ORDER BY sequence DESC" : LIST_RUNS " ORDER BY sequence DESC",
+        g_variant_new("(xs@s@s@s@s@s@s)", before, team, vr_page_filter(query->result),
+                      vr_page_filter(query->state), vr_page_filter(query->pipeline),
+                      vr_page_filter(query->job), vr_page_filter(query->node), vr_page_filter(query->search)),
+        query->limit, error);
 }

@@ -32,7 +32,7 @@ static bool load_row(sqlite3_stmt *row, void *data, GError **error)
 static json_t *load(VrStore *store, const char *sql, const char *run, const char *key, GError **error)
 {
     json_auto_t *records = json_object();
-    return vr_database_run(store->reader, sql, g_variant_new("(ss)", run, key), load_row,
+    return vr_database_run(vr_store_reader(store), sql, g_variant_new("(ss)", run, key), load_row,
                            &(Loading){store, records}, error)
                ? json_incref(records)
                : NULL;

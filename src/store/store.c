@@ -1,16 +1,9 @@
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "keys.h"
 #include "store_private.h"
 #include "varroa/base/clock.h"
-#include "varroa/base/file.h"
 #include "varroa/base/log.h"
-
-#define WRITE_AHEAD_BYTES ((size_t)512 << 10)
-#define CACHED_TAIL_BYTES ((int64_t)8 << 20)
 
 typedef struct {
     uint64_t transaction;
@@ -22,89 +15,38 @@ typedef struct {
 static void write_free(void *data)
 {
     VrWrite *write = data;
-    g_clear_pointer(&write->values, g_variant_unref);
-    g_clear_pointer(&write->bytes, g_bytes_unref);
-    g_free(write->path);
+    g_variant_unref(write->values);
     g_free(write);
 }
 
-/* Whether trying again later could work, and every other write is likely to fail too. */
-static bool is_disk_fault(int fault)
-{
-    return fault == ENOSPC || fault == EDQUOT || fault == EIO || fault == EROFS || fault == EFBIG ||
-           fault == EMFILE || fault == ENFILE || fault == ENOMEM;
-}
-
-/* That a directory exists does not show that its name is on disk: whatever made it may have failed next. */
-static bool sync_names(VrStore *store, const char *directory, GError **error)
-{
-    g_autofree char *parent = g_path_get_dirname(directory);
-    if (!g_hash_table_contains(store->synced_directories, directory)) {
-        if (!vr_directory_sync(parent, error))
-            return false;
-        g_hash_table_add(store->synced_directories, g_strdup(directory));
-    }
-    return vr_directory_sync(directory, error);
-}
-
-/* The disk works on each piece while the next is being copied. */
-static bool write_ahead(int fd, int64_t offset, const char *bytes, size_t length)
-{
-    for (size_t at = 0; at < length; at += WRITE_AHEAD_BYTES) {
-        if (!vr_write_all(fd, bytes + at, MIN(length - at, WRITE_AHEAD_BYTES)))
-            return false;
-        if (length - at > WRITE_AHEAD_BYTES)
-            sync_file_range(fd, offset + (int64_t)at, WRITE_AHEAD_BYTES, SYNC_FILE_RANGE_WRITE);
-    }
-    return true;
-}
-
-/* Followers read a long log's end. The rest would only push the database out of the page cache. */
-static void uncache_head(int fd, int64_t old_end, int64_t new_end)
-{
-    int64_t from = MAX(old_end - 2 * CACHED_TAIL_BYTES, 0), to = new_end - CACHED_TAIL_BYTES;
-    if (to > from)
-        posix_fadvise(fd, from, to - from, POSIX_FADV_DONTNEED);
-}
-
-static bool write_file(VrStore *store, const VrWrite *write, GError **error)
-{
-    g_autofree char *directory = g_path_get_dirname(write->path);
-    bool new_directory = !g_file_test(directory, G_FILE_TEST_IS_DIR);
-    if (new_directory)
-        g_hash_table_remove(store->synced_directories, directory);
-    gsize length;
-    const void *bytes = g_bytes_get_data(write->bytes, &length);
-    g_auto(VrFd) fd = new_directory && g_mkdir_with_parents(directory, 0700) < 0
-                          ? -1
-                          : open(write->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (fd >= 0 && (lseek(fd, 0, SEEK_END) == write->offset || ftruncate(fd, write->offset) == 0) &&
-        write_ahead(fd, write->offset, bytes, length) && fdatasync(fd) == 0) {
-        uncache_head(fd, write->offset, write->offset + (int64_t)length);
-        return write->offset > 0 || sync_names(store, directory, error);
-    }
-    if (is_disk_fault(errno))
-        return vr_fail_errno(error, "cannot write %s", write->path);
-    /* One file's trouble must not stop every team. Whoever reads it gets an error. */
-    vr_log("store", "cannot write %s, so part of it is lost: %s", write->path, g_strerror(errno));
-    return true;
-}
-
-static bool write_transaction(VrStore *store)
+static bool try_transaction(VrStore *store, bool *is_full)
 {
     VrDatabase *database = store->writer;
     const GPtrArray *writes = store->writing;
     GError **error = &store->write_error;
+    g_clear_error(error);
     bool good = vr_database_run(database, "BEGIN IMMEDIATE", NULL, NULL, NULL, error);
     for (guint i = 0; good && i < writes->len; i++) {
         const VrWrite *write = writes->pdata[i];
-        good = write->sql ? vr_database_run(database, write->sql, write->values, NULL, NULL, error)
-                          : write_file(store, write, error);
+        good = vr_database_run(database, write->sql, write->values, NULL, NULL, error);
     }
     if (good && vr_database_run(database, "COMMIT", NULL, NULL, NULL, error))
         return true;
+    *is_full = vr_database_met_full_disk(database);
     vr_database_exec(database, "ROLLBACK", NULL);
     return false;
+}
+
+/* On a full disk, the WAL is first written from its start again, in the room that it has. */
+static bool write_transaction(VrStore *store)
+{
+    bool is_full = false;
+    for (int attempt = 0; !try_transaction(store, &is_full); attempt++) {
+        if (!is_full || (attempt > 0 && !vr_reserve_draw(store)))
+            return false;
+        vr_database_exec(store->writer, "PRAGMA wal_checkpoint(RESTART)", NULL);
+    }
+    return true;
 }
 
 static void release_waiters(VrStore *store)
@@ -160,8 +102,10 @@ static void on_written(void *data)
 static void write_in_thread(void *data, void *unused)
 {
     VrStore *store = data;
-    if (write_transaction(store))
+    if (write_transaction(store)) {
         vr_store_reap_files(store);
+        vr_reserve_tend(store);
+    }
     vr_loop_post(store->loop, on_written, store);
 }
 
@@ -182,21 +126,11 @@ static void begin_commit(void *data)
         g_thread_pool_push(store->writer_thread, store, NULL);
 }
 
-static void queue(VrStore *store, VrWrite write)
-{
-    g_ptr_array_add(store->queued, g_memdup2(&write, sizeof write));
-    if (!store->writing && !vr_timer_pending(store->next_commit))
-        vr_timer_start(store->next_commit, 0);
-}
-
 void vr_store_queue_sql(VrStore *store, const char *sql, GVariant *values)
 {
-    queue(store, (VrWrite){.sql = sql, .values = g_variant_ref_sink(values)});
-}
-
-void vr_store_queue_file(VrStore *store, char *path, int64_t offset, GBytes *bytes)
-{
-    queue(store, (VrWrite){.path = path, .offset = offset, .bytes = g_bytes_ref(bytes)});
+    g_ptr_array_add(store->queued, g_memdup2(&(VrWrite){sql, g_variant_ref_sink(values)}, sizeof(VrWrite)));
+    if (!store->writing && !vr_timer_pending(store->next_commit))
+        vr_timer_start(store->next_commit, 0);
 }
 
 void vr_store_after_commit(VrStore *store, bool patient, VrCommitCallback callback, void *data)
@@ -248,6 +182,10 @@ VrStore *vr_store_open(const char *directory, VrLoop *loop, GError **error)
     store->queued = g_ptr_array_new_with_free_func(write_free);
     store->next_commit = vr_timer_new(loop, begin_commit, store);
     store->writer_thread = g_thread_pool_new(write_in_thread, NULL, 1, TRUE, NULL);
+    store->workers = vr_workers_new();
+    store->file_writes = g_hash_table_new(g_str_hash, g_str_equal);
+    g_mutex_init(&store->directories_lock);
+    vr_reserve_open(store);
     store->writer = vr_database_prepare(directory, &store->key, error);
     if (!store->writer || !vr_files_make_directories(directory, error))
         return NULL;
@@ -262,6 +200,7 @@ void vr_store_close(VrStore *store)
 {
     if (!store)
         return;
+    vr_workers_stop(store->workers);
     g_thread_pool_free(store->writer_thread, FALSE, TRUE);
     vr_loop_drain(store->loop);
     store->closing = true;
@@ -272,6 +211,7 @@ void vr_store_close(VrStore *store)
 
     if (store->reader)
         vr_store_reap_files(store);
+    vr_workers_free(store->workers);
     vr_database_close(store->reader);
     vr_database_close(store->writer);
     vr_timer_free(store->next_commit);
@@ -280,7 +220,9 @@ void vr_store_close(VrStore *store)
     explicit_bzero(&store->key, sizeof store->key);
     explicit_bzero(&store->lasting_key, sizeof store->lasting_key);
     json_decref(store->counters);
+    g_hash_table_unref(store->file_writes);
     g_hash_table_unref(store->synced_directories);
+    g_mutex_clear(&store->directories_lock);
     g_free(store->directory);
     g_free(store);
 }

@@ -4,14 +4,13 @@
 #include "database.h"
 #include "varroa/store/files.h"
 
-/* One queued write: SQL with its values, or bytes for a file. Repeating it does no harm. */
+/* One queued write. Repeating it does no harm. */
 typedef struct {
     const char *sql;
     GVariant *values;
-    char *path;
-    int64_t offset;
-    GBytes *bytes;
 } VrWrite;
+
+typedef struct VrWorkers VrWorkers;
 
 struct VrStore {
     char *directory;
@@ -20,7 +19,16 @@ struct VrStore {
     VrLoop *loop;
     VrDatabase *reader, *writer;
     GThreadPool *writer_thread;
-    GHashTable *synced_directories; /* that thread's */
+    VrWorkers *workers;
+
+    /* files.c */
+    GHashTable *file_writes; /* those in hand, by path */
+    GHashTable *synced_directories;
+    GMutex directories_lock;
+
+    /* volume.c: what the reserve should hold, and does. The writer's thread sets them. */
+    _Atomic int64_t reserve_size, reserve_held;
+    _Atomic bool is_tending_due;
 
     GPtrArray *queued;           /* VrWrite, for the next transaction */
     GPtrArray *writing;          /* the transaction in hand, or NULL; the writer thread reads it */
@@ -38,8 +46,31 @@ void vr_store_queue_sql(VrStore *store, const char *sql, GVariant *values);
 /* On the writer's thread, between transactions: removes the files that are due, unless a backup is being
  * made. */
 void vr_store_reap_files(VrStore *store);
-/* Takes @path and references @bytes. */
-void vr_store_queue_file(VrStore *store, char *path, int64_t offset, GBytes *bytes);
+
+/* workers.c */
+typedef enum {
+    VR_WORK_QUERY,
+    VR_WORK_FILE_READ,
+    VR_WORK_FILE_WRITE,
+    VR_WORK_KINDS
+} VrWorkKind;
+
+VrWorkers *vr_workers_new(void);
+/* Waits for the work in hand, whose callbacks are then posted to the loop. */
+void vr_workers_stop(VrWorkers *workers);
+void vr_workers_free(VrWorkers *workers);
+/* As vr_store_query(). Work with a NULL @lane waits for no other. */
+void vr_store_offload(VrStore *store, VrWorkKind kind, const char *lane, VrStoreWork work,
+                      VrCommitCallback done, void *data);
+/* The connection that this thread reads with. */
+VrDatabase *vr_store_reader(const VrStore *store);
+
+/* volume.c. The first comes before the database is opened; the rest are for the writer's thread. */
+void vr_reserve_open(VrStore *store);
+/* Gives up a part of the reserve. False if none is left. */
+bool vr_reserve_draw(VrStore *store);
+/* Between transactions: refills the reserve, and returns the database's free pages if the disk needs them. */
+void vr_reserve_tend(VrStore *store);
 
 bool vr_files_make_directories(const char *directory, GError **error);
 /* Visits each file that @database may have, by its path in the data directory, until @visit fails. */

@@ -314,6 +314,27 @@ def test_a_repository_from_its_webhook_to_a_forks_approval(page, lab, server):
     assert server.run_state(proposed)["approvedBy"] == "pat"
 
 
+def test_storage_is_shown_and_a_run_is_kept_and_deleted(page, server):
+    server.add_inbound_runner("box")
+    run = server.finish(server.submit("head -c 2M /dev/zero >file", artifacts=["file"]))["id"]
+    page.sign_in(server, page=f"/runs/{run}")
+    page.click("Keep")
+    page.see("for ever")
+    page.click("Teams")
+    page.click("Edit", row="payments")
+    page.fill("Storage budget", "1Mi\n")
+    page.see("2.0 MiB of 1.0 MiB")
+    page.visit("/?team=payments")
+    page.see("storage is full", "of which 2.0 MiB is protected")
+    page.visit(f"/runs/{run}")
+    page.click("Stop keeping")
+    page.see("Its artifacts have been removed")
+    page.click("Delete")
+    page.see("Delete Run #1?")
+    page.click("Delete")
+    page.see("No runs")
+
+
 def test_an_admins_pages(page, server, sshd):
     page.sign_in(server, page="/admin/teams")
     page.click("New team")

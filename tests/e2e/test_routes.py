@@ -85,7 +85,7 @@ ROWS = [
     Row("DELETE", RUN, ADMINS),  # which is now kept, and so stays
     *(
         row
-        for part in ("runs", "queue", "deliveries", "usage")
+        for part in ("runs", "queue", "deliveries", "usage", "storage")
         for row in (
             Row("GET", f"/api/v1/{part}", PEOPLE | OUTSIDER),
             Row("GET", f"/api/v1/{part}?tenant=payments", PEOPLE),

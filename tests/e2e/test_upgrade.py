@@ -36,6 +36,9 @@ def test_the_first_releases_data_opens_whole(lab):
     assert server.http("GET", f"/api/v1/runs/{command}/artifacts/tool", token=server.admin_token).body == b"true\n"
     assert base64.b64decode(server.secrets()[0]["data"]["text"]) == b"hunter2-hunter2"
 
+    held = sum(path.stat().st_size for path in FORMAT_1.glob("*/*/*"))
+    assert held < server.api("GET", "/api/v1/storage")["items"][0]["usedBytes"] < held + 1000  # with the report
+
     server.add_inbound_runner("box")
     assert (server.finish(queued)["result"], server.log(queued)) == ("SUCCESS", b"waited\n")
     second = server.ctl("run", "payments/app", "--follow")

@@ -8,6 +8,7 @@ if criterion.found()
       'test_cron.c',
       'test_crypto.c',
       'test_destination.c',
+      'test_discard.c',
       'test_estimate.c',
       'test_fence.c',
       'test_forge.c',

@@ -103,27 +103,6 @@ static GBytes *piece(int number)
     return g_bytes_new_take(g_strnfill(PIECE_BYTES, (char)('a' + number)), PIECE_BYTES);
 }
 
-static void queue_change(VrStore *store, int number)
-{
-    g_autoptr(GBytes) bytes = piece(number);
-    json_auto_t *value = json_pack("{si}", "number", number);
-    json_auto_t *run = json_pack("{ss si}", "id", KEPT_RUN, "logBytes", number * PIECE_BYTES);
-    vr_store_set_counter(store, "changes", number);
-    vr_store_write_file(store, VR_FILE_LOG, KEPT_RUN, (int64_t)(number - 1) * PIECE_BYTES, bytes);
-    vr_ledger_add_run(store, "team", run, value);
-    vr_ledger_update_run(store, run);
-    vr_store_put(store, "secret", "key", value, true);
-    vr_records_put(store, KEPT_RUN, "run", value);
-    if (number == 1) {
-        json_auto_t *upload = json_pack("{si}", "received", PIECE_BYTES);
-        vr_store_write_file(store, VR_FILE_UPLOAD, OLD_UPLOAD, 0, bytes);
-        vr_store_put(store, "upload", OLD_UPLOAD, upload, false);
-    } else if (number == CHANGES) {
-        vr_store_remove_file(store, VR_FILE_UPLOAD, OLD_UPLOAD);
-        vr_store_put(store, "upload", OLD_UPLOAD, NULL, false);
-    }
-}
-
 typedef struct {
     bool is_answered, has_landed;
 } Commit;
@@ -132,6 +111,38 @@ static void on_commit(void *data, const GError *error)
 {
     *(Commit *)data = (Commit){true, !error};
     vr_loop_quit(loop);
+}
+
+/* As a cell does, it tries again if that can help. */
+static bool write_piece(VrStore *store, VrFileKind kind, const char *id, int number)
+{
+    g_autoptr(GBytes) bytes = piece(number);
+    Commit write;
+    do {
+        write = (Commit){0};
+        vr_store_write_file(store, kind, id, (int64_t)(number - 1) * PIECE_BYTES, bytes, on_commit, &write);
+        while (!write.is_answered)
+            vr_loop_run(loop);
+    } while (!write.has_landed && fault == DISK_FAILS_ONCE);
+    return write.has_landed;
+}
+
+static void queue_change(VrStore *store, int number)
+{
+    json_auto_t *value = json_pack("{si}", "number", number);
+    json_auto_t *run = json_pack("{ss si}", "id", KEPT_RUN, "logBytes", number * PIECE_BYTES);
+    vr_store_set_counter(store, "changes", number);
+    vr_ledger_add_run(store, "team", run, value);
+    vr_ledger_update_run(store, run);
+    vr_store_put(store, "secret", "key", value, true);
+    vr_records_put(store, KEPT_RUN, "run", value);
+    if (number == 1) {
+        json_auto_t *upload = json_pack("{si}", "received", PIECE_BYTES);
+        vr_store_put(store, "upload", OLD_UPLOAD, upload, false);
+    } else if (number == CHANGES) {
+        vr_store_remove_file(store, VR_FILE_UPLOAD, OLD_UPLOAD);
+        vr_store_put(store, "upload", OLD_UPLOAD, NULL, false);
+    }
 }
 
 static bool await_commit(VrStore *store, bool patient)
@@ -150,6 +161,9 @@ static void make_changes(const char *data, int last)
     if (!store)
         return;
     for (int number = (int)vr_store_counter(store, "changes") + 1; number <= last; number++) {
+        if (!write_piece(store, VR_FILE_LOG, KEPT_RUN, number) ||
+            (number == 1 && !write_piece(store, VR_FILE_UPLOAD, OLD_UPLOAD, number)))
+            return;
         queue_change(store, number);
         if (!await_commit(store, false)) {
             expect(vr_store_is_stalled(store), NULL);

@@ -9,10 +9,22 @@ typedef enum {
     VR_FILE_UPLOAD,
 } VrFileKind;
 
-/* Writes @bytes at @offset, dropping anything beyond. They are synced before the transaction that
- * records them. */
-void vr_store_write_file(VrStore *store, VrFileKind kind, const char *id, int64_t offset, GBytes *bytes);
+/* Writes @bytes at @offset, dropping anything beyond, and calls @done once they are on disk: that is when to
+ * record them. No transaction waits for this, and a failure does not stall the store. */
+void vr_store_write_file(VrStore *store, VrFileKind kind, const char *id, int64_t offset, GBytes *bytes,
+                         VrCommitCallback done, void *data);
+/* A file takes one write at a time, so this must pass first. */
+bool vr_store_check_not_writing(const VrStore *store, VrFileKind kind, const char *id, GError **error);
+
+/* From 1 to @length bytes. It blocks, and any thread may call it. */
 GBytes *vr_store_read_file(VrStore *store, VrFileKind kind, const char *id, int64_t offset, size_t length,
                            GError **error);
+/* The same for the loop. @bytes is borrowed, and NULL with an @error. */
+typedef void (*VrFileCallback)(void *data, GBytes *bytes, const GError *error);
+void vr_store_fetch_file(VrStore *store, VrFileKind kind, const char *id, int64_t offset, size_t length,
+                         VrFileCallback done, void *data);
+
 /* It goes after the transaction has landed, and after any backup that is being made. */
 void vr_store_remove_file(VrStore *store, VrFileKind kind, const char *id);
+/* Whether any is still waiting for that. */
+bool vr_store_is_removing_files(const VrStore *store);

@@ -10,13 +10,13 @@
 void vr_history_add_audit(VrStore *store, const char *team_uid, const json_t *entry);
 
 typedef struct {
-    const char *team_uid;            /* NULL for every team's, and those of none */
+    char team_uid[VR_UID_SIZE];      /* "" for every team's, and those of none */
     const char *after;               /* the "continue" of the page before, or NULL */
     const char *actor, *kind, *name; /* NULL or "" for any */
     int64_t limit;
 } VrAuditQuery;
 
-/* {"items", "continue"?}, newest first. */
+/* {"items", "continue"?}, newest first. For a vr_store_query(). */
 json_t *vr_history_audit(VrStore *store, const VrAuditQuery *query, GError **error);
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* ledger.h: runs and their results, under the rules of store.h. */
 #pragma once
 
+#include "varroa/store/discard.h"
 #include "varroa/store/store.h"
 
 /* @run is the document that the API shows, and @input what it does not show, which is sealed. */
@@ -20,19 +21,32 @@ void vr_ledger_keep_run(VrStore *store, const char *id, bool kept);
 /* With its log, report and artifacts. */
 void vr_ledger_remove_run(VrStore *store, const char *id);
 
-/* The uid of each team that has finished runs, or had when it was deleted. */
+/* Counts a run's files towards its team's bytes, once its end has been queued. Its bundle is taken to be at
+ * least as long as its artifacts need. */
+void vr_ledger_weigh_run(VrStore *store, const char *id, int64_t log_bytes, int64_t bundle_bytes);
+/* What the team's finished runs hold, in logs, reports and artifacts. */
+int64_t vr_ledger_team_bytes(VrStore *store, const char *team_uid);
+/* The uid of each team that has had finished runs, until it is forgotten, which it is only if it has none. */
 json_t *vr_ledger_teams(VrStore *store, GError **error);
-/* Removes, with their logs and results, up to @most of a team's runs that finished before @before_ms or are
- * not among the @kept that finished last. Returns how many. */
-size_t vr_ledger_expire(VrStore *store, const char *team_uid, int64_t before_ms, int64_t kept, size_t most);
+void vr_ledger_forget_team(VrStore *store, const char *team_uid);
 
-/* How many of a job's finished runs are kept, and for how long. Less than 1 is no limit. */
 typedef struct {
-    int64_t count, days;
-} VrJobRetention;
-/* The same for one job, whose last success always stays. Runs that are only past @artifacts lose those. */
-size_t vr_ledger_expire_job(VrStore *store, const char *team_uid, const char *job, const VrJobRetention *runs,
-                            const VrJobRetention *artifacts, size_t most);
+    char id[16];
+    VrFate fate;
+} VrVerdict;
+
+typedef struct {
+    GArray *verdicts; /* VrVerdict, oldest first; the caller's to make and free */
+    bool is_cut;      /* there are more to give, once these are carried out */
+    size_t runs;
+    int64_t protected_bytes;
+} VrSurvey;
+
+/* Applies @retention to all of the team's finished runs, and so is for a vr_store_query(). */
+bool vr_ledger_survey(VrStore *store, const char *team_uid, const VrRetention *retention, VrSurvey *survey,
+                      GError **error);
+/* A run that loses files is marked "artifactsRemoved" or "logRemoved". */
+void vr_ledger_carry_out(VrStore *store, const VrVerdict *verdict);
 
 /* Each row is {"sequence", "teamUid", "run"}. */
 json_t *vr_ledger_find_run(VrStore *store, const char *id, GError **error);
@@ -50,11 +64,12 @@ json_t *vr_ledger_successes(VrStore *store, const char *team_uid, int64_t limit,
 json_t *vr_ledger_unfinished_runs(VrStore *store, GError **error);
 
 typedef struct {
-    const char *team_uid; /* NULL for every team */
-    const char *after;    /* the "continue" of the page before, or NULL */
+    char team_uid[VR_UID_SIZE]; /* "" for every team */
+    const char *after;          /* the "continue" of the page before, or NULL */
     int64_t limit;
     const char *state, *result, *pipeline, *job, *node, *search; /* NULL or "" for any */
 } VrRunQuery;
 
-/* {"items", "continue"?}: the runs themselves, newest first. A page also ends at 8 MiB. */
+/* {"items", "continue"?}: the runs themselves, newest first. A page also ends at 8 MiB. For a
+ * vr_store_query(). */
 json_t *vr_ledger_list_runs(VrStore *store, const VrRunQuery *query, GError **error);

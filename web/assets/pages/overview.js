@@ -1,7 +1,7 @@
 // What needs attention, then how busy things are, then the latest runs.
 import { get, list, may, withQuery } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { count, duration, sentence, when } from '../lib/format.js';
+import { count, duration, sentence, size, when } from '../lib/format.js';
 import { about, live } from '../lib/live.js';
 import { chosenTeam, param, setParams, to } from '../lib/router.js';
 import { barChart } from '../ui/charts.js';
@@ -19,7 +19,7 @@ import {
   titleOf,
   wayOut,
 } from '../ui/runs.js';
-import { isInView } from '../ui/teams.js';
+import { isInView, loadStorage, storageText } from '../ui/teams.js';
 
 const SPANS = { '1h': 'Hour', '24h': 'Day', '7d': 'Week' };
 const MOST_ALERTS = 6;
@@ -76,6 +76,16 @@ function failureAlerts(runs) {
   });
 }
 
+/** @param {TeamStorage} storage */
+function storageAlert(storage) {
+  const details = `It uses ${storageText(storage)}, and new artifacts are refused. Keep fewer runs, or have its budget raised.`;
+  return storage.full ? [notice('bad', `Team ${storage.tenant}’s storage is full`, details)] : [];
+}
+
+/** @param {TeamStorage} storage */
+const storageNote = (storage) =>
+  h('p.quiet', `Storage: ${storageText(storage)}, of which ${size(storage.protectedBytes)} is protected.`);
+
 /** @param {boolean} hasTeam @param {boolean} hasMachine */
 function firstSteps(hasTeam, hasMachine) {
   const steps = [
@@ -107,16 +117,17 @@ function firstSteps(hasTeam, hasMachine) {
 }
 
 async function loadAttention() {
-  const [teams, runners, clouds, cells, queue, runs] = await Promise.all([
+  const [teams, runners, clouds, cells, queue, runs, storage] = await Promise.all([
     list('teams'),
     list('runners'),
     list('clouds'),
     may.runServer() ? list('cells') : [],
     loadQueue(),
     loadRuns({}, 100),
+    loadStorage(chosenTeam()),
   ]);
   const machines = [...runners, ...clouds].filter(isInView);
-  return { teams, machines, cells, queue: queue.items, runs: runs.items, reasons: await explain(queue.items) };
+  return { teams, machines, cells, storage, queue: queue.items, runs: runs.items, reasons: await explain(queue.items) };
 }
 
 /** @param {AbortSignal} signal */
@@ -126,6 +137,7 @@ function attention(signal) {
     const places = may.runServer() && !chosenTeam() ? [...data.cells, ...data.teams] : [];
     const alerts = [
       ...places.flatMap(objectAlert),
+      ...data.storage.flatMap(storageAlert),
       ...queueAlerts(data.queue, data.reasons),
       ...data.machines.flatMap(objectAlert),
       ...failureAlerts(data.runs),
@@ -140,6 +152,7 @@ function attention(signal) {
       !data.runs.length
         ? firstSteps(data.teams.length > 0, data.machines.length > 0)
         : !alerts.length && notice('good', 'Nothing needs attention'),
+      data.storage.length === 1 && storageNote(data.storage[0]),
     ];
   });
   return region.element;

@@ -138,6 +138,7 @@ function details(run) {
       'Approved by': run.approvedBy,
       [run.result ? 'Took' : stateOf(run) === STATES.QUEUED ? 'Waiting for' : 'Running for']: elapsed(run),
       On: run.nodes?.join(', ') ?? run.node,
+      Kept: run.kept ? 'for ever' : null,
       Label: run.label,
       Image: run.image,
       'Exit code': run.exitCode,
@@ -164,6 +165,35 @@ function tabBar({ tests, findings, artifacts, changes, brokenReports }, current,
     ),
   );
   return h('div.tabs', { key: 'tabs', role: 'group', 'aria-label': 'Results' }, tabs);
+}
+
+/** @param {Run} run */
+function finishedActions(run) {
+  const url = path`/api/v1/runs/${run.id}`;
+  const retry = async () => go(pageOf(await call('POST', `${url}/retry`)));
+  async function remove() {
+    await call('DELETE', url);
+    go(to('/runs'));
+  }
+  const askToRemove = () =>
+    confirmFirst(
+      `Delete ${titleOf(run)}?`,
+      'Its log and artifacts go with it. This cannot be undone.',
+      'Delete',
+      remove,
+    );
+  return [
+    button('Retry', retry),
+    button(run.kept ? 'Stop keeping' : 'Keep', () => call('POST', `${url}/${run.kept ? 'unkeep' : 'keep'}`)),
+    may.administer() && !run.kept && button('Delete', askToRemove, { class: 'wary' }),
+  ];
+}
+
+/** @param {Run} run */
+function lossNotice({ logRemoved, artifactsRemoved, logCut }) {
+  if (logRemoved) return notice('warning', 'Its log, report and artifacts were removed to make room');
+  if (logCut) return notice('warning', `The end of its log was not kept, because ${logCut}`);
+  return artifactsRemoved && notice('warning', 'Its artifacts have been removed');
 }
 
 /** @param {Run} run */
@@ -222,7 +252,6 @@ export function runPage({ params: [id], signal }) {
   /** @param {News} news */
   const concerns = ({ event, id: subject }) =>
     (event === 'run' && subject === id) || event === 'object' || (isWaiting && (event === 'queue' || event === 'ping'));
-  const retry = async () => go(pageOf(await call('POST', `${url}/retry`)));
   const head = live(signal, concerns, load, ({ run, why, place }) => [
     heading(run.displayName ? `${titleOf(run)}: ${run.displayName}` : titleOf(run), {
       above: [
@@ -231,7 +260,7 @@ export function runPage({ params: [id], signal }) {
         h('code', id),
       ],
       beside: badge(stateOf(run)),
-      actions: run.result ? may.build() && button('Retry', retry) : cancelButton(run),
+      actions: run.result ? may.build() && finishedActions(run) : cancelButton(run),
     }),
     h(
       'div.stack',
@@ -242,6 +271,7 @@ export function runPage({ params: [id], signal }) {
     details(run),
     run.stages.length > 0 && stageGraph(run.stages, (stage) => showStage(run, stage)),
     run.logTruncated && notice('warning', 'The log passed its limit, so its middle was dropped'),
+    lossNotice(run),
     tabBar(run, currentTab(), chooseTab),
   ]);
   return [head.element, body];

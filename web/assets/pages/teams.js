@@ -6,6 +6,7 @@ import { about, live } from '../lib/live.js';
 import { field, formDialog, input, select } from '../ui/forms.js';
 import { deleteButton, healthOf } from '../ui/machines.js';
 import { addButton, advice, badge, button, chips, empty, heading, table, twoLines } from '../ui/parts.js';
+import { loadStorage, storageText } from '../ui/teams.js';
 
 /** @param {Resource} object */
 const nameOf = (object) => object.metadata.name;
@@ -29,7 +30,7 @@ function askForTeam() {
 
 /** @param {Resource} team @param {Resource[]} cells */
 function askForChanges(team, cells) {
-  const { cell = '', maxConcurrentBuilds = 0 } = team.spec.pipelines;
+  const { cell = '', maxConcurrentBuilds = 0, retention } = team.spec.pipelines;
   const choices = {
     '': 'Any with room',
     ...Object.fromEntries([...cells.map(nameOf), cell].filter(Boolean).map((name) => [name, name])),
@@ -41,20 +42,30 @@ function askForChanges(team, cells) {
       input('most', { type: 'number', min: 0, required: true, value: maxConcurrentBuilds }),
       '0 is no limit.',
     ),
+    field(
+      'Storage budget',
+      input('spec.pipelines.retention.maxStorage', { value: retention?.maxStorage ?? '', placeholder: '50Gi' }),
+      'Past it, the oldest artifacts and logs are removed. Leave it empty for the server’s default.',
+    ),
   ];
-  formDialog(`Team ${nameOf(team)}`, fields, 'Save', (values) =>
-    call('PATCH', urlOf(team), {
-      spec: { pipelines: { cell: values.cell || null, maxConcurrentBuilds: Number(values.most) || null } },
-    }),
-  );
+  formDialog(`Team ${nameOf(team)}`, fields, 'Save', (values) => {
+    const maxStorage = values['spec.pipelines.retention.maxStorage'] || null;
+    const pipelines = {
+      cell: values.cell || null,
+      maxConcurrentBuilds: Number(values.most) || null,
+      retention: retention || maxStorage ? { maxStorage } : undefined,
+    };
+    return call('PATCH', urlOf(team), { spec: { pipelines } });
+  });
 }
 
 /** @param {Visit} visit */
 export function teamsPage({ signal }) {
   const consequence =
     'Its runs end, and its runners, pipelines, tokens and Secrets are deleted. This cannot be undone.';
-  const load = () => Promise.all([list('teams'), list('cells'), list('runners')]);
-  const region = live(signal, about('Team', 'Cell', 'Runner'), load, ([teams, cells, runners]) => {
+  const load = () => Promise.all([list('teams'), list('cells'), list('runners'), loadStorage()]);
+  const region = live(signal, about('Team', 'Cell', 'Runner', 'ping'), load, ([teams, cells, runners, storage]) => {
+    const used = new Map(storage.map((each) => [each.tenant, storageText(each)]));
     const owned = Map.groupBy(runners, (runner) => runner.spec.team);
     const rows = table(teams, nameOf, {
       Team: (team) =>
@@ -71,6 +82,7 @@ export function teamsPage({ signal }) {
           : 'none';
       },
       'Builds at once': (team) => team.spec.pipelines?.maxConcurrentBuilds || 'no limit',
+      Storage: (team) => used.get(nameOf(team)),
       Created: (team) => when('ago', team.metadata.creationTimestamp),
       _Actions: (team) =>
         h(

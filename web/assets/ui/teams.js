@@ -1,5 +1,6 @@
 // Which team something belongs to, or is made for.
-import { list, me } from '../lib/api.js';
+import { get, list, me, withQuery } from '../lib/api.js';
+import { size } from '../lib/format.js';
 import { chosenTeam } from '../lib/router.js';
 import { field, input, select } from './forms.js';
 
@@ -26,3 +27,9 @@ export async function teamField(name) {
     namespace: (team) => namespaceOf(teams[names.indexOf(team)]),
   };
 }
+
+/** @param {string} [tenant] @returns {Promise<TeamStorage[]>} */
+export const loadStorage = async (tenant = '') => (await get(withQuery('/api/v1/storage', { tenant }))).items;
+
+/** @param {TeamStorage} storage */
+export const storageText = ({ usedBytes, budgetBytes }) => `${size(usedBytes)} of ${size(budgetBytes)}`;

@@ -84,6 +84,9 @@ spec:
                         type: integer
                         minimum: 1
                         maximum: 10000000
+                      maxStorage:
+                        description: The room for its logs, reports, artifacts and working trees. By default, the server's `--team-storage`.
+                        x-kubernetes-preserve-unknown-fields: true
                   bundleRef:
                     description: A ConfigMap in its agent namespace, of jobs for its Jenkins folder. An embedded cell ignores it.
                     x-kubernetes-preserve-unknown-fields: true
@@ -1122,6 +1125,10 @@ spec:
                   credentialRef:
                     description: The Secret with its API token. By default, the source's.
                     x-kubernetes-preserve-unknown-fields: true
+              timeout:
+                description: How long a run may take from its start, such as `3d`. By default, it may hold nodes for 24 hours.
+                type: string
+                maxLength: 1024
               paused:
                 description: Nothing starts it while this is set.
                 type: boolean
@@ -1172,6 +1179,12 @@ spec:
                 description: Why the last poll failed, if it did.
                 type: string
                 nullable: true
+              warnings:
+                description: The primary job's triggers that cannot fire, and why.
+                type: array
+                nullable: true
+                items:
+                  x-kubernetes-preserve-unknown-fields: true
               commitStatusError:
                 description: Why the last commit status was not posted, if it was not.
                 type: string

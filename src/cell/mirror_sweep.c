@@ -1,0 +1,39 @@
+/* Mirrors are only a cache: they go when they have long been idle, and sooner from a disk that is short. */
+#include <sys/statvfs.h>
+
+#include "run_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/checkout/checkout.h"
+
+#define SWEEP_HEARTBEATS 4
+#define MOST_KEPT_FREE (UINT64_C(1) << 30)
+
+static bool is_short(const char *directory)
+{
+    struct statvfs disk;
+    return statvfs(directory, &disk) == 0 &&
+           disk.f_bavail * disk.f_frsize < MIN(disk.f_blocks * disk.f_frsize / 10, MOST_KEPT_FREE);
+}
+
+static void prune_teams(const char *teams, int64_t idle_ms)
+{
+    g_autoptr(GDir) directory = g_dir_open(teams, 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        g_autofree char *path = g_build_filename(teams, name, NULL);
+        vr_checkout_prune(path, idle_ms);
+    }
+}
+
+static void sweep(void *teams)
+{
+    static const int64_t idle_ms[] = {30 * VR_DAY, VR_DAY, VR_HOUR, 0};
+    for (size_t i = 0; i < G_N_ELEMENTS(idle_ms) && (i == 0 || is_short(teams)); i++)
+        prune_teams(teams, idle_ms[i]);
+}
+
+void vr_sources_prune(void *data)
+{
+    VrCell *cell = data;
+    vr_loop_offload(cell->loop, sweep, g_free, g_build_filename(cell->directory, "teams", NULL));
+    vr_timer_start(cell->prune, SWEEP_HEARTBEATS * vr_cell_heartbeat_ms(cell));
+}
