@@ -44,8 +44,7 @@ static VrParameter parse_parameter(char *word)
     parameter.is_list = type && cut(type, ']');
     parameter.type = g_intern_string(type ? type + parameter.is_list : "text");
     parameter.required = cut(word, '!') != NULL;
-    parameter.ignored = word[0] == '~' ? "" : NULL;
-    parameter.name = g_intern_string(word + (word[0] == '~'));
+    parameter.name = g_intern_string(word);
     return parameter;
 }
 
@@ -54,7 +53,7 @@ static void add_parameters(GArray *parameters, const char *signature, const char
     g_auto(GStrv) words = g_strsplit(signature, " ", -1);
     for (char **word = words; *word; word++) {
         VrParameter parameter = parse_parameter(*word);
-        parameter.ignored = ignored ?: parameter.ignored;
+        parameter.ignored = ignored;
         g_array_append_val(parameters, parameter);
     }
 }

@@ -12,11 +12,10 @@ typedef struct VrStepCall VrStepCall;
 typedef enum {
     VR_TAKES_BODY = 1 << 0,
     VR_NEEDS_NODE = 1 << 1,
-    VR_IS_OPTION = 1 << 2,  /* a step that "options" may put around a pipeline or a stage */
-    VR_IS_IGNORED = 1 << 3, /* it has no effect on a build's outcome */
-    VR_IS_RAW = 1 << 4,     /* it reads its own arguments */
-    VR_IS_PLAIN = 1 << 5,   /* what a map with no name or $class is, in its family */
-    VR_IN_STAGE = 1 << 6,   /* an option that a stage may have too */
+    VR_IS_OPTION = 1 << 2, /* a step that "options" may put around a pipeline or a stage */
+    VR_IS_RAW = 1 << 4,    /* it reads its own arguments */
+    VR_IS_PLAIN = 1 << 5,  /* what a map with no name or $class is, in its family */
+    VR_IN_STAGE = 1 << 6,  /* an option that a stage may have too */
     VR_BODY_IS_OPTIONAL = 1 << 15,
 } VrSymbolFlag;
 
@@ -28,10 +27,10 @@ typedef struct {
 
 #define VR_IGNORES(...) .ignores = ((const VrIgnored[]){__VA_ARGS__, {0}})
 
-/* A signature is words of the form [~]NAME[!][:TYPE][=VALUE|VALUE...], and the first may be given unnamed.
- * "~" is accepted and ignored, "!" is required, and the values are the only ones that Varroa has. TYPE is
+/* A signature is words of the form NAME[!][:TYPE][=VALUE|VALUE...], and the first may be given unnamed.
+ * "!" is required, and the values are the only ones that Varroa has. TYPE is
  * bool, int, texts, text-or-null, any, a family's name, or that name in brackets for a list; without one it
- * is text. The word "*" ignores every other argument. */
+ * is text. The word "*" takes any other argument, and is only for a symbol that is ignored. */
 typedef struct {
     const char *name;
     const char *signature;

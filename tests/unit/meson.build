@@ -2,6 +2,7 @@ criterion = dependency('criterion', required: get_option('unit_tests'))
 if criterion.found()
   unit_tests = executable('unit-tests',
     files(
+      'test_catalog.c',
       'test_clock.c',
       'test_containers.c',
       'test_credential.c',
