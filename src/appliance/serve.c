@@ -66,7 +66,7 @@ const VrFlag vr_serve_flags[] = {
     {"admission-listen", "HOST:PORT", "where the webhook role answers Kubernetes' admission reviews"},
     {"allow-destination", "CIDR", "let tenants name hosts in these networks only", .repeats = true},
     {"deny-destination", "CIDR", "never let tenants name hosts in these networks", .repeats = true},
-    {"allow-loopback", NULL, "let tenants name loopback hosts, though the server listens elsewhere"},
+    {"allow-loopback", NULL, "let tenants name loopback hosts, though other machines reach the server"},
     {"heartbeat", "DURATION", "how often runners are pinged; by default 15s"},
     {"max-log", "SIZE", "of a longer log, the head and the tail are kept; by default 256Mi"},
     {"keep-for", "DURATION", "how long a finished run is kept; by default 90d"},

@@ -133,6 +133,14 @@ static bool read_objects_home(VrSettings *settings, VrArgs *args, GError **error
     return true;
 }
 
+/* A public URL that is not the server's own port is a proxy's. */
+static bool is_reached_only_locally(const VrSettings *settings)
+{
+    const VrEndpoint *public = settings->public_url;
+    return vr_host_is_loopback(settings->host) &&
+           (!public || (vr_host_is_loopback(public->host) && public->port == settings->port));
+}
+
 static bool read_operator_flags(VrSettings *settings, VrArgs *args, GError **error)
 {
     if (!refuse_flags(
@@ -142,9 +150,11 @@ static bool read_operator_flags(VrSettings *settings, VrArgs *args, GError **err
         !read_limits(&settings->limits, args, error) || !read_smtp(settings, args, error) ||
         !read_objects_home(settings, args, error))
         return false;
-    settings->destinations = vr_destination_policy_new(
-        vr_host_is_loopback(settings->host) || vr_args_has(args, "allow-loopback"),
-        vr_args_all(args, "allow-destination"), vr_args_all(args, "deny-destination"), error);
+    settings->destinations =
+        vr_destination_policy_new(vr_args_has(args, "allow-loopback"), vr_args_all(args, "allow-destination"),
+                                  vr_args_all(args, "deny-destination"), error);
+    if (settings->destinations && is_reached_only_locally(settings))
+        vr_destination_policy_presume_loopback(settings->destinations);
     return settings->destinations != NULL;
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "varroa/base/clock.h"
+#include "varroa/base/workers.h"
 
 #define MAX_WORKERS 256
 
@@ -22,6 +23,7 @@ struct VrLoop {
     uint64_t timers_started;
     GPtrArray *dead_watches; /* the current batch of events may still point at them */
     GQueue offloads, waiting_offloads;
+    VrWorkQueue *workers;
 
     GMutex lock; /* guards the rest */
     GArray *posted;
@@ -66,6 +68,7 @@ VrLoop *vr_loop_new(const char *name)
     loop->timers = g_sequence_new(NULL);
     loop->dead_watches = g_ptr_array_new_with_free_func(g_free);
     loop->posted = g_array_new(FALSE, FALSE, sizeof(Call));
+    loop->workers = vr_work_queue_new(loop);
     g_mutex_init(&loop->lock);
     control(loop, EPOLL_CTL_ADD, loop->wake_fd, EPOLLIN | EPOLLET, NULL);
     return loop;
@@ -215,6 +218,11 @@ void vr_loop_offload(VrLoop *loop, VrCallback work, VrCallback done, void *data)
     start_workers(loop);
 }
 
+VrWorkQueue *vr_loop_work_queue(const VrLoop *loop)
+{
+    return loop->workers;
+}
+
 void vr_loop_free(VrLoop *loop)
 {
     if (!loop)
@@ -224,6 +232,7 @@ void vr_loop_free(VrLoop *loop)
         Offload *offload = loop->offloads.head->data;
         g_thread_join(g_steal_pointer(&offload->thread));
     }
+    vr_work_queue_free(loop->workers);
     close(loop->epoll_fd);
     close(loop->wake_fd);
     g_sequence_free(loop->timers);

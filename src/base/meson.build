@@ -33,6 +33,7 @@ sources += files(
   'tls.c',
   'upgrade.c',
   'websocket.c',
+  'workers.c',
   'yaml_read.c',
   'yaml_write.c',
 )

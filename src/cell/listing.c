@@ -1,6 +1,7 @@
 /* Listing a repository's refs for the operator. */
 #include "cell_private.h"
 #include "varroa/base/file.h"
+#include "varroa/base/workers.h"
 #include "varroa/checkout/checkout.h"
 
 /* The worker's thread touches only the fields below the blank line, until it is done. */
@@ -80,5 +81,6 @@ void vr_cell_listing_update(VrCell *cell, const char *id, const json_t *entry)
                              g_build_filename(cell->directory, "teams", vr_json_text(entry, "teamUid"), NULL),
                          .scratch = g_build_filename(cell->scratch, "listing-XXXXXX", NULL)};
     g_hash_table_insert(cell->listings, listing->id, listing);
-    vr_loop_offload(cell->loop, work, on_worked, listing);
+    vr_work_submit(cell->loop, &(VrWorkClaim){"listing", vr_json_text(entry, "teamUid")}, work, on_worked,
+                   listing);
 }

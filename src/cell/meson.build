@@ -37,6 +37,7 @@ sources += files(
   'tasks_node.c',
   'tasks_reports.c',
   'tasks_results.c',
+  'tasks_source.c',
   'tasks_waits.c',
   'time_limit.c',
   'tree_job.c',

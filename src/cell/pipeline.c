@@ -67,6 +67,7 @@ static void stop_work(VrPipeline *pipeline, bool cleaned)
     vr_stations_abandon(pipeline, cleaned);
     vr_timer_stop(pipeline->timeout);
     vr_fd_close(g_steal_fd(&pipeline->tree));
+    vr_fd_close(g_steal_fd(&pipeline->target_tree));
     const char *name;
     json_t *tree;
     json_object_foreach (pipeline->stashes, name, tree)
@@ -411,6 +412,7 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
         .entry = json_incref((json_t *)entry),
         .uplink = vr_uplink_new(cell, id, entry, &handlers, pipeline),
         .tree = -1,
+        .target_tree = -1,
         .tasks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_task_free),
         .agents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_agent_free),
         .locks = json_object(),

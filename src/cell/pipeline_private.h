@@ -51,7 +51,8 @@ typedef struct {
 
     VrSource *source;
     VrTreeJob *reading;
-    int tree; /* of its own source, or -1 */
+    int tree;        /* of its own source, or -1 */
+    int target_tree; /* of a fork's target branch, once that is read */
     json_t *commits, *changes;
 
     bool has_begun;             /* this process has started an interpreter for it */
@@ -309,7 +310,7 @@ const char *vr_pipeline_workspace(const VrPipeline *pipeline);
 
 /* task.c */
 extern const VrTaskKind vr_node_tasks[], vr_exec_tasks[], vr_file_tasks[], vr_result_tasks[],
-    vr_checkout_tasks[], vr_library_tasks[], vr_wait_tasks[];
+    vr_checkout_tasks[], vr_library_tasks[], vr_source_tasks[], vr_wait_tasks[];
 void vr_task_begin(VrPipeline *pipeline, json_t *request, bool resumed);
 /* The start that a request's @id shares with all of its branch, and of the branches inside. Caller frees. */
 char *vr_request_branch(const char *id);
@@ -322,6 +323,7 @@ void vr_task_free(void *task);
 /* These two end it. The first steals @value. */
 void vr_task_answer(VrTask *task, json_t *value);
 void vr_task_fail(VrTask *task, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void vr_task_answer_bytes(VrTask *task, const guchar *bytes, size_t length); /* ends it too */
 void vr_task_note(VrTask *task, const char *line);
 /* Passes its request to the operator. It may have been changed first. */
 void vr_task_ask(VrTask *task);

@@ -16,6 +16,7 @@ void vr_pipeline_report_source(VrPipeline *pipeline)
         return;
     json_object_del(first, "since");
     json_object_del(first, "mergeTarget");
+    json_object_del(first, "isUntrusted");
     pipeline->changes = take(first, "comparison");
     json_t *listed = pipeline->changes ? json_array() : NULL, *change;
     size_t index;

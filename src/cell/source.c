@@ -3,6 +3,7 @@
 #include "run_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
+#include "varroa/base/workers.h"
 #include "varroa/checkout/checkout.h"
 #include "varroa/checkout/tree.h"
 
@@ -14,7 +15,8 @@ struct VrSource {
     VrBuildLog *log;
     VrSourceCallback callback;
     void *data;
-    bool working;
+    VrWork *work; /* once it is submitted */
+    char *team;
     char *upload_path;
     VrFetch *download;
     VrTimer *retry;
@@ -44,6 +46,7 @@ static void source_free(VrSource *source)
     json_decref(source->policy);
     json_decref(source->commits);
     g_clear_error(&source->error);
+    g_free(source->team);
     g_free(source->upload_path);
     g_free(source->team_directory);
     g_free(source->scratch);
@@ -52,7 +55,7 @@ static void source_free(VrSource *source)
 
 void vr_source_cancel(VrSource *source)
 {
-    if (source && source->working)
+    if (source && source->work)
         source->cancelled = true;
     else if (source)
         source_free(source);
@@ -81,6 +84,18 @@ static void post_note(void *data, const char *line)
     vr_loop_post(source->loop, show_note, g_memdup2(&(Note){source, g_strdup(line)}, sizeof(Note)));
 }
 
+static void release_mirror(void *data)
+{
+    const VrSource *source = data;
+    vr_work_release(source->work);
+}
+
+static void post_mirror_release(void *data)
+{
+    VrSource *source = data;
+    vr_loop_post(source->loop, release_mirror, source);
+}
+
 static void check_out(VrSource *source)
 {
     g_autofree char *directory = g_build_filename(source->scratch, "checkout-XXXXXX", NULL);
@@ -96,6 +111,7 @@ static void check_out(VrSource *source)
                                                 .archive = source->tree,
                                                 .cancelled = &source->cancelled,
                                                 .note = post_note,
+                                                .mirror_released = post_mirror_release,
                                                 .data = source},
                                   &source->error);
     vr_directory_remove(directory);
@@ -104,7 +120,8 @@ static void check_out(VrSource *source)
 static void work(void *data)
 {
     VrSource *source = data;
-    if (source->error || (source->tree = vr_file_scratch(source->scratch, &source->error)) < 0)
+    if (source->cancelled || source->error ||
+        (source->tree = vr_file_scratch(source->scratch, &source->error)) < 0)
         return;
     if (source->repositories)
         check_out(source);
@@ -114,9 +131,10 @@ static void work(void *data)
 
 static void start_work(VrSource *source)
 {
-    source->working = true;
+    const VrWorkClaim claim = {"checkout", source->team,
+                               vr_json_str(json_array_get(source->repositories, 0), "url"), 1};
     g_clear_pointer(&source->retry, vr_timer_free);
-    vr_loop_offload(source->loop, work, on_worked, source);
+    source->work = vr_work_submit(source->loop, &claim, work, on_worked, source);
 }
 
 static bool on_upload_bytes(void *data, const char *bytes, size_t length)
@@ -164,6 +182,7 @@ VrSource *vr_source_fetch(VrCell *cell, const json_t *entry, const VrUplink *upl
                          .log = log,
                          .callback = callback,
                          .data = data,
+                         .team = g_strdup(vr_json_text(entry, "teamUid")),
                          .upload_path = vr_uplink_path(uplink, "upload"),
                          .retry = vr_timer_new(cell->loop, download, source),
                          .loop = cell->loop,

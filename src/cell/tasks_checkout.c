@@ -213,6 +213,10 @@ void vr_task_fetch(VrTask *task, json_t *permit, VrSourceCallback callback)
     json_t *repository = json_array_get(json_object_get(entry, "repositories"), 0);
     const json_t *baseline = vr_repositories_find(json_object_get(pipeline->entry, "baselines"), repository);
     vr_json_put_str(repository, "since", vr_json_text(baseline, "since"));
+    /* A fork chooses a Library's version, which may be a pull request of its own. */
+    if (vr_json_at(pipeline->entry, "fork") && vr_str_equal(task->kind->op, "library") &&
+        !vr_json_at(task->request, "retriever"))
+        vr_json_put(repository, "isUntrusted", json_true());
     json_object_set(entry, "teamUid", json_object_get(pipeline->entry, "teamUid"));
     task->asking = false;
     vr_ask_drop(pipeline, task->id);

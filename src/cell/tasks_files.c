@@ -30,7 +30,7 @@ static void look(VrTask *task, VrMachine *machine)
     task->chore = vr_machine_look(machine, root_of(task), path_of(task), on_looked, task);
 }
 
-static void answer_with_bytes(VrTask *task, const guchar *bytes, size_t length)
+void vr_task_answer_bytes(VrTask *task, const guchar *bytes, size_t length)
 {
     g_autofree char *encoded = g_base64_encode(bytes, length);
     vr_task_answer(task, json_pack("{ss}", "bytes", encoded));
@@ -40,7 +40,7 @@ static void on_read(void *data, const VrChoreResult *result)
 {
     VrTask *task = data;
     if (vr_task_chore_done(task, result, "read", path_of(task)))
-        answer_with_bytes(task, task->bytes->data, task->bytes->len);
+        vr_task_answer_bytes(task, task->bytes->data, task->bytes->len);
 }
 
 static void read_file(VrTask *task, VrMachine *machine)
@@ -78,29 +78,10 @@ static void remove_tree(VrTask *task, VrMachine *machine)
                                         (const char *[]){NULL}, on_removed, task);
 }
 
-static void on_source_read(void *data, GBytes *content, json_t *paths, const GError *error)
-{
-    VrTask *task = data;
-    task->reading = NULL;
-    if (error)
-        vr_task_fail(task, "%s", error->message);
-    else
-        answer_with_bytes(task, g_bytes_get_data(content, NULL), g_bytes_get_size(content));
-}
-
-static void read_source(VrTask *task)
-{
-    const VrPipeline *pipeline = task->pipeline;
-    if (pipeline->tree < 0)
-        vr_task_fail(task, "the run has no source to read %s from; start it with --dir or --repo",
-                     path_of(task));
-    else
-        task->reading =
-            vr_tree_job_start(pipeline->cell->loop, pipeline->tree, path_of(task), on_source_read, task);
-}
-
 const VrTaskKind vr_file_tasks[] = {
-    {"exists", VR_TASK_ON_FILES, begin, look},      {"read", VR_TASK_ON_FILES, begin, read_file},
-    {"write", VR_TASK_ON_FILES, begin, write_file}, {"remove", VR_TASK_ON_FILES, begin, remove_tree},
-    {"source", VR_TASK_ON_CELL, read_source},       {0},
+    {"exists", VR_TASK_ON_FILES, begin, look},
+    {"read", VR_TASK_ON_FILES, begin, read_file},
+    {"write", VR_TASK_ON_FILES, begin, write_file},
+    {"remove", VR_TASK_ON_FILES, begin, remove_tree},
+    {0},
 };

@@ -3,6 +3,7 @@
 
 #include "pipeline_private.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 #include "workspaces.h"
 
@@ -81,6 +82,17 @@ static char *job_workspace(const VrStation *station)
                : vr_station_path(station, "jobs", job, NULL);
 }
 
+/* Trusted jobs may name the same custom workspace, so a fork gets one beside its own instead. */
+static char *choose_workspace(const VrStation *station, const char *custom)
+{
+    if (!custom)
+        return job_workspace(station);
+    if (!station->lease->node || !vr_json_at(station->pipeline->entry, "fork"))
+        return g_strdup(custom);
+    g_autofree char *usual = job_workspace(station), *digest = vr_sha256_hex(custom);
+    return g_strdup_printf("%s@%.12s", usual, digest);
+}
+
 static void on_node_surveyed(void *data, const VrChoreResult *result)
 {
     VrTask *task = data;
@@ -103,8 +115,8 @@ static void on_node_surveyed(void *data, const VrChoreResult *result)
     station->windows = json_object_get(result->facts, "windows") != NULL;
     station->serving = true;
     vr_lease_time_phase(lease, NULL);
-    g_autofree char *usual = job_workspace(station);
-    json_t *answer = hold_workspace(station, vr_json_str(task->request, "workspace") ?: usual);
+    g_autofree char *workspace = choose_workspace(station, vr_json_str(task->request, "workspace"));
+    json_t *answer = hold_workspace(station, workspace);
     json_object_update_new(
         answer, json_pack("{ss ss sO si sb so sO}", "node", task->id, "name", vr_lease_node_name(lease),
                           "labels", vr_json_at(lease->entry, "part.labels"), "executor",
@@ -182,7 +194,8 @@ static void take_workspace(VrTask *task, VrMachine *machine)
         vr_task_fail(task, "a node holds at most %d workspaces for one pipeline", MAX_WORKSPACES);
         return;
     }
-    json_t *answer = hold_workspace(station, vr_json_text(task->request, "path"));
+    g_autofree char *workspace = choose_workspace(station, vr_json_text(task->request, "path"));
+    json_t *answer = hold_workspace(station, workspace);
     task->kept = vr_station_keep(station);
     vr_task_answer(task, answer);
 }

@@ -48,6 +48,7 @@ static bool clone_repository(VrJob *job, json_t *repository, GError **error)
                      .commit = vr_json_str(repository, "commit"),
                      .since = vr_json_str(repository, "since"),
                      .merge_target = vr_json_str(repository, "mergeTarget"),
+                     .is_untrusted = vr_json_bool(repository, "isUntrusted"),
                      .directory = directory_of(repository)};
     json_auto_t *found = vr_clone(job, &clone, error);
     if (!found)

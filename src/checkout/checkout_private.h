@@ -23,6 +23,7 @@ typedef struct {
     int64_t deadline;
     char *basic_login; /* "user:password" in base64, or NULL */
     bool key_written;
+    bool withholds_login; /* from the repository that is being cloned */
     VrTreeSize size;
     unsigned submodule_count;
     GString *complaints; /* the last git's, unmasked */
@@ -117,6 +118,7 @@ typedef struct {
     const char *directory;                     /* from the workspace; "" for itself */
     unsigned depth;                            /* 0 unless it is a submodule */
     const char *commit, *since, *merge_target; /* or NULL; see checkout.h */
+    bool is_untrusted; /* a stranger may have chosen its submodules, or it is one of those */
 } VrClone;
 
 /* Checks a repository out, with its submodules. Returns what vr_checkout() adds to it. */

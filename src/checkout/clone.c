@@ -245,11 +245,14 @@ json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error)
                 *clone->directory ? " into " : "", clone->directory);
     if (!claim_directory(job, clone->directory, error))
         return NULL;
+    job->withholds_login = clone->is_untrusted && clone->depth > 0;
     g_autoptr(VrRemote) remote = vr_remote_open(job, clone->url, error);
     Choice choice;
     if (!remote || !choose_for(clone, remote, &choice, error) ||
         !vr_mirror_clone(job, remote, choice.extra_ref, work_tree, error))
         return NULL;
+    if (job->checkout->mirror_released)
+        job->checkout->mirror_released(job->checkout->data);
     g_autofree char *commit = choice.name && !choice.is_pinned
                                   ? find_by_name(job, &choice, git_dir, error)
                                   : find_by_id(job, remote, git_dir, clone->commit ?: clone->ref, error);

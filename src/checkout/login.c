@@ -113,7 +113,7 @@ static bool write_key(VrJob *job, GError **error)
 static bool deserves_login(const VrJob *job, const VrRepositoryUrl *url)
 {
     const char *hosts = login_field(job, "hosts");
-    if (hosts && !vr_hosts_allow(hosts, url))
+    if (job->withholds_login || (hosts && !vr_hosts_allow(hosts, url)))
         return false;
     if (hosts && !vr_str_equal(url->scheme, "http"))
         return true;

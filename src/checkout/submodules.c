@@ -69,8 +69,12 @@ static bool clone_submodule(VrJob *job, const VrClone *parent, const char *git_d
 
     g_autofree char *origin = vr_repository_url_format(url);
     g_autofree char *key = g_strconcat(section, ".url", NULL);
-    VrClone clone = {
-        .url = url, .origin = origin, .ref = commit, .directory = directory, .depth = parent->depth + 1};
+    VrClone clone = {.url = url,
+                     .origin = origin,
+                     .ref = commit,
+                     .directory = directory,
+                     .depth = parent->depth + 1,
+                     .is_untrusted = parent->is_untrusted};
     json_auto_t *found = vr_clone(job, &clone, error);
     /* With its URL set, git counts it as initialized. */
     return found && vr_git(job, &(VrGit){VR_WORDS("config", key, origin), .git_dir = git_dir}, error);

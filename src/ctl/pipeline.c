@@ -75,6 +75,12 @@ static bool create_pipeline(VrArgs *args, GError **error)
     if (vr_args_has(args, "repo") == vr_args_has(args, "script"))
         return vr_fail(error, VR_ERROR_USAGE,
                        "give the repository with --repo, or else a Jenkinsfile with --script");
+    for (const char *const *grant = (const char *[]){"credentials", "jobs", NULL}; *grant; grant++) {
+        g_autofree char *flag = g_strconcat("fork-", *grant, NULL),
+                        *field = g_strconcat("forks.", *grant, NULL);
+        if (vr_args_has(args, flag))
+            vr_json_put(spec, field, vr_list_from_flag(args, flag));
+    }
     if (vr_args_has(args, "repo"))
         vr_json_put(spec, "source", source_from_flags(args));
     else if (!add_script(spec, args, error))
@@ -123,21 +129,25 @@ const VrCommand vr_ctl_pipeline_create = {
                "  varroactl pipeline create payments/app --repo https://git.example/pay/app.git \\\n"
                "      --repo-credential forge\n"
                "  varroactl run payments/app --follow",
-    .flags = (const VrFlag[]){VR_FLAG_TENANT,
-                              {"repo", "URL[#REF]", "the git repository"},
-                              FLAG_REPO_CREDENTIAL,
-                              {"path", "PATH", "the Jenkinsfile in it; by default Jenkinsfile"},
-                              {"script", "FILE", "a Jenkinsfile to store, in place of a repository"},
-                              {"branches", "PATTERN,...", "the other branches to build, such as 'release/*'",
-                               .repeats = true},
-                              {"tags", "PATTERN,...", "the tags to build; '!*' means none", .repeats = true},
-                              {"cron", "SCHEDULE", "when to build it, such as 'H 2 * * *'"},
-                              {"poll", "SCHEDULE", "when to look for new commits, such as 'H/5 * * * *'"},
-                              {"forge", "github|gitlab|gitea|none",
-                               "where commit statuses go; by default where webhooks come from"},
-                              {"forge-url", "URL", "that forge's front page, if --repo does not show it"},
-                              {"forge-credential", "SECRET", "its API token; by default --repo-credential"},
-                              {0}},
+    .flags =
+        (const VrFlag[]){
+            VR_FLAG_TENANT,
+            {"repo", "URL[#REF]", "the git repository"},
+            FLAG_REPO_CREDENTIAL,
+            {"path", "PATH", "the Jenkinsfile in it; by default Jenkinsfile"},
+            {"script", "FILE", "a Jenkinsfile to store, in place of a repository"},
+            {"branches", "PATTERN,...", "the other branches to build, such as 'release/*'", .repeats = true},
+            {"tags", "PATTERN,...", "the tags to build; '!*' means none", .repeats = true},
+            {"cron", "SCHEDULE", "when to build it, such as 'H 2 * * *'"},
+            {"poll", "SCHEDULE", "when to look for new commits, such as 'H/5 * * * *'"},
+            {"forge", "github|gitlab|gitea|none",
+             "where commit statuses go; by default where webhooks come from"},
+            {"forge-url", "URL", "that forge's front page, if --repo does not show it"},
+            {"forge-credential", "SECRET", "its API token; by default --repo-credential"},
+            {"fork-credentials", "SECRET,...", "the Secrets that pull requests from forks may use",
+             .repeats = true},
+            {"fork-jobs", "JOB,...", "the jobs that they may start with the build step", .repeats = true},
+            {0}},
     .least_words = 1,
     .most_words = 1,
     .run = create_pipeline,
@@ -168,7 +178,7 @@ const VrCommand vr_ctl_library_create = {
 const VrCommand vr_ctl_approve = {
     .name = "approve",
     .usage = "RUN",
-    .summary = "Let a fork's pull request run, with the team's runners and credentials",
+    .summary = "Let a fork's pull request run, on the team's runners",
     .details = "It covers that run's commit only. To refuse one: varroactl cancel RUN",
     .least_words = 1,
     .most_words = 1,

@@ -55,6 +55,20 @@ json_t *vr_destination_policy_new(bool allow_loopback, const char *const *allow,
                      vr_json_from_strv(deny));
 }
 
+void vr_destination_policy_presume_loopback(json_t *policy)
+{
+    if (!vr_json_bool(policy, "loopback"))
+        json_object_update_new(policy, json_pack("{sb sb}", "loopback", true, "presumed", true));
+}
+
+bool vr_destination_policy_drop_presumption(json_t *policy)
+{
+    if (json_object_del(policy, "presumed") < 0)
+        return false;
+    vr_json_put(policy, "loopback", json_false());
+    return true;
+}
+
 static bool check_refusals(const json_t *policy, const VrAddress *address, const char *shown, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(never); i++) {

@@ -73,6 +73,14 @@ static const VrField forge_fields[] = {
     {0},
 };
 
+static const VrField fork_fields[] = {
+    {"credentials", VR_FIELD_LIST, "The Secrets that they may use. By default, none.", .most = 64,
+     .check = vr_check_dns_subdomain},
+    {"jobs", VR_FIELD_LIST, "The jobs that they may start, as the `build` step names them. By default, none.",
+     .most = 64},
+    {0},
+};
+
 static const VrField spec_fields[] = {
     {"source", VR_FIELD_OBJECT, "The repository that holds the Jenkinsfile.", .fields = source_fields},
     {"script", VR_FIELD_STRING, "In place of a source, the Jenkinsfile's text.",
@@ -83,6 +91,7 @@ static const VrField spec_fields[] = {
     {"timeout", VR_FIELD_STRING,
      "How long a run may take from its start, such as `3d`. By default, it may hold nodes for 24 hours.",
      .check = vr_check_span},
+    {"forks", VR_FIELD_OBJECT, "What pull requests from forks may have.", .fields = fork_fields},
     {"paused", VR_FIELD_BOOLEAN, "Nothing starts it while this is set."},
     {0},
 };
@@ -92,6 +101,7 @@ static const VrField spec_fields[] = {
 static const VrPairing spec_pairings[] = {
     {"source and script or !source and !script", NULL, "needs either source or script; keep one of the two"},
     {"script and forge", "forge", NEEDS_SOURCE},
+    {"script and forks", "forks", NEEDS_SOURCE},
     {"script and triggers.branches", "triggers.branches", NEEDS_SOURCE},
     {"script and triggers.tags", "triggers.tags", NEEDS_SOURCE},
     {"script and triggers.pollSCM", "triggers.pollSCM", NEEDS_SOURCE},

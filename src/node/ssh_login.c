@@ -8,6 +8,7 @@
 #include "ssh_private.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/base/workers.h"
 #include "varroa/model/destination.h"
 #include "varroa/model/host_key.h"
 #include "varroa/model/ssh_key.h"
@@ -246,7 +247,8 @@ VrSshLogin *vr_ssh_login_start(VrLoop *loop, const json_t *target, const json_t 
         .callback = callback,
         .data = data,
         .socket = -1};
-    vr_loop_offload(loop, log_in, deliver, login);
+    const VrWorkClaim claim = {"login", vr_json_text(target, "team"), login->shown, LOGINS_PER_HOST};
+    vr_work_submit(loop, &claim, log_in, deliver, login);
     return login;
 }
 

@@ -3,6 +3,7 @@
 #include "cells.h"
 #include "credentials.h"
 #include "events.h"
+#include "forks.h"
 #include "pipelines.h"
 #include "places.h"
 #include "registry.h"
@@ -158,7 +159,7 @@ void vr_ask_begin(VrAsk *ask)
         vr_ask_fail(ask, "the pipeline holds or waits for too many nodes and locks at once");
     else if (!vr_place_admit(ask))
         vr_ask_note_wait(ask);
-    else if (!ask->kind->begin(ask, &fault))
+    else if (!vr_fork_check_ask(ask, &fault) || !ask->kind->begin(ask, &fault))
         vr_ask_fail(ask, fault->message);
     vr_asks_save_notes(ask->pipeline);
 }

@@ -3,6 +3,7 @@
 #include "cells.h"
 #include "clouds.h"
 #include "credentials.h"
+#include "forks.h"
 #include "image_guard.h"
 #include "pipelines.h"
 #include "registry.h"
@@ -52,6 +53,8 @@ static bool add_container(VrRun *run, json_t *entry, GError **error)
 {
     const json_t *spec = run->node->cloud->pool.spec;
     json_t *container = vr_cloud_container(spec, run->demand.team, run->request, error);
+    if (container && !vr_fork_check_pod(run, spec, json_object_get(container, "pod"), error))
+        g_clear_pointer(&container, json_decref);
     vr_json_put(entry, "container", container);
     if (!container)
         return false;

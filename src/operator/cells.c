@@ -34,10 +34,10 @@ static void publish_config(const VrCellState *state)
     g_autofree char *installation =
         g_strdup(vr_mirror_installation(state->op)) ?: vr_store_derive(state->op->store, "installation");
     vr_feed_source_set(state->feed, "config", "",
-                       json_pack("{ss# sI sI sO so}", "installation", installation, 16, "heartbeatMs",
+                       json_pack("{ss# sI sI so so}", "installation", installation, 16, "heartbeatMs",
                                  (json_int_t)state->op->limits.heartbeat_ms, "maxLogBytes",
                                  (json_int_t)state->op->limits.max_log_bytes, "destinations",
-                                 state->op->destinations, "logins", logins));
+                                 json_deep_copy(state->op->destinations), "logins", logins));
 }
 
 static void review(void *data)
@@ -199,12 +199,17 @@ void vr_cell_publish(VrOperator *op, const char *name, const json_t *object)
     vr_feed_source_set(op->probe_feed, "cell/", name, entry_for(op, object, "probe"));
 }
 
-void vr_cells_change_logins(VrOperator *op)
+void vr_cells_publish_config(const VrOperator *op)
 {
-    vr_store_set_counter(op->store, "login-epoch", ++op->login_epoch);
     const VrCellState *state;
     vr_table_foreach (op->cells, state)
         publish_config(state);
+}
+
+void vr_cells_change_logins(VrOperator *op)
+{
+    vr_store_set_counter(op->store, "login-epoch", ++op->login_epoch);
+    vr_cells_publish_config(op);
     vr_reconcile_placement(op);
     vr_registry_commit(op);
 }

@@ -32,5 +32,7 @@ bool vr_cell_connect(VrCellState *state, VrCall *call, json_t *hello, GError **e
 int64_t vr_cells_poll_ms(const VrOperator *op);
 /* Brings the door's and the probe's entries for a cell in line with its @object, or NULL. */
 void vr_cell_publish(VrOperator *op, const char *name, const json_t *object);
+/* After a change to the destination policy. */
+void vr_cells_publish_config(const VrOperator *op);
 /* After a door's or a probe's token is revoked: the logins that it knew stop working. */
 void vr_cells_change_logins(VrOperator *op);

@@ -184,6 +184,7 @@ static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner
         vr_json_put(entry, "ssh.login", vr_secret_ssh_login(secret, NULL));
         vr_json_put(entry, "ssh.addresses", json_incref(json_object_get(status, "addresses")));
         vr_json_put_str(entry, "ssh.unresolved", unresolved);
+        vr_json_put_str(entry, "ssh.team", node->tenant->uid);
     }
     if (!vr_str_equal(revision, node->revision)) {
         node->view.online = false;

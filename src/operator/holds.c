@@ -124,7 +124,7 @@ VrWaitReason vr_job_wait_reason(const VrRun *run)
     case HOLD_APPROVAL:
         return (VrWaitReason){
             "Approval", g_strdup("it is a pull request from a fork, which a member of the team must approve"),
-            g_strdup_printf("read the commit %s, which will get the team's runners and credentials; then: "
+            g_strdup_printf("read the commit %s, which will run on the team's runners; then: "
                             "varroactl approve %s",
                             vr_json_text(run->request, "order.commit"), run->id)};
     case HOLD_QUIET_PERIOD:

@@ -5,6 +5,7 @@
 #include "given_tokens.h"
 #include "handlers.h"
 #include "health.h"
+#include "loopback.h"
 #include "mirror.h"
 #include "previews.h"
 #include "reconcile.h"
@@ -77,6 +78,7 @@ static bool load(VrOperator *op, const VrOperatorSetup *setup, GError **error)
         !vr_suspension_open(op, directory, error) || !vr_statistics_load(op, error))
         return false;
     op->login_epoch = vr_store_counter(op->store, "login-epoch");
+    vr_loopback_load(op);
     bool is_new = op->revision == 0;
     vr_reconcile_everything(op);
     if (!vr_gitlab_open(op, error) || !vr_jobs_load(op, error) || !vr_deliveries_load(op, error) ||

@@ -3,6 +3,7 @@
 #include "asks.h"
 #include "baseline.h"
 #include "cells.h"
+#include "forks.h"
 #include "places.h"
 #include "registry.h"
 #include "triggers.h"
@@ -110,6 +111,7 @@ void vr_pipeline_describe(const VrRun *run, json_t *entry)
     vr_json_put_str(entry, "pipeline.sourceCredential", vr_json_str(run->request, "repoCredential"));
     vr_json_put(entry, "pipeline.libraries", vr_libraries_implicit(run->op, run->tenant));
     vr_baseline_describe(run, entry);
+    vr_fork_describe(run, entry);
     if (run->job)
         vr_job_describe(run, entry);
 }

@@ -4,6 +4,7 @@
 #include "events.h"
 #include "handlers.h"
 #include "listings.h"
+#include "loopback.h"
 #include "openapi.h"
 #include "previews.h"
 #include "run_files.h"
@@ -142,6 +143,7 @@ static bool route(VrCall *call, GError **error)
         return vr_fail(error, VR_ERROR_NOT_FOUND, "Varroa has no such route");
     if (!vr_call_authenticate(call, error))
         return false;
+    vr_loopback_review(call);
     if (!(call->standing & found->allowed))
         return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s token may not do this; %s",
                        vr_json_text(call->token, "role"),

@@ -29,7 +29,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrLoop, vr_loop_free)
 /* Calls @callback on the loop after the current round of events, in posting order. It is also how
  * an object that may be freed from inside its own callback puts off releasing its memory. */
 void vr_loop_post(VrLoop *loop, VrCallback callback, void *data);
-/* Runs the blocking @work on one of up to 256 threads, then @done on the loop. */
+/* Runs the blocking @work on one of up to 256 threads, then @done on the loop. Work that a tenant can make
+ * slow goes through workers.h instead. */
 void vr_loop_offload(VrLoop *loop, VrCallback work, VrCallback done, void *data);
 
 typedef struct VrWatch VrWatch;

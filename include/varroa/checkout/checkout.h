@@ -11,7 +11,8 @@ typedef struct {
     /* [{"url", "ref"?, "directory"?, "commit"?, "since"?, "mergeTarget"?}], already checked. Without a
      * directory, the workspace itself. "commit" is a whole id, to take in place of what the ref has now.
      * "since" is the commit from which changes count. If it is "", they count from the merge base with the
-     * branch "mergeTarget", which may be HEAD, or else are unknown. */
+     * branch "mergeTarget", which may be HEAD, or else are unknown. The submodules of one that
+     * "isUntrusted" get no login. */
     const json_t *repositories;
     /* {"username"?, "password"?, "privateKey"?, "passphrase"?, "knownHosts"?, "caCertificate"?}, or NULL. */
     const json_t *login;
@@ -22,6 +23,8 @@ typedef struct {
     const atomic_bool *cancelled;  /* once it is set, the checkout ends within a second */
     /* One line for the build's log, called on the checkout's thread. */
     void (*note)(void *data, const char *line);
+    /* Called on that thread too, each time that it has finished with a mirror. May be NULL. */
+    void (*mirror_released)(void *data);
     void *data;
 } VrCheckout;
 

@@ -9,6 +9,10 @@
 json_t *vr_destination_policy_new(bool allow_loopback, const char *const *allow, const char *const *deny,
                                   GError **error);
 
+/* Allows loopback, if it is not, until the second is called. That gives whether it has changed anything. */
+void vr_destination_policy_presume_loopback(json_t *policy);
+bool vr_destination_policy_drop_presumption(json_t *policy);
+
 /* The error says which rule refused @address. */
 bool vr_destination_check(const json_t *policy, const VrAddress *address, GError **error);
 

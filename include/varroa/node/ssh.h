@@ -7,7 +7,7 @@
 /* @target is {"host", "port", "addresses", "login": {"username", "privateKey", "passphrase"?}, "hostKey"?},
  * and @policy a destination policy; both are copied. Only "addresses" are dialled; if there are none,
  * "unresolved" may say why. A host whose key is not "hostKey" is refused before logging in. A connection that
- * is silent for three heartbeats is given up. */
+ * is silent for three heartbeats is given up. Logins share the workers of the target's "team". */
 VrLink *vr_ssh_link_new(VrLoop *loop, const json_t *target, const json_t *policy, int64_t heartbeat_ms,
                         const VrLinkHandlers *handlers, void *data);
 
