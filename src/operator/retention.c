@@ -176,9 +176,12 @@ void vr_retention_review(VrAccount *account)
 void vr_retention_reconsider(VrOperator *op, const char *team_uid)
 {
     VrAccount *account = g_hash_table_lookup(op->storage->accounts, team_uid);
-    if (account && account->sweep)
+    if (!account)
+        return;
+    account->has_refused = false;
+    if (account->sweep)
         account->sweep->is_void = true;
-    else if (account)
+    else
         vr_retention_sweep(account);
 }
 

@@ -12,6 +12,7 @@
 #define MIB (INT64_C(1) << 20)
 #define LEAST_RESERVE (2 * MIB)
 #define MOST_RESERVE (256 * MIB)
+#define BYTES_TO_END_A_RUN 4096
 #define DRAWS 8 /* that empty a whole reserve */
 #define ROOM_TO_START (MIB / 2)
 #define UNKNOWN_VOLUME (INT64_C(1) << 42)
@@ -43,12 +44,12 @@ static int64_t size_of(const char *path)
     return stat(path, &status) == 0 ? status.st_size : 0;
 }
 
-/* A larger database has more pages to touch for the same change. */
-static int64_t due_size(const VrStore *store)
+/* A larger database has more pages to touch for the same change, and a whole queue is cancelled at once. */
+static int64_t due_size(const VrStore *store, int64_t unfinished_runs)
 {
     g_autofree char *database = g_build_filename(store->directory, VR_DATABASE_FILE, NULL);
-    int64_t size = CLAMP(size_of(database) / 8 / MIB * MIB, LEAST_RESERVE, MOST_RESERVE);
-    return MIN(size, vr_store_volume(store).size / 8);
+    int64_t size = size_of(database) / 8 + unfinished_runs * BYTES_TO_END_A_RUN;
+    return MIN(CLAMP(size / MIB * MIB, LEAST_RESERVE, MOST_RESERVE), vr_store_volume(store).size / 8);
 }
 
 bool vr_reserve_draw(VrStore *store)
@@ -65,14 +66,18 @@ void vr_reserve_open(VrStore *store)
 {
     g_autofree char *path = reserve_path(store);
     store->reserve_held = size_of(path);
-    store->reserve_size = due_size(store);
+    store->reserve_size = due_size(store, 0);
     while (vr_store_volume(store).free < ROOM_TO_START && vr_reserve_draw(store))
         continue;
 }
 
 static void refill(VrStore *store)
 {
-    int64_t size = store->reserve_size = due_size(store);
+    int64_t unfinished_runs = 0;
+    vr_database_int(store->writer, "SELECT count(*) FROM runs WHERE result IS NULL", NULL, &unfinished_runs,
+                    NULL);
+    int64_t size = due_size(store, unfinished_runs);
+    store->reserve_size = size;
     /* What it has just given up is not taken straight back. */
     int64_t held = MIN(size, store->reserve_held + MAX(vr_store_volume(store).free - size / 2, 0));
     if (held == store->reserve_held)

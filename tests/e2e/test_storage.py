@@ -127,6 +127,18 @@ def test_other_jobs_push_out_no_last_success_and_nothing_that_a_discarder_keeps(
     wait_for(lambda: listed(server) == [released, failed, busy[2]], lambda: listed(server))
 
 
+def test_remove_last_build_lets_the_discarder_take_the_last_success(serve):
+    server = serve("--heartbeat", "1s")
+    script = """
+        properties([buildDiscarder(logRotator(numToKeepStr: '1', removeLastBuild: true))])
+        if (currentBuild.number > 1) error 'broken'
+    """
+    define(server, "app", script)
+    finished(server, start(server, "app"))
+    failed = finished(server, start(server, "app"), "FAILURE")
+    wait_for(lambda: listed(server) == [failed], lambda: listed(server))
+
+
 def test_a_teams_oldest_artifacts_make_room_for_its_new_ones(small):
     others = archive(small, 3, "search")
     kept = archive(small, 2)

@@ -242,6 +242,37 @@ Test(faults, in_a_first_start)
     sweep(start_first, check_first_start, 60);
 }
 
+static bool wait_for_word(VrStore *store, void *words, GError **error)
+{
+    return g_async_queue_pop(words) != NULL;
+}
+
+static bool list_teams(VrStore *store, void *unused, GError **error)
+{
+    json_auto_t *teams = vr_ledger_teams(store, error);
+    return teams != NULL;
+}
+
+static void ignore_end(void *data, const GError *error)
+{
+}
+
+Test(faults, slow_queries_hold_up_only_their_own_lane, .timeout = 120)
+{
+    g_autofree char *data = prepare_data(0);
+    g_autoptr(GAsyncQueue) words = g_async_queue_new();
+    g_autoptr(VrStore) store = vr_store_open(data, loop, NULL);
+    for (int i = 0; i < 100; i++)
+        vr_store_query(store, "slow", wait_for_word, ignore_end, words);
+    Commit other = {0};
+    vr_store_query(store, "other", list_teams, on_commit, &other);
+    vr_loop_run(loop);
+    cr_assert(other.has_landed);
+    vr_store_set_counter(store, "changes", 1);
+    cr_assert(await_commit(store, false));
+    g_async_queue_push(words, store); /* closing turns the rest away */
+}
+
 /* --- What an administrator does. */
 
 static void rotate(const char *data)
