@@ -244,8 +244,10 @@ const char *vr_sarif_read(VrSink *sink, char *text, bool expected, GError **erro
     const json_t *runs = vr_json_at(doc, "runs");
     bool has_schema = strcasestr(vr_json_text(doc, "$schema"), "sarif");
     bool current = g_str_has_prefix(vr_json_text(doc, "version"), "2.1.");
-    if (!runs ||
-        !(has_schema || (current && json_is_array(runs)) || vr_json_at(element_at(runs, 0), "tool.driver")))
+    const json_t *first = element_at(runs, 0);
+    bool has_run = vr_json_at(first, "tool.driver") ||
+                   vr_json_at(element_at(vr_json_at(first, "results"), 0), "message.text");
+    if (!runs || !(has_schema || (current && json_is_array(runs)) || has_run))
         return NULL;
     if (!current && vr_json_at(doc, "version")) {
         vr_error_set(error, VR_ERROR_INVALID, "version: only SARIF 2.1.0 is read; have the tool write that");

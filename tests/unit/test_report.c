@@ -272,6 +272,8 @@ Test(report, sarif)
                     "one|src/c.c|-|-|-|-|A|c|error|{v} {1}\n"
                     "two||-|-|-|-|B|-|warning|global\n"
                     "two||-|-|-|-|X|-|note|X\n");
+    expect_findings("SARIF", "{'runs':[{'results':[{'message':{'text':'bare'}}]}]}",
+                    "SARIF||-|-|-|-|-|-|warning|bare\n");
 }
 
 #define BUG(more) "<BugInstance type='T'><Class classname='C'/><Method name='m'/>" more "</BugInstance>"
