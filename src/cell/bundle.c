@@ -145,7 +145,8 @@ void vr_bundle_make(VrBundle *bundle)
         vr_bundle_fall_short(bundle, g_strerror(errno));
         return;
     }
+    size_t mapped = (size_t)bundle->length;
     vr_bundle_read_reports(bundle, content);
-    if (bundle->length)
-        munmap(content, (size_t)bundle->length);
+    if (mapped)
+        munmap(content, mapped);
 }

@@ -3,7 +3,6 @@
 
 #include "run_private.h"
 #include "varroa/base/text.h"
-#include "varroa/report/report.h"
 
 #define MAX_FILE_NOTES 20
 #define MAX_SHOWN_FAILURES 20
@@ -18,11 +17,6 @@ G_GNUC_PRINTF(2, 3) static void note(VrBundle *bundle, const char *format, ...)
     va_end(values);
 }
 
-static char *scrub(void *masker, const char *text)
-{
-    return vr_masker_scrub(masker, text);
-}
-
 /* Some tools' message only counts the assertions that failed, and the reason is in a few lines of details. */
 static char *why_it_failed(const json_t *test)
 {
@@ -33,10 +27,11 @@ static char *why_it_failed(const json_t *test)
     return vr_text_printable(whole, -1, MAX_WHY_BYTES);
 }
 
-static void note_results(VrBundle *bundle, unsigned report_count)
+static void note_results(VrBundle *bundle, const json_t *document)
 {
-    const json_t *tests = json_object_get(bundle->report, "tests");
-    int64_t failed = vr_json_int(tests, "failed"), findings = vr_json_int(bundle->report, "findings.total");
+    unsigned report_count = bundle->reports_read;
+    const json_t *tests = json_object_get(document, "tests");
+    int64_t failed = vr_json_int(tests, "failed"), findings = vr_json_int(document, "findings.total");
     int64_t passed = vr_json_int(tests, "passed"), skipped = vr_json_int(tests, "skipped");
     for (int64_t i = 0; i < MIN(failed, MAX_SHOWN_FAILURES); i++) {
         const json_t *test = json_array_get(json_object_get(tests, "items"), (size_t)i);
@@ -54,16 +49,6 @@ static void note_results(VrBundle *bundle, unsigned report_count)
         note(bundle, "Findings: %" G_GINT64_FORMAT, findings);
 }
 
-static void note_broken(VrBundle *bundle, json_t *broken, VrMasker *masker, const char *path, const char *why)
-{
-    note(bundle, "%s is a broken report, and was skipped: %s", path, why);
-    g_autofree char *shown_path = scrub(masker, path), *shown_why = scrub(masker, why);
-    json_t *item = json_object();
-    vr_json_put_str(item, "path", shown_path);
-    vr_json_put_str(item, "message", shown_why);
-    json_array_append_new(broken, item);
-}
-
 static void note_other(VrBundle *bundle, const char *path, const char *why)
 {
     if (bundle->request)
@@ -72,15 +57,21 @@ static void note_other(VrBundle *bundle, const char *path, const char *why)
         note(bundle, "%s is not a report that Varroa reads, and is only kept as an artifact", path);
 }
 
-void vr_bundle_read_reports(VrBundle *bundle, const char *content)
+/* Here, so that no loop has to write or read the items. */
+static void pack_report(VrBundle *bundle, VrReport *report)
 {
-    VrMasker *masker = bundle->masker;
-    g_autoptr(VrReport) report = vr_report_new(bundle->workspace ?: "", scrub, masker);
-    if (bundle->request)
-        vr_report_expect(report, vr_json_str(bundle->request, "format") ?: VR_REPORT_JUNIT,
-                         vr_json_str(bundle->request, "encoding"));
-    json_auto_t *listed = json_array();
-    unsigned read = 0, broken = 0, others = 0;
+    json_t *taken = bundle->report_room ? vr_report_fit(report, bundle->report_room) : NULL;
+    json_t *document = vr_report_document(report);
+    bundle->report_part = vr_json_line(document);
+    vr_json_put(document, "tests.items", NULL);
+    vr_json_put(document, "findings.items", NULL);
+    vr_json_put(document, "room", taken);
+    bundle->report = document;
+}
+
+static void read_files(VrBundle *bundle, VrReport *report, const char *content)
+{
+    unsigned broken = 0, others = 0;
     int64_t parsed = 0;
     for (size_t i = 0; i < json_array_size(bundle->index) && !bundle->cancelled; i++) {
         const json_t *file = json_array_get(bundle->index, i);
@@ -95,22 +86,43 @@ void vr_bundle_read_reports(VrBundle *bundle, const char *content)
                                  "the reports are larger than the limit of 512 MiB, so some were not read");
             break;
         }
-        if (vr_report_add(report, path, content + vr_json_int(file, "offset"), (size_t)size, &error))
-            read++;
-        else if (error->code == VR_ERROR_NOT_FOUND && others++ < MAX_FILE_NOTES)
+        if (vr_report_add(report, path, content + vr_json_int(file, "offset"), (size_t)size, &error)) {
+            bundle->reports_read++;
+        } else if (error->code != VR_ERROR_NOT_FOUND) {
+            vr_report_add_broken(report, path, error->message);
+            if (broken++ < MAX_FILE_NOTES)
+                note(bundle, "%s is a broken report, and was skipped: %s", path, error->message);
+        } else if (others++ < MAX_FILE_NOTES) {
             note_other(bundle, path, error->message);
-        else if (error->code != VR_ERROR_NOT_FOUND && broken++ < MAX_FILE_NOTES)
-            note_broken(bundle, listed, masker, path, error->message);
+        }
     }
     unsigned unsaid = others - MIN(others, MAX_FILE_NOTES) + broken - MIN(broken, MAX_FILE_NOTES);
     if (unsaid > 0)
         note(bundle, "%u more files could not be read as reports", unsaid);
-    bundle->reports_read = read;
-    if (read + broken > 0)
-        bundle->report = vr_report_document(report);
-    if (broken > 0)
-        vr_json_put(bundle->report, "broken",
-                    json_pack("{sI sO}", "total", (json_int_t)broken, "items", listed));
-    if (read > 0)
-        note_results(bundle, read);
+}
+
+void vr_bundle_read_reports(VrBundle *bundle, const char *content)
+{
+    g_autoptr(VrReport) report = vr_report_new(bundle->workspace, vr_bundle_scrub, bundle->masker);
+    if (bundle->request)
+        vr_report_expect(report, vr_json_str(bundle->request, "format") ?: VR_REPORT_JUNIT,
+                         vr_json_str(bundle->request, "encoding"));
+    read_files(bundle, report, content);
+    json_auto_t *document = vr_report_document(report);
+    if (bundle->reports_read > 0)
+        note_results(bundle, document);
+    if (bundle->reports_read > 0 || vr_json_at(document, "broken"))
+        pack_report(bundle, report);
+    /* A pipeline's step does not keep the files. */
+    if (!bundle->request)
+        vr_bundle_mask_reports(bundle, content);
+}
+
+void vr_bundle_forget_report(VrBundle *bundle)
+{
+    if (bundle->report_room)
+        vr_report_room_give_back(bundle->report_room, json_object_get(bundle->report, "room"));
+    g_clear_pointer(&bundle->report, json_decref);
+    g_clear_pointer(&bundle->report_part, g_bytes_unref);
+    bundle->reports_read = 0;
 }

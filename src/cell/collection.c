@@ -47,6 +47,8 @@ static void release(VrCollection *collection)
     json_decref(bundle->request);
     json_decref(bundle->index);
     json_decref(bundle->report);
+    g_clear_pointer(&bundle->report_part, g_bytes_unref);
+    vr_report_room_unref(bundle->report_room);
     g_ptr_array_unref(bundle->notes);
     g_free(bundle->workspace);
     g_free(bundle->shortfall);
@@ -101,7 +103,7 @@ static void forget_attempt(VrCollection *collection)
     json_decref(bundle->wanted);
     bundle->wanted = json_copy(collection->found);
     json_array_clear(bundle->index);
-    g_clear_pointer(&bundle->report, json_decref);
+    vr_bundle_forget_report(bundle);
     g_ptr_array_set_size(bundle->notes, (gint)collection->search_notes);
     vr_str_set(&bundle->shortfall, collection->search_shortfall);
     bundle->misses = collection->search_misses;
@@ -304,6 +306,7 @@ VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const VrColl
                                             .file = -1,
                                             .wanted = json_object(),
                                             .masker = vr_masker_new_detached(spec->masks),
+                                            .report_room = vr_report_room_ref(spec->report_room),
                                             .request = json_deep_copy(spec->ant),
                                             .index = json_array(),
                                             .notes = g_ptr_array_new_with_free_func(g_free)}};

@@ -104,7 +104,7 @@ static void on_collected(void *data, const char *lost, VrBundle *bundle)
     vr_uplink_send_bundle(execution->uplink, g_steal_fd(&bundle->file), 0, bundle->length,
                           json_incref(bundle->index), on_bundle_sent, execution);
     if (bundle->report)
-        vr_uplink_post(execution->uplink, "report", json_incref(bundle->report));
+        vr_uplink_post_report(execution->uplink, json_incref(bundle->report), bundle->report_part);
     vr_execution_conclude(execution);
 }
 

@@ -2,6 +2,7 @@ sources += files(
   'admission.c',
   'build_log.c',
   'bundle.c',
+  'bundle_masking.c',
   'bundle_reports.c',
   'cell.c',
   'check.c',

@@ -86,7 +86,7 @@ void vr_pipeline_free(void *data)
     vr_timer_free(pipeline->idleness);
     vr_build_log_free(pipeline->log);
     vr_uplink_free(pipeline->uplink);
-    vr_report_free(pipeline->report);
+    vr_report_room_unref(pipeline->report_room);
     json_decref(pipeline->entry);
     json_decref(pipeline->commits);
     json_decref(pipeline->changes);
@@ -97,7 +97,7 @@ void vr_pipeline_free(void *data)
     json_decref(pipeline->stashes);
     json_decref(pipeline->progress);
     json_decref(pipeline->artifacts);
-    json_decref(pipeline->broken_reports);
+    json_decref(pipeline->report_counts);
     g_free(pipeline->abort_reason);
     g_free(pipeline->interruption);
     g_free(pipeline->id);
@@ -423,6 +423,8 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
         .saved_tasks = json_deep_copy(vr_json_at(entry, "resume.state.tasks")) ?: json_object(),
         .ending = json_deep_copy(vr_json_at(entry, "resume.state.ending")),
         .artifacts = json_object(),
+        .report_counts = json_object(),
+        .report_room = vr_report_room_new(),
         .time_limit = vr_time_limit_load(vr_json_at(entry, "resume.state.timeLimit")),
         .timeout = vr_timer_new(cell->loop, on_timeout, pipeline),
         .idleness = vr_timer_new(cell->loop, vr_idleness_report, pipeline),

@@ -69,8 +69,8 @@ typedef struct {
     json_t *progress;
     json_t *artifacts; /* by path */
     int64_t bundle_length, artifact_bytes;
-    VrReport *report;
-    json_t *broken_reports;
+    json_t *report_counts;
+    VrReportRoom *report_room;
 
     json_t *ending;
     char *abort_reason;

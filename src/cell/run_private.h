@@ -12,6 +12,7 @@
 
 #include "cell_private.h"
 #include "varroa/model/mask.h"
+#include "varroa/report/report.h"
 
 /* uplink.c: the log goes in checkpoints, each of which is stored together with the state that goes with it.
  * Other messages keep their order, and go before any checkpoint that has not left yet; only "finish" waits
@@ -39,6 +40,9 @@ bool vr_uplink_has_stored(const VrUplink *uplink, int64_t checkpoint);
 bool vr_uplink_fault_point(VrUplink *uplink, const char *place, int64_t position);
 /* Steals @body. */
 void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body);
+/* Steals @head, which has the run's counts so far and may name the "part". The operator stores the text of
+ * @part without parsing it. */
+void vr_uplink_post_report(VrUplink *uplink, json_t *head, GBytes *part);
 /* With a @refusal the operator will never take them, as when the team's storage is full. */
 typedef void (*VrBundleCallback)(void *data, json_t *ticket, const char *refusal);
 /* Takes @bundle, and sends its first @length bytes, which follow the @base that the run has sent before.
@@ -93,15 +97,17 @@ typedef struct {
     int archive;    /* tars from the node, which are not trusted */
     json_t *wanted; /* by path, which need not be UTF-8: whether it is a report; null for a directory */
     VrMasker *masker;
-    json_t *request; /* of a pipeline's step; NULL for a command */
+    VrReportRoom *report_room; /* NULL for a command */
+    json_t *request;           /* of a pipeline's step; NULL for a command */
     char *workspace;
     unsigned denied_modes; /* permission bits that say nothing on its node */
     atomic_bool cancelled;
     /* What comes out. */
     int file; /* -1 if it has nothing */
     int64_t length;
-    json_t *index;  /* [{"path", "size", "offset", "mode"}] */
-    json_t *report; /* vr_report_document(), or NULL if no file was one */
+    json_t *index;       /* [{"path", "size", "offset", "mode"}] */
+    GBytes *report_part; /* the text of vr_report_document(), or NULL if no file was a report */
+    json_t *report;      /* the same without its tests and findings, and with the "room" that they took */
     unsigned reports_read;
     GPtrArray *notes;
     char *shortfall; /* why something is missing, if it is */
@@ -119,6 +125,12 @@ bool vr_bundle_write(VrBundle *bundle, const void *bytes, size_t length);
 void vr_bundle_miss(VrBundle *bundle, const char *path, const char *is_what);
 /* bundle_reports.c: makes its report from the @content that its index describes. Blocks. */
 void vr_bundle_read_reports(VrBundle *bundle, const char *content);
+/* Undoes that, for another attempt. */
+void vr_bundle_forget_report(VrBundle *bundle);
+/* bundle_masking.c: rewrites the reports that hold a secret, and their entries in the index. The bundle may
+ * grow. Blocks. */
+void vr_bundle_mask_reports(VrBundle *bundle, const char *content);
+char *vr_bundle_scrub(void *masker, const char *text); /* a VrScrub */
 
 /* collection.c */
 typedef struct VrCollection VrCollection;
@@ -135,6 +147,7 @@ typedef struct {
     VrCollectionGoal goal;
     json_t *reports, *others; /* lists of patterns, or NULL */
     VrMasks *masks;
+    VrReportRoom *report_room; /* a pipeline's */
     /* For a pipeline's step, whose patterns are Ant's: its "excludes", "defaultExcludes", "caseSensitive" and
      * "followLinks". */
     const json_t *ant;

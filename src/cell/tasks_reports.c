@@ -1,26 +1,23 @@
-/* The request that reads reports. They add up over the run. */
+/* The request that reads reports. Each sends the operator a part of the run's report, named after the
+ * request, so one that is done again after a restart replaces its own. The cell and the journal keep only
+ * counts. */
 #include "tasks_results.h"
 
-#define MAX_LISTED_BROKEN 20
-
-static void add_report(VrPipeline *pipeline, const json_t *report)
+static void add_counts(VrPipeline *pipeline, const json_t *report)
 {
-    pipeline->report = pipeline->report ?: vr_report_new(NULL, NULL, NULL);
-    vr_report_add_document(pipeline->report, report);
-    if (vr_json_at(report, "broken")) {
-        json_t *broken = pipeline->broken_reports = pipeline->broken_reports ?: json_pack("{s[]}", "items");
-        vr_json_put(broken, "total",
-                    json_integer(vr_json_int(broken, "total") + vr_json_int(report, "broken.total")));
-        json_array_extend(json_object_get(broken, "items"), vr_json_at(report, "broken.items"));
-        while (json_array_remove(json_object_get(broken, "items"), MAX_LISTED_BROKEN) == 0)
-            continue;
+    static const char *const counts[] = {"tests.passed", "tests.failed", "tests.skipped", "findings.total",
+                                         "broken.total"};
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
+        json_int_t sum = vr_json_int(pipeline->report_counts, counts[i]) + vr_json_int(report, counts[i]);
+        if (sum > 0)
+            vr_json_put(pipeline->report_counts, counts[i], json_integer(sum));
     }
 }
 
 void vr_task_recall_report(VrTask *task, const json_t *value)
 {
-    if (task->kept)
-        add_report(task->pipeline, task->kept);
+    add_counts(task->pipeline, task->kept);
+    vr_report_room_restore(task->pipeline->report_room, json_object_get(task->kept, "room"));
 }
 
 static void on_reports_read(void *data, const char *lost, VrBundle *bundle)
@@ -30,10 +27,10 @@ static void on_reports_read(void *data, const char *lost, VrBundle *bundle)
         return;
     const json_t *report = bundle->report;
     if (report) {
-        add_report(task->pipeline, report);
-        json_t *whole = vr_report_document(task->pipeline->report);
-        vr_json_put(whole, "broken", json_deep_copy(task->pipeline->broken_reports));
-        vr_uplink_post(task->pipeline->uplink, "report", whole);
+        add_counts(task->pipeline, report);
+        json_t *head = json_deep_copy(task->pipeline->report_counts);
+        vr_json_put_str(head, "part", task->id);
+        vr_uplink_post_report(task->pipeline->uplink, head, bundle->report_part);
         task->kept = json_incref(bundle->report);
     }
     json_t *counts = vr_bundle_count(bundle);

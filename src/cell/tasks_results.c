@@ -44,6 +44,7 @@ void vr_task_collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bo
                                    .reports = as_reports ? includes : NULL,
                                    .others = as_reports ? NULL : includes,
                                    .masks = vr_build_log_masks(task->pipeline->log),
+                                   .report_room = task->pipeline->report_room,
                                    .ant = task->request,
                                    .workspaces = (const char *const *)workspaces};
     task->collection = vr_collection_start(task->pipeline->cell, machine, &spec, callback, task);

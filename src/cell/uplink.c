@@ -20,7 +20,8 @@ typedef struct {
     VrBundleCallback callback;
     void *callback_data;
     json_t *ticket, *document;
-    size_t sent; /* in its latest request */
+    GBytes *attachment; /* follows the document's line */
+    size_t sent;        /* in its latest request */
 } Message;
 
 struct VrUplink {
@@ -54,6 +55,7 @@ static void message_free(void *data)
     vr_fd_close(message->bundle);
     json_decref(message->ticket);
     json_decref(message->document);
+    g_clear_pointer(&message->attachment, g_bytes_unref);
     g_free(message);
 }
 
@@ -147,6 +149,12 @@ static void seal(VrUplink *uplink)
 static GBytes *body_of(const Message *message)
 {
     size_t length = MIN(CHUNK_BYTES, (size_t)(message->length - message->at));
+    if (message->attachment) {
+        GByteArray *body = g_bytes_unref_to_array(vr_json_line(message->document));
+        g_byte_array_append(body, g_bytes_get_data(message->attachment, NULL),
+                            (guint)g_bytes_get_size(message->attachment));
+        return g_byte_array_free_to_bytes(body);
+    }
     if (message->document)
         return vr_json_line(message->document);
     return message->checkpoint ? g_bytes_new_from_bytes(message->checkpoint, (gsize)message->at, length)
@@ -259,6 +267,13 @@ bool vr_uplink_fault_point(VrUplink *uplink, const char *place, int64_t position
     if (uplink->job && vr_fault_point("%s %s %" G_GINT64_FORMAT, place, uplink->job, position))
         uplink->halted = true;
     return uplink->halted;
+}
+
+void vr_uplink_post_report(VrUplink *uplink, json_t *head, GBytes *part)
+{
+    push(uplink,
+         (Message){.action = "report", .document = head, .attachment = g_bytes_ref(part), .bundle = -1});
+    send_soon(uplink);
 }
 
 void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body)

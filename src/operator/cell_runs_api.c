@@ -1,4 +1,6 @@
 /* What a cell says about a run, and asks for it. */
+#include <string.h>
+
 #include "asks.h"
 #include "events.h"
 #include "handlers.h"
@@ -39,12 +41,17 @@ static bool check_offset(const VrRun *run, int64_t offset, GError **error)
 }
 
 /* For the requests that follow the whole log so far. */
-static json_t *read_document(const VrCall *call, VrRun **run, GError **error)
+static json_t *read_head(const VrCall *call, size_t length, VrRun **run, GError **error)
 {
     int64_t offset = 0;
     *run = vr_reported_run(call, &offset, error);
     const GByteArray *body = vr_request_body(call->request);
-    return *run && check_offset(*run, offset, error) ? vr_json_parse(body->data, body->len, error) : NULL;
+    return *run && check_offset(*run, offset, error) ? vr_json_parse(body->data, length, error) : NULL;
+}
+
+static json_t *read_document(const VrCall *call, VrRun **run, GError **error)
+{
+    return read_head(call, vr_request_body(call->request)->len, run, error);
 }
 
 static void take_delays(VrRun *run, const json_t *report)
@@ -161,11 +168,15 @@ bool vr_handle_cell_artifacts(VrCall *call, GError **error)
 bool vr_handle_cell_report(VrCall *call, GError **error)
 {
     VrRun *run;
-    json_auto_t *report = read_document(call, &run, error);
     const GByteArray *body = vr_request_body(call->request);
+    /* The first line has the run's counts, and the last is the part to store. */
+    const guint8 *newline = body->len ? memchr(body->data, '\n', body->len - 1) : NULL;
+    size_t part_at = newline ? (size_t)(newline + 1 - body->data) : 0;
+    json_auto_t *report = read_head(call, part_at ?: body->len, &run, error);
     if (!report)
         return false;
-    vr_ledger_put_report(call->op->store, run->id, body->data, body->len);
+    vr_ledger_put_report(call->op->store, run->id, vr_json_text(report, "part"), body->data + part_at,
+                         body->len - part_at);
     vr_json_put(run->document, "tests",
                 json_pack("{sI sI sI}", "passed", (json_int_t)vr_json_int(report, "tests.passed"), "failed",
                           (json_int_t)vr_json_int(report, "tests.failed"), "skipped",

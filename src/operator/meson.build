@@ -73,6 +73,7 @@ sources += files(
   'reconcile.c',
   'recovery.c',
   'registry.c',
+  'reports.c',
   'resolver.c',
   'retention.c',
   'reviews.c',

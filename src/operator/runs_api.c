@@ -298,19 +298,12 @@ bool vr_handle_run_console_text(VrCall *call, GError **error)
 
 bool vr_handle_run_report(VrCall *call, GError **error)
 {
-    static const char none[] =
-        "{\"tests\":{\"passed\":0,\"failed\":0,\"skipped\":0,\"unlisted\":0,\"items\":[]},"
-        "\"findings\":{\"total\":0,\"unlisted\":0,\"items\":[]}}\n";
     VrRun *run = NULL;
     json_auto_t *view = find_run(call, &run, error);
-    g_autoptr(GBytes) report = view && vr_run_check_has_log(view, error)
-                                   ? vr_ledger_report(call->op->store, vr_json_text(view, "id"), error)
-                                   : NULL;
-    if (report)
-        vr_call_reply_bytes(call, "application/json",
-                            g_bytes_get_size(report) ? g_bytes_ref(report)
-                                                     : g_bytes_new_static(none, sizeof none - 1));
-    return report != NULL;
+    if (!view || !vr_run_check_has_log(view, error))
+        return false;
+    vr_call_send_report(call, vr_json_text(view, "id"));
+    return true;
 }
 
 static json_t *list_artifacts(VrStore *store, void *id, GError **error)

@@ -58,7 +58,9 @@ static void forget_judged_analyses(VrFlow *flow)
 static VrValue find_tasks(VrFlow *flow, json_t *tasks)
 {
     json_auto_t *files = NULL;
-    vr_try(vr_ask(flow, "find", vr_files_request(flow, "**/report-task.txt", NULL, true), &files));
+    json_t *request = vr_files_request(flow, "**/report-task.txt", NULL, true);
+    vr_json_put(request, "followLinks", json_false());
+    vr_try(vr_ask(flow, "find", request, &files));
     for (size_t i = 0; i < json_array_size(files); i++) {
         VrValue text = vr_try(vr_agent_read_text(flow, json_string_value(json_array_get(files, i))));
         const char *task = strstr(vr_value_text(flow->groovy, text), "ceTaskId=");

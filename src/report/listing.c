@@ -134,6 +134,25 @@ void vr_listing_add_document(VrListing *listing, const json_t *document)
         vr_listing_add(listing, VR_RANK_FINDING, json_deep_copy(item));
 }
 
+void vr_listing_fit(VrListing *listing, const size_t held[VR_RANKS], size_t taken[VR_RANKS])
+{
+    size_t bytes = 0;
+    for (int rank = 0; rank < VR_RANKS; rank++) {
+        bytes += held[rank];
+        size_t room = ROOM - MIN(bytes, ROOM);
+        if (rank == VR_RANK_DETAILS)
+            room = MIN(room, DETAILS_ROOM - MIN(held[rank], DETAILS_ROOM));
+        guint count = 0;
+        taken[rank] = 0;
+        const GList *link = listing->entries[rank].head;
+        for (; link && taken[rank] + ((const Entry *)link->data)->bytes <= room; link = link->next, count++)
+            taken[rank] += ((const Entry *)link->data)->bytes;
+        while (listing->entries[rank].length > count)
+            drop_last(listing, rank);
+        bytes += taken[rank];
+    }
+}
+
 /* Returns how many were left out. */
 static json_int_t copy_items(const VrListing *listing, VrRank rank, json_t *items)
 {

@@ -26,4 +26,7 @@ void vr_listing_add(VrListing *listing, VrRank rank, json_t *item); /* steals @i
 /* Takes the items out of @other. */
 void vr_listing_merge(VrListing *listing, VrListing *other);
 void vr_listing_add_document(VrListing *listing, const json_t *document);
+/* Drops the items that would not join a listing which holds @held bytes of each rank. Gives in @taken the
+ * bytes of those that stay. */
+void vr_listing_fit(VrListing *listing, const size_t held[VR_RANKS], size_t taken[VR_RANKS]);
 json_t *vr_listing_document(const VrListing *listing);

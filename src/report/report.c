@@ -1,10 +1,14 @@
 /* Each file is read into a listing of its own, which joins the report only if the whole file was good. */
 #include "varroa/report/report.h"
 
+#include <string.h>
+
 #include "decode.h"
 #include "sarif.h"
 #include "varroa/base/text.h"
 #include "xml.h"
+
+#define MAX_LISTED_BROKEN 20
 
 struct VrReport {
     VrListing *listing;
@@ -13,13 +17,25 @@ struct VrReport {
     void *data;
     const char *format, *encoding;
     GHashTable *fingerprints;
+    json_int_t broken_count;
+    json_t *broken;
+};
+
+struct VrReportRoom {
+    GMutex mutex;
+    size_t bytes[VR_RANKS];
+    size_t broken;
 };
 
 VrReport *vr_report_new(const char *workspace, VrScrub scrub, void *data)
 {
     VrReport *report = g_new(VrReport, 1);
-    *report = (VrReport){vr_listing_new(NULL), vr_sink_canonical(workspace), scrub, data,
-                         .fingerprints = g_hash_table_new(NULL, NULL)};
+    *report = (VrReport){vr_listing_new(NULL),
+                         vr_sink_canonical(workspace),
+                         scrub,
+                         data,
+                         .fingerprints = g_hash_table_new(NULL, NULL),
+                         .broken = json_array()};
     return report;
 }
 
@@ -35,6 +51,7 @@ void vr_report_free(VrReport *report)
         return;
     vr_listing_free(report->listing);
     g_hash_table_unref(report->fingerprints);
+    json_decref(report->broken);
     g_free(report->workspace);
     g_free(report);
 }
@@ -98,12 +115,110 @@ const char *vr_report_add(VrReport *report, const char *path, const void *bytes,
     return format;
 }
 
+static void cut_broken(VrReport *report, size_t count)
+{
+    while (json_array_size(report->broken) > count)
+        json_array_remove(report->broken, json_array_size(report->broken) - 1);
+}
+
+void vr_report_add_broken(VrReport *report, const char *path, const char *why)
+{
+    const VrSink sink = {.scrub = report->scrub, .data = report->data};
+    g_autofree char *shown_path = vr_sink_text(&sink, path, VR_MAX_NAME_BYTES);
+    g_autofree char *shown_why = vr_sink_text(&sink, why, VR_MAX_MESSAGE_BYTES);
+    report->broken_count++;
+    json_array_append_new(report->broken, json_pack("{ss ss}", "path", shown_path, "message", shown_why));
+    cut_broken(report, MAX_LISTED_BROKEN);
+}
+
 void vr_report_add_document(VrReport *report, const json_t *document)
 {
     vr_listing_add_document(report->listing, document);
+    report->broken_count += vr_json_int(document, "broken.total");
+    json_array_extend(report->broken, vr_json_at(document, "broken.items"));
+    cut_broken(report, MAX_LISTED_BROKEN);
 }
 
 json_t *vr_report_document(const VrReport *report)
 {
-    return vr_listing_document(report->listing);
+    json_t *document = vr_listing_document(report->listing);
+    if (report->broken_count > 0)
+        vr_json_put(
+            document, "broken",
+            json_pack("{sI so}", "total", report->broken_count, "items", json_deep_copy(report->broken)));
+    return document;
+}
+
+VrReportRoom *vr_report_room_new(void)
+{
+    VrReportRoom *room = g_atomic_rc_box_new0(VrReportRoom);
+    g_mutex_init(&room->mutex);
+    return room;
+}
+
+VrReportRoom *vr_report_room_ref(VrReportRoom *room)
+{
+    return room ? g_atomic_rc_box_acquire(room) : NULL;
+}
+
+static void room_clear(void *room)
+{
+    g_mutex_clear(&((VrReportRoom *)room)->mutex);
+}
+
+void vr_report_room_unref(VrReportRoom *room)
+{
+    if (room)
+        g_atomic_rc_box_release_full(room, room_clear);
+}
+
+/* With its mutex held. */
+static void take_room(VrReportRoom *room, const json_t *taken, int sign)
+{
+    for (size_t rank = 0; rank < VR_RANKS; rank++)
+        room->bytes[rank] +=
+            (size_t)(sign * json_integer_value(json_array_get(json_object_get(taken, "bytes"), rank)));
+    room->broken += (size_t)(sign * vr_json_int(taken, "broken"));
+}
+
+json_t *vr_report_fit(VrReport *report, VrReportRoom *room)
+{
+    size_t bytes[VR_RANKS];
+    g_mutex_lock(&room->mutex);
+    vr_listing_fit(report->listing, room->bytes, bytes);
+    cut_broken(report, MAX_LISTED_BROKEN - MIN(room->broken, MAX_LISTED_BROKEN));
+    json_t *taken = json_pack("{s[] sI}", "bytes", "broken", (json_int_t)json_array_size(report->broken));
+    for (size_t rank = 0; rank < VR_RANKS; rank++)
+        json_array_append_new(json_object_get(taken, "bytes"), json_integer((json_int_t)bytes[rank]));
+    take_room(room, taken, 1);
+    g_mutex_unlock(&room->mutex);
+    return taken;
+}
+
+void vr_report_room_restore(VrReportRoom *room, const json_t *taken)
+{
+    g_mutex_lock(&room->mutex);
+    take_room(room, taken, 1);
+    g_mutex_unlock(&room->mutex);
+}
+
+void vr_report_room_give_back(VrReportRoom *room, const json_t *taken)
+{
+    g_mutex_lock(&room->mutex);
+    take_room(room, taken, -1);
+    g_mutex_unlock(&room->mutex);
+}
+
+char *vr_report_scrub_decoded(const void *bytes, size_t length, VrScrub scrub, void *data)
+{
+    g_autofree char *text = vr_decode(bytes, length, NULL, NULL);
+    if (!text)
+        return NULL;
+    vr_xml_resolve_references(text);
+    g_autofree char *scrubbed = scrub(data, text);
+    if (vr_str_equal(scrubbed, text))
+        return NULL;
+    /* Its declaration may name the encoding that it had. */
+    const char *end = g_str_has_prefix(scrubbed, "<?xml ") ? strstr(scrubbed, "?>") : NULL;
+    return g_strdup(end ? end + strlen("?>") : scrubbed);
 }

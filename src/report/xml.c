@@ -153,8 +153,8 @@ static void on_attribute_list(void *data, const char *element, const char *name,
     note_declaration(data);
 }
 
-/* The length of a reference at @at to a character that XML forbids, with any colour code that it starts. */
-static size_t forbidden_length(const char *at)
+/* The length of a reference by number at @at, or 0. */
+static size_t read_reference(const char *at, guint64 *code)
 {
     if (at[0] != '&' || at[1] != '#')
         return 0;
@@ -163,11 +163,21 @@ static size_t forbidden_length(const char *at)
     const char *end = digits + strspn(digits, hex ? G_CSET_DIGITS "abcdefABCDEF" : G_CSET_DIGITS);
     if (end == digits || *end++ != ';')
         return 0;
-    guint64 code = g_ascii_strtoull(digits, NULL, hex ? 16 : 10);
+    *code = g_ascii_strtoull(digits, NULL, hex ? 16 : 10);
+    return (size_t)(end - at);
+}
+
+/* The length of a reference at @at to a character that XML forbids, with any colour code that it starts. */
+static size_t forbidden_length(const char *at)
+{
+    guint64 code;
+    size_t length = read_reference(at, &code);
+    if (!length)
+        return 0;
     if (code == '\t' || code == '\n' || code == '\r' || (code >= ' ' && code < 0xD800) ||
         (code >= 0xE000 && code < 0xFFFE) || (code >= 0x10000 && code <= 0x10FFFF))
         return 0;
-    return (size_t)(end - at) + (code == '\033' ? vr_escape_length(end) : 0);
+    return length + (code == '\033' ? vr_escape_length(at + length) : 0);
 }
 
 /* The length of the section at @at in which a reference is only text, or else 1. */
@@ -190,6 +200,23 @@ static void drop_forbidden_references(char *text)
         at += forbidden;
         for (size_t left = forbidden ? 0 : *at == '<' ? literal_length(at) : 1; left > 0; left--)
             *out++ = *at++;
+    }
+    *out = '\0';
+}
+
+void vr_xml_resolve_references(char *text)
+{
+    drop_forbidden_references(text);
+    char *out = text;
+    for (const char *at = text; *at;) {
+        guint64 code = 0;
+        size_t length = read_reference(at, &code);
+        if (code >= 0x80 && code <= 0x10FFFF && g_unichar_validate((gunichar)code)) {
+            out += g_unichar_to_utf8((gunichar)code, out);
+            at += length;
+        } else {
+            *out++ = *at++;
+        }
     }
     *out = '\0';
 }

@@ -41,5 +41,8 @@ void vr_pmd_read_error(VrSink *sink, const char *tool, const VrXmlElement *eleme
  * A root that no format has is read as @fallback, unless that is NULL. */
 const char *vr_xml_read(VrSink *sink, char *text, bool expected, const VrXmlFormat *fallback, GError **error);
 
+/* In place: a reference to a character beyond ASCII becomes that character, and a forbidden one goes. */
+void vr_xml_resolve_references(char *text);
+
 const char *vr_xml_attribute(const VrXmlElement *element, const char *name); /* NULL if absent or blank */
 int vr_xml_position(const VrXmlElement *element, const char *name);          /* 0 unless it is positive */

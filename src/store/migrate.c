@@ -52,6 +52,11 @@ const char *const vr_migrations[] = {
     "ALTER TABLE runs ADD COLUMN kept INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE runs ADD COLUMN log_bytes INTEGER NOT NULL DEFAULT 0;" /* with its report's */
     "ALTER TABLE runs ADD COLUMN artifact_bytes INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE report_parts (run TEXT NOT NULL, part TEXT NOT NULL, body BLOB NOT NULL,"
+    "  PRIMARY KEY (run, part)) STRICT;"
+    "INSERT INTO report_parts SELECT run, '', body FROM reports;"
+    "DROP TABLE reports;"
+    "ALTER TABLE report_parts RENAME TO reports;"
     "DROP INDEX runs_by_end;"
     "UPDATE runs SET log_bytes = ifnull(json_extract(CAST(body AS TEXT), '$.logBytes'), 0)"
     "  + ifnull((SELECT sum(length(body)) FROM reports WHERE run = id), 0),"

@@ -49,24 +49,27 @@ json_t *vr_ledger_artifacts(VrStore *store, const char *run, const char *path, G
                : json_array();
 }
 
-void vr_ledger_put_report(VrStore *store, const char *run, const void *text, size_t length)
+void vr_ledger_put_report(VrStore *store, const char *run, const char *part, const void *text, size_t length)
 {
     vr_store_queue_sql(
-        store, "INSERT OR REPLACE INTO reports VALUES (?, ?)",
-        g_variant_new("(s@ay)", run, g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, text, length, 1)));
+        store, "INSERT OR REPLACE INTO reports VALUES (?, ?, ?)",
+        g_variant_new("(ss@ay)", run, part, g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, text, length, 1)));
 }
 
-static bool read_blob(sqlite3_stmt *row, void *bytes, GError **error)
+static bool read_part(sqlite3_stmt *row, void *parts, GError **error)
 {
-    g_byte_array_append(bytes, sqlite3_column_blob(row, 0), (guint)sqlite3_column_bytes(row, 0));
+    g_ptr_array_add(parts, g_bytes_new(sqlite3_column_blob(row, 0), (gsize)sqlite3_column_bytes(row, 0)));
     return true;
 }
 
-GBytes *vr_ledger_report(VrStore *store, const char *run, GError **error)
+GPtrArray *vr_ledger_report(VrStore *store, const char *run, GError **error)
 {
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
-    return vr_database_run(vr_store_reader(store), "SELECT body FROM reports WHERE run = ?",
-                           g_variant_new("(s)", run), read_blob, bytes, error)
-               ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes))
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    /* Only the ids are sorted, and not the bodies. */
+    return vr_database_run(vr_store_reader(store),
+                           "SELECT body FROM reports WHERE rowid IN (SELECT rowid FROM reports WHERE run = ?)"
+                           " ORDER BY rowid",
+                           g_variant_new("(s)", run), read_part, parts, error)
+               ? g_steal_pointer(&parts)
                : NULL;
 }

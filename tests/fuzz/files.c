@@ -17,6 +17,7 @@ static void add_report(const char *bytes, size_t length, const char *path)
 {
     GError *error = NULL;
     g_autoptr(VrReport) report = vr_report_new("/work", NULL, NULL), total = vr_report_new(NULL, NULL, NULL);
+    vr_report_expect(report, length % 3 ? NULL : VR_REPORT_JUNIT, NULL);
     agrees(vr_report_add(report, path, bytes, length, &error), &error);
     json_auto_t *document = vr_report_document(report);
     vr_report_add_document(total, document);
@@ -24,9 +25,16 @@ static void add_report(const char *bytes, size_t length, const char *path)
     expect(document && json_equal(document, again));
 }
 
+static char *upper_case(void *unused, const char *text)
+{
+    return g_ascii_strup(text, -1);
+}
+
 static void fuzz_report(const Input *input)
 {
     add_report(input->bytes, input->length, input->length % 2 ? "a.xml" : "a.sarif");
+    g_autofree char *kept = vr_report_scrub_decoded(input->bytes, input->length, upper_case, NULL);
+    expect(!kept || g_utf8_validate(kept, -1, NULL));
 
     GError *error = NULL;
     g_autoptr(GBytes) bytes = g_bytes_new_static(input->bytes, input->length);

@@ -468,6 +468,52 @@ Test(report, failed_tests_are_the_last_to_be_left_out)
     cr_assert_str_eq(vr_json_text(json_array_get(items, json_array_size(items) - 1), "status"), "FAILED");
 }
 
+static json_t *random_part(GRand *random, VrReport *report)
+{
+    g_autofree char *message = g_strnfill((gsize)g_rand_int_range(random, 1000, 2000), 'm');
+    g_autofree char *details = g_strnfill(15000, 'd');
+    g_autofree char *failed =
+        g_strdup_printf("<testcase><failure message='%s'>%s</failure></testcase>", message, details);
+    g_autofree char *skipped = g_strdup_printf("<testcase><skipped message='%s'/></testcase>", message);
+    add_many(report, "<testsuite>", failed, g_rand_int_range(random, 0, 40), "</testsuite>");
+    add_many(report, "<testsuite>", skipped, g_rand_int_range(random, 0, 800), "</testsuite>");
+    vr_report_add_broken(report, "a", "why");
+    vr_report_add_broken(report, "b", "why");
+    return vr_report_document(report);
+}
+
+Test(report, parts_stay_within_their_room_and_lose_no_failure)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autoptr(VrReport) merged = report_new(), whole = report_new();
+    VrReportRoom *room = vr_report_room_new();
+    json_auto_t *records = json_array();
+    size_t stored = 0;
+    for (int step = 0; step < 24; step++) {
+        g_autoptr(VrReport) report = vr_report_new(NULL, NULL, NULL);
+        json_auto_t *unfitted = random_part(random, report);
+        vr_report_add_document(whole, unfitted);
+        json_array_append_new(records, vr_report_fit(report, room));
+        json_auto_t *part = vr_report_document(report);
+        vr_report_add_document(merged, part);
+        stored += json_dumpb(part, NULL, 0, JSON_COMPACT);
+        /* A restart. */
+        vr_report_room_unref(room);
+        room = vr_report_room_new();
+        for (size_t i = 0; i < json_array_size(records); i++)
+            vr_report_room_restore(room, json_array_get(records, i));
+    }
+    vr_report_room_unref(room);
+    json_auto_t *got = vr_report_document(merged), *wanted = vr_report_document(whole);
+    expect_sound(got);
+    cr_assert_lt(stored, VR_REPORT_MAX_JSON_BYTES * 3 / 2);
+    cr_assert(json_equal(vr_json_at(got, "broken"), vr_json_at(wanted, "broken")));
+    cr_assert_eq(vr_json_int(got, "tests.skipped"), vr_json_int(wanted, "tests.skipped"));
+    for (size_t i = 0; i < (size_t)vr_json_int(wanted, "tests.failed"); i++)
+        cr_assert(json_equal(json_array_get(vr_json_at(got, "tests.items"), i),
+                             json_array_get(vr_json_at(wanted, "tests.items"), i)));
+}
+
 static void mutate(GRand *random, GString *text)
 {
     int at = g_rand_int_range(random, 0, (int)text->len + 1);

@@ -31,15 +31,38 @@ void vr_report_expect(VrReport *report, const char *format, const char *encoding
 const char *vr_report_add(VrReport *report, const char *path, const void *bytes, size_t length,
                           GError **error);
 
+/* Counts a file that should have been a report. The first 20 are listed. */
+void vr_report_add_broken(VrReport *report, const char *path, const char *why);
+
 /* Adds all that another report's @document counts. */
 void vr_report_add_document(VrReport *report, const json_t *document);
 
-/* A new document of at most VR_REPORT_MAX_JSON_BYTES. The counts are exact, and "unlisted" says how many
- * items there was no room for. Failed tests come first, and are the last to be left out.
+/* A new document of at most VR_REPORT_MAX_JSON_BYTES, besides "broken". The counts are exact, and "unlisted"
+ * says how many items there was no room for. Failed tests come first, and are the last to be left out.
  *
  *   {"tests": {"passed", "failed", "skipped", "unlisted", "items": [
  *        {"name", "status": "PASSED"|"FAILED"|"SKIPPED", "report", "durationMs"?, "message"?, "details"?}]},
  *    "findings": {"total", "unlisted", "items": [
  *        {"tool", "report", "file", "startLine"?, "endLine"?, "startColumn"?, "endColumn"?, "rule"?,
- *         "category"?, "priority"?, "message"}]}} */
+ *         "category"?, "priority"?, "message"}]},
+ *    "broken"?: {"total", "items": [{"path", "message"}]}} */
 json_t *vr_report_document(const VrReport *report);
+
+/* A run's report is stored in parts, one for each step. Its room says how much they have listed so far, so
+ * that together they stay within VR_REPORT_MAX_PARTS_BYTES. Any thread may use it. */
+#define VR_REPORT_MAX_PARTS_BYTES (VR_REPORT_MAX_JSON_BYTES * 9 / 2)
+typedef struct VrReportRoom VrReportRoom;
+
+VrReportRoom *vr_report_room_new(void);
+VrReportRoom *vr_report_room_ref(VrReportRoom *room); /* these two accept NULL */
+void vr_report_room_unref(VrReportRoom *room);
+/* Unlists the items that the run's whole report has no room for. Returns a new record of the room that the
+ * others take, which a later process gives to vr_report_room_restore(). */
+json_t *vr_report_fit(VrReport *report, VrReportRoom *room);
+void vr_report_room_restore(VrReportRoom *room, const json_t *taken); /* accepts a NULL @taken */
+/* For a part that will not be stored after all. */
+void vr_report_room_give_back(VrReportRoom *room, const json_t *taken);
+
+/* For a file that is kept. If it has a secret that only shows once it is decoded, as in UTF-16 or among
+ * colour codes, this gives it as UTF-8 without its secrets. Otherwise NULL. Caller frees. */
+char *vr_report_scrub_decoded(const void *bytes, size_t length, VrScrub scrub, void *data);

@@ -12,9 +12,10 @@ void vr_ledger_update_run(VrStore *store, const json_t *run);
 void vr_ledger_put_artifacts(VrStore *store, const char *run, const json_t *index);
 /* Such a list, in order of path and with "executable": all of it, or the one at @path if that is not NULL. */
 json_t *vr_ledger_artifacts(VrStore *store, const char *run, const char *path, GError **error);
-/* A report is JSON text. Reading gives no bytes if the run has none. */
-void vr_ledger_put_report(VrStore *store, const char *run, const void *text, size_t length);
-GBytes *vr_ledger_report(VrStore *store, const char *run, GError **error);
+/* A report has parts, each of which is JSON text and replaces the one of the same name. */
+void vr_ledger_put_report(VrStore *store, const char *run, const char *part, const void *text, size_t length);
+/* Those parts as GBytes, oldest first. */
+GPtrArray *vr_ledger_report(VrStore *store, const char *run, GError **error);
 
 /* Sets a finished run's "kept", which spares it from all but vr_ledger_remove_run(). */
 void vr_ledger_keep_run(VrStore *store, const char *id, bool kept);
