@@ -10,10 +10,11 @@
 #define MAX_PATHS 5000 /* in all the commits, and again beside them */
 #define MAX_PATH_BYTES 1024
 #define MAX_MESSAGE_COLUMNS 4000
-#define FORMAT "--format=%H%x00%at%x00%an%x00%ae%x00%<(" G_STRINGIFY(MAX_MESSAGE_COLUMNS) ",trunc)%B"
 /* A rename changes both of its paths, and .gitmodules may not hide a submodule's move. */
 #define EVERY_PATH "-z", "--name-status", "--no-renames", "--ignore-submodules=none"
 
+static const char log_format[] =
+    "--format=%H%x00%at%x00%an%x00%ae%x00%<(" G_STRINGIFY(MAX_MESSAGE_COLUMNS) ",trunc)%B";
 static const struct {
     const char *name;
     size_t limit; /* of one line; 0 if it keeps its lines */
@@ -107,7 +108,7 @@ static json_t *compare(VrJob *job, const char *git_dir, const char *base, const 
     g_autofree char *range = g_strconcat(base, "..", commit, NULL);
     g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Reading reading = {json_array(), json_array(), listed, G_N_ELEMENTS(fields)};
-    VrGit git = {VR_WORDS("log", "--no-merges", EVERY_PATH, FORMAT, range, "--"), .git_dir = git_dir,
+    VrGit git = {VR_WORDS("log", "--no-merges", EVERY_PATH, log_format, range, "--"), .git_dir = git_dir,
                  .on_record = take_log_record, .data = &reading};
     if (!vr_git(job, &git, NULL) && !reading.missing_commits)
         reading.missing_commits = "git could not list the commits";
@@ -165,7 +166,7 @@ static json_t *compare_with_base(VrJob *job, const VrClone *clone, const char *g
 static json_t *describe_head(VrJob *job, const char *git_dir, const char *commit)
 {
     json_auto_t *commits = json_array();
-    VrGit git = {VR_WORDS("log", "-z", "-1", FORMAT, commit, "--"), .git_dir = git_dir,
+    VrGit git = {VR_WORDS("log", "-z", "-1", log_format, commit, "--"), .git_dir = git_dir,
                  .on_record = take_log_record, .data = &(Reading){commits, .field = G_N_ELEMENTS(fields)}};
     return vr_git(job, &git, NULL) ? json_incref(json_array_get(commits, 0)) : NULL;
 }

@@ -288,3 +288,17 @@ def test_a_first_build_lists_its_files_up_to_a_limit(tmp_path, files, result):
     cell = Cell(tmp_path, source={}, on_files=lambda _: files)
     assert cell.run(READS_PATHS).result == result, cell.log
     assert Cell(tmp_path, source={}).run('echo "> ${currentBuild.changeSets.size()}"').said == ["0"]
+
+
+@pytest.mark.parametrize(
+    "loading, counts",
+    [
+        ("@Library('a') _", True),
+        ("@Library(value = 'a', changelog = false) _", False),
+        ("library identifier: 'a', changelog: false", False),
+    ],
+)
+def test_a_librarys_changes_can_be_left_out(tmp_path, loading, counts):
+    library = {"url": "https://example.com/a", "comparedWith": "ab" * 20, "changes": [{"message": "MARK"}], "vars": {}}
+    cell = Cell(tmp_path, on_library=lambda _: library)
+    assert cell.run(f"{loading}\n{gated({'marked': CONDITIONS['marked']})}", changes=[]).said == ["marked"] * counts

@@ -125,3 +125,16 @@ def test_the_runs_own_branch_is_never_taken_for_the_default_one(tmp_path, url, r
         Cell(tmp_path, source={}, on_properties=lambda _: None).run(text, **start).sent("checkout")[0].get("repository")
         == repository
     )
+
+
+@pytest.mark.parametrize(
+    "trait, result",
+    [
+        ("gitBranchDiscovery(), [$class: 'jenkins.plugins.git.traits.TagDiscoveryTrait']", "SUCCESS"),
+        ("[$class: 'RefSpecsSCMSourceTrait', templates: [[value: '+refs/a:refs/remotes/origin/main']]]", "NOT_BUILT"),
+    ],
+)
+def test_a_librarys_traits_may_not_change_its_commit(tmp_path, trait, result):
+    source = f"[$class: 'GitSCMSource', remote: '{URL}', traits: [{trait}]]"
+    cell = Cell(tmp_path, on_library=lambda _: {"vars": {}})
+    assert cell.run(f"library identifier: 'a@main', retriever: modernSCM({source})").result == result, cell.log

@@ -1,4 +1,5 @@
 /* Short texts that users type. */
+#include "../../src/pipeline/refspec.h"
 #include "fuzz.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
@@ -207,7 +208,18 @@ static void fuzz_workspaces(const Input *input)
     }
 }
 
+/* A branch specifier, then refspecs. */
+static void fuzz_refspec(const Input *input)
+{
+    GError *error = NULL;
+    const char *refspecs = input->text;
+    g_autofree char *specifier = take_line(&refspecs);
+    g_autofree char *ref = vr_refspec_resolve(refspecs, specifier, &error);
+    expect(!agrees(ref, &error) || *refspecs || g_strcmp0(ref, vr_specifier_ref(specifier)) == 0);
+}
+
 const Target text_targets[] = {
+    {"refspec", fuzz_refspec},
     {"workspaces", fuzz_workspaces},
     {"label", fuzz_label},
     {"selector", fuzz_selector},
