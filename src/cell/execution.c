@@ -89,7 +89,7 @@ void vr_execution_conclude(VrExecution *execution)
     json_t *ending = execution->ending;
     /* Only what is certain: a start that was sent and never answered may have worked. */
     bool never_began = !vr_json_at(execution->entry, "resume") &&
-                       (execution->starts == 0 ||
+                       (execution->starts == 0 || vr_lease_is_refused(execution->lease) ||
                         (execution->starts == 1 && execution->lease->faulted && !execution->started));
     if (execution->abort_reason)
         vr_execution_set_result(execution, "ABORTED", g_strdup(execution->abort_reason));
@@ -154,7 +154,8 @@ static void on_patience_spent(void *data)
     VrExecution *execution = data;
     const VrCellNode *runner = execution->lease->node;
     g_autofree char *reason = vr_lease_explain_absence(execution->lease, execution->loss);
-    execution->stalled = runner && runner->online && !execution->started && !execution->abort_reason;
+    bool in_reach = runner ? runner->online : vr_lease_is_refused(execution->lease);
+    execution->stalled = in_reach && !execution->started && !execution->abort_reason;
     give_up(execution, "INTERRUPTED", reason);
 }
 
@@ -168,6 +169,7 @@ void vr_execution_lose_sight(VrExecution *execution, const char *cause)
 {
     vr_str_set(&execution->loss, cause);
     if (execution->stage != STAGE_RUNNING && execution->losses >= MAX_LOST_TRANSFERS) {
+        execution->stalled = vr_lease_is_refused(execution->lease);
         give_up(execution, "INTERRUPTED", execution->loss);
         return;
     }

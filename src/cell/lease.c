@@ -90,6 +90,8 @@ char *vr_lease_explain_oom(const VrLease *lease)
 void vr_lease_report(VrLease *lease, json_t *ending)
 {
     vr_json_put(ending, "machineFault", json_boolean(lease && lease->faulted));
+    if (lease && !vr_json_str(ending, "reason"))
+        vr_json_put_str(ending, "reason", lease->fault);
     bool may_have_pulled =
         lease && lease->container &&
         (lease->is_pod ? vr_pod_may_have_pulled : vr_container_may_have_pulled)(lease->container);
@@ -248,6 +250,7 @@ void vr_lease_free(VrLease *lease)
     vr_timer_free(lease->await_cloud);
     json_decref(lease->delays);
     json_decref(lease->entry);
+    g_free(lease->fault);
     g_free(lease->root);
     g_free(lease->id);
     g_free(lease);

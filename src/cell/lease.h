@@ -25,6 +25,7 @@ typedef struct {
     json_t *entry; /* from the feed */
     char *root;    /* of the machine's workspaces and state */
     bool faulted;  /* the machine itself could not run the build */
+    char *fault;   /* and why, if the attempt went on all the same */
 
     VrCellNode *node;
     VrCellCloud *cloud;
@@ -67,5 +68,7 @@ char *vr_lease_explain_absence(const VrLease *lease, const char *last_loss);
 int64_t vr_entry_time_left(const json_t *entry);
 /* Why a command was killed, in a container that has run out of memory. */
 char *vr_lease_explain_oom(const VrLease *lease);
+/* Its container runs, but the engine has refused to start every process there. */
+bool vr_lease_is_refused(const VrLease *lease);
 /* Adds what the operator wants to know of the machine to an attempt's @ending. Accepts a NULL @lease. */
 void vr_lease_report(VrLease *lease, json_t *ending);

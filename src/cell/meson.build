@@ -18,6 +18,7 @@ sources += files(
   'journal.c',
   'lease.c',
   'listing.c',
+  'machine_faults.c',
   'managers.c',
   'mirror_sweep.c',
   'node.c',

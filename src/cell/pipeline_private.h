@@ -109,7 +109,8 @@ typedef struct {
     VrLink *nested_link;
     VrMachine *nested_machine;
     bool outside_pod;
-    bool is_stranger; /* in a pod: its user is not the one that writes files */
+    bool is_stranger;  /* in a pod: its user is not the one that writes files */
+    int64_t oom_kills; /* that the log has told of */
 } VrAgent;
 
 typedef enum {
@@ -340,6 +341,9 @@ void vr_task_enter(VrTask *task, int stage);
 /* Drops its work on a machine that is about to go. */
 void vr_task_let_go(VrTask *task);
 void vr_task_lose_sight(VrTask *task, const char *cause);
+/* machine_faults.c: before it fails with the text @fault. If its runner's disk is to blame, that counts
+ * against the runner, and the failure is an interruption. */
+void vr_task_note_fault(VrTask *task, const char *fault);
 /* For a chore's callback. Unless it was done, the task tries again, or fails as one that cannot @verb @what.
  */
 bool vr_task_chore_done(VrTask *task, const VrChoreResult *result, const char *verb, const char *what);

@@ -148,6 +148,7 @@ static void on_patience_spent(void *data)
         return;
     }
     g_autofree char *cause = vr_lease_explain_absence(station->lease, task->loss);
+    station->lease->faulted = station->lease->faulted || vr_lease_is_refused(station->lease);
     /* A container that the pipeline started may go while its node is well. */
     if (task->agent->docker_id && vr_lease_machine(station->lease))
         vr_task_fail(task, "the container cannot be reached: %s", task->loss ?: "it does not answer");
@@ -209,7 +210,9 @@ void vr_task_lose_sight(VrTask *task, const char *cause)
 {
     vr_str_set(&task->loss, cause);
     if (task->losses >= MAX_LOST_TRANSFERS && !task->agent->station->serving) {
-        vr_station_leave(task->agent->station, task->agent->station->lease->node ? "INTERRUPTED" : "FAILURE",
+        VrLease *lease = task->agent->station->lease;
+        lease->faulted = vr_lease_is_refused(lease);
+        vr_station_leave(task->agent->station, lease->node || lease->faulted ? "INTERRUPTED" : "FAILURE",
                          cause);
     } else if (!task->stream && task->losses >= MAX_LOST_TRANSFERS) {
         vr_task_fail(task, "%s", cause);
@@ -223,6 +226,8 @@ bool vr_task_chore_done(VrTask *task, const VrChoreResult *result, const char *v
 {
     g_autofree char *limit = vr_bytes_format((int64_t)task->bytes_limit);
     task->chore = NULL;
+    if (result->outcome == VR_CHORE_FAULT)
+        vr_task_note_fault(task, result->fault);
     if (result->outcome == VR_CHORE_LOST)
         vr_task_lose_sight(task, result->fault);
     else if (task->bytes->len > task->bytes_limit)

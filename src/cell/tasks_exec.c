@@ -8,7 +8,6 @@
 
 /* From asking a command to stop until its step ends regardless. */
 #define STOP_MS (25 * VR_SECOND)
-#define KILLED 137
 
 /* Runs the script that the last argument names, which "#" hides from PowerShell itself. As in Jenkins, "try"
  * makes an unknown command or an exception end it, and the exit code is the last program's however it
@@ -213,7 +212,7 @@ static void on_ended(void *data, VrStepOutcome outcome, int exit_code, const cha
         vr_log_stream_close(g_steal_pointer(&task->stream), true);
         vr_json_put(task->notes, "status", json_integer(exit_code));
         task->chore = vr_step_forget(g_steal_pointer(&task->step), on_tidied, task);
-        vr_task_enter(task, exit_code == KILLED && lease->cloud ? DIAGNOSING : READING);
+        vr_task_enter(task, exit_code != 0 && lease->cloud ? DIAGNOSING : READING);
         return;
     }
     g_autofree char *cause =
@@ -231,6 +230,8 @@ static void on_ended(void *data, VrStepOutcome outcome, int exit_code, const cha
         task->lost = outcome == VR_STEP_LOST;
         if (task->lost)
             vr_str_set(&task->pipeline->interruption, cause);
+        else
+            vr_task_note_fault(task, loss);
         vr_task_fail(task, "%s", cause);
     } else if (!task->chore) {
         vr_task_fail(task, "it was stopped");
@@ -272,9 +273,14 @@ static void on_diagnosed(void *data, const VrChoreResult *result)
 {
     VrTask *task = data;
     g_autofree char *cause = vr_lease_explain_oom(task->agent->station->lease);
+    int64_t kills;
     task->chore = NULL;
-    if (json_object_get(result->facts, "oom"))
+    /* The count is the container's, so it also holds what earlier steps met. */
+    if (vr_text_to_int(json_string_value(json_array_get(json_object_get(result->facts, "oom"), 0)),
+                       task->agent->oom_kills + 1, INT32_MAX, &kills)) {
+        task->agent->oom_kills = kills;
         vr_task_note(task, cause);
+    }
     vr_task_enter(task, READING);
 }
 

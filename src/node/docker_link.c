@@ -87,6 +87,7 @@ static void on_upgraded(void *data, VrUpgradeResult *result)
 {
     Exec *exec = data;
     exec->upgrade = NULL;
+    vr_link_note_answer(&exec->container->link, result->stream ? 101 : result->status);
     if (!result->stream) {
         end(exec, result->error ? result->error->message : "the engine refused to start a process");
         return;
@@ -102,6 +103,7 @@ static void on_created(void *data, const VrEngineReply *reply)
     const VrEngine *engine = exec->container->engine;
     exec->call = NULL;
     if (reply->fault) {
+        vr_link_note_answer(&exec->container->link, reply->status);
         end(exec, reply->fault);
         return;
     }

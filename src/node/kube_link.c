@@ -22,6 +22,7 @@
 
 typedef struct {
     VrProcess base;
+    VrLink *link;
     VrPod *pod;
     VrKubeCall *call;
     VrWebSocket *socket;
@@ -101,6 +102,7 @@ static void on_opened(void *data, VrKubeReply *reply)
     static const VrWebSocketHandlers handlers = {on_message, on_closed, on_drained};
     Exec *exec = data;
     exec->call = NULL;
+    vr_link_note_answer(exec->link, reply->fault ? reply->status : 101);
     if (reply->status == 403 && !exec->pod->over) {
         vr_pod_refuse(exec->pod, reply->fault);
     } else if (reply->fault) {
@@ -145,6 +147,7 @@ static VrProcess *process_start(VrLink *base, const char *const *argv, bool urge
 
     Exec *exec = g_new(Exec, 1);
     *exec = (Exec){.base = {base->driver},
+                   .link = base,
                    .pod = pod,
                    .call = vr_kube_exec(pod->cluster->kube, g_string_free(path, FALSE), on_opened, exec),
                    .ping = vr_timer_new(vr_kube_loop(pod->cluster->kube), on_ping_due, exec),

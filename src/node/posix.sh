@@ -194,9 +194,9 @@ _vr_attach() {
     if _vr_leader_lives "$_vr_dir" && [ ! -s "$_vr_dir/exit" ]; then
         tail -c "+$(($2 + 1))" -f "$_vr_dir/out" &
         _vr_follower=$!
-        # The mark means nothing to the cell, but fails once this link is gone too.
+        # The cell answers each mark with a line when it is time to look again, so waiting forks nothing.
         while [ ! -s "$_vr_dir/exit" ] && kill -0 "$_vr_leader" && _vr_mark waiting; do
-            _vr_nap
+            read -r _vr_said <&4 || break
         done
         _vr_nap # the short drain that a background child gets
         _vr_unfollow
@@ -290,7 +290,7 @@ _vr_survey() {
 _vr_ask_oom() {
     for _vr_file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
         while read -r _vr_said _vr_code; do
-            [ "$_vr_said" = oom_kill ] && [ "$_vr_code" != 0 ] && _vr_mark oom
+            [ "$_vr_said" = oom_kill ] && [ "$_vr_code" != 0 ] && _vr_mark oom "$_vr_code"
         done <"$_vr_file"
     done
     _vr_mark finished

@@ -534,7 +534,7 @@ function Invoke-Step($run, $step, $offset, $mode) {
             Send-Mark started
             while ((Test-Recording $directory) -and (Test-Linked)) {
                 $follower.file.CopyTo($link)
-                [Threading.Thread]::Sleep(50)
+                [Threading.Thread]::Sleep(250)
             }
         }
         if ($follower.sending) { $follower.sending.Wait() }

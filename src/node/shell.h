@@ -46,7 +46,7 @@ const VrShellWay *vr_shell_failed_way(const VrShell *shell);
 void vr_shell_listen(VrShell *shell, const VrShellHandlers *handlers, void *data);
 /* Runs the calls in @script with the node's state under @root. */
 void vr_shell_run(VrShell *shell, const char *root, const char *script);
-/* Sends the line that a step's follower waits for. */
+/* Sends the line that a step's follower, or a shell that has attached to a step, waits for. */
 void vr_shell_nudge(VrShell *shell);
 /* Input for a program that the script has started, and has said so with a mark. */
 void vr_shell_write(VrShell *shell, const void *bytes, size_t length);

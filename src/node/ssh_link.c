@@ -1,7 +1,6 @@
 /* Any libssh call may read packets for any channel of its session. So nothing here acts on a session
  * except turn(), which visits every channel and comes round again if packets arrived meanwhile. */
 #include <libssh/server.h> /* ssh_send_keepalive(), which clients may use too */
-#include <unistd.h>
 
 #include "ssh_private.h"
 #include "varroa/base/clock.h"
@@ -35,7 +34,7 @@ typedef struct {
     ssh_session session;
     ssh_event event;
     struct ssh_counter_struct traffic;
-    int socket;
+    VrSshSocket socket;
     VrWatch *watch;
     bool watching_output;
     GQueue channels;
@@ -92,8 +91,7 @@ static void connection_free(void *data)
     ssh_event_remove_session(connection->event, connection->session);
     ssh_event_free(connection->event);
     ssh_disconnect(connection->session);
-    ssh_free(connection->session);
-    close(connection->socket);
+    vr_ssh_session_free(connection->session, connection->socket);
     g_free(connection);
 }
 
@@ -259,7 +257,8 @@ static Connection *connection_with_room(const Link *link, bool urgent)
     return NULL;
 }
 
-static void on_login(void *data, ssh_session session, int socket, const char *host_key, const GError *error);
+static void on_login(void *data, ssh_session session, VrSshSocket socket, const char *host_key,
+                     const GError *error);
 
 static void place_waiting(Link *link)
 {
@@ -325,7 +324,7 @@ static void on_heartbeat(void *data)
     vr_timer_start(link->turn, 0);
 }
 
-static void add_connection(Link *link, ssh_session session, int socket)
+static void add_connection(Link *link, ssh_session session, VrSshSocket socket)
 {
     Connection *connection = g_new(Connection, 1);
     int64_t now = vr_monotonic_ms();
@@ -333,7 +332,7 @@ static void add_connection(Link *link, ssh_session session, int socket)
                                .session = session,
                                .event = ssh_event_new(),
                                .socket = socket,
-                               .watch = vr_watch_new(link->loop, socket, EPOLLIN, on_readable, link),
+                               .watch = vr_watch_new(link->loop, socket.original, EPOLLIN, on_readable, link),
                                .limit = STOCK_MAX_SESSIONS,
                                .last_heard = now,
                                .last_used = now};
@@ -343,7 +342,8 @@ static void add_connection(Link *link, ssh_session session, int socket)
     link->connections = g_list_append(link->connections, connection);
 }
 
-static void on_login(void *data, ssh_session session, int socket, const char *host_key, const GError *error)
+static void on_login(void *data, ssh_session session, VrSshSocket socket, const char *host_key,
+                     const GError *error)
 {
     Link *link = data;
     link->login = NULL;

@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ssh_private.h"
@@ -37,6 +38,7 @@ struct VrSshLogin {
 
     /* The worker's results. */
     ssh_session session;
+    int socket_copy;
     char *host_key;
     VrSshStep step;
     GError *error;
@@ -144,7 +146,8 @@ static void configure(VrSshLogin *login)
     ssh_session session = login->session = ssh_new();
     ssh_options_set(session, SSH_OPTIONS_PROCESS_CONFIG, &(bool){false});
     ssh_options_set(session, SSH_OPTIONS_HOST, "runner"); /* never looked up: the socket is ours */
-    ssh_options_set(session, SSH_OPTIONS_FD, &(socket_t){fcntl(login->socket, F_DUPFD_CLOEXEC, 3)});
+    login->socket_copy = fcntl(login->socket, F_DUPFD_CLOEXEC, 3);
+    ssh_options_set(session, SSH_OPTIONS_FD, &login->socket_copy);
     ssh_options_set(session, SSH_OPTIONS_USER, vr_json_text(login->target, "login.username"));
     ssh_options_set(session, SSH_OPTIONS_SSH_DIR, "/nonexistent");
     ssh_options_set(session, SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null");
@@ -217,18 +220,29 @@ static void log_in(void *data)
     ssh_key_free(key);
 }
 
+void vr_ssh_session_free(ssh_session session, VrSshSocket socket)
+{
+    ssh_free(session);
+    /* If libssh has closed the copy, its number may be another file's by now. */
+    struct stat original, copy;
+    if (fstat(socket.original, &original) == 0 && fstat(socket.copy, &copy) == 0 &&
+        original.st_dev == copy.st_dev && original.st_ino == copy.st_ino)
+        close(socket.copy);
+    vr_fd_close(socket.original);
+}
+
 static void deliver(void *data)
 {
     g_autofree VrSshLogin *login = data;
+    VrSshSocket socket = {login->socket, login->socket_copy};
     if (login->error || login->cancelled) {
-        vr_fd_close(login->socket);
-        login->socket = -1;
-        g_clear_pointer(&login->session, ssh_free);
+        vr_ssh_session_free(g_steal_pointer(&login->session), socket);
+        socket = (VrSshSocket){-1, -1};
     }
     if (login->error)
         login->error->code = (int)login->step;
     if (!login->cancelled)
-        login->callback(login->data, login->session, login->socket, login->host_key, login->error);
+        login->callback(login->data, login->session, socket, login->host_key, login->error);
     json_decref(login->target);
     json_decref(login->policy);
     g_clear_error(&login->error);
@@ -246,7 +260,8 @@ VrSshLogin *vr_ssh_login_start(VrLoop *loop, const json_t *target, const json_t 
         .shown = vr_host_port_format(vr_json_text(target, "host"), (unsigned)vr_json_int(target, "port")),
         .callback = callback,
         .data = data,
-        .socket = -1};
+        .socket = -1,
+        .socket_copy = -1};
     const VrWorkClaim claim = {"login", vr_json_text(target, "team"), login->shown, LOGINS_PER_HOST};
     vr_work_submit(loop, &claim, log_in, deliver, login);
     return login;

@@ -8,10 +8,17 @@
 
 typedef struct VrSshLogin VrSshLogin;
 
-/* Gets either a @session and its @socket, which it then owns, or an @error. libssh has a copy of the socket,
- * and closes that whenever it likes, so this is the one to watch. @host_key is what the host offered, if it
- * got that far. The error's code is a VrSshStep. The VrSshLogin is gone by then. */
-typedef void (*VrSshLoginCallback)(void *data, ssh_session session, int socket, const char *host_key,
+/* libssh may close its copy at any time, or never. So the original is the one to watch. Each may be -1. */
+typedef struct {
+    int original, copy;
+} VrSshSocket;
+
+/* Frees @session, which may be NULL, and closes all that is left of its @socket. */
+void vr_ssh_session_free(ssh_session session, VrSshSocket socket);
+
+/* Gets either a @session and its @socket, which it then owns, or an @error. @host_key is what the host
+ * offered, if it got that far. The error's code is a VrSshStep. The VrSshLogin is gone by then. */
+typedef void (*VrSshLoginCallback)(void *data, ssh_session session, VrSshSocket socket, const char *host_key,
                                    const GError *error);
 
 VrSshLogin *vr_ssh_login_start(VrLoop *loop, const json_t *target, const json_t *policy,

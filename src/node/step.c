@@ -1,9 +1,12 @@
 #include <string.h>
 
 #include "shell.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
 #define FOLLOW_AFTER_MS 25
+/* A shell that did not start the step looks for its end whenever it is nudged, at most this long apart. */
+#define LOOK_MS 500
 /* How long a background child may keep a finished step's output open. */
 #define DRAIN_MS 300
 #define UNWATCHED_MS 500 /* until it asks again whether a capture file is to be watched */
@@ -23,6 +26,7 @@ struct VrStep {
     bool held;
     bool started; /* in this shell; holding it any earlier would hide that news */
     int64_t offset, length;
+    unsigned looks;
     int exit_code; /* -1 until known */
     VrTimer *follow, *drain;
     char *capture, *captured; /* the file, and its last known size */
@@ -102,6 +106,8 @@ static void on_mark(void *data, const char *word, const char *rest)
         vr_step_hold(step, step->held);
         vr_timer_start(step->follow, FOLLOW_AFTER_MS);
         step->handlers->started(step->data);
+    } else if (vr_str_equal(word, "waiting")) {
+        vr_timer_start(step->follow, vr_backoff_ms(step->looks++, FOLLOW_AFTER_MS, LOOK_MS));
     } else if (vr_str_equal(word, "exited")) {
         note_exit_code(step, rest);
         vr_timer_start(step->drain, DRAIN_MS);

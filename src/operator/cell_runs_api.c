@@ -200,7 +200,7 @@ bool vr_handle_cell_finish(VrCall *call, GError **error)
     VrOperator *op = call->op;
     g_autofree char *reason = vr_text_printable(vr_json_text(ending, "reason"), -1, 1000);
     int exit_code = (int)CLAMP(vr_json_int(ending, "exitCode"), -1, INT32_MAX);
-    if (exit_code >= 0 || !result) {
+    if (exit_code >= 0 || (!result && !vr_json_bool(ending, "machineFault"))) {
         vr_health_note(op, run->node->owner, NULL);
     } else if (vr_json_bool(ending, "machineFault")) {
         vr_health_note(op, run->node->owner, reason);

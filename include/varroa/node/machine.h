@@ -75,7 +75,7 @@ VrChore *vr_machine_remove(VrMachine *machine, const char *root, const char *con
 /* Removes only what is in a @directory, which may be a container's mount. */
 VrChore *vr_machine_empty(VrMachine *machine, const char *root, const char *directory,
                           VrChoreCallback callback, void *data);
-/* For a container. Facts: "oom", if its memory limit has killed a process. */
+/* For a container. Facts: "oom", the number of processes that its memory limit has killed, if any. */
 VrChore *vr_machine_ask_oom(VrMachine *machine, const char *root, VrChoreCallback callback, void *data);
 /* Sends SIGTERM to the run's whole process tree, and SIGKILL to what is left after ten seconds.
  * Windows has no such request, so there the tree is ended at once. A @run of RUN/PART stops only the steps
