@@ -78,6 +78,7 @@ void vr_execution_free(void *data)
     vr_uplink_free(execution->uplink);
     json_decref(execution->entry);
     json_decref(execution->ending);
+    json_decref(execution->fetch_notes);
     g_free(execution->id);
     g_free(execution->loss);
     g_free(execution->abort_reason);
@@ -200,10 +201,10 @@ static void on_stored(void *data)
 static json_t *describe_state(void *data)
 {
     const VrExecution *execution = data;
-    return json_pack("{so sb sb sO* so*}", "log", vr_build_log_state(execution->log), "prepared",
-                     execution->prepared > 0, "started", execution->started, "repositories",
-                     json_object_get(execution->ending, "repositories"), "ending",
-                     execution->stage == STAGE_OVER ? json_deep_copy(execution->ending) : NULL);
+    return json_pack("{sO so sb sb sO* so*}", "fetchNotes", execution->fetch_notes, "log",
+                     vr_build_log_state(execution->log), "prepared", execution->prepared > 0, "started",
+                     execution->started, "repositories", json_object_get(execution->ending, "repositories"),
+                     "ending", execution->stage == STAGE_OVER ? json_deep_copy(execution->ending) : NULL);
 }
 
 /* The run has its machine, and from here its time counts. */
@@ -313,6 +314,8 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
                                .uplink = vr_uplink_new(cell, id, entry, &uplink_handlers, execution),
                                .tree = -1,
                                .ending = json_object(),
+                               .fetch_notes = json_deep_copy(vr_json_at(entry, "resume.state.fetchNotes"))
+                                                  ?: json_object(),
                                .exit_code = -1,
                                .timeout = vr_timer_new(cell->loop, on_timeout, execution),
                                .patience = vr_timer_new(cell->loop, on_patience_spent, execution),

@@ -41,8 +41,9 @@ struct VrExecution {
     char *loss; /* the latest one's cause */
 
     json_t *ending; /* so far */
-    int exit_code;  /* -1 until known */
-    bool stalled;   /* a runner that was in reach never answered a start */
+    json_t *fetch_notes;
+    int exit_code; /* -1 until known */
+    bool stalled;  /* a runner that was in reach never answered a start */
     char *abort_reason;
     VrChore *stopping;
     bool stop_sent;

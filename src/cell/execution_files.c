@@ -47,6 +47,7 @@ void vr_execution_fetch(VrExecution *execution)
     vr_execution_set_phase(execution, "CheckingOut", "its files are being fetched");
     execution->source = vr_source_fetch(execution->cell, execution->entry, execution->uplink, execution->log,
                                         on_fetched, execution);
+    vr_source_say_once(execution->source, execution->fetch_notes);
     vr_execution_enter(execution, STAGE_FETCHING);
 }
 

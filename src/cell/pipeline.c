@@ -92,6 +92,7 @@ void vr_pipeline_free(void *data)
     json_decref(pipeline->changes);
     json_decref(pipeline->locks);
     json_decref(pipeline->saved_tasks);
+    json_decref(pipeline->fetch_notes);
     json_decref(pipeline->ending);
     json_decref(pipeline->spoke_at);
     json_decref(pipeline->stashes);
@@ -191,9 +192,10 @@ static json_t *describe_state(void *data)
     }
     vr_journal_seal(pipeline->journal);
     vr_time_limit_review(pipeline);
-    return json_pack("{so sI so so}", "log", vr_build_log_state(pipeline->log), "heard",
+    return json_pack("{so sI so so sO}", "log", vr_build_log_state(pipeline->log), "heard",
                      (json_int_t)vr_journal_heard(pipeline->journal), "tasks", vr_tasks_save(pipeline),
-                     "timeLimit", vr_time_limit_save(&pipeline->time_limit));
+                     "timeLimit", vr_time_limit_save(&pipeline->time_limit), "fetchNotes",
+                     pipeline->fetch_notes);
 }
 
 static void on_stored(void *data)
@@ -372,6 +374,7 @@ static void fetch_source(VrPipeline *pipeline)
                    json_pack("{ss ss}", "code", "CheckingOut", "message", "its files are being fetched"));
     pipeline->source =
         vr_source_fetch(pipeline->cell, entry, pipeline->uplink, pipeline->log, on_fetched, pipeline);
+    vr_source_say_once(pipeline->source, pipeline->fetch_notes);
 }
 
 /* Its source is fetched once, so that every "checkout scm" gives the same files. */
@@ -425,6 +428,7 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
         .artifacts = json_object(),
         .report_counts = json_object(),
         .report_room = vr_report_room_new(),
+        .fetch_notes = json_deep_copy(vr_json_at(entry, "resume.state.fetchNotes")) ?: json_object(),
         .time_limit = vr_time_limit_load(vr_json_at(entry, "resume.state.timeLimit")),
         .timeout = vr_timer_new(cell->loop, on_timeout, pipeline),
         .idleness = vr_timer_new(cell->loop, vr_idleness_report, pipeline),

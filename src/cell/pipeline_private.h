@@ -50,6 +50,7 @@ typedef struct {
     bool over, withdrawn;
 
     VrSource *source;
+    json_t *fetch_notes;
     VrTreeJob *reading;
     int tree;        /* of its own source, or -1 */
     int target_tree; /* of a fork's target branch, once that is read */

@@ -86,6 +86,9 @@ typedef void (*VrSourceCallback)(void *data, int tree, json_t *commits, const GE
 VrSource *vr_source_fetch(VrCell *cell, const json_t *entry, const VrUplink *uplink, VrBuildLog *log,
                           VrSourceCallback callback, void *data);
 void vr_source_cancel(VrSource *source); /* accepts NULL */
+/* Keeps the lines that it logs as keys of the object @said, and leaves out those that are there. With that in
+ * the run's checkpoints, a fetch that a later process does again repeats none. */
+void vr_source_say_once(VrSource *source, json_t *said);
 /* Removes the mirrors that have long been idle, now and then daily. */
 void vr_sources_prune(void *cell); /* in mirror_sweep.c */
 

@@ -13,6 +13,7 @@
 struct VrSource {
     VrCell *cell;
     VrBuildLog *log;
+    json_t *said; /* may be NULL */
     VrSourceCallback callback;
     void *data;
     VrWork *work; /* once it is submitted */
@@ -41,6 +42,7 @@ static void source_free(VrSource *source)
     vr_timer_free(source->retry);
     vr_fd_close(source->upload);
     vr_fd_close(source->tree);
+    json_decref(source->said);
     json_decref(source->repositories);
     json_decref(source->login);
     json_decref(source->policy);
@@ -70,11 +72,18 @@ static void on_worked(void *data)
     source_free(source);
 }
 
+void vr_source_say_once(VrSource *source, json_t *said)
+{
+    source->said = json_incref(said);
+}
+
 static void show_note(void *data)
 {
     g_autofree Note *note = data;
-    if (!note->source->cancelled)
+    if (!note->source->cancelled && !json_object_get(note->source->said, note->line)) {
+        json_object_set_new(note->source->said, note->line, json_true());
         vr_build_log_note(note->source->log, "%s", note->line);
+    }
     g_free(note->line);
 }
 

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "pipeline_private.h"
@@ -278,13 +279,13 @@ bool vr_task_write(VrTask *task, VrMachine *machine, const char *path, GBytes *c
         vr_task_fail(task, "cannot write %s: that names no file", path);
         return false;
     }
-    g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) tree = vr_tree_of_one(name, S_IFREG | mode, content);
     vr_fd_close(task->scratch);
-    task->scratch = vr_file_scratch(task->pipeline->cell->scratch, &error);
-    if (error || !vr_write_all(task->scratch, g_bytes_get_data(tree, NULL), g_bytes_get_size(tree))) {
-        vr_task_fail(task, "the cell cannot write in its data directory: %s",
-                     error ? error->message : g_strerror(errno));
+    /* In memory, as its content is, so that a full disk does not fail the step. */
+    task->scratch = memfd_create("write", MFD_CLOEXEC);
+    if (task->scratch < 0 ||
+        !vr_write_all(task->scratch, g_bytes_get_data(tree, NULL), g_bytes_get_size(tree))) {
+        vr_task_fail(task, "the cell cannot hold %s: %s", path, g_strerror(errno));
         return false;
     }
     g_autofree char *directory = g_strndup(path, (size_t)(name - path));

@@ -221,6 +221,7 @@ void vr_task_fetch(VrTask *task, json_t *permit, VrSourceCallback callback)
     task->asking = false;
     vr_ask_drop(pipeline, task->id);
     task->source = vr_source_fetch(pipeline->cell, entry, pipeline->uplink, pipeline->log, callback, task);
+    vr_source_say_once(task->source, task->saved);
 }
 
 static void on_permitted(VrTask *task, json_t *permit)

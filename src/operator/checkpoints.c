@@ -68,9 +68,12 @@ bool vr_handle_cell_journal(VrCall *call, GError **error)
         return false;
     json_auto_t *items = json_array();
     for (size_t bytes = 0; at < vr_json_int(run->checkpoint, "pages") && bytes < MAX_REPLY_BYTES; at++) {
-        json_auto_t *page = vr_records_page(call->op->store, run->id, at, error);
-        if (!page)
+        /* The cell needs the first. A later one may be still on its way to the disk. */
+        json_auto_t *page = vr_records_page(call->op->store, run->id, at, bytes == 0 ? error : NULL);
+        if (!page && bytes == 0)
             return false;
+        if (!page)
+            break;
         json_array_extend(items, page);
         bytes += json_dumpb(page, NULL, 0, JSON_COMPACT) +
                  4096; /* so that small pages end a reply soon enough too */

@@ -1,7 +1,9 @@
-"""Several teams' runs, while every process is killed, frozen and cut off at random.
+"""Several teams' runs, while every process is killed, frozen and cut off at random, and the disks fill.
 
-VARROA_CHAOS_FAULTS and VARROA_CHAOS_SEED make it longer, or another. VARROA_CHAOS_PODS adds a team on Kubernetes."""
+VARROA_CHAOS_FAULTS and VARROA_CHAOS_SEED make it longer, or another. VARROA_CHAOS_SHARDS shares the faults among
+that many installations, each with its own seed, which can run at once. VARROA_CHAOS_PODS adds a team on Kubernetes."""
 import collections
+import contextlib
 import itertools
 import os
 import random
@@ -11,23 +13,29 @@ import threading
 import time
 from pathlib import Path
 
+import pytest
+
 from harness import cluster, engines, pipelines
 from harness.lab import wait_for
 from harness.networks import Machine
 from harness.peers import Cable, Sshd
 from harness.server import manifest
 
-FAULTS = int(os.environ.get("VARROA_CHAOS_FAULTS", 12))
-FAULTS_PER_ROUND = 12
+FAULTS_PER_ROUND = 14
+SHARDS = int(os.environ.get("VARROA_CHAOS_SHARDS", 1))
+FAULTS = -(-int(os.environ.get("VARROA_CHAOS_FAULTS", FAULTS_PER_ROUND)) // SHARDS)  # of each
+FIRST_SEED = int(os.environ.get("VARROA_CHAOS_SEED", 1))
 FAULTS_PER_OUTAGE = 100  # a partition that lasts a minute
 LINES = 12
 EXECUTORS = 3
+VOLUME = "192m"
 MOST_SOCKETS = 40  # of one role at rest, with the connections that it keeps for later
 
 # Each step reports where it ran by a way that Varroa has no part in, and counts aloud.
 STEP = (
     'echo "$VARROA_RUN_ID $1 $(readlink /proc/self/ns/net)" {report}; '
-    'i=0; while [ $i -lt {lines} ]; do i=$((i + 1)); echo "> $1 $i $TOKEN"; sleep 0.15; done; echo $1 > $1.txt'
+    'i=0; while [ $i -lt {lines} ]; do i=$((i + 1)); echo "> $1 $i $TOKEN"; sleep 0.15; done; echo $1 > $1.txt; '
+    'echo "ended $VARROA_RUN_ID $1" {report}'
 )
 PIPELINE = """
     def step = { name ->
@@ -38,7 +46,18 @@ PIPELINE = """
     }
     node { step('first'); writeFile file: 'made', text: env.VARROA_RUN_ID; stash 'made' }
     parallel left: { node { unstash 'made'; assert readFile('made') == env.VARROA_RUN_ID; step('left') } },
-             right: { lock('shared') { node { step('right') } } }
+             right: { lock('shared') { node { step('right') } } },
+             asking: {
+               def word = input message: 'Which word?', parameters: [string(name: 'WORD')]
+               lock('shared') { echo "> answered $word" }
+             },
+             hanging: {
+               node {
+                 try { timeout(time: 1, unit: 'SECONDS') { sh 'exec sleep 600' } }
+                 catch (org.jenkinsci.plugins.workflow.steps.FlowInterruptedException e) { echo '> timed out' }
+               }
+             }
+    lock('shared') { echo '> locked again' }
 """
 
 Team = collections.namedtuple("Team", "name report machine")
@@ -57,6 +76,8 @@ class World:
         self.operator = serve("--role", "operator,probe", address=office_address, tls=True, before=office.prefix)
         self.cell = self.operator.start_role("cell", cell="default", address=here, tls=True).wait_until_ready()
         self.door = self.operator.start_role("door", address=door_address, tls=True).wait_until_ready()
+        for role in self.operator, self.cell:
+            move_to_small_volume(lab, role)
         self.roles = {"operator": self.operator, "cell": self.cell, "door": self.door}
         self.reports = lab.new_file("reports", "")
         self.roots = [lab.new_path("far"), lab.new_path("near")]
@@ -131,6 +152,12 @@ class World:
         )
         self.objects.add(name)
 
+    def answer_inputs(self):
+        for run in self.operator.api("GET", "/api/v1/queue")["items"]:
+            if run.get("inputs"):
+                answer = {"approve": True, "params": {"WORD": run["id"]}}
+                self.operator.api("POST", f"/api/v1/runs/{run['id']}/input", answer)
+
     def start_agent_again(self, how):
         self.agent.stop(how)
         self.agent = self.lab.start(*self.agent_argv)
@@ -174,6 +201,21 @@ class World:
         time.sleep(2 * chance.random())
         cable.plugged = True
 
+    def fill_disk(self, chance):
+        """As another program might. Every other time, the role is killed before there is room again."""
+        role = chance.choice([self.operator, self.cell])
+        with open(role.data / "filler", "wb", buffering=0) as filler, contextlib.suppress(OSError):
+            while True:
+                filler.write(bytes(1 << 20))
+        time.sleep(3 * chance.random())
+        is_killed = chance.random() < 0.5
+        if is_killed:
+            role.process.stop(signal.SIGKILL)
+        (role.data / "filler").unlink()
+        if is_killed:
+            role.start()
+        self.operator.wait_until_ready()
+
     def outage(self, chance):
         machines = chance.sample(self.machines, chance.randint(1, len(self.machines)))
         for machine in machines:
@@ -195,7 +237,11 @@ class World:
         self.heal(severed)
 
     def check_run(self, run, team, steps):
-        wait_for(lambda: self.operator.run_state(run)["state"] == "FINISHED" or time.sleep(0.3), run, timeout=300)
+        def is_over():
+            self.answer_inputs()
+            return self.operator.run_state(run)["state"] == "FINISHED"
+
+        wait_for(is_over, lambda: (self.operator.why(run), self.operator.log(run)), timeout=300, pause=0.3)
         finished, log = self.operator.run_state(run), self.operator.log(run)
         assert finished["result"] == "SUCCESS", (finished, log)
         reports = [line.split()[1:] for line in self.reports.read_text().splitlines() if line.startswith(run)]
@@ -209,12 +255,22 @@ class World:
                 path = f"/api/v1/runs/{run}/artifacts/{step}.txt"
                 assert self.operator.http("GET", path, token=self.operator.admin_token).body == f"{step}\n".encode()
         assert log.count(b"[Pipeline] parallel") == (len(steps) > 1)
+        others = sorted(line for line in pipelines.said(log) if line.split()[0] not in steps)
+        assert others == ([f"answered {run}", "locked again", "timed out"] if len(steps) > 1 else []), log
         self.finished[run] = log
+
+    def check_locks(self):
+        """Of one team's steps under the lock, each has ended before the next begins."""
+        reports = [line.removeprefix("ended ").split() for line in self.reports.read_text().splitlines()]
+        for team in self.teams:
+            runs = [run for run, step, *_ in reports if step == "right" and self.runs.get(run, [None])[0] is team]
+            assert runs[::2] == runs[1::2]
 
     def check_round(self):
         self.heal(set(self.severed))
         for run, (team, steps) in self.runs.items():
             self.check_run(run, team, steps)
+        self.check_locks()
         stored = self.operator.api("GET", "/api/v1/namespaces/team-payments/configmaps")["items"]
         assert {item["metadata"]["name"] for item in stored} == self.objects
         assert self.operator.api("GET", "/api/v1/queue")["items"] == []
@@ -244,6 +300,16 @@ class World:
         return found
 
 
+def move_to_small_volume(lab, role):
+    role.process.stop()
+    earlier = role.data.rename(lab.new_path("earlier"))
+    role.data.mkdir()
+    lab.run("mount", "-t", "tmpfs", "-o", f"size={VOLUME},mode=700", "volume", role.data)
+    lab.run("cp", "-a", f"{earlier}/.", role.data)
+    role.start()
+    role.wait_until_ready()
+
+
 def is_resident(command):
     return command.startswith("sshd") or "varroa agent" in command
 
@@ -267,16 +333,20 @@ def children(process):
     return [pid for task in Path(f"/proc/{process.pid}/task").iterdir() for pid in read(task / "children").split()]
 
 
-def test_no_fault_loses_repeats_or_leaks_anything(lab, serve, docker):
-    chance = random.Random(int(os.environ.get("VARROA_CHAOS_SEED", 1)))
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + SHARDS))
+def test_no_fault_loses_repeats_or_leaks_anything(lab, serve, docker, seed):
+    chance = random.Random(seed)
     world = World(lab, serve, docker)
     deck = [world.kill] * 4 + [world.partition] * 3 + [world.stop] * 2 + [world.kill_all, world.freeze, world.cut_cloud]
+    deck += [world.fill_disk] * 2
     for done in range(FAULTS):
         if done % FAULTS_PER_ROUND == 0:
             chance.shuffle(deck)
             world.add_work()
         if done % 2 == 0:
             world.add_work()
+        if chance.random() < 0.3:
+            world.answer_inputs()
         time.sleep(1.5 * chance.random())
         is_outage = done % FAULTS_PER_OUTAGE == FAULTS_PER_OUTAGE // 2
         world.do_harm(world.outage if is_outage else deck[done % FAULTS_PER_ROUND], chance)
