@@ -18,6 +18,7 @@ struct VrOutbox {
     GHashTable *notices; /* by key */
     GHashTable *teams;   /* Load, by uid */
     VrTimer *pump;
+    uint64_t posted, stored; /* statuses, in this process */
 };
 
 typedef struct {
@@ -28,9 +29,10 @@ typedef struct {
     VrOperator *op;
     char *key;
     Load *load;
-    json_t *status; /* that of vr_forge_status_request(), with "key", "teamUid", "pipeline", "source" and
-                       "since" */
-    json_t *sent;   /* while a request is out */
+    json_t *status;  /* that of vr_forge_status_request(), with "key", "teamUid", "pipeline", "source" and
+                        "since" */
+    json_t *sent;    /* while a request is out */
+    uint64_t serial; /* it is on disk once so many are */
     int64_t due;
     unsigned failures;
 } Notice;
@@ -62,6 +64,7 @@ static bool enqueue(VrOperator *op, json_t *status)
     }
     json_decref(notice->status);
     notice->status = json_incref(status);
+    notice->serial = ++op->outbox->posted;
     return true;
 }
 
@@ -182,7 +185,8 @@ static void pump(void *data)
     g_hash_table_iter_init(&notices, op->outbox->notices);
     for (Notice *notice; g_hash_table_iter_next(&notices, NULL, (void **)&notice);) {
         g_autoptr(GError) error = NULL;
-        if (notice->sent || notice->load->sending >= MAX_SENDING_PER_TEAM)
+        if (notice->sent || notice->serial > op->outbox->stored ||
+            notice->load->sending >= MAX_SENDING_PER_TEAM)
             continue;
         if (notice->due <= now && !send_notice(notice, &error) && settle(notice, error, 0))
             g_hash_table_iter_remove(&notices);
@@ -203,6 +207,7 @@ bool vr_statuses_open(VrOperator *op, GError **error)
     json_auto_t *statuses = vr_store_load(op->store, RECORD_KIND, error);
     for (size_t i = 0; i < json_array_size(statuses); i++)
         enqueue(op, json_array_get(statuses, i));
+    op->outbox->stored = op->outbox->posted;
     vr_timer_start(op->outbox->pump, 0);
     return statuses != NULL;
 }
@@ -220,7 +225,9 @@ void vr_statuses_close(VrOperator *op)
 
 static void on_stored(void *data, const GError *stall)
 {
-    vr_timer_start(((VrOperator *)data)->outbox->pump, 0);
+    VrOutbox *outbox = ((VrOperator *)data)->outbox;
+    outbox->stored++;
+    vr_timer_start(outbox->pump, 0);
 }
 
 /* A failure's reason stays here, since the forge's readers may not be the team. */
