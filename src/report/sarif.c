@@ -35,10 +35,13 @@ static const char *kept_at(Run *run, const json_t *doc, const char *path)
     return kept(run, vr_json_at(doc, path));
 }
 
-/* -1 unless it is a number that fits. */
+/* -1 unless it is a number that fits, which may be in quotes. */
 static int number_at(const json_t *doc, const char *path)
 {
     const json_t *value = vr_json_at(doc, path);
+    int64_t written;
+    if (vr_text_to_int(json_string_value(value), 0, G_MAXINT, &written))
+        return (int)written;
     double number = json_is_number(value) ? json_number_value(value) : -1;
     return number >= 0 && number <= G_MAXINT ? (int)number : -1;
 }

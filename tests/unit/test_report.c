@@ -222,7 +222,7 @@ static const char spotbugs[] =
 static const char sarif[] =
     SARIF("{'results':[{'ruleId':'R','ruleId':'A','message':{'text':'{{x}} \\u0000\\ud800\\ud83d\\ude00'},"
           "'locations':[{'physicalLocation':{'artifactLocation':{'uri':'file:///ws/a%20b.c'},"
-          "'region':{'startLine':1,'endLine':99999999999999999999,'startColumn':3}}}]},"
+          "'region':{'startLine':1,'endLine':99999999999999999999,'startColumn':'3'}}}]},"
           "{'ruleIndex':0,'message':{'id':'m','arguments':['v']},"
           "'locations':[{'physicalLocation':{'artifactLocation':{'index':0}}}]},"
           "{'kind':'pass'},{'baselineState':'absent'},{'suppressions':[{'kind':'inSource'}]}],"
