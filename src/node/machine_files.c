@@ -82,7 +82,7 @@ VrChore *vr_machine_list_workspaces(VrMachine *machine, const char *root, const 
         dialect->append_call(script, (const char *[]){"stamp", query->stamp, NULL});
         dialect->append_call(script, (const char *[]){"workspaces", days, NULL});
     }
-    dialect->append_call(script, (const char *[]){"measure", NULL});
+    dialect->append_call(script, (const char *[]){"disk", NULL});
     return vr_machine_transfer(machine, root, script, sink, callback, data);
 }
 

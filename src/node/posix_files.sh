@@ -204,7 +204,7 @@ _vr_workspaces() (
 )
 
 # A device's name may have spaces, so the numbers are found from the percentage that follows them.
-_vr_measure() (
+_vr_disk() (
     set -f
     # shellcheck disable=SC2046 # its words
     set -- $(LC_ALL=C df -Pk "$_vr_root/jobs/${_vr_state##*/}/.")

@@ -213,7 +213,7 @@ function Invoke-Workspaces([int]$days) {
 }
 
 # .NET cannot measure a network share.
-function Invoke-Measure {
+function Invoke-Disk {
     try { $drive = [IO.DriveInfo]::new((Get-Jobs $shell.node)) } catch { return }
     if (!$drive.IsReady) { return }
     Send-Mark size ($drive.TotalSize -shr 10)
@@ -242,7 +242,7 @@ function Invoke-FileCall($name, $words) {
         touch { Invoke-Touch @words }
         stamp { Invoke-Stamp @words }
         workspaces { Invoke-Workspaces @words }
-        measure { Invoke-Measure }
+        disk { Invoke-Disk }
         trash { Invoke-Trash @words }
         purge { Invoke-Purge }
         default { throw "PowerShell has no call named $name" }
