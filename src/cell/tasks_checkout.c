@@ -1,5 +1,6 @@
 /* A checkout into a directory that earlier builds have used. As with git, what they made stays, and what the
  * source no longer has goes. To tell the two apart, the node keeps a list of what each directory was given.
+ * The old .git's index adds what a build's own git has brought in since.
  */
 #include <fcntl.h>
 #include <string.h>
@@ -9,12 +10,15 @@
 #include "varroa/base/crypto.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/model/git_index.h"
 #include "varroa/model/repository.h"
 
 #define MAX_LIST_BYTES ((size_t)64 << 20)
+#define MAX_INDEX_BYTES ((size_t)256 << 20)
 
 enum {
     RECALLING,
+    READING_INDEX,
     REMOVING,
     RECORDING,
     UNPACKING
@@ -32,15 +36,61 @@ static char *list_path(const VrTask *task)
     return vr_station_path(task->agent->station, "jobs", ".checkouts", digest, NULL);
 }
 
+/* JSON holds only UTF-8, so any other name is written as {"base64"}. */
+static GBytes *write_list(const json_t *paths)
+{
+    json_auto_t *list = json_array();
+    size_t index;
+    json_t *entry;
+    json_array_foreach (paths, index, entry) {
+        const char *path = json_string_value(entry);
+        g_autofree char *encoded =
+            g_utf8_validate(path, -1, NULL) ? NULL : g_base64_encode((const guchar *)path, strlen(path));
+        json_array_append_new(list, encoded ? json_pack("{ss}", "base64", encoded) : json_incref(entry));
+    }
+    return vr_json_line(list);
+}
+
+static json_t *read_list(const GByteArray *bytes)
+{
+    json_t *list = json_loadb((const char *)bytes->data ?: "", bytes->len, 0, NULL), *entry;
+    size_t index, length;
+    json_array_foreach (list, index, entry) {
+        if (!vr_json_str(entry, "base64"))
+            continue;
+        g_autofree guchar *path = g_base64_decode(vr_json_str(entry, "base64"), &length);
+        json_array_set_new(list, index, json_stringn_nocheck((const char *)path, length));
+    }
+    return list;
+}
+
+/* A file that is not there is as good as an empty one. */
+static bool has_read(VrTask *task, const VrChoreResult *result, const char *what)
+{
+    bool is_absent = result->outcome == VR_CHORE_REFUSED && task->bytes->len == 0;
+    return vr_task_chore_done(task, is_absent ? &(VrChoreResult){VR_CHORE_DONE} : result, "read", what);
+}
+
 static void on_recalled(void *data, const VrChoreResult *result)
 {
     VrTask *task = data;
-    bool is_first = result->outcome == VR_CHORE_REFUSED && task->bytes->len == 0;
-    if (!vr_task_chore_done(task, is_first ? &(VrChoreResult){VR_CHORE_DONE} : result, "read",
-                            "the list of the last checkout"))
+    if (!has_read(task, result, "the list of the last checkout"))
         return;
-    vr_json_put(task->notes, "before",
-                json_loadb((const char *)task->bytes->data ?: "", task->bytes->len, 0, NULL));
+    json_t *before = read_list(task->bytes);
+    bool replaces_git = before && vr_json_contains(json_object_get(task->notes, "now"), ".git/");
+    vr_json_put(task->notes, "before", before);
+    vr_task_expect_bytes(task, 0);
+    vr_task_enter(task, replaces_git ? READING_INDEX : REMOVING);
+}
+
+static void on_index_read(void *data, const VrChoreResult *result)
+{
+    VrTask *task = data;
+    if (!has_read(task, result, "the workspace's .git/index"))
+        return;
+    size_t id_bytes = strlen(vr_json_text(task->notes, "answer.commit")) / 2;
+    json_auto_t *tracked = vr_git_index_paths(task->bytes->data, task->bytes->len, id_bytes);
+    json_array_extend(json_object_get(task->notes, "before"), tracked);
     vr_task_expect_bytes(task, 0);
     vr_task_enter(task, REMOVING);
 }
@@ -102,10 +152,14 @@ static void run(VrTask *task, VrMachine *machine)
     if (task->stage == RECALLING) {
         vr_task_expect_bytes(task, MAX_LIST_BYTES);
         task->chore = vr_machine_read(machine, place.root, list, vr_task_sink, on_recalled, task);
+    } else if (task->stage == READING_INDEX) {
+        g_autofree char *index = g_strconcat(directory_of(task), "/.git/index", NULL);
+        vr_task_expect_bytes(task, MAX_INDEX_BYTES);
+        task->chore = vr_machine_read(machine, place.root, index, vr_task_sink, on_index_read, task);
     } else if (task->stage == REMOVING) {
         remove_stale(task, machine);
     } else if (task->stage == RECORDING) {
-        g_autoptr(GBytes) content = vr_json_line(json_object_get(task->notes, "now"));
+        g_autoptr(GBytes) content = write_list(json_object_get(task->notes, "now"));
         vr_task_write(task, machine, list, content, 0600, on_stage_done);
     } else {
         task->chore = vr_machine_unpack(machine, &place, task->tree, on_stage_done, task);
@@ -130,7 +184,8 @@ static json_t *files_among(const json_t *paths)
         bytes += strlen(path);
         if (json_array_size(files) == VR_PIPELINE_MAX_LISTED_FILES || bytes > VR_PIPELINE_MAX_LISTED_BYTES)
             return json_null();
-        json_array_append(files, entry);
+        g_autofree char *valid = g_utf8_make_valid(path, -1);
+        json_array_append_new(files, json_string(valid));
     }
     return json_incref(files);
 }

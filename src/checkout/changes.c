@@ -11,7 +11,8 @@
 #define MAX_PATH_BYTES 1024
 #define MAX_MESSAGE_COLUMNS 4000
 /* A rename changes both of its paths, and .gitmodules may not hide a submodule's move. */
-#define EVERY_PATH "-z", "--name-status", "--no-renames", "--ignore-submodules=none"
+#define EVERY_PATH "-z", "--no-renames", "--ignore-submodules=none"
+#define SUBMODULE_MODE "160000 "
 
 static const char log_format[] =
     "--format=%H%x00%at%x00%an%x00%ae%x00%<(" G_STRINGIFY(MAX_MESSAGE_COLUMNS) ",trunc)%B";
@@ -27,6 +28,8 @@ typedef struct {
     const char *edit_type; /* of the path that comes next */
     unsigned paths;
     const char *missing_commits, *missing_paths; /* why, if some are */
+    json_t *submodules;                          /* the changed paths that are, or were, such */
+    bool is_submodule;                           /* the path that comes next */
 } Reading;
 
 static const char *edit_type_of(char letter)
@@ -87,13 +90,20 @@ static bool take_log_record(void *data, const char *record, GError **error)
     return true;
 }
 
+/* ":MODE MODE ID ID LETTER", and then the path. */
 static bool take_diff_record(void *data, const char *record, GError **error)
 {
     Reading *reading = data;
     const char *edit_type = g_steal_pointer(&reading->edit_type);
     if (!edit_type) {
-        reading->edit_type = edit_type_of(*record);
+        reading->edit_type = edit_type_of((strrchr(record, ' ') ?: " M")[1]);
+        reading->is_submodule = strstr(record, ":" SUBMODULE_MODE) || strstr(record, " " SUBMODULE_MODE);
         return true;
+    }
+    if (reading->is_submodule) {
+        g_autofree char *path = g_utf8_make_valid(record, -1);
+        reading->submodules = reading->submodules ?: json_array();
+        json_array_append_new(reading->submodules, json_string(path));
     }
     if (g_hash_table_contains(reading->listed, record) ||
         add_path(reading, reading->other_paths, record, edit_type))
@@ -108,20 +118,20 @@ static json_t *compare(VrJob *job, const char *git_dir, const char *base, const 
     g_autofree char *range = g_strconcat(base, "..", commit, NULL);
     g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Reading reading = {json_array(), json_array(), listed, G_N_ELEMENTS(fields)};
-    VrGit git = {VR_WORDS("log", "--no-merges", EVERY_PATH, log_format, range, "--"), .git_dir = git_dir,
-                 .on_record = take_log_record, .data = &reading};
+    VrGit git = {VR_WORDS("log", "--no-merges", "--name-status", EVERY_PATH, log_format, range, "--"),
+                 .git_dir = git_dir, .on_record = take_log_record, .data = &reading};
     if (!vr_git(job, &git, NULL) && !reading.missing_commits)
         reading.missing_commits = "git could not list the commits";
 
     reading.paths = 0;
     reading.edit_type = NULL;
-    git.words = VR_WORDS("diff-tree", "-r", EVERY_PATH, base, commit, "--");
+    git.words = VR_WORDS("diff-tree", "-r", "--raw", EVERY_PATH, base, commit, "--");
     git.on_record = take_diff_record;
     if (!vr_git(job, &git, NULL) && !reading.missing_paths)
         reading.missing_paths = "git could not list the changed paths";
-    return json_pack("{ss s{so so ss* ss*}}", "comparedWith", base, "comparison", "changes", reading.commits,
-                     "otherPaths", reading.other_paths, "missingCommits", reading.missing_commits,
-                     "missingPaths", reading.missing_paths);
+    return json_pack("{ss s{so so* so ss* ss*}}", "comparedWith", base, "comparison", "changes",
+                     reading.commits, "submodules", reading.submodules, "otherPaths", reading.other_paths,
+                     "missingCommits", reading.missing_commits, "missingPaths", reading.missing_paths);
 }
 
 G_GNUC_PRINTF(1, 2) static json_t *unknown(const char *format, ...)

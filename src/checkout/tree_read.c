@@ -85,7 +85,8 @@ json_t *vr_tree_list(int tree, GError **error)
     json_auto_t *paths = json_array();
     for (const char *path; (path = tar_next(tar));) {
         bool lacks_slash = archive_entry_filetype(tar->entry) == AE_IFDIR && !g_str_has_suffix(path, "/");
-        json_array_append_new(paths, json_sprintf("%s%s", path, lacks_slash ? "/" : ""));
+        g_autofree char *listed = g_strconcat(path, lacks_slash ? "/" : "", NULL);
+        json_array_append_new(paths, json_string_nocheck(listed));
     }
     return !tar->broken || fail_to_read(error) ? json_incref(paths) : NULL;
 }

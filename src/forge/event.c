@@ -149,6 +149,13 @@ static bool is_from_fork(const json_t *payload)
     return true;
 }
 
+/* As GitHub, Gitea and GitLab say it. */
+static bool has_new_target(const json_t *payload)
+{
+    return vr_json_at(payload, "changes.base.ref") || vr_json_at(payload, "changes.ref") ||
+           vr_json_at(payload, "changes.target_branch");
+}
+
 /* NULL for what no trigger wants. */
 static const char *occasion_of(const json_t *payload, const Layout *layout)
 {
@@ -162,6 +169,8 @@ static const char *occasion_of(const json_t *payload, const Layout *layout)
         return NULL;
     if (vr_str_equal(action, "approved"))
         return "approve";
+    if (has_new_target(payload))
+        return "update";
     return g_strv_contains(WORDS("update", "edited", "ready_for_review", "labeled", "unlabeled",
                                  "label_updated", "label_cleared"),
                            action)
@@ -207,6 +216,7 @@ static void read_circumstances(json_t *event, const json_t *payload, const Layou
              vr_json_bool(payload, "pull_request.draft") ||
                  vr_json_bool(payload, "object_attributes.draft") ||
                  vr_json_bool(payload, "object_attributes.work_in_progress"));
+    put_flag(event, "hasNewTarget", has_new_target(payload));
     put_flag(event, "wasDraft",
              vr_str_equal(vr_json_str(payload, layout->action), "ready_for_review") ||
                  vr_json_bool(payload, "changes.draft.previous"));

@@ -10,6 +10,7 @@ sources += files(
   'destination.c',
   'export.c',
   'fence.c',
+  'git_index.c',
   'gitlab_executor.c',
   'gitlab_runner.c',
   'glob.c',

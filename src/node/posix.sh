@@ -103,12 +103,12 @@ _vr_capture() {
     _vr_captured=$1
 }
 
-# NAMES: true if sh would drop the variables with these names, as dash does, and _vr_bash can stand in for it.
+# NAMES: true if sh would drop the variables with these names, as dash does. With no _vr_bash, the step then fails.
 _vr_needs_bash() {
     case $(env _vr.kept=1 sh -c env) in *_vr.kept=1*) return 1 ;; esac
     _vr_bash=$(command -v bash) && return
-    printf '[varroa] The sh on this node drops %s. Install bash there, or name another shell after "#!"\n' "$1" >&2
-    return 1
+    printf '[varroa] The sh on this node drops %s. Install bash there, or name a shell after "#!"\n' "$1" >&2
+    exit 126
 }
 
 # RUN STEP OFFSET start|attach

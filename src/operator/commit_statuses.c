@@ -246,6 +246,37 @@ static json_t *describe(const VrRun *run, const char *state)
                         vr_json_bool(run->document, "awaitsApproval") ? "awaits approval" : words[row][1]);
 }
 
+/* A job remembers whether it failed at its present commit. */
+static void note_verdict(const VrRun *run, const json_t *status)
+{
+    const char *result = vr_json_str(run->document, "result");
+    json_t *record = run->job->record;
+    bool has_failed = vr_str_equal(result, "FAILURE") || vr_str_equal(result, "UNSTABLE");
+    bool has_recovered = vr_str_equal(result, "SUCCESS") && json_object_get(record, "failure");
+    if (!(has_failed || has_recovered) ||
+        !vr_str_equal(vr_json_str(status, "commit"), vr_json_str(record, "commit")))
+        return;
+    vr_json_put(record, "failure", has_failed ? json_deep_copy(status) : NULL);
+    vr_job_save(run->op, run->job);
+}
+
+/* Jobs at one commit share a status, and one may have skipped the stage in which another failed. */
+static void yield_to_failure(const VrRun *run, json_t *status)
+{
+    g_autoptr(GPtrArray) jobs = vr_jobs_of(run->tenant, vr_json_text(status, "pipeline"));
+    for (guint i = 0; i < jobs->len; i++) {
+        const json_t *record = ((const VrJob *)jobs->pdata[i])->record;
+        const json_t *failure = json_object_get(record, "failure");
+        if (!vr_str_equal(vr_json_str(failure, "key"), vr_json_str(status, "key")) ||
+            !vr_str_equal(vr_json_str(record, "commit"), vr_json_str(status, "commit")))
+            continue;
+        for (const char *const *field = (const char *[]){"state", "description", "url", NULL}; *field;
+             field++)
+            json_object_set(status, *field, json_object_get(failure, *field));
+        return;
+    }
+}
+
 void vr_statuses_post(const VrRun *run)
 {
     VrOperator *op = run->op;
@@ -272,6 +303,9 @@ void vr_statuses_post(const VrRun *run)
         "source", vr_json_text(built, "url"), "since", (json_int_t)vr_wall_ms(), "commit", commit, "context", context,
         "state", state, "description", describe(run, state), "url", json_sprintf("%s/runs/%s", op->link_url, run->id),
         "branch", kind == VR_JOB_CHANGE ? NULL : name ?: vr_json_str(built, "branch"));
+    note_verdict(run, status);
+    if (vr_str_equal(state, "SUCCESS"))
+        yield_to_failure(run, status);
     if (!enqueue(op, status))
         return;
     vr_store_put(op->store, RECORD_KIND, key, status, false);

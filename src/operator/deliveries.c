@@ -126,6 +126,14 @@ static bool check_hooks_count(const VrJob *job, GError **error)
                    "its pollSCM has ignorePostCommitHooks, so it waits for the next poll");
 }
 
+/* A pull request's changes count from its target, so with another one its commit is yet to be judged. */
+static bool has_commit(const VrJob *job, const json_t *event)
+{
+    return job && vr_str_equal(vr_json_str(job->record, "commit"), vr_json_str(event, "commit")) &&
+           (!vr_json_bool(event, "hasNewTarget") ||
+            vr_str_equal(vr_json_str(job->record, "change.target"), vr_json_str(event, "change.target")));
+}
+
 static bool check_wanted(const VrTenant *tenant, const json_t *pipeline, const json_t *event, GError **error)
 {
     const char *ref = vr_json_text(event, "ref"), *target = vr_json_str(event, "change.target");
@@ -137,8 +145,7 @@ static bool check_wanted(const VrTenant *tenant, const json_t *pipeline, const j
     const VrJob *job = vr_job_find(tenant, pipeline, ref);
     if (!check_hooks_count(job, error) || (filter && !vr_filter_passes(filter, event, error)))
         return false;
-    return !job || !vr_str_equal(vr_json_str(job->record, "commit"), vr_json_str(event, "commit")) ||
-           vr_filter_repeats(filter, event) ||
+    return !has_commit(job, event) || vr_filter_repeats(filter, event) ||
            vr_fail(error, VR_ERROR_INVALID, "%s #%" G_GINT64_FORMAT " already has that commit",
                    vr_json_text(job->record, "name"), vr_json_int(job->record, "commitRun"));
 }

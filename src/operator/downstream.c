@@ -1,7 +1,6 @@
 #include <string.h>
 
 #include "triggers.h"
-#include "varroa/base/log.h"
 #include "varroa/base/text.h"
 #include "varroa/model/repository.h"
 #include "varroa/store/ledger.h"
@@ -193,7 +192,7 @@ void vr_downstream_follow(const VrRun *finished)
 
     g_autoptr(GPtrArray) jobs = vr_jobs_of(finished->tenant, NULL);
     for (guint i = 0; i < jobs->len; i++) {
-        const VrJob *job = jobs->pdata[i];
+        VrJob *job = jobs->pdata[i];
         const json_t *pipeline =
             job != finished->job && follows(job, finished) ? vr_job_pipeline(finished->op, job) : NULL;
         g_autoptr(GError) error = NULL;
@@ -203,8 +202,7 @@ void vr_downstream_follow(const VrRun *finished)
             vr_json_put_str(order, "ref", vr_json_str(job->record, "ref"));
             vr_order_place(finished->op, job->tenant, pipeline, order, &error);
         }
-        if (error)
-            vr_log("operator", "cannot start %s after its upstream job: %s",
-                   vr_json_text(job->record, "fullName"), error->message);
+        if (order || error)
+            vr_trigger_note_outcome(job, "upstream", error);
     }
 }

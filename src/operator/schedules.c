@@ -1,7 +1,6 @@
 #include "listings.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
-#include "varroa/base/log.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cron.h"
 
@@ -88,9 +87,8 @@ static void build(VrOperator *op, VrJob *job, const json_t *pipeline, json_t *pa
     json_auto_t *order = json_pack("{ss ss sO* sO* ss*}", "cause", "Cron", "user", "timer", "ref",
                                    json_object_get(job->record, "ref"), "params", params, "causeClass",
                                    params ? "ParameterizedTimerTriggerCause" : NULL);
-    if (!vr_order_place(op, job->tenant, pipeline, order, &error))
-        vr_log("operator", "cannot start %s on its schedule: %s", vr_json_text(job->record, "fullName"),
-               error->message);
+    vr_order_place(op, job->tenant, pipeline, order, &error);
+    vr_trigger_note_outcome(job, "its schedule", error);
 }
 
 /* Lines that are due together with the same parameters share a run. */

@@ -1,6 +1,7 @@
 /* Triggers that are declared and cannot fire. */
 #include "triggers.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/log.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cron.h"
 #include "varroa/pipeline/check.h"
@@ -83,6 +84,10 @@ json_t *vr_trigger_warnings(const VrJob *job)
     }
     if (!vr_job_follows_branch(job))
         return warnings;
+    const char *trigger;
+    json_t *miss;
+    json_object_foreach (json_object_get(job->record, "missed"), trigger, miss)
+        warn(warnings, "%s started no run at %s", trigger, json_string_value(miss));
     check_upstream(warnings, job);
     check_webhooks(warnings, properties, vr_job_pipeline(job->op, job));
     return warnings;
@@ -128,4 +133,19 @@ void vr_trigger_warnings_show(const VrJob *job)
              vr_json_text(job->record, "fullName"));
     vr_pipeline_set_status(job->op, pipeline, "warnings",
                            json_array_size(warnings) > 0 ? json_incref(warnings) : NULL);
+}
+
+void vr_trigger_note_outcome(VrJob *job, const char *trigger, const GError *error)
+{
+    g_autofree char *path = g_strconcat("missed.", trigger, NULL);
+    if (!error && !vr_json_at(job->record, path))
+        return;
+    g_autofree char *now = vr_time_format(vr_wall_ms());
+    g_autofree char *miss = error ? g_strconcat(now, ": ", error->message, NULL) : NULL;
+    if (error)
+        vr_log("operator", "%s: %s started no run: %s", vr_json_text(job->record, "fullName"), trigger,
+               error->message);
+    vr_json_put_str(job->record, path, miss);
+    vr_job_save(job->op, job);
+    vr_trigger_warnings_show(job);
 }

@@ -81,6 +81,9 @@ void vr_watched_poll_cancel(void *poll);
 json_t *vr_trigger_warnings(const VrJob *job);
 /* Stages the Pipeline's status.warnings, if @job is its primary one. */
 void vr_trigger_warnings_show(const VrJob *job);
+/* After "its schedule" or "upstream" has fired. An @error is a warning until that @trigger next starts a run.
+ */
+void vr_trigger_note_outcome(VrJob *job, const char *trigger, const GError *error);
 
 /* downstream.c, properties.c and libraries.c */
 extern const VrAskKind vr_ask_build, vr_ask_properties, vr_ask_library;

@@ -6,8 +6,8 @@
 
 static json_t *set_from(json_t *message)
 {
-    static const char *const fields[] = {"url",   "ref",       "changes",        "otherPaths",  "head",
-                                         "files", "hasNoBase", "missingCommits", "missingPaths"};
+    static const char *const fields[] = {"url",  "ref",   "changes",   "otherPaths",     "submodules",
+                                         "head", "files", "hasNoBase", "missingCommits", "missingPaths"};
     json_t *set = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
         vr_json_put(set, fields[i], json_incref(json_object_get(message, fields[i])));

@@ -198,9 +198,30 @@ static VrValue has_message(VrStepCall *step, const json_t *commit)
     return in_title.boolean ? in_title : vr_regex_matches(step->groovy, anywhere, message);
 }
 
+static bool may_match_below(const VrStepCall *step, const char *directory)
+{
+    if (vr_str_equal(vr_json_str(step->arguments, "comparator"), "REGEXP"))
+        return true;
+    g_autoptr(VrGlob) glob = vr_glob_from_ant(vr_json_text(step->arguments, "pattern"),
+                                              !vr_json_bool(step->arguments, "caseSensitive"));
+    return glob && vr_glob_progress(glob, directory) != 0;
+}
+
 static VrValue test_changeset(VrStepCall *step)
 {
-    return any_change(step, touches_path, "missingPaths");
+    VrValue verdict = vr_try(any_change(step, touches_path, "missingPaths"));
+    if (!is(verdict, false))
+        return verdict;
+    size_t i, j;
+    const json_t *set, *path;
+    json_array_foreach (step->flow->changes, i, set) {
+        json_array_foreach (json_object_get(set, "submodules"), j, path) {
+            if (may_match_below(step, json_string_value(path)))
+                return unknown(step, vr_keep(step->flow, "any file of the submodule %s may have changed",
+                                             json_string_value(path)));
+        }
+    }
+    return verdict;
 }
 
 static VrValue test_changelog(VrStepCall *step)

@@ -89,9 +89,9 @@ static void choose_format(Reader *reader, const char *root)
             reader->format = formats[i];
     }
     reader->format = reader->format ?: reader->fallback;
-    if (reader->format)
-        reader->state = g_malloc0(reader->format->state_size);
     reader->foreign = !reader->format;
+    reader->format = reader->format ?: &vr_foreign_format;
+    reader->state = g_malloc0(reader->format->state_size);
     if (reader->declarations > 0 || (reader->foreign && !reader->expected))
         stop(reader);
 }
@@ -277,7 +277,7 @@ const char *vr_xml_read(VrSink *sink, char *text, bool expected, const VrXmlForm
     if (!reader.parser)
         g_error("out of memory");
     bool parsed = parse(&reader, text);
-    if (!parsed && (reader.format || (expected && !(reader.foreign && reader.stopped))))
+    if (!parsed && (reader.foreign ? !reader.stopped : reader.format || expected))
         explain(&reader, skipped_lines, error);
     bool is_report =
         parsed && reader.format && (!reader.format->finish || reader.format->finish(reader.state, error));

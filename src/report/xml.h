@@ -31,7 +31,7 @@ typedef struct {
 } VrXmlFormat;
 
 extern const VrXmlFormat vr_junit_format, vr_checkstyle_format, vr_pmd_format, vr_cpd_format,
-    vr_spotbugs_format, vr_other_tests_format;
+    vr_spotbugs_format, vr_other_tests_format, vr_foreign_format;
 
 /* PMD and CPD both say in this way that they could not analyse a file. Other elements are passed over. */
 void vr_pmd_read_error(VrSink *sink, const char *tool, const VrXmlElement *element);

@@ -49,12 +49,11 @@ def test_a_variable_that_no_shell_can_set_keeps_its_secret_and_its_failure(lab, 
     assert server.follow("--env", "UID=1", "--", "./a=b", code=1).run["exitCode"] == 127
 
 
-def test_a_node_whose_shells_drop_a_variable_says_so(lab, server):
+def test_a_step_fails_on_a_node_whose_shells_drop_its_variable(lab, server):
     server.add_inbound_runner("box", env={"PATH": str(machines.busybox_tools(lab, sh="dash"))})
-    done = pipelines.run(
-        server, "node { withEnv(['a.b=1']) { echo '> ' + sh(script: 'printf x', returnStdout: true) } }"
-    )
-    assert "The sh on this node drops a.b. Install bash" in done.stdout and said(done.stdout) == ["x"]
+    steps = r"""sh '#!/bin/sh\necho "> named"'; sh 'echo "> plain"'"""
+    done = pipelines.run(server, f"node {{ withEnv(['a.b=1']) {{ {steps} }} }}", code=1)
+    assert "The sh on this node drops a.b. Install bash" in done.stdout and said(done.stdout) == ["named"]
 
 
 def test_names_ignore_case_on_windows(tmp_path):

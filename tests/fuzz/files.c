@@ -6,6 +6,7 @@
 #include "fuzz.h"
 #include "varroa/base/file.h"
 #include "varroa/checkout/tree.h"
+#include "varroa/model/git_index.h"
 #include "varroa/model/run.h"
 #include "varroa/report/report.h"
 
@@ -132,4 +133,12 @@ static void fuzz_tar(const Input *input)
     agrees(files, &error);
 }
 
-const Target file_targets[] = {{"report", fuzz_report}, {"sarif", fuzz_sarif, true}, {"tar", fuzz_tar}, {0}};
+static void fuzz_index(const Input *input)
+{
+    json_auto_t *paths = vr_git_index_paths((const guint8 *)input->bytes, input->length, 20);
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        expect(json_string_length(json_array_get(paths, i)) < PATH_MAX);
+}
+
+const Target file_targets[] = {
+    {"report", fuzz_report}, {"sarif", fuzz_sarif, true}, {"tar", fuzz_tar}, {"index", fuzz_index}, {0}};

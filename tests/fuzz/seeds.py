@@ -42,6 +42,14 @@ def tars():
     ]
 
 
+def git_index(version, *names):
+    entry = bytes(24) + (0o100644).to_bytes(4, "big") + bytes(33)
+    entries = [
+        entry + bytes([len(name)]) + (b"\0" + name + b"\0" if version == 4 else name + bytes(7)) for name in names
+    ]
+    return b"DIRC" + version.to_bytes(4, "big") + len(names).to_bytes(4, "big") + b"".join(entries)
+
+
 def frame(payload, opcode=2, masked=True):
     return bytes([0x80 | opcode, 0x80 * masked | len(payload)]) + bytes(4 * masked) + payload
 
@@ -57,6 +65,7 @@ def main(directory):
     seeds["jenkinsfile"] += examples("groovy") + groovy_cases()
     seeds["yaml"] += examples("yaml")
     seeds["tar"] = tars()
+    seeds["index"] = [git_index(2, b"a/b", b"a/c"), git_index(4, b"a/b")]
     seeds["agent"] = [agent_frames()]
     seeds["websocket"] = [frame(b"\1out", masked=False) + frame(b"ping", 9, False) + frame(b"\3\350", 8, False)]
     seeds["docker"] = [b"\1\0\0\0\0\0\0\3out\2\0\0\0\0\0\0\1e\1\0\0\0\0\0\0\0"]

@@ -31,7 +31,7 @@ bool vr_upload_to_tree(int upload, int tree, const atomic_bool *cancelled, GErro
 bool vr_packed_to_tree(int packed, const json_t *wanted, unsigned denied_modes, int tree,
                        const atomic_bool *cancelled, GError **error);
 
-/* Each path in a @tree, in order; a directory's ends in "/". */
+/* Each path in a @tree, in order; a directory's ends in "/". They need not be UTF-8. */
 json_t *vr_tree_list(int tree, GError **error);
 /* The content of its regular file at @path, which is at most @limit bytes. */
 GBytes *vr_tree_read(int tree, const char *path, size_t limit, GError **error);

@@ -14,7 +14,8 @@
  *    It may name the team's implicit "libraries". A Pipeline's run has "jobKey", which no other job has, and
  *    a retry the first run's cause as "retriedCause". A cloned source has a "commit", and adds its CHANGES:
  *    "changes": [{"commit", "author", "email", "message", "time", "paths": [{"path", "editType"}]}], newest
- *    first; "otherPaths"?, which changed in none of those; why "missingCommits"? and "missingPaths"?;
+ *    first; "otherPaths"?, which changed in none of those; the paths of the "submodules"? that changed;
+ *    why "missingCommits"? and "missingPaths"?;
  *    "hasNoBase"?, and then for a checkout its "files"; and if no commit is listed, the "head"? to stand in
  *   {"op": "abort", "reason", "result"?}   interrupts every branch; "post" and "finally" blocks still run.
  *                               The result is ABORTED unless given
