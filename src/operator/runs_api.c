@@ -108,6 +108,17 @@ bool vr_handle_run_submit(VrCall *call, GError **error)
     return key ? submit_once(call, team, request, key, error) : submit(call, team, request, NULL, error);
 }
 
+/* The branches may have moved on since the run that is repeated. */
+static void pin_commits(json_t *request, const json_t *view)
+{
+    json_t *repositories = json_deep_copy(json_object_get(request, "repositories")), *repository;
+    size_t index;
+    json_array_foreach (repositories, index, repository)
+        vr_json_put_str(repository, "commit",
+                        vr_json_str(json_array_get(json_object_get(view, "repositories"), index), "commit"));
+    vr_json_put(request, "repositories", repositories);
+}
+
 bool vr_handle_run_retry(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
@@ -130,6 +141,7 @@ bool vr_handle_run_retry(VrCall *call, GError **error)
         return vr_call_retry_pipeline(call, view, vr_json_at(row, "input.order"), error);
     json_auto_t *request = json_copy(json_object_get(row, "input"));
     json_object_del(request, "idempotencyKey");
+    pin_commits(request, view);
     return submit(call, team, request, id, error);
 }
 

@@ -134,3 +134,16 @@ def test_a_schedule_or_an_upstream_job_that_could_start_no_run_is_named(lab, ser
     server.apply(secret)
     output(server, "first")
     assert warnings("second") == ""
+
+
+def test_a_retry_is_of_the_commits_that_failed(lab, server):
+    server.add_inbound_runner("box")
+    host = GitServer(lab)
+    app, tools = host.add("app", {"Jenkinsfile": "error 'broken'"}), host.add("tools", {"check": "exit 1"})
+    command = server.follow("--repo", app.url, "--repo", f"tools={tools.url}#main", "--", "sh", "tools/check", code=1)
+    pipeline = server.follow("--repo", app.url, "--file", "Jenkinsfile", code=1)
+    app.commit({"Jenkinsfile": "echo 'mended'"})
+    tools.commit({"check": "exit 0"})
+    for failed in (command.run, pipeline.run):
+        again = server.finish(server.ctl("retry", failed["id"]).stdout.strip())
+        assert (again["result"], again["repositories"]) == ("FAILURE", failed["repositories"])
