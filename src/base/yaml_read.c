@@ -25,6 +25,7 @@ typedef struct {
     unsigned aliased_collections; /* in this document */
     Cost spent;
     unsigned deepest;
+    json_t *(*plain)(const char *text); /* reads a scalar that has no quotes */
     bool syntax_fault;
     GError **error;
 } Reader;
@@ -141,6 +142,35 @@ static json_t *plain_scalar(const char *text)
     return end && !*end && isfinite(real) ? json_real(real) : json_string(text);
 }
 
+/* Of YAML 1.1's numbers, those in base 60 and those that JSON cannot hold stay text. */
+static json_t *number_1_1(const char *text)
+{
+    g_autoptr(GString) bare = g_string_new(text + (*text == '-' || *text == '+'));
+    if (!g_ascii_isdigit(*bare->str) && *bare->str != '.')
+        return NULL;
+    g_string_replace(bare, "_", "", 0);
+    const char *digits = bare->str;
+    int sign = *text == '-' ? -1 : 1;
+    unsigned base = *digits != '0' ? 10 : digits[1] == 'x' ? 16 : digits[1] == 'b' ? 2 : 8;
+    guint64 whole;
+    if (g_ascii_string_to_unsigned(digits + (base == 16 || base == 2 ? 2 : 0), base, 0, INT64_MAX, &whole,
+                                   NULL))
+        return json_integer(sign * (json_int_t)whole);
+    char *end = NULL;
+    double real =
+        base != 16 && strpbrk(digits, ".eE") && !strchr(digits, 'X') ? g_ascii_strtod(digits, &end) : 0;
+    return end && !*end ? json_real(sign * real) : NULL;
+}
+
+static json_t *plain_scalar_1_1(const char *text)
+{
+    if (is_one_of(text, "yes", "Yes", "YES") || is_one_of(text, "on", "On", "ON"))
+        return json_true();
+    if (is_one_of(text, "no", "No", "NO") || is_one_of(text, "off", "Off", "OFF"))
+        return json_false();
+    return number_1_1(text) ?: plain_scalar(text);
+}
+
 static json_t *read_scalar(Reader *reader)
 {
     const char *text = (const char *)reader->event.data.scalar.value;
@@ -151,7 +181,7 @@ static json_t *read_scalar(Reader *reader)
         return json_string(text);
     if (tag && !g_str_has_prefix(tag, "tag:yaml.org,2002:"))
         return refuse(reader, "custom tags are not supported; quote a value that starts with \"!\"");
-    return tag || reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE ? plain_scalar(text)
+    return tag || reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE ? reader->plain(text)
                                                                              : json_string(text);
 }
 
@@ -319,7 +349,7 @@ static GString *without_byte_order_marks(GBytes *bytes)
     return clean;
 }
 
-GPtrArray *vr_yaml_parse(const char *name, GBytes *text, GError **error)
+static GPtrArray *parse(const char *name, GBytes *text, json_t *(*plain)(const char *text), GError **error)
 {
     if (g_bytes_get_size(text) > VR_YAML_MAX_BYTES) {
         vr_fail(error, VR_ERROR_TOO_LARGE, "%s is larger than the limit of %zu MiB", name,
@@ -330,7 +360,7 @@ GPtrArray *vr_yaml_parse(const char *name, GBytes *text, GError **error)
     g_autoptr(GPtrArray) documents = g_ptr_array_new_with_free_func(document_free);
     g_autoptr(GHashTable) anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, anchor_free);
     g_autoptr(GError) fault = NULL;
-    Reader reader = {.name = name, .anchors = anchors, .error = &fault};
+    Reader reader = {.name = name, .anchors = anchors, .plain = plain, .error = &fault};
 
     yaml_parser_initialize(&reader.parser);
     yaml_parser_set_input_string(&reader.parser, (const guchar *)clean->str, clean->len);
@@ -344,6 +374,16 @@ GPtrArray *vr_yaml_parse(const char *name, GBytes *text, GError **error)
     if (!values)
         g_propagate_error(error, g_steal_pointer(&fault));
     return values;
+}
+
+GPtrArray *vr_yaml_parse(const char *name, GBytes *text, GError **error)
+{
+    return parse(name, text, plain_scalar, error);
+}
+
+GPtrArray *vr_yaml_parse_1_1(const char *name, GBytes *text, GError **error)
+{
+    return parse(name, text, plain_scalar_1_1, error);
 }
 
 unsigned vr_document_line(const VrDocument *document, const char *field)

@@ -22,7 +22,7 @@ static json_t *find_retried(const VrOperator *op, const json_t *document)
     return json_incref(json_object_get(row, "run"));
 }
 
-/* What started the first of a line of retries. */
+/* What started the first of a line of retries: {"retriedCause", "retriedUser"}, or NULL for a person. */
 static json_t *first_cause(const VrOperator *op, json_t *retried)
 {
     json_auto_t *first = json_incref(retried);
@@ -34,7 +34,9 @@ static json_t *first_cause(const VrOperator *op, json_t *retried)
         first = earlier;
     }
     const char *cause = vr_job_cause_class(first);
-    return cause ? json_string(cause) : NULL;
+    return cause ? json_pack("{ss ss}", "retriedCause", cause, "retriedUser",
+                             vr_json_text(first, "submittedBy"))
+                 : NULL;
 }
 
 /* The branch that the run's own is to be merged into. */
@@ -67,9 +69,10 @@ void vr_baseline_choose(VrRun *run)
     /* A retry of a run that knew no base knows none either. */
     bool had_none = is_retry && vr_json_at(earlier, "startDelay.checkoutMs") && !since;
     vr_json_put(run->notes, "baseline",
-                json_pack("{ss* ss* so so*}", "since", since, "mergeTarget",
-                          had_none ? NULL : merge_target(run), "checkouts", checkouts, "retriedCause",
-                          is_retry ? first_cause(run->op, earlier) : NULL));
+                json_pack("{ss* ss* so}", "since", since, "mergeTarget", had_none ? NULL : merge_target(run),
+                          "checkouts", checkouts));
+    json_auto_t *cause = is_retry ? first_cause(run->op, earlier) : NULL;
+    json_object_update(json_object_get(run->notes, "baseline"), cause);
 }
 
 void vr_baseline_describe(const VrRun *run, json_t *entry)
@@ -83,6 +86,7 @@ void vr_baseline_describe(const VrRun *run, json_t *entry)
     vr_json_put(entry, "repositories", repositories);
     vr_json_put(entry, "baselines", json_incref(vr_json_at(run->notes, "baseline.checkouts")));
     vr_json_put_str(entry, "pipeline.retriedCause", vr_json_str(run->notes, "baseline.retriedCause"));
+    vr_json_put_str(entry, "pipeline.retriedUser", vr_json_str(run->notes, "baseline.retriedUser"));
 }
 
 void vr_baseline_add_checkout(VrRun *run, json_t *checkout)

@@ -219,12 +219,28 @@ const char *vr_job_cause_class(const json_t *run)
     return NULL;
 }
 
+/* NULL if it has none. A password's default is masked only once the pipeline has declared it. */
+static json_t *saved_parameters(const VrJob *job)
+{
+    json_auto_t *saved = json_array();
+    size_t index;
+    const json_t *parameter;
+    json_array_foreach (vr_json_at(job->record, "properties.parameters"), index, parameter) {
+        if (!vr_str_equal(vr_json_str(parameter, "type"), "password"))
+            json_array_append_new(saved, json_pack("{ss ss sO*}", "name", vr_json_text(parameter, "name"),
+                                                   "type", vr_json_text(parameter, "type"), "default",
+                                                   json_object_get(parameter, "default")));
+    }
+    return json_array_size(saved) ? json_incref(saved) : NULL;
+}
+
 void vr_job_describe(const VrRun *run, json_t *entry)
 {
     json_t *start = json_object_get(entry, "pipeline");
     vr_json_put_str(start, "job", vr_json_str(run->request, "names.fullName"));
     vr_json_put_str(start, "jobKey", vr_json_str(run->request, "names.key"));
     vr_json_put_str(entry, "workspace", vr_json_str(run->request, "names.workspace"));
+    vr_json_put(start, "savedParameters", saved_parameters(run->job));
     vr_json_put_str(start, "cause", vr_job_cause_class(run->document));
 }
 

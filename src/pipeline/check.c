@@ -98,8 +98,28 @@ void vr_inspect_refuse_name(VrInspection *inspection, const VrSyntax *node, cons
     vr_inspect_refuse(inspection, node, advice, "Varroa has no %s \"%s\"", noun, node->text);
 }
 
+/* Of one that is partly computed, only its name counts. */
+static json_t *describe_written(const json_t *bound)
+{
+    json_t *written = json_array(), *parameter;
+    size_t i;
+    json_array_foreach (bound, i, parameter) {
+        json_auto_t *alone = json_pack("[O]", parameter);
+        json_auto_t *described = vr_sketch_is_complete(parameter)
+                                     ? vr_parameters_describe(alone)
+                                     : json_pack("[{ss}]", "name", vr_json_str(parameter, "name"));
+        json_array_extend(written, described);
+    }
+    return written;
+}
+
 void vr_inspect_parameters(VrInspection *inspection, const json_t *bound)
 {
+    json_decref(inspection->written_parameters);
+    inspection->written_parameters =
+        inspection->declarations || !inspection->library_names || inspection->is_loaded
+            ? NULL
+            : describe_written(bound);
     inspection->computes_parameters |=
         ++inspection->declarations > 1 || !bound || !vr_sketch_is_complete(bound);
     json_decref(inspection->parameters);
@@ -169,6 +189,9 @@ static VrNameVerdict on_function(VrCheck *check, const VrSyntax *call, void *dat
         check_step(inspection, step, call);
     else if (inspection->awaits_libraries)
         return VR_NAME_KNOWN;
+    else if (nested && g_hash_table_contains(inspection->unused, call))
+        vr_inspect_refuse(inspection, call, "give it to its step, such as properties([...]), or remove it",
+                          "\"%s\" is not a step: it is an argument of one", call->text);
     else if (nested && !g_hash_table_contains(inspection->bound, call))
         check_nested(inspection, nested, call);
     else if (!nested)
@@ -318,10 +341,25 @@ static VrNameVerdict on_member(VrCheck *check, const VrSyntax *member, void *dat
     return VR_NAME_KNOWN;
 }
 
+static bool check_library_name(const VrSyntax *node, void *inspection)
+{
+    if (node->kind == VR_SYNTAX_STRING || node->kind == VR_SYNTAX_BOOLEAN || node->kind == VR_SYNTAX_LIST ||
+        node->kind == VR_SYNTAX_ANNOTATION || node->kind == VR_SYNTAX_MAP || node->kind == VR_SYNTAX_ENTRY)
+        return true;
+    if (node->kind == VR_SYNTAX_ASSIGN)
+        vr_syntax_walk(node->children[1], check_library_name, inspection);
+    else
+        vr_inspect_refuse((VrInspection *)inspection, node, "use the step: library \"name@${version}\"",
+                          "what @Library names must be written out, not computed");
+    return false;
+}
+
 /* Notes what must be known of the whole file before any part is checked. */
 static bool survey(const VrSyntax *node, void *data)
 {
     VrInspection *inspection = data;
+    if (vr_is_library_annotation(node))
+        vr_syntax_walk(node, check_library_name, inspection);
     inspection->starts_builds |= vr_syntax_is_call(node, "build");
     inspection->has_triggers |=
         vr_syntax_is_call(node, "triggers") || vr_syntax_is_call(node, "pipelineTriggers");
@@ -357,6 +395,8 @@ VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t leng
         return NULL;
     g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, release, NULL);
     g_autoptr(GHashTable) bound = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) unused = vr_inspect_unused(vr_syntax_root(tree), inspection->is_loaded);
+    inspection->unused = unused;
     inspection->places = places;
     inspection->bound = bound;
     inspection->pipeline = find_pipeline(vr_syntax_root(tree));

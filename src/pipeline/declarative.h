@@ -55,6 +55,7 @@ VrValue vr_layer_tools(VrLevel *level, VrBody rest);
 #define VR_MATRIX_MAX_CELLS 1000
 #define VR_MATRIX_MAX_AXES 32
 json_t *vr_matrix_cells(const VrSyntax *matrix);
+bool vr_matrix_lists(const VrSyntax *values, const char *value); /* of "values" or "notValues" */
 
 /* `any { ... }` and `dockerfile true`, whose arguments say nothing. */
 bool vr_agent_is_bare(const VrSyntax *type);

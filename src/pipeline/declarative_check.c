@@ -244,6 +244,40 @@ static bool check_excludes(VrInspection *inspection, const VrSyntax *section)
     return good;
 }
 
+/* A slip in its name or in all of its values would exclude the whole of an axis. */
+static bool check_not_values(VrInspection *inspection, const VrSyntax *axis, const VrSyntax *axes)
+{
+    const VrSyntax *kept = vr_section(axis, "notValues");
+    const char *name = vr_literal_name(vr_section(axis, "name")->children[0]);
+    for (unsigned i = 0; kept && i < axes->count; i++) {
+        const VrSyntax *declared = vr_statements_of(axes->children[i]),
+                       *values = vr_section(declared, "values");
+        if (!vr_str_equal(name, vr_literal_name(vr_section(declared, "name")->children[0])))
+            continue;
+        for (unsigned j = 0; j < values->count; j++) {
+            if (vr_matrix_lists(kept, values->children[j]->text))
+                return true;
+        }
+    }
+    if (kept)
+        vr_inspect_refuse(inspection, kept, "correct the name or the values",
+                          "the matrix has no axis %s with any of these values, so this spares no cell", name);
+    return !kept;
+}
+
+static bool check_all_not_values(VrInspection *inspection, const VrSyntax *matrix)
+{
+    const VrSyntax *excludes = vr_section_block(matrix, "excludes");
+    bool good = true;
+    for (unsigned i = 0; excludes && i < excludes->count; i++) {
+        const VrSyntax *axes = vr_statements_of(excludes->children[i]);
+        for (unsigned j = 0; good && j < axes->count; j++)
+            good = check_not_values(inspection, vr_statements_of(axes->children[j]),
+                                    vr_section_block(matrix, "axes"));
+    }
+    return good;
+}
+
 static bool check_sections(const Place *place, const VrSyntax *owner, const VrSyntax *block,
                            const char *const *names);
 
@@ -265,6 +299,9 @@ static void check_matrix(const Place *place, const VrSyntax *section)
     if (!cells)
         vr_inspect_refuse(inspection, section, NULL, "a matrix may have at most %d axes and %d cells",
                           VR_MATRIX_MAX_AXES, VR_MATRIX_MAX_CELLS);
+    else if (check_all_not_values(inspection, block) && !json_array_size(cells))
+        vr_inspect_refuse(inspection, excludes, "remove an exclude, or the stage",
+                          "every cell of the matrix is excluded");
 }
 
 static void check_stage(const Place *place, const VrSyntax *stage, const char *name)

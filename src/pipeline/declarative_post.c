@@ -64,7 +64,7 @@ static VrValue run_blocks(VrFlow *flow, void *data)
         if (vr_is_fatal(outcome))
             return outcome;
         vr_say(flow, "Error when executing %s post condition:\n%s", *condition, vr_error_text(flow, outcome));
-        if (!vr_thrown(post->outcome))
+        if (!vr_thrown(post->outcome) || !vr_can_catch(outcome))
             post->outcome = outcome;
     }
     return post->outcome;

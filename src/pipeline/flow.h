@@ -132,6 +132,7 @@ struct VrFlow {
     bool may_read_paths;       /* of currentBuild.changeSets */
     const char *missed_paths;  /* why those that were read are not all */
     bool declares_params_once; /* so a value that a declaration lacks is a mistake */
+    bool has_declared_params;
     const VrSyntax *validated; /* the latest file's `pipeline` block */
     unsigned stage_count, input_count, temporary_count;
     VrAnalysis *analysis; /* the latest that SonarQube was sent */
@@ -288,6 +289,10 @@ json_t *vr_parameters_describe(const json_t *bound); /* as in protocol.h; caller
 VrValue vr_parameter_value(VrFlow *flow, const json_t *described, const json_t *given); /* or its default */
 /* Gives the run its values, or throws an interruption that ends it as NOT_BUILT. */
 VrValue vr_parameters_declare(VrFlow *flow, const json_t *described);
+
+/* parameters_early.c: until they are declared, `params` has what the job has saved, then what is @written */
+void vr_parameters_begin(VrFlow *flow, const json_t *written);
+void vr_parameters_survey(VrFlow *flow, const char *text); /* for the booleans that a file may declare */
 
 /* steps_job.c: one bound "property" */
 VrValue vr_job_apply(VrFlow *flow, const json_t *property);

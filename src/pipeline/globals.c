@@ -30,8 +30,35 @@ const char *const vr_current_build_properties[] = {
     NULL,
 };
 
-/* Those whose class ends in @kind. */
-static VrValue causes(VrFlow *flow, const char *kind)
+/* The "user" of a run that a build started is "JOB #NUMBER". NULL for any other run. */
+static const char *upstream_job(VrFlow *flow, int64_t *number)
+{
+    bool is_retry = vr_json_at(flow->start, "retriedCause");
+    const char *user = vr_json_text(flow->start, is_retry ? "retriedUser" : "user"),
+               *mark = g_strrstr(user, " #");
+    bool has_one =
+        vr_str_equal(vr_json_str(flow->start, is_retry ? "retriedCause" : "cause"), "UpstreamCause") &&
+        mark && vr_text_to_int(mark + 2, 1, INT64_MAX, number);
+    return has_one ? vr_keep(flow, "%.*s", (int)(mark - user), user) : NULL;
+}
+
+static VrValue upstream_builds(VrFlow *flow)
+{
+    int64_t number;
+    const char *job = upstream_job(flow, &number), *own = vr_json_text(flow->start, "job");
+    VrValue builds = vr_list_new(flow->groovy);
+    if (!job)
+        return builds;
+    const char *full = vr_keep(flow, "%.*s/%s", (int)strcspn(own, "/"), own, job);
+    vr_list_add(flow->groovy, builds,
+                vr_record_new(flow, "RunWrapper",
+                              json_pack("{sI ss ss ss}", "number", (json_int_t)number, "id",
+                                        vr_keep(flow, "%" PRId64, number), "projectName",
+                                        strrchr(full, '/') + 1, "fullProjectName", full)));
+    return builds;
+}
+
+static json_t *describe_cause(VrFlow *flow, const char *cause, const char *by)
 {
     static const struct {
         const char *name, *package, *words;
@@ -44,17 +71,29 @@ static VrValue causes(VrFlow *flow, const char *kind)
                  {"BranchEventCause", "jenkins.branch.", "Branch event"},
                  {"UpstreamCause", "hudson.model.Cause$", "Started by upstream build "},
                  {"UserIdCause", "hudson.model.Cause$", "Started by user "}};
-    const char *cause = vr_json_str(flow->start, "cause") ?: "UserIdCause";
-    const char *user = vr_str_equal(cause, "UserIdCause") ? vr_json_text(flow->start, "user") : NULL;
+    const char *user = vr_str_equal(cause, "UserIdCause") ? by : NULL;
     size_t row = 0;
     while (row < G_N_ELEMENTS(known) - 1 && !vr_str_equal(known[row].name, cause))
         row++;
-    json_auto_t *list = json_pack(
-        "[{ss+ ss+ ss* ss*}]", "_class", known[row].package, cause, "shortDescription", known[row].words,
-        g_str_has_suffix(known[row].words, " ") ? vr_json_text(flow->start, "user") : "", "userId", user,
-        "userName", user);
-    return !kind || g_str_has_suffix(kind, cause) ? vr_value_from_json(flow->groovy, list)
-                                                  : vr_list_new(flow->groovy);
+    int64_t number;
+    const char *job = vr_str_equal(cause, "UpstreamCause") ? upstream_job(flow, &number) : NULL;
+    return json_pack("{ss+ ss+ ss* ss* ss* so*}", "_class", known[row].package, cause, "shortDescription",
+                     known[row].words, g_str_has_suffix(known[row].words, " ") ? by : "", "userId", user,
+                     "userName", user, "upstreamProject", job, "upstreamBuild",
+                     job ? json_integer(number) : NULL);
+}
+
+/* Those whose class ends in @kind. A retry keeps the first run's, so that it skips nothing that that ran. */
+static VrValue causes(VrFlow *flow, const char *kind)
+{
+    const char *cause = vr_json_str(flow->start, "cause") ?: "UserIdCause",
+               *retried = vr_json_str(flow->start, "retriedCause");
+    json_auto_t *list = json_array();
+    if (!kind || g_str_has_suffix(kind, cause))
+        json_array_append_new(list, describe_cause(flow, cause, vr_json_text(flow->start, "user")));
+    if (retried && !vr_str_equal(retried, cause) && (!kind || g_str_has_suffix(kind, retried)))
+        json_array_append_new(list, describe_cause(flow, retried, vr_json_text(flow->start, "retriedUser")));
+    return vr_value_from_json(flow->groovy, list);
 }
 
 const char *vr_duration_text(VrFlow *flow, int64_t ms)
@@ -78,6 +117,8 @@ static VrValue build_get(VrGroovy *groovy, void *self, const char *property)
         return vr_history_value(flow, vr_history_last(flow, "FAILURE"));
     if (vr_str_equal(property, "buildCauses"))
         return causes(flow, NULL);
+    if (vr_str_equal(property, "upstreamBuilds"))
+        return upstream_builds(flow);
     if (vr_str_equal(property, "changeSets"))
         return vr_change_sets(flow);
 
@@ -85,16 +126,15 @@ static VrValue build_get(VrGroovy *groovy, void *self, const char *property)
     const char *job = vr_json_text(flow->start, "job");
     g_autofree char *id = g_strdup_printf("%" JSON_INTEGER_FORMAT, number);
     const char *name = flow->display_name ?: vr_keep(flow, "#%s", id);
-    json_auto_t *fields =
-        json_pack("{ss? ss sI ss ss ss++ ss++ ss ss ss? ss sI sI sI ss+ sb s[]}", "result",
-                  vr_result_name(vr_result_seen(flow)), "currentResult",
-                  vr_result_name(vr_result_seen(flow) ?: VR_RESULT_SUCCESS), "number", number, "id", id,
-                  "displayName", name, "fullDisplayName", job, " ", name, "externalizableId", job, "#", id,
-                  "fullProjectName", job, "projectName", strrchr(job, '/') ? strrchr(job, '/') + 1 : job,
-                  "description", flow->description, "absoluteUrl", vr_json_text(flow->start, "url"),
-                  "startTimeInMillis", began, "timeInMillis", began, "duration",
-                  (json_int_t)flow->now - began, "durationString", vr_duration_text(flow, flow->now - began),
-                  " and counting", "keepLog", flow->keeps_log, "upstreamBuilds");
+    json_auto_t *fields = json_pack(
+        "{ss? ss sI ss ss ss++ ss++ ss ss ss? ss sI sI sI ss+ sb}", "result",
+        vr_result_name(vr_result_seen(flow)), "currentResult",
+        vr_result_name(vr_result_seen(flow) ?: VR_RESULT_SUCCESS), "number", number, "id", id, "displayName",
+        name, "fullDisplayName", job, " ", name, "externalizableId", job, "#", id, "fullProjectName", job,
+        "projectName", strrchr(job, '/') ? strrchr(job, '/') + 1 : job, "description", flow->description,
+        "absoluteUrl", vr_json_text(flow->start, "url"), "startTimeInMillis", began, "timeInMillis", began,
+        "duration", (json_int_t)flow->now - began, "durationString",
+        vr_duration_text(flow, flow->now - began), " and counting", "keepLog", flow->keeps_log);
     json_t *field = json_object_get(fields, property);
     return field ? vr_value_from_json(groovy, field) : VR_MISSING;
 }

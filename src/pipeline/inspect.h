@@ -11,17 +11,19 @@ typedef struct {
     const json_t *library_names; /* its keys are the variables of those that are loaded; NULL before a run */
 
     /* What is found. */
-    GSList *blocks;           /* a library's pipelines; owned */
-    bool awaits_libraries;    /* it loads some that are not known yet */
-    const VrSyntax *pipeline; /* the call that makes it declarative */
-    json_t *parameters;       /* owned; NULL unless they are all written out */
-    unsigned declarations;    /* of parameters */
+    GSList *blocks;             /* a library's pipelines; owned */
+    bool awaits_libraries;      /* it loads some that are not known yet */
+    const VrSyntax *pipeline;   /* the call that makes it declarative */
+    json_t *parameters;         /* owned; NULL unless they are all written out */
+    json_t *written_parameters; /* owned; those that are, of the one declaration of a run's Jenkinsfile */
+    unsigned declarations;      /* of parameters */
     bool has_triggers;
     bool loads, starts_builds;
 
     VrCheck *check;
     GHashTable *places; /* see VrBinder */
     GHashTable *bound;  /* nested calls that a step has checked as its arguments */
+    GHashTable *unused; /* calls whose value nothing takes */
     bool computes_parameters;
     bool warns; /* of pitfalls, and of what is ignored */
 } VrInspection;
@@ -46,6 +48,9 @@ json_t *vr_inspect_option(VrInspection *inspection, const VrSymbol *symbol, cons
 /* The same for a block of `name value` lines, as an agent has. */
 json_t *vr_inspect_settings(VrInspection *inspection, const VrSymbol *symbol, const VrSyntax *closure);
 bool vr_sketch_is_complete(const json_t *json);
+
+/* unused.c: the calls whose value nothing takes. The last statement's is taken if the file @gives_value. */
+GHashTable *vr_inspect_unused(const VrSyntax *root, bool gives_value);
 
 /* declarative_check.c */
 void vr_inspect_pipeline(VrInspection *inspection, const VrSyntax *call);

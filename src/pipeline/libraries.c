@@ -19,29 +19,55 @@ const json_t *vr_library_names(VrFlow *flow)
     return section(flow, "vars");
 }
 
-/* NAME or NAME@VERSION. The first version that is asked for stays, and so does the first of two variables. */
+static VrValue fetch(VrFlow *flow, const char *name, const char *version, json_t *retriever, json_t **library)
+{
+    return vr_ask(flow, "library",
+                  json_pack("{ss ss* sO*}", "name", name, "version", version, "retriever", retriever),
+                  library);
+}
+
+/* Two versions may be names for the same files. */
+static VrValue check_same(VrFlow *flow, const char *name, const char *version, json_t *retriever)
+{
+    json_t *loaded = json_object_get(section(flow, "names"), name);
+    if (!version || vr_str_equal(version, vr_json_str(loaded, "asked")))
+        return VR_NULL;
+    json_auto_t *other = NULL;
+    vr_try(fetch(flow, name, version, retriever, &other));
+    if (!json_equal(json_object_get(loaded, "vars"), json_object_get(other, "vars")) ||
+        !json_equal(json_object_get(loaded, "resources"), json_object_get(other, "resources")))
+        return vr_lack(flow,
+                       "another version of the library %s is loaded already; to have %s, ask for it first, "
+                       "with @Library",
+                       name, version);
+    vr_json_put_str(loaded, "asked", version);
+    return VR_NULL;
+}
+
+/* NAME or NAME@VERSION. Of two libraries' variables with one name, the first stays. */
 static VrValue load(VrFlow *flow, const char *identifier, json_t *retriever, bool with_changes)
 {
     g_auto(GStrv) parts = g_strsplit(*identifier ? identifier : "@", "@", 2);
     const char *name = g_strstrip(parts[0]), *version = parts[1] && *g_strstrip(parts[1]) ? parts[1] : NULL;
     if (json_object_get(section(flow, "names"), name))
-        return VR_NULL;
+        return check_same(flow, name, version, retriever);
     if (json_object_size(section(flow, "names")) >= MAX_LIBRARIES)
         return vr_abort(flow, "a pipeline may load at most %d libraries", MAX_LIBRARIES);
     vr_say(flow, "Loading library %s", identifier);
     json_auto_t *library = NULL;
-    vr_try(vr_ask(flow, "library",
-                  json_pack("{ss ss* sO*}", "name", name, "version", version, "retriever", retriever),
-                  &library));
+    vr_try(fetch(flow, name, version, retriever, &library));
     /* As in Jenkins, a library's commits count from the second build that loads it. */
     if (with_changes && vr_json_at(library, "comparedWith"))
         vr_changes_add(flow, library);
-    json_object_set_new(section(flow, "names"), name, json_true());
+    json_object_set_new(section(flow, "names"), name,
+                        json_pack("{ss* sO* sO*}", "asked", version, "vars", json_object_get(library, "vars"),
+                                  "resources", json_object_get(library, "resources")));
     json_object_update_missing(section(flow, "resources"), json_object_get(library, "resources"));
     const char *variable;
     json_t *text;
     json_object_foreach (json_object_get(library, "vars"), variable, text) {
         vr_changes_survey(flow, json_string_value(text) ?: "");
+        vr_parameters_survey(flow, json_string_value(text) ?: "");
         if (!json_object_get(section(flow, "vars"), variable))
             json_object_set_new(section(flow, "vars"), variable,
                                 json_pack("{ss sO}", "library", name, "text", text));
@@ -99,7 +125,7 @@ static bool gather_names(const VrSyntax *node, void *data)
     const Annotations *found = data;
     if (node->kind == VR_SYNTAX_STRING)
         json_object_set_new(found->libraries, node->text, json_boolean(found->with_changes));
-    return true;
+    return node->kind != VR_SYNTAX_TEMPLATE && node->kind != VR_SYNTAX_BINARY; /* the check refuses those */
 }
 
 static bool gather_annotations(const VrSyntax *node, void *libraries)

@@ -8,14 +8,19 @@ static const char *name_of(const VrSyntax *axis)
     return vr_literal_name(vr_section(axis, "name")->children[0]);
 }
 
+bool vr_matrix_lists(const VrSyntax *values, const char *value)
+{
+    bool is_listed = false;
+    for (unsigned i = 0; i < values->count; i++)
+        is_listed |= vr_str_equal(values->children[i]->text, value);
+    return is_listed;
+}
+
 static bool selects(const VrSyntax *axis, const json_t *cell)
 {
     const VrSyntax *wanted = vr_section(axis, "values"), *listed = wanted ?: vr_section(axis, "notValues");
     const char *value = json_string_value(json_object_get(cell, name_of(axis)));
-    bool is_listed = false;
-    for (unsigned i = 0; i < listed->count; i++)
-        is_listed |= vr_str_equal(listed->children[i]->text, value);
-    return is_listed == (wanted != NULL);
+    return vr_matrix_lists(listed, value) == (wanted != NULL);
 }
 
 static bool is_excluded(const VrSyntax *excludes, const json_t *cell)

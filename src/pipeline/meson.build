@@ -22,6 +22,8 @@ sources += files(
   'matrix.c',
   'outcome.c',
   'parameters.c',
+  'parameters_early.c',
+  'unused.c',
   'pitfalls.c',
   'refspec.c',
   'sketch.c',

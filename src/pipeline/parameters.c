@@ -280,6 +280,7 @@ VrValue vr_parameters_declare(VrFlow *flow, const json_t *described)
     if (!check_given(described, given, described && flow->declares_params_once, &error))
         return vr_interruption(flow, VR_RESULT_NOT_BUILT, error->message, NULL);
 
+    flow->has_declared_params |= described != NULL;
     /* `params` is frozen, so each declaration makes another. */
     VrValue earlier = flow->params.kind == VR_VALUE_MAP ? flow->params : vr_value_from_json(groovy, given);
     flow->params = vr_map_new(groovy);

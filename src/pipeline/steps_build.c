@@ -12,7 +12,9 @@ static json_t *params_of(VrFlow *flow, const json_t *values)
                                   ?: vr_symbol_is(value, "booleanParam") ? json_false()
                                                                          : NULL;
         vr_json_put_str(value, "text",
-                        given ? vr_value_text(flow->groovy, vr_value_from_json(flow->groovy, given)) : "");
+                        given && !json_is_null(given)
+                            ? vr_value_text(flow->groovy, vr_value_from_json(flow->groovy, given))
+                            : "");
         if (vr_symbol_is(value, "password") && vr_argument_text(value, "text"))
             vr_notify(flow, "mask", json_pack("{sO}", "text", json_object_get(value, "text")));
         json_object_set(params, vr_json_text(value, "name"), json_object_get(value, "text"));

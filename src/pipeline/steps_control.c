@@ -86,8 +86,9 @@ static VrValue run_catch_error(VrStepCall *step)
 
 static bool check_catch_error(const json_t *arguments, GError **error)
 {
-    const char *result = vr_json_str(arguments, "buildResult");
-    return !result || vr_result_parse(result) ||
+    const json_t *result = json_object_get(arguments, "buildResult");
+    return !result || json_is_null(result) || json_object_get(result, VR_UNKNOWN) ||
+           vr_result_parse(json_string_value(result) ?: "") ||
            vr_fail(error, VR_ERROR_INVALID, "buildResult must be null or one of " VR_RESULT_NAMES);
 }
 

@@ -51,7 +51,7 @@ static VrValue run_read_yaml(VrStepCall *step)
     g_autoptr(GBytes) bytes = g_bytes_new_static(text, strlen(text));
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) documents =
-        vr_yaml_parse(vr_json_str(step->arguments, "file") ?: "text", bytes, &error);
+        vr_yaml_parse_1_1(vr_json_str(step->arguments, "file") ?: "text", bytes, &error);
     if (!documents)
         return vr_abort(step->flow, "%s", error->message);
     vr_try(check_aliases(step, documents));

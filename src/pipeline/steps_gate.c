@@ -1,4 +1,6 @@
 /* Steps that wait for a person or for other builds. */
+#include <string.h>
+
 #include "flow.h"
 
 static VrValue run_input(VrStepCall *step)
@@ -8,6 +10,8 @@ static VrValue run_input(VrStepCall *step)
                               ?: "Pipeline has paused and needs your input before proceeding";
     json_auto_t *parameters = vr_parameters_describe(json_object_get(step->arguments, "parameters"));
     json_auto_t *submitters = vr_split_list(vr_json_str(step->arguments, "submitter"), ",");
+    if (!json_array_size(submitters) && strchr(vr_json_text(step->arguments, "submitter"), ','))
+        return vr_abort(flow, "the submitter of input names nobody; give a name, or leave it out");
     const char *name =
         vr_argument_text(step->arguments, "id") ?: vr_keep(flow, "input-%u", ++flow->input_count);
     vr_say(flow, "%s", message);

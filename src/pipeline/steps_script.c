@@ -11,6 +11,7 @@ static VrScript *admit(VrFlow *flow, VrInspection *inspection, const char *file,
 {
     g_autoptr(GPtrArray) diagnostics = inspection->diagnostics = vr_diagnostics_new();
     vr_changes_survey(flow, text);
+    vr_parameters_survey(flow, text);
     inspection->library_names = vr_library_names(flow);
     VrSyntaxTree *tree = vr_inspect(inspection, text, length);
     if (tree)
@@ -44,12 +45,13 @@ VrValue vr_flow_main(VrFlow *flow, void *unused)
     vr_try(vr_libraries_preload(flow, json_string_value(text) ?: "", json_string_length(text)));
     VrScript *script = admit(flow, &inspection, vr_argument_text(flow->start, "file") ?: "Jenkinsfile",
                              json_string_value(text) ?: "", json_string_length(text));
-    json_auto_t *parameters = inspection.parameters;
+    json_auto_t *parameters = inspection.parameters, *written = inspection.written_parameters;
     if (!script)
         return vr_interruption(flow, VR_RESULT_NOT_BUILT, flow->refusal, NULL);
     vr_environment_begin(flow);
     flow->declares_params_once = parameters || inspection.declarations + inspection.loads <= 1;
     vr_try(vr_parameters_declare(flow, parameters));
+    vr_parameters_begin(flow, written);
 
     vr_say(flow, "[Pipeline] Start of Pipeline");
     VrValue outcome = run_admitted(flow, script, &inspection);

@@ -86,13 +86,13 @@ typedef struct {
 } Child;
 
 /* A fault in the script tells more than a step's failure, and that more than the interruption that it caused.
- */
+ * What no catch may take comes first, or another branch's error would hide it. */
 static int severity(VrFlow *flow, VrValue outcome)
 {
     if (!vr_thrown(outcome) || vr_is_interruption(outcome))
         return (int)vr_result_of(flow, outcome) * vr_thrown(outcome);
     return VR_RESULT_ABORTED + 1 + !vr_exception_is(outcome, "hudson.AbortException") +
-           vr_exception_is_fatal(outcome);
+           !vr_can_catch(outcome) + vr_exception_is_fatal(outcome);
 }
 
 static VrValue run_child(VrFlow *flow, void *data)

@@ -18,6 +18,8 @@ typedef struct {
 /* The non-empty documents of a file, as an array that owns its VrDocuments. Errors begin
  * "@name:LINE:" and never quote a value. */
 GPtrArray *vr_yaml_parse(const char *name, GBytes *text, GError **error);
+/* The same with the scalars of YAML 1.1, as Jenkins reads them: "no" and "off" are false, and 010 is 8. */
+GPtrArray *vr_yaml_parse_1_1(const char *name, GBytes *text, GError **error);
 
 /* The line of @field (a vr_field_path()), or of its nearest parent that was written down. */
 unsigned vr_document_line(const VrDocument *document, const char *field);

@@ -11,8 +11,9 @@
  *    "cause" is UserIdCause unless given. "history" is the job's recent finished builds and its last success
  *    and failure, newest first: [{"number", "result", "commit"?, "displayName"?, "description"?,
  *    "followsGap"?}]. With "followsGap", the build before that one may be left out.
+ *    "savedParameters"? is the job's, but for passwords: [{"name", "type", "default"?}]
  *    It may name the team's implicit "libraries". A Pipeline's run has "jobKey", which no other job has, and
- *    a retry the first run's cause as "retriedCause". A cloned source has a "commit", and adds its CHANGES:
+ *    a retry the first run's "retriedCause" and "retriedUser". A cloned source has a "commit", and CHANGES:
  *    "changes": [{"commit", "author", "email", "message", "time", "paths": [{"path", "editType"}]}], newest
  *    first; "otherPaths"?, which changed in none of those; the paths of the "submodules"? that changed;
  *    why "missingCommits"? and "missingPaths"?;
