@@ -29,6 +29,7 @@ FAULTS_PER_OUTAGE = 100  # a partition that lasts a minute
 LINES = 12
 EXECUTORS = 3
 VOLUME = "192m"
+POOLED_DATABASE_FILES = 8  # the operator opens up to four readers as it needs them
 MOST_SOCKETS = 40  # of one role at rest, with the connections that it keeps for later
 
 # Each step reports where it ran by a way that Varroa has no part in, and counts aloud.
@@ -285,8 +286,9 @@ class World:
             sockets = len(descriptors(process)) - len(others)
             # The agent has three pipes to each shell that waits for a step.
             spare = 3 * len(children(process)) if process is self.agent else 0
+            spare += min(sum("varroa.db" in each for each in others), POOLED_DATABASE_FILES)
             if len(others) > self.descriptors[name] + spare or sockets > MOST_SOCKETS:
-                found.append((name, sockets, others))
+                found.append((name, sockets, collections.Counter(map(os.path.basename, others))))
         found += children(self.cell.process)
         for machine in self.machines[1:]:
             commands = [read(Path(f"/proc/{pid}/cmdline")).replace("\0", " ") for pid in machine.pids()]
