@@ -8,6 +8,7 @@ sources += files(
   'completion.c',
   'credential.c',
   'crypto.c',
+  'disk.c',
   'endpoint.c',
   'error.c',
   'fault_point.c',

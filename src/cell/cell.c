@@ -190,6 +190,7 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .name = g_strdup(setup->cell_name),
                      .directory = g_steal_pointer(&directory),
                      .scratch = g_steal_pointer(&scratch),
+                     .disk_shares = json_object(),
                      .checks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_check_free),
                      .surveys = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_survey_free),
                      .listings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_listing_free),
@@ -249,6 +250,7 @@ static void cell_free(void *data)
     g_free(cell->name);
     g_free(cell->directory);
     g_free(cell->scratch);
+    json_decref(cell->disk_shares);
     g_hash_table_unref(cell->unreported);
     vr_timer_free(cell->next_report);
     vr_timer_free(cell->answer_probes);

@@ -29,6 +29,7 @@ typedef struct {
     char *name;
     char *directory, *scratch; /* its caches, and its files that last for one run */
     char *kubeconfig;          /* the path that it was started with, or NULL */
+    json_t *disk_shares;       /* the bytes that each team's pipelines keep there, by its uid */
     VrTimer *prune;
     char *instance;         /* names this process in every report */
     VrKey agent_key;        /* agent secrets die with the process, as a rolled controller's do */

@@ -2,6 +2,7 @@
 
 #include "file_search.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/disk.h"
 #include "varroa/base/file.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
@@ -9,7 +10,8 @@
 #include "varroa/node/files.h"
 
 #define MAX_ARCHIVE_BYTES (VR_BUNDLE_MAX_BYTES + (64 << 20))
-#define FULL_DISK_HEARTBEATS 40 /* how long it waits for room on the cell */
+#define SMALL_ARCHIVE_BYTES (256 << 10) /* which is let onto a disk that is short */
+#define FULL_DISK_HEARTBEATS 40         /* how long it waits for room on the cell */
 
 struct VrCollection {
     VrCell *cell;
@@ -211,7 +213,24 @@ static void on_packed(void *data, const VrChoreResult *result)
     collection->bundle.workspace =
         g_strdup(json_string_value(json_array_get(json_object_get(result->facts, "workspace"), 0)));
     vr_str_set(&collection->search_shortfall, collection->bundle.shortfall);
-    begin_bundle(collection);
+    /* Part of a tree is of no use. */
+    if (collection->goal == VR_COLLECT_TREE && collection->bundle.shortfall)
+        hand_over(collection);
+    else
+        begin_bundle(collection);
+}
+
+/* Stops the archive short of filling the disk, with room for the copy that is made of it. */
+static bool check_room(VrCollection *collection)
+{
+    if (collection->archive_bytes <= SMALL_ARCHIVE_BYTES)
+        return true;
+    VrDisk disk = vr_disk_of(collection->cell->scratch);
+    if (collection->goal == VR_COLLECT_TREE && collection->archive_bytes > vr_disk_largest_share(disk))
+        return fall_short(collection, "they are larger than a quarter of the cell's disk, which is all that "
+                                      "one team's unfinished runs may keep there");
+    return disk.free - collection->archive_bytes >= vr_disk_margin(disk) / 2 ||
+           vr_fail(&collection->bundle.disk_fault, VR_ERROR_FAILED, "it has too little room for them");
 }
 
 static bool on_archive(void *data, const char *bytes, size_t length)
@@ -219,8 +238,9 @@ static bool on_archive(void *data, const char *bytes, size_t length)
     VrCollection *collection = data;
     if ((collection->archive_bytes += (int64_t)length) > MAX_ARCHIVE_BYTES)
         return fall_short(collection, "they are larger than the limit of 2 GiB");
-    return vr_write_all(collection->bundle.archive, bytes, length) ||
-           vr_fail_errno(&collection->bundle.disk_fault, "cannot write a scratch file");
+    return check_room(collection) &&
+           (vr_write_all(collection->bundle.archive, bytes, length) ||
+            vr_fail_errno(&collection->bundle.disk_fault, "cannot write a scratch file"));
 }
 
 static GPtrArray *keys_of(json_t *object)

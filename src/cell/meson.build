@@ -8,6 +8,7 @@ sources += files(
   'check.c',
   'cloud.c',
   'collection.c',
+  'disk_share.c',
   'execution.c',
   'execution_command.c',
   'execution_files.c',

@@ -1,18 +1,15 @@
 /* Mirrors are only a cache: they go when they have long been idle, and sooner from a disk that is short. */
-#include <sys/statvfs.h>
-
 #include "run_private.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/disk.h"
 #include "varroa/checkout/checkout.h"
 
 #define SWEEP_HEARTBEATS 4
-#define MOST_KEPT_FREE (UINT64_C(1) << 30)
 
 static bool is_short(const char *directory)
 {
-    struct statvfs disk;
-    return statvfs(directory, &disk) == 0 &&
-           disk.f_bavail * disk.f_frsize < MIN(disk.f_blocks * disk.f_frsize / 10, MOST_KEPT_FREE);
+    VrDisk disk = vr_disk_of(directory);
+    return disk.free < vr_disk_margin(disk);
 }
 
 static void prune_teams(const char *teams, int64_t idle_ms)

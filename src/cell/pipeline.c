@@ -73,6 +73,7 @@ static void stop_work(VrPipeline *pipeline, bool cleaned)
     json_object_foreach (pipeline->stashes, name, tree)
         vr_fd_close((int)json_integer_value(tree));
     json_object_clear(pipeline->stashes);
+    vr_pipeline_count_disk(pipeline, -pipeline->disk_bytes);
 }
 
 void vr_pipeline_free(void *data)
@@ -346,6 +347,9 @@ static void on_fetched(void *data, int tree, json_t *commits, const GError *erro
     VrPipeline *pipeline = data;
     pipeline->source = NULL;
     pipeline->tree = tree;
+    g_autoptr(GError) refusal = NULL;
+    if (!error && !vr_pipeline_claim_disk(pipeline, vr_tree_bytes(tree), "source", &refusal))
+        error = refusal;
     pipeline->commits = pipeline->commits ?: json_deep_copy(commits);
     vr_pipeline_report_source(pipeline);
     if (!error)
@@ -387,6 +391,7 @@ static void take_up(VrPipeline *pipeline, const json_t *first)
     pipeline->commits = json_incref(vr_json_at(first, "kept.commits"));
     if (first && has_source)
         pipeline->tree = vr_pipeline_reopen(pipeline, NULL, vr_json_int(first, "kept.treeSize"));
+    vr_pipeline_count_disk(pipeline, vr_tree_bytes(pipeline->tree));
     if (first && (!has_source || pipeline->tree >= 0))
         replay(pipeline);
     else if (vr_json_at(entry, "refusal"))

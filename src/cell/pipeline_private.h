@@ -65,6 +65,7 @@ typedef struct {
     GHashTable *agents;  /* VrAgent, by handle */
     json_t *locks;       /* the id of each ask that holds one, by its branch and resource */
     json_t *stashes;     /* the descriptor of each one's tree */
+    int64_t disk_bytes;  /* of those and its sources, in its team's share */
 
     json_t *spoke_at; /* when each branch's commands last wrote, by the start of their ids */
     json_t *progress;
@@ -185,6 +186,11 @@ void vr_pipeline_interrupt(VrPipeline *pipeline, const char *reason);
  * That opens it again, or gets -1 unless it has the @size that it had. */
 void vr_pipeline_keep(const VrPipeline *pipeline, const char *name, int file);
 int vr_pipeline_reopen(const VrPipeline *pipeline, const char *name, int64_t size);
+
+/* disk_share.c: a claim counts the @bytes too, or is VR_ERROR_FORBIDDEN. They may be negative. */
+bool vr_pipeline_claim_disk(VrPipeline *pipeline, int64_t bytes, const char *what, GError **error);
+void vr_pipeline_count_disk(VrPipeline *pipeline, int64_t bytes);
+int64_t vr_tree_bytes(int tree); /* 0 for none */
 
 /* journal.c */
 /* @ready fires from the loop whenever the pipeline is to have an interpreter: it has a slot, and the entries

@@ -2,7 +2,6 @@
 #include "tasks_results.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
@@ -147,45 +146,59 @@ static void delete_matches(VrTask *task, VrMachine *machine)
 
 /* --- Stashes. */
 
-static int64_t size_of(int file)
+static int stashed_tree(const VrPipeline *pipeline, const char *name)
 {
-    struct stat status = {0};
-    fstat(file, &status);
-    return status.st_size;
+    const json_t *tree = json_object_get(pipeline->stashes, name);
+    return tree ? (int)json_integer_value(tree) : -1;
+}
+
+/* Takes @tree. */
+static void replace_stash(VrPipeline *pipeline, const char *name, int tree)
+{
+    vr_fd_close(stashed_tree(pipeline, name));
+    json_object_set_new(pipeline->stashes, name, json_integer(tree));
+}
+
+/* If it fails, an earlier stash of that name stays. */
+static bool claim_stash(VrPipeline *pipeline, const char *name, int tree, GError **error)
+{
+    int64_t growth = vr_tree_bytes(tree) - vr_tree_bytes(stashed_tree(pipeline, name)), bytes = growth;
+    const char *other;
+    json_t *other_tree;
+    json_object_foreach (pipeline->stashes, other, other_tree)
+        bytes += vr_tree_bytes((int)json_integer_value(other_tree));
+    size_t count = json_object_size(pipeline->stashes) + !json_object_get(pipeline->stashes, name);
+    if (count > MAX_STASHES || bytes > MAX_STASHED_BYTES)
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "a run has at most %d stashes, of 8 GiB in all",
+                       MAX_STASHES);
+    return vr_pipeline_claim_disk(pipeline, growth, "stashed files", error);
 }
 
 static void on_stashed(void *data, const char *lost, VrBundle *bundle)
 {
     VrTask *task = data;
-    json_t *stashes = task->pipeline->stashes, *tree;
-    const char *name = vr_json_text(task->request, "name"), *other;
+    const char *name = vr_json_text(task->request, "name");
+    g_autoptr(GError) error = NULL;
     if (!vr_task_has_collected(task, lost, bundle) || !is_whole(task, bundle->shortfall))
         return;
-    if (json_object_get(stashes, name))
-        vr_fd_close((int)json_integer_value(json_object_get(stashes, name)));
-    json_object_del(stashes, name);
-    int64_t bytes = size_of(bundle->file);
-    json_object_foreach (stashes, other, tree)
-        bytes += size_of((int)json_integer_value(tree));
-    if (json_object_size(stashes) >= MAX_STASHES || bytes > MAX_STASHED_BYTES) {
-        vr_task_fail(task, "a run has at most %d stashes, of 8 GiB in all", MAX_STASHES);
+    if (!claim_stash(task->pipeline, name, bundle->file, &error)) {
+        vr_task_fail(task, "%s", error->message);
         return;
     }
     vr_pipeline_keep(task->pipeline, name, bundle->file);
-    task->kept = json_pack("{sI}", "size", (json_int_t)size_of(bundle->file));
-    json_object_set_new(stashes, name,
-                        json_integer(bundle->file < 0 ? EMPTY_STASH : g_steal_fd(&bundle->file)));
+    task->kept = json_pack("{sI}", "size", (json_int_t)vr_tree_bytes(bundle->file));
+    replace_stash(task->pipeline, name, bundle->file < 0 ? EMPTY_STASH : g_steal_fd(&bundle->file));
     vr_task_answer(task, vr_bundle_count(bundle));
 }
 
 static void recall_stash(VrTask *task, const json_t *value)
 {
+    VrPipeline *pipeline = task->pipeline;
     const char *name = vr_json_text(task->request, "name");
-    if (json_object_get(task->pipeline->stashes, name))
-        vr_fd_close((int)json_integer_value(json_object_get(task->pipeline->stashes, name)));
     int64_t size = vr_json_int(task->kept, "size");
-    json_object_set_new(task->pipeline->stashes, name,
-                        json_integer(size ? vr_pipeline_reopen(task->pipeline, name, size) : EMPTY_STASH));
+    int tree = size ? vr_pipeline_reopen(pipeline, name, size) : EMPTY_STASH;
+    vr_pipeline_count_disk(pipeline, vr_tree_bytes(tree) - vr_tree_bytes(stashed_tree(pipeline, name)));
+    replace_stash(pipeline, name, tree);
 }
 
 static void stash(VrTask *task, VrMachine *machine)

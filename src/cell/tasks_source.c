@@ -27,6 +27,13 @@ static void on_target_fetched(void *data, int tree, json_t *commits, const GErro
         vr_task_fail(task, "cannot read the pull request's target branch: %s", error->message);
         return;
     }
+    g_autoptr(GError) refusal = NULL;
+    if (pipeline->target_tree < 0 &&
+        !vr_pipeline_claim_disk(pipeline, vr_tree_bytes(tree), "source", &refusal)) {
+        vr_fd_close(tree);
+        vr_task_fail(task, "%s", refusal->message);
+        return;
+    }
     /* A parallel branch may have been first. */
     if (pipeline->target_tree < 0)
         pipeline->target_tree = tree;

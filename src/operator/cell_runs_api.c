@@ -11,6 +11,7 @@
 #include "places.h"
 #include "registry.h"
 #include "run_calls.h"
+#include "run_files.h"
 #include "statistics.h"
 #include "uploads.h"
 #include "varroa/base/file.h"
@@ -173,7 +174,7 @@ bool vr_handle_cell_report(VrCall *call, GError **error)
     const guint8 *newline = body->len ? memchr(body->data, '\n', body->len - 1) : NULL;
     size_t part_at = newline ? (size_t)(newline + 1 - body->data) : 0;
     json_auto_t *report = read_head(call, part_at ?: body->len, &run, error);
-    if (!report)
+    if (!report || !vr_run_admit_report(run, (int64_t)(body->len - part_at), error))
         return false;
     vr_ledger_put_report(call->op->store, run->id, vr_json_text(report, "part"), body->data + part_at,
                          body->len - part_at);

@@ -4,18 +4,21 @@
 #include "registry.h"
 #include "retention.h"
 #include "varroa/base/clock.h"
+#include "varroa/model/quantity.h"
 #include "varroa/store/files.h"
+#include "varroa/store/volume.h"
 
 #define DISK_WAIT_MS (2 * VR_MINUTE)
 /* Whatever the budget, so that a team's builds can say why they fail. */
 #define LEAST_LOG_BYTES (256 << 10)
+#define MODEST_RECORDED_BYTES (256 << 10)
 
 /* The run is found again after each write, since it may have ended or changed hands. */
 typedef struct {
     VrCall *call;
     json_t *head;
     VrCheckpointRecorder record;
-    int64_t received, written;
+    int64_t received, written, journal_bytes;
     char *cut_reason; /* if what is written is the log's end */
 } LogWrite;
 
@@ -41,18 +44,54 @@ static void fail_for_now(VrCall *call, const GError *cause)
     vr_call_fail(call, error, NULL);
 }
 
+static void end_for_want_of_room(VrRun *run, const char *result, const char *reason)
+{
+    VrOperator *op = run->op;
+    vr_run_finish(vr_run_whole(run), result, reason, -1);
+    vr_registry_commit(op);
+    vr_runs_schedule_changed(op);
+}
+
 /* For what a run cannot go on without. */
 static bool check_disk_or_interrupt(VrRun *run, int64_t bytes, GError **error)
 {
-    VrOperator *op = run->op;
-    if (bytes <= VR_SMALL_WRITE_BYTES || vr_storage_check_disk(op, bytes, error))
+    if (bytes <= VR_SMALL_WRITE_BYTES || vr_storage_check_disk(run->op, bytes, error))
         return true;
-    if (!may_wait_for_disk(run)) {
-        vr_run_finish(vr_run_whole(run), "INTERRUPTED", "the server's disk was full", -1);
-        vr_registry_commit(op);
-        vr_runs_schedule_changed(op);
-    }
+    if (!may_wait_for_disk(run))
+        end_for_want_of_room(run, "INTERRUPTED", "the server's disk was full");
     return false;
+}
+
+/* Whether its team's share takes @bytes more of journal or report. It waits while that share may yet grow. */
+static bool check_share_or_fail(VrRun *run, int64_t bytes, GError **error)
+{
+    if (bytes == 0)
+        return true;
+    VrDisk disk = vr_store_disk(run->op->store);
+    int64_t held = vr_account_of(run->op, run->team_uid)->recorded_bytes;
+    int64_t largest = vr_disk_largest_share(disk);
+    /* Modest runs may go past it, so that one of the team's does not end all the others. */
+    bool is_modest = run->recorded_bytes + bytes <= MODEST_RECORDED_BYTES;
+    if (held + bytes <= (is_modest ? largest + largest / 4 : vr_disk_share(disk)))
+        return true;
+    g_autofree char *most = vr_size_text(vr_disk_share(disk)), *taken = vr_size_text(held);
+    g_autofree char *reason = g_strdup_printf(
+        "there is no room for more of what its steps return: one team's unfinished runs may now keep %s of "
+        "journals and reports on the server's disk, and this team's keep %s; read less into the script, end "
+        "some pipelines, or have the disk enlarged",
+        most, taken);
+    if (held + bytes > largest || !may_wait_for_disk(run))
+        end_for_want_of_room(run, "FAILURE", reason);
+    return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s", reason);
+}
+
+bool vr_run_admit_report(VrRun *run, int64_t bytes, GError **error)
+{
+    if (!check_share_or_fail(run, bytes, error))
+        return false;
+    run->refused_since = 0;
+    vr_storage_count_records(run, bytes);
+    return true;
 }
 
 bool vr_call_check_disk(VrCall *call, GError **error)
@@ -80,8 +119,11 @@ static void record_log(VrRun *run, const LogWrite *write)
         vr_json_put(run->document, "logBytes", json_integer(run->log_received + write->written));
         vr_json_put_str(run->document, "logCut", write->cut_reason);
         vr_run_save(run);
+    } else {
+        run->refused_since = 0;
     }
     write->record(run, write->head);
+    vr_storage_count_records(run, write->journal_bytes);
     vr_run_advance_log(run, write->received);
     vr_storage_count_run(run);
     vr_call_acknowledge(write->call);
@@ -104,8 +146,6 @@ static void on_log_written(void *data, const GError *fault)
     if (fault) {
         write->written = 0;
         write->cut_reason = write->cut_reason ?: g_strdup("the server could not write it to its disk");
-    } else if (!write->cut_reason) {
-        run->refused_since = 0;
     }
     record_log(run, write);
 }
@@ -153,13 +193,16 @@ bool vr_run_take_log(VrRun *run, VrCall *call, GBytes *checkpoint, size_t log_st
                      VrCheckpointRecorder record, GError **error)
 {
     VrStore *store = run->op->store;
+    int64_t journal_bytes = (int64_t)json_dumpb(json_object_get(head, "journal"), NULL, 0, JSON_COMPACT);
     if (!vr_store_check_not_writing(store, VR_FILE_LOG, run->id, error) ||
+        !check_share_or_fail(run, journal_bytes, error) ||
         !check_disk_or_interrupt(run, (int64_t)log_start, error))
         return false;
     g_autoptr(GBytes) log =
         g_bytes_new_from_bytes(checkpoint, log_start, g_bytes_get_size(checkpoint) - log_start);
     g_autoptr(LogWrite) write = g_new(LogWrite, 1);
-    *write = (LogWrite){call, json_incref(head), record, .received = (int64_t)g_bytes_get_size(log)};
+    *write = (LogWrite){call, json_incref(head), record, .received = (int64_t)g_bytes_get_size(log),
+                        .journal_bytes = journal_bytes};
     if (write->received == 0 || vr_json_at(run->document, "logCut")) {
         record_log(run, write);
         return true;

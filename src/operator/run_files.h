@@ -16,6 +16,9 @@ typedef void (*VrCheckpointRecorder)(VrRun *run, json_t *head);
 bool vr_run_take_log(VrRun *run, VrCall *call, GBytes *checkpoint, size_t log_start, json_t *head,
                      VrCheckpointRecorder record, GError **error);
 
+/* Counts a part of its report, which the caller then stores. If that has no room, the run may have ended. */
+bool vr_run_admit_report(VrRun *run, int64_t bytes, GError **error);
+
 /* VR_ERROR_FORBIDDEN is final: the run keeps no more artifacts, and cannot pass. */
 bool vr_handle_cell_bundle(VrCall *call, GError **error);
 

@@ -34,6 +34,7 @@ typedef struct VrRun {
     int64_t bundle_received;                /* from this process of its cell */
     int64_t bundle_length, bundle_promised; /* on disk, and with what its team's budget has room for */
     int64_t counted_bytes;                  /* in its team's account */
+    int64_t recorded_bytes;                 /* of its journal and its report */
     int64_t refused_since;                  /* by a full disk; monotonic, or 0 */
     json_t *phase;                          /* {"code", "message"}, while it is not at its command */
 

@@ -9,6 +9,7 @@
 #include "varroa/model/quantity.h"
 #include "varroa/store/files.h"
 #include "varroa/store/ledger.h"
+#include "varroa/store/records.h"
 #include "varroa/store/volume.h"
 
 #define DEFAULT_BUDGETS_IN_VOLUME 4
@@ -55,8 +56,11 @@ int64_t vr_account_budget(const VrAccount *account)
     int64_t budget = 0;
     if (own && vr_bytes_parse(own, &budget, NULL))
         return budget;
-    return account->op->limits.team_storage_bytes
-               ?: vr_store_volume(account->op->store).size / DEFAULT_BUDGETS_IN_VOLUME;
+    if (account->op->limits.team_storage_bytes)
+        return account->op->limits.team_storage_bytes;
+    /* With room to build in, even if all that it inherited is protected. */
+    int64_t inherited = account->inherited_bytes + account->inherited_bytes / 4;
+    return MAX(vr_store_volume(account->op->store).size / DEFAULT_BUDGETS_IN_VOLUME, inherited);
 }
 
 int64_t vr_account_used(const VrAccount *account)
@@ -141,15 +145,20 @@ static void relieve_disk(VrOperator *op, int64_t wanted)
         storage->crowded_since = 0;
         return;
     }
-    int64_t held = 0, removable = 0, owed = 0;
+    int64_t held = 0, removable = 0, owed = 0, inherited = 0;
     VrAccount *account, *largest = NULL;
     vr_table_foreach (storage->accounts, account) {
         held += vr_account_used(account);
         removable += removable_bytes(account);
         owed += account->owed_bytes;
+        inherited += account->inherited_bytes;
         largest = !largest || removable_bytes(account) > removable_bytes(largest) ? account : largest;
     }
     int64_t lacking = MIN((held + volume.free) / 4, MOST_KEPT_FREE) - volume.free;
+    /* A disk that was fuller than that before there were budgets stays as full as it was, unless it is short.
+     */
+    int64_t shortage = vr_disk_margin(vr_store_disk(op->store)) - volume.free;
+    lacking = MIN(lacking, MAX(held - inherited, shortage));
     if (wanted - volume.spare <= removable)
         lacking = MAX(lacking, wanted - volume.spare);
     /* Removing things is of no use if they are too few to give the disk any room to spare. */
@@ -190,8 +199,15 @@ void vr_storage_count_run(VrRun *run)
     run->counted_bytes = bytes;
 }
 
+void vr_storage_count_records(VrRun *run, int64_t more_bytes)
+{
+    run->recorded_bytes += more_bytes;
+    vr_account_of(run->op, run->team_uid)->recorded_bytes += more_bytes;
+}
+
 void vr_storage_settle_run(VrRun *run)
 {
+    vr_storage_count_records(run, -run->recorded_bytes);
     VrAccount *account = vr_account_of(run->op, run->team_uid);
     account->running_bytes -= run->counted_bytes;
     account->finished_bytes = vr_ledger_team_bytes(run->op->store, run->team_uid);
@@ -227,7 +243,11 @@ bool vr_storage_start(VrOperator *op, GError **error)
     vr_table_foreach (op->runs, run) {
         run->log_durable = vr_run_log_length(run);
         vr_storage_count_run(run);
+        vr_storage_count_records(run, vr_records_bytes(op->store, run->id));
     }
+    VrAccount *account;
+    vr_table_foreach (op->storage->accounts, account)
+        account->inherited_bytes = vr_ledger_inherit(op->store, account->team_uid, vr_account_used(account));
     vr_store_tend_volume(op->store);
     vr_timer_start(op->storage->tick, VR_SECOND);
     return true;

@@ -21,7 +21,9 @@ typedef struct {
     int64_t protected_bytes;    /* of those, as of the last sweep */
     int64_t running_bytes;      /* with what has been promised to its runs */
     int64_t upload_bytes;
-    GQueue claims; /* VrClaimant, waiting for a sweep to make room */
+    int64_t inherited_bytes; /* what it used before there were budgets */
+    int64_t recorded_bytes;  /* its unfinished runs' journals and reports, which have a share of their own */
+    GQueue claims;           /* VrClaimant, waiting for a sweep to make room */
     bool has_refused;
 
     /* retention.c */
@@ -73,6 +75,7 @@ void vr_account_fail_claims(VrAccount *account, const GError *error);
 
 /* Brings the account in line with what the run now holds. */
 void vr_storage_count_run(VrRun *run);
+void vr_storage_count_records(VrRun *run, int64_t more_bytes);
 /* Once its end is on disk, and the ledger counts it. */
 void vr_storage_settle_run(VrRun *run);
 

@@ -59,6 +59,16 @@ json_t *vr_records_page(VrStore *store, const char *run, int64_t number, GError 
     return json_incref(json_object_get(found, key));
 }
 
+int64_t vr_records_bytes(VrStore *store, const char *run)
+{
+    int64_t bytes = 0;
+    vr_database_int(vr_store_reader(store),
+                    "SELECT (SELECT ifnull(sum(length(body)), 0) FROM records WHERE run = ?1 AND key < 'A')"
+                    " + (SELECT ifnull(sum(length(body)), 0) FROM reports WHERE run = ?1)",
+                    g_variant_new("(s)", run), &bytes, NULL);
+    return bytes;
+}
+
 void vr_records_remove(VrStore *store, const char *run)
 {
     vr_store_queue_sql(store, "DELETE FROM records WHERE run = ?", g_variant_new("(s)", run));

@@ -48,6 +48,18 @@ int64_t vr_ledger_team_bytes(VrStore *store, const char *team_uid)
     return bytes;
 }
 
+int64_t vr_ledger_inherit(VrStore *store, const char *team_uid, int64_t bytes)
+{
+    int64_t inherited = 0;
+    vr_database_int(vr_store_reader(store),
+                    "SELECT ifnull(inherited_bytes, ?2) FROM storage WHERE team_uid = ?1",
+                    g_variant_new("(sx)", team_uid, bytes), &inherited, NULL);
+    vr_store_queue_sql(
+        store, "UPDATE storage SET inherited_bytes = ?2 WHERE team_uid = ?1 AND inherited_bytes IS NULL",
+        g_variant_new("(sx)", team_uid, bytes));
+    return inherited;
+}
+
 static bool read_text(sqlite3_stmt *row, void *list, GError **error)
 {
     json_array_append_new(list, json_string((const char *)sqlite3_column_text(row, 0)));

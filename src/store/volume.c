@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "store_private.h"
@@ -15,17 +14,17 @@
 #define BYTES_TO_END_A_RUN 4096
 #define DRAWS 8 /* that empty a whole reserve */
 #define ROOM_TO_START (MIB / 2)
-#define UNKNOWN_VOLUME (INT64_C(1) << 42)
 #define MOST_SHRINK_MICROSECONDS 200000 /* for which commits wait */
+
+VrDisk vr_store_disk(const VrStore *store)
+{
+    return vr_disk_of(store->directory);
+}
 
 VrVolume vr_store_volume(const VrStore *store)
 {
-    VrVolume volume = {.size = UNKNOWN_VOLUME, .free = UNKNOWN_VOLUME};
-    struct statvfs disk;
-    if (statvfs(store->directory, &disk) == 0 && disk.f_blocks > 0) {
-        volume.size = (int64_t)MIN(disk.f_blocks * disk.f_frsize, INT64_MAX / 4);
-        volume.free = (int64_t)MIN(disk.f_bavail * disk.f_frsize, INT64_MAX / 4);
-    }
+    VrDisk disk = vr_store_disk(store);
+    VrVolume volume = {.size = disk.size, .free = disk.free};
     /* As much again is left free, so that the reserve is not needed for the server's own doing. */
     int64_t room = volume.free + store->reserve_held;
     volume.spare = room - 2 * store->reserve_size;

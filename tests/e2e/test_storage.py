@@ -247,9 +247,7 @@ def test_a_log_waits_for_a_disk_that_is_full_for_a_while(small, gate):
 
 def test_the_room_of_an_ended_pipelines_journal_is_given_back(small):
     database = small.data / "varroa.db"
-    script = (
-        "node { sh 'head -c 600000 /dev/urandom | base64 >text'; for (int i = 0; i < 10; i++) { readFile 'text' } }"
-    )
+    script = "node { sh 'head -c 600000 /dev/urandom | base64 >text'; for (int i = 0; i < 8; i++) { readFile 'text' } }"
     run = pipelines.submit(small, script + "; input 'End?'")
     wait_for(lambda: "inputs" in small.run_state(run), lambda: small.run_state(run))
     assert database.stat().st_size > 4 * MIB
@@ -296,3 +294,54 @@ def test_a_file_that_the_disk_is_slow_with_holds_up_no_other_reply(server, gate)
             os.close(end)
     reader.popen.wait(60)
     finished(server, written)
+
+
+def hoard(server, script, count):
+    """Starts pipelines one by one, each of which waits after the script. Returns those that do, and the others."""
+    waiting, refused = [], []
+    for _ in range(count):
+        run = script() if callable(script) else pipelines.submit(server, f"{script}; input 'End?'")
+        wait_for(lambda: any(map(server.run_state(run).get, ("inputs", "result"))), lambda: server.run_state(run))
+        (waiting if "inputs" in server.run_state(run) else refused).append(run)
+    return waiting, [server.run_state(finished(server, run, "FAILURE"))["reason"] for run in refused]
+
+
+def test_a_teams_stashes_and_sources_leave_the_disk_to_others(lab, small):
+    def stash(mebibytes):
+        return f"node {{ sh 'head -c {mebibytes}M /dev/zero >file'; stash name: 'all', includes: 'file' }}"
+
+    def start_with_source():
+        words = "run", "--tenant", "payments", "--dir", tree, "--file", "Jenkinsfile"
+        small.ctl(*words)
+        return listed(small)[-1]
+
+    tree = write_files(lab.new_directory("tree"), {"Jenkinsfile": "input 'End?'", "large": "0" * 3 * MIB})
+    waiting, reasons = hoard(small, f"{stash(3)}; {stash(3)}", 1)
+    waiting += hoard(small, start_with_source, 1)[0]
+    small.restart()
+    small.wait_for_runner("box")
+    for script in stash(3), stash(40), start_with_source:
+        reasons += hoard(small, script, 1)[1]
+    assert len(waiting) == 2 and len(reasons) == 3 and all("one team's unfinished runs" in each for each in reasons)
+    finished(small, pipelines.submit(small, stash(3), "search"))
+
+    for run in waiting:
+        pipelines.approve(small, run)
+        finished(small, run)
+    refused = f"try {{ {stash(9)} }} catch (e) {{ echo '> refused' }}"
+    run = pipelines.submit(small, f"{stash(4)}; {refused}; node {{ deleteDir(); unstash 'all'; sh 'test -s file' }}")
+    assert pipelines.said(small.log(finished(small, run))) == ["refused"]
+
+
+def test_a_teams_journals_leave_the_disk_to_others(small):
+    script = "node { sh 'yes aaaaaaaaaaaaaaa | head -c 700000 >text'; for (int i = 0; i < 4; i++) { readFile 'text' } }"
+    waiting, _ = hoard(small, script, 2)
+    small.restart()
+    _, reasons = hoard(small, script, 1)
+    assert len(waiting) == 2 and len(reasons) == 1 and "one team's unfinished runs" in reasons[0]
+    finished(small, pipelines.submit(small, "node { echo 'modest' }"))
+    finished(small, pipelines.submit(small, script, "search"))
+    for run in waiting:
+        pipelines.approve(small, run)
+        finished(small, run)
+    finished(small, pipelines.submit(small, script))

@@ -6,21 +6,58 @@ import sqlite3
 from pathlib import Path
 
 from harness import pipelines
-from harness.lab import VARROA
+from harness.lab import VARROA, wait_for
 from harness.server import Server
+from harness.volume import SmallServer
 
 FORMAT_1 = Path(__file__).with_name("format-1")
+COMMAND = "ra0e17nh4nz9"
+MIB = 1 << 20
+
+
+def lay_out(data, log_bytes=None):
+    """With log_bytes, the finished command's log is that long."""
+    shutil.copytree(FORMAT_1, data, ignore=shutil.ignore_patterns("*.sql"), copy_function=shutil.copyfile)
+    with contextlib.closing(sqlite3.connect(data / "varroa.db")) as database:
+        database.executescript((FORMAT_1 / "varroa.sql").read_text() + "PRAGMA journal_mode = WAL;")
+        database.executescript("UPDATE runs SET finished_at = unixepoch() * 1000 WHERE finished_at")  # not expired
+        if log_bytes:
+            (data / f"logs/a0/{COMMAND}.log").write_bytes(b"." * log_bytes)
+            body = f"CAST(json_set(CAST(body AS TEXT), '$.logBytes', {log_bytes}) AS BLOB)"
+            database.executescript(f"UPDATE runs SET body = {body} WHERE id = '{COMMAND}'")
+    for path in (data, *data.rglob("*")):
+        path.chmod(0o700 if path.is_dir() else 0o600)
 
 
 class UpgradedServer(Server):
     def start(self):
-        shutil.copytree(FORMAT_1, self.data, ignore=shutil.ignore_patterns("*.sql"), copy_function=shutil.copyfile)
-        with contextlib.closing(sqlite3.connect(self.data / "varroa.db")) as database:
-            database.executescript((FORMAT_1 / "varroa.sql").read_text() + "PRAGMA journal_mode = WAL;")
-            database.executescript("UPDATE runs SET finished_at = unixepoch() * 1000 WHERE finished_at")  # not expired
-        for path in (self.data, *self.data.rglob("*")):
-            path.chmod(0o700 if path.is_dir() else 0o600)
+        lay_out(self.data)
         super().start()
+
+
+class CrowdedServer(SmallServer):
+    def mount(self):
+        super().mount()
+        draft = self.lab.new_path("draft")  # SQLite would resolve the path into the namespace
+        lay_out(draft, 48 * MIB)
+        shutil.copytree(draft, self.data, dirs_exist_ok=True)
+
+
+def test_a_team_that_holds_most_of_the_volume_loses_nothing_until_it_is_given_a_budget(lab):
+    server = CrowdedServer(lab, 64, "--heartbeat", "200ms").wait_until_ready()
+
+    def storage():
+        return server.api("GET", "/api/v1/storage")["items"][0]
+
+    wait_for(lambda: storage()["protectedBytes"], "the first sweep")
+    budget = storage()["budgetBytes"]
+    server.restart()
+    wait_for(lambda: storage()["protectedBytes"], "another")
+    assert len(server.log(COMMAND)) == 48 * MIB < budget == storage()["budgetBytes"]
+    assert "artifactsRemoved" not in server.run_state(COMMAND)
+
+    server.ctl("patch", "team", "payments", "-p", "spec: {pipelines: {retention: {maxStorage: 8Mi}}}")
+    wait_for(lambda: "logRemoved" in server.run_state(COMMAND), "the log to go")
 
 
 def test_the_first_releases_data_opens_whole(lab):

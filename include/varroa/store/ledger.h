@@ -27,6 +27,9 @@ void vr_ledger_remove_run(VrStore *store, const char *id);
 void vr_ledger_weigh_run(VrStore *store, const char *id, int64_t log_bytes, int64_t bundle_bytes);
 /* What the team's finished runs hold, in logs, reports and artifacts. */
 int64_t vr_ledger_team_bytes(VrStore *store, const char *team_uid);
+/* What a team held when budgets came, with the upgrade from format 1; 0 for any other. The first call after
+ * that upgrade makes it @bytes. */
+int64_t vr_ledger_inherit(VrStore *store, const char *team_uid, int64_t bytes);
 /* The uid of each team that has had finished runs, until it is forgotten, which it is only if it has none. */
 json_t *vr_ledger_teams(VrStore *store, GError **error);
 void vr_ledger_forget_team(VrStore *store, const char *team_uid);

@@ -13,4 +13,6 @@ json_t *vr_records_load(VrStore *store, const char *run, GError **error);
 void vr_records_put_page(VrStore *store, const char *run, int64_t number, const json_t *page);
 json_t *vr_records_page(VrStore *store, const char *run, int64_t number, GError **error);
 
+/* What the run's journal and its report hold of the database. */
+int64_t vr_records_bytes(VrStore *store, const char *run);
 void vr_records_remove(VrStore *store, const char *run);

@@ -4,6 +4,7 @@
  * full disk. So small changes, and the removals that free the disk, still land. */
 #pragma once
 
+#include "varroa/base/disk.h"
 #include "varroa/store/store.h"
 
 typedef struct {
@@ -12,7 +13,7 @@ typedef struct {
     bool is_full;  /* half of the reserve is gone, and the rest is for ending work and cleaning up */
 } VrVolume;
 
-/* A file system that does not tell its size is taken to be a large, empty one. */
+VrDisk vr_store_disk(const VrStore *store);
 VrVolume vr_store_volume(const VrStore *store);
 /* Makes or refills the reserve soon, if there is room. Call it now and then. */
 void vr_store_tend_volume(VrStore *store);
