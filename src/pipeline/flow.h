@@ -185,6 +185,7 @@ void vr_result_mark(VrFlow *flow, VrResult build, VrResult stage, const char *re
 #define vr_abort(flow, ...) vr_throw((flow)->groovy, "hudson.AbortException", __VA_ARGS__)
 /* For what Jenkins may well do. Nothing catches it, since the script would go on with another meaning. */
 #define vr_lack(flow, ...) vr_throw((flow)->groovy, "UnsupportedError", __VA_ARGS__)
+#define VR_TIMEOUT_CAUSE "Timeout has been exceeded"
 VrValue vr_interruption(VrFlow *flow, VrResult result, const char *cause, const char *user);
 bool vr_is_interruption(VrValue outcome);
 bool vr_can_catch(VrValue outcome); /* it is thrown, and a script could catch it */

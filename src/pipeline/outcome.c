@@ -64,7 +64,12 @@ VrValue vr_interruption(VrFlow *flow, VrResult result, const char *cause, const 
     VrValue properties = vr_exception_properties(groovy, thrown), causes = vr_list_new(groovy);
     /* Scripts tell a timeout from a rejected input by this user. */
     json_t *fields = json_pack("{ss ss}", "shortDescription", cause, "user", user ?: "SYSTEM");
-    vr_list_add(groovy, causes, vr_record_new(flow, cause, fields));
+    /* Or by the class, which Jenkins' text has. */
+    const char *class = user ? "org.jenkinsci.plugins.workflow.support.steps.input.Rejection: "
+                        : vr_str_equal(cause, VR_TIMEOUT_CAUSE)
+                            ? "org.jenkinsci.plugins.workflow.steps.TimeoutStepExecution$ExceededTimeout: "
+                            : "";
+    vr_list_add(groovy, causes, vr_record_new(flow, vr_keep(flow, "%s%s", class, cause), fields));
     vr_map_put(groovy, properties, "causes", causes);
     vr_map_put(groovy, properties, "result", vr_value_string(groovy, vr_result_name(result)));
     vr_map_put(groovy, properties, "actualInterruption", vr_value_boolean(true));

@@ -151,7 +151,7 @@ static void on_deadline(VrFlow *flow, void *data, const json_t *answer)
         return;
     }
     vr_say(flow, "Cancelling nested steps due to timeout");
-    deadline->interruption = vr_interruption(flow, VR_RESULT_ABORTED, "Timeout has been exceeded", NULL);
+    deadline->interruption = vr_interruption(flow, VR_RESULT_ABORTED, VR_TIMEOUT_CAUSE, NULL);
     vr_branch_interrupt(flow, deadline->branch, deadline->interruption);
     deadline->alarm = vr_alarm_start(flow, deadline->branch, sleep_request(GRACE), on_grace_over, deadline);
 }

@@ -9,8 +9,13 @@
 static VrValue read_input(VrStepCall *step)
 {
     const char *file = vr_json_str(step->arguments, "file");
-    const char *text = file ? vr_value_text(step->groovy, vr_try(vr_agent_read_text(step->flow, file)))
-                            : vr_json_text(step->arguments, "text");
+    const char *text = vr_json_text(step->arguments, "text");
+    size_t length = strlen(text);
+    if (file)
+        text = vr_value_text_sized(step->groovy, vr_try(vr_agent_read_text(step->flow, file)), &length);
+    if (strlen(text) != length)
+        return vr_abort(step->flow, "%s has NUL bytes, as UTF-16 and binary files do; save it as UTF-8",
+                        file);
     return vr_value_string(step->groovy, text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? 3 : 0));
 }
 

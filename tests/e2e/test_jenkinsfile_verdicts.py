@@ -112,6 +112,27 @@ def test_read_yaml_has_the_scalars_of_jenkins(cell):
     assert cell.result == "SUCCESS", cell.reason
 
 
+@pytest.mark.parametrize(
+    "step, content",
+    [("readProperties", "failed=3".encode("utf-16")), ("readYaml", "a: 1".encode("utf-16-le")), ("readJSON", b"{}\0{")],
+    ids=["properties", "yaml", "json"],
+)
+def test_a_file_is_not_cut_at_a_nul(cell, tmp_path, step, content):
+    (tmp_path / "data").write_bytes(content)
+    cell.run(f"node {{ {step} file: '{tmp_path}/data' }}")
+    assert cell.result == "FAILURE" and "save it as UTF-8" in cell.reason
+
+
+def test_a_cause_s_text_tells_a_timeout_from_a_rejection(cell):
+    cell.on_input = lambda request: {"user": "bo", "approved": False}
+    cell.run(
+        """for (body in [{ timeout(1) { sleep 99 } }, { input 'Ship?' }]) {
+               try { body() } catch (e) { echo "> ${e.causes[0].toString().findAll('ExceededTimeout|Rejection')}" }
+           }"""
+    )
+    assert cell.said == ["[ExceededTimeout]", "[Rejection]"]
+
+
 def test_null_is_an_empty_parameter_of_another_build(cell):
     cell.on_build = lambda request: {"job": "b", "number": 1, "result": "SUCCESS"}
     cell.run("build job: 'b', parameters: [string(name: 'ONLY', value: env.UNSET)]")
