@@ -212,11 +212,13 @@ static const VrSymbol steps[] = {
 };
 
 static const VrSymbol systems[] = {
-    {"scmGit", "userRemoteConfigs!:[remote] branches:[branch] extensions:[extension]", .check = check_scm,
-     .class = "GitSCM",
+    /* The last two do nothing in Jenkins either, and `scm` itself has them. */
+    {"scmGit",
+     "userRemoteConfigs!:[remote] branches:[branch] extensions:[extension] submoduleCfg:any "
+     "doGenerateSubmoduleConfigurations:bool",
+     .check = check_scm, .class = "GitSCM",
      VR_IGNORES({"browser", "Varroa does not link commits to a browser"},
-                {"gitTool", "the cell clones with its own git"},
-                {"submoduleCfg doGenerateSubmoduleConfigurations", "Jenkins' git plugin ignores it too"})},
+                {"gitTool", "the cell clones with its own git"})},
     {0},
 };
 static const VrSymbol remotes[] = {

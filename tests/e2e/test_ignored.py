@@ -31,3 +31,8 @@ def test_so_does_the_log_and_also_of_what_is_computed(tmp_path):
         "SUCCESS",
         ["timestamps", '"fingerprint" of archiveArtifacts', '"checksName" of junit'],
     )
+
+
+def test_the_runs_own_checkout_notes_nothing(tmp_path):
+    cell = Cell(tmp_path, source={"file": "text"}).run("node { checkout scm }")
+    assert cell.result == "SUCCESS" and "is ignored" not in cell.log
