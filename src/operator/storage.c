@@ -79,6 +79,14 @@ int64_t vr_account_room(const VrAccount *account)
 static void refuse(VrAccount *account, int64_t bytes, const char *what, GError **error)
 {
     g_autofree char *wanted = vr_size_text(bytes), *budget = vr_size_text(vr_account_budget(account));
+    /* That says nothing of how full the budget is. */
+    if (bytes > vr_account_budget(account)) {
+        vr_fail(error, VR_ERROR_FORBIDDEN,
+                "%s of %s is more than team %s's whole storage budget of %s; send less, or have the Team's "
+                "spec.pipelines.retention.maxStorage raised",
+                wanted, what, account->team_name, budget);
+        return;
+    }
     g_autofree char *kept = vr_size_text(account->protected_bytes);
     g_autofree char *busy = vr_size_text(account->running_bytes + account->upload_bytes);
     g_autofree char *message = g_strdup_printf(

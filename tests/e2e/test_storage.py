@@ -165,6 +165,8 @@ def test_a_budget_full_of_protected_runs_refuses_only_its_own_team(lab, serve):
     server = serve("--team-storage", "4Mi")
     server.add_inbound_runner("box")
     server.add_inbound_runner("other", team="search")
+    assert "whole storage budget" in server.run_state(archive(server, 5, result="FAILURE"))["reason"]
+    assert not storage(server)["full"]
     kept = archive(server, 3)
     server.ctl("keep", kept)
     refused = archive(server, 2, result="FAILURE")
@@ -247,7 +249,7 @@ def test_a_log_waits_for_a_disk_that_is_full_for_a_while(small, gate):
 
 def test_the_room_of_an_ended_pipelines_journal_is_given_back(small):
     database = small.data / "varroa.db"
-    script = "node { sh 'head -c 600000 /dev/urandom | base64 >text'; for (int i = 0; i < 8; i++) { readFile 'text' } }"
+    script = "node { sh 'head -c 600000 /dev/urandom | base64 >text'; for (int i = 0; i < 6; i++) { readFile 'text' } }"
     run = pipelines.submit(small, script + "; input 'End?'")
     wait_for(lambda: "inputs" in small.run_state(run), lambda: small.run_state(run))
     assert database.stat().st_size > 4 * MIB
