@@ -1,3 +1,4 @@
+import collections
 import os
 import signal
 from pathlib import Path
@@ -6,11 +7,14 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import cluster, engines, transports  # noqa: E402
+from harness import cluster, engines, suites, transports  # noqa: E402
 from harness.gitlab import GitLab  # noqa: E402
 from harness.lab import Lab  # noqa: E402
 from harness.peers import Sshd  # noqa: E402
 from harness.server import JAR_AGENT, VARROA_AGENT, Gate, Server, team_manifest  # noqa: E402
+
+# It cannot even be imported without Selenium.
+collect_ignore = [] if suites.ALL else ["test_dashboard.py"]
 
 # A shell's background job and nohup ignore these, and every process of the tests would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -24,6 +28,14 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"CI may skip nothing: {report.longrepr}"
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = (report.longrepr[2].removeprefix("Skipped: ") for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in sorted(collections.Counter(reasons).items()):
+        terminalreporter.line(f"{count:4} {reason}")
+    if not suites.ALL:
+        terminalreporter.line("Also left out: the dashboard in Chromium. tests/run --all runs all that need no root.")
 
 
 @pytest.fixture
@@ -68,6 +80,7 @@ def gate(lab):
 @pytest.fixture(params=[VARROA_AGENT, JAR_AGENT], ids=["native", "jar"])
 def program(request):
     """The first words of each agent's command in turn."""
+    suites.need_for(request.param[0])
     return request.param
 
 
@@ -84,7 +97,7 @@ def box(server, attach):
 
 def need_engines():
     if not engines.DIRECTORY:
-        pytest.skip("real engines and separate networks need root; run: sudo tests/run --root")
+        pytest.skip(suites.LEFT_OUT + "engines, Kubernetes and separate networks, which need: sudo tests/run --root")
 
 
 def pytest_generate_tests(metafunc):

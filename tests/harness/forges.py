@@ -3,13 +3,13 @@ import base64
 import hashlib
 import hmac
 import json
-import subprocess
 import urllib.request
 import uuid
 
 from .git import GitServer
-from .lab import REPOSITORY, free_port, wait_for
+from .lab import free_port, wait_for
 from .peers import start_listener
+from .suites import from_conda
 
 ZERO = "0" * 40
 GITEA_SETTINGS = """
@@ -62,7 +62,7 @@ class Gitea:
     PASSWORD = "test-password"
 
     def __init__(self, lab):
-        program = subprocess.check_output([REPOSITORY / "tests/need-gitea"], text=True).strip()
+        program = from_conda("gitea", "Gitea") / "bin/gitea"
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         directory = lab.new_directory("gitea")

@@ -3,9 +3,9 @@ import json
 import plistlib
 import re
 import shlex
-import subprocess
 
-from .lab import REPOSITORY, SYSTEM_PATH, VARROA
+from .lab import SYSTEM_PATH, VARROA
+from .suites import from_conda
 
 # A private view of the files, so that root's units land under $1 and not on this machine.
 _VIEW = """set -e
@@ -126,7 +126,7 @@ class Windows(Joiner):
     def __init__(self, lab, privileged):
         super().__init__(lab, privileged)
         self._task = lab.new_path("task")
-        self.pwsh = subprocess.check_output(REPOSITORY / "tests/need-pwsh", text=True).strip()
+        self.pwsh = str(from_conda("pwsh", "PowerShell") / "bin/pwsh")
         self.env |= {"LOCALAPPDATA": str(self.home), "TASK": str(self._task), "ELEVATED": "1" * privileged}
         self.env |= {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off", "LANG": "C.UTF-8"}
 

@@ -7,6 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from .suites import need_for
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("VARROA_BUILD", REPOSITORY / "build"))
 VARROA = str(BUILD / "varroa")
@@ -115,6 +117,7 @@ class Lab:
         return path
 
     def start(self, *argv, env=None):
+        need_for(argv[0])
         process = Process(
             [str(word) for word in argv], self.new_path("process.log"), {**self.environment, **(env or {})}
         )
@@ -123,6 +126,7 @@ class Lab:
 
     def run(self, *argv, env=None, code=0, stdin=b"", text=True):
         """Runs a command to its end, and checks its exit code."""
+        need_for(argv[0])
         done = subprocess.run(
             [word if isinstance(word, bytes) else str(word) for word in argv],
             capture_output=True,

@@ -2,16 +2,16 @@
 import functools
 import os
 import shlex
-import subprocess
 
-from .lab import REPOSITORY, SYSTEM_PATH
+from .lab import SYSTEM_PATH
 from .peers import program
+from .suites import from_conda
 
 
 @functools.cache
 def pwsh():
     """Shell text that becomes PowerShell, with nothing of it calling home."""
-    path = subprocess.check_output(REPOSITORY / "tests/need-pwsh", text=True).strip()
+    path = str(from_conda("pwsh", "PowerShell") / "bin/pwsh")
     return f"POWERSHELL_TELEMETRY_OPTOUT=1 POWERSHELL_UPDATECHECK=Off exec {shlex.quote(path)}"
 
 

@@ -7,9 +7,11 @@ import socket
 import threading
 
 from .lab import SYSTEM_PATH, free_port, is_listening, wait_for
+from .suites import need_for
 
 
 def program(name):
+    need_for(name)
     path = shutil.which(name, path=SYSTEM_PATH)
     assert path, f"{name} is not installed; tests/run installs it"
     return path

@@ -2,9 +2,8 @@
 import shlex
 import shutil
 import subprocess
-from pathlib import Path
 
-from .lab import REPOSITORY
+from .suites import from_conda
 
 # PowerShell does not start without a console, and Wine makes one only for a terminal. Standard error can be spared.
 _LOGIN = """
@@ -19,7 +18,7 @@ class Wine:
     """.drive is W:, and .login is the sshd setting that makes cmd the login shell."""
 
     def __init__(self, lab):
-        programs = Path(subprocess.check_output([REPOSITORY / "tests/need-pwsh", "--windows"], text=True).strip())
+        programs = from_conda("pwsh-windows", "Windows under Wine")
         prefix = lab.new_path("wine")
         self.drive = lab.new_directory("drive")
         env = {
