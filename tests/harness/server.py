@@ -67,7 +67,7 @@ class Role:
 
     host = "127.0.0.1"  # at which tests dial it
 
-    def __init__(self, lab, *flags, address="127.0.0.1", host=None, tls=False, port=None, before=()):
+    def __init__(self, lab, *flags, address="127.0.0.1", host=None, tls=False, port=None, before=(), program=VARROA):
         """It listens on the host, and is dialled at the address."""
         self.lab = lab
         self.host, host = address, host or address
@@ -76,7 +76,7 @@ class Role:
         self.tls = tls
         self.url = f"{'https' if tls else 'http'}://{address}:{self.port}"
         self.ca_file = self.data / "ca.crt"
-        self.argv = [*before, VARROA, "serve", "--data-dir", self.data, "--listen", f"{host}:{self.port}", *flags]
+        self.argv = [*before, program, "serve", "--data-dir", self.data, "--listen", f"{host}:{self.port}", *flags]
         self.start()
 
     def start(self):
