@@ -86,8 +86,11 @@ static void read_files(VrBundle *bundle, VrReport *report, const char *content)
                                  "the reports are larger than the limit of 512 MiB, so some were not read");
             break;
         }
-        if (vr_report_add(report, path, content + vr_json_int(file, "offset"), (size_t)size, &error)) {
+        const char *format =
+            vr_report_add(report, path, content + vr_json_int(file, "offset"), (size_t)size, &error);
+        if (format) {
             bundle->reports_read++;
+            bundle->has_analysis |= !vr_str_equal(format, VR_REPORT_JUNIT);
         } else if (error->code != VR_ERROR_NOT_FOUND) {
             vr_report_add_broken(report, path, error->message);
             if (broken++ < MAX_FILE_NOTES)
@@ -125,4 +128,5 @@ void vr_bundle_forget_report(VrBundle *bundle)
     g_clear_pointer(&bundle->report, json_decref);
     g_clear_pointer(&bundle->report_part, g_bytes_unref);
     bundle->reports_read = 0;
+    bundle->has_analysis = false;
 }

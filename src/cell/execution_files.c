@@ -60,6 +60,13 @@ void vr_execution_unpack(VrExecution *execution)
 }
 
 /* Results that were asked for and say nothing are no sign that the tests passed. */
+static bool has_tests(const json_t *report)
+{
+    return vr_json_int(report, "tests.passed") + vr_json_int(report, "tests.failed") +
+               vr_json_int(report, "tests.skipped") >
+           0;
+}
+
 static void judge_reports(VrExecution *execution, const VrBundle *bundle)
 {
     if (vr_json_at(bundle->report, "broken")) {
@@ -69,6 +76,8 @@ static void judge_reports(VrExecution *execution, const VrBundle *bundle)
         vr_execution_note_shortfall(execution, cause);
     } else if (!bundle->report && json_array_size(json_object_get(execution->entry, "results")) > 0) {
         vr_execution_note_shortfall(execution, "none of the files that --results matches is a report");
+    } else if (bundle->report && !bundle->has_analysis && !has_tests(bundle->report)) {
+        vr_execution_note_shortfall(execution, "the reports that --results matches have no test in them");
     }
 }
 

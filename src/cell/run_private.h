@@ -112,6 +112,7 @@ typedef struct {
     GBytes *report_part; /* the text of vr_report_document(), or NULL if no file was a report */
     json_t *report;      /* the same without its tests and findings, and with the "room" that they took */
     unsigned reports_read;
+    bool has_analysis; /* one of those is not a test report */
     GPtrArray *notes;
     char *shortfall; /* why something is missing, if it is */
     unsigned misses;

@@ -76,7 +76,8 @@ static void on_recalled(void *data, const VrChoreResult *result)
     VrTask *task = data;
     if (!has_read(task, result, "the list of the last checkout"))
         return;
-    json_t *before = read_list(task->bytes);
+    /* If a crash cut the list short, .git/index still tells what was there. */
+    json_t *before = task->bytes->len > 0 ? read_list(task->bytes) ?: json_array() : NULL;
     bool replaces_git = before && vr_json_contains(json_object_get(task->notes, "now"), ".git/");
     vr_json_put(task->notes, "before", before);
     vr_task_expect_bytes(task, 0);

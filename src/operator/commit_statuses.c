@@ -306,8 +306,14 @@ void vr_statuses_post(const VrRun *run)
     note_verdict(run, status);
     if (vr_str_equal(state, "SUCCESS"))
         yield_to_failure(run, status);
-    if (!enqueue(op, status))
+    if (!enqueue(op, status)) {
+        vr_pipeline_set_status(op, pipeline, "commitStatusError",
+                               json_sprintf("%.12s: not posted, because %d of the team's statuses are "
+                                            "waiting already; retry the run once the forge is back",
+                                            commit, MAX_WAITING_PER_TEAM));
+        vr_timer_start(op->outbox->pump, 0); /* which commits that */
         return;
+    }
     vr_store_put(op->store, RECORD_KIND, key, status, false);
     vr_store_after_commit(op->store, true, on_stored, op);
 }

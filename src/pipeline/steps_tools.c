@@ -153,8 +153,10 @@ static VrValue publish_maven(VrStepCall *step)
     json_auto_t *lenient = json_pack("{sb}", "allowEmptyResults", true);
     /* Besides Surefire and Failsafe, the Invoker and Karma plugins write such directories. */
     if (publishes(step->arguments, "junitPublisher", true))
-        vr_try(
-            vr_tests_record(flow, "**/target/surefire-reports/*.xml,**/target/*-reports/TEST*.xml", lenient));
+        vr_try(vr_tests_record(flow,
+                               "**/target/surefire-reports/*.xml,**/target/*-reports/TEST*.xml,**/target/"
+                               "failsafe-reports/failsafe-summary.xml",
+                               lenient));
     if (publishes(step->arguments, "spotbugsPublisher", false))
         vr_try(vr_issues_record(flow, "spotbugsPublisher", "SpotBugs", "**/target/spotbugsXml.xml"));
     if (publishes(step->arguments, "findbugsPublisher", false))

@@ -16,6 +16,9 @@ static VrXmlStep on_open(void *state, VrSink *sink, const VrXmlElement *element)
     bool *has_failures = state;
     *has_failures |= g_strv_contains(failures, element->name) ||
                      (vr_str_equal(element->name, "Exception") && !vr_xml_attribute(element, "filename"));
+    /* Failsafe's failed tests are in its JUnit reports, but only its summary tells of a fork that died. */
+    *has_failures |= vr_str_equal(vr_xml_attribute(element, "timeout"), "true") ||
+                     (vr_str_equal(element->name, "failureMessage") && !element->attributes[0]);
     for (size_t i = 0; i < G_N_ELEMENTS(counters) && g_strv_contains(summaries, element->name); i++)
         *has_failures |= vr_xml_position(element, counters[i]) > 0;
     return VR_XML_ENTER;
@@ -32,7 +35,7 @@ static bool finish(void *state, GError **error)
 
 const VrXmlFormat vr_other_tests_format = {
     .roots = {"testng-results", "test-run", "test-results", "assemblies", "TestRun", "robot", "Catch2TestRun",
-              "Catch", "TestLog", "TestResult"},
+              "Catch", "TestLog", "TestResult", "failsafe-summary"},
     .state_size = sizeof(bool),
     .open = on_open,
     .finish = finish,

@@ -138,6 +138,7 @@ def test_results_that_say_nothing_are_not_a_success(builds):
         (f"echo '{PASSES}' > ok.xml; touch empty.xml", "empty.xml is a broken report"),
         ("true", "'*.xml' matched nothing"),
         ("echo '<project/>' > pom.xml", "none of the files"),
+        ("echo '<testsuites/>' > none.xml", "have no test"),
         (f"echo '{PASSES}' > ok.xml; ln -s /etc/passwd out.xml", "out.xml is a link that leads out"),
     ]:
         finished = builds.finish(builds.submit(script, results=["*.xml"]))

@@ -62,7 +62,7 @@ def upgrade(server, release):
 
 def test_a_paused_pipeline_and_a_running_command_go_on_through_the_old_agent(lab, old, release, gate):
     repository = GitServer(lab).add("app", {"README": "hello"})
-    old.ctl("patch", "runner", "box", "-p", '{"spec": {"executors": 2}}')
+    old.ctl("patch", "runner", "box", "-p", '{"spec": {"numExecutors": 2}}')
     paused = pipelines.submit(old, PAUSED % gate.wait, repositories=[{"url": repository.url}], params={"TO": "prod"})
     command = old.submit(f"echo one; {gate.wait}; echo two; touch made", artifacts=["made"])
     old.wait_for_output(command, b"one")

@@ -41,3 +41,14 @@ def test_files_that_a_builds_own_git_brought_in_go(lab, server, object_format):
     for more in ("true", "touch added; git add -N added", "git update-index --index-version 4"):
         assert check_out(server, app, f"git merge --ff-only origin/other; {more}") == expected
     assert check_out(server, app) == expected
+
+
+def test_a_list_of_the_last_checkout_that_was_cut_short_leaves_no_stale_file(lab, server):
+    root = lab.new_path("root")
+    server.add_inbound_runner("box", root=root)
+    app = GitServer(lab).add("app", {"kept": "1", "dropped": "1"})
+    check_out(server, app)
+    [listed] = root.glob("jobs/.checkouts/*")
+    listed.write_bytes(listed.read_bytes()[:5])
+    app.commit({"dropped": None})
+    assert check_out(server, app) == {"kept"}

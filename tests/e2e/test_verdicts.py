@@ -106,6 +106,8 @@ def test_a_failure_in_a_report_that_is_not_read_is_not_passed_over(server):
     for report, failure in [
         ("<results><testsuite><testcase name='a'>%s</testcase></testsuite><error/></results>", "<failure/>"),
         ("<TestRun><FailedTests>%s</FailedTests></TestRun>", "<FailedTest id='1'/>"),
+        ("<failsafe-summary %s><failureMessage xsi:nil='true'/></failsafe-summary>", "timeout='true'"),
+        ("<failsafe-summary>%s</failsafe-summary>", "<failureMessage>The forked VM terminated</failureMessage>"),
         ("<TestLog><TestSuite><TestCase>%s</TestCase></TestSuite></TestLog>", "<FatalError/>"),
         ("<TestResult><TestSuite name='a' %s/></TestResult>", "test_cases_failed='1'"),
     ]:
