@@ -1129,6 +1129,24 @@ spec:
                 description: How long a run may take from its start, such as `3d`. By default, it may hold nodes for 24 hours.
                 type: string
                 maxLength: 1024
+              forks:
+                description: What pull requests from forks may have.
+                type: object
+                properties:
+                  credentials:
+                    description: The Secrets that they may use. By default, none.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      maxLength: 1024
+                  jobs:
+                    description: The jobs that they may start, as the `build` step names them. By default, none.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      maxLength: 1024
               paused:
                 description: Nothing starts it while this is set.
                 type: boolean
@@ -1140,6 +1158,10 @@ spec:
               message: is for a Pipeline with a source; remove it
               reason: FieldValueForbidden
               fieldPath: .forge
+            - rule: '!(has(self.script) && self.script != '''' && has(self.forks))'
+              message: is for a Pipeline with a source; remove it
+              reason: FieldValueForbidden
+              fieldPath: .forks
             - rule: '!(has(self.script) && self.script != '''' && has(self.triggers) && has(self.triggers.branches) && size(self.triggers.branches) > 0)'
               message: is for a Pipeline with a source; remove it
               reason: FieldValueForbidden
@@ -1190,7 +1212,7 @@ spec:
                 type: string
                 nullable: true
               conditions:
-                description: '`Ready`, with the reason `Ready`, `Paused`, `Refused`, `NoTeam` or `BadCredential`.'
+                description: '`Ready`, with the reason `Ready`, `Paused`, `Suspended`, `Checking`, `Refused`, `NoTeam` or `BadCredential`.'
                 type: array
                 nullable: true
                 items:
