@@ -65,11 +65,11 @@ def test_a_cloud_that_fails_every_exec_is_paused_and_loses_no_build(lab, serve, 
     flags = ("--docker-host", f"tcp://127.0.0.1:{cable.port}", "--default-image", TOOLS, "--max-concurrent", "3")
     server.add_cloud("shared", *flags)
     tree = write_files(lab.new_directory("tree"), {"a": "b"})
-    with_files = server.ctl("run", "--tenant", "payments", "--dir", tree, "--", "true").stdout.split()[0][4:]
+    with_files = server.ctl("run", "--tenant", "payments", "--dir", tree, "--", "true").stdout.strip()
     runs = [with_files, server.submit("true"), pipelines.submit(server, "node { sh 'true' }")]
     wait_for(lambda: "AfterFaults" in server.ctl("describe", "cloud", "shared").stdout, "the pause", pause=1)
-    cable.refuses = False
     wait_for(lambda: server.run_state(runs[1]).get("requeues"), "the command's return to the queue")
+    cable.refuses = False
     server.ctl("cloud", "resume", "shared")
     assert [server.finish(run)["result"] for run in runs] == ["SUCCESS"] * 3
 

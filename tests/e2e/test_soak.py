@@ -15,7 +15,8 @@ from harness.transports import CLOUDS, RUNNERS, on
 TOTAL = int(os.environ.get("VARROA_SOAK", 0))
 TRANSPORTS = [*RUNNERS, *CLOUDS, "pwsh-ssh"] if TOTAL else ["ssh", "inbound"]
 GROWTH_KIB = 16 << 10  # the database's page cache fills, and the allocator keeps some of its peak
-POOLED = 32  # the roles of one process keep their sockets to each other for a minute, as many as they last needed
+# The server fills two pools on demand: sockets between its own roles, and a connection for each worker that queries.
+POOLED = {"UNIX": 32, "varroa.db": 4, "varroa.db-wal": 4}
 
 PIPELINE = """node {
     withCredentials([string(credentialsId: 'token', variable: 'T')]) { sh 'echo $T > made' }
@@ -110,7 +111,7 @@ def test_a_soak_ends_with_what_it_began_with(lab, server, node):
     began, memory = at_rest(lab), list(map(census.memory, ours))
 
     soak.rounds(rounds)
-    allowed = began + Counter({f"UNIX of varroa {server.process.pid}": POOLED})
+    allowed = began + Counter({f"{kind} of varroa {server.process.pid}": most for kind, most in POOLED.items()})
 
     def gained():
         return census.holdings(lab) - allowed

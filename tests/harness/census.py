@@ -28,7 +28,7 @@ def _processes(lab):
 def _descriptors(pid):
     for path in Path(f"/proc/{pid}/fd").iterdir():
         try:
-            kind = re.match(r"socket|pipe|anon_inode|", os.readlink(path))[0] or "file"
+            kind = re.match(r"socket|pipe|anon_inode|", target := os.readlink(path))[0] or Path(target).name
             yield os.getxattr(path, "system.sockprotoname").decode()[:4].strip("\0v") if kind == "socket" else kind
         except OSError:
             continue
