@@ -183,6 +183,10 @@ static VrFetch *request_new(VrHttpClient *client, const VrFetchSpec *spec, CURL 
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, fetch);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    /* libcurl 7.88 never reuses a connection to an abstract socket. It would keep them all the same, up to
+     * four for each request under way, and poll every one before each new request. */
+    if (endpoint->abstract_socket)
+        curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
     if (spec->on_data)
         curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, STREAM_BUFFER_BYTES);
     if (spec->keeps_head) {
