@@ -28,7 +28,8 @@ pid_t vr_spawn(const VrSpawn *spawn, GError **error)
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, (short)(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                                  (spawn->new_session ? POSIX_SPAWN_SETSID : 0)));
+                                                  (spawn->new_session ? POSIX_SPAWN_SETSID : 0) |
+                                                  (spawn->new_group ? POSIX_SPAWN_SETPGROUP : 0)));
 
     pid_t pid;
     int fault = posix_spawnp(&pid, spawn->program ?: spawn->argv[0], &actions, &attributes,

@@ -11,7 +11,8 @@
 #include "varroa/base/spawn.h"
 #include "varroa/base/stream.h"
 
-#define READS_PER_TURN 4
+/* A thousand branches may all ask for something at once, and other runs share the loop. */
+#define TURN_MICROSECONDS 250
 
 struct VrInterpreter {
     VrLoop *loop;
@@ -21,12 +22,18 @@ struct VrInterpreter {
     VrTimer *next_turn;
     GByteArray *unsent;
     GString *unread;
+    size_t taken, searched; /* of that: what is dealt with, and what is known to end no further line */
     bool held;
     const VrInterpreterHandlers *handlers;
     void *data;
 };
 
-/* The child is dead or dying, so this takes no time worth a thread. */
+static void await_end(void *pid)
+{
+    TEMP_FAILURE_RETRY(waitpid(*(pid_t *)pid, NULL, 0));
+}
+
+/* Only for a child that has hung up, and so is all but gone. */
 static int reap(VrInterpreter *interpreter)
 {
     int status = 0;
@@ -49,49 +56,56 @@ static void report_end(VrInterpreter *interpreter)
     interpreter->handlers->ended(interpreter->data, cause);
 }
 
-/* False once the interpreter is freed. */
-static bool deliver_lines(VrInterpreter *interpreter, size_t searched)
+/* These two are false if the turn cannot go on. */
+static bool deliver_line(VrInterpreter *interpreter, const char *end)
 {
-    GString *unread = interpreter->unread;
-    size_t start = 0;
-    for (const char *end; (end = memchr(unread->str + searched, '\n', unread->len - searched));) {
-        json_auto_t *message =
-            json_loadb(unread->str + start, (size_t)(end - unread->str) - start, JSON_ALLOW_NUL, NULL);
-        searched = start = (size_t)(end - unread->str) + 1;
-        if (json_is_object(message))
-            interpreter->handlers->message(interpreter->data, message);
-        else
-            interpreter->handlers->ended(interpreter->data,
-                                         "the pipeline's interpreter sent a malformed message");
-        if (!interpreter->stream)
-            return false;
-    }
-    g_string_erase(unread, 0, (gssize)start);
-    if (unread->len > VR_PIPELINE_MAX_MESSAGE)
+    const char *start = interpreter->unread->str + interpreter->taken;
+    json_auto_t *message = json_loadb(start, (size_t)(end - start), JSON_ALLOW_NUL, NULL);
+    interpreter->taken = interpreter->searched = (size_t)(end - interpreter->unread->str) + 1;
+    if (json_is_object(message))
+        interpreter->handlers->message(interpreter->data, message);
+    else
+        interpreter->handlers->ended(interpreter->data,
+                                     "the pipeline's interpreter sent a malformed message");
+    return interpreter->stream != NULL;
+}
+
+static bool read_more(VrInterpreter *interpreter)
+{
+    GString *unread = g_string_erase(interpreter->unread, 0, (gssize)interpreter->taken);
+    interpreter->taken = 0;
+    interpreter->searched = unread->len;
+    if (unread->len > VR_PIPELINE_MAX_MESSAGE) {
         interpreter->handlers->ended(interpreter->data,
                                      "a step's arguments are larger than the limit of 16 MiB");
-    return interpreter->stream != NULL;
+        return false;
+    }
+    char bytes[65536];
+    ssize_t count = vr_stream_read(interpreter->stream, bytes, sizeof bytes);
+    if (count > 0)
+        g_string_append_len(unread, bytes, count);
+    else if (count != VR_STREAM_AGAIN)
+        report_end(interpreter);
+    return count > 0;
 }
 
 static void take_turn(void *data)
 {
     VrInterpreter *interpreter = data;
-    char bytes[65536];
+    const GString *unread = interpreter->unread;
+    int64_t deadline = g_get_monotonic_time() + TURN_MICROSECONDS;
     if (interpreter->unsent)
         vr_stream_flush(interpreter->stream, &interpreter->unsent);
-    for (int reads = 0; reads < READS_PER_TURN && !interpreter->held; reads++) {
-        ssize_t count = vr_stream_read(interpreter->stream, bytes, sizeof bytes);
-        if (count <= 0) {
-            if (count != VR_STREAM_AGAIN)
-                report_end(interpreter);
+    while (!interpreter->held) {
+        const char *end =
+            memchr(unread->str + interpreter->searched, '\n', unread->len - interpreter->searched);
+        if (!(end ? deliver_line(interpreter, end) : read_more(interpreter)))
+            return;
+        if (g_get_monotonic_time() >= deadline) {
+            vr_timer_start(interpreter->next_turn, 0);
             return;
         }
-        g_string_append_len(interpreter->unread, bytes, count);
-        if (!deliver_lines(interpreter, interpreter->unread->len - (size_t)count))
-            return;
     }
-    if (!interpreter->held)
-        vr_timer_start(interpreter->next_turn, 0);
 }
 
 static void on_ready(void *interpreter, uint32_t events)
@@ -114,7 +128,7 @@ VrInterpreter *vr_interpreter_start(VrLoop *loop, const VrInterpreterHandlers *h
                                     .input = theirs,
                                     .output = theirs,
                                     .error_output = STDERR_FILENO,
-                                    .new_session = true},
+                                    .new_group = true},
                          error);
     if (pid < 0)
         return NULL;
@@ -155,7 +169,9 @@ void vr_interpreter_free(VrInterpreter *interpreter)
 {
     if (!interpreter)
         return;
-    reap(interpreter);
+    /* It dies only once it gets the processor, and then has its memory to give back. */
+    if (interpreter->pid > 0 && kill(interpreter->pid, SIGKILL) == 0)
+        vr_loop_offload(interpreter->loop, await_end, g_free, g_memdup2(&interpreter->pid, sizeof(pid_t)));
     vr_watch_free(interpreter->watch);
     vr_timer_free(interpreter->next_turn);
     g_clear_pointer(&interpreter->stream, vr_stream_free);

@@ -82,6 +82,8 @@ void vr_pipeline_free(void *data)
     stop_work(pipeline, pipeline->withdrawn);
     g_hash_table_unref(pipeline->tasks);
     g_hash_table_unref(pipeline->agents);
+    g_clear_pointer(&pipeline->turns, g_hash_table_unref);
+    g_clear_pointer(&pipeline->held_files, g_hash_table_unref);
     vr_timer_free(pipeline->timeout);
     vr_timer_free(pipeline->next_progress);
     vr_timer_free(pipeline->idleness);

@@ -13,6 +13,7 @@
  *   station.c         a node that it was granted, and the agents on that node
  *   task.c            one request: waiting for its machine, or for the operator
  *   tasks_*.c         the kinds of request
+ *   turns.c           how many tasks of a kind go ahead at once
  *   tree_job.c        reading a tree off the loop */
 #pragma once
 
@@ -27,6 +28,7 @@ typedef struct VrTreeJob VrTreeJob;
 typedef struct VrTask VrTask;
 typedef struct VrJournal VrJournal;
 typedef struct VrSlots VrSlots;
+typedef struct VrTurns VrTurns;
 
 /* A pipeline's place among those of its team that have an interpreter, or that wait for one. */
 typedef struct {
@@ -66,6 +68,10 @@ typedef struct {
     json_t *locks;       /* the id of each ask that holds one, by its branch and resource */
     json_t *stashes;     /* the descriptor of each one's tree */
     int64_t disk_bytes;  /* of those and its sources, in its team's share */
+
+    /* Each is NULL until it is needed. */
+    GHashTable *turns;      /* VrTurns, by name */
+    GHashTable *held_files; /* each file credential's GBytes, by the id of the first request for it */
 
     json_t *spoke_at; /* when each branch's commands last wrote, by the start of their ids */
     json_t *progress;
@@ -137,7 +143,8 @@ typedef struct {
     /* In a replay, in place of all the above: brings back what the @value that answered it has left in the
      * cell. The task's "kept" is as it was then. It must not end the task. */
     void (*recall)(VrTask *task, const json_t *value);
-    bool is_wait; /* for a person, a lock or the clock */
+    bool is_wait;     /* for a person, a lock or the clock */
+    bool takes_turns; /* its work ends by itself, so only a few run at once on one node */
 } VrTaskKind;
 
 struct VrTask {
@@ -159,6 +166,7 @@ struct VrTask {
     VrTreeJob *reading;
 
     /* What its stages hand on. */
+    VrTurns *turns;    /* among which it has one, or waits for one */
     int tree, scratch; /* or -1 */
     GByteArray *bytes;
     size_t bytes_limit;
@@ -312,6 +320,18 @@ json_t *vr_station_keep(const VrStation *station);
 void vr_station_recall(VrStation *station, const json_t *kept);
 /* For a pipeline that is over. Its runners are @cleaned, unless the cell is stopping. */
 void vr_stations_abandon(VrPipeline *pipeline, bool cleaned);
+
+/* turns.c */
+/* True if it is among the first @capacity of its pipeline's tasks to name this @kind and @subject. If not,
+ * its "retry" timer fires once it is. It keeps its turn until it ends. */
+bool vr_task_take_turn(VrTask *task, const char *kind, const char *subject, unsigned capacity);
+VrTask *vr_task_next_in_turn(const VrTask *task); /* the first that waits behind it, or NULL */
+void vr_task_leave_turn(VrTask *task);
+
+/* tasks_credentials.c */
+extern const VrTaskKind vr_credential_tasks[];
+/* The file that the request names as "heldAs"; or NULL, and the task has failed. Caller frees. */
+GBytes *vr_task_held_file(VrTask *task);
 
 /* tasks_node.c: the name of its job's workspace. */
 const char *vr_pipeline_workspace(const VrPipeline *pipeline);

@@ -12,6 +12,7 @@
 #include "varroa/model/quantity.h"
 
 #define MAX_LOST_TRANSFERS 5
+#define TURNS_PER_NODE 8
 #define MAX_ASK_BYTES ((size_t)2 << 20)
 
 /* --- Ending. */
@@ -33,6 +34,7 @@ static void drop_machine_work(VrTask *task)
 void vr_task_free(void *data)
 {
     g_autofree VrTask *task = data;
+    vr_task_leave_turn(task);
     drop_machine_work(task);
     vr_collection_free(task->collection);
     vr_source_cancel(task->source);
@@ -178,7 +180,8 @@ void vr_task_advance(void *data)
     }
     if (!task->stream && !task->stopping)
         vr_timer_stop(task->patience);
-    task->kind->run(task, machine);
+    if (!task->kind->takes_turns || vr_task_take_turn(task, "node", task->agent->station->id, TURNS_PER_NODE))
+        task->kind->run(task, machine);
 }
 
 /* From the loop, since one may end another. */
@@ -300,7 +303,7 @@ static const VrTaskKind *kind_for(const char *op)
 {
     static const VrTaskKind *const families[] = {vr_node_tasks,   vr_exec_tasks,     vr_file_tasks,
                                                  vr_result_tasks, vr_checkout_tasks, vr_library_tasks,
-                                                 vr_source_tasks, vr_wait_tasks};
+                                                 vr_source_tasks, vr_wait_tasks,     vr_credential_tasks};
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
         for (const VrTaskKind *kind = families[i]; kind->op; kind++) {
             if (vr_str_equal(kind->op, op))

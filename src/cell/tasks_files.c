@@ -57,7 +57,9 @@ static void on_written(void *task, const VrChoreResult *result)
 
 static void write_file(VrTask *task, VrMachine *machine)
 {
-    g_autoptr(GBytes) content = vr_base64_decode(vr_json_text(task->request, "bytes"));
+    g_autoptr(GBytes) content = vr_json_at(task->request, "heldAs") ? vr_task_held_file(task) : vr_base64_decode(vr_json_text(task->request, "bytes")) ?: g_bytes_new(NULL, 0);
+    if (!content)
+        return;
     /* Only the build's own containers are in a pod, and ssh minds only a key file that its own user owns. */
     bool is_private = vr_json_bool(task->request, "private") && !task->agent->is_stranger;
     vr_task_write(task, machine, path_of(task), content, is_private ? 0600 : 0644, on_written);
@@ -79,9 +81,9 @@ static void remove_tree(VrTask *task, VrMachine *machine)
 }
 
 const VrTaskKind vr_file_tasks[] = {
-    {"exists", VR_TASK_ON_FILES, begin, look},
-    {"read", VR_TASK_ON_FILES, begin, read_file},
-    {"write", VR_TASK_ON_FILES, begin, write_file},
-    {"remove", VR_TASK_ON_FILES, begin, remove_tree},
+    {"exists", VR_TASK_ON_FILES, begin, look, .takes_turns = true},
+    {"read", VR_TASK_ON_FILES, begin, read_file, .takes_turns = true},
+    {"write", VR_TASK_ON_FILES, begin, write_file, .takes_turns = true},
+    {"remove", VR_TASK_ON_FILES, begin, remove_tree, .takes_turns = true},
     {0},
 };

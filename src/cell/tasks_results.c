@@ -328,11 +328,12 @@ static void archive(VrTask *task, VrMachine *machine)
 }
 
 const VrTaskKind vr_result_tasks[] = {
-    {"find", VR_TASK_ON_FILES, begin, find},
-    {"delete", VR_TASK_ON_FILES, begin, delete_matches},
-    {"stash", VR_TASK_ON_FILES, begin, stash, .recall = recall_stash},
-    {"unstash", VR_TASK_ON_FILES, begin_unstash, unstash},
-    {"archive", VR_TASK_ON_FILES, begin, archive, .recall = recall_archive},
-    {"report", VR_TASK_ON_FILES, begin, vr_task_read_reports, .recall = vr_task_recall_report},
+    {"find", VR_TASK_ON_FILES, begin, find, .takes_turns = true},
+    {"delete", VR_TASK_ON_FILES, begin, delete_matches, .takes_turns = true},
+    {"stash", VR_TASK_ON_FILES, begin, stash, .recall = recall_stash, .takes_turns = true},
+    {"unstash", VR_TASK_ON_FILES, begin_unstash, unstash, .takes_turns = true},
+    {"archive", VR_TASK_ON_FILES, begin, archive, .recall = recall_archive, .takes_turns = true},
+    {"report", VR_TASK_ON_FILES, begin, vr_task_read_reports, .recall = vr_task_recall_report,
+     .takes_turns = true},
     {0},
 };

@@ -30,18 +30,6 @@ static void end_sleep(VrTask *task)
     vr_task_answer(task, json_pack("{sI}", "silentMs", (json_int_t)silent_ms));
 }
 
-static void on_credential(VrTask *task, json_t *value)
-{
-    task->kept = json_incref(json_object_get(value, "bindings"));
-    if (vr_pipeline_add_secrets(task->pipeline, task->kept))
-        vr_task_answer(task, json_incref(json_object_get(value, "values")));
-}
-
-static void recall_credential(VrTask *task, const json_t *value)
-{
-    vr_pipeline_add_secrets(task->pipeline, task->kept);
-}
-
 /* A replay recalls a lock when it was asked for, so several branches may seem to hold one at once. */
 static char *holder_of(const VrTask *task)
 {
@@ -91,7 +79,6 @@ static void on_mailed(VrTask *task, json_t *value)
 
 const VrTaskKind vr_wait_tasks[] = {
     {"sleep", VR_TASK_ON_CELL, begin_sleep, .woken = end_sleep, .is_wait = true},
-    {"credential", VR_TASK_ON_CELL, vr_task_ask, .answered = on_credential, .recall = recall_credential},
     {"lock", VR_TASK_ON_CELL, vr_task_ask, .answered = on_lock, .recall = note_lock, .is_wait = true},
     {"unlock", VR_TASK_ON_CELL, unlock, .recall = recall_unlock},
     {"milestone", VR_TASK_ON_CELL, vr_task_ask},

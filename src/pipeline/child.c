@@ -3,17 +3,22 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "flow.h"
 #include "varroa/pipeline/check.h"
 
 #define MAX_CPU_SECONDS 600
+/* After this much processor time it gives way to the server, and to the pipelines that need little. */
+#define BRIEF_CPU_MICROSECONDS 100000
+#define LATER_NICENESS 10
 /* The interpreter's own limit is the one that a script meets. This is for all else, with the fibers' stacks.
  */
 #define MAX_ADDRESS_SPACE (((rlim_t)1 << 30) + (rlim_t)VR_GROOVY_MAX_FIBERS * VR_FIBER_STACK_SIZE)
@@ -60,6 +65,13 @@ static void filter_system_calls(void)
         ALLOW(restart_syscall),
         ALLOW(exit),
         ALLOW(exit_group),
+        /* Only its own priority. Both arguments are ints, and both machines little-endian. */
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_setpriority, 0, 5),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[0])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PRIO_PROCESS, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
     };
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
@@ -80,8 +92,25 @@ static bool lower_limit(int resource, rlim_t most, GError **error)
     return vr_fail_errno(error, "cannot limit the interpreter's resources");
 }
 
+static volatile sig_atomic_t later_niceness;
+
+static void give_way(int signal)
+{
+    int saved = errno;
+    setpriority(PRIO_PROCESS, 0, later_niceness);
+    errno = saved;
+}
+
+static void give_way_later(void)
+{
+    later_niceness = getpriority(PRIO_PROCESS, 0) + LATER_NICENESS;
+    sigaction(SIGPROF, &(struct sigaction){.sa_handler = give_way, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = BRIEF_CPU_MICROSECONDS}, NULL);
+}
+
 static bool confine(GError **error)
 {
+    give_way_later();
     if (!lower_limit(RLIMIT_CORE, 0, error) || !lower_limit(RLIMIT_CPU, MAX_CPU_SECONDS, error))
         return false;
     /* The sanitizers reserve terabytes, read /proc and start a process. */

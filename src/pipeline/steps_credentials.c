@@ -20,13 +20,26 @@ const char *vr_credential_name(VrFlow *flow, const char *id)
     return name ? vr_keep(flow, "%s", name) : NULL;
 }
 
-VrValue vr_credential_get(VrFlow *flow, const char *id, const char *needed_key, json_t **credential)
+/* The bytes of a file may stay with the cell. */
+static VrValue ask_credential(VrFlow *flow, const char *id, const char *needed_key, json_t **credential)
 {
     vr_try(vr_ask(flow, "credential", json_pack("{ss}", "name", vr_credential_name(flow, id) ?: ""),
                   credential));
     if (needed_key && !json_object_get(*credential, needed_key))
         return vr_abort(flow, "the credential \"%s\" is not %s: its Secret needs the key \"%s\"", id,
                         kind_with(needed_key), needed_key);
+    return VR_NULL;
+}
+
+VrValue vr_credential_get(VrFlow *flow, const char *id, const char *needed_key, json_t **credential)
+{
+    vr_try(ask_credential(flow, id, needed_key, credential));
+    const char *held_as = vr_json_str(*credential, "heldAs");
+    if (!held_as)
+        return VR_NULL;
+    json_auto_t *answer = NULL;
+    vr_try(vr_ask(flow, "heldFile", json_pack("{ss}", "heldAs", held_as), &answer));
+    json_object_set(*credential, "file", json_object_get(answer, "bytes"));
     return VR_NULL;
 }
 
@@ -44,8 +57,7 @@ static void bind_pair(VrStepCall *step, const char *variable, const json_t *cred
     bind_text(step, variable, pair);
 }
 
-/* Gives the file's path. */
-static VrValue write_private(VrStepCall *step, const char *name, const void *bytes, size_t length)
+static VrValue private_path(VrStepCall *step, const char *name)
 {
     VrFlow *flow = step->flow;
     if (!step->context.agent.handle)
@@ -53,21 +65,52 @@ static VrValue write_private(VrStepCall *step, const char *name, const void *byt
             flow, "a credential that is bound to a file needs a node: use it in a stage that has an agent");
     const char *path =
         vr_agent_path(flow, &step->context, vr_keep(flow, "%s/%s", vr_step_scratch(step), name));
-    vr_try(vr_agent_write(flow, path, bytes, length, true));
     return vr_value_string(step->groovy, path);
 }
 
-static VrValue bind_bytes(VrStepCall *step, const char *variable, const void *bytes, size_t length)
+/* Gives the file's path. */
+static VrValue write_private(VrStepCall *step, const char *name, const void *bytes, size_t length)
 {
-    const char *name = vr_keep(step->flow, "secret-%u", ++step->flow->temporary_count);
-    const char *path = vr_value_text(step->groovy, vr_try(write_private(step, name, bytes, length)));
+    const char *path =
+        vr_keep(step->flow, "%s", vr_value_text(step->groovy, vr_try(private_path(step, name))));
+    vr_try(vr_agent_write(step->flow, path, bytes, length, true));
+    return vr_value_string(step->groovy, path);
+}
+
+static const char *next_secret_name(VrFlow *flow)
+{
+    return vr_keep(flow, "secret-%u", ++flow->temporary_count);
+}
+
+static VrValue bind_path(VrStepCall *step, const char *variable, const char *path)
+{
     vr_notify(step->flow, "mask", json_pack("{ss}", "text", path));
     bind_text(step, variable, path);
     return VR_NULL;
 }
 
+static VrValue bind_held_file(VrStepCall *step, const char *variable, const char *held_as)
+{
+    VrFlow *flow = step->flow;
+    const char *path =
+        vr_keep(flow, "%s", vr_value_text(step->groovy, vr_try(private_path(step, next_secret_name(flow)))));
+    vr_try(vr_ask(flow, "write",
+                  json_pack("{ss ss ss sb}", "node", step->context.agent.commands, "path", path, "heldAs",
+                            held_as, "private", true),
+                  NULL));
+    return bind_path(step, variable, path);
+}
+
+static VrValue bind_bytes(VrStepCall *step, const char *variable, const void *bytes, size_t length)
+{
+    VrValue path = vr_try(write_private(step, next_secret_name(step->flow), bytes, length));
+    return bind_path(step, variable, vr_value_text(step->groovy, path));
+}
+
 static VrValue bind_file(VrStepCall *step, const char *variable, const json_t *credential)
 {
+    if (vr_json_str(credential, "heldAs"))
+        return bind_held_file(step, variable, vr_json_str(credential, "heldAs"));
     g_autoptr(GBytes) bytes = vr_base64_decode(vr_json_text(credential, "file")) ?: g_bytes_new(NULL, 0);
     return bind_bytes(step, variable, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
@@ -123,7 +166,7 @@ static VrValue apply_binding(VrStepCall *step, const json_t *binding)
                       : is_key                        ? "privateKey"
                                                       : "password";
     json_auto_t *credential = NULL;
-    vr_try(vr_credential_get(step->flow, vr_json_text(binding, "credentialsId"), key, &credential));
+    vr_try(ask_credential(step->flow, vr_json_text(binding, "credentialsId"), key, &credential));
 
     const char *variable = vr_argument_text(binding, "variable");
     if (vr_symbol_is(binding, "file"))
@@ -158,7 +201,7 @@ static VrValue run_with_credentials(VrStepCall *step)
 static VrValue bind_by_kind(VrStepCall *step, const char *variable, const char *id)
 {
     json_auto_t *credential = NULL;
-    vr_try(vr_credential_get(step->flow, id, NULL, &credential));
+    vr_try(ask_credential(step->flow, id, NULL, &credential));
     if (json_object_get(credential, "file"))
         return bind_file(step, variable, credential);
     if (json_object_get(credential, "secret")) {
@@ -203,7 +246,7 @@ static VrValue add_key(VrStepCall *step, const char *id)
         "exit\nfi\n";
     VrFlow *flow = step->flow;
     json_auto_t *credential = NULL;
-    VrValue found = vr_credential_get(flow, id, "privateKey", &credential);
+    VrValue found = ask_credential(flow, id, "privateKey", &credential);
     if (vr_can_catch(found) && !vr_is_interruption(found) && vr_json_bool(step->arguments, "ignoreMissing"))
         return VR_NULL;
     vr_try(found);
@@ -307,7 +350,7 @@ static VrValue run_with_kube_config(VrStepCall *step)
 {
     const char *id = vr_json_text(step->arguments, "credentialsId");
     json_auto_t *credential = NULL;
-    vr_try(vr_credential_get(step->flow, id, NULL, &credential));
+    vr_try(ask_credential(step->flow, id, NULL, &credential));
     if (json_object_get(credential, "file")) {
         vr_try(bind_file(step, "KUBECONFIG", credential));
         vr_try(adjust_kubeconfig(step));

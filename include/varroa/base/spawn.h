@@ -12,6 +12,7 @@ typedef struct {
     const char *const *environment;  /* NULL means ours */
     int input, output, error_output; /* -1 means /dev/null */
     bool new_session;
+    bool new_group; /* in our session, so that its priority counts against ours, but beyond a terminal's ^C */
 } VrSpawn;
 
 /* Returns the child's pid, or -1. */

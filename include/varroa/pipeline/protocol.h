@@ -80,7 +80,9 @@
  *   source     {"path"} -> {"bytes"}   a file of the run's own source, by its relative path
  *   files      {} -> [relative path...]   all of that source's files, or null if they are too many
  *   credential {"name"} -> {"secret"}, {"username", "password"}, {"username", "privateKey", "passphrase"?}
- *              or {"file": bytes}. The log hides it from then on
+ *              or {"file": bytes}. The log hides it from then on. With {"file": "", "heldAs"} the cell keeps
+ *              the bytes, and a "write" may have that "heldAs" in place of its own
+ *   heldFile   {"heldAs"} -> {"bytes"}
  *   input      {"name", "message", "ok", "submitters"?: [...],
  *               "parameters": [{"name", "type": "string"|"text"|"password"|"boolean"|"choice", "default"?,
  *                               "choices"?, "description"?, "required"?, "delimiter"?, "ref"?}]}
