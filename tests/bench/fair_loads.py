@@ -14,7 +14,7 @@ from harness.server import TEAMS, Server, build_secret, runner_manifest
 from .large_ledger import COPY
 from .measuring import Api
 
-# Where Linux shares the processor among sessions, nice counts only within one, and each of a runner's shells has its own.
+# Where Linux shares the processor among sessions, nice counts only within one, and a runner starts many.
 LOWLY_SHELL = '#!/bin/sh\n{ echo 19 >/proc/self/autogroup; } 2>/dev/null\nexec /bin/sh "$@"\n'
 PRINT = ["sh", "-c", f"yes 'A line of a build log, of about the usual length for one' | head -c {75 << 20}"]
 

@@ -74,8 +74,7 @@ class InterpreterMemory(threading.Thread):
 
     def run(self) -> None:
         while not self.is_over.wait(0.5):
-            with contextlib.suppress(OSError):  # a thread has ended
-                self.peak_mib = max(self.peak_mib, sum(map(self.mib_of, interpreters(self.server))))
+            self.peak_mib = max(self.peak_mib, sum(map(self.mib_of, interpreters(self.server))))
 
     @staticmethod
     def mib_of(pid: int) -> float:

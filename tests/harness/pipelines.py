@@ -1,5 +1,6 @@
 """Running Jenkinsfiles, and reading what they print."""
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 from .git import write_files
@@ -36,8 +37,11 @@ def approve(server, run):
 
 def interpreters(server):
     """Their pids."""
-    tasks = Path(f"/proc/{server.process.pid}/task").iterdir()
-    return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
+    pids = []
+    for task in Path(f"/proc/{server.process.pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):  # a worker has ended
+            pids += map(int, (task / "children").read_text().split())
+    return pids
 
 
 def said(log):
