@@ -219,6 +219,14 @@ static bool merge_into(Reader *reader, json_t *merged, json_t *source)
     return true;
 }
 
+char *vr_yaml_key(const json_t *scalar)
+{
+    if (json_is_string(scalar))
+        return g_strdup(json_string_value(scalar));
+    g_autofree char *json = vr_json_dump(scalar, JSON_REAL_PRECISION(15));
+    return g_strdup_printf("%c%s", VR_YAML_TYPED_KEY, json);
+}
+
 static json_t *read_mapping(Reader *reader, const char *path, unsigned depth)
 {
     json_auto_t *object = json_object();
@@ -233,17 +241,20 @@ static json_t *read_mapping(Reader *reader, const char *path, unsigned depth)
         g_autofree char *key = g_strdup((const char *)reader->event.data.scalar.value);
         bool merges = vr_str_equal(key, "<<") && reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
         g_autofree char *key_path = vr_field_path(path, key);
-        if (json_object_get(object, key))
+        note_line(reader, key_path);
+        json_auto_t *key_value = read_value(reader, key_path, depth);
+        if (!key_value)
+            break;
+        g_autofree char *name = reader->plain == plain_scalar_1_1 ? vr_yaml_key(key_value) : g_strdup(key);
+        if (json_object_get(object, name))
             return refuse(reader, "%s is set twice; remove one, or separate documents with \"---\"",
                           key_path);
-        note_line(reader, key_path);
 
-        json_auto_t *key_value = read_value(reader, key_path, depth);
-        json_auto_t *value = key_value && advance(reader) ? read_value(reader, key_path, depth) : NULL;
+        json_auto_t *value = advance(reader) ? read_value(reader, key_path, depth) : NULL;
         if (!value || (merges && !merge_into(reader, merged, value)))
             break;
         if (!merges)
-            json_object_set(object, key, value);
+            json_object_set_nocheck(object, name, value);
     }
     return NULL;
 }

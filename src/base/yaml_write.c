@@ -48,7 +48,10 @@ static void emit_value(yaml_emitter_t *emitter, json_t *value)
         yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_MAPPING_STYLE);
         yaml_emitter_emit(emitter, &event);
         json_object_foreach (value, key, child) {
-            emit_text(emitter, key);
+            if (*key == VR_YAML_TYPED_KEY)
+                emit_scalar(emitter, key + 1, YAML_PLAIN_SCALAR_STYLE);
+            else
+                emit_text(emitter, key);
             emit_value(emitter, child);
         }
         yaml_mapping_end_event_initialize(&event);

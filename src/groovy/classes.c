@@ -132,6 +132,9 @@ char *vr_class_full_name(VrValue class)
 bool vr_class_has_instance(VrValue class, VrValue value)
 {
     const Class *row = vr_class_row(class);
+    /* A map's values() are a Collection, and no List. */
+    if (row && vr_view_kind(value) == VIEW_VALUES && !(row->instances & ONLY(TYPE_SET)))
+        return false;
     return row ? is_one_of(value, row->instances)
                : vr_exception_is(value, ((const ExceptionClass *)class.pointer)->name);
 }
@@ -201,7 +204,8 @@ static VrValue cast_to(VrGroovy *groovy, Type made, VrValue value)
 {
     bool is_letter = value.kind == VR_VALUE_STRING && vr_string_units(value) == 1;
     if (made == TYPE_STRING || made == TYPE_BOOLEAN)
-        return made == TYPE_STRING ? vr_string_of(groovy, value) : vr_value_boolean(vr_value_truth(value));
+        return made == TYPE_STRING ? vr_java_string_of(groovy, value)
+                                   : vr_value_boolean(vr_value_truth(value));
     if (ONLY(made) & NUMBERS && (is_letter || is_one_of(value, NUMBERS)))
         return vr_number_convert(groovy, made, is_letter ? vr_value_integer(vr_string_code(value)) : value);
     if (made == TYPE_CHARACTER && (is_letter || value.kind == VR_VALUE_INTEGER))
@@ -232,6 +236,8 @@ VrValue vr_type_cast(VrGroovy *groovy, const char *type, VrValue value)
 VrValue vr_type_convert(VrGroovy *groovy, const char *type, VrValue value)
 {
     const Class *row = row_of(type);
+    if (row && row->made == TYPE_STRING && !is_null(value))
+        return vr_string_of(groovy, value);
     if (!row || !is_one_of(value, ONLY(TYPE_STRING) | ONLY(TYPE_GSTRING)))
         return vr_type_cast(groovy, type, value);
     if (ONLY(row->made) & NUMBERS)

@@ -38,6 +38,9 @@ static bool equal(VrGroovy *groovy, VrValue a, VrValue b, bool strictly);
 
 static bool equal_lists(VrGroovy *groovy, VrValue a, VrValue b, bool strictly)
 {
+    /* A map's values() are neither a list nor a set, and equal only themselves. */
+    if (vr_view_kind(a) == VIEW_VALUES || vr_view_kind(b) == VIEW_VALUES)
+        return vr_view_kind(a) == vr_view_kind(b) && vr_value_identical(vr_view_base(a), vr_view_base(b));
     if (vr_list_size(a) != vr_list_size(b) || (a.variant == TYPE_SET) != (b.variant == TYPE_SET))
         return false;
     VrValue item;
@@ -118,12 +121,22 @@ VrValue vr_value_compare(VrGroovy *groovy, VrValue a, VrValue b)
                     "cannot compare %s with %s", vr_value_class(a), vr_value_class(b));
 }
 
+/* A range of Integers has no Long in it, while one of larger numbers compares as "==" does. */
+static bool has_item(VrGroovy *groovy, VrValue list, VrValue item)
+{
+    const Range *range = list.kind == VR_VALUE_RANGE ? list.pointer : NULL;
+    bool is_loose = range ? range->type == TYPE_LONG || range->type == TYPE_BIG_INTEGER ||
+                                item.variant == TYPE_BIG_INTEGER
+                          : list.variant == TYPE_ARRAY;
+    return vr_list_find(groovy, list, item, !is_loose) >= 0;
+}
+
 VrValue vr_value_is_case(VrGroovy *groovy, VrValue pattern, VrValue candidate)
 {
     if (is_one_of(pattern, CLASSES))
         return vr_value_boolean(vr_class_has_instance(pattern, candidate));
     if (is_one_of(pattern, SEQUENCES))
-        return vr_value_boolean(vr_list_find(groovy, pattern, candidate, pattern.variant != TYPE_ARRAY) >= 0);
+        return vr_value_boolean(has_item(groovy, pattern, candidate));
     if (is_one_of(pattern, NUMBERS))
         return vr_value_boolean(is_one_of(candidate, NUMBERS) && vr_number_compare(pattern, candidate) == 0);
     switch (pattern.kind) {

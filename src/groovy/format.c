@@ -79,7 +79,7 @@ static VrValue format_one(VrGroovy *groovy, const Conversion *conversion, VrValu
         value = vr_string_character(groovy, value.integer);
     if (letter == 's' || letter == 'b' || is_null(value) ||
         (letter == 'c' && value.variant == TYPE_CHARACTER)) {
-        VrValue text = vr_string_of(groovy, value);
+        VrValue text = vr_java_string_of(groovy, value);
         return conversion->precision < 0
                    ? text
                    : vr_string_slice(groovy, text, 0,
@@ -129,7 +129,7 @@ VrValue vr_method_format(VrGroovy *groovy, const Call *call)
 {
     const char *format = vr_value_text(groovy, call->at[0]);
     Types spread = ONLY(TYPE_ARRAY) | (call->self.variant == TYPE_SCRIPT ? ONLY(TYPE_LIST) : 0);
-    const List *list = call->count == 2 && is_one_of(call->at[1], spread) ? call->at[1].pointer : NULL;
-    return list ? vr_format(groovy, format, list->items, list->count)
-                : vr_format(groovy, format, call->at + 1, call->count - 1);
+    bool spreads = call->count == 2 && is_one_of(call->at[1], spread) && !vr_is_view_of_map(call->at[1]);
+    return spreads ? vr_format(groovy, format, vr_list_items(call->at[1]), vr_list_size(call->at[1]))
+                   : vr_format(groovy, format, call->at + 1, call->count - 1);
 }

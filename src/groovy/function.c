@@ -74,9 +74,10 @@ static bool choose_binding(const VrSyntax *parameters, const VrValue *arguments,
     if (!count)
         return parameters->count == 1 &&
                match_packing(parameters, (Binding){&nothing, 1, .distance = PADDED}, binding);
-    const List *list = count == 1 && arguments->variant == TYPE_LIST ? arguments->pointer : NULL;
-    return list &&
-           match_packing(parameters, (Binding){list->items, list->count, .distance = SPREAD}, binding);
+    if (count != 1 || arguments->variant != TYPE_LIST || vr_is_view_of_map(*arguments))
+        return false;
+    Binding spread = {vr_list_items(*arguments), vr_list_size(*arguments), .distance = SPREAD};
+    return match_packing(parameters, spread, binding);
 }
 
 int vr_function_fit(const VrSyntax *function, const VrValue *arguments, size_t count)

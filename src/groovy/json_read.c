@@ -1,9 +1,31 @@
 /* JSON as values. JsonSlurper has its own reader, since jansson's doubles would turn 1.10 into 1.1. */
 #include "lexer.h"
 #include "methods.h"
+#include "varroa/groovy/json_lib.h"
 
-static VrValue from_json(VrGroovy *groovy, const json_t *json, unsigned depth)
+static VrValue json_null_call(VrGroovy *groovy, void *self, const VrInvocation *call)
 {
+    bool asks_if_null = vr_str_equal(call->name, "equals") && call->count == 1 && is_null(call->arguments[0]);
+    return asks_if_null ? vr_value_boolean(true) : VR_MISSING;
+}
+
+static const char *json_null_text(VrGroovy *groovy, void *self)
+{
+    return "null";
+}
+
+static VrValue json_null_fields(VrGroovy *groovy, void *self)
+{
+    return VR_NULL;
+}
+
+static const VrObjectClass json_null_class = {"JSONNull", .call = json_null_call, .text = json_null_text,
+                                              .fields = json_null_fields};
+
+static VrValue from_json(VrGroovy *groovy, const json_t *json, bool is_json_lib, unsigned depth)
+{
+    if (is_json_lib && json_is_null(json))
+        return vr_object_new(groovy, &json_null_class, NULL);
     if (!json || json_is_null(json) || !vr_groovy_may_nest(groovy, depth))
         return VR_NULL;
     if (json_is_string(json))
@@ -14,19 +36,28 @@ static VrValue from_json(VrGroovy *groovy, const json_t *json, unsigned depth)
     if (json_is_boolean(json))
         return vr_value_boolean(json_is_true(json));
     VrValue result = json_is_array(json) ? vr_list_new(groovy) : vr_map_new(groovy);
+    if (json_is_array(json))
+        ((List *)result.pointer)->is_json = is_json_lib;
+    else
+        ((Map *)result.pointer)->is_json = is_json_lib;
     size_t i;
     const char *key;
     json_t *item;
     json_array_foreach (json, i, item)
-        vr_list_add(groovy, result, from_json(groovy, item, depth + 1));
+        vr_list_add(groovy, result, from_json(groovy, item, is_json_lib, depth + 1));
     json_object_foreach ((json_t *)json, key, item)
-        vr_map_put(groovy, result, key, from_json(groovy, item, depth + 1));
+        vr_map_put(groovy, result, key, from_json(groovy, item, is_json_lib, depth + 1));
     return result;
 }
 
 VrValue vr_value_from_json(VrGroovy *groovy, const json_t *json)
 {
-    return from_json(groovy, json, 0);
+    return from_json(groovy, json, false, 0);
+}
+
+VrValue vr_value_from_json_lib(VrGroovy *groovy, const json_t *json)
+{
+    return from_json(groovy, json, true, 0);
 }
 
 typedef struct {

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "methods.h"
+#include "varroa/base/json.h"
 
 /* jansson's memory is not counted, so it is paid for in steps. */
 #define STEPS_PER_NODE 10
@@ -40,6 +41,18 @@ json_t *vr_value_to_json(VrGroovy *groovy, VrValue value)
 {
     json_auto_t *json = to_json(groovy, value, 0);
     return is_null(groovy->halted) ? json_incref(json) : NULL;
+}
+
+VrValue vr_json_lib_text(VrGroovy *groovy, VrValue value)
+{
+    bool is_json = value.kind == VR_VALUE_MAP
+                       ? ((const Map *)value.pointer)->is_json
+                       : value.kind == VR_VALUE_LIST && ((const List *)value.pointer)->is_json;
+    if (!is_json)
+        return VR_MISSING;
+    json_auto_t *json = vr_value_to_json(groovy, value);
+    g_autofree char *text = json ? vr_json_dump(json, JSON_COMPACT | JSON_REAL_PRECISION(15)) : NULL;
+    return vr_value_string(groovy, text);
 }
 
 static void write_string(Buffer *out, Text text)

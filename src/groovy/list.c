@@ -10,6 +10,10 @@ VrValue vr_list_new(VrGroovy *groovy)
 void vr_list_insert(VrGroovy *groovy, VrValue value, size_t index, VrValue item)
 {
     List *list = value.pointer;
+    if (list->view) {
+        vr_view_insert(list->view, index, item);
+        return;
+    }
     if (list->count == VR_GROOVY_MAX_ITEMS)
         vr_groovy_halt(groovy, "a list has more than %d items", VR_GROOVY_MAX_ITEMS);
     if (!vr_groovy_spend(groovy, (list->count - index) / ITEMS_PER_STEP))
@@ -20,6 +24,7 @@ void vr_list_insert(VrGroovy *groovy, VrValue value, size_t index, VrValue item)
     }
     memmove(list->items + index + 1, list->items + index, (list->count++ - index) * sizeof item);
     list->items[index] = item;
+    list->resizes++;
 }
 
 void vr_list_add(VrGroovy *groovy, VrValue list, VrValue item)
@@ -31,6 +36,9 @@ void vr_list_add(VrGroovy *groovy, VrValue list, VrValue item)
 
 void vr_list_add_all(VrGroovy *groovy, VrValue list, VrValue more)
 {
+    /* A part does not survive its list's growth. */
+    if (vr_view_kind(more) == VIEW_PART && vr_value_identical(vr_view_base(more), vr_view_base(list)))
+        more = vr_list_copy(groovy, TYPE_LIST, more);
     for (size_t i = 0, count = vr_list_size(more); i < count && vr_groovy_spend(groovy, 1); i++)
         vr_list_add(groovy, list, vr_list_at(groovy, more, i));
 }
@@ -38,7 +46,10 @@ void vr_list_add_all(VrGroovy *groovy, VrValue list, VrValue more)
 VrValue vr_list_remove(VrGroovy *groovy, VrValue value, size_t index)
 {
     List *list = value.pointer;
+    if (list->view)
+        return vr_view_remove(list->view, index);
     VrValue item = list->items[index];
+    list->resizes++;
     vr_groovy_spend(groovy, (list->count - index) / ITEMS_PER_STEP);
     memmove(list->items + index, list->items + index + 1, (--list->count - index) * sizeof item);
     return item;
@@ -59,35 +70,61 @@ VrValue vr_list_copy(VrGroovy *groovy, Type type, VrValue list)
     return copy;
 }
 
-VrValue vr_list_view(VrValue list)
+static void shorten(VrGroovy *groovy, VrValue list, size_t size)
 {
-    ((List *)list.pointer)->is_view = true;
-    return list;
+    while (vr_list_size(list) > size && vr_groovy_spend(groovy, 1))
+        vr_list_remove(groovy, list, vr_list_size(list) - 1);
+}
+
+void vr_list_clear(VrGroovy *groovy, VrValue list)
+{
+    if (vr_is_view_of_map(list))
+        vr_map_clear(vr_view_base(list));
+    else
+        shorten(groovy, list, 0);
+}
+
+void vr_list_replace(VrGroovy *groovy, VrValue list, VrValue items)
+{
+    shorten(groovy, list, vr_list_size(items));
+    VrValue item;
+    vr_list_foreach (groovy, items, i, item) {
+        if (i < vr_list_size(list))
+            vr_list_items(list)[i] = item;
+        else
+            vr_list_add(groovy, list, item);
+    }
 }
 
 size_t vr_list_size(VrValue list)
 {
     if (list.kind == VR_VALUE_RANGE)
         return ((const Range *)list.pointer)->count;
-    return list.kind == VR_VALUE_LIST ? ((const List *)list.pointer)->count : 0;
+    if (list.kind != VR_VALUE_LIST)
+        return 0;
+    const List *own = list.pointer;
+    return own->view ? vr_view_size(own->view) : own->count;
 }
 
 VrValue vr_list_at(VrGroovy *groovy, VrValue list, size_t index)
 {
     if (index >= vr_list_size(list))
         return VR_NULL;
-    if (list.kind == VR_VALUE_LIST)
-        return ((const List *)list.pointer)->items[index];
+    const List *own = list.kind == VR_VALUE_LIST ? list.pointer : NULL;
+    if (own)
+        return own->view ? vr_view_at(own->view, index) : own->items[index];
     const Range *range = list.pointer;
     int64_t item = range->descends ? range->first - (int64_t)index : range->first + (int64_t)index;
     return range->of_characters ? as_type(vr_string_character(groovy, item), TYPE_STRING)
-                                : vr_value_integer(item);
+                                : vr_whole_number(range->type, item);
 }
 
 int64_t vr_list_find(VrGroovy *groovy, VrValue list, VrValue wanted, bool strictly)
 {
     if (list.kind == VR_VALUE_RANGE && wanted.kind == VR_VALUE_INTEGER) {
         const Range *range = list.pointer;
+        if (strictly && wanted.variant != (int)range->type)
+            return -1;
         __int128 index = ((__int128)wanted.integer - range->first) * (range->descends ? -1 : 1);
         return !range->of_characters && index >= 0 && index < range->count ? (int64_t)index : -1;
     }
@@ -98,17 +135,29 @@ int64_t vr_list_find(VrGroovy *groovy, VrValue list, VrValue wanted, bool strict
     return -1;
 }
 
+bool vr_is_frozen(VrValue collection)
+{
+    if (collection.kind == VR_VALUE_MAP)
+        return ((const Map *)collection.pointer)->frozen;
+    return collection.kind != VR_VALUE_LIST || ((const List *)collection.pointer)->frozen;
+}
+
+VrValue vr_shrinkable(VrGroovy *groovy, VrValue list)
+{
+    return vr_is_view_of_map(list) && !vr_is_frozen(list) ? list : vr_changeable(groovy, list, true);
+}
+
 VrValue vr_changeable(VrGroovy *groovy, VrValue collection, bool resizes)
 {
-    bool is_frozen = collection.kind == VR_VALUE_MAP    ? ((const Map *)collection.pointer)->frozen
-                     : collection.kind == VR_VALUE_LIST ? ((const List *)collection.pointer)->frozen
-                                                        : true;
-    if (is_frozen)
+    if (vr_is_frozen(collection))
         return vr_throw(groovy, "UnsupportedOperationException", "this %s cannot be changed",
                         vr_value_class(collection));
-    if (collection.kind == VR_VALUE_LIST && ((const List *)collection.pointer)->is_view)
-        return vr_unsupported(groovy,
-                              "changing a collection through subList(), keySet(), values() or entrySet()");
+    if (vr_is_view_of_map(collection))
+        return vr_throw(groovy, "UnsupportedOperationException",
+                        "keySet(), values() and entrySet() can only lose items; call toList() for a copy");
+    if (resizes && vr_view_kind(collection) && vr_view_base(collection).variant == TYPE_ARRAY)
+        return vr_throw(groovy, "UnsupportedOperationException",
+                        "the list of an array cannot grow or shrink; call toList() on it");
     if (resizes && collection.variant == TYPE_ARRAY)
         return vr_throw(groovy, "MissingMethodException",
                         "an array cannot grow or shrink; call toList() on it");
@@ -126,6 +175,8 @@ static VrValue characters_of(VrGroovy *groovy, Text text)
 
 VrValue vr_items_of(VrGroovy *groovy, VrValue value)
 {
+    if (vr_is_view_of_map(value))
+        return vr_list_copy(groovy, TYPE_LIST, value);
     if (is_one_of(value, SEQUENCES))
         return value;
     if (value.kind == VR_VALUE_STRING)
@@ -140,8 +191,7 @@ VrValue vr_items_of(VrGroovy *groovy, VrValue value)
         return vr_list_of(groovy, TYPE_LIST, &value, !is_null(value));
     VrValue entries = vr_list_new(groovy);
     for (size_t i = 0; i < vr_map_size(value) && vr_groovy_spend(groovy, 1); i++)
-        vr_list_add(groovy, entries,
-                    vr_entry_new(groovy, value, vr_map_key_at(value, i), vr_map_value_at(value, i)));
+        vr_list_add(groovy, entries, vr_map_entry_at(groovy, value, i));
     return entries;
 }
 
@@ -163,5 +213,6 @@ VrValue vr_range_new(VrGroovy *groovy, VrValue from, VrValue to, bool excludes_e
                         INT32_MAX);
     Range *range = vr_groovy_alloc(groovy, sizeof *range);
     *range = (Range){first, (size_t)distance + !excludes_end, end < first, of_characters, excludes_end, end};
+    range->type = of_characters ? TYPE_STRING : MAX(from.variant, to.variant);
     return (VrValue){VR_VALUE_RANGE, TYPE_RANGE, .pointer = range};
 }

@@ -51,7 +51,7 @@ static VrValue set(VrGroovy *groovy, const Call *call)
 
 static VrValue remove_element(VrGroovy *groovy, const Call *call)
 {
-    int64_t index = vr_list_find(groovy, TRY(vr_changeable(groovy, call->self, true)), call->at[0], true);
+    int64_t index = vr_list_find(groovy, TRY(vr_shrinkable(groovy, call->self)), call->at[0], true);
     if (index >= 0)
         vr_list_remove(groovy, call->self, index);
     return vr_value_boolean(index >= 0);
@@ -59,7 +59,7 @@ static VrValue remove_element(VrGroovy *groovy, const Call *call)
 
 static VrValue remove_at(VrGroovy *groovy, const Call *call)
 {
-    if (call->self.variant == TYPE_SET)
+    if (call->self.variant == TYPE_SET || vr_is_view_of_map(call->self))
         return remove_element(groovy, call);
     size_t size = vr_list_size(TRY(vr_changeable(groovy, call->self, true)));
     return vr_list_remove(groovy, call->self, TRY(vr_list_index(groovy, call->at[0], size)).integer);
@@ -73,23 +73,34 @@ static VrValue pop(VrGroovy *groovy, const Call *call)
                 : vr_throw(groovy, "NoSuchElementException", "Cannot pop() an empty List");
 }
 
+/* It removes by key, as a map's values may repeat. */
+static VrValue filter_map(VrGroovy *groovy, const Call *call)
+{
+    VrValue item, map = vr_view_base(call->self), items = vr_items_of(groovy, call->self);
+    VrValue keys = vr_items_of(groovy, vr_view_new(groovy, VIEW_KEYS, TYPE_SET, map));
+    vr_list_foreach (groovy, items, i, item)
+        if (TRY(vr_value_is_case(groovy, call->at[0], item)).boolean != (bool)call->variant)
+            vr_map_remove(groovy, map, vr_list_at(groovy, keys, i));
+    return vr_value_boolean(vr_map_size(map) != vr_list_size(items));
+}
+
 /* The variant says whether the items that match are the ones to keep. */
 static VrValue filter(VrGroovy *groovy, const Call *call)
 {
-    List *list = TRY(vr_changeable(groovy, call->self, true)).pointer;
+    if (vr_is_view_of_map(TRY(vr_shrinkable(groovy, call->self))))
+        return filter_map(groovy, call);
     VrValue item, kept = vr_list_new(groovy);
     vr_list_foreach (groovy, call->self, i, item)
         if (TRY(vr_value_is_case(groovy, call->at[0], item)).boolean == (bool)call->variant)
             vr_list_add(groovy, kept, item);
-    bool has_changed = vr_list_size(kept) != list->count;
-    list->count = 0;
-    vr_list_add_all(groovy, call->self, kept);
+    bool has_changed = vr_list_size(kept) != vr_list_size(call->self);
+    vr_list_replace(groovy, call->self, kept);
     return vr_value_boolean(has_changed);
 }
 
 static VrValue clear(VrGroovy *groovy, const Call *call)
 {
-    ((List *)TRY(vr_changeable(groovy, call->self, true)).pointer)->count = 0;
+    vr_list_clear(groovy, TRY(vr_shrinkable(groovy, call->self)));
     return VR_NULL;
 }
 
@@ -124,13 +135,13 @@ const Method vr_list_statics[] = {{"new", "|l", construct}, {"new", "i", constru
 static VrValue list_of(VrGroovy *groovy, const Call *call)
 {
     bool is_array = call->count == 1 && call->at[0].variant == TYPE_ARRAY;
-    return is_array ? vr_list_copy(groovy, TYPE_LIST, call->at[0])
+    return is_array ? vr_view_new(groovy, VIEW_WHOLE, TYPE_LIST, call->at[0])
                     : vr_list_of(groovy, TYPE_LIST, call->at, call->count);
 }
 
 static VrValue array_text(VrGroovy *groovy, const Call *call)
 {
-    return vr_string_of(groovy, call->at[0]);
+    return vr_java_string_of(groovy, call->at[0]);
 }
 
 const Method vr_arrays_statics[] = {{"asList", "*", list_of}, {"toString", "l", array_text}, {NULL}};
@@ -144,12 +155,12 @@ static VrValue rearrange(VrGroovy *groovy, const Call *call)
 
 static VrValue shuffle(VrGroovy *groovy, const Call *call)
 {
-    const List *list = TRY(vr_changeable(groovy, call->at[0], false)).pointer;
-    for (size_t left = list->count; left > 1 && vr_groovy_spend(groovy, 1); left--) {
+    VrValue *items = vr_list_items(TRY(vr_changeable(groovy, call->at[0], false)));
+    for (size_t left = vr_list_size(call->at[0]); left > 1 && vr_groovy_spend(groovy, 1); left--) {
         size_t chosen = vr_groovy_random(groovy) % left;
-        VrValue item = list->items[chosen];
-        list->items[chosen] = list->items[left - 1];
-        list->items[left - 1] = item;
+        VrValue item = items[chosen];
+        items[chosen] = items[left - 1];
+        items[left - 1] = item;
     }
     return VR_NULL;
 }

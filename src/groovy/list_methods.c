@@ -61,12 +61,15 @@ VrValue vr_method_cut(VrGroovy *groovy, const Call *call)
                                             : vr_collection_like(groovy, call->self, part);
 }
 
-/* Java's is a view. This is a copy, so it refuses changes that would not reach the list. */
 static VrValue sub_list(VrGroovy *groovy, const Call *call)
 {
+    if (call->self.variant == TYPE_SET || vr_is_view_of_map(call->self))
+        return VR_MISSING;
     int64_t to = TRY(vr_list_index(groovy, call->at[1], vr_list_size(call->self) + 1)).integer;
-    return vr_list_view(
-        part_of(groovy, call->self, TRY(vr_list_index(groovy, call->at[0], to + 1)).integer, to));
+    int64_t from = TRY(vr_list_index(groovy, call->at[0], to + 1)).integer;
+    return call->self.kind == VR_VALUE_RANGE
+               ? vr_view_immutable(groovy, part_of(groovy, call->self, from, to))
+               : vr_view_part(groovy, call->self, from, to);
 }
 
 static VrValue contains(VrGroovy *groovy, const Call *call)
@@ -78,7 +81,7 @@ static VrValue contains_all(VrGroovy *groovy, const Call *call)
 {
     VrValue item;
     vr_list_foreach (groovy, call->at[0], i, item)
-        if (vr_list_find(groovy, call->self, item, true) < 0)
+        if (!vr_value_is_case(groovy, call->self, item).boolean)
             return vr_value_boolean(false);
     return vr_value_boolean(true);
 }
@@ -107,8 +110,7 @@ static VrValue reverse(VrGroovy *groovy, const Call *call)
     VrValue result = reversed(groovy, call->self);
     if (!call->at[0].boolean)
         return call->self.variant == TYPE_ARRAY ? as_type(result, TYPE_ARRAY) : result;
-    ((List *)TRY(vr_changeable(groovy, call->self, false)).pointer)->count = 0;
-    vr_list_add_all(groovy, call->self, result);
+    vr_list_replace(groovy, TRY(vr_changeable(groovy, call->self, false)), result);
     return call->self;
 }
 
@@ -173,11 +175,14 @@ static VrValue convert(VrGroovy *groovy, const Call *call)
                         call->self);
 }
 
+static VrValue as_list(VrGroovy *groovy, const Call *call)
+{
+    return vr_type_cast(groovy, "List", call->self);
+}
+
 static VrValue as_immutable(VrGroovy *groovy, const Call *call)
 {
-    VrValue copy = vr_list_copy(groovy, call->self.variant == TYPE_SET ? TYPE_SET : TYPE_LIST, call->self);
-    ((List *)copy.pointer)->frozen = true;
-    return copy;
+    return vr_view_immutable(groovy, call->self);
 }
 
 /* Groovy walks the smaller of the two. With the variant, it is disjoint(). */
@@ -284,7 +289,7 @@ const Method vr_list_methods[] = {
     {"sum", "|oc", sum},
     {"flatten", "", flatten},
     {"toList", "", convert, TYPE_LIST},
-    {"asList", "", convert, TYPE_LIST},
+    {"asList", "", as_list},
     {"toSet", "", convert, TYPE_SET},
     {"toArray", "", convert, TYPE_ARRAY},
     {"clone", "", convert},

@@ -4,7 +4,13 @@ VrValue vr_map_new(VrGroovy *groovy)
 {
     Map *map = vr_groovy_alloc(groovy, sizeof *map);
     map->groovy = groovy;
+    map->store = map;
     return (VrValue){VR_VALUE_MAP, TYPE_MAP, .pointer = map};
+}
+
+static Map *store_of(VrValue map)
+{
+    return ((const Map *)map.pointer)->store;
 }
 
 static uint32_t hash_bytes(const char *bytes, size_t length)
@@ -50,7 +56,7 @@ static void link_all(Map *map)
 
 Slot *vr_map_find(VrValue value, VrValue key)
 {
-    const Map *map = value.pointer;
+    const Map *map = store_of(value);
     if (!map->count)
         return NULL;
     uint32_t hash = hash_of(map->groovy, key);
@@ -65,7 +71,7 @@ static Slot *find_text(VrValue value, const char *key)
 {
     if (!vr_map_size(value))
         return NULL;
-    const Map *map = value.pointer;
+    const Map *map = store_of(value);
     size_t length = strlen(key);
     for (uint32_t at = *bucket_of(map, hash_bytes(key, length)); at; at = map->slots[at - 1].next) {
         Slot *slot = &map->slots[at - 1];
@@ -77,12 +83,20 @@ static Slot *find_text(VrValue value, const char *key)
     return NULL;
 }
 
+static void set_value(Slot *slot, VrValue value)
+{
+    slot->value = value;
+    for (size_t i = 0; i < G_N_ELEMENTS(slot->entries); i++)
+        if (slot->entries[i])
+            slot->entries[i]->value = value;
+}
+
 void vr_map_set(VrGroovy *groovy, VrValue value, VrValue key, VrValue item)
 {
-    Map *map = value.pointer;
+    Map *map = store_of(value);
     Slot *slot = vr_map_find(value, key);
     if (slot) {
-        slot->value = item;
+        set_value(slot, item);
         return;
     }
     if (map->count == VR_GROOVY_MAX_ITEMS)
@@ -110,7 +124,7 @@ void vr_map_put(VrGroovy *groovy, VrValue map, const char *key, VrValue value)
     g_assert(map.kind == VR_VALUE_MAP);
     Slot *slot = find_text(map, key);
     if (slot)
-        slot->value = value;
+        set_value(slot, value);
     else
         vr_map_set(groovy, map, vr_value_string(groovy, key), value);
 }
@@ -122,13 +136,15 @@ VrValue vr_map_read(VrGroovy *groovy, VrValue map, VrValue key)
     if (slot || is_null(fallback))
         return slot ? slot->value : VR_NULL;
     VrValue value = TRY(vr_closure_call(groovy, fallback, &key, 1));
+    if (((const Map *)map.pointer)->fallback_is_stuck)
+        return vr_changeable(groovy, map, true);
     vr_map_set(groovy, map, key, value);
     return value;
 }
 
 VrValue vr_map_remove(VrGroovy *groovy, VrValue value, VrValue key)
 {
-    Map *map = value.pointer;
+    Map *map = store_of(value);
     Slot *slot = vr_map_find(value, key);
     if (!slot)
         return VR_NULL;
@@ -140,7 +156,7 @@ VrValue vr_map_remove(VrGroovy *groovy, VrValue value, VrValue key)
 
 void vr_map_clear(VrValue value)
 {
-    Map *map = value.pointer;
+    Map *map = store_of(value);
     map->count = 0;
     link_all(map);
 }
@@ -163,22 +179,26 @@ bool vr_map_has(VrValue map, const char *key)
 
 size_t vr_map_size(VrValue map)
 {
-    return map.kind == VR_VALUE_MAP ? ((const Map *)map.pointer)->count : 0;
+    return map.kind == VR_VALUE_MAP ? store_of(map)->count : 0;
 }
 
 VrValue vr_map_key_at(VrValue map, size_t index)
 {
-    return index < vr_map_size(map) ? ((const Map *)map.pointer)->slots[index].key : VR_NULL;
+    return index < vr_map_size(map) ? store_of(map)->slots[index].key : VR_NULL;
 }
 
 VrValue vr_map_value_at(VrValue map, size_t index)
 {
-    return index < vr_map_size(map) ? ((const Map *)map.pointer)->slots[index].value : VR_NULL;
+    return index < vr_map_size(map) ? store_of(map)->slots[index].value : VR_NULL;
 }
 
-VrValue vr_entry_new(VrGroovy *groovy, VrValue map, VrValue key, VrValue value)
+VrValue vr_map_entry_at(VrGroovy *groovy, VrValue map, size_t index)
 {
-    Entry *entry = vr_groovy_alloc(groovy, sizeof *entry);
-    *entry = (Entry){key, value, map};
-    return builtin(TYPE_ENTRY, entry);
+    Slot *slot = &store_of(map)->slots[index];
+    Entry **entry = &slot->entries[vr_is_frozen(map)];
+    if (!*entry) {
+        *entry = vr_groovy_alloc(groovy, sizeof **entry);
+        **entry = (Entry){slot->key, slot->value, map};
+    }
+    return builtin(TYPE_ENTRY, *entry);
 }

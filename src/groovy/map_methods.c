@@ -58,23 +58,17 @@ static VrValue contains_key(VrGroovy *groovy, const Call *call)
     return vr_value_boolean(vr_map_find(call->self, call->at[0]) != NULL);
 }
 
-/* The variant is true for the keys. */
-static VrValue column(VrGroovy *groovy, const Call *call)
+/* The variant is its kind. */
+static VrValue view(VrGroovy *groovy, const Call *call)
 {
-    VrValue items = vr_list_new(groovy);
-    for (size_t i = 0; i < vr_map_size(call->self) && vr_groovy_spend(groovy, 1); i++)
-        vr_list_add(groovy, items, (call->variant ? vr_map_key_at : vr_map_value_at)(call->self, i));
-    return vr_list_view(as_type(items, call->variant ? TYPE_SET : TYPE_LIST));
-}
-
-static VrValue entry_set(VrGroovy *groovy, const Call *call)
-{
-    return vr_list_view(as_type(vr_items_of(groovy, call->self), TYPE_SET));
+    return vr_view_new(groovy, call->variant, call->variant == VIEW_VALUES ? TYPE_LIST : TYPE_SET,
+                       call->self);
 }
 
 static VrValue contains_value(VrGroovy *groovy, const Call *call)
 {
-    return vr_value_boolean(vr_list_find(groovy, column(groovy, call), call->at[0], true) >= 0);
+    VrValue values = vr_view_new(groovy, VIEW_VALUES, TYPE_LIST, call->self);
+    return vr_value_boolean(vr_list_find(groovy, values, call->at[0], true) >= 0);
 }
 
 static VrValue sub_map(VrGroovy *groovy, const Call *call)
@@ -97,13 +91,35 @@ static VrValue copy_of(VrGroovy *groovy, VrValue map)
     return copy;
 }
 
-/* The variant freezes it, and a closure is its default. */
 static VrValue clone_map(VrGroovy *groovy, const Call *call)
 {
-    VrValue copy = copy_of(groovy, call->self);
-    ((Map *)copy.pointer)->frozen = call->variant;
-    ((Map *)copy.pointer)->fallback = call->at[0];
-    return copy;
+    return copy_of(groovy, call->self);
+}
+
+/* Another map with the same entries, now and later. */
+static VrValue wrap(VrGroovy *groovy, VrValue map)
+{
+    const Map *inner = map.pointer;
+    VrValue outer = vr_map_new(groovy);
+    *(Map *)outer.pointer = (Map){groovy, inner->store, .frozen = inner->frozen, .fallback = inner->fallback,
+                                  .fallback_is_stuck = inner->fallback_is_stuck};
+    return outer;
+}
+
+static VrValue as_immutable(VrGroovy *groovy, const Call *call)
+{
+    VrValue outer = wrap(groovy, call->self);
+    vr_map_freeze(outer);
+    return outer;
+}
+
+static VrValue with_default(VrGroovy *groovy, const Call *call)
+{
+    VrValue outer = wrap(groovy, call->self);
+    Map *map = outer.pointer;
+    map->fallback = call->at[0];
+    map->fallback_is_stuck = map->frozen;
+    return outer;
 }
 
 const Method vr_map_methods[] = {
@@ -119,16 +135,16 @@ const Method vr_map_methods[] = {
     {"clear", "", clear},
     {"containsKey", "o", contains_key},
     {"containsValue", "o", contains_value},
-    {"keySet", "", column, true},
-    {"values", "", column, false},
-    {"entrySet", "", entry_set},
+    {"keySet", "", view, VIEW_KEYS},
+    {"values", "", view, VIEW_VALUES},
+    {"entrySet", "", view, VIEW_ENTRIES},
     {"subMap", "*", sub_map},
     {"take", "i", vr_method_cut, CUT_TAKES},
     {"drop", "i", vr_method_cut},
     {"clone", "", clone_map},
-    {"asImmutable", "", clone_map, true},
+    {"asImmutable", "", as_immutable},
     {"asSynchronized", "", vr_method_self},
-    {"withDefault", "c", clone_map},
+    {"withDefault", "c", with_default},
     {NULL},
 };
 
@@ -149,7 +165,10 @@ static VrValue entry_set_value(VrGroovy *groovy, const Call *call)
 {
     Entry *entry = call->self.pointer;
     VrValue old = entry->value;
-    vr_map_set(groovy, TRY(vr_changeable(groovy, entry->map, false)), entry->key, call->at[0]);
+    const Slot *slot = vr_map_find(TRY(vr_changeable(groovy, entry->map, false)), entry->key);
+    /* One that was removed has left the map for good. */
+    if (slot && slot->entries[0] == entry)
+        vr_map_set(groovy, entry->map, entry->key, call->at[0]);
     entry->value = call->at[0];
     return old;
 }

@@ -47,4 +47,5 @@ sources += files(
   'syntax.c',
   'text_methods.c',
   'value.c',
+  'view.c',
 )

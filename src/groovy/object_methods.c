@@ -19,7 +19,8 @@ VrValue vr_method_operator(VrGroovy *groovy, const Call *call)
 
 static VrValue to_string(VrGroovy *groovy, const Call *call)
 {
-    return vr_string_of(groovy, call->self);
+    VrValue json = vr_json_lib_text(groovy, call->self);
+    return is_missing(json) ? vr_string_of(groovy, call->self) : json;
 }
 
 static VrValue inspect(VrGroovy *groovy, const Call *call)

@@ -36,7 +36,7 @@ static VrValue remove_first(VrGroovy *groovy, VrValue string, VrValue part)
 
 static VrValue append(VrGroovy *groovy, VrValue builder, VrValue more)
 {
-    vr_buffer_add_value(builder.pointer, more);
+    vr_buffer_add_value(builder.pointer, vr_java_string_of(groovy, more));
     return builder;
 }
 
@@ -60,15 +60,14 @@ static VrValue operate_string(VrGroovy *groovy, const char *sign, VrValue left, 
 static VrValue operate_list(VrGroovy *groovy, const char *sign, VrValue left, VrValue right)
 {
     Type type = left.variant == TYPE_RANGE ? TYPE_LIST : left.variant;
+    /* Only to another array is an array its items. To a list it is one item. */
+    bool is_several = is_one_of(right, SEQUENCES) && (right.variant != TYPE_ARRAY || type == TYPE_ARRAY);
     VrValue item, others = right;
-    if ((*sign == '+' || *sign == '-') && !is_one_of(right, SEQUENCES))
+    if ((*sign == '+' || *sign == '-') && !is_several)
         others = vr_list_of(groovy, TYPE_LIST, &right, 1);
     if (*sign == '+') {
         VrValue sum = vr_list_copy(groovy, type, left);
-        if (right.variant == TYPE_ARRAY && type != TYPE_ARRAY)
-            vr_list_add(groovy, sum, right);
-        else
-            vr_list_add_all(groovy, sum, others);
+        vr_list_add_all(groovy, sum, others);
         return sum;
     }
     if (*sign == '-') {

@@ -76,10 +76,10 @@ static VrValue deliver(VrGroovy *groovy, const Call *call, const Order *order, T
     vr_groovy_release(groovy, order->all);
     if (call->self.kind == VR_VALUE_MAP)
         return vr_collection_like(groovy, call->self, items);
-    if (!in_place || !is_one_of(call->self, changed_in_place) || ((const List *)call->self.pointer)->is_view)
+    if (!in_place || !is_one_of(call->self, changed_in_place))
         return call->self.variant == TYPE_ARRAY ? as_type(items, TYPE_ARRAY) : items;
-    ((List *)TRY(vr_changeable(groovy, call->self, false)).pointer)->count = 0;
-    vr_list_add_all(groovy, call->self, items);
+    bool resizes = vr_list_size(items) != vr_list_size(call->self);
+    vr_list_replace(groovy, TRY(vr_changeable(groovy, call->self, resizes)), items);
     return call->self;
 }
 
@@ -88,6 +88,8 @@ static VrValue sort(VrGroovy *groovy, const Call *call)
     Order order;
     TRY(prepare(groovy, call, &order));
     TRY(merge_sort(&order, order.all, order.count));
+    if (vr_is_view_of_map(call->self))
+        return deliver(groovy, call, &order, 0);
     /* An array that is sorted with a closure is copied first. */
     return deliver(groovy, call, &order,
                    ONLY(TYPE_LIST) | (call->at[0].kind == VR_VALUE_CLOSURE ? 0 : ONLY(TYPE_ARRAY)));

@@ -272,15 +272,29 @@ static VrSyntaxKind parse_switch(Parser *parser, const char **text)
 {
     vr_parser_push(parser, parse_condition(parser));
     vr_parser_expect(parser, "{");
+    VrSyntax *fallback = NULL;
     while (token_in(parser->token, "case default ")) {
         const Token *word = vr_parser_take(parser);
         unsigned base = vr_parser_push(parser, token_is(word, "case")
                                                    ? vr_parse_expression(parser)
                                                    : vr_parser_leaf(parser, VR_SYNTAX_EMPTY, word->at, NULL));
         vr_parser_expect(parser, ":");
+        bool is_default = token_is(word, "default");
+        if (is_default && fallback)
+            vr_parser_fail(parser, word->at, "remove one", "this switch has a default already");
+        else if (is_default && token_is(parser->token, "case"))
+            vr_parser_fail(parser, word->at, "move the default to the end of the switch",
+                           "a default cannot share its statements with a case after it");
         vr_parser_push(parser, vr_parse_statements(parser, word->at));
-        vr_parser_push(parser, vr_parser_node(parser, VR_SYNTAX_CASE, word->at, NULL, base));
+        VrSyntax *branch = vr_parser_node(parser, VR_SYNTAX_CASE, word->at, NULL, base);
+        if (is_default)
+            fallback = branch;
+        else
+            vr_parser_push(parser, branch);
     }
+    /* Groovy 2.4 takes the default for the last branch, wherever it is written. */
+    if (fallback)
+        vr_parser_push(parser, fallback);
     vr_parser_expect(parser, "}");
     return VR_SYNTAX_SWITCH;
 }

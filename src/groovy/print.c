@@ -1,8 +1,14 @@
 #include "methods.h"
 
-static void print(Buffer *buffer, VrValue value, bool quotes, unsigned depth);
+typedef enum {
+    STYLE_GROOVY,  /* [a:b] */
+    STYLE_INSPECT, /* ['a':'b'] */
+    STYLE_JAVA,    /* {a=b} */
+} Style;
 
-static void print_list(Buffer *buffer, VrValue list, bool quotes, unsigned depth)
+static void print(Buffer *buffer, VrValue value, Style style, unsigned depth);
+
+static void print_list(Buffer *buffer, VrValue list, Style style, unsigned depth)
 {
     VrValue item;
     vr_buffer_add_text(buffer, "[");
@@ -11,7 +17,7 @@ static void print_list(Buffer *buffer, VrValue list, bool quotes, unsigned depth
         if (vr_value_identical(item, list))
             vr_buffer_add_text(buffer, "(this Collection)");
         else
-            print(buffer, item, quotes, depth + 1);
+            print(buffer, item, style, depth + 1);
     }
     vr_buffer_add_text(buffer, "]");
 }
@@ -29,19 +35,20 @@ static void print_range(Buffer *buffer, VrValue value)
     }
 }
 
-static void print_map(Buffer *buffer, VrValue map, bool quotes, unsigned depth)
+static void print_map(Buffer *buffer, VrValue map, Style style, unsigned depth)
 {
-    vr_buffer_add_text(buffer, vr_map_size(map) ? "[" : "[:");
+    bool is_java = style == STYLE_JAVA;
+    vr_buffer_add_text(buffer, is_java ? "{" : vr_map_size(map) ? "[" : "[:");
     for (size_t i = 0; i < vr_map_size(map) && vr_groovy_spend(buffer->groovy, 1); i++) {
         vr_buffer_add_text(buffer, i ? ", " : "");
-        print(buffer, vr_map_key_at(map, i), quotes, depth + 1);
-        vr_buffer_add_text(buffer, ":");
+        print(buffer, vr_map_key_at(map, i), style, depth + 1);
+        vr_buffer_add_text(buffer, is_java ? "=" : ":");
         if (vr_value_identical(vr_map_value_at(map, i), map))
             vr_buffer_add_text(buffer, "(this Map)");
         else
-            print(buffer, vr_map_value_at(map, i), quotes, depth + 1);
+            print(buffer, vr_map_value_at(map, i), style, depth + 1);
     }
-    vr_buffer_add_text(buffer, "]");
+    vr_buffer_add_text(buffer, is_java ? "}" : "]");
 }
 
 static void print_string(Buffer *buffer, const String *string, bool quotes)
@@ -73,46 +80,49 @@ static void print_object(Buffer *buffer, const Object *object)
     vr_buffer_add_value(buffer, vr_value_string(buffer->groovy, text ? text : object->class->name));
 }
 
-static void print(Buffer *buffer, VrValue value, bool quotes, unsigned depth)
+static void print(Buffer *buffer, VrValue value, Style style, unsigned depth)
 {
     VrGroovy *groovy = buffer->groovy;
     if (depth && !vr_groovy_may_nest(groovy, depth))
         return;
-    if (is_one_of(value, STRINGS)) {
-        print_string(buffer, value.pointer, quotes);
+    VrValue json = style == STYLE_JAVA ? vr_json_lib_text(groovy, value) : VR_MISSING;
+    if (!is_missing(json)) {
+        vr_buffer_add_value(buffer, json);
+    } else if (is_one_of(value, STRINGS)) {
+        print_string(buffer, value.pointer, style == STYLE_INSPECT);
     } else if (is_one_of(value, NUMBERS)) {
         vr_number_print(buffer, value);
-    } else if (value.kind == VR_VALUE_RANGE && (depth || quotes)) {
+    } else if (value.kind == VR_VALUE_RANGE && (depth || style != STYLE_GROOVY)) {
         print_range(buffer, value);
     } else if (is_one_of(value, SEQUENCES)) {
-        print_list(buffer, value, quotes, depth);
+        print_list(buffer, value, style, depth);
     } else if (is_one_of(value, CLASSES)) {
         g_autofree char *name = vr_class_full_name(value);
         vr_buffer_printf(buffer, "class %s", name);
     } else if (is_one_of(value, TIMES)) {
-        print(buffer, vr_date_text(groovy, value), false, depth);
+        print(buffer, vr_date_text(groovy, value), STYLE_GROOVY, depth);
     } else if (value.variant == TYPE_BOOLEAN) {
         vr_buffer_add_text(buffer, value.boolean ? "true" : "false");
     } else if (value.variant == TYPE_MAP) {
-        print_map(buffer, value, quotes, depth);
+        print_map(buffer, value, style, depth);
     } else if (value.variant == TYPE_ENTRY) {
-        print(buffer, ((const Entry *)value.pointer)->key, false, depth + 1);
+        print(buffer, ((const Entry *)value.pointer)->key, STYLE_JAVA, depth + 1);
         vr_buffer_add_text(buffer, "=");
-        print(buffer, ((const Entry *)value.pointer)->value, false, depth + 1);
+        print(buffer, ((const Entry *)value.pointer)->value, STYLE_JAVA, depth + 1);
     } else if (value.variant == TYPE_EXCEPTION) {
         print_exception(buffer, value.pointer);
     } else if (value.variant == TYPE_OBJECT) {
         print_object(buffer, value.pointer);
     } else if (value.variant == TYPE_PATTERN) {
-        print(buffer, ((const Pattern *)value.pointer)->source, false, depth);
+        print(buffer, ((const Pattern *)value.pointer)->source, STYLE_GROOVY, depth);
     } else if (value.variant == TYPE_UUID) {
         print_string(buffer, value.pointer, false);
     } else if (value.variant == TYPE_JSON_BUILDER) {
-        print(buffer, vr_json_builder_text(groovy, value), false, depth);
+        print(buffer, vr_json_builder_text(groovy, value), STYLE_GROOVY, depth);
     } else if (value.variant == TYPE_BUILDER) {
         /* A copy, as the builder may be the buffer. */
         const Buffer *builder = value.pointer;
-        print(buffer, vr_value_string_sized(groovy, builder->bytes, builder->length), false, depth);
+        print(buffer, vr_value_string_sized(groovy, builder->bytes, builder->length), STYLE_GROOVY, depth);
     } else {
         vr_buffer_add_text(buffer, vr_value_class(value));
     }
@@ -120,10 +130,19 @@ static void print(Buffer *buffer, VrValue value, bool quotes, unsigned depth)
 
 void vr_buffer_add_value(Buffer *buffer, VrValue value)
 {
-    print(buffer, value, false, 0);
+    print(buffer, value, STYLE_GROOVY, 0);
 }
 
 void vr_buffer_inspect(Buffer *buffer, VrValue value)
 {
-    print(buffer, value, true, 0);
+    print(buffer, value, STYLE_INSPECT, 0);
+}
+
+VrValue vr_java_string_of(VrGroovy *groovy, VrValue value)
+{
+    if (!is_one_of(value, SEQUENCES | ONLY(TYPE_MAP)))
+        return vr_string_of(groovy, value);
+    Buffer buffer = {groovy};
+    print(&buffer, value, STYLE_JAVA, 0);
+    return vr_buffer_finish(&buffer);
 }

@@ -1,6 +1,11 @@
 /* Java's regular expressions in PCRE2's syntax. What the two read differently is rewritten or refused. */
 #include "runtime.h"
 
+/* To Java 17's \b any letter or digit is part of a word, though to its \w only those of ASCII are. */
+#define WORD "[\\p{L}\\p{Nd}\\p{Mn}_]"
+#define BOUNDARY "(?(?<=" WORD ")(?!" WORD ")|(?=" WORD "))"
+#define NO_BOUNDARY "(?(?<=" WORD ")(?=" WORD ")|(?!" WORD "))"
+
 typedef struct {
     Buffer out;
     const char *at, *end;
@@ -63,6 +68,9 @@ static VrValue translate_escape(Translation *self)
     } else if (c == 'u' && strspn(self->at + 2, "0123456789abcdefABCDEF") >= 4) {
         vr_buffer_printf(&self->out, "\\x{%.4s}", self->at + 2);
         self->at += 6;
+    } else if ((c == 'b' || c == 'B') && !self->classes) {
+        vr_buffer_add_text(&self->out, c == 'b' ? BOUNDARY : NO_BOUNDARY);
+        self->at += 2;
     } else if (c == '0') {
         int digits = (int)MIN(strspn(self->at + 2, "01234567"), self->at[2] <= '3' ? 3U : 2U);
         vr_buffer_printf(&self->out, "\\o{%.*s}", digits, self->at + 2);

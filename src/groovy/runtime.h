@@ -201,12 +201,17 @@ VrValue vr_buffer_finish(Buffer *buffer);
 /* print.c */
 void vr_buffer_add_value(Buffer *buffer, VrValue value);
 void vr_buffer_inspect(Buffer *buffer, VrValue value);
+VrValue vr_java_string_of(VrGroovy *groovy, VrValue value); /* as Java's own methods print it: {a=1} */
 
 /* list.c and map.c */
+typedef struct View View;
+
 typedef struct {
     VrValue *items;
     size_t count, capacity;
-    bool frozen, is_view;
+    size_t resizes; /* how often the count has changed */
+    View *view;     /* if it has one, it has no items of its own */
+    bool frozen, is_json;
 } List;
 
 typedef struct {
@@ -214,6 +219,7 @@ typedef struct {
     size_t count;
     bool descends, of_characters, excludes_end;
     int64_t end; /* as written */
+    Type type;   /* of its items, if they are numbers */
 } Range;
 
 typedef struct {
@@ -224,15 +230,18 @@ typedef struct {
 typedef struct {
     VrValue key, value;
     uint32_t hash, next; /* in its bucket, counted from 1 */
+    Entry *entries[2];   /* given to scripts, which follow its value; the second through a frozen map */
 } Slot;
 
-typedef struct {
+typedef struct Map {
     VrGroovy *groovy;
+    struct Map *store; /* whose slots count: itself, unless it is a view of another map */
     Slot *slots;
     uint32_t *buckets;
     size_t count, capacity;
-    bool frozen;
-    VrValue fallback; /* the closure of withDefault() */
+    bool frozen, is_json;
+    VrValue fallback;       /* the closure of withDefault() */
+    bool fallback_is_stuck; /* it was put on a frozen map, which cannot take its values */
 } Map;
 
 /* Walks a list or range by index, so the body may change it. It stops early if the interpreter halts. */
@@ -242,25 +251,51 @@ typedef struct {
 
 VrValue vr_list_of(VrGroovy *groovy, Type type, const VrValue *items, size_t count);
 VrValue vr_list_copy(VrGroovy *groovy, Type type, VrValue list);
-/* Marks a copy that in Java would be a view of another collection. It cannot be changed. */
-VrValue vr_list_view(VrValue list);
 void vr_list_add_all(VrGroovy *groovy, VrValue list, VrValue more);
 void vr_list_insert(VrGroovy *groovy, VrValue list, size_t index, VrValue item);
 VrValue vr_list_remove(VrGroovy *groovy, VrValue list, size_t index);
+void vr_list_clear(VrGroovy *groovy, VrValue list);
+void vr_list_replace(VrGroovy *groovy, VrValue list, VrValue items);
 /* By equals() if @strictly, else by "==". -1 if it is absent. */
 int64_t vr_list_find(VrGroovy *groovy, VrValue list, VrValue item, bool strictly);
+bool vr_is_frozen(VrValue collection);
 /* Gives @collection, or throws if it cannot be changed. An array cannot be resized. */
 VrValue vr_changeable(VrGroovy *groovy, VrValue collection, bool resizes);
-/* What a loop over @value sees. A list or range is itself. */
+/* The same for removing items, which is the one change that a view of a map takes. */
+VrValue vr_shrinkable(VrGroovy *groovy, VrValue list);
+/* What a loop over @value sees. A list or range is itself; a map and its views are as they are now. */
 VrValue vr_items_of(VrGroovy *groovy, VrValue value);
 VrValue vr_range_new(VrGroovy *groovy, VrValue from, VrValue to, bool excludes_end);
-VrValue vr_entry_new(VrGroovy *groovy, VrValue map, VrValue key, VrValue value);
-Slot *vr_map_find(VrValue map, VrValue key);                     /* valid until the map changes */
-VrValue vr_map_read(VrGroovy *groovy, VrValue map, VrValue key); /* which may call its default */
+VrValue vr_map_entry_at(VrGroovy *groovy, VrValue map, size_t index); /* which must be inside it */
+Slot *vr_map_find(VrValue map, VrValue key);                          /* valid until the map changes */
+VrValue vr_map_read(VrGroovy *groovy, VrValue map, VrValue key);      /* which may call its default */
 void vr_map_set(VrGroovy *groovy, VrValue map, VrValue key, VrValue value);
 void vr_map_set_all(VrGroovy *groovy, VrValue map, VrValue more);
 VrValue vr_map_remove(VrGroovy *groovy, VrValue map, VrValue key);
 void vr_map_clear(VrValue map);
+
+/* view.c. The functions of list.c take a view as they do any list. */
+typedef enum {
+    VIEW_NONE,
+    VIEW_WHOLE,
+    VIEW_PART,
+    VIEW_KEYS,
+    VIEW_VALUES,
+    VIEW_ENTRIES,
+} ViewKind;
+
+VrValue vr_view_new(VrGroovy *groovy, ViewKind kind, Type type, VrValue of);
+VrValue vr_view_immutable(VrGroovy *groovy, VrValue list);
+VrValue vr_view_part(VrGroovy *groovy, VrValue list, size_t from, size_t to);
+ViewKind vr_view_kind(VrValue list);
+bool vr_is_view_of_map(VrValue list);
+VrValue vr_view_base(VrValue list);   /* what it shows, or itself if it is no view */
+VrValue *vr_list_items(VrValue list); /* valid until it changes; NULL for a view of a map */
+size_t vr_view_size(const View *view);
+/* For these, the index must be inside the view. */
+VrValue vr_view_at(const View *view, size_t index);
+void vr_view_insert(View *view, size_t index, VrValue item);
+VrValue vr_view_remove(View *view, size_t index);
 
 typedef struct {
     const VrObjectClass *class;
@@ -361,4 +396,5 @@ VrValue vr_format(VrGroovy *groovy, const char *format, const VrValue *arguments
 
 /* json_read.c and json_write.c */
 VrValue vr_json_read(VrGroovy *groovy, VrValue string);
+VrValue vr_json_lib_text(VrGroovy *groovy, VrValue value); /* VR_MISSING unless it is json-lib's */
 VrValue vr_json_builder_text(VrGroovy *groovy, VrValue builder);

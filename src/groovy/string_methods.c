@@ -278,7 +278,7 @@ const Method vr_string_methods[] = {
 
 static VrValue value_of(VrGroovy *groovy, const Call *call)
 {
-    return call->count ? vr_string_of(groovy, call->at[0]) : vr_value_string(groovy, "");
+    return call->count ? vr_java_string_of(groovy, call->at[0]) : vr_value_string(groovy, "");
 }
 
 static VrValue join(VrGroovy *groovy, const Call *call)

@@ -119,11 +119,12 @@ static VrValue assign_item(VrGroovy *groovy, VrValue list, int64_t written, VrVa
     if (list.variant == TYPE_ARRAY && index >= vr_list_size(list))
         return outside(groovy, list, written, vr_list_size(list));
     while (vr_list_size(list) <= index) {
+        TRY(vr_changeable(groovy, list, true));
         if (!vr_groovy_spend(groovy, 1))
             return groovy->halted;
         vr_list_add(groovy, list, VR_NULL);
     }
-    return ((List *)list.pointer)->items[index] = value;
+    return vr_list_items(list)[index] = value;
 }
 
 VrValue vr_subscript_assign(VrGroovy *groovy, VrValue object, VrValue key, VrValue value)

@@ -255,7 +255,7 @@ static VrValue splice(VrGroovy *groovy, VrValue builder, int64_t from, int64_t t
 static VrValue builder_insert(VrGroovy *groovy, const Call *call)
 {
     return splice(groovy, call->self, call->at[0].integer, call->at[0].integer,
-                  vr_string_of(groovy, call->at[1]));
+                  vr_java_string_of(groovy, call->at[1]));
 }
 
 /* The variant is how many characters go if no end is given. */

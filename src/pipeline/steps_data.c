@@ -3,6 +3,7 @@
 
 #include "flow.h"
 #include "varroa/base/yaml.h"
+#include "varroa/groovy/json_lib.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -32,7 +33,47 @@ static VrValue run_read_json(VrStepCall *step)
     if (!json)
         return vr_abort(step->flow, "%s:%d:%d: this is not a JSON object or list",
                         vr_json_str(step->arguments, "file") ?: "text", why.line, why.column);
-    return vr_value_from_json(step->groovy, json);
+    return vr_json_bool(step->arguments, "returnPojo") ? vr_value_from_json(step->groovy, json)
+                                                       : vr_value_from_json_lib(step->groovy, json);
+}
+
+static VrValue value_from_yaml(VrGroovy *groovy, json_t *yaml)
+{
+    if (!json_is_object(yaml) && !json_is_array(yaml))
+        return vr_value_from_json(groovy, yaml);
+    VrValue collection = json_is_object(yaml) ? vr_map_new(groovy) : vr_list_new(groovy);
+    size_t i;
+    const char *key;
+    json_t *item;
+    json_array_foreach (yaml, i, item)
+        vr_list_add(groovy, collection, value_from_yaml(groovy, item));
+    json_object_foreach (yaml, key, item) {
+        json_auto_t *typed = *key == VR_YAML_TYPED_KEY ? json_loads(key + 1, JSON_DECODE_ANY, NULL) : NULL;
+        VrValue entry[] = {typed ? vr_value_from_json(groovy, typed) : vr_value_string(groovy, key),
+                           value_from_yaml(groovy, item)};
+        vr_groovy_invoke(groovy, collection, &(VrInvocation){"put", entry, 2});
+    }
+    return collection;
+}
+
+/* @value has been converted to JSON once, as an argument, so it is within the limits. */
+static json_t *value_to_yaml(VrGroovy *groovy, VrValue value)
+{
+    if (value.kind != VR_VALUE_MAP && value.kind != VR_VALUE_LIST)
+        return vr_value_to_json(groovy, value) ?: json_null();
+    json_t *yaml = value.kind == VR_VALUE_MAP ? json_object() : json_array();
+    for (size_t i = 0; i < vr_list_size(value); i++)
+        json_array_append_new(yaml, value_to_yaml(groovy, vr_list_at(groovy, value, i)));
+    for (size_t i = 0; i < vr_map_size(value); i++) {
+        VrValue written = vr_map_key_at(value, i);
+        bool is_typed = written.kind == VR_VALUE_NULL || written.kind == VR_VALUE_BOOLEAN ||
+                        written.kind == VR_VALUE_INTEGER || written.kind == VR_VALUE_DECIMAL;
+        json_auto_t *scalar =
+            is_typed ? value_to_yaml(groovy, written) : json_string(vr_value_text(groovy, written));
+        g_autofree char *key = vr_yaml_key(scalar);
+        json_object_set_new_nocheck(yaml, key, value_to_yaml(groovy, vr_map_value_at(value, i)));
+    }
+    return yaml;
 }
 
 static VrValue check_aliases(VrStepCall *step, const GPtrArray *documents)
@@ -63,7 +104,7 @@ static VrValue run_read_yaml(VrStepCall *step)
     VrValue all = vr_list_new(step->groovy);
     for (guint i = 0; i < documents->len; i++)
         vr_list_add(step->groovy, all,
-                    vr_value_from_json(step->groovy, ((VrDocument *)documents->pdata[i])->root));
+                    value_from_yaml(step->groovy, ((VrDocument *)documents->pdata[i])->root));
     return documents->len > 1 ? all
            : documents->len   ? vr_list_at(step->groovy, all, 0)
                               : vr_map_new(step->groovy);
@@ -100,7 +141,11 @@ static VrValue run_write_yaml(VrStepCall *step)
     if (file && !vr_json_bool(step->arguments, "overwrite") &&
         vr_try(vr_agent_exists(step->flow, file)).boolean)
         return vr_abort(step->flow, "%s already exists; give overwrite: true", file);
-    g_autofree char *text = vr_yaml_dump(json_object_get(step->arguments, "data"));
+    /* The arguments have only text for keys, so the data is taken from the call. */
+    VrValue named = step->call->arguments[0], last = step->call->arguments[step->call->count - 1];
+    json_auto_t *data =
+        value_to_yaml(step->groovy, vr_map_has(named, "data") ? vr_map_get(named, "data") : last);
+    g_autofree char *text = vr_yaml_dump(data);
     return write_output(step, text);
 }
 

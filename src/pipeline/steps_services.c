@@ -211,10 +211,12 @@ VrValue vr_config_file_provide(VrStepCall *step, const char *id, const char *tar
         content = vr_env_expand(flow, &step->context, vr_keep(flow, "%.*s", (int)length, content));
         length = strlen(content);
     }
-    const char *path =
-        vr_agent_path(flow, &step->context,
-                      target ? vr_env_expand(flow, &step->context, target)
-                             : vr_keep(flow, "%s/config-%u", vr_step_scratch(step), ++flow->temporary_count));
+    const char *place = target ? vr_env_expand(flow, &step->context, target) : NULL;
+    if (place && g_str_has_suffix(place, "/"))
+        place = vr_keep(flow, "%s%s", place, id);
+    const char *path = vr_agent_path(
+        flow, &step->context,
+        place ? place : vr_keep(flow, "%s/config-%u", vr_step_scratch(step), ++flow->temporary_count));
     vr_try(vr_agent_write(flow, path, content, length, !target));
     return vr_value_string(step->groovy, path);
 }

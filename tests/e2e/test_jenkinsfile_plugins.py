@@ -168,6 +168,11 @@ def test_configuration_files_and_aws_come_from_credentials(tmp_path):
     assert cell.said == ["n=$BUILD_NUMBER", "false n=1", "n=$BUILD_NUMBER", "eu id ****"]
 
 
+def test_a_configuration_file_goes_into_a_directory_under_its_id(tmp_path):
+    body = "configFileProvider([configFile(fileId: 'conf', targetLocation: 'd/')]) { echo '> ' + readFile('d/conf') }"
+    assert run(tmp_path, body, conf={"file": base64.b64encode(b"text").decode()}).said == ["text"]
+
+
 def test_a_pom_is_read_as_it_is_written(tmp_path):
     pom = """<?xml version="1.0"?><project xmlns="http://maven.apache.org/POM/4.0.0">
              <parent><groupId>g</groupId><version>2</version></parent><artifactId> a&amp;b </artifactId>

@@ -107,7 +107,21 @@ def test_read_yaml_has_the_scalars_of_jenkins(cell):
            def texts = ['y', 'oN', '08', '1.2.3', '1e3x', '.', '-', '_1', '0x', '0x1.8', '0X1e', '1e999', '2020-01-02']
            assert read(texts.join(', ').replace(' -,', ' "-",')) == texts
            assert read('"no", !!str off') == ['no', 'off']
-           assert readYaml(text: 'on: a').on == 'a'"""
+           def m = readYaml(text: '{17: a, "17": b, on: c, "on": d, ~: e, x: &x {1.5: f}, y: {<<: *x}}')
+           assert [m[17], m['17'], m[true], m.on, m[null], m.y[1.5d]] == ['a', 'b', 'c', 'd', 'e', 'f']
+           assert readYaml(text: writeYaml(data: m, returnText: true)) == m"""
+    )
+    assert cell.result == "SUCCESS", cell.reason
+
+
+def test_read_json_gives_the_objects_of_jenkins(cell):
+    cell.run(
+        """def text = '{"n":null,"tags":["a",{"b":1}]}'
+           def doc = readJSON(text: text), plain = readJSON(text: text, returnPojo: true)
+           assert doc.n != null && doc.n && doc.n.equals(null) && doc.absent == null && plain.n == null
+           assert doc.toString() == text && String.valueOf(doc.tags) == '["a",{"b":1}]'
+           assert "$doc" == '[n:null, tags:[a, [b:1]]]' && plain.toString() == "$doc"
+           assert writeJSON(json: doc, returnText: true) == text"""
     )
     assert cell.result == "SUCCESS", cell.reason
 

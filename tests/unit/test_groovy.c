@@ -95,6 +95,11 @@ Test(groovy, methods_give_what_they_do_in_groovy)
     expect_table("methods.txt", 100);
 }
 
+Test(groovy, views_and_other_surprises_are_as_in_groovy)
+{
+    expect_table("surprises.txt", 40);
+}
+
 static void expect_outcome(const char *source, const char *part)
 {
     g_autofree char *outcome = outcome_of(source, true);
@@ -146,7 +151,8 @@ Test(groovy, what_is_missing_at_run_time_cannot_be_caught)
 {
     expect_uncaught("5.trim()", "the method Integer.trim() is not supported");
     expect_uncaught("'a'.colour", "the property String.colour is not supported");
-    expect_uncaught("[a: 1].keySet().remove('a')", "keySet()");
+    expect_uncaught("def l = [1, 2], s = l.subList(0, 1); l.clear(); s[0]",
+                    "using a subList() after its list");
     expect_uncaught("2 ** 64", "more than 64 bits");
     expect_uncaught("def p = '[a-z&&[^b]]'; 'a' ==~ p", "&& in a character class");
 }
