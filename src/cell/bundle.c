@@ -32,7 +32,8 @@ static char *text_of(const char *path)
 
 void vr_bundle_miss(VrBundle *bundle, const char *path, const char *is_what)
 {
-    g_autofree char *text = text_of(path), *shown = vr_text_printable(text, -1, 400);
+    g_autofree char *masked = vr_masker_scrub(bundle->masker, path);
+    g_autofree char *text = text_of(masked), *shown = vr_text_printable(text, -1, 400);
     g_autofree char *cause = g_strconcat(shown, " ", is_what, NULL);
     if (g_ptr_array_find_with_equal_func(bundle->notes, cause, g_str_equal, NULL))
         return;
@@ -100,6 +101,15 @@ static void take_entries(VrBundle *bundle, struct archive *tar, json_t *taken)
     }
 }
 
+/* Escaping may give a secret a form that is not masked, so it is hidden first. */
+static char *name_of(VrBundle *bundle, const char *path)
+{
+    if (g_utf8_validate(path, -1, NULL))
+        return g_strdup(path);
+    g_autofree char *masked = vr_masker_scrub(bundle->masker, path);
+    return text_of(masked);
+}
+
 /* From here on, what is wanted goes by the names that the index has. */
 static void make_index(VrBundle *bundle, const json_t *taken)
 {
@@ -109,7 +119,7 @@ static void make_index(VrBundle *bundle, const json_t *taken)
     json_t *is_report;
     bundle->wanted = json_object();
     json_object_foreach (wanted, path, is_report) {
-        g_autofree char *name = text_of(path);
+        g_autofree char *name = name_of(bundle, path);
         json_t *file = json_object_get(taken, path);
         bool is_renamed = !vr_str_equal(name, path);
         if (!file) {
@@ -117,7 +127,8 @@ static void make_index(VrBundle *bundle, const json_t *taken)
                 vr_bundle_miss(bundle, path, "could not be read");
             continue;
         }
-        if (is_renamed && (json_object_get(wanted, name) || !vr_path_is_contained(name))) {
+        if (is_renamed && (json_object_get(wanted, name) || json_object_get(bundle->wanted, name) ||
+                           !vr_path_is_contained(name))) {
             vr_bundle_miss(bundle, path, "has a name that is not UTF-8, and cannot be kept under this one");
             continue;
         }

@@ -1,4 +1,5 @@
 /* A run's files: its source before the command, and its results after it. */
+#include "artifact_names.h"
 #include "execution.h"
 #include "varroa/base/file.h"
 
@@ -84,6 +85,7 @@ static void judge_reports(VrExecution *execution, const VrBundle *bundle)
 static void on_bundle_sent(void *data, json_t *index, const char *refusal)
 {
     VrExecution *execution = data;
+    vr_artifact_names_mask(index, vr_build_log_masks(execution->log), NULL);
     if (refusal)
         vr_build_log_note(execution->log, "%s", refusal);
     else if (json_array_size(index) > 0)

@@ -1,5 +1,6 @@
 sources += files(
   'admission.c',
+  'artifact_names.c',
   'build_log.c',
   'bundle.c',
   'bundle_masking.c',

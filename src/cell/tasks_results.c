@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "artifact_names.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 
@@ -273,6 +274,7 @@ static void on_bundle_sent(void *data, json_t *ticket, const char *refusal)
         vr_task_fail(task, "%s", refusal);
         return;
     }
+    vr_artifact_names_mask(index, vr_build_log_masks(pipeline->log), pipeline->artifacts);
     /* Another branch may have added some meanwhile. */
     if (!is_within_limits(task, index, 0))
         return;

@@ -136,3 +136,22 @@ def test_branches_share_the_cost_of_a_large_secret(server, gate):
     gate.open()
     assert server.finish(begun)["result"] == "SUCCESS"
     assert peak_mib() - before < 200
+
+
+def test_an_artifacts_name_shows_no_secret(server):
+    def listed(run):
+        assert server.finish(run)["result"] == "SUCCESS", server.log(run)
+        assert b"hunter" not in server.log(run)
+        return {file["path"]: file["size"] for file in server.api("GET", f"/api/v1/runs/{run}/artifacts")["items"]}
+
+    server.apply(build_secret("a", secret="hunter-one"), build_secret("b", secret="hunter-two"))
+    report = """echo '<testsuite><testcase name="t"/></testsuite>' >$A.xml"""
+    script = f"{report}; printf 1 >$A.txt; printf 22 >$B.txt; printf 333 >'****.txt'"
+    command = server.submit(script, credentials={"A": "a", "B": "b"}, artifacts=["*.txt"], results=["*.xml"])
+    assert listed(command) == {"****.xml": 44, "****.txt": 3, "2-****.txt": 1, "3-****.txt": 2}
+    assert "hunter" not in str(server.api("GET", f"/api/v1/runs/{command}/report"))
+
+    bind = "withCredentials([string(credentialsId: 'a', variable: 'A'), string(credentialsId: 'b', variable: 'B')])"
+    steps = """sh 'mkdir $A $B; printf 1 >$A/f; printf 22 >$B/f'
+               archiveArtifacts '*one/f'; archiveArtifacts '*two/f'"""
+    assert listed(submit(server, f"node {{ {bind} {{ {steps} }} }}")) == {"****/f": 1, "****/2-f": 2}
