@@ -90,6 +90,8 @@ static bool pack_entry(VrJob *job, VrTreeWriter *writer, const FTSENT *entry, ti
 
 static bool pack(VrJob *job, GError **error)
 {
+    if (!vr_share_claim(job, vr_job_measure(job, job->workspace).content, error))
+        return false;
     /* One time for all, so that make does not take the order of checking out for an order of changes. */
     time_t mtime = time(NULL) - CLOCK_SKEW_SECONDS;
     g_autoptr(VrTreeWriter) writer =
@@ -138,6 +140,7 @@ static json_t *run_job(const VrCheckout *checkout, json_t *(*work)(VrJob *job, G
                  vr_login_prepare(&job, error);
     json_t *found = ready ? work(&job, error) : NULL;
     vr_login_forget(&job);
+    vr_share_release(&job);
     return found;
 }
 

@@ -15,6 +15,7 @@
 /* Files in the scratch directory. Git runs there, so ssh needs no path that it would expand. */
 #define VR_KEY_FILE "key"
 #define VR_KNOWN_HOSTS_FILE "known_hosts"
+#define VR_MIRRORS "mirrors" /* in the team's directory */
 
 /* One call of vr_checkout(). */
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
     bool key_written;
     bool withholds_login; /* from the repository that is being cloned */
     VrTreeSize size;
+    int64_t claimed_bytes; /* of its team's share; under the mutex of share.c */
     unsigned submodule_count;
     GString *complaints; /* the last git's, unmasked */
 } VrJob;
@@ -108,6 +110,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrRemote, vr_remote_free)
  * there is one, as VR_EXTRA_REF. */
 bool vr_mirror_clone(VrJob *job, const VrRemote *remote, const char *extra_ref, const char *work_tree,
                      GError **error);
+
+/* share.c */
+
+typedef struct {
+    int64_t content; /* the lengths of its files */
+    int64_t stored;  /* what it takes of the disk */
+} VrDirectorySize;
+
+VrDirectorySize vr_job_measure(const VrJob *job, const char *directory);
+/* Counts the job's workspace, and @coming_bytes more, in place of its last claim. If its team is then past
+ * its share, the team's idle mirrors go. Fails if that is not enough. */
+bool vr_share_claim(VrJob *job, int64_t coming_bytes, GError **error);
+void vr_share_release(VrJob *job);
 
 /* clone.c */
 

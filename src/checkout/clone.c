@@ -263,7 +263,9 @@ json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error)
     g_autoptr(GPtrArray) gitlinks = g_ptr_array_new_with_free_func(g_free);
     VrGit survey = {VR_WORDS("ls-tree", "-rtlz", "--full-tree", commit), .git_dir = git_dir,
                     .on_record = survey_entry, .data = &(Survey){job, gitlinks}};
-    if (!vr_git(job, &survey, error) || !furnish(job, clone, remote, &choice, git_dir, error) ||
+    int64_t bytes_before = job->size.bytes;
+    if (!vr_git(job, &survey, error) || !vr_share_claim(job, job->size.bytes - bytes_before, error) ||
+        !furnish(job, clone, remote, &choice, git_dir, error) ||
         !write_files(job, &choice, commit, work_tree, git_dir, error))
         return NULL;
     vr_job_note(job, "Checked out %s%s%s", choice.name ?: "", choice.name ? " at " : "", commit);

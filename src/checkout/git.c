@@ -1,5 +1,4 @@
 /* Runs git with nothing of the server's account, within bounds, and explains its failures. */
-#include <fts.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -10,6 +9,7 @@
 
 #define LISTING_SILENCE_MS VR_MINUTE
 #define FETCH_SILENCE_MS (5 * VR_MINUTE)
+#define MEASURE_MS 100
 
 /* The first match decides. */
 static const struct {
@@ -49,7 +49,7 @@ static const struct {
 };
 
 typedef struct {
-    const VrJob *job;
+    VrJob *job;
     const VrGit *git;
     int64_t measure_at, bytes, grew_at;
 } Watch;
@@ -93,32 +93,22 @@ static GStrv environment_for(const VrJob *job, const VrRemote *remote)
     return environment;
 }
 
-static int64_t measure(const VrJob *job, const char *directory)
-{
-    int64_t bytes = 0;
-    FTS *walk = fts_open((char *[]){(char *)directory, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-    if (!walk)
-        return 0;
-    for (const FTSENT *entry; vr_job_check(job, NULL) && (entry = fts_read(walk));)
-        bytes += entry->fts_info == FTS_F ? entry->fts_statp->st_size : 0;
-    fts_close(walk);
-    return bytes;
-}
-
 static bool keep_watch(void *data, int64_t silent_ms, GError **error)
 {
     Watch *watch = data;
     const VrGit *git = watch->git;
     int64_t now = vr_monotonic_ms();
-    if (git->growing && now >= watch->measure_at) {
-        int64_t bytes = measure(watch->job, git->growing);
+    if ((git->growing || git->lock) && now >= watch->measure_at) {
+        int64_t bytes = git->growing ? vr_job_measure(watch->job, git->growing).content : 0;
         if (bytes > VR_TREE_MAX_BYTES)
             return vr_fail(error, VR_ERROR_TOO_LARGE, "the repository is larger than the limit of %d GiB",
                            (int)(VR_TREE_MAX_BYTES >> 30));
+        if (!vr_share_claim(watch->job, 0, error))
+            return false;
         watch->grew_at = bytes != watch->bytes ? now : watch->grew_at;
         watch->bytes = bytes;
         /* A tree of many files is measured less often. */
-        watch->measure_at = now + VR_SECOND + 10 * (vr_monotonic_ms() - now);
+        watch->measure_at = now + MEASURE_MS + 10 * (vr_monotonic_ms() - now);
     }
     int64_t patience = vr_str_equal(git->words[0], "ls-remote") ? LISTING_SILENCE_MS : FETCH_SILENCE_MS;
     if (git->remote && MIN(silent_ms, now - watch->grew_at) > patience)
@@ -206,7 +196,7 @@ bool vr_git(VrJob *job, const VrGit *git, GError **error)
     g_auto(GStrv) environment = environment_for(job, git->remote);
 
     int64_t now = vr_monotonic_ms();
-    Watch watch = {.job = job, .git = git, .measure_at = now + VR_SECOND, .grew_at = now};
+    Watch watch = {.job = job, .git = git, .measure_at = now + MEASURE_MS, .grew_at = now};
     g_string_truncate(job->complaints, 0);
     int code = vr_capture_run(&(VrCapture){.argv = (const char *const *)argv,
                                            .environment = (const char *const *)environment,
@@ -218,6 +208,9 @@ bool vr_git(VrJob *job, const VrGit *git, GError **error)
                                            .tick_data = &watch,
                                            .complaints = job->complaints},
                               error);
+    /* It may have filled a small disk between two measurements. */
+    if (code > 0 && git->growing && !vr_share_claim(job, 0, error))
+        return false;
     return code == 0 || (code > 0 && explain(job, git, code, error));
 }
 

@@ -9,6 +9,7 @@ sources += files(
   'mirror.c',
   'remote.c',
   'sample.c',
+  'share.c',
   'submodules.c',
   'tree_read.c',
   'tree_writer.c',

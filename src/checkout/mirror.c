@@ -87,7 +87,7 @@ bool vr_mirror_clone(VrJob *job, const VrRemote *remote, const char *extra_ref, 
 {
     /* By the URL after redirects, so that no server can claim objects that came from another. */
     g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, remote->shown, -1);
-    g_autofree char *mirrors = g_build_filename(job->team, "mirrors", NULL);
+    g_autofree char *mirrors = g_build_filename(job->team, VR_MIRRORS, NULL);
     g_autofree char *mirror = g_build_filename(mirrors, name, NULL);
     g_auto(VrFd) lock = vr_directory_make(mirrors, error) ? wait_for_lock(job, mirror, error) : -1;
     if (lock < 0)
@@ -103,19 +103,21 @@ bool vr_mirror_clone(VrJob *job, const VrRemote *remote, const char *extra_ref, 
         bool suspect = failure->code == VR_ERROR_INVALID;
         if (suspect || failure->code == VR_ERROR_TOO_LARGE)
             vr_directory_remove(mirror);
+        sweep(mirror);
         if (fresh || !suspect) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return false;
         }
         vr_job_note(job, "The mirror of %s could not be updated, so it is fetched afresh", remote->shown);
     }
-    vr_git(job, &(VrGit){VR_WORDS("gc", "--auto", "--quiet"), .git_dir = mirror, .lock = lock}, NULL);
+    if (!vr_git(job, &(VrGit){VR_WORDS("gc", "--auto", "--quiet"), .git_dir = mirror, .lock = lock}, NULL))
+        sweep(mirror);
     return true;
 }
 
 void vr_checkout_prune(const char *team_directory, int64_t idle_ms)
 {
-    g_autofree char *mirrors = g_build_filename(team_directory, "mirrors", NULL);
+    g_autofree char *mirrors = g_build_filename(team_directory, VR_MIRRORS, NULL);
     g_autoptr(GDir) listing = g_dir_open(mirrors, 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         if (!g_str_has_suffix(name, LOCK_SUFFIX))

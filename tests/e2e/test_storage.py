@@ -265,6 +265,25 @@ def test_mirrors_give_way_on_a_full_disk(lab, small):
     wait_for(lambda: not list(small.data.glob("cell-*/teams/*/mirrors/*")), "the mirror to go")
 
 
+def test_a_huge_repository_is_stopped_at_its_teams_share(lab, small):
+    def build(repository, team="payments", result="SUCCESS"):
+        run = small.submit("true", team, repositories=[{"url": repository.url}])
+        return small.run_state(finished(small, run, result)).get("reason")
+
+    def mirrored_bytes():
+        return sum(path.stat().st_size for path in small.data.glob("cell-*/teams/*/mirrors/**/*.pack"))
+
+    git = GitServer(lab)
+    for name, content in ("noise", os.urandom(10 * MIB).hex()), ("zeroes", "0" * 40 * MIB):
+        reason = build(git.add(name, {"file": content}), result="FAILURE")
+        assert "one team's git mirrors and checkouts" in reason and mirrored_bytes() < MIB
+    for number in range(6):  # its older mirrors make room
+        modest = git.add(f"modest{number}", {"file": os.urandom(MIB * 5 // 8).hex()})
+        build(modest)
+    assert mirrored_bytes() < 6 * MIB
+    build(modest, "search")
+
+
 def blocked_threads(server):
     """Those that are opening a named pipe."""
     places = []
