@@ -7,11 +7,14 @@
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
 #include "varroa/checkout/tree.h"
+#include "varroa/model/quantity.h"
 #include "varroa/node/files.h"
 
 #define MAX_ARCHIVE_BYTES (VR_BUNDLE_MAX_BYTES + (64 << 20))
 #define SMALL_ARCHIVE_BYTES (256 << 10) /* which is let onto a disk that is short */
 #define FULL_DISK_HEARTBEATS 40         /* how long it waits for room on the cell */
+#define TAR_BYTES_PER_FILE 4096         /* more than its headers and padding take */
+#define TAR_PADDING_BYTES 10240
 
 struct VrCollection {
     VrCell *cell;
@@ -25,7 +28,7 @@ struct VrCollection {
     void *data;
 
     char *complaint; /* of the node's tar */
-    int64_t archive_bytes;
+    int64_t archive_bytes, budget;
     VrBundle bundle;
 
     /* For beginning again, as the search left the bundle. */
@@ -226,21 +229,51 @@ static bool check_room(VrCollection *collection)
     if (collection->archive_bytes <= SMALL_ARCHIVE_BYTES)
         return true;
     VrDisk disk = vr_disk_of(collection->cell->scratch);
-    if (collection->goal == VR_COLLECT_TREE && collection->archive_bytes > vr_disk_largest_share(disk))
-        return fall_short(collection, "they are larger than a quarter of the cell's disk, which is all that "
-                                      "one team's unfinished runs may keep there");
     return disk.free - collection->archive_bytes >= vr_disk_margin(disk) / 2 ||
            vr_fail(&collection->bundle.disk_fault, VR_ERROR_FAILED, "it has too little room for them");
+}
+
+/* Falls short if no room that comes free could be enough. */
+static bool check_size(VrCollection *collection)
+{
+    int64_t bytes = collection->archive_bytes;
+    if (bytes > MAX_ARCHIVE_BYTES)
+        return fall_short(collection, "they are larger than the limit of 2 GiB");
+    if (bytes <= SMALL_ARCHIVE_BYTES)
+        return true;
+    VrDisk disk = vr_disk_of(collection->cell->scratch);
+    if (collection->goal == VR_COLLECT_TREE && bytes > vr_disk_largest_share(disk))
+        return fall_short(collection, "they are larger than a quarter of the cell's disk, which is all that "
+                                      "one team's unfinished runs may keep there");
+    if (2 * bytes > disk.size - vr_disk_margin(disk) / 2)
+        return fall_short(collection,
+                          "they are larger than about half of the cell's disk, which must hold them "
+                          "twice; collect less, or have the disk enlarged");
+    /* With room on the cell, the operator judges the budget, by their exact size. */
+    int64_t overhead = (int64_t)json_object_size(collection->found) * TAR_BYTES_PER_FILE + TAR_PADDING_BYTES;
+    if (!collection->bundle.disk_fault || !collection->budget || bytes - overhead <= collection->budget)
+        return true;
+    g_autofree char *budget = vr_size_text(collection->budget);
+    g_autofree char *cause =
+        g_strdup_printf("they are larger than the team's whole storage budget of %s; collect "
+                        "less, or have the Team's spec.pipelines.retention.maxStorage raised",
+                        budget);
+    return fall_short(collection, cause);
 }
 
 static bool on_archive(void *data, const char *bytes, size_t length)
 {
     VrCollection *collection = data;
-    if ((collection->archive_bytes += (int64_t)length) > MAX_ARCHIVE_BYTES)
-        return fall_short(collection, "they are larger than the limit of 2 GiB");
-    return check_room(collection) &&
-           (vr_write_all(collection->bundle.archive, bytes, length) ||
-            vr_fail_errno(&collection->bundle.disk_fault, "cannot write a scratch file"));
+    VrBundle *bundle = &collection->bundle;
+    collection->archive_bytes += (int64_t)length;
+    if (!check_size(collection)) {
+        g_clear_error(&bundle->disk_fault);
+        return false;
+    }
+    if (!bundle->disk_fault && check_room(collection) && !vr_write_all(bundle->archive, bytes, length))
+        vr_fail_errno(&bundle->disk_fault, "cannot write a scratch file");
+    /* The first attempt that lacks room counts the rest, to learn whether waiting can help. */
+    return !bundle->disk_fault || !collection->waits_until;
 }
 
 static GPtrArray *keys_of(json_t *object)
@@ -320,6 +353,7 @@ VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const VrColl
                                  .run = g_strdup(spec->place.run),
                                  .directory = g_strdup(spec->place.directory),
                                  .goal = spec->goal,
+                                 .budget = spec->budget,
                                  .callback = callback,
                                  .data = data,
                                  .bundle = {.archive = -1,

@@ -131,7 +131,8 @@ void vr_execution_collect(VrExecution *execution)
     const VrCollectionSpec spec = {.place = {execution->lease->root, execution->id},
                                    .reports = json_object_get(execution->entry, "results"),
                                    .others = json_object_get(execution->entry, "artifacts"),
-                                   .masks = vr_build_log_masks(execution->log)};
+                                   .masks = vr_build_log_masks(execution->log),
+                                   .budget = vr_json_int(execution->entry, "storageBudget")};
     execution->collection = vr_collection_start(execution->cell, vr_lease_files_machine(execution->lease),
                                                 &spec, on_collected, execution);
 }

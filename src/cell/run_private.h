@@ -151,6 +151,7 @@ typedef struct {
     VrCollectionGoal goal;
     json_t *reports, *others; /* lists of patterns, or NULL */
     VrMasks *masks;
+    int64_t budget;            /* the team's whole storage budget, if the files are to be artifacts; else 0 */
     VrReportRoom *report_room; /* a pipeline's */
     /* For a pipeline's step, whose patterns are Ant's: its "excludes", "defaultExcludes", "caseSensitive" and
      * "followLinks". */

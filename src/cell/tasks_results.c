@@ -39,14 +39,17 @@ void vr_task_collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bo
 {
     json_t *includes = json_object_get(task->request, "includes");
     g_auto(GStrv) workspaces = held_workspaces(task->agent->station);
-    const VrCollectionSpec spec = {.place = vr_task_place(task, vr_json_text(task->request, "directory")),
-                                   .goal = goal,
-                                   .reports = as_reports ? includes : NULL,
-                                   .others = as_reports ? NULL : includes,
-                                   .masks = vr_build_log_masks(task->pipeline->log),
-                                   .report_room = task->pipeline->report_room,
-                                   .ant = task->request,
-                                   .workspaces = (const char *const *)workspaces};
+    bool are_artifacts = goal == VR_COLLECT_BUNDLE && !as_reports;
+    const VrCollectionSpec spec = {
+        .place = vr_task_place(task, vr_json_text(task->request, "directory")),
+        .goal = goal,
+        .reports = as_reports ? includes : NULL,
+        .others = as_reports ? NULL : includes,
+        .masks = vr_build_log_masks(task->pipeline->log),
+        .budget = are_artifacts ? vr_json_int(task->pipeline->entry, "storageBudget") : 0,
+        .report_room = task->pipeline->report_room,
+        .ant = task->request,
+        .workspaces = (const char *const *)workspaces};
     task->collection = vr_collection_start(task->pipeline->cell, machine, &spec, callback, task);
 }
 

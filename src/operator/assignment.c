@@ -7,6 +7,7 @@
 #include "image_guard.h"
 #include "pipelines.h"
 #include "registry.h"
+#include "storage.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cloud.h"
 #include "varroa/model/image.h"
@@ -110,6 +111,8 @@ void vr_assignment_publish(VrRun *run)
              (const char *[]){"command", "repositories", "upload", "results", "artifacts", NULL};
          *field; field++)
         vr_json_put(entry, *field, json_incref(json_object_get(run->request, *field)));
+    vr_json_put(entry, "storageBudget",
+                json_integer(vr_account_budget(vr_account_of(run->op, run->team_uid))));
 
     g_autoptr(GError) error = NULL;
     add_credentials(run, entry, &error);

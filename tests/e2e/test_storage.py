@@ -187,6 +187,19 @@ def test_a_budget_full_of_protected_runs_refuses_only_its_own_team(lab, serve):
         server.follow("--dir", tree, "--", "true")
 
 
+def test_artifacts_that_can_never_fit_do_not_wait_for_room(lab):
+    server = SmallServer(lab, 32).wait_until_ready()
+    server.apply(team_manifest("payments"))
+    server.add_inbound_runner("box")
+    step = "node { sh 'head -c 15M /dev/zero >file'; archiveArtifacts 'file' }"
+    retain(server, maxStorage="14Mi")
+    (server.data / "ballast").write_bytes(bytes(12 * MIB))
+    assert b"whole storage budget" in server.log(finished(server, pipelines.submit(server, step), "FAILURE"))
+    assert "whole storage budget" in server.run_state(archive(server, 15, result="UNSTABLE"))["reason"]
+    retain(server, maxStorage="1Gi")
+    assert "half of the cell's disk" in server.run_state(archive(server, 40, result="UNSTABLE"))["reason"]
+
+
 def test_an_endless_log_is_cut_at_its_teams_budget(small, gate):
     earlier = archive(small, 1)
     run = small.submit(f"yes | head -c 40M; {gate.wait}; echo end")
