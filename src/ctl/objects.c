@@ -62,14 +62,27 @@ static void note_kept_secret(const json_t *cloud)
                 secret, secret);
 }
 
+/* Caller frees the list, and not the names. */
+static const char **without_repeats(const char *const *names)
+{
+    GPtrArray *distinct = g_ptr_array_new();
+    for (; *names; names++) {
+        if (!g_ptr_array_find_with_equal_func(distinct, *names, g_str_equal, NULL))
+            g_ptr_array_add(distinct, (void *)*names);
+    }
+    g_ptr_array_add(distinct, NULL);
+    return (const char **)g_ptr_array_free(distinct, FALSE);
+}
+
 bool vr_objects_delete(VrArgs *args, const VrKind *kind, const char *const *names, GError **error)
 {
+    g_autofree const char **distinct = without_repeats(names);
     g_autoptr(VrSession) session = vr_session_open(args, error);
     if (!session)
         return false;
     /* With several names, a misspelt one stops the command before anything is deleted. */
     for (int deleting = names[1] == NULL; deleting < 2; deleting++) {
-        for (const char *const *name = names; *name; name++) {
+        for (const char *const *name = distinct; *name; name++) {
             json_auto_t *cloud = deleting && kind == &vr_kind_cloud
                                      ? vr_session_object(session, "GET", kind, *name, NULL, NULL, NULL)
                                      : NULL;
@@ -91,8 +104,10 @@ static bool delete_named(VrArgs *args, GError **error)
     if (!vr_subject_read(args, true, 1, UINT_MAX, &subject, error))
         return false;
     const char *const *names = (const char *const *)subject.names;
-    return subject.kind ? vr_objects_delete(args, subject.kind, names, error)
-                        : vr_runs_delete(args, names, error);
+    if (subject.kind)
+        return vr_objects_delete(args, subject.kind, names, error);
+    g_autofree const char **ids = without_repeats(names);
+    return vr_runs_delete(args, ids, error);
 }
 
 bool vr_objects_patch(VrArgs *args, const VrKind *kind, const char *name, json_t *patch, const char *outcome,

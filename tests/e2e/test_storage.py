@@ -110,6 +110,14 @@ def test_a_run_is_deleted_with_its_files_unless_it_is_kept_or_unfinished(server)
     ]
 
 
+def test_a_run_that_is_named_twice_is_deleted_once(server):
+    server.add_inbound_runner("box")
+    run = finished(server, server.submit("true"))
+    assert server.ctl("delete", "run", run, run).stdout.count("deleted") == 1
+    assert listed(server) == []
+    assert server.ctl("delete", "runner", "box", "box").stdout.count("deleted") == 1
+
+
 def test_other_jobs_push_out_no_last_success_and_nothing_that_a_discarder_keeps(serve):
     server = serve("--heartbeat", "1s", "--keep-runs", "2")
     fails_later = "\nif (currentBuild.number > 1) error 'broken'"
