@@ -137,23 +137,9 @@ static void ask_for_node(VrTask *task)
     vr_task_ask(task);
 }
 
-/* Whether a pipeline that had a workspace on the station's runner could still be coming back for it. */
-static bool awaits_replay(const VrStation *station)
-{
-    const VrPipeline *other;
-    if (!station->lease->node)
-        return false;
-    vr_table_foreach (station->cell->pipelines, other) {
-        if (!other->over && vr_journal_is_replaying(other->journal) &&
-            vr_json_contains(vr_json_at(other->entry, "resume.nodes"), vr_lease_node_name(station->lease)))
-            return true;
-    }
-    return false;
-}
-
 static void survey_node(VrTask *task, VrMachine *machine)
 {
-    if (awaits_replay(task->agent->station))
+    if (vr_workspaces_await_replay(task->agent->station->lease->node))
         vr_timer_start(task->retry, REPLAY_POLL_MS);
     else if (!vr_workspaces_make_way(task->agent->station->lease->node))
         vr_timer_start(task->retry, VR_WORKSPACES_POLL_MS);
@@ -186,7 +172,7 @@ static void cancel_node(VrTask *task)
 static void take_workspace(VrTask *task, VrMachine *machine)
 {
     VrStation *station = task->agent->station;
-    if (awaits_replay(station) || !vr_workspaces_make_way(station->lease->node)) {
+    if (vr_workspaces_await_replay(station->lease->node) || !vr_workspaces_make_way(station->lease->node)) {
         vr_timer_start(task->retry, REPLAY_POLL_MS);
         return;
     }

@@ -122,6 +122,29 @@ static bool went_well(VrWorkspaces *workspaces, const VrChoreResult *result)
 
 /* --- What is in use. */
 
+bool vr_workspaces_await_replay(const VrCellNode *node)
+{
+    const VrPipeline *pipeline;
+    if (!node)
+        return false;
+    vr_table_foreach (node->cell->pipelines, pipeline) {
+        if (!pipeline->over && vr_journal_is_replaying(pipeline->journal) &&
+            vr_json_contains(vr_json_at(pipeline->entry, "resume.nodes"), node->name))
+            return true;
+    }
+    return false;
+}
+
+/* The runner's root may itself have "/jobs/NODE/" in it. */
+static char *workspace_at(const VrCellNode *node, const char *path)
+{
+    g_autofree char *slashed = g_strdelimit(g_strdup(path), "\\", '/');
+    g_autofree char *root = g_strdelimit(g_strdup(vr_json_text(node->entry, "remoteFS")), "\\", '/');
+    g_autofree char *jobs = g_build_filename(root, "jobs/", NULL);
+    const char *found = strstr(slashed, jobs);
+    return vr_workspace_at(node->name, found ? found + strlen(jobs) - strlen("/jobs/") : slashed);
+}
+
 static void add_job_of(GHashTable *jobs, const char *name)
 {
     if (name)
@@ -134,7 +157,7 @@ static GHashTable *held_jobs(const VrCellNode *node)
     GHashTable *jobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const char *key;
     vr_table_foreach (node->cell->in_use, key) {
-        g_autofree char *name = vr_workspace_at(node->name, key);
+        g_autofree char *name = workspace_at(node, key);
         add_job_of(jobs, name);
     }
     return jobs;
@@ -226,12 +249,14 @@ static void choose(VrWorkspaces *workspaces, const json_t *gone)
     g_autoptr(GPtrArray) doomed = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) idle = g_ptr_array_new_with_free_func(g_free);
     const char *own = workspaces->node->name;
+    /* Until then, nothing says which custom workspaces are held. */
+    bool awaits_replay = vr_workspaces_await_replay(workspaces->node);
     for (guint i = 0; i < list->names->len; i++) {
         const char *name = list->names->pdata[i];
         g_autofree char *job = vr_workspace_job(name);
-        bool is_busy = g_hash_table_contains(busy, job);
+        bool is_busy = awaits_replay || g_hash_table_contains(busy, job);
         bool is_orphan = json_object_get(json_object_get(gone, "workspaces"), job) != NULL;
-        if (is_busy && is_orphan)
+        if (awaits_replay || (is_busy && is_orphan))
             sweep_within(workspaces, vr_cell_heartbeat_ms(workspaces->node->cell));
         else if (is_orphan)
             doom(workspaces, doomed, own, name, "its job has gone");
@@ -439,7 +464,7 @@ bool vr_workspaces_make_way(VrCellNode *node)
 
 void vr_workspaces_note_use(VrCellNode *node, const char *path)
 {
-    char *name = node && node->workspaces ? vr_workspace_at(node->name, path) : NULL;
+    char *name = node && node->workspaces ? workspace_at(node, path) : NULL;
     if (!name)
         return;
     g_hash_table_add(node->workspaces->used, name);

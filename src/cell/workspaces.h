@@ -18,6 +18,8 @@ void vr_workspaces_take_retirement(VrCell *cell, const json_t *retirement);
 #define VR_WORKSPACES_POLL_MS 10
 /* Whether a build may start there, or take a workspace. If not, ask again in VR_WORKSPACES_POLL_MS. */
 bool vr_workspaces_make_way(VrCellNode *node);
+/* Whether a pipeline that had a workspace there could still be coming back for it. */
+bool vr_workspaces_await_replay(const VrCellNode *node);
 /* A build has taken the workspace at the absolute @path. */
 void vr_workspaces_note_use(VrCellNode *node, const char *path);
 /* Whether its team has gone, so that its link is wanted for one last sweep. */

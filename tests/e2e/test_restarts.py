@@ -1,14 +1,12 @@
 """What a restart must not change, where the sweep of every step does not look."""
-import os
 import re
 import signal
-from pathlib import Path
 
 import pytest
 from harness.clock import restart_ahead
 from harness.lab import is_alive, wait_for
 from harness.mail import MailServer
-from harness.pipelines import approve, await_input, interpreters, said, submit
+from harness.pipelines import approve, await_input, said, stopped_interpreter, submit
 from harness.server import pids_in
 
 DECLARATIVE = """
@@ -131,16 +129,10 @@ def test_a_slow_replay_keeps_only_its_own_runner_waiting(server):
     slow = submit(server, "node('box') { long n = 0; while (n < 400000) { n++ }; input 'Go on?' }")
     await_input(server, slow)
     server.restart()
-    [interpreter] = wait_for(lambda: interpreters(server), "its interpreter", pause=0.001)
-    # Stopped before its exec, a child would hold up the server that is starting it.
-    wait_for(lambda: b"interpret" in Path(f"/proc/{interpreter}/cmdline").read_bytes(), "its exec", pause=0.001)
-    os.kill(interpreter, signal.SIGSTOP)
-    try:
+    with stopped_interpreter(server):
         same = submit(server, "node('box') { echo '> ' + pwd() }")
         for run in submit(server, "node { }", "search"), submit(server, "node('other') { }"):
             assert server.api("GET", f"/api/v1/runs/{run}?wait=20s")["result"] == "SUCCESS", server.why(run)
-    finally:
-        os.kill(interpreter, signal.SIGCONT)
     assert server.finish(same)["result"] == "SUCCESS" and said(server.log(same))[0].endswith("/app@2")
 
 

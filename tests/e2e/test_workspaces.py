@@ -72,6 +72,32 @@ def test_a_workspace_goes_with_its_pipeline_or_with_age_but_not_while_in_use(lab
     wait_for(lambda: time.time() - (own / "recent").stat().st_mtime < 86400, "its use to be marked")
 
 
+@pytest.mark.parametrize("below, is_replaying", [("root", True), ("jobs/payments-box", False)])
+def test_a_custom_workspace_that_is_held_outlasts_a_sweep(lab, server, below, is_replaying):
+    def sweep():
+        trash = root / "jobs/.trash.payments-box.earlier"
+        trash.mkdir()
+        server.start_agent("box")
+        wait_for(lambda: not list(root.glob("jobs/.trash*")), "the sweep")
+
+    root = lab.new_directory("above") / below
+    agent = server.add_inbound_runner("box", root=root)
+    slow = "long n = 0; while (n < 400000) { n++ }" if is_replaying else "echo ''"
+    body = "sh 'touch file'; input 'Go on?'; sh 'test -e file'"
+    run = pipelines.submit(server, f"{slow}; node {{ ws('jobs/payments-box/shared') {{ {body} }} }}")
+    server.wait_for_output(run, b"Go on?")
+    agent.stop()
+    os.utime(root / "jobs/payments-box/shared", (time.time() - 31 * 86400,) * 2)
+    if is_replaying:
+        server.restart()
+        with pipelines.stopped_interpreter(server):
+            sweep()
+    else:
+        sweep()
+    server.ctl("input", run, "--approve")
+    passes(server, run)
+
+
 def test_a_workspace_goes_with_its_branch(lab, server):
     root = lab.new_path("root")
     server.add_inbound_runner("box", root=root)

@@ -1,4 +1,7 @@
 """Running Jenkinsfiles, and reading what they print."""
+import contextlib
+import os
+import signal
 import textwrap
 from contextlib import suppress
 from pathlib import Path
@@ -42,6 +45,19 @@ def interpreters(server):
         with suppress(FileNotFoundError, ProcessLookupError):  # a worker has ended
             pids += map(int, (task / "children").read_text().split())
     return pids
+
+
+@contextlib.contextmanager
+def stopped_interpreter(server):
+    """Holds the only one up from its start, as a slow replay would."""
+    [interpreter] = wait_for(lambda: interpreters(server), "its interpreter", pause=0.001)
+    # Stopped before its exec, a child would hold up the server that is starting it.
+    wait_for(lambda: b"interpret" in Path(f"/proc/{interpreter}/cmdline").read_bytes(), "its exec", pause=0.001)
+    os.kill(interpreter, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(interpreter, signal.SIGCONT)
 
 
 def said(log):
