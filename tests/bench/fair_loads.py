@@ -162,11 +162,12 @@ class Clones(Load):
     takes_workers = True
 
     def run(self, seconds: float) -> None:
-        port = self.silent_port()
+        port, runs = self.silent_port(), []
         for name in "same", "same", "a${n++}", "b${n++}":
             step = f'git "git://127.0.0.1:{port}/{name}"'
-            self.api.submit(**pipeline(f"def n = 0; node {{ {in_parallel(640, step)} }}"))
+            runs.append(self.api.submit(**pipeline(f"def n = 0; node {{ {in_parallel(640, step)} }}")))
         time.sleep(seconds)
+        assert all(self.server.run_state(run)["state"] == "RUNNING" for run in runs)
 
 
 class Logins(Load):

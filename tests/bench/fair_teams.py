@@ -21,6 +21,7 @@ from .measuring import Api, judge, memory_mib, open_lab
 
 IDLE_SECONDS, LOADED_SECONDS = 6, 15
 BUILDS_A_SECOND = 20
+WITH_CLONES_A_SECOND = 9  # any faster, they would queue for their own mirror even when idle
 MOST_AT_ONCE = 32
 
 
@@ -28,7 +29,7 @@ class Bystander:
     """The team "search", with a runner of its own."""
 
     def __init__(self, server: Server, clones: bool):
-        self.server = server
+        self.server, self.rate = server, WITH_CLONES_A_SECOND if clones else BUILDS_A_SECOND
         server.ctl("team", "create", "search")
         server.add_inbound_runner("quiet", "--executors", MOST_AT_ONCE, team="search")
         self.builds = {"command": {}, "pipeline": pipeline("node { sh 'true' }")}
@@ -50,7 +51,7 @@ class Bystander:
             due = time.perf_counter()
             while not is_over.is_set():
                 for name, each in timings.items():
-                    due += 1 / BUILDS_A_SECOND
+                    due += 1 / self.rate
                     time.sleep(max(0, due - time.perf_counter()))
                     each.append(pool.submit(self.build, name, due))
 
