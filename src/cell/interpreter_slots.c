@@ -2,13 +2,19 @@
  * that which was used longest ago is put to rest: its process ends, and its tasks go on. The next answer
  * starts another process, which the journal brings to the same place. */
 #include "pipeline_private.h"
+#include "varroa/base/clock.h"
 
 /* As many as the operator lets run at once, with those that they wait for. */
 #define SLOTS_PER_TEAM 128
+/* Starting a process takes far more than a trivial build does, so a team's start one at a time. The next
+ * waits until the last has spoken, but no longer than this, since that may be cloning or computing. */
+#define START_PATIENCE_MS 50
 
 struct VrSlots {
     GQueue holders; /* VrPipeline, the least recently used first */
     GQueue waiters;
+    const VrPipeline *starting;
+    int64_t next_start;
     VrTimer *review;
 };
 
@@ -20,7 +26,7 @@ void vr_slots_free(void *data)
 
 static void make_room(VrSlots *slots)
 {
-    unsigned coming = 0;
+    unsigned coming = SLOTS_PER_TEAM - slots->holders.length;
     for (const GList *entry = slots->holders.head; entry; entry = entry->next)
         coming += vr_journal_is_resting(((VrPipeline *)entry->data)->journal);
     for (const GList *entry = slots->holders.head; entry && coming < slots->waiters.length;
@@ -41,16 +47,27 @@ static void move(VrPipeline *pipeline, GQueue *queue)
         vr_timer_start(slot->all->review, 0);
 }
 
+static bool can_admit(const VrSlots *slots)
+{
+    return slots->waiters.length > 0 && slots->holders.length < SLOTS_PER_TEAM;
+}
+
 static void review(void *data)
 {
     VrSlots *slots = data;
-    while (slots->waiters.head && slots->holders.length < SLOTS_PER_TEAM) {
+    int64_t now = vr_monotonic_ms();
+    if (can_admit(slots) && now >= slots->next_start) {
         VrPipeline *pipeline = slots->waiters.head->data;
+        slots->starting = pipeline;
+        slots->next_start = now + START_PATIENCE_MS;
         move(pipeline, &slots->holders);
         vr_journal_load(pipeline->journal);
     }
     make_room(slots);
-    vr_timer_stop(slots->review);
+    if (can_admit(slots))
+        vr_timer_start(slots->review, slots->next_start - now);
+    else
+        vr_timer_stop(slots->review);
 }
 
 static VrSlots *slots_of(VrCell *cell, const char *team_uid)
@@ -73,8 +90,19 @@ void vr_slot_use(VrPipeline *pipeline)
         move(pipeline, slot->queue ?: &slot->all->waiters);
 }
 
+void vr_slot_started(VrPipeline *pipeline)
+{
+    VrSlots *slots = pipeline->slot.all;
+    if (!slots || slots->starting != pipeline)
+        return;
+    slots->starting = NULL;
+    slots->next_start = 0;
+    vr_timer_start(slots->review, 0);
+}
+
 void vr_slot_release(VrPipeline *pipeline)
 {
+    vr_slot_started(pipeline);
     if (pipeline->slot.queue)
         move(pipeline, NULL);
 }

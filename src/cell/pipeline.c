@@ -253,6 +253,7 @@ static void on_message(void *data, json_t *message)
 {
     VrPipeline *pipeline = data;
     const char *op = vr_json_str(message, "op"), *result = vr_json_text(message, "result");
+    vr_slot_started(pipeline);
     if (vr_journal_absorb(pipeline->journal, message))
         return;
     vr_idleness_watch(pipeline);

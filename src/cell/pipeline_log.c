@@ -6,8 +6,7 @@
 #include "varroa/model/secret.h"
 
 #define MAX_SECRETS 1000
-#define MAX_MASK_BYTES ((size_t)8 << 20) /* of them all, in every form */
-#define MAX_HELD_BYTES 65536             /* of a branch's unfinished line */
+#define MAX_HELD_BYTES 65536 /* of a branch's unfinished line */
 
 struct VrLogStream {
     VrBuildLog *log;
@@ -19,7 +18,7 @@ struct VrLogStream {
 
 bool vr_pipeline_add_secrets(VrPipeline *pipeline, const json_t *bindings)
 {
-    if (vr_build_log_hide(pipeline->log, bindings, MAX_MASK_BYTES) &&
+    if (vr_build_log_hide(pipeline->log, bindings, VR_PIPELINE_MAX_MASK_BYTES) &&
         vr_masks_count(vr_build_log_masks(pipeline->log)) <= MAX_SECRETS)
         return true;
     vr_pipeline_fail(pipeline,

@@ -29,6 +29,9 @@ typedef struct VrTask VrTask;
 typedef struct VrJournal VrJournal;
 typedef struct VrSlots VrSlots;
 typedef struct VrTurns VrTurns;
+typedef struct VrMaskJob VrMaskJob;
+
+#define VR_PIPELINE_MAX_MASK_BYTES ((size_t)8 << 20) /* of all its secrets, in every form */
 
 /* A pipeline's place among those of its team that have an interpreter, or that wait for one. */
 typedef struct {
@@ -166,6 +169,7 @@ struct VrTask {
     VrTreeJob *reading;
 
     /* What its stages hand on. */
+    VrMaskJob *masking;
     VrTurns *turns;    /* among which it has one, or waits for one */
     int tree, scratch; /* or -1 */
     GByteArray *bytes;
@@ -238,6 +242,7 @@ bool vr_journal_is_replaying(const VrJournal *journal);
 /* interpreter_slots.c */
 /* Counts as a use of its slot, or else waits for one, and then calls vr_journal_load() from the loop. */
 void vr_slot_use(VrPipeline *pipeline);
+void vr_slot_started(VrPipeline *pipeline); /* its interpreter has spoken, so the team's next may start */
 void vr_slot_release(VrPipeline *pipeline);
 void vr_slots_free(void *slots);
 
@@ -332,6 +337,7 @@ void vr_task_leave_turn(VrTask *task);
 extern const VrTaskKind vr_credential_tasks[];
 /* The file that the request names as "heldAs"; or NULL, and the task has failed. Caller frees. */
 GBytes *vr_task_held_file(VrTask *task);
+void vr_mask_job_cancel(VrMaskJob *job); /* accepts NULL */
 
 /* tasks_node.c: the name of its job's workspace. */
 const char *vr_pipeline_workspace(const VrPipeline *pipeline);

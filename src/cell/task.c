@@ -35,6 +35,7 @@ void vr_task_free(void *data)
 {
     g_autofree VrTask *task = data;
     vr_task_leave_turn(task);
+    vr_mask_job_cancel(task->masking);
     drop_machine_work(task);
     vr_collection_free(task->collection);
     vr_source_cancel(task->source);

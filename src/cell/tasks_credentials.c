@@ -2,6 +2,15 @@
  * answer of the operator's, and a file is in the journal only once. */
 #include "pipeline_private.h"
 #include "varroa/base/crypto.h"
+#include "varroa/base/workers.h"
+
+/* Making ready to mask a file, which takes too long for the loop. */
+struct VrMaskJob {
+    VrTask *task; /* NULL once that has ended */
+    GBytes *file;
+    json_t *bindings;
+    VrPreparedSecret *secret;
+};
 
 static void hold(VrPipeline *pipeline, const char *id, GBytes *file)
 {
@@ -46,21 +55,71 @@ static void answer_all(VrTask *task, json_t *values)
         vr_task_answer(tasks->pdata[i], json_incref(owned));
 }
 
+static void answer_with_file(VrTask *task, const char *held_as)
+{
+    answer_all(task, json_pack("{ss ss}", "file", "", "heldAs", held_as));
+}
+
+static void prepare(void *data)
+{
+    VrMaskJob *job = data;
+    job->secret = vr_secret_prepare(g_bytes_get_data(job->file, NULL), g_bytes_get_size(job->file));
+}
+
+static void take_prepared(VrTask *task, const VrMaskJob *job)
+{
+    task->masking = NULL;
+    task->kept = json_incref(job->bindings);
+    /* If it does not fit, adding it again says so. */
+    vr_masks_add_prepared(vr_build_log_masks(task->pipeline->log), job->secret, VR_PIPELINE_MAX_MASK_BYTES);
+    if (!vr_pipeline_add_secrets(task->pipeline, task->kept))
+        return;
+    hold(task->pipeline, task->id, job->file);
+    answer_with_file(task, task->id);
+}
+
+static void on_prepared(void *data)
+{
+    g_autofree VrMaskJob *job = data;
+    if (job->task)
+        take_prepared(job->task, job);
+    vr_prepared_secret_free(job->secret);
+    g_bytes_unref(job->file);
+    json_decref(job->bindings);
+}
+
+void vr_mask_job_cancel(VrMaskJob *job)
+{
+    if (job)
+        job->task = NULL;
+}
+
+static void take_file(VrTask *task, GBytes *file, json_t *bindings)
+{
+    const char *held_as = find_held(task->pipeline, file);
+    if (held_as) {
+        answer_with_file(task, held_as);
+        return;
+    }
+    task->masking = g_new(VrMaskJob, 1);
+    *task->masking = (VrMaskJob){task, g_bytes_ref(file), json_incref(bindings)};
+    const VrWorkClaim claim = {"mask", vr_json_text(task->pipeline->entry, "teamUid"), "processor", 1};
+    vr_work_submit(task->pipeline->cell->loop, &claim, prepare, on_prepared, task->masking);
+}
+
 static void on_credential(VrTask *task, json_t *value)
 {
-    VrPipeline *pipeline = task->pipeline;
-    const char *encoded = vr_json_str(value, "values.file");
-    g_autoptr(GBytes) file = encoded ? vr_base64_decode(encoded) : NULL;
-    const char *held_as = file ? find_held(pipeline, file) : NULL;
-    if (!held_as) {
-        task->kept = json_incref(json_object_get(value, "bindings"));
-        if (!vr_pipeline_add_secrets(pipeline, task->kept))
-            return;
+    if (task->masking)
+        return; /* an operator that starts again says it again */
+    const char *encoded = vr_json_text(value, "values.file");
+    g_autoptr(GBytes) file = *encoded ? vr_base64_decode(encoded) : NULL;
+    if (file) {
+        take_file(task, file, json_object_get(value, "bindings"));
+        return;
     }
-    if (file && !held_as)
-        hold(pipeline, task->id, file);
-    answer_all(task, file ? json_pack("{ss ss}", "file", "", "heldAs", held_as ?: task->id)
-                          : json_incref(json_object_get(value, "values")));
+    task->kept = json_incref(json_object_get(value, "bindings"));
+    if (vr_pipeline_add_secrets(task->pipeline, task->kept))
+        answer_all(task, json_incref(json_object_get(value, "values")));
 }
 
 /* A file has one binding, whose value it is. */

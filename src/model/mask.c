@@ -5,7 +5,8 @@
 #include "mask_private.h"
 
 #define TIER_RATIO 4
-#define SMALL_TIER_BYTES 16384 /* quicker to rebuild than to scan apart */
+#define SMALL_TIER_BYTES 16384  /* quicker to rebuild than to scan apart */
+#define LARGE_TIER_BYTES 131072 /* worth a tier of its own, if that spares building its matcher again */
 
 typedef struct {
     GPtrArray *patterns;
@@ -17,6 +18,11 @@ struct VrMasks {
     GHashTable *forms; /* by secret */
     GArray *tiers;
     size_t size;
+};
+
+struct VrPreparedSecret {
+    GBytes *key;
+    Tier tier; /* its patterns own the forms */
 };
 
 typedef struct {
@@ -78,24 +84,70 @@ static void add_tier(VrMasks *masks, GPtrArray *forms, size_t size)
     g_array_append_val(masks->tiers, added);
 }
 
+/* One that has its matcher stays apart, among those of its size. */
+static void insert_tier(VrMasks *masks, const Tier *built)
+{
+    Tier added = {g_ptr_array_new(), built->size, vr_mask_matcher_ref(built->matcher)};
+    g_ptr_array_extend(added.patterns, built->patterns, NULL, NULL);
+    guint place = 0;
+    while (place < masks->tiers->len && g_array_index(masks->tiers, Tier, place).size >= added.size)
+        place++;
+    g_array_insert_val(masks->tiers, place, added);
+}
+
+static VrPreparedSecret *find_forms(const void *secret, size_t length)
+{
+    VrPreparedSecret *prepared = g_new(VrPreparedSecret, 1);
+    *prepared = (VrPreparedSecret){vr_mask_copy(secret, length), {vr_mask_forms(secret, length)}};
+    for (guint i = 0; i < prepared->tier.patterns->len; i++)
+        prepared->tier.size += g_bytes_get_size(prepared->tier.patterns->pdata[i]);
+    return prepared;
+}
+
+VrPreparedSecret *vr_secret_prepare(const void *secret, size_t length)
+{
+    VrPreparedSecret *prepared = find_forms(secret, length);
+    if (prepared->tier.size > LARGE_TIER_BYTES)
+        prepared->tier.matcher = vr_mask_matcher_new(prepared->tier.patterns);
+    return prepared;
+}
+
+void vr_prepared_secret_free(VrPreparedSecret *prepared)
+{
+    if (!prepared)
+        return;
+    g_bytes_unref(prepared->key);
+    tier_clear(&prepared->tier);
+    g_free(prepared);
+}
+
+bool vr_masks_add_prepared(VrMasks *masks, const VrPreparedSecret *prepared, size_t most)
+{
+    const Tier *tier = &prepared->tier;
+    if (g_hash_table_contains(masks->forms, prepared->key))
+        return true;
+    if (masks->size + tier->size > most)
+        return false;
+    if (tier->matcher)
+        insert_tier(masks, tier);
+    else if (tier->size > 0)
+        add_tier(masks, tier->patterns, tier->size);
+    masks->size += tier->size;
+    g_hash_table_insert(masks->forms, g_bytes_ref(prepared->key), g_ptr_array_ref(tier->patterns));
+    return true;
+}
+
 bool vr_masks_add(VrMasks *masks, const void *secret, size_t length, size_t most)
 {
     if (length > most)
         return false;
-    g_autoptr(GBytes) key = vr_mask_copy(secret, length);
+    g_autoptr(GBytes) key = g_bytes_new_static(secret, length);
     if (length == 0 || g_hash_table_contains(masks->forms, key))
         return true;
-    g_autoptr(GPtrArray) forms = vr_mask_forms(secret, length);
-    size_t size = 0;
-    for (guint i = 0; i < forms->len; i++)
-        size += g_bytes_get_size(forms->pdata[i]);
-    if (masks->size + size > most)
-        return false;
-    if (size > 0)
-        add_tier(masks, forms, size);
-    masks->size += size;
-    g_hash_table_insert(masks->forms, g_steal_pointer(&key), g_steal_pointer(&forms));
-    return true;
+    VrPreparedSecret *prepared = find_forms(secret, length);
+    bool fits = vr_masks_add_prepared(masks, prepared, most);
+    vr_prepared_secret_free(prepared);
+    return fits;
 }
 
 size_t vr_masks_count(const VrMasks *masks)

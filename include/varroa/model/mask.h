@@ -17,6 +17,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrMasks, vr_masks_unref)
  * much is there already, and adding a secret again does nothing. False, and it is not hidden, if all the
  * forms of all the secrets would take more than @most bytes. */
 bool vr_masks_add(VrMasks *masks, const void *secret, size_t length, size_t most);
+/* The slow part of adding a large secret, which any thread may do beforehand. */
+typedef struct VrPreparedSecret VrPreparedSecret;
+VrPreparedSecret *vr_secret_prepare(const void *secret, size_t length);
+void vr_prepared_secret_free(VrPreparedSecret *prepared); /* accepts NULL */
+/* As vr_masks_add(). */
+bool vr_masks_add_prepared(VrMasks *masks, const VrPreparedSecret *prepared, size_t most);
 size_t vr_masks_count(const VrMasks *masks);
 /* What another run must hide if it is given @text: as GBytes, each secret that shows there in any form, or
  * of a long one only the parts that show. Caller frees. */
