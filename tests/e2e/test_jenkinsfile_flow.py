@@ -182,7 +182,7 @@ def test_variables_follow_jenkins_order(tmp_path):
         echo MISSING
     """
     cell = Cell(tmp_path, nodes={"box": {"GONE": "here", "LIB": "/lib"}}).run(text)
-    assert cell.said == ["build null true null box jenkins-app-1", "outer none unset /b:/a:/lib", "later here"]
+    assert cell.said == ["build null true null box jenkins-app-1", "build outer unset /b:/a:/lib", "build here"]
     assert "No such property: MISSING" in cell.reason and "Jenkinsfile:11" in cell.reason
 
 
@@ -210,11 +210,11 @@ def test_parameters_have_types_and_defaults_and_refuse_other_values(cell, defaul
     assert cell.said == [outcome] if '"' not in outcome else cell.result == "NOT_BUILT" and outcome in cell.reason
 
 
-def test_a_variable_that_jenkins_would_lack_too_is_explained(tmp_path):
-    assert "Write params.WHO" in Cell(tmp_path).run(PARAMETERS % "'all'" + "echo WHO").log
+def test_a_first_builds_parameter_is_a_variable_and_an_absent_link_is_explained(tmp_path):
+    assert Cell(tmp_path).run(PARAMETERS % "'all'" + 'echo "> $WHO"').said[-1] == "all"
     top = "agent none; parameters { string(name: 'A', defaultValue: 'a') }; environment { B = \"$A\" }"
     cell = Cell(tmp_path).run(declarative(stage("s", 'echo "> $B"'), top))
-    assert cell.said == ["a"] and "Write params" not in cell.log
+    assert cell.said == ["a"]
     assert "no --public-url" in Cell(tmp_path).run("echo BUILD_URL", url="").log
 
 
