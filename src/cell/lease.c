@@ -4,6 +4,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/fence.h"
 #include "varroa/model/quantity.h"
+#include "workspaces.h"
 
 #define ABSENT_HEARTBEATS 8
 #define AWAIT_CLOUD_MS 50
@@ -240,6 +241,7 @@ void vr_lease_free(VrLease *lease)
     if (!lease)
         return;
     g_hash_table_remove(lease->cell->leases, lease->id);
+    vr_workspaces_note_end(lease->node);
     if (lease->node)
         lease->node->leases = g_list_remove(lease->node->leases, lease);
     vr_machine_free(lease->container_machine);

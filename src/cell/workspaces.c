@@ -37,6 +37,7 @@ struct VrWorkspaces {
     VrTimer *timer;
     GHashTable *used; /* since the runner was last told */
     bool has_any, is_abandoned;
+    bool is_measured; /* since a build last ended */
     int64_t began_at, ended_at, sweep_due;
     int64_t spare_kib; /* beyond the reserve, when it was last measured */
 
@@ -93,6 +94,7 @@ static void begin(void *data)
 {
     VrWorkspaces *workspaces = data;
     workspaces->began_at = vr_monotonic_ms();
+    workspaces->is_measured = true;
     bool is_due = workspaces->began_at >= workspaces->sweep_due;
     if (is_due)
         workspaces->sweep_due = workspaces->began_at + SWEEP_MS;
@@ -446,6 +448,12 @@ void vr_workspaces_take_retirement(VrCell *cell, const json_t *retirement)
     }
 }
 
+void vr_workspaces_note_end(VrCellNode *node)
+{
+    if (node && node->workspaces)
+        node->workspaces->is_measured = false;
+}
+
 bool vr_workspaces_make_way(VrCellNode *node)
 {
     VrWorkspaces *workspaces = node ? node->workspaces : NULL;
@@ -453,8 +461,8 @@ bool vr_workspaces_make_way(VrCellNode *node)
         return true;
     int64_t now = vr_monotonic_ms();
     bool may_be_short = workspaces->spare_kib < (now - workspaces->began_at) * FILL_KIB_PER_MS;
-    if (workspaces->phase == IDLE && workspaces->has_any && may_be_short &&
-        now - workspaces->ended_at > OPEN_MS)
+    bool is_open = workspaces->is_measured && now - workspaces->ended_at <= OPEN_MS;
+    if (workspaces->phase == IDLE && workspaces->has_any && may_be_short && !is_open)
         begin(workspaces);
     schedule(workspaces);
     if (workspaces->phase == IDLE || (workspaces->phase == REMOVING && !is_short(workspaces)))

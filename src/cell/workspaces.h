@@ -22,5 +22,7 @@ bool vr_workspaces_make_way(VrCellNode *node);
 bool vr_workspaces_await_replay(const VrCellNode *node);
 /* A build has taken the workspace at the absolute @path. */
 void vr_workspaces_note_use(VrCellNode *node, const char *path);
+/* A build has ended there, and may have filled the disk. */
+void vr_workspaces_note_end(VrCellNode *node);
 /* Whether its team has gone, so that its link is wanted for one last sweep. */
 bool vr_workspaces_are_abandoned(const VrCellNode *node);

@@ -299,7 +299,7 @@ def test_a_repository_from_its_webhook_to_a_forks_approval(page, lab, server):
     page.click("Proceed")
     page.see("boss", within="form [role=alert]")
     page.run("document.querySelector('.tabs button:last-child').click()")  # which draws the page again
-    page.see("No changes")
+    page.see("Change", within="table")
     assert "boss" in page.text("form [role=alert]")
 
     page.click("Overview")

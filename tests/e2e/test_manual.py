@@ -24,7 +24,7 @@ COMPLETIONS = {
     "varroactl get -n runs sec": "varroactl get -n runs secrets",
     "varroactl get teams clo": "varroactl get teams clo",
     "varroactl describe ser": "varroactl describe server",
-    "varroactl delete ru": "varroactl delete runners",
+    "varroactl delete runn": "varroactl delete runners",
     "varroactl get teams -o y": "varroactl get teams -o yaml",
     "varroactl runner register a --os=w": "varroactl runner register a --os=windows",
     "varroactl secret set a --for ch": "varroactl secret set a --for checkout",

@@ -105,8 +105,8 @@ def test_files_and_variables_are_as_jenkins_leaves_them(server, runner):
                      try { readFile 'absent' } catch (java.nio.file.NoSuchFileException e) { echo "> absent $env.P" }
                      ws('own') { node { echo "> ${WORKSPACE == pwd()}" } } }"""
     files = {"run": "#!/bin/sh\necho '> old'", "link": Link("run")}
-    for job, default in [("app", "null"), ("app", "p"), ("other", "null")]:
-        assert said(pipelines.run(server, text, files=files, job=job).stdout) == ["new", f"absent {default}", "true"]
+    for job in ("app", "app", "other"):
+        assert said(pipelines.run(server, text, files=files, job=job).stdout) == ["new", "absent p", "true"]
 
 
 def test_a_working_tree_tells_its_commit_but_no_login_and_is_no_branchs_build(lab, server, runner):

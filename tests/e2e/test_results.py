@@ -98,7 +98,7 @@ def test_limits_keep_the_reports_and_say_what_is_missing(builds):
 
 
 def test_hard_links_count_towards_the_limits(builds):
-    script = "printf '<testsuite/>%4194292s' > 0; for i in $(seq {}); do ln 0 $i; done"
+    script = "printf '<testcase/>%4194293s' > 0; for i in $(seq {}); do ln 0 $i; done"
     kept = builds.finish(builds.submit(script.format(512), artifacts=["*"]))
     assert (kept["result"], kept["artifacts"]["files"]) == ("UNSTABLE", 512) and "limit of 2 GiB" in kept["reason"]
     assert builds.finish(builds.submit(script.format(127), results=["*"]))["result"] == "SUCCESS"

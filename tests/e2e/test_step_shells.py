@@ -12,7 +12,7 @@ from harness.server import RUNNERS, build_secret, pids_in
 from harness.transports import on
 
 
-@on("ssh", "docker", "pwsh-ssh", "like-macos")
+@on("ssh", "pwsh-ssh", "like-macos")
 def test_each_variable_is_exported_as_it_is_written(server, node):
     done = pipelines.run(
         server,
@@ -29,12 +29,19 @@ def test_each_variable_is_exported_as_it_is_written(server, node):
         """,
     )
     names = ["http_proxy=a", "HTTP_PROXY=b", "path=src/app", "app.mode=x y", "my-param=p", "Mixed=one", "MIXED=two"]
-    if hasattr(node, "engine") and "drops" in done.stdout:  # its image has no bash
-        names[3:5] = ["", ""]
     assert said(done.stdout) == [*names, "2", "false src/app two"], done.stdout
     odd = ["a.b-c=it's", "2nd=x", "OPTIND=text", "GROUPS=g"]
     shown = server.follow(*(word for each in odd for word in ("--env", each)), "--", "env").stdout.splitlines()
     assert set(odd) <= set(shown)
+
+
+@on("docker")
+def test_a_container_gets_variables_as_they_are_written_or_fails_if_its_shell_drops_one(server, node):
+    text = """node { withEnv(['http_proxy=a', 'HTTP_PROXY=b']) { sh 'echo "> $http_proxy $HTTP_PROXY"' }
+                     withEnv(['app.mode=x']) { sh 'echo "> ran"' } }"""
+    done = pipelines.run(server, text, code=1)
+    assert said(done.stdout) == ["a b"] and "The sh on this node drops app.mode" in done.stdout
+    assert "a.b-c=it's" in server.follow("--env", "a.b-c=it's", "--", "env").stdout.splitlines()
 
 
 def test_a_variable_that_no_shell_can_set_keeps_its_secret_and_its_failure(lab, server):
