@@ -6,6 +6,8 @@
 #include "varroa/checkout/tree.h"
 
 #define NETWORK_RETRY_MS 50
+#define MAX_NETWORK_REPAIRS 5
+#define TWO_OF_ONE_NAME "is ambiguous"
 
 void vr_container_note(VrContainer *container, const char *format, ...)
 {
@@ -112,8 +114,8 @@ void vr_container_check(VrContainer *container)
 static bool is_engine_trouble(const VrContainer *container, const char *said)
 {
     static const char *const troubles[] = {
-        "no space left on device", "no available IPv",    "IPAM error", "iptables failed",
-        "input/output error",      "too many open files", NULL};
+        "no space left on device", "no available IPv",    "IPAM error",    "iptables failed",
+        "input/output error",      "too many open files", TWO_OF_ONE_NAME, NULL};
     g_autofree char *image = vr_json_dump(container->found, JSON_COMPACT);
     for (const char *const *trouble = troubles; *trouble; trouble++) {
         if (strstr(said, *trouble) && !strstr(image, *trouble))
@@ -237,9 +239,45 @@ static void on_network_made(void *data, const VrEngineReply *reply)
         create(container);
 }
 
+static void on_twin_removed(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    container->call = NULL;
+    stop_making_network(container);
+    vr_timer_start(container->retry, NETWORK_RETRY_MS);
+}
+
+/* The newest goes: once it was there, no container could join any of them. */
+static void on_twins_listed(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    const json_t *newest = NULL, *network;
+    size_t i, twins = 0;
+    json_array_foreach (reply->body, i, network) {
+        if (!vr_str_equal(vr_json_str(network, "Name"), container->network))
+            continue;
+        twins++;
+        if (strcmp(vr_json_text(network, "Created"), vr_json_text(newest, "Created")) >= 0)
+            newest = network;
+    }
+    if (twins < 2)
+        on_twin_removed(container, reply);
+    else
+        container->call = vr_engine_call(container->engine, "DELETE",
+                                         vr_engine_path("/networks/", vr_json_text(newest, "Id"), ""), NULL,
+                                         on_twin_removed, container);
+}
+
 static void on_network_found(void *data, const VrEngineReply *reply)
 {
     VrContainer *container = data;
+    /* A cell that died while the engine was making the network asks for it again, and may get a second. */
+    if (reply->fault && strstr(reply->fault, TWO_OF_ONE_NAME) &&
+        container->network_repairs++ < MAX_NETWORK_REPAIRS) {
+        container->call =
+            vr_engine_call(container->engine, "GET", g_strdup("/networks"), NULL, on_twins_listed, container);
+        return;
+    }
     if (reply->status != 404) {
         on_network_made(container, reply);
         return;

@@ -81,6 +81,7 @@ struct VrContainer {
     VrPull *pull;
     VrEngineCall *call;
     VrTimer *retry;
+    unsigned network_repairs;
     bool creating, created, over;
     const VrContainerHandlers *handlers; /* NULL once released */
     void *data;

@@ -244,7 +244,7 @@ class World:
 
         wait_for(is_over, lambda: (self.operator.why(run), self.operator.log(run)), timeout=300, pause=0.3)
         finished, log = self.operator.run_state(run), self.operator.log(run)
-        assert finished["result"] == "SUCCESS", (finished, log)
+        assert finished["result"] == "SUCCESS", f"{finished}\n{log.decode()}"
         reports = [line.split()[1:] for line in self.reports.read_text().splitlines() if line.startswith(run)]
         assert sorted(step for step, _ in reports) == steps, log
         runners = {machine.network for machine in self.machines}

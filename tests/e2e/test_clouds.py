@@ -189,6 +189,16 @@ def test_a_login_that_brought_no_secret_costs_other_teams_nothing(lab, server, d
     assert server.build("echo ok", image=by_hand) == server.build("echo ok", image=image) == b"ok\n"
 
 
+def test_a_teams_network_that_was_made_twice_is_mended(lab, server, docker):
+    add_shared(server, docker)
+    held = start_held(server)
+    [(name, settings)] = docker.inspect(held)["NetworkSettings"]["Networks"].items()
+    twin = ["--json", f'{{"Name": "{name}"}}', "http://localhost/v1.41/networks/create"]
+    lab.run("curl", "-fsS", "--unix-socket", docker.socket, *twin)
+    server.build("true", image=TOOLS)
+    assert docker.cli("network", "ls", "-q", "--no-trunc", "--filter", f"name={name}") == settings["NetworkID"]
+
+
 def test_a_named_network_picks_the_cloud_that_allows_it(lab, server, docker):
     network = f"db-{secrets.token_hex(4)}"
     docker.cli("network", "create", network)
