@@ -24,13 +24,16 @@ bool vr_egress_allows(const VrOperator *op, const json_t *address, GError **erro
     return vr_destination_check(op->destinations, &parsed, error);
 }
 
-static void add_rules(const VrOperator *op, json_t *rules, const json_t *runner)
+/* Runners of one cell that share an address and a port share a rule. */
+static void add_rules(const VrOperator *op, json_t *rules, const json_t *runner, GHashTable *seen)
 {
     size_t index;
     json_t *address;
     json_array_foreach (rules ? vr_json_at(runner, "status.addresses") : NULL, index, address) {
         const char *text = json_string_value(address);
-        if (vr_egress_allows(op, address, NULL))
+        char *key = g_strdup_printf("%s %s %" G_GINT64_FORMAT, vr_json_text(runner, "status.cell"), text,
+                                    vr_json_int(runner, "spec.port"));
+        if (g_hash_table_add(seen, key) && vr_egress_allows(op, address, NULL))
             json_array_append_new(rules, json_pack("{s[{s{ss+}}] s[{ss sO}]}", "to", "ipBlock", "cidr", text,
                                                    strchr(text, ':') ? "/128" : "/32", "ports", "protocol",
                                                    "TCP", "port", vr_json_at(runner, "spec.port")));
@@ -65,11 +68,12 @@ void vr_egress_reconcile(VrOperator *op)
     g_autoptr(GPtrArray) runners = vr_registry_list(op, &vr_kind_runner);
     g_autoptr(GPtrArray) policies = vr_registry_list(op, &vr_kind_network_policy);
     json_auto_t *rules = json_object(); /* by cell */
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < cells->len; i++)
         json_object_set_new(rules, vr_object_name(cells->pdata[i]), json_array());
     for (guint i = 0; i < runners->len; i++)
         add_rules(op, json_object_get(rules, vr_json_text(runners->pdata[i], "status.cell")),
-                  runners->pdata[i]);
+                  runners->pdata[i], seen);
     for (guint i = 0; i < cells->len; i++)
         stage_policy(op, cells->pdata[i], json_object_get(rules, vr_object_name(cells->pdata[i])));
     for (guint i = 0; i < policies->len; i++) {

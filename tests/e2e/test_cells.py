@@ -100,6 +100,7 @@ def test_a_policy_has_a_rule_for_each_address_of_each_ssh_runner(serve, names):
     names.set("192.0.2.9 pool.test", "2001:db8::9 pool.test", "192.0.2.66 pool.test", "192.0.2.8 pool.test")
     for name, host, port in [("a", "192.0.2.1", 22), ("b", "2001:DB8::0:1", 2222), ("c", "pool.test", 23)]:
         server.register_ssh(name, port, host=host)
+    server.register_ssh("twin", 22, host="192.0.2.1")  # shares a's rule
     server.register_ssh("absent", 22, host="absent.test")
     server.register_ssh("homeless", 22, host="192.0.2.2", team="nobody")
     server.register("inbound")
@@ -137,13 +138,13 @@ def test_slow_names_hold_up_no_other_rule(serve, names, gate):
     names.set("192.0.2.5 slow.test", "127.0.0.1 localhost")
     ssh = {"launcher": "ssh", "credentialRef": "login"}
     # There are more of them than the operator has workers.
-    server.apply(*(runner_manifest(f"slow-{n}", host="slow.test", **ssh) for n in range(300)))
+    server.apply(*(runner_manifest(f"slow-{n}", host="slow.test", port=1000 + n, **ssh) for n in range(300)))
     server.register_ssh("literal", 22, host="192.0.2.1")
     server.register_ssh("named", 22, host="localhost", team="search")
     wait_for(lambda: {("192.0.2.1/32", 22), ("127.0.0.1/32", 22)} <= set(rules_of(server)), "the other rules")
     server.ctl("delete", "runner", "slow-0", "slow-299")
     gate.open()
-    wait_for(lambda: rules_of(server).count(("192.0.2.5/32", 22)) == 298, "the slow rules")
+    wait_for(lambda: [cidr for cidr, _ in rules_of(server)].count("192.0.2.5/32") == 298, "the slow rules")
 
 
 def test_a_restart_does_not_rewrite_the_policy(server, sshd):
