@@ -12,12 +12,14 @@
 #define LOOKUPS_PER_TEAM 8
 #define MAX_ADDRESSES 64
 #define FRESH_MS VR_SECOND
+#define GATHER_MS 20
 
 struct VrResolver {
     VrOperator *op;
     GHashTable *lookups; /* by runner name */
     GHashTable *lanes;   /* by team name */
-    VrTimer *round;
+    GHashTable *changed; /* the names of runners whose status lacks the latest answer */
+    VrTimer *round, *record;
 };
 
 typedef struct {
@@ -119,11 +121,22 @@ static void on_answer(void *data)
     if (json_array_size(lookup->addresses) == 0)
         lookup->problem = g_strdup_printf("cannot resolve %s: %s; check spec.host", lookup->host,
                                           gai_strerror(lookup->fault ?: EAI_NODATA));
-    VrOperator *op = lookup->resolver->op;
-    if (changed) {
-        vr_fleet_sync_runner(op, lookup->runner);
-        vr_registry_commit(op);
-    }
+    if (!changed)
+        return;
+    g_hash_table_add(lookup->resolver->changed, g_strdup(lookup->runner));
+    if (!vr_timer_pending(lookup->resolver->record))
+        vr_timer_start(lookup->resolver->record, GATHER_MS);
+}
+
+/* Many at once, since each commit of a new address writes the network policy of the whole fleet. */
+static void record_answers(void *data)
+{
+    VrResolver *resolver = data;
+    const char *runner;
+    vr_table_foreach (resolver->changed, runner)
+        vr_fleet_sync_runner(resolver->op, runner);
+    g_hash_table_remove_all(resolver->changed);
+    vr_registry_commit(resolver->op);
 }
 
 static void ask(Lookup *lookup)
@@ -186,9 +199,12 @@ void vr_resolver_forget(VrResolver *resolver, const char *runner)
 VrResolver *vr_resolver_new(VrOperator *op)
 {
     VrResolver *resolver = g_new(VrResolver, 1);
-    *resolver = (VrResolver){op, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, abandon),
+    *resolver = (VrResolver){op,
+                             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, abandon),
                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_rc_box_release),
-                             vr_timer_new(op->loop, ask_about_all, resolver)};
+                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                             vr_timer_new(op->loop, ask_about_all, resolver),
+                             vr_timer_new(op->loop, record_answers, resolver)};
     vr_timer_start(resolver->round, op->limits.heartbeat_ms);
     return resolver;
 }
@@ -199,6 +215,8 @@ void vr_resolver_free(VrResolver *resolver)
         return;
     g_hash_table_unref(resolver->lookups);
     g_hash_table_unref(resolver->lanes);
+    g_hash_table_unref(resolver->changed);
     vr_timer_free(resolver->round);
+    vr_timer_free(resolver->record);
     g_free(resolver);
 }
