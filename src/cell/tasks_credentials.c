@@ -111,7 +111,8 @@ static void on_credential(VrTask *task, json_t *value)
 {
     if (task->masking)
         return; /* an operator that starts again says it again */
-    const char *encoded = vr_json_text(value, "values.file");
+    const json_t *binding = json_array_get(json_object_get(value, "bindings"), 0);
+    const char *encoded = vr_json_at(value, "values.file") ? vr_json_text(binding, "value") : "";
     g_autoptr(GBytes) file = *encoded ? vr_base64_decode(encoded) : NULL;
     if (file) {
         take_file(task, file, json_object_get(value, "bindings"));
@@ -135,6 +136,7 @@ static void recall_credential(VrTask *task, const json_t *value)
 /* One that an earlier process has asked for must be taken, so that the operator forgets it. */
 static void ask_in_turn(VrTask *task)
 {
+    vr_json_put(task->request, "fileOnce", json_true());
     if (vr_task_news(task) || vr_task_take_turn(task, "credential", vr_json_text(task->request, "name"), 1))
         vr_task_ask(task);
 }

@@ -89,9 +89,13 @@ static bool reveal_credential(VrAsk *ask, GError **error)
 {
     json_t *found =
         vr_credentials_reveal(ask->pipeline->op, team_of(ask), vr_json_text(ask->request, "name"), error);
-    if (found)
-        vr_ask_answer(ask, found);
-    return found != NULL;
+    if (!found)
+        return false;
+    /* A file may be large, and its binding has the same bytes. */
+    if (vr_json_bool(ask->request, "fileOnce") && vr_json_at(found, "values.file"))
+        vr_json_put_str(found, "values.file", "");
+    vr_ask_answer(ask, found);
+    return true;
 }
 
 /* Answers with what a run's entry has for a checkout. */
