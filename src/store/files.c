@@ -11,6 +11,7 @@
 #include "varroa/store/directory.h"
 
 #define REMOVALS "FROM documents WHERE kind = 'removal'"
+#define BULK_BYTES ((size_t)256 << 10)
 #define WRITE_AHEAD_BYTES ((size_t)512 << 10)
 #define CACHED_TAIL_BYTES ((int64_t)8 << 20)
 
@@ -161,7 +162,8 @@ void vr_store_write_file(VrStore *store, VrFileKind kind, const char *id, int64_
     write->on_written = done;
     if (!g_hash_table_insert(store->file_writes, write->path, write))
         g_error("%s is written twice at once", write->path);
-    vr_store_offload(store, VR_WORK_FILE_WRITE, NULL, write_file, on_file_written, write);
+    VrWorkKind work = g_bytes_get_size(bytes) < BULK_BYTES ? VR_WORK_FILE_WRITE : VR_WORK_BULK_WRITE;
+    vr_store_offload(store, work, NULL, write_file, on_file_written, write);
 }
 
 GBytes *vr_store_read_file(VrStore *store, VrFileKind kind, const char *id, int64_t offset, size_t length,

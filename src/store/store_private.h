@@ -52,6 +52,7 @@ typedef enum {
     VR_WORK_QUERY,
     VR_WORK_FILE_READ,
     VR_WORK_FILE_WRITE,
+    VR_WORK_BULK_WRITE,
     VR_WORK_KINDS
 } VrWorkKind;
 

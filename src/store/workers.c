@@ -2,8 +2,9 @@
  * that a flood of one holds up no other. */
 #include "store_private.h"
 
+/* Every commit waits behind whatever the disk has been given, so it is given few bulk writes at once. */
 static const int most_threads[VR_WORK_KINDS] = {
-    [VR_WORK_QUERY] = 4, [VR_WORK_FILE_READ] = 8, [VR_WORK_FILE_WRITE] = 16};
+    [VR_WORK_QUERY] = 4, [VR_WORK_FILE_READ] = 8, [VR_WORK_FILE_WRITE] = 16, [VR_WORK_BULK_WRITE] = 2};
 
 struct VrWorkers {
     GThreadPool *pools[VR_WORK_KINDS];
