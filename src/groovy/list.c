@@ -110,8 +110,8 @@ VrValue vr_list_at(VrGroovy *groovy, VrValue list, size_t index)
 {
     if (index >= vr_list_size(list))
         return VR_NULL;
-    const List *own = list.kind == VR_VALUE_LIST ? list.pointer : NULL;
-    if (own)
+    const List *own = list.pointer;
+    if (list.kind == VR_VALUE_LIST)
         return own->view ? vr_view_at(own->view, index) : own->items[index];
     const Range *range = list.pointer;
     int64_t item = range->descends ? range->first - (int64_t)index : range->first + (int64_t)index;

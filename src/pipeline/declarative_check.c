@@ -300,7 +300,7 @@ static void check_matrix(const Place *place, const VrSyntax *section)
         vr_inspect_refuse(inspection, section, NULL, "a matrix may have at most %d axes and %d cells",
                           VR_MATRIX_MAX_AXES, VR_MATRIX_MAX_CELLS);
     else if (check_all_not_values(inspection, block) && !json_array_size(cells))
-        vr_inspect_refuse(inspection, excludes, "remove an exclude, or the stage",
+        vr_inspect_refuse(inspection, excludes ?: section, "remove an exclude, or the stage",
                           "every cell of the matrix is excluded");
 }
 

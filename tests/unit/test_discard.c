@@ -39,7 +39,7 @@ static void expect_fates(const char *expected, VrFinishedRun *runs)
 }
 
 #define RUNS(...) ((VrFinishedRun[]){__VA_ARGS__})
-#define OLD .finished_at = NOW - 100 * VR_DAY
+#define OLD .finished_at = (NOW - 100 * VR_DAY)
 #define PASSED(key) .job = (key), .has_succeeded = true
 #define FILES .log_bytes = 100, .artifact_bytes = 300
 

@@ -134,6 +134,7 @@ Test(forge, what_a_gitlab_trigger_keeps_out)
         g_autoptr(GError) error = NULL;
         cr_assert_eq(vr_filter_passes(filter, event, &error), !cases[i][2], "%s %s", cases[i][0],
                      cases[i][1]);
-        cr_assert(!error || strstr(error->message, cases[i][2]), "%s", error->message);
+        if (error && cases[i][2])
+            cr_assert(strstr(error->message, cases[i][2]), "%s", error->message);
     }
 }
