@@ -6,6 +6,10 @@
 #include "varroa/checkout/tree.h"
 
 #define NETWORK_RETRY_MS 50
+#define BEGIN_AGAIN_MS 500
+/* A new container can go to another cloud. One that a restarted cell takes up holds a build. */
+#define MAX_UNANSWERED_NEW 10
+#define MAX_UNANSWERED_RESUMED 240
 #define MAX_NETWORK_REPAIRS 5
 #define TWO_OF_ONE_NAME "is ambiguous"
 
@@ -28,6 +32,15 @@ void vr_container_fail(VrContainer *container, bool is_engine_fault, const char 
     container->handlers->failed(container->data, cause, is_engine_fault);
 }
 
+bool vr_container_awaits_engine(VrContainer *container, const VrEngineReply *reply)
+{
+    unsigned most = vr_json_at(container->wish, "exists") ? MAX_UNANSWERED_RESUMED : MAX_UNANSWERED_NEW;
+    if (reply->status > 0 || reply->timed_out || container->unanswered++ >= most)
+        return false;
+    vr_timer_start(container->begin_again, BEGIN_AGAIN_MS);
+    return true;
+}
+
 void vr_container_enter(VrContainer *container, const char *phase)
 {
     g_autofree char *pulling = g_strconcat("it is pulling the image ", container->image.reference, NULL);
@@ -48,6 +61,7 @@ void vr_container_free(void *data)
     stop_making_network(container);
     vr_engine_cancel(container->call);
     vr_timer_free(container->retry);
+    vr_timer_free(container->begin_again);
     vr_pull_free(container->pull);
     vr_image_clear(&container->image);
     json_decref(container->settings);
@@ -113,9 +127,15 @@ void vr_container_check(VrContainer *container)
  * is blamed only for its known troubles, and not if it may be quoting the image. */
 static bool is_engine_trouble(const VrContainer *container, const char *said)
 {
-    static const char *const troubles[] = {
-        "no space left on device", "no available IPv",    "IPAM error",    "iptables failed",
-        "input/output error",      "too many open files", TWO_OF_ONE_NAME, NULL};
+    static const char *const troubles[] = {"no space left on device",
+                                           "no available IPv",
+                                           "IPAM error",
+                                           "iptables failed",
+                                           "input/output error",
+                                           "too many open files",
+                                           TWO_OF_ONE_NAME,
+                                           "is already in use by container",
+                                           NULL};
     g_autofree char *image = vr_json_dump(container->found, JSON_COMPACT);
     for (const char *const *trouble = troubles; *trouble; trouble++) {
         if (strstr(said, *trouble) && !strstr(image, *trouble))
@@ -126,6 +146,8 @@ static bool is_engine_trouble(const VrContainer *container, const char *said)
 
 static void fail_to_start(VrContainer *container, const VrEngineReply *reply)
 {
+    if (vr_container_awaits_engine(container, reply))
+        return;
     const char *said = reply->fault;
     bool lacks_shell = strstr(said, "executable file") || strstr(said, "exec: \"sh\"");
     bool blames_run = reply->status > 0 && !is_engine_trouble(container, said);
@@ -231,7 +253,7 @@ static void on_network_made(void *data, const VrEngineReply *reply)
 {
     VrContainer *container = data;
     stop_making_network(container);
-    if (!is_still_wanted(container))
+    if (!is_still_wanted(container) || vr_container_awaits_engine(container, reply))
         return;
     if (reply->fault && reply->status != 409)
         vr_container_fail(container, true, "cannot make the team's network: %s", reply->fault);
@@ -307,6 +329,7 @@ static void find_network(void *data)
 
 void vr_container_has_image(VrContainer *container)
 {
+    container->has_image = true;
     if (vr_json_at(container->wish, "network"))
         create(container);
     else
@@ -317,14 +340,22 @@ static void on_remains_removed(void *data, const VrEngineReply *reply)
 {
     VrContainer *container = data;
     container->call = NULL;
-    vr_container_find_image(container);
+    if (vr_container_awaits_engine(container, reply))
+        return;
+    /* A second look would take an image that this container pulled for one that was there before. */
+    if (container->has_image)
+        vr_container_has_image(container);
+    else
+        vr_container_find_image(container);
 }
 
 static void on_sought(void *data, const VrEngineReply *reply)
 {
     VrContainer *container = data;
     container->call = NULL;
-    container->created = container->may_have_pulled = true;
+    container->created = true;
+    if (vr_container_awaits_engine(container, reply))
+        return;
     if (vr_json_bool(reply->body, "State.Running"))
         container->handlers->ready(container->data, NULL);
     else if (reply->fault && reply->status != 404)
@@ -336,6 +367,15 @@ static void on_sought(void *data, const VrEngineReply *reply)
             vr_engine_call(container->engine, "DELETE",
                            vr_engine_path("/containers/", container->name, "?force=true&v=true"), NULL,
                            on_remains_removed, container);
+}
+
+/* An earlier process of the cell, or a call whose answer was lost, may have got some way with it. */
+static void seek(void *data)
+{
+    VrContainer *container = data;
+    container->call =
+        vr_engine_call(container->engine, "GET", vr_engine_path("/containers/", container->name, "/json"),
+                       NULL, on_sought, container);
 }
 
 VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
@@ -352,15 +392,15 @@ VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
                                               ?: vr_cloud_network(settings, vr_json_text(wish, "team"),
                                                                   vr_json_text(wish, "teamUid")),
                                .retry = vr_timer_new(engine->loop, find_network, container),
+                               .begin_again = vr_timer_new(engine->loop, seek, container),
+                               .may_have_pulled = vr_json_at(wish, "exists") != NULL,
                                .handlers = handlers,
                                .data = data};
     g_hash_table_add(engine->containers, container);
     if (!vr_image_parse(vr_json_text(wish, "image"), &container->image, NULL))
         g_error("a run's image was not checked");
     if (vr_json_at(wish, "exists"))
-        container->call =
-            vr_engine_call(engine, "GET", vr_engine_path("/containers/", container->name, "/json"), NULL,
-                           on_sought, container);
+        seek(container);
     else
         vr_container_find_image(container);
     return &container->link;

@@ -246,6 +246,8 @@ static void on_inspected(void *data, const VrEngineReply *reply)
 {
     VrContainer *container = data;
     container->call = NULL;
+    if (vr_container_awaits_engine(container, reply))
+        return;
     if (reply->status == 0 || reply->status >= 500) {
         vr_container_fail(container, reply->status == 0, "cannot look up the image %s: %s",
                           container->image.reference, reply->fault);

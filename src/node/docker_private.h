@@ -77,11 +77,11 @@ struct VrContainer {
     char *name, *network;
     VrImage image;
     json_t *found; /* the engine's description of the image */
-    bool may_have_pulled;
+    bool may_have_pulled, has_image;
     VrPull *pull;
     VrEngineCall *call;
-    VrTimer *retry;
-    unsigned network_repairs;
+    VrTimer *retry, *begin_again;
+    unsigned network_repairs, unanswered;
     bool creating, created, over;
     const VrContainerHandlers *handlers; /* NULL once released */
     void *data;
@@ -94,6 +94,8 @@ void vr_container_note(VrContainer *container, const char *format, ...) G_GNUC_P
 /* May free @container. */
 void vr_container_fail(VrContainer *container, bool is_engine_fault, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+/* True if the engine gave no answer, and the container will shortly be begun again for that. */
+bool vr_container_awaits_engine(VrContainer *container, const VrEngineReply *reply);
 /* Finds out whether it has stopped, and fails it if so. */
 void vr_container_check(VrContainer *container);
 

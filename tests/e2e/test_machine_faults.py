@@ -1,4 +1,5 @@
 """Faults of a machine's own, which commands and pipelines meet alike."""
+import re
 import socket
 
 from harness import machines, pipelines
@@ -72,6 +73,42 @@ def test_a_cloud_that_fails_every_exec_is_paused_and_loses_no_build(lab, serve, 
     cable.refuses = False
     server.ctl("cloud", "resume", "shared")
     assert [server.finish(run)["result"] for run in runs] == ["SUCCESS"] * 3
+
+
+class DroppingCable(Cable):
+    """To an engine, which hangs up on the first request that matches each of its patterns."""
+
+    drops = []
+
+    def _carry(self, near, far):
+        request = near.recv(65536)
+        for ending in self.drops:
+            if re.match(ending + rb"\S* HTTP/", request):
+                self.drops.remove(ending)
+                return self._shut(near, far)
+        far.sendall(request if b"Upgrade" in request else request.replace(b"\r\n", b"\r\nConnection: close\r\n", 1))
+        return super()._carry(near, far)
+
+
+def test_an_engine_that_briefly_gives_no_answer_costs_no_build(lab, server, docker):
+    cable = DroppingCable(lab, str(docker.socket))
+    server.add_cloud("shared", "--docker-host", f"tcp://127.0.0.1:{cable.port}", "--default-image", TOOLS)
+    cable.drops = [
+        rb"GET \S*/images/\S+/json",
+        rb"GET \S*/networks/",
+        rb"POST \S*/containers/create",
+        rb"POST \S*/containers/\S+/start",
+    ]
+    run = server.submit("echo up; until [ -e /tmp/go ]; do sleep 0.1; done")
+    server.wait_for_output(run, b"up")
+    assert cable.drops == []
+
+    server.process.stop()
+    cable.drops = [rb"GET \S*/containers/\S+/json"]
+    server.start()
+    docker.cli("exec", *docker.containers_of(run), "touch", "/tmp/go")
+    finished = server.finish(run)
+    assert (finished["result"], finished.get("requeues"), cable.drops) == ("SUCCESS", None, [])
 
 
 def test_following_a_step_again_forks_nothing_while_it_runs(lab, server, gate):
