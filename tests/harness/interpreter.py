@@ -295,6 +295,9 @@ class Cell:
     def on_unlock(self, request):
         self.locks.remove(request["resource"])
 
+    def on_build(self, request):
+        raise Refusal(f"there is no job {request['job']}")
+
     def on_milestone(self, request):
         return {}
 
