@@ -33,7 +33,7 @@ libraries = [
   dependency('yaml-0.1'),
   cc.find_library('m', required: false),
 ]
-headers = include_directories('include')
+headers = include_directories('include', 'src')
 
 subdir('src')
 

@@ -6,7 +6,7 @@
 #include "varroa/appliance.h"
 #include "varroa/ctl.h"
 #include "varroa/operator.h"
-#include "varroa/pipeline/interpreter.h"
+#include "varroa/jenkinsfile/interpreter.h"
 
 static bool print_version(VrArgs *args, GError **error)
 {

@@ -1,12 +1,12 @@
 #include <string.h>
 
-#include "pipeline_private.h"
+#include "cell/pipeline/pipeline_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/role.h"
-#include "workspaces.h"
+#include "cell/runners/workspaces.h"
 
 #define NODES_PER_REPORT 500
 

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "cell_private.h"
+#include "cell/core/cell_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/node/agent_jar.h"

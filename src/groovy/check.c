@@ -1,5 +1,5 @@
 #include "checker.h"
-#include "lexer.h"
+#include "groovy/syntax/lexer.h"
 
 void vr_check_mark(VrCheck *check, const char *name, NameFlag flag)
 {

@@ -1,5 +1,5 @@
 #include "checker.h"
-#include "lexer.h"
+#include "groovy/syntax/lexer.h"
 
 #define MAX_STATIC_IMPORTS 50
 #define PACKAGE_ROOTS "java javax groovy hudson jenkins org com net io "

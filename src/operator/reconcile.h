@@ -1,7 +1,7 @@
 /* reconcile.h: what follows from changes to objects. It only stages; the registry commits. */
 #pragma once
 
-#include "registry.h"
+#include "operator/core/registry.h"
 
 void vr_reconcile(VrOperator *op, VrChange *const *changes, size_t count);
 /* At start-up. */

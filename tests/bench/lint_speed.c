@@ -1,7 +1,7 @@
 /* How long it takes to parse and check a Jenkinsfile, at several sizes. */
 #include <stdio.h>
 
-#include "varroa/pipeline/check.h"
+#include "varroa/jenkinsfile/check.h"
 
 #define ROUNDS 21
 #define STAGE_LINES 20

@@ -96,6 +96,6 @@ def test_the_contract_can_be_pointed_at_ones_own_host(lab, sshd):
 
 def test_no_function_of_the_dialect_hides_another():
     names = re.findall(r"^(\w+)\(\)", DIALECT, re.M)
-    for path in REPOSITORY.glob("src/node/*.ps1"):
+    for path in REPOSITORY.glob("src/node/shell/*.ps1"):
         names += re.findall(r"^function ([\w-]+)", path.read_text(), re.M)
     assert len(names) == len(set(names))

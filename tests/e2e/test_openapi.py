@@ -78,7 +78,7 @@ def test_it_is_sound(document):
 
 
 def test_every_public_route_is_in_it(document):
-    source = (REPOSITORY / "src/operator/routes.c").read_text()
+    source = (REPOSITORY / "src/operator/api/routes.c").read_text()
     rows = re.findall(r'{(?:"(\w+)"|NULL),\s+(GROUP_PATH)?\s*(?:"(.*?)")?,\s+VR_AS', source)
     assert len(rows) == source.count("vr_handle_")
     for method, group, rest in rows:
@@ -86,7 +86,7 @@ def test_every_public_route_is_in_it(document):
         assert route.startswith("/api/v1/roles/") or any(
             method.lower() in ("", verb) and re.fullmatch(re.sub(r"\*+", "[^/]+", route), path)
             for verb, path, _ in operations_of(document)
-        ), f"add {method} {route} to src/operator/openapi_operations.c"
+        ), f"add {method} {route} to src/operator/api/openapi_operations.c"
 
 
 def test_the_declarations_rules_are_in_it(document):

@@ -148,7 +148,7 @@ def source(path):
 
 def test_every_route_has_a_row(server):
     requests = [(row.method, row.path.partition("?")[0]) for row in ROWS]
-    table = re.search(r"routes\[\] = \{(.*?)\n\};", source("src/operator/routes.c"), re.S)[1]
+    table = re.search(r"routes\[\] = \{(.*?)\n\};", source("src/operator/api/routes.c"), re.S)[1]
     routes = [
         (method, (GROUP if grouped else "") + pattern)
         for method, grouped, pattern in re.findall(r'\{(?:"(\w+)"|NULL),\s*(GROUP_PATH )?"([^"]*)"', table)
@@ -163,7 +163,7 @@ def test_every_route_has_a_row(server):
     assert set(routes) - {first_match(*request) for request in requests} == set()
 
     # Other handlers have no table, so each path that their files spell must be part of a row's.
-    texts = [path.read_text() for path in REPOSITORY.glob("src/*/*.c")]
+    texts = [path.read_text() for path in REPOSITORY.glob("src/**/*.c")]
     macros = texts + [path.read_text() for path in REPOSITORY.glob("**/[a-z]*/*.h") if "build" not in str(path)]
     spelt = set(re.findall(r'"(/[a-z][\w./-]+)"', source("src/door/door.c") + source("src/cell/routes.c")))
     for text in texts:

@@ -1,15 +1,19 @@
 # For tests/fuzz/run. Only the parsers are compiled again, which keeps it quick. The rest comes from the plain build.
-PARSERS := $(wildcard src/groovy/*.c src/model/*.c src/report/*.c src/forge/*.c src/gitlab/toml.c src/gitlab/plan.c \
-    src/gitlab/*_jobs.c src/gitlab/manager_pod.c src/pipeline/*check*.c src/pipeline/pitfalls.c src/pipeline/bind.c) \
-    $(patsubst %,src/base/%.c,address clock credential endpoint frames http_server json patch request text upgrade websocket yaml_read yaml_write) \
-    $(patsubst %,src/node/%.c,docker_frames inbound link machine marks shell step wire) \
+PARSERS := $(shell find src/groovy src/model src/report src/forge -name '*.c') \
+    $(wildcard src/gitlab/*_jobs.c src/jenkinsfile/declarative/check*.c) \
+    $(patsubst %,src/gitlab/%.c,manager_pod plan toml) \
+    $(patsubst %,src/jenkinsfile/%.c,bind check pitfalls) \
+    $(patsubst %,src/base/%.c,address clock credential endpoint json patch text yaml_read yaml_write) \
+    $(patsubst %,src/base/http/%.c,frames request server upgrade websocket) \
+    $(patsubst %,src/node/%.c,docker/frames inbound/inbound inbound/wire link) \
+    $(patsubst %,src/node/shell/%.c,machine marks shell step) \
     $(patsubst %,src/checkout/%.c,tree_read tree_writer upload_read) \
     src/client/api.c src/jenkins/bundle.c src/jenkins/cloud_rules.c src/kube/capacity.c src/kube/diagnosis.c
 OBJECTS := $(patsubst %.c,build-fuzz/objects/%.o,$(PARSERS) $(wildcard tests/fuzz/*.c))
 LIBRARIES := expat glib-2.0 jansson libarchive libcurl libmicrohttpd libpcre2-8 libssh openssl sqlite3 yaml-0.1
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # A lower limit on steps keeps endless loops from taking most of the time.
-CFLAGS := -std=gnu17 -D_GNU_SOURCE -DVR_VERSION='"0"' -DVR_GROOVY_MAX_STEPS=20000 -gline-tables-only -w -Iinclude \
+CFLAGS := -std=gnu17 -D_GNU_SOURCE -DVR_VERSION='"0"' -DVR_GROOVY_MAX_STEPS=20000 -gline-tables-only -w -Iinclude -Isrc \
     -Ibuild/src/jenkins $(shell pkg-config --cflags $(LIBRARIES)) $(SANITIZERS) -fsanitize=fuzzer-no-link
 
 build-fuzz/fuzz: $(OBJECTS) build/src/libvarroa.a

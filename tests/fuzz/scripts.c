@@ -2,7 +2,7 @@
 #include "fuzz.h"
 #include "varroa/groovy/check.h"
 #include "varroa/groovy/interpreter.h"
-#include "varroa/pipeline/check.h"
+#include "varroa/jenkinsfile/check.h"
 
 static void check_as_jenkinsfile(const char *text, size_t length)
 {

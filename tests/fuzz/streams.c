@@ -3,7 +3,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "../../src/node/docker_frames.h"
+#include "node/docker/frames.h"
 #include "fuzz.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"

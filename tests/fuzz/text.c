@@ -1,5 +1,5 @@
 /* Short texts that users type. */
-#include "../../src/pipeline/refspec.h"
+#include "jenkinsfile/steps/refspec.h"
 #include "fuzz.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"

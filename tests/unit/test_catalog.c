@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "../../src/pipeline/symbol.h"
+#include "jenkinsfile/symbol.h"
 #include "varroa/groovy/diagnostic.h"
 
 static unsigned for_each_symbol(unsigned (*check)(const VrSymbol *symbol))

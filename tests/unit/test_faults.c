@@ -4,9 +4,9 @@
 #include <criterion/redirect.h>
 #include <unistd.h>
 
-#include "../../src/store/migrate.h"
-#include "../../src/store/snapshot.h"
-#include "../../src/store/store_private.h"
+#include "store/migrate.h"
+#include "store/snapshot.h"
+#include "store/store_private.h"
 #include "disk.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"

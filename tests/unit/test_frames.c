@@ -1,4 +1,4 @@
-#include "../../src/base/frames.h"
+#include "base/http/frames.h"
 #include "support.h"
 
 #define LIMIT 70000

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../../src/store/migrate.h"
-#include "../../src/store/snapshot.h"
+#include "store/migrate.h"
+#include "store/snapshot.h"
 #include "support.h"
 #include "varroa/base/file.h"
 

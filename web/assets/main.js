@@ -21,7 +21,7 @@ import { empty, failure, heading } from './ui/parts.js';
 import { applyTheme, mountShell } from './ui/shell.js';
 
 /**
- * "*" is one segment. The server sends the page only for these, which src/operator/pack_web.py reads from here.
+ * "*" is one segment. The server sends the page only for these, which the build's pack_web.py reads from here.
  * @type {Record<string, (visit: Visit) => Child>}
  */
 const ROUTES = {

@@ -1,0 +1,117 @@
+/* interpreter.h: what a pipeline's interpreter and its cell say to each other.
+ *
+ * The interpreter is the child "varroa interpret". Each message is one line of JSON, on its standard input or
+ * output. It runs until every branch waits, and only then reads the next message. It reads no clock, file or
+ * random source, so all that it says is a function of the messages that it was given: its journal.
+ *
+ * FROM THE CELL. Each has "now", the wall time in milliseconds.
+ *   {"op": "start", "file", "text", "seed", "params": {NAME: text}, "environment": {NAME: text},
+ *    "job", "number", "url", "user", "history"?, "hasSource", "source"?: {"url", "branch"?},
+ *    "uploadHead"?: {"commit", "url"?, "branch"?}, "sourceCredential"?, "hasClouds", "cause"?}
+ *    "cause" is UserIdCause unless given. "history" is the job's recent finished builds and its last success
+ *    and failure, newest first: [{"number", "result", "commit"?, "displayName"?, "description"?,
+ *    "followsGap"?}]. With "followsGap", the build before that one may be left out.
+ *    "savedParameters"? is the job's, but for passwords: [{"name", "type", "default"?}]
+ *    It may name the team's implicit "libraries". A Pipeline's run has "jobKey", which no other job has, and
+ *    a retry the first run's "retriedCause" and "retriedUser". A cloned source has a "commit", and CHANGES:
+ *    "changes": [{"commit", "author", "email", "message", "time", "paths": [{"path", "editType"}]}], newest
+ *    first; "otherPaths"?, which changed in none of those; the paths of the "submodules"? that changed;
+ *    why "missingCommits"? and "missingPaths"?;
+ *    "hasNoBase"?, and then for a checkout its "files"; and if no commit is listed, the "head"? to stand in
+ *   {"op": "abort", "reason", "result"?}   interrupts every branch; "post" and "finally" blocks still run.
+ *                               The result is ABORTED unless given
+ *   {"op": "sync"}              is answered with {"op": "synced"}. Neither is part of the journal
+ *   {"id", "value"}             answers a request
+ *   {"id", "error", "lost"?, "outsidePod"?}   the step throws this message. "lost" says that its node went
+ *                               away, and "outsidePod" that the node was no pod
+ *
+ * NOTICES, which have no "id" and get no answer.
+ *   log      {"text", "branch"?}   whole lines; "branch" is the name of the innermost parallel branch
+ *   stage    {"stage", "parent"?, "name", "parallel"?, "skipped"?, "result"?}   a stage or a parallel branch,
+ *            numbered from 1: once as it begins, and again with its "result"
+ *   describe {"displayName"?, "description"?, "keepLog"?, "parameters"?: {NAME: text}}
+ *   mask     {"text"}              a value made from a secret, to hide like the secret itself
+ *   cancel   {"target"}            stops that request, which is still answered, with a value or an error
+ *   disableResume                  a later process of the cell is to end the run
+ *   finish   {"result", "reason"?} the last message. A file that is refused ends as NOT_BUILT
+ *
+ * REQUESTS. The "id" is the branch's path and a counter, in at most VR_PIPELINE_MAX_ID digits and "-".
+ * Any may have a "branch". Paths are absolute. "bytes" are base64. Patterns are lists of Ant patterns.
+ *   sleep      {"ms", "activity"?} -> {"silentMs"}   with "activity", how long the "exec" requests whose ids
+ *              start with that text have written nothing
+ *   node       {"label"?, "image"?, "pod"?, "workspace"?, "registryCredential"?}
+ *              -> {"node", "name", "labels": [...], "executor", "workspace", "temporary", "unix",
+ *                  "environment": {NAME: text}, "tools": {NAME: home}}
+ *              "node" is a handle, which the requests below take. "image" asks for a cloud's container.
+ *              "pod" is {"cloud"?, "inheritFrom": [name...], "layers": [Pod...]}, of which later ones win.
+ *              "workspace" is a custom one. "temporary" is private, and goes when the node is released
+ *   workspace  {"node", "path"} -> {"workspace", "temporary"}   another one, held until the node is released
+ *   enter      {"node", "container"} or {"node", "dockerId", "environment"} -> {"node", "environment"}
+ *              a handle whose commands run in the pod's container of that name, or in a container that
+ *              the pipeline has started on that node, with the workspace and "temporary" at their own paths.
+ *              The request's "environment" is for the docker command, as in "exec"
+ *   release    {"node"}   also ends what its commands left running
+ *   exec       {"node", "shell": "sh"|"bat"|"powershell"|"pwsh", "script", "directory", "capture"?,
+ *               "quiet"?, "environment": {NAME: text or null}} -> {"status", "output"?}
+ *              The environment has only what differs from the node's. With "capture", standard output is
+ *              returned, not logged. With "quiet" there is no trace, and both streams are returned.
+ *              Captured output with a NUL comes as "bytes". The directory is made if it is missing
+ *   exists     {"node", "path"} -> bool
+ *   read       {"node", "path"} -> {"bytes"}
+ *   write      {"node", "path", "bytes", "private"?}   makes the directories above it
+ *   remove     {"node", "path", "contents"?}   a file or a tree, if it is there; or only what is in it
+ *   find       {"node", "directory", FILES} -> [relative path...]
+ *              FILES is "includes", "excludes"?, "defaultExcludes" and "caseSensitive"? (true unless given)
+ *              With "followLinks": false, links are left out. A request with FILES fails if anything that
+ *              may match cannot be read; "archive" and "report" keep the rest first
+ *   delete     {"node", "directory", FILES, "directories"}   removes what matches, and follows no link. With
+ *              "directories", also those that match and are empty by then
+ *   stash      {"node", "directory", FILES, "name"} -> {"files"}, a count
+ *   unstash    {"node", "directory", "name"}
+ *   archive    {"node", "directory", FILES, "prefix"?} -> {"files"}
+ *   report     {"node", "directory", FILES, "format"?, "encoding"?}
+ *              -> {"files", "passed", "failed", "skipped", "findings", "broken", "others"}
+ *              reads the files of one format, JUnit unless given, into the run's report. "broken" and
+ *              "others" count the files that are malformed, and those that have another format
+ *   checkout   {"node", "directory", "repository"?: {"url", "ref"?, "credential"?}}
+ *              -> {"url"?, "commit"?, "branch"?}   without a repository, the run's own source. With one it
+ *              may have "poll": false, and its answer, like a library's, also has "ref"?, "tag"?,
+ *              "comparedWith"? and CHANGES
+ *   source     {"path"} -> {"bytes"}   a file of the run's own source, by its relative path
+ *   files      {} -> [relative path...]   all of that source's files, or null if they are too many
+ *   credential {"name"} -> {"secret"}, {"username", "password"}, {"username", "privateKey", "passphrase"?}
+ *              or {"file": bytes}. The log hides it from then on. With {"file": "", "heldAs"} the cell keeps
+ *              the bytes, and a "write" may have that "heldAs" in place of its own
+ *   heldFile   {"heldAs"} -> {"bytes"}
+ *   input      {"name", "message", "ok", "submitters"?: [...],
+ *               "parameters": [{"name", "type": "string"|"text"|"password"|"boolean"|"choice", "default"?,
+ *                               "choices"?, "description"?, "required"?, "delimiter"?, "ref"?}]}
+ *              With "delimiter" it takes several choices. "ref" is {"type", "branchFilter"?, "tagFilter"?}
+ *              -> {"user", "approved", "values": {NAME: value}}
+ *   lock       {"resource", "skipIfLocked"?, "newestFirst"?, "supersede"?} -> {"held"}   within the team.
+ *              "supersede" aborts, as NOT_BUILT, the job's older builds that hold or await it
+ *   unlock     {"resource"}
+ *   milestone  {"ordinal"} -> {"passedBy"?}   the number of a newer build that is past it; aborts older ones
+ *   properties {"parameters"?, "cron"?, "parameterizedCron"?, "pollSCM"?, "ignoresHooks"?, "githubPush"?,
+ *               "gitlab"?: its arguments, "upstream"?: {"jobs", "threshold"?}, "concurrency"?:
+ * "wait"|"abort", "keep"?: {"runs", "days", "artifactRuns", "artifactDays", "removesLastSuccess"?},
+ *               "quietSeconds"?, "rateLimit"?: {"count", "period", "gapMs", "userBoost"}, "ignoresScans"?,
+ *               "forbidsRetry"?} -> {"warnings"} or null   replaces the job's
+ *   build      {"job", "params", "wait", "quietSeconds"?}
+ *              -> {"id", "job", "number", "url", "result"?, "displayName"?, "description"?}
+ *   library    {"name", "version"?, "retriever"?: {"url", "credentialRef"?, "path"?}}
+ *              -> {"vars": {NAME: text}, "resources": {PATH: bytes, or null if it is past the limit}}
+ *   mail       {"to": [...], "cc"?, "bcc"?, "from"?, "replyTo"?, "subject", "body", "html"?,
+ *               "attachLog"?, "attachments"?: [{"name", "bytes"}]} */
+#pragma once
+
+#define VR_PIPELINE_MAX_TEXT ((size_t)1 << 20)
+#define VR_PIPELINE_MAX_FILE ((size_t)8 << 20)    /* that is read, written or captured */
+#define VR_PIPELINE_MAX_LIBRARY ((size_t)4 << 20) /* its vars, and again its resources */
+#define VR_PIPELINE_MAX_MESSAGE ((size_t)16 << 20)
+#define VR_PIPELINE_MAX_LISTED_FILES 20000
+#define VR_PIPELINE_MAX_LISTED_BYTES ((size_t)2 << 20) /* of their names */
+/* Begins the reason of a run that is unstable for this alone. */
+#define VR_PIPELINE_MISSED_PATHS "currentBuild.changeSets lacked some paths: "
+#define VR_PIPELINE_MAX_ID 120
+#define VR_PIPELINE_MAX_PENDING 1024 /* requests that have no answer yet */

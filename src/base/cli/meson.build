@@ -1,0 +1,6 @@
+sources += files(
+  'args.c',
+  'completion.c',
+  'manual.c',
+  'program.c',
+)

@@ -1,0 +1,11 @@
+sources += files(
+  'acceptor.c',
+  'client.c',
+  'connection_limiter.c',
+  'frames.c',
+  'relay.c',
+  'request.c',
+  'server.c',
+  'upgrade.c',
+  'websocket.c',
+)

@@ -1,0 +1,9 @@
+sources += files(
+  'artifact_masking.c',
+  'artifact_names.c',
+  'artifact_pack.c',
+  'artifact_reports.c',
+  'collection.c',
+  'file_search.c',
+  'node_handle.c',
+)

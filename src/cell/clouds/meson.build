@@ -1,0 +1,5 @@
+sources += files(
+  'capacity_query.c',
+  'cloud.c',
+  'managers.c',
+)

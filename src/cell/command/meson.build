@@ -1,0 +1,5 @@
+sources += files(
+  'command_files.c',
+  'command_run.c',
+  'command_step.c',
+)

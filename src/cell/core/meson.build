@@ -1,0 +1,4 @@
+sources += files(
+  'build_log.c',
+  'uplink.c',
+)

@@ -1,0 +1,344 @@
+/* Requests about the files that match some patterns: listing, deleting, stashing and archiving. */
+#include "tasks_results.h"
+
+#include <fcntl.h>
+
+#include "cell/attempt/artifact_names.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+
+#define MAX_STASHES 200
+#define MAX_STASHED_BYTES (INT64_C(8) << 30) /* of them all */
+#define EMPTY_STASH (-2)                     /* in place of a descriptor */
+#define MAX_ARTIFACTS 10000
+
+static void begin(VrTask *task)
+{
+    if (vr_task_path(task, "directory"))
+        vr_task_advance(task);
+}
+
+/* What it holds has keys of the form "NODE NUMBER NAME", and a workspace's name is its path. */
+static GStrv held_workspaces(const VrStation *station)
+{
+    g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+    for (guint i = 0; i < station->held->len; i++) {
+        g_auto(GStrv) words = g_strsplit(station->held->pdata[i], " ", 3);
+        int64_t number;
+        if (!vr_station_is_absolute(station, words[2]) || !vr_text_to_int(words[1], 0, G_MAXINT, &number))
+            continue;
+        g_autofree char *path =
+            number ? g_strdup_printf("%s@%" G_GINT64_FORMAT, words[2], number + 1) : g_strdup(words[2]);
+        g_strv_builder_add(paths, path);
+    }
+    return g_strv_builder_end(paths);
+}
+
+void vr_task_collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bool as_reports,
+                     VrCollectionCallback callback)
+{
+    json_t *includes = json_object_get(task->request, "includes");
+    g_auto(GStrv) workspaces = held_workspaces(task->agent->station);
+    bool are_artifacts = goal == VR_COLLECT_BUNDLE && !as_reports;
+    const VrCollectionSpec spec = {
+        .place = vr_task_place(task, vr_json_text(task->request, "directory")),
+        .goal = goal,
+        .reports = as_reports ? includes : NULL,
+        .others = as_reports ? NULL : includes,
+        .masks = vr_build_log_masks(task->pipeline->log),
+        .budget = are_artifacts ? vr_json_int(task->pipeline->entry, "storageBudget") : 0,
+        .report_room = task->pipeline->report_room,
+        .ant = task->request,
+        .workspaces = (const char *const *)workspaces};
+    task->collection = vr_collection_start(task->pipeline->cell, machine, &spec, callback, task);
+}
+
+bool vr_task_has_collected(VrTask *task, const char *lost, const VrBundle *bundle)
+{
+    if (lost) {
+        g_autofree char *cause = g_strdup(lost);
+        g_clear_pointer(&task->collection, vr_collection_free);
+        vr_task_lose_sight(task, cause);
+        return false;
+    }
+    for (guint i = 0; i < bundle->notes->len; i++)
+        vr_task_note(task, bundle->notes->pdata[i]);
+    return true;
+}
+
+static bool is_whole(VrTask *task, const char *shortfall)
+{
+    if (!shortfall)
+        return true;
+    vr_task_fail(task, "not every file was collected: %s", shortfall);
+    return false;
+}
+
+void vr_task_answer_if_whole(VrTask *task, const VrBundle *bundle, json_t *value)
+{
+    if (is_whole(task, bundle->shortfall))
+        vr_task_answer(task, value);
+    else
+        json_decref(value);
+}
+
+json_t *vr_bundle_count(const VrBundle *bundle)
+{
+    return json_pack("{sI}", "files", (json_int_t)json_object_size(bundle->wanted));
+}
+
+static void on_found(void *task, const char *lost, VrBundle *bundle)
+{
+    if (!vr_task_has_collected(task, lost, bundle))
+        return;
+    json_t *paths = json_array(), *value;
+    const char *path;
+    json_object_foreach (bundle->wanted, path, value) {
+        if (json_array_append_new(paths, json_string(path)) < 0)
+            vr_bundle_miss(bundle, path, "has a name that is not UTF-8, which this step cannot handle");
+    }
+    vr_task_answer_if_whole(task, bundle, paths);
+}
+
+static void find(VrTask *task, VrMachine *machine)
+{
+    vr_task_collect(task, machine, VR_COLLECT_NAMES, false, on_found);
+}
+
+/* --- Deleting. */
+
+static void on_deleted(void *task, const VrChoreResult *result)
+{
+    if (vr_task_chore_done(task, result, "delete", "the files"))
+        vr_task_answer(task, json_null());
+}
+
+static void on_doomed(void *data, const char *lost, VrBundle *bundle)
+{
+    VrTask *task = data;
+    if (!vr_task_has_collected(task, lost, bundle) || !is_whole(task, bundle->shortfall))
+        return;
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
+    const VrPlace place = vr_task_place(task, vr_json_text(task->request, "directory"));
+    const char *path;
+    json_t *value;
+    json_object_foreach (bundle->wanted, path, value) {
+        char *whole = g_strconcat(place.directory, "/", path, NULL);
+        /* Paths come in order, and a directory must go after those in it. */
+        if (json_is_null(value))
+            g_ptr_array_insert(directories, 0, whole);
+        else
+            g_ptr_array_add(files, whole);
+    }
+    g_ptr_array_add(files, NULL);
+    g_ptr_array_add(directories, NULL);
+    g_clear_pointer(&task->collection, vr_collection_free);
+    VrMachine *machine = vr_agent_machine(task->agent, VR_TASK_ON_FILES);
+    if (!machine) {
+        vr_task_advance(task);
+        return;
+    }
+    task->chore = vr_machine_remove(machine, place.root, (const char *const *)files->pdata,
+                                    (const char *const *)directories->pdata, on_deleted, task);
+}
+
+static void delete_matches(VrTask *task, VrMachine *machine)
+{
+    vr_task_collect(task, machine, VR_COLLECT_REMOVAL, false, on_doomed);
+}
+
+/* --- Stashes. */
+
+static int stashed_tree(const VrPipeline *pipeline, const char *name)
+{
+    const json_t *tree = json_object_get(pipeline->stashes, name);
+    return tree ? (int)json_integer_value(tree) : -1;
+}
+
+/* Takes @tree. */
+static void replace_stash(VrPipeline *pipeline, const char *name, int tree)
+{
+    vr_fd_close(stashed_tree(pipeline, name));
+    json_object_set_new(pipeline->stashes, name, json_integer(tree));
+}
+
+/* If it fails, an earlier stash of that name stays. */
+static bool claim_stash(VrPipeline *pipeline, const char *name, int tree, GError **error)
+{
+    int64_t growth = vr_tree_bytes(tree) - vr_tree_bytes(stashed_tree(pipeline, name)), bytes = growth;
+    const char *other;
+    json_t *other_tree;
+    json_object_foreach (pipeline->stashes, other, other_tree)
+        bytes += vr_tree_bytes((int)json_integer_value(other_tree));
+    size_t count = json_object_size(pipeline->stashes) + !json_object_get(pipeline->stashes, name);
+    if (count > MAX_STASHES || bytes > MAX_STASHED_BYTES)
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "a run has at most %d stashes, of 8 GiB in all",
+                       MAX_STASHES);
+    return vr_pipeline_claim_disk(pipeline, growth, "stashed files", error);
+}
+
+static void on_stashed(void *data, const char *lost, VrBundle *bundle)
+{
+    VrTask *task = data;
+    const char *name = vr_json_text(task->request, "name");
+    g_autoptr(GError) error = NULL;
+    if (!vr_task_has_collected(task, lost, bundle) || !is_whole(task, bundle->shortfall))
+        return;
+    if (!claim_stash(task->pipeline, name, bundle->file, &error)) {
+        vr_task_fail(task, "%s", error->message);
+        return;
+    }
+    vr_pipeline_keep(task->pipeline, name, bundle->file);
+    task->kept = json_pack("{sI}", "size", (json_int_t)vr_tree_bytes(bundle->file));
+    replace_stash(task->pipeline, name, bundle->file < 0 ? EMPTY_STASH : g_steal_fd(&bundle->file));
+    vr_task_answer(task, vr_bundle_count(bundle));
+}
+
+static void recall_stash(VrTask *task, const json_t *value)
+{
+    VrPipeline *pipeline = task->pipeline;
+    const char *name = vr_json_text(task->request, "name");
+    int64_t size = vr_json_int(task->kept, "size");
+    int tree = size ? vr_pipeline_reopen(pipeline, name, size) : EMPTY_STASH;
+    vr_pipeline_count_disk(pipeline, vr_tree_bytes(tree) - vr_tree_bytes(stashed_tree(pipeline, name)));
+    replace_stash(pipeline, name, tree);
+}
+
+static void stash(VrTask *task, VrMachine *machine)
+{
+    vr_task_collect(task, machine, VR_COLLECT_TREE, false, on_stashed);
+}
+
+static void begin_unstash(VrTask *task)
+{
+    const char *name = vr_json_text(task->request, "name");
+    const json_t *tree = json_object_get(task->pipeline->stashes, name);
+    if (!tree) {
+        vr_task_fail(task, "No such saved stash '%.200s'", name);
+    } else if (json_integer_value(tree) == EMPTY_STASH) {
+        vr_task_answer(task, json_null());
+    } else if (json_integer_value(tree) < 0) {
+        vr_task_fail(task, "the stash '%.200s' was lost with the cell's data directory", name);
+    } else {
+        task->tree = fcntl((int)json_integer_value(tree), F_DUPFD_CLOEXEC, 3);
+        begin(task);
+    }
+}
+
+static void on_unstashed(void *task, const VrChoreResult *result)
+{
+    if (vr_task_chore_done(task, result, "unpack", "the stash"))
+        vr_task_answer(task, json_null());
+}
+
+static void unstash(VrTask *task, VrMachine *machine)
+{
+    VrPlace place = vr_task_place(task, vr_json_text(task->request, "directory"));
+    place.ignores_umask = true;
+    task->chore = vr_machine_unpack(machine, &place, task->tree, on_unstashed, task);
+}
+
+/* --- Artifacts, which add up over the run. */
+
+static void add_artifacts(VrPipeline *pipeline, const json_t *index)
+{
+    size_t position;
+    json_t *file;
+    json_array_foreach (index, position, file) {
+        const json_t *replaced = json_object_get(pipeline->artifacts, vr_json_text(file, "path"));
+        pipeline->artifact_bytes += vr_json_int(file, "size") - vr_json_int(replaced, "size");
+        json_object_set(pipeline->artifacts, vr_json_text(file, "path"), file);
+    }
+}
+
+/* Whether the run may have the files of @index, with a bundle of @length. If not, the task has failed. */
+static bool is_within_limits(VrTask *task, const json_t *index, int64_t length)
+{
+    const json_t *artifacts = task->pipeline->artifacts;
+    size_t count = json_object_size(artifacts);
+    for (size_t i = 0; i < json_array_size(index); i++)
+        count += !json_object_get(artifacts, vr_json_text(json_array_get(index, i), "path"));
+    if (count <= MAX_ARTIFACTS && length <= VR_BUNDLE_MAX_BYTES)
+        return true;
+    vr_task_fail(task, "a run keeps at most 10,000 files, of 2 GiB in all");
+    return false;
+}
+
+/* The @ticket is the task's "id", its bundle's "index" and "shortfall", and the "length" of the run's. */
+static void on_bundle_sent(void *data, json_t *ticket, const char *refusal)
+{
+    VrPipeline *pipeline = data;
+    VrTask *task = g_hash_table_lookup(pipeline->tasks, vr_json_text(ticket, "id"));
+    json_t *index = json_object_get(ticket, "index");
+    if (!task)
+        return;
+    if (refusal) {
+        vr_task_fail(task, "%s", refusal);
+        return;
+    }
+    vr_artifact_names_mask(index, vr_build_log_masks(pipeline->log), pipeline->artifacts);
+    /* Another branch may have added some meanwhile. */
+    if (!is_within_limits(task, index, 0))
+        return;
+    add_artifacts(pipeline, index);
+    if (json_array_size(index) > 0)
+        vr_uplink_post(pipeline->uplink, "artifacts",
+                       json_pack("{sO sI sI}", "items", index, "files",
+                                 (json_int_t)json_object_size(pipeline->artifacts), "bytes",
+                                 (json_int_t)pipeline->artifact_bytes));
+    task->kept = json_pack("{sO sO}", "index", index, "length", json_object_get(ticket, "length"));
+    if (is_whole(task, vr_json_str(ticket, "shortfall")))
+        vr_task_answer(task, json_pack("{sI}", "files", (json_int_t)json_array_size(index)));
+}
+
+static void on_archived(void *data, const char *lost, VrBundle *bundle)
+{
+    VrTask *task = data;
+    VrPipeline *pipeline = task->pipeline;
+    const char *prefix = vr_json_text(task->request, "prefix");
+    int64_t base = pipeline->bundle_length;
+    if (!vr_task_has_collected(task, lost, bundle))
+        return;
+    size_t index;
+    json_t *file;
+    json_array_foreach (bundle->index, index, file) {
+        g_autofree char *path = g_build_filename(prefix, vr_json_text(file, "path"), NULL);
+        if (!vr_path_is_contained(path)) {
+            vr_task_fail(task, "\"%.200s\" cannot be a directory of artifacts", prefix);
+            return;
+        }
+        vr_json_put_str(file, "path", path);
+        vr_json_put(file, "offset", json_integer(vr_json_int(file, "offset") + base));
+    }
+    if (!is_within_limits(task, bundle->index, base + bundle->length))
+        return;
+    pipeline->bundle_length += bundle->length;
+    json_t *ticket = json_pack("{ss sO sI}", "id", task->id, "index", bundle->index, "length",
+                               (json_int_t)pipeline->bundle_length);
+    vr_json_put_str(ticket, "shortfall", bundle->shortfall);
+    vr_uplink_send_bundle(pipeline->uplink, g_steal_fd(&bundle->file), base, bundle->length, ticket,
+                          on_bundle_sent, pipeline);
+}
+
+static void recall_archive(VrTask *task, const json_t *value)
+{
+    add_artifacts(task->pipeline, json_object_get(task->kept, "index"));
+    task->pipeline->bundle_length = MAX(task->pipeline->bundle_length, vr_json_int(task->kept, "length"));
+}
+
+static void archive(VrTask *task, VrMachine *machine)
+{
+    vr_task_collect(task, machine, VR_COLLECT_BUNDLE, false, on_archived);
+}
+
+const VrTaskKind vr_result_tasks[] = {
+    {"find", VR_TASK_ON_FILES, begin, find, .takes_turns = true},
+    {"delete", VR_TASK_ON_FILES, begin, delete_matches, .takes_turns = true},
+    {"stash", VR_TASK_ON_FILES, begin, stash, .recall = recall_stash, .takes_turns = true},
+    {"unstash", VR_TASK_ON_FILES, begin_unstash, unstash, .takes_turns = true},
+    {"archive", VR_TASK_ON_FILES, begin, archive, .recall = recall_archive, .takes_turns = true},
+    {"report", VR_TASK_ON_FILES, begin, vr_task_read_reports, .recall = vr_task_recall_report,
+     .takes_turns = true},
+    {0},
+};

@@ -1,0 +1,249 @@
+/* An ssh runner is checked on a connection of its own, and an inbound one on its agent's. */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cell/core/cell_private.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/checkout/tree.h"
+#include "varroa/model/host_key.h"
+#include "varroa/node/files.h"
+#include "varroa/node/ssh.h"
+
+#define SAMPLE_NAME "sample"
+
+typedef struct {
+    VrCell *cell;
+    char *id; /* also names its workspace */
+    char *node, *root;
+    bool awaits_addresses;
+    VrLink *link;
+    VrMachine *machine; /* its own if it has a link, and otherwise the node's */
+    VrChore *chore;
+    const char *step; /* the one in hand */
+    json_t *steps;
+    int sample;
+    GString *output;
+    VrFetch *answer;
+} Check;
+
+static const char *const ssh_steps[] = {"private key", "DNS", "TCP", "host key", "login"};
+
+static void let_go(Check *check)
+{
+    g_clear_pointer(&check->chore, vr_chore_cancel);
+    if (check->link) {
+        vr_machine_free(check->machine);
+        check->link->driver->free(check->link);
+    }
+    check->link = NULL;
+    check->machine = NULL;
+}
+
+void vr_check_free(void *data)
+{
+    Check *check = data;
+    let_go(check);
+    vr_fetch_cancel(check->answer);
+    vr_fd_close(check->sample);
+    json_decref(check->steps);
+    g_string_free(check->output, TRUE);
+    g_free(check->id);
+    g_free(check->node);
+    g_free(check->root);
+    g_free(check);
+}
+
+static void add_step(Check *check, const char *name, bool passed, const char *message)
+{
+    json_t *step = json_pack("{ss sb}", "name", name, "passed", passed);
+    vr_json_put_str(step, "message", message);
+    json_array_append_new(check->steps, step);
+}
+
+static void on_answered(void *data, const VrResponse *response)
+{
+    ((Check *)data)->answer = NULL;
+}
+
+static void answer(Check *check)
+{
+    g_autofree char *path = g_strconcat("/api/v1/roles/cell/checks/", check->id, NULL);
+    json_auto_t *body = json_pack("{sO}", "steps", check->steps);
+    check->answer = vr_api_post(check->cell->api, path, body, on_answered, check);
+}
+
+static void fail(Check *check, const char *cause, const char *fix)
+{
+    g_autofree char *message = g_strconcat(cause, fix ? "; " : NULL, fix, NULL);
+    add_step(check, check->step, false, message);
+    let_go(check);
+    answer(check);
+}
+
+static bool went_well(Check *check, const VrChoreResult *result)
+{
+    check->chore = NULL;
+    if (result->fault)
+        fail(check, result->fault,
+             "checkouts and results need tar, head and find on the PATH, and room in remoteFS");
+    return !result->fault;
+}
+
+static bool on_output(void *data, const char *bytes, size_t length)
+{
+    Check *check = data;
+    return g_string_append_len(check->output, bytes, (gssize)length)->len < 65536;
+}
+
+static void on_packed(void *data, const VrChoreResult *result)
+{
+    Check *check = data;
+    if (!went_well(check, result))
+        return;
+    bool came_back = memmem(check->output->str, check->output->len, SAMPLE_NAME, strlen(SAMPLE_NAME)) &&
+                     check->output->len >= 512;
+    add_step(check, check->step, came_back,
+             came_back ? "a file went there and came back"
+                       : "tar gave no archive back; install a working tar");
+    /* On the node's own link if it has one, since the check's may close before this ends. */
+    const VrCellNode *node = g_hash_table_lookup(check->cell->nodes, check->node);
+    vr_machine_clean(node && node->machine ? node->machine : check->machine, check->root, check->id, false);
+    answer(check);
+}
+
+static void on_listed(void *data, const VrChoreResult *result)
+{
+    Check *check = data;
+    g_string_truncate(check->output, 0);
+    if (went_well(check, result))
+        check->chore =
+            vr_machine_pack(check->machine, &(VrPlace){check->root, check->id},
+                            (const char *[]){SAMPLE_NAME, NULL}, false, on_output, on_packed, check);
+}
+
+static void on_unpacked(void *data, const VrChoreResult *result)
+{
+    Check *check = data;
+    const VrSearchArea top = {.from = ".", .below = "", .depth = 1, .name = "*"};
+    if (went_well(check, result))
+        check->chore = vr_machine_find(check->machine, &(VrPlace){check->root, check->id}, &top, 1, 0,
+                                       on_output, on_listed, check);
+}
+
+static void on_machine_checked(void *data, const VrChoreResult *result)
+{
+    Check *check = data;
+    check->chore = NULL;
+    if (result->fault && !g_str_has_prefix(result->fault, "remoteFS")) {
+        fail(check, result->fault, "the login needs a working shell, with the usual programs on its PATH");
+        return;
+    }
+    add_step(check, check->step, true,
+             json_string_value(json_array_get(json_object_get(result->facts, "platform"), 0)));
+    check->step = "remoteFS";
+    if (result->fault) {
+        fail(check, result->fault, "let the runner's user write there, or change spec.remoteFS");
+        return;
+    }
+    add_step(check, check->step, true, check->root);
+    check->step = "tar";
+    g_autoptr(GBytes) sample = vr_tree_of_one(SAMPLE_NAME, S_IFREG | 0644, NULL);
+    check->sample = vr_file_scratch(check->cell->scratch, NULL);
+    if (!vr_write_all(check->sample, g_bytes_get_data(sample, NULL), g_bytes_get_size(sample))) {
+        fail(check, "the cell cannot write in its data directory", "make room there");
+        return;
+    }
+    check->chore = vr_machine_unpack(check->machine, &(VrPlace){check->root, check->id}, check->sample,
+                                     on_unpacked, check);
+}
+
+static void check_machine(Check *check, VrMachine *machine)
+{
+    check->machine = machine;
+    check->step = "shell";
+    check->chore = vr_machine_check(machine, check->root, on_machine_checked, check);
+}
+
+static void add_ssh_steps(Check *check, size_t passed)
+{
+    g_autofree char *fingerprint = vr_host_key_fingerprint(vr_ssh_link_host_key(check->link));
+    for (size_t step = 0; step < passed; step++)
+        add_step(check, ssh_steps[step], true, step == VR_SSH_STEP_HOST_KEY ? fingerprint : NULL);
+}
+
+static void on_link_up(void *data)
+{
+    Check *check = data;
+    add_ssh_steps(check, G_N_ELEMENTS(ssh_steps));
+    const VrCellNode *node = g_hash_table_lookup(check->cell->nodes, check->node);
+    VrMachine *machine = vr_machine_new(check->cell->loop, check->link, check->node);
+    vr_machine_find_shell(machine, node ? vr_json_str(node->entry, "shell") : NULL);
+    check_machine(check, machine);
+}
+
+static void on_link_down(void *data, const char *cause)
+{
+    Check *check = data;
+    VrCellNode *node = g_hash_table_lookup(check->cell->nodes, check->node);
+    g_autofree char *explained = node ? vr_cell_node_explain(node, check->link, cause) : g_strdup(cause);
+    if (node)
+        vr_cell_node_changed(node);
+    if (!check->machine) {
+        add_ssh_steps(check, vr_ssh_link_failed_step(check->link));
+        check->step = ssh_steps[vr_ssh_link_failed_step(check->link)];
+    }
+    if (check->chore || !check->machine)
+        fail(check, explained, NULL);
+    else
+        let_go(check);
+}
+
+void vr_checks_lose_machine(const VrCellNode *node)
+{
+    Check *check;
+    vr_table_foreach (node->cell->checks, check) {
+        if (check->chore && check->machine == node->machine)
+            fail(check, "the agent's link dropped during the check", NULL);
+    }
+}
+
+void vr_checks_dial(const VrCellNode *node)
+{
+    static const VrLinkHandlers handlers = {on_link_up, on_link_down};
+    Check *check;
+    vr_table_foreach (node->cell->checks, check) {
+        if (check->awaits_addresses && vr_str_equal(check->node, node->name) && vr_cell_node_can_dial(node)) {
+            check->awaits_addresses = false;
+            check->link = vr_cell_node_dial(node, &handlers, check);
+        }
+    }
+}
+
+void vr_check_update(VrCell *cell, const char *id, const json_t *entry)
+{
+    g_hash_table_remove(cell->checks, id);
+    const VrCellNode *node = g_hash_table_lookup(cell->nodes, vr_json_text(entry, "node"));
+    if (!node)
+        return;
+    Check *check = g_new(Check, 1);
+    *check = (Check){.cell = cell,
+                     .id = g_strdup(id),
+                     .node = g_strdup(node->name),
+                     .root = g_strdup(vr_json_text(node->entry, "remoteFS")),
+                     .step = "agent",
+                     .steps = json_array(),
+                     .sample = -1,
+                     .output = g_string_new(NULL)};
+    g_hash_table_insert(cell->checks, check->id, check);
+    if (!vr_cell_node_is_inbound(node)) {
+        check->awaits_addresses = true;
+        vr_checks_dial(node);
+    } else if (node->machine) {
+        g_autofree char *message = g_strdup_printf("version %s, at %s", node->link->version, node->peer);
+        add_step(check, check->step, true, message);
+        check_machine(check, node->machine);
+    } else {
+        fail(check, node->message, "its own log tells DNS, proxy, TLS and token failures apart");
+    }
+}

@@ -1,0 +1,7 @@
+sources += files(
+  'check.c',
+  'login_test.c',
+  'runner.c',
+  'takeover.c',
+  'workspaces.c',
+)

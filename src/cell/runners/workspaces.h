@@ -1,0 +1,28 @@
+/* workspaces.h: giving up the workspaces that jobs keep on a runner.
+ *
+ * A sweep looks at what the runner has, so nothing need be remembered while that is away. It removes what has
+ * lost its job or team, what has long been unused, and, while the disk is short, what has been idle longest.
+ * A workspace is first renamed, while no build may start, so that none ever finds half of one. */
+#pragma once
+
+#include "cell/core/cell_private.h"
+
+/* For a runner that has come online. It sweeps at once, and from time to time. */
+VrWorkspaces *vr_workspaces_new(VrCellNode *node);
+/* Call before the node's machine is freed. */
+void vr_workspaces_free(VrWorkspaces *workspaces);
+/* Follows the feed's word that a job or a team has gone. */
+void vr_workspaces_take_retirement(VrCell *cell, const json_t *retirement);
+
+/* These accept a NULL @node, as the lease of a container has. */
+#define VR_WORKSPACES_POLL_MS 10
+/* Whether a build may start there, or take a workspace. If not, ask again in VR_WORKSPACES_POLL_MS. */
+bool vr_workspaces_make_way(VrCellNode *node);
+/* Whether a pipeline that had a workspace there could still be coming back for it. */
+bool vr_workspaces_await_replay(const VrCellNode *node);
+/* A build has taken the workspace at the absolute @path. */
+void vr_workspaces_note_use(VrCellNode *node, const char *path);
+/* A build has ended there, and may have filled the disk. */
+void vr_workspaces_note_end(VrCellNode *node);
+/* Whether its team has gone, so that its link is wanted for one last sweep. */
+bool vr_workspaces_are_abandoned(const VrCellNode *node);

@@ -1,0 +1,437 @@
+/* What Jenkins adds to the language's own check: steps, their arguments, and the global variables. */
+#include "varroa/jenkinsfile/check.h"
+
+#include "flow.h"
+#include "inspect.h"
+#include "pitfalls.h"
+
+static const char *const loaders[] = {"load", "evaluate", NULL};
+static const char *const docker_methods[] = {"image",      "build",    "withRegistry",
+                                             "withServer", "withTool", NULL};
+static const char *const scm_properties[] = {
+    "branches", "userRemoteConfigs", "extensions", "submoduleCfg", "doGenerateSubmoduleConfigurations", NULL,
+};
+/* Of the objects that steps and globals give. */
+static const char *const methods[] = {
+    "image",
+    "build",
+    "withRegistry",
+    "withServer",
+    "withTool",
+    "imageName",
+    "pull",
+    "inside",
+    "run",
+    "withRun",
+    "tag",
+    "push",
+    "stop",
+    "port",
+    "getProperty",
+    "setProperty",
+    "getEnvironment",
+    "getNumber",
+    "getId",
+    "getResult",
+    "getCurrentResult",
+    "getCauses",
+    "getUser",
+    "getShortDescription",
+    "getName",
+    "getPath",
+    "isDirectory",
+    "getTotalCount",
+    "getPassCount",
+    "getFailCount",
+    "getSkipCount",
+    "isActualInterruption",
+    "getAbsoluteUrl",
+    "getDisplayName",
+    "getFullDisplayName",
+    "getDescription",
+    "getProjectName",
+    "getItems",
+    "getLogs",
+    "getCommitId",
+    "getMsg",
+    "getComment",
+    "getAuthor",
+    "getAuthorName",
+    "getAuthorEmail",
+    "getFullName",
+    "getTimestamp",
+    "getAffectedFiles",
+    "getAffectedPaths",
+    "getEditType",
+    "isEmptySet",
+    "getStatus",
+    "getContent",
+    "getHeaders",
+    "getThreadId",
+    "getVersion",
+    "getArtifactId",
+    "getGroupId",
+    "getPackaging",
+    "getParent",
+    "getProperties",
+    "getModules",
+    "getDependencies",
+    "getDescription",
+    "getBuild",
+    "getFinalName",
+    "getLength",
+    "getLastModified",
+    "getUrl",
+    "getCredentialsId",
+    "getBranches",
+    "getUserRemoteConfigs",
+    "getExtensions",
+    "getPreviousBuild",
+    "getPreviousCompletedBuild",
+    NULL,
+};
+
+void vr_inspect_refuse_name(VrInspection *inspection, const VrSyntax *node, const char *noun,
+                            const char *const *choices)
+{
+    g_autofree char *advice = vr_diagnostic_suggest(node->text, choices, VR_ADVICE_JENKINS_CELL);
+    vr_inspect_refuse(inspection, node, advice, "Varroa has no %s \"%s\"", noun, node->text);
+}
+
+/* Of one that is partly computed, only its name counts. */
+static json_t *describe_written(const json_t *bound)
+{
+    json_t *written = json_array(), *parameter;
+    size_t i;
+    json_array_foreach (bound, i, parameter) {
+        json_auto_t *alone = json_pack("[O]", parameter);
+        json_auto_t *described = vr_sketch_is_complete(parameter)
+                                     ? vr_parameters_describe(alone)
+                                     : json_pack("[{ss}]", "name", vr_json_str(parameter, "name"));
+        json_array_extend(written, described);
+    }
+    return written;
+}
+
+void vr_inspect_parameters(VrInspection *inspection, const json_t *bound)
+{
+    json_decref(inspection->written_parameters);
+    inspection->written_parameters =
+        inspection->declarations || !inspection->library_names || inspection->is_loaded
+            ? NULL
+            : describe_written(bound);
+    inspection->computes_parameters |=
+        ++inspection->declarations > 1 || !bound || !vr_sketch_is_complete(bound);
+    json_decref(inspection->parameters);
+    inspection->parameters = inspection->computes_parameters ? NULL : vr_parameters_describe(bound);
+}
+
+static void note_properties(VrInspection *inspection, const json_t *bound)
+{
+    const json_t *properties = json_object_get(bound, "properties"), *property;
+    size_t i;
+    if (!json_is_array(properties))
+        vr_inspect_parameters(inspection, NULL);
+    json_array_foreach (properties, i, property) {
+        if (vr_symbol_is(property, "parameters") || !vr_json_str(property, VR_SYMBOL))
+            vr_inspect_parameters(inspection, json_object_get(property, "parameterDefinitions"));
+    }
+}
+
+static void check_step(VrInspection *inspection, const VrSymbol *step, const VrSyntax *call)
+{
+    if (step->flags & VR_IS_RAW)
+        return;
+    json_auto_t *bound = vr_inspect_call(inspection, step, call);
+    if (bound && vr_str_equal(step->name, "properties"))
+        note_properties(inspection, bound);
+}
+
+/* Away from the step that will take it, it must suit one of the families that have its name. */
+static void check_nested(VrInspection *inspection, const GPtrArray *symbols, const VrSyntax *call)
+{
+    GPtrArray *diagnostics = inspection->diagnostics;
+    g_autoptr(GPtrArray) discarded = vr_diagnostics_new();
+    guint chosen = 0;
+    inspection->diagnostics = discarded;
+    for (guint i = 1; i < symbols->len && !chosen; i++) {
+        json_auto_t *bound = vr_inspect_call(inspection, symbols->pdata[i], call);
+        chosen = bound ? i : 0;
+    }
+    inspection->diagnostics = diagnostics;
+    json_decref(vr_inspect_call(inspection, symbols->pdata[chosen], call));
+}
+
+bool vr_inspect_may_be_library(const VrInspection *inspection, const char *name)
+{
+    return inspection->awaits_libraries || json_object_get(inspection->library_names, name);
+}
+
+static VrNameVerdict on_function(VrCheck *check, const VrSyntax *call, void *data)
+{
+    VrInspection *inspection = data;
+    inspection->check = check;
+    if (vr_str_equal(call->text, "pipeline")) {
+        if (inspection->is_library)
+            inspection->blocks = g_slist_prepend(inspection->blocks, (void *)vr_syntax_arguments(call).body);
+        if (call == inspection->pipeline || inspection->is_library)
+            vr_inspect_pipeline(inspection, call);
+        else
+            vr_inspect_refuse(inspection, call, NULL,
+                              "a file may have one pipeline block, and only at its top level");
+        return VR_NAME_CHECKED;
+    }
+    if (json_object_get(inspection->library_names, call->text))
+        return VR_NAME_KNOWN;
+    const VrSymbol *step = vr_symbol_find(VR_STEPS, call->text);
+    const GPtrArray *nested = vr_symbols_named(call->text);
+    if (step)
+        check_step(inspection, step, call);
+    else if (inspection->awaits_libraries)
+        return VR_NAME_KNOWN;
+    else if (nested && g_hash_table_contains(inspection->unused, call))
+        vr_inspect_refuse(inspection, call, "give it to its step, such as properties([...]), or remove it",
+                          "\"%s\" is not a step: it is an argument of one", call->text);
+    else if (nested && !g_hash_table_contains(inspection->bound, call))
+        check_nested(inspection, nested, call);
+    else if (!nested)
+        return VR_NAME_UNKNOWN;
+    return VR_NAME_KNOWN;
+}
+
+/* Any name may be a variable of the environment. */
+static VrNameVerdict on_variable(VrCheck *check, const VrSyntax *variable, void *data)
+{
+    return VR_NAME_KNOWN;
+}
+
+static bool is_global(VrCheck *check, const VrSyntax *node, const char *name)
+{
+    return node->kind == VR_SYNTAX_VARIABLE && vr_str_equal(node->text, name) &&
+           !vr_check_defines(check, name);
+}
+
+/* The property that a member reads or writes: "result" for result, getResult() and setResult(). Caller frees.
+ */
+static char *property_of(const VrSyntax *member)
+{
+    const char *name = member->text;
+    size_t prefix = g_str_has_prefix(name, "get") || g_str_has_prefix(name, "set") ? 3
+                    : g_str_has_prefix(name, "is")                                 ? 2
+                                                                                   : 0;
+    if (member->kind == VR_SYNTAX_PROPERTY)
+        return g_strdup(name);
+    return prefix && name[prefix] ? g_strdup_printf("%c%s", g_ascii_tolower(name[prefix]), name + prefix + 1)
+                                  : g_strdup("");
+}
+
+static bool is_earlier_build(const VrSyntax *node)
+{
+    if ((node->kind != VR_SYNTAX_PROPERTY && node->kind != VR_SYNTAX_METHOD) || !node->text)
+        return false;
+    g_autofree char *property = property_of(node);
+    return g_str_has_prefix(property, "previous") && g_strv_contains(vr_current_build_properties, property);
+}
+
+static VrNameVerdict need_member(VrInspection *inspection, const VrSyntax *member, const char *name,
+                                 const char *noun, const char *const *names)
+{
+    if (!g_strv_contains(names, name))
+        vr_inspect_refuse_name(inspection, member, noun, names);
+    return VR_NAME_KNOWN;
+}
+
+/* Result.SUCCESS, or hudson.model.Result.SUCCESS. */
+static bool is_result(VrCheck *check, const VrSyntax *member)
+{
+    const VrSyntax *class = member->children[0];
+    if (member->kind != VR_SYNTAX_PROPERTY || !vr_result_parse(member->text) ||
+        !vr_str_equal(class->text, "Result"))
+        return false;
+    if (class->kind != VR_SYNTAX_PROPERTY)
+        return is_global(check, class, "Result");
+    const VrSyntax *package = class->children[0];
+    return package->kind == VR_SYNTAX_PROPERTY && vr_str_equal(package->text, "model") &&
+           is_global(check, package->children[0], "hudson");
+}
+
+/* A variable that another file may have set. */
+static bool may_be_script(VrInspection *inspection, const VrSyntax *object)
+{
+    return (inspection->is_loaded || inspection->loads) && object->kind == VR_SYNTAX_VARIABLE &&
+           g_ascii_islower(*object->text) && !vr_global_exists(object->text) &&
+           !vr_check_defines(inspection->check, object->text);
+}
+
+/* Such as a shared library's, or a plugin's. If it is anything, it is text from the environment. */
+static bool is_unknown_global(VrCheck *check, const VrSyntax *member)
+{
+    static const char *const own[] = {"this", "it", "binding", "delegate", "owner", NULL};
+    static const char *const of_plugins[] = {"manager", "openshift", "pullRequest", NULL};
+    const VrSyntax *object = member->children[0];
+    return object->kind == VR_SYNTAX_VARIABLE && g_ascii_islower(*object->text) &&
+           !vr_global_exists(object->text) && !vr_check_defines(check, object->text) &&
+           !g_strv_contains(own, object->text) &&
+           (g_strv_contains(of_plugins, object->text) ||
+            (member->kind == VR_SYNTAX_METHOD && g_strv_contains(methods, member->text)));
+}
+
+/* The check knows no variable's type, but only one of Jenkins' builds has such a property. */
+static bool is_lacking_property(const VrInspection *inspection, const char *name)
+{
+    static const char *const of_builds[] = {
+        "rawBuild", "nextBuild", "previousBuildInProgress", "previousBuiltBuild", "previousNotFailedBuild",
+        NULL};
+    return g_strv_contains(of_builds, name) ||
+           (inspection->starts_builds && vr_str_equal(name, "buildVariables"));
+}
+
+static bool has_certificate(const VrSyntax *member)
+{
+    VrSyntaxArguments arguments = vr_syntax_arguments(member);
+    return vr_str_equal(member->text, "withServer") && arguments.count > 1 &&
+           *(vr_syntax_string(arguments.positional[1]) ?: "");
+}
+
+static VrNameVerdict on_member(VrCheck *check, const VrSyntax *member, void *data)
+{
+    VrInspection *inspection = data;
+    const VrSyntax *object = member->children[0];
+    inspection->check = check;
+    if (!member->text)
+        return VR_NAME_UNKNOWN;
+    if (is_result(check, member))
+        return VR_NAME_CHECKED;
+
+    bool is_method = member->kind == VR_SYNTAX_METHOD;
+    g_autofree char *property = property_of(member);
+    if (is_global(check, object, "currentBuild"))
+        return is_method && (vr_str_equal(member->text, "resultIsBetterOrEqualTo") ||
+                             vr_str_equal(member->text, "resultIsWorseOrEqualTo"))
+                   ? VR_NAME_KNOWN
+                   : need_member(inspection, member, property, "member of currentBuild named",
+                                 vr_current_build_properties);
+    if (is_earlier_build(object))
+        return need_member(inspection, member, property, "member of an earlier build named",
+                           vr_earlier_build_properties);
+    if (!is_method && is_lacking_property(inspection, property))
+        return need_member(inspection, member, property, "member of a build named",
+                           vr_earlier_build_properties);
+    if (is_global(check, object, "docker") && is_method && has_certificate(member))
+        vr_inspect_refuse(inspection, member, VR_ADVICE_JENKINS_CELL,
+                          "Varroa has no certificates for docker.withServer");
+    if (is_global(check, object, "docker"))
+        return need_member(inspection, member, is_method ? member->text : "", "method of docker named",
+                           docker_methods);
+    if (is_global(check, object, "scm"))
+        return need_member(inspection, member, property, "property of scm named", scm_properties);
+
+    const VrSymbol *step = is_method ? vr_symbol_find(VR_STEPS, member->text) : NULL;
+    if (step && (is_global(check, object, "steps") || is_global(check, object, "this")) &&
+        !vr_check_defines(check, member->text)) {
+        check_step(inspection, step, member);
+        return VR_NAME_KNOWN;
+    }
+    if (may_be_script(inspection, object))
+        return VR_NAME_KNOWN;
+    if (!is_unknown_global(check, member))
+        return VR_NAME_UNKNOWN;
+    vr_inspect_refuse_name(inspection, object, "global variable",
+                           (const char *[]){"currentBuild", "docker", NULL});
+    return VR_NAME_KNOWN;
+}
+
+static bool check_library_name(const VrSyntax *node, void *inspection)
+{
+    if (node->kind == VR_SYNTAX_STRING || node->kind == VR_SYNTAX_BOOLEAN || node->kind == VR_SYNTAX_LIST ||
+        node->kind == VR_SYNTAX_ANNOTATION || node->kind == VR_SYNTAX_MAP || node->kind == VR_SYNTAX_ENTRY)
+        return true;
+    if (node->kind == VR_SYNTAX_ASSIGN)
+        vr_syntax_walk(node->children[1], check_library_name, inspection);
+    else
+        vr_inspect_refuse((VrInspection *)inspection, node, "use the step: library \"name@${version}\"",
+                          "what @Library names must be written out, not computed");
+    return false;
+}
+
+/* Notes what must be known of the whole file before any part is checked. */
+static bool survey(const VrSyntax *node, void *data)
+{
+    VrInspection *inspection = data;
+    if (vr_is_library_annotation(node))
+        vr_syntax_walk(node, check_library_name, inspection);
+    inspection->starts_builds |= vr_syntax_is_call(node, "build");
+    inspection->has_triggers |=
+        vr_syntax_is_call(node, "triggers") || vr_syntax_is_call(node, "pipelineTriggers");
+    inspection->loads |= node->kind == VR_SYNTAX_CALL && g_strv_contains(loaders, node->text);
+    inspection->awaits_libraries |= vr_syntax_is_call(node, "library") ||
+                                    vr_syntax_is_call(node, "libraries") ||
+                                    (vr_is_library_annotation(node) && !inspection->library_names);
+    return true;
+}
+
+static const VrSyntax *find_pipeline(const VrSyntax *block)
+{
+    for (unsigned i = 0; i < block->count; i++) {
+        const VrSyntax *statement = block->children[i];
+        const VrSyntax *found = statement->kind == VR_SYNTAX_TRY ? find_pipeline(statement->children[0])
+                                : vr_syntax_is_call(statement, "pipeline") ? statement
+                                                                           : NULL;
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+static void release(void *json)
+{
+    json_decref(json);
+}
+
+VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t length)
+{
+    g_autoptr(VrSyntaxTree) tree = vr_syntax_parse(text, length, inspection->diagnostics);
+    if (!tree)
+        return NULL;
+    g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, release, NULL);
+    g_autoptr(GHashTable) bound = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) unused = vr_inspect_unused(vr_syntax_root(tree), inspection->is_loaded);
+    inspection->unused = unused;
+    inspection->places = places;
+    inspection->bound = bound;
+    inspection->pipeline = find_pipeline(vr_syntax_root(tree));
+    vr_syntax_walk(vr_syntax_root(tree), survey, inspection);
+    inspection->loads |= inspection->awaits_libraries || json_object_size(inspection->library_names) > 0;
+    if (inspection->warns)
+        vr_pipeline_pitfalls(vr_syntax_root(tree), inspection->diagnostics);
+
+    static const char *const classes[] = {"hudson.model.Result",
+                                          "org.jenkinsci.plugins.workflow.libs.Library", NULL};
+    static const char *const annotations[] = {"Library", "org.jenkinsci.plugins.workflow.libs.Library", NULL};
+    const VrCheckHost host = {on_function, on_variable, on_member, vr_symbol_names(NULL),
+                              methods,     loaders,     classes,   annotations};
+    if (!vr_groovy_check(tree, &host, inspection, inspection->diagnostics)) {
+        g_clear_pointer(&inspection->parameters, json_decref);
+        return NULL;
+    }
+    if (!inspection->declarations && !inspection->loads)
+        inspection->parameters = json_array();
+    return g_steal_pointer(&tree);
+}
+
+VrPipelineCheck *vr_pipeline_check(const char *text, size_t length)
+{
+    VrInspection inspection = {.diagnostics = vr_diagnostics_new(), .warns = true};
+    VrSyntaxTree *tree = vr_inspect(&inspection, text, length);
+    g_clear_pointer(&tree, vr_syntax_tree_free);
+    VrPipelineCheck *check = g_new(VrPipelineCheck, 1);
+    *check = (VrPipelineCheck){inspection.diagnostics, inspection.parameters, inspection.has_triggers};
+    return check;
+}
+
+void vr_pipeline_check_free(VrPipelineCheck *check)
+{
+    g_ptr_array_unref(check->diagnostics);
+    json_decref(check->parameters);
+    g_free(check);
+}

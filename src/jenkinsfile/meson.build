@@ -1,0 +1,22 @@
+subdir('steps')
+subdir('declarative')
+
+sources += files(
+  'bind.c',
+  'catalog.c',
+  'change_sets.c',
+  'check.c',
+  'child.c',
+  'environment.c',
+  'flow.c',
+  'globals.c',
+  'history.c',
+  'libraries.c',
+  'outcome.c',
+  'parameters.c',
+  'parameters_early.c',
+  'pitfalls.c',
+  'sketch.c',
+  'step.c',
+  'unused.c',
+)

@@ -1,0 +1,79 @@
+/* Starting another of the team's Pipelines. */
+#include <string.h>
+
+#include "jenkinsfile/flow.h"
+
+static json_t *params_of(VrFlow *flow, const json_t *values)
+{
+    json_t *params = json_object(), *value;
+    size_t i;
+    json_array_foreach (values, i, value) {
+        const json_t *given = json_object_get(value, "value")
+                                  ?: vr_symbol_is(value, "booleanParam") ? json_false()
+                                                                         : NULL;
+        vr_json_put_str(value, "text",
+                        given && !json_is_null(given)
+                            ? vr_value_text(flow->groovy, vr_value_from_json(flow->groovy, given))
+                            : "");
+        if (vr_symbol_is(value, "password") && vr_argument_text(value, "text"))
+            vr_notify(flow, "mask", json_pack("{sO}", "text", json_object_get(value, "text")));
+        json_object_set(params, vr_json_text(value, "name"), json_object_get(value, "text"));
+    }
+    return params;
+}
+
+static VrValue describe(VrFlow *flow, const json_t *run, const char *result)
+{
+    const char *job = vr_json_text(run, "job"), *id = vr_keep(flow, "%" PRId64, vr_json_int(run, "number"));
+    const char *name = vr_json_str(run, "displayName") ?: vr_keep(flow, "#%s", id);
+    return vr_record_new(flow, "RunWrapper",
+                         json_pack("{sO ss ss ss ss ss++ ss ss ss ss?}", "number",
+                                   json_object_get(run, "number"), "id", id, "result", result,
+                                   "currentResult", result, "displayName", name, "fullDisplayName", job, " ",
+                                   name, "projectName", strrchr(job, '/') ? strrchr(job, '/') + 1 : job,
+                                   "fullProjectName", job, "absoluteUrl", vr_json_text(run, "url"),
+                                   "description", vr_json_str(run, "description")));
+}
+
+static VrValue run_build(VrStepCall *step)
+{
+    VrFlow *flow = step->flow;
+    bool waits = vr_argument_unless_false(step->arguments, "wait");
+    json_auto_t *run = NULL;
+    vr_try(vr_ask(flow, "build",
+                  json_pack("{ss so sb sO*}", "job", vr_json_text(step->arguments, "job"), "params",
+                            params_of(flow, json_object_get(step->arguments, "parameters")), "wait", waits,
+                            "quietSeconds", json_object_get(step->arguments, "quietPeriod")),
+                  &run));
+    const char *name = vr_keep(flow, "%s #%" PRId64, vr_json_text(run, "job"), vr_json_int(run, "number"));
+    if (!waits) {
+        vr_say(flow, "Scheduled %s as the run %s", name, vr_json_text(run, "id"));
+        return VR_NULL;
+    }
+    VrResult result = vr_result_parse(vr_json_text(run, "result")) ?: VR_RESULT_FAILURE;
+    const char *verdict = vr_keep(flow, "%s completed with status %s", name, vr_result_name(result));
+    vr_say(flow, "%s", verdict);
+    if (result == VR_RESULT_SUCCESS || !vr_argument_unless_false(step->arguments, "propagate"))
+        return describe(flow, run, vr_result_name(result));
+    VrValue thrown = vr_interruption(flow, result, verdict, NULL);
+    vr_map_put(step->groovy, vr_exception_properties(step->groovy, thrown), "actualInterruption",
+               vr_value_boolean(false));
+    return thrown;
+}
+
+static const VrSymbol steps[] = {
+    {"build", "job! parameters:[value] wait:bool propagate:bool waitForStart:bool=false quietPeriod:int", 0,
+     run_build},
+    {0}};
+
+#define IGNORES_DESCRIPTION VR_IGNORES({"description", "a run shows only its parameters' values"})
+
+static const VrSymbol values[] = {
+    {"string", "name! value:any", .class = "StringParameterValue", IGNORES_DESCRIPTION},
+    {"text", "name! value:any", .class = "TextParameterValue", IGNORES_DESCRIPTION},
+    {"password", "name! value:any", .class = "PasswordParameterValue", IGNORES_DESCRIPTION},
+    {"booleanParam", "name! value:bool", .class = "BooleanParameterValue", IGNORES_DESCRIPTION},
+    {0},
+};
+
+const VrFamily vr_build_symbols[] = {{VR_STEPS, "step", steps}, {"value", "parameter value", values}, {0}};

@@ -1,0 +1,261 @@
+/* Checkouts. The cell clones, so a node needs git only for a renamed branch. */
+#include <string.h>
+
+#include "jenkinsfile/change_sets.h"
+#include "refspec.h"
+#include "varroa/model/repository.h"
+
+/* Marks the parts of `scm`, which a script may put together again with other extensions. */
+#define OWN "$own"
+
+static const json_t *own_source(const VrFlow *flow)
+{
+    return json_object_get(flow->start, "uploadHead") ?: json_object_get(flow->start, "source");
+}
+
+/* Never empty for a tag, a pull request or a commit, since that would mean the default branch. */
+static const char *own_specifier(VrFlow *flow)
+{
+    const json_t *source = own_source(flow);
+    const char *job_branch =
+        vr_json_at(flow->start, "jobKey") ? vr_json_str(flow->start, "environment.BRANCH_NAME") : NULL;
+    return vr_json_str(source, "branch") ?: job_branch ?: vr_json_text(source, "commit");
+}
+
+VrValue vr_scm_value(VrFlow *flow)
+{
+    if (!vr_json_bool(flow->start, "hasSource"))
+        return vr_abort(flow, "this run has no scm: start it with --dir or --repo");
+    const char *url = vr_json_text(own_source(flow), "url"), *branch = own_specifier(flow);
+    VrValue scm = vr_setting_new(flow, "GitSCM",
+                                 json_pack("{ss s[] s[] s[] s[] sb}", "$class", "GitSCM", "branches",
+                                           "userRemoteConfigs", "extensions", "submoduleCfg",
+                                           "doGenerateSubmoduleConfigurations", false));
+    vr_list_add(flow->groovy, vr_groovy_property(flow->groovy, scm, "branches"),
+                vr_setting_new(flow, branch, json_pack("{ss sb}", "name", branch, OWN, true)));
+    vr_list_add(flow->groovy, vr_groovy_property(flow->groovy, scm, "userRemoteConfigs"),
+                vr_setting_new(flow, url,
+                               json_pack("{ss ss ss ss? sb}", "url", url, "name", "origin", "refspec",
+                                         "+refs/heads/*:refs/remotes/origin/*", "credentialsId",
+                                         vr_json_str(flow->start, "sourceCredential"), OWN, true)));
+    return scm;
+}
+
+static bool check_specifier(const char *specifier, GError **error)
+{
+    if (specifier && (strchr(vr_specifier_ref(specifier), '*') || *specifier == ':'))
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "Varroa checks out one branch, and \"%s\" is a pattern; name the branch, "
+                       "or " VR_ADVICE_JENKINS_CELL,
+                       specifier);
+    return true;
+}
+
+static bool check_branch(const json_t *arguments, GError **error)
+{
+    return check_specifier(vr_json_str(arguments, "name") ?: vr_json_str(arguments, "branch"), error);
+}
+
+static bool check_scm(const json_t *arguments, GError **error)
+{
+    const json_t *remotes = json_object_get(arguments, "userRemoteConfigs");
+    if (json_array_size(json_object_get(arguments, "branches")) > 1 ||
+        (json_is_array(remotes) && json_array_size(remotes) != 1))
+        return vr_fail(
+            error, VR_ERROR_INVALID,
+            "Varroa checks out one branch of one remote; name one of each, or " VR_ADVICE_JENKINS_CELL);
+    return true;
+}
+
+static const json_t *find_extension(const json_t *scm, const char *name)
+{
+    size_t i;
+    const json_t *extension;
+    json_array_foreach (json_object_get(scm, "extensions"), i, extension) {
+        if (vr_symbol_is(extension, name))
+            return extension;
+    }
+    return NULL;
+}
+
+static const char *expand(VrStepCall *step, const char *text)
+{
+    g_autofree char *expanded = g_strdup(vr_env_expand(step->flow, &step->context, text));
+    return vr_keep(step->flow, "%s", g_strstrip(expanded));
+}
+
+static const char *specifier_of(VrStepCall *step, const json_t *scm)
+{
+    const json_t *branch = json_array_get(json_object_get(scm, "branches"), 0);
+    return expand(step, branch ? vr_json_text(branch, "name") : "master");
+}
+
+/* Leaves @repository alone for the run's own source. */
+static VrValue describe_repository(VrStepCall *step, const json_t *scm, json_t **repository)
+{
+    VrFlow *flow = step->flow;
+    const json_t *remote = json_array_get(json_object_get(scm, "userRemoteConfigs"), 0);
+    bool is_own_branch = vr_json_bool(json_array_get(json_object_get(scm, "branches"), 0), OWN);
+    const char *url = expand(step, vr_json_text(remote, "url")), *specifier = specifier_of(step, scm);
+    if (is_own_branch && vr_json_bool(remote, OWN))
+        return VR_NULL;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *ref =
+        vr_refspec_resolve(expand(step, vr_json_text(remote, "refspec")), specifier, &error);
+    if (!ref)
+        return vr_abort(flow, "%s", error->message);
+    /* The branch may have moved on from the commit that this run is of. */
+    if (is_own_branch && vr_str_equal(url, vr_json_str(own_source(flow), "url")) &&
+        vr_str_equal(ref, specifier))
+        return VR_NULL;
+    /* Some forges put a user in the HTTPS address that they offer. The credential has its own. */
+    g_autoptr(VrRepositoryUrl) parsed =
+        vr_check_repository_url(url, NULL) ? NULL : vr_repository_url_parse(url, NULL);
+    g_autofree char *plain = parsed ? vr_repository_url_format(parsed) : NULL;
+    *repository = json_pack("{ss ss* ss*}", "url", plain ?: url, "ref", *ref ? ref : NULL, "credential",
+                            vr_credential_name(flow, vr_json_str(remote, "credentialsId")));
+    return VR_NULL;
+}
+
+static VrValue check_is_no_tag(VrStepCall *step, const char *specifier, const json_t *answer)
+{
+    const char *tag = vr_json_str(answer, "tag");
+    if (!vr_specifier_is_branch(specifier) || !vr_str_equal(tag, vr_json_text(answer, "ref")))
+        return VR_NULL;
+    return vr_abort(step->flow,
+                    "the repository has no branch \"%s\", only a tag; for that, write refs/tags/%s", tag,
+                    tag);
+}
+
+static VrValue name_branch(VrFlow *flow, const VrContext *context, const json_t *extension,
+                           const char *branch)
+{
+    const char *name = vr_env_expand(flow, context, vr_json_text(extension, "localBranch"));
+    if (!*name || vr_str_equal(name, "**") || vr_str_equal(name, branch))
+        return vr_value_string(flow->groovy, branch);
+    vr_try(vr_exec_quietly(flow, context, "name the local branch, for which the node needs git",
+                           vr_keep(flow, "git checkout -q -B %s", vr_exec_quote(flow, name))));
+    return vr_value_string(flow->groovy, name);
+}
+
+static VrValue variables_of(VrFlow *flow, const json_t *head, bool is_own)
+{
+    /* A multibranch job names its branch without the remote, and a tag or a pull request by the job. */
+    const char *job_branch = is_own ? vr_json_str(flow->start, "environment.BRANCH_NAME") : NULL;
+    const char *branch = vr_argument_text(head, "branch") ?: job_branch,
+               *remote = job_branch ? "" : "origin/";
+    json_auto_t *variables = json_pack("{ss* ss* ss*}", "GIT_COMMIT", vr_json_str(head, "commit"), "GIT_URL",
+                                       vr_json_str(head, "url"), "GIT_BRANCH",
+                                       branch ? vr_keep(flow, "%s%s", remote, branch) : NULL);
+    if (is_own) {
+        vr_json_put_str(variables, "GIT_PREVIOUS_COMMIT", vr_json_str(vr_history_last(flow, NULL), "commit"));
+        vr_json_put_str(variables, "GIT_PREVIOUS_SUCCESSFUL_COMMIT",
+                        vr_json_str(vr_history_last(flow, "SUCCESS"), "commit"));
+    } else {
+        vr_json_put_str(variables, "GIT_PREVIOUS_SUCCESSFUL_COMMIT", vr_json_str(head, "comparedWith"));
+    }
+    return vr_value_from_json(flow->groovy, variables);
+}
+
+static VrValue check_out(VrStepCall *step, const json_t *scm)
+{
+    VrFlow *flow = step->flow;
+    VrContext context = step->context;
+    json_auto_t *repository = NULL;
+    vr_try(describe_repository(step, scm, &repository));
+    const char *below = vr_json_text(find_extension(scm, "RelativeTargetDirectory"), "relativeTargetDir");
+    context.directory = vr_agent_path(flow, &context, vr_env_expand(flow, &context, below));
+    if (find_extension(scm, "cleanBeforeCheckout") || find_extension(scm, "cleanAfterCheckout") ||
+        find_extension(scm, "WipeWorkspace"))
+        vr_try(vr_agent_empty(flow, context.directory));
+
+    bool is_own = !repository, polls = is_own || vr_argument_unless_false(step->arguments, "poll");
+    json_auto_t *answer = NULL;
+    vr_try(vr_ask(flow, "checkout",
+                  json_pack("{ss ss sO* so*}", "node", context.agent.handle, "directory", context.directory,
+                            "repository", repository, "poll", polls ? NULL : json_false()),
+                  &answer));
+    vr_try(check_is_no_tag(step, specifier_of(step, scm), answer));
+    if (vr_argument_unless_false(step->arguments, "changelog"))
+        vr_changes_add(flow, answer);
+
+    /* A working tree has no .git, so its sender has said where it came from. */
+    const json_t *head = is_own ? json_object_get(flow->start, "uploadHead") : NULL;
+    VrValue result = variables_of(flow, head ?: answer, is_own);
+    const json_t *local = find_extension(scm, "localBranch");
+    VrValue name = local || is_own
+                       ? vr_try(name_branch(flow, &context, local, vr_argument_text(answer, "branch")))
+                       : VR_NULL;
+    if (name.kind != VR_VALUE_NULL)
+        vr_map_put(step->groovy, result, "GIT_LOCAL_BRANCH", name);
+    return result;
+}
+
+static VrValue run_checkout(VrStepCall *step)
+{
+    return check_out(step, json_object_get(step->arguments, "scm"));
+}
+
+static VrValue run_git(VrStepCall *step)
+{
+    const char *branch = expand(step, vr_argument_text(step->arguments, "branch") ?: "master");
+    json_auto_t *scm = json_pack("{s[O] s[{ss+}] s[{ss}]}", "userRemoteConfigs", step->arguments, "branches",
+                                 "name", vr_specifier_ref(branch) == branch ? "*/" : "", branch, "extensions",
+                                 VR_SYMBOL, "localBranch");
+    return check_out(step, scm);
+}
+
+static const VrSymbol steps[] = {
+    {"checkout", "scm!:scm changelog:bool poll:bool", VR_NEEDS_NODE, run_checkout},
+    {"git", "url! branch credentialsId changelog:bool poll:bool", VR_NEEDS_NODE, run_git, check_branch},
+    {0},
+};
+
+static const VrSymbol systems[] = {
+    /* The last two do nothing in Jenkins either, and `scm` itself has them. */
+    {"scmGit",
+     "userRemoteConfigs!:[remote] branches:[branch] extensions:[extension] submoduleCfg:any "
+     "doGenerateSubmoduleConfigurations:bool",
+     .check = check_scm, .class = "GitSCM",
+     VR_IGNORES({"browser", "Varroa does not link commits to a browser"},
+                {"gitTool", "the cell clones with its own git"})},
+    {0},
+};
+static const VrSymbol remotes[] = {
+    {"UserRemoteConfig", "url! credentialsId name=origin| refspec " OWN ":bool", VR_IS_PLAIN},
+    {0},
+};
+static const VrSymbol branches[] = {{"BranchSpec", "name! " OWN ":bool", VR_IS_PLAIN, .check = check_branch},
+                                    {0}};
+
+#define TIME_LIMIT "every checkout has the same limit of 60 minutes"
+
+static const VrSymbol extensions[] = {
+    {"RelativeTargetDirectory", "relativeTargetDir!"},
+    {"localBranch", "localBranch", .class = "LocalBranch"},
+    {"cleanBeforeCheckout", "deleteUntrackedNestedRepositories:bool=true", .class = "CleanBeforeCheckout"},
+    {"cleanAfterCheckout", "deleteUntrackedNestedRepositories:bool=true", .class = "CleanCheckout"},
+    {"WipeWorkspace", ""},
+    {"submodule", "disableSubmodules:bool=false trackingSubmodules:bool=false", .class = "SubmoduleOption",
+     VR_IGNORES({"recursiveSubmodules shallow depth reference threads",
+                 "every submodule is cloned whole, with its own submodules"},
+                {"parentCredentials", "a submodule gets the login if it is on one of that Secret's hosts"},
+                {"timeout", TIME_LIMIT})},
+    {"cloneOption", "", .class = "CloneOption",
+     VR_IGNORES(
+         {"shallow depth noTags honorRefspec", "a checkout is a whole clone, with every branch and tag"},
+         {"reference", "the cell keeps a mirror of its own"}, {"timeout", TIME_LIMIT})},
+    {"checkoutOption", "", .class = "CheckoutOption", VR_IGNORES({"timeout", TIME_LIMIT})},
+    {"pruneStaleBranch", "", .class = "PruneStaleBranch"},
+    {"pruneTags", "pruneTags:bool=true", .class = "PruneStaleTag"},
+    {0},
+};
+
+const VrFamily vr_git_symbols[] = {
+    {VR_STEPS, "step", steps},
+    {"scm", "source system", systems},
+    {"remote", "Git remote", remotes, .is_directive = true},
+    {"branch", "Git branch specifier", branches, .is_directive = true},
+    {"extension", "Git extension", extensions},
+    {0},
+};

@@ -1,0 +1,14 @@
+/* publishers.h: what the steps that publish a build's reports have in common. */
+#pragma once
+
+#include "jenkinsfile/flow.h"
+
+/* Why their arguments are ignored. */
+#define VR_NO_HEALTH_SCORE "it only sets a job's health score, which Varroa does not have"
+#define VR_NO_CHECKS "a forge is told only the run's result"
+#define VR_NO_FINGERPRINTS "Varroa does not trace files from build to build"
+#define VR_SAME_TEST_DETAILS "Varroa shows the same details for every test"
+#define VR_NO_SOURCE_PAGES "Varroa does not show source files"
+
+/* steps_issues.c: as recordIssues with no gate, for reports in a @format of varroa/report/report.h */
+VrValue vr_issues_record(VrFlow *flow, const char *name, const char *format, const char *patterns);

@@ -1,0 +1,131 @@
+/* Running a file: the Jenkinsfile itself, and those that it loads. */
+#include <string.h>
+
+#include "jenkinsfile/change_sets.h"
+#include "jenkinsfile/declarative/declarative.h"
+#include "jenkinsfile/inspect.h"
+
+/* Gives NULL for a file that is refused, and then says why. */
+static VrScript *admit(VrFlow *flow, VrInspection *inspection, const char *file, const char *text,
+                       size_t length)
+{
+    g_autoptr(GPtrArray) diagnostics = inspection->diagnostics = vr_diagnostics_new();
+    vr_changes_survey(flow, text);
+    vr_parameters_survey(flow, text);
+    inspection->library_names = vr_library_names(flow);
+    VrSyntaxTree *tree = vr_inspect(inspection, text, length);
+    if (tree)
+        return vr_script_new(flow->groovy, file, tree);
+    g_autofree char *report = g_strchomp(vr_diagnostics_render(diagnostics, file, text, length));
+    vr_say(flow, "%s", report);
+    for (guint i = diagnostics->len; i-- > 0;) {
+        const VrDiagnostic *problem = diagnostics->pdata[i];
+        if (problem->severity == VR_SEVERITY_ERROR)
+            flow->refusal =
+                vr_keep(flow, "%s:%u:%u: %s%s%s", file, problem->at.line, problem->at.column,
+                        problem->message, problem->suggestion ? "; " : "", problem->suggestion ?: "");
+    }
+    return NULL;
+}
+
+static VrValue run_admitted(VrFlow *flow, VrScript *script, const VrInspection *inspection)
+{
+    const VrSyntax *outer = flow->validated;
+    flow->validated = inspection->pipeline ? vr_syntax_arguments(inspection->pipeline).body : NULL;
+    VrValue outcome = vr_script_run(flow->groovy, script);
+    flow->validated = outer;
+    return outcome;
+}
+
+VrValue vr_flow_main(VrFlow *flow, void *unused)
+{
+    const json_t *text = json_object_get(flow->start, "text");
+    VrInspection inspection = {0};
+    vr_changes_begin(flow);
+    vr_try(vr_libraries_preload(flow, json_string_value(text) ?: "", json_string_length(text)));
+    VrScript *script = admit(flow, &inspection, vr_argument_text(flow->start, "file") ?: "Jenkinsfile",
+                             json_string_value(text) ?: "", json_string_length(text));
+    json_auto_t *parameters = inspection.parameters, *written = inspection.written_parameters;
+    if (!script)
+        return vr_interruption(flow, VR_RESULT_NOT_BUILT, flow->refusal, NULL);
+    vr_environment_begin(flow);
+    flow->declares_params_once = parameters || inspection.declarations + inspection.loads <= 1;
+    vr_try(vr_parameters_declare(flow, parameters));
+    vr_parameters_begin(flow, written);
+
+    vr_say(flow, "[Pipeline] Start of Pipeline");
+    VrValue outcome = run_admitted(flow, script, &inspection);
+    if (!flow->properties && !vr_thrown(outcome))
+        outcome = vr_job_commit(flow);
+    if (!vr_thrown(outcome))
+        vr_changes_conclude(flow);
+    if (flow->job_lock)
+        vr_tidy(flow, "unlock", json_pack("{ss}", "resource", flow->job_lock));
+    vr_say(flow, "[Pipeline] End of Pipeline");
+    vr_try(vr_groovy_halted(flow->groovy));
+    return outcome;
+}
+
+static VrValue admit_another(VrFlow *flow, VrInspection *inspection, const char *file, const char *text,
+                             size_t length, VrScript **script)
+{
+    /* Trees are outside the interpreter's own limit on memory. */
+    flow->loaded_bytes += length + 1024;
+    if (flow->loaded_bytes > 8 * VR_PIPELINE_MAX_TEXT)
+        return vr_abort(flow, "a pipeline may load at most %zu MiB of Groovy",
+                        (8 * VR_PIPELINE_MAX_TEXT) >> 20);
+    vr_try(vr_libraries_preload(flow, text, length));
+    *script = admit(flow, inspection, file, text, length);
+    json_decref(inspection->parameters);
+    return *script ? VR_NULL : vr_lack(flow, "%s", flow->refusal);
+}
+
+VrValue vr_script_admit_library(VrFlow *flow, const char *file, const char *text, VrScript **script)
+{
+    VrInspection inspection = {.is_loaded = true, .is_library = true};
+    VrValue outcome = admit_another(flow, &inspection, file, text, strlen(text), script);
+    if (vr_thrown(outcome))
+        g_slist_free(inspection.blocks);
+    else
+        flow->library_pipelines = g_slist_concat(inspection.blocks, flow->library_pipelines);
+    return outcome;
+}
+
+static VrValue run_text(VrFlow *flow, const char *file, VrValue source)
+{
+    size_t length;
+    const char *text = vr_value_text_sized(flow->groovy, source, &length);
+    VrInspection inspection = {.is_loaded = true};
+    VrScript *script = NULL;
+    vr_try(admit_another(flow, &inspection, file, text, length, &script));
+    return run_admitted(flow, script, &inspection);
+}
+
+static VrValue run_load(VrStepCall *step)
+{
+    const char *path = vr_keep(step->flow, "%s", vr_json_text(step->arguments, "path"));
+    return run_text(step->flow, path, vr_try(vr_agent_read_text(step->flow, path)));
+}
+
+static VrValue run_evaluate(VrStepCall *step)
+{
+    return run_text(step->flow, "evaluate", vr_step_value(step, "text"));
+}
+
+static VrValue run_pipeline(VrStepCall *step)
+{
+    VrValue closure = *(VrValue *)step->body.data;
+    const VrSyntax *block = vr_closure_syntax(closure);
+    if (!block || (block != step->flow->validated && !g_slist_find(step->flow->library_pipelines, block)))
+        return vr_abort(step->flow, "a pipeline block must be at the top level of its file");
+    return vr_declarative_run(step->flow, closure);
+}
+
+static const VrSymbol steps[] = {
+    {"pipeline", "", VR_TAKES_BODY | VR_IS_RAW, run_pipeline},
+    {"load", "path!", VR_NEEDS_NODE, run_load},
+    {"evaluate", "text!", 0, run_evaluate},
+    {0},
+};
+
+const VrFamily vr_script_symbols[] = {{VR_STEPS, "step", steps}, {0}};

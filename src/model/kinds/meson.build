@@ -1,0 +1,16 @@
+sources += files(
+  'cell.c',
+  'cloud.c',
+  'cloud_container.c',
+  'cloud_kubernetes.c',
+  'data_kinds.c',
+  'gitlab_executor.c',
+  'gitlab_runner.c',
+  'pipeline.c',
+  'pod_limits.c',
+  'pod_merge.c',
+  'pod_rules.c',
+  'runner.c',
+  'secret.c',
+  'team.c',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'forms.c',
+  'mask.c',
+  'matcher.c',
+)

@@ -1,0 +1,10 @@
+sources += files(
+  'container.c',
+  'engine.c',
+  'frames.c',
+  'image.c',
+  'link.c',
+  'nested.c',
+  'service.c',
+  'sweep.c',
+)

@@ -1,0 +1,4 @@
+sources += files(
+  'inbound.c',
+  'wire.c',
+)

@@ -1,0 +1,7 @@
+sources += files(
+  'cluster.c',
+  'link.c',
+  'manifest.c',
+  'pod.c',
+  'service.c',
+)

@@ -1,0 +1,23 @@
+sources += files(
+  'dialect.c',
+  'machine.c',
+  'machine_files.c',
+  'marks.c',
+  'posix.c',
+  'powershell.c',
+  'shell.c',
+  'step.c',
+  'tunnel.c',
+)
+
+# A dialect's script is sent to every node, so it is built in as a C string.
+foreach name, extension : {'posix': '.sh', 'powershell': '.ps1'}
+  included = name + '_files' + extension
+  script = import('fs').read(name + extension).replace('# include ' + included, import('fs').read(included))
+  script = script.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
+  configure_file(
+    output: name + '_script.h',
+    configuration: {'VR_' + name.to_upper() + '_SCRIPT': '"' + script + '"'},
+  )
+endforeach
+generated_headers = include_directories('.')

@@ -1,0 +1,4 @@
+sources += files(
+  'link.c',
+  'login.c',
+)

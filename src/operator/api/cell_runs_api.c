@@ -1,0 +1,224 @@
+/* What a cell says about a run, and asks for it. */
+#include <string.h>
+
+#include "operator/pipelines/step_requests.h"
+#include "events.h"
+#include "handlers.h"
+#include "operator/fleet/health.h"
+#include "operator/runs/image_guard.h"
+#include "operator/jobs/jobs.h"
+#include "operator/pipelines/pipelines.h"
+#include "operator/pipelines/places.h"
+#include "operator/core/registry.h"
+#include "operator/runs/run_calls.h"
+#include "operator/runs/run_files.h"
+#include "operator/stats/statistics.h"
+#include "operator/runs/uploads.h"
+#include "varroa/base/file.h"
+#include "varroa/base/text.h"
+#include "varroa/model/run.h"
+#include "varroa/store/ledger.h"
+
+VrRun *vr_reported_run(const VrCall *call, int64_t *offset, GError **error)
+{
+    VrRun *run = g_hash_table_lookup(call->op->attempts, call->params->pdata[0]);
+    int64_t generation = -1;
+    if (!vr_call_query_int(call, "generation", 0, INT64_MAX, &generation, error) ||
+        !vr_call_query_int(call, "offset", 0, INT64_MAX / 2, offset, error))
+        return NULL;
+    if (run && vr_str_equal(run->node->cell, vr_json_str(call->token, "cell")) &&
+        generation == run->generation &&
+        vr_str_equal(run->cell_instance, vr_request_query(call->request, "instance")))
+        return run;
+    vr_fail(error, VR_ERROR_CONFLICT, "that run is not running on this cell process");
+    return NULL;
+}
+
+static bool check_offset(const VrRun *run, int64_t offset, GError **error)
+{
+    return offset == run->log_received ||
+           vr_fail(error, VR_ERROR_CONFLICT, "the log is at byte %" G_GINT64_FORMAT ", not %" G_GINT64_FORMAT,
+                   run->log_received, offset);
+}
+
+/* For the requests that follow the whole log so far. */
+static json_t *read_head(const VrCall *call, size_t length, VrRun **run, GError **error)
+{
+    int64_t offset = 0;
+    *run = vr_reported_run(call, &offset, error);
+    const GByteArray *body = vr_request_body(call->request);
+    return *run && check_offset(*run, offset, error) ? vr_json_parse(body->data, length, error) : NULL;
+}
+
+static json_t *read_document(const VrCall *call, VrRun **run, GError **error)
+{
+    return read_head(call, vr_request_body(call->request)->len, run, error);
+}
+
+static void take_delays(VrRun *run, const json_t *report)
+{
+    for (const char *const *phase =
+             (const char *[]){"createMs", "scheduleMs", "pullMs", "startMs", "checkoutMs", "connectMs", NULL};
+         *phase; phase++) {
+        json_t *spent = json_object_get(json_object_get(report, "delays"), *phase);
+        if (json_is_integer(spent))
+            json_object_set(json_object_get(run->document, "startDelay"), *phase, spent);
+    }
+}
+
+bool vr_handle_cell_phase(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *phase = read_document(call, &run, error);
+    if (!phase)
+        return false;
+    take_delays(run, phase);
+    vr_events_touch_run(run);
+    json_decref(run->phase);
+    run->phase = vr_json_str(phase, "code") ? json_incref(phase) : NULL;
+    if (run->asks && vr_json_bool(phase, "idle")) {
+        vr_place_give_up(run);
+        vr_runs_schedule_changed(call->op);
+    }
+    return vr_call_acknowledge(call);
+}
+
+static json_t *read_pipeline_document(const VrCall *call, VrRun **run, GError **error)
+{
+    json_auto_t *document = read_document(call, run, error);
+    return document && ((*run)->asks || vr_fail(error, VR_ERROR_INVALID, "that run is no pipeline"))
+               ? json_incref(document)
+               : NULL;
+}
+
+bool vr_handle_cell_progress(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *progress = read_pipeline_document(call, &run, error);
+    if (progress)
+        vr_pipeline_take_progress(run, progress);
+    return progress && vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_source(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *source = read_pipeline_document(call, &run, error);
+    if (!source)
+        return false;
+    vr_job_take_source(run, source);
+    vr_registry_commit(call->op);
+    return vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_ask(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *request = read_pipeline_document(call, &run, error);
+    if (!request || !vr_asks_add(run, request, error))
+        return false;
+    vr_registry_commit(call->op);
+    vr_runs_schedule_changed(call->op);
+    return vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_drop(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *request = read_pipeline_document(call, &run, error);
+    if (!request)
+        return false;
+    vr_asks_drop(run, vr_json_text(request, "id"));
+    vr_runs_schedule_changed(call->op);
+    return vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_upload(VrCall *call, GError **error)
+{
+    int64_t offset = 0, at = 0;
+    const VrRun *run = vr_reported_run(call, &offset, error);
+    return run && vr_call_query_int(call, "at", 0, INT64_MAX, &at, error) &&
+           vr_upload_send(call, vr_json_text(run->request, "upload"), at, error);
+}
+
+bool vr_handle_cell_artifacts(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *list = read_document(call, &run, error);
+    const json_t *files = json_object_get(list, "items");
+    int64_t bytes = 0;
+    if (!list)
+        return false;
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        const json_t *file = json_array_get(files, i);
+        if (!vr_path_is_contained(vr_json_text(file, "path")) || (uint64_t)vr_json_int(file, "size") >> 32 ||
+            (uint64_t)vr_json_int(file, "offset") >> 32)
+            return vr_fail_field(error, "items", "holds a path outside the workspace, or an impossible size");
+        bytes += vr_json_int(file, "size");
+    }
+    vr_ledger_put_artifacts(call->op->store, run->id, files);
+    /* A pipeline lists only those that are new, and gives its totals. */
+    json_int_t count = vr_json_int(list, "files") ?: (json_int_t)json_array_size(files);
+    vr_json_put(
+        run->document, "artifacts",
+        json_pack("{sI sI}", "files", count, "bytes", (json_int_t)(vr_json_int(list, "bytes") ?: bytes)));
+    vr_run_save(run);
+    return vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_report(VrCall *call, GError **error)
+{
+    VrRun *run;
+    const GByteArray *body = vr_request_body(call->request);
+    /* The first line has the run's counts, and the last is the part to store. */
+    const guint8 *newline = body->len ? memchr(body->data, '\n', body->len - 1) : NULL;
+    size_t part_at = newline ? (size_t)(newline + 1 - body->data) : 0;
+    json_auto_t *report = read_head(call, part_at ?: body->len, &run, error);
+    if (!report || !vr_run_admit_report(run, (int64_t)(body->len - part_at), error))
+        return false;
+    vr_ledger_put_report(call->op->store, run->id, vr_json_text(report, "part"), body->data + part_at,
+                         body->len - part_at);
+    vr_json_put(run->document, "tests",
+                json_pack("{sI sI sI}", "passed", (json_int_t)vr_json_int(report, "tests.passed"), "failed",
+                          (json_int_t)vr_json_int(report, "tests.failed"), "skipped",
+                          (json_int_t)vr_json_int(report, "tests.skipped")));
+    vr_json_put(run->document, "findings", json_integer(vr_json_int(report, "findings.total")));
+    if (vr_json_at(report, "broken"))
+        vr_json_put(run->document, "brokenReports", json_integer(vr_json_int(report, "broken.total")));
+    vr_run_save(run);
+    return vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_finish(VrCall *call, GError **error)
+{
+    VrRun *run;
+    json_auto_t *ending = read_document(call, &run, error);
+    if (!ending)
+        return false;
+    const char *result = vr_json_str(ending, "result");
+    if ((result || !run->ask) && !vr_run_result_is_valid(result ?: ""))
+        return vr_fail_field(error, "result", "is not a run's result");
+    VrOperator *op = call->op;
+    g_autofree char *reason = vr_text_printable(vr_json_text(ending, "reason"), -1, 1000);
+    int exit_code = (int)CLAMP(vr_json_int(ending, "exitCode"), -1, INT32_MAX);
+    if (exit_code >= 0 || (!result && !vr_json_bool(ending, "machineFault"))) {
+        vr_health_note(op, run->node->owner, NULL);
+    } else if (vr_json_bool(ending, "machineFault")) {
+        vr_health_note(op, run->node->owner, reason);
+        vr_statistics_count_fault(run);
+    }
+    take_delays(run, ending);
+    if (vr_json_bool(ending, "pulledNothing"))
+        vr_guard_pulled_nothing(run);
+    if (!vr_json_bool(ending, "neverBegan") || !vr_run_requeue(run, reason)) {
+        if (json_is_array(json_object_get(ending, "repositories")))
+            json_object_set(run->document, "repositories", json_object_get(ending, "repositories"));
+        vr_json_put(run->document, "logTruncated",
+                    vr_json_int(ending, "logOmittedBytes") > 0 ? json_true() : NULL);
+        vr_run_finish(run, result, reason, exit_code);
+    }
+    vr_registry_commit(op);
+    vr_call_acknowledge(call);
+    vr_runs_schedule_changed(op);
+    return true;
+}

@@ -1,0 +1,27 @@
+sources += files(
+  'about.c',
+  'capacity.c',
+  'cell_runs_api.c',
+  'checkpoints.c',
+  'checks.c',
+  'dashboard.c',
+  'events.c',
+  'objects_api.c',
+  'openapi.c',
+  'openapi_operations.c',
+  'openapi_schemas.c',
+  'previews.c',
+  'queue_api.c',
+  'reviews.c',
+  'roles_api.c',
+  'routes.c',
+  'run_list.c',
+  'runs_api.c',
+  'storage_api.c',
+  'triggers_api.c',
+)
+
+sources += custom_target('web_files.c',
+  output: 'web_files.c',
+  depfile: 'web_files.d',
+  command: [find_program('pack_web.py'), meson.project_source_root() / 'web', '@OUTPUT@', '@DEPFILE@'])

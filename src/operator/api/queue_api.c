@@ -1,0 +1,232 @@
+/* A team's unfinished runs as a whole: listing them with estimates, and cancelling them together. */
+#include "operator/fleet/clouds.h"
+#include "handlers.h"
+#include "operator/pipelines/places.h"
+#include "operator/core/registry.h"
+#include "operator/runs/runs.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+#include "varroa/model/names.h"
+#include "varroa/queue/estimate.h"
+#include "varroa/store/ledger.h"
+
+#define HISTORY_RUNS 200
+#define MAX_LISTED_WAITING 1000
+
+static bool same_work(const json_t *run, const json_t *other)
+{
+    if (vr_json_at(run, "job") || vr_json_at(other, "job"))
+        return vr_json_same(json_object_get(run, "job"), json_object_get(other, "job"));
+    return json_equal(json_object_get(run, "command"), json_object_get(other, "command")) &&
+           json_equal(json_object_get(run, "label"), json_object_get(other, "label")) &&
+           vr_json_same(json_object_get(run, "image"), json_object_get(other, "image"));
+}
+
+/* The team's latest successes, each with its "durationMs". Borrowed from @histories, which keeps them. */
+static const json_t *history_of(VrOperator *op, const VrTenant *tenant, json_t *histories)
+{
+    if (json_object_get(histories, tenant->uid))
+        return json_object_get(histories, tenant->uid);
+    json_auto_t *rows = vr_ledger_successes(op->store, tenant->uid, HISTORY_RUNS, NULL);
+    json_t *history = json_array();
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *run = json_object_get(json_array_get(rows, i), "run");
+        int64_t duration =
+            vr_time_parse(vr_json_str(run, "finishedAt")) - vr_time_parse(vr_json_str(run, "startedAt"));
+        vr_json_put(run, "durationMs", json_integer(MAX(duration, 0)));
+        json_array_append(history, run);
+    }
+    json_object_set_new(histories, tenant->uid, history);
+    return history;
+}
+
+/* The mean for the same command, label and image, or else for all of the team's work. */
+static int64_t expected_duration(const json_t *history, const VrRun *run)
+{
+    int64_t total = 0, alike_total = 0, alike = 0;
+    size_t index;
+    json_t *past;
+    json_array_foreach (history, index, past) {
+        bool same = same_work(past, run->document);
+        total += vr_json_int(past, "durationMs");
+        alike_total += same ? vr_json_int(past, "durationMs") : 0;
+        alike += same;
+    }
+    return alike ? alike_total / alike : index ? total / (int64_t)index : VR_UNKNOWN_MS;
+}
+
+static json_t *time_after(int64_t now, int64_t ms)
+{
+    g_autofree char *text = ms == VR_UNKNOWN_MS ? NULL : vr_time_format_precise(now + ms);
+    return text ? json_string(text) : json_null();
+}
+
+/* Without the command, which may be large. */
+static void add_item(json_t *items, const VrRun *run, unsigned position, int64_t now, int64_t start_ms,
+                     int64_t finish_ms)
+{
+    json_t *item = vr_run_view(run);
+    json_object_del(item, "command");
+    json_object_set_new(item, "position", position ? json_integer(position) : json_null());
+    json_object_set_new(item, "estimatedStartAt", time_after(now, start_ms));
+    json_object_set_new(item, "estimatedFinishAt", time_after(now, finish_ms));
+    json_array_append_new(items, item);
+}
+
+static int64_t time_left(const VrRun *run, json_t *histories, int64_t now)
+{
+    int64_t elapsed = now - vr_time_parse(vr_json_str(vr_run_whole(run)->document, "startedAt"));
+    int64_t left =
+        vr_forecast_sum(expected_duration(history_of(run->op, run->tenant, histories), run), -elapsed);
+    return MAX(left, 0);
+}
+
+static bool waits_for(const VrFleetNode *seat)
+{
+    const GList *entry = seat->tenant->waiting.head;
+    for (int looked = 0; entry && looked < MAX_LISTED_WAITING; entry = entry->next, looked++) {
+        if (vr_node_suits(&seat->view, entry->data))
+            return true;
+    }
+    return false;
+}
+
+static void add_cloud(VrOperator *op, VrForecast *forecast, const VrFleetNode *seat, json_t *histories,
+                      int64_t now)
+{
+    g_autoptr(GArray) running = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    for (const GList *entry = op->running.head; entry; entry = entry->next) {
+        int64_t left =
+            ((VrRun *)entry->data)->node->cloud == seat->cloud ? time_left(entry->data, histories, now) : -1;
+        if (left >= 0)
+            g_array_append_val(running, left);
+    }
+    unsigned rivals = 0;
+    for (guint i = 0; i < seat->cloud->seats->len; i++)
+        rivals += seat->cloud->seats->pdata[i] != seat && waits_for(seat->cloud->seats->pdata[i]);
+    vr_forecast_add_seat(forecast, &seat->view, running, rivals);
+}
+
+/* Returns how many of its waiting runs there was no room to list. */
+static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *histories, json_t *items,
+                            unsigned *room)
+{
+    if (tenant->running == 0 && !tenant->pipelines && tenant->waiting.length == 0)
+        return 0;
+    int64_t now = vr_wall_ms();
+    const json_t *history = history_of(op, tenant, histories);
+    g_autoptr(VrForecast) forecast = vr_forecast_new(tenant->nodes, vr_tenant_cap(op, tenant));
+    for (const GList *entry = op->running.head; entry; entry = entry->next) {
+        const VrRun *run = entry->data;
+        if (run->tenant != tenant)
+            continue;
+        int64_t left = time_left(run, histories, now);
+        if (!vr_pipeline_is_idle(run))
+            vr_forecast_add_running(forecast, &run->node->view, left);
+        add_item(items, run, 0, now, VR_UNKNOWN_MS, left);
+    }
+    for (guint i = 0; i < tenant->nodes->len && tenant->waiting.length > 0; i++) {
+        if (((VrFleetNode *)tenant->nodes->pdata[i])->cloud)
+            add_cloud(op, forecast, tenant->nodes->pdata[i], histories, now);
+    }
+    unsigned position = 0;
+    for (const GList *entry = tenant->waiting.head; entry && *room > 0; entry = entry->next, --*room) {
+        const VrRun *run = entry->data;
+        int64_t duration = expected_duration(history, run);
+        int64_t start = run->demand.kind == VR_DEMAND_PIPELINE
+                            ? VR_UNKNOWN_MS
+                            : vr_forecast_add_waiting(forecast, &run->demand, duration);
+        add_item(items, run, ++position, now, start, vr_forecast_sum(start, duration));
+    }
+    return tenant->waiting.length - position;
+}
+
+bool vr_handle_queue_list(VrCall *call, GError **error)
+{
+    const json_t *team;
+    if (!vr_call_listed_team(call, &team, error))
+        return false;
+
+    json_t *items = json_array();
+    json_auto_t *histories = json_object();
+    unsigned room = MAX_LISTED_WAITING, unlisted = 0;
+    g_autoptr(GPtrArray) teams = vr_registry_list(call->op, &vr_kind_team);
+    for (guint i = 0; i < teams->len; i++) {
+        if (!team || team == teams->pdata[i])
+            unlisted +=
+                list_tenant(call->op, g_hash_table_lookup(call->op->tenants, vr_object_name(teams->pdata[i])),
+                            histories, items, &room);
+    }
+    json_auto_t *reply = json_pack("{so si}", "items", items, "unlisted", unlisted);
+    vr_call_reply(call, 200, reply);
+    return true;
+}
+
+static bool check_state(const char *text, GError **error)
+{
+    return vr_str_equal(text, "QUEUED") || vr_str_equal(text, "RUNNING") ||
+           vr_fail(error, VR_ERROR_INVALID, "must be QUEUED or RUNNING");
+}
+
+static bool is_on(const VrRun *run, const VrKind *kind, const char *name)
+{
+    return !name ||
+           (run->node && run->node->owner->kind == kind && vr_str_equal(name, run->node->owner->name));
+}
+
+static void choose_runs(const GQueue *runs, const VrTenant *tenant, const json_t *filter, GPtrArray *chosen)
+{
+    const char *state = vr_json_str(filter, "state");
+    for (const GList *entry = runs->head; entry; entry = entry->next) {
+        VrRun *run = entry->data;
+        if (run->tenant == tenant && (!state || vr_str_equal(state, vr_json_str(run->document, "state"))) &&
+            is_on(run, &vr_kind_runner, vr_json_str(filter, "runner")) &&
+            is_on(run, &vr_kind_cloud, vr_json_str(filter, "cloud")) &&
+            (run->demand.kind == VR_DEMAND_COMMAND || !g_ptr_array_find(chosen, vr_run_whole(run), NULL)))
+            g_ptr_array_add(chosen, vr_run_whole(run));
+    }
+}
+
+bool vr_handle_queue_cancel(VrCall *call, GError **error)
+{
+    static const VrField fields[] = {
+        {"tenant", VR_FIELD_STRING, "The team.", .check = vr_check_dns_subdomain},
+        {"state", VR_FIELD_STRING, "Only runs in this state.", .check = check_state},
+        {"runner", VR_FIELD_STRING, "Only runs on this runner.", .check = vr_check_dns_subdomain},
+        {"cloud", VR_FIELD_STRING, "Only runs on this cloud.", .check = vr_check_dns_subdomain},
+        {0},
+    };
+    json_auto_t *body = vr_call_json(call, error);
+    json_auto_t *filter = body ? vr_schema_check(fields, body, error) : NULL;
+    const json_t *team = filter ? vr_call_team(call, vr_json_str(filter, "tenant"), error) : NULL;
+    if (!team)
+        return false;
+    const char *runner = vr_json_str(filter, "runner");
+    if (runner &&
+        !vr_str_equal(vr_json_str(vr_registry_get(call->op, &vr_kind_runner, NULL, runner), "spec.team"),
+                      vr_object_name(team)))
+        return vr_fail(error, VR_ERROR_NOT_FOUND, "team %s has no runner \"%s\"", vr_object_name(team),
+                       runner);
+    const char *cloud = vr_json_str(filter, "cloud");
+    if (cloud &&
+        !vr_json_contains(vr_json_at(vr_registry_get(call->op, &vr_kind_cloud, NULL, cloud), "spec.teams"),
+                          vr_object_name(team)))
+        return vr_fail(error, VR_ERROR_NOT_FOUND, "team %s has no cloud \"%s\"", vr_object_name(team), cloud);
+
+    const VrTenant *tenant = g_hash_table_lookup(call->op->tenants, vr_object_name(team));
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+    choose_runs(&tenant->waiting, tenant, filter, chosen);
+    choose_runs(&call->op->running, tenant, filter, chosen);
+    json_auto_t *reply = json_pack("{s[]}", "items");
+    for (guint i = 0; i < chosen->len; i++) {
+        VrRun *run = chosen->pdata[i];
+        vr_run_cancel(run, vr_call_caller(call));
+        json_array_append_new(json_object_get(reply, "items"),
+                              json_pack("{ss sO sO sO}", "id", run->id, "state",
+                                        json_object_get(run->document, "state"), "result",
+                                        json_object_get(run->document, "result"), "cancelReason",
+                                        json_object_get(run->document, "cancelReason")));
+    }
+    vr_call_reply(call, 200, reply);
+    return true;
+}

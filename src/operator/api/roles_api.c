@@ -1,0 +1,87 @@
+#include "operator/fleet/cells.h"
+#include "operator/fleet/clouds.h"
+#include "operator/gitlab/gitlab.h"
+#include "handlers.h"
+#include "operator/runs/runs.h"
+#include "varroa/base/endpoint.h"
+#include "varroa/base/text.h"
+
+/* An address in it ends up in commands that people paste, so it must be sound. */
+static json_t *read_hello(const VrCall *call, GError **error)
+{
+    json_auto_t *hello = vr_call_json(call, error);
+    const VrTrust trust = {.fingerprint = vr_json_str(hello, "fingerprint")};
+    g_autoptr(VrEndpoint) endpoint =
+        hello ? vr_endpoint_new(vr_json_str(hello, "url") ?: "http://localhost", &trust, error) : NULL;
+    return endpoint ? json_incref(hello) : NULL;
+}
+
+static bool subscribe(VrFeedSource *feed, VrCall *call, GError **error)
+{
+    json_auto_t *hello = read_hello(call, error);
+    if (hello)
+        vr_feed_source_subscribe(feed, call, hello);
+    return hello != NULL;
+}
+
+bool vr_handle_door_feed(VrCall *call, GError **error)
+{
+    return subscribe(call->op->door_feed, call, error);
+}
+
+bool vr_handle_probe_feed(VrCall *call, GError **error)
+{
+    return subscribe(call->op->probe_feed, call, error);
+}
+
+bool vr_handle_webhook_feed(VrCall *call, GError **error)
+{
+    return subscribe(call->op->webhook_feed, call, error);
+}
+
+static VrCellState *calling_cell(const VrCall *call)
+{
+    return vr_cell_state(call->op, vr_json_text(call->token, "cell"));
+}
+
+bool vr_handle_cell_feed(VrCall *call, GError **error)
+{
+    VrCellState *cell = calling_cell(call);
+    json_auto_t *hello = read_hello(call, error);
+    if (!hello)
+        return false;
+    if (!vr_str_equal(vr_json_str(hello, "cell"), cell->name))
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "this token is for the cell %s; pass --cell %s", cell->name,
+                       cell->name);
+    if (!*vr_json_text(hello, "instance"))
+        return vr_fail(error, VR_ERROR_USAGE, "a cell must name its instance");
+    return vr_cell_connect(cell, call, hello, error);
+}
+
+bool vr_handle_probe_report(VrCall *call, GError **error)
+{
+    json_auto_t *report = vr_call_json(call, error);
+    if (!report)
+        return false;
+    vr_fleet_take_probe_report(call->op, vr_json_text(report, "cell"), json_object_get(report, "nodes"),
+                               vr_json_str(report, "error"));
+    vr_registry_commit(call->op);
+    return vr_call_acknowledge(call);
+}
+
+bool vr_handle_cell_nodes(VrCall *call, GError **error)
+{
+    VrCellState *cell = calling_cell(call);
+    json_auto_t *report = vr_call_json(call, error);
+    if (!report)
+        return false;
+    if (!vr_cell_is_connected(cell) || !vr_cell_is_served_by(cell, vr_json_str(report, "instance")))
+        return vr_fail(error, VR_ERROR_CONFLICT, "this process does not serve the cell %s now", cell->name);
+    vr_cell_heard(cell);
+    vr_fleet_take_cell_report(call->op, cell->name, json_object_get(report, "nodes"));
+    vr_clouds_take_cell_report(call->op, cell->name, json_object_get(report, "clouds"));
+    vr_gitlab_take_cell_report(call->op, cell->name, json_object_get(report, "managers"));
+    vr_registry_commit(call->op);
+    vr_runs_schedule_changed(call->op);
+    return vr_call_acknowledge(call);
+}

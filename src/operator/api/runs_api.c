@@ -1,0 +1,362 @@
+#include "operator/pipelines/step_requests.h"
+#include "operator/core/audit.h"
+#include "operator/jenkins/controllers.h"
+#include "operator/runs/credentials.h"
+#include "events.h"
+#include "handlers.h"
+#include "operator/jobs/jobs.h"
+#include "operator/pipelines/pipelines.h"
+#include "operator/core/queries.h"
+#include "operator/core/registry.h"
+#include "operator/runs/retention.h"
+#include "operator/runs/run_calls.h"
+#include "operator/runs/uploads.h"
+#include "varroa/base/text.h"
+#include "varroa/model/run.h"
+#include "varroa/store/ledger.h"
+
+#define MAX_WAIT_MS (10 * VR_MINUTE)
+
+static const char *own_team_uid(const VrCall *call)
+{
+    return call->team ? vr_object_uid(vr_registry_get(call->op, &vr_kind_team, NULL, call->team)) : NULL;
+}
+
+/* The run that the path names, as the API shows it. Sets @active if it is still in memory. Runs go by
+ * their team's uid, so a team made again under an old name sees none of the old one's. */
+static json_t *find_run(const VrCall *call, VrRun **active, GError **error)
+{
+    const char *id = call->params->pdata[0];
+    g_autoptr(GError) fault = NULL;
+    VrRun *run = g_hash_table_lookup(call->op->runs, id);
+    json_auto_t *row = run ? NULL : vr_ledger_find_run(call->op->store, id, &fault);
+    const char *team_uid = run ? run->team_uid : vr_json_str(row, "teamUid");
+    if (team_uid && (!call->team || vr_str_equal(team_uid, own_team_uid(call)))) {
+        if (!vr_check_run_is_ours(call, run ? run->document : json_object_get(row, "run"), error))
+            return NULL;
+        *active = run;
+        return run ? vr_run_view(run) : json_incref(json_object_get(row, "run"));
+    }
+    if (fault && fault->code != VR_ERROR_NOT_FOUND)
+        g_propagate_error(error, g_steal_pointer(&fault));
+    else
+        vr_fail(error, VR_ERROR_NOT_FOUND, "run \"%.40s\" not found; \"varroactl builds\" lists the ids", id);
+    return NULL;
+}
+
+bool vr_call_reply_with_run(VrCall *call, unsigned status, const VrRun *run, json_t *stored)
+{
+    json_auto_t *view = run ? vr_run_view(run) : json_incref(stored);
+    g_autofree char *location = g_strconcat("/api/v1/runs/", vr_json_str(view, "id"), NULL);
+    vr_request_add_header(call->request, "Location", location);
+    vr_call_reply(call, status, view);
+    return true;
+}
+
+static bool submit(VrCall *call, const json_t *team, json_t *request, const char *retry_of, GError **error)
+{
+    if (!vr_json_at(team, "spec.pipelines"))
+        return vr_fail_field(error, "tenant",
+                             "the Team \"%s\" has no spec.pipelines, so it cannot run builds; add it",
+                             vr_object_name(team));
+    if (vr_json_at(request, "pipeline"))
+        return vr_call_start_pipeline(call, team, request, error);
+    json_auto_t *credentials = vr_credentials_find(call->op, team, request, error);
+    bool sound = credentials && vr_upload_use(call->op, team, vr_json_str(request, "upload"), error);
+    const VrRun *run =
+        sound ? vr_run_submit(call->op, team, request, vr_call_caller(call), retry_of, error) : NULL;
+    return run && vr_call_reply_with_run(call, 201, run, NULL);
+}
+
+/* A tree gets a new id each time that it is sent. Its digest is only the submitter's word, which is enough: a
+ * false one gains nothing but a run of the same team. */
+static bool is_same_request(json_t *request, json_t *earlier)
+{
+    json_auto_t *repeat = json_copy(request);
+    if (vr_json_at(request, "uploadDigest") && vr_json_at(request, "upload") && vr_json_at(earlier, "upload"))
+        json_object_set(repeat, "upload", json_object_get(earlier, "upload"));
+    return json_equal(repeat, vr_json_at(earlier, "order.asked") ?: earlier);
+}
+
+static bool submit_once(VrCall *call, const json_t *team, json_t *request, const char *key, GError **error)
+{
+    g_autoptr(GError) fault = NULL;
+    const VrRun *run = vr_run_with_key(call->op, vr_object_uid(team), key);
+    json_auto_t *row =
+        run ? NULL : vr_ledger_find_keyed_run(call->op->store, vr_object_uid(team), key, &fault);
+    if (fault)
+        return fault->code == VR_ERROR_NOT_FOUND ? submit(call, team, request, NULL, error)
+                                                 : vr_fail(error, VR_ERROR_FAILED, "%s", fault->message);
+    if (is_same_request(request, run ? run->request : json_object_get(row, "input")))
+        return vr_call_reply_with_run(call, 200, run, json_object_get(row, "run"));
+    return vr_fail(error, VR_ERROR_CONFLICT,
+                   "that idempotency key already made the run %s, from a different request; use a new key",
+                   run ? run->id : vr_json_text(row, "run.id"));
+}
+
+bool vr_handle_run_submit(VrCall *call, GError **error)
+{
+    json_auto_t *body = vr_call_json(call, error);
+    if (body && !vr_json_str(body, "idempotencyKey") && vr_request_header(call->request, "idempotency-key"))
+        vr_json_put_str(body, "idempotencyKey", vr_request_header(call->request, "idempotency-key"));
+    json_auto_t *request = body ? vr_run_request_check(body, error) : NULL;
+    const json_t *team = request ? vr_call_team(call, vr_json_str(request, "tenant"), error) : NULL;
+    if (!team)
+        return false;
+    json_object_del(request, "tenant");
+    const char *key = vr_json_str(request, "idempotencyKey");
+    return key ? submit_once(call, team, request, key, error) : submit(call, team, request, NULL, error);
+}
+
+/* The branches may have moved on since the run that is repeated. */
+static void pin_commits(json_t *request, const json_t *view)
+{
+    json_t *repositories = json_deep_copy(json_object_get(request, "repositories")), *repository;
+    size_t index;
+    json_array_foreach (repositories, index, repository)
+        vr_json_put_str(repository, "commit",
+                        vr_json_str(json_array_get(json_object_get(view, "repositories"), index), "commit"));
+    vr_json_put(request, "repositories", repositories);
+}
+
+bool vr_handle_run_retry(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (!view)
+        return false;
+    const char *id = vr_json_text(view, "id");
+    if (run && run->tenant)
+        return vr_fail(error, VR_ERROR_CONFLICT, "run %s has not finished; wait for it, or cancel it first",
+                       id);
+    json_auto_t *row = run ? json_pack("{ss sO}", "teamUid", run->team_uid, "input", run->request)
+                           : vr_ledger_find_whole_run(call->op->store, id, error);
+    if (!row)
+        return false;
+    const json_t *team = vr_registry_get(call->op, &vr_kind_team, NULL, vr_json_text(view, "tenant"));
+    if (!vr_str_equal(vr_object_uid(team), vr_json_str(row, "teamUid")))
+        return vr_fail(error, VR_ERROR_CONFLICT, "the team of run %s has been deleted", id);
+
+    if (vr_json_at(row, "input.order"))
+        return vr_call_retry_pipeline(call, view, vr_json_at(row, "input.order"), error);
+    json_auto_t *request = json_copy(json_object_get(row, "input"));
+    json_object_del(request, "idempotencyKey");
+    pin_commits(request, view);
+    return submit(call, team, request, id, error);
+}
+
+bool vr_handle_run_get(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    int64_t wait_ms = 0;
+    const char *wait = vr_request_query(call->request, "wait");
+    if (wait && !vr_duration_parse(wait, &wait_ms, NULL))
+        return vr_fail(error, VR_ERROR_USAGE, "the parameter wait must be a duration, such as 30s");
+    json_auto_t *view = find_run(call, &run, error);
+    if (run && run->tenant && wait_ms > 0)
+        vr_run_add_waiter(run, call, MIN(wait_ms, MAX_WAIT_MS));
+    else if (view)
+        vr_call_reply(call, 200, view);
+    return view != NULL;
+}
+
+static VrWaitReason explain_end(const json_t *view)
+{
+    const char *reason = vr_json_text(view, "reason");
+    return (VrWaitReason){"Finished", g_strdup_printf("it finished with %s%s%s", vr_json_text(view, "result"),
+                                                      *reason ? ": " : "", reason)};
+}
+
+bool vr_handle_run_why(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (!view)
+        return false;
+    g_auto(VrWaitReason) reason = run && run->tenant ? vr_run_explain(run, true) : explain_end(view);
+    json_auto_t *reply = json_pack("{ss ss ss}", "id", vr_json_text(view, "id"), "state",
+                                   vr_json_text(view, "state"), "code", reason.code);
+    vr_json_put_str(reply, "message", reason.message);
+    vr_json_put_str(reply, "phase", reason.phase);
+    vr_json_put_str(reply, "nextStep", reason.next_step);
+    vr_call_reply(call, 200, reply);
+    return true;
+}
+
+bool vr_handle_run_cancel(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (!view)
+        return false;
+    if (run && run->tenant)
+        vr_run_cancel(run, vr_call_caller(call));
+    vr_call_reply(call, 200, run ? run->document : view);
+    return true;
+}
+
+static void note_change(VrOperator *op, const json_t *view)
+{
+    const VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_json_text(view, "tenant"));
+    if (!tenant)
+        return;
+    vr_events_touch_stored_run(op, tenant->uid, view);
+    vr_retention_reconsider(op, tenant->uid);
+}
+
+/* It is read again, since a removal may have been queued ahead of the change. */
+static void reply_with_stored_run(void *call, const GError *stall)
+{
+    VrRun *run = NULL;
+    g_autoptr(GError) error = NULL;
+    json_auto_t *view = find_run(call, &run, &error);
+    if (view)
+        vr_call_reply(call, 200, view);
+    else
+        vr_call_fail(call, error, NULL);
+}
+
+static bool keep(VrCall *call, bool kept, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (!view)
+        return false;
+    if (run)
+        vr_run_keep(run, kept);
+    else
+        vr_ledger_keep_run(call->op->store, vr_json_text(view, "id"), kept);
+    note_change(call->op, view);
+    vr_store_after_commit(call->op->store, false, reply_with_stored_run, call);
+    return true;
+}
+
+bool vr_handle_run_keep(VrCall *call, GError **error)
+{
+    return keep(call, true, error);
+}
+
+bool vr_handle_run_unkeep(VrCall *call, GError **error)
+{
+    return keep(call, false, error);
+}
+
+bool vr_handle_run_delete(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (!view || !vr_run_check_deletable(view, error))
+        return false;
+    const char *id = vr_json_text(view, "id");
+    vr_ledger_remove_run(call->op->store, id);
+    vr_audit(call, "delete", "Run", id, vr_json_str(view, "tenant"));
+    note_change(call->op, view);
+    vr_call_reply(call, 200, view);
+    return true;
+}
+
+bool vr_handle_run_input(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    json_auto_t *body = view ? vr_call_json(call, error) : NULL;
+    if (body && (!run || !run->asks))
+        return vr_fail(error, VR_ERROR_CONFLICT, "run %s is not waiting for input", vr_json_text(view, "id"));
+    return body && vr_input_answer(run, call, body, error) && vr_call_reply_with_run(call, 200, run, NULL);
+}
+
+bool vr_handle_run_approve(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (view && (!run || !run->job || !vr_json_bool(view, "awaitsApproval")))
+        return vr_fail(error, VR_ERROR_CONFLICT, "run %s is not waiting for approval",
+                       vr_json_text(view, "id"));
+    if (!view)
+        return false;
+    vr_run_approve(run, vr_call_caller(call));
+    vr_runs_schedule_changed(call->op);
+    return vr_call_reply_with_run(call, 200, run, NULL);
+}
+
+bool vr_run_check_has_log(const json_t *view, GError **error)
+{
+    return !vr_json_bool(view, "logRemoved") || vr_fail(error, VR_ERROR_NOT_FOUND,
+                                                        "the log and report of run %s were removed to make "
+                                                        "room; \"varroactl keep\" protects a run from that",
+                                                        vr_json_text(view, "id"));
+}
+
+bool vr_handle_run_log(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    int64_t offset = 0;
+    json_auto_t *view =
+        vr_call_query_int(call, "offset", 0, INT64_MAX, &offset, error) ? find_run(call, &run, error) : NULL;
+    if (!view || !vr_run_check_has_log(view, error))
+        return false;
+    /* A run that has just finished is followed too: its last bytes may not be on disk yet. */
+    bool follows = run && (!run->tenant || vr_request_query_flag(call->request, "follow"));
+    vr_call_send_file(call, VR_FILE_LOG, vr_json_text(view, "id"), offset,
+                      run ? run->log_durable : vr_json_int(view, "logBytes"), follows ? run : NULL);
+    return true;
+}
+
+bool vr_handle_run_console_text(VrCall *call, GError **error)
+{
+    call->shown_as = "text/plain; charset=utf-8";
+    return vr_handle_run_log(call, error);
+}
+
+bool vr_handle_run_report(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (!view || !vr_run_check_has_log(view, error))
+        return false;
+    vr_call_send_report(call, vr_json_text(view, "id"));
+    return true;
+}
+
+static json_t *list_artifacts(VrStore *store, void *id, GError **error)
+{
+    json_t *files = vr_ledger_artifacts(store, id, NULL, error);
+    if (!files)
+        return NULL;
+    for (size_t i = 0; i < json_array_size(files); i++)
+        json_object_del(json_array_get(files, i), "offset");
+    return json_pack("{so}", "items", files);
+}
+
+bool vr_handle_run_artifacts(VrCall *call, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_run(call, &run, error);
+    if (!view)
+        return false;
+    const char *id = vr_json_text(view, "id");
+    g_autofree char *removed =
+        vr_json_bool(view, "artifactsRemoved")
+            ? g_strdup_printf(
+                  "the artifacts of run %s were removed, by its job's buildDiscarder or to make room", id)
+            : NULL;
+    if (call->params->len == 1 && !removed)
+        return vr_call_query(call, list_artifacts, NULL, g_strdup(id));
+    if (call->params->len == 1) {
+        json_auto_t *none = json_pack("{s[] ss}", "items", "removed", removed);
+        vr_call_reply(call, 200, none);
+        return true;
+    }
+    if (removed)
+        return vr_fail(error, VR_ERROR_NOT_FOUND, "%s", removed);
+    json_auto_t *files = vr_ledger_artifacts(call->op->store, id, call->params->pdata[1], error);
+    const json_t *file = json_array_get(files, 0);
+    if (!files)
+        return false;
+    if (!file)
+        return vr_fail(error, VR_ERROR_NOT_FOUND,
+                       "run %s has no such artifact; \"varroactl artifacts %s --list\" lists them", id, id);
+    vr_call_send_file(call, VR_FILE_BUNDLE, id, vr_json_int(file, "offset"),
+                      vr_json_int(file, "offset") + vr_json_int(file, "size"), NULL);
+    return true;
+}

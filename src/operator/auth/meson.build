@@ -1,0 +1,6 @@
+sources += files(
+  'given_tokens.c',
+  'sessions.c',
+  'suspension.c',
+  'tokens.c',
+)

@@ -1,0 +1,205 @@
+#include "suspension.h"
+
+#include "operator/core/audit.h"
+#include "operator/fleet/clouds.h"
+#include "operator/gitlab/gitlab.h"
+#include "operator/jobs/jobs.h"
+#include "tokens.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/log.h"
+#include "varroa/base/text.h"
+#include "varroa/model/gitlab.h"
+#include "varroa/store/upkeep.h"
+
+/* op->suspension is the one record: {"id", "restoredAt", "keys": {KEY: true}}. */
+#define RECORD_KIND "Suspension"
+#define LEAST_JUMP 1000
+
+static const VrKind *const kinds[] = {&vr_kind_runner,        &vr_kind_cloud,
+                                      &vr_kind_gitlab_runner, &vr_kind_gitlab_multi_runner,
+                                      &vr_kind_pipeline,      NULL};
+
+bool vr_is_suspended(const VrOperator *op, const char *key)
+{
+    return key && json_object_get(json_object_get(op->suspension, "keys"), key);
+}
+
+static char *offset_counter(const char *team_uid)
+{
+    return g_strconcat("number-offset/", team_uid, NULL);
+}
+
+int64_t vr_next_build_number(VrOperator *op, const char *team_uid, const char *job_key)
+{
+    g_autofree char *counter = g_strjoin("/", "runs", team_uid, job_key, NULL);
+    g_autofree char *offset = offset_counter(team_uid);
+    int64_t count = vr_store_counter(op->store, counter) + 1;
+    vr_store_set_counter(op->store, counter, count);
+    return count + vr_store_counter(op->store, offset);
+}
+
+/* For a whole team, since the backup knows nothing of the branches that were first built after it. */
+static void jump_numbers(VrOperator *op)
+{
+    int64_t copied_at = vr_store_counter(op->store, VR_COPIED_AT_COUNTER);
+    int64_t jump = LEAST_JUMP + (copied_at ? MAX(vr_wall_ms() - copied_at, 0) / VR_MINUTE : 0);
+    g_autoptr(GPtrArray) teams = vr_registry_list(op, &vr_kind_team);
+    for (guint i = 0; i < teams->len; i++) {
+        g_autofree char *offset = offset_counter(vr_object_uid(teams->pdata[i]));
+        vr_store_set_counter(op->store, offset, vr_store_counter(op->store, offset) + jump);
+    }
+}
+
+/* The tokens of --token-dir are today's, whatever the database held. */
+static json_t *all_keys(const VrOperator *op)
+{
+    json_t *keys = json_object(), *record;
+    const char *hash;
+    json_object_foreach (op->tokens, hash, record) {
+        if (!vr_token_is_given(record))
+            json_object_set_new(keys, hash, json_true());
+    }
+    json_object_foreach (op->sessions, hash, record)
+        json_object_set_new(keys, hash, json_true());
+    for (const VrKind *const *kind = kinds; *kind; kind++) {
+        g_autoptr(GPtrArray) objects = vr_registry_list(op, *kind);
+        for (guint i = 0; i < objects->len; i++)
+            json_object_set_new(keys, vr_object_uid(objects->pdata[i]), json_true());
+    }
+    return keys;
+}
+
+static bool suspend(VrOperator *op, const char *directory, GError **error)
+{
+    g_autofree char *id = vr_random_word(12), *now = vr_time_format(vr_wall_ms());
+    op->suspension = json_pack("{ss ss so}", "id", id, "restoredAt", now, "keys", all_keys(op));
+    vr_store_put(op->store, RECORD_KIND, "", op->suspension, false);
+    jump_numbers(op);
+    return vr_tokens_replace_admin(op, directory, error);
+}
+
+static bool load(VrOperator *op, GError **error)
+{
+    json_auto_t *stored = vr_store_load(op->store, RECORD_KIND, error);
+    op->suspension = json_incref(json_array_get(stored, 0));
+    return stored != NULL;
+}
+
+bool vr_suspension_open(VrOperator *op, const char *directory, GError **error)
+{
+    if (!(vr_store_counter(op->store, VR_RESTORED_COUNTER) ? suspend(op, directory, error) : load(op, error)))
+        return false;
+    if (op->suspension)
+        vr_log("operator",
+               "tokens, sessions, runners and triggers are " VR_SUSPENDED
+               ". Use the new token in %s/admin.token",
+               directory);
+    return true;
+}
+
+/* --- Listing and confirming. */
+
+static void add_item(json_t *items, const char *kind, const char *name, const char *tenant,
+                     const char *detail)
+{
+    json_array_append_new(
+        items, json_pack("{ss ss ss* ss*}", "kind", kind, "name", name, "tenant", tenant, "detail", detail));
+}
+
+static void list_tokens(const VrOperator *op, json_t *items)
+{
+    const char *hash;
+    json_t *record;
+    json_object_foreach (op->tokens, hash, record) {
+        const char *owner = vr_json_str(record, "name") ?: vr_json_str(record, "cell");
+        g_autofree char *detail =
+            g_strconcat(vr_json_text(record, "role"), owner ? " for " : NULL, owner, NULL);
+        if (vr_is_suspended(op, hash))
+            add_item(items, "Token", vr_json_text(record, "id"), vr_json_str(record, "tenant"), detail);
+    }
+}
+
+/* A session has no name but its token's, and ends when that is revoked. */
+static void list_sessions(const VrOperator *op, json_t *items)
+{
+    const char *hash;
+    json_t *session;
+    json_object_foreach (op->sessions, hash, session) {
+        const json_t *token = json_object_get(op->tokens, vr_json_text(session, "token"));
+        g_autofree char *expiry = vr_time_format(vr_json_int(session, "expiresMs"));
+        g_autofree char *detail = g_strconcat("of that token, until ", expiry, NULL);
+        if (token && vr_is_suspended(op, hash))
+            add_item(items, "Session", vr_json_text(token, "id"), vr_json_str(token, "tenant"), detail);
+    }
+}
+
+static void list_objects(const VrOperator *op, const VrKind *kind, json_t *items)
+{
+    g_autoptr(GPtrArray) objects = vr_registry_list(op, kind);
+    for (guint i = 0; i < objects->len; i++) {
+        const json_t *object = objects->pdata[i];
+        const json_t *team = kind->namespaced ? vr_registry_team_of(op, vr_object_namespace(object)) : NULL;
+        g_autofree char *next =
+            kind == &vr_kind_pipeline && vr_json_at(object, "status.nextCronAt")
+                ? g_strconcat("next on its schedule at ", vr_json_str(object, "status.nextCronAt"), NULL)
+                : NULL;
+        if (vr_is_suspended(op, vr_object_uid(object)))
+            add_item(items, vr_kind_title(kind), vr_object_name(object),
+                     team ? vr_object_name(team) : vr_json_str(object, "spec.team"),
+                     next ?: vr_json_str(object, "spec.source.url") ?: vr_json_str(object, "spec.host")
+                          ?: vr_json_str(object, "spec.launcher"));
+    }
+}
+
+static json_t *describe(const VrOperator *op)
+{
+    json_t *items = json_array();
+    list_tokens(op, items);
+    list_sessions(op, items);
+    for (const VrKind *const *kind = kinds; *kind; kind++)
+        list_objects(op, *kind, items);
+    return json_pack("{ss* ss* so}", "id", vr_json_str(op->suspension, "id"), "restoredAt",
+                     vr_json_str(op->suspension, "restoredAt"), "items", items);
+}
+
+bool vr_handle_restore_get(VrCall *call, GError **error)
+{
+    json_auto_t *reply = describe(call->op);
+    vr_call_reply(call, 200, reply);
+    return true;
+}
+
+static void resume(VrOperator *op)
+{
+    g_clear_pointer(&op->suspension, json_decref);
+    vr_store_put(op->store, RECORD_KIND, "", NULL, false);
+    g_autoptr(GPtrArray) runners = vr_registry_list(op, &vr_kind_runner);
+    for (guint i = 0; i < runners->len; i++)
+        vr_fleet_sync_runner(op, vr_object_name(runners->pdata[i]));
+    vr_clouds_sync(op);
+    vr_gitlab_sync_all(op);
+    VrTenant *tenant;
+    vr_table_foreach (op->tenants, tenant)
+        vr_definitions_sync(op, tenant);
+    vr_registry_commit(op);
+    vr_runs_schedule_changed(op);
+}
+
+/* Only the list tells the id, so nobody confirms without having been sent it. */
+bool vr_handle_restore_confirm(VrCall *call, GError **error)
+{
+    VrOperator *op = call->op;
+    json_auto_t *body = vr_call_json(call, error);
+    if (!body)
+        return false;
+    if (!op->suspension)
+        return vr_fail(error, VR_ERROR_CONFLICT, "no restore is waiting to be confirmed");
+    if (!vr_str_equal(vr_json_str(body, "id"), vr_json_str(op->suspension, "id")))
+        return vr_fail_field(error, "id",
+                             "must be the one that comes with the list, from GET /api/v1/restore");
+    json_auto_t *reply = describe(op);
+    vr_audit(call, "confirm", "Restore", vr_json_text(reply, "restoredAt"), NULL);
+    resume(op);
+    vr_call_reply(call, 200, reply);
+    return true;
+}

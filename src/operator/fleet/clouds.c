@@ -1,0 +1,344 @@
+#include "clouds.h"
+
+#include "cells.h"
+#include "operator/core/registry.h"
+#include "operator/runs/runs.h"
+#include "operator/auth/suspension.h"
+#include "varroa/base/text.h"
+#include "varroa/kube/access.h"
+#include "varroa/model/names.h"
+#include "varroa/model/runner.h"
+#include "varroa/model/secret.h"
+
+void vr_cloud_free(void *data)
+{
+    VrFleetCloud *cloud = data;
+    g_ptr_array_unref(cloud->seats);
+    json_decref(cloud->reports);
+    vr_owner_clear(&cloud->owner);
+    json_decref(cloud->pool.spec);
+    g_free(cloud->revision);
+    g_free(cloud->location);
+    g_free(cloud);
+}
+
+static const json_t *runner_of(const VrOperator *op, const json_t *object)
+{
+    return vr_registry_get(op, &vr_kind_runner, NULL, vr_json_text(object, "spec.docker.runner"));
+}
+
+/* Adds to @entry how a cell reaches the engine; or returns the Ready reason, and sets @message. */
+static const char *describe_connection(const VrOperator *op, const json_t *object, json_t *entry,
+                                       char **message)
+{
+    const char *runner_name = vr_json_str(object, "spec.docker.runner");
+    const char *secret_name = vr_json_str(object, "spec.docker.tlsSecretRef")
+                                  ?: vr_json_str(object, "spec.kubernetes.kubeconfigSecretRef");
+    const json_t *runner = runner_of(op, object);
+    const json_t *secret = vr_registry_get(op, &vr_kind_secret, VR_SYSTEM_NAMESPACE, secret_name ?: "");
+    if (runner_name &&
+        !vr_json_contains(vr_json_at(object, "spec.teams"), vr_json_text(runner, "spec.team"))) {
+        *message = g_strdup_printf("the team in spec.teams has no runner \"%s\"; register it", runner_name);
+        return "RunnerNotFound";
+    }
+    if (secret_name && !secret) {
+        *message =
+            g_strdup_printf("there is no Secret \"%s\" in " VR_SYSTEM_NAMESPACE "; create it", secret_name);
+        return "CredentialMissing";
+    }
+    g_autoptr(GError) error = NULL;
+    g_autofree char *node = runner ? vr_runner_node_name(runner) : NULL;
+    vr_json_put_str(entry, "node", node);
+    if (secret && vr_json_at(object, "spec.kubernetes"))
+        vr_json_put(entry, "kubeconfig", vr_secret_kubeconfig(secret, &error));
+    else if (secret)
+        vr_json_put(entry, "tls", vr_secret_tls_client(secret, &error));
+    *message = error ? g_strdup_printf("the Secret \"%s\" %s", secret_name, error->message) : NULL;
+    return error ? "CredentialMalformed" : NULL;
+}
+
+static void remove_seat(VrOperator *op, VrFleetCloud *cloud, guint index, const char *why)
+{
+    VrFleetNode *seat = cloud->seats->pdata[index];
+    vr_runs_interrupt_on_node(op, seat, why);
+    if (seat->tenant)
+        g_ptr_array_remove(seat->tenant->nodes, seat);
+    g_ptr_array_remove_index(cloud->seats, index);
+}
+
+static void add_seat(VrFleetCloud *cloud, VrTenant *tenant)
+{
+    for (guint i = 0; i < tenant->nodes->len; i++) {
+        if (((VrFleetNode *)tenant->nodes->pdata[i])->cloud == cloud)
+            return;
+    }
+    VrFleetNode *seat = g_new(VrFleetNode, 1);
+    *seat = (VrFleetNode){.view = {.name = g_strdup(cloud->owner.name), .pool = &cloud->pool},
+                          .owner = &cloud->owner,
+                          .cloud = cloud,
+                          .tenant = tenant};
+    g_ptr_array_add(cloud->seats, seat);
+    g_ptr_array_add(tenant->nodes, seat);
+}
+
+static void seat_teams(VrOperator *op, VrFleetCloud *cloud, const json_t *teams)
+{
+    for (guint i = cloud->seats->len; i-- > 0;) {
+        const VrFleetNode *seat = cloud->seats->pdata[i];
+        if (!seat->tenant || !vr_json_contains(teams, seat->tenant->name))
+            remove_seat(op, cloud, i,
+                        teams ? "its team was taken off the cloud"
+                              : "its cloud was deleted, or has no teams");
+    }
+    for (size_t i = 0; i < json_array_size(teams); i++) {
+        VrTenant *tenant = g_hash_table_lookup(op->tenants, json_string_value(json_array_get(teams, i)));
+        if (tenant)
+            add_seat(cloud, tenant);
+    }
+}
+
+/* @obstacle says why no cell may have the cloud, or is NULL. */
+static void place_seat(VrOperator *op, VrFleetNode *seat, const json_t *object, const char *obstacle)
+{
+    const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, seat->tenant->name);
+    if (vr_json_at(team, "status.placement.jenkinsUrl"))
+        obstacle = "the team is on a Jenkins cell, whose clouds are in its bundle";
+    const char *cell = obstacle ? NULL : vr_json_str(team, "status.placement.cell");
+    int64_t generation = vr_json_int(team, "status.placement.generation");
+    if (!vr_str_equal(cell, seat->cell) || generation != seat->generation)
+        vr_runs_interrupt_on_node(op, seat, obstacle ?: "its team moved to another cell");
+    vr_str_set(&seat->cell, cell);
+    seat->generation = generation;
+    seat->tenant->changed = true;
+
+    vr_fleet_node_describe(seat, seat->tenant->name, object);
+    g_free(seat->view.labels[1]);
+    seat->view.labels[1] = vr_render_name(seat->tenant->name, "cloud"); /* in place of "<team>-runner" */
+    if (seat->view.pause_cause && json_array_size(vr_json_at(object, "spec.teams")) > 1)
+        vr_str_set(&seat->view.pause_cause, VR_SHARED_PAUSE_REASON);
+    if (!seat->view.paused && vr_json_bool(runner_of(op, object), "spec.paused")) {
+        seat->view.paused = true;
+        seat->view.pause_cause =
+            g_strdup_printf("its runner %s is paused", vr_json_text(object, "spec.docker.runner"));
+    }
+    const json_t *report = cell ? json_object_get(seat->cloud->reports, cell) : NULL;
+    seat->view.online = vr_json_bool(report, "online");
+    vr_str_set(&seat->view.offline_cause, obstacle
+                                              ?: cell ? vr_json_str(report, "message")
+                                                      : "the team is not placed on a cell");
+}
+
+const char *vr_seat_namespace(const VrOperator *op, const VrFleetNode *seat)
+{
+    return vr_json_str(seat->cloud->pool.spec, "kubernetes.namespace")
+               ?: vr_json_text(vr_registry_get(op, &vr_kind_team, NULL, seat->tenant->name),
+                               "spec.pipelines.agentNamespace");
+}
+
+/* Each cell hears only of its own teams. */
+static void publish(VrOperator *op, VrFleetCloud *cloud, const json_t *entry)
+{
+    json_auto_t *by_cell = json_object();
+    for (guint i = 0; i < cloud->seats->len; i++) {
+        const VrFleetNode *seat = cloud->seats->pdata[i];
+        if (!seat->cell)
+            continue;
+        if (!json_object_get(by_cell, seat->cell))
+            json_object_set_new(by_cell, seat->cell,
+                                json_pack("{s{} s{} s{}}", "teams", "namespaces", "placements"));
+        const json_t *own = json_object_get(by_cell, seat->cell);
+        json_object_set_new(json_object_get(own, "teams"), seat->tenant->uid,
+                            vr_json_from_strv((const char *const *)seat->view.labels));
+        json_object_set_new(json_object_get(own, "placements"), seat->tenant->uid,
+                            json_integer(seat->generation));
+        if (vr_json_at(cloud->pool.spec, "kubernetes"))
+            json_object_set_new(json_object_get(own, "namespaces"), vr_seat_namespace(op, seat), json_true());
+    }
+    const char *cell;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe (cloud->reports, next, cell, value) {
+        if (json_object_get(by_cell, cell))
+            continue;
+        vr_feed_source_set(vr_cell_state(op, cell)->feed, "cloud/", cloud->owner.uid, NULL);
+        json_object_del(cloud->reports, cell);
+    }
+    json_object_foreach (by_cell, cell, value) {
+        json_t *own = json_copy((json_t *)entry);
+        json_object_update(own, value);
+        vr_feed_source_set(vr_cell_state(op, cell)->feed, "cloud/", cloud->owner.uid, own);
+        if (!json_object_get(cloud->reports, cell))
+            json_object_set_new(cloud->reports, cell, json_object());
+    }
+}
+
+static void write_status(VrOperator *op, const VrFleetCloud *cloud, const json_t *object,
+                         const char *obstacle, const char *message)
+{
+    json_t *status = vr_status_copy(object);
+    const char *cell;
+    json_t *report;
+    if (!obstacle && json_object_size(cloud->reports) == 0) {
+        obstacle = "NoTeams";
+        message = "no team in spec.teams exists and is placed on an embedded cell; add one";
+    }
+    json_object_foreach (cloud->reports, cell, report) {
+        vr_status_set_about(status, json_object_get(report, "about"));
+        if (!obstacle && !vr_json_bool(report, "online")) {
+            obstacle = "Offline";
+            message = vr_json_str(report, "message") ?: "the cell is dialling it";
+        }
+    }
+    vr_json_put(status, "connected", json_boolean(!obstacle));
+    vr_status_set_paused(status, object);
+    vr_status_set_ready(status, !obstacle, obstacle ?: "Connected",
+                        obstacle                            ? message
+                        : vr_json_at(object, "spec.docker") ? "the engine answers"
+                                                            : "the cluster answers");
+    vr_registry_stage_status(op, &vr_kind_cloud, object, status);
+}
+
+static char *locate(const json_t *entry, const json_t *object)
+{
+    const char *context = vr_json_str(object, "spec.kubernetes.context");
+    g_autofree char *server =
+        vr_kubeconfig_server(&(VrKubeconfig){.text = vr_json_str(entry, "kubeconfig"), .context = context});
+    g_autofree char *place = g_strjoin("\n", vr_json_text(object, "spec.docker.host"), vr_json_text(entry, "node"),
+                                       server ?: context ?: "", NULL);
+    return vr_sha256_hex(place);
+}
+
+static void revise(VrOperator *op, VrFleetCloud *cloud, json_t *entry, const json_t *object)
+{
+    char *connection = vr_json_dump(entry, JSON_COMPACT);
+    char *purpose = g_strconcat(
+        "revision ", connection, cloud->owner.uid,
+        vr_json_str(object, "spec.docker.host") ?: vr_json_str(object, "spec.kubernetes.context"), NULL);
+    g_autofree char *revision = vr_store_derive(op->store, purpose);
+    vr_secret_free(connection);
+    vr_secret_free(purpose);
+    const char *cell;
+    json_t *report;
+    json_object_foreach (vr_str_equal(revision, cloud->revision) ? NULL : cloud->reports, cell, report)
+        json_object_clear(report);
+    if (!vr_str_equal(revision, cloud->revision)) {
+        g_free(cloud->location);
+        cloud->location = locate(entry, object);
+    }
+    vr_str_set(&cloud->revision, revision);
+    vr_json_put_str(entry, "location", cloud->location);
+    vr_json_put_str(entry, "revision", revision);
+}
+
+static void sync_cloud(VrOperator *op, const json_t *object)
+{
+    VrFleetCloud *cloud = g_hash_table_lookup(op->clouds, vr_object_name(object));
+    if (!cloud) {
+        cloud = g_new(VrFleetCloud, 1);
+        *cloud = (VrFleetCloud){
+            .owner = {&vr_kind_cloud, g_strdup(vr_object_name(object)), g_strdup(vr_object_uid(object)), 0},
+            .seats = g_ptr_array_new_with_free_func(vr_fleet_node_free),
+            .reports = json_object()};
+        g_hash_table_insert(op->clouds, cloud->owner.name, cloud);
+    }
+    cloud->pool.capacity = (unsigned)vr_json_int(object, "spec.maxConcurrent");
+    json_decref(cloud->pool.spec);
+    cloud->pool.spec = json_incref(json_object_get(object, "spec"));
+    cloud->pool.has_default_image = vr_json_at(object, "spec.defaultImage") != NULL;
+
+    json_auto_t *entry = json_pack("{ss}", "name", cloud->owner.name);
+    g_autofree char *message = NULL;
+    const char *obstacle = describe_connection(op, object, entry, &message);
+    if (vr_is_suspended(op, cloud->owner.uid)) {
+        obstacle = VR_SUSPENDED_REASON;
+        vr_str_set(&message, "it is " VR_SUSPENDED);
+    }
+    revise(op, cloud, entry, object);
+    json_object_set(entry, "docker", vr_json_at(object, "spec.docker"));
+    json_object_set(entry, "kubernetes", vr_json_at(object, "spec.kubernetes"));
+    seat_teams(op, cloud, vr_json_at(object, "spec.teams"));
+    for (guint i = 0; i < cloud->seats->len; i++)
+        place_seat(op, cloud->seats->pdata[i], object, message);
+    publish(op, cloud, entry);
+    write_status(op, cloud, object, obstacle, message);
+}
+
+static gboolean remove_if_deleted(void *name, void *data, void *op)
+{
+    VrFleetCloud *cloud = data;
+    if (vr_str_equal(vr_object_uid(vr_registry_get(op, &vr_kind_cloud, NULL, name)), cloud->owner.uid))
+        return FALSE;
+    seat_teams(op, cloud, NULL);
+    publish(op, cloud, NULL);
+    return TRUE;
+}
+
+void vr_clouds_sync(VrOperator *op)
+{
+    g_hash_table_foreach_remove(op->clouds, remove_if_deleted, op);
+    g_autoptr(GPtrArray) objects = vr_registry_list(op, &vr_kind_cloud);
+    for (guint i = 0; i < objects->len; i++)
+        sync_cloud(op, objects->pdata[i]);
+}
+
+bool vr_clouds_depend_on(const VrOperator *op, const VrKind *kind, const json_t *object)
+{
+    if (kind != &vr_kind_runner)
+        return kind == &vr_kind_cloud || kind == &vr_kind_team ||
+               vr_str_equal(vr_object_namespace(object), VR_SYSTEM_NAMESPACE);
+    const VrFleetCloud *cloud;
+    vr_table_foreach (op->clouds, cloud) {
+        if (vr_str_equal(vr_json_str(vr_registry_get(op, &vr_kind_cloud, NULL, cloud->owner.name),
+                                     "spec.docker.runner"),
+                         vr_object_name(object)))
+            return true;
+    }
+    return false;
+}
+
+void vr_clouds_drop_team(VrOperator *op, const char *team)
+{
+    g_autoptr(GPtrArray) objects = vr_registry_list(op, &vr_kind_cloud);
+    for (guint i = 0; i < objects->len; i++) {
+        if (!vr_json_contains(vr_json_at(objects->pdata[i], "spec.teams"), team))
+            continue;
+        json_t *changed = json_deep_copy(objects->pdata[i]), *teams = vr_json_at(changed, "spec.teams");
+        for (size_t index = json_array_size(teams); index-- > 0;) {
+            if (vr_str_equal(json_string_value(json_array_get(teams, index)), team))
+                json_array_remove(teams, index);
+        }
+        if (json_array_size(teams) == 0)
+            vr_json_put(changed, "spec.teams", NULL);
+        vr_json_put(changed, "metadata.generation",
+                    json_integer(vr_json_int(changed, "metadata.generation") + 1));
+        vr_registry_stage(op, &vr_kind_cloud, objects->pdata[i], changed, NULL);
+    }
+}
+
+void vr_clouds_take_cell_report(VrOperator *op, const char *cell, const json_t *reports)
+{
+    size_t index;
+    json_t *report;
+    json_array_foreach (reports, index, report) {
+        const VrFleetCloud *cloud = g_hash_table_lookup(op->clouds, vr_json_text(report, "name"));
+        if (cloud && json_object_get(cloud->reports, cell) &&
+            vr_str_equal(cloud->revision, vr_json_str(report, "revision")))
+            json_object_set(cloud->reports, cell, report);
+    }
+    if (reports)
+        vr_clouds_sync(op);
+}
+
+void vr_clouds_lose_cell(VrOperator *op, const char *cell)
+{
+    const VrFleetCloud *cloud;
+    vr_table_foreach (op->clouds, cloud) {
+        if (json_object_get(cloud->reports, cell))
+            json_object_set_new(cloud->reports, cell,
+                                json_pack("{ss}", "message", "its cell is not in touch with the operator"));
+        for (guint i = 0; i < cloud->seats->len; i++) {
+            VrFleetNode *seat = cloud->seats->pdata[i];
+            seat->view.online &= !vr_str_equal(seat->cell, cell);
+        }
+    }
+}

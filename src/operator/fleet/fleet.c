@@ -1,0 +1,356 @@
+#include "fleet.h"
+
+#include "cells.h"
+#include "clouds.h"
+#include "operator/jenkins/controllers.h"
+#include "operator/jobs/jobs.h"
+#include "operator/core/registry.h"
+#include "resolver.h"
+#include "operator/runs/runs.h"
+#include "operator/auth/suspension.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+#include "varroa/model/fence.h"
+#include "varroa/model/names.h"
+#include "varroa/model/runner.h"
+#include "varroa/model/secret.h"
+#include "operator/jobs/workspaces.h"
+
+static void tenant_free(void *data)
+{
+    VrTenant *tenant = data;
+    g_ptr_array_unref(tenant->nodes);
+    g_clear_pointer(&tenant->order, g_tree_unref);
+    g_free(tenant->home.cell);
+    g_queue_clear(&tenant->returning);
+    g_list_free(tenant->pipelines);
+    g_list_free(tenant->lockers);
+    g_hash_table_unref(tenant->jobs);
+    json_decref(tenant->deliveries);
+    g_free(tenant->name);
+    g_free(tenant->uid);
+    g_free(tenant);
+}
+
+void vr_owner_clear(VrOwner *owner)
+{
+    g_free(owner->name);
+    g_free(owner->uid);
+}
+
+bool vr_fleet_node_is_up(const VrFleetNode *node)
+{
+    return node->is_on_jenkins ? node->probed_online : node->view.online;
+}
+
+void vr_fleet_node_free(void *data)
+{
+    VrFleetNode *node = data;
+    g_free(node->view.name);
+    g_strfreev(node->view.labels);
+    g_strfreev(node->view.aliases);
+    g_free(node->view.offline_cause);
+    g_free(node->view.pause_cause);
+    if (!node->cloud) {
+        vr_owner_clear(node->owner);
+        g_free(node->owner);
+    }
+    g_free(node->cell);
+    g_free(node->revision);
+    g_free(node->route);
+    g_free(node->previous_route);
+    g_free(node->probe_message);
+    g_free(node);
+}
+
+void vr_fleet_open(VrOperator *op)
+{
+    op->tenants = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, tenant_free);
+    op->nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_fleet_node_free);
+    op->clouds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cloud_free);
+    op->resolver = vr_resolver_new(op);
+}
+
+void vr_fleet_close(VrOperator *op)
+{
+    vr_resolver_free(op->resolver);
+    g_hash_table_unref(op->clouds);
+    g_hash_table_unref(op->nodes);
+    g_hash_table_unref(op->tenants);
+}
+
+VrTenant *vr_fleet_add_tenant(VrOperator *op, const json_t *team)
+{
+    VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
+    if (!tenant) {
+        tenant = g_new(VrTenant, 1);
+        *tenant = (VrTenant){.name = g_strdup(vr_object_name(team)),
+                             .uid = g_strdup(vr_object_uid(team)),
+                             .deliveries = json_array(),
+                             .jobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_job_free),
+                             .nodes = g_ptr_array_new()};
+        g_hash_table_insert(op->tenants, tenant->name, tenant);
+    }
+    tenant->changed = true;
+    return tenant;
+}
+
+VrTenant *vr_fleet_tenant_with_uid(const VrOperator *op, const char *uid)
+{
+    VrTenant *tenant;
+    vr_table_foreach (op->tenants, tenant) {
+        if (vr_str_equal(tenant->uid, uid))
+            return tenant;
+    }
+    return NULL;
+}
+
+void vr_fleet_remove_tenant(VrOperator *op, const char *name)
+{
+    VrTenant *tenant = g_hash_table_lookup(op->tenants, name);
+    vr_definitions_drop_team(op, tenant);
+    vr_workspaces_announce_retirement(op, tenant, NULL);
+    vr_runs_end_for_tenant(op, tenant, "its team was deleted");
+    for (guint i = 0; i < tenant->nodes->len; i++)
+        ((VrFleetNode *)tenant->nodes->pdata[i])->tenant = NULL;
+    g_hash_table_remove(op->tenants, name);
+}
+
+void vr_fleet_mint_token(json_t *status, int64_t grace_ms)
+{
+    g_autofree char *hash = vr_sha256_hex(vr_json_text(status, "token"));
+    g_autofree char *expires = vr_time_format_precise(vr_wall_ms() + grace_ms);
+    vr_json_put(status, "previousToken",
+                grace_ms ? json_pack("{ss ss}", "hash", hash, "expires", expires) : NULL);
+    if (!grace_ms && vr_json_at(status, "token"))
+        vr_json_put(status, "tokenGeneration", json_integer(vr_json_int(status, "tokenGeneration") + 1));
+    g_autofree char *secret = vr_random_word(40);
+    vr_json_put(status, "token", json_sprintf("vrr_%s", secret));
+}
+
+static void leave_cell(VrOperator *op, VrFleetNode *node, const char *why)
+{
+    if (!node->cell)
+        return;
+    /* The runs go first, so that the cell can still reach the machine to stop them. */
+    vr_runs_interrupt_on_node(op, node, why);
+    vr_feed_source_set(vr_cell_state(op, node->cell)->feed, "node/", node->view.name, NULL);
+    g_clear_pointer(&node->cell, g_free);
+    g_clear_pointer(&node->revision, g_free);
+    g_clear_pointer(&node->probe_message, g_free);
+    node->view.online = node->probed_online = false;
+}
+
+/* @slot holds the hash that was published last. @expires is NULL for a token that lasts. */
+static void publish_route(VrOperator *op, const VrFleetNode *node, char **slot, const char *hash,
+                          const char *expires)
+{
+    if (*slot && !vr_str_equal(*slot, hash) && !vr_str_equal(*slot, node->previous_route))
+        vr_feed_source_set(op->door_feed, "route/", *slot, NULL);
+    vr_str_set(slot, hash);
+    if (hash)
+        vr_feed_source_set(op->door_feed, "route/", hash,
+                           json_pack("{ss ss* sI ss*}", "node", node->view.name, "cell", node->cell,
+                                     "generation", (json_int_t)node->generation, "expires", expires));
+}
+
+/* A NULL @status withdraws them. */
+static void publish_routes(VrOperator *op, VrFleetNode *node, const json_t *status)
+{
+    g_autofree char *hash = vr_json_at(status, "token") ? vr_sha256_hex(vr_json_text(status, "token")) : NULL;
+    g_autofree char *previous = g_steal_pointer(&node->previous_route);
+    publish_route(op, node, &previous, vr_json_str(status, "previousToken.hash"),
+                  vr_json_str(status, "previousToken.expires"));
+    node->previous_route = g_steal_pointer(&previous);
+    publish_route(op, node, &node->route, hash, NULL);
+}
+
+static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner, const json_t *secret,
+                         const json_t *status, const char *unresolved)
+{
+    json_t *entry =
+        json_pack("{ss ss}", "uid", vr_object_uid(runner), "remoteFS", vr_json_text(runner, "spec.remoteFS"));
+    vr_json_put_str(entry, "shell", vr_json_str(runner, "spec.shell"));
+    if (vr_runner_is_ssh(runner))
+        json_object_set_new(entry, "ssh",
+                            json_pack("{sO sO}", "host", vr_json_at(runner, "spec.host"), "port",
+                                      vr_json_at(runner, "spec.port")));
+    vr_json_put(entry, "tokenGeneration", json_incref(vr_json_at(runner, "status.tokenGeneration")));
+
+    /* Everything so far decides the link. What follows can change under a live one. */
+    g_autofree char *connection = vr_json_dump(entry, JSON_COMPACT);
+    g_autofree char *revision = vr_sha256_hex(connection);
+    if (vr_runner_is_ssh(runner)) {
+        vr_json_put(entry, "ssh.login", vr_secret_ssh_login(secret, NULL));
+        vr_json_put(entry, "ssh.addresses", json_incref(json_object_get(status, "addresses")));
+        vr_json_put_str(entry, "ssh.unresolved", unresolved);
+        vr_json_put_str(entry, "ssh.team", node->tenant->uid);
+    }
+    if (!vr_str_equal(revision, node->revision)) {
+        node->view.online = false;
+        g_clear_pointer(&node->view.offline_cause, g_free);
+    }
+    vr_str_set(&node->revision, revision);
+    vr_json_put_str(entry, "revision", revision);
+    vr_json_put_str(entry, "runner", node->owner->name);
+    vr_json_put_str(entry, "teamUid", node->tenant ? node->tenant->uid : NULL);
+    vr_json_put_str(entry, "oldTokenExpires", vr_json_str(runner, "status.previousToken.expires"));
+    vr_json_put_str(entry, "hostKey", vr_json_str(runner, "status.hostKey"));
+    vr_json_put(entry, "labels", vr_json_from_strv((const char *const *)node->view.labels));
+    vr_feed_source_set(vr_cell_state(op, node->cell)->feed, "node/", node->view.name, entry);
+}
+
+/* An embedded cell also answers to a label's bare suffix. */
+static GStrv aliases_of(const json_t *suffixes)
+{
+    g_autoptr(GStrvBuilder) aliases = g_strv_builder_new();
+    for (size_t i = 0; i < json_array_size(suffixes); i++) {
+        const char *suffix = json_string_value(json_array_get(suffixes, i));
+        if (!vr_label_is_reserved(suffix))
+            g_strv_builder_add(aliases, suffix);
+    }
+    return g_strv_builder_end(aliases);
+}
+
+void vr_fleet_node_describe(VrFleetNode *node, const char *team, const json_t *object)
+{
+    g_strfreev(node->view.labels);
+    g_strfreev(node->view.aliases);
+    node->view.labels = vr_render_labels(team, vr_json_at(object, "spec.labels"));
+    node->view.aliases = aliases_of(vr_json_at(object, "spec.labels"));
+    vr_str_set(&node->view.pause_cause, vr_json_str(object, "status.autoPauseReason"));
+    node->view.paused = vr_json_bool(object, "spec.paused") || node->view.pause_cause;
+}
+
+void vr_status_set_paused(json_t *status, const json_t *object)
+{
+    vr_json_put_str(status, "paused",
+                    vr_json_bool(object, "spec.paused")            ? "ByRequest"
+                    : vr_json_at(object, "status.autoPauseReason") ? "AfterFaults"
+                                                                   : NULL);
+}
+
+void vr_status_set_about(json_t *status, const json_t *about)
+{
+    static const char *const fields[] = {"kind", "version", "platform", "shell"};
+    for (size_t i = 0; i < G_N_ELEMENTS(fields) && about; i++) {
+        g_autofree char *text = vr_text_printable(vr_json_text(about, fields[i]), -1, 100);
+        vr_json_put_str(status, fields[i], *text ? text : NULL);
+    }
+}
+
+static VrFleetNode *node_for(VrOperator *op, const json_t *runner)
+{
+    const char *team = vr_json_text(runner, "spec.team");
+    g_autofree char *name = vr_runner_node_name(runner);
+    VrFleetNode *node = g_hash_table_lookup(op->nodes, name);
+    if (!node) {
+        node = g_new(VrFleetNode, 1);
+        VrOwner owner = {&vr_kind_runner, g_strdup(vr_object_name(runner)), g_strdup(vr_object_uid(runner)),
+                         0};
+        *node = (VrFleetNode){.view.name = g_steal_pointer(&name),
+                              .owner = g_memdup2(&owner, sizeof owner),
+                              .last_seen = vr_time_parse(vr_json_str(runner, "status.lastSeen"))};
+        g_hash_table_insert(op->nodes, node->view.name, node);
+    }
+    if (!node->tenant && (node->tenant = g_hash_table_lookup(op->tenants, team)))
+        g_ptr_array_add(node->tenant->nodes, node);
+    if (node->tenant)
+        node->tenant->changed = true;
+
+    vr_fleet_node_describe(node, team, runner);
+    node->view.executors = (unsigned)vr_json_int(runner, "spec.numExecutors");
+    return node;
+}
+
+static void describe(json_t *status, const VrFleetNode *node, const json_t *team, const char *obstacle,
+                     const char *message)
+{
+    g_autofree char *last_seen = node->last_seen ? vr_time_format(node->last_seen) : NULL;
+    vr_json_put_str(status, "nodeName", node->view.name);
+    vr_json_put(status, "labels", vr_json_from_strv((const char *const *)node->view.labels));
+    vr_json_put_str(status, "cell", vr_json_str(team, "status.placement.cell"));
+    vr_json_put_str(status, "cellNamespace", vr_json_str(team, "status.placement.cellNamespace"));
+    vr_json_put(status, "connected", json_boolean(node->probed_online));
+    vr_json_put_str(status, "lastSeen", last_seen);
+    if (obstacle)
+        vr_status_set_ready(status, false, obstacle, message);
+    else if (node->probed_online)
+        vr_status_set_ready(status, true, "Connected",
+                            node->probe_message ?: "the last probe found the node online");
+    else
+        vr_status_set_ready(status, false, "Offline",
+                            node->probe_message ?: "no probe has found the node online yet");
+}
+
+void vr_fleet_sync_runner(VrOperator *op, const char *name)
+{
+    const json_t *runner = vr_registry_get(op, &vr_kind_runner, NULL, name);
+    if (!runner)
+        return;
+    const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, vr_json_text(runner, "spec.team"));
+    const json_t *secret =
+        vr_registry_get(op, &vr_kind_secret, vr_json_text(team, "spec.pipelines.agentNamespace"),
+                        vr_json_text(runner, "spec.credentialRef"));
+    json_t *status = vr_status_copy(runner);
+    const char *unresolved =
+        vr_runner_is_ssh(runner) ? vr_resolver_describe(op->resolver, runner, status) : NULL;
+    const char *folder = vr_json_str(team, "status.placement.jenkinsUrl");
+    g_autofree char *message = NULL;
+    const char *obstacle = vr_runner_obstacle(runner, team, secret, &message);
+    if (vr_is_suspended(op, vr_object_uid(runner))) {
+        obstacle = VR_SUSPENDED_REASON;
+        vr_str_set(&message, "it is " VR_SUSPENDED);
+    }
+    if (!obstacle && folder && (message = vr_plan_refusal(op, status)))
+        obstacle = "Offline";
+    const char *cell = obstacle ? NULL : vr_json_str(team, "status.placement.cell");
+    int64_t generation = vr_json_int(team, "status.placement.generation");
+
+    VrFleetNode *node = node_for(op, runner);
+    if (!vr_str_equal(cell, node->cell) || generation != node->generation)
+        leave_cell(op, node, message ?: "its team moved to another cell");
+    vr_str_set(&node->cell, cell);
+    node->generation = generation;
+    node->is_on_jenkins = folder != NULL;
+
+    if (vr_runner_is_inbound(runner) && !json_object_get(status, "token"))
+        vr_fleet_mint_token(status, 0);
+    if (vr_time_parse(vr_json_str(status, "previousToken.expires")) <= vr_wall_ms())
+        json_object_del(status, "previousToken");
+    publish_routes(op, node, status);
+    if (cell && folder)
+        vr_str_set(&node->view.offline_cause, "it is on a Jenkins cell, which runs only Jenkins' own builds");
+    else if (cell)
+        publish_node(op, node, runner, secret, status, unresolved);
+    else
+        vr_str_set(&node->view.offline_cause, message);
+    const json_t *home =
+        vr_registry_get(op, &vr_kind_cell, vr_json_text(team, "status.placement.cellNamespace"),
+                        vr_json_text(team, "status.placement.cell"));
+    vr_json_put(status, "jenkinsUrl", vr_jenkins_page(home, "computer", node->view.name));
+    vr_status_set_paused(status, runner);
+    describe(status, node, team, obstacle, message);
+    vr_registry_stage_status(op, &vr_kind_runner, runner, status);
+}
+
+void vr_fleet_tick(VrOperator *op)
+{
+    const VrFleetNode *node;
+    vr_table_foreach (op->nodes, node) {
+        if (node->previous_route)
+            vr_fleet_sync_runner(op, node->owner->name);
+    }
+}
+
+void vr_fleet_remove_runner(VrOperator *op, const json_t *runner)
+{
+    g_autofree char *name = vr_runner_node_name(runner);
+    VrFleetNode *node = g_hash_table_lookup(op->nodes, name);
+    leave_cell(op, node, "its runner was deleted");
+    publish_routes(op, node, NULL);
+    vr_resolver_forget(op->resolver, vr_object_name(runner));
+    if (node->tenant)
+        g_ptr_array_remove(node->tenant->nodes, node);
+    g_hash_table_remove(op->nodes, name);
+}

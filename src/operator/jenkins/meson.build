@@ -1,0 +1,5 @@
+sources += files(
+  'controller_plan.c',
+  'controller_runs.c',
+  'controllers.c',
+)

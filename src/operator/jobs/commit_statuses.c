@@ -1,0 +1,319 @@
+/* A status waits on disk until the forge has it. Of several for one commit and context, only the last is
+ * sent. */
+#include "operator/runs/credentials.h"
+#include "triggers.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/http_client.h"
+#include "varroa/base/text.h"
+#include "varroa/forge/status.h"
+#include "varroa/model/destination.h"
+
+#define RECORD_KIND "CommitStatus"
+#define MAX_WAITING_PER_TEAM 2000
+#define MAX_SENDING_PER_TEAM 4
+#define PATIENCE_MS VR_DAY
+
+struct VrOutbox {
+    VrHttpClient *http;
+    GHashTable *notices; /* by key */
+    GHashTable *teams;   /* Load, by uid */
+    VrTimer *pump;
+    uint64_t posted, stored; /* statuses, in this process */
+};
+
+typedef struct {
+    unsigned waiting, sending;
+} Load;
+
+typedef struct {
+    VrOperator *op;
+    char *key;
+    Load *load;
+    json_t *status;  /* that of vr_forge_status_request(), with "key", "teamUid", "pipeline", "source" and
+                        "since" */
+    json_t *sent;    /* while a request is out */
+    uint64_t serial; /* it is on disk once so many are */
+    int64_t due;
+    unsigned failures;
+} Notice;
+
+static void notice_free(void *data)
+{
+    g_autofree Notice *notice = data;
+    notice->load->waiting--;
+    json_decref(notice->status);
+    json_decref(notice->sent);
+    g_free(notice->key);
+}
+
+/* False if the team has too many. */
+static bool enqueue(VrOperator *op, json_t *status)
+{
+    const char *uid = vr_json_text(status, "teamUid");
+    if (!g_hash_table_contains(op->outbox->teams, uid))
+        g_hash_table_insert(op->outbox->teams, g_strdup(uid), g_new0(Load, 1));
+    Load *load = g_hash_table_lookup(op->outbox->teams, uid);
+    Notice *notice = g_hash_table_lookup(op->outbox->notices, vr_json_text(status, "key"));
+    if (!notice && load->waiting >= MAX_WAITING_PER_TEAM)
+        return false;
+    if (!notice) {
+        notice = g_new(Notice, 1);
+        *notice = (Notice){op, g_strdup(vr_json_text(status, "key")), load};
+        g_hash_table_insert(op->outbox->notices, notice->key, notice);
+        load->waiting++;
+    }
+    json_decref(notice->status);
+    notice->status = json_incref(status);
+    notice->serial = ++op->outbox->posted;
+    return true;
+}
+
+static const char *forge_of(const json_t *pipeline)
+{
+    const char *forge = vr_json_str(pipeline, "spec.forge.type") ?: vr_json_str(pipeline, "status.forge")
+                            ?: vr_forge_guess(vr_json_text(pipeline, "spec.source.url"));
+    return vr_str_equal(forge, "none") ? NULL : forge;
+}
+
+/* NULL if the status has lost its meaning. */
+static const json_t *pipeline_of(const Notice *notice, const VrTenant **tenant)
+{
+    *tenant = vr_fleet_tenant_with_uid(notice->op, vr_json_text(notice->status, "teamUid"));
+    const json_t *pipeline =
+        *tenant ? vr_pipeline_find(notice->op, *tenant, vr_json_text(notice->status, "pipeline"), NULL)
+                : NULL;
+    return forge_of(pipeline) && vr_str_equal(vr_json_str(pipeline, "spec.source.url"),
+                                              vr_json_str(notice->status, "source"))
+               ? pipeline
+               : NULL;
+}
+
+/* True if it is done with. */
+static bool settle(Notice *notice, const GError *error, int64_t pause_ms)
+{
+    const VrTenant *tenant;
+    const json_t *pipeline = pipeline_of(notice, &tenant);
+    json_auto_t *sent = g_steal_pointer(&notice->sent);
+    json_t *message =
+        error ? json_sprintf("%.12s: %s", vr_json_text(notice->status, "commit"), error->message) : NULL;
+    if (pipeline)
+        vr_pipeline_set_status(notice->op, pipeline, "commitStatusError", json_incref(message));
+    json_decref(message);
+    bool again = error && error->code != VR_ERROR_INVALID &&
+                 vr_wall_ms() - vr_json_int(notice->status, "since") < PATIENCE_MS;
+    int64_t backoff_ms = vr_backoff_ms(notice->failures, VR_SECOND, 5 * VR_MINUTE);
+    notice->failures = again ? notice->failures + 1 : 0;
+    notice->due = again ? vr_monotonic_ms() + CLAMP(pause_ms, backoff_ms, VR_HOUR) : 0;
+    if (pipeline && (again || (sent && sent != notice->status)))
+        return false;
+    vr_store_put(notice->op->store, RECORD_KIND, notice->key, NULL, false);
+    return true;
+}
+
+static void on_answered(void *data, const VrResponse *response)
+{
+    Notice *notice = data;
+    VrOperator *op = notice->op;
+    const VrTenant *tenant;
+    g_autoptr(GError) error =
+        response->error ? g_error_new(VR_ERROR, VR_ERROR_UNAVAILABLE, "%s", response->error->message) : NULL;
+    if (!error)
+        vr_forge_check_answer(forge_of(pipeline_of(notice, &tenant)), response->status,
+                              (const char *)response->body->data, &error);
+    notice->load->sending--;
+    if (settle(notice, error, response->retry_after_ms))
+        g_hash_table_remove(op->outbox->notices, notice->key);
+    vr_registry_commit(op);
+    vr_timer_start(op->outbox->pump, 0);
+}
+
+static json_t *find_token(const Notice *notice, const VrTenant *tenant, const json_t *pipeline,
+                          const char *site, GError **error)
+{
+    json_auto_t *wish = json_pack("{ss+ ss*}", "url", site, "/api", "credentialRef",
+                                  vr_json_str(pipeline, "spec.forge.credentialRef")
+                                      ?: vr_json_str(pipeline, "spec.source.credentialRef"));
+    json_auto_t *found = vr_credentials_for_clone(notice->op, tenant, wish, error);
+    const char *token = vr_json_str(found, "repoLogin.password");
+    if (token && !strpbrk(token, "\r\n"))
+        return json_incref(json_object_get(found, "repoLogin"));
+    if (found)
+        vr_fail(error, VR_ERROR_INVALID,
+                "there is no token to post it with; name a Secret that has one as spec.forge.credentialRef, "
+                "or set spec.forge.type to none");
+    return NULL;
+}
+
+static bool send_notice(Notice *notice, GError **error)
+{
+    const VrTenant *tenant;
+    const json_t *pipeline = pipeline_of(notice, &tenant);
+    json_auto_t *request =
+        pipeline ? vr_forge_status_request(forge_of(pipeline), vr_json_str(pipeline, "spec.forge.url"),
+                                           vr_json_text(notice->status, "source"), notice->status, error)
+                 : NULL;
+    json_auto_t *login =
+        request ? find_token(notice, tenant, pipeline, vr_json_text(request, "site"), error) : NULL;
+    g_autoptr(VrEndpoint) endpoint =
+        login ? vr_destination_endpoint(notice->op->destinations, vr_json_text(request, "api"),
+                                        vr_json_str(login, "caCertificate"), error)
+              : NULL;
+    if (!endpoint)
+        return false;
+    g_autoptr(GBytes) body = vr_json_line(json_object_get(request, "body"));
+    char *authorization = vr_forge_authorization(forge_of(pipeline), login);
+    vr_fetch_start(notice->op->outbox->http, &(VrFetchSpec){.endpoint = endpoint,
+                                                            .method = "POST",
+                                                            .path = vr_json_text(request, "path"),
+                                                            .authorization = authorization,
+                                                            .content_type = "application/json",
+                                                            .body = body,
+                                                            .timeout_ms = 30 * VR_SECOND,
+                                                            .on_done = on_answered,
+                                                            .data = notice});
+    vr_secret_free(authorization);
+    notice->sent = json_incref(notice->status);
+    notice->load->sending++;
+    return true;
+}
+
+static void pump(void *data)
+{
+    VrOperator *op = data;
+    int64_t now = vr_monotonic_ms(), next = INT64_MAX;
+    GHashTableIter notices;
+    g_hash_table_iter_init(&notices, op->outbox->notices);
+    for (Notice *notice; g_hash_table_iter_next(&notices, NULL, (void **)&notice);) {
+        g_autoptr(GError) error = NULL;
+        if (notice->sent || notice->serial > op->outbox->stored ||
+            notice->load->sending >= MAX_SENDING_PER_TEAM)
+            continue;
+        if (notice->due <= now && !send_notice(notice, &error) && settle(notice, error, 0))
+            g_hash_table_iter_remove(&notices);
+        else if (!notice->sent)
+            next = MIN(next, notice->due);
+    }
+    if (next < INT64_MAX)
+        vr_timer_start(op->outbox->pump, next - now);
+    vr_registry_commit(op);
+}
+
+bool vr_statuses_open(VrOperator *op, GError **error)
+{
+    op->outbox = g_new(VrOutbox, 1);
+    *op->outbox = (VrOutbox){
+        vr_http_client_new(op->loop), g_hash_table_new_full(g_str_hash, g_str_equal, NULL, notice_free),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), vr_timer_new(op->loop, pump, op)};
+    json_auto_t *statuses = vr_store_load(op->store, RECORD_KIND, error);
+    for (size_t i = 0; i < json_array_size(statuses); i++)
+        enqueue(op, json_array_get(statuses, i));
+    op->outbox->stored = op->outbox->posted;
+    vr_timer_start(op->outbox->pump, 0);
+    return statuses != NULL;
+}
+
+void vr_statuses_close(VrOperator *op)
+{
+    g_autofree VrOutbox *outbox = g_steal_pointer(&op->outbox);
+    if (!outbox)
+        return;
+    vr_http_client_free(outbox->http);
+    g_hash_table_unref(outbox->notices);
+    g_hash_table_unref(outbox->teams);
+    vr_timer_free(outbox->pump);
+}
+
+static void on_stored(void *data, const GError *stall)
+{
+    VrOutbox *outbox = ((VrOperator *)data)->outbox;
+    outbox->stored++;
+    vr_timer_start(outbox->pump, 0);
+}
+
+/* A failure's reason stays here, since the forge's readers may not be the team. */
+static json_t *describe(const VrRun *run, const char *state)
+{
+    static const char *const words[][2] = {{"QUEUED", "is queued"},    {"RUNNING", "is running"},
+                                           {"SUCCESS", "passed"},      {"UNSTABLE", "is unstable"},
+                                           {"FAILURE", "failed"},      {"NOT_BUILT", "was not built"},
+                                           {"ABORTED", "was aborted"}, {NULL, "was interrupted"}};
+    size_t row = 0;
+    while (words[row][0] && !vr_str_equal(words[row][0], state))
+        row++;
+    /* Branches at one commit share a context, and each has its own numbers. */
+    g_autofree char *job = vr_text_printable(vr_json_text(run->document, "job"), -1, 90);
+    return json_sprintf("%s #%" G_GINT64_FORMAT " %s", job, run->number,
+                        vr_json_bool(run->document, "awaitsApproval") ? "awaits approval" : words[row][1]);
+}
+
+/* A job remembers whether it failed at its present commit. */
+static void note_verdict(const VrRun *run, const json_t *status)
+{
+    const char *result = vr_json_str(run->document, "result");
+    json_t *record = run->job->record;
+    bool has_failed = vr_str_equal(result, "FAILURE") || vr_str_equal(result, "UNSTABLE");
+    bool has_recovered = vr_str_equal(result, "SUCCESS") && json_object_get(record, "failure");
+    if (!(has_failed || has_recovered) ||
+        !vr_str_equal(vr_json_str(status, "commit"), vr_json_str(record, "commit")))
+        return;
+    vr_json_put(record, "failure", has_failed ? json_deep_copy(status) : NULL);
+    vr_job_save(run->op, run->job);
+}
+
+/* Jobs at one commit share a status, and one may have skipped the stage in which another failed. */
+static void yield_to_failure(const VrRun *run, json_t *status)
+{
+    g_autoptr(GPtrArray) jobs = vr_jobs_of(run->tenant, vr_json_text(status, "pipeline"));
+    for (guint i = 0; i < jobs->len; i++) {
+        const json_t *record = ((const VrJob *)jobs->pdata[i])->record;
+        const json_t *failure = json_object_get(record, "failure");
+        if (!vr_str_equal(vr_json_str(failure, "key"), vr_json_str(status, "key")) ||
+            !vr_str_equal(vr_json_str(record, "commit"), vr_json_str(status, "commit")))
+            continue;
+        for (const char *const *field = (const char *[]){"state", "description", "url", NULL}; *field;
+             field++)
+            json_object_set(status, *field, json_object_get(failure, *field));
+        return;
+    }
+}
+
+void vr_statuses_post(const VrRun *run)
+{
+    VrOperator *op = run->op;
+    /* By the run's own word, since its job may have been forgotten. */
+    const json_t *pipeline = vr_pipeline_find(op, run->tenant, vr_json_text(run->document, "pipeline"), NULL);
+    const json_t *record = run->job->record;
+    const json_t *built = json_array_get(json_object_get(run->document, "repositories"), 0);
+    const char *commit = vr_json_str(built, "commit"), *ref = vr_json_text(run->request, "order.ref");
+    bool is_outdated =
+        vr_str_equal(commit, vr_json_str(record, "commit")) && vr_json_int(record, "commitRun") > run->number;
+    if (!commit || !forge_of(pipeline) || is_outdated)
+        return;
+    g_autofree char *name = NULL;
+    VrJobKind kind = vr_ref_classify(ref, &name);
+    g_autofree char *context = g_strconcat("varroa/", run->demand.team, "/", vr_object_name(pipeline),
+                                           kind == VR_JOB_CHANGE ? "/pr"
+                                           : kind == VR_JOB_TAG  ? "/tag"
+                                                                 : "",
+                                           NULL);
+    g_autofree char *key = g_strjoin(" ", run->team_uid, commit, context, NULL);
+    const char *state = vr_json_str(run->document, "result") ?: run->node ? "RUNNING" : "QUEUED";
+    json_auto_t *status = json_pack(
+        "{ss ss ss ss sI ss ss ss so so ss*}", "key", key, "teamUid", run->team_uid, "pipeline", vr_object_name(pipeline),
+        "source", vr_json_text(built, "url"), "since", (json_int_t)vr_wall_ms(), "commit", commit, "context", context,
+        "state", state, "description", describe(run, state), "url", json_sprintf("%s/runs/%s", op->link_url, run->id),
+        "branch", kind == VR_JOB_CHANGE ? NULL : name ?: vr_json_str(built, "branch"));
+    note_verdict(run, status);
+    if (vr_str_equal(state, "SUCCESS"))
+        yield_to_failure(run, status);
+    if (!enqueue(op, status)) {
+        vr_pipeline_set_status(op, pipeline, "commitStatusError",
+                               json_sprintf("%.12s: not posted, because %d of the team's statuses are "
+                                            "waiting already; retry the run once the forge is back",
+                                            commit, MAX_WAITING_PER_TEAM));
+        vr_timer_start(op->outbox->pump, 0); /* which commits that */
+        return;
+    }
+    vr_store_put(op->store, RECORD_KIND, key, status, false);
+    vr_store_after_commit(op->store, true, on_stored, op);
+}

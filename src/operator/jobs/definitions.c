@@ -1,0 +1,162 @@
+#include "operator/runs/credentials.h"
+#include "script_checks.h"
+#include "operator/auth/suspension.h"
+#include "triggers.h"
+#include "varroa/base/text.h"
+
+static const char *namespace_of(const VrOperator *op, const VrTenant *tenant)
+{
+    return vr_json_text(vr_registry_get(op, &vr_kind_team, NULL, tenant->name),
+                        "spec.pipelines.agentNamespace");
+}
+
+GPtrArray *vr_definitions_of(const VrOperator *op, const VrTenant *tenant, const VrKind *kind)
+{
+    return vr_registry_list_in(op, kind, namespace_of(op, tenant));
+}
+
+const json_t *vr_pipeline_find(const VrOperator *op, const VrTenant *tenant, const char *name, GError **error)
+{
+    const json_t *pipeline = vr_registry_get(op, &vr_kind_pipeline, namespace_of(op, tenant), name);
+    if (!pipeline)
+        vr_fail(error, VR_ERROR_NOT_FOUND,
+                "team %s has no Pipeline \"%.63s\"; \"varroactl get pipelines\" lists them", tenant->name,
+                name);
+    return pipeline;
+}
+
+void vr_pipeline_set_status(VrOperator *op, const json_t *pipeline, const char *field, json_t *value)
+{
+    const json_t *latest =
+        vr_registry_get(op, &vr_kind_pipeline, vr_object_namespace(pipeline), vr_object_name(pipeline));
+    json_t *status = vr_status_copy(latest);
+    vr_json_put(status, field, value);
+    vr_registry_stage_status(op, &vr_kind_pipeline, latest, status);
+}
+
+/* What its jobs remember is worthless once any of this changes. */
+static json_t *definition_of(const json_t *pipeline)
+{
+    return json_pack("[ssss]", vr_object_uid(pipeline), vr_json_text(pipeline, "spec.source.url"),
+                     vr_json_text(pipeline, "spec.source.ref"), vr_json_text(pipeline, "spec.source.path"));
+}
+
+static void forget_jobs(VrOperator *op, VrTenant *tenant, const char *pipeline, const char *reason)
+{
+    g_autoptr(GPtrArray) jobs = vr_jobs_of(tenant, pipeline);
+    for (guint i = 0; i < jobs->len; i++)
+        vr_job_forget(op, jobs->pdata[i], reason);
+}
+
+static void set_ready(const VrOperator *op, const VrTenant *tenant, const json_t *pipeline,
+                      const VrJob *primary, json_t *status)
+{
+    const char *refusal = vr_json_str(primary->record, "script.refusal");
+    g_autoptr(GError) error = NULL;
+    json_auto_t *libraries = vr_libraries_implicit(op, tenant); /* which may have what the script lacks */
+    json_auto_t *login = vr_credentials_for_clone(op, tenant, vr_json_at(pipeline, "spec.source"), &error);
+    if (!login)
+        vr_status_set_ready(status, false, "BadCredential", error->message);
+    else if (primary->awaits_check)
+        vr_status_set_ready(status, false, "Checking", "its script is being checked");
+    else if (refusal && json_array_size(libraries) == 0)
+        vr_status_set_ready(status, false, "Refused", refusal);
+    else if (vr_json_bool(pipeline, "spec.paused"))
+        vr_status_set_ready(status, false, "Paused", "spec.paused is set, so nothing starts it");
+    else if (vr_is_suspended(op, vr_object_uid(pipeline)))
+        vr_status_set_ready(status, false, VR_SUSPENDED_REASON, "its triggers are " VR_SUSPENDED);
+    else
+        vr_status_set_ready(status, true, "Ready", "it can be started");
+}
+
+void vr_definitions_sync_one(VrOperator *op, VrTenant *tenant, const json_t *pipeline)
+{
+    json_auto_t *definition = definition_of(pipeline);
+    VrJob *primary = vr_job_find(tenant, pipeline, NULL);
+    bool is_new = !primary || !json_equal(definition, json_object_get(primary->record, "definition"));
+    json_t *status = is_new ? json_object() : vr_status_copy(pipeline);
+    if (is_new) {
+        forget_jobs(op, tenant, vr_object_name(pipeline), "its Pipeline was given another source");
+        primary = vr_job_get(op, tenant, pipeline, NULL);
+        json_object_set(primary->record, "definition", definition);
+        vr_job_save(op, primary);
+    }
+    vr_script_check_sync(primary, pipeline, status);
+    set_ready(op, tenant, pipeline, primary, status);
+    vr_registry_stage_status(op, &vr_kind_pipeline, pipeline, status);
+    vr_schedules_sync(op, primary);
+    vr_trigger_warnings_show(primary);
+}
+
+void vr_definitions_sync(VrOperator *op, VrTenant *tenant)
+{
+    g_autoptr(GPtrArray) jobs = vr_jobs_of(tenant, NULL),
+                         pipelines = vr_definitions_of(op, tenant, &vr_kind_pipeline);
+    for (guint i = 0; i < jobs->len; i++) {
+        if (!vr_job_pipeline(op, jobs->pdata[i]))
+            vr_job_forget(op, jobs->pdata[i], "its Pipeline was deleted");
+    }
+    for (guint i = 0; i < pipelines->len; i++)
+        vr_definitions_sync_one(op, tenant, pipelines->pdata[i]);
+    vr_deliveries_sync(op, tenant);
+}
+
+VrTenant *vr_definition_tenant(const VrOperator *op, const json_t *object)
+{
+    VrTenant *tenant;
+    vr_table_foreach (op->tenants, tenant) {
+        if (vr_str_equal(namespace_of(op, tenant), vr_object_namespace(object)))
+            return tenant;
+    }
+    return NULL;
+}
+
+static void mark_if_orphan(VrOperator *op, const json_t *known)
+{
+    const json_t *pipeline =
+        vr_registry_get(op, &vr_kind_pipeline, vr_object_namespace(known), vr_object_name(known));
+    if (!pipeline || vr_definition_tenant(op, pipeline))
+        return;
+    json_t *status = vr_status_copy(pipeline);
+    vr_status_set_ready(status, false, "NoTeam",
+                        "its namespace is no team's spec.pipelines.agentNamespace; create it there");
+    vr_registry_stage_status(op, &vr_kind_pipeline, pipeline, status);
+}
+
+static void drop_stale_secret(VrOperator *op, const char *namespace)
+{
+    const json_t *secret = vr_registry_get(op, &vr_kind_secret, namespace, VR_WEBHOOK_SECRET);
+    if (secret && !vr_definition_tenant(op, secret))
+        vr_registry_stage(op, &vr_kind_secret, secret, NULL, NULL);
+}
+
+void vr_definitions_follow(VrOperator *op, const VrChange *change, GHashTable *teams)
+{
+    const json_t *object = change->after ?: change->before;
+    if (change->kind == &vr_kind_team) {
+        drop_stale_secret(op, vr_json_text(change->before, "spec.pipelines.agentNamespace"));
+        g_autoptr(GPtrArray) left = vr_registry_list_in(
+            op, &vr_kind_pipeline, vr_json_text(change->before, "spec.pipelines.agentNamespace"));
+        for (guint i = 0; i < left->len; i++)
+            mark_if_orphan(op, left->pdata[i]);
+        g_hash_table_add(teams, g_strdup(vr_object_name(object)));
+    }
+    bool is_pipeline = change->kind == &vr_kind_pipeline;
+    if (is_pipeline &&
+        vr_json_same(json_object_get(change->before, "spec"), json_object_get(change->after, "spec")))
+        return;
+    const VrTenant *tenant =
+        is_pipeline || change->kind == &vr_kind_secret || change->kind == &vr_kind_library
+            ? vr_definition_tenant(op, object)
+            : NULL;
+    if (tenant)
+        g_hash_table_add(teams, g_strdup(tenant->name));
+    else if (is_pipeline)
+        mark_if_orphan(op, object);
+}
+
+void vr_definitions_drop_team(VrOperator *op, VrTenant *tenant)
+{
+    forget_jobs(op, tenant, NULL, "its team was deleted");
+    vr_deliveries_drop_team(op, tenant);
+}

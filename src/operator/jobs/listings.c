@@ -1,0 +1,133 @@
+#include "listings.h"
+
+#include "operator/fleet/cells.h"
+#include "operator/runs/credentials.h"
+#include "jobs.h"
+#include "operator/core/registry.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+#include "varroa/model/run.h"
+
+#define PATIENCE_MS (85 * VR_SECOND) /* within what a client waits */
+#define MAX_PER_TEAM 16              /* each has a thread of the cell's */
+
+struct VrRefListing {
+    char *id, *team_uid;
+    json_t *pipeline; /* as it was */
+    VrCellState *cell;
+    VrTimer *patience;
+    VrRefListingCallback callback;
+    void *data;
+    char *url;
+    bool is_of_source;
+    int64_t asked_at;
+};
+
+void vr_ref_listing_cancel(void *data)
+{
+    g_autofree VrRefListing *listing = data;
+    VrOperator *op = listing->cell->op;
+    op->listings = g_list_remove(op->listings, listing);
+    vr_feed_source_set(listing->cell->feed, "listing/", listing->id, NULL);
+    vr_timer_free(listing->patience);
+    json_decref(listing->pipeline);
+    g_free(listing->team_uid);
+    g_free(listing->id);
+    g_free(listing->url);
+}
+
+static void conclude(VrRefListing *listing, json_t *answer)
+{
+    VrOperator *op = listing->cell->op;
+    g_autoptr(GError) error = NULL;
+    const char *name = vr_object_name(listing->pipeline);
+    VrTenant *tenant = vr_fleet_tenant_with_uid(op, listing->team_uid);
+    const json_t *pipeline = tenant ? vr_pipeline_find(op, tenant, name, NULL) : NULL;
+    if (!pipeline ||
+        !vr_json_same(vr_json_at(pipeline, "spec.source"), vr_json_at(listing->pipeline, "spec.source"))) {
+        vr_fail(&error, VR_ERROR_CONFLICT, "the Pipeline changed meanwhile; try again");
+    } else if (!json_is_object(json_object_get(answer, "refs"))) {
+        vr_fail(&error, VR_ERROR_UNAVAILABLE, "cannot list the branches of %s: %.1000s", listing->url,
+                vr_json_str(answer, "error") ?: "the team's cell did not answer within 85 s");
+    } else if (listing->is_of_source && vr_json_str(answer, "defaultBranch")) {
+        vr_pipeline_set_status(op, pipeline, "defaultBranch",
+                               json_string(vr_json_str(answer, "defaultBranch")));
+        pipeline = vr_pipeline_find(op, tenant, name, NULL);
+    }
+    if (!error)
+        vr_json_put(answer, "askedAt", json_integer(listing->asked_at));
+    listing->callback(listing->data, tenant, pipeline, answer, error);
+    vr_ref_listing_cancel(listing);
+    vr_registry_commit(op);
+    vr_runs_schedule_changed(op);
+}
+
+static void on_patience_spent(void *listing)
+{
+    conclude(listing, NULL);
+}
+
+static bool check_cell(const VrOperator *op, const VrTenant *tenant, GError **error)
+{
+    unsigned count = 0;
+    for (const GList *entry = op->listings; entry; entry = entry->next)
+        count += vr_str_equal(((VrRefListing *)entry->data)->team_uid, tenant->uid);
+    if (count >= MAX_PER_TEAM)
+        return vr_fail(error, VR_ERROR_UNAVAILABLE, "team %s is reading %d repositories already; try again",
+                       tenant->name, MAX_PER_TEAM);
+    return tenant->home.view.online ||
+           vr_fail(error, VR_ERROR_UNAVAILABLE,
+                   "the team's cell, which reads repositories, is offline; tell an admin");
+}
+
+VrRefListing *vr_ref_listing_start_for(VrOperator *op, const VrTenant *tenant, const json_t *pipeline,
+                                       const json_t *repository, VrRefListingCallback callback, void *data,
+                                       GError **error)
+{
+    json_t *entry =
+        check_cell(op, tenant, error) ? vr_credentials_for_clone(op, tenant, repository, error) : NULL;
+    if (!entry)
+        return NULL;
+    VrRefListing *listing = g_new(VrRefListing, 1);
+    *listing = (VrRefListing){vr_run_id_new(),
+                              g_strdup(tenant->uid),
+                              json_incref((json_t *)pipeline),
+                              vr_cell_state(op, tenant->home.cell),
+                              vr_timer_new(op->loop, on_patience_spent, listing),
+                              callback,
+                              data,
+                              g_strdup(vr_json_text(repository, "url")),
+                              repository == vr_json_at(pipeline, "spec.source"),
+                              vr_wall_ms()};
+    op->listings = g_list_prepend(op->listings, listing);
+    vr_timer_start(listing->patience, PATIENCE_MS);
+    vr_json_put_str(entry, "teamUid", tenant->uid);
+    vr_feed_source_set(listing->cell->feed, "listing/", listing->id, entry);
+    return listing;
+}
+
+VrRefListing *vr_ref_listing_start(VrOperator *op, const VrTenant *tenant, const json_t *pipeline,
+                                   VrRefListingCallback callback, void *data, GError **error)
+{
+    return vr_ref_listing_start_for(op, tenant, pipeline, vr_json_at(pipeline, "spec.source"), callback, data,
+                                    error);
+}
+
+void vr_ref_listing_limit(VrRefListing *listing, int64_t ms)
+{
+    vr_timer_start(listing->patience, ms);
+}
+
+bool vr_handle_cell_listing(VrCall *call, GError **error)
+{
+    json_auto_t *answer = vr_call_json(call, error);
+    for (const GList *entry = call->op->listings; entry && answer; entry = entry->next) {
+        VrRefListing *listing = entry->data;
+        if (vr_str_equal(listing->id, call->params->pdata[0]) &&
+            vr_str_equal(listing->cell->name, vr_json_str(call->token, "cell"))) {
+            conclude(listing, answer);
+            break;
+        }
+    }
+    return answer && vr_call_acknowledge(call);
+}

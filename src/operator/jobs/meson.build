@@ -1,0 +1,16 @@
+sources += files(
+  'commit_statuses.c',
+  'definitions.c',
+  'deliveries.c',
+  'delivery_order.c',
+  'holds.c',
+  'jobs.c',
+  'listings.c',
+  'polls.c',
+  'schedules.c',
+  'script_checks.c',
+  'trigger_warnings.c',
+  'triggers.c',
+  'watched.c',
+  'workspaces.c',
+)

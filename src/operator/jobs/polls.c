@@ -1,0 +1,160 @@
+#include "listings.h"
+#include "operator/core/permit.h"
+#include "triggers.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+
+#define MAX_RUNS_PER_POLL 50           /* the rest wait for the next one */
+#define LISTING_AGE_MS (2 * VR_MINUTE) /* a job that is newer may be of a ref that came after the listing */
+
+typedef struct {
+    VrOperator *op;
+    VrTenant *tenant;
+    const json_t *pipeline, *found;
+    bool is_scan; /* of all its refs, which Jenkins calls indexing */
+    json_t *started;
+    GError *error;
+} Poll;
+
+char *vr_poll_resolve(const json_t *pipeline, const json_t *found, const char *ref)
+{
+    const char *name = ref ?: vr_json_str(pipeline, "spec.source.ref") ?: vr_json_text(found, "defaultBranch");
+    for (const char *const *prefix = (const char *[]){"", "refs/heads/", "refs/tags/", NULL}; *prefix;
+         prefix++) {
+        g_autofree char *full = g_strconcat(*prefix, name, NULL);
+        if (json_object_get(json_object_get(found, "refs"), full))
+            return g_steal_pointer(&full);
+    }
+    return NULL;
+}
+
+const char *vr_poll_order_ref(const json_t *pipeline, const json_t *found, const char *full)
+{
+    g_autofree char *own = g_str_has_prefix(full, "refs/tags/") && vr_json_at(pipeline, "spec.source.ref")
+                               ? vr_poll_resolve(pipeline, found, NULL)
+                               : NULL;
+    return vr_str_equal(own, full) ? NULL : full;
+}
+
+bool vr_poll_is_outdated(const json_t *found, const VrJob *job)
+{
+    return job && vr_json_int(job->record, "usedAt") > vr_json_int(found, "askedAt");
+}
+
+/* False if @commit is still to be built. */
+static bool build_if_new(Poll *poll, const char *ref, json_t *commit)
+{
+    const VrJob *job = vr_job_find(poll->tenant, poll->pipeline, ref);
+    if (job && json_equal(commit, json_object_get(job->record, "commit")))
+        return true;
+    if (job && poll->is_scan && vr_json_bool(job->record, "properties.ignoresScans"))
+        return true;
+    if (poll->error || vr_poll_is_outdated(poll->found, job) ||
+        json_array_size(poll->started) >= MAX_RUNS_PER_POLL)
+        return false;
+    json_auto_t *order =
+        json_pack("{ss ss ss* sO}", "cause", "Poll", "user", "poll", "ref", ref, "commit", commit);
+    const VrRun *run = vr_order_place(poll->op, poll->tenant, poll->pipeline, order, &poll->error);
+    return run && json_array_append_new(poll->started, json_string(run->id)) == 0;
+}
+
+static void retire_if_gone(const Poll *poll, VrJob *job, const json_t *refs, const json_t *seen)
+{
+    const char *ref = vr_json_str(job->record, "ref");
+    if (ref && !vr_json_at(job->record, "change") && !json_object_get(refs, ref) &&
+        (json_object_get(seen, ref) || vr_wall_ms() - vr_json_int(job->record, "usedAt") > LISTING_AGE_MS))
+        vr_job_forget(poll->op, job, "its ref was deleted");
+}
+
+/* The first poll only notes where most refs are, or it would build every old branch and tag. */
+static void apply_to_all(Poll *poll, json_t *found)
+{
+    json_t *refs = json_object_get(found, "refs");
+    VrJob *primary = vr_job_find(poll->tenant, poll->pipeline, NULL);
+    json_auto_t *seen = json_incref(json_object_get(primary->record, "seen")), *now = json_object();
+    const char *ref;
+    json_t *commit;
+    json_object_foreach (refs, ref, commit) {
+        json_t *before = json_object_get(seen, ref);
+        const char *aim = vr_poll_order_ref(poll->pipeline, found, ref);
+        bool is_news =
+            seen ? !vr_json_same(before, commit) : vr_job_find(poll->tenant, poll->pipeline, aim) != NULL;
+        bool settled = !is_news || (aim && !vr_pipeline_takes_ref(poll->pipeline, aim)) ||
+                       build_if_new(poll, aim, commit);
+        json_object_set(now, ref, settled ? commit : before);
+    }
+    g_autoptr(GPtrArray) jobs = vr_jobs_of(poll->tenant, vr_object_name(poll->pipeline));
+    for (guint i = 0; i < jobs->len; i++)
+        retire_if_gone(poll, jobs->pdata[i], refs, seen);
+    if (!vr_json_same(seen, now)) {
+        json_object_set(primary->record, "seen", now);
+        vr_job_save(poll->op, primary);
+    }
+}
+
+json_t *vr_poll_apply(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *found, VrJob *only)
+{
+    Poll poll = {op, tenant, pipeline, found, !only, json_array()};
+    json_t *refs = json_object_get(found, "refs");
+    g_autofree char *ref = only ? vr_poll_resolve(pipeline, found, vr_json_str(only->record, "ref")) : NULL;
+    if (!only)
+        apply_to_all(&poll, found);
+    else if (ref)
+        build_if_new(&poll, vr_poll_order_ref(pipeline, found, ref), json_object_get(refs, ref));
+    else
+        retire_if_gone(&poll, only, refs, NULL);
+    vr_pipeline_set_status(op, pipeline, "pollError", poll.error ? json_string(poll.error->message) : NULL);
+    g_clear_error(&poll.error);
+    return poll.started;
+}
+
+static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json_t *found,
+                      const GError *error)
+{
+    VrCall *call = data;
+    json_auto_t *reply =
+        error ? NULL : json_pack("{so}", "runs", vr_poll_apply(call->op, tenant, pipeline, found, NULL));
+    if (reply)
+        vr_call_reply(call, 200, reply);
+    else
+        vr_call_fail(call, error, NULL);
+}
+
+static void on_watched_polled(void *call, const VrRun *run, const GError *error)
+{
+    json_auto_t *reply = json_pack("{s[s*]}", "runs", run ? run->id : NULL);
+    if (run || !error)
+        vr_call_reply(call, 200, reply);
+    else
+        vr_call_fail(call, error, NULL);
+}
+
+static bool poll_script(VrCall *call, const VrJob *job, GError **error)
+{
+    VrWatchedPoll *poll = vr_watched_poll_start(job, on_watched_polled, call, error);
+    if (poll)
+        vr_call_park(call, vr_watched_poll_cancel, NULL, poll);
+    return poll != NULL;
+}
+
+bool vr_handle_poll(VrCall *call, GError **error)
+{
+    const char *namespace = call->params->pdata[0];
+    if (!vr_permit_kind(call, &vr_kind_pipeline, namespace, true, error))
+        return false;
+    const json_t *pipeline = vr_registry_get(call->op, &vr_kind_pipeline, namespace, call->params->pdata[1]);
+    const VrTenant *tenant = pipeline ? vr_definition_tenant(call->op, pipeline) : NULL;
+    if (!tenant)
+        return vr_fail(error, VR_ERROR_NOT_FOUND, "no team has the Pipeline \"%.63s\" in the namespace %.63s",
+                       (const char *)call->params->pdata[1], namespace);
+    if (vr_json_bool(pipeline, "spec.paused"))
+        return vr_fail(error, VR_ERROR_CONFLICT, "the Pipeline \"%s\" is paused", vr_object_name(pipeline));
+    if (!vr_pipeline_check_not_suspended(call->op, pipeline, error))
+        return false;
+    if (!vr_json_at(pipeline, "spec.source"))
+        return poll_script(call, vr_job_find(tenant, pipeline, NULL), error);
+    VrRefListing *listing = vr_ref_listing_start(call->op, tenant, pipeline, on_listed, call, error);
+    if (listing)
+        vr_call_park(call, vr_ref_listing_cancel, NULL, listing);
+    return listing != NULL;
+}

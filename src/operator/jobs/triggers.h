@@ -1,0 +1,102 @@
+/* triggers.h: what starts a Pipeline other than a person, and what is told of its runs. See jobs.h.
+ *
+ *   deliveries.c       webhooks
+ *   delivery_order.c   those that come late
+ *   schedules.c        cron, parameterizedCron and pollSCM
+ *   polls.c            from a repository's refs to runs
+ *   watched.c          the other repositories that a job's builds check out
+ *   trigger_warnings.c what is declared and cannot fire
+ *   downstream.c       the build step, and the trigger "upstream"
+ *   properties.c       what a Jenkinsfile declares about its job
+ *   commit_statuses.c  telling the forge */
+#pragma once
+
+#include "operator/pipelines/step_requests.h"
+#include "jobs.h"
+
+/* deliveries.c */
+bool vr_deliveries_load(VrOperator *op, GError **error);
+/* Makes sure that the team has its Secret, and that the webhook role knows it. */
+void vr_deliveries_sync(VrOperator *op, const VrTenant *tenant);
+void vr_deliveries_drop_team(VrOperator *op, const VrTenant *tenant);
+bool vr_handle_delivery(VrCall *call, GError **error);
+bool vr_handle_delivery_list(VrCall *call, GError **error);
+
+/* delivery_order.c. Forges send deliveries side by side and again, so an older one may come last. */
+typedef struct {
+    const VrTenant *tenant;
+    const json_t *event;
+    const char *built; /* the commit of the event's ref that the job has, or NULL */
+} VrArrival;
+
+/* What a delivery's @record must keep of its @event for these. */
+void vr_arrival_record(const json_t *event, json_t *record);
+/* Whether only the repository can tell if it is late. */
+bool vr_arrival_is_doubtful(const VrArrival *arrival);
+/* Whether the job is past it. @refs are the repository's, listed after the job's last order, or NULL. */
+bool vr_arrival_is_late(const VrArrival *arrival, const json_t *refs);
+
+/* schedules.c. A job's "timers" holds {"text", "due"} for each of its schedules, so a time that passes while
+ * the server is down comes once, when it is back. */
+void vr_schedules_sync(VrOperator *op, VrJob *job);
+/* Has the jobs looked at no later than the wall time @due. */
+void vr_schedules_wake_by(VrOperator *op, int64_t due);
+void vr_schedules_fire(void *op);
+void vr_schedules_close(VrOperator *op);
+
+/* polls.c. Builds what has changed in @found, a listing: the ref of @only, or with NULL each that the
+ * Pipeline takes. Returns the ids of the new runs. */
+json_t *vr_poll_apply(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *found, VrJob *only);
+/* The full name that @ref, or with NULL the primary job's, has among the listed refs; or NULL. Caller frees.
+ */
+char *vr_poll_resolve(const json_t *pipeline, const json_t *found, const char *ref);
+/* An order's "ref" for the listed @full name: that, or NULL for the tag that spec.source.ref turns out to be.
+ */
+const char *vr_poll_order_ref(const json_t *pipeline, const json_t *found, const char *full);
+/* Whether the listing may be older than what the job was last told to build. */
+bool vr_poll_is_outdated(const json_t *found, const VrJob *job);
+bool vr_handle_poll(VrCall *call, GError **error);
+
+/* watched.c. A job's "watched" is [{"url", "credentialRef"?, "ref", "commit", "run"}]: a full name, and what
+ * the newest run that checked it out, or was started for it, had there. */
+void vr_watched_note(const VrRun *run, const json_t *pipeline, const json_t *checkout);
+/* A success has made all of the job's checkouts, so the others are no longer watched. */
+void vr_watched_prune(const VrRun *finished);
+/* The entry that a delivery's @event is about, or NULL. */
+json_t *vr_watched_find(const VrJob *job, const json_t *event);
+/* Has @job built for a new @commit of its @entry. A queued run will check that out, and is returned instead.
+ */
+VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const char *commit, json_t *order,
+                        GError **error);
+
+/* Lists them in turn, until one is new. The callback is called once, and the poll is gone afterwards. With an
+ * error there may still be a @run. The Pipeline's pollError is set either way. */
+typedef struct VrWatchedPoll VrWatchedPoll;
+typedef void (*VrWatchedPollCallback)(void *data, const VrRun *run, const GError *error);
+VrWatchedPoll *vr_watched_poll_start(const VrJob *job, VrWatchedPollCallback callback, void *data,
+                                     GError **error);
+void vr_watched_poll_cancel(void *poll);
+
+/* trigger_warnings.c. Those that its properties alone give cause for, as text. Caller owns. */
+json_t *vr_trigger_warnings(const VrJob *job);
+/* Stages the Pipeline's status.warnings, if @job is its primary one. */
+void vr_trigger_warnings_show(const VrJob *job);
+/* After "its schedule" or "upstream" has fired. An @error is a warning until that @trigger next starts a run.
+ */
+void vr_trigger_note_outcome(VrJob *job, const char *trigger, const GError *error);
+
+/* downstream.c, properties.c and libraries.c */
+extern const VrAskKind vr_ask_build, vr_ask_properties, vr_ask_library;
+/* The Pipeline of a job's name as a Jenkinsfile writes it, or NULL. */
+const json_t *vr_downstream_pipeline(const VrOperator *op, const VrTenant *tenant, const char *written);
+void vr_downstream_follow(const VrRun *finished);
+/* Anyone in the team may read these, so a password's default is left out. Caller owns. */
+json_t *vr_parameters_shown(const json_t *declared);
+json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant); /* their names */
+
+/* commit_statuses.c */
+typedef struct VrOutbox VrOutbox;
+bool vr_statuses_open(VrOperator *op, GError **error);
+void vr_statuses_close(VrOperator *op);
+/* Queues the run's present state for its commit, if it has one and its Pipeline a forge. */
+void vr_statuses_post(const VrRun *run);

@@ -1,0 +1,8 @@
+sources += files(
+  'absorb.c',
+  'kubesync.c',
+  'push.c',
+  'sources.c',
+  'start.c',
+  'writes.c',
+)

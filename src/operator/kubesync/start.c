@@ -1,0 +1,249 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "kubesync_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/file.h"
+#include "varroa/base/log.h"
+#include "varroa/base/signals.h"
+#include "varroa/base/text.h"
+#include "varroa/model/names.h"
+
+#define HOME_RECORD "cluster-home"
+#define LEASE_NAME "varroa-operator"
+#define SHORTEST_LEASE_MS (3 * VR_SECOND)
+#define GLANCE_MS 25
+/* How long a start waits for a cluster before it makes do with the cache. */
+#define PATIENCE_MS (10 * VR_SECOND)
+
+typedef struct {
+    bool has_come;
+    unsigned status;
+    char *fault;
+    json_t *body;
+} Answer;
+
+static void answer_clear(Answer *answer)
+{
+    g_free(answer->fault);
+    json_decref(answer->body);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Answer, answer_clear)
+
+static void quit(void *loop)
+{
+    vr_loop_quit(loop);
+}
+
+/* Lets the loop run for a moment. Nothing reads signals yet, so they are looked for here. */
+static bool glance(const VrMirror *mirror, GError **error)
+{
+    VrTimer *timer = vr_timer_new(mirror->op->loop, quit, mirror->op->loop);
+    vr_timer_start(timer, GLANCE_MS);
+    vr_loop_run(mirror->op->loop);
+    vr_timer_free(timer);
+    return !vr_signals_ask_to_stop() ||
+           vr_fail(error, VR_ERROR_UNAVAILABLE, "stopped while waiting for the cluster");
+}
+
+static void on_answer(void *data, VrKubeReply *reply)
+{
+    *(Answer *)data = (Answer){true, reply->status, g_strdup(reply->fault), json_incref(reply->body)};
+}
+
+/* Steals @body. */
+static Answer ask(const VrMirror *mirror, const char *method, const char *path, json_t *body)
+{
+    Answer answer = {0};
+    VrKubeCall *call = vr_kube_call(mirror->kube, method, g_strdup(path), body, on_answer, &answer);
+    int64_t deadline = vr_monotonic_ms() + PATIENCE_MS;
+    while (!answer.has_come && vr_monotonic_ms() < deadline && glance(mirror, NULL))
+        continue;
+    if (!answer.has_come) {
+        vr_kube_cancel(call);
+        answer.fault = g_strdup("the Kubernetes API does not answer");
+    }
+    return answer;
+}
+
+static void save_home(const VrMirror *mirror)
+{
+    vr_store_put(mirror->op->store, HOME_RECORD, "", mirror->home, false);
+}
+
+/* The next operator has begun, so this one does as little more as a crash would. */
+static void step_down(void *data, const GError *error)
+{
+    _exit(EXIT_FAILURE);
+}
+
+static void on_lease(void *data, const char *holder, const VrKubeReply *reply)
+{
+    VrMirror *mirror = data;
+    bool is_ours = vr_str_equal(holder, mirror->identity);
+    if (reply->fault && !mirror->lease_fault && reply->status != 409)
+        vr_log("operator", "cannot hold the Lease " LEASE_NAME ": %s", reply->fault);
+    else if (is_ours && mirror->lease_fault)
+        vr_log("operator", "the cluster answers again");
+    else if (holder && !is_ours && !vr_str_equal(holder, mirror->holder))
+        vr_log("operator", "the operator %.100s holds the Lease " LEASE_NAME ", so this one %s", holder,
+               mirror->is_starting ? "waits" : "stops");
+    vr_str_set(&mirror->lease_fault, reply->status == 409 ? mirror->lease_fault : reply->fault);
+    mirror->lease_status = reply->status;
+    vr_mirror_wake(mirror);
+    if (!holder)
+        return;
+    vr_str_set(&mirror->holder, holder);
+    if (mirror->home && vr_json_bool(mirror->home, "deposed") == is_ours) {
+        vr_json_put(mirror->home, "deposed", is_ours ? NULL : json_true());
+        save_home(mirror);
+    }
+    if (!is_ours && !mirror->is_starting)
+        vr_store_after_commit(mirror->op->store, false, step_down, NULL);
+}
+
+/* It stays with the data directory, so that a restart need not wait for its own Lease. No backup has it. */
+static char *read_identity(const char *directory, GError **error)
+{
+    g_autofree char *path = g_build_filename(directory, "operator.id", NULL), *word = vr_random_word(16);
+    if (g_file_test(path, G_FILE_TEST_EXISTS))
+        return vr_file_read_line(path, error);
+    g_autofree char *identity = g_strconcat(g_get_host_name(), "-", word, NULL);
+    return vr_file_write(path, identity, strlen(identity), 0600, error) ? g_steal_pointer(&identity) : NULL;
+}
+
+/* In another cluster, every cached object would seem to have been deleted. */
+static bool identify_cluster(VrMirror *mirror, char **uid, GError **error)
+{
+    g_auto(Answer) found = ask(mirror, "GET", "/api/v1/namespaces/" VR_SYSTEM_NAMESPACE, NULL);
+    g_auto(Answer) made = found.status == 404 && !mirror->home
+                              ? ask(mirror, "POST", "/api/v1/namespaces",
+                                    json_pack("{s{ss}}", "metadata", "name", VR_SYSTEM_NAMESPACE))
+                              : (Answer){0};
+    const Answer *answer = made.has_come ? &made : &found;
+    const char *known = vr_json_str(mirror->home, "cluster");
+    *uid = g_strdup(answer->fault ? NULL : vr_object_uid(answer->body));
+    if (known && (answer->status == 404 || (*uid && !vr_str_equal(*uid, known))))
+        return vr_fail(
+            error, VR_ERROR_CONFLICT,
+            "this data directory is the cache of another cluster, or " VR_SYSTEM_NAMESPACE
+            " was deleted; use the right kubeconfig, or start once with --objects local to make the "
+            "cached objects the real ones");
+    return *uid || (known && answer->status / 100 != 4) ||
+           vr_fail(error, VR_ERROR_UNAVAILABLE, "cannot read the namespace " VR_SYSTEM_NAMESPACE ": %s",
+                   answer->fault);
+}
+
+static bool may_use_cache(const VrMirror *mirror)
+{
+    return mirror->home && !vr_json_bool(mirror->home, "deposed");
+}
+
+static bool await_lease(VrMirror *mirror, bool is_reachable, GError **error)
+{
+    mirror->lease =
+        vr_kube_lease_new(mirror->kube, VR_SYSTEM_NAMESPACE, LEASE_NAME, mirror->identity,
+                          MAX(mirror->op->limits.heartbeat_ms, SHORTEST_LEASE_MS), on_lease, mirror);
+    while (!vr_kube_lease_is_held(mirror->lease) &&
+           !(may_use_cache(mirror) && (mirror->lease_fault || !is_reachable))) {
+        if (mirror->lease_status == 403)
+            return vr_fail(error, VR_ERROR_FORBIDDEN,
+                           "the operator needs a Lease; give its account the chart's rights, or pass "
+                           "--objects local: %s",
+                           mirror->lease_fault);
+        if (!glance(mirror, error))
+            return false;
+    }
+    return true;
+}
+
+static bool await_objects(VrMirror *mirror, GError **error)
+{
+    int64_t deadline = vr_monotonic_ms() + PATIENCE_MS;
+    vr_mirror_watch(mirror);
+    while (vr_mirror_unsettled_source(mirror) || mirror->namespaces_are_stale) {
+        if (may_use_cache(mirror) &&
+            (!vr_kube_lease_is_held(mirror->lease) || vr_monotonic_ms() > deadline)) {
+            vr_log("operator", "the cluster has not been read, so the cached objects serve until it is");
+            return true;
+        }
+        if (!glance(mirror, error))
+            return false;
+    }
+    for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
+        const VrMirrorSource *source = vr_mirror_source(mirror, *kind, VR_SYSTEM_NAMESPACE);
+        if (!source->is_listed && !vr_kind_is_gitlab(*kind))
+            return vr_fail(error, VR_ERROR_FORBIDDEN, "cannot keep objects in Kubernetes: %s",
+                           source->trouble);
+    }
+    return true;
+}
+
+static bool join_cluster(VrMirror *mirror, const char *directory, GError **error)
+{
+    g_autofree char *uid = NULL;
+    mirror->identity = read_identity(directory, error);
+    if (!mirror->identity || !identify_cluster(mirror, &uid, error) ||
+        !await_lease(mirror, uid != NULL, error) || !vr_mirror_load(mirror, error) ||
+        !await_objects(mirror, error))
+        return false;
+    if (!mirror->home) {
+        /* Going by the cluster, the next cache knows this one's pods and containers as its own. */
+        g_autofree char *installation = mirror->op->revision == 0 ? vr_sha256_hex(uid) : NULL;
+        mirror->home = json_pack("{ss ss*}", "cluster", uid, "installation", installation);
+        save_home(mirror);
+    }
+    vr_log("operator", "objects live in Kubernetes");
+    return true;
+}
+
+static bool leave_cluster(VrOperator *op, GError **error)
+{
+    json_auto_t *links = vr_store_load(op->store, VR_LINK_RECORDS, error);
+    size_t index;
+    json_t *link;
+    json_array_foreach (links, index, link) {
+        g_autofree char *key = vr_mirror_key(vr_kind_find(vr_json_text(link, "kind"), NULL), link);
+        vr_store_put(op->store, VR_LINK_RECORDS, key, NULL, false);
+    }
+    if (links) {
+        vr_store_put(op->store, HOME_RECORD, "", NULL, false);
+        vr_log("operator", "the objects that were cached from Kubernetes now live in this data directory");
+    }
+    return links != NULL;
+}
+
+/* A cluster without Varroa's kinds is only a place for builds. */
+static bool has_definitions(const VrMirror *mirror, bool *has, GError **error)
+{
+    g_auto(Answer) answer = ask(mirror, "GET", "/apis/" VR_API_VERSION, NULL);
+    *has = !answer.fault;
+    if (answer.status == 404)
+        vr_log("operator",
+               "the cluster does not define Varroa's kinds, so objects live in the data directory");
+    return *has || answer.status == 404 ||
+           vr_fail(
+               error, VR_ERROR_UNAVAILABLE,
+               "cannot tell whether objects should live in Kubernetes; say so with --objects kubernetes or "
+               "--objects local: %s",
+               answer.fault);
+}
+
+bool vr_mirror_open(VrOperator *op, const VrOperatorSetup *setup, GError **error)
+{
+    json_auto_t *homes = vr_store_load(op->store, HOME_RECORD, error);
+    json_t *home = json_array_get(homes, 0);
+    if (!homes || setup->objects == VR_OBJECTS_LOCAL)
+        return homes && (!home || leave_cluster(op, error));
+    bool joins = home || setup->objects == VR_OBJECTS_KUBERNETES;
+    if (!joins && (op->revision > 0 || !(setup->kubeconfig || vr_kube_is_in_pod())))
+        return true;
+
+    op->mirror = vr_mirror_new(op, setup);
+    op->mirror->home = json_incref(home);
+    if (!joins && !has_definitions(op->mirror, &joins, error))
+        return false;
+    if (!joins)
+        vr_mirror_close(op);
+    return !joins || join_cluster(op->mirror, setup->data_directory, error);
+}

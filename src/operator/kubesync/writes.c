@@ -1,0 +1,315 @@
+#include "operator/core/audit.h"
+#include "kubesync_private.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/patch.h"
+#include "varroa/base/text.h"
+#include "operator/core/writes.h"
+
+/* How long a write waits for the cluster to be within reach, or a new namespace to be ready. */
+#define PATIENCE_MS (10 * VR_SECOND)
+
+/* What a request asks of one object. */
+typedef struct {
+    VrMirrorEntry *entry; /* NULL once it is let go */
+    json_t *before, *after;
+    json_t *status_patch; /* NULL if the status is to stay */
+    enum {
+        SENDS_CONTENT,
+        SENDS_STATUS,
+        IS_SENT
+    } stage;
+} Wish;
+
+struct VrMirrorWrite {
+    VrMirror *mirror;
+    VrCall *call;
+    GArray *wishes;
+    guint granted;
+    bool starts_over; /* it was judged by objects that were changing */
+    char *awaited;    /* the key of one that another write has */
+    unsigned status;
+    const VrKind *reply_kind;
+    json_t *reply;
+    VrKubeCall *sending;
+    VrTimer *patience;
+};
+
+static void let_go(Wish *wish)
+{
+    if (!wish->entry)
+        return;
+    wish->entry->write = NULL;
+    vr_entry_touch(g_steal_pointer(&wish->entry));
+}
+
+static void wish_clear(void *data)
+{
+    Wish *wish = data;
+    let_go(wish);
+    json_decref(wish->before);
+    json_decref(wish->after);
+    json_decref(wish->status_patch);
+}
+
+/* The watch brings whatever became of a call that is cut short. */
+static void write_free(void *data)
+{
+    VrMirrorWrite *write = data;
+    write->mirror->writes = g_list_remove(write->mirror->writes, write);
+    vr_kube_cancel(write->sending);
+    vr_timer_free(write->patience);
+    g_array_unref(write->wishes);
+    json_decref(write->reply);
+    g_free(write->awaited);
+    g_free(write);
+}
+
+static Wish *current_wish(const VrMirrorWrite *write)
+{
+    return write->granted < write->wishes->len ? &g_array_index(write->wishes, Wish, write->granted) : NULL;
+}
+
+static void fail(VrMirrorWrite *write, VrErrorCode code, const char *cause)
+{
+    const Wish *wish = current_wish(write);
+    g_autoptr(GString) message = g_string_new(NULL);
+    if (wish && wish->entry)
+        g_string_printf(message, "%s \"%s\": ", vr_kind_title(wish->entry->kind), wish->entry->name);
+    g_string_append(message, cause);
+    if (write->granted > 0)
+        g_string_append_printf(message, "; %u of the %u changes were made before this, so apply again",
+                               write->granted, write->wishes->len);
+    g_autoptr(GError) error = g_error_new_literal(VR_ERROR, (int)code, message->str);
+    vr_call_fail(write->call, error, NULL);
+    write_free(write);
+}
+
+static void on_sent(void *data, VrKubeReply *reply)
+{
+    VrMirrorWrite *write = data;
+    Wish *wish = current_wish(write);
+    VrMirrorEntry *entry = wish->entry;
+    write->sending = NULL;
+    if (reply->fault) {
+        bool is_refusal = reply->status / 100 == 4 && reply->status != 401 && reply->status != 429;
+        g_autofree char *cause = g_strconcat(
+            is_refusal ? "Kubernetes refuses it: " : "Kubernetes may not have taken it: ", reply->fault,
+            NULL);
+        entry->is_stale = reply->status == 409 || reply->status == 404;
+        fail(write,
+             is_refusal ? vr_error_code_for(reply->status, vr_json_str(reply->body, "reason"))
+                        : VR_ERROR_UNAVAILABLE,
+             cause);
+        return;
+    }
+    if ((wish->after ? vr_entry_see : vr_entry_see_deletion)(entry, reply->body))
+        vr_entry_note_news(entry);
+    if (wish->stage++ == SENDS_STATUS) {
+        g_free(entry->status_digest);
+        entry->status_digest = vr_mirror_status_digest(reply->body);
+    }
+    vr_mirror_wake(write->mirror);
+}
+
+/* Why @entry cannot be written yet, or NULL. */
+static const char *obstacle(const VrMirrorEntry *entry)
+{
+    const VrMirror *mirror = entry->mirror;
+    const VrMirrorSource *own = vr_mirror_source(mirror, entry->kind, entry->namespace);
+    const VrMirrorSource *secrets = vr_mirror_source(mirror, &vr_kind_secret, entry->namespace);
+    if (!vr_kube_lease_is_held(mirror->lease))
+        return mirror->lease_fault ?: "the Kubernetes API does not answer";
+    if (!own->is_listed || own->trouble)
+        return own->trouble ?: "the Kubernetes API has not listed them yet";
+    if (secrets && !secrets->watch)
+        return "its namespace is still being made";
+    if (vr_mirror_is_leaving(entry->remote))
+        return "the last one of this name is still being deleted";
+    return entry->call ? "the Kubernetes API does not answer" : NULL;
+}
+
+/* What no wait will cure. */
+static const char *refusal_of(const VrMirrorWrite *write, const Wish *wish, VrErrorCode *code)
+{
+    const VrMirrorEntry *entry = wish->entry;
+    const VrMirrorSource *source = vr_mirror_source(write->mirror, entry->kind, entry->namespace);
+    *code = VR_ERROR_FORBIDDEN;
+    if (!source)
+        return "on Kubernetes, Varroa keeps these only in teams' namespaces; add the namespace to a Team "
+               "first";
+    if (vr_source_is_refused(source) && !source->namespace)
+        return source->trouble;
+    if (vr_mirror_is_hidden(entry->kind, wish->after))
+        return "its type, name or " VR_INTERNAL " label is one that Varroa leaves to Kubernetes; change that";
+    *code = VR_ERROR_CONFLICT;
+    if (!wish->before && entry->refusal && !vr_mirror_is_leaving(entry->remote))
+        return "the cluster has one of this name that Varroa cannot use; fix or delete it with kubectl";
+    if (vr_entry_has_news(entry) && !entry->namespace && write->granted > 0)
+        return "it has just been changed in the cluster";
+    return NULL;
+}
+
+/* Whether the write is still there. */
+static bool grant(VrMirrorWrite *write, Wish *wish)
+{
+    VrMirrorEntry *entry = wish->entry;
+    if (wish->after && entry->remote)
+        vr_entry_absorb(entry, wish->status_patch);
+    else
+        vr_entry_drop(entry);
+    vr_audit_staged(write->call);
+    vr_registry_commit(write->mirror->op);
+    if (wish->after && entry->refusal) {
+        fail(write, VR_ERROR_INVALID, entry->refusal);
+        return false;
+    }
+    let_go(wish);
+    write->granted++;
+    vr_timer_start(write->patience, PATIENCE_MS);
+    return true;
+}
+
+static void send_wish(VrMirrorWrite *write, Wish *wish)
+{
+    VrMirrorEntry *entry = wish->entry;
+    bool is_needless = entry->remote ? vr_mirror_same_content(entry->kind, wish->before, wish->after) &&
+                                           !vr_entry_is_unsent(entry)
+                                     : !wish->after;
+    if (wish->stage == SENDS_CONTENT && is_needless)
+        wish->stage++;
+    if (wish->stage == SENDS_STATUS && !(wish->status_patch && entry->remote))
+        wish->stage++;
+    if (wish->stage == SENDS_CONTENT)
+        write->sending = vr_entry_send(entry, wish->after, on_sent, write);
+    else if (wish->stage == SENDS_STATUS)
+        write->sending = vr_entry_send_status(
+            entry, vr_merge_patch_apply(json_object_get(vr_entry_local(entry), "status"), wish->status_patch),
+            on_sent, write);
+    else
+        vr_mirror_wake(write->mirror);
+}
+
+static void start_over(VrMirrorWrite *write)
+{
+    const VrMirrorEntry *awaited =
+        write->awaited ? g_hash_table_lookup(write->mirror->entries, write->awaited) : NULL;
+    if (awaited && awaited->write)
+        return;
+    VrCall *call = write->call;
+    g_autoptr(GError) error = NULL;
+    write_free(write);
+    if (!call->handler(call, &error))
+        vr_call_fail(call, error, NULL);
+}
+
+/* A reply may hold a token that reconciling has just made, which should outlive the cache. */
+static void finish(VrMirrorWrite *write)
+{
+    VrMirrorEntry *entry =
+        write->reply_kind ? vr_mirror_entry(write->mirror, write->reply_kind, write->reply) : NULL;
+    if (entry && vr_entry_status_is_unsent(entry) && entry->failures < 3 &&
+        vr_kube_lease_is_held(write->mirror->lease) && vr_timer_pending(write->patience))
+        return;
+    vr_reply_written(write->call, write->status, write->reply_kind, write->reply);
+    write_free(write);
+}
+
+static void advance(VrMirrorWrite *write)
+{
+    Wish *wish = current_wish(write);
+    if (write->sending || (wish && wish->stage == IS_SENT && !grant(write, wish)))
+        return;
+    if (!(wish = current_wish(write))) {
+        finish(write);
+        return;
+    }
+    if (wish->stage != SENDS_CONTENT) {
+        send_wish(write, wish);
+        return;
+    }
+    if (write->mirror->namespaces_are_stale)
+        vr_mirror_sync_namespaces(write->mirror);
+    VrErrorCode code;
+    const char *refusal = refusal_of(write, wish, &code), *waits_for = refusal ? NULL : obstacle(wish->entry);
+    if (write->granted == 0 && vr_entry_has_news(wish->entry) && !wish->entry->call) {
+        write->starts_over = true;
+        g_array_set_size(write->wishes, 0);
+    } else if (refusal) {
+        fail(write, code, refusal);
+    } else if (!waits_for) {
+        send_wish(write, wish);
+    } else if (!vr_timer_pending(write->patience)) {
+        g_autofree char *cause =
+            g_strconcat("it lives in Kubernetes, and cannot be changed now: ", waits_for, NULL);
+        fail(write, VR_ERROR_UNAVAILABLE, cause);
+    }
+}
+
+void vr_mirror_advance_writes(VrMirror *mirror)
+{
+    g_autoptr(GList) writes = g_list_copy(mirror->writes);
+    for (const GList *each = writes; each; each = each->next) {
+        /* A change can revoke a token, and so end another's write. */
+        VrMirrorWrite *write = g_list_find(mirror->writes, each->data) ? each->data : NULL;
+        if (write && write->starts_over)
+            start_over(write);
+        else if (write)
+            advance(write);
+    }
+}
+
+static void on_patience_ended(void *mirror)
+{
+    vr_mirror_wake(mirror);
+}
+
+/* Only what differs, since the rest may move on while the cluster is asked. */
+static json_t *status_patch(const json_t *before, const json_t *after)
+{
+    json_auto_t *from = vr_status_copy(before), *to = vr_status_copy(after);
+    return after && !json_equal(from, to) ? vr_merge_patch_between(from, to) : NULL;
+}
+
+/* Teams go first, since their namespaces are made with them. */
+static void collect_wishes(VrMirrorWrite *write, bool teams)
+{
+    const GPtrArray *staged = write->mirror->op->staged;
+    for (guint i = 0; i < staged->len && !write->starts_over; i++) {
+        const VrChange *change = staged->pdata[i];
+        VrMirrorEntry *entry = vr_mirror_entry(write->mirror, change->kind, change->after ?: change->before);
+        write->starts_over = entry->write && entry->write != write;
+        if (write->starts_over)
+            write->awaited = g_strdup(entry->key);
+        if (entry->write || teams != (change->kind == &vr_kind_team))
+            continue;
+        json_t *after = (json_t *)vr_entry_local(entry);
+        Wish wish = {entry, json_incref(change->before), json_incref(after),
+                     status_patch(change->before, after)};
+        entry->write = write;
+        g_array_append_val(write->wishes, wish);
+    }
+}
+
+void vr_mirror_write(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply)
+{
+    VrMirror *mirror = call->op->mirror;
+    VrMirrorWrite *write = g_new(VrMirrorWrite, 1);
+    *write = (VrMirrorWrite){.mirror = mirror,
+                             .call = call,
+                             .wishes = g_array_new(FALSE, FALSE, sizeof(Wish)),
+                             .status = status,
+                             .reply_kind = kind,
+                             .reply = json_incref((json_t *)reply),
+                             .patience = vr_timer_new(call->op->loop, on_patience_ended, mirror)};
+    g_array_set_clear_func(write->wishes, wish_clear);
+    collect_wishes(write, true);
+    collect_wishes(write, false);
+    vr_registry_rollback(call->op);
+    if (write->starts_over)
+        g_array_set_size(write->wishes, 0);
+    else
+        vr_mirror_wake(mirror);
+    vr_timer_start(write->patience, PATIENCE_MS);
+    mirror->writes = g_list_append(mirror->writes, write);
+    vr_call_park(call, write_free, NULL, write);
+}

@@ -1,0 +1,80 @@
+#include "forks.h"
+
+#include <string.h>
+
+#include "operator/jobs/jobs.h"
+#include "varroa/base/text.h"
+#include "varroa/model/cloud.h"
+
+/* Each way in which an ask names something of the team's. */
+static const struct {
+    const char *op, *field;
+    const char *grant, *verb;
+} uses[] = {
+    {"credential", "name", "credentials", "use the Secret"},
+    {"checkout", "repository.credential", "credentials", "use the Secret"},
+    {"library", "retriever.credentialRef", "credentials", "use the Secret"},
+    {"node", "registryCredential", "credentials", "use the Secret"},
+    {"build", "job", "jobs", "build"},
+};
+
+static bool is_fork(const VrRun *run)
+{
+    return vr_json_at(run->request, "order.change.fork") != NULL;
+}
+
+static json_t *granted(const VrRun *run, const char *grant)
+{
+    const json_t *pipeline =
+        vr_pipeline_find(run->op, run->tenant, vr_json_text(run->document, "pipeline"), NULL);
+    return json_object_get(vr_json_at(pipeline, "spec.forks"), grant);
+}
+
+bool vr_fork_check_ask(const VrAsk *ask, GError **error)
+{
+    const VrRun *run = ask->pipeline;
+    for (size_t i = 0; is_fork(run) && i < G_N_ELEMENTS(uses); i++) {
+        if (!vr_str_equal(ask->kind->op, uses[i].op) || !vr_json_at(ask->request, uses[i].field))
+            continue;
+        const char *name = vr_json_text(ask->request, uses[i].field);
+        if (!vr_json_contains(granted(run, uses[i].grant), name))
+            return vr_fail(
+                error, VR_ERROR_FORBIDDEN,
+                "a pull request from a fork may not %s \"%.253s\"; if anyone's code may, add it to "
+                "spec.forks.%s of the Pipeline %s",
+                uses[i].verb, name, uses[i].grant, vr_json_text(run->document, "pipeline"));
+    }
+    return true;
+}
+
+/* Every other allowance leads to an identity, or to what other builds leave on a node. */
+bool vr_fork_check_pod(const VrRun *part, const json_t *spec, json_t *pod, GError **error)
+{
+    const VrRun *run = vr_run_whole(part);
+    if (!pod || !is_fork(run))
+        return true;
+    json_auto_t *narrow = json_deep_copy(spec);
+    vr_json_put(narrow, "kubernetes.allowances",
+                json_pack("[{s[s] sb sO*}]", "teams", run->demand.team, "scheduling", true, "secrets",
+                          granted(run, "credentials")));
+    g_autoptr(GError) fault = NULL;
+    if (vr_pod_judge(narrow, run->demand.team, pod, &fault))
+        return true;
+    g_autofree char *field = g_strndup(fault->message, strcspn(fault->message, ":"));
+    return vr_fail(error, VR_ERROR_FORBIDDEN,
+                   "the pod template is refused: %s is not allowed for a pull request from a fork, which may "
+                   "have only the Secrets in spec.forks.credentials of the Pipeline %s; remove it",
+                   field, vr_json_text(run->document, "pipeline"));
+}
+
+void vr_fork_describe(const VrRun *run, json_t *entry)
+{
+    if (!is_fork(run))
+        return;
+    vr_json_put_str(entry, "fork.target", vr_json_text(run->request, "order.change.target"));
+    if (vr_json_contains(granted(run, "credentials"), vr_json_text(run->request, "repoCredential")))
+        return;
+    json_t *repositories = json_deep_copy(json_object_get(entry, "repositories"));
+    vr_json_put(json_array_get(repositories, 0), "isUntrusted", json_true());
+    vr_json_put(entry, "repositories", repositories);
+}

@@ -1,0 +1,12 @@
+/* forks.h: what the run of a pull request from a fork may have. Anyone can have written its Jenkinsfile, so
+ * it gets only the credentials and the jobs that its Pipeline's spec.forks names at the time. */
+#pragma once
+
+#include "step_requests.h"
+
+/* Each passes any other run. */
+bool vr_fork_check_ask(const VrAsk *ask, GError **error);
+/* For a pod that the Cloud's @spec allows the team. @pod may be NULL. */
+bool vr_fork_check_pod(const VrRun *part, const json_t *spec, json_t *pod, GError **error);
+/* Adds "fork": {"target"} to a pipeline's @entry, and keeps its login from submodules that the fork chose. */
+void vr_fork_describe(const VrRun *run, json_t *entry);

@@ -1,0 +1,144 @@
+/* A pipeline's question to a person. */
+#include "step_requests.h"
+#include "varroa/base/text.h"
+#include "varroa/jenkinsfile/check.h"
+
+#define MAX_QUESTION_BYTES (64 << 10)
+
+static bool begin(VrAsk *ask, GError **error)
+{
+    if (json_dumpb(ask->request, NULL, 0, JSON_COMPACT) > MAX_QUESTION_BYTES)
+        return vr_fail(error, VR_ERROR_TOO_LARGE, "an input is at most 64 KiB, with its parameters");
+    vr_ask_note_wait(ask);
+    return true;
+}
+
+static bool is_open(const VrAsk *ask)
+{
+    return ask->kind == &vr_ask_input && !ask->answered;
+}
+
+static VrWaitReason explain(const VrAsk *ask, bool advise)
+{
+    if (!is_open(ask))
+        return (VrWaitReason){0};
+    g_autofree char *message = vr_text_printable(vr_json_text(ask->request, "message"), -1, 300);
+    return (VrWaitReason){
+        "Input", g_strdup_printf("it asks \"%s\"", message),
+        g_strdup_printf("answer with: varroactl input %s --approve|--reject", ask->pipeline->id), "input"};
+}
+
+const VrAskKind vr_ask_input = {"input", begin, NULL, explain};
+
+json_t *vr_inputs_list(const VrRun *pipeline)
+{
+    json_t *inputs = json_array();
+    const VrAsk *ask;
+    vr_table_foreach (pipeline->asks, ask) {
+        if (!is_open(ask))
+            continue;
+        json_t *parameters = json_deep_copy(json_object_get(ask->request, "parameters")) ?: json_array();
+        for (size_t i = 0; i < json_array_size(parameters); i++) {
+            if (vr_str_equal(vr_json_str(json_array_get(parameters, i), "type"), "password"))
+                json_object_del(json_array_get(parameters, i), "default");
+        }
+        json_array_append_new(
+            inputs,
+            json_pack("{ss ss ss sO* so}", "name", vr_json_text(ask->request, "name"), "message",
+                      vr_json_text(ask->request, "message"), "ok", vr_json_text(ask->request, "ok"),
+                      "submitters", json_object_get(ask->request, "submitters"), "parameters", parameters));
+    }
+    return inputs;
+}
+
+static const VrField answer_fields[] = {
+    {"name", VR_FIELD_STRING, "Which input, if the run has several open."},
+    {"approve", VR_FIELD_BOOLEAN, "False aborts the step.", .required = true},
+    {"params", VR_FIELD_MAP, "Its parameters. The rest keep their defaults.", .most = 256,
+     .max_bytes = 65536},
+    {0},
+};
+
+static VrAsk *find_question(const VrRun *pipeline, const char *name, GError **error)
+{
+    json_auto_t *names = json_array();
+    VrAsk *ask, *found = NULL;
+    vr_table_foreach (pipeline->asks, ask) {
+        if (!is_open(ask))
+            continue;
+        json_array_append(names, json_object_get(ask->request, "name"));
+        found = !name || vr_str_equal(name, vr_json_str(ask->request, "name")) ? ask : found;
+    }
+    g_autofree char *open = vr_json_join(names, ", ");
+    if (json_array_size(names) == 0)
+        vr_fail(error, VR_ERROR_CONFLICT, "run %s is not waiting for input", pipeline->id);
+    else if (!found || (!name && json_array_size(names) > 1))
+        vr_fail_field(error, "name", "must name one of the open inputs: %.1000s", open);
+    else
+        return found;
+    return NULL;
+}
+
+static json_t *value_for(const json_t *parameter, const char *given, GError **error)
+{
+    const char *type = vr_json_text(parameter, "type");
+    const json_t *choices = json_object_get(parameter, "choices");
+    bool is_boolean = vr_str_equal(type, "boolean");
+    g_autofree char *field = vr_field_path("params", vr_json_text(parameter, "name"));
+    g_autofree char *listed = vr_json_join(choices, ", ");
+    if (!given)
+        return json_incref(json_object_get(parameter, "default")
+                               ?: (vr_str_equal(type, "choice") ? json_array_get(choices, 0) : NULL))
+                   ?: (is_boolean ? json_false() : json_string(""));
+    if (is_boolean && !vr_str_equal(given, "true") && !vr_str_equal(given, "false"))
+        vr_fail_field(error, field, "must be true or false");
+    else if (vr_str_equal(type, "choice") && !vr_json_contains(choices, given))
+        vr_fail_field(error, field, "must be one of: %.1000s", listed);
+    else
+        return is_boolean ? json_boolean(vr_str_equal(given, "true")) : json_string(given);
+    return NULL;
+}
+
+static json_t *values_for(const json_t *parameters, json_t *given, GError **error)
+{
+    json_auto_t *values = json_object(), *names = json_array();
+    for (size_t i = 0; i < json_array_size(parameters); i++) {
+        const json_t *parameter = json_array_get(parameters, i);
+        const char *name = vr_json_text(parameter, "name");
+        json_array_append_new(names, json_string(name));
+        if (json_object_set_new(
+                values, name, value_for(parameter, json_string_value(json_object_get(given, name)), error)) <
+            0)
+            return NULL;
+    }
+    const char *name;
+    json_t *value;
+    json_object_foreach (given, name, value) {
+        if (json_object_get(values, name))
+            continue;
+        g_autofree char *known = vr_json_join(names, ", ");
+        vr_fail_field(error, "params", "the input has no parameter \"%.100s\"; it has %.1000s", name,
+                      *known ? known : "none");
+        return NULL;
+    }
+    return vr_pipeline_check_params(parameters, given, error) ? json_incref(values) : NULL;
+}
+
+bool vr_input_answer(VrRun *pipeline, const VrCall *call, const json_t *body, GError **error)
+{
+    json_auto_t *answer = vr_schema_check(answer_fields, body, error);
+    VrAsk *ask = answer ? find_question(pipeline, vr_json_str(answer, "name"), error) : NULL;
+    if (!ask)
+        return false;
+    const json_t *submitters = json_object_get(ask->request, "submitters");
+    g_autofree char *allowed = vr_json_join(submitters, ", ");
+    if (*allowed && !(call->standing & VR_AS_ADMINS) && !vr_json_contains(submitters, vr_call_caller(call)))
+        return vr_fail(error, VR_ERROR_FORBIDDEN,
+                       "only an admin, or a token with one of these names, may answer: %.1000s", allowed);
+    json_t *values =
+        values_for(json_object_get(ask->request, "parameters"), json_object_get(answer, "params"), error);
+    if (values)
+        vr_ask_answer(ask, json_pack("{ss sb so}", "user", vr_call_caller(call), "approved",
+                                     vr_json_bool(answer, "approve"), "values", values));
+    return values != NULL;
+}

@@ -1,0 +1,15 @@
+sources += files(
+  'allocations.c',
+  'baseline.c',
+  'downstream.c',
+  'forks.c',
+  'history.c',
+  'inputs.c',
+  'libraries.c',
+  'locks.c',
+  'mail.c',
+  'pipelines.c',
+  'places.c',
+  'properties.c',
+  'step_requests.c',
+)

@@ -1,0 +1,25 @@
+/* places.h: a running pipeline has a place under its team's two limits, on builds and on pipelines. One that
+ * only waits for an input, a lock or a timer is idle, and gives its place up. It gets one again, ahead of the
+ * queue, before it has a node or starts a build. */
+#pragma once
+
+#include "operator/runs/runs.h"
+
+bool vr_pipeline_is_idle(const VrRun *run);
+/* On its cell's word. */
+void vr_place_give_up(VrRun *run);
+/* In a new operator process, once the pipeline's notes are loaded. */
+void vr_place_restore(VrRun *run);
+/* Whether or not there is room: also for one that ends, which then leaves as any other does. */
+void vr_place_take(VrRun *run);
+
+/* False if the ask is put off until its pipeline has a place. */
+bool vr_place_admit(VrAsk *ask);
+/* For an ask that is dropped. */
+void vr_place_forget(VrAsk *ask);
+VrWaitReason vr_place_explain(const VrAsk *ask);
+
+/* Before the scheduler's round, so that the places go to idle pipelines first. */
+void vr_places_return(VrTenant *tenant);
+/* After it, so that their asks overtake no one who waited for a node. */
+void vr_places_resume(VrOperator *op);

@@ -1,0 +1,85 @@
+#include "operator/jobs/triggers.h"
+#include "varroa/base/clock.h"
+#include "varroa/base/text.h"
+#include "varroa/model/cron.h"
+
+#define MAX_PROPERTIES_BYTES ((size_t)256 << 10)
+
+json_t *vr_parameters_shown(const json_t *declared)
+{
+    json_t *shown = json_array(), *parameter;
+    size_t index;
+    json_array_foreach (declared, index, parameter) {
+        const json_t *fallback = json_object_get(parameter, "default");
+        const char *text = json_is_boolean(fallback) ? (json_is_true(fallback) ? "true" : "false")
+                                                     : json_string_value(fallback);
+        const char *type = vr_json_text(parameter, "type");
+        json_array_append_new(shown,
+                              json_pack("{ss ss ss* sO* ss*}", "name", vr_json_text(parameter, "name"),
+                                        "type", type, "default", vr_str_equal(type, "password") ? NULL : text,
+                                        "choices", json_object_get(parameter, "choices"), "description",
+                                        vr_json_str(parameter, "description")));
+    }
+    return shown;
+}
+
+static bool check_properties(const json_t *request, GError **error)
+{
+    if (json_dumpb(request, NULL, 0, JSON_COMPACT) > MAX_PROPERTIES_BYTES)
+        return vr_fail(error, VR_ERROR_TOO_LARGE,
+                       "the job's parameters and triggers are larger than the limit of %zu KiB",
+                       MAX_PROPERTIES_BYTES >> 10);
+    for (const char *const *field = (const char *[]){"cron", "pollSCM", "parameterizedCron", NULL}; *field;
+         field++) {
+        /* The interpreter has checked all but the time zone and the size. */
+        g_autoptr(VrCron) cron = vr_cron_parse_parameterized(vr_json_text(request, *field), "", error);
+        if (!cron) {
+            g_prefix_error(error, "%s: ", *field);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void remember(const VrRun *run, const json_t *declared)
+{
+    static const char *const copied[] = {
+        "cron",      "parameterizedCron", "pollSCM",      "ignoresHooks", "githubPush",
+        "gitlab",    "upstream",          "keep",         "concurrency",  "quietSeconds",
+        "rateLimit", "ignoresScans",      "forbidsRetry", NULL,
+    };
+    VrJob *job = run->job;
+    const char *script = vr_json_str(run->request, "script");
+    g_autofree char *digest = script ? vr_sha256_hex(script) : NULL;
+    json_t *properties = json_pack(
+        "{sI ss* ss* so}", "run", (json_int_t)run->number, "commit",
+        vr_json_str(json_array_get(json_object_get(run->document, "repositories"), 0), "commit"), "script",
+        digest, "parameters", vr_parameters_shown(json_object_get(declared, "parameters")));
+    for (const char *const *field = copied; *field; field++)
+        vr_json_put(properties, *field, json_incref(json_object_get(declared, *field)));
+    json_object_set_new(job->record, "properties", properties);
+    vr_job_save(run->op, job);
+    vr_job_review(job);
+    vr_schedules_sync(run->op, job);
+    vr_trigger_warnings_show(job);
+    if (vr_job_is_primary(job))
+        vr_pipeline_set_status(run->op, vr_job_pipeline(run->op, job), "parameters",
+                               json_incref(json_object_get(properties, "parameters")));
+}
+
+/* A retry, or a run that a newer one has overtaken, has an older Jenkinsfile. */
+static bool save(VrAsk *ask, GError **error)
+{
+    const VrRun *run = ask->pipeline;
+    const VrJob *job = run->job;
+    if (!check_properties(ask->request, error))
+        return false;
+    bool is_current = job && !job->forgotten && !vr_json_at(run->request, "order.retryOf") &&
+                      run->number >= vr_json_int(job->record, "properties.run");
+    if (is_current)
+        remember(run, ask->request);
+    vr_ask_answer(ask, is_current ? json_pack("{so}", "warnings", vr_trigger_warnings(job)) : json_null());
+    return true;
+}
+
+const VrAskKind vr_ask_properties = {"properties", save};

@@ -1,0 +1,170 @@
+#include "credentials.h"
+
+#include "operator/jobs/jobs.h"
+#include "operator/core/registry.h"
+#include "varroa/base/text.h"
+#include "varroa/model/image.h"
+#include "varroa/model/secret.h"
+
+static const char *namespace_of(const json_t *team)
+{
+    return vr_json_text(team, "spec.pipelines.agentNamespace");
+}
+
+static bool is_runner_login(const VrOperator *op, const json_t *team, const char *id)
+{
+    const VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
+    for (guint i = 0; i < tenant->nodes->len; i++) {
+        const VrFleetNode *node = tenant->nodes->pdata[i];
+        if (vr_str_equal(vr_json_str(vr_registry_get(op, node->owner->kind, NULL, node->owner->name),
+                                     "spec.credentialRef"),
+                         id))
+            return true;
+    }
+    return false;
+}
+
+static const json_t *secret_for_builds(const VrOperator *op, const json_t *team, const char *id,
+                                       GError **error)
+{
+    const json_t *secret = vr_registry_get(op, &vr_kind_secret, namespace_of(team), id);
+    /* One answer for a Secret that is absent and one that is for something else, such as a runner's key. */
+    if (!vr_secret_is_for(secret, VR_TENANT_CREDENTIAL))
+        vr_fail(error, VR_ERROR_INVALID,
+                "the namespace %s has no Secret \"%.253s\" with the label " VR_TENANT_CREDENTIAL
+                ": \"true\", and builds may bind no other; make one with: varroactl secret set NAME --tenant "
+                "%s --for build",
+                namespace_of(team), id, vr_object_name(team));
+    else if (is_runner_login(op, team, id))
+        vr_fail(error, VR_ERROR_INVALID, "the Secret \"%s\" is a runner's SSH login, which no build may bind",
+                id);
+    else
+        return secret;
+    return NULL;
+}
+
+static bool bind_credential(const VrOperator *op, const json_t *team, const char *variable, const char *id,
+                            json_t *bindings, GError **error)
+{
+    g_autofree char *field = vr_field_path("credentials", variable);
+    g_autoptr(GError) fault = NULL;
+    const json_t *secret = secret_for_builds(op, team, id, &fault);
+    if (!secret)
+        return vr_fail_field(error, field, "%s", fault->message);
+    return vr_secret_bind(secret, variable, bindings, &fault) ||
+           vr_fail_field(error, field, "the Secret \"%s\" %s", id, fault->message);
+}
+
+static json_t *bind_credentials(const VrOperator *op, const json_t *team, const json_t *request,
+                                GError **error)
+{
+    json_auto_t *bindings = json_array();
+    const char *variable;
+    json_t *id;
+    json_object_foreach (json_object_get(request, "credentials"), variable, id) {
+        if (!bind_credential(op, team, variable, json_string_value(id), bindings, error))
+            return NULL;
+    }
+    size_t total = 0;
+    for (size_t i = 0; i < json_array_size(bindings); i++)
+        total += json_string_length(json_object_get(json_array_get(bindings, i), "value")) / 4 * 3;
+    if (total <= VR_BOUND_MAX_BYTES)
+        return json_incref(bindings);
+    vr_fail_field(error, "credentials", "hold more than the limit of %zu KiB for one run",
+                  VR_BOUND_MAX_BYTES >> 10);
+    return NULL;
+}
+
+typedef json_t *(*LoginReader)(const json_t *secret, const json_t *request, GError **error);
+
+static json_t *read_repo_login(const json_t *secret, const json_t *request, GError **error)
+{
+    json_auto_t *login = vr_secret_git_login(secret, error);
+    return login &&
+                   vr_secret_check_destinations(secret, json_object_get(request, "repositories"), NULL, error)
+               ? json_incref(login)
+               : NULL;
+}
+
+static json_t *read_image_login(const json_t *secret, const json_t *request, GError **error)
+{
+    g_auto(VrImage) image = {0};
+    json_auto_t *login = vr_image_parse(vr_json_text(request, "image"), &image, error)
+                             ? vr_secret_registry_login(secret, image.registry, true, error)
+                             : NULL;
+    if (login && json_object_size(login) == 0)
+        vr_fail(error, VR_ERROR_INVALID, "has no login for %s", image.registry);
+    else if (login && vr_secret_check_destinations(secret, NULL, image.registry, error))
+        return json_incref(login);
+    return NULL;
+}
+
+/* A login that only the cell uses. If the request's @field names one, it becomes the @key of @found. */
+static bool add_login(const VrOperator *op, const json_t *team, const json_t *request, const char *field,
+                      LoginReader read, json_t *found, const char *key, GError **error)
+{
+    const char *id = vr_json_str(request, field);
+    if (!id)
+        return true;
+    const json_t *secret = vr_registry_get(op, &vr_kind_secret, namespace_of(team), id);
+    if ((!vr_secret_is_for(secret, VR_CHECKOUT_CREDENTIAL) &&
+         !vr_secret_is_for(secret, VR_TENANT_CREDENTIAL)) ||
+        is_runner_login(op, team, id))
+        return vr_fail_field(error, field,
+                             "the namespace %s has no Secret \"%s\" for checkouts or builds; make one with: "
+                             "varroactl secret set NAME --for checkout",
+                             namespace_of(team), id);
+    g_autoptr(GError) fault = NULL;
+    return json_object_set_new(found, key, read(secret, request, &fault)) == 0 ||
+           vr_fail_field(error, field, "the Secret \"%s\" %s", id, fault->message);
+}
+
+json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const json_t *request, GError **error)
+{
+    json_auto_t *found = json_object();
+    return json_object_set_new(found, "bindings", bind_credentials(op, team, request, error)) == 0 &&
+                   add_login(op, team, request, "repoCredential", read_repo_login, found, "repoLogin",
+                             error) &&
+                   add_login(op, team, request, "imageCredential", read_image_login, found, "imageLogin",
+                             error)
+               ? json_incref(found)
+               : NULL;
+}
+
+json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const char *id, GError **error)
+{
+    const json_t *secret = secret_for_builds(op, team, id, error);
+    json_auto_t *bindings = json_array();
+    json_t *values = secret ? vr_secret_reveal(secret, bindings, error) : NULL;
+    if (secret && !values)
+        g_prefix_error(error, "the Secret \"%s\" ", id);
+    return values ? json_pack("{so sO}", "values", values, "bindings", bindings) : NULL;
+}
+
+json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const json_t *source,
+                                 GError **error)
+{
+    json_auto_t *wish =
+        json_pack("{s[{ss* ss*}] ss*}", "repositories", "url", vr_json_str(source, "url"), "ref",
+                  vr_json_str(source, "ref"), "credentialRef", vr_json_str(source, "credentialRef"));
+    json_auto_t *found = json_pack("{sO}", "repositories", json_object_get(wish, "repositories"));
+    return add_login(op, vr_registry_get(op, &vr_kind_team, NULL, tenant->name), wish, "credentialRef",
+                     read_repo_login, found, "repoLogin", error)
+               ? json_incref(found)
+               : NULL;
+}
+
+json_t *vr_credentials_masks(const VrRun *run)
+{
+    json_auto_t *masks = json_copy(vr_json_at(run->request, "order.masks")) ?: json_array();
+    const json_t *declared = run->job ? vr_json_at(run->job->record, "properties.parameters") : NULL;
+    size_t index;
+    json_t *parameter;
+    json_array_foreach (declared, index, parameter) {
+        const json_t *given =
+            json_object_get(json_object_get(run->request, "params"), vr_json_text(parameter, "name"));
+        if (given && vr_str_equal(vr_json_str(parameter, "type"), "password"))
+            json_array_append_new(masks, vr_secret_mask(json_string_value(given), json_string_length(given)));
+    }
+    return json_array_size(masks) > 0 ? json_incref(masks) : NULL;
+}

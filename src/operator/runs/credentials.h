@@ -1,0 +1,16 @@
+/* credentials.h: which of a team's Secrets a run may use, and for what. The caller owns each result. */
+#pragma once
+
+#include "operator/fleet/fleet.h"
+#include "runs.h"
+
+/* All that @request names: {"bindings", "repoLogin"?, "imageLogin"?}. */
+json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const json_t *request, GError **error);
+/* For a pipeline's step: {"values", "bindings"}, as vr_secret_reveal() gives them. */
+json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const char *id, GError **error);
+/* For a Pipeline's @source or a Library's spec: {"repositories", "repoLogin"?}, as a run's entry has them. */
+json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const json_t *source,
+                                 GError **error);
+/* What is known to be secret in a pipeline's parameters before its file has said anything: the job's
+ * passwords, and what its upstream run hides. Entries as vr_secret_mask() makes them, or NULL for none. */
+json_t *vr_credentials_masks(const VrRun *run);

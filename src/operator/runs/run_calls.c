@@ -1,0 +1,141 @@
+#include "run_calls.h"
+
+#include "operator/api/events.h"
+#include "operator/core/shares.h"
+#include "varroa/base/log.h"
+
+/* A reader is sent more only as it takes it, so a slow one costs no memory. */
+#define READ_BYTES (256 << 10)
+#define CROWDED_READ_BYTES (16 << 10)
+
+typedef struct {
+    VrRun *run;
+    VrCall *call;
+    VrTimer *timer;
+} Waiter;
+
+typedef struct {
+    VrCall *call; /* NULL once it is over, if a read is still in hand */
+    VrFileKind kind;
+    char *id;
+    int64_t offset, length;
+    VrRun *run; /* while more may come */
+    bool is_reading;
+} Reader;
+
+static void waiter_free(void *data)
+{
+    Waiter *waiter = data;
+    waiter->run->waiters = g_list_remove(waiter->run->waiters, waiter);
+    vr_timer_free(waiter->timer);
+    g_free(waiter);
+}
+
+static void answer(void *data)
+{
+    Waiter *waiter = data;
+    json_auto_t *view = vr_run_view(waiter->run);
+    vr_call_reply(waiter->call, 200, view);
+    waiter_free(waiter);
+}
+
+void vr_run_add_waiter(VrRun *run, VrCall *call, int64_t wait_ms)
+{
+    Waiter *waiter = g_new(Waiter, 1);
+    *waiter = (Waiter){run, call, vr_timer_new(run->op->loop, answer, waiter)};
+    run->waiters = g_list_prepend(run->waiters, waiter);
+    vr_timer_start(waiter->timer, wait_ms);
+    vr_call_park(call, waiter_free, NULL, waiter);
+}
+
+void vr_run_answer_waiters(VrRun *run)
+{
+    g_list_free_full(g_steal_pointer(&run->waiters), answer);
+}
+
+static void reader_free(void *data)
+{
+    Reader *reader = data;
+    if (reader->run)
+        reader->run->readers = g_list_remove(reader->run->readers, reader);
+    reader->run = NULL;
+    reader->call = NULL;
+    if (reader->is_reading)
+        return;
+    g_free(reader->id);
+    g_free(reader);
+}
+
+static void end_reading(Reader *reader, bool complete)
+{
+    VrCall *call = reader->call;
+    reader_free(reader);
+    vr_call_end(call, complete);
+}
+
+static void send_more(void *data);
+
+/* These bytes are already on disk, so they go straight to the request. */
+static void on_read(void *data, GBytes *bytes, const GError *error)
+{
+    Reader *reader = data;
+    reader->is_reading = false;
+    if (!reader->call) {
+        reader_free(reader);
+    } else if (error) {
+        vr_log("operator", "%s", error->message);
+        end_reading(reader, false);
+    } else {
+        reader->offset += (int64_t)g_bytes_get_size(bytes);
+        vr_request_write(reader->call->request, vr_share_charge(reader->call->share, g_bytes_ref(bytes)));
+        send_more(reader);
+    }
+}
+
+static void send_more(void *data)
+{
+    Reader *reader = data;
+    VrCall *call = reader->call;
+    int64_t window = vr_share_is_crowded(call->share) ? CROWDED_READ_BYTES : READ_BYTES;
+    int64_t left = reader->length - reader->offset;
+    if (left <= 0 && !reader->run) {
+        end_reading(reader, true);
+        return;
+    }
+    if (left <= 0 || reader->is_reading || vr_request_backlog(call->request) > (size_t)window)
+        return;
+    reader->is_reading = true;
+    vr_store_fetch_file(call->op->store, reader->kind, reader->id, reader->offset, (size_t)MIN(left, window),
+                        on_read, reader);
+}
+
+void vr_call_send_file(VrCall *call, VrFileKind kind, const char *id, int64_t offset, int64_t length,
+                       VrRun *followed)
+{
+    Reader *reader = g_new(Reader, 1);
+    *reader = (Reader){call, kind, g_strdup(id), offset, length, followed};
+    if (followed)
+        followed->readers = g_list_prepend(followed->readers, reader);
+    else
+        vr_request_declare_length(call->request, (uint64_t)MAX(length - offset, 0));
+    vr_call_park(call, reader_free, send_more, reader);
+    if (!call->shown_as) {
+        vr_request_add_header(call->request, "Content-Disposition", "attachment");
+        vr_request_add_header(call->request, "Content-Security-Policy", "sandbox; default-src 'none'");
+    }
+    vr_call_begin(call, call->shown_as ?: "application/octet-stream");
+    send_more(reader);
+}
+
+void vr_run_wake_readers(VrRun *run, bool finished)
+{
+    vr_events_touch_log(run);
+    g_autoptr(GList) readers = finished ? g_steal_pointer(&run->readers) : g_list_copy(run->readers);
+    for (const GList *entry = readers; entry; entry = entry->next) {
+        Reader *reader = entry->data;
+        reader->length = run->log_durable;
+        if (finished)
+            reader->run = NULL;
+        send_more(reader);
+    }
+}

@@ -1,0 +1,5 @@
+sources += files(
+  'metrics.c',
+  'statistics.c',
+  'usage.c',
+)
