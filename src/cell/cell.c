@@ -120,7 +120,7 @@ static void on_synced(void *data)
 {
     VrCell *cell = data;
     report_every_node(cell);
-    vr_pipelines_remove_keepsakes(cell);
+    vr_pipelines_remove_saved_files(cell);
     vr_timer_start(cell->next_report, 0);
 }
 
@@ -146,10 +146,10 @@ static void update_run(VrCell *cell, const char *id, const json_t *entry)
         return;
     if (json_object_get(entry, "pipeline") || g_hash_table_contains(cell->pipelines, id))
         vr_pipeline_update(cell, id, entry);
-    else if (json_object_get(entry, "part") || g_hash_table_contains(cell->stations, id))
-        vr_station_update(cell, id, entry);
+    else if (json_object_get(entry, "part") || g_hash_table_contains(cell->allocated_nodes, id))
+        vr_allocated_node_update(cell, id, entry);
     else
-        vr_execution_update(cell, id, entry);
+        vr_command_run_update(cell, id, entry);
 }
 
 static void on_change(void *data, const char *key, const json_t *after)
@@ -163,7 +163,7 @@ static void on_change(void *data, const char *key, const json_t *after)
     else if (g_str_has_prefix(key, "check/"))
         vr_check_update(data, key + strlen("check/"), after);
     else if (g_str_has_prefix(key, "survey/"))
-        vr_survey_update(data, key + strlen("survey/"), after);
+        vr_capacity_query_update(data, key + strlen("survey/"), after);
     else if (g_str_has_prefix(key, "listing/"))
         vr_cell_listing_update(data, key + strlen("listing/"), after);
     else if (vr_str_equal(key, "retirement") && after)
@@ -192,7 +192,7 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .scratch = g_steal_pointer(&scratch),
                      .disk_shares = json_object(),
                      .checks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_check_free),
-                     .surveys = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_survey_free),
+                     .capacity_queries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_capacity_query_free),
                      .listings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_listing_free),
                      .managers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_manager_free),
                      .kubeconfig = g_strdup(setup->kubeconfig),
@@ -202,12 +202,12 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .instance = vr_random_hex(8),
                      .nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_node_free),
                      .retiring = g_hash_table_new_full(NULL, NULL, vr_cell_node_free, NULL),
-                     .executions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_execution_free),
+                     .command_runs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_command_run_free),
                      .pipelines = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_pipeline_free),
                      .slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_slots_free),
-                     .stations = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_station_free),
+                     .allocated_nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_allocated_node_free),
                      .in_use = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                     .leases = g_hash_table_new(g_str_hash, g_str_equal),
+                     .node_handles = g_hash_table_new(g_str_hash, g_str_equal),
                      .unreported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                      .next_report = vr_timer_new(setup->loop, send_report, cell),
                      .answer_probes = vr_timer_new(setup->loop, vr_cell_answer_probes, cell)};
@@ -231,19 +231,19 @@ static void cell_free(void *data)
     vr_cell_answer_probes(cell);
     g_hash_table_unref(cell->pipelines);
     g_hash_table_unref(cell->slots);
-    g_hash_table_unref(cell->stations);
+    g_hash_table_unref(cell->allocated_nodes);
     g_hash_table_unref(cell->in_use);
-    g_hash_table_remove_all(cell->executions);
+    g_hash_table_remove_all(cell->command_runs);
     g_hash_table_remove_all(cell->checks);
     g_hash_table_unref(cell->managers);
     g_hash_table_remove_all(cell->clouds);
     g_hash_table_unref(cell->retiring);
     g_hash_table_unref(cell->nodes);
-    g_hash_table_unref(cell->executions);
+    g_hash_table_unref(cell->command_runs);
     g_hash_table_unref(cell->clouds);
-    g_hash_table_unref(cell->leases);
+    g_hash_table_unref(cell->node_handles);
     g_hash_table_unref(cell->checks);
-    g_hash_table_unref(cell->surveys);
+    g_hash_table_unref(cell->capacity_queries);
     g_hash_table_unref(cell->listings);
     g_free(cell->kubeconfig);
     vr_timer_free(cell->prune);

@@ -63,7 +63,7 @@ static void serve_agent(const VrCell *cell, VrRequest *request)
     else if (!vr_request_is_upgrade(request) || !vr_request_header(request, "sec-websocket-key"))
         vr_cell_refuse(request, 400, "this is not a WebSocket upgrade");
     else
-        vr_admit_agent(node, request);
+        vr_takeover_admit(node, request);
 }
 
 static void serve_jar(VrRequest *request)
@@ -90,7 +90,7 @@ static void serve_liveness(const VrCell *cell, VrRequest *request)
     vr_table_foreach (cell->nodes, node) {
         json_t *computer = json_pack("{ss sb ss}", "displayName", node->name, "offline", !node->online,
                                      "offlineCauseReason", node->message ?: "");
-        vr_json_put_str(computer, "description", node->trial_fault);
+        vr_json_put_str(computer, "description", node->login_test_fault);
         if (node->rival)
             json_object_set_new(
                 computer, "description",

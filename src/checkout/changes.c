@@ -113,7 +113,7 @@ static bool take_diff_record(void *data, const char *record, GError **error)
     return vr_fail(error, VR_ERROR_TOO_LARGE, "%s", reading->missing_paths);
 }
 
-static json_t *compare(VrJob *job, const char *git_dir, const char *base, const char *commit)
+static json_t *compare(VrCheckoutJob *job, const char *git_dir, const char *base, const char *commit)
 {
     g_autofree char *range = g_strconcat(base, "..", commit, NULL);
     g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -144,7 +144,7 @@ G_GNUC_PRINTF(1, 2) static json_t *unknown(const char *format, ...)
                      reason, "missingPaths", reason);
 }
 
-static json_t *compare_with_target(VrJob *job, const char *git_dir, const char *target, const char *commit)
+static json_t *compare_with_target(VrCheckoutJob *job, const char *git_dir, const char *target, const char *commit)
 {
     const char *shown = vr_str_equal(target, "HEAD") ? "the default branch" : target;
     g_autofree char *tracking = g_strconcat(VR_TRACKING, target, NULL);
@@ -155,11 +155,11 @@ static json_t *compare_with_target(VrJob *job, const char *git_dir, const char *
     /* It may have failed there, and would now pass with every stage skipped. */
     if (vr_str_equal(base, commit))
         return unknown("the commit is already on %s", shown);
-    vr_job_note(job, "Changes count from %s, the merge base with %s", base, shown);
+    vr_checkout_job_note(job, "Changes count from %s, the merge base with %s", base, shown);
     return compare(job, git_dir, base, commit);
 }
 
-static json_t *compare_with_base(VrJob *job, const VrClone *clone, const char *git_dir, const char *commit)
+static json_t *compare_with_base(VrCheckoutJob *job, const VrClone *clone, const char *git_dir, const char *commit)
 {
     if (!*clone->since && clone->merge_target)
         return compare_with_target(job, git_dir, clone->merge_target, commit);
@@ -168,12 +168,12 @@ static json_t *compare_with_base(VrJob *job, const VrClone *clone, const char *g
     g_autofree char *base = vr_git_commit_of(job, git_dir, clone->since, NULL);
     if (!base)
         return unknown("the repository no longer has %s, the commit to compare with", clone->since);
-    vr_job_note(job, "Changes count from %s", base);
+    vr_checkout_job_note(job, "Changes count from %s", base);
     return compare(job, git_dir, base, commit);
 }
 
 /* The commit itself, without its paths. */
-static json_t *describe_head(VrJob *job, const char *git_dir, const char *commit)
+static json_t *describe_head(VrCheckoutJob *job, const char *git_dir, const char *commit)
 {
     json_auto_t *commits = json_array();
     VrGit git = {VR_WORDS("log", "-z", "-1", log_format, commit, "--"), .git_dir = git_dir,
@@ -181,7 +181,7 @@ static json_t *describe_head(VrJob *job, const char *git_dir, const char *commit
     return vr_git(job, &git, NULL) ? json_incref(json_array_get(commits, 0)) : NULL;
 }
 
-json_t *vr_changes_find(VrJob *job, const VrClone *clone, const char *git_dir, const char *commit)
+json_t *vr_changes_find(VrCheckoutJob *job, const VrClone *clone, const char *git_dir, const char *commit)
 {
     json_t *found = compare_with_base(job, clone, git_dir, commit);
     json_t *comparison = json_object_get(found, "comparison");

@@ -11,7 +11,7 @@
 #define MAX_MINUTES 60
 #define CLOCK_SKEW_SECONDS 60
 
-bool vr_job_check(const VrJob *job, GError **error)
+bool vr_checkout_job_check(const VrCheckoutJob *job, GError **error)
 {
     return vr_check_not_cancelled(job->checkout->cancelled, error) &&
            (vr_monotonic_ms() < job->deadline ||
@@ -19,7 +19,7 @@ bool vr_job_check(const VrJob *job, GError **error)
                     MAX_MINUTES));
 }
 
-void vr_job_note(const VrJob *job, const char *format, ...)
+void vr_checkout_job_note(const VrCheckoutJob *job, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
@@ -36,7 +36,7 @@ static const char *directory_of(const json_t *repository)
     return vr_str_equal(directory, ".") ? "" : directory;
 }
 
-static bool clone_repository(VrJob *job, json_t *repository, GError **error)
+static bool clone_repository(VrCheckoutJob *job, json_t *repository, GError **error)
 {
     const char *origin = vr_json_text(repository, "url");
     g_autoptr(VrRepositoryUrl) url = vr_repository_url_parse(origin, error);
@@ -61,7 +61,7 @@ static int outer_first(const void *a, const void *b)
     return (int)strlen(directory_of(*(json_t *const *)a)) - (int)strlen(directory_of(*(json_t *const *)b));
 }
 
-static bool clone_all(VrJob *job, json_t *repositories, GError **error)
+static bool clone_all(VrCheckoutJob *job, json_t *repositories, GError **error)
 {
     g_autoptr(GPtrArray) order = g_ptr_array_new();
     for (size_t i = 0; i < json_array_size(repositories); i++)
@@ -74,7 +74,7 @@ static bool clone_all(VrJob *job, json_t *repositories, GError **error)
     return true;
 }
 
-static bool pack_entry(VrJob *job, VrTreeWriter *writer, const FTSENT *entry, time_t mtime, GError **error)
+static bool pack_entry(VrCheckoutJob *job, VrTreeWriter *writer, const FTSENT *entry, time_t mtime, GError **error)
 {
     if (entry->fts_level == FTS_ROOTLEVEL || entry->fts_info == FTS_DP)
         return true;
@@ -83,14 +83,14 @@ static bool pack_entry(VrJob *job, VrTreeWriter *writer, const FTSENT *entry, ti
                        "cannot read a file of the checkout: %s", g_strerror(entry->fts_errno));
     struct stat status = *entry->fts_statp;
     status.st_mtime = mtime;
-    return vr_job_check(job, error) &&
+    return vr_checkout_job_check(job, error) &&
            vr_tree_writer_add_file(writer, entry->fts_path + strlen(job->workspace) + 1, entry->fts_path,
                                    &status, error);
 }
 
-static bool pack(VrJob *job, GError **error)
+static bool pack(VrCheckoutJob *job, GError **error)
 {
-    if (!vr_share_claim(job, vr_job_measure(job, job->workspace).content, error))
+    if (!vr_share_claim(job, vr_checkout_job_measure(job, job->workspace).content, error))
         return false;
     /* One time for all, so that make does not take the order of checking out for an order of changes. */
     time_t mtime = time(NULL) - CLOCK_SKEW_SECONDS;
@@ -107,7 +107,7 @@ static bool pack(VrJob *job, GError **error)
     return packed && vr_tree_writer_finish(writer, error);
 }
 
-static json_t *check_out(VrJob *job, GError **error)
+static json_t *check_out(VrCheckoutJob *job, GError **error)
 {
     json_auto_t *repositories = json_deep_copy(job->checkout->repositories);
     bool cloned = clone_all(job, repositories, error);
@@ -115,7 +115,7 @@ static json_t *check_out(VrJob *job, GError **error)
     return cloned && pack(job, error) ? json_incref(repositories) : NULL;
 }
 
-static json_t *list(VrJob *job, GError **error)
+static json_t *list(VrCheckoutJob *job, GError **error)
 {
     g_autoptr(VrRepositoryUrl) url =
         vr_repository_url_parse(vr_json_text(json_array_get(job->checkout->repositories, 0), "url"), error);
@@ -123,14 +123,14 @@ static json_t *list(VrJob *job, GError **error)
     return remote ? vr_remote_describe(remote, error) : NULL;
 }
 
-static json_t *run_job(const VrCheckout *checkout, json_t *(*work)(VrJob *job, GError **error),
+static json_t *run_job(const VrCheckout *checkout, json_t *(*work)(VrCheckoutJob *job, GError **error),
                        GError **error)
 {
     g_autofree char *team = g_canonicalize_filename(checkout->team_directory, NULL);
     g_autofree char *scratch = g_canonicalize_filename(checkout->scratch_directory, NULL);
     g_autofree char *workspace = g_build_filename(scratch, "workspace", NULL);
     g_autoptr(GString) complaints = g_string_new(NULL);
-    VrJob job = {.checkout = checkout,
+    VrCheckoutJob job = {.checkout = checkout,
                  .team = team,
                  .scratch = scratch,
                  .workspace = workspace,

@@ -29,7 +29,7 @@ typedef struct {
     int64_t claimed_bytes; /* of its team's share; under the mutex of share.c */
     unsigned submodule_count;
     GString *complaints; /* the last git's, unmasked */
-} VrJob;
+} VrCheckoutJob;
 
 /* A repository's server, at an address that the policy allows. */
 typedef struct {
@@ -46,8 +46,8 @@ typedef struct {
 /* checkout.c */
 
 /* Fails once the job is cancelled or out of time. */
-bool vr_job_check(const VrJob *job, GError **error);
-void vr_job_note(const VrJob *job, const char *format, ...) G_GNUC_PRINTF(2, 3);
+bool vr_checkout_job_check(const VrCheckoutJob *job, GError **error);
+void vr_checkout_job_note(const VrCheckoutJob *job, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* git.c */
 
@@ -63,40 +63,40 @@ typedef struct {
 } VrGit;
 
 /* A failure with no known cause is VR_ERROR_INVALID. */
-bool vr_git(VrJob *job, const VrGit *git, GError **error);
+bool vr_git(VrCheckoutJob *job, const VrGit *git, GError **error);
 /* The first line of output. Caller frees. */
-char *vr_git_line(VrJob *job, const char *git_dir, const char *const *words, GError **error);
-char *vr_git_commit_of(VrJob *job, const char *git_dir, const char *revision, GError **error);
-bool vr_git_init(VrJob *job, const char *path, bool bare, const VrRemote *remote, GError **error);
-bool vr_git_check_version(VrJob *job, GError **error);
+char *vr_git_line(VrCheckoutJob *job, const char *git_dir, const char *const *words, GError **error);
+char *vr_git_commit_of(VrCheckoutJob *job, const char *git_dir, const char *revision, GError **error);
+bool vr_git_init(VrCheckoutJob *job, const char *path, bool bare, const VrRemote *remote, GError **error);
+bool vr_git_check_version(VrCheckoutJob *job, GError **error);
 /* Adds a setting to an environment, where other users cannot read it as they can arguments. */
 void vr_git_configure(GStrv *environment, const char *key, const char *value);
 
 /* lookup.c */
 
 /* The addresses of @host that the policy allows, as text; at least one. Caller frees. */
-GStrv vr_lookup(const VrJob *job, const char *host, GError **error);
+GStrv vr_lookup(const VrCheckoutJob *job, const char *host, GError **error);
 
 /* login.c */
 
-bool vr_login_prepare(VrJob *job, GError **error);
+bool vr_login_prepare(VrCheckoutJob *job, GError **error);
 /* Sets the git_url, environment and login_offered of @remote, for a connection to @address. */
-bool vr_login_aim(VrJob *job, VrRemote *remote, const char *address, GError **error);
-void vr_login_forget(VrJob *job);
+bool vr_login_aim(VrCheckoutJob *job, VrRemote *remote, const char *address, GError **error);
+void vr_login_forget(VrCheckoutJob *job);
 
 /* host_keys.c */
 
 /* The host's name in a known_hosts file. Caller frees. */
 char *vr_host_keys_alias(const VrRepositoryUrl *url);
 /* Writes VR_KNOWN_HOSTS_FILE. @pinned is false if the host is new to the team. */
-bool vr_host_keys_prepare(const VrJob *job, const VrRepositoryUrl *url, bool *pinned, GError **error);
+bool vr_host_keys_prepare(const VrCheckoutJob *job, const VrRepositoryUrl *url, bool *pinned, GError **error);
 /* Keeps the key that ssh saw, if it is the team's first for that host. */
-bool vr_host_keys_pin(const VrJob *job, const VrRepositoryUrl *url, GError **error);
+bool vr_host_keys_pin(const VrCheckoutJob *job, const VrRepositoryUrl *url, GError **error);
 
 /* remote.c */
 
 /* Follows redirects, and lists the refs. */
-VrRemote *vr_remote_open(VrJob *job, const VrRepositoryUrl *url, GError **error);
+VrRemote *vr_remote_open(VrCheckoutJob *job, const VrRepositoryUrl *url, GError **error);
 /* What vr_checkout_list() returns. */
 json_t *vr_remote_describe(const VrRemote *remote, GError **error);
 /* NULL unless HEAD is a branch that exists, with a name that is safe to pass on. */
@@ -108,7 +108,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrRemote, vr_remote_free)
 
 /* Makes a repository in the empty @work_tree with the remote's branches and tags, and with @extra_ref, if
  * there is one, as VR_EXTRA_REF. */
-bool vr_mirror_clone(VrJob *job, const VrRemote *remote, const char *extra_ref, const char *work_tree,
+bool vr_mirror_clone(VrCheckoutJob *job, const VrRemote *remote, const char *extra_ref, const char *work_tree,
                      GError **error);
 
 /* share.c */
@@ -118,11 +118,11 @@ typedef struct {
     int64_t stored;  /* what it takes of the disk */
 } VrDirectorySize;
 
-VrDirectorySize vr_job_measure(const VrJob *job, const char *directory);
+VrDirectorySize vr_checkout_job_measure(const VrCheckoutJob *job, const char *directory);
 /* Counts the job's workspace, and @coming_bytes more, in place of its last claim. If its team is then past
  * its share, the team's idle mirrors go. Fails if that is not enough. */
-bool vr_share_claim(VrJob *job, int64_t coming_bytes, GError **error);
-void vr_share_release(VrJob *job);
+bool vr_share_claim(VrCheckoutJob *job, int64_t coming_bytes, GError **error);
+void vr_share_release(VrCheckoutJob *job);
 
 /* clone.c */
 
@@ -137,16 +137,16 @@ typedef struct {
 } VrClone;
 
 /* Checks a repository out, with its submodules. Returns what vr_checkout() adds to it. */
-json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error);
+json_t *vr_clone(VrCheckoutJob *job, const VrClone *clone, GError **error);
 
 /* changes.c */
 
 /* The "comparison" and "comparedWith" of vr_checkout(), for a @clone that has a "since". */
-json_t *vr_changes_find(VrJob *job, const VrClone *clone, const char *git_dir, const char *commit);
+json_t *vr_changes_find(VrCheckoutJob *job, const VrClone *clone, const char *git_dir, const char *commit);
 
 /* submodules.c */
 
 /* @gitlinks holds a path and then a commit for each submodule. */
-bool vr_submodules_clone(VrJob *job, const VrClone *parent, const char *git_dir, const GPtrArray *gitlinks,
+bool vr_submodules_clone(VrCheckoutJob *job, const VrClone *parent, const char *git_dir, const GPtrArray *gitlinks,
                          GError **error);
 #define VR_MAX_SUBMODULES 200

@@ -17,12 +17,12 @@ typedef struct {
 } Choice;
 
 typedef struct {
-    VrJob *job;
+    VrCheckoutJob *job;
     GPtrArray *gitlinks;
 } Survey;
 
 /* Never through a link: one that an outer repository holds may lead anywhere on this machine. */
-static bool claim_directory(const VrJob *job, const char *directory, GError **error)
+static bool claim_directory(const VrCheckoutJob *job, const char *directory, GError **error)
 {
     g_autofree char *shown = vr_text_printable(*directory ? directory : ".", -1, 200);
     g_autoptr(GString) path = g_string_new(job->workspace);
@@ -128,11 +128,11 @@ static bool choose_for(const VrClone *clone, const VrRemote *remote, Choice *cho
     return chosen;
 }
 
-static char *find_by_id(VrJob *job, const VrRemote *remote, const char *git_dir, const char *id,
+static char *find_by_id(VrCheckoutJob *job, const VrRemote *remote, const char *git_dir, const char *id,
                         GError **error)
 {
     char *commit = vr_git_commit_of(job, git_dir, id, NULL);
-    if (commit || !vr_job_check(job, error))
+    if (commit || !vr_checkout_job_check(job, error))
         return commit;
     if (strlen(id) != remote->id_length) {
         vr_fail(
@@ -148,13 +148,13 @@ static char *find_by_id(VrJob *job, const VrRemote *remote, const char *git_dir,
     return vr_git(job, &fetch, error) ? vr_git_commit_of(job, git_dir, id, error) : NULL;
 }
 
-static char *find_by_name(VrJob *job, const Choice *choice, const char *git_dir, GError **error)
+static char *find_by_name(VrCheckoutJob *job, const Choice *choice, const char *git_dir, GError **error)
 {
     g_autofree char *local = g_str_has_prefix(choice->name, VR_HEADS)
                                  ? g_strconcat(VR_TRACKING, choice->name + strlen(VR_HEADS), NULL)
                                  : g_strdup(choice->extra_ref ? VR_EXTRA_REF : choice->name);
     char *commit = vr_git_commit_of(job, git_dir, local, NULL);
-    if (!commit && vr_job_check(job, error))
+    if (!commit && vr_checkout_job_check(job, error))
         vr_fail(error, VR_ERROR_NOT_FOUND, "%s does not point to a commit", choice->name);
     return commit;
 }
@@ -175,13 +175,13 @@ static bool survey_entry(void *data, const char *record, GError **error)
     return vr_tree_size_add(&survey->job->size, g_ascii_strtoll(size, NULL, 10), error);
 }
 
-static bool run_in(VrJob *job, const char *git_dir, const char *const *words, GError **error)
+static bool run_in(VrCheckoutJob *job, const char *git_dir, const char *const *words, GError **error)
 {
     return vr_git(job, &(VrGit){words, .git_dir = git_dir}, error);
 }
 
 /* What git clone would have left. */
-static bool furnish(VrJob *job, const VrClone *clone, const VrRemote *remote, const Choice *choice,
+static bool furnish(VrCheckoutJob *job, const VrClone *clone, const VrRemote *remote, const Choice *choice,
                     const char *git_dir, GError **error)
 {
     const char *head = vr_remote_default_branch(remote);
@@ -195,7 +195,7 @@ static bool furnish(VrJob *job, const VrClone *clone, const VrRemote *remote, co
            (!choice->extra_ref || run_in(job, git_dir, VR_WORDS("update-ref", "-d", VR_EXTRA_REF), error));
 }
 
-static bool write_files(VrJob *job, const Choice *choice, const char *commit, const char *work_tree,
+static bool write_files(VrCheckoutJob *job, const Choice *choice, const char *commit, const char *work_tree,
                         const char *git_dir, GError **error)
 {
     g_autofree char *upstream = choice->branch ? g_strconcat(VR_TRACKING, choice->branch, NULL) : NULL;
@@ -212,7 +212,7 @@ static bool write_files(VrJob *job, const Choice *choice, const char *commit, co
                   error);
 }
 
-static bool uses_lfs(VrJob *job, const char *work_tree, const char *git_dir)
+static bool uses_lfs(VrCheckoutJob *job, const char *work_tree, const char *git_dir)
 {
     VrGit search = {
         VR_WORDS("grep", "-q", "--cached", "-E", "^[^#]*filter=lfs", "--", ":(top,glob)**/.gitattributes"),
@@ -220,7 +220,7 @@ static bool uses_lfs(VrJob *job, const char *work_tree, const char *git_dir)
     return vr_git(job, &search, NULL);
 }
 
-static json_t *describe(VrJob *job, const VrClone *clone, const VrRemote *remote, const Choice *choice,
+static json_t *describe(VrCheckoutJob *job, const VrClone *clone, const VrRemote *remote, const Choice *choice,
                         const char *git_dir, const char *commit)
 {
     json_t *found = json_pack("{ss ss*}", "commit", commit, "branch", choice->branch);
@@ -237,11 +237,11 @@ static json_t *describe(VrJob *job, const VrClone *clone, const VrRemote *remote
     return found;
 }
 
-json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error)
+json_t *vr_clone(VrCheckoutJob *job, const VrClone *clone, GError **error)
 {
     g_autofree char *work_tree = g_build_filename(job->workspace, clone->directory, NULL);
     g_autofree char *git_dir = g_build_filename(work_tree, ".git", NULL);
-    vr_job_note(job, "Fetching %s%s%s%s", clone->depth > 0 ? "the submodule " : "", clone->origin,
+    vr_checkout_job_note(job, "Fetching %s%s%s%s", clone->depth > 0 ? "the submodule " : "", clone->origin,
                 *clone->directory ? " into " : "", clone->directory);
     if (!claim_directory(job, clone->directory, error))
         return NULL;
@@ -268,11 +268,11 @@ json_t *vr_clone(VrJob *job, const VrClone *clone, GError **error)
         !furnish(job, clone, remote, &choice, git_dir, error) ||
         !write_files(job, &choice, commit, work_tree, git_dir, error))
         return NULL;
-    vr_job_note(job, "Checked out %s%s%s", choice.name ?: "", choice.name ? " at " : "", commit);
+    vr_checkout_job_note(job, "Checked out %s%s%s", choice.name ?: "", choice.name ? " at " : "", commit);
     if (choice.branch && vr_str_equal(choice.branch, clone->ref) && find_ref(remote, VR_TAGS, clone->ref))
-        vr_job_note(job, "A tag is named %s too; for that, write " VR_TAGS "%s", clone->ref, clone->ref);
+        vr_checkout_job_note(job, "A tag is named %s too; for that, write " VR_TAGS "%s", clone->ref, clone->ref);
     if (uses_lfs(job, work_tree, git_dir))
-        vr_job_note(job, "%s uses Git LFS, which Varroa does not fetch: those files are pointers",
+        vr_checkout_job_note(job, "%s uses Git LFS, which Varroa does not fetch: those files are pointers",
                     clone->origin);
     if (!vr_submodules_clone(job, clone, git_dir, gitlinks, error))
         return NULL;

@@ -49,7 +49,7 @@ static const struct {
 };
 
 typedef struct {
-    VrJob *job;
+    VrCheckoutJob *job;
     const VrGit *git;
     int64_t measure_at, bytes, grew_at;
 } Watch;
@@ -66,7 +66,7 @@ void vr_git_configure(GStrv *environment, const char *key, const char *value)
     *environment = g_environ_setenv(*environment, "GIT_CONFIG_COUNT", total, TRUE);
 }
 
-static GStrv environment_for(const VrJob *job, const VrRemote *remote)
+static GStrv environment_for(const VrCheckoutJob *job, const VrRemote *remote)
 {
     const char *const variables[][2] = {
         {"PATH", g_getenv("PATH") ?: "/usr/bin:/bin"},
@@ -99,7 +99,7 @@ static bool keep_watch(void *data, int64_t silent_ms, GError **error)
     const VrGit *git = watch->git;
     int64_t now = vr_monotonic_ms();
     if ((git->growing || git->lock) && now >= watch->measure_at) {
-        int64_t bytes = git->growing ? vr_job_measure(watch->job, git->growing).content : 0;
+        int64_t bytes = git->growing ? vr_checkout_job_measure(watch->job, git->growing).content : 0;
         if (bytes > VR_TREE_MAX_BYTES)
             return vr_fail(error, VR_ERROR_TOO_LARGE, "the repository is larger than the limit of %d GiB",
                            (int)(VR_TREE_MAX_BYTES >> 30));
@@ -110,16 +110,16 @@ static bool keep_watch(void *data, int64_t silent_ms, GError **error)
         /* A tree of many files is measured less often. */
         watch->measure_at = now + MEASURE_MS + 10 * (vr_monotonic_ms() - now);
     }
-    int64_t patience = vr_str_equal(git->words[0], "ls-remote") ? LISTING_SILENCE_MS : FETCH_SILENCE_MS;
-    if (git->remote && MIN(silent_ms, now - watch->grew_at) > patience)
+    int64_t allowed_ms = vr_str_equal(git->words[0], "ls-remote") ? LISTING_SILENCE_MS : FETCH_SILENCE_MS;
+    if (git->remote && MIN(silent_ms, now - watch->grew_at) > allowed_ms)
         return vr_fail(error, VR_ERROR_UNAVAILABLE,
                        "the server sent nothing for %d s; check it and the network path from the cell",
-                       (int)(patience / VR_SECOND));
-    return vr_job_check(watch->job, error);
+                       (int)(allowed_ms / VR_SECOND));
+    return vr_checkout_job_check(watch->job, error);
 }
 
 /* Git's words, which include the server's, as the tenant may see them. */
-static char *quote(const VrJob *job)
+static char *quote(const VrCheckoutJob *job)
 {
     g_autoptr(GString) words = g_string_new(job->complaints->str);
     /* Of ssh's page about a changed key, only the fingerprint is worth keeping. */
@@ -144,7 +144,7 @@ static char *quote(const VrJob *job)
     return vr_text_printable(words->str, -1, 600);
 }
 
-static const char *explain_refusal(const VrJob *job, const VrRemote *remote)
+static const char *explain_refusal(const VrCheckoutJob *job, const VrRemote *remote)
 {
     bool ssh = remote && vr_str_equal(remote->url->scheme, "ssh");
     if (remote && remote->login_offered)
@@ -168,7 +168,7 @@ static const char *explain_refusal(const VrJob *job, const VrRemote *remote)
                  "token under secret";
 }
 
-static bool explain(const VrJob *job, const VrGit *git, int exit_code, GError **error)
+static bool explain(const VrCheckoutJob *job, const VrGit *git, int exit_code, GError **error)
 {
     g_autofree char *said = quote(job);
     for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) {
@@ -182,7 +182,7 @@ static bool explain(const VrJob *job, const VrGit *git, int exit_code, GError **
     return vr_fail(error, VR_ERROR_INVALID, "git %s exited with %d: %s", git->words[0], exit_code, said);
 }
 
-bool vr_git(VrJob *job, const VrGit *git, GError **error)
+bool vr_git(VrCheckoutJob *job, const VrGit *git, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, "git", "-C", job->scratch, NULL);
@@ -221,20 +221,20 @@ static bool keep_first(void *data, const char *record, GError **error)
     return true;
 }
 
-char *vr_git_line(VrJob *job, const char *git_dir, const char *const *words, GError **error)
+char *vr_git_line(VrCheckoutJob *job, const char *git_dir, const char *const *words, GError **error)
 {
     g_autofree char *line = NULL;
     VrGit git = {.words = words, .git_dir = git_dir, .lines = true, .on_record = keep_first, .data = &line};
     return vr_git(job, &git, error) ? g_strdup(line ?: "") : NULL;
 }
 
-char *vr_git_commit_of(VrJob *job, const char *git_dir, const char *revision, GError **error)
+char *vr_git_commit_of(VrCheckoutJob *job, const char *git_dir, const char *revision, GError **error)
 {
     g_autofree char *peeled = g_strconcat(revision, "^{commit}", NULL);
     return vr_git_line(job, git_dir, VR_WORDS("rev-parse", "--verify", peeled), error);
 }
 
-bool vr_git_init(VrJob *job, const char *path, bool bare, const VrRemote *remote, GError **error)
+bool vr_git_init(VrCheckoutJob *job, const char *path, bool bare, const VrRemote *remote, GError **error)
 {
     const char *format = remote->id_length == 64 ? "--object-format=sha256" : "--object-format=sha1";
     return vr_git(job,
@@ -242,7 +242,7 @@ bool vr_git_init(VrJob *job, const char *path, bool bare, const VrRemote *remote
                   error);
 }
 
-bool vr_git_check_version(VrJob *job, GError **error)
+bool vr_git_check_version(VrCheckoutJob *job, GError **error)
 {
     g_autofree char *program = g_find_program_in_path("git");
     if (!program)

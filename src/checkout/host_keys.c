@@ -16,7 +16,7 @@ char *vr_host_keys_alias(const VrRepositoryUrl *url)
     return url->port == 22 ? g_strdup(url->host) : g_strdup_printf("[%s]:%u", url->host, url->port);
 }
 
-static char *pin_path(const VrJob *job, const VrRepositoryUrl *url)
+static char *pin_path(const VrCheckoutJob *job, const VrRepositoryUrl *url)
 {
     return g_strdup_printf("%s/host-keys/%.240s:%u", job->team, url->host, url->port);
 }
@@ -27,7 +27,7 @@ static char *read_text(const char *path, GError **error)
     return bytes ? g_strdup(g_bytes_get_data(bytes, NULL) ?: "") : NULL;
 }
 
-bool vr_host_keys_prepare(const VrJob *job, const VrRepositoryUrl *url, bool *pinned, GError **error)
+bool vr_host_keys_prepare(const VrCheckoutJob *job, const VrRepositoryUrl *url, bool *pinned, GError **error)
 {
     g_autofree char *pin = pin_path(job, url);
     g_autofree char *keys = g_strdup(vr_json_str(job->checkout->login, "knownHosts"));
@@ -51,7 +51,7 @@ static int create_whole(const char *path, const char *text)
     return fault;
 }
 
-bool vr_host_keys_pin(const VrJob *job, const VrRepositoryUrl *url, GError **error)
+bool vr_host_keys_pin(const VrCheckoutJob *job, const VrRepositoryUrl *url, GError **error)
 {
     if (vr_json_str(job->checkout->login, "knownHosts"))
         return true;
@@ -78,6 +78,6 @@ bool vr_host_keys_pin(const VrJob *job, const VrRepositoryUrl *url, GError **err
     if (fault != 0)
         return vr_fail(error, VR_ERROR_FAILED, "cannot keep the key of %s: %s", alias, g_strerror(fault));
     g_autofree char *fingerprint = vr_host_key_fingerprint(g_strchomp(strchr(seen, ' ') + 1));
-    vr_job_note(job, "Pinned the host key of %s, seen for the first time: %s", alias, fingerprint ?: "");
+    vr_checkout_job_note(job, "Pinned the host key of %s, seen for the first time: %s", alias, fingerprint ?: "");
     return vr_directory_sync(directory, error);
 }

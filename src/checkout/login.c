@@ -17,19 +17,19 @@
 #define KEY_OPENING_MS (20 * VR_SECOND)
 #define MAX_BUNDLE_BYTES ((size_t)16 << 20)
 
-static const char *login_field(const VrJob *job, const char *key)
+static const char *login_field(const VrCheckoutJob *job, const char *key)
 {
     return vr_json_str(job->checkout->login, key);
 }
 
-static bool write_scratch(const VrJob *job, const char *name, const char *text, GError **error)
+static bool write_scratch(const VrCheckoutJob *job, const char *name, const char *text, GError **error)
 {
     g_autofree char *path = g_build_filename(job->scratch, name, NULL);
     return vr_file_write(path, text, strlen(text), 0600, error);
 }
 
 /* The private CA adds to the public ones, which a submodule elsewhere may need. */
-static bool write_authorities(const VrJob *job, const char *private_ca, GError **error)
+static bool write_authorities(const VrCheckoutJob *job, const char *private_ca, GError **error)
 {
     if (!strstr(private_ca, "-----BEGIN CERTIFICATE-----"))
         return vr_fail(error, VR_ERROR_INVALID,
@@ -44,7 +44,7 @@ static bool write_authorities(const VrJob *job, const char *private_ca, GError *
     return write_scratch(job, CA_FILE, bundle, error);
 }
 
-bool vr_login_prepare(VrJob *job, GError **error)
+bool vr_login_prepare(VrCheckoutJob *job, GError **error)
 {
     if (login_field(job, "password")) {
         char *pair =
@@ -56,7 +56,7 @@ bool vr_login_prepare(VrJob *job, GError **error)
     return !private_ca || write_authorities(job, private_ca, error);
 }
 
-void vr_login_forget(VrJob *job)
+void vr_login_forget(VrCheckoutJob *job)
 {
     g_autofree char *key = g_build_filename(job->scratch, VR_KEY_FILE, NULL);
     unlink(key);
@@ -65,14 +65,14 @@ void vr_login_forget(VrJob *job)
 
 static bool wait_for_key(void *data, int64_t silent_ms, GError **error)
 {
-    return vr_job_check(data, error) &&
+    return vr_checkout_job_check(data, error) &&
            (silent_ms < KEY_OPENING_MS || vr_fail(error, VR_ERROR_INVALID,
                                                   "the Secret's privateKey takes too long to open; lower its "
                                                   "rounds of key derivation with ssh-keygen -p -a 100"));
 }
 
 /* ssh can only prompt for a passphrase, and libssh cannot write back every key that it reads. */
-static int remove_passphrase(VrJob *job, GError **error)
+static int remove_passphrase(VrCheckoutJob *job, GError **error)
 {
     g_autofree char *path = g_build_filename(job->scratch, VR_KEY_FILE, NULL);
     const char *passphrase = login_field(job, "passphrase") ?: "";
@@ -91,7 +91,7 @@ static int remove_passphrase(VrJob *job, GError **error)
                           error);
 }
 
-static bool write_key(VrJob *job, GError **error)
+static bool write_key(VrCheckoutJob *job, GError **error)
 {
     if (job->key_written)
         return true;
@@ -110,7 +110,7 @@ static bool write_key(VrJob *job, GError **error)
 }
 
 /* Another port may be another party's, and plain HTTP shows a password to all. A key gives nothing away. */
-static bool deserves_login(const VrJob *job, const VrRepositoryUrl *url)
+static bool deserves_login(const VrCheckoutJob *job, const VrRepositoryUrl *url)
 {
     const char *hosts = login_field(job, "hosts");
     if (job->withholds_login || (hosts && !vr_hosts_allow(hosts, url)))
@@ -130,7 +130,7 @@ static bool deserves_login(const VrJob *job, const VrRepositoryUrl *url)
     return false;
 }
 
-static void aim_http(const VrJob *job, VrRemote *remote, const char *addresses)
+static void aim_http(const VrCheckoutJob *job, VrRemote *remote, const char *addresses)
 {
     /* The wildcard holds however curl spells the host. */
     g_autofree char *pin = g_strdup_printf("*:%u:%s", remote->url->port, addresses);
@@ -152,7 +152,7 @@ static void aim_http(const VrJob *job, VrRemote *remote, const char *addresses)
     remote->git_url = g_strdup(remote->shown);
 }
 
-static bool aim_ssh(VrJob *job, VrRemote *remote, const char *address, GError **error)
+static bool aim_ssh(VrCheckoutJob *job, VrRemote *remote, const char *address, GError **error)
 {
     const VrRepositoryUrl *url = remote->url;
     g_autofree char *program = g_find_program_in_path("ssh");
@@ -206,7 +206,7 @@ static void aim_daemon(VrRemote *remote, const char *address)
     remote->git_url = g_strconcat("git://", reached, remote->url->path, NULL);
 }
 
-bool vr_login_aim(VrJob *job, VrRemote *remote, const char *address, GError **error)
+bool vr_login_aim(VrCheckoutJob *job, VrRemote *remote, const char *address, GError **error)
 {
     g_clear_pointer(&remote->environment, g_strfreev);
     g_clear_pointer(&remote->git_url, g_free);

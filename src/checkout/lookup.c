@@ -56,14 +56,14 @@ static GStrv keep_allowed(const json_t *policy, const struct addrinfo *found, GE
     return NULL;
 }
 
-GStrv vr_lookup(const VrJob *job, const char *host, GError **error)
+GStrv vr_lookup(const VrCheckoutJob *job, const char *host, GError **error)
 {
     g_autoptr(Query) query = g_atomic_rc_box_new0(Query);
     query->host = g_strdup(host);
     query->done = g_async_queue_new();
     g_thread_unref(g_thread_new("lookup", ask, g_atomic_rc_box_acquire(query)));
     while (!g_async_queue_timeout_pop(query->done, TICK_MICROSECONDS)) {
-        if (!vr_job_check(job, error))
+        if (!vr_checkout_job_check(job, error))
             return NULL;
     }
     if (query->status == 0)

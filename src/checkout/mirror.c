@@ -29,9 +29,9 @@ static int try_lock(const char *mirror)
     return -1;
 }
 
-static int wait_for_lock(const VrJob *job, const char *mirror, GError **error)
+static int wait_for_lock(const VrCheckoutJob *job, const char *mirror, GError **error)
 {
-    for (; vr_job_check(job, error); g_usleep(RETRY_MICROSECONDS)) {
+    for (; vr_checkout_job_check(job, error); g_usleep(RETRY_MICROSECONDS)) {
         int lock = try_lock(mirror);
         if (lock >= 0)
             return lock;
@@ -55,7 +55,7 @@ static void sweep(const char *mirror)
     }
 }
 
-static bool update(VrJob *job, const VrRemote *remote, const char *extra_ref, const char *mirror, int lock,
+static bool update(VrCheckoutJob *job, const VrRemote *remote, const char *extra_ref, const char *mirror, int lock,
                    GError **error)
 {
     g_autofree char *extra = extra_ref ? g_strconcat("+", extra_ref, ":" VR_EXTRA_REF, NULL) : NULL;
@@ -68,7 +68,7 @@ static bool update(VrJob *job, const VrRemote *remote, const char *extra_ref, co
                   error);
 }
 
-static bool copy_out(VrJob *job, const VrRemote *remote, bool with_extra, const char *mirror,
+static bool copy_out(VrCheckoutJob *job, const VrRemote *remote, bool with_extra, const char *mirror,
                      const char *work_tree, GError **error)
 {
     g_autofree char *git_dir = g_build_filename(work_tree, ".git", NULL);
@@ -82,7 +82,7 @@ static bool copy_out(VrJob *job, const VrRemote *remote, bool with_extra, const 
                   error);
 }
 
-bool vr_mirror_clone(VrJob *job, const VrRemote *remote, const char *extra_ref, const char *work_tree,
+bool vr_mirror_clone(VrCheckoutJob *job, const VrRemote *remote, const char *extra_ref, const char *work_tree,
                      GError **error)
 {
     /* By the URL after redirects, so that no server can claim objects that came from another. */
@@ -108,7 +108,7 @@ bool vr_mirror_clone(VrJob *job, const VrRemote *remote, const char *extra_ref, 
             g_propagate_error(error, g_steal_pointer(&failure));
             return false;
         }
-        vr_job_note(job, "The mirror of %s could not be updated, so it is fetched afresh", remote->shown);
+        vr_checkout_job_note(job, "The mirror of %s could not be updated, so it is fetched afresh", remote->shown);
     }
     if (!vr_git(job, &(VrGit){VR_WORDS("gc", "--auto", "--quiet"), .git_dir = mirror, .lock = lock}, NULL))
         sweep(mirror);

@@ -43,7 +43,7 @@ static bool take_ref(void *data, const char *record, GError **error)
     return true;
 }
 
-static bool list_at(VrJob *job, VrRemote *remote, const char *address, GError **error)
+static bool list_at(VrCheckoutJob *job, VrRemote *remote, const char *address, GError **error)
 {
     if (!vr_login_aim(job, remote, address, error))
         return false;
@@ -66,7 +66,7 @@ static bool is_http(const VrRepositoryUrl *url)
     return g_str_has_prefix(url->scheme, "http");
 }
 
-static bool list_refs(VrJob *job, VrRemote *remote, GError **error)
+static bool list_refs(VrCheckoutJob *job, VrRemote *remote, GError **error)
 {
     g_string_truncate(job->complaints, 0);
     g_auto(GStrv) addresses = vr_lookup(job, remote->url->host, error);
@@ -90,7 +90,7 @@ static bool list_refs(VrJob *job, VrRemote *remote, GError **error)
 
 /* Git tells where a redirect leads only in its trace. Asking git again, rather than the server directly,
  * keeps to one set of rules for addresses, trust and logins. */
-static char *read_location(VrJob *job, VrRemote *remote)
+static char *read_location(VrCheckoutJob *job, VrRemote *remote)
 {
     g_autofree char *path = g_build_filename(job->scratch, "trace", NULL);
     remote->environment = g_environ_setenv(remote->environment, "GIT_TRACE_CURL", path, TRUE);
@@ -105,10 +105,10 @@ static char *read_location(VrJob *job, VrRemote *remote)
     return value ? g_strstrip(g_strndup(value, strcspn(value, "?\n"))) : NULL;
 }
 
-static VrRepositoryUrl *follow_redirect(VrJob *job, VrRemote *remote, GError **error)
+static VrRepositoryUrl *follow_redirect(VrCheckoutJob *job, VrRemote *remote, GError **error)
 {
     g_autofree char *location = read_location(job, remote);
-    if (!vr_job_check(job, error))
+    if (!vr_checkout_job_check(job, error))
         return NULL;
     g_autofree char *asked = g_build_path("/", remote->shown, DISCOVERY, NULL);
     g_autofree char *target =
@@ -132,7 +132,7 @@ static VrRepositoryUrl *follow_redirect(VrJob *job, VrRemote *remote, GError **e
     return NULL;
 }
 
-static VrRemote *open_after(VrJob *job, const VrRepositoryUrl *url, unsigned redirects, GError **error)
+static VrRemote *open_after(VrCheckoutJob *job, const VrRepositoryUrl *url, unsigned redirects, GError **error)
 {
     g_autoptr(VrRemote) remote = g_new0(VrRemote, 1);
     remote->shown = vr_repository_url_format(url);
@@ -141,7 +141,7 @@ static VrRemote *open_after(VrJob *job, const VrRepositoryUrl *url, unsigned red
     if (!remote->url)
         return NULL;
     if (redirects > 0)
-        vr_job_note(job, "Redirected to %s", remote->shown);
+        vr_checkout_job_note(job, "Redirected to %s", remote->shown);
 
     g_autoptr(GError) failure = NULL;
     if (list_refs(job, remote, &failure))
@@ -159,7 +159,7 @@ static VrRemote *open_after(VrJob *job, const VrRepositoryUrl *url, unsigned red
     return next ? open_after(job, next, redirects + 1, error) : NULL;
 }
 
-VrRemote *vr_remote_open(VrJob *job, const VrRepositoryUrl *url, GError **error)
+VrRemote *vr_remote_open(VrCheckoutJob *job, const VrRepositoryUrl *url, GError **error)
 {
     VrRemote *remote = open_after(job, url, 0, error);
     /* Such a URL is not refused, since a directory may be named by a number. */

@@ -11,14 +11,14 @@
 static GMutex mutex;
 static GSList *jobs; /* those that have claimed room, on any thread */
 
-VrDirectorySize vr_job_measure(const VrJob *job, const char *directory)
+VrDirectorySize vr_checkout_job_measure(const VrCheckoutJob *job, const char *directory)
 {
     VrDirectorySize size = {0};
     FTS *walk = fts_open((char *[]){(char *)directory, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     if (!walk)
         return size;
     /* In this order, since glibc leaks a walk that is closed before its first read. */
-    for (const FTSENT *entry; (entry = fts_read(walk)) && vr_job_check(job, NULL);) {
+    for (const FTSENT *entry; (entry = fts_read(walk)) && vr_checkout_job_check(job, NULL);) {
         if (entry->fts_info == FTS_F)
             size.content += entry->fts_statp->st_size;
         if (entry->fts_info == FTS_F || entry->fts_info == FTS_D || entry->fts_info == FTS_SL)
@@ -29,7 +29,7 @@ VrDirectorySize vr_job_measure(const VrJob *job, const char *directory)
 }
 
 /* Returns what all the checkouts of its team have claimed. */
-static int64_t record_claim(VrJob *job, int64_t bytes)
+static int64_t record_claim(VrCheckoutJob *job, int64_t bytes)
 {
     g_mutex_lock(&mutex);
     if (!g_slist_find(jobs, job))
@@ -37,14 +37,14 @@ static int64_t record_claim(VrJob *job, int64_t bytes)
     job->claimed_bytes = bytes;
     int64_t total = 0;
     for (const GSList *entry = jobs; entry; entry = entry->next) {
-        const VrJob *other = entry->data;
+        const VrCheckoutJob *other = entry->data;
         total += g_str_equal(other->team, job->team) ? other->claimed_bytes : 0;
     }
     g_mutex_unlock(&mutex);
     return total;
 }
 
-void vr_share_release(VrJob *job)
+void vr_share_release(VrCheckoutJob *job)
 {
     g_mutex_lock(&mutex);
     jobs = g_slist_remove(jobs, job);
@@ -69,13 +69,13 @@ static bool refuse(int64_t needed, VrDisk disk, GError **error)
         most, wanted);
 }
 
-bool vr_share_claim(VrJob *job, int64_t coming_bytes, GError **error)
+bool vr_share_claim(VrCheckoutJob *job, int64_t coming_bytes, GError **error)
 {
     static const int64_t idle_ms[] = {VR_DAY, VR_HOUR, VR_MINUTE, 0};
     g_autofree char *mirrors = g_build_filename(job->team, VR_MIRRORS, NULL);
-    int64_t checkouts = record_claim(job, vr_job_measure(job, job->workspace).stored + coming_bytes);
+    int64_t checkouts = record_claim(job, vr_checkout_job_measure(job, job->workspace).stored + coming_bytes);
     for (size_t i = 0;; i++) {
-        int64_t needed = checkouts + vr_job_measure(job, mirrors).stored;
+        int64_t needed = checkouts + vr_checkout_job_measure(job, mirrors).stored;
         VrDisk disk = vr_disk_of(job->scratch);
         if (needed <= vr_disk_share(disk))
             return true;

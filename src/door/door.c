@@ -41,7 +41,7 @@ static void serve_runner(VrRoute *route, VrRequest *request, const char *page)
             request, 400,
             "this is not a WebSocket upgrade; a proxy in front must pass the Upgrade and Connection headers");
     else
-        vr_passage_open(route, request);
+        vr_proxy_open(route, request);
 }
 
 static void handle(void *data, VrRequest *request)
@@ -76,7 +76,7 @@ static void handle(void *data, VrRequest *request)
 static void route_free(void *data)
 {
     VrRoute *route = data;
-    vr_passages_close(route);
+    vr_proxy_close_all(route);
     vr_secret_free(route->agent_secret);
     vr_timer_free(route->expiry);
     g_free(route->hash);

@@ -1,5 +1,5 @@
 /* door_private.h: the door turns a runner's token into a connection to that runner's cell. door.c
- * decides who may pass, turn.c when, and passage.c takes one request through. */
+ * decides who may pass, connect_slot.c when, and proxy.c takes one request through. */
 #pragma once
 
 #include "varroa/base/request.h"
@@ -12,7 +12,7 @@ typedef struct {
     VrFeed *feed;
     GHashTable *routes;  /* VrRoute, by the hash of its token */
     GHashTable *cells;   /* VrCellAddress, by name */
-    GHashTable *lines;   /* turn.c's, by the cell's name */
+    GHashTable *lines;   /* connect_slot.c's, by the cell's name */
     int64_t quiet_until; /* about a lack of descriptors */
     GBytes *authority;   /* the generated CA's certificate in DER form, if there is one */
 } VrDoor;
@@ -26,21 +26,21 @@ typedef struct {
     char *cell;         /* NULL while the runner's team is not placed */
     char *agent_secret; /* fetched from the cell when first needed */
     bool was_told;      /* that its agent is for the other engine */
-    GList *passages;
+    GList *connections;
 } VrRoute;
 
 /* Takes an agent's upgrade, or a request for agent.jar, to the route's cell. */
-void vr_passage_open(VrRoute *route, VrRequest *request);
+void vr_proxy_open(VrRoute *route, VrRequest *request);
 /* Cuts every connection that came through @route. */
-void vr_passages_close(VrRoute *route);
+void vr_proxy_close_all(VrRoute *route);
 
 /* A place among the few who may be connecting to one cell. */
-typedef struct VrTurn VrTurn;
-/* Called once, never from inside vr_turn_new(). A turn that was not @admitted in time must be freed at once.
+typedef struct VrConnectSlot VrConnectSlot;
+/* Called once, never from inside vr_connect_slot_new(). A connect slot that was not @admitted in time must be freed at once.
  */
-typedef void (*VrTurnCallback)(void *data, bool admitted);
-VrTurn *vr_turn_new(VrDoor *door, const char *cell, VrTurnCallback callback, void *data);
-void vr_turn_free(VrTurn *turn); /* accepts NULL */
+typedef void (*VrConnectSlotCallback)(void *data, bool admitted);
+VrConnectSlot *vr_connect_slot_new(VrDoor *door, const char *cell, VrConnectSlotCallback callback, void *data);
+void vr_connect_slot_free(VrConnectSlot *slot); /* accepts NULL */
 
 void vr_door_refuse(VrRequest *request, unsigned status, const char *reason);
 /* The agent's Connection-Cookie, if it is well formed. */

@@ -1,5 +1,5 @@
 sources += files(
+  'connect_slot.c',
   'door.c',
-  'passage.c',
-  'turn.c',
+  'proxy.c',
 )

@@ -15,13 +15,13 @@ static json_t *label_value(const char *name)
     return strlen(name) <= 63 ? json_string(name) : json_sprintf("%.46s-%.16s", name, digest);
 }
 
-void vr_owner_mark(const VrNodeOwner *owner, const json_t *wish, json_t *labels)
+void vr_owner_mark(const VrNodeOwner *owner, const json_t *spec, json_t *labels)
 {
     json_object_update_new(
         labels, json_pack("{ss so so ss so}", VR_LABEL_INSTALLATION, owner->installation, LABEL_CELL,
-                          label_value(owner->cell), VR_LABEL_TEAM, label_value(vr_json_text(wish, "team")),
-                          VR_LABEL_TEAM_UID, vr_json_text(wish, "teamUid"), LABEL_PLACEMENT,
-                          json_sprintf("%" G_GINT64_FORMAT, vr_json_int(wish, "placement"))));
+                          label_value(owner->cell), VR_LABEL_TEAM, label_value(vr_json_text(spec, "team")),
+                          VR_LABEL_TEAM_UID, vr_json_text(spec, "teamUid"), LABEL_PLACEMENT,
+                          json_sprintf("%" G_GINT64_FORMAT, vr_json_int(spec, "placement"))));
 }
 
 static const char *text_of(const json_t *labels, const char *key)

@@ -39,7 +39,7 @@ static void tick(void *data)
     vr_health_tick(op);
     vr_fleet_tick(op);
     vr_registry_commit(op);
-    vr_mirror_tick(op);
+    vr_kubesync_tick(op);
     vr_watchers_tick(op);
     vr_events_tick(op);
     vr_usage_tick(op);
@@ -73,7 +73,7 @@ static bool load(VrOperator *op, const VrOperatorSetup *setup, GError **error)
 {
     const char *directory = setup->data_directory;
     op->store = vr_store_open(directory, op->loop, error);
-    if (!op->store || !vr_registry_load(op, error) || !vr_mirror_open(op, setup, error) ||
+    if (!op->store || !vr_registry_load(op, error) || !vr_kubesync_open(op, setup, error) ||
         !vr_tokens_load(op, directory, error) || !vr_sessions_load(op, error) ||
         !vr_suspension_open(op, directory, error) || !vr_statistics_load(op, error))
         return false;
@@ -87,7 +87,7 @@ static bool load(VrOperator *op, const VrOperatorSetup *setup, GError **error)
     vr_registry_commit(op);
     if (!vr_runs_load(op, error) || !vr_storage_start(op, error))
         return false;
-    vr_mirror_catch_up(op);
+    vr_kubesync_catch_up(op);
     g_autoptr(GPtrArray) cells = vr_registry_list(op, &vr_kind_cell);
     if (is_new && cells->len == 0 && (setup->has_cell || !setup->token_directory))
         vr_stage_cell(op, VR_DEFAULT_CELL);
@@ -164,7 +164,7 @@ void vr_operator_free(VrOperator *op)
     vr_schedules_close(op);
     vr_script_checks_close(op);
     vr_gitlab_close(op);
-    vr_mirror_close(op);
+    vr_kubesync_close(op);
     g_hash_table_unref(op->runs);
     g_hash_table_unref(op->keyed_runs);
     g_hash_table_unref(op->attempts);

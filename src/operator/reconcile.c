@@ -25,7 +25,7 @@ static void delete_belongings(VrOperator *op, const json_t *team)
         for (guint i = 0; i < objects->len && *kind != &vr_kind_cell; i++) {
             const json_t *object = objects->pdata[i];
             if ((vr_json_contains(vr_json_at(team, "spec.namespaces"), vr_object_namespace(object)) &&
-                 !vr_mirror_is_foreign(op, *kind, object)) ||
+                 !vr_kubesync_is_foreign(op, *kind, object)) ||
                 vr_str_equal(vr_json_str(object, "spec.team"), vr_object_name(team)))
                 vr_registry_stage(op, *kind, object, NULL, NULL);
         }

@@ -60,7 +60,7 @@ void vr_node_give_back(VrNode *node)
 
 bool vr_demand_is_capped(const VrDemand *demand)
 {
-    return demand->kind != VR_DEMAND_PART && !demand->nested;
+    return demand->kind != VR_DEMAND_ALLOCATION && !demand->nested;
 }
 
 static unsigned vacancies(const VrNode *node)
@@ -105,9 +105,9 @@ static VrNode *find_next(VrLane *lane, GHashTable *unserved)
 {
     bool home_has_room = lane->most > 0 && lane->home && vacancies(lane->home) > 0;
     bool nested_fit =
-        lane->has_parts && lane->home && lane->home->online && vr_home_has_room(lane->home, true);
+        lane->has_allocations && lane->home && lane->home->online && vr_home_has_room(lane->home, true);
     bool has_room = home_has_room || nested_fit;
-    for (guint i = 0; i < lane->nodes->len && !has_room && (lane->most > 0 || lane->has_parts); i++)
+    for (guint i = 0; i < lane->nodes->len && !has_room && (lane->most > 0 || lane->has_allocations); i++)
         has_room = vacancies(lane->nodes->pdata[i]) > 0;
     for (; has_room && lane->demands; lane->demands = lane->demands->next) {
         VrNode *best = NULL;
@@ -115,7 +115,7 @@ static VrNode *find_next(VrLane *lane, GHashTable *unserved)
         VrDemandKind kind = demand->kind;
         if (kind == VR_DEMAND_PIPELINE && (demand->nested ? nested_fit : home_has_room) && !demand->held)
             return lane->home;
-        if ((kind != VR_DEMAND_PART && (kind == VR_DEMAND_PIPELINE || lane->most == 0)) ||
+        if ((kind != VR_DEMAND_ALLOCATION && (kind == VR_DEMAND_PIPELINE || lane->most == 0)) ||
             g_hash_table_contains(unserved, lane->demands->data))
             continue;
         for (guint i = 0; i < lane->nodes->len; i++) {

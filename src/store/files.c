@@ -262,6 +262,6 @@ bool vr_files_foreach(VrDatabase *database, VrFileVisitor visit, void *data, GEr
         " UNION ALL SELECT ?, id, (SELECT max(start + size) FROM artifacts WHERE run = id) FROM runs"
         " UNION ALL SELECT ?, key, json_extract(CAST(body AS TEXT), '$.received') FROM documents"
         " WHERE kind = 'upload'",
-        g_variant_new("(xxx)", (gint64)VR_FILE_LOG, (gint64)VR_FILE_BUNDLE, (gint64)VR_FILE_UPLOAD),
+        g_variant_new("(xxx)", (gint64)VR_FILE_LOG, (gint64)VR_FILE_ARTIFACT_PACK, (gint64)VR_FILE_UPLOAD),
         visit_row, &(Walk){visit, data}, error);
 }

@@ -24,7 +24,7 @@ void vr_ledger_remove_run(VrStore *store, const char *id)
                                            "DELETE FROM reports WHERE run = ?",
                                            "DELETE FROM artifacts WHERE run = ?"};
     vr_store_remove_file(store, VR_FILE_LOG, id);
-    vr_store_remove_file(store, VR_FILE_BUNDLE, id);
+    vr_store_remove_file(store, VR_FILE_ARTIFACT_PACK, id);
     for (size_t table = 0; table < G_N_ELEMENTS(removals); table++)
         vr_store_queue_sql(store, removals[table], g_variant_new("(s)", id));
 }
@@ -152,7 +152,7 @@ bool vr_ledger_survey(VrStore *store, const char *team_uid, const VrRetention *r
 
 static void remove_artifacts(VrStore *store, const char *id)
 {
-    vr_store_remove_file(store, VR_FILE_BUNDLE, id);
+    vr_store_remove_file(store, VR_FILE_ARTIFACT_PACK, id);
     vr_store_queue_sql(store, "DELETE FROM artifacts WHERE run = ?", g_variant_new("(s)", id));
     vr_store_queue_sql(
         store, "UPDATE runs SET artifact_bytes = 0, " PATCH_BODY("?2") " WHERE id = ?1 AND artifact_bytes",

@@ -104,7 +104,7 @@ static void write_in_thread(void *data, void *unused)
     VrStore *store = data;
     if (write_transaction(store)) {
         vr_store_reap_files(store);
-        vr_reserve_tend(store);
+        vr_reserve_maintain(store);
     }
     vr_loop_post(store->loop, on_written, store);
 }

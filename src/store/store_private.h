@@ -71,7 +71,7 @@ void vr_reserve_open(VrStore *store);
 /* Gives up a part of the reserve. False if none is left. */
 bool vr_reserve_draw(VrStore *store);
 /* Between transactions: refills the reserve, and returns the database's free pages if the disk needs them. */
-void vr_reserve_tend(VrStore *store);
+void vr_reserve_maintain(VrStore *store);
 
 bool vr_files_make_directories(const char *directory, GError **error);
 /* Visits each file that @database may have, by its path in the data directory, until @visit fails. */

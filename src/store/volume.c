@@ -111,7 +111,7 @@ static void shrink_database(VrStore *store)
         continue;
 }
 
-void vr_reserve_tend(VrStore *store)
+void vr_reserve_maintain(VrStore *store)
 {
     if (!atomic_exchange(&store->is_tending_due, false))
         return;
@@ -120,7 +120,7 @@ void vr_reserve_tend(VrStore *store)
 }
 
 /* A transaction that writes nothing gives the writer's thread a turn. */
-void vr_store_tend_volume(VrStore *store)
+void vr_store_maintain_volume(VrStore *store)
 {
     if (!atomic_exchange(&store->is_tending_due, true))
         vr_store_queue_sql(store, "SELECT 1", g_variant_new("()"));

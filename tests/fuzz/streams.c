@@ -243,9 +243,9 @@ static void on_step_ended(void *data, VrStepOutcome outcome, int exit_code, cons
     vr_step_retire(g_steal_pointer(step));
 }
 
-static void on_chore_done(void *unused, const VrChoreResult *result)
+static void on_chore_done(void *unused, const VrNodeOperationResult *result)
 {
-    expect(!result->fault == (result->outcome == VR_CHORE_DONE));
+    expect(!result->fault == (result->outcome == VR_OPERATION_DONE));
 }
 
 static void end_shell(const FakeShell *shell, const char *detail)

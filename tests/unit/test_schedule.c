@@ -191,7 +191,7 @@ Test(schedule, a_cap_holds_back_commands_and_pipelines_but_not_parts)
     VrNode runner = {.labels = labels, .online = true, .executors = 9},
            home = {.online = true, .executors = 1};
     VrDemand command = {"a", "", any}, pipeline = {"a", "", any, .kind = VR_DEMAND_PIPELINE},
-             part = {"a", "", any, .kind = VR_DEMAND_PART};
+             part = {"a", "", any, .kind = VR_DEMAND_ALLOCATION};
     VrDemand *order[] = {&pipeline, &pipeline, &part, &command, &command, &part};
     g_autoptr(GPtrArray) nodes = g_ptr_array_new();
     g_autoptr(GList) queue = NULL;

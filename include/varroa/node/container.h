@@ -30,7 +30,7 @@ typedef struct {
 #define VR_LABEL_TEAM "varroa.dev/team"
 #define VR_LABEL_TEAM_UID "varroa.dev/team-uid"
 
-/* A wish whose "exists" is "perhaps" or "surely" is for a node that an earlier process may have made. That
+/* A spec whose "exists" is "perhaps" or "surely" is for a node that an earlier process may have made. That
  * one is taken if it runs. Otherwise it is made afresh, or with "surely" it fails. */
 
 typedef struct {

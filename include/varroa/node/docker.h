@@ -23,10 +23,10 @@ void vr_engine_sweep(VrEngine *engine, VrIsWanted is_wanted, void *data);
 /* Removes the images that we pulled, and that no container has used for @idle_ms. */
 void vr_engine_sweep_images(VrEngine *engine, int64_t idle_ms);
 
-/* @settings is a Cloud's spec.docker. @wish is what vr_cloud_container() gives, and also "run", "team",
+/* @settings is a Cloud's spec.docker. @spec is what vr_cloud_container() gives, and also "run", "team",
  * "teamUid", "placement", "processes", a registry's "login"?, whether the team "hasOwnLogin", and whether the
  * image is "guarded": one that a team must show that it can pull. Both are referenced. */
-VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
+VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *spec,
                            const VrContainerHandlers *handlers, void *data);
 /* False if the container whose link this is has certainly brought no new image to the engine. */
 bool vr_container_may_have_pulled(const VrLink *link);

@@ -19,9 +19,9 @@ void vr_cluster_check(VrCluster *cluster, VrEngineCallback callback, void *data)
 /* Deletes our Jobs in @namespace, except those whose run is wanted. */
 void vr_cluster_sweep(VrCluster *cluster, const char *namespace, VrIsWanted is_wanted, void *data);
 
-/* @settings is a Cloud's spec.kubernetes. @wish is as for vr_container_start(), with the "namespace", and the
+/* @settings is a Cloud's spec.kubernetes. @spec is as for vr_container_start(), with the "namespace", and the
  * "mirroredStep", if any, whose output the builder's own log may show. Both are referenced. */
-VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *wish, const VrContainerHandlers *handlers,
+VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *spec, const VrContainerHandlers *handlers,
                      void *data);
 /* A link into another container of the same pod, which is freed with the first. */
 VrLink *vr_pod_link_into(VrLink *link, const char *container, GError **error);
@@ -29,9 +29,9 @@ VrLink *vr_pod_link_into(VrLink *link, const char *container, GError **error);
 bool vr_pod_may_have_pulled(const VrLink *link);
 
 /* What the cluster has room for of such pods, while @running of them are there. */
-typedef struct VrSurvey VrSurvey;
-/* Gets [{"name", "builds"?, "detail"}]. The VrSurvey is gone by then. */
-typedef void (*VrSurveyCallback)(void *data, json_t *ceilings);
-VrSurvey *vr_cluster_survey(VrCluster *cluster, const json_t *settings, const json_t *wish, int64_t running,
-                            VrSurveyCallback callback, void *data);
-void vr_survey_cancel(VrSurvey *survey); /* accepts NULL */
+typedef struct VrCapacityQuery VrCapacityQuery;
+/* Gets [{"name", "builds"?, "detail"}]. The VrCapacityQuery is gone by then. */
+typedef void (*VrCapacityQueryCallback)(void *data, json_t *ceilings);
+VrCapacityQuery *vr_cluster_query_capacity(VrCluster *cluster, const json_t *settings, const json_t *spec, int64_t running,
+                            VrCapacityQueryCallback callback, void *data);
+void vr_cluster_cancel_query(VrCapacityQuery *survey); /* accepts NULL */

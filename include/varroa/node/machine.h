@@ -21,7 +21,7 @@ const char *vr_machine_shell(const VrMachine *machine);
 /* How long moving files may take, in place of half an hour. */
 void vr_machine_limit_transfers(VrMachine *machine, int64_t ms);
 VrLink *vr_machine_link(const VrMachine *machine);
-/* Drops its chores without calling back. Its steps must have been freed. Accepts NULL. */
+/* Drops its node operations without calling back. Its steps must have been freed. Accepts NULL. */
 void vr_machine_free(VrMachine *machine);
 
 /* Where files are moved to or from. */
@@ -31,65 +31,65 @@ typedef struct {
     bool ignores_umask;    /* what is unpacked there gets exactly its tree's modes */
 } VrPlace;
 
-/* A chore is a job that frees itself. */
-typedef struct VrChore VrChore;
+/* A node operation is a job that frees itself. */
+typedef struct VrNodeOperation VrNodeOperation;
 
 typedef enum {
-    VR_CHORE_DONE,
-    VR_CHORE_REFUSED, /* what was asked is at fault, not the machine */
-    VR_CHORE_FAULT,
-    VR_CHORE_LOST, /* we lost sight of it; it may be tried again */
-} VrChoreOutcome;
+    VR_OPERATION_DONE,
+    VR_OPERATION_REFUSED, /* what was asked is at fault, not the machine */
+    VR_OPERATION_FAULT,
+    VR_OPERATION_LOST, /* we lost sight of it; it may be tried again */
+} VrNodeOperationOutcome;
 
 typedef struct {
-    VrChoreOutcome outcome;
+    VrNodeOperationOutcome outcome;
     const char *fault;   /* NULL if it is done */
-    const json_t *facts; /* a list of texts under each word that the chore reported */
-} VrChoreResult;
+    const json_t *facts; /* a list of texts under each word that the node operation reported */
+} VrNodeOperationResult;
 
-typedef void (*VrChoreCallback)(void *data, const VrChoreResult *result);
-/* Gets a chore's output, and returns false to end it as refused. It must call nothing here. */
-typedef bool (*VrChoreSink)(void *data, const char *bytes, size_t length);
+typedef void (*VrNodeOperationCallback)(void *data, const VrNodeOperationResult *result);
+/* Gets a node operation's output, and returns false to end it as refused. It must call nothing here. */
+typedef bool (*VrNodeOperationSink)(void *data, const char *bytes, size_t length);
 
 /* Makes sure that builds can run under @root. Facts: the "platform", and each "run" with state there. */
-VrChore *vr_machine_check(VrMachine *machine, const char *root, VrChoreCallback callback, void *data);
+VrNodeOperation *vr_machine_check(VrMachine *machine, const char *root, VrNodeOperationCallback callback, void *data);
 /* Makes the run's workspace from the tar in the file @tree, which it borrows. Another directory keeps what it
  * has, and there the files are dated now, so that no older build's output seems newer than its source. */
-VrChore *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int tree, VrChoreCallback callback,
+VrNodeOperation *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int tree, VrNodeOperationCallback callback,
                            void *data);
 /* Makes the run's workspace, for its user alone if @is_private. Outputs @root as an absolute path, a NUL, and
  * the environment that a step starts with, as lines of NAME=VALUE. Facts: "windows"; and "stranger", if
  * another user has made the workspace. */
-VrChore *vr_machine_survey(VrMachine *machine, const char *root, const char *run, bool is_private,
-                           VrChoreSink sink, VrChoreCallback callback, void *data);
+VrNodeOperation *vr_machine_inspect(VrMachine *machine, const char *root, const char *run, bool is_private,
+                           VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data);
 /* Outputs the file at the absolute @path. It is refused if there is none to read. */
-VrChore *vr_machine_read(VrMachine *machine, const char *root, const char *path, VrChoreSink sink,
-                         VrChoreCallback callback, void *data);
+VrNodeOperation *vr_machine_read(VrMachine *machine, const char *root, const char *path, VrNodeOperationSink sink,
+                         VrNodeOperationCallback callback, void *data);
 /* Facts: "found". */
-VrChore *vr_machine_look(VrMachine *machine, const char *root, const char *path, VrChoreCallback callback,
+VrNodeOperation *vr_machine_look(VrMachine *machine, const char *root, const char *path, VrNodeOperationCallback callback,
                          void *data);
 /* Removes the files and trees at the absolute @paths, and then those of the @directories that are empty.
  * Both lists end with NULL. */
-VrChore *vr_machine_remove(VrMachine *machine, const char *root, const char *const *paths,
-                           const char *const *directories, VrChoreCallback callback, void *data);
+VrNodeOperation *vr_machine_remove(VrMachine *machine, const char *root, const char *const *paths,
+                           const char *const *directories, VrNodeOperationCallback callback, void *data);
 /* Removes only what is in a @directory, which may be a container's mount. */
-VrChore *vr_machine_empty(VrMachine *machine, const char *root, const char *directory,
-                          VrChoreCallback callback, void *data);
+VrNodeOperation *vr_machine_empty(VrMachine *machine, const char *root, const char *directory,
+                          VrNodeOperationCallback callback, void *data);
 /* For a container. Facts: "oom", the number of processes that its memory limit has killed, if any. */
-VrChore *vr_machine_ask_oom(VrMachine *machine, const char *root, VrChoreCallback callback, void *data);
+VrNodeOperation *vr_machine_ask_oom(VrMachine *machine, const char *root, VrNodeOperationCallback callback, void *data);
 /* Sends SIGTERM to the run's whole process tree, and SIGKILL to what is left after ten seconds.
  * Windows has no such request, so there the tree is ended at once. A @run of RUN/PART stops only the steps
  * that are named PART/STEP. */
-VrChore *vr_machine_stop(VrMachine *machine, const char *root, const char *run, VrChoreCallback callback,
+VrNodeOperation *vr_machine_stop(VrMachine *machine, const char *root, const char *run, VrNodeOperationCallback callback,
                          void *data);
 /* Stops the run, but for the daemons that its finished steps have asked to keep, and removes its workspace
  * and state. A run that is not @recent may date from before a reboot, so its recorded process ids are
  * believed only with proof. */
 void vr_machine_clean(VrMachine *machine, const char *root, const char *run, bool recent);
-/* The chore goes on, but its callback does not fire. Accepts NULL. */
-void vr_chore_disown(VrChore *chore);
+/* The node operation goes on, but its callback does not fire. Accepts NULL. */
+void vr_operation_disown(VrNodeOperation *operation);
 /* Hangs up on it instead. Accepts NULL. */
-void vr_chore_cancel(VrChore *chore);
+void vr_operation_cancel(VrNodeOperation *operation);
 
 /* Takes the non-blocking @socket, and joins it to the machine's own Docker or Podman. If there is none, the
  * socket closes after @failed has said why. */
@@ -147,12 +147,12 @@ VrStep *vr_step_follow(VrMachine *machine, const VrStepSpec *spec, const VrStepH
 void vr_step_hold(VrStep *step, bool held);
 /* Stops following. Accepts NULL. */
 void vr_step_free(VrStep *step);
-/* The same for a step that has ended, keeping its shell for the next chore. Accepts NULL. */
+/* The same for a step that has ended, keeping its shell for the next node operation. Accepts NULL. */
 void vr_step_retire(VrStep *step);
 /* vr_step_free() and vr_machine_clean(), but quicker, for a step that was left to end by itself. */
 void vr_step_free_and_clean(VrStep *step);
 /* For a step that has exited by itself, of a run that goes on. Frees it, and unless it has left processes
- * running, lets its shell go on to other work. The run must not be cleaned before the chore, if there is one,
+ * running, lets its shell go on to other work. The run must not be cleaned before the node operation, if there is one,
  * has ended.
  */
-VrChore *vr_step_forget(VrStep *step, VrChoreCallback callback, void *data);
+VrNodeOperation *vr_step_forget(VrStep *step, VrNodeOperationCallback callback, void *data);

@@ -5,7 +5,7 @@
 
 typedef enum {
     VR_FILE_LOG,
-    VR_FILE_BUNDLE, /* a run's artifacts, end to end */
+    VR_FILE_ARTIFACT_PACK, /* a run's artifacts, end to end */
     VR_FILE_UPLOAD,
 } VrFileKind;
 

@@ -16,4 +16,4 @@ typedef struct {
 VrDisk vr_store_disk(const VrStore *store);
 VrVolume vr_store_volume(const VrStore *store);
 /* Makes or refills the reserve soon, if there is room. Call it now and then. */
-void vr_store_tend_volume(VrStore *store);
+void vr_store_maintain_volume(VrStore *store);

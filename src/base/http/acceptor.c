@@ -14,7 +14,7 @@
 
 struct VrAcceptor {
     VrLoop *loop;
-    VrLobby *lobby; /* NULL for the Unix socket */
+    VrConnectionLimiter *limiter; /* NULL for the Unix socket */
     int fd;
     SSL_CTX *tls;
     int64_t handshake_ms;
@@ -30,14 +30,14 @@ typedef struct {
     VrStream *stream;
     char *peer;
     VrWatch *watch;
-    VrSeat *seat;
+    VrConnectionSlot *slot;
 } Handshake;
 
 static void handshake_free(void *data)
 {
     Handshake *handshake = data;
     vr_watch_free(handshake->watch);
-    vr_seat_free(handshake->seat);
+    vr_connection_slot_free(handshake->slot);
     vr_stream_free(handshake->stream);
     g_free(handshake->peer);
     g_free(handshake);
@@ -83,8 +83,8 @@ static void begin_handshake(VrAcceptor *acceptor, int fd, const char *peer)
                     .stream = vr_stream_new(fd, tls),
                     .peer = g_strdup(peer),
                     .watch = vr_watch_new(acceptor->loop, fd, VR_WATCH_EDGES, continue_handshake, handshake),
-                    .seat = vr_seat_new(acceptor->lobby, peer, end_handshake, handshake)};
-    vr_seat_wait(handshake->seat, acceptor->handshake_ms);
+                    .slot = vr_connection_slot_new(acceptor->limiter, peer, end_handshake, handshake)};
+    vr_connection_slot_wait(handshake->slot, acceptor->handshake_ms);
     g_hash_table_add(acceptor->handshakes, handshake);
 }
 
@@ -97,11 +97,11 @@ static void pause_accepting(VrAcceptor *acceptor, int64_t delay_ms)
 /* Only on the first @turn is it certain that somebody wants the room. */
 static bool find_room(VrAcceptor *acceptor, int turn)
 {
-    if (!acceptor->lobby || !vr_lobby_is_full(acceptor->lobby))
+    if (!acceptor->limiter || !vr_limiter_is_full(acceptor->limiter))
         return true;
     if (turn > 0)
         return false;
-    bool evicted = vr_lobby_evict(acceptor->lobby);
+    bool evicted = vr_limiter_evict(acceptor->limiter);
     if (!evicted)
         pause_accepting(acceptor, FULL_RETRY_MS);
     return evicted;
@@ -151,14 +151,14 @@ static void resume_accepting(void *data)
     vr_watch_set(acceptor->watch, EPOLLIN);
 }
 
-VrAcceptor *vr_acceptor_new(VrLoop *loop, VrLobby *lobby, int fd, SSL_CTX *tls, int64_t handshake_ms,
+VrAcceptor *vr_acceptor_new(VrLoop *loop, VrConnectionLimiter *limiter, int fd, SSL_CTX *tls, int64_t handshake_ms,
                             VrAcceptCallback callback, void *data)
 {
     int family = AF_UNSPEC;
     getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
     VrAcceptor *acceptor = g_new(VrAcceptor, 1);
     *acceptor = (VrAcceptor){.loop = loop,
-                             .lobby = family == AF_UNIX ? NULL : lobby,
+                             .limiter = family == AF_UNIX ? NULL : limiter,
                              .handshake_ms = handshake_ms,
                              .fd = fd,
                              .tls = tls,

@@ -15,27 +15,27 @@
 #define LITTLE_BODY_BYTES ((size_t)8 << 20)
 #define MAX_BODY_BYTES ((size_t)256 << 20)
 
-/* An IPv4 address or an IPv6 /64. It exists while it has a seat or reserved bytes. */
+/* An IPv4 address or an IPv6 /64. It exists while it has a slot or reserved bytes. */
 typedef struct {
     char *name;
-    unsigned seats;
+    unsigned slots;
     GQueue waiting; /* the longest first */
     size_t body_bytes;
 } Origin;
 
-struct VrLobby {
+struct VrConnectionLimiter {
     VrLoop *loop;
-    unsigned capacity, seats;
+    unsigned capacity, slots;
     size_t body_bytes;
     GHashTable *origins;
     GHashTable *refusals; /* this minute's counts, by origin's name */
     int64_t refusals_until, quiet_until;
 };
 
-struct VrSeat {
-    VrLobby *lobby;
+struct VrConnectionSlot {
+    VrConnectionLimiter *limiter;
     Origin *origin;
-    GList link; /* its data is NULL unless the seat is waiting */
+    GList link; /* its data is NULL unless the slot is waiting */
     int64_t since;
     VrTimer *deadline;
     VrCallback end;
@@ -57,61 +57,61 @@ static char *origin_name(const char *peer)
     return g_strconcat(network, "/64", NULL);
 }
 
-static Origin *origin_of(VrLobby *lobby, const char *peer)
+static Origin *origin_of(VrConnectionLimiter *limiter, const char *peer)
 {
     g_autofree char *name = origin_name(peer);
-    Origin *origin = g_hash_table_lookup(lobby->origins, name);
+    Origin *origin = g_hash_table_lookup(limiter->origins, name);
     if (!origin) {
         origin = g_new0(Origin, 1);
         origin->name = g_steal_pointer(&name);
-        g_hash_table_insert(lobby->origins, origin->name, origin);
+        g_hash_table_insert(limiter->origins, origin->name, origin);
     }
     return origin;
 }
 
-static void forget_if_unused(VrLobby *lobby, const Origin *origin)
+static void forget_if_unused(VrConnectionLimiter *limiter, const Origin *origin)
 {
-    if (origin->seats == 0 && origin->body_bytes == 0)
-        g_hash_table_remove(lobby->origins, origin->name);
+    if (origin->slots == 0 && origin->body_bytes == 0)
+        g_hash_table_remove(limiter->origins, origin->name);
 }
 
-VrLobby *vr_lobby_new(VrLoop *loop, unsigned capacity)
+VrConnectionLimiter *vr_limiter_new(VrLoop *loop, unsigned capacity)
 {
-    VrLobby *lobby = g_new(VrLobby, 1);
-    *lobby = (VrLobby){.loop = loop,
+    VrConnectionLimiter *limiter = g_new(VrConnectionLimiter, 1);
+    *limiter = (VrConnectionLimiter){.loop = loop,
                        .capacity = capacity,
                        .origins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                        .refusals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    return lobby;
+    return limiter;
 }
 
-void vr_lobby_clear(VrLobby *lobby)
+void vr_limiter_clear(VrConnectionLimiter *limiter)
 {
-    g_autoptr(GPtrArray) seats = g_ptr_array_new();
+    g_autoptr(GPtrArray) slots = g_ptr_array_new();
     const Origin *origin;
-    vr_table_foreach (lobby->origins, origin) {
+    vr_table_foreach (limiter->origins, origin) {
         for (const GList *link = origin->waiting.head; link; link = link->next)
-            g_ptr_array_add(seats, link->data);
+            g_ptr_array_add(slots, link->data);
     }
-    for (guint i = 0; i < seats->len; i++) {
-        const VrSeat *seat = seats->pdata[i];
-        seat->end(seat->data);
+    for (guint i = 0; i < slots->len; i++) {
+        const VrConnectionSlot *slot = slots->pdata[i];
+        slot->end(slot->data);
     }
 }
 
-void vr_lobby_free(VrLobby *lobby)
+void vr_limiter_free(VrConnectionLimiter *limiter)
 {
-    g_hash_table_unref(lobby->origins);
-    g_hash_table_unref(lobby->refusals);
-    g_free(lobby);
+    g_hash_table_unref(limiter->origins);
+    g_hash_table_unref(limiter->refusals);
+    g_free(limiter);
 }
 
-bool vr_lobby_is_full(const VrLobby *lobby)
+bool vr_limiter_is_full(const VrConnectionLimiter *limiter)
 {
-    return lobby->seats >= lobby->capacity;
+    return limiter->slots >= limiter->capacity;
 }
 
-static const VrSeat *longest_waiting(const Origin *origin)
+static const VrConnectionSlot *longest_waiting(const Origin *origin)
 {
     return origin->waiting.head->data;
 }
@@ -123,116 +123,116 @@ static bool gives_way_before(const Origin *origin, const Origin *other)
                : longest_waiting(origin)->since < longest_waiting(other)->since;
 }
 
-bool vr_lobby_evict(VrLobby *lobby)
+bool vr_limiter_evict(VrConnectionLimiter *limiter)
 {
     int64_t now = vr_monotonic_ms();
     const Origin *origin, *chosen = NULL;
-    vr_table_foreach (lobby->origins, origin) {
+    vr_table_foreach (limiter->origins, origin) {
         if (origin->waiting.length > 0 && (!chosen || gives_way_before(origin, chosen)))
             chosen = origin;
     }
-    if (now >= lobby->quiet_until) {
-        lobby->quiet_until = now + VR_MINUTE;
+    if (now >= limiter->quiet_until) {
+        limiter->quiet_until = now + VR_MINUTE;
         vr_log(
             "server",
             "at the limit of %u connections, so new ones wait and slow ones are closed, first those of %s; "
             "if they are all wanted, raise the limit on open files (ulimit -Hn) or add a door",
-            lobby->capacity, chosen ? chosen->name : "whoever has most");
+            limiter->capacity, chosen ? chosen->name : "whoever has most");
     }
-    const VrSeat *seat = chosen ? longest_waiting(chosen) : NULL;
-    if (!seat || now - seat->since < GRACE_MS)
+    const VrConnectionSlot *slot = chosen ? longest_waiting(chosen) : NULL;
+    if (!slot || now - slot->since < GRACE_MS)
         return false;
-    seat->end(seat->data);
+    slot->end(slot->data);
     return true;
 }
 
-bool vr_lobby_note_refusal(VrLobby *lobby, const char *peer)
+bool vr_limiter_note_refusal(VrConnectionLimiter *limiter, const char *peer)
 {
     if (is_local(peer))
         return false;
-    if (vr_monotonic_ms() >= lobby->refusals_until) {
-        lobby->refusals_until = vr_monotonic_ms() + VR_MINUTE;
-        g_hash_table_remove_all(lobby->refusals);
+    if (vr_monotonic_ms() >= limiter->refusals_until) {
+        limiter->refusals_until = vr_monotonic_ms() + VR_MINUTE;
+        g_hash_table_remove_all(limiter->refusals);
     }
     g_autofree char *name = origin_name(peer);
-    unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(lobby->refusals, name)) + 1;
-    if (count == 1 && g_hash_table_size(lobby->refusals) >= MAX_REFUSED_ORIGINS)
+    unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(limiter->refusals, name)) + 1;
+    if (count == 1 && g_hash_table_size(limiter->refusals) >= MAX_REFUSED_ORIGINS)
         return true;
     if (count == PROMPT_REFUSALS_PER_MINUTE + 1)
         vr_log("server",
                "%s was refused %d times in a minute, so its refusals are now slowed; "
                "look there for a client with a wrong or revoked token",
                name, PROMPT_REFUSALS_PER_MINUTE);
-    g_hash_table_insert(lobby->refusals, g_steal_pointer(&name), GUINT_TO_POINTER(count));
+    g_hash_table_insert(limiter->refusals, g_steal_pointer(&name), GUINT_TO_POINTER(count));
     return count > PROMPT_REFUSALS_PER_MINUTE;
 }
 
-bool vr_lobby_reserve(VrLobby *lobby, const char *peer, size_t bytes)
+bool vr_limiter_reserve(VrConnectionLimiter *limiter, const char *peer, size_t bytes)
 {
-    Origin *origin = origin_of(lobby, peer);
+    Origin *origin = origin_of(limiter, peer);
     size_t room = origin->body_bytes + bytes <= LITTLE_BODY_BYTES ? MAX_BODY_BYTES : SHARED_BODY_BYTES;
-    bool fits = is_local(peer) || lobby->body_bytes + bytes <= room;
+    bool fits = is_local(peer) || limiter->body_bytes + bytes <= room;
     if (fits && !is_local(peer)) {
         origin->body_bytes += bytes;
-        lobby->body_bytes += bytes;
+        limiter->body_bytes += bytes;
     }
-    forget_if_unused(lobby, origin);
+    forget_if_unused(limiter, origin);
     return fits;
 }
 
-void vr_lobby_release(VrLobby *lobby, const char *peer, size_t bytes)
+void vr_limiter_release(VrConnectionLimiter *limiter, const char *peer, size_t bytes)
 {
     if (bytes == 0 || is_local(peer))
         return;
-    Origin *origin = origin_of(lobby, peer);
+    Origin *origin = origin_of(limiter, peer);
     origin->body_bytes -= bytes;
-    lobby->body_bytes -= bytes;
-    forget_if_unused(lobby, origin);
+    limiter->body_bytes -= bytes;
+    forget_if_unused(limiter, origin);
 }
 
-VrSeat *vr_seat_new(VrLobby *lobby, const char *peer, VrCallback end, void *data)
+VrConnectionSlot *vr_connection_slot_new(VrConnectionLimiter *limiter, const char *peer, VrCallback end, void *data)
 {
     if (is_local(peer))
         return NULL;
-    VrSeat *seat = g_new(VrSeat, 1);
-    *seat = (VrSeat){.lobby = lobby,
-                     .origin = origin_of(lobby, peer),
-                     .deadline = vr_timer_new(lobby->loop, end, data),
+    VrConnectionSlot *slot = g_new(VrConnectionSlot, 1);
+    *slot = (VrConnectionSlot){.limiter = limiter,
+                     .origin = origin_of(limiter, peer),
+                     .deadline = vr_timer_new(limiter->loop, end, data),
                      .end = end,
                      .data = data};
-    seat->origin->seats++;
-    lobby->seats++;
-    return seat;
+    slot->origin->slots++;
+    limiter->slots++;
+    return slot;
 }
 
-void vr_seat_serve(VrSeat *seat)
+void vr_connection_slot_serve(VrConnectionSlot *slot)
 {
-    if (!seat || !seat->link.data)
+    if (!slot || !slot->link.data)
         return;
-    g_queue_unlink(&seat->origin->waiting, &seat->link);
-    seat->link.data = NULL;
-    vr_timer_stop(seat->deadline);
+    g_queue_unlink(&slot->origin->waiting, &slot->link);
+    slot->link.data = NULL;
+    vr_timer_stop(slot->deadline);
 }
 
-void vr_seat_wait(VrSeat *seat, int64_t limit_ms)
+void vr_connection_slot_wait(VrConnectionSlot *slot, int64_t limit_ms)
 {
-    if (!seat)
+    if (!slot)
         return;
-    vr_seat_serve(seat);
-    seat->link.data = seat;
-    seat->since = vr_monotonic_ms();
-    g_queue_push_tail_link(&seat->origin->waiting, &seat->link);
-    vr_timer_start(seat->deadline, limit_ms);
+    vr_connection_slot_serve(slot);
+    slot->link.data = slot;
+    slot->since = vr_monotonic_ms();
+    g_queue_push_tail_link(&slot->origin->waiting, &slot->link);
+    vr_timer_start(slot->deadline, limit_ms);
 }
 
-void vr_seat_free(VrSeat *seat)
+void vr_connection_slot_free(VrConnectionSlot *slot)
 {
-    if (!seat)
+    if (!slot)
         return;
-    vr_seat_serve(seat);
-    seat->lobby->seats--;
-    seat->origin->seats--;
-    forget_if_unused(seat->lobby, seat->origin);
-    vr_timer_free(seat->deadline);
-    g_free(seat);
+    vr_connection_slot_serve(slot);
+    slot->limiter->slots--;
+    slot->origin->slots--;
+    forget_if_unused(slot->limiter, slot->origin);
+    vr_timer_free(slot->deadline);
+    g_free(slot);
 }

@@ -36,7 +36,7 @@ struct VrHttpServer {
     GPtrArray *acceptors;
     GArray *mounts;
     GHashTable *clients;
-    VrLobby *lobby;
+    VrConnectionLimiter *limiter;
     unsigned capacity;
     int64_t patience_ms;
     struct Client *arriving; /* the client that on_accepted() is handing over */
@@ -51,7 +51,7 @@ typedef struct Client {
     bool secure, hung_up;
     VrRelay *bridge;
     VrWatch *hangup;
-    VrSeat *seat;
+    VrConnectionSlot *slot;
     VrTimer *hold; /* pending while a refusal is held back */
     VrRequest *request;
 } Client;
@@ -61,14 +61,14 @@ typedef struct {
     VrRequest *request;
     VrStream *stream;
     GBytes *reply;
-    VrSeat *seat;
+    VrConnectionSlot *slot;
 } Refusal;
 
 static void client_free(void *data)
 {
     Client *client = data;
     vr_relay_free(client->bridge);
-    vr_seat_free(client->seat);
+    vr_connection_slot_free(client->slot);
     vr_timer_free(client->hold);
     g_free(client->peer);
     g_free(client);
@@ -118,7 +118,7 @@ static void on_woken(void *data)
     int64_t portions = (int64_t)(1 + request->backlog / PATIENCE_BYTES);
     g_mutex_unlock(&request->lock);
     if (finished && request->client)
-        vr_seat_wait(g_steal_pointer(&request->client)->seat,
+        vr_connection_slot_wait(g_steal_pointer(&request->client)->slot,
                      HELD_REFUSAL_MS + portions * request->server->patience_ms);
     resume(request);
 }
@@ -132,7 +132,7 @@ static bool holds_refusal(VrRequest *request)
 {
     bool is_new = !request->refusal_noted && (request->status == 401 || request->status == 403);
     request->refusal_noted = true;
-    return is_new && vr_lobby_note_refusal(request->server->lobby, request->peer);
+    return is_new && vr_limiter_note_refusal(request->server->limiter, request->peer);
 }
 
 static void send_refusal(void *data)
@@ -142,7 +142,7 @@ static void send_refusal(void *data)
                     g_bytes_get_size(refusal->reply));
     vr_stream_free(refusal->stream);
     g_bytes_unref(refusal->reply);
-    vr_seat_free(refusal->seat);
+    vr_connection_slot_free(refusal->slot);
     vr_request_unref(refusal->request);
 }
 
@@ -154,8 +154,8 @@ static void schedule_refusal(void *data)
         send_refusal(refusal);
         return;
     }
-    refusal->seat = vr_seat_new(request->server->lobby, request->peer, send_refusal, refusal);
-    vr_seat_wait(refusal->seat, HELD_REFUSAL_MS);
+    refusal->slot = vr_connection_slot_new(request->server->limiter, request->peer, send_refusal, refusal);
+    vr_connection_slot_wait(refusal->slot, HELD_REFUSAL_MS);
 }
 
 void vr_http_server_refuse_upgrade(VrRequest *request, GBytes *reply)
@@ -176,7 +176,7 @@ static void end_hold(void *data)
 static void drop_client(void *data)
 {
     Client *client = data;
-    g_clear_pointer(&client->seat, vr_seat_free);
+    g_clear_pointer(&client->slot, vr_connection_slot_free);
     g_clear_pointer(&client->bridge, vr_relay_free);
     if (client->fd >= 0)
         shutdown(client->fd, SHUT_RDWR);
@@ -224,7 +224,7 @@ static enum MHD_Result queue_reply(Client *client, VrRequest *request)
     g_mutex_lock(&request->lock);
     VrReplyState state = request->state;
     g_mutex_unlock(&request->lock);
-    if (state == VR_REPLY_WHOLE && holds_refusal(request) && client->seat)
+    if (state == VR_REPLY_WHOLE && holds_refusal(request) && client->slot)
         vr_timer_start(client->hold, HELD_REFUSAL_MS);
     if (state == VR_REPLY_NONE || vr_timer_pending(client->hold)) {
         suspend(request);
@@ -319,7 +319,7 @@ static enum MHD_Result begin_request(Client *client, VrRequest *request)
     }
     client->request = request;
     request->client = client;
-    vr_seat_wait(client->seat, client->server->patience_ms);
+    vr_connection_slot_wait(client->slot, client->server->patience_ms);
     size_t declared = g_ascii_strtoull(vr_request_header(request, "content-length") ?: "0", NULL, 10);
     if (declared > (vr_request_header(request, "expect") ? VR_REQUEST_MAX_BODY : MAX_DISCARDED_BYTES)) {
         request->body_bytes = declared;
@@ -333,13 +333,13 @@ static void take_upload(Client *client, VrRequest *request, const char *bytes, s
 {
     VrHttpServer *server = request->server;
     if (request->body_bytes % PATIENCE_BYTES + length >= PATIENCE_BYTES)
-        vr_seat_wait(client->seat, server->patience_ms);
+        vr_connection_slot_wait(client->slot, server->patience_ms);
     request->body_bytes += length;
     /* A read has no use for a body, and may stay open for hours. */
     if (request->over_budget || request->body_bytes > VR_REQUEST_MAX_BODY || vr_request_is_read(request))
         return;
     if (request->body_bytes > SMALL_BODY_BYTES) {
-        request->over_budget = !vr_lobby_reserve(server->lobby, request->peer, length);
+        request->over_budget = !vr_limiter_reserve(server->limiter, request->peer, length);
         if (request->over_budget)
             return;
         request->budgeted_bytes += length;
@@ -365,7 +365,7 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
         return request->body_bytes <= MAX_DISCARDED_BYTES ? MHD_YES : MHD_NO;
     }
     if (!request->dispatched) {
-        vr_seat_serve(client->seat);
+        vr_connection_slot_serve(client->slot);
         dispatch(client->server, request);
         if (client->hung_up)
             vr_request_mark_gone(request);
@@ -378,8 +378,8 @@ static void on_request_done(void *data, struct MHD_Connection *connection, void 
 {
     Client *client = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     g_autoptr(VrRequest) request = g_steal_pointer(state);
-    vr_lobby_release(client->server->lobby, client->peer, request ? request->budgeted_bytes : 0);
-    vr_seat_wait(client->seat, client->server->patience_ms);
+    vr_limiter_release(client->server->limiter, client->peer, request ? request->budgeted_bytes : 0);
+    vr_connection_slot_wait(client->slot, client->server->patience_ms);
     if (request && request == client->request && request->dispatched)
         vr_request_mark_gone(request);
     if (request)
@@ -436,9 +436,9 @@ static void on_accepted(void *data, VrStream *accepted, const char *peer)
                        .peer = g_strdup(peer),
                        .fd = ends[0],
                        .secure = secure,
-                       .seat = vr_seat_new(server->lobby, peer, drop_client, client),
+                       .slot = vr_connection_slot_new(server->limiter, peer, drop_client, client),
                        .hold = vr_timer_new(server->loop, end_hold, client)};
-    vr_seat_wait(client->seat, server->patience_ms);
+    vr_connection_slot_wait(client->slot, server->patience_ms);
     if (secure)
         client->bridge = vr_relay_new(server->loop, g_steal_pointer(&stream), vr_stream_new(ends[1], NULL), 0,
                                       on_bridge_ended, client);
@@ -463,7 +463,7 @@ VrHttpServer *vr_http_server_new(int64_t patience_ms)
     VrHttpServer *server = g_new0(VrHttpServer, 1);
     server->loop = vr_loop_new("http");
     server->capacity = (unsigned)MIN(files.rlim_cur / DESCRIPTORS_PER_CONNECTION, MAX_CONNECTIONS);
-    server->lobby = vr_lobby_new(server->loop, server->capacity);
+    server->limiter = vr_limiter_new(server->loop, server->capacity);
     server->patience_ms = patience_ms;
     server->timer = vr_timer_new(server->loop, run_daemon, server);
     server->acceptors = g_ptr_array_new_with_free_func(vr_acceptor_free);
@@ -490,7 +490,7 @@ unsigned vr_http_server_capacity(const VrHttpServer *server)
 void vr_http_server_listen(VrHttpServer *server, int fd, SSL_CTX *tls)
 {
     g_ptr_array_add(server->acceptors,
-                    vr_acceptor_new(server->loop, server->lobby, fd, tls,
+                    vr_acceptor_new(server->loop, server->limiter, fd, tls,
                                     MIN(server->patience_ms, HANDSHAKE_MS), on_accepted, server));
 }
 
@@ -519,12 +519,12 @@ void vr_http_server_free(VrHttpServer *server)
         return;
     /* Draining resumes every finished request, which libmicrohttpd insists on. */
     vr_http_server_stop(server);
-    vr_lobby_clear(server->lobby);
+    vr_limiter_clear(server->limiter);
     vr_watch_free(server->watch);
     MHD_stop_daemon(server->daemon);
     g_hash_table_unref(server->clients);
     g_ptr_array_unref(server->acceptors);
-    vr_lobby_free(server->lobby);
+    vr_limiter_free(server->limiter);
     for (guint i = 0; i < server->mounts->len; i++)
         g_free(g_array_index(server->mounts, Mount, i).prefix);
     g_array_unref(server->mounts);

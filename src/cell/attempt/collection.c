@@ -10,7 +10,7 @@
 #include "varroa/model/quantity.h"
 #include "varroa/node/files.h"
 
-#define MAX_ARCHIVE_BYTES (VR_BUNDLE_MAX_BYTES + (64 << 20))
+#define MAX_ARCHIVE_BYTES (VR_PACK_MAX_BYTES + (64 << 20))
 #define SMALL_ARCHIVE_BYTES (256 << 10) /* which is let onto a disk that is short */
 #define FULL_DISK_HEARTBEATS 40         /* how long it waits for room on the cell */
 #define TAR_BYTES_PER_FILE 4096         /* more than its headers and padding take */
@@ -22,16 +22,16 @@ struct VrCollection {
     char *root, *run, *directory;
     VrCollectionGoal goal;
     VrFileSearch *search;
-    VrChore *chore;
+    VrNodeOperation *operation;
     bool working;
     VrCollectionCallback callback;
     void *data;
 
     char *complaint; /* of the node's tar */
     int64_t archive_bytes, budget;
-    VrBundle bundle;
+    VrArtifactPack pack;
 
-    /* For beginning again, as the search left the bundle. */
+    /* For beginning again, as the search left the artifact pack. */
     json_t *found;
     char *search_shortfall;
     guint search_notes, search_misses;
@@ -42,22 +42,22 @@ struct VrCollection {
 
 static void release(VrCollection *collection)
 {
-    VrBundle *bundle = &collection->bundle;
+    VrArtifactPack *pack = &collection->pack;
     vr_file_search_free(collection->search);
-    vr_chore_cancel(collection->chore);
-    vr_fd_close(bundle->archive);
-    vr_fd_close(bundle->file);
-    json_decref(bundle->wanted);
-    vr_masker_free(bundle->masker);
-    json_decref(bundle->request);
-    json_decref(bundle->index);
-    json_decref(bundle->report);
-    g_clear_pointer(&bundle->report_part, g_bytes_unref);
-    vr_report_room_unref(bundle->report_room);
-    g_ptr_array_unref(bundle->notes);
-    g_free(bundle->workspace);
-    g_free(bundle->shortfall);
-    g_clear_error(&bundle->disk_fault);
+    vr_operation_cancel(collection->operation);
+    vr_fd_close(pack->archive);
+    vr_fd_close(pack->file);
+    json_decref(pack->wanted);
+    vr_masker_free(pack->masker);
+    json_decref(pack->request);
+    json_decref(pack->index);
+    json_decref(pack->report);
+    g_clear_pointer(&pack->report_part, g_bytes_unref);
+    vr_report_room_unref(pack->report_room);
+    g_ptr_array_unref(pack->notes);
+    g_free(pack->workspace);
+    g_free(pack->shortfall);
+    g_clear_error(&pack->disk_fault);
     json_decref(collection->found);
     g_free(collection->search_shortfall);
     g_free(collection->complaint);
@@ -74,7 +74,7 @@ void vr_collection_free(VrCollection *collection)
     /* Its worker may outlive the loop's timers. */
     g_clear_pointer(&collection->retry, vr_timer_free);
     if (collection->working)
-        collection->bundle.cancelled = true;
+        collection->pack.cancelled = true;
     else
         release(collection);
 }
@@ -86,8 +86,8 @@ bool vr_collection_needs_machine(const VrCollection *collection)
 
 static bool fall_short(VrCollection *collection, const char *cause)
 {
-    if (cause && !collection->bundle.shortfall)
-        collection->bundle.shortfall = g_strdup(cause);
+    if (cause && !collection->pack.shortfall)
+        collection->pack.shortfall = g_strdup(cause);
     return false;
 }
 
@@ -95,39 +95,39 @@ static bool fall_short(VrCollection *collection, const char *cause)
 
 static bool open_scratch(VrCollection *collection, int *file)
 {
-    *file = vr_file_scratch(collection->cell->scratch, &collection->bundle.disk_fault);
+    *file = vr_file_scratch(collection->cell->scratch, &collection->pack.disk_fault);
     return *file >= 0;
 }
 
 static void forget_attempt(VrCollection *collection)
 {
-    VrBundle *bundle = &collection->bundle;
-    vr_fd_close(g_steal_fd(&bundle->file));
+    VrArtifactPack *pack = &collection->pack;
+    vr_fd_close(g_steal_fd(&pack->file));
     if (collection->machine)
-        vr_fd_close(g_steal_fd(&bundle->archive));
-    json_decref(bundle->wanted);
-    bundle->wanted = json_copy(collection->found);
-    json_array_clear(bundle->index);
-    vr_bundle_forget_report(bundle);
-    g_ptr_array_set_size(bundle->notes, (gint)collection->search_notes);
-    vr_str_set(&bundle->shortfall, collection->search_shortfall);
-    bundle->misses = collection->search_misses;
-    bundle->length = 0;
-    g_clear_error(&bundle->disk_fault);
+        vr_fd_close(g_steal_fd(&pack->archive));
+    json_decref(pack->wanted);
+    pack->wanted = json_copy(collection->found);
+    json_array_clear(pack->index);
+    vr_pack_forget_report(pack);
+    g_ptr_array_set_size(pack->notes, (gint)collection->search_notes);
+    vr_str_set(&pack->shortfall, collection->search_shortfall);
+    pack->misses = collection->search_misses;
+    pack->length = 0;
+    g_clear_error(&pack->disk_fault);
 }
 
 /* False if it has waited long enough, and must do with what it has. */
 static bool wait_for_room(VrCollection *collection)
 {
-    VrBundle *bundle = &collection->bundle;
+    VrArtifactPack *pack = &collection->pack;
     int64_t heartbeat = vr_cell_heartbeat_ms(collection->cell);
-    g_autofree char *cause = g_strconcat("the cell's disk failed: ", bundle->disk_fault->message, NULL);
+    g_autofree char *cause = g_strconcat("the cell's disk failed: ", pack->disk_fault->message, NULL);
     if (!collection->waits_until) {
         vr_log("cell", "the files of %s wait, since %s", collection->run, cause);
         collection->waits_until = vr_monotonic_ms() + FULL_DISK_HEARTBEATS * heartbeat;
     }
     if (vr_monotonic_ms() >= collection->waits_until) {
-        vr_str_set(&bundle->shortfall, cause);
+        vr_str_set(&pack->shortfall, cause);
         return false;
     }
     forget_attempt(collection);
@@ -135,92 +135,92 @@ static bool wait_for_room(VrCollection *collection)
     return true;
 }
 
-/* --- Making the bundle. */
+/* --- Making the artifact pack. */
 
-static void make_tree(VrBundle *bundle)
+static void make_tree(VrArtifactPack *pack)
 {
     g_autoptr(GError) error = NULL;
-    if (vr_packed_to_tree(bundle->archive, bundle->wanted, bundle->denied_modes, bundle->file,
-                          &bundle->cancelled, &error))
+    if (vr_packed_to_tree(pack->archive, pack->wanted, pack->denied_modes, pack->file,
+                          &pack->cancelled, &error))
         return;
-    vr_bundle_fall_short(bundle, error->message);
+    vr_pack_fall_short(pack, error->message);
     if (error->code == VR_ERROR_FAILED)
-        bundle->disk_fault = g_steal_pointer(&error);
+        pack->disk_fault = g_steal_pointer(&error);
 }
 
-static void make_bundle(void *data)
+static void make_pack(void *data)
 {
     VrCollection *collection = data;
-    VrBundle *bundle = &collection->bundle;
-    if (collection->goal == VR_COLLECT_BUNDLE)
-        vr_bundle_make(bundle);
+    VrArtifactPack *pack = &collection->pack;
+    if (collection->goal == VR_COLLECT_PACK)
+        vr_pack_make(pack);
     else
-        make_tree(bundle);
+        make_tree(pack);
     if (!collection->complaint)
         return;
     fall_short(collection, collection->complaint);
-    g_ptr_array_add(bundle->notes, g_strdup(collection->complaint));
+    g_ptr_array_add(pack->notes, g_strdup(collection->complaint));
 }
 
 static void hand_over(VrCollection *collection)
 {
     collection->machine = NULL;
-    collection->callback(collection->data, NULL, &collection->bundle);
+    collection->callback(collection->data, NULL, &collection->pack);
 }
 
 static void on_bundled(void *data)
 {
     VrCollection *collection = data;
     collection->working = false;
-    if (collection->bundle.cancelled)
+    if (collection->pack.cancelled)
         release(collection);
-    else if (!collection->bundle.disk_fault || !wait_for_room(collection))
+    else if (!collection->pack.disk_fault || !wait_for_room(collection))
         hand_over(collection);
 }
 
-static void begin_bundle(VrCollection *collection)
+static void begin_pack(VrCollection *collection)
 {
     collection->machine = NULL;
-    if (!open_scratch(collection, &collection->bundle.file)) {
+    if (!open_scratch(collection, &collection->pack.file)) {
         on_bundled(collection);
         return;
     }
     collection->working = true;
-    vr_loop_offload(collection->cell->loop, make_bundle, on_bundled, collection);
+    vr_loop_offload(collection->cell->loop, make_pack, on_bundled, collection);
 }
 
 /* --- Fetching. */
 
-static void on_packed(void *data, const VrChoreResult *result)
+static void on_packed(void *data, const VrNodeOperationResult *result)
 {
     VrCollection *collection = data;
     const json_t *complaints = json_object_get(result->facts, "complaint");
-    collection->chore = NULL;
-    if (result->outcome == VR_CHORE_LOST) {
+    collection->operation = NULL;
+    if (result->outcome == VR_OPERATION_LOST) {
         collection->callback(collection->data, result->fault, NULL);
         return;
     }
-    if (collection->bundle.disk_fault) {
+    if (collection->pack.disk_fault) {
         on_bundled(collection);
         return;
     }
     fall_short(collection, result->fault);
     if (json_object_get(result->facts, "windows"))
-        collection->bundle.denied_modes = 022;
+        collection->pack.denied_modes = 022;
     if (complaints) {
         g_autofree char *said =
             vr_text_printable(json_string_value(json_array_get(complaints, 0)) ?: "", -1, 600);
         collection->complaint =
             g_strconcat("the node's tar failed: ", *said ? said : "it did not say why", NULL);
     }
-    collection->bundle.workspace =
+    collection->pack.workspace =
         g_strdup(json_string_value(json_array_get(json_object_get(result->facts, "workspace"), 0)));
-    vr_str_set(&collection->search_shortfall, collection->bundle.shortfall);
+    vr_str_set(&collection->search_shortfall, collection->pack.shortfall);
     /* Part of a tree is of no use. */
-    if (collection->goal == VR_COLLECT_TREE && collection->bundle.shortfall)
+    if (collection->goal == VR_COLLECT_TREE && collection->pack.shortfall)
         hand_over(collection);
     else
-        begin_bundle(collection);
+        begin_pack(collection);
 }
 
 /* Stops the archive short of filling the disk, with room for the copy that is made of it. */
@@ -230,7 +230,7 @@ static bool check_room(VrCollection *collection)
         return true;
     VrDisk disk = vr_disk_of(collection->cell->scratch);
     return disk.free - collection->archive_bytes >= vr_disk_margin(disk) / 2 ||
-           vr_fail(&collection->bundle.disk_fault, VR_ERROR_FAILED, "it has too little room for them");
+           vr_fail(&collection->pack.disk_fault, VR_ERROR_FAILED, "it has too little room for them");
 }
 
 /* Falls short if no room that comes free could be enough. */
@@ -251,7 +251,7 @@ static bool check_size(VrCollection *collection)
                           "twice; collect less, or have the disk enlarged");
     /* With room on the cell, the operator judges the budget, by their exact size. */
     int64_t overhead = (int64_t)json_object_size(collection->found) * TAR_BYTES_PER_FILE + TAR_PADDING_BYTES;
-    if (!collection->bundle.disk_fault || !collection->budget || bytes - overhead <= collection->budget)
+    if (!collection->pack.disk_fault || !collection->budget || bytes - overhead <= collection->budget)
         return true;
     g_autofree char *budget = vr_size_text(collection->budget);
     g_autofree char *cause =
@@ -264,16 +264,16 @@ static bool check_size(VrCollection *collection)
 static bool on_archive(void *data, const char *bytes, size_t length)
 {
     VrCollection *collection = data;
-    VrBundle *bundle = &collection->bundle;
+    VrArtifactPack *pack = &collection->pack;
     collection->archive_bytes += (int64_t)length;
     if (!check_size(collection)) {
-        g_clear_error(&bundle->disk_fault);
+        g_clear_error(&pack->disk_fault);
         return false;
     }
-    if (!bundle->disk_fault && check_room(collection) && !vr_write_all(bundle->archive, bytes, length))
-        vr_fail_errno(&bundle->disk_fault, "cannot write a scratch file");
+    if (!pack->disk_fault && check_room(collection) && !vr_write_all(pack->archive, bytes, length))
+        vr_fail_errno(&pack->disk_fault, "cannot write a scratch file");
     /* The first attempt that lacks room counts the rest, to learn whether waiting can help. */
-    return !bundle->disk_fault || !collection->waits_until;
+    return !pack->disk_fault || !collection->waits_until;
 }
 
 static GPtrArray *keys_of(json_t *object)
@@ -289,13 +289,13 @@ static void pack(VrCollection *collection)
     g_autoptr(GPtrArray) paths = keys_of(collection->found);
     g_ptr_array_add(paths, NULL);
     collection->archive_bytes = 0;
-    if (!open_scratch(collection, &collection->bundle.archive)) {
+    if (!open_scratch(collection, &collection->pack.archive)) {
         on_bundled(collection);
         return;
     }
-    collection->chore = vr_machine_pack(
+    collection->operation = vr_machine_pack(
         collection->machine, &(VrPlace){collection->root, collection->run, collection->directory},
-        (const char *const *)paths->pdata, collection->goal == VR_COLLECT_BUNDLE, on_archive, on_packed,
+        (const char *const *)paths->pdata, collection->goal == VR_COLLECT_PACK, on_archive, on_packed,
         collection);
 }
 
@@ -305,7 +305,7 @@ static void try_again(void *data)
     if (collection->machine)
         pack(collection);
     else
-        begin_bundle(collection);
+        begin_pack(collection);
 }
 
 /* Reports first, so that a limit never costs a run its verdict for the sake of a large artifact. */
@@ -324,21 +324,21 @@ static void on_found(void *data, const char *lost)
         collection->callback(collection->data, lost, NULL);
         return;
     }
-    json_auto_t *unordered = g_steal_pointer(&collection->bundle.wanted);
+    json_auto_t *unordered = g_steal_pointer(&collection->pack.wanted);
     g_autoptr(GPtrArray) paths = keys_of(unordered);
     g_ptr_array_sort_with_data(paths, compare_paths, unordered);
-    collection->bundle.wanted = json_object();
+    collection->pack.wanted = json_object();
     for (guint i = 0; i < paths->len; i++)
-        json_object_set_nocheck(collection->bundle.wanted, paths->pdata[i],
+        json_object_set_nocheck(collection->pack.wanted, paths->pdata[i],
                                 json_object_get(unordered, paths->pdata[i]));
     if (paths->len == 0 || collection->goal == VR_COLLECT_NAMES || collection->goal == VR_COLLECT_REMOVAL) {
         hand_over(collection);
         return;
     }
-    collection->found = json_copy(collection->bundle.wanted);
-    collection->search_shortfall = g_strdup(collection->bundle.shortfall);
-    collection->search_notes = collection->bundle.notes->len;
-    collection->search_misses = collection->bundle.misses;
+    collection->found = json_copy(collection->pack.wanted);
+    collection->search_shortfall = g_strdup(collection->pack.shortfall);
+    collection->search_notes = collection->pack.notes->len;
+    collection->search_misses = collection->pack.misses;
     pack(collection);
 }
 
@@ -356,7 +356,7 @@ VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const VrColl
                                  .budget = spec->budget,
                                  .callback = callback,
                                  .data = data,
-                                 .bundle = {.archive = -1,
+                                 .pack = {.archive = -1,
                                             .file = -1,
                                             .wanted = json_object(),
                                             .masker = vr_masker_new_detached(spec->masks),
@@ -366,6 +366,6 @@ VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const VrColl
                                             .notes = g_ptr_array_new_with_free_func(g_free)}};
     VrCollectionSpec lasting = *spec;
     lasting.place = (VrPlace){collection->root, collection->run, collection->directory};
-    collection->search = vr_file_search_start(machine, &lasting, &collection->bundle, on_found, collection);
+    collection->search = vr_file_search_start(machine, &lasting, &collection->pack, on_found, collection);
     return collection;
 }

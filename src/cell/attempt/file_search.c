@@ -23,12 +23,12 @@ typedef struct {
 struct VrFileSearch {
     VrMachine *machine;
     VrPlace place;
-    VrBundle *bundle;
+    VrArtifactPack *pack;
     VrCollectionGoal goal;
     VrFindFlags flags;
     bool skips_links;
     GPtrArray *patterns, *excludes; /* Pattern, VrGlob */
-    VrChore *chore;
+    VrNodeOperation *operation;
     VrFileSearchCallback callback;
     void *data;
 
@@ -66,7 +66,7 @@ void vr_file_search_free(VrFileSearch *search)
 {
     if (!search)
         return;
-    vr_chore_cancel(search->chore);
+    vr_operation_cancel(search->operation);
     g_ptr_array_unref(search->patterns);
     g_ptr_array_unref(search->excludes);
     g_array_unref(search->areas);
@@ -81,7 +81,7 @@ void vr_file_search_free(VrFileSearch *search)
 static void give_up(VrFileSearch *search, const char *cause)
 {
     search->is_over = true;
-    vr_bundle_fall_short(search->bundle, cause);
+    vr_pack_fall_short(search->pack, cause);
 }
 
 /* --- What the patterns want. */
@@ -126,11 +126,11 @@ static void want(VrFileSearch *search, const char *path, json_t *value)
 {
     bool is_large = search->goal == VR_COLLECT_TREE || search->goal == VR_COLLECT_REMOVAL;
     size_t allowance = is_large ? TREE_ALLOWANCE : 1;
-    json_t *wanted = search->bundle->wanted;
+    json_t *wanted = search->pack->wanted;
     if (json_object_get(wanted, path))
         return;
     if (!vr_path_is_contained(path)) {
-        vr_bundle_miss(search->bundle, path, "has a path of more than the limit of 4,096 bytes");
+        vr_pack_miss(search->pack, path, "has a path of more than the limit of 4,096 bytes");
         return;
     }
     search->name_bytes += strlen(path);
@@ -268,13 +268,13 @@ static void follow(VrFileSearch *search, const char *link, VrRecordKind kind, co
 {
     bool is_wanted = kind == VR_RECORD_DIRECTORY ? wants_below(search, link) : wants_file(search, link);
     if (kind == VR_RECORD_UNREADABLE)
-        vr_bundle_miss(search->bundle, link, "is a link to something that cannot be read");
+        vr_pack_miss(search->pack, link, "is a link to something that cannot be read");
     else if (kind == VR_RECORD_MISSING && (is_wanted || is_included(search, vr_glob_starts_with, link)))
-        vr_bundle_miss(search->bundle, link, "is a link that leads nowhere");
+        vr_pack_miss(search->pack, link, "is a link that leads nowhere");
     else if (!is_wanted || kind == VR_RECORD_SPECIAL)
         return;
     else if (!is_inside(search, real))
-        vr_bundle_miss(search->bundle, link,
+        vr_pack_miss(search->pack, link,
                        "is a link that leads out of the workspace; copy in what you need, or leave it out of "
                        "the pattern");
     else if (kind == VR_RECORD_DIRECTORY)
@@ -318,7 +318,7 @@ static void take_listed(VrFileSearch *search, GString *record)
     if (kind == VR_RECORD_ERROR) {
         g_autofree char *said = vr_text_printable(record->str + 1, -1, 400);
         g_autofree char *cause = g_strconcat("the node could not list them: ", said, NULL);
-        vr_bundle_fall_short(search->bundle, cause);
+        vr_pack_fall_short(search->pack, cause);
         return;
     }
     g_string_replace(g_string_append_c(record, '/'), "/./", "/", 0);
@@ -331,7 +331,7 @@ static void take_listed(VrFileSearch *search, GString *record)
     else if (kind == VR_RECORD_DIRECTORY && *path && wants_file(search, path))
         want(search, path, json_null());
     else if (kind == VR_RECORD_UNREADABLE && wants_below(search, path))
-        vr_bundle_miss(search->bundle, *path ? path : ".", "is a directory that cannot be read");
+        vr_pack_miss(search->pack, *path ? path : ".", "is a directory that cannot be read");
 }
 
 static void take_resolved(VrFileSearch *search, GString *record)
@@ -382,16 +382,16 @@ static bool on_targets(void *search, const char *bytes, size_t length)
 /* A pipeline's steps judge that for themselves. */
 static void note_idle_patterns(VrFileSearch *search)
 {
-    VrBundle *bundle = search->bundle;
-    for (guint i = 0; i < search->patterns->len && !bundle->request && !search->is_over; i++) {
+    VrArtifactPack *pack = search->pack;
+    for (guint i = 0; i < search->patterns->len && !pack->request && !search->is_over; i++) {
         const Pattern *pattern = search->patterns->pdata[i];
         if (pattern->has_matched)
             continue;
         char *note = g_strdup_printf("--%s '%s' matched nothing",
                                      pattern->is_report ? "results" : "artifacts", pattern->text);
-        if (pattern->is_report && !bundle->shortfall)
-            vr_bundle_fall_short(bundle, note);
-        g_ptr_array_add(bundle->notes, note);
+        if (pattern->is_report && !pack->shortfall)
+            vr_pack_fall_short(pack, note);
+        g_ptr_array_add(pack->notes, note);
     }
 }
 
@@ -402,10 +402,10 @@ static void finish(VrFileSearch *search)
 }
 
 /* False if the search has ended, which has then been told. */
-static bool take_result(VrFileSearch *search, const VrChoreResult *result)
+static bool take_result(VrFileSearch *search, const VrNodeOperationResult *result)
 {
-    search->chore = NULL;
-    if (result->outcome == VR_CHORE_LOST) {
+    search->operation = NULL;
+    if (result->outcome == VR_OPERATION_LOST) {
         search->callback(search->data, result->fault);
         return false;
     }
@@ -418,7 +418,7 @@ static bool take_result(VrFileSearch *search, const VrChoreResult *result)
 
 static void list(VrFileSearch *search);
 
-static void on_resolved(void *data, const VrChoreResult *result)
+static void on_resolved(void *data, const VrNodeOperationResult *result)
 {
     VrFileSearch *search = data;
     if (!take_result(search, result))
@@ -435,7 +435,7 @@ static void on_resolved(void *data, const VrChoreResult *result)
         list(search);
 }
 
-static void on_listed(void *data, const VrChoreResult *result)
+static void on_listed(void *data, const VrNodeOperationResult *result)
 {
     VrFileSearch *search = data;
     if (!take_result(search, result))
@@ -445,7 +445,7 @@ static void on_listed(void *data, const VrChoreResult *result)
         return;
     }
     g_ptr_array_add(search->unresolved, NULL);
-    search->chore =
+    search->operation =
         vr_machine_resolve(search->machine, &search->place, (const char *const *)search->unresolved->pdata,
                            on_targets, on_resolved, search);
     g_ptr_array_remove_index(search->unresolved, search->unresolved->len - 1);
@@ -453,7 +453,7 @@ static void on_listed(void *data, const VrChoreResult *result)
 
 static void list(VrFileSearch *search)
 {
-    search->chore = vr_machine_find(search->machine, &search->place, (const void *)search->areas->data,
+    search->operation = vr_machine_find(search->machine, &search->place, (const void *)search->areas->data,
                                     search->areas->len, search->flags, on_listing, on_listed, search);
     g_array_set_size(search->areas, 0);
 }
@@ -474,8 +474,8 @@ static void add_patterns(VrFileSearch *search, const json_t *texts, const json_t
     json_array_foreach (texts, index, text) {
         Pattern pattern = {.glob = parse(text, ant), .is_report = are_reports};
         if (!pattern.glob) {
-            vr_bundle_miss(
-                search->bundle, json_string_value(text) ?: "",
+            vr_pack_miss(
+                search->pack, json_string_value(text) ?: "",
                 "is not a pattern for files below the current directory; use dir() to go elsewhere");
             continue;
         }
@@ -499,13 +499,13 @@ static void add_excludes(VrFileSearch *search, const json_t *ant)
     }
 }
 
-VrFileSearch *vr_file_search_start(VrMachine *machine, const VrCollectionSpec *spec, VrBundle *bundle,
+VrFileSearch *vr_file_search_start(VrMachine *machine, const VrCollectionSpec *spec, VrArtifactPack *pack,
                                    VrFileSearchCallback callback, void *data)
 {
     VrFileSearch *search = g_new(VrFileSearch, 1);
     *search = (VrFileSearch){.machine = machine,
                              .place = spec->place,
-                             .bundle = bundle,
+                             .pack = pack,
                              .goal = spec->goal,
                              .skips_links = json_is_false(json_object_get(spec->ant, "followLinks")),
                              .patterns = g_ptr_array_new_with_free_func(pattern_free),

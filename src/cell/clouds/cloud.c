@@ -23,7 +23,7 @@ static bool is_wanted(void *data, const char *what, const char *id)
 {
     const VrCell *cell = data;
     if (vr_str_equal(what, "run"))
-        return vr_lease_is_live(cell, id);
+        return vr_node_handle_is_live(cell, id);
     const VrCellCloud *cloud;
     vr_table_foreach (cell->clouds, cloud) {
         if (!cloud->retiring && json_object_get(json_object_get(cloud->entry, "teams"), id))
@@ -260,7 +260,7 @@ static char *uid_once_left(const char *uid, const char *location)
 /* It stays under another name, to clean up the engine or cluster that the cloud has left. */
 static void leave_behind(VrCellCloud *cloud)
 {
-    vr_leases_leave_cloud(cloud, is_cluster(cloud) ? "the cloud was moved to another cluster"
+    vr_node_handles_leave_cloud(cloud, is_cluster(cloud) ? "the cloud was moved to another cluster"
                                                    : "the cloud was moved to another engine");
     rename_cloud(cloud, uid_once_left(cloud->uid, vr_json_text(cloud->entry, "location")));
     retire(cloud);
@@ -306,8 +306,8 @@ void vr_cell_cloud_update(VrCell *cell, const char *uid, const json_t *entry)
 void vr_cell_cloud_free(void *data)
 {
     VrCellCloud *cloud = data;
-    vr_leases_leave_cloud(cloud, "the cloud left the cell");
-    vr_surveys_leave_cloud(cloud);
+    vr_node_handles_leave_cloud(cloud, "the cloud left the cell");
+    vr_capacity_queries_leave_cloud(cloud);
     vr_engine_free(cloud->engine);
     vr_cluster_free(cloud->cluster);
     close_tunnel_listener(cloud);

@@ -8,8 +8,8 @@
 typedef struct {
     VrCell *cell;
     char *uid;
-    json_t *wish; /* from the feed */
-    VrTending *tending;
+    json_t *spec; /* from the feed */
+    VrServiceReconcile *reconcile;
     VrTimer *look;
     unsigned failures;
     json_t *report;
@@ -17,9 +17,9 @@ typedef struct {
 
 static void stop_tending(Manager *manager)
 {
-    if (manager->tending)
-        manager->tending->cancel(manager->tending);
-    manager->tending = NULL;
+    if (manager->reconcile)
+        manager->reconcile->cancel(manager->reconcile);
+    manager->reconcile = NULL;
 }
 
 void vr_manager_free(void *data)
@@ -27,7 +27,7 @@ void vr_manager_free(void *data)
     Manager *manager = data;
     stop_tending(manager);
     vr_timer_free(manager->look);
-    json_decref(manager->wish);
+    json_decref(manager->spec);
     json_decref(manager->report);
     g_free(manager->uid);
     g_free(manager);
@@ -35,18 +35,18 @@ void vr_manager_free(void *data)
 
 static VrCellCloud *cloud_of(const Manager *manager)
 {
-    return g_hash_table_lookup(manager->cell->clouds, vr_json_text(manager->wish, "cloud"));
+    return g_hash_table_lookup(manager->cell->clouds, vr_json_text(manager->spec, "cloud"));
 }
 
 static void on_tended(void *data, const char *reason, const char *message)
 {
     Manager *manager = data;
     json_auto_t *report =
-        json_pack("{ss ss*}", "revision", vr_json_text(manager->wish, "revision"), "reason", reason);
+        json_pack("{ss ss*}", "revision", vr_json_text(manager->spec, "revision"), "reason", reason);
     vr_json_put_str(report, "message", message);
-    json_object_set(report, "paused", json_object_get(manager->wish, "paused"));
+    json_object_set(report, "paused", json_object_get(manager->spec, "paused"));
     int64_t heartbeat_ms = vr_cell_heartbeat_ms(manager->cell);
-    manager->tending = NULL;
+    manager->reconcile = NULL;
     manager->failures = reason ? manager->failures + 1 : 0;
     vr_timer_start(manager->look,
                    reason ? vr_backoff_ms(manager->failures, FIRST_PAUSE_MS, heartbeat_ms) : heartbeat_ms);
@@ -62,13 +62,13 @@ static void look(void *data)
     Manager *manager = data;
     VrCellCloud *cloud = cloud_of(manager);
     json_t *engine = cloud ? json_object_get(cloud->entry, "docker") : NULL;
-    bool is_pod = vr_json_at(manager->wish, "pod") != NULL;
+    bool is_pod = vr_json_at(manager->spec, "pod") != NULL;
     /* vr_managers_follow() says when the cloud has changed. A paused container is the sweep's to stop. */
     if (!cloud || cloud->retiring || !cloud->about || is_pod != !engine ||
-        (engine && vr_json_bool(manager->wish, "paused")))
+        (engine && vr_json_bool(manager->spec, "paused")))
         return;
-    manager->tending = engine ? vr_engine_tend(cloud->engine, engine, manager->wish, on_tended, manager)
-                              : vr_cluster_tend(cloud->cluster, manager->wish, on_tended, manager);
+    manager->reconcile = engine ? vr_engine_reconcile_service(cloud->engine, engine, manager->spec, on_tended, manager)
+                              : vr_cluster_reconcile_service(cloud->cluster, manager->spec, on_tended, manager);
 }
 
 static void look_afresh(Manager *manager)
@@ -78,10 +78,10 @@ static void look_afresh(Manager *manager)
     vr_timer_start(manager->look, 0);
 }
 
-static const json_t *wish_for(void *cloud, const char *uid)
+static const json_t *spec_for(void *cloud, const char *uid)
 {
     const Manager *manager = g_hash_table_lookup(((VrCellCloud *)cloud)->cell->managers, uid);
-    return manager ? manager->wish : NULL;
+    return manager ? manager->spec : NULL;
 }
 
 static void sweep_again(void *data)
@@ -96,7 +96,7 @@ static void sweep_again(void *data)
 void vr_managers_sweep(void *data)
 {
     VrCellCloud *cloud = data;
-    cloud->service_sweep = (VrServiceSweep){cloud->uid, wish_for, sweep_again, cloud};
+    cloud->service_sweep = (VrServiceSweep){cloud->uid, spec_for, sweep_again, cloud};
     if (!cloud->about)
         return;
     if (vr_json_at(cloud->entry, "docker")) {
@@ -122,7 +122,7 @@ void vr_managers_follow(VrCellCloud *cloud)
     Manager *manager;
     json_object_update(cloud->manager_namespaces, json_object_get(cloud->entry, "namespaces"));
     vr_table_foreach (cloud->cell->managers, manager) {
-        if (cloud_of(manager) == cloud && (!manager->tending || !cloud->about || cloud->retiring))
+        if (cloud_of(manager) == cloud && (!manager->reconcile || !cloud->about || cloud->retiring))
             look_afresh(manager);
     }
     sweep_soon(cloud);
@@ -143,8 +143,8 @@ void vr_manager_update(VrCell *cell, const char *uid, const json_t *entry)
             (Manager){.cell = cell, .uid = g_strdup(uid), .look = vr_timer_new(cell->loop, look, manager)};
         g_hash_table_insert(cell->managers, manager->uid, manager);
     }
-    json_decref(manager->wish);
-    manager->wish = json_incref((json_t *)entry);
+    json_decref(manager->spec);
+    manager->spec = json_incref((json_t *)entry);
     g_clear_pointer(&manager->report, json_decref);
     look_afresh(manager);
 }

@@ -17,7 +17,7 @@ typedef enum {
     STAGE_OVER,
 } Stage;
 
-struct VrExecution {
+struct VrCommandRun {
     VrCell *cell;
     char *id;
     json_t *entry;
@@ -26,13 +26,13 @@ struct VrExecution {
     VrBuildLog *log;
     bool withdrawn, has_phase;
 
-    VrLease *lease; /* kept until the operator has the result, so that the command cannot be run again */
+    VrNodeHandle *node_handle; /* kept until the operator has the result, so that the command cannot be run again */
     bool has_state_there;
     int64_t prepared; /* the checkpoint that says so, or 0 */
 
     VrSource *source;
     int tree;
-    VrChore *chore;
+    VrNodeOperation *operation;
     VrStep *step;
     VrCollection *collection;
     unsigned starts; /* how many were sent */
@@ -45,39 +45,39 @@ struct VrExecution {
     int exit_code; /* -1 until known */
     bool stalled;  /* a runner that was in reach never answered a start */
     char *abort_reason;
-    VrChore *stopping;
+    VrNodeOperation *stopping;
     bool stop_sent;
 
-    VrTimer *timeout, *patience, *retry;
+    VrTimer *timeout, *offline_deadline, *retry;
 };
 
 /* execution.c */
 /* Takes @reason, which may be NULL. */
-void vr_execution_set_result(VrExecution *execution, const char *result, char *reason);
+void vr_command_run_set_result(VrCommandRun *run, const char *result, char *reason);
 /* What "why" says of a run that is not at its command. A NULL @phase means that it is. */
-void vr_execution_report_phase(void *data, json_t *phase);
-void vr_execution_set_phase(VrExecution *execution, const char *code, const char *message);
-/* Every run ends here, with the result that was last set. May free @execution. */
-void vr_execution_conclude(VrExecution *execution);
-void vr_execution_conclude_as(VrExecution *execution, const char *result, const char *reason);
-void vr_execution_enter(VrExecution *execution, Stage stage);
+void vr_command_run_report_phase(void *data, json_t *phase);
+void vr_command_run_set_phase(VrCommandRun *run, const char *code, const char *message);
+/* Every run ends here, with the result that was last set. May free @run. */
+void vr_command_run_conclude(VrCommandRun *run);
+void vr_command_run_conclude_as(VrCommandRun *run, const char *result, const char *reason);
+void vr_command_run_enter(VrCommandRun *run, Stage stage);
 /* In a container, all that could go wrong came with the run's own image. */
-void vr_execution_note_fault(VrExecution *execution, const char *detail);
+void vr_command_run_note_fault(VrCommandRun *run, const char *detail);
 /* The command has ended, but its files could not all be had, so it is no plain success. */
-void vr_execution_note_shortfall(VrExecution *execution, const char *cause);
+void vr_command_run_note_shortfall(VrCommandRun *run, const char *cause);
 /* A step is followed again for as long as it answers. A transfer starts from nothing, so it gets a few tries.
  */
-void vr_execution_lose_sight(VrExecution *execution, const char *cause);
+void vr_command_run_lose_sight(VrCommandRun *run, const char *cause);
 
 /* execution_command.c */
-/* The first reason is the one kept. May free @execution. */
-void vr_execution_abort(VrExecution *execution, const char *reason);
-void vr_execution_apply_back_pressure(void *data);
-void vr_execution_follow(VrExecution *execution);
-void vr_execution_diagnose(VrExecution *execution);
+/* The first reason is the one kept. May free @run. */
+void vr_command_run_abort(VrCommandRun *run, const char *reason);
+void vr_command_run_apply_back_pressure(void *data);
+void vr_command_run_follow(VrCommandRun *run);
+void vr_command_run_diagnose(VrCommandRun *run);
 
 /* execution_files.c */
-void vr_execution_record_readiness(VrExecution *execution);
-void vr_execution_collect(VrExecution *execution);
-void vr_execution_fetch(VrExecution *execution);
-void vr_execution_unpack(VrExecution *execution);
+void vr_command_run_record_readiness(VrCommandRun *run);
+void vr_command_run_collect(VrCommandRun *run);
+void vr_command_run_fetch(VrCommandRun *run);
+void vr_command_run_unpack(VrCommandRun *run);

@@ -36,13 +36,13 @@ typedef struct {
     GHashTable *nodes;      /* VrCellNode, by name */
     GHashTable *retiring;   /* VrCellNode that are gone from the feed, but still stopping builds */
     GHashTable *clouds;     /* VrCellCloud, by uid; those that are gone from the feed stay a while */
-    GHashTable *executions; /* VrExecution, by run id */
-    GHashTable *leases;     /* VrLease, by attempt id; their holders own them */
-    GHashTable *checks, *surveys, *listings; /* by id */
+    GHashTable *command_runs; /* VrCommandRun, by run id */
+    GHashTable *node_handles;     /* VrNodeHandle, by attempt id; their holders own them */
+    GHashTable *checks, *capacity_queries, *listings; /* by id */
     GHashTable *pipelines;                   /* VrPipeline, by run id */
     GHashTable *slots;                       /* VrSlots, by team uid */
-    GHashTable *stations;                    /* VrStation, by attempt id */
-    GHashTable *in_use;                      /* the workspaces and executor numbers that stations hold */
+    GHashTable *allocated_nodes;                    /* VrAllocatedNode, by attempt id */
+    GHashTable *in_use;                      /* the workspaces and executor numbers that allocated nodes hold */
     GHashTable *managers;                    /* by the uid of their objects */
 
     GHashTable *unreported; /* node names */
@@ -55,8 +55,8 @@ typedef struct {
     VrTimer *answer_probes;
 } VrCell;
 
-typedef struct VrAdmission VrAdmission;
-typedef struct VrTrial VrTrial;
+typedef struct VrTakeover VrTakeover;
+typedef struct VrLoginTest VrLoginTest;
 typedef struct VrWorkspaces VrWorkspaces;
 
 typedef struct {
@@ -69,7 +69,7 @@ typedef struct {
     char *message; /* why it is offline */
     char *platform;
     VrWorkspaces *workspaces; /* while it is online */
-    GList *leases;
+    GList *node_handles;
     VrTimer *timer; /* the next dial or check, or the end of retiring */
     unsigned failures;
     int64_t online_at;
@@ -78,11 +78,11 @@ typedef struct {
     int64_t old_token_expires; /* wall time; outlasts its entry, which may go before the link does */
 
     char *host_key, *offered_host_key; /* ssh */
-    VrTrial *trial;
-    char *trial_fault;
+    VrLoginTest *login_test;
+    char *login_test_fault;
 
     char *cookie, *peer; /* inbound: the agent that holds the link */
-    VrAdmission *admission;
+    VrTakeover *takeover;
     char *rival; /* the address of another agent with this identity */
     VrTimer *forget_rival;
 } VrCellNode;
@@ -137,8 +137,8 @@ char *vr_cell_node_explain(VrCellNode *node, const VrLink *link, const char *cau
 void vr_cell_node_reconnect(VrCellNode *node, const char *message);
 
 /* trial.c */
-void vr_trial_start(VrCellNode *node, bool same_user);
-void vr_trial_end(VrCellNode *node);
+void vr_login_test_start(VrCellNode *node, bool same_user);
+void vr_login_test_end(VrCellNode *node);
 
 /* check.c */
 void vr_check_update(VrCell *cell, const char *id, const json_t *entry);
@@ -157,20 +157,20 @@ void vr_managers_sweep(void *cloud);
 json_t *vr_managers_describe(const VrCell *cell);
 
 /* survey.c */
-void vr_survey_update(VrCell *cell, const char *id, const json_t *entry);
-void vr_survey_free(void *survey);
+void vr_capacity_query_update(VrCell *cell, const char *id, const json_t *entry);
+void vr_capacity_query_free(void *query);
 /* Call before a cloud is freed. */
-void vr_surveys_leave_cloud(const VrCellCloud *cloud);
+void vr_capacity_queries_leave_cloud(const VrCellCloud *cloud);
 
 /* listing.c */
 void vr_cell_listing_update(VrCell *cell, const char *id, const json_t *entry);
 void vr_cell_listing_free(void *listing);
 
 /* admission.c: finishes @request, now or within a few seconds. */
-void vr_admit_agent(VrCellNode *node, VrRequest *request);
-void vr_admission_abandon(VrCellNode *node);
+void vr_takeover_admit(VrCellNode *node, VrRequest *request);
+void vr_takeover_abandon(VrCellNode *node);
 /* The address that the door saw. */
-const char *vr_agent_address(const VrRequest *request);
+const char *vr_takeover_peer_address(const VrRequest *request);
 
 /* cloud.c */
 /* Follows the feed's entry for a cloud; NULL means that it has gone. */
@@ -183,18 +183,18 @@ void vr_cell_cloud_check(void *cloud);
 void vr_cell_clouds_follow(const VrCellNode *node);
 
 /* execution.c */
-typedef struct VrExecution VrExecution;
+typedef struct VrCommandRun VrCommandRun;
 /* Follows the feed's entry for a run; NULL means that the operator has withdrawn it. */
-void vr_execution_update(VrCell *cell, const char *id, const json_t *entry);
-void vr_execution_free(void *execution);
+void vr_command_run_update(VrCell *cell, const char *id, const json_t *entry);
+void vr_command_run_free(void *run);
 
 /* pipeline.c, station.c and task.c: these follow the feed in the same way. */
 void vr_pipeline_update(VrCell *cell, const char *id, const json_t *entry);
 void vr_pipeline_free(void *pipeline);
 /* The stashes and sources of pipelines that have gone. */
-void vr_pipelines_remove_keepsakes(VrCell *cell);
-void vr_station_update(VrCell *cell, const char *id, const json_t *entry);
-void vr_station_free(void *station);
+void vr_pipelines_remove_saved_files(VrCell *cell);
+void vr_allocated_node_update(VrCell *cell, const char *id, const json_t *entry);
+void vr_allocated_node_free(void *allocated);
 /* @key is RUN/ASK. */
 void vr_task_take_answer(VrCell *cell, const char *key, const json_t *answer);
 
@@ -205,9 +205,9 @@ typedef enum {
     VR_NODE_REMOVED
 } VrNodeNews;
 /* Whether the attempt @id still needs its files on the node. */
-bool vr_lease_is_live(const VrCell *cell, const char *id);
-void vr_leases_tell(VrCellNode *node, VrNodeNews news);
-void vr_leases_leave_cloud(const VrCellCloud *cloud, const char *reason);
+bool vr_node_handle_is_live(const VrCell *cell, const char *id);
+void vr_node_handles_tell(VrCellNode *node, VrNodeNews news);
+void vr_node_handles_leave_cloud(const VrCellCloud *cloud, const char *reason);
 
 /* routes.c */
 void vr_cell_handle(void *cell, VrRequest *request);

@@ -44,12 +44,12 @@ void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body);
  * @part without parsing it. */
 void vr_uplink_post_report(VrUplink *uplink, json_t *head, GBytes *part);
 /* With a @refusal the operator will never take them, as when the team's storage is full. */
-typedef void (*VrBundleCallback)(void *data, json_t *ticket, const char *refusal);
-/* Takes @bundle, and sends its first @length bytes, which follow the @base that the run has sent before.
+typedef void (*VrArtifactPackCallback)(void *data, json_t *ticket, const char *refusal);
+/* Takes @pack, and sends its first @length bytes, which follow the @base that the run has sent before.
  * Steals
  * @ticket for the @callback, which fires before "finish" is sent, or with no @length at once. */
-void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t base, int64_t length, json_t *ticket,
-                           VrBundleCallback callback, void *data);
+void vr_uplink_send_pack(VrUplink *uplink, int pack, int64_t base, int64_t length, json_t *ticket,
+                           VrArtifactPackCallback callback, void *data);
 bool vr_uplink_is_full(const VrUplink *uplink);
 /* The operator's path for @action on this run, with the query that proves who is asking. Caller frees. */
 char *vr_uplink_path(const VrUplink *uplink, const char *action);
@@ -92,8 +92,8 @@ void vr_source_say_once(VrSource *source, json_t *said);
 /* Removes the mirrors that have long been idle, now and then daily. */
 void vr_sources_prune(void *cell); /* in mirror_sweep.c */
 
-/* bundle.c: a bundle is the content of a run's artifacts, end to end. */
-#define VR_BUNDLE_MAX_BYTES (INT64_C(2) << 30)
+/* bundle.c: an artifact pack is the content of a run's artifacts, end to end. */
+#define VR_PACK_MAX_BYTES (INT64_C(2) << 30)
 
 typedef struct {
     /* What goes in. */
@@ -117,32 +117,32 @@ typedef struct {
     char *shortfall; /* why something is missing, if it is */
     unsigned misses;
     GError *disk_fault; /* why the cell's own disk failed it, if it did */
-} VrBundle;
+} VrArtifactPack;
 
 /* Blocks. */
-void vr_bundle_make(VrBundle *bundle);
+void vr_pack_make(VrArtifactPack *pack);
 /* Keeps the first @cause as its shortfall. Returns false. */
-bool vr_bundle_fall_short(VrBundle *bundle, const char *cause);
+bool vr_pack_fall_short(VrArtifactPack *pack, const char *cause);
 /* Appends to its file, or returns false and sets its disk_fault. It is then made again from the start. */
-bool vr_bundle_write(VrBundle *bundle, const void *bytes, size_t length);
+bool vr_pack_write(VrArtifactPack *pack, const void *bytes, size_t length);
 /* Falls short, and notes that @path, which should count, @is_what. */
-void vr_bundle_miss(VrBundle *bundle, const char *path, const char *is_what);
+void vr_pack_miss(VrArtifactPack *pack, const char *path, const char *is_what);
 /* bundle_reports.c: makes its report from the @content that its index describes. Blocks. */
-void vr_bundle_read_reports(VrBundle *bundle, const char *content);
+void vr_pack_read_reports(VrArtifactPack *pack, const char *content);
 /* Undoes that, for another attempt. */
-void vr_bundle_forget_report(VrBundle *bundle);
-/* bundle_masking.c: rewrites the reports that hold a secret, and their entries in the index. The bundle may
+void vr_pack_forget_report(VrArtifactPack *pack);
+/* bundle_masking.c: rewrites the reports that hold a secret, and their entries in the index. The artifact pack may
  * grow. Blocks. */
-void vr_bundle_mask_reports(VrBundle *bundle, const char *content);
-char *vr_bundle_scrub(void *masker, const char *text); /* a VrScrub */
+void vr_pack_mask_reports(VrArtifactPack *pack, const char *content);
+char *vr_pack_scrub(void *masker, const char *text); /* a VrScrub */
 
 /* collection.c */
 typedef struct VrCollection VrCollection;
 
 typedef enum {
-    VR_COLLECT_BUNDLE,
-    VR_COLLECT_NAMES,   /* stops once the bundle has what is "wanted" */
-    VR_COLLECT_TREE,    /* makes the bundle's file a tree, with links too */
+    VR_COLLECT_PACK,
+    VR_COLLECT_NAMES,   /* stops once the artifact pack has what is "wanted" */
+    VR_COLLECT_TREE,    /* makes the artifact pack's file a tree, with links too */
     VR_COLLECT_REMOVAL, /* as for names, but links are never followed, and "directories" may be asked for */
 } VrCollectionGoal;
 
@@ -160,8 +160,8 @@ typedef struct {
 } VrCollectionSpec;
 
 /* With a @lost cause, the machine dropped out of sight, and collecting may begin again. Otherwise the
- * callback may take the file of @bundle. */
-typedef void (*VrCollectionCallback)(void *data, const char *lost, VrBundle *bundle);
+ * callback may take the file of @pack. */
+typedef void (*VrCollectionCallback)(void *data, const char *lost, VrArtifactPack *pack);
 VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const VrCollectionSpec *spec,
                                   VrCollectionCallback callback, void *data);
 /* Whether it would be lost with its machine, and so must be freed before that is. */

@@ -10,14 +10,14 @@
 #define FULL_BYTES ((size_t)2 << 20)
 #define FULL_MESSAGES 64
 
-/* A checkpoint, a bundle, or a document. */
+/* A checkpoint, an artifact pack, or a document. */
 typedef struct {
     const char *action;
     GBytes *checkpoint;
     size_t log_length; /* of that */
-    int bundle;
+    int pack;
     int64_t base, at, length;
-    VrBundleCallback callback;
+    VrArtifactPackCallback callback;
     void *callback_data;
     json_t *ticket, *document;
     GBytes *attachment; /* follows the document's line */
@@ -52,7 +52,7 @@ static void message_free(void *data)
 {
     Message *message = data;
     g_clear_pointer(&message->checkpoint, g_bytes_unref);
-    vr_fd_close(message->bundle);
+    vr_fd_close(message->pack);
     json_decref(message->ticket);
     json_decref(message->document);
     g_clear_pointer(&message->attachment, g_bytes_unref);
@@ -138,7 +138,7 @@ static void seal(VrUplink *uplink)
     push(uplink, (Message){.action = "log",
                            .checkpoint = g_byte_array_free_to_bytes(whole),
                            .log_length = uplink->log->len,
-                           .bundle = -1,
+                           .pack = -1,
                            .length = length});
     g_byte_array_unref(uplink->log);
     uplink->log = g_byte_array_new();
@@ -158,7 +158,7 @@ static GBytes *body_of(const Message *message)
     if (message->document)
         return vr_json_line(message->document);
     return message->checkpoint ? g_bytes_new_from_bytes(message->checkpoint, (gsize)message->at, length)
-                               : vr_file_read_at(message->bundle, message->at, length);
+                               : vr_file_read_at(message->pack, message->at, length);
 }
 
 static void send_next(void *data)
@@ -172,7 +172,7 @@ static void send_next(void *data)
     } else if (uplink->messages.length == 0 && uplink->finish) {
         vr_uplink_fault_point(uplink, "ending", 2);
         push(uplink,
-             (Message){.action = "finish", .document = g_steal_pointer(&uplink->finish), .bundle = -1});
+             (Message){.action = "finish", .document = g_steal_pointer(&uplink->finish), .pack = -1});
     }
     Message *message = uplink->halted ? NULL : g_queue_peek_head(&uplink->messages);
     g_autoptr(GBytes) body = message ? body_of(message) : NULL;
@@ -272,7 +272,7 @@ bool vr_uplink_fault_point(VrUplink *uplink, const char *place, int64_t position
 void vr_uplink_post_report(VrUplink *uplink, json_t *head, GBytes *part)
 {
     push(uplink,
-         (Message){.action = "report", .document = head, .attachment = g_bytes_ref(part), .bundle = -1});
+         (Message){.action = "report", .document = head, .attachment = g_bytes_ref(part), .pack = -1});
     send_soon(uplink);
 }
 
@@ -281,21 +281,21 @@ void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body)
     if (vr_str_equal(action, "finish"))
         uplink->finish = body;
     else
-        push(uplink, (Message){.action = action, .document = body, .bundle = -1});
+        push(uplink, (Message){.action = action, .document = body, .pack = -1});
     send_soon(uplink);
 }
 
-void vr_uplink_send_bundle(VrUplink *uplink, int bundle, int64_t base, int64_t length, json_t *ticket,
-                           VrBundleCallback callback, void *data)
+void vr_uplink_send_pack(VrUplink *uplink, int pack, int64_t base, int64_t length, json_t *ticket,
+                           VrArtifactPackCallback callback, void *data)
 {
     if (length == 0) {
-        vr_fd_close(bundle);
+        vr_fd_close(pack);
         callback(data, ticket, NULL);
         json_decref(ticket);
         return;
     }
     push(uplink, (Message){.action = "bundle",
-                           .bundle = bundle,
+                           .pack = pack,
                            .base = base,
                            .length = length,
                            .callback = callback,

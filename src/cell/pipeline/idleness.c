@@ -8,13 +8,13 @@
 static bool only_waits(const VrPipeline *pipeline)
 {
     const VrTask *task;
-    const VrAgent *agent;
+    const VrExecTarget *target;
     vr_table_foreach (pipeline->tasks, task) {
         if (!task->kind->is_wait)
             return false;
     }
-    vr_table_foreach (pipeline->agents, agent) {
-        if (agent->station)
+    vr_table_foreach (pipeline->targets, target) {
+        if (target->allocated)
             return false;
     }
     return g_hash_table_size(pipeline->tasks) > 0 && vr_journal_is_settled(pipeline->journal);

@@ -136,7 +136,7 @@ static void deliver_next(VrJournal *journal)
     Unsent *next = g_queue_pop_head(&journal->unsent);
     /* Not earlier, or a crash could lose a person's answer. */
     if (next->ends_ask)
-        vr_ask_drop(pipeline, vr_json_text(next->message, "id"));
+        vr_task_drop_step_request(pipeline, vr_json_text(next->message, "id"));
     vr_interpreter_send(pipeline->interpreter, next->message);
     unsent_free(next);
     vr_uplink_fault_point(pipeline->uplink, "delivered", ++journal->delivered);

@@ -2,12 +2,12 @@
 #include "pipeline_private.h"
 #include "varroa/base/text.h"
 
-bool vr_lease_is_refused(const VrLease *lease)
+bool vr_node_handle_is_refused(const VrNodeHandle *node_handle)
 {
-    if (!lease->container_machine)
+    if (!node_handle->container_machine)
         return false;
-    VrLinkTrial commands = lease->container->trial,
-                files = vr_machine_link(vr_lease_files_machine(lease))->trial;
+    VrLinkTest commands = node_handle->container->login_test,
+                files = vr_machine_link(vr_node_handle_files_machine(node_handle))->login_test;
     if (commands == VR_LINK_SERVED || files == VR_LINK_SERVED)
         return false;
     return commands == VR_LINK_REFUSED || files == VR_LINK_REFUSED;
@@ -23,11 +23,11 @@ static bool tells_of_the_disk(const char *fault)
 
 void vr_task_note_fault(VrTask *task, const char *fault)
 {
-    VrLease *lease = task->agent->station->lease;
-    if (!lease->node || !tells_of_the_disk(fault))
+    VrNodeHandle *node_handle = task->target->allocated->node_handle;
+    if (!node_handle->node || !tells_of_the_disk(fault))
         return;
-    lease->faulted = true;
-    vr_str_set(&lease->fault, fault);
+    node_handle->faulted = true;
+    vr_str_set(&node_handle->fault, fault);
     vr_str_set(&task->pipeline->interruption, fault);
     task->lost = true;
 }

@@ -13,14 +13,14 @@
 /* How long "post" and "finally" blocks get after an abort. */
 #define GRACE_HEARTBEATS 20
 
-static char *keepsakes_of(const VrCell *cell, const char *id)
+static char *saved_files_of(const VrCell *cell, const char *id)
 {
     return g_build_filename(cell->directory, "runs", id, NULL);
 }
 
-static char *keepsake(const VrPipeline *pipeline, const char *name)
+static char *saved_file(const VrPipeline *pipeline, const char *name)
 {
-    g_autofree char *directory = keepsakes_of(pipeline->cell, pipeline->id);
+    g_autofree char *directory = saved_files_of(pipeline->cell, pipeline->id);
     g_autofree char *digest = name ? vr_sha256_hex(name) : NULL;
     vr_directory_make(directory, NULL);
     return g_build_filename(directory, digest ?: "source", NULL);
@@ -28,29 +28,29 @@ static char *keepsake(const VrPipeline *pipeline, const char *name)
 
 void vr_pipeline_keep(const VrPipeline *pipeline, const char *name, int file)
 {
-    g_autofree char *path = keepsake(pipeline, name);
+    g_autofree char *path = saved_file(pipeline, name);
     vr_file_keep(file, path);
 }
 
 int vr_pipeline_reopen(const VrPipeline *pipeline, const char *name, int64_t size)
 {
-    g_autofree char *path = keepsake(pipeline, name);
+    g_autofree char *path = saved_file(pipeline, name);
     g_auto(VrFd) file = open(path, O_RDONLY | O_CLOEXEC);
     return file >= 0 && lseek(file, 0, SEEK_END) == size ? g_steal_fd(&file) : -1;
 }
 
-static void remove_keepsakes(void *directory)
+static void remove_saved_files(void *directory)
 {
     vr_directory_remove(directory);
 }
 
-void vr_pipelines_remove_keepsakes(VrCell *cell)
+void vr_pipelines_remove_saved_files(VrCell *cell)
 {
-    g_autofree char *all = keepsakes_of(cell, NULL);
+    g_autofree char *all = saved_files_of(cell, NULL);
     g_autoptr(GDir) listing = g_dir_open(all, 0, NULL);
     for (const char *id; listing && (id = g_dir_read_name(listing));) {
         if (!g_hash_table_contains(cell->pipelines, id))
-            vr_loop_offload(cell->loop, remove_keepsakes, g_free, keepsakes_of(cell, id));
+            vr_loop_offload(cell->loop, remove_saved_files, g_free, saved_files_of(cell, id));
     }
 }
 
@@ -63,8 +63,8 @@ static void stop_work(VrPipeline *pipeline, bool cleaned)
     g_clear_pointer(&pipeline->source, vr_source_cancel);
     g_clear_pointer(&pipeline->reading, vr_tree_job_cancel);
     g_hash_table_remove_all(pipeline->tasks);
-    g_hash_table_remove_all(pipeline->agents);
-    vr_stations_abandon(pipeline, cleaned);
+    g_hash_table_remove_all(pipeline->targets);
+    vr_allocated_nodes_abandon(pipeline, cleaned);
     vr_timer_stop(pipeline->timeout);
     vr_fd_close(g_steal_fd(&pipeline->tree));
     vr_fd_close(g_steal_fd(&pipeline->target_tree));
@@ -81,7 +81,7 @@ void vr_pipeline_free(void *data)
     g_autofree VrPipeline *pipeline = data;
     stop_work(pipeline, pipeline->withdrawn);
     g_hash_table_unref(pipeline->tasks);
-    g_hash_table_unref(pipeline->agents);
+    g_hash_table_unref(pipeline->targets);
     g_clear_pointer(&pipeline->turns, g_hash_table_unref);
     g_clear_pointer(&pipeline->held_files, g_hash_table_unref);
     vr_timer_free(pipeline->timeout);
@@ -425,7 +425,7 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
         .tree = -1,
         .target_tree = -1,
         .tasks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_task_free),
-        .agents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_agent_free),
+        .targets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_exec_target_free),
         .locks = json_object(),
         .spoke_at = json_object(),
         .stashes = json_object(),
@@ -463,7 +463,7 @@ void vr_pipeline_update(VrCell *cell, const char *id, const json_t *entry)
     } else if (!entry) {
         pipeline->withdrawn = true;
         g_hash_table_remove(cell->pipelines, id);
-        vr_pipelines_remove_keepsakes(cell);
+        vr_pipelines_remove_saved_files(cell);
     } else {
         follow_cancel(pipeline);
     }

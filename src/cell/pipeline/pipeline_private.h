@@ -67,8 +67,8 @@ typedef struct {
     VrJournal *journal;
     json_t *saved_tasks; /* the last checkpoint's states of those that have not been asked for again yet */
     GHashTable *tasks;   /* VrTask, by id */
-    GHashTable *agents;  /* VrAgent, by handle */
-    json_t *locks;       /* the id of each ask that holds one, by its branch and resource */
+    GHashTable *targets;  /* VrExecTarget, by handle */
+    json_t *locks;       /* the id of each step request that holds one, by its branch and resource */
     json_t *stashes;     /* the descriptor of each one's tree */
     int64_t disk_bytes;  /* of those and its sources, in its team's share */
 
@@ -79,7 +79,7 @@ typedef struct {
     json_t *spoke_at; /* when each branch's commands last wrote, by the start of their ids */
     json_t *progress;
     json_t *artifacts; /* by path */
-    int64_t bundle_length, artifact_bytes;
+    int64_t pack_length, artifact_bytes;
     json_t *report_counts;
     VrReportRoom *report_room;
 
@@ -98,7 +98,7 @@ typedef struct {
     char *id, *ask;
     VrUplink *uplink;
     VrPipeline *pipeline; /* NULL once that is over */
-    VrLease *lease;       /* NULL once it is given back, or lost */
+    VrNodeHandle *node_handle;       /* NULL once it is given back, or lost */
     bool ready;           /* its machine has been up */
     bool serving;         /* the pipeline has been told of it */
     bool has_phase;
@@ -108,11 +108,11 @@ typedef struct {
 
     char *root; /* absolute, as the machine spells it */
     bool windows;
-} VrStation;
+} VrAllocatedNode;
 
-/* Where commands run: a station's own machine, or a container there. */
+/* Where commands run: an allocated node's own machine, or a container there. */
 typedef struct {
-    VrStation *station; /* NULL once that is gone */
+    VrAllocatedNode *allocated; /* NULL once that is gone */
     char *loss;         /* and then, why */
     char *container;    /* of its pod */
     char *docker_id;    /* of one that the pipeline has started */
@@ -122,12 +122,12 @@ typedef struct {
     bool outside_pod;
     bool is_stranger;  /* in a pod: its user is not the one that writes files */
     int64_t oom_kills; /* that the log has told of */
-} VrAgent;
+} VrExecTarget;
 
 typedef enum {
     VR_TASK_ON_CELL,
     VR_TASK_ON_FILES, /* its request's node, through the machine that moves files there */
-    VR_TASK_ON_AGENT,
+    VR_TASK_ON_TARGET,
 } VrTaskVenue;
 
 /* Any of these functions may be NULL, and may end the task. */
@@ -137,7 +137,7 @@ typedef struct {
     void (*begin)(VrTask *task);
     /* Starts the work of its stage. It is called again if the machine was lost meanwhile. */
     void (*run)(VrTask *task, VrMachine *machine);
-    /* The operator's "value". By default that is the task's own, and the ask is dropped. */
+    /* The operator's "value". By default that is the task's own, and the step request is dropped. */
     void (*answered)(VrTask *task, json_t *value);
     /* For a kind with no "run": its "retry" timer has fired. */
     void (*woken)(VrTask *task);
@@ -157,12 +157,12 @@ struct VrTask {
     json_t *request;
     char
         *digest; /* of that as the interpreter sent it, which is enough to tell that a replay sends another */
-    VrAgent *agent;
+    VrExecTarget *target;
     int stage;
 
     /* What it is waiting for; with none of them, its kind's "run" is due. */
     bool asking;
-    VrChore *chore;
+    VrNodeOperation *operation;
     VrStep *step;
     VrCollection *collection;
     VrSource *source;
@@ -187,7 +187,7 @@ struct VrTask {
 
     unsigned losses;
     char *loss;
-    VrTimer *patience, *retry;
+    VrTimer *offline_deadline, *retry;
 };
 
 /* pipeline.c: these end it at once, with no "post" blocks. */
@@ -303,28 +303,28 @@ void vr_progress_send(void *pipeline);
 
 /* station.c */
 /* The agent gets the id of the request that made it as its @handle. */
-VrAgent *vr_agent_new(VrPipeline *pipeline, const char *handle, VrStation *station);
-void vr_agent_free(void *agent);
+VrExecTarget *vr_exec_target_new(VrPipeline *pipeline, const char *handle, VrAllocatedNode *allocated);
+void vr_exec_target_free(void *target);
 /* NULL while it is out of reach. */
-VrMachine *vr_agent_machine(VrAgent *agent, VrTaskVenue venue);
+VrMachine *vr_exec_target_machine(VrExecTarget *target, VrTaskVenue venue);
 /* The root for its machine's calls. Caller frees. */
-char *vr_agent_root(const VrAgent *agent, VrTaskVenue venue);
-/* The station's root, and the NULL-terminated names below it. Caller frees. */
-char *vr_station_path(const VrStation *station, ...) G_GNUC_NULL_TERMINATED;
-char *vr_station_temporary(const VrStation *station);
-bool vr_station_is_absolute(const VrStation *station, const char *path);
-/* The lowest number from 0 that no other station on the machine holds for @name. */
-unsigned vr_station_hold(VrStation *station, const char *name);
+char *vr_exec_target_root(const VrExecTarget *target, VrTaskVenue venue);
+/* The allocated node's root, and the NULL-terminated names below it. Caller frees. */
+char *vr_allocated_node_path(const VrAllocatedNode *allocated, ...) G_GNUC_NULL_TERMINATED;
+char *vr_allocated_node_temporary(const VrAllocatedNode *allocated);
+bool vr_allocated_node_is_absolute(const VrAllocatedNode *allocated, const char *path);
+/* The lowest number from 0 that no other allocated node on the machine holds for @name. */
+unsigned vr_allocated_node_hold(VrAllocatedNode *allocated, const char *name);
 /* Gives the node back, and fails its tasks. With a @result it was lost, and if the pipeline was not told of
  * it yet, the operator may find another. */
-void vr_station_leave(VrStation *station, const char *result, const char *cause);
+void vr_allocated_node_leave(VrAllocatedNode *allocated, const char *result, const char *cause);
 /* Takes the node that the operator has granted for a @task, if it has. */
-VrStation *vr_station_claim(VrTask *task, bool has_served);
+VrAllocatedNode *vr_allocated_node_claim(VrTask *task, bool has_served);
 /* What it holds and has learnt, for the journal, and bringing that back. */
-json_t *vr_station_keep(const VrStation *station);
-void vr_station_recall(VrStation *station, const json_t *kept);
+json_t *vr_allocated_node_keep(const VrAllocatedNode *allocated);
+void vr_allocated_node_recall(VrAllocatedNode *allocated, const json_t *kept);
 /* For a pipeline that is over. Its runners are @cleaned, unless the cell is stopping. */
-void vr_stations_abandon(VrPipeline *pipeline, bool cleaned);
+void vr_allocated_nodes_abandon(VrPipeline *pipeline, bool cleaned);
 
 /* turns.c */
 /* True if it is among the first @capacity of its pipeline's tasks to name this @kind and @subject. If not,
@@ -365,7 +365,7 @@ void vr_task_ask(VrTask *task);
 void vr_task_fetch(VrTask *task, json_t *permit, VrSourceCallback callback);
 /* Tells the operator what that @found. Returns a new answer, which has its CHANGES. */
 json_t *vr_task_report_fetch(VrTask *task, const json_t *found);
-void vr_ask_drop(VrPipeline *pipeline, const char *id);
+void vr_task_drop_step_request(VrPipeline *pipeline, const char *id);
 /* What the feed has for it, or NULL. */
 const json_t *vr_task_news(const VrTask *task);
 
@@ -377,18 +377,18 @@ void vr_task_lose_sight(VrTask *task, const char *cause);
 /* machine_faults.c: before it fails with the text @fault. If its runner's disk is to blame, that counts
  * against the runner, and the failure is an interruption. */
 void vr_task_note_fault(VrTask *task, const char *fault);
-/* For a chore's callback. Unless it was done, the task tries again, or fails as one that cannot @verb @what.
+/* For a node operation's callback. Unless it was done, the task tries again, or fails as one that cannot @verb @what.
  */
-bool vr_task_chore_done(VrTask *task, const VrChoreResult *result, const char *verb, const char *what);
+bool vr_task_operation_done(VrTask *task, const VrNodeOperationResult *result, const char *verb, const char *what);
 /* Empties its bytes, which the sink then fills up to @limit. */
 void vr_task_expect_bytes(VrTask *task, size_t limit);
 bool vr_task_sink(void *task, const char *bytes, size_t length);
 /* The request's absolute path in @field; or NULL, and the task has failed. */
 const char *vr_task_path(VrTask *task, const char *field);
 VrPlace vr_task_place(const VrTask *task, const char *directory);
-/* Starts a chore that writes a file. False if the task has failed instead. */
+/* Starts a node operation that writes a file. False if the task has failed instead. */
 bool vr_task_write(VrTask *task, VrMachine *machine, const char *path, GBytes *content, unsigned mode,
-                   VrChoreCallback callback);
+                   VrNodeOperationCallback callback);
 
 /* tree_job.c: the file at @path, or with NULL the list of paths. A path that ends in "/" gives, as paths,
  * what vr_tree_read_below() does. The job is gone when it calls back. */

@@ -17,7 +17,7 @@
 
 /* --- Ending. */
 
-void vr_ask_drop(VrPipeline *pipeline, const char *id)
+void vr_task_drop_step_request(VrPipeline *pipeline, const char *id)
 {
     if (!pipeline->over)
         vr_uplink_post(pipeline->uplink, "drop", json_pack("{ss}", "id", id));
@@ -26,7 +26,7 @@ void vr_ask_drop(VrPipeline *pipeline, const char *id)
 static void drop_machine_work(VrTask *task)
 {
     g_clear_pointer(&task->step, vr_step_free);
-    g_clear_pointer(&task->chore, vr_chore_cancel);
+    g_clear_pointer(&task->operation, vr_operation_cancel);
     if (task->collection && vr_collection_needs_machine(task->collection))
         g_clear_pointer(&task->collection, vr_collection_free);
 }
@@ -48,7 +48,7 @@ void vr_task_free(void *data)
     json_decref(task->kept);
     json_decref(task->saved);
     json_decref(task->request);
-    vr_timer_free(task->patience);
+    vr_timer_free(task->offline_deadline);
     vr_timer_free(task->retry);
     g_free(task->loss);
     g_free(task->digest);
@@ -78,7 +78,7 @@ void vr_task_fail(VrTask *task, const char *format, ...)
     vr_json_put_str(message, "error", text);
     vr_json_put(message, "lost", task->lost ? json_true() : NULL);
     vr_json_put(message, "outsidePod",
-                task->lost && task->agent && task->agent->outside_pod ? json_true() : NULL);
+                task->lost && task->target && task->target->outside_pod ? json_true() : NULL);
     end(task, message);
 }
 
@@ -99,7 +99,7 @@ static void take_news(VrTask *task, const json_t *news)
 {
     json_t *value = json_object_get(news, "value");
     if (vr_json_at(news, "part")) {
-        vr_station_claim(task, false);
+        vr_allocated_node_claim(task, false);
     } else if (vr_json_at(news, "note")) {
         /* An operator that starts again says it again. */
         if (!vr_json_bool(task->saved, "noted"))
@@ -146,42 +146,42 @@ void vr_task_take_answer(VrCell *cell, const char *key, const json_t *answer)
 static void on_patience_spent(void *data)
 {
     VrTask *task = data;
-    VrStation *station = task->agent->station;
+    VrAllocatedNode *allocated = task->target->allocated;
     if (task->stopping) {
         vr_task_fail(task, "it was stopped");
         return;
     }
-    g_autofree char *cause = vr_lease_explain_absence(station->lease, task->loss);
-    station->lease->faulted = station->lease->faulted || vr_lease_is_refused(station->lease);
+    g_autofree char *cause = vr_node_handle_explain_absence(allocated->node_handle, task->loss);
+    allocated->node_handle->faulted = allocated->node_handle->faulted || vr_node_handle_is_refused(allocated->node_handle);
     /* A container that the pipeline started may go while its node is well. */
-    if (task->agent->docker_id && vr_lease_machine(station->lease))
+    if (task->target->docker_id && vr_node_handle_machine(allocated->node_handle))
         vr_task_fail(task, "the container cannot be reached: %s", task->loss ?: "it does not answer");
     else
-        vr_station_leave(station, "INTERRUPTED", cause);
+        vr_allocated_node_leave(allocated, "INTERRUPTED", cause);
 }
 
 static void be_patient(VrTask *task)
 {
-    if (!vr_timer_pending(task->patience))
-        vr_timer_start(task->patience, vr_lease_patience_ms(task->agent->station->lease));
+    if (!vr_timer_pending(task->offline_deadline))
+        vr_timer_start(task->offline_deadline, vr_node_handle_offline_deadline_ms(task->target->allocated->node_handle));
 }
 
 void vr_task_advance(void *data)
 {
     VrTask *task = data;
-    if (!task->kind->run || !task->agent || !task->agent->station->ready || task->asking || task->step ||
-        task->chore || task->collection || task->source || task->reading)
+    if (!task->kind->run || !task->target || !task->target->allocated->ready || task->asking || task->step ||
+        task->operation || task->collection || task->source || task->reading)
         return;
     if (vr_journal_is_replaying(task->pipeline->journal))
         return;
-    VrMachine *machine = vr_agent_machine(task->agent, task->kind->venue);
+    VrMachine *machine = vr_exec_target_machine(task->target, task->kind->venue);
     if (!machine) {
         be_patient(task);
         return;
     }
     if (!task->stream && !task->stopping)
-        vr_timer_stop(task->patience);
-    if (!task->kind->takes_turns || vr_task_take_turn(task, "node", task->agent->station->id, TURNS_PER_NODE))
+        vr_timer_stop(task->offline_deadline);
+    if (!task->kind->takes_turns || vr_task_take_turn(task, "node", task->target->allocated->id, TURNS_PER_NODE))
         task->kind->run(task, machine);
 }
 
@@ -214,10 +214,10 @@ void vr_task_let_go(VrTask *task)
 void vr_task_lose_sight(VrTask *task, const char *cause)
 {
     vr_str_set(&task->loss, cause);
-    if (task->losses >= MAX_LOST_TRANSFERS && !task->agent->station->serving) {
-        VrLease *lease = task->agent->station->lease;
-        lease->faulted = vr_lease_is_refused(lease);
-        vr_station_leave(task->agent->station, lease->node || lease->faulted ? "INTERRUPTED" : "FAILURE",
+    if (task->losses >= MAX_LOST_TRANSFERS && !task->target->allocated->serving) {
+        VrNodeHandle *node_handle = task->target->allocated->node_handle;
+        node_handle->faulted = vr_node_handle_is_refused(node_handle);
+        vr_allocated_node_leave(task->target->allocated, node_handle->node || node_handle->faulted ? "INTERRUPTED" : "FAILURE",
                          cause);
     } else if (!task->stream && task->losses >= MAX_LOST_TRANSFERS) {
         vr_task_fail(task, "%s", cause);
@@ -227,13 +227,13 @@ void vr_task_lose_sight(VrTask *task, const char *cause)
     }
 }
 
-bool vr_task_chore_done(VrTask *task, const VrChoreResult *result, const char *verb, const char *what)
+bool vr_task_operation_done(VrTask *task, const VrNodeOperationResult *result, const char *verb, const char *what)
 {
     g_autofree char *limit = vr_bytes_format((int64_t)task->bytes_limit);
-    task->chore = NULL;
-    if (result->outcome == VR_CHORE_FAULT)
+    task->operation = NULL;
+    if (result->outcome == VR_OPERATION_FAULT)
         vr_task_note_fault(task, result->fault);
-    if (result->outcome == VR_CHORE_LOST)
+    if (result->outcome == VR_OPERATION_LOST)
         vr_task_lose_sight(task, result->fault);
     else if (task->bytes->len > task->bytes_limit)
         vr_task_fail(task, "cannot %s %s: it is larger than the limit of %s", verb, what, limit);
@@ -261,7 +261,7 @@ bool vr_task_sink(void *data, const char *bytes, size_t length)
 const char *vr_task_path(VrTask *task, const char *field)
 {
     const char *path = vr_json_text(task->request, field);
-    if (vr_station_is_absolute(task->agent->station, path) && strlen(path) < PATH_MAX &&
+    if (vr_allocated_node_is_absolute(task->target->allocated, path) && strlen(path) < PATH_MAX &&
         strlen(path) == json_string_length(json_object_get(task->request, field)))
         return path;
     vr_task_fail(task, "\"%.200s\" is not a usable path", path);
@@ -270,14 +270,14 @@ const char *vr_task_path(VrTask *task, const char *field)
 
 VrPlace vr_task_place(const VrTask *task, const char *directory)
 {
-    return (VrPlace){task->agent->station->lease->root, task->agent->station->id, directory};
+    return (VrPlace){task->target->allocated->node_handle->root, task->target->allocated->id, directory};
 }
 
 bool vr_task_write(VrTask *task, VrMachine *machine, const char *path, GBytes *content, unsigned mode,
-                   VrChoreCallback callback)
+                   VrNodeOperationCallback callback)
 {
     const char *name = path + strlen(path);
-    while (name > path && name[-1] != '/' && !(name[-1] == '\\' && task->agent->station->windows))
+    while (name > path && name[-1] != '/' && !(name[-1] == '\\' && task->target->allocated->windows))
         name--;
     if (!vr_path_is_contained(name)) {
         vr_task_fail(task, "cannot write %s: that names no file", path);
@@ -294,7 +294,7 @@ bool vr_task_write(VrTask *task, VrMachine *machine, const char *path, GBytes *c
     }
     g_autofree char *directory = g_strndup(path, (size_t)(name - path));
     const VrPlace place = vr_task_place(task, directory);
-    task->chore = vr_machine_unpack(machine, &place, task->scratch, callback, task);
+    task->operation = vr_machine_unpack(machine, &place, task->scratch, callback, task);
     return true;
 }
 
@@ -371,7 +371,7 @@ static bool recall(VrTask *task)
     if (pipeline->over)
         return true;
     if (task->asking)
-        vr_ask_drop(pipeline, task->id);
+        vr_task_drop_step_request(pipeline, task->id);
     g_hash_table_remove(pipeline->tasks, task->id);
     return true;
 }
@@ -399,18 +399,18 @@ void vr_task_begin(VrPipeline *pipeline, json_t *request, bool resumed)
                      .notes = json_object(),
                      .saved = json_incref(json_object_get(pipeline->saved_tasks, id)) ?: json_object(),
                      .resumed = resumed,
-                     .patience = vr_timer_new(pipeline->cell->loop, on_patience_spent, task),
+                     .offline_deadline = vr_timer_new(pipeline->cell->loop, on_patience_spent, task),
                      .retry = vr_timer_new(pipeline->cell->loop, on_retry, task)};
     g_hash_table_insert(pipeline->tasks, task->id, task);
     pipeline->said_idle = pipeline->said_idle && kind->is_wait;
-    VrAgent *agent = g_hash_table_lookup(pipeline->agents, vr_json_text(request, "node"));
-    task->agent = kind->venue == VR_TASK_ON_CELL ? NULL : agent;
+    VrExecTarget *target = g_hash_table_lookup(pipeline->targets, vr_json_text(request, "node"));
+    task->target = kind->venue == VR_TASK_ON_CELL ? NULL : target;
     json_object_del(pipeline->saved_tasks, id);
     if (recall(task))
         return;
-    task->lost = kind->venue != VR_TASK_ON_CELL && (!agent || !agent->station);
+    task->lost = kind->venue != VR_TASK_ON_CELL && (!target || !target->allocated);
     if (task->lost)
-        vr_task_fail(task, "%s", agent ? agent->loss : "its node has been released");
+        vr_task_fail(task, "%s", target ? target->loss : "its node has been released");
     else if (kind->begin)
         kind->begin(task);
     else

@@ -33,7 +33,7 @@ static char *list_path(const VrTask *task)
 {
     g_autofree char *digest = vr_sha256_hex(directory_of(task));
     digest[24] = '\0';
-    return vr_station_path(task->agent->station, "jobs", ".checkouts", digest, NULL);
+    return vr_allocated_node_path(task->target->allocated, "jobs", ".checkouts", digest, NULL);
 }
 
 /* JSON holds only UTF-8, so any other name is written as {"base64"}. */
@@ -65,13 +65,13 @@ static json_t *read_list(const GByteArray *bytes)
 }
 
 /* A file that is not there is as good as an empty one. */
-static bool has_read(VrTask *task, const VrChoreResult *result, const char *what)
+static bool has_read(VrTask *task, const VrNodeOperationResult *result, const char *what)
 {
-    bool is_absent = result->outcome == VR_CHORE_REFUSED && task->bytes->len == 0;
-    return vr_task_chore_done(task, is_absent ? &(VrChoreResult){VR_CHORE_DONE} : result, "read", what);
+    bool is_absent = result->outcome == VR_OPERATION_REFUSED && task->bytes->len == 0;
+    return vr_task_operation_done(task, is_absent ? &(VrNodeOperationResult){VR_OPERATION_DONE} : result, "read", what);
 }
 
-static void on_recalled(void *data, const VrChoreResult *result)
+static void on_recalled(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
     if (!has_read(task, result, "the list of the last checkout"))
@@ -84,7 +84,7 @@ static void on_recalled(void *data, const VrChoreResult *result)
     vr_task_enter(task, replaces_git ? READING_INDEX : REMOVING);
 }
 
-static void on_index_read(void *data, const VrChoreResult *result)
+static void on_index_read(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
     if (!has_read(task, result, "the workspace's .git/index"))
@@ -96,10 +96,10 @@ static void on_index_read(void *data, const VrChoreResult *result)
     vr_task_enter(task, REMOVING);
 }
 
-static void on_stage_done(void *data, const VrChoreResult *result)
+static void on_stage_done(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
-    if (!vr_task_chore_done(task, result, "check out into", directory_of(task)))
+    if (!vr_task_operation_done(task, result, "check out into", directory_of(task)))
         return;
     if (task->stage == UNPACKING)
         vr_task_answer(task, json_incref(json_object_get(task->notes, "answer")));
@@ -142,7 +142,7 @@ static void remove_stale(VrTask *task, VrMachine *machine)
                      task, bare);
     }
     g_auto(GStrv) paths = g_strv_builder_end(doomed), directories = g_strv_builder_end(if_empty);
-    task->chore = vr_machine_remove(machine, task->agent->station->lease->root, (const char *const *)paths,
+    task->operation = vr_machine_remove(machine, task->target->allocated->node_handle->root, (const char *const *)paths,
                                     (const char *const *)directories, on_stage_done, task);
 }
 
@@ -152,18 +152,18 @@ static void run(VrTask *task, VrMachine *machine)
     g_autofree char *list = list_path(task);
     if (task->stage == RECALLING) {
         vr_task_expect_bytes(task, MAX_LIST_BYTES);
-        task->chore = vr_machine_read(machine, place.root, list, vr_task_sink, on_recalled, task);
+        task->operation = vr_machine_read(machine, place.root, list, vr_task_sink, on_recalled, task);
     } else if (task->stage == READING_INDEX) {
         g_autofree char *index = g_strconcat(directory_of(task), "/.git/index", NULL);
         vr_task_expect_bytes(task, MAX_INDEX_BYTES);
-        task->chore = vr_machine_read(machine, place.root, index, vr_task_sink, on_index_read, task);
+        task->operation = vr_machine_read(machine, place.root, index, vr_task_sink, on_index_read, task);
     } else if (task->stage == REMOVING) {
         remove_stale(task, machine);
     } else if (task->stage == RECORDING) {
         g_autoptr(GBytes) content = write_list(json_object_get(task->notes, "now"));
         vr_task_write(task, machine, list, content, 0600, on_stage_done);
     } else {
-        task->chore = vr_machine_unpack(machine, &place, task->tree, on_stage_done, task);
+        task->operation = vr_machine_unpack(machine, &place, task->tree, on_stage_done, task);
     }
 }
 
@@ -275,7 +275,7 @@ void vr_task_fetch(VrTask *task, json_t *permit, VrSourceCallback callback)
         vr_json_put(repository, "isUntrusted", json_true());
     json_object_set(entry, "teamUid", json_object_get(pipeline->entry, "teamUid"));
     task->asking = false;
-    vr_ask_drop(pipeline, task->id);
+    vr_task_drop_step_request(pipeline, task->id);
     task->source = vr_source_fetch(pipeline->cell, entry, pipeline->uplink, pipeline->log, callback, task);
     vr_source_say_once(task->source, task->saved);
 }

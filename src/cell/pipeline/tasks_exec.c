@@ -93,9 +93,9 @@ static char *step_name(const VrTask *task)
 static char *capture_path(const VrTask *task)
 {
     g_autofree char *part = part_name(task);
-    const VrStation *station = task->agent->station;
+    const VrAllocatedNode *allocated = task->target->allocated;
     return vr_json_bool(task->request, "capture") && !vr_json_bool(task->request, "quiet")
-               ? vr_station_path(station, "workspace", station->id, part, NULL)
+               ? vr_allocated_node_path(allocated, "workspace", allocated->id, part, NULL)
                : NULL;
 }
 
@@ -104,7 +104,7 @@ static void answer(VrTask *task)
     json_t *value = json_incref(task->notes);
     g_autofree char *step = step_name(task);
     const char *bytes = (const char *)task->bytes->data ?: "";
-    size_t length = vr_capture_length(task->agent->station->id, step, bytes, task->bytes->len);
+    size_t length = vr_capture_length(task->target->allocated->id, step, bytes, task->bytes->len);
     /* `find -print0` writes NULs, which the journal's JSON cannot hold. */
     if (vr_json_bool(task->request, "capture") && memchr(bytes, '\0', length)) {
         g_autofree char *encoded = g_base64_encode((const guchar *)bytes, length);
@@ -141,10 +141,10 @@ static int64_t watch_ms(void *data)
 
 /* --- Stopping. */
 
-static void on_stopped(void *data, const VrChoreResult *result)
+static void on_stopped(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
-    task->chore = NULL;
+    task->operation = NULL;
     if (!task->step)
         vr_task_fail(task, "it was stopped");
 }
@@ -152,12 +152,12 @@ static void on_stopped(void *data, const VrChoreResult *result)
 /* Not before the step has started: a stop that overtook the start would find nothing. */
 static void stop_if_due(VrTask *task)
 {
-    if (!task->stopping || !task->started || !task->step || task->chore)
+    if (!task->stopping || !task->started || !task->step || task->operation)
         return;
-    g_autofree char *root = vr_agent_root(task->agent, VR_TASK_ON_AGENT), *part = part_name(task);
-    g_autofree char *run = g_strconcat(task->agent->station->id, "/", part, NULL);
-    task->chore =
-        vr_machine_stop(vr_agent_machine(task->agent, VR_TASK_ON_AGENT), root, run, on_stopped, task);
+    g_autofree char *root = vr_exec_target_root(task->target, VR_TASK_ON_TARGET), *part = part_name(task);
+    g_autofree char *run = g_strconcat(task->target->allocated->id, "/", part, NULL);
+    task->operation =
+        vr_machine_stop(vr_exec_target_machine(task->target, VR_TASK_ON_TARGET), root, run, on_stopped, task);
 }
 
 static void cancel(VrTask *task)
@@ -166,7 +166,7 @@ static void cancel(VrTask *task)
         vr_task_fail(task, "it was stopped");
     } else if (task->stream && !task->stopping) {
         task->stopping = true;
-        vr_timer_start(task->patience, STOP_MS);
+        vr_timer_start(task->offline_deadline, STOP_MS);
         stop_if_due(task);
     }
 }
@@ -179,7 +179,7 @@ static void on_started(void *data)
     task->started = true;
     task->losses = 0;
     if (!task->stopping)
-        vr_timer_stop(task->patience);
+        vr_timer_stop(task->offline_deadline);
     stop_if_due(task);
 }
 
@@ -197,34 +197,34 @@ static void on_output(void *data, const char *bytes, size_t length)
     vr_step_hold(task->step, vr_uplink_is_full(task->pipeline->uplink));
 }
 
-static void on_tidied(void *data, const VrChoreResult *result)
+static void on_tidied(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
-    task->chore = NULL;
+    task->operation = NULL;
     vr_task_advance(task);
 }
 
 static void on_ended(void *data, VrStepOutcome outcome, int exit_code, const char *detail)
 {
     VrTask *task = data;
-    const VrLease *lease = task->agent->station->lease;
+    const VrNodeHandle *node_handle = task->target->allocated->node_handle;
     if (outcome == VR_STEP_EXITED && !task->stopping) {
         vr_log_stream_close(g_steal_pointer(&task->stream), true);
         vr_json_put(task->notes, "status", json_integer(exit_code));
-        task->chore = vr_step_forget(g_steal_pointer(&task->step), on_tidied, task);
-        vr_task_enter(task, exit_code != 0 && lease->cloud ? DIAGNOSING : READING);
+        task->operation = vr_step_forget(g_steal_pointer(&task->step), on_tidied, task);
+        vr_task_enter(task, exit_code != 0 && node_handle->cloud ? DIAGNOSING : READING);
         return;
     }
     g_autofree char *cause =
         outcome == VR_STEP_LOST
             ? g_strdup_printf(
                   "the step's processes vanished from %s without an exit code, as they do in a reboot",
-                  vr_lease_node_name(lease))
-            : g_strdup_printf("%s could not run the step: %s", vr_lease_node_name(lease), detail ?: "");
+                  vr_node_handle_node_name(node_handle))
+            : g_strdup_printf("%s could not run the step: %s", vr_node_handle_node_name(node_handle), detail ?: "");
     g_autofree char *loss = g_strdup(detail);
     g_clear_pointer(&task->step, vr_step_free);
     if (outcome == VR_STEP_DETACHED) {
-        g_clear_pointer(&task->chore, vr_chore_cancel);
+        g_clear_pointer(&task->operation, vr_operation_cancel);
         vr_task_lose_sight(task, loss);
     } else if (!task->stopping) {
         task->lost = outcome == VR_STEP_LOST;
@@ -233,7 +233,7 @@ static void on_ended(void *data, VrStepOutcome outcome, int exit_code, const cha
         else
             vr_task_note_fault(task, loss);
         vr_task_fail(task, "%s", cause);
-    } else if (!task->chore) {
+    } else if (!task->operation) {
         vr_task_fail(task, "it was stopped");
     }
 }
@@ -249,10 +249,10 @@ static void follow(VrTask *task, VrMachine *machine)
     static const VrStepHandlers handlers = {on_started, on_output, on_ended, watch_ms};
     g_auto(Launch) launch = plan(task->request);
     g_autoptr(GBytes) script = g_bytes_new_static(launch.script->str, launch.script->len);
-    g_autofree char *root = vr_agent_root(task->agent, VR_TASK_ON_AGENT), *capture = capture_path(task);
+    g_autofree char *root = vr_exec_target_root(task->target, VR_TASK_ON_TARGET), *capture = capture_path(task);
     g_autofree char *step = step_name(task);
     const VrStepSpec spec = {.root = root,
-                             .run = task->agent->station->id,
+                             .run = task->target->allocated->id,
                              .step = step,
                              .command = launch.command,
                              .variables = json_object_get(task->request, "environment"),
@@ -269,42 +269,42 @@ static void follow(VrTask *task, VrMachine *machine)
     task->step = vr_step_follow(machine, &spec, &handlers, task);
 }
 
-static void on_diagnosed(void *data, const VrChoreResult *result)
+static void on_diagnosed(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
-    g_autofree char *cause = vr_lease_explain_oom(task->agent->station->lease);
+    g_autofree char *cause = vr_node_handle_explain_oom(task->target->allocated->node_handle);
     int64_t kills;
-    task->chore = NULL;
+    task->operation = NULL;
     /* The count is the container's, so it also holds what earlier steps met. */
     if (vr_text_to_int(json_string_value(json_array_get(json_object_get(result->facts, "oom"), 0)),
-                       task->agent->oom_kills + 1, INT32_MAX, &kills)) {
-        task->agent->oom_kills = kills;
+                       task->target->oom_kills + 1, INT32_MAX, &kills)) {
+        task->target->oom_kills = kills;
         vr_task_note(task, cause);
     }
     vr_task_enter(task, READING);
 }
 
-static void on_read(void *data, const VrChoreResult *result)
+static void on_read(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
     /* A command that could not start has made no file, and its status says why. */
-    bool never_began = result->outcome == VR_CHORE_REFUSED && task->bytes->len == 0 &&
+    bool never_began = result->outcome == VR_OPERATION_REFUSED && task->bytes->len == 0 &&
                        vr_json_int(task->notes, "status") != 0;
-    if (vr_task_chore_done(task, never_began ? &(VrChoreResult){VR_CHORE_DONE} : result, "return",
+    if (vr_task_operation_done(task, never_began ? &(VrNodeOperationResult){VR_OPERATION_DONE} : result, "return",
                            "the step's output"))
         answer(task);
 }
 
 static void run(VrTask *task, VrMachine *machine)
 {
-    g_autofree char *root = vr_agent_root(task->agent, VR_TASK_ON_AGENT), *capture = capture_path(task);
+    g_autofree char *root = vr_exec_target_root(task->target, VR_TASK_ON_TARGET), *capture = capture_path(task);
     if (task->stage == RUNNING) {
         follow(task, machine);
     } else if (task->stage == DIAGNOSING) {
-        task->chore = vr_machine_ask_oom(machine, root, on_diagnosed, task);
+        task->operation = vr_machine_ask_oom(machine, root, on_diagnosed, task);
     } else if (capture) {
         vr_task_expect_bytes(task, VR_PIPELINE_MAX_FILE + VR_CAPTURE_TRAILER_BYTES);
-        task->chore = vr_machine_read(machine, root, capture, vr_task_sink, on_read, task);
+        task->operation = vr_machine_read(machine, root, capture, vr_task_sink, on_read, task);
     } else {
         answer(task);
     }
@@ -324,11 +324,11 @@ static bool has_usable_variables(const json_t *environment)
 
 static void begin(VrTask *task)
 {
-    const VrStation *station = task->agent->station;
+    const VrAllocatedNode *allocated = task->target->allocated;
     if (!vr_task_path(task, "directory"))
         return;
-    if (vr_str_equal(vr_json_str(task->request, "shell"), "bat") && !station->windows) {
-        vr_task_fail(task, "bat needs a Windows node, and %s is none", vr_lease_node_name(station->lease));
+    if (vr_str_equal(vr_json_str(task->request, "shell"), "bat") && !allocated->windows) {
+        vr_task_fail(task, "bat needs a Windows node, and %s is none", vr_node_handle_node_name(allocated->node_handle));
     } else if (!has_usable_variables(json_object_get(task->request, "environment"))) {
         vr_task_fail(task, "a variable holds a NUL, which no environment can");
     } else {
@@ -343,4 +343,4 @@ static void begin(VrTask *task)
     }
 }
 
-const VrTaskKind vr_exec_tasks[] = {{"exec", VR_TASK_ON_AGENT, begin, run, .cancel = cancel}, {0}};
+const VrTaskKind vr_exec_tasks[] = {{"exec", VR_TASK_ON_TARGET, begin, run, .cancel = cancel}, {0}};

@@ -10,7 +10,7 @@ static const char *path_of(const VrTask *task)
 
 static const char *root_of(const VrTask *task)
 {
-    return task->agent->station->lease->root;
+    return task->target->allocated->node_handle->root;
 }
 
 static void begin(VrTask *task)
@@ -19,15 +19,15 @@ static void begin(VrTask *task)
         vr_task_advance(task);
 }
 
-static void on_looked(void *task, const VrChoreResult *result)
+static void on_looked(void *task, const VrNodeOperationResult *result)
 {
-    if (vr_task_chore_done(task, result, "look for", path_of(task)))
+    if (vr_task_operation_done(task, result, "look for", path_of(task)))
         vr_task_answer(task, json_boolean(json_object_get(result->facts, "found")));
 }
 
 static void look(VrTask *task, VrMachine *machine)
 {
-    task->chore = vr_machine_look(machine, root_of(task), path_of(task), on_looked, task);
+    task->operation = vr_machine_look(machine, root_of(task), path_of(task), on_looked, task);
 }
 
 void vr_task_answer_bytes(VrTask *task, const guchar *bytes, size_t length)
@@ -36,22 +36,22 @@ void vr_task_answer_bytes(VrTask *task, const guchar *bytes, size_t length)
     vr_task_answer(task, json_pack("{ss}", "bytes", encoded));
 }
 
-static void on_read(void *data, const VrChoreResult *result)
+static void on_read(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
-    if (vr_task_chore_done(task, result, "read", path_of(task)))
+    if (vr_task_operation_done(task, result, "read", path_of(task)))
         vr_task_answer_bytes(task, task->bytes->data, task->bytes->len);
 }
 
 static void read_file(VrTask *task, VrMachine *machine)
 {
     vr_task_expect_bytes(task, VR_PIPELINE_MAX_FILE);
-    task->chore = vr_machine_read(machine, root_of(task), path_of(task), vr_task_sink, on_read, task);
+    task->operation = vr_machine_read(machine, root_of(task), path_of(task), vr_task_sink, on_read, task);
 }
 
-static void on_written(void *task, const VrChoreResult *result)
+static void on_written(void *task, const VrNodeOperationResult *result)
 {
-    if (vr_task_chore_done(task, result, "write", path_of(task)))
+    if (vr_task_operation_done(task, result, "write", path_of(task)))
         vr_task_answer(task, json_null());
 }
 
@@ -61,22 +61,22 @@ static void write_file(VrTask *task, VrMachine *machine)
     if (!content)
         return;
     /* Only the build's own containers are in a pod, and ssh minds only a key file that its own user owns. */
-    bool is_private = vr_json_bool(task->request, "private") && !task->agent->is_stranger;
+    bool is_private = vr_json_bool(task->request, "private") && !task->target->is_stranger;
     vr_task_write(task, machine, path_of(task), content, is_private ? 0600 : 0644, on_written);
 }
 
-static void on_removed(void *task, const VrChoreResult *result)
+static void on_removed(void *task, const VrNodeOperationResult *result)
 {
-    if (vr_task_chore_done(task, result, "remove", path_of(task)))
+    if (vr_task_operation_done(task, result, "remove", path_of(task)))
         vr_task_answer(task, json_null());
 }
 
 static void remove_tree(VrTask *task, VrMachine *machine)
 {
     if (vr_json_bool(task->request, "contents"))
-        task->chore = vr_machine_empty(machine, root_of(task), path_of(task), on_removed, task);
+        task->operation = vr_machine_empty(machine, root_of(task), path_of(task), on_removed, task);
     else
-        task->chore = vr_machine_remove(machine, root_of(task), (const char *[]){path_of(task), NULL},
+        task->operation = vr_machine_remove(machine, root_of(task), (const char *[]){path_of(task), NULL},
                                         (const char *[]){NULL}, on_removed, task);
 }
 

@@ -20,30 +20,30 @@ void vr_task_recall_report(VrTask *task, const json_t *value)
     vr_report_room_restore(task->pipeline->report_room, json_object_get(task->kept, "room"));
 }
 
-static void on_reports_read(void *data, const char *lost, VrBundle *bundle)
+static void on_reports_read(void *data, const char *lost, VrArtifactPack *pack)
 {
     VrTask *task = data;
-    if (!vr_task_has_collected(task, lost, bundle))
+    if (!vr_task_has_collected(task, lost, pack))
         return;
-    const json_t *report = bundle->report;
+    const json_t *report = pack->report;
     if (report) {
         add_counts(task->pipeline, report);
         json_t *head = json_deep_copy(task->pipeline->report_counts);
         vr_json_put_str(head, "part", task->id);
-        vr_uplink_post_report(task->pipeline->uplink, head, bundle->report_part);
-        task->kept = json_incref(bundle->report);
+        vr_uplink_post_report(task->pipeline->uplink, head, pack->report_part);
+        task->kept = json_incref(pack->report);
     }
-    json_t *counts = vr_bundle_count(bundle);
+    json_t *counts = vr_pack_count(pack);
     for (const char *const *field = (const char *[]){"passed", "failed", "skipped", NULL}; *field; field++)
         vr_json_put(counts, *field, json_integer(vr_json_int(json_object_get(report, "tests"), *field)));
     vr_json_put(counts, "findings", json_integer(vr_json_int(report, "findings.total")));
     vr_json_put(counts, "broken", json_integer(vr_json_int(report, "broken.total")));
-    json_int_t others = vr_json_int(counts, "files") - bundle->reports_read - vr_json_int(counts, "broken");
+    json_int_t others = vr_json_int(counts, "files") - pack->reports_read - vr_json_int(counts, "broken");
     vr_json_put(counts, "others", json_integer(others));
-    vr_task_answer_if_whole(task, bundle, counts);
+    vr_task_answer_if_whole(task, pack, counts);
 }
 
 void vr_task_read_reports(VrTask *task, VrMachine *machine)
 {
-    vr_task_collect(task, machine, VR_COLLECT_BUNDLE, true, on_reports_read);
+    vr_task_collect(task, machine, VR_COLLECT_PACK, true, on_reports_read);
 }

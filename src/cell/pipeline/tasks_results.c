@@ -19,13 +19,13 @@ static void begin(VrTask *task)
 }
 
 /* What it holds has keys of the form "NODE NUMBER NAME", and a workspace's name is its path. */
-static GStrv held_workspaces(const VrStation *station)
+static GStrv held_workspaces(const VrAllocatedNode *allocated)
 {
     g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
-    for (guint i = 0; i < station->held->len; i++) {
-        g_auto(GStrv) words = g_strsplit(station->held->pdata[i], " ", 3);
+    for (guint i = 0; i < allocated->held->len; i++) {
+        g_auto(GStrv) words = g_strsplit(allocated->held->pdata[i], " ", 3);
         int64_t number;
-        if (!vr_station_is_absolute(station, words[2]) || !vr_text_to_int(words[1], 0, G_MAXINT, &number))
+        if (!vr_allocated_node_is_absolute(allocated, words[2]) || !vr_text_to_int(words[1], 0, G_MAXINT, &number))
             continue;
         g_autofree char *path =
             number ? g_strdup_printf("%s@%" G_GINT64_FORMAT, words[2], number + 1) : g_strdup(words[2]);
@@ -38,8 +38,8 @@ void vr_task_collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bo
                      VrCollectionCallback callback)
 {
     json_t *includes = json_object_get(task->request, "includes");
-    g_auto(GStrv) workspaces = held_workspaces(task->agent->station);
-    bool are_artifacts = goal == VR_COLLECT_BUNDLE && !as_reports;
+    g_auto(GStrv) workspaces = held_workspaces(task->target->allocated);
+    bool are_artifacts = goal == VR_COLLECT_PACK && !as_reports;
     const VrCollectionSpec spec = {
         .place = vr_task_place(task, vr_json_text(task->request, "directory")),
         .goal = goal,
@@ -53,7 +53,7 @@ void vr_task_collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bo
     task->collection = vr_collection_start(task->pipeline->cell, machine, &spec, callback, task);
 }
 
-bool vr_task_has_collected(VrTask *task, const char *lost, const VrBundle *bundle)
+bool vr_task_has_collected(VrTask *task, const char *lost, const VrArtifactPack *pack)
 {
     if (lost) {
         g_autofree char *cause = g_strdup(lost);
@@ -61,8 +61,8 @@ bool vr_task_has_collected(VrTask *task, const char *lost, const VrBundle *bundl
         vr_task_lose_sight(task, cause);
         return false;
     }
-    for (guint i = 0; i < bundle->notes->len; i++)
-        vr_task_note(task, bundle->notes->pdata[i]);
+    for (guint i = 0; i < pack->notes->len; i++)
+        vr_task_note(task, pack->notes->pdata[i]);
     return true;
 }
 
@@ -74,30 +74,30 @@ static bool is_whole(VrTask *task, const char *shortfall)
     return false;
 }
 
-void vr_task_answer_if_whole(VrTask *task, const VrBundle *bundle, json_t *value)
+void vr_task_answer_if_whole(VrTask *task, const VrArtifactPack *pack, json_t *value)
 {
-    if (is_whole(task, bundle->shortfall))
+    if (is_whole(task, pack->shortfall))
         vr_task_answer(task, value);
     else
         json_decref(value);
 }
 
-json_t *vr_bundle_count(const VrBundle *bundle)
+json_t *vr_pack_count(const VrArtifactPack *pack)
 {
-    return json_pack("{sI}", "files", (json_int_t)json_object_size(bundle->wanted));
+    return json_pack("{sI}", "files", (json_int_t)json_object_size(pack->wanted));
 }
 
-static void on_found(void *task, const char *lost, VrBundle *bundle)
+static void on_found(void *task, const char *lost, VrArtifactPack *pack)
 {
-    if (!vr_task_has_collected(task, lost, bundle))
+    if (!vr_task_has_collected(task, lost, pack))
         return;
     json_t *paths = json_array(), *value;
     const char *path;
-    json_object_foreach (bundle->wanted, path, value) {
+    json_object_foreach (pack->wanted, path, value) {
         if (json_array_append_new(paths, json_string(path)) < 0)
-            vr_bundle_miss(bundle, path, "has a name that is not UTF-8, which this step cannot handle");
+            vr_pack_miss(pack, path, "has a name that is not UTF-8, which this step cannot handle");
     }
-    vr_task_answer_if_whole(task, bundle, paths);
+    vr_task_answer_if_whole(task, pack, paths);
 }
 
 static void find(VrTask *task, VrMachine *machine)
@@ -107,23 +107,23 @@ static void find(VrTask *task, VrMachine *machine)
 
 /* --- Deleting. */
 
-static void on_deleted(void *task, const VrChoreResult *result)
+static void on_deleted(void *task, const VrNodeOperationResult *result)
 {
-    if (vr_task_chore_done(task, result, "delete", "the files"))
+    if (vr_task_operation_done(task, result, "delete", "the files"))
         vr_task_answer(task, json_null());
 }
 
-static void on_doomed(void *data, const char *lost, VrBundle *bundle)
+static void on_doomed(void *data, const char *lost, VrArtifactPack *pack)
 {
     VrTask *task = data;
-    if (!vr_task_has_collected(task, lost, bundle) || !is_whole(task, bundle->shortfall))
+    if (!vr_task_has_collected(task, lost, pack) || !is_whole(task, pack->shortfall))
         return;
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
     const VrPlace place = vr_task_place(task, vr_json_text(task->request, "directory"));
     const char *path;
     json_t *value;
-    json_object_foreach (bundle->wanted, path, value) {
+    json_object_foreach (pack->wanted, path, value) {
         char *whole = g_strconcat(place.directory, "/", path, NULL);
         /* Paths come in order, and a directory must go after those in it. */
         if (json_is_null(value))
@@ -134,12 +134,12 @@ static void on_doomed(void *data, const char *lost, VrBundle *bundle)
     g_ptr_array_add(files, NULL);
     g_ptr_array_add(directories, NULL);
     g_clear_pointer(&task->collection, vr_collection_free);
-    VrMachine *machine = vr_agent_machine(task->agent, VR_TASK_ON_FILES);
+    VrMachine *machine = vr_exec_target_machine(task->target, VR_TASK_ON_FILES);
     if (!machine) {
         vr_task_advance(task);
         return;
     }
-    task->chore = vr_machine_remove(machine, place.root, (const char *const *)files->pdata,
+    task->operation = vr_machine_remove(machine, place.root, (const char *const *)files->pdata,
                                     (const char *const *)directories->pdata, on_deleted, task);
 }
 
@@ -178,21 +178,21 @@ static bool claim_stash(VrPipeline *pipeline, const char *name, int tree, GError
     return vr_pipeline_claim_disk(pipeline, growth, "stashed files", error);
 }
 
-static void on_stashed(void *data, const char *lost, VrBundle *bundle)
+static void on_stashed(void *data, const char *lost, VrArtifactPack *pack)
 {
     VrTask *task = data;
     const char *name = vr_json_text(task->request, "name");
     g_autoptr(GError) error = NULL;
-    if (!vr_task_has_collected(task, lost, bundle) || !is_whole(task, bundle->shortfall))
+    if (!vr_task_has_collected(task, lost, pack) || !is_whole(task, pack->shortfall))
         return;
-    if (!claim_stash(task->pipeline, name, bundle->file, &error)) {
+    if (!claim_stash(task->pipeline, name, pack->file, &error)) {
         vr_task_fail(task, "%s", error->message);
         return;
     }
-    vr_pipeline_keep(task->pipeline, name, bundle->file);
-    task->kept = json_pack("{sI}", "size", (json_int_t)vr_tree_bytes(bundle->file));
-    replace_stash(task->pipeline, name, bundle->file < 0 ? EMPTY_STASH : g_steal_fd(&bundle->file));
-    vr_task_answer(task, vr_bundle_count(bundle));
+    vr_pipeline_keep(task->pipeline, name, pack->file);
+    task->kept = json_pack("{sI}", "size", (json_int_t)vr_tree_bytes(pack->file));
+    replace_stash(task->pipeline, name, pack->file < 0 ? EMPTY_STASH : g_steal_fd(&pack->file));
+    vr_task_answer(task, vr_pack_count(pack));
 }
 
 static void recall_stash(VrTask *task, const json_t *value)
@@ -226,9 +226,9 @@ static void begin_unstash(VrTask *task)
     }
 }
 
-static void on_unstashed(void *task, const VrChoreResult *result)
+static void on_unstashed(void *task, const VrNodeOperationResult *result)
 {
-    if (vr_task_chore_done(task, result, "unpack", "the stash"))
+    if (vr_task_operation_done(task, result, "unpack", "the stash"))
         vr_task_answer(task, json_null());
 }
 
@@ -236,7 +236,7 @@ static void unstash(VrTask *task, VrMachine *machine)
 {
     VrPlace place = vr_task_place(task, vr_json_text(task->request, "directory"));
     place.ignores_umask = true;
-    task->chore = vr_machine_unpack(machine, &place, task->tree, on_unstashed, task);
+    task->operation = vr_machine_unpack(machine, &place, task->tree, on_unstashed, task);
 }
 
 /* --- Artifacts, which add up over the run. */
@@ -252,21 +252,21 @@ static void add_artifacts(VrPipeline *pipeline, const json_t *index)
     }
 }
 
-/* Whether the run may have the files of @index, with a bundle of @length. If not, the task has failed. */
+/* Whether the run may have the files of @index, with an artifact pack of @length. If not, the task has failed. */
 static bool is_within_limits(VrTask *task, const json_t *index, int64_t length)
 {
     const json_t *artifacts = task->pipeline->artifacts;
     size_t count = json_object_size(artifacts);
     for (size_t i = 0; i < json_array_size(index); i++)
         count += !json_object_get(artifacts, vr_json_text(json_array_get(index, i), "path"));
-    if (count <= MAX_ARTIFACTS && length <= VR_BUNDLE_MAX_BYTES)
+    if (count <= MAX_ARTIFACTS && length <= VR_PACK_MAX_BYTES)
         return true;
     vr_task_fail(task, "a run keeps at most 10,000 files, of 2 GiB in all");
     return false;
 }
 
-/* The @ticket is the task's "id", its bundle's "index" and "shortfall", and the "length" of the run's. */
-static void on_bundle_sent(void *data, json_t *ticket, const char *refusal)
+/* The @ticket is the task's "id", its artifact pack's "index" and "shortfall", and the "length" of the run's. */
+static void on_pack_sent(void *data, json_t *ticket, const char *refusal)
 {
     VrPipeline *pipeline = data;
     VrTask *task = g_hash_table_lookup(pipeline->tasks, vr_json_text(ticket, "id"));
@@ -292,17 +292,17 @@ static void on_bundle_sent(void *data, json_t *ticket, const char *refusal)
         vr_task_answer(task, json_pack("{sI}", "files", (json_int_t)json_array_size(index)));
 }
 
-static void on_archived(void *data, const char *lost, VrBundle *bundle)
+static void on_archived(void *data, const char *lost, VrArtifactPack *pack)
 {
     VrTask *task = data;
     VrPipeline *pipeline = task->pipeline;
     const char *prefix = vr_json_text(task->request, "prefix");
-    int64_t base = pipeline->bundle_length;
-    if (!vr_task_has_collected(task, lost, bundle))
+    int64_t base = pipeline->pack_length;
+    if (!vr_task_has_collected(task, lost, pack))
         return;
     size_t index;
     json_t *file;
-    json_array_foreach (bundle->index, index, file) {
+    json_array_foreach (pack->index, index, file) {
         g_autofree char *path = g_build_filename(prefix, vr_json_text(file, "path"), NULL);
         if (!vr_path_is_contained(path)) {
             vr_task_fail(task, "\"%.200s\" cannot be a directory of artifacts", prefix);
@@ -311,25 +311,25 @@ static void on_archived(void *data, const char *lost, VrBundle *bundle)
         vr_json_put_str(file, "path", path);
         vr_json_put(file, "offset", json_integer(vr_json_int(file, "offset") + base));
     }
-    if (!is_within_limits(task, bundle->index, base + bundle->length))
+    if (!is_within_limits(task, pack->index, base + pack->length))
         return;
-    pipeline->bundle_length += bundle->length;
-    json_t *ticket = json_pack("{ss sO sI}", "id", task->id, "index", bundle->index, "length",
-                               (json_int_t)pipeline->bundle_length);
-    vr_json_put_str(ticket, "shortfall", bundle->shortfall);
-    vr_uplink_send_bundle(pipeline->uplink, g_steal_fd(&bundle->file), base, bundle->length, ticket,
-                          on_bundle_sent, pipeline);
+    pipeline->pack_length += pack->length;
+    json_t *ticket = json_pack("{ss sO sI}", "id", task->id, "index", pack->index, "length",
+                               (json_int_t)pipeline->pack_length);
+    vr_json_put_str(ticket, "shortfall", pack->shortfall);
+    vr_uplink_send_pack(pipeline->uplink, g_steal_fd(&pack->file), base, pack->length, ticket,
+                          on_pack_sent, pipeline);
 }
 
 static void recall_archive(VrTask *task, const json_t *value)
 {
     add_artifacts(task->pipeline, json_object_get(task->kept, "index"));
-    task->pipeline->bundle_length = MAX(task->pipeline->bundle_length, vr_json_int(task->kept, "length"));
+    task->pipeline->pack_length = MAX(task->pipeline->pack_length, vr_json_int(task->kept, "length"));
 }
 
 static void archive(VrTask *task, VrMachine *machine)
 {
-    vr_task_collect(task, machine, VR_COLLECT_BUNDLE, false, on_archived);
+    vr_task_collect(task, machine, VR_COLLECT_PACK, false, on_archived);
 }
 
 const VrTaskKind vr_result_tasks[] = {

@@ -8,12 +8,12 @@
 void vr_task_collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bool as_reports,
                      VrCollectionCallback callback);
 /* For that callback. False if the machine was lost, and the task tries again. */
-bool vr_task_has_collected(VrTask *task, const char *lost, const VrBundle *bundle);
-/* Answers with @value, which it steals, or fails if the @bundle fell short. What was read may be kept first.
+bool vr_task_has_collected(VrTask *task, const char *lost, const VrArtifactPack *pack);
+/* Answers with @value, which it steals, or fails if the @pack fell short. What was read may be kept first.
  */
-void vr_task_answer_if_whole(VrTask *task, const VrBundle *bundle, json_t *value);
+void vr_task_answer_if_whole(VrTask *task, const VrArtifactPack *pack, json_t *value);
 /* A new {"files"}. */
-json_t *vr_bundle_count(const VrBundle *bundle);
+json_t *vr_pack_count(const VrArtifactPack *pack);
 
 /* tasks_reports.c: the "run" and "recall" of the request "report". */
 void vr_task_read_reports(VrTask *task, VrMachine *machine);

@@ -37,7 +37,7 @@ static char *holder_of(const VrTask *task)
     return g_strconcat(branch, " ", vr_json_text(task->request, "resource"), NULL);
 }
 
-/* The ask stays, since that is what holds the lock. */
+/* The step request stays, since that is what holds the lock. */
 static void note_lock(VrTask *task, const json_t *value)
 {
     if (!vr_json_bool(value, "held"))
@@ -58,7 +58,7 @@ static void unlock(VrTask *task)
     g_autofree char *holder = holder_of(task);
     const char *ask = json_string_value(json_object_get(task->pipeline->locks, holder));
     if (ask)
-        vr_ask_drop(task->pipeline, ask);
+        vr_task_drop_step_request(task->pipeline, ask);
     json_object_del(task->pipeline->locks, holder);
     vr_task_answer(task, json_null());
 }

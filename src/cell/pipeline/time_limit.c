@@ -33,10 +33,10 @@ int64_t vr_time_limit_allowed(const VrPipeline *pipeline, const char *node_reque
 
 static bool should_count(const VrPipeline *pipeline)
 {
-    const VrAgent *agent;
-    vr_table_foreach (pipeline->agents, agent) {
-        if (agent->station && agent->station->serving &&
-            !vr_time_limit_allowed(pipeline, agent->station->ask))
+    const VrExecTarget *target;
+    vr_table_foreach (pipeline->targets, target) {
+        if (target->allocated && target->allocated->serving &&
+            !vr_time_limit_allowed(pipeline, target->allocated->ask))
             return true;
     }
     return false;

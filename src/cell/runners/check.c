@@ -19,7 +19,7 @@ typedef struct {
     bool awaits_addresses;
     VrLink *link;
     VrMachine *machine; /* its own if it has a link, and otherwise the node's */
-    VrChore *chore;
+    VrNodeOperation *operation;
     const char *step; /* the one in hand */
     json_t *steps;
     int sample;
@@ -31,7 +31,7 @@ static const char *const ssh_steps[] = {"private key", "DNS", "TCP", "host key",
 
 static void let_go(Check *check)
 {
-    g_clear_pointer(&check->chore, vr_chore_cancel);
+    g_clear_pointer(&check->operation, vr_operation_cancel);
     if (check->link) {
         vr_machine_free(check->machine);
         check->link->driver->free(check->link);
@@ -81,9 +81,9 @@ static void fail(Check *check, const char *cause, const char *fix)
     answer(check);
 }
 
-static bool went_well(Check *check, const VrChoreResult *result)
+static bool went_well(Check *check, const VrNodeOperationResult *result)
 {
-    check->chore = NULL;
+    check->operation = NULL;
     if (result->fault)
         fail(check, result->fault,
              "checkouts and results need tar, head and find on the PATH, and room in remoteFS");
@@ -96,7 +96,7 @@ static bool on_output(void *data, const char *bytes, size_t length)
     return g_string_append_len(check->output, bytes, (gssize)length)->len < 65536;
 }
 
-static void on_packed(void *data, const VrChoreResult *result)
+static void on_packed(void *data, const VrNodeOperationResult *result)
 {
     Check *check = data;
     if (!went_well(check, result))
@@ -112,29 +112,29 @@ static void on_packed(void *data, const VrChoreResult *result)
     answer(check);
 }
 
-static void on_listed(void *data, const VrChoreResult *result)
+static void on_listed(void *data, const VrNodeOperationResult *result)
 {
     Check *check = data;
     g_string_truncate(check->output, 0);
     if (went_well(check, result))
-        check->chore =
+        check->operation =
             vr_machine_pack(check->machine, &(VrPlace){check->root, check->id},
                             (const char *[]){SAMPLE_NAME, NULL}, false, on_output, on_packed, check);
 }
 
-static void on_unpacked(void *data, const VrChoreResult *result)
+static void on_unpacked(void *data, const VrNodeOperationResult *result)
 {
     Check *check = data;
     const VrSearchArea top = {.from = ".", .below = "", .depth = 1, .name = "*"};
     if (went_well(check, result))
-        check->chore = vr_machine_find(check->machine, &(VrPlace){check->root, check->id}, &top, 1, 0,
+        check->operation = vr_machine_find(check->machine, &(VrPlace){check->root, check->id}, &top, 1, 0,
                                        on_output, on_listed, check);
 }
 
-static void on_machine_checked(void *data, const VrChoreResult *result)
+static void on_machine_checked(void *data, const VrNodeOperationResult *result)
 {
     Check *check = data;
-    check->chore = NULL;
+    check->operation = NULL;
     if (result->fault && !g_str_has_prefix(result->fault, "remoteFS")) {
         fail(check, result->fault, "the login needs a working shell, with the usual programs on its PATH");
         return;
@@ -154,7 +154,7 @@ static void on_machine_checked(void *data, const VrChoreResult *result)
         fail(check, "the cell cannot write in its data directory", "make room there");
         return;
     }
-    check->chore = vr_machine_unpack(check->machine, &(VrPlace){check->root, check->id}, check->sample,
+    check->operation = vr_machine_unpack(check->machine, &(VrPlace){check->root, check->id}, check->sample,
                                      on_unpacked, check);
 }
 
@@ -162,7 +162,7 @@ static void check_machine(Check *check, VrMachine *machine)
 {
     check->machine = machine;
     check->step = "shell";
-    check->chore = vr_machine_check(machine, check->root, on_machine_checked, check);
+    check->operation = vr_machine_check(machine, check->root, on_machine_checked, check);
 }
 
 static void add_ssh_steps(Check *check, size_t passed)
@@ -193,7 +193,7 @@ static void on_link_down(void *data, const char *cause)
         add_ssh_steps(check, vr_ssh_link_failed_step(check->link));
         check->step = ssh_steps[vr_ssh_link_failed_step(check->link)];
     }
-    if (check->chore || !check->machine)
+    if (check->operation || !check->machine)
         fail(check, explained, NULL);
     else
         let_go(check);
@@ -203,7 +203,7 @@ void vr_checks_lose_machine(const VrCellNode *node)
 {
     Check *check;
     vr_table_foreach (node->cell->checks, check) {
-        if (check->chore && check->machine == node->machine)
+        if (check->operation && check->machine == node->machine)
             fail(check, "the agent's link dropped during the check", NULL);
     }
 }

@@ -5,36 +5,36 @@
 #include "varroa/base/text.h"
 #include "varroa/node/ssh.h"
 
-struct VrTrial {
+struct VrLoginTest {
     VrLink *link;
     VrTimer *retry;
     unsigned failures;
     bool same_user; /* as the open connection's */
 };
 
-static void hang_up(VrTrial *trial)
+static void hang_up(VrLoginTest *login_test)
 {
-    if (trial->link)
-        trial->link->driver->free(trial->link);
-    trial->link = NULL;
+    if (login_test->link)
+        login_test->link->driver->free(login_test->link);
+    login_test->link = NULL;
 }
 
-void vr_trial_end(VrCellNode *node)
+void vr_login_test_end(VrCellNode *node)
 {
-    g_autofree VrTrial *trial = g_steal_pointer(&node->trial);
-    if (!trial)
+    g_autofree VrLoginTest *login_test = g_steal_pointer(&node->login_test);
+    if (!login_test)
         return;
-    hang_up(trial);
-    vr_timer_free(trial->retry);
-    g_clear_pointer(&node->trial_fault, g_free);
+    hang_up(login_test);
+    vr_timer_free(login_test->retry);
+    g_clear_pointer(&node->login_test_fault, g_free);
     vr_cell_node_changed(node);
 }
 
 static void on_up(void *data)
 {
     VrCellNode *node = data;
-    bool same_user = node->trial->same_user;
-    vr_trial_end(node);
+    bool same_user = node->login_test->same_user;
+    vr_login_test_end(node);
     if (same_user)
         vr_ssh_link_set_login(node->link, vr_json_at(node->entry, "ssh.login"));
     else
@@ -44,29 +44,29 @@ static void on_up(void *data)
 static void on_down(void *data, const char *cause)
 {
     VrCellNode *node = data;
-    g_autofree char *explained = vr_cell_node_explain(node, node->trial->link, cause);
-    g_free(node->trial_fault);
-    node->trial_fault = g_strconcat(
+    g_autofree char *explained = vr_cell_node_explain(node, node->login_test->link, cause);
+    g_free(node->login_test_fault);
+    node->login_test_fault = g_strconcat(
         "its changed Secret does not work, and builds go on only while the old connection lasts: ", explained,
         NULL);
     vr_cell_node_changed(node);
-    hang_up(node->trial);
+    hang_up(node->login_test);
     /* Slowly, since a host may lock out an address that keeps failing. */
-    vr_timer_start(node->trial->retry, vr_backoff_ms(node->trial->failures++, 2 * VR_SECOND, 5 * VR_MINUTE));
+    vr_timer_start(node->login_test->retry, vr_backoff_ms(node->login_test->failures++, 2 * VR_SECOND, 5 * VR_MINUTE));
 }
 
 static void dial(void *data)
 {
     static const VrLinkHandlers handlers = {on_up, on_down};
     VrCellNode *node = data;
-    node->trial->link = vr_cell_node_dial(node, &handlers, node);
+    node->login_test->link = vr_cell_node_dial(node, &handlers, node);
 }
 
-void vr_trial_start(VrCellNode *node, bool same_user)
+void vr_login_test_start(VrCellNode *node, bool same_user)
 {
-    same_user &= !node->trial || node->trial->same_user;
-    vr_trial_end(node);
-    node->trial = g_new(VrTrial, 1);
-    *node->trial = (VrTrial){.retry = vr_timer_new(node->cell->loop, dial, node), .same_user = same_user};
+    same_user &= !node->login_test || node->login_test->same_user;
+    vr_login_test_end(node);
+    node->login_test = g_new(VrLoginTest, 1);
+    *node->login_test = (VrLoginTest){.retry = vr_timer_new(node->cell->loop, dial, node), .same_user = same_user};
     dial(node);
 }

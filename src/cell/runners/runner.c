@@ -50,11 +50,11 @@ static void set_state(VrCellNode *node, const char *message)
 
 static void drop_link(VrCellNode *node)
 {
-    vr_trial_end(node);
+    vr_login_test_end(node);
     vr_checks_lose_machine(node);
     g_clear_pointer(&node->workspaces, vr_workspaces_free);
     VrMachine *machine = g_steal_pointer(&node->machine);
-    vr_leases_tell(node, VR_NODE_OFFLINE);
+    vr_node_handles_tell(node, VR_NODE_OFFLINE);
     vr_machine_free(machine);
     if (node->link)
         node->link->driver->free(node->link);
@@ -69,7 +69,7 @@ static void try_again_later(VrCellNode *node)
         vr_timer_start(node->timer, vr_backoff_ms(node->failures++, 250, LONGEST_RETRY_MS));
 }
 
-static void on_checked(void *data, const VrChoreResult *result)
+static void on_checked(void *data, const VrNodeOperationResult *result)
 {
     VrCellNode *node = data;
     if (result->fault) {
@@ -82,13 +82,13 @@ static void on_checked(void *data, const VrChoreResult *result)
     vr_str_set(&node->platform,
                json_string_value(json_array_get(json_object_get(result->facts, "platform"), 0)));
     set_state(node, NULL);
-    g_auto(GStrv) runs = vr_json_to_strv(json_object_get(result->facts, "run"));
-    for (char **run = runs; *run; run++) {
-        if (vr_run_id_is_valid(*run) && !vr_lease_is_live(node->cell, *run))
+    g_auto(GStrv) command_runs = vr_json_to_strv(json_object_get(result->facts, "run"));
+    for (char **run = command_runs; *run; run++) {
+        if (vr_run_id_is_valid(*run) && !vr_node_handle_is_live(node->cell, *run))
             vr_machine_clean(node->machine, vr_json_text(node->entry, "remoteFS"), *run, false);
     }
     node->workspaces = node->workspaces ?: vr_workspaces_new(node);
-    vr_leases_tell(node, VR_NODE_ONLINE);
+    vr_node_handles_tell(node, VR_NODE_ONLINE);
 }
 
 static void check_machine(VrCellNode *node)
@@ -192,7 +192,7 @@ void vr_cell_node_accept(VrCellNode *node, VrRequest *request)
     vr_timer_stop(node->timer);
     node->failures = 0;
     node->cookie = g_strdup(vr_request_header(request, "connection-cookie")) ?: vr_random_hex(32);
-    vr_str_set(&node->peer, vr_agent_address(request));
+    vr_str_set(&node->peer, vr_takeover_peer_address(request));
 
     g_autofree char *key = g_strdup(vr_request_header(request, "sec-websocket-key"));
     g_autoptr(GString) headers = g_string_new(NULL);
@@ -221,7 +221,7 @@ VrCellNode *vr_cell_node_new(VrCell *cell, const char *name)
 void vr_cell_node_reconnect(VrCellNode *node, const char *message)
 {
     set_state(node, message);
-    vr_admission_abandon(node);
+    vr_takeover_abandon(node);
     drop_link(node);
     node->failures = 0;
     vr_timer_start(node->timer, 0);
@@ -251,7 +251,7 @@ void vr_cell_node_configure(VrCellNode *node, const json_t *entry)
     node->entry = json_incref((json_t *)entry);
     vr_cell_node_changed(node);
     if (same_link && !same_login && node->online)
-        vr_trial_start(node, same_user);
+        vr_login_test_start(node, same_user);
     if (same_link && !same_addresses && node->online)
         vr_ssh_link_set_addresses(node->link, vr_json_at(entry, "ssh.addresses"));
     vr_checks_dial(node);
@@ -269,7 +269,7 @@ void vr_cell_node_configure(VrCellNode *node, const json_t *entry)
 
 void vr_cell_node_retire(VrCellNode *node)
 {
-    bool has_work = node->leases || vr_workspaces_are_abandoned(node);
+    bool has_work = node->node_handles || vr_workspaces_are_abandoned(node);
     if (!has_work || !node->online || vr_cell_node_is_inbound(node)) {
         vr_cell_node_free(node);
         return;
@@ -281,9 +281,9 @@ void vr_cell_node_retire(VrCellNode *node)
 void vr_cell_node_free(void *data)
 {
     VrCellNode *node = data;
-    vr_admission_abandon(node);
+    vr_takeover_abandon(node);
     drop_link(node);
-    vr_leases_tell(node, VR_NODE_REMOVED);
+    vr_node_handles_tell(node, VR_NODE_REMOVED);
     vr_timer_free(node->timer);
     vr_timer_free(node->forget_rival);
     json_decref(node->entry);

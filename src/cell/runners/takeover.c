@@ -10,34 +10,34 @@
 #define ANSWER_MS (3 * VR_SECOND)
 #define POLL_MS 50
 
-struct VrAdmission {
+struct VrTakeover {
     VrRequest *request;
     int64_t asked_at;
     VrTimer *poll;
 };
 
-const char *vr_agent_address(const VrRequest *request)
+const char *vr_takeover_peer_address(const VrRequest *request)
 {
     return vr_request_header(request, "x-forwarded-for") ?: vr_request_peer(request);
 }
 
 static VrRequest *end_admission(VrCellNode *node)
 {
-    g_autofree VrAdmission *admission = g_steal_pointer(&node->admission);
-    vr_timer_free(admission->poll);
-    return admission->request;
+    g_autofree VrTakeover *takeover = g_steal_pointer(&node->takeover);
+    vr_timer_free(takeover->poll);
+    return takeover->request;
 }
 
-void vr_admission_abandon(VrCellNode *node)
+void vr_takeover_abandon(VrCellNode *node)
 {
-    if (node->admission)
+    if (node->takeover)
         vr_cell_refuse(end_admission(node), 503, "the runner changed while the agent was connecting");
 }
 
 static void refuse_rival(VrCellNode *node, VrRequest *request)
 {
-    if (!vr_str_equal(node->rival, vr_agent_address(request))) {
-        vr_str_set(&node->rival, vr_agent_address(request));
+    if (!vr_str_equal(node->rival, vr_takeover_peer_address(request))) {
+        vr_str_set(&node->rival, vr_takeover_peer_address(request));
         vr_log("cell", "%s: refused a second agent with its token, from %s", node->name, node->rival);
         vr_cell_node_changed(node);
     }
@@ -49,27 +49,27 @@ static void refuse_rival(VrCellNode *node, VrRequest *request)
 static void poll_incumbent(void *data)
 {
     VrCellNode *node = data;
-    int64_t asked_at = node->admission->asked_at;
+    int64_t asked_at = node->takeover->asked_at;
     if (node->link && vr_inbound_link_last_heard(node->link) >= asked_at)
         refuse_rival(node, end_admission(node));
     else if (!node->link || vr_monotonic_ms() - asked_at >= ANSWER_MS)
         vr_cell_node_accept(node, end_admission(node));
     else
-        vr_timer_start(node->admission->poll, POLL_MS);
+        vr_timer_start(node->takeover->poll, POLL_MS);
 }
 
-void vr_admit_agent(VrCellNode *node, VrRequest *request)
+void vr_takeover_admit(VrCellNode *node, VrRequest *request)
 {
     if (!node->link || vr_secret_equal(node->cookie, vr_request_header(request, "connection-cookie"))) {
-        vr_admission_abandon(node);
+        vr_takeover_abandon(node);
         vr_cell_node_accept(node, request);
-    } else if (node->admission) {
+    } else if (node->takeover) {
         vr_cell_refuse(request, 409, "another agent is connecting with this token");
     } else {
-        node->admission = g_new(VrAdmission, 1);
-        *node->admission =
-            (VrAdmission){request, vr_monotonic_ms(), vr_timer_new(node->cell->loop, poll_incumbent, node)};
+        node->takeover = g_new(VrTakeover, 1);
+        *node->takeover =
+            (VrTakeover){request, vr_monotonic_ms(), vr_timer_new(node->cell->loop, poll_incumbent, node)};
         vr_inbound_link_ping(node->link);
-        vr_timer_start(node->admission->poll, POLL_MS);
+        vr_timer_start(node->takeover->poll, POLL_MS);
     }
 }

@@ -32,7 +32,7 @@ typedef enum {
 struct VrWorkspaces {
     VrCellNode *node;
     Phase phase;
-    VrChore *chore;
+    VrNodeOperation *operation;
     VrFetch *question;
     VrTimer *timer;
     GHashTable *used; /* since the runner was last told */
@@ -77,7 +77,7 @@ static char *stamp_to_leave(const VrWorkspaces *workspaces)
 static void schedule(VrWorkspaces *workspaces)
 {
     int64_t wait_ms = workspaces->sweep_due - vr_monotonic_ms();
-    if (g_hash_table_size(workspaces->used) > 0 || (workspaces->has_any && workspaces->node->leases))
+    if (g_hash_table_size(workspaces->used) > 0 || (workspaces->has_any && workspaces->node->node_handles))
         wait_ms = MIN(wait_ms, workspaces->ended_at + vr_cell_heartbeat_ms(workspaces->node->cell) -
                                    vr_monotonic_ms());
     if (workspaces->phase == IDLE)
@@ -111,9 +111,9 @@ static void end(VrWorkspaces *workspaces)
 }
 
 /* False if the sweep has ended instead. */
-static bool went_well(VrWorkspaces *workspaces, const VrChoreResult *result)
+static bool went_well(VrWorkspaces *workspaces, const VrNodeOperationResult *result)
 {
-    workspaces->chore = NULL;
+    workspaces->operation = NULL;
     if (!result->fault)
         return true;
     vr_log("cell", "%s: cannot sweep its workspaces: %s", workspaces->node->name, result->fault);
@@ -184,7 +184,7 @@ static GHashTable *busy_jobs(const VrWorkspaces *workspaces)
 
 /* --- Removing. */
 
-static void on_removed(void *data, const VrChoreResult *result)
+static void on_removed(void *data, const VrNodeOperationResult *result)
 {
     VrWorkspaces *workspaces = data;
     if (!went_well(workspaces, result))
@@ -199,11 +199,11 @@ static void remove_trash(VrWorkspaces *workspaces)
 {
     workspaces->phase = REMOVING;
     workspaces->list->has_trash = false;
-    workspaces->chore =
+    workspaces->operation =
         vr_machine_empty_trash(workspaces->node->machine, root_of(workspaces), on_removed, workspaces);
 }
 
-static void on_moved(void *data, const VrChoreResult *result)
+static void on_moved(void *data, const VrNodeOperationResult *result)
 {
     VrWorkspaces *workspaces = data;
     const json_t *stuck = json_object_get(result->facts, "stuck");
@@ -228,7 +228,7 @@ static void move(VrWorkspaces *workspaces, GPtrArray *doomed)
     g_autofree char *stamp = stamp_to_leave(workspaces);
     g_ptr_array_add(doomed, NULL);
     workspaces->phase = MOVING;
-    workspaces->chore = vr_machine_trash(workspaces->node->machine, root_of(workspaces),
+    workspaces->operation = vr_machine_trash(workspaces->node->machine, root_of(workspaces),
                                          (const char *const *)doomed->pdata, stamp, on_moved, workspaces);
 }
 
@@ -337,7 +337,7 @@ static bool is_all_disowned(const VrWorkspaces *workspaces)
 static void take_list(VrWorkspaces *workspaces)
 {
     workspaces->list = vr_workspace_list_parse(workspaces->output->str);
-    workspaces->has_any = workspaces->list->names->len > 0 || workspaces->node->leases;
+    workspaces->has_any = workspaces->list->names->len > 0 || workspaces->node->node_handles;
     g_string_truncate(workspaces->output, 0);
     if (is_all_disowned(workspaces)) {
         g_autoptr(GPtrArray) doomed = g_ptr_array_new_with_free_func(g_free);
@@ -363,7 +363,7 @@ static int64_t spare_kib_of(const json_t *facts)
     return free_kib - MIN(RESERVE_KIB, size_kib / RESERVE_SHARE);
 }
 
-static void on_looked(void *data, const VrChoreResult *result)
+static void on_looked(void *data, const VrNodeOperationResult *result)
 {
     VrWorkspaces *workspaces = data;
     if (!went_well(workspaces, result))
@@ -396,7 +396,7 @@ static void look(VrWorkspaces *workspaces, bool lists)
     workspaces->phase = LOOKING;
     workspaces->is_listing = lists;
     g_string_truncate(workspaces->output, 0);
-    workspaces->chore = vr_machine_list_workspaces(workspaces->node->machine, root_of(workspaces), &query,
+    workspaces->operation = vr_machine_list_workspaces(workspaces->node->machine, root_of(workspaces), &query,
                                                    on_output, on_looked, workspaces);
     /* A list that is older than their use must still be told from them. */
     if (!workspaces->list)
@@ -421,7 +421,7 @@ VrWorkspaces *vr_workspaces_new(VrCellNode *node)
 
 void vr_workspaces_free(VrWorkspaces *workspaces)
 {
-    vr_chore_cancel(workspaces->chore);
+    vr_operation_cancel(workspaces->operation);
     vr_fetch_cancel(workspaces->question);
     vr_timer_free(workspaces->timer);
     g_hash_table_unref(workspaces->used);
@@ -441,7 +441,7 @@ void vr_workspaces_take_retirement(VrCell *cell, const json_t *retirement)
         if (!vr_json_at(retirement, "workspace")) {
             workspaces->is_abandoned = true;
             workspaces->sweep_due = INT64_MAX;
-            sweep_within(workspaces, node->leases ? STOP_MS : 0);
+            sweep_within(workspaces, node->node_handles ? STOP_MS : 0);
         } else if (workspaces->has_any) {
             sweep_within(workspaces, 0);
         }

@@ -14,7 +14,7 @@ void vr_workspaces_free(VrWorkspaces *workspaces);
 /* Follows the feed's word that a job or a team has gone. */
 void vr_workspaces_take_retirement(VrCell *cell, const json_t *retirement);
 
-/* These accept a NULL @node, as the lease of a container has. */
+/* These accept a NULL @node, as the node handle of a container has. */
 #define VR_WORKSPACES_POLL_MS 10
 /* Whether a build may start there, or take a workspace. If not, ask again in VR_WORKSPACES_POLL_MS. */
 bool vr_workspaces_make_way(VrCellNode *node);

@@ -34,7 +34,7 @@ void vr_container_fail(VrContainer *container, bool is_engine_fault, const char 
 
 bool vr_container_awaits_engine(VrContainer *container, const VrEngineReply *reply)
 {
-    unsigned most = vr_json_at(container->wish, "exists") ? MAX_UNANSWERED_RESUMED : MAX_UNANSWERED_NEW;
+    unsigned most = vr_json_at(container->spec, "exists") ? MAX_UNANSWERED_RESUMED : MAX_UNANSWERED_NEW;
     if (reply->status > 0 || reply->timed_out || container->unanswered++ >= most)
         return false;
     vr_timer_start(container->begin_again, BEGIN_AGAIN_MS);
@@ -65,7 +65,7 @@ void vr_container_free(void *data)
     vr_pull_free(container->pull);
     vr_image_clear(&container->image);
     json_decref(container->settings);
-    json_decref(container->wish);
+    json_decref(container->spec);
     json_decref(container->found);
     g_free(container->name);
     g_free(container->network);
@@ -193,7 +193,7 @@ static void on_created(void *data, const VrEngineReply *reply)
         vr_container_note(container, "The engine warns: %s",
                           json_string_value(json_array_get(json_object_get(reply->body, "Warnings"), i))
                               ?: "");
-    json_t *files = json_object_get(container->wish, "files"); /* a service's */
+    json_t *files = json_object_get(container->spec, "files"); /* a service's */
     bool is_roots = g_strv_contains(roots, vr_json_text(container->found, "Config.User"));
     if (reply->fault || (is_roots && !files)) {
         start(container, reply);
@@ -201,7 +201,7 @@ static void on_created(void *data, const VrEngineReply *reply)
     }
     /* A user other than root could not make the work directory, or read root's files. */
     g_autofree char *query =
-        g_strconcat("/archive?path=", files ? vr_json_text(container->wish, "directory") : "/", NULL);
+        g_strconcat("/archive?path=", files ? vr_json_text(container->spec, "directory") : "/", NULL);
     g_autofree char *path = vr_engine_path("/containers/", container->name, query);
     g_autoptr(GBytes) archive = files ? vr_tree_of_texts(files, is_roots ? 0600 : 0644)
                                       : vr_tree_of_one(&VR_CONTAINER_ROOT[1], S_IFDIR | 0777, NULL);
@@ -214,13 +214,13 @@ static void on_created(void *data, const VrEngineReply *reply)
 static json_t *labels_for(const VrContainer *container, const char *run)
 {
     json_t *labels = json_pack("{ss*}", VR_LABEL_RUN, run);
-    vr_owner_mark(container->engine->owner, container->wish, labels);
+    vr_owner_mark(container->engine->owner, container->spec, labels);
     return labels;
 }
 
 static json_t *nano_cpus(VrContainer *container)
 {
-    int64_t millis = vr_json_int(container->wish, "cpuMillis"), most = container->engine->cpus * 1000;
+    int64_t millis = vr_json_int(container->spec, "cpuMillis"), most = container->engine->cpus * 1000;
     if (most > 0 && millis > most) {
         vr_container_note(container, "The engine has only %d CPUs, so the build gets those",
                           (int)(most / 1000));
@@ -232,17 +232,17 @@ static json_t *nano_cpus(VrContainer *container)
 /* By id, so that a tag that moves meanwhile cannot bring in an image that was not checked. */
 static void create(VrContainer *container)
 {
-    const json_t *wish = container->wish;
+    const json_t *spec = container->spec;
     json_t *host = json_pack("{ss so* sO* sO* sO*}", "NetworkMode", container->network, "NanoCpus",
-                             nano_cpus(container), "Memory", json_object_get(wish, "memory"), "MemorySwap",
-                             json_object_get(wish, "memorySwap"), "PidsLimit",
-                             vr_json_int(wish, "processes") ? json_object_get(wish, "processes") : NULL);
+                             nano_cpus(container), "Memory", json_object_get(spec, "memory"), "MemorySwap",
+                             json_object_get(spec, "memorySwap"), "PidsLimit",
+                             vr_json_int(spec, "processes") ? json_object_get(spec, "processes") : NULL);
     json_t *body = json_pack(
         "{ss s[ss] s[s] ss si s{s[s]} so so}", "Image", vr_json_text(container->found, "Id"), "Entrypoint",
         "sh", "-c", "Cmd", VR_IDLE_SCRIPT, "WorkingDir", "/", "StopTimeout", 0, "Healthcheck", "Test", "NONE",
-        "Labels", labels_for(container, vr_json_text(wish, "run")), "HostConfig", host);
-    if (json_object_get(wish, "files"))
-        vr_service_shape(wish, body);
+        "Labels", labels_for(container, vr_json_text(spec, "run")), "HostConfig", host);
+    if (json_object_get(spec, "files"))
+        vr_service_shape(spec, body);
     container->creating = true;
     container->call = vr_engine_call(container->engine, "POST",
                                      vr_engine_path("/containers/create?name=", container->name, ""), body,
@@ -330,7 +330,7 @@ static void find_network(void *data)
 void vr_container_has_image(VrContainer *container)
 {
     container->has_image = true;
-    if (vr_json_at(container->wish, "network"))
+    if (vr_json_at(container->spec, "network"))
         create(container);
     else
         find_network(container);
@@ -360,7 +360,7 @@ static void on_sought(void *data, const VrEngineReply *reply)
         container->handlers->ready(container->data, NULL);
     else if (reply->fault && reply->status != 404)
         vr_container_fail(container, true, "cannot find the build's container again: %s", reply->fault);
-    else if (vr_str_equal(vr_json_str(container->wish, "exists"), "surely"))
+    else if (vr_str_equal(vr_json_str(container->spec, "exists"), "surely"))
         vr_container_fail(container, true, "the container was stopped or removed while the cell was away");
     else
         container->call =
@@ -378,7 +378,7 @@ static void seek(void *data)
                        NULL, on_sought, container);
 }
 
-VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
+VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *spec,
                            const VrContainerHandlers *handlers, void *data)
 {
     const char *prefix = vr_json_text(settings, "containerPrefix");
@@ -386,20 +386,20 @@ VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *wish,
     *container = (VrContainer){.link = {&vr_docker_driver},
                                .engine = engine,
                                .settings = json_incref(settings),
-                               .wish = json_incref(wish),
-                               .name = g_strconcat(prefix, vr_json_text(wish, "run"), NULL),
-                               .network = g_strdup(vr_json_str(wish, "network"))
-                                              ?: vr_cloud_network(settings, vr_json_text(wish, "team"),
-                                                                  vr_json_text(wish, "teamUid")),
+                               .spec = json_incref(spec),
+                               .name = g_strconcat(prefix, vr_json_text(spec, "run"), NULL),
+                               .network = g_strdup(vr_json_str(spec, "network"))
+                                              ?: vr_cloud_network(settings, vr_json_text(spec, "team"),
+                                                                  vr_json_text(spec, "teamUid")),
                                .retry = vr_timer_new(engine->loop, find_network, container),
                                .begin_again = vr_timer_new(engine->loop, seek, container),
-                               .may_have_pulled = vr_json_at(wish, "exists") != NULL,
+                               .may_have_pulled = vr_json_at(spec, "exists") != NULL,
                                .handlers = handlers,
                                .data = data};
     g_hash_table_add(engine->containers, container);
-    if (!vr_image_parse(vr_json_text(wish, "image"), &container->image, NULL))
+    if (!vr_image_parse(vr_json_text(spec, "image"), &container->image, NULL))
         g_error("a run's image was not checked");
-    if (vr_json_at(wish, "exists"))
+    if (vr_json_at(spec, "exists"))
         seek(container);
     else
         vr_container_find_image(container);

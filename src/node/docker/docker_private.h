@@ -73,7 +73,7 @@ typedef struct VrContainer VrContainer;
 struct VrContainer {
     VrLink link; /* first, so that the link is the container */
     VrEngine *engine;
-    json_t *settings, *wish;
+    json_t *settings, *spec;
     char *name, *network;
     VrImage image;
     json_t *found; /* the engine's description of the image */
@@ -104,7 +104,7 @@ void vr_container_find_image(VrContainer *container);
 void vr_container_has_image(VrContainer *container);
 void vr_pull_free(VrPull *pull); /* accepts NULL */
 
-/* Turns the @body that would create a build's container into that for a service's @wish. */
-void vr_service_shape(const json_t *wish, json_t *body);
+/* Turns the @body that would create a build's container into that for a service's @spec. */
+void vr_service_shape(const json_t *spec, json_t *body);
 
 extern const VrLinkDriver vr_docker_driver;

@@ -126,7 +126,7 @@ static void fail_to_pull(VrContainer *container, const VrEngineReply *reply)
     bool denied = strstr(said, "denied") || strstr(said, "nauthorized") || strstr(said, "auth");
     bool lacks_platform = strstr(said, "no matching manifest for") || strstr(said, "for architecture") ||
                           strstr(said, "does not match the specified platform");
-    if (container->found && !fits_architecture(container) && !vr_json_bool(container->wish, "guarded"))
+    if (container->found && !fits_architecture(container) && !vr_json_bool(container->spec, "guarded"))
         fail_on_architecture(container);
     else if (reply->timed_out)
         vr_container_fail(container, false, "the pull of %s stalled, or passed the cloud's pullTimeout of %s",
@@ -135,7 +135,7 @@ static void fail_to_pull(VrContainer *container, const VrEngineReply *reply)
         vr_container_fail(container, is_engine_fault, "%scannot pull the image %s: %s%s",
                           lacks_platform ? "architecture mismatch: " : "", container->image.reference, said,
                           !denied ? ""
-                          : vr_json_at(container->wish, "login")
+                          : vr_json_at(container->spec, "login")
                               ? "; check the name, and the registry's login"
                               : "; check the name, or give a login with --image-credential");
 }
@@ -157,7 +157,7 @@ static void on_pulled(void *data, const VrEngineReply *reply)
 
 static char *encode_login(const VrContainer *container)
 {
-    json_auto_t *login = json_copy(json_object_get(container->wish, "login")) ?: json_object();
+    json_auto_t *login = json_copy(json_object_get(container->spec, "login")) ?: json_object();
     if (json_object_size(login) > 0)
         vr_json_put_str(login, "serveraddress", container->image.registry);
     char *text = vr_json_dump(login, JSON_COMPACT);
@@ -218,7 +218,7 @@ static void pull(VrContainer *container)
 static bool needs_proof(const VrContainer *container)
 {
     const char *id = vr_json_text(container->found, "Id");
-    return vr_json_bool(container->wish, "guarded") &&
+    return vr_json_bool(container->spec, "guarded") &&
            !g_hash_table_contains(container->engine->open_images, id) &&
            (vr_engine_has_pulled(container->engine, id) ||
             lists_repository(json_object_get(container->found, "RepoDigests"), container->image.repository));
@@ -238,7 +238,7 @@ static void take_pulled(VrContainer *container, const json_t *earlier)
     container->may_have_pulled = !vr_str_equal(id, vr_json_str(earlier, "Id"));
     if (g_hash_table_size(open_images) >= MAX_OPEN_IMAGES)
         g_hash_table_remove_all(open_images);
-    if (!vr_json_bool(container->wish, "hasOwnLogin"))
+    if (!vr_json_bool(container->spec, "hasOwnLogin"))
         g_hash_table_add(open_images, g_strdup(id));
 }
 

@@ -5,50 +5,50 @@
 #define LABEL_GRACE "varroa.dev/grace-seconds"
 
 typedef struct {
-    VrTending tending; /* first */
+    VrServiceReconcile reconcile; /* first */
     VrEngine *engine;
-    json_t *settings, *wish;
+    json_t *settings, *spec;
     char *name;
     VrEngineCall *call;
     VrLink *making;
-    VrTended callback;
+    VrServiceCallback callback;
     void *data;
 } Tending;
 
-static void cancel(VrTending *base)
+static void cancel(VrServiceReconcile *base)
 {
-    Tending *tending = (Tending *)base;
-    vr_engine_cancel(tending->call);
-    if (tending->making)
-        vr_container_release(tending->making);
-    json_decref(tending->settings);
-    json_decref(tending->wish);
-    g_free(tending->name);
-    g_free(tending);
+    Tending *reconcile = (Tending *)base;
+    vr_engine_cancel(reconcile->call);
+    if (reconcile->making)
+        vr_container_release(reconcile->making);
+    json_decref(reconcile->settings);
+    json_decref(reconcile->spec);
+    g_free(reconcile->name);
+    g_free(reconcile);
 }
 
-static void finish(Tending *tending, const char *reason, const char *message)
+static void finish(Tending *reconcile, const char *reason, const char *message)
 {
-    Tending done = *tending;
+    Tending done = *reconcile;
     g_autofree char *kept = g_strdup(message);
-    cancel(&tending->tending);
+    cancel(&reconcile->reconcile);
     done.callback(done.data, reason, kept);
 }
 
-void vr_service_shape(const json_t *wish, json_t *body)
+void vr_service_shape(const json_t *spec, json_t *body)
 {
     json_t *labels = json_object_get(body, "Labels");
     for (const char *const *key = (const char *[]){"Entrypoint", "Cmd", "WorkingDir", NULL}; *key; key++)
         json_object_del(body, *key);
     json_object_del(labels, VR_LABEL_RUN);
-    json_object_update_new(labels, json_pack("{ss ss so}", VR_LABEL_SERVICE, vr_json_text(wish, "id"),
-                                             VR_LABEL_REVISION, vr_json_text(wish, "revision"), LABEL_GRACE,
-                                             json_sprintf("%d", (int)vr_json_int(wish, "graceSeconds"))));
-    json_object_update_new(body, json_pack("{sO s{s{}}}", "Env", json_object_get(wish, "environment"),
-                                           "Volumes", vr_json_text(wish, "directory")));
+    json_object_update_new(labels, json_pack("{ss ss so}", VR_LABEL_SERVICE, vr_json_text(spec, "id"),
+                                             VR_LABEL_REVISION, vr_json_text(spec, "revision"), LABEL_GRACE,
+                                             json_sprintf("%d", (int)vr_json_int(spec, "graceSeconds"))));
+    json_object_update_new(body, json_pack("{sO s{s{}}}", "Env", json_object_get(spec, "environment"),
+                                           "Volumes", vr_json_text(spec, "directory")));
     json_object_del(body, "StopTimeout");
     json_object_update_new(json_object_get(body, "HostConfig"),
-                           json_pack("{sO s{ss} s{ss s{ss}}}", "Binds", json_object_get(wish, "binds"),
+                           json_pack("{sO s{ss} s{ss s{ss}}}", "Binds", json_object_get(spec, "binds"),
                                      "RestartPolicy", "Name", "unless-stopped", "LogConfig", "Type",
                                      "json-file", "Config", "max-size", "10m"));
 }
@@ -63,66 +63,66 @@ static void on_progress(void *data, const VrProgress *progress)
 
 static void on_ready(void *data, VrLink *files)
 {
-    Tending *tending = data;
-    ((VrContainer *)tending->making)->created = false; /* so that it stays */
-    finish(tending, "Starting", "its container has started");
+    Tending *reconcile = data;
+    ((VrContainer *)reconcile->making)->created = false; /* so that it stays */
+    finish(reconcile, "Starting", "its container has started");
 }
 
-static void on_failed(void *tending, const char *cause, bool is_engine_fault)
+static void on_failed(void *reconcile, const char *cause, bool is_engine_fault)
 {
-    finish(tending, "DeploymentFailed", cause);
+    finish(reconcile, "DeploymentFailed", cause);
 }
 
 static void make(void *data, const VrEngineReply *cleared)
 {
     static const VrContainerHandlers handlers = {on_note, on_progress, on_ready, on_failed};
-    Tending *tending = data;
-    tending->call = NULL;
+    Tending *reconcile = data;
+    reconcile->call = NULL;
     if (cleared->fault && cleared->status != 404)
-        finish(tending, "DeploymentFailed", cleared->fault);
+        finish(reconcile, "DeploymentFailed", cleared->fault);
     else
-        tending->making =
-            vr_container_start(tending->engine, tending->settings, tending->wish, &handlers, tending);
+        reconcile->making =
+            vr_container_start(reconcile->engine, reconcile->settings, reconcile->spec, &handlers, reconcile);
 }
 
 static void on_inspected(void *data, const VrEngineReply *reply)
 {
-    Tending *tending = data;
+    Tending *reconcile = data;
     int64_t age_ms = vr_wall_ms() - vr_time_parse(vr_json_str(reply->body, "State.StartedAt"));
     bool has_failed = vr_json_int(reply->body, "RestartCount") > 0 && age_ms < 10 * VR_SECOND;
-    tending->call = NULL;
+    reconcile->call = NULL;
     if (reply->fault) {
-        make(tending, reply);
+        make(reconcile, reply);
     } else if (vr_json_bool(reply->body, "State.Restarting") || has_failed) {
         g_autofree char *message = g_strdup_printf(
-            "its container keeps stopping; an admin can see why with: docker logs %s", tending->name);
-        finish(tending, "DeploymentFailed", message);
+            "its container keeps stopping; an admin can see why with: docker logs %s", reconcile->name);
+        finish(reconcile, "DeploymentFailed", message);
     } else if (vr_json_bool(reply->body, "State.Running")) {
-        finish(tending, NULL, NULL);
+        finish(reconcile, NULL, NULL);
     } else {
         /* It may never have been given its files. */
-        tending->call = vr_engine_call(tending->engine, "DELETE",
-                                       vr_engine_path("/containers/", tending->name, "?force=true&v=true"),
-                                       NULL, make, tending);
+        reconcile->call = vr_engine_call(reconcile->engine, "DELETE",
+                                       vr_engine_path("/containers/", reconcile->name, "?force=true&v=true"),
+                                       NULL, make, reconcile);
     }
 }
 
-VrTending *vr_engine_tend(VrEngine *engine, json_t *settings, json_t *wish, VrTended callback, void *data)
+VrServiceReconcile *vr_engine_reconcile_service(VrEngine *engine, json_t *settings, json_t *spec, VrServiceCallback callback, void *data)
 {
     g_autofree char *run =
-        g_strdup_printf("%s-%.8s", vr_json_text(wish, "name"), vr_json_text(wish, "revision"));
-    Tending *tending = g_new(Tending, 1);
-    *tending = (Tending){.tending = {cancel},
+        g_strdup_printf("%s-%.8s", vr_json_text(spec, "name"), vr_json_text(spec, "revision"));
+    Tending *reconcile = g_new(Tending, 1);
+    *reconcile = (Tending){.reconcile = {cancel},
                          .engine = engine,
                          .settings = json_incref(settings),
-                         .wish = json_copy(wish),
+                         .spec = json_copy(spec),
                          .name = g_strconcat(vr_json_text(settings, "containerPrefix"), run, NULL),
                          .callback = callback,
                          .data = data};
-    vr_json_put_str(tending->wish, "run", run);
-    tending->call = vr_engine_call(engine, "GET", vr_engine_path("/containers/", tending->name, "/json"),
-                                   NULL, on_inspected, tending);
-    return &tending->tending;
+    vr_json_put_str(reconcile->spec, "run", run);
+    reconcile->call = vr_engine_call(engine, "GET", vr_engine_path("/containers/", reconcile->name, "/json"),
+                                   NULL, on_inspected, reconcile);
+    return &reconcile->reconcile;
 }
 
 static void on_stopped(void *data, const VrEngineReply *reply)
@@ -163,10 +163,10 @@ static void on_listed(void *data, const VrEngineReply *reply)
     json_array_foreach (reply->body, index, container) {
         const json_t *labels = json_object_get(container, "Labels");
         const char *id = json_string_value(json_object_get(labels, VR_LABEL_SERVICE));
-        const json_t *wish = id ? sweep->wish_for(sweep->data, id) : NULL;
+        const json_t *spec = id ? sweep->spec_for(sweep->data, id) : NULL;
         if (!id || !vr_owner_claims(engine->owner, labels) ||
-            (wish && !vr_json_bool(wish, "paused") &&
-             vr_json_same(json_object_get(wish, "revision"), json_object_get(labels, VR_LABEL_REVISION))))
+            (spec && !vr_json_bool(spec, "paused") &&
+             vr_json_same(json_object_get(spec, "revision"), json_object_get(labels, VR_LABEL_REVISION))))
             continue;
         int64_t grace_seconds = 0;
         vr_text_to_int(json_string_value(json_object_get(labels, LABEL_GRACE)), 0, VR_DAY / VR_SECOND,

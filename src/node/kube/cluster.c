@@ -3,12 +3,12 @@
 #include "varroa/base/text.h"
 #include "varroa/kube/diagnosis.h"
 
-struct VrSurvey {
+struct VrCapacityQuery {
     VrCluster *cluster;
     json_t *pod, *ceilings;
     int64_t running;
     VrKubeCall *call;
-    VrSurveyCallback callback;
+    VrCapacityQueryCallback callback;
     void *data;
 };
 
@@ -104,7 +104,7 @@ void vr_cluster_sweep(VrCluster *cluster, const char *namespace, VrIsWanted is_w
     vr_kube_list(cluster->kube, vr_cluster_own_path(cluster, jobs, VR_LABEL_RUN), on_jobs, cluster);
 }
 
-void vr_survey_cancel(VrSurvey *survey)
+void vr_cluster_cancel_query(VrCapacityQuery *survey)
 {
     if (!survey)
         return;
@@ -114,7 +114,7 @@ void vr_survey_cancel(VrSurvey *survey)
     g_free(survey);
 }
 
-static void add_unknown(VrSurvey *survey, const char *name, const VrKubeReply *reply)
+static void add_unknown(VrCapacityQuery *survey, const char *name, const VrKubeReply *reply)
 {
     json_array_append_new(
         survey->ceilings,
@@ -124,21 +124,21 @@ static void add_unknown(VrSurvey *survey, const char *name, const VrKubeReply *r
 
 static void on_nodes(void *data, VrKubeReply *reply)
 {
-    VrSurvey *survey = data;
-    VrSurvey done = *survey;
+    VrCapacityQuery *survey = data;
+    VrCapacityQuery done = *survey;
     json_auto_t *ceilings = json_incref(survey->ceilings);
     survey->call = NULL;
     if (reply->fault)
         add_unknown(survey, "nodes", reply);
     else
         vr_kube_node_ceiling(json_object_get(reply->body, "items"), survey->pod, ceilings);
-    vr_survey_cancel(survey);
+    vr_cluster_cancel_query(survey);
     done.callback(done.data, ceilings);
 }
 
 static void on_quotas(void *data, VrKubeReply *reply)
 {
-    VrSurvey *survey = data;
+    VrCapacityQuery *survey = data;
     if (reply->fault)
         add_unknown(survey, "ResourceQuotas", reply);
     else
@@ -148,14 +148,14 @@ static void on_quotas(void *data, VrKubeReply *reply)
         vr_kube_list(survey->cluster->kube, g_strdup("/api/v1/nodes?pretty=false"), on_nodes, survey);
 }
 
-VrSurvey *vr_cluster_survey(VrCluster *cluster, const json_t *settings, const json_t *wish, int64_t running,
-                            VrSurveyCallback callback, void *data)
+VrCapacityQuery *vr_cluster_query_capacity(VrCluster *cluster, const json_t *settings, const json_t *spec, int64_t running,
+                            VrCapacityQueryCallback callback, void *data)
 {
-    VrSurvey *survey = g_new(VrSurvey, 1);
+    VrCapacityQuery *survey = g_new(VrCapacityQuery, 1);
     char *path =
-        g_strdup_printf("/api/v1/namespaces/%s/resourcequotas?pretty=false", vr_json_text(wish, "namespace"));
-    *survey = (VrSurvey){cluster,
-                         vr_kube_pod_spec(settings, wish),
+        g_strdup_printf("/api/v1/namespaces/%s/resourcequotas?pretty=false", vr_json_text(spec, "namespace"));
+    *survey = (VrCapacityQuery){cluster,
+                         vr_kube_pod_spec(settings, spec),
                          json_array(),
                          running,
                          vr_kube_list(cluster->kube, path, on_quotas, survey),

@@ -10,67 +10,67 @@
 typedef struct Part Part;
 
 typedef struct {
-    VrTending tending; /* first */
+    VrServiceReconcile reconcile; /* first */
     VrCluster *cluster;
-    json_t *wish;
+    json_t *spec;
     const Part *part;
     char *account_uid;
     VrKubeCall *call;
-    VrTended callback;
+    VrServiceCallback callback;
     void *data;
 } Tending;
 
 struct Part {
     const char *kind, *group_path, *plural, *failure;
-    json_t *(*content)(const Tending *tending);
+    json_t *(*content)(const Tending *reconcile);
 };
 
-static json_t *labels_for(const Tending *tending)
+static json_t *labels_for(const Tending *reconcile)
 {
     json_t *labels = json_pack("{ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_SERVICE,
-                               vr_json_text(tending->wish, "id"));
-    vr_owner_mark(tending->cluster->owner, tending->wish, labels);
-    json_object_update_missing(labels, json_object_get(tending->wish, "labels"));
+                               vr_json_text(reconcile->spec, "id"));
+    vr_owner_mark(reconcile->cluster->owner, reconcile->spec, labels);
+    json_object_update_missing(labels, json_object_get(reconcile->spec, "labels"));
     return labels;
 }
 
-static json_t *account_content(const Tending *tending)
+static json_t *account_content(const Tending *reconcile)
 {
     return json_object();
 }
 
-static json_t *binding_content(const Tending *tending)
+static json_t *binding_content(const Tending *reconcile)
 {
     return json_pack("{s{ss ss ss} s[{ss ss ss}]}", "roleRef", "apiGroup", RBAC_GROUP, "kind", "ClusterRole",
-                     "name", vr_json_text(tending->wish, "role"), "subjects", "kind", "ServiceAccount",
-                     "name", vr_json_text(tending->wish, "name"), "namespace",
-                     vr_json_text(tending->wish, "namespace"));
+                     "name", vr_json_text(reconcile->spec, "role"), "subjects", "kind", "ServiceAccount",
+                     "name", vr_json_text(reconcile->spec, "name"), "namespace",
+                     vr_json_text(reconcile->spec, "namespace"));
 }
 
-static json_t *secret_content(const Tending *tending)
+static json_t *secret_content(const Tending *reconcile)
 {
-    return json_pack("{sO}", "stringData", json_object_get(tending->wish, "files"));
+    return json_pack("{sO}", "stringData", json_object_get(reconcile->spec, "files"));
 }
 
-static json_t *deployment_content(const Tending *tending)
+static json_t *deployment_content(const Tending *reconcile)
 {
-    const json_t *wish = tending->wish;
-    const char *name = vr_json_text(wish, "name");
-    json_t *pod = json_deep_copy(json_object_get(wish, "pod")), *spec = json_object_get(pod, "spec");
+    const json_t *spec = reconcile->spec;
+    const char *name = vr_json_text(spec, "name");
+    json_t *pod = json_deep_copy(json_object_get(spec, "pod")), *spec = json_object_get(pod, "spec");
     vr_json_put(pod, "metadata",
-                json_pack("{so s{ss ss}}", "labels", labels_for(tending), "annotations", VR_LABEL_REVISION,
-                          vr_json_text(wish, "revision"), "cluster-autoscaler.kubernetes.io/safe-to-evict",
+                json_pack("{so s{ss ss}}", "labels", labels_for(reconcile), "annotations", VR_LABEL_REVISION,
+                          vr_json_text(spec, "revision"), "cluster-autoscaler.kubernetes.io/safe-to-evict",
                           "false"));
     json_object_update_new(spec,
                            json_pack("{ss sO s[{ss s{ss}}]}", "serviceAccountName", name,
-                                     "terminationGracePeriodSeconds", json_object_get(wish, "graceSeconds"),
+                                     "terminationGracePeriodSeconds", json_object_get(spec, "graceSeconds"),
                                      "volumes", "name", "files", "secret", "secretName", name));
     vr_json_put(json_array_get(json_object_get(spec, "containers"), 0), "volumeMounts",
-                json_pack("[{ss ss sb}]", "name", "files", "mountPath", vr_json_text(wish, "directory"),
+                json_pack("[{ss ss sb}]", "name", "files", "mountPath", vr_json_text(spec, "directory"),
                           "readOnly", true));
-    return json_pack("{s{si si s{s{ss}} so}}", "spec", "replicas", !vr_json_bool(wish, "paused"),
+    return json_pack("{s{si si s{s{ss}} so}}", "spec", "replicas", !vr_json_bool(spec, "paused"),
                      "revisionHistoryLimit", 1, "selector", "matchLabels", VR_LABEL_SERVICE,
-                     vr_json_text(wish, "id"), "template", pod);
+                     vr_json_text(spec, "id"), "template", pod);
 }
 
 static const Part parts[] = {
@@ -80,36 +80,36 @@ static const Part parts[] = {
     {"Deployment", "/apis/apps/v1", "deployments", "DeploymentFailed", deployment_content},
 };
 
-static char *path_of(const Tending *tending, bool named)
+static char *path_of(const Tending *reconcile, bool named)
 {
-    return g_strconcat(tending->part->group_path, "/namespaces/", vr_json_text(tending->wish, "namespace"),
-                       "/", tending->part->plural, named ? "/" : NULL, vr_json_text(tending->wish, "name"),
+    return g_strconcat(reconcile->part->group_path, "/namespaces/", vr_json_text(reconcile->spec, "namespace"),
+                       "/", reconcile->part->plural, named ? "/" : NULL, vr_json_text(reconcile->spec, "name"),
                        NULL);
 }
 
-static void cancel(VrTending *base)
+static void cancel(VrServiceReconcile *base)
 {
-    Tending *tending = (Tending *)base;
-    vr_kube_cancel(tending->call);
-    json_decref(tending->wish);
-    g_free(tending->account_uid);
-    g_free(tending);
+    Tending *reconcile = (Tending *)base;
+    vr_kube_cancel(reconcile->call);
+    json_decref(reconcile->spec);
+    g_free(reconcile->account_uid);
+    g_free(reconcile);
 }
 
 /* Takes @message. */
-static void finish(Tending *tending, const char *reason, char *message)
+static void finish(Tending *reconcile, const char *reason, char *message)
 {
     g_autofree char *owned = message;
-    Tending done = *tending;
-    tending->call = NULL;
-    cancel(&tending->tending);
+    Tending done = *reconcile;
+    reconcile->call = NULL;
+    cancel(&reconcile->reconcile);
     done.callback(done.data, reason, owned);
 }
 
-static void fail(Tending *tending, const VrKubeReply *reply)
+static void fail(Tending *reconcile, const VrKubeReply *reply)
 {
-    finish(tending, tending->part->failure,
-           g_strdup_printf("cannot keep its %s: %s%s", tending->part->kind, reply->fault,
+    finish(reconcile, reconcile->part->failure,
+           g_strdup_printf("cannot keep its %s: %s%s", reconcile->part->kind, reply->fault,
                            reply->status == 403 || reply->status == 404
                                ? "; an admin must apply deploy/kubernetes/gitlab.yaml in that namespace"
                                : ""));
@@ -122,7 +122,7 @@ static const char *mark_of(const json_t *object, const char *place, const char *
 
 static void on_pods(void *data, VrKubeReply *reply)
 {
-    Tending *tending = data;
+    Tending *reconcile = data;
     size_t index;
     json_t *pod;
     json_array_foreach (json_object_get(reply->body, "items"), index, pod) {
@@ -131,17 +131,17 @@ static void on_pods(void *data, VrKubeReply *reply)
         const json_t *trouble = placing ?: vr_json_at(container, "state.waiting");
         if (vr_json_at(pod, "metadata.deletionTimestamp") || !vr_json_at(trouble, "message") ||
             !vr_str_equal(mark_of(pod, "metadata.annotations", VR_LABEL_REVISION),
-                          vr_json_str(tending->wish, "revision")))
+                          vr_json_str(reconcile->spec, "revision")))
             continue;
-        finish(tending, "DeploymentFailed",
+        finish(reconcile, "DeploymentFailed",
                g_strdup_printf("its pod %s is held up (%s): %s", vr_json_text(pod, "metadata.name"),
                                vr_json_text(trouble, "reason"), vr_json_text(trouble, "message")));
         return;
     }
-    finish(tending, "Starting", g_strdup("its pod is not ready yet"));
+    finish(reconcile, "Starting", g_strdup("its pod is not ready yet"));
 }
 
-static void judge_deployment(Tending *tending, const json_t *deployment)
+static void judge_deployment(Tending *reconcile, const json_t *deployment)
 {
     const json_t *status = json_object_get(deployment, "status");
     const json_t *refusal = vr_pod_find(json_object_get(status, "conditions"), "type", "ReplicaFailure");
@@ -149,47 +149,47 @@ static void judge_deployment(Tending *tending, const json_t *deployment)
         vr_json_int(status, "observedGeneration") == vr_json_int(deployment, "metadata.generation");
     if (is_current && vr_json_int(status, "replicas") == vr_json_int(status, "updatedReplicas") &&
         vr_json_int(status, "readyReplicas") == vr_json_int(deployment, "spec.replicas"))
-        finish(tending, NULL, NULL);
+        finish(reconcile, NULL, NULL);
     else if (refusal)
-        finish(tending, "DeploymentFailed",
+        finish(reconcile, "DeploymentFailed",
                g_strconcat("its pod is refused: ", vr_json_text(refusal, "message"), NULL));
     else
-        tending->call = vr_kube_list(
-            tending->cluster->kube,
+        reconcile->call = vr_kube_list(
+            reconcile->cluster->kube,
             g_strdup_printf("/api/v1/namespaces/%s/pods?labelSelector=" VR_LABEL_SERVICE "%%3D%s",
-                            vr_json_text(tending->wish, "namespace"), vr_json_text(tending->wish, "id")),
-            on_pods, tending);
+                            vr_json_text(reconcile->spec, "namespace"), vr_json_text(reconcile->spec, "id")),
+            on_pods, reconcile);
 }
 
-static void look(Tending *tending);
+static void look(Tending *reconcile);
 
 static void on_in_place(void *data, VrKubeReply *reply)
 {
-    Tending *tending = data;
+    Tending *reconcile = data;
     if (reply->status == 409) {
-        finish(tending, "Starting", g_strdup_printf("its %s was being changed", tending->part->kind));
+        finish(reconcile, "Starting", g_strdup_printf("its %s was being changed", reconcile->part->kind));
     } else if (reply->fault) {
-        fail(tending, reply);
-    } else if (tending->part == &parts[G_N_ELEMENTS(parts) - 1]) {
-        judge_deployment(tending, reply->body);
+        fail(reconcile, reply);
+    } else if (reconcile->part == &parts[G_N_ELEMENTS(parts) - 1]) {
+        judge_deployment(reconcile, reply->body);
     } else {
-        tending->account_uid = tending->account_uid ?: g_strdup(vr_json_text(reply->body, "metadata.uid"));
-        tending->part++;
-        look(tending);
+        reconcile->account_uid = reconcile->account_uid ?: g_strdup(vr_json_text(reply->body, "metadata.uid"));
+        reconcile->part++;
+        look(reconcile);
     }
 }
 
-static json_t *manifest_of(const Tending *tending)
+static json_t *manifest_of(const Tending *reconcile)
 {
-    const char *name = vr_json_text(tending->wish, "name");
-    json_t *manifest = tending->part->content(tending);
+    const char *name = vr_json_text(reconcile->spec, "name");
+    json_t *manifest = reconcile->part->content(reconcile);
     vr_json_put(manifest, "metadata",
-                json_pack("{ss so s{ss}}", "name", name, "labels", labels_for(tending), "annotations",
-                          VR_LABEL_REVISION, vr_json_text(tending->wish, "revision")));
-    if (tending->account_uid)
+                json_pack("{ss so s{ss}}", "name", name, "labels", labels_for(reconcile), "annotations",
+                          VR_LABEL_REVISION, vr_json_text(reconcile->spec, "revision")));
+    if (reconcile->account_uid)
         vr_json_put(manifest, "metadata.ownerReferences",
                     json_pack("[{ss ss ss ss}]", "apiVersion", "v1", "kind", "ServiceAccount", "name", name,
-                              "uid", tending->account_uid));
+                              "uid", reconcile->account_uid));
     return manifest;
 }
 
@@ -212,47 +212,47 @@ static bool is_as_wished(const json_t *found, const json_t *manifest)
 
 static void on_found(void *data, VrKubeReply *reply)
 {
-    Tending *tending = data;
-    json_auto_t *manifest = manifest_of(tending);
+    Tending *reconcile = data;
+    json_auto_t *manifest = manifest_of(reconcile);
     const char *service = mark_of(reply->body, "metadata.labels", VR_LABEL_SERVICE),
-               *kind = tending->part->kind, *name = vr_json_text(tending->wish, "name");
+               *kind = reconcile->part->kind, *name = vr_json_text(reconcile->spec, "name");
     bool is_missing = reply->status == 404;
     if (reply->fault && !is_missing)
-        fail(tending, reply);
+        fail(reconcile, reply);
     else if (!is_missing && !service)
-        finish(tending, tending->part->failure,
+        finish(reconcile, reconcile->part->failure,
                g_strdup_printf(
                    "the %s %s is there already, and is not Varroa's; delete it, or choose another name", kind,
                    name));
-    else if (!is_missing && (!vr_str_equal(service, vr_json_str(tending->wish, "id")) ||
+    else if (!is_missing && (!vr_str_equal(service, vr_json_str(reconcile->spec, "id")) ||
                              vr_json_at(reply->body, "metadata.deletionTimestamp")))
-        finish(tending, "Starting",
+        finish(reconcile, "Starting",
                g_strdup_printf("the earlier %s %s is still there, until its jobs have finished", kind, name));
     else if (!is_missing && is_as_wished(reply->body, manifest))
-        on_in_place(tending, reply);
+        on_in_place(reconcile, reply);
     else
-        tending->call =
-            vr_kube_call(tending->cluster->kube, is_missing ? "POST" : "PUT", path_of(tending, !is_missing),
-                         json_incref(manifest), on_in_place, tending);
+        reconcile->call =
+            vr_kube_call(reconcile->cluster->kube, is_missing ? "POST" : "PUT", path_of(reconcile, !is_missing),
+                         json_incref(manifest), on_in_place, reconcile);
 }
 
-static void look(Tending *tending)
+static void look(Tending *reconcile)
 {
-    tending->call =
-        vr_kube_call(tending->cluster->kube, "GET", path_of(tending, true), NULL, on_found, tending);
+    reconcile->call =
+        vr_kube_call(reconcile->cluster->kube, "GET", path_of(reconcile, true), NULL, on_found, reconcile);
 }
 
-VrTending *vr_cluster_tend(VrCluster *cluster, json_t *wish, VrTended callback, void *data)
+VrServiceReconcile *vr_cluster_reconcile_service(VrCluster *cluster, json_t *spec, VrServiceCallback callback, void *data)
 {
-    Tending *tending = g_new(Tending, 1);
-    *tending = (Tending){.tending = {cancel},
+    Tending *reconcile = g_new(Tending, 1);
+    *reconcile = (Tending){.reconcile = {cancel},
                          .cluster = cluster,
-                         .wish = json_incref(wish),
+                         .spec = json_incref(spec),
                          .part = parts,
                          .callback = callback,
                          .data = data};
-    look(tending);
-    return &tending->tending;
+    look(reconcile);
+    return &reconcile->reconcile;
 }
 
 static void remove_in_foreground(VrCluster *cluster, const char *collection, const json_t *object)
@@ -299,14 +299,14 @@ static void on_accounts(void *data, VrKubeReply *reply)
     json_array_foreach (json_object_get(reply->body, "items"), index, account) {
         const char *namespace = vr_json_text(account, "metadata.namespace"),
                    *uid = vr_json_text(account, "metadata.uid");
-        const json_t *wish =
-            sweep->wish_for(sweep->data, mark_of(account, "metadata.labels", VR_LABEL_SERVICE) ?: "");
+        const json_t *spec =
+            sweep->spec_for(sweep->data, mark_of(account, "metadata.labels", VR_LABEL_SERVICE) ?: "");
         if (!vr_owner_claims(cluster->owner, vr_json_at(account, "metadata.labels")))
             continue;
         /* Another cloud may be this same cluster, and then it brings the service up to date. */
-        if (vr_str_equal(vr_json_str(wish, "namespace"), namespace) &&
-            (vr_str_equal(vr_json_str(wish, "cloud"), sweep->cloud) ||
-             vr_str_equal(vr_json_str(wish, "revision"),
+        if (vr_str_equal(vr_json_str(spec, "namespace"), namespace) &&
+            (vr_str_equal(vr_json_str(spec, "cloud"), sweep->cloud) ||
+             vr_str_equal(vr_json_str(spec, "revision"),
                           mark_of(account, "metadata.annotations", VR_LABEL_REVISION))))
             continue;
         found = true;

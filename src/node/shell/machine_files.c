@@ -23,8 +23,8 @@ static void append_batches(const VrMachine *machine, GString *script, const char
     }
 }
 
-VrChore *vr_machine_find(VrMachine *machine, const VrPlace *place, const VrSearchArea *areas, size_t count,
-                         VrFindFlags flags, VrChoreSink sink, VrChoreCallback callback, void *data)
+VrNodeOperation *vr_machine_find(VrMachine *machine, const VrPlace *place, const VrSearchArea *areas, size_t count,
+                         VrFindFlags flags, VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = vr_machine_script_at(machine, place);
     for (const VrSearchArea *area = areas; area < areas + count; area++) {
@@ -37,16 +37,16 @@ VrChore *vr_machine_find(VrMachine *machine, const VrPlace *place, const VrSearc
     return vr_machine_transfer(machine, place->root, script, sink, callback, data);
 }
 
-VrChore *vr_machine_resolve(VrMachine *machine, const VrPlace *place, const char *const *paths,
-                            VrChoreSink sink, VrChoreCallback callback, void *data)
+VrNodeOperation *vr_machine_resolve(VrMachine *machine, const VrPlace *place, const char *const *paths,
+                            VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = vr_machine_script_at(machine, place);
     append_batches(machine, script, (const char *[]){"resolve", place->run, NULL}, "", paths);
     return vr_machine_transfer(machine, place->root, script, sink, callback, data);
 }
 
-VrChore *vr_machine_pack(VrMachine *machine, const VrPlace *place, const char *const *paths,
-                         bool follows_links, VrChoreSink sink, VrChoreCallback callback, void *data)
+VrNodeOperation *vr_machine_pack(VrMachine *machine, const VrPlace *place, const char *const *paths,
+                         bool follows_links, VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = vr_machine_script_at(machine, place);
     append_batches(machine, script, (const char *[]){"pack", place->run, follows_links ? "h" : "", NULL},
@@ -54,8 +54,8 @@ VrChore *vr_machine_pack(VrMachine *machine, const VrPlace *place, const char *c
     return vr_machine_transfer(machine, place->root, script, sink, callback, data);
 }
 
-VrChore *vr_machine_remove(VrMachine *machine, const char *root, const char *const *paths,
-                           const char *const *directories, VrChoreCallback callback, void *data)
+VrNodeOperation *vr_machine_remove(VrMachine *machine, const char *root, const char *const *paths,
+                           const char *const *directories, VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = g_string_new(NULL);
     append_batches(machine, script, (const char *[]){"remove", NULL}, "", paths);
@@ -63,16 +63,16 @@ VrChore *vr_machine_remove(VrMachine *machine, const char *root, const char *con
     return vr_machine_transfer(machine, root, script, NULL, callback, data);
 }
 
-VrChore *vr_machine_empty(VrMachine *machine, const char *root, const char *directory,
-                          VrChoreCallback callback, void *data)
+VrNodeOperation *vr_machine_empty(VrMachine *machine, const char *root, const char *directory,
+                          VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = g_string_new(NULL);
     machine->way->dialect->append_call(script, (const char *[]){"empty", directory, NULL});
     return vr_machine_transfer(machine, root, script, NULL, callback, data);
 }
 
-VrChore *vr_machine_list_workspaces(VrMachine *machine, const char *root, const VrWorkspaceQuery *query,
-                                    VrChoreSink sink, VrChoreCallback callback, void *data)
+VrNodeOperation *vr_machine_list_workspaces(VrMachine *machine, const char *root, const VrWorkspaceQuery *query,
+                                    VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
 {
     const VrDialect *dialect = machine->way->dialect;
     g_autoptr(GString) script = g_string_new(NULL);
@@ -86,8 +86,8 @@ VrChore *vr_machine_list_workspaces(VrMachine *machine, const char *root, const 
     return vr_machine_transfer(machine, root, script, sink, callback, data);
 }
 
-VrChore *vr_machine_trash(VrMachine *machine, const char *root, const char *const *paths, const char *stamp,
-                          VrChoreCallback callback, void *data)
+VrNodeOperation *vr_machine_trash(VrMachine *machine, const char *root, const char *const *paths, const char *stamp,
+                          VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = g_string_new(NULL);
     for (; *paths; paths++) {
@@ -98,7 +98,7 @@ VrChore *vr_machine_trash(VrMachine *machine, const char *root, const char *cons
     return vr_machine_transfer(machine, root, script, NULL, callback, data);
 }
 
-VrChore *vr_machine_empty_trash(VrMachine *machine, const char *root, VrChoreCallback callback, void *data)
+VrNodeOperation *vr_machine_empty_trash(VrMachine *machine, const char *root, VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = g_string_new(NULL);
     machine->way->dialect->append_call(script, (const char *[]){"purge", NULL});

@@ -31,7 +31,7 @@ struct VrStep {
     VrTimer *follow, *drain;
     char *capture, *captured; /* the file, and its last known size */
     VrTimer *watch;
-    VrChore *measuring;
+    VrNodeOperation *measuring;
     const VrStepHandlers *handlers;
     void *data;
 };
@@ -39,7 +39,7 @@ struct VrStep {
 static void end(VrStep *step, VrStepOutcome outcome, const char *detail)
 {
     vr_timer_stop(step->watch);
-    vr_chore_disown(g_steal_pointer(&step->measuring));
+    vr_operation_disown(g_steal_pointer(&step->measuring));
     vr_timer_stop(step->follow);
     vr_timer_stop(step->drain);
     step->phase = STEP_OVER;
@@ -165,7 +165,7 @@ static void on_drained(void *data)
     call_step(step, NULL);
 }
 
-static void on_measured(void *data, const VrChoreResult *result)
+static void on_measured(void *data, const VrNodeOperationResult *result)
 {
     VrStep *step = data;
     const char *size = json_string_value(json_array_get(json_object_get(result->facts, "size"), 0));
@@ -230,7 +230,7 @@ void vr_step_free(VrStep *step)
     vr_timer_free(step->follow);
     vr_timer_free(step->drain);
     vr_timer_free(step->watch);
-    vr_chore_disown(step->measuring);
+    vr_operation_disown(step->measuring);
     g_free(step->capture);
     g_free(step->captured);
     g_free(step->root);
@@ -257,14 +257,14 @@ void vr_step_free_and_clean(VrStep *step)
     vr_step_free(step);
 }
 
-VrChore *vr_step_forget(VrStep *step, VrChoreCallback callback, void *data)
+VrNodeOperation *vr_step_forget(VrStep *step, VrNodeOperationCallback callback, void *data)
 {
-    VrChore *chore = NULL;
+    VrNodeOperation *operation = NULL;
     if (step->shell && step->phase == STEP_OVER) {
         vr_shell_hold(step->shell, false);
-        chore = vr_machine_call_in(step->machine, g_steal_pointer(&step->shell), step->root,
+        operation = vr_machine_call_in(step->machine, g_steal_pointer(&step->shell), step->root,
                                    (const char *[]){"forget", step->run, step->name, NULL}, callback, data);
     }
     vr_step_free(step);
-    return chore;
+    return operation;
 }

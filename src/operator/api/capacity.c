@@ -8,7 +8,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 
-#define PATIENCE_MS (15 * VR_SECOND)
+#define DEADLINE_MS (15 * VR_SECOND)
 #define MAX_SURVEYS 100 /* for one call */
 #define MAX_INQUIRIES_PER_TEAM 4
 #define PIPELINES "pipelines"
@@ -19,7 +19,7 @@ typedef struct {
     char *team;
     json_t *items;
     json_t *surveys; /* the unanswered, by id: {"cell", "place", "items"} */
-    VrTimer *patience;
+    VrTimer *deadline;
 } Inquiry;
 
 /* Steals @detail. With @builds below 0, it is no limit or an unknown one. */
@@ -160,7 +160,7 @@ static void inquiry_free(void *data)
     Inquiry *inquiry = data;
     inquiry->op->inquiries = g_list_remove(inquiry->op->inquiries, inquiry);
     close_surveys(inquiry);
-    vr_timer_free(inquiry->patience);
+    vr_timer_free(inquiry->deadline);
     json_decref(inquiry->items);
     json_decref(inquiry->surveys);
     g_free(inquiry->team);
@@ -206,12 +206,12 @@ bool vr_handle_capacity(VrCall *call, GError **error)
         }
     }
     op->inquiries = g_list_prepend(op->inquiries, inquiry);
-    vr_timer_start(inquiry->patience, json_object_size(inquiry->surveys) > 0 ? PATIENCE_MS : 0);
+    vr_timer_start(inquiry->deadline, json_object_size(inquiry->surveys) > 0 ? DEADLINE_MS : 0);
     vr_call_park(call, inquiry_free, NULL, inquiry);
     return true;
 }
 
-bool vr_handle_cell_survey(VrCall *call, GError **error)
+bool vr_handle_cell_capacity(VrCall *call, GError **error)
 {
     json_auto_t *body = vr_call_json(call, error);
     const char *id = call->params->pdata[0];
@@ -222,7 +222,7 @@ bool vr_handle_cell_survey(VrCall *call, GError **error)
             continue;
         close_survey(inquiry, id, json_object_get(body, "ceilings"));
         if (json_object_size(inquiry->surveys) == 0)
-            vr_timer_start(inquiry->patience, 0);
+            vr_timer_start(inquiry->deadline, 0);
     }
     return body && vr_call_acknowledge(call);
 }

@@ -76,7 +76,7 @@ bool vr_handle_cell_phase(VrCall *call, GError **error)
     vr_events_touch_run(run);
     json_decref(run->phase);
     run->phase = vr_json_str(phase, "code") ? json_incref(phase) : NULL;
-    if (run->asks && vr_json_bool(phase, "idle")) {
+    if (run->step_requests && vr_json_bool(phase, "idle")) {
         vr_place_give_up(run);
         vr_runs_schedule_changed(call->op);
     }
@@ -86,7 +86,7 @@ bool vr_handle_cell_phase(VrCall *call, GError **error)
 static json_t *read_pipeline_document(const VrCall *call, VrRun **run, GError **error)
 {
     json_auto_t *document = read_document(call, run, error);
-    return document && ((*run)->asks || vr_fail(error, VR_ERROR_INVALID, "that run is no pipeline"))
+    return document && ((*run)->step_requests || vr_fail(error, VR_ERROR_INVALID, "that run is no pipeline"))
                ? json_incref(document)
                : NULL;
 }
@@ -111,11 +111,11 @@ bool vr_handle_cell_source(VrCall *call, GError **error)
     return vr_call_acknowledge(call);
 }
 
-bool vr_handle_cell_ask(VrCall *call, GError **error)
+bool vr_handle_cell_step_request(VrCall *call, GError **error)
 {
     VrRun *run;
     json_auto_t *request = read_pipeline_document(call, &run, error);
-    if (!request || !vr_asks_add(run, request, error))
+    if (!request || !vr_step_requests_add(run, request, error))
         return false;
     vr_registry_commit(call->op);
     vr_runs_schedule_changed(call->op);
@@ -128,7 +128,7 @@ bool vr_handle_cell_drop(VrCall *call, GError **error)
     json_auto_t *request = read_pipeline_document(call, &run, error);
     if (!request)
         return false;
-    vr_asks_drop(run, vr_json_text(request, "id"));
+    vr_step_requests_drop(run, vr_json_text(request, "id"));
     vr_runs_schedule_changed(call->op);
     return vr_call_acknowledge(call);
 }
@@ -172,12 +172,12 @@ bool vr_handle_cell_report(VrCall *call, GError **error)
     const GByteArray *body = vr_request_body(call->request);
     /* The first line has the run's counts, and the last is the part to store. */
     const guint8 *newline = body->len ? memchr(body->data, '\n', body->len - 1) : NULL;
-    size_t part_at = newline ? (size_t)(newline + 1 - body->data) : 0;
-    json_auto_t *report = read_head(call, part_at ?: body->len, &run, error);
-    if (!report || !vr_run_admit_report(run, (int64_t)(body->len - part_at), error))
+    size_t allocation_at = newline ? (size_t)(newline + 1 - body->data) : 0;
+    json_auto_t *report = read_head(call, allocation_at ?: body->len, &run, error);
+    if (!report || !vr_run_admit_report(run, (int64_t)(body->len - allocation_at), error))
         return false;
-    vr_ledger_put_report(call->op->store, run->id, vr_json_text(report, "part"), body->data + part_at,
-                         body->len - part_at);
+    vr_ledger_put_report(call->op->store, run->id, vr_json_text(report, "part"), body->data + allocation_at,
+                         body->len - allocation_at);
     vr_json_put(run->document, "tests",
                 json_pack("{sI sI sI}", "passed", (json_int_t)vr_json_int(report, "tests.passed"), "failed",
                           (json_int_t)vr_json_int(report, "tests.failed"), "skipped",
@@ -196,7 +196,7 @@ bool vr_handle_cell_finish(VrCall *call, GError **error)
     if (!ending)
         return false;
     const char *result = vr_json_str(ending, "result");
-    if ((result || !run->ask) && !vr_run_result_is_valid(result ?: ""))
+    if ((result || !run->step_request) && !vr_run_result_is_valid(result ?: ""))
         return vr_fail_field(error, "result", "is not a run's result");
     VrOperator *op = call->op;
     g_autofree char *reason = vr_text_printable(vr_json_text(ending, "reason"), -1, 1000);

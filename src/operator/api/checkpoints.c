@@ -28,7 +28,7 @@ static bool store(VrRun *run, VrCall *call, GBytes *checkpoint, GError **error)
     const char *bytes = g_bytes_get_data(checkpoint, &size),
                *newline = size ? memchr(bytes, '\n', size) : NULL;
     json_auto_t *head = newline ? vr_json_parse(bytes, (size_t)(newline - bytes), NULL) : NULL;
-    if (!head || run->ask)
+    if (!head || run->step_request)
         return vr_fail(error, VR_ERROR_INVALID, "that is no checkpoint of this run");
     return vr_run_take_log(run, call, checkpoint, (size_t)(newline + 1 - bytes), head, record, error);
 }

@@ -9,13 +9,13 @@
 #include "varroa/model/run.h"
 #include "varroa/model/runner.h"
 
-#define PATIENCE_MS (85 * VR_SECOND) /* within what a client waits */
+#define DEADLINE_MS (85 * VR_SECOND) /* within what a client waits */
 
 typedef struct {
     VrCall *call;
     char *id, *node;
     VrCellState *cell;
-    VrTimer *patience;
+    VrTimer *deadline;
 } Check;
 
 static void check_free(void *data)
@@ -24,7 +24,7 @@ static void check_free(void *data)
     VrOperator *op = check->cell->op;
     op->checks = g_list_remove(op->checks, check);
     vr_feed_source_set(check->cell->feed, "check/", check->id, NULL);
-    vr_timer_free(check->patience);
+    vr_timer_free(check->deadline);
     g_free(check->id);
     g_free(check->node);
     g_free(check);
@@ -80,7 +80,7 @@ bool vr_handle_runner_check(VrCall *call, GError **error)
     *check = (Check){call, vr_run_id_new(), g_strdup(name), vr_cell_state(op, node->cell),
                      vr_timer_new(op->loop, on_patience_spent, check)};
     op->checks = g_list_prepend(op->checks, check);
-    vr_timer_start(check->patience, PATIENCE_MS);
+    vr_timer_start(check->deadline, DEADLINE_MS);
     vr_call_park(call, check_free, NULL, check);
     vr_feed_source_set(check->cell->feed, "check/", check->id, json_pack("{ss}", "node", name));
     return true;

@@ -60,7 +60,7 @@ static void send_time(const Listener *listener, const char *event)
 static bool hears(const Listener *listener, const json_t *news)
 {
     return (!listener->team_uid || vr_str_equal(listener->team_uid, vr_json_str(news, "teamUid"))) &&
-           (listener->call->standing & VR_AS_ADMINS || !vr_str_equal(vr_json_str(news, "event"), "audit"));
+           (listener->call->role & VR_ROLE_ADMINS || !vr_str_equal(vr_json_str(news, "event"), "audit"));
 }
 
 static void flush(void *data)

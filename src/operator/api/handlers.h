@@ -60,7 +60,7 @@ bool vr_handle_cell_journal(VrCall *call, GError **error);
 bool vr_handle_cell_phase(VrCall *call, GError **error);
 bool vr_handle_cell_progress(VrCall *call, GError **error);
 bool vr_handle_cell_source(VrCall *call, GError **error);
-bool vr_handle_cell_ask(VrCall *call, GError **error);
+bool vr_handle_cell_step_request(VrCall *call, GError **error);
 bool vr_handle_cell_drop(VrCall *call, GError **error);
 bool vr_handle_cell_upload(VrCall *call, GError **error);
 bool vr_handle_cell_artifacts(VrCall *call, GError **error);
@@ -73,7 +73,7 @@ bool vr_handle_cell_check(VrCall *call, GError **error);
 
 /* capacity.c */
 bool vr_handle_capacity(VrCall *call, GError **error);
-bool vr_handle_cell_survey(VrCall *call, GError **error);
+bool vr_handle_cell_capacity(VrCall *call, GError **error);
 
 /* reviews.c */
 bool vr_handle_review(VrCall *call, GError **error);

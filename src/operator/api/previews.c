@@ -102,7 +102,7 @@ static bool serve(VrCall *call, GError **error)
     /* To a report that fetches its own data, that data is in another origin. */
     vr_request_add_header(call->request, "Access-Control-Allow-Origin", "*");
     call->shown_as = vr_media_type_of(path);
-    vr_call_send_file(call, VR_FILE_BUNDLE, parts[0], vr_json_int(file, "offset"),
+    vr_call_send_file(call, VR_FILE_ARTIFACT_PACK, parts[0], vr_json_int(file, "offset"),
                       vr_json_int(file, "offset") + vr_json_int(file, "size"), NULL);
     return true;
 }

@@ -260,7 +260,7 @@ bool vr_handle_run_input(VrCall *call, GError **error)
     VrRun *run = NULL;
     json_auto_t *view = find_run(call, &run, error);
     json_auto_t *body = view ? vr_call_json(call, error) : NULL;
-    if (body && (!run || !run->asks))
+    if (body && (!run || !run->step_requests))
         return vr_fail(error, VR_ERROR_CONFLICT, "run %s is not waiting for input", vr_json_text(view, "id"));
     return body && vr_input_answer(run, call, body, error) && vr_call_reply_with_run(call, 200, run, NULL);
 }
@@ -356,7 +356,7 @@ bool vr_handle_run_artifacts(VrCall *call, GError **error)
     if (!file)
         return vr_fail(error, VR_ERROR_NOT_FOUND,
                        "run %s has no such artifact; \"varroactl artifacts %s --list\" lists them", id, id);
-    vr_call_send_file(call, VR_FILE_BUNDLE, id, vr_json_int(file, "offset"),
+    vr_call_send_file(call, VR_FILE_ARTIFACT_PACK, id, vr_json_int(file, "offset"),
                       vr_json_int(file, "offset") + vr_json_int(file, "size"), NULL);
     return true;
 }

@@ -11,37 +11,37 @@
 /* A call that waits to learn what its ref is. */
 typedef struct {
     VrCall *call;
-    json_t *order;
+    json_t *trigger;
     char *ref;
     VrRefListing *listing;
 } Search;
 
 /* Against what the job last declared. Its cell checks them again, against the Jenkinsfile itself. */
-static bool check_params(const VrTenant *tenant, const json_t *pipeline, const json_t *order, GError **error)
+static bool check_params(const VrTenant *tenant, const json_t *pipeline, const json_t *trigger, GError **error)
 {
-    const VrJob *job = vr_job_find(tenant, pipeline, vr_json_str(order, "ref"));
+    const VrJob *job = vr_job_find(tenant, pipeline, vr_json_str(trigger, "ref"));
     const json_t *declared = vr_json_at(pipeline, "spec.script") ? vr_json_at(pipeline, "status.parameters")
                              : job ? vr_json_at(job->record, "properties.parameters")
                                    : NULL;
-    const char *commit = vr_json_str(order, "commit");
+    const char *commit = vr_json_str(trigger, "commit");
     return (job && commit && !vr_str_equal(commit, vr_json_str(job->record, "properties.commit"))) ||
-           vr_pipeline_check_params(declared, json_object_get(order, "params"), error);
+           vr_pipeline_check_params(declared, json_object_get(trigger, "params"), error);
 }
 
-static bool place(VrCall *call, VrTenant *tenant, const json_t *pipeline, json_t *order, GError **error)
+static bool place(VrCall *call, VrTenant *tenant, const json_t *pipeline, json_t *trigger, GError **error)
 {
-    const char *key = vr_json_str(order, "idempotencyKey");
+    const char *key = vr_json_str(trigger, "idempotencyKey");
     if (key && vr_run_with_key(call->op, tenant->uid, key))
         return vr_fail(error, VR_ERROR_CONFLICT, "that idempotency key has just made a run; try again");
-    const VrRun *run = check_params(tenant, pipeline, order, error)
-                           ? vr_order_place(call->op, tenant, pipeline, order, error)
+    const VrRun *run = check_params(tenant, pipeline, trigger, error)
+                           ? vr_trigger_fire(call->op, tenant, pipeline, trigger, error)
                            : NULL;
     return run && vr_call_reply_with_run(call, 201, run, NULL);
 }
 
 static void search_free(Search *search)
 {
-    json_decref(search->order);
+    json_decref(search->trigger);
     g_free(search->ref);
     g_free(search);
 }
@@ -52,13 +52,13 @@ static void on_abandoned(void *search)
     search_free(search);
 }
 
-static bool aim_at_listed(const json_t *pipeline, const json_t *found, const char *ref, json_t *order,
+static bool aim_at_listed(const json_t *pipeline, const json_t *found, const char *ref, json_t *trigger,
                           GError **error)
 {
     g_autofree char *full = vr_poll_resolve(pipeline, found, ref);
     if (full)
-        json_object_update_new(order,
-                               json_pack("{ss* sO}", "ref", vr_poll_order_ref(pipeline, found, full),
+        json_object_update_new(trigger,
+                               json_pack("{ss* sO}", "ref", vr_poll_trigger_ref(pipeline, found, full),
                                          "commit", json_object_get(json_object_get(found, "refs"), full)));
     if (full || !ref)
         return true;
@@ -74,17 +74,17 @@ static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json
 {
     Search *search = data;
     g_autoptr(GError) error = NULL;
-    if (fault || !aim_at_listed(pipeline, found, search->ref, search->order, &error) ||
-        !place(search->call, tenant, pipeline, search->order, &error))
+    if (fault || !aim_at_listed(pipeline, found, search->ref, search->trigger, &error) ||
+        !place(search->call, tenant, pipeline, search->trigger, &error))
         vr_call_fail(search->call, fault ?: error, NULL);
     search_free(search);
 }
 
 static bool search_for(VrCall *call, const VrTenant *tenant, const json_t *pipeline, const char *ref,
-                       json_t *order, GError **error)
+                       json_t *trigger, GError **error)
 {
     Search *search = g_new(Search, 1);
-    *search = (Search){call, json_incref(order), g_strdup(ref),
+    *search = (Search){call, json_incref(trigger), g_strdup(ref),
                        vr_ref_listing_start(call->op, tenant, pipeline, on_listed, search, error)};
     if (!search->listing) {
         search_free(search);
@@ -101,20 +101,20 @@ bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, G
     const char *ref = vr_json_str(request, "ref");
     if (!pipeline)
         return false;
-    json_auto_t *order = json_copy(request);
-    json_object_del(order, "ref");
-    json_object_update_new(order, json_pack("{ss ss sO*}", "cause", "Manual", "user", vr_call_caller(call),
+    json_auto_t *trigger = json_copy(request);
+    json_object_del(trigger, "ref");
+    json_object_update_new(trigger, json_pack("{ss ss sO*}", "cause", "Manual", "user", vr_call_caller(call),
                                             "asked", vr_json_at(request, "idempotencyKey") ? request : NULL));
     if (ref && !vr_json_at(pipeline, "spec.source"))
         return vr_fail_field(error, "ref", "the Pipeline has a script and no repository; leave the ref out");
     bool knows_primary =
         vr_json_at(pipeline, "spec.source.ref") || vr_json_at(pipeline, "status.defaultBranch");
-    bool is_aimed = !ref || (vr_order_aim(tenant, pipeline, ref, order) && knows_primary);
+    bool is_aimed = !ref || (vr_trigger_set_ref(tenant, pipeline, ref, trigger) && knows_primary);
     /* Parameters that seem wrong may be those of a commit that no run has seen yet. */
-    if (vr_json_at(pipeline, "spec.script") || vr_json_at(order, "change") ||
-        (is_aimed && check_params(tenant, pipeline, order, NULL)))
-        return place(call, tenant, pipeline, order, error);
-    return search_for(call, tenant, pipeline, ref, order, error);
+    if (vr_json_at(pipeline, "spec.script") || vr_json_at(trigger, "change") ||
+        (is_aimed && check_params(tenant, pipeline, trigger, NULL)))
+        return place(call, tenant, pipeline, trigger, error);
+    return search_for(call, tenant, pipeline, ref, trigger, error);
 }
 
 bool vr_call_retry_pipeline(VrCall *call, const json_t *run, const json_t *earlier, GError **error)
@@ -133,13 +133,13 @@ bool vr_call_retry_pipeline(VrCall *call, const json_t *run, const json_t *earli
         return vr_fail(error, VR_ERROR_CONFLICT,
                        "the Jenkinsfile sets rebuildDisabled; start a new run with: varroactl run %s/%s",
                        tenant->name, vr_object_name(pipeline));
-    json_auto_t *order =
+    json_auto_t *trigger =
         json_pack("{ss ss ss ss*}", "cause", "Manual", "user", vr_call_caller(call), "retryOf",
                   vr_json_text(run, "id"), "commit", vr_json_str(built, "commit"));
     for (const char *const *field =
              (const char *[]){"ref", "change", "params", "env", "priority", "timeout", NULL};
          *field; field++)
-        vr_json_put(order, *field, json_incref(json_object_get(earlier, *field)));
-    vr_json_put(order, "masks", json_incref(vr_json_at(earlier, "masks")));
-    return place(call, tenant, pipeline, order, error);
+        vr_json_put(trigger, *field, json_incref(json_object_get(earlier, *field)));
+    vr_json_put(trigger, "masks", json_incref(vr_json_at(earlier, "masks")));
+    return place(call, tenant, pipeline, trigger, error);
 }

@@ -18,19 +18,19 @@
 
 static const struct {
     const char *role;
-    VrStanding standing;
+    VrAccessRole role;
 } standings[] = {
-    {"viewer", VR_AS_VIEWER},    {"developer", VR_AS_DEVELOPER},
-    {"admin", VR_AS_TEAM_ADMIN}, {"server-admin", VR_AS_SERVER_ADMIN},
-    {"door", VR_AS_DOOR},        {"probe", VR_AS_PROBE},
-    {"webhook", VR_AS_WEBHOOK},  {"cell", VR_AS_CELL},
+    {"viewer", VR_ROLE_VIEWER},    {"developer", VR_ROLE_DEVELOPER},
+    {"admin", VR_ROLE_TEAM_ADMIN}, {"server-admin", VR_ROLE_SERVER_ADMIN},
+    {"door", VR_ROLE_DOOR},        {"probe", VR_ROLE_PROBE},
+    {"webhook", VR_ROLE_WEBHOOK},  {"cell", VR_ROLE_CELL},
 };
 
-static VrStanding standing_of(const char *role)
+static VrAccessRole standing_of(const char *role)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(standings); i++) {
         if (vr_str_equal(role, standings[i].role))
-            return standings[i].standing;
+            return standings[i].role;
     }
     return 0;
 }
@@ -78,7 +78,7 @@ bool vr_call_authenticate(VrCall *call, GError **error)
         return vr_fail(error, VR_ERROR_UNAUTHORIZED, "the %s is " VR_SUSPENDED, bears ? "token" : "session");
     json_decref(call->token);
     call->token = json_incref(record);
-    call->standing = standing_of(vr_json_str(record, "role"));
+    call->role = standing_of(vr_json_str(record, "role"));
     call->team = vr_json_str(record, "tenant");
     return true;
 }
@@ -187,7 +187,7 @@ bool vr_tokens_replace_admin(const VrOperator *op, const char *directory, GError
 
 static bool knows_cell_logins(const json_t *record)
 {
-    return standing_of(vr_json_str(record, "role")) & (VR_AS_DOOR | VR_AS_PROBE);
+    return standing_of(vr_json_str(record, "role")) & (VR_ROLE_DOOR | VR_ROLE_PROBE);
 }
 
 static void revoke_all(VrOperator *op, const json_t *records)
@@ -299,15 +299,15 @@ static bool check_owner(const char *text, GError **error)
 
 static bool check_scope(const VrCall *call, json_t *record, GError **error)
 {
-    VrStanding wanted = standing_of(vr_json_str(record, "role"));
-    bool for_team = wanted & VR_AS_PEOPLE && wanted != VR_AS_SERVER_ADMIN;
-    if (!for_team && call->standing != VR_AS_SERVER_ADMIN)
+    VrAccessRole wanted = standing_of(vr_json_str(record, "role"));
+    bool for_team = wanted & VR_ROLE_PEOPLE && wanted != VR_ROLE_SERVER_ADMIN;
+    if (!for_team && call->role != VR_ROLE_SERVER_ADMIN)
         return vr_fail(error, VR_ERROR_FORBIDDEN, "only a server admin may create a %s token",
                        vr_json_text(record, "role"));
-    if (wanted == VR_AS_CELL && !vr_json_at(record, "cell"))
+    if (wanted == VR_ROLE_CELL && !vr_json_at(record, "cell"))
         return vr_fail(error, VR_ERROR_INVALID,
                        "a token with the role cell is for one cell; name it with --cell NAME");
-    if (wanted != VR_AS_CELL && vr_json_at(record, "cell"))
+    if (wanted != VR_ROLE_CELL && vr_json_at(record, "cell"))
         return vr_fail(error, VR_ERROR_INVALID,
                        "only a token with the role cell names a cell; leave out --cell");
     if (!for_team)

@@ -135,7 +135,7 @@ static void audit_queue_cancel(const VrCall *call, size_t count)
 
 void vr_audit_reply(const VrCall *call, const json_t *reply)
 {
-    if (!(call->standing & VR_AS_PEOPLE) || vr_request_is_read(call->request))
+    if (!(call->role & VR_ROLE_PEOPLE) || vr_request_is_read(call->request))
         return;
     const char *path = vr_request_path(call->request);
     g_autofree char *action = g_str_has_prefix(path, "/api/v1/runs/") ? action_in_path(call) : NULL;

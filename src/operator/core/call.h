@@ -5,20 +5,20 @@
 #include "state.h"
 
 typedef enum {
-    VR_AS_SERVER_ADMIN = 1 << 0,
-    VR_AS_TEAM_ADMIN = 1 << 1,
-    VR_AS_DEVELOPER = 1 << 2,
-    VR_AS_VIEWER = 1 << 3,
-    VR_AS_DOOR = 1 << 4,
-    VR_AS_PROBE = 1 << 5,
-    VR_AS_WEBHOOK = 1 << 6,
-    VR_AS_CELL = 1 << 7,
-} VrStanding;
+    VR_ROLE_SERVER_ADMIN = 1 << 0,
+    VR_ROLE_TEAM_ADMIN = 1 << 1,
+    VR_ROLE_DEVELOPER = 1 << 2,
+    VR_ROLE_VIEWER = 1 << 3,
+    VR_ROLE_DOOR = 1 << 4,
+    VR_ROLE_PROBE = 1 << 5,
+    VR_ROLE_WEBHOOK = 1 << 6,
+    VR_ROLE_CELL = 1 << 7,
+} VrAccessRole;
 
-#define VR_AS_ADMINS (VR_AS_SERVER_ADMIN | VR_AS_TEAM_ADMIN)
-#define VR_AS_BUILDERS (VR_AS_ADMINS | VR_AS_DEVELOPER)
-#define VR_AS_PEOPLE (VR_AS_BUILDERS | VR_AS_VIEWER)
-#define VR_AS_ROLES (VR_AS_DOOR | VR_AS_PROBE | VR_AS_WEBHOOK | VR_AS_CELL)
+#define VR_ROLE_ADMINS (VR_ROLE_SERVER_ADMIN | VR_ROLE_TEAM_ADMIN)
+#define VR_ROLE_BUILDERS (VR_ROLE_ADMINS | VR_ROLE_DEVELOPER)
+#define VR_ROLE_PEOPLE (VR_ROLE_BUILDERS | VR_ROLE_VIEWER)
+#define VR_ROLE_SERVICES (VR_ROLE_DOOR | VR_ROLE_PROBE | VR_ROLE_WEBHOOK | VR_ROLE_CELL)
 
 typedef struct VrShare VrShare;
 typedef struct VrCall VrCall;
@@ -30,7 +30,7 @@ struct VrCall {
     VrOperator *op;
     VrRequest *request; /* NULL once finished */
     json_t *token;      /* the caller's record */
-    VrStanding standing;
+    VrAccessRole role;
     VrShare *share;    /* what the call counts against, or NULL */
     const char *team;  /* the team that the caller is confined to, or NULL */
     GPtrArray *params; /* the path's wildcard segments */

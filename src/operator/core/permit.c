@@ -10,24 +10,24 @@ static const struct {
     const VrKind *kind;
     unsigned readers, writers;
 } rules[] = {
-    {&vr_kind_team, VR_AS_PEOPLE, VR_AS_SERVER_ADMIN},
-    {&vr_kind_cell, VR_AS_SERVER_ADMIN, VR_AS_SERVER_ADMIN},
-    {&vr_kind_network_policy, VR_AS_SERVER_ADMIN, VR_AS_SERVER_ADMIN},
-    {&vr_kind_runner, VR_AS_PEOPLE, VR_AS_ADMINS},
-    {&vr_kind_cloud, VR_AS_PEOPLE, VR_AS_SERVER_ADMIN},
-    {&vr_kind_secret, VR_AS_ADMINS, VR_AS_ADMINS},
-    {&vr_kind_config_map, VR_AS_PEOPLE, VR_AS_ADMINS},
-    {&vr_kind_pipeline, VR_AS_PEOPLE, VR_AS_BUILDERS},
-    {&vr_kind_library, VR_AS_PEOPLE, VR_AS_BUILDERS},
-    {&vr_kind_gitlab_runner, VR_AS_PEOPLE, VR_AS_ADMINS},
-    {&vr_kind_gitlab_multi_runner, VR_AS_PEOPLE, VR_AS_ADMINS},
+    {&vr_kind_team, VR_ROLE_PEOPLE, VR_ROLE_SERVER_ADMIN},
+    {&vr_kind_cell, VR_ROLE_SERVER_ADMIN, VR_ROLE_SERVER_ADMIN},
+    {&vr_kind_network_policy, VR_ROLE_SERVER_ADMIN, VR_ROLE_SERVER_ADMIN},
+    {&vr_kind_runner, VR_ROLE_PEOPLE, VR_ROLE_ADMINS},
+    {&vr_kind_cloud, VR_ROLE_PEOPLE, VR_ROLE_SERVER_ADMIN},
+    {&vr_kind_secret, VR_ROLE_ADMINS, VR_ROLE_ADMINS},
+    {&vr_kind_config_map, VR_ROLE_PEOPLE, VR_ROLE_ADMINS},
+    {&vr_kind_pipeline, VR_ROLE_PEOPLE, VR_ROLE_BUILDERS},
+    {&vr_kind_library, VR_ROLE_PEOPLE, VR_ROLE_BUILDERS},
+    {&vr_kind_gitlab_runner, VR_ROLE_PEOPLE, VR_ROLE_ADMINS},
+    {&vr_kind_gitlab_multi_runner, VR_ROLE_PEOPLE, VR_ROLE_ADMINS},
 };
 
 static bool may(const VrCall *call, const VrKind *kind, bool write)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
         if (rules[i].kind == kind)
-            return call->standing & (write ? rules[i].writers : rules[i].readers);
+            return call->role & (write ? rules[i].writers : rules[i].readers);
     }
     return false;
 }
@@ -44,7 +44,7 @@ bool vr_permit_kind(const VrCall *call, const VrKind *kind, const char *namespac
         return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s%s token may not %s %s; ask %s",
                        call->team ? "team's " : "", vr_json_text(call->token, "role"),
                        write ? "change" : "read", vr_kind_title_plural(kind),
-                       may(&(VrCall){.standing = VR_AS_TEAM_ADMIN}, kind, write) ? "the team's admin"
+                       may(&(VrCall){.role = VR_ROLE_TEAM_ADMIN}, kind, write) ? "the team's admin"
                                                                                  : "a server admin");
     return !call->team || !kind->namespaced || !namespace || owns_namespace(call, namespace) ||
            vr_fail(error, VR_ERROR_FORBIDDEN, "the namespace \"%.63s\" is not one of team %s's", namespace,
@@ -55,7 +55,7 @@ bool vr_permit_sees(const VrCall *call, const VrKind *kind, const json_t *object
 {
     if (!may(call, kind, false))
         return false;
-    if (call->standing == VR_AS_SERVER_ADMIN)
+    if (call->role == VR_ROLE_SERVER_ADMIN)
         return true;
     if (kind == &vr_kind_cloud)
         return vr_json_contains(vr_json_at(object, "spec.teams"), call->team);

@@ -170,7 +170,7 @@ static void publish(VrOperator *op, VrChange *change)
     /* Of several changes to one object, only the last need be written. */
     if (g_tree_lookup(tree_of(op, change->kind), key) == change->after)
         vr_store_put(op->store, vr_kind_title(change->kind), key, change->after, change->kind->sealed);
-    vr_mirror_follow(op, change);
+    vr_kubesync_follow(op, change);
     vr_watchers_notify(op, change);
     vr_events_touch_object(op, change);
     g_queue_push_tail(&op->history, change);

@@ -9,10 +9,10 @@
 #include "varroa/store/store.h"
 
 typedef struct VrFeedSource VrFeedSource;
-typedef struct VrResolver VrResolver;
+typedef struct VrHostResolver VrHostResolver;
 typedef struct VrEvents VrEvents;
 typedef struct VrShares VrShares;
-typedef struct VrMirror VrMirror;
+typedef struct VrKubeSync VrKubeSync;
 typedef struct VrStorage VrStorage;
 
 struct VrOperator {
@@ -44,7 +44,7 @@ struct VrOperator {
     int64_t revision;
     GQueue history;
     GList *watchers;
-    VrMirror *mirror; /* mirror.c; NULL unless objects live in Kubernetes */
+    VrKubeSync *kubesync; /* mirror.c; NULL unless objects live in Kubernetes */
 
     /* fleet.c, clouds.c, cells.c */
     GHashTable *tenants; /* by team name */
@@ -52,7 +52,7 @@ struct VrOperator {
     GHashTable *clouds;  /* by cloud name */
     GHashTable *cells;   /* by cell name */
     VrFeedSource *door_feed, *probe_feed, *webhook_feed;
-    VrResolver *resolver;
+    VrHostResolver *resolver;
     GHashTable *controllers; /* controllers.c, by cell name */
     VrTimer *replan;
     int64_t login_epoch;

@@ -63,7 +63,7 @@ bool vr_check_dropped_namespaces(const VrOperator *op, const json_t *before, con
                 vr_str_equal(vr_object_name(objects->pdata[i]), VR_WEBHOOK_SECRET) &&
                 vr_str_equal(namespace, vr_json_str(before, "spec.pipelines.agentNamespace"));
             if (vr_json_contains(had, namespace) && !vr_json_contains(has, namespace) && !goes_by_itself &&
-                !vr_mirror_is_foreign(op, *kind, objects->pdata[i]))
+                !vr_kubesync_is_foreign(op, *kind, objects->pdata[i]))
                 return vr_fail_field(error, "spec.namespaces",
                                      "%s still holds the %s \"%s\"; empty it first, or keep it", namespace,
                                      vr_kind_title(*kind), vr_object_name(objects->pdata[i]));
@@ -115,7 +115,7 @@ const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *inp
         !vr_check_dropped_namespaces(call->op, before, object, error))
         return NULL;
     vr_add_server_fields(kind, object, before);
-    if (exported && !before && call->standing == VR_AS_SERVER_ADMIN)
+    if (exported && !before && call->role == VR_ROLE_SERVER_ADMIN)
         json_object_set(object, "status", exported);
     if (json_equal(object, before))
         return before;
@@ -162,8 +162,8 @@ void vr_finish_write(VrCall *call, unsigned status, const VrKind *kind, const js
     if (vr_request_query(call->request, "dryRun")) {
         vr_registry_rollback(call->op);
         vr_call_reply(call, status, kept);
-    } else if (call->op->mirror) {
-        vr_mirror_write(call, status, kind, kept);
+    } else if (call->op->kubesync) {
+        vr_kubesync_write(call, status, kind, kept);
     } else {
         vr_audit_staged(call);
         vr_registry_commit(call->op);
@@ -175,5 +175,5 @@ void vr_stage_cell(VrOperator *op, const char *name)
 {
     json_auto_t *manifest =
         json_pack("{s{ss ss}}", "metadata", "name", name, "namespace", VR_SYSTEM_NAMESPACE);
-    vr_stage_write(&(VrCall){.op = op, .standing = VR_AS_SERVER_ADMIN}, &vr_kind_cell, manifest, NULL, NULL);
+    vr_stage_write(&(VrCall){.op = op, .role = VR_ROLE_SERVER_ADMIN}, &vr_kind_cell, manifest, NULL, NULL);
 }

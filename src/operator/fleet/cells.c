@@ -32,7 +32,7 @@ static void publish_config(const VrCellState *state)
         vr_json_put_str(logins, roles[i], digest);
     }
     g_autofree char *installation =
-        g_strdup(vr_mirror_installation(state->op)) ?: vr_store_derive(state->op->store, "installation");
+        g_strdup(vr_kubesync_installation(state->op)) ?: vr_store_derive(state->op->store, "installation");
     vr_feed_source_set(state->feed, "config", "",
                        json_pack("{ss# sI sI so so}", "installation", installation, 16, "heartbeatMs",
                                  (json_int_t)state->op->limits.heartbeat_ms, "maxLogBytes",

@@ -44,11 +44,11 @@ struct VrTenant {
     GQueue waiting; /* VrRun */
     GTree *order;   /* of the same */
     unsigned waiting_of_kind[VR_DEMAND_KINDS];
-    unsigned running;   /* parts of pipelines are not counted, nor are idle pipelines */
+    unsigned running;   /* node allocations of pipelines are not counted, nor are idle pipelines */
     unsigned idle;      /* see places.h */
-    GQueue returning;   /* VrAsk, of idle pipelines that need a place again */
+    GQueue returning;   /* VrStepRequest, of idle pipelines that need a place again */
     GList *pipelines;   /* those that are running */
-    GList *lockers;     /* VrAsk, for locks: held or wanted */
+    GList *lockers;     /* VrStepRequest, for locks: held or wanted */
     json_t *deliveries; /* its latest, oldest first */
     unsigned waiting_nested;
     GHashTable *jobs;     /* VrJob, by key */

@@ -85,7 +85,7 @@ static void place_team(VrOperator *op, GArray *candidates, const json_t *team)
                 vr_jenkins_page(home ? home->cell : NULL, "job", vr_object_name(team)));
     json_auto_t *warnings = json_array();
     vr_controller_warn_team(op, team, vr_json_str(status, "placement.cell"), warnings);
-    vr_mirror_warn_team(op, team, warnings);
+    vr_kubesync_warn_team(op, team, warnings);
     vr_status_set_list(status, "warnings", warnings);
     if (has_pipelines)
         vr_status_set_ready(status, home, home ? "Placed" : "AwaitingPlacement",

@@ -14,7 +14,7 @@
 #define FRESH_MS VR_SECOND
 #define GATHER_MS 20
 
-struct VrResolver {
+struct VrHostResolver {
     VrOperator *op;
     GHashTable *lookups; /* by runner name */
     GHashTable *lanes;   /* by team name */
@@ -28,7 +28,7 @@ typedef struct {
 } Lane;
 
 typedef struct {
-    VrResolver *resolver; /* NULL once nobody wants it: its worker's end frees it */
+    VrHostResolver *resolver; /* NULL once nobody wants it: its worker's end frees it */
     Lane *lane;           /* counted, since a worker may outlive the resolver */
     char *runner, *host;
     bool waiting, running;
@@ -131,7 +131,7 @@ static void on_answer(void *data)
 /* Many at once, since each commit of a new address writes the network policy of the whole fleet. */
 static void record_answers(void *data)
 {
-    VrResolver *resolver = data;
+    VrHostResolver *resolver = data;
     const char *runner;
     vr_table_foreach (resolver->changed, runner)
         vr_fleet_sync_runner(resolver->op, runner);
@@ -139,7 +139,7 @@ static void record_answers(void *data)
     vr_registry_commit(resolver->op);
 }
 
-static void ask(Lookup *lookup)
+static void step_request(Lookup *lookup)
 {
     if (lookup->waiting || lookup->running)
         return;
@@ -150,14 +150,14 @@ static void ask(Lookup *lookup)
 
 static void ask_about_all(void *data)
 {
-    VrResolver *resolver = data;
+    VrHostResolver *resolver = data;
     Lookup *lookup;
     vr_table_foreach (resolver->lookups, lookup)
-        ask(lookup);
+        step_request(lookup);
     vr_timer_start(resolver->round, resolver->op->limits.heartbeat_ms);
 }
 
-static Lookup *lookup_for(VrResolver *resolver, const json_t *runner)
+static Lookup *lookup_for(VrHostResolver *resolver, const json_t *runner)
 {
     const char *team = vr_json_text(runner, "spec.team"), *host = vr_json_text(runner, "spec.host");
     Lookup *lookup = g_hash_table_lookup(resolver->lookups, vr_object_name(runner));
@@ -174,7 +174,7 @@ static Lookup *lookup_for(VrResolver *resolver, const json_t *runner)
     return lookup;
 }
 
-const char *vr_resolver_describe(VrResolver *resolver, const json_t *runner, json_t *status)
+const char *vr_resolver_describe(VrHostResolver *resolver, const json_t *runner, json_t *status)
 {
     VrAddress address;
     if (vr_address_parse(vr_json_text(runner, "spec.host"), &address)) {
@@ -185,21 +185,21 @@ const char *vr_resolver_describe(VrResolver *resolver, const json_t *runner, jso
     }
     Lookup *lookup = lookup_for(resolver, runner);
     if (!lookup->addresses || vr_monotonic_ms() - lookup->answered_at >= FRESH_MS)
-        ask(lookup);
+        step_request(lookup);
     if (lookup->addresses)
         vr_json_put(status, "addresses", json_deep_copy(lookup->addresses));
     return lookup->problem;
 }
 
-void vr_resolver_forget(VrResolver *resolver, const char *runner)
+void vr_resolver_forget(VrHostResolver *resolver, const char *runner)
 {
     g_hash_table_remove(resolver->lookups, runner);
 }
 
-VrResolver *vr_resolver_new(VrOperator *op)
+VrHostResolver *vr_resolver_new(VrOperator *op)
 {
-    VrResolver *resolver = g_new(VrResolver, 1);
-    *resolver = (VrResolver){op,
+    VrHostResolver *resolver = g_new(VrHostResolver, 1);
+    *resolver = (VrHostResolver){op,
                              g_hash_table_new_full(g_str_hash, g_str_equal, NULL, abandon),
                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_rc_box_release),
                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -209,7 +209,7 @@ VrResolver *vr_resolver_new(VrOperator *op)
     return resolver;
 }
 
-void vr_resolver_free(VrResolver *resolver)
+void vr_resolver_free(VrHostResolver *resolver)
 {
     if (!resolver)
         return;

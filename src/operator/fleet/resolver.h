@@ -6,12 +6,12 @@
 
 #include "operator/core/state.h"
 
-VrResolver *vr_resolver_new(VrOperator *op);
+VrHostResolver *vr_resolver_new(VrOperator *op);
 /* Lookups that are under way end unheard. Accepts NULL. */
-void vr_resolver_free(VrResolver *resolver);
+void vr_resolver_free(VrHostResolver *resolver);
 
 /* Puts the latest answer for the ssh @runner in its @status, and asks again unless that answer is fresh.
  * Until a first answer, @status keeps what it has. When an answer differs, the runner is synced and
  * committed. Returns why there is no address, borrowed, or NULL. */
-const char *vr_resolver_describe(VrResolver *resolver, const json_t *runner, json_t *status);
-void vr_resolver_forget(VrResolver *resolver, const char *runner);
+const char *vr_resolver_describe(VrHostResolver *resolver, const json_t *runner, json_t *status);
+void vr_resolver_forget(VrHostResolver *resolver, const char *runner);

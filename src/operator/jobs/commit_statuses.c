@@ -11,7 +11,7 @@
 #define RECORD_KIND "CommitStatus"
 #define MAX_WAITING_PER_TEAM 2000
 #define MAX_SENDING_PER_TEAM 4
-#define PATIENCE_MS VR_DAY
+#define DEADLINE_MS VR_DAY
 
 struct VrOutbox {
     VrHttpClient *http;
@@ -100,7 +100,7 @@ static bool settle(Notice *notice, const GError *error, int64_t pause_ms)
         vr_pipeline_set_status(notice->op, pipeline, "commitStatusError", json_incref(message));
     json_decref(message);
     bool again = error && error->code != VR_ERROR_INVALID &&
-                 vr_wall_ms() - vr_json_int(notice->status, "since") < PATIENCE_MS;
+                 vr_wall_ms() - vr_json_int(notice->status, "since") < DEADLINE_MS;
     int64_t backoff_ms = vr_backoff_ms(notice->failures, VR_SECOND, 5 * VR_MINUTE);
     notice->failures = again ? notice->failures + 1 : 0;
     notice->due = again ? vr_monotonic_ms() + CLAMP(pause_ms, backoff_ms, VR_HOUR) : 0;

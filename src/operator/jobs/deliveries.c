@@ -71,7 +71,7 @@ void vr_deliveries_sync(VrOperator *op, const VrTenant *tenant)
         g_autofree char *word = vr_random_word(44);
         json_auto_t *manifest = json_pack("{s{ss ss} s{ss+}}", "metadata", "name", VR_WEBHOOK_SECRET,
                                           "namespace", namespace, "stringData", "secret", "whsec_", word);
-        secret = vr_stage_write(&(VrCall){.op = op, .standing = VR_AS_SERVER_ADMIN}, &vr_kind_secret,
+        secret = vr_stage_write(&(VrCall){.op = op, .role = VR_ROLE_SERVER_ADMIN}, &vr_kind_secret,
                                 manifest, NULL, NULL);
     }
     json_t *text = vr_secret_line(secret, "secret");
@@ -191,11 +191,11 @@ static bool start(const Offer *offer, const json_t *pipeline, const char *key, j
                   GError **error)
 {
     const json_t *event = offer->event;
-    json_auto_t *order = order_for(event);
-    vr_json_put_str(order, "idempotencyKey", key);
+    json_auto_t *trigger = order_for(event);
+    vr_json_put_str(trigger, "idempotencyKey", key);
     for (const char *const *field = (const char *[]){"ref", "commit", "change", NULL}; *field; field++)
-        vr_json_put(order, *field, json_incref(json_object_get(event, *field)));
-    const VrRun *run = vr_order_place(offer->op, offer->tenant, pipeline, order, error);
+        vr_json_put(trigger, *field, json_incref(json_object_get(event, *field)));
+    const VrRun *run = vr_trigger_fire(offer->op, offer->tenant, pipeline, trigger, error);
     if (!run)
         return false;
     note_started(outcome, run);
@@ -300,9 +300,9 @@ static const VrRun *start_watcher(const Offer *offer, VrJob *job, const json_t *
     if (!check_hooks_count(job, error) || (filter && !vr_filter_passes(filter, event, error)) ||
         !check_in_time(&arrival, json_object_get(offer->found, "refs"), error))
         return NULL;
-    json_auto_t *order = order_for(event);
-    vr_json_put_str(order, "causeClass", watcher_cause(job));
-    return vr_watched_build(job, pipeline, entry, vr_json_text(event, "commit"), order, error);
+    json_auto_t *trigger = order_for(event);
+    vr_json_put_str(trigger, "causeClass", watcher_cause(job));
+    return vr_watched_build(job, pipeline, entry, vr_json_text(event, "commit"), trigger, error);
 }
 
 static json_t *watched_by(const VrJob *job, const json_t *event)

@@ -149,23 +149,23 @@ void vr_job_forget(VrOperator *op, VrJob *job, const char *reason)
 void vr_job_document(VrOperator *op, const VrTenant *tenant, const json_t *request, json_t *document)
 {
     VrJob *job = g_hash_table_lookup(tenant->jobs, vr_json_text(request, "names.key"));
-    const json_t *order = json_object_get(request, "order");
-    const char *commit = vr_json_str(order, "commit");
+    const json_t *trigger = json_object_get(request, "order");
+    const char *commit = vr_json_str(trigger, "commit");
     int64_t number = vr_next_build_number(op, tenant->uid, vr_json_text(job->record, "key"));
     bool awaits =
-        vr_json_at(order, "change.fork") && !vr_str_equal(commit, vr_json_str(job->record, "approved"));
+        vr_json_at(trigger, "change.fork") && !vr_str_equal(commit, vr_json_str(job->record, "approved"));
     json_object_update_new(document, json_pack("{sI sO sO sO s[] sO* sO* so*}", "number", (json_int_t)number,
                                                "pipeline", json_object_get(job->record, "pipeline"), "job",
                                                json_object_get(job->record, "name"), "cause",
-                                               json_object_get(order, "cause"), "changes", "pullRequest",
-                                               json_object_get(order, "change"), "upstream",
-                                               json_object_get(order, "upstream"), "awaitsApproval",
+                                               json_object_get(trigger, "cause"), "changes", "pullRequest",
+                                               json_object_get(trigger, "change"), "upstream",
+                                               json_object_get(trigger, "upstream"), "awaitsApproval",
                                                awaits ? json_true() : NULL));
-    vr_json_put_str(document, "causeClass", vr_json_str(order, "causeClass"));
-    if (commit && !vr_json_at(order, "retryOf"))
+    vr_json_put_str(document, "causeClass", vr_json_str(trigger, "causeClass"));
+    if (commit && !vr_json_at(trigger, "retryOf"))
         json_object_update_new(job->record,
                                json_pack("{ss sI sO*}", "commit", commit, "commitRun", (json_int_t)number,
-                                         "change", json_object_get(order, "change")));
+                                         "change", json_object_get(trigger, "change")));
     vr_json_put(job->record, "usedAt", json_integer(vr_wall_ms()));
     vr_job_save(op, job);
 }
@@ -197,7 +197,7 @@ static void note_built(const VrRun *run, const char *commit)
 
 void vr_job_begin(VrRun *run)
 {
-    vr_asks_save_notes(run);
+    vr_step_requests_save_notes(run);
     note_built(run, vr_json_str(run->request, "order.commit"));
     vr_statuses_post(run);
     vr_json_put(run->job->record, "startedAt", json_integer(vr_wall_ms()));

@@ -3,7 +3,7 @@
  *
  *   jobs.c         their records and numbers
  *   holds.c        which of a job's runs must wait
- *   orders.c       from a wish for a build to a run
+ *   orders.c       from a spec for a build to a run
  *   definitions.c  what follows from Pipeline objects */
 #pragma once
 
@@ -78,12 +78,12 @@ void vr_job_take_source(VrRun *run, const json_t *source);
  *   "quietSeconds"   how long it stays queued, in place of the job's own quiet period
  *   "causeClass"     the cause as Jenkins names it, where "cause" does not tell
  *   "retryOf", "upstream", "depth", and the "ask" of the upstream run if that waits for it */
-VrRun *vr_order_place(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *order,
+VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *trigger,
                       GError **error);
 /* After a restore, only a person may start it. */
 bool vr_pipeline_check_not_suspended(const VrOperator *op, const json_t *pipeline, GError **error);
 /* Sets the "ref", and a pull request's other fields, from a full name or that of a job that exists. */
-bool vr_order_aim(const VrTenant *tenant, const json_t *pipeline, const char *ref, json_t *order);
+bool vr_trigger_set_ref(const VrTenant *tenant, const json_t *pipeline, const char *ref, json_t *trigger);
 void vr_run_approve(VrRun *run, const char *by_whom); /* one that awaits it */
 
 /* definitions.c */

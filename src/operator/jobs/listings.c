@@ -8,14 +8,14 @@
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 
-#define PATIENCE_MS (85 * VR_SECOND) /* within what a client waits */
+#define DEADLINE_MS (85 * VR_SECOND) /* within what a client waits */
 #define MAX_PER_TEAM 16              /* each has a thread of the cell's */
 
 struct VrRefListing {
     char *id, *team_uid;
     json_t *pipeline; /* as it was */
     VrCellState *cell;
-    VrTimer *patience;
+    VrTimer *deadline;
     VrRefListingCallback callback;
     void *data;
     char *url;
@@ -29,7 +29,7 @@ void vr_ref_listing_cancel(void *data)
     VrOperator *op = listing->cell->op;
     op->listings = g_list_remove(op->listings, listing);
     vr_feed_source_set(listing->cell->feed, "listing/", listing->id, NULL);
-    vr_timer_free(listing->patience);
+    vr_timer_free(listing->deadline);
     json_decref(listing->pipeline);
     g_free(listing->team_uid);
     g_free(listing->id);
@@ -100,7 +100,7 @@ VrRefListing *vr_ref_listing_start_for(VrOperator *op, const VrTenant *tenant, c
                               repository == vr_json_at(pipeline, "spec.source"),
                               vr_wall_ms()};
     op->listings = g_list_prepend(op->listings, listing);
-    vr_timer_start(listing->patience, PATIENCE_MS);
+    vr_timer_start(listing->deadline, DEADLINE_MS);
     vr_json_put_str(entry, "teamUid", tenant->uid);
     vr_feed_source_set(listing->cell->feed, "listing/", listing->id, entry);
     return listing;
@@ -115,7 +115,7 @@ VrRefListing *vr_ref_listing_start(VrOperator *op, const VrTenant *tenant, const
 
 void vr_ref_listing_limit(VrRefListing *listing, int64_t ms)
 {
-    vr_timer_start(listing->patience, ms);
+    vr_timer_start(listing->deadline, ms);
 }
 
 bool vr_handle_cell_listing(VrCall *call, GError **error)

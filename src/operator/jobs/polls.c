@@ -28,7 +28,7 @@ char *vr_poll_resolve(const json_t *pipeline, const json_t *found, const char *r
     return NULL;
 }
 
-const char *vr_poll_order_ref(const json_t *pipeline, const json_t *found, const char *full)
+const char *vr_poll_trigger_ref(const json_t *pipeline, const json_t *found, const char *full)
 {
     g_autofree char *own = g_str_has_prefix(full, "refs/tags/") && vr_json_at(pipeline, "spec.source.ref")
                                ? vr_poll_resolve(pipeline, found, NULL)
@@ -52,9 +52,9 @@ static bool build_if_new(Poll *poll, const char *ref, json_t *commit)
     if (poll->error || vr_poll_is_outdated(poll->found, job) ||
         json_array_size(poll->started) >= MAX_RUNS_PER_POLL)
         return false;
-    json_auto_t *order =
+    json_auto_t *trigger =
         json_pack("{ss ss ss* sO}", "cause", "Poll", "user", "poll", "ref", ref, "commit", commit);
-    const VrRun *run = vr_order_place(poll->op, poll->tenant, poll->pipeline, order, &poll->error);
+    const VrRun *run = vr_trigger_fire(poll->op, poll->tenant, poll->pipeline, trigger, &poll->error);
     return run && json_array_append_new(poll->started, json_string(run->id)) == 0;
 }
 
@@ -76,7 +76,7 @@ static void apply_to_all(Poll *poll, json_t *found)
     json_t *commit;
     json_object_foreach (refs, ref, commit) {
         json_t *before = json_object_get(seen, ref);
-        const char *aim = vr_poll_order_ref(poll->pipeline, found, ref);
+        const char *aim = vr_poll_trigger_ref(poll->pipeline, found, ref);
         bool is_news =
             seen ? !vr_json_same(before, commit) : vr_job_find(poll->tenant, poll->pipeline, aim) != NULL;
         bool settled = !is_news || (aim && !vr_pipeline_takes_ref(poll->pipeline, aim)) ||
@@ -100,7 +100,7 @@ json_t *vr_poll_apply(VrOperator *op, VrTenant *tenant, const json_t *pipeline, 
     if (!only)
         apply_to_all(&poll, found);
     else if (ref)
-        build_if_new(&poll, vr_poll_order_ref(pipeline, found, ref), json_object_get(refs, ref));
+        build_if_new(&poll, vr_poll_trigger_ref(pipeline, found, ref), json_object_get(refs, ref));
     else
         retire_if_gone(&poll, only, refs, NULL);
     vr_pipeline_set_status(op, pipeline, "pollError", poll.error ? json_string(poll.error->message) : NULL);

@@ -84,10 +84,10 @@ static void build(VrOperator *op, VrJob *job, const json_t *pipeline, json_t *pa
             return;
     }
     g_autoptr(GError) error = NULL;
-    json_auto_t *order = json_pack("{ss ss sO* sO* ss*}", "cause", "Cron", "user", "timer", "ref",
+    json_auto_t *trigger = json_pack("{ss ss sO* sO* ss*}", "cause", "Cron", "user", "timer", "ref",
                                    json_object_get(job->record, "ref"), "params", params, "causeClass",
                                    params ? "ParameterizedTimerTriggerCause" : NULL);
-    vr_order_place(op, job->tenant, pipeline, order, &error);
+    vr_trigger_fire(op, job->tenant, pipeline, trigger, &error);
     vr_trigger_note_outcome(job, "its schedule", error);
 }
 

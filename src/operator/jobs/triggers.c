@@ -10,7 +10,7 @@
 #define MAX_UNFINISHED_PER_JOB 1000
 #define MAX_UNAPPROVED_PER_PIPELINE 100 /* anyone may open a pull request, and the queue is the team's */
 
-bool vr_order_aim(const VrTenant *tenant, const json_t *pipeline, const char *ref, json_t *order)
+bool vr_trigger_set_ref(const VrTenant *tenant, const json_t *pipeline, const char *ref, json_t *trigger)
 {
     bool is_full = g_str_has_prefix(ref, "refs/");
     const char *number = g_str_has_prefix(ref, "PR-") ? ref + strlen("PR-") : "";
@@ -27,11 +27,11 @@ bool vr_order_aim(const VrTenant *tenant, const json_t *pipeline, const char *re
         if (kind == VR_JOB_CHANGE && job && vr_json_at(job->record, "change")) {
             for (const char *const *field = (const char *[]){"ref", "commit", "change", NULL}; *field;
                  field++)
-                json_object_set(order, *field, json_object_get(job->record, *field));
+                json_object_set(trigger, *field, json_object_get(job->record, *field));
             return true;
         }
         if (kind != VR_JOB_CHANGE && kind != VR_JOB_NONE && (job || is_full)) {
-            vr_json_put_str(order, "ref", *guess);
+            vr_json_put_str(trigger, "ref", *guess);
             return true;
         }
     }
@@ -39,13 +39,13 @@ bool vr_order_aim(const VrTenant *tenant, const json_t *pipeline, const char *re
 }
 
 /* Its cell names the primary job's branch, if the order does not. */
-static json_t *variables_for(const VrOperator *op, const json_t *pipeline, const json_t *order)
+static json_t *variables_for(const VrOperator *op, const json_t *pipeline, const json_t *trigger)
 {
     static const char *const of_change[][2] = {
         {"CHANGE_TITLE", "change.title"},   {"CHANGE_AUTHOR", "change.author"},
         {"CHANGE_BRANCH", "change.branch"}, {"CHANGE_TARGET", "change.target"},
         {"CHANGE_URL", "change.url"},       {"CHANGE_FORK", "change.fork"}};
-    const char *ref = vr_json_str(order, "ref");
+    const char *ref = vr_json_str(trigger, "ref");
     g_autofree char *name = NULL;
     VrJobKind kind = ref ? vr_ref_classify(ref, &name) : VR_JOB_PRIMARY;
     json_t *variables = json_pack(
@@ -53,48 +53,48 @@ static json_t *variables_for(const VrOperator *op, const json_t *pipeline, const
         kind == VR_JOB_CHANGE ? name + strlen("PR-") : NULL, "BRANCH_IS_PRIMARY",
         vr_json_at(pipeline, "spec.source") && vr_pipeline_ref_is_primary(pipeline, ref) ? "true" : NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(of_change); i++)
-        vr_json_put_str(variables, of_change[i][0], vr_json_str(order, of_change[i][1]));
+        vr_json_put_str(variables, of_change[i][0], vr_json_str(trigger, of_change[i][1]));
     if (op->public_url)
         vr_json_put(variables, "JOB_URL",
                     json_sprintf("%s/pipelines/%s/%s/", op->public_url, vr_object_namespace(pipeline),
                                  vr_object_name(pipeline)));
-    json_object_update(variables, json_object_get(order, "env"));
+    json_object_update(variables, json_object_get(trigger, "env"));
     return variables;
 }
 
-static json_t *request_for(const VrOperator *op, const json_t *pipeline, json_t *order, GError **error)
+static json_t *request_for(const VrOperator *op, const json_t *pipeline, json_t *trigger, GError **error)
 {
     const json_t *source = vr_json_at(pipeline, "spec.source");
     json_auto_t *wish =
         json_pack("{sO* sO* sO* so}", "script", vr_json_at(pipeline, "spec.script"), "file",
                   json_object_get(source, "path"), "repoCredential", json_object_get(source, "credentialRef"),
-                  "env", variables_for(op, pipeline, order));
+                  "env", variables_for(op, pipeline, trigger));
     for (const char *const *field = (const char *[]){"params", "priority", "timeout", "idempotencyKey", NULL};
          *field; field++)
-        vr_json_put(wish, *field, json_incref(json_object_get(order, *field)));
+        vr_json_put(wish, *field, json_incref(json_object_get(trigger, *field)));
     if (source)
         vr_json_put(wish, "repositories",
                     json_pack("[{ss ss*}]", "url", vr_json_str(source, "url"), "ref",
-                              vr_json_str(order, "ref") ?: vr_json_str(source, "ref")));
-    vr_json_put_str(wish, "timeout", vr_json_str(order, "timeout") ?: vr_json_str(pipeline, "spec.timeout"));
+                              vr_json_str(trigger, "ref") ?: vr_json_str(source, "ref")));
+    vr_json_put_str(wish, "timeout", vr_json_str(trigger, "timeout") ?: vr_json_str(pipeline, "spec.timeout"));
     json_t *request = vr_run_request_check(wish, error);
     if (request && source)
         vr_json_put_str(json_array_get(json_object_get(request, "repositories"), 0), "commit",
-                        vr_json_str(order, "commit"));
+                        vr_json_str(trigger, "commit"));
     if (request)
-        json_object_set(request, "order", order);
+        json_object_set(request, "order", trigger);
     return request;
 }
 
-static bool check_room(const VrTenant *tenant, const json_t *pipeline, const json_t *order, GError **error)
+static bool check_room(const VrTenant *tenant, const json_t *pipeline, const json_t *trigger, GError **error)
 {
-    const VrJob *own = vr_job_find(tenant, pipeline, vr_json_str(order, "ref"));
+    const VrJob *own = vr_job_find(tenant, pipeline, vr_json_str(trigger, "ref"));
     if (own && own->runs.length >= MAX_UNFINISHED_PER_JOB)
         return vr_fail(error, VR_ERROR_FORBIDDEN,
                        "the job %s is at its limit of %d queued runs; wait, or cancel some",
                        vr_json_text(own->record, "name"), MAX_UNFINISHED_PER_JOB);
     g_autoptr(GPtrArray) jobs =
-        vr_json_at(order, "change.fork") ? vr_jobs_of(tenant, vr_object_name(pipeline)) : NULL;
+        vr_json_at(trigger, "change.fork") ? vr_jobs_of(tenant, vr_object_name(pipeline)) : NULL;
     unsigned unapproved = 0;
     for (guint i = 0; jobs && i < jobs->len; i++) {
         const VrJob *job = jobs->pdata[i];
@@ -107,18 +107,18 @@ static bool check_room(const VrTenant *tenant, const json_t *pipeline, const jso
                    MAX_UNAPPROVED_PER_PIPELINE);
 }
 
-static bool is_for_commit(const json_t *order)
+static bool is_for_commit(const json_t *trigger)
 {
     return g_strv_contains((const char *[]){"Push", "PullRequest", "Poll", NULL},
-                           vr_json_text(order, "cause"));
+                           vr_json_text(trigger, "cause"));
 }
 
 /* As in Jenkins, a person or a timer does not wait for the job's quiet period. */
-static int64_t quiet_seconds(const VrJob *job, const json_t *order)
+static int64_t quiet_seconds(const VrJob *job, const json_t *trigger)
 {
-    if (json_object_get(order, "quietSeconds"))
-        return vr_json_int(order, "quietSeconds");
-    return is_for_commit(order) || json_object_get(order, "upstream")
+    if (json_object_get(trigger, "quietSeconds"))
+        return vr_json_int(trigger, "quietSeconds");
+    return is_for_commit(trigger) || json_object_get(trigger, "upstream")
                ? vr_json_int(job->record, "properties.quietSeconds")
                : 0;
 }
@@ -133,11 +133,11 @@ static bool is_overtaken(const VrRun *run, const json_t *newer)
            (vr_json_at(record, "properties.quietSeconds") || vr_json_at(record, "properties.rateLimit"));
 }
 
-static void supersede_overtaken(const VrRun *newer, const json_t *order)
+static void supersede_overtaken(const VrRun *newer, const json_t *trigger)
 {
     g_autoptr(GList) runs = g_list_copy(newer->job->runs.head);
     for (const GList *entry = runs; entry->data != newer; entry = entry->next) {
-        if (is_overtaken(entry->data, order))
+        if (is_overtaken(entry->data, trigger))
             vr_run_supersede(entry->data, newer);
     }
 }
@@ -149,30 +149,30 @@ bool vr_pipeline_check_not_suspended(const VrOperator *op, const json_t *pipelin
                    vr_object_name(pipeline));
 }
 
-VrRun *vr_order_place(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *order, GError **error)
+VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *trigger, GError **error)
 {
     if (vr_json_bool(pipeline, "spec.paused")) {
         vr_fail(error, VR_ERROR_CONFLICT, "the Pipeline \"%s\" is paused; to resume it, remove spec.paused",
                 vr_object_name(pipeline));
         return NULL;
     }
-    if (!vr_str_equal(vr_json_str(order, "cause"), "Manual") &&
+    if (!vr_str_equal(vr_json_str(trigger, "cause"), "Manual") &&
         !vr_pipeline_check_not_suspended(op, pipeline, error))
         return NULL;
     const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, tenant->name);
     json_auto_t *request =
-        check_room(tenant, pipeline, order, error) ? request_for(op, pipeline, order, error) : NULL;
+        check_room(tenant, pipeline, trigger, error) ? request_for(op, pipeline, trigger, error) : NULL;
     json_auto_t *credentials = request ? vr_credentials_find(op, team, request, error) : NULL;
     if (!credentials)
         return NULL;
-    const char *ref = vr_json_str(order, "ref");
-    int64_t quiet = quiet_seconds(vr_job_get(op, tenant, pipeline, ref), order);
+    const char *ref = vr_json_str(trigger, "ref");
+    int64_t quiet = quiet_seconds(vr_job_get(op, tenant, pipeline, ref), trigger);
     vr_json_put(request, "notBefore", quiet > 0 ? json_integer(vr_wall_ms() + quiet * VR_SECOND) : NULL);
     vr_json_put(request, "names", vr_job_names(tenant->name, pipeline, ref));
     VrRun *run =
-        vr_run_submit(op, team, request, vr_json_text(order, "user"), vr_json_str(order, "retryOf"), error);
+        vr_run_submit(op, team, request, vr_json_text(trigger, "user"), vr_json_str(trigger, "retryOf"), error);
     if (run)
-        supersede_overtaken(run, order);
+        supersede_overtaken(run, trigger);
     if (run && !run->node)
         vr_statuses_post(run);
     return run;

@@ -52,7 +52,7 @@ json_t *vr_poll_apply(VrOperator *op, VrTenant *tenant, const json_t *pipeline, 
 char *vr_poll_resolve(const json_t *pipeline, const json_t *found, const char *ref);
 /* An order's "ref" for the listed @full name: that, or NULL for the tag that spec.source.ref turns out to be.
  */
-const char *vr_poll_order_ref(const json_t *pipeline, const json_t *found, const char *full);
+const char *vr_poll_trigger_ref(const json_t *pipeline, const json_t *found, const char *full);
 /* Whether the listing may be older than what the job was last told to build. */
 bool vr_poll_is_outdated(const json_t *found, const VrJob *job);
 bool vr_handle_poll(VrCall *call, GError **error);
@@ -66,7 +66,7 @@ void vr_watched_prune(const VrRun *finished);
 json_t *vr_watched_find(const VrJob *job, const json_t *event);
 /* Has @job built for a new @commit of its @entry. A queued run will check that out, and is returned instead.
  */
-VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const char *commit, json_t *order,
+VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const char *commit, json_t *trigger,
                         GError **error);
 
 /* Lists them in turn, until one is new. The callback is called once, and the poll is gone afterwards. With an
@@ -86,7 +86,7 @@ void vr_trigger_warnings_show(const VrJob *job);
 void vr_trigger_note_outcome(VrJob *job, const char *trigger, const GError *error);
 
 /* downstream.c, properties.c and libraries.c */
-extern const VrAskKind vr_ask_build, vr_ask_properties, vr_ask_library;
+extern const VrStepRequestKind vr_step_request_build, vr_step_request_properties, vr_step_request_library;
 /* The Pipeline of a job's name as a Jenkinsfile writes it, or NULL. */
 const json_t *vr_downstream_pipeline(const VrOperator *op, const VrTenant *tenant, const char *written);
 void vr_downstream_follow(const VrRun *finished);

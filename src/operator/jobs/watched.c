@@ -108,11 +108,11 @@ static VrRun *find_queued(const VrJob *job)
     return vr_str_equal(cause, "Push") || vr_str_equal(cause, "Poll") ? last : NULL;
 }
 
-VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const char *commit, json_t *order,
+VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const char *commit, json_t *trigger,
                         GError **error)
 {
-    vr_json_put_str(order, "ref", vr_json_str(job->record, "ref"));
-    VrRun *run = find_queued(job) ?: vr_order_place(job->op, job->tenant, pipeline, order, error);
+    vr_json_put_str(trigger, "ref", vr_json_str(job->record, "ref"));
+    VrRun *run = find_queued(job) ?: vr_trigger_fire(job->op, job->tenant, pipeline, trigger, error);
     if (!run)
         return NULL;
     json_object_update_new(entry, json_pack("{ss sI}", "commit", commit, "run", (json_int_t)run->number));
@@ -146,8 +146,8 @@ static const VrRun *build_if_new(VrJob *job, const json_t *pipeline, const json_
                 vr_json_text(entry, "url"), ref);
         return NULL;
     }
-    json_auto_t *order = json_pack("{ss ss}", "cause", "Poll", "user", "poll");
-    return vr_watched_build(job, pipeline, entry, commit, order, error);
+    json_auto_t *trigger = json_pack("{ss ss}", "cause", "Poll", "user", "poll");
+    return vr_watched_build(job, pipeline, entry, commit, trigger, error);
 }
 
 static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json_t *found,

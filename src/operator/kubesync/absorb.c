@@ -7,7 +7,7 @@
 #include "varroa/model/secret.h"
 #include "operator/core/writes.h"
 
-static void refuse(VrMirrorEntry *entry, const char *reason, const char *message)
+static void refuse(VrKubeSyncEntry *entry, const char *reason, const char *message)
 {
     bool concerns_us = vr_kind_is_custom(entry->kind) || vr_secret_count_uses(entry->remote) > 0;
     if (message && concerns_us && !vr_str_equal(message, entry->refusal)) {
@@ -18,11 +18,11 @@ static void refuse(VrMirrorEntry *entry, const char *reason, const char *message
     entry->refusal_reason = reason;
 }
 
-void vr_entry_drop(VrMirrorEntry *entry)
+void vr_entry_drop(VrKubeSyncEntry *entry)
 {
     const json_t *local = vr_entry_local(entry);
     if (local)
-        vr_registry_stage(entry->mirror->op, entry->kind, local, NULL, NULL);
+        vr_registry_stage(entry->kubesync->op, entry->kind, local, NULL, NULL);
     vr_entry_agree(entry, NULL);
     if (!vr_str_equal(entry->link_uid, vr_object_uid(entry->remote)))
         g_clear_pointer(&entry->link_uid, g_free);
@@ -39,11 +39,11 @@ static bool says_the_same(const json_t *policy, const json_t *remote)
 }
 
 /* Only the operator writes these, so a difference is the cluster's to lose. */
-static void compare_policy(VrMirrorEntry *entry)
+static void compare_policy(VrKubeSyncEntry *entry)
 {
     const json_t *local = vr_entry_local(entry);
     bool is_anothers =
-        entry->remote && !vr_str_equal(vr_mirror_mark(entry->remote, "labels", VR_MANAGED_BY), "varroa");
+        entry->remote && !vr_str_equal(vr_kubesync_mark(entry->remote, "labels", VR_MANAGED_BY), "varroa");
     if (is_anothers && local)
         vr_log("operator", "the cluster's %s is not one that Varroa made, so it is left as it is",
                entry->key);
@@ -53,27 +53,27 @@ static void compare_policy(VrMirrorEntry *entry)
 }
 
 /* Without its Secrets, it would seem to have no runner in GitLab yet. */
-static bool awaits_secrets(VrMirrorEntry *entry)
+static bool awaits_secrets(VrKubeSyncEntry *entry)
 {
     if (!vr_kind_is_gitlab(entry->kind))
         return false;
-    const VrMirrorSource *secrets = vr_mirror_source(entry->mirror, &vr_kind_secret, entry->namespace);
+    const VrKubeSyncSource *secrets = vr_kubesync_source(entry->kubesync, &vr_kind_secret, entry->namespace);
     if (secrets && vr_source_is_refused(secrets) && !secrets->is_listed)
         refuse(entry, "NoAccess", secrets->trouble);
     return !secrets || !secrets->is_listed;
 }
 
 /* The status here is the later one, unless another operator has written since this cache last did. */
-static json_t *choose_status(const VrMirrorEntry *entry, const json_t *local, json_t *exported)
+static json_t *choose_status(const VrKubeSyncEntry *entry, const json_t *local, json_t *exported)
 {
     json_t *there = json_object_get(entry->remote, "status");
-    g_autofree char *digest = local && !entry->was_absorbed ? vr_mirror_status_digest(entry->remote) : NULL;
+    g_autofree char *digest = local && !entry->was_absorbed ? vr_kubesync_status_digest(entry->remote) : NULL;
     if (local && (!digest || vr_str_equal(digest, entry->status_digest)))
         return json_incref(json_object_get(local, "status"));
     return exported && !local ? vr_merge_patch_apply(there, exported) : json_deep_copy(there);
 }
 
-static json_t *admit(const VrMirrorEntry *entry, const json_t *local, const json_t *status_patch,
+static json_t *admit(const VrKubeSyncEntry *entry, const json_t *local, const json_t *status_patch,
                      GError **error)
 {
     json_auto_t *input = json_deep_copy(entry->remote);
@@ -92,13 +92,13 @@ static json_t *admit(const VrMirrorEntry *entry, const json_t *local, const json
     return object;
 }
 
-void vr_entry_absorb(VrMirrorEntry *entry, const json_t *status_patch)
+void vr_entry_absorb(VrKubeSyncEntry *entry, const json_t *status_patch)
 {
     const json_t *local = vr_entry_local(entry);
     g_autoptr(GError) error = NULL;
     json_auto_t *object = admit(entry, local, status_patch, &error);
     if (object && (json_equal(object, local) ||
-                   vr_registry_stage(entry->mirror->op, entry->kind, local, json_incref(object), &error))) {
+                   vr_registry_stage(entry->kubesync->op, entry->kind, local, json_incref(object), &error))) {
         vr_str_set(&entry->link_uid, vr_object_uid(entry->remote));
         entry->was_absorbed = true;
     }
@@ -106,15 +106,15 @@ void vr_entry_absorb(VrMirrorEntry *entry, const json_t *status_patch)
     refuse(entry, "Invalid", error ? error->message : NULL);
 }
 
-static bool has_ended(const VrMirrorEntry *entry)
+static bool has_ended(const VrKubeSyncEntry *entry)
 {
     return entry->link_uid && entry->kind != &vr_kind_network_policy &&
            (!vr_str_equal(entry->link_uid, vr_object_uid(entry->remote)) ||
-            vr_mirror_is_leaving(entry->remote));
+            vr_kubesync_is_leaving(entry->remote));
 }
 
 /* The operator only takes deleted teams out of a Cloud, which it can do again on top of an edit. */
-static void merge_cloud(VrMirrorEntry *entry)
+static void merge_cloud(VrKubeSyncEntry *entry)
 {
     json_auto_t *had = json_incref(vr_json_at(entry->agreed, "spec.teams"));
     json_auto_t *kept = json_incref(vr_json_at(vr_entry_local(entry), "spec.teams"));
@@ -123,20 +123,20 @@ static void merge_cloud(VrMirrorEntry *entry)
     json_t *name;
     json_array_foreach (had, index, name) {
         if (!vr_json_contains(kept, json_string_value(name)))
-            vr_clouds_drop_team(entry->mirror->op, json_string_value(name));
+            vr_clouds_drop_team(entry->kubesync->op, json_string_value(name));
     }
 }
 
-static void take_in(VrMirrorEntry *entry)
+static void take_in(VrKubeSyncEntry *entry)
 {
     const json_t *local = vr_entry_local(entry);
     /* Our own creation, whose answer was lost. Any other object that had the name first wins. */
     if (!entry->link_uid && local &&
-        vr_str_equal(vr_mirror_mark(entry->remote, "annotations", VR_CREATED_AS), vr_object_uid(local))) {
+        vr_str_equal(vr_kubesync_mark(entry->remote, "annotations", VR_CREATED_AS), vr_object_uid(local))) {
         entry->link_uid = g_strdup(vr_object_uid(entry->remote));
         vr_entry_agree(entry, json_null());
     }
-    if (entry->link_uid && vr_mirror_is_leaving(entry->remote))
+    if (entry->link_uid && vr_kubesync_is_leaving(entry->remote))
         return;
     if (entry->link_uid && vr_entry_is_unsent(entry)) {
         if (entry->kind == &vr_kind_cloud && local && json_is_object(entry->agreed))
@@ -154,8 +154,8 @@ static void take_in(VrMirrorEntry *entry)
 /* Of two objects that claim one name, the one that had it keeps it, and then the older one. */
 static int by_seniority(const void *a, const void *b)
 {
-    const json_t *first = (*(VrMirrorEntry *const *)a)->remote,
-                 *second = (*(VrMirrorEntry *const *)b)->remote;
+    const json_t *first = (*(VrKubeSyncEntry *const *)a)->remote,
+                 *second = (*(VrKubeSyncEntry *const *)b)->remote;
     int refused[] = {vr_str_equal(vr_json_str(vr_object_ready(first), "reason"), "Invalid"),
                      vr_str_equal(vr_json_str(vr_object_ready(second), "reason"), "Invalid")};
     return refused[0] - refused[1]
@@ -165,11 +165,11 @@ static int by_seniority(const void *a, const void *b)
 
 /* All that there is goes into one commit, so that after a lost cache no object is judged without the others.
  */
-void vr_mirror_absorb_news(VrMirror *mirror)
+void vr_kubesync_absorb_news(VrKubeSync *kubesync)
 {
     g_autoptr(GPtrArray) entries = g_ptr_array_new();
-    VrMirrorEntry *entry;
-    vr_table_foreach (mirror->news, entry) {
+    VrKubeSyncEntry *entry;
+    vr_table_foreach (kubesync->news, entry) {
         if (entry->call || entry->write)
             continue;
         g_ptr_array_add(entries, entry);
@@ -180,7 +180,7 @@ void vr_mirror_absorb_news(VrMirror *mirror)
         if (has_ended(entries->pdata[i]))
             vr_entry_drop(entries->pdata[i]);
     }
-    vr_registry_commit(mirror->op);
+    vr_registry_commit(kubesync->op);
 
     for (guint i = 0; i < entries->len; i++) {
         entry = entries->pdata[i];
@@ -189,7 +189,7 @@ void vr_mirror_absorb_news(VrMirror *mirror)
         else
             g_clear_pointer(&entry->refusal, g_free);
     }
-    vr_registry_commit(mirror->op);
+    vr_registry_commit(kubesync->op);
     for (guint i = 0; i < entries->len; i++) {
         entry = entries->pdata[i];
         if (entry->kind == &vr_kind_network_policy)

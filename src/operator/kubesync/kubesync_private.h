@@ -1,4 +1,4 @@
-/* kubesync_private.h: the parts of the mirror.
+/* kubesync_private.h: the parts of the kubesync.
  *
  *   mirror_start.c     choosing the objects' home, the Lease, and the first reading
  *   mirror.c           the entries, what the store keeps of them, and the pump that drives the next three
@@ -19,22 +19,22 @@
 #define VR_MANAGED_BY "app.kubernetes.io/managed-by"
 #define VR_LINK_RECORDS "cluster-link"
 
-typedef struct VrMirrorWrite VrMirrorWrite;
+typedef struct VrKubeSyncWrite VrKubeSyncWrite;
 
 /* One watched collection. */
 typedef struct {
-    VrMirror *mirror;
+    VrKubeSync *kubesync;
     const VrKind *kind;
     const char *namespace; /* NULL for all of them */
     VrKubeWatch *watch;
     bool is_listed;
     char *trouble;
     unsigned refusals; /* in a row, for want of a right or of a CRD */
-} VrMirrorSource;
+} VrKubeSyncSource;
 
 /* One name, and what has it here and there. */
 typedef struct {
-    VrMirror *mirror;
+    VrKubeSync *kubesync;
     const VrKind *kind;
     char *key, *namespace, *name;
 
@@ -56,10 +56,10 @@ typedef struct {
     unsigned failures;
     VrTimer *retry;
     bool is_due;
-    VrMirrorWrite *write; /* while it has one, only that touches it */
-} VrMirrorEntry;
+    VrKubeSyncWrite *write; /* while it has one, only that touches it */
+} VrKubeSyncEntry;
 
-struct VrMirror {
+struct VrKubeSync {
     VrOperator *op;
     VrKube *kube;
     char *identity;
@@ -83,58 +83,58 @@ struct VrMirror {
 };
 
 /* mirror.c */
-VrMirror *vr_mirror_new(VrOperator *op, const VrOperatorSetup *setup);
-bool vr_mirror_load(VrMirror *mirror, GError **error);
-void vr_mirror_wake(VrMirror *mirror);
-VrMirrorEntry *vr_mirror_entry(VrMirror *mirror, const VrKind *kind, const json_t *object); /* makes one */
-char *vr_mirror_key(const VrKind *kind, const json_t *object);
-const json_t *vr_entry_local(const VrMirrorEntry *entry);
+VrKubeSync *vr_kubesync_new(VrOperator *op, const VrOperatorSetup *setup);
+bool vr_kubesync_load(VrKubeSync *kubesync, GError **error);
+void vr_kubesync_wake(VrKubeSync *kubesync);
+VrKubeSyncEntry *vr_kubesync_entry(VrKubeSync *kubesync, const VrKind *kind, const json_t *object); /* makes one */
+char *vr_kubesync_key(const VrKind *kind, const json_t *object);
+const json_t *vr_entry_local(const VrKubeSyncEntry *entry);
 /* Whether the operator has changed or deleted the object, and the cluster does not have that yet. */
-bool vr_entry_is_unsent(const VrMirrorEntry *entry);
-bool vr_entry_has_news(const VrMirrorEntry *entry);
-void vr_entry_agree(VrMirrorEntry *entry, const json_t *local);
+bool vr_entry_is_unsent(const VrKubeSyncEntry *entry);
+bool vr_entry_has_news(const VrKubeSyncEntry *entry);
+void vr_entry_agree(VrKubeSyncEntry *entry, const json_t *local);
 /* Stores its link, and has it looked at for something to send. */
-void vr_entry_touch(VrMirrorEntry *entry);
-void vr_entry_note_news(VrMirrorEntry *entry);
+void vr_entry_touch(VrKubeSyncEntry *entry);
+void vr_entry_note_news(VrKubeSyncEntry *entry);
 /* These set what the cluster has, and return false if that is already known or outdated. */
-bool vr_entry_see(VrMirrorEntry *entry, json_t *remote);
-bool vr_entry_see_deletion(VrMirrorEntry *entry, json_t *answer);
-bool vr_mirror_same_content(const VrKind *kind, const json_t *a, const json_t *b);
-bool vr_mirror_is_leaving(const json_t *remote);
-int64_t vr_mirror_version(const json_t *remote);
-char *vr_mirror_status_digest(const json_t *remote);
-const char *vr_mirror_mark(const json_t *remote, const char *map,
+bool vr_entry_see(VrKubeSyncEntry *entry, json_t *remote);
+bool vr_entry_see_deletion(VrKubeSyncEntry *entry, json_t *answer);
+bool vr_kubesync_same_content(const VrKind *kind, const json_t *a, const json_t *b);
+bool vr_kubesync_is_leaving(const json_t *remote);
+int64_t vr_kubesync_version(const json_t *remote);
+char *vr_kubesync_status_digest(const json_t *remote);
+const char *vr_kubesync_mark(const json_t *remote, const char *map,
                            const char *key); /* a label or annotation */
 
 /* mirror_absorb.c */
-void vr_mirror_absorb_news(VrMirror *mirror);
+void vr_kubesync_absorb_news(VrKubeSync *kubesync);
 /* Each stages. @status_patch, which may be NULL, is laid over the status. */
-void vr_entry_absorb(VrMirrorEntry *entry, const json_t *status_patch);
-void vr_entry_drop(VrMirrorEntry *entry);
+void vr_entry_absorb(VrKubeSyncEntry *entry, const json_t *status_patch);
+void vr_entry_drop(VrKubeSyncEntry *entry);
 
 /* mirror_push.c */
-void vr_entry_push(VrMirrorEntry *entry);
-bool vr_entry_status_is_unsent(const VrMirrorEntry *entry);
+void vr_entry_push(VrKubeSyncEntry *entry);
+bool vr_entry_status_is_unsent(const VrKubeSyncEntry *entry);
 /* A NULL @object is a deletion. The second steals @status. */
-VrKubeCall *vr_entry_send(VrMirrorEntry *entry, const json_t *object, VrKubeCallback callback, void *data);
-VrKubeCall *vr_entry_send_status(VrMirrorEntry *entry, json_t *status, VrKubeCallback callback, void *data);
-void vr_entry_announce(VrMirrorEntry *entry, bool is_warning, const char *reason, const char *message);
+VrKubeCall *vr_entry_send(VrKubeSyncEntry *entry, const json_t *object, VrKubeCallback callback, void *data);
+VrKubeCall *vr_entry_send_status(VrKubeSyncEntry *entry, json_t *status, VrKubeCallback callback, void *data);
+void vr_entry_announce(VrKubeSyncEntry *entry, bool is_warning, const char *reason, const char *message);
 
 /* mirror_writes.c */
-void vr_mirror_advance_writes(VrMirror *mirror);
+void vr_kubesync_advance_writes(VrKubeSync *kubesync);
 
 /* mirror_sources.c */
-void vr_mirror_watch(VrMirror *mirror);
-void vr_mirror_unwatch(VrMirror *mirror);
-void vr_mirror_sync_namespaces(VrMirror *mirror);
-void vr_mirror_tend_namespaces(VrMirror *mirror);
+void vr_kubesync_watch(VrKubeSync *kubesync);
+void vr_kubesync_unwatch(VrKubeSync *kubesync);
+void vr_kubesync_sync_namespaces(VrKubeSync *kubesync);
+void vr_kubesync_reconcile_namespaces(VrKubeSync *kubesync);
 /* Has @namespace and its RoleBindings made again at the next tick. */
-void vr_mirror_doubt_namespace(VrMirror *mirror, const char *namespace);
+void vr_kubesync_doubt_namespace(VrKubeSync *kubesync, const char *namespace);
 /* Whether it is one that the watches leave out. */
-bool vr_mirror_is_hidden(const VrKind *kind, const json_t *object);
+bool vr_kubesync_is_hidden(const VrKind *kind, const json_t *object);
 /* NULL if nothing watches there. */
-const VrMirrorSource *vr_mirror_source(const VrMirror *mirror, const VrKind *kind, const char *namespace);
+const VrKubeSyncSource *vr_kubesync_source(const VrKubeSync *kubesync, const VrKind *kind, const char *namespace);
 /* Whether it has been refused too often for that to be a new RoleBinding's delay. */
-bool vr_source_is_refused(const VrMirrorSource *source);
+bool vr_source_is_refused(const VrKubeSyncSource *source);
 /* A collection that has been neither listed nor refused, or NULL. */
-const VrMirrorSource *vr_mirror_unsettled_source(const VrMirror *mirror);
+const VrKubeSyncSource *vr_kubesync_unsettled_source(const VrKubeSync *kubesync);

@@ -31,13 +31,13 @@ static void set_finalizer(json_t *object, bool present)
     vr_json_put(object, "metadata.finalizers", kept);
 }
 
-static char *path_of(const VrMirrorEntry *entry)
+static char *path_of(const VrKubeSyncEntry *entry)
 {
     return vr_kind_path(entry->kind, entry->namespace, entry->name);
 }
 
 /* What the cluster has, with @object's content in place of its own. */
-static json_t *manifest_for(const VrMirrorEntry *entry, const json_t *object)
+static json_t *manifest_for(const VrKubeSyncEntry *entry, const json_t *object)
 {
     json_t *manifest =
         json_deep_copy(entry->remote)
@@ -50,9 +50,9 @@ static json_t *manifest_for(const VrMirrorEntry *entry, const json_t *object)
     json_t *labels = json_copy(vr_json_at(object, "metadata.labels")) ?: json_object();
     json_t *annotations = json_copy(vr_json_at(object, "metadata.annotations")) ?: json_object();
     for (const char *const *key = (const char *[]){VR_LAST_APPLIED, VR_CREATED_AS, NULL}; *key; key++) {
-        if (vr_mirror_mark(entry->remote, "annotations", *key))
+        if (vr_kubesync_mark(entry->remote, "annotations", *key))
             json_object_set_new(annotations, *key,
-                                json_string(vr_mirror_mark(entry->remote, "annotations", *key)));
+                                json_string(vr_kubesync_mark(entry->remote, "annotations", *key)));
     }
     if (!entry->remote)
         json_object_set_new(annotations, VR_CREATED_AS, json_string(vr_object_uid(object)));
@@ -65,9 +65,9 @@ static json_t *manifest_for(const VrMirrorEntry *entry, const json_t *object)
     return manifest;
 }
 
-VrKubeCall *vr_entry_send(VrMirrorEntry *entry, const json_t *object, VrKubeCallback callback, void *data)
+VrKubeCall *vr_entry_send(VrKubeSyncEntry *entry, const json_t *object, VrKubeCallback callback, void *data)
 {
-    VrKube *kube = entry->mirror->kube;
+    VrKube *kube = entry->kubesync->kube;
     if (!object)
         return vr_kube_call(kube, "DELETE", path_of(entry),
                             json_pack("{s{ss}}", "preconditions", "uid", vr_object_uid(entry->remote)),
@@ -77,16 +77,16 @@ VrKubeCall *vr_entry_send(VrMirrorEntry *entry, const json_t *object, VrKubeCall
                         manifest_for(entry, object), callback, data);
 }
 
-VrKubeCall *vr_entry_send_status(VrMirrorEntry *entry, json_t *status, VrKubeCallback callback, void *data)
+VrKubeCall *vr_entry_send_status(VrKubeSyncEntry *entry, json_t *status, VrKubeCallback callback, void *data)
 {
     g_autofree char *path = path_of(entry);
     json_t *manifest = json_copy(entry->remote);
     json_object_set_new(manifest, "status", status);
-    return vr_kube_call(entry->mirror->kube, "PUT", g_strconcat(path, "/status", NULL), manifest, callback,
+    return vr_kube_call(entry->kubesync->kube, "PUT", g_strconcat(path, "/status", NULL), manifest, callback,
                         data);
 }
 
-void vr_entry_announce(VrMirrorEntry *entry, bool is_warning, const char *reason, const char *message)
+void vr_entry_announce(VrKubeSyncEntry *entry, bool is_warning, const char *reason, const char *message)
 {
     g_autofree char *now = vr_time_format(vr_wall_ms()), *text = vr_text_printable(message, -1, 1000);
     json_decref(entry->event);
@@ -98,20 +98,20 @@ void vr_entry_announce(VrMirrorEntry *entry, bool is_warning, const char *reason
         "varroa-operator", "firstTimestamp", now, "lastTimestamp", now, "count", 1);
 }
 
-static void pause_entry(VrMirrorEntry *entry)
+static void pause_entry(VrKubeSyncEntry *entry)
 {
     vr_timer_start(entry->retry, vr_backoff_ms(entry->failures++, 100, LONGEST_PAUSE_MS));
 }
 
 /* Whether it went well. */
-static bool end_call(VrMirrorEntry *entry, const VrKubeReply *reply)
+static bool end_call(VrKubeSyncEntry *entry, const VrKubeReply *reply)
 {
     bool is_outdated = reply->status == 409 || reply->status == 404;
     entry->call = NULL;
-    entry->mirror->calls--;
+    entry->kubesync->calls--;
     entry->is_stale = is_outdated;
     if (reply->status == 403 || reply->status == 404)
-        vr_mirror_doubt_namespace(entry->mirror, entry->namespace);
+        vr_kubesync_doubt_namespace(entry->kubesync, entry->namespace);
     if (reply->fault && reply->status && entry->failures == (is_outdated ? 3 : 0))
         vr_log("operator", "cannot write %s to the cluster yet: %s", entry->key, reply->fault);
     if (reply->fault)
@@ -122,9 +122,9 @@ static bool end_call(VrMirrorEntry *entry, const VrKubeReply *reply)
 
 static void on_refreshed(void *data, VrKubeReply *reply)
 {
-    VrMirrorEntry *entry = data;
+    VrKubeSyncEntry *entry = data;
     json_auto_t *known = g_steal_pointer(&entry->sent);
-    bool is_absent = reply->status == 404 || (!reply->fault && vr_mirror_is_hidden(entry->kind, reply->body));
+    bool is_absent = reply->status == 404 || (!reply->fault && vr_kubesync_is_hidden(entry->kind, reply->body));
     /* Unless the watch has spoken meanwhile, this is the truth, even if its version is an earlier one. */
     if (known == entry->remote && (is_absent || !reply->fault)) {
         entry->version = 0;
@@ -136,7 +136,7 @@ static void on_refreshed(void *data, VrKubeReply *reply)
 
 static void on_content_sent(void *data, VrKubeReply *reply)
 {
-    VrMirrorEntry *entry = data;
+    VrKubeSyncEntry *entry = data;
     json_auto_t *sent = g_steal_pointer(&entry->sent);
     if (!reply->fault) {
         (sent ? vr_entry_see : vr_entry_see_deletion)(entry, reply->body);
@@ -150,7 +150,7 @@ static void on_content_sent(void *data, VrKubeReply *reply)
 
 static void on_marks_sent(void *data, VrKubeReply *reply)
 {
-    VrMirrorEntry *entry = data;
+    VrKubeSyncEntry *entry = data;
     if (!reply->fault && vr_entry_see_deletion(entry, reply->body))
         vr_entry_note_news(entry);
     end_call(entry, reply);
@@ -158,7 +158,7 @@ static void on_marks_sent(void *data, VrKubeReply *reply)
 
 static void on_status_sent(void *data, VrKubeReply *reply)
 {
-    VrMirrorEntry *entry = data;
+    VrKubeSyncEntry *entry = data;
     json_auto_t *was_ready = g_steal_pointer(&entry->sent);
     const json_t *ready = vr_object_ready(reply->body);
     if (reply->fault) {
@@ -166,7 +166,7 @@ static void on_status_sent(void *data, VrKubeReply *reply)
     } else {
         vr_entry_see(entry, reply->body);
         g_free(entry->status_digest);
-        entry->status_digest = vr_mirror_status_digest(reply->body);
+        entry->status_digest = vr_kubesync_status_digest(reply->body);
     }
     if (ready && !entry->refusal &&
         !vr_str_equal(vr_json_str(ready, "reason"), vr_json_str(was_ready, "reason")))
@@ -182,11 +182,11 @@ static void on_event_sent(void *data, VrKubeReply *reply)
 }
 
 /* NULL if the cluster has the one that it should. */
-static json_t *unsent_status(const VrMirrorEntry *entry)
+static json_t *unsent_status(const VrKubeSyncEntry *entry)
 {
     const json_t *local = vr_entry_local(entry), *there = json_object_get(entry->remote, "status");
     if (!entry->remote || !entry->kind->status || !vr_kind_is_custom(entry->kind) ||
-        vr_mirror_is_leaving(entry->remote) || !(entry->refusal || (local && entry->link_uid)))
+        vr_kubesync_is_leaving(entry->remote) || !(entry->refusal || (local && entry->link_uid)))
         return NULL;
     json_auto_t *status = vr_status_copy(local ?: entry->remote);
     if (entry->refusal) {
@@ -197,42 +197,42 @@ static json_t *unsent_status(const VrMirrorEntry *entry)
         return NULL;
     /* The cluster may keep less than it was given. */
     g_autofree char *digest =
-        vr_json_same(status, entry->sent_status) ? vr_mirror_status_digest(entry->remote) : NULL;
+        vr_json_same(status, entry->sent_status) ? vr_kubesync_status_digest(entry->remote) : NULL;
     return digest && vr_str_equal(digest, entry->status_digest) ? NULL : json_incref(status);
 }
 
-bool vr_entry_status_is_unsent(const VrMirrorEntry *entry)
+bool vr_entry_status_is_unsent(const VrKubeSyncEntry *entry)
 {
     json_auto_t *status = unsent_status(entry);
     return status != NULL;
 }
 
-static bool is_cleaned_up(const VrMirrorEntry *leaving)
+static bool is_cleaned_up(const VrKubeSyncEntry *leaving)
 {
     if (vr_entry_local(leaving))
         return false;
     if (leaving->kind != &vr_kind_team)
-        return !vr_gitlab_is_cleaning_up(leaving->mirror->op, leaving->namespace, leaving->name);
-    const VrMirrorEntry *entry;
-    vr_table_foreach (leaving->mirror->entries, entry) {
+        return !vr_gitlab_is_cleaning_up(leaving->kubesync->op, leaving->namespace, leaving->name);
+    const VrKubeSyncEntry *entry;
+    vr_table_foreach (leaving->kubesync->entries, entry) {
         if ((vr_json_contains(vr_json_at(leaving->remote, "spec.namespaces"), entry->namespace) ||
              vr_json_contains(vr_json_at(entry->remote, "spec.teams"), leaving->name) ||
              vr_str_equal(vr_json_str(entry->remote, "spec.team"), leaving->name)) &&
-            entry->remote && !vr_mirror_is_leaving(entry->remote) && vr_entry_is_unsent(entry))
+            entry->remote && !vr_kubesync_is_leaving(entry->remote) && vr_entry_is_unsent(entry))
             return false;
     }
     return true;
 }
 
-static VrKubeCall *send_marks(VrMirrorEntry *entry, bool finalizer)
+static VrKubeCall *send_marks(VrKubeSyncEntry *entry, bool finalizer)
 {
     json_t *manifest = json_deep_copy(entry->remote);
     set_finalizer(manifest, finalizer);
     vr_export_erase_status(manifest);
-    return vr_kube_call(entry->mirror->kube, "PUT", path_of(entry), manifest, on_marks_sent, entry);
+    return vr_kube_call(entry->kubesync->kube, "PUT", path_of(entry), manifest, on_marks_sent, entry);
 }
 
-static VrKubeCall *send_content(VrMirrorEntry *entry)
+static VrKubeCall *send_content(VrKubeSyncEntry *entry)
 {
     const json_t *local = vr_entry_local(entry);
     if (!local && !entry->remote) {
@@ -245,9 +245,9 @@ static VrKubeCall *send_content(VrMirrorEntry *entry)
     return vr_entry_send(entry, entry->sent, on_content_sent, entry);
 }
 
-static VrKubeCall *send_next(VrMirrorEntry *entry)
+static VrKubeCall *send_next(VrKubeSyncEntry *entry)
 {
-    VrKube *kube = entry->mirror->kube;
+    VrKube *kube = entry->kubesync->kube;
     if (entry->is_stale) {
         entry->sent = json_incref(entry->remote);
         return vr_kube_call(kube, "GET", path_of(entry), NULL, on_refreshed, entry);
@@ -256,7 +256,7 @@ static VrKubeCall *send_next(VrMirrorEntry *entry)
         return vr_kube_call(kube, "POST",
                             g_strdup_printf("/api/v1/namespaces/%s/events", entry->namespace ?: "default"),
                             g_steal_pointer(&entry->event), on_event_sent, entry);
-    if (vr_mirror_is_leaving(entry->remote)) {
+    if (vr_kubesync_is_leaving(entry->remote)) {
         if (has_finalizer(entry->remote) && is_cleaned_up(entry))
             return send_marks(entry, false);
         if (has_finalizer(entry->remote))
@@ -274,19 +274,19 @@ static VrKubeCall *send_next(VrMirrorEntry *entry)
     }
     if (entry->link_uid && entry->remote &&
         (wants_finalizer(entry->kind) != has_finalizer(entry->remote) ||
-         vr_mirror_mark(entry->remote, "annotations", VR_EXPORTED_STATUS)))
+         vr_kubesync_mark(entry->remote, "annotations", VR_EXPORTED_STATUS)))
         return send_marks(entry, wants_finalizer(entry->kind));
     entry->failures = 0;
     return NULL;
 }
 
 /* Whatever holds it up here touches it again. */
-void vr_entry_push(VrMirrorEntry *entry)
+void vr_entry_push(VrKubeSyncEntry *entry)
 {
-    const VrMirrorSource *source = vr_mirror_source(entry->mirror, entry->kind, entry->namespace);
+    const VrKubeSyncSource *source = vr_kubesync_source(entry->kubesync, entry->kind, entry->namespace);
     if (entry->call || entry->write || vr_entry_has_news(entry) || vr_timer_pending(entry->retry) ||
         !source || !source->is_listed)
         return;
     entry->call = send_next(entry);
-    entry->mirror->calls += entry->call != NULL;
+    entry->kubesync->calls += entry->call != NULL;
 }

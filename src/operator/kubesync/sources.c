@@ -23,17 +23,17 @@ enum {
 };
 
 typedef struct {
-    VrMirror *mirror;
+    VrKubeSync *kubesync;
     char *name;
     char *team; /* that has it, or had it last */
     bool is_owned, has_cell, is_doubted;
     int64_t unwanted_since;
     guint step; /* of making it and its RoleBindings */
     VrKubeCall *call;
-    VrMirrorSource sources[SOURCES];
+    VrKubeSyncSource sources[SOURCES];
 } Namespace;
 
-static bool covers(const VrMirrorSource *source, const VrMirrorEntry *entry)
+static bool covers(const VrKubeSyncSource *source, const VrKubeSyncEntry *entry)
 {
     return entry->kind == source->kind &&
            (!source->namespace || vr_str_equal(entry->namespace, source->namespace));
@@ -41,14 +41,14 @@ static bool covers(const VrMirrorSource *source, const VrMirrorEntry *entry)
 
 static void on_changed(void *data, json_t *object, bool deleted)
 {
-    VrMirrorSource *source = data;
-    VrMirrorEntry *entry = vr_mirror_entry(source->mirror, source->kind, object);
+    VrKubeSyncSource *source = data;
+    VrKubeSyncEntry *entry = vr_kubesync_entry(source->kubesync, source->kind, object);
     if (!deleted) {
         if (vr_entry_see(entry, object))
             vr_entry_note_news(entry);
         return;
     }
-    entry->version = MAX(entry->version, vr_mirror_version(object));
+    entry->version = MAX(entry->version, vr_kubesync_version(object));
     if (vr_str_equal(entry->gone_uid, vr_object_uid(object)))
         g_clear_pointer(&entry->gone_uid, g_free);
     if (vr_str_equal(vr_object_uid(entry->remote), vr_object_uid(object)))
@@ -57,20 +57,20 @@ static void on_changed(void *data, json_t *object, bool deleted)
 }
 
 /* GitLab's objects wait to hear of the Secrets beside them. */
-static void wake_neighbours(const VrMirrorSource *source)
+static void wake_neighbours(const VrKubeSyncSource *source)
 {
-    VrMirrorEntry *entry;
-    vr_table_foreach (source->mirror->entries, entry) {
+    VrKubeSyncEntry *entry;
+    vr_table_foreach (source->kubesync->entries, entry) {
         if (vr_kind_is_gitlab(entry->kind) && vr_str_equal(entry->namespace, source->namespace))
             vr_entry_note_news(entry);
     }
-    vr_mirror_wake(source->mirror);
+    vr_kubesync_wake(source->kubesync);
 }
 
 /* A watch knows nothing of what went before it began, or came and went by our own writes during a gap. */
 static void on_listed(void *data, const json_t *list)
 {
-    VrMirrorSource *source = data;
+    VrKubeSyncSource *source = data;
     json_auto_t *present = json_object();
     size_t index;
     json_t *object;
@@ -78,14 +78,14 @@ static void on_listed(void *data, const json_t *list)
         json_object_set(present, vr_object_uid(object), object);
     source->is_listed = true;
 
-    VrMirrorEntry *entry;
-    vr_table_foreach (source->mirror->entries, entry) {
+    VrKubeSyncEntry *entry;
+    vr_table_foreach (source->kubesync->entries, entry) {
         if (!covers(source, entry))
             continue;
         if (entry->gone_uid && !json_object_get(present, entry->gone_uid))
             g_clear_pointer(&entry->gone_uid, g_free);
         /* A list can also be behind what was seen because the cluster was restored from a backup. */
-        bool is_behind = entry->version > vr_mirror_version(list);
+        bool is_behind = entry->version > vr_kubesync_version(list);
         entry->is_stale |= is_behind;
         if (!is_behind && !json_object_get(present, vr_object_uid(entry->remote)))
             vr_entry_see_deletion(entry, NULL);
@@ -94,14 +94,14 @@ static void on_listed(void *data, const json_t *list)
     wake_neighbours(source);
 }
 
-bool vr_source_is_refused(const VrMirrorSource *source)
+bool vr_source_is_refused(const VrKubeSyncSource *source)
 {
     return source->refusals >= REFUSALS_TO_BELIEVE || (source->refusals > 0 && !source->namespace);
 }
 
 static void on_troubled(void *data, const VrKubeReply *reply)
 {
-    VrMirrorSource *source = data;
+    VrKubeSyncSource *source = data;
     bool was_refused = vr_source_is_refused(source);
     vr_str_set(&source->trouble, reply ? reply->fault : NULL);
     source->refusals = reply && (reply->status == 403 || reply->status == 404) ? source->refusals + 1 : 0;
@@ -113,20 +113,20 @@ static void on_troubled(void *data, const VrKubeReply *reply)
             vr_kind_title_plural(source->kind), vr_kind_is_gitlab(source->kind) ? " --gitlab" : "");
     }
     if (source->refusals > 0)
-        vr_mirror_doubt_namespace(source->mirror, source->namespace);
+        vr_kubesync_doubt_namespace(source->kubesync, source->namespace);
     if (source->namespace && was_refused != vr_source_is_refused(source)) {
-        source->mirror->warnings_are_stale = true;
+        source->kubesync->warnings_are_stale = true;
         wake_neighbours(source);
     }
-    vr_mirror_wake(source->mirror);
+    vr_kubesync_wake(source->kubesync);
 }
 
-bool vr_mirror_is_hidden(const VrKind *kind, const json_t *object)
+bool vr_kubesync_is_hidden(const VrKind *kind, const json_t *object)
 {
     const char *type = vr_json_str(object, "type");
     if (kind == &vr_kind_secret)
         return vr_str_equal(type, HELM_TYPE) || vr_str_equal(type, ACCOUNT_TYPE) ||
-               vr_mirror_mark(object, "labels", VR_INTERNAL);
+               vr_kubesync_mark(object, "labels", VR_INTERNAL);
     return kind == &vr_kind_config_map && vr_str_equal(vr_object_name(object), ROOT_CA_NAME);
 }
 
@@ -139,16 +139,16 @@ static const char *query_for(const VrKind *kind)
     return kind == &vr_kind_network_policy ? "?labelSelector=" VR_MANAGED_BY "%3Dvarroa" : "?fieldSelector=";
 }
 
-static void start_source(VrMirrorSource *source)
+static void start_source(VrKubeSyncSource *source)
 {
     static const VrKubeWatchHandlers handlers = {on_changed, on_troubled, on_listed};
     g_autofree char *path = vr_kind_path(source->kind, source->namespace, NULL);
     if (!source->watch)
-        source->watch = vr_kube_watch(source->mirror->kube, g_strconcat(path, query_for(source->kind), NULL),
+        source->watch = vr_kube_watch(source->kubesync->kube, g_strconcat(path, query_for(source->kind), NULL),
                                       &handlers, source);
 }
 
-static void stop_source(VrMirrorSource *source)
+static void stop_source(VrKubeSyncSource *source)
 {
     vr_kube_watch_free(source->watch);
     g_free(source->trouble);
@@ -185,23 +185,23 @@ static json_t *role_binding(const char *binding)
 static void prepare(void *data, VrKubeReply *reply)
 {
     Namespace *namespace = data;
-    VrMirror *mirror = namespace->mirror;
+    VrKubeSync *kubesync = namespace->kubesync;
     guint step = namespace->step++;
     namespace->call = NULL;
     namespace->is_doubted |=
         reply && reply->fault && reply->status != 409 && (step > 1 || reply->status != 403);
     if (namespace->is_owned && step == 0) {
-        namespace->call = vr_kube_call(mirror->kube, "POST", g_strdup("/api/v1/namespaces"),
+        namespace->call = vr_kube_call(kubesync->kube, "POST", g_strdup("/api/v1/namespaces"),
                                        json_pack("{s{ss so}}", "metadata", "name", namespace->name, "labels",
                                                  vr_team_namespace_labels(namespace->team)),
                                        prepare, namespace);
-    } else if (namespace->is_owned && step > 0 && step <= g_strv_length(mirror->bindings)) {
-        namespace->call = vr_kube_call(mirror->kube, "POST", g_strdup_printf(BINDINGS_PATH, namespace->name),
-                                       role_binding(mirror->bindings[step - 1]), prepare, namespace);
+    } else if (namespace->is_owned && step > 0 && step <= g_strv_length(kubesync->bindings)) {
+        namespace->call = vr_kube_call(kubesync->kube, "POST", g_strdup_printf(BINDINGS_PATH, namespace->name),
+                                       role_binding(kubesync->bindings[step - 1]), prepare, namespace);
     } else {
         for (size_t i = 0; i < (namespace->has_cell ? SOURCES : POLICIES); i++)
             start_source(&namespace->sources[i]);
-        vr_mirror_wake(mirror);
+        vr_kubesync_wake(kubesync);
     }
 }
 
@@ -213,22 +213,22 @@ static void prepare_anew(Namespace *namespace)
     prepare(namespace, NULL);
 }
 
-static void keep_namespace(VrMirror *mirror, const char *name, const json_t *wish)
+static void keep_namespace(VrKubeSync *kubesync, const char *name, const json_t *wish)
 {
     static const VrKind *const kinds[SOURCES] = {&vr_kind_secret, &vr_kind_config_map,
                                                  &vr_kind_network_policy};
-    Namespace *namespace = g_hash_table_lookup(mirror->namespaces, name);
+    Namespace *namespace = g_hash_table_lookup(kubesync->namespaces, name);
     const char *team = vr_json_str(wish, "team");
     bool has_cell = vr_json_bool(wish, "cell");
     bool is_changed = !namespace || (team && !namespace->is_owned) || (has_cell && !namespace->has_cell);
     if (!namespace) {
         namespace = g_new(Namespace, 1);
-        *namespace = (Namespace){.mirror = mirror, .name = g_strdup(name)};
+        *namespace = (Namespace){.kubesync = kubesync, .name = g_strdup(name)};
         for (size_t i = 0; i < SOURCES; i++) {
-            VrMirrorSource source = {.mirror = mirror, .kind = kinds[i], .namespace = namespace->name};
+            VrKubeSyncSource source = {.kubesync = kubesync, .kind = kinds[i], .namespace = namespace->name};
             namespace->sources[i] = source;
         }
-        g_hash_table_insert(mirror->namespaces, namespace->name, namespace);
+        g_hash_table_insert(kubesync->namespaces, namespace->name, namespace);
     }
     if (team)
         vr_str_set(&namespace->team, team);
@@ -247,15 +247,15 @@ static json_t *wish_for(json_t *wishes, const char *namespace)
 }
 
 /* Teams' namespaces, and those of the objects that read Secrets beside them or have yet to delete some. */
-void vr_mirror_sync_namespaces(VrMirror *mirror)
+void vr_kubesync_sync_namespaces(VrKubeSync *kubesync)
 {
     json_auto_t *wishes = json_pack("{s{sb}}", VR_SYSTEM_NAMESPACE, "cell", true);
-    mirror->namespaces_are_stale = false;
-    const VrMirrorEntry *entry;
-    vr_table_foreach (mirror->entries, entry) {
+    kubesync->namespaces_are_stale = false;
+    const VrKubeSyncEntry *entry;
+    vr_table_foreach (kubesync->entries, entry) {
         const json_t *local = vr_entry_local(entry);
         const json_t *team = entry->kind != &vr_kind_team ? NULL
-                             : mirror->is_starting        ? entry->remote ?: local
+                             : kubesync->is_starting        ? entry->remote ?: local
                                                           : local;
         const json_t *names = vr_json_at(team, "spec.namespaces");
         for (size_t i = 0; i < json_array_size(names); i++) {
@@ -273,9 +273,9 @@ void vr_mirror_sync_namespaces(VrMirror *mirror)
     const char *name;
     json_t *wish;
     json_object_foreach (wishes, name, wish)
-        keep_namespace(mirror, name, wish);
+        keep_namespace(kubesync, name, wish);
     Namespace *namespace;
-    vr_table_foreach (mirror->namespaces, namespace) {
+    vr_table_foreach (kubesync->namespaces, namespace) {
         if (!json_object_get(wishes, namespace->name) && !namespace->unwanted_since) {
             namespace->unwanted_since = vr_monotonic_ms();
             namespace->is_owned = false;
@@ -285,8 +285,8 @@ void vr_mirror_sync_namespaces(VrMirror *mirror)
 
 static bool is_in_use(const Namespace *namespace)
 {
-    const VrMirrorEntry *entry;
-    vr_table_foreach (namespace->mirror->entries, entry) {
+    const VrKubeSyncEntry *entry;
+    vr_table_foreach (namespace->kubesync->entries, entry) {
         if (vr_str_equal(entry->namespace, namespace->name) && (entry->call || entry->write))
             return true;
     }
@@ -296,9 +296,9 @@ static bool is_in_use(const Namespace *namespace)
 /* What is left there stays in the cluster, and leaves the cache. */
 static void leave(Namespace *namespace)
 {
-    VrMirror *mirror = namespace->mirror;
-    VrMirrorEntry *entry;
-    vr_table_foreach (mirror->entries, entry) {
+    VrKubeSync *kubesync = namespace->kubesync;
+    VrKubeSyncEntry *entry;
+    vr_table_foreach (kubesync->entries, entry) {
         if (vr_str_equal(entry->namespace, namespace->name) && !vr_kind_is_custom(entry->kind)) {
             vr_entry_see_deletion(entry, NULL);
             g_clear_pointer(&entry->gone_uid, g_free);
@@ -306,21 +306,21 @@ static void leave(Namespace *namespace)
             vr_entry_note_news(entry);
         }
     }
-    for (char **binding = mirror->bindings; *binding && namespace->team; binding++)
+    for (char **binding = kubesync->bindings; *binding && namespace->team; binding++)
         vr_kube_call(
-            mirror->kube, "DELETE",
+            kubesync->kube, "DELETE",
             g_strdup_printf(BINDINGS_PATH "/%.*s", namespace->name, (int)strcspn(*binding, "="), *binding),
             NULL, NULL, NULL);
 }
 
-void vr_mirror_tend_namespaces(VrMirror *mirror)
+void vr_kubesync_reconcile_namespaces(VrKubeSync *kubesync)
 {
-    if (!vr_kube_lease_is_held(mirror->lease))
+    if (!vr_kube_lease_is_held(kubesync->lease))
         return;
-    vr_mirror_sync_namespaces(mirror);
-    int64_t long_ago = vr_monotonic_ms() - LINGER_HEARTBEATS * mirror->op->limits.heartbeat_ms;
+    vr_kubesync_sync_namespaces(kubesync);
+    int64_t long_ago = vr_monotonic_ms() - LINGER_HEARTBEATS * kubesync->op->limits.heartbeat_ms;
     Namespace *namespace;
-    vr_table_foreach (mirror->namespaces, namespace) {
+    vr_table_foreach (kubesync->namespaces, namespace) {
         if (namespace->unwanted_since && namespace->unwanted_since < long_ago && !is_in_use(namespace)) {
             leave(namespace);
             g_hash_table_iter_remove(namespace_at);
@@ -330,24 +330,24 @@ void vr_mirror_tend_namespaces(VrMirror *mirror)
     }
 }
 
-void vr_mirror_doubt_namespace(VrMirror *mirror, const char *name)
+void vr_kubesync_doubt_namespace(VrKubeSync *kubesync, const char *name)
 {
-    Namespace *namespace = name ? g_hash_table_lookup(mirror->namespaces, name) : NULL;
+    Namespace *namespace = name ? g_hash_table_lookup(kubesync->namespaces, name) : NULL;
     if (namespace)
     namespace->is_doubted = true;
 }
 
-void vr_mirror_warn_team(const VrOperator *op, const json_t *team, json_t *warnings)
+void vr_kubesync_warn_team(const VrOperator *op, const json_t *team, json_t *warnings)
 {
     const json_t *names = vr_json_at(team, "spec.namespaces");
-    for (size_t i = 0; op->mirror && i < json_array_size(names); i++) {
+    for (size_t i = 0; op->kubesync && i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        const VrMirrorSource *secrets = vr_mirror_source(op->mirror, &vr_kind_secret, name);
+        const VrKubeSyncSource *secrets = vr_kubesync_source(op->kubesync, &vr_kind_secret, name);
         if (!secrets || !vr_source_is_refused(secrets))
             continue;
         json_array_append_new(
             warnings,
-            *op->mirror->bindings
+            *op->kubesync->bindings
                 ? json_sprintf("the operator may not read Secrets in %s; let it in with: kubectl label "
                                "namespace %s " VR_GROUP "/team=%.63s",
                                name, name, vr_object_name(team))
@@ -357,13 +357,13 @@ void vr_mirror_warn_team(const VrOperator *op, const json_t *team, json_t *warni
     }
 }
 
-const VrMirrorSource *vr_mirror_source(const VrMirror *mirror, const VrKind *kind, const char *name)
+const VrKubeSyncSource *vr_kubesync_source(const VrKubeSync *kubesync, const VrKind *kind, const char *name)
 {
-    for (guint i = 0; i < mirror->sources->len; i++) {
-        if (((const VrMirrorSource *)mirror->sources->pdata[i])->kind == kind)
-            return mirror->sources->pdata[i];
+    for (guint i = 0; i < kubesync->sources->len; i++) {
+        if (((const VrKubeSyncSource *)kubesync->sources->pdata[i])->kind == kind)
+            return kubesync->sources->pdata[i];
     }
-    const Namespace *namespace = name ? g_hash_table_lookup(mirror->namespaces, name) : NULL;
+    const Namespace *namespace = name ? g_hash_table_lookup(kubesync->namespaces, name) : NULL;
     for (size_t i = 0; namespace && i < SOURCES; i++) {
         if (namespace->sources[i].kind == kind)
             return &namespace->sources[i];
@@ -371,19 +371,19 @@ const VrMirrorSource *vr_mirror_source(const VrMirror *mirror, const VrKind *kin
     return NULL;
 }
 
-static bool is_settled(const VrMirrorSource *source)
+static bool is_settled(const VrKubeSyncSource *source)
 {
     return source->is_listed || vr_source_is_refused(source);
 }
 
-const VrMirrorSource *vr_mirror_unsettled_source(const VrMirror *mirror)
+const VrKubeSyncSource *vr_kubesync_unsettled_source(const VrKubeSync *kubesync)
 {
-    for (guint i = 0; i < mirror->sources->len; i++) {
-        if (!is_settled(mirror->sources->pdata[i]))
-            return mirror->sources->pdata[i];
+    for (guint i = 0; i < kubesync->sources->len; i++) {
+        if (!is_settled(kubesync->sources->pdata[i]))
+            return kubesync->sources->pdata[i];
     }
     const Namespace *namespace;
-    vr_table_foreach (mirror->namespaces, namespace) {
+    vr_table_foreach (kubesync->namespaces, namespace) {
         for (size_t i = 0; i < (namespace->has_cell ? SOURCES : POLICIES); i++) {
             if (!is_settled(&namespace->sources[i]))
                 return &namespace->sources[i];
@@ -392,23 +392,23 @@ const VrMirrorSource *vr_mirror_unsettled_source(const VrMirror *mirror)
     return NULL;
 }
 
-void vr_mirror_watch(VrMirror *mirror)
+void vr_kubesync_watch(VrKubeSync *kubesync)
 {
-    mirror->sources = g_ptr_array_new_with_free_func(source_free);
-    mirror->namespaces = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, namespace_free);
+    kubesync->sources = g_ptr_array_new_with_free_func(source_free);
+    kubesync->namespaces = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, namespace_free);
     for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
         if (!vr_kind_is_custom(*kind))
             continue;
-        VrMirrorSource *source = g_new(VrMirrorSource, 1);
-        *source = (VrMirrorSource){.mirror = mirror, .kind = *kind};
-        g_ptr_array_add(mirror->sources, source);
+        VrKubeSyncSource *source = g_new(VrKubeSyncSource, 1);
+        *source = (VrKubeSyncSource){.kubesync = kubesync, .kind = *kind};
+        g_ptr_array_add(kubesync->sources, source);
         start_source(source);
     }
-    vr_mirror_sync_namespaces(mirror);
+    vr_kubesync_sync_namespaces(kubesync);
 }
 
-void vr_mirror_unwatch(VrMirror *mirror)
+void vr_kubesync_unwatch(VrKubeSync *kubesync)
 {
-    g_clear_pointer(&mirror->sources, g_ptr_array_unref);
-    g_clear_pointer(&mirror->namespaces, g_hash_table_unref);
+    g_clear_pointer(&kubesync->sources, g_ptr_array_unref);
+    g_clear_pointer(&kubesync->namespaces, g_hash_table_unref);
 }

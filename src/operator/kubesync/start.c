@@ -14,7 +14,7 @@
 #define SHORTEST_LEASE_MS (3 * VR_SECOND)
 #define GLANCE_MS 25
 /* How long a start waits for a cluster before it makes do with the cache. */
-#define PATIENCE_MS (10 * VR_SECOND)
+#define DEADLINE_MS (10 * VR_SECOND)
 
 typedef struct {
     bool has_come;
@@ -36,11 +36,11 @@ static void quit(void *loop)
 }
 
 /* Lets the loop run for a moment. Nothing reads signals yet, so they are looked for here. */
-static bool glance(const VrMirror *mirror, GError **error)
+static bool glance(const VrKubeSync *kubesync, GError **error)
 {
-    VrTimer *timer = vr_timer_new(mirror->op->loop, quit, mirror->op->loop);
+    VrTimer *timer = vr_timer_new(kubesync->op->loop, quit, kubesync->op->loop);
     vr_timer_start(timer, GLANCE_MS);
-    vr_loop_run(mirror->op->loop);
+    vr_loop_run(kubesync->op->loop);
     vr_timer_free(timer);
     return !vr_signals_ask_to_stop() ||
            vr_fail(error, VR_ERROR_UNAVAILABLE, "stopped while waiting for the cluster");
@@ -52,12 +52,12 @@ static void on_answer(void *data, VrKubeReply *reply)
 }
 
 /* Steals @body. */
-static Answer ask(const VrMirror *mirror, const char *method, const char *path, json_t *body)
+static Answer step_request(const VrKubeSync *kubesync, const char *method, const char *path, json_t *body)
 {
     Answer answer = {0};
-    VrKubeCall *call = vr_kube_call(mirror->kube, method, g_strdup(path), body, on_answer, &answer);
-    int64_t deadline = vr_monotonic_ms() + PATIENCE_MS;
-    while (!answer.has_come && vr_monotonic_ms() < deadline && glance(mirror, NULL))
+    VrKubeCall *call = vr_kube_call(kubesync->kube, method, g_strdup(path), body, on_answer, &answer);
+    int64_t deadline = vr_monotonic_ms() + DEADLINE_MS;
+    while (!answer.has_come && vr_monotonic_ms() < deadline && glance(kubesync, NULL))
         continue;
     if (!answer.has_come) {
         vr_kube_cancel(call);
@@ -66,9 +66,9 @@ static Answer ask(const VrMirror *mirror, const char *method, const char *path, 
     return answer;
 }
 
-static void save_home(const VrMirror *mirror)
+static void save_home(const VrKubeSync *kubesync)
 {
-    vr_store_put(mirror->op->store, HOME_RECORD, "", mirror->home, false);
+    vr_store_put(kubesync->op->store, HOME_RECORD, "", kubesync->home, false);
 }
 
 /* The next operator has begun, so this one does as little more as a crash would. */
@@ -79,27 +79,27 @@ static void step_down(void *data, const GError *error)
 
 static void on_lease(void *data, const char *holder, const VrKubeReply *reply)
 {
-    VrMirror *mirror = data;
-    bool is_ours = vr_str_equal(holder, mirror->identity);
-    if (reply->fault && !mirror->lease_fault && reply->status != 409)
+    VrKubeSync *kubesync = data;
+    bool is_ours = vr_str_equal(holder, kubesync->identity);
+    if (reply->fault && !kubesync->lease_fault && reply->status != 409)
         vr_log("operator", "cannot hold the Lease " LEASE_NAME ": %s", reply->fault);
-    else if (is_ours && mirror->lease_fault)
+    else if (is_ours && kubesync->lease_fault)
         vr_log("operator", "the cluster answers again");
-    else if (holder && !is_ours && !vr_str_equal(holder, mirror->holder))
+    else if (holder && !is_ours && !vr_str_equal(holder, kubesync->holder))
         vr_log("operator", "the operator %.100s holds the Lease " LEASE_NAME ", so this one %s", holder,
-               mirror->is_starting ? "waits" : "stops");
-    vr_str_set(&mirror->lease_fault, reply->status == 409 ? mirror->lease_fault : reply->fault);
-    mirror->lease_status = reply->status;
-    vr_mirror_wake(mirror);
+               kubesync->is_starting ? "waits" : "stops");
+    vr_str_set(&kubesync->lease_fault, reply->status == 409 ? kubesync->lease_fault : reply->fault);
+    kubesync->lease_status = reply->status;
+    vr_kubesync_wake(kubesync);
     if (!holder)
         return;
-    vr_str_set(&mirror->holder, holder);
-    if (mirror->home && vr_json_bool(mirror->home, "deposed") == is_ours) {
-        vr_json_put(mirror->home, "deposed", is_ours ? NULL : json_true());
-        save_home(mirror);
+    vr_str_set(&kubesync->holder, holder);
+    if (kubesync->home && vr_json_bool(kubesync->home, "deposed") == is_ours) {
+        vr_json_put(kubesync->home, "deposed", is_ours ? NULL : json_true());
+        save_home(kubesync);
     }
-    if (!is_ours && !mirror->is_starting)
-        vr_store_after_commit(mirror->op->store, false, step_down, NULL);
+    if (!is_ours && !kubesync->is_starting)
+        vr_store_after_commit(kubesync->op->store, false, step_down, NULL);
 }
 
 /* It stays with the data directory, so that a restart need not wait for its own Lease. No backup has it. */
@@ -113,15 +113,15 @@ static char *read_identity(const char *directory, GError **error)
 }
 
 /* In another cluster, every cached object would seem to have been deleted. */
-static bool identify_cluster(VrMirror *mirror, char **uid, GError **error)
+static bool identify_cluster(VrKubeSync *kubesync, char **uid, GError **error)
 {
-    g_auto(Answer) found = ask(mirror, "GET", "/api/v1/namespaces/" VR_SYSTEM_NAMESPACE, NULL);
-    g_auto(Answer) made = found.status == 404 && !mirror->home
-                              ? ask(mirror, "POST", "/api/v1/namespaces",
+    g_auto(Answer) found = step_request(kubesync, "GET", "/api/v1/namespaces/" VR_SYSTEM_NAMESPACE, NULL);
+    g_auto(Answer) made = found.status == 404 && !kubesync->home
+                              ? step_request(kubesync, "POST", "/api/v1/namespaces",
                                     json_pack("{s{ss}}", "metadata", "name", VR_SYSTEM_NAMESPACE))
                               : (Answer){0};
     const Answer *answer = made.has_come ? &made : &found;
-    const char *known = vr_json_str(mirror->home, "cluster");
+    const char *known = vr_json_str(kubesync->home, "cluster");
     *uid = g_strdup(answer->fault ? NULL : vr_object_uid(answer->body));
     if (known && (answer->status == 404 || (*uid && !vr_str_equal(*uid, known))))
         return vr_fail(
@@ -134,44 +134,44 @@ static bool identify_cluster(VrMirror *mirror, char **uid, GError **error)
                    answer->fault);
 }
 
-static bool may_use_cache(const VrMirror *mirror)
+static bool may_use_cache(const VrKubeSync *kubesync)
 {
-    return mirror->home && !vr_json_bool(mirror->home, "deposed");
+    return kubesync->home && !vr_json_bool(kubesync->home, "deposed");
 }
 
-static bool await_lease(VrMirror *mirror, bool is_reachable, GError **error)
+static bool await_lease(VrKubeSync *kubesync, bool is_reachable, GError **error)
 {
-    mirror->lease =
-        vr_kube_lease_new(mirror->kube, VR_SYSTEM_NAMESPACE, LEASE_NAME, mirror->identity,
-                          MAX(mirror->op->limits.heartbeat_ms, SHORTEST_LEASE_MS), on_lease, mirror);
-    while (!vr_kube_lease_is_held(mirror->lease) &&
-           !(may_use_cache(mirror) && (mirror->lease_fault || !is_reachable))) {
-        if (mirror->lease_status == 403)
+    kubesync->lease =
+        vr_kube_lease_new(kubesync->kube, VR_SYSTEM_NAMESPACE, LEASE_NAME, kubesync->identity,
+                          MAX(kubesync->op->limits.heartbeat_ms, SHORTEST_LEASE_MS), on_lease, kubesync);
+    while (!vr_kube_lease_is_held(kubesync->lease) &&
+           !(may_use_cache(kubesync) && (kubesync->lease_fault || !is_reachable))) {
+        if (kubesync->lease_status == 403)
             return vr_fail(error, VR_ERROR_FORBIDDEN,
                            "the operator needs a Lease; give its account the chart's rights, or pass "
                            "--objects local: %s",
-                           mirror->lease_fault);
-        if (!glance(mirror, error))
+                           kubesync->lease_fault);
+        if (!glance(kubesync, error))
             return false;
     }
     return true;
 }
 
-static bool await_objects(VrMirror *mirror, GError **error)
+static bool await_objects(VrKubeSync *kubesync, GError **error)
 {
-    int64_t deadline = vr_monotonic_ms() + PATIENCE_MS;
-    vr_mirror_watch(mirror);
-    while (vr_mirror_unsettled_source(mirror) || mirror->namespaces_are_stale) {
-        if (may_use_cache(mirror) &&
-            (!vr_kube_lease_is_held(mirror->lease) || vr_monotonic_ms() > deadline)) {
+    int64_t deadline = vr_monotonic_ms() + DEADLINE_MS;
+    vr_kubesync_watch(kubesync);
+    while (vr_kubesync_unsettled_source(kubesync) || kubesync->namespaces_are_stale) {
+        if (may_use_cache(kubesync) &&
+            (!vr_kube_lease_is_held(kubesync->lease) || vr_monotonic_ms() > deadline)) {
             vr_log("operator", "the cluster has not been read, so the cached objects serve until it is");
             return true;
         }
-        if (!glance(mirror, error))
+        if (!glance(kubesync, error))
             return false;
     }
     for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
-        const VrMirrorSource *source = vr_mirror_source(mirror, *kind, VR_SYSTEM_NAMESPACE);
+        const VrKubeSyncSource *source = vr_kubesync_source(kubesync, *kind, VR_SYSTEM_NAMESPACE);
         if (!source->is_listed && !vr_kind_is_gitlab(*kind))
             return vr_fail(error, VR_ERROR_FORBIDDEN, "cannot keep objects in Kubernetes: %s",
                            source->trouble);
@@ -179,19 +179,19 @@ static bool await_objects(VrMirror *mirror, GError **error)
     return true;
 }
 
-static bool join_cluster(VrMirror *mirror, const char *directory, GError **error)
+static bool join_cluster(VrKubeSync *kubesync, const char *directory, GError **error)
 {
     g_autofree char *uid = NULL;
-    mirror->identity = read_identity(directory, error);
-    if (!mirror->identity || !identify_cluster(mirror, &uid, error) ||
-        !await_lease(mirror, uid != NULL, error) || !vr_mirror_load(mirror, error) ||
-        !await_objects(mirror, error))
+    kubesync->identity = read_identity(directory, error);
+    if (!kubesync->identity || !identify_cluster(kubesync, &uid, error) ||
+        !await_lease(kubesync, uid != NULL, error) || !vr_kubesync_load(kubesync, error) ||
+        !await_objects(kubesync, error))
         return false;
-    if (!mirror->home) {
+    if (!kubesync->home) {
         /* Going by the cluster, the next cache knows this one's pods and containers as its own. */
-        g_autofree char *installation = mirror->op->revision == 0 ? vr_sha256_hex(uid) : NULL;
-        mirror->home = json_pack("{ss ss*}", "cluster", uid, "installation", installation);
-        save_home(mirror);
+        g_autofree char *installation = kubesync->op->revision == 0 ? vr_sha256_hex(uid) : NULL;
+        kubesync->home = json_pack("{ss ss*}", "cluster", uid, "installation", installation);
+        save_home(kubesync);
     }
     vr_log("operator", "objects live in Kubernetes");
     return true;
@@ -203,7 +203,7 @@ static bool leave_cluster(VrOperator *op, GError **error)
     size_t index;
     json_t *link;
     json_array_foreach (links, index, link) {
-        g_autofree char *key = vr_mirror_key(vr_kind_find(vr_json_text(link, "kind"), NULL), link);
+        g_autofree char *key = vr_kubesync_key(vr_kind_find(vr_json_text(link, "kind"), NULL), link);
         vr_store_put(op->store, VR_LINK_RECORDS, key, NULL, false);
     }
     if (links) {
@@ -214,9 +214,9 @@ static bool leave_cluster(VrOperator *op, GError **error)
 }
 
 /* A cluster without Varroa's kinds is only a place for builds. */
-static bool has_definitions(const VrMirror *mirror, bool *has, GError **error)
+static bool has_definitions(const VrKubeSync *kubesync, bool *has, GError **error)
 {
-    g_auto(Answer) answer = ask(mirror, "GET", "/apis/" VR_API_VERSION, NULL);
+    g_auto(Answer) answer = step_request(kubesync, "GET", "/apis/" VR_API_VERSION, NULL);
     *has = !answer.fault;
     if (answer.status == 404)
         vr_log("operator",
@@ -229,7 +229,7 @@ static bool has_definitions(const VrMirror *mirror, bool *has, GError **error)
                answer.fault);
 }
 
-bool vr_mirror_open(VrOperator *op, const VrOperatorSetup *setup, GError **error)
+bool vr_kubesync_open(VrOperator *op, const VrOperatorSetup *setup, GError **error)
 {
     json_auto_t *homes = vr_store_load(op->store, HOME_RECORD, error);
     json_t *home = json_array_get(homes, 0);
@@ -239,11 +239,11 @@ bool vr_mirror_open(VrOperator *op, const VrOperatorSetup *setup, GError **error
     if (!joins && (op->revision > 0 || !(setup->kubeconfig || vr_kube_is_in_pod())))
         return true;
 
-    op->mirror = vr_mirror_new(op, setup);
-    op->mirror->home = json_incref(home);
-    if (!joins && !has_definitions(op->mirror, &joins, error))
+    op->kubesync = vr_kubesync_new(op, setup);
+    op->kubesync->home = json_incref(home);
+    if (!joins && !has_definitions(op->kubesync, &joins, error))
         return false;
     if (!joins)
-        vr_mirror_close(op);
-    return !joins || join_cluster(op->mirror, setup->data_directory, error);
+        vr_kubesync_close(op);
+    return !joins || join_cluster(op->kubesync, setup->data_directory, error);
 }

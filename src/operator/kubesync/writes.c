@@ -6,11 +6,11 @@
 #include "operator/core/writes.h"
 
 /* How long a write waits for the cluster to be within reach, or a new namespace to be ready. */
-#define PATIENCE_MS (10 * VR_SECOND)
+#define DEADLINE_MS (10 * VR_SECOND)
 
 /* What a request asks of one object. */
 typedef struct {
-    VrMirrorEntry *entry; /* NULL once it is let go */
+    VrKubeSyncEntry *entry; /* NULL once it is let go */
     json_t *before, *after;
     json_t *status_patch; /* NULL if the status is to stay */
     enum {
@@ -20,8 +20,8 @@ typedef struct {
     } stage;
 } Wish;
 
-struct VrMirrorWrite {
-    VrMirror *mirror;
+struct VrKubeSyncWrite {
+    VrKubeSync *kubesync;
     VrCall *call;
     GArray *wishes;
     guint granted;
@@ -31,7 +31,7 @@ struct VrMirrorWrite {
     const VrKind *reply_kind;
     json_t *reply;
     VrKubeCall *sending;
-    VrTimer *patience;
+    VrTimer *deadline;
 };
 
 static void let_go(Wish *wish)
@@ -54,22 +54,22 @@ static void wish_clear(void *data)
 /* The watch brings whatever became of a call that is cut short. */
 static void write_free(void *data)
 {
-    VrMirrorWrite *write = data;
-    write->mirror->writes = g_list_remove(write->mirror->writes, write);
+    VrKubeSyncWrite *write = data;
+    write->kubesync->writes = g_list_remove(write->kubesync->writes, write);
     vr_kube_cancel(write->sending);
-    vr_timer_free(write->patience);
+    vr_timer_free(write->deadline);
     g_array_unref(write->wishes);
     json_decref(write->reply);
     g_free(write->awaited);
     g_free(write);
 }
 
-static Wish *current_wish(const VrMirrorWrite *write)
+static Wish *current_wish(const VrKubeSyncWrite *write)
 {
     return write->granted < write->wishes->len ? &g_array_index(write->wishes, Wish, write->granted) : NULL;
 }
 
-static void fail(VrMirrorWrite *write, VrErrorCode code, const char *cause)
+static void fail(VrKubeSyncWrite *write, VrErrorCode code, const char *cause)
 {
     const Wish *wish = current_wish(write);
     g_autoptr(GString) message = g_string_new(NULL);
@@ -86,9 +86,9 @@ static void fail(VrMirrorWrite *write, VrErrorCode code, const char *cause)
 
 static void on_sent(void *data, VrKubeReply *reply)
 {
-    VrMirrorWrite *write = data;
+    VrKubeSyncWrite *write = data;
     Wish *wish = current_wish(write);
-    VrMirrorEntry *entry = wish->entry;
+    VrKubeSyncEntry *entry = wish->entry;
     write->sending = NULL;
     if (reply->fault) {
         bool is_refusal = reply->status / 100 == 4 && reply->status != 401 && reply->status != 429;
@@ -106,43 +106,43 @@ static void on_sent(void *data, VrKubeReply *reply)
         vr_entry_note_news(entry);
     if (wish->stage++ == SENDS_STATUS) {
         g_free(entry->status_digest);
-        entry->status_digest = vr_mirror_status_digest(reply->body);
+        entry->status_digest = vr_kubesync_status_digest(reply->body);
     }
-    vr_mirror_wake(write->mirror);
+    vr_kubesync_wake(write->kubesync);
 }
 
 /* Why @entry cannot be written yet, or NULL. */
-static const char *obstacle(const VrMirrorEntry *entry)
+static const char *obstacle(const VrKubeSyncEntry *entry)
 {
-    const VrMirror *mirror = entry->mirror;
-    const VrMirrorSource *own = vr_mirror_source(mirror, entry->kind, entry->namespace);
-    const VrMirrorSource *secrets = vr_mirror_source(mirror, &vr_kind_secret, entry->namespace);
-    if (!vr_kube_lease_is_held(mirror->lease))
-        return mirror->lease_fault ?: "the Kubernetes API does not answer";
+    const VrKubeSync *kubesync = entry->kubesync;
+    const VrKubeSyncSource *own = vr_kubesync_source(kubesync, entry->kind, entry->namespace);
+    const VrKubeSyncSource *secrets = vr_kubesync_source(kubesync, &vr_kind_secret, entry->namespace);
+    if (!vr_kube_lease_is_held(kubesync->lease))
+        return kubesync->lease_fault ?: "the Kubernetes API does not answer";
     if (!own->is_listed || own->trouble)
         return own->trouble ?: "the Kubernetes API has not listed them yet";
     if (secrets && !secrets->watch)
         return "its namespace is still being made";
-    if (vr_mirror_is_leaving(entry->remote))
+    if (vr_kubesync_is_leaving(entry->remote))
         return "the last one of this name is still being deleted";
     return entry->call ? "the Kubernetes API does not answer" : NULL;
 }
 
 /* What no wait will cure. */
-static const char *refusal_of(const VrMirrorWrite *write, const Wish *wish, VrErrorCode *code)
+static const char *refusal_of(const VrKubeSyncWrite *write, const Wish *wish, VrErrorCode *code)
 {
-    const VrMirrorEntry *entry = wish->entry;
-    const VrMirrorSource *source = vr_mirror_source(write->mirror, entry->kind, entry->namespace);
+    const VrKubeSyncEntry *entry = wish->entry;
+    const VrKubeSyncSource *source = vr_kubesync_source(write->kubesync, entry->kind, entry->namespace);
     *code = VR_ERROR_FORBIDDEN;
     if (!source)
         return "on Kubernetes, Varroa keeps these only in teams' namespaces; add the namespace to a Team "
                "first";
     if (vr_source_is_refused(source) && !source->namespace)
         return source->trouble;
-    if (vr_mirror_is_hidden(entry->kind, wish->after))
+    if (vr_kubesync_is_hidden(entry->kind, wish->after))
         return "its type, name or " VR_INTERNAL " label is one that Varroa leaves to Kubernetes; change that";
     *code = VR_ERROR_CONFLICT;
-    if (!wish->before && entry->refusal && !vr_mirror_is_leaving(entry->remote))
+    if (!wish->before && entry->refusal && !vr_kubesync_is_leaving(entry->remote))
         return "the cluster has one of this name that Varroa cannot use; fix or delete it with kubectl";
     if (vr_entry_has_news(entry) && !entry->namespace && write->granted > 0)
         return "it has just been changed in the cluster";
@@ -150,29 +150,29 @@ static const char *refusal_of(const VrMirrorWrite *write, const Wish *wish, VrEr
 }
 
 /* Whether the write is still there. */
-static bool grant(VrMirrorWrite *write, Wish *wish)
+static bool grant(VrKubeSyncWrite *write, Wish *wish)
 {
-    VrMirrorEntry *entry = wish->entry;
+    VrKubeSyncEntry *entry = wish->entry;
     if (wish->after && entry->remote)
         vr_entry_absorb(entry, wish->status_patch);
     else
         vr_entry_drop(entry);
     vr_audit_staged(write->call);
-    vr_registry_commit(write->mirror->op);
+    vr_registry_commit(write->kubesync->op);
     if (wish->after && entry->refusal) {
         fail(write, VR_ERROR_INVALID, entry->refusal);
         return false;
     }
     let_go(wish);
     write->granted++;
-    vr_timer_start(write->patience, PATIENCE_MS);
+    vr_timer_start(write->deadline, DEADLINE_MS);
     return true;
 }
 
-static void send_wish(VrMirrorWrite *write, Wish *wish)
+static void send_wish(VrKubeSyncWrite *write, Wish *wish)
 {
-    VrMirrorEntry *entry = wish->entry;
-    bool is_needless = entry->remote ? vr_mirror_same_content(entry->kind, wish->before, wish->after) &&
+    VrKubeSyncEntry *entry = wish->entry;
+    bool is_needless = entry->remote ? vr_kubesync_same_content(entry->kind, wish->before, wish->after) &&
                                            !vr_entry_is_unsent(entry)
                                      : !wish->after;
     if (wish->stage == SENDS_CONTENT && is_needless)
@@ -186,13 +186,13 @@ static void send_wish(VrMirrorWrite *write, Wish *wish)
             entry, vr_merge_patch_apply(json_object_get(vr_entry_local(entry), "status"), wish->status_patch),
             on_sent, write);
     else
-        vr_mirror_wake(write->mirror);
+        vr_kubesync_wake(write->kubesync);
 }
 
-static void start_over(VrMirrorWrite *write)
+static void start_over(VrKubeSyncWrite *write)
 {
-    const VrMirrorEntry *awaited =
-        write->awaited ? g_hash_table_lookup(write->mirror->entries, write->awaited) : NULL;
+    const VrKubeSyncEntry *awaited =
+        write->awaited ? g_hash_table_lookup(write->kubesync->entries, write->awaited) : NULL;
     if (awaited && awaited->write)
         return;
     VrCall *call = write->call;
@@ -203,18 +203,18 @@ static void start_over(VrMirrorWrite *write)
 }
 
 /* A reply may hold a token that reconciling has just made, which should outlive the cache. */
-static void finish(VrMirrorWrite *write)
+static void finish(VrKubeSyncWrite *write)
 {
-    VrMirrorEntry *entry =
-        write->reply_kind ? vr_mirror_entry(write->mirror, write->reply_kind, write->reply) : NULL;
+    VrKubeSyncEntry *entry =
+        write->reply_kind ? vr_kubesync_entry(write->kubesync, write->reply_kind, write->reply) : NULL;
     if (entry && vr_entry_status_is_unsent(entry) && entry->failures < 3 &&
-        vr_kube_lease_is_held(write->mirror->lease) && vr_timer_pending(write->patience))
+        vr_kube_lease_is_held(write->kubesync->lease) && vr_timer_pending(write->deadline))
         return;
     vr_reply_written(write->call, write->status, write->reply_kind, write->reply);
     write_free(write);
 }
 
-static void advance(VrMirrorWrite *write)
+static void advance(VrKubeSyncWrite *write)
 {
     Wish *wish = current_wish(write);
     if (write->sending || (wish && wish->stage == IS_SENT && !grant(write, wish)))
@@ -227,8 +227,8 @@ static void advance(VrMirrorWrite *write)
         send_wish(write, wish);
         return;
     }
-    if (write->mirror->namespaces_are_stale)
-        vr_mirror_sync_namespaces(write->mirror);
+    if (write->kubesync->namespaces_are_stale)
+        vr_kubesync_sync_namespaces(write->kubesync);
     VrErrorCode code;
     const char *refusal = refusal_of(write, wish, &code), *waits_for = refusal ? NULL : obstacle(wish->entry);
     if (write->granted == 0 && vr_entry_has_news(wish->entry) && !wish->entry->call) {
@@ -238,19 +238,19 @@ static void advance(VrMirrorWrite *write)
         fail(write, code, refusal);
     } else if (!waits_for) {
         send_wish(write, wish);
-    } else if (!vr_timer_pending(write->patience)) {
+    } else if (!vr_timer_pending(write->deadline)) {
         g_autofree char *cause =
             g_strconcat("it lives in Kubernetes, and cannot be changed now: ", waits_for, NULL);
         fail(write, VR_ERROR_UNAVAILABLE, cause);
     }
 }
 
-void vr_mirror_advance_writes(VrMirror *mirror)
+void vr_kubesync_advance_writes(VrKubeSync *kubesync)
 {
-    g_autoptr(GList) writes = g_list_copy(mirror->writes);
+    g_autoptr(GList) writes = g_list_copy(kubesync->writes);
     for (const GList *each = writes; each; each = each->next) {
         /* A change can revoke a token, and so end another's write. */
-        VrMirrorWrite *write = g_list_find(mirror->writes, each->data) ? each->data : NULL;
+        VrKubeSyncWrite *write = g_list_find(kubesync->writes, each->data) ? each->data : NULL;
         if (write && write->starts_over)
             start_over(write);
         else if (write)
@@ -258,9 +258,9 @@ void vr_mirror_advance_writes(VrMirror *mirror)
     }
 }
 
-static void on_patience_ended(void *mirror)
+static void on_patience_ended(void *kubesync)
 {
-    vr_mirror_wake(mirror);
+    vr_kubesync_wake(kubesync);
 }
 
 /* Only what differs, since the rest may move on while the cluster is asked. */
@@ -271,12 +271,12 @@ static json_t *status_patch(const json_t *before, const json_t *after)
 }
 
 /* Teams go first, since their namespaces are made with them. */
-static void collect_wishes(VrMirrorWrite *write, bool teams)
+static void collect_wishes(VrKubeSyncWrite *write, bool teams)
 {
-    const GPtrArray *staged = write->mirror->op->staged;
+    const GPtrArray *staged = write->kubesync->op->staged;
     for (guint i = 0; i < staged->len && !write->starts_over; i++) {
         const VrChange *change = staged->pdata[i];
-        VrMirrorEntry *entry = vr_mirror_entry(write->mirror, change->kind, change->after ?: change->before);
+        VrKubeSyncEntry *entry = vr_kubesync_entry(write->kubesync, change->kind, change->after ?: change->before);
         write->starts_over = entry->write && entry->write != write;
         if (write->starts_over)
             write->awaited = g_strdup(entry->key);
@@ -290,17 +290,17 @@ static void collect_wishes(VrMirrorWrite *write, bool teams)
     }
 }
 
-void vr_mirror_write(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply)
+void vr_kubesync_write(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply)
 {
-    VrMirror *mirror = call->op->mirror;
-    VrMirrorWrite *write = g_new(VrMirrorWrite, 1);
-    *write = (VrMirrorWrite){.mirror = mirror,
+    VrKubeSync *kubesync = call->op->kubesync;
+    VrKubeSyncWrite *write = g_new(VrKubeSyncWrite, 1);
+    *write = (VrKubeSyncWrite){.kubesync = kubesync,
                              .call = call,
                              .wishes = g_array_new(FALSE, FALSE, sizeof(Wish)),
                              .status = status,
                              .reply_kind = kind,
                              .reply = json_incref((json_t *)reply),
-                             .patience = vr_timer_new(call->op->loop, on_patience_ended, mirror)};
+                             .deadline = vr_timer_new(call->op->loop, on_patience_ended, kubesync)};
     g_array_set_clear_func(write->wishes, wish_clear);
     collect_wishes(write, true);
     collect_wishes(write, false);
@@ -308,8 +308,8 @@ void vr_mirror_write(VrCall *call, unsigned status, const VrKind *kind, const js
     if (write->starts_over)
         g_array_set_size(write->wishes, 0);
     else
-        vr_mirror_wake(mirror);
-    vr_timer_start(write->patience, PATIENCE_MS);
-    mirror->writes = g_list_append(mirror->writes, write);
+        vr_kubesync_wake(kubesync);
+    vr_timer_start(write->deadline, DEADLINE_MS);
+    kubesync->writes = g_list_append(kubesync->writes, write);
     vr_call_park(call, write_free, NULL, write);
 }

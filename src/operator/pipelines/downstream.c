@@ -23,23 +23,23 @@ static GStrv split_name(const VrOperator *op, const VrTenant *tenant, const char
 
 const json_t *vr_downstream_pipeline(const VrOperator *op, const VrTenant *tenant, const char *written)
 {
-    g_auto(GStrv) parts = split_name(op, tenant, written);
-    return vr_pipeline_find(op, tenant, parts[0], NULL);
+    g_auto(GStrv) allocations = split_name(op, tenant, written);
+    return vr_pipeline_find(op, tenant, allocations[0], NULL);
 }
 
-static const json_t *aim(const VrRun *upstream, const char *written, json_t *order, GError **error)
+static const json_t *aim(const VrRun *upstream, const char *written, json_t *trigger, GError **error)
 {
-    g_auto(GStrv) parts = split_name(upstream->op, upstream->tenant, written);
-    const json_t *pipeline = vr_pipeline_find(upstream->op, upstream->tenant, parts[0], error);
-    if (!pipeline || !parts[1])
+    g_auto(GStrv) allocations = split_name(upstream->op, upstream->tenant, written);
+    const json_t *pipeline = vr_pipeline_find(upstream->op, upstream->tenant, allocations[0], error);
+    if (!pipeline || !allocations[1])
         return pipeline;
-    if (!vr_json_at(pipeline, "spec.source") || !vr_check_git_ref(parts[1], NULL)) {
-        vr_fail(error, VR_ERROR_NOT_FOUND, "the Pipeline \"%s\" has no branch \"%.255s\"", parts[0],
-                parts[1]);
+    if (!vr_json_at(pipeline, "spec.source") || !vr_check_git_ref(allocations[1], NULL)) {
+        vr_fail(error, VR_ERROR_NOT_FOUND, "the Pipeline \"%s\" has no branch \"%.255s\"", allocations[0],
+                allocations[1]);
         return NULL;
     }
-    if (!vr_order_aim(upstream->tenant, pipeline, parts[1], order))
-        vr_json_put(order, "ref", json_sprintf("refs/heads/%s", parts[1]));
+    if (!vr_trigger_set_ref(upstream->tenant, pipeline, allocations[1], trigger))
+        vr_json_put(trigger, "ref", json_sprintf("refs/heads/%s", allocations[1]));
     return pipeline;
 }
 
@@ -63,12 +63,12 @@ static VrRun *waiter_of(const VrRun *run)
     VrRun *upstream = run->demand.nested
                           ? g_hash_table_lookup(run->op->runs, vr_json_text(run->document, "upstream"))
                           : NULL;
-    return upstream && upstream->asks ? upstream : NULL;
+    return upstream && upstream->step_requests ? upstream : NULL;
 }
 
-static bool check_deadlock(const VrRun *upstream, const json_t *pipeline, const json_t *order, GError **error)
+static bool check_deadlock(const VrRun *upstream, const json_t *pipeline, const json_t *trigger, GError **error)
 {
-    const VrJob *job = vr_job_find(upstream->tenant, pipeline, vr_json_str(order, "ref"));
+    const VrJob *job = vr_job_find(upstream->tenant, pipeline, vr_json_str(trigger, "ref"));
     for (const VrRun *run = upstream; run && job && vr_json_at(job->record, "properties.concurrency");
          run = waiter_of(run)) {
         if (run->job == job)
@@ -79,73 +79,73 @@ static bool check_deadlock(const VrRun *upstream, const json_t *pipeline, const 
     return true;
 }
 
-static void answer(VrAsk *ask, const json_t *run)
+static void answer(VrStepRequest *step_request, const json_t *run)
 {
-    vr_ask_answer(ask,
+    vr_step_request_answer(step_request,
                   json_pack("{sO sO sO so ss* ss* ss*}", "id", json_object_get(run, "id"), "job",
                             json_object_get(run, "job"), "number", json_object_get(run, "number"), "url",
-                            json_sprintf("%s/runs/%s/", ask->pipeline->op->link_url, vr_json_text(run, "id")),
+                            json_sprintf("%s/runs/%s/", step_request->pipeline->op->link_url, vr_json_text(run, "id")),
                             "result", vr_json_str(run, "result"), "displayName",
                             vr_json_str(run, "displayName"), "description", vr_json_str(run, "description")));
 }
 
-static VrRun *started_by(const VrAsk *ask)
+static VrRun *started_by(const VrStepRequest *step_request)
 {
-    return g_hash_table_lookup(ask->pipeline->op->runs, vr_json_text(ask->record, "run"));
+    return g_hash_table_lookup(step_request->pipeline->op->runs, vr_json_text(step_request->record, "run"));
 }
 
 /* In a new operator process. */
-static bool rejoin(VrAsk *ask, GError **error)
+static bool rejoin(VrStepRequest *step_request, GError **error)
 {
-    const VrRun *run = started_by(ask);
+    const VrRun *run = started_by(step_request);
     json_auto_t *row =
-        run ? NULL : vr_ledger_find_run(ask->pipeline->op->store, vr_json_text(ask->record, "run"), error);
+        run ? NULL : vr_ledger_find_run(step_request->pipeline->op->store, vr_json_text(step_request->record, "run"), error);
     if (row || (run && !run->tenant))
-        answer(ask, run ? run->document : json_object_get(row, "run"));
+        answer(step_request, run ? run->document : json_object_get(row, "run"));
     return run || row;
 }
 
-static bool begin(VrAsk *ask, GError **error)
+static bool begin(VrStepRequest *step_request, GError **error)
 {
-    const VrRun *upstream = ask->pipeline;
-    bool waits = vr_json_bool(ask->request, "wait");
+    const VrRun *upstream = step_request->pipeline;
+    bool waits = vr_json_bool(step_request->request, "wait");
     int64_t count = vr_json_int(upstream->notes, "builds") + 1;
-    if (vr_json_at(ask->record, "run"))
-        return rejoin(ask, error);
+    if (vr_json_at(step_request->record, "run"))
+        return rejoin(step_request, error);
     if (count > MAX_STARTS_PER_RUN)
         return vr_fail(error, VR_ERROR_FORBIDDEN, "a run starts at most %d others", MAX_STARTS_PER_RUN);
-    json_auto_t *order = order_after(upstream, error);
-    const json_t *pipeline = order ? aim(upstream, vr_json_text(ask->request, "job"), order, error) : NULL;
-    if (!pipeline || (waits && !check_deadlock(upstream, pipeline, order, error)))
+    json_auto_t *trigger = order_after(upstream, error);
+    const json_t *pipeline = trigger ? aim(upstream, vr_json_text(step_request->request, "job"), trigger, error) : NULL;
+    if (!pipeline || (waits && !check_deadlock(upstream, pipeline, trigger, error)))
         return false;
-    vr_json_put(order, "params", json_incref(json_object_get(ask->request, "params")));
-    vr_json_put(order, "quietSeconds", json_incref(json_object_get(ask->request, "quietSeconds")));
-    vr_json_put(order, "masks", json_incref(json_object_get(ask->request, "masks")));
-    vr_json_put_str(order, "ask", waits ? ask->id : NULL);
-    const VrRun *run = vr_order_place(upstream->op, upstream->tenant, pipeline, order, error);
+    vr_json_put(trigger, "params", json_incref(json_object_get(step_request->request, "params")));
+    vr_json_put(trigger, "quietSeconds", json_incref(json_object_get(step_request->request, "quietSeconds")));
+    vr_json_put(trigger, "masks", json_incref(json_object_get(step_request->request, "masks")));
+    vr_json_put_str(trigger, "ask", waits ? step_request->id : NULL);
+    const VrRun *run = vr_trigger_fire(upstream->op, upstream->tenant, pipeline, trigger, error);
     if (!run)
         return false;
     vr_json_put(upstream->notes, "builds", json_integer(count));
-    vr_json_put_str(ask->record, "run", run->id);
-    vr_ask_save(ask);
+    vr_json_put_str(step_request->record, "run", run->id);
+    vr_step_request_save(step_request);
     if (waits)
-        vr_ask_note_wait(ask);
+        vr_step_request_note_wait(step_request);
     else
-        answer(ask, run->document);
+        answer(step_request, run->document);
     return true;
 }
 
-static void drop(VrAsk *ask)
+static void drop(VrStepRequest *step_request)
 {
-    VrRun *run = ask->answered ? NULL : started_by(ask);
-    ask->answered = true;
+    VrRun *run = step_request->answered ? NULL : started_by(step_request);
+    step_request->answered = true;
     if (run && run->tenant)
         vr_run_cancel(run, "the build that waited for it");
 }
 
-static VrWaitReason explain(const VrAsk *ask, bool advise)
+static VrWaitReason explain(const VrStepRequest *step_request, bool advise)
 {
-    const VrRun *run = ask->answered ? NULL : started_by(ask);
+    const VrRun *run = step_request->answered ? NULL : started_by(step_request);
     if (!run)
         return (VrWaitReason){0};
     return (VrWaitReason){"Downstream",
@@ -155,7 +155,7 @@ static VrWaitReason explain(const VrAsk *ask, bool advise)
                           "build"};
 }
 
-const VrAskKind vr_ask_build = {"build", begin, drop, explain};
+const VrStepRequestKind vr_step_request_build = {"build", begin, drop, explain};
 
 static bool follows(const VrJob *job, const VrRun *finished)
 {
@@ -173,10 +173,10 @@ static bool follows(const VrJob *job, const VrRun *finished)
                                     thresholds[i][0]) &&
                        strstr(thresholds[i][1], vr_json_text(finished->document, "result"));
     for (size_t i = 0; good_enough && vr_job_follows_branch(job) && i < json_array_size(names); i++) {
-        json_auto_t *order = json_object();
+        json_auto_t *trigger = json_object();
         const json_t *pipeline =
-            aim(finished, json_string_value(json_array_get(names, i)) ?: "", order, NULL);
-        if (pipeline && vr_job_find(job->tenant, pipeline, vr_json_str(order, "ref")) == finished->job)
+            aim(finished, json_string_value(json_array_get(names, i)) ?: "", trigger, NULL);
+        if (pipeline && vr_job_find(job->tenant, pipeline, vr_json_str(trigger, "ref")) == finished->job)
             return true;
     }
     return false;
@@ -185,10 +185,10 @@ static bool follows(const VrJob *job, const VrRun *finished)
 void vr_downstream_follow(const VrRun *finished)
 {
     const VrRun *upstream = waiter_of(finished);
-    VrAsk *ask =
-        upstream ? g_hash_table_lookup(upstream->asks, vr_json_text(finished->request, "order.ask")) : NULL;
-    if (ask && !ask->answered)
-        answer(ask, finished->document);
+    VrStepRequest *step_request =
+        upstream ? g_hash_table_lookup(upstream->step_requests, vr_json_text(finished->request, "order.ask")) : NULL;
+    if (step_request && !step_request->answered)
+        answer(step_request, finished->document);
 
     g_autoptr(GPtrArray) jobs = vr_jobs_of(finished->tenant, NULL);
     for (guint i = 0; i < jobs->len; i++) {
@@ -196,13 +196,13 @@ void vr_downstream_follow(const VrRun *finished)
         const json_t *pipeline =
             job != finished->job && follows(job, finished) ? vr_job_pipeline(finished->op, job) : NULL;
         g_autoptr(GError) error = NULL;
-        json_auto_t *order =
+        json_auto_t *trigger =
             pipeline && !vr_json_bool(pipeline, "spec.paused") ? order_after(finished, &error) : NULL;
-        if (order) {
-            vr_json_put_str(order, "ref", vr_json_str(job->record, "ref"));
-            vr_order_place(finished->op, job->tenant, pipeline, order, &error);
+        if (trigger) {
+            vr_json_put_str(trigger, "ref", vr_json_str(job->record, "ref"));
+            vr_trigger_fire(finished->op, job->tenant, pipeline, trigger, &error);
         }
-        if (order || error)
+        if (trigger || error)
             vr_trigger_note_outcome(job, "upstream", error);
     }
 }

@@ -6,7 +6,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/cloud.h"
 
-/* Each way in which an ask names something of the team's. */
+/* Each way in which a step request names something of the team's. */
 static const struct {
     const char *op, *field;
     const char *grant, *verb;
@@ -30,13 +30,13 @@ static json_t *granted(const VrRun *run, const char *grant)
     return json_object_get(vr_json_at(pipeline, "spec.forks"), grant);
 }
 
-bool vr_fork_check_ask(const VrAsk *ask, GError **error)
+bool vr_fork_check_step_request(const VrStepRequest *step_request, GError **error)
 {
-    const VrRun *run = ask->pipeline;
+    const VrRun *run = step_request->pipeline;
     for (size_t i = 0; is_fork(run) && i < G_N_ELEMENTS(uses); i++) {
-        if (!vr_str_equal(ask->kind->op, uses[i].op) || !vr_json_at(ask->request, uses[i].field))
+        if (!vr_str_equal(step_request->kind->op, uses[i].op) || !vr_json_at(step_request->request, uses[i].field))
             continue;
-        const char *name = vr_json_text(ask->request, uses[i].field);
+        const char *name = vr_json_text(step_request->request, uses[i].field);
         if (!vr_json_contains(granted(run, uses[i].grant), name))
             return vr_fail(
                 error, VR_ERROR_FORBIDDEN,
@@ -48,9 +48,9 @@ bool vr_fork_check_ask(const VrAsk *ask, GError **error)
 }
 
 /* Every other allowance leads to an identity, or to what other builds leave on a node. */
-bool vr_fork_check_pod(const VrRun *part, const json_t *spec, json_t *pod, GError **error)
+bool vr_fork_check_pod(const VrRun *allocation, const json_t *spec, json_t *pod, GError **error)
 {
-    const VrRun *run = vr_run_whole(part);
+    const VrRun *run = vr_run_whole(allocation);
     if (!pod || !is_fork(run))
         return true;
     json_auto_t *narrow = json_deep_copy(spec);

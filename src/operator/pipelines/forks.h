@@ -5,8 +5,8 @@
 #include "step_requests.h"
 
 /* Each passes any other run. */
-bool vr_fork_check_ask(const VrAsk *ask, GError **error);
+bool vr_fork_check_step_request(const VrStepRequest *step_request, GError **error);
 /* For a pod that the Cloud's @spec allows the team. @pod may be NULL. */
-bool vr_fork_check_pod(const VrRun *part, const json_t *spec, json_t *pod, GError **error);
+bool vr_fork_check_pod(const VrRun *allocation, const json_t *spec, json_t *pod, GError **error);
 /* Adds "fork": {"target"} to a pipeline's @entry, and keeps its login from submodules that the fork chose. */
 void vr_fork_describe(const VrRun *run, json_t *entry);

@@ -5,48 +5,48 @@
 
 #define MAX_QUESTION_BYTES (64 << 10)
 
-static bool begin(VrAsk *ask, GError **error)
+static bool begin(VrStepRequest *step_request, GError **error)
 {
-    if (json_dumpb(ask->request, NULL, 0, JSON_COMPACT) > MAX_QUESTION_BYTES)
+    if (json_dumpb(step_request->request, NULL, 0, JSON_COMPACT) > MAX_QUESTION_BYTES)
         return vr_fail(error, VR_ERROR_TOO_LARGE, "an input is at most 64 KiB, with its parameters");
-    vr_ask_note_wait(ask);
+    vr_step_request_note_wait(step_request);
     return true;
 }
 
-static bool is_open(const VrAsk *ask)
+static bool is_open(const VrStepRequest *step_request)
 {
-    return ask->kind == &vr_ask_input && !ask->answered;
+    return step_request->kind == &vr_step_request_input && !step_request->answered;
 }
 
-static VrWaitReason explain(const VrAsk *ask, bool advise)
+static VrWaitReason explain(const VrStepRequest *step_request, bool advise)
 {
-    if (!is_open(ask))
+    if (!is_open(step_request))
         return (VrWaitReason){0};
-    g_autofree char *message = vr_text_printable(vr_json_text(ask->request, "message"), -1, 300);
+    g_autofree char *message = vr_text_printable(vr_json_text(step_request->request, "message"), -1, 300);
     return (VrWaitReason){
         "Input", g_strdup_printf("it asks \"%s\"", message),
-        g_strdup_printf("answer with: varroactl input %s --approve|--reject", ask->pipeline->id), "input"};
+        g_strdup_printf("answer with: varroactl input %s --approve|--reject", step_request->pipeline->id), "input"};
 }
 
-const VrAskKind vr_ask_input = {"input", begin, NULL, explain};
+const VrStepRequestKind vr_step_request_input = {"input", begin, NULL, explain};
 
 json_t *vr_inputs_list(const VrRun *pipeline)
 {
     json_t *inputs = json_array();
-    const VrAsk *ask;
-    vr_table_foreach (pipeline->asks, ask) {
-        if (!is_open(ask))
+    const VrStepRequest *step_request;
+    vr_table_foreach (pipeline->step_requests, step_request) {
+        if (!is_open(step_request))
             continue;
-        json_t *parameters = json_deep_copy(json_object_get(ask->request, "parameters")) ?: json_array();
+        json_t *parameters = json_deep_copy(json_object_get(step_request->request, "parameters")) ?: json_array();
         for (size_t i = 0; i < json_array_size(parameters); i++) {
             if (vr_str_equal(vr_json_str(json_array_get(parameters, i), "type"), "password"))
                 json_object_del(json_array_get(parameters, i), "default");
         }
         json_array_append_new(
             inputs,
-            json_pack("{ss ss ss sO* so}", "name", vr_json_text(ask->request, "name"), "message",
-                      vr_json_text(ask->request, "message"), "ok", vr_json_text(ask->request, "ok"),
-                      "submitters", json_object_get(ask->request, "submitters"), "parameters", parameters));
+            json_pack("{ss ss ss sO* so}", "name", vr_json_text(step_request->request, "name"), "message",
+                      vr_json_text(step_request->request, "message"), "ok", vr_json_text(step_request->request, "ok"),
+                      "submitters", json_object_get(step_request->request, "submitters"), "parameters", parameters));
     }
     return inputs;
 }
@@ -59,15 +59,15 @@ static const VrField answer_fields[] = {
     {0},
 };
 
-static VrAsk *find_question(const VrRun *pipeline, const char *name, GError **error)
+static VrStepRequest *find_question(const VrRun *pipeline, const char *name, GError **error)
 {
     json_auto_t *names = json_array();
-    VrAsk *ask, *found = NULL;
-    vr_table_foreach (pipeline->asks, ask) {
-        if (!is_open(ask))
+    VrStepRequest *step_request, *found = NULL;
+    vr_table_foreach (pipeline->step_requests, step_request) {
+        if (!is_open(step_request))
             continue;
-        json_array_append(names, json_object_get(ask->request, "name"));
-        found = !name || vr_str_equal(name, vr_json_str(ask->request, "name")) ? ask : found;
+        json_array_append(names, json_object_get(step_request->request, "name"));
+        found = !name || vr_str_equal(name, vr_json_str(step_request->request, "name")) ? step_request : found;
     }
     g_autofree char *open = vr_json_join(names, ", ");
     if (json_array_size(names) == 0)
@@ -127,18 +127,18 @@ static json_t *values_for(const json_t *parameters, json_t *given, GError **erro
 bool vr_input_answer(VrRun *pipeline, const VrCall *call, const json_t *body, GError **error)
 {
     json_auto_t *answer = vr_schema_check(answer_fields, body, error);
-    VrAsk *ask = answer ? find_question(pipeline, vr_json_str(answer, "name"), error) : NULL;
-    if (!ask)
+    VrStepRequest *step_request = answer ? find_question(pipeline, vr_json_str(answer, "name"), error) : NULL;
+    if (!step_request)
         return false;
-    const json_t *submitters = json_object_get(ask->request, "submitters");
+    const json_t *submitters = json_object_get(step_request->request, "submitters");
     g_autofree char *allowed = vr_json_join(submitters, ", ");
-    if (*allowed && !(call->standing & VR_AS_ADMINS) && !vr_json_contains(submitters, vr_call_caller(call)))
+    if (*allowed && !(call->role & VR_ROLE_ADMINS) && !vr_json_contains(submitters, vr_call_caller(call)))
         return vr_fail(error, VR_ERROR_FORBIDDEN,
                        "only an admin, or a token with one of these names, may answer: %.1000s", allowed);
     json_t *values =
-        values_for(json_object_get(ask->request, "parameters"), json_object_get(answer, "params"), error);
+        values_for(json_object_get(step_request->request, "parameters"), json_object_get(answer, "params"), error);
     if (values)
-        vr_ask_answer(ask, json_pack("{ss sb so}", "user", vr_call_caller(call), "approved",
+        vr_step_request_answer(step_request, json_pack("{ss sb so}", "user", vr_call_caller(call), "approved",
                                      vr_json_bool(answer, "approve"), "values", values));
     return values != NULL;
 }

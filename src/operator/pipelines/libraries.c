@@ -18,15 +18,15 @@ static const json_t *find(const VrRun *run, const char *name, GError **error)
     return json_object_get(library, "spec");
 }
 
-static bool begin(VrAsk *ask, GError **error)
+static bool begin(VrStepRequest *step_request, GError **error)
 {
-    const VrRun *run = ask->pipeline;
+    const VrRun *run = step_request->pipeline;
     const json_t *spec =
-        json_object_get(ask->request, "retriever") ?: find(run, vr_json_text(ask->request, "name"), error);
+        json_object_get(step_request->request, "retriever") ?: find(run, vr_json_text(step_request->request, "name"), error);
     if (!spec)
         return false;
     json_auto_t *source = json_copy((json_t *)spec);
-    vr_json_put_str(source, "ref", vr_json_str(ask->request, "version") ?: vr_json_str(spec, "ref"));
+    vr_json_put_str(source, "ref", vr_json_str(step_request->request, "version") ?: vr_json_str(spec, "ref"));
     json_auto_t *manifest =
         json_pack("{s{ss ss} sO}", "metadata", "name", "any", "namespace", "any", "spec", source);
     json_auto_t *checked = vr_kind_admit(&vr_kind_library, manifest, NULL, error);
@@ -36,11 +36,11 @@ static bool begin(VrAsk *ask, GError **error)
     if (!permit)
         return false;
     vr_json_put_str(permit, "path", vr_json_str(checked, "spec.path"));
-    vr_ask_answer(ask, permit);
+    vr_step_request_answer(step_request, permit);
     return true;
 }
 
-const VrAskKind vr_ask_library = {"library", begin};
+const VrStepRequestKind vr_step_request_library = {"library", begin};
 
 json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant)
 {

@@ -11,7 +11,7 @@
 #define INTENT_SECONDS G_GUINT64_CONSTANT(50)
 
 typedef struct {
-    VrAsk *ask; /* NULL once it is dropped */
+    VrStepRequest *step_request; /* NULL once it is dropped */
     VrLoop *loop;
     VrSmtpControl control;
     GAsyncQueue *verdict; /* gets one of the two below, for the sending thread */
@@ -30,12 +30,12 @@ static void on_intent_stored(void *data, const GError *stall)
 static void store_intent(void *data)
 {
     Delivery *delivery = data;
-    VrAsk *ask = delivery->ask;
-    if (!ask)
+    VrStepRequest *step_request = delivery->step_request;
+    if (!step_request)
         return;
-    vr_json_put(ask->record, "committed", json_true());
-    vr_ask_save(ask);
-    vr_store_after_commit(ask->pipeline->op->store, true, on_intent_stored,
+    vr_json_put(step_request->record, "committed", json_true());
+    vr_step_request_save(step_request);
+    vr_store_after_commit(step_request->pipeline->op->store, true, on_intent_stored,
                           g_async_queue_ref(delivery->verdict));
 }
 
@@ -55,12 +55,12 @@ static void deliver(void *data)
 static void on_delivered(void *data)
 {
     g_autofree Delivery *delivery = data;
-    if (delivery->ask)
-        delivery->ask->work = NULL;
-    if (delivery->ask && delivery->error)
-        vr_ask_fail(delivery->ask, delivery->error->message);
-    else if (delivery->ask)
-        vr_ask_answer(delivery->ask, json_null());
+    if (delivery->step_request)
+        delivery->step_request->work = NULL;
+    if (delivery->step_request && delivery->error)
+        vr_step_request_fail(delivery->step_request, delivery->error->message);
+    else if (delivery->step_request)
+        vr_step_request_answer(delivery->step_request, json_null());
     g_async_queue_unref(delivery->verdict);
     json_decref(delivery->server);
     json_decref(delivery->mail);
@@ -84,12 +84,12 @@ static void send_with(void *data, GBytes *log, const GError *unread)
     vr_loop_offload(delivery->loop, deliver, on_delivered, delivery);
 }
 
-static bool begin(VrAsk *ask, GError **error)
+static bool begin(VrStepRequest *step_request, GError **error)
 {
-    const VrRun *run = ask->pipeline;
-    int64_t count = vr_json_int(run->notes, "mails") + !vr_json_bool(ask->record, "counted");
-    if (vr_json_bool(ask->record, "committed")) {
-        vr_ask_answer(ask, json_pack("{sb}", "unconfirmed", true));
+    const VrRun *run = step_request->pipeline;
+    int64_t count = vr_json_int(run->notes, "mails") + !vr_json_bool(step_request->record, "counted");
+    if (vr_json_bool(step_request->record, "committed")) {
+        vr_step_request_answer(step_request, json_pack("{sb}", "unconfirmed", true));
         return true;
     }
     if (!run->op->smtp)
@@ -98,16 +98,16 @@ static bool begin(VrAsk *ask, GError **error)
     if (count > MAX_MAILS_PER_RUN)
         return vr_fail(error, VR_ERROR_FORBIDDEN, "a run sends at most %d mails", MAX_MAILS_PER_RUN);
     vr_json_put(run->notes, "mails", json_integer(count));
-    vr_json_put(ask->record, "counted", json_true());
-    vr_ask_save(ask);
-    Delivery *delivery = ask->work = g_new(Delivery, 1);
-    *delivery = (Delivery){.ask = ask,
+    vr_json_put(step_request->record, "counted", json_true());
+    vr_step_request_save(step_request);
+    Delivery *delivery = step_request->work = g_new(Delivery, 1);
+    *delivery = (Delivery){.step_request = step_request,
                            .loop = run->op->loop,
                            .control = {.may_commit = may_commit, .data = delivery},
                            .verdict = g_async_queue_new(),
                            .server = json_deep_copy(run->op->smtp),
-                           .mail = json_deep_copy(ask->request)};
-    int64_t length = vr_json_bool(ask->request, "attachLog") ? MIN(run->log_durable, MAX_ATTACHED_BYTES) : 0;
+                           .mail = json_deep_copy(step_request->request)};
+    int64_t length = vr_json_bool(step_request->request, "attachLog") ? MIN(run->log_durable, MAX_ATTACHED_BYTES) : 0;
     if (length > 0)
         vr_store_fetch_file(run->op->store, VR_FILE_LOG, run->id, run->log_durable - length, (size_t)length,
                             send_with, delivery);
@@ -116,14 +116,14 @@ static bool begin(VrAsk *ask, GError **error)
     return true;
 }
 
-static void drop(VrAsk *ask)
+static void drop(VrStepRequest *step_request)
 {
-    Delivery *delivery = g_steal_pointer(&ask->work);
+    Delivery *delivery = g_steal_pointer(&step_request->work);
     if (delivery) {
-        delivery->ask = NULL;
+        delivery->step_request = NULL;
         delivery->control.cancelled = true;
         g_async_queue_push(delivery->verdict, &give_up);
     }
 }
 
-const VrAskKind vr_ask_mail = {"mail", begin, drop};
+const VrStepRequestKind vr_step_request_mail = {"mail", begin, drop};

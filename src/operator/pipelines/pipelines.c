@@ -41,7 +41,7 @@ void vr_pipelines_follow_placement(VrOperator *op)
 
 void vr_pipeline_begin(VrRun *run)
 {
-    vr_asks_open(run);
+    vr_step_requests_open(run);
     vr_json_put(run->notes, "history", vr_pipeline_history(run));
     vr_baseline_choose(run);
     if (run->job && !vr_json_at(run->document, "startedAt"))
@@ -52,7 +52,7 @@ void vr_pipeline_begin(VrRun *run)
 void vr_pipeline_end(VrRun *run, const char *result)
 {
     vr_place_take(run);
-    vr_asks_close(run);
+    vr_step_requests_close(run);
     run->tenant->pipelines = g_list_remove(run->tenant->pipelines, run);
     const json_t *stages = json_object_get(run->document, "stages");
     for (size_t i = 0; i < json_array_size(stages); i++) {
@@ -74,9 +74,9 @@ static bool has_clouds(const VrTenant *tenant)
 static json_t *nodes_of(const VrRun *run)
 {
     json_t *nodes = json_array();
-    const VrAsk *ask;
-    vr_table_foreach (run->asks, ask) {
-        const char *name = vr_json_str(ask->record, "part.document.node");
+    const VrStepRequest *step_request;
+    vr_table_foreach (run->step_requests, step_request) {
+        const char *name = vr_json_str(step_request->record, "part.document.node");
         if (name && !vr_json_contains(nodes, name))
             json_array_append_new(nodes, json_string(name));
     }
@@ -122,7 +122,7 @@ static void take_keep_log(VrRun *run, json_t *keep_log)
     if (!json_is_boolean(keep_log) || json_equal(keep_log, json_object_get(run->notes, "keepLog")))
         return;
     json_object_set(run->notes, "keepLog", keep_log);
-    vr_asks_save_notes(run);
+    vr_step_requests_save_notes(run);
     vr_run_keep(run, json_is_true(keep_log));
 }
 
@@ -169,14 +169,14 @@ VrWaitReason vr_pipeline_limit_reason(const VrRun *run, unsigned reached_cap)
 /* Of several, the one that was asked for first in its branch, so that the answer does not flicker. */
 static VrWaitReason first_wait(const VrRun *run, bool advise)
 {
-    const VrAsk *ask, *first = NULL;
-    vr_table_foreach (run->asks, ask) {
-        if (first && g_strcmp0(first->id, ask->id) < 0)
+    const VrStepRequest *step_request, *first = NULL;
+    vr_table_foreach (run->step_requests, step_request) {
+        if (first && g_strcmp0(first->id, step_request->id) < 0)
             continue;
-        g_auto(VrWaitReason) reason = vr_ask_explain(ask, false);
-        first = reason.code ? ask : first;
+        g_auto(VrWaitReason) reason = vr_step_request_explain(step_request, false);
+        first = reason.code ? step_request : first;
     }
-    return first ? vr_ask_explain(first, advise) : (VrWaitReason){0};
+    return first ? vr_step_request_explain(first, advise) : (VrWaitReason){0};
 }
 
 VrWaitReason vr_pipeline_explain(const VrRun *run, bool advise)
@@ -197,9 +197,9 @@ void vr_pipeline_add_to_view(const VrRun *run, json_t *view)
     vr_json_put_str(view, "reason", reason.message ?: vr_json_text(run->phase, "message"));
     if (json_array_size(inputs) > 0)
         json_object_set(view, "inputs", inputs);
-    const VrAsk *ask;
-    vr_table_foreach (run->asks, ask) {
-        if (ask->part)
-            vr_part_add_delay(ask->part, view);
+    const VrStepRequest *step_request;
+    vr_table_foreach (run->step_requests, step_request) {
+        if (step_request->allocation)
+            vr_allocation_add_delay(step_request->allocation, view);
     }
 }

@@ -1,4 +1,4 @@
-/* pipelines.h: what sets a pipeline and its parts apart from a command. runs.h has what they share. */
+/* pipelines.h: what sets a pipeline and its node allocations apart from a command. runs.h has what they share. */
 #pragma once
 
 #include "operator/runs/runs.h"
@@ -7,7 +7,7 @@
 void vr_pipelines_follow_placement(VrOperator *op);
 
 void vr_pipeline_begin(VrRun *run);
-/* Ends its parts, and gives the stages that are still open the run's @result. */
+/* Ends its node allocations, and gives the stages that are still open the run's @result. */
 void vr_pipeline_end(VrRun *run, const char *result);
 /* Adds what its cell needs to its @entry in the feed. */
 void vr_pipeline_describe(const VrRun *run, json_t *entry);
@@ -28,13 +28,13 @@ json_t *vr_pipeline_history(const VrRun *run);
 json_t *vr_pipeline_last_success(const VrRun *run);
 
 /* parts.c */
-void vr_part_granted(const VrRun *part);
-void vr_part_describe(const VrRun *part, json_t *entry);
-/* A pipeline's start delay includes its first node's. If @part is that, this adds it to the pipeline's @view.
+void vr_allocation_granted(const VrRun *allocation);
+void vr_allocation_describe(const VrRun *allocation, json_t *entry);
+/* A pipeline's start delay includes its first node's. If @allocation is that, this adds it to the pipeline's @view.
  */
-void vr_part_add_delay(const VrRun *part, json_t *view);
-void vr_part_ended(VrRun *part);
-/* Keeps a part with its ask. @record is what vr_run_record() would store. */
-void vr_part_record(const VrRun *part, json_t *record);
+void vr_allocation_add_delay(const VrRun *allocation, json_t *view);
+void vr_allocation_ended(VrRun *allocation);
+/* Keeps a node allocation with its step request. @record is what vr_run_record() would store. */
+void vr_allocation_record(const VrRun *allocation, json_t *record);
 /* recovery.c */
-void vr_part_restore(VrAsk *ask, const json_t *record);
+void vr_allocation_restore(VrStepRequest *step_request, const json_t *record);

@@ -10,17 +10,17 @@ bool vr_pipeline_is_idle(const VrRun *run)
     return vr_json_bool(run->notes, "idle");
 }
 
-static bool needs_place(const VrAsk *ask)
+static bool needs_place(const VrStepRequest *step_request)
 {
-    return ask->kind == &vr_ask_node || ask->kind == &vr_ask_build;
+    return step_request->kind == &vr_step_request_node || step_request->kind == &vr_step_request_build;
 }
 
 /* It has a node or a downstream build, or has asked for one. */
 static bool uses_place(const VrRun *run)
 {
-    const VrAsk *ask;
-    vr_table_foreach (run->asks, ask) {
-        if (needs_place(ask) && !ask->answered && !vr_json_bool(ask->record, "served"))
+    const VrStepRequest *step_request;
+    vr_table_foreach (run->step_requests, step_request) {
+        if (needs_place(step_request) && !step_request->answered && !vr_json_bool(step_request->record, "served"))
             return true;
     }
     return false;
@@ -41,7 +41,7 @@ void vr_place_give_up(VrRun *run)
     if (vr_pipeline_is_idle(run) || uses_place(run))
         return;
     vr_json_put(run->notes, "idle", json_true());
-    vr_asks_save_notes(run);
+    vr_step_requests_save_notes(run);
     vr_place_restore(run);
 }
 
@@ -50,7 +50,7 @@ void vr_place_take(VrRun *run)
     if (!vr_pipeline_is_idle(run))
         return;
     json_object_del(run->notes, "idle");
-    vr_asks_save_notes(run);
+    vr_step_requests_save_notes(run);
     run->tenant->running += vr_demand_is_capped(&run->demand);
     run->tenant->idle--;
     vr_node_take(&run->tenant->home.view);
@@ -85,30 +85,30 @@ static bool may_return(const VrRun *run)
     return holds_up_a_place(run, seen);
 }
 
-bool vr_place_admit(VrAsk *ask)
+bool vr_place_admit(VrStepRequest *step_request)
 {
-    VrRun *run = ask->pipeline;
-    if (!needs_place(ask) || !vr_pipeline_is_idle(run))
+    VrRun *run = step_request->pipeline;
+    if (!needs_place(step_request) || !vr_pipeline_is_idle(run))
         return true;
     if (may_return(run)) {
         vr_place_take(run);
         return true;
     }
-    ask->put_off = true;
-    g_queue_push_tail(&run->tenant->returning, ask);
+    step_request->put_off = true;
+    g_queue_push_tail(&run->tenant->returning, step_request);
     return false;
 }
 
-void vr_place_forget(VrAsk *ask)
+void vr_place_forget(VrStepRequest *step_request)
 {
-    if (ask->put_off)
-        g_queue_remove(&ask->pipeline->tenant->returning, ask);
-    ask->put_off = false;
+    if (step_request->put_off)
+        g_queue_remove(&step_request->pipeline->tenant->returning, step_request);
+    step_request->put_off = false;
 }
 
-VrWaitReason vr_place_explain(const VrAsk *ask)
+VrWaitReason vr_place_explain(const VrStepRequest *step_request)
 {
-    const VrRun *run = ask->pipeline;
+    const VrRun *run = step_request->pipeline;
     VrWaitReason reason =
         vr_pipeline_limit_reason(run, is_at_cap(run) ? vr_tenant_cap(run->op, run->tenant) : 0);
     reason.phase = "queue";
@@ -118,16 +118,16 @@ VrWaitReason vr_place_explain(const VrAsk *ask)
 void vr_places_return(VrTenant *tenant)
 {
     for (const GList *entry = tenant->returning.head; entry; entry = entry->next) {
-        VrRun *run = ((VrAsk *)entry->data)->pipeline;
+        VrRun *run = ((VrStepRequest *)entry->data)->pipeline;
         if (vr_pipeline_is_idle(run) && may_return(run))
             vr_place_take(run);
     }
 }
 
-static VrAsk *next_with_place(const VrTenant *tenant)
+static VrStepRequest *next_with_place(const VrTenant *tenant)
 {
     for (const GList *entry = tenant->returning.head; entry; entry = entry->next) {
-        if (!vr_pipeline_is_idle(((VrAsk *)entry->data)->pipeline))
+        if (!vr_pipeline_is_idle(((VrStepRequest *)entry->data)->pipeline))
             return entry->data;
     }
     return NULL;
@@ -137,9 +137,9 @@ void vr_places_resume(VrOperator *op)
 {
     VrTenant *tenant;
     vr_table_foreach (op->tenants, tenant) {
-        for (VrAsk *ask; (ask = next_with_place(tenant));) {
-            vr_place_forget(ask);
-            vr_ask_begin(ask);
+        for (VrStepRequest *step_request; (step_request = next_with_place(tenant));) {
+            vr_place_forget(step_request);
+            vr_step_request_begin(step_request);
         }
     }
 }

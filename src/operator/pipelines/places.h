@@ -13,13 +13,13 @@ void vr_place_restore(VrRun *run);
 /* Whether or not there is room: also for one that ends, which then leaves as any other does. */
 void vr_place_take(VrRun *run);
 
-/* False if the ask is put off until its pipeline has a place. */
-bool vr_place_admit(VrAsk *ask);
-/* For an ask that is dropped. */
-void vr_place_forget(VrAsk *ask);
-VrWaitReason vr_place_explain(const VrAsk *ask);
+/* False if the step request is put off until its pipeline has a place. */
+bool vr_place_admit(VrStepRequest *step_request);
+/* For a step request that is dropped. */
+void vr_place_forget(VrStepRequest *step_request);
+VrWaitReason vr_place_explain(const VrStepRequest *step_request);
 
 /* Before the scheduler's round, so that the places go to idle pipelines first. */
 void vr_places_return(VrTenant *tenant);
-/* After it, so that their asks overtake no one who waited for a node. */
+/* After it, so that their step requests overtake no one who waited for a node. */
 void vr_places_resume(VrOperator *op);

@@ -68,18 +68,18 @@ static void remember(const VrRun *run, const json_t *declared)
 }
 
 /* A retry, or a run that a newer one has overtaken, has an older Jenkinsfile. */
-static bool save(VrAsk *ask, GError **error)
+static bool save(VrStepRequest *step_request, GError **error)
 {
-    const VrRun *run = ask->pipeline;
+    const VrRun *run = step_request->pipeline;
     const VrJob *job = run->job;
-    if (!check_properties(ask->request, error))
+    if (!check_properties(step_request->request, error))
         return false;
     bool is_current = job && !job->forgotten && !vr_json_at(run->request, "order.retryOf") &&
                       run->number >= vr_json_int(job->record, "properties.run");
     if (is_current)
-        remember(run, ask->request);
-    vr_ask_answer(ask, is_current ? json_pack("{so}", "warnings", vr_trigger_warnings(job)) : json_null());
+        remember(run, step_request->request);
+    vr_step_request_answer(step_request, is_current ? json_pack("{so}", "warnings", vr_trigger_warnings(job)) : json_null());
     return true;
 }
 
-const VrAskKind vr_ask_properties = {"properties", save};
+const VrStepRequestKind vr_step_request_properties = {"properties", save};

@@ -16,11 +16,11 @@
 #define RECORD_PREFIX "ask "
 #define MAX_ASKS (2 * VR_PIPELINE_MAX_PENDING) /* nodes and locks are held after their answer */
 
-void vr_ask_tell(const VrAsk *ask, json_t *news)
+void vr_step_request_tell(const VrStepRequest *step_request, json_t *news)
 {
-    const VrRun *pipeline = ask->pipeline;
+    const VrRun *pipeline = step_request->pipeline;
     vr_events_touch_run(pipeline);
-    g_autofree char *key = g_strconcat(vr_run_attempt_id(pipeline), "/", ask->id, NULL);
+    g_autofree char *key = g_strconcat(vr_run_attempt_id(pipeline), "/", step_request->id, NULL);
     vr_feed_source_set(vr_cell_state(pipeline->op, pipeline->node->cell)->feed, "answer/", key, news);
 }
 
@@ -31,95 +31,95 @@ static json_t *text_answer(const char *key, const char *text)
     return answer;
 }
 
-static void store(const VrAsk *ask, const json_t *record)
+static void store(const VrStepRequest *step_request, const json_t *record)
 {
-    g_autofree char *key = g_strconcat(RECORD_PREFIX, ask->id, NULL);
-    vr_records_put(ask->pipeline->op->store, ask->pipeline->id, key, record);
+    g_autofree char *key = g_strconcat(RECORD_PREFIX, step_request->id, NULL);
+    vr_records_put(step_request->pipeline->op->store, step_request->pipeline->id, key, record);
 }
 
-void vr_ask_save(const VrAsk *ask)
+void vr_step_request_save(const VrStepRequest *step_request)
 {
-    store(ask, ask->record);
+    store(step_request, step_request->record);
 }
 
-void vr_asks_save_notes(const VrRun *pipeline)
+void vr_step_requests_save_notes(const VrRun *pipeline)
 {
     vr_records_put(pipeline->op->store, pipeline->id, "notes", pipeline->notes);
 }
 
-static void settle(VrAsk *ask, json_t *answer)
+static void settle(VrStepRequest *step_request, json_t *answer)
 {
-    ask->answered = true;
-    json_object_set(ask->record, "answer", answer);
-    vr_ask_save(ask);
-    vr_ask_tell(ask, answer);
+    step_request->answered = true;
+    json_object_set(step_request->record, "answer", answer);
+    vr_step_request_save(step_request);
+    vr_step_request_tell(step_request, answer);
 }
 
-void vr_ask_answer(VrAsk *ask, json_t *value)
+void vr_step_request_answer(VrStepRequest *step_request, json_t *value)
 {
-    settle(ask, json_pack("{so}", "value", value));
+    settle(step_request, json_pack("{so}", "value", value));
 }
 
-void vr_ask_fail(VrAsk *ask, const char *message)
+void vr_step_request_fail(VrStepRequest *step_request, const char *message)
 {
-    settle(ask, text_answer("error", message));
+    settle(step_request, text_answer("error", message));
 }
 
-VrWaitReason vr_ask_explain(const VrAsk *ask, bool advise)
+VrWaitReason vr_step_request_explain(const VrStepRequest *step_request, bool advise)
 {
-    if (ask->put_off)
-        return vr_place_explain(ask);
-    return ask->kind->explain ? ask->kind->explain(ask, advise) : (VrWaitReason){0};
+    if (step_request->put_off)
+        return vr_place_explain(step_request);
+    return step_request->kind->explain ? step_request->kind->explain(step_request, advise) : (VrWaitReason){0};
 }
 
-void vr_ask_note_wait(VrAsk *ask)
+void vr_step_request_note_wait(VrStepRequest *step_request)
 {
-    g_auto(VrWaitReason) reason = vr_ask_explain(ask, true);
+    g_auto(VrWaitReason) reason = vr_step_request_explain(step_request, true);
     g_autofree char *note = g_strconcat("Waiting: ", reason.message,
                                         reason.next_step ? ". Next step: " : NULL, reason.next_step, NULL);
-    vr_ask_tell(ask, text_answer("note", note));
+    vr_step_request_tell(step_request, text_answer("note", note));
 }
 
-static const json_t *team_of(const VrAsk *ask)
+static const json_t *team_of(const VrStepRequest *step_request)
 {
-    return vr_registry_get(ask->pipeline->op, &vr_kind_team, NULL, ask->pipeline->demand.team);
+    return vr_registry_get(step_request->pipeline->op, &vr_kind_team, NULL, step_request->pipeline->demand.team);
 }
 
-static bool reveal_credential(VrAsk *ask, GError **error)
+static bool reveal_credential(VrStepRequest *step_request, GError **error)
 {
     json_t *found =
-        vr_credentials_reveal(ask->pipeline->op, team_of(ask), vr_json_text(ask->request, "name"), error);
+        vr_credentials_reveal(step_request->pipeline->op, team_of(step_request), vr_json_text(step_request->request, "name"), error);
     if (!found)
         return false;
     /* A file may be large, and its binding has the same bytes. */
-    if (vr_json_bool(ask->request, "fileOnce") && vr_json_at(found, "values.file"))
+    if (vr_json_bool(step_request->request, "fileOnce") && vr_json_at(found, "values.file"))
         vr_json_put_str(found, "values.file", "");
-    vr_ask_answer(ask, found);
+    vr_step_request_answer(step_request, found);
     return true;
 }
 
 /* Answers with what a run's entry has for a checkout. */
-static bool permit_checkout(VrAsk *ask, GError **error)
+static bool permit_checkout(VrStepRequest *step_request, GError **error)
 {
     json_auto_t *wish =
-        json_pack("{s[{sO* sO*}] sO*}", "repositories", "url", vr_json_at(ask->request, "repository.url"),
-                  "ref", vr_json_at(ask->request, "repository.ref"), "repoCredential",
-                  vr_json_at(ask->request, "repository.credential"));
+        json_pack("{s[{sO* sO*}] sO*}", "repositories", "url", vr_json_at(step_request->request, "repository.url"),
+                  "ref", vr_json_at(step_request->request, "repository.ref"), "repoCredential",
+                  vr_json_at(step_request->request, "repository.credential"));
     json_auto_t *checked = vr_run_request_pick(wish, error);
-    json_t *found = checked ? vr_credentials_find(ask->pipeline->op, team_of(ask), checked, error) : NULL;
+    json_t *found = checked ? vr_credentials_find(step_request->pipeline->op, team_of(step_request), checked, error) : NULL;
     if (!found)
         return false;
     json_object_set(found, "repositories", json_object_get(checked, "repositories"));
-    vr_ask_answer(ask, found);
+    vr_step_request_answer(step_request, found);
     return true;
 }
 
-static const VrAskKind *kind_for(const char *op)
+static const VrStepRequestKind *kind_for(const char *op)
 {
-    static const VrAskKind credential = {"credential", reveal_credential},
+    static const VrStepRequestKind credential = {"credential", reveal_credential},
                            checkout = {"checkout", permit_checkout};
-    static const VrAskKind *const kinds[] = {&vr_ask_node, &vr_ask_input, &vr_ask_lock,    &vr_ask_milestone,
-                                             &vr_ask_mail, &vr_ask_build, &vr_ask_library, &vr_ask_properties,
+    static const VrStepRequestKind *const kinds[] = {&vr_step_request_node, &vr_step_request_input, &vr_step_request_lock,    &vr_step_request_milestone,
+                                             &vr_step_request_mail, &vr_step_request_build, &vr_step_request_library, &vr_step_request_properties,
                                              &credential,  &checkout};
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         if (vr_str_equal(kinds[i]->op, op))
@@ -128,47 +128,47 @@ static const VrAskKind *kind_for(const char *op)
     return NULL;
 }
 
-/* Only the operator's own end frees an ask that was not dropped. */
+/* Only the operator's own end frees a step request that was not dropped. */
 static void ask_free(void *data)
 {
-    g_autofree VrAsk *ask = data;
-    g_clear_pointer(&ask->part, vr_run_free);
-    if (ask->work)
-        ask->kind->drop(ask);
-    json_decref(ask->record);
-    g_free(ask->id);
+    g_autofree VrStepRequest *step_request = data;
+    g_clear_pointer(&step_request->allocation, vr_run_free);
+    if (step_request->work)
+        step_request->kind->drop(step_request);
+    json_decref(step_request->record);
+    g_free(step_request->id);
 }
 
-void vr_asks_open(VrRun *pipeline)
+void vr_step_requests_open(VrRun *pipeline)
 {
-    pipeline->asks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, ask_free);
+    pipeline->step_requests = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, ask_free);
     pipeline->notes = json_object();
 }
 
-static VrAsk *ask_new(VrRun *pipeline, json_t *record)
+static VrStepRequest *ask_new(VrRun *pipeline, json_t *record)
 {
     json_t *request = json_object_get(record, "request");
-    VrAsk *ask = g_new(VrAsk, 1);
-    *ask = (VrAsk){pipeline, kind_for(vr_json_str(request, "op")), g_strdup(vr_json_text(request, "id")),
+    VrStepRequest *step_request = g_new(VrStepRequest, 1);
+    *step_request = (VrStepRequest){pipeline, kind_for(vr_json_str(request, "op")), g_strdup(vr_json_text(request, "id")),
                    request, record};
-    g_hash_table_insert(pipeline->asks, ask->id, ask);
-    return ask;
+    g_hash_table_insert(pipeline->step_requests, step_request->id, step_request);
+    return step_request;
 }
 
-void vr_ask_begin(VrAsk *ask)
+void vr_step_request_begin(VrStepRequest *step_request)
 {
     g_autoptr(GError) fault = NULL;
-    vr_ask_save(ask);
-    if (g_hash_table_size(ask->pipeline->asks) > MAX_ASKS)
-        vr_ask_fail(ask, "the pipeline holds or waits for too many nodes and locks at once");
-    else if (!vr_place_admit(ask))
-        vr_ask_note_wait(ask);
-    else if (!vr_fork_check_ask(ask, &fault) || !ask->kind->begin(ask, &fault))
-        vr_ask_fail(ask, fault->message);
-    vr_asks_save_notes(ask->pipeline);
+    vr_step_request_save(step_request);
+    if (g_hash_table_size(step_request->pipeline->step_requests) > MAX_ASKS)
+        vr_step_request_fail(step_request, "the pipeline holds or waits for too many nodes and locks at once");
+    else if (!vr_place_admit(step_request))
+        vr_step_request_note_wait(step_request);
+    else if (!vr_fork_check_step_request(step_request, &fault) || !step_request->kind->begin(step_request, &fault))
+        vr_step_request_fail(step_request, fault->message);
+    vr_step_requests_save_notes(step_request->pipeline);
 }
 
-void vr_asks_load(VrRun *pipeline, json_t *records, GPtrArray *loaded)
+void vr_step_requests_load(VrRun *pipeline, json_t *records, GPtrArray *loaded)
 {
     const char *key;
     json_t *record;
@@ -182,62 +182,62 @@ void vr_asks_load(VrRun *pipeline, json_t *records, GPtrArray *loaded)
 /* Those with answers first, so that a lock's holder comes before all who want it. */
 static int compare_turns(const void *a, const void *b)
 {
-    const json_t *first = (*(VrAsk *const *)a)->record, *second = (*(VrAsk *const *)b)->record;
+    const json_t *first = (*(VrStepRequest *const *)a)->record, *second = (*(VrStepRequest *const *)b)->record;
     int64_t gap = vr_json_int(first, "time") - vr_json_int(second, "time");
     return !vr_json_at(first, "answer") - !vr_json_at(second, "answer") ?: (gap > 0) - (gap < 0);
 }
 
-void vr_asks_resume(GPtrArray *loaded)
+void vr_step_requests_resume(GPtrArray *loaded)
 {
     g_ptr_array_sort(loaded, compare_turns);
     for (guint i = 0; i < loaded->len; i++) {
-        VrAsk *ask = loaded->pdata[i];
-        json_t *answer = json_object_get(ask->record, "answer");
-        ask->answered = answer != NULL;
+        VrStepRequest *step_request = loaded->pdata[i];
+        json_t *answer = json_object_get(step_request->record, "answer");
+        step_request->answered = answer != NULL;
         if (answer)
-            vr_ask_tell(ask, json_incref(answer));
-        if (answer && ask->kind->hold)
-            ask->kind->hold(ask);
-        else if (!answer && json_object_get(ask->record, "part"))
-            vr_part_restore(ask, json_object_get(ask->record, "part"));
-        else if (!answer && !vr_json_bool(ask->record, "served"))
-            vr_ask_begin(ask);
+            vr_step_request_tell(step_request, json_incref(answer));
+        if (answer && step_request->kind->hold)
+            step_request->kind->hold(step_request);
+        else if (!answer && json_object_get(step_request->record, "part"))
+            vr_allocation_restore(step_request, json_object_get(step_request->record, "part"));
+        else if (!answer && !vr_json_bool(step_request->record, "served"))
+            vr_step_request_begin(step_request);
     }
 }
 
-bool vr_asks_add(VrRun *pipeline, json_t *request, GError **error)
+bool vr_step_requests_add(VrRun *pipeline, json_t *request, GError **error)
 {
     const char *id = vr_json_text(request, "id");
-    const VrAskKind *kind = kind_for(vr_json_str(request, "op"));
+    const VrStepRequestKind *kind = kind_for(vr_json_str(request, "op"));
     if (!kind || !*id || strlen(id) > VR_PIPELINE_MAX_ID)
         return vr_fail_field(error, "op", "is no ask that this operator knows; upgrade it before its cells");
-    if (!g_hash_table_contains(pipeline->asks, id))
-        vr_ask_begin(ask_new(
+    if (!g_hash_table_contains(pipeline->step_requests, id))
+        vr_step_request_begin(ask_new(
             pipeline, json_pack("{sO sI}", "request", request, "time", (json_int_t)g_get_real_time())));
     return true;
 }
 
-static void give_up(VrAsk *ask)
+static void give_up(VrStepRequest *step_request)
 {
-    vr_place_forget(ask);
-    if (ask->kind->drop)
-        ask->kind->drop(ask);
-    store(ask, NULL);
-    vr_ask_tell(ask, NULL);
+    vr_place_forget(step_request);
+    if (step_request->kind->drop)
+        step_request->kind->drop(step_request);
+    store(step_request, NULL);
+    vr_step_request_tell(step_request, NULL);
 }
 
-void vr_asks_drop(VrRun *pipeline, const char *id)
+void vr_step_requests_drop(VrRun *pipeline, const char *id)
 {
-    VrAsk *ask = g_hash_table_lookup(pipeline->asks, id);
-    if (ask)
-        give_up(ask);
-    g_hash_table_remove(pipeline->asks, id);
+    VrStepRequest *step_request = g_hash_table_lookup(pipeline->step_requests, id);
+    if (step_request)
+        give_up(step_request);
+    g_hash_table_remove(pipeline->step_requests, id);
 }
 
-void vr_asks_close(VrRun *pipeline)
+void vr_step_requests_close(VrRun *pipeline)
 {
-    VrAsk *ask;
-    vr_table_foreach (pipeline->asks, ask)
-        give_up(ask);
-    g_clear_pointer(&pipeline->asks, g_hash_table_unref);
+    VrStepRequest *step_request;
+    vr_table_foreach (pipeline->step_requests, step_request)
+        give_up(step_request);
+    g_clear_pointer(&pipeline->step_requests, g_hash_table_unref);
 }

@@ -122,7 +122,7 @@ void vr_assignment_publish(VrRun *run)
     if (!error && run->node->cloud)
         add_container(run, entry, &error);
     if (run->demand.kind != VR_DEMAND_COMMAND)
-        (run->ask ? vr_part_describe : vr_pipeline_describe)(run, entry);
+        (run->step_request ? vr_allocation_describe : vr_pipeline_describe)(run, entry);
     json_object_del(entry, "imageLogin");
     vr_json_put_str(entry, "refusal", error ? error->message : NULL);
     vr_json_put_str(entry, "cancel", vr_json_str(run->document, "cancelReason"));

@@ -61,20 +61,20 @@ static bool restore(VrRun *run, const json_t *record)
     return true;
 }
 
-void vr_part_restore(VrAsk *ask, const json_t *record)
+void vr_allocation_restore(VrStepRequest *step_request, const json_t *record)
 {
-    const VrRun *whole = ask->pipeline;
-    ask->part = vr_run_new(whole->op, whole->team_uid, json_object_get(record, "document"),
-                           json_object_get(record, "request"), ask);
-    if (restore(ask->part, record)) {
-        vr_assignment_publish(ask->part);
-        vr_part_granted(ask->part);
-    } else if (ask->part) {
-        vr_ask_note_wait(ask);
+    const VrRun *whole = step_request->pipeline;
+    step_request->allocation = vr_run_new(whole->op, whole->team_uid, json_object_get(record, "document"),
+                           json_object_get(record, "request"), step_request);
+    if (restore(step_request->allocation, record)) {
+        vr_assignment_publish(step_request->allocation);
+        vr_allocation_granted(step_request->allocation);
+    } else if (step_request->allocation) {
+        vr_step_request_note_wait(step_request);
     }
 }
 
-static bool load_run(VrOperator *op, const json_t *row, GPtrArray *asks, GError **error)
+static bool load_run(VrOperator *op, const json_t *row, GPtrArray *step_requests, GError **error)
 {
     if (!g_hash_table_contains(op->tenants, vr_json_text(row, "run.tenant")))
         return vr_fail(error, VR_ERROR_FAILED,
@@ -95,7 +95,7 @@ static bool load_run(VrOperator *op, const json_t *row, GPtrArray *asks, GError 
     run->bindings = json_incref(vr_json_at(records, "credentials.bindings"));
     if (run->demand.kind == VR_DEMAND_PIPELINE) {
         vr_pipeline_begin(run);
-        vr_asks_load(run, records, asks);
+        vr_step_requests_load(run, records, step_requests);
         vr_place_restore(run);
     }
     vr_assignment_publish(run);
@@ -105,12 +105,12 @@ static bool load_run(VrOperator *op, const json_t *row, GPtrArray *asks, GError 
 bool vr_runs_load(VrOperator *op, GError **error)
 {
     json_auto_t *rows = vr_ledger_unfinished_runs(op->store, error);
-    g_autoptr(GPtrArray) asks = g_ptr_array_new();
+    g_autoptr(GPtrArray) step_requests = g_ptr_array_new();
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        if (!load_run(op, json_array_get(rows, i), asks, error))
+        if (!load_run(op, json_array_get(rows, i), step_requests, error))
             return false;
     }
-    vr_asks_resume(asks);
+    vr_step_requests_resume(step_requests);
     if (rows && vr_store_counter(op->store, VR_RESTORED_COUNTER))
         vr_store_set_counter(op->store, VR_RESTORED_COUNTER, 0);
     return rows != NULL;
@@ -124,7 +124,7 @@ void vr_runs_hand_over(VrOperator *op, const char *cell, const char *instance)
             continue;
         vr_str_set(&run->cell_instance, instance);
         run->resumed = true;
-        run->bundle_received = 0;
+        run->pack_received = 0;
         g_clear_pointer(&run->phase, json_decref);
         vr_run_record(run);
         vr_assignment_publish(run);

@@ -98,9 +98,9 @@ bool vr_call_check_disk(VrCall *call, GError **error)
 {
     int64_t bytes = vr_request_body(call->request)->len, offset = 0;
     if (bytes <= VR_SMALL_WRITE_BYTES || call->handler == vr_handle_cell_log ||
-        call->handler == vr_handle_cell_bundle)
+        call->handler == vr_handle_cell_artifact_pack)
         return true;
-    if (!(call->standing & VR_AS_ROLES))
+    if (!(call->role & VR_ROLE_SERVICES))
         return vr_storage_check_disk(call->op, bytes, error);
     VrRun *run = call->params->len > 0 ? vr_reported_run(call, &offset, NULL) : NULL;
     return !run || check_disk_or_interrupt(run, bytes, error);
@@ -227,7 +227,7 @@ static bool refuse_artifacts(VrRun *run, const GError *cause, GError **error)
 {
     vr_json_put_str(run->document, "artifactsRefused", cause->message);
     vr_run_save(run);
-    run->bundle_promised = run->bundle_length;
+    run->pack_promised = run->pack_length;
     vr_storage_count_run(run);
     return fail_as_refused(run, error);
 }
@@ -248,7 +248,7 @@ static bool record_bundle(VrCall *call, const GError *fault, GError **error)
     if (fault)
         return turn_bundle_away(run, fault, error);
     run->refused_since = 0;
-    run->bundle_length = run->bundle_received = at + vr_request_body(call->request)->len;
+    run->pack_length = run->pack_received = at + vr_request_body(call->request)->len;
     return vr_call_acknowledge(call);
 }
 
@@ -260,22 +260,22 @@ static void on_bundle_written(void *call, const GError *fault)
 }
 
 /* Room for a whole bundle is claimed with its first piece, whose "size" is that of them all. */
-bool vr_handle_cell_bundle(VrCall *call, GError **error)
+bool vr_handle_cell_artifact_pack(VrCall *call, GError **error)
 {
     int64_t offset = 0, at = 0, size = 0, length = vr_request_body(call->request)->len;
     VrRun *run = vr_reported_run(call, &offset, error);
     if (!run || !vr_call_query_int(call, "at", 0, INT64_C(1) << 32, &at, error) ||
         !vr_call_query_int(call, "size", 0, INT64_C(1) << 32, &size, error) ||
-        !vr_store_check_not_writing(call->op->store, VR_FILE_BUNDLE, run->id, error))
+        !vr_store_check_not_writing(call->op->store, VR_FILE_ARTIFACT_PACK, run->id, error))
         return false;
     if (vr_json_at(run->document, "artifactsRefused"))
         return fail_as_refused(run, error);
     /* A late repeat would cut off what has come since. */
-    if (at < run->bundle_received)
+    if (at < run->pack_received)
         return vr_call_acknowledge(call);
 
     g_autoptr(GError) fault = NULL;
-    if (at + length > run->bundle_promised) {
+    if (at + length > run->pack_promised) {
         int64_t bytes = MAX(size, length);
         VrRoom room =
             vr_account_claim(vr_account_of(call->op, run->team_uid), call, bytes, "artifacts", &fault);
@@ -283,12 +283,12 @@ bool vr_handle_cell_bundle(VrCall *call, GError **error)
             return true;
         if (room == VR_ROOM_REFUSED)
             return refuse_artifacts(run, fault, error);
-        run->bundle_promised = at + bytes;
+        run->pack_promised = at + bytes;
         vr_storage_count_run(run);
     }
     if (!vr_storage_check_disk(call->op, length, &fault))
         return turn_bundle_away(run, fault, error);
     g_autoptr(GBytes) bytes = vr_request_share_body(call->request);
-    vr_store_write_file(call->op->store, VR_FILE_BUNDLE, run->id, at, bytes, on_bundle_written, call);
+    vr_store_write_file(call->op->store, VR_FILE_ARTIFACT_PACK, run->id, at, bytes, on_bundle_written, call);
     return true;
 }

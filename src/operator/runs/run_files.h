@@ -20,7 +20,7 @@ bool vr_run_take_log(VrRun *run, VrCall *call, GBytes *checkpoint, size_t log_st
 bool vr_run_admit_report(VrRun *run, int64_t bytes, GError **error);
 
 /* VR_ERROR_FORBIDDEN is final: the run keeps no more artifacts, and cannot pass. */
-bool vr_handle_cell_bundle(VrCall *call, GError **error);
+bool vr_handle_cell_artifact_pack(VrCall *call, GError **error);
 
 /* For every call that changes something, before its handler: keeps a large body off a disk that is short. */
 bool vr_call_check_disk(VrCall *call, GError **error);

@@ -85,7 +85,7 @@ const char *vr_run_node_name(const VrRun *run)
     return vr_json_text(run->document, "node");
 }
 
-VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request, VrAsk *ask)
+VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request, VrStepRequest *step_request)
 {
     VrRun *run = g_new(VrRun, 1);
     const char *label = vr_json_text(request, "label");
@@ -96,18 +96,18 @@ VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t
                    .key = key_for(team_uid, vr_json_str(request, "idempotencyKey")),
                    .priority = vr_json_int(request, "priority"),
                    .number = vr_json_int(document, "number"),
-                   .sequence = ask ? ask->pipeline->sequence : ++op->last_sequence,
+                   .sequence = step_request ? step_request->pipeline->sequence : ++op->last_sequence,
                    .document = json_incref(document),
                    .request = json_incref(request),
                    .tenant = g_hash_table_lookup(op->tenants, vr_json_text(document, "tenant")),
-                   .ask = ask,
+                   .step_request = step_request,
                    .place.data = run};
     vr_demand_describe(&run->demand, request, run->tenant->nodes);
-    run->demand.kind = ask                           ? VR_DEMAND_PART
+    run->demand.kind = step_request                           ? VR_DEMAND_ALLOCATION
                        : vr_run_is_pipeline(request) ? VR_DEMAND_PIPELINE
                                                      : VR_DEMAND_COMMAND;
     run->demand.nested = vr_json_at(request, "order.ask") != NULL;
-    if (!ask)
+    if (!step_request)
         g_hash_table_insert(op->runs, (void *)run->id, run);
     if (run->key)
         g_hash_table_insert(op->keyed_runs, run->key, run);
@@ -123,7 +123,7 @@ void vr_run_free(void *data)
     if (run->key)
         g_hash_table_remove(run->op->keyed_runs, run->key);
     g_free(run->key);
-    g_clear_pointer(&run->asks, g_hash_table_unref);
+    g_clear_pointer(&run->step_requests, g_hash_table_unref);
     json_decref(run->notes);
     json_decref(run->checkpoint);
     json_decref(run->bindings);
@@ -146,7 +146,7 @@ static void stamp(json_t *document, const char *field)
 
 VrRun *vr_run_whole(const VrRun *run)
 {
-    return run->ask ? run->ask->pipeline : (VrRun *)run;
+    return run->step_request ? run->step_request->pipeline : (VrRun *)run;
 }
 
 const char *vr_run_job_key(const VrRun *run)
@@ -157,7 +157,7 @@ const char *vr_run_job_key(const VrRun *run)
 void vr_run_save(const VrRun *run)
 {
     vr_events_touch_run(run);
-    if (run->demand.kind != VR_DEMAND_PART)
+    if (run->demand.kind != VR_DEMAND_ALLOCATION)
         vr_ledger_update_run(run->op->store, run->document);
 }
 
@@ -173,8 +173,8 @@ void vr_run_record(const VrRun *run)
         json_pack("{ss* sI sI sO* sb}", "cellInstance", run->node ? run->cell_instance : NULL, "generation",
                   (json_int_t)run->generation, "logLength", (json_int_t)run->log_received, "checkpoint",
                   run->checkpoint, "superseded", run->superseded);
-    if (run->ask)
-        vr_part_record(run, record);
+    if (run->step_request)
+        vr_allocation_record(run, record);
     else
         vr_records_put(run->op->store, run->id, "run", record);
 }
@@ -213,8 +213,8 @@ void vr_run_start(VrRun *run, VrFleetNode *node)
     vr_run_save(run);
     vr_run_record(run);
     vr_assignment_publish(run);
-    if (run->ask)
-        vr_part_granted(run);
+    if (run->step_request)
+        vr_allocation_granted(run);
 }
 
 unsigned vr_tenant_cap(const VrOperator *op, const VrTenant *tenant)
@@ -228,8 +228,8 @@ static void add_lane(VrOperator *op, GArray *lanes, VrTenant *tenant, const GLis
     unsigned cap = demands ? vr_tenant_cap(op, tenant) : 0;
     const VrLane lane = {demands, tenant->nodes, cap - MIN(cap, tenant->running),
                          tenant->waiting_of_kind[VR_DEMAND_PIPELINE] > 0 ? &tenant->home.view : NULL,
-                         tenant->waiting_of_kind[VR_DEMAND_PART] + tenant->waiting_nested > 0};
-    if (lane.most > 0 || lane.has_parts)
+                         tenant->waiting_of_kind[VR_DEMAND_ALLOCATION] + tenant->waiting_nested > 0};
+    if (lane.most > 0 || lane.has_allocations)
         g_array_append_val(lanes, lane);
 }
 
@@ -267,9 +267,9 @@ static VrRun *try_to_start(VrRun *run)
     return run;
 }
 
-VrRun *vr_run_add_part(VrAsk *ask, json_t *request)
+VrRun *vr_run_add_allocation(VrStepRequest *step_request, json_t *request)
 {
-    const VrRun *whole = ask->pipeline;
+    const VrRun *whole = step_request->pipeline;
     g_autofree char *id = vr_run_id_new();
     vr_json_put(whole->notes, "parts", json_integer(vr_json_int(whole->notes, "parts") + 1));
     json_auto_t *document =
@@ -281,7 +281,7 @@ VrRun *vr_run_add_part(VrAsk *ask, json_t *request)
          field++)
         json_object_set(document, *field, json_object_get(whole->document, *field));
     stamp(document, "submittedAt");
-    return try_to_start(vr_run_new(whole->op, whole->team_uid, document, request, ask));
+    return try_to_start(vr_run_new(whole->op, whole->team_uid, document, request, step_request));
 }
 
 VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const char *submitter,
@@ -371,10 +371,10 @@ static void vacate(VrRun *run)
 static void weigh_files(const VrRun *run)
 {
     bool has_artifacts = vr_json_at(run->document, "artifacts") != NULL;
-    if (!has_artifacts && run->bundle_promised > 0)
-        vr_store_remove_file(run->op->store, VR_FILE_BUNDLE, run->id);
+    if (!has_artifacts && run->pack_promised > 0)
+        vr_store_remove_file(run->op->store, VR_FILE_ARTIFACT_PACK, run->id);
     vr_ledger_weigh_run(run->op->store, run->id, vr_run_log_length(run),
-                        has_artifacts ? run->bundle_length : 0);
+                        has_artifacts ? run->pack_length : 0);
 }
 
 void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_code)
@@ -388,7 +388,7 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
     /* Once a cancel was acknowledged, the run is aborted even if its command won the race. */
     const char *cancelled = vr_json_str(run->document, "cancelReason");
     result = run->superseded ? "NOT_BUILT" : cancelled ? "ABORTED" : result;
-    if (run->asks)
+    if (run->step_requests)
         vr_pipeline_end(run, result);
     vr_json_put_str(run->document, "state", "FINISHED");
     vr_json_put_str(run->document, "result", result);
@@ -407,8 +407,8 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
     if (run->job)
         vr_job_release(run);
     run->tenant = NULL;
-    if (run->ask) {
-        vr_part_ended(run);
+    if (run->step_request) {
+        vr_allocation_ended(run);
         vr_loop_post(run->op->loop, vr_run_free, run);
         return;
     }
@@ -478,7 +478,7 @@ void vr_runs_interrupt_on_node(VrOperator *op, const VrFleetNode *node, const ch
     }
 }
 
-/* A pipeline ends its parts, which then have no node. */
+/* A pipeline ends its node allocations, which then have no node. */
 void vr_runs_interrupt_on_cell(VrOperator *op, const char *cell, const char *reason)
 {
     g_autoptr(GList) running = g_list_copy(op->running.head);

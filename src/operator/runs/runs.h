@@ -4,10 +4,10 @@
 #include "operator/core/call.h"
 #include "operator/fleet/fleet.h"
 
-typedef struct VrAsk VrAsk;
+typedef struct VrStepRequest VrStepRequest;
 typedef struct VrJob VrJob;
 
-/* A command, a pipeline, or a part: one node of a pipeline. A part is queued, granted and reported on as a
+/* A command, a pipeline, or a node allocation: one node of a pipeline. A node allocation is queued, granted and reported on as a
  * command is, but it is not in the ledger, and the API knows it only by its pipeline. */
 typedef struct VrRun {
     VrDemand demand; /* first, so that the scheduler's demands are these */
@@ -31,8 +31,8 @@ typedef struct VrRun {
     json_t *bindings;                       /* a command's, as they were when it began */
     bool resumed;                           /* by another process than the one that began it */
     int64_t log_received, log_durable;      /* all its attempts share the log */
-    int64_t bundle_received;                /* from this process of its cell */
-    int64_t bundle_length, bundle_promised; /* on disk, and with what its team's budget has room for */
+    int64_t pack_received;                /* from this process of its cell */
+    int64_t pack_length, pack_promised; /* on disk, and with what its team's budget has room for */
     int64_t counted_bytes;                  /* in its team's account */
     int64_t recorded_bytes;                 /* of its journal and its report */
     int64_t refused_since;                  /* by a full disk; monotonic, or 0 */
@@ -42,9 +42,9 @@ typedef struct VrRun {
 
     VrJob *job; /* of a Pipeline, until the run has finished */
     bool superseded;
-    GHashTable *asks; /* a running pipeline's, by id */
-    json_t *notes;    /* what its asks keep for as long as it runs */
-    VrAsk *ask;       /* that a part answers */
+    GHashTable *step_requests; /* a running pipeline's, by id */
+    json_t *notes;    /* what its step requests keep for as long as it runs */
+    VrStepRequest *step_request;       /* that a node allocation answers */
 } VrRun;
 
 /* recovery.c: after the fleet is reconciled. */
@@ -53,7 +53,7 @@ bool vr_runs_load(VrOperator *op, GError **error);
 void vr_runs_hand_over(VrOperator *op, const char *cell, const char *instance);
 
 /* For recovery.c: a queued run in memory, and its place on a node. */
-VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request, VrAsk *ask);
+VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request, VrStepRequest *step_request);
 void vr_run_occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int64_t generation);
 /* Stores who runs it and how far it has got. */
 void vr_run_record(const VrRun *run);
@@ -64,9 +64,9 @@ VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const 
                      const char *retry_of, GError **error);
 /* Gives a queued run @node, as a grant of the scheduler's does. */
 void vr_run_start(VrRun *run, VrFleetNode *node);
-/* Queues a part, which @ask owns until vr_part_ended() is called. */
-VrRun *vr_run_add_part(VrAsk *ask, json_t *request);
-/* A part's pipeline, or else the run itself. */
+/* Queues a node allocation, which @step_request owns until vr_allocation_ended() is called. */
+VrRun *vr_run_add_allocation(VrStepRequest *step_request, json_t *request);
+/* A node allocation's pipeline, or else the run itself. */
 VrRun *vr_run_whole(const VrRun *run);
 /* The run that a cell's @call is about, and the log's @offset that it gave. Only the process that was given a
  * run, under the same placement, may report on it. */
@@ -88,7 +88,7 @@ bool vr_run_requeue(VrRun *run, const char *cause);
 const char *vr_run_attempt_id(const VrRun *run);
 /* Records the run, with @bytes more of its log received, which are on disk unless that is cut. */
 void vr_run_advance_log(VrRun *run, int64_t bytes);
-/* @exit_code is -1 if there is none. A part that has served has a NULL @result. */
+/* @exit_code is -1 if there is none. A node allocation that has served has a NULL @result. */
 void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_code);
 
 /* How many of its builds may run at once. */

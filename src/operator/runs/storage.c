@@ -200,7 +200,7 @@ bool vr_storage_check_disk(VrOperator *op, int64_t bytes, GError **error)
 void vr_storage_count_run(VrRun *run)
 {
     int64_t bytes =
-        vr_run_log_length(run) + MAX(run->bundle_promised, vr_json_int(run->document, "artifacts.bytes"));
+        vr_run_log_length(run) + MAX(run->pack_promised, vr_json_int(run->document, "artifacts.bytes"));
     if (bytes == run->counted_bytes)
         return;
     vr_account_of(run->op, run->team_uid)->running_bytes += bytes - run->counted_bytes;
@@ -226,7 +226,7 @@ void vr_storage_settle_run(VrRun *run)
 static void tick(void *data)
 {
     VrOperator *op = data;
-    vr_store_tend_volume(op->store);
+    vr_store_maintain_volume(op->store);
     vr_retention_tick(op);
     relieve_disk(op, 0);
     vr_timer_start(op->storage->tick, op->limits.heartbeat_ms);
@@ -256,7 +256,7 @@ bool vr_storage_start(VrOperator *op, GError **error)
     VrAccount *account;
     vr_table_foreach (op->storage->accounts, account)
         account->inherited_bytes = vr_ledger_inherit(op->store, account->team_uid, vr_account_used(account));
-    vr_store_tend_volume(op->store);
+    vr_store_maintain_volume(op->store);
     vr_timer_start(op->storage->tick, VR_SECOND);
     return true;
 }

@@ -17,8 +17,8 @@ VrWaitReason vr_run_explain(const VrRun *run, bool advise)
     if (!run->node)
         return explain_queued(run, advise);
     const char *cancelled = vr_json_str(run->document, "cancelReason");
-    const char *place = run->asks ? run->node->cell : vr_run_node_name(run);
-    if (cancelled && run->asks)
+    const char *place = run->step_requests ? run->node->cell : vr_run_node_name(run);
+    if (cancelled && run->step_requests)
         return (VrWaitReason){"Cancelling", g_strdup_printf("it was %s, and is cleaning up", cancelled)};
     if (cancelled)
         return (VrWaitReason){
@@ -35,16 +35,16 @@ VrWaitReason vr_run_explain(const VrRun *run, bool advise)
                               g_strdup_printf("it is on %s, which is out of reach: %s", place,
                                               run->node->view.offline_cause ?: "its cell is reconnecting"),
                               g_strdup("bring the machine back soon, and the build carries on")};
-    return run->asks ? vr_pipeline_explain(run, advise)
+    return run->step_requests ? vr_pipeline_explain(run, advise)
                      : (VrWaitReason){"Running", g_strdup_printf("it is running on %s", place)};
 }
 
 json_t *vr_run_view(const VrRun *run)
 {
     json_t *view = json_copy(run->document);
-    if (run->ask)
+    if (run->step_request)
         json_object_set(view, "id", json_object_get(vr_run_whole(run)->document, "id"));
-    if (run->asks) {
+    if (run->step_requests) {
         vr_pipeline_add_to_view(run, view);
     } else if (run->tenant && !run->node) {
         g_auto(VrWaitReason) reason = explain_queued(run, false);

@@ -197,7 +197,7 @@ static bool serve(VrCall *call, GError **error)
         return false;
     GString *text = g_string_new(VR_BUILD_INFO_METRIC);
     add_totals(text, call->op);
-    if (call->standing & VR_AS_PEOPLE)
+    if (call->role & VR_ROLE_PEOPLE)
         add_details(text, call);
     vr_call_reply_bytes(call, VR_METRICS_TYPE, g_string_free_to_bytes(text));
     return true;

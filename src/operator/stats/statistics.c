@@ -74,12 +74,12 @@ static char *uses_key(const VrRun *pipeline)
     return g_strconcat("uses of ", pipeline->id, NULL);
 }
 
-static void note_use(const VrRun *part, const char *machine_key)
+static void note_use(const VrRun *allocation, const char *machine_key)
 {
-    g_autofree char *key = uses_key(vr_run_whole(part)), *field = g_strconcat("uses.", machine_key, NULL);
-    json_t *record = record_of(part->op, key);
+    g_autofree char *key = uses_key(vr_run_whole(allocation)), *field = g_strconcat("uses.", machine_key, NULL);
+    json_t *record = record_of(allocation->op, key);
     add(record, field, 1);
-    vr_store_put(part->op->store, DOCUMENT_KIND, key, record, false);
+    vr_store_put(allocation->op->store, DOCUMENT_KIND, key, record, false);
 }
 
 static void settle_uses(const VrRun *pipeline)
@@ -106,10 +106,10 @@ static void count_everywhere(const VrRun *run, void (*count)(json_t *record, con
     g_autofree char *seat =
         run->node && run->node->cloud ? vr_statistics_seat_key(run->node->owner->uid, run->team_uid) : NULL;
     const char *keys[] = {WHOLE_SERVER, run->team_uid, run->node ? run->node->owner->uid : NULL, seat, NULL};
-    /* The server and the team count a pipeline once, and each machine its part. */
-    for (const char *const *key = run->ask ? keys + 2 : keys; *key; key++) {
+    /* The server and the team count a pipeline once, and each machine its node allocation. */
+    for (const char *const *key = run->step_request ? keys + 2 : keys; *key; key++) {
         json_t *record = record_of(run->op, *key);
-        if (count == count_result && run->ask && !vr_json_str(run->document, "result"))
+        if (count == count_result && run->step_request && !vr_json_str(run->document, "result"))
             note_use(run, *key);
         count(record, run->document);
         vr_store_put(run->op->store, DOCUMENT_KIND, *key, record, false);
@@ -119,7 +119,7 @@ static void count_everywhere(const VrRun *run, void (*count)(json_t *record, con
 void vr_statistics_count_run(const VrRun *run)
 {
     count_everywhere(run, count_result);
-    if (!run->ask)
+    if (!run->step_request)
         settle_uses(run);
 }
 
@@ -142,10 +142,10 @@ void vr_statistics_forget(VrOperator *op, const char *uid)
 }
 
 /* Whether a running run counts towards @object, as the caller may know of it. */
-static bool is_part_of(const VrCall *call, const VrRun *run, const VrKind *kind, const json_t *object)
+static bool is_allocation_of(const VrCall *call, const VrRun *run, const VrKind *kind, const json_t *object)
 {
     if (!object || kind == &vr_kind_team)
-        return !run->ask && (!object || vr_str_equal(run->team_uid, vr_object_uid(object)));
+        return !run->step_request && (!object || vr_str_equal(run->team_uid, vr_object_uid(object)));
     if (call->team && !vr_str_equal(call->team, run->demand.team))
         return false;
     const json_t *owner = vr_registry_get(call->op, run->node->owner->kind, NULL, run->node->owner->name);
@@ -162,7 +162,7 @@ static json_t *mean_of(const json_t *record, const char *total)
 
 static json_t *describe(const VrCall *call, const VrKind *kind, const json_t *object)
 {
-    /* A team sees only its own part of a cloud. */
+    /* A team sees only its own node allocation of a cloud. */
     g_autofree char *key =
         kind == &vr_kind_cloud && call->team
             ? vr_statistics_seat_key(vr_object_uid(object), vr_object_uid(vr_call_team(call, NULL, NULL)))
@@ -170,7 +170,7 @@ static json_t *describe(const VrCall *call, const VrKind *kind, const json_t *ob
     const json_t *record = vr_statistics_of(call->op, key);
     unsigned running = 0, queued = 0;
     for (const GList *entry = call->op->running.head; entry; entry = entry->next)
-        running += is_part_of(call, entry->data, kind, object);
+        running += is_allocation_of(call, entry->data, kind, object);
     const VrTenant *tenant;
     vr_table_foreach (call->op->tenants, tenant)
         queued += !object || vr_str_equal(tenant->uid, vr_object_uid(object)) ? tenant->waiting.length : 0;

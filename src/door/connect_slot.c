@@ -3,10 +3,10 @@
 #include "door_private.h"
 #include "varroa/base/clock.h"
 
-#define TURNS_PER_CELL 64
+#define SLOTS_PER_CELL 64
 #define WAIT_MS (10 * VR_SECOND)
 
-/* Exists while it has a turn. */
+/* Exists while it has a connect slot. */
 typedef struct {
     VrDoor *door;
     char *cell;
@@ -14,30 +14,30 @@ typedef struct {
     GQueue waiting;
 } Line;
 
-struct VrTurn {
+struct VrConnectSlot {
     Line *line;
     GList link; /* its data is NULL once the turn is admitted */
     VrTimer *timer;
-    VrTurnCallback callback;
+    VrConnectSlotCallback callback;
     void *data;
 };
 
 static void announce(void *data)
 {
-    const VrTurn *turn = data;
-    turn->callback(turn->data, !turn->link.data);
+    const VrConnectSlot *slot = data;
+    slot->callback(slot->data, !slot->link.data);
 }
 
 static void admit_next(Line *line)
 {
-    if (line->admitted == TURNS_PER_CELL || line->waiting.length == 0)
+    if (line->admitted == SLOTS_PER_CELL || line->waiting.length == 0)
         return;
-    VrTurn *turn = g_steal_pointer(&g_queue_pop_head_link(&line->waiting)->data);
+    VrConnectSlot *slot = g_steal_pointer(&g_queue_pop_head_link(&line->waiting)->data);
     line->admitted++;
-    vr_timer_start(turn->timer, 0);
+    vr_timer_start(slot->timer, 0);
 }
 
-VrTurn *vr_turn_new(VrDoor *door, const char *cell, VrTurnCallback callback, void *data)
+VrConnectSlot *vr_connect_slot_new(VrDoor *door, const char *cell, VrConnectSlotCallback callback, void *data)
 {
     Line *line = g_hash_table_lookup(door->lines, cell);
     if (!line) {
@@ -45,25 +45,25 @@ VrTurn *vr_turn_new(VrDoor *door, const char *cell, VrTurnCallback callback, voi
         *line = (Line){.door = door, .cell = g_strdup(cell)};
         g_hash_table_insert(door->lines, line->cell, line);
     }
-    VrTurn *turn = g_new(VrTurn, 1);
-    *turn = (VrTurn){line, {.data = turn}, vr_timer_new(door->loop, announce, turn), callback, data};
-    g_queue_push_tail_link(&line->waiting, &turn->link);
-    vr_timer_start(turn->timer, WAIT_MS);
+    VrConnectSlot *slot = g_new(VrConnectSlot, 1);
+    *slot = (VrConnectSlot){line, {.data = slot}, vr_timer_new(door->loop, announce, slot), callback, data};
+    g_queue_push_tail_link(&line->waiting, &slot->link);
+    vr_timer_start(slot->timer, WAIT_MS);
     admit_next(line);
-    return turn;
+    return slot;
 }
 
-void vr_turn_free(VrTurn *turn)
+void vr_connect_slot_free(VrConnectSlot *slot)
 {
-    if (!turn)
+    if (!slot)
         return;
-    Line *line = turn->line;
-    if (turn->link.data)
-        g_queue_unlink(&line->waiting, &turn->link);
+    Line *line = slot->line;
+    if (slot->link.data)
+        g_queue_unlink(&line->waiting, &slot->link);
     else
         line->admitted--;
-    vr_timer_free(turn->timer);
-    g_free(turn);
+    vr_timer_free(slot->timer);
+    g_free(slot);
     admit_next(line);
     if (line->admitted == 0)
         g_hash_table_remove(line->door->lines, line->cell);
