@@ -80,11 +80,11 @@ void vr_changes_survey(VrFlow *flow, const char *text)
 /* Not earlier, so that no stage is skipped for it, and the reason tells that nothing else was wrong. */
 void vr_changes_conclude(VrFlow *flow)
 {
-    if (!flow->missed_paths || vr_result_so_far(flow) != VR_RESULT_SUCCESS)
+    if (!flow->missed_paths || vr_flow_result_so_far(flow) != VR_RESULT_SUCCESS)
         return;
     const char *reason = vr_keep(flow, VR_PIPELINE_MISSED_PATHS "%s", flow->missed_paths);
     vr_say(flow, "The build is unstable, since %s. Check that it built all that it should have.", reason);
-    vr_result_mark(flow, VR_RESULT_UNSTABLE, VR_RESULT_UNSET, reason);
+    vr_flow_mark_result(flow, VR_RESULT_UNSTABLE, VR_RESULT_UNSET, reason);
 }
 
 /* --- currentBuild.changeSets, in the shapes that Jenkins' git plugin gives it. */

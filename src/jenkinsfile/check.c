@@ -245,7 +245,7 @@ static VrNameVerdict need_member(VrInspection *inspection, const VrSyntax *membe
 static bool is_result(VrCheck *check, const VrSyntax *member)
 {
     const VrSyntax *class = member->children[0];
-    if (member->kind != VR_SYNTAX_PROPERTY || !vr_result_parse(member->text) ||
+    if (member->kind != VR_SYNTAX_PROPERTY || !vr_flow_parse_result(member->text) ||
         !vr_str_equal(class->text, "Result"))
         return false;
     if (class->kind != VR_SYNTAX_PROPERTY)

@@ -221,8 +221,8 @@ void vr_branch_interrupt(VrFlow *flow, VrBranch *branch, VrValue interruption)
 
 static void finish(VrFlow *flow, VrValue outcome)
 {
-    VrResult result = MAX(vr_result_so_far(flow), vr_result_of(flow, outcome));
-    if (vr_thrown(outcome) && vr_result_of(flow, outcome) == result)
+    VrResult result = vr_result_worst(vr_flow_result_so_far(flow), vr_flow_result_of(flow, outcome));
+    if (vr_thrown(outcome) && vr_flow_result_of(flow, outcome) == result)
         flow->reason = vr_error_text(flow, outcome);
     if (vr_thrown(outcome))
         vr_error_say(flow, outcome);
@@ -277,7 +277,7 @@ static void take_start(VrFlow *flow, json_t *message)
 
 static void take_abort(VrFlow *flow, const json_t *message)
 {
-    flow->abort_result = vr_result_parse(vr_json_text(message, "result")) ?: VR_RESULT_ABORTED;
+    flow->abort_result = vr_flow_parse_result(vr_json_text(message, "result")) ?: VR_RESULT_ABORTED;
     flow->reason = vr_keep(flow, "%s", vr_argument_text(message, "reason") ?: "Aborted");
     vr_branch_interrupt(flow, flow->trunk, vr_interruption(flow, flow->abort_result, flow->reason, NULL));
 }

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 
 #include "symbol.h"
+#include "varroa/model/result.h"
 #include "varroa/base/clock.h"
 #include "varroa/groovy/fiber.h"
 #include "varroa/groovy/interpreter.h"
@@ -24,15 +25,7 @@
         tried;                                                                                               \
     })
 
-/* From best to worst, so MAX() combines two. */
-typedef enum {
-    VR_RESULT_UNSET,
-    VR_RESULT_SUCCESS,
-    VR_RESULT_UNSTABLE,
-    VR_RESULT_FAILURE,
-    VR_RESULT_NOT_BUILT,
-    VR_RESULT_ABORTED,
-} VrResult;
+/* Those that a Jenkinsfile may name. */
 #define VR_RESULT_NAMES "SUCCESS|UNSTABLE|FAILURE|NOT_BUILT|ABORTED"
 
 typedef struct {
@@ -174,14 +167,13 @@ void vr_branch_interrupt(VrFlow *flow, VrBranch *branch, VrValue interruption);
 VrValue vr_branch_poll(VrFlow *flow);
 
 /* outcome.c: results and errors */
-const char *vr_result_name(VrResult result);
-VrResult vr_result_parse(const char *name); /* UNSET if it is none */
-VrResult vr_result_of(VrFlow *flow, VrValue outcome);
-VrResult vr_result_so_far(const VrFlow *flow);
-VrResult vr_result_seen(const VrFlow *flow); /* currentBuild.result */
-VrResult vr_result_previous(const VrFlow *flow);
+VrResult vr_flow_parse_result(const char *name); /* in any case; UNSET if it is none of Jenkins' */
+VrResult vr_flow_result_of(VrFlow *flow, VrValue outcome);
+VrResult vr_flow_result_so_far(const VrFlow *flow);
+VrResult vr_flow_result_seen(const VrFlow *flow); /* currentBuild.result */
+VrResult vr_flow_previous_result(const VrFlow *flow);
 /* Worsens the build's result, and that of the stages around the current step. */
-void vr_result_mark(VrFlow *flow, VrResult build, VrResult stage, const char *reason);
+void vr_flow_mark_result(VrFlow *flow, VrResult build, VrResult stage, const char *reason);
 #define vr_abort(flow, ...) vr_throw((flow)->groovy, "hudson.AbortException", __VA_ARGS__)
 /* For what Jenkins may well do. Nothing catches it, since the script would go on with another meaning. */
 #define vr_lack(flow, ...) vr_throw((flow)->groovy, "UnsupportedError", __VA_ARGS__)

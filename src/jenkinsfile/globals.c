@@ -128,8 +128,8 @@ static VrValue build_get(VrGroovy *groovy, void *self, const char *property)
     const char *name = flow->display_name ?: vr_keep(flow, "#%s", id);
     json_auto_t *fields = json_pack(
         "{ss? ss sI ss ss ss++ ss++ ss ss ss? ss sI sI sI ss+ sb}", "result",
-        vr_result_name(vr_result_seen(flow)), "currentResult",
-        vr_result_name(vr_result_seen(flow) ?: VR_RESULT_SUCCESS), "number", number, "id", id, "displayName",
+        vr_result_name(vr_flow_result_seen(flow)), "currentResult",
+        vr_result_name(vr_flow_result_seen(flow) ?: VR_RESULT_SUCCESS), "number", number, "id", id, "displayName",
         name, "fullDisplayName", job, " ", name, "externalizableId", job, "#", id, "fullProjectName", job,
         "projectName", strrchr(job, '/') ? strrchr(job, '/') + 1 : job, "description", flow->description,
         "absoluteUrl", vr_json_text(flow->start, "url"), "startTimeInMillis", began, "timeInMillis", began,
@@ -145,8 +145,8 @@ static VrValue build_set(VrGroovy *groovy, void *self, const char *property, VrV
     const char *text = value.kind == VR_VALUE_NULL ? NULL : vr_value_text(groovy, value);
     if (vr_str_equal(property, "result")) {
         /* Jenkins reads a word that it does not know, such as FAILED, as FAILURE. */
-        VrResult result = text ? vr_result_parse(text) ?: VR_RESULT_FAILURE : VR_RESULT_UNSET;
-        vr_result_mark(flow, result, VR_RESULT_UNSET, "the pipeline set currentBuild.result");
+        VrResult result = text ? vr_flow_parse_result(text) ?: VR_RESULT_FAILURE : VR_RESULT_UNSET;
+        vr_flow_mark_result(flow, result, VR_RESULT_UNSET, "the pipeline set currentBuild.result");
     } else if (vr_str_equal(property, "displayName") || vr_str_equal(property, "description")) {
         *(vr_str_equal(property, "description") ? &flow->description : &flow->display_name) = text;
         g_autofree char *shown = g_utf8_make_valid(text ?: "", (gssize)MIN(strlen(text ?: ""), 4096));
@@ -170,12 +170,12 @@ static VrValue build_call(VrGroovy *groovy, void *self, const VrInvocation *call
         return property && !call->count ? build_get(groovy, flow, property) : VR_MISSING;
 
     const char *text = vr_value_text(groovy, call->arguments[0]);
-    VrResult own = vr_result_seen(flow) ?: VR_RESULT_SUCCESS,
-             other = vr_result_parse(text) ?: VR_RESULT_FAILURE;
+    VrResult own = vr_flow_result_seen(flow) ?: VR_RESULT_SUCCESS,
+             other = vr_flow_parse_result(text) ?: VR_RESULT_FAILURE;
     if (vr_str_equal(call->name, "resultIsBetterOrEqualTo"))
-        return vr_value_boolean(own <= other);
+        return vr_value_boolean(!vr_result_is_worse(own, other));
     if (vr_str_equal(call->name, "resultIsWorseOrEqualTo"))
-        return vr_value_boolean(own >= other);
+        return vr_value_boolean(!vr_result_is_worse(other, own));
     if (vr_str_equal(property, "buildCauses"))
         return causes(flow, text);
     if (!g_str_has_prefix(call->name, "set") || !call->name[3])
@@ -193,8 +193,9 @@ static VrValue steps_call(VrGroovy *groovy, void *flow, const VrInvocation *call
 static VrValue results(VrFlow *flow, bool qualified)
 {
     json_t *names = json_object();
-    for (VrResult result = VR_RESULT_SUCCESS; result <= VR_RESULT_ABORTED; result++)
-        vr_json_put_str(names, vr_result_name(result), vr_result_name(result));
+    g_auto(GStrv) known = g_strsplit(VR_RESULT_NAMES, "|", -1);
+    for (char **name = known; *name; name++)
+        vr_json_put_str(names, *name, *name);
     return vr_record_new(flow, "Result", qualified ? json_pack("{s{so}}", "model", "Result", names) : names);
 }
 

@@ -5,56 +5,44 @@
 
 #define NO_PROPERTY "No such property: "
 
-static const char *const result_names[] = {
-    [VR_RESULT_SUCCESS] = "SUCCESS",     [VR_RESULT_UNSTABLE] = "UNSTABLE", [VR_RESULT_FAILURE] = "FAILURE",
-    [VR_RESULT_NOT_BUILT] = "NOT_BUILT", [VR_RESULT_ABORTED] = "ABORTED",
-};
-
-const char *vr_result_name(VrResult result)
+VrResult vr_flow_parse_result(const char *name)
 {
-    return result_names[result];
+    g_autofree char *upper = g_ascii_strup(name, -1);
+    VrResult result = vr_result_parse(upper);
+    return result == VR_RESULT_INTERRUPTED ? VR_RESULT_UNSET : result;
 }
 
-VrResult vr_result_parse(const char *name)
-{
-    for (VrResult result = VR_RESULT_SUCCESS; result <= VR_RESULT_ABORTED; result++) {
-        if (!g_ascii_strcasecmp(name, result_names[result]))
-            return result;
-    }
-    return VR_RESULT_UNSET;
-}
-
-VrResult vr_result_of(VrFlow *flow, VrValue outcome)
+VrResult vr_flow_result_of(VrFlow *flow, VrValue outcome)
 {
     if (!vr_is_interruption(outcome))
         return vr_thrown(outcome) ? VR_RESULT_FAILURE : VR_RESULT_SUCCESS;
     VrValue result = vr_map_get(vr_exception_properties(flow->groovy, outcome), "result");
-    return vr_result_parse(vr_value_text(flow->groovy, result)) ?: VR_RESULT_ABORTED;
+    return vr_flow_parse_result(vr_value_text(flow->groovy, result)) ?: VR_RESULT_ABORTED;
 }
 
-VrResult vr_result_so_far(const VrFlow *flow)
+VrResult vr_flow_result_so_far(const VrFlow *flow)
 {
-    return MAX(MAX(flow->result, flow->abort_result), VR_RESULT_SUCCESS);
+    return vr_result_worst(vr_result_worst(flow->result, flow->abort_result), VR_RESULT_SUCCESS);
 }
 
-VrResult vr_result_seen(const VrFlow *flow)
+VrResult vr_flow_result_seen(const VrFlow *flow)
 {
-    return MAX(flow->result, flow->branch->context.foreseen);
+    return vr_result_worst(flow->result, flow->branch->context.foreseen);
 }
 
-VrResult vr_result_previous(const VrFlow *flow)
+VrResult vr_flow_previous_result(const VrFlow *flow)
 {
-    return vr_result_parse(vr_json_text(vr_history_last(flow, NULL), "result"));
+    return vr_flow_parse_result(vr_json_text(vr_history_last(flow, NULL), "result"));
 }
 
-void vr_result_mark(VrFlow *flow, VrResult build, VrResult stage, const char *reason)
+void vr_flow_mark_result(VrFlow *flow, VrResult build, VrResult stage, const char *reason)
 {
-    if (build > flow->result) {
+    if (vr_result_is_worse(build, flow->result)) {
         flow->result = build;
         flow->reason = vr_keep(flow, "%s", reason);
     }
     for (VrFlowStage *around = flow->branch->context.stage; around; around = around->parent)
-        around->warning = MAX(around->warning, stage);
+        around->warning = vr_result_worst(around->warning, stage);
 }
 
 VrValue vr_interruption(VrFlow *flow, VrResult result, const char *cause, const char *user)

@@ -22,6 +22,7 @@ sources += files(
   'quantity.c',
   'refusal.c',
   'repository.c',
+  'result.c',
   'run.c',
   'schema.c',
   'selector.c',

@@ -263,13 +263,6 @@ bool vr_run_id_is_valid(const char *id)
     return id[0] == 'r' && strlen(id) == ID_LENGTH && !id[strspn(id, G_CSET_a_2_z G_CSET_DIGITS)];
 }
 
-bool vr_run_result_is_valid(const char *result)
-{
-    static const char *const results[] = {"SUCCESS", "UNSTABLE",    "FAILURE", "NOT_BUILT",
-                                          "ABORTED", "INTERRUPTED", NULL};
-    return g_strv_contains(results, result);
-}
-
 bool vr_run_check_deletable(const json_t *run, GError **error)
 {
     const char *id = vr_json_text(run, "id");

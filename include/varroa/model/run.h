@@ -2,6 +2,7 @@
 #pragma once
 
 #include "varroa/base/clock.h"
+#include "varroa/model/result.h"
 #include "varroa/model/schema.h"
 
 #define VR_RUN_DEFAULT_TIMEOUT (24 * VR_HOUR)
@@ -28,6 +29,5 @@ char *vr_run_id_new(void);
 /* An id is safe as a file name and in a URL. */
 bool vr_run_id_is_valid(const char *id);
 
-bool vr_run_result_is_valid(const char *result);
 /* Takes a run as the API shows it, which must have finished and not be kept. */
 bool vr_run_check_deletable(const json_t *run, GError **error);

@@ -38,7 +38,7 @@ struct VrHttpServer {
     GHashTable *clients;
     VrConnectionLimiter *limiter;
     unsigned capacity;
-    int64_t patience_ms;
+    int64_t idle_timeout_ms;
     struct Client *arriving; /* the client that on_accepted() is handing over */
 };
 
@@ -119,7 +119,7 @@ static void on_woken(void *data)
     g_mutex_unlock(&request->lock);
     if (finished && request->client)
         vr_connection_slot_wait(g_steal_pointer(&request->client)->slot,
-                     HELD_REFUSAL_MS + portions * request->server->patience_ms);
+                     HELD_REFUSAL_MS + portions * request->server->idle_timeout_ms);
     resume(request);
 }
 
@@ -319,7 +319,7 @@ static enum MHD_Result begin_request(Client *client, VrRequest *request)
     }
     client->request = request;
     request->client = client;
-    vr_connection_slot_wait(client->slot, client->server->patience_ms);
+    vr_connection_slot_wait(client->slot, client->server->idle_timeout_ms);
     size_t declared = g_ascii_strtoull(vr_request_header(request, "content-length") ?: "0", NULL, 10);
     if (declared > (vr_request_header(request, "expect") ? VR_REQUEST_MAX_BODY : MAX_DISCARDED_BYTES)) {
         request->body_bytes = declared;
@@ -333,7 +333,7 @@ static void take_upload(Client *client, VrRequest *request, const char *bytes, s
 {
     VrHttpServer *server = request->server;
     if (request->body_bytes % PATIENCE_BYTES + length >= PATIENCE_BYTES)
-        vr_connection_slot_wait(client->slot, server->patience_ms);
+        vr_connection_slot_wait(client->slot, server->idle_timeout_ms);
     request->body_bytes += length;
     /* A read has no use for a body, and may stay open for hours. */
     if (request->over_budget || request->body_bytes > VR_REQUEST_MAX_BODY || vr_request_is_read(request))
@@ -379,7 +379,7 @@ static void on_request_done(void *data, struct MHD_Connection *connection, void 
     Client *client = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     g_autoptr(VrRequest) request = g_steal_pointer(state);
     vr_limiter_release(client->server->limiter, client->peer, request ? request->budgeted_bytes : 0);
-    vr_connection_slot_wait(client->slot, client->server->patience_ms);
+    vr_connection_slot_wait(client->slot, client->server->idle_timeout_ms);
     if (request && request == client->request && request->dispatched)
         vr_request_mark_gone(request);
     if (request)
@@ -438,7 +438,7 @@ static void on_accepted(void *data, VrStream *accepted, const char *peer)
                        .secure = secure,
                        .slot = vr_connection_slot_new(server->limiter, peer, drop_client, client),
                        .hold = vr_timer_new(server->loop, end_hold, client)};
-    vr_connection_slot_wait(client->slot, server->patience_ms);
+    vr_connection_slot_wait(client->slot, server->idle_timeout_ms);
     if (secure)
         client->bridge = vr_relay_new(server->loop, g_steal_pointer(&stream), vr_stream_new(ends[1], NULL), 0,
                                       on_bridge_ended, client);
@@ -456,7 +456,7 @@ static void on_accepted(void *data, VrStream *accepted, const char *peer)
     vr_timer_start(server->timer, 0);
 }
 
-VrHttpServer *vr_http_server_new(int64_t patience_ms)
+VrHttpServer *vr_http_server_new(int64_t idle_timeout_ms)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
@@ -464,7 +464,7 @@ VrHttpServer *vr_http_server_new(int64_t patience_ms)
     server->loop = vr_loop_new("http");
     server->capacity = (unsigned)MIN(files.rlim_cur / DESCRIPTORS_PER_CONNECTION, MAX_CONNECTIONS);
     server->limiter = vr_limiter_new(server->loop, server->capacity);
-    server->patience_ms = patience_ms;
+    server->idle_timeout_ms = idle_timeout_ms;
     server->timer = vr_timer_new(server->loop, run_daemon, server);
     server->acceptors = g_ptr_array_new_with_free_func(vr_acceptor_free);
     server->mounts = g_array_new(FALSE, FALSE, sizeof(Mount));
@@ -474,7 +474,7 @@ VrHttpServer *vr_http_server_new(int64_t patience_ms)
                          0, NULL, NULL, on_request, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_done,
                          server, MHD_OPTION_NOTIFY_CONNECTION, on_connection_change, server,
                          MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
-                         (unsigned)(patience_ms / VR_SECOND), MHD_OPTION_END);
+                         (unsigned)(idle_timeout_ms / VR_SECOND), MHD_OPTION_END);
     if (!server->daemon)
         g_error("libmicrohttpd cannot start; it must be built with epoll");
     int fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
@@ -491,7 +491,7 @@ void vr_http_server_listen(VrHttpServer *server, int fd, SSL_CTX *tls)
 {
     g_ptr_array_add(server->acceptors,
                     vr_acceptor_new(server->loop, server->limiter, fd, tls,
-                                    MIN(server->patience_ms, HANDSHAKE_MS), on_accepted, server));
+                                    MIN(server->idle_timeout_ms, HANDSHAKE_MS), on_accepted, server));
 }
 
 void vr_http_server_mount(VrHttpServer *server, const char *prefix, VrLoop *loop, VrHttpHandler handler,

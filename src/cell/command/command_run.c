@@ -150,7 +150,7 @@ static void give_up(VrCommandRun *run, const char *result, const char *cause)
     vr_command_run_conclude(run);
 }
 
-static void on_patience_spent(void *data)
+static void on_offline_deadline(void *data)
 {
     VrCommandRun *run = data;
     const VrCellNode *runner = run->node_handle->node;
@@ -318,7 +318,7 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
                                                   ?: json_object(),
                                .exit_code = -1,
                                .timeout = vr_timer_new(cell->loop, on_timeout, run),
-                               .offline_deadline = vr_timer_new(cell->loop, on_patience_spent, run),
+                               .offline_deadline = vr_timer_new(cell->loop, on_offline_deadline, run),
                                .retry = vr_timer_new(cell->loop, advance, run)};
     run->log = vr_build_log_new(run->uplink, json_object_get(entry, "bindings"),
                                       vr_json_int(vr_cell_config(cell), "maxLogBytes"));

@@ -272,7 +272,7 @@ static void on_message(void *data, json_t *message)
         disable_resume(pipeline);
     else if (vr_str_equal(op, "cancel"))
         vr_task_cancel(pipeline, vr_json_text(message, "target"));
-    else if (vr_str_equal(op, "finish") && vr_run_result_is_valid(result))
+    else if (vr_str_equal(op, "finish") && vr_result_parse(result))
         conclude(pipeline, result, vr_json_text(message, "reason"));
     else
         vr_pipeline_fail(pipeline, "the pipeline's interpreter sent a malformed message");

@@ -38,7 +38,7 @@ void vr_progress_take_stage(VrPipeline *pipeline, const json_t *notice)
     }
     json_t *stage = json_array_get(stages, (size_t)number - 1);
     const char *result = vr_json_bool(notice, "skipped") ? "NOT_BUILT" : vr_json_text(notice, "result");
-    if (vr_run_result_is_valid(result) && !vr_str_equal(result, vr_json_str(stage, "result"))) {
+    if (vr_result_parse(result) && !vr_str_equal(result, vr_json_str(stage, "result"))) {
         vr_json_put_str(stage, "result", result);
         vr_json_put_str(stage, "finishedAt", now);
     }

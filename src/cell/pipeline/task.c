@@ -143,7 +143,7 @@ void vr_task_take_answer(VrCell *cell, const char *key, const json_t *answer)
 
 /* --- Its machine. */
 
-static void on_patience_spent(void *data)
+static void on_offline_deadline(void *data)
 {
     VrTask *task = data;
     VrAllocatedNode *allocated = task->target->allocated;
@@ -399,7 +399,7 @@ void vr_task_begin(VrPipeline *pipeline, json_t *request, bool resumed)
                      .notes = json_object(),
                      .saved = json_incref(json_object_get(pipeline->saved_tasks, id)) ?: json_object(),
                      .resumed = resumed,
-                     .offline_deadline = vr_timer_new(pipeline->cell->loop, on_patience_spent, task),
+                     .offline_deadline = vr_timer_new(pipeline->cell->loop, on_offline_deadline, task),
                      .retry = vr_timer_new(pipeline->cell->loop, on_retry, task)};
     g_hash_table_insert(pipeline->tasks, task->id, task);
     pipeline->said_idle = pipeline->said_idle && kind->is_wait;

@@ -14,19 +14,19 @@ typedef struct {
 static VrResult build_result(const Post *post)
 {
     VrFlow *flow = post->level->flow;
-    return MAX(vr_result_so_far(flow), vr_result_of(flow, post->outcome));
+    return vr_result_worst(vr_flow_result_so_far(flow), vr_flow_result_of(flow, post->outcome));
 }
 
 static VrResult own_result(const Post *post)
 {
     VrResult warning =
         post->level->parent ? post->level->flow->branch->context.stage->warning : VR_RESULT_UNSET;
-    return MAX(build_result(post), warning);
+    return vr_result_worst(build_result(post), warning);
 }
 
 static bool holds(const Post *post, const char *condition)
 {
-    VrResult previous = vr_result_previous(post->level->flow), build = build_result(post),
+    VrResult previous = vr_flow_previous_result(post->level->flow), build = build_result(post),
              own = own_result(post);
     if (vr_str_equal(condition, "changed"))
         return build != previous;
@@ -34,10 +34,10 @@ static bool holds(const Post *post, const char *condition)
         return build == VR_RESULT_SUCCESS &&
                (previous == VR_RESULT_FAILURE || previous == VR_RESULT_UNSTABLE);
     if (vr_str_equal(condition, "regression"))
-        return previous && build > previous;
+        return previous && vr_result_is_worse(build, previous);
     if (vr_str_equal(condition, "unsuccessful"))
         return own != VR_RESULT_SUCCESS;
-    VrResult wanted = vr_str_equal(condition, "notBuilt") ? VR_RESULT_NOT_BUILT : vr_result_parse(condition);
+    VrResult wanted = vr_str_equal(condition, "notBuilt") ? VR_RESULT_NOT_BUILT : vr_flow_parse_result(condition);
     return !wanted || own == wanted;
 }
 

@@ -36,7 +36,7 @@ static VrValue run_archive_artifacts(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
     const char *patterns = vr_json_text(step->arguments, "artifacts");
-    bool has_failed = vr_result_seen(flow) > VR_RESULT_UNSTABLE;
+    bool has_failed = vr_result_is_worse(vr_flow_result_seen(flow), VR_RESULT_UNSTABLE);
     if (has_failed && vr_json_bool(step->arguments, "onlyIfSuccessful")) {
         vr_say(flow, "Skipped archiving because build is not successful");
         return VR_NULL;
@@ -80,7 +80,7 @@ VrValue vr_tests_record(VrFlow *flow, const char *patterns, const json_t *option
                             ? "None of the test reports contained any result"
                             : "No test report files were found. Configuration error?");
     if (failed && !vr_json_bool(options, "skipMarkingStageUnstable"))
-        vr_result_mark(
+        vr_flow_mark_result(
             flow, vr_json_bool(options, "skipMarkingBuildUnstable") ? VR_RESULT_UNSET : VR_RESULT_UNSTABLE,
             VR_RESULT_UNSTABLE, vr_keep(flow, "%" JSON_INTEGER_FORMAT " of the tests failed", failed));
     return vr_record_new(flow, "TestResultSummary",
@@ -119,7 +119,7 @@ static VrValue run_publish_html(VrStepCall *step)
     if (!count && !may_be_missing) {
         const char *reason = vr_keep(flow, "The HTML directory '%s' is missing or empty", directory);
         vr_say(flow, "ERROR: %s", reason);
-        vr_result_mark(flow, VR_RESULT_FAILURE, VR_RESULT_UNSET, reason);
+        vr_flow_mark_result(flow, VR_RESULT_FAILURE, VR_RESULT_UNSET, reason);
     }
     return VR_NULL;
 }

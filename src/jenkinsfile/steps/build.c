@@ -50,7 +50,7 @@ static VrValue run_build(VrStepCall *step)
         vr_say(flow, "Scheduled %s as the run %s", name, vr_json_text(run, "id"));
         return VR_NULL;
     }
-    VrResult result = vr_result_parse(vr_json_text(run, "result")) ?: VR_RESULT_FAILURE;
+    VrResult result = vr_flow_parse_result(vr_json_text(run, "result")) ?: VR_RESULT_FAILURE;
     const char *verdict = vr_keep(flow, "%s completed with status %s", name, vr_result_name(result));
     vr_say(flow, "%s", verdict);
     if (result == VR_RESULT_SUCCESS || !vr_argument_unless_false(step->arguments, "propagate"))

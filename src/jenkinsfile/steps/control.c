@@ -44,7 +44,7 @@ static VrValue run_unstable(VrStepCall *step)
 {
     const char *message = vr_json_text(step->arguments, "message");
     vr_say(step->flow, "WARNING: %s", message);
-    vr_result_mark(step->flow, VR_RESULT_UNSTABLE, VR_RESULT_UNSTABLE, message);
+    vr_flow_mark_result(step->flow, VR_RESULT_UNSTABLE, VR_RESULT_UNSTABLE, message);
     return VR_NULL;
 }
 
@@ -63,15 +63,15 @@ static VrValue catch_error(VrStepCall *step, VrResult build, VrResult stage)
     if (comes_from_outside(flow, outcome) && !vr_argument_unless_false(step->arguments, "catchInterruptions"))
         return outcome;
     if (vr_is_interruption(outcome))
-        build = stage = vr_result_of(flow, outcome);
+        build = stage = vr_flow_result_of(flow, outcome);
 
     const char *message = vr_argument_text(step->arguments, "message");
     if (message)
         vr_say(flow, "ERROR: %s", message);
     vr_error_say(flow, outcome);
-    if (build > VR_RESULT_SUCCESS)
+    if (vr_result_is_worse(build, VR_RESULT_SUCCESS))
         vr_say(flow, "Setting overall build result to %s", vr_result_name(build));
-    vr_result_mark(flow, build > VR_RESULT_SUCCESS ? build : VR_RESULT_UNSET, stage,
+    vr_flow_mark_result(flow, vr_result_is_worse(build, VR_RESULT_SUCCESS) ? build : VR_RESULT_UNSET, stage,
                    message ?: vr_error_text(flow, outcome));
     return VR_NULL;
 }
@@ -80,15 +80,15 @@ static VrValue catch_error(VrStepCall *step, VrResult build, VrResult stage)
 static VrValue run_catch_error(VrStepCall *step)
 {
     const json_t *given = json_object_get(step->arguments, "buildResult");
-    VrResult build = given ? vr_result_parse(json_string_value(given) ?: "") : VR_RESULT_FAILURE;
-    return catch_error(step, build, vr_result_parse(vr_json_text(step->arguments, "stageResult")));
+    VrResult build = given ? vr_flow_parse_result(json_string_value(given) ?: "") : VR_RESULT_FAILURE;
+    return catch_error(step, build, vr_flow_parse_result(vr_json_text(step->arguments, "stageResult")));
 }
 
 static bool check_catch_error(const json_t *arguments, GError **error)
 {
     const json_t *result = json_object_get(arguments, "buildResult");
     return !result || json_is_null(result) || json_object_get(result, VR_UNKNOWN) ||
-           vr_result_parse(json_string_value(result) ?: "") ||
+           vr_flow_parse_result(json_string_value(result) ?: "") ||
            vr_fail(error, VR_ERROR_INVALID, "buildResult must be null or one of " VR_RESULT_NAMES);
 }
 

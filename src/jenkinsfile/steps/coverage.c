@@ -17,8 +17,8 @@ static VrValue keep_files(VrStepCall *step, const char *patterns)
 
 static bool skips_failure(VrStepCall *step, const char *override)
 {
-    VrResult result = vr_result_seen(step->flow);
-    if (result <= VR_RESULT_UNSTABLE || vr_json_bool(step->arguments, override))
+    VrResult result = vr_flow_result_seen(step->flow);
+    if (!vr_result_is_worse(result, VR_RESULT_UNSTABLE) || vr_json_bool(step->arguments, override))
         return false;
     vr_say(step->flow, "[%s] Skipped, because the result is %s and %s is not set", step->name,
            vr_result_name(result), override);
@@ -37,7 +37,7 @@ static VrValue run_cobertura(VrStepCall *step)
 {
     VrResult worst = vr_json_bool(step->arguments, "onlyStable") ? VR_RESULT_SUCCESS : VR_RESULT_UNSTABLE;
     const char *patterns = vr_json_text(step->arguments, "coberturaReportFile");
-    if (vr_result_seen(step->flow) > worst || vr_try(keep_files(step, patterns)).integer ||
+    if (vr_result_is_worse(vr_flow_result_seen(step->flow), worst) || vr_try(keep_files(step, patterns)).integer ||
         !vr_argument_unless_false(step->arguments, "failNoReports"))
         return VR_NULL;
     return vr_abort(step->flow, "No coverage results were found using the pattern '%s'", patterns);

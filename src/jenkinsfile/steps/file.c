@@ -287,8 +287,8 @@ static VrValue run_clean_workspace(VrStepCall *step)
         [VR_RESULT_NOT_BUILT] = "cleanWhenNotBuilt", [VR_RESULT_ABORTED] = "cleanWhenAborted",
     };
     VrFlow *flow = step->flow;
-    if (!vr_argument_unless_false(step->arguments, switches[vr_result_seen(flow)]) ||
-        (vr_result_seen(flow) == VR_RESULT_FAILURE && vr_json_bool(step->arguments, "skipWhenFailed"))) {
+    if (!vr_argument_unless_false(step->arguments, switches[vr_flow_result_seen(flow)]) ||
+        (vr_flow_result_seen(flow) == VR_RESULT_FAILURE && vr_json_bool(step->arguments, "skipWhenFailed"))) {
         vr_say(flow, "[WS-CLEANUP] Skipped because of the build's result");
         return VR_NULL;
     }

@@ -115,7 +115,7 @@ static VrResult miss(VrFlow *flow, const json_t *gate, const char *reason)
     VrResult stage = is_mild ? VR_RESULT_UNSTABLE : VR_RESULT_FAILURE;
     vr_say(flow, "%s", reason);
     /* NOTE and ERROR are no results, and so leave the build's alone. */
-    vr_result_mark(flow, vr_result_parse(level), stage, reason);
+    vr_flow_mark_result(flow, vr_flow_parse_result(level), stage, reason);
     return stage;
 }
 
@@ -136,7 +136,7 @@ static VrResult judge(VrFlow *flow, const json_t *gates, const Tally *tally)
         else if (tally->gap)
             reason = vr_keep(flow, "Quality gate missed, because it cannot be judged: %s", tally->gap);
         VrResult result = reason ? miss(flow, gate, reason) : VR_RESULT_UNSET;
-        worst = MAX(worst, result);
+        worst = vr_result_worst(worst, result);
     }
     return worst;
 }
@@ -159,7 +159,7 @@ static VrValue read_reports(VrFlow *flow, const Analyser *analyser, const char *
         tally->gap = vr_keep(flow, "%" PRId64 " file(s) that match '%s' could not be read as %s reports",
                              unread, patterns, analyser->format);
     if (broken || (unread && unread == files))
-        vr_result_mark(flow, VR_RESULT_UNSTABLE, VR_RESULT_UNSTABLE, tally->gap);
+        vr_flow_mark_result(flow, VR_RESULT_UNSTABLE, VR_RESULT_UNSTABLE, tally->gap);
     return VR_NULL;
 }
 
@@ -190,9 +190,9 @@ static VrValue record_tool(VrStepCall *step, const json_t *tool, Tally *tally)
 static VrValue run_record_issues(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
-    if (vr_result_seen(flow) > VR_RESULT_UNSTABLE && !vr_json_bool(step->arguments, "enabledForFailure")) {
+    if (vr_result_is_worse(vr_flow_result_seen(flow), VR_RESULT_UNSTABLE) && !vr_json_bool(step->arguments, "enabledForFailure")) {
         vr_say(flow, "Skipping execution of recorder since overall result is '%s'",
-               vr_result_name(vr_result_seen(flow)));
+               vr_result_name(vr_flow_result_seen(flow)));
         return VR_NULL;
     }
     json_auto_t *tools = list_tools(step->arguments);
@@ -204,7 +204,7 @@ static VrValue run_record_issues(VrStepCall *step)
         vr_try(record_tool(step, json_array_get(tools, i), &tally));
         if (tally.gap && vr_json_bool(step->arguments, "failOnError")) {
             vr_say(flow, "ERROR: %s", tally.gap);
-            vr_result_mark(flow, VR_RESULT_FAILURE, VR_RESULT_FAILURE, tally.gap);
+            vr_flow_mark_result(flow, VR_RESULT_FAILURE, VR_RESULT_FAILURE, tally.gap);
         }
         total = (Tally){total.findings + tally.findings, total.gap ?: tally.gap};
         if (!aggregates)

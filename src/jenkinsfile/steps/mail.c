@@ -63,12 +63,12 @@ static VrValue run_mail(VrStepCall *step)
 
 static const char *build_status(VrFlow *flow)
 {
-    VrResult result = vr_result_seen(flow), previous = vr_result_previous(flow);
+    VrResult result = vr_flow_result_seen(flow), previous = vr_flow_previous_result(flow);
     if (result == VR_RESULT_FAILURE)
         return previous == result ? "Still Failing" : "Failure";
     if (result == VR_RESULT_UNSTABLE)
         return previous == result ? "Still Unstable" : "Unstable";
-    if (result > VR_RESULT_FAILURE)
+    if (vr_result_is_worse(result, VR_RESULT_FAILURE))
         return result == VR_RESULT_ABORTED ? "Aborted" : "Not Built";
     return previous == VR_RESULT_FAILURE || previous == VR_RESULT_UNSTABLE ? "Fixed" : "Successful";
 }
@@ -217,8 +217,8 @@ static VrValue run_emailext(VrStepCall *step)
 
 static VrValue run_mailer(VrStepCall *step)
 {
-    VrResult result = vr_result_seen(step->flow) ?: VR_RESULT_SUCCESS,
-             previous = vr_result_previous(step->flow);
+    VrResult result = vr_flow_result_seen(step->flow) ?: VR_RESULT_SUCCESS,
+             previous = vr_flow_previous_result(step->flow);
     bool was_bad = previous == VR_RESULT_FAILURE || previous == VR_RESULT_UNSTABLE;
     bool is_repeat = previous == VR_RESULT_UNSTABLE &&
                      !vr_argument_unless_false(step->arguments, "notifyEveryUnstableBuild");

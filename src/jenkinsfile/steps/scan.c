@@ -67,14 +67,14 @@ static VrValue run_scan(VrStepCall *step)
     if (status == HAD_EXCEPTIONS && !has_limit) {
         const char *warning = "Dependency-Check could not analyse everything (exit code 14)";
         vr_say(flow, "WARNING: %s", warning);
-        vr_result_mark(flow, VR_RESULT_UNSTABLE, VR_RESULT_UNSTABLE, warning);
+        vr_flow_mark_result(flow, VR_RESULT_UNSTABLE, VR_RESULT_UNSTABLE, warning);
         return VR_NULL;
     }
     if (status == 0)
         return VR_NULL;
     const char *reason =
         vr_keep(flow, "Dependency-Check %s (exit code %" PRId64 ")", explain(status), status);
-    vr_result_mark(flow, VR_RESULT_FAILURE, VR_RESULT_UNSET, reason);
+    vr_flow_mark_result(flow, VR_RESULT_FAILURE, VR_RESULT_UNSET, reason);
     if (vr_json_bool(step->arguments, "stopBuild"))
         return vr_abort(flow, "%s", reason);
     vr_say(flow, "ERROR: %s", reason);
@@ -94,7 +94,7 @@ static VrValue run_publish(VrStepCall *step)
     const char *reason = vr_keep(flow, "No Dependency-Check report matches '%s'", pattern);
     vr_say(flow, "%s", reason);
     if (!vr_json_bool(step->arguments, "skipNoReportFiles"))
-        vr_result_mark(flow, VR_RESULT_UNSTABLE, VR_RESULT_UNSTABLE, reason);
+        vr_flow_mark_result(flow, VR_RESULT_UNSTABLE, VR_RESULT_UNSTABLE, reason);
     return VR_NULL;
 }
 

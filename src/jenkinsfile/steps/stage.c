@@ -37,7 +37,7 @@ static VrValue enclose(VrFlow *flow, VrContext context, const char *name, Showin
     vr_say(flow, "[Pipeline] }");
     if (showing)
         announce(flow, &stage, name, showing,
-                 stage.skipped ? VR_RESULT_NOT_BUILT : MAX(stage.warning, vr_result_of(flow, outcome)));
+                 stage.skipped ? VR_RESULT_NOT_BUILT : vr_result_worst(stage.warning, vr_flow_result_of(flow, outcome)));
     return outcome;
 }
 
@@ -90,7 +90,7 @@ typedef struct {
 static int severity(VrFlow *flow, VrValue outcome)
 {
     if (!vr_thrown(outcome) || vr_is_interruption(outcome))
-        return (int)vr_result_of(flow, outcome) * vr_thrown(outcome);
+        return (int)vr_flow_result_of(flow, outcome) * vr_thrown(outcome);
     return VR_RESULT_ABORTED + 1 + !vr_exception_is(outcome, "hudson.AbortException") +
            !vr_can_catch(outcome) + vr_exception_is_fatal(outcome);
 }

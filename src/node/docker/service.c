@@ -13,11 +13,11 @@ typedef struct {
     VrLink *making;
     VrServiceCallback callback;
     void *data;
-} Tending;
+} Reconcile;
 
 static void cancel(VrServiceReconcile *base)
 {
-    Tending *reconcile = (Tending *)base;
+    Reconcile *reconcile = (Reconcile *)base;
     vr_engine_cancel(reconcile->call);
     if (reconcile->making)
         vr_container_release(reconcile->making);
@@ -27,9 +27,9 @@ static void cancel(VrServiceReconcile *base)
     g_free(reconcile);
 }
 
-static void finish(Tending *reconcile, const char *reason, const char *message)
+static void finish(Reconcile *reconcile, const char *reason, const char *message)
 {
-    Tending done = *reconcile;
+    Reconcile done = *reconcile;
     g_autofree char *kept = g_strdup(message);
     cancel(&reconcile->reconcile);
     done.callback(done.data, reason, kept);
@@ -63,7 +63,7 @@ static void on_progress(void *data, const VrProgress *progress)
 
 static void on_ready(void *data, VrLink *files)
 {
-    Tending *reconcile = data;
+    Reconcile *reconcile = data;
     ((VrContainer *)reconcile->making)->created = false; /* so that it stays */
     finish(reconcile, "Starting", "its container has started");
 }
@@ -76,7 +76,7 @@ static void on_failed(void *reconcile, const char *cause, bool is_engine_fault)
 static void make(void *data, const VrEngineReply *cleared)
 {
     static const VrContainerHandlers handlers = {on_note, on_progress, on_ready, on_failed};
-    Tending *reconcile = data;
+    Reconcile *reconcile = data;
     reconcile->call = NULL;
     if (cleared->fault && cleared->status != 404)
         finish(reconcile, "DeploymentFailed", cleared->fault);
@@ -87,7 +87,7 @@ static void make(void *data, const VrEngineReply *cleared)
 
 static void on_inspected(void *data, const VrEngineReply *reply)
 {
-    Tending *reconcile = data;
+    Reconcile *reconcile = data;
     int64_t age_ms = vr_wall_ms() - vr_time_parse(vr_json_str(reply->body, "State.StartedAt"));
     bool has_failed = vr_json_int(reply->body, "RestartCount") > 0 && age_ms < 10 * VR_SECOND;
     reconcile->call = NULL;
@@ -111,8 +111,8 @@ VrServiceReconcile *vr_engine_reconcile_service(VrEngine *engine, json_t *settin
 {
     g_autofree char *run =
         g_strdup_printf("%s-%.8s", vr_json_text(spec, "name"), vr_json_text(spec, "revision"));
-    Tending *reconcile = g_new(Tending, 1);
-    *reconcile = (Tending){.reconcile = {cancel},
+    Reconcile *reconcile = g_new(Reconcile, 1);
+    *reconcile = (Reconcile){.reconcile = {cancel},
                          .engine = engine,
                          .settings = json_incref(settings),
                          .spec = json_copy(spec),

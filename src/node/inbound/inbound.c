@@ -173,8 +173,8 @@ static void on_heartbeat(void *data)
 {
     Link *link = data;
     int64_t since = link->greeted ? vr_websocket_last_heard(link->socket) : link->opened_at;
-    int64_t patience_left = since + 3 * link->heartbeat_ms - vr_monotonic_ms();
-    if (patience_left <= 0) {
+    int64_t time_left = since + 3 * link->heartbeat_ms - vr_monotonic_ms();
+    if (time_left <= 0) {
         g_autofree char *span = vr_duration_format(3 * link->heartbeat_ms);
         g_autofree char *cause = g_strdup_printf("the agent answered no heartbeat for %s", span);
         on_closed(link, cause);
@@ -184,7 +184,7 @@ static void on_heartbeat(void *data)
     /* Pings that share a tick share their wake-ups, which are most of an idle fleet's cost. */
     int64_t past_tick =
         (vr_monotonic_ms() + link->heartbeat_ms) % (link->heartbeat_ms / TICKS_PER_HEARTBEAT + 1);
-    vr_timer_start(link->heartbeat, MIN(link->heartbeat_ms - past_tick, patience_left));
+    vr_timer_start(link->heartbeat, MIN(link->heartbeat_ms - past_tick, time_left));
 }
 
 VrLink *vr_inbound_link_new(VrLoop *loop, VrStream *stream, const char *key, const char *headers,

@@ -43,7 +43,7 @@ typedef struct {
 struct VrPod {
     VrPodLink *links; /* into each of its containers */
     VrCluster *cluster;
-    json_t *settings, *spec, *spec;
+    json_t *settings, *container_spec, *spec;
     const char *namespace;
     char *job, *name; /* the pod's is NULL until it appears */
     VrKubeCall *creating;
@@ -59,11 +59,11 @@ struct VrPod {
 };
 
 /* The caller owns what these return. */
-char *vr_kube_job_name(const json_t *spec);
-json_t *vr_kube_pod_spec(const json_t *settings, const json_t *spec);
+char *vr_kube_job_name(const json_t *container_spec);
+json_t *vr_kube_pod_spec(const json_t *settings, const json_t *container_spec);
 json_t *vr_kube_job(const VrPod *pod);
 /* The spec's login, as a Secret that goes when @job does. */
-json_t *vr_kube_pull_secret(const json_t *job, const json_t *spec);
+json_t *vr_kube_pull_secret(const json_t *job, const json_t *container_spec);
 
 /* With its pod. */
 void vr_cluster_delete_job(VrCluster *cluster, const char *namespace, const char *name);

@@ -124,7 +124,7 @@ static void append_word(GString *path, const char *word)
 
 static const char *preparation_for(const VrPodLink *link)
 {
-    if (vr_json_at(link->pod->spec, "pod"))
+    if (vr_json_at(link->pod->container_spec, "pod"))
         return vr_str_equal(link->container, VR_POD_AGENT) ? SHARE MAKE_SHARED_ROOT : SHARE;
     return vr_str_equal(link->container, VR_POD_HELPER) ? AWAIT_BUILDER : "";
 }

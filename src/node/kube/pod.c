@@ -18,7 +18,7 @@ void vr_pod_free(void *data)
     vr_timer_free(pod->retry);
     vr_timer_free(pod->suspicion);
     json_decref(pod->settings);
-    json_decref(pod->spec);
+    json_decref(pod->container_spec);
     json_decref(pod->spec);
     g_free(pod->links);
     g_free(pod->job);
@@ -160,7 +160,7 @@ static void become_ready(VrPod *pod)
     vr_timer_stop(pod->deadline);
     pod->handlers->ready(pod->data,
                          vr_pod_link_into(&pod->links->link,
-                                          vr_json_at(pod->spec, "pod") ? VR_POD_AGENT : VR_POD_HELPER, NULL));
+                                          vr_json_at(pod->container_spec, "pod") ? VR_POD_AGENT : VR_POD_HELPER, NULL));
 }
 
 /* Only a pod with one image of the run's own can be sure. */
@@ -168,7 +168,7 @@ static bool has_failed_to_pull(const VrPod *pod, const json_t *object)
 {
     const json_t *builder =
         vr_pod_find(vr_json_at(object, "status.containerStatuses"), "name", VR_POD_BUILDER);
-    return !vr_json_at(pod->spec, "pod") && strstr(vr_json_text(builder, "state.waiting.reason"), "Image");
+    return !vr_json_at(pod->container_spec, "pod") && strstr(vr_json_text(builder, "state.waiting.reason"), "Image");
 }
 
 /* A pod's status tells of an eviction long after its containers have ended. Its events tell at once. */
@@ -189,7 +189,7 @@ static void on_pod(void *data, json_t *object, bool deleted)
         pod->name = g_uri_escape_string(vr_json_text(object, "metadata.name"), NULL, FALSE);
         vr_timer_stop(pod->suspicion);
         /* The Job is there, but its login may still have to be made. */
-        if (!vr_json_at(pod->spec, "login"))
+        if (!vr_json_at(pod->container_spec, "login"))
             vr_timer_stop(pod->retry);
         watch_events(pod, "Pod", pod->name);
     }
@@ -278,7 +278,7 @@ static void find_job(VrPod *pod)
 
 static bool must_exist(const VrPod *pod)
 {
-    return vr_str_equal(vr_json_str(pod->spec, "exists"), "surely");
+    return vr_str_equal(vr_json_str(pod->container_spec, "exists"), "surely");
 }
 
 static void on_created(void *data, VrKubeReply *reply)
@@ -305,10 +305,10 @@ static void on_created(void *data, VrKubeReply *reply)
         pod->refusals = 0;
         if (!pod->name)
             watch_events(pod, "Job", pod->job);
-        if (vr_json_at(pod->spec, "login"))
+        if (vr_json_at(pod->container_spec, "login"))
             pod->creating = vr_kube_call(pod->cluster->kube, "POST",
                                          g_strdup_printf("/api/v1/namespaces/%s/secrets", pod->namespace),
-                                         vr_kube_pull_secret(reply->body, pod->spec), on_secret_made, pod);
+                                         vr_kube_pull_secret(reply->body, pod->container_spec), on_secret_made, pod);
     }
 }
 
@@ -325,20 +325,20 @@ static void create(void *data)
                                      vr_kube_job(pod), on_created, pod);
 }
 
-VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *spec, const VrContainerHandlers *handlers,
+VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *container_spec, const VrContainerHandlers *handlers,
                      void *data)
 {
     static const VrKubeWatchHandlers watching = {on_pod, on_trouble};
     VrLoop *loop = vr_kube_loop(cluster->kube);
     VrPod *pod = g_new(VrPod, 1);
     *pod = (VrPod){.cluster = cluster,
-                   .spec = vr_kube_pod_spec(settings, spec),
+                   .spec = vr_kube_pod_spec(settings, container_spec),
                    .phase = "create",
                    .may_have_pulled = true,
                    .settings = json_incref(settings),
-                   .spec = json_incref(spec),
-                   .namespace = vr_json_text(spec, "namespace"),
-                   .job = vr_kube_job_name(spec),
+                   .container_spec = json_incref(container_spec),
+                   .namespace = vr_json_text(container_spec, "namespace"),
+                   .job = vr_kube_job_name(container_spec),
                    .deadline = vr_timer_new(loop, on_deadline, pod),
                    .retry = vr_timer_new(loop, create, pod),
                    .suspicion = vr_timer_new(loop, on_suspicion, pod),
@@ -356,9 +356,9 @@ VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *spec, const V
     pod->pods =
         vr_kube_watch(cluster->kube,
                       g_strdup_printf("/api/v1/namespaces/%s/pods?labelSelector=" VR_LABEL_RUN "%%3D%s",
-                                      pod->namespace, vr_json_text(spec, "run")),
+                                      pod->namespace, vr_json_text(container_spec, "run")),
                       &watching, pod);
-    return vr_pod_link_into(&pod->links->link, vr_json_at(spec, "pod") ? VR_POD_AGENT : VR_POD_BUILDER, NULL);
+    return vr_pod_link_into(&pod->links->link, vr_json_at(container_spec, "pod") ? VR_POD_AGENT : VR_POD_BUILDER, NULL);
 }
 
 bool vr_pod_may_have_pulled(const VrLink *link)

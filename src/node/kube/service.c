@@ -18,14 +18,14 @@ typedef struct {
     VrKubeCall *call;
     VrServiceCallback callback;
     void *data;
-} Tending;
+} Reconcile;
 
 struct Part {
     const char *kind, *group_path, *plural, *failure;
-    json_t *(*content)(const Tending *reconcile);
+    json_t *(*content)(const Reconcile *reconcile);
 };
 
-static json_t *labels_for(const Tending *reconcile)
+static json_t *labels_for(const Reconcile *reconcile)
 {
     json_t *labels = json_pack("{ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_SERVICE,
                                vr_json_text(reconcile->spec, "id"));
@@ -34,12 +34,12 @@ static json_t *labels_for(const Tending *reconcile)
     return labels;
 }
 
-static json_t *account_content(const Tending *reconcile)
+static json_t *account_content(const Reconcile *reconcile)
 {
     return json_object();
 }
 
-static json_t *binding_content(const Tending *reconcile)
+static json_t *binding_content(const Reconcile *reconcile)
 {
     return json_pack("{s{ss ss ss} s[{ss ss ss}]}", "roleRef", "apiGroup", RBAC_GROUP, "kind", "ClusterRole",
                      "name", vr_json_text(reconcile->spec, "role"), "subjects", "kind", "ServiceAccount",
@@ -47,30 +47,30 @@ static json_t *binding_content(const Tending *reconcile)
                      vr_json_text(reconcile->spec, "namespace"));
 }
 
-static json_t *secret_content(const Tending *reconcile)
+static json_t *secret_content(const Reconcile *reconcile)
 {
     return json_pack("{sO}", "stringData", json_object_get(reconcile->spec, "files"));
 }
 
-static json_t *deployment_content(const Tending *reconcile)
+static json_t *deployment_content(const Reconcile *reconcile)
 {
-    const json_t *spec = reconcile->spec;
-    const char *name = vr_json_text(spec, "name");
-    json_t *pod = json_deep_copy(json_object_get(spec, "pod")), *spec = json_object_get(pod, "spec");
+    const json_t *service_spec = reconcile->spec;
+    const char *name = vr_json_text(service_spec, "name");
+    json_t *pod = json_deep_copy(json_object_get(service_spec, "pod")), *spec = json_object_get(pod, "spec");
     vr_json_put(pod, "metadata",
                 json_pack("{so s{ss ss}}", "labels", labels_for(reconcile), "annotations", VR_LABEL_REVISION,
-                          vr_json_text(spec, "revision"), "cluster-autoscaler.kubernetes.io/safe-to-evict",
+                          vr_json_text(service_spec, "revision"), "cluster-autoscaler.kubernetes.io/safe-to-evict",
                           "false"));
     json_object_update_new(spec,
                            json_pack("{ss sO s[{ss s{ss}}]}", "serviceAccountName", name,
-                                     "terminationGracePeriodSeconds", json_object_get(spec, "graceSeconds"),
+                                     "terminationGracePeriodSeconds", json_object_get(service_spec, "graceSeconds"),
                                      "volumes", "name", "files", "secret", "secretName", name));
     vr_json_put(json_array_get(json_object_get(spec, "containers"), 0), "volumeMounts",
-                json_pack("[{ss ss sb}]", "name", "files", "mountPath", vr_json_text(spec, "directory"),
+                json_pack("[{ss ss sb}]", "name", "files", "mountPath", vr_json_text(service_spec, "directory"),
                           "readOnly", true));
-    return json_pack("{s{si si s{s{ss}} so}}", "spec", "replicas", !vr_json_bool(spec, "paused"),
+    return json_pack("{s{si si s{s{ss}} so}}", "spec", "replicas", !vr_json_bool(service_spec, "paused"),
                      "revisionHistoryLimit", 1, "selector", "matchLabels", VR_LABEL_SERVICE,
-                     vr_json_text(spec, "id"), "template", pod);
+                     vr_json_text(service_spec, "id"), "template", pod);
 }
 
 static const Part parts[] = {
@@ -80,7 +80,7 @@ static const Part parts[] = {
     {"Deployment", "/apis/apps/v1", "deployments", "DeploymentFailed", deployment_content},
 };
 
-static char *path_of(const Tending *reconcile, bool named)
+static char *path_of(const Reconcile *reconcile, bool named)
 {
     return g_strconcat(reconcile->part->group_path, "/namespaces/", vr_json_text(reconcile->spec, "namespace"),
                        "/", reconcile->part->plural, named ? "/" : NULL, vr_json_text(reconcile->spec, "name"),
@@ -89,7 +89,7 @@ static char *path_of(const Tending *reconcile, bool named)
 
 static void cancel(VrServiceReconcile *base)
 {
-    Tending *reconcile = (Tending *)base;
+    Reconcile *reconcile = (Reconcile *)base;
     vr_kube_cancel(reconcile->call);
     json_decref(reconcile->spec);
     g_free(reconcile->account_uid);
@@ -97,16 +97,16 @@ static void cancel(VrServiceReconcile *base)
 }
 
 /* Takes @message. */
-static void finish(Tending *reconcile, const char *reason, char *message)
+static void finish(Reconcile *reconcile, const char *reason, char *message)
 {
     g_autofree char *owned = message;
-    Tending done = *reconcile;
+    Reconcile done = *reconcile;
     reconcile->call = NULL;
     cancel(&reconcile->reconcile);
     done.callback(done.data, reason, owned);
 }
 
-static void fail(Tending *reconcile, const VrKubeReply *reply)
+static void fail(Reconcile *reconcile, const VrKubeReply *reply)
 {
     finish(reconcile, reconcile->part->failure,
            g_strdup_printf("cannot keep its %s: %s%s", reconcile->part->kind, reply->fault,
@@ -122,7 +122,7 @@ static const char *mark_of(const json_t *object, const char *place, const char *
 
 static void on_pods(void *data, VrKubeReply *reply)
 {
-    Tending *reconcile = data;
+    Reconcile *reconcile = data;
     size_t index;
     json_t *pod;
     json_array_foreach (json_object_get(reply->body, "items"), index, pod) {
@@ -141,7 +141,7 @@ static void on_pods(void *data, VrKubeReply *reply)
     finish(reconcile, "Starting", g_strdup("its pod is not ready yet"));
 }
 
-static void judge_deployment(Tending *reconcile, const json_t *deployment)
+static void judge_deployment(Reconcile *reconcile, const json_t *deployment)
 {
     const json_t *status = json_object_get(deployment, "status");
     const json_t *refusal = vr_pod_find(json_object_get(status, "conditions"), "type", "ReplicaFailure");
@@ -161,11 +161,11 @@ static void judge_deployment(Tending *reconcile, const json_t *deployment)
             on_pods, reconcile);
 }
 
-static void look(Tending *reconcile);
+static void look(Reconcile *reconcile);
 
 static void on_in_place(void *data, VrKubeReply *reply)
 {
-    Tending *reconcile = data;
+    Reconcile *reconcile = data;
     if (reply->status == 409) {
         finish(reconcile, "Starting", g_strdup_printf("its %s was being changed", reconcile->part->kind));
     } else if (reply->fault) {
@@ -179,7 +179,7 @@ static void on_in_place(void *data, VrKubeReply *reply)
     }
 }
 
-static json_t *manifest_of(const Tending *reconcile)
+static json_t *manifest_of(const Reconcile *reconcile)
 {
     const char *name = vr_json_text(reconcile->spec, "name");
     json_t *manifest = reconcile->part->content(reconcile);
@@ -212,7 +212,7 @@ static bool is_as_wished(const json_t *found, const json_t *manifest)
 
 static void on_found(void *data, VrKubeReply *reply)
 {
-    Tending *reconcile = data;
+    Reconcile *reconcile = data;
     json_auto_t *manifest = manifest_of(reconcile);
     const char *service = mark_of(reply->body, "metadata.labels", VR_LABEL_SERVICE),
                *kind = reconcile->part->kind, *name = vr_json_text(reconcile->spec, "name");
@@ -236,18 +236,18 @@ static void on_found(void *data, VrKubeReply *reply)
                          json_incref(manifest), on_in_place, reconcile);
 }
 
-static void look(Tending *reconcile)
+static void look(Reconcile *reconcile)
 {
     reconcile->call =
         vr_kube_call(reconcile->cluster->kube, "GET", path_of(reconcile, true), NULL, on_found, reconcile);
 }
 
-VrServiceReconcile *vr_cluster_reconcile_service(VrCluster *cluster, json_t *spec, VrServiceCallback callback, void *data)
+VrServiceReconcile *vr_cluster_reconcile_service(VrCluster *cluster, json_t *service_spec, VrServiceCallback callback, void *data)
 {
-    Tending *reconcile = g_new(Tending, 1);
-    *reconcile = (Tending){.reconcile = {cancel},
+    Reconcile *reconcile = g_new(Reconcile, 1);
+    *reconcile = (Reconcile){.reconcile = {cancel},
                          .cluster = cluster,
-                         .spec = json_incref(spec),
+                         .spec = json_incref(service_spec),
                          .part = parts,
                          .callback = callback,
                          .data = data};
@@ -299,14 +299,14 @@ static void on_accounts(void *data, VrKubeReply *reply)
     json_array_foreach (json_object_get(reply->body, "items"), index, account) {
         const char *namespace = vr_json_text(account, "metadata.namespace"),
                    *uid = vr_json_text(account, "metadata.uid");
-        const json_t *spec =
+        const json_t *service_spec =
             sweep->spec_for(sweep->data, mark_of(account, "metadata.labels", VR_LABEL_SERVICE) ?: "");
         if (!vr_owner_claims(cluster->owner, vr_json_at(account, "metadata.labels")))
             continue;
         /* Another cloud may be this same cluster, and then it brings the service up to date. */
-        if (vr_str_equal(vr_json_str(spec, "namespace"), namespace) &&
-            (vr_str_equal(vr_json_str(spec, "cloud"), sweep->cloud) ||
-             vr_str_equal(vr_json_str(spec, "revision"),
+        if (vr_str_equal(vr_json_str(service_spec, "namespace"), namespace) &&
+            (vr_str_equal(vr_json_str(service_spec, "cloud"), sweep->cloud) ||
+             vr_str_equal(vr_json_str(service_spec, "revision"),
                           mark_of(account, "metadata.annotations", VR_LABEL_REVISION))))
             continue;
         found = true;

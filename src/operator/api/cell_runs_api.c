@@ -196,7 +196,7 @@ bool vr_handle_cell_finish(VrCall *call, GError **error)
     if (!ending)
         return false;
     const char *result = vr_json_str(ending, "result");
-    if ((result || !run->step_request) && !vr_run_result_is_valid(result ?: ""))
+    if ((result || !run->step_request) && !vr_result_parse(result))
         return vr_fail_field(error, "result", "is not a run's result");
     VrOperator *op = call->op;
     g_autofree char *reason = vr_text_printable(vr_json_text(ending, "reason"), -1, 1000);

@@ -45,7 +45,7 @@ static bool reply_with_failure(VrCall *call, const char *step, const char *messa
     return reply(call, json_pack("[{ss sb ss}]", "name", step, "passed", false, "message", message));
 }
 
-static void on_patience_spent(void *data)
+static void on_deadline(void *data)
 {
     Check *check = data;
     reply_with_failure(
@@ -78,7 +78,7 @@ bool vr_handle_runner_check(VrCall *call, GError **error)
 
     Check *check = g_new(Check, 1);
     *check = (Check){call, vr_run_id_new(), g_strdup(name), vr_cell_state(op, node->cell),
-                     vr_timer_new(op->loop, on_patience_spent, check)};
+                     vr_timer_new(op->loop, on_deadline, check)};
     op->checks = g_list_prepend(op->checks, check);
     vr_timer_start(check->deadline, DEADLINE_MS);
     vr_call_park(call, check_free, NULL, check);

@@ -15,7 +15,7 @@ static bool check_filters(const VrRunQuery *query, GError **error)
     if (query->state &&
         !g_strv_contains((const char *[]){"", "QUEUED", "RUNNING", "FINISHED", NULL}, query->state))
         return vr_fail(error, VR_ERROR_USAGE, "the parameter state must be QUEUED, RUNNING or FINISHED");
-    return !query->result || !*query->result || vr_run_result_is_valid(query->result) ||
+    return !query->result || !*query->result || vr_result_parse(query->result) ||
            vr_fail(
                error, VR_ERROR_USAGE,
                "the parameter result must be SUCCESS, UNSTABLE, FAILURE, NOT_BUILT, ABORTED or INTERRUPTED");

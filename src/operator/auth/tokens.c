@@ -17,20 +17,20 @@
 #define MAX_TOKENS_PER_TEAM 1000
 
 static const struct {
-    const char *role;
+    const char *name;
     VrAccessRole role;
-} standings[] = {
+} roles[] = {
     {"viewer", VR_ROLE_VIEWER},    {"developer", VR_ROLE_DEVELOPER},
     {"admin", VR_ROLE_TEAM_ADMIN}, {"server-admin", VR_ROLE_SERVER_ADMIN},
     {"door", VR_ROLE_DOOR},        {"probe", VR_ROLE_PROBE},
     {"webhook", VR_ROLE_WEBHOOK},  {"cell", VR_ROLE_CELL},
 };
 
-static VrAccessRole standing_of(const char *role)
+static VrAccessRole role_named(const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(standings); i++) {
-        if (vr_str_equal(role, standings[i].role))
-            return standings[i].role;
+    for (size_t i = 0; i < G_N_ELEMENTS(roles); i++) {
+        if (vr_str_equal(name, roles[i].name))
+            return roles[i].role;
     }
     return 0;
 }
@@ -78,7 +78,7 @@ bool vr_call_authenticate(VrCall *call, GError **error)
         return vr_fail(error, VR_ERROR_UNAUTHORIZED, "the %s is " VR_SUSPENDED, bears ? "token" : "session");
     json_decref(call->token);
     call->token = json_incref(record);
-    call->role = standing_of(vr_json_str(record, "role"));
+    call->role = role_named(vr_json_str(record, "role"));
     call->team = vr_json_str(record, "tenant");
     return true;
 }
@@ -187,7 +187,7 @@ bool vr_tokens_replace_admin(const VrOperator *op, const char *directory, GError
 
 static bool knows_cell_logins(const json_t *record)
 {
-    return standing_of(vr_json_str(record, "role")) & (VR_ROLE_DOOR | VR_ROLE_PROBE);
+    return role_named(vr_json_str(record, "role")) & (VR_ROLE_DOOR | VR_ROLE_PROBE);
 }
 
 static void revoke_all(VrOperator *op, const json_t *records)
@@ -285,7 +285,7 @@ static json_t *shown(const json_t *record)
 
 static bool check_role(const char *text, GError **error)
 {
-    return standing_of(text) || vr_fail(error, VR_ERROR_INVALID,
+    return role_named(text) || vr_fail(error, VR_ERROR_INVALID,
                                         "must be viewer, developer or admin for a team, or server-admin, "
                                         "door, probe, webhook or cell");
 }
@@ -299,7 +299,7 @@ static bool check_owner(const char *text, GError **error)
 
 static bool check_scope(const VrCall *call, json_t *record, GError **error)
 {
-    VrAccessRole wanted = standing_of(vr_json_str(record, "role"));
+    VrAccessRole wanted = role_named(vr_json_str(record, "role"));
     bool for_team = wanted & VR_ROLE_PEOPLE && wanted != VR_ROLE_SERVER_ADMIN;
     if (!for_team && call->role != VR_ROLE_SERVER_ADMIN)
         return vr_fail(error, VR_ERROR_FORBIDDEN, "only a server admin may create a %s token",

@@ -62,7 +62,7 @@ static void conclude(VrRefListing *listing, json_t *answer)
     vr_runs_schedule_changed(op);
 }
 
-static void on_patience_spent(void *listing)
+static void on_deadline(void *listing)
 {
     conclude(listing, NULL);
 }
@@ -93,7 +93,7 @@ VrRefListing *vr_ref_listing_start_for(VrOperator *op, const VrTenant *tenant, c
                               g_strdup(tenant->uid),
                               json_incref((json_t *)pipeline),
                               vr_cell_state(op, tenant->home.cell),
-                              vr_timer_new(op->loop, on_patience_spent, listing),
+                              vr_timer_new(op->loop, on_deadline, listing),
                               callback,
                               data,
                               g_strdup(vr_json_text(repository, "url")),

@@ -258,7 +258,7 @@ void vr_kubesync_advance_writes(VrKubeSync *kubesync)
     }
 }
 
-static void on_patience_ended(void *kubesync)
+static void on_deadline(void *kubesync)
 {
     vr_kubesync_wake(kubesync);
 }
@@ -300,7 +300,7 @@ void vr_kubesync_write(VrCall *call, unsigned status, const VrKind *kind, const 
                              .status = status,
                              .reply_kind = kind,
                              .reply = json_incref((json_t *)reply),
-                             .deadline = vr_timer_new(call->op->loop, on_patience_ended, kubesync)};
+                             .deadline = vr_timer_new(call->op->loop, on_deadline, kubesync)};
     g_array_set_clear_func(write->wishes, wish_clear);
     collect_wishes(write, true);
     collect_wishes(write, false);
