@@ -1,24 +1,28 @@
 #include <string.h>
 
-#include "cell/pipeline/pipeline_private.h"
+#include "cell/clouds/clouds_private.h"
+#include "cell/runners/runners_private.h"
+#include "cell/attempt/attempt.h"
+#include "cell/clouds/clouds.h"
+#include "cell/command/command.h"
+#include "cell/core/core.h"
+#include "cell/pipeline/pipeline.h"
+#include "cell/runners/runners.h"
+#include "cell/source/source.h"
+#include "routes.h"
+#include "status.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/role.h"
-#include "cell/runners/workspaces.h"
 
 #define NODES_PER_REPORT 500
 
-const json_t *vr_cell_config(const VrCell *cell)
-{
-    return vr_feed_get(cell->feed, "config", "");
-}
-
-int64_t vr_cell_heartbeat_ms(const VrCell *cell)
-{
-    return vr_json_int(vr_cell_config(cell), "heartbeatMs") ?: 15 * VR_SECOND;
-}
+static const VrCellModule *const modules[] = {
+    &vr_cell_runners_module, &vr_cell_clouds_module, &vr_cell_sources_module,
+    &vr_cell_attempts_module, &vr_cell_commands_module, &vr_cell_pipelines_module,
+};
 
 static void report_soon(VrCell *cell)
 {
@@ -44,7 +48,7 @@ void vr_cell_cloud_changed(VrCellCloud *cloud)
 static void report_every_node(VrCell *cell)
 {
     const VrCellNode *node;
-    vr_table_foreach (cell->nodes, node)
+    vr_table_foreach (cell->runners->nodes, node)
         g_hash_table_add(cell->unreported, g_strdup(node->name));
     cell->clouds_changed = true;
 }
@@ -69,7 +73,7 @@ static json_t *describe_clouds(const VrCell *cell)
 {
     json_t *clouds = json_array();
     const VrCellCloud *cloud;
-    vr_table_foreach (cell->clouds, cloud) {
+    vr_table_foreach (cell->clouds->by_uid, cloud) {
         if (!cloud->retiring)
             json_array_append_new(
                 clouds, json_pack("{ss ss sb ss* sO*}", "name", vr_json_text(cloud->entry, "name"),
@@ -104,7 +108,7 @@ static void send_report(void *data)
     g_hash_table_iter_init(&names, cell->unreported);
     for (void *name;
          json_array_size(nodes) < NODES_PER_REPORT && g_hash_table_iter_next(&names, &name, NULL);) {
-        const VrCellNode *node = g_hash_table_lookup(cell->nodes, name);
+        const VrCellNode *node = vr_cell_node_find(cell, name);
         if (node)
             json_array_append_new(nodes, describe_node(node));
         g_hash_table_iter_remove(&names);
@@ -120,58 +124,35 @@ static void on_synced(void *data)
 {
     VrCell *cell = data;
     report_every_node(cell);
-    vr_pipelines_remove_saved_files(cell);
+    for (size_t i = 0; i < G_N_ELEMENTS(modules); i++) {
+        if (modules[i]->synced)
+            modules[i]->synced(cell);
+    }
     vr_timer_start(cell->next_report, 0);
-}
-
-static void update_node(VrCell *cell, const char *name, const json_t *entry)
-{
-    VrCellNode *node = g_hash_table_lookup(cell->nodes, name);
-    if (!node) {
-        node = vr_cell_node_new(cell, name);
-        g_hash_table_insert(cell->nodes, node->name, node);
-    }
-    if (entry) {
-        vr_cell_node_configure(node, entry);
-        return;
-    }
-    vr_cell_node_changed(node);
-    g_hash_table_steal(cell->nodes, name);
-    vr_cell_node_retire(node);
 }
 
 static void update_run(VrCell *cell, const char *id, const json_t *entry)
 {
     if (entry && !vr_run_id_is_valid(id))
         return;
-    if (json_object_get(entry, "pipeline") || g_hash_table_contains(cell->pipelines, id))
-        vr_pipeline_update(cell, id, entry);
-    else if (json_object_get(entry, "part") || g_hash_table_contains(cell->allocated_nodes, id))
-        vr_allocated_node_update(cell, id, entry);
-    else
+    if (!vr_cell_pipelines_follow_run(cell, id, entry))
         vr_command_run_update(cell, id, entry);
 }
 
-static void on_change(void *data, const char *key, const json_t *after)
+static void follow_routes(VrCell *cell, const VrFeedRoute *routes, const char *key, const json_t *entry)
 {
-    if (g_str_has_prefix(key, "node/"))
-        update_node(data, key + strlen("node/"), after);
-    else if (g_str_has_prefix(key, "cloud/"))
-        vr_cell_cloud_update(data, key + strlen("cloud/"), after);
-    else if (g_str_has_prefix(key, "manager/"))
-        vr_manager_update(data, key + strlen("manager/"), after);
-    else if (g_str_has_prefix(key, "check/"))
-        vr_check_update(data, key + strlen("check/"), after);
-    else if (g_str_has_prefix(key, "survey/"))
-        vr_capacity_query_update(data, key + strlen("survey/"), after);
-    else if (g_str_has_prefix(key, "listing/"))
-        vr_cell_listing_update(data, key + strlen("listing/"), after);
-    else if (vr_str_equal(key, "retirement") && after)
-        vr_workspaces_take_retirement(data, after);
-    else if (g_str_has_prefix(key, "run/"))
-        update_run(data, key + strlen("run/"), after);
-    else if (g_str_has_prefix(key, "answer/") && after)
-        vr_task_take_answer(data, key + strlen("answer/"), after);
+    for (const VrFeedRoute *route = routes; route && route->prefix; route++) {
+        if (g_str_has_prefix(key, route->prefix))
+            route->update(cell, key + strlen(route->prefix), entry);
+    }
+}
+
+static void on_change(void *cell, const char *key, const json_t *entry)
+{
+    static const VrFeedRoute own_routes[] = {{"run/", update_run}, {NULL}};
+    follow_routes(cell, own_routes, key, entry);
+    for (size_t i = 0; i < G_N_ELEMENTS(modules); i++)
+        follow_routes(cell, modules[i]->routes, key, entry);
 }
 
 static void *cell_create(const VrRoleSetup *setup, GError **error)
@@ -190,28 +171,14 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .name = g_strdup(setup->cell_name),
                      .directory = g_steal_pointer(&directory),
                      .scratch = g_steal_pointer(&scratch),
-                     .disk_shares = json_object(),
-                     .checks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_check_free),
-                     .capacity_queries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_capacity_query_free),
-                     .listings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_listing_free),
-                     .managers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_manager_free),
                      .kubeconfig = g_strdup(setup->kubeconfig),
-                     .prune = vr_timer_new(setup->loop, vr_sources_prune, cell),
-                     .clouds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_cloud_free),
                      .api = vr_api_new(setup->loop, setup->operator_endpoint, setup->token),
                      .instance = vr_random_hex(8),
-                     .nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_node_free),
-                     .retiring = g_hash_table_new_full(NULL, NULL, vr_cell_node_free, NULL),
-                     .command_runs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_command_run_free),
-                     .pipelines = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_pipeline_free),
-                     .slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_slots_free),
-                     .allocated_nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_allocated_node_free),
-                     .in_use = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                     .node_handles = g_hash_table_new(g_str_hash, g_str_equal),
                      .unreported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                      .next_report = vr_timer_new(setup->loop, send_report, cell),
                      .answer_probes = vr_timer_new(setup->loop, vr_cell_answer_probes, cell)};
-    vr_timer_start(cell->prune, VR_SECOND);
+    for (size_t i = 0; i < G_N_ELEMENTS(modules); i++)
+        modules[i]->open(cell);
     vr_random_bytes(&cell->agent_key, sizeof cell->agent_key);
 
     json_auto_t *hello = json_pack("{ss ss ss* ss*}", "cell", setup->cell_name, "instance", cell->instance,
@@ -229,28 +196,16 @@ static void cell_free(void *data)
 {
     VrCell *cell = data;
     vr_cell_answer_probes(cell);
-    g_hash_table_unref(cell->pipelines);
-    g_hash_table_unref(cell->slots);
-    g_hash_table_unref(cell->allocated_nodes);
-    g_hash_table_unref(cell->in_use);
-    g_hash_table_remove_all(cell->command_runs);
-    g_hash_table_remove_all(cell->checks);
-    g_hash_table_unref(cell->managers);
-    g_hash_table_remove_all(cell->clouds);
-    g_hash_table_unref(cell->retiring);
-    g_hash_table_unref(cell->nodes);
-    g_hash_table_unref(cell->command_runs);
-    g_hash_table_unref(cell->clouds);
-    g_hash_table_unref(cell->node_handles);
-    g_hash_table_unref(cell->checks);
-    g_hash_table_unref(cell->capacity_queries);
-    g_hash_table_unref(cell->listings);
+    for (size_t i = G_N_ELEMENTS(modules); i-- > 0;) {
+        if (modules[i]->stop)
+            modules[i]->stop(cell);
+    }
+    for (size_t i = G_N_ELEMENTS(modules); i-- > 0;)
+        modules[i]->close(cell);
     g_free(cell->kubeconfig);
-    vr_timer_free(cell->prune);
     g_free(cell->name);
     g_free(cell->directory);
     g_free(cell->scratch);
-    json_decref(cell->disk_shares);
     g_hash_table_unref(cell->unreported);
     vr_timer_free(cell->next_report);
     vr_timer_free(cell->answer_probes);

@@ -1,6 +1,9 @@
 #include <string.h>
 
-#include "cell/core/cell_private.h"
+#include "cell/runners/runners_private.h"
+#include "cell/core/core.h"
+#include "cell/runners/runners.h"
+#include "routes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/node/agent_jar.h"
@@ -26,7 +29,7 @@ static bool comes_from(const VrCell *cell, const VrRequest *request, const char 
 
 static VrCellNode *find_inbound(const VrCell *cell, const char *name)
 {
-    VrCellNode *node = name ? g_hash_table_lookup(cell->nodes, name) : NULL;
+    VrCellNode *node = name ? vr_cell_node_find(cell, name) : NULL;
     return node && vr_cell_node_is_inbound(node) ? node : NULL;
 }
 
@@ -87,7 +90,7 @@ static void serve_liveness(const VrCell *cell, VrRequest *request)
 {
     json_t *computers = json_array();
     const VrCellNode *node;
-    vr_table_foreach (cell->nodes, node) {
+    vr_table_foreach (cell->runners->nodes, node) {
         json_t *computer = json_pack("{ss sb ss}", "displayName", node->name, "offline", !node->online,
                                      "offlineCauseReason", node->message ?: "");
         vr_json_put_str(computer, "description", node->login_test_fault);

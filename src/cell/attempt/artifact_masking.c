@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cell/core/run_private.h"
+#include "artifact_pack.h"
 
 #define BLOCK_BYTES ((size_t)65536)
 

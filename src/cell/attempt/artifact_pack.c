@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cell/core/run_private.h"
+#include "artifact_pack.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 

@@ -1,7 +1,7 @@
 /* Reading the reports among an artifact pack's files. */
 #include <string.h>
 
-#include "cell/core/run_private.h"
+#include "artifact_pack.h"
 #include "varroa/base/text.h"
 
 #define MAX_FILE_NOTES 20

@@ -9,6 +9,8 @@
 #include "varroa/checkout/tree.h"
 #include "varroa/model/quantity.h"
 #include "varroa/node/files.h"
+#include "artifact_pack.h"
+#include "collection.h"
 
 #define MAX_ARCHIVE_BYTES (VR_PACK_MAX_BYTES + (64 << 20))
 #define SMALL_ARCHIVE_BYTES (256 << 10) /* which is let onto a disk that is short */

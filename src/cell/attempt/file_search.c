@@ -5,6 +5,8 @@
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/node/files.h"
+#include "artifact_pack.h"
+#include "collection.h"
 
 #define MAX_FILES 10000
 #define MAX_NAME_BYTES ((size_t)1 << 20) /* of all the files that are kept */

@@ -5,7 +5,8 @@
  * match and could not be seen makes the artifact pack fall short. */
 #pragma once
 
-#include "cell/core/run_private.h"
+#include "artifact_pack.h"
+#include "collection.h"
 
 typedef struct VrFileSearch VrFileSearch;
 

@@ -5,5 +5,6 @@ sources += files(
   'artifact_reports.c',
   'collection.c',
   'file_search.c',
+  'module.c',
   'node_handle.c',
 )

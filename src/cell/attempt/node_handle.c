@@ -1,10 +1,12 @@
+#include "cell/pipeline/pipeline_private.h"
+#include "attempt_private.h"
+#include "cell/clouds/clouds_private.h"
 #include "node_handle.h"
 
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/fence.h"
 #include "varroa/model/quantity.h"
-#include "cell/runners/workspaces.h"
 
 #define ABSENT_HEARTBEATS 8
 #define AWAIT_CLOUD_MS 50
@@ -200,8 +202,8 @@ VrNodeHandle *vr_node_handle_take(VrCell *cell, const char *id, json_t *entry, b
                        const VrNodeHandleHandlers *handlers, void *data, json_t *ending)
 {
     const char *cloud_uid = vr_json_str(entry, "cloud");
-    VrCellCloud *cloud = cloud_uid ? g_hash_table_lookup(cell->clouds, cloud_uid) : NULL;
-    VrCellNode *node = cloud_uid ? NULL : g_hash_table_lookup(cell->nodes, vr_json_text(entry, "node"));
+    VrCellCloud *cloud = cloud_uid ? g_hash_table_lookup(cell->clouds->by_uid, cloud_uid) : NULL;
+    VrCellNode *node = cloud_uid ? NULL : vr_cell_node_find(cell, vr_json_text(entry, "node"));
     if ((!node && !cloud) || !passes_fence(entry, node, cloud))
         return refuse(ending, "NOT_BUILT", "the cell's fence refused the node that the run was given");
     bool resumes = vr_json_at(entry, "resume") != NULL;
@@ -228,7 +230,7 @@ VrNodeHandle *vr_node_handle_take(VrCell *cell, const char *id, json_t *entry, b
                        .phase_began = vr_monotonic_ms(),
                        .handlers = handlers,
                        .data = data};
-    g_hash_table_insert(cell->node_handles, node_handle->id, node_handle);
+    g_hash_table_insert(cell->attempts->node_handles, node_handle->id, node_handle);
     if (node)
         node->node_handles = g_list_append(node->node_handles, node_handle);
     else
@@ -240,7 +242,7 @@ void vr_node_handle_free(VrNodeHandle *node_handle)
 {
     if (!node_handle)
         return;
-    g_hash_table_remove(node_handle->cell->node_handles, node_handle->id);
+    g_hash_table_remove(node_handle->cell->attempts->node_handles, node_handle->id);
     vr_workspaces_note_end(node_handle->node);
     if (node_handle->node)
         node_handle->node->node_handles = g_list_remove(node_handle->node->node_handles, node_handle);
@@ -262,9 +264,9 @@ bool vr_node_handle_is_live(const VrCell *cell, const char *id)
 {
     const json_t *entry = vr_feed_get(cell->feed, "run/", id);
     /* A pipeline that is resumed takes its node handles only as its replay comes to them. */
-    return g_hash_table_contains(cell->node_handles, id) ||
+    return g_hash_table_contains(cell->attempts->node_handles, id) ||
            (vr_json_at(entry, "part") && vr_json_at(entry, "resume") &&
-            !g_hash_table_contains(cell->allocated_nodes, id));
+            !g_hash_table_contains(cell->pipelines->allocated_nodes, id));
 }
 
 /* Telling one node handle may end others of the same pipeline, so each is looked up when its turn comes. */
@@ -280,7 +282,7 @@ void vr_node_handles_tell(VrCellNode *node, VrNodeNews news)
 {
     g_autoptr(GPtrArray) ids = ids_of(node->node_handles);
     for (guint i = 0; i < ids->len; i++) {
-        const VrNodeHandle *node_handle = g_hash_table_lookup(node->cell->node_handles, ids->pdata[i]);
+        const VrNodeHandle *node_handle = g_hash_table_lookup(node->cell->attempts->node_handles, ids->pdata[i]);
         if (node_handle && news == VR_NODE_REMOVED)
             node_handle->handlers->lost(node_handle->data, "INTERRUPTED", "the runner left the cell");
         else if (node_handle)
@@ -290,10 +292,10 @@ void vr_node_handles_tell(VrCellNode *node, VrNodeNews news)
 
 void vr_node_handles_leave_cloud(const VrCellCloud *cloud, const char *reason)
 {
-    g_autoptr(GList) node_handles = g_hash_table_get_values(cloud->cell->node_handles);
+    g_autoptr(GList) node_handles = g_hash_table_get_values(cloud->cell->attempts->node_handles);
     g_autoptr(GPtrArray) ids = ids_of(node_handles);
     for (guint i = 0; i < ids->len; i++) {
-        const VrNodeHandle *node_handle = g_hash_table_lookup(cloud->cell->node_handles, ids->pdata[i]);
+        const VrNodeHandle *node_handle = g_hash_table_lookup(cloud->cell->attempts->node_handles, ids->pdata[i]);
         if (node_handle && node_handle->cloud == cloud)
             node_handle->handlers->lost(node_handle->data, "INTERRUPTED", reason);
     }

@@ -2,7 +2,9 @@
  * Handlers fire from the loop, never from inside a call below. Only the last four may free the node handle. */
 #pragma once
 
-#include "cell/core/cell_private.h"
+#include "cell/clouds/clouds.h"
+#include "cell/core/core.h"
+#include "cell/runners/runners.h"
 
 typedef struct {
     /* One line for the build's log. */
@@ -72,3 +74,13 @@ char *vr_node_handle_explain_oom(const VrNodeHandle *node_handle);
 bool vr_node_handle_is_refused(const VrNodeHandle *node_handle);
 /* Adds what the operator wants to know of the machine to an attempt's @ending. Accepts a NULL @node_handle. */
 void vr_node_handle_report(VrNodeHandle *node_handle, json_t *ending);
+
+typedef enum {
+    VR_NODE_ONLINE,
+    VR_NODE_OFFLINE,
+    VR_NODE_REMOVED
+} VrNodeNews;
+/* Whether the attempt @id still needs its files on the node. */
+bool vr_node_handle_is_live(const VrCell *cell, const char *id);
+void vr_node_handles_tell(VrCellNode *node, VrNodeNews news);
+void vr_node_handles_leave_cloud(const VrCellCloud *cloud, const char *reason);

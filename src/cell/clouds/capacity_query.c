@@ -1,4 +1,5 @@
-#include "cell/core/cell_private.h"
+#include "clouds_private.h"
+#include "cell/core/core.h"
 #include "varroa/base/text.h"
 
 typedef struct {
@@ -33,8 +34,8 @@ static void on_surveyed(void *data, json_t *ceilings)
 
 void vr_capacity_query_update(VrCell *cell, const char *id, const json_t *entry)
 {
-    g_hash_table_remove(cell->capacity_queries, id);
-    const VrCellCloud *cloud = g_hash_table_lookup(cell->clouds, vr_json_text(entry, "cloud"));
+    g_hash_table_remove(cell->clouds->capacity_queries, id);
+    const VrCellCloud *cloud = g_hash_table_lookup(cell->clouds->by_uid, vr_json_text(entry, "cloud"));
     const json_t *settings = cloud ? json_object_get(cloud->entry, "kubernetes") : NULL;
     if (!settings)
         return;
@@ -42,7 +43,7 @@ void vr_capacity_query_update(VrCell *cell, const char *id, const json_t *entry)
     *query = (CapacityQuery){cloud, g_strdup(id),
                        vr_cluster_query_capacity(cloud->cluster, settings, json_object_get(entry, "container"),
                                          vr_json_int(entry, "running"), on_surveyed, query)};
-    g_hash_table_insert(cell->capacity_queries, query->id, query);
+    g_hash_table_insert(cell->clouds->capacity_queries, query->id, query);
 }
 
 static gboolean is_of_cloud(void *id, void *query, void *cloud)
@@ -52,5 +53,5 @@ static gboolean is_of_cloud(void *id, void *query, void *cloud)
 
 void vr_capacity_queries_leave_cloud(const VrCellCloud *cloud)
 {
-    g_hash_table_foreach_remove(cloud->cell->capacity_queries, is_of_cloud, (void *)cloud);
+    g_hash_table_foreach_remove(cloud->cell->clouds->capacity_queries, is_of_cloud, (void *)cloud);
 }

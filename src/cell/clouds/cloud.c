@@ -1,6 +1,9 @@
 #include <unistd.h>
 
-#include "cell/core/cell_private.h"
+#include "clouds_private.h"
+#include "cell/attempt/attempt.h"
+#include "cell/core/core.h"
+#include "cell/status.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
@@ -25,7 +28,7 @@ static bool is_wanted(void *data, const char *what, const char *id)
     if (vr_str_equal(what, "run"))
         return vr_node_handle_is_live(cell, id);
     const VrCellCloud *cloud;
-    vr_table_foreach (cell->clouds, cloud) {
+    vr_table_foreach (cell->clouds->by_uid, cloud) {
         if (!cloud->retiring && json_object_get(json_object_get(cloud->entry, "teams"), id))
             return true;
     }
@@ -73,7 +76,7 @@ static void sweep_images(void *data)
 
 static const VrCellNode *runner_of(const VrCellCloud *cloud)
 {
-    return g_hash_table_lookup(cloud->cell->nodes, vr_json_text(cloud->entry, "node"));
+    return vr_cell_node_find(cloud->cell, vr_json_text(cloud->entry, "node"));
 }
 
 static void on_checked(void *data, const json_t *about, const char *fault)
@@ -115,7 +118,7 @@ static void on_check_due(void *data)
         return;
     }
     g_autofree char *record = g_strdup(cloud->image_record);
-    g_hash_table_remove(cloud->cell->clouds, cloud->uid);
+    g_hash_table_remove(cloud->cell->clouds->by_uid, cloud->uid);
     unlink(record);
 }
 
@@ -124,7 +127,7 @@ static void on_tunnel_failed(void *data, const char *cause)
 {
     const VrCellNode *runner = data;
     VrCellCloud *cloud;
-    vr_table_foreach (runner->cell->clouds, cloud) {
+    vr_table_foreach (runner->cell->clouds->by_uid, cloud) {
         if (runner_of(cloud) != runner)
             continue;
         g_free(cloud->tunnel_fault);
@@ -173,7 +176,7 @@ static VrEndpoint *open_tunnel_listener(VrCellCloud *cloud)
 void vr_cell_clouds_follow(const VrCellNode *node)
 {
     const VrCellCloud *cloud;
-    vr_table_foreach (node->cell->clouds, cloud) {
+    vr_table_foreach (node->cell->clouds->by_uid, cloud) {
         if (!cloud->retiring && runner_of(cloud) == node)
             vr_timer_start(cloud->check, 0);
     }
@@ -225,7 +228,7 @@ static VrCellCloud *cloud_new(VrCell *cell, const char *uid, const char *locatio
         .sweep = vr_timer_new(cell->loop, sweep, cloud),
         .sweep_images = vr_timer_new(cell->loop, sweep_images, cloud)};
     cloud->engine = vr_engine_new(cell->loop, &cloud->owner, cloud->image_record);
-    g_hash_table_insert(cell->clouds, cloud->uid, cloud);
+    g_hash_table_insert(cell->clouds->by_uid, cloud->uid, cloud);
     return cloud;
 }
 
@@ -246,10 +249,10 @@ static void retire(VrCellCloud *cloud)
 /* Takes @uid. */
 static void rename_cloud(VrCellCloud *cloud, char *uid)
 {
-    g_hash_table_steal(cloud->cell->clouds, cloud->uid);
+    g_hash_table_steal(cloud->cell->clouds->by_uid, cloud->uid);
     g_free(cloud->uid);
     cloud->service_sweep.cloud = cloud->uid = uid;
-    g_hash_table_insert(cloud->cell->clouds, uid, cloud);
+    g_hash_table_insert(cloud->cell->clouds->by_uid, uid, cloud);
 }
 
 static char *uid_once_left(const char *uid, const char *location)
@@ -271,7 +274,7 @@ static void leave_behind(VrCellCloud *cloud)
 static VrCellCloud *arrive(VrCell *cell, const char *uid, const char *location)
 {
     g_autofree char *left = uid_once_left(uid, location);
-    VrCellCloud *cloud = g_hash_table_lookup(cell->clouds, left);
+    VrCellCloud *cloud = g_hash_table_lookup(cell->clouds->by_uid, left);
     if (cloud)
         rename_cloud(cloud, g_strdup(uid));
     return cloud ?: cloud_new(cell, uid, location);
@@ -279,7 +282,7 @@ static VrCellCloud *arrive(VrCell *cell, const char *uid, const char *location)
 
 void vr_cell_cloud_update(VrCell *cell, const char *uid, const json_t *entry)
 {
-    VrCellCloud *cloud = g_hash_table_lookup(cell->clouds, uid);
+    VrCellCloud *cloud = g_hash_table_lookup(cell->clouds->by_uid, uid);
     if (!entry) {
         if (cloud)
             retire(cloud);

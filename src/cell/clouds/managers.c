@@ -1,5 +1,7 @@
 /* Each manager is looked at once a heartbeat, and more often while it is not running. */
-#include "cell/core/cell_private.h"
+#include "clouds_private.h"
+#include "cell/core/core.h"
+#include "cell/status.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
@@ -35,7 +37,7 @@ void vr_manager_free(void *data)
 
 static VrCellCloud *cloud_of(const Manager *manager)
 {
-    return g_hash_table_lookup(manager->cell->clouds, vr_json_text(manager->spec, "cloud"));
+    return g_hash_table_lookup(manager->cell->clouds->by_uid, vr_json_text(manager->spec, "cloud"));
 }
 
 static void on_tended(void *data, const char *reason, const char *message)
@@ -80,7 +82,7 @@ static void look_afresh(Manager *manager)
 
 static const json_t *spec_for(void *cloud, const char *uid)
 {
-    const Manager *manager = g_hash_table_lookup(((VrCellCloud *)cloud)->cell->managers, uid);
+    const Manager *manager = g_hash_table_lookup(((VrCellCloud *)cloud)->cell->clouds->managers, uid);
     return manager ? manager->spec : NULL;
 }
 
@@ -121,7 +123,7 @@ void vr_managers_follow(VrCellCloud *cloud)
 {
     Manager *manager;
     json_object_update(cloud->manager_namespaces, json_object_get(cloud->entry, "namespaces"));
-    vr_table_foreach (cloud->cell->managers, manager) {
+    vr_table_foreach (cloud->cell->clouds->managers, manager) {
         if (cloud_of(manager) == cloud && (!manager->reconcile || !cloud->about || cloud->retiring))
             look_afresh(manager);
     }
@@ -130,18 +132,18 @@ void vr_managers_follow(VrCellCloud *cloud)
 
 void vr_manager_update(VrCell *cell, const char *uid, const json_t *entry)
 {
-    Manager *manager = g_hash_table_lookup(cell->managers, uid);
+    Manager *manager = g_hash_table_lookup(cell->clouds->managers, uid);
     if (manager)
         sweep_soon(cloud_of(manager));
     if (!entry) {
-        g_hash_table_remove(cell->managers, uid);
+        g_hash_table_remove(cell->clouds->managers, uid);
         return;
     }
     if (!manager) {
         manager = g_new(Manager, 1);
         *manager =
             (Manager){.cell = cell, .uid = g_strdup(uid), .look = vr_timer_new(cell->loop, look, manager)};
-        g_hash_table_insert(cell->managers, manager->uid, manager);
+        g_hash_table_insert(cell->clouds->managers, manager->uid, manager);
     }
     json_decref(manager->spec);
     manager->spec = json_incref((json_t *)entry);
@@ -153,7 +155,7 @@ json_t *vr_managers_describe(const VrCell *cell)
 {
     json_t *reports = json_object();
     const Manager *manager;
-    vr_table_foreach (cell->managers, manager)
+    vr_table_foreach (cell->clouds->managers, manager)
         json_object_set(reports, manager->uid, manager->report);
     return reports;
 }

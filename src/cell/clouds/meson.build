@@ -2,4 +2,5 @@ sources += files(
   'capacity_query.c',
   'cloud.c',
   'managers.c',
+  'module.c',
 )

@@ -1,5 +1,6 @@
 /* A run's files: its source before the command, and its results after it. */
-#include "cell/attempt/artifact_names.h"
+#include "cell/attempt/attempt.h"
+#include "cell/source/source.h"
 #include "command_run.h"
 #include "varroa/base/file.h"
 

@@ -4,7 +4,8 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
-#include "cell/runners/workspaces.h"
+#include "cell/runners/runners.h"
+#include "cell/source/source.h"
 
 #define MAX_LOST_TRANSFERS 5
 
@@ -106,7 +107,7 @@ void vr_command_run_conclude(VrCommandRun *run)
 
     stop_work(run);
     if (run->withdrawn)
-        g_hash_table_remove(run->cell->command_runs, run->id);
+        g_hash_table_remove(run->cell->commands->runs, run->id);
 }
 
 void vr_command_run_conclude_as(VrCommandRun *run, const char *result, const char *reason)
@@ -322,7 +323,7 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
                                .retry = vr_timer_new(cell->loop, advance, run)};
     run->log = vr_build_log_new(run->uplink, json_object_get(entry, "bindings"),
                                       vr_json_int(vr_cell_config(cell), "maxLogBytes"));
-    g_hash_table_insert(cell->command_runs, run->id, run);
+    g_hash_table_insert(cell->commands->runs, run->id, run);
 
     json_t *ending = vr_json_at(entry, "resume.state.ending");
     if (vr_json_at(entry, "resume"))
@@ -344,7 +345,7 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
 
 void vr_command_run_update(VrCell *cell, const char *id, const json_t *entry)
 {
-    VrCommandRun *run = g_hash_table_lookup(cell->command_runs, id);
+    VrCommandRun *run = g_hash_table_lookup(cell->commands->runs, id);
     if (!run) {
         if (entry)
             begin(cell, id, entry);
@@ -358,6 +359,6 @@ void vr_command_run_update(VrCell *cell, const char *id, const json_t *entry)
         vr_command_run_apply_back_pressure(run);
         vr_command_run_abort(run, vr_json_str(entry, "cancel") ?: "withdrawn");
     } else if (!entry) {
-        g_hash_table_remove(cell->command_runs, id);
+        g_hash_table_remove(cell->commands->runs, id);
     }
 }

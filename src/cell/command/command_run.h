@@ -2,8 +2,16 @@
  * may conclude it may free it. */
 #pragma once
 
-#include "cell/attempt/node_handle.h"
-#include "cell/core/run_private.h"
+#include "cell/attempt/attempt.h"
+#include "cell/core/core.h"
+#include "cell/source/source.h"
+#include "command.h"
+
+typedef struct VrCommandRun VrCommandRun;
+
+struct VrCellCommands {
+    GHashTable *runs; /* VrCommandRun, by run id */
+};
 
 /* In order. A stage that loses its machine begins again when that is back. */
 typedef enum {
@@ -51,7 +59,8 @@ struct VrCommandRun {
     VrTimer *timeout, *offline_deadline, *retry;
 };
 
-/* execution.c */
+/* command_run.c */
+void vr_command_run_free(void *run);
 /* Takes @reason, which may be NULL. */
 void vr_command_run_set_result(VrCommandRun *run, const char *result, char *reason);
 /* What "why" says of a run that is not at its command. A NULL @phase means that it is. */
@@ -69,14 +78,14 @@ void vr_command_run_note_shortfall(VrCommandRun *run, const char *cause);
  */
 void vr_command_run_lose_sight(VrCommandRun *run, const char *cause);
 
-/* execution_command.c */
+/* command_step.c */
 /* The first reason is the one kept. May free @run. */
 void vr_command_run_abort(VrCommandRun *run, const char *reason);
 void vr_command_run_apply_back_pressure(void *data);
 void vr_command_run_follow(VrCommandRun *run);
 void vr_command_run_diagnose(VrCommandRun *run);
 
-/* execution_files.c */
+/* command_files.c */
 void vr_command_run_record_readiness(VrCommandRun *run);
 void vr_command_run_collect(VrCommandRun *run);
 void vr_command_run_fetch(VrCommandRun *run);

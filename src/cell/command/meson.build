@@ -2,4 +2,5 @@ sources += files(
   'command_files.c',
   'command_run.c',
   'command_step.c',
+  'module.c',
 )

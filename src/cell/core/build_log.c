@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "run_private.h"
+#include "core.h"
 #include "varroa/base/text.h"
 #include "varroa/model/quantity.h"
 

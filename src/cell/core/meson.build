@@ -1,4 +1,5 @@
 sources += files(
   'build_log.c',
+  'context.c',
   'uplink.c',
 )

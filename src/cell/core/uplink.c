@@ -1,5 +1,5 @@
 /* One request at a time, each repeated until the operator has it on disk. */
-#include "run_private.h"
+#include "core.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/fault_point.h"
 #include "varroa/base/file.h"

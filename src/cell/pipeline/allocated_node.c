@@ -84,9 +84,9 @@ unsigned vr_allocated_node_hold(VrAllocatedNode *allocated, const char *name)
 {
     for (unsigned number = 0;; number++) {
         g_autofree char *key = g_strdup_printf("%s %u %s", vr_node_handle_node_name(allocated->node_handle), number, name);
-        if (g_hash_table_contains(allocated->cell->in_use, key))
+        if (g_hash_table_contains(allocated->cell->pipelines->in_use, key))
             continue;
-        g_hash_table_add(allocated->cell->in_use, g_strdup(key));
+        g_hash_table_add(allocated->cell->pipelines->in_use, g_strdup(key));
         g_ptr_array_add(allocated->held, g_steal_pointer(&key));
         return number;
     }
@@ -150,7 +150,7 @@ static void give_back(VrAllocatedNode *allocated, const char *result, const char
     g_clear_pointer(&allocated->node_handle, vr_node_handle_free);
     vr_timer_stop(allocated->timeout);
     for (guint i = 0; i < allocated->held->len; i++)
-        g_hash_table_remove(allocated->cell->in_use, allocated->held->pdata[i]);
+        g_hash_table_remove(allocated->cell->pipelines->in_use, allocated->held->pdata[i]);
 }
 
 void vr_allocated_node_leave(VrAllocatedNode *allocated, const char *result, const char *cause)
@@ -173,7 +173,7 @@ void vr_allocated_node_leave(VrAllocatedNode *allocated, const char *result, con
 void vr_allocated_nodes_abandon(VrPipeline *pipeline, bool cleaned)
 {
     VrAllocatedNode *allocated;
-    vr_table_foreach (pipeline->cell->allocated_nodes, allocated) {
+    vr_table_foreach (pipeline->cell->pipelines->allocated_nodes, allocated) {
         if (allocated->pipeline != pipeline)
             continue;
         allocated->pipeline = NULL;
@@ -244,7 +244,7 @@ VrAllocatedNode *vr_allocated_node_claim(VrTask *task, bool has_served)
     VrCell *cell = pipeline->cell;
     const char *id = vr_json_text(vr_task_news(task), "part");
     const json_t *entry = vr_feed_get(cell->feed, "run/", id);
-    if (!entry || g_hash_table_contains(cell->allocated_nodes, id))
+    if (!entry || g_hash_table_contains(cell->pipelines->allocated_nodes, id))
         return NULL;
     VrAllocatedNode *allocated = g_new(VrAllocatedNode, 1);
     *allocated = (VrAllocatedNode){.cell = cell,
@@ -254,7 +254,7 @@ VrAllocatedNode *vr_allocated_node_claim(VrTask *task, bool has_served)
                            .pipeline = pipeline,
                            .held = g_ptr_array_new_with_free_func(g_free),
                            .timeout = vr_timer_new(cell->loop, on_timeout, allocated)};
-    g_hash_table_insert(cell->allocated_nodes, allocated->id, allocated);
+    g_hash_table_insert(cell->pipelines->allocated_nodes, allocated->id, allocated);
     json_auto_t *ending = json_pack("{si}", "exitCode", -1);
     allocated->node_handle = vr_node_handle_take(cell, id, (json_t *)entry, has_served, &handlers, allocated, ending);
     if (!allocated->node_handle) {
@@ -290,7 +290,7 @@ void vr_allocated_node_recall(VrAllocatedNode *allocated, const json_t *kept)
     allocated->serving = true;
     for (size_t i = allocated->held->len; i < json_array_size(json_object_get(kept, "held")); i++) {
         const char *key = json_string_value(json_array_get(json_object_get(kept, "held"), i));
-        g_hash_table_add(allocated->cell->in_use, g_strdup(key));
+        g_hash_table_add(allocated->cell->pipelines->in_use, g_strdup(key));
         g_ptr_array_add(allocated->held, g_strdup(key));
     }
 }
@@ -308,8 +308,8 @@ void vr_allocated_node_free(void *data)
 
 void vr_allocated_node_update(VrCell *cell, const char *id, const json_t *entry)
 {
-    VrAllocatedNode *allocated = g_hash_table_lookup(cell->allocated_nodes, id);
-    const VrPipeline *pipeline = g_hash_table_lookup(cell->pipelines, vr_json_text(entry, "part.of"));
+    VrAllocatedNode *allocated = g_hash_table_lookup(cell->pipelines->allocated_nodes, id);
+    const VrPipeline *pipeline = g_hash_table_lookup(cell->pipelines->by_id, vr_json_text(entry, "part.of"));
     VrTask *task = pipeline ? g_hash_table_lookup(pipeline->tasks, vr_json_text(entry, "part.ask")) : NULL;
     /* In a feed that is sent afresh, the answer that names a part may come before the part. */
     if (task && task->asking)
@@ -325,5 +325,5 @@ void vr_allocated_node_update(VrCell *cell, const char *id, const json_t *entry)
         vr_task_drop_step_request(allocated->pipeline, allocated->ask);
     if (allocated->release)
         vr_task_answer(allocated->release, json_null());
-    g_hash_table_remove(cell->allocated_nodes, id);
+    g_hash_table_remove(cell->pipelines->allocated_nodes, id);
 }

@@ -8,7 +8,7 @@
 static int64_t held_by_team(const VrPipeline *pipeline)
 {
     return json_integer_value(
-        json_object_get(pipeline->cell->disk_shares, vr_json_text(pipeline->entry, "teamUid")));
+        json_object_get(pipeline->cell->pipelines->disk_shares, vr_json_text(pipeline->entry, "teamUid")));
 }
 
 int64_t vr_tree_bytes(int tree)
@@ -23,9 +23,9 @@ void vr_pipeline_count_disk(VrPipeline *pipeline, int64_t bytes)
     int64_t held = held_by_team(pipeline) + bytes;
     pipeline->disk_bytes += bytes;
     if (held > 0)
-        json_object_set_new(pipeline->cell->disk_shares, team, json_integer(held));
+        json_object_set_new(pipeline->cell->pipelines->disk_shares, team, json_integer(held));
     else
-        json_object_del(pipeline->cell->disk_shares, team);
+        json_object_del(pipeline->cell->pipelines->disk_shares, team);
 }
 
 bool vr_pipeline_claim_disk(VrPipeline *pipeline, int64_t bytes, const char *what, GError **error)

@@ -72,12 +72,12 @@ static void review(void *data)
 
 static VrSlots *slots_of(VrCell *cell, const char *team_uid)
 {
-    VrSlots *slots = g_hash_table_lookup(cell->slots, team_uid);
+    VrSlots *slots = g_hash_table_lookup(cell->pipelines->slots, team_uid);
     if (slots)
         return slots;
     slots = g_new0(VrSlots, 1);
     slots->review = vr_timer_new(cell->loop, review, slots);
-    g_hash_table_insert(cell->slots, g_strdup(team_uid), slots);
+    g_hash_table_insert(cell->pipelines->slots, g_strdup(team_uid), slots);
     return slots;
 }
 

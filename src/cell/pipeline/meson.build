@@ -6,6 +6,7 @@ sources += files(
   'interpreter_slots.c',
   'journal.c',
   'machine_faults.c',
+  'module.c',
   'pipeline.c',
   'pipeline_log.c',
   'pipeline_source.c',

@@ -9,6 +9,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/model/secret.h"
+#include "cell/source/source.h"
 
 /* How long "post" and "finally" blocks get after an abort. */
 #define GRACE_HEARTBEATS 20
@@ -49,7 +50,7 @@ void vr_pipelines_remove_saved_files(VrCell *cell)
     g_autofree char *all = saved_files_of(cell, NULL);
     g_autoptr(GDir) listing = g_dir_open(all, 0, NULL);
     for (const char *id; listing && (id = g_dir_read_name(listing));) {
-        if (!g_hash_table_contains(cell->pipelines, id))
+        if (!g_hash_table_contains(cell->pipelines->by_id, id))
             vr_loop_offload(cell->loop, remove_saved_files, g_free, saved_files_of(cell, id));
     }
 }
@@ -443,7 +444,7 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
         .next_progress = vr_timer_new(cell->loop, vr_progress_send, pipeline)};
     pipeline->log =
         vr_build_log_new(pipeline->uplink, NULL, vr_json_int(vr_cell_config(cell), "maxLogBytes"));
-    g_hash_table_insert(cell->pipelines, pipeline->id, pipeline);
+    g_hash_table_insert(cell->pipelines->by_id, pipeline->id, pipeline);
     if (pipeline->ending) {
         pipeline->over = true;
         vr_uplink_post(pipeline->uplink, "finish", json_incref(pipeline->ending));
@@ -457,12 +458,12 @@ static void begin(VrCell *cell, const char *id, const json_t *entry)
 
 void vr_pipeline_update(VrCell *cell, const char *id, const json_t *entry)
 {
-    VrPipeline *pipeline = g_hash_table_lookup(cell->pipelines, id);
+    VrPipeline *pipeline = g_hash_table_lookup(cell->pipelines->by_id, id);
     if (!pipeline) {
         begin(cell, id, entry);
     } else if (!entry) {
         pipeline->withdrawn = true;
-        g_hash_table_remove(cell->pipelines, id);
+        g_hash_table_remove(cell->pipelines->by_id, id);
         vr_pipelines_remove_saved_files(cell);
     } else {
         follow_cancel(pipeline);

@@ -10,17 +10,27 @@
  *   idleness.c        telling the operator that it only waits
  *   pipeline_log.c    many steps' output in one log, and the secrets that are kept out of it
  *   progress.c        its stages
- *   station.c         a node that it was granted, and the agents on that node
+ *   allocated_node.c  a node that it was granted, and the agents on that node
  *   task.c            one request: waiting for its machine, or for the operator
  *   tasks_*.c         the kinds of request
  *   turns.c           how many tasks of a kind go ahead at once
  *   tree_job.c        reading a tree off the loop */
 #pragma once
 
-#include "cell/attempt/node_handle.h"
-#include "cell/core/run_private.h"
+#include "cell/attempt/attempt.h"
+#include "cell/core/core.h"
+#include "cell/source/source.h"
+#include "pipeline.h"
 #include "varroa/protocol/interpreter.h"
 #include "varroa/report/report.h"
+
+struct VrCellPipelines {
+    GHashTable *by_id;           /* VrPipeline, by run id */
+    GHashTable *slots;           /* VrSlots, by team uid */
+    GHashTable *allocated_nodes; /* VrAllocatedNode, by attempt id */
+    GHashTable *in_use;          /* the workspaces and executor numbers that allocated nodes hold */
+    json_t *disk_shares;         /* the bytes that each team's pipelines keep on the cell's disk, by its uid */
+};
 
 typedef struct VrInterpreter VrInterpreter;
 typedef struct VrLogStream VrLogStream;
@@ -103,7 +113,7 @@ typedef struct {
     bool serving;         /* the pipeline has been told of it */
     bool has_phase;
     VrTask *release; /* which is answered once the operator has the node back */
-    GPtrArray *held; /* keys of cell->in_use */
+    GPtrArray *held; /* keys of cell->pipelines->in_use */
     VrTimer *timeout;
 
     char *root; /* absolute, as the machine spells it */
@@ -301,7 +311,7 @@ void vr_progress_take_stage(VrPipeline *pipeline, const json_t *notice);
 void vr_progress_take_description(VrPipeline *pipeline, const json_t *notice);
 void vr_progress_send(void *pipeline);
 
-/* station.c */
+/* allocated_node.c */
 /* The agent gets the id of the request that made it as its @handle. */
 VrExecTarget *vr_exec_target_new(VrPipeline *pipeline, const char *handle, VrAllocatedNode *allocated);
 void vr_exec_target_free(void *target);
@@ -396,3 +406,13 @@ typedef void (*VrTreeJobCallback)(void *data, GBytes *content, json_t *paths, co
 VrTreeJob *vr_tree_job_start(VrLoop *loop, int tree, const char *path, VrTreeJobCallback callback,
                              void *data);
 void vr_tree_job_cancel(VrTreeJob *job); /* accepts NULL */
+
+/* pipeline.c, allocated_node.c and task.c: these follow the feed. */
+void vr_pipeline_update(VrCell *cell, const char *id, const json_t *entry);
+void vr_pipeline_free(void *pipeline);
+/* The stashes and sources of pipelines that have gone. */
+void vr_pipelines_remove_saved_files(VrCell *cell);
+void vr_allocated_node_update(VrCell *cell, const char *id, const json_t *entry);
+void vr_allocated_node_free(void *allocated);
+/* @key is RUN/REQUEST. */
+void vr_task_take_answer(VrCell *cell, const char *key, const json_t *answer);

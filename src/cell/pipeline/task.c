@@ -10,6 +10,7 @@
 #include "varroa/base/text.h"
 #include "varroa/checkout/tree.h"
 #include "varroa/model/quantity.h"
+#include "cell/source/source.h"
 
 #define MAX_LOST_TRANSFERS 5
 #define TURNS_PER_NODE 8
@@ -135,7 +136,7 @@ void vr_task_ask(VrTask *task)
 void vr_task_take_answer(VrCell *cell, const char *key, const json_t *answer)
 {
     g_auto(GStrv) ids = g_strsplit(key, "/", 2);
-    VrPipeline *pipeline = g_strv_length(ids) == 2 ? g_hash_table_lookup(cell->pipelines, ids[0]) : NULL;
+    VrPipeline *pipeline = g_strv_length(ids) == 2 ? g_hash_table_lookup(cell->pipelines->by_id, ids[0]) : NULL;
     VrTask *task = pipeline ? g_hash_table_lookup(pipeline->tasks, ids[1]) : NULL;
     if (task && task->asking)
         take_news(task, answer);

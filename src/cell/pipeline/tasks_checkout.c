@@ -12,6 +12,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/git_index.h"
 #include "varroa/model/repository.h"
+#include "cell/source/source.h"
 
 #define MAX_LIST_BYTES ((size_t)64 << 20)
 #define MAX_INDEX_BYTES ((size_t)256 << 20)

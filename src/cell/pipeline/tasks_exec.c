@@ -5,6 +5,7 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
+#include "cell/attempt/attempt.h"
 
 /* From asking a command to stop until its step ends regardless. */
 #define STOP_MS (25 * VR_SECOND)

@@ -5,7 +5,7 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
-#include "cell/runners/workspaces.h"
+#include "cell/runners/runners.h"
 
 #define MAX_QUERY_BYTES ((size_t)1 << 20)
 #define REPLAY_POLL_MS 50

@@ -2,6 +2,7 @@
  * request, so one that is done again after a restart replaces its own. The cell and the journal keep only
  * counts. */
 #include "tasks_results.h"
+#include "cell/attempt/attempt.h"
 
 static void add_counts(VrPipeline *pipeline, const json_t *report)
 {

@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "cell/attempt/artifact_names.h"
+#include "cell/attempt/attempt.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline_private.h"
+#include "cell/attempt/attempt.h"
 
 /* tasks_results.c */
 /* Collects what the task's request matches. The @callback gets the task. */

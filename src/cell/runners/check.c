@@ -2,7 +2,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cell/core/cell_private.h"
+#include "runners_private.h"
+#include "cell/status.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/checkout/tree.h"
@@ -107,7 +108,7 @@ static void on_packed(void *data, const VrNodeOperationResult *result)
              came_back ? "a file went there and came back"
                        : "tar gave no archive back; install a working tar");
     /* On the node's own link if it has one, since the check's may close before this ends. */
-    const VrCellNode *node = g_hash_table_lookup(check->cell->nodes, check->node);
+    const VrCellNode *node = vr_cell_node_find(check->cell, check->node);
     vr_machine_clean(node && node->machine ? node->machine : check->machine, check->root, check->id, false);
     answer(check);
 }
@@ -176,7 +177,7 @@ static void on_link_up(void *data)
 {
     Check *check = data;
     add_ssh_steps(check, G_N_ELEMENTS(ssh_steps));
-    const VrCellNode *node = g_hash_table_lookup(check->cell->nodes, check->node);
+    const VrCellNode *node = vr_cell_node_find(check->cell, check->node);
     VrMachine *machine = vr_machine_new(check->cell->loop, check->link, check->node);
     vr_machine_find_shell(machine, node ? vr_json_str(node->entry, "shell") : NULL);
     check_machine(check, machine);
@@ -185,7 +186,7 @@ static void on_link_up(void *data)
 static void on_link_down(void *data, const char *cause)
 {
     Check *check = data;
-    VrCellNode *node = g_hash_table_lookup(check->cell->nodes, check->node);
+    VrCellNode *node = vr_cell_node_find(check->cell, check->node);
     g_autofree char *explained = node ? vr_cell_node_explain(node, check->link, cause) : g_strdup(cause);
     if (node)
         vr_cell_node_changed(node);
@@ -202,7 +203,7 @@ static void on_link_down(void *data, const char *cause)
 void vr_checks_lose_machine(const VrCellNode *node)
 {
     Check *check;
-    vr_table_foreach (node->cell->checks, check) {
+    vr_table_foreach (node->cell->runners->checks, check) {
         if (check->operation && check->machine == node->machine)
             fail(check, "the agent's link dropped during the check", NULL);
     }
@@ -212,7 +213,7 @@ void vr_checks_dial(const VrCellNode *node)
 {
     static const VrLinkHandlers handlers = {on_link_up, on_link_down};
     Check *check;
-    vr_table_foreach (node->cell->checks, check) {
+    vr_table_foreach (node->cell->runners->checks, check) {
         if (check->awaits_addresses && vr_str_equal(check->node, node->name) && vr_cell_node_can_dial(node)) {
             check->awaits_addresses = false;
             check->link = vr_cell_node_dial(node, &handlers, check);
@@ -222,8 +223,8 @@ void vr_checks_dial(const VrCellNode *node)
 
 void vr_check_update(VrCell *cell, const char *id, const json_t *entry)
 {
-    g_hash_table_remove(cell->checks, id);
-    const VrCellNode *node = g_hash_table_lookup(cell->nodes, vr_json_text(entry, "node"));
+    g_hash_table_remove(cell->runners->checks, id);
+    const VrCellNode *node = vr_cell_node_find(cell, vr_json_text(entry, "node"));
     if (!node)
         return;
     Check *check = g_new(Check, 1);
@@ -235,7 +236,7 @@ void vr_check_update(VrCell *cell, const char *id, const json_t *entry)
                      .steps = json_array(),
                      .sample = -1,
                      .output = g_string_new(NULL)};
-    g_hash_table_insert(cell->checks, check->id, check);
+    g_hash_table_insert(cell->runners->checks, check->id, check);
     if (!vr_cell_node_is_inbound(node)) {
         check->awaits_addresses = true;
         vr_checks_dial(node);

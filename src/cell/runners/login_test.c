@@ -1,6 +1,7 @@
 /* A kept connection would hide a wrong key until the day that it broke, and dropping it to find out would put
  * running builds at risk. So a changed login is tried on a second one. */
-#include "cell/core/cell_private.h"
+#include "cell/status.h"
+#include "runner.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/node/ssh.h"

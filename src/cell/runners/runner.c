@@ -1,4 +1,7 @@
-#include "cell/core/cell_private.h"
+#include "runners_private.h"
+#include "cell/attempt/attempt.h"
+#include "cell/clouds/clouds.h"
+#include "cell/status.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
@@ -30,7 +33,7 @@ bool vr_cell_node_can_dial(const VrCellNode *node)
 
 static bool is_retiring(const VrCellNode *node)
 {
-    return g_hash_table_contains(node->cell->retiring, node);
+    return g_hash_table_contains(node->cell->runners->retiring, node);
 }
 
 /* Every change of state goes through here. A NULL @message means online. */
@@ -176,7 +179,7 @@ static void on_timer(void *data)
 {
     VrCellNode *node = data;
     if (is_retiring(node))
-        g_hash_table_remove(node->cell->retiring, node);
+        g_hash_table_remove(node->cell->runners->retiring, node);
     else if (node->machine)
         check_machine(node);
     else if (!node->link && vr_cell_node_can_dial(node))
@@ -274,7 +277,7 @@ void vr_cell_node_retire(VrCellNode *node)
         vr_cell_node_free(node);
         return;
     }
-    g_hash_table_add(node->cell->retiring, node);
+    g_hash_table_add(node->cell->runners->retiring, node);
     vr_timer_start(node->timer, RETIRE_MS);
 }
 

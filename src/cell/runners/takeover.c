@@ -1,7 +1,9 @@
 /* An agent that arrives while its node has a link is either the same machine, back before the old
  * link was seen to die, or a second machine with a copy of the token. The old link is pinged to tell
  * which: a live one keeps its place, so that two machines never evict each other in turn. */
-#include "cell/core/cell_private.h"
+#include "cell/routes.h"
+#include "cell/status.h"
+#include "runner.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"

@@ -1,3 +1,4 @@
+#include "runners_private.h"
 #include "workspaces.h"
 
 #include <string.h>
@@ -129,7 +130,7 @@ bool vr_workspaces_await_replay(const VrCellNode *node)
     const VrPipeline *pipeline;
     if (!node)
         return false;
-    vr_table_foreach (node->cell->pipelines, pipeline) {
+    vr_table_foreach (node->cell->pipelines->by_id, pipeline) {
         if (!pipeline->over && vr_journal_is_replaying(pipeline->journal) &&
             vr_json_contains(vr_json_at(pipeline->entry, "resume.nodes"), node->name))
             return true;
@@ -158,7 +159,7 @@ static GHashTable *held_jobs(const VrCellNode *node)
 {
     GHashTable *jobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const char *key;
-    vr_table_foreach (node->cell->in_use, key) {
+    vr_table_foreach (node->cell->pipelines->in_use, key) {
         g_autofree char *name = workspace_at(node, key);
         add_job_of(jobs, name);
     }
@@ -174,7 +175,7 @@ static GHashTable *busy_jobs(const VrWorkspaces *workspaces)
     const VrPipeline *pipeline;
     vr_table_foreach (workspaces->used, name)
         add_job_of(jobs, name);
-    vr_table_foreach (node->cell->pipelines, pipeline) {
+    vr_table_foreach (node->cell->pipelines->by_id, pipeline) {
         if (!pipeline->over &&
             vr_str_equal(vr_json_str(pipeline->entry, "teamUid"), vr_json_str(node->entry, "teamUid")))
             add_job_of(jobs, vr_pipeline_workspace(pipeline));
@@ -239,7 +240,7 @@ static const char *neighbours_team(const VrWorkspaces *workspaces, const char *n
     const VrCell *cell = workspaces->node->cell;
     const char *stamp = g_hash_table_lookup(workspaces->list->owners, node);
     g_autofree char *ours = stamp_for(cell, "");
-    return g_str_has_prefix(stamp, ours) && !g_hash_table_contains(cell->nodes, node) ? stamp + strlen(ours)
+    return g_str_has_prefix(stamp, ours) && !g_hash_table_contains(cell->runners->nodes, node) ? stamp + strlen(ours)
                                                                                       : NULL;
 }
 
@@ -433,7 +434,7 @@ void vr_workspaces_free(VrWorkspaces *workspaces)
 void vr_workspaces_take_retirement(VrCell *cell, const json_t *retirement)
 {
     const VrCellNode *node;
-    vr_table_foreach (cell->nodes, node) {
+    vr_table_foreach (cell->runners->nodes, node) {
         VrWorkspaces *workspaces = node->workspaces;
         if (!workspaces ||
             !vr_str_equal(vr_json_str(node->entry, "teamUid"), vr_json_str(retirement, "teamUid")))

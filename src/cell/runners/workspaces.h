@@ -5,7 +5,8 @@
  * A workspace is first renamed, while no build may start, so that none ever finds half of one. */
 #pragma once
 
-#include "cell/core/cell_private.h"
+#include "cell/core/core.h"
+#include "runner.h"
 
 /* For a runner that has come online. It sweeps at once, and from time to time. */
 VrWorkspaces *vr_workspaces_new(VrCellNode *node);

@@ -1,5 +1,5 @@
 /* Listing a repository's refs for the operator. */
-#include "cell/core/cell_private.h"
+#include "source_private.h"
 #include "varroa/base/file.h"
 #include "varroa/base/workers.h"
 #include "varroa/checkout/checkout.h"
@@ -68,7 +68,7 @@ static void on_worked(void *data)
 
 void vr_cell_listing_update(VrCell *cell, const char *id, const json_t *entry)
 {
-    g_hash_table_remove(cell->listings, id);
+    g_hash_table_remove(cell->sources->listings, id);
     if (!entry)
         return;
     Listing *listing = g_new(Listing, 1);
@@ -80,7 +80,7 @@ void vr_cell_listing_update(VrCell *cell, const char *id, const json_t *entry)
                          .team_directory =
                              g_build_filename(cell->directory, "teams", vr_json_text(entry, "teamUid"), NULL),
                          .scratch = g_build_filename(cell->scratch, "listing-XXXXXX", NULL)};
-    g_hash_table_insert(cell->listings, listing->id, listing);
+    g_hash_table_insert(cell->sources->listings, listing->id, listing);
     vr_work_submit(cell->loop, &(VrWorkClaim){"listing", vr_json_text(entry, "teamUid")}, work, on_worked,
                    listing);
 }

@@ -1,6 +1,7 @@
 sources += files(
   'listing.c',
   'mirror_sweep.c',
+  'module.c',
   'source.c',
   'tree_job.c',
 )

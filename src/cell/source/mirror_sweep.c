@@ -1,5 +1,5 @@
 /* Mirrors are only a cache: they go when they have long been idle, and sooner from a disk that is short. */
-#include "cell/core/run_private.h"
+#include "source_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/disk.h"
 #include "varroa/checkout/checkout.h"
@@ -32,5 +32,5 @@ void vr_sources_prune(void *data)
 {
     VrCell *cell = data;
     vr_loop_offload(cell->loop, sweep, g_free, g_build_filename(cell->directory, "teams", NULL));
-    vr_timer_start(cell->prune, SWEEP_HEARTBEATS * vr_cell_heartbeat_ms(cell));
+    vr_timer_start(cell->sources->prune, SWEEP_HEARTBEATS * vr_cell_heartbeat_ms(cell));
 }

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
-#include "cell/core/run_private.h"
+#include "cell/core/core.h"
+#include "source.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/workers.h"

@@ -139,7 +139,7 @@ static void record_answers(void *data)
     vr_registry_commit(resolver->op);
 }
 
-static void step_request(Lookup *lookup)
+static void queue_lookup(Lookup *lookup)
 {
     if (lookup->waiting || lookup->running)
         return;
@@ -153,7 +153,7 @@ static void ask_about_all(void *data)
     VrHostResolver *resolver = data;
     Lookup *lookup;
     vr_table_foreach (resolver->lookups, lookup)
-        step_request(lookup);
+        queue_lookup(lookup);
     vr_timer_start(resolver->round, resolver->op->limits.heartbeat_ms);
 }
 
@@ -185,7 +185,7 @@ const char *vr_resolver_describe(VrHostResolver *resolver, const json_t *runner,
     }
     Lookup *lookup = lookup_for(resolver, runner);
     if (!lookup->addresses || vr_monotonic_ms() - lookup->answered_at >= FRESH_MS)
-        step_request(lookup);
+        queue_lookup(lookup);
     if (lookup->addresses)
         vr_json_put(status, "addresses", json_deep_copy(lookup->addresses));
     return lookup->problem;

@@ -52,7 +52,7 @@ static void on_answer(void *data, VrKubeReply *reply)
 }
 
 /* Steals @body. */
-static Answer step_request(const VrKubeSync *kubesync, const char *method, const char *path, json_t *body)
+static Answer call_cluster(const VrKubeSync *kubesync, const char *method, const char *path, json_t *body)
 {
     Answer answer = {0};
     VrKubeCall *call = vr_kube_call(kubesync->kube, method, g_strdup(path), body, on_answer, &answer);
@@ -115,9 +115,9 @@ static char *read_identity(const char *directory, GError **error)
 /* In another cluster, every cached object would seem to have been deleted. */
 static bool identify_cluster(VrKubeSync *kubesync, char **uid, GError **error)
 {
-    g_auto(Answer) found = step_request(kubesync, "GET", "/api/v1/namespaces/" VR_SYSTEM_NAMESPACE, NULL);
+    g_auto(Answer) found = call_cluster(kubesync, "GET", "/api/v1/namespaces/" VR_SYSTEM_NAMESPACE, NULL);
     g_auto(Answer) made = found.status == 404 && !kubesync->home
-                              ? step_request(kubesync, "POST", "/api/v1/namespaces",
+                              ? call_cluster(kubesync, "POST", "/api/v1/namespaces",
                                     json_pack("{s{ss}}", "metadata", "name", VR_SYSTEM_NAMESPACE))
                               : (Answer){0};
     const Answer *answer = made.has_come ? &made : &found;
@@ -216,7 +216,7 @@ static bool leave_cluster(VrOperator *op, GError **error)
 /* A cluster without Varroa's kinds is only a place for builds. */
 static bool has_definitions(const VrKubeSync *kubesync, bool *has, GError **error)
 {
-    g_auto(Answer) answer = step_request(kubesync, "GET", "/apis/" VR_API_VERSION, NULL);
+    g_auto(Answer) answer = call_cluster(kubesync, "GET", "/apis/" VR_API_VERSION, NULL);
     *has = !answer.fault;
     if (answer.status == 404)
         vr_log("operator",

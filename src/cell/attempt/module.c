@@ -1,0 +1,15 @@
+#include "attempt_private.h"
+
+static void open_attempts(VrCell *cell)
+{
+    cell->attempts = g_new(VrCellAttempts, 1);
+    *cell->attempts = (VrCellAttempts){.node_handles = g_hash_table_new(g_str_hash, g_str_equal)};
+}
+
+static void close_attempts(VrCell *cell)
+{
+    g_hash_table_unref(cell->attempts->node_handles);
+    g_free(cell->attempts);
+}
+
+const VrCellModule vr_cell_attempts_module = {.open = open_attempts, .close = close_attempts,};

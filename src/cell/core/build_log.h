@@ -1,0 +1,28 @@
+/* build_log.h: a run's log: masked, capped, and with Varroa's own notes. */
+#pragma once
+
+#include "uplink.h"
+#include "varroa/model/mask.h"
+
+typedef struct VrBuildLog VrBuildLog;
+/* Borrows @uplink. Of more than @cap bytes of output, the head and the tail are kept. */
+VrBuildLog *vr_build_log_new(VrUplink *uplink, const json_t *bindings, int64_t cap);
+void vr_build_log_free(VrBuildLog *log);
+void vr_build_log_output(VrBuildLog *log, const char *bytes, size_t length);
+/* Unless the output is @whole, it may have been cut in the middle of a secret, so what could be one is
+ * dropped. */
+void vr_build_log_end_output(VrBuildLog *log, bool whole);
+/* One line of Varroa's own, before the output or after its end. */
+void vr_build_log_note(VrBuildLog *log, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The run's secrets, and more of them, with the limit of vr_masks_add(). */
+VrMasks *vr_build_log_masks(const VrBuildLog *log);
+bool vr_build_log_hide(VrBuildLog *log, const json_t *bindings, size_t most);
+/* A copy of @text without them; and output that is masked already, as a pipeline's steps' is. */
+char *vr_build_log_scrub(VrBuildLog *log, const char *text);
+void vr_build_log_write(VrBuildLog *log, const GByteArray *masked);
+/* For a checkpoint, and for a new log that goes on from one. Output is then wanted from where that had got
+ * to. */
+json_t *vr_build_log_state(const VrBuildLog *log);
+void vr_build_log_resume(VrBuildLog *log, const json_t *state);
+int64_t vr_build_log_received(const VrBuildLog *log); /* raw bytes of output */
+int64_t vr_build_log_omitted(const VrBuildLog *log);

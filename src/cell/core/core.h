@@ -1,0 +1,6 @@
+/* core.h: what every folder of the cell builds on. */
+#pragma once
+
+#include "build_log.h"
+#include "context.h"
+#include "uplink.h"

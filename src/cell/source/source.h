@@ -1,0 +1,17 @@
+/* source.h: the tree that a run starts with: a checkout or an upload. Callbacks fire from the loop, never from inside a call below, and may free what called them. */
+#pragma once
+
+#include "cell/core/core.h"
+
+extern const VrCellModule vr_cell_sources_module;
+
+typedef struct VrSource VrSource;
+/* Takes the file @tree, and borrows @commits; or gets an @error, which is VR_ERROR_FAILED if the cell is at
+ * fault. The VrSource is gone by then. */
+typedef void (*VrSourceCallback)(void *data, int tree, json_t *commits, const GError *error);
+VrSource *vr_source_fetch(VrCell *cell, const json_t *entry, const VrUplink *uplink, VrBuildLog *log,
+                          VrSourceCallback callback, void *data);
+void vr_source_cancel(VrSource *source); /* accepts NULL */
+/* Keeps the lines that it logs as keys of the object @said, and leaves out those that are there. With that in
+ * the run's checkpoints, a fetch that a later process does again repeats none. */
+void vr_source_say_once(VrSource *source, json_t *said);

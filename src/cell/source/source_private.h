@@ -1,0 +1,16 @@
+#pragma once
+
+#include "source.h"
+#include "cell/core/core.h"
+
+struct VrCellSources {
+    GHashTable *listings; /* by id */
+    VrTimer *prune;
+};
+
+/* mirror_sweep.c: removes the mirrors that have long been idle, now and then daily. */
+void vr_sources_prune(void *cell);
+
+/* listing.c: a repository's refs, for a poll */
+void vr_cell_listing_update(VrCell *cell, const char *id, const json_t *entry);
+void vr_cell_listing_free(void *listing);
