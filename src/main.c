@@ -5,8 +5,8 @@
 #include "varroa/agent.h"
 #include "varroa/appliance.h"
 #include "varroa/ctl.h"
-#include "varroa/operator.h"
 #include "varroa/jenkinsfile/interpreter.h"
+#include "varroa/operator.h"
 
 static bool print_version(VrArgs *args, GError **error)
 {

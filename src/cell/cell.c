@@ -1,13 +1,13 @@
 #include <string.h>
 
-#include "cell/clouds/clouds_private.h"
-#include "cell/runners/runners_private.h"
 #include "cell/attempt/attempt.h"
 #include "cell/clouds/clouds.h"
+#include "cell/clouds/clouds_private.h"
 #include "cell/command/command.h"
 #include "cell/core/core.h"
 #include "cell/pipeline/pipeline.h"
 #include "cell/runners/runners.h"
+#include "cell/runners/runners_private.h"
 #include "cell/source/source.h"
 #include "routes.h"
 #include "status.h"
@@ -20,7 +20,7 @@
 #define NODES_PER_REPORT 500
 
 static const VrCellModule *const modules[] = {
-    &vr_cell_runners_module, &vr_cell_clouds_module, &vr_cell_sources_module,
+    &vr_cell_runners_module,  &vr_cell_clouds_module,   &vr_cell_sources_module,
     &vr_cell_attempts_module, &vr_cell_commands_module, &vr_cell_pipelines_module,
 };
 

@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "cell/runners/runners_private.h"
 #include "cell/core/core.h"
 #include "cell/runners/runners.h"
+#include "cell/runners/runners_private.h"
 #include "routes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"

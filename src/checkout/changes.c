@@ -144,7 +144,8 @@ G_GNUC_PRINTF(1, 2) static json_t *unknown(const char *format, ...)
                      reason, "missingPaths", reason);
 }
 
-static json_t *compare_with_target(VrCheckoutJob *job, const char *git_dir, const char *target, const char *commit)
+static json_t *compare_with_target(VrCheckoutJob *job, const char *git_dir, const char *target,
+                                   const char *commit)
 {
     const char *shown = vr_str_equal(target, "HEAD") ? "the default branch" : target;
     g_autofree char *tracking = g_strconcat(VR_TRACKING, target, NULL);
@@ -159,7 +160,8 @@ static json_t *compare_with_target(VrCheckoutJob *job, const char *git_dir, cons
     return compare(job, git_dir, base, commit);
 }
 
-static json_t *compare_with_base(VrCheckoutJob *job, const VrClone *clone, const char *git_dir, const char *commit)
+static json_t *compare_with_base(VrCheckoutJob *job, const VrClone *clone, const char *git_dir,
+                                 const char *commit)
 {
     if (!*clone->since && clone->merge_target)
         return compare_with_target(job, git_dir, clone->merge_target, commit);

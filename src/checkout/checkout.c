@@ -74,7 +74,8 @@ static bool clone_all(VrCheckoutJob *job, json_t *repositories, GError **error)
     return true;
 }
 
-static bool pack_entry(VrCheckoutJob *job, VrTreeWriter *writer, const FTSENT *entry, time_t mtime, GError **error)
+static bool pack_entry(VrCheckoutJob *job, VrTreeWriter *writer, const FTSENT *entry, time_t mtime,
+                       GError **error)
 {
     if (entry->fts_level == FTS_ROOTLEVEL || entry->fts_info == FTS_DP)
         return true;
@@ -131,11 +132,11 @@ static json_t *run_job(const VrCheckout *checkout, json_t *(*work)(VrCheckoutJob
     g_autofree char *workspace = g_build_filename(scratch, "workspace", NULL);
     g_autoptr(GString) complaints = g_string_new(NULL);
     VrCheckoutJob job = {.checkout = checkout,
-                 .team = team,
-                 .scratch = scratch,
-                 .workspace = workspace,
-                 .deadline = vr_monotonic_ms() + MAX_MINUTES * VR_MINUTE,
-                 .complaints = complaints};
+                         .team = team,
+                         .scratch = scratch,
+                         .workspace = workspace,
+                         .deadline = vr_monotonic_ms() + MAX_MINUTES * VR_MINUTE,
+                         .complaints = complaints};
     bool ready = vr_directory_make(workspace, error) && vr_git_check_version(&job, error) &&
                  vr_login_prepare(&job, error);
     json_t *found = ready ? work(&job, error) : NULL;

@@ -147,6 +147,6 @@ json_t *vr_changes_find(VrCheckoutJob *job, const VrClone *clone, const char *gi
 /* submodules.c */
 
 /* @gitlinks holds a path and then a commit for each submodule. */
-bool vr_submodules_clone(VrCheckoutJob *job, const VrClone *parent, const char *git_dir, const GPtrArray *gitlinks,
-                         GError **error);
+bool vr_submodules_clone(VrCheckoutJob *job, const VrClone *parent, const char *git_dir,
+                         const GPtrArray *gitlinks, GError **error);
 #define VR_MAX_SUBMODULES 200

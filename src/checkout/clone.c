@@ -220,8 +220,8 @@ static bool uses_lfs(VrCheckoutJob *job, const char *work_tree, const char *git_
     return vr_git(job, &search, NULL);
 }
 
-static json_t *describe(VrCheckoutJob *job, const VrClone *clone, const VrRemote *remote, const Choice *choice,
-                        const char *git_dir, const char *commit)
+static json_t *describe(VrCheckoutJob *job, const VrClone *clone, const VrRemote *remote,
+                        const Choice *choice, const char *git_dir, const char *commit)
 {
     json_t *found = json_pack("{ss ss*}", "commit", commit, "branch", choice->branch);
     if (!clone->since)
@@ -242,7 +242,7 @@ json_t *vr_clone(VrCheckoutJob *job, const VrClone *clone, GError **error)
     g_autofree char *work_tree = g_build_filename(job->workspace, clone->directory, NULL);
     g_autofree char *git_dir = g_build_filename(work_tree, ".git", NULL);
     vr_checkout_job_note(job, "Fetching %s%s%s%s", clone->depth > 0 ? "the submodule " : "", clone->origin,
-                *clone->directory ? " into " : "", clone->directory);
+                         *clone->directory ? " into " : "", clone->directory);
     if (!claim_directory(job, clone->directory, error))
         return NULL;
     job->withholds_login = clone->is_untrusted && clone->depth > 0;
@@ -270,10 +270,11 @@ json_t *vr_clone(VrCheckoutJob *job, const VrClone *clone, GError **error)
         return NULL;
     vr_checkout_job_note(job, "Checked out %s%s%s", choice.name ?: "", choice.name ? " at " : "", commit);
     if (choice.branch && vr_str_equal(choice.branch, clone->ref) && find_ref(remote, VR_TAGS, clone->ref))
-        vr_checkout_job_note(job, "A tag is named %s too; for that, write " VR_TAGS "%s", clone->ref, clone->ref);
+        vr_checkout_job_note(job, "A tag is named %s too; for that, write " VR_TAGS "%s", clone->ref,
+                             clone->ref);
     if (uses_lfs(job, work_tree, git_dir))
         vr_checkout_job_note(job, "%s uses Git LFS, which Varroa does not fetch: those files are pointers",
-                    clone->origin);
+                             clone->origin);
     if (!vr_submodules_clone(job, clone, git_dir, gitlinks, error))
         return NULL;
     return describe(job, clone, remote, &choice, git_dir, commit);

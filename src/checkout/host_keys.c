@@ -78,6 +78,7 @@ bool vr_host_keys_pin(const VrCheckoutJob *job, const VrRepositoryUrl *url, GErr
     if (fault != 0)
         return vr_fail(error, VR_ERROR_FAILED, "cannot keep the key of %s: %s", alias, g_strerror(fault));
     g_autofree char *fingerprint = vr_host_key_fingerprint(g_strchomp(strchr(seen, ' ') + 1));
-    vr_checkout_job_note(job, "Pinned the host key of %s, seen for the first time: %s", alias, fingerprint ?: "");
+    vr_checkout_job_note(job, "Pinned the host key of %s, seen for the first time: %s", alias,
+                         fingerprint ?: "");
     return vr_directory_sync(directory, error);
 }

@@ -55,8 +55,8 @@ static void sweep(const char *mirror)
     }
 }
 
-static bool update(VrCheckoutJob *job, const VrRemote *remote, const char *extra_ref, const char *mirror, int lock,
-                   GError **error)
+static bool update(VrCheckoutJob *job, const VrRemote *remote, const char *extra_ref, const char *mirror,
+                   int lock, GError **error)
 {
     g_autofree char *extra = extra_ref ? g_strconcat("+", extra_ref, ":" VR_EXTRA_REF, NULL) : NULL;
     sweep(mirror);
@@ -108,7 +108,8 @@ bool vr_mirror_clone(VrCheckoutJob *job, const VrRemote *remote, const char *ext
             g_propagate_error(error, g_steal_pointer(&failure));
             return false;
         }
-        vr_checkout_job_note(job, "The mirror of %s could not be updated, so it is fetched afresh", remote->shown);
+        vr_checkout_job_note(job, "The mirror of %s could not be updated, so it is fetched afresh",
+                             remote->shown);
     }
     if (!vr_git(job, &(VrGit){VR_WORDS("gc", "--auto", "--quiet"), .git_dir = mirror, .lock = lock}, NULL))
         sweep(mirror);

@@ -132,7 +132,8 @@ static VrRepositoryUrl *follow_redirect(VrCheckoutJob *job, VrRemote *remote, GE
     return NULL;
 }
 
-static VrRemote *open_after(VrCheckoutJob *job, const VrRepositoryUrl *url, unsigned redirects, GError **error)
+static VrRemote *open_after(VrCheckoutJob *job, const VrRepositoryUrl *url, unsigned redirects,
+                            GError **error)
 {
     g_autoptr(VrRemote) remote = g_new0(VrRemote, 1);
     remote->shown = vr_repository_url_format(url);

@@ -46,15 +46,15 @@ static char *without_login(const char *url)
     return vr_text_printable(bare ?: "", bare ? (gssize)strcspn(bare, "?#") : 0, 300);
 }
 
-static bool clone_submodule(VrCheckoutJob *job, const VrClone *parent, const char *git_dir, const Modules *modules,
-                            const char *path, const char *commit, GError **error)
+static bool clone_submodule(VrCheckoutJob *job, const VrClone *parent, const char *git_dir,
+                            const Modules *modules, const char *path, const char *commit, GError **error)
 {
     g_autofree char *directory = g_build_filename(parent->directory, path, NULL);
     const char *section = g_hash_table_lookup(modules->sections, path);
     const char *named = setting(modules, section, "url");
     if (!named || vr_str_equal(setting(modules, section, "update"), "none")) {
         vr_checkout_job_note(job, "Left the submodule %s empty, since .gitmodules %s", directory,
-                    named ? "says update = none" : "has no URL for it");
+                             named ? "says update = none" : "has no URL for it");
         return true;
     }
     if (parent->depth == MAX_DEPTH)
@@ -80,8 +80,8 @@ static bool clone_submodule(VrCheckoutJob *job, const VrClone *parent, const cha
     return found && vr_git(job, &(VrGit){VR_WORDS("config", key, origin), .git_dir = git_dir}, error);
 }
 
-bool vr_submodules_clone(VrCheckoutJob *job, const VrClone *parent, const char *git_dir, const GPtrArray *gitlinks,
-                         GError **error)
+bool vr_submodules_clone(VrCheckoutJob *job, const VrClone *parent, const char *git_dir,
+                         const GPtrArray *gitlinks, GError **error)
 {
     g_autoptr(GHashTable) values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) sections = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);

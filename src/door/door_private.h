@@ -36,10 +36,12 @@ void vr_proxy_close_all(VrRoute *route);
 
 /* A place among the few who may be connecting to one cell. */
 typedef struct VrConnectSlot VrConnectSlot;
-/* Called once, never from inside vr_connect_slot_new(). A connect slot that was not @admitted in time must be freed at once.
+/* Called once, never from inside vr_connect_slot_new(). A connect slot that was not @admitted in time must be
+ * freed at once.
  */
 typedef void (*VrConnectSlotCallback)(void *data, bool admitted);
-VrConnectSlot *vr_connect_slot_new(VrDoor *door, const char *cell, VrConnectSlotCallback callback, void *data);
+VrConnectSlot *vr_connect_slot_new(VrDoor *door, const char *cell, VrConnectSlotCallback callback,
+                                   void *data);
 void vr_connect_slot_free(VrConnectSlot *slot); /* accepts NULL */
 
 void vr_door_refuse(VrRequest *request, unsigned status, const char *reason);

@@ -17,8 +17,8 @@
 
 typedef struct {
     VrRoute *route;
-    VrRequest *request; /* until it is answered */
-    VrConnectSlot *slot;       /* the same */
+    VrRequest *request;  /* until it is answered */
+    VrConnectSlot *slot; /* the same */
     VrFetch *fetch;
     VrUpgrade *upgrade;
     VrRelay *relay;
@@ -71,8 +71,9 @@ static void on_upgraded(void *data, VrUpgradeResult *result)
             connection->to_jenkins
                 ? JENKINS_SILENCE_MS
                 : SILENT_HEARTBEATS * vr_json_int(vr_feed_get(door->feed, "config", ""), "heartbeatMs");
-        connection->relay = vr_relay_new(door->loop, vr_request_take_stream(g_steal_pointer(&connection->request)),
-                                      g_steal_pointer(&result->stream), silence_ms, connection_free, connection);
+        connection->relay =
+            vr_relay_new(door->loop, vr_request_take_stream(g_steal_pointer(&connection->request)),
+                         g_steal_pointer(&result->stream), silence_ms, connection_free, connection);
         vr_relay_greet(connection->relay, result->head);
         g_clear_pointer(&connection->slot, vr_connect_slot_free);
     } else if (result->status == 403 && !connection->secret_is_fresh) {
@@ -102,7 +103,7 @@ static void request_upgrade(ProxyConnection *connection, const VrCellAddress *ce
     }
     connection->to_jenkins = cell->is_jenkins;
     connection->upgrade = vr_upgrade_start(connection->route->door->api->http, cell->endpoint, "/wsagents/",
-                                        headers->str, on_upgraded, connection);
+                                           headers->str, on_upgraded, connection);
 }
 
 /* The secret is the document's first argument: 64 hex digits. */
@@ -163,8 +164,8 @@ static void ask_cell(ProxyConnection *connection)
     bool wants_jar = g_str_has_suffix(vr_request_path(connection->request), VR_AGENT_JAR_PATH);
     if (!cell || !cell->endpoint) {
         cell_failed(connection, NULL, 503);
-    } else if (!wants_jar &&
-               cell->is_jenkins != (vr_request_header(connection->request, "x-remoting-capability") != NULL)) {
+    } else if (!wants_jar && cell->is_jenkins !=
+                                 (vr_request_header(connection->request, "x-remoting-capability") != NULL)) {
         refuse_other_agent(connection, cell);
     } else if (wants_jar || !route->agent_secret) {
         g_autofree char *secret_path = g_strdup_printf("/computer/%s/jenkins-agent.jnlp", route->node);

@@ -9,11 +9,11 @@
 #include <inttypes.h>
 
 #include "symbol.h"
-#include "varroa/model/result.h"
 #include "varroa/base/clock.h"
 #include "varroa/groovy/fiber.h"
 #include "varroa/groovy/interpreter.h"
 #include "varroa/jenkinsfile/interpreter.h"
+#include "varroa/model/result.h"
 #include "varroa/protocol/interpreter.h"
 
 /* Returns from the calling function if @expression throws. */

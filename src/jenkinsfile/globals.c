@@ -129,11 +129,11 @@ static VrValue build_get(VrGroovy *groovy, void *self, const char *property)
     json_auto_t *fields = json_pack(
         "{ss? ss sI ss ss ss++ ss++ ss ss ss? ss sI sI sI ss+ sb}", "result",
         vr_result_name(vr_flow_result_seen(flow)), "currentResult",
-        vr_result_name(vr_flow_result_seen(flow) ?: VR_RESULT_SUCCESS), "number", number, "id", id, "displayName",
-        name, "fullDisplayName", job, " ", name, "externalizableId", job, "#", id, "fullProjectName", job,
-        "projectName", strrchr(job, '/') ? strrchr(job, '/') + 1 : job, "description", flow->description,
-        "absoluteUrl", vr_json_text(flow->start, "url"), "startTimeInMillis", began, "timeInMillis", began,
-        "duration", (json_int_t)flow->now - began, "durationString",
+        vr_result_name(vr_flow_result_seen(flow) ?: VR_RESULT_SUCCESS), "number", number, "id", id,
+        "displayName", name, "fullDisplayName", job, " ", name, "externalizableId", job, "#", id,
+        "fullProjectName", job, "projectName", strrchr(job, '/') ? strrchr(job, '/') + 1 : job, "description",
+        flow->description, "absoluteUrl", vr_json_text(flow->start, "url"), "startTimeInMillis", began,
+        "timeInMillis", began, "duration", (json_int_t)flow->now - began, "durationString",
         vr_duration_text(flow, flow->now - began), " and counting", "keepLog", flow->keeps_log);
     json_t *field = json_object_get(fields, property);
     return field ? vr_value_from_json(groovy, field) : VR_MISSING;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "flow.h"
-#include "varroa/model/repository.h"
 #include "varroa/jenkinsfile/check.h"
+#include "varroa/model/repository.h"
 
 static json_t *list_choices(const json_t *given)
 {

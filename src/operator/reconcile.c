@@ -1,17 +1,17 @@
 #include "reconcile.h"
 
+#include "operator/auth/tokens.h"
 #include "operator/fleet/cells.h"
 #include "operator/fleet/clouds.h"
-#include "operator/jenkins/controllers.h"
 #include "operator/fleet/egress.h"
 #include "operator/gitlab/gitlab.h"
+#include "operator/jenkins/controllers.h"
 #include "operator/jobs/jobs.h"
 #include "operator/kubesync/kubesync.h"
 #include "operator/pipelines/pipelines.h"
 #include "operator/runs/retention.h"
 #include "operator/runs/runs.h"
 #include "operator/stats/statistics.h"
-#include "operator/auth/tokens.h"
 #include "varroa/base/text.h"
 
 /* So that a team made again under this name inherits nothing. */

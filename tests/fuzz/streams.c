@@ -3,8 +3,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "node/docker/frames.h"
 #include "fuzz.h"
+#include "node/docker/frames.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"

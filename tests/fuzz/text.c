@@ -1,6 +1,6 @@
 /* Short texts that users type. */
-#include "jenkinsfile/steps/refspec.h"
 #include "fuzz.h"
+#include "jenkinsfile/steps/refspec.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/credential.h"

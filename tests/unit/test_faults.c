@@ -4,10 +4,10 @@
 #include <criterion/redirect.h>
 #include <unistd.h>
 
+#include "disk.h"
 #include "store/migrate.h"
 #include "store/snapshot.h"
 #include "store/store_private.h"
-#include "disk.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/store/directory.h"

@@ -14,7 +14,8 @@ typedef struct VrHttpServer VrHttpServer;
 /* Runs on the mount's loop, and must sooner or later finish @request. */
 typedef void (*VrHttpHandler)(void *data, VrRequest *request);
 
-/* A client has @idle_timeout_ms to send a request's head, and as long for each 256 KiB of its body or of a reply.
+/* A client has @idle_timeout_ms to send a request's head, and as long for each 256 KiB of its body or of a
+ * reply.
  */
 VrHttpServer *vr_http_server_new(int64_t idle_timeout_ms);
 /* How many connections from outside it keeps at once, which follows from the limit on open files. */

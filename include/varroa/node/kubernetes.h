@@ -32,6 +32,6 @@ bool vr_pod_may_have_pulled(const VrLink *link);
 typedef struct VrCapacityQuery VrCapacityQuery;
 /* Gets [{"name", "builds"?, "detail"}]. The VrCapacityQuery is gone by then. */
 typedef void (*VrCapacityQueryCallback)(void *data, json_t *ceilings);
-VrCapacityQuery *vr_cluster_query_capacity(VrCluster *cluster, const json_t *settings, const json_t *spec, int64_t running,
-                            VrCapacityQueryCallback callback, void *data);
+VrCapacityQuery *vr_cluster_query_capacity(VrCluster *cluster, const json_t *settings, const json_t *spec,
+                                           int64_t running, VrCapacityQueryCallback callback, void *data);
 void vr_cluster_cancel_query(VrCapacityQuery *survey); /* accepts NULL */

@@ -52,36 +52,39 @@ typedef void (*VrNodeOperationCallback)(void *data, const VrNodeOperationResult 
 typedef bool (*VrNodeOperationSink)(void *data, const char *bytes, size_t length);
 
 /* Makes sure that builds can run under @root. Facts: the "platform", and each "run" with state there. */
-VrNodeOperation *vr_machine_check(VrMachine *machine, const char *root, VrNodeOperationCallback callback, void *data);
+VrNodeOperation *vr_machine_check(VrMachine *machine, const char *root, VrNodeOperationCallback callback,
+                                  void *data);
 /* Makes the run's workspace from the tar in the file @tree, which it borrows. Another directory keeps what it
  * has, and there the files are dated now, so that no older build's output seems newer than its source. */
-VrNodeOperation *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int tree, VrNodeOperationCallback callback,
-                           void *data);
+VrNodeOperation *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int tree,
+                                   VrNodeOperationCallback callback, void *data);
 /* Makes the run's workspace, for its user alone if @is_private. Outputs @root as an absolute path, a NUL, and
  * the environment that a step starts with, as lines of NAME=VALUE. Facts: "windows"; and "stranger", if
  * another user has made the workspace. */
 VrNodeOperation *vr_machine_inspect(VrMachine *machine, const char *root, const char *run, bool is_private,
-                           VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data);
+                                    VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data);
 /* Outputs the file at the absolute @path. It is refused if there is none to read. */
-VrNodeOperation *vr_machine_read(VrMachine *machine, const char *root, const char *path, VrNodeOperationSink sink,
-                         VrNodeOperationCallback callback, void *data);
+VrNodeOperation *vr_machine_read(VrMachine *machine, const char *root, const char *path,
+                                 VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data);
 /* Facts: "found". */
-VrNodeOperation *vr_machine_look(VrMachine *machine, const char *root, const char *path, VrNodeOperationCallback callback,
-                         void *data);
+VrNodeOperation *vr_machine_look(VrMachine *machine, const char *root, const char *path,
+                                 VrNodeOperationCallback callback, void *data);
 /* Removes the files and trees at the absolute @paths, and then those of the @directories that are empty.
  * Both lists end with NULL. */
 VrNodeOperation *vr_machine_remove(VrMachine *machine, const char *root, const char *const *paths,
-                           const char *const *directories, VrNodeOperationCallback callback, void *data);
+                                   const char *const *directories, VrNodeOperationCallback callback,
+                                   void *data);
 /* Removes only what is in a @directory, which may be a container's mount. */
 VrNodeOperation *vr_machine_empty(VrMachine *machine, const char *root, const char *directory,
-                          VrNodeOperationCallback callback, void *data);
+                                  VrNodeOperationCallback callback, void *data);
 /* For a container. Facts: "oom", the number of processes that its memory limit has killed, if any. */
-VrNodeOperation *vr_machine_ask_oom(VrMachine *machine, const char *root, VrNodeOperationCallback callback, void *data);
+VrNodeOperation *vr_machine_ask_oom(VrMachine *machine, const char *root, VrNodeOperationCallback callback,
+                                    void *data);
 /* Sends SIGTERM to the run's whole process tree, and SIGKILL to what is left after ten seconds.
  * Windows has no such request, so there the tree is ended at once. A @run of RUN/PART stops only the steps
  * that are named PART/STEP. */
-VrNodeOperation *vr_machine_stop(VrMachine *machine, const char *root, const char *run, VrNodeOperationCallback callback,
-                         void *data);
+VrNodeOperation *vr_machine_stop(VrMachine *machine, const char *root, const char *run,
+                                 VrNodeOperationCallback callback, void *data);
 /* Stops the run, but for the daemons that its finished steps have asked to keep, and removes its workspace
  * and state. A run that is not @recent may date from before a reboot, so its recorded process ids are
  * believed only with proof. */
@@ -152,7 +155,7 @@ void vr_step_retire(VrStep *step);
 /* vr_step_free() and vr_machine_clean(), but quicker, for a step that was left to end by itself. */
 void vr_step_free_and_clean(VrStep *step);
 /* For a step that has exited by itself, of a run that goes on. Frees it, and unless it has left processes
- * running, lets its shell go on to other work. The run must not be cleaned before the node operation, if there is one,
- * has ended.
+ * running, lets its shell go on to other work. The run must not be cleaned before the node operation, if
+ * there is one, has ended.
  */
 VrNodeOperation *vr_step_forget(VrStep *step, VrNodeOperationCallback callback, void *data);

@@ -24,8 +24,10 @@ typedef struct VrServiceReconcile {
 typedef void (*VrServiceCallback)(void *data, const char *reason, const char *message);
 
 /* These reference @settings, which is a Cloud's spec.docker, and @spec. */
-VrServiceReconcile *vr_engine_reconcile_service(VrEngine *engine, json_t *settings, json_t *spec, VrServiceCallback callback, void *data);
-VrServiceReconcile *vr_cluster_reconcile_service(VrCluster *cluster, json_t *spec, VrServiceCallback callback, void *data);
+VrServiceReconcile *vr_engine_reconcile_service(VrEngine *engine, json_t *settings, json_t *spec,
+                                                VrServiceCallback callback, void *data);
+VrServiceReconcile *vr_cluster_reconcile_service(VrCluster *cluster, json_t *spec, VrServiceCallback callback,
+                                                 void *data);
 
 /* Borrowed; NULL if the service @id is not wanted anywhere. */
 typedef const json_t *(*VrServiceSpecFor)(void *data, const char *id);

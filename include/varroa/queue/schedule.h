@@ -30,8 +30,8 @@ typedef struct {
 
 typedef enum {
     VR_DEMAND_COMMAND,
-    VR_DEMAND_PIPELINE, /* it needs no node yet, only a place at its lane's home */
-    VR_DEMAND_ALLOCATION,     /* a node for a pipeline that has begun, which its team's cap has counted already */
+    VR_DEMAND_PIPELINE,   /* it needs no node yet, only a place at its lane's home */
+    VR_DEMAND_ALLOCATION, /* a node for a pipeline that has begun, which its team's cap has counted already */
     VR_DEMAND_KINDS
 } VrDemandKind;
 
@@ -57,8 +57,8 @@ bool vr_demand_is_capped(const VrDemand *demand);
 typedef struct {
     const GList *demands; /* VrDemand, in order */
     const GPtrArray *nodes;
-    unsigned most;  /* grants, not counting parts */
-    VrNode *home;   /* NULL unless some of the demands are pipelines */
+    unsigned most;        /* grants, not counting parts */
+    VrNode *home;         /* NULL unless some of the demands are pipelines */
     bool has_allocations; /* or nested pipelines */
 } VrLane;
 

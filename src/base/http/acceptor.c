@@ -151,8 +151,8 @@ static void resume_accepting(void *data)
     vr_watch_set(acceptor->watch, EPOLLIN);
 }
 
-VrAcceptor *vr_acceptor_new(VrLoop *loop, VrConnectionLimiter *limiter, int fd, SSL_CTX *tls, int64_t handshake_ms,
-                            VrAcceptCallback callback, void *data)
+VrAcceptor *vr_acceptor_new(VrLoop *loop, VrConnectionLimiter *limiter, int fd, SSL_CTX *tls,
+                            int64_t handshake_ms, VrAcceptCallback callback, void *data)
 {
     int family = AF_UNSPEC;
     getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});

@@ -78,10 +78,11 @@ static void forget_if_unused(VrConnectionLimiter *limiter, const Origin *origin)
 VrConnectionLimiter *vr_limiter_new(VrLoop *loop, unsigned capacity)
 {
     VrConnectionLimiter *limiter = g_new(VrConnectionLimiter, 1);
-    *limiter = (VrConnectionLimiter){.loop = loop,
-                       .capacity = capacity,
-                       .origins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                       .refusals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    *limiter =
+        (VrConnectionLimiter){.loop = loop,
+                              .capacity = capacity,
+                              .origins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                              .refusals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return limiter;
 }
 
@@ -190,16 +191,17 @@ void vr_limiter_release(VrConnectionLimiter *limiter, const char *peer, size_t b
     forget_if_unused(limiter, origin);
 }
 
-VrConnectionSlot *vr_connection_slot_new(VrConnectionLimiter *limiter, const char *peer, VrCallback end, void *data)
+VrConnectionSlot *vr_connection_slot_new(VrConnectionLimiter *limiter, const char *peer, VrCallback end,
+                                         void *data)
 {
     if (is_local(peer))
         return NULL;
     VrConnectionSlot *slot = g_new(VrConnectionSlot, 1);
     *slot = (VrConnectionSlot){.limiter = limiter,
-                     .origin = origin_of(limiter, peer),
-                     .deadline = vr_timer_new(limiter->loop, end, data),
-                     .end = end,
-                     .data = data};
+                               .origin = origin_of(limiter, peer),
+                               .deadline = vr_timer_new(limiter->loop, end, data),
+                               .end = end,
+                               .data = data};
     slot->origin->slots++;
     limiter->slots++;
     return slot;

@@ -28,7 +28,8 @@ void vr_limiter_release(VrConnectionLimiter *limiter, const char *peer, size_t b
 
 /* NULL for VR_LOCAL_PEER, which the other functions accept. @end must close the connection and free the slot.
  */
-VrConnectionSlot *vr_connection_slot_new(VrConnectionLimiter *limiter, const char *peer, VrCallback end, void *data);
+VrConnectionSlot *vr_connection_slot_new(VrConnectionLimiter *limiter, const char *peer, VrCallback end,
+                                         void *data);
 /* It is the client's move, for at most @limit_ms from now. */
 void vr_connection_slot_wait(VrConnectionSlot *slot, int64_t limit_ms);
 /* It is the server's move, for as long as that takes. */

@@ -12,8 +12,8 @@ typedef struct VrAcceptor VrAcceptor;
 /* Takes @stream, whose TLS handshake is done. */
 typedef void (*VrAcceptCallback)(void *data, VrStream *stream, const char *peer);
 
-VrAcceptor *vr_acceptor_new(VrLoop *loop, VrConnectionLimiter *limiter, int fd, SSL_CTX *tls, int64_t handshake_ms,
-                            VrAcceptCallback callback, void *data);
+VrAcceptor *vr_acceptor_new(VrLoop *loop, VrConnectionLimiter *limiter, int fd, SSL_CTX *tls,
+                            int64_t handshake_ms, VrAcceptCallback callback, void *data);
 void vr_acceptor_free(void *acceptor);
 
 typedef enum {

@@ -119,7 +119,7 @@ static void on_woken(void *data)
     g_mutex_unlock(&request->lock);
     if (finished && request->client)
         vr_connection_slot_wait(g_steal_pointer(&request->client)->slot,
-                     HELD_REFUSAL_MS + portions * request->server->idle_timeout_ms);
+                                HELD_REFUSAL_MS + portions * request->server->idle_timeout_ms);
     resume(request);
 }
 

@@ -4,6 +4,6 @@
 #include "varroa/base/json.h"
 #include "varroa/model/mask.h"
 
-/* Masks each "path" of an artifact pack's @index. A masked one gets a number if another file has that name, or if it
- * is a key of @earlier, which may be NULL. */
+/* Masks each "path" of an artifact pack's @index. A masked one gets a number if another file has that name,
+ * or if it is a key of @earlier, which may be NULL. */
 void vr_artifact_names_mask(json_t *index, VrMasks *masks, const json_t *earlier);

@@ -77,7 +77,7 @@ static void take_entries(VrArtifactPack *pack, struct archive *tar, json_t *take
     struct archive_entry *entry;
     int64_t room = VR_PACK_MAX_BYTES;
     for (int status; !pack->cancelled && ((status = archive_read_next_header(tar, &entry)) == ARCHIVE_OK ||
-                                            status == ARCHIVE_WARN);) {
+                                          status == ARCHIVE_WARN);) {
         const char *path = without_dot(archive_entry_pathname(entry) ?: archive_entry_pathname_utf8(entry));
         const char *twin = archive_entry_hardlink(entry) ?: archive_entry_hardlink_utf8(entry);
         const json_t *earlier = json_object_get(taken, without_dot(twin));

@@ -44,7 +44,7 @@ void vr_pack_miss(VrArtifactPack *pack, const char *path, const char *is_what);
 void vr_pack_read_reports(VrArtifactPack *pack, const char *content);
 /* Undoes that, for another attempt. */
 void vr_pack_forget_report(VrArtifactPack *pack);
-/* artifact_masking.c: rewrites the reports that hold a secret, and their entries in the index. The artifact pack may
- * grow. Blocks. */
+/* artifact_masking.c: rewrites the reports that hold a secret, and their entries in the index. The artifact
+ * pack may grow. Blocks. */
 void vr_pack_mask_reports(VrArtifactPack *pack, const char *content);
 char *vr_pack_scrub(void *masker, const char *text); /* a VrScrub */

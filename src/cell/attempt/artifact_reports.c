@@ -83,7 +83,7 @@ static void read_files(VrArtifactPack *pack, VrReport *report, const char *conte
         int64_t size = vr_json_int(file, "size");
         if ((size_t)size <= VR_REPORT_MAX_FILE_BYTES && (parsed += size) > MAX_PARSED_BYTES) {
             vr_pack_fall_short(pack,
-                                 "the reports are larger than the limit of 512 MiB, so some were not read");
+                               "the reports are larger than the limit of 512 MiB, so some were not read");
             break;
         }
         const char *format =

@@ -1,5 +1,7 @@
 #include <string.h>
 
+#include "artifact_pack.h"
+#include "collection.h"
 #include "file_search.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/disk.h"
@@ -9,8 +11,6 @@
 #include "varroa/checkout/tree.h"
 #include "varroa/model/quantity.h"
 #include "varroa/node/files.h"
-#include "artifact_pack.h"
-#include "collection.h"
 
 #define MAX_ARCHIVE_BYTES (VR_PACK_MAX_BYTES + (64 << 20))
 #define SMALL_ARCHIVE_BYTES (256 << 10) /* which is let onto a disk that is short */
@@ -142,8 +142,8 @@ static bool wait_for_room(VrCollection *collection)
 static void make_tree(VrArtifactPack *pack)
 {
     g_autoptr(GError) error = NULL;
-    if (vr_packed_to_tree(pack->archive, pack->wanted, pack->denied_modes, pack->file,
-                          &pack->cancelled, &error))
+    if (vr_packed_to_tree(pack->archive, pack->wanted, pack->denied_modes, pack->file, &pack->cancelled,
+                          &error))
         return;
     vr_pack_fall_short(pack, error->message);
     if (error->code == VR_ERROR_FAILED)
@@ -359,13 +359,13 @@ VrCollection *vr_collection_start(VrCell *cell, VrMachine *machine, const VrColl
                                  .callback = callback,
                                  .data = data,
                                  .pack = {.archive = -1,
-                                            .file = -1,
-                                            .wanted = json_object(),
-                                            .masker = vr_masker_new_detached(spec->masks),
-                                            .report_room = vr_report_room_ref(spec->report_room),
-                                            .request = json_deep_copy(spec->ant),
-                                            .index = json_array(),
-                                            .notes = g_ptr_array_new_with_free_func(g_free)}};
+                                          .file = -1,
+                                          .wanted = json_object(),
+                                          .masker = vr_masker_new_detached(spec->masks),
+                                          .report_room = vr_report_room_ref(spec->report_room),
+                                          .request = json_deep_copy(spec->ant),
+                                          .index = json_array(),
+                                          .notes = g_ptr_array_new_with_free_func(g_free)}};
     VrCollectionSpec lasting = *spec;
     lasting.place = (VrPlace){collection->root, collection->run, collection->directory};
     collection->search = vr_file_search_start(machine, &lasting, &collection->pack, on_found, collection);

@@ -1,4 +1,5 @@
-/* collection.h: fetching the files that a run leaves on its node. Callbacks fire from the loop, never from inside a call below, and may free what called them. */
+/* collection.h: fetching the files that a run leaves on its node. Callbacks fire from the loop, never from
+ * inside a call below, and may free what called them. */
 #pragma once
 
 #include "artifact_pack.h"

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
+#include "artifact_pack.h"
+#include "collection.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/node/files.h"
-#include "artifact_pack.h"
-#include "collection.h"
 
 #define MAX_FILES 10000
 #define MAX_NAME_BYTES ((size_t)1 << 20) /* of all the files that are kept */
@@ -277,8 +277,8 @@ static void follow(VrFileSearch *search, const char *link, VrRecordKind kind, co
         return;
     else if (!is_inside(search, real))
         vr_pack_miss(search->pack, link,
-                       "is a link that leads out of the workspace; copy in what you need, or leave it out of "
-                       "the pattern");
+                     "is a link that leads out of the workspace; copy in what you need, or leave it out of "
+                     "the pattern");
     else if (kind == VR_RECORD_DIRECTORY)
         follow_to_directory(search, link, real);
     else
@@ -456,7 +456,7 @@ static void on_listed(void *data, const VrNodeOperationResult *result)
 static void list(VrFileSearch *search)
 {
     search->operation = vr_machine_find(search->machine, &search->place, (const void *)search->areas->data,
-                                    search->areas->len, search->flags, on_listing, on_listed, search);
+                                        search->areas->len, search->flags, on_listing, on_listed, search);
     g_array_set_size(search->areas, 0);
 }
 
@@ -476,9 +476,8 @@ static void add_patterns(VrFileSearch *search, const json_t *texts, const json_t
     json_array_foreach (texts, index, text) {
         Pattern pattern = {.glob = parse(text, ant), .is_report = are_reports};
         if (!pattern.glob) {
-            vr_pack_miss(
-                search->pack, json_string_value(text) ?: "",
-                "is not a pattern for files below the current directory; use dir() to go elsewhere");
+            vr_pack_miss(search->pack, json_string_value(text) ?: "",
+                         "is not a pattern for files below the current directory; use dir() to go elsewhere");
             continue;
         }
         pattern.text = g_strdup(json_string_value(text));

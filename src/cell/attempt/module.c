@@ -12,4 +12,7 @@ static void close_attempts(VrCell *cell)
     g_free(cell->attempts);
 }
 
-const VrCellModule vr_cell_attempts_module = {.open = open_attempts, .close = close_attempts,};
+const VrCellModule vr_cell_attempts_module = {
+    .open = open_attempts,
+    .close = close_attempts,
+};

@@ -1,7 +1,7 @@
-#include "cell/pipeline/pipeline_private.h"
+#include "node_handle.h"
 #include "attempt_private.h"
 #include "cell/clouds/clouds_private.h"
-#include "node_handle.h"
+#include "cell/pipeline/pipeline_private.h"
 
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -13,7 +13,8 @@
 
 VrMachine *vr_node_handle_machine(const VrNodeHandle *node_handle)
 {
-    return node_handle->node && node_handle->node->online ? node_handle->node->machine : node_handle->container_machine;
+    return node_handle->node && node_handle->node->online ? node_handle->node->machine
+                                                          : node_handle->container_machine;
 }
 
 VrMachine *vr_node_handle_files_machine(const VrNodeHandle *node_handle)
@@ -119,16 +120,18 @@ static void on_progress(void *data, const VrProgress *progress)
     VrNodeHandle *node_handle = data;
     vr_node_handle_time_phase(node_handle, progress->phase);
     node_handle->handlers->phase(
-        node_handle->data, progress->code ? json_pack("{ss ss ss ss* so}", "phase", progress->phase, "code",
-                                                progress->code, "message", progress->message, "nextStep",
-                                                progress->next_step, "delays", json_copy(node_handle->delays))
-                                    : NULL);
+        node_handle->data, progress->code
+                               ? json_pack("{ss ss ss ss* so}", "phase", progress->phase, "code",
+                                           progress->code, "message", progress->message, "nextStep",
+                                           progress->next_step, "delays", json_copy(node_handle->delays))
+                               : NULL);
 }
 
 static void on_container_ready(void *data, VrLink *files)
 {
     VrNodeHandle *node_handle = data;
-    node_handle->container_machine = vr_machine_new(node_handle->cell->loop, node_handle->container, VR_CONTAINER_NODE);
+    node_handle->container_machine =
+        vr_machine_new(node_handle->cell->loop, node_handle->container, VR_CONTAINER_NODE);
     if (files) {
         node_handle->files_machine = vr_machine_new(node_handle->cell->loop, files, VR_CONTAINER_NODE);
         vr_machine_limit_transfers(
@@ -162,8 +165,9 @@ static void start_container(VrNodeHandle *node_handle)
     node_handle->is_pod = cluster != NULL;
     node_handle->container =
         cluster ? vr_pod_start(node_handle->cloud->cluster, cluster, spec, &handlers, node_handle)
-                : vr_container_start(node_handle->cloud->engine, json_object_get(node_handle->cloud->entry, "docker"),
-                                     spec, &handlers, node_handle);
+                : vr_container_start(node_handle->cloud->engine,
+                                     json_object_get(node_handle->cloud->entry, "docker"), spec, &handlers,
+                                     node_handle);
 }
 
 /* A new process is handed its runs before it has reached their clouds. */
@@ -172,7 +176,8 @@ static void await_cloud(void *data)
     VrNodeHandle *node_handle = data;
     if (node_handle->cloud->about) {
         start_container(node_handle);
-    } else if (vr_monotonic_ms() - node_handle->phase_began < vr_node_handle_offline_deadline_ms(node_handle)) {
+    } else if (vr_monotonic_ms() - node_handle->phase_began <
+               vr_node_handle_offline_deadline_ms(node_handle)) {
         vr_timer_start(node_handle->await_cloud, AWAIT_CLOUD_MS);
     } else {
         g_autofree char *cause = vr_node_handle_explain_absence(node_handle, NULL);
@@ -199,7 +204,7 @@ static VrNodeHandle *refuse(json_t *ending, const char *result, const char *reas
 }
 
 VrNodeHandle *vr_node_handle_take(VrCell *cell, const char *id, json_t *entry, bool has_begun,
-                       const VrNodeHandleHandlers *handlers, void *data, json_t *ending)
+                                  const VrNodeHandleHandlers *handlers, void *data, json_t *ending)
 {
     const char *cloud_uid = vr_json_str(entry, "cloud");
     VrCellCloud *cloud = cloud_uid ? g_hash_table_lookup(cell->clouds->by_uid, cloud_uid) : NULL;
@@ -215,7 +220,8 @@ VrNodeHandle *vr_node_handle_take(VrCell *cell, const char *id, json_t *entry, b
         return refuse(ending, "INTERRUPTED", cloud->message);
 
     VrNodeHandle *node_handle = g_new(VrNodeHandle, 1);
-    *node_handle = (VrNodeHandle){.cell = cell,
+    *node_handle =
+        (VrNodeHandle){.cell = cell,
                        .id = g_strdup(id),
                        .entry = json_incref(entry),
                        .root = g_strdup(node ? vr_json_text(node->entry, "remoteFS") : VR_CONTAINER_ROOT),
@@ -282,11 +288,13 @@ void vr_node_handles_tell(VrCellNode *node, VrNodeNews news)
 {
     g_autoptr(GPtrArray) ids = ids_of(node->node_handles);
     for (guint i = 0; i < ids->len; i++) {
-        const VrNodeHandle *node_handle = g_hash_table_lookup(node->cell->attempts->node_handles, ids->pdata[i]);
+        const VrNodeHandle *node_handle =
+            g_hash_table_lookup(node->cell->attempts->node_handles, ids->pdata[i]);
         if (node_handle && news == VR_NODE_REMOVED)
             node_handle->handlers->lost(node_handle->data, "INTERRUPTED", "the runner left the cell");
         else if (node_handle)
-            (news == VR_NODE_ONLINE ? node_handle->handlers->online : node_handle->handlers->offline)(node_handle->data);
+            (news == VR_NODE_ONLINE ? node_handle->handlers->online
+                                    : node_handle->handlers->offline)(node_handle->data);
     }
 }
 
@@ -295,7 +303,8 @@ void vr_node_handles_leave_cloud(const VrCellCloud *cloud, const char *reason)
     g_autoptr(GList) node_handles = g_hash_table_get_values(cloud->cell->attempts->node_handles);
     g_autoptr(GPtrArray) ids = ids_of(node_handles);
     for (guint i = 0; i < ids->len; i++) {
-        const VrNodeHandle *node_handle = g_hash_table_lookup(cloud->cell->attempts->node_handles, ids->pdata[i]);
+        const VrNodeHandle *node_handle =
+            g_hash_table_lookup(cloud->cell->attempts->node_handles, ids->pdata[i]);
         if (node_handle && node_handle->cloud == cloud)
             node_handle->handlers->lost(node_handle->data, "INTERRUPTED", reason);
     }

@@ -1,5 +1,6 @@
 /* node_handle.h: the machine that one attempt was granted: a place on a runner, or a container of a cloud.
- * Handlers fire from the loop, never from inside a call below. Only the last four may free the node handle. */
+ * Handlers fire from the loop, never from inside a call below. Only the last four may free the node handle.
+ */
 #pragma once
 
 #include "cell/clouds/clouds.h"
@@ -17,7 +18,8 @@ typedef struct {
     void (*online)(void *data);
     /* Whatever uses its machine must be dropped now. */
     void (*offline)(void *data);
-    /* Its machine has gone for good, and the node handle must be freed. @result is what that makes of a build. */
+    /* Its machine has gone for good, and the node handle must be freed. @result is what that makes of a
+     * build. */
     void (*lost)(void *data, const char *result, const char *cause);
 } VrNodeHandleHandlers;
 
@@ -49,7 +51,7 @@ typedef struct {
  * "reason" that the attempt ends with. An earlier process may have made its container, and if the attempt
  * @has_begun there, no other will do. */
 VrNodeHandle *vr_node_handle_take(VrCell *cell, const char *id, json_t *entry, bool has_begun,
-                       const VrNodeHandleHandlers *handlers, void *data, json_t *ending);
+                                  const VrNodeHandleHandlers *handlers, void *data, json_t *ending);
 /* A container goes with it; a runner is left as it is. Its steps must have been freed. Accepts NULL. */
 void vr_node_handle_free(VrNodeHandle *node_handle);
 
@@ -72,7 +74,8 @@ int64_t vr_entry_time_left(const json_t *entry);
 char *vr_node_handle_explain_oom(const VrNodeHandle *node_handle);
 /* Its container runs, but the engine has refused to start every process there. */
 bool vr_node_handle_is_refused(const VrNodeHandle *node_handle);
-/* Adds what the operator wants to know of the machine to an attempt's @ending. Accepts a NULL @node_handle. */
+/* Adds what the operator wants to know of the machine to an attempt's @ending. Accepts a NULL @node_handle.
+ */
 void vr_node_handle_report(VrNodeHandle *node_handle, json_t *ending);
 
 typedef enum {

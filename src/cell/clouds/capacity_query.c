@@ -1,5 +1,5 @@
-#include "clouds_private.h"
 #include "cell/core/core.h"
+#include "clouds_private.h"
 #include "varroa/base/text.h"
 
 typedef struct {
@@ -41,8 +41,9 @@ void vr_capacity_query_update(VrCell *cell, const char *id, const json_t *entry)
         return;
     CapacityQuery *query = g_new(CapacityQuery, 1);
     *query = (CapacityQuery){cloud, g_strdup(id),
-                       vr_cluster_query_capacity(cloud->cluster, settings, json_object_get(entry, "container"),
-                                         vr_json_int(entry, "running"), on_surveyed, query)};
+                             vr_cluster_query_capacity(cloud->cluster, settings,
+                                                       json_object_get(entry, "container"),
+                                                       vr_json_int(entry, "running"), on_surveyed, query)};
     g_hash_table_insert(cell->clouds->capacity_queries, query->id, query);
 }
 

@@ -1,9 +1,9 @@
 #include <unistd.h>
 
-#include "clouds_private.h"
 #include "cell/attempt/attempt.h"
 #include "cell/core/core.h"
 #include "cell/status.h"
+#include "clouds_private.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
@@ -264,7 +264,7 @@ static char *uid_once_left(const char *uid, const char *location)
 static void leave_behind(VrCellCloud *cloud)
 {
     vr_node_handles_leave_cloud(cloud, is_cluster(cloud) ? "the cloud was moved to another cluster"
-                                                   : "the cloud was moved to another engine");
+                                                         : "the cloud was moved to another engine");
     rename_cloud(cloud, uid_once_left(cloud->uid, vr_json_text(cloud->entry, "location")));
     retire(cloud);
 }

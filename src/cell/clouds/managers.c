@@ -1,7 +1,7 @@
 /* Each manager is looked at once a heartbeat, and more often while it is not running. */
-#include "clouds_private.h"
 #include "cell/core/core.h"
 #include "cell/status.h"
+#include "clouds_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
@@ -69,8 +69,9 @@ static void look(void *data)
     if (!cloud || cloud->retiring || !cloud->about || is_pod != !engine ||
         (engine && vr_json_bool(manager->spec, "paused")))
         return;
-    manager->reconcile = engine ? vr_engine_reconcile_service(cloud->engine, engine, manager->spec, on_tended, manager)
-                              : vr_cluster_reconcile_service(cloud->cluster, manager->spec, on_tended, manager);
+    manager->reconcile =
+        engine ? vr_engine_reconcile_service(cloud->engine, engine, manager->spec, on_tended, manager)
+               : vr_cluster_reconcile_service(cloud->cluster, manager->spec, on_tended, manager);
 }
 
 static void look_afresh(Manager *manager)

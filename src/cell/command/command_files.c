@@ -21,8 +21,8 @@ static void on_unpacked(void *data, const VrNodeOperationResult *result)
         vr_command_run_lose_sight(run, result->fault);
     } else if (result->outcome == VR_OPERATION_REFUSED) {
         vr_command_run_set_result(run, "FAILURE",
-                                g_strdup_printf("%s cannot unpack the files: %s",
-                                                vr_node_handle_node_name(run->node_handle), result->fault));
+                                  g_strdup_printf("%s cannot unpack the files: %s",
+                                                  vr_node_handle_node_name(run->node_handle), result->fault));
         vr_command_run_conclude(run);
     } else {
         vr_command_run_note_fault(run, result->fault);
@@ -38,7 +38,7 @@ static void on_fetched(void *data, int tree, json_t *commits, const GError *erro
     vr_json_put(run->ending, "repositories", json_deep_copy(commits));
     if (error)
         vr_command_run_conclude_as(run, error->code == VR_ERROR_FAILED ? "INTERRUPTED" : "FAILURE",
-                                 error->message);
+                                   error->message);
     else
         vr_command_run_enter(run, STAGE_UNPACKING);
 }
@@ -47,8 +47,7 @@ void vr_command_run_fetch(VrCommandRun *run)
 {
     vr_node_handle_time_phase(run->node_handle, "checkout");
     vr_command_run_set_phase(run, "CheckingOut", "its files are being fetched");
-    run->source = vr_source_fetch(run->cell, run->entry, run->uplink, run->log,
-                                        on_fetched, run);
+    run->source = vr_source_fetch(run->cell, run->entry, run->uplink, run->log, on_fetched, run);
     vr_source_say_once(run->source, run->fetch_notes);
     vr_command_run_enter(run, STAGE_FETCHING);
 }
@@ -56,9 +55,9 @@ void vr_command_run_fetch(VrCommandRun *run)
 void vr_command_run_unpack(VrCommandRun *run)
 {
     run->has_state_there = true;
-    run->operation = vr_machine_unpack(vr_node_handle_files_machine(run->node_handle),
-                                         &(VrPlace){run->node_handle->root, run->id}, run->tree,
-                                         on_unpacked, run);
+    run->operation =
+        vr_machine_unpack(vr_node_handle_files_machine(run->node_handle),
+                          &(VrPlace){run->node_handle->root, run->id}, run->tree, on_unpacked, run);
 }
 
 /* Results that were asked for and say nothing are no sign that the tests passed. */
@@ -107,15 +106,15 @@ static void on_collected(void *data, const char *lost, VrArtifactPack *pack)
     const char *reason = vr_json_str(run->ending, "reason");
     if (failed > 0)
         vr_command_run_set_result(run, run->exit_code == 0 ? "UNSTABLE" : "FAILURE",
-                                g_strdup_printf("%s%s%" G_GINT64_FORMAT " test%s failed", reason ?: "",
-                                                reason ? "; " : "", failed, failed == 1 ? "" : "s"));
+                                  g_strdup_printf("%s%s%" G_GINT64_FORMAT " test%s failed", reason ?: "",
+                                                  reason ? "; " : "", failed, failed == 1 ? "" : "s"));
     if (pack->shortfall)
         vr_command_run_note_shortfall(run, pack->shortfall);
     else
         judge_reports(run, pack);
 
-    vr_uplink_send_pack(run->uplink, g_steal_fd(&pack->file), 0, pack->length,
-                          json_incref(pack->index), on_pack_sent, run);
+    vr_uplink_send_pack(run->uplink, g_steal_fd(&pack->file), 0, pack->length, json_incref(pack->index),
+                        on_pack_sent, run);
     if (pack->report)
         vr_uplink_post_report(run->uplink, json_incref(pack->report), pack->report_part);
     vr_command_run_conclude(run);
@@ -123,8 +122,7 @@ static void on_collected(void *data, const char *lost, VrArtifactPack *pack)
 
 void vr_command_run_collect(VrCommandRun *run)
 {
-    if (run->exit_code < 0 ||
-        (!vr_json_at(run->entry, "results") && !vr_json_at(run->entry, "artifacts"))) {
+    if (run->exit_code < 0 || (!vr_json_at(run->entry, "results") && !vr_json_at(run->entry, "artifacts"))) {
         vr_command_run_conclude(run);
         return;
     }
@@ -134,6 +132,6 @@ void vr_command_run_collect(VrCommandRun *run)
                                    .others = json_object_get(run->entry, "artifacts"),
                                    .masks = vr_build_log_masks(run->log),
                                    .budget = vr_json_int(run->entry, "storageBudget")};
-    run->collection = vr_collection_start(run->cell, vr_node_handle_files_machine(run->node_handle),
-                                                &spec, on_collected, run);
+    run->collection = vr_collection_start(run->cell, vr_node_handle_files_machine(run->node_handle), &spec,
+                                          on_collected, run);
 }

@@ -1,11 +1,11 @@
 /* A command's run: the order of its stages, losing its machine, and its end. */
 #include "command_run.h"
 
+#include "cell/runners/runners.h"
+#include "cell/source/source.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
-#include "cell/runners/runners.h"
-#include "cell/source/source.h"
 
 #define MAX_LOST_TRANSFERS 5
 
@@ -127,10 +127,11 @@ void vr_command_run_note_fault(VrCommandRun *run, const char *detail)
 {
     VrNodeHandle *node_handle = run->node_handle;
     node_handle->faulted = node_handle->node != NULL;
-    vr_command_run_set_result(run, node_handle->faulted ? "INTERRUPTED" : "FAILURE",
-                            g_strdup_printf("%s could not run the build: %s",
-                                            node_handle->faulted ? vr_node_handle_node_name(node_handle) : "the container",
-                                            detail));
+    vr_command_run_set_result(
+        run, node_handle->faulted ? "INTERRUPTED" : "FAILURE",
+        g_strdup_printf("%s could not run the build: %s",
+                        node_handle->faulted ? vr_node_handle_node_name(node_handle) : "the container",
+                        detail));
 }
 
 void vr_command_run_note_shortfall(VrCommandRun *run, const char *cause)
@@ -138,7 +139,7 @@ void vr_command_run_note_shortfall(VrCommandRun *run, const char *cause)
     vr_build_log_note(run->log, "Not every result was collected: %s", cause);
     if (vr_str_equal(vr_json_str(run->ending, "result"), "SUCCESS"))
         vr_command_run_set_result(run, "UNSTABLE",
-                                g_strconcat("not every result was collected: ", cause, NULL));
+                                  g_strconcat("not every result was collected: ", cause, NULL));
 }
 
 /* Its machine has gone for good. May free @run. */
@@ -176,9 +177,8 @@ void vr_command_run_lose_sight(VrCommandRun *run, const char *cause)
         return;
     }
     be_patient(run);
-    vr_timer_start(
-        run->retry,
-        vr_backoff_ms(run->losses++, run->stage == STAGE_RUNNING ? 20 : 500, 5 * VR_SECOND));
+    vr_timer_start(run->retry,
+                   vr_backoff_ms(run->losses++, run->stage == STAGE_RUNNING ? 20 : 500, 5 * VR_SECOND));
 }
 
 static void on_timeout(void *data)
@@ -203,9 +203,9 @@ static json_t *describe_state(void *data)
 {
     const VrCommandRun *run = data;
     return json_pack("{sO so sb sb sO* so*}", "fetchNotes", run->fetch_notes, "log",
-                     vr_build_log_state(run->log), "prepared", run->prepared > 0, "started",
-                     run->started, "repositories", json_object_get(run->ending, "repositories"),
-                     "ending", run->stage == STAGE_OVER ? json_deep_copy(run->ending) : NULL);
+                     vr_build_log_state(run->log), "prepared", run->prepared > 0, "started", run->started,
+                     "repositories", json_object_get(run->ending, "repositories"), "ending",
+                     run->stage == STAGE_OVER ? json_deep_copy(run->ending) : NULL);
 }
 
 /* The run has its machine, and from here its time counts. */
@@ -305,31 +305,30 @@ static void resume(VrCommandRun *run, const json_t *state)
 
 static void begin(VrCell *cell, const char *id, const json_t *entry)
 {
-    static const VrNodeHandleHandlers handlers = {on_note, vr_command_run_report_phase, take_up, advance, on_offline,
-                                             on_lost};
+    static const VrNodeHandleHandlers handlers = {
+        on_note, vr_command_run_report_phase, take_up, advance, on_offline, on_lost};
     static const VrUplinkHandlers uplink_handlers = {on_stored, describe_state};
     VrCommandRun *run = g_new(VrCommandRun, 1);
     *run = (VrCommandRun){.cell = cell,
-                               .id = g_strdup(id),
-                               .entry = json_incref((json_t *)entry),
-                               .uplink = vr_uplink_new(cell, id, entry, &uplink_handlers, run),
-                               .tree = -1,
-                               .ending = json_object(),
-                               .fetch_notes = json_deep_copy(vr_json_at(entry, "resume.state.fetchNotes"))
-                                                  ?: json_object(),
-                               .exit_code = -1,
-                               .timeout = vr_timer_new(cell->loop, on_timeout, run),
-                               .offline_deadline = vr_timer_new(cell->loop, on_offline_deadline, run),
-                               .retry = vr_timer_new(cell->loop, advance, run)};
+                          .id = g_strdup(id),
+                          .entry = json_incref((json_t *)entry),
+                          .uplink = vr_uplink_new(cell, id, entry, &uplink_handlers, run),
+                          .tree = -1,
+                          .ending = json_object(),
+                          .fetch_notes =
+                              json_deep_copy(vr_json_at(entry, "resume.state.fetchNotes")) ?: json_object(),
+                          .exit_code = -1,
+                          .timeout = vr_timer_new(cell->loop, on_timeout, run),
+                          .offline_deadline = vr_timer_new(cell->loop, on_offline_deadline, run),
+                          .retry = vr_timer_new(cell->loop, advance, run)};
     run->log = vr_build_log_new(run->uplink, json_object_get(entry, "bindings"),
-                                      vr_json_int(vr_cell_config(cell), "maxLogBytes"));
+                                vr_json_int(vr_cell_config(cell), "maxLogBytes"));
     g_hash_table_insert(cell->commands->runs, run->id, run);
 
     json_t *ending = vr_json_at(entry, "resume.state.ending");
     if (vr_json_at(entry, "resume"))
         resume(run, vr_json_at(entry, "resume.state"));
-    run->node_handle = vr_node_handle_take(cell, id, run->entry, run->prepared, &handlers, run,
-                                     run->ending);
+    run->node_handle = vr_node_handle_take(cell, id, run->entry, run->prepared, &handlers, run, run->ending);
     if (ending) {
         stop_work(run);
         vr_uplink_post(run->uplink, "finish", json_deep_copy(ending));

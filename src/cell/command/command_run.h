@@ -34,7 +34,8 @@ struct VrCommandRun {
     VrBuildLog *log;
     bool withdrawn, has_phase;
 
-    VrNodeHandle *node_handle; /* kept until the operator has the result, so that the command cannot be run again */
+    VrNodeHandle
+        *node_handle; /* kept until the operator has the result, so that the command cannot be run again */
     bool has_state_there;
     int64_t prepared; /* the checkpoint that says so, or 0 */
 

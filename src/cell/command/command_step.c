@@ -21,8 +21,8 @@ static void stop_if_due(VrCommandRun *run)
     if (!run->abort_reason || !run->started || !run->step || run->stop_sent)
         return;
     run->stop_sent = true;
-    run->stopping = vr_machine_stop(vr_node_handle_machine(run->node_handle), run->node_handle->root,
-                                          run->id, on_stopped, run);
+    run->stopping = vr_machine_stop(vr_node_handle_machine(run->node_handle), run->node_handle->root, run->id,
+                                    on_stopped, run);
 }
 
 void vr_command_run_abort(VrCommandRun *run, const char *reason)
@@ -32,8 +32,8 @@ void vr_command_run_abort(VrCommandRun *run, const char *reason)
     run->abort_reason = g_strdup(reason);
     /* A resumed command may be running, and its machine is on its way. */
     bool is_resuming = vr_json_at(run->entry, "resume") && run->stage == STAGE_RUNNING;
-    if (!is_resuming && (!vr_node_handle_machine(run->node_handle) || run->starts == 0 ||
-                         run->stage != STAGE_RUNNING)) {
+    if (!is_resuming &&
+        (!vr_node_handle_machine(run->node_handle) || run->starts == 0 || run->stage != STAGE_RUNNING)) {
         vr_command_run_conclude(run);
         return;
     }
@@ -90,9 +90,9 @@ static void on_step_ended(void *data, VrStepOutcome outcome, int exit_code, cons
     vr_build_log_end_output(run->log, outcome == VR_STEP_EXITED && !run->abort_reason);
     if (outcome == VR_STEP_EXITED) {
         run->exit_code = exit_code;
-        vr_command_run_set_result(
-            run, exit_code ? "FAILURE" : "SUCCESS",
-            exit_code ? describe_exit(exit_code, json_object_get(run->entry, "command")) : NULL);
+        vr_command_run_set_result(run, exit_code ? "FAILURE" : "SUCCESS",
+                                  exit_code ? describe_exit(exit_code, json_object_get(run->entry, "command"))
+                                            : NULL);
     } else if (outcome == VR_STEP_LOST) {
         vr_command_run_set_result(
             run, "INTERRUPTED",
@@ -106,8 +106,7 @@ static void on_step_ended(void *data, VrStepOutcome outcome, int exit_code, cons
     /* A runner's shell leads this run's process group, so it may serve no other until it has cleaned up. */
     if (run->node_handle->cloud)
         g_clear_pointer(&run->step, vr_step_retire);
-    run->stage =
-        run->node_handle->cloud && run->exit_code != 0 ? STAGE_DIAGNOSING : STAGE_COLLECTING;
+    run->stage = run->node_handle->cloud && run->exit_code != 0 ? STAGE_DIAGNOSING : STAGE_COLLECTING;
     if (!run->abort_reason)
         vr_command_run_enter(run, run->stage);
     else if (!run->stopping)
@@ -148,5 +147,5 @@ static void on_diagnosed(void *data, const VrNodeOperationResult *result)
 void vr_command_run_diagnose(VrCommandRun *run)
 {
     run->operation = vr_machine_ask_oom(vr_node_handle_machine(run->node_handle), run->node_handle->root,
-                                          on_diagnosed, run);
+                                        on_diagnosed, run);
 }

@@ -171,8 +171,7 @@ static void send_next(void *data)
         uplink->handlers->stored(uplink->data);
     } else if (uplink->messages.length == 0 && uplink->finish) {
         vr_uplink_fault_point(uplink, "ending", 2);
-        push(uplink,
-             (Message){.action = "finish", .document = g_steal_pointer(&uplink->finish), .pack = -1});
+        push(uplink, (Message){.action = "finish", .document = g_steal_pointer(&uplink->finish), .pack = -1});
     }
     Message *message = uplink->halted ? NULL : g_queue_peek_head(&uplink->messages);
     g_autoptr(GBytes) body = message ? body_of(message) : NULL;
@@ -286,7 +285,7 @@ void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body)
 }
 
 void vr_uplink_send_pack(VrUplink *uplink, int pack, int64_t base, int64_t length, json_t *ticket,
-                           VrArtifactPackCallback callback, void *data)
+                         VrArtifactPackCallback callback, void *data)
 {
     if (length == 0) {
         vr_fd_close(pack);

@@ -1,4 +1,5 @@
-/* uplink.h: all that a run has to say, on its way to the operator. Callbacks fire from the loop, never from inside a call below, and may free what called them. */
+/* uplink.h: all that a run has to say, on its way to the operator. Callbacks fire from the loop, never from
+ * inside a call below, and may free what called them. */
 #pragma once
 
 #include "context.h"
@@ -38,7 +39,7 @@ typedef void (*VrArtifactPackCallback)(void *data, json_t *ticket, const char *r
  * Steals
  * @ticket for the @callback, which fires before "finish" is sent, or with no @length at once. */
 void vr_uplink_send_pack(VrUplink *uplink, int pack, int64_t base, int64_t length, json_t *ticket,
-                           VrArtifactPackCallback callback, void *data);
+                         VrArtifactPackCallback callback, void *data);
 bool vr_uplink_is_full(const VrUplink *uplink);
 /* The operator's path for @action on this run, with the query that proves who is asking. Caller frees. */
 char *vr_uplink_path(const VrUplink *uplink, const char *action);

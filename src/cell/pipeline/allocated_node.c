@@ -36,8 +36,9 @@ VrMachine *vr_exec_target_machine(VrExecTarget *target, VrTaskVenue venue)
     VrNodeHandle *node_handle = target->allocated->node_handle;
     if (venue == VR_TASK_ON_FILES)
         return vr_node_handle_files_machine(node_handle);
-    VrMachine *machine = target->container ? vr_node_handle_container_machine(node_handle, target->container, NULL)
-                                          : vr_node_handle_machine(node_handle);
+    VrMachine *machine = target->container
+                             ? vr_node_handle_container_machine(node_handle, target->container, NULL)
+                             : vr_node_handle_machine(node_handle);
     if (!machine || !target->docker_id)
         return machine;
     if (!target->nested_machine) {
@@ -52,7 +53,7 @@ VrMachine *vr_exec_target_machine(VrExecTarget *target, VrTaskVenue venue)
 char *vr_exec_target_root(const VrExecTarget *target, VrTaskVenue venue)
 {
     return target->docker_id && venue == VR_TASK_ON_TARGET ? vr_allocated_node_temporary(target->allocated)
-                                                         : g_strdup(target->allocated->node_handle->root);
+                                                           : g_strdup(target->allocated->node_handle->root);
 }
 
 /* --- An allocated node's files. */
@@ -83,7 +84,8 @@ bool vr_allocated_node_is_absolute(const VrAllocatedNode *allocated, const char 
 unsigned vr_allocated_node_hold(VrAllocatedNode *allocated, const char *name)
 {
     for (unsigned number = 0;; number++) {
-        g_autofree char *key = g_strdup_printf("%s %u %s", vr_node_handle_node_name(allocated->node_handle), number, name);
+        g_autofree char *key =
+            g_strdup_printf("%s %u %s", vr_node_handle_node_name(allocated->node_handle), number, name);
         if (g_hash_table_contains(allocated->cell->pipelines->in_use, key))
             continue;
         g_hash_table_add(allocated->cell->pipelines->in_use, g_strdup(key));
@@ -95,7 +97,8 @@ unsigned vr_allocated_node_hold(VrAllocatedNode *allocated, const char *name)
 /* --- Its machine. */
 
 /* By id, since telling one may end another. */
-static void tell_tasks(VrAllocatedNode *allocated, void (*tell)(VrTask *task, const char *cause), const char *cause)
+static void tell_tasks(VrAllocatedNode *allocated, void (*tell)(VrTask *task, const char *cause),
+                       const char *cause)
 {
     g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
     VrPipeline *pipeline = allocated->pipeline;
@@ -239,7 +242,8 @@ static void on_timeout(void *data)
 
 VrAllocatedNode *vr_allocated_node_claim(VrTask *task, bool has_served)
 {
-    static const VrNodeHandleHandlers handlers = {on_note, on_phase, on_ready, on_online, on_offline, on_lost};
+    static const VrNodeHandleHandlers handlers = {on_note,   on_phase,   on_ready,
+                                                  on_online, on_offline, on_lost};
     VrPipeline *pipeline = task->pipeline;
     VrCell *cell = pipeline->cell;
     const char *id = vr_json_text(vr_task_news(task), "part");
@@ -248,15 +252,16 @@ VrAllocatedNode *vr_allocated_node_claim(VrTask *task, bool has_served)
         return NULL;
     VrAllocatedNode *allocated = g_new(VrAllocatedNode, 1);
     *allocated = (VrAllocatedNode){.cell = cell,
-                           .id = g_strdup(id),
-                           .ask = g_strdup(task->id),
-                           .uplink = vr_uplink_new(cell, id, entry, NULL, NULL),
-                           .pipeline = pipeline,
-                           .held = g_ptr_array_new_with_free_func(g_free),
-                           .timeout = vr_timer_new(cell->loop, on_timeout, allocated)};
+                                   .id = g_strdup(id),
+                                   .ask = g_strdup(task->id),
+                                   .uplink = vr_uplink_new(cell, id, entry, NULL, NULL),
+                                   .pipeline = pipeline,
+                                   .held = g_ptr_array_new_with_free_func(g_free),
+                                   .timeout = vr_timer_new(cell->loop, on_timeout, allocated)};
     g_hash_table_insert(cell->pipelines->allocated_nodes, allocated->id, allocated);
     json_auto_t *ending = json_pack("{si}", "exitCode", -1);
-    allocated->node_handle = vr_node_handle_take(cell, id, (json_t *)entry, has_served, &handlers, allocated, ending);
+    allocated->node_handle =
+        vr_node_handle_take(cell, id, (json_t *)entry, has_served, &handlers, allocated, ending);
     if (!allocated->node_handle) {
         vr_node_handle_report(NULL, ending);
         vr_json_put(ending, "neverBegan",

@@ -7,7 +7,7 @@ bool vr_node_handle_is_refused(const VrNodeHandle *node_handle)
     if (!node_handle->container_machine)
         return false;
     VrLinkTest commands = node_handle->container->login_test,
-                files = vr_machine_link(vr_node_handle_files_machine(node_handle))->login_test;
+               files = vr_machine_link(vr_node_handle_files_machine(node_handle))->login_test;
     if (commands == VR_LINK_SERVED || files == VR_LINK_SERVED)
         return false;
     return commands == VR_LINK_REFUSED || files == VR_LINK_REFUSED;

@@ -20,7 +20,12 @@ static void take_answer(VrCell *cell, const char *key, const json_t *answer)
 static void open_pipelines(VrCell *cell)
 {
     cell->pipelines = g_new(VrCellPipelines, 1);
-    *cell->pipelines = (VrCellPipelines){.by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_pipeline_free), .slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_slots_free), .allocated_nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_allocated_node_free), .in_use = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), .disk_shares = json_object()};
+    *cell->pipelines = (VrCellPipelines){
+        .by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_pipeline_free),
+        .slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_slots_free),
+        .allocated_nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_allocated_node_free),
+        .in_use = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .disk_shares = json_object()};
 }
 
 static void stop_pipelines(VrCell *cell)
@@ -40,6 +45,15 @@ static void close_pipelines(VrCell *cell)
     g_free(cell->pipelines);
 }
 
-static const VrFeedRoute routes[] = {{"answer/", take_answer}, {NULL},};
+static const VrFeedRoute routes[] = {
+    {"answer/", take_answer},
+    {NULL},
+};
 
-const VrCellModule vr_cell_pipelines_module = {.open = open_pipelines, .routes = routes, .synced = vr_pipelines_remove_saved_files, .stop = stop_pipelines, .close = close_pipelines,};
+const VrCellModule vr_cell_pipelines_module = {
+    .open = open_pipelines,
+    .routes = routes,
+    .synced = vr_pipelines_remove_saved_files,
+    .stop = stop_pipelines,
+    .close = close_pipelines,
+};

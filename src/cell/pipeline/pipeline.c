@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cell/source/source.h"
 #include "pipeline_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
@@ -9,7 +10,6 @@
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/model/secret.h"
-#include "cell/source/source.h"
 
 /* How long "post" and "finally" blocks get after an abort. */
 #define GRACE_HEARTBEATS 20

@@ -29,7 +29,7 @@ struct VrCellPipelines {
     GHashTable *slots;           /* VrSlots, by team uid */
     GHashTable *allocated_nodes; /* VrAllocatedNode, by attempt id */
     GHashTable *in_use;          /* the workspaces and executor numbers that allocated nodes hold */
-    json_t *disk_shares;         /* the bytes that each team's pipelines keep on the cell's disk, by its uid */
+    json_t *disk_shares; /* the bytes that each team's pipelines keep on the cell's disk, by its uid */
 };
 
 typedef struct VrInterpreter VrInterpreter;
@@ -77,7 +77,7 @@ typedef struct {
     VrJournal *journal;
     json_t *saved_tasks; /* the last checkpoint's states of those that have not been asked for again yet */
     GHashTable *tasks;   /* VrTask, by id */
-    GHashTable *targets;  /* VrExecTarget, by handle */
+    GHashTable *targets; /* VrExecTarget, by handle */
     json_t *locks;       /* the id of each step request that holds one, by its branch and resource */
     json_t *stashes;     /* the descriptor of each one's tree */
     int64_t disk_bytes;  /* of those and its sources, in its team's share */
@@ -107,10 +107,10 @@ typedef struct {
     VrCell *cell;
     char *id, *ask;
     VrUplink *uplink;
-    VrPipeline *pipeline; /* NULL once that is over */
-    VrNodeHandle *node_handle;       /* NULL once it is given back, or lost */
-    bool ready;           /* its machine has been up */
-    bool serving;         /* the pipeline has been told of it */
+    VrPipeline *pipeline;      /* NULL once that is over */
+    VrNodeHandle *node_handle; /* NULL once it is given back, or lost */
+    bool ready;                /* its machine has been up */
+    bool serving;              /* the pipeline has been told of it */
     bool has_phase;
     VrTask *release; /* which is answered once the operator has the node back */
     GPtrArray *held; /* keys of cell->pipelines->in_use */
@@ -123,9 +123,9 @@ typedef struct {
 /* Where commands run: an allocated node's own machine, or a container there. */
 typedef struct {
     VrAllocatedNode *allocated; /* NULL once that is gone */
-    char *loss;         /* and then, why */
-    char *container;    /* of its pod */
-    char *docker_id;    /* of one that the pipeline has started */
+    char *loss;                 /* and then, why */
+    char *container;            /* of its pod */
+    char *docker_id;            /* of one that the pipeline has started */
     json_t *docker_environment;
     VrLink *nested_link;
     VrMachine *nested_machine;
@@ -387,9 +387,11 @@ void vr_task_lose_sight(VrTask *task, const char *cause);
 /* machine_faults.c: before it fails with the text @fault. If its runner's disk is to blame, that counts
  * against the runner, and the failure is an interruption. */
 void vr_task_note_fault(VrTask *task, const char *fault);
-/* For a node operation's callback. Unless it was done, the task tries again, or fails as one that cannot @verb @what.
+/* For a node operation's callback. Unless it was done, the task tries again, or fails as one that cannot
+ * @verb @what.
  */
-bool vr_task_operation_done(VrTask *task, const VrNodeOperationResult *result, const char *verb, const char *what);
+bool vr_task_operation_done(VrTask *task, const VrNodeOperationResult *result, const char *verb,
+                            const char *what);
 /* Empties its bytes, which the sink then fills up to @limit. */
 void vr_task_expect_bytes(VrTask *task, size_t limit);
 bool vr_task_sink(void *task, const char *bytes, size_t length);

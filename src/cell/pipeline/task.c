@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "cell/source/source.h"
 #include "pipeline_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
@@ -10,7 +11,6 @@
 #include "varroa/base/text.h"
 #include "varroa/checkout/tree.h"
 #include "varroa/model/quantity.h"
-#include "cell/source/source.h"
 
 #define MAX_LOST_TRANSFERS 5
 #define TURNS_PER_NODE 8
@@ -136,7 +136,8 @@ void vr_task_ask(VrTask *task)
 void vr_task_take_answer(VrCell *cell, const char *key, const json_t *answer)
 {
     g_auto(GStrv) ids = g_strsplit(key, "/", 2);
-    VrPipeline *pipeline = g_strv_length(ids) == 2 ? g_hash_table_lookup(cell->pipelines->by_id, ids[0]) : NULL;
+    VrPipeline *pipeline =
+        g_strv_length(ids) == 2 ? g_hash_table_lookup(cell->pipelines->by_id, ids[0]) : NULL;
     VrTask *task = pipeline ? g_hash_table_lookup(pipeline->tasks, ids[1]) : NULL;
     if (task && task->asking)
         take_news(task, answer);
@@ -153,7 +154,8 @@ static void on_offline_deadline(void *data)
         return;
     }
     g_autofree char *cause = vr_node_handle_explain_absence(allocated->node_handle, task->loss);
-    allocated->node_handle->faulted = allocated->node_handle->faulted || vr_node_handle_is_refused(allocated->node_handle);
+    allocated->node_handle->faulted =
+        allocated->node_handle->faulted || vr_node_handle_is_refused(allocated->node_handle);
     /* A container that the pipeline started may go while its node is well. */
     if (task->target->docker_id && vr_node_handle_machine(allocated->node_handle))
         vr_task_fail(task, "the container cannot be reached: %s", task->loss ?: "it does not answer");
@@ -164,7 +166,8 @@ static void on_offline_deadline(void *data)
 static void be_patient(VrTask *task)
 {
     if (!vr_timer_pending(task->offline_deadline))
-        vr_timer_start(task->offline_deadline, vr_node_handle_offline_deadline_ms(task->target->allocated->node_handle));
+        vr_timer_start(task->offline_deadline,
+                       vr_node_handle_offline_deadline_ms(task->target->allocated->node_handle));
 }
 
 void vr_task_advance(void *data)
@@ -182,7 +185,8 @@ void vr_task_advance(void *data)
     }
     if (!task->stream && !task->stopping)
         vr_timer_stop(task->offline_deadline);
-    if (!task->kind->takes_turns || vr_task_take_turn(task, "node", task->target->allocated->id, TURNS_PER_NODE))
+    if (!task->kind->takes_turns ||
+        vr_task_take_turn(task, "node", task->target->allocated->id, TURNS_PER_NODE))
         task->kind->run(task, machine);
 }
 
@@ -218,8 +222,8 @@ void vr_task_lose_sight(VrTask *task, const char *cause)
     if (task->losses >= MAX_LOST_TRANSFERS && !task->target->allocated->serving) {
         VrNodeHandle *node_handle = task->target->allocated->node_handle;
         node_handle->faulted = vr_node_handle_is_refused(node_handle);
-        vr_allocated_node_leave(task->target->allocated, node_handle->node || node_handle->faulted ? "INTERRUPTED" : "FAILURE",
-                         cause);
+        vr_allocated_node_leave(task->target->allocated,
+                                node_handle->node || node_handle->faulted ? "INTERRUPTED" : "FAILURE", cause);
     } else if (!task->stream && task->losses >= MAX_LOST_TRANSFERS) {
         vr_task_fail(task, "%s", cause);
     } else {
@@ -228,7 +232,8 @@ void vr_task_lose_sight(VrTask *task, const char *cause)
     }
 }
 
-bool vr_task_operation_done(VrTask *task, const VrNodeOperationResult *result, const char *verb, const char *what)
+bool vr_task_operation_done(VrTask *task, const VrNodeOperationResult *result, const char *verb,
+                            const char *what)
 {
     g_autofree char *limit = vr_bytes_format((int64_t)task->bytes_limit);
     task->operation = NULL;

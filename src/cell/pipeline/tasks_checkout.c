@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "cell/source/source.h"
 #include "pipeline_private.h"
 #include "varroa/base/capture.h"
 #include "varroa/base/crypto.h"
@@ -12,7 +13,6 @@
 #include "varroa/base/text.h"
 #include "varroa/model/git_index.h"
 #include "varroa/model/repository.h"
-#include "cell/source/source.h"
 
 #define MAX_LIST_BYTES ((size_t)64 << 20)
 #define MAX_INDEX_BYTES ((size_t)256 << 20)
@@ -69,7 +69,8 @@ static json_t *read_list(const GByteArray *bytes)
 static bool has_read(VrTask *task, const VrNodeOperationResult *result, const char *what)
 {
     bool is_absent = result->outcome == VR_OPERATION_REFUSED && task->bytes->len == 0;
-    return vr_task_operation_done(task, is_absent ? &(VrNodeOperationResult){VR_OPERATION_DONE} : result, "read", what);
+    return vr_task_operation_done(task, is_absent ? &(VrNodeOperationResult){VR_OPERATION_DONE} : result,
+                                  "read", what);
 }
 
 static void on_recalled(void *data, const VrNodeOperationResult *result)
@@ -143,8 +144,9 @@ static void remove_stale(VrTask *task, VrMachine *machine)
                      task, bare);
     }
     g_auto(GStrv) paths = g_strv_builder_end(doomed), directories = g_strv_builder_end(if_empty);
-    task->operation = vr_machine_remove(machine, task->target->allocated->node_handle->root, (const char *const *)paths,
-                                    (const char *const *)directories, on_stage_done, task);
+    task->operation =
+        vr_machine_remove(machine, task->target->allocated->node_handle->root, (const char *const *)paths,
+                          (const char *const *)directories, on_stage_done, task);
 }
 
 static void run(VrTask *task, VrMachine *machine)

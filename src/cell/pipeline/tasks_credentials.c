@@ -1,5 +1,5 @@
-/* Requests for credentials. Many branches may bind the same large one, so those that step request together share one
- * answer of the operator's, and a file is in the journal only once. */
+/* Requests for credentials. Many branches may bind the same large one, so those that step request together
+ * share one answer of the operator's, and a file is in the journal only once. */
 #include "pipeline_private.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/workers.h"

@@ -1,11 +1,11 @@
 /* sh, bat, powershell and pwsh. */
 #include <string.h>
 
+#include "cell/attempt/attempt.h"
 #include "pipeline_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
-#include "cell/attempt/attempt.h"
 
 /* From asking a command to stop until its step ends regardless. */
 #define STOP_MS (25 * VR_SECOND)
@@ -221,7 +221,8 @@ static void on_ended(void *data, VrStepOutcome outcome, int exit_code, const cha
             ? g_strdup_printf(
                   "the step's processes vanished from %s without an exit code, as they do in a reboot",
                   vr_node_handle_node_name(node_handle))
-            : g_strdup_printf("%s could not run the step: %s", vr_node_handle_node_name(node_handle), detail ?: "");
+            : g_strdup_printf("%s could not run the step: %s", vr_node_handle_node_name(node_handle),
+                              detail ?: "");
     g_autofree char *loss = g_strdup(detail);
     g_clear_pointer(&task->step, vr_step_free);
     if (outcome == VR_STEP_DETACHED) {
@@ -250,7 +251,8 @@ static void follow(VrTask *task, VrMachine *machine)
     static const VrStepHandlers handlers = {on_started, on_output, on_ended, watch_ms};
     g_auto(Launch) launch = plan(task->request);
     g_autoptr(GBytes) script = g_bytes_new_static(launch.script->str, launch.script->len);
-    g_autofree char *root = vr_exec_target_root(task->target, VR_TASK_ON_TARGET), *capture = capture_path(task);
+    g_autofree char *root = vr_exec_target_root(task->target, VR_TASK_ON_TARGET),
+                    *capture = capture_path(task);
     g_autofree char *step = step_name(task);
     const VrStepSpec spec = {.root = root,
                              .run = task->target->allocated->id,
@@ -291,14 +293,15 @@ static void on_read(void *data, const VrNodeOperationResult *result)
     /* A command that could not start has made no file, and its status says why. */
     bool never_began = result->outcome == VR_OPERATION_REFUSED && task->bytes->len == 0 &&
                        vr_json_int(task->notes, "status") != 0;
-    if (vr_task_operation_done(task, never_began ? &(VrNodeOperationResult){VR_OPERATION_DONE} : result, "return",
-                           "the step's output"))
+    if (vr_task_operation_done(task, never_began ? &(VrNodeOperationResult){VR_OPERATION_DONE} : result,
+                               "return", "the step's output"))
         answer(task);
 }
 
 static void run(VrTask *task, VrMachine *machine)
 {
-    g_autofree char *root = vr_exec_target_root(task->target, VR_TASK_ON_TARGET), *capture = capture_path(task);
+    g_autofree char *root = vr_exec_target_root(task->target, VR_TASK_ON_TARGET),
+                    *capture = capture_path(task);
     if (task->stage == RUNNING) {
         follow(task, machine);
     } else if (task->stage == DIAGNOSING) {
@@ -329,7 +332,8 @@ static void begin(VrTask *task)
     if (!vr_task_path(task, "directory"))
         return;
     if (vr_str_equal(vr_json_str(task->request, "shell"), "bat") && !allocated->windows) {
-        vr_task_fail(task, "bat needs a Windows node, and %s is none", vr_node_handle_node_name(allocated->node_handle));
+        vr_task_fail(task, "bat needs a Windows node, and %s is none",
+                     vr_node_handle_node_name(allocated->node_handle));
     } else if (!has_usable_variables(json_object_get(task->request, "environment"))) {
         vr_task_fail(task, "a variable holds a NUL, which no environment can");
     } else {

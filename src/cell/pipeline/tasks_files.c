@@ -77,7 +77,7 @@ static void remove_tree(VrTask *task, VrMachine *machine)
         task->operation = vr_machine_empty(machine, root_of(task), path_of(task), on_removed, task);
     else
         task->operation = vr_machine_remove(machine, root_of(task), (const char *[]){path_of(task), NULL},
-                                        (const char *[]){NULL}, on_removed, task);
+                                            (const char *[]){NULL}, on_removed, task);
 }
 
 const VrTaskKind vr_file_tasks[] = {

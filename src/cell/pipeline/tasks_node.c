@@ -1,11 +1,11 @@
 /* Getting a node, entering a container on it, and giving either back. */
 #include <string.h>
 
+#include "cell/runners/runners.h"
 #include "pipeline_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
-#include "cell/runners/runners.h"
 
 #define MAX_QUERY_BYTES ((size_t)1 << 20)
 #define REPLAY_POLL_MS 50
@@ -49,15 +49,17 @@ static void query(VrTask *task, VrMachine *machine, VrNodeOperationCallback call
     g_autofree char *root = vr_exec_target_root(target, VR_TASK_ON_TARGET);
     vr_task_expect_bytes(task, MAX_QUERY_BYTES);
     /* A pod's containers may each have another user, and no one else is there. */
-    task->operation = vr_machine_inspect(machine, root, target->allocated->id, target->allocated->node_handle->node != NULL,
-                                    vr_task_sink, callback, task);
+    task->operation =
+        vr_machine_inspect(machine, root, target->allocated->id, target->allocated->node_handle->node != NULL,
+                           vr_task_sink, callback, task);
 }
 
 /* As Jenkins does, a second build gets the same name with "@2". */
 static json_t *hold_workspace(VrAllocatedNode *allocated, const char *wanted)
 {
-    g_autofree char *path =
-        vr_allocated_node_is_absolute(allocated, wanted) ? g_strdup(wanted) : vr_allocated_node_path(allocated, wanted, NULL);
+    g_autofree char *path = vr_allocated_node_is_absolute(allocated, wanted)
+                                ? g_strdup(wanted)
+                                : vr_allocated_node_path(allocated, wanted, NULL);
     unsigned number = vr_allocated_node_hold(allocated, path);
     g_autofree char *held = number ? g_strdup_printf("%s@%u", path, number + 1) : g_strdup(path);
     vr_workspaces_note_use(allocated->node_handle->node, held);
@@ -78,7 +80,8 @@ static char *job_workspace(const VrAllocatedNode *allocated)
 {
     const char *job = vr_pipeline_workspace(allocated->pipeline);
     return allocated->node_handle->node
-               ? vr_allocated_node_path(allocated, "jobs", vr_node_handle_node_name(allocated->node_handle), job, NULL)
+               ? vr_allocated_node_path(allocated, "jobs", vr_node_handle_node_name(allocated->node_handle),
+                                        job, NULL)
                : vr_allocated_node_path(allocated, "jobs", job, NULL);
 }
 
@@ -104,8 +107,8 @@ static void on_node_surveyed(void *data, const VrNodeOperationResult *result)
         return;
     }
     if (result->fault) {
-        g_autofree char *cause =
-            g_strdup_printf("%s could not run the build: %s", vr_node_handle_node_name(node_handle), result->fault);
+        g_autofree char *cause = g_strdup_printf("%s could not run the build: %s",
+                                                 vr_node_handle_node_name(node_handle), result->fault);
         node_handle->faulted = node_handle->node != NULL;
         vr_allocated_node_leave(allocated, node_handle->faulted ? "INTERRUPTED" : "FAILURE", cause);
         return;
@@ -117,11 +120,12 @@ static void on_node_surveyed(void *data, const VrNodeOperationResult *result)
     vr_node_handle_time_phase(node_handle, NULL);
     g_autofree char *workspace = choose_workspace(allocated, vr_json_str(task->request, "workspace"));
     json_t *answer = hold_workspace(allocated, workspace);
-    json_object_update_new(
-        answer, json_pack("{ss ss sO si sb so sO}", "node", task->id, "name", vr_node_handle_node_name(node_handle),
-                          "labels", vr_json_at(node_handle->entry, "part.labels"), "executor",
-                          vr_allocated_node_hold(allocated, ""), "unix", !allocated->windows, "environment", environment,
-                          "tools", vr_json_at(node_handle->entry, "part.tools")));
+    json_object_update_new(answer, json_pack("{ss ss sO si sb so sO}", "node", task->id, "name",
+                                             vr_node_handle_node_name(node_handle), "labels",
+                                             vr_json_at(node_handle->entry, "part.labels"), "executor",
+                                             vr_allocated_node_hold(allocated, ""), "unix",
+                                             !allocated->windows, "environment", environment, "tools",
+                                             vr_json_at(node_handle->entry, "part.tools")));
     task->target->outside_pod = !node_handle->is_pod;
     task->kept = vr_allocated_node_keep(allocated);
     vr_json_put(task->kept, "outsidePod", json_boolean(task->target->outside_pod));
@@ -172,7 +176,8 @@ static void cancel_node(VrTask *task)
 static void take_workspace(VrTask *task, VrMachine *machine)
 {
     VrAllocatedNode *allocated = task->target->allocated;
-    if (vr_workspaces_await_replay(allocated->node_handle->node) || !vr_workspaces_make_way(allocated->node_handle->node)) {
+    if (vr_workspaces_await_replay(allocated->node_handle->node) ||
+        !vr_workspaces_make_way(allocated->node_handle->node)) {
         vr_timer_start(task->retry, REPLAY_POLL_MS);
         return;
     }
@@ -259,8 +264,9 @@ static void release(VrTask *task)
 {
     const char *handle = vr_json_text(task->request, "node");
     VrExecTarget *target = g_hash_table_lookup(task->pipeline->targets, handle);
-    VrAllocatedNode *allocated =
-        target && target->allocated && vr_str_equal(target->allocated->ask, handle) ? target->allocated : NULL;
+    VrAllocatedNode *allocated = target && target->allocated && vr_str_equal(target->allocated->ask, handle)
+                                     ? target->allocated
+                                     : NULL;
     if (allocated)
         vr_allocated_node_leave(allocated, NULL, "its node has been released");
     else if (target)

@@ -25,7 +25,8 @@ static GStrv held_workspaces(const VrAllocatedNode *allocated)
     for (guint i = 0; i < allocated->held->len; i++) {
         g_auto(GStrv) words = g_strsplit(allocated->held->pdata[i], " ", 3);
         int64_t number;
-        if (!vr_allocated_node_is_absolute(allocated, words[2]) || !vr_text_to_int(words[1], 0, G_MAXINT, &number))
+        if (!vr_allocated_node_is_absolute(allocated, words[2]) ||
+            !vr_text_to_int(words[1], 0, G_MAXINT, &number))
             continue;
         g_autofree char *path =
             number ? g_strdup_printf("%s@%" G_GINT64_FORMAT, words[2], number + 1) : g_strdup(words[2]);
@@ -140,7 +141,7 @@ static void on_doomed(void *data, const char *lost, VrArtifactPack *pack)
         return;
     }
     task->operation = vr_machine_remove(machine, place.root, (const char *const *)files->pdata,
-                                    (const char *const *)directories->pdata, on_deleted, task);
+                                        (const char *const *)directories->pdata, on_deleted, task);
 }
 
 static void delete_matches(VrTask *task, VrMachine *machine)
@@ -252,7 +253,8 @@ static void add_artifacts(VrPipeline *pipeline, const json_t *index)
     }
 }
 
-/* Whether the run may have the files of @index, with an artifact pack of @length. If not, the task has failed. */
+/* Whether the run may have the files of @index, with an artifact pack of @length. If not, the task has
+ * failed. */
 static bool is_within_limits(VrTask *task, const json_t *index, int64_t length)
 {
     const json_t *artifacts = task->pipeline->artifacts;
@@ -265,7 +267,8 @@ static bool is_within_limits(VrTask *task, const json_t *index, int64_t length)
     return false;
 }
 
-/* The @ticket is the task's "id", its artifact pack's "index" and "shortfall", and the "length" of the run's. */
+/* The @ticket is the task's "id", its artifact pack's "index" and "shortfall", and the "length" of the run's.
+ */
 static void on_pack_sent(void *data, json_t *ticket, const char *refusal)
 {
     VrPipeline *pipeline = data;
@@ -317,8 +320,8 @@ static void on_archived(void *data, const char *lost, VrArtifactPack *pack)
     json_t *ticket = json_pack("{ss sO sI}", "id", task->id, "index", pack->index, "length",
                                (json_int_t)pipeline->pack_length);
     vr_json_put_str(ticket, "shortfall", pack->shortfall);
-    vr_uplink_send_pack(pipeline->uplink, g_steal_fd(&pack->file), base, pack->length, ticket,
-                          on_pack_sent, pipeline);
+    vr_uplink_send_pack(pipeline->uplink, g_steal_fd(&pack->file), base, pack->length, ticket, on_pack_sent,
+                        pipeline);
 }
 
 static void recall_archive(VrTask *task, const json_t *value)

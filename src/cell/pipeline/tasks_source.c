@@ -1,7 +1,7 @@
 /* Reading a file of the run's own source with no node, as readTrusted does. */
+#include "cell/source/source.h"
 #include "pipeline_private.h"
 #include "varroa/base/file.h"
-#include "cell/source/source.h"
 
 static void on_read(void *data, GBytes *content, json_t *paths, const GError *error)
 {

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "runners_private.h"
 #include "cell/status.h"
+#include "runners_private.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/checkout/tree.h"
@@ -129,7 +129,7 @@ static void on_unpacked(void *data, const VrNodeOperationResult *result)
     const VrSearchArea top = {.from = ".", .below = "", .depth = 1, .name = "*"};
     if (went_well(check, result))
         check->operation = vr_machine_find(check->machine, &(VrPlace){check->root, check->id}, &top, 1, 0,
-                                       on_output, on_listed, check);
+                                           on_output, on_listed, check);
 }
 
 static void on_machine_checked(void *data, const VrNodeOperationResult *result)
@@ -156,7 +156,7 @@ static void on_machine_checked(void *data, const VrNodeOperationResult *result)
         return;
     }
     check->operation = vr_machine_unpack(check->machine, &(VrPlace){check->root, check->id}, check->sample,
-                                     on_unpacked, check);
+                                         on_unpacked, check);
 }
 
 static void check_machine(Check *check, VrMachine *machine)

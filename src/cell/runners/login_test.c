@@ -53,7 +53,8 @@ static void on_down(void *data, const char *cause)
     vr_cell_node_changed(node);
     hang_up(node->login_test);
     /* Slowly, since a host may lock out an address that keeps failing. */
-    vr_timer_start(node->login_test->retry, vr_backoff_ms(node->login_test->failures++, 2 * VR_SECOND, 5 * VR_MINUTE));
+    vr_timer_start(node->login_test->retry,
+                   vr_backoff_ms(node->login_test->failures++, 2 * VR_SECOND, 5 * VR_MINUTE));
 }
 
 static void dial(void *data)
@@ -68,6 +69,7 @@ void vr_login_test_start(VrCellNode *node, bool same_user)
     same_user &= !node->login_test || node->login_test->same_user;
     vr_login_test_end(node);
     node->login_test = g_new(VrLoginTest, 1);
-    *node->login_test = (VrLoginTest){.retry = vr_timer_new(node->cell->loop, dial, node), .same_user = same_user};
+    *node->login_test =
+        (VrLoginTest){.retry = vr_timer_new(node->cell->loop, dial, node), .same_user = same_user};
     dial(node);
 }

@@ -1,5 +1,5 @@
-#include "runners_private.h"
 #include "cell/status.h"
+#include "runners_private.h"
 
 VrCellNode *vr_cell_node_find(const VrCell *cell, const char *name)
 {
@@ -31,7 +31,10 @@ static void take_retirement(VrCell *cell, const char *unused, const json_t *entr
 static void open_runners(VrCell *cell)
 {
     cell->runners = g_new(VrCellRunners, 1);
-    *cell->runners = (VrCellRunners){.nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_node_free), .retiring = g_hash_table_new_full(NULL, NULL, vr_cell_node_free, NULL), .checks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_check_free)};
+    *cell->runners =
+        (VrCellRunners){.nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_node_free),
+                        .retiring = g_hash_table_new_full(NULL, NULL, vr_cell_node_free, NULL),
+                        .checks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_check_free)};
 }
 
 static void stop_runners(VrCell *cell)
@@ -49,6 +52,16 @@ static void close_runners(VrCell *cell)
     g_free(cell->runners);
 }
 
-static const VrFeedRoute routes[] = {{"node/", update_node}, {"check/", vr_check_update}, {"retirement", take_retirement}, {NULL},};
+static const VrFeedRoute routes[] = {
+    {"node/", update_node},
+    {"check/", vr_check_update},
+    {"retirement", take_retirement},
+    {NULL},
+};
 
-const VrCellModule vr_cell_runners_module = {.open = open_runners, .routes = routes, .stop = stop_runners, .close = close_runners,};
+const VrCellModule vr_cell_runners_module = {
+    .open = open_runners,
+    .routes = routes,
+    .stop = stop_runners,
+    .close = close_runners,
+};

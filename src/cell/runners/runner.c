@@ -1,7 +1,7 @@
-#include "runners_private.h"
 #include "cell/attempt/attempt.h"
 #include "cell/clouds/clouds.h"
 #include "cell/status.h"
+#include "runners_private.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"

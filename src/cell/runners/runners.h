@@ -1,8 +1,8 @@
 /* runners.h: the cell's runners: reaching them, checking them, and keeping their workspaces. */
 #pragma once
 
+#include "cell/core/core.h"
 #include "runner.h"
 #include "workspaces.h"
-#include "cell/core/core.h"
 
 extern const VrCellModule vr_cell_runners_module;

@@ -1,5 +1,5 @@
-#include "runners_private.h"
 #include "workspaces.h"
+#include "runners_private.h"
 
 #include <string.h>
 
@@ -230,7 +230,7 @@ static void move(VrWorkspaces *workspaces, GPtrArray *doomed)
     g_ptr_array_add(doomed, NULL);
     workspaces->phase = MOVING;
     workspaces->operation = vr_machine_trash(workspaces->node->machine, root_of(workspaces),
-                                         (const char *const *)doomed->pdata, stamp, on_moved, workspaces);
+                                             (const char *const *)doomed->pdata, stamp, on_moved, workspaces);
 }
 
 /* The uid of the team that the directory of another @node is stamped for, if that is this installation's. One
@@ -240,8 +240,9 @@ static const char *neighbours_team(const VrWorkspaces *workspaces, const char *n
     const VrCell *cell = workspaces->node->cell;
     const char *stamp = g_hash_table_lookup(workspaces->list->owners, node);
     g_autofree char *ours = stamp_for(cell, "");
-    return g_str_has_prefix(stamp, ours) && !g_hash_table_contains(cell->runners->nodes, node) ? stamp + strlen(ours)
-                                                                                      : NULL;
+    return g_str_has_prefix(stamp, ours) && !g_hash_table_contains(cell->runners->nodes, node)
+               ? stamp + strlen(ours)
+               : NULL;
 }
 
 /* @gone is the operator's answer, or NULL. */
@@ -398,7 +399,7 @@ static void look(VrWorkspaces *workspaces, bool lists)
     workspaces->is_listing = lists;
     g_string_truncate(workspaces->output, 0);
     workspaces->operation = vr_machine_list_workspaces(workspaces->node->machine, root_of(workspaces), &query,
-                                                   on_output, on_looked, workspaces);
+                                                       on_output, on_looked, workspaces);
     /* A list that is older than their use must still be told from them. */
     if (!workspaces->list)
         g_hash_table_remove_all(workspaces->used);

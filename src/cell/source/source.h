@@ -1,4 +1,5 @@
-/* source.h: the tree that a run starts with: a checkout or an upload. Callbacks fire from the loop, never from inside a call below, and may free what called them. */
+/* source.h: the tree that a run starts with: a checkout or an upload. Callbacks fire from the loop, never
+ * from inside a call below, and may free what called them. */
 #pragma once
 
 #include "cell/core/core.h"

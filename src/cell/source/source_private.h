@@ -1,7 +1,7 @@
 #pragma once
 
-#include "source.h"
 #include "cell/core/core.h"
+#include "source.h"
 
 struct VrCellSources {
     GHashTable *listings; /* by id */

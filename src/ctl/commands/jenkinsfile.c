@@ -7,9 +7,9 @@
 #include "ctl/run_request.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/jenkinsfile/check.h"
 #include "varroa/model/pipeline.h"
 #include "varroa/model/run.h"
-#include "varroa/jenkinsfile/check.h"
 
 /* NULL if it is left to be found in the repository. */
 static char *find_locally(const VrArgs *args)

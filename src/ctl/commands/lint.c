@@ -5,8 +5,8 @@
 #include "ctl/commands.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
-#include "varroa/model/run.h"
 #include "varroa/jenkinsfile/check.h"
+#include "varroa/model/run.h"
 
 static bool lint_jenkinsfile(VrArgs *args, GError **error)
 {

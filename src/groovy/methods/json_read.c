@@ -1,6 +1,6 @@
 /* JSON as values. JsonSlurper has its own reader, since jansson's doubles would turn 1.10 into 1.1. */
-#include "groovy/syntax/lexer.h"
 #include "groovy/methods.h"
+#include "groovy/syntax/lexer.h"
 #include "varroa/groovy/json_lib.h"
 
 static VrValue json_null_call(VrGroovy *groovy, void *self, const VrInvocation *call)

@@ -37,7 +37,8 @@ static bool holds(const Post *post, const char *condition)
         return previous && vr_result_is_worse(build, previous);
     if (vr_str_equal(condition, "unsuccessful"))
         return own != VR_RESULT_SUCCESS;
-    VrResult wanted = vr_str_equal(condition, "notBuilt") ? VR_RESULT_NOT_BUILT : vr_flow_parse_result(condition);
+    VrResult wanted =
+        vr_str_equal(condition, "notBuilt") ? VR_RESULT_NOT_BUILT : vr_flow_parse_result(condition);
     return !wanted || own == wanted;
 }
 

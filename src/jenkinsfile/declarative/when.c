@@ -2,8 +2,8 @@
  * if they are false whatever the unknown ones might be. */
 #include <string.h>
 
-#include "jenkinsfile/change_sets.h"
 #include "declarative.h"
+#include "jenkinsfile/change_sets.h"
 #include "varroa/model/glob.h"
 
 #define UNKNOWN VR_NULL

@@ -72,7 +72,7 @@ static VrValue catch_error(VrStepCall *step, VrResult build, VrResult stage)
     if (vr_result_is_worse(build, VR_RESULT_SUCCESS))
         vr_say(flow, "Setting overall build result to %s", vr_result_name(build));
     vr_flow_mark_result(flow, vr_result_is_worse(build, VR_RESULT_SUCCESS) ? build : VR_RESULT_UNSET, stage,
-                   message ?: vr_error_text(flow, outcome));
+                        message ?: vr_error_text(flow, outcome));
     return VR_NULL;
 }
 

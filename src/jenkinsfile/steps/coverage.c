@@ -37,7 +37,8 @@ static VrValue run_cobertura(VrStepCall *step)
 {
     VrResult worst = vr_json_bool(step->arguments, "onlyStable") ? VR_RESULT_SUCCESS : VR_RESULT_UNSTABLE;
     const char *patterns = vr_json_text(step->arguments, "coberturaReportFile");
-    if (vr_result_is_worse(vr_flow_result_seen(step->flow), worst) || vr_try(keep_files(step, patterns)).integer ||
+    if (vr_result_is_worse(vr_flow_result_seen(step->flow), worst) ||
+        vr_try(keep_files(step, patterns)).integer ||
         !vr_argument_unless_false(step->arguments, "failNoReports"))
         return VR_NULL;
     return vr_abort(step->flow, "No coverage results were found using the pattern '%s'", patterns);

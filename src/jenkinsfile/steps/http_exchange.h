@@ -1,4 +1,5 @@
-/* http_exchange.h: a step's HTTP request. curl on a node makes it, so that it reaches what the build can, and no more.
+/* http_exchange.h: a step's HTTP request. curl on a node makes it, so that it reaches what the build can, and
+ * no more.
  */
 #pragma once
 

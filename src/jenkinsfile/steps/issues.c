@@ -190,7 +190,8 @@ static VrValue record_tool(VrStepCall *step, const json_t *tool, Tally *tally)
 static VrValue run_record_issues(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
-    if (vr_result_is_worse(vr_flow_result_seen(flow), VR_RESULT_UNSTABLE) && !vr_json_bool(step->arguments, "enabledForFailure")) {
+    if (vr_result_is_worse(vr_flow_result_seen(flow), VR_RESULT_UNSTABLE) &&
+        !vr_json_bool(step->arguments, "enabledForFailure")) {
         vr_say(flow, "Skipping execution of recorder since overall result is '%s'",
                vr_result_name(vr_flow_result_seen(flow)));
         return VR_NULL;

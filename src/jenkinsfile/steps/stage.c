@@ -37,7 +37,8 @@ static VrValue enclose(VrFlow *flow, VrContext context, const char *name, Showin
     vr_say(flow, "[Pipeline] }");
     if (showing)
         announce(flow, &stage, name, showing,
-                 stage.skipped ? VR_RESULT_NOT_BUILT : vr_result_worst(stage.warning, vr_flow_result_of(flow, outcome)));
+                 stage.skipped ? VR_RESULT_NOT_BUILT
+                               : vr_result_worst(stage.warning, vr_flow_result_of(flow, outcome)));
     return outcome;
 }
 

@@ -1,8 +1,8 @@
 /* A process is an exec. Its connection carries input as it is, and output in frames. */
 #include <string.h>
 
-#include "frames.h"
 #include "docker_private.h"
+#include "frames.h"
 #include "varroa/base/upgrade.h"
 
 #define READ_BYTES 65536

@@ -101,27 +101,28 @@ static void on_inspected(void *data, const VrEngineReply *reply)
         finish(reconcile, NULL, NULL);
     } else {
         /* It may never have been given its files. */
-        reconcile->call = vr_engine_call(reconcile->engine, "DELETE",
-                                       vr_engine_path("/containers/", reconcile->name, "?force=true&v=true"),
-                                       NULL, make, reconcile);
+        reconcile->call = vr_engine_call(
+            reconcile->engine, "DELETE",
+            vr_engine_path("/containers/", reconcile->name, "?force=true&v=true"), NULL, make, reconcile);
     }
 }
 
-VrServiceReconcile *vr_engine_reconcile_service(VrEngine *engine, json_t *settings, json_t *spec, VrServiceCallback callback, void *data)
+VrServiceReconcile *vr_engine_reconcile_service(VrEngine *engine, json_t *settings, json_t *spec,
+                                                VrServiceCallback callback, void *data)
 {
     g_autofree char *run =
         g_strdup_printf("%s-%.8s", vr_json_text(spec, "name"), vr_json_text(spec, "revision"));
     Reconcile *reconcile = g_new(Reconcile, 1);
     *reconcile = (Reconcile){.reconcile = {cancel},
-                         .engine = engine,
-                         .settings = json_incref(settings),
-                         .spec = json_copy(spec),
-                         .name = g_strconcat(vr_json_text(settings, "containerPrefix"), run, NULL),
-                         .callback = callback,
-                         .data = data};
+                             .engine = engine,
+                             .settings = json_incref(settings),
+                             .spec = json_copy(spec),
+                             .name = g_strconcat(vr_json_text(settings, "containerPrefix"), run, NULL),
+                             .callback = callback,
+                             .data = data};
     vr_json_put_str(reconcile->spec, "run", run);
     reconcile->call = vr_engine_call(engine, "GET", vr_engine_path("/containers/", reconcile->name, "/json"),
-                                   NULL, on_inspected, reconcile);
+                                     NULL, on_inspected, reconcile);
     return &reconcile->reconcile;
 }
 

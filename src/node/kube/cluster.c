@@ -148,18 +148,15 @@ static void on_quotas(void *data, VrKubeReply *reply)
         vr_kube_list(survey->cluster->kube, g_strdup("/api/v1/nodes?pretty=false"), on_nodes, survey);
 }
 
-VrCapacityQuery *vr_cluster_query_capacity(VrCluster *cluster, const json_t *settings, const json_t *container_spec, int64_t running,
-                            VrCapacityQueryCallback callback, void *data)
+VrCapacityQuery *vr_cluster_query_capacity(VrCluster *cluster, const json_t *settings,
+                                           const json_t *container_spec, int64_t running,
+                                           VrCapacityQueryCallback callback, void *data)
 {
     VrCapacityQuery *survey = g_new(VrCapacityQuery, 1);
-    char *path =
-        g_strdup_printf("/api/v1/namespaces/%s/resourcequotas?pretty=false", vr_json_text(container_spec, "namespace"));
-    *survey = (VrCapacityQuery){cluster,
-                         vr_kube_pod_spec(settings, container_spec),
-                         json_array(),
-                         running,
-                         vr_kube_list(cluster->kube, path, on_quotas, survey),
-                         callback,
-                         data};
+    char *path = g_strdup_printf("/api/v1/namespaces/%s/resourcequotas?pretty=false",
+                                 vr_json_text(container_spec, "namespace"));
+    *survey = (VrCapacityQuery){cluster, vr_kube_pod_spec(settings, container_spec),           json_array(),
+                                running, vr_kube_list(cluster->kube, path, on_quotas, survey), callback,
+                                data};
     return survey;
 }

@@ -158,7 +158,8 @@ static void set_pull_policy(json_t *container, const json_t *settings, const jso
 {
     const char *usual = vr_json_text(settings, "imagePullPolicy"), *image = vr_json_text(container, "image");
     bool is_guarded = vr_json_contains(json_object_get(container_spec, "guardedImages"), image) ||
-                      (vr_json_bool(container_spec, "guarded") && vr_str_equal(image, vr_json_str(container_spec, "image")));
+                      (vr_json_bool(container_spec, "guarded") &&
+                       vr_str_equal(image, vr_json_str(container_spec, "image")));
     if (!vr_str_equal(usual, "IfNotPresent") || is_guarded || !vr_json_at(container, "imagePullPolicy"))
         vr_json_put_str(container, "imagePullPolicy",
                         is_guarded && !vr_str_equal(usual, "Never") ? "Always" : usual);
@@ -200,7 +201,8 @@ json_t *vr_kube_job(const VrPod *pod)
     vr_owner_mark(pod->cluster->owner, container_spec, labels);
     json_t *metadata = json_pack("{so s{ss}}", "labels", json_copy(labels), "annotations",
                                  "cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
-    json_object_update_missing(json_object_get(metadata, "labels"), vr_json_at(container_spec, "pod.metadata.labels"));
+    json_object_update_missing(json_object_get(metadata, "labels"),
+                               vr_json_at(container_spec, "pod.metadata.labels"));
     json_object_update(json_object_get(metadata, "annotations"),
                        vr_json_at(container_spec, "pod.metadata.annotations"));
     /* The last resort, for a Job whose cell never comes back. */

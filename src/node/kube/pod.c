@@ -158,9 +158,10 @@ static void become_ready(VrPod *pod)
     pod->ready = true;
     g_clear_pointer(&pod->events, vr_kube_watch_free);
     vr_timer_stop(pod->deadline);
-    pod->handlers->ready(pod->data,
-                         vr_pod_link_into(&pod->links->link,
-                                          vr_json_at(pod->container_spec, "pod") ? VR_POD_AGENT : VR_POD_HELPER, NULL));
+    pod->handlers->ready(
+        pod->data,
+        vr_pod_link_into(&pod->links->link,
+                         vr_json_at(pod->container_spec, "pod") ? VR_POD_AGENT : VR_POD_HELPER, NULL));
 }
 
 /* Only a pod with one image of the run's own can be sure. */
@@ -168,7 +169,8 @@ static bool has_failed_to_pull(const VrPod *pod, const json_t *object)
 {
     const json_t *builder =
         vr_pod_find(vr_json_at(object, "status.containerStatuses"), "name", VR_POD_BUILDER);
-    return !vr_json_at(pod->container_spec, "pod") && strstr(vr_json_text(builder, "state.waiting.reason"), "Image");
+    return !vr_json_at(pod->container_spec, "pod") &&
+           strstr(vr_json_text(builder, "state.waiting.reason"), "Image");
 }
 
 /* A pod's status tells of an eviction long after its containers have ended. Its events tell at once. */
@@ -306,9 +308,9 @@ static void on_created(void *data, VrKubeReply *reply)
         if (!pod->name)
             watch_events(pod, "Job", pod->job);
         if (vr_json_at(pod->container_spec, "login"))
-            pod->creating = vr_kube_call(pod->cluster->kube, "POST",
-                                         g_strdup_printf("/api/v1/namespaces/%s/secrets", pod->namespace),
-                                         vr_kube_pull_secret(reply->body, pod->container_spec), on_secret_made, pod);
+            pod->creating = vr_kube_call(
+                pod->cluster->kube, "POST", g_strdup_printf("/api/v1/namespaces/%s/secrets", pod->namespace),
+                vr_kube_pull_secret(reply->body, pod->container_spec), on_secret_made, pod);
     }
 }
 
@@ -325,8 +327,8 @@ static void create(void *data)
                                      vr_kube_job(pod), on_created, pod);
 }
 
-VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *container_spec, const VrContainerHandlers *handlers,
-                     void *data)
+VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *container_spec,
+                     const VrContainerHandlers *handlers, void *data)
 {
     static const VrKubeWatchHandlers watching = {on_pod, on_trouble};
     VrLoop *loop = vr_kube_loop(cluster->kube);
@@ -358,7 +360,8 @@ VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *container_spe
                       g_strdup_printf("/api/v1/namespaces/%s/pods?labelSelector=" VR_LABEL_RUN "%%3D%s",
                                       pod->namespace, vr_json_text(container_spec, "run")),
                       &watching, pod);
-    return vr_pod_link_into(&pod->links->link, vr_json_at(container_spec, "pod") ? VR_POD_AGENT : VR_POD_BUILDER, NULL);
+    return vr_pod_link_into(&pod->links->link,
+                            vr_json_at(container_spec, "pod") ? VR_POD_AGENT : VR_POD_BUILDER, NULL);
 }
 
 bool vr_pod_may_have_pulled(const VrLink *link)

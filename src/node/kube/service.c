@@ -59,15 +59,15 @@ static json_t *deployment_content(const Reconcile *reconcile)
     json_t *pod = json_deep_copy(json_object_get(service_spec, "pod")), *spec = json_object_get(pod, "spec");
     vr_json_put(pod, "metadata",
                 json_pack("{so s{ss ss}}", "labels", labels_for(reconcile), "annotations", VR_LABEL_REVISION,
-                          vr_json_text(service_spec, "revision"), "cluster-autoscaler.kubernetes.io/safe-to-evict",
-                          "false"));
-    json_object_update_new(spec,
-                           json_pack("{ss sO s[{ss s{ss}}]}", "serviceAccountName", name,
-                                     "terminationGracePeriodSeconds", json_object_get(service_spec, "graceSeconds"),
-                                     "volumes", "name", "files", "secret", "secretName", name));
+                          vr_json_text(service_spec, "revision"),
+                          "cluster-autoscaler.kubernetes.io/safe-to-evict", "false"));
+    json_object_update_new(spec, json_pack("{ss sO s[{ss s{ss}}]}", "serviceAccountName", name,
+                                           "terminationGracePeriodSeconds",
+                                           json_object_get(service_spec, "graceSeconds"), "volumes", "name",
+                                           "files", "secret", "secretName", name));
     vr_json_put(json_array_get(json_object_get(spec, "containers"), 0), "volumeMounts",
-                json_pack("[{ss ss sb}]", "name", "files", "mountPath", vr_json_text(service_spec, "directory"),
-                          "readOnly", true));
+                json_pack("[{ss ss sb}]", "name", "files", "mountPath",
+                          vr_json_text(service_spec, "directory"), "readOnly", true));
     return json_pack("{s{si si s{s{ss}} so}}", "spec", "replicas", !vr_json_bool(service_spec, "paused"),
                      "revisionHistoryLimit", 1, "selector", "matchLabels", VR_LABEL_SERVICE,
                      vr_json_text(service_spec, "id"), "template", pod);
@@ -82,9 +82,9 @@ static const Part parts[] = {
 
 static char *path_of(const Reconcile *reconcile, bool named)
 {
-    return g_strconcat(reconcile->part->group_path, "/namespaces/", vr_json_text(reconcile->spec, "namespace"),
-                       "/", reconcile->part->plural, named ? "/" : NULL, vr_json_text(reconcile->spec, "name"),
-                       NULL);
+    return g_strconcat(reconcile->part->group_path, "/namespaces/",
+                       vr_json_text(reconcile->spec, "namespace"), "/", reconcile->part->plural,
+                       named ? "/" : NULL, vr_json_text(reconcile->spec, "name"), NULL);
 }
 
 static void cancel(VrServiceReconcile *base)
@@ -173,7 +173,8 @@ static void on_in_place(void *data, VrKubeReply *reply)
     } else if (reconcile->part == &parts[G_N_ELEMENTS(parts) - 1]) {
         judge_deployment(reconcile, reply->body);
     } else {
-        reconcile->account_uid = reconcile->account_uid ?: g_strdup(vr_json_text(reply->body, "metadata.uid"));
+        reconcile->account_uid =
+            reconcile->account_uid ?: g_strdup(vr_json_text(reply->body, "metadata.uid"));
         reconcile->part++;
         look(reconcile);
     }
@@ -232,8 +233,8 @@ static void on_found(void *data, VrKubeReply *reply)
         on_in_place(reconcile, reply);
     else
         reconcile->call =
-            vr_kube_call(reconcile->cluster->kube, is_missing ? "POST" : "PUT", path_of(reconcile, !is_missing),
-                         json_incref(manifest), on_in_place, reconcile);
+            vr_kube_call(reconcile->cluster->kube, is_missing ? "POST" : "PUT",
+                         path_of(reconcile, !is_missing), json_incref(manifest), on_in_place, reconcile);
 }
 
 static void look(Reconcile *reconcile)
@@ -242,15 +243,16 @@ static void look(Reconcile *reconcile)
         vr_kube_call(reconcile->cluster->kube, "GET", path_of(reconcile, true), NULL, on_found, reconcile);
 }
 
-VrServiceReconcile *vr_cluster_reconcile_service(VrCluster *cluster, json_t *service_spec, VrServiceCallback callback, void *data)
+VrServiceReconcile *vr_cluster_reconcile_service(VrCluster *cluster, json_t *service_spec,
+                                                 VrServiceCallback callback, void *data)
 {
     Reconcile *reconcile = g_new(Reconcile, 1);
     *reconcile = (Reconcile){.reconcile = {cancel},
-                         .cluster = cluster,
-                         .spec = json_incref(service_spec),
-                         .part = parts,
-                         .callback = callback,
-                         .data = data};
+                             .cluster = cluster,
+                             .spec = json_incref(service_spec),
+                             .part = parts,
+                             .callback = callback,
+                             .data = data};
     look(reconcile);
     return &reconcile->reconcile;
 }

@@ -89,7 +89,8 @@ static void finish(VrNodeOperation *operation, VrNodeOperationOutcome outcome, c
 static void send_input(void *data)
 {
     VrNodeOperation *operation = data;
-    while (operation->sending && operation->sent < operation->size && vr_shell_backlog(operation->shell) == 0) {
+    while (operation->sending && operation->sent < operation->size &&
+           vr_shell_backlog(operation->shell) == 0) {
         g_autoptr(GBytes) bytes = vr_file_read_at(operation->input, operation->sent, SEND_BYTES);
         if (!bytes) {
             finish(operation, VR_OPERATION_LOST, g_strerror(errno));
@@ -160,42 +161,44 @@ static void on_deadline(void *operation)
 }
 
 static VrNodeOperation *start_script(VrMachine *machine, VrShell *shell, const char *root, const char *script,
-                             int64_t deadline_ms, VrNodeOperationCallback callback, void *data)
+                                     int64_t deadline_ms, VrNodeOperationCallback callback, void *data)
 {
     VrNodeOperation *operation = g_new(VrNodeOperation, 1);
     *operation = (VrNodeOperation){.machine = machine,
-                       .deadline = vr_timer_new(machine->loop, on_deadline, operation),
-                       .facts = json_object(),
-                       .input = -1,
-                       .callback = callback,
-                       .data = data};
+                                   .deadline = vr_timer_new(machine->loop, on_deadline, operation),
+                                   .facts = json_object(),
+                                   .input = -1,
+                                   .callback = callback,
+                                   .data = data};
     g_hash_table_add(machine->operations, operation);
     vr_timer_start(operation->deadline, deadline_ms);
     run_script(operation, shell, root, script);
     return operation;
 }
 
-static VrNodeOperation *start_call(VrMachine *machine, VrShell *shell, const char *root, const char *const *call,
-                           int64_t deadline_ms, VrNodeOperationCallback callback, void *data)
+static VrNodeOperation *start_call(VrMachine *machine, VrShell *shell, const char *root,
+                                   const char *const *call, int64_t deadline_ms,
+                                   VrNodeOperationCallback callback, void *data)
 {
     g_autofree char *script = vr_machine_format_call(machine, call);
     return start_script(machine, shell, root, script, deadline_ms, callback, data);
 }
 
-VrNodeOperation *vr_machine_transfer(VrMachine *machine, const char *root, GString *script, VrNodeOperationSink sink,
-                             VrNodeOperationCallback callback, void *data)
+VrNodeOperation *vr_machine_transfer(VrMachine *machine, const char *root, GString *script,
+                                     VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
 {
     machine->way->dialect->append_call(script, (const char *[]){"mark", "finished", NULL});
     VrNodeOperation *operation = start_script(machine, vr_shell_take(machine, false), root, script->str,
-                                  machine->transfer_ms, callback, data);
+                                              machine->transfer_ms, callback, data);
     operation->sink = sink;
     return operation;
 }
 
-VrNodeOperation *vr_machine_check(VrMachine *machine, const char *root, VrNodeOperationCallback callback, void *data)
+VrNodeOperation *vr_machine_check(VrMachine *machine, const char *root, VrNodeOperationCallback callback,
+                                  void *data)
 {
-    VrNodeOperation *operation = start_call(machine, vr_shell_take(machine, false), root, (const char *[]){"check", NULL},
-                                OPERATION_MS, callback, data);
+    VrNodeOperation *operation = start_call(machine, vr_shell_take(machine, false), root,
+                                            (const char *[]){"check", NULL}, OPERATION_MS, callback, data);
     operation->checked_root = g_strdup(root);
     return operation;
 }
@@ -208,8 +211,8 @@ GString *vr_machine_script_at(const VrMachine *machine, const VrPlace *place)
     return script;
 }
 
-VrNodeOperation *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int tree, VrNodeOperationCallback callback,
-                           void *data)
+VrNodeOperation *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int tree,
+                                   VrNodeOperationCallback callback, void *data)
 {
     struct stat status = {0};
     fstat(tree, &status);
@@ -217,48 +220,50 @@ VrNodeOperation *vr_machine_unpack(VrMachine *machine, const VrPlace *place, int
     g_autoptr(GString) script = vr_machine_script_at(machine, place);
     machine->way->dialect->append_call(
         script, (const char *[]){"unpack", place->run, size, place->ignores_umask ? "p" : "", NULL});
-    VrNodeOperation *operation = start_script(machine, vr_shell_take(machine, false), place->root, script->str,
-                                  machine->transfer_ms, callback, data);
+    VrNodeOperation *operation = start_script(machine, vr_shell_take(machine, false), place->root,
+                                              script->str, machine->transfer_ms, callback, data);
     operation->input = tree;
     operation->size = status.st_size;
     return operation;
 }
 
-static VrNodeOperation *start_asking(VrMachine *machine, const char *root, const char *const *call, VrNodeOperationSink sink,
-                             VrNodeOperationCallback callback, void *data)
+static VrNodeOperation *start_asking(VrMachine *machine, const char *root, const char *const *call,
+                                     VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
 {
-    VrNodeOperation *operation = start_call(machine, vr_shell_take(machine, false), root, call, OPERATION_MS, callback, data);
+    VrNodeOperation *operation =
+        start_call(machine, vr_shell_take(machine, false), root, call, OPERATION_MS, callback, data);
     operation->sink = sink;
     return operation;
 }
 
 VrNodeOperation *vr_machine_inspect(VrMachine *machine, const char *root, const char *run, bool is_private,
-                           VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
+                                    VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
 {
     return start_asking(machine, root, (const char *[]){"survey", run, is_private ? "700" : "777", NULL},
                         sink, callback, data);
 }
 
-VrNodeOperation *vr_machine_read(VrMachine *machine, const char *root, const char *path, VrNodeOperationSink sink,
-                         VrNodeOperationCallback callback, void *data)
+VrNodeOperation *vr_machine_read(VrMachine *machine, const char *root, const char *path,
+                                 VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
 {
     return start_asking(machine, root, (const char *[]){"read", path, NULL}, sink, callback, data);
 }
 
-VrNodeOperation *vr_machine_look(VrMachine *machine, const char *root, const char *path, VrNodeOperationCallback callback,
-                         void *data)
+VrNodeOperation *vr_machine_look(VrMachine *machine, const char *root, const char *path,
+                                 VrNodeOperationCallback callback, void *data)
 {
     return start_asking(machine, root, (const char *[]){"look", path, NULL}, NULL, callback, data);
 }
 
-VrNodeOperation *vr_machine_ask_oom(VrMachine *machine, const char *root, VrNodeOperationCallback callback, void *data)
+VrNodeOperation *vr_machine_ask_oom(VrMachine *machine, const char *root, VrNodeOperationCallback callback,
+                                    void *data)
 {
     return start_call(machine, vr_shell_take(machine, false), root, (const char *[]){"ask_oom", NULL},
                       OPERATION_MS, callback, data);
 }
 
-VrNodeOperation *vr_machine_stop(VrMachine *machine, const char *root, const char *run, VrNodeOperationCallback callback,
-                         void *data)
+VrNodeOperation *vr_machine_stop(VrMachine *machine, const char *root, const char *run,
+                                 VrNodeOperationCallback callback, void *data)
 {
     return start_call(machine, vr_shell_take(machine, true), root, (const char *[]){"stop", run, NULL},
                       OPERATION_MS, callback, data);
@@ -280,8 +285,8 @@ void vr_machine_clean_in(VrMachine *machine, VrShell *shell, const char *root, c
                FILES_MS, on_cleaned, machine);
 }
 
-VrNodeOperation *vr_machine_call_in(VrMachine *machine, VrShell *shell, const char *root, const char *const *call,
-                            VrNodeOperationCallback callback, void *data)
+VrNodeOperation *vr_machine_call_in(VrMachine *machine, VrShell *shell, const char *root,
+                                    const char *const *call, VrNodeOperationCallback callback, void *data)
 {
     return start_call(machine, shell, root, call, OPERATION_MS, callback, data);
 }

@@ -23,8 +23,9 @@ static void append_batches(const VrMachine *machine, GString *script, const char
     }
 }
 
-VrNodeOperation *vr_machine_find(VrMachine *machine, const VrPlace *place, const VrSearchArea *areas, size_t count,
-                         VrFindFlags flags, VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
+VrNodeOperation *vr_machine_find(VrMachine *machine, const VrPlace *place, const VrSearchArea *areas,
+                                 size_t count, VrFindFlags flags, VrNodeOperationSink sink,
+                                 VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = vr_machine_script_at(machine, place);
     for (const VrSearchArea *area = areas; area < areas + count; area++) {
@@ -38,7 +39,7 @@ VrNodeOperation *vr_machine_find(VrMachine *machine, const VrPlace *place, const
 }
 
 VrNodeOperation *vr_machine_resolve(VrMachine *machine, const VrPlace *place, const char *const *paths,
-                            VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
+                                    VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = vr_machine_script_at(machine, place);
     append_batches(machine, script, (const char *[]){"resolve", place->run, NULL}, "", paths);
@@ -46,7 +47,8 @@ VrNodeOperation *vr_machine_resolve(VrMachine *machine, const VrPlace *place, co
 }
 
 VrNodeOperation *vr_machine_pack(VrMachine *machine, const VrPlace *place, const char *const *paths,
-                         bool follows_links, VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
+                                 bool follows_links, VrNodeOperationSink sink,
+                                 VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = vr_machine_script_at(machine, place);
     append_batches(machine, script, (const char *[]){"pack", place->run, follows_links ? "h" : "", NULL},
@@ -55,7 +57,8 @@ VrNodeOperation *vr_machine_pack(VrMachine *machine, const VrPlace *place, const
 }
 
 VrNodeOperation *vr_machine_remove(VrMachine *machine, const char *root, const char *const *paths,
-                           const char *const *directories, VrNodeOperationCallback callback, void *data)
+                                   const char *const *directories, VrNodeOperationCallback callback,
+                                   void *data)
 {
     g_autoptr(GString) script = g_string_new(NULL);
     append_batches(machine, script, (const char *[]){"remove", NULL}, "", paths);
@@ -64,15 +67,16 @@ VrNodeOperation *vr_machine_remove(VrMachine *machine, const char *root, const c
 }
 
 VrNodeOperation *vr_machine_empty(VrMachine *machine, const char *root, const char *directory,
-                          VrNodeOperationCallback callback, void *data)
+                                  VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = g_string_new(NULL);
     machine->way->dialect->append_call(script, (const char *[]){"empty", directory, NULL});
     return vr_machine_transfer(machine, root, script, NULL, callback, data);
 }
 
-VrNodeOperation *vr_machine_list_workspaces(VrMachine *machine, const char *root, const VrWorkspaceQuery *query,
-                                    VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
+VrNodeOperation *vr_machine_list_workspaces(VrMachine *machine, const char *root,
+                                            const VrWorkspaceQuery *query, VrNodeOperationSink sink,
+                                            VrNodeOperationCallback callback, void *data)
 {
     const VrDialect *dialect = machine->way->dialect;
     g_autoptr(GString) script = g_string_new(NULL);
@@ -86,8 +90,8 @@ VrNodeOperation *vr_machine_list_workspaces(VrMachine *machine, const char *root
     return vr_machine_transfer(machine, root, script, sink, callback, data);
 }
 
-VrNodeOperation *vr_machine_trash(VrMachine *machine, const char *root, const char *const *paths, const char *stamp,
-                          VrNodeOperationCallback callback, void *data)
+VrNodeOperation *vr_machine_trash(VrMachine *machine, const char *root, const char *const *paths,
+                                  const char *stamp, VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = g_string_new(NULL);
     for (; *paths; paths++) {
@@ -98,7 +102,8 @@ VrNodeOperation *vr_machine_trash(VrMachine *machine, const char *root, const ch
     return vr_machine_transfer(machine, root, script, NULL, callback, data);
 }
 
-VrNodeOperation *vr_machine_empty_trash(VrMachine *machine, const char *root, VrNodeOperationCallback callback, void *data)
+VrNodeOperation *vr_machine_empty_trash(VrMachine *machine, const char *root,
+                                        VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = g_string_new(NULL);
     machine->way->dialect->append_call(script, (const char *[]){"purge", NULL});

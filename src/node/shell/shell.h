@@ -59,12 +59,12 @@ void vr_shell_close(VrShell *shell); /* accepts NULL */
 /* vr_machine_clean() in a shell of the caller's choosing, which it takes. */
 void vr_machine_clean_in(VrMachine *machine, VrShell *shell, const char *root, const char *run, bool recent);
 /* Likewise, any short call. */
-VrNodeOperation *vr_machine_call_in(VrMachine *machine, VrShell *shell, const char *root, const char *const *call,
-                            VrNodeOperationCallback callback, void *data);
+VrNodeOperation *vr_machine_call_in(VrMachine *machine, VrShell *shell, const char *root,
+                                    const char *const *call, VrNodeOperationCallback callback, void *data);
 /* A new script whose calls work at @place. */
 GString *vr_machine_script_at(const VrMachine *machine, const VrPlace *place);
 /* Runs the calls in @script, which may take as long as moving files does. @sink may be NULL. */
-VrNodeOperation *vr_machine_transfer(VrMachine *machine, const char *root, GString *script, VrNodeOperationSink sink,
-                             VrNodeOperationCallback callback, void *data);
+VrNodeOperation *vr_machine_transfer(VrMachine *machine, const char *root, GString *script,
+                                     VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data);
 /* For machine->tunnels. */
 void vr_tunnel_free(void *tunnel);

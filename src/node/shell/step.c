@@ -262,8 +262,9 @@ VrNodeOperation *vr_step_forget(VrStep *step, VrNodeOperationCallback callback, 
     VrNodeOperation *operation = NULL;
     if (step->shell && step->phase == STEP_OVER) {
         vr_shell_hold(step->shell, false);
-        operation = vr_machine_call_in(step->machine, g_steal_pointer(&step->shell), step->root,
-                                   (const char *[]){"forget", step->run, step->name, NULL}, callback, data);
+        operation =
+            vr_machine_call_in(step->machine, g_steal_pointer(&step->shell), step->root,
+                               (const char *[]){"forget", step->run, step->name, NULL}, callback, data);
     }
     vr_step_free(step);
     return operation;

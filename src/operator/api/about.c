@@ -1,8 +1,8 @@
 /* What the server says about itself. */
 #include <string.h>
 
-#include "operator/core/feed_source.h"
 #include "handlers.h"
+#include "operator/core/feed_source.h"
 #include "operator/core/registry.h"
 #include "varroa/base/text.h"
 

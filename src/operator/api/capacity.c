@@ -1,9 +1,9 @@
 /* "capacity": the operator knows its own ceilings, and the call waits while cells ask their clusters for the
  * rest. */
-#include "operator/fleet/cells.h"
-#include "operator/fleet/clouds.h"
 #include "handlers.h"
 #include "operator/core/registry.h"
+#include "operator/fleet/cells.h"
+#include "operator/fleet/clouds.h"
 #include "operator/runs/runs.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"

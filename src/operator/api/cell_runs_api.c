@@ -1,19 +1,19 @@
 /* What a cell says about a run, and asks for it. */
 #include <string.h>
 
-#include "operator/pipelines/step_requests.h"
 #include "events.h"
 #include "handlers.h"
+#include "operator/core/registry.h"
 #include "operator/fleet/health.h"
-#include "operator/runs/image_guard.h"
 #include "operator/jobs/jobs.h"
 #include "operator/pipelines/pipelines.h"
 #include "operator/pipelines/places.h"
-#include "operator/core/registry.h"
+#include "operator/pipelines/step_requests.h"
+#include "operator/runs/image_guard.h"
 #include "operator/runs/run_calls.h"
 #include "operator/runs/run_files.h"
-#include "operator/stats/statistics.h"
 #include "operator/runs/uploads.h"
+#include "operator/stats/statistics.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"

@@ -1,10 +1,10 @@
 /* "runner check": the call waits while the runner's cell tries each step. */
-#include "operator/fleet/cells.h"
-#include "operator/jenkins/controllers.h"
-#include "operator/fleet/fleet.h"
 #include "handlers.h"
 #include "operator/core/permit.h"
 #include "operator/core/registry.h"
+#include "operator/fleet/cells.h"
+#include "operator/fleet/fleet.h"
+#include "operator/jenkins/controllers.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/model/runner.h"

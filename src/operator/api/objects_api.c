@@ -1,11 +1,13 @@
 #include <string.h>
 
-#include "operator/jenkins/controllers.h"
-#include "operator/fleet/fleet.h"
 #include "handlers.h"
-#include "operator/fleet/health.h"
 #include "operator/core/permit.h"
 #include "operator/core/registry.h"
+#include "operator/core/watch.h"
+#include "operator/core/writes.h"
+#include "operator/fleet/fleet.h"
+#include "operator/fleet/health.h"
+#include "operator/jenkins/controllers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/patch.h"
 #include "varroa/base/text.h"
@@ -14,8 +16,6 @@
 #include "varroa/model/names.h"
 #include "varroa/model/quantity.h"
 #include "varroa/model/runner.h"
-#include "operator/core/watch.h"
-#include "operator/core/writes.h"
 
 #define MAX_APPLIED_OBJECTS 5000
 

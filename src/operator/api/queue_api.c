@@ -1,8 +1,8 @@
 /* A team's unfinished runs as a whole: listing them with estimates, and cancelling them together. */
-#include "operator/fleet/clouds.h"
 #include "handlers.h"
-#include "operator/pipelines/places.h"
 #include "operator/core/registry.h"
+#include "operator/fleet/clouds.h"
+#include "operator/pipelines/places.h"
 #include "operator/runs/runs.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"

@@ -1,7 +1,7 @@
+#include "handlers.h"
 #include "operator/fleet/cells.h"
 #include "operator/fleet/clouds.h"
 #include "operator/gitlab/gitlab.h"
-#include "handlers.h"
 #include "operator/runs/runs.h"
 #include "varroa/base/endpoint.h"
 #include "varroa/base/text.h"

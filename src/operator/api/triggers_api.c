@@ -3,8 +3,8 @@
 
 #include "handlers.h"
 #include "operator/jobs/listings.h"
-#include "operator/runs/run_calls.h"
 #include "operator/jobs/triggers.h"
+#include "operator/runs/run_calls.h"
 #include "varroa/base/text.h"
 #include "varroa/jenkinsfile/check.h"
 
@@ -17,7 +17,8 @@ typedef struct {
 } Search;
 
 /* Against what the job last declared. Its cell checks them again, against the Jenkinsfile itself. */
-static bool check_params(const VrTenant *tenant, const json_t *pipeline, const json_t *trigger, GError **error)
+static bool check_params(const VrTenant *tenant, const json_t *pipeline, const json_t *trigger,
+                         GError **error)
 {
     const VrJob *job = vr_job_find(tenant, pipeline, vr_json_str(trigger, "ref"));
     const json_t *declared = vr_json_at(pipeline, "spec.script") ? vr_json_at(pipeline, "status.parameters")
@@ -103,8 +104,9 @@ bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, G
         return false;
     json_auto_t *trigger = json_copy(request);
     json_object_del(trigger, "ref");
-    json_object_update_new(trigger, json_pack("{ss ss sO*}", "cause", "Manual", "user", vr_call_caller(call),
-                                            "asked", vr_json_at(request, "idempotencyKey") ? request : NULL));
+    json_object_update_new(trigger,
+                           json_pack("{ss ss sO*}", "cause", "Manual", "user", vr_call_caller(call), "asked",
+                                     vr_json_at(request, "idempotencyKey") ? request : NULL));
     if (ref && !vr_json_at(pipeline, "spec.source"))
         return vr_fail_field(error, "ref", "the Pipeline has a script and no repository; leave the ref out");
     bool knows_primary =

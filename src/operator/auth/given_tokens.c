@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "operator/core/registry.h"
+#include "operator/core/writes.h"
 #include "tokens.h"
 #include "varroa/base/file.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
-#include "operator/core/writes.h"
 
 #define CELL_PREFIX "cell."
 #define SHORTEST_TOKEN 32

@@ -286,8 +286,8 @@ static json_t *shown(const json_t *record)
 static bool check_role(const char *text, GError **error)
 {
     return role_named(text) || vr_fail(error, VR_ERROR_INVALID,
-                                        "must be viewer, developer or admin for a team, or server-admin, "
-                                        "door, probe, webhook or cell");
+                                       "must be viewer, developer or admin for a team, or server-admin, "
+                                       "door, probe, webhook or cell");
 }
 
 static bool check_owner(const char *text, GError **error)

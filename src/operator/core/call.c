@@ -1,9 +1,9 @@
 #include "call.h"
 
 #include "audit.h"
+#include "operator/auth/tokens.h"
 #include "registry.h"
 #include "shares.h"
-#include "operator/auth/tokens.h"
 #include "varroa/base/text.h"
 
 #define MAX_BODY_VALUES 250000

@@ -41,11 +41,10 @@ static bool owns_namespace(const VrCall *call, const char *namespace)
 bool vr_permit_kind(const VrCall *call, const VrKind *kind, const char *namespace, bool write, GError **error)
 {
     if (!may(call, kind, write))
-        return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s%s token may not %s %s; ask %s",
-                       call->team ? "team's " : "", vr_json_text(call->token, "role"),
-                       write ? "change" : "read", vr_kind_title_plural(kind),
-                       may(&(VrCall){.role = VR_ROLE_TEAM_ADMIN}, kind, write) ? "the team's admin"
-                                                                                 : "a server admin");
+        return vr_fail(
+            error, VR_ERROR_FORBIDDEN, "a %s%s token may not %s %s; ask %s", call->team ? "team's " : "",
+            vr_json_text(call->token, "role"), write ? "change" : "read", vr_kind_title_plural(kind),
+            may(&(VrCall){.role = VR_ROLE_TEAM_ADMIN}, kind, write) ? "the team's admin" : "a server admin");
     return !call->team || !kind->namespaced || !namespace || owns_namespace(call, namespace) ||
            vr_fail(error, VR_ERROR_FORBIDDEN, "the namespace \"%.63s\" is not one of team %s's", namespace,
                    call->team);

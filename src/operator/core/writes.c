@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "audit.h"
+#include "operator/jobs/script_checks.h"
 #include "operator/kubesync/kubesync.h"
 #include "permit.h"
 #include "registry.h"
-#include "operator/jobs/script_checks.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/export.h"

@@ -1,9 +1,9 @@
 #include "clouds.h"
 
 #include "cells.h"
+#include "operator/auth/suspension.h"
 #include "operator/core/registry.h"
 #include "operator/runs/runs.h"
-#include "operator/auth/suspension.h"
 #include "varroa/base/text.h"
 #include "varroa/kube/access.h"
 #include "varroa/model/names.h"

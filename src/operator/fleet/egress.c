@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "operator/core/writes.h"
 #include "varroa/base/text.h"
 #include "varroa/model/destination.h"
-#include "operator/core/writes.h"
 
 #define CELL_LABEL "varroa.dev/cell"
 #define MAX_LABEL_BYTES 63

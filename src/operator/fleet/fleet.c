@@ -2,19 +2,19 @@
 
 #include "cells.h"
 #include "clouds.h"
+#include "operator/auth/suspension.h"
+#include "operator/core/registry.h"
 #include "operator/jenkins/controllers.h"
 #include "operator/jobs/jobs.h"
-#include "operator/core/registry.h"
-#include "resolver.h"
+#include "operator/jobs/workspaces.h"
 #include "operator/runs/runs.h"
-#include "operator/auth/suspension.h"
+#include "resolver.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/fence.h"
 #include "varroa/model/names.h"
 #include "varroa/model/runner.h"
 #include "varroa/model/secret.h"
-#include "operator/jobs/workspaces.h"
 
 static void tenant_free(void *data)
 {

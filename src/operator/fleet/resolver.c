@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     VrHostResolver *resolver; /* NULL once nobody wants it: its worker's end frees it */
-    Lane *lane;           /* counted, since a worker may outlive the resolver */
+    Lane *lane;               /* counted, since a worker may outlive the resolver */
     char *runner, *host;
     bool waiting, running;
     int64_t answered_at;
@@ -200,11 +200,11 @@ VrHostResolver *vr_resolver_new(VrOperator *op)
 {
     VrHostResolver *resolver = g_new(VrHostResolver, 1);
     *resolver = (VrHostResolver){op,
-                             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, abandon),
-                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_rc_box_release),
-                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                             vr_timer_new(op->loop, ask_about_all, resolver),
-                             vr_timer_new(op->loop, record_answers, resolver)};
+                                 g_hash_table_new_full(g_str_hash, g_str_equal, NULL, abandon),
+                                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_rc_box_release),
+                                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                                 vr_timer_new(op->loop, ask_about_all, resolver),
+                                 vr_timer_new(op->loop, record_answers, resolver)};
     vr_timer_start(resolver->round, op->limits.heartbeat_ms);
     return resolver;
 }

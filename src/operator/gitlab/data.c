@@ -1,12 +1,12 @@
 #include <string.h>
 
 #include "gitlab_private.h"
+#include "operator/core/writes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/credential.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
-#include "operator/core/writes.h"
 
 #define TOKEN_KEY_PREFIX "authentication-token-"
 #define REGISTRATIONS_KEY "varroa-runners.json"

@@ -9,8 +9,8 @@
  *   gitlab_status.c    the status */
 #pragma once
 
-#include "operator/fleet/fleet.h"
 #include "gitlab.h"
+#include "operator/fleet/fleet.h"
 #include "varroa/gitlab/client.h"
 #include "varroa/gitlab/plan.h"
 

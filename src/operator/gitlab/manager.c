@@ -1,8 +1,8 @@
 #include <string.h>
 
+#include "gitlab_private.h"
 #include "operator/fleet/cells.h"
 #include "operator/fleet/clouds.h"
-#include "gitlab_private.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cloud.h"
 #include "varroa/model/destination.h"

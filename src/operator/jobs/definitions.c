@@ -1,6 +1,6 @@
+#include "operator/auth/suspension.h"
 #include "operator/runs/credentials.h"
 #include "script_checks.h"
-#include "operator/auth/suspension.h"
 #include "triggers.h"
 #include "varroa/base/text.h"
 

@@ -1,8 +1,9 @@
 #include <string.h>
 
+#include "listings.h"
 #include "operator/api/events.h"
 #include "operator/core/feed_source.h"
-#include "listings.h"
+#include "operator/core/writes.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -10,7 +11,6 @@
 #include "varroa/forge/filter.h"
 #include "varroa/model/secret.h"
 #include "varroa/store/ledger.h"
-#include "operator/core/writes.h"
 
 #define RECORD_KIND "Delivery"
 #define KEPT_PER_TEAM 200
@@ -71,8 +71,8 @@ void vr_deliveries_sync(VrOperator *op, const VrTenant *tenant)
         g_autofree char *word = vr_random_word(44);
         json_auto_t *manifest = json_pack("{s{ss ss} s{ss+}}", "metadata", "name", VR_WEBHOOK_SECRET,
                                           "namespace", namespace, "stringData", "secret", "whsec_", word);
-        secret = vr_stage_write(&(VrCall){.op = op, .role = VR_ROLE_SERVER_ADMIN}, &vr_kind_secret,
-                                manifest, NULL, NULL);
+        secret = vr_stage_write(&(VrCall){.op = op, .role = VR_ROLE_SERVER_ADMIN}, &vr_kind_secret, manifest,
+                                NULL, NULL);
     }
     json_t *text = vr_secret_line(secret, "secret");
     vr_feed_source_set(op->webhook_feed, "hook/", tenant->name,

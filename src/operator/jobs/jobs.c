@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "operator/pipelines/baseline.h"
 #include "listings.h"
 #include "operator/auth/suspension.h"
+#include "operator/pipelines/baseline.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"

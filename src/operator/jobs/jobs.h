@@ -79,7 +79,7 @@ void vr_job_take_source(VrRun *run, const json_t *source);
  *   "causeClass"     the cause as Jenkins names it, where "cause" does not tell
  *   "retryOf", "upstream", "depth", and the "ask" of the upstream run if that waits for it */
 VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *trigger,
-                      GError **error);
+                       GError **error);
 /* After a restore, only a person may start it. */
 bool vr_pipeline_check_not_suspended(const VrOperator *op, const json_t *pipeline, GError **error);
 /* Sets the "ref", and a pull request's other fields, from a full name or that of a job that exists. */

@@ -1,9 +1,9 @@
 #include "listings.h"
 
-#include "operator/fleet/cells.h"
-#include "operator/runs/credentials.h"
 #include "jobs.h"
 #include "operator/core/registry.h"
+#include "operator/fleet/cells.h"
+#include "operator/runs/credentials.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"

@@ -85,8 +85,8 @@ static void build(VrOperator *op, VrJob *job, const json_t *pipeline, json_t *pa
     }
     g_autoptr(GError) error = NULL;
     json_auto_t *trigger = json_pack("{ss ss sO* sO* ss*}", "cause", "Cron", "user", "timer", "ref",
-                                   json_object_get(job->record, "ref"), "params", params, "causeClass",
-                                   params ? "ParameterizedTimerTriggerCause" : NULL);
+                                     json_object_get(job->record, "ref"), "params", params, "causeClass",
+                                     params ? "ParameterizedTimerTriggerCause" : NULL);
     vr_trigger_fire(op, job->tenant, pipeline, trigger, &error);
     vr_trigger_note_outcome(job, "its schedule", error);
 }

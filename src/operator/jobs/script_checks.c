@@ -5,12 +5,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "operator/core/writes.h"
 #include "triggers.h"
 #include "varroa/base/capture.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
-#include "operator/core/writes.h"
 
 #define MAX_CHECK_SECONDS 20
 #define MAX_VERDICT_BYTES ((size_t)1 << 20)

@@ -3,8 +3,8 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
-#include "varroa/model/cron.h"
 #include "varroa/jenkinsfile/check.h"
+#include "varroa/model/cron.h"
 
 #define MAX_WARNINGS 20
 

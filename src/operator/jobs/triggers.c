@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "operator/runs/credentials.h"
 #include "operator/auth/suspension.h"
+#include "operator/runs/credentials.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -76,7 +76,8 @@ static json_t *request_for(const VrOperator *op, const json_t *pipeline, json_t 
         vr_json_put(wish, "repositories",
                     json_pack("[{ss ss*}]", "url", vr_json_str(source, "url"), "ref",
                               vr_json_str(trigger, "ref") ?: vr_json_str(source, "ref")));
-    vr_json_put_str(wish, "timeout", vr_json_str(trigger, "timeout") ?: vr_json_str(pipeline, "spec.timeout"));
+    vr_json_put_str(wish, "timeout",
+                    vr_json_str(trigger, "timeout") ?: vr_json_str(pipeline, "spec.timeout"));
     json_t *request = vr_run_request_check(wish, error);
     if (request && source)
         vr_json_put_str(json_array_get(json_object_get(request, "repositories"), 0), "commit",
@@ -149,7 +150,8 @@ bool vr_pipeline_check_not_suspended(const VrOperator *op, const json_t *pipelin
                    vr_object_name(pipeline));
 }
 
-VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *trigger, GError **error)
+VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *trigger,
+                       GError **error)
 {
     if (vr_json_bool(pipeline, "spec.paused")) {
         vr_fail(error, VR_ERROR_CONFLICT, "the Pipeline \"%s\" is paused; to resume it, remove spec.paused",
@@ -169,8 +171,8 @@ VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline,
     int64_t quiet = quiet_seconds(vr_job_get(op, tenant, pipeline, ref), trigger);
     vr_json_put(request, "notBefore", quiet > 0 ? json_integer(vr_wall_ms() + quiet * VR_SECOND) : NULL);
     vr_json_put(request, "names", vr_job_names(tenant->name, pipeline, ref));
-    VrRun *run =
-        vr_run_submit(op, team, request, vr_json_text(trigger, "user"), vr_json_str(trigger, "retryOf"), error);
+    VrRun *run = vr_run_submit(op, team, request, vr_json_text(trigger, "user"),
+                               vr_json_str(trigger, "retryOf"), error);
     if (run)
         supersede_overtaken(run, trigger);
     if (run && !run->node)

@@ -11,8 +11,8 @@
  *   commit_statuses.c  telling the forge */
 #pragma once
 
-#include "operator/pipelines/step_requests.h"
 #include "jobs.h"
+#include "operator/pipelines/step_requests.h"
 
 /* deliveries.c */
 bool vr_deliveries_load(VrOperator *op, GError **error);
@@ -66,8 +66,8 @@ void vr_watched_prune(const VrRun *finished);
 json_t *vr_watched_find(const VrJob *job, const json_t *event);
 /* Has @job built for a new @commit of its @entry. A queued run will check that out, and is returned instead.
  */
-VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const char *commit, json_t *trigger,
-                        GError **error);
+VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const char *commit,
+                        json_t *trigger, GError **error);
 
 /* Lists them in turn, until one is new. The callback is called once, and the poll is gone afterwards. With an
  * error there may still be a @run. The Pipeline's pollError is set either way. */

@@ -108,8 +108,8 @@ static VrRun *find_queued(const VrJob *job)
     return vr_str_equal(cause, "Push") || vr_str_equal(cause, "Poll") ? last : NULL;
 }
 
-VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const char *commit, json_t *trigger,
-                        GError **error)
+VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const char *commit,
+                        json_t *trigger, GError **error)
 {
     vr_json_put_str(trigger, "ref", vr_json_str(job->record, "ref"));
     VrRun *run = find_queued(job) ?: vr_trigger_fire(job->op, job->tenant, pipeline, trigger, error);

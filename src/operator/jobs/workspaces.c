@@ -1,8 +1,8 @@
 #include "workspaces.h"
 
-#include "operator/fleet/cells.h"
-#include "operator/api/handlers.h"
 #include "jobs.h"
+#include "operator/api/handlers.h"
+#include "operator/fleet/cells.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 

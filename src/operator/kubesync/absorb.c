@@ -1,11 +1,11 @@
-#include "operator/fleet/clouds.h"
 #include "kubesync_private.h"
+#include "operator/core/writes.h"
+#include "operator/fleet/clouds.h"
 #include "varroa/base/log.h"
 #include "varroa/base/patch.h"
 #include "varroa/base/text.h"
 #include "varroa/model/export.h"
 #include "varroa/model/secret.h"
-#include "operator/core/writes.h"
 
 static void refuse(VrKubeSyncEntry *entry, const char *reason, const char *message)
 {

@@ -41,11 +41,11 @@ VrKubeSyncEntry *vr_kubesync_entry(VrKubeSync *kubesync, const VrKind *kind, con
         return entry;
     entry = g_new(VrKubeSyncEntry, 1);
     *entry = (VrKubeSyncEntry){.kubesync = kubesync,
-                             .kind = kind,
-                             .key = g_steal_pointer(&key),
-                             .namespace = g_strdup(vr_object_namespace(object)),
-                             .name = g_strdup(vr_object_name(object)),
-                             .retry = vr_timer_new(kubesync->op->loop, on_retry, entry)};
+                               .kind = kind,
+                               .key = g_steal_pointer(&key),
+                               .namespace = g_strdup(vr_object_namespace(object)),
+                               .name = g_strdup(vr_object_name(object)),
+                               .retry = vr_timer_new(kubesync->op->loop, on_retry, entry)};
     g_hash_table_insert(kubesync->entries, entry->key, entry);
     return entry;
 }
@@ -150,7 +150,8 @@ static void set_remote(VrKubeSyncEntry *entry, json_t *remote)
 static bool is_gone(const json_t *answer)
 {
     return vr_str_equal(vr_json_str(answer, "kind"), "Status") ||
-           (vr_kubesync_is_leaving(answer) && json_array_size(vr_json_at(answer, "metadata.finalizers")) == 0);
+           (vr_kubesync_is_leaving(answer) &&
+            json_array_size(vr_json_at(answer, "metadata.finalizers")) == 0);
 }
 
 bool vr_entry_see(VrKubeSyncEntry *entry, json_t *remote)
@@ -193,7 +194,8 @@ static void pump(void *data)
         vr_registry_commit(kubesync->op);
     }
     vr_kubesync_advance_writes(kubesync);
-    while (kubesync->calls < MAX_CALLS && kubesync->due.length > 0 && vr_kube_lease_is_held(kubesync->lease)) {
+    while (kubesync->calls < MAX_CALLS && kubesync->due.length > 0 &&
+           vr_kube_lease_is_held(kubesync->lease)) {
         VrKubeSyncEntry *entry = g_queue_pop_head(&kubesync->due);
         entry->is_due = false;
         vr_entry_push(entry);
@@ -206,12 +208,12 @@ VrKubeSync *vr_kubesync_new(VrOperator *op, const VrOperatorSetup *setup)
 {
     VrKubeSync *kubesync = g_new(VrKubeSync, 1);
     *kubesync = (VrKubeSync){.op = op,
-                         .kube = vr_kube_new(op->loop),
-                         .bindings = g_strdupv((char **)setup->team_bindings),
-                         .is_starting = true,
-                         .entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free),
-                         .news = g_hash_table_new(NULL, NULL),
-                         .pump = vr_timer_new(op->loop, pump, kubesync)};
+                             .kube = vr_kube_new(op->loop),
+                             .bindings = g_strdupv((char **)setup->team_bindings),
+                             .is_starting = true,
+                             .entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free),
+                             .news = g_hash_table_new(NULL, NULL),
+                             .pump = vr_timer_new(op->loop, pump, kubesync)};
     vr_kube_configure(kubesync->kube, &(VrKubeconfig){.path = setup->kubeconfig});
     return kubesync;
 }
@@ -223,7 +225,8 @@ bool vr_kubesync_load(VrKubeSync *kubesync, GError **error)
     size_t index;
     json_t *link;
     json_array_foreach (links, index, link) {
-        VrKubeSyncEntry *entry = vr_kubesync_entry(kubesync, vr_kind_find(vr_json_text(link, "kind"), NULL), link);
+        VrKubeSyncEntry *entry =
+            vr_kubesync_entry(kubesync, vr_kind_find(vr_json_text(link, "kind"), NULL), link);
         entry->saved = json_incref(link);
         entry->link_uid = g_strdup(vr_json_text(link, "uid"));
         entry->status_digest = g_strdup(vr_json_str(link, "status"));

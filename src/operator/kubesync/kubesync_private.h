@@ -86,7 +86,8 @@ struct VrKubeSync {
 VrKubeSync *vr_kubesync_new(VrOperator *op, const VrOperatorSetup *setup);
 bool vr_kubesync_load(VrKubeSync *kubesync, GError **error);
 void vr_kubesync_wake(VrKubeSync *kubesync);
-VrKubeSyncEntry *vr_kubesync_entry(VrKubeSync *kubesync, const VrKind *kind, const json_t *object); /* makes one */
+VrKubeSyncEntry *vr_kubesync_entry(VrKubeSync *kubesync, const VrKind *kind,
+                                   const json_t *object); /* makes one */
 char *vr_kubesync_key(const VrKind *kind, const json_t *object);
 const json_t *vr_entry_local(const VrKubeSyncEntry *entry);
 /* Whether the operator has changed or deleted the object, and the cluster does not have that yet. */
@@ -104,7 +105,7 @@ bool vr_kubesync_is_leaving(const json_t *remote);
 int64_t vr_kubesync_version(const json_t *remote);
 char *vr_kubesync_status_digest(const json_t *remote);
 const char *vr_kubesync_mark(const json_t *remote, const char *map,
-                           const char *key); /* a label or annotation */
+                             const char *key); /* a label or annotation */
 
 /* mirror_absorb.c */
 void vr_kubesync_absorb_news(VrKubeSync *kubesync);
@@ -133,7 +134,8 @@ void vr_kubesync_doubt_namespace(VrKubeSync *kubesync, const char *namespace);
 /* Whether it is one that the watches leave out. */
 bool vr_kubesync_is_hidden(const VrKind *kind, const json_t *object);
 /* NULL if nothing watches there. */
-const VrKubeSyncSource *vr_kubesync_source(const VrKubeSync *kubesync, const VrKind *kind, const char *namespace);
+const VrKubeSyncSource *vr_kubesync_source(const VrKubeSync *kubesync, const VrKind *kind,
+                                           const char *namespace);
 /* Whether it has been refused too often for that to be a new RoleBinding's delay. */
 bool vr_source_is_refused(const VrKubeSyncSource *source);
 /* A collection that has been neither listed nor refused, or NULL. */

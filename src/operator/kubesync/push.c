@@ -1,5 +1,5 @@
-#include "operator/gitlab/gitlab.h"
 #include "kubesync_private.h"
+#include "operator/gitlab/gitlab.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
@@ -124,7 +124,8 @@ static void on_refreshed(void *data, VrKubeReply *reply)
 {
     VrKubeSyncEntry *entry = data;
     json_auto_t *known = g_steal_pointer(&entry->sent);
-    bool is_absent = reply->status == 404 || (!reply->fault && vr_kubesync_is_hidden(entry->kind, reply->body));
+    bool is_absent =
+        reply->status == 404 || (!reply->fault && vr_kubesync_is_hidden(entry->kind, reply->body));
     /* Unless the watch has spoken meanwhile, this is the truth, even if its version is an earlier one. */
     if (known == entry->remote && (is_absent || !reply->fault)) {
         entry->version = 0;

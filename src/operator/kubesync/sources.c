@@ -144,8 +144,8 @@ static void start_source(VrKubeSyncSource *source)
     static const VrKubeWatchHandlers handlers = {on_changed, on_troubled, on_listed};
     g_autofree char *path = vr_kind_path(source->kind, source->namespace, NULL);
     if (!source->watch)
-        source->watch = vr_kube_watch(source->kubesync->kube, g_strconcat(path, query_for(source->kind), NULL),
-                                      &handlers, source);
+        source->watch = vr_kube_watch(source->kubesync->kube,
+                                      g_strconcat(path, query_for(source->kind), NULL), &handlers, source);
 }
 
 static void stop_source(VrKubeSyncSource *source)
@@ -196,8 +196,9 @@ static void prepare(void *data, VrKubeReply *reply)
                                                  vr_team_namespace_labels(namespace->team)),
                                        prepare, namespace);
     } else if (namespace->is_owned && step > 0 && step <= g_strv_length(kubesync->bindings)) {
-        namespace->call = vr_kube_call(kubesync->kube, "POST", g_strdup_printf(BINDINGS_PATH, namespace->name),
-                                       role_binding(kubesync->bindings[step - 1]), prepare, namespace);
+        namespace->call =
+            vr_kube_call(kubesync->kube, "POST", g_strdup_printf(BINDINGS_PATH, namespace->name),
+                         role_binding(kubesync->bindings[step - 1]), prepare, namespace);
     } else {
         for (size_t i = 0; i < (namespace->has_cell ? SOURCES : POLICIES); i++)
             start_source(&namespace->sources[i]);
@@ -255,7 +256,7 @@ void vr_kubesync_sync_namespaces(VrKubeSync *kubesync)
     vr_table_foreach (kubesync->entries, entry) {
         const json_t *local = vr_entry_local(entry);
         const json_t *team = entry->kind != &vr_kind_team ? NULL
-                             : kubesync->is_starting        ? entry->remote ?: local
+                             : kubesync->is_starting      ? entry->remote ?: local
                                                           : local;
         const json_t *names = vr_json_at(team, "spec.namespaces");
         for (size_t i = 0; i < json_array_size(names); i++) {

@@ -118,7 +118,7 @@ static bool identify_cluster(VrKubeSync *kubesync, char **uid, GError **error)
     g_auto(Answer) found = call_cluster(kubesync, "GET", "/api/v1/namespaces/" VR_SYSTEM_NAMESPACE, NULL);
     g_auto(Answer) made = found.status == 404 && !kubesync->home
                               ? call_cluster(kubesync, "POST", "/api/v1/namespaces",
-                                    json_pack("{s{ss}}", "metadata", "name", VR_SYSTEM_NAMESPACE))
+                                             json_pack("{s{ss}}", "metadata", "name", VR_SYSTEM_NAMESPACE))
                               : (Answer){0};
     const Answer *answer = made.has_come ? &made : &found;
     const char *known = vr_json_str(kubesync->home, "cluster");

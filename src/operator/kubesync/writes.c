@@ -1,9 +1,9 @@
-#include "operator/core/audit.h"
+#include "operator/core/writes.h"
 #include "kubesync_private.h"
+#include "operator/core/audit.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/patch.h"
 #include "varroa/base/text.h"
-#include "operator/core/writes.h"
 
 /* How long a write waits for the cluster to be within reach, or a new namespace to be ready. */
 #define DEADLINE_MS (10 * VR_SECOND)
@@ -276,7 +276,8 @@ static void collect_wishes(VrKubeSyncWrite *write, bool teams)
     const GPtrArray *staged = write->kubesync->op->staged;
     for (guint i = 0; i < staged->len && !write->starts_over; i++) {
         const VrChange *change = staged->pdata[i];
-        VrKubeSyncEntry *entry = vr_kubesync_entry(write->kubesync, change->kind, change->after ?: change->before);
+        VrKubeSyncEntry *entry =
+            vr_kubesync_entry(write->kubesync, change->kind, change->after ?: change->before);
         write->starts_over = entry->write && entry->write != write;
         if (write->starts_over)
             write->awaited = g_strdup(entry->key);
@@ -295,12 +296,12 @@ void vr_kubesync_write(VrCall *call, unsigned status, const VrKind *kind, const 
     VrKubeSync *kubesync = call->op->kubesync;
     VrKubeSyncWrite *write = g_new(VrKubeSyncWrite, 1);
     *write = (VrKubeSyncWrite){.kubesync = kubesync,
-                             .call = call,
-                             .wishes = g_array_new(FALSE, FALSE, sizeof(Wish)),
-                             .status = status,
-                             .reply_kind = kind,
-                             .reply = json_incref((json_t *)reply),
-                             .deadline = vr_timer_new(call->op->loop, on_deadline, kubesync)};
+                               .call = call,
+                               .wishes = g_array_new(FALSE, FALSE, sizeof(Wish)),
+                               .status = status,
+                               .reply_kind = kind,
+                               .reply = json_incref((json_t *)reply),
+                               .deadline = vr_timer_new(call->op->loop, on_deadline, kubesync)};
     g_array_set_clear_func(write->wishes, wish_clear);
     collect_wishes(write, true);
     collect_wishes(write, false);

@@ -1,7 +1,7 @@
 /* A pipeline's ask for a node. The answer is the node allocation's own entry in the feed, unless it fails. */
-#include "step_requests.h"
-#include "pipelines.h"
 #include "operator/core/registry.h"
+#include "pipelines.h"
+#include "step_requests.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 
@@ -11,11 +11,12 @@ static bool begin(VrStepRequest *step_request, GError **error)
 {
     const json_t *whole = step_request->pipeline->request;
     json_t *pod = json_object_get(step_request->request, "pod");
-    json_auto_t *wish = json_pack(
-        "{sO* sO* sO* sO* sO*}", "label", json_object_get(step_request->request, "label"), "image",
-        json_object_get(step_request->request, "image"), "imageCredential",
-        json_object_get(step_request->request, "registryCredential"), "priority", json_object_get(whole, "priority"),
-        "timeout", json_object_get(whole, "timeout") ?: json_object_get(step_request->request, "timeout"));
+    json_auto_t *wish =
+        json_pack("{sO* sO* sO* sO* sO*}", "label", json_object_get(step_request->request, "label"), "image",
+                  json_object_get(step_request->request, "image"), "imageCredential",
+                  json_object_get(step_request->request, "registryCredential"), "priority",
+                  json_object_get(whole, "priority"), "timeout",
+                  json_object_get(whole, "timeout") ?: json_object_get(step_request->request, "timeout"));
     json_auto_t *request = vr_run_request_pick(wish, error);
     if (!request)
         return false;
@@ -40,8 +41,9 @@ static void drop(VrStepRequest *step_request)
 static VrWaitReason explain(const VrStepRequest *step_request, bool advise)
 {
     const VrRun *allocation = step_request->allocation;
-    return allocation && (!allocation->node || allocation->phase || !allocation->node->view.online) ? vr_run_explain(allocation, advise)
-                                                                            : (VrWaitReason){0};
+    return allocation && (!allocation->node || allocation->phase || !allocation->node->view.online)
+               ? vr_run_explain(allocation, advise)
+               : (VrWaitReason){0};
 }
 
 const VrStepRequestKind vr_step_request_node = {"node", begin, drop, explain};
@@ -88,9 +90,10 @@ void vr_allocation_add_delay(const VrRun *allocation, json_t *view)
 {
     json_t *own = json_copy(json_object_get(view, "startDelay")), *spent;
     const char *phase;
-    json_object_foreach (
-        vr_json_int(allocation->document, "part") == 1 ? json_object_get(allocation->document, "startDelay") : NULL,
-        phase, spent)
+    json_object_foreach (vr_json_int(allocation->document, "part") == 1
+                             ? json_object_get(allocation->document, "startDelay")
+                             : NULL,
+                         phase, spent)
         vr_json_put(own, phase, json_integer(vr_json_int(own, phase) + json_integer_value(spent)));
     vr_json_put(view, "startDelay", own);
 }

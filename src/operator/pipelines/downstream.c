@@ -66,7 +66,8 @@ static VrRun *waiter_of(const VrRun *run)
     return upstream && upstream->step_requests ? upstream : NULL;
 }
 
-static bool check_deadlock(const VrRun *upstream, const json_t *pipeline, const json_t *trigger, GError **error)
+static bool check_deadlock(const VrRun *upstream, const json_t *pipeline, const json_t *trigger,
+                           GError **error)
 {
     const VrJob *job = vr_job_find(upstream->tenant, pipeline, vr_json_str(trigger, "ref"));
     for (const VrRun *run = upstream; run && job && vr_json_at(job->record, "properties.concurrency");
@@ -81,12 +82,13 @@ static bool check_deadlock(const VrRun *upstream, const json_t *pipeline, const 
 
 static void answer(VrStepRequest *step_request, const json_t *run)
 {
-    vr_step_request_answer(step_request,
-                  json_pack("{sO sO sO so ss* ss* ss*}", "id", json_object_get(run, "id"), "job",
-                            json_object_get(run, "job"), "number", json_object_get(run, "number"), "url",
-                            json_sprintf("%s/runs/%s/", step_request->pipeline->op->link_url, vr_json_text(run, "id")),
-                            "result", vr_json_str(run, "result"), "displayName",
-                            vr_json_str(run, "displayName"), "description", vr_json_str(run, "description")));
+    vr_step_request_answer(
+        step_request,
+        json_pack("{sO sO sO so ss* ss* ss*}", "id", json_object_get(run, "id"), "job",
+                  json_object_get(run, "job"), "number", json_object_get(run, "number"), "url",
+                  json_sprintf("%s/runs/%s/", step_request->pipeline->op->link_url, vr_json_text(run, "id")),
+                  "result", vr_json_str(run, "result"), "displayName", vr_json_str(run, "displayName"),
+                  "description", vr_json_str(run, "description")));
 }
 
 static VrRun *started_by(const VrStepRequest *step_request)
@@ -98,8 +100,9 @@ static VrRun *started_by(const VrStepRequest *step_request)
 static bool rejoin(VrStepRequest *step_request, GError **error)
 {
     const VrRun *run = started_by(step_request);
-    json_auto_t *row =
-        run ? NULL : vr_ledger_find_run(step_request->pipeline->op->store, vr_json_text(step_request->record, "run"), error);
+    json_auto_t *row = run ? NULL
+                           : vr_ledger_find_run(step_request->pipeline->op->store,
+                                                vr_json_text(step_request->record, "run"), error);
     if (row || (run && !run->tenant))
         answer(step_request, run ? run->document : json_object_get(row, "run"));
     return run || row;
@@ -115,7 +118,8 @@ static bool begin(VrStepRequest *step_request, GError **error)
     if (count > MAX_STARTS_PER_RUN)
         return vr_fail(error, VR_ERROR_FORBIDDEN, "a run starts at most %d others", MAX_STARTS_PER_RUN);
     json_auto_t *trigger = order_after(upstream, error);
-    const json_t *pipeline = trigger ? aim(upstream, vr_json_text(step_request->request, "job"), trigger, error) : NULL;
+    const json_t *pipeline =
+        trigger ? aim(upstream, vr_json_text(step_request->request, "job"), trigger, error) : NULL;
     if (!pipeline || (waits && !check_deadlock(upstream, pipeline, trigger, error)))
         return false;
     vr_json_put(trigger, "params", json_incref(json_object_get(step_request->request, "params")));
@@ -186,7 +190,8 @@ void vr_downstream_follow(const VrRun *finished)
 {
     const VrRun *upstream = waiter_of(finished);
     VrStepRequest *step_request =
-        upstream ? g_hash_table_lookup(upstream->step_requests, vr_json_text(finished->request, "order.ask")) : NULL;
+        upstream ? g_hash_table_lookup(upstream->step_requests, vr_json_text(finished->request, "order.ask"))
+                 : NULL;
     if (step_request && !step_request->answered)
         answer(step_request, finished->document);
 

@@ -34,7 +34,8 @@ bool vr_fork_check_step_request(const VrStepRequest *step_request, GError **erro
 {
     const VrRun *run = step_request->pipeline;
     for (size_t i = 0; is_fork(run) && i < G_N_ELEMENTS(uses); i++) {
-        if (!vr_str_equal(step_request->kind->op, uses[i].op) || !vr_json_at(step_request->request, uses[i].field))
+        if (!vr_str_equal(step_request->kind->op, uses[i].op) ||
+            !vr_json_at(step_request->request, uses[i].field))
             continue;
         const char *name = vr_json_text(step_request->request, uses[i].field);
         if (!vr_json_contains(granted(run, uses[i].grant), name))

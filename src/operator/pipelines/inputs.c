@@ -25,7 +25,8 @@ static VrWaitReason explain(const VrStepRequest *step_request, bool advise)
     g_autofree char *message = vr_text_printable(vr_json_text(step_request->request, "message"), -1, 300);
     return (VrWaitReason){
         "Input", g_strdup_printf("it asks \"%s\"", message),
-        g_strdup_printf("answer with: varroactl input %s --approve|--reject", step_request->pipeline->id), "input"};
+        g_strdup_printf("answer with: varroactl input %s --approve|--reject", step_request->pipeline->id),
+        "input"};
 }
 
 const VrStepRequestKind vr_step_request_input = {"input", begin, NULL, explain};
@@ -37,16 +38,18 @@ json_t *vr_inputs_list(const VrRun *pipeline)
     vr_table_foreach (pipeline->step_requests, step_request) {
         if (!is_open(step_request))
             continue;
-        json_t *parameters = json_deep_copy(json_object_get(step_request->request, "parameters")) ?: json_array();
+        json_t *parameters =
+            json_deep_copy(json_object_get(step_request->request, "parameters")) ?: json_array();
         for (size_t i = 0; i < json_array_size(parameters); i++) {
             if (vr_str_equal(vr_json_str(json_array_get(parameters, i), "type"), "password"))
                 json_object_del(json_array_get(parameters, i), "default");
         }
-        json_array_append_new(
-            inputs,
-            json_pack("{ss ss ss sO* so}", "name", vr_json_text(step_request->request, "name"), "message",
-                      vr_json_text(step_request->request, "message"), "ok", vr_json_text(step_request->request, "ok"),
-                      "submitters", json_object_get(step_request->request, "submitters"), "parameters", parameters));
+        json_array_append_new(inputs, json_pack("{ss ss ss sO* so}", "name",
+                                                vr_json_text(step_request->request, "name"), "message",
+                                                vr_json_text(step_request->request, "message"), "ok",
+                                                vr_json_text(step_request->request, "ok"), "submitters",
+                                                json_object_get(step_request->request, "submitters"),
+                                                "parameters", parameters));
     }
     return inputs;
 }
@@ -67,7 +70,8 @@ static VrStepRequest *find_question(const VrRun *pipeline, const char *name, GEr
         if (!is_open(step_request))
             continue;
         json_array_append(names, json_object_get(step_request->request, "name"));
-        found = !name || vr_str_equal(name, vr_json_str(step_request->request, "name")) ? step_request : found;
+        found =
+            !name || vr_str_equal(name, vr_json_str(step_request->request, "name")) ? step_request : found;
     }
     g_autofree char *open = vr_json_join(names, ", ");
     if (json_array_size(names) == 0)
@@ -135,10 +139,10 @@ bool vr_input_answer(VrRun *pipeline, const VrCall *call, const json_t *body, GE
     if (*allowed && !(call->role & VR_ROLE_ADMINS) && !vr_json_contains(submitters, vr_call_caller(call)))
         return vr_fail(error, VR_ERROR_FORBIDDEN,
                        "only an admin, or a token with one of these names, may answer: %.1000s", allowed);
-    json_t *values =
-        values_for(json_object_get(step_request->request, "parameters"), json_object_get(answer, "params"), error);
+    json_t *values = values_for(json_object_get(step_request->request, "parameters"),
+                                json_object_get(answer, "params"), error);
     if (values)
         vr_step_request_answer(step_request, json_pack("{ss sb so}", "user", vr_call_caller(call), "approved",
-                                     vr_json_bool(answer, "approve"), "values", values));
+                                                       vr_json_bool(answer, "approve"), "values", values));
     return values != NULL;
 }

@@ -1,6 +1,6 @@
 /* A pipeline's ask for a shared library: its answer is what the cell needs to fetch that. */
-#include "operator/runs/credentials.h"
 #include "operator/jobs/triggers.h"
+#include "operator/runs/credentials.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 
@@ -21,8 +21,8 @@ static const json_t *find(const VrRun *run, const char *name, GError **error)
 static bool begin(VrStepRequest *step_request, GError **error)
 {
     const VrRun *run = step_request->pipeline;
-    const json_t *spec =
-        json_object_get(step_request->request, "retriever") ?: find(run, vr_json_text(step_request->request, "name"), error);
+    const json_t *spec = json_object_get(step_request->request, "retriever")
+                             ?: find(run, vr_json_text(step_request->request, "name"), error);
     if (!spec)
         return false;
     json_auto_t *source = json_copy((json_t *)spec);

@@ -22,8 +22,8 @@ static bool is_older_build(const VrRun *run, const VrRun *than)
 
 static void supersede_others(const VrStepRequest *step_request)
 {
-    for (GList *other = step_request->pipeline->tenant->lockers; (other = first_for(other, resource_of(step_request)));
-         other = other->next) {
+    for (GList *other = step_request->pipeline->tenant->lockers;
+         (other = first_for(other, resource_of(step_request))); other = other->next) {
         if (is_older_build(((VrStepRequest *)other->data)->pipeline, step_request->pipeline))
             vr_run_supersede(((VrStepRequest *)other->data)->pipeline, step_request->pipeline);
     }
@@ -42,7 +42,8 @@ static bool lock(VrStepRequest *step_request, GError **error)
     if (vr_json_bool(step_request->request, "supersede"))
         supersede_others(step_request);
     tenant->lockers = g_list_insert_before(
-        tenant->lockers, holder && vr_json_bool(step_request->request, "newestFirst") ? holder->next : NULL, step_request);
+        tenant->lockers, holder && vr_json_bool(step_request->request, "newestFirst") ? holder->next : NULL,
+        step_request);
     tenant->changed |= tenant->returning.length > 0;
     if (holder)
         vr_step_request_note_wait(step_request);
@@ -66,7 +67,8 @@ static VrWaitReason explain_lock(const VrStepRequest *step_request, bool advise)
     if (step_request->answered)
         return (VrWaitReason){0};
     const VrRun *holder =
-        ((VrStepRequest *)first_for(step_request->pipeline->tenant->lockers, resource_of(step_request))->data)->pipeline;
+        ((VrStepRequest *)first_for(step_request->pipeline->tenant->lockers, resource_of(step_request))->data)
+            ->pipeline;
     return (VrWaitReason){
         "Locked",
         g_strdup_printf("the lock \"%s\" is held by %s #%" G_GINT64_FORMAT, resource_of(step_request),
@@ -77,7 +79,8 @@ static VrWaitReason explain_lock(const VrStepRequest *step_request, bool advise)
 static void hold(VrStepRequest *step_request)
 {
     if (vr_json_bool(step_request->record, "answer.value.held"))
-        step_request->pipeline->tenant->lockers = g_list_append(step_request->pipeline->tenant->lockers, step_request);
+        step_request->pipeline->tenant->lockers =
+            g_list_append(step_request->pipeline->tenant->lockers, step_request);
 }
 
 GPtrArray *vr_locks_waiting_for(const VrRun *pipeline)
@@ -116,7 +119,8 @@ static bool pass_milestone(VrStepRequest *step_request, GError **error)
     const VrRun *run = step_request->pipeline;
     int64_t ordinal = vr_json_int(step_request->request, "ordinal");
     if (vr_json_at(run->notes, "overtaken") && vr_json_int(run->notes, "overtaken.at") >= ordinal) {
-        vr_step_request_answer(step_request, json_pack("{sO}", "passedBy", vr_json_at(run->notes, "overtaken.by")));
+        vr_step_request_answer(step_request,
+                               json_pack("{sO}", "passedBy", vr_json_at(run->notes, "overtaken.by")));
         return true;
     }
     vr_json_put(run->notes, "milestone", json_integer(ordinal));

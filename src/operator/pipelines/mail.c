@@ -107,7 +107,8 @@ static bool begin(VrStepRequest *step_request, GError **error)
                            .verdict = g_async_queue_new(),
                            .server = json_deep_copy(run->op->smtp),
                            .mail = json_deep_copy(step_request->request)};
-    int64_t length = vr_json_bool(step_request->request, "attachLog") ? MIN(run->log_durable, MAX_ATTACHED_BYTES) : 0;
+    int64_t length =
+        vr_json_bool(step_request->request, "attachLog") ? MIN(run->log_durable, MAX_ATTACHED_BYTES) : 0;
     if (length > 0)
         vr_store_fetch_file(run->op->store, VR_FILE_LOG, run->id, run->log_durable - length, (size_t)length,
                             send_with, delivery);

@@ -1,4 +1,5 @@
-/* pipelines.h: what sets a pipeline and its node allocations apart from a command. runs.h has what they share. */
+/* pipelines.h: what sets a pipeline and its node allocations apart from a command. runs.h has what they
+ * share. */
 #pragma once
 
 #include "operator/runs/runs.h"
@@ -30,7 +31,8 @@ json_t *vr_pipeline_last_success(const VrRun *run);
 /* parts.c */
 void vr_allocation_granted(const VrRun *allocation);
 void vr_allocation_describe(const VrRun *allocation, json_t *entry);
-/* A pipeline's start delay includes its first node's. If @allocation is that, this adds it to the pipeline's @view.
+/* A pipeline's start delay includes its first node's. If @allocation is that, this adds it to the pipeline's
+ * @view.
  */
 void vr_allocation_add_delay(const VrRun *allocation, json_t *view);
 void vr_allocation_ended(VrRun *allocation);

@@ -1,8 +1,8 @@
 #include "places.h"
 
-#include "step_requests.h"
-#include "pipelines.h"
 #include "operator/jobs/triggers.h"
+#include "pipelines.h"
+#include "step_requests.h"
 #include "varroa/base/text.h"
 
 bool vr_pipeline_is_idle(const VrRun *run)
@@ -20,7 +20,8 @@ static bool uses_place(const VrRun *run)
 {
     const VrStepRequest *step_request;
     vr_table_foreach (run->step_requests, step_request) {
-        if (needs_place(step_request) && !step_request->answered && !vr_json_bool(step_request->record, "served"))
+        if (needs_place(step_request) && !step_request->answered &&
+            !vr_json_bool(step_request->record, "served"))
             return true;
     }
     return false;

@@ -78,7 +78,8 @@ static bool save(VrStepRequest *step_request, GError **error)
                       run->number >= vr_json_int(job->record, "properties.run");
     if (is_current)
         remember(run, step_request->request);
-    vr_step_request_answer(step_request, is_current ? json_pack("{so}", "warnings", vr_trigger_warnings(job)) : json_null());
+    vr_step_request_answer(step_request, is_current ? json_pack("{so}", "warnings", vr_trigger_warnings(job))
+                                                    : json_null());
     return true;
 }
 

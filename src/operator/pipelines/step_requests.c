@@ -1,13 +1,13 @@
 #include "step_requests.h"
 
-#include "operator/fleet/cells.h"
-#include "operator/runs/credentials.h"
-#include "operator/api/events.h"
 #include "forks.h"
+#include "operator/api/events.h"
+#include "operator/core/registry.h"
+#include "operator/fleet/cells.h"
+#include "operator/jobs/triggers.h"
+#include "operator/runs/credentials.h"
 #include "pipelines.h"
 #include "places.h"
-#include "operator/core/registry.h"
-#include "operator/jobs/triggers.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/protocol/interpreter.h"
@@ -69,7 +69,8 @@ VrWaitReason vr_step_request_explain(const VrStepRequest *step_request, bool adv
 {
     if (step_request->put_off)
         return vr_place_explain(step_request);
-    return step_request->kind->explain ? step_request->kind->explain(step_request, advise) : (VrWaitReason){0};
+    return step_request->kind->explain ? step_request->kind->explain(step_request, advise)
+                                       : (VrWaitReason){0};
 }
 
 void vr_step_request_note_wait(VrStepRequest *step_request)
@@ -82,13 +83,14 @@ void vr_step_request_note_wait(VrStepRequest *step_request)
 
 static const json_t *team_of(const VrStepRequest *step_request)
 {
-    return vr_registry_get(step_request->pipeline->op, &vr_kind_team, NULL, step_request->pipeline->demand.team);
+    return vr_registry_get(step_request->pipeline->op, &vr_kind_team, NULL,
+                           step_request->pipeline->demand.team);
 }
 
 static bool reveal_credential(VrStepRequest *step_request, GError **error)
 {
-    json_t *found =
-        vr_credentials_reveal(step_request->pipeline->op, team_of(step_request), vr_json_text(step_request->request, "name"), error);
+    json_t *found = vr_credentials_reveal(step_request->pipeline->op, team_of(step_request),
+                                          vr_json_text(step_request->request, "name"), error);
     if (!found)
         return false;
     /* A file may be large, and its binding has the same bytes. */
@@ -101,12 +103,14 @@ static bool reveal_credential(VrStepRequest *step_request, GError **error)
 /* Answers with what a run's entry has for a checkout. */
 static bool permit_checkout(VrStepRequest *step_request, GError **error)
 {
-    json_auto_t *wish =
-        json_pack("{s[{sO* sO*}] sO*}", "repositories", "url", vr_json_at(step_request->request, "repository.url"),
-                  "ref", vr_json_at(step_request->request, "repository.ref"), "repoCredential",
-                  vr_json_at(step_request->request, "repository.credential"));
+    json_auto_t *wish = json_pack("{s[{sO* sO*}] sO*}", "repositories", "url",
+                                  vr_json_at(step_request->request, "repository.url"), "ref",
+                                  vr_json_at(step_request->request, "repository.ref"), "repoCredential",
+                                  vr_json_at(step_request->request, "repository.credential"));
     json_auto_t *checked = vr_run_request_pick(wish, error);
-    json_t *found = checked ? vr_credentials_find(step_request->pipeline->op, team_of(step_request), checked, error) : NULL;
+    json_t *found =
+        checked ? vr_credentials_find(step_request->pipeline->op, team_of(step_request), checked, error)
+                : NULL;
     if (!found)
         return false;
     json_object_set(found, "repositories", json_object_get(checked, "repositories"));
@@ -117,10 +121,17 @@ static bool permit_checkout(VrStepRequest *step_request, GError **error)
 static const VrStepRequestKind *kind_for(const char *op)
 {
     static const VrStepRequestKind credential = {"credential", reveal_credential},
-                           checkout = {"checkout", permit_checkout};
-    static const VrStepRequestKind *const kinds[] = {&vr_step_request_node, &vr_step_request_input, &vr_step_request_lock,    &vr_step_request_milestone,
-                                             &vr_step_request_mail, &vr_step_request_build, &vr_step_request_library, &vr_step_request_properties,
-                                             &credential,  &checkout};
+                                   checkout = {"checkout", permit_checkout};
+    static const VrStepRequestKind *const kinds[] = {&vr_step_request_node,
+                                                     &vr_step_request_input,
+                                                     &vr_step_request_lock,
+                                                     &vr_step_request_milestone,
+                                                     &vr_step_request_mail,
+                                                     &vr_step_request_build,
+                                                     &vr_step_request_library,
+                                                     &vr_step_request_properties,
+                                                     &credential,
+                                                     &checkout};
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         if (vr_str_equal(kinds[i]->op, op))
             return kinds[i];
@@ -149,8 +160,8 @@ static VrStepRequest *ask_new(VrRun *pipeline, json_t *record)
 {
     json_t *request = json_object_get(record, "request");
     VrStepRequest *step_request = g_new(VrStepRequest, 1);
-    *step_request = (VrStepRequest){pipeline, kind_for(vr_json_str(request, "op")), g_strdup(vr_json_text(request, "id")),
-                   request, record};
+    *step_request = (VrStepRequest){pipeline, kind_for(vr_json_str(request, "op")),
+                                    g_strdup(vr_json_text(request, "id")), request, record};
     g_hash_table_insert(pipeline->step_requests, step_request->id, step_request);
     return step_request;
 }
@@ -160,10 +171,12 @@ void vr_step_request_begin(VrStepRequest *step_request)
     g_autoptr(GError) fault = NULL;
     vr_step_request_save(step_request);
     if (g_hash_table_size(step_request->pipeline->step_requests) > MAX_ASKS)
-        vr_step_request_fail(step_request, "the pipeline holds or waits for too many nodes and locks at once");
+        vr_step_request_fail(step_request,
+                             "the pipeline holds or waits for too many nodes and locks at once");
     else if (!vr_place_admit(step_request))
         vr_step_request_note_wait(step_request);
-    else if (!vr_fork_check_step_request(step_request, &fault) || !step_request->kind->begin(step_request, &fault))
+    else if (!vr_fork_check_step_request(step_request, &fault) ||
+             !step_request->kind->begin(step_request, &fault))
         vr_step_request_fail(step_request, fault->message);
     vr_step_requests_save_notes(step_request->pipeline);
 }
@@ -182,7 +195,8 @@ void vr_step_requests_load(VrRun *pipeline, json_t *records, GPtrArray *loaded)
 /* Those with answers first, so that a lock's holder comes before all who want it. */
 static int compare_turns(const void *a, const void *b)
 {
-    const json_t *first = (*(VrStepRequest *const *)a)->record, *second = (*(VrStepRequest *const *)b)->record;
+    const json_t *first = (*(VrStepRequest *const *)a)->record,
+                 *second = (*(VrStepRequest *const *)b)->record;
     int64_t gap = vr_json_int(first, "time") - vr_json_int(second, "time");
     return !vr_json_at(first, "answer") - !vr_json_at(second, "answer") ?: (gap > 0) - (gap < 0);
 }

@@ -1,8 +1,9 @@
-/* step_requests.h: what a running pipeline needs of the operator: a node, a credential, a lock, a person's answer.
+/* step_requests.h: what a running pipeline needs of the operator: a node, a credential, a lock, a person's
+ * answer.
  *
- * Its cell posts a step request, which is one of the interpreter's requests, and gets {"value"} or {"error"} in its
- * feed, or for the time being {"note"} or {"part"}. The step request lasts until the cell drops it, which gives up
- * what it holds. It is on disk meanwhile. */
+ * Its cell posts a step request, which is one of the interpreter's requests, and gets {"value"} or {"error"}
+ * in its feed, or for the time being {"note"} or {"part"}. The step request lasts until the cell drops it,
+ * which gives up what it holds. It is on disk meanwhile. */
 #pragma once
 
 #include "operator/runs/runs.h"
@@ -16,9 +17,9 @@ struct VrStepRequest {
     json_t *request;
     json_t *record; /* as stored: {"request", "time", "answer"?, "part"?} */
     bool answered;
-    bool put_off; /* see places.h */
-    VrRun *allocation;  /* for a node */
-    void *work;   /* for mail that is being sent */
+    bool put_off;      /* see places.h */
+    VrRun *allocation; /* for a node */
+    void *work;        /* for mail that is being sent */
 };
 
 struct VrStepRequestKind {
@@ -27,12 +28,13 @@ struct VrStepRequestKind {
     void (*drop)(VrStepRequest *step_request);                  /* may be NULL */
     /* What it waits for, or with a NULL code nothing. May be NULL. */
     VrWaitReason (*explain)(const VrStepRequest *step_request, bool advise);
-    /* In a new operator process, takes again what an answered step request holds. May be NULL. One with no answer
-     * begins again. */
+    /* In a new operator process, takes again what an answered step request holds. May be NULL. One with no
+     * answer begins again. */
     void (*hold)(VrStepRequest *step_request);
 };
 
-extern const VrStepRequestKind vr_step_request_node, vr_step_request_input, vr_step_request_lock, vr_step_request_milestone, vr_step_request_mail;
+extern const VrStepRequestKind vr_step_request_node, vr_step_request_input, vr_step_request_lock,
+    vr_step_request_milestone, vr_step_request_mail;
 
 /* What it waits for, or with a NULL code nothing. */
 VrWaitReason vr_step_request_explain(const VrStepRequest *step_request, bool advise);
@@ -50,7 +52,8 @@ void vr_step_request_save(const VrStepRequest *step_request);
 /* After a change to a pipeline's notes, unless one of its own step requests is beginning. */
 void vr_step_requests_save_notes(const VrRun *pipeline);
 
-/* Adds the step requests among a pipeline's @records to @loaded, which then go on in the order in which they came. */
+/* Adds the step requests among a pipeline's @records to @loaded, which then go on in the order in which they
+ * came. */
 void vr_step_requests_load(VrRun *pipeline, json_t *records, GPtrArray *loaded);
 void vr_step_requests_resume(GPtrArray *loaded);
 

@@ -1,7 +1,7 @@
 #include "credentials.h"
 
-#include "operator/jobs/jobs.h"
 #include "operator/core/registry.h"
+#include "operator/jobs/jobs.h"
 #include "varroa/base/text.h"
 #include "varroa/model/image.h"
 #include "varroa/model/secret.h"

@@ -1,8 +1,8 @@
 /* Taking runs up again: in a new operator process, and in a new process of their cell. */
-#include "operator/pipelines/step_requests.h"
 #include "assignment.h"
 #include "operator/pipelines/pipelines.h"
 #include "operator/pipelines/places.h"
+#include "operator/pipelines/step_requests.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/store/ledger.h"
@@ -65,7 +65,7 @@ void vr_allocation_restore(VrStepRequest *step_request, const json_t *record)
 {
     const VrRun *whole = step_request->pipeline;
     step_request->allocation = vr_run_new(whole->op, whole->team_uid, json_object_get(record, "document"),
-                           json_object_get(record, "request"), step_request);
+                                          json_object_get(record, "request"), step_request);
     if (restore(step_request->allocation, record)) {
         vr_assignment_publish(step_request->allocation);
         vr_allocation_granted(step_request->allocation);

@@ -1,21 +1,21 @@
 #include "runs.h"
 
-#include "operator/pipelines/step_requests.h"
 #include "assignment.h"
+#include "operator/api/events.h"
+#include "operator/auth/suspension.h"
+#include "operator/core/registry.h"
 #include "operator/fleet/cells.h"
 #include "operator/fleet/clouds.h"
 #include "operator/jenkins/controllers.h"
-#include "operator/api/events.h"
 #include "operator/jobs/jobs.h"
 #include "operator/pipelines/pipelines.h"
 #include "operator/pipelines/places.h"
-#include "operator/core/registry.h"
+#include "operator/pipelines/step_requests.h"
+#include "operator/stats/statistics.h"
+#include "operator/stats/usage.h"
 #include "run_calls.h"
 #include "run_files.h"
-#include "operator/stats/statistics.h"
 #include "storage.h"
-#include "operator/auth/suspension.h"
-#include "operator/stats/usage.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/store/files.h"
@@ -85,7 +85,8 @@ const char *vr_run_node_name(const VrRun *run)
     return vr_json_text(run->document, "node");
 }
 
-VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request, VrStepRequest *step_request)
+VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request,
+                  VrStepRequest *step_request)
 {
     VrRun *run = g_new(VrRun, 1);
     const char *label = vr_json_text(request, "label");
@@ -103,7 +104,7 @@ VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t
                    .step_request = step_request,
                    .place.data = run};
     vr_demand_describe(&run->demand, request, run->tenant->nodes);
-    run->demand.kind = step_request                           ? VR_DEMAND_ALLOCATION
+    run->demand.kind = step_request                  ? VR_DEMAND_ALLOCATION
                        : vr_run_is_pipeline(request) ? VR_DEMAND_PIPELINE
                                                      : VR_DEMAND_COMMAND;
     run->demand.nested = vr_json_at(request, "order.ask") != NULL;

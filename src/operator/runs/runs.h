@@ -7,8 +7,8 @@
 typedef struct VrStepRequest VrStepRequest;
 typedef struct VrJob VrJob;
 
-/* A command, a pipeline, or a node allocation: one node of a pipeline. A node allocation is queued, granted and reported on as a
- * command is, but it is not in the ledger, and the API knows it only by its pipeline. */
+/* A command, a pipeline, or a node allocation: one node of a pipeline. A node allocation is queued, granted
+ * and reported on as a command is, but it is not in the ledger, and the API knows it only by its pipeline. */
 typedef struct VrRun {
     VrDemand demand; /* first, so that the scheduler's demands are these */
     VrOperator *op;
@@ -28,23 +28,23 @@ typedef struct VrRun {
     int64_t generation;
     json_t *checkpoint; /* {"serial", "pages", "state"}: see checkpoints.c */
     GByteArray *arriving;
-    json_t *bindings;                       /* a command's, as they were when it began */
-    bool resumed;                           /* by another process than the one that began it */
-    int64_t log_received, log_durable;      /* all its attempts share the log */
-    int64_t pack_received;                /* from this process of its cell */
+    json_t *bindings;                   /* a command's, as they were when it began */
+    bool resumed;                       /* by another process than the one that began it */
+    int64_t log_received, log_durable;  /* all its attempts share the log */
+    int64_t pack_received;              /* from this process of its cell */
     int64_t pack_length, pack_promised; /* on disk, and with what its team's budget has room for */
-    int64_t counted_bytes;                  /* in its team's account */
-    int64_t recorded_bytes;                 /* of its journal and its report */
-    int64_t refused_since;                  /* by a full disk; monotonic, or 0 */
-    json_t *phase;                          /* {"code", "message"}, while it is not at its command */
+    int64_t counted_bytes;              /* in its team's account */
+    int64_t recorded_bytes;             /* of its journal and its report */
+    int64_t refused_since;              /* by a full disk; monotonic, or 0 */
+    json_t *phase;                      /* {"code", "message"}, while it is not at its command */
 
     GList *waiters, *readers; /* see run_calls.h */
 
     VrJob *job; /* of a Pipeline, until the run has finished */
     bool superseded;
-    GHashTable *step_requests; /* a running pipeline's, by id */
-    json_t *notes;    /* what its step requests keep for as long as it runs */
-    VrStepRequest *step_request;       /* that a node allocation answers */
+    GHashTable *step_requests;   /* a running pipeline's, by id */
+    json_t *notes;               /* what its step requests keep for as long as it runs */
+    VrStepRequest *step_request; /* that a node allocation answers */
 } VrRun;
 
 /* recovery.c: after the fleet is reconciled. */
@@ -53,7 +53,8 @@ bool vr_runs_load(VrOperator *op, GError **error);
 void vr_runs_hand_over(VrOperator *op, const char *cell, const char *instance);
 
 /* For recovery.c: a queued run in memory, and its place on a node. */
-VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request, VrStepRequest *step_request);
+VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t *request,
+                  VrStepRequest *step_request);
 void vr_run_occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int64_t generation);
 /* Stores who runs it and how far it has got. */
 void vr_run_record(const VrRun *run);

@@ -36,7 +36,7 @@ VrWaitReason vr_run_explain(const VrRun *run, bool advise)
                                               run->node->view.offline_cause ?: "its cell is reconnecting"),
                               g_strdup("bring the machine back soon, and the build carries on")};
     return run->step_requests ? vr_pipeline_explain(run, advise)
-                     : (VrWaitReason){"Running", g_strdup_printf("it is running on %s", place)};
+                              : (VrWaitReason){"Running", g_strdup_printf("it is running on %s", place)};
 }
 
 json_t *vr_run_view(const VrRun *run)

@@ -1,11 +1,11 @@
 /* /metrics. Anyone may read the totals, which name nobody. A token adds the teams and nodes that it may see.
  * Names are DNS names, so they need no escaping in a label. */
-#include "operator/fleet/clouds.h"
 #include "operator/api/handlers.h"
-#include "operator/core/shares.h"
-#include "statistics.h"
-#include "operator/runs/storage.h"
 #include "operator/auth/tokens.h"
+#include "operator/core/shares.h"
+#include "operator/fleet/clouds.h"
+#include "operator/runs/storage.h"
+#include "statistics.h"
 #include "varroa/base/text.h"
 #include "varroa/role.h"
 #include "varroa/store/volume.h"

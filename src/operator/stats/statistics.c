@@ -1,8 +1,8 @@
 #include "statistics.h"
 
-#include "operator/fleet/clouds.h"
 #include "operator/core/permit.h"
 #include "operator/core/registry.h"
+#include "operator/fleet/clouds.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
@@ -76,7 +76,8 @@ static char *uses_key(const VrRun *pipeline)
 
 static void note_use(const VrRun *allocation, const char *machine_key)
 {
-    g_autofree char *key = uses_key(vr_run_whole(allocation)), *field = g_strconcat("uses.", machine_key, NULL);
+    g_autofree char *key = uses_key(vr_run_whole(allocation)),
+                    *field = g_strconcat("uses.", machine_key, NULL);
     json_t *record = record_of(allocation->op, key);
     add(record, field, 1);
     vr_store_put(allocation->op->store, DOCUMENT_KIND, key, record, false);
