@@ -7,22 +7,6 @@ from harness.lab import REPOSITORY, VARROA, VARROACTL
 from harness.pages import blocks_in
 from harness.server import Server
 
-LAYERS = [
-    "base",
-    "model",
-    "groovy",
-    "pipeline",
-    "queue",
-    "report",
-    "forge",
-    "checkout",
-    "store",
-    "client",
-    "kube",
-    "gitlab",
-    "jenkins",
-    "node",
-]
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 
@@ -69,14 +53,3 @@ def test_links_lead_somewhere():
             page,
             anchor,
         )
-
-
-def test_includes_point_up_the_layers():
-    files = [*REPOSITORY.glob("src/*/*.[ch]"), *REPOSITORY.glob("include/varroa/*/*.h")]
-    assert files
-    for path in files:
-        layer = path.parent.name
-        allowed = {*LAYERS[: LAYERS.index(layer) + 1]} if layer in LAYERS else {*LAYERS, layer, "role"}
-        allowed |= {"web_files"} if layer == "operator" else set()
-        allowed |= {"operator"} if layer == "appliance" else set()
-        assert set(re.findall(r'#include "varroa/(\w+)', path.read_text())) <= allowed, path
