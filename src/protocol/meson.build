@@ -1,2 +1,4 @@
 sources += files(
+  'assignment.c',
+  'attempt_result.c',
 )

@@ -2,6 +2,9 @@ criterion = dependency('criterion', required: get_option('unit_tests'))
 if criterion.found()
   unit_tests = executable('unit-tests',
     files(
+      'fakes/fake_clock.c',
+      'fakes/fake_link.c',
+      'test_assignment.c',
       'test_catalog.c',
       'test_clock.c',
       'test_containers.c',
@@ -11,6 +14,7 @@ if criterion.found()
       'test_destination.c',
       'test_discard.c',
       'test_estimate.c',
+      'test_fakes.c',
       'test_fence.c',
       'test_forge.c',
       'test_frames.c',
@@ -34,6 +38,8 @@ if criterion.found()
       'test_yaml.c',
     ),
     c_args: '-DVR_TESTS_DIRECTORY="@0@"'.format(meson.project_source_root() / 'tests'),
+    # For fakes/fake_clock.c.
+    link_args: '-Wl,--wrap=vr_monotonic_ms,--wrap=vr_wall_ms,--wrap=epoll_wait',
     include_directories: generated_headers,
     dependencies: [core, criterion])
   test('unit', unit_tests)
