@@ -8,5 +8,7 @@ subdir('pipeline')
 
 sources += files(
   'cell.c',
+  'listeners.c',
   'routes.c',
+  'status.c',
 )

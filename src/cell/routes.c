@@ -2,7 +2,6 @@
 
 #include "cell/core/core.h"
 #include "cell/runners/runners.h"
-#include "cell/runners/runners_private.h"
 #include "routes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -11,11 +10,12 @@
 #define PROBE_WAIT_MS (20 * VR_SECOND)
 #define SECRET_SUFFIX "/jenkins-agent.jnlp"
 
-void vr_cell_refuse(VrRequest *request, unsigned status, const char *reason)
-{
-    vr_request_add_header(request, "X-Varroa-Reason", reason);
-    vr_request_reply_text(request, status, reason);
-}
+struct VrCellRoutes {
+    VrKey agent_key;  /* agent secrets die with the process, as a rolled controller's do */
+    uint64_t version; /* of what /computer/api/json says */
+    GList *probes;    /* requests that wait for it to change */
+    VrTimer *answer_probes;
+};
 
 /* Whether the request carries the login that the operator gave to @role for this cell. */
 static bool comes_from(const VrCell *cell, const VrRequest *request, const char *role)
@@ -36,7 +36,7 @@ static VrCellNode *find_inbound(const VrCell *cell, const char *name)
 static char *agent_secret(const VrCellNode *node)
 {
     g_autofree char *identity = g_strconcat(node->name, " ", vr_json_text(node->entry, "revision"), NULL);
-    return vr_hmac_hex(&node->cell->agent_key, identity);
+    return vr_hmac_hex(&node->cell->routes->agent_key, identity);
 }
 
 static void serve_secret(const VrCell *cell, VrRequest *request)
@@ -83,14 +83,15 @@ static void serve_jar(VrRequest *request)
 
 static char *version_of(const VrCell *cell)
 {
-    return g_strdup_printf("%s-%" G_GUINT64_FORMAT, cell->instance, cell->version);
+    return g_strdup_printf("%s-%" G_GUINT64_FORMAT, cell->instance, cell->routes->version);
 }
 
 static void serve_liveness(const VrCell *cell, VrRequest *request)
 {
     json_t *computers = json_array();
-    const VrCellNode *node;
-    vr_table_foreach (cell->runners->nodes, node) {
+    g_autoptr(GList) nodes = vr_cell_nodes(cell);
+    for (const GList *each = nodes; each; each = each->next) {
+        const VrCellNode *node = each->data;
         json_t *computer = json_pack("{ss sb ss}", "displayName", node->name, "offline", !node->online,
                                      "offlineCauseReason", node->message ?: "");
         vr_json_put_str(computer, "description", node->login_test_fault);
@@ -107,11 +108,19 @@ static void serve_liveness(const VrCell *cell, VrRequest *request)
     vr_request_reply_json(request, 200, body);
 }
 
-void vr_cell_answer_probes(void *data)
+static void answer_probes(void *data)
 {
-    VrCell *cell = data;
-    for (; cell->probes; cell->probes = g_list_delete_link(cell->probes, cell->probes))
-        serve_liveness(cell, cell->probes->data);
+    const VrCell *cell = data;
+    g_autoptr(GList) probes = g_steal_pointer(&cell->routes->probes);
+    for (const GList *probe = probes; probe; probe = probe->next)
+        serve_liveness(cell, probe->data);
+}
+
+static void on_node_changed(VrCellNode *node)
+{
+    VrCellRoutes *routes = node->cell->routes;
+    routes->version++;
+    vr_timer_start(routes->answer_probes, 0);
 }
 
 /* Unlike Jenkins, this cell can keep a probe waiting until the answer differs from "since". */
@@ -122,12 +131,12 @@ static void serve_probe(VrCell *cell, VrRequest *request)
         serve_liveness(cell, request);
         return;
     }
-    cell->probes = g_list_prepend(cell->probes, request);
-    if (!vr_timer_pending(cell->answer_probes))
-        vr_timer_start(cell->answer_probes, PROBE_WAIT_MS);
+    cell->routes->probes = g_list_prepend(cell->routes->probes, request);
+    if (!vr_timer_pending(cell->routes->answer_probes))
+        vr_timer_start(cell->routes->answer_probes, PROBE_WAIT_MS);
 }
 
-void vr_cell_handle(void *data, VrRequest *request)
+static void handle(void *data, VrRequest *request)
 {
     VrCell *cell = data;
     const char *path = vr_request_path(request);
@@ -146,3 +155,36 @@ void vr_cell_handle(void *data, VrRequest *request)
     else
         vr_cell_refuse(request, 401, "this route is for the door and the probe");
 }
+
+void vr_cell_routes_mount(VrCell *cell, VrHttpServer *server)
+{
+    vr_http_server_mount(server, "/computer/", cell->loop, handle, cell);
+    vr_http_server_mount(server, "/wsagents/", cell->loop, handle, cell);
+    vr_http_server_mount(server, "/jnlpJars/", cell->loop, handle, cell);
+}
+
+static void open_routes(VrCell *cell)
+{
+    static const VrRunnerListener listener = {.changed = on_node_changed};
+    cell->routes = g_new(VrCellRoutes, 1);
+    *cell->routes = (VrCellRoutes){.answer_probes = vr_timer_new(cell->loop, answer_probes, cell)};
+    vr_random_bytes(&cell->routes->agent_key, sizeof cell->routes->agent_key);
+    vr_runners_listen(cell, &listener);
+}
+
+static void stop_routes(VrCell *cell)
+{
+    answer_probes(cell);
+}
+
+static void close_routes(VrCell *cell)
+{
+    vr_timer_free(cell->routes->answer_probes);
+    g_free(cell->routes);
+}
+
+const VrCellModule vr_cell_routes_module = {
+    .open = open_routes,
+    .stop = stop_routes,
+    .close = close_routes,
+};

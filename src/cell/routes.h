@@ -2,8 +2,9 @@
 #pragma once
 
 #include "cell/core/core.h"
+#include "varroa/base/http_server.h"
 
-void vr_cell_handle(void *cell, VrRequest *request);
-void vr_cell_answer_probes(void *cell);
-/* Refuses with a reason that the door passes on to the agent. */
-void vr_cell_refuse(VrRequest *request, unsigned status, const char *reason);
+extern const VrCellModule vr_cell_routes_module;
+
+/* Call once the cell has its feed. */
+void vr_cell_routes_mount(VrCell *cell, VrHttpServer *server);

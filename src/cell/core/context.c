@@ -11,3 +11,9 @@ int64_t vr_cell_heartbeat_ms(const VrCell *cell)
 {
     return vr_json_int(vr_cell_config(cell), "heartbeatMs") ?: 15 * VR_SECOND;
 }
+
+void vr_cell_status_changed(VrCell *cell)
+{
+    if (cell->on_status_changed)
+        cell->on_status_changed(cell);
+}

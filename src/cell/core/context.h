@@ -5,14 +5,17 @@
 #include "varroa/base/request.h"
 #include "varroa/client/feed.h"
 
+typedef struct VrCell VrCell;
 typedef struct VrCellRunners VrCellRunners;
 typedef struct VrCellClouds VrCellClouds;
 typedef struct VrCellSources VrCellSources;
 typedef struct VrCellAttempts VrCellAttempts;
 typedef struct VrCellCommands VrCellCommands;
 typedef struct VrCellPipelines VrCellPipelines;
+typedef struct VrCellStatus VrCellStatus;
+typedef struct VrCellRoutes VrCellRoutes;
 
-typedef struct {
+struct VrCell {
     VrLoop *loop;
     VrApi *api;
     VrFeed *feed;
@@ -20,25 +23,19 @@ typedef struct {
     char *directory, *scratch; /* its caches, and its files that last for one run */
     char *kubeconfig;          /* the path that it was started with, or NULL */
     char *instance;            /* names this process in every report */
-    VrKey agent_key;           /* agent secrets die with the process, as a rolled controller's do */
 
-    /* Each is its folder's own. */
+    /* Each is its module's own. */
     VrCellRunners *runners;
     VrCellClouds *clouds;
     VrCellSources *sources;
     VrCellAttempts *attempts;
     VrCellCommands *commands;
     VrCellPipelines *pipelines;
+    VrCellStatus *status;
+    VrCellRoutes *routes;
 
-    GHashTable *unreported; /* node names */
-    VrFetch *report;
-    VrTimer *next_report;
-    bool clouds_changed, reports_fail;
-
-    uint64_t version; /* of what /computer/api/json says */
-    GList *probes;    /* requests that wait for it to change */
-    VrTimer *answer_probes;
-} VrCell;
+    void (*on_status_changed)(VrCell *cell); /* set by whatever reports to the operator */
+};
 
 /* Follows the feed's entries whose keys start with @prefix. @id is the rest of the key, and a NULL @entry
  * has gone. */
@@ -59,3 +56,5 @@ typedef struct {
 
 const json_t *vr_cell_config(const VrCell *cell);
 int64_t vr_cell_heartbeat_ms(const VrCell *cell);
+/* What a folder says of itself in the cell's status report has changed. It is asked later, from the loop. */
+void vr_cell_status_changed(VrCell *cell);

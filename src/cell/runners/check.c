@@ -2,7 +2,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cell/status.h"
 #include "runners_private.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
@@ -189,7 +188,7 @@ static void on_link_down(void *data, const char *cause)
     VrCellNode *node = vr_cell_node_find(check->cell, check->node);
     g_autofree char *explained = node ? vr_cell_node_explain(node, check->link, cause) : g_strdup(cause);
     if (node)
-        vr_cell_node_changed(node);
+        vr_listeners_tell(node, VR_RUNNER_CHANGED);
     if (!check->machine) {
         add_ssh_steps(check, vr_ssh_link_failed_step(check->link));
         check->step = ssh_steps[vr_ssh_link_failed_step(check->link)];

@@ -1,7 +1,6 @@
 /* A kept connection would hide a wrong key until the day that it broke, and dropping it to find out would put
  * running builds at risk. So a changed login is tried on a second one. */
-#include "cell/status.h"
-#include "runner.h"
+#include "runners_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/node/ssh.h"
@@ -28,7 +27,7 @@ void vr_login_test_end(VrCellNode *node)
     hang_up(login_test);
     vr_timer_free(login_test->retry);
     g_clear_pointer(&node->login_test_fault, g_free);
-    vr_cell_node_changed(node);
+    vr_listeners_tell(node, VR_RUNNER_CHANGED);
 }
 
 static void on_up(void *data)
@@ -50,7 +49,7 @@ static void on_down(void *data, const char *cause)
     node->login_test_fault = g_strconcat(
         "its changed Secret does not work, and builds go on only while the old connection lasts: ", explained,
         NULL);
-    vr_cell_node_changed(node);
+    vr_listeners_tell(node, VR_RUNNER_CHANGED);
     hang_up(node->login_test);
     /* Slowly, since a host may lock out an address that keeps failing. */
     vr_timer_start(node->login_test->retry,

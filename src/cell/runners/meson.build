@@ -1,5 +1,6 @@
 sources += files(
   'check.c',
+  'listener.c',
   'login_test.c',
   'module.c',
   'runner.c',

@@ -1,9 +1,13 @@
-#include "cell/status.h"
 #include "runners_private.h"
 
 VrCellNode *vr_cell_node_find(const VrCell *cell, const char *name)
 {
     return g_hash_table_lookup(cell->runners->nodes, name);
+}
+
+GList *vr_cell_nodes(const VrCell *cell)
+{
+    return g_hash_table_get_values(cell->runners->nodes);
 }
 
 static void update_node(VrCell *cell, const char *name, const json_t *entry)
@@ -17,7 +21,7 @@ static void update_node(VrCell *cell, const char *name, const json_t *entry)
         vr_cell_node_configure(node, entry);
         return;
     }
-    vr_cell_node_changed(node);
+    vr_listeners_tell(node, VR_RUNNER_CHANGED);
     g_hash_table_steal(cell->runners->nodes, name);
     vr_cell_node_retire(node);
 }
@@ -49,6 +53,7 @@ static void close_runners(VrCell *cell)
     g_hash_table_unref(cell->runners->checks);
     g_hash_table_unref(cell->runners->retiring);
     g_hash_table_unref(cell->runners->nodes);
+    g_slist_free(cell->runners->listeners);
     g_free(cell->runners);
 }
 

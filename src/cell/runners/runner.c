@@ -1,6 +1,3 @@
-#include "cell/attempt/attempt.h"
-#include "cell/clouds/clouds.h"
-#include "cell/status.h"
 #include "runners_private.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
@@ -47,8 +44,8 @@ static void set_state(VrCellNode *node, const char *message)
         vr_log("cell", "%s is %s%s", node->name, online ? "online" : "offline: ", printable ?: "");
     node->online = online;
     vr_str_set(&node->message, printable);
-    vr_cell_node_changed(node);
-    vr_cell_clouds_follow(node);
+    vr_listeners_tell(node, VR_RUNNER_CHANGED);
+    vr_listeners_tell(node, VR_RUNNER_STATE_CHANGED);
 }
 
 static void drop_link(VrCellNode *node)
@@ -57,7 +54,7 @@ static void drop_link(VrCellNode *node)
     vr_checks_lose_machine(node);
     g_clear_pointer(&node->workspaces, vr_workspaces_free);
     VrMachine *machine = g_steal_pointer(&node->machine);
-    vr_node_handles_tell(node, VR_NODE_OFFLINE);
+    vr_listeners_tell(node, VR_RUNNER_OFFLINE);
     vr_machine_free(machine);
     if (node->link)
         node->link->driver->free(node->link);
@@ -87,11 +84,11 @@ static void on_checked(void *data, const VrNodeOperationResult *result)
     set_state(node, NULL);
     g_auto(GStrv) command_runs = vr_json_to_strv(json_object_get(result->facts, "run"));
     for (char **run = command_runs; *run; run++) {
-        if (vr_run_id_is_valid(*run) && !vr_node_handle_is_live(node->cell, *run))
+        if (vr_run_id_is_valid(*run) && !vr_listeners_need_attempt(node->cell, *run))
             vr_machine_clean(node->machine, vr_json_text(node->entry, "remoteFS"), *run, false);
     }
     node->workspaces = node->workspaces ?: vr_workspaces_new(node);
-    vr_node_handles_tell(node, VR_NODE_ONLINE);
+    vr_listeners_tell(node, VR_RUNNER_ONLINE);
 }
 
 static void check_machine(VrCellNode *node)
@@ -208,7 +205,7 @@ static void forget_rival(void *data)
 {
     VrCellNode *node = data;
     g_clear_pointer(&node->rival, g_free);
-    vr_cell_node_changed(node);
+    vr_listeners_tell(node, VR_RUNNER_CHANGED);
 }
 
 VrCellNode *vr_cell_node_new(VrCell *cell, const char *name)
@@ -252,7 +249,7 @@ void vr_cell_node_configure(VrCellNode *node, const json_t *entry)
         node->old_token_expires = 0;
     json_decref(node->entry);
     node->entry = json_incref((json_t *)entry);
-    vr_cell_node_changed(node);
+    vr_listeners_tell(node, VR_RUNNER_CHANGED);
     if (same_link && !same_login && node->online)
         vr_login_test_start(node, same_user);
     if (same_link && !same_addresses && node->online)
@@ -286,7 +283,7 @@ void vr_cell_node_free(void *data)
     VrCellNode *node = data;
     vr_takeover_abandon(node);
     drop_link(node);
-    vr_node_handles_tell(node, VR_NODE_REMOVED);
+    vr_listeners_tell(node, VR_RUNNER_REMOVED);
     vr_timer_free(node->timer);
     vr_timer_free(node->forget_rival);
     json_decref(node->entry);

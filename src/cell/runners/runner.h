@@ -38,6 +38,8 @@ typedef struct {
 
 /* NULL if the feed has none of this name. */
 VrCellNode *vr_cell_node_find(const VrCell *cell, const char *name);
+/* All that the feed has. The caller frees the list. */
+GList *vr_cell_nodes(const VrCell *cell);
 VrCellNode *vr_cell_node_new(VrCell *cell, const char *name);
 void vr_cell_node_configure(VrCellNode *node, const json_t *entry);
 /* Frees a node that has left cell->runners->nodes, once it has had the chance to stop its builds. */
@@ -71,5 +73,7 @@ void vr_checks_dial(const VrCellNode *node);
 /* takeover.c: finishes @request, now or within a few seconds. */
 void vr_takeover_admit(VrCellNode *node, VrRequest *request);
 void vr_takeover_abandon(VrCellNode *node);
+/* Refuses with a reason that the door passes on to the agent. */
+void vr_cell_refuse(VrRequest *request, unsigned status, const char *reason);
 /* The address that the door saw. */
 const char *vr_takeover_peer_address(const VrRequest *request);

@@ -6,4 +6,19 @@ struct VrCellRunners {
     GHashTable *nodes;    /* VrCellNode, by name */
     GHashTable *retiring; /* VrCellNode that are gone from the feed, but still stopping builds */
     GHashTable *checks;   /* by id */
+    GSList *listeners;    /* VrRunnerListener */
 };
+
+/* listener.c: each of these goes to every listener. The caller frees the arrays. */
+typedef enum {
+    VR_RUNNER_CHANGED,
+    VR_RUNNER_STATE_CHANGED,
+    VR_RUNNER_ONLINE,
+    VR_RUNNER_OFFLINE,
+    VR_RUNNER_REMOVED,
+} VrRunnerEvent;
+void vr_listeners_tell(VrCellNode *node, VrRunnerEvent event);
+bool vr_listeners_need_attempt(const VrCell *cell, const char *id);
+bool vr_listeners_await_replay(const VrCellNode *node);
+GPtrArray *vr_listeners_held_paths(const VrCellNode *node);
+GPtrArray *vr_listeners_wanted_workspaces(const VrCell *cell, const char *team_uid);

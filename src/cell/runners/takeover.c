@@ -1,9 +1,7 @@
 /* An agent that arrives while its node has a link is either the same machine, back before the old
  * link was seen to die, or a second machine with a copy of the token. The old link is pinged to tell
  * which: a live one keeps its place, so that two machines never evict each other in turn. */
-#include "cell/routes.h"
-#include "cell/status.h"
-#include "runner.h"
+#include "runners_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
@@ -17,6 +15,12 @@ struct VrTakeover {
     int64_t asked_at;
     VrTimer *poll;
 };
+
+void vr_cell_refuse(VrRequest *request, unsigned status, const char *reason)
+{
+    vr_request_add_header(request, "X-Varroa-Reason", reason);
+    vr_request_reply_text(request, status, reason);
+}
 
 const char *vr_takeover_peer_address(const VrRequest *request)
 {
@@ -41,7 +45,7 @@ static void refuse_rival(VrCellNode *node, VrRequest *request)
     if (!vr_str_equal(node->rival, vr_takeover_peer_address(request))) {
         vr_str_set(&node->rival, vr_takeover_peer_address(request));
         vr_log("cell", "%s: refused a second agent with its token, from %s", node->name, node->rival);
-        vr_cell_node_changed(node);
+        vr_listeners_tell(node, VR_RUNNER_CHANGED);
     }
     vr_timer_start(node->forget_rival, 30 * VR_SECOND);
     vr_cell_refuse(request, 409,

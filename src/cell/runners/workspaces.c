@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "cell/pipeline/pipeline_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
@@ -127,15 +126,7 @@ static bool went_well(VrWorkspaces *workspaces, const VrNodeOperationResult *res
 
 bool vr_workspaces_await_replay(const VrCellNode *node)
 {
-    const VrPipeline *pipeline;
-    if (!node)
-        return false;
-    vr_table_foreach (node->cell->pipelines->by_id, pipeline) {
-        if (!pipeline->over && vr_journal_is_replaying(pipeline->journal) &&
-            vr_json_contains(vr_json_at(pipeline->entry, "resume.nodes"), node->name))
-            return true;
-    }
-    return false;
+    return node && vr_listeners_await_replay(node);
 }
 
 /* The runner's root may itself have "/jobs/NODE/" in it. */
@@ -158,9 +149,9 @@ static void add_job_of(GHashTable *jobs, const char *name)
 static GHashTable *held_jobs(const VrCellNode *node)
 {
     GHashTable *jobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    const char *key;
-    vr_table_foreach (node->cell->pipelines->in_use, key) {
-        g_autofree char *name = workspace_at(node, key);
+    g_autoptr(GPtrArray) paths = vr_listeners_held_paths(node);
+    for (guint i = 0; i < paths->len; i++) {
+        g_autofree char *name = workspace_at(node, paths->pdata[i]);
         add_job_of(jobs, name);
     }
     return jobs;
@@ -172,14 +163,12 @@ static GHashTable *busy_jobs(const VrWorkspaces *workspaces)
     const VrCellNode *node = workspaces->node;
     GHashTable *jobs = held_jobs(node);
     const char *name;
-    const VrPipeline *pipeline;
     vr_table_foreach (workspaces->used, name)
         add_job_of(jobs, name);
-    vr_table_foreach (node->cell->pipelines->by_id, pipeline) {
-        if (!pipeline->over &&
-            vr_str_equal(vr_json_str(pipeline->entry, "teamUid"), vr_json_str(node->entry, "teamUid")))
-            add_job_of(jobs, vr_pipeline_workspace(pipeline));
-    }
+    g_autoptr(GPtrArray) wanted =
+        vr_listeners_wanted_workspaces(node->cell, vr_json_str(node->entry, "teamUid"));
+    for (guint i = 0; i < wanted->len; i++)
+        add_job_of(jobs, wanted->pdata[i]);
     return jobs;
 }
 
