@@ -14,9 +14,10 @@ RUN mkdir -p /usr/share/man/man1 \
     && deploy/depends "$package" >/out/depends
 
 FROM ${BASE}
-COPY --from=build /src/deploy/need-packages /out/depends /tmp/
+COPY --from=build /src/deploy/need-packages /src/deploy/check-encodings /out/depends /tmp/
 # The id is fixed, so that a volume still fits the next image. A mounted working tree never has it, hence safe.directory.
 RUN xargs /tmp/need-packages </tmp/depends \
+    && /tmp/check-encodings \
     && rm -rf /tmp/* /var/lib/apt/lists/* /var/cache/apt/* \
     && find / -xdev -type f -perm /6000 -exec chmod ug-s {} + \
     && groupadd --gid 7420 varroa \

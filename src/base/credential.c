@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "varroa/base/encoding.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 
@@ -80,12 +81,14 @@ static void append_text(GString *out, const GArray *lines)
 
 char *vr_credential_clean(const char *saved, gssize length)
 {
-    gsize size = length < 0 ? strlen(saved) : (gsize)length;
     /* PowerShell's redirection writes UTF-16. */
-    bool is_wide = size >= 2 && (memcmp(saved, "\xff\xfe", 2) == 0 || memcmp(saved, "\xfe\xff", 2) == 0);
-    char *text = is_wide ? g_convert(saved, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL)
-                         : g_strndup(saved ?: "", size);
-    if (!text || strlen(text) != size) {
+    GString *decoded =
+        vr_text_decode(saved, length < 0 ? strlen(saved) : (size_t)length, NULL, VR_DECODE_STRICT);
+    if (!decoded)
+        return NULL;
+    size_t size = decoded->len;
+    char *text = g_string_free(decoded, FALSE);
+    if (strlen(text) != size) {
         vr_secret_free(text);
         return NULL;
     }

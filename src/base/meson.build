@@ -9,6 +9,7 @@ sources += files(
   'credential.c',
   'crypto.c',
   'disk.c',
+  'encoding.c',
   'endpoint.c',
   'error.c',
   'fault_point.c',

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "varroa/base/crypto.h"
+#include "varroa/base/encoding.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/glob.h"
@@ -213,15 +214,12 @@ bool vr_run_is_pipeline(const json_t *request)
 
 char *vr_script_decode(GBytes *content, GError **error)
 {
-    gsize size, length = 0;
+    gsize size;
     const char *bytes = g_bytes_get_data(content, &size) ?: "";
-    bool is_wide = size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
-    if (g_utf8_validate_len(bytes, size, NULL))
-        return g_strndup(bytes, size);
-    g_autofree char *text =
-        g_convert(bytes, (gssize)size, "UTF-8", is_wide ? "UTF-16" : "WINDOWS-1252", NULL, &length, NULL);
-    if (text && strlen(text) == length)
-        return g_steal_pointer(&text);
+    const char *encoding = g_utf8_validate_len(bytes, size, NULL) ? NULL : VR_WINDOWS_1252;
+    g_autoptr(GString) text = vr_text_decode(bytes, size, encoding, VR_DECODE_STRICT);
+    if (text && strlen(text->str) == text->len)
+        return g_string_free(g_steal_pointer(&text), FALSE);
     vr_fail(error, VR_ERROR_INVALID, "the Jenkinsfile is not text; save it as UTF-8");
     return NULL;
 }

@@ -2,17 +2,15 @@
 
 #include <string.h>
 
+#include "varroa/base/encoding.h"
 #include "varroa/report/report.h"
 
 #define MAX_TEXT_BYTES (VR_REPORT_MAX_FILE_BYTES / 2 * 3)
 #define MAX_DECLARATION_BYTES 1024
 #define REPLACEMENT 0xFFFD
 
-/* Reads one character, and returns how many of the @left bytes it took. UTF-16 and windows-1252 do not go
- * through iconv, whose modules small images lack. */
-typedef size_t (*Decoder)(const guchar *at, size_t left, gunichar *character);
-
-static size_t from_utf8(const guchar *at, size_t left, gunichar *character)
+/* Reads one character, and returns how many of the @left bytes it took. */
+static size_t read_utf8(const guchar *at, size_t left, gunichar *character)
 {
     *character = *at < 0x80 ? *at : g_utf8_get_char_validated((const char *)at, (gssize)MIN(left, 4));
     if (*character <= 0x10FFFF)
@@ -21,50 +19,17 @@ static size_t from_utf8(const guchar *at, size_t left, gunichar *character)
     return 1;
 }
 
-static size_t from_windows_1252(const guchar *at, size_t left, gunichar *character)
-{
-    static const guint16 upper[32] = {
-        0x20AC, 0xFFFD, 0x201A, 0x0192, 0x201E, 0x2026, 0x2020, 0x2021, 0x02C6, 0x2030, 0x0160,
-        0x2039, 0x0152, 0xFFFD, 0x017D, 0xFFFD, 0xFFFD, 0x2018, 0x2019, 0x201C, 0x201D, 0x2022,
-        0x2013, 0x2014, 0x02DC, 0x2122, 0x0161, 0x203A, 0x0153, 0xFFFD, 0x017E, 0x0178,
-    };
-    *character = *at >= 0x80 && *at < 0xA0 ? upper[*at - 0x80] : *at;
-    return 1;
-}
-
-static size_t from_utf16(const guchar *at, size_t left, int high, gunichar *character)
-{
-    *character = REPLACEMENT;
-    if (left < 2)
-        return left;
-    gunichar first = at[high] << 8 | at[1 - high], second = left < 4 ? 0 : at[2 + high] << 8 | at[3 - high];
-    if ((first & 0xFC00) == 0xD800 && (second & 0xFC00) == 0xDC00) {
-        *character = 0x10000 + ((first & 0x3FF) << 10) + (second & 0x3FF);
-        return 4;
-    }
-    if ((first & 0xF800) != 0xD800)
-        *character = first;
-    return 2;
-}
-
-static size_t from_utf16le(const guchar *at, size_t left, gunichar *character)
-{
-    return from_utf16(at, left, 1, character);
-}
-
-static size_t from_utf16be(const guchar *at, size_t left, gunichar *character)
-{
-    return from_utf16(at, left, 0, character);
-}
-
-static Decoder utf16_decoder(const guchar *at, size_t length)
+/* A report begins with ASCII, so its NULs show UTF-16 even where it has no byte order mark. */
+static const char *wide_encoding(const guchar *at, size_t length)
 {
     if (length < 4)
         return NULL;
-    if ((at[0] == 0xFF && at[1] == 0xFE) || (at[0] && !at[1] && !at[3]))
-        return from_utf16le;
-    if ((at[0] == 0xFE && at[1] == 0xFF) || (!at[0] && at[1] && !at[2]))
-        return from_utf16be;
+    if (vr_text_has_utf16_mark(at, length))
+        return "UTF-16";
+    if (at[0] && !at[1] && !at[3])
+        return "UTF-16LE";
+    if (!at[0] && at[1] && !at[2])
+        return "UTF-16BE";
     return NULL;
 }
 
@@ -118,26 +83,33 @@ static bool is_kept(gunichar character)
     return character != 0xFEFF && character != 0xFFFE && character != 0xFFFF;
 }
 
-char *vr_decode(const void *bytes, size_t length, const char *given_encoding, GError **error)
+/* NULL if the bytes are to be read as UTF-8, as they are when they do not fit the encoding that is named. */
+static GString *convert(const void *bytes, size_t length, const char *given_encoding)
 {
+    /* Tools that name ISO-8859-1 write Windows' superset of it. */
     static const char *const western[] = {"iso-8859-1",   "iso8859-1", "latin1",
                                           "windows-1252", "cp1252",    NULL};
-    Decoder decoder = utf16_decoder(bytes, length);
-    g_autofree char *encoding = NULL, *converted = NULL;
-    if (!decoder)
-        encoding = given_encoding ? g_ascii_strdown(given_encoding, -1) : declared_encoding(bytes, length);
-    gsize converted_length = 0;
-    if (encoding && g_strv_contains(western, encoding))
-        decoder = from_windows_1252;
-    else if (encoding)
-        converted = g_convert(bytes, (gssize)length, "UTF-8", encoding, NULL, &converted_length, NULL);
-    decoder = decoder ?: from_utf8;
+    const char *wide = wide_encoding(bytes, length);
+    if (wide)
+        return vr_text_decode(bytes, length, wide, VR_DECODE_REPLACING);
+    g_autofree char *named =
+        given_encoding ? g_ascii_strdown(given_encoding, -1) : declared_encoding(bytes, length);
+    if (!named)
+        return NULL;
+    if (g_strv_contains(western, named))
+        return vr_text_decode(bytes, length, VR_WINDOWS_1252, VR_DECODE_REPLACING);
+    return vr_text_decode(bytes, length, named, VR_DECODE_STRICT);
+}
 
-    const guchar *at = converted ?: bytes, *end = at + (converted ? converted_length : length);
+char *vr_decode(const void *bytes, size_t length, const char *given_encoding, GError **error)
+{
+    g_autoptr(GString) converted = convert(bytes, length, given_encoding);
+    const guchar *at = converted ? (const void *)converted->str : bytes;
+    const guchar *end = at + (converted ? converted->len : length);
     g_autoptr(GString) text = g_string_sized_new(length);
     while (at < end && text->len <= MAX_TEXT_BYTES) {
         gunichar character;
-        at += decoder(at, (size_t)(end - at), &character);
+        at += read_utf8(at, (size_t)(end - at), &character);
         if (!is_kept(character))
             continue;
         if (character < 0x80)

@@ -3,7 +3,7 @@ PARSERS := $(shell find src/groovy src/model src/report src/forge -name '*.c') \
     $(wildcard src/gitlab/*_jobs.c src/jenkinsfile/declarative/check*.c) \
     $(patsubst %,src/gitlab/%.c,manager_pod plan toml) \
     $(patsubst %,src/jenkinsfile/%.c,bind check pitfalls) \
-    $(patsubst %,src/base/%.c,address clock credential endpoint json patch text yaml_read yaml_write) \
+    $(patsubst %,src/base/%.c,address clock credential encoding endpoint json patch text yaml_read yaml_write) \
     $(patsubst %,src/base/http/%.c,frames request server upgrade websocket) \
     $(patsubst %,src/node/%.c,docker/frames inbound/inbound inbound/wire link) \
     $(patsubst %,src/node/shell/%.c,machine marks shell step) \

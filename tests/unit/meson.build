@@ -13,6 +13,7 @@ if criterion.found()
       'test_crypto.c',
       'test_destination.c',
       'test_discard.c',
+      'test_encoding.c',
       'test_estimate.c',
       'test_fakes.c',
       'test_fence.c',

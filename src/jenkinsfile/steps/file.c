@@ -150,6 +150,8 @@ static VrValue run_read_file(VrStepCall *step)
     }
     if (!vr_str_equal(encoding, "ISO-8859-1"))
         return text_of(step->flow, bytes);
+    /* Each byte is its own code point. vr_text_decode() would need a module, which the interpreter cannot
+     * open. */
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < length; i++)
         g_string_append_unichar(text, data[i]);
