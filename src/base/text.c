@@ -69,6 +69,15 @@ char *vr_text_suggest(const char *word, const char *const *choices)
     return nearest ? g_strdup_printf("; did you mean \"%s\"?", nearest) : g_strdup("");
 }
 
+char *vr_text_plural(const char *noun)
+{
+    const char *rest = strstr(noun, " of ") ?: noun + strlen(noun);
+    g_autofree char *head = g_strndup(noun, (size_t)(rest - noun));
+    if (g_regex_match_simple("[^aeiou]y$", head, 0, 0))
+        return g_strdup_printf("%.*sies%s", (int)strlen(head) - 1, head, rest);
+    return g_strconcat(head, g_regex_match_simple("([sxz]|[cs]h)$", head, 0, 0) ? "es" : "s", rest, NULL);
+}
+
 bool vr_text_to_int(const char *text, int64_t least, int64_t most, int64_t *value)
 {
     gint64 parsed;

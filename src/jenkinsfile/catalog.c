@@ -158,6 +158,17 @@ char *vr_parameter_list_values(const VrParameter *parameter)
     return g_string_free(out, FALSE);
 }
 
+/* NULL if its name says enough. */
+static char *describe_values(const VrParameter *parameter)
+{
+    if (parameter->values)
+        return vr_parameter_list_values(parameter);
+    const Family *family = g_hash_table_lookup(catalog()->families, parameter->type);
+    if (!family)
+        return NULL;
+    return parameter->is_list ? vr_text_plural(family->noun) : g_strdup(family->noun);
+}
+
 static void append_parameter(GString *out, const VrParameter *parameter)
 {
     const char *mark = parameter->required ? "**" : "";
@@ -165,10 +176,9 @@ static void append_parameter(GString *out, const VrParameter *parameter)
         g_string_append(out, "any other");
     else
         g_string_append_printf(out, "%s`%s`%s", mark, parameter->name, mark);
-    g_autofree char *values = parameter->values ? vr_parameter_list_values(parameter) : NULL;
-    const Family *family = g_hash_table_lookup(catalog()->families, parameter->type);
-    if (values || family)
-        g_string_append_printf(out, " (%s%s)", values ? values : family->noun, parameter->is_list ? "s" : "");
+    g_autofree char *takes = describe_values(parameter);
+    if (takes)
+        g_string_append_printf(out, " (%s)", takes);
 }
 
 /* Those that are ignored for @reason; or with NULL, those that are not ignored. */
@@ -203,9 +213,9 @@ static void append_symbol(GString *out, const VrSymbol *symbol)
 
 static void append_family(GString *out, const char *name)
 {
-    const char *noun = vr_family_noun(name);
-    g_string_append_printf(out, "\n### %c%ss\n\n| Name | Arguments | Ignored |\n|---|---|---|\n",
-                           g_ascii_toupper(*noun), noun + 1);
+    g_autofree char *nouns = vr_text_plural(vr_family_noun(name));
+    g_string_append_printf(out, "\n### %c%s\n\n| Name | Arguments | Ignored |\n|---|---|---|\n",
+                           g_ascii_toupper(*nouns), nouns + 1);
     for (const char *const *each = vr_symbol_names(name); *each; each++)
         append_symbol(out, vr_symbol_find(name, *each));
 }

@@ -76,3 +76,15 @@ Test(catalog, no_argument_is_both_taken_and_ignored)
 {
     cr_expect_gt(for_each_symbol(check_names), 0);
 }
+
+Test(catalog, the_reference_makes_no_plural_of_a_plural)
+{
+    g_autoptr(GList) families = vr_family_names();
+    for (const GList *family = families; family; family = family->next) {
+        const char *noun = vr_family_noun(family->data);
+        g_autofree char *head = g_strndup(noun, (size_t)((strstr(noun, " of ") ?: strchr(noun, 0)) - noun));
+        cr_expect_not(g_regex_match_simple("[^su]s$", head, 0, 0), "\"%s\" must be singular", noun);
+    }
+    g_autofree char *reference = vr_symbols_markdown();
+    cr_expect_not(g_regex_match_simple("^### .*ss$", reference, G_REGEX_MULTILINE, 0));
+}

@@ -41,3 +41,19 @@ Test(text, a_peers_words_become_one_harmless_line)
     cr_assert_str_eq(clean, "a [2J  b\uFFFD\uFFFDc");
     cr_assert_str_eq(cut, "a\uFFFD...");
 }
+
+Test(text, a_plural_changes_the_head_of_the_phrase)
+{
+    static const char *const pairs[][2] = {
+        {"pod volume", "pod volumes"},
+        {"filter of labels", "filters of labels"},
+        {"entry of libraries", "entries of libraries"},
+        {"SSH key", "SSH keys"},
+        {"status", "statuses"},
+        {"Git branch", "Git branches"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
+        g_autofree char *plural = vr_text_plural(pairs[i][0]);
+        cr_expect_str_eq(plural, pairs[i][1]);
+    }
+}

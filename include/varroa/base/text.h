@@ -20,6 +20,9 @@ char *vr_text_printable(const char *bytes, gssize length, size_t limit);
 /* "; did you mean \"x\"?" for the entry of the NULL-terminated @choices nearest to @word, or "". */
 char *vr_text_suggest(const char *word, const char *const *choices);
 
+/* The plural of a regular English @noun: "entries of libraries" for "entry of libraries". */
+char *vr_text_plural(const char *noun);
+
 /* A whole decimal number within the bounds; NULL and anything else is false. */
 bool vr_text_to_int(const char *text, int64_t least, int64_t most, int64_t *value);
 
