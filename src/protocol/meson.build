@@ -1,4 +1,7 @@
 sources += files(
   'assignment.c',
   'attempt_result.c',
+  'cloud_config.c',
+  'container_spec.c',
+  'secret_json.c',
 )

@@ -7,6 +7,7 @@ if criterion.found()
       'test_assignment.c',
       'test_catalog.c',
       'test_clock.c',
+      'test_cloud_protocol.c',
       'test_containers.c',
       'test_credential.c',
       'test_cron.c',

@@ -1,7 +1,7 @@
 #include "support.h"
-#include "varroa/model/cloud.h"
 #include "varroa/model/image.h"
 #include "varroa/model/quantity.h"
+#include "varroa/protocol/container_spec.h"
 
 #define DIGEST "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
@@ -78,7 +78,8 @@ Test(cloud, no_request_gets_past_the_limits)
                                       *swap_limit ? swap_limit : NULL);
         json_auto_t *request = json_pack("{ss* ss*}", "memory", *asked ? asked : NULL, "memorySwap",
                                          *swap_asked ? swap_asked : NULL);
-        json_auto_t *container = vr_cloud_container(spec, "payments", request, NULL);
+        g_autoptr(VrContainerSpec) granted = vr_container_spec_new(spec, "payments", request, NULL);
+        json_auto_t *container = vr_container_spec_to_json(granted);
         int64_t memory = vr_json_int(container, "memory") ?: INT64_MAX,
                 with_swap = vr_json_int(container, "memorySwap") ?: INT64_MAX;
         int64_t most_with_swap = size_or(swap_limit, size_or(limit, INT64_MAX));

@@ -1,10 +1,10 @@
 #include "support.h"
 #include "varroa/base/text.h"
 #include "varroa/kube/diagnosis.h"
-#include "varroa/model/cloud.h"
 #include "varroa/model/kind.h"
 #include "varroa/model/names.h"
 #include "varroa/model/quantity.h"
+#include "varroa/protocol/container_spec.h"
 #include "varroa/queue/schedule.h"
 
 #define TOOL(fields) "{'spec': {'containers': [{'name': 'tool', 'image': 'busybox', " fields "}]}}"
@@ -25,7 +25,8 @@ static json_t *admit(const char *spec)
 static json_t *ask(const json_t *spec, const char *team, json_t *template, GError **error)
 {
     json_auto_t *request = json_pack("{so}", "pod", template);
-    return vr_cloud_container(spec, team, request, error);
+    g_autoptr(VrContainerSpec) granted = vr_container_spec_new(spec, team, request, error);
+    return granted ? vr_container_spec_to_json(granted) : NULL;
 }
 
 static json_t *layer(const char *pod)

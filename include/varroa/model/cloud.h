@@ -1,7 +1,7 @@
 /* cloud.h: what a Cloud lets a run have. A request is a run's, or a pipeline's for a node. */
 #pragma once
 
-#include "varroa/base/json.h"
+#include "varroa/model/cloud_type.h"
 
 /* Where a container's files are. */
 #define VR_CONTAINER_ROOT "/varroa"
@@ -23,13 +23,29 @@ VrCloudNeeds vr_cloud_needs(const json_t *request);
 /* The error names the flag. */
 bool vr_cloud_meets(const json_t *spec, const VrCloudNeeds *needs, GError **error);
 
-/* The container that @team's @request gets under a Cloud's @spec:
- * {"image", "timeoutMs", "cpuMillis"?, "memory"?, "memorySwap"?, "network"?, "notes": [line...]}.
- * An amount over a limit is lowered to it, with a note. A need that it does not meet is an error.
+/* What one container is given. An amount of 0 is not limited. */
+typedef struct {
+    char *image;   /* NULL with a pod, or if neither the request nor the cloud names one */
+    json_t *pod;   /* a template's, in place of the image and the amounts; or NULL */
+    char *network; /* "none" or a named one; NULL for the team's own */
+    int64_t timeout_ms;
+    int64_t cpu_millis, memory, memory_swap;
+    bool memory_is_capped; /* it has all that the cloud allows */
+    GStrv notes;           /* for the build's log */
+} VrContainerGrant;
+
+void vr_container_grant_clear(VrContainerGrant *grant);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrContainerGrant, vr_container_grant_clear)
+
+/* Writes to @grant what @team's @request gets under a Cloud's @spec. An amount over a limit is lowered to it,
+ * with a note. A need that it does not meet is an error.
  *
  * A request may have a "pod" of {"inheritFrom": [name...], "layers": [Pod...]} in place of an image. The
- * result then has the merged "pod" in place of an image and amounts, if the Cloud allows the team all that is
- * in it. That always has a container VR_POD_AGENT, with no image or command. */
+ * grant then has the merged pod, if the Cloud allows the team all that is in it. That always has a container
+ * VR_POD_AGENT, with no image or command. */
+bool vr_cloud_grant(const json_t *spec, const char *team, const json_t *request, VrContainerGrant *grant,
+                    GError **error);
+/* The same, as an encoded VrContainerSpec. */
 json_t *vr_cloud_container(const json_t *spec, const char *team, const json_t *request, GError **error);
 
 /* The name of a team's own network under a Cloud's @docker settings. Caller frees. */

@@ -1,6 +1,4 @@
 #include "cloud_private.h"
-#include "varroa/base/address.h"
-#include "varroa/base/endpoint.h"
 #include "varroa/base/text.h"
 #include "varroa/model/fence.h"
 #include "varroa/model/image.h"
@@ -8,24 +6,35 @@
 #include "varroa/model/names.h"
 #include "varroa/model/quantity.h"
 
-static bool check_host(const char *text, GError **error)
+/* Each has a row in spec_fields, and a driver in src/node/cloud.c. */
+static const VrCloudType *const types[] = {&vr_cloud_type_docker, &vr_cloud_type_kubernetes};
+
+const VrCloudType *vr_cloud_type_find(const json_t *holder)
 {
-    g_autoptr(VrEndpoint) endpoint = vr_endpoint_new_docker(text, NULL, error);
-    return endpoint != NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        if (json_object_get(holder, types[i]->name))
+            return types[i];
+    }
+    return NULL;
 }
 
-static bool check_architecture(const char *text, GError **error)
+const VrCloudType *vr_cloud_type_of(const json_t *spec)
 {
-    static const char *const known[] = {"amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64", NULL};
-    return g_strv_contains(known, text) ||
-           vr_fail(error, VR_ERROR_INVALID, "must be amd64, arm64, arm, 386, ppc64le, s390x or riscv64");
+    return vr_cloud_type_find(spec) ?: types[0];
+}
+
+VrCloudSettings vr_cloud_settings(const json_t *spec)
+{
+    const VrCloudType *type = vr_cloud_type_of(spec);
+    return type->read_settings(json_object_get(spec, type->name));
 }
 
 static bool check_allowed_network(const char *text, GError **error)
 {
-    return vr_check_network_name(text, error) &&
-           (!vr_str_equal(text, "host") ||
-            vr_fail(error, VR_ERROR_INVALID, "\"host\" would give builds the host's own sockets; remove it"));
+    if (vr_str_equal(text, "host"))
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "\"host\" would give builds the host's own sockets; remove it");
+    return vr_check_network_name(text, error);
 }
 
 static const VrField limits_fields[] = {
@@ -39,51 +48,6 @@ static const VrField limits_fields[] = {
     {"timeout", VR_FIELD_STRING, "A build's time, such as 1h.", .check = vr_check_span},
     {"networks", VR_FIELD_LIST, "The named networks that a build may ask for, beside `none`.", .most = 64,
      .check = check_allowed_network},
-    {0},
-};
-
-static const VrField container_cleanup_fields[] = {
-    {"interval", VR_FIELD_STRING, "How often, beside each time that the cell connects.", .fallback = "\"1h\"",
-     .check = vr_check_span},
-    {0},
-};
-
-static const VrField image_cleanup_fields[] = {
-    {"enabled", VR_FIELD_BOOLEAN, "Whether to.", .fallback = "true"},
-    {"interval", VR_FIELD_STRING, "How often.", .fallback = "\"1h\"", .check = vr_check_span},
-    {"maxIdle", VR_FIELD_STRING, "How long an image may go unused.", .fallback = "\"7d\"",
-     .check = vr_check_span},
-    {0},
-};
-
-static const VrField docker_fields[] = {
-    {"host", VR_FIELD_STRING, "`unix:///PATH` on the cell's machine, or `tcp://HOST:PORT`.",
-     .check = check_host},
-    {"tlsSecretRef", VR_FIELD_REFERENCE,
-     "A Secret in `varroa-system` with `ca.crt`, `tls.crt` and `tls.key`. Required for a `tcp://` host that "
-     "is "
-     "not loopback.",
-     .check = vr_check_dns_subdomain},
-    {"runner", VR_FIELD_REFERENCE,
-     "In place of `host`: a Runner whose own engine is used, through its link. `teams` must be its team "
-     "alone.",
-     .check = vr_check_dns_subdomain},
-    {"architecture", VR_FIELD_STRING,
-     "What images must be built for, such as `arm64`. By default, the engine's own.",
-     .check = check_architecture},
-    {"pullPolicy", VR_FIELD_STRING, "`IfNotPresent`, `Always` or `Never`.", .fallback = "\"IfNotPresent\"",
-     .check = vr_check_pull_policy},
-    {"pullTimeout", VR_FIELD_STRING, "How long a pull may take.", .fallback = "\"30m\"",
-     .check = vr_check_span},
-    {"pullSecretRef", VR_FIELD_REFERENCE,
-     "A Secret in `varroa-system` with `.dockerconfigjson`, whose logins serve all of the cloud's teams.",
-     .check = vr_check_dns_subdomain},
-    {"containerPrefix", VR_FIELD_STRING, "Starts the names of containers and networks.",
-     .fallback = "\"varroa-\"", .check = vr_check_network_name},
-    {"containerCleanup", VR_FIELD_OBJECT, "Removing this installation's containers whose runs are over.",
-     .fallback = "{}", .fields = container_cleanup_fields},
-    {"imageCleanup", VR_FIELD_OBJECT, "Removing idle images that this cloud pulled.", .fallback = "{}",
-     .fields = image_cleanup_fields},
     {0},
 };
 
@@ -119,7 +83,7 @@ static const VrField spec_fields[] = {
      .fallback = "{}", .fields = limits_fields},
     {"paused", VR_FIELD_BOOLEAN, "Starts no new build; running ones finish.", .sticky = true},
     {"docker", VR_FIELD_OBJECT, "The Docker or Podman engine: its `host`, or its `runner`.",
-     .fields = docker_fields},
+     .fields = vr_docker_fields},
     {"kubernetes", VR_FIELD_OBJECT, "In place of `docker`: a cluster, where each build is a Job.",
      .fields = vr_kubernetes_fields},
     {"gitlab", VR_FIELD_OBJECT, "The managers of teams' GitLab runners.", .fields = gitlab_fields},
@@ -136,23 +100,20 @@ static const VrField status_fields[] = {
     {0},
 };
 
-static bool check_engine(const json_t *spec, GError **error)
+static bool check_has_one_type(const json_t *spec, GError **error)
 {
-    const char *host = vr_json_str(spec, "docker.host");
-    if (!host == !vr_json_at(spec, "docker.runner"))
-        return vr_fail_field(error, "spec.docker", "needs exactly one of host and runner");
-    if (!host && json_array_size(json_object_get(spec, "teams")) > 1)
-        return vr_fail_field(error, "spec.teams",
-                             "a runner's engine is for the runner's team only; list that one");
-
-    g_autoptr(VrEndpoint) endpoint = host ? vr_endpoint_new_docker(host, NULL, NULL) : NULL;
-    bool over_tcp = endpoint && !endpoint->unix_socket;
-    if (vr_json_at(spec, "docker.tlsSecretRef"))
-        return over_tcp ||
-               vr_fail_field(error, "spec.docker.tlsSecretRef", "is only for a tcp:// host; remove it");
-    return !over_tcp || vr_host_is_loopback(endpoint->host) ||
-           vr_fail_field(error, "spec.docker.tlsSecretRef",
-                         "is required for a tcp:// host, since builds' credentials cross that connection");
+    g_autoptr(GString) names = g_string_new(types[0]->name);
+    size_t count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        count += json_object_get(spec, types[i]->name) != NULL;
+        if (i > 0)
+            g_string_append_printf(names, "%s%s", i + 1 < G_N_ELEMENTS(types) ? ", " : " and ",
+                                   types[i]->name);
+    }
+    if (count != 1)
+        return vr_fail_field(error, "spec",
+                             "needs exactly one of %s; for every default, write kubernetes: {}", names->str);
+    return true;
 }
 
 static bool check_cloud(json_t *cloud, const json_t *before, GError **error)
@@ -167,11 +128,9 @@ static bool check_cloud(json_t *cloud, const json_t *before, GError **error)
         return vr_fail_field(
             error, "metadata.name",
             "must be at most 63 characters, with no dots, and not start with " VR_RESERVED_PREFIX);
-    if (!vr_json_at(spec, "docker") == !vr_json_at(spec, "kubernetes"))
-        return vr_fail_field(
-            error, "spec",
-            "needs exactly one of docker and kubernetes; for every default, write kubernetes: {}");
-    return vr_json_at(spec, "docker") ? check_engine(spec, error) : vr_check_kubernetes(spec, error);
+    if (!check_has_one_type(spec, error))
+        return false;
+    return vr_cloud_type_of(spec)->check(spec, error);
 }
 
 const VrKind vr_kind_cloud = {

@@ -14,20 +14,20 @@ VrCloudNeeds vr_cloud_needs(const json_t *request)
 
 bool vr_cloud_meets(const json_t *spec, const VrCloudNeeds *needs, GError **error)
 {
+    const VrCloudType *type = vr_cloud_type_of(spec);
     const json_t *networks = vr_json_at(spec, "limits.networks");
-    bool is_cluster = json_object_get(spec, "kubernetes") != NULL;
-    if (needs->pod && !is_cluster)
+    if (needs->pod && !type->runs_pods)
         return vr_fail(error, VR_ERROR_FORBIDDEN, "a pod template needs a Kubernetes cloud");
-    if (needs->swap && is_cluster)
+    if (needs->swap && !type->has_swap)
         return vr_fail(error, VR_ERROR_FORBIDDEN,
-                       "--memory-swap is not supported on Kubernetes; remove it, or use a Docker cloud");
+                       "--memory-swap is not supported on %s; remove it, or use a Docker cloud", type->title);
     if (!needs->network || vr_json_contains(networks, needs->network))
         return true;
-    if (is_cluster)
+    if (!type->has_networks)
         return vr_fail(error, VR_ERROR_FORBIDDEN,
-                       "--network %s is not supported on Kubernetes, which has no named networks; use none, "
+                       "--network %s is not supported on %s, which has no named networks; use none, "
                        "or a Docker cloud",
-                       needs->network);
+                       needs->network, type->title);
     g_autofree char *named = vr_json_join(networks, ", ");
     return vr_fail(error, VR_ERROR_FORBIDDEN,
                    "--network %s is not allowed; use none%s%s, or ask an admin to add it to the cloud's "
@@ -36,79 +36,92 @@ bool vr_cloud_meets(const json_t *spec, const VrCloudNeeds *needs, GError **erro
 }
 
 typedef struct {
-    const char *flag, *key;
+    const char *flag;
     bool (*parse)(const char *text, int64_t *amount, GError **error);
     char *(*format)(int64_t amount);
 } Amount;
 
-/* Puts in @container the lower of the @limit and what was @asked for, or else is @usual. Any may be NULL. */
-static void grant(json_t *container, const Amount *amount, const char *asked, const char *usual,
-                  const char *limit)
+static const Amount timeout = {"--timeout", vr_duration_parse, vr_duration_format},
+                    cpu = {"--cpu", vr_cpu_parse, vr_cpu_format},
+                    memory = {"--memory", vr_bytes_parse, vr_bytes_format},
+                    memory_swap = {"--memory-swap", vr_bytes_parse, vr_bytes_format};
+
+/* The lower of the @limit and what was @asked for, or else is @usual; 0 if all three are NULL. */
+static int64_t allot(const Amount *amount, const char *asked, const char *usual, const char *limit,
+                     json_t *notes)
 {
+    if (!asked && !usual && !limit)
+        return 0;
     int64_t wanted = INT64_MAX, most = INT64_MAX;
     amount->parse(asked ?: usual ?: "", &wanted, NULL);
     amount->parse(limit ?: "", &most, NULL);
-    if (asked || usual || limit)
-        vr_json_put(container, amount->key, json_integer(MIN(wanted, most)));
-    if (!asked || wanted <= most)
-        return;
-    g_autofree char *granted = amount->format(most);
-    json_array_append_new(
-        json_object_get(container, "notes"),
-        json_sprintf("%s %s is capped at the cloud's limit of %s", amount->flag, asked, granted));
+    if (asked && wanted > most) {
+        g_autofree char *granted = amount->format(most);
+        json_array_append_new(
+            notes, json_sprintf("%s %s is capped at the cloud's limit of %s", amount->flag, asked, granted));
+    }
+    return MIN(wanted, most);
 }
 
-static void grant_resources(json_t *container, const json_t *spec, const json_t *request)
+static void grant_resources(VrContainerGrant *grant, const json_t *spec, const json_t *request, json_t *notes)
 {
-    const json_t *limits = json_object_get(spec, "limits"),
-                 *usual = vr_json_at(spec, "kubernetes.defaultResources");
-    grant(container, &(Amount){"--cpu", "cpuMillis", vr_cpu_parse, vr_cpu_format},
-          vr_json_str(request, "cpu"), vr_json_str(usual, "cpu"), vr_json_str(limits, "cpu"));
-    grant(container, &(Amount){"--memory", "memory", vr_bytes_parse, vr_bytes_format},
-          vr_json_str(request, "memory"), vr_json_str(usual, "memory"), vr_json_str(limits, "memory"));
+    const VrCloudSettings settings = vr_cloud_settings(spec);
+    const char *asked_memory = vr_json_str(request, "memory"),
+               *asked_swap = vr_json_str(request, "memorySwap");
+    const char *memory_limit = vr_json_str(spec, "limits.memory");
+    grant->cpu_millis = allot(&cpu, vr_json_str(request, "cpu"), settings.default_cpu,
+                              vr_json_str(spec, "limits.cpu"), notes);
+    grant->memory = allot(&memory, asked_memory, settings.default_memory, memory_limit, notes);
     int64_t most_memory = INT64_MAX;
-    vr_bytes_parse(vr_json_text(limits, "memory"), &most_memory, NULL);
-    vr_json_put(container, "memoryIsCapped",
-                vr_json_int(container, "memory") == most_memory ? json_true() : NULL);
+    vr_bytes_parse(memory_limit ?: "", &most_memory, NULL);
+    grant->memory_is_capped = grant->memory == most_memory;
     /* Without swap, a build that outgrows its memory ends at once instead of crawling. */
-    if (vr_json_at(request, "memorySwap") || !vr_json_at(request, "memory"))
-        grant(container, &(Amount){"--memory-swap", "memorySwap", vr_bytes_parse, vr_bytes_format},
-              vr_json_str(request, "memorySwap"), NULL,
-              vr_json_str(limits, "memorySwap") ?: vr_json_str(limits, "memory"));
+    if (asked_memory && !asked_swap)
+        grant->memory_swap = grant->memory;
     else
-        vr_json_put(container, "memorySwap", json_incref(json_object_get(container, "memory")));
+        grant->memory_swap = allot(&memory_swap, asked_swap, NULL,
+                                   vr_json_str(spec, "limits.memorySwap") ?: memory_limit, notes);
 }
 
-static bool grant_pod(json_t *container, const json_t *spec, const char *team, const json_t *template,
-                      GError **error)
+static json_t *grant_pod(const json_t *spec, const char *team, const json_t *template, json_t *notes,
+                         GError **error)
 {
-    json_t *notes = json_object_get(container, "notes");
-    json_t *pod = vr_pod_merge(spec, template, notes, error);
-    vr_json_put(container, "pod", pod);
+    json_auto_t *pod = vr_pod_merge(spec, template, notes, error);
     if (pod && vr_pod_judge(spec, team, pod, error) && vr_pod_limit(spec, pod, notes, error))
-        return true;
+        return json_incref(pod);
     g_prefix_error(error, "the pod template is refused: ");
-    return false;
+    return NULL;
 }
 
-json_t *vr_cloud_container(const json_t *spec, const char *team, const json_t *request, GError **error)
+bool vr_cloud_grant(const json_t *spec, const char *team, const json_t *request, VrContainerGrant *grant,
+                    GError **error)
 {
     VrCloudNeeds needs = vr_cloud_needs(request);
     if (!vr_cloud_meets(spec, &needs, error))
-        return NULL;
-    json_auto_t *container = json_pack("{ss* ss* sI s[]}", "image", needs.pod ? NULL : vr_json_str(request, "image") ?: vr_json_str(spec, "defaultImage"),
-        "network", vr_json_str(request, "network"), "timeoutMs", (json_int_t)VR_RUN_DEFAULT_TIMEOUT, "notes");
-    grant(container, &(Amount){"--timeout", "timeoutMs", vr_duration_parse, vr_duration_format},
-          vr_json_str(request, "timeout"), NULL, vr_json_str(spec, "limits.timeout"));
-    if (needs.pod)
-        return grant_pod(container, spec, team, json_object_get(request, "pod"), error)
-                   ? json_incref(container)
-                   : NULL;
-    grant_resources(container, spec, request);
-    return json_incref(container);
+        return false;
+    json_auto_t *notes = json_array();
+    VrContainerGrant granted = {.timeout_ms = allot(&timeout, vr_json_str(request, "timeout"), NULL,
+                                                    vr_json_str(spec, "limits.timeout"), notes)
+                                                  ?: VR_RUN_DEFAULT_TIMEOUT};
+    if (needs.pod) {
+        granted.pod = grant_pod(spec, team, json_object_get(request, "pod"), notes, error);
+        if (!granted.pod)
+            return false;
+    } else {
+        granted.image = g_strdup(vr_json_str(request, "image") ?: vr_json_str(spec, "defaultImage"));
+        grant_resources(&granted, spec, request, notes);
+    }
+    granted.network = g_strdup(vr_json_str(request, "network"));
+    granted.notes = vr_json_to_strv(notes);
+    *grant = granted;
+    return true;
 }
 
-char *vr_cloud_network(const json_t *docker, const char *team, const char *team_uid)
+void vr_container_grant_clear(VrContainerGrant *grant)
 {
-    return g_strdup_printf("%s%.40s-%.8s", vr_json_text(docker, "containerPrefix"), team, team_uid);
+    g_free(grant->image);
+    g_free(grant->network);
+    json_decref(grant->pod);
+    g_strfreev(grant->notes);
+    *grant = (VrContainerGrant){0};
 }

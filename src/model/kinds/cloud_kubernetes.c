@@ -5,6 +5,7 @@
 #include "varroa/model/image.h"
 #include "varroa/model/names.h"
 #include "varroa/model/quantity.h"
+#include "varroa/model/secret.h"
 
 #define DAY_SECONDS INT64_C(86400)
 
@@ -29,10 +30,12 @@ bool vr_check_host_path(const char *text, GError **error)
 
 static bool check_mount_path(const char *text, GError **error)
 {
-    return vr_check_host_path(text, error) &&
-           ((strlen(text) > 1 && !vr_str_equal(text, VR_CONTAINER_ROOT) &&
-             !g_str_has_prefix(text, VR_CONTAINER_ROOT "/")) ||
-            vr_fail(error, VR_ERROR_INVALID, "must lie outside " VR_CONTAINER_ROOT ", as /cache does"));
+    if (!vr_check_host_path(text, error))
+        return false;
+    if (strlen(text) <= 1 || vr_str_equal(text, VR_CONTAINER_ROOT) ||
+        g_str_has_prefix(text, VR_CONTAINER_ROOT "/"))
+        return vr_fail(error, VR_ERROR_INVALID, "must lie outside " VR_CONTAINER_ROOT ", as /cache does");
+    return true;
 }
 
 static const VrField resources_fields[] = {
@@ -173,7 +176,7 @@ static bool check_templates(const json_t *spec, GError **error)
     return true;
 }
 
-bool vr_check_kubernetes(const json_t *spec, GError **error)
+static bool check(const json_t *spec, GError **error)
 {
     const json_t *settings = json_object_get(spec, "kubernetes");
     if (vr_json_at(spec, "limits.networks"))
@@ -185,3 +188,27 @@ bool vr_check_kubernetes(const json_t *spec, GError **error)
            check_distinct(settings, "volumeClaims", "mountPath", error) &&
            check_distinct(settings, "podTemplates", "name", error) && check_templates(spec, error);
 }
+
+static VrCloudSettings read_settings(const json_t *settings)
+{
+    return (VrCloudSettings){.address = vr_json_str(settings, "context"),
+                             .credential_secret = vr_json_str(settings, "kubeconfigSecretRef"),
+                             .pull_policy = vr_json_str(settings, "imagePullPolicy"),
+                             .namespace = vr_json_str(settings, "namespace"),
+                             .default_cpu = vr_json_str(settings, "defaultResources.cpu"),
+                             .default_memory = vr_json_str(settings, "defaultResources.memory")};
+}
+
+const VrCloudType vr_cloud_type_kubernetes = {
+    .name = "kubernetes",
+    .title = "Kubernetes",
+    .place = "cluster",
+    .runs_pods = true,
+    .has_namespaces = true,
+    .keeps_services = true,
+    .measures_capacity = true,
+    .check = check,
+    .read_settings = read_settings,
+    .read_credential = vr_secret_kubeconfig,
+    .credential_key = "kubeconfig",
+};

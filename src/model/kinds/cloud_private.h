@@ -1,7 +1,8 @@
-/* cloud_private.h: the parts of a Cloud.
+/* cloud_private.h: what the files of the Cloud kind share.
  *
- *   cloud.c             the kind, and its Docker fields
- *   cloud_kubernetes.c  its Kubernetes fields
+ *   cloud.c             the kind, and the table of its types
+ *   cloud_docker.c      the Docker type
+ *   cloud_kubernetes.c  the Kubernetes type
  *   cloud_container.c   what a request gets
  *   pod_merge.c         one pod from a template's layers
  *   pod_rules.c         what may be in that pod
@@ -13,8 +14,7 @@
 
 #define VR_POD_MAX_BYTES ((size_t)256 << 10)
 
-extern const VrField vr_kubernetes_fields[];
-bool vr_check_kubernetes(const json_t *spec, GError **error);
+extern const VrField vr_docker_fields[], vr_kubernetes_fields[];
 bool vr_check_host_path(const char *text, GError **error);
 
 /* Its arguments are as for vr_pod_limit(). */

@@ -2,6 +2,7 @@ sources += files(
   'cell.c',
   'cloud.c',
   'cloud_container.c',
+  'cloud_docker.c',
   'cloud_kubernetes.c',
   'data_kinds.c',
   'gitlab_executor.c',
