@@ -82,8 +82,8 @@ static bool use_client_certificate(const VrTrust *trust, SSL_CTX *context)
 
 bool vr_trust_check(const VrTrust *trust, GError **error)
 {
-    g_autoptr(SSL_CTX) trial = trust->certificate_pem ? SSL_CTX_new(TLS_client_method()) : NULL;
-    if (trial && !use_client_certificate(trust, trial))
+    g_autoptr(SSL_CTX) context = trust->certificate_pem ? SSL_CTX_new(TLS_client_method()) : NULL;
+    if (context && !use_client_certificate(trust, context))
         return vr_fail(error, VR_ERROR_INVALID,
                        "the client certificate and its key are unreadable, or do not match");
     if (trust->ca_pem && read_certificates(trust->ca_pem, NULL) == 0)

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     VrCheckoutJob *job;
     GPtrArray *gitlinks;
-} Survey;
+} TreeScan;
 
 /* Never through a link: one that an outer repository holds may lead anywhere on this machine. */
 static bool claim_directory(const VrCheckoutJob *job, const char *directory, GError **error)
@@ -160,19 +160,19 @@ static char *find_by_name(VrCheckoutJob *job, const Choice *choice, const char *
 }
 
 /* "MODE TYPE ID SIZE\tPATH", with "-" for no size. */
-static bool survey_entry(void *data, const char *record, GError **error)
+static bool scan_entry(void *data, const char *record, GError **error)
 {
-    Survey *survey = data;
+    TreeScan *scan = data;
     const char *id = strchrnul(record + strcspn(record, " ") + 1, ' ') + 1;
     const char *size = strchrnul(id, ' '), *path = strchrnul(size, '\t') + 1;
     if (g_str_has_prefix(record, "160000 ")) {
-        if (++survey->job->submodule_count > VR_MAX_SUBMODULES)
+        if (++scan->job->submodule_count > VR_MAX_SUBMODULES)
             return vr_fail(error, VR_ERROR_TOO_LARGE, "the run has more than the limit of %d submodules",
                            VR_MAX_SUBMODULES);
-        g_ptr_array_add(survey->gitlinks, g_strdup(path));
-        g_ptr_array_add(survey->gitlinks, g_strndup(id, (size_t)(size - id)));
+        g_ptr_array_add(scan->gitlinks, g_strdup(path));
+        g_ptr_array_add(scan->gitlinks, g_strndup(id, (size_t)(size - id)));
     }
-    return vr_tree_size_add(&survey->job->size, g_ascii_strtoll(size, NULL, 10), error);
+    return vr_tree_size_add(&scan->job->size, g_ascii_strtoll(size, NULL, 10), error);
 }
 
 static bool run_in(VrCheckoutJob *job, const char *git_dir, const char *const *words, GError **error)
@@ -261,10 +261,10 @@ json_t *vr_clone(VrCheckoutJob *job, const VrClone *clone, GError **error)
 
     /* Counted before anything is written, since a few kilobytes of trees can name a billion files. */
     g_autoptr(GPtrArray) gitlinks = g_ptr_array_new_with_free_func(g_free);
-    VrGit survey = {VR_WORDS("ls-tree", "-rtlz", "--full-tree", commit), .git_dir = git_dir,
-                    .on_record = survey_entry, .data = &(Survey){job, gitlinks}};
+    VrGit list = {VR_WORDS("ls-tree", "-rtlz", "--full-tree", commit), .git_dir = git_dir,
+                  .on_record = scan_entry, .data = &(TreeScan){job, gitlinks}};
     int64_t bytes_before = job->size.bytes;
-    if (!vr_git(job, &survey, error) || !vr_share_claim(job, job->size.bytes - bytes_before, error) ||
+    if (!vr_git(job, &list, error) || !vr_share_claim(job, job->size.bytes - bytes_before, error) ||
         !furnish(job, clone, remote, &choice, git_dir, error) ||
         !write_files(job, &choice, commit, work_tree, git_dir, error))
         return NULL;

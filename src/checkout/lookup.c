@@ -28,7 +28,7 @@ static void query_release(Query *query)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Query, query_release)
 
-static void *ask(void *data)
+static void *resolve(void *data)
 {
     g_autoptr(Query) query = data;
     query->status =
@@ -61,7 +61,7 @@ GStrv vr_lookup(const VrCheckoutJob *job, const char *host, GError **error)
     g_autoptr(Query) query = g_atomic_rc_box_new0(Query);
     query->host = g_strdup(host);
     query->done = g_async_queue_new();
-    g_thread_unref(g_thread_new("lookup", ask, g_atomic_rc_box_acquire(query)));
+    g_thread_unref(g_thread_new("lookup", resolve, g_atomic_rc_box_acquire(query)));
     while (!g_async_queue_timeout_pop(query->done, TICK_MICROSECONDS)) {
         if (!vr_checkout_job_check(job, error))
             return NULL;

@@ -185,7 +185,7 @@ static bool take_line(void *line, const char *record, GError **error)
 }
 
 /* NULL if git has no answer. */
-static char *ask_git(const char *directory, const char *command, const char *option, const char *word)
+static char *git_output(const char *directory, const char *command, const char *option, const char *word)
 {
     g_auto(GStrv) environment = git_environment();
     g_autoptr(GString) complaints = g_string_new(NULL);
@@ -203,11 +203,11 @@ static char *ask_git(const char *directory, const char *command, const char *opt
 
 json_t *vr_upload_head(const char *directory)
 {
-    g_autofree char *commit = ask_git(directory, "rev-parse", "--verify", "HEAD");
+    g_autofree char *commit = git_output(directory, "rev-parse", "--verify", "HEAD");
     if (!commit)
         return NULL;
-    g_autofree char *branch = ask_git(directory, "symbolic-ref", "--short", "HEAD");
-    g_autofree char *origin = ask_git(directory, "config", "--get", "remote.origin.url");
+    g_autofree char *branch = git_output(directory, "symbolic-ref", "--short", "HEAD");
+    g_autofree char *origin = git_output(directory, "config", "--get", "remote.origin.url");
     g_autoptr(VrRepositoryUrl) parsed = origin ? vr_repository_url_parse(origin, NULL) : NULL;
     g_autofree char *url = parsed ? vr_repository_url_format(parsed) : NULL;
     json_t *head = json_pack("{ss ss*}", "commit", commit, "url", url);

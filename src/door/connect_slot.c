@@ -12,11 +12,11 @@ typedef struct {
     char *cell;
     unsigned admitted;
     GQueue waiting;
-} Line;
+} SlotQueue;
 
 struct VrConnectSlot {
-    Line *line;
-    GList link; /* its data is NULL once the turn is admitted */
+    SlotQueue *queue;
+    GList link; /* its data is NULL once the slot is admitted */
     VrTimer *timer;
     VrConnectSlotCallback callback;
     void *data;
@@ -28,28 +28,28 @@ static void announce(void *data)
     slot->callback(slot->data, !slot->link.data);
 }
 
-static void admit_next(Line *line)
+static void admit_next(SlotQueue *queue)
 {
-    if (line->admitted == SLOTS_PER_CELL || line->waiting.length == 0)
+    if (queue->admitted == SLOTS_PER_CELL || queue->waiting.length == 0)
         return;
-    VrConnectSlot *slot = g_steal_pointer(&g_queue_pop_head_link(&line->waiting)->data);
-    line->admitted++;
+    VrConnectSlot *slot = g_steal_pointer(&g_queue_pop_head_link(&queue->waiting)->data);
+    queue->admitted++;
     vr_timer_start(slot->timer, 0);
 }
 
 VrConnectSlot *vr_connect_slot_new(VrDoor *door, const char *cell, VrConnectSlotCallback callback, void *data)
 {
-    Line *line = g_hash_table_lookup(door->lines, cell);
-    if (!line) {
-        line = g_new(Line, 1);
-        *line = (Line){.door = door, .cell = g_strdup(cell)};
-        g_hash_table_insert(door->lines, line->cell, line);
+    SlotQueue *queue = g_hash_table_lookup(door->slot_queues, cell);
+    if (!queue) {
+        queue = g_new(SlotQueue, 1);
+        *queue = (SlotQueue){.door = door, .cell = g_strdup(cell)};
+        g_hash_table_insert(door->slot_queues, queue->cell, queue);
     }
     VrConnectSlot *slot = g_new(VrConnectSlot, 1);
-    *slot = (VrConnectSlot){line, {.data = slot}, vr_timer_new(door->loop, announce, slot), callback, data};
-    g_queue_push_tail_link(&line->waiting, &slot->link);
+    *slot = (VrConnectSlot){queue, {.data = slot}, vr_timer_new(door->loop, announce, slot), callback, data};
+    g_queue_push_tail_link(&queue->waiting, &slot->link);
     vr_timer_start(slot->timer, WAIT_MS);
-    admit_next(line);
+    admit_next(queue);
     return slot;
 }
 
@@ -57,14 +57,14 @@ void vr_connect_slot_free(VrConnectSlot *slot)
 {
     if (!slot)
         return;
-    Line *line = slot->line;
+    SlotQueue *queue = slot->queue;
     if (slot->link.data)
-        g_queue_unlink(&line->waiting, &slot->link);
+        g_queue_unlink(&queue->waiting, &slot->link);
     else
-        line->admitted--;
+        queue->admitted--;
     vr_timer_free(slot->timer);
     g_free(slot);
-    admit_next(line);
-    if (line->admitted == 0)
-        g_hash_table_remove(line->door->lines, line->cell);
+    admit_next(queue);
+    if (queue->admitted == 0)
+        g_hash_table_remove(queue->door->slot_queues, queue->cell);
 }

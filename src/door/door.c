@@ -166,7 +166,7 @@ static void *door_create(const VrRoleSetup *setup, GError **error)
                      .api = vr_api_new(setup->loop, setup->operator_endpoint, setup->token),
                      .routes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, route_free),
                      .cells = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cell_free),
-                     .lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                     .slot_queues = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                      .authority = read_authority(setup->ca_directory)};
     json_auto_t *hello = json_pack("{ss* ss* ss*}", "url", setup->url, "fingerprint", setup->fingerprint,
                                    "keyPin", setup->key_pin);
@@ -180,7 +180,7 @@ static void door_free(void *data)
     VrDoor *door = data;
     g_hash_table_unref(door->routes);
     g_hash_table_unref(door->cells);
-    g_hash_table_unref(door->lines);
+    g_hash_table_unref(door->slot_queues);
     g_bytes_unref(door->authority);
     vr_feed_free(door->feed);
     vr_api_free(door->api);

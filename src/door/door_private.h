@@ -10,11 +10,11 @@ typedef struct {
     VrLoop *loop;
     VrApi *api;
     VrFeed *feed;
-    GHashTable *routes;  /* VrRoute, by the hash of its token */
-    GHashTable *cells;   /* VrCellAddress, by name */
-    GHashTable *lines;   /* connect_slot.c's, by the cell's name */
-    int64_t quiet_until; /* about a lack of descriptors */
-    GBytes *authority;   /* the generated CA's certificate in DER form, if there is one */
+    GHashTable *routes;      /* VrRoute, by the hash of its token */
+    GHashTable *cells;       /* VrCellAddress, by name */
+    GHashTable *slot_queues; /* connect_slot.c's, by the cell's name */
+    int64_t quiet_until;     /* about a lack of descriptors */
+    GBytes *authority;       /* the generated CA's certificate in DER form, if there is one */
 } VrDoor;
 
 /* Lives until its token is cut off, or the runner's placement changes. */
@@ -36,9 +36,8 @@ void vr_proxy_close_all(VrRoute *route);
 
 /* A place among the few who may be connecting to one cell. */
 typedef struct VrConnectSlot VrConnectSlot;
-/* Called once, never from inside vr_connect_slot_new(). A connect slot that was not @admitted in time must be
- * freed at once.
- */
+/* Called once, never from inside vr_connect_slot_new(). A slot that was not @admitted in time must be freed
+ * at once. */
 typedef void (*VrConnectSlotCallback)(void *data, bool admitted);
 VrConnectSlot *vr_connect_slot_new(VrDoor *door, const char *cell, VrConnectSlotCallback callback,
                                    void *data);

@@ -25,7 +25,7 @@ typedef struct {
     bool secret_is_fresh, to_jenkins;
 } ProxyConnection;
 
-static void ask_cell(ProxyConnection *connection);
+static void send_to_cell(ProxyConnection *connection);
 
 static void connection_free(void *data)
 {
@@ -78,7 +78,7 @@ static void on_upgraded(void *data, VrUpgradeResult *result)
         g_clear_pointer(&connection->slot, vr_connect_slot_free);
     } else if (result->status == 403 && !connection->secret_is_fresh) {
         g_clear_pointer(&connection->route->agent_secret, vr_secret_free);
-        ask_cell(connection);
+        send_to_cell(connection);
     } else if (result->status == 400 || result->status == 409) {
         g_autofree char *reason = vr_head_value(result->head, "X-Varroa-Reason");
         refuse(connection, result->status, reason ?: "the cell refused the agent");
@@ -126,7 +126,7 @@ static void on_secret(void *data, const VrResponse *response)
     vr_secret_free(connection->route->agent_secret);
     connection->route->agent_secret = secret;
     connection->secret_is_fresh = true;
-    ask_cell(connection);
+    send_to_cell(connection);
 }
 
 static void on_jar(void *data, const VrResponse *response)
@@ -157,7 +157,7 @@ static void refuse_other_agent(ProxyConnection *connection, const VrCellAddress 
     refuse(connection, 400, reason);
 }
 
-static void ask_cell(ProxyConnection *connection)
+static void send_to_cell(ProxyConnection *connection)
 {
     VrRoute *route = connection->route;
     const VrCellAddress *cell = g_hash_table_lookup(route->door->cells, route->cell);
@@ -213,7 +213,7 @@ static void on_slot(void *data, bool admitted)
     else if (lacks_descriptors())
         refuse_for_lack_of_descriptors(connection);
     else
-        ask_cell(connection);
+        send_to_cell(connection);
 }
 
 void vr_proxy_open(VrRoute *route, VrRequest *request)

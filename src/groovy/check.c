@@ -93,8 +93,8 @@ static void check_children(VrCheck *check, const VrSyntax *node, unsigned first)
         vr_check_node(check, node->children[i]);
 }
 
-static VrNameVerdict ask(VrCheck *check, VrNameVerdict (*hook)(VrCheck *, const VrSyntax *, void *),
-                         const VrSyntax *node)
+static VrNameVerdict call_hook(VrCheck *check, VrNameVerdict (*hook)(VrCheck *, const VrSyntax *, void *),
+                               const VrSyntax *node)
 {
     return hook ? hook(check, node, check->data) : VR_NAME_UNKNOWN;
 }
@@ -121,7 +121,7 @@ static void check_call(VrCheck *check, const VrSyntax *call)
     if (is_assigned &&
         (name_has(check, call->text, NAME_CALLABLE) || !is_listed(check->host->functions, call->text)))
         is_own = true;
-    VrNameVerdict verdict = is_own ? VR_NAME_KNOWN : ask(check, check->host->function, call);
+    VrNameVerdict verdict = is_own ? VR_NAME_KNOWN : call_hook(check, check->host->function, call);
     if (verdict == VR_NAME_UNKNOWN)
         vr_check_refuse(check, call, "function", call->text, function_names(check));
     if (verdict != VR_NAME_CHECKED)
@@ -140,7 +140,7 @@ static void check_variable(VrCheck *check, const VrSyntax *variable)
     char getter[MAX_ACCESSOR];
     bool is_known = name_has(check, vr_accessor_name(getter, "get", name), NAME_FUNCTION) ||
                     check->static_imports->len || !is_missing(vr_class_written(variable));
-    if (!is_known && ask(check, check->host->variable, variable) == VR_NAME_UNKNOWN) {
+    if (!is_known && call_hook(check, check->host->variable, variable) == VR_NAME_UNKNOWN) {
         g_autoptr(GPtrArray) names = g_ptr_array_copy(check->variables, NULL, NULL);
         g_ptr_array_add(names, NULL);
         g_autofree char *suggestion = vr_diagnostic_suggest(name, (const char *const *)names->pdata, NULL);
@@ -151,7 +151,7 @@ static void check_variable(VrCheck *check, const VrSyntax *variable)
 static void check_member(VrCheck *check, const VrSyntax *member)
 {
     VrNameVerdict verdict =
-        member->kind == VR_SYNTAX_POINTER ? VR_NAME_UNKNOWN : ask(check, check->host->member, member);
+        member->kind == VR_SYNTAX_POINTER ? VR_NAME_UNKNOWN : call_hook(check, check->host->member, member);
     if (verdict == VR_NAME_CHECKED)
         return;
     if (verdict == VR_NAME_KNOWN || vr_check_member(check, member))

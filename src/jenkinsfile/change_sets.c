@@ -71,7 +71,7 @@ const char *vr_changes_missing(const VrFlow *flow, const char *kind)
     return has_checkout ? NULL : "nothing has been checked out with its changelog yet";
 }
 
-void vr_changes_survey(VrFlow *flow, const char *text)
+void vr_changes_scan(VrFlow *flow, const char *text)
 {
     flow->may_read_paths |=
         g_regex_match_simple("[aA]ffected(Files|Paths)|\\.paths\\b|getPaths", text, G_REGEX_RAW, 0);
@@ -177,7 +177,7 @@ static VrValue complete_paths(VrFlow *flow, json_t *set)
     }
     if (!json_object_get(set, "files")) {
         json_auto_t *files = NULL;
-        vr_try(vr_ask(flow, "files", json_object(), &files));
+        vr_try(vr_flow_request(flow, "files", json_object(), &files));
         json_object_set(set, "files", files);
     }
     if (!json_is_array(json_object_get(set, "files")))

@@ -355,7 +355,7 @@ static bool check_library_name(const VrSyntax *node, void *inspection)
 }
 
 /* Notes what must be known of the whole file before any part is checked. */
-static bool survey(const VrSyntax *node, void *data)
+static bool note_usage(const VrSyntax *node, void *data)
 {
     VrInspection *inspection = data;
     if (vr_is_library_annotation(node))
@@ -400,10 +400,10 @@ VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t leng
     inspection->places = places;
     inspection->bound = bound;
     inspection->pipeline = find_pipeline(vr_syntax_root(tree));
-    vr_syntax_walk(vr_syntax_root(tree), survey, inspection);
+    vr_syntax_walk(vr_syntax_root(tree), note_usage, inspection);
     inspection->loads |= inspection->awaits_libraries || json_object_size(inspection->library_names) > 0;
     if (inspection->warns)
-        vr_pipeline_pitfalls(vr_syntax_root(tree), inspection->diagnostics);
+        vr_inspect_pitfalls(vr_syntax_root(tree), inspection->diagnostics);
 
     static const char *const classes[] = {"hudson.model.Result",
                                           "org.jenkinsci.plugins.workflow.libs.Library", NULL};

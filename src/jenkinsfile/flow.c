@@ -111,13 +111,13 @@ VrValue vr_branch_poll(VrFlow *flow)
     return vr_thrown(interruption) ? interruption : vr_deadline_overdue(branch->context.deadline);
 }
 
-/* A stopped alarm counts until it is answered, and a loop of quick timeouts gives the cell no turn. A
+/* A stopped alarm counts until it is answered, and a loop of quick timeouts never waits for the cell. A
  * moment's sleep does. */
 VrValue vr_alarm_make_room(VrFlow *flow)
 {
     const unsigned most = VR_PIPELINE_MAX_PENDING * 3 / 4;
     if (g_hash_table_size(flow->pending) >= most)
-        vr_try(vr_ask(flow, "sleep", json_pack("{si}", "ms", 1), NULL));
+        vr_try(vr_flow_request(flow, "sleep", json_pack("{si}", "ms", 1), NULL));
     return g_hash_table_size(flow->pending) < most
                ? VR_NULL
                : vr_abort(flow, "more than %u steps and timeouts are waiting at once; use fewer branches",
@@ -162,7 +162,7 @@ VrValue vr_acquire(VrFlow *flow, const char *op, json_t *stolen, json_t **answer
     return thrown;
 }
 
-VrValue vr_ask(VrFlow *flow, const char *op, json_t *request, json_t **answer)
+VrValue vr_flow_request(VrFlow *flow, const char *op, json_t *request, json_t **answer)
 {
     vr_try(vr_acquire(flow, op, request, answer));
     return vr_branch_poll(flow);

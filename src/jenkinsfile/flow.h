@@ -1,8 +1,8 @@
 /* flow.h: a running pipeline, as its steps see it.
  *
- * Each parallel branch is a fiber, and a step is an ordinary function that suspends it in vr_ask(). What
- * encloses a step (its node, directory, variables and stage) is the branch's context, which a step with a
- * body changes in a copy. Every `const char *` result lasts as long as the flow. A VrValue result may be
+ * Each parallel branch is a fiber, and a step is an ordinary function that suspends it in vr_flow_request().
+ * What encloses a step (its node, directory, variables and stage) is the branch's context, which a step with
+ * a body changes in a copy. Every `const char *` result lasts as long as the flow. A VrValue result may be
  * thrown. */
 #pragma once
 
@@ -117,8 +117,8 @@ struct VrFlow {
     const char *display_name, *description;
     bool keeps_log;
     const char *job_lock;
-    json_t *properties;        /* the job's, as in protocol.h; NULL until the file has declared them */
-    json_t *libraries;         /* what has been fetched */
+    json_t *properties; /* the job's, as in protocol/interpreter.h; NULL until the file has declared them */
+    json_t *libraries;  /* what has been fetched */
     VrValue library_scripts;   /* those of their variables that have been used */
     GSList *library_pipelines; /* the blocks in those, which are validated too */
     json_t *changes;           /* see change_sets.h */
@@ -149,7 +149,7 @@ void vr_say(VrFlow *flow, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void vr_say_text(VrFlow *flow, const char *text, size_t length);
 /* These steal their message. @answer may be NULL; the caller owns what it gets. */
 void vr_notify(VrFlow *flow, const char *op, json_t *notice);
-VrValue vr_ask(VrFlow *flow, const char *op, json_t *request, json_t **answer);
+VrValue vr_flow_request(VrFlow *flow, const char *op, json_t *request, json_t **answer);
 /* For what must be given back: if it is granted as the branch is interrupted, the next step throws. */
 VrValue vr_acquire(VrFlow *flow, const char *op, json_t *request, json_t **answer);
 /* For giving it back: it cannot be interrupted, and its error is dropped. */
@@ -231,11 +231,11 @@ const char *vr_duration_text(VrFlow *flow, int64_t ms); /* as Jenkins writes it:
 /* NULL-terminated: what `currentBuild` has, and an earlier build. */
 extern const char *const vr_current_build_properties[], *const vr_earlier_build_properties[];
 
-/* steps_script.c: the whole file, or a loaded one */
+/* steps/script.c: the whole file, or a loaded one */
 VrValue vr_flow_main(VrFlow *flow, void *unused);
 VrValue vr_script_admit_library(VrFlow *flow, const char *file, const char *text, VrScript **script);
 
-/* steps_stage.c */
+/* steps/stage.c */
 VrValue vr_stage_enclose(VrFlow *flow, const char *name, VrBody body);
 VrValue vr_stage_synthetic(VrFlow *flow, const char *name, VrBody body); /* only in the log */
 typedef struct {
@@ -248,28 +248,28 @@ typedef enum {
 } VrParallelFlag;
 VrValue vr_parallel(VrFlow *flow, const VrBranchPlan *plans, size_t count, unsigned flags);
 
-/* steps_control.c: what a deadline that has run out of grace makes every step throw, or null */
+/* steps/control.c: what a deadline that has run out of grace makes every step throw, or null */
 VrValue vr_deadline_overdue(const VrDeadline *deadline);
 
-/* steps_node.c */
+/* steps/node.c */
 VrValue vr_node_enclose(VrFlow *flow, json_t *stolen_request, VrBody body);
 /* As vr_step_body(), with its commands in the container of an "enter" request, which it steals. */
 VrValue vr_step_body_inside(VrStepCall *step, json_t *request);
 bool vr_node_check_label(const json_t *arguments, GError **error);
-const char *vr_agent_path(VrFlow *flow, const VrContext *context, const char *path);
+const char *vr_flow_path(VrFlow *flow, const VrContext *context, const char *path);
 
-/* steps_file.c: on the current node, relative to the current directory */
-VrValue vr_agent_read(VrFlow *flow, const char *path, GBytes **bytes);
-VrValue vr_agent_read_text(VrFlow *flow, const char *path);
-VrValue vr_agent_write(VrFlow *flow, const char *path, const void *bytes, size_t length, bool is_private);
-VrValue vr_agent_exists(VrFlow *flow, const char *path);
-VrValue vr_agent_empty(VrFlow *flow, const char *path);
-void vr_agent_discard(VrFlow *flow, const char *path); /* as vr_tidy() */
+/* steps/file.c: on the current node, relative to the current directory */
+VrValue vr_flow_read_file(VrFlow *flow, const char *path, GBytes **bytes);
+VrValue vr_flow_read_text(VrFlow *flow, const char *path);
+VrValue vr_flow_write_file(VrFlow *flow, const char *path, const void *bytes, size_t length, bool is_private);
+VrValue vr_flow_path_exists(VrFlow *flow, const char *path);
+VrValue vr_flow_empty_directory(VrFlow *flow, const char *path);
+void vr_flow_discard(VrFlow *flow, const char *path); /* as vr_tidy() */
 /* A request's node, directory and FILES, from patterns with commas between them. */
 json_t *vr_files_request(VrFlow *flow, const char *includes, const char *excludes, bool default_excludes);
 json_t *vr_split_list(const char *text, const char *separators); /* trimmed, without empty ones */
 
-/* steps_shell.c: scripts of Varroa's own, for sh or else bat, with the variables of @context */
+/* steps/shell.c: scripts of Varroa's own, for sh or else bat, with the variables of @context */
 json_t *vr_exec_request(VrFlow *flow, const VrContext *context, const char *script);
 /* Logs nothing, and gives what the script wrote, trimmed. If it fails, that follows @purpose in the error. */
 VrValue vr_exec_quietly(VrFlow *flow, const VrContext *context, const char *purpose, const char *script);
@@ -278,19 +278,19 @@ const char *vr_exec_quote(VrFlow *flow, const char *word);
 VrValue vr_exec_append_words(VrFlow *flow, const char *text, GString *command);
 
 /* parameters.c */
-json_t *vr_parameters_describe(const json_t *bound); /* as in protocol.h; caller owns */
+json_t *vr_parameters_describe(const json_t *bound); /* as in protocol/interpreter.h; caller owns */
 VrValue vr_parameter_value(VrFlow *flow, const json_t *described, const json_t *given); /* or its default */
 /* Gives the run its values, or throws an interruption that ends it as NOT_BUILT. */
 VrValue vr_parameters_declare(VrFlow *flow, const json_t *described);
 
 /* parameters_early.c: until they are declared, `params` has what the job has saved, then what is @written */
 void vr_parameters_begin(VrFlow *flow, const json_t *written);
-void vr_parameters_survey(VrFlow *flow, const char *text); /* for the booleans that a file may declare */
+void vr_parameters_scan(VrFlow *flow, const char *text); /* for the booleans that a file may declare */
 
-/* steps_job.c: one bound "property" */
-VrValue vr_job_apply(VrFlow *flow, const json_t *property);
+/* steps/job.c: one bound "property" */
+VrValue vr_property_apply(VrFlow *flow, const json_t *property);
 /* After the last of them: saves them, and waits for the job's other builds if they say so. */
-VrValue vr_job_commit(VrFlow *flow);
+VrValue vr_properties_commit(VrFlow *flow);
 
 /* libraries.c. The first loads the implicit ones, and those that a file's @Library names. */
 VrValue vr_libraries_preload(VrFlow *flow, const char *text, size_t length);
@@ -308,26 +308,26 @@ bool vr_history_is_empty(const VrFlow *flow); /* this is the job's first build *
 /* change_sets.c */
 VrValue vr_change_sets(VrFlow *flow);
 
-/* steps_credentials.c */
+/* steps/credentials.c */
 const char *vr_credential_name(VrFlow *flow, const char *id); /* its Secret's; NULL if @id is NULL or empty */
 VrValue vr_credential_get(VrFlow *flow, const char *id, const char *needed_key, json_t **credential);
 /* `environment { NAME = credentials(ID) }` for each entry of @ids. */
 VrValue vr_credentials_enclose(VrFlow *flow, json_t *ids, VrBody body);
 
-/* steps_archive.c: with the @options of junit */
+/* steps/archive.c: with the @options of junit */
 VrValue vr_tests_record(VrFlow *flow, const char *patterns, const json_t *options);
 
-/* steps_services.c: writes a configuration file to @target, or else for the step alone, and gives its path */
+/* steps/services.c: writes a configuration file to @target, or else for the step alone, and gives its path */
 VrValue vr_config_file_provide(VrStepCall *step, const char *id, const char *target, bool expands);
 
-/* steps_git.c */
+/* steps/git.c */
 VrValue vr_scm_value(VrFlow *flow);
 
-/* steps_tools.c: sets the variables of an installation of that "tool" symbol */
+/* steps/tools.c: sets the variables of an installation of that "tool" symbol */
 VrValue vr_tool_use(VrFlow *flow, VrContext *context, const char *type, const char *name);
 VrValue vr_tool_home(VrFlow *flow, const VrAgent *agent, const char *name);
 
-/* steps_docker.c and docker_object.c */
+/* steps/docker.c and steps/docker_object.c */
 extern const VrObjectClass vr_docker_class;
 VrValue vr_docker_command(VrFlow *flow, const char *script, bool captures); /* as sh, or else bat */
 VrValue vr_docker_check_image(VrFlow *flow, const char *image);
@@ -337,11 +337,11 @@ const char *vr_docker_qualify(VrFlow *flow, const char *registry_url, const char
 VrValue vr_docker_pull(VrFlow *flow, const char *image);
 VrValue vr_docker_inside(VrFlow *flow, const char *image, const char *arguments, VrBody body);
 
-/* steps_pod.c: the "pod" of a request for a node with @label, if a template has that label */
+/* steps/pod.c: the "pod" of a request for a node with @label, if a template has that label */
 json_t *vr_pod_request(const VrContext *context, const char *label);
 /* Around the node of such a request, so that the template's instanceCap holds. */
-VrValue vr_pod_begin_turn(VrFlow *flow, const char *label);
-void vr_pod_end_turn(VrFlow *flow, const char *label);
+VrValue vr_pod_take_slot(VrFlow *flow, const char *label);
+void vr_pod_release_slot(VrFlow *flow, const char *label);
 bool vr_pod_check(const json_t *arguments, GError **error);
 #define VR_POD_SIGNATURE                                                                                     \
     "label cloud inheritFrom namespace yaml yamlMergeStrategy:yaml-merge serviceAccount nodeSelector "       \

@@ -52,9 +52,9 @@ bool vr_sketch_is_complete(const json_t *json);
 /* unused.c: the calls whose value nothing takes. The last statement's is taken if the file @gives_value. */
 GHashTable *vr_inspect_unused(const VrSyntax *root, bool gives_value);
 
-/* declarative_check.c */
+/* declarative/check.c */
 void vr_inspect_pipeline(VrInspection *inspection, const VrSyntax *call);
-/* declarative_check_steps.c: each takes the section's call */
+/* declarative/check_steps.c: each takes the section's call */
 void vr_inspect_steps(VrInspection *inspection, const VrSyntax *section, bool may_be_parallel);
 void vr_inspect_post(VrInspection *inspection, const VrSyntax *section);
 void vr_inspect_when(VrInspection *inspection, const VrSyntax *section);

@@ -21,9 +21,9 @@ const json_t *vr_library_names(VrFlow *flow)
 
 static VrValue fetch(VrFlow *flow, const char *name, const char *version, json_t *retriever, json_t **library)
 {
-    return vr_ask(flow, "library",
-                  json_pack("{ss ss* sO*}", "name", name, "version", version, "retriever", retriever),
-                  library);
+    return vr_flow_request(
+        flow, "library", json_pack("{ss ss* sO*}", "name", name, "version", version, "retriever", retriever),
+        library);
 }
 
 /* Two versions may be names for the same files. */
@@ -66,8 +66,8 @@ static VrValue load(VrFlow *flow, const char *identifier, json_t *retriever, boo
     const char *variable;
     json_t *text;
     json_object_foreach (json_object_get(library, "vars"), variable, text) {
-        vr_changes_survey(flow, json_string_value(text) ?: "");
-        vr_parameters_survey(flow, json_string_value(text) ?: "");
+        vr_changes_scan(flow, json_string_value(text) ?: "");
+        vr_parameters_scan(flow, json_string_value(text) ?: "");
         if (!json_object_get(section(flow, "vars"), variable))
             json_object_set_new(section(flow, "vars"), variable,
                                 json_pack("{ss sO}", "library", name, "text", text));

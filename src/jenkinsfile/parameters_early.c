@@ -59,7 +59,7 @@ static bool gather_booleans(const VrSyntax *node, void *described)
     return true;
 }
 
-void vr_parameters_survey(VrFlow *flow, const char *text)
+void vr_parameters_scan(VrFlow *flow, const char *text)
 {
     if (flow->has_declared_params || flow->params.kind != VR_VALUE_MAP || !strstr(text, "ooleanParam"))
         return;
@@ -81,9 +81,9 @@ void vr_parameters_begin(VrFlow *flow, const json_t *written)
 {
     foresee(flow, json_object_get(flow->start, "savedParameters"));
     foresee(flow, written);
-    vr_parameters_survey(flow, vr_json_text(flow->start, "text"));
+    vr_parameters_scan(flow, vr_json_text(flow->start, "text"));
     const char *name;
     const json_t *variable;
     json_object_foreach ((json_t *)vr_library_names(flow), name, variable)
-        vr_parameters_survey(flow, vr_json_text(variable, "text"));
+        vr_parameters_scan(flow, vr_json_text(variable, "text"));
 }

@@ -12,9 +12,9 @@
 typedef struct {
     GPtrArray *diagnostics;
     GHashTable *secrets; /* the variables that hold one, anywhere in the file */
-} Survey;
+} Scan;
 
-#define warn(survey, ...) vr_diagnostics_add((survey)->diagnostics, VR_SEVERITY_WARNING, __VA_ARGS__)
+#define warn(scan, ...) vr_diagnostics_add((scan)->diagnostics, VR_SEVERITY_WARNING, __VA_ARGS__)
 
 static bool is_named(const VrSyntax *node, const char *const *names)
 {
@@ -42,36 +42,35 @@ static char *text_of(const VrSyntax *node)
     return g_string_free(text, FALSE);
 }
 
-static void check_image(Survey *survey, VrPosition at, const char *text)
+static void check_image(Scan *scan, VrPosition at, const char *text)
 {
     g_auto(VrImage) image = {0};
     if (text && !strstr(text, COMPUTED) && vr_image_parse(text, &image, NULL) &&
         vr_str_equal(image.version, "latest"))
-        warn(survey, at, "give it a version's tag or a digest",
+        warn(scan, at, "give it a version's tag or a digest",
              "the image \"%s\" is not pinned, so it can change between builds", text);
 }
 
-static void check_mount(Survey *survey, VrPosition at, const char *text)
+static void check_mount(Scan *scan, VrPosition at, const char *text)
 {
     if (text && strstr(text, "/docker.sock"))
-        warn(survey, at, "build images with a tool that needs no daemon, such as Kaniko or BuildKit",
+        warn(scan, at, "build images with a tool that needs no daemon, such as Kaniko or BuildKit",
              "mounting the Docker socket gives the build root on the machine");
 }
 
-static void check_container(Survey *survey, VrPosition at, const char *name, const char *image,
-                            bool has_command)
+static void check_container(Scan *scan, VrPosition at, const char *name, const char *image, bool has_command)
 {
     if (!vr_str_equal(name, "jnlp")) {
-        check_image(survey, at, image);
+        check_image(scan, at, image);
         if (image && !has_command)
-            warn(survey, at,
+            warn(scan, at,
                  "unless its image runs a server, give it the command \"sleep\" with the argument "
                  "\"infinity\"",
                  "the container \"%s\" has no command that keeps it running",
                  name && !strstr(name, COMPUTED) ? name : "?");
     } else if (has_command || (image && !strstr(image, "inbound-agent") && !strstr(image, "jnlp") &&
                                !strstr(image, COMPUTED))) {
-        warn(survey, at, "put the build's tools in a container of another name",
+        warn(scan, at, "put the build's tools in a container of another name",
              "the %s of \"jnlp\" is overridden: Varroa ignores that, and on Jenkins the agent may never "
              "connect",
              has_command ? "command" : "image");
@@ -85,7 +84,7 @@ static VrPosition place_of(const VrSyntax *string, const VrDocument *document, c
     return line > 1 ? (VrPosition){string->at.line + line - 1, 1} : string->at;
 }
 
-static void check_yaml(Survey *survey, const VrSyntax *string)
+static void check_yaml(Scan *scan, const VrSyntax *string)
 {
     g_autofree char *text = text_of(string);
     g_autoptr(GBytes) bytes = text ? g_bytes_new_static(text, strlen(text)) : NULL;
@@ -100,12 +99,12 @@ static void check_yaml(Survey *survey, const VrSyntax *string)
         const char *name = vr_json_str(item, "name");
         bool has_command = json_object_get(item, "command") || json_object_get(item, "args") ||
                            (vr_json_bool(item, "tty") && !vr_str_equal(name, "jnlp"));
-        check_container(survey, place_of(string, document, field), name, vr_json_str(item, "image"),
+        check_container(scan, place_of(string, document, field), name, vr_json_str(item, "image"),
                         has_command);
     }
     json_array_foreach (vr_json_at(document->root, "spec.volumes"), i, item) {
         g_autofree char *field = g_strdup_printf("spec.volumes[%zu].hostPath.path", i);
-        check_mount(survey, place_of(string, document, field), vr_json_str(item, "hostPath.path"));
+        check_mount(scan, place_of(string, document, field), vr_json_str(item, "hostPath.path"));
     }
 }
 
@@ -119,69 +118,67 @@ static const VrSyntax *setting(const VrSyntax *call, const char *name)
     return argument(call, name, false);
 }
 
-static void check_template(Survey *survey, const VrSyntax *call)
+static void check_template(Scan *scan, const VrSyntax *call)
 {
     g_autofree char *name = text_of(setting(call, "name")), *image = text_of(setting(call, "image"));
     const VrSyntax *command = setting(call, "command");
     bool has_command =
         (command && !vr_str_equal(vr_syntax_string(command), "")) ||
         (!vr_str_equal(name, "jnlp") && (setting(call, "ttyEnabled") || setting(call, "args")));
-    check_container(survey, call->at, name, image, has_command);
+    check_container(scan, call->at, name, image, has_command);
 }
 
-static void check_text(Survey *survey, const VrSyntax *node,
-                       void (*check)(Survey *, VrPosition, const char *))
+static void check_text(Scan *scan, const VrSyntax *node, void (*check)(Scan *, VrPosition, const char *))
 {
     g_autofree char *text = text_of(node);
     if (node && text)
-        check(survey, node->at, text);
+        check(scan, node->at, text);
 }
 
 static bool find_secret(const VrSyntax *node, void *data)
 {
-    Survey *survey = data;
+    Scan *scan = data;
     bool is_of_env = node->kind == VR_SYNTAX_PROPERTY && vr_str_equal(node->children[0]->text, "env");
     if ((node->kind == VR_SYNTAX_VARIABLE || is_of_env) && node->text &&
-        g_hash_table_contains(survey->secrets, node->text))
-        warn(survey, node->at,
+        g_hash_table_contains(scan->secrets, node->text))
+        warn(scan, node->at,
              "use single quotes, or write \\$, so that the shell reads it from the environment",
              "the secret %s is written into the script, where the shell will run it as code", node->text);
-    /* What is inside a block or a call has its own turn, or is no longer the secret. */
+    /* What is inside a block or a call is visited by itself, or is not the secret any more. */
     return node->kind == VR_SYNTAX_TEMPLATE || node->kind == VR_SYNTAX_BINARY ||
            node->kind == VR_SYNTAX_METHOD;
 }
 
 static bool check_node(const VrSyntax *node, void *data)
 {
-    Survey *survey = data;
+    Scan *scan = data;
     if (is_named(node, NAMES("sh", "bat", "powershell", "pwsh")) && argument(node, "script", true)) {
-        vr_syntax_walk(argument(node, "script", true), find_secret, survey);
+        vr_syntax_walk(argument(node, "script", true), find_secret, scan);
     } else if (is_named(node, NAMES("kubernetes", "podTemplate"))) {
-        check_yaml(survey, setting(node, "yaml"));
+        check_yaml(scan, setting(node, "yaml"));
     } else if (is_named(node, NAMES("containerTemplate"))) {
-        check_template(survey, node);
+        check_template(scan, node);
     } else if (is_named(node, NAMES("hostPathVolume"))) {
-        check_text(survey, setting(node, "hostPath"), check_mount);
+        check_text(scan, setting(node, "hostPath"), check_mount);
     } else if (is_named(node, NAMES("docker", "dockerfile", "withDockerContainer"))) {
-        check_text(survey,
-                   setting(node, "image") ?: argument(node, "image", vr_syntax_is_call(node, "docker")),
+        check_text(scan, setting(node, "image") ?: argument(node, "image", vr_syntax_is_call(node, "docker")),
                    check_image);
-        check_text(survey, setting(node, "args"), check_mount);
+        check_text(scan, setting(node, "args"), check_mount);
     } else if (node->kind == VR_SYNTAX_METHOD && is_named(node, NAMES("inside", "withRun", "run"))) {
         const VrSyntax *image = node->children[0];
-        check_text(survey, is_named(image, NAMES("image")) ? argument(image, "id", true) : NULL, check_image);
-        check_text(survey, argument(node, "args", true), check_mount);
+        check_text(scan, is_named(image, NAMES("image")) ? argument(image, "id", true) : NULL, check_image);
+        check_text(scan, argument(node, "args", true), check_mount);
     }
     return true;
 }
 
 static bool note_secret(const VrSyntax *node, void *data)
 {
-    Survey *survey = data;
+    Scan *scan = data;
     if (node->kind == VR_SYNTAX_ASSIGN && node->children[0]->text &&
         vr_syntax_is_call(node->children[1], "credentials")) {
-        g_hash_table_add(survey->secrets, g_strdup(node->children[0]->text));
-        g_hash_table_add(survey->secrets, g_strconcat(node->children[0]->text, "_PSW", NULL));
+        g_hash_table_add(scan->secrets, g_strdup(node->children[0]->text));
+        g_hash_table_add(scan->secrets, g_strconcat(node->children[0]->text, "_PSW", NULL));
     }
     /* A file's variable holds only its path. */
     const VrSyntax *map = node->kind == VR_SYNTAX_CALL ? vr_syntax_arguments(node).named : node;
@@ -194,14 +191,14 @@ static bool note_secret(const VrSyntax *node, void *data)
              NAMES("variable", "passwordVariable", "passphraseVariable", "secretKeyVariable") + !is_text;
          *key; key++)
         if (vr_syntax_string(vr_syntax_entry(map, *key)))
-            g_hash_table_add(survey->secrets, g_strdup(vr_syntax_entry(map, *key)->text));
+            g_hash_table_add(scan->secrets, g_strdup(vr_syntax_entry(map, *key)->text));
     return true;
 }
 
-void vr_pipeline_pitfalls(const VrSyntax *root, GPtrArray *diagnostics)
+void vr_inspect_pitfalls(const VrSyntax *root, GPtrArray *diagnostics)
 {
     g_autoptr(GHashTable) secrets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Survey survey = {diagnostics, secrets};
-    vr_syntax_walk(root, note_secret, &survey);
-    vr_syntax_walk(root, check_node, &survey);
+    Scan scan = {diagnostics, secrets};
+    vr_syntax_walk(root, note_secret, &scan);
+    vr_syntax_walk(root, check_node, &scan);
 }

@@ -3,4 +3,4 @@
 
 #include "varroa/groovy/syntax.h"
 
-void vr_pipeline_pitfalls(const VrSyntax *root, GPtrArray *diagnostics);
+void vr_inspect_pitfalls(const VrSyntax *root, GPtrArray *diagnostics);

@@ -97,7 +97,7 @@ const char *vr_step_scratch(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
     if (!step->scratch)
-        step->scratch = vr_agent_path(
+        step->scratch = vr_flow_path(
             flow, &step->context,
             vr_keep(flow, "%s/%s-%u", step->context.agent.temporary, step->name, ++flow->temporary_count));
     return step->scratch;
@@ -106,7 +106,7 @@ const char *vr_step_scratch(VrStepCall *step)
 static VrValue conclude(VrStepCall *step, VrValue outcome)
 {
     if (step->scratch)
-        vr_agent_discard(step->flow, step->scratch);
+        vr_flow_discard(step->flow, step->scratch);
     if (step->body.run)
         vr_say(step->flow, "[Pipeline] // %s", step->name);
     return outcome;

@@ -53,12 +53,12 @@ typedef struct {
 #define VR_STEPS "step"
 
 /* Each file's rows. A list ends with a family that has no name, and several files add to one family. */
-extern const VrFamily vr_agent_symbols[], vr_archive_symbols[], vr_binding_symbols[], vr_build_symbols[],
-    vr_control_symbols[], vr_coverage_symbols[], vr_data_symbols[], vr_docker_symbols[], vr_file_symbols[],
-    vr_gate_symbols[], vr_git_symbols[], vr_http_symbols[], vr_issue_symbols[], vr_job_symbols[],
-    vr_library_symbols[], vr_mail_symbols[], vr_node_symbols[], vr_parameter_symbols[], vr_pod_symbols[],
-    vr_pom_symbols[], vr_scan_symbols[], vr_script_symbols[], vr_service_symbols[], vr_shell_symbols[],
-    vr_stage_symbols[], vr_tool_symbols[], vr_utility_symbols[], vr_when_symbols[];
+extern const VrFamily vr_declarative_agent_symbols[], vr_archive_symbols[], vr_binding_symbols[],
+    vr_build_symbols[], vr_control_symbols[], vr_coverage_symbols[], vr_data_symbols[], vr_docker_symbols[],
+    vr_file_symbols[], vr_gate_symbols[], vr_git_symbols[], vr_http_symbols[], vr_issue_symbols[],
+    vr_property_symbols[], vr_library_symbols[], vr_mail_symbols[], vr_node_symbols[], vr_parameter_symbols[],
+    vr_pod_symbols[], vr_pom_symbols[], vr_scan_symbols[], vr_script_symbols[], vr_service_symbols[],
+    vr_shell_symbols[], vr_stage_symbols[], vr_tool_symbols[], vr_utility_symbols[], vr_when_symbols[];
 
 typedef struct {
     const char *name, *type; /* the type is without brackets */

@@ -23,7 +23,7 @@ static void list_error(const Checkstyle *checkstyle, VrSink *sink, const VrXmlEl
     g_autofree char *source = vr_sink_text(sink, vr_xml_attribute(element, "source"), VR_MAX_NAME_BYTES);
     const char *rule = split_last(source);
     const char *category = rule ? split_last(source) ?: source : NULL;
-    VrFinding finding = {
+    VrReportFinding finding = {
         .tool = vr_checkstyle_format.name,
         .file = checkstyle->file,
         .rule = rule ?: source,

@@ -29,9 +29,9 @@ static void add_copy(const Cpd *cpd, VrSink *sink, const Copy *copy)
         g_string_append_printf(message, "%s%s:%d", joint, other->file, other->region.start_line);
         joint = ", ";
     }
-    vr_sink_finding(sink, &(VrFinding){vr_cpd_format.name, copy->file, .rule = "DuplicatedCode",
-                                       .message = message->str, .region = copy->region,
-                                       .had_absolute_path = copy->is_absolute});
+    vr_sink_finding(sink, &(VrReportFinding){vr_cpd_format.name, copy->file, .rule = "DuplicatedCode",
+                                             .message = message->str, .region = copy->region,
+                                             .had_absolute_path = copy->is_absolute});
 }
 
 static void add_named(const Cpd *cpd, VrSink *sink)

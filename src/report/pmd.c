@@ -42,8 +42,8 @@ static void on_close(void *state, VrSink *sink, const char *name, const char *te
 {
     const Pmd *pmd = state;
     if (vr_str_equal(name, "violation"))
-        vr_sink_finding(sink, &(VrFinding){vr_pmd_format.name, pmd->file, pmd->rule, pmd->ruleset,
-                                           pmd->priority, text, pmd->region, NULL, pmd->is_absolute});
+        vr_sink_finding(sink, &(VrReportFinding){vr_pmd_format.name, pmd->file, pmd->rule, pmd->ruleset,
+                                                 pmd->priority, text, pmd->region, NULL, pmd->is_absolute});
 }
 
 static void clear(void *state)

@@ -173,7 +173,7 @@ static void list_result(Run *run, const json_t *result)
     const char *usual_level =
         is_fault ? kept_at(run, rule, "defaultConfiguration.level") ?: "warning" : "none";
     g_autofree char *message = message_of(run, vr_json_at(result, "message"), rule, component);
-    VrFinding finding = {
+    VrReportFinding finding = {
         .tool = kept_at(run, run->doc, "tool.driver.name") ?: FORMAT,
         .file = file_of(run, vr_json_at(place, "artifactLocation") ?: vr_json_at(result, "analysisTarget")),
         .rule = kept(run, id) ?: kept_at(run, rule, "id"),

@@ -99,7 +99,7 @@ void vr_sink_test(VrSink *sink, const VrTestResult *test)
     vr_listing_add(sink->listing, test->rank, item);
 }
 
-static void *fingerprint_of(const VrFinding *finding)
+static void *fingerprint_of(const VrReportFinding *finding)
 {
     const char *texts[] = {finding->tool,     finding->file,    finding->rule,       finding->category,
                            finding->priority, finding->message, finding->particulars};
@@ -116,7 +116,7 @@ static void *fingerprint_of(const VrFinding *finding)
     return digest.start;
 }
 
-static bool is_new(VrSink *sink, const VrFinding *finding)
+static bool is_new(VrSink *sink, const VrReportFinding *finding)
 {
     void *fingerprint = fingerprint_of(finding);
     if (finding->had_absolute_path && g_hash_table_contains(sink->earlier_fingerprints, fingerprint))
@@ -124,7 +124,7 @@ static bool is_new(VrSink *sink, const VrFinding *finding)
     return g_hash_table_add(sink->fingerprints, fingerprint);
 }
 
-void vr_sink_finding(VrSink *sink, const VrFinding *finding)
+void vr_sink_finding(VrSink *sink, const VrReportFinding *finding)
 {
     if (!is_new(sink, finding) || !vr_listing_count(sink->listing, VR_RANK_FINDING))
         return;
@@ -145,6 +145,6 @@ void vr_sink_finding(VrSink *sink, const VrFinding *finding)
 
 void vr_sink_unanalysed(VrSink *sink, const char *tool, const char *file, const char *why)
 {
-    vr_sink_finding(sink, &(VrFinding){tool, file, "NotAnalysed", .priority = "error",
-                                       .message = why ?: "The file could not be analysed"});
+    vr_sink_finding(sink, &(VrReportFinding){tool, file, "NotAnalysed", .priority = "error",
+                                             .message = why ?: "The file could not be analysed"});
 }

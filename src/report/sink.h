@@ -39,7 +39,7 @@ typedef struct {
     VrRegion region;
     const char *particulars; /* what else tells it from another */
     bool had_absolute_path;  /* so the same @file in another report is the same file */
-} VrFinding;
+} VrReportFinding;
 
 /* Valid UTF-8 without control codes: scrubbed, trimmed, and then cut to @limit bytes. NULL gives "". */
 char *vr_sink_text(const VrSink *sink, const char *text, size_t limit);
@@ -54,6 +54,6 @@ char *vr_sink_canonical(const char *path);
 /* Lists a test for which vr_listing_count() has said that there is room. */
 void vr_sink_test(VrSink *sink, const VrTestResult *test);
 /* Counts a finding unless it is a repeat, and lists it if there is room. */
-void vr_sink_finding(VrSink *sink, const VrFinding *finding);
+void vr_sink_finding(VrSink *sink, const VrReportFinding *finding);
 /* The finding that stands for whatever @tool would have found in @file. @why may be NULL. */
 void vr_sink_unanalysed(VrSink *sink, const char *tool, const char *file, const char *why);

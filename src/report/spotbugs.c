@@ -118,9 +118,9 @@ static void close_bug(SpotBugs *spotbugs, VrSink *sink)
                                  ? g_build_filename(spotbugs->source_directory, bug->path, NULL)
                                  : NULL;
     g_autofree char *file = vr_sink_path(sink, whole ?: bug->path);
-    vr_sink_finding(sink, &(VrFinding){vr_spotbugs_format.name, file, bug->type, bug->category, bug->priority,
-                                       bug->message ?: bug->type, bug->region, bug->particulars->str,
-                                       vr_sink_is_absolute(whole ?: bug->path)});
+    vr_sink_finding(sink, &(VrReportFinding){vr_spotbugs_format.name, file, bug->type, bug->category,
+                                             bug->priority, bug->message ?: bug->type, bug->region,
+                                             bug->particulars->str, vr_sink_is_absolute(whole ?: bug->path)});
     bug_clear(bug);
     spotbugs->in_bug = false;
 }

@@ -39,7 +39,7 @@ size_t piece_at(const Input *input, size_t offset);
 /* Moves the monotonic clock on. */
 void pass_time(int64_t ms);
 /* Runs what is ready on @loop, without waiting. */
-void turn(VrLoop *loop);
+void iterate(VrLoop *loop);
 
 /* Returns @value with one change somewhere in it. */
 json_t *mutate_json(json_t *value, GRand *random);

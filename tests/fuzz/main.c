@@ -49,7 +49,7 @@ static void quit(void *loop)
     vr_loop_quit(loop);
 }
 
-void turn(VrLoop *loop)
+void iterate(VrLoop *loop)
 {
     vr_loop_post(loop, quit, loop);
     vr_loop_run(loop);

@@ -14,7 +14,7 @@
 #include "varroa/node/inbound.h"
 #include "varroa/node/machine.h"
 
-#define TURNS 4
+#define ITERATIONS 4
 
 static void send_all(int fd, const Input *input)
 {
@@ -92,7 +92,7 @@ static void fuzz_response(const Input *input)
     vr_upgrade_start(client, endpoint, "/", "", on_upgraded, &done);
     g_auto(VrFd) peer = -1;
     while (!done) {
-        turn(loop);
+        iterate(loop);
         if (peer < 0 && (peer = accept(listener, NULL, NULL)) >= 0)
             send_all(peer, input);
     }
@@ -126,8 +126,8 @@ static void fuzz_websocket(const Input *input)
     g_autoptr(VrLoop) loop = vr_loop_new("fuzz");
     g_auto(VrFd) peer = -1;
     VrWebSocket *socket = vr_websocket_client(loop, stream_of(input, &peer), &handlers, &socket);
-    for (int i = 0; i < TURNS; i++)
-        turn(loop);
+    for (int i = 0; i < ITERATIONS; i++)
+        iterate(loop);
     vr_websocket_free(socket);
 }
 
@@ -173,8 +173,8 @@ static void fuzz_agent(const Input *input)
     g_auto(VrFd) peer = -1;
     Agent agent = {
         vr_inbound_link_new(loop, stream_of(input, &peer), "key", "", VR_MINUTE, &handlers, &agent)};
-    for (int i = 0; i < TURNS; i++)
-        turn(loop);
+    for (int i = 0; i < ITERATIONS; i++)
+        iterate(loop);
     on_down(&agent, "");
 }
 
@@ -243,7 +243,7 @@ static void on_step_ended(void *data, VrStepOutcome outcome, int exit_code, cons
     vr_step_retire(g_steal_pointer(step));
 }
 
-static void on_chore_done(void *unused, const VrNodeOperationResult *result)
+static void on_operation_done(void *unused, const VrNodeOperationResult *result)
 {
     expect(!result->fault == (result->outcome == VR_OPERATION_DONE));
 }
@@ -260,15 +260,15 @@ static void say_line(VrLoop *loop, const char *line)
     if (*line == '+')
         pass_time(MIN(g_ascii_strtoull(line, NULL, 10), (guint64)VR_HOUR));
     else if (*line == '.')
-        turn(loop);
+        iterate(loop);
     else if (speaker && *line == '!')
         end_shell(g_steal_pointer(&speaker), line);
     else if (speaker)
         speaker->handlers->output(speaker->data, bytes ?: line, strlen(bytes ?: line));
 }
 
-/* The first line chooses a step or a chore. Then "@" starts a mark, "+MS" is time passing, "." a turn of the
- * loop,
+/* The first line chooses a step or a node operation. Then "@" starts a mark, "+MS" is time passing, "." one
+ * iteration of the loop,
  * "!" the shell's end, and any other line is output. */
 static void fuzz_shell(const Input *input)
 {
@@ -283,7 +283,7 @@ static void fuzz_shell(const Input *input)
     if (vr_str_equal(lines[0], "step"))
         step = vr_step_follow(machine, &(VrStepSpec){"/work", "r1", "1", command}, &handlers, &step);
     else
-        vr_machine_check(machine, "/work", on_chore_done, NULL);
+        vr_machine_check(machine, "/work", on_operation_done, NULL);
     for (char **line = lines + (*lines != NULL); *line; line++)
         say_line(loop, *line);
     vr_step_free(step);

@@ -1,4 +1,4 @@
-"""The Kubernetes that tests/cluster starts at the first test's wish, and a namespace in it for each test."""
+"""The Kubernetes that tests/cluster starts for the first test that needs it, and a namespace in it for each test."""
 import base64
 import contextlib
 import fcntl
@@ -191,8 +191,10 @@ class Namespace(Cluster):
         directory.chmod(0o777)
         shared = {"accessModes": [mode], "storageClassName": ""}
         volume = {**shared, "capacity": {"storage": "1Gi"}, "hostPath": {"path": str(directory)}, **volume}
-        wish = {**shared, "volumeName": name, "resources": {"requests": {"storage": "1Gi"}}}
-        self.apply(resource("PersistentVolume", name, spec=volume), resource("PersistentVolumeClaim", claim, spec=wish))
+        claim_spec = {**shared, "volumeName": name, "resources": {"requests": {"storage": "1Gi"}}}
+        self.apply(
+            resource("PersistentVolume", name, spec=volume), resource("PersistentVolumeClaim", claim, spec=claim_spec)
+        )
         self.kubectl("wait", f"pvc/{claim}", "--for", "jsonpath={.status.phase}=Bound", "--timeout", "60s")
         return directory
 

@@ -29,9 +29,9 @@ typedef struct {
 } VrCheckout;
 
 /* Blocks. Returns the repositories, each with its "commit", and "branch" if it is on one. One with "since"
- * also gets "tag"?, "defaultBranch"?, "comparedWith"?, a "comparison", which is the CHANGES of protocol.h,
- * and "tagIsAmbiguous" if a branch has the tag's name. An error is VR_ERROR_FAILED only if this machine is at
- * fault, rather than what the tenant named. */
+ * also gets "tag"?, "defaultBranch"?, "comparedWith"?, a "comparison", which is the CHANGES of
+ * protocol/interpreter.h, and "tagIsAmbiguous" if a branch has the tag's name. An error is VR_ERROR_FAILED
+ * only if this machine is at fault, rather than what the tenant named. */
 json_t *vr_checkout(const VrCheckout *checkout, GError **error);
 
 /* Blocks. The first repository's {"refs": {FULL NAME: commit}, "defaultBranch"?}: its branches and tags. */

@@ -6,8 +6,8 @@
 
 typedef struct {
     GPtrArray *diagnostics; /* a file is refused if vr_diagnostics_have_errors() */
-    /* [{"name", "type", "default"?, "choices"?, "description"?}], as in protocol.h's "input". NULL if the
-     * file is refused, or computes them, so that only a run can tell. */
+    /* [{"name", "type", "default"?, "choices"?, "description"?}], as in protocol/interpreter.h's "input".
+     * NULL if the file is refused, or computes them, so that only a run can tell. */
     json_t *parameters;
     bool has_triggers;
 } VrPipelineCheck;

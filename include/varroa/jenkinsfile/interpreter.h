@@ -1,4 +1,5 @@
-/* interpreter.h: runs a Jenkinsfile, as a function from the messages of protocol.h to those messages. */
+/* interpreter.h: runs a Jenkinsfile, as a function from the messages of protocol/interpreter.h to those
+ * messages. */
 #pragma once
 
 #include "varroa/base/args.h"

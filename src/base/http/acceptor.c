@@ -8,9 +8,9 @@
 #include "varroa/base/log.h"
 
 #define FULL_RETRY_MS 20
-#define ACCEPTS_PER_TURN 32
+#define ACCEPTS_PER_WAKEUP 32
 /* A handshake can take milliseconds, so a crowd waits in the kernel and cannot starve those who are in. */
-#define TLS_ACCEPTS_PER_TURN 2
+#define TLS_ACCEPTS_PER_WAKEUP 2
 
 struct VrAcceptor {
     VrLoop *loop;
@@ -94,12 +94,12 @@ static void pause_accepting(VrAcceptor *acceptor, int64_t delay_ms)
     vr_timer_start(acceptor->retry, delay_ms);
 }
 
-/* Only on the first @turn is it certain that somebody wants the room. */
-static bool find_room(VrAcceptor *acceptor, int turn)
+/* Only while none has been @accepted is it certain that somebody wants the room. */
+static bool find_room(VrAcceptor *acceptor, int accepted)
 {
     if (!acceptor->limiter || !vr_limiter_is_full(acceptor->limiter))
         return true;
-    if (turn > 0)
+    if (accepted > 0)
         return false;
     bool evicted = vr_limiter_evict(acceptor->limiter);
     if (!evicted)
@@ -118,8 +118,8 @@ static bool is_this_process(int fd)
 static void on_connection(void *data, uint32_t events)
 {
     VrAcceptor *acceptor = data;
-    int turns = acceptor->tls ? TLS_ACCEPTS_PER_TURN : ACCEPTS_PER_TURN;
-    for (int turn = 0; turn < turns && find_room(acceptor, turn); turn++) {
+    int most = acceptor->tls ? TLS_ACCEPTS_PER_WAKEUP : ACCEPTS_PER_WAKEUP;
+    for (int accepted = 0; accepted < most && find_room(acceptor, accepted); accepted++) {
         struct sockaddr_storage from;
         int fd = accept4(acceptor->fd, (struct sockaddr *)&from, &(socklen_t){sizeof from},
                          SOCK_NONBLOCK | SOCK_CLOEXEC);

@@ -18,7 +18,7 @@ void vr_limiter_clear(VrConnectionLimiter *limiter);
 /* Every slot must have been freed. */
 void vr_limiter_free(VrConnectionLimiter *limiter);
 bool vr_limiter_is_full(const VrConnectionLimiter *limiter);
-/* Ends one slot. False if none has waited long enough yet, so that a newcomer must wait in its turn. */
+/* Ends one slot. False if none has waited long enough yet, so that a newcomer must wait. */
 bool vr_limiter_evict(VrConnectionLimiter *limiter);
 /* Counts a 401 or 403, and says whether @peer has had so many that this one should be held back. */
 bool vr_limiter_note_refusal(VrConnectionLimiter *limiter, const char *peer);

@@ -1,5 +1,6 @@
 /* http_private.h: how the parts of the HTTP server fit together. acceptor.c turns listening sockets
- * into streams, lobby.c limits them, http_server.c drives libmicrohttpd, and request.c is the handler's view.
+ * into streams, connection_limiter.c limits them, server.c drives libmicrohttpd, and request.c is the
+ * handler's view.
  */
 #pragma once
 

@@ -9,7 +9,7 @@
 
 #define CHUNK_BYTES (256 << 10)
 #define SPLICE_FROM_BYTES 16384 /* below this, a copy costs less than a pipe */
-#define CHUNKS_PER_TURN 8
+#define CHUNKS_PER_WAKEUP 8
 #define STALL_MS (2 * VR_MINUTE)
 
 typedef struct {
@@ -102,7 +102,7 @@ static ssize_t move_chunk(Side *from, Side *to)
 
 static Flow move_bytes(Side *from, Side *to, int64_t now)
 {
-    for (int turn = 0; turn < CHUNKS_PER_TURN; turn++) {
+    for (int chunk = 0; chunk < CHUNKS_PER_WAKEUP; chunk++) {
         guint before = to->pending ? to->pending->len : 0;
         to->broken = to->broken || !vr_stream_flush(to->stream, &to->pending);
         if (!to->pending || to->pending->len < before)

@@ -13,7 +13,8 @@
 /* A TLS connection takes three descriptors, and half of them are kept for agents, nodes and the store. */
 #define DESCRIPTORS_PER_CONNECTION 6
 #define HANDSHAKE_MS (20 * VR_SECOND)
-#define PATIENCE_BYTES ((size_t)256 << 10)
+/* A client has one idle timeout for each such amount that it sends or reads. */
+#define BYTES_PER_TIMEOUT ((size_t)256 << 10)
 #define HELD_REFUSAL_MS VR_SECOND
 #define BLOCK_BYTES 16384
 /* An oversized body is read and dropped up to here, so that its sender lives to see the 413. */
@@ -115,7 +116,7 @@ static void on_woken(void *data)
     g_autoptr(VrRequest) request = data;
     g_mutex_lock(&request->lock);
     bool finished = request->state != VR_REPLY_STREAMING;
-    int64_t portions = (int64_t)(1 + request->backlog / PATIENCE_BYTES);
+    int64_t portions = (int64_t)(1 + request->backlog / BYTES_PER_TIMEOUT);
     g_mutex_unlock(&request->lock);
     if (finished && request->client)
         vr_connection_slot_wait(g_steal_pointer(&request->client)->slot,
@@ -332,7 +333,7 @@ static enum MHD_Result begin_request(Client *client, VrRequest *request)
 static void take_upload(Client *client, VrRequest *request, const char *bytes, size_t length)
 {
     VrHttpServer *server = request->server;
-    if (request->body_bytes % PATIENCE_BYTES + length >= PATIENCE_BYTES)
+    if (request->body_bytes % BYTES_PER_TIMEOUT + length >= BYTES_PER_TIMEOUT)
         vr_connection_slot_wait(client->slot, server->idle_timeout_ms);
     request->body_bytes += length;
     /* A read has no use for a body, and may stay open for hours. */

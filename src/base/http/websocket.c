@@ -8,14 +8,14 @@
 
 #define MAX_BACKLOG_BYTES ((size_t)64 << 20)
 #define READ_BYTES (128 << 10)
-#define READS_PER_TURN 8
+#define READS_PER_WAKEUP 8
 
 struct VrWebSocket {
     VrLoop *loop;
     VrStream *stream; /* NULL once freed: the memory outlives the callback that freed it */
     VrFrameReader reader;
     VrWatch *watch;
-    VrTimer *turn;
+    VrTimer *wakeup;
     GByteArray *pending;
     bool held, is_closed;
     bool has_sent; /* since it was last drained */
@@ -24,7 +24,7 @@ struct VrWebSocket {
     void *data;
 };
 
-/* Frames are gathered so that a turn's worth leaves in one write. */
+/* Frames are gathered so that those of one wakeup leave in one write. */
 static void queue(VrWebSocket *socket, VrOpcode opcode, const void *bytes, size_t length)
 {
     uint8_t mask[4];
@@ -33,7 +33,7 @@ static void queue(VrWebSocket *socket, VrOpcode opcode, const void *bytes, size_
         vr_random_bytes(mask, sizeof mask);
     socket->pending = socket->pending ?: g_byte_array_new();
     vr_frames_write(socket->pending, opcode, is_client ? mask : NULL, bytes, length);
-    vr_timer_start(socket->turn, 0);
+    vr_timer_start(socket->wakeup, 0);
 }
 
 static bool on_frame(void *data, VrOpcode opcode, const uint8_t *payload, size_t length)
@@ -54,8 +54,8 @@ static const char *receive(VrWebSocket *socket)
 {
     uint8_t bytes[READ_BYTES];
     for (int reads = 0; socket->stream && !socket->held && !socket->is_closed; reads++) {
-        if (reads == READS_PER_TURN) {
-            vr_timer_start(socket->turn, 0);
+        if (reads == READS_PER_WAKEUP) {
+            vr_timer_start(socket->wakeup, 0);
             break;
         }
         ssize_t count = vr_stream_read(socket->stream, bytes, sizeof bytes);
@@ -79,7 +79,7 @@ static const char *exchange(VrWebSocket *socket)
     return vr_websocket_backlog(socket) > MAX_BACKLOG_BYTES ? "the peer stopped reading" : NULL;
 }
 
-static void take_turn(void *data)
+static void on_wakeup(void *data)
 {
     VrWebSocket *socket = data;
     const char *cause = exchange(socket);
@@ -93,7 +93,7 @@ static void take_turn(void *data)
 
 static void on_ready(void *socket, uint32_t events)
 {
-    take_turn(socket);
+    on_wakeup(socket);
 }
 
 static VrWebSocket *websocket_new(VrLoop *loop, VrStream *stream, bool client,
@@ -105,7 +105,7 @@ static VrWebSocket *websocket_new(VrLoop *loop, VrStream *stream, bool client,
                       .stream = stream,
                       .reader = {.masked = !client, .max_message = VR_WEBSOCKET_MAX_MESSAGE},
                       .watch = vr_watch_new(loop, vr_stream_fd(stream), VR_WATCH_EDGES, on_ready, socket),
-                      .turn = vr_timer_new(loop, take_turn, socket),
+                      .wakeup = vr_timer_new(loop, on_wakeup, socket),
                       .last_heard = vr_monotonic_ms(),
                       .handlers = handlers,
                       .data = data};
@@ -143,7 +143,7 @@ void vr_websocket_free(VrWebSocket *socket)
     if (!socket)
         return;
     vr_watch_free(socket->watch);
-    vr_timer_free(socket->turn);
+    vr_timer_free(socket->wakeup);
     g_clear_pointer(&socket->stream, vr_stream_free);
     vr_loop_post(socket->loop, release, socket);
 }
@@ -162,7 +162,7 @@ size_t vr_websocket_backlog(const VrWebSocket *socket)
 void vr_websocket_hold(VrWebSocket *socket, bool held)
 {
     if (socket->held && !held)
-        vr_timer_start(socket->turn, 0);
+        vr_timer_start(socket->wakeup, 0);
     socket->held = held;
 }
 

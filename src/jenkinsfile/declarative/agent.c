@@ -74,9 +74,9 @@ static VrValue with_node(VrLevel *level, VrBody rest)
     json_t *pod = label ? vr_pod_request(context, label) : NULL;
     if (pod) {
         vr_json_put(request, "pod", pod);
-        vr_try(vr_pod_begin_turn(flow, label));
+        vr_try(vr_pod_take_slot(flow, label));
         VrValue outcome = vr_node_enclose(flow, json_incref(request), rest);
-        vr_pod_end_turn(flow, label);
+        vr_pod_release_slot(flow, label);
         return outcome;
     }
     if (wants_cloud(level)) {
@@ -96,7 +96,7 @@ static VrValue check_out(VrFlow *flow, void *subdirectory)
     VrContext *context = &flow->branch->context;
     const char *directory = context->directory;
     VrValue scm = vr_try(vr_scm_value(flow));
-    context->directory = vr_agent_path(flow, context, subdirectory);
+    context->directory = vr_flow_path(flow, context, subdirectory);
     VrValue variables = vr_step_from_script(flow, &(VrInvocation){"checkout", &scm, 1});
     context->directory = directory;
     return variables;
@@ -139,9 +139,9 @@ static VrValue build_image(VrFlow *flow, const json_t *agent)
     const char *directory = vr_argument_text(agent, "dir") ?: ".",
                *arguments = vr_json_text(agent, "additionalBuildArgs");
     const char *file = vr_keep(flow, "%s/%s", directory, vr_argument_text(agent, "filename") ?: "Dockerfile");
-    if (!vr_try(vr_agent_exists(flow, file)).boolean)
+    if (!vr_try(vr_flow_path_exists(flow, file)).boolean)
         return vr_abort(flow, "No Dockerfile found at %s in repository - failing.", file);
-    const char *text = vr_value_text(flow->groovy, vr_try(vr_agent_read_text(flow, file)));
+    const char *text = vr_value_text(flow->groovy, vr_try(vr_flow_read_text(flow, file)));
     g_autofree char *name = g_compute_checksum_for_string(
         G_CHECKSUM_SHA1, vr_keep(flow, "%s\n%s\n%s", vr_json_text(flow->start, "job"), text, arguments), -1);
     vr_try(vr_docker_command(flow,
@@ -189,14 +189,14 @@ static VrValue enter(VrLevel *level, bool reuses_node, VrBody rest)
 static VrValue read_agent(const VrLevel *level, const VrSyntax *section, json_t **agent)
 {
     const VrSyntax *block = vr_statements_of(section), *type = block ? block->children[0] : NULL;
-    if (type && !vr_agent_is_bare(type))
+    if (type && !vr_declarative_agent_is_bare(type))
         return vr_directive_bind(level, "agent", type, agent);
     if (type || !vr_str_equal(vr_literal_name(section->children[0]), "none"))
         *agent = json_pack("{ss}", VR_SYMBOL, type ? type->text : "any");
     return VR_NULL;
 }
 
-bool vr_agent_is_bare(const VrSyntax *type)
+bool vr_declarative_agent_is_bare(const VrSyntax *type)
 {
     return vr_syntax_is_call(type, "any") || (vr_syntax_is_call(type, "dockerfile") && type->count == 1 &&
                                               type->children[0]->kind == VR_SYNTAX_BOOLEAN);
@@ -232,4 +232,4 @@ static const VrSymbol agents[] = {
     {0},
 };
 
-const VrFamily vr_agent_symbols[] = {{"agent", "agent type", agents, .is_directive = true}, {0}};
+const VrFamily vr_declarative_agent_symbols[] = {{"agent", "agent type", agents, .is_directive = true}, {0}};

@@ -111,7 +111,7 @@ static void check_agent(VrInspection *inspection, const VrSyntax *section)
         vr_inspect_refuse_name(inspection, type, "agent type", vr_symbol_names("agent"));
     else if (type->count == 1 && vr_statements_of(type))
         json_decref(vr_inspect_settings(inspection, symbol, type->children[0]));
-    else if (!vr_agent_is_bare(type))
+    else if (!vr_declarative_agent_is_bare(type))
         json_decref(vr_inspect_option(inspection, symbol, type));
 }
 

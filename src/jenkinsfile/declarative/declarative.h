@@ -58,7 +58,7 @@ json_t *vr_matrix_cells(const VrSyntax *matrix);
 bool vr_matrix_lists(const VrSyntax *values, const char *value); /* of "values" or "notValues" */
 
 /* `any { ... }` and `dockerfile true`, whose arguments say nothing. */
-bool vr_agent_is_bare(const VrSyntax *type);
+bool vr_declarative_agent_is_bare(const VrSyntax *type);
 VrValue vr_layer_agent(VrLevel *level, VrBody rest);
 /* Of `NAME = value` or `def NAME = value` in "environment", else NULL. */
 const char *vr_entry_name(const VrSyntax *entry);

@@ -144,7 +144,7 @@ static VrValue apply_section(const VrLevel *root, const char *section, const cha
     json_auto_t *bound = json_pack("{ss s[]}", VR_SYMBOL, property, argument);
     const VrSyntax *block = vr_section_block(root->block, section);
     vr_try(bind_each(root, family, block, json_object_get(bound, argument)));
-    return block ? vr_job_apply(root->flow, bound) : VR_NULL;
+    return block ? vr_property_apply(root->flow, bound) : VR_NULL;
 }
 
 VrValue vr_directives_prepare(VrLevel *root)
@@ -156,9 +156,9 @@ VrValue vr_directives_prepare(VrLevel *root)
     const VrSyntax *options = vr_section_block(root->block, "options");
     for (unsigned i = 0; options && i < options->count; i++) {
         if (!vr_symbol_find(VR_STEPS, options->children[i]->text))
-            vr_try(vr_job_apply(root->flow, g_hash_table_lookup(root->early, options->children[i])));
+            vr_try(vr_property_apply(root->flow, g_hash_table_lookup(root->early, options->children[i])));
     }
-    return vr_job_commit(root->flow);
+    return vr_properties_commit(root->flow);
 }
 
 typedef struct {

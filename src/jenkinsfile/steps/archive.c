@@ -3,10 +3,10 @@
 
 #include "publishers.h"
 
-static VrValue ask_count(VrFlow *flow, const char *op, json_t *request)
+static VrValue request_count(VrFlow *flow, const char *op, json_t *request)
 {
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, op, request, &answer));
+    vr_try(vr_flow_request(flow, op, request, &answer));
     return vr_value_integer(vr_json_int(answer, "files"));
 }
 
@@ -17,7 +17,7 @@ static VrValue run_stash(VrStepCall *step)
                                        vr_json_str(step->arguments, "excludes"),
                                        vr_argument_unless_false(step->arguments, "useDefaultExcludes"));
     vr_json_put_str(request, "name", name);
-    int64_t count = vr_try(ask_count(step->flow, "stash", request)).integer;
+    int64_t count = vr_try(request_count(step->flow, "stash", request)).integer;
     if (!count && !vr_json_bool(step->arguments, "allowEmpty"))
         return vr_abort(step->flow, "No files included in stash \"%s\"", name);
     vr_say(step->flow, "Stashed %" PRId64 " file(s)", count);
@@ -26,10 +26,10 @@ static VrValue run_stash(VrStepCall *step)
 
 static VrValue run_unstash(VrStepCall *step)
 {
-    return vr_ask(step->flow, "unstash",
-                  json_pack("{ss ss ss}", "node", step->context.agent.handle, "directory",
-                            step->context.directory, "name", vr_json_text(step->arguments, "name")),
-                  NULL);
+    return vr_flow_request(step->flow, "unstash",
+                           json_pack("{ss ss ss}", "node", step->context.agent.handle, "directory",
+                                     step->context.directory, "name", vr_json_text(step->arguments, "name")),
+                           NULL);
 }
 
 static VrValue run_archive_artifacts(VrStepCall *step)
@@ -48,7 +48,7 @@ static VrValue run_archive_artifacts(VrStepCall *step)
                 json_boolean(vr_argument_unless_false(step->arguments, "caseSensitive")));
     if (!vr_argument_unless_false(step->arguments, "followSymlinks"))
         vr_json_put(request, "followLinks", json_false());
-    if (vr_try(ask_count(flow, "archive", request)).integer || has_failed)
+    if (vr_try(request_count(flow, "archive", request)).integer || has_failed)
         return VR_NULL;
     if (!vr_json_bool(step->arguments, "allowEmptyArchive"))
         return vr_abort(flow, "No artifacts found that match the file pattern \"%s\". Configuration error?",
@@ -61,7 +61,7 @@ static VrValue run_archive(VrStepCall *step)
 {
     const char *patterns = vr_json_text(step->arguments, "includes");
     json_t *request = vr_files_request(step->flow, patterns, vr_json_str(step->arguments, "excludes"), true);
-    if (!vr_try(ask_count(step->flow, "archive", request)).integer)
+    if (!vr_try(request_count(step->flow, "archive", request)).integer)
         vr_say(step->flow, "No files found to archive for pattern \"%s\"; continuing.", patterns);
     return VR_NULL;
 }
@@ -69,7 +69,7 @@ static VrValue run_archive(VrStepCall *step)
 VrValue vr_tests_record(VrFlow *flow, const char *patterns, const json_t *options)
 {
     json_auto_t *report = NULL;
-    vr_try(vr_ask(flow, "report", vr_files_request(flow, patterns, NULL, true), &report));
+    vr_try(vr_flow_request(flow, "report", vr_files_request(flow, patterns, NULL, true), &report));
     json_int_t passed = vr_json_int(report, "passed"), failed = vr_json_int(report, "failed");
     /* Jenkins counts a report that it cannot read as a failed test. */
     failed += vr_json_int(report, "broken");
@@ -101,19 +101,19 @@ static VrValue run_publish_html(VrStepCall *step)
     VrFlow *flow = step->flow;
     const json_t *target = json_object_get(step->arguments, "target");
     const char *name = vr_env_expand(flow, &step->context, vr_json_text(target, "reportName"));
-    const char *directory = vr_agent_path(
+    const char *directory = vr_flow_path(
         flow, &step->context, vr_env_expand(flow, &step->context, vr_json_text(target, "reportDir")));
     bool may_be_missing = vr_json_bool(target, "allowMissing");
     vr_say(flow, "[htmlpublisher] Archiving HTML reports...");
 
     int64_t count = 0;
-    if (vr_try(vr_agent_exists(flow, directory)).boolean) {
+    if (vr_try(vr_flow_path_exists(flow, directory)).boolean) {
         g_autofree char *prefix =
             g_strcanon(g_strdup(*name ? name : "report"), G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-", '_');
         json_t *request = vr_files_request(flow, vr_argument_text(target, "includes") ?: "**/*", NULL, true);
         vr_json_put_str(request, "directory", directory);
         vr_json_put_str(request, "prefix", prefix);
-        count = vr_try(ask_count(flow, "archive", request)).integer;
+        count = vr_try(request_count(flow, "archive", request)).integer;
     }
     /* As in Jenkins, this fails the build and lets it go on. */
     if (!count && !may_be_missing) {

@@ -40,11 +40,11 @@ static VrValue run_build(VrStepCall *step)
     VrFlow *flow = step->flow;
     bool waits = vr_argument_unless_false(step->arguments, "wait");
     json_auto_t *run = NULL;
-    vr_try(vr_ask(flow, "build",
-                  json_pack("{ss so sb sO*}", "job", vr_json_text(step->arguments, "job"), "params",
-                            params_of(flow, json_object_get(step->arguments, "parameters")), "wait", waits,
-                            "quietSeconds", json_object_get(step->arguments, "quietPeriod")),
-                  &run));
+    vr_try(vr_flow_request(flow, "build",
+                           json_pack("{ss so sb sO*}", "job", vr_json_text(step->arguments, "job"), "params",
+                                     params_of(flow, json_object_get(step->arguments, "parameters")), "wait",
+                                     waits, "quietSeconds", json_object_get(step->arguments, "quietPeriod")),
+                           &run));
     const char *name = vr_keep(flow, "%s #%" PRId64, vr_json_text(run, "job"), vr_json_int(run, "number"));
     if (!waits) {
         vr_say(flow, "Scheduled %s as the run %s", name, vr_json_text(run, "id"));

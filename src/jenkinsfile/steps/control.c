@@ -119,7 +119,7 @@ static VrValue run_sleep(VrStepCall *step)
 {
     int64_t ms = milliseconds(step->arguments, "SECONDS");
     vr_say(step->flow, "Sleeping for %s", vr_duration_text(step->flow, ms));
-    return vr_ask(step->flow, "sleep", sleep_request(ms), NULL);
+    return vr_flow_request(step->flow, "sleep", sleep_request(ms), NULL);
 }
 
 VrValue vr_deadline_overdue(const VrDeadline *deadline)
@@ -241,7 +241,7 @@ static VrValue run_wait_until(VrStepCall *step)
             return VR_NULL;
         if (!vr_json_bool(step->arguments, "quiet"))
             vr_say(step->flow, "Will try again after %s", vr_duration_text(step->flow, ms));
-        vr_try(vr_ask(step->flow, "sleep", sleep_request(ms), NULL));
+        vr_try(vr_flow_request(step->flow, "sleep", sleep_request(ms), NULL));
     }
 }
 

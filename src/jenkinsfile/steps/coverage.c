@@ -8,7 +8,7 @@ static VrValue keep_files(VrStepCall *step, const char *patterns)
         vr_files_request(step->flow, vr_env_expand(step->flow, &step->context, patterns), NULL, true);
     vr_json_put_str(request, "prefix", "coverage");
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(step->flow, "archive", request, &answer));
+    vr_try(vr_flow_request(step->flow, "archive", request, &answer));
     int64_t count = vr_json_int(answer, "files");
     vr_say(step->flow, "[%s] Kept %" PRId64 " file(s) that match '%s' as artifacts", step->name, count,
            patterns);

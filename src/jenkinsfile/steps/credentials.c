@@ -21,10 +21,10 @@ const char *vr_credential_name(VrFlow *flow, const char *id)
 }
 
 /* The bytes of a file may stay with the cell. */
-static VrValue ask_credential(VrFlow *flow, const char *id, const char *needed_key, json_t **credential)
+static VrValue request_credential(VrFlow *flow, const char *id, const char *needed_key, json_t **credential)
 {
-    vr_try(vr_ask(flow, "credential", json_pack("{ss}", "name", vr_credential_name(flow, id) ?: ""),
-                  credential));
+    vr_try(vr_flow_request(flow, "credential", json_pack("{ss}", "name", vr_credential_name(flow, id) ?: ""),
+                           credential));
     if (needed_key && !json_object_get(*credential, needed_key))
         return vr_abort(flow, "the credential \"%s\" is not %s: its Secret needs the key \"%s\"", id,
                         kind_with(needed_key), needed_key);
@@ -33,12 +33,12 @@ static VrValue ask_credential(VrFlow *flow, const char *id, const char *needed_k
 
 VrValue vr_credential_get(VrFlow *flow, const char *id, const char *needed_key, json_t **credential)
 {
-    vr_try(ask_credential(flow, id, needed_key, credential));
+    vr_try(request_credential(flow, id, needed_key, credential));
     const char *held_as = vr_json_str(*credential, "heldAs");
     if (!held_as)
         return VR_NULL;
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, "heldFile", json_pack("{ss}", "heldAs", held_as), &answer));
+    vr_try(vr_flow_request(flow, "heldFile", json_pack("{ss}", "heldAs", held_as), &answer));
     json_object_set(*credential, "file", json_object_get(answer, "bytes"));
     return VR_NULL;
 }
@@ -64,7 +64,7 @@ static VrValue private_path(VrStepCall *step, const char *name)
         return vr_abort(
             flow, "a credential that is bound to a file needs a node: use it in a stage that has an agent");
     const char *path =
-        vr_agent_path(flow, &step->context, vr_keep(flow, "%s/%s", vr_step_scratch(step), name));
+        vr_flow_path(flow, &step->context, vr_keep(flow, "%s/%s", vr_step_scratch(step), name));
     return vr_value_string(step->groovy, path);
 }
 
@@ -73,7 +73,7 @@ static VrValue write_private(VrStepCall *step, const char *name, const void *byt
 {
     const char *path =
         vr_keep(step->flow, "%s", vr_value_text(step->groovy, vr_try(private_path(step, name))));
-    vr_try(vr_agent_write(step->flow, path, bytes, length, true));
+    vr_try(vr_flow_write_file(step->flow, path, bytes, length, true));
     return vr_value_string(step->groovy, path);
 }
 
@@ -94,10 +94,10 @@ static VrValue bind_held_file(VrStepCall *step, const char *variable, const char
     VrFlow *flow = step->flow;
     const char *path =
         vr_keep(flow, "%s", vr_value_text(step->groovy, vr_try(private_path(step, next_secret_name(flow)))));
-    vr_try(vr_ask(flow, "write",
-                  json_pack("{ss ss ss sb}", "node", step->context.agent.commands, "path", path, "heldAs",
-                            held_as, "private", true),
-                  NULL));
+    vr_try(vr_flow_request(flow, "write",
+                           json_pack("{ss ss ss sb}", "node", step->context.agent.commands, "path", path,
+                                     "heldAs", held_as, "private", true),
+                           NULL));
     return bind_path(step, variable, path);
 }
 
@@ -166,7 +166,7 @@ static VrValue apply_binding(VrStepCall *step, const json_t *binding)
                       : is_key                        ? "privateKey"
                                                       : "password";
     json_auto_t *credential = NULL;
-    vr_try(ask_credential(step->flow, vr_json_text(binding, "credentialsId"), key, &credential));
+    vr_try(request_credential(step->flow, vr_json_text(binding, "credentialsId"), key, &credential));
 
     const char *variable = vr_argument_text(binding, "variable");
     if (vr_symbol_is(binding, "file"))
@@ -201,7 +201,7 @@ static VrValue run_with_credentials(VrStepCall *step)
 static VrValue bind_by_kind(VrStepCall *step, const char *variable, const char *id)
 {
     json_auto_t *credential = NULL;
-    vr_try(ask_credential(step->flow, id, NULL, &credential));
+    vr_try(request_credential(step->flow, id, NULL, &credential));
     if (json_object_get(credential, "file"))
         return bind_file(step, variable, credential);
     if (json_object_get(credential, "secret")) {
@@ -246,7 +246,7 @@ static VrValue add_key(VrStepCall *step, const char *id)
         "exit\nfi\n";
     VrFlow *flow = step->flow;
     json_auto_t *credential = NULL;
-    VrValue found = ask_credential(flow, id, "privateKey", &credential);
+    VrValue found = request_credential(flow, id, "privateKey", &credential);
     if (vr_can_catch(found) && !vr_is_interruption(found) && vr_json_bool(step->arguments, "ignoreMissing"))
         return VR_NULL;
     vr_try(found);
@@ -350,7 +350,7 @@ static VrValue run_with_kube_config(VrStepCall *step)
 {
     const char *id = vr_json_text(step->arguments, "credentialsId");
     json_auto_t *credential = NULL;
-    vr_try(ask_credential(step->flow, id, NULL, &credential));
+    vr_try(request_credential(step->flow, id, NULL, &credential));
     if (json_object_get(credential, "file")) {
         vr_try(bind_file(step, "KUBECONFIG", credential));
         vr_try(adjust_kubeconfig(step));

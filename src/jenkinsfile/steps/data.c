@@ -13,7 +13,7 @@ static VrValue read_input(VrStepCall *step)
     const char *text = vr_json_text(step->arguments, "text");
     size_t length = strlen(text);
     if (file)
-        text = vr_value_text_sized(step->groovy, vr_try(vr_agent_read_text(step->flow, file)), &length);
+        text = vr_value_text_sized(step->groovy, vr_try(vr_flow_read_text(step->flow, file)), &length);
     if (strlen(text) != length)
         return vr_abort(step->flow, "%s has NUL bytes, as UTF-16 and binary files do; save it as UTF-8",
                         file);
@@ -113,7 +113,7 @@ static VrValue run_read_yaml(VrStepCall *step)
 static VrValue write_output(VrStepCall *step, const char *text)
 {
     const char *file = vr_json_str(step->arguments, "file");
-    return file ? vr_agent_write(step->flow, file, text, strlen(text), false)
+    return file ? vr_flow_write_file(step->flow, file, text, strlen(text), false)
                 : vr_value_string(step->groovy, text);
 }
 
@@ -139,7 +139,7 @@ static VrValue run_write_yaml(VrStepCall *step)
 {
     const char *file = vr_json_str(step->arguments, "file");
     if (file && !vr_json_bool(step->arguments, "overwrite") &&
-        vr_try(vr_agent_exists(step->flow, file)).boolean)
+        vr_try(vr_flow_path_exists(step->flow, file)).boolean)
         return vr_abort(step->flow, "%s already exists; give overwrite: true", file);
     /* The arguments have only text for keys, so the data is taken from the call. */
     VrValue named = step->call->arguments[0], last = step->call->arguments[step->call->count - 1];
@@ -228,7 +228,7 @@ static VrValue run_read_properties(VrStepCall *step)
     VrValue properties = json_is_object(defaults) ? vr_value_from_json(groovy, defaults) : vr_map_new(groovy);
     if (file && !step->context.agent.handle)
         return vr_abort(step->flow, "readProperties needs a node to read %s", file);
-    if (file && vr_try(vr_agent_exists(step->flow, file)).boolean)
+    if (file && vr_try(vr_flow_path_exists(step->flow, file)).boolean)
         parse_properties(groovy, vr_value_text(groovy, vr_try(read_input(step))), properties);
     else if (file)
         vr_say(step->flow, "WARNING: %s does not exist, omitting from properties gathering", file);

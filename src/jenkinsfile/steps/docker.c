@@ -113,7 +113,7 @@ static VrValue has_image(VrFlow *flow, const char *image)
 {
     json_auto_t *answer = NULL;
     const char *script = vr_keep(flow, "docker image inspect -f . %s", vr_exec_quote(flow, image));
-    vr_try(vr_ask(flow, "exec", vr_exec_request(flow, &flow->branch->context, script), &answer));
+    vr_try(vr_flow_request(flow, "exec", vr_exec_request(flow, &flow->branch->context, script), &answer));
     return vr_value_boolean(!vr_json_int(answer, "status"));
 }
 
@@ -136,8 +136,8 @@ static VrValue log_in(VrStepCall *step, const char *url, const char *id)
     json_auto_t *credential = NULL;
     vr_try(vr_credential_get(flow, id, "password", &credential));
     const char *directory = vr_step_scratch(step), *password = vr_json_text(credential, "password");
-    const char *file = vr_agent_path(flow, &step->context, vr_keep(flow, "%s/password", directory));
-    vr_try(vr_agent_write(flow, file, password, strlen(password), true));
+    const char *file = vr_flow_path(flow, &step->context, vr_keep(flow, "%s/password", directory));
+    vr_try(vr_flow_write_file(flow, file, password, strlen(password), true));
 
     const char *quoted = vr_exec_quote(flow, directory);
     const char *copy =
@@ -153,7 +153,7 @@ static VrValue log_in(VrStepCall *step, const char *url, const char *id)
                            vr_keep(flow, "%sdocker --config %s login -u %s --password-stdin %s <%s", copy,
                                    quoted, vr_exec_quote(flow, vr_json_text(credential, "username")),
                                    url ? vr_exec_quote(flow, url) : "", vr_exec_quote(flow, file))));
-    vr_agent_discard(flow, file);
+    vr_flow_discard(flow, file);
     vr_env_set(flow, &step->context, "DOCKER_CONFIG", directory);
     return VR_NULL;
 }

@@ -9,7 +9,7 @@
 static json_t *path_request(VrFlow *flow, const char *path)
 {
     const VrContext *context = &flow->branch->context;
-    return json_pack("{ss ss}", "node", context->agent.handle, "path", vr_agent_path(flow, context, path));
+    return json_pack("{ss ss}", "node", context->agent.handle, "path", vr_flow_path(flow, context, path));
 }
 
 static VrValue need_node(VrFlow *flow)
@@ -19,10 +19,10 @@ static VrValue need_node(VrFlow *flow)
                : vr_abort(flow, "a file needs a node: give the stage an agent, or put this inside node { }");
 }
 
-static VrValue ask_bytes(VrFlow *flow, const char *op, json_t *request, GBytes **bytes)
+static VrValue request_bytes(VrFlow *flow, const char *op, json_t *request, GBytes **bytes)
 {
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, op, request, &answer));
+    vr_try(vr_flow_request(flow, op, request, &answer));
     *bytes = vr_base64_decode(vr_json_text(answer, "bytes")) ?: g_bytes_new(NULL, 0);
     return VR_NULL;
 }
@@ -32,20 +32,21 @@ static VrValue text_of(VrFlow *flow, GBytes *bytes)
     return vr_value_string_sized(flow->groovy, g_bytes_get_data(bytes, NULL) ?: "", g_bytes_get_size(bytes));
 }
 
-VrValue vr_agent_read(VrFlow *flow, const char *path, GBytes **bytes)
+VrValue vr_flow_read_file(VrFlow *flow, const char *path, GBytes **bytes)
 {
     vr_try(need_node(flow));
-    VrValue outcome = ask_bytes(flow, "read", path_request(flow, path), bytes);
-    if (!vr_can_catch(outcome) || vr_is_interruption(outcome) || vr_try(vr_agent_exists(flow, path)).boolean)
+    VrValue outcome = request_bytes(flow, "read", path_request(flow, path), bytes);
+    if (!vr_can_catch(outcome) || vr_is_interruption(outcome) ||
+        vr_try(vr_flow_path_exists(flow, path)).boolean)
         return outcome;
     return vr_throw(flow->groovy, "NoSuchFileException", "%s",
-                    vr_agent_path(flow, &flow->branch->context, path));
+                    vr_flow_path(flow, &flow->branch->context, path));
 }
 
-VrValue vr_agent_read_text(VrFlow *flow, const char *path)
+VrValue vr_flow_read_text(VrFlow *flow, const char *path)
 {
     g_autoptr(GBytes) bytes = NULL;
-    vr_try(vr_agent_read(flow, path, &bytes));
+    vr_try(vr_flow_read_file(flow, path, &bytes));
     return text_of(flow, bytes);
 }
 
@@ -57,7 +58,7 @@ static VrValue write_anew(VrFlow *flow, const char *path, const void *bytes, siz
     vr_json_put(request, "private", is_private ? json_true() : NULL);
     if (is_private) /* for the user that commands run as */
         vr_json_put_str(request, "node", flow->branch->context.agent.commands);
-    return vr_ask(flow, "write", request, NULL);
+    return vr_flow_request(flow, "write", request, NULL);
 }
 
 /* A file that is there keeps its mode and its links, unless it is another container's user's. */
@@ -71,37 +72,37 @@ static VrValue overwrite(VrFlow *flow, const char *path, const void *bytes, size
         vr_keep(flow,
                 "from=%s to=%s\ncat \"$from\" >\"$to\" || { rm -f \"$to\" && cat \"$from\" >\"$to\"; } || "
                 "exit\nrm -f \"$from\" || :",
-                vr_exec_quote(flow, fresh), vr_exec_quote(flow, vr_agent_path(flow, &context, path)));
+                vr_exec_quote(flow, fresh), vr_exec_quote(flow, vr_flow_path(flow, &context, path)));
     vr_try(vr_exec_quietly(flow, &context, vr_keep(flow, "write %s", path), script));
     return VR_NULL;
 }
 
-VrValue vr_agent_write(VrFlow *flow, const char *path, const void *bytes, size_t length, bool is_private)
+VrValue vr_flow_write_file(VrFlow *flow, const char *path, const void *bytes, size_t length, bool is_private)
 {
     vr_try(need_node(flow));
     if (length > VR_PIPELINE_MAX_FILE)
         return vr_abort(flow, "a pipeline may write at most %zu MiB to %s; make it with sh instead",
                         VR_PIPELINE_MAX_FILE >> 20, path);
-    if (!is_private && flow->branch->context.agent.is_unix && vr_try(vr_agent_exists(flow, path)).boolean)
+    if (!is_private && flow->branch->context.agent.is_unix && vr_try(vr_flow_path_exists(flow, path)).boolean)
         return overwrite(flow, path, bytes, length);
     return write_anew(flow, path, bytes, length, is_private);
 }
 
-VrValue vr_agent_exists(VrFlow *flow, const char *path)
+VrValue vr_flow_path_exists(VrFlow *flow, const char *path)
 {
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, "exists", path_request(flow, path), &answer));
+    vr_try(vr_flow_request(flow, "exists", path_request(flow, path), &answer));
     return vr_value_boolean(json_is_true(answer));
 }
 
-VrValue vr_agent_empty(VrFlow *flow, const char *path)
+VrValue vr_flow_empty_directory(VrFlow *flow, const char *path)
 {
     json_t *request = path_request(flow, path);
     vr_json_put(request, "contents", json_true());
-    return vr_ask(flow, "remove", request, NULL);
+    return vr_flow_request(flow, "remove", request, NULL);
 }
 
-void vr_agent_discard(VrFlow *flow, const char *path)
+void vr_flow_discard(VrFlow *flow, const char *path)
 {
     vr_tidy(flow, "remove", path_request(flow, path));
 }
@@ -141,7 +142,7 @@ static VrValue run_read_file(VrStepCall *step)
 {
     const char *encoding = vr_json_text(step->arguments, "encoding");
     g_autoptr(GBytes) bytes = NULL;
-    vr_try(vr_agent_read(step->flow, vr_json_text(step->arguments, "file"), &bytes));
+    vr_try(vr_flow_read_file(step->flow, vr_json_text(step->arguments, "file"), &bytes));
     size_t length;
     const guchar *data = g_bytes_get_data(bytes, &length);
     if (vr_str_equal(encoding, "Base64")) {
@@ -166,30 +167,30 @@ static VrValue run_write_file(VrStepCall *step)
     const char *text = vr_value_text_sized(step->groovy, vr_step_value(step, "text"), &length);
     if (vr_str_equal(encoding, "Base64")) {
         g_autoptr(GBytes) bytes = vr_base64_decode(text);
-        return bytes ? vr_agent_write(step->flow, file, g_bytes_get_data(bytes, NULL),
-                                      g_bytes_get_size(bytes), false)
+        return bytes ? vr_flow_write_file(step->flow, file, g_bytes_get_data(bytes, NULL),
+                                          g_bytes_get_size(bytes), false)
                      : vr_abort(step->flow, "the text for %s is not Base64", file);
     }
     if (!*encoding || g_str_has_prefix(encoding, "UTF"))
-        return vr_agent_write(step->flow, file, text, length, false);
+        return vr_flow_write_file(step->flow, file, text, length, false);
 
     gunichar last = vr_str_equal(encoding, "US-ASCII") ? 0x7f : 0xff;
     g_autoptr(GString) narrow = g_string_new(NULL);
     for (const char *at = text; at < text + length; at = g_utf8_next_char(at))
         g_string_append_c(narrow, g_utf8_get_char(at) <= last ? (char)g_utf8_get_char(at) : '?');
-    return vr_agent_write(step->flow, file, narrow->str, narrow->len, false);
+    return vr_flow_write_file(step->flow, file, narrow->str, narrow->len, false);
 }
 
 static VrValue run_file_exists(VrStepCall *step)
 {
-    return vr_agent_exists(step->flow, vr_json_text(step->arguments, "file"));
+    return vr_flow_path_exists(step->flow, vr_json_text(step->arguments, "file"));
 }
 
 static VrValue run_read_trusted(VrStepCall *step)
 {
     g_autoptr(GBytes) bytes = NULL;
-    vr_try(ask_bytes(step->flow, "source",
-                     json_pack("{sO}", "path", json_object_get(step->arguments, "path")), &bytes));
+    vr_try(request_bytes(step->flow, "source",
+                         json_pack("{sO}", "path", json_object_get(step->arguments, "path")), &bytes));
     return text_of(step->flow, bytes);
 }
 
@@ -198,8 +199,9 @@ static VrValue run_delete_dir(VrStepCall *step)
 {
     const char *directory = step->context.directory, *workspace = step->context.agent.workspace;
     const char *below = g_str_has_prefix(directory, workspace) ? directory + strlen(workspace) : "";
-    return *below == '/' || *below == '\\' ? vr_ask(step->flow, "remove", path_request(step->flow, "."), NULL)
-                                           : vr_agent_empty(step->flow, ".");
+    return *below == '/' || *below == '\\'
+               ? vr_flow_request(step->flow, "remove", path_request(step->flow, "."), NULL)
+               : vr_flow_empty_directory(step->flow, ".");
 }
 
 typedef struct {
@@ -215,7 +217,7 @@ static VrValue measure(VrFlow *flow, const Found *file, bool is_time)
                        "Varroa has no length or lastModified of a file on Windows; " VR_ADVICE_JENKINS_CELL);
     const char *script = vr_keep(flow, is_time ? "date -r \"$FILE\" +%%s000" : "wc -c <\"$FILE\"");
     VrContext context = {.agent = file->context.agent, .directory = file->context.directory};
-    vr_env_set(flow, &context, "FILE", vr_agent_path(flow, &context, file->path));
+    vr_env_set(flow, &context, "FILE", vr_flow_path(flow, &context, file->path));
     VrValue text = vr_try(vr_exec_quietly(flow, &context, vr_keep(flow, "measure %s", file->path), script));
     return vr_groovy_invoke(flow->groovy, text, &(VrInvocation){"toLong"});
 }
@@ -246,10 +248,10 @@ static const char *found_text(VrGroovy *groovy, void *self)
 static VrValue run_find_files(VrStepCall *step)
 {
     json_auto_t *paths = NULL;
-    vr_try(vr_ask(step->flow, "find",
-                  vr_files_request(step->flow, vr_json_text(step->arguments, "glob"),
-                                   vr_json_text(step->arguments, "excludes"), true),
-                  &paths));
+    vr_try(vr_flow_request(step->flow, "find",
+                           vr_files_request(step->flow, vr_json_text(step->arguments, "glob"),
+                                            vr_json_text(step->arguments, "excludes"), true),
+                           &paths));
     VrValue files = vr_list_new(step->groovy);
     size_t i;
     const json_t *item;
@@ -278,7 +280,7 @@ static VrValue delete_matches(VrStepCall *step)
     json_t *request =
         vr_files_request(step->flow, includes->len ? includes->str : "**", excludes->str, false);
     vr_json_put(request, "directories", json_boolean(vr_json_bool(step->arguments, "deleteDirs")));
-    return vr_ask(step->flow, "delete", request, NULL);
+    return vr_flow_request(step->flow, "delete", request, NULL);
 }
 
 static VrValue run_clean_workspace(VrStepCall *step)

@@ -17,11 +17,12 @@ static VrValue run_input(VrStepCall *step)
     vr_say(flow, "%s", message);
 
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, "input",
-                  json_pack("{ss ss ss sO sO*}", "name", name, "message", message, "ok",
-                            vr_argument_text(step->arguments, "ok") ?: "Proceed", "parameters", parameters,
-                            "submitters", json_array_size(submitters) ? submitters : NULL),
-                  &answer));
+    vr_try(
+        vr_flow_request(flow, "input",
+                        json_pack("{ss ss ss sO sO*}", "name", name, "message", message, "ok",
+                                  vr_argument_text(step->arguments, "ok") ?: "Proceed", "parameters",
+                                  parameters, "submitters", json_array_size(submitters) ? submitters : NULL),
+                        &answer));
     const char *user = vr_json_text(answer, "user");
     if (!vr_json_bool(answer, "approved"))
         return vr_interruption(flow, VR_RESULT_ABORTED, vr_keep(flow, "Rejected by %s", user), user);
@@ -87,7 +88,7 @@ static VrValue run_milestone(VrStepCall *step)
     vr_say(flow, "Trying to pass milestone %" JSON_INTEGER_FORMAT, ordinal);
 
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, "milestone", json_pack("{sI}", "ordinal", ordinal), &answer));
+    vr_try(vr_flow_request(flow, "milestone", json_pack("{sI}", "ordinal", ordinal), &answer));
     int64_t newer = vr_json_int(answer, "passedBy");
     return newer ? vr_interruption(flow, VR_RESULT_NOT_BUILT, vr_keep(flow, "Superseded by #%" PRId64, newer),
                                    NULL)

@@ -164,17 +164,18 @@ static VrValue check_out(VrStepCall *step, const json_t *scm)
     json_auto_t *repository = NULL;
     vr_try(describe_repository(step, scm, &repository));
     const char *below = vr_json_text(find_extension(scm, "RelativeTargetDirectory"), "relativeTargetDir");
-    context.directory = vr_agent_path(flow, &context, vr_env_expand(flow, &context, below));
+    context.directory = vr_flow_path(flow, &context, vr_env_expand(flow, &context, below));
     if (find_extension(scm, "cleanBeforeCheckout") || find_extension(scm, "cleanAfterCheckout") ||
         find_extension(scm, "WipeWorkspace"))
-        vr_try(vr_agent_empty(flow, context.directory));
+        vr_try(vr_flow_empty_directory(flow, context.directory));
 
     bool is_own = !repository, polls = is_own || vr_argument_unless_false(step->arguments, "poll");
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, "checkout",
-                  json_pack("{ss ss sO* so*}", "node", context.agent.handle, "directory", context.directory,
-                            "repository", repository, "poll", polls ? NULL : json_false()),
-                  &answer));
+    vr_try(vr_flow_request(flow, "checkout",
+                           json_pack("{ss ss sO* so*}", "node", context.agent.handle, "directory",
+                                     context.directory, "repository", repository, "poll",
+                                     polls ? NULL : json_false()),
+                           &answer));
     vr_try(check_is_no_tag(step, specifier_of(step, scm), answer));
     if (vr_argument_unless_false(step->arguments, "changelog"))
         vr_changes_add(flow, answer);

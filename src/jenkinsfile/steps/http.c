@@ -60,11 +60,10 @@ static bool check_request(const json_t *arguments, GError **error)
 static const char *path_argument(VrStepCall *step, const char *name)
 {
     const char *path = vr_argument_text(step->arguments, name);
-    return path ? vr_agent_path(step->flow, &step->context, path) : NULL;
+    return path ? vr_flow_path(step->flow, &step->context, path) : NULL;
 }
 
-static VrValue judge_response(VrStepCall *step, const VrPipelineRequest *request,
-                              VrPipelineResponse *response)
+static VrValue judge_response(VrStepCall *step, const VrCurlRequest *request, VrCurlResponse *response)
 {
     VrFlow *flow = step->flow;
     const char *ranges = vr_argument_text(step->arguments, "validResponseCodes") ?: "100:399";
@@ -72,7 +71,7 @@ static VrValue judge_response(VrStepCall *step, const VrPipelineRequest *request
     bool shows = vr_json_bool(step->arguments, "consoleLogResponseBody"),
          is_quiet = vr_json_bool(step->arguments, "quiet");
     if (request->output && (*expected || shows) && !*response->content)
-        response->content = vr_value_text(step->groovy, vr_try(vr_agent_read_text(flow, request->output)));
+        response->content = vr_value_text(step->groovy, vr_try(vr_flow_read_text(flow, request->output)));
     if (shows && !is_quiet)
         vr_say(flow, "Response: \n%s", response->content);
     if (!is_among(ranges, response->status, NULL))
@@ -108,7 +107,7 @@ static VrValue run_request(VrStepCall *step)
         vr_try(vr_credential_get(step->flow, vr_json_text(arguments, "authentication"), "password",
                                  &credential));
 
-    VrPipelineRequest request = {
+    VrCurlRequest request = {
         .method = vr_json_str(arguments, "httpMode") ?: "GET",
         .url = vr_json_text(arguments, "url"),
         .headers = headers,
@@ -127,12 +126,12 @@ static VrValue run_request(VrStepCall *step)
     };
     if (!vr_json_bool(arguments, "quiet"))
         vr_say(step->flow, "HttpMethod: %s\nURL: %s", request.method, request.url);
-    VrPipelineResponse response;
-    vr_try(vr_pipeline_fetch(step->flow, &request, &response));
+    VrCurlResponse response;
+    vr_try(vr_curl_exchange(step->flow, &request, &response));
     VrValue outcome = judge_response(step, &request, &response);
     /* A script that catches the failure must not take an error page for its download. */
     if (vr_thrown(outcome) && request.output)
-        vr_agent_discard(step->flow, request.output);
+        vr_flow_discard(step->flow, request.output);
     return outcome;
 }
 
@@ -184,9 +183,9 @@ static VrValue post_to_slack(VrStepCall *step, const char *secret, const char *c
         : is_bot ? "https://slack.com/api/chat.postMessage"
         : base   ? vr_keep(flow, "%s%s%s", base, g_str_has_suffix(base, "/") ? "" : "/", secret)
                  : vr_keep(flow, "https://%s.slack.com/services/hooks/jenkins-ci?token=%s", team, secret);
-    VrPipelineResponse response;
-    vr_try(vr_pipeline_fetch(
-        flow, &(VrPipelineRequest){"POST", url, headers, .body = body, .timeout_seconds = 60}, &response));
+    VrCurlResponse response;
+    vr_try(vr_curl_exchange(flow, &(VrCurlRequest){"POST", url, headers, .body = body, .timeout_seconds = 60},
+                            &response));
     json_auto_t *answer = json_loads(response.content, 0, NULL);
     if (response.status != 200 || json_is_false(json_object_get(answer, "ok")))
         return vr_abort(flow, "status %d: %.200s", response.status, response.content);

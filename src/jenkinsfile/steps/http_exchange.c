@@ -9,8 +9,8 @@ enum {
 };
 
 typedef struct {
-    const VrPipelineRequest *request;
-    VrPipelineResponse *response;
+    const VrCurlRequest *request;
+    VrCurlResponse *response;
 } Exchange;
 
 static void add_option(GString *config, const char *name, const char *value)
@@ -28,11 +28,11 @@ static void add_option(GString *config, const char *name, const char *value)
 
 static const char *scratch_file(VrStepCall *step, const char *name)
 {
-    return vr_agent_path(step->flow, &step->context,
-                         vr_keep(step->flow, "%s/%s", vr_step_scratch(step), name));
+    return vr_flow_path(step->flow, &step->context,
+                        vr_keep(step->flow, "%s/%s", vr_step_scratch(step), name));
 }
 
-static VrValue write_config(VrStepCall *step, const VrPipelineRequest *request)
+static VrValue write_config(VrStepCall *step, const VrCurlRequest *request)
 {
     VrFlow *flow = step->flow;
     g_autoptr(GString) config = g_string_new("silent\nshow-error\ngloboff\nproto = \"=http,https\"\n");
@@ -60,16 +60,16 @@ static VrValue write_config(VrStepCall *step, const VrPipelineRequest *request)
     }
     const char *body = request->upload ?: request->body ? scratch_file(step, "body") : NULL;
     if (request->body && !request->upload)
-        vr_try(vr_agent_write(flow, body, request->body, strlen(request->body), true));
+        vr_try(vr_flow_write_file(flow, body, request->body, strlen(request->body), true));
     if (body && !is_head && (!is_get || request->body)) {
         add_option(config, "data-binary", vr_keep(flow, "@%s", body));
         add_option(config, "header", has_type ? NULL : "Content-Type: text/plain");
     }
-    return vr_agent_write(flow, scratch_file(step, "request"), config->str, config->len, true);
+    return vr_flow_write_file(flow, scratch_file(step, "request"), config->str, config->len, true);
 }
 
 /* The last answer counts, as redirections come before it. */
-static void read_headers(VrGroovy *groovy, const char *text, VrPipelineResponse *response)
+static void read_headers(VrGroovy *groovy, const char *text, VrCurlResponse *response)
 {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (GStrv line = lines; *line; line++) {
@@ -91,13 +91,13 @@ static void read_headers(VrGroovy *groovy, const char *text, VrPipelineResponse 
 static VrValue run_curl(VrStepCall *step, const Exchange *exchange)
 {
     VrFlow *flow = step->flow;
-    VrPipelineResponse *response = exchange->response;
-    *response = (VrPipelineResponse){.content = "", .headers = vr_map_new(step->groovy)};
+    VrCurlResponse *response = exchange->response;
+    *response = (VrCurlResponse){.content = "", .headers = vr_map_new(step->groovy)};
     vr_try(write_config(step, exchange->request));
     const char *script = vr_keep(flow, "curl -q --create-dirs --config %s",
                                  vr_exec_quote(flow, scratch_file(step, "request")));
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, "exec", vr_exec_request(flow, &step->context, script), &answer));
+    vr_try(vr_flow_request(flow, "exec", vr_exec_request(flow, &step->context, script), &answer));
 
     int64_t code = vr_json_int(answer, "status");
     g_autofree char *complaint = g_strstrip(g_strdup(vr_json_text(answer, "output")));
@@ -112,12 +112,12 @@ static VrValue run_curl(VrStepCall *step, const Exchange *exchange)
                         "the request, which needs curl on the node, failed with exit code %" PRId64 ": %s",
                         code, complaint);
     read_headers(step->groovy,
-                 vr_value_text(step->groovy, vr_try(vr_agent_read_text(flow, scratch_file(step, "headers")))),
+                 vr_value_text(step->groovy, vr_try(vr_flow_read_text(flow, scratch_file(step, "headers")))),
                  response);
     const char *content = scratch_file(step, "content");
     if (!vr_str_equal(exchange->request->method, "HEAD") && !exchange->request->drops_content &&
-        vr_try(vr_agent_exists(flow, content)).boolean)
-        response->content = vr_value_text(step->groovy, vr_try(vr_agent_read_text(flow, content)));
+        vr_try(vr_flow_path_exists(flow, content)).boolean)
+        response->content = vr_value_text(step->groovy, vr_try(vr_flow_read_text(flow, content)));
     return VR_NULL;
 }
 
@@ -126,11 +126,11 @@ static VrValue fetch_here(VrFlow *flow, void *exchange)
     VrStepCall step = {flow, flow->groovy, .name = "http", .context = flow->branch->context};
     VrValue outcome = run_curl(&step, exchange);
     if (step.scratch)
-        vr_agent_discard(flow, step.scratch);
+        vr_flow_discard(flow, step.scratch);
     return outcome;
 }
 
-VrValue vr_pipeline_fetch(VrFlow *flow, const VrPipelineRequest *request, VrPipelineResponse *response)
+VrValue vr_curl_exchange(VrFlow *flow, const VrCurlRequest *request, VrCurlResponse *response)
 {
     Exchange exchange = {request, response};
     return flow->branch->context.agent.handle

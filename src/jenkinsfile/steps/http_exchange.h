@@ -13,13 +13,13 @@ typedef struct {
     int64_t timeout_seconds;
     bool is_insecure;
     bool drops_content; /* so that it may be of any size */
-} VrPipelineRequest;
+} VrCurlRequest;
 
 typedef struct {
     int status; /* as Jenkins has it, an unknown host is 404, and no connection or a timeout is 408 */
     const char *content;
     VrValue headers; /* a map of lists */
-} VrPipelineResponse;
+} VrCurlResponse;
 
 /* On the current node, or else on any. The request reaches curl in a private file. */
-VrValue vr_pipeline_fetch(VrFlow *flow, const VrPipelineRequest *request, VrPipelineResponse *response);
+VrValue vr_curl_exchange(VrFlow *flow, const VrCurlRequest *request, VrCurlResponse *response);

@@ -147,7 +147,7 @@ static VrValue read_reports(VrFlow *flow, const Analyser *analyser, const char *
 {
     json_auto_t *answer = NULL;
     vr_json_put_str(request, "format", analyser->format);
-    vr_try(vr_ask(flow, "report", request, &answer));
+    vr_try(vr_flow_request(flow, "report", request, &answer));
     int64_t files = vr_json_int(answer, "files"), broken = vr_json_int(answer, "broken");
     int64_t unread = broken + vr_json_int(answer, "others");
     tally->findings = vr_json_int(answer, "findings");

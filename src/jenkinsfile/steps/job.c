@@ -20,7 +20,7 @@ static VrValue run_alone(VrFlow *flow, bool supersedes)
     return VR_NULL;
 }
 
-/* The fields of protocol.h's "properties", by what declares them. */
+/* The fields of protocol/interpreter.h's "properties", by what declares them. */
 static const struct {
     const char *field, *symbol;
     bool needs_pipeline;
@@ -148,7 +148,7 @@ static VrValue apply(VrFlow *flow, json_t *properties, const json_t *property)
     return vr_parameters_declare(flow, json_object_get(properties, "parameters"));
 }
 
-VrValue vr_job_apply(VrFlow *flow, const json_t *property)
+VrValue vr_property_apply(VrFlow *flow, const json_t *property)
 {
     json_auto_t *declared = json_object();
     vr_try(apply(flow, declared, property));
@@ -159,7 +159,7 @@ VrValue vr_job_apply(VrFlow *flow, const json_t *property)
 static VrValue save(VrFlow *flow, const json_t *properties)
 {
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, "properties", json_deep_copy(properties), &answer));
+    vr_try(vr_flow_request(flow, "properties", json_deep_copy(properties), &answer));
     size_t i;
     const json_t *warning;
     json_array_foreach (json_object_get(answer, "warnings"), i, warning)
@@ -182,7 +182,7 @@ static void say_unsaved(VrFlow *flow, const json_t *properties)
                names);
 }
 
-VrValue vr_job_commit(VrFlow *flow)
+VrValue vr_properties_commit(VrFlow *flow)
 {
     const json_t *properties = properties_of(flow);
     if (vr_json_at(flow->start, "jobKey"))
@@ -223,7 +223,7 @@ static VrValue run_properties(VrStepCall *step)
     withdraw_scripted(flow, declared);
     json_object_update(properties_of(flow), declared);
     json_object_set(flow->properties, "scripted", declared);
-    return vr_job_commit(flow);
+    return vr_properties_commit(flow);
 }
 
 /* Time zones are files, which only the operator can read. */
@@ -382,7 +382,7 @@ static const VrSymbol triggers[] = {
 static const VrSymbol label_filters[] = {{"MergeRequestLabelFilterConfig", "include exclude", VR_IS_PLAIN},
                                          {0}};
 
-const VrFamily vr_job_symbols[] = {
+const VrFamily vr_property_symbols[] = {
     {VR_STEPS, "step", steps},
     {"property", "job option", properties},
     {"option", "declarative option", options, .is_directive = true},

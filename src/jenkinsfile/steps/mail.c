@@ -58,7 +58,7 @@ static VrValue run_mail(VrStepCall *step)
     if (!has_recipient(request))
         return vr_abort(step->flow,
                         "Email not sent. No recipients of any kind specified ('to', 'cc', 'bcc').");
-    return vr_ask(step->flow, "mail", json_incref(request), NULL);
+    return vr_flow_request(step->flow, "mail", json_incref(request), NULL);
 }
 
 static const char *build_status(VrFlow *flow)
@@ -130,7 +130,7 @@ static VrValue send_to(VrFlow *flow, json_t *request, bool to_authors, bool to_r
     if (to_requestor && strchr(vr_json_text(flow->start, "user"), '@'))
         add_address(request, "to", vr_json_text(flow->start, "user"));
     if (has_recipient(request))
-        return vr_ask(flow, "mail", json_incref(request), NULL);
+        return vr_flow_request(flow, "mail", json_incref(request), NULL);
     vr_say(flow, "An attempt to send an e-mail to empty list of recipients, ignored.");
     return VR_NULL;
 }
@@ -143,12 +143,12 @@ static VrValue attach_files(VrFlow *flow, const char *patterns, json_t *request)
         return VR_NULL;
     }
     json_auto_t *paths = NULL, *attachments = json_array();
-    vr_try(vr_ask(flow, "find", vr_files_request(flow, patterns, NULL, true), &paths));
+    vr_try(vr_flow_request(flow, "find", vr_files_request(flow, patterns, NULL, true), &paths));
     size_t room = MAX_ATTACHED_BYTES, i;
     for (i = 0; i < MIN(json_array_size(paths), MAX_ATTACHMENTS); i++) {
         const char *path = json_string_value(json_array_get(paths, i)) ?: "";
         g_autoptr(GBytes) bytes = NULL;
-        VrValue outcome = vr_agent_read(flow, path, &bytes);
+        VrValue outcome = vr_flow_read_file(flow, path, &bytes);
         if (vr_is_interruption(outcome))
             return outcome;
         if (!bytes || g_bytes_get_size(bytes) > room) {
@@ -177,7 +177,7 @@ static VrValue save_body(VrFlow *flow, const json_t *request)
     const char *body = vr_json_text(request, "body");
     const char *name = vr_keep(flow, "Always-%" PRId64 ".%s", vr_json_int(flow->start, "number"),
                                vr_json_bool(request, "html") ? "html" : "txt");
-    return vr_agent_write(flow, name, body, strlen(body), false);
+    return vr_flow_write_file(flow, name, body, strlen(body), false);
 }
 
 /* A notifier that cannot send does not fail the build. */

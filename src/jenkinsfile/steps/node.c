@@ -14,7 +14,7 @@ static size_t root_length(const char *path, bool is_unix)
     return g_str_has_prefix(path, "\\\\") ? 2 : 0;
 }
 
-const char *vr_agent_path(VrFlow *flow, const VrContext *context, const char *path)
+const char *vr_flow_path(VrFlow *flow, const VrContext *context, const char *path)
 {
     /* PowerShell also runs on systems with POSIX paths. */
     bool is_unix = *context->directory == '/';
@@ -96,9 +96,9 @@ static VrValue run_node(VrStepCall *step)
     json_auto_t *pod = vr_pod_request(&step->context, label);
     if (!pod)
         return hold_node(step, json_pack("{ss*}", "label", label));
-    vr_try(vr_pod_begin_turn(step->flow, label));
+    vr_try(vr_pod_take_slot(step->flow, label));
     VrValue outcome = hold_node(step, json_pack("{sO}", "pod", pod));
-    vr_pod_end_turn(step->flow, label);
+    vr_pod_release_slot(step->flow, label);
     return outcome;
 }
 
@@ -117,7 +117,8 @@ static VrValue run_ws(VrStepCall *step)
     VrValue idle = vr_map_get(agent->idle_workspaces, path);
     json_auto_t *answer = idle.kind == VR_VALUE_MAP ? vr_value_to_json(step->groovy, idle) : NULL;
     if (!answer)
-        vr_try(vr_ask(flow, "workspace", json_pack("{ss ss}", "node", agent->handle, "path", path), &answer));
+        vr_try(vr_flow_request(flow, "workspace", json_pack("{ss ss}", "node", agent->handle, "path", path),
+                               &answer));
     vr_map_put(step->groovy, agent->idle_workspaces, path, VR_NULL);
     take_workspace(flow, &step->context, answer);
     /* They are the node's, so that another node inside this block has its own. */
@@ -153,8 +154,7 @@ static VrValue run_container(VrStepCall *step)
 
 static VrValue run_dir(VrStepCall *step)
 {
-    step->context.directory =
-        vr_agent_path(step->flow, &step->context, vr_json_text(step->arguments, "path"));
+    step->context.directory = vr_flow_path(step->flow, &step->context, vr_json_text(step->arguments, "path"));
     vr_say(step->flow, "Running in %s", step->context.directory);
     return vr_step_body(step);
 }

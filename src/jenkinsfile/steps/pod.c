@@ -5,21 +5,21 @@
 #include "varroa/base/yaml.h"
 #include "varroa/model/cloud.h"
 
-#define TURN_WAIT_MS (INT64_C(24) * 3600 * 1000)
+#define SLOT_WAIT_MS (INT64_C(24) * 3600 * 1000)
 
 typedef struct {
     int64_t free;   /* how many more pods its instanceCap allows */
     GQueue waiting; /* branches, each of which sleeps until it has been taken from here */
-} Turns;
+} PodSlots;
 
 struct VrPodTemplate {
     const VrPodTemplate *outer;
     const char *name, *label;
-    json_t *request; /* as "pod" in protocol.h, but its layers are in the two below */
+    json_t *request; /* as "pod" in protocol/interpreter.h, but its layers are in the two below */
     json_t *written, *fields;
     bool merges, passes_strategy_on;
     bool takes_any_node; /* that has no label */
-    Turns *turns;
+    PodSlots *slots;
 };
 
 /* Gives null for YAML with nothing in it. */
@@ -277,42 +277,42 @@ static const VrPodTemplate *template_for(const VrContext *context, const char *l
     return NULL;
 }
 
-static void pass_turn(VrFlow *flow, Turns *turns)
+static void release_slot(VrFlow *flow, PodSlots *slots)
 {
-    VrBranch *next = g_queue_pop_head(&turns->waiting);
+    VrBranch *next = g_queue_pop_head(&slots->waiting);
     if (!next)
-        turns->free++;
+        slots->free++;
     else if (next->awaited)
         vr_notify(flow, "cancel", json_pack("{ss}", "target", g_steal_pointer(&next->awaited)));
 }
 
-static VrValue wait_for_turn(VrFlow *flow, Turns *turns)
+static VrValue take_slot(VrFlow *flow, PodSlots *slots)
 {
-    if (turns->free > 0) {
-        turns->free--;
+    if (slots->free > 0) {
+        slots->free--;
         return VR_NULL;
     }
     vr_say(flow, "Waiting for one of this template's pods to end, since its instanceCap allows no more");
-    g_queue_push_tail(&turns->waiting, flow->branch);
+    g_queue_push_tail(&slots->waiting, flow->branch);
     VrValue slept = VR_NULL;
-    while (!vr_thrown(slept) && g_queue_find(&turns->waiting, flow->branch))
-        slept = vr_ask(flow, "sleep", json_pack("{sI}", "ms", (json_int_t)TURN_WAIT_MS), NULL);
-    if (g_queue_remove(&turns->waiting, flow->branch))
+    while (!vr_thrown(slept) && g_queue_find(&slots->waiting, flow->branch))
+        slept = vr_flow_request(flow, "sleep", json_pack("{sI}", "ms", (json_int_t)SLOT_WAIT_MS), NULL);
+    if (g_queue_remove(&slots->waiting, flow->branch))
         return slept;
     if (!vr_is_interruption(slept))
         return VR_NULL;
-    pass_turn(flow, turns);
+    release_slot(flow, slots);
     return slept;
 }
 
-VrValue vr_pod_begin_turn(VrFlow *flow, const char *label)
+VrValue vr_pod_take_slot(VrFlow *flow, const char *label)
 {
-    return wait_for_turn(flow, template_for(&flow->branch->context, label)->turns);
+    return take_slot(flow, template_for(&flow->branch->context, label)->slots);
 }
 
-void vr_pod_end_turn(VrFlow *flow, const char *label)
+void vr_pod_release_slot(VrFlow *flow, const char *label)
 {
-    pass_turn(flow, template_for(&flow->branch->context, label)->turns);
+    release_slot(flow, template_for(&flow->branch->context, label)->slots);
 }
 
 json_t *vr_pod_request(const VrContext *context, const char *label)
@@ -373,7 +373,7 @@ static VrValue run_pod_template(VrStepCall *step)
     json_auto_t *pod = parse_pod(vr_json_text(step->arguments, "yaml"), NULL);
     json_auto_t *written = json_array(), *fields = json_array(), *request = json_pack("{s[]}", "inheritFrom");
     int64_t cap = vr_json_int(step->arguments, "instanceCap");
-    Turns turns = {cap > 0 ? cap : INT64_MAX};
+    PodSlots slots = {cap > 0 ? cap : INT64_MAX};
     VrPodTemplate template = {
         .outer = step->context.pod,
         .name = vr_argument_text(step->arguments, "name"),
@@ -382,7 +382,7 @@ static VrValue run_pod_template(VrStepCall *step)
         .fields = fields,
         .passes_strategy_on = vr_json_bool(step->arguments, "inheritYamlMergeStrategy"),
         .takes_any_node = vr_str_equal(vr_json_str(step->arguments, "nodeUsageMode"), "NORMAL"),
-        .turns = &turns,
+        .slots = &slots,
     };
     inherit_all(&template, vr_json_str(step->arguments, "inheritFrom"));
     const json_t *strategy = json_object_get(step->arguments, "yamlMergeStrategy");

@@ -124,7 +124,7 @@ static VrValue run_read_pom(VrStepCall *step)
 {
     const char *file = vr_argument_text(step->arguments, "file") ?: "pom.xml";
     g_autoptr(GBytes) bytes = NULL;
-    vr_try(vr_agent_read(step->flow, file, &bytes));
+    vr_try(vr_flow_read_file(step->flow, file, &bytes));
     g_autoptr(GString) text = g_string_new(NULL);
     Element *document = vr_groovy_alloc(step->groovy, sizeof *document);
     Reader reader = {step->flow, XML_ParserCreate(NULL), document, text};

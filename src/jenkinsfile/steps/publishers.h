@@ -10,5 +10,5 @@
 #define VR_SAME_TEST_DETAILS "Varroa shows the same details for every test"
 #define VR_NO_SOURCE_PAGES "Varroa does not show source files"
 
-/* steps_issues.c: as recordIssues with no gate, for reports in a @format of varroa/report/report.h */
+/* steps/issues.c: as recordIssues with no gate, for reports in a @format of varroa/report/report.h */
 VrValue vr_issues_record(VrFlow *flow, const char *name, const char *format, const char *patterns);

@@ -16,10 +16,10 @@ static VrValue append_key(VrStepCall *step, const char *id, GString *command)
     json_auto_t *credential = NULL;
     vr_try(vr_credential_get(flow, id, "secret", &credential));
     const char *file =
-        vr_agent_path(flow, &step->context, vr_keep(flow, "%s/nvd.properties", vr_step_scratch(step)));
+        vr_flow_path(flow, &step->context, vr_keep(flow, "%s/nvd.properties", vr_step_scratch(step)));
     const char *text = vr_keep(flow, "nvd.api.key=%s\n", vr_json_text(credential, "secret"));
     g_string_append_printf(command, " --propertyfile %s", vr_exec_quote(flow, file));
-    return vr_agent_write(flow, file, text, strlen(text), true);
+    return vr_flow_write_file(flow, file, text, strlen(text), true);
 }
 
 static VrValue compose(VrStepCall *step, GString *command)
@@ -30,7 +30,7 @@ static VrValue compose(VrStepCall *step, GString *command)
         vr_try(vr_tool_home(flow, &step->context.agent, vr_json_text(step->arguments, "odcInstallation")));
     const char *program = vr_keep(flow, "%s/bin/dependency-check.%s", vr_value_text(step->groovy, home),
                                   step->context.agent.is_unix ? "sh" : "bat");
-    g_string_append(command, vr_exec_quote(flow, vr_agent_path(flow, &step->context, program)));
+    g_string_append(command, vr_exec_quote(flow, vr_flow_path(flow, &step->context, program)));
     VrValue name = vr_groovy_property(step->groovy, vr_global_get(flow, "currentBuild"), "fullDisplayName");
     if (!strstr(given, "--project"))
         g_string_append_printf(command, " --project %s",
@@ -60,7 +60,7 @@ static VrValue run_scan(VrStepCall *step)
     json_t *request = vr_exec_request(flow, &step->context, command->str);
     json_object_del(request, "quiet");
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, "exec", request, &answer));
+    vr_try(vr_flow_request(flow, "exec", request, &answer));
     int64_t status = vr_json_int(answer, "status");
     /* After an exception, the scanner does not look at its limit. */
     bool has_limit = strstr(command->str, "failOnCVSS");
@@ -88,7 +88,7 @@ static VrValue run_publish(VrStepCall *step)
     json_t *request = vr_files_request(flow, pattern, NULL, true);
     vr_json_put_str(request, "prefix", "dependency-check");
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, "archive", request, &answer));
+    vr_try(vr_flow_request(flow, "archive", request, &answer));
     if (vr_json_int(answer, "files"))
         return VR_NULL;
     const char *reason = vr_keep(flow, "No Dependency-Check report matches '%s'", pattern);

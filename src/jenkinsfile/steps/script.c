@@ -10,8 +10,8 @@ static VrScript *admit(VrFlow *flow, VrInspection *inspection, const char *file,
                        size_t length)
 {
     g_autoptr(GPtrArray) diagnostics = inspection->diagnostics = vr_diagnostics_new();
-    vr_changes_survey(flow, text);
-    vr_parameters_survey(flow, text);
+    vr_changes_scan(flow, text);
+    vr_parameters_scan(flow, text);
     inspection->library_names = vr_library_names(flow);
     VrSyntaxTree *tree = vr_inspect(inspection, text, length);
     if (tree)
@@ -56,7 +56,7 @@ VrValue vr_flow_main(VrFlow *flow, void *unused)
     vr_say(flow, "[Pipeline] Start of Pipeline");
     VrValue outcome = run_admitted(flow, script, &inspection);
     if (!flow->properties && !vr_thrown(outcome))
-        outcome = vr_job_commit(flow);
+        outcome = vr_properties_commit(flow);
     if (!vr_thrown(outcome))
         vr_changes_conclude(flow);
     if (flow->job_lock)
@@ -104,7 +104,7 @@ static VrValue run_text(VrFlow *flow, const char *file, VrValue source)
 static VrValue run_load(VrStepCall *step)
 {
     const char *path = vr_keep(step->flow, "%s", vr_json_text(step->arguments, "path"));
-    return run_text(step->flow, path, vr_try(vr_agent_read_text(step->flow, path)));
+    return run_text(step->flow, path, vr_try(vr_flow_read_text(step->flow, path)));
 }
 
 static VrValue run_evaluate(VrStepCall *step)

@@ -60,9 +60,9 @@ static VrValue find_tasks(VrFlow *flow, json_t *tasks)
     json_auto_t *files = NULL;
     json_t *request = vr_files_request(flow, "**/report-task.txt", NULL, true);
     vr_json_put(request, "followLinks", json_false());
-    vr_try(vr_ask(flow, "find", request, &files));
+    vr_try(vr_flow_request(flow, "find", request, &files));
     for (size_t i = 0; i < json_array_size(files); i++) {
-        VrValue text = vr_try(vr_agent_read_text(flow, json_string_value(json_array_get(files, i))));
+        VrValue text = vr_try(vr_flow_read_text(flow, json_string_value(json_array_get(files, i))));
         const char *task = strstr(vr_value_text(flow->groovy, text), "ceTaskId=");
         if (!task)
             continue;
@@ -123,14 +123,14 @@ static VrValue run_with_sonar(VrStepCall *step)
     return vr_json_bool(step->arguments, "envOnly") ? vr_step_body(step) : run_analyses(step, server, token);
 }
 
-static VrValue ask_sonar(VrFlow *flow, const VrAnalysis *analysis, const char *route, const char *id,
-                         json_t **answer)
+static VrValue query_sonar(VrFlow *flow, const VrAnalysis *analysis, const char *route, const char *id,
+                           json_t **answer)
 {
     g_autofree char *escaped = g_uri_escape_string(id, NULL, FALSE);
-    VrPipelineRequest request = {"GET", vr_keep(flow, "%s/api/%s%s", analysis->server, route, escaped),
-                                 .login = vr_keep(flow, "%s:", analysis->token), .timeout_seconds = 60};
-    VrPipelineResponse response;
-    vr_try(vr_pipeline_fetch(flow, &request, &response));
+    VrCurlRequest request = {"GET", vr_keep(flow, "%s/api/%s%s", analysis->server, route, escaped),
+                             .login = vr_keep(flow, "%s:", analysis->token), .timeout_seconds = 60};
+    VrCurlResponse response;
+    vr_try(vr_curl_exchange(flow, &request, &response));
     *answer = response.status == 200 ? json_loads(response.content, 0, NULL) : NULL;
     return *answer ? VR_NULL
                    : vr_abort(flow, "SonarQube answered %s with status %d: %.200s", request.url,
@@ -142,14 +142,14 @@ static VrValue await_task(VrFlow *flow, const VrAnalysis *analysis)
 {
     for (;;) {
         json_auto_t *answer = NULL;
-        vr_try(ask_sonar(flow, analysis, "ce/task?id=", analysis->task, &answer));
+        vr_try(query_sonar(flow, analysis, "ce/task?id=", analysis->task, &answer));
         const char *status = vr_json_text(answer, "task.status");
         if (vr_str_equal(status, "SUCCESS"))
             return vr_value_string(flow->groovy, vr_json_text(answer, "task.analysisId"));
         if (!vr_str_equal(status, "PENDING") && !vr_str_equal(status, "IN_PROGRESS"))
             return vr_throw(flow->groovy, "IllegalStateException", "SonarQube analysis '%s' failed: %s",
                             analysis->task, status);
-        vr_try(vr_ask(flow, "sleep", json_pack("{si}", "ms", POLL_MS), NULL));
+        vr_try(vr_flow_request(flow, "sleep", json_pack("{si}", "ms", POLL_MS), NULL));
     }
 }
 
@@ -165,7 +165,7 @@ static VrValue await_gate(VrFlow *flow, const VrAnalysis *given, const char *tok
     analysis.token = token ?: analysis.token;
     json_auto_t *answer = NULL;
     const char *id = vr_value_text(flow->groovy, vr_try(await_task(flow, &analysis)));
-    vr_try(ask_sonar(flow, &analysis, "qualitygates/project_status?analysisId=", id, &answer));
+    vr_try(query_sonar(flow, &analysis, "qualitygates/project_status?analysisId=", id, &answer));
     const char *status = vr_json_str(answer, "projectStatus.status");
     if (!status)
         return vr_abort(flow, "SonarQube gave no quality gate's status for the task '%s'", analysis.task);
@@ -214,10 +214,10 @@ VrValue vr_config_file_provide(VrStepCall *step, const char *id, const char *tar
     const char *place = target ? vr_env_expand(flow, &step->context, target) : NULL;
     if (place && g_str_has_suffix(place, "/"))
         place = vr_keep(flow, "%s%s", place, id);
-    const char *path = vr_agent_path(
+    const char *path = vr_flow_path(
         flow, &step->context,
         place ? place : vr_keep(flow, "%s/config-%u", vr_step_scratch(step), ++flow->temporary_count));
-    vr_try(vr_agent_write(flow, path, content, length, !target));
+    vr_try(vr_flow_write_file(flow, path, content, length, !target));
     return vr_value_string(step->groovy, path);
 }
 

@@ -20,7 +20,7 @@ json_t *vr_exec_request(VrFlow *flow, const VrContext *context, const char *scri
 VrValue vr_exec_quietly(VrFlow *flow, const VrContext *context, const char *purpose, const char *script)
 {
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, "exec", vr_exec_request(flow, context, script), &answer));
+    vr_try(vr_flow_request(flow, "exec", vr_exec_request(flow, context, script), &answer));
     g_autofree char *output = g_strstrip(g_strdup(vr_json_text(answer, "output")));
     if (vr_json_int(answer, "status"))
         return vr_abort(flow, "cannot %s: exit code %" PRId64 "%s%s", purpose, vr_json_int(answer, "status"),
@@ -70,7 +70,7 @@ static VrValue run_shell(VrStepCall *step)
     json_t *request = request_for(flow, &step->context, step->name, vr_json_text(step->arguments, "script"));
     vr_json_put(request, "capture", captures ? json_true() : NULL);
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(flow, "exec", request, &answer));
+    vr_try(vr_flow_request(flow, "exec", request, &answer));
 
     int64_t status = vr_json_int(answer, "status");
     const json_t *output = json_object_get(answer, "output");

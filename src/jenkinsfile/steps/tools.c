@@ -43,7 +43,7 @@ VrValue vr_tool_use(VrFlow *flow, VrContext *context, const char *type, const ch
             vr_env_set(flow, context, layouts[i].homes[j], home);
         vr_env_set(
             flow, context, "PATH+TOOL",
-            vr_agent_path(flow, context, vr_keep(flow, "%s/%s", home, is_flat ? "." : layouts[i].programs)));
+            vr_flow_path(flow, context, vr_keep(flow, "%s/%s", home, is_flat ? "." : layouts[i].programs)));
     }
     return VR_NULL;
 }
@@ -88,13 +88,13 @@ static VrValue wrap_maven(VrStepCall *step)
         if (path)
             g_string_append_printf(
                 options, " %s%s", paths[i][1],
-                vr_exec_quote(flow, vr_agent_path(flow, context, vr_env_expand(flow, context, path))));
+                vr_exec_quote(flow, vr_flow_path(flow, context, vr_env_expand(flow, context, path))));
     }
     bool is_unix = context->agent.is_unix;
     const char *directory = vr_step_scratch(step),
                *path = vr_exec_quote(flow, vr_env_get(flow, context, "PATH") ?: "");
     const char *file =
-        vr_agent_path(flow, context, vr_keep(flow, "%s/%s", directory, is_unix ? "mvn" : "mvn.cmd"));
+        vr_flow_path(flow, context, vr_keep(flow, "%s/%s", directory, is_unix ? "mvn" : "mvn.cmd"));
     const char *script =
         is_unix
             ? vr_keep(flow,
@@ -105,7 +105,7 @@ static VrValue wrap_maven(VrStepCall *step)
                       "@setlocal\r\n@set MAVEN_CONFIG=\r\n@for %%%%p in (%s) do @set "
                       "\"PATH=%%%%~p\"\r\n@call mvn %s %%*\r\n",
                       path, options->str);
-    vr_try(vr_agent_write(flow, file, script, strlen(script), true));
+    vr_try(vr_flow_write_file(flow, file, script, strlen(script), true));
     vr_env_set(flow, context, "MAVEN_CONFIG", options->str);
     const char *quoted = vr_exec_quote(flow, file);
     const char *prepare = vr_keep(flow, "chmod 700 %s\ntest -x %s || echo noexec", quoted, quoted);
@@ -163,7 +163,7 @@ static VrValue publish_maven(VrStepCall *step)
         vr_try(vr_issues_record(flow, "findbugsPublisher", "SpotBugs", "**/target/findbugsXml.xml"));
     if (!publishes(step->arguments, "artifactsPublisher", true))
         return VR_NULL;
-    return vr_ask(
+    return vr_flow_request(
         flow, "archive",
         vr_files_request(flow, "**/target/*.jar,**/target/*.war,**/target/*.ear,**/target/*.hpi", NULL, true),
         NULL);

@@ -12,7 +12,7 @@ static VrValue need_unix(VrStepCall *step)
 
 static const char *path_of(VrStepCall *step, const char *argument)
 {
-    return vr_agent_path(step->flow, &step->context, vr_argument_text(step->arguments, argument) ?: ".");
+    return vr_flow_path(step->flow, &step->context, vr_argument_text(step->arguments, argument) ?: ".");
 }
 
 /* Writes the names of the files that zip is to take, and gives that file's path. */
@@ -24,12 +24,12 @@ static VrValue list_files(VrStepCall *step, const char *archive)
                                        vr_argument_unless_false(step->arguments, "defaultExcludes"));
     vr_json_put_str(request, "directory", path_of(step, "dir"));
     json_auto_t *files = NULL;
-    vr_try(vr_ask(flow, "find", request, &files));
+    vr_try(vr_flow_request(flow, "find", request, &files));
     g_autofree char *names = vr_json_join(files, "\n");
     if (!*names)
         return vr_abort(flow, "no file matches, so there is nothing to put in %s", archive);
     const char *list = vr_keep(flow, "%s/names", vr_step_scratch(step));
-    vr_try(vr_agent_write(flow, list, names, strlen(names), true));
+    vr_try(vr_flow_write_file(flow, list, names, strlen(names), true));
     return vr_value_string(step->groovy, list);
 }
 
@@ -45,7 +45,7 @@ static VrValue keep_as_artifact(VrStepCall *step, const char *archive)
     if (!is_below)
         vr_json_put(request, "directory", json_stringn(path, (size_t)(slash + 1 - path)));
     json_auto_t *answer = NULL;
-    vr_try(vr_ask(step->flow, "archive", request, &answer));
+    vr_try(vr_flow_request(step->flow, "archive", request, &answer));
     return vr_json_int(answer, "files") ? VR_NULL : vr_abort(step->flow, "cannot archive %s", archive);
 }
 
@@ -54,10 +54,10 @@ static VrValue run_zip(VrStepCall *step)
     VrFlow *flow = step->flow;
     const char *archive = path_of(step, "zipFile");
     vr_try(need_unix(step));
-    if (vr_try(vr_agent_exists(flow, archive)).boolean) {
+    if (vr_try(vr_flow_path_exists(flow, archive)).boolean) {
         if (!vr_json_bool(step->arguments, "overwrite"))
             return vr_abort(flow, "%s exists; give overwrite: true", archive);
-        vr_agent_discard(flow, archive);
+        vr_flow_discard(flow, archive);
     }
     /* -MM makes it fail for a name that it does not find, such as one with a line break. */
     const char *list = vr_value_text(step->groovy, vr_try(list_files(step, archive)));
@@ -85,7 +85,7 @@ static VrValue run_unzip(VrStepCall *step)
 static VrValue run_checksum(VrStepCall *step)
 {
     g_autoptr(GBytes) bytes = NULL;
-    vr_try(vr_agent_read(step->flow, vr_json_text(step->arguments, "file"), &bytes));
+    vr_try(vr_flow_read_file(step->flow, vr_json_text(step->arguments, "file"), &bytes));
     g_autofree char *sum = g_compute_checksum_for_bytes(
         vr_str_equal(step->name, "sha1") ? G_CHECKSUM_SHA1 : G_CHECKSUM_SHA256, bytes);
     return vr_value_string(step->groovy, sum);
