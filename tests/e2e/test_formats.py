@@ -36,7 +36,7 @@ VARYING_TEXT = [
 ]
 VARYING_FIELDS = {
     *("about", "mode", "port", "revision", "seed", "storageBudget"),  # with the machine, or by chance
-    *("delays", "logBytes", "logOffset", "now", "pages", "serial", "spentMs", "startDelay"),  # with timing
+    *("delays", "headLeft", "logBytes", "logOffset", "now", "pages", "serial", "spentMs", "startDelay"),  # with timing
 }
 
 

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from .suites import need_root
+
 
 def _read(pid, name):
     try:
@@ -26,6 +28,8 @@ def _processes(lab):
 
 
 def _descriptors(pid):
+    if not os.access(f"/proc/{pid}/fd", os.R_OK):
+        need_root("counts of the descriptors that an agent hides from its own user")
     for path in Path(f"/proc/{pid}/fd").iterdir():
         try:
             kind = re.match(r"socket|pipe|anon_inode|", target := os.readlink(path))[0] or Path(target).name

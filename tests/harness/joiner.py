@@ -5,7 +5,7 @@ import re
 import shlex
 
 from .lab import SYSTEM_PATH, VARROA
-from .suites import from_conda
+from .suites import from_conda, need
 
 # A private view of the files, so that root's units land under $1 and not on this machine.
 _VIEW = """set -e
@@ -80,6 +80,8 @@ class _Posix(Joiner):
         (self.bin / "varroa").symlink_to(VARROA)
 
     def run(self, command, env=None, code=0):
+        if not (self.bin / "java").exists():
+            need("Java")
         done = self.lab.run(*self.view, "sh", stdin=command, env={**self.env, **(env or {})}, code=code)
         return done.stdout + done.stderr
 

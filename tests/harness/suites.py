@@ -20,7 +20,14 @@ def need(suite):
         pytest.skip(LEFT_OUT + suite, allow_module_level=True)
 
 
+def need_root(suite):
+    if "VARROA_ENGINES" not in os.environ:
+        pytest.skip(f"{LEFT_OUT}{suite}, which need: sudo tests/run --root")
+
+
 def need_for(program):
+    if os.path.basename(program) == "helm":
+        need_root("the Helm chart's templates")
     for suite, programs in PROGRAMS.items():
         if program in programs:
             need(suite)
