@@ -1,5 +1,5 @@
 # For tests/fuzz/run. Only the parsers are compiled again, which keeps it quick. The rest comes from the plain build.
-PARSERS := $(shell find src/groovy src/model src/report src/forge -name '*.c') \
+PARSERS := $(shell find src/groovy src/model src/protocol src/report src/forge -name '*.c') \
     $(wildcard src/gitlab/*_jobs.c src/jenkinsfile/declarative/check*.c) \
     $(patsubst %,src/gitlab/%.c,manager_pod plan toml) \
     $(patsubst %,src/jenkinsfile/%.c,bind check pitfalls) \

@@ -1,4 +1,4 @@
-"""Writes each fuzz target's first inputs under the given directory, from seeds.yaml, the docs and the Groovy tests."""
+"""Writes each fuzz target's first inputs under the given directory, from seeds.yaml, the docs and other tests."""
 import hashlib
 import io
 import json
@@ -60,10 +60,21 @@ def agent_frames():
     return b"".join(frame(bytes([kind, 0, 0, 0, channel]) + body) for kind, channel, body in messages) + frame(b"", 9)
 
 
+def messages():
+    """The recorded ones, with a value of the right type wherever theirs is masked."""
+    for path in REPOSITORY.glob("tests/e2e/formats/*.json"):
+        text = re.sub('"<(int|epoch ms)>"', "1", path.read_text()).replace('"<dict>"', "{}")
+        recorded = json.loads(text)
+        entries = list(recorded["feed"].values())
+        yield from entries + [entry["container"] for entry in entries if "container" in entry]
+        yield from recorded.get("fromTheCell", {}).get("finish", [])
+
+
 def main(directory):
     seeds = yaml.load((HERE / "seeds.yaml").read_text(), yaml.CSafeLoader)
     seeds["jenkinsfile"] += examples("groovy") + groovy_cases()
     seeds["yaml"] += examples("yaml")
+    seeds["protocol"] = list(messages())
     seeds["tar"] = tars()
     seeds["index"] = [git_index(2, b"a/b", b"a/c"), git_index(4, b"a/b")]
     seeds["agent"] = [agent_frames()]
