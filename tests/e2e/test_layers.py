@@ -45,8 +45,8 @@ def test_every_folder_is_a_layer():
 @pytest.mark.parametrize("layer", layers())
 def test_a_layer_includes_only_those_before_it(layer):
     allowed = {*layers()[: layers().index(layer)]} - ROLES | {layer}
-    allowed |= {"role.h"} if layer in ROLES else set()
-    allowed |= {"operator": {"operator.h", "web_files.h"}, "appliance": {"operator.h"}}.get(layer, set())
+    allowed |= {"role.h", f"{layer}.h"} if layer in ROLES else set()
+    allowed |= {"operator": {"web_files.h"}, "appliance": {"operator.h"}}.get(layer, set())
     for path in files_of(layer):
         for name in includes(path):
             first, *rest = name.split("/")
