@@ -4,13 +4,12 @@ subdir('fleet')
 subdir('runs')
 subdir('jobs')
 subdir('pipelines')
-subdir('kubesync')
 subdir('jenkins')
 subdir('gitlab')
+subdir('kubesync')
 subdir('stats')
 subdir('api')
 
 sources += files(
   'operator.c',
-  'reconcile.c',
 )

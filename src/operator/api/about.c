@@ -2,8 +2,7 @@
 #include <string.h>
 
 #include "handlers.h"
-#include "operator/core/feed_source.h"
-#include "operator/core/registry.h"
+#include "operator/fleet/fleet.h"
 #include "varroa/base/text.h"
 
 /* The doors that run apart, and then the server's own. Without a URL, clients use the one that they reached.
@@ -43,7 +42,7 @@ bool vr_handle_info(VrCall *call, GError **error)
     const json_t *team = call->team ? vr_registry_get(call->op, &vr_kind_team, NULL, call->team) : NULL;
     const char *namespace = vr_json_str(team, "spec.pipelines.agentNamespace")
                                 ?: json_string_value(json_array_get(vr_json_at(team, "spec.namespaces"), 0));
-    json_auto_t *hellos = vr_feed_source_hellos(call->op->door_feed);
+    json_auto_t *hellos = vr_feed_source_hellos(vr_fleet_door_feed(call->op));
     json_auto_t *doors = list_doors(call->op, hellos);
     json_auto_t *info =
         json_pack("{ss ss ss* ss* ss* ss* so sO}", "version", VR_VERSION, "role",

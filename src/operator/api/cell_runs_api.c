@@ -3,17 +3,9 @@
 
 #include "events.h"
 #include "handlers.h"
-#include "operator/core/registry.h"
-#include "operator/fleet/health.h"
 #include "operator/jobs/jobs.h"
 #include "operator/pipelines/pipelines.h"
-#include "operator/pipelines/places.h"
-#include "operator/pipelines/step_requests.h"
-#include "operator/runs/image_guard.h"
-#include "operator/runs/run_calls.h"
-#include "operator/runs/run_files.h"
-#include "operator/runs/uploads.h"
-#include "operator/stats/statistics.h"
+#include "operator/stats/stats.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
@@ -21,7 +13,7 @@
 
 VrRun *vr_reported_run(const VrCall *call, int64_t *offset, GError **error)
 {
-    VrRun *run = g_hash_table_lookup(call->op->attempts, call->params->pdata[0]);
+    VrRun *run = vr_run_with_attempt(call->op, call->params->pdata[0]);
     int64_t generation = -1;
     if (!vr_call_query_int(call, "generation", 0, INT64_MAX, &generation, error) ||
         !vr_call_query_int(call, "offset", 0, INT64_MAX / 2, offset, error))

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "handlers.h"
-#include "operator/runs/run_files.h"
+#include "operator/runs/runs.h"
 #include "varroa/store/records.h"
 
 #define MAX_CHECKPOINT_BYTES (INT64_C(512) << 20)

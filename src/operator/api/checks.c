@@ -1,31 +1,24 @@
 /* "runner check": the call waits while the runner's cell tries each step. */
+#include "api_private.h"
 #include "handlers.h"
-#include "operator/core/permit.h"
-#include "operator/core/registry.h"
-#include "operator/fleet/cells.h"
-#include "operator/fleet/fleet.h"
-#include "operator/jenkins/controllers.h"
+#include "varroa/base/clock.h"
 #include "varroa/base/text.h"
-#include "varroa/model/run.h"
 #include "varroa/model/runner.h"
 
 #define DEADLINE_MS (85 * VR_SECOND) /* within what a client waits */
 
 typedef struct {
     VrCall *call;
-    char *id, *node;
-    VrCellState *cell;
-    VrTimer *deadline;
+    VrOperator *op;
+    char *node;
+    VrCellQuery *query;
 } Check;
 
 static void check_free(void *data)
 {
     Check *check = data;
-    VrOperator *op = check->cell->op;
-    op->checks = g_list_remove(op->checks, check);
-    vr_feed_source_set(check->cell->feed, "check/", check->id, NULL);
-    vr_timer_free(check->deadline);
-    g_free(check->id);
+    check->op->api->checks = g_list_remove(check->op->api->checks, check);
+    vr_cell_query_cancel(check->query);
     g_free(check->node);
     g_free(check);
 }
@@ -45,12 +38,16 @@ static bool reply_with_failure(VrCall *call, const char *step, const char *messa
     return reply(call, json_pack("[{ss sb ss}]", "name", step, "passed", false, "message", message));
 }
 
-static void on_deadline(void *data)
+static void on_answer(void *data, json_t *answer)
 {
     Check *check = data;
-    reply_with_failure(
-        check->call, "cell",
-        "the check did not end within 85 s; \"varroactl describe runner\" shows the cell's last word");
+    check->query = NULL;
+    if (json_is_array(json_object_get(answer, "steps")))
+        reply(check->call, json_incref(json_object_get(answer, "steps")));
+    else
+        reply_with_failure(
+            check->call, "cell",
+            "the check did not end within 85 s; \"varroactl describe runner\" shows the cell's last word");
     check_free(check);
 }
 
@@ -62,42 +59,30 @@ bool vr_handle_runner_check(VrCall *call, GError **error)
         return vr_fail(error, VR_ERROR_NOT_FOUND, "Runner \"%.253s\" not found",
                        (const char *)call->params->pdata[0]);
     g_autofree char *name = vr_runner_node_name(runner);
-    const VrFleetNode *node = g_hash_table_lookup(op->nodes, name);
+    const VrFleetNode *node = vr_fleet_node(op, name);
     if (!node->cell)
         return reply_with_failure(call, "settings", vr_json_text(vr_object_ready(runner), "message"));
-    if (!vr_check_not_on_jenkins(runner, "the log of its launch is", error))
+    if (!vr_check_on_embedded_cell(runner, "the log of its launch is", error))
         return false;
     if (!vr_cell_is_connected(vr_cell_state(op, node->cell)))
         return reply_with_failure(
             call, "cell", "its cell is not in touch with the operator; ask a server admin to start it");
-    for (const GList *entry = op->checks; entry; entry = entry->next) {
+    for (const GList *entry = op->api->checks; entry; entry = entry->next) {
         if (vr_str_equal(((Check *)entry->data)->node, name))
             return vr_fail(error, VR_ERROR_CONFLICT,
                            "that runner is being checked already; wait for that to end");
     }
 
     Check *check = g_new(Check, 1);
-    *check = (Check){call, vr_run_id_new(), g_strdup(name), vr_cell_state(op, node->cell),
-                     vr_timer_new(op->loop, on_deadline, check)};
-    op->checks = g_list_prepend(op->checks, check);
-    vr_timer_start(check->deadline, DEADLINE_MS);
+    *check = (Check){.call = call, .op = op, .node = g_strdup(name)};
+    op->api->checks = g_list_prepend(op->api->checks, check);
     vr_call_park(call, check_free, NULL, check);
-    vr_feed_source_set(check->cell->feed, "check/", check->id, json_pack("{ss}", "node", name));
+    check->query = vr_cell_query_start(vr_cell_state(op, node->cell), "check/",
+                                       json_pack("{ss}", "node", name), DEADLINE_MS, on_answer, check);
     return true;
 }
 
 bool vr_handle_cell_check(VrCall *call, GError **error)
 {
-    json_auto_t *answer = vr_call_json(call, error);
-    for (const GList *entry = call->op->checks; entry && json_is_array(json_object_get(answer, "steps"));
-         entry = entry->next) {
-        Check *check = entry->data;
-        if (vr_str_equal(check->id, call->params->pdata[0]) &&
-            vr_str_equal(check->cell->name, vr_json_str(call->token, "cell"))) {
-            reply(check->call, json_incref(json_object_get(answer, "steps")));
-            check_free(check);
-            break;
-        }
-    }
-    return answer && vr_call_acknowledge(call);
+    return vr_cell_query_answer(call, "check/", error);
 }

@@ -1,6 +1,6 @@
 #include "events.h"
 
-#include "operator/core/permit.h"
+#include "api_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
@@ -106,9 +106,9 @@ static void gather(VrEvents *events, const char *event, const char *subject, con
 
 void vr_events_touch_stored_run(VrOperator *op, const char *team_uid, const json_t *document)
 {
-    if (!op->events->listeners)
+    if (!op->api->events->listeners)
         return;
-    gather(op->events, "run", vr_json_text(document, "id"), team_uid,
+    gather(op->api->events, "run", vr_json_text(document, "id"), team_uid,
            json_pack("{ss ss ss ss? ss*}", "id", vr_json_text(document, "id"), "tenant",
                      vr_json_text(document, "tenant"), "state", vr_json_text(document, "state"), "result",
                      vr_json_str(document, "result"), "pipeline", vr_json_str(document, "pipeline")));
@@ -116,7 +116,7 @@ void vr_events_touch_stored_run(VrOperator *op, const char *team_uid, const json
 
 void vr_events_touch_run(const VrRun *run)
 {
-    VrEvents *events = run->op->events;
+    VrEvents *events = run->op->api->events;
     vr_events_touch_stored_run(run->op, run->team_uid, vr_run_whole(run)->document);
     if (events->listeners)
         gather(events, "queue", run->team_uid, run->team_uid, json_pack("{ss}", "tenant", run->demand.team));
@@ -124,28 +124,29 @@ void vr_events_touch_run(const VrRun *run)
 
 void vr_events_touch_log(const VrRun *run)
 {
-    if (run->op->events->listeners)
-        gather(run->op->events, "log", run->id, run->team_uid,
+    if (run->op->api->events->listeners)
+        gather(run->op->api->events, "log", run->id, run->team_uid,
                json_pack("{ss sI}", "id", run->id, "bytes", (json_int_t)run->log_durable));
 }
 
 void vr_events_touch_audit(VrOperator *op, const char *team_uid)
 {
-    if (op->events->listeners)
-        gather(op->events, "audit", team_uid, team_uid, json_object());
+    if (op->api->events->listeners)
+        gather(op->api->events, "audit", team_uid, team_uid, json_object());
 }
 
 void vr_events_touch_deliveries(VrOperator *op, const VrTenant *tenant)
 {
-    if (op->events->listeners)
-        gather(op->events, "delivery", tenant->uid, tenant->uid, json_pack("{ss}", "tenant", tenant->name));
+    if (op->api->events->listeners)
+        gather(op->api->events, "delivery", tenant->uid, tenant->uid,
+               json_pack("{ss}", "tenant", tenant->name));
 }
 
 /* Sent at once, since who may see an object can change with the next one. */
 void vr_events_touch_object(VrOperator *op, const VrChange *change)
 {
     const json_t *object = change->after ?: change->before;
-    for (const GList *entry = op->events->listeners; entry; entry = entry->next) {
+    for (const GList *entry = op->api->events->listeners; entry; entry = entry->next) {
         const Listener *listener = entry->data;
         bool was = change->before && vr_permit_sees(listener->call, change->kind, change->before);
         bool is = change->after && vr_permit_sees(listener->call, change->kind, change->after);
@@ -161,7 +162,7 @@ void vr_events_touch_object(VrOperator *op, const VrChange *change)
 
 void vr_events_tick(VrOperator *op)
 {
-    for (const GList *entry = op->events->listeners; entry; entry = entry->next)
+    for (const GList *entry = op->api->events->listeners; entry; entry = entry->next)
         send_time(entry->data, "ping");
 }
 
@@ -175,7 +176,7 @@ static void end_stream(void *data)
 static bool check_room(const VrCall *call, GError **error)
 {
     unsigned count = 0;
-    for (const GList *entry = call->op->events->listeners; entry; entry = entry->next)
+    for (const GList *entry = call->op->api->events->listeners; entry; entry = entry->next)
         count += vr_str_equal(vr_json_str(((const Listener *)entry->data)->call->token, "id"),
                               vr_json_str(call->token, "id"));
     return count < MAX_LISTENERS_PER_TOKEN ||
@@ -188,7 +189,7 @@ bool vr_handle_events(VrCall *call, GError **error)
     int64_t seconds = 0;
     if (!vr_call_query_int(call, "timeoutSeconds", 0, 86400, &seconds, error) || !check_room(call, error))
         return false;
-    VrEvents *events = call->op->events;
+    VrEvents *events = call->op->api->events;
     Listener *listener = g_new(Listener, 1);
     *listener =
         (Listener){events, call, call->team ? g_strdup(vr_object_uid(vr_call_team(call, NULL, NULL))) : NULL,

@@ -2,8 +2,11 @@
  * thing, which the client then reads, so nothing is replayed. With no listener, these calls cost nothing. */
 #pragma once
 
-#include "operator/core/registry.h"
+#include "operator/core/core.h"
+#include "operator/fleet/fleet.h"
 #include "operator/runs/runs.h"
+
+typedef struct VrEvents VrEvents;
 
 VrEvents *vr_events_new(VrOperator *op);
 /* After its calls have been abandoned. */

@@ -1,7 +1,7 @@
 /* handlers.h: the API's handlers that belong to no other module. routes.c says who may call each. */
 #pragma once
 
-#include "operator/core/call.h"
+#include "operator/core/core.h"
 
 /* routes.c */
 void vr_operator_handle(void *op, VrRequest *request);
@@ -81,6 +81,3 @@ bool vr_handle_review(VrCall *call, GError **error);
 /* about.c */
 bool vr_handle_info(VrCall *call, GError **error);
 bool vr_handle_discovery(VrCall *call, GError **error);
-
-/* metrics.c */
-void vr_operator_serve_metrics(void *op, VrRequest *request);

@@ -12,6 +12,7 @@ sources += files(
   'openapi_schemas.c',
   'previews.c',
   'queue_api.c',
+  'reconciler.c',
   'reviews.c',
   'roles_api.c',
   'routes.c',

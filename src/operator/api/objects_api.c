@@ -1,13 +1,7 @@
 #include <string.h>
 
 #include "handlers.h"
-#include "operator/core/permit.h"
-#include "operator/core/registry.h"
-#include "operator/core/watch.h"
-#include "operator/core/writes.h"
 #include "operator/fleet/fleet.h"
-#include "operator/fleet/health.h"
-#include "operator/jenkins/controllers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/patch.h"
 #include "varroa/base/text.h"
@@ -276,7 +270,7 @@ bool vr_handle_rotate_token(VrCall *call, GError **error)
 bool vr_handle_trust_host_key(VrCall *call, GError **error)
 {
     const json_t *runner = find_runner(call, error);
-    if (!runner || !vr_check_not_on_jenkins(runner, "a new host key is accepted", error))
+    if (!runner || !vr_check_on_embedded_cell(runner, "a new host key is accepted", error))
         return false;
     const char *offered = vr_json_str(runner, "status.offeredHostKey");
     if (!offered)

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "operator/core/core.h"
 #include "varroa/operator.h"
 
 static json_t *document_new(void)

@@ -1,7 +1,7 @@
 /* openapi.h: the public API as an OpenAPI 3.1 document. The caller owns each result. */
 #pragma once
 
-#include "operator/core/call.h"
+#include "operator/core/core.h"
 
 bool vr_handle_openapi(VrCall *call, GError **error);
 

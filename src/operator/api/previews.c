@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "dashboard.h"
-#include "operator/auth/tokens.h"
-#include "operator/core/shares.h"
-#include "operator/runs/run_calls.h"
+#include "operator/auth/auth.h"
+#include "operator/core/core.h"
+#include "operator/runs/runs.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/kind.h"

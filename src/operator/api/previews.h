@@ -4,7 +4,7 @@
  * styles and images either, so its address holds a grant: to read one run's artifacts, for an hour. */
 #pragma once
 
-#include "operator/core/call.h"
+#include "operator/core/core.h"
 
 #define VR_PREVIEWS_PATH "/previews/"
 

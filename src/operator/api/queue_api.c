@@ -1,9 +1,10 @@
 /* A team's unfinished runs as a whole: listing them with estimates, and cancelling them together. */
 #include "handlers.h"
-#include "operator/core/registry.h"
-#include "operator/fleet/clouds.h"
-#include "operator/pipelines/places.h"
+#include "operator/fleet/fleet.h"
+#include "operator/pipelines/pipelines.h"
+#include "operator/pipelines/pipelines_private.h"
 #include "operator/runs/runs.h"
+#include "operator/runs/runs_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
@@ -81,42 +82,44 @@ static int64_t time_left(const VrRun *run, json_t *histories, int64_t now)
     return MAX(left, 0);
 }
 
-static bool waits_for(const VrFleetNode *seat)
+static bool waits_for(const VrFleetNode *cloud_node)
 {
-    const GList *entry = seat->tenant->waiting.head;
+    const GList *entry = cloud_node->tenant->runs->waiting.head;
     for (int looked = 0; entry && looked < MAX_LISTED_WAITING; entry = entry->next, looked++) {
-        if (vr_node_suits(&seat->view, entry->data))
+        if (vr_node_suits(&cloud_node->view, entry->data))
             return true;
     }
     return false;
 }
 
-static void add_cloud(VrOperator *op, VrForecast *forecast, const VrFleetNode *seat, json_t *histories,
+static void add_cloud(VrOperator *op, VrForecast *forecast, const VrFleetNode *cloud_node, json_t *histories,
                       int64_t now)
 {
     g_autoptr(GArray) running = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    for (const GList *entry = op->running.head; entry; entry = entry->next) {
-        int64_t left =
-            ((VrRun *)entry->data)->node->cloud == seat->cloud ? time_left(entry->data, histories, now) : -1;
+    for (const GList *entry = vr_runs_running(op)->head; entry; entry = entry->next) {
+        int64_t left = ((VrRun *)entry->data)->node->cloud == cloud_node->cloud
+                           ? time_left(entry->data, histories, now)
+                           : -1;
         if (left >= 0)
             g_array_append_val(running, left);
     }
     unsigned rivals = 0;
-    for (guint i = 0; i < seat->cloud->seats->len; i++)
-        rivals += seat->cloud->seats->pdata[i] != seat && waits_for(seat->cloud->seats->pdata[i]);
-    vr_forecast_add_seat(forecast, &seat->view, running, rivals);
+    for (guint i = 0; i < cloud_node->cloud->nodes->len; i++)
+        rivals +=
+            cloud_node->cloud->nodes->pdata[i] != cloud_node && waits_for(cloud_node->cloud->nodes->pdata[i]);
+    vr_forecast_add_seat(forecast, &cloud_node->view, running, rivals);
 }
 
 /* Returns how many of its waiting runs there was no room to list. */
 static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *histories, json_t *items,
                             unsigned *room)
 {
-    if (tenant->running == 0 && !tenant->pipelines && tenant->waiting.length == 0)
+    if (tenant->runs->running == 0 && !tenant->pipelines->running && tenant->runs->waiting.length == 0)
         return 0;
     int64_t now = vr_wall_ms();
     const json_t *history = history_of(op, tenant, histories);
     g_autoptr(VrForecast) forecast = vr_forecast_new(tenant->nodes, vr_tenant_cap(op, tenant));
-    for (const GList *entry = op->running.head; entry; entry = entry->next) {
+    for (const GList *entry = vr_runs_running(op)->head; entry; entry = entry->next) {
         const VrRun *run = entry->data;
         if (run->tenant != tenant)
             continue;
@@ -125,12 +128,12 @@ static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *hist
             vr_forecast_add_running(forecast, &run->node->view, left);
         add_item(items, run, 0, now, VR_UNKNOWN_MS, left);
     }
-    for (guint i = 0; i < tenant->nodes->len && tenant->waiting.length > 0; i++) {
+    for (guint i = 0; i < tenant->nodes->len && tenant->runs->waiting.length > 0; i++) {
         if (((VrFleetNode *)tenant->nodes->pdata[i])->cloud)
             add_cloud(op, forecast, tenant->nodes->pdata[i], histories, now);
     }
     unsigned position = 0;
-    for (const GList *entry = tenant->waiting.head; entry && *room > 0; entry = entry->next, --*room) {
+    for (const GList *entry = tenant->runs->waiting.head; entry && *room > 0; entry = entry->next, --*room) {
         const VrRun *run = entry->data;
         int64_t duration = expected_duration(history, run);
         int64_t start = run->demand.kind == VR_DEMAND_PIPELINE
@@ -138,7 +141,7 @@ static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *hist
                             : vr_forecast_add_waiting(forecast, &run->demand, duration);
         add_item(items, run, ++position, now, start, vr_forecast_sum(start, duration));
     }
-    return tenant->waiting.length - position;
+    return tenant->runs->waiting.length - position;
 }
 
 bool vr_handle_queue_list(VrCall *call, GError **error)
@@ -153,9 +156,8 @@ bool vr_handle_queue_list(VrCall *call, GError **error)
     g_autoptr(GPtrArray) teams = vr_registry_list(call->op, &vr_kind_team);
     for (guint i = 0; i < teams->len; i++) {
         if (!team || team == teams->pdata[i])
-            unlisted +=
-                list_tenant(call->op, g_hash_table_lookup(call->op->tenants, vr_object_name(teams->pdata[i])),
-                            histories, items, &room);
+            unlisted += list_tenant(call->op, vr_fleet_tenant(call->op, vr_object_name(teams->pdata[i])),
+                                    histories, items, &room);
     }
     json_auto_t *reply = json_pack("{so si}", "items", items, "unlisted", unlisted);
     vr_call_reply(call, 200, reply);
@@ -213,10 +215,10 @@ bool vr_handle_queue_cancel(VrCall *call, GError **error)
                           vr_object_name(team)))
         return vr_fail(error, VR_ERROR_NOT_FOUND, "team %s has no cloud \"%s\"", vr_object_name(team), cloud);
 
-    const VrTenant *tenant = g_hash_table_lookup(call->op->tenants, vr_object_name(team));
+    const VrTenant *tenant = vr_fleet_tenant(call->op, vr_object_name(team));
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
-    choose_runs(&tenant->waiting, tenant, filter, chosen);
-    choose_runs(&call->op->running, tenant, filter, chosen);
+    choose_runs(&tenant->runs->waiting, tenant, filter, chosen);
+    choose_runs(vr_runs_running(call->op), tenant, filter, chosen);
     json_auto_t *reply = json_pack("{s[]}", "items");
     for (guint i = 0; i < chosen->len; i++) {
         VrRun *run = chosen->pdata[i];

@@ -1,14 +1,11 @@
 /* The rules that need other objects, for the admission webhook. Nothing is staged. */
 #include "handlers.h"
-#include "operator/core/registry.h"
-#include "operator/core/writes.h"
 
 static bool fits_among_others(VrOperator *op, const VrKind *kind, const json_t *object, GError **error)
 {
     const json_t *before = vr_registry_get(op, kind, vr_object_namespace(object), vr_object_name(object));
     return vr_check_dropped_namespaces(op, before, object, error) &&
-           vr_claims_replace(op->claims, kind, before, object, error) &&
-           vr_claims_replace(op->claims, kind, object, before, error); /* gives them back */
+           vr_registry_would_take(op, kind, before, object, error);
 }
 
 bool vr_handle_review(VrCall *call, GError **error)

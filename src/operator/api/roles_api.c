@@ -1,7 +1,7 @@
 #include "handlers.h"
-#include "operator/fleet/cells.h"
-#include "operator/fleet/clouds.h"
+#include "operator/fleet/fleet.h"
 #include "operator/gitlab/gitlab.h"
+#include "operator/jobs/jobs.h"
 #include "operator/runs/runs.h"
 #include "varroa/base/endpoint.h"
 #include "varroa/base/text.h"
@@ -26,17 +26,17 @@ static bool subscribe(VrFeedSource *feed, VrCall *call, GError **error)
 
 bool vr_handle_door_feed(VrCall *call, GError **error)
 {
-    return subscribe(call->op->door_feed, call, error);
+    return subscribe(vr_fleet_door_feed(call->op), call, error);
 }
 
 bool vr_handle_probe_feed(VrCall *call, GError **error)
 {
-    return subscribe(call->op->probe_feed, call, error);
+    return subscribe(vr_fleet_probe_feed(call->op), call, error);
 }
 
 bool vr_handle_webhook_feed(VrCall *call, GError **error)
 {
-    return subscribe(call->op->webhook_feed, call, error);
+    return subscribe(vr_jobs_webhook_feed(call->op), call, error);
 }
 
 static VrCellState *calling_cell(const VrCall *call)

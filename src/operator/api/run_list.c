@@ -1,6 +1,5 @@
 /* The list of runs, with its filters. */
 #include "handlers.h"
-#include "operator/core/queries.h"
 #include "operator/runs/runs.h"
 #include "varroa/base/text.h"
 #include "varroa/model/kind.h"
@@ -30,7 +29,7 @@ static void freshen_unfinished(VrCall *call, json_t *page)
 {
     json_t *items = json_object_get(page, "items");
     for (size_t i = 0; i < json_array_size(items); i++) {
-        const VrRun *run = g_hash_table_lookup(call->op->runs, vr_json_text(json_array_get(items, i), "id"));
+        const VrRun *run = vr_run_find(call->op, vr_json_text(json_array_get(items, i), "id"));
         if (run)
             json_array_set_new(items, i, vr_run_view(run));
     }

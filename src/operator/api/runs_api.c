@@ -1,16 +1,8 @@
 #include "events.h"
 #include "handlers.h"
-#include "operator/core/audit.h"
-#include "operator/core/queries.h"
-#include "operator/core/registry.h"
-#include "operator/jenkins/controllers.h"
+#include "operator/jenkins/jenkins.h"
 #include "operator/jobs/jobs.h"
 #include "operator/pipelines/pipelines.h"
-#include "operator/pipelines/step_requests.h"
-#include "operator/runs/credentials.h"
-#include "operator/runs/retention.h"
-#include "operator/runs/run_calls.h"
-#include "operator/runs/uploads.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/store/ledger.h"
@@ -28,7 +20,7 @@ static json_t *find_run(const VrCall *call, VrRun **active, GError **error)
 {
     const char *id = call->params->pdata[0];
     g_autoptr(GError) fault = NULL;
-    VrRun *run = g_hash_table_lookup(call->op->runs, id);
+    VrRun *run = vr_run_find(call->op, id);
     json_auto_t *row = run ? NULL : vr_ledger_find_run(call->op->store, id, &fault);
     const char *team_uid = run ? run->team_uid : vr_json_str(row, "teamUid");
     if (team_uid && (!call->team || vr_str_equal(team_uid, own_team_uid(call)))) {
@@ -197,7 +189,7 @@ bool vr_handle_run_cancel(VrCall *call, GError **error)
 
 static void note_change(VrOperator *op, const json_t *view)
 {
-    const VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_json_text(view, "tenant"));
+    const VrTenant *tenant = vr_fleet_tenant(op, vr_json_text(view, "tenant"));
     if (!tenant)
         return;
     vr_events_touch_stored_run(op, tenant->uid, view);

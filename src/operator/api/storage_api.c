@@ -1,6 +1,6 @@
 /* What people are shown of teams' storage. */
-#include "operator/core/registry.h"
-#include "operator/runs/storage.h"
+#include "operator/core/core.h"
+#include "operator/runs/runs.h"
 
 static json_t *describe(VrOperator *op, const json_t *team)
 {

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "handlers.h"
-#include "operator/jobs/listings.h"
-#include "operator/jobs/triggers.h"
-#include "operator/runs/run_calls.h"
+#include "operator/fleet/fleet.h"
+#include "operator/jobs/jobs.h"
+#include "operator/runs/runs.h"
 #include "varroa/base/text.h"
 #include "varroa/jenkinsfile/check.h"
 
@@ -97,7 +97,7 @@ static bool search_for(VrCall *call, const VrTenant *tenant, const json_t *pipel
 
 bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, GError **error)
 {
-    VrTenant *tenant = g_hash_table_lookup(call->op->tenants, vr_object_name(team));
+    VrTenant *tenant = vr_fleet_tenant(call->op, vr_object_name(team));
     const json_t *pipeline = vr_pipeline_find(call->op, tenant, vr_json_text(request, "pipeline"), error);
     const char *ref = vr_json_str(request, "ref");
     if (!pipeline)
@@ -121,7 +121,7 @@ bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, G
 
 bool vr_call_retry_pipeline(VrCall *call, const json_t *run, const json_t *earlier, GError **error)
 {
-    VrTenant *tenant = g_hash_table_lookup(call->op->tenants, vr_json_text(run, "tenant"));
+    VrTenant *tenant = vr_fleet_tenant(call->op, vr_json_text(run, "tenant"));
     const json_t *pipeline = vr_pipeline_find(call->op, tenant, vr_json_text(run, "pipeline"), error);
     const json_t *built = json_array_get(json_object_get(run, "repositories"), 0);
     if (!pipeline)

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#include "operator/core/registry.h"
-#include "operator/core/writes.h"
+#include "auth_private.h"
 #include "tokens.h"
 #include "varroa/base/file.h"
 #include "varroa/base/log.h"
@@ -47,7 +46,7 @@ static bool read_one(const VrOperator *op, const char *name, json_t *records, GE
         return vr_fail(error, VR_ERROR_INVALID,
                        "a token is one word of at least %d characters, as from: openssl rand -hex 24",
                        SHORTEST_TOKEN);
-    const json_t *known = json_object_get(op->tokens, hash);
+    const json_t *known = json_object_get(op->auth->tokens, hash);
     if (json_object_get(records, hash) || (known && !vr_token_is_given(known)))
         return vr_fail(error, VR_ERROR_INVALID, "that token has another use; give each role a new one");
     json_object_set(records, hash, record);
@@ -94,7 +93,7 @@ void vr_given_tokens_tick(VrOperator *op)
 {
     g_autoptr(GError) error = NULL;
     if (op->token_directory && !vr_given_tokens_sync(op, &error) &&
-        !vr_str_equal(error->message, op->token_fault))
+        !vr_str_equal(error->message, op->auth->token_fault))
         vr_log("operator", "%s; the tokens stay as they were", error->message);
-    vr_str_set(&op->token_fault, error ? error->message : NULL);
+    vr_str_set(&op->auth->token_fault, error ? error->message : NULL);
 }

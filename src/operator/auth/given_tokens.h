@@ -4,7 +4,7 @@
  * long as its file holds it, and each cell that has one has a Cell. */
 #pragma once
 
-#include "operator/core/state.h"
+#include "operator/core/core.h"
 
 /* Reads the directory, if there is one, and stages the missing Cells. On failure nothing has changed. */
 bool vr_given_tokens_sync(VrOperator *op, GError **error);

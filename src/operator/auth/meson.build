@@ -1,5 +1,6 @@
 sources += files(
   'given_tokens.c',
+  'reconciler.c',
   'sessions.c',
   'suspension.c',
   'tokens.c',

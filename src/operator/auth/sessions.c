@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "operator/core/audit.h"
+#include "auth_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
@@ -18,21 +18,21 @@ bool vr_sessions_load(VrOperator *op, GError **error)
     size_t index;
     json_t *session;
     json_array_foreach (stored, index, session)
-        json_object_set(op->sessions, vr_json_text(session, "hash"), session);
+        json_object_set(op->auth->sessions, vr_json_text(session, "hash"), session);
     return stored != NULL;
 }
 
 static void forget(VrOperator *op, const char *hash)
 {
     vr_store_put(op->store, SESSION_KIND, hash, NULL, false);
-    json_object_del(op->sessions, hash);
+    json_object_del(op->auth->sessions, hash);
 }
 
 /* Its token's record, or NULL if either has ended. */
 static json_t *token_of(const VrOperator *op, const json_t *session)
 {
     return vr_json_int(session, "expiresMs") > vr_wall_ms()
-               ? json_object_get(op->tokens, vr_json_text(session, "token"))
+               ? json_object_get(op->auth->tokens, vr_json_text(session, "token"))
                : NULL;
 }
 
@@ -41,7 +41,7 @@ void vr_sessions_tick(VrOperator *op)
     const char *hash;
     json_t *session;
     void *next;
-    json_object_foreach_safe (op->sessions, next, hash, session) {
+    json_object_foreach_safe (op->auth->sessions, next, hash, session) {
         if (!token_of(op, session))
             forget(op, hash);
     }
@@ -50,7 +50,7 @@ void vr_sessions_tick(VrOperator *op)
 bool vr_session_is_open(const VrOperator *op, const json_t *record)
 {
     const char *hash = vr_json_str(record, "session");
-    return !hash || token_of(op, json_object_get(op->sessions, hash));
+    return !hash || token_of(op, json_object_get(op->auth->sessions, hash));
 }
 
 /* A browser gives a host's cookies to all of its ports, so each installation has a name of its own. */
@@ -67,7 +67,7 @@ static const json_t *session_in_cookies(const VrCall *call)
     for (char **cookie = cookies; *cookie; cookie++) {
         g_autofree char *hash =
             g_str_has_prefix(g_strstrip(*cookie), start) ? vr_sha256_hex(*cookie + strlen(start)) : NULL;
-        const json_t *session = hash ? json_object_get(call->op->sessions, hash) : NULL;
+        const json_t *session = hash ? json_object_get(call->op->auth->sessions, hash) : NULL;
         if (token_of(call->op, session) && !vr_json_bool(session, "link"))
             return session;
     }
@@ -109,7 +109,7 @@ json_t *vr_session_authenticate(const VrCall *call, GError **error)
 
 json_t *vr_session_link_token(const VrCall *call, const char *hash)
 {
-    const json_t *link = json_object_get(call->op->sessions, hash);
+    const json_t *link = json_object_get(call->op->auth->sessions, hash);
     return vr_json_bool(link, "link") && vr_str_equal(vr_request_method(call->request), "POST") &&
                    vr_str_equal(vr_request_path(call->request), SESSION_PATH)
                ? token_of(call->op, link)
@@ -122,7 +122,7 @@ static void make_room(VrOperator *op, const char *token_hash, bool is_link)
     size_t count = 0;
     const char *hash;
     json_t *session;
-    json_object_foreach (op->sessions, hash, session) {
+    json_object_foreach (op->auth->sessions, hash, session) {
         if (!vr_str_equal(vr_json_str(session, "token"), token_hash) ||
             vr_json_bool(session, "link") != is_link)
             continue;
@@ -150,7 +150,7 @@ static const json_t *mint(const VrCall *call, bool is_link, char **secret, GErro
                          vr_time_parse(vr_json_str(call->token, "expiresAt")) ?: INT64_MAX);
     json_t *session = json_pack("{ss ss sb sI}", "hash", hash, "token", vr_json_text(call->token, "hash"),
                                 "link", is_link, "expiresMs", (json_int_t)expiry);
-    json_object_set_new(call->op->sessions, hash, session);
+    json_object_set_new(call->op->auth->sessions, hash, session);
     vr_store_put(call->op->store, SESSION_KIND, hash, session, false);
     return session;
 }
@@ -197,8 +197,8 @@ bool vr_handle_session_create(VrCall *call, GError **error)
 
 bool vr_handle_session_get(VrCall *call, GError **error)
 {
-    return reply_with_session(call, 200,
-                              json_object_get(call->op->sessions, vr_json_text(call->token, "session")));
+    return reply_with_session(
+        call, 200, json_object_get(call->op->auth->sessions, vr_json_text(call->token, "session")));
 }
 
 bool vr_handle_session_delete(VrCall *call, GError **error)

@@ -2,7 +2,7 @@
  * makes one session. Only their SHA-256 is kept, and both end with their token. */
 #pragma once
 
-#include "operator/core/call.h"
+#include "operator/core/core.h"
 
 bool vr_sessions_load(VrOperator *op, GError **error);
 /* Forgets those that have expired, or whose token has gone. */

@@ -1,17 +1,15 @@
 #include "suspension.h"
 
-#include "operator/core/audit.h"
-#include "operator/fleet/clouds.h"
-#include "operator/gitlab/gitlab.h"
-#include "operator/jobs/jobs.h"
+#include "auth_private.h"
 #include "tokens.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
 #include "varroa/model/gitlab.h"
+#include "varroa/model/pipeline.h"
 #include "varroa/store/upkeep.h"
 
-/* op->suspension is the one record: {"id", "restoredAt", "keys": {KEY: true}}. */
+/* op->auth->suspension is the one record: {"id", "restoredAt", "keys": {KEY: true}}. */
 #define RECORD_KIND "Suspension"
 #define LEAST_JUMP 1000
 
@@ -21,7 +19,7 @@ static const VrKind *const kinds[] = {&vr_kind_runner,        &vr_kind_cloud,
 
 bool vr_is_suspended(const VrOperator *op, const char *key)
 {
-    return key && json_object_get(json_object_get(op->suspension, "keys"), key);
+    return key && json_object_get(json_object_get(op->auth->suspension, "keys"), key);
 }
 
 static char *offset_counter(const char *team_uid)
@@ -55,11 +53,11 @@ static json_t *all_keys(const VrOperator *op)
 {
     json_t *keys = json_object(), *record;
     const char *hash;
-    json_object_foreach (op->tokens, hash, record) {
+    json_object_foreach (op->auth->tokens, hash, record) {
         if (!vr_token_is_given(record))
             json_object_set_new(keys, hash, json_true());
     }
-    json_object_foreach (op->sessions, hash, record)
+    json_object_foreach (op->auth->sessions, hash, record)
         json_object_set_new(keys, hash, json_true());
     for (const VrKind *const *kind = kinds; *kind; kind++) {
         g_autoptr(GPtrArray) objects = vr_registry_list(op, *kind);
@@ -72,8 +70,8 @@ static json_t *all_keys(const VrOperator *op)
 static bool suspend(VrOperator *op, const char *directory, GError **error)
 {
     g_autofree char *id = vr_random_word(12), *now = vr_time_format(vr_wall_ms());
-    op->suspension = json_pack("{ss ss so}", "id", id, "restoredAt", now, "keys", all_keys(op));
-    vr_store_put(op->store, RECORD_KIND, "", op->suspension, false);
+    op->auth->suspension = json_pack("{ss ss so}", "id", id, "restoredAt", now, "keys", all_keys(op));
+    vr_store_put(op->store, RECORD_KIND, "", op->auth->suspension, false);
     jump_numbers(op);
     return vr_tokens_replace_admin(op, directory, error);
 }
@@ -81,7 +79,7 @@ static bool suspend(VrOperator *op, const char *directory, GError **error)
 static bool load(VrOperator *op, GError **error)
 {
     json_auto_t *stored = vr_store_load(op->store, RECORD_KIND, error);
-    op->suspension = json_incref(json_array_get(stored, 0));
+    op->auth->suspension = json_incref(json_array_get(stored, 0));
     return stored != NULL;
 }
 
@@ -89,7 +87,7 @@ bool vr_suspension_open(VrOperator *op, const char *directory, GError **error)
 {
     if (!(vr_store_counter(op->store, VR_RESTORED_COUNTER) ? suspend(op, directory, error) : load(op, error)))
         return false;
-    if (op->suspension)
+    if (op->auth->suspension)
         vr_log("operator",
                "tokens, sessions, runners and triggers are " VR_SUSPENDED
                ". Use the new token in %s/admin.token",
@@ -110,7 +108,7 @@ static void list_tokens(const VrOperator *op, json_t *items)
 {
     const char *hash;
     json_t *record;
-    json_object_foreach (op->tokens, hash, record) {
+    json_object_foreach (op->auth->tokens, hash, record) {
         const char *owner = vr_json_str(record, "name") ?: vr_json_str(record, "cell");
         g_autofree char *detail =
             g_strconcat(vr_json_text(record, "role"), owner ? " for " : NULL, owner, NULL);
@@ -124,8 +122,8 @@ static void list_sessions(const VrOperator *op, json_t *items)
 {
     const char *hash;
     json_t *session;
-    json_object_foreach (op->sessions, hash, session) {
-        const json_t *token = json_object_get(op->tokens, vr_json_text(session, "token"));
+    json_object_foreach (op->auth->sessions, hash, session) {
+        const json_t *token = json_object_get(op->auth->tokens, vr_json_text(session, "token"));
         g_autofree char *expiry = vr_time_format(vr_json_int(session, "expiresMs"));
         g_autofree char *detail = g_strconcat("of that token, until ", expiry, NULL);
         if (token && vr_is_suspended(op, hash))
@@ -158,8 +156,8 @@ static json_t *describe(const VrOperator *op)
     list_sessions(op, items);
     for (const VrKind *const *kind = kinds; *kind; kind++)
         list_objects(op, *kind, items);
-    return json_pack("{ss* ss* so}", "id", vr_json_str(op->suspension, "id"), "restoredAt",
-                     vr_json_str(op->suspension, "restoredAt"), "items", items);
+    return json_pack("{ss* ss* so}", "id", vr_json_str(op->auth->suspension, "id"), "restoredAt",
+                     vr_json_str(op->auth->suspension, "restoredAt"), "items", items);
 }
 
 bool vr_handle_restore_get(VrCall *call, GError **error)
@@ -171,18 +169,9 @@ bool vr_handle_restore_get(VrCall *call, GError **error)
 
 static void resume(VrOperator *op)
 {
-    g_clear_pointer(&op->suspension, json_decref);
+    g_clear_pointer(&op->auth->suspension, json_decref);
     vr_store_put(op->store, RECORD_KIND, "", NULL, false);
-    g_autoptr(GPtrArray) runners = vr_registry_list(op, &vr_kind_runner);
-    for (guint i = 0; i < runners->len; i++)
-        vr_fleet_sync_runner(op, vr_object_name(runners->pdata[i]));
-    vr_clouds_sync(op);
-    vr_gitlab_sync_all(op);
-    VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant)
-        vr_definitions_sync(op, tenant);
-    vr_registry_commit(op);
-    vr_runs_schedule_changed(op);
+    vr_reconcilers_resume(op);
 }
 
 /* Only the list tells the id, so nobody confirms without having been sent it. */
@@ -192,9 +181,9 @@ bool vr_handle_restore_confirm(VrCall *call, GError **error)
     json_auto_t *body = vr_call_json(call, error);
     if (!body)
         return false;
-    if (!op->suspension)
+    if (!op->auth->suspension)
         return vr_fail(error, VR_ERROR_CONFLICT, "no restore is waiting to be confirmed");
-    if (!vr_str_equal(vr_json_str(body, "id"), vr_json_str(op->suspension, "id")))
+    if (!vr_str_equal(vr_json_str(body, "id"), vr_json_str(op->auth->suspension, "id")))
         return vr_fail_field(error, "id",
                              "must be the one that comes with the list, from GET /api/v1/restore");
     json_auto_t *reply = describe(op);

@@ -3,7 +3,7 @@
  * restore. What is made after the restore is not affected. */
 #pragma once
 
-#include "operator/core/call.h"
+#include "operator/core/core.h"
 
 #define VR_SUSPENDED_REASON "Suspended"
 #define VR_SUSPENDED                                                                                         \

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "operator/fleet/cells.h"
+#include "auth_private.h"
 #include "sessions.h"
 #include "suspension.h"
 #include "varroa/base/clock.h"
@@ -42,7 +42,7 @@ static bool has_expired(const json_t *record)
 
 bool vr_token_is_valid(const VrOperator *op, const json_t *record)
 {
-    return json_object_get(op->tokens, vr_json_text(record, "hash")) && !has_expired(record) &&
+    return json_object_get(op->auth->tokens, vr_json_text(record, "hash")) && !has_expired(record) &&
            vr_session_is_open(op, record);
 }
 
@@ -50,7 +50,7 @@ json_t *vr_token_with_id(const VrOperator *op, const char *id)
 {
     const char *hash;
     json_t *record;
-    json_object_foreach (op->tokens, hash, record) {
+    json_object_foreach (op->auth->tokens, hash, record) {
         if (vr_str_equal(vr_json_str(record, "id"), id) && !has_expired(record) && !vr_is_suspended(op, hash))
             return record;
     }
@@ -65,9 +65,9 @@ bool vr_call_authenticate(VrCall *call, GError **error)
     const char *header = vr_request_header(call->request, "authorization") ?: "";
     bool bears = g_ascii_strncasecmp(header, "Bearer ", strlen("Bearer ")) == 0;
     g_autofree char *hash = bears ? vr_sha256_hex(header + strlen("Bearer ")) : NULL;
-    json_auto_t *record =
-        bears ? json_incref(json_object_get(call->op->tokens, hash) ?: vr_session_link_token(call, hash))
-              : vr_session_authenticate(call, error);
+    json_auto_t *record = bears ? json_incref(json_object_get(call->op->auth->tokens, hash)
+                                                  ?: vr_session_link_token(call, hash))
+                                : vr_session_authenticate(call, error);
     if (!bears && !record)
         return false;
     if (!record || has_expired(record))
@@ -98,7 +98,7 @@ static void admit(VrOperator *op, json_t *record, const char *hash)
     vr_json_put_str(record, "id", id);
     vr_json_put_str(record, "createdAt", now);
     vr_json_put_str(record, "hash", hash);
-    json_object_set(op->tokens, hash, record);
+    json_object_set(op->auth->tokens, hash, record);
 }
 
 /* The same with a new token, which it returns. */
@@ -127,7 +127,7 @@ static json_t *records_with(const VrOperator *op, const char *field, const char 
     json_t *found = json_array();
     const char *hash;
     json_t *record;
-    json_object_foreach (op->tokens, hash, record) {
+    json_object_foreach (op->auth->tokens, hash, record) {
         if (!vr_json_bool(record, "local") && (!value || vr_str_equal(vr_json_str(record, field), value)))
             json_array_append(found, record);
     }
@@ -161,8 +161,8 @@ bool vr_tokens_load(VrOperator *op, const char *directory, GError **error)
     size_t index;
     json_t *stored;
     json_array_foreach (records, index, stored)
-        json_object_set(op->tokens, vr_json_text(stored, "hash"), stored);
-    op->reset_path = g_build_filename(directory, RESET_FILE, NULL);
+        json_object_set(op->auth->tokens, vr_json_text(stored, "hash"), stored);
+    op->auth->reset_path = g_build_filename(directory, RESET_FILE, NULL);
     return records != NULL;
 }
 
@@ -178,8 +178,8 @@ bool vr_tokens_ensure_admin(VrOperator *op, const char *directory, GError **erro
 
 bool vr_tokens_replace_admin(const VrOperator *op, const char *directory, GError **error)
 {
-    g_autofree char *waiting = vr_file_read_line(op->reset_path, NULL);
-    if (waiting && !json_object_get(op->tokens, waiting))
+    g_autofree char *waiting = vr_file_read_line(op->auth->reset_path, NULL);
+    if (waiting && !json_object_get(op->auth->tokens, waiting))
         return true;
     g_autofree char *token = vr_operator_reset_admin_token(directory, error);
     return token != NULL;
@@ -197,21 +197,26 @@ static void revoke_all(VrOperator *op, const json_t *records)
     json_t *record;
     json_array_foreach (records, index, record) {
         vr_store_put(op->store, TOKEN_KIND, vr_json_text(record, "id"), NULL, false);
-        json_object_del(op->tokens, vr_json_text(record, "hash"));
+        json_object_del(op->auth->tokens, vr_json_text(record, "hash"));
         logins_are_known |= knows_cell_logins(record);
     }
     vr_calls_review(op, false);
     if (logins_are_known)
-        vr_cells_change_logins(op);
+        op->auth->on_logins_exposed(op);
+}
+
+void vr_tokens_on_logins_exposed(VrOperator *op, void (*callback)(VrOperator *op))
+{
+    op->auth->on_logins_exposed = callback;
 }
 
 /* Unless another reset has come meanwhile. */
 static void on_reset_stored(void *data, const GError *stall)
 {
     const VrOperator *op = data;
-    g_autofree char *hash = stall ? NULL : vr_file_read_line(op->reset_path, NULL);
-    if (hash && json_object_get(op->tokens, hash))
-        unlink(op->reset_path);
+    g_autofree char *hash = stall ? NULL : vr_file_read_line(op->auth->reset_path, NULL);
+    if (hash && json_object_get(op->auth->tokens, hash))
+        unlink(op->auth->reset_path);
 }
 
 /* The file holds the hash of a new admin.token. Looking for it at each request lets a reset work at once on a
@@ -219,10 +224,10 @@ static void on_reset_stored(void *data, const GError *stall)
 static void take_reset(VrOperator *op)
 {
     g_autofree char *hash =
-        access(op->reset_path, R_OK) == 0 ? vr_file_read_line(op->reset_path, NULL) : NULL;
+        access(op->auth->reset_path, R_OK) == 0 ? vr_file_read_line(op->auth->reset_path, NULL) : NULL;
     if (!hash || !g_str_is_ascii(hash))
         return;
-    if (!json_object_get(op->tokens, hash)) {
+    if (!json_object_get(op->auth->tokens, hash)) {
         json_auto_t *earlier = records_with(op, "file", "admin.token");
         json_auto_t *record =
             json_pack("{ss ss ss}", "role", "server-admin", "name", "admin", "file", "admin.token");
@@ -243,7 +248,7 @@ void vr_tokens_replace_given(VrOperator *op, json_t *records)
     json_auto_t *stale = json_array();
     const char *hash;
     json_t *record;
-    json_object_foreach (op->tokens, hash, record) {
+    json_object_foreach (op->auth->tokens, hash, record) {
         if (vr_token_is_given(record) &&
             !vr_str_equal(vr_json_str(record, "file"), vr_json_str(json_object_get(records, hash), "file")))
             json_array_append(stale, record);
@@ -251,7 +256,7 @@ void vr_tokens_replace_given(VrOperator *op, json_t *records)
     if (json_array_size(stale) > 0)
         revoke_all(op, stale);
     json_object_foreach (records, hash, record) {
-        if (!json_object_get(op->tokens, hash)) {
+        if (!json_object_get(op->auth->tokens, hash)) {
             admit(op, record, hash);
             save(op, record);
         }
@@ -269,7 +274,7 @@ void vr_tokens_tick(VrOperator *op)
     json_auto_t *spent = json_array();
     const char *hash;
     json_t *record;
-    json_object_foreach (op->tokens, hash, record) {
+    json_object_foreach (op->auth->tokens, hash, record) {
         if (knows_cell_logins(record) && has_expired(record))
             json_array_append(spent, record);
     }

@@ -1,7 +1,7 @@
 /* tokens.h: API tokens. Only their SHA-256 is kept. */
 #pragma once
 
-#include "operator/core/call.h"
+#include "operator/core/core.h"
 
 bool vr_tokens_load(VrOperator *op, const char *directory, GError **error);
 /* If there is no admin, makes one and writes admin.token in @directory. */
@@ -25,6 +25,9 @@ json_t *vr_token_with_id(const VrOperator *op, const char *id);
 void vr_tokens_tick(VrOperator *op);
 /* Revokes the stored tokens whose @field ("tenant" or "cell") is @name. */
 void vr_tokens_revoke_for(VrOperator *op, const char *field, const char *name);
+
+/* @callback fires when a token is revoked that knew the cells' logins, as a door's or a probe's does. */
+void vr_tokens_on_logins_exposed(VrOperator *op, void (*callback)(VrOperator *op));
 
 bool vr_handle_token_create(VrCall *call, GError **error);
 bool vr_handle_token_list(VrCall *call, GError **error);

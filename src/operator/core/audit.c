@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "operator/api/events.h"
+#include "core_private.h"
 #include "queries.h"
 #include "registry.h"
 #include "varroa/base/clock.h"
@@ -28,7 +28,8 @@ static void record(const VrCall *call, const json_t *team, json_t *entry)
                                             "role", vr_json_text(call->token, "role"), "tenant",
                                             team ? vr_object_name(team) : NULL));
     vr_history_add_audit(call->op->store, team ? vr_object_uid(team) : "", entry);
-    vr_events_touch_audit(call->op, team ? vr_object_uid(team) : "");
+    if (call->op->core->on_audit)
+        call->op->core->on_audit(call->op, team ? vr_object_uid(team) : "");
     json_decref(entry);
 }
 
@@ -101,9 +102,9 @@ void vr_audit_staged(const VrCall *call)
 {
     g_autofree char *action = action_in_path(call);
     /* An action may stage several changes to its one object. */
-    guint count = action ? MIN(call->op->staged->len, 1) : call->op->staged->len;
+    guint count = action ? MIN(call->op->core->staged->len, 1) : call->op->core->staged->len;
     for (guint i = 0; i < count; i++) {
-        const VrChange *change = call->op->staged->pdata[i];
+        const VrChange *change = call->op->core->staged->pdata[i];
         const json_t *object = change->after ?: change->before;
         bool updates = change->before && change->after;
         const char *verb = updates ? "update" : change->after ? "create" : "delete";
@@ -168,4 +169,9 @@ bool vr_handle_audit(VrCall *call, GError **error)
         return false;
     g_strlcpy(query.team_uid, team ? vr_object_uid(team) : "", sizeof query.team_uid);
     return vr_call_query(call, list_entries, NULL, g_memdup2(&query, sizeof query));
+}
+
+void vr_audit_listen(VrOperator *op, VrAuditListener listener)
+{
+    op->core->on_audit = listener;
 }

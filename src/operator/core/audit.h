@@ -12,3 +12,7 @@ void vr_audit_staged(const VrCall *call);
 void vr_audit_reply(const VrCall *call, const json_t *reply);
 
 bool vr_handle_audit(VrCall *call, GError **error);
+
+/* Hears of each new entry. @team_uid is "" for one of no team's. */
+typedef void (*VrAuditListener)(VrOperator *op, const char *team_uid);
+void vr_audit_listen(VrOperator *op, VrAuditListener listener);

@@ -1,7 +1,7 @@
 #include "call.h"
 
 #include "audit.h"
-#include "operator/auth/tokens.h"
+#include "core_private.h"
 #include "registry.h"
 #include "shares.h"
 #include "varroa/base/text.h"
@@ -58,7 +58,7 @@ static bool unpark(VrCall *call)
 {
     if (call->request)
         vr_request_watch(call->request, NULL, NULL, NULL);
-    return g_hash_table_remove(call->op->parked_calls, call);
+    return g_hash_table_remove(call->op->core->parked_calls, call);
 }
 
 static json_t *status_for(const GError *error, json_t *details)
@@ -162,17 +162,23 @@ void vr_call_park(VrCall *call, VrCallback on_abandoned, VrCallback on_drained, 
     call->on_abandoned = on_abandoned;
     call->on_drained = on_drained;
     call->owner = owner;
-    g_hash_table_add(call->op->parked_calls, call);
+    g_hash_table_add(call->op->core->parked_calls, call);
     vr_request_watch(call->request, on_gone, on_request_drained, call);
+}
+
+void vr_calls_check_callers_with(VrOperator *op, VrCallerCheck is_valid)
+{
+    op->core->caller_is_valid = is_valid;
 }
 
 void vr_calls_review(VrOperator *op, bool all)
 {
-    g_autoptr(GList) calls = g_hash_table_get_keys(op->parked_calls);
+    g_autoptr(GList) calls = g_hash_table_get_keys(op->core->parked_calls);
     for (const GList *entry = calls; entry; entry = entry->next) {
         VrCall *call = entry->data;
         /* Abandoning one call may finish another. */
-        if (g_hash_table_contains(op->parked_calls, call) && (all || !vr_token_is_valid(op, call->token)))
+        if (g_hash_table_contains(op->core->parked_calls, call) &&
+            (all || !op->core->caller_is_valid(op, call->token)))
             vr_call_abandon(call);
     }
 }

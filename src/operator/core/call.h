@@ -2,7 +2,7 @@
  * before them is on disk, so a handler changes memory, queues its writes and replies at once. */
 #pragma once
 
-#include "state.h"
+#include "context.h"
 
 typedef enum {
     VR_ROLE_SERVER_ADMIN = 1 << 0,
@@ -58,6 +58,8 @@ void vr_call_end(VrCall *call, bool complete);
  * call is finished and @on_abandoned tells its owner to forget it. */
 void vr_call_park(VrCall *call, VrCallback on_abandoned, VrCallback on_drained, void *owner);
 void vr_call_abandon(VrCall *call);
+typedef bool (*VrCallerCheck)(const VrOperator *op, const json_t *token);
+void vr_calls_check_callers_with(VrOperator *op, VrCallerCheck is_valid);
 /* Abandons the parked calls whose token is no longer valid, or @all of them. */
 void vr_calls_review(VrOperator *op, bool all);
 

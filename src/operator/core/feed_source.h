@@ -3,6 +3,8 @@
 
 #include "call.h"
 
+typedef struct VrFeedSource VrFeedSource;
+
 /* @on_left, if not NULL, fires when a subscriber has gone. */
 VrFeedSource *vr_feed_source_new(VrCallback on_left, void *data);
 void vr_feed_source_free(VrFeedSource *source); /* it must have no subscribers */

@@ -1,6 +1,6 @@
 #include "permit.h"
 
-#include "operator/fleet/clouds.h"
+#include "operator/fleet/fleet.h"
 #include "registry.h"
 #include "varroa/base/text.h"
 #include "varroa/model/gitlab.h"

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-#include "operator/api/events.h"
-#include "operator/kubesync/kubesync.h"
-#include "operator/reconcile.h"
+#include "core_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "watch.h"
@@ -48,12 +46,12 @@ char *vr_registry_key(const json_t *object)
 
 static GTree *tree_of(const VrOperator *op, const VrKind *kind)
 {
-    return g_hash_table_lookup(op->objects, kind);
+    return g_hash_table_lookup(op->core->objects, kind);
 }
 
 static bool replace(VrOperator *op, const VrKind *kind, const json_t *before, json_t *after, GError **error)
 {
-    if (!vr_claims_replace(op->claims, kind, before, after, error))
+    if (!vr_claims_replace(op->core->claims, kind, before, after, error))
         return false;
     g_autofree char *key = vr_registry_key(after ?: before);
     if (after)
@@ -65,12 +63,12 @@ static bool replace(VrOperator *op, const VrKind *kind, const json_t *before, js
 
 bool vr_registry_load(VrOperator *op, GError **error)
 {
-    op->objects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_tree_unref);
-    op->claims = vr_claims_new();
-    op->staged = g_ptr_array_new_with_free_func(change_free);
-    op->revision = vr_store_counter(op->store, "revision");
+    op->core->objects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_tree_unref);
+    op->core->claims = vr_claims_new();
+    op->core->staged = g_ptr_array_new_with_free_func(change_free);
+    op->core->revision = vr_store_counter(op->store, "revision");
     for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
-        g_hash_table_insert(op->objects, (void *)*kind,
+        g_hash_table_insert(op->core->objects, (void *)*kind,
                             g_tree_new_full(compare_keys, NULL, g_free, release_json));
         json_auto_t *objects = vr_store_load(op->store, vr_kind_title(*kind), error);
         if (!objects)
@@ -85,10 +83,15 @@ bool vr_registry_load(VrOperator *op, GError **error)
 
 void vr_registry_close(VrOperator *op)
 {
-    g_clear_pointer(&op->objects, g_hash_table_unref);
-    g_clear_pointer(&op->claims, vr_claims_free);
-    g_clear_pointer(&op->staged, g_ptr_array_unref);
-    g_queue_clear_full(&op->history, change_free);
+    g_clear_pointer(&op->core->objects, g_hash_table_unref);
+    g_clear_pointer(&op->core->claims, vr_claims_free);
+    g_clear_pointer(&op->core->staged, g_ptr_array_unref);
+    g_queue_clear_full(&op->core->history, change_free);
+}
+
+int64_t vr_registry_revision(const VrOperator *op)
+{
+    return op->core->revision;
 }
 
 const json_t *vr_registry_get(const VrOperator *op, const VrKind *kind, const char *namespace,
@@ -130,15 +133,15 @@ bool vr_registry_stage(VrOperator *op, const VrKind *kind, const json_t *before,
                        GError **error)
 {
     VrChange *change = g_new(VrChange, 1);
-    *change = (VrChange){kind, json_incref((json_t *)before), after, op->revision + 1};
+    *change = (VrChange){kind, json_incref((json_t *)before), after, op->core->revision + 1};
     if (after)
         vr_json_put(after, "metadata.resourceVersion", json_sprintf("%" G_GINT64_FORMAT, change->revision));
     if (!replace(op, kind, before, after, error)) {
         change_free(change);
         return false;
     }
-    op->revision++;
-    g_ptr_array_add(op->staged, change);
+    op->core->revision++;
+    g_ptr_array_add(op->core->staged, change);
     return true;
 }
 
@@ -154,13 +157,26 @@ void vr_registry_stage_status(VrOperator *op, const VrKind *kind, const json_t *
     vr_registry_stage(op, kind, object, after, NULL);
 }
 
+const GPtrArray *vr_registry_staged(const VrOperator *op)
+{
+    return op->core->staged;
+}
+
+bool vr_registry_would_take(VrOperator *op, const VrKind *kind, const json_t *before, const json_t *after,
+                            GError **error)
+{
+    if (!vr_claims_replace(op->core->claims, kind, before, after, error))
+        return false;
+    return vr_claims_replace(op->core->claims, kind, after, before, error); /* gives them back */
+}
+
 void vr_registry_rollback(VrOperator *op)
 {
-    for (guint count = op->staged->len; count > 0; count--, op->revision--) {
-        const VrChange *change = op->staged->pdata[count - 1];
+    for (guint count = op->core->staged->len; count > 0; count--, op->core->revision--) {
+        const VrChange *change = op->core->staged->pdata[count - 1];
         replace(op, change->kind, change->after, change->before, NULL);
     }
-    g_ptr_array_set_size(op->staged, 0);
+    g_ptr_array_set_size(op->core->staged, 0);
 }
 
 static void publish(VrOperator *op, VrChange *change)
@@ -170,30 +186,30 @@ static void publish(VrOperator *op, VrChange *change)
     /* Of several changes to one object, only the last need be written. */
     if (g_tree_lookup(tree_of(op, change->kind), key) == change->after)
         vr_store_put(op->store, vr_kind_title(change->kind), key, change->after, change->kind->sealed);
-    vr_kubesync_follow(op, change);
     vr_watchers_notify(op, change);
-    vr_events_touch_object(op, change);
-    g_queue_push_tail(&op->history, change);
-    if (op->history.length > HISTORY_LENGTH)
-        change_free(g_queue_pop_head(&op->history));
+    vr_reconcilers_tell_committed(op, change);
+    g_queue_push_tail(&op->core->history, change);
+    if (op->core->history.length > HISTORY_LENGTH)
+        change_free(g_queue_pop_head(&op->core->history));
 }
 
 void vr_registry_commit(VrOperator *op)
 {
-    if (op->staged->len == 0)
+    if (op->core->staged->len == 0)
         return;
     /* This comes first so that everything that reconciling sends waits for this transaction. */
-    vr_store_set_counter(op->store, "revision", op->revision);
-    for (guint reconciled = 0; reconciled < op->staged->len;) {
-        guint count = op->staged->len - reconciled;
-        g_autofree VrChange **wave = g_memdup2(op->staged->pdata + reconciled, count * sizeof(VrChange *));
+    vr_store_set_counter(op->store, "revision", op->core->revision);
+    for (guint reconciled = 0; reconciled < op->core->staged->len;) {
+        guint count = op->core->staged->len - reconciled;
+        g_autofree VrChange **wave =
+            g_memdup2(op->core->staged->pdata + reconciled, count * sizeof(VrChange *));
         reconciled += count;
-        vr_reconcile(op, wave, count);
+        vr_reconcilers_tell_changed(op, wave, count);
     }
-    vr_store_set_counter(op->store, "revision", op->revision);
+    vr_store_set_counter(op->store, "revision", op->core->revision);
 
     gsize count;
-    g_autofree VrChange **changes = (VrChange **)g_ptr_array_steal(op->staged, &count);
+    g_autofree VrChange **changes = (VrChange **)g_ptr_array_steal(op->core->staged, &count);
     for (gsize i = 0; i < count; i++)
         publish(op, changes[i]);
 }

@@ -4,7 +4,7 @@
  * borrowed: one that is replaced stays valid until that commit or rollback. */
 #pragma once
 
-#include "state.h"
+#include "context.h"
 
 typedef struct {
     const VrKind *kind;
@@ -16,7 +16,8 @@ typedef struct {
 bool vr_change_touches(const VrChange *change, const char *const *fields);
 
 bool vr_registry_load(VrOperator *op, GError **error);
-void vr_registry_close(VrOperator *op);
+/* It grows with each change, and is 0 on a new server. */
+int64_t vr_registry_revision(const VrOperator *op);
 
 const json_t *vr_registry_get(const VrOperator *op, const VrKind *kind, const char *namespace,
                               const char *name);
@@ -33,6 +34,11 @@ bool vr_registry_stage(VrOperator *op, const VrKind *kind, const json_t *before,
                        GError **error);
 /* Steals @status, and stages nothing if it is no change. */
 void vr_registry_stage_status(VrOperator *op, const VrKind *kind, const json_t *object, json_t *status);
+/* VrChange, oldest first. */
+const GPtrArray *vr_registry_staged(const VrOperator *op);
+/* Whether vr_registry_stage() would take @after. Nothing is staged. */
+bool vr_registry_would_take(VrOperator *op, const VrKind *kind, const json_t *before, const json_t *after,
+                            GError **error);
 void vr_registry_rollback(VrOperator *op);
 /* Reconciles, which may stage more; then stores everything and tells the watchers. */
 void vr_registry_commit(VrOperator *op);

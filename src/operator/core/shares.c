@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "core_private.h"
 #include "varroa/base/text.h"
 
 #define MAX_UNREAD_BYTES ((size_t)128 << 20)
@@ -120,7 +121,7 @@ static VrShare *share_of(VrShares *shares, const json_t *token)
 
 void vr_share_submit(VrCall *call, VrHandler handler)
 {
-    VrShares *shares = call->op->shares;
+    VrShares *shares = call->op->core->shares;
     VrShare *share = share_of(shares, call->token);
     if (!share) {
         handle(call, handler);

@@ -5,6 +5,8 @@
 
 #include "call.h"
 
+typedef struct VrShares VrShares;
+
 VrShares *vr_shares_new(VrLoop *loop, unsigned most_calls);
 /* Fails the calls that still wait for their turn. */
 void vr_shares_stop(VrShares *shares);

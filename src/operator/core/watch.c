@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "operator/fleet/fleet.h"
+#include "core_private.h"
 #include "permit.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -21,7 +21,7 @@ typedef struct {
 static void query_free(void *data)
 {
     Query *query = data;
-    query->op->watchers = g_list_remove(query->op->watchers, query);
+    query->op->core->watchers = g_list_remove(query->op->core->watchers, query);
     vr_timer_free(query->timeout);
     vr_selector_free(query->selector);
     g_free(query->namespace);
@@ -49,7 +49,7 @@ static bool serve_list(const Query *query, GError **error)
     g_autofree char *list_kind = g_strconcat(query->kind->name, "List", NULL);
     json_auto_t *list =
         json_pack("{ss ss s{so} s[]}", "apiVersion", query->kind->api_version, "kind", list_kind, "metadata",
-                  "resourceVersion", revision_text(query->op->revision), "items");
+                  "resourceVersion", revision_text(query->op->core->revision), "items");
     json_t *items = json_object_get(list, "items");
 
     g_autoptr(GPtrArray) objects = vr_registry_list(query->op, query->kind);
@@ -109,11 +109,12 @@ static bool catch_up(const Query *query, int64_t since)
             send_change(query, &(VrChange){.kind = query->kind, .after = objects->pdata[i]});
         return true;
     }
-    const VrTenant *tenant = query->call->team ? g_hash_table_lookup(op->tenants, query->call->team) : NULL;
-    if (since < op->revision - op->history.length || since > op->revision ||
-        (tenant && since < tenant->history_from))
+    const int64_t *own_from =
+        query->call->team ? g_hash_table_lookup(op->core->history_from, query->call->team) : NULL;
+    if (since < op->core->revision - op->core->history.length || since > op->core->revision ||
+        (own_from && since < *own_from))
         return false;
-    for (const GList *entry = op->history.head; entry; entry = entry->next) {
+    for (const GList *entry = op->core->history.head; entry; entry = entry->next) {
         if (((const VrChange *)entry->data)->revision > since)
             send_change(query, entry->data);
     }
@@ -124,7 +125,7 @@ static void start_watch(Query *query, int64_t since, int64_t timeout_seconds)
 {
     query->wants_bookmarks = vr_request_query_flag(query->call->request, "allowWatchBookmarks");
     query->timeout = vr_timer_new(query->op->loop, end_watch, query);
-    query->op->watchers = g_list_prepend(query->op->watchers, query);
+    query->op->core->watchers = g_list_prepend(query->op->core->watchers, query);
     vr_call_park(query->call, query_free, NULL, query);
     vr_call_begin(query->call, "application/json");
     if (catch_up(query, since)) {
@@ -157,20 +158,31 @@ bool vr_serve_collection(VrCall *call, const VrKind *kind, const char *namespace
     return true;
 }
 
+static void note_team(VrOperator *op, const VrChange *change)
+{
+    if (!change->after)
+        g_hash_table_remove(op->core->history_from, vr_object_name(change->before));
+    else if (!change->before || vr_change_touches(change, (const char *[]){"spec.namespaces", NULL}))
+        g_hash_table_insert(op->core->history_from, g_strdup(vr_object_name(change->after)),
+                            g_memdup2(&change->revision, sizeof change->revision));
+}
+
 void vr_watchers_notify(VrOperator *op, const VrChange *change)
 {
-    for (const GList *entry = op->watchers; entry; entry = entry->next)
+    if (change->kind == &vr_kind_team)
+        note_team(op, change);
+    for (const GList *entry = op->core->watchers; entry; entry = entry->next)
         send_change(entry->data, change);
 }
 
 void vr_watchers_tick(VrOperator *op)
 {
-    for (const GList *entry = op->watchers; entry; entry = entry->next) {
+    for (const GList *entry = op->core->watchers; entry; entry = entry->next) {
         const Query *query = entry->data;
         if (query->wants_bookmarks)
             send_event(query, "BOOKMARK",
                        json_pack("{ss ss s{so}}", "apiVersion", query->kind->api_version, "kind",
                                  query->kind->name, "metadata", "resourceVersion",
-                                 revision_text(op->revision)));
+                                 revision_text(op->core->revision)));
     }
 }

@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "audit.h"
-#include "operator/jobs/script_checks.h"
-#include "operator/kubesync/kubesync.h"
+#include "core_private.h"
 #include "permit.h"
 #include "registry.h"
 #include "varroa/base/clock.h"
@@ -63,7 +62,7 @@ bool vr_check_dropped_namespaces(const VrOperator *op, const json_t *before, con
                 vr_str_equal(vr_object_name(objects->pdata[i]), VR_WEBHOOK_SECRET) &&
                 vr_str_equal(namespace, vr_json_str(before, "spec.pipelines.agentNamespace"));
             if (vr_json_contains(had, namespace) && !vr_json_contains(has, namespace) && !goes_by_itself &&
-                !vr_kubesync_is_foreign(op, *kind, objects->pdata[i]))
+                !vr_backend_is_foreign(op, *kind, objects->pdata[i]))
                 return vr_fail_field(error, "spec.namespaces",
                                      "%s still holds the %s \"%s\"; empty it first, or keep it", namespace,
                                      vr_kind_title(*kind), vr_object_name(objects->pdata[i]));
@@ -152,7 +151,7 @@ void vr_reply_with_current(VrCall *call, unsigned status, const VrKind *kind, co
 
 void vr_reply_written(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply)
 {
-    if (!vr_script_checks_delay_reply(call, status, kind, reply))
+    if (!vr_reconcilers_hold_reply(call, status, kind, reply))
         vr_reply_with_current(call, status, kind, reply);
 }
 
@@ -162,12 +161,8 @@ void vr_finish_write(VrCall *call, unsigned status, const VrKind *kind, const js
     if (vr_request_query(call->request, "dryRun")) {
         vr_registry_rollback(call->op);
         vr_call_reply(call, status, kept);
-    } else if (call->op->kubesync) {
-        vr_kubesync_write(call, status, kind, kept);
     } else {
-        vr_audit_staged(call);
-        vr_registry_commit(call->op);
-        vr_reply_written(call, status, kind, kept);
+        vr_backend_write(call, status, kind, kept);
     }
 }
 

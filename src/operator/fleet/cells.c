@@ -1,11 +1,7 @@
 #include "cells.h"
 
 #include "clouds.h"
-#include "operator/jenkins/controllers.h"
-#include "operator/kubesync/kubesync.h"
-#include "operator/pipelines/pipelines.h"
-#include "operator/reconcile.h"
-#include "operator/runs/runs.h"
+#include "fleet_private.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
 
@@ -14,10 +10,10 @@
 #define POLLS_PER_HEARTBEAT 3
 #define MAX_OUSTED 64
 
-/* "role:password", for HTTP Basic, as a Jenkins controller would take it. */
-static char *login_for(const VrOperator *op, const char *cell, const char *role)
+char *vr_cell_login(const VrOperator *op, const char *cell, const char *role)
 {
-    g_autofree char *purpose = g_strdup_printf("login %s %s %" G_GINT64_FORMAT, cell, role, op->login_epoch);
+    g_autofree char *purpose =
+        g_strdup_printf("login %s %s %" G_GINT64_FORMAT, cell, role, op->fleet->login_epoch);
     g_autofree char *password = vr_store_derive_credential(op->store, purpose);
     return g_strconcat(role, ":", password, NULL);
 }
@@ -27,12 +23,11 @@ static void publish_config(const VrCellState *state)
     static const char *const roles[] = {"door", "probe"};
     json_t *logins = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(roles); i++) {
-        g_autofree char *login = login_for(state->op, state->name, roles[i]);
+        g_autofree char *login = vr_cell_login(state->op, state->name, roles[i]);
         g_autofree char *digest = vr_sha256_hex(login);
         vr_json_put_str(logins, roles[i], digest);
     }
-    g_autofree char *installation =
-        g_strdup(vr_kubesync_installation(state->op)) ?: vr_store_derive(state->op->store, "installation");
+    g_autofree char *installation = vr_backend_installation(state->op);
     vr_feed_source_set(state->feed, "config", "",
                        json_pack("{ss# sI sI so so}", "installation", installation, 16, "heartbeatMs",
                                  (json_int_t)state->op->limits.heartbeat_ms, "maxLogBytes",
@@ -43,11 +38,10 @@ static void publish_config(const VrCellState *state)
 static void review(void *data)
 {
     const VrCellState *state = data;
-    vr_reconcile_placement(state->op);
-    vr_pipelines_follow_placement(state->op);
+    vr_placement_sync(state->op);
     vr_clouds_sync(state->op);
     vr_registry_commit(state->op);
-    vr_runs_schedule_changed(state->op);
+    vr_reconcilers_settle(state->op);
 }
 
 static void on_absence(void *data)
@@ -58,8 +52,8 @@ static void on_absence(void *data)
         vr_timer_start(state->absence, ABSENT_HEARTBEATS * state->op->limits.heartbeat_ms);
     else if (vr_cell_is_connected(state))
         vr_feed_source_drop_subscribers(state->feed);
-    else if (!state->is_jenkins)
-        vr_runs_interrupt_on_cell(state->op, state->name, "its cell stopped, and did not come back");
+    else if (state->engine->has_process)
+        vr_fleet_tell_cell_lost(state->op, state->name, "its cell stopped, and did not come back");
 }
 
 void vr_cell_heard(VrCellState *state)
@@ -79,17 +73,18 @@ static void on_left(void *data)
 
 VrCellState *vr_cell_state(VrOperator *op, const char *name)
 {
-    VrCellState *state = g_hash_table_lookup(op->cells, name);
+    VrCellState *state = g_hash_table_lookup(op->fleet->cells, name);
     if (state)
         return state;
     state = g_new(VrCellState, 1);
     *state = (VrCellState){.op = op,
                            .name = g_strdup(name),
+                           .engine = &vr_embedded_engine,
                            .feed = vr_feed_source_new(on_left, state),
                            .ousted = json_array(),
                            .review = vr_timer_new(op->loop, review, state),
                            .absence = vr_timer_new(op->loop, on_absence, state)};
-    g_hash_table_insert(op->cells, state->name, state);
+    g_hash_table_insert(op->fleet->cells, state->name, state);
     publish_config(state);
     vr_timer_start(state->absence, ABSENT_HEARTBEATS * op->limits.heartbeat_ms);
     return state;
@@ -108,10 +103,10 @@ void vr_cell_state_free(void *data)
 }
 
 /* A process may have begun to serve the name before the Cell was created. */
-void vr_cell_set_engine(VrCellState *state, bool is_jenkins)
+void vr_cell_set_engine(VrCellState *state, const VrCellEngine *engine)
 {
-    state->is_jenkins = is_jenkins;
-    if (!is_jenkins)
+    state->engine = engine;
+    if (engine->has_process)
         return;
     vr_feed_source_drop_subscribers(state->feed);
     g_clear_pointer(&state->hello, json_decref);
@@ -130,12 +125,11 @@ bool vr_cell_is_served_by(const VrCellState *state, const char *instance)
 bool vr_cell_connect(VrCellState *state, VrCall *call, json_t *hello, GError **error)
 {
     const char *instance = vr_json_text(hello, "instance");
-    if (state->is_jenkins)
-        return vr_fail(
-            error, VR_ERROR_CONFLICT,
-            "%s is a Jenkins cell, which no process of Varroa's serves; stop this one, or give it an "
-            "embedded Cell",
-            state->name);
+    if (!state->engine->has_process)
+        return vr_fail(error, VR_ERROR_CONFLICT,
+                       "%s is %s, which no process of Varroa's serves; stop this one, or give it an "
+                       "embedded Cell",
+                       state->name, state->engine->title);
     /* The newest process wins, and the one that it replaced may not take the cell back from it. */
     if (vr_cell_is_connected(state) && !vr_cell_is_served_by(state, instance)) {
         if (vr_json_contains(state->ousted, instance))
@@ -148,7 +142,7 @@ bool vr_cell_connect(VrCellState *state, VrCall *call, json_t *hello, GError **e
             json_array_remove(state->ousted, 0);
     }
     vr_feed_source_drop_subscribers(state->feed);
-    vr_runs_hand_over(state->op, state->name, instance);
+    vr_fleet_tell_cell_connecting(state->op, state->name, instance);
     json_decref(state->hello);
     state->hello = json_incref(hello);
     vr_cell_heard(state);
@@ -162,30 +156,11 @@ int64_t vr_cells_poll_ms(const VrOperator *op)
     return op->limits.heartbeat_ms / POLLS_PER_HEARTBEAT;
 }
 
-static json_t *jenkins_entry(const VrOperator *op, const json_t *cell)
-{
-    const char *reason;
-    json_auto_t *connection = vr_plan_connection(op, cell, &reason, NULL);
-    bool is_own = vr_json_at(connection, "doorUsername") != NULL;
-    return connection ? json_pack("{ss sO sO* ss++ sI}", "engine", "jenkins", "url",
-                                  json_object_get(connection, "url"), "caCertificate",
-                                  json_object_get(connection, "caCertificate"), "login",
-                                  vr_json_text(connection, is_own ? "doorUsername" : "username"), ":",
-                                  vr_json_text(connection, is_own ? "doorPassword" : "password"), "pollMs",
-                                  (json_int_t)vr_cells_poll_ms(op))
-                      : json_pack("{ss}", "engine", "jenkins");
-}
-
 static json_t *entry_for(const VrOperator *op, const json_t *cell, const char *role)
 {
     if (!cell)
         return NULL;
-    g_autofree char *login = login_for(op, vr_object_name(cell), role);
-    json_t *entry = vr_cell_is_jenkins(cell)
-                        ? jenkins_entry(op, cell)
-                        : json_pack("{ss* ss* ss}", "url",
-                                    vr_json_str(cell, "spec.url") ?: vr_json_str(cell, "status.url"),
-                                    "fingerprint", vr_json_str(cell, "status.fingerprint"), "login", login);
+    json_t *entry = vr_cell_engine(op, cell)->entry(op, cell, role);
     vr_json_put(entry, "ready",
                 json_boolean(vr_str_equal(vr_json_str(vr_object_ready(cell), "status"), "True")));
     return entry;
@@ -194,22 +169,22 @@ static json_t *entry_for(const VrOperator *op, const json_t *cell, const char *r
 void vr_cell_publish(VrOperator *op, const char *name, const json_t *object)
 {
     if (!object)
-        vr_cell_set_engine(vr_cell_state(op, name), false);
-    vr_feed_source_set(op->door_feed, "cell/", name, entry_for(op, object, "door"));
-    vr_feed_source_set(op->probe_feed, "cell/", name, entry_for(op, object, "probe"));
+        vr_cell_set_engine(vr_cell_state(op, name), &vr_embedded_engine);
+    vr_feed_source_set(op->fleet->door_feed, "cell/", name, entry_for(op, object, "door"));
+    vr_feed_source_set(op->fleet->probe_feed, "cell/", name, entry_for(op, object, "probe"));
 }
 
 void vr_cells_publish_config(const VrOperator *op)
 {
     const VrCellState *state;
-    vr_table_foreach (op->cells, state)
+    vr_table_foreach (op->fleet->cells, state)
         publish_config(state);
 }
 
 void vr_cells_change_logins(VrOperator *op)
 {
-    vr_store_set_counter(op->store, "login-epoch", ++op->login_epoch);
+    vr_store_set_counter(op->store, "login-epoch", ++op->fleet->login_epoch);
     vr_cells_publish_config(op);
-    vr_reconcile_placement(op);
+    vr_placement_sync(op);
     vr_registry_commit(op);
 }

@@ -1,9 +1,8 @@
 #include "clouds.h"
 
 #include "cells.h"
-#include "operator/auth/suspension.h"
-#include "operator/core/registry.h"
-#include "operator/runs/runs.h"
+#include "fleet_private.h"
+#include "operator/auth/auth.h"
 #include "varroa/base/text.h"
 #include "varroa/kube/access.h"
 #include "varroa/model/names.h"
@@ -13,7 +12,7 @@
 void vr_cloud_free(void *data)
 {
     VrFleetCloud *cloud = data;
-    g_ptr_array_unref(cloud->seats);
+    g_ptr_array_unref(cloud->nodes);
     json_decref(cloud->reports);
     vr_owner_clear(&cloud->owner);
     json_decref(cloud->pool.spec);
@@ -57,81 +56,85 @@ static const char *describe_connection(const VrOperator *op, const json_t *objec
     return error ? "CredentialMalformed" : NULL;
 }
 
-static void remove_seat(VrOperator *op, VrFleetCloud *cloud, guint index, const char *why)
+static void remove_cloud_node(VrOperator *op, VrFleetCloud *cloud, guint index, const char *why)
 {
-    VrFleetNode *seat = cloud->seats->pdata[index];
-    vr_runs_interrupt_on_node(op, seat, why);
-    if (seat->tenant)
-        g_ptr_array_remove(seat->tenant->nodes, seat);
-    g_ptr_array_remove_index(cloud->seats, index);
+    VrFleetNode *cloud_node = cloud->nodes->pdata[index];
+    vr_fleet_tell_node_lost(op, cloud_node, why);
+    if (cloud_node->tenant)
+        g_ptr_array_remove(cloud_node->tenant->nodes, cloud_node);
+    g_ptr_array_remove_index(cloud->nodes, index);
 }
 
-static void add_seat(VrFleetCloud *cloud, VrTenant *tenant)
+static void add_cloud_node(VrFleetCloud *cloud, VrTenant *tenant)
 {
     for (guint i = 0; i < tenant->nodes->len; i++) {
         if (((VrFleetNode *)tenant->nodes->pdata[i])->cloud == cloud)
             return;
     }
-    VrFleetNode *seat = g_new(VrFleetNode, 1);
-    *seat = (VrFleetNode){.view = {.name = g_strdup(cloud->owner.name), .pool = &cloud->pool},
-                          .owner = &cloud->owner,
-                          .cloud = cloud,
-                          .tenant = tenant};
-    g_ptr_array_add(cloud->seats, seat);
-    g_ptr_array_add(tenant->nodes, seat);
+    VrFleetNode *cloud_node = g_new(VrFleetNode, 1);
+    *cloud_node = (VrFleetNode){.view = {.name = g_strdup(cloud->owner.name), .pool = &cloud->pool},
+                                .owner = &cloud->owner,
+                                .cloud = cloud,
+                                .tenant = tenant};
+    g_ptr_array_add(cloud->nodes, cloud_node);
+    g_ptr_array_add(tenant->nodes, cloud_node);
 }
 
-static void seat_teams(VrOperator *op, VrFleetCloud *cloud, const json_t *teams)
+static void add_teams(VrOperator *op, VrFleetCloud *cloud, const json_t *teams)
 {
-    for (guint i = cloud->seats->len; i-- > 0;) {
-        const VrFleetNode *seat = cloud->seats->pdata[i];
-        if (!seat->tenant || !vr_json_contains(teams, seat->tenant->name))
-            remove_seat(op, cloud, i,
-                        teams ? "its team was taken off the cloud"
-                              : "its cloud was deleted, or has no teams");
+    for (guint i = cloud->nodes->len; i-- > 0;) {
+        const VrFleetNode *cloud_node = cloud->nodes->pdata[i];
+        if (!cloud_node->tenant || !vr_json_contains(teams, cloud_node->tenant->name))
+            remove_cloud_node(op, cloud, i,
+                              teams ? "its team was taken off the cloud"
+                                    : "its cloud was deleted, or has no teams");
     }
     for (size_t i = 0; i < json_array_size(teams); i++) {
-        VrTenant *tenant = g_hash_table_lookup(op->tenants, json_string_value(json_array_get(teams, i)));
+        VrTenant *tenant =
+            g_hash_table_lookup(op->fleet->tenants, json_string_value(json_array_get(teams, i)));
         if (tenant)
-            add_seat(cloud, tenant);
+            add_cloud_node(cloud, tenant);
     }
 }
 
 /* @obstacle says why no cell may have the cloud, or is NULL. */
-static void place_seat(VrOperator *op, VrFleetNode *seat, const json_t *object, const char *obstacle)
+static void place_cloud_node(VrOperator *op, VrFleetNode *cloud_node, const json_t *object,
+                             const char *obstacle)
 {
-    const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, seat->tenant->name);
-    if (vr_json_at(team, "status.placement.jenkinsUrl"))
-        obstacle = "the team is on a Jenkins cell, whose clouds are in its bundle";
+    const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, cloud_node->tenant->name);
+    const VrCellEngine *engine = vr_cell_engine(op, vr_team_cell(op, team));
+    if (!engine->has_process)
+        obstacle = engine->why_no_clouds;
     const char *cell = obstacle ? NULL : vr_json_str(team, "status.placement.cell");
     int64_t generation = vr_json_int(team, "status.placement.generation");
-    if (!vr_str_equal(cell, seat->cell) || generation != seat->generation)
-        vr_runs_interrupt_on_node(op, seat, obstacle ?: "its team moved to another cell");
-    vr_str_set(&seat->cell, cell);
-    seat->generation = generation;
-    seat->tenant->changed = true;
+    if (!vr_str_equal(cell, cloud_node->cell) || generation != cloud_node->generation)
+        vr_fleet_tell_node_lost(op, cloud_node, obstacle ?: "its team moved to another cell");
+    vr_str_set(&cloud_node->cell, cell);
+    cloud_node->generation = generation;
+    cloud_node->tenant->changed = true;
 
-    vr_fleet_node_describe(seat, seat->tenant->name, object);
-    g_free(seat->view.labels[1]);
-    seat->view.labels[1] = vr_render_name(seat->tenant->name, "cloud"); /* in place of "<team>-runner" */
-    if (seat->view.pause_cause && json_array_size(vr_json_at(object, "spec.teams")) > 1)
-        vr_str_set(&seat->view.pause_cause, VR_SHARED_PAUSE_REASON);
-    if (!seat->view.paused && vr_json_bool(runner_of(op, object), "spec.paused")) {
-        seat->view.paused = true;
-        seat->view.pause_cause =
+    vr_fleet_node_describe(cloud_node, cloud_node->tenant->name, object);
+    g_free(cloud_node->view.labels[1]);
+    cloud_node->view.labels[1] =
+        vr_render_name(cloud_node->tenant->name, "cloud"); /* in place of "<team>-runner" */
+    if (cloud_node->view.pause_cause && json_array_size(vr_json_at(object, "spec.teams")) > 1)
+        vr_str_set(&cloud_node->view.pause_cause, VR_SHARED_PAUSE_REASON);
+    if (!cloud_node->view.paused && vr_json_bool(runner_of(op, object), "spec.paused")) {
+        cloud_node->view.paused = true;
+        cloud_node->view.pause_cause =
             g_strdup_printf("its runner %s is paused", vr_json_text(object, "spec.docker.runner"));
     }
-    const json_t *report = cell ? json_object_get(seat->cloud->reports, cell) : NULL;
-    seat->view.online = vr_json_bool(report, "online");
-    vr_str_set(&seat->view.offline_cause, obstacle
-                                              ?: cell ? vr_json_str(report, "message")
-                                                      : "the team is not placed on a cell");
+    const json_t *report = cell ? json_object_get(cloud_node->cloud->reports, cell) : NULL;
+    cloud_node->view.online = vr_json_bool(report, "online");
+    vr_str_set(&cloud_node->view.offline_cause, obstacle
+                                                    ?: cell ? vr_json_str(report, "message")
+                                                            : "the team is not placed on a cell");
 }
 
-const char *vr_seat_namespace(const VrOperator *op, const VrFleetNode *seat)
+const char *vr_cloud_node_namespace(const VrOperator *op, const VrFleetNode *cloud_node)
 {
-    return vr_json_str(seat->cloud->pool.spec, "kubernetes.namespace")
-               ?: vr_json_text(vr_registry_get(op, &vr_kind_team, NULL, seat->tenant->name),
+    return vr_json_str(cloud_node->cloud->pool.spec, "kubernetes.namespace")
+               ?: vr_json_text(vr_registry_get(op, &vr_kind_team, NULL, cloud_node->tenant->name),
                                "spec.pipelines.agentNamespace");
 }
 
@@ -139,20 +142,21 @@ const char *vr_seat_namespace(const VrOperator *op, const VrFleetNode *seat)
 static void publish(VrOperator *op, VrFleetCloud *cloud, const json_t *entry)
 {
     json_auto_t *by_cell = json_object();
-    for (guint i = 0; i < cloud->seats->len; i++) {
-        const VrFleetNode *seat = cloud->seats->pdata[i];
-        if (!seat->cell)
+    for (guint i = 0; i < cloud->nodes->len; i++) {
+        const VrFleetNode *cloud_node = cloud->nodes->pdata[i];
+        if (!cloud_node->cell)
             continue;
-        if (!json_object_get(by_cell, seat->cell))
-            json_object_set_new(by_cell, seat->cell,
+        if (!json_object_get(by_cell, cloud_node->cell))
+            json_object_set_new(by_cell, cloud_node->cell,
                                 json_pack("{s{} s{} s{}}", "teams", "namespaces", "placements"));
-        const json_t *own = json_object_get(by_cell, seat->cell);
-        json_object_set_new(json_object_get(own, "teams"), seat->tenant->uid,
-                            vr_json_from_strv((const char *const *)seat->view.labels));
-        json_object_set_new(json_object_get(own, "placements"), seat->tenant->uid,
-                            json_integer(seat->generation));
+        const json_t *own = json_object_get(by_cell, cloud_node->cell);
+        json_object_set_new(json_object_get(own, "teams"), cloud_node->tenant->uid,
+                            vr_json_from_strv((const char *const *)cloud_node->view.labels));
+        json_object_set_new(json_object_get(own, "placements"), cloud_node->tenant->uid,
+                            json_integer(cloud_node->generation));
         if (vr_json_at(cloud->pool.spec, "kubernetes"))
-            json_object_set_new(json_object_get(own, "namespaces"), vr_seat_namespace(op, seat), json_true());
+            json_object_set_new(json_object_get(own, "namespaces"), vr_cloud_node_namespace(op, cloud_node),
+                                json_true());
     }
     const char *cell;
     json_t *value;
@@ -232,14 +236,14 @@ static void revise(VrOperator *op, VrFleetCloud *cloud, json_t *entry, const jso
 
 static void sync_cloud(VrOperator *op, const json_t *object)
 {
-    VrFleetCloud *cloud = g_hash_table_lookup(op->clouds, vr_object_name(object));
+    VrFleetCloud *cloud = g_hash_table_lookup(op->fleet->clouds, vr_object_name(object));
     if (!cloud) {
         cloud = g_new(VrFleetCloud, 1);
         *cloud = (VrFleetCloud){
             .owner = {&vr_kind_cloud, g_strdup(vr_object_name(object)), g_strdup(vr_object_uid(object)), 0},
-            .seats = g_ptr_array_new_with_free_func(vr_fleet_node_free),
+            .nodes = g_ptr_array_new_with_free_func(vr_fleet_node_free),
             .reports = json_object()};
-        g_hash_table_insert(op->clouds, cloud->owner.name, cloud);
+        g_hash_table_insert(op->fleet->clouds, cloud->owner.name, cloud);
     }
     cloud->pool.capacity = (unsigned)vr_json_int(object, "spec.maxConcurrent");
     json_decref(cloud->pool.spec);
@@ -256,9 +260,9 @@ static void sync_cloud(VrOperator *op, const json_t *object)
     revise(op, cloud, entry, object);
     json_object_set(entry, "docker", vr_json_at(object, "spec.docker"));
     json_object_set(entry, "kubernetes", vr_json_at(object, "spec.kubernetes"));
-    seat_teams(op, cloud, vr_json_at(object, "spec.teams"));
-    for (guint i = 0; i < cloud->seats->len; i++)
-        place_seat(op, cloud->seats->pdata[i], object, message);
+    add_teams(op, cloud, vr_json_at(object, "spec.teams"));
+    for (guint i = 0; i < cloud->nodes->len; i++)
+        place_cloud_node(op, cloud->nodes->pdata[i], object, message);
     publish(op, cloud, entry);
     write_status(op, cloud, object, obstacle, message);
 }
@@ -268,14 +272,19 @@ static gboolean remove_if_deleted(void *name, void *data, void *op)
     VrFleetCloud *cloud = data;
     if (vr_str_equal(vr_object_uid(vr_registry_get(op, &vr_kind_cloud, NULL, name)), cloud->owner.uid))
         return FALSE;
-    seat_teams(op, cloud, NULL);
+    add_teams(op, cloud, NULL);
     publish(op, cloud, NULL);
     return TRUE;
 }
 
+unsigned vr_fleet_cloud_count(const VrOperator *op)
+{
+    return g_hash_table_size(op->fleet->clouds);
+}
+
 void vr_clouds_sync(VrOperator *op)
 {
-    g_hash_table_foreach_remove(op->clouds, remove_if_deleted, op);
+    g_hash_table_foreach_remove(op->fleet->clouds, remove_if_deleted, op);
     g_autoptr(GPtrArray) objects = vr_registry_list(op, &vr_kind_cloud);
     for (guint i = 0; i < objects->len; i++)
         sync_cloud(op, objects->pdata[i]);
@@ -287,7 +296,7 @@ bool vr_clouds_depend_on(const VrOperator *op, const VrKind *kind, const json_t 
         return kind == &vr_kind_cloud || kind == &vr_kind_team ||
                vr_str_equal(vr_object_namespace(object), VR_SYSTEM_NAMESPACE);
     const VrFleetCloud *cloud;
-    vr_table_foreach (op->clouds, cloud) {
+    vr_table_foreach (op->fleet->clouds, cloud) {
         if (vr_str_equal(vr_json_str(vr_registry_get(op, &vr_kind_cloud, NULL, cloud->owner.name),
                                      "spec.docker.runner"),
                          vr_object_name(object)))
@@ -320,7 +329,7 @@ void vr_clouds_take_cell_report(VrOperator *op, const char *cell, const json_t *
     size_t index;
     json_t *report;
     json_array_foreach (reports, index, report) {
-        const VrFleetCloud *cloud = g_hash_table_lookup(op->clouds, vr_json_text(report, "name"));
+        const VrFleetCloud *cloud = g_hash_table_lookup(op->fleet->clouds, vr_json_text(report, "name"));
         if (cloud && json_object_get(cloud->reports, cell) &&
             vr_str_equal(cloud->revision, vr_json_str(report, "revision")))
             json_object_set(cloud->reports, cell, report);
@@ -332,13 +341,13 @@ void vr_clouds_take_cell_report(VrOperator *op, const char *cell, const json_t *
 void vr_clouds_lose_cell(VrOperator *op, const char *cell)
 {
     const VrFleetCloud *cloud;
-    vr_table_foreach (op->clouds, cloud) {
+    vr_table_foreach (op->fleet->clouds, cloud) {
         if (json_object_get(cloud->reports, cell))
             json_object_set_new(cloud->reports, cell,
                                 json_pack("{ss}", "message", "its cell is not in touch with the operator"));
-        for (guint i = 0; i < cloud->seats->len; i++) {
-            VrFleetNode *seat = cloud->seats->pdata[i];
-            seat->view.online &= !vr_str_equal(seat->cell, cell);
+        for (guint i = 0; i < cloud->nodes->len; i++) {
+            VrFleetNode *cloud_node = cloud->nodes->pdata[i];
+            cloud_node->view.online &= !vr_str_equal(cloud_node->cell, cell);
         }
     }
 }

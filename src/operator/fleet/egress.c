@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "operator/core/writes.h"
+#include "fleet_private.h"
 #include "varroa/base/text.h"
 #include "varroa/model/destination.h"
 

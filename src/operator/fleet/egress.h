@@ -1,7 +1,7 @@
 /* egress.h: each Cell's NetworkPolicy, which follows from the status of the ssh runners on it. */
 #pragma once
 
-#include "operator/core/registry.h"
+#include "operator/core/core.h"
 
 bool vr_egress_depends_on(const VrChange *change);
 /* Stages the policies that differ from what they should be, and no others. */

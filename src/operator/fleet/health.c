@@ -1,7 +1,7 @@
 #include "health.h"
 
 #include "clouds.h"
-#include "operator/core/registry.h"
+#include "fleet_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
@@ -36,8 +36,8 @@ void vr_health_forgive(VrOperator *op, const VrKind *kind, const char *name)
 {
     g_autofree char *node =
         kind == &vr_kind_runner ? vr_runner_node_name(vr_registry_get(op, kind, NULL, name)) : NULL;
-    VrOwner *owner = node ? ((VrFleetNode *)g_hash_table_lookup(op->nodes, node))->owner
-                          : &((VrFleetCloud *)g_hash_table_lookup(op->clouds, name))->owner;
+    VrOwner *owner = node ? ((VrFleetNode *)g_hash_table_lookup(op->fleet->nodes, node))->owner
+                          : &((VrFleetCloud *)g_hash_table_lookup(op->fleet->clouds, name))->owner;
     owner->faults = 0;
     set_auto_pause(op, owner, NULL);
 }
@@ -55,11 +55,11 @@ static void end_pause_if_due(VrOperator *op, VrOwner *owner)
 void vr_health_tick(VrOperator *op)
 {
     const VrFleetNode *node;
-    vr_table_foreach (op->nodes, node) {
+    vr_table_foreach (op->fleet->nodes, node) {
         if (node->view.pause_cause)
             end_pause_if_due(op, node->owner);
     }
     VrFleetCloud *cloud;
-    vr_table_foreach (op->clouds, cloud)
+    vr_table_foreach (op->fleet->clouds, cloud)
         end_pause_if_due(op, &cloud->owner);
 }

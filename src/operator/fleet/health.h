@@ -2,7 +2,8 @@
  * bringing it back. These stage changes to its object, which the caller commits. */
 #pragma once
 
-#include "fleet.h"
+#include "operator/core/core.h"
+#include "tenants.h"
 
 /* @fault is why the machine could not run a build, or NULL if it could, whatever the script then did. */
 void vr_health_note(VrOperator *op, VrOwner *owner, const char *fault);

@@ -1,7 +1,7 @@
 /* What cells and the probe say about nodes. The scheduler goes by the cell; the status, by the probe. */
 #include "cells.h"
-#include "fleet.h"
-#include "operator/core/registry.h"
+#include "fleet_private.h"
+#include "tenants.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/host_key.h"
@@ -49,7 +49,7 @@ void vr_fleet_take_cell_report(VrOperator *op, const char *cell, const json_t *n
     size_t index;
     json_t *report;
     json_array_foreach (nodes, index, report) {
-        VrFleetNode *node = g_hash_table_lookup(op->nodes, vr_json_text(report, "name"));
+        VrFleetNode *node = g_hash_table_lookup(op->fleet->nodes, vr_json_text(report, "name"));
         if (!node || !vr_str_equal(node->cell, cell) ||
             !vr_str_equal(node->revision, vr_json_str(report, "revision")))
             continue;
@@ -64,7 +64,7 @@ void vr_fleet_take_cell_report(VrOperator *op, const char *cell, const json_t *n
 void vr_fleet_lose_cell(VrOperator *op, const char *cell)
 {
     VrFleetNode *node;
-    vr_table_foreach (op->nodes, node) {
+    vr_table_foreach (op->fleet->nodes, node) {
         if (vr_str_equal(node->cell, cell)) {
             node->view.online = false;
             vr_str_set(&node->view.offline_cause, "its cell is not in touch with the operator");
@@ -97,7 +97,7 @@ void vr_fleet_take_probe_report(VrOperator *op, const char *cell, const json_t *
     g_autofree char *unreachable = trouble ? vr_text_printable(trouble, -1, MAX_MESSAGE_BYTES) : NULL;
     int64_t now = vr_wall_ms();
     VrFleetNode *node;
-    vr_table_foreach (op->nodes, node) {
+    vr_table_foreach (op->fleet->nodes, node) {
         if (!node->cell || (cell && !vr_str_equal(node->cell, cell)))
             continue;
         const json_t *report = g_hash_table_lookup(reports, node->view.name);

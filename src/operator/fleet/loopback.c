@@ -2,6 +2,7 @@
 
 #include "cells.h"
 #include "egress.h"
+#include "fleet_private.h"
 #include "varroa/base/log.h"
 #include "varroa/model/destination.h"
 

@@ -2,7 +2,7 @@
  * hosts. A request that a proxy has forwarded shows that it is not, and that is remembered. */
 #pragma once
 
-#include "operator/core/call.h"
+#include "operator/core/core.h"
 
 /* Once the store is open, and before the policy is used. */
 void vr_loopback_load(VrOperator *op);

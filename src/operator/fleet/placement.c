@@ -1,11 +1,10 @@
 #include "cells.h"
-#include "operator/jenkins/controllers.h"
-#include "operator/kubesync/kubesync.h"
-#include "operator/reconcile.h"
+#include "fleet_private.h"
 #include "varroa/base/text.h"
 
 typedef struct {
     const json_t *cell;
+    const VrCellState *state;
     int64_t tenants;
     bool connected;
 } Candidate;
@@ -21,8 +20,8 @@ static bool is_better(const Candidate *candidate, const Candidate *other)
 {
     if (candidate->connected != other->connected)
         return candidate->connected;
-    if (vr_cell_is_jenkins(candidate->cell) != vr_cell_is_jenkins(other->cell))
-        return vr_cell_is_jenkins(other->cell);
+    if (candidate->state->engine->has_process != other->state->engine->has_process)
+        return candidate->state->engine->has_process;
     return candidate->tenants < other->tenants;
 }
 
@@ -81,11 +80,16 @@ static void place_team(VrOperator *op, GArray *candidates, const json_t *team)
     }
     vr_json_put_str(status, "placement.cell", home ? vr_object_name(home->cell) : NULL);
     vr_json_put_str(status, "placement.cellNamespace", home ? vr_object_namespace(home->cell) : NULL);
+    bool has_page = home && home->state->engine->team_page;
     vr_json_put(status, "placement.jenkinsUrl",
-                vr_jenkins_page(home ? home->cell : NULL, "job", vr_object_name(team)));
+                has_page ? home->state->engine->team_page(home->cell, vr_object_name(team)) : NULL);
     json_auto_t *warnings = json_array();
-    vr_controller_warn_team(op, team, vr_json_str(status, "placement.cell"), warnings);
-    vr_kubesync_warn_team(op, team, warnings);
+    for (guint i = 0; i < op->fleet->engines->len; i++) {
+        const VrCellEngine *engine = op->fleet->engines->pdata[i];
+        if (engine->warn_team)
+            engine->warn_team(op, team, vr_json_str(status, "placement.cell"), warnings);
+    }
+    vr_backend_warn_team(op, team, warnings);
     vr_status_set_list(status, "warnings", warnings);
     if (has_pipelines)
         vr_status_set_ready(status, home, home ? "Placed" : "AwaitingPlacement",
@@ -99,34 +103,23 @@ static void place_team(VrOperator *op, GArray *candidates, const json_t *team)
 static void describe_cell(VrOperator *op, const Candidate *candidate)
 {
     const char *name = vr_object_name(candidate->cell);
-    const json_t *hello = vr_cell_state(op, name)->hello;
     json_t *status = vr_status_copy(candidate->cell);
     vr_json_put(status, "tenants", json_integer(candidate->tenants));
-    if (hello && !vr_cell_is_jenkins(candidate->cell)) {
-        vr_json_put_str(status, "url", vr_json_str(hello, "url"));
-        vr_json_put_str(status, "fingerprint", vr_json_str(hello, "fingerprint"));
-    }
-    g_autofree char *advice = g_strdup_printf(
-        "no process serves this cell; start one with: varroa serve --role cell --cell %s", name);
-    if (vr_cell_is_jenkins(candidate->cell))
-        vr_controller_describe(op, candidate->cell, status);
-    else
-        vr_status_set_ready(status, candidate->connected, candidate->connected ? "Connected" : "Offline",
-                            candidate->connected ? "the cell is in touch with the operator" : advice);
+    candidate->state->engine->describe(candidate->state, candidate->cell, status);
     vr_registry_stage_status(op, &vr_kind_cell, candidate->cell, status);
     vr_cell_publish(op, name, vr_registry_get(op, &vr_kind_cell, vr_object_namespace(candidate->cell), name));
 }
 
-void vr_reconcile_placement(VrOperator *op)
+void vr_placement_sync(VrOperator *op)
 {
     g_autoptr(GPtrArray) cells = vr_registry_list(op, &vr_kind_cell);
     g_autoptr(GPtrArray) teams = vr_registry_list(op, &vr_kind_team);
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
     for (guint i = 0; i < cells->len; i++) {
         VrCellState *state = vr_cell_state(op, vr_object_name(cells->pdata[i]));
-        vr_cell_set_engine(state, vr_cell_is_jenkins(cells->pdata[i]));
-        Candidate candidate = {cells->pdata[i], 0,
-                               vr_cell_is_connected(state) || vr_controller_is_ready(op, state->name)};
+        vr_cell_set_engine(state, vr_cell_engine(op, cells->pdata[i]));
+        Candidate candidate = {
+            .cell = cells->pdata[i], .state = state, .connected = state->engine->is_ready(state)};
         g_array_append_val(candidates, candidate);
     }
     for (guint i = 0; i < teams->len; i++) {
@@ -138,6 +131,15 @@ void vr_reconcile_placement(VrOperator *op)
         place_team(op, candidates, teams->pdata[i]);
     for (guint i = 0; i < candidates->len; i++)
         describe_cell(op, &g_array_index(candidates, Candidate, i));
+    VrTenant *tenant;
+    vr_table_foreach (op->fleet->tenants, tenant)
+        vr_tenant_follow_placement(op, tenant);
+}
+
+const json_t *vr_team_cell(const VrOperator *op, const json_t *team)
+{
+    return vr_registry_get(op, &vr_kind_cell, vr_json_text(team, "status.placement.cellNamespace"),
+                           vr_json_text(team, "status.placement.cell"));
 }
 
 /* A Team's status speaks of its bundle, and what doors are told of a Jenkins cell holds its login. */

@@ -3,8 +3,8 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "fleet.h"
-#include "operator/core/registry.h"
+#include "fleet_private.h"
+#include "tenants.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"

@@ -4,7 +4,9 @@
  * Names are looked up on workers, a few at a time for each team, so a slow one holds up no other team. */
 #pragma once
 
-#include "operator/core/state.h"
+#include "operator/core/core.h"
+
+typedef struct VrHostResolver VrHostResolver;
 
 VrHostResolver *vr_resolver_new(VrOperator *op);
 /* Lookups that are under way end unheard. Accepts NULL. */

@@ -151,7 +151,7 @@ static void send_call(VrGitLabRecord *record)
                                .system_id = system_id,
                                .id = registration->id,
                                .timeout_ms = MAX(heartbeats(record, 4), LEAST_TIMEOUT_MS)};
-    record->call = vr_gitlab_call(record->op->gitlab_http, &request, on_reply, record);
+    record->call = vr_gitlab_call(record->op->gitlab->http, &request, on_reply, record);
 }
 
 static void on_stored(void *data, const GError *error)

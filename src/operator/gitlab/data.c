@@ -1,7 +1,6 @@
 #include <string.h>
 
 #include "gitlab_private.h"
-#include "operator/core/writes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/credential.h"
 #include "varroa/base/log.h"

@@ -1,5 +1,5 @@
 #include "gitlab_private.h"
-#include "operator/auth/suspension.h"
+#include "operator/auth/auth.h"
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
 
@@ -35,7 +35,7 @@ static VrGitLabRecord *record_new(VrOperator *op, const VrKind *kind, const json
                                .registrations = g_ptr_array_new_with_free_func(vr_registration_free),
                                .read = json_array(),
                                .timer = vr_timer_new(op->loop, vr_gitlab_advance, record)};
-    g_hash_table_insert(op->gitlab_records, record->uid, record);
+    g_hash_table_insert(op->gitlab->by_uid, record->uid, record);
     return record;
 }
 
@@ -81,7 +81,7 @@ static void load(VrOperator *op, json_t *stored)
 void vr_gitlab_forget(VrGitLabRecord *record)
 {
     vr_store_put(record->op->store, STORED_AS, record->uid, NULL, true);
-    g_hash_table_remove(record->op->gitlab_records, record->uid);
+    g_hash_table_remove(record->op->gitlab->by_uid, record->uid);
 }
 
 static void pass_clear(VrGitLabPass *pass)
@@ -170,15 +170,15 @@ static bool differs_at(const VrChange *change, const char *path)
 static VrGitLabRecord *inherit_record(VrOperator *op, const VrKind *kind, const json_t *object)
 {
     VrGitLabRecord *record;
-    vr_table_foreach (op->gitlab_records, record) {
+    vr_table_foreach (op->gitlab->by_uid, record) {
         if (record->is_gone || record->kind != kind || !vr_str_equal(record->name, vr_object_name(object)) ||
             !vr_str_equal(record->namespace, vr_object_namespace(object)) || !vr_gitlab_has_secret(record))
             continue;
         vr_gitlab_withdraw(record);
         vr_store_put(op->store, STORED_AS, record->uid, NULL, true);
-        g_hash_table_steal(op->gitlab_records, record->uid);
+        g_hash_table_steal(op->gitlab->by_uid, record->uid);
         vr_str_set(&record->uid, vr_object_uid(object));
-        g_hash_table_insert(op->gitlab_records, record->uid, record);
+        g_hash_table_insert(op->gitlab->by_uid, record->uid, record);
         return record;
     }
     return NULL;
@@ -188,7 +188,7 @@ static VrGitLabRecord *inherit_record(VrOperator *op, const VrKind *kind, const 
 static VrGitLabRecord *record_of(VrOperator *op, const VrKind *kind, const json_t *object)
 {
     VrGitLabRecord *record =
-        g_hash_table_lookup(op->gitlab_records, vr_object_uid(object)) ?: inherit_record(op, kind, object);
+        g_hash_table_lookup(op->gitlab->by_uid, vr_object_uid(object)) ?: inherit_record(op, kind, object);
     if (record)
         return record;
     g_autofree char *child_name = vr_gitlab_child_name(object);
@@ -207,7 +207,7 @@ static void note_own_change(VrOperator *op, const VrChange *change, GHashTable *
                  *object =
                      vr_registry_get(op, change->kind, vr_object_namespace(changed), vr_object_name(changed));
     VrGitLabRecord *record = object ? record_of(op, change->kind, object) : NULL,
-                   *earlier = g_hash_table_lookup(op->gitlab_records, vr_object_uid(change->before));
+                   *earlier = g_hash_table_lookup(op->gitlab->by_uid, vr_object_uid(change->before));
     if (earlier)
         g_hash_table_add(stale, earlier);
     if (!record)
@@ -229,14 +229,15 @@ static bool depends_on(const VrGitLabRecord *record, const VrChange *change)
             vr_json_contains(record->read, vr_object_name(object)));
 }
 
-void vr_gitlab_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
+/* An object that takes another's place within one commit, and finds its config Secret, keeps its runners. */
+static void reconcile(VrOperator *op, VrChange *const *changes, size_t count)
 {
     g_autoptr(GHashTable) stale = g_hash_table_new(NULL, NULL);
     VrGitLabRecord *record;
     for (size_t i = 0; i < count; i++) {
         if (is_gitlabs(changes[i]->kind))
             note_own_change(op, changes[i], stale);
-        vr_table_foreach (op->gitlab_records, record) {
+        vr_table_foreach (op->gitlab->by_uid, record) {
             if (depends_on(record, changes[i]))
                 g_hash_table_add(stale, record);
         }
@@ -253,7 +254,7 @@ void vr_gitlab_reconcile(VrOperator *op, VrChange *const *changes, size_t count)
 bool vr_gitlab_is_cleaning_up(const VrOperator *op, const char *namespace, const char *name)
 {
     const VrGitLabRecord *record;
-    vr_table_foreach (op->gitlab_records, record) {
+    vr_table_foreach (op->gitlab->by_uid, record) {
         if (record->is_gone && vr_str_equal(record->namespace, namespace) && vr_str_equal(record->name, name))
             return true;
     }
@@ -265,7 +266,7 @@ void vr_gitlab_take_cell_report(VrOperator *op, const char *cell, json_t *report
     const char *uid;
     json_t *report;
     json_object_foreach (reports, uid, report) {
-        VrGitLabRecord *record = g_hash_table_lookup(op->gitlab_records, uid);
+        VrGitLabRecord *record = g_hash_table_lookup(op->gitlab->by_uid, uid);
         if (!record || !vr_str_equal(record->cell, cell) || vr_json_same(record->report, report))
             continue;
         json_decref(record->report);
@@ -274,18 +275,16 @@ void vr_gitlab_take_cell_report(VrOperator *op, const char *cell, json_t *report
     }
 }
 
-void vr_gitlab_sync_all(VrOperator *op)
+static void sync_all(VrOperator *op)
 {
     VrGitLabRecord *record;
-    vr_table_foreach (op->gitlab_records, record)
+    vr_table_foreach (op->gitlab->by_uid, record)
         vr_gitlab_sync(record);
 }
 
-bool vr_gitlab_open(VrOperator *op, GError **error)
+bool vr_gitlab_load(VrOperator *op, GError **error)
 {
     json_auto_t *stored = vr_store_load(op->store, STORED_AS, error);
-    op->gitlab_http = vr_http_client_new(op->loop);
-    op->gitlab_records = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, record_free);
     for (size_t i = 0; i < json_array_size(stored); i++)
         load(op, json_array_get(stored, i));
     for (const VrKind *const *kind = vr_kinds; *kind; kind++) {
@@ -293,12 +292,24 @@ bool vr_gitlab_open(VrOperator *op, GError **error)
         for (guint i = 0; objects && i < objects->len; i++)
             record_of(op, *kind, objects->pdata[i]);
     }
-    vr_gitlab_sync_all(op);
+    sync_all(op);
     return stored != NULL;
 }
 
-void vr_gitlab_close(VrOperator *op)
+static void open_records(VrOperator *op)
 {
-    g_clear_pointer(&op->gitlab_records, g_hash_table_unref);
-    vr_http_client_free(op->gitlab_http);
+    op->gitlab = g_new(VrGitLabRecords, 1);
+    *op->gitlab =
+        (VrGitLabRecords){.by_uid = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, record_free),
+                          .http = vr_http_client_new(op->loop)};
 }
+
+static void close_records(VrOperator *op)
+{
+    g_hash_table_unref(op->gitlab->by_uid);
+    vr_http_client_free(op->gitlab->http);
+    g_free(op->gitlab);
+}
+
+const VrReconciler vr_gitlab_reconciler = {
+    .open = open_records, .changed = reconcile, .resume = sync_all, .close = close_records};

@@ -1,18 +1,24 @@
 /* gitlab_private.h: the parts of the GitLab reconciler.
  *
- *   gitlab.c           the records, and one pass over an object, which waits for nothing
- *   gitlab_data.c      reading tokens and the CA, and writing the config Secret and the orphans
- *   gitlab_runners.c   which runners GitLab should have, and what the store keeps of them
- *   gitlab_adoption.c  taking up runners of which only the config Secret or the status knows
- *   gitlab_calls.c     asking GitLab, one call at a time for each record
- *   gitlab_manager.c   choosing the manager's cloud, and telling its cell
- *   gitlab_status.c    the status */
+ *   gitlab.c    the records, and one pass over an object, which waits for nothing
+ *   data.c      reading tokens and the CA, and writing the config Secret and the orphans
+ *   runners.c   which runners GitLab should have, and what the store keeps of them
+ *   adoption.c  taking up runners of which only the config Secret or the status knows
+ *   calls.c     asking GitLab, one call at a time for each record
+ *   manager.c   choosing the manager's cloud, and telling its cell
+ *   status.c    the status */
 #pragma once
 
 #include "gitlab.h"
+#include "operator/core/core.h"
 #include "operator/fleet/fleet.h"
 #include "varroa/gitlab/client.h"
 #include "varroa/gitlab/plan.h"
+
+struct VrGitLabRecords {
+    GHashTable *by_uid; /* VrGitLabRecord, by the uid of its object */
+    struct VrHttpClient *http;
+};
 
 /* A runner that Varroa has created in GitLab, or is to. */
 typedef struct {
@@ -64,7 +70,7 @@ typedef struct {
     const json_t *object;
     json_t *entries;
     const json_t *secret; /* the config Secret, if it is there and ours */
-    const VrFleetNode *seat;
+    const VrFleetNode *cloud_node;
     VrGitLabPlan plan;
     char *url, *ca;
     bool is_planned;
@@ -80,7 +86,7 @@ typedef struct {
 void vr_gitlab_sync(VrGitLabRecord *record);
 void vr_gitlab_forget(VrGitLabRecord *record);
 
-/* gitlab_data.c */
+/* data.c */
 /* Sets the pass's CA and Secret. False if either is in the way of a new runner. */
 bool vr_gitlab_read_data(VrGitLabPass *pass);
 /* An entry's "token" or "access_token"; "" if it is optional and missing, and NULL after a failure. */
@@ -94,7 +100,7 @@ void vr_gitlab_delete_secret(VrGitLabRecord *record);
 void vr_gitlab_note_orphan(VrGitLabRecord *record, const VrRegistration *registration, const char *cause);
 void vr_gitlab_warn_of_orphans(VrGitLabPass *pass);
 
-/* gitlab_runners.c */
+/* runners.c */
 VrRegistration *vr_registration_new(VrGitLabRecord *record, const char *entry); /* which owns it */
 void vr_registration_free(void *registration);
 json_t *vr_registration_dump(const VrRegistration *registration); /* NULL if there is nothing to keep */
@@ -106,20 +112,20 @@ void vr_registration_doom(VrRegistration *registration);
 /* Fills in the pass's tokens. */
 void vr_gitlab_follow_entries(VrGitLabPass *pass);
 
-/* gitlab_adoption.c */
+/* adoption.c */
 char *vr_gitlab_list_registrations(const VrGitLabRecord *record); /* for the config Secret */
 void vr_gitlab_adopt(VrGitLabPass *pass);
 
-/* gitlab_calls.c */
+/* calls.c */
 void vr_gitlab_advance(void *record);
 
-/* gitlab_manager.c */
-/* Sets the pass's seat and plan. */
+/* manager.c */
+/* Sets the pass's cloud node and plan. */
 void vr_gitlab_place(VrGitLabPass *pass);
 void vr_gitlab_publish(VrGitLabPass *pass);
 void vr_gitlab_withdraw(VrGitLabRecord *record);
 
-/* gitlab_status.c */
+/* status.c */
 /* A NULL @reason makes it a warning. @entry, if not NULL, is named if the object has several. */
 void vr_gitlab_tell(VrGitLabPass *pass, const char *reason, const json_t *entry, const char *format, ...)
     G_GNUC_PRINTF(4, 5);

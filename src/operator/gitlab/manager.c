@@ -1,8 +1,7 @@
 #include <string.h>
 
 #include "gitlab_private.h"
-#include "operator/fleet/cells.h"
-#include "operator/fleet/clouds.h"
+#include "operator/core/core.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cloud.h"
 #include "varroa/model/destination.h"
@@ -12,34 +11,34 @@
 
 #define EXECUTOR_ROLE "varroa-gitlab-executor" /* in deploy/kubernetes/gitlab.yaml */
 
-static int64_t room_on(const VrFleetNode *seat)
+static int64_t room_on(const VrFleetNode *cloud_node)
 {
-    const json_t *most = vr_json_at(seat->cloud->pool.spec, "gitlab.maxManagers");
+    const json_t *most = vr_json_at(cloud_node->cloud->pool.spec, "gitlab.maxManagers");
     return most ? json_integer_value(most) : VR_DEFAULT_MAX_MANAGERS;
 }
 
 /* Those that are there keep their places, unless the limit has been lowered. */
-static bool has_room(const VrGitLabRecord *record, const VrFleetNode *seat)
+static bool has_room(const VrGitLabRecord *record, const VrFleetNode *cloud_node)
 {
-    bool is_there = vr_str_equal(record->cloud, seat->owner->name);
+    bool is_there = vr_str_equal(record->cloud, cloud_node->owner->name);
     int64_t taken = 0;
     const VrGitLabRecord *other;
-    vr_table_foreach (record->op->gitlab_records, other)
-        taken += vr_str_equal(other->cloud, seat->owner->name) &&
+    vr_table_foreach (record->op->gitlab->by_uid, other)
+        taken += vr_str_equal(other->cloud, cloud_node->owner->name) &&
                  vr_str_equal(other->team_uid, record->team_uid) &&
                  (!is_there || strcmp(other->uid, record->uid) < 0);
-    return taken < room_on(seat);
+    return taken < room_on(cloud_node);
 }
 
 /* Lower is better. A manager stays where it is, and otherwise a cluster comes first. */
-static int rank_of(const VrGitLabRecord *record, const VrFleetNode *seat)
+static int rank_of(const VrGitLabRecord *record, const VrFleetNode *cloud_node)
 {
-    return vr_str_equal(record->cloud, seat->owner->name)     ? 0
-           : vr_json_at(seat->cloud->pool.spec, "kubernetes") ? 1
-                                                              : 2;
+    return vr_str_equal(record->cloud, cloud_node->owner->name)     ? 0
+           : vr_json_at(cloud_node->cloud->pool.spec, "kubernetes") ? 1
+                                                                    : 2;
 }
 
-static const VrFleetNode *choose_seat(VrGitLabPass *pass, const VrTenant *tenant)
+static const VrFleetNode *choose_cloud_node(VrGitLabPass *pass, const VrTenant *tenant)
 {
     VrGitLabRecord *record = pass->record;
     const char *named = vr_gitlab_annotation(pass->object, VR_GITLAB_CLOUD);
@@ -48,12 +47,13 @@ static const VrFleetNode *choose_seat(VrGitLabPass *pass, const VrTenant *tenant
     if (vr_str_equal(named, "none"))
         return NULL;
     for (guint i = 0; tenant && i < tenant->nodes->len; i++) {
-        const VrFleetNode *seat = tenant->nodes->pdata[i];
-        if (!seat->cloud || (named ? !vr_str_equal(named, seat->owner->name) : room_on(seat) == 0))
+        const VrFleetNode *cloud_node = tenant->nodes->pdata[i];
+        if (!cloud_node->cloud ||
+            (named ? !vr_str_equal(named, cloud_node->owner->name) : room_on(cloud_node) == 0))
             continue;
-        if (!best || (rank_of(record, seat) - rank_of(record, best)
-                          ?: strcmp(seat->owner->name, best->owner->name)) < 0)
-            best = seat;
+        if (!best || (rank_of(record, cloud_node) - rank_of(record, best)
+                          ?: strcmp(cloud_node->owner->name, best->owner->name)) < 0)
+            best = cloud_node;
     }
     record->awaits_room = best && !has_room(record, best);
     if (record->awaits_room)
@@ -82,15 +82,16 @@ void vr_gitlab_place(VrGitLabPass *pass)
     VrGitLabRecord *record = pass->record;
     const json_t *team = vr_registry_team_of(record->op, record->namespace);
     vr_str_set(&record->team_uid, vr_json_str(team, "metadata.uid"));
-    pass->seat =
-        choose_seat(pass, team ? g_hash_table_lookup(record->op->tenants, vr_object_name(team)) : NULL);
-    vr_str_set(&record->cloud, pass->seat ? pass->seat->owner->name : NULL);
+    pass->cloud_node =
+        choose_cloud_node(pass, team ? vr_fleet_tenant(record->op, vr_object_name(team)) : NULL);
+    vr_str_set(&record->cloud, pass->cloud_node ? pass->cloud_node->owner->name : NULL);
 
-    const json_t *cloud = pass->seat ? pass->seat->cloud->pool.spec : NULL;
+    const json_t *cloud = pass->cloud_node ? pass->cloud_node->cloud->pool.spec : NULL;
     g_autofree char *network =
         vr_cloud_network(json_object_get(cloud, "docker"), vr_object_name(team), vr_object_uid(team));
     VrGitLabSite site = {cloud, vr_object_name(team),
-                         cloud ? vr_seat_namespace(record->op, pass->seat) : record->namespace, network};
+                         cloud ? vr_cloud_node_namespace(record->op, pass->cloud_node) : record->namespace,
+                         network};
     g_autoptr(GError) fault = NULL;
     if (!vr_gitlab_plan(pass->object, &site, &pass->plan, &fault))
         vr_gitlab_tell(pass, pass->plan.refusal, NULL, "%s", fault->message);
@@ -111,7 +112,7 @@ void vr_gitlab_withdraw(VrGitLabRecord *record)
 
 static json_t *shared_login(const VrGitLabPass *pass)
 {
-    const char *name = vr_json_str(pass->seat->cloud->pool.spec, "docker.pullSecretRef");
+    const char *name = vr_json_str(pass->cloud_node->cloud->pool.spec, "docker.pullSecretRef");
     g_auto(VrImage) image = {0};
     return name && vr_image_parse(vr_json_text(pass->plan.manager, "image"), &image, NULL)
                ? vr_secret_registry_login(
@@ -124,25 +125,26 @@ static json_t *shared_login(const VrGitLabPass *pass)
 static json_t *wish_for(const VrGitLabPass *pass)
 {
     VrGitLabRecord *record = pass->record;
-    const VrFleetNode *seat = pass->seat;
+    const VrFleetNode *cloud_node = pass->cloud_node;
     const char *namespace =
-        vr_json_at(pass->plan.manager, "pod") ? vr_seat_namespace(record->op, seat) : NULL;
+        vr_json_at(pass->plan.manager, "pod") ? vr_cloud_node_namespace(record->op, cloud_node) : NULL;
     /* Elsewhere, another team's could have the same name. */
     g_autofree char *name = vr_str_equal(namespace, record->namespace)
                                 ? g_strdup(record->child_name)
                                 : g_strdup_printf("%s-%.8s", record->child_name, record->uid);
     g_autofree char *system_id = vr_gitlab_system_id(record->uid);
-    json_t *wish = json_pack("{ss ss ss ss* ss ss ss sO ss s{ss ss* ss}}", "id", record->uid, "name", name,
-                             "cloud", seat->owner->uid, "namespace", namespace, "team", seat->tenant->name,
-                             "teamUid", seat->tenant->uid, "role", EXECUTOR_ROLE, "graceSeconds",
-                             vr_json_at(pass->object, "spec.runner_termination_grace_period_seconds"),
-                             "directory", VR_GITLAB_CONFIG_DIRECTORY, "files", VR_GITLAB_CONFIG_KEY,
-                             pass->config, VR_GITLAB_CA_KEY, pass->ca, ".runner_system_id", system_id);
+    json_t *wish =
+        json_pack("{ss ss ss ss* ss ss ss sO ss s{ss ss* ss}}", "id", record->uid, "name", name, "cloud",
+                  cloud_node->owner->uid, "namespace", namespace, "team", cloud_node->tenant->name, "teamUid",
+                  cloud_node->tenant->uid, "role", EXECUTOR_ROLE, "graceSeconds",
+                  vr_json_at(pass->object, "spec.runner_termination_grace_period_seconds"), "directory",
+                  VR_GITLAB_CONFIG_DIRECTORY, "files", VR_GITLAB_CONFIG_KEY, pass->config, VR_GITLAB_CA_KEY,
+                  pass->ca, ".runner_system_id", system_id);
     vr_json_put_str(wish, "labels.deployment", record->name);
     /* With these in its revision, the manager that a move leaves behind is told from the one that follows it.
      */
-    vr_json_put_str(wish, "location", seat->cloud->location);
-    vr_json_put(wish, "placement", json_integer(seat->generation));
+    vr_json_put_str(wish, "location", cloud_node->cloud->location);
+    vr_json_put(wish, "placement", json_integer(cloud_node->generation));
     json_object_update(wish, pass->plan.manager);
     json_object_del(wish, "guarded"); /* which matters only to a pull, so it rolls nothing */
 
@@ -154,7 +156,7 @@ static json_t *wish_for(const VrGitLabPass *pass)
     vr_secret_free(purpose);
     json_auto_t *login = shared_login(pass);
     json_object_update_new(wish, json_pack("{ss sb sb sO*}", "revision", record->revision, "paused",
-                                           vr_json_bool(seat->cloud->pool.spec, "paused"), "guarded",
+                                           vr_json_bool(cloud_node->cloud->pool.spec, "paused"), "guarded",
                                            vr_json_bool(pass->plan.manager, "guarded"), "login",
                                            json_object_size(login) ? login : NULL));
     return wish;
@@ -163,17 +165,17 @@ static json_t *wish_for(const VrGitLabPass *pass)
 static void tell_of_manager(VrGitLabPass *pass)
 {
     VrGitLabRecord *record = pass->record;
-    const VrFleetNode *seat = pass->seat;
-    bool is_paused = vr_json_bool(seat->cloud->pool.spec, "paused");
+    const VrFleetNode *cloud_node = pass->cloud_node;
+    bool is_paused = vr_json_bool(cloud_node->cloud->pool.spec, "paused");
     /* What was said before or during a pause does not hold after it. */
     if (is_paused || vr_json_bool(record->report, "paused"))
         g_clear_pointer(&record->report, json_decref);
     if (is_paused)
         vr_gitlab_tell(pass, "CloudPaused", NULL,
                        "the cloud %s is paused, so the manager only finishes its jobs", record->cloud);
-    else if (!seat->view.online)
+    else if (!cloud_node->view.online)
         vr_gitlab_tell(pass, "CloudOffline", NULL, "the cloud %s is offline: %s", record->cloud,
-                       seat->view.offline_cause ?: "the cell is dialling it");
+                       cloud_node->view.offline_cause ?: "the cell is dialling it");
     else if (!record->report || !vr_str_equal(vr_json_str(record->report, "revision"), record->revision))
         vr_gitlab_tell(pass, "Starting", NULL, "the manager is starting on the cloud %s", record->cloud);
     else if (vr_json_str(record->report, "reason"))
@@ -186,13 +188,13 @@ static void tell_of_manager(VrGitLabPass *pass)
 void vr_gitlab_publish(VrGitLabPass *pass)
 {
     VrGitLabRecord *record = pass->record;
-    const char *cell = pass->seat && pass->version ? pass->seat->cell : NULL;
+    const char *cell = pass->cloud_node && pass->version ? pass->cloud_node->cell : NULL;
     if (!vr_str_equal(cell, record->cell))
         vr_gitlab_withdraw(record);
     vr_str_set(&record->cell, cell);
     if (cell)
         vr_feed_source_set(vr_cell_state(record->op, cell)->feed, "manager/", record->uid, wish_for(pass));
-    record->manager_is_down = pass->seat || !pass->version;
-    if (pass->seat)
+    record->manager_is_down = pass->cloud_node || !pass->version;
+    if (pass->cloud_node)
         tell_of_manager(pass);
 }

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "controllers.h"
-#include "operator/fleet/egress.h"
+#include "operator/fleet/fleet.h"
 #include "varroa/base/text.h"
 #include "varroa/base/yaml.h"
 #include "varroa/jenkins/bundle.h"
@@ -120,7 +120,7 @@ static json_t *plan_node(const VrOperator *op, const VrFleetNode *node, const js
 
 static json_t *plan_nodes_of(const VrOperator *op, const json_t *team, bool preview)
 {
-    const VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
+    const VrTenant *tenant = vr_fleet_tenant(op, vr_object_name(team));
     json_t *nodes = json_array();
     for (guint i = 0; i < tenant->nodes->len; i++) {
         const VrFleetNode *node = tenant->nodes->pdata[i];

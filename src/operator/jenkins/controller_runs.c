@@ -2,17 +2,16 @@
 #include <string.h>
 
 #include "controllers.h"
+#include "operator/fleet/fleet.h"
 #include "varroa/base/endpoint.h"
 #include "varroa/base/text.h"
 #include "varroa/store/ledger.h"
-
-#define PLACEMENT_URL "status.placement.jenkinsUrl"
 
 /* By path. */
 static GHashTable *runs_on(const VrOperator *op, const char *cell)
 {
     GHashTable *runs = g_hash_table_new(g_str_hash, g_str_equal);
-    for (const GList *entry = op->running.head; entry; entry = entry->next) {
+    for (const GList *entry = vr_runs_running(op)->head; entry; entry = entry->next) {
         VrRun *run = entry->data;
         if (vr_json_at(run->request, "jenkinsPath") && vr_str_equal(run->node->cell, cell))
             g_hash_table_insert(runs, (void *)vr_json_text(run->request, "jenkinsPath"), run);
@@ -100,7 +99,7 @@ void vr_controller_runs_take(VrOperator *op, const char *cell, const char *cell_
     size_t index;
     json_t *build;
     json_array_foreach (builds, index, build) {
-        VrFleetNode *node = g_hash_table_lookup(op->nodes, vr_json_text(build, "node"));
+        VrFleetNode *node = vr_fleet_node(op, vr_json_text(build, "node"));
         VrRun *run = g_hash_table_lookup(runs, vr_json_text(build, "path"));
         if (!node || !vr_str_equal(node->cell, cell))
             continue;
@@ -118,15 +117,6 @@ void vr_controller_runs_take(VrOperator *op, const char *cell, const char *cell_
         if (run && g_hash_table_remove(runs, path))
             vr_run_finish(run, vr_json_text(build, "result"), vr_json_str(build, "reason"), -1);
     }
-}
-
-bool vr_check_not_on_jenkins(const json_t *team_or_runner, const char *what, GError **error)
-{
-    const char *url =
-        vr_json_str(team_or_runner, PLACEMENT_URL) ?: vr_json_str(team_or_runner, "status.jenkinsUrl");
-    return !url || vr_fail(error, VR_ERROR_CONFLICT,
-                           "only an embedded cell supports this, and %s is on a Jenkins cell, where %s at %s",
-                           vr_object_name(team_or_runner), what, url);
 }
 
 bool vr_check_run_is_ours(const VrCall *call, const json_t *view, GError **error)

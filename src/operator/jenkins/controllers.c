@@ -1,7 +1,6 @@
 #include "controllers.h"
 
-#include "operator/fleet/cells.h"
-#include "operator/reconcile.h"
+#include "operator/fleet/fleet.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/endpoint.h"
 #include "varroa/base/log.h"
@@ -12,7 +11,12 @@
 
 #define SETTLE_MS 50 /* changes that come together make one pass */
 #define FENCE_HEARTBEATS 4
-#define PATIENCE_HEARTBEATS 20
+#define OFFLINE_HEARTBEATS 20
+
+struct VrControllers {
+    GHashTable *by_cell; /* Controller, by name; NULL once stopped */
+    VrTimer *replan;
+};
 
 typedef struct {
     VrOperator *op; /* NULL once it is given up during a pass, whose end then frees it */
@@ -29,18 +33,6 @@ typedef struct {
     /* A pass that is under way. */
     json_t *pass_plan, *watched, *report;
 } Controller;
-
-bool vr_cell_is_jenkins(const json_t *cell)
-{
-    return vr_str_equal(vr_json_str(cell, "spec.engine"), "jenkins");
-}
-
-json_t *vr_jenkins_page(const json_t *cell, const char *kind, const char *name)
-{
-    g_autoptr(VrEndpoint) root =
-        vr_cell_is_jenkins(cell) ? vr_endpoint_new(vr_json_text(cell, "spec.url"), NULL, NULL) : NULL;
-    return root ? json_sprintf("%s/%s/%s/", root->url, kind, name) : NULL;
-}
 
 static void controller_free(Controller *controller)
 {
@@ -66,7 +58,7 @@ static void give_up(void *data)
 
 static void publish_status(VrOperator *op)
 {
-    vr_reconcile_placement(op);
+    vr_placement_sync(op);
     vr_registry_commit(op);
 }
 
@@ -124,12 +116,11 @@ static void end_pass(void *data)
     bool succeeded = vr_str_equal(vr_json_str(report, "reason"), "Connected");
     if (vr_json_bool(report, "answered") && !controller->is_deleted)
         controller->answered_at = vr_monotonic_ms();
-    bool is_lost =
-        vr_monotonic_ms() - controller->answered_at > PATIENCE_HEARTBEATS * op->limits.heartbeat_ms;
+    bool is_lost = vr_monotonic_ms() - controller->answered_at > OFFLINE_HEARTBEATS * op->limits.heartbeat_ms;
     if (is_lost)
         vr_runs_interrupt_on_cell(op, controller->name, "its cell stopped, and did not come back");
     if (controller->is_deleted && (is_lost || (is_current && succeeded)))
-        g_hash_table_remove(op->controllers, controller->name);
+        g_hash_table_remove(op->jenkins->by_cell, controller->name);
     else
         vr_timer_start(controller->next,
                        !is_current || vr_json_bool(report, "again") ? 0 : vr_cells_poll_ms(op));
@@ -178,7 +169,7 @@ static void set_plan(Controller *controller, json_t *plan)
 
 static Controller *controller_for(VrOperator *op, const char *name)
 {
-    Controller *controller = g_hash_table_lookup(op->controllers, name);
+    Controller *controller = g_hash_table_lookup(op->jenkins->by_cell, name);
     if (controller)
         return controller;
     controller = g_new(Controller, 1);
@@ -188,7 +179,7 @@ static Controller *controller_for(VrOperator *op, const char *name)
                                .next = vr_timer_new(op->loop, begin_pass, controller),
                                .answered_at = vr_monotonic_ms(),
                                .bundle_memo = json_object()};
-    g_hash_table_insert(op->controllers, controller->name, controller);
+    g_hash_table_insert(op->jenkins->by_cell, controller->name, controller);
     vr_timer_start(controller->next, 0);
     return controller;
 }
@@ -238,29 +229,17 @@ static void replan_all(void *data)
     g_autoptr(GPtrArray) cells = vr_registry_list(op, &vr_kind_cell);
     bool is_news = false;
     Controller *controller;
-    vr_table_foreach (op->controllers, controller)
+    vr_table_foreach (op->jenkins->by_cell, controller)
         controller->is_deleted = true;
     for (guint i = 0; i < cells->len; i++)
-        is_news |= vr_cell_is_jenkins(cells->pdata[i]) && replan(op, cells->pdata[i]);
-    g_hash_table_foreach_remove(op->controllers, retire_if_deleted, NULL);
+        is_news |= vr_cell_engine(op, cells->pdata[i]) == &vr_jenkins_engine && replan(op, cells->pdata[i]);
+    g_hash_table_foreach_remove(op->jenkins->by_cell, retire_if_deleted, NULL);
     if (is_news)
         publish_status(op);
 }
 
-void vr_controllers_open(VrOperator *op)
-{
-    op->controllers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, give_up);
-    op->replan = vr_timer_new(op->loop, replan_all, op);
-}
-
-void vr_controllers_close(VrOperator *op)
-{
-    g_clear_pointer(&op->controllers, g_hash_table_unref);
-    g_clear_pointer(&op->replan, vr_timer_free);
-}
-
 /* What the probe writes in a Runner's status changes no plan. */
-bool vr_controllers_depend_on(const VrChange *change)
+static bool depends_on(const VrChange *change)
 {
     static const char *const fields[] = {"spec", "status.jenkinsUrl", "status.addresses", "status.paused",
                                          NULL};
@@ -270,27 +249,28 @@ bool vr_controllers_depend_on(const VrChange *change)
            change->kind == &vr_kind_secret || change->kind == &vr_kind_config_map;
 }
 
-void vr_controllers_touch(VrOperator *op)
+/* The work is done in a later turn. */
+static void replan_soon(VrOperator *op)
 {
-    if (op->replan && !vr_timer_pending(op->replan))
-        vr_timer_start(op->replan, SETTLE_MS);
+    if (op->jenkins->replan && !vr_timer_pending(op->jenkins->replan))
+        vr_timer_start(op->jenkins->replan, SETTLE_MS);
 }
 
 static const Controller *find(const VrOperator *op, const char *cell)
 {
     const Controller *controller =
-        cell && op->controllers ? g_hash_table_lookup(op->controllers, cell) : NULL;
+        cell && op->jenkins->by_cell ? g_hash_table_lookup(op->jenkins->by_cell, cell) : NULL;
     return controller && !controller->is_deleted ? controller : NULL;
 }
 
-bool vr_controller_is_ready(const VrOperator *op, const char *cell)
+bool vr_controller_is_ready(const VrCellState *state)
 {
-    return is_ready(find(op, cell));
+    return is_ready(find(state->op, state->name));
 }
 
-void vr_controller_describe(const VrOperator *op, const json_t *cell, json_t *status)
+void vr_controller_describe(const VrCellState *state, const json_t *cell, json_t *status)
 {
-    const Controller *controller = find(op, vr_object_name(cell)) ?: &(Controller){0};
+    const Controller *controller = find(state->op, state->name) ?: &(Controller){0};
     json_auto_t *warnings = json_copy(controller->warnings) ?: json_array();
     if (vr_json_at(controller->outcome, "refusal"))
         json_array_append_new(warnings,
@@ -347,3 +327,42 @@ bool vr_handle_cell_render(VrCall *call, GError **error)
     vr_call_reply(call, 200, reply);
     return true;
 }
+
+static void open_controllers(VrOperator *op)
+{
+    op->jenkins = g_new(VrControllers, 1);
+    *op->jenkins = (VrControllers){.by_cell = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, give_up),
+                                   .replan = vr_timer_new(op->loop, replan_all, op)};
+    vr_fleet_add_engine(op, &vr_jenkins_engine);
+}
+
+void vr_controllers_start(VrOperator *op)
+{
+    replan_soon(op);
+}
+
+static void follow_changes(VrOperator *op, VrChange *const *changes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (depends_on(changes[i]))
+            replan_soon(op);
+    }
+}
+
+static void stop_controllers(VrOperator *op)
+{
+    g_clear_pointer(&op->jenkins->by_cell, g_hash_table_unref);
+    g_clear_pointer(&op->jenkins->replan, vr_timer_free);
+}
+
+static void close_controllers(VrOperator *op)
+{
+    g_free(op->jenkins);
+}
+
+const VrReconciler vr_jenkins_reconciler = {
+    .open = open_controllers,
+    .changed = follow_changes,
+    .stop = stop_controllers,
+    .close = close_controllers,
+};

@@ -2,4 +2,5 @@ sources += files(
   'controller_plan.c',
   'controller_runs.c',
   'controllers.c',
+  'engine.c',
 )

@@ -1,6 +1,6 @@
 /* A status waits on disk until the forge has it. Of several for one commit and context, only the last is
  * sent. */
-#include "operator/runs/credentials.h"
+#include "jobs_private.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/http_client.h"
@@ -50,21 +50,21 @@ static void notice_free(void *data)
 static bool enqueue(VrOperator *op, json_t *status)
 {
     const char *uid = vr_json_text(status, "teamUid");
-    if (!g_hash_table_contains(op->outbox->teams, uid))
-        g_hash_table_insert(op->outbox->teams, g_strdup(uid), g_new0(Load, 1));
-    Load *load = g_hash_table_lookup(op->outbox->teams, uid);
-    Notice *notice = g_hash_table_lookup(op->outbox->notices, vr_json_text(status, "key"));
+    if (!g_hash_table_contains(op->jobs->outbox->teams, uid))
+        g_hash_table_insert(op->jobs->outbox->teams, g_strdup(uid), g_new0(Load, 1));
+    Load *load = g_hash_table_lookup(op->jobs->outbox->teams, uid);
+    Notice *notice = g_hash_table_lookup(op->jobs->outbox->notices, vr_json_text(status, "key"));
     if (!notice && load->waiting >= MAX_WAITING_PER_TEAM)
         return false;
     if (!notice) {
         notice = g_new(Notice, 1);
         *notice = (Notice){op, g_strdup(vr_json_text(status, "key")), load};
-        g_hash_table_insert(op->outbox->notices, notice->key, notice);
+        g_hash_table_insert(op->jobs->outbox->notices, notice->key, notice);
         load->waiting++;
     }
     json_decref(notice->status);
     notice->status = json_incref(status);
-    notice->serial = ++op->outbox->posted;
+    notice->serial = ++op->jobs->outbox->posted;
     return true;
 }
 
@@ -122,9 +122,9 @@ static void on_answered(void *data, const VrResponse *response)
                               (const char *)response->body->data, &error);
     notice->load->sending--;
     if (settle(notice, error, response->retry_after_ms))
-        g_hash_table_remove(op->outbox->notices, notice->key);
+        g_hash_table_remove(op->jobs->outbox->notices, notice->key);
     vr_registry_commit(op);
-    vr_timer_start(op->outbox->pump, 0);
+    vr_timer_start(op->jobs->outbox->pump, 0);
 }
 
 static json_t *find_token(const Notice *notice, const VrTenant *tenant, const json_t *pipeline,
@@ -162,15 +162,15 @@ static bool send_notice(Notice *notice, GError **error)
         return false;
     g_autoptr(GBytes) body = vr_json_line(json_object_get(request, "body"));
     char *authorization = vr_forge_authorization(forge_of(pipeline), login);
-    vr_fetch_start(notice->op->outbox->http, &(VrFetchSpec){.endpoint = endpoint,
-                                                            .method = "POST",
-                                                            .path = vr_json_text(request, "path"),
-                                                            .authorization = authorization,
-                                                            .content_type = "application/json",
-                                                            .body = body,
-                                                            .timeout_ms = 30 * VR_SECOND,
-                                                            .on_done = on_answered,
-                                                            .data = notice});
+    vr_fetch_start(notice->op->jobs->outbox->http, &(VrFetchSpec){.endpoint = endpoint,
+                                                                  .method = "POST",
+                                                                  .path = vr_json_text(request, "path"),
+                                                                  .authorization = authorization,
+                                                                  .content_type = "application/json",
+                                                                  .body = body,
+                                                                  .timeout_ms = 30 * VR_SECOND,
+                                                                  .on_done = on_answered,
+                                                                  .data = notice});
     vr_secret_free(authorization);
     notice->sent = json_incref(notice->status);
     notice->load->sending++;
@@ -182,10 +182,10 @@ static void pump(void *data)
     VrOperator *op = data;
     int64_t now = vr_monotonic_ms(), next = INT64_MAX;
     GHashTableIter notices;
-    g_hash_table_iter_init(&notices, op->outbox->notices);
+    g_hash_table_iter_init(&notices, op->jobs->outbox->notices);
     for (Notice *notice; g_hash_table_iter_next(&notices, NULL, (void **)&notice);) {
         g_autoptr(GError) error = NULL;
-        if (notice->sent || notice->serial > op->outbox->stored ||
+        if (notice->sent || notice->serial > op->jobs->outbox->stored ||
             notice->load->sending >= MAX_SENDING_PER_TEAM)
             continue;
         if (notice->due <= now && !send_notice(notice, &error) && settle(notice, error, 0))
@@ -194,27 +194,27 @@ static void pump(void *data)
             next = MIN(next, notice->due);
     }
     if (next < INT64_MAX)
-        vr_timer_start(op->outbox->pump, next - now);
+        vr_timer_start(op->jobs->outbox->pump, next - now);
     vr_registry_commit(op);
 }
 
 bool vr_statuses_open(VrOperator *op, GError **error)
 {
-    op->outbox = g_new(VrOutbox, 1);
-    *op->outbox = (VrOutbox){
+    op->jobs->outbox = g_new(VrOutbox, 1);
+    *op->jobs->outbox = (VrOutbox){
         vr_http_client_new(op->loop), g_hash_table_new_full(g_str_hash, g_str_equal, NULL, notice_free),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), vr_timer_new(op->loop, pump, op)};
     json_auto_t *statuses = vr_store_load(op->store, RECORD_KIND, error);
     for (size_t i = 0; i < json_array_size(statuses); i++)
         enqueue(op, json_array_get(statuses, i));
-    op->outbox->stored = op->outbox->posted;
-    vr_timer_start(op->outbox->pump, 0);
+    op->jobs->outbox->stored = op->jobs->outbox->posted;
+    vr_timer_start(op->jobs->outbox->pump, 0);
     return statuses != NULL;
 }
 
 void vr_statuses_close(VrOperator *op)
 {
-    g_autofree VrOutbox *outbox = g_steal_pointer(&op->outbox);
+    g_autofree VrOutbox *outbox = g_steal_pointer(&op->jobs->outbox);
     if (!outbox)
         return;
     vr_http_client_free(outbox->http);
@@ -225,7 +225,7 @@ void vr_statuses_close(VrOperator *op)
 
 static void on_stored(void *data, const GError *stall)
 {
-    VrOutbox *outbox = ((VrOperator *)data)->outbox;
+    VrOutbox *outbox = ((VrOperator *)data)->jobs->outbox;
     outbox->stored++;
     vr_timer_start(outbox->pump, 0);
 }
@@ -311,7 +311,7 @@ void vr_statuses_post(const VrRun *run)
                                json_sprintf("%.12s: not posted, because %d of the team's statuses are "
                                             "waiting already; retry the run once the forge is back",
                                             commit, MAX_WAITING_PER_TEAM));
-        vr_timer_start(op->outbox->pump, 0); /* which commits that */
+        vr_timer_start(op->jobs->outbox->pump, 0); /* which commits that */
         return;
     }
     vr_store_put(op->store, RECORD_KIND, key, status, false);

@@ -1,5 +1,6 @@
-#include "operator/auth/suspension.h"
-#include "operator/runs/credentials.h"
+#include "operator/auth/auth.h"
+#include "operator/core/core.h"
+#include "operator/fleet/fleet.h"
 #include "script_checks.h"
 #include "triggers.h"
 #include "varroa/base/text.h"
@@ -104,7 +105,7 @@ void vr_definitions_sync(VrOperator *op, VrTenant *tenant)
 VrTenant *vr_definition_tenant(const VrOperator *op, const json_t *object)
 {
     VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant) {
+    vr_table_foreach (vr_fleet_tenants(op), tenant) {
         if (vr_str_equal(namespace_of(op, tenant), vr_object_namespace(object)))
             return tenant;
     }

@@ -1,9 +1,8 @@
 #include <string.h>
 
+#include "jobs_private.h"
 #include "listings.h"
-#include "operator/api/events.h"
-#include "operator/core/feed_source.h"
-#include "operator/core/writes.h"
+#include "operator/api/api.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -48,16 +47,16 @@ bool vr_deliveries_load(VrOperator *op, GError **error)
         const VrTenant *tenant =
             vr_fleet_tenant_with_uid(op, vr_json_text(json_array_get(records, i), "teamUid"));
         if (tenant)
-            json_array_append(tenant->deliveries, json_array_get(records, i));
+            json_array_append(tenant->jobs->deliveries, json_array_get(records, i));
     }
     return records != NULL;
 }
 
 void vr_deliveries_drop_team(VrOperator *op, const VrTenant *tenant)
 {
-    for (size_t i = 0; i < json_array_size(tenant->deliveries); i++)
-        store(op, json_array_get(tenant->deliveries, i), false);
-    vr_feed_source_set(op->webhook_feed, "hook/", tenant->name, NULL);
+    for (size_t i = 0; i < json_array_size(tenant->jobs->deliveries); i++)
+        store(op, json_array_get(tenant->jobs->deliveries, i), false);
+    vr_feed_source_set(op->jobs->webhook_feed, "hook/", tenant->name, NULL);
 }
 
 void vr_deliveries_sync(VrOperator *op, const VrTenant *tenant)
@@ -75,7 +74,7 @@ void vr_deliveries_sync(VrOperator *op, const VrTenant *tenant)
                                 NULL, NULL);
     }
     json_t *text = vr_secret_line(secret, "secret");
-    vr_feed_source_set(op->webhook_feed, "hook/", tenant->name,
+    vr_feed_source_set(op->jobs->webhook_feed, "hook/", tenant->name,
                        text ? json_pack("{ss so}", "teamUid", tenant->uid, "secret", text) : NULL);
 }
 
@@ -87,7 +86,7 @@ static bool was_acted_on(const VrOperator *op, const VrTenant *tenant, const jso
     const char *id = vr_json_text(event, "id");
     size_t index;
     json_t *record;
-    json_array_foreach (tenant->deliveries, index, record) {
+    json_array_foreach (tenant->jobs->deliveries, index, record) {
         if ((vr_str_equal(vr_json_str(record, "digest"), vr_json_str(event, "digest")) ||
              (*id && vr_str_equal(id, vr_json_str(record, "view.id")))) &&
             vr_json_contains(json_object_get(record, "acted"), vr_object_uid(pipeline)))
@@ -344,7 +343,8 @@ static json_t *record_for(const VrTenant *tenant, const json_t *event)
     for (const char *const *field = (const char *[]){"forge", "id", "event", "ref", "commit", NULL}; *field;
          field++)
         vr_json_put_str(view, *field, vr_json_str(event, *field));
-    const json_t *last = json_array_get(tenant->deliveries, json_array_size(tenant->deliveries) - 1);
+    const json_t *last =
+        json_array_get(tenant->jobs->deliveries, json_array_size(tenant->jobs->deliveries) - 1);
     json_t *record = json_pack("{ss sI ss s[] so}", "teamUid", tenant->uid, "serial",
                                (json_int_t)vr_json_int(last, "serial") + 1, "digest",
                                vr_json_text(event, "digest"), "acted", "view", view);
@@ -367,11 +367,11 @@ static void receive(VrCall *call, VrTenant *tenant, const json_t *event, const j
             vr_json_at(event, "action") && vr_event_is_ordinary(event)
                 ? "no Pipeline of the team has this repository, or a trigger that watches this ref"
                 : "such an event starts nothing");
-    json_array_append_new(tenant->deliveries, record);
+    json_array_append_new(tenant->jobs->deliveries, record);
     store(op, record, true);
-    if (json_array_size(tenant->deliveries) > KEPT_PER_TEAM) {
-        store(op, json_array_get(tenant->deliveries, 0), false);
-        json_array_remove(tenant->deliveries, 0);
+    if (json_array_size(tenant->jobs->deliveries) > KEPT_PER_TEAM) {
+        store(op, json_array_get(tenant->jobs->deliveries, 0), false);
+        json_array_remove(tenant->jobs->deliveries, 0);
     }
     vr_events_touch_deliveries(op, tenant);
     vr_registry_commit(op);
@@ -449,15 +449,15 @@ bool vr_handle_delivery_list(VrCall *call, GError **error)
     const json_t *team = vr_call_team(call, vr_request_query(call->request, "tenant"), error);
     if (!team)
         return false;
-    const VrTenant *tenant = g_hash_table_lookup(call->op->tenants, vr_object_name(team));
-    json_auto_t *hellos = vr_feed_source_hellos(call->op->webhook_feed);
+    const VrTenant *tenant = vr_fleet_tenant(call->op, vr_object_name(team));
+    json_auto_t *hellos = vr_feed_source_hellos(call->op->jobs->webhook_feed);
     const char *root = vr_json_str(json_array_get(hellos, 0), "url") ?: call->op->public_url;
     json_auto_t *reply =
         json_pack("{so* sb s[]}", "url", root ? json_sprintf("%s/hooks/%s", root, tenant->name) : NULL,
                   "running", json_array_size(hellos) > 0, "items");
-    for (size_t i = json_array_size(tenant->deliveries); i-- > 0;)
+    for (size_t i = json_array_size(tenant->jobs->deliveries); i-- > 0;)
         json_array_append(json_object_get(reply, "items"),
-                          json_object_get(json_array_get(tenant->deliveries, i), "view"));
+                          json_object_get(json_array_get(tenant->jobs->deliveries, i), "view"));
     vr_call_reply(call, 200, reply);
     return true;
 }

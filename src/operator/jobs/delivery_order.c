@@ -1,5 +1,6 @@
 /* Telling a delivery that comes late from a forced push back to an older commit. The team's recent deliveries
  * say which commits a ref has left. Where they leave doubt, the repository says where it is now. */
+#include "jobs_private.h"
 #include "triggers.h"
 #include "varroa/base/text.h"
 
@@ -21,7 +22,7 @@ static History history_of(const VrArrival *arrival)
     const char *commit = vr_json_str(event, "commit");
     History history = {0};
     size_t index;
-    json_array_foreach (arrival->tenant->deliveries, index, record) {
+    json_array_foreach (arrival->tenant->jobs->deliveries, index, record) {
         if (!vr_str_equal(vr_json_str(record, "view.ref"), vr_json_str(event, "ref")) ||
             !vr_json_same(vr_json_at(record, "view.repository"),
                           json_array_get(json_object_get(event, "urls"), 0)))

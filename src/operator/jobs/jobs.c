@@ -1,10 +1,10 @@
-#include "jobs.h"
+#include "job.h"
 
 #include <string.h>
 
+#include "jobs_private.h"
 #include "listings.h"
-#include "operator/auth/suspension.h"
-#include "operator/pipelines/baseline.h"
+#include "operator/auth/auth.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -32,7 +32,7 @@ static VrJob *add(VrOperator *op, VrTenant *tenant, json_t *record)
 {
     VrJob *job = g_new(VrJob, 1);
     *job = (VrJob){.op = op, .tenant = tenant, .record = record};
-    g_hash_table_insert(tenant->jobs, g_strdup(vr_json_text(record, "key")), job);
+    g_hash_table_insert(tenant->jobs->by_key, g_strdup(vr_json_text(record, "key")), job);
     return job;
 }
 
@@ -82,7 +82,7 @@ GPtrArray *vr_jobs_of(const VrTenant *tenant, const char *pipeline)
 {
     GPtrArray *jobs = g_ptr_array_new();
     VrJob *job;
-    vr_table_foreach (tenant->jobs, job) {
+    vr_table_foreach (tenant->jobs->by_key, job) {
         if (!job->forgotten && (!pipeline || vr_str_equal(pipeline, vr_json_str(job->record, "pipeline"))))
             g_ptr_array_add(jobs, job);
     }
@@ -92,16 +92,16 @@ GPtrArray *vr_jobs_of(const VrTenant *tenant, const char *pipeline)
 VrJob *vr_job_find(const VrTenant *tenant, const json_t *pipeline, const char *ref)
 {
     json_auto_t *names = vr_job_names(tenant->name, pipeline, ref);
-    VrJob *job = g_hash_table_lookup(tenant->jobs, vr_json_text(names, "key"));
+    VrJob *job = g_hash_table_lookup(tenant->jobs->by_key, vr_json_text(names, "key"));
     return job && !job->forgotten ? job : NULL;
 }
 
 static void make_room(VrOperator *op, VrTenant *tenant)
 {
     VrJob *job, *idlest = NULL;
-    if (g_hash_table_size(tenant->jobs) < MAX_JOBS_PER_TEAM)
+    if (g_hash_table_size(tenant->jobs->by_key) < MAX_JOBS_PER_TEAM)
         return;
-    vr_table_foreach (tenant->jobs, job) {
+    vr_table_foreach (tenant->jobs->by_key, job) {
         if (job->runs.length == 0 && !vr_job_is_primary(job) &&
             (!idlest || vr_json_int(job->record, "usedAt") < vr_json_int(idlest->record, "usedAt")))
             idlest = job;
@@ -113,7 +113,7 @@ static void make_room(VrOperator *op, VrTenant *tenant)
 VrJob *vr_job_get(VrOperator *op, VrTenant *tenant, const json_t *pipeline, const char *ref)
 {
     json_auto_t *record = vr_job_names(tenant->name, pipeline, ref);
-    VrJob *job = g_hash_table_lookup(tenant->jobs, vr_json_text(record, "key"));
+    VrJob *job = g_hash_table_lookup(tenant->jobs->by_key, vr_json_text(record, "key"));
     if (job && !job->forgotten)
         return job;
     json_object_update_new(record, json_pack("{ss ss ss*}", "teamUid", tenant->uid, "pipeline",
@@ -141,14 +141,14 @@ void vr_job_forget(VrOperator *op, VrJob *job, const char *reason)
     job->forgotten = true;
     vr_job_stop_polling(job);
     if (job->runs.length == 0)
-        g_hash_table_remove(job->tenant->jobs, vr_json_text(job->record, "key"));
+        g_hash_table_remove(job->tenant->jobs->by_key, vr_json_text(job->record, "key"));
 }
 
 /* --- Its runs. */
 
 void vr_job_document(VrOperator *op, const VrTenant *tenant, const json_t *request, json_t *document)
 {
-    VrJob *job = g_hash_table_lookup(tenant->jobs, vr_json_text(request, "names.key"));
+    VrJob *job = g_hash_table_lookup(tenant->jobs->by_key, vr_json_text(request, "names.key"));
     const json_t *trigger = json_object_get(request, "order");
     const char *commit = vr_json_str(trigger, "commit");
     int64_t number = vr_next_build_number(op, tenant->uid, vr_json_text(job->record, "key"));
@@ -173,7 +173,7 @@ void vr_job_document(VrOperator *op, const VrTenant *tenant, const json_t *reque
 /* A run that outlived its job's record gets a blank one. */
 void vr_job_admit(VrRun *run)
 {
-    run->job = g_hash_table_lookup(run->tenant->jobs, vr_json_text(run->request, "names.key"));
+    run->job = g_hash_table_lookup(run->tenant->jobs->by_key, vr_json_text(run->request, "names.key"));
     if (!run->job) {
         run->job = add(run->op, run->tenant, json_deep_copy(json_object_get(run->request, "names")));
         run->job->forgotten = true;
@@ -296,5 +296,5 @@ void vr_job_release(VrRun *run)
     vr_downstream_follow(run);
     run->job = NULL;
     if (job->forgotten && job->runs.length == 0)
-        g_hash_table_remove(job->tenant->jobs, vr_json_text(job->record, "key"));
+        g_hash_table_remove(job->tenant->jobs->by_key, vr_json_text(job->record, "key"));
 }

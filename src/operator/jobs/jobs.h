@@ -1,102 +1,15 @@
-/* jobs.h: the jobs of a team's Pipelines (see varroa/model/pipeline.h): what each remembers between its runs,
- * and starting those runs. Whatever stages a change to a Pipeline's status leaves the commit to its caller.
- *
- *   jobs.c         their records and numbers
- *   holds.c        which of a job's runs must wait
- *   orders.c       from a spec for a build to a run
- *   definitions.c  what follows from Pipeline objects */
+/* jobs.h: Pipelines' jobs, and what starts their runs. */
 #pragma once
 
-#include "operator/core/registry.h"
-#include "operator/runs/runs.h"
-#include "varroa/model/pipeline.h"
+#include "job.h"
+#include "listings.h"
+#include "operator/core/core.h"
+#include "script_checks.h"
+#include "triggers.h"
+#include "workspaces.h"
 
-struct VrJob {
-    VrOperator *op;
-    VrTenant *tenant;
-    /* Stored. {"teamUid", "pipeline", "key", "name", "fullName", "workspace", "usedAt"}, and once known:
-     *   "ref", "change"   as in its last order; the primary job has no "ref"
-     *   "commit"          the newest that has a run, and "commitRun", that run's number
-     *   "built"           the newest whose run has begun
-     *   "approved"        the commit of a fork that a member has approved
-     *   "properties"      what its Jenkinsfile last declared, with the "run" and "commit" that did
-     *   "startedAt"       when its latest run began
-     *   "timers", "watched"   see triggers.h
-     * The primary job also has "definition", what the jobs were made for; "seen", the last poll's refs;
-     * and "script", for which see script_checks.h.
-     */
-    json_t *record;
-    GQueue runs;               /* those that have not finished, oldest first */
-    struct VrRefListing *poll; /* while one is out */
-    bool polls_all, polls_watched;
-    struct VrWatchedPoll *watched_poll;
-    int64_t held_until; /* when a queued run's wait ends, or 0 */
-    bool awaits_check;  /* of its script */
-    bool forgotten;     /* it goes with the last of them */
-};
+extern const VrReconciler vr_jobs_reconciler;
 
-/* Before the runs. */
-bool vr_jobs_load(VrOperator *op, GError **error);
-void vr_job_free(void *job);
-
-/* The job of @ref, which is a full name or NULL. The first gives NULL if there is none yet. */
-VrJob *vr_job_find(const VrTenant *tenant, const json_t *pipeline, const char *ref);
-VrJob *vr_job_get(VrOperator *op, VrTenant *tenant, const json_t *pipeline, const char *ref);
-/* The caller owns the array. A NULL @pipeline means every one. */
-GPtrArray *vr_jobs_of(const VrTenant *tenant, const char *pipeline);
-/* NULL once that is deleted. */
-const json_t *vr_job_pipeline(const VrOperator *op, const VrJob *job);
-bool vr_job_is_primary(const VrJob *job);
-/* Only such a job obeys its Jenkinsfile's triggers: a tag or a pull request does not. */
-bool vr_job_follows_branch(const VrJob *job);
-void vr_job_save(VrOperator *op, VrJob *job);
-/* Cancels its queued runs for @reason, and drops all that it remembers but its last number. */
-void vr_job_forget(VrOperator *op, VrJob *job, const char *reason);
-void vr_job_stop_polling(VrJob *job);
-
-/* holds.c. Decides anew which of its queued runs may start. */
-void vr_job_review(VrJob *job);
-VrWaitReason vr_job_wait_reason(const VrRun *run); /* for a run that is held */
-
-/* For runs.c, about a request that has an "order". The first numbers a new run and completes its document. */
-void vr_job_document(VrOperator *op, const VrTenant *tenant, const json_t *request, json_t *document);
-void vr_job_admit(VrRun *run);
-void vr_job_begin(VrRun *run);
-void vr_job_release(VrRun *run);
-void vr_job_describe(const VrRun *run, json_t *entry);
-/* Jenkins' name for the cause in a @run's document. NULL for a person's doing. */
-const char *vr_job_cause_class(const json_t *run);
-/* Takes its cell's word on {"repositories", "changes"?, "defaultBranch"?}, {"library"} or {"checkout"}, for
- * any pipeline. */
-void vr_job_take_source(VrRun *run, const json_t *source);
-
-/* orders.c. An order has "cause" and "user", the run's own "params", "env", "priority", "timeout" and
- * "idempotencyKey" if it likes, and:
- *   "ref"      a full name; without one, the primary job is built
- *   "commit"   without one, whatever the ref has when the run begins
- *   "change"   a pull request's {"title", "author", "branch", "target", "url"?, "fork"?}
- *   "quietSeconds"   how long it stays queued, in place of the job's own quiet period
- *   "causeClass"     the cause as Jenkins names it, where "cause" does not tell
- *   "retryOf", "upstream", "depth", and the "ask" of the upstream run if that waits for it */
-VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *trigger,
-                       GError **error);
-/* After a restore, only a person may start it. */
-bool vr_pipeline_check_not_suspended(const VrOperator *op, const json_t *pipeline, GError **error);
-/* Sets the "ref", and a pull request's other fields, from a full name or that of a job that exists. */
-bool vr_trigger_set_ref(const VrTenant *tenant, const json_t *pipeline, const char *ref, json_t *trigger);
-void vr_run_approve(VrRun *run, const char *by_whom); /* one that awaits it */
-
-/* definitions.c */
-const json_t *vr_pipeline_find(const VrOperator *op, const VrTenant *tenant, const char *name,
-                               GError **error);
-VrTenant *vr_definition_tenant(const VrOperator *op, const json_t *object); /* or NULL */
-/* The team's objects of @kind in its agent namespace. The caller owns the array. */
-GPtrArray *vr_definitions_of(const VrOperator *op, const VrTenant *tenant, const VrKind *kind);
-/* Brings the team's jobs, webhook Secret and Pipelines' statuses in line with its objects. */
-void vr_definitions_sync(VrOperator *op, VrTenant *tenant);
-void vr_definitions_sync_one(VrOperator *op, VrTenant *tenant, const json_t *pipeline);
-/* Adds to the set @teams the names of those that need that after @change. */
-void vr_definitions_follow(VrOperator *op, const VrChange *change, GHashTable *teams);
-void vr_definitions_drop_team(VrOperator *op, VrTenant *tenant);
-/* Stages one field of the status of the Pipeline with @pipeline's name. Steals @value; NULL removes it. */
-void vr_pipeline_set_status(VrOperator *op, const json_t *pipeline, const char *field, json_t *value);
+/* Once everything is loaded. It stages changes, which the caller commits. */
+void vr_jobs_start(VrOperator *op);
+VrFeedSource *vr_jobs_webhook_feed(const VrOperator *op);

@@ -1,21 +1,19 @@
 #include "listings.h"
 
-#include "jobs.h"
-#include "operator/core/registry.h"
-#include "operator/fleet/cells.h"
-#include "operator/runs/credentials.h"
+#include "job.h"
+#include "jobs_private.h"
+#include "operator/core/core.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
-#include "varroa/model/run.h"
 
 #define DEADLINE_MS (85 * VR_SECOND) /* within what a client waits */
 #define MAX_PER_TEAM 16              /* each has a thread of the cell's */
 
 struct VrRefListing {
-    char *id, *team_uid;
+    VrOperator *op;
+    char *team_uid;
     json_t *pipeline; /* as it was */
-    VrCellState *cell;
-    VrTimer *deadline;
+    VrCellQuery *query;
     VrRefListingCallback callback;
     void *data;
     char *url;
@@ -26,19 +24,19 @@ struct VrRefListing {
 void vr_ref_listing_cancel(void *data)
 {
     g_autofree VrRefListing *listing = data;
-    VrOperator *op = listing->cell->op;
-    op->listings = g_list_remove(op->listings, listing);
-    vr_feed_source_set(listing->cell->feed, "listing/", listing->id, NULL);
-    vr_timer_free(listing->deadline);
+    VrOperator *op = listing->op;
+    op->jobs->listings = g_list_remove(op->jobs->listings, listing);
+    vr_cell_query_cancel(listing->query);
     json_decref(listing->pipeline);
     g_free(listing->team_uid);
-    g_free(listing->id);
     g_free(listing->url);
 }
 
-static void conclude(VrRefListing *listing, json_t *answer)
+static void conclude(void *data, json_t *answer)
 {
-    VrOperator *op = listing->cell->op;
+    VrRefListing *listing = data;
+    listing->query = NULL;
+    VrOperator *op = listing->op;
     g_autoptr(GError) error = NULL;
     const char *name = vr_object_name(listing->pipeline);
     VrTenant *tenant = vr_fleet_tenant_with_uid(op, listing->team_uid);
@@ -62,15 +60,10 @@ static void conclude(VrRefListing *listing, json_t *answer)
     vr_runs_schedule_changed(op);
 }
 
-static void on_deadline(void *listing)
-{
-    conclude(listing, NULL);
-}
-
 static bool check_cell(const VrOperator *op, const VrTenant *tenant, GError **error)
 {
     unsigned count = 0;
-    for (const GList *entry = op->listings; entry; entry = entry->next)
+    for (const GList *entry = op->jobs->listings; entry; entry = entry->next)
         count += vr_str_equal(((VrRefListing *)entry->data)->team_uid, tenant->uid);
     if (count >= MAX_PER_TEAM)
         return vr_fail(error, VR_ERROR_UNAVAILABLE, "team %s is reading %d repositories already; try again",
@@ -89,20 +82,18 @@ VrRefListing *vr_ref_listing_start_for(VrOperator *op, const VrTenant *tenant, c
     if (!entry)
         return NULL;
     VrRefListing *listing = g_new(VrRefListing, 1);
-    *listing = (VrRefListing){vr_run_id_new(),
-                              g_strdup(tenant->uid),
-                              json_incref((json_t *)pipeline),
-                              vr_cell_state(op, tenant->home.cell),
-                              vr_timer_new(op->loop, on_deadline, listing),
-                              callback,
-                              data,
-                              g_strdup(vr_json_text(repository, "url")),
-                              repository == vr_json_at(pipeline, "spec.source"),
-                              vr_wall_ms()};
-    op->listings = g_list_prepend(op->listings, listing);
-    vr_timer_start(listing->deadline, DEADLINE_MS);
+    *listing = (VrRefListing){.op = op,
+                              .team_uid = g_strdup(tenant->uid),
+                              .pipeline = json_incref((json_t *)pipeline),
+                              .callback = callback,
+                              .data = data,
+                              .url = g_strdup(vr_json_text(repository, "url")),
+                              .is_of_source = repository == vr_json_at(pipeline, "spec.source"),
+                              .asked_at = vr_wall_ms()};
+    op->jobs->listings = g_list_prepend(op->jobs->listings, listing);
     vr_json_put_str(entry, "teamUid", tenant->uid);
-    vr_feed_source_set(listing->cell->feed, "listing/", listing->id, entry);
+    listing->query = vr_cell_query_start(vr_cell_state(op, tenant->home.cell), "listing/", entry, DEADLINE_MS,
+                                         conclude, listing);
     return listing;
 }
 
@@ -115,19 +106,10 @@ VrRefListing *vr_ref_listing_start(VrOperator *op, const VrTenant *tenant, const
 
 void vr_ref_listing_limit(VrRefListing *listing, int64_t ms)
 {
-    vr_timer_start(listing->deadline, ms);
+    vr_cell_query_limit(listing->query, ms);
 }
 
 bool vr_handle_cell_listing(VrCall *call, GError **error)
 {
-    json_auto_t *answer = vr_call_json(call, error);
-    for (const GList *entry = call->op->listings; entry && answer; entry = entry->next) {
-        VrRefListing *listing = entry->data;
-        if (vr_str_equal(listing->id, call->params->pdata[0]) &&
-            vr_str_equal(listing->cell->name, vr_json_str(call->token, "cell"))) {
-            conclude(listing, answer);
-            break;
-        }
-    }
-    return answer && vr_call_acknowledge(call);
+    return vr_cell_query_answer(call, "listing/", error);
 }

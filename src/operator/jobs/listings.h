@@ -1,7 +1,7 @@
 /* listings.h: asking a team's cell, which is where git runs, for a repository's branches and tags. */
 #pragma once
 
-#include "operator/core/call.h"
+#include "operator/core/core.h"
 #include "operator/fleet/fleet.h"
 
 typedef struct VrRefListing VrRefListing;

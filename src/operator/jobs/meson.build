@@ -7,6 +7,7 @@ sources += files(
   'jobs.c',
   'listings.c',
   'polls.c',
+  'reconciler.c',
   'schedules.c',
   'script_checks.c',
   'trigger_warnings.c',

@@ -1,5 +1,4 @@
 #include "listings.h"
-#include "operator/core/permit.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"

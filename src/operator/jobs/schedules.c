@@ -1,3 +1,4 @@
+#include "jobs_private.h"
 #include "listings.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
@@ -28,9 +29,9 @@ static json_t *timer_of(const VrJob *job, const Schedule *schedule)
 /* A minute at most, since the wall clock may be set meanwhile. */
 void vr_schedules_wake_by(VrOperator *op, int64_t due)
 {
-    op->next_due = due && (!op->next_due || due < op->next_due) ? due : op->next_due;
-    if (op->next_due)
-        vr_timer_start(op->alarm, CLAMP(op->next_due - vr_wall_ms(), 0, VR_MINUTE));
+    op->jobs->next_due = due && (!op->jobs->next_due || due < op->jobs->next_due) ? due : op->jobs->next_due;
+    if (op->jobs->next_due)
+        vr_timer_start(op->jobs->alarm, CLAMP(op->jobs->next_due - vr_wall_ms(), 0, VR_MINUTE));
 }
 
 static VrCron *cron_of(const VrJob *job, const json_t *timer)
@@ -136,7 +137,7 @@ static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json
             json_decref(vr_poll_apply(op, tenant, pipeline, found, NULL));
         if (!job->polls_all || (job->polls_watched && vr_json_bool(job->record, "properties.ignoresScans")))
             json_decref(vr_poll_apply(op, tenant, pipeline, found, job));
-        job = g_hash_table_lookup(tenant->jobs, key); /* gone, if its ref is */
+        job = g_hash_table_lookup(tenant->jobs->by_key, key); /* gone, if its ref is */
         if (job && !job->forgotten && job->polls_watched && last_run == vr_json_int(job->record, "commitRun"))
             poll_watched(job, &fault);
     }
@@ -195,13 +196,14 @@ void vr_schedules_fire(void *data)
 {
     VrOperator *op = data;
     int64_t now = vr_wall_ms();
-    if (now < op->next_due || vr_store_stall(op->store)) {
-        vr_timer_start(op->alarm, CLAMP(op->next_due - now, now < op->next_due ? 1 : VR_SECOND, VR_MINUTE));
+    if (now < op->jobs->next_due || vr_store_stall(op->store)) {
+        vr_timer_start(op->jobs->alarm,
+                       CLAMP(op->jobs->next_due - now, now < op->jobs->next_due ? 1 : VR_SECOND, VR_MINUTE));
         return;
     }
-    op->next_due = 0;
+    op->jobs->next_due = 0;
     VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant) {
+    vr_table_foreach (vr_fleet_tenants(op), tenant) {
         g_autoptr(GPtrArray) jobs = vr_jobs_of(tenant, NULL);
         for (guint i = 0; i < jobs->len; i++)
             fire_job(op, jobs->pdata[i], now);
@@ -214,9 +216,9 @@ void vr_schedules_close(VrOperator *op)
 {
     const VrTenant *tenant;
     VrJob *job;
-    vr_table_foreach (op->tenants, tenant) {
-        vr_table_foreach (tenant->jobs, job)
+    vr_table_foreach (vr_fleet_tenants(op), tenant) {
+        vr_table_foreach (tenant->jobs->by_key, job)
             vr_job_stop_polling(job);
     }
-    vr_timer_free(op->alarm);
+    vr_timer_free(op->jobs->alarm);
 }

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "operator/core/writes.h"
+#include "jobs_private.h"
 #include "triggers.h"
 #include "varroa/base/capture.h"
 #include "varroa/base/clock.h"
@@ -105,7 +105,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Check, check_free)
 
 static void take_verdict(const Check *check, VrTenant *tenant)
 {
-    VrJob *job = g_hash_table_lookup(tenant->jobs, check->job_key);
+    VrJob *job = g_hash_table_lookup(tenant->jobs->by_key, check->job_key);
     const json_t *pipeline = job && !job->forgotten ? vr_job_pipeline(check->op, job) : NULL;
     if (!pipeline || !vr_str_equal(vr_json_str(job->record, "script.digest"), check->digest))
         return;
@@ -132,7 +132,7 @@ static void on_worked(void *data)
         return;
     VrOperator *op = check->op;
     VrTenant *tenant = vr_fleet_tenant_with_uid(op, check->team_uid);
-    op->script_checks = g_list_remove(op->script_checks, check);
+    op->jobs->script_checks = g_list_remove(op->jobs->script_checks, check);
     if (tenant) {
         take_verdict(check, tenant);
         start_next(op, tenant);
@@ -143,12 +143,12 @@ static void on_worked(void *data)
 
 static void start_next(VrOperator *op, const VrTenant *tenant)
 {
-    for (const GList *entry = op->script_checks; entry; entry = entry->next) {
+    for (const GList *entry = op->jobs->script_checks; entry; entry = entry->next) {
         if (vr_str_equal(((Check *)entry->data)->team_uid, tenant->uid))
             return;
     }
     const VrJob *job;
-    vr_table_foreach (tenant->jobs, job) {
+    vr_table_foreach (tenant->jobs->by_key, job) {
         const char *text = job->awaits_check && !job->forgotten
                                ? vr_json_str(vr_job_pipeline(op, job), "spec.script")
                                : NULL;
@@ -161,7 +161,7 @@ static void start_next(VrOperator *op, const VrTenant *tenant)
                          vr_sha256_hex(text),
                          .text = g_strdup(text),
                          .output = g_string_new(NULL)};
-        op->script_checks = g_list_prepend(op->script_checks, check);
+        op->jobs->script_checks = g_list_prepend(op->jobs->script_checks, check);
         vr_loop_offload(op->loop, work, on_worked, check);
         return;
     }
@@ -184,9 +184,9 @@ void vr_script_check_sync(VrJob *primary, const json_t *pipeline, json_t *status
 
 void vr_script_checks_close(VrOperator *op)
 {
-    for (const GList *entry = op->script_checks; entry; entry = entry->next)
+    for (const GList *entry = op->jobs->script_checks; entry; entry = entry->next)
         ((Check *)entry->data)->cancelled = true;
-    g_clear_pointer(&op->script_checks, g_list_free);
+    g_clear_pointer(&op->jobs->script_checks, g_list_free);
 }
 
 /* --- Those who wrote the scripts. */
@@ -207,7 +207,7 @@ static bool any_awaits_check(const VrOperator *op, json_t *pipelines)
 static void writer_free(void *data)
 {
     g_autofree Writer *writer = data;
-    writer->op->script_writers = g_list_remove(writer->op->script_writers, writer);
+    writer->op->jobs->script_writers = g_list_remove(writer->op->jobs->script_writers, writer);
     vr_timer_free(writer->deadline);
     json_decref(writer->pipelines);
     json_decref(writer->reply);
@@ -222,9 +222,9 @@ static void answer(void *data)
 
 static void answer_writers(VrOperator *op)
 {
-    g_autoptr(GList) writers = g_list_copy(op->script_writers);
+    g_autoptr(GList) writers = g_list_copy(op->jobs->script_writers);
     for (const GList *entry = writers; entry; entry = entry->next) {
-        if (g_list_find(op->script_writers, entry->data) &&
+        if (g_list_find(op->jobs->script_writers, entry->data) &&
             !any_awaits_check(op, ((Writer *)entry->data)->pipelines))
             answer(entry->data);
     }
@@ -250,7 +250,7 @@ bool vr_script_checks_delay_reply(VrCall *call, unsigned status, const VrKind *k
                        json_incref((json_t *)reply),
                        json_incref(pipelines),
                        vr_timer_new(op->loop, answer, writer)};
-    op->script_writers = g_list_prepend(op->script_writers, writer);
+    op->jobs->script_writers = g_list_prepend(op->jobs->script_writers, writer);
     vr_timer_start(writer->deadline, MAX_REPLY_DELAY_MS);
     vr_call_park(call, writer_free, NULL, writer);
     return true;

@@ -6,7 +6,8 @@
  * "fault"?}. A fault says why there is no verdict. */
 #pragma once
 
-#include "jobs.h"
+#include "job.h"
+#include "operator/core/core.h"
 
 /* Begins a check, unless the script has had one. What it has outdated is taken from @status. */
 void vr_script_check_sync(VrJob *primary, const json_t *pipeline, json_t *status);

@@ -1,7 +1,6 @@
 #include <string.h>
 
-#include "operator/auth/suspension.h"
-#include "operator/runs/credentials.h"
+#include "operator/auth/auth.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"

@@ -11,8 +11,11 @@
  *   commit_statuses.c  telling the forge */
 #pragma once
 
-#include "jobs.h"
-#include "operator/pipelines/step_requests.h"
+#include "job.h"
+#include "operator/core/core.h"
+#include "operator/fleet/fleet.h"
+#include "operator/pipelines/pipelines.h"
+#include "operator/runs/runs.h"
 
 /* deliveries.c */
 bool vr_deliveries_load(VrOperator *op, GError **error);

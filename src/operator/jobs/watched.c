@@ -1,4 +1,5 @@
 /* The repositories that a job's builds check out with `git` and `checkout`, beside its own source. */
+#include "jobs_private.h"
 #include "listings.h"
 #include "triggers.h"
 #include "varroa/base/text.h"
@@ -174,7 +175,7 @@ static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json
                       const GError *error)
 {
     VrWatchedPoll *poll = data;
-    VrJob *job = pipeline ? g_hash_table_lookup(tenant->jobs, poll->job_key) : NULL;
+    VrJob *job = pipeline ? g_hash_table_lookup(tenant->jobs->by_key, poll->job_key) : NULL;
     const VrRun *run = NULL;
     poll->listing = NULL;
     if (error)

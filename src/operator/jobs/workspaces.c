@@ -1,8 +1,8 @@
 #include "workspaces.h"
 
-#include "jobs.h"
-#include "operator/api/handlers.h"
-#include "operator/fleet/cells.h"
+#include "job.h"
+#include "operator/api/api.h"
+#include "operator/core/core.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
@@ -36,7 +36,7 @@ static json_t *select_deleted_teams(const VrOperator *op, const json_t *uids)
 {
     json_t *deleted = json_copy((json_t *)uids);
     const VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant)
+    vr_table_foreach (vr_fleet_tenants(op), tenant)
         json_object_del(deleted, tenant->uid);
     return deleted;
 }
@@ -48,7 +48,7 @@ bool vr_handle_cell_workspaces(VrCall *call, GError **error)
     json_auto_t *request = vr_call_json(call, error);
     if (!request)
         return false;
-    const VrFleetNode *node = g_hash_table_lookup(call->op->nodes, vr_json_text(request, "node"));
+    const VrFleetNode *node = vr_fleet_node(call->op, vr_json_text(request, "node"));
     if (!node || !node->tenant || !node->cell || !vr_str_equal(node->cell, vr_json_str(call->token, "cell")))
         return vr_fail(error, VR_ERROR_NOT_FOUND, "this cell has no such runner");
     json_auto_t *reply = json_pack(

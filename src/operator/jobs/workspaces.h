@@ -2,6 +2,7 @@
  * list of them: the cell looks on the runner, and asks. */
 #pragma once
 
+#include "operator/core/core.h"
 #include "operator/fleet/fleet.h"
 
 /* Has the cell look at the team's runners now, since the job with this @workspace has gone; or with NULL, the

@@ -1,5 +1,6 @@
 #include "kubesync_private.h"
-#include "operator/reconcile.h"
+#include "operator/core/core.h"
+#include "operator/fleet/fleet.h"
 #include "varroa/base/text.h"
 #include "varroa/model/pipeline.h"
 #include "varroa/model/secret.h"
@@ -190,7 +191,7 @@ static void pump(void *data)
     vr_kubesync_absorb_news(kubesync);
     if (kubesync->warnings_are_stale) {
         kubesync->warnings_are_stale = false;
-        vr_reconcile_placement(kubesync->op);
+        vr_placement_sync(kubesync->op);
         vr_registry_commit(kubesync->op);
     }
     vr_kubesync_advance_writes(kubesync);
@@ -250,7 +251,7 @@ void vr_kubesync_catch_up(VrOperator *op)
     vr_kubesync_wake(op->kubesync);
 }
 
-void vr_kubesync_follow(VrOperator *op, const VrChange *change)
+static void follow(VrOperator *op, const VrChange *change)
 {
     if (!op->kubesync)
         return;
@@ -260,7 +261,7 @@ void vr_kubesync_follow(VrOperator *op, const VrChange *change)
 }
 
 /* What stood in the way of an object, such as another's claim to a name, may have gone. */
-void vr_kubesync_tick(VrOperator *op)
+static void tick(VrOperator *op)
 {
     if (!op->kubesync)
         return;
@@ -272,9 +273,9 @@ void vr_kubesync_tick(VrOperator *op)
     }
 }
 
-bool vr_kubesync_is_foreign(const VrOperator *op, const VrKind *kind, const json_t *object)
+static bool is_foreign(const VrOperator *op, const VrKind *kind, const json_t *object)
 {
-    if (!op->kubesync || (kind != &vr_kind_secret && kind != &vr_kind_config_map))
+    if (kind != &vr_kind_secret && kind != &vr_kind_config_map)
         return false;
     g_autofree char *key = vr_kubesync_key(kind, object);
     const VrKubeSyncEntry *entry = g_hash_table_lookup(op->kubesync->entries, key);
@@ -290,6 +291,7 @@ void vr_kubesync_close(VrOperator *op)
     g_autofree VrKubeSync *kubesync = g_steal_pointer(&op->kubesync);
     if (!kubesync)
         return;
+    vr_backend_use(op, NULL);
     vr_kubesync_unwatch(kubesync);
     vr_kube_lease_free(kubesync->lease);
     g_queue_clear(&kubesync->due);
@@ -304,7 +306,16 @@ void vr_kubesync_close(VrOperator *op)
     g_free(kubesync->lease_fault);
 }
 
-const char *vr_kubesync_installation(const VrOperator *op)
+static const char *installation(const VrOperator *op)
 {
-    return op->kubesync ? vr_json_str(op->kubesync->home, "installation") : NULL;
+    return vr_json_str(op->kubesync->home, "installation");
 }
+
+const VrObjectBackend vr_kubesync_backend = {
+    .write = vr_kubesync_write,
+    .is_foreign = is_foreign,
+    .warn_team = vr_kubesync_warn_team,
+    .installation = installation,
+};
+
+const VrReconciler vr_kubesync_reconciler = {.committed = follow, .tick = tick, .close = vr_kubesync_close};

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "kubesync.h"
+#include "operator/core/core.h"
 #include "varroa/kube/lease.h"
 #include "varroa/model/crd.h"
 #include "varroa/model/export.h"
@@ -140,3 +141,9 @@ const VrKubeSyncSource *vr_kubesync_source(const VrKubeSync *kubesync, const VrK
 bool vr_source_is_refused(const VrKubeSyncSource *source);
 /* A collection that has been neither listed nor refused, or NULL. */
 const VrKubeSyncSource *vr_kubesync_unsettled_source(const VrKubeSync *kubesync);
+
+extern const VrObjectBackend vr_kubesync_backend;
+/* Takes the staged changes out of the registry and to the cluster. */
+void vr_kubesync_write(VrCall *call, unsigned status, const VrKind *kind, const json_t *reply);
+void vr_kubesync_warn_team(const VrOperator *op, const json_t *team, json_t *warnings);
+void vr_kubesync_close(VrOperator *op);

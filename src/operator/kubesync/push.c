@@ -1,4 +1,5 @@
 #include "kubesync_private.h"
+#include "operator/core/core.h"
 #include "operator/gitlab/gitlab.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "kubesync_private.h"
+#include "operator/core/core.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
@@ -341,7 +342,7 @@ void vr_kubesync_doubt_namespace(VrKubeSync *kubesync, const char *name)
 void vr_kubesync_warn_team(const VrOperator *op, const json_t *team, json_t *warnings)
 {
     const json_t *names = vr_json_at(team, "spec.namespaces");
-    for (size_t i = 0; op->kubesync && i < json_array_size(names); i++) {
+    for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         const VrKubeSyncSource *secrets = vr_kubesync_source(op->kubesync, &vr_kind_secret, name);
         if (!secrets || !vr_source_is_refused(secrets))

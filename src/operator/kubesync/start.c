@@ -189,7 +189,7 @@ static bool join_cluster(VrKubeSync *kubesync, const char *directory, GError **e
         return false;
     if (!kubesync->home) {
         /* Going by the cluster, the next cache knows this one's pods and containers as its own. */
-        g_autofree char *installation = kubesync->op->revision == 0 ? vr_sha256_hex(uid) : NULL;
+        g_autofree char *installation = vr_registry_revision(kubesync->op) == 0 ? vr_sha256_hex(uid) : NULL;
         kubesync->home = json_pack("{ss ss*}", "cluster", uid, "installation", installation);
         save_home(kubesync);
     }
@@ -229,17 +229,18 @@ static bool has_definitions(const VrKubeSync *kubesync, bool *has, GError **erro
                answer.fault);
 }
 
-bool vr_kubesync_open(VrOperator *op, const VrOperatorSetup *setup, GError **error)
+bool vr_kubesync_start(VrOperator *op, const VrOperatorSetup *setup, GError **error)
 {
     json_auto_t *homes = vr_store_load(op->store, HOME_RECORD, error);
     json_t *home = json_array_get(homes, 0);
     if (!homes || setup->objects == VR_OBJECTS_LOCAL)
         return homes && (!home || leave_cluster(op, error));
     bool joins = home || setup->objects == VR_OBJECTS_KUBERNETES;
-    if (!joins && (op->revision > 0 || !(setup->kubeconfig || vr_kube_is_in_pod())))
+    if (!joins && (vr_registry_revision(op) > 0 || !(setup->kubeconfig || vr_kube_is_in_pod())))
         return true;
 
     op->kubesync = vr_kubesync_new(op, setup);
+    vr_backend_use(op, &vr_kubesync_backend);
     op->kubesync->home = json_incref(home);
     if (!joins && !has_definitions(op->kubesync, &joins, error))
         return false;

@@ -1,6 +1,4 @@
-#include "operator/core/writes.h"
 #include "kubesync_private.h"
-#include "operator/core/audit.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/patch.h"
 #include "varroa/base/text.h"
@@ -273,7 +271,7 @@ static json_t *status_patch(const json_t *before, const json_t *after)
 /* Teams go first, since their namespaces are made with them. */
 static void collect_wishes(VrKubeSyncWrite *write, bool teams)
 {
-    const GPtrArray *staged = write->kubesync->op->staged;
+    const GPtrArray *staged = vr_registry_staged(write->kubesync->op);
     for (guint i = 0; i < staged->len && !write->starts_over; i++) {
         const VrChange *change = staged->pdata[i];
         VrKubeSyncEntry *entry =

@@ -1,6 +1,6 @@
 /* A pipeline's ask for a node. The answer is the node allocation's own entry in the feed, unless it fails. */
-#include "operator/core/registry.h"
-#include "pipelines.h"
+#include "operator/fleet/fleet.h"
+#include "pipeline.h"
 #include "step_requests.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"

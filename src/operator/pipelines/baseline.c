@@ -1,7 +1,7 @@
 #include "baseline.h"
 
 #include "operator/jobs/jobs.h"
-#include "pipelines.h"
+#include "pipeline.h"
 #include "varroa/base/text.h"
 #include "varroa/model/repository.h"
 #include "varroa/store/ledger.h"
@@ -15,7 +15,7 @@ static json_t *find_retried(const VrOperator *op, const json_t *document)
     const char *id = vr_json_str(document, "retryOf");
     if (!id)
         return NULL;
-    const VrRun *run = g_hash_table_lookup(op->runs, id);
+    const VrRun *run = vr_run_find(op, id);
     if (run)
         return json_incref(run->document);
     json_auto_t *row = vr_ledger_find_run(op->store, id, NULL);

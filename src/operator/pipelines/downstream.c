@@ -1,6 +1,10 @@
 #include <string.h>
 
-#include "operator/jobs/triggers.h"
+#include "operator/core/core.h"
+#include "operator/fleet/fleet.h"
+#include "operator/jobs/jobs.h"
+#include "operator/runs/runs.h"
+#include "step_requests.h"
 #include "varroa/base/text.h"
 #include "varroa/model/repository.h"
 #include "varroa/store/ledger.h"
@@ -60,9 +64,8 @@ static json_t *order_after(const VrRun *upstream, GError **error)
 /* The run that waits for @run, if there is one. */
 static VrRun *waiter_of(const VrRun *run)
 {
-    VrRun *upstream = run->demand.nested
-                          ? g_hash_table_lookup(run->op->runs, vr_json_text(run->document, "upstream"))
-                          : NULL;
+    VrRun *upstream =
+        run->demand.nested ? vr_run_find(run->op, vr_json_text(run->document, "upstream")) : NULL;
     return upstream && upstream->step_requests ? upstream : NULL;
 }
 
@@ -93,7 +96,7 @@ static void answer(VrStepRequest *step_request, const json_t *run)
 
 static VrRun *started_by(const VrStepRequest *step_request)
 {
-    return g_hash_table_lookup(step_request->pipeline->op->runs, vr_json_text(step_request->record, "run"));
+    return vr_run_find(step_request->pipeline->op, vr_json_text(step_request->record, "run"));
 }
 
 /* In a new operator process. */

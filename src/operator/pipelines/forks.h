@@ -2,6 +2,7 @@
  * it gets only the credentials and the jobs that its Pipeline's spec.forks names at the time. */
 #pragma once
 
+#include "operator/runs/runs.h"
 #include "step_requests.h"
 
 /* Each passes any other run. */

@@ -1,5 +1,5 @@
 /* What a pipeline is told of its job's earlier builds. */
-#include "pipelines.h"
+#include "pipeline.h"
 #include "varroa/base/text.h"
 #include "varroa/protocol/interpreter.h"
 #include "varroa/store/ledger.h"
@@ -77,7 +77,7 @@ json_t *vr_pipeline_last_success(const VrRun *run)
         search_stored(run, &best, NULL, MAX_RECENT);
     if (!best)
         search_stored(run, &best, "SUCCESS", 1);
-    for (const GList *entry = run->op->ending.head; entry; entry = entry->next) {
+    for (const GList *entry = vr_runs_ending(run->op)->head; entry; entry = entry->next) {
         const VrRun *other = entry->data;
         if (is_same_job(run, other))
             keep_if_later(run, &best, other->document);
@@ -90,7 +90,7 @@ json_t *vr_pipeline_history(const VrRun *run)
     json_t *history = json_array();
     bool is_cut = add_stored(history, run, NULL, MAX_RECENT) == MAX_RECENT;
     /* The ledger may not have the latest ends yet. */
-    for (const GList *entry = run->op->ending.head; entry; entry = entry->next) {
+    for (const GList *entry = vr_runs_ending(run->op)->head; entry; entry = entry->next) {
         const VrRun *other = entry->data;
         if (is_same_job(run, other))
             add_if_earlier(history, run, other->document);

@@ -1,4 +1,5 @@
 /* A pipeline's question to a person. */
+#include "operator/core/core.h"
 #include "step_requests.h"
 #include "varroa/base/text.h"
 #include "varroa/jenkinsfile/check.h"

@@ -1,6 +1,9 @@
 /* A pipeline's ask for a shared library: its answer is what the cell needs to fetch that. */
-#include "operator/jobs/triggers.h"
-#include "operator/runs/credentials.h"
+#include "operator/core/core.h"
+#include "operator/fleet/fleet.h"
+#include "operator/jobs/jobs.h"
+#include "operator/runs/runs.h"
+#include "step_requests.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 

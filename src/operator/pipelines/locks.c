@@ -1,4 +1,5 @@
 /* How a team's pipelines keep out of each other's way: locks and milestones. */
+#include "pipelines_private.h"
 #include "step_requests.h"
 #include "varroa/base/text.h"
 
@@ -22,7 +23,7 @@ static bool is_older_build(const VrRun *run, const VrRun *than)
 
 static void supersede_others(const VrStepRequest *step_request)
 {
-    for (GList *other = step_request->pipeline->tenant->lockers;
+    for (GList *other = step_request->pipeline->tenant->pipelines->lockers;
          (other = first_for(other, resource_of(step_request))); other = other->next) {
         if (is_older_build(((VrStepRequest *)other->data)->pipeline, step_request->pipeline))
             vr_run_supersede(((VrStepRequest *)other->data)->pipeline, step_request->pipeline);
@@ -32,7 +33,7 @@ static void supersede_others(const VrStepRequest *step_request)
 static bool lock(VrStepRequest *step_request, GError **error)
 {
     VrTenant *tenant = step_request->pipeline->tenant;
-    GList *holder = first_for(tenant->lockers, resource_of(step_request));
+    GList *holder = first_for(tenant->pipelines->lockers, resource_of(step_request));
     if (!*resource_of(step_request) || strlen(resource_of(step_request)) > 255)
         return vr_fail(error, VR_ERROR_INVALID, "a lock's name is 1 to 255 bytes");
     if (holder && vr_json_bool(step_request->request, "skipIfLocked")) {
@@ -41,10 +42,10 @@ static bool lock(VrStepRequest *step_request, GError **error)
     }
     if (vr_json_bool(step_request->request, "supersede"))
         supersede_others(step_request);
-    tenant->lockers = g_list_insert_before(
-        tenant->lockers, holder && vr_json_bool(step_request->request, "newestFirst") ? holder->next : NULL,
-        step_request);
-    tenant->changed |= tenant->returning.length > 0;
+    tenant->pipelines->lockers = g_list_insert_before(
+        tenant->pipelines->lockers,
+        holder && vr_json_bool(step_request->request, "newestFirst") ? holder->next : NULL, step_request);
+    tenant->changed |= tenant->pipelines->returning.length > 0;
     if (holder)
         vr_step_request_note_wait(step_request);
     else
@@ -55,9 +56,9 @@ static bool lock(VrStepRequest *step_request, GError **error)
 static void unlock(VrStepRequest *step_request)
 {
     VrTenant *tenant = step_request->pipeline->tenant;
-    tenant->lockers = g_list_remove(tenant->lockers, step_request);
-    tenant->changed |= tenant->returning.length > 0;
-    const GList *next = first_for(tenant->lockers, resource_of(step_request));
+    tenant->pipelines->lockers = g_list_remove(tenant->pipelines->lockers, step_request);
+    tenant->changed |= tenant->pipelines->returning.length > 0;
+    const GList *next = first_for(tenant->pipelines->lockers, resource_of(step_request));
     if (next && !((VrStepRequest *)next->data)->answered)
         vr_step_request_answer(next->data, json_pack("{sb}", "held", true));
 }
@@ -66,9 +67,10 @@ static VrWaitReason explain_lock(const VrStepRequest *step_request, bool advise)
 {
     if (step_request->answered)
         return (VrWaitReason){0};
-    const VrRun *holder =
-        ((VrStepRequest *)first_for(step_request->pipeline->tenant->lockers, resource_of(step_request))->data)
-            ->pipeline;
+    const VrRun *holder = ((VrStepRequest *)first_for(step_request->pipeline->tenant->pipelines->lockers,
+                                                      resource_of(step_request))
+                               ->data)
+                              ->pipeline;
     return (VrWaitReason){
         "Locked",
         g_strdup_printf("the lock \"%s\" is held by %s #%" G_GINT64_FORMAT, resource_of(step_request),
@@ -79,8 +81,8 @@ static VrWaitReason explain_lock(const VrStepRequest *step_request, bool advise)
 static void hold(VrStepRequest *step_request)
 {
     if (vr_json_bool(step_request->record, "answer.value.held"))
-        step_request->pipeline->tenant->lockers =
-            g_list_append(step_request->pipeline->tenant->lockers, step_request);
+        step_request->pipeline->tenant->pipelines->lockers =
+            g_list_append(step_request->pipeline->tenant->pipelines->lockers, step_request);
 }
 
 GPtrArray *vr_locks_waiting_for(const VrRun *pipeline)
@@ -90,8 +92,8 @@ GPtrArray *vr_locks_waiting_for(const VrRun *pipeline)
     vr_table_foreach (pipeline->step_requests, held) {
         if (held->kind != &vr_step_request_lock || !vr_json_bool(held->record, "answer.value.held"))
             continue;
-        for (GList *other = pipeline->tenant->lockers; (other = first_for(other, resource_of(held)));
-             other = other->next) {
+        for (GList *other = pipeline->tenant->pipelines->lockers;
+             (other = first_for(other, resource_of(held))); other = other->next) {
             if (((VrStepRequest *)other->data)->pipeline != pipeline)
                 g_ptr_array_add(waiters, ((VrStepRequest *)other->data)->pipeline);
         }
@@ -124,7 +126,7 @@ static bool pass_milestone(VrStepRequest *step_request, GError **error)
         return true;
     }
     vr_json_put(run->notes, "milestone", json_integer(ordinal));
-    for (const GList *entry = run->tenant->pipelines; entry; entry = entry->next) {
+    for (const GList *entry = run->tenant->pipelines->running; entry; entry = entry->next) {
         VrRun *other = entry->data;
         if (is_older_build(other, run))
             overtake(run, other, ordinal);

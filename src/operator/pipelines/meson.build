@@ -11,5 +11,6 @@ sources += files(
   'pipelines.c',
   'places.c',
   'properties.c',
+  'reconciler.c',
   'step_requests.c',
 )

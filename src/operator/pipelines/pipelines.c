@@ -1,43 +1,14 @@
-#include "pipelines.h"
+#include "pipeline.h"
 
 #include "baseline.h"
 #include "forks.h"
-#include "operator/core/registry.h"
-#include "operator/fleet/cells.h"
-#include "operator/jobs/triggers.h"
+#include "operator/jobs/jobs.h"
+#include "pipelines_private.h"
 #include "places.h"
 #include "step_requests.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/store/ledger.h"
-
-/* Those that wait for a node count, and idle ones do not. */
-#define MAX_RUNNING_PER_TEAM 64
-
-static void follow_placement(VrOperator *op, VrTenant *tenant, const json_t *team)
-{
-    VrFleetNode *home = &tenant->home;
-    const char *cell = vr_json_str(team, "status.placement.cell");
-    int64_t generation = vr_json_int(team, "status.placement.generation");
-    bool online = cell && vr_cell_is_connected(vr_cell_state(op, cell));
-    if (!vr_str_equal(cell, home->cell) || generation != home->generation)
-        vr_runs_interrupt_on_node(op, home, "its team left the cell");
-    tenant->changed |= online && !home->view.online;
-    tenant->home_owner = (VrOwner){.kind = &vr_kind_team, .name = tenant->name};
-    vr_str_set(&home->cell, cell);
-    home->generation = generation;
-    home->owner = &tenant->home_owner;
-    home->tenant = tenant;
-    home->view.online = online;
-    home->view.executors = MAX_RUNNING_PER_TEAM;
-}
-
-void vr_pipelines_follow_placement(VrOperator *op)
-{
-    VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant)
-        follow_placement(op, tenant, vr_registry_get(op, &vr_kind_team, NULL, tenant->name));
-}
 
 void vr_pipeline_begin(VrRun *run)
 {
@@ -46,14 +17,14 @@ void vr_pipeline_begin(VrRun *run)
     vr_baseline_choose(run);
     if (run->job && !vr_json_at(run->document, "startedAt"))
         vr_job_begin(run);
-    run->tenant->pipelines = g_list_prepend(run->tenant->pipelines, run);
+    run->tenant->pipelines->running = g_list_prepend(run->tenant->pipelines->running, run);
 }
 
 void vr_pipeline_end(VrRun *run, const char *result)
 {
     vr_place_take(run);
     vr_step_requests_close(run);
-    run->tenant->pipelines = g_list_remove(run->tenant->pipelines, run);
+    run->tenant->pipelines->running = g_list_remove(run->tenant->pipelines->running, run);
     const json_t *stages = json_object_get(run->document, "stages");
     for (size_t i = 0; i < json_array_size(stages); i++) {
         if (!vr_json_str(json_array_get(stages, i), "result"))
@@ -143,7 +114,7 @@ VrWaitReason vr_pipeline_wait_reason(const VrRun *run, unsigned reached_cap)
     const VrFleetNode *home = &run->tenant->home;
     if (run->demand.held)
         return vr_job_wait_reason(run);
-    if (home->cell && vr_cell_state(run->op, home->cell)->is_jenkins)
+    if (home->cell && !vr_cell_state(run->op, home->cell)->engine->has_process)
         return (VrWaitReason){"Offline",
                               g_strdup_printf("the team's cell %s runs only Jenkins' own builds", home->cell),
                               g_strdup("cancel it, or have an admin move the team to an embedded cell")};
@@ -161,8 +132,8 @@ VrWaitReason vr_pipeline_limit_reason(const VrRun *run, unsigned reached_cap)
     if (reached_cap > 0)
         return vr_wait_at_cap(run->demand.team, reached_cap);
     return (VrWaitReason){"TeamCap",
-                          g_strdup_printf("team %s is at the limit of %d running pipelines", run->demand.team,
-                                          MAX_RUNNING_PER_TEAM),
+                          g_strdup_printf("team %s is at the limit of %u running pipelines", run->demand.team,
+                                          run->tenant->home.view.executors),
                           g_strdup("wait, or cancel some; to see them: varroactl queue")};
 }
 

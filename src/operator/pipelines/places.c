@@ -1,7 +1,9 @@
 #include "places.h"
 
-#include "operator/jobs/triggers.h"
-#include "pipelines.h"
+#include "operator/jobs/jobs.h"
+#include "operator/runs/runs_private.h"
+#include "pipeline.h"
+#include "pipelines_private.h"
 #include "step_requests.h"
 #include "varroa/base/text.h"
 
@@ -31,8 +33,8 @@ void vr_place_restore(VrRun *run)
 {
     if (!vr_pipeline_is_idle(run))
         return;
-    run->tenant->running -= vr_demand_is_capped(&run->demand);
-    run->tenant->idle++;
+    run->tenant->runs->running -= vr_demand_is_capped(&run->demand);
+    run->tenant->runs->idle++;
     run->tenant->changed = true;
     vr_node_give_back(&run->tenant->home.view);
 }
@@ -52,14 +54,15 @@ void vr_place_take(VrRun *run)
         return;
     json_object_del(run->notes, "idle");
     vr_step_requests_save_notes(run);
-    run->tenant->running += vr_demand_is_capped(&run->demand);
-    run->tenant->idle--;
+    run->tenant->runs->running += vr_demand_is_capped(&run->demand);
+    run->tenant->runs->idle--;
     vr_node_take(&run->tenant->home.view);
 }
 
 static bool is_at_cap(const VrRun *run)
 {
-    return vr_demand_is_capped(&run->demand) && run->tenant->running >= vr_tenant_cap(run->op, run->tenant);
+    return vr_demand_is_capped(&run->demand) &&
+           run->tenant->runs->running >= vr_tenant_cap(run->op, run->tenant);
 }
 
 /* Whether a run that keeps a place waits for a lock of @run's, itself or through others. That place would
@@ -96,14 +99,14 @@ bool vr_place_admit(VrStepRequest *step_request)
         return true;
     }
     step_request->put_off = true;
-    g_queue_push_tail(&run->tenant->returning, step_request);
+    g_queue_push_tail(&run->tenant->pipelines->returning, step_request);
     return false;
 }
 
 void vr_place_forget(VrStepRequest *step_request)
 {
     if (step_request->put_off)
-        g_queue_remove(&step_request->pipeline->tenant->returning, step_request);
+        g_queue_remove(&step_request->pipeline->tenant->pipelines->returning, step_request);
     step_request->put_off = false;
 }
 
@@ -118,7 +121,7 @@ VrWaitReason vr_place_explain(const VrStepRequest *step_request)
 
 void vr_places_return(VrTenant *tenant)
 {
-    for (const GList *entry = tenant->returning.head; entry; entry = entry->next) {
+    for (const GList *entry = tenant->pipelines->returning.head; entry; entry = entry->next) {
         VrRun *run = ((VrStepRequest *)entry->data)->pipeline;
         if (vr_pipeline_is_idle(run) && may_return(run))
             vr_place_take(run);
@@ -127,7 +130,7 @@ void vr_places_return(VrTenant *tenant)
 
 static VrStepRequest *next_with_place(const VrTenant *tenant)
 {
-    for (const GList *entry = tenant->returning.head; entry; entry = entry->next) {
+    for (const GList *entry = tenant->pipelines->returning.head; entry; entry = entry->next) {
         if (!vr_pipeline_is_idle(((VrStepRequest *)entry->data)->pipeline))
             return entry->data;
     }
@@ -137,7 +140,7 @@ static VrStepRequest *next_with_place(const VrTenant *tenant)
 void vr_places_resume(VrOperator *op)
 {
     VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant) {
+    vr_table_foreach (vr_fleet_tenants(op), tenant) {
         for (VrStepRequest *step_request; (step_request = next_with_place(tenant));) {
             vr_place_forget(step_request);
             vr_step_request_begin(step_request);

@@ -3,7 +3,10 @@
  * queue, before it has a node or starts a build. */
 #pragma once
 
+#include "operator/core/core.h"
+#include "operator/fleet/fleet.h"
 #include "operator/runs/runs.h"
+#include "step_requests.h"
 
 bool vr_pipeline_is_idle(const VrRun *run);
 /* On its cell's word. */

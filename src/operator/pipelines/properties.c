@@ -1,4 +1,6 @@
-#include "operator/jobs/triggers.h"
+#include "operator/jobs/jobs.h"
+#include "operator/runs/runs.h"
+#include "step_requests.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cron.h"

@@ -6,6 +6,7 @@
  * which gives up what it holds. It is on disk meanwhile. */
 #pragma once
 
+#include "operator/core/core.h"
 #include "operator/runs/runs.h"
 
 typedef struct VrStepRequestKind VrStepRequestKind;

@@ -2,10 +2,6 @@
 
 #include "credentials.h"
 #include "image_guard.h"
-#include "operator/core/registry.h"
-#include "operator/fleet/cells.h"
-#include "operator/fleet/clouds.h"
-#include "operator/pipelines/forks.h"
 #include "operator/pipelines/pipelines.h"
 #include "storage.h"
 #include "varroa/base/text.h"
@@ -65,7 +61,7 @@ static bool add_container(VrRun *run, json_t *entry, GError **error)
                                                 vr_json_at(spec, "limits.processes")));
     json_object_set(entry, "timeoutMs", json_object_get(container, "timeoutMs"));
     if (vr_json_at(spec, "kubernetes"))
-        vr_json_put_str(container, "namespace", vr_seat_namespace(run->op, run->node));
+        vr_json_put_str(container, "namespace", vr_cloud_node_namespace(run->op, run->node));
     /* A pod's own log is not masked. */
     if (vr_json_at(run->request, "command") && !vr_json_at(run->request, "credentials"))
         vr_json_put_str(container, "mirroredStep", VR_ONLY_STEP);

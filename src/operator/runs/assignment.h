@@ -1,7 +1,7 @@
 /* assignment.h: what a cell is told about a run: its command, variables, container and credentials. */
 #pragma once
 
-#include "runs.h"
+#include "run.h"
 
 #define VR_ONLY_STEP "1" /* a command is a pipeline of one step */
 

@@ -1,6 +1,6 @@
 #include "credentials.h"
 
-#include "operator/core/registry.h"
+#include "operator/core/core.h"
 #include "operator/jobs/jobs.h"
 #include "varroa/base/text.h"
 #include "varroa/model/image.h"
@@ -13,7 +13,7 @@ static const char *namespace_of(const json_t *team)
 
 static bool is_runner_login(const VrOperator *op, const json_t *team, const char *id)
 {
-    const VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
+    const VrTenant *tenant = vr_fleet_tenant(op, vr_object_name(team));
     for (guint i = 0; i < tenant->nodes->len; i++) {
         const VrFleetNode *node = tenant->nodes->pdata[i];
         if (vr_str_equal(vr_json_str(vr_registry_get(op, node->owner->kind, NULL, node->owner->name),

@@ -1,8 +1,9 @@
 /* credentials.h: which of a team's Secrets a run may use, and for what. The caller owns each result. */
 #pragma once
 
+#include "operator/core/core.h"
 #include "operator/fleet/fleet.h"
-#include "runs.h"
+#include "run.h"
 
 /* All that @request names: {"bindings", "repoLogin"?, "imageLogin"?}. */
 json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const json_t *request, GError **error);

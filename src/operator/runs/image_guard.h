@@ -2,7 +2,7 @@
  * its repository is guarded: a run has to show that it can pull it too, even where it is cached. */
 #pragma once
 
-#include "runs.h"
+#include "run.h"
 #include "varroa/model/image.h"
 
 /* Whether @image is guarded. If @run @may_pull_privately, it is from now on. */

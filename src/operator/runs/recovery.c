@@ -1,8 +1,7 @@
 /* Taking runs up again: in a new operator process, and in a new process of their cell. */
 #include "assignment.h"
 #include "operator/pipelines/pipelines.h"
-#include "operator/pipelines/places.h"
-#include "operator/pipelines/step_requests.h"
+#include "runs_private.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/store/ledger.h"
@@ -76,7 +75,7 @@ void vr_allocation_restore(VrStepRequest *step_request, const json_t *record)
 
 static bool load_run(VrOperator *op, const json_t *row, GPtrArray *step_requests, GError **error)
 {
-    if (!g_hash_table_contains(op->tenants, vr_json_text(row, "run.tenant")))
+    if (!g_hash_table_contains(vr_fleet_tenants(op), vr_json_text(row, "run.tenant")))
         return vr_fail(error, VR_ERROR_FAILED,
                        "the database is damaged: run %s belongs to no team; restore it from a backup",
                        vr_json_text(row, "run.id"));
@@ -118,7 +117,7 @@ bool vr_runs_load(VrOperator *op, GError **error)
 
 void vr_runs_hand_over(VrOperator *op, const char *cell, const char *instance)
 {
-    for (const GList *entry = op->running.head; entry; entry = entry->next) {
+    for (const GList *entry = op->runs->running.head; entry; entry = entry->next) {
         VrRun *run = entry->data;
         if (!vr_str_equal(run->node->cell, cell) || vr_str_equal(run->cell_instance, instance))
             continue;

@@ -1,6 +1,8 @@
 #include "retention.h"
 
 #include "operator/jobs/jobs.h"
+#include "operator/jobs/jobs_private.h"
+#include "runs_private.h"
 #include "uploads.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
@@ -34,7 +36,7 @@ static GHashTable *discarders_of(const VrTenant *tenant)
 {
     GHashTable *discarders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     const VrJob *job;
-    vr_table_foreach (tenant->jobs, job) {
+    vr_table_foreach (tenant->jobs->by_key, job) {
         if (!job->forgotten)
             g_hash_table_insert(discarders, g_strdup(vr_json_text(job->record, "key")), discarder_of(job));
     }
@@ -80,7 +82,7 @@ static void give_up(VrSweep *sweep, const GError *error)
 static void close_account(VrAccount *account)
 {
     vr_ledger_forget_team(account->op->store, account->team_uid);
-    g_hash_table_remove(account->op->storage->accounts, account->team_uid);
+    g_hash_table_remove(account->op->runs->storage->accounts, account->team_uid);
 }
 
 static void conclude(VrSweep *sweep)
@@ -111,7 +113,7 @@ static void remove_some(void *data, const GError *error)
         give_up(sweep, error);
         return;
     }
-    sweep->is_void |= op->storage->is_closed;
+    sweep->is_void |= op->runs->storage->is_closed;
     if (sweep->is_void || sweep->carried_out == verdicts->len) {
         conclude(sweep);
         return;
@@ -130,7 +132,7 @@ static bool survey(VrStore *store, void *data, GError **error)
 static void on_surveyed(void *data, const GError *error)
 {
     VrSweep *sweep = data;
-    if (error && !sweep->account->op->storage->is_closed)
+    if (error && !sweep->account->op->runs->storage->is_closed)
         vr_log("operator", "cannot look for runs to remove: %s", error->message);
     remove_some(sweep, error);
 }
@@ -157,7 +159,7 @@ static void start_survey(void *data, const GError *stall)
 void vr_retention_sweep(VrAccount *account)
 {
     VrOperator *op = account->op;
-    if (account->sweep || op->storage->is_closed)
+    if (account->sweep || op->runs->storage->is_closed)
         return;
     account->next_sweep_at = vr_monotonic_ms() + QUIET_HEARTBEATS * op->limits.heartbeat_ms;
     account->sweep = g_new0(VrSweep, 1);
@@ -175,7 +177,7 @@ void vr_retention_review(VrAccount *account)
 
 void vr_retention_reconsider(VrOperator *op, const char *team_uid)
 {
-    VrAccount *account = g_hash_table_lookup(op->storage->accounts, team_uid);
+    VrAccount *account = g_hash_table_lookup(op->runs->storage->accounts, team_uid);
     if (!account)
         return;
     account->has_refused = false;
@@ -190,7 +192,7 @@ void vr_retention_tick(VrOperator *op)
     int64_t now = vr_monotonic_ms();
     vr_uploads_expire(op);
     VrAccount *account;
-    vr_table_foreach (op->storage->accounts, account) {
+    vr_table_foreach (op->runs->storage->accounts, account) {
         if (account->next_sweep_at <= now)
             vr_retention_sweep(account);
     }

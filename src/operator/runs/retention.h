@@ -2,6 +2,7 @@
  * off the loop, and then removes a few in each transaction. */
 #pragma once
 
+#include "operator/core/core.h"
 #include "storage.h"
 
 /* Starts the sweeps that are due. */

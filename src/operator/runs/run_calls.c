@@ -1,7 +1,6 @@
 #include "run_calls.h"
 
-#include "operator/api/events.h"
-#include "operator/core/shares.h"
+#include "operator/api/api.h"
 #include "varroa/base/log.h"
 
 /* A reader is sent more only as it takes it, so a slow one costs no memory. */

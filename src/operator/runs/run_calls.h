@@ -1,7 +1,8 @@
 /* run_calls.h: the calls that stay open on a run: those that wait for its end, and its files' readers. */
 #pragma once
 
-#include "runs.h"
+#include "operator/core/core.h"
+#include "run.h"
 #include "varroa/store/files.h"
 
 /* Replies with the run when it finishes, or as it stands after @wait_ms. */

@@ -1,8 +1,8 @@
 #include "run_files.h"
 
-#include "operator/api/handlers.h"
-#include "operator/core/registry.h"
+#include "operator/api/api.h"
 #include "retention.h"
+#include "runs_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/model/quantity.h"
 #include "varroa/store/files.h"
@@ -139,7 +139,7 @@ static void on_log_written(void *data, const GError *fault)
         vr_call_fail(write->call, error, NULL);
         return;
     }
-    if (fault && (run->op->storage->is_closed || may_wait_for_disk(run))) {
+    if (fault && (run->op->runs->storage->is_closed || may_wait_for_disk(run))) {
         fail_for_now(write->call, fault);
         return;
     }
@@ -234,7 +234,7 @@ static bool refuse_artifacts(VrRun *run, const GError *cause, GError **error)
 
 static bool turn_bundle_away(VrRun *run, const GError *shortage, GError **error)
 {
-    if (run->op->storage->is_closed || may_wait_for_disk(run))
+    if (run->op->runs->storage->is_closed || may_wait_for_disk(run))
         return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s", shortage->message);
     return refuse_artifacts(run, shortage, error);
 }

@@ -5,7 +5,8 @@
  * the run is cancelled: then its log is cut, its artifacts are refused, or it is interrupted. */
 #pragma once
 
-#include "runs.h"
+#include "operator/core/core.h"
+#include "run.h"
 
 /* How much of its log is stored. It is less than has been received once that is cut. */
 int64_t vr_run_log_length(const VrRun *run);

@@ -1,20 +1,14 @@
-#include "runs.h"
+#include "run.h"
 
 #include "assignment.h"
-#include "operator/api/events.h"
-#include "operator/auth/suspension.h"
-#include "operator/core/registry.h"
-#include "operator/fleet/cells.h"
-#include "operator/fleet/clouds.h"
-#include "operator/jenkins/controllers.h"
+#include "operator/api/api.h"
+#include "operator/auth/auth.h"
 #include "operator/jobs/jobs.h"
 #include "operator/pipelines/pipelines.h"
-#include "operator/pipelines/places.h"
-#include "operator/pipelines/step_requests.h"
-#include "operator/stats/statistics.h"
-#include "operator/stats/usage.h"
+#include "operator/stats/stats.h"
 #include "run_calls.h"
 #include "run_files.h"
+#include "runs_private.h"
 #include "storage.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
@@ -49,19 +43,20 @@ static int compare_places(const void *run, const void *other)
 /* The tree finds the place, and the list is what the scheduler walks. */
 static void enqueue(VrRun *run)
 {
-    run->tenant->order = run->tenant->order ?: g_tree_new(compare_places);
-    GTreeNode *ahead = g_tree_node_previous(g_tree_insert_node(run->tenant->order, run, &run->place));
-    g_queue_insert_after_link(&run->tenant->waiting, ahead ? g_tree_node_value(ahead) : NULL, &run->place);
-    run->tenant->waiting_of_kind[run->demand.kind]++;
-    run->tenant->waiting_nested += run->demand.nested;
+    run->tenant->runs->order = run->tenant->runs->order ?: g_tree_new(compare_places);
+    GTreeNode *ahead = g_tree_node_previous(g_tree_insert_node(run->tenant->runs->order, run, &run->place));
+    g_queue_insert_after_link(&run->tenant->runs->waiting, ahead ? g_tree_node_value(ahead) : NULL,
+                              &run->place);
+    run->tenant->runs->waiting_of_kind[run->demand.kind]++;
+    run->tenant->runs->waiting_nested += run->demand.nested;
 }
 
 static void dequeue(VrRun *run)
 {
-    g_tree_remove(run->tenant->order, run);
-    g_queue_unlink(&run->tenant->waiting, &run->place);
-    run->tenant->waiting_of_kind[run->demand.kind]--;
-    run->tenant->waiting_nested -= run->demand.nested;
+    g_tree_remove(run->tenant->runs->order, run);
+    g_queue_unlink(&run->tenant->runs->waiting, &run->place);
+    run->tenant->runs->waiting_of_kind[run->demand.kind]--;
+    run->tenant->runs->waiting_nested -= run->demand.nested;
 }
 
 static char *key_for(const char *team_uid, const char *idempotency_key)
@@ -72,7 +67,7 @@ static char *key_for(const char *team_uid, const char *idempotency_key)
 VrRun *vr_run_with_key(const VrOperator *op, const char *team_uid, const char *key)
 {
     g_autofree char *whole = key_for(team_uid, key);
-    return g_hash_table_lookup(op->keyed_runs, whole);
+    return g_hash_table_lookup(op->runs->by_key, whole);
 }
 
 const char *vr_run_attempt_id(const VrRun *run)
@@ -97,10 +92,10 @@ VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t
                    .key = key_for(team_uid, vr_json_str(request, "idempotencyKey")),
                    .priority = vr_json_int(request, "priority"),
                    .number = vr_json_int(document, "number"),
-                   .sequence = step_request ? step_request->pipeline->sequence : ++op->last_sequence,
+                   .sequence = step_request ? step_request->pipeline->sequence : ++op->runs->last_sequence,
                    .document = json_incref(document),
                    .request = json_incref(request),
-                   .tenant = g_hash_table_lookup(op->tenants, vr_json_text(document, "tenant")),
+                   .tenant = vr_fleet_tenant(op, vr_json_text(document, "tenant")),
                    .step_request = step_request,
                    .place.data = run};
     vr_demand_describe(&run->demand, request, run->tenant->nodes);
@@ -109,9 +104,9 @@ VrRun *vr_run_new(VrOperator *op, const char *team_uid, json_t *document, json_t
                                                      : VR_DEMAND_COMMAND;
     run->demand.nested = vr_json_at(request, "order.ask") != NULL;
     if (!step_request)
-        g_hash_table_insert(op->runs, (void *)run->id, run);
+        g_hash_table_insert(op->runs->by_id, (void *)run->id, run);
     if (run->key)
-        g_hash_table_insert(op->keyed_runs, run->key, run);
+        g_hash_table_insert(op->runs->by_key, run->key, run);
     enqueue(run);
     if (vr_json_at(request, "order"))
         vr_job_admit(run);
@@ -122,7 +117,7 @@ void vr_run_free(void *data)
 {
     VrRun *run = data;
     if (run->key)
-        g_hash_table_remove(run->op->keyed_runs, run->key);
+        g_hash_table_remove(run->op->runs->by_key, run->key);
     g_free(run->key);
     g_clear_pointer(&run->step_requests, g_hash_table_unref);
     json_decref(run->notes);
@@ -183,12 +178,12 @@ void vr_run_record(const VrRun *run)
 void vr_run_occupy(VrRun *run, VrFleetNode *node, const char *cell_instance, int64_t generation)
 {
     dequeue(run);
-    g_queue_push_tail_link(&run->op->running, &run->place);
+    g_queue_push_tail_link(&run->op->runs->running, &run->place);
     run->node = node;
-    g_hash_table_insert(run->op->attempts, (void *)vr_run_attempt_id(run), run);
+    g_hash_table_insert(run->op->runs->by_attempt, (void *)vr_run_attempt_id(run), run);
     vr_str_set(&run->cell_instance, cell_instance);
     run->generation = generation;
-    run->tenant->running += vr_demand_is_capped(&run->demand);
+    run->tenant->runs->running += vr_demand_is_capped(&run->demand);
     vr_node_take(&node->view);
 }
 
@@ -227,9 +222,10 @@ unsigned vr_tenant_cap(const VrOperator *op, const VrTenant *tenant)
 static void add_lane(VrOperator *op, GArray *lanes, VrTenant *tenant, const GList *demands)
 {
     unsigned cap = demands ? vr_tenant_cap(op, tenant) : 0;
-    const VrLane lane = {demands, tenant->nodes, cap - MIN(cap, tenant->running),
-                         tenant->waiting_of_kind[VR_DEMAND_PIPELINE] > 0 ? &tenant->home.view : NULL,
-                         tenant->waiting_of_kind[VR_DEMAND_ALLOCATION] + tenant->waiting_nested > 0};
+    const VrLane lane = {demands, tenant->nodes, cap - MIN(cap, tenant->runs->running),
+                         tenant->runs->waiting_of_kind[VR_DEMAND_PIPELINE] > 0 ? &tenant->home.view : NULL,
+                         tenant->runs->waiting_of_kind[VR_DEMAND_ALLOCATION] + tenant->runs->waiting_nested >
+                             0};
     if (lane.most > 0 || lane.has_allocations)
         g_array_append_val(lanes, lane);
 }
@@ -246,11 +242,11 @@ void vr_runs_schedule_changed(VrOperator *op)
 {
     g_autoptr(GArray) lanes = g_array_new(FALSE, FALSE, sizeof(VrLane));
     VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant) {
+    vr_table_foreach (vr_fleet_tenants(op), tenant) {
         if (!tenant->changed)
             continue;
         vr_places_return(tenant);
-        add_lane(op, lanes, tenant, tenant->waiting.head);
+        add_lane(op, lanes, tenant, tenant->runs->waiting.head);
         tenant->changed = false;
     }
     schedule(lanes);
@@ -288,12 +284,12 @@ VrRun *vr_run_add_allocation(VrStepRequest *step_request, json_t *request)
 VrRun *vr_run_submit(VrOperator *op, const json_t *team, json_t *request, const char *submitter,
                      const char *retry_of, GError **error)
 {
-    VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
-    if (!vr_json_at(request, "jenkinsPath") && !vr_check_not_on_jenkins(team, "builds are started", error))
+    VrTenant *tenant = vr_fleet_tenant(op, vr_object_name(team));
+    if (!vr_json_at(request, "jenkinsPath") && !vr_check_on_embedded_cell(team, "builds are started", error))
         return NULL;
     if (!vr_json_at(request, "jenkinsPath") && !vr_storage_check_disk(op, 0, error))
         return NULL;
-    if (tenant->waiting.length + tenant->idle >= MAX_QUEUED_PER_TEAM) {
+    if (tenant->runs->waiting.length + tenant->runs->idle >= MAX_QUEUED_PER_TEAM) {
         vr_fail(error, VR_ERROR_FORBIDDEN, "team %s is at its limit of %d queued runs; wait, or cancel some",
                 tenant->name, MAX_QUEUED_PER_TEAM);
         return NULL;
@@ -330,8 +326,8 @@ static void on_durable(void *data, const GError *stall)
     if (!progress->finished)
         return;
     vr_storage_settle_run(run);
-    g_queue_remove(&run->op->ending, run);
-    g_hash_table_remove(run->op->runs, run->id);
+    g_queue_remove(&run->op->runs->ending, run);
+    g_hash_table_remove(run->op->runs->by_id, run->id);
 }
 
 static void await_disk(VrRun *run, bool finished)
@@ -350,14 +346,14 @@ void vr_run_advance_log(VrRun *run, int64_t bytes)
 static void vacate(VrRun *run)
 {
     vr_assignment_withdraw(run);
-    g_hash_table_remove(run->op->attempts, vr_run_attempt_id(run));
-    g_queue_unlink(&run->op->running, &run->place);
-    run->tenant->running -= vr_demand_is_capped(&run->demand);
+    g_hash_table_remove(run->op->runs->by_attempt, vr_run_attempt_id(run));
+    g_queue_unlink(&run->op->runs->running, &run->place);
+    run->tenant->runs->running -= vr_demand_is_capped(&run->demand);
     run->tenant->changed = true;
-    for (guint i = 0; run->node->cloud && i < run->node->cloud->seats->len; i++) {
-        const VrFleetNode *seat = run->node->cloud->seats->pdata[i];
-        if (seat->tenant)
-            seat->tenant->changed = true;
+    for (guint i = 0; run->node->cloud && i < run->node->cloud->nodes->len; i++) {
+        const VrFleetNode *cloud_node = run->node->cloud->nodes->pdata[i];
+        if (cloud_node->tenant)
+            cloud_node->tenant->changed = true;
     }
     vr_node_give_back(&run->node->view);
     run->node = NULL;
@@ -414,7 +410,7 @@ void vr_run_finish(VrRun *run, const char *result, const char *reason, int exit_
         return;
     }
     if (run->demand.kind == VR_DEMAND_PIPELINE)
-        g_queue_push_tail(&run->op->ending, run);
+        g_queue_push_tail(&run->op->runs->ending, run);
     weigh_files(run);
     vr_records_remove(run->op->store, run->id);
     vr_run_answer_waiters(run);
@@ -471,8 +467,8 @@ void vr_run_supersede(VrRun *run, const VrRun *newer)
 
 void vr_runs_interrupt_on_node(VrOperator *op, const VrFleetNode *node, const char *reason)
 {
-    bool is_used = node->view.busy > 0 || (node->tenant && node->tenant->idle > 0);
-    g_autoptr(GList) running = is_used ? g_list_copy(op->running.head) : NULL;
+    bool is_used = node->view.busy > 0 || (node->tenant && node->tenant->runs->idle > 0);
+    g_autoptr(GList) running = is_used ? g_list_copy(op->runs->running.head) : NULL;
     for (const GList *entry = running; entry; entry = entry->next) {
         if (((VrRun *)entry->data)->node == node)
             vr_run_finish(entry->data, "INTERRUPTED", reason, -1);
@@ -482,7 +478,7 @@ void vr_runs_interrupt_on_node(VrOperator *op, const VrFleetNode *node, const ch
 /* A pipeline ends its node allocations, which then have no node. */
 void vr_runs_interrupt_on_cell(VrOperator *op, const char *cell, const char *reason)
 {
-    g_autoptr(GList) running = g_list_copy(op->running.head);
+    g_autoptr(GList) running = g_list_copy(op->runs->running.head);
     for (const GList *entry = running; entry; entry = entry->next) {
         VrRun *run = entry->data;
         if (run->node && vr_str_equal(run->node->cell, cell))
@@ -493,8 +489,8 @@ void vr_runs_interrupt_on_cell(VrOperator *op, const char *cell, const char *rea
 void vr_runs_end_for_tenant(VrOperator *op, VrTenant *tenant, const char *reason)
 {
     vr_runs_interrupt_on_node(op, &tenant->home, reason);
-    while (tenant->waiting.head)
-        vr_run_finish(tenant->waiting.head->data, "ABORTED", reason, -1);
+    while (tenant->runs->waiting.head)
+        vr_run_finish(tenant->runs->waiting.head->data, "ABORTED", reason, -1);
     for (guint i = 0; i < tenant->nodes->len; i++)
         vr_runs_interrupt_on_node(op, tenant->nodes->pdata[i], reason);
 }

@@ -1,8 +1,8 @@
 #include "storage.h"
 
-#include "operator/core/registry.h"
 #include "retention.h"
 #include "run_files.h"
+#include "runs_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/log.h"
 #include "varroa/base/text.h"
@@ -27,20 +27,20 @@ static void account_free(void *data)
 
 VrAccount *vr_account_of(VrOperator *op, const char *team_uid)
 {
-    VrAccount *account = g_hash_table_lookup(op->storage->accounts, team_uid);
+    VrAccount *account = g_hash_table_lookup(op->runs->storage->accounts, team_uid);
     if (account)
         return account;
     const VrTenant *tenant = vr_fleet_tenant_with_uid(op, team_uid);
     account = g_new(VrAccount, 1);
     *account = (VrAccount){op, g_strdup(team_uid), tenant ? g_strdup(tenant->name) : NULL,
                            .finished_bytes = vr_ledger_team_bytes(op->store, team_uid)};
-    g_hash_table_insert(op->storage->accounts, account->team_uid, account);
+    g_hash_table_insert(op->runs->storage->accounts, account->team_uid, account);
     return account;
 }
 
 const VrTenant *vr_account_tenant(const VrAccount *account)
 {
-    const VrTenant *tenant = g_hash_table_lookup(account->op->tenants, account->team_name ?: "");
+    const VrTenant *tenant = vr_fleet_tenant(account->op, account->team_name ?: "");
     return tenant && vr_str_equal(tenant->uid, account->team_uid) ? tenant : NULL;
 }
 
@@ -103,7 +103,7 @@ static void refuse(VrAccount *account, int64_t bytes, const char *what, GError *
 
 VrRoom vr_account_claim(VrAccount *account, VrCall *call, int64_t bytes, const char *what, GError **error)
 {
-    bool is_last_try = account->op->storage->judged == call;
+    bool is_last_try = account->op->runs->storage->judged == call;
     if (is_last_try ? bytes <= vr_account_room(account)
                     : vr_account_used(account) + bytes <= vr_account_budget(account)) {
         account->has_refused = false;
@@ -120,7 +120,7 @@ VrRoom vr_account_claim(VrAccount *account, VrCall *call, int64_t bytes, const c
 
 void vr_account_review_claims(VrAccount *account, bool was_for_first)
 {
-    VrStorage *storage = account->op->storage;
+    VrStorage *storage = account->op->runs->storage;
     for (guint left = account->claims.length; left > 0; left--, was_for_first = false) {
         g_autofree VrClaimant *claimant = g_queue_pop_head(&account->claims);
         g_autoptr(GError) error = NULL;
@@ -147,7 +147,7 @@ static int64_t removable_bytes(const VrAccount *account)
 /* Has the team with the most to give make up what the disk lacks, with @wanted more bytes on it. */
 static void relieve_disk(VrOperator *op, int64_t wanted)
 {
-    VrStorage *storage = op->storage;
+    VrStorage *storage = op->runs->storage;
     VrVolume volume = vr_store_volume(op->store);
     if (volume.free >= MIN(volume.size / 4, MOST_KEPT_FREE) && volume.spare >= wanted) {
         storage->crowded_since = 0;
@@ -229,7 +229,7 @@ static void tick(void *data)
     vr_store_maintain_volume(op->store);
     vr_retention_tick(op);
     relieve_disk(op, 0);
-    vr_timer_start(op->storage->tick, op->limits.heartbeat_ms);
+    vr_timer_start(op->runs->storage->tick, op->limits.heartbeat_ms);
 }
 
 VrStorage *vr_storage_new(VrOperator *op)
@@ -248,16 +248,16 @@ bool vr_storage_start(VrOperator *op, GError **error)
     for (size_t i = 0; i < json_array_size(uids); i++)
         vr_account_of(op, json_string_value(json_array_get(uids, i)));
     VrRun *run;
-    vr_table_foreach (op->runs, run) {
+    vr_table_foreach (op->runs->by_id, run) {
         run->log_durable = vr_run_log_length(run);
         vr_storage_count_run(run);
         vr_storage_count_records(run, vr_records_bytes(op->store, run->id));
     }
     VrAccount *account;
-    vr_table_foreach (op->storage->accounts, account)
+    vr_table_foreach (op->runs->storage->accounts, account)
         account->inherited_bytes = vr_ledger_inherit(op->store, account->team_uid, vr_account_used(account));
     vr_store_maintain_volume(op->store);
-    vr_timer_start(op->storage->tick, VR_SECOND);
+    vr_timer_start(op->runs->storage->tick, VR_SECOND);
     return true;
 }
 
@@ -265,9 +265,9 @@ void vr_storage_stop(VrOperator *op)
 {
     g_autoptr(GError) error =
         g_error_new(VR_ERROR, VR_ERROR_UNAVAILABLE, "the server is stopping; nothing was changed");
-    op->storage->is_closed = true;
+    op->runs->storage->is_closed = true;
     VrAccount *account;
-    vr_table_foreach (op->storage->accounts, account)
+    vr_table_foreach (op->runs->storage->accounts, account)
         vr_account_fail_claims(account, error);
 }
 

@@ -6,11 +6,14 @@
  *   storage_api.c  what people are shown */
 #pragma once
 
-#include "runs.h"
+#include "operator/core/core.h"
+#include "operator/fleet/fleet.h"
+#include "run.h"
 
 /* A write of up to this is let onto a disk that is short, as long as it is not full. */
 #define VR_SMALL_WRITE_BYTES (64 << 10)
 
+typedef struct VrStorage VrStorage;
 typedef struct VrSweep VrSweep;
 
 /* There is one for each team, and for each deleted team that still has runs. */

@@ -1,7 +1,7 @@
 #include "uploads.h"
 
-#include "operator/core/registry.h"
 #include "run_calls.h"
+#include "runs_private.h"
 #include "varroa/base/text.h"
 #include "varroa/checkout/tree.h"
 #include "varroa/model/names.h"
@@ -15,7 +15,7 @@
 
 static void add(VrOperator *op, json_t *upload)
 {
-    json_object_set(op->uploads, vr_json_text(upload, "id"), upload);
+    json_object_set(op->runs->uploads, vr_json_text(upload, "id"), upload);
     vr_account_of(op, vr_json_text(upload, "teamUid"))->upload_bytes += vr_json_int(upload, "size");
 }
 
@@ -35,18 +35,18 @@ static void touch(VrOperator *op, json_t *upload)
 
 static void discard(VrOperator *op, const char *id)
 {
-    const json_t *upload = json_object_get(op->uploads, id);
+    const json_t *upload = json_object_get(op->runs->uploads, id);
     vr_account_of(op, vr_json_text(upload, "teamUid"))->upload_bytes -= vr_json_int(upload, "size");
     vr_store_remove_file(op->store, VR_FILE_UPLOAD, id);
     vr_store_put(op->store, DOCUMENT_KIND, id, NULL, false);
-    json_object_del(op->uploads, id);
+    json_object_del(op->runs->uploads, id);
 }
 
 static GHashTable *find_needed(const VrOperator *op)
 {
     GHashTable *needed = g_hash_table_new(g_str_hash, g_str_equal);
     const VrRun *run;
-    vr_table_foreach (op->runs, run) {
+    vr_table_foreach (op->runs->by_id, run) {
         if (vr_json_str(run->request, "upload"))
             g_hash_table_add(needed, (void *)vr_json_str(run->request, "upload"));
     }
@@ -59,7 +59,7 @@ void vr_uploads_expire(VrOperator *op)
     const char *id;
     json_t *upload;
     void *next;
-    json_object_foreach_safe (op->uploads, next, id, upload) {
+    json_object_foreach_safe (op->runs->uploads, next, id, upload) {
         if (vr_wall_ms() - vr_json_int(upload, "usedAt") < KEEP_MS)
             continue;
         needed = needed ?: find_needed(op);
@@ -81,7 +81,7 @@ static bool fits(const VrOperator *op, const json_t *team, int64_t size, GHashTa
     int64_t count = 1;
     const char *id;
     json_t *upload;
-    json_object_foreach (op->uploads, id, upload) {
+    json_object_foreach (op->runs->uploads, id, upload) {
         if (is_teams(upload, team) && (!among || g_hash_table_contains(among, id))) {
             size += vr_json_int(upload, "size");
             count++;
@@ -95,7 +95,7 @@ static const char *least_recently_used(const VrOperator *op, const json_t *team,
     const json_t *oldest = NULL;
     const char *id;
     json_t *upload;
-    json_object_foreach (op->uploads, id, upload) {
+    json_object_foreach (op->runs->uploads, id, upload) {
         if (is_teams(upload, team) && !g_hash_table_contains(needed, id) &&
             (!oldest || vr_json_int(upload, "usedAt") < vr_json_int(oldest, "usedAt")))
             oldest = upload;
@@ -127,12 +127,12 @@ void vr_uploads_shed(VrAccount *account, int64_t bytes)
         return;
     g_autoptr(GHashTable) needed = find_needed(op);
     const char *id;
-    json_object_foreach (op->uploads, id, upload) {
+    json_object_foreach (op->runs->uploads, id, upload) {
         if (!vr_json_bool(upload, "hasRun") && vr_wall_ms() - vr_json_int(upload, "usedAt") < SUBMIT_MS)
             g_hash_table_add(needed, (void *)id);
     }
     while (bytes > 0 && *(id = least_recently_used(op, team, needed))) {
-        bytes -= vr_json_int(json_object_get(op->uploads, id), "size");
+        bytes -= vr_json_int(json_object_get(op->runs->uploads, id), "size");
         discard(op, id);
     }
 }
@@ -178,7 +178,7 @@ bool vr_handle_upload_create(VrCall *call, GError **error)
 /* A NULL @team may have any. */
 static json_t *find_upload(const VrOperator *op, const json_t *team, const char *id, GError **error)
 {
-    json_t *upload = json_object_get(op->uploads, id);
+    json_t *upload = json_object_get(op->runs->uploads, id);
     if (upload && (!team || is_teams(upload, team)))
         return upload;
     vr_fail(error, VR_ERROR_NOT_FOUND,

@@ -2,6 +2,7 @@
  * after its last use, or for as long as an unfinished run needs it. */
 #pragma once
 
+#include "operator/core/core.h"
 #include "storage.h"
 
 bool vr_uploads_load(VrOperator *op, GError **error);

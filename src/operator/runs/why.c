@@ -1,10 +1,11 @@
 /* What an unfinished run is doing, in words. */
 #include "operator/pipelines/pipelines.h"
+#include "runs_private.h"
 
 static VrWaitReason explain_queued(const VrRun *run, bool advise)
 {
     unsigned cap = vr_tenant_cap(run->op, run->tenant);
-    unsigned reached_cap = run->tenant->running >= cap && vr_demand_is_capped(&run->demand) ? cap : 0;
+    unsigned reached_cap = run->tenant->runs->running >= cap && vr_demand_is_capped(&run->demand) ? cap : 0;
     VrWaitReason reason = run->demand.kind == VR_DEMAND_PIPELINE
                               ? vr_pipeline_wait_reason(run, reached_cap)
                               : vr_wait_reason(&run->demand, run->tenant->nodes, reached_cap, advise);

@@ -1,5 +1,6 @@
 sources += files(
   'metrics.c',
+  'reconciler.c',
   'statistics.c',
   'usage.c',
 )

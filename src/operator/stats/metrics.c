@@ -1,11 +1,11 @@
 /* /metrics. Anyone may read the totals, which name nobody. A token adds the teams and nodes that it may see.
  * Names are DNS names, so they need no escaping in a label. */
-#include "operator/api/handlers.h"
-#include "operator/auth/tokens.h"
-#include "operator/core/shares.h"
-#include "operator/fleet/clouds.h"
-#include "operator/runs/storage.h"
+#include "operator/auth/auth.h"
+#include "operator/core/core.h"
+#include "operator/fleet/fleet.h"
+#include "operator/runs/runs_private.h"
 #include "statistics.h"
+#include "stats.h"
 #include "varroa/base/text.h"
 #include "varroa/role.h"
 #include "varroa/store/volume.h"
@@ -87,22 +87,22 @@ static void add_totals(GString *text, const VrOperator *op)
 {
     unsigned online = 0, executors = 0, queued = 0;
     const VrFleetNode *node;
-    vr_table_foreach (op->nodes, node) {
+    vr_table_foreach (vr_fleet_nodes(op), node) {
         online += vr_fleet_node_is_up(node);
         executors += vr_fleet_node_is_up(node) ? node->view.executors : 0;
     }
     const VrTenant *tenant;
     int64_t running = 0;
-    vr_table_foreach (op->tenants, tenant) {
-        queued += tenant->waiting.length;
-        running += tenant->running;
+    vr_table_foreach (vr_fleet_tenants(op), tenant) {
+        queued += tenant->runs->waiting.length;
+        running += tenant->runs->running;
     }
 
-    add_gauge(text, "teams", "Teams.", g_hash_table_size(op->tenants));
-    add_gauge(text, "runners", "Registered runners.", g_hash_table_size(op->nodes));
+    add_gauge(text, "teams", "Teams.", g_hash_table_size(vr_fleet_tenants(op)));
+    add_gauge(text, "runners", "Registered runners.", g_hash_table_size(vr_fleet_nodes(op)));
     add_gauge(text, "runners_online", "Runners that their cell can reach.", online);
     add_gauge(text, "executors", "Executors of the runners that are online.", executors);
-    add_gauge(text, "clouds", "Clouds.", g_hash_table_size(op->clouds));
+    add_gauge(text, "clouds", "Clouds.", vr_fleet_cloud_count(op));
     add_gauge(text, "runs_queued", "Runs that wait for a node.", queued);
     add_gauge(text, "runs_running", "Runs that have a node.", running);
     VrVolume volume = vr_store_volume(op->store);
@@ -124,12 +124,12 @@ static void add_gauges(GString *text, const char *name, const char *help, const 
 
 static int64_t count_queued(const Subject *subject)
 {
-    return subject->tenant->waiting.length;
+    return subject->tenant->runs->waiting.length;
 }
 
 static int64_t count_running(const Subject *subject)
 {
-    return subject->node ? subject->node->view.busy : subject->tenant->running;
+    return subject->node ? subject->node->view.busy : subject->tenant->runs->running;
 }
 
 static int64_t is_online(const Subject *subject)
@@ -161,7 +161,7 @@ static void add_details(GString *text, const VrCall *call)
 {
     g_autoptr(GArray) teams = subjects_new(), nodes = subjects_new();
     const VrTenant *tenant;
-    vr_table_foreach (call->op->tenants, tenant) {
+    vr_table_foreach (vr_fleet_tenants(call->op), tenant) {
         if (call->team && !vr_str_equal(call->team, tenant->name))
             continue;
         Subject team = {g_strdup_printf("team=\"%s\"", tenant->name), vr_statistics_of(call->op, tenant->uid),
@@ -169,11 +169,11 @@ static void add_details(GString *text, const VrCall *call)
         g_array_append_val(teams, team);
         for (guint i = 0; i < tenant->nodes->len; i++) {
             const VrFleetNode *node = tenant->nodes->pdata[i];
-            g_autofree char *seat =
-                node->cloud ? vr_statistics_seat_key(node->owner->uid, tenant->uid) : NULL;
+            g_autofree char *cloud_node =
+                node->cloud ? vr_statistics_cloud_share_key(node->owner->uid, tenant->uid) : NULL;
             Subject subject = {g_strdup_printf("%s,kind=\"%s\",node=\"%s\"", team.labels,
                                                node->owner->kind->name, node->view.name),
-                               vr_statistics_of(call->op, seat ?: node->owner->uid), tenant, node};
+                               vr_statistics_of(call->op, cloud_node ?: node->owner->uid), tenant, node};
             g_array_append_val(nodes, subject);
         }
     }

@@ -1,8 +1,8 @@
 #include "statistics.h"
 
-#include "operator/core/permit.h"
-#include "operator/core/registry.h"
-#include "operator/fleet/clouds.h"
+#include "operator/fleet/fleet.h"
+#include "operator/runs/runs_private.h"
+#include "stats_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
@@ -13,17 +13,17 @@ bool vr_statistics_load(VrOperator *op, GError **error)
 {
     json_auto_t *records = vr_store_load(op->store, DOCUMENT_KIND, error);
     for (size_t i = 0; i < json_array_size(records); i++)
-        json_object_set(op->statistics, vr_json_text(json_array_get(records, i), "key"),
+        json_object_set(op->stats->counts, vr_json_text(json_array_get(records, i), "key"),
                         json_array_get(records, i));
     return records != NULL;
 }
 
 const json_t *vr_statistics_of(const VrOperator *op, const char *uid)
 {
-    return json_object_get(op->statistics, uid ?: WHOLE_SERVER);
+    return json_object_get(op->stats->counts, uid ?: WHOLE_SERVER);
 }
 
-char *vr_statistics_seat_key(const char *cloud_uid, const char *team_uid)
+char *vr_statistics_cloud_share_key(const char *cloud_uid, const char *team_uid)
 {
     return g_strconcat(cloud_uid, "/", team_uid, NULL);
 }
@@ -63,9 +63,9 @@ static void count_fault(json_t *record, const json_t *run)
 
 static json_t *record_of(VrOperator *op, const char *key)
 {
-    if (!json_object_get(op->statistics, key))
-        json_object_set_new(op->statistics, key, json_pack("{ss}", "key", key));
-    return json_object_get(op->statistics, key);
+    if (!json_object_get(op->stats->counts, key))
+        json_object_set_new(op->stats->counts, key, json_pack("{ss}", "key", key));
+    return json_object_get(op->stats->counts, key);
 }
 
 /* A record of how often a pipeline has used each machine, which lasts until it has a result. Caller frees. */
@@ -87,26 +87,28 @@ static void settle_uses(const VrRun *pipeline)
 {
     VrOperator *op = pipeline->op;
     g_autofree char *key = uses_key(pipeline);
-    const json_t *noted = json_object_get(op->statistics, key), *uses;
+    const json_t *noted = json_object_get(op->stats->counts, key), *uses;
     const char *machine_key;
     if (!noted)
         return;
     json_object_foreach (json_object_get(noted, "uses"), machine_key, uses) {
-        json_t *record = json_object_get(op->statistics, machine_key);
+        json_t *record = json_object_get(op->stats->counts, machine_key);
         if (!record)
             continue; /* it has been deleted */
         add_result(record, pipeline->document, json_integer_value(uses));
         vr_store_put(op->store, DOCUMENT_KIND, machine_key, record, false);
     }
     vr_store_put(op->store, DOCUMENT_KIND, key, NULL, false);
-    json_object_del(op->statistics, key);
+    json_object_del(op->stats->counts, key);
 }
 
 static void count_everywhere(const VrRun *run, void (*count)(json_t *record, const json_t *run))
 {
-    g_autofree char *seat =
-        run->node && run->node->cloud ? vr_statistics_seat_key(run->node->owner->uid, run->team_uid) : NULL;
-    const char *keys[] = {WHOLE_SERVER, run->team_uid, run->node ? run->node->owner->uid : NULL, seat, NULL};
+    g_autofree char *cloud_node = run->node && run->node->cloud
+                                      ? vr_statistics_cloud_share_key(run->node->owner->uid, run->team_uid)
+                                      : NULL;
+    const char *keys[] = {WHOLE_SERVER, run->team_uid, run->node ? run->node->owner->uid : NULL, cloud_node,
+                          NULL};
     /* The server and the team count a pipeline once, and each machine its node allocation. */
     for (const char *const *key = run->step_request ? keys + 2 : keys; *key; key++) {
         json_t *record = record_of(run->op, *key);
@@ -134,11 +136,11 @@ void vr_statistics_forget(VrOperator *op, const char *uid)
     const char *key;
     json_t *record;
     void *next;
-    json_object_foreach_safe (op->statistics, next, key, record) {
+    json_object_foreach_safe (op->stats->counts, next, key, record) {
         if (!g_str_has_prefix(key, uid) && !g_str_has_suffix(key, uid))
             continue;
         vr_store_put(op->store, DOCUMENT_KIND, key, NULL, false);
-        json_object_del(op->statistics, key);
+        json_object_del(op->stats->counts, key);
     }
 }
 
@@ -164,17 +166,18 @@ static json_t *mean_of(const json_t *record, const char *total)
 static json_t *describe(const VrCall *call, const VrKind *kind, const json_t *object)
 {
     /* A team sees only its own node allocation of a cloud. */
-    g_autofree char *key =
-        kind == &vr_kind_cloud && call->team
-            ? vr_statistics_seat_key(vr_object_uid(object), vr_object_uid(vr_call_team(call, NULL, NULL)))
-            : g_strdup(object ? vr_object_uid(object) : WHOLE_SERVER);
+    g_autofree char *key = kind == &vr_kind_cloud && call->team
+                               ? vr_statistics_cloud_share_key(vr_object_uid(object),
+                                                               vr_object_uid(vr_call_team(call, NULL, NULL)))
+                               : g_strdup(object ? vr_object_uid(object) : WHOLE_SERVER);
     const json_t *record = vr_statistics_of(call->op, key);
     unsigned running = 0, queued = 0;
-    for (const GList *entry = call->op->running.head; entry; entry = entry->next)
+    for (const GList *entry = vr_runs_running(call->op)->head; entry; entry = entry->next)
         running += is_allocation_of(call, entry->data, kind, object);
     const VrTenant *tenant;
-    vr_table_foreach (call->op->tenants, tenant)
-        queued += !object || vr_str_equal(tenant->uid, vr_object_uid(object)) ? tenant->waiting.length : 0;
+    vr_table_foreach (vr_fleet_tenants(call->op), tenant)
+        queued +=
+            !object || vr_str_equal(tenant->uid, vr_object_uid(object)) ? tenant->runs->waiting.length : 0;
 
     return json_pack("{si so* sI so sI sI so so ss?}", "running", running, "queued",
                      !object || kind == &vr_kind_team ? json_integer(queued) : NULL, "builds",

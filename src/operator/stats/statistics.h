@@ -2,6 +2,7 @@
  * kept on disk, and outlast the runs themselves. */
 #pragma once
 
+#include "operator/core/core.h"
 #include "operator/runs/runs.h"
 
 bool vr_statistics_load(VrOperator *op, GError **error);
@@ -16,6 +17,6 @@ void vr_statistics_forget(VrOperator *op, const char *uid);
  * run. */
 const json_t *vr_statistics_of(const VrOperator *op, const char *uid);
 /* Where one team's share of a cloud is counted. Caller frees. */
-char *vr_statistics_seat_key(const char *cloud_uid, const char *team_uid);
+char *vr_statistics_cloud_share_key(const char *cloud_uid, const char *team_uid);
 
 bool vr_handle_statistics(VrCall *call, GError **error);

@@ -1,6 +1,8 @@
 #include "usage.h"
 
-#include "operator/fleet/clouds.h"
+#include "operator/fleet/fleet.h"
+#include "operator/pipelines/pipelines_private.h"
+#include "operator/runs/runs_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/kind.h"
@@ -17,8 +19,9 @@ static const char *subject_of(const VrTenant *tenant)
 
 static void add_load(VrUsage *usage, const VrTenant *tenant)
 {
-    usage->queued += tenant->waiting.length;
-    for (guint i = 0; (tenant->running > 0 || tenant->pipelines) && i < tenant->nodes->len; i++)
+    usage->queued += tenant->runs->waiting.length;
+    for (guint i = 0; (tenant->runs->running > 0 || tenant->pipelines->running) && i < tenant->nodes->len;
+         i++)
         usage->busy += ((const VrNode *)tenant->nodes->pdata[i])->busy;
 }
 
@@ -31,7 +34,7 @@ static VrUsage load_of(const VrOperator *op, const VrTenant *tenant)
         return usage;
     }
     const VrTenant *each;
-    vr_table_foreach (op->tenants, each)
+    vr_table_foreach (vr_fleet_tenants(op), each)
         add_load(&usage, each);
     return usage;
 }
@@ -41,7 +44,7 @@ static int64_t executors_of(const VrOperator *op, const VrTenant *tenant)
     int64_t total = 0;
     g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
     const VrTenant *each;
-    vr_table_foreach (op->tenants, each) {
+    vr_table_foreach (vr_fleet_tenants(op), each) {
         for (guint i = 0; (!tenant || each == tenant) && i < each->nodes->len; i++) {
             const VrNode *node = each->nodes->pdata[i];
             if (!node->online || node->paused)
@@ -78,7 +81,7 @@ void vr_usage_tick(VrOperator *op)
     if (vr_store_stall(op->store))
         return;
     const VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant)
+    vr_table_foreach (vr_fleet_tenants(op), tenant)
         sample(op, tenant, NULL);
     sample(op, NULL, NULL);
     int64_t minute = vr_wall_ms() / VR_MINUTE;
@@ -104,7 +107,7 @@ bool vr_handle_usage(VrCall *call, GError **error)
         return vr_fail(error, VR_ERROR_USAGE, "the parameter span must be a duration from 1h to 7d");
     if (!vr_call_listed_team(call, &team, error))
         return false;
-    const VrTenant *tenant = team ? g_hash_table_lookup(call->op->tenants, vr_object_name(team)) : NULL;
+    const VrTenant *tenant = team ? vr_fleet_tenant(call->op, vr_object_name(team)) : NULL;
 
     VrUsage now = load_of(call->op, tenant), points[POINTS] = {0};
     int64_t step = span / VR_MINUTE / POINTS;

@@ -1,6 +1,7 @@
 /* usage.h: how busy each team and the whole server have been, by the minute, for the last week. */
 #pragma once
 
+#include "operator/core/core.h"
 #include "operator/runs/runs.h"
 
 /* A run that has just been given its node. A pipeline itself takes no executor, and is not counted. */

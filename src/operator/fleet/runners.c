@@ -1,13 +1,10 @@
-#include "fleet.h"
+/* From each Runner come its status, its entry in its cell's feed, its route in the door's feed, and what the
+ * scheduler sees of it. */
 
 #include "cells.h"
 #include "clouds.h"
-#include "operator/auth/suspension.h"
-#include "operator/core/registry.h"
-#include "operator/jenkins/controllers.h"
-#include "operator/jobs/jobs.h"
-#include "operator/jobs/workspaces.h"
-#include "operator/runs/runs.h"
+#include "fleet_private.h"
+#include "operator/auth/auth.h"
 #include "resolver.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -16,104 +13,14 @@
 #include "varroa/model/runner.h"
 #include "varroa/model/secret.h"
 
-static void tenant_free(void *data)
+VrFleetNode *vr_fleet_node(const VrOperator *op, const char *name)
 {
-    VrTenant *tenant = data;
-    g_ptr_array_unref(tenant->nodes);
-    g_clear_pointer(&tenant->order, g_tree_unref);
-    g_free(tenant->home.cell);
-    g_queue_clear(&tenant->returning);
-    g_list_free(tenant->pipelines);
-    g_list_free(tenant->lockers);
-    g_hash_table_unref(tenant->jobs);
-    json_decref(tenant->deliveries);
-    g_free(tenant->name);
-    g_free(tenant->uid);
-    g_free(tenant);
+    return g_hash_table_lookup(op->fleet->nodes, name);
 }
 
-void vr_owner_clear(VrOwner *owner)
+GHashTable *vr_fleet_nodes(const VrOperator *op)
 {
-    g_free(owner->name);
-    g_free(owner->uid);
-}
-
-bool vr_fleet_node_is_up(const VrFleetNode *node)
-{
-    return node->is_on_jenkins ? node->probed_online : node->view.online;
-}
-
-void vr_fleet_node_free(void *data)
-{
-    VrFleetNode *node = data;
-    g_free(node->view.name);
-    g_strfreev(node->view.labels);
-    g_strfreev(node->view.aliases);
-    g_free(node->view.offline_cause);
-    g_free(node->view.pause_cause);
-    if (!node->cloud) {
-        vr_owner_clear(node->owner);
-        g_free(node->owner);
-    }
-    g_free(node->cell);
-    g_free(node->revision);
-    g_free(node->route);
-    g_free(node->previous_route);
-    g_free(node->probe_message);
-    g_free(node);
-}
-
-void vr_fleet_open(VrOperator *op)
-{
-    op->tenants = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, tenant_free);
-    op->nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_fleet_node_free);
-    op->clouds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cloud_free);
-    op->resolver = vr_resolver_new(op);
-}
-
-void vr_fleet_close(VrOperator *op)
-{
-    vr_resolver_free(op->resolver);
-    g_hash_table_unref(op->clouds);
-    g_hash_table_unref(op->nodes);
-    g_hash_table_unref(op->tenants);
-}
-
-VrTenant *vr_fleet_add_tenant(VrOperator *op, const json_t *team)
-{
-    VrTenant *tenant = g_hash_table_lookup(op->tenants, vr_object_name(team));
-    if (!tenant) {
-        tenant = g_new(VrTenant, 1);
-        *tenant = (VrTenant){.name = g_strdup(vr_object_name(team)),
-                             .uid = g_strdup(vr_object_uid(team)),
-                             .deliveries = json_array(),
-                             .jobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_job_free),
-                             .nodes = g_ptr_array_new()};
-        g_hash_table_insert(op->tenants, tenant->name, tenant);
-    }
-    tenant->changed = true;
-    return tenant;
-}
-
-VrTenant *vr_fleet_tenant_with_uid(const VrOperator *op, const char *uid)
-{
-    VrTenant *tenant;
-    vr_table_foreach (op->tenants, tenant) {
-        if (vr_str_equal(tenant->uid, uid))
-            return tenant;
-    }
-    return NULL;
-}
-
-void vr_fleet_remove_tenant(VrOperator *op, const char *name)
-{
-    VrTenant *tenant = g_hash_table_lookup(op->tenants, name);
-    vr_definitions_drop_team(op, tenant);
-    vr_workspaces_announce_retirement(op, tenant, NULL);
-    vr_runs_end_for_tenant(op, tenant, "its team was deleted");
-    for (guint i = 0; i < tenant->nodes->len; i++)
-        ((VrFleetNode *)tenant->nodes->pdata[i])->tenant = NULL;
-    g_hash_table_remove(op->tenants, name);
+    return op->fleet->nodes;
 }
 
 void vr_fleet_mint_token(json_t *status, int64_t grace_ms)
@@ -133,7 +40,7 @@ static void leave_cell(VrOperator *op, VrFleetNode *node, const char *why)
     if (!node->cell)
         return;
     /* The runs go first, so that the cell can still reach the machine to stop them. */
-    vr_runs_interrupt_on_node(op, node, why);
+    vr_fleet_tell_node_lost(op, node, why);
     vr_feed_source_set(vr_cell_state(op, node->cell)->feed, "node/", node->view.name, NULL);
     g_clear_pointer(&node->cell, g_free);
     g_clear_pointer(&node->revision, g_free);
@@ -146,10 +53,10 @@ static void publish_route(VrOperator *op, const VrFleetNode *node, char **slot, 
                           const char *expires)
 {
     if (*slot && !vr_str_equal(*slot, hash) && !vr_str_equal(*slot, node->previous_route))
-        vr_feed_source_set(op->door_feed, "route/", *slot, NULL);
+        vr_feed_source_set(op->fleet->door_feed, "route/", *slot, NULL);
     vr_str_set(slot, hash);
     if (hash)
-        vr_feed_source_set(op->door_feed, "route/", hash,
+        vr_feed_source_set(op->fleet->door_feed, "route/", hash,
                            json_pack("{ss ss* sI ss*}", "node", node->view.name, "cell", node->cell,
                                      "generation", (json_int_t)node->generation, "expires", expires));
 }
@@ -200,50 +107,11 @@ static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner
     vr_feed_source_set(vr_cell_state(op, node->cell)->feed, "node/", node->view.name, entry);
 }
 
-/* An embedded cell also answers to a label's bare suffix. */
-static GStrv aliases_of(const json_t *suffixes)
-{
-    g_autoptr(GStrvBuilder) aliases = g_strv_builder_new();
-    for (size_t i = 0; i < json_array_size(suffixes); i++) {
-        const char *suffix = json_string_value(json_array_get(suffixes, i));
-        if (!vr_label_is_reserved(suffix))
-            g_strv_builder_add(aliases, suffix);
-    }
-    return g_strv_builder_end(aliases);
-}
-
-void vr_fleet_node_describe(VrFleetNode *node, const char *team, const json_t *object)
-{
-    g_strfreev(node->view.labels);
-    g_strfreev(node->view.aliases);
-    node->view.labels = vr_render_labels(team, vr_json_at(object, "spec.labels"));
-    node->view.aliases = aliases_of(vr_json_at(object, "spec.labels"));
-    vr_str_set(&node->view.pause_cause, vr_json_str(object, "status.autoPauseReason"));
-    node->view.paused = vr_json_bool(object, "spec.paused") || node->view.pause_cause;
-}
-
-void vr_status_set_paused(json_t *status, const json_t *object)
-{
-    vr_json_put_str(status, "paused",
-                    vr_json_bool(object, "spec.paused")            ? "ByRequest"
-                    : vr_json_at(object, "status.autoPauseReason") ? "AfterFaults"
-                                                                   : NULL);
-}
-
-void vr_status_set_about(json_t *status, const json_t *about)
-{
-    static const char *const fields[] = {"kind", "version", "platform", "shell"};
-    for (size_t i = 0; i < G_N_ELEMENTS(fields) && about; i++) {
-        g_autofree char *text = vr_text_printable(vr_json_text(about, fields[i]), -1, 100);
-        vr_json_put_str(status, fields[i], *text ? text : NULL);
-    }
-}
-
 static VrFleetNode *node_for(VrOperator *op, const json_t *runner)
 {
     const char *team = vr_json_text(runner, "spec.team");
     g_autofree char *name = vr_runner_node_name(runner);
-    VrFleetNode *node = g_hash_table_lookup(op->nodes, name);
+    VrFleetNode *node = g_hash_table_lookup(op->fleet->nodes, name);
     if (!node) {
         node = g_new(VrFleetNode, 1);
         VrOwner owner = {&vr_kind_runner, g_strdup(vr_object_name(runner)), g_strdup(vr_object_uid(runner)),
@@ -251,9 +119,9 @@ static VrFleetNode *node_for(VrOperator *op, const json_t *runner)
         *node = (VrFleetNode){.view.name = g_steal_pointer(&name),
                               .owner = g_memdup2(&owner, sizeof owner),
                               .last_seen = vr_time_parse(vr_json_str(runner, "status.lastSeen"))};
-        g_hash_table_insert(op->nodes, node->view.name, node);
+        g_hash_table_insert(op->fleet->nodes, node->view.name, node);
     }
-    if (!node->tenant && (node->tenant = g_hash_table_lookup(op->tenants, team)))
+    if (!node->tenant && (node->tenant = g_hash_table_lookup(op->fleet->tenants, team)))
         g_ptr_array_add(node->tenant->nodes, node);
     if (node->tenant)
         node->tenant->changed = true;
@@ -294,15 +162,16 @@ void vr_fleet_sync_runner(VrOperator *op, const char *name)
                         vr_json_text(runner, "spec.credentialRef"));
     json_t *status = vr_status_copy(runner);
     const char *unresolved =
-        vr_runner_is_ssh(runner) ? vr_resolver_describe(op->resolver, runner, status) : NULL;
-    const char *folder = vr_json_str(team, "status.placement.jenkinsUrl");
+        vr_runner_is_ssh(runner) ? vr_resolver_describe(op->fleet->resolver, runner, status) : NULL;
+    const json_t *home = vr_team_cell(op, team);
+    const VrCellEngine *engine = vr_cell_engine(op, home);
     g_autofree char *message = NULL;
     const char *obstacle = vr_runner_obstacle(runner, team, secret, &message);
     if (vr_is_suspended(op, vr_object_uid(runner))) {
         obstacle = VR_SUSPENDED_REASON;
         vr_str_set(&message, "it is " VR_SUSPENDED);
     }
-    if (!obstacle && folder && (message = vr_plan_refusal(op, status)))
+    if (!obstacle && engine->refuse_runner && (message = engine->refuse_runner(op, status)))
         obstacle = "Offline";
     const char *cell = obstacle ? NULL : vr_json_str(team, "status.placement.cell");
     int64_t generation = vr_json_int(team, "status.placement.generation");
@@ -312,32 +181,30 @@ void vr_fleet_sync_runner(VrOperator *op, const char *name)
         leave_cell(op, node, message ?: "its team moved to another cell");
     vr_str_set(&node->cell, cell);
     node->generation = generation;
-    node->is_on_jenkins = folder != NULL;
+    node->is_external = !engine->has_process;
 
     if (vr_runner_is_inbound(runner) && !json_object_get(status, "token"))
         vr_fleet_mint_token(status, 0);
     if (vr_time_parse(vr_json_str(status, "previousToken.expires")) <= vr_wall_ms())
         json_object_del(status, "previousToken");
     publish_routes(op, node, status);
-    if (cell && folder)
-        vr_str_set(&node->view.offline_cause, "it is on a Jenkins cell, which runs only Jenkins' own builds");
+    if (cell && node->is_external)
+        vr_str_set(&node->view.offline_cause, engine->why_no_builds);
     else if (cell)
         publish_node(op, node, runner, secret, status, unresolved);
     else
         vr_str_set(&node->view.offline_cause, message);
-    const json_t *home =
-        vr_registry_get(op, &vr_kind_cell, vr_json_text(team, "status.placement.cellNamespace"),
-                        vr_json_text(team, "status.placement.cell"));
-    vr_json_put(status, "jenkinsUrl", vr_jenkins_page(home, "computer", node->view.name));
+    vr_json_put(status, "jenkinsUrl",
+                engine->runner_page ? engine->runner_page(home, node->view.name) : NULL);
     vr_status_set_paused(status, runner);
     describe(status, node, team, obstacle, message);
     vr_registry_stage_status(op, &vr_kind_runner, runner, status);
 }
 
-void vr_fleet_tick(VrOperator *op)
+void vr_fleet_expire_runner_tokens(VrOperator *op)
 {
     const VrFleetNode *node;
-    vr_table_foreach (op->nodes, node) {
+    vr_table_foreach (op->fleet->nodes, node) {
         if (node->previous_route)
             vr_fleet_sync_runner(op, node->owner->name);
     }
@@ -346,11 +213,11 @@ void vr_fleet_tick(VrOperator *op)
 void vr_fleet_remove_runner(VrOperator *op, const json_t *runner)
 {
     g_autofree char *name = vr_runner_node_name(runner);
-    VrFleetNode *node = g_hash_table_lookup(op->nodes, name);
+    VrFleetNode *node = g_hash_table_lookup(op->fleet->nodes, name);
     leave_cell(op, node, "its runner was deleted");
     publish_routes(op, node, NULL);
-    vr_resolver_forget(op->resolver, vr_object_name(runner));
+    vr_resolver_forget(op->fleet->resolver, vr_object_name(runner));
     if (node->tenant)
         g_ptr_array_remove(node->tenant->nodes, node);
-    g_hash_table_remove(op->nodes, name);
+    g_hash_table_remove(op->fleet->nodes, name);
 }

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "api.h"
+
+struct VrOperatorApi {
+    VrEvents *events;
+    GList *checks;    /* checks.c */
+    GList *inquiries; /* capacity.c */
+};

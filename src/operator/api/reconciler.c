@@ -1,0 +1,21 @@
+#include "api_private.h"
+
+static void open_api(VrOperator *op)
+{
+    op->api = g_new(VrOperatorApi, 1);
+    *op->api = (VrOperatorApi){.events = vr_events_new(op)};
+    vr_audit_listen(op, vr_events_touch_audit);
+}
+
+static void close_api(VrOperator *op)
+{
+    vr_events_free(op->api->events);
+    g_free(op->api);
+}
+
+const VrReconciler vr_api_reconciler = {
+    .open = open_api,
+    .committed = vr_events_touch_object,
+    .tick = vr_events_tick,
+    .close = close_api,
+};

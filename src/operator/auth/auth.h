@@ -1,0 +1,10 @@
+/* auth.h: who is calling. */
+#pragma once
+
+#include "given_tokens.h"
+#include "operator/core/core.h"
+#include "sessions.h"
+#include "suspension.h"
+#include "tokens.h"
+
+extern const VrReconciler vr_auth_reconciler;

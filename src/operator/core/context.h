@@ -1,0 +1,44 @@
+/* context.h: the operator's memory, which one thread owns.
+ *
+ * A change is made in memory first and queued for the store in the same turn. Nothing that follows from it
+ * leaves the process until it is on disk: see call.h. */
+#pragma once
+
+#include "varroa/model/claims.h"
+#include "varroa/operator.h"
+#include "varroa/store/store.h"
+
+typedef struct VrOperatorCore VrOperatorCore;
+typedef struct VrAuth VrAuth;
+typedef struct VrFleet VrFleet;
+typedef struct VrRuns VrRuns;
+typedef struct VrJobs VrJobs;
+typedef struct VrControllers VrControllers;
+typedef struct VrGitLabRecords VrGitLabRecords;
+typedef struct VrKubeSync VrKubeSync;
+typedef struct VrStats VrStats;
+typedef struct VrOperatorApi VrOperatorApi;
+
+struct VrOperator {
+    VrLoop *loop;
+    VrStore *store;
+
+    /* Its settings. */
+    char *door_url, *public_url, *link_url, *fingerprint, *key_pin, *token_directory;
+    bool has_door;
+    json_t *destinations;
+    json_t *smtp;
+    VrLimits limits;
+
+    /* Each is its folder's own. */
+    VrOperatorCore *core;
+    VrAuth *auth;
+    VrFleet *fleet;
+    VrRuns *runs;
+    VrJobs *jobs;
+    VrControllers *jenkins;
+    VrGitLabRecords *gitlab;
+    VrKubeSync *kubesync; /* NULL unless objects live in Kubernetes */
+    VrStats *stats;
+    VrOperatorApi *api;
+};

@@ -1,0 +1,95 @@
+#include "jobs_private.h"
+#include "varroa/base/text.h"
+
+VrFeedSource *vr_jobs_webhook_feed(const VrOperator *op)
+{
+    return op->jobs->webhook_feed;
+}
+
+static void on_tenant_added(VrOperator *op, VrTenant *tenant)
+{
+    tenant->jobs = g_new(VrTenantJobs, 1);
+    *tenant->jobs =
+        (VrTenantJobs){.by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_job_free),
+                       .deliveries = json_array()};
+}
+
+static void on_tenant_leaving(VrOperator *op, VrTenant *tenant)
+{
+    vr_definitions_drop_team(op, tenant);
+    vr_workspaces_announce_retirement(op, tenant, NULL);
+}
+
+static void on_tenant_freed(VrTenant *tenant)
+{
+    g_hash_table_unref(tenant->jobs->by_key);
+    json_decref(tenant->jobs->deliveries);
+    g_free(tenant->jobs);
+}
+
+static void open_jobs(VrOperator *op)
+{
+    static const VrFleetListener listener = {
+        .tenant_added = on_tenant_added,
+        .tenant_leaving = on_tenant_leaving,
+        .tenant_freed = on_tenant_freed,
+    };
+    op->jobs = g_new(VrJobs, 1);
+    *op->jobs = (VrJobs){.webhook_feed = vr_feed_source_new(NULL, NULL),
+                         .alarm = vr_timer_new(op->loop, vr_schedules_fire, op)};
+    vr_fleet_listen(op, &listener);
+}
+
+void vr_jobs_start(VrOperator *op)
+{
+    VrTenant *tenant;
+    VrJob *job;
+    vr_table_foreach (vr_fleet_tenants(op), tenant) {
+        vr_definitions_sync(op, tenant);
+        vr_table_foreach (tenant->jobs->by_key, job)
+            vr_schedules_sync(op, job);
+    }
+}
+
+static void follow_changes(VrOperator *op, VrChange *const *changes, size_t count)
+{
+    g_autoptr(GHashTable) teams = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < count; i++)
+        vr_definitions_follow(op, changes[i], teams);
+    const char *name;
+    vr_table_foreach (teams, name) {
+        VrTenant *tenant = vr_fleet_tenant(op, name);
+        if (tenant)
+            vr_definitions_sync(op, tenant);
+    }
+}
+
+static void resume(VrOperator *op)
+{
+    VrTenant *tenant;
+    vr_table_foreach (vr_fleet_tenants(op), tenant)
+        vr_definitions_sync(op, tenant);
+}
+
+static void tick(VrOperator *op)
+{
+    vr_feed_source_tick(op->jobs->webhook_feed);
+}
+
+static void close_jobs(VrOperator *op)
+{
+    vr_statuses_close(op);
+    vr_schedules_close(op);
+    vr_script_checks_close(op);
+    vr_feed_source_free(op->jobs->webhook_feed);
+    g_free(op->jobs);
+}
+
+const VrReconciler vr_jobs_reconciler = {
+    .open = open_jobs,
+    .changed = follow_changes,
+    .hold_reply = vr_script_checks_delay_reply,
+    .resume = resume,
+    .tick = tick,
+    .close = close_jobs,
+};
