@@ -13,8 +13,7 @@
  *   allocated_node.c  a node that it was granted, and the agents on that node
  *   task.c            one request: waiting for its machine, or for the operator
  *   tasks_*.c         the kinds of request
- *   turns.c           how many tasks of a kind go ahead at once
- *   tree_job.c        reading a tree off the loop */
+ *   turns.c           how many tasks of a kind go ahead at once */
 #pragma once
 
 #include "cell/attempt/attempt.h"
@@ -34,7 +33,6 @@ struct VrCellPipelines {
 
 typedef struct VrInterpreter VrInterpreter;
 typedef struct VrLogStream VrLogStream;
-typedef struct VrTreeJob VrTreeJob;
 typedef struct VrTask VrTask;
 typedef struct VrJournal VrJournal;
 typedef struct VrSlots VrSlots;
@@ -401,13 +399,6 @@ VrPlace vr_task_place(const VrTask *task, const char *directory);
 /* Starts a node operation that writes a file. False if the task has failed instead. */
 bool vr_task_write(VrTask *task, VrMachine *machine, const char *path, GBytes *content, unsigned mode,
                    VrNodeOperationCallback callback);
-
-/* tree_job.c: the file at @path, or with NULL the list of paths. A path that ends in "/" gives, as paths,
- * what vr_tree_read_below() does. The job is gone when it calls back. */
-typedef void (*VrTreeJobCallback)(void *data, GBytes *content, json_t *paths, const GError *error);
-VrTreeJob *vr_tree_job_start(VrLoop *loop, int tree, const char *path, VrTreeJobCallback callback,
-                             void *data);
-void vr_tree_job_cancel(VrTreeJob *job); /* accepts NULL */
 
 /* pipeline.c, allocated_node.c and task.c: these follow the feed. */
 void vr_pipeline_update(VrCell *cell, const char *id, const json_t *entry);

@@ -16,3 +16,11 @@ void vr_source_cancel(VrSource *source); /* accepts NULL */
 /* Keeps the lines that it logs as keys of the object @said, and leaves out those that are there. With that in
  * the run's checkpoints, a fetch that a later process does again repeats none. */
 void vr_source_say_once(VrSource *source, json_t *said);
+
+/* Reads from a @tree, off the loop, the file at @path, or with NULL the list of paths. A path that ends in "/"
+ * gives, as paths, what vr_tree_read_below() does. The job is gone when it calls back. */
+typedef struct VrTreeJob VrTreeJob;
+typedef void (*VrTreeJobCallback)(void *data, GBytes *content, json_t *paths, const GError *error);
+VrTreeJob *vr_tree_job_start(VrLoop *loop, int tree, const char *path, VrTreeJobCallback callback,
+                             void *data);
+void vr_tree_job_cancel(VrTreeJob *job); /* accepts NULL */

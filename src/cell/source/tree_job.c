@@ -1,8 +1,9 @@
 #include <fcntl.h>
 
-#include "cell/pipeline/pipeline_private.h"
+#include "source.h"
 #include "varroa/base/file.h"
 #include "varroa/checkout/tree.h"
+#include "varroa/protocol/interpreter.h"
 
 struct VrTreeJob {
     VrTreeJobCallback callback;
