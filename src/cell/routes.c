@@ -21,21 +21,18 @@ struct VrCellRoutes {
 static bool comes_from(const VrCell *cell, const VrRequest *request, const char *role)
 {
     const char *header = vr_request_header(request, "authorization") ?: "";
-    g_autoptr(GBytes) decoded =
-        g_str_has_prefix(header, "Basic ") ? vr_base64_decode(header + strlen("Basic ")) : NULL;
-    g_autofree char *digest = decoded ? g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, decoded) : NULL;
+    if (!g_str_has_prefix(header, "Basic "))
+        return false;
+    g_autoptr(GBytes) decoded = vr_base64_decode(header + strlen("Basic "));
+    if (!decoded)
+        return false;
+    g_autofree char *digest = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, decoded);
     return vr_secret_equal(digest, vr_json_str(json_object_get(vr_cell_config(cell), "logins"), role));
-}
-
-static VrCellNode *find_inbound(const VrCell *cell, const char *name)
-{
-    VrCellNode *node = name ? vr_cell_node_find(cell, name) : NULL;
-    return node && vr_cell_node_is_inbound(node) ? node : NULL;
 }
 
 static char *agent_secret(const VrCellNode *node)
 {
-    g_autofree char *identity = g_strconcat(node->name, " ", vr_json_text(node->entry, "revision"), NULL);
+    g_autofree char *identity = g_strconcat(node->name, " ", node->config->revision, NULL);
     return vr_hmac_hex(&node->cell->routes->agent_key, identity);
 }
 
@@ -43,7 +40,7 @@ static void serve_secret(const VrCell *cell, VrRequest *request)
 {
     const char *start = vr_request_path(request) + strlen("/computer/");
     g_autofree char *name = g_strndup(start, strcspn(start, "/"));
-    const VrCellNode *node = find_inbound(cell, name);
+    const VrCellNode *node = vr_inbound_node_find(cell, name);
     if (!node) {
         vr_cell_refuse(request, 404, "the cell has no such inbound node");
         return;
@@ -58,7 +55,7 @@ static void serve_secret(const VrCell *cell, VrRequest *request)
 
 static void serve_agent(const VrCell *cell, VrRequest *request)
 {
-    VrCellNode *node = find_inbound(cell, vr_request_header(request, "node-name"));
+    VrCellNode *node = vr_inbound_node_find(cell, vr_request_header(request, "node-name"));
     g_autofree char *secret = node ? agent_secret(node) : NULL;
     /* An unknown node looks like a wrong secret, since this route may face the same network as the door. */
     if (!vr_secret_equal(secret, vr_request_header(request, "secret-key")))
@@ -66,7 +63,7 @@ static void serve_agent(const VrCell *cell, VrRequest *request)
     else if (!vr_request_is_upgrade(request) || !vr_request_header(request, "sec-websocket-key"))
         vr_cell_refuse(request, 400, "this is not a WebSocket upgrade");
     else
-        vr_takeover_admit(node, request);
+        vr_inbound_node_admit(node, request);
 }
 
 static void serve_jar(VrRequest *request)
@@ -94,13 +91,7 @@ static void serve_liveness(const VrCell *cell, VrRequest *request)
         const VrCellNode *node = each->data;
         json_t *computer = json_pack("{ss sb ss}", "displayName", node->name, "offline", !node->online,
                                      "offlineCauseReason", node->message ?: "");
-        vr_json_put_str(computer, "description", node->login_test_fault);
-        if (node->rival)
-            json_object_set_new(
-                computer, "description",
-                json_sprintf("a second agent, at %s, uses this runner's token and is being refused; "
-                             "register a runner for each machine, or rotate the token",
-                             node->rival));
+        vr_json_put_str(computer, "description", vr_cell_node_describe(node).warning);
         json_array_append_new(computers, computer);
     }
     g_autofree char *version = version_of(cell);

@@ -43,15 +43,26 @@ static void mark_all_unreported(VrCell *cell)
     cell->status->clouds_changed = true;
 }
 
+static json_t *describe_disconnect(const VrDisconnect *disconnect)
+{
+    if (!disconnect->time)
+        return NULL;
+    g_autofree char *time = vr_time_format(disconnect->time);
+    json_t *described = json_pack("{ss}", "time", time);
+    vr_json_put_str(described, "address", disconnect->address);
+    vr_json_put_str(described, "cause", disconnect->cause);
+    return described;
+}
+
 static json_t *describe_node(const VrCellNode *node)
 {
-    json_t *report =
-        json_pack("{ss ss sb ss* ss* ss*}", "name", node->name, "revision",
-                  vr_json_text(node->entry, "revision"), "online", node->online, "message", node->message,
-                  "hostKey", node->host_key, "offeredHostKey", node->offered_host_key);
-    vr_json_put(report, "lastDisconnect", json_incref(node->last_disconnect));
+    const VrRunnerDescription description = vr_cell_node_describe(node);
+    json_t *report = json_pack(
+        "{ss ss sb ss* ss* ss* so*}", "name", node->name, "revision", node->config->revision, "online",
+        node->online, "message", node->message, "hostKey", description.host_key, "offeredHostKey",
+        description.offered_host_key, "lastDisconnect", describe_disconnect(&node->last_disconnect));
     if (node->online && node->link) {
-        vr_json_put_str(report, "about.kind", vr_cell_node_is_inbound(node) ? "Agent" : "SSH");
+        vr_json_put_str(report, "about.kind", description.kind);
         vr_json_put_str(report, "about.version", node->link->version);
         vr_json_put_str(report, "about.platform", node->platform);
         vr_json_put_str(report, "about.shell", vr_machine_shell(node->machine));

@@ -3,5 +3,6 @@ sources += files(
   'attempt_result.c',
   'cloud_config.c',
   'container_spec.c',
+  'runner_config.c',
   'secret_json.c',
 )

@@ -3,13 +3,13 @@
 
 #include "varroa/base/json.h"
 #include "varroa/node/link.h"
+#include "varroa/protocol/runner_config.h"
 
-/* @target is {"host", "port", "addresses", "login": {"username", "privateKey", "passphrase"?}, "hostKey"?},
- * and @policy a destination policy; both are copied. Only "addresses" are dialled; if there are none,
- * "unresolved" may say why. A host whose key is not "hostKey" is refused before logging in. A connection that
- * is silent for three heartbeats is given up. Logins share the workers of the target's "team". */
-VrLink *vr_ssh_link_new(VrLoop *loop, const json_t *target, const json_t *policy, int64_t heartbeat_ms,
-                        const VrLinkHandlers *handlers, void *data);
+/* Copies @target, @host_key and the destination @policy. Only the target's addresses are dialled. A host
+ * whose key is not @host_key, unless that is NULL, is refused before logging in. A connection that is silent
+ * for three heartbeats is given up. */
+VrLink *vr_ssh_link_new(VrLoop *loop, const VrSshTarget *target, const char *host_key, const json_t *policy,
+                        int64_t heartbeat_ms, const VrLinkHandlers *handlers, void *data);
 
 typedef enum {
     VR_SSH_STEP_PRIVATE_KEY,
@@ -21,9 +21,9 @@ typedef enum {
 
 /* Where the latest login failed. */
 VrSshStep vr_ssh_link_failed_step(const VrLink *link);
-/* Further connections use this "login", which is copied. Those that are open stay. */
-void vr_ssh_link_set_login(VrLink *link, const json_t *login);
-/* The same for its "addresses". */
-void vr_ssh_link_set_addresses(VrLink *link, const json_t *addresses);
+/* Further connections use this @login, which is copied. Those that are open stay. */
+void vr_ssh_link_set_login(VrLink *link, const VrSshCredential *login);
+/* The same for its @addresses. */
+void vr_ssh_link_set_addresses(VrLink *link, GStrv addresses);
 /* The key that the host last offered, as "type base64", or NULL. */
 const char *vr_ssh_link_host_key(const VrLink *link);

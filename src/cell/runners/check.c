@@ -1,22 +1,22 @@
-/* An ssh runner is checked on a connection of its own, and an inbound one on its agent's. */
+#include "check.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
+#include "launcher.h"
 #include "runners_private.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/checkout/tree.h"
-#include "varroa/model/host_key.h"
 #include "varroa/node/files.h"
-#include "varroa/node/ssh.h"
 
 #define SAMPLE_NAME "sample"
 
-typedef struct {
+struct VrCellCheck {
     VrCell *cell;
     char *id; /* also names its workspace */
     char *node, *root;
-    bool awaits_addresses;
+    bool has_begun;
     VrLink *link;
     VrMachine *machine; /* its own if it has a link, and otherwise the node's */
     VrNodeOperation *operation;
@@ -25,11 +25,9 @@ typedef struct {
     int sample;
     GString *output;
     VrFetch *answer;
-} Check;
+};
 
-static const char *const ssh_steps[] = {"private key", "DNS", "TCP", "host key", "login"};
-
-static void let_go(Check *check)
+static void let_go(VrCellCheck *check)
 {
     g_clear_pointer(&check->operation, vr_operation_cancel);
     if (check->link) {
@@ -40,9 +38,9 @@ static void let_go(Check *check)
     check->machine = NULL;
 }
 
-void vr_check_free(void *data)
+void vr_cell_check_free(void *data)
 {
-    Check *check = data;
+    VrCellCheck *check = data;
     let_go(check);
     vr_fetch_cancel(check->answer);
     vr_fd_close(check->sample);
@@ -54,7 +52,12 @@ void vr_check_free(void *data)
     g_free(check);
 }
 
-static void add_step(Check *check, const char *name, bool passed, const char *message)
+VrCellNode *vr_cell_check_node(const VrCellCheck *check)
+{
+    return vr_cell_node_find(check->cell, check->node);
+}
+
+static void add_step(VrCellCheck *check, const char *name, bool passed, const char *message)
 {
     json_t *step = json_pack("{ss sb}", "name", name, "passed", passed);
     vr_json_put_str(step, "message", message);
@@ -63,17 +66,17 @@ static void add_step(Check *check, const char *name, bool passed, const char *me
 
 static void on_answered(void *data, const VrResponse *response)
 {
-    ((Check *)data)->answer = NULL;
+    ((VrCellCheck *)data)->answer = NULL;
 }
 
-static void answer(Check *check)
+static void answer(VrCellCheck *check)
 {
     g_autofree char *path = g_strconcat("/api/v1/roles/cell/checks/", check->id, NULL);
     json_auto_t *body = json_pack("{sO}", "steps", check->steps);
     check->answer = vr_api_post(check->cell->api, path, body, on_answered, check);
 }
 
-static void fail(Check *check, const char *cause, const char *fix)
+static void fail(VrCellCheck *check, const char *cause, const char *fix)
 {
     g_autofree char *message = g_strconcat(cause, fix ? "; " : NULL, fix, NULL);
     add_step(check, check->step, false, message);
@@ -81,7 +84,18 @@ static void fail(Check *check, const char *cause, const char *fix)
     answer(check);
 }
 
-static bool went_well(Check *check, const VrNodeOperationResult *result)
+void vr_cell_check_pass(VrCellCheck *check, const char *step, const char *message)
+{
+    add_step(check, step, true, message);
+}
+
+void vr_cell_check_fail(VrCellCheck *check, const char *step, const char *cause, const char *fix)
+{
+    check->step = step;
+    fail(check, cause, fix);
+}
+
+static bool went_well(VrCellCheck *check, const VrNodeOperationResult *result)
 {
     check->operation = NULL;
     if (result->fault)
@@ -92,13 +106,13 @@ static bool went_well(Check *check, const VrNodeOperationResult *result)
 
 static bool on_output(void *data, const char *bytes, size_t length)
 {
-    Check *check = data;
+    VrCellCheck *check = data;
     return g_string_append_len(check->output, bytes, (gssize)length)->len < 65536;
 }
 
 static void on_packed(void *data, const VrNodeOperationResult *result)
 {
-    Check *check = data;
+    VrCellCheck *check = data;
     if (!went_well(check, result))
         return;
     bool came_back = memmem(check->output->str, check->output->len, SAMPLE_NAME, strlen(SAMPLE_NAME)) &&
@@ -107,14 +121,14 @@ static void on_packed(void *data, const VrNodeOperationResult *result)
              came_back ? "a file went there and came back"
                        : "tar gave no archive back; install a working tar");
     /* On the node's own link if it has one, since the check's may close before this ends. */
-    const VrCellNode *node = vr_cell_node_find(check->cell, check->node);
+    const VrCellNode *node = vr_cell_check_node(check);
     vr_machine_clean(node && node->machine ? node->machine : check->machine, check->root, check->id, false);
     answer(check);
 }
 
 static void on_listed(void *data, const VrNodeOperationResult *result)
 {
-    Check *check = data;
+    VrCellCheck *check = data;
     g_string_truncate(check->output, 0);
     if (went_well(check, result))
         check->operation =
@@ -124,7 +138,7 @@ static void on_listed(void *data, const VrNodeOperationResult *result)
 
 static void on_unpacked(void *data, const VrNodeOperationResult *result)
 {
-    Check *check = data;
+    VrCellCheck *check = data;
     const VrSearchArea top = {.from = ".", .below = "", .depth = 1, .name = "*"};
     if (went_well(check, result))
         check->operation = vr_machine_find(check->machine, &(VrPlace){check->root, check->id}, &top, 1, 0,
@@ -133,7 +147,7 @@ static void on_unpacked(void *data, const VrNodeOperationResult *result)
 
 static void on_machine_checked(void *data, const VrNodeOperationResult *result)
 {
-    Check *check = data;
+    VrCellCheck *check = data;
     check->operation = NULL;
     if (result->fault && !g_str_has_prefix(result->fault, "remoteFS")) {
         fail(check, result->fault, "the login needs a working shell, with the usual programs on its PATH");
@@ -158,92 +172,76 @@ static void on_machine_checked(void *data, const VrNodeOperationResult *result)
                                          on_unpacked, check);
 }
 
-static void check_machine(Check *check, VrMachine *machine)
+void vr_cell_check_use_machine(VrCellCheck *check, VrMachine *machine)
 {
     check->machine = machine;
     check->step = "shell";
     check->operation = vr_machine_check(machine, check->root, on_machine_checked, check);
 }
 
-static void add_ssh_steps(Check *check, size_t passed)
+void vr_cell_check_take_link(VrCellCheck *check, VrLink *link)
 {
-    g_autofree char *fingerprint = vr_host_key_fingerprint(vr_ssh_link_host_key(check->link));
-    for (size_t step = 0; step < passed; step++)
-        add_step(check, ssh_steps[step], true, step == VR_SSH_STEP_HOST_KEY ? fingerprint : NULL);
+    check->link = link;
 }
 
-static void on_link_up(void *data)
+const VrLink *vr_cell_check_link(const VrCellCheck *check)
 {
-    Check *check = data;
-    add_ssh_steps(check, G_N_ELEMENTS(ssh_steps));
-    const VrCellNode *node = vr_cell_node_find(check->cell, check->node);
+    return check->link;
+}
+
+void vr_cell_check_link_up(VrCellCheck *check)
+{
+    const VrCellNode *node = vr_cell_check_node(check);
     VrMachine *machine = vr_machine_new(check->cell->loop, check->link, check->node);
-    vr_machine_find_shell(machine, node ? vr_json_str(node->entry, "shell") : NULL);
-    check_machine(check, machine);
+    vr_machine_find_shell(machine, node ? node->config->shell : NULL);
+    vr_cell_check_use_machine(check, machine);
 }
 
-static void on_link_down(void *data, const char *cause)
+bool vr_cell_check_link_was_up(const VrCellCheck *check)
 {
-    Check *check = data;
-    VrCellNode *node = vr_cell_node_find(check->cell, check->node);
-    g_autofree char *explained = node ? vr_cell_node_explain(node, check->link, cause) : g_strdup(cause);
-    if (node)
-        vr_listeners_tell(node, VR_RUNNER_CHANGED);
-    if (!check->machine) {
-        add_ssh_steps(check, vr_ssh_link_failed_step(check->link));
-        check->step = ssh_steps[vr_ssh_link_failed_step(check->link)];
-    }
-    if (check->operation || !check->machine)
-        fail(check, explained, NULL);
+    return check->machine != NULL;
+}
+
+void vr_cell_check_link_down(VrCellCheck *check, const char *cause)
+{
+    if (check->operation)
+        fail(check, cause, NULL);
     else
         let_go(check);
 }
 
-void vr_checks_lose_machine(const VrCellNode *node)
+void vr_cell_checks_lose_machine(const VrCellNode *node)
 {
-    Check *check;
+    VrCellCheck *check;
     vr_table_foreach (node->cell->runners->checks, check) {
         if (check->operation && check->machine == node->machine)
             fail(check, "the agent's link dropped during the check", NULL);
     }
 }
 
-void vr_checks_dial(const VrCellNode *node)
+void vr_cell_checks_begin_waiting(VrCellNode *node)
 {
-    static const VrLinkHandlers handlers = {on_link_up, on_link_down};
-    Check *check;
+    VrCellCheck *check;
     vr_table_foreach (node->cell->runners->checks, check) {
-        if (check->awaits_addresses && vr_str_equal(check->node, node->name) && vr_cell_node_can_dial(node)) {
-            check->awaits_addresses = false;
-            check->link = vr_cell_node_dial(node, &handlers, check);
-        }
+        if (!check->has_begun && vr_str_equal(check->node, node->name))
+            check->has_begun = node->launcher->begin_check(node, check);
     }
 }
 
-void vr_check_update(VrCell *cell, const char *id, const json_t *entry)
+void vr_cell_check_update(VrCell *cell, const char *id, const json_t *entry)
 {
     g_hash_table_remove(cell->runners->checks, id);
-    const VrCellNode *node = vr_cell_node_find(cell, vr_json_text(entry, "node"));
+    VrCellNode *node = vr_cell_node_find(cell, vr_json_text(entry, "node"));
     if (!node)
         return;
-    Check *check = g_new(Check, 1);
-    *check = (Check){.cell = cell,
-                     .id = g_strdup(id),
-                     .node = g_strdup(node->name),
-                     .root = g_strdup(vr_json_text(node->entry, "remoteFS")),
-                     .step = "agent",
-                     .steps = json_array(),
-                     .sample = -1,
-                     .output = g_string_new(NULL)};
+    VrCellCheck *check = g_new(VrCellCheck, 1);
+    *check = (VrCellCheck){.cell = cell,
+                           .id = g_strdup(id),
+                           .node = g_strdup(node->name),
+                           .root = g_strdup(node->config->remote_fs),
+                           .steps = json_array(),
+                           .sample = -1,
+                           .output = g_string_new(NULL)};
     g_hash_table_insert(cell->runners->checks, check->id, check);
-    if (!vr_cell_node_is_inbound(node)) {
-        check->awaits_addresses = true;
-        vr_checks_dial(node);
-    } else if (node->machine) {
-        g_autofree char *message = g_strdup_printf("version %s, at %s", node->link->version, node->peer);
-        add_step(check, check->step, true, message);
-        check_machine(check, node->machine);
-    } else {
-        fail(check, node->message, "its own log tells DNS, proxy, TLS and token failures apart");
-    }
+    check->has_begun = node->launcher->begin_check(node, check);
 }

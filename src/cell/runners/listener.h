@@ -30,3 +30,5 @@ typedef struct {
 /* For a module's open. Borrows @listener for the cell's life. Listeners are told in the order that they came,
  * for the last time while the modules stop. */
 void vr_runners_listen(VrCell *cell, const VrRunnerListener *listener);
+/* Whether any listener "needs_attempt". */
+bool vr_listeners_need_attempt(const VrCell *cell, const char *id);

@@ -1,29 +1,34 @@
+#include "launcher.h"
 #include "runners_private.h"
+#include "varroa/base/log.h"
+#include "workspaces_private.h"
 
-VrCellNode *vr_cell_node_find(const VrCell *cell, const char *name)
-{
-    return g_hash_table_lookup(cell->runners->nodes, name);
-}
-
-GList *vr_cell_nodes(const VrCell *cell)
-{
-    return g_hash_table_get_values(cell->runners->nodes);
-}
+static const VrLauncher *const launchers[] = {
+    [VR_LAUNCHER_INBOUND] = &vr_inbound_launcher,
+    [VR_LAUNCHER_SSH] = &vr_ssh_launcher,
+};
 
 static void update_node(VrCell *cell, const char *name, const json_t *entry)
 {
-    VrCellNode *node = g_hash_table_lookup(cell->runners->nodes, name);
-    if (!node) {
-        node = vr_cell_node_new(cell, name);
-        g_hash_table_insert(cell->runners->nodes, node->name, node);
-    }
-    if (entry) {
-        vr_cell_node_configure(node, entry);
+    if (!entry) {
+        vr_cell_node_retire(cell, name);
         return;
     }
-    vr_listeners_tell(node, VR_RUNNER_CHANGED);
-    g_hash_table_steal(cell->runners->nodes, name);
-    vr_cell_node_retire(node);
+    g_autoptr(GError) error = NULL;
+    VrRunnerConfig *config = vr_runner_config_from_json(entry, &error);
+    if (!config) {
+        /* Its earlier labels and login may have been withdrawn, so it cannot go on with those. */
+        vr_log("cell",
+               "%s is left out, since its settings cannot be read: %s; run the same version of the cell "
+               "as of the operator",
+               name, error->message);
+        vr_cell_node_retire(cell, name);
+        return;
+    }
+    vr_cell_node_configure(cell, name, launchers[vr_runner_config_launcher(config)], config);
+    VrCellNode *node = vr_cell_node_find(cell, name);
+    json_decref(node->entry);
+    node->entry = json_incref((json_t *)entry);
 }
 
 static void take_retirement(VrCell *cell, const char *unused, const json_t *entry)
@@ -38,7 +43,7 @@ static void open_runners(VrCell *cell)
     *cell->runners =
         (VrCellRunners){.nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_node_free),
                         .retiring = g_hash_table_new_full(NULL, NULL, vr_cell_node_free, NULL),
-                        .checks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_check_free)};
+                        .checks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_check_free)};
 }
 
 static void stop_runners(VrCell *cell)
@@ -59,7 +64,7 @@ static void close_runners(VrCell *cell)
 
 static const VrFeedRoute routes[] = {
     {"node/", update_node},
-    {"check/", vr_check_update},
+    {"check/", vr_cell_check_update},
     {"retirement", take_retirement},
     {NULL},
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cell/core/core.h"
+#include "inbound.h"
 #include "listener.h"
 #include "runner.h"
 #include "workspaces.h"

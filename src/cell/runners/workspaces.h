@@ -8,13 +8,6 @@
 #include "cell/core/core.h"
 #include "runner.h"
 
-/* For a runner that has come online. It sweeps at once, and from time to time. */
-VrWorkspaces *vr_workspaces_new(VrCellNode *node);
-/* Call before the node's machine is freed. */
-void vr_workspaces_free(VrWorkspaces *workspaces);
-/* Follows the feed's word that a job or a team has gone. */
-void vr_workspaces_take_retirement(VrCell *cell, const json_t *retirement);
-
 /* These accept a NULL @node, as the node handle of a container has. */
 #define VR_WORKSPACES_POLL_MS 10
 /* Whether a build may start there, or take a workspace. If not, ask again in VR_WORKSPACES_POLL_MS. */
@@ -25,5 +18,3 @@ bool vr_workspaces_await_replay(const VrCellNode *node);
 void vr_workspaces_note_use(VrCellNode *node, const char *path);
 /* A build has ended there, and may have filled the disk. */
 void vr_workspaces_note_end(VrCellNode *node);
-/* Whether its team has gone, so that its link is wanted for one last sweep. */
-bool vr_workspaces_are_abandoned(const VrCellNode *node);

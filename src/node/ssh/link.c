@@ -15,8 +15,10 @@
 typedef struct {
     VrLink base;
     VrLoop *loop;
-    json_t *target, *policy;
-    char *host_key;
+    VrSshTarget *target;
+    json_t *policy;
+    char *pinned_key; /* NULL for any */
+    char *host_key;   /* the last that was offered */
     GList *connections;
     GQueue waiting; /* channels that have no connection yet, urgent ones first */
     VrSshLogin *login;
@@ -282,7 +284,8 @@ static void place_waiting(Link *link)
     }
     if (short_of_room && !link->login && !vr_timer_pending(link->login_pause) &&
         g_list_length(link->connections) < MAX_CONNECTIONS)
-        link->login = vr_ssh_login_start(link->loop, link->target, link->policy, on_login, link);
+        link->login =
+            vr_ssh_login_start(link->loop, link->target, link->pinned_key, link->policy, on_login, link);
 }
 
 static void turn(void *data)
@@ -363,7 +366,7 @@ static void on_login(void *data, ssh_session session, VrSshSocket socket, const 
     vr_timer_start(link->turn, 0);
     if (!link->up) {
         /* Further connections must find the same host. */
-        vr_json_put_str(link->target, "hostKey", host_key);
+        vr_str_set(&link->pinned_key, host_key);
         const char *banner = ssh_get_serverbanner(session) ?: "";
         g_strlcpy(link->base.version,
                   banner + (g_str_has_prefix(banner, "SSH-2.0-") ? strlen("SSH-2.0-") : 0),
@@ -436,8 +439,9 @@ static void release(void *data)
     vr_timer_free(link->turn);
     vr_timer_free(link->heartbeat);
     vr_timer_free(link->login_pause);
-    json_decref(link->target);
+    vr_ssh_target_free(link->target);
     json_decref(link->policy);
+    g_free(link->pinned_key);
     g_free(link->host_key);
     g_free(link);
 }
@@ -450,15 +454,16 @@ static void link_free(VrLink *base)
     vr_loop_post(link->loop, release, link);
 }
 
-VrLink *vr_ssh_link_new(VrLoop *loop, const json_t *target, const json_t *policy, int64_t heartbeat_ms,
-                        const VrLinkHandlers *handlers, void *data)
+VrLink *vr_ssh_link_new(VrLoop *loop, const VrSshTarget *target, const char *host_key, const json_t *policy,
+                        int64_t heartbeat_ms, const VrLinkHandlers *handlers, void *data)
 {
     static const VrLinkDriver driver = {process_start, process_write, process_backlog,   process_hold,
                                         process_close, link_free,     process_start_line};
     Link *link = g_new(Link, 1);
     *link = (Link){.base = {&driver},
                    .loop = loop,
-                   .target = json_deep_copy(target),
+                   .target = vr_ssh_target_copy(target),
+                   .pinned_key = g_strdup(host_key),
                    .policy = json_deep_copy(policy),
                    .heartbeat_ms = heartbeat_ms,
                    .turn = vr_timer_new(loop, turn, link),
@@ -466,7 +471,7 @@ VrLink *vr_ssh_link_new(VrLoop *loop, const json_t *target, const json_t *policy
                    .login_pause = vr_timer_new(loop, turn, link),
                    .handlers = handlers,
                    .data = data};
-    link->login = vr_ssh_login_start(loop, target, policy, on_login, link);
+    link->login = vr_ssh_login_start(loop, target, host_key, policy, on_login, link);
     return &link->base;
 }
 
@@ -480,12 +485,14 @@ VrSshStep vr_ssh_link_failed_step(const VrLink *link)
     return ((const Link *)link)->failed_step;
 }
 
-void vr_ssh_link_set_login(VrLink *link, const json_t *login)
+void vr_ssh_link_set_login(VrLink *link, const VrSshCredential *login)
 {
-    vr_json_put(((Link *)link)->target, "login", json_deep_copy(login));
+    vr_ssh_credential_set(&((Link *)link)->target->login, login);
 }
 
-void vr_ssh_link_set_addresses(VrLink *link, const json_t *addresses)
+void vr_ssh_link_set_addresses(VrLink *link, GStrv addresses)
 {
-    vr_json_put(((Link *)link)->target, "addresses", json_deep_copy(addresses));
+    VrSshTarget *target = ((Link *)link)->target;
+    g_strfreev(target->addresses);
+    target->addresses = g_strdupv(addresses);
 }

@@ -27,7 +27,9 @@
     "ssh-ed25519,ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521,rsa-sha2-512,rsa-sha2-256"
 
 struct VrSshLogin {
-    json_t *target, *policy;
+    VrSshTarget *target;
+    char *pinned_key;
+    json_t *policy;
     char *shown; /* host:port */
     VrSshLoginCallback callback;
     void *data;
@@ -103,22 +105,20 @@ static int connect_to(VrSshLogin *login, const struct addrinfo *address)
 /* The cell resolves no name itself, so it dials only what its NetworkPolicy has. */
 static bool dial(VrSshLogin *login, GError **error)
 {
-    const json_t *addresses = json_object_get(login->target, "addresses");
+    GStrv addresses = login->target->addresses;
     login->step = VR_SSH_STEP_DNS;
-    if (json_array_size(addresses) == 0)
+    if (!addresses || !addresses[0])
         return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s",
-                       vr_json_str(login->target, "unresolved")
-                           ?: "its host has no address; check spec.host");
+                       login->target->unresolved ?: "its host has no address; check spec.host");
 
     login->step = VR_SSH_STEP_TCP;
     const struct addrinfo literal = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
     g_autoptr(GError) refusal = NULL;
     int fault = -1, tried = 0;
-    for (size_t i = 0; i < json_array_size(addresses) && fault != 0 && tried < MAX_ADDRESSES; i++) {
+    for (size_t i = 0; addresses[i] && fault != 0 && tried < MAX_ADDRESSES; i++) {
         struct addrinfo *candidate;
         VrAddress address;
-        if (getaddrinfo(json_string_value(json_array_get(addresses, i)), strrchr(login->shown, ':') + 1,
-                        &literal, &candidate) != 0)
+        if (getaddrinfo(addresses[i], strrchr(login->shown, ':') + 1, &literal, &candidate) != 0)
             continue;
         if (vr_address_from_socket(candidate->ai_addr, &address) &&
             vr_destination_check(login->policy, &address, refusal ? NULL : &refusal)) {
@@ -130,15 +130,17 @@ static bool dial(VrSshLogin *login, GError **error)
     if (tried == 0)
         return vr_fail(error, VR_ERROR_FORBIDDEN, "%s",
                        refusal ? refusal->message : "the host has no IP address");
-    return fault == 0 || vr_fail(error, VR_ERROR_UNAVAILABLE,
-                                 "cannot connect to %s: %s; check the machine, its sshd and the network path",
-                                 login->shown, g_strerror(fault));
+    if (fault != 0)
+        return vr_fail(error, VR_ERROR_UNAVAILABLE,
+                       "cannot connect to %s: %s; check the machine, its sshd and the network path",
+                       login->shown, g_strerror(fault));
+    return true;
 }
 
 static void configure(VrSshLogin *login)
 {
     /* The pinned key's type goes first, so that a host that gains another type still offers it. */
-    const char *pinned = vr_json_text(login->target, "hostKey");
+    const char *pinned = login->pinned_key ?: "";
     g_autofree char *type = g_strndup(pinned, strcspn(pinned, " "));
     g_autofree char *types = g_strconcat(vr_str_equal(type, "ssh-rsa") ? "rsa-sha2-512,rsa-sha2-256" : type,
                                          *type ? "," : "", HOST_KEY_TYPES, NULL);
@@ -148,7 +150,7 @@ static void configure(VrSshLogin *login)
     ssh_options_set(session, SSH_OPTIONS_HOST, "runner"); /* never looked up: the socket is ours */
     login->socket_copy = fcntl(login->socket, F_DUPFD_CLOEXEC, 3);
     ssh_options_set(session, SSH_OPTIONS_FD, &login->socket_copy);
-    ssh_options_set(session, SSH_OPTIONS_USER, vr_json_text(login->target, "login.username"));
+    ssh_options_set(session, SSH_OPTIONS_USER, login->target->login.username);
     ssh_options_set(session, SSH_OPTIONS_SSH_DIR, "/nonexistent");
     ssh_options_set(session, SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null");
     ssh_options_set(session, SSH_OPTIONS_HOSTKEYS, types);
@@ -166,7 +168,7 @@ static bool check_host_key(VrSshLogin *login, GError **error)
     if (!login->host_key)
         return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s offered no usable host key", login->shown);
 
-    const char *pinned = vr_json_str(login->target, "hostKey");
+    const char *pinned = login->pinned_key;
     if (!pinned || vr_str_equal(pinned, login->host_key))
         return true;
     g_autofree char *was = vr_host_key_fingerprint(pinned);
@@ -189,7 +191,7 @@ static bool authenticate(VrSshLogin *login, ssh_key key, GError **error)
     g_autofree char *line = vr_ssh_key_line(key);
     g_autofree char *fingerprint = vr_host_key_fingerprint(line);
     return vr_fail(error, VR_ERROR_FORBIDDEN, "%s refused the key %s for the user \"%.64s\"; %s",
-                   login->shown, fingerprint, vr_json_text(login->target, "login.username"),
+                   login->shown, fingerprint, login->target->login.username,
                    verdict == SSH_AUTH_PARTIAL ? "it wants a second factor, which Varroa cannot give"
                                                : "add the public key to that user's authorized_keys");
 }
@@ -204,7 +206,9 @@ static bool open_session(VrSshLogin *login, ssh_key key, GError **error)
         return vr_fail(error, VR_ERROR_UNAVAILABLE,
                        "no SSH handshake with %s: %s; check that sshd listens on that port", login->shown,
                        ssh_get_error(login->session));
-    return check_host_key(login, error) && authenticate(login, key, error);
+    if (!check_host_key(login, error))
+        return false;
+    return authenticate(login, key, error);
 }
 
 static void log_in(void *data)
@@ -212,8 +216,8 @@ static void log_in(void *data)
     VrSshLogin *login = data;
     if (!take_turn(login))
         return;
-    ssh_key key = vr_ssh_key_read(vr_json_text(login->target, "login.privateKey"),
-                                  vr_json_str(login->target, "login.passphrase"), &login->error);
+    ssh_key key =
+        vr_ssh_key_read(login->target->login.private_key, login->target->login.passphrase, &login->error);
     if (key)
         open_session(login, key, &login->error);
     end_turn(login);
@@ -243,26 +247,27 @@ static void deliver(void *data)
         login->error->code = (int)login->step;
     if (!login->cancelled)
         login->callback(login->data, login->session, socket, login->host_key, login->error);
-    json_decref(login->target);
+    vr_ssh_target_free(login->target);
+    g_free(login->pinned_key);
     json_decref(login->policy);
     g_clear_error(&login->error);
     g_free(login->shown);
     g_free(login->host_key);
 }
 
-VrSshLogin *vr_ssh_login_start(VrLoop *loop, const json_t *target, const json_t *policy,
-                               VrSshLoginCallback callback, void *data)
+VrSshLogin *vr_ssh_login_start(VrLoop *loop, const VrSshTarget *target, const char *pinned_key,
+                               const json_t *policy, VrSshLoginCallback callback, void *data)
 {
     VrSshLogin *login = g_new(VrSshLogin, 1);
-    *login = (VrSshLogin){
-        .target = json_deep_copy(target),
-        .policy = json_deep_copy(policy),
-        .shown = vr_host_port_format(vr_json_text(target, "host"), (unsigned)vr_json_int(target, "port")),
-        .callback = callback,
-        .data = data,
-        .socket = -1,
-        .socket_copy = -1};
-    const VrWorkClaim claim = {"login", vr_json_text(target, "team"), login->shown, LOGINS_PER_HOST};
+    *login = (VrSshLogin){.target = vr_ssh_target_copy(target),
+                          .pinned_key = g_strdup(pinned_key),
+                          .policy = json_deep_copy(policy),
+                          .shown = vr_host_port_format(target->host, target->port),
+                          .callback = callback,
+                          .data = data,
+                          .socket = -1,
+                          .socket_copy = -1};
+    const VrWorkClaim claim = {"login", login->target->team_uid ?: "", login->shown, LOGINS_PER_HOST};
     vr_work_submit(loop, &claim, log_in, deliver, login);
     return login;
 }

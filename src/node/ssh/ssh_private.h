@@ -1,5 +1,5 @@
-/* ssh_private.h: the parts of the SSH transport. ssh_login.c makes a logged-in session on a worker
- * thread, and ssh_link.c drives sessions on the loop. */
+/* ssh_private.h: the parts of the SSH transport. login.c makes a logged-in session on a worker
+ * thread, and link.c drives sessions on the loop. */
 #pragma once
 
 #include <libssh/libssh.h>
@@ -21,7 +21,8 @@ void vr_ssh_session_free(ssh_session session, VrSshSocket socket);
 typedef void (*VrSshLoginCallback)(void *data, ssh_session session, VrSshSocket socket, const char *host_key,
                                    const GError *error);
 
-VrSshLogin *vr_ssh_login_start(VrLoop *loop, const json_t *target, const json_t *policy,
-                               VrSshLoginCallback callback, void *data);
+/* Copies its arguments, which are as for vr_ssh_link_new(). */
+VrSshLogin *vr_ssh_login_start(VrLoop *loop, const VrSshTarget *target, const char *pinned_key,
+                               const json_t *policy, VrSshLoginCallback callback, void *data);
 /* No callback fires afterwards. Accepts NULL. */
 void vr_ssh_login_cancel(VrSshLogin *login);
