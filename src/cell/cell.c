@@ -72,7 +72,6 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .instance = vr_random_hex(8)};
     for (size_t i = 0; i < G_N_ELEMENTS(modules); i++)
         modules[i]->open(cell);
-    vr_cell_listen(cell);
 
     json_auto_t *hello = json_pack("{ss ss ss* ss*}", "cell", setup->cell_name, "instance", cell->instance,
                                    "url", setup->url, "fingerprint", setup->fingerprint);

@@ -8,7 +8,6 @@ subdir('pipeline')
 
 sources += files(
   'cell.c',
-  'listeners.c',
   'routes.c',
   'status.c',
 )

@@ -1,6 +1,6 @@
 #include "status.h"
 
-#include "cell/clouds/clouds_private.h"
+#include "cell/clouds/clouds.h"
 #include "cell/runners/runners.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -70,20 +70,6 @@ static json_t *describe_node(const VrCellNode *node)
     return report;
 }
 
-static json_t *describe_clouds(const VrCell *cell)
-{
-    json_t *clouds = json_array();
-    const VrCellCloud *cloud;
-    vr_table_foreach (cell->clouds->by_uid, cloud) {
-        if (!cloud->retiring)
-            json_array_append_new(
-                clouds, json_pack("{ss ss sb ss* sO*}", "name", vr_json_text(cloud->entry, "name"),
-                                  "revision", vr_json_text(cloud->entry, "revision"), "online",
-                                  cloud->about != NULL, "message", cloud->message, "about", cloud->about));
-    }
-    return clouds;
-}
-
 static int64_t pause_ms(const VrCell *cell)
 {
     const VrCellStatus *status = cell->status;
@@ -131,7 +117,7 @@ static void send_report(void *data)
     json_auto_t *report =
         json_pack("{ss so}", "instance", cell->instance, "nodes", take_unreported_nodes(cell));
     if (status->clouds_changed) {
-        vr_json_put(report, "clouds", describe_clouds(cell));
+        vr_json_put(report, "clouds", vr_clouds_describe(cell));
         vr_json_put(report, "managers", vr_managers_describe(cell));
     }
     status->clouds_changed = false;

@@ -5,6 +5,7 @@ subdir('docker')
 subdir('kube')
 
 sources += files(
+  'cloud.c',
   'link.c',
   'owner.c',
 )

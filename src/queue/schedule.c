@@ -24,11 +24,11 @@ void vr_demand_describe(VrDemand *demand, const json_t *request, const GPtrArray
     demand->needs = is_sought ? needs : (VrCloudNeeds){0};
 }
 
-static bool cloud_could_serve(const VrNode *seat, const VrDemand *demand)
+static bool cloud_could_serve(const VrNode *node, const VrDemand *demand)
 {
-    return (demand->has_image || seat->pool->has_default_image) &&
-           vr_str_equal(demand->needs.cloud ?: seat->name, seat->name) &&
-           vr_cloud_meets(seat->pool->spec, &demand->needs, NULL);
+    return (demand->has_image || node->pool->has_default_image) &&
+           vr_str_equal(demand->needs.cloud ?: node->name, node->name) &&
+           vr_cloud_meets(node->pool->spec, &demand->needs, NULL);
 }
 
 bool vr_node_could_serve(const VrNode *node, const VrDemand *demand)

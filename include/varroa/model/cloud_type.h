@@ -35,8 +35,6 @@ typedef struct {
     const char *credential_key;
 } VrCloudType;
 
-extern const VrCloudType vr_cloud_type_docker, vr_cloud_type_kubernetes;
-
 /* The type whose settings @holder has, or NULL. That is a Cloud's spec, or its entry in a feed. */
 const VrCloudType *vr_cloud_type_find(const json_t *holder);
 /* Never NULL: a @spec with no type's settings, or a NULL one, counts as the first type's. */

@@ -1,11 +1,11 @@
-/* container.h: what Docker and Kubernetes have in common: a single-use node that is made for one run.
+/* container.h: a single-use node that a cloud makes for one run.
  * Starting one gives a VrLink, which can start processes once it is ready. Freeing that link, at any time,
  * removes the node with whatever runs in it. Handlers fire from the loop, never from inside a call, and only
  * the last two may free the link. */
 #pragma once
 
-#include "varroa/model/cloud.h"
 #include "varroa/node/link.h"
+#include "varroa/protocol/container_spec.h"
 
 /* The name under which its steps keep their state. */
 #define VR_CONTAINER_NODE "container"
@@ -19,19 +19,12 @@
     "read -r _ _ _ _ group _ </proc/$$/stat; [ \"$group\" = $$ ] || ! command -v setsid >/dev/null || "      \
     "exec setsid \"$@\"; exec \"$@\""
 
-/* Whose an engine's or a cluster's nodes are. They carry that in labels, and nothing else is ever removed. */
-typedef struct {
-    char *installation, *cell;
-    json_t *placements; /* the generation of each team's placement on this cell, by its uid */
-} VrNodeOwner;
-
-#define VR_LABEL_INSTALLATION "varroa.dev/installation"
-#define VR_LABEL_RUN "varroa.dev/run"
-#define VR_LABEL_TEAM "varroa.dev/team"
-#define VR_LABEL_TEAM_UID "varroa.dev/team-uid"
-
-/* A spec whose "exists" is "perhaps" or "surely" is for a node that an earlier process may have made. That
- * one is taken if it runs. Otherwise it is made afresh, or with "surely" it fails. */
+/* Whether an earlier process may have made the node. If so, that one is taken if it runs. */
+typedef enum {
+    VR_NODE_IS_NEW,
+    VR_NODE_MAY_EXIST,  /* otherwise it is made afresh */
+    VR_NODE_MUST_EXIST, /* otherwise it fails */
+} VrNodeOrigin;
 
 typedef struct {
     const char *phase; /* create, schedule, pull or start */
@@ -50,8 +43,3 @@ typedef struct {
      * @is_engine_fault. */
     void (*failed)(void *data, const char *cause, bool is_engine_fault);
 } VrContainerHandlers;
-
-/* Gets {"kind", "version", "platform"}, or a @fault. */
-typedef void (*VrEngineCallback)(void *data, const json_t *about, const char *fault);
-/* @what is "run" or "team". */
-typedef bool (*VrIsWanted)(void *data, const char *what, const char *id);

@@ -15,7 +15,7 @@ typedef struct {
     json_t *spec; /* the Cloud's */
 } VrPool;
 
-/* A runner, or with a pool, one team's seat on a cloud. */
+/* A runner, or with a pool, one team's access to a cloud. */
 typedef struct {
     char *name;
     GStrv labels;  /* as rendered, the reserved one included */
@@ -57,7 +57,7 @@ bool vr_demand_is_capped(const VrDemand *demand);
 typedef struct {
     const GList *demands; /* VrDemand, in order */
     const GPtrArray *nodes;
-    unsigned most;        /* grants, not counting parts */
+    unsigned most;        /* grants, not counting node allocations */
     VrNode *home;         /* NULL unless some of the demands are pipelines */
     bool has_allocations; /* or nested pipelines */
 } VrLane;

@@ -1,20 +1,32 @@
 #include "node_handle.h"
-#include "attempt_private.h"
-#include "cell/clouds/clouds_private.h"
-#include "cell/pipeline/pipeline_private.h"
 
+#include "attempt_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/fence.h"
 #include "varroa/model/quantity.h"
 
 #define ABSENT_HEARTBEATS 8
-#define AWAIT_CLOUD_MS 50
+
+static void fail(const VrNodeHandle *node_handle, VrResult result, const char *cause)
+{
+    if (!node_handle->handlers->failed) {
+        node_handle->handlers->lost(node_handle->data, vr_result_name(result), cause);
+        return;
+    }
+    node_handle->handlers->failed(node_handle->data, result, cause);
+}
+
+static const VrCloudDriver *driver_of(const VrNodeHandle *node_handle)
+{
+    return vr_cell_cloud_backend(node_handle->cloud)->driver;
+}
 
 VrMachine *vr_node_handle_machine(const VrNodeHandle *node_handle)
 {
-    return node_handle->node && node_handle->node->online ? node_handle->node->machine
-                                                          : node_handle->container_machine;
+    if (!node_handle->node)
+        return node_handle->container_machine;
+    return node_handle->node->online ? node_handle->node->machine : NULL;
 }
 
 VrMachine *vr_node_handle_files_machine(const VrNodeHandle *node_handle)
@@ -22,16 +34,23 @@ VrMachine *vr_node_handle_files_machine(const VrNodeHandle *node_handle)
     return node_handle->files_machine ?: vr_node_handle_machine(node_handle);
 }
 
+bool vr_node_handle_is_pod(const VrNodeHandle *node_handle)
+{
+    return node_handle->container && driver_of(node_handle)->link_into;
+}
+
 VrMachine *vr_node_handle_container_machine(VrNodeHandle *node_handle, const char *name, GError **error)
 {
-    if (!node_handle->is_pod) {
+    if (!vr_node_handle_is_pod(node_handle)) {
         vr_fail(error, VR_ERROR_INVALID, "%s is not a pod, so it has no container \"%.63s\"",
                 vr_node_handle_node_name(node_handle), name);
         return NULL;
     }
-    VrLink *link = vr_pod_link_into(node_handle->container, name, error);
-    if (!link || link == node_handle->container)
-        return link ? node_handle->container_machine : NULL;
+    VrLink *link = driver_of(node_handle)->link_into(node_handle->container, name, error);
+    if (!link)
+        return NULL;
+    if (link == node_handle->container)
+        return node_handle->container_machine;
     if (!g_hash_table_contains(node_handle->pod_machines, name)) {
         g_autofree char *node = g_strconcat(VR_CONTAINER_NODE "-", name, NULL);
         g_hash_table_insert(node_handle->pod_machines, g_strdup(name),
@@ -54,7 +73,7 @@ void vr_node_handle_time_phase(VrNodeHandle *node_handle, const char *phase)
 
 const char *vr_node_handle_node_name(const VrNodeHandle *node_handle)
 {
-    return vr_json_text(node_handle->entry, "node");
+    return node_handle->assignment->node;
 }
 
 int64_t vr_node_handle_offline_deadline_ms(const VrNodeHandle *node_handle)
@@ -65,46 +84,53 @@ int64_t vr_node_handle_offline_deadline_ms(const VrNodeHandle *node_handle)
 char *vr_node_handle_explain_absence(const VrNodeHandle *node_handle, const char *last_loss)
 {
     g_autofree char *span = vr_duration_format(vr_node_handle_offline_deadline_ms(node_handle));
-    const char *cause = node_handle->node ? node_handle->node->message : node_handle->cloud->message;
+    const char *cause =
+        node_handle->node ? node_handle->node->message : vr_cell_cloud_fault(node_handle->cloud);
     return g_strdup_printf("%s was out of reach for %s: %s", vr_node_handle_node_name(node_handle), span,
                            cause ?: last_loss ?: "it did not start the step");
 }
 
-int64_t vr_entry_time_left(const json_t *entry)
-{
-    int64_t started = vr_json_int(entry, "resume.startedAt");
-    return MAX(vr_json_int(entry, "timeoutMs") - (started ? vr_wall_ms() - started : 0), 0);
-}
-
 char *vr_node_handle_explain_oom(const VrNodeHandle *node_handle)
 {
-    int64_t limit = vr_json_int(node_handle->entry, "container.memory");
-    g_autofree char *size = vr_bytes_format(limit);
-    if (vr_json_at(node_handle->entry, "container.pod"))
+    const VrContainerGrant *grant = &node_handle->container_spec->grant;
+    if (grant->pod)
         return g_strdup("out of memory: a process was OOM-killed at its container's limit; raise that in the "
                         "pod template");
-    if (!limit)
+    if (!grant->memory)
         return g_strdup("out of memory: a process was OOM-killed, since the engine's machine ran out");
+    g_autofree char *size = vr_bytes_format(grant->memory);
     return g_strdup_printf("out of memory: a process was OOM-killed at the container's limit of %s; %s", size,
-                           vr_json_bool(node_handle->entry, "container.memoryIsCapped")
-                               ? "ask an admin to raise the cloud's spec.limits.memory"
-                               : "raise --memory");
+                           grant->memory_is_capped ? "ask an admin to raise the cloud's spec.limits.memory"
+                                                   : "raise --memory");
 }
 
-void vr_node_handle_report(VrNodeHandle *node_handle, json_t *ending)
+bool vr_node_handle_refuses_processes(const VrNodeHandle *node_handle)
 {
-    vr_json_put(ending, "machineFault", json_boolean(node_handle && node_handle->faulted));
-    if (node_handle && !vr_json_str(ending, "reason"))
-        vr_json_put_str(ending, "reason", node_handle->fault);
-    bool may_have_pulled =
-        node_handle && node_handle->container &&
-        (node_handle->is_pod ? vr_pod_may_have_pulled : vr_container_may_have_pulled)(node_handle->container);
-    vr_json_put(ending, "pulledNothing", json_boolean(!may_have_pulled));
+    if (!node_handle->container_machine)
+        return false;
+    VrLinkTest commands = node_handle->container->login_test,
+               files = vr_machine_link(vr_node_handle_files_machine(node_handle))->login_test;
+    if (commands == VR_LINK_SERVED || files == VR_LINK_SERVED)
+        return false;
+    return commands == VR_LINK_REFUSED || files == VR_LINK_REFUSED;
+}
+
+void vr_node_handle_fill_result(VrNodeHandle *node_handle, VrAttemptResult *result)
+{
+    result->machine_fault = false;
+    result->pulled_nothing = true;
     if (!node_handle)
         return;
+    result->machine_fault = node_handle->faulted;
+    if (!result->reason)
+        result->reason = g_strdup(node_handle->fault);
+    if (node_handle->container)
+        result->pulled_nothing = !driver_of(node_handle)->may_have_pulled(node_handle->container);
     vr_node_handle_time_phase(node_handle, NULL);
-    if (!vr_json_at(node_handle->entry, "resume"))
-        json_object_set(ending, "delays", node_handle->delays);
+    if (node_handle->assignment->is_resumed)
+        return;
+    json_decref(result->delays);
+    result->delays = json_incref(node_handle->delays);
 }
 
 /* --- Containers. */
@@ -115,16 +141,20 @@ static void on_container_note(void *data, const char *line)
     node_handle->handlers->note(node_handle->data, line);
 }
 
+static json_t *describe_progress(const VrNodeHandle *node_handle, const VrProgress *progress)
+{
+    if (!progress->code)
+        return NULL;
+    return json_pack("{ss ss ss ss* so}", "phase", progress->phase, "code", progress->code, "message",
+                     progress->message, "nextStep", progress->next_step, "delays",
+                     json_copy(node_handle->delays));
+}
+
 static void on_progress(void *data, const VrProgress *progress)
 {
     VrNodeHandle *node_handle = data;
     vr_node_handle_time_phase(node_handle, progress->phase);
-    node_handle->handlers->phase(
-        node_handle->data, progress->code
-                               ? json_pack("{ss ss ss ss* so}", "phase", progress->phase, "code",
-                                           progress->code, "message", progress->message, "nextStep",
-                                           progress->next_step, "delays", json_copy(node_handle->delays))
-                               : NULL);
+    node_handle->handlers->phase(node_handle->data, describe_progress(node_handle, progress));
 }
 
 static void on_container_ready(void *data, VrLink *files)
@@ -134,9 +164,8 @@ static void on_container_ready(void *data, VrLink *files)
         vr_machine_new(node_handle->cell->loop, node_handle->container, VR_CONTAINER_NODE);
     if (files) {
         node_handle->files_machine = vr_machine_new(node_handle->cell->loop, files, VR_CONTAINER_NODE);
-        vr_machine_limit_transfers(
-            node_handle->files_machine,
-            vr_json_int(node_handle->cloud->entry, "kubernetes.resultCollectionTimeoutSeconds") * VR_SECOND);
+        vr_machine_limit_transfers(node_handle->files_machine,
+                                   vr_cell_cloud_backend(node_handle->cloud)->transfer_limit_ms);
     }
     on_progress(node_handle, &(VrProgress){.phase = "connect"});
     node_handle->handlers->ready(node_handle->data);
@@ -149,93 +178,128 @@ static void on_container_failed(void *data, const char *cause, bool is_engine_fa
     node_handle->faulted = is_engine_fault && !node_handle->container_machine;
     if (is_engine_fault)
         vr_cell_cloud_check(node_handle->cloud);
-    node_handle->handlers->lost(node_handle->data, is_engine_fault ? "INTERRUPTED" : "FAILURE", cause);
+    fail(node_handle, is_engine_fault ? VR_RESULT_INTERRUPTED : VR_RESULT_FAILURE, cause);
 }
 
 static void start_container(VrNodeHandle *node_handle)
 {
     static const VrContainerHandlers handlers = {on_container_note, on_progress, on_container_ready,
                                                  on_container_failed};
-    json_auto_t *spec = json_copy(json_object_get(node_handle->entry, "container"));
-    bool resumes = vr_json_at(node_handle->entry, "resume") != NULL;
-    vr_json_put_str(spec, "exists", node_handle->has_begun ? "surely" : resumes ? "perhaps" : NULL);
-    for (size_t i = 0; !resumes && i < json_array_size(json_object_get(spec, "notes")); i++)
-        on_container_note(node_handle, json_string_value(json_array_get(json_object_get(spec, "notes"), i)));
-    json_t *cluster = json_object_get(node_handle->cloud->entry, "kubernetes");
-    node_handle->is_pod = cluster != NULL;
+    VrContainerSpec *spec = node_handle->container_spec;
+    for (char **note = spec->grant.notes; *note && !node_handle->assignment->is_resumed; note++)
+        on_container_note(node_handle, *note);
+    VrCloud *backend = vr_cell_cloud_backend(node_handle->cloud);
     node_handle->container =
-        cluster ? vr_pod_start(node_handle->cloud->cluster, cluster, spec, &handlers, node_handle)
-                : vr_container_start(node_handle->cloud->engine,
-                                     json_object_get(node_handle->cloud->entry, "docker"), spec, &handlers,
-                                     node_handle);
+        backend->driver->start_node(backend, spec, node_handle->origin, &handlers, node_handle);
+    node_handle->is_pod = vr_node_handle_is_pod(node_handle);
 }
 
 /* A new process is handed its runs before it has reached their clouds. */
 static void await_cloud(void *data)
 {
     VrNodeHandle *node_handle = data;
-    if (node_handle->cloud->about) {
+    if (!vr_cell_cloud_fault(node_handle->cloud)) {
         start_container(node_handle);
-    } else if (vr_monotonic_ms() - node_handle->phase_began <
-               vr_node_handle_offline_deadline_ms(node_handle)) {
-        vr_timer_start(node_handle->await_cloud, AWAIT_CLOUD_MS);
-    } else {
-        g_autofree char *cause = vr_node_handle_explain_absence(node_handle, NULL);
-        node_handle->handlers->lost(node_handle->data, "INTERRUPTED", cause);
+        return;
     }
+    int64_t deadline = node_handle->phase_began + vr_node_handle_offline_deadline_ms(node_handle);
+    if (vr_monotonic_ms() < deadline) {
+        vr_timer_start(node_handle->await_cloud, deadline - vr_monotonic_ms());
+        return;
+    }
+    g_autofree char *cause = vr_node_handle_explain_absence(node_handle, NULL);
+    fail(node_handle, VR_RESULT_INTERRUPTED, cause);
 }
 
-/* --- Taking and losing it. */
+/* --- Taking and freeing it. */
+
+static bool refuse(VrAttemptResult *refusal, VrResult result, const char *reason)
+{
+    vr_attempt_result_set(refusal, result, reason);
+    return false;
+}
 
 /* A cloud's containers have the labels of the team that asked, and only if the cloud lists it. */
-static bool passes_fence(const json_t *entry, const VrCellNode *node, const VrCellCloud *cloud)
+static bool passes_fence(const VrAssignment *assignment, const VrCellNode *node, const VrCellCloud *cloud)
 {
-    const json_t *seats = cloud && !cloud->retiring ? json_object_get(cloud->entry, "teams") : NULL;
-    g_auto(GStrv) labels = vr_json_to_strv(node ? json_object_get(node->entry, "labels")
-                                                : json_object_get(seats, vr_json_text(entry, "teamUid")));
-    return vr_fence_allows(vr_json_text(entry, "team"), (const char *const *)labels);
+    const char *const *labels = NULL;
+    if (node)
+        labels = (const char *const *)node->config->labels;
+    else if (cloud)
+        labels = vr_cell_cloud_labels(cloud, assignment->team_uid);
+    return labels && vr_fence_allows(assignment->team, labels);
 }
 
-static VrNodeHandle *refuse(json_t *ending, const char *result, const char *reason)
+/* It @can_go_on if it has begun, and its machine can be found again. */
+static bool is_still_wanted(const VrAssignment *assignment, bool can_go_on, VrAttemptResult *refusal)
 {
-    vr_json_put_str(ending, "result", result);
-    vr_json_put_str(ending, "reason", reason);
-    return NULL;
+    if (assignment->cancel && !assignment->is_resumed)
+        return refuse(refusal, VR_RESULT_ABORTED, assignment->cancel);
+    if (assignment->refusal && !can_go_on)
+        return refuse(refusal, VR_RESULT_NOT_BUILT, assignment->refusal);
+    return true;
 }
 
-VrNodeHandle *vr_node_handle_take(VrCell *cell, const char *id, json_t *entry, bool has_begun,
-                                  const VrNodeHandleHandlers *handlers, void *data, json_t *ending)
+/* The caller owns the result. NULL sets @refusal. */
+static VrContainerSpec *admit_container(const VrAssignment *assignment, const VrCellCloud *cloud,
+                                        bool has_begun, VrAttemptResult *refusal)
 {
-    const char *cloud_uid = vr_json_str(entry, "cloud");
-    VrCellCloud *cloud = cloud_uid ? g_hash_table_lookup(cell->clouds->by_uid, cloud_uid) : NULL;
-    VrCellNode *node = cloud_uid ? NULL : vr_cell_node_find(cell, vr_json_text(entry, "node"));
-    if ((!node && !cloud) || !passes_fence(entry, node, cloud))
-        return refuse(ending, "NOT_BUILT", "the cell's fence refused the node that the run was given");
-    bool resumes = vr_json_at(entry, "resume") != NULL;
-    if (vr_json_at(entry, "cancel") && !resumes)
-        return refuse(ending, "ABORTED", vr_json_str(entry, "cancel"));
-    if (vr_json_at(entry, "refusal") && !(has_begun && (node || vr_json_at(entry, "container.run"))))
-        return refuse(ending, "NOT_BUILT", vr_json_str(entry, "refusal"));
-    if (cloud && !cloud->about && !resumes)
-        return refuse(ending, "INTERRUPTED", cloud->message);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(VrContainerSpec) spec = vr_container_spec_from_json(assignment->container, &error);
+    bool is_whole = spec && spec->run_id;
+    if (!is_still_wanted(assignment, has_begun && is_whole, refusal))
+        return NULL;
+    if (vr_cell_cloud_fault(cloud) && !assignment->is_resumed) {
+        refuse(refusal, VR_RESULT_INTERRUPTED, vr_cell_cloud_fault(cloud));
+        return NULL;
+    }
+    if (!is_whole) {
+        refuse(refusal, VR_RESULT_NOT_BUILT, error ? error->message : "its container names no run");
+        return NULL;
+    }
+    return g_steal_pointer(&spec);
+}
+
+static VrNodeOrigin origin_of(const VrAssignment *assignment, bool has_begun)
+{
+    if (has_begun)
+        return VR_NODE_MUST_EXIST;
+    return assignment->is_resumed ? VR_NODE_MAY_EXIST : VR_NODE_IS_NEW;
+}
+
+VrNodeHandle *vr_node_handle_new(VrCell *cell, const char *id, VrAssignment *assignment, bool has_begun,
+                                 const VrNodeHandleHandlers *handlers, void *data, VrAttemptResult *refusal)
+{
+    VrCellCloud *cloud = assignment->cloud_uid ? vr_cell_cloud_find(cell, assignment->cloud_uid) : NULL;
+    VrCellNode *node = assignment->cloud_uid ? NULL : vr_cell_node_find(cell, assignment->node);
+    if (!passes_fence(assignment, node, cloud)) {
+        refuse(refusal, VR_RESULT_NOT_BUILT, "the cell's fence refused the node that the run was given");
+        return NULL;
+    }
+    if (node && !is_still_wanted(assignment, has_begun, refusal))
+        return NULL;
+    VrContainerSpec *spec = node ? NULL : admit_container(assignment, cloud, has_begun, refusal);
+    if (!node && !spec)
+        return NULL;
 
     VrNodeHandle *node_handle = g_new(VrNodeHandle, 1);
-    *node_handle =
-        (VrNodeHandle){.cell = cell,
-                       .id = g_strdup(id),
-                       .entry = json_incref(entry),
-                       .root = g_strdup(node ? vr_json_text(node->entry, "remoteFS") : VR_CONTAINER_ROOT),
-                       .node = node,
-                       .cloud = cloud,
-                       .pod_machines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-                                                             (GDestroyNotify)vr_machine_free),
-                       .has_begun = has_begun,
-                       .await_cloud = vr_timer_new(cell->loop, await_cloud, node_handle),
-                       .delays = json_object(),
-                       .phase = node ? "connect" : "create",
-                       .phase_began = vr_monotonic_ms(),
-                       .handlers = handlers,
-                       .data = data};
+    *node_handle = (VrNodeHandle){.cell = cell,
+                                  .id = g_strdup(id),
+                                  .assignment = vr_assignment_ref(assignment),
+                                  .entry = vr_assignment_to_json(assignment),
+                                  .node = node,
+                                  .cloud = cloud,
+                                  .root = g_strdup(node ? node->config->remote_fs : VR_CONTAINER_ROOT),
+                                  .delays = json_object(),
+                                  .container_spec = spec,
+                                  .origin = origin_of(assignment, has_begun),
+                                  .await_cloud = vr_timer_new(cell->loop, await_cloud, node_handle),
+                                  .pod_machines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                                                        (GDestroyNotify)vr_machine_free),
+                                  .phase = node ? "connect" : "create",
+                                  .phase_began = vr_monotonic_ms(),
+                                  .handlers = handlers,
+                                  .data = data};
     g_hash_table_insert(cell->attempts->node_handles, node_handle->id, node_handle);
     if (node)
         node->node_handles = g_list_append(node->node_handles, node_handle);
@@ -260,52 +324,127 @@ void vr_node_handle_free(VrNodeHandle *node_handle)
     vr_timer_free(node_handle->await_cloud);
     json_decref(node_handle->delays);
     json_decref(node_handle->entry);
+    vr_container_spec_unref(node_handle->container_spec);
+    vr_assignment_unref(node_handle->assignment);
     g_free(node_handle->fault);
     g_free(node_handle->root);
     g_free(node_handle->id);
     g_free(node_handle);
 }
 
-bool vr_node_handle_is_live(const VrCell *cell, const char *id)
-{
-    const json_t *entry = vr_feed_get(cell->feed, "run/", id);
-    /* A pipeline that is resumed takes its node handles only as its replay comes to them. */
-    return g_hash_table_contains(cell->attempts->node_handles, id) ||
-           (vr_json_at(entry, "part") && vr_json_at(entry, "resume") &&
-            !g_hash_table_contains(cell->pipelines->allocated_nodes, id));
-}
+/* --- Hearing of runners and clouds. */
 
 /* Telling one node handle may end others of the same pipeline, so each is looked up when its turn comes. */
-static GPtrArray *ids_of(const GList *node_handles)
+static void tell_each(const VrCell *cell, const GList *node_handles,
+                      void (*tell)(const VrNodeHandle *node_handle, const char *reason), const char *reason)
 {
-    GPtrArray *ids = g_ptr_array_new_with_free_func(g_free);
-    for (; node_handles; node_handles = node_handles->next)
-        g_ptr_array_add(ids, g_strdup(((const VrNodeHandle *)node_handles->data)->id));
-    return ids;
-}
-
-void vr_node_handles_tell(VrCellNode *node, VrNodeNews news)
-{
-    g_autoptr(GPtrArray) ids = ids_of(node->node_handles);
+    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    for (const GList *each = node_handles; each; each = each->next)
+        g_ptr_array_add(ids, g_strdup(((const VrNodeHandle *)each->data)->id));
     for (guint i = 0; i < ids->len; i++) {
-        const VrNodeHandle *node_handle =
-            g_hash_table_lookup(node->cell->attempts->node_handles, ids->pdata[i]);
-        if (node_handle && news == VR_NODE_REMOVED)
-            node_handle->handlers->lost(node_handle->data, "INTERRUPTED", "the runner left the cell");
-        else if (node_handle)
-            (news == VR_NODE_ONLINE ? node_handle->handlers->online
-                                    : node_handle->handlers->offline)(node_handle->data);
+        const VrNodeHandle *node_handle = g_hash_table_lookup(cell->attempts->node_handles, ids->pdata[i]);
+        if (node_handle)
+            tell(node_handle, reason);
     }
 }
 
-void vr_node_handles_leave_cloud(const VrCellCloud *cloud, const char *reason)
+static void tell_online(const VrNodeHandle *node_handle, const char *unused)
 {
-    g_autoptr(GList) node_handles = g_hash_table_get_values(cloud->cell->attempts->node_handles);
-    g_autoptr(GPtrArray) ids = ids_of(node_handles);
-    for (guint i = 0; i < ids->len; i++) {
-        const VrNodeHandle *node_handle =
-            g_hash_table_lookup(cloud->cell->attempts->node_handles, ids->pdata[i]);
-        if (node_handle && node_handle->cloud == cloud)
-            node_handle->handlers->lost(node_handle->data, "INTERRUPTED", reason);
+    node_handle->handlers->online(node_handle->data);
+}
+
+static void tell_offline(const VrNodeHandle *node_handle, const char *unused)
+{
+    node_handle->handlers->offline(node_handle->data);
+}
+
+static void interrupt(const VrNodeHandle *node_handle, const char *reason)
+{
+    fail(node_handle, VR_RESULT_INTERRUPTED, reason);
+}
+
+static void on_runner_online(VrCellNode *node)
+{
+    tell_each(node->cell, node->node_handles, tell_online, NULL);
+}
+
+static void on_runner_offline(VrCellNode *node)
+{
+    tell_each(node->cell, node->node_handles, tell_offline, NULL);
+}
+
+static void on_runner_removed(VrCellNode *node)
+{
+    tell_each(node->cell, node->node_handles, interrupt, "the runner left the cell");
+}
+
+static bool has_node_handle(const VrCell *cell, const char *id)
+{
+    return g_hash_table_contains(cell->attempts->node_handles, id);
+}
+
+const VrRunnerListener vr_node_handles_runner_listener = {
+    .online = on_runner_online,
+    .offline = on_runner_offline,
+    .removed = on_runner_removed,
+    .needs_attempt = has_node_handle,
+};
+
+static void on_cloud_online(VrCell *cell, const VrCellCloud *cloud)
+{
+    const VrNodeHandle *node_handle;
+    vr_table_foreach (cell->attempts->node_handles, node_handle) {
+        if (node_handle->cloud == cloud && vr_timer_pending(node_handle->await_cloud))
+            vr_timer_start(node_handle->await_cloud, 0);
     }
+}
+
+static void on_cloud_left(VrCell *cell, const VrCellCloud *cloud, const char *reason)
+{
+    g_autoptr(GList) there = NULL;
+    VrNodeHandle *node_handle;
+    vr_table_foreach (cell->attempts->node_handles, node_handle) {
+        if (node_handle->cloud == cloud)
+            there = g_list_prepend(there, node_handle);
+    }
+    tell_each(cell, there, interrupt, reason);
+}
+
+const VrCloudListener vr_node_handles_cloud_listener = {.online = on_cloud_online, .left = on_cloud_left};
+
+/* --- For holders that keep JSON. */
+
+VrNodeHandle *vr_node_handle_take(VrCell *cell, const char *id, json_t *entry, bool has_begun,
+                                  const VrNodeHandleHandlers *handlers, void *data, json_t *ending)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(VrAssignment) assignment = vr_assignment_from_json(entry, &error);
+    g_auto(VrAttemptResult) refusal = VR_ATTEMPT_RESULT_INIT;
+    VrNodeHandle *node_handle = NULL;
+    if (assignment)
+        node_handle = vr_node_handle_new(cell, id, assignment, has_begun, handlers, data, &refusal);
+    else
+        refuse(&refusal, VR_RESULT_NOT_BUILT, error->message);
+    if (node_handle)
+        return node_handle;
+    vr_json_put_str(ending, "result", vr_result_name(refusal.result));
+    vr_json_put_str(ending, "reason", refusal.reason);
+    return NULL;
+}
+
+int64_t vr_entry_time_left(const json_t *entry)
+{
+    int64_t started = vr_json_int(entry, "resume.startedAt");
+    return MAX(vr_json_int(entry, "timeoutMs") - (started ? vr_wall_ms() - started : 0), 0);
+}
+
+void vr_node_handle_report(VrNodeHandle *node_handle, json_t *ending)
+{
+    g_auto(VrAttemptResult) result = VR_ATTEMPT_RESULT_INIT;
+    vr_node_handle_fill_result(node_handle, &result);
+    vr_json_put(ending, "machineFault", json_boolean(result.machine_fault));
+    if (!vr_json_str(ending, "reason"))
+        vr_json_put_str(ending, "reason", result.reason);
+    vr_json_put(ending, "pulledNothing", json_boolean(result.pulled_nothing));
+    json_object_set(ending, "delays", result.delays);
 }

@@ -1,6 +1,4 @@
 /* Each manager is looked at once a heartbeat, and more often while it is not running. */
-#include "cell/core/core.h"
-#include "cell/status.h"
 #include "clouds_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -10,14 +8,16 @@
 typedef struct {
     VrCell *cell;
     char *uid;
-    json_t *spec; /* from the feed */
-    VrServiceReconcile *reconcile;
+    json_t *spec; /* from the feed; most of it is for its cloud's driver */
+    VrCloudCall *reconcile;
     VrTimer *look;
     unsigned failures;
-    json_t *report;
+
+    bool has_report;        /* on this spec */
+    char *reason, *message; /* as a VrServiceCallback has them */
 } Manager;
 
-static void stop_tending(Manager *manager)
+static void stop_reconciling(Manager *manager)
 {
     if (manager->reconcile)
         manager->reconcile->cancel(manager->reconcile);
@@ -27,67 +27,70 @@ static void stop_tending(Manager *manager)
 void vr_manager_free(void *data)
 {
     Manager *manager = data;
-    stop_tending(manager);
+    stop_reconciling(manager);
     vr_timer_free(manager->look);
     json_decref(manager->spec);
-    json_decref(manager->report);
+    g_free(manager->reason);
+    g_free(manager->message);
     g_free(manager->uid);
     g_free(manager);
 }
 
 static VrCellCloud *cloud_of(const Manager *manager)
 {
-    return g_hash_table_lookup(manager->cell->clouds->by_uid, vr_json_text(manager->spec, "cloud"));
+    return vr_cell_cloud_find(manager->cell, vr_json_text(manager->spec, "cloud"));
 }
 
-static void on_tended(void *data, const char *reason, const char *message)
+static bool is_in_service(const VrCellCloud *cloud)
+{
+    return cloud && cloud->about && !cloud->retiring;
+}
+
+static void on_reconciled(void *data, const char *reason, const char *message)
 {
     Manager *manager = data;
-    json_auto_t *report =
-        json_pack("{ss ss*}", "revision", vr_json_text(manager->spec, "revision"), "reason", reason);
-    vr_json_put_str(report, "message", message);
-    json_object_set(report, "paused", json_object_get(manager->spec, "paused"));
     int64_t heartbeat_ms = vr_cell_heartbeat_ms(manager->cell);
     manager->reconcile = NULL;
     manager->failures = reason ? manager->failures + 1 : 0;
     vr_timer_start(manager->look,
                    reason ? vr_backoff_ms(manager->failures, FIRST_PAUSE_MS, heartbeat_ms) : heartbeat_ms);
-    if (vr_json_same(report, manager->report))
+    if (manager->has_report && vr_str_equal(reason, manager->reason) &&
+        vr_str_equal(message, manager->message))
         return;
-    json_decref(manager->report);
-    manager->report = json_incref(report);
-    vr_cell_cloud_changed(cloud_of(manager));
+    manager->has_report = true;
+    vr_str_set(&manager->reason, reason);
+    vr_str_set(&manager->message, message);
+    vr_cell_status_changed(manager->cell);
 }
 
 static void look(void *data)
 {
     Manager *manager = data;
-    VrCellCloud *cloud = cloud_of(manager);
-    json_t *engine = cloud ? json_object_get(cloud->entry, "docker") : NULL;
-    bool is_pod = vr_json_at(manager->spec, "pod") != NULL;
-    /* vr_managers_follow() says when the cloud has changed. A paused container is the sweep's to stop. */
-    if (!cloud || cloud->retiring || !cloud->about || is_pod != !engine ||
-        (engine && vr_json_bool(manager->spec, "paused")))
+    const VrCellCloud *cloud = cloud_of(manager);
+    /* vr_managers_follow() says when the cloud has changed. */
+    if (!is_in_service(cloud) || !cloud->backend->driver->keep_service)
         return;
     manager->reconcile =
-        engine ? vr_engine_reconcile_service(cloud->engine, engine, manager->spec, on_tended, manager)
-               : vr_cluster_reconcile_service(cloud->cluster, manager->spec, on_tended, manager);
+        cloud->backend->driver->keep_service(cloud->backend, manager->spec, on_reconciled, manager);
 }
 
 static void look_afresh(Manager *manager)
 {
-    stop_tending(manager);
+    stop_reconciling(manager);
     manager->failures = 0;
     vr_timer_start(manager->look, 0);
 }
 
-static const json_t *spec_for(void *cloud, const char *uid)
+/* --- Removing those that are not wanted. */
+
+const json_t *vr_managers_find_spec(void *data, const char *uid)
 {
-    const Manager *manager = g_hash_table_lookup(((VrCellCloud *)cloud)->cell->clouds->managers, uid);
+    const VrCellCloud *cloud = data;
+    const Manager *manager = g_hash_table_lookup(cloud->cell->clouds->managers, uid);
     return manager ? manager->spec : NULL;
 }
 
-static void sweep_again(void *data)
+void vr_managers_sweep_again(void *data)
 {
     VrCellCloud *cloud = data;
     vr_cell_cloud_linger(cloud);
@@ -98,18 +101,9 @@ static void sweep_again(void *data)
 
 void vr_managers_sweep(void *data)
 {
-    VrCellCloud *cloud = data;
-    cloud->service_sweep = (VrServiceSweep){cloud->uid, spec_for, sweep_again, cloud};
-    if (!cloud->about)
-        return;
-    if (vr_json_at(cloud->entry, "docker")) {
-        vr_engine_sweep_services(cloud->engine, &cloud->service_sweep);
-        return;
-    }
-    const char *namespace;
-    json_t *unused;
-    json_object_foreach (cloud->manager_namespaces, namespace, unused)
-        vr_cluster_sweep_services(cloud->cluster, namespace, &cloud->service_sweep);
+    const VrCellCloud *cloud = data;
+    if (cloud->about && cloud->backend->driver->sweep_services)
+        cloud->backend->driver->sweep_services(cloud->backend);
 }
 
 static void sweep_soon(VrCellCloud *cloud)
@@ -120,12 +114,13 @@ static void sweep_soon(VrCellCloud *cloud)
     vr_timer_start(cloud->sweep_managers, 0);
 }
 
+/* --- Following the feed. */
+
 void vr_managers_follow(VrCellCloud *cloud)
 {
     Manager *manager;
-    json_object_update(cloud->manager_namespaces, json_object_get(cloud->entry, "namespaces"));
     vr_table_foreach (cloud->cell->clouds->managers, manager) {
-        if (cloud_of(manager) == cloud && (!manager->reconcile || !cloud->about || cloud->retiring))
+        if (cloud_of(manager) == cloud && (!manager->reconcile || !is_in_service(cloud)))
             look_afresh(manager);
     }
     sweep_soon(cloud);
@@ -148,15 +143,26 @@ void vr_manager_update(VrCell *cell, const char *uid, const json_t *entry)
     }
     json_decref(manager->spec);
     manager->spec = json_incref((json_t *)entry);
-    g_clear_pointer(&manager->report, json_decref);
+    manager->has_report = false;
     look_afresh(manager);
+}
+
+static json_t *describe(const Manager *manager)
+{
+    json_t *report =
+        json_pack("{ss ss*}", "revision", vr_json_text(manager->spec, "revision"), "reason", manager->reason);
+    vr_json_put_str(report, "message", manager->message);
+    json_object_set(report, "paused", json_object_get(manager->spec, "paused"));
+    return report;
 }
 
 json_t *vr_managers_describe(const VrCell *cell)
 {
     json_t *reports = json_object();
     const Manager *manager;
-    vr_table_foreach (cell->clouds->managers, manager)
-        json_object_set(reports, manager->uid, manager->report);
+    vr_table_foreach (cell->clouds->managers, manager) {
+        if (manager->has_report)
+            json_object_set_new(reports, manager->uid, describe(manager));
+    }
     return reports;
 }

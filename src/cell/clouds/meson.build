@@ -3,4 +3,5 @@ sources += files(
   'cloud.c',
   'managers.c',
   'module.c',
+  'tunnel.c',
 )

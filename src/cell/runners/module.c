@@ -26,9 +26,6 @@ static void update_node(VrCell *cell, const char *name, const json_t *entry)
         return;
     }
     vr_cell_node_configure(cell, name, launchers[vr_runner_config_launcher(config)], config);
-    VrCellNode *node = vr_cell_node_find(cell, name);
-    json_decref(node->entry);
-    node->entry = json_incref((json_t *)entry);
 }
 
 static void take_retirement(VrCell *cell, const char *unused, const json_t *entry)

@@ -215,7 +215,6 @@ void vr_cell_node_free(void *data)
     node->launcher->close(node);
     vr_timer_free(node->timer);
     vr_runner_config_free(node->config);
-    json_decref(node->entry);
     g_free(node->last_disconnect.address);
     g_free(node->last_disconnect.cause);
     g_free(node->name);

@@ -18,7 +18,6 @@ typedef struct {
     VrCell *cell;
     char *name;
     VrRunnerConfig *config; /* replaced whenever the feed's entry changes */
-    json_t *entry;          /* what that was read from */
     VrLink *link;
     VrMachine *machine; /* once the link is up */
     bool online;        /* the machine passed its check */

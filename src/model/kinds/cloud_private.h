@@ -14,6 +14,7 @@
 
 #define VR_POD_MAX_BYTES ((size_t)256 << 10)
 
+extern const VrCloudType vr_cloud_type_docker, vr_cloud_type_kubernetes;
 extern const VrField vr_docker_fields[], vr_kubernetes_fields[];
 bool vr_check_host_path(const char *text, GError **error);
 

@@ -34,7 +34,7 @@ void vr_container_fail(VrContainer *container, bool is_engine_fault, const char 
 
 bool vr_container_awaits_engine(VrContainer *container, const VrEngineReply *reply)
 {
-    unsigned most = vr_json_at(container->spec, "exists") ? MAX_UNANSWERED_RESUMED : MAX_UNANSWERED_NEW;
+    unsigned most = container->origin == VR_NODE_IS_NEW ? MAX_UNANSWERED_NEW : MAX_UNANSWERED_RESUMED;
     if (reply->status > 0 || reply->timed_out || container->unanswered++ >= most)
         return false;
     vr_timer_start(container->begin_again, BEGIN_AGAIN_MS);
@@ -65,7 +65,8 @@ void vr_container_free(void *data)
     vr_pull_free(container->pull);
     vr_image_clear(&container->image);
     json_decref(container->settings);
-    json_decref(container->spec);
+    vr_container_spec_unref(container->spec);
+    json_decref(container->service);
     json_decref(container->found);
     g_free(container->name);
     g_free(container->network);
@@ -99,15 +100,17 @@ static void on_checked(void *data, const VrEngineReply *reply)
 {
     VrContainer *container = data;
     container->call = NULL;
-    if (reply->status == 404)
+    if (reply->status == 404) {
         vr_container_fail(container, true, "the container was removed from under the build");
-    else if (reply->fault || vr_json_bool(reply->body, "State.Running"))
         return;
-    else if (vr_json_bool(reply->body, "State.OOMKilled"))
+    }
+    if (reply->fault || vr_json_bool(reply->body, "State.Running"))
+        return;
+    int64_t exit_code = vr_json_int(reply->body, "State.ExitCode");
+    if (vr_json_bool(reply->body, "State.OOMKilled"))
         vr_container_fail(container, false,
                           "the container ran out of memory and was OOM-killed; raise --memory");
-    else if (vr_json_int(reply->body, "State.ExitCode") > 0 &&
-             vr_json_int(reply->body, "State.ExitCode") < 128)
+    else if (exit_code > 0 && exit_code < 128)
         vr_container_fail(container, false,
                           "the container stopped by itself; the image needs a working sh and sleep");
     else
@@ -193,7 +196,7 @@ static void on_created(void *data, const VrEngineReply *reply)
         vr_container_note(container, "The engine warns: %s",
                           json_string_value(json_array_get(json_object_get(reply->body, "Warnings"), i))
                               ?: "");
-    json_t *files = json_object_get(container->spec, "files"); /* a service's */
+    json_t *files = json_object_get(container->service, "files");
     bool is_roots = g_strv_contains(roots, vr_json_text(container->found, "Config.User"));
     if (reply->fault || (is_roots && !files)) {
         start(container, reply);
@@ -201,7 +204,7 @@ static void on_created(void *data, const VrEngineReply *reply)
     }
     /* A user other than root could not make the work directory, or read root's files. */
     g_autofree char *query =
-        g_strconcat("/archive?path=", files ? vr_json_text(container->spec, "directory") : "/", NULL);
+        g_strconcat("/archive?path=", files ? vr_json_text(container->service, "directory") : "/", NULL);
     g_autofree char *path = vr_engine_path("/containers/", container->name, query);
     g_autoptr(GBytes) archive = files ? vr_tree_of_texts(files, is_roots ? 0600 : 0644)
                                       : vr_tree_of_one(&VR_CONTAINER_ROOT[1], S_IFDIR | 0777, NULL);
@@ -214,35 +217,40 @@ static void on_created(void *data, const VrEngineReply *reply)
 static json_t *labels_for(const VrContainer *container, const char *run)
 {
     json_t *labels = json_pack("{ss*}", VR_LABEL_RUN, run);
-    vr_owner_mark(container->engine->owner, container->spec, labels);
+    const VrContainerSpec *spec = container->spec;
+    vr_owner_mark(container->engine->owner, spec->team, spec->team_uid, spec->placement, labels);
     return labels;
+}
+
+static json_t *limit_of(int64_t amount)
+{
+    return amount ? json_integer(amount) : NULL;
 }
 
 static json_t *nano_cpus(VrContainer *container)
 {
-    int64_t millis = vr_json_int(container->spec, "cpuMillis"), most = container->engine->cpus * 1000;
+    int64_t millis = container->spec->grant.cpu_millis, most = container->engine->cpus * 1000;
     if (most > 0 && millis > most) {
         vr_container_note(container, "The engine has only %d CPUs, so the build gets those",
                           (int)(most / 1000));
         millis = most;
     }
-    return millis ? json_integer(millis * 1000000) : NULL;
+    return limit_of(millis * 1000000);
 }
 
 /* By id, so that a tag that moves meanwhile cannot bring in an image that was not checked. */
 static void create(VrContainer *container)
 {
-    const json_t *spec = container->spec;
-    json_t *host = json_pack("{ss so* sO* sO* sO*}", "NetworkMode", container->network, "NanoCpus",
-                             nano_cpus(container), "Memory", json_object_get(spec, "memory"), "MemorySwap",
-                             json_object_get(spec, "memorySwap"), "PidsLimit",
-                             vr_json_int(spec, "processes") ? json_object_get(spec, "processes") : NULL);
-    json_t *body = json_pack(
-        "{ss s[ss] s[s] ss si s{s[s]} so so}", "Image", vr_json_text(container->found, "Id"), "Entrypoint",
-        "sh", "-c", "Cmd", VR_IDLE_SCRIPT, "WorkingDir", "/", "StopTimeout", 0, "Healthcheck", "Test", "NONE",
-        "Labels", labels_for(container, vr_json_text(spec, "run")), "HostConfig", host);
-    if (json_object_get(spec, "files"))
-        vr_service_shape(spec, body);
+    const VrContainerSpec *spec = container->spec;
+    json_t *host = json_pack("{ss so* so* so* so*}", "NetworkMode", container->network, "NanoCpus",
+                             nano_cpus(container), "Memory", limit_of(spec->grant.memory), "MemorySwap",
+                             limit_of(spec->grant.memory_swap), "PidsLimit", limit_of(spec->processes));
+    json_t *body = json_pack("{ss s[ss] s[s] ss si s{s[s]} so so}", "Image",
+                             vr_json_text(container->found, "Id"), "Entrypoint", "sh", "-c", "Cmd",
+                             VR_IDLE_SCRIPT, "WorkingDir", "/", "StopTimeout", 0, "Healthcheck", "Test",
+                             "NONE", "Labels", labels_for(container, spec->run_id), "HostConfig", host);
+    if (container->service)
+        vr_service_shape(container->service, body);
     container->creating = true;
     container->call = vr_engine_call(container->engine, "POST",
                                      vr_engine_path("/containers/create?name=", container->name, ""), body,
@@ -330,7 +338,7 @@ static void find_network(void *data)
 void vr_container_has_image(VrContainer *container)
 {
     container->has_image = true;
-    if (vr_json_at(container->spec, "network"))
+    if (container->spec->grant.network)
         create(container);
     else
         find_network(container);
@@ -360,7 +368,7 @@ static void on_sought(void *data, const VrEngineReply *reply)
         container->handlers->ready(container->data, NULL);
     else if (reply->fault && reply->status != 404)
         vr_container_fail(container, true, "cannot find the build's container again: %s", reply->fault);
-    else if (vr_str_equal(vr_json_str(container->spec, "exists"), "surely"))
+    else if (container->origin == VR_NODE_MUST_EXIST)
         vr_container_fail(container, true, "the container was stopped or removed while the cell was away");
     else
         container->call =
@@ -378,30 +386,30 @@ static void seek(void *data)
                        NULL, on_sought, container);
 }
 
-VrLink *vr_container_start(VrEngine *engine, json_t *settings, json_t *spec,
-                           const VrContainerHandlers *handlers, void *data)
+VrLink *vr_container_start(VrEngine *engine, json_t *settings, VrContainerSpec *spec, json_t *service,
+                           VrNodeOrigin origin, const VrContainerHandlers *handlers, void *data)
 {
-    const char *prefix = vr_json_text(settings, "containerPrefix");
     VrContainer *container = g_new(VrContainer, 1);
-    *container = (VrContainer){.link = {&vr_docker_driver},
-                               .engine = engine,
-                               .settings = json_incref(settings),
-                               .spec = json_incref(spec),
-                               .name = g_strconcat(prefix, vr_json_text(spec, "run"), NULL),
-                               .network = g_strdup(vr_json_str(spec, "network"))
-                                              ?: vr_cloud_network(settings, vr_json_text(spec, "team"),
-                                                                  vr_json_text(spec, "teamUid")),
-                               .retry = vr_timer_new(engine->loop, find_network, container),
-                               .begin_again = vr_timer_new(engine->loop, seek, container),
-                               .may_have_pulled = vr_json_at(spec, "exists") != NULL,
-                               .handlers = handlers,
-                               .data = data};
+    *container = (VrContainer){
+        .link = {&vr_docker_link_driver},
+        .engine = engine,
+        .settings = json_incref(settings),
+        .spec = vr_container_spec_ref(spec),
+        .service = json_incref(service),
+        .origin = origin,
+        .name = g_strconcat(vr_json_text(settings, "containerPrefix"), spec->run_id, NULL),
+        .network = g_strdup(spec->grant.network) ?: vr_cloud_network(settings, spec->team, spec->team_uid),
+        .retry = vr_timer_new(engine->loop, find_network, container),
+        .begin_again = vr_timer_new(engine->loop, seek, container),
+        .may_have_pulled = origin != VR_NODE_IS_NEW,
+        .handlers = handlers,
+        .data = data};
     g_hash_table_add(engine->containers, container);
-    if (!vr_image_parse(vr_json_text(spec, "image"), &container->image, NULL))
+    if (!vr_image_parse(spec->grant.image ?: "", &container->image, NULL))
         g_error("a run's image was not checked");
-    if (vr_json_at(spec, "exists"))
-        seek(container);
-    else
+    if (origin == VR_NODE_IS_NEW)
         vr_container_find_image(container);
+    else
+        seek(container);
     return &container->link;
 }

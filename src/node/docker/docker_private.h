@@ -1,22 +1,24 @@
-/* docker_private.h: the parts of the Docker transport.
+/* docker_private.h: single-use containers on a Docker or Podman engine, over the Engine API.
  *
- *   docker_engine.c     calls, and the engine's health
- *   docker_image.c      having the right image, and pulling it
- *   docker_container.c  from an image to a running container, and its removal
- *   docker_link.c       processes in a container
- *   docker_service.c    containers that are kept running
- *   docker_sweep.c      removing what is left over */
+ *   driver.c     the VrCloudDriver, and what it reads of a Cloud's settings
+ *   engine.c     calls, and the engine's health
+ *   image.c      having the right image, and pulling it
+ *   container.c  from an image to a running container, and its removal
+ *   link.c       processes in a container
+ *   service.c    containers that are kept running
+ *   sweep.c      removing what is left over */
 #pragma once
 
 #include "node/owner.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/http_client.h"
 #include "varroa/model/image.h"
-#include "varroa/node/service.h"
 
+typedef struct VrEngine VrEngine;
 typedef struct VrEngineCall VrEngineCall;
 
 struct VrEngine {
+    VrCloud cloud; /* first, so that the cloud is the engine */
     VrLoop *loop;
     VrHttpClient *http;
     VrEndpoint *endpoint;
@@ -24,25 +26,30 @@ struct VrEngine {
     char *architecture;
     bool is_podman;
     int64_t cpus;
-    const VrNodeOwner *owner;
+    const VrCloudOwner *owner;
     GHashTable *calls;
     GHashTable *containers;
     GHashTable *networks_in_making; /* by name: the container that makes each */
 
     VrEngineCall *checking;
     json_t *about;
-    VrEngineCallback checked;
-    void *checked_data;
 
-    VrIsWanted is_wanted;
-    void *wanted_data;
-    const VrServiceSweep *service_sweep;
     GHashTable *stopping; /* by container id: whether the call is still open */
     int64_t idle_before;
-    char *record_path;
-    json_t *pulled;          /* {"id", "usedAt"}, by reference */
+    json_t *pulled;          /* {"id", "usedAt"}, by reference, as in the owner's record */
     GHashTable *open_images; /* the ids of those that were pulled with no team's own login */
 };
+
+extern const VrCloudDriver vr_docker_cloud_driver;
+
+/* That driver's entry points. */
+VrCloud *vr_engine_open(const VrCloudOwner *owner);
+void vr_engine_free(VrCloud *cloud);
+void vr_engine_check(VrCloud *cloud);
+void vr_engine_sweep(VrCloud *cloud);
+VrCloudCall *vr_engine_keep_service(VrCloud *cloud, json_t *spec, VrServiceCallback callback, void *data);
+void vr_engine_sweep_services(VrCloud *cloud);
+bool vr_container_may_have_pulled(const VrLink *link);
 
 typedef struct {
     unsigned status; /* 0 if no whole answer came */
@@ -63,6 +70,8 @@ void vr_engine_cancel(VrEngineCall *call); /* accepts NULL */
 char *vr_engine_path(const char *before, const char *name, const char *after);
 
 void vr_engine_remove_container(VrEngine *engine, const char *name);
+/* Removes the images that we pulled, and that no container has used for @idle_ms. */
+void vr_engine_sweep_images(VrEngine *engine, int64_t idle_ms);
 /* Notes a use of an image, if we pulled it now or before. */
 void vr_engine_note_image(VrEngine *engine, const char *reference, const char *id, bool pulled_now);
 bool vr_engine_has_pulled(const VrEngine *engine, const char *id);
@@ -73,7 +82,10 @@ typedef struct VrContainer VrContainer;
 struct VrContainer {
     VrLink link; /* first, so that the link is the container */
     VrEngine *engine;
-    json_t *settings, *spec;
+    json_t *settings; /* the Cloud's spec.docker, as it was at the start */
+    VrContainerSpec *spec;
+    json_t *service; /* the spec of the service that it is for, or NULL */
+    VrNodeOrigin origin;
     char *name, *network;
     VrImage image;
     json_t *found; /* the engine's description of the image */
@@ -87,6 +99,9 @@ struct VrContainer {
     void *data;
 };
 
+/* References @settings, @spec, and @service, which may be NULL. */
+VrLink *vr_container_start(VrEngine *engine, json_t *settings, VrContainerSpec *spec, json_t *service,
+                           VrNodeOrigin origin, const VrContainerHandlers *handlers, void *data);
 void vr_container_release(VrLink *link);
 void vr_container_free(void *container);
 void vr_container_enter(VrContainer *container, const char *phase);
@@ -107,4 +122,4 @@ void vr_pull_free(VrPull *pull); /* accepts NULL */
 /* Turns the @body that would create a build's container into that for a service's @spec. */
 void vr_service_shape(const json_t *spec, json_t *body);
 
-extern const VrLinkDriver vr_docker_driver;
+extern const VrLinkDriver vr_docker_link_driver;

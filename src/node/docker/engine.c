@@ -22,11 +22,12 @@ static void call_free(void *data)
     g_free(call);
 }
 
-VrEngine *vr_engine_new(VrLoop *loop, const VrNodeOwner *owner, const char *record_path)
+VrCloud *vr_engine_open(const VrCloudOwner *owner)
 {
     VrEngine *engine = g_new(VrEngine, 1);
-    *engine = (VrEngine){.loop = loop,
-                         .http = vr_http_client_new(loop),
+    *engine = (VrEngine){.cloud = {&vr_docker_cloud_driver},
+                         .loop = owner->loop,
+                         .http = vr_http_client_new(owner->loop),
                          .prefix = g_strdup(""),
                          .owner = owner,
                          .calls = g_hash_table_new_full(NULL, NULL, call_free, NULL),
@@ -34,17 +35,17 @@ VrEngine *vr_engine_new(VrLoop *loop, const VrNodeOwner *owner, const char *reco
                          .networks_in_making = g_hash_table_new(g_str_hash, g_str_equal),
                          .stopping = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                          .open_images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                         .record_path = g_strdup(record_path),
-                         .pulled = json_load_file(record_path, 0, NULL)};
+                         .pulled = json_load_file(owner->record_path, 0, NULL)};
     if (!json_is_object(engine->pulled)) {
         json_decref(engine->pulled);
         engine->pulled = json_object();
     }
-    return engine;
+    return &engine->cloud;
 }
 
-void vr_engine_free(VrEngine *engine)
+void vr_engine_free(VrCloud *cloud)
 {
+    VrEngine *engine = (VrEngine *)cloud;
     g_hash_table_unref(engine->containers);
     g_hash_table_unref(engine->calls);
     g_hash_table_unref(engine->networks_in_making);
@@ -56,20 +57,26 @@ void vr_engine_free(VrEngine *engine)
     json_decref(engine->pulled);
     g_free(engine->prefix);
     g_free(engine->architecture);
-    g_free(engine->record_path);
     g_free(engine);
-}
-
-void vr_engine_aim(VrEngine *engine, VrEndpoint *endpoint)
-{
-    vr_endpoint_unref(engine->endpoint);
-    engine->endpoint = vr_endpoint_ref(endpoint);
 }
 
 void vr_engine_cancel(VrEngineCall *call)
 {
     if (call)
         g_hash_table_remove(call->engine->calls, call);
+}
+
+/* NULL for a 2xx or a 304. */
+static char *fault_of(const VrResponse *response, const json_t *body)
+{
+    if (!response->error && (response->status / 100 == 2 || response->status == 304))
+        return NULL;
+    const char *said = vr_json_str(body, "message") ?: (const char *)response->body->data;
+    if (response->error)
+        said = response->error->message;
+    if (!*said)
+        return g_strdup_printf("the engine answered %u", response->status);
+    return vr_text_printable(said, -1, 600);
 }
 
 static void on_done(void *data, const VrResponse *response)
@@ -79,12 +86,7 @@ static void on_done(void *data, const VrResponse *response)
     vr_engine_cancel(data);
 
     json_auto_t *body = json_loadb((const char *)response->body->data, response->body->len, 0, NULL);
-    bool good = !response->error && (response->status / 100 == 2 || response->status == 304);
-    const char *said = response->error ? response->error->message
-                                       : vr_json_str(body, "message") ?: (const char *)response->body->data;
-    g_autofree char *fault = good    ? NULL
-                             : *said ? vr_text_printable(said, -1, 600)
-                                     : g_strdup_printf("the engine answered %u", response->status);
+    g_autofree char *fault = fault_of(response, body);
     if (call.callback)
         call.callback(call.data,
                       &(VrEngineReply){response->error ? 0 : response->status,
@@ -139,12 +141,17 @@ char *vr_engine_path(const char *before, const char *name, const char *after)
     return g_strconcat(before, escaped, after, NULL);
 }
 
+static void tell_checked(const VrEngine *engine, const char *fault)
+{
+    engine->owner->handlers->checked(engine->owner->data, fault ? NULL : engine->about, fault);
+}
+
 static void on_info(void *data, const VrEngineReply *reply)
 {
     VrEngine *engine = data;
     engine->checking = NULL;
     engine->cpus = vr_json_int(reply->body, "NCPU");
-    engine->checked(engine->checked_data, reply->fault ? NULL : engine->about, reply->fault);
+    tell_checked(engine, reply->fault);
 }
 
 /* "1.41" gives 41, and anything else 0. */
@@ -165,21 +172,28 @@ static json_t *describe(const json_t *version)
                      vr_json_text(version, "Arch"));
 }
 
+/* Why this engine will not do, or NULL. */
+static const char *judge_version(const json_t *version, int64_t newest)
+{
+    if (newest == 0)
+        return "what answers there is not a Docker or Podman engine";
+    if (newest < OLDEST_API)
+        return "the engine is too old; Varroa needs Docker 19.03 or later";
+    if (!vr_str_equal(vr_json_str(version, "Os"), "linux"))
+        return "the engine does not run Linux containers";
+    return NULL;
+}
+
 static void on_version(void *data, const VrEngineReply *reply)
 {
     VrEngine *engine = data;
     int64_t newest = minor_version(vr_json_text(reply->body, "ApiVersion"));
     int64_t oldest = minor_version(vr_json_text(reply->body, "MinAPIVersion"));
-    const char *fault = reply->fault          ? reply->fault
-                        : newest == 0         ? "what answers there is not a Docker or Podman engine"
-                        : newest < OLDEST_API ? "the engine is too old; Varroa needs Docker 19.03 or later"
-                        : !vr_str_equal(vr_json_str(reply->body, "Os"), "linux")
-                            ? "the engine does not run Linux containers"
-                            : NULL;
+    const char *fault = reply->fault ?: judge_version(reply->body, newest);
     engine->checking = NULL;
     json_auto_t *earlier = g_steal_pointer(&engine->about);
     if (fault) {
-        engine->checked(engine->checked_data, NULL, fault);
+        tell_checked(engine, fault);
         return;
     }
     g_free(engine->prefix);
@@ -189,17 +203,16 @@ static void on_version(void *data, const VrEngineReply *reply)
     engine->is_podman = vr_str_equal(vr_json_str(engine->about, "kind"), "Podman");
     /* Podman takes long over this second question, so it is asked only of an engine that is new to us. */
     if (engine->cpus > 0 && vr_json_same(earlier, engine->about))
-        engine->checked(engine->checked_data, engine->about, NULL);
+        tell_checked(engine, NULL);
     else
         engine->checking =
             vr_engine_fetch(engine, (VrFetchSpec){.path = "/info", .timeout_ms = CHECK_MS}, on_info, engine);
 }
 
-void vr_engine_check(VrEngine *engine, VrEngineCallback callback, void *data)
+void vr_engine_check(VrCloud *cloud)
 {
+    VrEngine *engine = (VrEngine *)cloud;
     vr_engine_cancel(engine->checking);
-    engine->checked = callback;
-    engine->checked_data = data;
     engine->checking =
         fetch_at(engine, "", (VrFetchSpec){.path = "/version", .timeout_ms = CHECK_MS}, on_version, engine);
 }

@@ -118,26 +118,34 @@ static bool on_events(void *data, const char *bytes, size_t length)
     return readable;
 }
 
+static const char *advise_on_pull(const VrContainer *container, const char *said)
+{
+    if (!strstr(said, "denied") && !strstr(said, "auth") && !strstr(said, "nauthorized"))
+        return "";
+    if (container->spec->access.login)
+        return "; check the name, and the registry's login";
+    return "; check the name, or give a login with --image-credential";
+}
+
 static void fail_to_pull(VrContainer *container, const VrEngineReply *reply)
 {
-    const char *said = container->pull->fault ?: reply->fault;
-    /* Not by the words, which a team's own registry may have chosen. */
-    bool is_engine_fault = reply->status == 0 && !reply->timed_out;
-    bool denied = strstr(said, "denied") || strstr(said, "nauthorized") || strstr(said, "auth");
-    bool lacks_platform = strstr(said, "no matching manifest for") || strstr(said, "for architecture") ||
-                          strstr(said, "does not match the specified platform");
-    if (container->found && !fits_architecture(container) && !vr_json_bool(container->spec, "guarded"))
+    if (container->found && !fits_architecture(container) && !container->spec->access.is_guarded) {
         fail_on_architecture(container);
-    else if (reply->timed_out)
+        return;
+    }
+    if (reply->timed_out) {
         vr_container_fail(container, false, "the pull of %s stalled, or passed the cloud's pullTimeout of %s",
                           container->image.reference, vr_json_text(container->settings, "pullTimeout"));
-    else
-        vr_container_fail(container, is_engine_fault, "%scannot pull the image %s: %s%s",
-                          lacks_platform ? "architecture mismatch: " : "", container->image.reference, said,
-                          !denied ? ""
-                          : vr_json_at(container->spec, "login")
-                              ? "; check the name, and the registry's login"
-                              : "; check the name, or give a login with --image-credential");
+        return;
+    }
+    const char *said = container->pull->fault ?: reply->fault;
+    /* Not by the words, which a team's own registry may have chosen. */
+    bool is_engine_fault = reply->status == 0;
+    bool lacks_platform = strstr(said, "no matching manifest for") || strstr(said, "for architecture") ||
+                          strstr(said, "does not match the specified platform");
+    vr_container_fail(container, is_engine_fault, "%scannot pull the image %s: %s%s",
+                      lacks_platform ? "architecture mismatch: " : "", container->image.reference, said,
+                      advise_on_pull(container, said));
 }
 
 static void on_pulled(void *data, const VrEngineReply *reply)
@@ -157,7 +165,7 @@ static void on_pulled(void *data, const VrEngineReply *reply)
 
 static char *encode_login(const VrContainer *container)
 {
-    json_auto_t *login = json_copy(json_object_get(container->spec, "login")) ?: json_object();
+    json_auto_t *login = json_copy(container->spec->access.login) ?: json_object();
     if (json_object_size(login) > 0)
         vr_json_put_str(login, "serveraddress", container->image.registry);
     char *text = vr_json_dump(login, JSON_COMPACT);
@@ -218,10 +226,10 @@ static void pull(VrContainer *container)
 static bool needs_proof(const VrContainer *container)
 {
     const char *id = vr_json_text(container->found, "Id");
-    return vr_json_bool(container->spec, "guarded") &&
-           !g_hash_table_contains(container->engine->open_images, id) &&
-           (vr_engine_has_pulled(container->engine, id) ||
-            lists_repository(json_object_get(container->found, "RepoDigests"), container->image.repository));
+    if (!container->spec->access.is_guarded || g_hash_table_contains(container->engine->open_images, id))
+        return false;
+    return vr_engine_has_pulled(container->engine, id) ||
+           lists_repository(json_object_get(container->found, "RepoDigests"), container->image.repository);
 }
 
 static bool must_pull(const VrContainer *container)
@@ -238,7 +246,7 @@ static void take_pulled(VrContainer *container, const json_t *earlier)
     container->may_have_pulled = !vr_str_equal(id, vr_json_str(earlier, "Id"));
     if (g_hash_table_size(open_images) >= MAX_OPEN_IMAGES)
         g_hash_table_remove_all(open_images);
-    if (!vr_json_bool(container->spec, "hasOwnLogin"))
+    if (!container->spec->access.has_own_login)
         g_hash_table_add(open_images, g_strdup(id));
 }
 

@@ -167,5 +167,5 @@ static void process_close(VrProcess *process)
     vr_loop_post(exec->container->engine->loop, g_free, exec);
 }
 
-const VrLinkDriver vr_docker_driver = {process_start, process_write, process_backlog,
-                                       process_hold,  process_close, vr_container_release};
+const VrLinkDriver vr_docker_link_driver = {process_start, process_write, process_backlog,
+                                            process_hold,  process_close, vr_container_release};

@@ -1,5 +1,6 @@
 sources += files(
   'container.c',
+  'driver.c',
   'engine.c',
   'frames.c',
   'image.c',

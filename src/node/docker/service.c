@@ -5,17 +5,17 @@
 #define LABEL_GRACE "varroa.dev/grace-seconds"
 
 typedef struct {
-    VrServiceReconcile reconcile; /* first */
+    VrCloudCall base; /* first */
     VrEngine *engine;
     json_t *settings, *spec;
-    char *name;
+    char *revision_name, *name; /* the second has the cloud's prefix */
     VrEngineCall *call;
     VrLink *making;
     VrServiceCallback callback;
     void *data;
 } Reconcile;
 
-static void cancel(VrServiceReconcile *base)
+static void cancel(VrCloudCall *base)
 {
     Reconcile *reconcile = (Reconcile *)base;
     vr_engine_cancel(reconcile->call);
@@ -23,6 +23,7 @@ static void cancel(VrServiceReconcile *base)
         vr_container_release(reconcile->making);
     json_decref(reconcile->settings);
     json_decref(reconcile->spec);
+    g_free(reconcile->revision_name);
     g_free(reconcile->name);
     g_free(reconcile);
 }
@@ -31,7 +32,7 @@ static void finish(Reconcile *reconcile, const char *reason, const char *message
 {
     Reconcile done = *reconcile;
     g_autofree char *kept = g_strdup(message);
-    cancel(&reconcile->reconcile);
+    cancel(&reconcile->base);
     done.callback(done.data, reason, kept);
 }
 
@@ -73,16 +74,31 @@ static void on_failed(void *reconcile, const char *cause, bool is_engine_fault)
     finish(reconcile, "DeploymentFailed", cause);
 }
 
+/* As that of a run which is named for the revision, and has no time limit. */
+static VrContainerSpec *container_spec_of(const Reconcile *reconcile, GError **error)
+{
+    json_auto_t *encoded = json_copy(reconcile->spec);
+    json_object_update_new(encoded, json_pack("{ss si}", "run", reconcile->revision_name, "timeoutMs", 0));
+    return vr_container_spec_from_json(encoded, error);
+}
+
 static void make(void *data, const VrEngineReply *cleared)
 {
     static const VrContainerHandlers handlers = {on_note, on_progress, on_ready, on_failed};
     Reconcile *reconcile = data;
     reconcile->call = NULL;
-    if (cleared->fault && cleared->status != 404)
+    if (cleared->fault && cleared->status != 404) {
         finish(reconcile, "DeploymentFailed", cleared->fault);
-    else
-        reconcile->making =
-            vr_container_start(reconcile->engine, reconcile->settings, reconcile->spec, &handlers, reconcile);
+        return;
+    }
+    g_autoptr(GError) error = NULL;
+    g_autoptr(VrContainerSpec) container = container_spec_of(reconcile, &error);
+    if (!container) {
+        finish(reconcile, "DeploymentFailed", error->message);
+        return;
+    }
+    reconcile->making = vr_container_start(reconcile->engine, reconcile->settings, container, reconcile->spec,
+                                           VR_NODE_IS_NEW, &handlers, reconcile);
 }
 
 static void on_inspected(void *data, const VrEngineReply *reply)
@@ -107,23 +123,29 @@ static void on_inspected(void *data, const VrEngineReply *reply)
     }
 }
 
-VrServiceReconcile *vr_engine_reconcile_service(VrEngine *engine, json_t *settings, json_t *spec,
-                                                VrServiceCallback callback, void *data)
+VrCloudCall *vr_engine_keep_service(VrCloud *cloud, json_t *spec, VrServiceCallback callback, void *data)
 {
-    g_autofree char *run =
+    /* One with a pod was planned for a cluster that the cloud has left. A paused one is the sweep's to stop.
+     */
+    if (json_object_get(spec, "pod") || vr_json_bool(spec, "paused"))
+        return NULL;
+    VrEngine *engine = (VrEngine *)cloud;
+    json_t *settings = engine->owner->config->settings;
+    char *revision_name =
         g_strdup_printf("%s-%.8s", vr_json_text(spec, "name"), vr_json_text(spec, "revision"));
     Reconcile *reconcile = g_new(Reconcile, 1);
-    *reconcile = (Reconcile){.reconcile = {cancel},
-                             .engine = engine,
-                             .settings = json_incref(settings),
-                             .spec = json_copy(spec),
-                             .name = g_strconcat(vr_json_text(settings, "containerPrefix"), run, NULL),
-                             .callback = callback,
-                             .data = data};
-    vr_json_put_str(reconcile->spec, "run", run);
+    *reconcile =
+        (Reconcile){.base = {cancel},
+                    .engine = engine,
+                    .settings = json_incref(settings),
+                    .spec = json_incref(spec),
+                    .revision_name = revision_name,
+                    .name = g_strconcat(vr_json_text(settings, "containerPrefix"), revision_name, NULL),
+                    .callback = callback,
+                    .data = data};
     reconcile->call = vr_engine_call(engine, "GET", vr_engine_path("/containers/", reconcile->name, "/json"),
                                      NULL, on_inspected, reconcile);
-    return &reconcile->reconcile;
+    return &reconcile->base;
 }
 
 static void on_stopped(void *data, const VrEngineReply *reply)
@@ -131,7 +153,7 @@ static void on_stopped(void *data, const VrEngineReply *reply)
     *(bool *)data = false;
 }
 
-/* A second stop would signal it again, which a program may take as an order to abort. */
+/* A second stop would signal it again, which a program may take as a command to abort. */
 static void stop(VrEngine *engine, const char *id, int64_t grace_seconds)
 {
     bool *is_stopping = g_hash_table_lookup(engine->stopping, id);
@@ -153,21 +175,27 @@ static gboolean has_stopped(void *id, void *is_stopping, void *unused)
     return !*(bool *)is_stopping;
 }
 
+static bool is_unwanted(const VrCloudOwner *owner, const json_t *labels)
+{
+    const char *id = json_string_value(json_object_get(labels, VR_LABEL_SERVICE));
+    if (!id || !vr_owner_claims(owner, labels))
+        return false;
+    const json_t *spec = owner->handlers->find_service(owner->data, id);
+    if (!spec || vr_json_bool(spec, "paused"))
+        return true;
+    return !vr_json_same(json_object_get(spec, "revision"), json_object_get(labels, VR_LABEL_REVISION));
+}
+
 static void on_listed(void *data, const VrEngineReply *reply)
 {
     VrEngine *engine = data;
-    const VrServiceSweep *sweep = engine->service_sweep;
     bool found = reply->fault != NULL;
     size_t index;
     json_t *container;
     g_hash_table_foreach_remove(engine->stopping, has_stopped, NULL);
     json_array_foreach (reply->body, index, container) {
         const json_t *labels = json_object_get(container, "Labels");
-        const char *id = json_string_value(json_object_get(labels, VR_LABEL_SERVICE));
-        const json_t *spec = id ? sweep->spec_for(sweep->data, id) : NULL;
-        if (!id || !vr_owner_claims(engine->owner, labels) ||
-            (spec && !vr_json_bool(spec, "paused") &&
-             vr_json_same(json_object_get(spec, "revision"), json_object_get(labels, VR_LABEL_REVISION))))
+        if (!is_unwanted(engine->owner, labels))
             continue;
         int64_t grace_seconds = 0;
         vr_text_to_int(json_string_value(json_object_get(labels, LABEL_GRACE)), 0, VR_DAY / VR_SECOND,
@@ -179,12 +207,12 @@ static void on_listed(void *data, const VrEngineReply *reply)
         found = true;
     }
     if (found)
-        sweep->unfinished(sweep->data);
+        engine->owner->handlers->services_remain(engine->owner->data);
 }
 
-void vr_engine_sweep_services(VrEngine *engine, const VrServiceSweep *sweep)
+void vr_engine_sweep_services(VrCloud *cloud)
 {
-    engine->service_sweep = sweep;
+    VrEngine *engine = (VrEngine *)cloud;
     vr_engine_call(
         engine, "GET",
         vr_engine_path("/containers/json?all=true&filters=", "{\"label\":[\"" VR_LABEL_SERVICE "\"]}", ""),

@@ -8,7 +8,7 @@
 static void save_record(const VrEngine *engine)
 {
     g_autofree char *text = vr_json_dump(engine->pulled, JSON_INDENT(1));
-    g_file_set_contents_full(engine->record_path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL);
+    g_file_set_contents_full(engine->owner->record_path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL);
 }
 
 void vr_engine_note_image(VrEngine *engine, const char *reference, const char *id, bool pulled_now)
@@ -47,18 +47,20 @@ void vr_engine_remove_container(VrEngine *engine, const char *name)
                    on_removed, NULL);
 }
 
-static bool is_leftover(const VrEngine *engine, const json_t *item, const char *label, const char *what)
+static bool is_leftover(const VrEngine *engine, const json_t *item, const char *label,
+                        bool (*is_wanted)(void *data, const char *id))
 {
     const json_t *labels = json_object_get(item, "Labels");
     const char *id = json_string_value(json_object_get(labels, label));
-    return id && vr_owner_claims(engine->owner, labels) && !engine->is_wanted(engine->wanted_data, what, id);
+    return id && vr_owner_claims(engine->owner, labels) && !is_wanted(engine->owner->data, id);
 }
 
 static void on_containers(void *data, const VrEngineReply *reply)
 {
     VrEngine *engine = data;
     for (size_t i = 0; i < json_array_size(reply->body); i++) {
-        if (is_leftover(engine, json_array_get(reply->body, i), VR_LABEL_RUN, "run"))
+        if (is_leftover(engine, json_array_get(reply->body, i), VR_LABEL_RUN,
+                        engine->owner->handlers->wants_run))
             vr_engine_remove_container(engine, vr_json_text(json_array_get(reply->body, i), "Id"));
     }
 }
@@ -68,19 +70,18 @@ static void on_networks(void *data, const VrEngineReply *reply)
     VrEngine *engine = data;
     for (size_t i = 0; i < json_array_size(reply->body); i++) {
         const json_t *network = json_array_get(reply->body, i);
-        if (is_leftover(engine, network, VR_LABEL_TEAM_UID, "team"))
+        if (is_leftover(engine, network, VR_LABEL_TEAM_UID, engine->owner->handlers->wants_team))
             vr_engine_call(engine, "DELETE", vr_engine_path("/networks/", vr_json_text(network, "Id"), ""),
                            NULL, NULL, NULL);
     }
 }
 
-void vr_engine_sweep(VrEngine *engine, VrIsWanted is_wanted, void *data)
+void vr_engine_sweep(VrCloud *cloud)
 {
+    VrEngine *engine = (VrEngine *)cloud;
     json_auto_t *filters =
         json_pack("{s[s+]}", "label", VR_LABEL_INSTALLATION "=", engine->owner->installation);
     g_autofree char *text = vr_json_dump(filters, JSON_COMPACT);
-    engine->is_wanted = is_wanted;
-    engine->wanted_data = data;
     vr_engine_call(engine, "GET", vr_engine_path("/containers/json?all=true&filters=", text, ""), NULL,
                    on_containers, engine);
     vr_engine_call(engine, "GET", vr_engine_path("/networks?filters=", text, ""), NULL, on_networks, engine);
@@ -103,8 +104,9 @@ static const char *our_name(const json_t *image, const char *recorded)
         return json_array_size(tags) == 0 || vr_json_contains(tags, "<none>:<none>") ? recorded : NULL;
     const json_t *names = strchr(recorded, '@') ? json_object_get(image, "RepoDigests") : tags;
     g_auto(VrImage) ours = {0};
-    for (size_t i = 0; i < json_array_size(names) && (ours.name || vr_image_parse(recorded, &ours, NULL));
-         i++) {
+    if (!vr_image_parse(recorded, &ours, NULL))
+        return NULL;
+    for (size_t i = 0; i < json_array_size(names); i++) {
         g_auto(VrImage) listed = {0};
         const char *name = json_string_value(json_array_get(names, i)) ?: "";
         if (vr_image_parse(name, &listed, NULL) && vr_str_equal(listed.repository, ours.repository) &&

@@ -1,62 +1,5 @@
 #include "kube_private.h"
 #include "varroa/base/log.h"
-#include "varroa/base/text.h"
-#include "varroa/kube/diagnosis.h"
-
-struct VrCapacityQuery {
-    VrCluster *cluster;
-    json_t *pod, *ceilings;
-    int64_t running;
-    VrKubeCall *call;
-    VrCapacityQueryCallback callback;
-    void *data;
-};
-
-VrCluster *vr_cluster_new(VrLoop *loop, const VrNodeOwner *owner)
-{
-    VrCluster *cluster = g_new(VrCluster, 1);
-    *cluster =
-        (VrCluster){.kube = vr_kube_new(loop),
-                    .owner = owner,
-                    .removals = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_kube_removal_free),
-                    .pods = g_hash_table_new_full(NULL, NULL, vr_pod_free, NULL)};
-    return cluster;
-}
-
-void vr_cluster_free(VrCluster *cluster)
-{
-    g_hash_table_unref(cluster->pods);
-    vr_kube_free(cluster->kube);
-    g_hash_table_unref(cluster->removals);
-    g_free(cluster);
-}
-
-VrKube *vr_cluster_client(VrCluster *cluster)
-{
-    return cluster->kube;
-}
-
-static void on_version(void *data, VrKubeReply *reply)
-{
-    VrCluster *cluster = data;
-    json_auto_t *about =
-        json_pack("{ss ss ss}", "kind", "Kubernetes", "version", vr_json_str(reply->body, "gitVersion"),
-                  "platform", vr_json_text(reply->body, "platform"));
-    const char *fault = reply->status == 401
-                            ? "the Kubernetes API refuses the kubeconfig's credentials; renew them"
-                        : reply->fault || about ? reply->fault
-                                                : "what answers there is not a Kubernetes API";
-    cluster->checking = NULL;
-    cluster->checked(cluster->checked_data, fault ? NULL : about, fault);
-}
-
-void vr_cluster_check(VrCluster *cluster, VrEngineCallback callback, void *data)
-{
-    vr_kube_cancel(cluster->checking);
-    cluster->checked = callback;
-    cluster->checked_data = data;
-    cluster->checking = vr_kube_call(cluster->kube, "GET", g_strdup("/version"), NULL, on_version, cluster);
-}
 
 static void on_deleted(void *data, VrKubeReply *reply)
 {
@@ -84,7 +27,7 @@ static void on_jobs(void *data, VrKubeReply *reply)
         const json_t *labels = vr_json_at(job, "metadata.labels");
         const char *run = json_string_value(json_object_get(labels, VR_LABEL_RUN));
         if (run && vr_owner_claims(cluster->owner, labels) &&
-            !cluster->is_wanted(cluster->wanted_data, "run", run))
+            !cluster->owner->handlers->wants_run(cluster->owner->data, run))
             vr_cluster_delete_job(cluster, vr_json_text(job, "metadata.namespace"),
                                   vr_json_text(job, "metadata.name"));
     }
@@ -96,67 +39,13 @@ char *vr_cluster_own_path(const VrCluster *cluster, const char *collection, cons
                            cluster->owner->installation);
 }
 
-void vr_cluster_sweep(VrCluster *cluster, const char *namespace, VrIsWanted is_wanted, void *data)
+void vr_cluster_sweep(VrCloud *cloud)
 {
-    g_autofree char *jobs = g_strdup_printf("/apis/batch/v1/namespaces/%s/jobs", namespace);
-    cluster->is_wanted = is_wanted;
-    cluster->wanted_data = data;
-    vr_kube_list(cluster->kube, vr_cluster_own_path(cluster, jobs, VR_LABEL_RUN), on_jobs, cluster);
-}
-
-void vr_cluster_cancel_query(VrCapacityQuery *survey)
-{
-    if (!survey)
-        return;
-    vr_kube_cancel(survey->call);
-    json_decref(survey->pod);
-    json_decref(survey->ceilings);
-    g_free(survey);
-}
-
-static void add_unknown(VrCapacityQuery *survey, const char *name, const VrKubeReply *reply)
-{
-    json_array_append_new(
-        survey->ceilings,
-        json_pack("{ss ss}", "name", name, "detail",
-                  reply->status == 403 ? "the cloud's user may not list them" : reply->fault));
-}
-
-static void on_nodes(void *data, VrKubeReply *reply)
-{
-    VrCapacityQuery *survey = data;
-    VrCapacityQuery done = *survey;
-    json_auto_t *ceilings = json_incref(survey->ceilings);
-    survey->call = NULL;
-    if (reply->fault)
-        add_unknown(survey, "nodes", reply);
-    else
-        vr_kube_node_ceiling(json_object_get(reply->body, "items"), survey->pod, ceilings);
-    vr_cluster_cancel_query(survey);
-    done.callback(done.data, ceilings);
-}
-
-static void on_quotas(void *data, VrKubeReply *reply)
-{
-    VrCapacityQuery *survey = data;
-    if (reply->fault)
-        add_unknown(survey, "ResourceQuotas", reply);
-    else
-        vr_kube_quota_ceilings(json_object_get(reply->body, "items"), survey->pod, survey->running,
-                               survey->ceilings);
-    survey->call =
-        vr_kube_list(survey->cluster->kube, g_strdup("/api/v1/nodes?pretty=false"), on_nodes, survey);
-}
-
-VrCapacityQuery *vr_cluster_query_capacity(VrCluster *cluster, const json_t *settings,
-                                           const json_t *container_spec, int64_t running,
-                                           VrCapacityQueryCallback callback, void *data)
-{
-    VrCapacityQuery *survey = g_new(VrCapacityQuery, 1);
-    char *path = g_strdup_printf("/api/v1/namespaces/%s/resourcequotas?pretty=false",
-                                 vr_json_text(container_spec, "namespace"));
-    *survey = (VrCapacityQuery){cluster, vr_kube_pod_spec(settings, container_spec),           json_array(),
-                                running, vr_kube_list(cluster->kube, path, on_quotas, survey), callback,
-                                data};
-    return survey;
+    VrCluster *cluster = (VrCluster *)cloud;
+    const GPtrArray *namespaces = cluster->owner->config->namespaces;
+    for (guint i = 0; i < namespaces->len; i++) {
+        g_autofree char *jobs =
+            g_strconcat("/apis/batch/v1/namespaces/", namespaces->pdata[i], "/jobs", NULL);
+        vr_kube_list(cluster->kube, vr_cluster_own_path(cluster, jobs, VR_LABEL_RUN), on_jobs, cluster);
+    }
 }

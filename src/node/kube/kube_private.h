@@ -1,32 +1,45 @@
-/* kube_private.h: the parts of the Kubernetes transport.
+/* kube_private.h: single-use pods on a Kubernetes cluster, each of a Job of its own.
  *
- *   kube_cluster.c   the API's health, orphans, and room
- *   kube_manifest.c  what a build's Job looks like
- *   kube_pod.c       from a Job to a running pod, and its end
- *   kube_service.c   Deployments
- *   kube_link.c      processes in a pod's containers */
+ *   driver.c    the VrCloudDriver, and the API's health
+ *   cluster.c   removing Jobs
+ *   capacity.c  how many pods there is room for
+ *   manifest.c  what a build's Job looks like
+ *   pod.c       from a Job to a running pod, and its end
+ *   service.c   Deployments
+ *   link.c      processes in a pod's containers */
 #pragma once
 
 #include "node/owner.h"
-#include "varroa/node/service.h"
+#include "varroa/kube/client.h"
 
 #define VR_POD_HELPER "helper"
 #define VR_POD_AGENT_ID 1000 /* its user and group, as in Jenkins' own agent image */
 /* The builder's first process makes it, to tell the helper whose the workspace is to be. */
 #define VR_POD_OWNER_FILE VR_CONTAINER_ROOT "/.owner"
 
-struct VrCluster {
+typedef struct {
+    VrCloud cloud; /* first, so that the cloud is the cluster */
     VrKube *kube;
-    const VrNodeOwner *owner;
+    const VrCloudOwner *owner;
     GHashTable *pods;
     VrKubeCall *checking;
-    VrEngineCallback checked;
-    void *checked_data;
-    VrIsWanted is_wanted;
-    void *wanted_data;
-    const VrServiceSweep *service_sweep;
-    GHashTable *removals; /* by the uid of a service's account */
-};
+    GHashTable *namespaces; /* all that its teams have had, where services may be left */
+    GHashTable *removals;   /* by the uid of a service's account */
+} VrCluster;
+
+extern const VrCloudDriver vr_kubernetes_cloud_driver;
+
+/* That driver's entry points. */
+void vr_cluster_sweep(VrCloud *cloud);
+VrCloudCall *vr_cluster_keep_service(VrCloud *cloud, json_t *service_spec, VrServiceCallback callback,
+                                     void *data);
+void vr_cluster_sweep_services(VrCloud *cloud);
+VrCloudCall *vr_cluster_measure_capacity(VrCloud *cloud, const VrContainerSpec *container_spec,
+                                         int64_t running, VrCapacityCallback callback, void *data);
+VrLink *vr_pod_start(VrCloud *cloud, VrContainerSpec *container_spec, VrNodeOrigin origin,
+                     const VrContainerHandlers *handlers, void *data);
+VrLink *vr_pod_link_into(VrLink *link, const char *container, GError **error);
+bool vr_pod_may_have_pulled(const VrLink *link);
 
 /* The path that lists those of this installation in @collection that have @label. Caller frees. */
 char *vr_cluster_own_path(const VrCluster *cluster, const char *collection, const char *label);
@@ -43,7 +56,10 @@ typedef struct {
 struct VrPod {
     VrPodLink *links; /* into each of its containers */
     VrCluster *cluster;
-    json_t *settings, *container_spec, *spec;
+    json_t *settings; /* the Cloud's spec.kubernetes, as it was at the start */
+    VrContainerSpec *container_spec;
+    VrNodeOrigin origin;
+    json_t *spec; /* the Pod's own */
     const char *namespace;
     char *job, *name; /* the pod's is NULL until it appears */
     VrKubeCall *creating;
@@ -59,11 +75,11 @@ struct VrPod {
 };
 
 /* The caller owns what these return. */
-char *vr_kube_job_name(const json_t *container_spec);
-json_t *vr_kube_pod_spec(const json_t *settings, const json_t *container_spec);
+char *vr_kube_job_name(const VrContainerSpec *container_spec);
+json_t *vr_kube_pod_spec(const json_t *settings, const VrContainerSpec *container_spec);
 json_t *vr_kube_job(const VrPod *pod);
 /* The spec's login, as a Secret that goes when @job does. */
-json_t *vr_kube_pull_secret(const json_t *job, const json_t *container_spec);
+json_t *vr_kube_pull_secret(const json_t *job, const VrContainerSpec *container_spec);
 
 /* With its pod. */
 void vr_cluster_delete_job(VrCluster *cluster, const char *namespace, const char *name);
@@ -72,4 +88,4 @@ void vr_pod_free(void *pod);
 /* An exec was refused for a reason that will not pass. May free the pod's links. */
 void vr_pod_refuse(VrPod *pod, const char *cause);
 
-extern const VrLinkDriver vr_pod_driver;
+extern const VrLinkDriver vr_pod_link_driver;

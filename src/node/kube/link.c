@@ -124,7 +124,7 @@ static void append_word(GString *path, const char *word)
 
 static const char *preparation_for(const VrPodLink *link)
 {
-    if (vr_json_at(link->pod->container_spec, "pod"))
+    if (link->pod->container_spec->grant.pod)
         return vr_str_equal(link->container, VR_POD_AGENT) ? SHARE MAKE_SHARED_ROOT : SHARE;
     return vr_str_equal(link->container, VR_POD_HELPER) ? AWAIT_BUILDER : "";
 }
@@ -183,12 +183,12 @@ static void process_close(VrProcess *process)
     g_free(exec);
 }
 
-const VrLinkDriver vr_pod_driver = {.start = process_start,
-                                    .write = process_write,
-                                    .backlog = process_backlog,
-                                    .hold = process_hold,
-                                    .close = process_close,
-                                    .free = vr_pod_release};
+const VrLinkDriver vr_pod_link_driver = {.start = process_start,
+                                         .write = process_write,
+                                         .backlog = process_backlog,
+                                         .hold = process_hold,
+                                         .close = process_close,
+                                         .free = vr_pod_release};
 
 VrLink *vr_pod_link_into(VrLink *link, const char *container, GError **error)
 {

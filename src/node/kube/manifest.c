@@ -35,17 +35,17 @@ static json_t *size_at(const json_t *settings, const char *path)
     return json_string(text);
 }
 
-static json_t *builder_for(const json_t *settings, const json_t *container_spec)
+static json_t *builder_for(const json_t *settings, const VrContainerSpec *container_spec)
 {
-    const char *step = vr_json_str(container_spec, "mirroredStep");
-    g_autofree char *cpu = vr_cpu_format(vr_json_int(container_spec, "cpuMillis")),
-                    *memory = vr_bytes_format(vr_json_int(container_spec, "memory"));
+    const char *step = container_spec->mirrored_step;
+    g_autofree char *cpu = vr_cpu_format(container_spec->grant.cpu_millis),
+                    *memory = vr_bytes_format(container_spec->grant.memory);
     g_autofree char *output = g_strconcat(VR_CONTAINER_ROOT "/.varroa/" VR_CONTAINER_NODE "/",
-                                          vr_json_text(container_spec, "run"), "/", step, "/out", NULL);
+                                          container_spec->run_id, "/", step, "/out", NULL);
     json_auto_t *amounts = json_pack("{ss ss so}", "cpu", cpu, "memory", memory, "ephemeral-storage",
                                      size_at(settings, "defaultResources.ephemeralStorage"));
     return json_pack("{ss ss s[ssss*] s{sO sO}}", "name", VR_POD_BUILDER, "image",
-                     vr_json_text(container_spec, "image"), "command", "sh", "-c",
+                     container_spec->grant.image ?: "", "command", "sh", "-c",
                      step ? BUILDER_SCRIPT MIRROR_SCRIPT IDLE_SCRIPT
                           : BUILDER_SCRIPT NO_MIRROR_SCRIPT IDLE_SCRIPT,
                      step ? output : NULL, "resources", "requests", amounts, "limits", amounts);
@@ -71,21 +71,21 @@ static json_t *trusted_container(const json_t *settings, const char *name, const
     return container;
 }
 
-static json_t *spec_for_image(const json_t *settings, const json_t *container_spec)
+static json_t *spec_for_image(const json_t *settings, const VrContainerSpec *container_spec)
 {
     json_t *spec = json_pack("{s[oo]}", "containers", builder_for(settings, container_spec),
                              trusted_container(settings, VR_POD_HELPER, IDLE_SCRIPT,
                                                json_pack("[sss]", "CHOWN", "DAC_OVERRIDE", "FOWNER")));
-    if (vr_json_at(container_spec, "network"))
+    if (container_spec->grant.network)
         json_array_append_new(
             list_at(spec, "initContainers"),
             trusted_container(settings, "network", NETWORK_SCRIPT, json_pack("[s]", "NET_ADMIN")));
     return spec;
 }
 
-static json_t *spec_for_template(const json_t *settings, const json_t *container_spec)
+static json_t *spec_for_template(const json_t *settings, const VrContainerSpec *container_spec)
 {
-    json_t *spec = json_deep_copy(vr_json_at(container_spec, "pod.spec"));
+    json_t *spec = json_deep_copy(vr_json_at(container_spec->grant.pod, "spec"));
     json_t *agent = vr_pod_find(json_object_get(spec, "containers"), "name", VR_POD_AGENT);
     use_helper_image(agent, settings, IDLE_SCRIPT);
     json_object_del(agent, "terminationMessagePolicy"); /* it has the template's environment */
@@ -136,10 +136,10 @@ static void add_volumes(json_t *spec, const json_t *settings, const json_t *cont
 
 /* The run's Secret is made after its Job, which owns it. Mounting an empty key of it keeps the node from
  * pulling before it is there. */
-static void add_logins(json_t *spec, const json_t *settings, const json_t *container_spec)
+static void add_logins(json_t *spec, const json_t *settings, const VrContainerSpec *container_spec)
 {
     g_autofree char *own = vr_kube_job_name(container_spec);
-    if (vr_json_at(container_spec, "login")) {
+    if (container_spec->access.login) {
         json_array_append_new(list_at(spec, "imagePullSecrets"), json_pack("{ss}", "name", own));
         json_array_append_new(list_at(spec, "volumes"),
                               json_pack("{ss s{ss s[{ss ss}]}}", "name", "varroa-login", "secret",
@@ -153,26 +153,31 @@ static void add_logins(json_t *spec, const json_t *settings, const json_t *conta
         json_array_append_new(list_at(spec, "imagePullSecrets"), json_pack("{sO}", "name", name));
 }
 
+static bool guards(const VrContainerSpec *container_spec, const char *image)
+{
+    if (container_spec->guarded_images)
+        return g_strv_contains((const char *const *)container_spec->guarded_images, image);
+    return container_spec->access.is_guarded && vr_str_equal(image, container_spec->grant.image);
+}
+
 /* A node that has a guarded image must still ask the registry whether this pod may have it. */
-static void set_pull_policy(json_t *container, const json_t *settings, const json_t *container_spec)
+static void set_pull_policy(json_t *container, const json_t *settings, const VrContainerSpec *container_spec)
 {
     const char *usual = vr_json_text(settings, "imagePullPolicy"), *image = vr_json_text(container, "image");
-    bool is_guarded = vr_json_contains(json_object_get(container_spec, "guardedImages"), image) ||
-                      (vr_json_bool(container_spec, "guarded") &&
-                       vr_str_equal(image, vr_json_str(container_spec, "image")));
+    bool is_guarded = guards(container_spec, image);
     if (!vr_str_equal(usual, "IfNotPresent") || is_guarded || !vr_json_at(container, "imagePullPolicy"))
         vr_json_put_str(container, "imagePullPolicy",
                         is_guarded && !vr_str_equal(usual, "Never") ? "Always" : usual);
 }
 
-char *vr_kube_job_name(const json_t *container_spec)
+char *vr_kube_job_name(const VrContainerSpec *container_spec)
 {
-    return g_strconcat("varroa-", vr_json_text(container_spec, "run"), NULL);
+    return g_strconcat("varroa-", container_spec->run_id, NULL);
 }
 
-json_t *vr_kube_pod_spec(const json_t *settings, const json_t *container_spec)
+json_t *vr_kube_pod_spec(const json_t *settings, const VrContainerSpec *container_spec)
 {
-    bool is_template = vr_json_at(container_spec, "pod") != NULL;
+    bool is_template = container_spec->grant.pod != NULL;
     json_t *spec = (is_template ? spec_for_template : spec_for_image)(settings, container_spec);
     json_auto_t *pod = json_pack("{sO}", "spec", spec), *containers = vr_pod_containers(pod);
     for (size_t i = 0; i < json_array_size(containers); i++)
@@ -195,19 +200,21 @@ json_t *vr_kube_pod_spec(const json_t *settings, const json_t *container_spec)
 
 json_t *vr_kube_job(const VrPod *pod)
 {
-    const json_t *settings = pod->settings, *container_spec = pod->container_spec;
-    json_auto_t *labels = json_pack("{ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_RUN,
-                                    vr_json_text(container_spec, "run"));
-    vr_owner_mark(pod->cluster->owner, container_spec, labels);
+    const json_t *settings = pod->settings;
+    const VrContainerSpec *container_spec = pod->container_spec;
+    json_auto_t *labels =
+        json_pack("{ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_RUN, container_spec->run_id);
+    vr_owner_mark(pod->cluster->owner, container_spec->team, container_spec->team_uid,
+                  container_spec->placement, labels);
     json_t *metadata = json_pack("{so s{ss}}", "labels", json_copy(labels), "annotations",
                                  "cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
     json_object_update_missing(json_object_get(metadata, "labels"),
-                               vr_json_at(container_spec, "pod.metadata.labels"));
+                               vr_json_at(container_spec->grant.pod, "metadata.labels"));
     json_object_update(json_object_get(metadata, "annotations"),
-                       vr_json_at(container_spec, "pod.metadata.annotations"));
+                       vr_json_at(container_spec->grant.pod, "metadata.annotations"));
     /* The last resort, for a Job whose cell never comes back. */
     int64_t lifetime =
-        vr_json_int(container_spec, "timeoutMs") / 1000 + vr_json_int(settings, "podStartTimeoutSeconds") +
+        container_spec->grant.timeout_ms / 1000 + vr_json_int(settings, "podStartTimeoutSeconds") +
         vr_json_int(settings, "activeDeadlineGraceSeconds") +
         2 * vr_json_int(settings, "resultCollectionTimeoutSeconds"); /* to find files, and to fetch them */
     return json_pack("{ss ss s{ss sO} s{si sI sO s{so sO}}}", "apiVersion", "batch/v1", "kind", "Job",
@@ -217,13 +224,13 @@ json_t *vr_kube_job(const VrPod *pod)
                      pod->spec);
 }
 
-json_t *vr_kube_pull_secret(const json_t *job, const json_t *container_spec)
+json_t *vr_kube_pull_secret(const json_t *job, const VrContainerSpec *container_spec)
 {
     g_auto(VrImage) image = {0};
-    vr_image_parse(vr_json_text(container_spec, "image"), &image, NULL);
+    vr_image_parse(container_spec->grant.image ?: "", &image, NULL);
     const char *registry =
         vr_str_equal(image.registry, "docker.io") ? "https://index.docker.io/v1/" : image.registry;
-    json_auto_t *config = json_pack("{s{sO}}", "auths", registry, json_object_get(container_spec, "login"));
+    json_auto_t *config = json_pack("{s{sO}}", "auths", registry, container_spec->access.login);
     char *text = vr_json_dump(config, JSON_COMPACT);
     const char *name = vr_json_text(job, "metadata.name");
     json_t *secret = json_pack(

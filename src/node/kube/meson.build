@@ -1,5 +1,7 @@
 sources += files(
+  'capacity.c',
   'cluster.c',
+  'driver.c',
   'link.c',
   'manifest.c',
   'pod.c',

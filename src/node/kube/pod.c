@@ -18,7 +18,7 @@ void vr_pod_free(void *data)
     vr_timer_free(pod->retry);
     vr_timer_free(pod->suspicion);
     json_decref(pod->settings);
-    json_decref(pod->container_spec);
+    vr_container_spec_unref(pod->container_spec);
     json_decref(pod->spec);
     g_free(pod->links);
     g_free(pod->job);
@@ -159,9 +159,8 @@ static void become_ready(VrPod *pod)
     g_clear_pointer(&pod->events, vr_kube_watch_free);
     vr_timer_stop(pod->deadline);
     pod->handlers->ready(
-        pod->data,
-        vr_pod_link_into(&pod->links->link,
-                         vr_json_at(pod->container_spec, "pod") ? VR_POD_AGENT : VR_POD_HELPER, NULL));
+        pod->data, vr_pod_link_into(&pod->links->link,
+                                    pod->container_spec->grant.pod ? VR_POD_AGENT : VR_POD_HELPER, NULL));
 }
 
 /* Only a pod with one image of the run's own can be sure. */
@@ -169,8 +168,7 @@ static bool has_failed_to_pull(const VrPod *pod, const json_t *object)
 {
     const json_t *builder =
         vr_pod_find(vr_json_at(object, "status.containerStatuses"), "name", VR_POD_BUILDER);
-    return !vr_json_at(pod->container_spec, "pod") &&
-           strstr(vr_json_text(builder, "state.waiting.reason"), "Image");
+    return !pod->container_spec->grant.pod && strstr(vr_json_text(builder, "state.waiting.reason"), "Image");
 }
 
 /* A pod's status tells of an eviction long after its containers have ended. Its events tell at once. */
@@ -191,7 +189,7 @@ static void on_pod(void *data, json_t *object, bool deleted)
         pod->name = g_uri_escape_string(vr_json_text(object, "metadata.name"), NULL, FALSE);
         vr_timer_stop(pod->suspicion);
         /* The Job is there, but its login may still have to be made. */
-        if (!vr_json_at(pod->container_spec, "login"))
+        if (!pod->container_spec->access.login)
             vr_timer_stop(pod->retry);
         watch_events(pod, "Pod", pod->name);
     }
@@ -204,11 +202,10 @@ static void on_pod(void *data, json_t *object, bool deleted)
     bool is_pulling = vr_str_equal(pod->phase, "pull") && !pod->obstacle;
     if (verdict.may_be_eviction && pod->ready && !deleted)
         await_last_word(pod, &verdict);
-    else if (verdict.state >= VR_POD_FAILED || deleted)
-        fail(pod,
-             verdict.state >= VR_POD_FAILED ? g_steal_pointer(&verdict.message)
-                                            : g_strdup("the pod was deleted from under the build"),
-             verdict.state != VR_POD_FAILED);
+    else if (verdict.state >= VR_POD_FAILED)
+        fail(pod, g_steal_pointer(&verdict.message), verdict.state != VR_POD_FAILED);
+    else if (deleted)
+        fail(pod, g_strdup("the pod was deleted from under the build"), true);
     else if (verdict.state == VR_POD_HELD_UP)
         hold_up(pod, verdict.phase, verdict.message);
     else if (verdict.state == VR_POD_RUNNING && !pod->ready)
@@ -254,15 +251,22 @@ static void on_deadline(void *data)
          is_clouds_fault);
 }
 
+/* Takes the answer to a call that makes something. False if the pod has meanwhile ended or been released. */
+static bool is_still_wanted(VrPod *pod)
+{
+    pod->creating = NULL;
+    if (pod->handlers)
+        return !pod->over;
+    vr_pod_release(&pod->links->link);
+    return false;
+}
+
 static void on_secret_made(void *data, VrKubeReply *reply)
 {
     VrPod *pod = data;
-    pod->creating = NULL;
-    if (!pod->handlers)
-        vr_pod_release(&pod->links->link);
-    else if (pod->over || !reply->fault || reply->status == 409)
+    if (!is_still_wanted(pod) || !reply->fault || reply->status == 409)
         return;
-    else if (reply->status / 100 == 4)
+    if (reply->status / 100 == 4)
         vr_pod_refuse(pod, reply->fault);
     else
         vr_timer_start(pod->retry, VR_SECOND);
@@ -278,40 +282,50 @@ static void find_job(VrPod *pod)
                      on_created, pod);
 }
 
-static bool must_exist(const VrPod *pod)
+static bool is_invalid(const VrKubeReply *reply)
 {
-    return vr_str_equal(vr_json_str(pod->container_spec, "exists"), "surely");
+    if (reply->status == 400)
+        return !strstr(reply->fault, "admission webhook");
+    return reply->status == 422 && strstr(reply->fault, " is invalid");
+}
+
+static void follow_job(VrPod *pod, const json_t *job)
+{
+    if (!pod->name && pod->refusals > 0)
+        enter(pod, "create");
+    pod->refusals = 0;
+    if (!pod->name)
+        watch_events(pod, "Job", pod->job);
+    if (pod->container_spec->access.login)
+        pod->creating = vr_kube_call(pod->cluster->kube, "POST",
+                                     g_strdup_printf("/api/v1/namespaces/%s/secrets", pod->namespace),
+                                     vr_kube_pull_secret(job, pod->container_spec), on_secret_made, pod);
 }
 
 static void on_created(void *data, VrKubeReply *reply)
 {
     VrPod *pod = data;
-    pod->creating = NULL;
-    if (!pod->handlers) {
-        vr_pod_release(&pod->links->link);
-    } else if (pod->over) {
+    if (!is_still_wanted(pod))
         return;
-    } else if (reply->status == 409) {
+    if (reply->status == 409) {
         find_job(pod); /* an earlier try made it */
-    } else if (must_exist(pod) && (reply->status == 404 || vr_json_int(reply->body, "status.failed") > 0)) {
+        return;
+    }
+    bool is_gone = reply->status == 404 || vr_json_int(reply->body, "status.failed") > 0;
+    if (is_gone && pod->origin == VR_NODE_MUST_EXIST) {
         fail(pod, g_strdup("the pod ended or was deleted while the cell was away"), true);
-    } else if (reply->status == 400 ? !strstr(reply->fault, "admission webhook")
-                                    : reply->status == 422 && strstr(reply->fault, " is invalid")) {
+        return;
+    }
+    if (is_invalid(reply)) {
         fail(pod, g_strconcat("Kubernetes refuses the pod: ", reply->fault, NULL), false);
-    } else if (reply->fault) {
+        return;
+    }
+    if (reply->fault) {
         vr_timer_start(pod->retry, vr_backoff_ms(pod->refusals++, 500, 5 * VR_SECOND));
         hold_up(pod, "create", reply->fault);
-    } else {
-        if (!pod->name && pod->refusals > 0)
-            enter(pod, "create");
-        pod->refusals = 0;
-        if (!pod->name)
-            watch_events(pod, "Job", pod->job);
-        if (vr_json_at(pod->container_spec, "login"))
-            pod->creating = vr_kube_call(
-                pod->cluster->kube, "POST", g_strdup_printf("/api/v1/namespaces/%s/secrets", pod->namespace),
-                vr_kube_pull_secret(reply->body, pod->container_spec), on_secret_made, pod);
+        return;
     }
+    follow_job(pod, reply->body);
 }
 
 static void create(void *data)
@@ -319,7 +333,7 @@ static void create(void *data)
     VrPod *pod = data;
     if (!pod->obstacle && !pod->name)
         enter(pod, "create");
-    if (must_exist(pod))
+    if (pod->origin == VR_NODE_MUST_EXIST)
         find_job(pod);
     else
         pod->creating = vr_kube_call(pod->cluster->kube, "POST",
@@ -327,10 +341,12 @@ static void create(void *data)
                                      vr_kube_job(pod), on_created, pod);
 }
 
-VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *container_spec,
+VrLink *vr_pod_start(VrCloud *cloud, VrContainerSpec *container_spec, VrNodeOrigin origin,
                      const VrContainerHandlers *handlers, void *data)
 {
     static const VrKubeWatchHandlers watching = {on_pod, on_trouble};
+    VrCluster *cluster = (VrCluster *)cloud;
+    json_t *settings = cluster->owner->config->settings;
     VrLoop *loop = vr_kube_loop(cluster->kube);
     VrPod *pod = g_new(VrPod, 1);
     *pod = (VrPod){.cluster = cluster,
@@ -338,8 +354,9 @@ VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *container_spe
                    .phase = "create",
                    .may_have_pulled = true,
                    .settings = json_incref(settings),
-                   .container_spec = json_incref(container_spec),
-                   .namespace = vr_json_text(container_spec, "namespace"),
+                   .container_spec = vr_container_spec_ref(container_spec),
+                   .origin = origin,
+                   .namespace = container_spec->namespace ?: "",
                    .job = vr_kube_job_name(container_spec),
                    .deadline = vr_timer_new(loop, on_deadline, pod),
                    .retry = vr_timer_new(loop, create, pod),
@@ -350,7 +367,7 @@ VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *container_spe
     pod->links = g_new(VrPodLink, json_array_size(containers));
     for (size_t i = 0; i < json_array_size(containers); i++)
         pod->links[i] =
-            (VrPodLink){{&vr_pod_driver}, pod, vr_json_text(json_array_get(containers, i), "name")};
+            (VrPodLink){{&vr_pod_link_driver}, pod, vr_json_text(json_array_get(containers, i), "name")};
     g_hash_table_add(cluster->pods, pod);
     vr_timer_start(pod->retry, 0);
     vr_timer_start(pod->suspicion, SUSPICION_MS);
@@ -358,10 +375,10 @@ VrLink *vr_pod_start(VrCluster *cluster, json_t *settings, json_t *container_spe
     pod->pods =
         vr_kube_watch(cluster->kube,
                       g_strdup_printf("/api/v1/namespaces/%s/pods?labelSelector=" VR_LABEL_RUN "%%3D%s",
-                                      pod->namespace, vr_json_text(container_spec, "run")),
+                                      pod->namespace, container_spec->run_id),
                       &watching, pod);
-    return vr_pod_link_into(&pod->links->link,
-                            vr_json_at(container_spec, "pod") ? VR_POD_AGENT : VR_POD_BUILDER, NULL);
+    return vr_pod_link_into(&pod->links->link, container_spec->grant.pod ? VR_POD_AGENT : VR_POD_BUILDER,
+                            NULL);
 }
 
 bool vr_pod_may_have_pulled(const VrLink *link)

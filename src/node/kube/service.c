@@ -7,20 +7,20 @@
 #define ACCOUNTS "/api/v1/namespaces/%s/serviceaccounts"
 #define RBAC_GROUP "rbac.authorization.k8s.io"
 
-typedef struct Part Part;
+typedef struct Resource Resource;
 
 typedef struct {
-    VrServiceReconcile reconcile; /* first */
+    VrCloudCall base; /* first */
     VrCluster *cluster;
     json_t *spec;
-    const Part *part;
+    const Resource *resource;
     char *account_uid;
     VrKubeCall *call;
     VrServiceCallback callback;
     void *data;
 } Reconcile;
 
-struct Part {
+struct Resource {
     const char *kind, *group_path, *plural, *failure;
     json_t *(*content)(const Reconcile *reconcile);
 };
@@ -29,7 +29,9 @@ static json_t *labels_for(const Reconcile *reconcile)
 {
     json_t *labels = json_pack("{ss ss}", "app.kubernetes.io/managed-by", "varroa", VR_LABEL_SERVICE,
                                vr_json_text(reconcile->spec, "id"));
-    vr_owner_mark(reconcile->cluster->owner, reconcile->spec, labels);
+    vr_owner_mark(reconcile->cluster->owner, vr_json_text(reconcile->spec, "team"),
+                  vr_json_text(reconcile->spec, "teamUid"), vr_json_int(reconcile->spec, "placement"),
+                  labels);
     json_object_update_missing(labels, json_object_get(reconcile->spec, "labels"));
     return labels;
 }
@@ -73,7 +75,7 @@ static json_t *deployment_content(const Reconcile *reconcile)
                      vr_json_text(service_spec, "id"), "template", pod);
 }
 
-static const Part parts[] = {
+static const Resource resources[] = {
     {"ServiceAccount", "/api/v1", "serviceaccounts", "RBACFailed", account_content},
     {"RoleBinding", "/apis/" RBAC_GROUP "/v1", "rolebindings", "RBACFailed", binding_content},
     {"Secret", "/api/v1", "secrets", "ConfigSecretFailed", secret_content},
@@ -82,12 +84,12 @@ static const Part parts[] = {
 
 static char *path_of(const Reconcile *reconcile, bool named)
 {
-    return g_strconcat(reconcile->part->group_path, "/namespaces/",
-                       vr_json_text(reconcile->spec, "namespace"), "/", reconcile->part->plural,
+    return g_strconcat(reconcile->resource->group_path, "/namespaces/",
+                       vr_json_text(reconcile->spec, "namespace"), "/", reconcile->resource->plural,
                        named ? "/" : NULL, vr_json_text(reconcile->spec, "name"), NULL);
 }
 
-static void cancel(VrServiceReconcile *base)
+static void cancel(VrCloudCall *base)
 {
     Reconcile *reconcile = (Reconcile *)base;
     vr_kube_cancel(reconcile->call);
@@ -102,14 +104,14 @@ static void finish(Reconcile *reconcile, const char *reason, char *message)
     g_autofree char *owned = message;
     Reconcile done = *reconcile;
     reconcile->call = NULL;
-    cancel(&reconcile->reconcile);
+    cancel(&reconcile->base);
     done.callback(done.data, reason, owned);
 }
 
 static void fail(Reconcile *reconcile, const VrKubeReply *reply)
 {
-    finish(reconcile, reconcile->part->failure,
-           g_strdup_printf("cannot keep its %s: %s%s", reconcile->part->kind, reply->fault,
+    finish(reconcile, reconcile->resource->failure,
+           g_strdup_printf("cannot keep its %s: %s%s", reconcile->resource->kind, reply->fault,
                            reply->status == 403 || reply->status == 404
                                ? "; an admin must apply deploy/kubernetes/gitlab.yaml in that namespace"
                                : ""));
@@ -167,15 +169,15 @@ static void on_in_place(void *data, VrKubeReply *reply)
 {
     Reconcile *reconcile = data;
     if (reply->status == 409) {
-        finish(reconcile, "Starting", g_strdup_printf("its %s was being changed", reconcile->part->kind));
+        finish(reconcile, "Starting", g_strdup_printf("its %s was being changed", reconcile->resource->kind));
     } else if (reply->fault) {
         fail(reconcile, reply);
-    } else if (reconcile->part == &parts[G_N_ELEMENTS(parts) - 1]) {
+    } else if (reconcile->resource == &resources[G_N_ELEMENTS(resources) - 1]) {
         judge_deployment(reconcile, reply->body);
     } else {
         reconcile->account_uid =
             reconcile->account_uid ?: g_strdup(vr_json_text(reply->body, "metadata.uid"));
-        reconcile->part++;
+        reconcile->resource++;
         look(reconcile);
     }
 }
@@ -183,7 +185,7 @@ static void on_in_place(void *data, VrKubeReply *reply)
 static json_t *manifest_of(const Reconcile *reconcile)
 {
     const char *name = vr_json_text(reconcile->spec, "name");
-    json_t *manifest = reconcile->part->content(reconcile);
+    json_t *manifest = reconcile->resource->content(reconcile);
     vr_json_put(manifest, "metadata",
                 json_pack("{ss so s{ss}}", "name", name, "labels", labels_for(reconcile), "annotations",
                           VR_LABEL_REVISION, vr_json_text(reconcile->spec, "revision")));
@@ -194,7 +196,7 @@ static json_t *manifest_of(const Reconcile *reconcile)
     return manifest;
 }
 
-static bool is_as_wished(const json_t *found, const json_t *manifest)
+static bool is_up_to_date(const json_t *found, const json_t *manifest)
 {
     static const char *const paths[] = {"metadata.ownerReferences", "spec.replicas"};
     const char *key;
@@ -211,30 +213,44 @@ static bool is_as_wished(const json_t *found, const json_t *manifest)
                         mark_of(manifest, "metadata.annotations", VR_LABEL_REVISION));
 }
 
+static void write_resource(Reconcile *reconcile, bool exists)
+{
+    reconcile->call =
+        vr_kube_call(reconcile->cluster->kube, exists ? "PUT" : "POST", path_of(reconcile, exists),
+                     manifest_of(reconcile), on_in_place, reconcile);
+}
+
 static void on_found(void *data, VrKubeReply *reply)
 {
     Reconcile *reconcile = data;
-    json_auto_t *manifest = manifest_of(reconcile);
-    const char *service = mark_of(reply->body, "metadata.labels", VR_LABEL_SERVICE),
-               *kind = reconcile->part->kind, *name = vr_json_text(reconcile->spec, "name");
-    bool is_missing = reply->status == 404;
-    if (reply->fault && !is_missing)
+    if (reply->status == 404) {
+        write_resource(reconcile, false);
+        return;
+    }
+    if (reply->fault) {
         fail(reconcile, reply);
-    else if (!is_missing && !service)
-        finish(reconcile, reconcile->part->failure,
+        return;
+    }
+    const char *service = mark_of(reply->body, "metadata.labels", VR_LABEL_SERVICE),
+               *kind = reconcile->resource->kind, *name = vr_json_text(reconcile->spec, "name");
+    if (!service) {
+        finish(reconcile, reconcile->resource->failure,
                g_strdup_printf(
                    "the %s %s is there already, and is not Varroa's; delete it, or choose another name", kind,
                    name));
-    else if (!is_missing && (!vr_str_equal(service, vr_json_str(reconcile->spec, "id")) ||
-                             vr_json_at(reply->body, "metadata.deletionTimestamp")))
+        return;
+    }
+    if (!vr_str_equal(service, vr_json_str(reconcile->spec, "id")) ||
+        vr_json_at(reply->body, "metadata.deletionTimestamp")) {
         finish(reconcile, "Starting",
                g_strdup_printf("the earlier %s %s is still there, until its jobs have finished", kind, name));
-    else if (!is_missing && is_as_wished(reply->body, manifest))
+        return;
+    }
+    json_auto_t *manifest = manifest_of(reconcile);
+    if (is_up_to_date(reply->body, manifest))
         on_in_place(reconcile, reply);
     else
-        reconcile->call =
-            vr_kube_call(reconcile->cluster->kube, is_missing ? "POST" : "PUT",
-                         path_of(reconcile, !is_missing), json_incref(manifest), on_in_place, reconcile);
+        write_resource(reconcile, true);
 }
 
 static void look(Reconcile *reconcile)
@@ -243,18 +259,21 @@ static void look(Reconcile *reconcile)
         vr_kube_call(reconcile->cluster->kube, "GET", path_of(reconcile, true), NULL, on_found, reconcile);
 }
 
-VrServiceReconcile *vr_cluster_reconcile_service(VrCluster *cluster, json_t *service_spec,
-                                                 VrServiceCallback callback, void *data)
+VrCloudCall *vr_cluster_keep_service(VrCloud *cloud, json_t *service_spec, VrServiceCallback callback,
+                                     void *data)
 {
+    /* One with no pod was planned for a place that the cloud has left. */
+    if (!json_object_get(service_spec, "pod"))
+        return NULL;
     Reconcile *reconcile = g_new(Reconcile, 1);
-    *reconcile = (Reconcile){.reconcile = {cancel},
-                             .cluster = cluster,
+    *reconcile = (Reconcile){.base = {cancel},
+                             .cluster = (VrCluster *)cloud,
                              .spec = json_incref(service_spec),
-                             .part = parts,
+                             .resource = resources,
                              .callback = callback,
                              .data = data};
     look(reconcile);
-    return &reconcile->reconcile;
+    return &reconcile->base;
 }
 
 static void remove_in_foreground(VrCluster *cluster, const char *collection, const json_t *object)
@@ -290,10 +309,24 @@ void vr_kube_removal_free(void *removal)
     g_free(removal);
 }
 
+static bool is_unwanted(const VrCloudOwner *owner, const json_t *account)
+{
+    if (!vr_owner_claims(owner, vr_json_at(account, "metadata.labels")))
+        return false;
+    const json_t *service_spec = owner->handlers->find_service(
+        owner->data, mark_of(account, "metadata.labels", VR_LABEL_SERVICE) ?: "");
+    if (!vr_str_equal(vr_json_str(service_spec, "namespace"), vr_json_text(account, "metadata.namespace")))
+        return true;
+    if (vr_str_equal(vr_json_str(service_spec, "cloud"), owner->cloud_uid))
+        return false;
+    /* Another cloud may be this same cluster, and then it brings the service up to date. */
+    return !vr_str_equal(vr_json_str(service_spec, "revision"),
+                         mark_of(account, "metadata.annotations", VR_LABEL_REVISION));
+}
+
 static void on_accounts(void *data, VrKubeReply *reply)
 {
     VrCluster *cluster = data;
-    const VrServiceSweep *sweep = cluster->service_sweep;
     /* A cell with no rights to them has made none. */
     bool found = reply->fault && reply->status != 403;
     size_t index;
@@ -301,15 +334,7 @@ static void on_accounts(void *data, VrKubeReply *reply)
     json_array_foreach (json_object_get(reply->body, "items"), index, account) {
         const char *namespace = vr_json_text(account, "metadata.namespace"),
                    *uid = vr_json_text(account, "metadata.uid");
-        const json_t *service_spec =
-            sweep->spec_for(sweep->data, mark_of(account, "metadata.labels", VR_LABEL_SERVICE) ?: "");
-        if (!vr_owner_claims(cluster->owner, vr_json_at(account, "metadata.labels")))
-            continue;
-        /* Another cloud may be this same cluster, and then it brings the service up to date. */
-        if (vr_str_equal(vr_json_str(service_spec, "namespace"), namespace) &&
-            (vr_str_equal(vr_json_str(service_spec, "cloud"), sweep->cloud) ||
-             vr_str_equal(vr_json_str(service_spec, "revision"),
-                          mark_of(account, "metadata.annotations", VR_LABEL_REVISION))))
+        if (!is_unwanted(cluster->owner, account))
             continue;
         found = true;
         if (g_hash_table_contains(cluster->removals, uid))
@@ -322,13 +347,16 @@ static void on_accounts(void *data, VrKubeReply *reply)
                      NULL, on_deployment, removal);
     }
     if (found)
-        sweep->unfinished(sweep->data);
+        cluster->owner->handlers->services_remain(cluster->owner->data);
 }
 
-void vr_cluster_sweep_services(VrCluster *cluster, const char *namespace, const VrServiceSweep *sweep)
+void vr_cluster_sweep_services(VrCloud *cloud)
 {
-    g_autofree char *collection = g_strdup_printf(ACCOUNTS, namespace);
-    cluster->service_sweep = sweep;
-    vr_kube_list(cluster->kube, vr_cluster_own_path(cluster, collection, VR_LABEL_SERVICE), on_accounts,
-                 cluster);
+    VrCluster *cluster = (VrCluster *)cloud;
+    const char *namespace;
+    vr_table_foreach (cluster->namespaces, namespace) {
+        g_autofree char *collection = g_strdup_printf(ACCOUNTS, namespace);
+        vr_kube_list(cluster->kube, vr_cluster_own_path(cluster, collection, VR_LABEL_SERVICE), on_accounts,
+                     cluster);
+    }
 }
