@@ -132,9 +132,9 @@ bool vr_run_request_add_tree(VrSession *session, json_t *request, GError **error
 
     int64_t size = lseek(upload, 0, SEEK_END);
     g_autofree char *shown = g_format_size((guint64)size);
-    json_auto_t *wish =
+    json_auto_t *spec =
         json_pack("{sO sI}", "tenant", json_object_get(request, "tenant"), "size", (json_int_t)size);
-    json_auto_t *made = vr_api_call(session->api, "POST", "/api/v1/uploads", wish, error);
+    json_auto_t *made = vr_api_call(session->api, "POST", "/api/v1/uploads", spec, error);
     g_autoptr(GChecksum) digest =
         vr_json_at(request, "idempotencyKey") ? g_checksum_new(G_CHECKSUM_SHA256) : NULL;
     if (!made || !send_chunks(session, vr_json_text(made, "id"), upload, size, digest, error))

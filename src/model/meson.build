@@ -2,6 +2,7 @@ subdir('kinds')
 subdir('mask')
 
 sources += files(
+  'access.c',
   'claims.c',
   'crd.c',
   'cron.c',

@@ -42,6 +42,8 @@ const VrKind vr_kind_network_policy = {
     .api_version = "networking.k8s.io/v1",
     .description = "The ssh runners that a Cell may dial. The operator writes one for each, under its name.",
     .namespaced = true,
+    .readers = VR_ROLE_SERVER_ADMIN,
+    .writers = VR_ROLE_SERVER_ADMIN,
     .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "The policy.", .fields = spec_fields}, {0}},
     .columns = (const VrColumn[]){{"POD-SELECTOR", "spec.podSelector.matchLabels", false}, {0}},
     .check = refuse_writes,

@@ -1,7 +1,8 @@
-/* kind.h: the kinds of object. Each is declared once, and validation, API paths, table columns and
+/* kind.h: the kinds of object. Each is declared once, and validation, permissions, API paths, table columns and
  * the reference documentation all read that declaration. */
 #pragma once
 
+#include "varroa/model/access.h"
 #include "varroa/model/schema.h"
 
 #define VR_GROUP "varroa.dev"
@@ -31,6 +32,8 @@ typedef struct {
     const char *description;
     bool namespaced;
     bool sealed;           /* holds secrets, so it is encrypted at rest */
+    /* Sets of VrAccessRole. A team's role reaches only that team's objects. */
+    unsigned readers, writers;
     const VrField *fields; /* everything beside apiVersion, kind, metadata and status */
     const VrField *status; /* for documentation: only the operator writes it */
     const VrColumn *columns;
@@ -51,6 +54,10 @@ typedef struct {
     {                                                                                                        \
         .name = "autoPausedAt", VR_FIELD_STRING, "When they did."                                            \
     }
+
+/* What a team is told of an automatic pause of a cloud that it shares, whose real reason may be about
+ * another team's build. */
+#define VR_SHARED_PAUSE_REASON "several builds in a row met a fault of the engine; a server admin can see which"
 
 extern const VrKind vr_kind_team, vr_kind_cell, vr_kind_runner, vr_kind_cloud, vr_kind_secret,
     vr_kind_config_map, vr_kind_network_policy;

@@ -72,6 +72,8 @@ const VrKind vr_kind_cell = {
     .description =
         "A process of Varroa's, or a Jenkins controller, that runs the builds of the teams placed on it.",
     .namespaced = true,
+    .readers = VR_ROLE_SERVER_ADMIN,
+    .writers = VR_ROLE_SERVER_ADMIN,
     .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "The cell.", .fallback = "{}",
                                  .fields = spec_fields, .pairings = spec_pairings},
                                 {0}},

@@ -138,6 +138,8 @@ const VrKind vr_kind_cloud = {
     .plural = "clouds",
     .api_version = VR_API_VERSION,
     .description = "A source of single-use containers or pods, which several teams may share.",
+    .readers = VR_ROLE_PEOPLE,
+    .writers = VR_ROLE_SERVER_ADMIN,
     .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "It holds teams, and docker or kubernetes.",
                                  .required = true, .fields = spec_fields},
                                 {0}},

@@ -358,6 +358,8 @@ const VrKind vr_kind_gitlab_runner = {
     .description = "A GitLab runner, and the manager that runs its jobs.",
     .namespaced = true,
     .sealed = true,
+    .readers = VR_ROLE_PEOPLE,
+    .writers = VR_ROLE_ADMINS,
     .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "It holds authentication.", .required = true,
                                  .fields = single_fields},
                                 {0}},
@@ -379,6 +381,8 @@ const VrKind vr_kind_gitlab_multi_runner = {
     .description = "Several GitLab runners that share one manager.",
     .namespaced = true,
     .sealed = true,
+    .readers = VR_ROLE_PEOPLE,
+    .writers = VR_ROLE_ADMINS,
     .fields =
         (const VrField[]){
             {"spec", VR_FIELD_OBJECT, "It holds entries.", .required = true, .fields = multi_fields}, {0}},

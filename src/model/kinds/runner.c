@@ -257,6 +257,8 @@ const VrKind vr_kind_runner = {
     .api_version = VR_API_VERSION,
     .description = "One machine that runs one team's builds.",
     .sealed = true,
+    .readers = VR_ROLE_PEOPLE,
+    .writers = VR_ROLE_ADMINS,
     .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "It holds team, launcher and remoteFS.",
                                  .required = true, .fields = spec_fields, .pairings = launcher_pairings},
                                 {0}},

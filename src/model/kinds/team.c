@@ -110,6 +110,8 @@ const VrKind vr_kind_team = {
     .short_name = "tenant",
     .api_version = VR_API_VERSION,
     .description = "A tenant: it owns namespaces, runners and builds.",
+    .readers = VR_ROLE_PEOPLE,
+    .writers = VR_ROLE_SERVER_ADMIN,
     .fields =
         (const VrField[]){{"spec", VR_FIELD_OBJECT, "The team.", .fallback = "{}", .fields = spec_fields},
                           {0}},

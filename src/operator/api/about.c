@@ -39,14 +39,14 @@ static json_t *choose_door(const VrOperator *op, const json_t *doors, bool any_i
 
 bool vr_handle_info(VrCall *call, GError **error)
 {
-    const json_t *team = call->team ? vr_registry_get(call->op, &vr_kind_team, NULL, call->team) : NULL;
+    const json_t *team = call->principal.team ? vr_registry_get(call->op, &vr_kind_team, NULL, call->principal.team) : NULL;
     const char *namespace = vr_json_str(team, "spec.pipelines.agentNamespace")
                                 ?: json_string_value(json_array_get(vr_json_at(team, "spec.namespaces"), 0));
     json_auto_t *hellos = vr_feed_source_hellos(vr_fleet_door_feed(call->op));
     json_auto_t *doors = list_doors(call->op, hellos);
     json_auto_t *info =
         json_pack("{ss ss ss* ss* ss* ss* so sO}", "version", VR_VERSION, "role",
-                  vr_json_text(call->token, "role"), "tenant", call->team, "namespace", namespace, "url",
+                  vr_principal_role_name(&call->principal), "tenant", call->principal.team, "namespace", namespace, "url",
                   call->op->public_url, "caFingerprint", call->op->fingerprint, "door",
                   choose_door(call->op, doors, json_array_size(hellos) > 0), "doors", doors);
     vr_call_reply(call, 200, info);

@@ -197,7 +197,7 @@ bool vr_handle_capacity(VrCall *call, GError **error)
     const json_t *team;
     unsigned open = 0;
     for (const GList *entry = op->api->inquiries; entry; entry = entry->next)
-        open += vr_str_equal(((Inquiry *)entry->data)->team, call->team);
+        open += vr_str_equal(((Inquiry *)entry->data)->team, call->principal.team);
     if (open >= MAX_INQUIRIES_PER_TEAM)
         return vr_fail(error, VR_ERROR_UNAVAILABLE,
                        "%u such questions are waiting for a cluster already; try again", open);
@@ -207,7 +207,7 @@ bool vr_handle_capacity(VrCall *call, GError **error)
     Inquiry *inquiry = g_new(Inquiry, 1);
     *inquiry = (Inquiry){.op = op,
                          .call = call,
-                         .team = g_strdup(call->team),
+                         .team = g_strdup(call->principal.team),
                          .items = json_array(),
                          .questions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, question_free)};
     g_autoptr(GPtrArray) teams = vr_registry_list(op, &vr_kind_team);

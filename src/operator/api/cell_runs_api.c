@@ -18,7 +18,7 @@ VrRun *vr_reported_run(const VrCall *call, int64_t *offset, GError **error)
     if (!vr_call_query_int(call, "generation", 0, INT64_MAX, &generation, error) ||
         !vr_call_query_int(call, "offset", 0, INT64_MAX / 2, offset, error))
         return NULL;
-    if (run && vr_str_equal(run->node->cell, vr_json_str(call->token, "cell")) &&
+    if (run && vr_principal_is_cell(&call->principal, run->node->cell) &&
         generation == run->generation &&
         vr_str_equal(run->cell_instance, vr_request_query(call->request, "instance")))
         return run;

@@ -60,7 +60,7 @@ static void send_time(const Listener *listener, const char *event)
 static bool hears(const Listener *listener, const json_t *news)
 {
     return (!listener->team_uid || vr_str_equal(listener->team_uid, vr_json_str(news, "teamUid"))) &&
-           (listener->call->role & VR_ROLE_ADMINS || !vr_str_equal(vr_json_str(news, "event"), "audit"));
+           (vr_principal_has_role(&listener->call->principal, VR_ROLE_ADMINS) || !vr_str_equal(vr_json_str(news, "event"), "audit"));
 }
 
 static void flush(void *data)
@@ -177,8 +177,8 @@ static bool check_room(const VrCall *call, GError **error)
 {
     unsigned count = 0;
     for (const GList *entry = call->op->api->events->listeners; entry; entry = entry->next)
-        count += vr_str_equal(vr_json_str(((const Listener *)entry->data)->call->token, "id"),
-                              vr_json_str(call->token, "id"));
+        count += vr_str_equal(((const Listener *)entry->data)->call->principal.subject,
+                              call->principal.subject);
     return count < MAX_LISTENERS_PER_TOKEN ||
            vr_fail(error, VR_ERROR_FORBIDDEN, "this token is at its limit of %d event streams; close some",
                    MAX_LISTENERS_PER_TOKEN);
@@ -192,7 +192,7 @@ bool vr_handle_events(VrCall *call, GError **error)
     VrEvents *events = call->op->api->events;
     Listener *listener = g_new(Listener, 1);
     *listener =
-        (Listener){events, call, call->team ? g_strdup(vr_object_uid(vr_call_team(call, NULL, NULL))) : NULL,
+        (Listener){events, call, call->principal.team ? g_strdup(vr_object_uid(vr_call_team(call, NULL, NULL))) : NULL,
                    vr_timer_new(call->op->loop, end_stream, listener)};
     events->listeners = g_list_prepend(events->listeners, listener);
     if (seconds > 0)

@@ -18,10 +18,10 @@
     "sandbox allow-scripts allow-downloads; default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; "  \
     "form-action 'none'"
 
-/* "TOKEN_ID-EXPIRY-SIGNATURE". */
-static char *grant_for(const VrOperator *op, const char *run, const char *token_id, int64_t expiry)
+/* "SUBJECT-EXPIRY-SIGNATURE". */
+static char *grant_for(const VrOperator *op, const char *run, const char *subject, int64_t expiry)
 {
-    g_autofree char *terms = g_strdup_printf("%s-%" G_GINT64_FORMAT, token_id, expiry);
+    g_autofree char *terms = g_strdup_printf("%s-%" G_GINT64_FORMAT, subject, expiry);
     g_autofree char *purpose = g_strconcat("preview ", terms, " ", run, NULL);
     g_autofree char *signature = vr_store_derive_credential(op->store, purpose);
     return g_strdup_printf("%s-%.32s", terms, signature);
@@ -31,7 +31,7 @@ static char *grant_for(const VrOperator *op, const char *run, const char *token_
 static json_t *find_file(const VrCall *call, const char *run, const char *path, GError **error)
 {
     json_auto_t *row = vr_ledger_find_run(call->op->store, run, NULL);
-    bool sees = row && (!call->team || vr_str_equal(vr_json_str(row, "teamUid"),
+    bool sees = row && (!call->principal.team || vr_str_equal(vr_json_str(row, "teamUid"),
                                                     vr_object_uid(vr_call_team(call, NULL, NULL))));
     json_auto_t *files = sees ? vr_ledger_artifacts(call->op->store, run, path, error) : json_array();
     if (files && json_array_size(files) == 0)
@@ -46,7 +46,7 @@ bool vr_handle_preview(VrCall *call, GError **error)
     if (!file)
         return false;
     g_autofree char *grant =
-        grant_for(call->op, run, vr_json_text(call->token, "id"), vr_wall_ms() + GRANT_MS);
+        grant_for(call->op, run, call->principal.subject, vr_wall_ms() + GRANT_MS);
     g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
     g_autofree char *location = g_strconcat(VR_PREVIEWS_PATH, run, "/", grant, "/", escaped, NULL);
     if (strlen(location) > MAX_LOCATION_BYTES)
@@ -57,18 +57,21 @@ bool vr_handle_preview(VrCall *call, GError **error)
     return true;
 }
 
+static bool is_grant_for(const VrOperator *op, const char *run, const char *grant, GStrv terms)
+{
+    int64_t expiry;
+    if (g_strv_length(terms) != 3 || !vr_text_to_int(terms[1], 0, INT64_MAX, &expiry))
+        return false;
+    g_autofree char *expected = grant_for(op, run, terms[0], expiry);
+    return vr_secret_equal(grant, expected) && expiry > vr_wall_ms();
+}
+
 static bool take_grant(VrCall *call, const char *run, const char *grant, GError **error)
 {
     g_auto(GStrv) terms = g_strsplit(grant, "-", 3);
-    int64_t expiry = 0;
-    g_autofree char *expected = g_strv_length(terms) == 3 && vr_text_to_int(terms[1], 0, INT64_MAX, &expiry)
-                                    ? grant_for(call->op, run, terms[0], expiry)
-                                    : NULL;
-    g_clear_pointer(&call->token, json_decref);
-    if (vr_secret_equal(grant, expected) && expiry > vr_wall_ms())
-        call->token = json_incref(vr_token_with_id(call->op, terms[0]));
-    return call->token ||
-           vr_fail(error, VR_ERROR_FORBIDDEN, "this address has expired; open the file from its run's page");
+    if (!is_grant_for(call->op, run, grant, terms) || !vr_call_authenticate_as(call, terms[0]))
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "this address has expired; open the file from its run's page");
+    return true;
 }
 
 /* The dashboard's policy allows scripts from this origin, so none of its pages may load these. */

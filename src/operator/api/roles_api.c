@@ -41,7 +41,7 @@ bool vr_handle_webhook_feed(VrCall *call, GError **error)
 
 static VrCellState *calling_cell(const VrCall *call)
 {
-    return vr_cell_state(call->op, vr_json_text(call->token, "cell"));
+    return vr_cell_state(call->op, call->principal.cell ?: "");
 }
 
 bool vr_handle_cell_feed(VrCall *call, GError **error)

@@ -134,9 +134,9 @@ static bool route(VrCall *call, GError **error)
     if (!vr_call_authenticate(call, error))
         return false;
     vr_loopback_review(call);
-    if (!(call->role & found->allowed))
+    if (!vr_principal_has_role(&call->principal, found->allowed))
         return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s token may not do this; %s",
-                       vr_json_text(call->token, "role"),
+                       vr_principal_role_name(&call->principal),
                        found->allowed & VR_ROLE_PEOPLE
                            ? "ask an admin"
                            : "each role needs its own, from: varroactl token create --role ROLE");

@@ -11,7 +11,7 @@
 
 static const char *own_team_uid(const VrCall *call)
 {
-    return call->team ? vr_object_uid(vr_registry_get(call->op, &vr_kind_team, NULL, call->team)) : NULL;
+    return call->principal.team ? vr_object_uid(vr_registry_get(call->op, &vr_kind_team, NULL, call->principal.team)) : NULL;
 }
 
 /* The run that the path names, as the API shows it. Sets @active if it is still in memory. Runs go by
@@ -23,7 +23,7 @@ static json_t *find_run(const VrCall *call, VrRun **active, GError **error)
     VrRun *run = vr_run_find(call->op, id);
     json_auto_t *row = run ? NULL : vr_ledger_find_run(call->op->store, id, &fault);
     const char *team_uid = run ? run->team_uid : vr_json_str(row, "teamUid");
-    if (team_uid && (!call->team || vr_str_equal(team_uid, own_team_uid(call)))) {
+    if (team_uid && (!call->principal.team || vr_str_equal(team_uid, own_team_uid(call)))) {
         if (!vr_check_run_is_ours(call, run ? run->document : json_object_get(row, "run"), error))
             return NULL;
         *active = run;

@@ -1,6 +1,7 @@
 /* auth.h: who is calling. */
 #pragma once
 
+#include "authenticate.h"
 #include "given_tokens.h"
 #include "operator/core/core.h"
 #include "sessions.h"

@@ -1,4 +1,5 @@
 sources += files(
+  'authenticate.c',
   'given_tokens.c',
   'reconciler.c',
   'sessions.c',

@@ -4,7 +4,7 @@ static void open_auth(VrOperator *op)
 {
     op->auth = g_new(VrAuth, 1);
     *op->auth = (VrAuth){.tokens = json_object(), .sessions = json_object()};
-    vr_calls_check_callers_with(op, vr_token_is_valid);
+    vr_calls_check_callers_with(op, vr_principal_is_valid);
 }
 
 /* So that a team or a cell that is made again under its name inherits no token. */

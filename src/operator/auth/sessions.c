@@ -47,10 +47,9 @@ void vr_sessions_tick(VrOperator *op)
     }
 }
 
-bool vr_session_is_open(const VrOperator *op, const json_t *record)
+const json_t *vr_session_token(const VrOperator *op, const char *hash)
 {
-    const char *hash = vr_json_str(record, "session");
-    return !hash || token_of(op, json_object_get(op->auth->sessions, hash));
+    return token_of(op, json_object_get(op->auth->sessions, hash));
 }
 
 /* A browser gives a host's cookies to all of its ports, so each installation has a name of its own. */
@@ -95,25 +94,22 @@ static bool check_sender(const VrCall *call, const char *hash, GError **error)
                    "a change by a session needs its csrfToken in the header X-CSRF-Token; reload the page");
 }
 
-json_t *vr_session_authenticate(const VrCall *call, GError **error)
+const char *vr_session_of_call(const VrCall *call, GError **error)
 {
-    const json_t *session = session_in_cookies(call);
-    if (!session)
+    const char *hash = vr_json_str(session_in_cookies(call), "hash");
+    if (!hash) {
         vr_fail(error, VR_ERROR_UNAUTHORIZED, "a token is required, as \"Authorization: Bearer TOKEN\"");
-    if (!session || !check_sender(call, vr_json_text(session, "hash"), error))
         return NULL;
-    json_t *record = json_copy(token_of(call->op, session));
-    vr_json_put_str(record, "session", vr_json_text(session, "hash"));
-    return record;
+    }
+    return check_sender(call, hash, error) ? hash : NULL;
 }
 
-json_t *vr_session_link_token(const VrCall *call, const char *hash)
+const json_t *vr_session_link_token(const VrCall *call, const char *hash)
 {
+    if (!vr_str_equal(vr_request_method(call->request), "POST") || !vr_str_equal(vr_request_path(call->request), SESSION_PATH))
+        return NULL;
     const json_t *link = json_object_get(call->op->auth->sessions, hash);
-    return vr_json_bool(link, "link") && vr_str_equal(vr_request_method(call->request), "POST") &&
-                   vr_str_equal(vr_request_path(call->request), SESSION_PATH)
-               ? token_of(call->op, link)
-               : NULL;
+    return vr_json_bool(link, "link") ? token_of(call->op, link) : NULL;
 }
 
 static void make_room(VrOperator *op, const char *token_hash, bool is_link)
@@ -139,16 +135,16 @@ static void make_room(VrOperator *op, const char *token_hash, bool is_link)
 /* Borrowed. Sets @secret, which the caller frees. */
 static const json_t *mint(const VrCall *call, bool is_link, char **secret, GError **error)
 {
-    if (vr_json_at(call->token, "session")) {
+    if (call->principal.session_hash) {
         vr_fail(error, VR_ERROR_FORBIDDEN, "a session cannot make another; send a token");
         return NULL;
     }
-    make_room(call->op, vr_json_text(call->token, "hash"), is_link);
+    make_room(call->op, call->principal.token_hash, is_link);
     *secret = vr_random_word(40);
     g_autofree char *hash = vr_sha256_hex(*secret);
     int64_t expiry = MIN(vr_wall_ms() + (is_link ? LINK_MS : SESSION_MS),
-                         vr_time_parse(vr_json_str(call->token, "expiresAt")) ?: INT64_MAX);
-    json_t *session = json_pack("{ss ss sb sI}", "hash", hash, "token", vr_json_text(call->token, "hash"),
+                         call->principal.expires_at);
+    json_t *session = json_pack("{ss ss sb sI}", "hash", hash, "token", call->principal.token_hash,
                                 "link", is_link, "expiresMs", (json_int_t)expiry);
     json_object_set_new(call->op->auth->sessions, hash, session);
     vr_store_put(call->op->store, SESSION_KIND, hash, session, false);
@@ -173,8 +169,8 @@ static bool reply_with_session(VrCall *call, unsigned status, const json_t *sess
     g_autofree char *csrf = session ? csrf_token_of(call->op, vr_json_text(session, "hash")) : NULL;
     g_autofree char *expiry = session ? vr_time_format(vr_json_int(session, "expiresMs")) : NULL;
     json_auto_t *reply = json_pack("{ss ss ss ss* ss* ss*}", "name", vr_call_caller(call), "tokenId",
-                                   vr_json_text(call->token, "id"), "role", vr_json_text(call->token, "role"),
-                                   "tenant", call->team, "csrfToken", csrf, "expiresAt", expiry);
+                                   call->principal.subject, "role", vr_principal_role_name(&call->principal),
+                                   "tenant", call->principal.team, "csrfToken", csrf, "expiresAt", expiry);
     vr_call_reply(call, status, reply);
     return true;
 }
@@ -191,19 +187,19 @@ bool vr_handle_session_create(VrCall *call, GError **error)
         forget(call->op, offered);
     set_cookie(call, secret, vr_json_int(session, "expiresMs") - vr_wall_ms());
     vr_secret_free(secret);
-    vr_audit(call, "sign-in", SESSION_KIND, vr_call_caller(call), call->team);
+    vr_audit(call, "sign-in", SESSION_KIND, vr_call_caller(call), call->principal.team);
     return reply_with_session(call, 201, session);
 }
 
 bool vr_handle_session_get(VrCall *call, GError **error)
 {
     return reply_with_session(
-        call, 200, json_object_get(call->op->auth->sessions, vr_json_text(call->token, "session")));
+        call, 200, json_object_get(call->op->auth->sessions, call->principal.session_hash ?: ""));
 }
 
 bool vr_handle_session_delete(VrCall *call, GError **error)
 {
-    const char *hash = vr_json_str(call->token, "session");
+    const char *hash = call->principal.session_hash;
     if (!hash)
         return vr_fail(
             error, VR_ERROR_USAGE,
@@ -211,7 +207,7 @@ bool vr_handle_session_delete(VrCall *call, GError **error)
     forget(call->op, hash);
     vr_calls_review(call->op, false);
     set_cookie(call, "", 0);
-    vr_audit(call, "sign-out", SESSION_KIND, vr_call_caller(call), call->team);
+    vr_audit(call, "sign-out", SESSION_KIND, vr_call_caller(call), call->principal.team);
     return reply_with_session(call, 200, NULL);
 }
 

@@ -16,71 +16,42 @@
 #define RESET_FILE "admin.reset"
 #define MAX_TOKENS_PER_TEAM 1000
 
-static const struct {
-    const char *name;
-    VrAccessRole role;
-} roles[] = {
-    {"viewer", VR_ROLE_VIEWER},    {"developer", VR_ROLE_DEVELOPER},
-    {"admin", VR_ROLE_TEAM_ADMIN}, {"server-admin", VR_ROLE_SERVER_ADMIN},
-    {"door", VR_ROLE_DOOR},        {"probe", VR_ROLE_PROBE},
-    {"webhook", VR_ROLE_WEBHOOK},  {"cell", VR_ROLE_CELL},
-};
-
-static VrAccessRole role_named(const char *name)
+static int64_t expiry_of(const json_t *record)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(roles); i++) {
-        if (vr_str_equal(name, roles[i].name))
-            return roles[i].role;
-    }
-    return 0;
+    return vr_json_at(record, "expiresAt") ? vr_time_parse(vr_json_str(record, "expiresAt")) : INT64_MAX;
 }
 
 static bool has_expired(const json_t *record)
 {
-    return vr_json_at(record, "expiresAt") && vr_time_parse(vr_json_str(record, "expiresAt")) <= vr_wall_ms();
+    return expiry_of(record) <= vr_wall_ms();
 }
 
-bool vr_token_is_valid(const VrOperator *op, const json_t *record)
+bool vr_token_make_principal(const json_t *record, VrPrincipal *principal)
 {
-    return json_object_get(op->auth->tokens, vr_json_text(record, "hash")) && !has_expired(record) &&
-           vr_session_is_open(op, record);
+    if (!record || has_expired(record))
+        return false;
+    vr_principal_clear(principal);
+    *principal = (VrPrincipal){
+        .subject = g_strdup(vr_json_text(record, "id")),
+        .display_name = g_strdup(vr_json_str(record, "name") ?: vr_json_text(record, "id")),
+        .role = vr_access_role_named(vr_json_str(record, "role")),
+        .team = g_strdup(vr_json_str(record, "tenant")),
+        .cell = g_strdup(vr_json_str(record, "cell")),
+        .expires_at = expiry_of(record),
+        .token_hash = g_strdup(vr_json_text(record, "hash")),
+    };
+    return true;
 }
 
-json_t *vr_token_with_id(const VrOperator *op, const char *id)
+const json_t *vr_token_with_id(const VrOperator *op, const char *id)
 {
     const char *hash;
     json_t *record;
     json_object_foreach (op->auth->tokens, hash, record) {
-        if (vr_str_equal(vr_json_str(record, "id"), id) && !has_expired(record) && !vr_is_suspended(op, hash))
+        if (vr_str_equal(vr_json_str(record, "id"), id))
             return record;
     }
     return NULL;
-}
-
-static void take_reset(VrOperator *op);
-
-bool vr_call_authenticate(VrCall *call, GError **error)
-{
-    take_reset(call->op);
-    const char *header = vr_request_header(call->request, "authorization") ?: "";
-    bool bears = g_ascii_strncasecmp(header, "Bearer ", strlen("Bearer ")) == 0;
-    g_autofree char *hash = bears ? vr_sha256_hex(header + strlen("Bearer ")) : NULL;
-    json_auto_t *record = bears ? json_incref(json_object_get(call->op->auth->tokens, hash)
-                                                  ?: vr_session_link_token(call, hash))
-                                : vr_session_authenticate(call, error);
-    if (!bears && !record)
-        return false;
-    if (!record || has_expired(record))
-        return vr_fail(error, VR_ERROR_UNAUTHORIZED,
-                       "the token is wrong, revoked or expired; ask an admin for a new one");
-    if (vr_is_suspended(call->op, hash) || vr_is_suspended(call->op, vr_json_str(record, "hash")) ||
-        vr_is_suspended(call->op, vr_json_str(record, "session")))
-        return vr_fail(error, VR_ERROR_UNAUTHORIZED, "the %s is " VR_SUSPENDED, bears ? "token" : "session");
-    json_decref(call->token);
-    call->token = json_incref(record);
-    call->role = role_named(vr_json_str(record, "role"));
-    call->team = vr_json_str(record, "tenant");
-    return true;
 }
 
 static char *new_token(void)
@@ -172,7 +143,7 @@ bool vr_tokens_ensure_admin(VrOperator *op, const char *directory, GError **erro
     g_autofree char *first =
         json_array_size(admins) == 0 ? vr_operator_reset_admin_token(directory, error) : g_strdup("");
     if (first)
-        take_reset(op);
+        vr_tokens_take_reset(op);
     return first != NULL;
 }
 
@@ -187,7 +158,7 @@ bool vr_tokens_replace_admin(const VrOperator *op, const char *directory, GError
 
 static bool knows_cell_logins(const json_t *record)
 {
-    return role_named(vr_json_str(record, "role")) & (VR_ROLE_DOOR | VR_ROLE_PROBE);
+    return vr_access_role_named(vr_json_str(record, "role")) & (VR_ROLE_DOOR | VR_ROLE_PROBE);
 }
 
 static void revoke_all(VrOperator *op, const json_t *records)
@@ -219,9 +190,8 @@ static void on_reset_stored(void *data, const GError *stall)
         unlink(op->auth->reset_path);
 }
 
-/* The file holds the hash of a new admin.token. Looking for it at each request lets a reset work at once on a
- * running server, whose database no other process may write. */
-static void take_reset(VrOperator *op)
+/* The file holds the hash of a new admin.token. */
+void vr_tokens_take_reset(VrOperator *op)
 {
     g_autofree char *hash =
         access(op->auth->reset_path, R_OK) == 0 ? vr_file_read_line(op->auth->reset_path, NULL) : NULL;
@@ -290,7 +260,7 @@ static json_t *shown(const json_t *record)
 
 static bool check_role(const char *text, GError **error)
 {
-    return role_named(text) || vr_fail(error, VR_ERROR_INVALID,
+    return vr_access_role_named(text) || vr_fail(error, VR_ERROR_INVALID,
                                        "must be viewer, developer or admin for a team, or server-admin, "
                                        "door, probe, webhook or cell");
 }
@@ -304,9 +274,9 @@ static bool check_owner(const char *text, GError **error)
 
 static bool check_scope(const VrCall *call, json_t *record, GError **error)
 {
-    VrAccessRole wanted = role_named(vr_json_str(record, "role"));
+    VrAccessRole wanted = vr_access_role_named(vr_json_str(record, "role"));
     bool for_team = wanted & VR_ROLE_PEOPLE && wanted != VR_ROLE_SERVER_ADMIN;
-    if (!for_team && call->role != VR_ROLE_SERVER_ADMIN)
+    if (!for_team && !vr_principal_has_role(&call->principal, VR_ROLE_SERVER_ADMIN))
         return vr_fail(error, VR_ERROR_FORBIDDEN, "only a server admin may create a %s token",
                        vr_json_text(record, "role"));
     if (wanted == VR_ROLE_CELL && !vr_json_at(record, "cell"))
@@ -339,7 +309,7 @@ static bool set_expiry(const VrCall *call, json_t *record, GError **error)
     }
     /* A token cannot outlive the one that made it. */
     int64_t expiry = vr_json_at(record, "expires") ? vr_wall_ms() + lifetime : INT64_MAX;
-    expiry = MIN(expiry, vr_time_parse(vr_json_str(call->token, "expiresAt")) ?: INT64_MAX);
+    expiry = MIN(expiry, call->principal.expires_at);
     g_autofree char *when = expiry < INT64_MAX ? vr_time_format_precise(expiry) : NULL;
     json_object_del(record, "expires");
     vr_json_put_str(record, "expiresAt", when);
@@ -373,7 +343,7 @@ bool vr_handle_token_create(VrCall *call, GError **error)
 
 bool vr_handle_token_list(VrCall *call, GError **error)
 {
-    json_auto_t *records = records_with(call->op, "tenant", call->team);
+    json_auto_t *records = records_with(call->op, "tenant", call->principal.team);
     json_t *items = json_array();
     for (size_t i = 0; i < json_array_size(records); i++)
         json_array_append_new(items, shown(json_array_get(records, i)));
@@ -398,7 +368,7 @@ bool vr_handle_token_revoke(VrCall *call, GError **error)
 {
     json_auto_t *records = records_with(call->op, "id", call->params->pdata[0]);
     const json_t *record = json_array_get(records, 0);
-    if (!record || (call->team && !vr_str_equal(call->team, vr_json_str(record, "tenant"))))
+    if (!record || vr_principal_is_outside(&call->principal, vr_json_str(record, "tenant")))
         return vr_fail(error, VR_ERROR_NOT_FOUND,
                        "there is no token with that id; \"varroactl token list\" shows the ids");
     if (vr_token_is_given(record))

@@ -11,16 +11,6 @@ bool vr_tokens_ensure_admin(VrOperator *op, const char *directory, GError **erro
  */
 bool vr_tokens_replace_admin(const VrOperator *op, const char *directory, GError **error);
 
-/* Whether it is from --token-dir. */
-bool vr_token_is_given(const json_t *record);
-/* Makes @records, which are keyed by the hash of their token, the only such ones. */
-void vr_tokens_replace_given(VrOperator *op, json_t *records);
-
-/* Fills in who makes @call, from its Authorization header, or else its cookie. */
-bool vr_call_authenticate(VrCall *call, GError **error);
-bool vr_token_is_valid(const VrOperator *op, const json_t *record);
-/* The record of a valid token, borrowed, or NULL. */
-json_t *vr_token_with_id(const VrOperator *op, const char *id);
 /* Cuts off what expired tokens still hold. */
 void vr_tokens_tick(VrOperator *op);
 /* Revokes the stored tokens whose @field ("tenant" or "cell") is @name. */

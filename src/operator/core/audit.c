@@ -24,8 +24,8 @@ static void record(const VrCall *call, const json_t *team, json_t *entry)
 {
     g_autofree char *id = vr_random_word(16), *now = vr_time_format_precise(vr_wall_ms());
     json_object_update_new(entry, json_pack("{ss ss ss ss ss ss*}", "id", id, "time", now, "actor",
-                                            vr_call_caller(call), "tokenId", vr_json_text(call->token, "id"),
-                                            "role", vr_json_text(call->token, "role"), "tenant",
+                                            vr_call_caller(call), "tokenId", call->principal.subject,
+                                            "role", vr_principal_role_name(&call->principal), "tenant",
                                             team ? vr_object_name(team) : NULL));
     vr_history_add_audit(call->op->store, team ? vr_object_uid(team) : "", entry);
     if (call->op->core->on_audit)
@@ -136,7 +136,7 @@ static void audit_queue_cancel(const VrCall *call, size_t count)
 
 void vr_audit_reply(const VrCall *call, const json_t *reply)
 {
-    if (!(call->role & VR_ROLE_PEOPLE) || vr_request_is_read(call->request))
+    if (!vr_principal_has_role(&call->principal, VR_ROLE_PEOPLE) || vr_request_is_read(call->request))
         return;
     const char *path = vr_request_path(call->request);
     g_autofree char *action = g_str_has_prefix(path, "/api/v1/runs/") ? action_in_path(call) : NULL;

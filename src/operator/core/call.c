@@ -30,7 +30,7 @@ static void call_clear(void *data)
 {
     VrCall *call = data;
     vr_share_leave(call->share);
-    json_decref(call->token);
+    vr_principal_clear(&call->principal);
     g_ptr_array_unref(call->params);
 }
 
@@ -178,7 +178,7 @@ void vr_calls_review(VrOperator *op, bool all)
         VrCall *call = entry->data;
         /* Abandoning one call may finish another. */
         if (g_hash_table_contains(op->core->parked_calls, call) &&
-            (all || !op->core->caller_is_valid(op, call->token)))
+            (all || !op->core->caller_is_valid(op, &call->principal)))
             vr_call_abandon(call);
     }
 }
@@ -223,7 +223,7 @@ void vr_call_send(VrCall *call, GBytes *bytes)
 
 const char *vr_call_caller(const VrCall *call)
 {
-    return vr_json_str(call->token, "name") ?: vr_json_text(call->token, "id");
+    return call->principal.display_name ?: "";
 }
 
 /* Parsed JSON can take 80 times the room of its text, so its values are counted first. */
@@ -267,12 +267,12 @@ bool vr_call_query_int(const VrCall *call, const char *name, int64_t least, int6
 
 const json_t *vr_call_team(const VrCall *call, const char *named, GError **error)
 {
-    const char *name = named && *named ? named : call->team;
+    const char *name = named && *named ? named : call->principal.team;
     const json_t *team = name ? vr_registry_get(call->op, &vr_kind_team, NULL, name) : NULL;
     if (!name)
         vr_fail_field(error, "tenant", "is required; pass --tenant TEAM");
-    else if (call->team && !vr_str_equal(call->team, name))
-        vr_fail(error, VR_ERROR_FORBIDDEN, "this token is for team %s only", call->team);
+    else if (vr_principal_is_outside(&call->principal, name))
+        vr_fail(error, VR_ERROR_FORBIDDEN, "this token is for team %s only", call->principal.team);
     else if (!team)
         vr_fail(error, VR_ERROR_NOT_FOUND,
                 "there is no team \"%.253s\"; create it with: varroactl team create %.253s", name, name);
@@ -284,7 +284,7 @@ const json_t *vr_call_team(const VrCall *call, const char *named, GError **error
 bool vr_call_listed_team(const VrCall *call, const json_t **team, GError **error)
 {
     const char *named = vr_request_query(call->request, "tenant");
-    bool one_team = call->team || (named && *named);
+    bool one_team = call->principal.team || (named && *named);
     *team = one_team ? vr_call_team(call, named, error) : NULL;
     return *team || !one_team;
 }

@@ -3,22 +3,7 @@
 #pragma once
 
 #include "context.h"
-
-typedef enum {
-    VR_ROLE_SERVER_ADMIN = 1 << 0,
-    VR_ROLE_TEAM_ADMIN = 1 << 1,
-    VR_ROLE_DEVELOPER = 1 << 2,
-    VR_ROLE_VIEWER = 1 << 3,
-    VR_ROLE_DOOR = 1 << 4,
-    VR_ROLE_PROBE = 1 << 5,
-    VR_ROLE_WEBHOOK = 1 << 6,
-    VR_ROLE_CELL = 1 << 7,
-} VrAccessRole;
-
-#define VR_ROLE_ADMINS (VR_ROLE_SERVER_ADMIN | VR_ROLE_TEAM_ADMIN)
-#define VR_ROLE_BUILDERS (VR_ROLE_ADMINS | VR_ROLE_DEVELOPER)
-#define VR_ROLE_PEOPLE (VR_ROLE_BUILDERS | VR_ROLE_VIEWER)
-#define VR_ROLE_SERVICES (VR_ROLE_DOOR | VR_ROLE_PROBE | VR_ROLE_WEBHOOK | VR_ROLE_CELL)
+#include "principal.h"
 
 typedef struct VrShare VrShare;
 typedef struct VrCall VrCall;
@@ -29,10 +14,8 @@ typedef bool (*VrHandler)(VrCall *call, GError **error);
 struct VrCall {
     VrOperator *op;
     VrRequest *request; /* NULL once finished */
-    json_t *token;      /* the caller's record */
-    VrAccessRole role;
+    VrPrincipal principal;
     VrShare *share;    /* what the call counts against, or NULL */
-    const char *team;  /* the team that the caller is confined to, or NULL */
     GPtrArray *params; /* the path's wildcard segments */
     VrHandler handler;
 
@@ -54,13 +37,13 @@ void vr_call_reply_bytes(VrCall *call, const char *content_type, GBytes *body);
 void vr_call_fail(VrCall *call, const GError *error, json_t *details);
 void vr_call_end(VrCall *call, bool complete);
 
-/* Keeps the call open. If the client leaves, its token stops being valid or the operator closes, the
+/* Keeps the call open. If the client leaves, its principal stops being valid or the operator closes, the
  * call is finished and @on_abandoned tells its owner to forget it. */
 void vr_call_park(VrCall *call, VrCallback on_abandoned, VrCallback on_drained, void *owner);
 void vr_call_abandon(VrCall *call);
-typedef bool (*VrCallerCheck)(const VrOperator *op, const json_t *token);
+typedef bool (*VrCallerCheck)(const VrOperator *op, const VrPrincipal *principal);
 void vr_calls_check_callers_with(VrOperator *op, VrCallerCheck is_valid);
-/* Abandons the parked calls whose token is no longer valid, or @all of them. */
+/* Abandons the parked calls whose principal is no longer valid, or @all of them. */
 void vr_calls_review(VrOperator *op, bool all);
 
 /* Streaming, for a parked call. Sending references @bytes. A client is abandoned if it is 64 MiB behind, or
@@ -70,7 +53,7 @@ void vr_call_send(VrCall *call, GBytes *bytes);
 
 /* An empty 200. Returns true. */
 bool vr_call_acknowledge(VrCall *call);
-/* The name on the caller's token, or its id. */
+/* The caller's display name, or "" if it is not known. */
 const char *vr_call_caller(const VrCall *call);
 json_t *vr_call_json(const VrCall *call, GError **error);
 /* Leaves @value alone if the parameter is absent. */

@@ -7,6 +7,7 @@
 #include "context.h"
 #include "feed_source.h"
 #include "permit.h"
+#include "principal.h"
 #include "queries.h"
 #include "reconciler.h"
 #include "registry.h"

@@ -4,6 +4,7 @@ sources += files(
   'call.c',
   'feed_source.c',
   'permit.c',
+  'principal.c',
   'queries.c',
   'reconciler.c',
   'registry.c',

@@ -31,7 +31,7 @@ static void answer(void *data, const GError *error)
 
 bool vr_call_query(VrCall *call, VrCallQuery query, VrCallAmendment amend, void *data)
 {
-    g_autofree char *lane = g_strconcat("calls of ", call->team, NULL);
+    g_autofree char *lane = g_strconcat("calls of ", call->principal.team, NULL);
     vr_store_query(call->op->store, lane, work, answer,
                    g_memdup2(&(Query){call, query, amend, data}, sizeof(Query)));
     return true;

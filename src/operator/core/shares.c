@@ -34,7 +34,7 @@ typedef struct {
 
 static const char *whose(const VrCall *call)
 {
-    return vr_json_at(call->token, "tenant") ? "this team's tokens" : "this role's tokens";
+    return call->principal.team ? "this team's tokens" : "this role's tokens";
 }
 
 /* Takes @message. */
@@ -105,12 +105,11 @@ void vr_shares_free(VrShares *shares)
 }
 
 /* A team may have a role's name, but not a space. */
-static VrShare *share_of(VrShares *shares, const json_t *token)
+static VrShare *share_of(VrShares *shares, const VrPrincipal *caller)
 {
-    const char *role = vr_json_str(token, "role"), *team = vr_json_str(token, "tenant");
-    if (!team && !vr_str_equal(role, "server-admin") && !vr_str_equal(role, "webhook"))
+    if (!caller->team && !vr_principal_has_role(caller, VR_ROLE_SERVER_ADMIN | VR_ROLE_WEBHOOK))
         return NULL;
-    g_autofree char *owner = team ? g_strconcat("team ", team, NULL) : g_strdup(role);
+    g_autofree char *owner = caller->team ? g_strconcat("team ", caller->team, NULL) : g_strdup(vr_principal_role_name(caller));
     VrShare *share = g_hash_table_lookup(shares->by_owner, owner);
     if (!share) {
         share = g_atomic_rc_box_new0(VrShare);
@@ -122,7 +121,7 @@ static VrShare *share_of(VrShares *shares, const json_t *token)
 void vr_share_submit(VrCall *call, VrHandler handler)
 {
     VrShares *shares = call->op->core->shares;
-    VrShare *share = share_of(shares, call->token);
+    VrShare *share = share_of(shares, &call->principal);
     if (!share) {
         handle(call, handler);
     } else if (share->calls >= shares->most_calls) {

@@ -110,7 +110,7 @@ static bool catch_up(const Query *query, int64_t since)
         return true;
     }
     const int64_t *own_from =
-        query->call->team ? g_hash_table_lookup(op->core->history_from, query->call->team) : NULL;
+        query->call->principal.team ? g_hash_table_lookup(op->core->history_from, query->call->principal.team) : NULL;
     if (since < op->core->revision - op->core->history.length || since > op->core->revision ||
         (own_from && since < *own_from))
         return false;

@@ -36,7 +36,7 @@ static bool check_identity(const VrCall *call, const VrKind *kind, const json_t 
     if (!vr_permit_kind(call, kind, vr_object_namespace(object), true, error))
         return false;
     if (!vr_permit_sees(call, kind, object))
-        return vr_fail(error, VR_ERROR_FORBIDDEN, "this token is for team %s only", call->team);
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "this token is for team %s only", call->principal.team);
 
     const json_t *present =
         vr_registry_get(call->op, kind, vr_object_namespace(object), vr_object_name(object));
@@ -88,7 +88,7 @@ static size_t data_bytes(const json_t *object)
 static bool check_quota(const VrCall *call, const VrKind *kind, const json_t *object, const json_t *before,
                         GError **error)
 {
-    if (!call->team || (before && data_bytes(object) <= data_bytes(before)))
+    if (!call->principal.team || (before && data_bytes(object) <= data_bytes(before)))
         return true;
     g_autoptr(GPtrArray) objects = vr_registry_list(call->op, kind);
     size_t count = 1, bytes = data_bytes(object);
@@ -101,7 +101,7 @@ static bool check_quota(const VrCall *call, const VrKind *kind, const json_t *ob
     return ((before || count <= MAX_OBJECTS_PER_TEAM) && bytes <= MAX_DATA_PER_TEAM) ||
            vr_fail(error, VR_ERROR_FORBIDDEN,
                    "team %s is at its limit of %d %s or %zu MiB in them; delete some, or ask a server admin",
-                   call->team, MAX_OBJECTS_PER_TEAM, vr_kind_title_plural(kind), MAX_DATA_PER_TEAM >> 20);
+                   call->principal.team, MAX_OBJECTS_PER_TEAM, vr_kind_title_plural(kind), MAX_DATA_PER_TEAM >> 20);
 }
 
 const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *input, const json_t *before,
@@ -114,7 +114,7 @@ const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *inp
         !vr_check_dropped_namespaces(call->op, before, object, error))
         return NULL;
     vr_add_server_fields(kind, object, before);
-    if (exported && !before && call->role == VR_ROLE_SERVER_ADMIN)
+    if (exported && !before && vr_principal_has_role(&call->principal, VR_ROLE_SERVER_ADMIN))
         json_object_set(object, "status", exported);
     if (json_equal(object, before))
         return before;
@@ -170,5 +170,5 @@ void vr_stage_cell(VrOperator *op, const char *name)
 {
     json_auto_t *manifest =
         json_pack("{s{ss ss}}", "metadata", "name", name, "namespace", VR_SYSTEM_NAMESPACE);
-    vr_stage_write(&(VrCall){.op = op, .role = VR_ROLE_SERVER_ADMIN}, &vr_kind_cell, manifest, NULL, NULL);
+    vr_stage_write(&(VrCall){.op = op, .principal = VR_PRINCIPAL_OPERATOR}, &vr_kind_cell, manifest, NULL, NULL);
 }

@@ -65,7 +65,7 @@ bool vr_cell_query_answer(VrCall *call, const char *prefix, GError **error)
         return false;
     VrCellQuery *query = g_hash_table_lookup(call->op->fleet->queries, call->params->pdata[0]);
     if (query && vr_str_equal(query->prefix, prefix) &&
-        vr_str_equal(query->cell->name, vr_json_str(call->token, "cell")))
+        vr_principal_is_cell(&call->principal, query->cell->name))
         conclude(query, answer);
     return vr_call_acknowledge(call);
 }

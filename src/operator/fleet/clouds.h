@@ -21,7 +21,5 @@ const char *vr_cloud_node_namespace(const VrOperator *op, const VrFleetNode *clo
 
 void vr_clouds_take_cell_report(VrOperator *op, const char *cell, const json_t *reports);
 
-/* What a team is told of an automatic pause of a cloud that it shares, whose real reason may be about
- * another team's build. */
-#define VR_SHARED_PAUSE_REASON                                                                               \
-    "several builds in a row met a fault of the engine; a server admin can see which"
+/* So that a team made again under this name is on none of the old one's. */
+void vr_clouds_drop_team(VrOperator *op, const char *team);

@@ -57,8 +57,6 @@ void vr_cloud_free(void *cloud);
 void vr_clouds_sync(VrOperator *op);
 /* Whether a change to this object could matter to one. */
 bool vr_clouds_depend_on(const VrOperator *op, const VrKind *kind, const json_t *object);
-/* So that a team made again under this name is on none of the old one's. */
-void vr_clouds_drop_team(VrOperator *op, const char *team);
 void vr_clouds_lose_cell(VrOperator *op, const char *cell);
 
 /* cell_engine.c */

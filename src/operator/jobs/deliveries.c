@@ -70,7 +70,7 @@ void vr_deliveries_sync(VrOperator *op, const VrTenant *tenant)
         g_autofree char *word = vr_random_word(44);
         json_auto_t *manifest = json_pack("{s{ss ss} s{ss+}}", "metadata", "name", VR_WEBHOOK_SECRET,
                                           "namespace", namespace, "stringData", "secret", "whsec_", word);
-        secret = vr_stage_write(&(VrCall){.op = op, .role = VR_ROLE_SERVER_ADMIN}, &vr_kind_secret, manifest,
+        secret = vr_stage_write(&(VrCall){.op = op, .principal = VR_PRINCIPAL_OPERATOR}, &vr_kind_secret, manifest,
                                 NULL, NULL);
     }
     json_t *text = vr_secret_line(secret, "secret");

@@ -49,7 +49,7 @@ bool vr_handle_cell_workspaces(VrCall *call, GError **error)
     if (!request)
         return false;
     const VrFleetNode *node = vr_fleet_node(call->op, vr_json_text(request, "node"));
-    if (!node || !node->tenant || !node->cell || !vr_str_equal(node->cell, vr_json_str(call->token, "cell")))
+    if (!node || !node->tenant || !vr_principal_is_cell(&call->principal, node->cell))
         return vr_fail(error, VR_ERROR_NOT_FOUND, "this cell has no such runner");
     json_auto_t *reply = json_pack(
         "{so so*}", "workspaces", select_orphans(node->tenant, json_object_get(request, "workspaces")),

@@ -1,5 +1,5 @@
 #include "kubesync_private.h"
-#include "operator/fleet/fleet_private.h"
+#include "operator/fleet/fleet.h"
 #include "varroa/base/log.h"
 #include "varroa/base/patch.h"
 #include "varroa/base/text.h"

@@ -215,13 +215,13 @@ static void prepare_anew(Namespace *namespace)
     prepare(namespace, NULL);
 }
 
-static void keep_namespace(VrKubeSync *kubesync, const char *name, const json_t *wish)
+static void keep_namespace(VrKubeSync *kubesync, const char *name, const json_t *spec)
 {
     static const VrKind *const kinds[SOURCES] = {&vr_kind_secret, &vr_kind_config_map,
                                                  &vr_kind_network_policy};
     Namespace *namespace = g_hash_table_lookup(kubesync->namespaces, name);
-    const char *team = vr_json_str(wish, "team");
-    bool has_cell = vr_json_bool(wish, "cell");
+    const char *team = vr_json_str(spec, "team");
+    bool has_cell = vr_json_bool(spec, "cell");
     bool is_changed = !namespace || (team && !namespace->is_owned) || (has_cell && !namespace->has_cell);
     if (!namespace) {
         namespace = g_new(Namespace, 1);
@@ -241,17 +241,17 @@ static void keep_namespace(VrKubeSync *kubesync, const char *name, const json_t 
         prepare_anew(namespace);
 }
 
-static json_t *wish_for(json_t *wishes, const char *namespace)
+static json_t *spec_for(json_t *specs, const char *namespace)
 {
-    if (!json_object_get(wishes, namespace))
-        json_object_set_new(wishes, namespace, json_object());
-    return json_object_get(wishes, namespace);
+    if (!json_object_get(specs, namespace))
+        json_object_set_new(specs, namespace, json_object());
+    return json_object_get(specs, namespace);
 }
 
 /* Teams' namespaces, and those of the objects that read Secrets beside them or have yet to delete some. */
 void vr_kubesync_sync_namespaces(VrKubeSync *kubesync)
 {
-    json_auto_t *wishes = json_pack("{s{sb}}", VR_SYSTEM_NAMESPACE, "cell", true);
+    json_auto_t *specs = json_pack("{s{sb}}", VR_SYSTEM_NAMESPACE, "cell", true);
     kubesync->namespaces_are_stale = false;
     const VrKubeSyncEntry *entry;
     vr_table_foreach (kubesync->entries, entry) {
@@ -263,22 +263,22 @@ void vr_kubesync_sync_namespaces(VrKubeSync *kubesync)
         for (size_t i = 0; i < json_array_size(names); i++) {
             const char *name = json_string_value(json_array_get(names, i));
             if (name && vr_check_dns_label(name, NULL) && !vr_str_equal(name, VR_SYSTEM_NAMESPACE))
-                vr_json_put_str(wish_for(wishes, name), "team", entry->name);
+                vr_json_put_str(spec_for(specs, name), "team", entry->name);
         }
         if (entry->kind == &vr_kind_cell && (local || entry->remote))
-            vr_json_put(wish_for(wishes, entry->namespace), "cell", json_true());
+            vr_json_put(spec_for(specs, entry->namespace), "cell", json_true());
         if (vr_kind_is_gitlab(entry->kind)
                 ? local || entry->remote
                 : entry->namespace && entry->link_uid && !local && vr_entry_is_unsent(entry))
-            wish_for(wishes, entry->namespace);
+            spec_for(specs, entry->namespace);
     }
     const char *name;
-    json_t *wish;
-    json_object_foreach (wishes, name, wish)
-        keep_namespace(kubesync, name, wish);
+    json_t *spec;
+    json_object_foreach (specs, name, spec)
+        keep_namespace(kubesync, name, spec);
     Namespace *namespace;
     vr_table_foreach (kubesync->namespaces, namespace) {
-        if (!json_object_get(wishes, namespace->name) && !namespace->unwanted_since) {
+        if (!json_object_get(specs, namespace->name) && !namespace->unwanted_since) {
             namespace->unwanted_since = vr_monotonic_ms();
             namespace->is_owned = false;
         }

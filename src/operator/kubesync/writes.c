@@ -16,12 +16,12 @@ typedef struct {
         SENDS_STATUS,
         IS_SENT
     } stage;
-} Wish;
+} PendingWrite;
 
 struct VrKubeSyncWrite {
     VrKubeSync *kubesync;
     VrCall *call;
-    GArray *wishes;
+    GArray *pending; /* PendingWrite, in the order of sending */
     guint granted;
     bool starts_over; /* it was judged by objects that were changing */
     char *awaited;    /* the key of one that another write has */
@@ -32,21 +32,21 @@ struct VrKubeSyncWrite {
     VrTimer *deadline;
 };
 
-static void let_go(Wish *wish)
+static void let_go(PendingWrite *pending)
 {
-    if (!wish->entry)
+    if (!pending->entry)
         return;
-    wish->entry->write = NULL;
-    vr_entry_touch(g_steal_pointer(&wish->entry));
+    pending->entry->write = NULL;
+    vr_entry_touch(g_steal_pointer(&pending->entry));
 }
 
-static void wish_clear(void *data)
+static void pending_clear(void *data)
 {
-    Wish *wish = data;
-    let_go(wish);
-    json_decref(wish->before);
-    json_decref(wish->after);
-    json_decref(wish->status_patch);
+    PendingWrite *pending = data;
+    let_go(pending);
+    json_decref(pending->before);
+    json_decref(pending->after);
+    json_decref(pending->status_patch);
 }
 
 /* The watch brings whatever became of a call that is cut short. */
@@ -56,27 +56,27 @@ static void write_free(void *data)
     write->kubesync->writes = g_list_remove(write->kubesync->writes, write);
     vr_kube_cancel(write->sending);
     vr_timer_free(write->deadline);
-    g_array_unref(write->wishes);
+    g_array_unref(write->pending);
     json_decref(write->reply);
     g_free(write->awaited);
     g_free(write);
 }
 
-static Wish *current_wish(const VrKubeSyncWrite *write)
+static PendingWrite *current_pending(const VrKubeSyncWrite *write)
 {
-    return write->granted < write->wishes->len ? &g_array_index(write->wishes, Wish, write->granted) : NULL;
+    return write->granted < write->pending->len ? &g_array_index(write->pending, PendingWrite, write->granted) : NULL;
 }
 
 static void fail(VrKubeSyncWrite *write, VrErrorCode code, const char *cause)
 {
-    const Wish *wish = current_wish(write);
+    const PendingWrite *pending = current_pending(write);
     g_autoptr(GString) message = g_string_new(NULL);
-    if (wish && wish->entry)
-        g_string_printf(message, "%s \"%s\": ", vr_kind_title(wish->entry->kind), wish->entry->name);
+    if (pending && pending->entry)
+        g_string_printf(message, "%s \"%s\": ", vr_kind_title(pending->entry->kind), pending->entry->name);
     g_string_append(message, cause);
     if (write->granted > 0)
         g_string_append_printf(message, "; %u of the %u changes were made before this, so apply again",
-                               write->granted, write->wishes->len);
+                               write->granted, write->pending->len);
     g_autoptr(GError) error = g_error_new_literal(VR_ERROR, (int)code, message->str);
     vr_call_fail(write->call, error, NULL);
     write_free(write);
@@ -85,8 +85,8 @@ static void fail(VrKubeSyncWrite *write, VrErrorCode code, const char *cause)
 static void on_sent(void *data, VrKubeReply *reply)
 {
     VrKubeSyncWrite *write = data;
-    Wish *wish = current_wish(write);
-    VrKubeSyncEntry *entry = wish->entry;
+    PendingWrite *pending = current_pending(write);
+    VrKubeSyncEntry *entry = pending->entry;
     write->sending = NULL;
     if (reply->fault) {
         bool is_refusal = reply->status / 100 == 4 && reply->status != 401 && reply->status != 429;
@@ -100,9 +100,9 @@ static void on_sent(void *data, VrKubeReply *reply)
              cause);
         return;
     }
-    if ((wish->after ? vr_entry_see : vr_entry_see_deletion)(entry, reply->body))
+    if ((pending->after ? vr_entry_see : vr_entry_see_deletion)(entry, reply->body))
         vr_entry_note_news(entry);
-    if (wish->stage++ == SENDS_STATUS) {
+    if (pending->stage++ == SENDS_STATUS) {
         g_free(entry->status_digest);
         entry->status_digest = vr_kubesync_status_digest(reply->body);
     }
@@ -127,9 +127,9 @@ static const char *obstacle(const VrKubeSyncEntry *entry)
 }
 
 /* What no wait will cure. */
-static const char *refusal_of(const VrKubeSyncWrite *write, const Wish *wish, VrErrorCode *code)
+static const char *refusal_of(const VrKubeSyncWrite *write, const PendingWrite *pending, VrErrorCode *code)
 {
-    const VrKubeSyncEntry *entry = wish->entry;
+    const VrKubeSyncEntry *entry = pending->entry;
     const VrKubeSyncSource *source = vr_kubesync_source(write->kubesync, entry->kind, entry->namespace);
     *code = VR_ERROR_FORBIDDEN;
     if (!source)
@@ -137,10 +137,10 @@ static const char *refusal_of(const VrKubeSyncWrite *write, const Wish *wish, Vr
                "first";
     if (vr_source_is_refused(source) && !source->namespace)
         return source->trouble;
-    if (vr_kubesync_is_hidden(entry->kind, wish->after))
+    if (vr_kubesync_is_hidden(entry->kind, pending->after))
         return "its type, name or " VR_INTERNAL " label is one that Varroa leaves to Kubernetes; change that";
     *code = VR_ERROR_CONFLICT;
-    if (!wish->before && entry->refusal && !vr_kubesync_is_leaving(entry->remote))
+    if (!pending->before && entry->refusal && !vr_kubesync_is_leaving(entry->remote))
         return "the cluster has one of this name that Varroa cannot use; fix or delete it with kubectl";
     if (vr_entry_has_news(entry) && !entry->namespace && write->granted > 0)
         return "it has just been changed in the cluster";
@@ -148,40 +148,40 @@ static const char *refusal_of(const VrKubeSyncWrite *write, const Wish *wish, Vr
 }
 
 /* Whether the write is still there. */
-static bool grant(VrKubeSyncWrite *write, Wish *wish)
+static bool grant(VrKubeSyncWrite *write, PendingWrite *pending)
 {
-    VrKubeSyncEntry *entry = wish->entry;
-    if (wish->after && entry->remote)
-        vr_entry_absorb(entry, wish->status_patch);
+    VrKubeSyncEntry *entry = pending->entry;
+    if (pending->after && entry->remote)
+        vr_entry_absorb(entry, pending->status_patch);
     else
         vr_entry_drop(entry);
     vr_audit_staged(write->call);
     vr_registry_commit(write->kubesync->op);
-    if (wish->after && entry->refusal) {
+    if (pending->after && entry->refusal) {
         fail(write, VR_ERROR_INVALID, entry->refusal);
         return false;
     }
-    let_go(wish);
+    let_go(pending);
     write->granted++;
     vr_timer_start(write->deadline, DEADLINE_MS);
     return true;
 }
 
-static void send_wish(VrKubeSyncWrite *write, Wish *wish)
+static void send_pending(VrKubeSyncWrite *write, PendingWrite *pending)
 {
-    VrKubeSyncEntry *entry = wish->entry;
-    bool is_needless = entry->remote ? vr_kubesync_same_content(entry->kind, wish->before, wish->after) &&
+    VrKubeSyncEntry *entry = pending->entry;
+    bool is_needless = entry->remote ? vr_kubesync_same_content(entry->kind, pending->before, pending->after) &&
                                            !vr_entry_is_unsent(entry)
-                                     : !wish->after;
-    if (wish->stage == SENDS_CONTENT && is_needless)
-        wish->stage++;
-    if (wish->stage == SENDS_STATUS && !(wish->status_patch && entry->remote))
-        wish->stage++;
-    if (wish->stage == SENDS_CONTENT)
-        write->sending = vr_entry_send(entry, wish->after, on_sent, write);
-    else if (wish->stage == SENDS_STATUS)
+                                     : !pending->after;
+    if (pending->stage == SENDS_CONTENT && is_needless)
+        pending->stage++;
+    if (pending->stage == SENDS_STATUS && !(pending->status_patch && entry->remote))
+        pending->stage++;
+    if (pending->stage == SENDS_CONTENT)
+        write->sending = vr_entry_send(entry, pending->after, on_sent, write);
+    else if (pending->stage == SENDS_STATUS)
         write->sending = vr_entry_send_status(
-            entry, vr_merge_patch_apply(json_object_get(vr_entry_local(entry), "status"), wish->status_patch),
+            entry, vr_merge_patch_apply(json_object_get(vr_entry_local(entry), "status"), pending->status_patch),
             on_sent, write);
     else
         vr_kubesync_wake(write->kubesync);
@@ -214,28 +214,28 @@ static void finish(VrKubeSyncWrite *write)
 
 static void advance(VrKubeSyncWrite *write)
 {
-    Wish *wish = current_wish(write);
-    if (write->sending || (wish && wish->stage == IS_SENT && !grant(write, wish)))
+    PendingWrite *pending = current_pending(write);
+    if (write->sending || (pending && pending->stage == IS_SENT && !grant(write, pending)))
         return;
-    if (!(wish = current_wish(write))) {
+    if (!(pending = current_pending(write))) {
         finish(write);
         return;
     }
-    if (wish->stage != SENDS_CONTENT) {
-        send_wish(write, wish);
+    if (pending->stage != SENDS_CONTENT) {
+        send_pending(write, pending);
         return;
     }
     if (write->kubesync->namespaces_are_stale)
         vr_kubesync_sync_namespaces(write->kubesync);
     VrErrorCode code;
-    const char *refusal = refusal_of(write, wish, &code), *waits_for = refusal ? NULL : obstacle(wish->entry);
-    if (write->granted == 0 && vr_entry_has_news(wish->entry) && !wish->entry->call) {
+    const char *refusal = refusal_of(write, pending, &code), *waits_for = refusal ? NULL : obstacle(pending->entry);
+    if (write->granted == 0 && vr_entry_has_news(pending->entry) && !pending->entry->call) {
         write->starts_over = true;
-        g_array_set_size(write->wishes, 0);
+        g_array_set_size(write->pending, 0);
     } else if (refusal) {
         fail(write, code, refusal);
     } else if (!waits_for) {
-        send_wish(write, wish);
+        send_pending(write, pending);
     } else if (!vr_timer_pending(write->deadline)) {
         g_autofree char *cause =
             g_strconcat("it lives in Kubernetes, and cannot be changed now: ", waits_for, NULL);
@@ -269,7 +269,7 @@ static json_t *status_patch(const json_t *before, const json_t *after)
 }
 
 /* Teams go first, since their namespaces are made with them. */
-static void collect_wishes(VrKubeSyncWrite *write, bool teams)
+static void collect_pending(VrKubeSyncWrite *write, bool teams)
 {
     const GPtrArray *staged = vr_registry_staged(write->kubesync->op);
     for (guint i = 0; i < staged->len && !write->starts_over; i++) {
@@ -282,10 +282,10 @@ static void collect_wishes(VrKubeSyncWrite *write, bool teams)
         if (entry->write || teams != (change->kind == &vr_kind_team))
             continue;
         json_t *after = (json_t *)vr_entry_local(entry);
-        Wish wish = {entry, json_incref(change->before), json_incref(after),
+        PendingWrite pending = {entry, json_incref(change->before), json_incref(after),
                      status_patch(change->before, after)};
         entry->write = write;
-        g_array_append_val(write->wishes, wish);
+        g_array_append_val(write->pending, pending);
     }
 }
 
@@ -295,17 +295,17 @@ void vr_kubesync_write(VrCall *call, unsigned status, const VrKind *kind, const 
     VrKubeSyncWrite *write = g_new(VrKubeSyncWrite, 1);
     *write = (VrKubeSyncWrite){.kubesync = kubesync,
                                .call = call,
-                               .wishes = g_array_new(FALSE, FALSE, sizeof(Wish)),
+                               .pending = g_array_new(FALSE, FALSE, sizeof(PendingWrite)),
                                .status = status,
                                .reply_kind = kind,
                                .reply = json_incref((json_t *)reply),
                                .deadline = vr_timer_new(call->op->loop, on_deadline, kubesync)};
-    g_array_set_clear_func(write->wishes, wish_clear);
-    collect_wishes(write, true);
-    collect_wishes(write, false);
+    g_array_set_clear_func(write->pending, pending_clear);
+    collect_pending(write, true);
+    collect_pending(write, false);
     vr_registry_rollback(call->op);
     if (write->starts_over)
-        g_array_set_size(write->wishes, 0);
+        g_array_set_size(write->pending, 0);
     else
         vr_kubesync_wake(kubesync);
     vr_timer_start(write->deadline, DEADLINE_MS);

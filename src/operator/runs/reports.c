@@ -47,7 +47,7 @@ static void answer(void *data, const GError *error)
 
 void vr_call_send_report(VrCall *call, const char *run)
 {
-    g_autofree char *lane = g_strconcat("reports of ", call->team, NULL);
+    g_autofree char *lane = g_strconcat("reports of ", call->principal.team, NULL);
     vr_store_query(call->op->store, lane, read_report, answer,
                    g_memdup2(&(Query){call, g_strdup(run)}, sizeof(Query)));
 }

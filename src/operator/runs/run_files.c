@@ -100,7 +100,7 @@ bool vr_call_check_disk(VrCall *call, GError **error)
     if (bytes <= VR_SMALL_WRITE_BYTES || call->handler == vr_handle_cell_log ||
         call->handler == vr_handle_cell_artifact_pack)
         return true;
-    if (!(call->role & VR_ROLE_SERVICES))
+    if (!vr_principal_has_role(&call->principal, VR_ROLE_SERVICES))
         return vr_storage_check_disk(call->op, bytes, error);
     VrRun *run = call->params->len > 0 ? vr_reported_run(call, &offset, NULL) : NULL;
     return !run || check_disk_or_interrupt(run, bytes, error);

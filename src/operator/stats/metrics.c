@@ -162,7 +162,7 @@ static void add_details(GString *text, const VrCall *call)
     g_autoptr(GArray) teams = subjects_new(), nodes = subjects_new();
     const VrTenant *tenant;
     vr_table_foreach (vr_fleet_tenants(call->op), tenant) {
-        if (call->team && !vr_str_equal(call->team, tenant->name))
+        if (vr_principal_is_outside(&call->principal, tenant->name))
             continue;
         Subject team = {g_strdup_printf("team=\"%s\"", tenant->name), vr_statistics_of(call->op, tenant->uid),
                         tenant, .account = vr_account_of(call->op, tenant->uid)};
@@ -197,7 +197,7 @@ static bool serve(VrCall *call, GError **error)
         return false;
     GString *text = g_string_new(VR_BUILD_INFO_METRIC);
     add_totals(text, call->op);
-    if (call->role & VR_ROLE_PEOPLE)
+    if (vr_principal_has_role(&call->principal, VR_ROLE_PEOPLE))
         add_details(text, call);
     vr_call_reply_bytes(call, VR_METRICS_TYPE, g_string_free_to_bytes(text));
     return true;

@@ -149,7 +149,7 @@ static bool is_allocation_of(const VrCall *call, const VrRun *run, const VrKind 
 {
     if (!object || kind == &vr_kind_team)
         return !run->step_request && (!object || vr_str_equal(run->team_uid, vr_object_uid(object)));
-    if (call->team && !vr_str_equal(call->team, run->demand.team))
+    if (vr_principal_is_outside(&call->principal, run->demand.team))
         return false;
     const json_t *owner = vr_registry_get(call->op, run->node->owner->kind, NULL, run->node->owner->name);
     return owner == object ||
@@ -166,7 +166,7 @@ static json_t *mean_of(const json_t *record, const char *total)
 static json_t *describe(const VrCall *call, const VrKind *kind, const json_t *object)
 {
     /* A team sees only its own node allocation of a cloud. */
-    g_autofree char *key = kind == &vr_kind_cloud && call->team
+    g_autofree char *key = kind == &vr_kind_cloud && call->principal.team
                                ? vr_statistics_cloud_share_key(vr_object_uid(object),
                                                                vr_object_uid(vr_call_team(call, NULL, NULL)))
                                : g_strdup(object ? vr_object_uid(object) : WHOLE_SERVER);
