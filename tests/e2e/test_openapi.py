@@ -7,10 +7,10 @@ import jsonschema
 import pytest
 
 from harness.gitlab import own
-from harness.lab import REPOSITORY, VARROA
+from harness.lab import VARROA
+from harness.routes import GROUP, declared_routes
 from harness.server import CLOUDS, RUNNERS, TEAMS, build_secret, manifest, runner_manifest
 
-GROUP = "/apis/varroa.dev/v1alpha1"
 REPORTS = """
 echo '<testsuite><testcase name="a" time="1"><failure message="no">why</failure></testcase></testsuite>' >junit.xml
 echo '<checkstyle><file name="a"><error line="1" severity="error" message="m" source="x.Y"/></file></checkstyle>' >c.xml
@@ -78,15 +78,10 @@ def test_it_is_sound(document):
 
 
 def test_every_public_route_is_in_it(document):
-    source = (REPOSITORY / "src/operator/api/routes.c").read_text()
-    rows = re.findall(r'{(?:"(\w+)"|NULL),\s+(GROUP_PATH)?\s*(?:"(.*?)")?,\s+VR_AS', source)
-    assert len(rows) == source.count("vr_handle_")
-    for method, group, rest in rows:
-        route = (GROUP if group else "") + rest
+    for method, route in declared_routes():
         assert route.startswith("/api/v1/roles/") or any(
-            method.lower() in ("", verb) and re.fullmatch(re.sub(r"\*+", "[^/]+", route), path)
-            for verb, path, _ in operations_of(document)
-        ), f"add {method} {route} to src/operator/api/openapi_operations.c"
+            method.lower() in ("", verb) and re.fullmatch(route, path) for verb, path, _ in operations_of(document)
+        ), f"give {method} {route} a VrOperation where it is declared"
 
 
 def test_the_declarations_rules_are_in_it(document):

@@ -7,9 +7,9 @@ from harness.forges import hook_secret
 from harness.gitlab import API_VERSION as GITLAB_VERSION
 from harness.gitlab import own
 from harness.lab import REPOSITORY
+from harness.routes import GROUP, declared_routes
 from harness.server import CLOUDS, RUNNERS, TEAMS, manifest
 
-GROUP = "/apis/varroa.dev/v1alpha1"
 GITLAB = f"/apis/{GITLAB_VERSION}"
 RUN = "/api/v1/runs/{run}"
 SESSION = "/api/v1/session"
@@ -148,16 +148,11 @@ def source(path):
 
 def test_every_route_has_a_row(server):
     requests = [(row.method, row.path.partition("?")[0]) for row in ROWS]
-    table = re.search(r"routes\[\] = \{(.*?)\n\};", source("src/operator/api/routes.c"), re.S)[1]
-    routes = [
-        (method, (GROUP if grouped else "") + pattern)
-        for method, grouped, pattern in re.findall(r'\{(?:"(\w+)"|NULL),\s*(GROUP_PATH )?"([^"]*)"', table)
-    ]
-    assert len(routes) == table.count("vr_handle_")
+    routes = declared_routes()
 
     def first_match(method, path):
         for route in routes:
-            if route[0] in ("", method) and re.fullmatch(route[1].replace("**", ".+").replace("*", "[^/]+"), path):
+            if route[0] in ("", method) and re.fullmatch(route[1], path):
                 return route
 
     assert set(routes) - {first_match(*request) for request in requests} == set()

@@ -1,4 +1,5 @@
-/* access.h: the roles that a caller of the API may have. Each is one bit, so an unsigned holds a set of them. */
+/* access.h: the roles that a caller of the API may have. Each is one bit, so an unsigned holds a set of them.
+ */
 #pragma once
 
 typedef enum {

@@ -1,5 +1,5 @@
-/* kind.h: the kinds of object. Each is declared once, and validation, permissions, API paths, table columns and
- * the reference documentation all read that declaration. */
+/* kind.h: the kinds of object. Each is declared once, and validation, permissions, API paths, table columns
+ * and the reference documentation all read that declaration. */
 #pragma once
 
 #include "varroa/model/access.h"
@@ -31,7 +31,7 @@ typedef struct {
     const char *title, *title_plural; /* only if another API group has a kind of this name */
     const char *description;
     bool namespaced;
-    bool sealed;           /* holds secrets, so it is encrypted at rest */
+    bool sealed; /* holds secrets, so it is encrypted at rest */
     /* Sets of VrAccessRole. A team's role reaches only that team's objects. */
     unsigned readers, writers;
     const VrField *fields; /* everything beside apiVersion, kind, metadata and status */
@@ -57,7 +57,8 @@ typedef struct {
 
 /* What a team is told of an automatic pause of a cloud that it shares, whose real reason may be about
  * another team's build. */
-#define VR_SHARED_PAUSE_REASON "several builds in a row met a fault of the engine; a server admin can see which"
+#define VR_SHARED_PAUSE_REASON                                                                               \
+    "several builds in a row met a fault of the engine; a server admin can see which"
 
 extern const VrKind vr_kind_team, vr_kind_cell, vr_kind_runner, vr_kind_cloud, vr_kind_secret,
     vr_kind_config_map, vr_kind_network_policy;

@@ -1,9 +1,11 @@
 /* What the server says about itself. */
 #include <string.h>
 
-#include "handlers.h"
+#include "openapi.h"
 #include "operator/fleet/fleet.h"
+#include "routes.h"
 #include "varroa/base/text.h"
+#include "varroa/model/gitlab.h"
 
 /* The doors that run apart, and then the server's own. Without a URL, clients use the one that they reached.
  */
@@ -37,17 +39,18 @@ static json_t *choose_door(const VrOperator *op, const json_t *doors, bool any_i
                      vr_json_str(chosen, "caFingerprint"), "running", any_is_running);
 }
 
-bool vr_handle_info(VrCall *call, GError **error)
+static bool handle_info(VrCall *call, GError **error)
 {
-    const json_t *team = call->principal.team ? vr_registry_get(call->op, &vr_kind_team, NULL, call->principal.team) : NULL;
+    const json_t *team =
+        call->principal.team ? vr_registry_get(call->op, &vr_kind_team, NULL, call->principal.team) : NULL;
     const char *namespace = vr_json_str(team, "spec.pipelines.agentNamespace")
                                 ?: json_string_value(json_array_get(vr_json_at(team, "spec.namespaces"), 0));
     json_auto_t *hellos = vr_feed_source_hellos(vr_fleet_door_feed(call->op));
     json_auto_t *doors = list_doors(call->op, hellos);
     json_auto_t *info =
         json_pack("{ss ss ss* ss* ss* ss* so sO}", "version", VR_VERSION, "role",
-                  vr_principal_role_name(&call->principal), "tenant", call->principal.team, "namespace", namespace, "url",
-                  call->op->public_url, "caFingerprint", call->op->fingerprint, "door",
+                  vr_principal_role_name(&call->principal), "tenant", call->principal.team, "namespace",
+                  namespace, "url", call->op->public_url, "caFingerprint", call->op->fingerprint, "door",
                   choose_door(call->op, doors, json_array_size(hellos) > 0), "doors", doors);
     vr_call_reply(call, 200, info);
     return true;
@@ -99,7 +102,7 @@ static json_t *discover(const char *path, const GPtrArray *params)
                                            : json_pack("{ss s[s]}", "kind", "APIVersions", "versions", "v1");
 }
 
-bool vr_handle_discovery(VrCall *call, GError **error)
+static bool handle_discovery(VrCall *call, GError **error)
 {
     json_auto_t *document = discover(vr_request_path(call->request), call->params);
     if (!document)
@@ -107,3 +110,54 @@ bool vr_handle_discovery(VrCall *call, GError **error)
     vr_call_reply(call, 200, document);
     return true;
 }
+
+static bool handle_openapi(VrCall *call, GError **error)
+{
+    json_auto_t *document = vr_openapi_document();
+    vr_call_reply(call, 200, document);
+    return true;
+}
+
+static const VrOperation discovery_by_group[] = {
+    {"listResources", "Kubernetes discovery: APIResourceList", .answer = "object", .path = VR_GROUP_PATH},
+    {"listNetworkingResources", "Kubernetes discovery: APIResourceList", .answer = "object",
+     .path = "/apis/networking.k8s.io/v1"},
+    {"listGitLabResources", "Kubernetes discovery: APIResourceList", .answer = "object",
+     .path = "/apis/" VR_GITLAB_API_VERSION},
+    {0},
+};
+
+const VrRoute vr_about_routes[] = {
+    {"GET",
+     "/api/v1/info",
+     VR_ROLE_PEOPLE | VR_ROLE_SERVICES,
+     handle_info,
+     {"getInfo", "Describe the server, and the caller's token", .answer = "Info"}},
+    {"GET",
+     "/api/v1/openapi.json",
+     VR_ROLE_PEOPLE,
+     handle_openapi,
+     {"getOpenApi", "Read this document", .answer = "object"}},
+    {"GET",
+     "/version",
+     VR_ROLE_PEOPLE,
+     handle_discovery,
+     {"getVersion", "Kubernetes discovery: the version", .answer = "object"}},
+    {"GET",
+     "/api",
+     VR_ROLE_PEOPLE,
+     handle_discovery,
+     {"listCoreVersions", "Kubernetes discovery: APIVersions", .answer = "object"}},
+    {"GET",
+     "/api/v1",
+     VR_ROLE_PEOPLE,
+     handle_discovery,
+     {"listCoreResources", "Kubernetes discovery: APIResourceList", .answer = "object"}},
+    {"GET",
+     "/apis",
+     VR_ROLE_PEOPLE,
+     handle_discovery,
+     {"listGroups", "Kubernetes discovery: APIGroupList", .answer = "object"}},
+    {"GET", "/apis/{group}/{version}", VR_ROLE_PEOPLE, handle_discovery, .variants = discovery_by_group},
+    {0},
+};

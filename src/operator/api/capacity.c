@@ -1,8 +1,8 @@
 /* "capacity": the operator knows its own ceilings, and the call waits while cells ask their clusters for the
  * rest. */
 #include "api_private.h"
-#include "handlers.h"
 #include "operator/runs/runs_private.h"
+#include "routes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
@@ -191,7 +191,7 @@ static void on_answer(void *data, json_t *answer)
     reply_if_complete(inquiry);
 }
 
-bool vr_handle_capacity(VrCall *call, GError **error)
+static bool handle_capacity(VrCall *call, GError **error)
 {
     VrOperator *op = call->op;
     const json_t *team;
@@ -227,7 +227,18 @@ bool vr_handle_capacity(VrCall *call, GError **error)
     return true;
 }
 
-bool vr_handle_cell_capacity(VrCall *call, GError **error)
+static bool handle_cell_capacity(VrCall *call, GError **error)
 {
     return vr_cell_query_answer(call, "survey/", error);
 }
+
+const VrRoute vr_capacity_routes[] = {
+    {"GET",
+     "/api/v1/capacity",
+     VR_ROLE_PEOPLE,
+     handle_capacity,
+     {"getCapacity", "List what bounds the builds that can run at once", .answer = "CapacityList",
+      .query = "tenant"}},
+    {"POST", "/api/v1/roles/cell/surveys/{id}", VR_ROLE_CELL, handle_cell_capacity},
+    {0},
+};

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "events.h"
-#include "handlers.h"
 #include "operator/jobs/jobs.h"
 #include "operator/pipelines/pipelines.h"
 #include "operator/stats/stats.h"
+#include "routes.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
@@ -18,8 +18,7 @@ VrRun *vr_reported_run(const VrCall *call, int64_t *offset, GError **error)
     if (!vr_call_query_int(call, "generation", 0, INT64_MAX, &generation, error) ||
         !vr_call_query_int(call, "offset", 0, INT64_MAX / 2, offset, error))
         return NULL;
-    if (run && vr_principal_is_cell(&call->principal, run->node->cell) &&
-        generation == run->generation &&
+    if (run && vr_principal_is_cell(&call->principal, run->node->cell) && generation == run->generation &&
         vr_str_equal(run->cell_instance, vr_request_query(call->request, "instance")))
         return run;
     vr_fail(error, VR_ERROR_CONFLICT, "that run is not running on this cell process");
@@ -58,7 +57,7 @@ static void take_delays(VrRun *run, const json_t *report)
     }
 }
 
-bool vr_handle_cell_phase(VrCall *call, GError **error)
+static bool handle_cell_phase(VrCall *call, GError **error)
 {
     VrRun *run;
     json_auto_t *phase = read_document(call, &run, error);
@@ -83,7 +82,7 @@ static json_t *read_pipeline_document(const VrCall *call, VrRun **run, GError **
                : NULL;
 }
 
-bool vr_handle_cell_progress(VrCall *call, GError **error)
+static bool handle_cell_progress(VrCall *call, GError **error)
 {
     VrRun *run;
     json_auto_t *progress = read_pipeline_document(call, &run, error);
@@ -92,7 +91,7 @@ bool vr_handle_cell_progress(VrCall *call, GError **error)
     return progress && vr_call_acknowledge(call);
 }
 
-bool vr_handle_cell_source(VrCall *call, GError **error)
+static bool handle_cell_source(VrCall *call, GError **error)
 {
     VrRun *run;
     json_auto_t *source = read_pipeline_document(call, &run, error);
@@ -103,7 +102,7 @@ bool vr_handle_cell_source(VrCall *call, GError **error)
     return vr_call_acknowledge(call);
 }
 
-bool vr_handle_cell_step_request(VrCall *call, GError **error)
+static bool handle_cell_step_request(VrCall *call, GError **error)
 {
     VrRun *run;
     json_auto_t *request = read_pipeline_document(call, &run, error);
@@ -114,7 +113,7 @@ bool vr_handle_cell_step_request(VrCall *call, GError **error)
     return vr_call_acknowledge(call);
 }
 
-bool vr_handle_cell_drop(VrCall *call, GError **error)
+static bool handle_cell_drop(VrCall *call, GError **error)
 {
     VrRun *run;
     json_auto_t *request = read_pipeline_document(call, &run, error);
@@ -125,7 +124,7 @@ bool vr_handle_cell_drop(VrCall *call, GError **error)
     return vr_call_acknowledge(call);
 }
 
-bool vr_handle_cell_upload(VrCall *call, GError **error)
+static bool handle_cell_upload(VrCall *call, GError **error)
 {
     int64_t offset = 0, at = 0;
     const VrRun *run = vr_reported_run(call, &offset, error);
@@ -133,7 +132,7 @@ bool vr_handle_cell_upload(VrCall *call, GError **error)
            vr_upload_send(call, vr_json_text(run->request, "upload"), at, error);
 }
 
-bool vr_handle_cell_artifacts(VrCall *call, GError **error)
+static bool handle_cell_artifacts(VrCall *call, GError **error)
 {
     VrRun *run;
     json_auto_t *list = read_document(call, &run, error);
@@ -158,7 +157,7 @@ bool vr_handle_cell_artifacts(VrCall *call, GError **error)
     return vr_call_acknowledge(call);
 }
 
-bool vr_handle_cell_report(VrCall *call, GError **error)
+static bool handle_cell_report(VrCall *call, GError **error)
 {
     VrRun *run;
     const GByteArray *body = vr_request_body(call->request);
@@ -181,7 +180,7 @@ bool vr_handle_cell_report(VrCall *call, GError **error)
     return vr_call_acknowledge(call);
 }
 
-bool vr_handle_cell_finish(VrCall *call, GError **error)
+static bool handle_cell_finish(VrCall *call, GError **error)
 {
     VrRun *run;
     json_auto_t *ending = read_document(call, &run, error);
@@ -214,3 +213,18 @@ bool vr_handle_cell_finish(VrCall *call, GError **error)
     vr_runs_schedule_changed(op);
     return true;
 }
+
+const VrRoute vr_cell_run_routes[] = {
+    {"POST", "/api/v1/roles/cell/runs/{run}/finish", VR_ROLE_CELL, handle_cell_finish},
+    {"POST", "/api/v1/roles/cell/runs/{run}/phase", VR_ROLE_CELL, handle_cell_phase},
+    {"POST", "/api/v1/roles/cell/runs/{run}/progress", VR_ROLE_CELL, handle_cell_progress},
+    {"POST", "/api/v1/roles/cell/runs/{run}/source", VR_ROLE_CELL, handle_cell_source},
+    {"POST", "/api/v1/roles/cell/runs/{run}/ask", VR_ROLE_CELL, handle_cell_step_request},
+    {"POST", "/api/v1/roles/cell/runs/{run}/drop", VR_ROLE_CELL, handle_cell_drop},
+    {"GET", "/api/v1/roles/cell/runs/{run}/upload", VR_ROLE_CELL, handle_cell_upload},
+    {"POST", "/api/v1/roles/cell/runs/{run}/bundle", VR_ROLE_CELL, vr_handle_cell_artifact_pack,
+     .checks_disk_itself = true},
+    {"POST", "/api/v1/roles/cell/runs/{run}/artifacts", VR_ROLE_CELL, handle_cell_artifacts},
+    {"POST", "/api/v1/roles/cell/runs/{run}/report", VR_ROLE_CELL, handle_cell_report},
+    {0},
+};

@@ -4,8 +4,8 @@
  * repeat. The operator does not look into the state, or into the journal's pages. */
 #include <string.h>
 
-#include "handlers.h"
 #include "operator/runs/runs.h"
+#include "routes.h"
 #include "varroa/store/records.h"
 
 #define MAX_CHECKPOINT_BYTES (INT64_C(512) << 20)
@@ -34,7 +34,7 @@ static bool store(VrRun *run, VrCall *call, GBytes *checkpoint, GError **error)
 }
 
 /* A large one comes in several requests. */
-bool vr_handle_cell_log(VrCall *call, GError **error)
+static bool handle_cell_log(VrCall *call, GError **error)
 {
     int64_t offset = 0, serial = 0, at = 0, size = 0;
     VrRun *run = vr_reported_run(call, &offset, error);
@@ -60,7 +60,7 @@ bool vr_handle_cell_log(VrCall *call, GError **error)
 }
 
 /* Answers {"items", "next"}: the entries of some pages from "at", and the page after them. */
-bool vr_handle_cell_journal(VrCall *call, GError **error)
+static bool handle_cell_journal(VrCall *call, GError **error)
 {
     int64_t offset = 0, at = 0;
     const VrRun *run = vr_reported_run(call, &offset, error);
@@ -82,3 +82,9 @@ bool vr_handle_cell_journal(VrCall *call, GError **error)
     vr_call_reply(call, 200, reply);
     return true;
 }
+
+const VrRoute vr_checkpoint_routes[] = {
+    {"POST", "/api/v1/roles/cell/runs/{run}/log", VR_ROLE_CELL, handle_cell_log, .checks_disk_itself = true},
+    {"GET", "/api/v1/roles/cell/runs/{run}/journal", VR_ROLE_CELL, handle_cell_journal},
+    {0},
+};

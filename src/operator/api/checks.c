@@ -1,6 +1,6 @@
 /* "runner check": the call waits while the runner's cell tries each step. */
 #include "api_private.h"
-#include "handlers.h"
+#include "routes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/runner.h"
@@ -51,7 +51,7 @@ static void on_answer(void *data, json_t *answer)
     check_free(check);
 }
 
-bool vr_handle_runner_check(VrCall *call, GError **error)
+static bool handle_runner_check(VrCall *call, GError **error)
 {
     VrOperator *op = call->op;
     const json_t *runner = vr_registry_get(op, &vr_kind_runner, NULL, call->params->pdata[0]);
@@ -82,7 +82,17 @@ bool vr_handle_runner_check(VrCall *call, GError **error)
     return true;
 }
 
-bool vr_handle_cell_check(VrCall *call, GError **error)
+static bool handle_cell_check(VrCall *call, GError **error)
 {
     return vr_cell_query_answer(call, "check/", error);
 }
+
+const VrRoute vr_check_routes[] = {
+    {"POST", "/api/v1/roles/cell/checks/{id}", VR_ROLE_CELL, handle_cell_check},
+    {"POST",
+     VR_GROUP_PATH "/runners/{name}/check",
+     VR_ROLE_ADMINS,
+     handle_runner_check,
+     {"checkRunner", "Try each step of reaching a runner", .answer = "Check"}},
+    {0},
+};

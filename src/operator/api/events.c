@@ -1,6 +1,7 @@
 #include "events.h"
 
 #include "api_private.h"
+#include "routes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
@@ -60,7 +61,8 @@ static void send_time(const Listener *listener, const char *event)
 static bool hears(const Listener *listener, const json_t *news)
 {
     return (!listener->team_uid || vr_str_equal(listener->team_uid, vr_json_str(news, "teamUid"))) &&
-           (vr_principal_has_role(&listener->call->principal, VR_ROLE_ADMINS) || !vr_str_equal(vr_json_str(news, "event"), "audit"));
+           (vr_principal_has_role(&listener->call->principal, VR_ROLE_ADMINS) ||
+            !vr_str_equal(vr_json_str(news, "event"), "audit"));
 }
 
 static void flush(void *data)
@@ -177,23 +179,23 @@ static bool check_room(const VrCall *call, GError **error)
 {
     unsigned count = 0;
     for (const GList *entry = call->op->api->events->listeners; entry; entry = entry->next)
-        count += vr_str_equal(((const Listener *)entry->data)->call->principal.subject,
-                              call->principal.subject);
+        count +=
+            vr_str_equal(((const Listener *)entry->data)->call->principal.subject, call->principal.subject);
     return count < MAX_LISTENERS_PER_TOKEN ||
            vr_fail(error, VR_ERROR_FORBIDDEN, "this token is at its limit of %d event streams; close some",
                    MAX_LISTENERS_PER_TOKEN);
 }
 
-bool vr_handle_events(VrCall *call, GError **error)
+static bool handle_events(VrCall *call, GError **error)
 {
     int64_t seconds = 0;
     if (!vr_call_query_int(call, "timeoutSeconds", 0, 86400, &seconds, error) || !check_room(call, error))
         return false;
     VrEvents *events = call->op->api->events;
     Listener *listener = g_new(Listener, 1);
-    *listener =
-        (Listener){events, call, call->principal.team ? g_strdup(vr_object_uid(vr_call_team(call, NULL, NULL))) : NULL,
-                   vr_timer_new(call->op->loop, end_stream, listener)};
+    *listener = (Listener){
+        events, call, call->principal.team ? g_strdup(vr_object_uid(vr_call_team(call, NULL, NULL))) : NULL,
+        vr_timer_new(call->op->loop, end_stream, listener)};
     events->listeners = g_list_prepend(events->listeners, listener);
     if (seconds > 0)
         vr_timer_start(listener->timeout, seconds * VR_SECOND);
@@ -202,3 +204,19 @@ bool vr_handle_events(VrCall *call, GError **error)
     send_time(listener, "ready");
     return true;
 }
+
+const VrRoute vr_event_routes[] = {
+    {"GET",
+     "/api/v1/events",
+     VR_ROLE_PEOPLE,
+     handle_events,
+     {"streamEvents", "Be told which runs, logs, queues and objects change", .answer = VR_OPENAPI_EVENTS,
+      .query = "timeoutSeconds"}},
+    {"GET",
+     "/api/v1/audit",
+     VR_ROLE_ADMINS,
+     vr_handle_audit,
+     {"listAudit", "List who changed what, newest first", .answer = "AuditList",
+      .query = "tenant limit continue actor kind name"}},
+    {0},
+};

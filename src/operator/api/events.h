@@ -23,5 +23,3 @@ void vr_events_touch_object(VrOperator *op, const VrChange *change);
 void vr_events_touch_audit(VrOperator *op, const char *team_uid);
 /* Keeps proxies from hanging up, and lets a client tell a dead link from a quiet one. */
 void vr_events_tick(VrOperator *op);
-
-bool vr_handle_events(VrCall *call, GError **error);

@@ -1,7 +1,8 @@
 #include <string.h>
 
-#include "handlers.h"
 #include "operator/fleet/fleet.h"
+#include "operator/jenkins/jenkins.h"
+#include "routes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/patch.h"
 #include "varroa/base/text.h"
@@ -149,7 +150,7 @@ static bool get_object(VrCall *call, const Target *target, GError **error)
     return view != NULL;
 }
 
-bool vr_handle_objects(VrCall *call, GError **error)
+static bool handle_objects(VrCall *call, GError **error)
 {
     Target target;
     const char *method = vr_request_method(call->request);
@@ -181,7 +182,7 @@ static void warn_of_unowned_namespaces(const VrOperator *op, const json_t *resul
     }
 }
 
-bool vr_handle_apply(VrCall *call, GError **error)
+static bool handle_apply(VrCall *call, GError **error)
 {
     json_auto_t *body = vr_call_json(call, error);
     const json_t *items = json_object_get(body, "items");
@@ -236,17 +237,17 @@ static bool resume(VrCall *call, const VrKind *kind, GError **error)
     return reply_written(call, kind, unpaused, 200);
 }
 
-bool vr_handle_runner_resume(VrCall *call, GError **error)
+static bool handle_runner_resume(VrCall *call, GError **error)
 {
     return resume(call, &vr_kind_runner, error);
 }
 
-bool vr_handle_cloud_resume(VrCall *call, GError **error)
+static bool handle_cloud_resume(VrCall *call, GError **error)
 {
     return resume(call, &vr_kind_cloud, error);
 }
 
-bool vr_handle_rotate_token(VrCall *call, GError **error)
+static bool handle_rotate_token(VrCall *call, GError **error)
 {
     const json_t *runner = find_runner(call, error);
     if (!runner)
@@ -267,7 +268,7 @@ bool vr_handle_rotate_token(VrCall *call, GError **error)
     return reply_with_status(call, runner, status);
 }
 
-bool vr_handle_trust_host_key(VrCall *call, GError **error)
+static bool handle_trust_host_key(VrCall *call, GError **error)
 {
     const json_t *runner = find_runner(call, error);
     if (!runner || !vr_check_on_embedded_cell(runner, "a new host key is accepted", error))
@@ -291,3 +292,50 @@ bool vr_handle_trust_host_key(VrCall *call, GError **error)
     json_object_del(status, "offeredHostKey");
     return reply_with_status(call, runner, status);
 }
+
+const VrRoute vr_object_routes[] = {
+    {"POST",
+     "/api/v1/apply",
+     VR_ROLE_BUILDERS,
+     handle_apply,
+     {"apply", "Create or replace all of the objects, or none", .answer = "AppliedList",
+      .body = "ApplyRequest", .query = "dryRun"}},
+    {"POST",
+     VR_GROUP_PATH "/runners/{name}/resume",
+     VR_ROLE_ADMINS,
+     handle_runner_resume,
+     {"resumeRunner", "End a runner's pause", .answer = "Runner"}},
+    {"POST",
+     VR_GROUP_PATH "/clouds/{name}/resume",
+     VR_ROLE_SERVER_ADMIN,
+     handle_cloud_resume,
+     {"resumeCloud", "End a cloud's pause", .answer = "Cloud"}},
+    {"GET",
+     VR_GROUP_PATH "/namespaces/{namespace}/cells/{name}/render",
+     VR_ROLE_SERVER_ADMIN,
+     vr_handle_cell_render,
+     {"renderCell", "Show what a Jenkins cell is sent, with its secrets hidden", .answer = "Rendering"}},
+    {"POST",
+     VR_GROUP_PATH "/runners/{name}/rotate-token",
+     VR_ROLE_ADMINS,
+     handle_rotate_token,
+     {"rotateRunnerToken", "Replace an inbound runner's token", .answer = "Runner", .body = "RotateRequest",
+      .body_is_optional = true}},
+    {"POST",
+     VR_GROUP_PATH "/runners/{name}/trust-host-key",
+     VR_ROLE_ADMINS,
+     handle_trust_host_key,
+     {"trustHostKey", "Pin the key that the host now offers", .answer = "Runner", .body = "TrustRequest",
+      .body_is_optional = true}},
+
+    /* Last, since they match the paths of other routes too. permit.h narrows them by kind and owner, and
+     * the OpenAPI document describes them for each kind. */
+    {NULL, "/apis/{group}/{version}/{plural}", VR_ROLE_PEOPLE, handle_objects},
+    {NULL, "/apis/{group}/{version}/{plural}/{name}", VR_ROLE_PEOPLE, handle_objects},
+    {NULL, "/apis/{group}/{version}/namespaces/{namespace}/{plural}", VR_ROLE_PEOPLE, handle_objects},
+    {NULL, "/apis/{group}/{version}/namespaces/{namespace}/{plural}/{name}", VR_ROLE_PEOPLE, handle_objects},
+    {NULL, "/api/v1/{plural}", VR_ROLE_PEOPLE, handle_objects},
+    {NULL, "/api/v1/namespaces/{namespace}/{plural}", VR_ROLE_PEOPLE, handle_objects},
+    {NULL, "/api/v1/namespaces/{namespace}/{plural}/{name}", VR_ROLE_PEOPLE, handle_objects},
+    {0},
+};

@@ -5,7 +5,7 @@
 #include "operator/core/core.h"
 #include "varroa/operator.h"
 
-static json_t *document_new(void)
+json_t *vr_openapi_document(void)
 {
     return json_pack("{ss s{ss ss ss} s[{s[]}] so s{s{s{ss ss}} so}}", "openapi", "3.1.0", "info", "title",
                      "Varroa", "version", VR_VERSION, "description",
@@ -14,16 +14,9 @@ static json_t *document_new(void)
                      "token", "type", "http", "scheme", "bearer", "schemas", vr_openapi_schemas());
 }
 
-bool vr_handle_openapi(VrCall *call, GError **error)
-{
-    json_auto_t *document = document_new();
-    vr_call_reply(call, 200, document);
-    return true;
-}
-
 static bool print_document(VrArgs *args, GError **error)
 {
-    json_auto_t *document = document_new();
+    json_auto_t *document = vr_openapi_document();
     g_autofree char *text = vr_json_dump(document, JSON_INDENT(2));
     puts(text);
     return true;

@@ -3,9 +3,9 @@
 
 #include "operator/core/core.h"
 
-bool vr_handle_openapi(VrCall *call, GError **error);
+json_t *vr_openapi_document(void);
 
-/* openapi_operations.c: the document's "paths". */
+/* openapi_paths.c: the document's "paths". */
 json_t *vr_openapi_paths(void);
 
 /* openapi_schemas.c: its named schemas. */

@@ -32,7 +32,7 @@ static json_t *find_file(const VrCall *call, const char *run, const char *path, 
 {
     json_auto_t *row = vr_ledger_find_run(call->op->store, run, NULL);
     bool sees = row && (!call->principal.team || vr_str_equal(vr_json_str(row, "teamUid"),
-                                                    vr_object_uid(vr_call_team(call, NULL, NULL))));
+                                                              vr_object_uid(vr_call_team(call, NULL, NULL))));
     json_auto_t *files = sees ? vr_ledger_artifacts(call->op->store, run, path, error) : json_array();
     if (files && json_array_size(files) == 0)
         vr_fail(error, VR_ERROR_NOT_FOUND, "there is no such run, or it has no such artifact");
@@ -45,8 +45,7 @@ bool vr_handle_preview(VrCall *call, GError **error)
     json_auto_t *file = find_file(call, run, path, error);
     if (!file)
         return false;
-    g_autofree char *grant =
-        grant_for(call->op, run, call->principal.subject, vr_wall_ms() + GRANT_MS);
+    g_autofree char *grant = grant_for(call->op, run, call->principal.subject, vr_wall_ms() + GRANT_MS);
     g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
     g_autofree char *location = g_strconcat(VR_PREVIEWS_PATH, run, "/", grant, "/", escaped, NULL);
     if (strlen(location) > MAX_LOCATION_BYTES)
@@ -70,7 +69,8 @@ static bool take_grant(VrCall *call, const char *run, const char *grant, GError 
 {
     g_auto(GStrv) terms = g_strsplit(grant, "-", 3);
     if (!is_grant_for(call->op, run, grant, terms) || !vr_call_authenticate_as(call, terms[0]))
-        return vr_fail(error, VR_ERROR_FORBIDDEN, "this address has expired; open the file from its run's page");
+        return vr_fail(error, VR_ERROR_FORBIDDEN,
+                       "this address has expired; open the file from its run's page");
     return true;
 }
 

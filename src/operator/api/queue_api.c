@@ -1,10 +1,10 @@
 /* A team's unfinished runs as a whole: listing them with estimates, and cancelling them together. */
-#include "handlers.h"
 #include "operator/fleet/fleet.h"
 #include "operator/pipelines/pipelines.h"
 #include "operator/pipelines/pipelines_private.h"
 #include "operator/runs/runs.h"
 #include "operator/runs/runs_private.h"
+#include "routes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
@@ -144,7 +144,7 @@ static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *hist
     return tenant->runs->waiting.length - position;
 }
 
-bool vr_handle_queue_list(VrCall *call, GError **error)
+static bool handle_queue_list(VrCall *call, GError **error)
 {
     const json_t *team;
     if (!vr_call_listed_team(call, &team, error))
@@ -189,7 +189,7 @@ static void choose_runs(const GQueue *runs, const VrTenant *tenant, const json_t
     }
 }
 
-bool vr_handle_queue_cancel(VrCall *call, GError **error)
+static bool handle_queue_cancel(VrCall *call, GError **error)
 {
     static const VrField fields[] = {
         {"tenant", VR_FIELD_STRING, "The team.", .check = vr_check_dns_subdomain},
@@ -232,3 +232,17 @@ bool vr_handle_queue_cancel(VrCall *call, GError **error)
     vr_call_reply(call, 200, reply);
     return true;
 }
+
+const VrRoute vr_queue_routes[] = {
+    {"GET",
+     "/api/v1/queue",
+     VR_ROLE_PEOPLE,
+     handle_queue_list,
+     {"getQueue", "List running and waiting runs", .answer = "Queue", .query = "tenant"}},
+    {"POST",
+     "/api/v1/queue/cancel",
+     VR_ROLE_BUILDERS,
+     handle_queue_cancel,
+     {"cancelRuns", "Cancel a team's runs", .answer = "CancelledList", .body = "CancelRequest"}},
+    {0},
+};

@@ -3,13 +3,14 @@
 static void open_api(VrOperator *op)
 {
     op->api = g_new(VrOperatorApi, 1);
-    *op->api = (VrOperatorApi){.events = vr_events_new(op)};
+    *op->api = (VrOperatorApi){.router = vr_router_new(), .events = vr_events_new(op)};
     vr_audit_listen(op, vr_events_touch_audit);
 }
 
 static void close_api(VrOperator *op)
 {
     vr_events_free(op->api->events);
+    vr_router_free(op->api->router);
     g_free(op->api);
 }
 

@@ -1,8 +1,8 @@
-#include "handlers.h"
 #include "operator/fleet/fleet.h"
 #include "operator/gitlab/gitlab.h"
 #include "operator/jobs/jobs.h"
 #include "operator/runs/runs.h"
+#include "routes.h"
 #include "varroa/base/endpoint.h"
 #include "varroa/base/text.h"
 
@@ -24,17 +24,17 @@ static bool subscribe(VrFeedSource *feed, VrCall *call, GError **error)
     return hello != NULL;
 }
 
-bool vr_handle_door_feed(VrCall *call, GError **error)
+static bool handle_door_feed(VrCall *call, GError **error)
 {
     return subscribe(vr_fleet_door_feed(call->op), call, error);
 }
 
-bool vr_handle_probe_feed(VrCall *call, GError **error)
+static bool handle_probe_feed(VrCall *call, GError **error)
 {
     return subscribe(vr_fleet_probe_feed(call->op), call, error);
 }
 
-bool vr_handle_webhook_feed(VrCall *call, GError **error)
+static bool handle_webhook_feed(VrCall *call, GError **error)
 {
     return subscribe(vr_jobs_webhook_feed(call->op), call, error);
 }
@@ -44,7 +44,7 @@ static VrCellState *calling_cell(const VrCall *call)
     return vr_cell_state(call->op, call->principal.cell ?: "");
 }
 
-bool vr_handle_cell_feed(VrCall *call, GError **error)
+static bool handle_cell_feed(VrCall *call, GError **error)
 {
     VrCellState *cell = calling_cell(call);
     json_auto_t *hello = read_hello(call, error);
@@ -58,7 +58,7 @@ bool vr_handle_cell_feed(VrCall *call, GError **error)
     return vr_cell_connect(cell, call, hello, error);
 }
 
-bool vr_handle_probe_report(VrCall *call, GError **error)
+static bool handle_probe_report(VrCall *call, GError **error)
 {
     json_auto_t *report = vr_call_json(call, error);
     if (!report)
@@ -69,7 +69,7 @@ bool vr_handle_probe_report(VrCall *call, GError **error)
     return vr_call_acknowledge(call);
 }
 
-bool vr_handle_cell_nodes(VrCall *call, GError **error)
+static bool handle_cell_nodes(VrCall *call, GError **error)
 {
     VrCellState *cell = calling_cell(call);
     json_auto_t *report = vr_call_json(call, error);
@@ -85,3 +85,38 @@ bool vr_handle_cell_nodes(VrCall *call, GError **error)
     vr_runs_schedule_changed(call->op);
     return vr_call_acknowledge(call);
 }
+
+static bool fits_among_others(VrOperator *op, const VrKind *kind, const json_t *object, GError **error)
+{
+    const json_t *before = vr_registry_get(op, kind, vr_object_namespace(object), vr_object_name(object));
+    return vr_check_dropped_namespaces(op, before, object, error) &&
+           vr_registry_would_take(op, kind, before, object, error);
+}
+
+/* The rules that need other objects, for the admission webhook. Nothing is staged. */
+static bool handle_review(VrCall *call, GError **error)
+{
+    json_auto_t *input = vr_call_json(call, error);
+    const VrKind *kind = input ? vr_kind_of(input, error) : NULL;
+    json_auto_t *object = kind ? vr_kind_admit(kind, input, NULL, error) : NULL;
+    if (!object)
+        return false;
+    g_autoptr(GError) refusal = NULL;
+    json_auto_t *verdict = json_object();
+    if (!fits_among_others(call->op, kind, object, &refusal))
+        vr_json_put_str(verdict, "refusal", refusal->message);
+    vr_call_reply(call, 200, verdict);
+    return true;
+}
+
+const VrRoute vr_role_routes[] = {
+    {"POST", "/api/v1/roles/cell/nodes", VR_ROLE_CELL, handle_cell_nodes},
+    {"POST", "/api/v1/roles/cell/workspaces", VR_ROLE_CELL, vr_handle_cell_workspaces},
+    {"POST", "/api/v1/roles/cell/feed", VR_ROLE_CELL, handle_cell_feed},
+    {"POST", "/api/v1/roles/door/feed", VR_ROLE_DOOR, handle_door_feed},
+    {"POST", "/api/v1/roles/probe/feed", VR_ROLE_PROBE, handle_probe_feed},
+    {"POST", "/api/v1/roles/probe/report", VR_ROLE_PROBE, handle_probe_report},
+    {"POST", "/api/v1/roles/webhook/feed", VR_ROLE_WEBHOOK, handle_webhook_feed},
+    {"POST", "/api/v1/roles/webhook/reviews", VR_ROLE_WEBHOOK, handle_review},
+    {0},
+};

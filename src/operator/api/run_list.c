@@ -1,5 +1,5 @@
 /* The list of runs, with its filters. */
-#include "handlers.h"
+#include "run_list.h"
 #include "operator/runs/runs.h"
 #include "varroa/base/text.h"
 #include "varroa/model/kind.h"

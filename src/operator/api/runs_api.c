@@ -1,8 +1,11 @@
 #include "events.h"
-#include "handlers.h"
 #include "operator/jenkins/jenkins.h"
 #include "operator/jobs/jobs.h"
 #include "operator/pipelines/pipelines.h"
+#include "previews.h"
+#include "routes.h"
+#include "run_list.h"
+#include "triggers_api.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/store/ledger.h"
@@ -11,7 +14,9 @@
 
 static const char *own_team_uid(const VrCall *call)
 {
-    return call->principal.team ? vr_object_uid(vr_registry_get(call->op, &vr_kind_team, NULL, call->principal.team)) : NULL;
+    return call->principal.team
+               ? vr_object_uid(vr_registry_get(call->op, &vr_kind_team, NULL, call->principal.team))
+               : NULL;
 }
 
 /* The run that the path names, as the API shows it. Sets @active if it is still in memory. Runs go by
@@ -86,7 +91,7 @@ static bool submit_once(VrCall *call, const json_t *team, json_t *request, const
                    run ? run->id : vr_json_text(row, "run.id"));
 }
 
-bool vr_handle_run_submit(VrCall *call, GError **error)
+static bool handle_run_submit(VrCall *call, GError **error)
 {
     json_auto_t *body = vr_call_json(call, error);
     if (body && !vr_json_str(body, "idempotencyKey") && vr_request_header(call->request, "idempotency-key"))
@@ -111,7 +116,7 @@ static void pin_commits(json_t *request, const json_t *view)
     vr_json_put(request, "repositories", repositories);
 }
 
-bool vr_handle_run_retry(VrCall *call, GError **error)
+static bool handle_run_retry(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
     json_auto_t *view = find_run(call, &run, error);
@@ -137,7 +142,7 @@ bool vr_handle_run_retry(VrCall *call, GError **error)
     return submit(call, team, request, id, error);
 }
 
-bool vr_handle_run_get(VrCall *call, GError **error)
+static bool handle_run_get(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
     int64_t wait_ms = 0;
@@ -159,7 +164,7 @@ static VrWaitReason explain_end(const json_t *view)
                                                       *reason ? ": " : "", reason)};
 }
 
-bool vr_handle_run_why(VrCall *call, GError **error)
+static bool handle_run_why(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
     json_auto_t *view = find_run(call, &run, error);
@@ -175,7 +180,7 @@ bool vr_handle_run_why(VrCall *call, GError **error)
     return true;
 }
 
-bool vr_handle_run_cancel(VrCall *call, GError **error)
+static bool handle_run_cancel(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
     json_auto_t *view = find_run(call, &run, error);
@@ -223,17 +228,17 @@ static bool keep(VrCall *call, bool kept, GError **error)
     return true;
 }
 
-bool vr_handle_run_keep(VrCall *call, GError **error)
+static bool handle_run_keep(VrCall *call, GError **error)
 {
     return keep(call, true, error);
 }
 
-bool vr_handle_run_unkeep(VrCall *call, GError **error)
+static bool handle_run_unkeep(VrCall *call, GError **error)
 {
     return keep(call, false, error);
 }
 
-bool vr_handle_run_delete(VrCall *call, GError **error)
+static bool handle_run_delete(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
     json_auto_t *view = find_run(call, &run, error);
@@ -247,7 +252,7 @@ bool vr_handle_run_delete(VrCall *call, GError **error)
     return true;
 }
 
-bool vr_handle_run_input(VrCall *call, GError **error)
+static bool handle_run_input(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
     json_auto_t *view = find_run(call, &run, error);
@@ -257,7 +262,7 @@ bool vr_handle_run_input(VrCall *call, GError **error)
     return body && vr_input_answer(run, call, body, error) && vr_call_reply_with_run(call, 200, run, NULL);
 }
 
-bool vr_handle_run_approve(VrCall *call, GError **error)
+static bool handle_run_approve(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
     json_auto_t *view = find_run(call, &run, error);
@@ -279,7 +284,7 @@ bool vr_run_check_has_log(const json_t *view, GError **error)
                                                         vr_json_text(view, "id"));
 }
 
-bool vr_handle_run_log(VrCall *call, GError **error)
+static bool handle_run_log(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
     int64_t offset = 0;
@@ -294,13 +299,13 @@ bool vr_handle_run_log(VrCall *call, GError **error)
     return true;
 }
 
-bool vr_handle_run_console_text(VrCall *call, GError **error)
+static bool handle_run_console_text(VrCall *call, GError **error)
 {
     call->shown_as = "text/plain; charset=utf-8";
-    return vr_handle_run_log(call, error);
+    return handle_run_log(call, error);
 }
 
-bool vr_handle_run_report(VrCall *call, GError **error)
+static bool handle_run_report(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
     json_auto_t *view = find_run(call, &run, error);
@@ -320,7 +325,7 @@ static json_t *list_artifacts(VrStore *store, void *id, GError **error)
     return json_pack("{so}", "items", files);
 }
 
-bool vr_handle_run_artifacts(VrCall *call, GError **error)
+static bool handle_run_artifacts(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
     json_auto_t *view = find_run(call, &run, error);
@@ -352,3 +357,114 @@ bool vr_handle_run_artifacts(VrCall *call, GError **error)
                       vr_json_int(file, "offset") + vr_json_int(file, "size"), NULL);
     return true;
 }
+
+const VrRoute vr_run_routes[] = {
+    {"POST",
+     "/api/v1/runs",
+     VR_ROLE_BUILDERS,
+     handle_run_submit,
+     {"submitRun", "Start a run; 200 is the run that the idempotency key already made", .answer = "Run",
+      .body = "RunRequest", .query = "Idempotency-Key", .statuses = "200 201"}},
+    {"GET",
+     "/api/v1/runs",
+     VR_ROLE_PEOPLE,
+     vr_handle_run_list,
+     {"listRuns", "List runs, newest first", .answer = "RunList",
+      .query = "tenant limit continue state result pipeline job node search"}},
+    {"GET",
+     "/api/v1/runs/{run}",
+     VR_ROLE_PEOPLE,
+     handle_run_get,
+     {"getRun", "Read a run, or wait for its end", .answer = "Run", .query = "wait"}},
+    {"GET",
+     "/api/v1/runs/{run}/log",
+     VR_ROLE_PEOPLE,
+     handle_run_log,
+     {"getRunLog", "Read a run's log", .answer = VR_OPENAPI_BYTES, .query = "offset follow"}},
+    {"GET",
+     "/api/v1/runs/{run}/why",
+     VR_ROLE_PEOPLE,
+     handle_run_why,
+     {"explainRun", "Say why a run waits", .answer = "Why"}},
+    {"GET",
+     "/api/v1/runs/{run}/report",
+     VR_ROLE_PEOPLE,
+     handle_run_report,
+     {"getRunReport", "Read a run's tests and findings", .answer = "Report"}},
+    {"GET",
+     "/api/v1/runs/{run}/artifacts",
+     VR_ROLE_PEOPLE,
+     handle_run_artifacts,
+     {"listArtifacts", "List the files that a run kept", .answer = "ArtifactList"}},
+    {"GET",
+     "/api/v1/runs/{run}/artifacts/{path}",
+     VR_ROLE_PEOPLE,
+     handle_run_artifacts,
+     {"getArtifact", "Download one of them", .answer = VR_OPENAPI_BYTES}},
+    {"GET",
+     "/api/v1/runs/{run}/preview/{path}",
+     VR_ROLE_PEOPLE,
+     vr_handle_preview,
+     {"previewArtifact", "Redirect to where a browser can show one, in a sandbox", .answer = "Preview",
+      .statuses = "303"}},
+    {"POST",
+     "/api/v1/runs/{run}/cancel",
+     VR_ROLE_BUILDERS,
+     handle_run_cancel,
+     {"cancelRun", "Cancel a run, unless it has finished", .answer = "Run"}},
+    {"POST",
+     "/api/v1/runs/{run}/retry",
+     VR_ROLE_BUILDERS,
+     handle_run_retry,
+     {"retryRun", "Start a new run like a finished one", .answer = "Run", .statuses = "201"}},
+    {"POST",
+     "/api/v1/runs/{run}/keep",
+     VR_ROLE_BUILDERS,
+     handle_run_keep,
+     {"keepRun", "Spare a run from every retention", .answer = "Run"}},
+    {"POST",
+     "/api/v1/runs/{run}/unkeep",
+     VR_ROLE_BUILDERS,
+     handle_run_unkeep,
+     {"unkeepRun", "Let a kept run go like any other", .answer = "Run"}},
+    {"DELETE",
+     "/api/v1/runs/{run}",
+     VR_ROLE_ADMINS,
+     handle_run_delete,
+     {"deleteRun", "Remove a finished run, with its log and files", .answer = "Run"}},
+    {"POST",
+     "/api/v1/runs/{run}/input",
+     VR_ROLE_BUILDERS,
+     handle_run_input,
+     {"answerInput", "Answer a pipeline's input step", .answer = "Run", .body = "InputAnswer"}},
+    {"POST",
+     "/api/v1/runs/{run}/approve",
+     VR_ROLE_BUILDERS,
+     handle_run_approve,
+     {"approveRun", "Let a fork's pull request run", .answer = "Run"}},
+    {"POST",
+     "/api/v1/uploads",
+     VR_ROLE_BUILDERS,
+     vr_handle_upload_create,
+     {"createUpload", "Begin sending a working tree, as a gzipped tar", .answer = "Upload",
+      .body = "UploadRequest", .statuses = "201"}},
+    {"PUT",
+     "/api/v1/uploads/{id}",
+     VR_ROLE_BUILDERS,
+     vr_handle_upload_append,
+     {"appendToUpload", "Send up to 8 MiB more of it", .answer = "Upload", .body = VR_OPENAPI_BYTES,
+      .query = "at"}},
+
+    /* What Jenkinsfiles add to BUILD_URL. */
+    {"GET",
+     "/runs/{run}/artifact/{path}",
+     VR_ROLE_PEOPLE,
+     handle_run_artifacts,
+     {"getBuildUrlArtifact", "The same, under BUILD_URL", .answer = VR_OPENAPI_BYTES}},
+    {"GET",
+     "/runs/{run}/consoleText",
+     VR_ROLE_PEOPLE,
+     handle_run_console_text,
+     {"getConsoleText", "Read a run's log as text, under BUILD_URL", .answer = VR_OPENAPI_TEXT}},
+    {0},
+};

@@ -1,10 +1,11 @@
 /* Starting a Pipeline by hand. */
 #include <string.h>
 
-#include "handlers.h"
 #include "operator/fleet/fleet.h"
 #include "operator/jobs/jobs.h"
 #include "operator/runs/runs.h"
+#include "routes.h"
+#include "triggers_api.h"
 #include "varroa/base/text.h"
 #include "varroa/jenkinsfile/check.h"
 
@@ -145,3 +146,20 @@ bool vr_call_retry_pipeline(VrCall *call, const json_t *run, const json_t *earli
     vr_json_put(trigger, "masks", json_incref(vr_json_at(earlier, "masks")));
     return place(call, tenant, pipeline, trigger, error);
 }
+
+const VrRoute vr_trigger_routes[] = {
+    {"GET",
+     "/api/v1/deliveries",
+     VR_ROLE_PEOPLE,
+     vr_handle_delivery_list,
+     {"listDeliveries", "List a team's last 200 webhook deliveries, newest first", .answer = "DeliveryList",
+      .query = "tenant"}},
+    {"POST", "/api/v1/roles/cell/listings/{id}", VR_ROLE_CELL, vr_handle_cell_listing},
+    {"POST", "/api/v1/roles/webhook/deliveries", VR_ROLE_WEBHOOK, vr_handle_delivery},
+    {"POST",
+     VR_GROUP_PATH "/namespaces/{namespace}/pipelines/{name}/poll",
+     VR_ROLE_BUILDERS,
+     vr_handle_poll,
+     {"pollPipeline", "Look for new commits, and build them", .answer = "Poll"}},
+    {0},
+};

@@ -10,7 +10,8 @@
 
 static bool refuse_token(GError **error)
 {
-    return vr_fail(error, VR_ERROR_UNAUTHORIZED, "the token is wrong, revoked or expired; ask an admin for a new one");
+    return vr_fail(error, VR_ERROR_UNAUTHORIZED,
+                   "the token is wrong, revoked or expired; ask an admin for a new one");
 }
 
 /* @secret is a token, or the code of a sign-in link. */

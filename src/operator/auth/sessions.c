@@ -106,7 +106,8 @@ const char *vr_session_of_call(const VrCall *call, GError **error)
 
 const json_t *vr_session_link_token(const VrCall *call, const char *hash)
 {
-    if (!vr_str_equal(vr_request_method(call->request), "POST") || !vr_str_equal(vr_request_path(call->request), SESSION_PATH))
+    if (!vr_str_equal(vr_request_method(call->request), "POST") ||
+        !vr_str_equal(vr_request_path(call->request), SESSION_PATH))
         return NULL;
     const json_t *link = json_object_get(call->op->auth->sessions, hash);
     return vr_json_bool(link, "link") ? token_of(call->op, link) : NULL;
@@ -142,10 +143,9 @@ static const json_t *mint(const VrCall *call, bool is_link, char **secret, GErro
     make_room(call->op, call->principal.token_hash, is_link);
     *secret = vr_random_word(40);
     g_autofree char *hash = vr_sha256_hex(*secret);
-    int64_t expiry = MIN(vr_wall_ms() + (is_link ? LINK_MS : SESSION_MS),
-                         call->principal.expires_at);
-    json_t *session = json_pack("{ss ss sb sI}", "hash", hash, "token", call->principal.token_hash,
-                                "link", is_link, "expiresMs", (json_int_t)expiry);
+    int64_t expiry = MIN(vr_wall_ms() + (is_link ? LINK_MS : SESSION_MS), call->principal.expires_at);
+    json_t *session = json_pack("{ss ss sb sI}", "hash", hash, "token", call->principal.token_hash, "link",
+                                is_link, "expiresMs", (json_int_t)expiry);
     json_object_set_new(call->op->auth->sessions, hash, session);
     vr_store_put(call->op->store, SESSION_KIND, hash, session, false);
     return session;
@@ -175,7 +175,7 @@ static bool reply_with_session(VrCall *call, unsigned status, const json_t *sess
     return true;
 }
 
-bool vr_handle_session_create(VrCall *call, GError **error)
+static bool handle_session_create(VrCall *call, GError **error)
 {
     char *secret = NULL;
     const json_t *session = mint(call, false, &secret, error);
@@ -191,13 +191,13 @@ bool vr_handle_session_create(VrCall *call, GError **error)
     return reply_with_session(call, 201, session);
 }
 
-bool vr_handle_session_get(VrCall *call, GError **error)
+static bool handle_session_get(VrCall *call, GError **error)
 {
-    return reply_with_session(
-        call, 200, json_object_get(call->op->auth->sessions, call->principal.session_hash ?: ""));
+    return reply_with_session(call, 200,
+                              json_object_get(call->op->auth->sessions, call->principal.session_hash ?: ""));
 }
 
-bool vr_handle_session_delete(VrCall *call, GError **error)
+static bool handle_session_delete(VrCall *call, GError **error)
 {
     const char *hash = call->principal.session_hash;
     if (!hash)
@@ -211,7 +211,7 @@ bool vr_handle_session_delete(VrCall *call, GError **error)
     return reply_with_session(call, 200, NULL);
 }
 
-bool vr_handle_session_link(VrCall *call, GError **error)
+static bool handle_session_link(VrCall *call, GError **error)
 {
     char *secret = NULL;
     const json_t *link = mint(call, true, &secret, error);
@@ -224,3 +224,29 @@ bool vr_handle_session_link(VrCall *call, GError **error)
     vr_call_reply(call, 201, reply);
     return true;
 }
+
+const VrRoute vr_session_routes[] = {
+    {"POST",
+     "/api/v1/session",
+     VR_ROLE_PEOPLE,
+     handle_session_create,
+     {"signIn", "Exchange a token, or a link's code, for a session cookie", .answer = "Session",
+      .statuses = "201"}},
+    {"GET",
+     "/api/v1/session",
+     VR_ROLE_PEOPLE,
+     handle_session_get,
+     {"getSession", "Describe the caller, and their session if they have one", .answer = "Session"}},
+    {"DELETE",
+     "/api/v1/session",
+     VR_ROLE_PEOPLE,
+     handle_session_delete,
+     {"signOut", "End the caller's session", .answer = "Session"}},
+    {"POST",
+     "/api/v1/session/links",
+     VR_ROLE_PEOPLE,
+     handle_session_link,
+     {"createSignInLink", "Make a link that signs one browser in", .answer = "SignInLink",
+      .statuses = "201"}},
+    {0},
+};

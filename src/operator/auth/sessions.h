@@ -8,7 +8,4 @@ bool vr_sessions_load(VrOperator *op, GError **error);
 /* Forgets those that have expired, or whose token has gone. */
 void vr_sessions_tick(VrOperator *op);
 
-bool vr_handle_session_create(VrCall *call, GError **error);
-bool vr_handle_session_get(VrCall *call, GError **error);
-bool vr_handle_session_delete(VrCall *call, GError **error);
-bool vr_handle_session_link(VrCall *call, GError **error);
+extern const VrRoute vr_session_routes[];

@@ -160,7 +160,7 @@ static json_t *describe(const VrOperator *op)
                      vr_json_str(op->auth->suspension, "restoredAt"), "items", items);
 }
 
-bool vr_handle_restore_get(VrCall *call, GError **error)
+static bool handle_restore_get(VrCall *call, GError **error)
 {
     json_auto_t *reply = describe(call->op);
     vr_call_reply(call, 200, reply);
@@ -175,7 +175,7 @@ static void resume(VrOperator *op)
 }
 
 /* Only the list tells the id, so nobody confirms without having been sent it. */
-bool vr_handle_restore_confirm(VrCall *call, GError **error)
+static bool handle_restore_confirm(VrCall *call, GError **error)
 {
     VrOperator *op = call->op;
     json_auto_t *body = vr_call_json(call, error);
@@ -192,3 +192,17 @@ bool vr_handle_restore_confirm(VrCall *call, GError **error)
     vr_call_reply(call, 200, reply);
     return true;
 }
+
+const VrRoute vr_restore_routes[] = {
+    {"GET",
+     "/api/v1/restore",
+     VR_ROLE_SERVER_ADMIN,
+     handle_restore_get,
+     {"getRestore", "List what a restore has suspended", .answer = "Restore"}},
+    {"POST",
+     "/api/v1/restore/confirm",
+     VR_ROLE_SERVER_ADMIN,
+     handle_restore_confirm,
+     {"confirmRestore", "Let all of that work again", .answer = "Restore", .body = "RestoreConfirmation"}},
+    {0},
+};

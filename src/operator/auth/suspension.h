@@ -20,5 +20,4 @@ bool vr_is_suspended(const VrOperator *op, const char *key);
  */
 int64_t vr_next_build_number(VrOperator *op, const char *team_uid, const char *job_key);
 
-bool vr_handle_restore_get(VrCall *call, GError **error);
-bool vr_handle_restore_confirm(VrCall *call, GError **error);
+extern const VrRoute vr_restore_routes[];

@@ -260,9 +260,10 @@ static json_t *shown(const json_t *record)
 
 static bool check_role(const char *text, GError **error)
 {
-    return vr_access_role_named(text) || vr_fail(error, VR_ERROR_INVALID,
-                                       "must be viewer, developer or admin for a team, or server-admin, "
-                                       "door, probe, webhook or cell");
+    return vr_access_role_named(text) ||
+           vr_fail(error, VR_ERROR_INVALID,
+                   "must be viewer, developer or admin for a team, or server-admin, "
+                   "door, probe, webhook or cell");
 }
 
 static bool check_owner(const char *text, GError **error)
@@ -316,7 +317,7 @@ static bool set_expiry(const VrCall *call, json_t *record, GError **error)
     return true;
 }
 
-bool vr_handle_token_create(VrCall *call, GError **error)
+static bool handle_token_create(VrCall *call, GError **error)
 {
     static const VrField fields[] = {
         {"role", VR_FIELD_STRING, "It says what the token may do.", .required = true, .check = check_role},
@@ -341,7 +342,7 @@ bool vr_handle_token_create(VrCall *call, GError **error)
     return true;
 }
 
-bool vr_handle_token_list(VrCall *call, GError **error)
+static bool handle_token_list(VrCall *call, GError **error)
 {
     json_auto_t *records = records_with(call->op, "tenant", call->principal.team);
     json_t *items = json_array();
@@ -364,7 +365,7 @@ static bool is_last_lasting_admin(const VrOperator *op, const json_t *record)
     return true;
 }
 
-bool vr_handle_token_revoke(VrCall *call, GError **error)
+static bool handle_token_revoke(VrCall *call, GError **error)
 {
     json_auto_t *records = records_with(call->op, "id", call->params->pdata[0]);
     const json_t *record = json_array_get(records, 0);
@@ -385,3 +386,22 @@ bool vr_handle_token_revoke(VrCall *call, GError **error)
     vr_call_reply(call, 200, reply);
     return true;
 }
+
+const VrRoute vr_token_routes[] = {
+    {"POST",
+     "/api/v1/tokens",
+     VR_ROLE_ADMINS,
+     handle_token_create,
+     {"createToken", "Create a token", .answer = "Token", .body = "TokenRequest", .statuses = "201"}},
+    {"GET",
+     "/api/v1/tokens",
+     VR_ROLE_ADMINS,
+     handle_token_list,
+     {"listTokens", "List tokens", .answer = "TokenList"}},
+    {"DELETE",
+     "/api/v1/tokens/{id}",
+     VR_ROLE_ADMINS,
+     handle_token_revoke,
+     {"revokeToken", "Revoke a token", .answer = "Token"}},
+    {0},
+};

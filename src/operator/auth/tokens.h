@@ -19,6 +19,4 @@ void vr_tokens_revoke_for(VrOperator *op, const char *field, const char *name);
 /* @callback fires when a token is revoked that knew the cells' logins, as a door's or a probe's does. */
 void vr_tokens_on_logins_exposed(VrOperator *op, void (*callback)(VrOperator *op));
 
-bool vr_handle_token_create(VrCall *call, GError **error);
-bool vr_handle_token_list(VrCall *call, GError **error);
-bool vr_handle_token_revoke(VrCall *call, GError **error);
+extern const VrRoute vr_token_routes[];

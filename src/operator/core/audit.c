@@ -24,8 +24,8 @@ static void record(const VrCall *call, const json_t *team, json_t *entry)
 {
     g_autofree char *id = vr_random_word(16), *now = vr_time_format_precise(vr_wall_ms());
     json_object_update_new(entry, json_pack("{ss ss ss ss ss ss*}", "id", id, "time", now, "actor",
-                                            vr_call_caller(call), "tokenId", call->principal.subject,
-                                            "role", vr_principal_role_name(&call->principal), "tenant",
+                                            vr_call_caller(call), "tokenId", call->principal.subject, "role",
+                                            vr_principal_role_name(&call->principal), "tenant",
                                             team ? vr_object_name(team) : NULL));
     vr_history_add_audit(call->op->store, team ? vr_object_uid(team) : "", entry);
     if (call->op->core->on_audit)

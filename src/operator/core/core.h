@@ -11,6 +11,7 @@
 #include "queries.h"
 #include "reconciler.h"
 #include "registry.h"
+#include "route.h"
 #include "shares.h"
 #include "watch.h"
 #include "writes.h"

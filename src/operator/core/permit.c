@@ -24,12 +24,12 @@ bool vr_permit_kind(const VrCall *call, const VrKind *kind, const char *namespac
     const VrPrincipal *caller = &call->principal;
     if (!may(call, kind, write))
         return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s%s token may not %s %s; ask %s",
-                       caller->team ? "team's " : "", vr_principal_role_name(caller), write ? "change" : "read",
-                       vr_kind_title_plural(kind),
+                       caller->team ? "team's " : "", vr_principal_role_name(caller),
+                       write ? "change" : "read", vr_kind_title_plural(kind),
                        roles_for(kind, write) & VR_ROLE_TEAM_ADMIN ? "the team's admin" : "a server admin");
     if (caller->team && kind->namespaced && namespace && !owns_namespace(call, namespace))
-        return vr_fail(error, VR_ERROR_FORBIDDEN, "the namespace \"%.63s\" is not one of team %s's", namespace,
-                       caller->team);
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "the namespace \"%.63s\" is not one of team %s's",
+                       namespace, caller->team);
     return true;
 }
 
@@ -61,7 +61,8 @@ static json_t *view_of_shared_cloud(const VrCall *call, const json_t *cloud)
 
 json_t *vr_permit_view(const VrCall *call, const VrKind *kind, const json_t *object)
 {
-    if (kind == &vr_kind_cloud && call->principal.team && json_array_size(vr_json_at(object, "spec.teams")) > 1)
+    if (kind == &vr_kind_cloud && call->principal.team &&
+        json_array_size(vr_json_at(object, "spec.teams")) > 1)
         return view_of_shared_cloud(call, object);
     if (may(call, kind, true) || !(kind->sealed || vr_json_at(object, "status.token")))
         return json_incref((json_t *)object);

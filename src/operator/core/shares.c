@@ -109,7 +109,8 @@ static VrShare *share_of(VrShares *shares, const VrPrincipal *caller)
 {
     if (!caller->team && !vr_principal_has_role(caller, VR_ROLE_SERVER_ADMIN | VR_ROLE_WEBHOOK))
         return NULL;
-    g_autofree char *owner = caller->team ? g_strconcat("team ", caller->team, NULL) : g_strdup(vr_principal_role_name(caller));
+    g_autofree char *owner =
+        caller->team ? g_strconcat("team ", caller->team, NULL) : g_strdup(vr_principal_role_name(caller));
     VrShare *share = g_hash_table_lookup(shares->by_owner, owner);
     if (!share) {
         share = g_atomic_rc_box_new0(VrShare);

@@ -109,8 +109,9 @@ static bool catch_up(const Query *query, int64_t since)
             send_change(query, &(VrChange){.kind = query->kind, .after = objects->pdata[i]});
         return true;
     }
-    const int64_t *own_from =
-        query->call->principal.team ? g_hash_table_lookup(op->core->history_from, query->call->principal.team) : NULL;
+    const int64_t *own_from = query->call->principal.team
+                                  ? g_hash_table_lookup(op->core->history_from, query->call->principal.team)
+                                  : NULL;
     if (since < op->core->revision - op->core->history.length || since > op->core->revision ||
         (own_from && since < *own_from))
         return false;

@@ -101,7 +101,8 @@ static bool check_quota(const VrCall *call, const VrKind *kind, const json_t *ob
     return ((before || count <= MAX_OBJECTS_PER_TEAM) && bytes <= MAX_DATA_PER_TEAM) ||
            vr_fail(error, VR_ERROR_FORBIDDEN,
                    "team %s is at its limit of %d %s or %zu MiB in them; delete some, or ask a server admin",
-                   call->principal.team, MAX_OBJECTS_PER_TEAM, vr_kind_title_plural(kind), MAX_DATA_PER_TEAM >> 20);
+                   call->principal.team, MAX_OBJECTS_PER_TEAM, vr_kind_title_plural(kind),
+                   MAX_DATA_PER_TEAM >> 20);
 }
 
 const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *input, const json_t *before,
@@ -170,5 +171,6 @@ void vr_stage_cell(VrOperator *op, const char *name)
 {
     json_auto_t *manifest =
         json_pack("{s{ss ss}}", "metadata", "name", name, "namespace", VR_SYSTEM_NAMESPACE);
-    vr_stage_write(&(VrCall){.op = op, .principal = VR_PRINCIPAL_OPERATOR}, &vr_kind_cell, manifest, NULL, NULL);
+    vr_stage_write(&(VrCall){.op = op, .principal = VR_PRINCIPAL_OPERATOR}, &vr_kind_cell, manifest, NULL,
+                   NULL);
 }

@@ -158,7 +158,8 @@ static const json_t *put(VrOperator *op, const VrKind *kind, const char *namespa
                                       kind == &vr_kind_secret ? "stringData" : "data", values);
     if (vr_json_bool(before, "immutable"))
         vr_registry_stage(op, kind, g_steal_pointer(&before), NULL, NULL);
-    return vr_stage_write(&(VrCall){.op = op, .principal = VR_PRINCIPAL_OPERATOR}, kind, manifest, before, error);
+    return vr_stage_write(&(VrCall){.op = op, .principal = VR_PRINCIPAL_OPERATOR}, kind, manifest, before,
+                          error);
 }
 
 bool vr_gitlab_write_secret(VrGitLabPass *pass)

@@ -70,8 +70,8 @@ void vr_deliveries_sync(VrOperator *op, const VrTenant *tenant)
         g_autofree char *word = vr_random_word(44);
         json_auto_t *manifest = json_pack("{s{ss ss} s{ss+}}", "metadata", "name", VR_WEBHOOK_SECRET,
                                           "namespace", namespace, "stringData", "secret", "whsec_", word);
-        secret = vr_stage_write(&(VrCall){.op = op, .principal = VR_PRINCIPAL_OPERATOR}, &vr_kind_secret, manifest,
-                                NULL, NULL);
+        secret = vr_stage_write(&(VrCall){.op = op, .principal = VR_PRINCIPAL_OPERATOR}, &vr_kind_secret,
+                                manifest, NULL, NULL);
     }
     json_t *text = vr_secret_line(secret, "secret");
     vr_feed_source_set(op->jobs->webhook_feed, "hook/", tenant->name,

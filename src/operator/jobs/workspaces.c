@@ -1,7 +1,6 @@
 #include "workspaces.h"
 
 #include "job.h"
-#include "operator/api/api.h"
 #include "operator/core/core.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"

@@ -8,3 +8,5 @@
 /* Has the cell look at the team's runners now, since the job with this @workspace has gone; or with NULL, the
  * team itself. */
 void vr_workspaces_announce_retirement(VrOperator *op, const VrTenant *tenant, const char *workspace);
+
+bool vr_handle_cell_workspaces(VrCall *call, GError **error);

@@ -64,7 +64,8 @@ static void write_free(void *data)
 
 static PendingWrite *current_pending(const VrKubeSyncWrite *write)
 {
-    return write->granted < write->pending->len ? &g_array_index(write->pending, PendingWrite, write->granted) : NULL;
+    return write->granted < write->pending->len ? &g_array_index(write->pending, PendingWrite, write->granted)
+                                                : NULL;
 }
 
 static void fail(VrKubeSyncWrite *write, VrErrorCode code, const char *cause)
@@ -170,9 +171,10 @@ static bool grant(VrKubeSyncWrite *write, PendingWrite *pending)
 static void send_pending(VrKubeSyncWrite *write, PendingWrite *pending)
 {
     VrKubeSyncEntry *entry = pending->entry;
-    bool is_needless = entry->remote ? vr_kubesync_same_content(entry->kind, pending->before, pending->after) &&
-                                           !vr_entry_is_unsent(entry)
-                                     : !pending->after;
+    bool is_needless = entry->remote
+                           ? vr_kubesync_same_content(entry->kind, pending->before, pending->after) &&
+                                 !vr_entry_is_unsent(entry)
+                           : !pending->after;
     if (pending->stage == SENDS_CONTENT && is_needless)
         pending->stage++;
     if (pending->stage == SENDS_STATUS && !(pending->status_patch && entry->remote))
@@ -181,7 +183,8 @@ static void send_pending(VrKubeSyncWrite *write, PendingWrite *pending)
         write->sending = vr_entry_send(entry, pending->after, on_sent, write);
     else if (pending->stage == SENDS_STATUS)
         write->sending = vr_entry_send_status(
-            entry, vr_merge_patch_apply(json_object_get(vr_entry_local(entry), "status"), pending->status_patch),
+            entry,
+            vr_merge_patch_apply(json_object_get(vr_entry_local(entry), "status"), pending->status_patch),
             on_sent, write);
     else
         vr_kubesync_wake(write->kubesync);
@@ -228,7 +231,8 @@ static void advance(VrKubeSyncWrite *write)
     if (write->kubesync->namespaces_are_stale)
         vr_kubesync_sync_namespaces(write->kubesync);
     VrErrorCode code;
-    const char *refusal = refusal_of(write, pending, &code), *waits_for = refusal ? NULL : obstacle(pending->entry);
+    const char *refusal = refusal_of(write, pending, &code),
+               *waits_for = refusal ? NULL : obstacle(pending->entry);
     if (write->granted == 0 && vr_entry_has_news(pending->entry) && !pending->entry->call) {
         write->starts_over = true;
         g_array_set_size(write->pending, 0);
@@ -283,7 +287,7 @@ static void collect_pending(VrKubeSyncWrite *write, bool teams)
             continue;
         json_t *after = (json_t *)vr_entry_local(entry);
         PendingWrite pending = {entry, json_incref(change->before), json_incref(after),
-                     status_patch(change->before, after)};
+                                status_patch(change->before, after)};
         entry->write = write;
         g_array_append_val(write->pending, pending);
     }

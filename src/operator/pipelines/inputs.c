@@ -137,7 +137,8 @@ bool vr_input_answer(VrRun *pipeline, const VrCall *call, const json_t *body, GE
         return false;
     const json_t *submitters = json_object_get(step_request->request, "submitters");
     g_autofree char *allowed = vr_json_join(submitters, ", ");
-    if (*allowed && !vr_principal_has_role(&call->principal, VR_ROLE_ADMINS) && !vr_json_contains(submitters, vr_call_caller(call)))
+    if (*allowed && !vr_principal_has_role(&call->principal, VR_ROLE_ADMINS) &&
+        !vr_json_contains(submitters, vr_call_caller(call)))
         return vr_fail(error, VR_ERROR_FORBIDDEN,
                        "only an admin, or a token with one of these names, may answer: %.1000s", allowed);
     json_t *values = values_for(json_object_get(step_request->request, "parameters"),

@@ -1,6 +1,5 @@
 #include "run_files.h"
 
-#include "operator/api/api.h"
 #include "retention.h"
 #include "runs_private.h"
 #include "varroa/base/clock.h"
@@ -97,8 +96,7 @@ bool vr_run_admit_report(VrRun *run, int64_t bytes, GError **error)
 bool vr_call_check_disk(VrCall *call, GError **error)
 {
     int64_t bytes = vr_request_body(call->request)->len, offset = 0;
-    if (bytes <= VR_SMALL_WRITE_BYTES || call->handler == vr_handle_cell_log ||
-        call->handler == vr_handle_cell_artifact_pack)
+    if (bytes <= VR_SMALL_WRITE_BYTES)
         return true;
     if (!vr_principal_has_role(&call->principal, VR_ROLE_SERVICES))
         return vr_storage_check_disk(call->op, bytes, error);

@@ -86,4 +86,3 @@ void vr_storage_settle_run(VrRun *run);
 bool vr_storage_check_disk(VrOperator *op, int64_t bytes, GError **error);
 
 /* storage_api.c */
-bool vr_handle_storage(VrCall *call, GError **error);

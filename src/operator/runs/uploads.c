@@ -211,7 +211,8 @@ bool vr_handle_upload_append(VrCall *call, GError **error)
 {
     const char *id = call->params->pdata[0];
     const GByteArray *body = vr_request_body(call->request);
-    json_t *upload = find_upload(call->op, call->principal.team ? vr_call_team(call, NULL, NULL) : NULL, id, error);
+    json_t *upload =
+        find_upload(call->op, call->principal.team ? vr_call_team(call, NULL, NULL) : NULL, id, error);
     int64_t at = 0, received = vr_json_int(upload, "received");
     if (!upload || !vr_call_query_int(call, "at", 0, VR_UPLOAD_MAX_BYTES, &at, error))
         return false;

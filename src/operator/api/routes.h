@@ -1,0 +1,27 @@
+/* routes.h: every route of the API, and finding the one that a request is for. */
+#pragma once
+
+#include "operator/core/core.h"
+
+extern const VrRoute vr_run_routes[];        /* runs_api.c */
+extern const VrRoute vr_queue_routes[];      /* queue_api.c */
+extern const VrRoute vr_trigger_routes[];    /* triggers_api.c */
+extern const VrRoute vr_capacity_routes[];   /* capacity.c */
+extern const VrRoute vr_check_routes[];      /* checks.c */
+extern const VrRoute vr_checkpoint_routes[]; /* checkpoints.c */
+extern const VrRoute vr_cell_run_routes[];   /* cell_runs_api.c */
+extern const VrRoute vr_role_routes[];       /* roles_api.c */
+extern const VrRoute vr_stats_routes[];      /* stats_api.c */
+extern const VrRoute vr_event_routes[];      /* events.c */
+extern const VrRoute vr_about_routes[];      /* about.c */
+extern const VrRoute vr_object_routes[];     /* objects_api.c */
+
+/* Every VrRoute, in the order in which they are tried. The caller owns the array. */
+GPtrArray *vr_routes_list(void);
+/* Its path as vr_request_matches() takes it. Caller frees. */
+char *vr_route_pattern(const VrRoute *route);
+
+typedef struct VrRouter VrRouter;
+
+VrRouter *vr_router_new(void);
+void vr_router_free(VrRouter *router);
