@@ -26,7 +26,7 @@ void vr_door_refuse(VrRequest *request, unsigned status, const char *reason)
     vr_request_reply_text(request, status, reason);
 }
 
-static void serve_runner(VrRoute *route, VrRequest *request, const char *page)
+static void serve_runner(VrDoorRoute *route, VrRequest *request, const char *page)
 {
     const json_t *cell = route->cell ? vr_feed_get(route->door->feed, "cell/", route->cell) : NULL;
     if (!cell)
@@ -64,7 +64,7 @@ static void handle(void *data, VrRequest *request)
     char *token = g_strndup(start, (gsize)(page - start));
     g_autofree char *hash = vr_sha256_hex(token);
     vr_secret_free(token);
-    VrRoute *route = g_hash_table_lookup(door->routes, hash);
+    VrDoorRoute *route = g_hash_table_lookup(door->routes, hash);
     if (!vr_feed_is_ready(door->feed))
         vr_door_refuse(request, 503, "the door has not yet heard from the operator");
     else if (!route)
@@ -75,7 +75,7 @@ static void handle(void *data, VrRequest *request)
 
 static void route_free(void *data)
 {
-    VrRoute *route = data;
+    VrDoorRoute *route = data;
     vr_proxy_close_all(route);
     vr_secret_free(route->agent_secret);
     vr_timer_free(route->expiry);
@@ -93,26 +93,26 @@ static void cell_free(void *address)
 
 static void on_expiry(void *data)
 {
-    VrRoute *route = data;
+    VrDoorRoute *route = data;
     g_hash_table_remove(route->door->routes, route->hash);
 }
 
 /* The door keeps a token's time itself, since the operator may be away when it is up. */
 static void update_route(VrDoor *door, const char *hash, const json_t *entry)
 {
-    VrRoute *route = g_hash_table_lookup(door->routes, hash);
+    VrDoorRoute *route = g_hash_table_lookup(door->routes, hash);
     if (!route || !vr_str_equal(route->node, vr_json_str(entry, "node")) ||
         !vr_str_equal(route->cell, vr_json_str(entry, "cell")) ||
         route->generation != vr_json_int(entry, "generation")) {
         g_hash_table_remove(door->routes, hash);
         if (!entry)
             return;
-        route = g_new(VrRoute, 1);
-        *route = (VrRoute){.door = door,
-                           .hash = g_strdup(hash),
-                           .node = g_strdup(vr_json_text(entry, "node")),
-                           .cell = g_strdup(vr_json_str(entry, "cell")),
-                           .generation = vr_json_int(entry, "generation")};
+        route = g_new(VrDoorRoute, 1);
+        *route = (VrDoorRoute){.door = door,
+                               .hash = g_strdup(hash),
+                               .node = g_strdup(vr_json_text(entry, "node")),
+                               .cell = g_strdup(vr_json_str(entry, "cell")),
+                               .generation = vr_json_int(entry, "generation")};
         g_hash_table_insert(door->routes, route->hash, route);
     }
     if (vr_json_at(entry, "expires")) {

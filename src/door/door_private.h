@@ -10,7 +10,7 @@ typedef struct {
     VrLoop *loop;
     VrApi *api;
     VrFeed *feed;
-    GHashTable *routes;      /* VrRoute, by the hash of its token */
+    GHashTable *routes;      /* VrDoorRoute, by the hash of its token */
     GHashTable *cells;       /* VrCellAddress, by name */
     GHashTable *slot_queues; /* connect_slot.c's, by the cell's name */
     int64_t quiet_until;     /* about a lack of descriptors */
@@ -27,12 +27,12 @@ typedef struct {
     char *agent_secret; /* fetched from the cell when first needed */
     bool was_told;      /* that its agent is for the other engine */
     GList *connections;
-} VrRoute;
+} VrDoorRoute;
 
 /* Takes an agent's upgrade, or a request for agent.jar, to the route's cell. */
-void vr_proxy_open(VrRoute *route, VrRequest *request);
+void vr_proxy_open(VrDoorRoute *route, VrRequest *request);
 /* Cuts every connection that came through @route. */
-void vr_proxy_close_all(VrRoute *route);
+void vr_proxy_close_all(VrDoorRoute *route);
 
 /* A place among the few who may be connecting to one cell. */
 typedef struct VrConnectSlot VrConnectSlot;

@@ -16,7 +16,7 @@
 #define JENKINS_SILENCE_MS (90 * VR_SECOND) /* three of its pings, whatever our heartbeat is */
 
 typedef struct {
-    VrRoute *route;
+    VrDoorRoute *route;
     VrRequest *request;  /* until it is answered */
     VrConnectSlot *slot; /* the same */
     VrFetch *fetch;
@@ -40,7 +40,7 @@ static void connection_free(void *data)
     g_free(connection);
 }
 
-void vr_proxy_close_all(VrRoute *route)
+void vr_proxy_close_all(VrDoorRoute *route)
 {
     g_list_free_full(g_steal_pointer(&route->connections), connection_free);
 }
@@ -159,7 +159,7 @@ static void refuse_other_agent(ProxyConnection *connection, const VrCellAddress 
 
 static void send_to_cell(ProxyConnection *connection)
 {
-    VrRoute *route = connection->route;
+    VrDoorRoute *route = connection->route;
     const VrCellAddress *cell = g_hash_table_lookup(route->door->cells, route->cell);
     bool wants_jar = g_str_has_suffix(vr_request_path(connection->request), VR_AGENT_JAR_PATH);
     if (!cell || !cell->endpoint) {
@@ -216,7 +216,7 @@ static void on_slot(void *data, bool admitted)
         send_to_cell(connection);
 }
 
-void vr_proxy_open(VrRoute *route, VrRequest *request)
+void vr_proxy_open(VrDoorRoute *route, VrRequest *request)
 {
     if (g_list_length(route->connections) >= CONNECTIONS_PER_ROUTE) {
         vr_door_refuse(request, 429, "too many connections use this runner's token");

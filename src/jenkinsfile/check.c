@@ -419,17 +419,17 @@ VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t leng
     return g_steal_pointer(&tree);
 }
 
-VrPipelineCheck *vr_pipeline_check(const char *text, size_t length)
+VrJenkinsfileCheck *vr_jenkinsfile_check(const char *text, size_t length)
 {
     VrInspection inspection = {.diagnostics = vr_diagnostics_new(), .warns = true};
     VrSyntaxTree *tree = vr_inspect(&inspection, text, length);
     g_clear_pointer(&tree, vr_syntax_tree_free);
-    VrPipelineCheck *check = g_new(VrPipelineCheck, 1);
-    *check = (VrPipelineCheck){inspection.diagnostics, inspection.parameters, inspection.has_triggers};
+    VrJenkinsfileCheck *check = g_new(VrJenkinsfileCheck, 1);
+    *check = (VrJenkinsfileCheck){inspection.diagnostics, inspection.parameters, inspection.has_triggers};
     return check;
 }
 
-void vr_pipeline_check_free(VrPipelineCheck *check)
+void vr_jenkinsfile_check_free(VrJenkinsfileCheck *check)
 {
     g_ptr_array_unref(check->diagnostics);
     json_decref(check->parameters);

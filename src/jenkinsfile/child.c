@@ -165,7 +165,7 @@ static bool check_script(GError **error)
     g_autoptr(GString) text = g_string_new(NULL);
     for (int byte; text->len <= VR_PIPELINE_MAX_TEXT && (byte = getc_unlocked(stdin)) != EOF;)
         g_string_append_c(text, (char)byte);
-    g_autoptr(VrPipelineCheck) check = vr_pipeline_check(text->str, text->len);
+    g_autoptr(VrJenkinsfileCheck) check = vr_jenkinsfile_check(text->str, text->len);
     json_auto_t *verdict =
         json_pack("{sO* sb}", "parameters", check->parameters, "hasTriggers", check->has_triggers);
     for (guint i = 0; i < check->diagnostics->len && !json_object_get(verdict, "refusal"); i++) {

@@ -236,7 +236,7 @@ static bool check_given(const json_t *parameters, const json_t *given, bool are_
     return true;
 }
 
-bool vr_pipeline_check_params(const json_t *parameters, const json_t *given, GError **error)
+bool vr_jenkinsfile_check_params(const json_t *parameters, const json_t *given, GError **error)
 {
     size_t i;
     const json_t *parameter;

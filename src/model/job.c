@@ -67,7 +67,7 @@ bool vr_pipeline_takes_change(const json_t *pipeline, const char *target)
 
 /* An ad-hoc job's name has no "/", and no Pipeline's has a "_". The digest keeps apart the refs that a file
  * system would not. */
-json_t *vr_job_names(const char *team, const json_t *pipeline, const char *ref)
+json_t *vr_pipeline_job_names(const char *team, const json_t *pipeline, const char *ref)
 {
     const char *own = vr_object_name(pipeline);
     g_autofree char *name = NULL;

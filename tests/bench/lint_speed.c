@@ -48,7 +48,7 @@ static double measure_ms(unsigned lines)
     gint64 times[ROUNDS];
     for (int i = 0; i < ROUNDS; i++) {
         gint64 start = g_get_monotonic_time();
-        g_autoptr(VrPipelineCheck) check = vr_pipeline_check(text->str, text->len);
+        g_autoptr(VrJenkinsfileCheck) check = vr_jenkinsfile_check(text->str, text->len);
         times[i] = g_get_monotonic_time() - start;
         if (check->diagnostics->len)
             return -1;

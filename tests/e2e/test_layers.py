@@ -96,3 +96,9 @@ def test_a_type_name_belongs_to_one_layer():
                 owners["".join(names)].add(layer)
     assert owners
     assert {name: places for name, places in owners.items() if len(places) > 1} == {}
+
+
+@pytest.mark.parametrize("prefix, owner", [("vr_pipeline_", "model"), ("vr_job_", "operator")])
+def test_a_prefix_that_many_layers_could_claim_belongs_to_one(prefix, owner):
+    defined = {layer: functions_defined_in((SOURCES / layer).rglob("*.c")) for layer in layers()}
+    assert {layer for layer, names in defined.items() if any(name.startswith(prefix) for name in names)} == {owner}

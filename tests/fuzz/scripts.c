@@ -6,7 +6,7 @@
 
 static void check_as_jenkinsfile(const char *text, size_t length)
 {
-    g_autoptr(VrPipelineCheck) check = vr_pipeline_check(text, length);
+    g_autoptr(VrJenkinsfileCheck) check = vr_jenkinsfile_check(text, length);
     g_autofree char *report = vr_diagnostics_render(check->diagnostics, "f", text, length);
     expect(g_utf8_validate(report, -1, NULL));
 }

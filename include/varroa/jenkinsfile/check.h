@@ -10,13 +10,13 @@ typedef struct {
      * NULL if the file is refused, or computes them, so that only a run can tell. */
     json_t *parameters;
     bool has_triggers;
-} VrPipelineCheck;
+} VrJenkinsfileCheck;
 
 /* Never NULL. */
-VrPipelineCheck *vr_pipeline_check(const char *text, size_t length);
-void vr_pipeline_check_free(VrPipelineCheck *check);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrPipelineCheck, vr_pipeline_check_free)
+VrJenkinsfileCheck *vr_jenkinsfile_check(const char *text, size_t length);
+void vr_jenkinsfile_check_free(VrJenkinsfileCheck *check);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrJenkinsfileCheck, vr_jenkinsfile_check_free)
 
 /* Refuses a name in @given, {NAME: text}, that is not among @parameters, and a bad choice or boolean. With
  * NULL for @parameters it accepts anything. */
-bool vr_pipeline_check_params(const json_t *parameters, const json_t *given, GError **error);
+bool vr_jenkinsfile_check_params(const json_t *parameters, const json_t *given, GError **error);

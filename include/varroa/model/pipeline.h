@@ -29,4 +29,4 @@ bool vr_pipeline_takes_change(const json_t *pipeline, const char *target);
 
 /* {"name", "key", "fullName", "workspace"} for the job of @ref. Only the key and the workspace differ from
  * those of every other job of the team, ad-hoc ones included. The full name is JOB_NAME. */
-json_t *vr_job_names(const char *team, const json_t *pipeline, const char *ref);
+json_t *vr_pipeline_job_names(const char *team, const json_t *pipeline, const char *ref);

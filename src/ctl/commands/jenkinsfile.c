@@ -73,9 +73,9 @@ bool vr_run_request_check_script(VrSession *session, const json_t *request, GErr
     const char *text = vr_json_str(request, "script");
     if (!text)
         return true;
-    g_autoptr(VrPipelineCheck) check = vr_pipeline_check(text, strlen(text));
+    g_autoptr(VrJenkinsfileCheck) check = vr_jenkinsfile_check(text, strlen(text));
     if (!vr_diagnostics_have_errors(check->diagnostics))
-        return vr_pipeline_check_params(check->parameters, json_object_get(request, "params"), error);
+        return vr_jenkinsfile_check_params(check->parameters, json_object_get(request, "params"), error);
     if (may_have_libraries(session))
         return true;
     g_autofree char *shown =

@@ -17,7 +17,7 @@ static bool lint_jenkinsfile(VrArgs *args, GError **error)
     g_autofree char *text = content ? vr_script_decode(content, error) : NULL;
     if (!text)
         return false;
-    g_autoptr(VrPipelineCheck) check = vr_pipeline_check(text, strlen(text));
+    g_autoptr(VrJenkinsfileCheck) check = vr_jenkinsfile_check(text, strlen(text));
     g_autofree char *report = vr_diagnostics_render(check->diagnostics, file, text, strlen(text));
     fputs(report, stdout);
     if (vr_diagnostics_have_errors(check->diagnostics))

@@ -27,7 +27,7 @@ static bool check_params(const VrTenant *tenant, const json_t *pipeline, const j
                                    : NULL;
     const char *commit = vr_json_str(trigger, "commit");
     return (job && commit && !vr_str_equal(commit, vr_json_str(job->record, "properties.commit"))) ||
-           vr_pipeline_check_params(declared, json_object_get(trigger, "params"), error);
+           vr_jenkinsfile_check_params(declared, json_object_get(trigger, "params"), error);
 }
 
 static bool place(VrCall *call, VrTenant *tenant, const json_t *pipeline, json_t *trigger, GError **error)

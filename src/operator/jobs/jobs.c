@@ -91,7 +91,7 @@ GPtrArray *vr_jobs_of(const VrTenant *tenant, const char *pipeline)
 
 VrJob *vr_job_find(const VrTenant *tenant, const json_t *pipeline, const char *ref)
 {
-    json_auto_t *names = vr_job_names(tenant->name, pipeline, ref);
+    json_auto_t *names = vr_pipeline_job_names(tenant->name, pipeline, ref);
     VrJob *job = g_hash_table_lookup(tenant->jobs->by_key, vr_json_text(names, "key"));
     return job && !job->forgotten ? job : NULL;
 }
@@ -112,7 +112,7 @@ static void make_room(VrOperator *op, VrTenant *tenant)
 
 VrJob *vr_job_get(VrOperator *op, VrTenant *tenant, const json_t *pipeline, const char *ref)
 {
-    json_auto_t *record = vr_job_names(tenant->name, pipeline, ref);
+    json_auto_t *record = vr_pipeline_job_names(tenant->name, pipeline, ref);
     VrJob *job = g_hash_table_lookup(tenant->jobs->by_key, vr_json_text(record, "key"));
     if (job && !job->forgotten)
         return job;

@@ -32,7 +32,7 @@ static void check_schedule(json_t *warnings, const VrJob *job, const char *name,
     size_t index;
     json_array_foreach (lines, index, given) {
         g_autoptr(GError) error = NULL;
-        if (!vr_pipeline_check_params(vr_json_at(job->record, "properties.parameters"), given, &error))
+        if (!vr_jenkinsfile_check_params(vr_json_at(job->record, "properties.parameters"), given, &error))
             warn(warnings, "%s has a line that does not suit the job: %s", name, error->message);
     }
 }

@@ -169,7 +169,7 @@ VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline,
     const char *ref = vr_json_str(trigger, "ref");
     int64_t quiet = quiet_seconds(vr_job_get(op, tenant, pipeline, ref), trigger);
     vr_json_put(request, "notBefore", quiet > 0 ? json_integer(vr_wall_ms() + quiet * VR_SECOND) : NULL);
-    vr_json_put(request, "names", vr_job_names(tenant->name, pipeline, ref));
+    vr_json_put(request, "names", vr_pipeline_job_names(tenant->name, pipeline, ref));
     VrRun *run = vr_run_submit(op, team, request, vr_json_text(trigger, "user"),
                                vr_json_str(trigger, "retryOf"), error);
     if (run)

@@ -126,7 +126,7 @@ static json_t *values_for(const json_t *parameters, json_t *given, GError **erro
                       *known ? known : "none");
         return NULL;
     }
-    return vr_pipeline_check_params(parameters, given, error) ? json_incref(values) : NULL;
+    return vr_jenkinsfile_check_params(parameters, given, error) ? json_incref(values) : NULL;
 }
 
 bool vr_input_answer(VrRun *pipeline, const VrCall *call, const json_t *body, GError **error)
