@@ -31,10 +31,10 @@ static json_t *choose_door(const VrOperator *op, const json_t *doors, bool any_i
 {
     const json_t *chosen =
         json_array_get(doors, op->door_url && op->has_door ? json_array_size(doors) - 1 : 0);
-    for (size_t i = 0; i < json_array_size(doors) && op->door_url; i++)
-        chosen = vr_str_equal(vr_json_str(json_array_get(doors, i), "url"), op->door_url)
-                     ? json_array_get(doors, i)
-                     : chosen;
+    for (size_t i = 0; i < json_array_size(doors) && op->door_url; i++) {
+        if (vr_str_equal(vr_json_str(json_array_get(doors, i), "url"), op->door_url))
+            chosen = json_array_get(doors, i);
+    }
     return json_pack("{ss* ss* sb}", "url", op->door_url ?: vr_json_str(chosen, "url") ?: op->public_url, "caFingerprint",
                      vr_json_str(chosen, "caFingerprint"), "running", any_is_running);
 }
@@ -67,10 +67,10 @@ static json_t *list_resources(const char *api_version)
                                                        "namespaced", (*kind)->namespaced, "verbs", "create",
                                                        "delete", "get", "list", "patch", "update", "watch"));
     }
-    return json_array_size(resources) == 0
-               ? NULL
-               : json_pack("{ss ss ss sO}", "apiVersion", "v1", "kind", "APIResourceList", "groupVersion",
-                           api_version, "resources", resources);
+    if (json_array_size(resources) == 0)
+        return NULL;
+    return json_pack("{ss ss ss sO}", "apiVersion", "v1", "kind", "APIResourceList", "groupVersion",
+                     api_version, "resources", resources);
 }
 
 static json_t *list_groups(void)
@@ -92,14 +92,17 @@ static json_t *list_groups(void)
 
 static json_t *discover(const char *path, const GPtrArray *params)
 {
-    g_autofree char *api_version =
-        params->len == 2 ? g_strconcat(params->pdata[0], "/", params->pdata[1], NULL) : NULL;
+    if (params->len == 2) {
+        g_autofree char *api_version = g_strconcat(params->pdata[0], "/", params->pdata[1], NULL);
+        return list_resources(api_version);
+    }
     if (g_str_has_prefix(path, "/version"))
         return json_pack("{ss}", "gitVersion", "v" VR_VERSION);
-    if (api_version || g_str_has_prefix(path, "/api/v1"))
-        return list_resources(api_version ?: "v1");
-    return g_str_has_prefix(path, "/apis") ? list_groups()
-                                           : json_pack("{ss s[s]}", "kind", "APIVersions", "versions", "v1");
+    if (g_str_has_prefix(path, "/api/v1"))
+        return list_resources("v1");
+    if (g_str_has_prefix(path, "/apis"))
+        return list_groups();
+    return json_pack("{ss s[s]}", "kind", "APIVersions", "versions", "v1");
 }
 
 static bool handle_discovery(VrCall *call, GError **error)

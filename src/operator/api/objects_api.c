@@ -72,10 +72,13 @@ static json_t *read_body(const VrCall *call, GError **error)
 
 static bool agree_with_path(json_t *input, const char *field, const char *in_path, GError **error)
 {
-    if (in_path && !vr_json_at(input, field))
+    if (!in_path)
+        return true;
+    if (!vr_json_at(input, field))
         vr_json_put_str(input, field, in_path);
-    return !in_path || vr_str_equal(vr_json_str(input, field), in_path) ||
-           vr_fail(error, VR_ERROR_USAGE, "%s differs from the one in the request's path", field);
+    if (!vr_str_equal(vr_json_str(input, field), in_path))
+        return vr_fail(error, VR_ERROR_USAGE, "%s differs from the one in the request's path", field);
+    return true;
 }
 
 static bool check_preconditions(const json_t *expected, const json_t *object, GError **error)
@@ -97,23 +100,39 @@ static bool reply_written(VrCall *call, const VrKind *kind, const json_t *writte
     return true;
 }
 
+static json_t *apply_patch(const VrCall *call, const json_t *before, json_t *patch, GError **error)
+{
+    if (has_content_type(call, "json-patch"))
+        return vr_json_patch_apply(before, patch, error);
+    return vr_merge_patch_apply(before, patch);
+}
+
+static bool check_input(json_t *input, const Target *target, const json_t *before, GError **error)
+{
+    if (!json_is_object(input))
+        return vr_fail(error, VR_ERROR_USAGE, "the request's body must be a JSON object");
+    if (!agree_with_path(input, "metadata.namespace", target->namespace, error))
+        return false;
+    if (!agree_with_path(input, "metadata.name", target->name, error))
+        return false;
+    return !before || check_preconditions(json_object_get(input, "metadata"), before, error);
+}
+
 static bool write_object(VrCall *call, const Target *target, GError **error)
 {
     bool patches = vr_str_equal(vr_request_method(call->request), "PATCH");
     bool applies = patches && has_content_type(call, "apply-patch");
     json_auto_t *body = read_body(call, error);
-    const json_t *before = body && target->name && !applies ? find_object(call, target, error) : NULL;
-    if (!body || (target->name && !applies && !before))
+    if (!body)
         return false;
-
-    json_auto_t *input = !patches || applies                    ? json_incref(body)
-                         : has_content_type(call, "json-patch") ? vr_json_patch_apply(before, body, error)
-                                                                : vr_merge_patch_apply(before, body);
-    if (input && !json_is_object(input))
-        return vr_fail(error, VR_ERROR_USAGE, "the request's body must be a JSON object");
-    if (!input || !agree_with_path(input, "metadata.namespace", target->namespace, error) ||
-        !agree_with_path(input, "metadata.name", target->name, error) ||
-        (before && !check_preconditions(json_object_get(input, "metadata"), before, error)))
+    const json_t *before = NULL;
+    if (target->name && !applies) {
+        before = find_object(call, target, error);
+        if (!before)
+            return false;
+    }
+    json_auto_t *input = patches && !applies ? apply_patch(call, before, body, error) : json_incref(body);
+    if (!input || !check_input(input, target, before, error))
         return false;
 
     g_autoptr(GError) refusal = NULL;
@@ -158,13 +177,15 @@ static bool handle_objects(VrCall *call, GError **error)
     if (!parse_target(call, &target, error) ||
         !vr_permit_kind(call, target.kind, target.namespace, !reads, error))
         return false;
+    if (reads && target.name)
+        return get_object(call, &target, error);
     if (reads)
-        return target.name ? get_object(call, &target, error)
-                           : vr_serve_collection(call, target.kind, target.namespace, error);
+        return vr_serve_collection(call, target.kind, target.namespace, error);
     if (target.name && vr_str_equal(method, "DELETE"))
         return delete_object(call, &target, error);
-    if (target.name ? vr_str_equal(method, "PUT") || vr_str_equal(method, "PATCH")
-                    : vr_str_equal(method, "POST"))
+    if (target.name && (vr_str_equal(method, "PUT") || vr_str_equal(method, "PATCH")))
+        return write_object(call, &target, error);
+    if (!target.name && vr_str_equal(method, "POST"))
         return write_object(call, &target, error);
     return vr_fail(error, VR_ERROR_USAGE,
                    "a collection takes GET and POST, and an object GET, PUT, PATCH and DELETE");

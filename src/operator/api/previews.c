@@ -77,9 +77,10 @@ static bool take_grant(VrCall *call, const char *run, const char *grant, GError 
 /* The dashboard's policy allows scripts from this origin, so none of its pages may load these. */
 static bool check_destination(const VrCall *call, GError **error)
 {
-    return !vr_str_equal(vr_request_header(call->request, "sec-fetch-site"), "same-origin") ||
-           vr_str_equal(vr_request_header(call->request, "sec-fetch-mode"), "navigate") ||
-           vr_fail(error, VR_ERROR_FORBIDDEN, "an artifact cannot be part of the dashboard's pages");
+    if (vr_str_equal(vr_request_header(call->request, "sec-fetch-site"), "same-origin") &&
+        !vr_str_equal(vr_request_header(call->request, "sec-fetch-mode"), "navigate"))
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "an artifact cannot be part of the dashboard's pages");
+    return true;
 }
 
 /* The run, the grant and the file's path. */
@@ -95,9 +96,9 @@ static bool serve(VrCall *call, GError **error)
         return vr_fail(error, VR_ERROR_NOT_FOUND, "Varroa has no such route");
     bool is_directory = !*parts[2] || g_str_has_suffix(parts[2], "/");
     g_autofree char *path = g_strconcat(parts[2], is_directory ? "index.html" : "", NULL);
-    json_auto_t *file = check_destination(call, error) && take_grant(call, parts[0], parts[1], error)
-                            ? find_file(call, parts[0], path, error)
-                            : NULL;
+    if (!check_destination(call, error) || !take_grant(call, parts[0], parts[1], error))
+        return false;
+    json_auto_t *file = find_file(call, parts[0], path, error);
     if (!file)
         return false;
     vr_request_add_header(call->request, "Content-Security-Policy", PREVIEW_POLICY);

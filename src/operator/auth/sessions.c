@@ -31,9 +31,9 @@ static void forget(VrOperator *op, const char *hash)
 /* Its token's record, or NULL if either has ended. */
 static json_t *token_of(const VrOperator *op, const json_t *session)
 {
-    return vr_json_int(session, "expiresMs") > vr_wall_ms()
-               ? json_object_get(op->auth->tokens, vr_json_text(session, "token"))
-               : NULL;
+    if (vr_json_int(session, "expiresMs") <= vr_wall_ms())
+        return NULL;
+    return json_object_get(op->auth->tokens, vr_json_text(session, "token"));
 }
 
 void vr_sessions_tick(VrOperator *op)
@@ -64,9 +64,10 @@ static const json_t *session_in_cookies(const VrCall *call)
     g_autofree char *name = cookie_name(call->op), *start = g_strconcat(name, "=", NULL);
     g_auto(GStrv) cookies = g_strsplit(vr_request_header(call->request, "cookie") ?: "", ";", -1);
     for (char **cookie = cookies; *cookie; cookie++) {
-        g_autofree char *hash =
-            g_str_has_prefix(g_strstrip(*cookie), start) ? vr_sha256_hex(*cookie + strlen(start)) : NULL;
-        const json_t *session = hash ? json_object_get(call->op->auth->sessions, hash) : NULL;
+        if (!g_str_has_prefix(g_strstrip(*cookie), start))
+            continue;
+        g_autofree char *hash = vr_sha256_hex(*cookie + strlen(start));
+        const json_t *session = json_object_get(call->op->auth->sessions, hash);
         if (token_of(call->op, session) && !vr_json_bool(session, "link"))
             return session;
     }
@@ -87,11 +88,14 @@ static bool check_sender(const VrCall *call, const char *hash, GError **error)
         return vr_fail(
             error, VR_ERROR_FORBIDDEN,
             "a session works only from the dashboard's own pages; open the dashboard, or send a token");
+    if (vr_request_is_read(call->request))
+        return true;
     g_autofree char *expected = csrf_token_of(call->op, hash);
-    return vr_request_is_read(call->request) ||
-           vr_secret_equal(vr_request_header(call->request, "x-csrf-token"), expected) ||
-           vr_fail(error, VR_ERROR_FORBIDDEN,
-                   "a change by a session needs its csrfToken in the header X-CSRF-Token; reload the page");
+    if (!vr_secret_equal(vr_request_header(call->request, "x-csrf-token"), expected))
+        return vr_fail(
+            error, VR_ERROR_FORBIDDEN,
+            "a change by a session needs its csrfToken in the header X-CSRF-Token; reload the page");
+    return true;
 }
 
 const char *vr_session_of_call(const VrCall *call, GError **error)

@@ -108,22 +108,25 @@ static json_t *records_with(const VrOperator *op, const char *field, const char 
 /* As root too, the files must end up the server's. */
 static bool write_owned(const char *directory, const char *name, const char *text, GError **error)
 {
-    struct stat owner;
     g_autofree char *path = g_build_filename(directory, name, NULL);
     g_autofree char *line = g_strconcat(text, "\n", NULL);
-    return vr_file_write(path, line, strlen(line), 0600, error) &&
-           (geteuid() != 0 ||
-            (stat(directory, &owner) == 0 && lchown(path, owner.st_uid, owner.st_gid) == 0) ||
-            vr_fail_errno(error, "cannot give %s to the directory's owner", path));
+    if (!vr_file_write(path, line, strlen(line), 0600, error))
+        return false;
+    if (geteuid() != 0)
+        return true;
+    struct stat owner;
+    if (stat(directory, &owner) != 0 || lchown(path, owner.st_uid, owner.st_gid) != 0)
+        return vr_fail_errno(error, "cannot give %s to the directory's owner", path);
+    return true;
 }
 
 char *vr_operator_reset_admin_token(const char *directory, GError **error)
 {
     g_autofree char *token = new_token(), *hash = vr_sha256_hex(token);
-    return write_owned(directory, "admin.token", token, error) &&
-                   write_owned(directory, RESET_FILE, hash, error)
-               ? g_steal_pointer(&token)
-               : NULL;
+    if (!write_owned(directory, "admin.token", token, error) ||
+        !write_owned(directory, RESET_FILE, hash, error))
+        return NULL;
+    return g_steal_pointer(&token);
 }
 
 bool vr_tokens_load(VrOperator *op, const char *directory, GError **error)
@@ -140,11 +143,13 @@ bool vr_tokens_load(VrOperator *op, const char *directory, GError **error)
 bool vr_tokens_ensure_admin(VrOperator *op, const char *directory, GError **error)
 {
     json_auto_t *admins = records_with(op, "role", "server-admin");
-    g_autofree char *first =
-        json_array_size(admins) == 0 ? vr_operator_reset_admin_token(directory, error) : g_strdup("");
-    if (first)
-        vr_tokens_take_reset(op);
-    return first != NULL;
+    if (json_array_size(admins) == 0) {
+        g_autofree char *first = vr_operator_reset_admin_token(directory, error);
+        if (!first)
+            return false;
+    }
+    vr_tokens_take_reset(op);
+    return true;
 }
 
 bool vr_tokens_replace_admin(const VrOperator *op, const char *directory, GError **error)
@@ -286,18 +291,20 @@ static bool check_scope(const VrCall *call, json_t *record, GError **error)
     if (wanted != VR_ROLE_CELL && vr_json_at(record, "cell"))
         return vr_fail(error, VR_ERROR_INVALID,
                        "only a token with the role cell names a cell; leave out --cell");
+    if (!for_team && vr_json_at(record, "tenant"))
+        return vr_fail_field(error, "tenant", "goes only with the roles viewer, developer and admin");
     if (!for_team)
-        return !vr_json_at(record, "tenant") ||
-               vr_fail_field(error, "tenant", "goes only with the roles viewer, developer and admin");
+        return true;
 
     const json_t *team = vr_call_team(call, vr_json_str(record, "tenant"), error);
     if (!team)
         return false;
     vr_json_put_str(record, "tenant", vr_object_name(team));
     json_auto_t *existing = records_with(call->op, "tenant", vr_object_name(team));
-    return json_array_size(existing) < MAX_TOKENS_PER_TEAM ||
-           vr_fail(error, VR_ERROR_FORBIDDEN, "the team is at its limit of %d tokens; revoke some",
-                   MAX_TOKENS_PER_TEAM);
+    if (json_array_size(existing) >= MAX_TOKENS_PER_TEAM)
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "the team is at its limit of %d tokens; revoke some",
+                       MAX_TOKENS_PER_TEAM);
+    return true;
 }
 
 static bool set_expiry(const VrCall *call, json_t *record, GError **error)

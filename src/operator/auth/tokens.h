@@ -1,4 +1,4 @@
-/* tokens.h: API tokens. Only their SHA-256 is kept. */
+/* tokens.h: API tokens. Only their SHA-256 is kept. Other folders know a token only as a VrPrincipal. */
 #pragma once
 
 #include "operator/core/core.h"

@@ -259,10 +259,12 @@ bool vr_call_query_int(const VrCall *call, const char *name, int64_t least, int6
                        GError **error)
 {
     const char *text = vr_request_query(call->request, name);
-    return !text || !*text || vr_text_to_int(text, least, most, value) ||
-           vr_fail(error, VR_ERROR_USAGE,
-                   "the parameter %s must be a whole number from %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT,
-                   name, least, most);
+    if (text && *text && !vr_text_to_int(text, least, most, value))
+        return vr_fail(error, VR_ERROR_USAGE,
+                       "the parameter %s must be a whole number from %" G_GINT64_FORMAT
+                       " to %" G_GINT64_FORMAT,
+                       name, least, most);
+    return true;
 }
 
 const json_t *vr_call_team(const VrCall *call, const char *named, GError **error)

@@ -43,9 +43,10 @@ static bool check_identity(const VrCall *call, const VrKind *kind, const json_t 
     if (before && present != before)
         return vr_fail_field(error, "metadata.name",
                              "cannot change, and nor can the namespace; create a new object instead");
-    return present == before ||
-           vr_fail(error, VR_ERROR_EXISTS, "already exists; choose another name%s",
-                   vr_permit_sees(call, kind, present) ? ", or change or delete that one" : "");
+    if (present != before)
+        return vr_fail(error, VR_ERROR_EXISTS, "already exists; choose another name%s",
+                       vr_permit_sees(call, kind, present) ? ", or change or delete that one" : "");
+    return true;
 }
 
 /* What stayed behind would fall to the namespace's next owner. */
@@ -98,11 +99,12 @@ static bool check_quota(const VrCall *call, const VrKind *kind, const json_t *ob
             bytes += data_bytes(objects->pdata[i]);
         }
     }
-    return ((before || count <= MAX_OBJECTS_PER_TEAM) && bytes <= MAX_DATA_PER_TEAM) ||
-           vr_fail(error, VR_ERROR_FORBIDDEN,
-                   "team %s is at its limit of %d %s or %zu MiB in them; delete some, or ask a server admin",
-                   call->principal.team, MAX_OBJECTS_PER_TEAM, vr_kind_title_plural(kind),
-                   MAX_DATA_PER_TEAM >> 20);
+    if ((!before && count > MAX_OBJECTS_PER_TEAM) || bytes > MAX_DATA_PER_TEAM)
+        return vr_fail(
+            error, VR_ERROR_FORBIDDEN,
+            "team %s is at its limit of %d %s or %zu MiB in them; delete some, or ask a server admin",
+            call->principal.team, MAX_OBJECTS_PER_TEAM, vr_kind_title_plural(kind), MAX_DATA_PER_TEAM >> 20);
+    return true;
 }
 
 const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *input, const json_t *before,
