@@ -2,8 +2,7 @@
  *
  *   storage.c      the accounts, and the decisions
  *   retention.c    the sweeps that remove things
- *   run_files.c    a run's log and bundle as they arrive
- *   storage_api.c  what people are shown */
+ *   run_files.c    a run's log and bundle as they arrive */
 #pragma once
 
 #include "operator/core/core.h"
@@ -84,5 +83,3 @@ void vr_storage_settle_run(VrRun *run);
 
 /* VR_ERROR_UNAVAILABLE unless the disk has room for @bytes now. Then it also sets about making some. */
 bool vr_storage_check_disk(VrOperator *op, int64_t bytes, GError **error);
-
-/* storage_api.c */
