@@ -10,6 +10,7 @@
 #include "routes.h"
 #include "status.h"
 #include "varroa/base/file.h"
+#include "varroa/base/log.h"
 #include "varroa/model/run.h"
 #include "varroa/role.h"
 
@@ -29,10 +30,14 @@ static void on_synced(void *data)
 
 static void update_run(VrCell *cell, const char *id, const json_t *entry)
 {
-    if (entry && !vr_run_id_is_valid(id))
+    if (!vr_run_id_is_valid(id))
         return;
-    if (!vr_cell_pipelines_follow_run(cell, id, entry))
-        vr_command_run_update(cell, id, entry);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(VrAssignment) assignment = entry ? vr_assignment_from_json(entry, &error) : NULL;
+    if (error)
+        vr_log("cell", "run %s: %s", id, error->message);
+    else if (!vr_cell_pipelines_follow_run(cell, id, assignment))
+        vr_command_run_update(cell, id, assignment);
 }
 
 static void follow_routes(VrCell *cell, const VrFeedRoute *routes, const char *key, const json_t *entry)

@@ -1,6 +1,6 @@
 #include "varroa/protocol/assignment.h"
 
-#include <string.h>
+#include "varroa/protocol/secret_json.h"
 
 VrAssignment *vr_assignment_new(VrAssignmentKind kind)
 {
@@ -14,27 +14,6 @@ VrAssignment *vr_assignment_ref(VrAssignment *assignment)
     return g_rc_box_acquire(assignment);
 }
 
-static void wipe_unshared(json_t *value)
-{
-    if (!value || value->refcount != 1)
-        return;
-    if (json_is_string(value))
-        explicit_bzero((char *)json_string_value(value), json_string_length(value));
-    const char *key;
-    size_t index;
-    json_t *child;
-    json_object_foreach (value, key, child)
-        wipe_unshared(child);
-    json_array_foreach (value, index, child)
-        wipe_unshared(child);
-}
-
-static void release_secret(json_t *secret)
-{
-    wipe_unshared(secret);
-    json_decref(secret);
-}
-
 static void clear(void *data)
 {
     VrAssignment *assignment = data;
@@ -43,14 +22,14 @@ static void clear(void *data)
     g_free(assignment->node);
     g_free(assignment->step);
     g_free(assignment->cloud_uid);
-    release_secret(assignment->container);
+    vr_secret_json_free(assignment->container);
     g_free(assignment->refusal);
     g_free(assignment->cancel);
     json_decref(assignment->repositories);
     g_free(assignment->upload);
-    release_secret(assignment->repo_login);
-    release_secret(assignment->bindings);
-    release_secret(assignment->masks);
+    vr_secret_json_free(assignment->repo_login);
+    vr_secret_json_free(assignment->bindings);
+    vr_secret_json_free(assignment->masks);
     json_decref(assignment->resume.state);
     json_decref(assignment->resume.stages);
     json_decref(assignment->resume.nodes);

@@ -1,5 +1,5 @@
-/* attempt.h: what commands and pipelines share: the machine that an attempt holds, and the files that it
- * leaves. */
+/* attempt.h: what commands and pipelines share: the machine that an attempt holds, the steps that it
+ * runs there, and the files that it leaves. */
 #pragma once
 
 #include "artifact_names.h"
@@ -7,5 +7,8 @@
 #include "cell/core/core.h"
 #include "collection.h"
 #include "node_handle.h"
+#include "policy.h"
+#include "retry.h"
+#include "step_runner.h"
 
 extern const VrCellModule vr_cell_attempts_module;

@@ -5,5 +5,5 @@
 
 extern const VrCellModule vr_cell_commands_module;
 
-/* Follows the feed's entry for a run; NULL means that the operator has withdrawn it. */
-void vr_command_run_update(VrCell *cell, const char *id, const json_t *entry);
+/* Follows a run's @assignment; NULL means that the operator has withdrawn it. */
+void vr_command_run_update(VrCell *cell, const char *id, VrAssignment *assignment);

@@ -1,6 +1,4 @@
 /* A run's files: its source before the command, and its results after it. */
-#include "cell/attempt/attempt.h"
-#include "cell/source/source.h"
 #include "command_run.h"
 #include "varroa/base/file.h"
 
@@ -13,14 +11,14 @@ void vr_command_run_record_readiness(VrCommandRun *run)
 static void on_unpacked(void *data, const VrNodeOperationResult *result)
 {
     VrCommandRun *run = data;
-    run->operation = NULL;
+    run->unpacking = NULL;
     if (result->outcome == VR_OPERATION_DONE) {
         vr_fd_close(g_steal_fd(&run->tree));
         vr_command_run_record_readiness(run);
     } else if (result->outcome == VR_OPERATION_LOST) {
-        vr_command_run_lose_sight(run, result->fault);
+        vr_command_run_lose_transfer(run, result->fault);
     } else if (result->outcome == VR_OPERATION_REFUSED) {
-        vr_command_run_set_result(run, "FAILURE",
+        vr_command_run_set_result(run, VR_RESULT_FAILURE,
                                   g_strdup_printf("%s cannot unpack the files: %s",
                                                   vr_node_handle_node_name(run->node_handle), result->fault));
         vr_command_run_conclude(run);
@@ -35,19 +33,23 @@ static void on_fetched(void *data, int tree, json_t *commits, const GError *erro
     VrCommandRun *run = data;
     run->source = NULL;
     run->tree = tree;
-    vr_json_put(run->ending, "repositories", json_deep_copy(commits));
-    if (error)
-        vr_command_run_conclude_as(run, error->code == VR_ERROR_FAILED ? "INTERRUPTED" : "FAILURE",
-                                   error->message);
-    else
+    json_decref(run->ending.repositories);
+    run->ending.repositories = json_deep_copy(commits);
+    if (!error) {
         vr_command_run_enter(run, STAGE_UNPACKING);
+        return;
+    }
+    vr_attempt_result_set(&run->ending, vr_source_error_result(error), error->message);
+    vr_command_run_conclude(run);
 }
 
 void vr_command_run_fetch(VrCommandRun *run)
 {
+    const VrAssignment *assignment = run->assignment;
+    const VrSourceSpec spec = {assignment->team_uid, assignment->repositories, assignment->repo_login};
     vr_node_handle_time_phase(run->node_handle, "checkout");
     vr_command_run_set_phase(run, "CheckingOut", "its files are being fetched");
-    run->source = vr_source_fetch(run->cell, run->entry, run->uplink, run->log, on_fetched, run);
+    run->source = vr_source_fetch(run->cell, &spec, run->uplink, run->log, on_fetched, run);
     vr_source_say_once(run->source, run->fetch_notes);
     vr_command_run_enter(run, STAGE_FETCHING);
 }
@@ -55,7 +57,7 @@ void vr_command_run_fetch(VrCommandRun *run)
 void vr_command_run_unpack(VrCommandRun *run)
 {
     run->has_state_there = true;
-    run->operation =
+    run->unpacking =
         vr_machine_unpack(vr_node_handle_files_machine(run->node_handle),
                           &(VrPlace){run->node_handle->root, run->id}, run->tree, on_unpacked, run);
 }
@@ -75,7 +77,7 @@ static void judge_reports(VrCommandRun *run, const VrArtifactPack *pack)
             g_strconcat(vr_json_text(json_array_get(vr_json_at(pack->report, "broken.items"), 0), "path"),
                         " is a broken report", NULL);
         vr_command_run_note_shortfall(run, cause);
-    } else if (!pack->report && json_array_size(json_object_get(run->entry, "results")) > 0) {
+    } else if (!pack->report && json_array_size(run->assignment->command.results) > 0) {
         vr_command_run_note_shortfall(run, "none of the files that --results matches is a report");
     } else if (pack->report && !pack->has_analysis && !has_tests(pack->report)) {
         vr_command_run_note_shortfall(run, "the reports that --results matches have no test in them");
@@ -97,15 +99,15 @@ static void on_collected(void *data, const char *lost, VrArtifactPack *pack)
     VrCommandRun *run = data;
     if (lost) {
         g_clear_pointer(&run->collection, vr_collection_free);
-        vr_command_run_lose_sight(run, lost);
+        vr_command_run_lose_transfer(run, lost);
         return;
     }
     for (guint i = 0; i < pack->notes->len; i++)
         vr_build_log_note(run->log, "%s", (const char *)pack->notes->pdata[i]);
     int64_t failed = vr_json_int(pack->report, "tests.failed");
-    const char *reason = vr_json_str(run->ending, "reason");
+    const char *reason = run->ending.reason;
     if (failed > 0)
-        vr_command_run_set_result(run, run->exit_code == 0 ? "UNSTABLE" : "FAILURE",
+        vr_command_run_set_result(run, run->ending.exit_code == 0 ? VR_RESULT_UNSTABLE : VR_RESULT_FAILURE,
                                   g_strdup_printf("%s%s%" G_GINT64_FORMAT " test%s failed", reason ?: "",
                                                   reason ? "; " : "", failed, failed == 1 ? "" : "s"));
     if (pack->shortfall)
@@ -122,16 +124,17 @@ static void on_collected(void *data, const char *lost, VrArtifactPack *pack)
 
 void vr_command_run_collect(VrCommandRun *run)
 {
-    if (run->exit_code < 0 || (!vr_json_at(run->entry, "results") && !vr_json_at(run->entry, "artifacts"))) {
+    bool wants_files = run->assignment->command.results || run->assignment->command.artifacts;
+    if (run->ending.exit_code < 0 || !wants_files) {
         vr_command_run_conclude(run);
         return;
     }
     vr_command_run_set_phase(run, "Collecting", "its results are being collected");
     const VrCollectionSpec spec = {.place = {run->node_handle->root, run->id},
-                                   .reports = json_object_get(run->entry, "results"),
-                                   .others = json_object_get(run->entry, "artifacts"),
+                                   .reports = run->assignment->command.results,
+                                   .others = run->assignment->command.artifacts,
                                    .masks = vr_build_log_masks(run->log),
-                                   .budget = vr_json_int(run->entry, "storageBudget")};
+                                   .budget = run->assignment->storage_budget};
     run->collection = vr_collection_start(run->cell, vr_node_handle_files_machine(run->node_handle), &spec,
                                           on_collected, run);
 }

@@ -2,19 +2,14 @@
 #include "command_run.h"
 
 #include "cell/runners/runners.h"
-#include "cell/source/source.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
-#include "varroa/base/text.h"
-
-#define MAX_LOST_TRANSFERS 5
 
 static void advance(void *data);
 
-void vr_command_run_set_result(VrCommandRun *run, const char *result, char *reason)
+void vr_command_run_set_result(VrCommandRun *run, VrResult result, char *reason)
 {
-    vr_json_put_str(run->ending, "result", result);
-    vr_json_put_str(run->ending, "reason", reason);
+    vr_attempt_result_set(&run->ending, result, reason);
     g_free(reason);
 }
 
@@ -33,9 +28,9 @@ void vr_command_run_set_phase(VrCommandRun *run, const char *code, const char *m
 
 static void let_go_of_machine(VrCommandRun *run)
 {
-    g_clear_pointer(&run->step, vr_step_free);
-    g_clear_pointer(&run->operation, vr_operation_cancel);
-    g_clear_pointer(&run->stopping, vr_operation_disown);
+    vr_step_runner_let_go(run->runner);
+    g_clear_pointer(&run->exited_step, vr_step_free);
+    g_clear_pointer(&run->unpacking, vr_operation_cancel);
     if (run->collection && vr_collection_needs_machine(run->collection))
         g_clear_pointer(&run->collection, vr_collection_free);
 }
@@ -43,111 +38,104 @@ static void let_go_of_machine(VrCommandRun *run)
 static void stop_work(VrCommandRun *run)
 {
     run->stage = STAGE_OVER;
-    g_clear_pointer(&run->operation, vr_operation_cancel);
-    g_clear_pointer(&run->stopping, vr_operation_disown);
+    g_clear_pointer(&run->unpacking, vr_operation_cancel);
+    vr_step_runner_let_go(run->runner);
     g_clear_pointer(&run->source, vr_source_cancel);
     g_clear_pointer(&run->collection, vr_collection_free);
-    if (run->exit_code < 0 || run->stop_sent)
-        g_clear_pointer(&run->step, vr_step_free);
     vr_fd_close(g_steal_fd(&run->tree));
     vr_timer_stop(run->timeout);
-    vr_timer_stop(run->offline_deadline);
-    vr_timer_stop(run->retry);
+    vr_retry_cancel(run->retry);
 }
 
 /* If the runner is out of reach, its next check finds the run's leftovers instead. */
 static void leave_node(VrCommandRun *run, bool cleaned)
 {
     const VrCellNode *runner = cleaned && run->node_handle ? run->node_handle->node : NULL;
-    if (runner && run->step)
-        vr_step_free_and_clean(g_steal_pointer(&run->step));
+    if (runner && run->exited_step)
+        vr_step_free_and_clean(g_steal_pointer(&run->exited_step));
     else if (runner && runner->machine && run->has_state_there)
         vr_machine_clean(runner->machine, run->node_handle->root, run->id, true);
-    g_clear_pointer(&run->step, vr_step_free);
+    g_clear_pointer(&run->exited_step, vr_step_free);
     g_clear_pointer(&run->node_handle, vr_node_handle_free);
 }
 
 void vr_command_run_free(void *data)
 {
-    VrCommandRun *run = data;
+    g_autofree VrCommandRun *run = data;
     stop_work(run);
     leave_node(run, run->withdrawn);
+    vr_step_runner_free(run->runner);
+    vr_retry_free(run->retry);
     vr_timer_free(run->timeout);
-    vr_timer_free(run->offline_deadline);
-    vr_timer_free(run->retry);
+    vr_log_stream_close(run->output, false);
     vr_build_log_free(run->log);
     vr_uplink_free(run->uplink);
-    json_decref(run->entry);
-    json_decref(run->ending);
+    vr_assignment_unref(run->assignment);
+    vr_attempt_result_clear(&run->ending);
     json_decref(run->fetch_notes);
     g_free(run->id);
-    g_free(run->loss);
     g_free(run->abort_reason);
-    g_free(run);
+}
+
+/* Only what is certain: a start that was sent and never answered may have worked. */
+static bool has_never_begun(const VrCommandRun *run)
+{
+    unsigned tries = vr_step_runner_tries(run->runner);
+    if (run->assignment->is_resumed)
+        return false;
+    if (tries == 0 || vr_node_handle_refuses_processes(run->node_handle))
+        return true;
+    return tries == 1 && run->node_handle->faulted && !vr_step_runner_has_started(run->runner);
 }
 
 void vr_command_run_conclude(VrCommandRun *run)
 {
-    json_t *ending = run->ending;
-    /* Only what is certain: a start that was sent and never answered may have worked. */
-    bool never_began = !vr_json_at(run->entry, "resume") &&
-                       (run->starts == 0 || vr_node_handle_is_refused(run->node_handle) ||
-                        (run->starts == 1 && run->node_handle->faulted && !run->started));
+    VrAttemptResult *ending = &run->ending;
     if (run->abort_reason)
-        vr_command_run_set_result(run, "ABORTED", g_strdup(run->abort_reason));
-    vr_build_log_end_output(run->log, false);
-    vr_json_put(ending, "exitCode", json_integer(run->exit_code));
+        vr_attempt_result_set(ending, VR_RESULT_ABORTED, run->abort_reason);
+    ending->never_began = ending->result == VR_RESULT_INTERRUPTED && has_never_begun(run);
+    vr_command_run_end_output(run, false);
     if (run->stalled)
         run->node_handle->faulted = true;
-    vr_node_handle_report(run->node_handle, ending);
-    vr_json_put(ending, "neverBegan",
-                json_boolean(never_began && vr_str_equal(vr_json_str(ending, "result"), "INTERRUPTED")));
-    vr_json_put(ending, "logOmittedBytes", json_integer(vr_build_log_omitted(run->log)));
-    vr_uplink_post(run->uplink, "finish", json_incref(ending));
+    vr_node_handle_fill_result(run->node_handle, ending);
+    ending->log_omitted_bytes = vr_build_log_omitted(run->log);
+    vr_uplink_finish(run->uplink, ending);
 
     stop_work(run);
     if (run->withdrawn)
         g_hash_table_remove(run->cell->commands->runs, run->id);
 }
 
-void vr_command_run_conclude_as(VrCommandRun *run, const char *result, const char *reason)
-{
-    vr_command_run_set_result(run, result, g_strdup(reason));
-    vr_command_run_conclude(run);
-}
-
 void vr_command_run_enter(VrCommandRun *run, Stage stage)
 {
     run->stage = stage;
-    run->losses = 0;
+    vr_retry_reset_losses(run->retry);
     advance(run);
 }
 
-void vr_command_run_note_fault(VrCommandRun *run, const char *detail)
+void vr_command_run_note_fault(VrCommandRun *run, const char *fault)
 {
     VrNodeHandle *node_handle = run->node_handle;
-    node_handle->faulted = node_handle->node != NULL;
-    vr_command_run_set_result(
-        run, node_handle->faulted ? "INTERRUPTED" : "FAILURE",
-        g_strdup_printf("%s could not run the build: %s",
-                        node_handle->faulted ? vr_node_handle_node_name(node_handle) : "the container",
-                        detail));
+    const char *where = node_handle->node ? vr_node_handle_node_name(node_handle) : "the container";
+    node_handle->faulted = node_handle->node && vr_policy_blames_runner(&vr_command_policy, fault);
+    vr_command_run_set_result(run, node_handle->faulted ? VR_RESULT_INTERRUPTED : VR_RESULT_FAILURE,
+                              g_strdup_printf("%s could not run the build: %s", where, fault));
 }
 
 void vr_command_run_note_shortfall(VrCommandRun *run, const char *cause)
 {
     vr_build_log_note(run->log, "Not every result was collected: %s", cause);
-    if (vr_str_equal(vr_json_str(run->ending, "result"), "SUCCESS"))
-        vr_command_run_set_result(run, "UNSTABLE",
+    if (run->ending.result == VR_RESULT_SUCCESS)
+        vr_command_run_set_result(run, VR_RESULT_UNSTABLE,
                                   g_strconcat("not every result was collected: ", cause, NULL));
 }
 
 /* Its machine has gone for good. May free @run. */
-static void give_up(VrCommandRun *run, const char *result, const char *cause)
+static void give_up(VrCommandRun *run, VrResult result, const char *cause)
 {
     if (run->stage == STAGE_COLLECTING)
         vr_command_run_note_shortfall(run, cause);
-    else if (run->exit_code < 0)
+    else if (run->ending.exit_code < 0)
         vr_command_run_set_result(run, result, g_strdup(cause));
     vr_command_run_conclude(run);
 }
@@ -156,35 +144,31 @@ static void on_offline_deadline(void *data)
 {
     VrCommandRun *run = data;
     const VrCellNode *runner = run->node_handle->node;
-    g_autofree char *reason = vr_node_handle_explain_absence(run->node_handle, run->loss);
-    bool in_reach = runner ? runner->online : vr_node_handle_is_refused(run->node_handle);
-    run->stalled = in_reach && !run->started && !run->abort_reason;
-    give_up(run, "INTERRUPTED", reason);
+    g_autofree char *reason =
+        vr_node_handle_explain_absence(run->node_handle, vr_retry_last_loss(run->retry));
+    bool in_reach = runner ? runner->online : vr_node_handle_refuses_processes(run->node_handle);
+    run->stalled = in_reach && !vr_step_runner_has_started(run->runner) && !run->abort_reason;
+    give_up(run, VR_RESULT_INTERRUPTED, reason);
 }
 
-static void be_patient(VrCommandRun *run)
+static int64_t offline_deadline_ms(void *data)
 {
-    if (!vr_timer_pending(run->offline_deadline))
-        vr_timer_start(run->offline_deadline, vr_node_handle_offline_deadline_ms(run->node_handle));
+    const VrCommandRun *run = data;
+    return vr_node_handle_offline_deadline_ms(run->node_handle);
 }
 
-void vr_command_run_lose_sight(VrCommandRun *run, const char *cause)
+void vr_command_run_lose_transfer(VrCommandRun *run, const char *cause)
 {
-    vr_str_set(&run->loss, cause);
-    if (run->stage != STAGE_RUNNING && run->losses >= MAX_LOST_TRANSFERS) {
-        run->stalled = vr_node_handle_is_refused(run->node_handle);
-        give_up(run, "INTERRUPTED", run->loss);
+    if (vr_retry_lose_transfer(run->retry, cause))
         return;
-    }
-    be_patient(run);
-    vr_timer_start(run->retry,
-                   vr_backoff_ms(run->losses++, run->stage == STAGE_RUNNING ? 20 : 500, 5 * VR_SECOND));
+    run->stalled = vr_node_handle_refuses_processes(run->node_handle);
+    give_up(run, VR_RESULT_INTERRUPTED, vr_retry_last_loss(run->retry));
 }
 
 static void on_timeout(void *data)
 {
     VrCommandRun *run = data;
-    g_autofree char *span = vr_duration_format(vr_json_int(run->entry, "timeoutMs"));
+    g_autofree char *span = vr_duration_format(run->assignment->timeout_ms);
     g_autofree char *reason = g_strconcat("timed out after ", span, NULL);
     vr_command_run_abort(run, reason);
 }
@@ -203,19 +187,19 @@ static json_t *describe_state(void *data)
 {
     const VrCommandRun *run = data;
     return json_pack("{sO so sb sb sO* so*}", "fetchNotes", run->fetch_notes, "log",
-                     vr_build_log_state(run->log), "prepared", run->prepared > 0, "started", run->started,
-                     "repositories", json_object_get(run->ending, "repositories"), "ending",
-                     run->stage == STAGE_OVER ? json_deep_copy(run->ending) : NULL);
+                     vr_build_log_state(run->log), "prepared", run->prepared > 0, "started",
+                     vr_step_runner_has_started(run->runner), "repositories", run->ending.repositories,
+                     "ending", vr_uplink_save_ending(run->uplink));
 }
 
 /* The run has its machine, and from here its time counts. */
 static void take_up(void *data)
 {
     VrCommandRun *run = data;
-    bool has_source = vr_json_at(run->entry, "repositories") || vr_json_at(run->entry, "upload");
+    bool has_source = run->assignment->repositories || run->assignment->upload;
     if (run->stage == STAGE_OVER)
         return;
-    vr_timer_start(run->timeout, vr_entry_time_left(run->entry));
+    vr_timer_start(run->timeout, vr_assignment_time_left(run->assignment, vr_wall_ms()));
     if (run->prepared || (!has_source && run->node_handle->node)) {
         vr_command_run_enter(run, STAGE_RUNNING);
         return;
@@ -229,7 +213,7 @@ static void take_up(void *data)
 
 static bool is_about_to_begin(const VrCommandRun *run)
 {
-    if (run->has_state_there || vr_json_at(run->entry, "resume"))
+    if (run->has_state_there || run->assignment->is_resumed)
         return false;
     return run->stage == STAGE_UNPACKING || run->stage == STAGE_RUNNING;
 }
@@ -241,22 +225,26 @@ static void advance(void *data)
         return;
     VrMachine *machine = vr_node_handle_machine(run->node_handle);
     if (machine && is_about_to_begin(run) && !vr_workspaces_make_way(run->node_handle->node)) {
-        vr_timer_start(run->retry, VR_WORKSPACES_POLL_MS);
+        vr_retry_after(run->retry, VR_WORKSPACES_POLL_MS);
         return;
     }
-    if (!machine || (run->stage == STAGE_RUNNING && !run->step))
-        be_patient(run);
-    else if (run->stage != STAGE_RUNNING)
-        vr_timer_stop(run->offline_deadline);
-    if (!machine || run->operation || run->collection)
+    if (!machine) {
+        vr_retry_await_machine(run->retry);
+        return;
+    }
+    /* A command has reached its machine only once it has started. */
+    if (run->stage != STAGE_RUNNING)
+        vr_retry_reach_machine(run->retry);
+    if (run->unpacking || run->collection || vr_step_runner_is_busy(run->runner))
         return;
 
     if (run->stage == STAGE_UNPACKING) {
         vr_command_run_unpack(run);
-    } else if (run->stage == STAGE_RUNNING && !run->step) {
-        vr_command_run_follow(run);
+    } else if (run->stage == STAGE_RUNNING) {
+        vr_retry_await_machine(run->retry);
+        vr_command_run_follow(run, machine);
     } else if (run->stage == STAGE_DIAGNOSING) {
-        vr_command_run_diagnose(run);
+        vr_step_runner_diagnose(run->runner, machine);
     } else if (run->stage == STAGE_COLLECTING) {
         vr_command_run_collect(run);
     }
@@ -279,10 +267,10 @@ static void on_offline(void *data)
     if (run->abort_reason)
         vr_command_run_conclude(run);
     else if (!run->collection)
-        be_patient(run);
+        vr_retry_await_machine(run->retry);
 }
 
-static void on_lost(void *data, const char *result, const char *cause)
+static void on_failed(void *data, VrResult result, const char *cause)
 {
     VrCommandRun *run = data;
     bool withdrawn = run->withdrawn;
@@ -296,68 +284,84 @@ static void on_lost(void *data, const char *result, const char *cause)
 static void resume(VrCommandRun *run, const json_t *state)
 {
     vr_build_log_resume(run->log, json_object_get(state, "log"));
-    vr_json_put(run->ending, "repositories", json_deep_copy(json_object_get(state, "repositories")));
+    json_object_update(run->fetch_notes, json_object_get(state, "fetchNotes"));
+    run->ending.repositories = json_deep_copy(json_object_get(state, "repositories"));
     run->has_state_there = true;
-    run->started = vr_json_bool(state, "started");
-    run->prepared = vr_json_bool(state, "prepared") || run->started;
+    run->prepared = vr_json_bool(state, "prepared") || vr_step_runner_has_started(run->runner);
     run->stage = run->prepared ? STAGE_RUNNING : STAGE_ACQUIRING;
 }
 
-static void begin(VrCell *cell, const char *id, const json_t *entry)
+static VrCommandRun *run_new(VrCell *cell, const char *id, VrAssignment *assignment)
 {
-    static const VrNodeHandleHandlers handlers = {
-        on_note, vr_command_run_report_phase, take_up, advance, on_offline, on_lost};
     static const VrUplinkHandlers uplink_handlers = {on_stored, describe_state};
+    static const VrRetryHandlers retry_handlers = {advance, on_offline_deadline, offline_deadline_ms};
     VrCommandRun *run = g_new(VrCommandRun, 1);
     *run = (VrCommandRun){.cell = cell,
                           .id = g_strdup(id),
-                          .entry = json_incref((json_t *)entry),
-                          .uplink = vr_uplink_new(cell, id, entry, &uplink_handlers, run),
-                          .tree = -1,
-                          .ending = json_object(),
-                          .fetch_notes =
-                              json_deep_copy(vr_json_at(entry, "resume.state.fetchNotes")) ?: json_object(),
-                          .exit_code = -1,
+                          .assignment = vr_assignment_ref(assignment),
+                          .uplink = vr_uplink_new(cell, id, assignment, &uplink_handlers, run),
+                          .retry = vr_retry_new(cell->loop, &vr_command_policy, &retry_handlers, run),
                           .timeout = vr_timer_new(cell->loop, on_timeout, run),
-                          .offline_deadline = vr_timer_new(cell->loop, on_offline_deadline, run),
-                          .retry = vr_timer_new(cell->loop, advance, run)};
-    run->log = vr_build_log_new(run->uplink, json_object_get(entry, "bindings"),
-                                vr_json_int(vr_cell_config(cell), "maxLogBytes"));
-    g_hash_table_insert(cell->commands->runs, run->id, run);
+                          .fetch_notes = json_object(),
+                          .tree = -1,
+                          .ending = VR_ATTEMPT_RESULT_INIT};
+    run->log =
+        vr_build_log_new(run->uplink, assignment->bindings, vr_json_int(vr_cell_config(cell), "maxLogBytes"));
+    run->output = vr_log_stream_new_sole(run->log);
+    run->runner = vr_step_runner_new(run->retry, vr_json_bool(assignment->resume.state, "started"),
+                                     &vr_command_step_handlers, run);
+    if (assignment->is_resumed)
+        resume(run, assignment->resume.state);
+    return run;
+}
 
-    json_t *ending = vr_json_at(entry, "resume.state.ending");
-    if (vr_json_at(entry, "resume"))
-        resume(run, vr_json_at(entry, "resume.state"));
-    run->node_handle = vr_node_handle_take(cell, id, run->entry, run->prepared, &handlers, run, run->ending);
-    if (ending) {
+static void begin(VrCell *cell, const char *id, VrAssignment *assignment)
+{
+    static const VrNodeHandleHandlers handlers = {.note = on_note,
+                                                  .phase = vr_command_run_report_phase,
+                                                  .ready = take_up,
+                                                  .online = advance,
+                                                  .offline = on_offline,
+                                                  .failed = on_failed};
+    VrCommandRun *run = run_new(cell, id, assignment);
+    g_hash_table_insert(cell->commands->runs, run->id, run);
+    run->node_handle = vr_node_handle_new(cell, id, assignment, run->prepared, &handlers, run, &run->ending);
+    if (vr_uplink_resume_ending(run->uplink, json_object_get(assignment->resume.state, "ending"))) {
         stop_work(run);
-        vr_uplink_post(run->uplink, "finish", json_deep_copy(ending));
         return;
     }
     if (!run->node_handle)
         vr_command_run_conclude(run);
     else if (run->node_handle->node)
         take_up(run);
-    if (run->stage != STAGE_OVER && vr_json_at(entry, "cancel"))
-        vr_command_run_abort(run, vr_json_str(entry, "cancel"));
+    if (run->stage != STAGE_OVER && assignment->cancel)
+        vr_command_run_abort(run, assignment->cancel);
 }
 
-void vr_command_run_update(VrCell *cell, const char *id, const json_t *entry)
+/* May free @run. */
+static void cancel(VrCommandRun *run, const char *reason)
+{
+    vr_command_run_apply_back_pressure(run);
+    vr_command_run_abort(run, reason);
+}
+
+static void withdraw(VrCommandRun *run)
+{
+    run->withdrawn = true;
+    vr_uplink_abandon(run->uplink);
+    if (run->stage == STAGE_OVER)
+        g_hash_table_remove(run->cell->commands->runs, run->id);
+    else
+        cancel(run, "withdrawn");
+}
+
+void vr_command_run_update(VrCell *cell, const char *id, VrAssignment *assignment)
 {
     VrCommandRun *run = g_hash_table_lookup(cell->commands->runs, id);
-    if (!run) {
-        if (entry)
-            begin(cell, id, entry);
-        return;
-    }
-    if (!entry) {
-        run->withdrawn = true;
-        vr_uplink_abandon(run->uplink);
-    }
-    if (run->stage != STAGE_OVER && (!entry || vr_json_at(entry, "cancel"))) {
-        vr_command_run_apply_back_pressure(run);
-        vr_command_run_abort(run, vr_json_str(entry, "cancel") ?: "withdrawn");
-    } else if (!entry) {
-        g_hash_table_remove(cell->commands->runs, id);
-    }
+    if (!run && assignment)
+        begin(cell, id, assignment);
+    else if (run && !assignment)
+        withdraw(run);
+    else if (run && assignment->cancel && run->stage != STAGE_OVER)
+        cancel(run, assignment->cancel);
 }

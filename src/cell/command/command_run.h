@@ -3,11 +3,8 @@
 #pragma once
 
 #include "cell/attempt/attempt.h"
-#include "cell/core/core.h"
 #include "cell/source/source.h"
 #include "command.h"
-
-typedef struct VrCommandRun VrCommandRun;
 
 struct VrCellCommands {
     GHashTable *runs; /* VrCommandRun, by run id */
@@ -25,66 +22,62 @@ typedef enum {
     STAGE_OVER,
 } Stage;
 
-struct VrCommandRun {
+typedef struct {
     VrCell *cell;
     char *id;
-    json_t *entry;
+    VrAssignment *assignment;
     Stage stage;
     VrUplink *uplink;
     VrBuildLog *log;
     bool withdrawn, has_phase;
 
-    VrNodeHandle
-        *node_handle; /* kept until the operator has the result, so that the command cannot be run again */
+    /* Kept until the operator has the result, so that the command cannot be run again. */
+    VrNodeHandle *node_handle;
     bool has_state_there;
     int64_t prepared; /* the checkpoint that says so, or 0 */
+    VrRetry *retry;
+    VrTimer *timeout;
 
     VrSource *source;
-    int tree;
-    VrNodeOperation *operation;
-    VrStep *step;
-    VrCollection *collection;
-    unsigned starts; /* how many were sent */
-    bool started;
-    unsigned losses;
-    char *loss; /* the latest one's cause */
-
-    json_t *ending; /* so far */
     json_t *fetch_notes;
-    int exit_code; /* -1 until known */
-    bool stalled;  /* a runner that was in reach never answered a start */
-    char *abort_reason;
-    VrNodeOperation *stopping;
-    bool stop_sent;
+    int tree;
+    VrNodeOperation *unpacking;
 
-    VrTimer *timeout, *offline_deadline, *retry;
-};
+    VrStepRunner *runner;
+    VrLogStream *output; /* NULL once that has ended */
+    VrStep *exited_step; /* whose shell is to clean up */
+    VrCollection *collection;
+
+    VrAttemptResult ending; /* so far */
+    bool stalled;           /* a runner that was in reach never answered a start */
+    char *abort_reason;
+} VrCommandRun;
 
 /* command_run.c */
 void vr_command_run_free(void *run);
 /* Takes @reason, which may be NULL. */
-void vr_command_run_set_result(VrCommandRun *run, const char *result, char *reason);
+void vr_command_run_set_result(VrCommandRun *run, VrResult result, char *reason);
 /* What "why" says of a run that is not at its command. A NULL @phase means that it is. */
 void vr_command_run_report_phase(void *data, json_t *phase);
 void vr_command_run_set_phase(VrCommandRun *run, const char *code, const char *message);
 /* Every run ends here, with the result that was last set. May free @run. */
 void vr_command_run_conclude(VrCommandRun *run);
-void vr_command_run_conclude_as(VrCommandRun *run, const char *result, const char *reason);
 void vr_command_run_enter(VrCommandRun *run, Stage stage);
 /* In a container, all that could go wrong came with the run's own image. */
-void vr_command_run_note_fault(VrCommandRun *run, const char *detail);
+void vr_command_run_note_fault(VrCommandRun *run, const char *fault);
 /* The command has ended, but its files could not all be had, so it is no plain success. */
 void vr_command_run_note_shortfall(VrCommandRun *run, const char *cause);
-/* A step is followed again for as long as it answers. A transfer starts from nothing, so it gets a few tries.
- */
-void vr_command_run_lose_sight(VrCommandRun *run, const char *cause);
+/* The stage is tried again, or after a few such losses the run ends. */
+void vr_command_run_lose_transfer(VrCommandRun *run, const char *cause);
 
 /* command_step.c */
+extern const VrStepRunnerHandlers vr_command_step_handlers;
 /* The first reason is the one kept. May free @run. */
 void vr_command_run_abort(VrCommandRun *run, const char *reason);
-void vr_command_run_apply_back_pressure(void *data);
-void vr_command_run_follow(VrCommandRun *run);
-void vr_command_run_diagnose(VrCommandRun *run);
+void vr_command_run_apply_back_pressure(VrCommandRun *run);
+void vr_command_run_follow(VrCommandRun *run, VrMachine *machine);
+/* See vr_log_stream_close() for @whole. */
+void vr_command_run_end_output(VrCommandRun *run, bool whole);
 
 /* command_files.c */
 void vr_command_run_record_readiness(VrCommandRun *run);

@@ -10,11 +10,10 @@
 struct VrBuildLog {
     VrUplink *uplink;
     VrMasks *masks;
-    VrMasker *masker;            /* of a command's output */
-    int64_t received, accounted; /* raw bytes */
+    int64_t received, held, accounted; /* raw bytes of a sole stream */
     int64_t head_left, tail_size, omitted;
-    int64_t
-        gone; /* bytes past the head that are not in the log, and that a later process cannot read again */
+    /* Bytes past the head that are not in the log, and that a later process cannot read again. */
+    int64_t gone;
     GByteArray *tail;
     bool mid_line, has_warned;
 };
@@ -41,14 +40,12 @@ VrBuildLog *vr_build_log_new(VrUplink *uplink, const json_t *bindings, int64_t c
                         .head_left = cap - tail_size,
                         .tail_size = tail_size,
                         .tail = g_byte_array_new()};
-    log->masker = vr_masker_new(log->masks);
     vr_build_log_hide(log, bindings, SIZE_MAX); /* the operator has bounded a command's */
     return log;
 }
 
 void vr_build_log_free(VrBuildLog *log)
 {
-    vr_masker_free(log->masker);
     vr_masks_unref(log->masks);
     g_byte_array_unref(log->tail);
     g_free(log);
@@ -84,11 +81,12 @@ static void trim_tail(VrBuildLog *log)
     g_byte_array_remove_range(log->tail, 0, (guint)excess);
 }
 
-static void keep(VrBuildLog *log, const GByteArray *masked)
+void vr_build_log_write(VrBuildLog *log, const GByteArray *masked)
 {
     size_t head = (size_t)MIN(log->head_left, masked->len);
     /* Past the head it stays put, so that a later process reads the tail again. */
-    log->accounted = head > 0 ? log->received - (int64_t)vr_masker_held(log->masker) : log->accounted;
+    if (head > 0)
+        log->accounted = log->received - log->held;
     log->head_left -= (int64_t)head;
     put(log, masked->data, head);
     if (log->accounted == log->received || head > 0)
@@ -99,20 +97,14 @@ static void keep(VrBuildLog *log, const GByteArray *masked)
         trim_tail(log);
 }
 
-void vr_build_log_output(VrBuildLog *log, const char *bytes, size_t length)
+void vr_build_log_count_output(VrBuildLog *log, size_t length, size_t held)
 {
-    g_autoptr(GByteArray) masked = g_byte_array_new();
     log->received += (int64_t)length;
-    vr_masker_feed(log->masker, bytes, length, masked);
-    keep(log, masked);
+    log->held = (int64_t)held;
 }
 
-void vr_build_log_end_output(VrBuildLog *log, bool whole)
+void vr_build_log_end_output(VrBuildLog *log)
 {
-    g_autoptr(GByteArray) rest = g_byte_array_new();
-    vr_masker_finish(log->masker, rest);
-    if (whole)
-        keep(log, rest);
     trim_tail(log);
     log->accounted = log->received;
     log->gone = log->omitted;
@@ -141,11 +133,6 @@ char *vr_build_log_scrub(VrBuildLog *log, const char *text)
 {
     g_autoptr(VrMasker) masker = vr_masker_new(log->masks);
     return vr_masker_scrub(masker, text);
-}
-
-void vr_build_log_write(VrBuildLog *log, const GByteArray *masked)
-{
-    keep(log, masked);
 }
 
 json_t *vr_build_log_state(const VrBuildLog *log)

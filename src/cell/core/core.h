@@ -3,4 +3,5 @@
 
 #include "build_log.h"
 #include "context.h"
+#include "log_stream.h"
 #include "uplink.h"

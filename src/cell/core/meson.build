@@ -1,5 +1,6 @@
 sources += files(
   'build_log.c',
   'context.c',
+  'log_stream.c',
   'uplink.c',
 )

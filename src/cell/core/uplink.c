@@ -30,7 +30,9 @@ struct VrUplink {
     char *job; /* a pipeline's, which names its fault points */
     int64_t generation;
     GQueue messages;
-    json_t *finish;
+    VrAssignmentKind kind;
+    VrAttemptResult result;
+    bool has_result, is_result_due;
 
     /* The next checkpoint. */
     GByteArray *log;
@@ -81,10 +83,8 @@ static void note_refusal(VrUplink *uplink, const Message *message, const GError 
     g_autofree char *reason =
         g_strdup_printf("the operator refused its %s: %s", message->action, error->message);
     vr_log("cell", "run %s: %s", uplink->run, reason);
-    if (vr_str_equal(vr_json_str(uplink->finish, "result"), "SUCCESS")) {
-        vr_json_put_str(uplink->finish, "result", "UNSTABLE");
-        vr_json_put_str(uplink->finish, "reason", reason);
-    }
+    if (uplink->result.result == VR_RESULT_SUCCESS)
+        vr_attempt_result_set(&uplink->result, VR_RESULT_UNSTABLE, reason);
 }
 
 static void on_answer(void *data, const VrResponse *response)
@@ -169,9 +169,10 @@ static void send_next(void *data)
     if (uplink->messages.length == 0 && (uplink->marked || uplink->log->len > 0)) {
         seal(uplink);
         uplink->handlers->stored(uplink->data);
-    } else if (uplink->messages.length == 0 && uplink->finish) {
+    } else if (uplink->messages.length == 0 && uplink->is_result_due) {
+        uplink->is_result_due = false;
         vr_uplink_fault_point(uplink, "ending", 2);
-        push(uplink, (Message){.action = "finish", .document = g_steal_pointer(&uplink->finish), .pack = -1});
+        push(uplink, (Message){.action = "finish", .document = vr_uplink_save_ending(uplink), .pack = -1});
     }
     Message *message = uplink->halted ? NULL : g_queue_peek_head(&uplink->messages);
     g_autoptr(GBytes) body = message ? body_of(message) : NULL;
@@ -200,18 +201,19 @@ static void send_soon(VrUplink *uplink)
         vr_timer_start(uplink->next, 0);
 }
 
-VrUplink *vr_uplink_new(VrCell *cell, const char *run, const json_t *entry, const VrUplinkHandlers *handlers,
-                        void *data)
+VrUplink *vr_uplink_new(VrCell *cell, const char *run, const VrAssignment *assignment,
+                        const VrUplinkHandlers *handlers, void *data)
 {
     VrUplink *uplink = g_new(VrUplink, 1);
     *uplink = (VrUplink){.cell = cell,
                          .run = g_strdup(run),
-                         .job = g_strdup(vr_json_str(entry, "pipeline.job")),
-                         .generation = vr_json_int(entry, "generation"),
+                         .job = g_strdup(vr_assignment_job(assignment)),
+                         .kind = assignment->kind,
+                         .generation = assignment->generation,
                          .log = g_byte_array_new(),
-                         .stored = vr_json_int(entry, "logOffset"),
-                         .sealed = vr_json_int(entry, "resume.serial"),
-                         .stored_serial = vr_json_int(entry, "resume.serial"),
+                         .stored = assignment->log_offset,
+                         .sealed = assignment->resume.serial,
+                         .stored_serial = assignment->resume.serial,
                          .next = vr_timer_new(cell->loop, send_next, uplink),
                          .handlers = handlers,
                          .data = data};
@@ -224,7 +226,7 @@ void vr_uplink_abandon(VrUplink *uplink)
     uplink->marked = false;
     g_clear_pointer(&uplink->fetch, vr_fetch_cancel);
     g_clear_pointer(&uplink->journal, json_decref);
-    g_clear_pointer(&uplink->finish, json_decref);
+    uplink->is_result_due = false;
     g_byte_array_set_size(uplink->log, 0);
     g_queue_clear_full(&uplink->messages, message_free);
 }
@@ -234,6 +236,7 @@ void vr_uplink_free(VrUplink *uplink)
     vr_uplink_abandon(uplink);
     vr_timer_free(uplink->next);
     g_byte_array_unref(uplink->log);
+    vr_attempt_result_clear(&uplink->result);
     g_free(uplink->run);
     g_free(uplink->job);
     g_free(uplink);
@@ -277,11 +280,33 @@ void vr_uplink_post_report(VrUplink *uplink, json_t *head, GBytes *part)
 
 void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body)
 {
-    if (vr_str_equal(action, "finish"))
-        uplink->finish = body;
-    else
-        push(uplink, (Message){.action = action, .document = body, .pack = -1});
+    push(uplink, (Message){.action = action, .document = body, .pack = -1});
     send_soon(uplink);
+}
+
+void vr_uplink_finish(VrUplink *uplink, const VrAttemptResult *result)
+{
+    vr_attempt_result_clear(&uplink->result);
+    uplink->result = *result;
+    uplink->result.reason = g_strdup(result->reason);
+    json_incref(result->repositories);
+    json_incref(result->delays);
+    uplink->has_result = uplink->is_result_due = true;
+    send_soon(uplink);
+}
+
+json_t *vr_uplink_save_ending(const VrUplink *uplink)
+{
+    return uplink->has_result ? vr_attempt_result_to_json(&uplink->result, uplink->kind) : NULL;
+}
+
+bool vr_uplink_resume_ending(VrUplink *uplink, const json_t *ending)
+{
+    g_auto(VrAttemptResult) result = VR_ATTEMPT_RESULT_INIT;
+    if (!ending || !vr_attempt_result_from_json(ending, uplink->kind, &result, NULL))
+        return false;
+    vr_uplink_finish(uplink, &result);
+    return true;
 }
 
 void vr_uplink_send_pack(VrUplink *uplink, int pack, int64_t base, int64_t length, json_t *ticket,

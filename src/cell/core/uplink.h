@@ -3,6 +3,7 @@
 #pragma once
 
 #include "context.h"
+#include "varroa/protocol/attempt_result.h"
 
 /* The log goes in checkpoints, each of which is stored together with the state that goes with it.
  * Other messages keep their order, and go before any checkpoint that has not left yet; only "finish" waits
@@ -16,8 +17,8 @@ typedef struct {
     json_t *(*state)(void *data);
 } VrUplinkHandlers;
 /* @handlers is NULL for one that carries no log. */
-VrUplink *vr_uplink_new(VrCell *cell, const char *run, const json_t *entry, const VrUplinkHandlers *handlers,
-                        void *data);
+VrUplink *vr_uplink_new(VrCell *cell, const char *run, const VrAssignment *assignment,
+                        const VrUplinkHandlers *handlers, void *data);
 void vr_uplink_free(VrUplink *uplink);
 /* Drops what is unsent, and whatever it is given from now on. */
 void vr_uplink_abandon(VrUplink *uplink);
@@ -30,14 +31,20 @@ bool vr_uplink_has_stored(const VrUplink *uplink, int64_t checkpoint);
 bool vr_uplink_fault_point(VrUplink *uplink, const char *place, int64_t position);
 /* Steals @body. */
 void vr_uplink_post(VrUplink *uplink, const char *action, json_t *body);
+/* Copies the attempt's @result, and sends it after all else. A success is made unstable if the operator
+ * refuses something that goes before it. */
+void vr_uplink_finish(VrUplink *uplink, const VrAttemptResult *result);
+/* The first encodes that result for a checkpoint's state, or gives NULL before there is one. The second
+ * finishes with such an @ending of an earlier process's, and is false if that is NULL or unusable. */
+json_t *vr_uplink_save_ending(const VrUplink *uplink);
+bool vr_uplink_resume_ending(VrUplink *uplink, const json_t *ending);
 /* Steals @head, which has the run's counts so far and may name the "part". The operator stores the text of
  * @part without parsing it. */
 void vr_uplink_post_report(VrUplink *uplink, json_t *head, GBytes *part);
 /* With a @refusal the operator will never take them, as when the team's storage is full. */
 typedef void (*VrArtifactPackCallback)(void *data, json_t *ticket, const char *refusal);
 /* Takes @pack, and sends its first @length bytes, which follow the @base that the run has sent before.
- * Steals
- * @ticket for the @callback, which fires before "finish" is sent, or with no @length at once. */
+ * Steals @ticket for the @callback, which fires before "finish" is sent, or with no @length at once. */
 void vr_uplink_send_pack(VrUplink *uplink, int pack, int64_t base, int64_t length, json_t *ticket,
                          VrArtifactPackCallback callback, void *data);
 bool vr_uplink_is_full(const VrUplink *uplink);

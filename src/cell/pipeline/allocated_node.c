@@ -1,9 +1,12 @@
-#include "pipeline_private.h"
+#include "allocated_node.h"
+#include "module.h"
+#include "pipeline_log.h"
+#include "task.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/node/nested.h"
 
-/* --- Agents. */
+/* --- Where commands run. */
 
 VrExecTarget *vr_exec_target_new(VrPipeline *pipeline, const char *handle, VrAllocatedNode *allocated)
 {
@@ -133,20 +136,25 @@ static void fail(VrTask *task, const char *cause)
         return;
     }
     vr_task_let_go(task);
-    vr_timer_stop(task->offline_deadline);
-    vr_timer_stop(task->retry);
+    vr_retry_cancel(task->retry);
     task->target = NULL;
     task->asking = true;
 }
 
-static void give_back(VrAllocatedNode *allocated, const char *result, const char *cause, bool cleaned)
+static void report(VrAllocatedNode *allocated, VrAttemptResult *ending)
 {
-    VrNodeHandle *node_handle = allocated->node_handle;
-    json_t *ending = json_pack("{ss* si sb}", "result", result, "exitCode", -1, "neverBegan",
-                               !allocated->serving && vr_str_equal(result, "INTERRUPTED"));
-    vr_json_put_str(ending, "reason", result ? cause : NULL);
-    vr_node_handle_report(node_handle, ending);
-    vr_uplink_post(allocated->uplink, "finish", ending);
+    ending->never_began = !allocated->serving && ending->result == VR_RESULT_INTERRUPTED;
+    vr_node_handle_fill_result(allocated->node_handle, ending);
+    vr_uplink_finish(allocated->uplink, ending);
+}
+
+static void give_back(VrAllocatedNode *allocated, VrResult result, const char *cause, bool cleaned)
+{
+    const VrNodeHandle *node_handle = allocated->node_handle;
+    g_auto(VrAttemptResult) ending = VR_ATTEMPT_RESULT_INIT;
+    if (result != VR_RESULT_UNSET)
+        vr_attempt_result_set(&ending, result, cause);
+    report(allocated, &ending);
     /* If the runner is out of reach, its next check finds the leftovers instead. */
     if (cleaned && node_handle->node && node_handle->node->machine)
         vr_machine_clean(node_handle->node->machine, node_handle->root, allocated->id, true);
@@ -156,7 +164,7 @@ static void give_back(VrAllocatedNode *allocated, const char *result, const char
         g_hash_table_remove(allocated->cell->pipelines->in_use, allocated->held->pdata[i]);
 }
 
-void vr_allocated_node_leave(VrAllocatedNode *allocated, const char *result, const char *cause)
+void vr_allocated_node_leave(VrAllocatedNode *allocated, VrResult result, const char *cause)
 {
     g_autofree char *kept = g_strdup(cause);
     tell_tasks(allocated, fail, kept);
@@ -168,7 +176,7 @@ void vr_allocated_node_leave(VrAllocatedNode *allocated, const char *result, con
         target->allocated = NULL;
         target->loss = g_strdup(kept);
     }
-    if (allocated->serving && vr_str_equal(result, "INTERRUPTED"))
+    if (allocated->serving && result == VR_RESULT_INTERRUPTED)
         vr_str_set(&allocated->pipeline->interruption, kept);
     give_back(allocated, result, kept, true);
 }
@@ -182,15 +190,15 @@ void vr_allocated_nodes_abandon(VrPipeline *pipeline, bool cleaned)
         allocated->pipeline = NULL;
         allocated->release = NULL;
         if (allocated->node_handle)
-            give_back(allocated, NULL, NULL, cleaned);
+            give_back(allocated, VR_RESULT_UNSET, NULL, cleaned);
     }
 }
 
 static void on_note(void *data, const char *line)
 {
     const VrAllocatedNode *allocated = data;
-    VrTask *task = g_hash_table_lookup(allocated->pipeline->tasks, allocated->ask);
-    vr_pipeline_note(allocated->pipeline, task ? vr_json_str(task->request, "branch") : NULL, line);
+    VrTask *task = g_hash_table_lookup(allocated->pipeline->tasks, allocated->request_id);
+    vr_cell_pipeline_note(allocated->pipeline, task ? vr_json_str(task->request, "branch") : NULL, line);
 }
 
 static void on_phase(void *data, json_t *phase)
@@ -205,8 +213,9 @@ static void on_ready(void *data)
 {
     VrAllocatedNode *allocated = data;
     allocated->ready = true;
-    if (vr_json_bool(allocated->node_handle->entry, "part.isLimited"))
-        vr_timer_start(allocated->timeout, vr_entry_time_left(allocated->node_handle->entry));
+    const VrAssignment *assignment = allocated->node_handle->assignment;
+    if (assignment->allocation.is_limited)
+        vr_timer_start(allocated->timeout, vr_assignment_time_left(assignment, vr_wall_ms()));
     tell_tasks(allocated, advance, NULL);
 }
 
@@ -226,7 +235,7 @@ static void on_offline(void *data)
     }
 }
 
-static void on_lost(void *allocated, const char *result, const char *cause)
+static void on_failed(void *allocated, VrResult result, const char *cause)
 {
     vr_allocated_node_leave(allocated, result, cause);
 }
@@ -234,39 +243,39 @@ static void on_lost(void *allocated, const char *result, const char *cause)
 static void on_timeout(void *data)
 {
     VrAllocatedNode *allocated = data;
-    g_autofree char *span = vr_duration_format(vr_json_int(allocated->node_handle->entry, "timeoutMs"));
+    g_autofree char *span = vr_duration_format(allocated->node_handle->assignment->timeout_ms);
     g_autofree char *cause = g_strdup_printf("%s timed out after %s, which is its cloud's limit",
                                              vr_node_handle_node_name(allocated->node_handle), span);
-    vr_allocated_node_leave(allocated, "ABORTED", cause);
+    vr_allocated_node_leave(allocated, VR_RESULT_ABORTED, cause);
 }
 
 VrAllocatedNode *vr_allocated_node_claim(VrTask *task, bool has_served)
 {
-    static const VrNodeHandleHandlers handlers = {on_note,   on_phase,   on_ready,
-                                                  on_online, on_offline, on_lost};
+    static const VrNodeHandleHandlers handlers = {.note = on_note,
+                                                  .phase = on_phase,
+                                                  .ready = on_ready,
+                                                  .online = on_online,
+                                                  .offline = on_offline,
+                                                  .failed = on_failed};
     VrPipeline *pipeline = task->pipeline;
     VrCell *cell = pipeline->cell;
     const char *id = vr_json_text(vr_task_news(task), "part");
-    const json_t *entry = vr_feed_get(cell->feed, "run/", id);
-    if (!entry || g_hash_table_contains(cell->pipelines->allocated_nodes, id))
+    VrAssignment *grant = g_hash_table_lookup(cell->pipelines->grants, id);
+    if (!grant || g_hash_table_contains(cell->pipelines->allocated_nodes, id))
         return NULL;
     VrAllocatedNode *allocated = g_new(VrAllocatedNode, 1);
     *allocated = (VrAllocatedNode){.cell = cell,
                                    .id = g_strdup(id),
-                                   .ask = g_strdup(task->id),
-                                   .uplink = vr_uplink_new(cell, id, entry, NULL, NULL),
+                                   .request_id = g_strdup(task->id),
+                                   .uplink = vr_uplink_new(cell, id, grant, NULL, NULL),
                                    .pipeline = pipeline,
                                    .held = g_ptr_array_new_with_free_func(g_free),
                                    .timeout = vr_timer_new(cell->loop, on_timeout, allocated)};
     g_hash_table_insert(cell->pipelines->allocated_nodes, allocated->id, allocated);
-    json_auto_t *ending = json_pack("{si}", "exitCode", -1);
-    allocated->node_handle =
-        vr_node_handle_take(cell, id, (json_t *)entry, has_served, &handlers, allocated, ending);
+    g_auto(VrAttemptResult) refusal = VR_ATTEMPT_RESULT_INIT;
+    allocated->node_handle = vr_node_handle_new(cell, id, grant, has_served, &handlers, allocated, &refusal);
     if (!allocated->node_handle) {
-        vr_node_handle_report(NULL, ending);
-        vr_json_put(ending, "neverBegan",
-                    json_boolean(vr_str_equal(vr_json_str(ending, "result"), "INTERRUPTED")));
-        vr_uplink_post(allocated->uplink, "finish", json_incref(ending));
+        report(allocated, &refusal);
         return NULL;
     }
     task->asking = false;
@@ -307,27 +316,37 @@ void vr_allocated_node_free(void *data)
     vr_timer_free(allocated->timeout);
     g_ptr_array_unref(allocated->held);
     g_free(allocated->root);
-    g_free(allocated->ask);
+    g_free(allocated->request_id);
     g_free(allocated->id);
 }
 
-void vr_allocated_node_update(VrCell *cell, const char *id, const json_t *entry)
+static void take_grant(VrCell *cell, const char *id, VrAssignment *grant)
 {
-    VrAllocatedNode *allocated = g_hash_table_lookup(cell->pipelines->allocated_nodes, id);
-    const VrPipeline *pipeline = g_hash_table_lookup(cell->pipelines->by_id, vr_json_text(entry, "part.of"));
-    VrTask *task = pipeline ? g_hash_table_lookup(pipeline->tasks, vr_json_text(entry, "part.ask")) : NULL;
-    /* In a feed that is sent afresh, the answer that names a part may come before the part. */
+    g_hash_table_insert(cell->pipelines->grants, g_strdup(id), vr_assignment_ref(grant));
+    const VrPipeline *pipeline = g_hash_table_lookup(cell->pipelines->by_id, grant->allocation.pipeline_id);
+    VrTask *task = pipeline ? g_hash_table_lookup(pipeline->tasks, grant->allocation.request_id) : NULL;
+    /* In a feed that is sent afresh, the answer that names an allocation may come before the allocation. */
     if (task && task->asking)
         vr_allocated_node_claim(task, false);
-    if (entry || !allocated)
+}
+
+void vr_allocated_node_update(VrCell *cell, const char *id, VrAssignment *assignment)
+{
+    if (assignment) {
+        take_grant(cell, id, assignment);
+        return;
+    }
+    g_hash_table_remove(cell->pipelines->grants, id);
+    VrAllocatedNode *allocated = g_hash_table_lookup(cell->pipelines->allocated_nodes, id);
+    if (!allocated)
         return;
     if (allocated->node_handle) {
         g_autofree char *cause =
             g_strdup_printf("%s was taken from the team", vr_node_handle_node_name(allocated->node_handle));
-        vr_allocated_node_leave(allocated, "INTERRUPTED", cause);
+        vr_allocated_node_leave(allocated, VR_RESULT_INTERRUPTED, cause);
     }
     if (allocated->pipeline && allocated->serving)
-        vr_task_drop_step_request(allocated->pipeline, allocated->ask);
+        vr_task_drop_step_request(allocated->pipeline, allocated->request_id);
     if (allocated->release)
         vr_task_answer(allocated->release, json_null());
     g_hash_table_remove(cell->pipelines->allocated_nodes, id);

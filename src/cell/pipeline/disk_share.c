@@ -1,14 +1,15 @@
-/* What each team's pipelines keep on the cell's disk: their sources and stashes. */
 #include <sys/stat.h>
 
-#include "pipeline_private.h"
+#include "disk_share.h"
+#include "module.h"
 #include "varroa/base/disk.h"
 #include "varroa/model/quantity.h"
 
 static int64_t held_by_team(const VrPipeline *pipeline)
 {
-    return json_integer_value(
-        json_object_get(pipeline->cell->pipelines->disk_shares, vr_json_text(pipeline->entry, "teamUid")));
+    const int64_t *held =
+        g_hash_table_lookup(pipeline->cell->pipelines->disk_shares, pipeline->assignment->team_uid);
+    return held ? *held : 0;
 }
 
 int64_t vr_tree_bytes(int tree)
@@ -17,22 +18,23 @@ int64_t vr_tree_bytes(int tree)
     return tree >= 0 && fstat(tree, &status) == 0 ? status.st_size : 0;
 }
 
-void vr_pipeline_count_disk(VrPipeline *pipeline, int64_t bytes)
+void vr_cell_pipeline_count_disk(VrPipeline *pipeline, int64_t bytes)
 {
-    const char *team = vr_json_text(pipeline->entry, "teamUid");
+    const char *team = pipeline->assignment->team_uid;
     int64_t held = held_by_team(pipeline) + bytes;
     pipeline->disk_bytes += bytes;
     if (held > 0)
-        json_object_set_new(pipeline->cell->pipelines->disk_shares, team, json_integer(held));
+        g_hash_table_insert(pipeline->cell->pipelines->disk_shares, g_strdup(team),
+                            g_memdup2(&held, sizeof held));
     else
-        json_object_del(pipeline->cell->pipelines->disk_shares, team);
+        g_hash_table_remove(pipeline->cell->pipelines->disk_shares, team);
 }
 
-bool vr_pipeline_claim_disk(VrPipeline *pipeline, int64_t bytes, const char *what, GError **error)
+bool vr_cell_pipeline_claim_disk(VrPipeline *pipeline, int64_t bytes, const char *what, GError **error)
 {
     int64_t held = held_by_team(pipeline), share = vr_disk_share(vr_disk_of(pipeline->cell->scratch));
     if (bytes <= 0 || held + bytes <= share) {
-        vr_pipeline_count_disk(pipeline, bytes);
+        vr_cell_pipeline_count_disk(pipeline, bytes);
         return true;
     }
     g_autofree char *wanted = vr_size_text(bytes), *most = vr_size_text(share), *taken = vr_size_text(held);

@@ -1,5 +1,6 @@
-/* Telling the operator that a pipeline only waits, so that it counts against no limit on running ones. */
-#include "pipeline_private.h"
+#include "idleness.h"
+#include "journal.h"
+#include "task.h"
 #include "varroa/base/text.h"
 
 /* Between two steps inside a `timeout`, a pipeline seems for a moment to wait only for that. */

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "pipeline_private.h"
+#include "interpreter.h"
 #include "varroa/base/file.h"
 #include "varroa/base/spawn.h"
 #include "varroa/base/stream.h"

@@ -1,14 +1,16 @@
 /* A team may have any number of pipelines that wait, but only so many interpreters. When one more is needed,
  * that which was used longest ago is put to rest: its process ends, and its tasks go on. The next answer
  * starts another process, which the journal brings to the same place. */
-#include "pipeline_private.h"
+#include "interpreter_slots.h"
+#include "journal.h"
+#include "module.h"
 #include "varroa/base/clock.h"
 
 /* As many as the operator lets run at once, with those that they wait for. */
 #define SLOTS_PER_TEAM 128
 /* Starting a process takes far more than a trivial build does, so a team's start one at a time. The next
  * waits until the last has spoken, but no longer than this, since that may be cloning or computing. */
-#define START_PATIENCE_MS 50
+#define MAX_START_WAIT_MS 50
 
 struct VrSlots {
     GQueue holders; /* VrPipeline, the least recently used first */
@@ -59,7 +61,7 @@ static void review(void *data)
     if (can_admit(slots) && now >= slots->next_start) {
         VrPipeline *pipeline = slots->waiters.head->data;
         slots->starting = pipeline;
-        slots->next_start = now + START_PATIENCE_MS;
+        slots->next_start = now + MAX_START_WAIT_MS;
         move(pipeline, &slots->holders);
         vr_journal_load(pipeline->journal);
     }
@@ -85,7 +87,7 @@ void vr_slot_use(VrPipeline *pipeline)
 {
     VrSlot *slot = &pipeline->slot;
     if (!slot->all)
-        slot->all = slots_of(pipeline->cell, vr_json_text(pipeline->entry, "teamUid"));
+        slot->all = slots_of(pipeline->cell, pipeline->assignment->team_uid);
     if (slot->queue != &slot->all->waiters)
         move(pipeline, slot->queue ?: &slot->all->waiters);
 }

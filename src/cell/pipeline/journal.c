@@ -1,6 +1,9 @@
 /* An entry is {"message", "asked"?, "kept"?}. The interpreter gets no message before its entry is on disk, so
  * all that it has ever asked for, a replay asks for again. */
-#include "pipeline_private.h"
+#include "journal.h"
+#include "interpreter.h"
+#include "interpreter_slots.h"
+#include "task.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/fault_point.h"
 #include "varroa/base/text.h"
@@ -10,7 +13,7 @@
 typedef struct {
     json_t *message;
     int64_t checkpoint;
-    bool ends_ask;
+    bool ends_step_request;
 } Unsent;
 
 struct VrJournal {
@@ -59,7 +62,7 @@ static void on_fetched(void *data, const VrResponse *response)
     json_auto_t *reply = vr_api_json(response, &error);
     journal->fetch = NULL;
     if (response->status == 404 || response->status == 500) {
-        vr_pipeline_interrupt(journal->pipeline, error->message);
+        vr_cell_pipeline_interrupt(journal->pipeline, error->message);
         return;
     }
     json_array_extend(journal->entries, json_object_get(reply, "items"));
@@ -68,12 +71,18 @@ static void on_fetched(void *data, const VrResponse *response)
     vr_timer_start(journal->retry, reply ? 0 : vr_backoff_ms(journal->failures++, 100, 2 * VR_SECOND));
 }
 
+static bool has_all_entries(const VrJournal *journal)
+{
+    if (journal->pipeline->has_begun)
+        return (int64_t)json_array_size(journal->entries) >= journal->delivered;
+    return journal->next_page >= journal->pipeline->assignment->resume.pages;
+}
+
 static void fetch_pages(void *data)
 {
     VrJournal *journal = data;
     VrPipeline *pipeline = journal->pipeline;
-    if (pipeline->has_begun ? (int64_t)json_array_size(journal->entries) >= journal->delivered
-                            : journal->next_page >= vr_json_int(pipeline->entry, "resume.pages")) {
+    if (has_all_entries(journal)) {
         journal->ready(pipeline, json_array_get(journal->entries, 0));
         return;
     }
@@ -89,7 +98,7 @@ VrJournal *vr_journal_new(VrPipeline *pipeline, void (*ready)(VrPipeline *pipeli
 {
     VrJournal *journal = g_new(VrJournal, 1);
     *journal = (VrJournal){.pipeline = pipeline,
-                           .heard_before = vr_json_int(pipeline->entry, "resume.state.heard"),
+                           .heard_before = vr_json_int(pipeline->assignment->resume.state, "heard"),
                            .entries = json_array(),
                            .retry = vr_timer_new(pipeline->cell->loop, fetch_pages, journal),
                            .ready = ready,
@@ -135,12 +144,12 @@ static void deliver_next(VrJournal *journal)
         return;
     Unsent *next = g_queue_pop_head(&journal->unsent);
     /* Not earlier, or a crash could lose a person's answer. */
-    if (next->ends_ask)
+    if (next->ends_step_request)
         vr_task_drop_step_request(pipeline, vr_json_text(next->message, "id"));
     vr_interpreter_send(pipeline->interpreter, next->message);
     unsent_free(next);
     vr_uplink_fault_point(pipeline->uplink, "delivered", ++journal->delivered);
-    if (vr_fault_point("rest %s %" G_GINT64_FORMAT, vr_json_text(pipeline->entry, "pipeline.job"),
+    if (vr_fault_point("rest %s %" G_GINT64_FORMAT, vr_assignment_job(pipeline->assignment),
                        journal->delivered))
         vr_journal_rest(journal);
 }
@@ -149,7 +158,7 @@ void vr_journal_deliver(VrJournal *journal)
 {
     VrPipeline *pipeline = journal->pipeline;
     if (journal->bytes > MAX_BYTES) {
-        vr_pipeline_fail(pipeline, "its steps have returned more than the limit of 256 MiB in all");
+        vr_cell_pipeline_fail(pipeline, "its steps have returned more than the limit of 256 MiB in all");
         return;
     }
     if (has_stored_entry(journal))

@@ -1,13 +1,19 @@
+#include "module.h"
 #include "cell/runners/runners.h"
-#include "pipeline_private.h"
+#include "interpreter_slots.h"
+#include "journal.h"
+#include "saved_files.h"
+#include "task.h"
 #include "varroa/base/text.h"
 
-bool vr_cell_pipelines_follow_run(VrCell *cell, const char *id, const json_t *entry)
+bool vr_cell_pipelines_follow_run(VrCell *cell, const char *id, VrAssignment *assignment)
 {
-    if (json_object_get(entry, "pipeline") || g_hash_table_contains(cell->pipelines->by_id, id))
-        vr_pipeline_update(cell, id, entry);
-    else if (json_object_get(entry, "part") || g_hash_table_contains(cell->pipelines->allocated_nodes, id))
-        vr_allocated_node_update(cell, id, entry);
+    bool is_pipeline = assignment && assignment->kind == VR_ASSIGNMENT_PIPELINE;
+    bool is_allocation = assignment && assignment->kind == VR_ASSIGNMENT_ALLOCATION;
+    if (is_pipeline || g_hash_table_contains(cell->pipelines->by_id, id))
+        vr_cell_pipeline_update(cell, id, assignment);
+    else if (is_allocation || g_hash_table_contains(cell->pipelines->grants, id))
+        vr_allocated_node_update(cell, id, assignment);
     else
         return false;
     return true;
@@ -24,9 +30,8 @@ static void take_answer(VrCell *cell, const char *key, const json_t *answer)
 /* A pipeline that is resumed takes its nodes only as its replay comes to them. */
 static bool needs_attempt(const VrCell *cell, const char *id)
 {
-    const json_t *entry = vr_feed_get(cell->feed, "run/", id);
-    return vr_json_at(entry, "part") && vr_json_at(entry, "resume") &&
-           !g_hash_table_contains(cell->pipelines->allocated_nodes, id);
+    const VrAssignment *grant = g_hash_table_lookup(cell->pipelines->grants, id);
+    return grant && grant->is_resumed && !g_hash_table_contains(cell->pipelines->allocated_nodes, id);
 }
 
 static bool awaits_replay(const VrCellNode *node)
@@ -34,7 +39,7 @@ static bool awaits_replay(const VrCellNode *node)
     const VrPipeline *pipeline;
     vr_table_foreach (node->cell->pipelines->by_id, pipeline) {
         if (!pipeline->over && vr_journal_is_replaying(pipeline->journal) &&
-            vr_json_contains(vr_json_at(pipeline->entry, "resume.nodes"), node->name))
+            vr_json_contains(pipeline->assignment->resume.nodes, node->name))
             return true;
     }
     return false;
@@ -51,8 +56,8 @@ static void list_wanted_workspaces(const VrCell *cell, const char *team_uid, GPt
 {
     const VrPipeline *pipeline;
     vr_table_foreach (cell->pipelines->by_id, pipeline) {
-        if (!pipeline->over && vr_str_equal(vr_json_str(pipeline->entry, "teamUid"), team_uid))
-            g_ptr_array_add(names, (char *)vr_pipeline_workspace(pipeline));
+        if (!pipeline->over && vr_str_equal(pipeline->assignment->team_uid, team_uid))
+            g_ptr_array_add(names, (char *)vr_cell_pipeline_workspace(pipeline));
     }
 }
 
@@ -67,11 +72,12 @@ static void open_pipelines(VrCell *cell)
     vr_runners_listen(cell, &listener);
     cell->pipelines = g_new(VrCellPipelines, 1);
     *cell->pipelines = (VrCellPipelines){
-        .by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_pipeline_free),
+        .by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_cell_pipeline_free),
         .slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_slots_free),
+        .grants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)vr_assignment_unref),
         .allocated_nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_allocated_node_free),
         .in_use = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .disk_shares = json_object()};
+        .disk_shares = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
 }
 
 static void stop_pipelines(VrCell *cell)
@@ -85,9 +91,10 @@ static void close_pipelines(VrCell *cell)
 {
     g_hash_table_unref(cell->pipelines->by_id);
     g_hash_table_unref(cell->pipelines->slots);
+    g_hash_table_unref(cell->pipelines->grants);
     g_hash_table_unref(cell->pipelines->allocated_nodes);
     g_hash_table_unref(cell->pipelines->in_use);
-    json_decref(cell->pipelines->disk_shares);
+    g_hash_table_unref(cell->pipelines->disk_shares);
     g_free(cell->pipelines);
 }
 
@@ -99,7 +106,7 @@ static const VrFeedRoute routes[] = {
 const VrCellModule vr_cell_pipelines_module = {
     .open = open_pipelines,
     .routes = routes,
-    .synced = vr_pipelines_remove_saved_files,
+    .synced = vr_cell_pipelines_remove_saved_files,
     .stop = stop_pipelines,
     .close = close_pipelines,
 };

@@ -5,6 +5,6 @@
 
 extern const VrCellModule vr_cell_pipelines_module;
 
-/* Follows the feed's entry for a pipeline or a node allocation; NULL means that the operator has withdrawn
- * it. False if @id is neither. */
-bool vr_cell_pipelines_follow_run(VrCell *cell, const char *id, const json_t *entry);
+/* Follows the @assignment of a pipeline or a node allocation; NULL means that the operator has withdrawn it.
+ * False if @id is neither. */
+bool vr_cell_pipelines_follow_run(VrCell *cell, const char *id, VrAssignment *assignment);

@@ -1,5 +1,4 @@
-/* What the checkout of a pipeline's own source tells the operator and the interpreter. */
-#include "pipeline_private.h"
+#include "pipeline_source.h"
 #include "varroa/base/text.h"
 
 static json_t *take(json_t *object, const char *key)
@@ -9,7 +8,7 @@ static json_t *take(json_t *object, const char *key)
     return value;
 }
 
-void vr_pipeline_report_source(VrPipeline *pipeline)
+void vr_cell_pipeline_report_source(VrPipeline *pipeline)
 {
     json_t *first = json_array_get(pipeline->commits, 0);
     if (!first)
@@ -44,7 +43,7 @@ static void name_ref(json_t *environment, const json_t *source)
         json_pack("{ss* ss*}", "BRANCH_NAME", vr_json_str(source, "branch") ?: tag, "TAG_NAME", tag));
 }
 
-void vr_pipeline_describe_source(const VrPipeline *pipeline, json_t *start)
+void vr_cell_pipeline_describe_source(const VrPipeline *pipeline, json_t *start)
 {
     const json_t *first = json_array_get(pipeline->commits, 0);
     vr_json_put_str(start, "source.commit", vr_json_str(first, "commit"));

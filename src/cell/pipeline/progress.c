@@ -1,4 +1,4 @@
-#include "pipeline_private.h"
+#include "progress.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
@@ -37,9 +37,10 @@ void vr_progress_take_stage(VrPipeline *pipeline, const json_t *notice)
         json_array_append_new(stages, added);
     }
     json_t *stage = json_array_get(stages, (size_t)number - 1);
-    const char *result = vr_json_bool(notice, "skipped") ? "NOT_BUILT" : vr_json_text(notice, "result");
-    if (vr_result_parse(result) && !vr_str_equal(result, vr_json_str(stage, "result"))) {
-        vr_json_put_str(stage, "result", result);
+    VrResult result = vr_json_bool(notice, "skipped") ? VR_RESULT_NOT_BUILT
+                                                      : vr_result_parse(vr_json_str(notice, "result"));
+    if (result != VR_RESULT_UNSET && result != vr_result_parse(vr_json_str(stage, "result"))) {
+        vr_json_put_str(stage, "result", vr_result_name(result));
         vr_json_put_str(stage, "finishedAt", now);
     }
     send_soon(pipeline);

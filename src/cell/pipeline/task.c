@@ -3,8 +3,12 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "cell/source/source.h"
-#include "pipeline_private.h"
+#include "journal.h"
+#include "module.h"
+#include "pipeline_log.h"
+#include "task.h"
+#include "task_kinds.h"
+#include "turns.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/file.h"
@@ -12,9 +16,8 @@
 #include "varroa/checkout/tree.h"
 #include "varroa/model/quantity.h"
 
-#define MAX_LOST_TRANSFERS 5
 #define TURNS_PER_NODE 8
-#define MAX_ASK_BYTES ((size_t)2 << 20)
+#define MAX_STEP_REQUEST_BYTES ((size_t)2 << 20)
 
 /* --- Ending. */
 
@@ -26,7 +29,8 @@ void vr_task_drop_step_request(VrPipeline *pipeline, const char *id)
 
 static void drop_machine_work(VrTask *task)
 {
-    g_clear_pointer(&task->step, vr_step_free);
+    if (task->step)
+        vr_step_runner_let_go(task->step);
     g_clear_pointer(&task->operation, vr_operation_cancel);
     if (task->collection && vr_collection_needs_machine(task->collection))
         g_clear_pointer(&task->collection, vr_collection_free);
@@ -36,24 +40,27 @@ void vr_task_free(void *data)
 {
     g_autofree VrTask *task = data;
     vr_task_leave_turn(task);
-    vr_mask_job_cancel(task->masking);
     drop_machine_work(task);
+    vr_step_runner_free(task->step);
     vr_collection_free(task->collection);
     vr_source_cancel(task->source);
     vr_tree_job_cancel(task->reading);
-    vr_log_stream_close(task->stream, false);
-    vr_fd_close(task->tree);
+    if (task->state)
+        task->free_state(task->state);
     vr_fd_close(task->scratch);
     g_byte_array_unref(task->bytes);
-    json_decref(task->notes);
     json_decref(task->kept);
     json_decref(task->saved);
     json_decref(task->request);
-    vr_timer_free(task->offline_deadline);
-    vr_timer_free(task->retry);
-    g_free(task->loss);
+    vr_retry_free(task->retry);
     g_free(task->digest);
     g_free(task->id);
+}
+
+void vr_task_set_state(VrTask *task, void *state, GDestroyNotify free_state)
+{
+    task->state = state;
+    task->free_state = free_state;
 }
 
 static void end(VrTask *task, json_t *message)
@@ -67,6 +74,12 @@ static void end(VrTask *task, json_t *message)
 void vr_task_answer(VrTask *task, json_t *value)
 {
     end(task, json_pack("{so}", "value", value));
+}
+
+void vr_task_answer_bytes(VrTask *task, const guchar *bytes, size_t length)
+{
+    g_autofree char *encoded = g_base64_encode(bytes, length);
+    vr_task_answer(task, json_pack("{ss}", "bytes", encoded));
 }
 
 void vr_task_fail(VrTask *task, const char *format, ...)
@@ -85,7 +98,7 @@ void vr_task_fail(VrTask *task, const char *format, ...)
 
 void vr_task_note(VrTask *task, const char *line)
 {
-    vr_pipeline_note(task->pipeline, vr_json_str(task->request, "branch"), line);
+    vr_cell_pipeline_note(task->pipeline, vr_json_str(task->request, "branch"), line);
 }
 
 /* --- The operator. */
@@ -117,9 +130,10 @@ static void take_news(VrTask *task, const json_t *news)
 
 void vr_task_ask(VrTask *task)
 {
-    /* The operator's parser takes no NUL, and a refused ask would never be answered. */
+    /* The operator's parser takes no NUL, and a refused step request would never be answered. */
     g_autofree char *text = vr_json_dump(task->request, JSON_COMPACT);
-    json_auto_t *request = strlen(text) <= MAX_ASK_BYTES ? vr_json_parse(text, strlen(text), NULL) : NULL;
+    json_auto_t *request =
+        strlen(text) <= MAX_STEP_REQUEST_BYTES ? vr_json_parse(text, strlen(text), NULL) : NULL;
     if (!request) {
         vr_task_fail(
             task, "the step's arguments hold a NUL, nest too deeply, or are larger than the limit of 2 MiB");
@@ -148,46 +162,54 @@ void vr_task_take_answer(VrCell *cell, const char *key, const json_t *answer)
 static void on_offline_deadline(void *data)
 {
     VrTask *task = data;
-    VrAllocatedNode *allocated = task->target->allocated;
-    if (task->stopping) {
+    if (vr_retry_is_stopping(task->retry)) {
         vr_task_fail(task, "it was stopped");
         return;
     }
-    g_autofree char *cause = vr_node_handle_explain_absence(allocated->node_handle, task->loss);
-    allocated->node_handle->faulted =
-        allocated->node_handle->faulted || vr_node_handle_is_refused(allocated->node_handle);
+    VrNodeHandle *node_handle = task->target->allocated->node_handle;
+    const char *loss = vr_retry_last_loss(task->retry);
+    g_autofree char *cause = vr_node_handle_explain_absence(node_handle, loss);
+    if (vr_node_handle_refuses_processes(node_handle))
+        node_handle->faulted = true;
     /* A container that the pipeline started may go while its node is well. */
-    if (task->target->docker_id && vr_node_handle_machine(allocated->node_handle))
-        vr_task_fail(task, "the container cannot be reached: %s", task->loss ?: "it does not answer");
+    if (task->target->docker_id && vr_node_handle_machine(node_handle))
+        vr_task_fail(task, "the container cannot be reached: %s", loss ?: "it does not answer");
     else
-        vr_allocated_node_leave(allocated, "INTERRUPTED", cause);
+        vr_allocated_node_leave(task->target->allocated, VR_RESULT_INTERRUPTED, cause);
 }
 
-static void be_patient(VrTask *task)
+static int64_t offline_deadline_ms(void *data)
 {
-    if (!vr_timer_pending(task->offline_deadline))
-        vr_timer_start(task->offline_deadline,
-                       vr_node_handle_offline_deadline_ms(task->target->allocated->node_handle));
+    const VrTask *task = data;
+    return vr_node_handle_offline_deadline_ms(task->target->allocated->node_handle);
+}
+
+static bool is_waiting(const VrTask *task)
+{
+    if (task->step && vr_step_runner_is_busy(task->step))
+        return true;
+    return task->asking || task->operation || task->collection || task->source || task->reading;
 }
 
 void vr_task_advance(void *data)
 {
     VrTask *task = data;
-    if (!task->kind->run || !task->target || !task->target->allocated->ready || task->asking || task->step ||
-        task->operation || task->collection || task->source || task->reading)
+    if (!task->kind->run || !task->target || !task->target->allocated->ready)
         return;
-    if (vr_journal_is_replaying(task->pipeline->journal))
+    if (is_waiting(task) || vr_journal_is_replaying(task->pipeline->journal))
         return;
     VrMachine *machine = vr_exec_target_machine(task->target, task->kind->venue);
     if (!machine) {
-        be_patient(task);
+        vr_retry_await_machine(task->retry);
         return;
     }
-    if (!task->stream && !task->stopping)
-        vr_timer_stop(task->offline_deadline);
-    if (!task->kind->takes_turns ||
-        vr_task_take_turn(task, "node", task->target->allocated->id, TURNS_PER_NODE))
-        task->kind->run(task, machine);
+    /* A command has reached its machine only once it has started. */
+    if (!task->step || vr_step_runner_has_ended(task->step))
+        vr_retry_reach_machine(task->retry);
+    if (task->kind->takes_turns &&
+        !vr_task_take_turn(task, "node", task->target->allocated->id, TURNS_PER_NODE))
+        return;
+    task->kind->run(task, machine);
 }
 
 /* From the loop, since one may end another. */
@@ -196,40 +218,48 @@ void vr_tasks_advance(VrPipeline *pipeline)
     const VrTask *task;
     vr_table_foreach (pipeline->tasks, task) {
         if (task->kind->run)
-            vr_timer_start(task->retry, 0);
+            vr_retry_after(task->retry, 0);
     }
 }
 
 void vr_task_enter(VrTask *task, int stage)
 {
     task->stage = stage;
-    task->losses = 0;
+    vr_retry_reset_losses(task->retry);
     vr_task_advance(task);
 }
 
 void vr_task_let_go(VrTask *task)
 {
     drop_machine_work(task);
-    if (task->kind->run && !task->asking && !task->source && !task->collection && !task->reading)
-        be_patient(task);
+    if (task->kind->run && !is_waiting(task))
+        vr_retry_await_machine(task->retry);
 }
 
-/* A command is followed again for as long as it answers. A transfer starts from nothing, so it gets a few
- * tries. */
-void vr_task_lose_sight(VrTask *task, const char *cause)
+void vr_task_lose_transfer(VrTask *task, const char *cause)
 {
-    vr_str_set(&task->loss, cause);
-    if (task->losses >= MAX_LOST_TRANSFERS && !task->target->allocated->serving) {
-        VrNodeHandle *node_handle = task->target->allocated->node_handle;
-        node_handle->faulted = vr_node_handle_is_refused(node_handle);
-        vr_allocated_node_leave(task->target->allocated,
-                                node_handle->node || node_handle->faulted ? "INTERRUPTED" : "FAILURE", cause);
-    } else if (!task->stream && task->losses >= MAX_LOST_TRANSFERS) {
+    if (vr_retry_lose_transfer(task->retry, cause))
+        return;
+    VrAllocatedNode *allocated = task->target->allocated;
+    if (allocated->serving) {
         vr_task_fail(task, "%s", cause);
-    } else {
-        be_patient(task);
-        vr_timer_start(task->retry, vr_backoff_ms(task->losses++, task->stream ? 20 : 200, 5 * VR_SECOND));
+        return;
     }
+    VrNodeHandle *node_handle = allocated->node_handle;
+    node_handle->faulted = vr_node_handle_refuses_processes(node_handle);
+    bool may_try_another = node_handle->node || node_handle->faulted;
+    vr_allocated_node_leave(allocated, may_try_another ? VR_RESULT_INTERRUPTED : VR_RESULT_FAILURE, cause);
+}
+
+void vr_task_note_fault(VrTask *task, const char *fault)
+{
+    VrNodeHandle *node_handle = task->target->allocated->node_handle;
+    if (!node_handle->node || !vr_policy_blames_runner(&vr_pipeline_policy, fault))
+        return;
+    node_handle->faulted = true;
+    vr_str_set(&node_handle->fault, fault);
+    vr_str_set(&task->pipeline->interruption, fault);
+    task->lost = true;
 }
 
 bool vr_task_operation_done(VrTask *task, const VrNodeOperationResult *result, const char *verb,
@@ -240,7 +270,7 @@ bool vr_task_operation_done(VrTask *task, const VrNodeOperationResult *result, c
     if (result->outcome == VR_OPERATION_FAULT)
         vr_task_note_fault(task, result->fault);
     if (result->outcome == VR_OPERATION_LOST)
-        vr_task_lose_sight(task, result->fault);
+        vr_task_lose_transfer(task, result->fault);
     else if (task->bytes->len > task->bytes_limit)
         vr_task_fail(task, "cannot %s %s: it is larger than the limit of %s", verb, what, limit);
     else if (result->fault)
@@ -348,8 +378,8 @@ json_t *vr_tasks_save(const VrPipeline *pipeline)
     json_t *states = json_deep_copy(pipeline->saved_tasks);
     const VrTask *task;
     vr_table_foreach (pipeline->tasks, task) {
-        if (task->sent && !vr_json_bool(task->request, "quiet"))
-            vr_log_stream_save(task->stream, task->offset, task->saved);
+        if (task->kind->save)
+            task->kind->save(task);
         if (json_object_size(task->saved) > 0)
             json_object_set_new(states, task->id, json_deep_copy(task->saved));
     }
@@ -364,8 +394,8 @@ static bool recall(VrTask *task)
     json_auto_t *entry = vr_journal_recall(pipeline->journal, task, &diverged);
     const json_t *value = json_object_get(json_object_get(entry, "message"), "value");
     if (diverged) {
-        vr_pipeline_interrupt(pipeline,
-                              "it took another course when it was replayed, as it may after an upgrade");
+        vr_cell_pipeline_interrupt(pipeline,
+                                   "it took another course when it was replayed, as it may after an upgrade");
         return true;
     }
     if (!entry)
@@ -382,15 +412,22 @@ static bool recall(VrTask *task)
     return true;
 }
 
-void vr_task_begin(VrPipeline *pipeline, json_t *request, bool resumed)
+static bool may_begin(const VrPipeline *pipeline, const char *id)
 {
+    if (!*id || strlen(id) > VR_PIPELINE_MAX_ID || id[strspn(id, G_CSET_DIGITS "-")])
+        return false;
+    return !g_hash_table_contains(pipeline->tasks, id) &&
+           g_hash_table_size(pipeline->tasks) < VR_PIPELINE_MAX_PENDING;
+}
+
+void vr_task_begin(VrPipeline *pipeline, json_t *request)
+{
+    static const VrRetryHandlers handlers = {on_retry, on_offline_deadline, offline_deadline_ms};
     const char *id = vr_json_text(request, "id");
     const VrTaskKind *kind = kind_for(vr_json_str(request, "op"));
-    if (!kind || !*id || strlen(id) > VR_PIPELINE_MAX_ID || id[strspn(id, G_CSET_DIGITS "-")] ||
-        g_hash_table_contains(pipeline->tasks, id) ||
-        g_hash_table_size(pipeline->tasks) >= VR_PIPELINE_MAX_PENDING) {
-        vr_pipeline_fail(pipeline,
-                         "the pipeline's interpreter sent a malformed request, or too many at once");
+    if (!kind || !may_begin(pipeline, id)) {
+        vr_cell_pipeline_fail(pipeline,
+                              "the pipeline's interpreter sent a malformed request, or too many at once");
         return;
     }
     VrTask *task = g_new(VrTask, 1);
@@ -399,14 +436,10 @@ void vr_task_begin(VrPipeline *pipeline, json_t *request, bool resumed)
                      .id = g_strdup(id),
                      .request = json_incref(request),
                      .digest = digest_of(request),
-                     .tree = -1,
                      .scratch = -1,
                      .bytes = g_byte_array_new(),
-                     .notes = json_object(),
                      .saved = json_incref(json_object_get(pipeline->saved_tasks, id)) ?: json_object(),
-                     .resumed = resumed,
-                     .offline_deadline = vr_timer_new(pipeline->cell->loop, on_offline_deadline, task),
-                     .retry = vr_timer_new(pipeline->cell->loop, on_retry, task)};
+                     .retry = vr_retry_new(pipeline->cell->loop, &vr_pipeline_policy, &handlers, task)};
     g_hash_table_insert(pipeline->tasks, task->id, task);
     pipeline->said_idle = pipeline->said_idle && kind->is_wait;
     VrExecTarget *target = g_hash_table_lookup(pipeline->targets, vr_json_text(request, "node"));

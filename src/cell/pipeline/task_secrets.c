@@ -1,7 +1,7 @@
-/* Keeps a run's secrets out of the requests that take text beyond its log. */
 #include <string.h>
 
-#include "pipeline_private.h"
+#include "task.h"
+#include "task_secrets.h"
 #include "varroa/base/text.h"
 #include "varroa/model/secret.h"
 

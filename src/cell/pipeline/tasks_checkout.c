@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "cell/source/source.h"
-#include "pipeline_private.h"
+#include "task.h"
+#include "task_kinds.h"
 #include "varroa/base/capture.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/file.h"
@@ -24,6 +24,22 @@ enum {
     RECORDING,
     UNPACKING
 };
+
+typedef struct {
+    int tree;
+    json_t *now;    /* the paths that it has */
+    json_t *before; /* those that the directory was last given, or NULL */
+    json_t *answer;
+} Checkout;
+
+static void checkout_free(void *data)
+{
+    g_autofree Checkout *checkout = data;
+    vr_fd_close(checkout->tree);
+    json_decref(checkout->now);
+    json_decref(checkout->before);
+    json_decref(checkout->answer);
+}
 
 static const char *directory_of(const VrTask *task)
 {
@@ -76,12 +92,13 @@ static bool has_read(VrTask *task, const VrNodeOperationResult *result, const ch
 static void on_recalled(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
+    Checkout *checkout = task->state;
     if (!has_read(task, result, "the list of the last checkout"))
         return;
     /* If a crash cut the list short, .git/index still tells what was there. */
-    json_t *before = task->bytes->len > 0 ? read_list(task->bytes) ?: json_array() : NULL;
-    bool replaces_git = before && vr_json_contains(json_object_get(task->notes, "now"), ".git/");
-    vr_json_put(task->notes, "before", before);
+    if (task->bytes->len > 0)
+        checkout->before = read_list(task->bytes) ?: json_array();
+    bool replaces_git = checkout->before && vr_json_contains(checkout->now, ".git/");
     vr_task_expect_bytes(task, 0);
     vr_task_enter(task, replaces_git ? READING_INDEX : REMOVING);
 }
@@ -89,11 +106,12 @@ static void on_recalled(void *data, const VrNodeOperationResult *result)
 static void on_index_read(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
+    const Checkout *checkout = task->state;
     if (!has_read(task, result, "the workspace's .git/index"))
         return;
-    size_t id_bytes = strlen(vr_json_text(task->notes, "answer.commit")) / 2;
+    size_t id_bytes = strlen(vr_json_text(checkout->answer, "commit")) / 2;
     json_auto_t *tracked = vr_git_index_paths(task->bytes->data, task->bytes->len, id_bytes);
-    json_array_extend(json_object_get(task->notes, "before"), tracked);
+    json_array_extend(checkout->before, tracked);
     vr_task_expect_bytes(task, 0);
     vr_task_enter(task, REMOVING);
 }
@@ -101,10 +119,11 @@ static void on_index_read(void *data, const VrNodeOperationResult *result)
 static void on_stage_done(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
+    const Checkout *checkout = task->state;
     if (!vr_task_operation_done(task, result, "check out into", directory_of(task)))
         return;
     if (task->stage == UNPACKING)
-        vr_task_answer(task, json_incref(json_object_get(task->notes, "answer")));
+        vr_task_answer(task, json_incref(checkout->answer));
     else
         vr_task_enter(task, task->stage + 1);
 }
@@ -122,7 +141,8 @@ static void add_path(GStrvBuilder *paths, const VrTask *task, const char *relati
 
 static void remove_stale(VrTask *task, VrMachine *machine)
 {
-    const json_t *now = json_object_get(task->notes, "now"), *before = json_object_get(task->notes, "before");
+    const Checkout *checkout = task->state;
+    const json_t *now = checkout->now, *before = checkout->before;
     g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GStrvBuilder) doomed = g_strv_builder_new(), if_empty = g_strv_builder_new();
     for (size_t i = 0; i < json_array_size(now); i++) {
@@ -137,11 +157,10 @@ static void remove_stale(VrTask *task, VrMachine *machine)
         const char *path = json_string_value(json_array_get(before, i)) ?: "";
         bool is_directory = g_str_has_suffix(path, "/");
         g_autofree char *bare = g_strndup(path, strlen(path) - is_directory);
-        if (vr_path_is_contained(bare) && !g_hash_table_contains(wanted, path))
-            add_path(is_directory && !is_git_directory(path) && !g_hash_table_contains(wanted, bare)
-                         ? if_empty
-                         : doomed,
-                     task, bare);
+        if (!vr_path_is_contained(bare) || g_hash_table_contains(wanted, path))
+            continue;
+        bool may_stay = is_directory && !is_git_directory(path) && !g_hash_table_contains(wanted, bare);
+        add_path(may_stay ? if_empty : doomed, task, bare);
     }
     g_auto(GStrv) paths = g_strv_builder_end(doomed), directories = g_strv_builder_end(if_empty);
     task->operation =
@@ -151,6 +170,7 @@ static void remove_stale(VrTask *task, VrMachine *machine)
 
 static void run(VrTask *task, VrMachine *machine)
 {
+    const Checkout *checkout = task->state;
     const VrPlace place = vr_task_place(task, directory_of(task));
     g_autofree char *list = list_path(task);
     if (task->stage == RECALLING) {
@@ -163,10 +183,10 @@ static void run(VrTask *task, VrMachine *machine)
     } else if (task->stage == REMOVING) {
         remove_stale(task, machine);
     } else if (task->stage == RECORDING) {
-        g_autoptr(GBytes) content = write_list(json_object_get(task->notes, "now"));
+        g_autoptr(GBytes) content = write_list(checkout->now);
         vr_task_write(task, machine, list, content, 0600, on_stage_done);
     } else {
-        task->operation = vr_machine_unpack(machine, &place, task->tree, on_stage_done, task);
+        task->operation = vr_machine_unpack(machine, &place, checkout->tree, on_stage_done, task);
     }
 }
 
@@ -198,6 +218,7 @@ static json_t *files_among(const json_t *paths)
 static void on_listed(void *data, GBytes *content, json_t *paths, const GError *error)
 {
     VrTask *task = data;
+    Checkout *checkout = task->state;
     task->reading = NULL;
     if (error) {
         vr_task_fail(task, "%s", error->message);
@@ -210,20 +231,21 @@ static void on_listed(void *data, GBytes *content, json_t *paths, const GError *
         if (is_git_directory(path) || !is_in_git_directory(path))
             json_array_append(now, entry);
     }
-    vr_json_put(task->notes, "now", now);
-    if (vr_json_bool(task->notes, "answer.hasNoBase"))
-        vr_json_put(task->notes, "answer.files", files_among(paths));
+    checkout->now = now;
+    if (vr_json_bool(checkout->answer, "hasNoBase"))
+        vr_json_put(checkout->answer, "files", files_among(paths));
     vr_task_enter(task, RECALLING);
 }
 
 /* Takes @tree, and steals @answer. */
 static void deliver(VrTask *task, int tree, const json_t *found, json_t *answer)
 {
-    task->tree = tree;
+    Checkout *checkout = g_new(Checkout, 1);
+    *checkout = (Checkout){.tree = tree, .answer = answer};
+    vr_task_set_state(task, checkout, checkout_free);
     json_object_update_new(answer,
                            json_pack("{ss* ss* ss*}", "url", vr_json_str(found, "url"), "commit",
                                      vr_json_str(found, "commit"), "branch", vr_json_str(found, "branch")));
-    vr_json_put(task->notes, "answer", answer);
     task->reading = vr_tree_job_start(task->pipeline->cell->loop, tree, NULL, on_listed, task);
 }
 
@@ -268,18 +290,19 @@ static void on_fetched(void *data, int tree, json_t *commits, const GError *erro
 void vr_task_fetch(VrTask *task, json_t *permit, VrSourceCallback callback)
 {
     VrPipeline *pipeline = task->pipeline;
-    json_auto_t *entry = json_deep_copy(permit);
-    json_t *repository = json_array_get(json_object_get(entry, "repositories"), 0);
-    const json_t *baseline = vr_repositories_find(json_object_get(pipeline->entry, "baselines"), repository);
+    json_auto_t *repositories = json_deep_copy(json_object_get(permit, "repositories"));
+    json_t *repository = json_array_get(repositories, 0);
+    const json_t *baseline = vr_repositories_find(pipeline->assignment->pipeline.baselines, repository);
     vr_json_put_str(repository, "since", vr_json_text(baseline, "since"));
     /* A fork chooses a Library's version, which may be a pull request of its own. */
-    if (vr_json_at(pipeline->entry, "fork") && vr_str_equal(task->kind->op, "library") &&
+    if (pipeline->assignment->pipeline.fork_target && vr_str_equal(task->kind->op, "library") &&
         !vr_json_at(task->request, "retriever"))
         vr_json_put(repository, "isUntrusted", json_true());
-    json_object_set(entry, "teamUid", json_object_get(pipeline->entry, "teamUid"));
+    const VrSourceSpec spec = {pipeline->assignment->team_uid, repositories,
+                               json_object_get(permit, "repoLogin")};
     task->asking = false;
     vr_task_drop_step_request(pipeline, task->id);
-    task->source = vr_source_fetch(pipeline->cell, entry, pipeline->uplink, pipeline->log, callback, task);
+    task->source = vr_source_fetch(pipeline->cell, &spec, pipeline->uplink, pipeline->log, callback, task);
     vr_source_say_once(task->source, task->saved);
 }
 

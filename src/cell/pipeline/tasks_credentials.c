@@ -1,16 +1,19 @@
-/* Requests for credentials. Many branches may bind the same large one, so those that step request together
+/* Requests for credentials. Many branches may bind the same large one, so those that ask together
  * share one answer of the operator's, and a file is in the journal only once. */
-#include "pipeline_private.h"
+#include "pipeline_log.h"
+#include "task.h"
+#include "task_kinds.h"
+#include "turns.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/workers.h"
 
 /* Making ready to mask a file, which takes too long for the loop. */
-struct VrMaskJob {
+typedef struct {
     VrTask *task; /* NULL once that has ended */
     GBytes *file;
     json_t *bindings;
     VrPreparedSecret *secret;
-};
+} MaskJob;
 
 static void hold(VrPipeline *pipeline, const char *id, GBytes *file)
 {
@@ -62,17 +65,17 @@ static void answer_with_file(VrTask *task, const char *held_as)
 
 static void prepare(void *data)
 {
-    VrMaskJob *job = data;
+    MaskJob *job = data;
     job->secret = vr_secret_prepare(g_bytes_get_data(job->file, NULL), g_bytes_get_size(job->file));
 }
 
-static void take_prepared(VrTask *task, const VrMaskJob *job)
+static void take_prepared(VrTask *task, const MaskJob *job)
 {
-    task->masking = NULL;
+    vr_task_set_state(task, NULL, NULL);
     task->kept = json_incref(job->bindings);
     /* If it does not fit, adding it again says so. */
     vr_masks_add_prepared(vr_build_log_masks(task->pipeline->log), job->secret, VR_PIPELINE_MAX_MASK_BYTES);
-    if (!vr_pipeline_add_secrets(task->pipeline, task->kept))
+    if (!vr_cell_pipeline_add_secrets(task->pipeline, task->kept))
         return;
     hold(task->pipeline, task->id, job->file);
     answer_with_file(task, task->id);
@@ -80,7 +83,7 @@ static void take_prepared(VrTask *task, const VrMaskJob *job)
 
 static void on_prepared(void *data)
 {
-    g_autofree VrMaskJob *job = data;
+    g_autofree MaskJob *job = data;
     if (job->task)
         take_prepared(job->task, job);
     vr_prepared_secret_free(job->secret);
@@ -88,10 +91,11 @@ static void on_prepared(void *data)
     json_decref(job->bindings);
 }
 
-void vr_mask_job_cancel(VrMaskJob *job)
+/* The job frees itself. */
+static void disown(void *data)
 {
-    if (job)
-        job->task = NULL;
+    MaskJob *job = data;
+    job->task = NULL;
 }
 
 static void take_file(VrTask *task, GBytes *file, json_t *bindings)
@@ -101,15 +105,16 @@ static void take_file(VrTask *task, GBytes *file, json_t *bindings)
         answer_with_file(task, held_as);
         return;
     }
-    task->masking = g_new(VrMaskJob, 1);
-    *task->masking = (VrMaskJob){task, g_bytes_ref(file), json_incref(bindings)};
-    const VrWorkClaim claim = {"mask", vr_json_text(task->pipeline->entry, "teamUid"), "processor", 1};
-    vr_work_submit(task->pipeline->cell->loop, &claim, prepare, on_prepared, task->masking);
+    MaskJob *job = g_new(MaskJob, 1);
+    *job = (MaskJob){task, g_bytes_ref(file), json_incref(bindings)};
+    vr_task_set_state(task, job, disown);
+    const VrWorkClaim claim = {"mask", task->pipeline->assignment->team_uid, "processor", 1};
+    vr_work_submit(task->pipeline->cell->loop, &claim, prepare, on_prepared, job);
 }
 
 static void on_credential(VrTask *task, json_t *value)
 {
-    if (task->masking)
+    if (task->state)
         return; /* an operator that starts again says it again */
     const json_t *binding = json_array_get(json_object_get(value, "bindings"), 0);
     const char *encoded = vr_json_at(value, "values.file") ? vr_json_text(binding, "value") : "";
@@ -119,14 +124,15 @@ static void on_credential(VrTask *task, json_t *value)
         return;
     }
     task->kept = json_incref(json_object_get(value, "bindings"));
-    if (vr_pipeline_add_secrets(task->pipeline, task->kept))
+    if (vr_cell_pipeline_add_secrets(task->pipeline, task->kept))
         answer_all(task, json_incref(json_object_get(value, "values")));
 }
 
 /* A file has one binding, whose value it is. */
 static void recall_credential(VrTask *task, const json_t *value)
 {
-    if (!task->kept || !vr_pipeline_add_secrets(task->pipeline, task->kept) || !vr_json_at(value, "heldAs"))
+    if (!task->kept || !vr_cell_pipeline_add_secrets(task->pipeline, task->kept) ||
+        !vr_json_at(value, "heldAs"))
         return;
     g_autoptr(GBytes) file = vr_base64_decode(vr_json_text(json_array_get(task->kept, 0), "value"));
     if (file)

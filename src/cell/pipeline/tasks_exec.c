@@ -1,14 +1,12 @@
 /* sh, bat, powershell and pwsh. */
 #include <string.h>
 
-#include "cell/attempt/attempt.h"
-#include "pipeline_private.h"
+#include "output_times.h"
+#include "task.h"
+#include "task_kinds.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
-
-/* From asking a command to stop until its step ends regardless. */
-#define STOP_MS (25 * VR_SECOND)
 
 /* Runs the script that the last argument names, which "#" hides from PowerShell itself. As in Jenkins, "try"
  * makes an unknown command or an exception end it, and the exit code is the last program's however it
@@ -27,6 +25,18 @@ enum {
     DIAGNOSING,
     READING
 };
+
+typedef struct {
+    VrLogStream *stream; /* NULL once the command has exited */
+    int64_t offset;      /* of its next byte of output */
+    int exit_code;
+} Exec;
+
+static void exec_free(void *data)
+{
+    g_autofree Exec *exec = data;
+    vr_log_stream_close(exec->stream, false);
+}
 
 typedef struct {
     json_t *command;
@@ -102,7 +112,8 @@ static char *capture_path(const VrTask *task)
 
 static void answer(VrTask *task)
 {
-    json_t *value = json_incref(task->notes);
+    const Exec *exec = task->state;
+    json_t *value = json_pack("{si}", "status", exec->exit_code);
     g_autofree char *step = step_name(task);
     const char *bytes = (const char *)task->bytes->data ?: "";
     size_t length = vr_capture_length(task->target->allocated->id, step, bytes, task->bytes->len);
@@ -121,9 +132,8 @@ static void answer(VrTask *task)
 
 static void note_activity(VrTask *task)
 {
-    const char *counter = strrchr(task->id, '-');
-    json_object_setn_new(task->pipeline->spoke_at, task->id, counter ? (size_t)(counter + 1 - task->id) : 0,
-                         json_integer(vr_monotonic_ms()));
+    g_autofree char *branch = vr_request_branch(task->id);
+    vr_output_times_note(task->pipeline, branch);
 }
 
 /* Captured output stays on the node, so it is looked at only while a timeout waits for this step's activity.
@@ -140,62 +150,47 @@ static int64_t watch_ms(void *data)
     return shortest == INT64_MAX ? 0 : CLAMP(shortest / 10, 200, 10 * VR_SECOND);
 }
 
-/* --- Stopping. */
+/* --- Running. */
 
-static void on_stopped(void *data, const VrNodeOperationResult *result)
+/* An earlier process may have started it. */
+static bool may_have_started(const VrTask *task)
 {
-    VrTask *task = data;
-    task->operation = NULL;
-    if (!task->step)
-        vr_task_fail(task, "it was stopped");
+    return task->pipeline->assignment->is_resumed || vr_step_runner_tries(task->step) > 0;
 }
 
-/* Not before the step has started: a stop that overtook the start would find nothing. */
-static void stop_if_due(VrTask *task)
+static void on_stopped(void *task)
 {
-    if (!task->stopping || !task->started || !task->step || task->operation)
-        return;
-    g_autofree char *root = vr_exec_target_root(task->target, VR_TASK_ON_TARGET), *part = part_name(task);
-    g_autofree char *run = g_strconcat(task->target->allocated->id, "/", part, NULL);
-    task->operation =
-        vr_machine_stop(vr_exec_target_machine(task->target, VR_TASK_ON_TARGET), root, run, on_stopped, task);
+    vr_task_fail(task, "it was stopped");
 }
 
 static void cancel(VrTask *task)
 {
-    if (!task->sent) {
-        vr_task_fail(task, "it was stopped");
-    } else if (task->stream && !task->stopping) {
-        task->stopping = true;
-        vr_timer_start(task->offline_deadline, STOP_MS);
-        stop_if_due(task);
-    }
+    if (!may_have_started(task))
+        on_stopped(task);
+    else if (task->stage == RUNNING)
+        vr_step_runner_stop(task->step);
 }
 
-/* --- Running. */
-
-static void on_started(void *data)
+static void save(const VrTask *task)
 {
-    VrTask *task = data;
-    task->started = true;
-    task->losses = 0;
-    if (!task->stopping)
-        vr_timer_stop(task->offline_deadline);
-    stop_if_due(task);
+    const Exec *exec = task->state;
+    if (may_have_started(task) && !vr_json_bool(task->request, "quiet"))
+        vr_log_stream_save(exec->stream, exec->offset, task->saved);
 }
 
 static void on_output(void *data, const char *bytes, size_t length)
 {
     VrTask *task = data;
-    task->offset += (int64_t)length;
+    Exec *exec = task->state;
+    exec->offset += (int64_t)length;
     note_activity(task);
     if (length == 0)
         return;
     if (vr_json_bool(task->request, "quiet"))
         vr_task_sink(task, bytes, length);
     else
-        vr_log_stream_write(task->stream, bytes, length);
-    vr_step_hold(task->step, vr_uplink_is_full(task->pipeline->uplink));
+        vr_log_stream_write(exec->stream, bytes, length);
+    vr_step_runner_hold(task->step, vr_uplink_is_full(task->pipeline->uplink));
 }
 
 static void on_tidied(void *data, const VrNodeOperationResult *result)
@@ -205,38 +200,34 @@ static void on_tidied(void *data, const VrNodeOperationResult *result)
     vr_task_advance(task);
 }
 
-static void on_ended(void *data, VrStepOutcome outcome, int exit_code, const char *detail)
+static void fail(VrTask *task, const VrStepEnd *end)
 {
-    VrTask *task = data;
-    const VrNodeHandle *node_handle = task->target->allocated->node_handle;
-    if (outcome == VR_STEP_EXITED && !task->stopping) {
-        vr_log_stream_close(g_steal_pointer(&task->stream), true);
-        vr_json_put(task->notes, "status", json_integer(exit_code));
-        task->operation = vr_step_forget(g_steal_pointer(&task->step), on_tidied, task);
-        vr_task_enter(task, exit_code != 0 && node_handle->cloud ? DIAGNOSING : READING);
+    const char *node = vr_node_handle_node_name(task->target->allocated->node_handle);
+    if (end->outcome == VR_STEP_FAULT) {
+        vr_task_note_fault(task, end->fault);
+        vr_task_fail(task, "%s could not run the step: %s", node, end->fault);
         return;
     }
-    g_autofree char *cause =
-        outcome == VR_STEP_LOST
-            ? g_strdup_printf(
-                  "the step's processes vanished from %s without an exit code, as they do in a reboot",
-                  vr_node_handle_node_name(node_handle))
-            : g_strdup_printf("%s could not run the step: %s", vr_node_handle_node_name(node_handle),
-                              detail ?: "");
-    g_autofree char *loss = g_strdup(detail);
-    g_clear_pointer(&task->step, vr_step_free);
-    if (outcome == VR_STEP_DETACHED) {
-        g_clear_pointer(&task->operation, vr_operation_cancel);
-        vr_task_lose_sight(task, loss);
-    } else if (!task->stopping) {
-        task->lost = outcome == VR_STEP_LOST;
-        if (task->lost)
-            vr_str_set(&task->pipeline->interruption, cause);
-        else
-            vr_task_note_fault(task, loss);
-        vr_task_fail(task, "%s", cause);
-    } else if (!task->operation) {
-        vr_task_fail(task, "it was stopped");
+    g_autofree char *cause = vr_policy_explain_vanishing(&vr_pipeline_policy, node);
+    task->lost = true;
+    vr_str_set(&task->pipeline->interruption, cause);
+    vr_task_fail(task, "%s", cause);
+}
+
+static void on_ended(void *data, const VrStepEnd *end)
+{
+    VrTask *task = data;
+    Exec *exec = task->state;
+    if (vr_retry_is_stopping(task->retry)) {
+        vr_step_free(end->step);
+    } else if (end->outcome != VR_STEP_EXITED) {
+        vr_step_free(end->step);
+        fail(task, end);
+    } else {
+        vr_log_stream_close(g_steal_pointer(&exec->stream), true);
+        exec->exit_code = end->exit_code;
+        task->operation = vr_step_forget(end->step, on_tidied, task);
+        vr_task_enter(task, end->needs_diagnosis ? DIAGNOSING : READING);
     }
 }
 
@@ -248,19 +239,21 @@ static bool holds_secret(void *log, const char *value)
 
 static void follow(VrTask *task, VrMachine *machine)
 {
-    static const VrStepHandlers handlers = {on_started, on_output, on_ended, watch_ms};
+    const Exec *exec = task->state;
+    const VrAllocatedNode *allocated = task->target->allocated;
     g_auto(Launch) launch = plan(task->request);
     g_autoptr(GBytes) script = g_bytes_new_static(launch.script->str, launch.script->len);
     g_autofree char *root = vr_exec_target_root(task->target, VR_TASK_ON_TARGET),
                     *capture = capture_path(task);
-    g_autofree char *step = step_name(task);
+    g_autofree char *step = step_name(task), *part = part_name(task);
+    g_autofree char *scope = g_strconcat(allocated->id, "/", part, NULL);
+    const VrStepPlace place = {machine, scope, .is_container = allocated->node_handle->cloud != NULL};
     const VrStepSpec spec = {.root = root,
-                             .run = task->target->allocated->id,
+                             .run = allocated->id,
                              .step = step,
                              .command = launch.command,
                              .variables = json_object_get(task->request, "environment"),
-                             .offset = task->offset,
-                             .attach_only = task->started || task->stopping || task->offset > 0,
+                             .offset = exec->offset,
                              .directory = vr_json_text(task->request, "directory"),
                              .capture = capture,
                              .script = script,
@@ -268,20 +261,15 @@ static void follow(VrTask *task, VrMachine *machine)
                              .is_for_sh = launch.is_for_sh,
                              .holds_secret = holds_secret,
                              .secrets = task->pipeline->log};
-    task->sent = true;
-    task->step = vr_step_follow(machine, &spec, &handlers, task);
+    vr_step_runner_follow(task->step, &place, &spec);
 }
 
-static void on_diagnosed(void *data, const VrNodeOperationResult *result)
+static void on_diagnosed(void *data, int64_t oom_kills)
 {
     VrTask *task = data;
-    g_autofree char *cause = vr_node_handle_explain_oom(task->target->allocated->node_handle);
-    int64_t kills;
-    task->operation = NULL;
-    /* The count is the container's, so it also holds what earlier steps met. */
-    if (vr_text_to_int(json_string_value(json_array_get(json_object_get(result->facts, "oom"), 0)),
-                       task->target->oom_kills + 1, INT32_MAX, &kills)) {
-        task->target->oom_kills = kills;
+    if (oom_kills > task->target->oom_kills) {
+        g_autofree char *cause = vr_node_handle_explain_oom(task->target->allocated->node_handle);
+        task->target->oom_kills = oom_kills;
         vr_task_note(task, cause);
     }
     vr_task_enter(task, READING);
@@ -290,9 +278,10 @@ static void on_diagnosed(void *data, const VrNodeOperationResult *result)
 static void on_read(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
+    const Exec *exec = task->state;
     /* A command that could not start has made no file, and its status says why. */
-    bool never_began = result->outcome == VR_OPERATION_REFUSED && task->bytes->len == 0 &&
-                       vr_json_int(task->notes, "status") != 0;
+    bool never_began =
+        result->outcome == VR_OPERATION_REFUSED && task->bytes->len == 0 && exec->exit_code != 0;
     if (vr_task_operation_done(task, never_began ? &(VrNodeOperationResult){VR_OPERATION_DONE} : result,
                                "return", "the step's output"))
         answer(task);
@@ -305,7 +294,7 @@ static void run(VrTask *task, VrMachine *machine)
     if (task->stage == RUNNING) {
         follow(task, machine);
     } else if (task->stage == DIAGNOSING) {
-        task->operation = vr_machine_ask_oom(machine, root, on_diagnosed, task);
+        vr_step_runner_diagnose(task->step, machine);
     } else if (capture) {
         vr_task_expect_bytes(task, VR_PIPELINE_MAX_FILE + VR_CAPTURE_TRAILER_BYTES);
         task->operation = vr_machine_read(machine, root, capture, vr_task_sink, on_read, task);
@@ -326,6 +315,26 @@ static bool has_usable_variables(const json_t *environment)
     return true;
 }
 
+static void prepare(VrTask *task)
+{
+    static const VrStepRunnerHandlers handlers = {
+        .output = on_output,
+        .watch_ms = watch_ms,
+        .ended = on_ended,
+        .stopped = on_stopped,
+        .diagnosed = on_diagnosed,
+    };
+    Exec *exec = g_new0(Exec, 1);
+    exec->stream = vr_log_stream_new(task->pipeline->log, vr_json_str(task->request, "branch"));
+    exec->offset = vr_log_stream_resume(exec->stream, task->saved);
+    vr_task_set_state(task, exec, exec_free);
+    task->step = vr_step_runner_new(task->retry, false, &handlers, task);
+    /* What it wrote while the cell was away has yet to be read. */
+    if (task->pipeline->assignment->is_resumed)
+        note_activity(task);
+    vr_task_expect_bytes(task, VR_PIPELINE_MAX_FILE);
+}
+
 static void begin(VrTask *task)
 {
     const VrAllocatedNode *allocated = task->target->allocated;
@@ -337,15 +346,12 @@ static void begin(VrTask *task)
     } else if (!has_usable_variables(json_object_get(task->request, "environment"))) {
         vr_task_fail(task, "a variable holds a NUL, which no environment can");
     } else {
-        task->stream = vr_log_stream_new(task->pipeline, vr_json_str(task->request, "branch"));
-        task->offset = vr_log_stream_resume(task->stream, task->saved);
-        task->sent = task->resumed;
-        /* What it wrote while the cell was away has yet to be read. */
-        if (task->resumed)
-            note_activity(task);
-        vr_task_expect_bytes(task, VR_PIPELINE_MAX_FILE);
+        prepare(task);
         vr_task_advance(task);
     }
 }
 
-const VrTaskKind vr_exec_tasks[] = {{"exec", VR_TASK_ON_TARGET, begin, run, .cancel = cancel}, {0}};
+const VrTaskKind vr_exec_tasks[] = {
+    {"exec", VR_TASK_ON_TARGET, begin, run, .cancel = cancel, .save = save},
+    {0},
+};

@@ -1,5 +1,6 @@
 /* Requests about one file or directory. */
-#include "pipeline_private.h"
+#include "task.h"
+#include "task_kinds.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 
@@ -30,12 +31,6 @@ static void look(VrTask *task, VrMachine *machine)
     task->operation = vr_machine_look(machine, root_of(task), path_of(task), on_looked, task);
 }
 
-void vr_task_answer_bytes(VrTask *task, const guchar *bytes, size_t length)
-{
-    g_autofree char *encoded = g_base64_encode(bytes, length);
-    vr_task_answer(task, json_pack("{ss}", "bytes", encoded));
-}
-
 static void on_read(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
@@ -55,9 +50,17 @@ static void on_written(void *task, const VrNodeOperationResult *result)
         vr_task_answer(task, json_null());
 }
 
+/* NULL if the task has failed instead. */
+static GBytes *content_of(VrTask *task)
+{
+    if (vr_json_at(task->request, "heldAs"))
+        return vr_task_held_file(task);
+    return vr_base64_decode(vr_json_text(task->request, "bytes")) ?: g_bytes_new(NULL, 0);
+}
+
 static void write_file(VrTask *task, VrMachine *machine)
 {
-    g_autoptr(GBytes) content = vr_json_at(task->request, "heldAs") ? vr_task_held_file(task) : vr_base64_decode(vr_json_text(task->request, "bytes")) ?: g_bytes_new(NULL, 0);
+    g_autoptr(GBytes) content = content_of(task);
     if (!content)
         return;
     /* Only the build's own containers are in a pod, and ssh minds only a key file that its own user owns. */

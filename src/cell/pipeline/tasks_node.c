@@ -2,14 +2,16 @@
 #include <string.h>
 
 #include "cell/runners/runners.h"
-#include "pipeline_private.h"
+#include "task.h"
+#include "task_kinds.h"
+#include "time_limit.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 
-#define MAX_QUERY_BYTES ((size_t)1 << 20)
+#define MAX_INSPECTION_BYTES ((size_t)1 << 20)
 #define REPLAY_POLL_MS 50
-#define MAX_AGENTS 4096
+#define MAX_TARGETS 4096
 #define MAX_WORKSPACES 1000 /* of one allocated node */
 
 enum {
@@ -35,19 +37,19 @@ static json_t *parse_environment(const char *text)
     return environment;
 }
 
-/* The root that a capacity query has given; @environment gets the rest. */
-static const char *read_query(VrTask *task, json_t **environment)
+/* The root that a node inspection has given; @environment gets the rest. */
+static const char *read_inspection(VrTask *task, json_t **environment)
 {
     const char *root = (const char *)g_byte_array_append(task->bytes, (const guint8 *)"\0", 2)->data;
     *environment = parse_environment(root + strlen(root) + 1);
     return root;
 }
 
-static void query(VrTask *task, VrMachine *machine, VrNodeOperationCallback callback)
+static void inspect(VrTask *task, VrMachine *machine, VrNodeOperationCallback callback)
 {
     const VrExecTarget *target = task->target;
     g_autofree char *root = vr_exec_target_root(target, VR_TASK_ON_TARGET);
-    vr_task_expect_bytes(task, MAX_QUERY_BYTES);
+    vr_task_expect_bytes(task, MAX_INSPECTION_BYTES);
     /* A pod's containers may each have another user, and no one else is there. */
     task->operation =
         vr_machine_inspect(machine, root, target->allocated->id, target->allocated->node_handle->node != NULL,
@@ -70,15 +72,9 @@ static json_t *hold_workspace(VrAllocatedNode *allocated, const char *wanted)
     return answer;
 }
 
-const char *vr_pipeline_workspace(const VrPipeline *pipeline)
-{
-    return vr_json_str(pipeline->entry, "workspace")
-               ?: strrchr(vr_json_text(pipeline->entry, "pipeline.job"), '/') + 1;
-}
-
 static char *job_workspace(const VrAllocatedNode *allocated)
 {
-    const char *job = vr_pipeline_workspace(allocated->pipeline);
+    const char *job = vr_cell_pipeline_workspace(allocated->pipeline);
     return allocated->node_handle->node
                ? vr_allocated_node_path(allocated, "jobs", vr_node_handle_node_name(allocated->node_handle),
                                         job, NULL)
@@ -90,31 +86,32 @@ static char *choose_workspace(const VrAllocatedNode *allocated, const char *cust
 {
     if (!custom)
         return job_workspace(allocated);
-    if (!allocated->node_handle->node || !vr_json_at(allocated->pipeline->entry, "fork"))
+    if (!allocated->node_handle->node || !allocated->pipeline->assignment->pipeline.fork_target)
         return g_strdup(custom);
     g_autofree char *usual = job_workspace(allocated), *digest = vr_sha256_hex(custom);
     return g_strdup_printf("%s@%.12s", usual, digest);
 }
 
-static void on_node_surveyed(void *data, const VrNodeOperationResult *result)
+static void on_node_inspected(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
     VrAllocatedNode *allocated = task->target->allocated;
     VrNodeHandle *node_handle = allocated->node_handle;
     task->operation = NULL;
     if (result->outcome == VR_OPERATION_LOST) {
-        vr_task_lose_sight(task, result->fault);
+        vr_task_lose_transfer(task, result->fault);
         return;
     }
     if (result->fault) {
         g_autofree char *cause = g_strdup_printf("%s could not run the build: %s",
                                                  vr_node_handle_node_name(node_handle), result->fault);
         node_handle->faulted = node_handle->node != NULL;
-        vr_allocated_node_leave(allocated, node_handle->faulted ? "INTERRUPTED" : "FAILURE", cause);
+        vr_allocated_node_leave(allocated, node_handle->faulted ? VR_RESULT_INTERRUPTED : VR_RESULT_FAILURE,
+                                cause);
         return;
     }
     json_t *environment;
-    allocated->root = g_strdup(read_query(task, &environment));
+    allocated->root = g_strdup(read_inspection(task, &environment));
     allocated->windows = json_object_get(result->facts, "windows") != NULL;
     allocated->serving = true;
     vr_node_handle_time_phase(node_handle, NULL);
@@ -122,11 +119,11 @@ static void on_node_surveyed(void *data, const VrNodeOperationResult *result)
     json_t *answer = hold_workspace(allocated, workspace);
     json_object_update_new(answer, json_pack("{ss ss sO si sb so sO}", "node", task->id, "name",
                                              vr_node_handle_node_name(node_handle), "labels",
-                                             vr_json_at(node_handle->entry, "part.labels"), "executor",
+                                             node_handle->assignment->allocation.labels, "executor",
                                              vr_allocated_node_hold(allocated, ""), "unix",
                                              !allocated->windows, "environment", environment, "tools",
-                                             vr_json_at(node_handle->entry, "part.tools")));
-    task->target->outside_pod = !node_handle->is_pod;
+                                             node_handle->assignment->allocation.tools));
+    task->target->outside_pod = !vr_node_handle_is_pod(node_handle);
     task->kept = vr_allocated_node_keep(allocated);
     vr_json_put(task->kept, "outsidePod", json_boolean(task->target->outside_pod));
     vr_task_answer(task, answer);
@@ -141,14 +138,14 @@ static void ask_for_node(VrTask *task)
     vr_task_ask(task);
 }
 
-static void query_node(VrTask *task, VrMachine *machine)
+static void inspect_node(VrTask *task, VrMachine *machine)
 {
     if (vr_workspaces_await_replay(task->target->allocated->node_handle->node))
-        vr_timer_start(task->retry, REPLAY_POLL_MS);
+        vr_retry_after(task->retry, REPLAY_POLL_MS);
     else if (!vr_workspaces_make_way(task->target->allocated->node_handle->node))
-        vr_timer_start(task->retry, VR_WORKSPACES_POLL_MS);
+        vr_retry_after(task->retry, VR_WORKSPACES_POLL_MS);
     else
-        query(task, machine, on_node_surveyed);
+        inspect(task, machine, on_node_inspected);
 }
 
 /* Without its allocated node, it was given back or lost. */
@@ -168,7 +165,7 @@ static void recall_node(VrTask *task, const json_t *value)
 static void cancel_node(VrTask *task)
 {
     if (task->target)
-        vr_allocated_node_leave(task->target->allocated, NULL, "its node has been released");
+        vr_allocated_node_leave(task->target->allocated, VR_RESULT_UNSET, "its node has been released");
     g_hash_table_remove(task->pipeline->targets, task->id);
     vr_task_fail(task, "it was stopped");
 }
@@ -178,7 +175,7 @@ static void take_workspace(VrTask *task, VrMachine *machine)
     VrAllocatedNode *allocated = task->target->allocated;
     if (vr_workspaces_await_replay(allocated->node_handle->node) ||
         !vr_workspaces_make_way(allocated->node_handle->node)) {
-        vr_timer_start(task->retry, REPLAY_POLL_MS);
+        vr_retry_after(task->retry, REPLAY_POLL_MS);
         return;
     }
     if (allocated->held->len >= MAX_WORKSPACES) {
@@ -197,7 +194,7 @@ static void recall_workspace(VrTask *task, const json_t *value)
         vr_allocated_node_recall(task->target->allocated, task->kept);
 }
 
-static void add_inner_agent(VrTask *task, const json_t *value)
+static void add_inner_target(VrTask *task, const json_t *value)
 {
     const VrExecTarget *outer = task->target;
     if (!outer)
@@ -215,24 +212,27 @@ static bool can_enter(const VrTask *task, GError **error)
 {
     const char *container = vr_json_str(task->request, "container");
     const VrAllocatedNode *allocated = task->target->allocated;
-    if (g_hash_table_size(task->pipeline->targets) >= MAX_AGENTS)
+    if (g_hash_table_size(task->pipeline->targets) >= MAX_TARGETS)
         return vr_fail(error, VR_ERROR_TOO_LARGE, "a pipeline is in at most %d containers at once",
-                       MAX_AGENTS);
+                       MAX_TARGETS);
     if (container)
         return vr_node_handle_container_machine(allocated->node_handle, container, error) != NULL;
-    return (g_regex_match_simple("\\A[0-9a-f]{12,64}\\z", vr_json_text(task->request, "dockerId"), 0, 0) &&
-            !allocated->windows) ||
-           vr_fail(error, VR_ERROR_INVALID, "steps can run only inside a Linux container, given by its id");
+    bool has_id =
+        g_regex_match_simple("\\A[0-9a-f]{12,64}\\z", vr_json_text(task->request, "dockerId"), 0, 0);
+    if (!has_id || allocated->windows)
+        return vr_fail(error, VR_ERROR_INVALID,
+                       "steps can run only inside a Linux container, given by its id");
+    return true;
 }
 
-static void on_container_surveyed(void *data, const VrNodeOperationResult *result)
+static void on_container_inspected(void *data, const VrNodeOperationResult *result)
 {
     VrTask *task = data;
     json_t *environment;
     if (!vr_task_operation_done(task, result, "work in", "the container"))
         return;
     task->target->is_stranger = task->target->container && json_object_get(result->facts, "stranger");
-    read_query(task, &environment);
+    read_inspection(task, &environment);
     vr_task_answer(task, json_pack("{ss so sb}", "node", task->id, "environment", environment, "stranger",
                                    task->target->is_stranger));
 }
@@ -241,9 +241,9 @@ static void enter(VrTask *task, VrMachine *machine)
 {
     g_autoptr(GError) error = NULL;
     if (task->stage == INSIDE) {
-        query(task, machine, on_container_surveyed);
+        inspect(task, machine, on_container_inspected);
     } else if (can_enter(task, &error)) {
-        add_inner_agent(task, NULL);
+        add_inner_target(task, NULL);
         vr_task_enter(task, INSIDE);
     } else {
         vr_task_fail(task, "%s", error->message);
@@ -264,18 +264,17 @@ static void release(VrTask *task)
 {
     const char *handle = vr_json_text(task->request, "node");
     VrExecTarget *target = g_hash_table_lookup(task->pipeline->targets, handle);
-    VrAllocatedNode *allocated = target && target->allocated && vr_str_equal(target->allocated->ask, handle)
-                                     ? target->allocated
-                                     : NULL;
-    if (allocated)
-        vr_allocated_node_leave(allocated, NULL, "its node has been released");
-    else if (target)
+    VrAllocatedNode *allocated = target ? target->allocated : NULL;
+    if (allocated && vr_str_equal(allocated->request_id, handle)) {
+        vr_allocated_node_leave(allocated, VR_RESULT_UNSET, "its node has been released");
+        g_hash_table_remove(task->pipeline->targets, handle);
+        allocated->release = task;
+        return;
+    }
+    if (target)
         fail_tasks_of(task->pipeline, target);
     g_hash_table_remove(task->pipeline->targets, handle);
-    if (allocated)
-        allocated->release = task;
-    else
-        vr_task_answer(task, json_null());
+    vr_task_answer(task, json_null());
 }
 
 static void recall_release(VrTask *task, const json_t *value)
@@ -288,9 +287,9 @@ static void see_through(VrTask *task)
 }
 
 const VrTaskKind vr_node_tasks[] = {
-    {"node", VR_TASK_ON_CELL, ask_for_node, query_node, .cancel = cancel_node, .recall = recall_node},
+    {"node", VR_TASK_ON_CELL, ask_for_node, inspect_node, .cancel = cancel_node, .recall = recall_node},
     {"workspace", VR_TASK_ON_FILES, .run = take_workspace, .recall = recall_workspace},
-    {"enter", VR_TASK_ON_TARGET, .run = enter, .recall = add_inner_agent},
+    {"enter", VR_TASK_ON_TARGET, .run = enter, .recall = add_inner_target},
     {"release", VR_TASK_ON_CELL, release, .cancel = see_through, .recall = recall_release},
     {0},
 };

@@ -1,7 +1,7 @@
 /* The request that reads reports. Each sends the operator a part of the run's report, named after the
  * request, so one that is done again after a restart replaces its own. The cell and the journal keep only
  * counts. */
-#include "cell/attempt/attempt.h"
+#include "task.h"
 #include "tasks_results.h"
 
 static void add_counts(VrPipeline *pipeline, const json_t *report)

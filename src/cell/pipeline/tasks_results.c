@@ -1,15 +1,15 @@
 /* Requests about the files that match some patterns: listing, deleting, stashing and archiving. */
-#include "tasks_results.h"
 
 #include <fcntl.h>
 
-#include "cell/attempt/attempt.h"
+#include "disk_share.h"
+#include "stashes.h"
+#include "task.h"
+#include "task_kinds.h"
+#include "tasks_results.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 
-#define MAX_STASHES 200
-#define MAX_STASHED_BYTES (INT64_C(8) << 30) /* of them all */
-#define EMPTY_STASH (-2)                     /* in place of a descriptor */
 #define MAX_ARTIFACTS 10000
 
 static void begin(VrTask *task)
@@ -41,16 +41,15 @@ void vr_task_collect(VrTask *task, VrMachine *machine, VrCollectionGoal goal, bo
     json_t *includes = json_object_get(task->request, "includes");
     g_auto(GStrv) workspaces = held_workspaces(task->target->allocated);
     bool are_artifacts = goal == VR_COLLECT_PACK && !as_reports;
-    const VrCollectionSpec spec = {
-        .place = vr_task_place(task, vr_json_text(task->request, "directory")),
-        .goal = goal,
-        .reports = as_reports ? includes : NULL,
-        .others = as_reports ? NULL : includes,
-        .masks = vr_build_log_masks(task->pipeline->log),
-        .budget = are_artifacts ? vr_json_int(task->pipeline->entry, "storageBudget") : 0,
-        .report_room = task->pipeline->report_room,
-        .ant = task->request,
-        .workspaces = (const char *const *)workspaces};
+    const VrCollectionSpec spec = {.place = vr_task_place(task, vr_json_text(task->request, "directory")),
+                                   .goal = goal,
+                                   .reports = as_reports ? includes : NULL,
+                                   .others = as_reports ? NULL : includes,
+                                   .masks = vr_build_log_masks(task->pipeline->log),
+                                   .budget = are_artifacts ? task->pipeline->assignment->storage_budget : 0,
+                                   .report_room = task->pipeline->report_room,
+                                   .ant = task->request,
+                                   .workspaces = (const char *const *)workspaces};
     task->collection = vr_collection_start(task->pipeline->cell, machine, &spec, callback, task);
 }
 
@@ -59,7 +58,7 @@ bool vr_task_has_collected(VrTask *task, const char *lost, const VrArtifactPack 
     if (lost) {
         g_autofree char *cause = g_strdup(lost);
         g_clear_pointer(&task->collection, vr_collection_free);
-        vr_task_lose_sight(task, cause);
+        vr_task_lose_transfer(task, cause);
         return false;
     }
     for (guint i = 0; i < pack->notes->len; i++)
@@ -151,34 +150,6 @@ static void delete_matches(VrTask *task, VrMachine *machine)
 
 /* --- Stashes. */
 
-static int stashed_tree(const VrPipeline *pipeline, const char *name)
-{
-    const json_t *tree = json_object_get(pipeline->stashes, name);
-    return tree ? (int)json_integer_value(tree) : -1;
-}
-
-/* Takes @tree. */
-static void replace_stash(VrPipeline *pipeline, const char *name, int tree)
-{
-    vr_fd_close(stashed_tree(pipeline, name));
-    json_object_set_new(pipeline->stashes, name, json_integer(tree));
-}
-
-/* If it fails, an earlier stash of that name stays. */
-static bool claim_stash(VrPipeline *pipeline, const char *name, int tree, GError **error)
-{
-    int64_t growth = vr_tree_bytes(tree) - vr_tree_bytes(stashed_tree(pipeline, name)), bytes = growth;
-    const char *other;
-    json_t *other_tree;
-    json_object_foreach (pipeline->stashes, other, other_tree)
-        bytes += vr_tree_bytes((int)json_integer_value(other_tree));
-    size_t count = json_object_size(pipeline->stashes) + !json_object_get(pipeline->stashes, name);
-    if (count > MAX_STASHES || bytes > MAX_STASHED_BYTES)
-        return vr_fail(error, VR_ERROR_FORBIDDEN, "a run has at most %d stashes, of 8 GiB in all",
-                       MAX_STASHES);
-    return vr_pipeline_claim_disk(pipeline, growth, "stashed files", error);
-}
-
 static void on_stashed(void *data, const char *lost, VrArtifactPack *pack)
 {
     VrTask *task = data;
@@ -186,24 +157,18 @@ static void on_stashed(void *data, const char *lost, VrArtifactPack *pack)
     g_autoptr(GError) error = NULL;
     if (!vr_task_has_collected(task, lost, pack) || !is_whole(task, pack->shortfall))
         return;
-    if (!claim_stash(task->pipeline, name, pack->file, &error)) {
+    int64_t size = vr_tree_bytes(pack->file);
+    if (!vr_stash_put(task->pipeline, name, &pack->file, &error)) {
         vr_task_fail(task, "%s", error->message);
         return;
     }
-    vr_pipeline_keep(task->pipeline, name, pack->file);
-    task->kept = json_pack("{sI}", "size", (json_int_t)vr_tree_bytes(pack->file));
-    replace_stash(task->pipeline, name, pack->file < 0 ? EMPTY_STASH : g_steal_fd(&pack->file));
+    task->kept = json_pack("{sI}", "size", (json_int_t)size);
     vr_task_answer(task, vr_pack_count(pack));
 }
 
 static void recall_stash(VrTask *task, const json_t *value)
 {
-    VrPipeline *pipeline = task->pipeline;
-    const char *name = vr_json_text(task->request, "name");
-    int64_t size = vr_json_int(task->kept, "size");
-    int tree = size ? vr_pipeline_reopen(pipeline, name, size) : EMPTY_STASH;
-    vr_pipeline_count_disk(pipeline, vr_tree_bytes(tree) - vr_tree_bytes(stashed_tree(pipeline, name)));
-    replace_stash(pipeline, name, tree);
+    vr_stash_recall(task->pipeline, vr_json_text(task->request, "name"), vr_json_int(task->kept, "size"));
 }
 
 static void stash(VrTask *task, VrMachine *machine)
@@ -211,18 +176,31 @@ static void stash(VrTask *task, VrMachine *machine)
     vr_task_collect(task, machine, VR_COLLECT_TREE, false, on_stashed);
 }
 
+/* A descriptor of its own, since another branch may replace the stash meanwhile. */
+typedef struct {
+    int tree;
+} Unstash;
+
+static void unstash_free(void *data)
+{
+    g_autofree Unstash *state = data;
+    vr_fd_close(state->tree);
+}
+
 static void begin_unstash(VrTask *task)
 {
     const char *name = vr_json_text(task->request, "name");
-    const json_t *tree = json_object_get(task->pipeline->stashes, name);
-    if (!tree) {
+    const VrStash *found = vr_stash_find(task->pipeline, name);
+    if (!found) {
         vr_task_fail(task, "No such saved stash '%.200s'", name);
-    } else if (json_integer_value(tree) == EMPTY_STASH) {
-        vr_task_answer(task, json_null());
-    } else if (json_integer_value(tree) < 0) {
+    } else if (found->is_lost) {
         vr_task_fail(task, "the stash '%.200s' was lost with the cell's data directory", name);
+    } else if (found->tree < 0) {
+        vr_task_answer(task, json_null());
     } else {
-        task->tree = fcntl((int)json_integer_value(tree), F_DUPFD_CLOEXEC, 3);
+        Unstash *state = g_new(Unstash, 1);
+        state->tree = fcntl(found->tree, F_DUPFD_CLOEXEC, 3);
+        vr_task_set_state(task, state, unstash_free);
         begin(task);
     }
 }
@@ -235,9 +213,10 @@ static void on_unstashed(void *task, const VrNodeOperationResult *result)
 
 static void unstash(VrTask *task, VrMachine *machine)
 {
+    const Unstash *state = task->state;
     VrPlace place = vr_task_place(task, vr_json_text(task->request, "directory"));
     place.ignores_umask = true;
-    task->operation = vr_machine_unpack(machine, &place, task->tree, on_unstashed, task);
+    task->operation = vr_machine_unpack(machine, &place, state->tree, on_unstashed, task);
 }
 
 /* --- Artifacts, which add up over the run. */

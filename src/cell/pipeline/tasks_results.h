@@ -1,8 +1,7 @@
 /* tasks_results.h: what the requests about files that match some patterns have in common. */
 #pragma once
 
-#include "cell/attempt/attempt.h"
-#include "pipeline_private.h"
+#include "task.h"
 
 /* tasks_results.c */
 /* Collects what the task's request matches. The @callback gets the task. */

@@ -1,6 +1,7 @@
 /* Reading a file of the run's own source with no node, as readTrusted does. */
-#include "cell/source/source.h"
-#include "pipeline_private.h"
+#include "disk_share.h"
+#include "task.h"
+#include "task_kinds.h"
 #include "varroa/base/file.h"
 
 static void on_read(void *data, GBytes *content, json_t *paths, const GError *error)
@@ -30,7 +31,7 @@ static void on_target_fetched(void *data, int tree, json_t *commits, const GErro
     }
     g_autoptr(GError) refusal = NULL;
     if (pipeline->target_tree < 0 &&
-        !vr_pipeline_claim_disk(pipeline, vr_tree_bytes(tree), "source", &refusal)) {
+        !vr_cell_pipeline_claim_disk(pipeline, vr_tree_bytes(tree), "source", &refusal)) {
         vr_fd_close(tree);
         vr_task_fail(task, "%s", refusal->message);
         return;
@@ -46,19 +47,19 @@ static void on_target_fetched(void *data, int tree, json_t *commits, const GErro
 static void fetch_target(VrTask *task, const char *branch)
 {
     VrPipeline *pipeline = task->pipeline;
-    const json_t *own = json_array_get(json_object_get(pipeline->entry, "repositories"), 0);
-    json_auto_t *entry = json_copy(pipeline->entry);
-    vr_json_put(entry, "repositories",
-                json_pack("[{ss ss+}]", "url", vr_json_text(own, "url"), "ref", "refs/heads/", branch));
+    const VrAssignment *assignment = pipeline->assignment;
+    const char *url = vr_json_text(json_array_get(assignment->repositories, 0), "url");
+    json_auto_t *repositories = json_pack("[{ss ss+}]", "url", url, "ref", "refs/heads/", branch);
+    const VrSourceSpec spec = {assignment->team_uid, repositories, assignment->repo_login};
     vr_task_note(task, "This is a fork's pull request, so trusted files are read from its target branch");
     task->source =
-        vr_source_fetch(pipeline->cell, entry, pipeline->uplink, pipeline->log, on_target_fetched, task);
+        vr_source_fetch(pipeline->cell, &spec, pipeline->uplink, pipeline->log, on_target_fetched, task);
 }
 
 static void begin(VrTask *task)
 {
     const VrPipeline *pipeline = task->pipeline;
-    const char *target = vr_json_str(pipeline->entry, "fork.target");
+    const char *target = pipeline->assignment->pipeline.fork_target;
     if (pipeline->tree < 0)
         vr_task_fail(task, "the run has no source to read %s from; start it with --dir or --repo",
                      vr_json_text(task->request, "path"));

@@ -1,5 +1,8 @@
 /* Requests that need no node: they wait for the clock, or for the operator. */
-#include "pipeline_private.h"
+#include "output_times.h"
+#include "task.h"
+#include "task_kinds.h"
+#include "task_secrets.h"
 #include "varroa/base/clock.h"
 
 static void begin_sleep(VrTask *task)
@@ -12,20 +15,13 @@ static void begin_sleep(VrTask *task)
     }
     /* Commands may have written while nobody was listening. */
     if (until && vr_json_str(task->request, "activity"))
-        json_object_set_new(task->pipeline->spoke_at, vr_json_str(task->request, "activity"),
-                            json_integer(vr_monotonic_ms()));
-    vr_timer_start(task->retry, until ? CLAMP(until - vr_wall_ms(), 0, ms) : ms);
+        vr_output_times_note(task->pipeline, vr_json_str(task->request, "activity"));
+    vr_retry_after(task->retry, until ? CLAMP(until - vr_wall_ms(), 0, ms) : ms);
 }
 
 static void end_sleep(VrTask *task)
 {
-    int64_t latest = 0;
-    const char *branch;
-    json_t *time;
-    json_object_foreach (task->pipeline->spoke_at, branch, time) {
-        if (g_str_has_prefix(branch, vr_json_text(task->request, "activity")))
-            latest = MAX(latest, json_integer_value(time));
-    }
+    int64_t latest = vr_output_times_latest(task->pipeline, vr_json_text(task->request, "activity"));
     int64_t silent_ms = latest ? vr_monotonic_ms() - latest : 3650 * VR_DAY;
     vr_task_answer(task, json_pack("{sI}", "silentMs", (json_int_t)silent_ms));
 }
@@ -42,8 +38,7 @@ static void note_lock(VrTask *task, const json_t *value)
 {
     if (!vr_json_bool(value, "held"))
         return;
-    g_autofree char *holder = holder_of(task);
-    json_object_set_new(task->pipeline->locks, holder, json_string(task->id));
+    g_hash_table_insert(task->pipeline->locks, holder_of(task), g_strdup(task->id));
     task->asking = false;
 }
 
@@ -56,17 +51,17 @@ static void on_lock(VrTask *task, json_t *value)
 static void unlock(VrTask *task)
 {
     g_autofree char *holder = holder_of(task);
-    const char *ask = json_string_value(json_object_get(task->pipeline->locks, holder));
-    if (ask)
-        vr_task_drop_step_request(task->pipeline, ask);
-    json_object_del(task->pipeline->locks, holder);
+    const char *request_id = g_hash_table_lookup(task->pipeline->locks, holder);
+    if (request_id)
+        vr_task_drop_step_request(task->pipeline, request_id);
+    g_hash_table_remove(task->pipeline->locks, holder);
     vr_task_answer(task, json_null());
 }
 
 static void recall_unlock(VrTask *task, const json_t *value)
 {
     g_autofree char *holder = holder_of(task);
-    json_object_del(task->pipeline->locks, holder);
+    g_hash_table_remove(task->pipeline->locks, holder);
 }
 
 static void on_mailed(VrTask *task, json_t *value)

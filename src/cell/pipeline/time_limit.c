@@ -1,13 +1,15 @@
 /* How long a pipeline may go on. A timeout that its run was given counts all the time since its start. The
  * default is there so that a hung build gives its node back: it counts only while the pipeline holds a node,
  * and not where the file itself allows longer. */
-#include "pipeline_private.h"
+#include "time_limit.h"
+#include "journal.h"
+#include "task.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
 static bool is_default(const VrPipeline *pipeline)
 {
-    return vr_json_bool(pipeline->entry, "timeoutIsDefault");
+    return pipeline->assignment->pipeline.timeout_is_default;
 }
 
 /* Whether the requests are of one branch, or one's branch is inside the other's. */
@@ -25,7 +27,7 @@ int64_t vr_time_limit_allowed(const VrPipeline *pipeline, const char *node_reque
         if (!vr_str_equal(task->kind->op, "sleep"))
             continue;
         int64_t ms = vr_json_int(task->request, "ms");
-        if (ms >= vr_json_int(pipeline->entry, "timeoutMs") && share_branch(task->id, node_request))
+        if (ms >= pipeline->assignment->timeout_ms && share_branch(task->id, node_request))
             longest = MAX(longest, ms);
     }
     return is_default(pipeline) ? longest : 0;
@@ -36,7 +38,7 @@ static bool should_count(const VrPipeline *pipeline)
     const VrExecTarget *target;
     vr_table_foreach (pipeline->targets, target) {
         if (target->allocated && target->allocated->serving &&
-            !vr_time_limit_allowed(pipeline, target->allocated->ask))
+            !vr_time_limit_allowed(pipeline, target->allocated->request_id))
             return true;
     }
     return false;
@@ -51,10 +53,9 @@ void vr_time_limit_arm(VrPipeline *pipeline)
 {
     const VrTimeLimit *limit = &pipeline->time_limit;
     if (!is_default(pipeline))
-        vr_timer_start(pipeline->timeout, vr_entry_time_left(pipeline->entry));
+        vr_timer_start(pipeline->timeout, vr_assignment_time_left(pipeline->assignment, vr_wall_ms()));
     else if (limit->counting_since)
-        vr_timer_start(pipeline->timeout,
-                       MAX(vr_json_int(pipeline->entry, "timeoutMs") - spent_ms(limit), 0));
+        vr_timer_start(pipeline->timeout, MAX(pipeline->assignment->timeout_ms - spent_ms(limit), 0));
     else
         vr_timer_stop(pipeline->timeout);
 }

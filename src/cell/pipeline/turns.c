@@ -1,5 +1,5 @@
-/* Tasks of one pipeline that need the same thing, of which only so many go ahead at once. */
-#include "pipeline_private.h"
+#include "turns.h"
+#include "task.h"
 
 struct VrTurns {
     char *name;
@@ -42,7 +42,7 @@ void vr_task_leave_turn(VrTask *task)
     VrTask *next = g_queue_pop_head(&turns->waiters);
     if (next) {
         g_queue_push_tail(&turns->holders, next);
-        vr_timer_start(next->retry, 0);
+        vr_retry_after(next->retry, 0);
     } else if (turns->holders.length == 0) {
         g_hash_table_remove(task->pipeline->turns, turns->name);
         g_free(turns->name);

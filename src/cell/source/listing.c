@@ -1,5 +1,5 @@
 /* Listing a repository's refs for the operator. */
-#include "source_private.h"
+#include "module.h"
 #include "varroa/base/file.h"
 #include "varroa/base/workers.h"
 #include "varroa/checkout/checkout.h"

@@ -1,5 +1,5 @@
 /* Mirrors are only a cache: they go when they have long been idle, and sooner from a disk that is short. */
-#include "source_private.h"
+#include "module.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/disk.h"
 #include "varroa/checkout/checkout.h"

@@ -1,4 +1,4 @@
-#include "source_private.h"
+#include "module.h"
 #include "varroa/base/clock.h"
 
 static void open_sources(VrCell *cell)

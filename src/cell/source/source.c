@@ -64,6 +64,11 @@ void vr_source_cancel(VrSource *source)
         source_free(source);
 }
 
+VrResult vr_source_error_result(const GError *error)
+{
+    return error->code == VR_ERROR_FAILED ? VR_RESULT_INTERRUPTED : VR_RESULT_FAILURE;
+}
+
 static void on_worked(void *data)
 {
     VrSource *source = data;
@@ -184,7 +189,7 @@ static void download(void *data)
     source->download = vr_fetch_start(source->cell->api->http, &spec);
 }
 
-VrSource *vr_source_fetch(VrCell *cell, const json_t *entry, const VrUplink *uplink, VrBuildLog *log,
+VrSource *vr_source_fetch(VrCell *cell, const VrSourceSpec *spec, const VrUplink *uplink, VrBuildLog *log,
                           VrSourceCallback callback, void *data)
 {
     VrSource *source = g_new(VrSource, 1);
@@ -192,15 +197,14 @@ VrSource *vr_source_fetch(VrCell *cell, const json_t *entry, const VrUplink *upl
                          .log = log,
                          .callback = callback,
                          .data = data,
-                         .team = g_strdup(vr_json_text(entry, "teamUid")),
+                         .team = g_strdup(spec->team_uid),
                          .upload_path = vr_uplink_path(uplink, "upload"),
                          .retry = vr_timer_new(cell->loop, download, source),
                          .loop = cell->loop,
-                         .repositories = json_deep_copy(json_object_get(entry, "repositories")),
-                         .login = json_deep_copy(json_object_get(entry, "repoLogin")),
+                         .repositories = json_deep_copy(spec->repositories),
+                         .login = json_deep_copy(spec->login),
                          .policy = json_deep_copy(json_object_get(vr_cell_config(cell), "destinations")),
-                         .team_directory =
-                             g_build_filename(cell->directory, "teams", vr_json_text(entry, "teamUid"), NULL),
+                         .team_directory = g_build_filename(cell->directory, "teams", spec->team_uid, NULL),
                          .scratch = g_strdup(cell->scratch),
                          .upload = -1,
                          .tree = -1};

@@ -1,9 +1,20 @@
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cell/source/source.h"
-#include "pipeline_private.h"
+#include "disk_share.h"
+#include "idleness.h"
+#include "interpreter.h"
+#include "interpreter_slots.h"
+#include "journal.h"
+#include "module.h"
+#include "pipeline_log.h"
+#include "pipeline_run.h"
+#include "pipeline_source.h"
+#include "progress.h"
+#include "saved_files.h"
+#include "stashes.h"
+#include "task.h"
+#include "time_limit.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/file.h"
@@ -14,45 +25,10 @@
 /* How long "post" and "finally" blocks get after an abort. */
 #define GRACE_HEARTBEATS 20
 
-static char *saved_files_of(const VrCell *cell, const char *id)
+const char *vr_cell_pipeline_workspace(const VrPipeline *pipeline)
 {
-    return g_build_filename(cell->directory, "runs", id, NULL);
-}
-
-static char *saved_file(const VrPipeline *pipeline, const char *name)
-{
-    g_autofree char *directory = saved_files_of(pipeline->cell, pipeline->id);
-    g_autofree char *digest = name ? vr_sha256_hex(name) : NULL;
-    vr_directory_make(directory, NULL);
-    return g_build_filename(directory, digest ?: "source", NULL);
-}
-
-void vr_pipeline_keep(const VrPipeline *pipeline, const char *name, int file)
-{
-    g_autofree char *path = saved_file(pipeline, name);
-    vr_file_keep(file, path);
-}
-
-int vr_pipeline_reopen(const VrPipeline *pipeline, const char *name, int64_t size)
-{
-    g_autofree char *path = saved_file(pipeline, name);
-    g_auto(VrFd) file = open(path, O_RDONLY | O_CLOEXEC);
-    return file >= 0 && lseek(file, 0, SEEK_END) == size ? g_steal_fd(&file) : -1;
-}
-
-static void remove_saved_files(void *directory)
-{
-    vr_directory_remove(directory);
-}
-
-void vr_pipelines_remove_saved_files(VrCell *cell)
-{
-    g_autofree char *all = saved_files_of(cell, NULL);
-    g_autoptr(GDir) listing = g_dir_open(all, 0, NULL);
-    for (const char *id; listing && (id = g_dir_read_name(listing));) {
-        if (!g_hash_table_contains(cell->pipelines->by_id, id))
-            vr_loop_offload(cell->loop, remove_saved_files, g_free, saved_files_of(cell, id));
-    }
+    return pipeline->assignment->pipeline.workspace
+               ?: strrchr(vr_assignment_job(pipeline->assignment), '/') + 1;
 }
 
 static void stop_work(VrPipeline *pipeline, bool cleaned)
@@ -69,20 +45,19 @@ static void stop_work(VrPipeline *pipeline, bool cleaned)
     vr_timer_stop(pipeline->timeout);
     vr_fd_close(g_steal_fd(&pipeline->tree));
     vr_fd_close(g_steal_fd(&pipeline->target_tree));
-    const char *name;
-    json_t *tree;
-    json_object_foreach (pipeline->stashes, name, tree)
-        vr_fd_close((int)json_integer_value(tree));
-    json_object_clear(pipeline->stashes);
-    vr_pipeline_count_disk(pipeline, -pipeline->disk_bytes);
+    g_hash_table_remove_all(pipeline->stashes);
+    vr_cell_pipeline_count_disk(pipeline, -pipeline->disk_bytes);
 }
 
-void vr_pipeline_free(void *data)
+void vr_cell_pipeline_free(void *data)
 {
     g_autofree VrPipeline *pipeline = data;
     stop_work(pipeline, pipeline->withdrawn);
     g_hash_table_unref(pipeline->tasks);
     g_hash_table_unref(pipeline->targets);
+    g_hash_table_unref(pipeline->locks);
+    g_hash_table_unref(pipeline->stashes);
+    g_hash_table_unref(pipeline->output_times);
     g_clear_pointer(&pipeline->turns, g_hash_table_unref);
     g_clear_pointer(&pipeline->held_files, g_hash_table_unref);
     vr_timer_free(pipeline->timeout);
@@ -91,15 +66,12 @@ void vr_pipeline_free(void *data)
     vr_build_log_free(pipeline->log);
     vr_uplink_free(pipeline->uplink);
     vr_report_room_unref(pipeline->report_room);
-    json_decref(pipeline->entry);
+    vr_assignment_unref(pipeline->assignment);
+    vr_assignment_unref(pipeline->latest);
     json_decref(pipeline->commits);
     json_decref(pipeline->changes);
-    json_decref(pipeline->locks);
     json_decref(pipeline->saved_tasks);
     json_decref(pipeline->fetch_notes);
-    json_decref(pipeline->ending);
-    json_decref(pipeline->spoke_at);
-    json_decref(pipeline->stashes);
     json_decref(pipeline->progress);
     json_decref(pipeline->artifacts);
     json_decref(pipeline->report_counts);
@@ -109,37 +81,36 @@ void vr_pipeline_free(void *data)
 }
 
 /* Every pipeline ends here. Its memory stays until the operator withdraws it. */
-static void conclude(VrPipeline *pipeline, const char *result, const char *reason)
+static void conclude(VrPipeline *pipeline, VrResult result, const char *reason)
 {
     if (pipeline->abort_reason) {
-        result = "ABORTED";
+        result = VR_RESULT_ABORTED;
         reason = pipeline->abort_reason;
-    } else if (vr_str_equal(result, "FAILURE") && pipeline->interruption &&
+    } else if (result == VR_RESULT_FAILURE && pipeline->interruption &&
                strstr(reason, pipeline->interruption)) {
-        result = "INTERRUPTED";
+        result = VR_RESULT_INTERRUPTED;
     }
-    g_autofree char *masked = vr_build_log_scrub(pipeline->log, reason);
-    json_t *ending =
-        json_pack("{ss si sO*}", "result", result, "exitCode", -1, "repositories", pipeline->commits);
-    vr_json_put_str(ending, "reason", masked);
+    g_auto(VrAttemptResult) ending = {.result = result,
+                                      .reason = vr_build_log_scrub(pipeline->log, reason),
+                                      .exit_code = -1,
+                                      .repositories = json_incref(pipeline->commits)};
     stop_work(pipeline, true);
     if (vr_timer_pending(pipeline->next_progress))
         vr_progress_send(pipeline);
-    vr_build_log_end_output(pipeline->log, true);
-    vr_json_put(ending, "logOmittedBytes", json_integer(vr_build_log_omitted(pipeline->log)));
-    pipeline->ending = json_incref(ending);
-    vr_uplink_post(pipeline->uplink, "finish", ending);
+    vr_build_log_end_output(pipeline->log);
+    ending.log_omitted_bytes = vr_build_log_omitted(pipeline->log);
+    vr_uplink_finish(pipeline->uplink, &ending);
 }
 
-void vr_pipeline_fail(VrPipeline *pipeline, const char *reason)
+void vr_cell_pipeline_fail(VrPipeline *pipeline, const char *reason)
 {
-    vr_pipeline_note(pipeline, NULL, reason);
-    conclude(pipeline, "FAILURE", reason);
+    vr_cell_pipeline_note(pipeline, NULL, reason);
+    conclude(pipeline, VR_RESULT_FAILURE, reason);
 }
 
-void vr_pipeline_interrupt(VrPipeline *pipeline, const char *reason)
+void vr_cell_pipeline_interrupt(VrPipeline *pipeline, const char *reason)
 {
-    conclude(pipeline, "INTERRUPTED", reason);
+    conclude(pipeline, VR_RESULT_INTERRUPTED, reason);
 }
 
 static void give_grace(VrPipeline *pipeline)
@@ -147,44 +118,47 @@ static void give_grace(VrPipeline *pipeline)
     vr_timer_start(pipeline->timeout, GRACE_HEARTBEATS * vr_cell_heartbeat_ms(pipeline->cell));
 }
 
-static void abort_run(VrPipeline *pipeline, const char *reason, const char *result)
+/* @result is UNSET for ABORTED. */
+static void abort_run(VrPipeline *pipeline, const char *reason, VrResult result)
 {
     if (pipeline->abort_reason || pipeline->over)
         return;
     /* Once it is replayed, it is told. */
-    if (!pipeline->has_begun && vr_json_int(pipeline->entry, "resume.pages") > 0)
+    if (!pipeline->has_begun && pipeline->assignment->resume.pages > 0)
         return;
     pipeline->abort_reason = g_strdup(reason);
     if (!pipeline->has_begun) {
-        conclude(pipeline, "ABORTED", reason);
+        conclude(pipeline, VR_RESULT_ABORTED, reason);
         return;
     }
-    vr_journal_tell(pipeline->journal,
-                    json_pack("{ss ss ss*}", "op", "abort", "reason", reason, "result", result), NULL, NULL);
+    vr_journal_tell(
+        pipeline->journal,
+        json_pack("{ss ss ss*}", "op", "abort", "reason", reason, "result", vr_result_name(result)), NULL,
+        NULL);
     give_grace(pipeline);
 }
 
 static void follow_cancel(VrPipeline *pipeline)
 {
-    const json_t *entry = vr_feed_get(pipeline->cell->feed, "run/", pipeline->id);
-    if (vr_json_at(entry, "cancel"))
-        abort_run(pipeline, vr_json_str(entry, "cancel"), vr_json_str(entry, "cancelResult"));
+    if (pipeline->latest->cancel)
+        abort_run(pipeline, pipeline->latest->cancel, pipeline->latest->pipeline.cancel_result);
 }
 
 static void on_timeout(void *data)
 {
     VrPipeline *pipeline = data;
-    g_autofree char *span = vr_duration_format(vr_json_int(pipeline->entry, "timeoutMs"));
+    g_autofree char *span = vr_duration_format(pipeline->assignment->timeout_ms);
     g_autofree char *reason = g_strconcat(
         "timed out after ", span,
-        vr_json_bool(pipeline->entry, "timeoutIsDefault")
+        pipeline->assignment->pipeline.timeout_is_default
             ? " on its nodes; for longer, give it a timeout in the Jenkinsfile, spec.timeout or --timeout"
             : NULL,
         NULL);
     if (pipeline->abort_reason)
-        vr_pipeline_fail(pipeline, "The pipeline went on for too long after its abort, and is stopped here.");
+        vr_cell_pipeline_fail(pipeline,
+                              "The pipeline went on for too long after its abort, and is stopped here.");
     else
-        abort_run(pipeline, reason, NULL);
+        abort_run(pipeline, reason, VR_RESULT_UNSET);
 }
 
 static json_t *describe_state(void *data)
@@ -192,7 +166,7 @@ static json_t *describe_state(void *data)
     VrPipeline *pipeline = data;
     if (pipeline->over) {
         vr_uplink_fault_point(pipeline->uplink, "ending", 1);
-        return json_pack("{sO}", "ending", pipeline->ending);
+        return json_pack("{so}", "ending", vr_uplink_save_ending(pipeline->uplink));
     }
     vr_journal_seal(pipeline->journal);
     vr_time_limit_review(pipeline);
@@ -215,20 +189,20 @@ static void on_stored(void *data)
     const VrTask *task;
     vr_table_foreach (pipeline->tasks, task) {
         if (task->step)
-            vr_step_hold(task->step, full);
+            vr_step_runner_hold(task->step, full);
     }
 }
 
 static void mask(VrPipeline *pipeline, const char *text)
 {
     json_auto_t *bindings = json_pack("[o]", vr_secret_mask(text, strlen(text)));
-    vr_pipeline_add_secrets(pipeline, bindings);
+    vr_cell_pipeline_add_secrets(pipeline, bindings);
 }
 
 static void take_log(VrPipeline *pipeline, const json_t *notice, bool is_new)
 {
     if (is_new)
-        vr_pipeline_log(pipeline, vr_json_str(notice, "branch"), vr_json_text(notice, "text"));
+        vr_log_lines(pipeline->log, vr_json_str(notice, "branch"), vr_json_text(notice, "text"));
 }
 
 static void disable_resume(VrPipeline *pipeline)
@@ -242,8 +216,8 @@ static void on_replayed(VrPipeline *pipeline)
 {
     static const char refusal[] = "Varroa was restarted, and the pipeline has disableResume()";
     if (pipeline->may_not_resume) {
-        vr_pipeline_note(pipeline, NULL, refusal);
-        vr_pipeline_interrupt(pipeline, refusal);
+        vr_cell_pipeline_note(pipeline, NULL, refusal);
+        vr_cell_pipeline_interrupt(pipeline, refusal);
         return;
     }
     vr_time_limit_review(pipeline);
@@ -253,14 +227,15 @@ static void on_replayed(VrPipeline *pipeline)
 static void on_message(void *data, json_t *message)
 {
     VrPipeline *pipeline = data;
-    const char *op = vr_json_str(message, "op"), *result = vr_json_text(message, "result");
+    const char *op = vr_json_str(message, "op");
+    VrResult result = vr_result_parse(vr_json_str(message, "result"));
     vr_slot_started(pipeline);
     if (vr_journal_absorb(pipeline->journal, message))
         return;
     vr_idleness_watch(pipeline);
     bool is_new = vr_journal_hear(pipeline->journal);
     if (json_object_get(message, "id"))
-        vr_task_begin(pipeline, message, vr_json_at(pipeline->entry, "resume") != NULL);
+        vr_task_begin(pipeline, message);
     else if (vr_str_equal(op, "log"))
         take_log(pipeline, message, is_new);
     else if (vr_str_equal(op, "stage"))
@@ -273,20 +248,23 @@ static void on_message(void *data, json_t *message)
         disable_resume(pipeline);
     else if (vr_str_equal(op, "cancel"))
         vr_task_cancel(pipeline, vr_json_text(message, "target"));
-    else if (vr_str_equal(op, "finish") && vr_result_parse(result))
+    else if (vr_str_equal(op, "finish") && result != VR_RESULT_UNSET)
         conclude(pipeline, result, vr_json_text(message, "reason"));
     else
-        vr_pipeline_fail(pipeline, "the pipeline's interpreter sent a malformed message");
+        vr_cell_pipeline_fail(pipeline, "the pipeline's interpreter sent a malformed message");
     if (!pipeline->over && vr_journal_catch_up(pipeline->journal))
         on_replayed(pipeline);
     if (pipeline->interpreter && vr_uplink_is_full(pipeline->uplink))
         vr_interpreter_hold(pipeline->interpreter, true);
 }
 
-static void on_interpreter_ended(void *pipeline, const char *cause)
+static void on_interpreter_ended(void *data, const char *cause)
 {
-    const VrJournal *journal = ((VrPipeline *)pipeline)->journal;
-    (vr_journal_is_replaying(journal) ? vr_pipeline_interrupt : vr_pipeline_fail)(pipeline, cause);
+    VrPipeline *pipeline = data;
+    if (vr_journal_is_replaying(pipeline->journal))
+        vr_cell_pipeline_interrupt(pipeline, cause);
+    else
+        vr_cell_pipeline_fail(pipeline, cause);
 }
 
 static bool start_interpreter(VrPipeline *pipeline)
@@ -296,7 +274,7 @@ static bool start_interpreter(VrPipeline *pipeline)
     pipeline->has_begun = true;
     pipeline->interpreter = vr_interpreter_start(pipeline->cell->loop, &handlers, pipeline, &error);
     if (error)
-        conclude(pipeline, "INTERRUPTED", error->message);
+        conclude(pipeline, VR_RESULT_INTERRUPTED, error->message);
     return !error;
 }
 
@@ -321,8 +299,8 @@ static void interpret(VrPipeline *pipeline, json_t *text)
     const json_t *commit = json_array_get(pipeline->commits, 0);
     vr_json_put_str(start, "source.url", vr_json_str(commit, "url"));
     vr_json_put_str(start, "source.branch", vr_json_str(commit, "branch"));
-    json_object_update_missing(start, json_object_get(pipeline->entry, "pipeline"));
-    vr_pipeline_describe_source(pipeline, start);
+    json_object_update_missing(start, pipeline->assignment->pipeline.start);
+    vr_cell_pipeline_describe_source(pipeline, start);
     json_auto_t *kept = json_pack("{sO* sI}", "commits", pipeline->commits, "treeSize",
                                   (json_int_t)lseek(pipeline->tree, 0, SEEK_END));
     if (start_interpreter(pipeline))
@@ -334,7 +312,7 @@ static void on_file_read(void *data, GBytes *content, json_t *paths, const GErro
     VrPipeline *pipeline = data;
     pipeline->reading = NULL;
     if (error || g_bytes_get_size(content) > VR_PIPELINE_MAX_TEXT) {
-        conclude(pipeline, "NOT_BUILT",
+        conclude(pipeline, VR_RESULT_NOT_BUILT,
                  error ? error->message : "the Jenkinsfile is larger than the limit of 1 MiB");
         return;
     }
@@ -343,7 +321,7 @@ static void on_file_read(void *data, GBytes *content, json_t *paths, const GErro
     if (text)
         interpret(pipeline, json_string(text));
     else
-        conclude(pipeline, "NOT_BUILT", fault->message);
+        conclude(pipeline, VR_RESULT_NOT_BUILT, fault->message);
 }
 
 static void on_fetched(void *data, int tree, json_t *commits, const GError *error)
@@ -352,54 +330,56 @@ static void on_fetched(void *data, int tree, json_t *commits, const GError *erro
     pipeline->source = NULL;
     pipeline->tree = tree;
     g_autoptr(GError) refusal = NULL;
-    if (!error && !vr_pipeline_claim_disk(pipeline, vr_tree_bytes(tree), "source", &refusal))
+    if (!error && !vr_cell_pipeline_claim_disk(pipeline, vr_tree_bytes(tree), "source", &refusal))
         error = refusal;
     pipeline->commits = pipeline->commits ?: json_deep_copy(commits);
-    vr_pipeline_report_source(pipeline);
+    vr_cell_pipeline_report_source(pipeline);
     if (!error)
-        vr_pipeline_keep(pipeline, NULL, tree);
+        vr_cell_pipeline_keep(pipeline, NULL, tree);
     vr_uplink_post(pipeline->uplink, "phase", json_object());
     if (error)
-        conclude(pipeline, error->code == VR_ERROR_FAILED ? "INTERRUPTED" : "FAILURE", error->message);
-    else if (vr_json_int(pipeline->entry, "resume.pages") > 0)
+        conclude(pipeline, vr_source_error_result(error), error->message);
+    else if (pipeline->assignment->resume.pages > 0)
         replay(pipeline);
-    else if (vr_json_at(pipeline->entry, "pipeline.text"))
+    else if (vr_json_at(pipeline->assignment->pipeline.start, "text"))
         interpret(pipeline, NULL);
     else
-        pipeline->reading =
-            vr_tree_job_start(pipeline->cell->loop, tree, vr_json_text(pipeline->entry, "pipeline.file"),
-                              on_file_read, pipeline);
+        pipeline->reading = vr_tree_job_start(pipeline->cell->loop, tree,
+                                              vr_json_text(pipeline->assignment->pipeline.start, "file"),
+                                              on_file_read, pipeline);
 }
 
 /* A resumed run gets the commits that it had. */
 static void fetch_source(VrPipeline *pipeline)
 {
-    json_auto_t *entry = json_deep_copy(pipeline->entry);
+    const VrAssignment *assignment = pipeline->assignment;
+    json_auto_t *repositories = json_deep_copy(assignment->repositories);
+    const VrSourceSpec spec = {assignment->team_uid, repositories, assignment->repo_login};
     for (size_t i = 0; i < json_array_size(pipeline->commits); i++)
-        vr_json_put_str(json_array_get(json_object_get(entry, "repositories"), i), "commit",
+        vr_json_put_str(json_array_get(repositories, i), "commit",
                         vr_json_str(json_array_get(pipeline->commits, i), "commit"));
     vr_uplink_post(pipeline->uplink, "phase",
                    json_pack("{ss ss}", "code", "CheckingOut", "message", "its files are being fetched"));
     pipeline->source =
-        vr_source_fetch(pipeline->cell, entry, pipeline->uplink, pipeline->log, on_fetched, pipeline);
+        vr_source_fetch(pipeline->cell, &spec, pipeline->uplink, pipeline->log, on_fetched, pipeline);
     vr_source_say_once(pipeline->source, pipeline->fetch_notes);
 }
 
 /* Its source is fetched once, so that every "checkout scm" gives the same files. */
 static void take_up(VrPipeline *pipeline, const json_t *first)
 {
-    const json_t *entry = pipeline->entry;
-    if (!vr_pipeline_add_secrets(pipeline, json_object_get(entry, "masks")))
+    const VrAssignment *assignment = pipeline->assignment;
+    if (!vr_cell_pipeline_add_secrets(pipeline, assignment->masks))
         return;
-    bool has_source = vr_json_bool(entry, "pipeline.hasSource");
+    bool has_source = vr_json_bool(assignment->pipeline.start, "hasSource");
     pipeline->commits = json_incref(vr_json_at(first, "kept.commits"));
     if (first && has_source)
-        pipeline->tree = vr_pipeline_reopen(pipeline, NULL, vr_json_int(first, "kept.treeSize"));
-    vr_pipeline_count_disk(pipeline, vr_tree_bytes(pipeline->tree));
+        pipeline->tree = vr_cell_pipeline_reopen(pipeline, NULL, vr_json_int(first, "kept.treeSize"));
+    vr_cell_pipeline_count_disk(pipeline, vr_tree_bytes(pipeline->tree));
     if (first && (!has_source || pipeline->tree >= 0))
         replay(pipeline);
-    else if (vr_json_at(entry, "refusal"))
-        conclude(pipeline, "NOT_BUILT", vr_json_str(entry, "refusal"));
+    else if (assignment->refusal)
+        conclude(pipeline, VR_RESULT_NOT_BUILT, assignment->refusal);
     else if (has_source)
         fetch_source(pipeline);
     else
@@ -414,58 +394,59 @@ static void on_journal_ready(VrPipeline *pipeline, const json_t *first)
         vr_journal_repeat(pipeline->journal);
 }
 
-static void begin(VrCell *cell, const char *id, const json_t *entry)
+static void begin(VrCell *cell, const char *id, VrAssignment *assignment)
 {
     static const VrUplinkHandlers handlers = {on_stored, describe_state};
+    const json_t *state = assignment->resume.state;
     VrPipeline *pipeline = g_new(VrPipeline, 1);
     *pipeline = (VrPipeline){
         .cell = cell,
         .id = g_strdup(id),
-        .entry = json_incref((json_t *)entry),
-        .uplink = vr_uplink_new(cell, id, entry, &handlers, pipeline),
+        .assignment = vr_assignment_ref(assignment),
+        .latest = vr_assignment_ref(assignment),
+        .uplink = vr_uplink_new(cell, id, assignment, &handlers, pipeline),
         .tree = -1,
         .target_tree = -1,
         .tasks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_task_free),
         .targets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_exec_target_free),
-        .locks = json_object(),
-        .spoke_at = json_object(),
-        .stashes = json_object(),
-        .progress =
-            json_pack("{so}", "stages", json_deep_copy(vr_json_at(entry, "resume.stages")) ?: json_array()),
-        .saved_tasks = json_deep_copy(vr_json_at(entry, "resume.state.tasks")) ?: json_object(),
-        .ending = json_deep_copy(vr_json_at(entry, "resume.state.ending")),
+        .locks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .output_times = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .stashes = vr_stashes_new(),
+        .progress = json_pack("{so}", "stages", json_deep_copy(assignment->resume.stages) ?: json_array()),
+        .saved_tasks = json_deep_copy(json_object_get(state, "tasks")) ?: json_object(),
         .artifacts = json_object(),
         .report_counts = json_object(),
         .report_room = vr_report_room_new(),
-        .fetch_notes = json_deep_copy(vr_json_at(entry, "resume.state.fetchNotes")) ?: json_object(),
-        .time_limit = vr_time_limit_load(vr_json_at(entry, "resume.state.timeLimit")),
+        .fetch_notes = json_deep_copy(json_object_get(state, "fetchNotes")) ?: json_object(),
+        .time_limit = vr_time_limit_load(json_object_get(state, "timeLimit")),
         .timeout = vr_timer_new(cell->loop, on_timeout, pipeline),
         .idleness = vr_timer_new(cell->loop, vr_idleness_report, pipeline),
         .next_progress = vr_timer_new(cell->loop, vr_progress_send, pipeline)};
     pipeline->log =
         vr_build_log_new(pipeline->uplink, NULL, vr_json_int(vr_cell_config(cell), "maxLogBytes"));
     g_hash_table_insert(cell->pipelines->by_id, pipeline->id, pipeline);
-    if (pipeline->ending) {
+    if (vr_uplink_resume_ending(pipeline->uplink, json_object_get(state, "ending"))) {
         pipeline->over = true;
-        vr_uplink_post(pipeline->uplink, "finish", json_incref(pipeline->ending));
         return;
     }
-    vr_build_log_resume(pipeline->log, vr_json_at(entry, "resume.state.log"));
+    vr_build_log_resume(pipeline->log, json_object_get(state, "log"));
     vr_time_limit_arm(pipeline);
     pipeline->journal = vr_journal_new(pipeline, on_journal_ready);
     follow_cancel(pipeline);
 }
 
-void vr_pipeline_update(VrCell *cell, const char *id, const json_t *entry)
+void vr_cell_pipeline_update(VrCell *cell, const char *id, VrAssignment *assignment)
 {
     VrPipeline *pipeline = g_hash_table_lookup(cell->pipelines->by_id, id);
     if (!pipeline) {
-        begin(cell, id, entry);
-    } else if (!entry) {
+        begin(cell, id, assignment);
+    } else if (!assignment) {
         pipeline->withdrawn = true;
         g_hash_table_remove(cell->pipelines->by_id, id);
-        vr_pipelines_remove_saved_files(cell);
+        vr_cell_pipelines_remove_saved_files(cell);
     } else {
+        vr_assignment_unref(pipeline->latest);
+        pipeline->latest = vr_assignment_ref(assignment);
         follow_cancel(pipeline);
     }
 }

@@ -1,3 +1,4 @@
+/* module.h: the folder's state, and what its module calls. */
 #pragma once
 
 #include "cell/core/core.h"
@@ -8,7 +9,7 @@ struct VrCellSources {
     VrTimer *prune;
 };
 
-/* mirror_sweep.c: removes the mirrors that have long been idle, now and then daily. */
+/* mirror_sweep.c: removes the mirrors that have long been idle, now and then every few heartbeats. */
 void vr_sources_prune(void *cell);
 
 /* listing.c: a repository's refs, for a poll */

@@ -1,0 +1,17 @@
+/* task_kinds.h: the kinds of request, in a table for each tasks_*.c. Each table ends with a row of zeros. */
+#pragma once
+
+#include "task.h"
+
+extern const VrTaskKind vr_node_tasks[], vr_exec_tasks[], vr_file_tasks[], vr_result_tasks[],
+    vr_checkout_tasks[], vr_library_tasks[], vr_source_tasks[], vr_wait_tasks[], vr_credential_tasks[];
+
+/* tasks_credentials.c */
+/* The file that the request names as "heldAs"; or NULL, and the task has failed. Caller frees. */
+GBytes *vr_task_held_file(VrTask *task);
+
+/* tasks_checkout.c */
+/* Clones what the operator's @permit names. */
+void vr_task_fetch(VrTask *task, json_t *permit, VrSourceCallback callback);
+/* Tells the operator what that @found. Returns a new answer, which has its CHANGES. */
+json_t *vr_task_report_fetch(VrTask *task, const json_t *found);
