@@ -192,6 +192,32 @@ def test_an_api_that_is_out_of_reach(lab, serve, pods):
     assert server.finish(begun)["result"] == "SUCCESS"
 
 
+def test_a_running_pod_outlasts_a_break_in_the_api_even_across_a_restart(lab, serve, pods):
+    server = serve("--heartbeat", "3s")
+    cable = Cable(lab, API_PORT)
+    pods.serve(server, kubeconfig=pods.kubeconfig(port=cable.port))
+    run = server.submit(
+        "echo up; until [ -e /tmp/1 ]; do sleep 0.1; done; echo on; until [ -e /tmp/2 ]; do sleep 0.1; done"
+    )
+    server.wait_for_output(run, b"up")
+
+    cable.plugged = False
+    cable.cut()
+    server.wait_for_cloud("pods", "Offline", "cannot reach")
+    pods.shell(run, "touch /tmp/1")
+    cable.plugged = True
+    server.wait_for_output(run, b"\non\n")
+
+    server.process.stop()
+    cable.plugged = False
+    server.start()
+    server.wait_for_cloud("pods", "Offline", "cannot reach")
+    pods.shell(run, "touch /tmp/2")
+    cable.plugged = True
+    finished = server.finish(run)
+    assert (finished["result"], finished.get("requeues")) == ("SUCCESS", None), finished
+
+
 def test_a_pod_that_ends_early_says_why_and_frees_its_place(server, pods):
     pods.serve(server, workspaceSizeLimit="8Mi")
     greedy = server.submit("tail /dev/zero", memory="32Mi")

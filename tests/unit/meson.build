@@ -2,10 +2,12 @@ criterion = dependency('criterion', required: get_option('unit_tests'))
 if criterion.found()
   unit_tests = executable('unit-tests',
     files(
+      'fakes/fake_cell.c',
       'fakes/fake_clock.c',
       'fakes/fake_link.c',
       'test_assignment.c',
       'test_catalog.c',
+      'test_cell_clouds.c',
       'test_cell_retry.c',
       'test_cell_runners.c',
       'test_cell_step_runner.c',

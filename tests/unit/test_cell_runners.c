@@ -5,14 +5,14 @@
 #include "base/http/http_private.h"
 #include "cell/runners/launcher.h"
 #include "cell/runners/runners_private.h"
+#include "fakes/fake_cell.h"
 #include "fakes/fake_clock.h"
 #include "fakes/fake_link.h"
 #include "support.h"
 #include "varroa/base/clock.h"
 #include "varroa/node/wire.h"
 
-static VrCell cell;
-static VrLoop *idle_loop; /* never runs, so the feed stays empty and nothing is sent */
+static VrCell *cell;
 static VrHttpServer *server;
 static GString *heard;
 static unsigned dials;
@@ -47,28 +47,18 @@ static void assert_heard(const char *events)
 
 static void open_cell(void)
 {
-    static const VrFeedHandlers no_handlers = {0};
+    static const VrCellModule *const modules[] = {&vr_cell_runners_module, NULL};
     static const VrRunnerListener listener = {
         .online = on_online, .offline = on_offline, .removed = on_removed, .needs_attempt = needs_attempt};
-    fake_clock_start();
     heard = g_string_new(NULL);
-    idle_loop = vr_loop_new("idle");
-    g_autoptr(VrEndpoint) nowhere = vr_endpoint_new_local("varroa-unit-test");
-    cell = (VrCell){.loop = vr_loop_new("test"), .api = vr_api_new(idle_loop, nowhere, NULL)};
-    cell.feed = vr_feed_new(cell.api, "cell", NULL, NULL, &no_handlers, NULL);
-    vr_cell_runners_module.open(&cell);
-    vr_runners_listen(&cell, &listener);
+    cell = fake_cell_new(modules);
+    vr_runners_listen(cell, &listener);
 }
 
 static void close_cell(void)
 {
-    vr_cell_runners_module.stop(&cell);
-    vr_cell_runners_module.close(&cell);
+    fake_cell_free(cell);
     vr_http_server_free(server);
-    vr_feed_free(cell.feed);
-    vr_api_free(cell.api);
-    vr_loop_free(cell.loop);
-    vr_loop_free(idle_loop);
     g_string_free(heard, TRUE);
 }
 
@@ -76,7 +66,7 @@ TestSuite(cell_runners, .init = open_cell, .fini = close_cell, .timeout = 60);
 
 static void pass(int64_t ms)
 {
-    fake_clock_advance(cell.loop, ms);
+    fake_clock_advance(cell->loop, ms);
 }
 
 static json_t *entry_of(const char *revision)
@@ -88,13 +78,8 @@ static json_t *entry_of(const char *revision)
 /* Steals @entry. */
 static VrCellNode *feed(json_t *entry)
 {
-    for (const VrFeedRoute *route = vr_cell_runners_module.routes; route->prefix; route++) {
-        if (g_str_equal(route->prefix, "node/"))
-            route->update(&cell, "box", entry);
-    }
-    json_decref(entry);
-    pass(0);
-    return vr_cell_node_find(&cell, "box");
+    fake_cell_feed(cell, "node/", "box", entry);
+    return vr_cell_node_find(cell, "box");
 }
 
 /* --- A runner that is dialled. */
@@ -131,9 +116,9 @@ static const VrLauncher dialler = {.can_retire = true,
 static VrCellNode *dialled_runner(const char *revision)
 {
     json_auto_t *entry = entry_of(revision);
-    vr_cell_node_configure(&cell, "box", &dialler, vr_runner_config_from_json(entry, NULL));
+    vr_cell_node_configure(cell, "box", &dialler, vr_runner_config_from_json(entry, NULL));
     pass(0);
-    return vr_cell_node_find(&cell, "box");
+    return vr_cell_node_find(cell, "box");
 }
 
 static void answer_check(VrCellNode *node, const char *const *marks)
@@ -285,12 +270,12 @@ Test(cell_runners, a_runner_whose_entry_cannot_be_read_is_left_out)
 Test(cell_runners, a_runner_can_come_back_with_another_launcher)
 {
     VrCellNode *node = feed(entry_of("1"));
-    cr_assert_eq(vr_inbound_node_find(&cell, "box"), node);
+    cr_assert_eq(vr_inbound_node_find(cell, "box"), node);
     json_t *entry = entry_of("2");
     vr_json_put(entry, "ssh",
                 json_of("{'host':'box','port':22,'login':{'username':'ci','privateKey':'KEY'}}"));
     feed(entry);
-    cr_assert_null(vr_inbound_node_find(&cell, "box"));
+    cr_assert_null(vr_inbound_node_find(cell, "box"));
     cr_assert_str_eq(vr_cell_node_describe(node).kind, "SSH");
     cr_assert_str_eq(node->message, "its host's name is being looked up");
     cr_assert_null(node->link);
@@ -347,7 +332,7 @@ static bool is_let_in(Agent *agent)
     vr_stream_read(agent->stream, head, sizeof head - 1);
     if (!g_str_has_prefix(head, "HTTP/1.1 101"))
         return false;
-    agent->socket = vr_websocket_client(cell.loop, g_steal_pointer(&agent->stream), &handlers, agent);
+    agent->socket = vr_websocket_client(cell->loop, g_steal_pointer(&agent->stream), &handlers, agent);
     vr_wire_send_json(agent->socket, VR_WIRE_HELLO, 0, json_pack("{si}", "protocol", VR_WIRE_PROTOCOL));
     pass(VR_SECOND);
     return true;
