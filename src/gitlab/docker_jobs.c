@@ -2,52 +2,59 @@
  * manager's own container. */
 #include "plan_private.h"
 #include "varroa/base/text.h"
-#include "varroa/model/cloud.h"
 #include "varroa/model/quantity.h"
+#include "varroa/protocol/container_spec.h"
 
 #define SOCKET_IN_MANAGER "/var/run/docker.sock"
 
 /* What a run would get that asked for these amounts of @settings. */
-static json_t *grant(const VrGitLabSite *site, const json_t *settings, const char *cpu_field,
-                     const char *memory_field, GError **error)
+static VrContainerSpec *grant(const VrGitLabSite *site, const json_t *settings, const char *cpu_field,
+                              const char *memory_field, GError **error)
 {
     const char *cpu = vr_json_str(settings, cpu_field), *memory = vr_json_str(settings, memory_field);
     g_autoptr(GError) fault = NULL;
-    const char *wrong = cpu && !vr_check_cpu(cpu, &fault)            ? cpu_field
-                        : memory && !vr_check_memory(memory, &fault) ? memory_field
-                                                                     : NULL;
-    if (wrong) {
-        vr_fail_field(error, wrong, "%s", fault->message);
+    if (cpu && !vr_check_cpu(cpu, &fault)) {
+        vr_fail_field(error, cpu_field, "%s", fault->message);
+        return NULL;
+    }
+    if (memory && !vr_check_memory(memory, &fault)) {
+        vr_fail_field(error, memory_field, "%s", fault->message);
         return NULL;
     }
     json_auto_t *request = json_pack("{ss* ss*}", "cpu", cpu, "memory", memory);
-    return vr_cloud_container(site->cloud, site->team, request, error);
+    return vr_container_spec_new(site->cloud, site->team, request, error);
 }
 
-static void note_capped(const json_t *granted, const char *field, json_t *notes)
+static void note_capped(const VrContainerSpec *granted, const char *field, json_t *notes)
 {
-    if (json_array_size(json_object_get(granted, "notes")) > 0)
+    if (granted->grant.notes[0])
         json_array_append_new(notes, json_sprintf("%s: lowered to the cloud's limits", field));
+}
+
+static void put_amount(json_t *table, const char *of, const char *name, int64_t amount, bool is_cpu)
+{
+    if (!amount)
+        return;
+    g_autofree char *key = g_strconcat(of, name, NULL);
+    g_autofree char *text = is_cpu ? vr_cpu_format(amount) : g_strdup_printf("%" G_GINT64_FORMAT, amount);
+    vr_json_put_str(table, key, text);
 }
 
 /* @of is "" for the job's own container, or "service_". */
 static bool put_amounts(const VrGitLabSite *site, const json_t *executor, const char *of, json_t *table,
                         json_t *notes, GError **error)
 {
-    static const char *const keys[][2] = {
-        {"cpuMillis", "cpus"}, {"memory", "memory"}, {"memorySwap", "memory_swap"}};
     g_autofree char *cpu = g_strconcat(of, "cpu_limit", NULL),
                     *memory = g_strconcat(of, "memory_limit", NULL);
     g_autofree char *both = g_strconcat(cpu, " or ", memory, NULL);
-    json_auto_t *granted = grant(site, executor, cpu, memory, error);
+    g_autoptr(VrContainerSpec) granted = grant(site, executor, cpu, memory, error);
+    if (!granted)
+        return false;
     note_capped(granted, both, notes);
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        int64_t amount = vr_json_int(granted, keys[i][0]);
-        g_autofree char *key = g_strconcat(of, keys[i][1], NULL);
-        g_autofree char *text = i == 0 ? vr_cpu_format(amount) : g_strdup_printf("%" G_GINT64_FORMAT, amount);
-        vr_json_put_str(table, key, amount ? text : NULL);
-    }
-    return granted != NULL;
+    put_amount(table, of, "cpus", granted->grant.cpu_millis, true);
+    put_amount(table, of, "memory", granted->grant.memory, false);
+    put_amount(table, of, "memory_swap", granted->grant.memory_swap, false);
+    return true;
 }
 
 bool vr_plan_docker_jobs(const VrGitLabSite *site, const json_t *executor, bool in_containers, json_t *runner,
@@ -119,10 +126,13 @@ json_t *vr_plan_manager_container(const VrGitLabSite *site, const json_t *spec, 
         json_array_append_new(environment, json_sprintf("%s=%s", vr_json_text(variable, "name"),
                                                         vr_json_text(variable, "value")));
     }
-    json_t *manager =
+    g_autoptr(VrContainerSpec) granted =
         grant(site, spec, "runner_resources.limits.cpu", "runner_resources.limits.memory", error);
+    if (!granted)
+        return NULL;
     const char *socket = vr_json_str(site->cloud, "gitlab.engineSocket");
-    note_capped(manager, "runner_resources", notes);
+    note_capped(granted, "runner_resources", notes);
+    json_t *manager = vr_container_spec_to_json(granted);
     json_object_del(manager, "notes");
     json_object_del(manager, "timeoutMs");
     json_object_update_new(

@@ -5,6 +5,7 @@
 #include "varroa/base/text.h"
 #include "varroa/gitlab/toml.h"
 #include "varroa/model/cloud.h"
+#include "varroa/model/cloud_type.h"
 #include "varroa/model/image.h"
 
 #define DEFAULT_IMAGE "gitlab/gitlab-runner:alpine-v19.3.0"
@@ -96,8 +97,8 @@ static bool check_powerful_manager(const VrGitLabSite *site, const json_t *spec,
 static bool plan_manager(const VrGitLabSite *site, const json_t *spec, VrGitLabPlan *plan, GError **error)
 {
     const char *image = vr_json_str(spec, "runner_image") ?: vr_json_str(site->cloud, "gitlab.managerImage") ?: DEFAULT_IMAGE;
-    bool is_cluster = vr_json_at(site->cloud, "kubernetes") != NULL;
-    if ((is_cluster || vr_json_at(site->cloud, "gitlab.engineSocket")) &&
+    bool runs_pods = vr_cloud_type_of(site->cloud)->runs_pods;
+    if ((runs_pods || vr_json_at(site->cloud, "gitlab.engineSocket")) &&
         !check_powerful_manager(site, spec, image, error))
         return false;
     int64_t most = vr_json_int(site->cloud, "maxConcurrent");
@@ -108,7 +109,7 @@ static bool plan_manager(const VrGitLabSite *site, const json_t *spec, VrGitLabP
             json_sprintf("concurrent: is lowered to the cloud's maxConcurrent of %d", (int)most));
     }
     plan->manager =
-        (is_cluster ? vr_plan_manager_pod : vr_plan_manager_container)(site, spec, image, plan->notes, error);
+        (runs_pods ? vr_plan_manager_pod : vr_plan_manager_container)(site, spec, image, plan->notes, error);
     return plan->manager != NULL;
 }
 
@@ -153,9 +154,9 @@ static const char *executor_at(const json_t *object, const VrGitLabSite *site)
 {
     if (!site->cloud)
         return vr_gitlab_annotation(object, VR_GITLAB_EXECUTOR) ?: "kubernetes";
-    return vr_json_at(site->cloud, "kubernetes")            ? "kubernetes"
-           : vr_json_at(site->cloud, "gitlab.engineSocket") ? "docker"
-                                                            : "shell";
+    if (vr_cloud_type_of(site->cloud)->runs_pods)
+        return "kubernetes";
+    return vr_json_at(site->cloud, "gitlab.engineSocket") ? "docker" : "shell";
 }
 
 bool vr_gitlab_plan(const json_t *object, const VrGitLabSite *site, VrGitLabPlan *plan, GError **error)

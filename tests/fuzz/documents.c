@@ -12,6 +12,7 @@
 #include "varroa/model/kind.h"
 #include "varroa/model/run.h"
 #include "varroa/model/secret.h"
+#include "varroa/protocol/container_spec.h"
 
 static GPtrArray *parse_yaml(const char *bytes, size_t length, GError **error)
 {
@@ -139,7 +140,8 @@ static void fuzz_run(const Input *input)
         return;
     expect(vr_run_timeout_ms(request) > 0);
     for (int kubernetes = 0; kubernetes < 2; kubernetes++) {
-        json_auto_t *container = vr_cloud_container(cloud_on(kubernetes), "a", request, &error);
+        g_autoptr(VrContainerSpec) container =
+            vr_container_spec_new(cloud_on(kubernetes), "a", request, &error);
         agrees(container, &error);
     }
 }
@@ -149,10 +151,10 @@ static void fuzz_pod(const Input *input)
 {
     GError *error = NULL;
     json_auto_t *request = json_pack("{s{sO}}", "pod", "layers", input->json);
-    json_auto_t *container = vr_cloud_container(cloud_on(true), "a", request, &error);
+    g_autoptr(VrContainerSpec) container = vr_container_spec_new(cloud_on(true), "a", request, &error);
     if (!agrees(container, &error))
         return;
-    json_t *pod = json_object_get(container, "pod"), *each;
+    json_t *pod = container->grant.pod, *each;
     json_auto_t *containers = vr_pod_containers(pod);
     size_t index;
     expect(json_array_size(containers) > 0);
