@@ -117,7 +117,7 @@ static void send_report(void *data)
     json_auto_t *report =
         json_pack("{ss so}", "instance", cell->instance, "nodes", take_unreported_nodes(cell));
     if (status->clouds_changed) {
-        vr_json_put(report, "clouds", vr_clouds_describe(cell));
+        vr_json_put(report, "clouds", vr_cell_clouds_describe(cell));
         vr_json_put(report, "managers", vr_managers_describe(cell));
     }
     status->clouds_changed = false;

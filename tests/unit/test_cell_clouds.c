@@ -173,14 +173,14 @@ Test(cell_clouds, a_cloud_is_checked_soon_while_it_fails_and_then_once_a_heartbe
 {
     Place *place = configure("here", "1");
     answer_check(place, "refused");
-    assert_json(vr_clouds_describe(cell),
+    assert_json(vr_cell_clouds_describe(cell),
                 "[{'name':'shared','revision':'1','online':false,'message':'refused'}]");
     pass(250);
     cr_assert_eq(place->checks, 2);
     cr_assert_eq(place->sweeps, 0, "it is offline");
 
     answer_check(place, NULL);
-    assert_json(vr_clouds_describe(cell),
+    assert_json(vr_cell_clouds_describe(cell),
                 "[{'name':'shared','revision':'1','online':true,'about':{'kind':'Fake'}}]");
     cr_assert_eq(place->sweeps, 1);
     pass(HEARTBEAT_MS - 1);
@@ -208,7 +208,7 @@ Test(cell_clouds, a_removed_cloud_cleans_up_for_forty_seconds)
     remove_cloud();
     cr_assert_not(place->owner->handlers->wants_team(place->owner->data, "team-1"));
     cr_assert_eq(place->full_image_sweeps, 1);
-    assert_json(vr_clouds_describe(cell), "[]");
+    assert_json(vr_cell_clouds_describe(cell), "[]");
     pass(RETIRE_MS - 1);
     cr_assert_not(place->is_freed);
     pass(1);
@@ -242,7 +242,7 @@ Test(cell_clouds, a_cloud_whose_entry_cannot_be_read_is_left_out)
 {
     online_place();
     fake_cell_feed(cell, "cloud/", "cloud-1", json_of("{'name':'shared','mainframe':{}}"));
-    assert_json(vr_clouds_describe(cell), "[]");
+    assert_json(vr_cell_clouds_describe(cell), "[]");
 }
 
 /* --- Managers. */

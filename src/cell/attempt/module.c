@@ -5,7 +5,7 @@ static void open_attempts(VrCell *cell)
     cell->attempts = g_new(VrCellAttempts, 1);
     *cell->attempts = (VrCellAttempts){.node_handles = g_hash_table_new(g_str_hash, g_str_equal)};
     vr_runners_listen(cell, &vr_node_handles_runner_listener);
-    vr_clouds_listen(cell, &vr_node_handles_cloud_listener);
+    vr_cell_clouds_listen(cell, &vr_node_handles_cloud_listener);
 }
 
 static void close_attempts(VrCell *cell)

@@ -31,7 +31,7 @@ const char *const *vr_cell_cloud_labels(const VrCellCloud *cloud, const char *te
     return team && !cloud->retiring ? (const char *const *)team->labels : NULL;
 }
 
-json_t *vr_clouds_describe(const VrCell *cell)
+json_t *vr_cell_clouds_describe(const VrCell *cell)
 {
     json_t *clouds = json_array();
     const VrCellCloud *cloud;
@@ -47,7 +47,7 @@ json_t *vr_clouds_describe(const VrCell *cell)
 
 /* --- Listeners. */
 
-void vr_clouds_listen(VrCell *cell, const VrCloudListener *listener)
+void vr_cell_clouds_listen(VrCell *cell, const VrCloudListener *listener)
 {
     cell->clouds->listeners = g_slist_append(cell->clouds->listeners, (void *)listener);
 }

@@ -28,8 +28,8 @@ typedef struct {
 } VrCloudListener;
 
 /* For a module's open. Borrows @listener for the cell's life. */
-void vr_clouds_listen(VrCell *cell, const VrCloudListener *listener);
+void vr_cell_clouds_listen(VrCell *cell, const VrCloudListener *listener);
 
 /* For the cell's status report. The caller owns these. */
-json_t *vr_clouds_describe(const VrCell *cell);
+json_t *vr_cell_clouds_describe(const VrCell *cell);
 json_t *vr_managers_describe(const VrCell *cell);

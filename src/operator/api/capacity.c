@@ -5,6 +5,7 @@
 #include "routes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "varroa/protocol/container_spec.h"
 
 #define DEADLINE_MS (15 * VR_SECOND)
 #define MAX_QUESTIONS 100 /* for one call */
@@ -99,9 +100,11 @@ static void ask_cluster(Inquiry *inquiry, const VrFleetNode *cloud_node, json_t 
                     json_sprintf("only %d namespaces are asked at once; name the team", MAX_QUESTIONS));
         return;
     }
-    json_t *usual = vr_cloud_container(cloud_node->cloud->pool.spec, cloud_node->tenant->name, NULL, NULL);
-    vr_json_put_str(usual, "namespace", namespace);
-    json_t *entry = json_pack("{ss so sI}", "cloud", cloud_node->owner->uid, "container", usual, "running",
+    g_autoptr(VrContainerSpec) usual =
+        vr_container_spec_new(cloud_node->cloud->pool.spec, cloud_node->tenant->name, NULL, NULL);
+    usual->namespace = g_strdup(namespace);
+    json_t *entry = json_pack("{ss so sI}", "cloud", cloud_node->owner->uid, "container",
+                              vr_container_spec_to_json(usual), "running",
                               (json_int_t)count_running_in(inquiry->op, cloud_node->cloud, namespace));
     question = g_new(Question, 1);
     *question =
@@ -122,7 +125,7 @@ static void add_cloud_node(Inquiry *inquiry, const VrFleetNode *cloud_node)
     if (!cloud_node->view.online)
         add_ceiling(item, "offline", 0,
                     json_string(cloud_node->view.offline_cause ?: "it has not connected yet"));
-    else if (vr_json_at(pool->spec, "kubernetes"))
+    else if (vr_cloud_type_of(pool->spec)->measures_capacity)
         ask_cluster(inquiry, cloud_node, item);
 }
 

@@ -4,10 +4,9 @@
 #include "fleet_private.h"
 #include "operator/auth/auth.h"
 #include "varroa/base/text.h"
-#include "varroa/kube/access.h"
 #include "varroa/model/names.h"
 #include "varroa/model/runner.h"
-#include "varroa/model/secret.h"
+#include "varroa/node/cloud.h"
 
 void vr_cloud_free(void *data)
 {
@@ -21,18 +20,23 @@ void vr_cloud_free(void *data)
     g_free(cloud);
 }
 
-static const json_t *runner_of(const VrOperator *op, const json_t *object)
+/* The name of the Runner whose link the cell goes through, or NULL. */
+static const char *runner_name_of(const json_t *object)
 {
-    return vr_registry_get(op, &vr_kind_runner, NULL, vr_json_text(object, "spec.docker.runner"));
+    return vr_cloud_settings(json_object_get(object, "spec")).runner;
 }
 
-/* Adds to @entry how a cell reaches the engine; or returns the Ready reason, and sets @message. */
-static const char *describe_connection(const VrOperator *op, const json_t *object, json_t *entry,
+static const json_t *runner_of(const VrOperator *op, const json_t *object)
+{
+    return vr_registry_get(op, &vr_kind_runner, NULL, runner_name_of(object) ?: "");
+}
+
+/* Adds to @config how a cell reaches the cloud; or returns the Ready reason, and sets @message. */
+static const char *describe_connection(const VrOperator *op, const json_t *object, VrCloudConfig *config,
                                        char **message)
 {
-    const char *runner_name = vr_json_str(object, "spec.docker.runner");
-    const char *secret_name = vr_json_str(object, "spec.docker.tlsSecretRef")
-                                  ?: vr_json_str(object, "spec.kubernetes.kubeconfigSecretRef");
+    const char *runner_name = runner_name_of(object);
+    const char *secret_name = config->type->read_settings(config->settings).credential_secret;
     const json_t *runner = runner_of(op, object);
     const json_t *secret = vr_registry_get(op, &vr_kind_secret, VR_SYSTEM_NAMESPACE, secret_name ?: "");
     if (runner_name &&
@@ -45,15 +49,15 @@ static const char *describe_connection(const VrOperator *op, const json_t *objec
             g_strdup_printf("there is no Secret \"%s\" in " VR_SYSTEM_NAMESPACE "; create it", secret_name);
         return "CredentialMissing";
     }
+    config->runner = runner ? vr_runner_node_name(runner) : NULL;
+    if (!secret)
+        return NULL;
     g_autoptr(GError) error = NULL;
-    g_autofree char *node = runner ? vr_runner_node_name(runner) : NULL;
-    vr_json_put_str(entry, "node", node);
-    if (secret && vr_json_at(object, "spec.kubernetes"))
-        vr_json_put(entry, "kubeconfig", vr_secret_kubeconfig(secret, &error));
-    else if (secret)
-        vr_json_put(entry, "tls", vr_secret_tls_client(secret, &error));
-    *message = error ? g_strdup_printf("the Secret \"%s\" %s", secret_name, error->message) : NULL;
-    return error ? "CredentialMalformed" : NULL;
+    config->credential = config->type->read_credential(secret, &error);
+    if (!error)
+        return NULL;
+    *message = g_strdup_printf("the Secret \"%s\" %s", secret_name, error->message);
+    return "CredentialMalformed";
 }
 
 static void remove_cloud_node(VrOperator *op, VrFleetCloud *cloud, guint index, const char *why)
@@ -121,56 +125,64 @@ static void place_cloud_node(VrOperator *op, VrFleetNode *cloud_node, const json
         vr_str_set(&cloud_node->view.pause_cause, VR_SHARED_PAUSE_REASON);
     if (!cloud_node->view.paused && vr_json_bool(runner_of(op, object), "spec.paused")) {
         cloud_node->view.paused = true;
-        cloud_node->view.pause_cause =
-            g_strdup_printf("its runner %s is paused", vr_json_text(object, "spec.docker.runner"));
+        cloud_node->view.pause_cause = g_strdup_printf("its runner %s is paused", runner_name_of(object));
     }
     const json_t *report = cell ? json_object_get(cloud_node->cloud->reports, cell) : NULL;
     cloud_node->view.online = vr_json_bool(report, "online");
-    vr_str_set(&cloud_node->view.offline_cause, obstacle
-                                                    ?: cell ? vr_json_str(report, "message")
-                                                            : "the team is not placed on a cell");
+    if (cell)
+        vr_str_set(&cloud_node->view.offline_cause, vr_json_str(report, "message"));
+    else
+        vr_str_set(&cloud_node->view.offline_cause, obstacle ?: "the team is not placed on a cell");
 }
 
 const char *vr_cloud_node_namespace(const VrOperator *op, const VrFleetNode *cloud_node)
 {
-    return vr_json_str(cloud_node->cloud->pool.spec, "kubernetes.namespace")
+    return vr_cloud_settings(cloud_node->cloud->pool.spec).namespace
                ?: vr_json_text(vr_registry_get(op, &vr_kind_team, NULL, cloud_node->tenant->name),
                                "spec.pipelines.agentNamespace");
 }
 
-/* Each cell hears only of its own teams. */
-static void publish(VrOperator *op, VrFleetCloud *cloud, const json_t *entry)
+/* A VrCloudConfig by the name of each cell that has one of the cloud's teams. Each hears only of its own. */
+static GHashTable *configs_by_cell(const VrOperator *op, const VrFleetCloud *cloud,
+                                   const VrCloudConfig *shared)
 {
-    json_auto_t *by_cell = json_object();
+    GHashTable *by_cell =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)vr_cloud_config_free);
     for (guint i = 0; i < cloud->nodes->len; i++) {
         const VrFleetNode *cloud_node = cloud->nodes->pdata[i];
         if (!cloud_node->cell)
             continue;
-        if (!json_object_get(by_cell, cloud_node->cell))
-            json_object_set_new(by_cell, cloud_node->cell,
-                                json_pack("{s{} s{} s{}}", "teams", "namespaces", "placements"));
-        const json_t *own = json_object_get(by_cell, cloud_node->cell);
-        json_object_set_new(json_object_get(own, "teams"), cloud_node->tenant->uid,
-                            vr_json_from_strv((const char *const *)cloud_node->view.labels));
-        json_object_set_new(json_object_get(own, "placements"), cloud_node->tenant->uid,
-                            json_integer(cloud_node->generation));
-        if (vr_json_at(cloud->pool.spec, "kubernetes"))
-            json_object_set_new(json_object_get(own, "namespaces"), vr_cloud_node_namespace(op, cloud_node),
-                                json_true());
+        if (!g_hash_table_contains(by_cell, cloud_node->cell))
+            g_hash_table_insert(by_cell, cloud_node->cell, vr_cloud_config_without_teams(shared));
+        vr_cloud_config_add_team(g_hash_table_lookup(by_cell, cloud_node->cell), cloud_node->tenant->uid,
+                                 (const char *const *)cloud_node->view.labels, cloud_node->generation,
+                                 vr_cloud_node_namespace(op, cloud_node));
     }
+    return by_cell;
+}
+
+/* @config may be NULL once the cloud has no teams. */
+static void publish(VrOperator *op, VrFleetCloud *cloud, const VrCloudConfig *config)
+{
+    g_autoptr(GHashTable) by_cell = configs_by_cell(op, cloud, config);
     const char *cell;
-    json_t *value;
+    json_t *report;
     void *next;
-    json_object_foreach_safe (cloud->reports, next, cell, value) {
-        if (json_object_get(by_cell, cell))
+    json_object_foreach_safe (cloud->reports, next, cell, report) {
+        if (g_hash_table_contains(by_cell, cell))
             continue;
         vr_feed_source_set(vr_cell_state(op, cell)->feed, "cloud/", cloud->owner.uid, NULL);
         json_object_del(cloud->reports, cell);
     }
-    json_object_foreach (by_cell, cell, value) {
-        json_t *own = json_copy((json_t *)entry);
-        json_object_update(own, value);
-        vr_feed_source_set(vr_cell_state(op, cell)->feed, "cloud/", cloud->owner.uid, own);
+    /* In the order of the teams, since the status tells of the first cell that is offline. */
+    for (guint i = 0; i < cloud->nodes->len; i++) {
+        cell = ((const VrFleetNode *)cloud->nodes->pdata[i])->cell;
+        const VrCloudConfig *own = cell ? g_hash_table_lookup(by_cell, cell) : NULL;
+        if (!own)
+            continue;
+        vr_feed_source_set(vr_cell_state(op, cell)->feed, "cloud/", cloud->owner.uid,
+                           vr_cloud_config_to_json(own));
+        g_hash_table_remove(by_cell, cell);
         if (!json_object_get(cloud->reports, cell))
             json_object_set_new(cloud->reports, cell, json_object());
     }
@@ -195,43 +207,27 @@ static void write_status(VrOperator *op, const VrFleetCloud *cloud, const json_t
     }
     vr_json_put(status, "connected", json_boolean(!obstacle));
     vr_status_set_paused(status, object);
-    vr_status_set_ready(status, !obstacle, obstacle ?: "Connected",
-                        obstacle                            ? message
-                        : vr_json_at(object, "spec.docker") ? "the engine answers"
-                                                            : "the cluster answers");
+    g_autofree char *answers = g_strdup_printf("the %s answers", vr_cloud_type_of(cloud->pool.spec)->place);
+    vr_status_set_ready(status, !obstacle, obstacle ?: "Connected", obstacle ? message : answers);
     vr_registry_stage_status(op, &vr_kind_cloud, object, status);
 }
 
-static char *locate(const json_t *entry, const json_t *object)
+/* Gives @config its revision and its location. What cells have said of another revision is forgotten. */
+static void revise(VrOperator *op, VrFleetCloud *cloud, VrCloudConfig *config)
 {
-    const char *context = vr_json_str(object, "spec.kubernetes.context");
-    g_autofree char *server =
-        vr_kubeconfig_server(&(VrKubeconfig){.text = vr_json_str(entry, "kubeconfig"), .context = context});
-    g_autofree char *place = g_strjoin("\n", vr_json_text(object, "spec.docker.host"), vr_json_text(entry, "node"),
-                                       server ?: context ?: "", NULL);
-    return vr_sha256_hex(place);
-}
-
-static void revise(VrOperator *op, VrFleetCloud *cloud, json_t *entry, const json_t *object)
-{
-    char *connection = vr_json_dump(entry, JSON_COMPACT);
-    char *purpose = g_strconcat(
-        "revision ", connection, cloud->owner.uid,
-        vr_json_str(object, "spec.docker.host") ?: vr_json_str(object, "spec.kubernetes.context"), NULL);
-    g_autofree char *revision = vr_store_derive(op->store, purpose);
-    vr_secret_free(connection);
+    char *purpose = vr_cloud_config_revision_text(config, cloud->owner.uid);
+    config->revision = vr_store_derive(op->store, purpose);
     vr_secret_free(purpose);
-    const char *cell;
-    json_t *report;
-    json_object_foreach (vr_str_equal(revision, cloud->revision) ? NULL : cloud->reports, cell, report)
-        json_object_clear(report);
-    if (!vr_str_equal(revision, cloud->revision)) {
+    if (!vr_str_equal(config->revision, cloud->revision)) {
+        const char *cell;
+        json_t *report;
+        json_object_foreach (cloud->reports, cell, report)
+            json_object_clear(report);
+        vr_str_set(&cloud->revision, config->revision);
         g_free(cloud->location);
-        cloud->location = locate(entry, object);
+        cloud->location = vr_cloud_driver_locate(config);
     }
-    vr_str_set(&cloud->revision, revision);
-    vr_json_put_str(entry, "location", cloud->location);
-    vr_json_put_str(entry, "revision", revision);
+    config->location = g_strdup(cloud->location);
 }
 
 static void sync_cloud(VrOperator *op, const json_t *object)
@@ -250,20 +246,18 @@ static void sync_cloud(VrOperator *op, const json_t *object)
     cloud->pool.spec = json_incref(json_object_get(object, "spec"));
     cloud->pool.has_default_image = vr_json_at(object, "spec.defaultImage") != NULL;
 
-    json_auto_t *entry = json_pack("{ss}", "name", cloud->owner.name);
+    g_autoptr(VrCloudConfig) config = vr_cloud_config_new(cloud->owner.name, cloud->pool.spec);
     g_autofree char *message = NULL;
-    const char *obstacle = describe_connection(op, object, entry, &message);
+    const char *obstacle = describe_connection(op, object, config, &message);
     if (vr_is_suspended(op, cloud->owner.uid)) {
         obstacle = VR_SUSPENDED_REASON;
         vr_str_set(&message, "it is " VR_SUSPENDED);
     }
-    revise(op, cloud, entry, object);
-    json_object_set(entry, "docker", vr_json_at(object, "spec.docker"));
-    json_object_set(entry, "kubernetes", vr_json_at(object, "spec.kubernetes"));
+    revise(op, cloud, config);
     add_teams(op, cloud, vr_json_at(object, "spec.teams"));
     for (guint i = 0; i < cloud->nodes->len; i++)
         place_cloud_node(op, cloud->nodes->pdata[i], object, message);
-    publish(op, cloud, entry);
+    publish(op, cloud, config);
     write_status(op, cloud, object, obstacle, message);
 }
 
@@ -297,8 +291,7 @@ bool vr_clouds_depend_on(const VrOperator *op, const VrKind *kind, const json_t 
                vr_str_equal(vr_object_namespace(object), VR_SYSTEM_NAMESPACE);
     const VrFleetCloud *cloud;
     vr_table_foreach (op->fleet->clouds, cloud) {
-        if (vr_str_equal(vr_json_str(vr_registry_get(op, &vr_kind_cloud, NULL, cloud->owner.name),
-                                     "spec.docker.runner"),
+        if (vr_str_equal(runner_name_of(vr_registry_get(op, &vr_kind_cloud, NULL, cloud->owner.name)),
                          vr_object_name(object)))
             return true;
     }

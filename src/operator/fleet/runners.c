@@ -12,6 +12,8 @@
 #include "varroa/model/names.h"
 #include "varroa/model/runner.h"
 #include "varroa/model/secret.h"
+#include "varroa/protocol/runner_config.h"
+#include "varroa/protocol/secret_json.h"
 
 VrFleetNode *vr_fleet_node(const VrOperator *op, const char *name)
 {
@@ -72,39 +74,46 @@ static void publish_routes(VrOperator *op, VrFleetNode *node, const json_t *stat
     publish_route(op, node, &node->route, hash, NULL);
 }
 
+static VrSshTarget *ssh_target_of(const VrFleetNode *node, const json_t *runner, const json_t *secret,
+                                  const json_t *status, const char *unresolved)
+{
+    const json_t *addresses = json_object_get(status, "addresses");
+    VrSshTarget *target = g_new(VrSshTarget, 1);
+    *target = (VrSshTarget){.host = g_strdup(vr_json_str(runner, "spec.host")),
+                            .port = (unsigned)vr_json_int(runner, "spec.port"),
+                            .addresses = addresses ? vr_json_to_strv(addresses) : NULL,
+                            .unresolved = g_strdup(unresolved),
+                            .team_uid = g_strdup(node->tenant->uid)};
+    /* A runner whose Secret is malformed has an obstacle, and is given to no cell. */
+    json_t *login = vr_secret_ssh_login(secret, NULL);
+    vr_ssh_credential_from_json(&target->login, login, NULL);
+    vr_secret_json_free(login);
+    return target;
+}
+
 static void publish_node(VrOperator *op, VrFleetNode *node, const json_t *runner, const json_t *secret,
                          const json_t *status, const char *unresolved)
 {
-    json_t *entry =
-        json_pack("{ss ss}", "uid", vr_object_uid(runner), "remoteFS", vr_json_text(runner, "spec.remoteFS"));
-    vr_json_put_str(entry, "shell", vr_json_str(runner, "spec.shell"));
-    if (vr_runner_is_ssh(runner))
-        json_object_set_new(entry, "ssh",
-                            json_pack("{sO sO}", "host", vr_json_at(runner, "spec.host"), "port",
-                                      vr_json_at(runner, "spec.port")));
-    vr_json_put(entry, "tokenGeneration", json_incref(vr_json_at(runner, "status.tokenGeneration")));
-
-    /* Everything so far decides the link. What follows can change under a live one. */
-    g_autofree char *connection = vr_json_dump(entry, JSON_COMPACT);
-    g_autofree char *revision = vr_sha256_hex(connection);
-    if (vr_runner_is_ssh(runner)) {
-        vr_json_put(entry, "ssh.login", vr_secret_ssh_login(secret, NULL));
-        vr_json_put(entry, "ssh.addresses", json_incref(json_object_get(status, "addresses")));
-        vr_json_put_str(entry, "ssh.unresolved", unresolved);
-        vr_json_put_str(entry, "ssh.team", node->tenant->uid);
-    }
-    if (!vr_str_equal(revision, node->revision)) {
+    g_autoptr(VrRunnerConfig) config = g_new(VrRunnerConfig, 1);
+    *config = (VrRunnerConfig){
+        .uid = g_strdup(vr_object_uid(runner)),
+        .remote_fs = g_strdup(vr_json_text(runner, "spec.remoteFS")),
+        .shell = g_strdup(vr_json_str(runner, "spec.shell")),
+        .token_generation = vr_json_int(runner, "status.tokenGeneration"),
+        .ssh = vr_runner_is_ssh(runner) ? ssh_target_of(node, runner, secret, status, unresolved) : NULL,
+        .runner = g_strdup(node->owner->name),
+        .labels = g_strdupv(node->view.labels),
+        .team_uid = node->tenant ? g_strdup(node->tenant->uid) : NULL,
+        .old_token_expires = g_strdup(vr_json_str(runner, "status.previousToken.expires")),
+        .host_key = g_strdup(vr_json_str(runner, "status.hostKey"))};
+    config->revision = vr_runner_config_revision(config);
+    if (!vr_str_equal(config->revision, node->revision)) {
         node->view.online = false;
         g_clear_pointer(&node->view.offline_cause, g_free);
     }
-    vr_str_set(&node->revision, revision);
-    vr_json_put_str(entry, "revision", revision);
-    vr_json_put_str(entry, "runner", node->owner->name);
-    vr_json_put_str(entry, "teamUid", node->tenant ? node->tenant->uid : NULL);
-    vr_json_put_str(entry, "oldTokenExpires", vr_json_str(runner, "status.previousToken.expires"));
-    vr_json_put_str(entry, "hostKey", vr_json_str(runner, "status.hostKey"));
-    vr_json_put(entry, "labels", vr_json_from_strv((const char *const *)node->view.labels));
-    vr_feed_source_set(vr_cell_state(op, node->cell)->feed, "node/", node->view.name, entry);
+    vr_str_set(&node->revision, config->revision);
+    vr_feed_source_set(vr_cell_state(op, node->cell)->feed, "node/", node->view.name,
+                       vr_runner_config_to_json(config));
 }
 
 static VrFleetNode *node_for(VrOperator *op, const json_t *runner)

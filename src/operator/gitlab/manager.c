@@ -13,7 +13,9 @@
 
 static int64_t room_on(const VrFleetNode *cloud_node)
 {
-    const json_t *most = vr_json_at(cloud_node->cloud->pool.spec, "gitlab.maxManagers");
+    const json_t *spec = cloud_node->cloud->pool.spec, *most = vr_json_at(spec, "gitlab.maxManagers");
+    if (!vr_cloud_type_of(spec)->keeps_services)
+        return 0;
     return most ? json_integer_value(most) : VR_DEFAULT_MAX_MANAGERS;
 }
 
@@ -33,9 +35,9 @@ static bool has_room(const VrGitLabRecord *record, const VrFleetNode *cloud_node
 /* Lower is better. A manager stays where it is, and otherwise a cluster comes first. */
 static int rank_of(const VrGitLabRecord *record, const VrFleetNode *cloud_node)
 {
-    return vr_str_equal(record->cloud, cloud_node->owner->name)     ? 0
-           : vr_json_at(cloud_node->cloud->pool.spec, "kubernetes") ? 1
-                                                                    : 2;
+    if (vr_str_equal(record->cloud, cloud_node->owner->name))
+        return 0;
+    return vr_cloud_type_of(cloud_node->cloud->pool.spec)->runs_pods ? 1 : 2;
 }
 
 static const VrFleetNode *choose_cloud_node(VrGitLabPass *pass, const VrTenant *tenant)
@@ -112,17 +114,16 @@ void vr_gitlab_withdraw(VrGitLabRecord *record)
 
 static json_t *shared_login(const VrGitLabPass *pass)
 {
-    const char *name = vr_json_str(pass->cloud_node->cloud->pool.spec, "docker.pullSecretRef");
+    const char *name = vr_cloud_settings(pass->cloud_node->cloud->pool.spec).pull_secret;
     g_auto(VrImage) image = {0};
-    return name && vr_image_parse(vr_json_text(pass->plan.manager, "image"), &image, NULL)
-               ? vr_secret_registry_login(
-                     vr_registry_get(pass->record->op, &vr_kind_secret, VR_SYSTEM_NAMESPACE, name),
-                     image.registry, false, NULL)
-               : NULL;
+    if (!name || !vr_image_parse(vr_json_text(pass->plan.manager, "image"), &image, NULL))
+        return NULL;
+    const json_t *secret = vr_registry_get(pass->record->op, &vr_kind_secret, VR_SYSTEM_NAMESPACE, name);
+    return vr_secret_registry_login(secret, image.registry, false, NULL);
 }
 
-/* As varroa/node/service.h has it. */
-static json_t *wish_for(const VrGitLabPass *pass)
+/* As varroa/node/cloud.h has it. */
+static json_t *service_spec_for(const VrGitLabPass *pass)
 {
     VrGitLabRecord *record = pass->record;
     const VrFleetNode *cloud_node = pass->cloud_node;
@@ -133,33 +134,33 @@ static json_t *wish_for(const VrGitLabPass *pass)
                                 ? g_strdup(record->child_name)
                                 : g_strdup_printf("%s-%.8s", record->child_name, record->uid);
     g_autofree char *system_id = vr_gitlab_system_id(record->uid);
-    json_t *wish =
+    json_t *spec =
         json_pack("{ss ss ss ss* ss ss ss sO ss s{ss ss* ss}}", "id", record->uid, "name", name, "cloud",
                   cloud_node->owner->uid, "namespace", namespace, "team", cloud_node->tenant->name, "teamUid",
                   cloud_node->tenant->uid, "role", EXECUTOR_ROLE, "graceSeconds",
                   vr_json_at(pass->object, "spec.runner_termination_grace_period_seconds"), "directory",
                   VR_GITLAB_CONFIG_DIRECTORY, "files", VR_GITLAB_CONFIG_KEY, pass->config, VR_GITLAB_CA_KEY,
                   pass->ca, ".runner_system_id", system_id);
-    vr_json_put_str(wish, "labels.deployment", record->name);
+    vr_json_put_str(spec, "labels.deployment", record->name);
     /* With these in its revision, the manager that a move leaves behind is told from the one that follows it.
      */
-    vr_json_put_str(wish, "location", cloud_node->cloud->location);
-    vr_json_put(wish, "placement", json_integer(cloud_node->generation));
-    json_object_update(wish, pass->plan.manager);
-    json_object_del(wish, "guarded"); /* which matters only to a pull, so it rolls nothing */
+    vr_json_put_str(spec, "location", cloud_node->cloud->location);
+    vr_json_put(spec, "placement", json_integer(cloud_node->generation));
+    json_object_update(spec, pass->plan.manager);
+    json_object_del(spec, "guarded"); /* which matters only to a pull, so it rolls nothing */
 
-    char *text = vr_json_dump(wish, JSON_COMPACT | JSON_SORT_KEYS),
+    char *text = vr_json_dump(spec, JSON_COMPACT | JSON_SORT_KEYS),
          *purpose = g_strconcat("gitlab manager ", text, NULL);
     g_free(record->revision);
     record->revision = vr_store_derive(record->op->store, purpose);
     vr_secret_free(text);
     vr_secret_free(purpose);
     json_auto_t *login = shared_login(pass);
-    json_object_update_new(wish, json_pack("{ss sb sb sO*}", "revision", record->revision, "paused",
+    json_object_update_new(spec, json_pack("{ss sb sb sO*}", "revision", record->revision, "paused",
                                            vr_json_bool(cloud_node->cloud->pool.spec, "paused"), "guarded",
                                            vr_json_bool(pass->plan.manager, "guarded"), "login",
                                            json_object_size(login) ? login : NULL));
-    return wish;
+    return spec;
 }
 
 static void tell_of_manager(VrGitLabPass *pass)
@@ -193,7 +194,8 @@ void vr_gitlab_publish(VrGitLabPass *pass)
         vr_gitlab_withdraw(record);
     vr_str_set(&record->cell, cell);
     if (cell)
-        vr_feed_source_set(vr_cell_state(record->op, cell)->feed, "manager/", record->uid, wish_for(pass));
+        vr_feed_source_set(vr_cell_state(record->op, cell)->feed, "manager/", record->uid,
+                           service_spec_for(pass));
     record->manager_is_down = pass->cloud_node || !pass->version;
     if (pass->cloud_node)
         tell_of_manager(pass);
