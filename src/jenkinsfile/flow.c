@@ -156,9 +156,12 @@ VrValue vr_acquire(VrFlow *flow, const char *op, json_t *stolen, json_t **answer
     }
     vr_try(vr_branch_poll(flow));
     VrValue thrown = vr_abort(flow, "%s", vr_json_text(reply, "error"));
-    if (vr_json_bool(reply, "lost"))
-        vr_map_put(flow->groovy, vr_exception_properties(flow->groovy, thrown), "lost",
-                   vr_value_string(flow->groovy, vr_json_bool(reply, "outsidePod") ? "node" : "pod"));
+    if (!vr_json_bool(reply, "lost"))
+        return thrown;
+    VrValue properties = vr_exception_properties(flow->groovy, thrown);
+    vr_map_put(flow->groovy, properties, "lost",
+               vr_value_string(flow->groovy, vr_json_bool(reply, "outsidePod") ? "node" : "pod"));
+    vr_map_put(flow->groovy, properties, "lostIn", vr_value_string(flow->groovy, vr_json_text(reply, "id")));
     return thrown;
 }
 
@@ -222,8 +225,10 @@ void vr_branch_interrupt(VrFlow *flow, VrBranch *branch, VrValue interruption)
 static void finish(VrFlow *flow, VrValue outcome)
 {
     VrResult result = vr_result_worst(vr_flow_result_so_far(flow), vr_flow_result_of(flow, outcome));
-    if (vr_thrown(outcome) && vr_flow_result_of(flow, outcome) == result)
+    if (vr_thrown(outcome) && vr_flow_result_of(flow, outcome) == result) {
         flow->reason = vr_error_text(flow, outcome);
+        flow->lost_in = vr_error_lost_in(flow, outcome);
+    }
     if (vr_thrown(outcome))
         vr_error_say(flow, outcome);
     vr_say(flow, "Finished: %s", vr_result_name(result));
@@ -232,7 +237,9 @@ static void finish(VrFlow *flow, VrValue outcome)
         flow->reason && result != VR_RESULT_SUCCESS
             ? g_utf8_substring(flow->reason, 0, MIN(g_utf8_strlen(flow->reason, -1), 1000))
             : NULL;
-    vr_notify(flow, "finish", json_pack("{ss ss*}", "result", vr_result_name(result), "reason", reason));
+    vr_notify(flow, "finish",
+              json_pack("{ss ss* ss*}", "result", vr_result_name(result), "reason", reason, "lostIn",
+                        flow->lost_in));
     flow->finished = true;
 }
 
@@ -279,6 +286,7 @@ static void take_abort(VrFlow *flow, const json_t *message)
 {
     flow->abort_result = vr_flow_parse_result(vr_json_text(message, "result")) ?: VR_RESULT_ABORTED;
     flow->reason = vr_keep(flow, "%s", vr_argument_text(message, "reason") ?: "Aborted");
+    flow->lost_in = NULL;
     vr_branch_interrupt(flow, flow->trunk, vr_interruption(flow, flow->abort_result, flow->reason, NULL));
 }
 

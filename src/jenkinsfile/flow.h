@@ -109,6 +109,7 @@ struct VrFlow {
     VrResult result;
     VrResult abort_result;
     const char *reason;
+    const char *lost_in; /* the request whose lost node is that reason, or NULL */
     const char *refusal; /* the first error in the latest file that was refused */
     size_t loaded_bytes;
     VrValue environment; /* the run's */
@@ -174,6 +175,8 @@ VrResult vr_flow_result_seen(const VrFlow *flow); /* currentBuild.result */
 VrResult vr_flow_previous_result(const VrFlow *flow);
 /* Worsens the build's result, and that of the stages around the current step. */
 void vr_flow_mark_result(VrFlow *flow, VrResult build, VrResult stage, const char *reason);
+/* The same for an exception that was caught, which becomes the reason. */
+void vr_flow_mark_thrown(VrFlow *flow, VrResult build, VrResult stage, VrValue thrown);
 #define vr_abort(flow, ...) vr_throw((flow)->groovy, "hudson.AbortException", __VA_ARGS__)
 /* For what Jenkins may well do. Nothing catches it, since the script would go on with another meaning. */
 #define vr_lack(flow, ...) vr_throw((flow)->groovy, "UnsupportedError", __VA_ARGS__)
@@ -183,6 +186,8 @@ bool vr_is_interruption(VrValue outcome);
 bool vr_can_catch(VrValue outcome); /* it is thrown, and a script could catch it */
 bool vr_is_fatal(VrValue outcome);  /* a limit was passed, and no more of the script runs */
 const char *vr_error_text(VrFlow *flow, VrValue thrown);
+/* The id of the request that threw it because its node was lost, or NULL. */
+const char *vr_error_lost_in(VrFlow *flow, VrValue thrown);
 void vr_error_say(VrFlow *flow, VrValue thrown);
 
 /* step.c: calling steps */

@@ -40,9 +40,26 @@ void vr_flow_mark_result(VrFlow *flow, VrResult build, VrResult stage, const cha
     if (vr_result_is_worse(build, flow->result)) {
         flow->result = build;
         flow->reason = vr_keep(flow, "%s", reason);
+        flow->lost_in = NULL;
     }
     for (VrFlowStage *around = flow->branch->context.stage; around; around = around->parent)
         around->warning = vr_result_worst(around->warning, stage);
+}
+
+const char *vr_error_lost_in(VrFlow *flow, VrValue thrown)
+{
+    if (!vr_can_catch(thrown))
+        return NULL;
+    VrValue request = vr_map_get(vr_exception_properties(flow->groovy, thrown), "lostIn");
+    return request.kind == VR_VALUE_NULL ? NULL : vr_keep(flow, "%s", vr_value_text(flow->groovy, request));
+}
+
+void vr_flow_mark_thrown(VrFlow *flow, VrResult build, VrResult stage, VrValue thrown)
+{
+    bool becomes_reason = vr_result_is_worse(build, flow->result);
+    vr_flow_mark_result(flow, build, stage, vr_error_text(flow, thrown));
+    if (becomes_reason)
+        flow->lost_in = vr_error_lost_in(flow, thrown);
 }
 
 VrValue vr_interruption(VrFlow *flow, VrResult result, const char *cause, const char *user)

@@ -33,7 +33,8 @@
  *   mask     {"text"}              a value made from a secret, to hide like the secret itself
  *   cancel   {"target"}            stops that request, which is still answered, with a value or an error
  *   disableResume                  a later process of the cell is to end the run
- *   finish   {"result", "reason"?} the last message. A file that is refused ends as NOT_BUILT
+ *   finish   {"result", "reason"?, "lostIn"?}   the last message. A file that is refused ends as NOT_BUILT.
+ *            If the reason is the exception of a "lost" answer, "lostIn" is that request's id
  *
  * REQUESTS. The "id" is the branch's path and a counter, in at most VR_PIPELINE_MAX_ID digits and "-".
  * Any may have a "branch". Paths are absolute. "bytes" are base64. Patterns are lists of Ant patterns.

@@ -132,6 +132,7 @@ static void fail(VrTask *task, const char *cause)
 {
     if (task->target->allocated->serving) {
         task->lost = true;
+        task->interrupted = task->target->allocated->interrupted;
         vr_task_fail(task, "%s", cause);
         return;
     }
@@ -167,6 +168,7 @@ static void give_back(VrAllocatedNode *allocated, VrResult result, const char *c
 void vr_allocated_node_leave(VrAllocatedNode *allocated, VrResult result, const char *cause)
 {
     g_autofree char *kept = g_strdup(cause);
+    allocated->interrupted = result == VR_RESULT_INTERRUPTED;
     tell_tasks(allocated, fail, kept);
     VrExecTarget *target;
     vr_table_foreach (allocated->pipeline->targets, target) {
@@ -175,9 +177,8 @@ void vr_allocated_node_leave(VrAllocatedNode *allocated, VrResult result, const 
         drop_nested(target);
         target->allocated = NULL;
         target->loss = g_strdup(kept);
+        target->interrupted = allocated->interrupted;
     }
-    if (allocated->serving && result == VR_RESULT_INTERRUPTED)
-        vr_str_set(&allocated->pipeline->interruption, kept);
     give_back(allocated, result, kept, true);
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     VrNodeHandle *node_handle; /* NULL once it is given back, or lost */
     bool ready;                /* its machine has been up */
     bool serving;              /* the pipeline has been told of it */
+    bool interrupted;          /* it was lost by a fault of its own */
     bool has_phase;
     VrTask *release; /* which is answered once the operator has the node back */
     GPtrArray *held; /* keys of cell->pipelines->in_use */
@@ -27,6 +28,7 @@ typedef struct {
 typedef struct {
     VrAllocatedNode *allocated; /* NULL once that is gone */
     char *loss;                 /* and then, why */
+    bool interrupted;           /* and whether by a fault of the node */
     char *container;            /* of its pod */
     char *docker_id;            /* of one that the pipeline has started */
     json_t *docker_environment;

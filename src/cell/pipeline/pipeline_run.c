@@ -72,11 +72,11 @@ void vr_cell_pipeline_free(void *data)
     json_decref(pipeline->changes);
     json_decref(pipeline->saved_tasks);
     json_decref(pipeline->fetch_notes);
+    json_decref(pipeline->interrupted);
     json_decref(pipeline->progress);
     json_decref(pipeline->artifacts);
     json_decref(pipeline->report_counts);
     g_free(pipeline->abort_reason);
-    g_free(pipeline->interruption);
     g_free(pipeline->id);
 }
 
@@ -86,9 +86,6 @@ static void conclude(VrPipeline *pipeline, VrResult result, const char *reason)
     if (pipeline->abort_reason) {
         result = VR_RESULT_ABORTED;
         reason = pipeline->abort_reason;
-    } else if (result == VR_RESULT_FAILURE && pipeline->interruption &&
-               strstr(reason, pipeline->interruption)) {
-        result = VR_RESULT_INTERRUPTED;
     }
     g_auto(VrAttemptResult) ending = {.result = result,
                                       .reason = vr_build_log_scrub(pipeline->log, reason),
@@ -170,10 +167,13 @@ static json_t *describe_state(void *data)
     }
     vr_journal_seal(pipeline->journal);
     vr_time_limit_review(pipeline);
-    return json_pack("{so sI so so sO}", "log", vr_build_log_state(pipeline->log), "heard",
-                     (json_int_t)vr_journal_heard(pipeline->journal), "tasks", vr_tasks_save(pipeline),
-                     "timeLimit", vr_time_limit_save(&pipeline->time_limit), "fetchNotes",
-                     pipeline->fetch_notes);
+    json_t *state = json_pack("{so sI so so sO}", "log", vr_build_log_state(pipeline->log), "heard",
+                              (json_int_t)vr_journal_heard(pipeline->journal), "tasks",
+                              vr_tasks_save(pipeline), "timeLimit", vr_time_limit_save(&pipeline->time_limit),
+                              "fetchNotes", pipeline->fetch_notes);
+    if (json_array_size(pipeline->interrupted) > 0)
+        json_object_set(state, "interrupted", pipeline->interrupted);
+    return state;
 }
 
 static void on_stored(void *data)
@@ -203,6 +203,15 @@ static void take_log(VrPipeline *pipeline, const json_t *notice, bool is_new)
 {
     if (is_new)
         vr_log_lines(pipeline->log, vr_json_str(notice, "branch"), vr_json_text(notice, "text"));
+}
+
+/* A pipeline that was ended by the exception of an interrupted step has not failed by its own doing. */
+static void take_finish(VrPipeline *pipeline, VrResult result, const json_t *notice)
+{
+    if (result == VR_RESULT_FAILURE &&
+        vr_json_contains(pipeline->interrupted, vr_json_text(notice, "lostIn")))
+        result = VR_RESULT_INTERRUPTED;
+    conclude(pipeline, result, vr_json_text(notice, "reason"));
 }
 
 static void disable_resume(VrPipeline *pipeline)
@@ -249,7 +258,7 @@ static void on_message(void *data, json_t *message)
     else if (vr_str_equal(op, "cancel"))
         vr_task_cancel(pipeline, vr_json_text(message, "target"));
     else if (vr_str_equal(op, "finish") && result != VR_RESULT_UNSET)
-        conclude(pipeline, result, vr_json_text(message, "reason"));
+        take_finish(pipeline, result, message);
     else
         vr_cell_pipeline_fail(pipeline, "the pipeline's interpreter sent a malformed message");
     if (!pipeline->over && vr_journal_catch_up(pipeline->journal))
@@ -414,6 +423,7 @@ static void begin(VrCell *cell, const char *id, VrAssignment *assignment)
         .stashes = vr_stashes_new(),
         .progress = json_pack("{so}", "stages", json_deep_copy(assignment->resume.stages) ?: json_array()),
         .saved_tasks = json_deep_copy(json_object_get(state, "tasks")) ?: json_object(),
+        .interrupted = json_deep_copy(json_object_get(state, "interrupted")) ?: json_array(),
         .artifacts = json_object(),
         .report_counts = json_object(),
         .report_room = vr_report_room_new(),

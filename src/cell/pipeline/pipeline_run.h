@@ -64,7 +64,7 @@ typedef struct {
     VrReportRoom *report_room;
 
     char *abort_reason;
-    char *interruption;  /* why a node was lost, if one was */
+    json_t *interrupted; /* the ids of the latest requests that failed by a fault of their node */
     bool may_not_resume; /* disableResume() */
     bool said_idle;      /* and it has done nothing but wait since */
     VrTimeLimit time_limit;

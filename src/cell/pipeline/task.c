@@ -82,12 +82,23 @@ void vr_task_answer_bytes(VrTask *task, const guchar *bytes, size_t length)
     vr_task_answer(task, json_pack("{ss}", "bytes", encoded));
 }
 
+/* Only so many are kept, since each goes in every checkpoint. */
+static void note_interruption(const VrTask *task)
+{
+    json_t *ids = task->pipeline->interrupted;
+    if (json_array_size(ids) >= VR_PIPELINE_MAX_PENDING)
+        json_array_remove(ids, 0);
+    json_array_append_new(ids, json_string(task->id));
+}
+
 void vr_task_fail(VrTask *task, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
     g_autofree char *text = g_strdup_vprintf(format, values);
     va_end(values);
+    if (task->interrupted)
+        note_interruption(task);
     json_t *message = json_object();
     vr_json_put_str(message, "error", text);
     vr_json_put(message, "lost", task->lost ? json_true() : NULL);
@@ -258,8 +269,7 @@ void vr_task_note_fault(VrTask *task, const char *fault)
         return;
     node_handle->faulted = true;
     vr_str_set(&node_handle->fault, fault);
-    vr_str_set(&task->pipeline->interruption, fault);
-    task->lost = true;
+    task->lost = task->interrupted = true;
 }
 
 bool vr_task_operation_done(VrTask *task, const VrNodeOperationResult *result, const char *verb,
@@ -448,6 +458,7 @@ void vr_task_begin(VrPipeline *pipeline, json_t *request)
     if (recall(task))
         return;
     task->lost = kind->venue != VR_TASK_ON_CELL && (!target || !target->allocated);
+    task->interrupted = task->lost && target && target->interrupted;
     if (task->lost)
         vr_task_fail(task, "%s", target ? target->loss : "its node has been released");
     else if (kind->begin)

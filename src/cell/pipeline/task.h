@@ -37,7 +37,8 @@ struct VrTask {
     char *digest;
 
     VrExecTarget *target;
-    bool lost; /* its node has gone */
+    bool lost;        /* its node has gone */
+    bool interrupted; /* and that was a fault of the node, not of the pipeline */
     VrRetry *retry;
     VrTurns *turns; /* among which it has one, or waits for one */
 

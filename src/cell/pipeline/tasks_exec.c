@@ -209,8 +209,7 @@ static void fail(VrTask *task, const VrStepEnd *end)
         return;
     }
     g_autofree char *cause = vr_policy_explain_vanishing(&vr_pipeline_policy, node);
-    task->lost = true;
-    vr_str_set(&task->pipeline->interruption, cause);
+    task->lost = task->interrupted = true;
     vr_task_fail(task, "%s", cause);
 }
 

@@ -159,7 +159,7 @@ static void recall_node(VrTask *task, const json_t *value)
         return;
     }
     target->loss = g_strdup_printf("%s was lost while the cell was away", vr_json_text(value, "name"));
-    vr_str_set(&task->pipeline->interruption, "was lost while the cell was away");
+    target->interrupted = true;
 }
 
 static void cancel_node(VrTask *task)
@@ -201,6 +201,7 @@ static void add_inner_target(VrTask *task, const json_t *value)
         return;
     task->target = vr_exec_target_new(task->pipeline, task->id, outer->allocated);
     task->target->loss = g_strdup(outer->loss);
+    task->target->interrupted = outer->interrupted;
     task->target->outside_pod = outer->outside_pod;
     task->target->container = g_strdup(vr_json_str(task->request, "container") ?: outer->container);
     task->target->is_stranger = vr_json_bool(value, "stranger");

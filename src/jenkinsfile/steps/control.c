@@ -71,8 +71,12 @@ static VrValue catch_error(VrStepCall *step, VrResult build, VrResult stage)
     vr_error_say(flow, outcome);
     if (vr_result_is_worse(build, VR_RESULT_SUCCESS))
         vr_say(flow, "Setting overall build result to %s", vr_result_name(build));
-    vr_flow_mark_result(flow, vr_result_is_worse(build, VR_RESULT_SUCCESS) ? build : VR_RESULT_UNSET, stage,
-                        message ?: vr_error_text(flow, outcome));
+    else
+        build = VR_RESULT_UNSET;
+    if (message)
+        vr_flow_mark_result(flow, build, stage, message);
+    else
+        vr_flow_mark_thrown(flow, build, stage, outcome);
     return VR_NULL;
 }
 
