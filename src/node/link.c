@@ -12,7 +12,7 @@ void vr_process_note_error_output(GString *tail, const void *bytes, size_t lengt
 void vr_link_note_answer(VrLink *link, unsigned status)
 {
     if (status == 101)
-        link->login_test = VR_LINK_SERVED;
-    else if (link->login_test == VR_LINK_UNTRIED && (status == 401 || status == 403 || status >= 500))
-        link->login_test = VR_LINK_REFUSED;
+        link->answers = VR_LINK_SERVED;
+    else if (link->answers == VR_LINK_UNTRIED && (status == 401 || status == 403 || status >= 500))
+        link->answers = VR_LINK_REFUSED;
 }

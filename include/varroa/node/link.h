@@ -14,14 +14,14 @@ typedef enum {
     VR_LINK_UNTRIED,
     VR_LINK_REFUSED, /* with an error of its own, and it has granted none */
     VR_LINK_SERVED,
-} VrLinkTest;
+} VrLinkAnswers;
 
 /* Each transport's own structures begin with these. */
 typedef struct {
     const VrLinkDriver *driver;
     char version[64]; /* of the software that answered, once the link is up */
     bool windows;     /* the other end said so */
-    VrLinkTest login_test;
+    VrLinkAnswers answers;
 } VrLink;
 
 /* For a driver: the HTTP @status that answered a request for a process. It is 101 if the process has started.

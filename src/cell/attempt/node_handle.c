@@ -10,10 +10,6 @@
 
 static void fail(const VrNodeHandle *node_handle, VrResult result, const char *cause)
 {
-    if (!node_handle->handlers->failed) {
-        node_handle->handlers->lost(node_handle->data, vr_result_name(result), cause);
-        return;
-    }
     node_handle->handlers->failed(node_handle->data, result, cause);
 }
 
@@ -108,8 +104,8 @@ bool vr_node_handle_refuses_processes(const VrNodeHandle *node_handle)
 {
     if (!node_handle->container_machine)
         return false;
-    VrLinkTest commands = node_handle->container->login_test,
-               files = vr_machine_link(vr_node_handle_files_machine(node_handle))->login_test;
+    VrLinkAnswers commands = node_handle->container->answers,
+                  files = vr_machine_link(vr_node_handle_files_machine(node_handle))->answers;
     if (commands == VR_LINK_SERVED || files == VR_LINK_SERVED)
         return false;
     return commands == VR_LINK_REFUSED || files == VR_LINK_REFUSED;
@@ -191,7 +187,6 @@ static void start_container(VrNodeHandle *node_handle)
     VrCloud *backend = vr_cell_cloud_backend(node_handle->cloud);
     node_handle->container =
         backend->driver->start_node(backend, spec, node_handle->origin, &handlers, node_handle);
-    node_handle->is_pod = vr_node_handle_is_pod(node_handle);
 }
 
 /* A new process is handed its runs before it has reached their clouds. */
@@ -286,7 +281,6 @@ VrNodeHandle *vr_node_handle_new(VrCell *cell, const char *id, VrAssignment *ass
     *node_handle = (VrNodeHandle){.cell = cell,
                                   .id = g_strdup(id),
                                   .assignment = vr_assignment_ref(assignment),
-                                  .entry = vr_assignment_to_json(assignment),
                                   .node = node,
                                   .cloud = cloud,
                                   .root = g_strdup(node ? node->config->remote_fs : VR_CONTAINER_ROOT),
@@ -323,7 +317,6 @@ void vr_node_handle_free(VrNodeHandle *node_handle)
         node_handle->container->driver->free(node_handle->container);
     vr_timer_free(node_handle->await_cloud);
     json_decref(node_handle->delays);
-    json_decref(node_handle->entry);
     vr_container_spec_unref(node_handle->container_spec);
     vr_assignment_unref(node_handle->assignment);
     g_free(node_handle->fault);
@@ -411,40 +404,3 @@ static void on_cloud_left(VrCell *cell, const VrCellCloud *cloud, const char *re
 }
 
 const VrCloudListener vr_node_handles_cloud_listener = {.online = on_cloud_online, .left = on_cloud_left};
-
-/* --- For holders that keep JSON. */
-
-VrNodeHandle *vr_node_handle_take(VrCell *cell, const char *id, json_t *entry, bool has_begun,
-                                  const VrNodeHandleHandlers *handlers, void *data, json_t *ending)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(VrAssignment) assignment = vr_assignment_from_json(entry, &error);
-    g_auto(VrAttemptResult) refusal = VR_ATTEMPT_RESULT_INIT;
-    VrNodeHandle *node_handle = NULL;
-    if (assignment)
-        node_handle = vr_node_handle_new(cell, id, assignment, has_begun, handlers, data, &refusal);
-    else
-        refuse(&refusal, VR_RESULT_NOT_BUILT, error->message);
-    if (node_handle)
-        return node_handle;
-    vr_json_put_str(ending, "result", vr_result_name(refusal.result));
-    vr_json_put_str(ending, "reason", refusal.reason);
-    return NULL;
-}
-
-int64_t vr_entry_time_left(const json_t *entry)
-{
-    int64_t started = vr_json_int(entry, "resume.startedAt");
-    return MAX(vr_json_int(entry, "timeoutMs") - (started ? vr_wall_ms() - started : 0), 0);
-}
-
-void vr_node_handle_report(VrNodeHandle *node_handle, json_t *ending)
-{
-    g_auto(VrAttemptResult) result = VR_ATTEMPT_RESULT_INIT;
-    vr_node_handle_fill_result(node_handle, &result);
-    vr_json_put(ending, "machineFault", json_boolean(result.machine_fault));
-    if (!vr_json_str(ending, "reason"))
-        vr_json_put_str(ending, "reason", result.reason);
-    vr_json_put(ending, "pulledNothing", json_boolean(result.pulled_nothing));
-    json_object_set(ending, "delays", result.delays);
-}

@@ -18,7 +18,6 @@ typedef struct {
     void (*online)(void *data);
     /* Whatever uses its machine must be dropped now. */
     void (*offline)(void *data);
-    void (*lost)(void *data, const char *result, const char *cause);
     /* Its machine has gone for good, and the node handle must be freed. @result is what that makes of a
      * build. */
     void (*failed)(void *data, VrResult result, const char *cause);
@@ -28,9 +27,7 @@ typedef struct {
     VrCell *cell;
     char *id;
     VrAssignment *assignment; /* as it was when the machine was taken */
-    json_t *entry;
-    bool is_pod;
-    VrCellNode *node; /* it has this or a cloud */
+    VrCellNode *node;         /* it has this or a cloud */
     VrCellCloud *cloud;
     char *root;     /* of the machine's workspaces and state */
     json_t *delays; /* the milliseconds spent in each phase before the command */
@@ -80,8 +77,3 @@ char *vr_node_handle_explain_oom(const VrNodeHandle *node_handle);
 bool vr_node_handle_refuses_processes(const VrNodeHandle *node_handle);
 /* Adds what the operator wants to know of the machine to @result. Accepts a NULL @node_handle. */
 void vr_node_handle_fill_result(VrNodeHandle *node_handle, VrAttemptResult *result);
-VrNodeHandle *vr_node_handle_take(VrCell *cell, const char *id, json_t *entry, bool has_begun,
-                                  const VrNodeHandleHandlers *handlers, void *data, json_t *ending);
-int64_t vr_entry_time_left(const json_t *entry);
-bool vr_node_handle_is_refused(const VrNodeHandle *node_handle);
-void vr_node_handle_report(VrNodeHandle *node_handle, json_t *ending);
