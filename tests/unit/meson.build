@@ -8,6 +8,7 @@ if criterion.found()
       'test_assignment.c',
       'test_catalog.c',
       'test_cell_clouds.c',
+      'test_cell_log_stream.c',
       'test_cell_retry.c',
       'test_cell_runners.c',
       'test_cell_step_runner.c',

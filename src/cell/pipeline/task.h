@@ -63,6 +63,7 @@ struct VrTask {
     int scratch; /* or -1 */
 };
 
+/* Makes a task of a @request. In a replay, one that the journal answers is only recalled. */
 void vr_task_begin(VrPipeline *pipeline, json_t *request);
 /* The start that a request's @id shares with all of its branch, and of the branches inside. Caller frees. */
 char *vr_request_branch(const char *id);
@@ -72,10 +73,11 @@ void vr_tasks_advance(VrPipeline *pipeline);
 json_t *vr_tasks_save(const VrPipeline *pipeline);
 void vr_task_cancel(VrPipeline *pipeline, const char *id);
 void vr_task_free(void *task);
-/* These two end it. The first steals @value. */
+/* These three end it. The first steals @value. */
 void vr_task_answer(VrTask *task, json_t *value);
 void vr_task_fail(VrTask *task, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void vr_task_answer_bytes(VrTask *task, const guchar *bytes, size_t length); /* ends it too */
+void vr_task_answer_bytes(VrTask *task, const guchar *bytes, size_t length);
+/* A line of Varroa's own in the log, in its branch. */
 void vr_task_note(VrTask *task, const char *line);
 /* Passes its request to the operator. It may have been changed first. */
 void vr_task_ask(VrTask *task);
@@ -88,19 +90,18 @@ void vr_task_take_answer(VrCell *cell, const char *key, const json_t *answer);
 
 /* Gives it its kind's @state, which @free_state frees after all that the task waits for. */
 void vr_task_set_state(VrTask *task, void *state, GDestroyNotify free_state);
-/* Calls its kind's "run", if that is due. The second begins another @stage first. */
+/* The first calls its kind's "run", if that is due. The second begins another @stage first. */
 void vr_task_advance(void *task);
 void vr_task_enter(VrTask *task, int stage);
 /* Drops its work on a machine that is about to go. */
 void vr_task_let_go(VrTask *task);
 /* Its stage is tried again, or after a few such losses it fails. */
 void vr_task_lose_transfer(VrTask *task, const char *cause);
-/* Before it fails with the text @fault. If its runner's disk is to blame, that counts
- * against the runner, and the failure is an interruption. */
+/* Before it fails with the text @fault. If its runner's disk is to blame, that counts against the
+ * runner, and the failure is an interruption. */
 void vr_task_note_fault(VrTask *task, const char *fault);
 /* For a node operation's callback. Unless it was done, the task tries again, or fails as one that cannot
- * @verb @what.
- */
+ * @verb @what. */
 bool vr_task_operation_done(VrTask *task, const VrNodeOperationResult *result, const char *verb,
                             const char *what);
 /* Empties its bytes, which the sink then fills up to @limit. */

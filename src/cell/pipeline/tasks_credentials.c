@@ -1,5 +1,5 @@
-/* Requests for credentials. Many branches may bind the same large one, so those that ask together
- * share one answer of the operator's, and a file is in the journal only once. */
+/* Requests for credentials. Many branches may bind the same large one, so those that ask together share
+ * one answer of the operator's, and a file is in the journal only once. */
 #include "pipeline_log.h"
 #include "task.h"
 #include "task_kinds.h"

@@ -246,15 +246,29 @@ static bool is_within_limits(VrTask *task, const json_t *index, int64_t length)
     return false;
 }
 
-/* The @ticket is the task's "id", its artifact pack's "index" and "shortfall", and the "length" of the run's.
- */
+/* An artifact pack on its way to the operator. */
+typedef struct {
+    json_t *index;
+    char *shortfall;
+    int64_t end; /* of it, in the run's whole pack */
+} Archive;
+
+static void archive_free(void *data)
+{
+    g_autofree Archive *sent = data;
+    json_decref(sent->index);
+    g_free(sent->shortfall);
+}
+
+/* The @ticket is the id of the task, which may have ended meanwhile. */
 static void on_pack_sent(void *data, json_t *ticket, const char *refusal)
 {
     VrPipeline *pipeline = data;
-    VrTask *task = g_hash_table_lookup(pipeline->tasks, vr_json_text(ticket, "id"));
-    json_t *index = json_object_get(ticket, "index");
+    VrTask *task = g_hash_table_lookup(pipeline->tasks, json_string_value(ticket));
     if (!task)
         return;
+    const Archive *sent = task->state;
+    json_t *index = sent->index;
     if (refusal) {
         vr_task_fail(task, "%s", refusal);
         return;
@@ -269,8 +283,8 @@ static void on_pack_sent(void *data, json_t *ticket, const char *refusal)
                        json_pack("{sO sI sI}", "items", index, "files",
                                  (json_int_t)json_object_size(pipeline->artifacts), "bytes",
                                  (json_int_t)pipeline->artifact_bytes));
-    task->kept = json_pack("{sO sO}", "index", index, "length", json_object_get(ticket, "length"));
-    if (is_whole(task, vr_json_str(ticket, "shortfall")))
+    task->kept = json_pack("{sO sI}", "index", index, "length", (json_int_t)sent->end);
+    if (is_whole(task, sent->shortfall))
         vr_task_answer(task, json_pack("{sI}", "files", (json_int_t)json_array_size(index)));
 }
 
@@ -296,11 +310,11 @@ static void on_archived(void *data, const char *lost, VrArtifactPack *pack)
     if (!is_within_limits(task, pack->index, base + pack->length))
         return;
     pipeline->pack_length += pack->length;
-    json_t *ticket = json_pack("{ss sO sI}", "id", task->id, "index", pack->index, "length",
-                               (json_int_t)pipeline->pack_length);
-    vr_json_put_str(ticket, "shortfall", pack->shortfall);
-    vr_uplink_send_pack(pipeline->uplink, g_steal_fd(&pack->file), base, pack->length, ticket, on_pack_sent,
-                        pipeline);
+    Archive *sent = g_new(Archive, 1);
+    *sent = (Archive){json_incref(pack->index), g_strdup(pack->shortfall), pipeline->pack_length};
+    vr_task_set_state(task, sent, archive_free);
+    vr_uplink_send_pack(pipeline->uplink, g_steal_fd(&pack->file), base, pack->length, json_string(task->id),
+                        on_pack_sent, pipeline);
 }
 
 static void recall_archive(VrTask *task, const json_t *value)
