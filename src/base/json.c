@@ -70,6 +70,13 @@ void vr_json_put(json_t *doc, const char *path, json_t *value)
         json_object_del(doc, path);
 }
 
+void vr_json_replace(json_t **slot, json_t *value)
+{
+    json_incref(value);
+    json_decref(*slot);
+    *slot = value;
+}
+
 void vr_json_put_str(json_t *doc, const char *path, const char *text)
 {
     g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;

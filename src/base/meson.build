@@ -18,6 +18,7 @@ sources += files(
   'json.c',
   'log.c',
   'loop.c',
+  'members.c',
   'patch.c',
   'signals.c',
   'smtp.c',

@@ -1,5 +1,6 @@
 subdir('kinds')
 subdir('mask')
+subdir('runs')
 
 sources += files(
   'access.c',
@@ -23,8 +24,6 @@ sources += files(
   'quantity.c',
   'refusal.c',
   'repository.c',
-  'result.c',
-  'run.c',
   'schema.c',
   'selector.c',
   'ssh_key.c',

@@ -11,12 +11,6 @@ VrContainerSpec *vr_container_spec_new(const json_t *cloud_spec, const char *tea
     return g_steal_pointer(&spec);
 }
 
-json_t *vr_cloud_container(const json_t *spec, const char *team, const json_t *request, GError **error)
-{
-    g_autoptr(VrContainerSpec) container = vr_container_spec_new(spec, team, request, error);
-    return container ? vr_container_spec_to_json(container) : NULL;
-}
-
 VrContainerSpec *vr_container_spec_ref(VrContainerSpec *spec)
 {
     return g_rc_box_acquire(spec);

@@ -64,7 +64,7 @@ static int compare_times(const void *a, const void *b)
     return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-void vr_forecast_add_seat(VrForecast *forecast, const VrNode *seat, GArray *running, unsigned rivals)
+void vr_forecast_add_cloud(VrForecast *forecast, const VrNode *seat, GArray *running, unsigned rivals)
 {
     int capacity = (int)seat->pool->capacity, share = MAX(capacity / (int)(rivals + 1), 1);
     g_array_sort(running, compare_times);

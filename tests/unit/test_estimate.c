@@ -56,7 +56,7 @@ Test(estimate, a_team_gets_its_share_of_a_cloud_as_places_come_free)
     g_autoptr(GArray) running = g_array_new(FALSE, FALSE, sizeof(int64_t));
     g_array_append_vals(running, ((int64_t[]){40, 10, 30}), 3);
     g_autoptr(VrForecast) forecast = vr_forecast_new(nodes, UINT_MAX);
-    vr_forecast_add_seat(forecast, &seat, running, 1);
+    vr_forecast_add_cloud(forecast, &seat, running, 1);
     cr_assert_eq(start_of(forecast, "a", "", 100), 0);
     cr_assert_eq(start_of(forecast, "a", "", 100), 10);
     cr_assert_eq(start_of(forecast, "a", "", 100), 100);

@@ -18,6 +18,8 @@ bool vr_json_same(const json_t *a, const json_t *b);
 
 /* Steals @value and makes missing parents. NULL removes the key. */
 void vr_json_put(json_t *doc, const char *path, json_t *value);
+/* Replaces the reference in @slot with a new one to @value, which may be NULL. */
+void vr_json_replace(json_t **slot, json_t *value);
 /* Invalid UTF-8 is replaced. NULL removes the key. */
 void vr_json_put_str(json_t *doc, const char *path, const char *text);
 

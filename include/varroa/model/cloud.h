@@ -45,8 +45,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrContainerGrant, vr_container_grant_clear)
  * VR_POD_AGENT, with no image or command. */
 bool vr_cloud_grant(const json_t *spec, const char *team, const json_t *request, VrContainerGrant *grant,
                     GError **error);
-/* The same, as an encoded VrContainerSpec. */
-json_t *vr_cloud_container(const json_t *spec, const char *team, const json_t *request, GError **error);
 
 /* The name of a team's own network under a Cloud's @docker settings. Caller frees. */
 char *vr_cloud_network(const json_t *docker, const char *team, const char *team_uid);

@@ -20,7 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrForecast, vr_forecast_free)
 void vr_forecast_add_running(VrForecast *forecast, const VrNode *node, int64_t left_ms);
 /* Then each of the team's seats, with the time left to each build that is @running on its cloud, whoever's it
  * is. The team is given an even share of the cloud with the @rivals that also wait for it. Sorts @running. */
-void vr_forecast_add_seat(VrForecast *forecast, const VrNode *seat, GArray *running, unsigned rivals);
+void vr_forecast_add_cloud(VrForecast *forecast, const VrNode *seat, GArray *running, unsigned rivals);
 /* Then each waiting demand, in order. Returns when it starts. */
 int64_t vr_forecast_add_waiting(VrForecast *forecast, const VrDemand *demand, int64_t duration_ms);
 

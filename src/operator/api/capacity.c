@@ -1,7 +1,7 @@
 /* "capacity": the operator knows its own ceilings, and the call waits while cells ask their clusters for the
  * rest. */
 #include "api_private.h"
-#include "operator/runs/runs_private.h"
+#include "operator/runs/runs.h"
 #include "routes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -44,15 +44,15 @@ static json_t *add_item(Inquiry *inquiry, const VrTenant *tenant, const char *cl
         json_pack("{ss ss* si s[]}", "tenant", tenant->name, "cloud", cloud, "running", running, "ceilings");
     unsigned cap = vr_tenant_cap(inquiry->op, tenant);
     add_ceiling(item, "team", cap == UINT_MAX ? -1 : (int64_t)cap,
-                cap == UINT_MAX
-                    ? json_string("no spec.pipelines.maxConcurrentBuilds is set")
-                    : json_sprintf("spec.pipelines.maxConcurrentBuilds; %u in use", tenant->runs->running));
+                cap == UINT_MAX ? json_string("no spec.pipelines.maxConcurrentBuilds is set")
+                                : json_sprintf("spec.pipelines.maxConcurrentBuilds; %u in use",
+                                               vr_runs_count_capped(tenant)));
     const VrNode *home = &tenant->home.view;
     /* Commands are not held to it, so it is shown only while it holds pipelines back. */
     if (home->busy > 0 && !vr_home_has_room(home, false))
         add_ceiling(item, PIPELINES, home->executors,
                     json_sprintf("running pipelines; %u in use, and %u more only wait and do not count",
-                                 home->busy, tenant->runs->idle));
+                                 home->busy, vr_runs_count_idle(tenant)));
     json_array_append_new(inquiry->items, item);
     return item;
 }

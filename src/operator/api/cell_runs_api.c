@@ -9,21 +9,8 @@
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
+#include "varroa/protocol/attempt_result.h"
 #include "varroa/store/ledger.h"
-
-VrRun *vr_reported_run(const VrCall *call, int64_t *offset, GError **error)
-{
-    VrRun *run = vr_run_with_attempt(call->op, call->params->pdata[0]);
-    int64_t generation = -1;
-    if (!vr_call_query_int(call, "generation", 0, INT64_MAX, &generation, error) ||
-        !vr_call_query_int(call, "offset", 0, INT64_MAX / 2, offset, error))
-        return NULL;
-    if (run && vr_principal_is_cell(&call->principal, run->node->cell) && generation == run->generation &&
-        vr_str_equal(run->cell_instance, vr_request_query(call->request, "instance")))
-        return run;
-    vr_fail(error, VR_ERROR_CONFLICT, "that run is not running on this cell process");
-    return NULL;
-}
 
 static bool check_offset(const VrRun *run, int64_t offset, GError **error)
 {
@@ -36,7 +23,7 @@ static bool check_offset(const VrRun *run, int64_t offset, GError **error)
 static json_t *read_head(const VrCall *call, size_t length, VrRun **run, GError **error)
 {
     int64_t offset = 0;
-    *run = vr_reported_run(call, &offset, error);
+    *run = vr_call_reported_run(call, &offset, error);
     const GByteArray *body = vr_request_body(call->request);
     return *run && check_offset(*run, offset, error) ? vr_json_parse(body->data, length, error) : NULL;
 }
@@ -46,14 +33,14 @@ static json_t *read_document(const VrCall *call, VrRun **run, GError **error)
     return read_head(call, vr_request_body(call->request)->len, run, error);
 }
 
-static void take_delays(VrRun *run, const json_t *report)
+static void take_delays(VrRun *run, const json_t *delays)
 {
     for (const char *const *phase =
              (const char *[]){"createMs", "scheduleMs", "pullMs", "startMs", "checkoutMs", "connectMs", NULL};
          *phase; phase++) {
-        json_t *spent = json_object_get(json_object_get(report, "delays"), *phase);
+        json_t *spent = json_object_get(delays, *phase);
         if (json_is_integer(spent))
-            json_object_set(json_object_get(run->document, "startDelay"), *phase, spent);
+            json_object_set(run->status.start_delay, *phase, spent);
     }
 }
 
@@ -63,11 +50,10 @@ static bool handle_cell_phase(VrCall *call, GError **error)
     json_auto_t *phase = read_document(call, &run, error);
     if (!phase)
         return false;
-    take_delays(run, phase);
-    vr_events_touch_run(run);
-    json_decref(run->phase);
-    run->phase = vr_json_str(phase, "code") ? json_incref(phase) : NULL;
-    if (run->step_requests && vr_json_bool(phase, "idle")) {
+    take_delays(run, json_object_get(phase, "delays"));
+    vr_run_touch(run);
+    vr_run_set_phase(run, phase);
+    if (run->pipeline && vr_json_bool(phase, "idle")) {
         vr_place_give_up(run);
         vr_runs_schedule_changed(call->op);
     }
@@ -77,7 +63,7 @@ static bool handle_cell_phase(VrCall *call, GError **error)
 static json_t *read_pipeline_document(const VrCall *call, VrRun **run, GError **error)
 {
     json_auto_t *document = read_document(call, run, error);
-    return document && ((*run)->step_requests || vr_fail(error, VR_ERROR_INVALID, "that run is no pipeline"))
+    return document && ((*run)->pipeline || vr_fail(error, VR_ERROR_INVALID, "that run is no pipeline"))
                ? json_incref(document)
                : NULL;
 }
@@ -87,7 +73,7 @@ static bool handle_cell_progress(VrCall *call, GError **error)
     VrRun *run;
     json_auto_t *progress = read_pipeline_document(call, &run, error);
     if (progress)
-        vr_pipeline_take_progress(run, progress);
+        vr_progress_take(run, progress);
     return progress && vr_call_acknowledge(call);
 }
 
@@ -97,7 +83,7 @@ static bool handle_cell_source(VrCall *call, GError **error)
     json_auto_t *source = read_pipeline_document(call, &run, error);
     if (!source)
         return false;
-    vr_job_take_source(run, source);
+    vr_progress_take_source(run, source);
     vr_registry_commit(call->op);
     return vr_call_acknowledge(call);
 }
@@ -127,9 +113,9 @@ static bool handle_cell_drop(VrCall *call, GError **error)
 static bool handle_cell_upload(VrCall *call, GError **error)
 {
     int64_t offset = 0, at = 0;
-    const VrRun *run = vr_reported_run(call, &offset, error);
+    const VrRun *run = vr_call_reported_run(call, &offset, error);
     return run && vr_call_query_int(call, "at", 0, INT64_MAX, &at, error) &&
-           vr_upload_send(call, vr_json_text(run->request, "upload"), at, error);
+           vr_upload_send(call, run->spec.upload ?: "", at, error);
 }
 
 static bool handle_cell_artifacts(VrCall *call, GError **error)
@@ -149,10 +135,8 @@ static bool handle_cell_artifacts(VrCall *call, GError **error)
     }
     vr_ledger_put_artifacts(call->op->store, run->id, files);
     /* A pipeline lists only those that are new, and gives its totals. */
-    json_int_t count = vr_json_int(list, "files") ?: (json_int_t)json_array_size(files);
-    vr_json_put(
-        run->document, "artifacts",
-        json_pack("{sI sI}", "files", count, "bytes", (json_int_t)(vr_json_int(list, "bytes") ?: bytes)));
+    run->status.artifacts.files = vr_json_int(list, "files") ?: (int64_t)json_array_size(files);
+    run->status.artifacts.bytes = vr_json_int(list, "bytes") ?: bytes;
     vr_run_save(run);
     return vr_call_acknowledge(call);
 }
@@ -163,51 +147,63 @@ static bool handle_cell_report(VrCall *call, GError **error)
     const GByteArray *body = vr_request_body(call->request);
     /* The first line has the run's counts, and the last is the part to store. */
     const guint8 *newline = body->len ? memchr(body->data, '\n', body->len - 1) : NULL;
-    size_t allocation_at = newline ? (size_t)(newline + 1 - body->data) : 0;
-    json_auto_t *report = read_head(call, allocation_at ?: body->len, &run, error);
-    if (!report || !vr_run_admit_report(run, (int64_t)(body->len - allocation_at), error))
+    size_t part_at = newline ? (size_t)(newline + 1 - body->data) : 0;
+    json_auto_t *report = read_head(call, part_at ?: body->len, &run, error);
+    if (!report || !vr_run_admit_report(run, (int64_t)(body->len - part_at), error))
         return false;
-    vr_ledger_put_report(call->op->store, run->id, vr_json_text(report, "part"), body->data + allocation_at,
-                         body->len - allocation_at);
-    vr_json_put(run->document, "tests",
-                json_pack("{sI sI sI}", "passed", (json_int_t)vr_json_int(report, "tests.passed"), "failed",
-                          (json_int_t)vr_json_int(report, "tests.failed"), "skipped",
-                          (json_int_t)vr_json_int(report, "tests.skipped")));
-    vr_json_put(run->document, "findings", json_integer(vr_json_int(report, "findings.total")));
+    vr_ledger_put_report(call->op->store, run->id, vr_json_text(report, "part"), body->data + part_at,
+                         body->len - part_at);
+    run->status.tests.passed = vr_json_int(report, "tests.passed");
+    run->status.tests.failed = vr_json_int(report, "tests.failed");
+    run->status.tests.skipped = vr_json_int(report, "tests.skipped");
+    run->status.findings = vr_json_int(report, "findings.total");
     if (vr_json_at(report, "broken"))
-        vr_json_put(run->document, "brokenReports", json_integer(vr_json_int(report, "broken.total")));
+        run->status.broken_reports = vr_json_int(report, "broken.total");
     vr_run_save(run);
     return vr_call_acknowledge(call);
 }
 
-static bool handle_cell_finish(VrCall *call, GError **error)
+static void note_health(const VrRun *run, const VrAttemptResult *attempt, const char *reason)
 {
-    VrRun *run;
-    json_auto_t *ending = read_document(call, &run, error);
-    if (!ending)
-        return false;
-    const char *result = vr_json_str(ending, "result");
-    if ((result || !run->step_request) && !vr_result_parse(result))
-        return vr_fail_field(error, "result", "is not a run's result");
-    VrOperator *op = call->op;
-    g_autofree char *reason = vr_text_printable(vr_json_text(ending, "reason"), -1, 1000);
-    int exit_code = (int)CLAMP(vr_json_int(ending, "exitCode"), -1, INT32_MAX);
-    if (exit_code >= 0 || (!result && !vr_json_bool(ending, "machineFault"))) {
-        vr_health_note(op, run->node->owner, NULL);
-    } else if (vr_json_bool(ending, "machineFault")) {
-        vr_health_note(op, run->node->owner, reason);
+    if (attempt->exit_code >= 0 || (!attempt->result && !attempt->machine_fault)) {
+        vr_health_note(run->op, run->node->owner, NULL);
+    } else if (attempt->machine_fault) {
+        vr_health_note(run->op, run->node->owner, reason);
         vr_statistics_count_fault(run);
     }
-    take_delays(run, ending);
-    if (vr_json_bool(ending, "pulledNothing"))
+}
+
+static void end_attempt(VrRun *run, const VrAttemptResult *attempt)
+{
+    g_autofree char *reason = vr_text_printable(attempt->reason ?: "", -1, 1000);
+    note_health(run, attempt, reason);
+    take_delays(run, attempt->delays);
+    if (attempt->pulled_nothing)
         vr_guard_pulled_nothing(run);
-    if (!vr_json_bool(ending, "neverBegan") || !vr_run_requeue(run, reason)) {
-        if (json_is_array(json_object_get(ending, "repositories")))
-            json_object_set(run->document, "repositories", json_object_get(ending, "repositories"));
-        vr_json_put(run->document, "logTruncated",
-                    vr_json_int(ending, "logOmittedBytes") > 0 ? json_true() : NULL);
-        vr_run_finish(run, result, reason, exit_code);
-    }
+    if (attempt->never_began && vr_run_requeue(run, reason))
+        return;
+    if (attempt->repositories)
+        vr_json_replace(&run->status.repositories, attempt->repositories);
+    run->status.log_truncated = attempt->log_omitted_bytes > 0;
+    vr_run_finish(run, attempt->result, reason, attempt->exit_code);
+}
+
+static VrAssignmentKind assignment_kind(const VrRun *run)
+{
+    if (run->parent)
+        return VR_ASSIGNMENT_ALLOCATION;
+    return run->pipeline ? VR_ASSIGNMENT_PIPELINE : VR_ASSIGNMENT_COMMAND;
+}
+
+static bool handle_cell_finish(VrCall *call, GError **error)
+{
+    VrOperator *op = call->op;
+    VrRun *run;
+    json_auto_t *document = read_document(call, &run, error);
+    g_auto(VrAttemptResult) attempt = VR_ATTEMPT_RESULT_INIT;
+    if (!document || !vr_attempt_result_from_json(document, assignment_kind(run), &attempt, error))
+        return false;
+    end_attempt(run, &attempt);
     vr_registry_commit(op);
     vr_call_acknowledge(call);
     vr_runs_schedule_changed(op);

@@ -13,13 +13,11 @@
 
 static void record(VrRun *run, json_t *head)
 {
-    int64_t pages = vr_json_int(run->checkpoint, "pages"),
-            serial = vr_json_int(run->checkpoint, "serial") + 1;
+    VrCheckpoint *checkpoint = &run->checkpoint;
     if (json_object_get(head, "journal"))
-        vr_records_put_page(run->op->store, run->id, pages++, json_object_get(head, "journal"));
-    json_decref(run->checkpoint);
-    run->checkpoint = json_pack("{sI sI sO*}", "serial", (json_int_t)serial, "pages", (json_int_t)pages,
-                                "state", json_object_get(head, "state"));
+        vr_records_put_page(run->op->store, run->id, checkpoint->pages++, json_object_get(head, "journal"));
+    checkpoint->serial++;
+    vr_json_replace(&checkpoint->state, json_object_get(head, "state"));
 }
 
 static bool store(VrRun *run, VrCall *call, GBytes *checkpoint, GError **error)
@@ -28,7 +26,7 @@ static bool store(VrRun *run, VrCall *call, GBytes *checkpoint, GError **error)
     const char *bytes = g_bytes_get_data(checkpoint, &size),
                *newline = size ? memchr(bytes, '\n', size) : NULL;
     json_auto_t *head = newline ? vr_json_parse(bytes, (size_t)(newline - bytes), NULL) : NULL;
-    if (!head || run->step_request)
+    if (!head || run->parent)
         return vr_fail(error, VR_ERROR_INVALID, "that is no checkpoint of this run");
     return vr_run_take_log(run, call, checkpoint, (size_t)(newline + 1 - bytes), head, record, error);
 }
@@ -37,13 +35,13 @@ static bool store(VrRun *run, VrCall *call, GBytes *checkpoint, GError **error)
 static bool handle_cell_log(VrCall *call, GError **error)
 {
     int64_t offset = 0, serial = 0, at = 0, size = 0;
-    VrRun *run = vr_reported_run(call, &offset, error);
+    VrRun *run = vr_call_reported_run(call, &offset, error);
     const GByteArray *body = vr_request_body(call->request);
     if (!run || !vr_call_query_int(call, "serial", 1, INT64_MAX, &serial, error) ||
         !vr_call_query_int(call, "size", 0, MAX_CHECKPOINT_BYTES, &size, error) ||
         !vr_call_query_int(call, "at", 0, size, &at, error))
         return false;
-    if (serial <= vr_json_int(run->checkpoint, "serial"))
+    if (serial <= run->checkpoint.serial)
         return vr_call_acknowledge(call); /* a repeat, whose first answer was lost */
     if (at == 0)
         g_clear_pointer(&run->arriving, g_byte_array_unref);
@@ -63,11 +61,11 @@ static bool handle_cell_log(VrCall *call, GError **error)
 static bool handle_cell_journal(VrCall *call, GError **error)
 {
     int64_t offset = 0, at = 0;
-    const VrRun *run = vr_reported_run(call, &offset, error);
+    const VrRun *run = vr_call_reported_run(call, &offset, error);
     if (!run || !vr_call_query_int(call, "at", 0, INT64_MAX, &at, error))
         return false;
     json_auto_t *items = json_array();
-    for (size_t bytes = 0; at < vr_json_int(run->checkpoint, "pages") && bytes < MAX_REPLY_BYTES; at++) {
+    for (size_t bytes = 0; at < run->checkpoint.pages && bytes < MAX_REPLY_BYTES; at++) {
         /* The cell needs the first. A later one may be still on its way to the disk. */
         json_auto_t *page = vr_records_page(call->op->store, run->id, at, bytes == 0 ? error : NULL);
         if (!page && bytes == 0)

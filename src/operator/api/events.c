@@ -106,20 +106,20 @@ static void gather(VrEvents *events, const char *event, const char *subject, con
         vr_timer_start(events->flush, GATHER_MS);
 }
 
-void vr_events_touch_stored_run(VrOperator *op, const char *team_uid, const json_t *document)
+void vr_events_touch_stored_run(VrOperator *op, const char *team_uid, const VrRunStatus *run)
 {
     if (!op->api->events->listeners)
         return;
-    gather(op->api->events, "run", vr_json_text(document, "id"), team_uid,
-           json_pack("{ss ss ss ss? ss*}", "id", vr_json_text(document, "id"), "tenant",
-                     vr_json_text(document, "tenant"), "state", vr_json_text(document, "state"), "result",
-                     vr_json_str(document, "result"), "pipeline", vr_json_str(document, "pipeline")));
+    gather(op->api->events, "run", run->id, team_uid,
+           json_pack("{ss ss ss ss? ss*}", "id", run->id, "tenant", run->tenant, "state",
+                     vr_run_state_name(run->state), "result", vr_result_name(run->result), "pipeline",
+                     run->pipeline));
 }
 
 void vr_events_touch_run(const VrRun *run)
 {
     VrEvents *events = run->op->api->events;
-    vr_events_touch_stored_run(run->op, run->team_uid, vr_run_whole(run)->document);
+    vr_events_touch_stored_run(run->op, run->team_uid, &vr_run_whole(run)->status);
     if (events->listeners)
         gather(events, "queue", run->team_uid, run->team_uid, json_pack("{ss}", "tenant", run->demand.team));
 }

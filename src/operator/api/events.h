@@ -14,8 +14,8 @@ void vr_events_free(VrEvents *events);
 
 /* Its view has changed. */
 void vr_events_touch_run(const VrRun *run);
+void vr_events_touch_stored_run(VrOperator *op, const char *team_uid, const VrRunStatus *run);
 /* More of its log can be read. */
-void vr_events_touch_stored_run(VrOperator *op, const char *team_uid, const json_t *document);
 void vr_events_touch_log(const VrRun *run);
 void vr_events_touch_deliveries(VrOperator *op, const VrTenant *tenant);
 void vr_events_touch_object(VrOperator *op, const VrChange *change);

@@ -1,9 +1,7 @@
 /* A team's unfinished runs as a whole: listing them with estimates, and cancelling them together. */
 #include "operator/fleet/fleet.h"
 #include "operator/pipelines/pipelines.h"
-#include "operator/pipelines/pipelines_private.h"
 #include "operator/runs/runs.h"
-#include "operator/runs/runs_private.h"
 #include "routes.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -14,46 +12,52 @@
 #define HISTORY_RUNS 200
 #define MAX_LISTED_WAITING 1000
 
-static bool same_work(const json_t *run, const json_t *other)
+static bool same_work(const VrRunStatus *run, const VrRunStatus *other)
 {
-    if (vr_json_at(run, "job") || vr_json_at(other, "job"))
-        return vr_json_same(json_object_get(run, "job"), json_object_get(other, "job"));
-    return json_equal(json_object_get(run, "command"), json_object_get(other, "command")) &&
-           json_equal(json_object_get(run, "label"), json_object_get(other, "label")) &&
-           vr_json_same(json_object_get(run, "image"), json_object_get(other, "image"));
+    if (run->job || other->job)
+        return vr_str_equal(run->job, other->job);
+    return json_equal(run->command, other->command) && vr_str_equal(run->label, other->label) &&
+           g_strcmp0(run->image, other->image) == 0;
 }
 
-/* The team's latest successes, each with its "durationMs". Borrowed from @histories, which keeps them. */
-static const json_t *history_of(VrOperator *op, const VrTenant *tenant, json_t *histories)
+static void clear_status(void *status)
 {
-    if (json_object_get(histories, tenant->uid))
-        return json_object_get(histories, tenant->uid);
+    vr_run_status_clear(status);
+}
+
+/* The team's latest successes, as VrRunStatus. Borrowed from @histories, which keeps them by tenant. */
+static const GArray *history_of(VrOperator *op, const VrTenant *tenant, GHashTable *histories)
+{
+    GArray *history = g_hash_table_lookup(histories, tenant);
+    if (history)
+        return history;
     json_auto_t *rows = vr_ledger_successes(op->store, tenant->uid, HISTORY_RUNS, NULL);
-    json_t *history = json_array();
+    history = g_array_new(FALSE, FALSE, sizeof(VrRunStatus));
+    g_array_set_clear_func(history, clear_status);
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *run = json_object_get(json_array_get(rows, i), "run");
-        int64_t duration =
-            vr_time_parse(vr_json_str(run, "finishedAt")) - vr_time_parse(vr_json_str(run, "startedAt"));
-        vr_json_put(run, "durationMs", json_integer(MAX(duration, 0)));
-        json_array_append(history, run);
+        VrRunStatus past = vr_run_status_from_json(json_object_get(json_array_get(rows, i), "run"));
+        g_array_append_val(history, past);
     }
-    json_object_set_new(histories, tenant->uid, history);
+    g_hash_table_insert(histories, (void *)tenant, history);
     return history;
 }
 
 /* The mean for the same command, label and image, or else for all of the team's work. */
-static int64_t expected_duration(const json_t *history, const VrRun *run)
+static int64_t expected_duration(const GArray *history, const VrRun *run)
 {
     int64_t total = 0, alike_total = 0, alike = 0;
-    size_t index;
-    json_t *past;
-    json_array_foreach (history, index, past) {
-        bool same = same_work(past, run->document);
-        total += vr_json_int(past, "durationMs");
-        alike_total += same ? vr_json_int(past, "durationMs") : 0;
-        alike += same;
+    for (guint i = 0; i < history->len; i++) {
+        const VrRunStatus *past = &g_array_index(history, VrRunStatus, i);
+        int64_t duration = MAX(past->finished_at - past->started_at, 0);
+        total += duration;
+        if (same_work(past, &run->status)) {
+            alike_total += duration;
+            alike++;
+        }
     }
-    return alike ? alike_total / alike : index ? total / (int64_t)index : VR_UNKNOWN_MS;
+    if (alike > 0)
+        return alike_total / alike;
+    return history->len > 0 ? total / history->len : VR_UNKNOWN_MS;
 }
 
 static json_t *time_after(int64_t now, int64_t ms)
@@ -74,9 +78,9 @@ static void add_item(json_t *items, const VrRun *run, unsigned position, int64_t
     json_array_append_new(items, item);
 }
 
-static int64_t time_left(const VrRun *run, json_t *histories, int64_t now)
+static int64_t time_left(const VrRun *run, GHashTable *histories, int64_t now)
 {
-    int64_t elapsed = now - vr_time_parse(vr_json_str(vr_run_whole(run)->document, "startedAt"));
+    int64_t elapsed = now - vr_run_whole(run)->status.started_at;
     int64_t left =
         vr_forecast_sum(expected_duration(history_of(run->op, run->tenant, histories), run), -elapsed);
     return MAX(left, 0);
@@ -84,7 +88,7 @@ static int64_t time_left(const VrRun *run, json_t *histories, int64_t now)
 
 static bool waits_for(const VrFleetNode *cloud_node)
 {
-    const GList *entry = cloud_node->tenant->runs->waiting.head;
+    const GList *entry = vr_runs_waiting(cloud_node->tenant)->head;
     for (int looked = 0; entry && looked < MAX_LISTED_WAITING; entry = entry->next, looked++) {
         if (vr_node_suits(&cloud_node->view, entry->data))
             return true;
@@ -92,8 +96,8 @@ static bool waits_for(const VrFleetNode *cloud_node)
     return false;
 }
 
-static void add_cloud(VrOperator *op, VrForecast *forecast, const VrFleetNode *cloud_node, json_t *histories,
-                      int64_t now)
+static void add_cloud(VrOperator *op, VrForecast *forecast, const VrFleetNode *cloud_node,
+                      GHashTable *histories, int64_t now)
 {
     g_autoptr(GArray) running = g_array_new(FALSE, FALSE, sizeof(int64_t));
     for (const GList *entry = vr_runs_running(op)->head; entry; entry = entry->next) {
@@ -107,33 +111,35 @@ static void add_cloud(VrOperator *op, VrForecast *forecast, const VrFleetNode *c
     for (guint i = 0; i < cloud_node->cloud->nodes->len; i++)
         rivals +=
             cloud_node->cloud->nodes->pdata[i] != cloud_node && waits_for(cloud_node->cloud->nodes->pdata[i]);
-    vr_forecast_add_seat(forecast, &cloud_node->view, running, rivals);
+    vr_forecast_add_cloud(forecast, &cloud_node->view, running, rivals);
 }
 
 /* Returns how many of its waiting runs there was no room to list. */
-static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *histories, json_t *items,
+static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, GHashTable *histories, json_t *items,
                             unsigned *room)
 {
-    if (tenant->runs->running == 0 && !tenant->pipelines->running && tenant->runs->waiting.length == 0)
+    if (vr_runs_count_capped(tenant) == 0 && !vr_pipelines_are_running(tenant) &&
+        vr_runs_waiting(tenant)->length == 0)
         return 0;
     int64_t now = vr_wall_ms();
-    const json_t *history = history_of(op, tenant, histories);
+    const GArray *history = history_of(op, tenant, histories);
     g_autoptr(VrForecast) forecast = vr_forecast_new(tenant->nodes, vr_tenant_cap(op, tenant));
     for (const GList *entry = vr_runs_running(op)->head; entry; entry = entry->next) {
         const VrRun *run = entry->data;
         if (run->tenant != tenant)
             continue;
         int64_t left = time_left(run, histories, now);
-        if (!vr_pipeline_is_idle(run))
+        if (!vr_place_is_given_up(run))
             vr_forecast_add_running(forecast, &run->node->view, left);
         add_item(items, run, 0, now, VR_UNKNOWN_MS, left);
     }
-    for (guint i = 0; i < tenant->nodes->len && tenant->runs->waiting.length > 0; i++) {
+    for (guint i = 0; i < tenant->nodes->len && vr_runs_waiting(tenant)->length > 0; i++) {
         if (((VrFleetNode *)tenant->nodes->pdata[i])->cloud)
             add_cloud(op, forecast, tenant->nodes->pdata[i], histories, now);
     }
     unsigned position = 0;
-    for (const GList *entry = tenant->runs->waiting.head; entry && *room > 0; entry = entry->next, --*room) {
+    for (const GList *entry = vr_runs_waiting(tenant)->head; entry && *room > 0;
+         entry = entry->next, --*room) {
         const VrRun *run = entry->data;
         int64_t duration = expected_duration(history, run);
         int64_t start = run->demand.kind == VR_DEMAND_PIPELINE
@@ -141,7 +147,7 @@ static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, json_t *hist
                             : vr_forecast_add_waiting(forecast, &run->demand, duration);
         add_item(items, run, ++position, now, start, vr_forecast_sum(start, duration));
     }
-    return tenant->runs->waiting.length - position;
+    return vr_runs_waiting(tenant)->length - position;
 }
 
 static bool handle_queue_list(VrCall *call, GError **error)
@@ -151,7 +157,7 @@ static bool handle_queue_list(VrCall *call, GError **error)
         return false;
 
     json_t *items = json_array();
-    json_auto_t *histories = json_object();
+    g_autoptr(GHashTable) histories = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     unsigned room = MAX_LISTED_WAITING, unlisted = 0;
     g_autoptr(GPtrArray) teams = vr_registry_list(call->op, &vr_kind_team);
     for (guint i = 0; i < teams->len; i++) {
@@ -181,7 +187,7 @@ static void choose_runs(const GQueue *runs, const VrTenant *tenant, const json_t
     const char *state = vr_json_str(filter, "state");
     for (const GList *entry = runs->head; entry; entry = entry->next) {
         VrRun *run = entry->data;
-        if (run->tenant == tenant && (!state || vr_str_equal(state, vr_json_str(run->document, "state"))) &&
+        if (run->tenant == tenant && (!state || vr_str_equal(state, vr_run_state_name(run->status.state))) &&
             is_on(run, &vr_kind_runner, vr_json_str(filter, "runner")) &&
             is_on(run, &vr_kind_cloud, vr_json_str(filter, "cloud")) &&
             (run->demand.kind == VR_DEMAND_COMMAND || !g_ptr_array_find(chosen, vr_run_whole(run), NULL)))
@@ -217,17 +223,17 @@ static bool handle_queue_cancel(VrCall *call, GError **error)
 
     const VrTenant *tenant = vr_fleet_tenant(call->op, vr_object_name(team));
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
-    choose_runs(&tenant->runs->waiting, tenant, filter, chosen);
+    choose_runs(vr_runs_waiting(tenant), tenant, filter, chosen);
     choose_runs(vr_runs_running(call->op), tenant, filter, chosen);
     json_auto_t *reply = json_pack("{s[]}", "items");
     for (guint i = 0; i < chosen->len; i++) {
         VrRun *run = chosen->pdata[i];
         vr_run_cancel(run, vr_call_caller(call));
         json_array_append_new(json_object_get(reply, "items"),
-                              json_pack("{ss sO sO sO}", "id", run->id, "state",
-                                        json_object_get(run->document, "state"), "result",
-                                        json_object_get(run->document, "result"), "cancelReason",
-                                        json_object_get(run->document, "cancelReason")));
+                              json_pack("{ss ss ss? ss}", "id", run->id, "state",
+                                        vr_run_state_name(run->status.state), "result",
+                                        vr_result_name(run->status.result), "cancelReason",
+                                        run->status.cancel_reason));
     }
     vr_call_reply(call, 200, reply);
     return true;

@@ -1,10 +1,14 @@
 #include "api_private.h"
+#include "operator/jobs/jobs.h"
 
 static void open_api(VrOperator *op)
 {
     op->api = g_new(VrOperatorApi, 1);
     *op->api = (VrOperatorApi){.router = vr_router_new(), .events = vr_events_new(op)};
+    static const VrRunObserver observer = {.changed = vr_events_touch_run, .log_grew = vr_events_touch_log};
     vr_audit_listen(op, vr_events_touch_audit);
+    vr_runs_observe(op, &observer);
+    vr_deliveries_listen(op, vr_events_touch_deliveries);
 }
 
 static void close_api(VrOperator *op)

@@ -29,25 +29,17 @@ static json_t *find_run(const VrCall *call, VrRun **active, GError **error)
     json_auto_t *row = run ? NULL : vr_ledger_find_run(call->op->store, id, &fault);
     const char *team_uid = run ? run->team_uid : vr_json_str(row, "teamUid");
     if (team_uid && (!call->principal.team || vr_str_equal(team_uid, own_team_uid(call)))) {
-        if (!vr_check_run_is_ours(call, run ? run->document : json_object_get(row, "run"), error))
+        json_auto_t *view = run ? vr_run_view(run) : json_incref(json_object_get(row, "run"));
+        if (!vr_check_run_is_ours(call, view, error))
             return NULL;
         *active = run;
-        return run ? vr_run_view(run) : json_incref(json_object_get(row, "run"));
+        return json_incref(view);
     }
     if (fault && fault->code != VR_ERROR_NOT_FOUND)
         g_propagate_error(error, g_steal_pointer(&fault));
     else
         vr_fail(error, VR_ERROR_NOT_FOUND, "run \"%.40s\" not found; \"varroactl builds\" lists the ids", id);
     return NULL;
-}
-
-bool vr_call_reply_with_run(VrCall *call, unsigned status, const VrRun *run, json_t *stored)
-{
-    json_auto_t *view = run ? vr_run_view(run) : json_incref(stored);
-    g_autofree char *location = g_strconcat("/api/v1/runs/", vr_json_str(view, "id"), NULL);
-    vr_request_add_header(call->request, "Location", location);
-    vr_call_reply(call, status, view);
-    return true;
 }
 
 static bool submit(VrCall *call, const json_t *team, json_t *request, const char *retry_of, GError **error)
@@ -72,7 +64,8 @@ static bool is_same_request(json_t *request, json_t *earlier)
     json_auto_t *repeat = json_copy(request);
     if (vr_json_at(request, "uploadDigest") && vr_json_at(request, "upload") && vr_json_at(earlier, "upload"))
         json_object_set(repeat, "upload", json_object_get(earlier, "upload"));
-    return json_equal(repeat, vr_json_at(earlier, "order.asked") ?: earlier);
+    g_auto(VrRunSpec) spec = vr_run_spec_from_json(earlier);
+    return json_equal(repeat, spec.trigger.submitted ?: earlier);
 }
 
 static bool submit_once(VrCall *call, const json_t *team, json_t *request, const char *key, GError **error)
@@ -84,7 +77,7 @@ static bool submit_once(VrCall *call, const json_t *team, json_t *request, const
     if (fault)
         return fault->code == VR_ERROR_NOT_FOUND ? submit(call, team, request, NULL, error)
                                                  : vr_fail(error, VR_ERROR_FAILED, "%s", fault->message);
-    if (is_same_request(request, run ? run->request : json_object_get(row, "input")))
+    if (is_same_request(request, run ? run->spec.request : json_object_get(row, "input")))
         return vr_call_reply_with_run(call, 200, run, json_object_get(row, "run"));
     return vr_fail(error, VR_ERROR_CONFLICT,
                    "that idempotency key already made the run %s, from a different request; use a new key",
@@ -126,7 +119,7 @@ static bool handle_run_retry(VrCall *call, GError **error)
     if (run && run->tenant)
         return vr_fail(error, VR_ERROR_CONFLICT, "run %s has not finished; wait for it, or cancel it first",
                        id);
-    json_auto_t *row = run ? json_pack("{ss sO}", "teamUid", run->team_uid, "input", run->request)
+    json_auto_t *row = run ? json_pack("{ss sO}", "teamUid", run->team_uid, "input", run->spec.request)
                            : vr_ledger_find_whole_run(call->op->store, id, error);
     if (!row)
         return false;
@@ -134,9 +127,11 @@ static bool handle_run_retry(VrCall *call, GError **error)
     if (!vr_str_equal(vr_object_uid(team), vr_json_str(row, "teamUid")))
         return vr_fail(error, VR_ERROR_CONFLICT, "the team of run %s has been deleted", id);
 
-    if (vr_json_at(row, "input.order"))
-        return vr_call_retry_pipeline(call, view, vr_json_at(row, "input.order"), error);
-    json_auto_t *request = json_copy(json_object_get(row, "input"));
+    g_auto(VrRunSpec) spec = vr_run_spec_from_json(json_object_get(row, "input"));
+    g_auto(VrRunStatus) status = vr_run_status_from_json(view);
+    if (spec.trigger.cause)
+        return vr_call_retry_pipeline(call, &status, &spec.trigger, error);
+    json_auto_t *request = json_copy(spec.request);
     json_object_del(request, "idempotencyKey");
     pin_commits(request, view);
     return submit(call, team, request, id, error);
@@ -188,7 +183,8 @@ static bool handle_run_cancel(VrCall *call, GError **error)
         return false;
     if (run && run->tenant)
         vr_run_cancel(run, vr_call_caller(call));
-    vr_call_reply(call, 200, run ? run->document : view);
+    json_auto_t *now = run ? vr_run_status_to_json(&run->status) : json_incref(view);
+    vr_call_reply(call, 200, now);
     return true;
 }
 
@@ -197,7 +193,8 @@ static void note_change(VrOperator *op, const json_t *view)
     const VrTenant *tenant = vr_fleet_tenant(op, vr_json_text(view, "tenant"));
     if (!tenant)
         return;
-    vr_events_touch_stored_run(op, tenant->uid, view);
+    g_auto(VrRunStatus) status = vr_run_status_from_json(view);
+    vr_events_touch_stored_run(op, tenant->uid, &status);
     vr_retention_reconsider(op, tenant->uid);
 }
 
@@ -257,7 +254,7 @@ static bool handle_run_input(VrCall *call, GError **error)
     VrRun *run = NULL;
     json_auto_t *view = find_run(call, &run, error);
     json_auto_t *body = view ? vr_call_json(call, error) : NULL;
-    if (body && (!run || !run->step_requests))
+    if (body && (!run || !run->pipeline))
         return vr_fail(error, VR_ERROR_CONFLICT, "run %s is not waiting for input", vr_json_text(view, "id"));
     return body && vr_input_answer(run, call, body, error) && vr_call_reply_with_run(call, 200, run, NULL);
 }
@@ -274,14 +271,6 @@ static bool handle_run_approve(VrCall *call, GError **error)
     vr_run_approve(run, vr_call_caller(call));
     vr_runs_schedule_changed(call->op);
     return vr_call_reply_with_run(call, 200, run, NULL);
-}
-
-bool vr_run_check_has_log(const json_t *view, GError **error)
-{
-    return !vr_json_bool(view, "logRemoved") || vr_fail(error, VR_ERROR_NOT_FOUND,
-                                                        "the log and report of run %s were removed to make "
-                                                        "room; \"varroactl keep\" protects a run from that",
-                                                        vr_json_text(view, "id"));
 }
 
 static bool handle_run_log(VrCall *call, GError **error)

@@ -12,27 +12,28 @@
 /* A call that waits to learn what its ref is. */
 typedef struct {
     VrCall *call;
-    json_t *trigger;
+    VrTrigger trigger;
     char *ref;
     VrRefListing *listing;
 } Search;
 
 /* Against what the job last declared. Its cell checks them again, against the Jenkinsfile itself. */
-static bool check_params(const VrTenant *tenant, const json_t *pipeline, const json_t *trigger,
+static bool check_params(const VrTenant *tenant, const json_t *pipeline, const VrTrigger *trigger,
                          GError **error)
 {
-    const VrJob *job = vr_job_find(tenant, pipeline, vr_json_str(trigger, "ref"));
+    const VrJob *job = vr_job_find(tenant, pipeline, trigger->ref);
     const json_t *declared = vr_json_at(pipeline, "spec.script") ? vr_json_at(pipeline, "status.parameters")
                              : job ? vr_json_at(job->record, "properties.parameters")
                                    : NULL;
-    const char *commit = vr_json_str(trigger, "commit");
+    const char *commit = trigger->commit;
     return (job && commit && !vr_str_equal(commit, vr_json_str(job->record, "properties.commit"))) ||
-           vr_jenkinsfile_check_params(declared, json_object_get(trigger, "params"), error);
+           vr_jenkinsfile_check_params(declared, trigger->params, error);
 }
 
-static bool place(VrCall *call, VrTenant *tenant, const json_t *pipeline, json_t *trigger, GError **error)
+static bool place(VrCall *call, VrTenant *tenant, const json_t *pipeline, const VrTrigger *trigger,
+                  GError **error)
 {
-    const char *key = vr_json_str(trigger, "idempotencyKey");
+    const char *key = trigger->idempotency_key;
     if (key && vr_run_with_key(call->op, tenant->uid, key))
         return vr_fail(error, VR_ERROR_CONFLICT, "that idempotency key has just made a run; try again");
     const VrRun *run = check_params(tenant, pipeline, trigger, error)
@@ -43,7 +44,7 @@ static bool place(VrCall *call, VrTenant *tenant, const json_t *pipeline, json_t
 
 static void search_free(Search *search)
 {
-    json_decref(search->trigger);
+    vr_trigger_clear(&search->trigger);
     g_free(search->ref);
     g_free(search);
 }
@@ -54,14 +55,17 @@ static void on_abandoned(void *search)
     search_free(search);
 }
 
-static bool aim_at_listed(const json_t *pipeline, const json_t *found, const char *ref, json_t *trigger,
+static bool aim_at_listed(const json_t *pipeline, const json_t *found, const char *ref, VrTrigger *trigger,
                           GError **error)
 {
     g_autofree char *full = vr_poll_resolve(pipeline, found, ref);
-    if (full)
-        json_object_update_new(trigger,
-                               json_pack("{ss* sO}", "ref", vr_poll_trigger_ref(pipeline, found, full),
-                                         "commit", json_object_get(json_object_get(found, "refs"), full)));
+    if (full) {
+        const char *built = vr_poll_trigger_ref(pipeline, found, full);
+        if (built)
+            vr_str_set(&trigger->ref, built);
+        vr_str_set(&trigger->commit,
+                   json_string_value(json_object_get(json_object_get(found, "refs"), full)));
+    }
     if (full || !ref)
         return true;
     return vr_fail_field(
@@ -76,17 +80,17 @@ static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json
 {
     Search *search = data;
     g_autoptr(GError) error = NULL;
-    if (fault || !aim_at_listed(pipeline, found, search->ref, search->trigger, &error) ||
-        !place(search->call, tenant, pipeline, search->trigger, &error))
+    if (fault || !aim_at_listed(pipeline, found, search->ref, &search->trigger, &error) ||
+        !place(search->call, tenant, pipeline, &search->trigger, &error))
         vr_call_fail(search->call, fault ?: error, NULL);
     search_free(search);
 }
 
 static bool search_for(VrCall *call, const VrTenant *tenant, const json_t *pipeline, const char *ref,
-                       json_t *trigger, GError **error)
+                       VrTrigger *trigger, GError **error)
 {
     Search *search = g_new(Search, 1);
-    *search = (Search){call, json_incref(trigger), g_strdup(ref),
+    *search = (Search){call, vr_trigger_copy(trigger), g_strdup(ref),
                        vr_ref_listing_start(call->op, tenant, pipeline, on_listed, search, error)};
     if (!search->listing) {
         search_free(search);
@@ -96,55 +100,66 @@ static bool search_for(VrCall *call, const VrTenant *tenant, const json_t *pipel
     return true;
 }
 
+static VrTrigger trigger_for(const VrCall *call, json_t *request)
+{
+    g_auto(VrRunSpec) spec = vr_run_spec_from_json(request);
+    VrTrigger trigger = vr_trigger_make(VR_CAUSE_MANUAL, vr_call_caller(call));
+    trigger.params = json_incref(spec.params);
+    trigger.env = json_incref(spec.env);
+    trigger.priority = spec.priority;
+    trigger.timeout = g_strdup(spec.timeout);
+    trigger.idempotency_key = g_strdup(spec.idempotency_key);
+    trigger.submitted = spec.idempotency_key ? json_incref(request) : NULL;
+    return trigger;
+}
+
 bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, GError **error)
 {
     VrTenant *tenant = vr_fleet_tenant(call->op, vr_object_name(team));
-    const json_t *pipeline = vr_pipeline_find(call->op, tenant, vr_json_text(request, "pipeline"), error);
+    const json_t *pipeline = vr_definition_find(call->op, tenant, vr_json_text(request, "pipeline"), error);
     const char *ref = vr_json_str(request, "ref");
     if (!pipeline)
         return false;
-    json_auto_t *trigger = json_copy(request);
-    json_object_del(trigger, "ref");
-    json_object_update_new(trigger,
-                           json_pack("{ss ss sO*}", "cause", "Manual", "user", vr_call_caller(call), "asked",
-                                     vr_json_at(request, "idempotencyKey") ? request : NULL));
+    g_auto(VrTrigger) trigger = trigger_for(call, request);
     if (ref && !vr_json_at(pipeline, "spec.source"))
         return vr_fail_field(error, "ref", "the Pipeline has a script and no repository; leave the ref out");
     bool knows_primary =
         vr_json_at(pipeline, "spec.source.ref") || vr_json_at(pipeline, "status.defaultBranch");
-    bool is_aimed = !ref || (vr_trigger_set_ref(tenant, pipeline, ref, trigger) && knows_primary);
+    bool is_aimed = !ref || (vr_trigger_set_ref(tenant, pipeline, ref, &trigger) && knows_primary);
     /* Parameters that seem wrong may be those of a commit that no run has seen yet. */
-    if (vr_json_at(pipeline, "spec.script") || vr_json_at(trigger, "change") ||
-        (is_aimed && check_params(tenant, pipeline, trigger, NULL)))
-        return place(call, tenant, pipeline, trigger, error);
-    return search_for(call, tenant, pipeline, ref, trigger, error);
+    if (vr_json_at(pipeline, "spec.script") || trigger.change ||
+        (is_aimed && check_params(tenant, pipeline, &trigger, NULL)))
+        return place(call, tenant, pipeline, &trigger, error);
+    return search_for(call, tenant, pipeline, ref, &trigger, error);
 }
 
-bool vr_call_retry_pipeline(VrCall *call, const json_t *run, const json_t *earlier, GError **error)
+bool vr_call_retry_pipeline(VrCall *call, const VrRunStatus *run, const VrTrigger *earlier, GError **error)
 {
-    VrTenant *tenant = vr_fleet_tenant(call->op, vr_json_text(run, "tenant"));
-    const json_t *pipeline = vr_pipeline_find(call->op, tenant, vr_json_text(run, "pipeline"), error);
-    const json_t *built = json_array_get(json_object_get(run, "repositories"), 0);
+    VrTenant *tenant = vr_fleet_tenant(call->op, run->tenant);
+    const json_t *pipeline = vr_definition_find(call->op, tenant, run->pipeline, error);
+    const json_t *built = json_array_get(run->repositories, 0);
     if (!pipeline)
         return false;
     if (!vr_str_equal(vr_json_str(built, "url"), vr_json_str(pipeline, "spec.source.url")))
         return vr_fail(error, VR_ERROR_CONFLICT,
                        "the Pipeline has another source now; start it with: varroactl run %s/%s",
                        tenant->name, vr_object_name(pipeline));
-    const VrJob *job = vr_job_find(tenant, pipeline, vr_json_str(earlier, "ref"));
+    const VrJob *job = vr_job_find(tenant, pipeline, earlier->ref);
     if (job && vr_json_bool(job->record, "properties.forbidsRetry"))
         return vr_fail(error, VR_ERROR_CONFLICT,
                        "the Jenkinsfile sets rebuildDisabled; start a new run with: varroactl run %s/%s",
                        tenant->name, vr_object_name(pipeline));
-    json_auto_t *trigger =
-        json_pack("{ss ss ss ss*}", "cause", "Manual", "user", vr_call_caller(call), "retryOf",
-                  vr_json_text(run, "id"), "commit", vr_json_str(built, "commit"));
-    for (const char *const *field =
-             (const char *[]){"ref", "change", "params", "env", "priority", "timeout", NULL};
-         *field; field++)
-        vr_json_put(trigger, *field, json_incref(json_object_get(earlier, *field)));
-    vr_json_put(trigger, "masks", json_incref(vr_json_at(earlier, "masks")));
-    return place(call, tenant, pipeline, trigger, error);
+    g_auto(VrTrigger) trigger = vr_trigger_make(VR_CAUSE_MANUAL, vr_call_caller(call));
+    trigger.retry_of = g_strdup(run->id);
+    trigger.commit = g_strdup(vr_run_status_commit(run));
+    trigger.ref = g_strdup(earlier->ref);
+    trigger.change = json_incref(earlier->change);
+    trigger.params = json_incref(earlier->params);
+    trigger.env = json_incref(earlier->env);
+    trigger.masks = json_incref(earlier->masks);
+    trigger.priority = earlier->priority;
+    trigger.timeout = g_strdup(earlier->timeout);
+    return place(call, tenant, pipeline, &trigger, error);
 }
 
 const VrRoute vr_trigger_routes[] = {

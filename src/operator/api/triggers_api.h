@@ -6,4 +6,4 @@
 /* @request has been checked. */
 bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, GError **error);
 /* @run has finished, and @earlier is its trigger. */
-bool vr_call_retry_pipeline(VrCall *call, const json_t *run, const json_t *earlier, GError **error);
+bool vr_call_retry_pipeline(VrCall *call, const VrRunStatus *run, const VrTrigger *earlier, GError **error);

@@ -7,14 +7,21 @@
 #include "varroa/base/text.h"
 #include "varroa/store/ledger.h"
 
+static bool takes(const VrRunSpec *spec)
+{
+    return spec->jenkins_path != NULL;
+}
+
+const VrRunKind vr_run_kind_jenkins = {.demand = VR_DEMAND_COMMAND, .takes = takes};
+
 /* By path. */
 static GHashTable *runs_on(const VrOperator *op, const char *cell)
 {
     GHashTable *runs = g_hash_table_new(g_str_hash, g_str_equal);
     for (const GList *entry = vr_runs_running(op)->head; entry; entry = entry->next) {
         VrRun *run = entry->data;
-        if (vr_json_at(run->request, "jenkinsPath") && vr_str_equal(run->node->cell, cell))
-            g_hash_table_insert(runs, (void *)vr_json_text(run->request, "jenkinsPath"), run);
+        if (run->spec.jenkins_path && vr_str_equal(run->node->cell, cell))
+            g_hash_table_insert(runs, (void *)run->spec.jenkins_path, run);
     }
     return runs;
 }
@@ -25,8 +32,7 @@ json_t *vr_controller_runs_watched(const VrOperator *op, const char *cell)
     json_t *watched = json_object();
     const VrRun *run;
     vr_table_foreach (runs, run)
-        json_object_set_new(watched, vr_json_text(run->request, "jenkinsPath"),
-                            json_boolean(vr_json_at(run->document, "cancelReason")));
+        json_object_set_new(watched, run->spec.jenkins_path, json_boolean(run->status.cancel_reason));
     return watched;
 }
 
@@ -65,8 +71,8 @@ static VrRun *record(VrOperator *op, VrFleetNode *node, const json_t *build, con
         return NULL;
     g_autoptr(VrEndpoint) own = vr_endpoint_new(url, NULL, NULL),
                           root = vr_endpoint_new(cell_url, NULL, NULL);
-    vr_json_put(run->document, "jenkinsUrl", own ? json_string(url) : json_sprintf("%s%s", root->url, path));
-    vr_json_put_str(run->document, "job", job);
+    run->status.jenkins_url = own ? g_strdup(url) : g_strconcat(root->url, path, NULL);
+    vr_str_set(&run->status.job, job);
     vr_run_start(run, node);
     return run;
 }
@@ -77,7 +83,7 @@ static void follow(VrRun *run, VrFleetNode *node)
     vr_node_give_back(&run->node->view);
     vr_node_take(&node->view);
     run->node = node;
-    vr_json_put_str(run->document, "node", node->view.name);
+    vr_str_set(&run->status.node, node->view.name);
     vr_run_save(run);
 }
 
@@ -86,7 +92,7 @@ static bool is_seen_on_its_node(const VrRun *run, const json_t *builds)
     for (size_t i = 0; i < json_array_size(builds); i++) {
         const json_t *build = json_array_get(builds, i);
         if (vr_str_equal(vr_json_str(build, "node"), run->node->view.name) &&
-            vr_str_equal(vr_json_str(build, "path"), vr_json_str(run->request, "jenkinsPath")))
+            vr_str_equal(vr_json_str(build, "path"), run->spec.jenkins_path))
             return true;
     }
     return false;
@@ -104,18 +110,19 @@ void vr_controller_runs_take(VrOperator *op, const char *cell, const char *cell_
         if (!node || !vr_str_equal(node->cell, cell))
             continue;
         if (!run && (run = record(op, node, build, cell_url, vr_json_text(report, "session"))))
-            g_hash_table_insert(runs, (void *)vr_json_text(run->request, "jenkinsPath"), run);
+            g_hash_table_insert(runs, (void *)run->spec.jenkins_path, run);
         if (run && node->tenant == run->tenant && !is_seen_on_its_node(run, builds))
             follow(run, node);
-        if (run && !run->phase)
-            run->phase = json_pack("{ss ss ss+}", "code", "Running", "message", "Jenkins is running it",
-                                   "nextStep", "follow it at ", vr_json_text(run->document, "jenkinsUrl"));
+        if (run && !run->phase.code)
+            run->phase = (VrRunPhase){g_strdup("Running"), g_strdup("Jenkins is running it"),
+                                      g_strconcat("follow it at ", run->status.jenkins_url, NULL)};
     }
     const char *path;
     json_object_foreach (json_object_get(report, "ended"), path, build) {
         VrRun *run = g_hash_table_lookup(runs, path);
         if (run && g_hash_table_remove(runs, path))
-            vr_run_finish(run, vr_json_text(build, "result"), vr_json_str(build, "reason"), -1);
+            vr_run_finish(run, vr_result_parse(vr_json_str(build, "result")), vr_json_str(build, "reason"),
+                          -1);
     }
 }
 

@@ -330,6 +330,7 @@ bool vr_handle_cell_render(VrCall *call, GError **error)
 
 static void open_controllers(VrOperator *op)
 {
+    vr_runs_add_kind(op, &vr_run_kind_jenkins);
     op->jenkins = g_new(VrControllers, 1);
     *op->jenkins = (VrControllers){.by_cell = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, give_up),
                                    .replan = vr_timer_new(op->loop, replan_all, op)};

@@ -9,6 +9,7 @@
 #include "operator/runs/runs.h"
 
 extern const VrCellEngine vr_jenkins_engine;
+extern const VrRunKind vr_run_kind_jenkins;
 
 /* controllers.c: as VrCellEngine has them. */
 bool vr_controller_is_ready(const VrCellState *state);

@@ -80,7 +80,7 @@ static const json_t *pipeline_of(const Notice *notice, const VrTenant **tenant)
 {
     *tenant = vr_fleet_tenant_with_uid(notice->op, vr_json_text(notice->status, "teamUid"));
     const json_t *pipeline =
-        *tenant ? vr_pipeline_find(notice->op, *tenant, vr_json_text(notice->status, "pipeline"), NULL)
+        *tenant ? vr_definition_find(notice->op, *tenant, vr_json_text(notice->status, "pipeline"), NULL)
                 : NULL;
     return forge_of(pipeline) && vr_str_equal(vr_json_str(pipeline, "spec.source.url"),
                                               vr_json_str(notice->status, "source"))
@@ -97,7 +97,7 @@ static bool settle(Notice *notice, const GError *error, int64_t pause_ms)
     json_t *message =
         error ? json_sprintf("%.12s: %s", vr_json_text(notice->status, "commit"), error->message) : NULL;
     if (pipeline)
-        vr_pipeline_set_status(notice->op, pipeline, "commitStatusError", json_incref(message));
+        vr_definition_set_status(notice->op, pipeline, "commitStatusError", json_incref(message));
     json_decref(message);
     bool again = error && error->code != VR_ERROR_INVALID &&
                  vr_wall_ms() - vr_json_int(notice->status, "since") < DEADLINE_MS;
@@ -130,10 +130,10 @@ static void on_answered(void *data, const VrResponse *response)
 static json_t *find_token(const Notice *notice, const VrTenant *tenant, const json_t *pipeline,
                           const char *site, GError **error)
 {
-    json_auto_t *wish = json_pack("{ss+ ss*}", "url", site, "/api", "credentialRef",
-                                  vr_json_str(pipeline, "spec.forge.credentialRef")
-                                      ?: vr_json_str(pipeline, "spec.source.credentialRef"));
-    json_auto_t *found = vr_credentials_for_clone(notice->op, tenant, wish, error);
+    json_auto_t *input = json_pack("{ss+ ss*}", "url", site, "/api", "credentialRef",
+                                   vr_json_str(pipeline, "spec.forge.credentialRef")
+                                       ?: vr_json_str(pipeline, "spec.source.credentialRef"));
+    json_auto_t *found = vr_credentials_for_clone(notice->op, tenant, input, error);
     const char *token = vr_json_str(found, "repoLogin.password");
     if (token && !strpbrk(token, "\r\n"))
         return json_incref(json_object_get(found, "repoLogin"));
@@ -230,29 +230,34 @@ static void on_stored(void *data, const GError *stall)
     vr_timer_start(outbox->pump, 0);
 }
 
-/* A failure's reason stays here, since the forge's readers may not be the team. */
-static json_t *describe(const VrRun *run, const char *state)
+static const char *progress_of(const VrRun *run)
 {
-    static const char *const words[][2] = {{"QUEUED", "is queued"},    {"RUNNING", "is running"},
-                                           {"SUCCESS", "passed"},      {"UNSTABLE", "is unstable"},
-                                           {"FAILURE", "failed"},      {"NOT_BUILT", "was not built"},
-                                           {"ABORTED", "was aborted"}, {NULL, "was interrupted"}};
-    size_t row = 0;
-    while (words[row][0] && !vr_str_equal(words[row][0], state))
-        row++;
+    static const char *const ends[] = {
+        [VR_RESULT_SUCCESS] = "passed",      [VR_RESULT_UNSTABLE] = "is unstable",
+        [VR_RESULT_FAILURE] = "failed",      [VR_RESULT_NOT_BUILT] = "was not built",
+        [VR_RESULT_ABORTED] = "was aborted", [VR_RESULT_INTERRUPTED] = "was interrupted"};
+    if (run->status.result)
+        return ends[run->status.result];
+    if (run->status.awaits_approval)
+        return "awaits approval";
+    return run->node ? "is running" : "is queued";
+}
+
+/* A failure's reason stays here, since the forge's readers may not be the team. */
+static json_t *describe(const VrRun *run)
+{
     /* Branches at one commit share a context, and each has its own numbers. */
-    g_autofree char *job = vr_text_printable(vr_json_text(run->document, "job"), -1, 90);
-    return json_sprintf("%s #%" G_GINT64_FORMAT " %s", job, run->number,
-                        vr_json_bool(run->document, "awaitsApproval") ? "awaits approval" : words[row][1]);
+    g_autofree char *job = vr_text_printable(run->status.job, -1, 90);
+    return json_sprintf("%s #%" G_GINT64_FORMAT " %s", job, run->status.number, progress_of(run));
 }
 
 /* A job remembers whether it failed at its present commit. */
 static void note_verdict(const VrRun *run, const json_t *status)
 {
-    const char *result = vr_json_str(run->document, "result");
+    VrResult result = run->status.result;
     json_t *record = run->job->record;
-    bool has_failed = vr_str_equal(result, "FAILURE") || vr_str_equal(result, "UNSTABLE");
-    bool has_recovered = vr_str_equal(result, "SUCCESS") && json_object_get(record, "failure");
+    bool has_failed = result == VR_RESULT_FAILURE || result == VR_RESULT_UNSTABLE;
+    bool has_recovered = result == VR_RESULT_SUCCESS && json_object_get(record, "failure");
     if (!(has_failed || has_recovered) ||
         !vr_str_equal(vr_json_str(status, "commit"), vr_json_str(record, "commit")))
         return;
@@ -281,12 +286,12 @@ void vr_statuses_post(const VrRun *run)
 {
     VrOperator *op = run->op;
     /* By the run's own word, since its job may have been forgotten. */
-    const json_t *pipeline = vr_pipeline_find(op, run->tenant, vr_json_text(run->document, "pipeline"), NULL);
+    const json_t *pipeline = vr_definition_find(op, run->tenant, run->status.pipeline, NULL);
     const json_t *record = run->job->record;
-    const json_t *built = json_array_get(json_object_get(run->document, "repositories"), 0);
-    const char *commit = vr_json_str(built, "commit"), *ref = vr_json_text(run->request, "order.ref");
-    bool is_outdated =
-        vr_str_equal(commit, vr_json_str(record, "commit")) && vr_json_int(record, "commitRun") > run->number;
+    const json_t *built = json_array_get(run->status.repositories, 0);
+    const char *commit = vr_json_str(built, "commit"), *ref = run->spec.trigger.ref ?: "";
+    bool is_outdated = vr_str_equal(commit, vr_json_str(record, "commit")) &&
+                       vr_json_int(record, "commitRun") > run->status.number;
     if (!commit || !forge_of(pipeline) || is_outdated)
         return;
     g_autofree char *name = NULL;
@@ -297,20 +302,21 @@ void vr_statuses_post(const VrRun *run)
                                                                  : "",
                                            NULL);
     g_autofree char *key = g_strjoin(" ", run->team_uid, commit, context, NULL);
-    const char *state = vr_json_str(run->document, "result") ?: run->node ? "RUNNING" : "QUEUED";
+    const char *state =
+        vr_result_name(run->status.result) ?: vr_run_state_name(run->node ? VR_RUN_RUNNING : VR_RUN_QUEUED);
     json_auto_t *status = json_pack(
         "{ss ss ss ss sI ss ss ss so so ss*}", "key", key, "teamUid", run->team_uid, "pipeline", vr_object_name(pipeline),
         "source", vr_json_text(built, "url"), "since", (json_int_t)vr_wall_ms(), "commit", commit, "context", context,
-        "state", state, "description", describe(run, state), "url", json_sprintf("%s/runs/%s", op->link_url, run->id),
+        "state", state, "description", describe(run), "url", json_sprintf("%s/runs/%s", op->link_url, run->id),
         "branch", kind == VR_JOB_CHANGE ? NULL : name ?: vr_json_str(built, "branch"));
     note_verdict(run, status);
-    if (vr_str_equal(state, "SUCCESS"))
+    if (run->status.result == VR_RESULT_SUCCESS)
         yield_to_failure(run, status);
     if (!enqueue(op, status)) {
-        vr_pipeline_set_status(op, pipeline, "commitStatusError",
-                               json_sprintf("%.12s: not posted, because %d of the team's statuses are "
-                                            "waiting already; retry the run once the forge is back",
-                                            commit, MAX_WAITING_PER_TEAM));
+        vr_definition_set_status(op, pipeline, "commitStatusError",
+                                 json_sprintf("%.12s: not posted, because %d of the team's statuses are "
+                                              "waiting already; retry the run once the forge is back",
+                                              commit, MAX_WAITING_PER_TEAM));
         vr_timer_start(op->jobs->outbox->pump, 0); /* which commits that */
         return;
     }

@@ -16,7 +16,8 @@ GPtrArray *vr_definitions_of(const VrOperator *op, const VrTenant *tenant, const
     return vr_registry_list_in(op, kind, namespace_of(op, tenant));
 }
 
-const json_t *vr_pipeline_find(const VrOperator *op, const VrTenant *tenant, const char *name, GError **error)
+const json_t *vr_definition_find(const VrOperator *op, const VrTenant *tenant, const char *name,
+                                 GError **error)
 {
     const json_t *pipeline = vr_registry_get(op, &vr_kind_pipeline, namespace_of(op, tenant), name);
     if (!pipeline)
@@ -26,7 +27,7 @@ const json_t *vr_pipeline_find(const VrOperator *op, const VrTenant *tenant, con
     return pipeline;
 }
 
-void vr_pipeline_set_status(VrOperator *op, const json_t *pipeline, const char *field, json_t *value)
+void vr_definition_set_status(VrOperator *op, const json_t *pipeline, const char *field, json_t *value)
 {
     const json_t *latest =
         vr_registry_get(op, &vr_kind_pipeline, vr_object_namespace(pipeline), vr_object_name(pipeline));
@@ -160,4 +161,55 @@ void vr_definitions_drop_team(VrOperator *op, VrTenant *tenant)
 {
     forget_jobs(op, tenant, NULL, "its team was deleted");
     vr_deliveries_drop_team(op, tenant);
+}
+
+/* NAME or NAME/REF, which a Jenkinsfile may have written as a path: "../NAME/a%2Fb" or "/TEAM/NAME". */
+static GStrv split_name(const VrOperator *op, const VrTenant *tenant, const char *written)
+{
+    g_autofree char *plain = g_uri_unescape_string(written, NULL);
+    const char *name = plain && g_utf8_validate(plain, -1, NULL) ? plain : written;
+    name += strspn(name, " ./");
+    size_t length = strlen(tenant->name);
+    if (g_str_has_prefix(name, tenant->name) && name[length] == '/' &&
+        (*written == '/' || !vr_definition_find(op, tenant, tenant->name, NULL)))
+        name += length + 1;
+    return g_strsplit(*name ? name : ".", "/", 2);
+}
+
+const json_t *vr_definition_find_written(const VrOperator *op, const VrTenant *tenant, const char *written,
+                                         char **ref, GError **error)
+{
+    g_auto(GStrv) names = split_name(op, tenant, written);
+    if (ref)
+        *ref = g_strdup(names[1]);
+    return vr_definition_find(op, tenant, names[0], error);
+}
+
+json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant)
+{
+    g_autoptr(GPtrArray) libraries = vr_definitions_of(op, tenant, &vr_kind_library);
+    json_t *names = json_array();
+    for (guint i = 0; i < libraries->len; i++) {
+        if (vr_json_bool(libraries->pdata[i], "spec.implicit"))
+            json_array_append_new(names, json_string(vr_object_name(libraries->pdata[i])));
+    }
+    return names;
+}
+
+json_t *vr_parameters_shown(const json_t *declared)
+{
+    json_t *shown = json_array(), *parameter;
+    size_t index;
+    json_array_foreach (declared, index, parameter) {
+        const json_t *fallback = json_object_get(parameter, "default");
+        const char *text = json_is_boolean(fallback) ? (json_is_true(fallback) ? "true" : "false")
+                                                     : json_string_value(fallback);
+        const char *type = vr_json_text(parameter, "type");
+        json_array_append_new(shown,
+                              json_pack("{ss ss ss* sO* ss*}", "name", vr_json_text(parameter, "name"),
+                                        "type", type, "default", vr_str_equal(type, "password") ? NULL : text,
+                                        "choices", json_object_get(parameter, "choices"), "description",
+                                        vr_json_str(parameter, "description")));
+    }
+    return shown;
 }

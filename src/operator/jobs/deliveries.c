@@ -2,7 +2,6 @@
 
 #include "jobs_private.h"
 #include "listings.h"
-#include "operator/api/api.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -161,19 +160,19 @@ static bool check_in_time(const VrArrival *arrival, const json_t *refs, GError *
                    vr_json_text(arrival->event, "ref"));
 }
 
-static json_t *order_for(const json_t *event)
+static VrTrigger trigger_for(const json_t *event)
 {
-    return json_pack("{ss ss++}", "cause", vr_json_at(event, "change") ? "PullRequest" : "Push", "user",
-                     vr_json_text(event, "forge"), ":", vr_json_str(event, "user") ?: "unknown");
+    g_autofree char *user =
+        g_strconcat(vr_json_text(event, "forge"), ":", vr_json_str(event, "user") ?: "unknown", NULL);
+    return vr_trigger_make(vr_json_at(event, "change") ? VR_CAUSE_PULL_REQUEST : VR_CAUSE_PUSH, user);
 }
 
 static void note_started(json_t *outcome, const VrRun *run)
 {
     vr_json_put_str(outcome, "run", run->id);
     vr_json_put(outcome, "message",
-                json_sprintf("started %s #%" G_GINT64_FORMAT "%s", vr_json_text(run->document, "job"),
-                             run->number,
-                             vr_json_bool(run->document, "awaitsApproval") ? ", which awaits approval" : ""));
+                json_sprintf("started %s #%" G_GINT64_FORMAT "%s", run->status.job, run->status.number,
+                             run->status.awaits_approval ? ", which awaits approval" : ""));
 }
 
 static void cancel_outdated(const VrRun *newer, const json_t *filter)
@@ -190,11 +189,12 @@ static bool start(const Offer *offer, const json_t *pipeline, const char *key, j
                   GError **error)
 {
     const json_t *event = offer->event;
-    json_auto_t *trigger = order_for(event);
-    vr_json_put_str(trigger, "idempotencyKey", key);
-    for (const char *const *field = (const char *[]){"ref", "commit", "change", NULL}; *field; field++)
-        vr_json_put(trigger, *field, json_incref(json_object_get(event, *field)));
-    const VrRun *run = vr_trigger_fire(offer->op, offer->tenant, pipeline, trigger, error);
+    g_auto(VrTrigger) trigger = trigger_for(event);
+    trigger.idempotency_key = g_strdup(key);
+    trigger.ref = g_strdup(vr_json_str(event, "ref"));
+    trigger.commit = g_strdup(vr_json_str(event, "commit"));
+    trigger.change = json_incref(json_object_get(event, "change"));
+    const VrRun *run = vr_trigger_fire(offer->op, offer->tenant, pipeline, &trigger, error);
     if (!run)
         return false;
     note_started(outcome, run);
@@ -254,15 +254,15 @@ static void offer_to_pipeline(const Offer *offer, const json_t *listed)
     const json_t *event = offer->event;
     g_autoptr(GError) error = NULL;
     json_t *outcome = add_outcome(offer, listed);
-    if (!vr_pipeline_check_not_suspended(offer->op, listed, &error)) {
+    if (!vr_definition_check_not_suspended(offer->op, listed, &error)) {
         vr_json_put_str(outcome, "message", error->message);
         return;
     }
-    vr_pipeline_set_status(offer->op, listed, "forge", json_string(vr_json_text(event, "forge")));
+    vr_definition_set_status(offer->op, listed, "forge", json_string(vr_json_text(event, "forge")));
     if (vr_json_str(event, "defaultBranch"))
-        vr_pipeline_set_status(offer->op, listed, "defaultBranch",
-                               json_string(vr_json_str(event, "defaultBranch")));
-    const json_t *pipeline = vr_pipeline_find(offer->op, offer->tenant, vr_object_name(listed), NULL);
+        vr_definition_set_status(offer->op, listed, "defaultBranch",
+                                 json_string(vr_json_str(event, "defaultBranch")));
+    const json_t *pipeline = vr_definition_find(offer->op, offer->tenant, vr_object_name(listed), NULL);
     if (act(offer, pipeline, outcome, &error))
         json_array_append_new(json_object_get(offer->record, "acted"), json_string(vr_object_uid(pipeline)));
     else
@@ -299,9 +299,9 @@ static const VrRun *start_watcher(const Offer *offer, VrJob *job, const json_t *
     if (!check_hooks_count(job, error) || (filter && !vr_filter_passes(filter, event, error)) ||
         !check_in_time(&arrival, json_object_get(offer->found, "refs"), error))
         return NULL;
-    json_auto_t *trigger = order_for(event);
-    vr_json_put_str(trigger, "causeClass", watcher_cause(job));
-    return vr_watched_build(job, pipeline, entry, vr_json_text(event, "commit"), trigger, error);
+    g_auto(VrTrigger) trigger = trigger_for(event);
+    trigger.cause_class = g_strdup(watcher_cause(job));
+    return vr_watched_build(job, pipeline, entry, vr_json_text(event, "commit"), &trigger, error);
 }
 
 static json_t *watched_by(const VrJob *job, const json_t *event)
@@ -373,7 +373,7 @@ static void receive(VrCall *call, VrTenant *tenant, const json_t *event, const j
         store(op, json_array_get(tenant->jobs->deliveries, 0), false);
         json_array_remove(tenant->jobs->deliveries, 0);
     }
-    vr_events_touch_deliveries(op, tenant);
+    op->jobs->on_delivery(op, tenant);
     vr_registry_commit(op);
     vr_runs_schedule_changed(op);
     vr_call_reply(call, 200, view);
@@ -460,4 +460,9 @@ bool vr_handle_delivery_list(VrCall *call, GError **error)
                           json_object_get(json_array_get(tenant->jobs->deliveries, i), "view"));
     vr_call_reply(call, 200, reply);
     return true;
+}
+
+void vr_deliveries_listen(VrOperator *op, VrDeliveryListener listener)
+{
+    op->jobs->on_delivery = listener;
 }

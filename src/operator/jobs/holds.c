@@ -26,13 +26,13 @@ typedef struct {
 /* After a restart, a run is admitted before it has its node back. */
 static bool has_begun(const VrRun *run)
 {
-    return run->node || vr_json_at(run->document, "startedAt");
+    return run->node || run->status.started_at;
 }
 
 static Hold own_hold(const VrRun *run, int64_t now)
 {
-    int64_t until = vr_json_int(run->request, "notBefore");
-    if (vr_json_bool(run->document, "awaitsApproval"))
+    int64_t until = run->spec.not_before;
+    if (run->status.awaits_approval)
         return (Hold){HOLD_APPROVAL};
     return now < until && !has_begun(run) ? (Hold){HOLD_QUIET_PERIOD, until} : (Hold){HOLD_NONE};
 }
@@ -40,7 +40,7 @@ static Hold own_hold(const VrRun *run, int64_t now)
 static bool is_limited(const json_t *limit, const VrRun *run)
 {
     return limit && !has_begun(run) &&
-           !(vr_json_bool(limit, "userBoost") && vr_str_equal(vr_json_str(run->document, "cause"), "Manual"));
+           !(vr_json_bool(limit, "userBoost") && run->status.cause == VR_CAUSE_MANUAL);
 }
 
 static int64_t rate_allows_at(const VrJob *job)
@@ -105,9 +105,9 @@ static VrWaitReason explain_rate_limit(const VrRun *run, const Hold *hold)
 {
     const json_t *limit = vr_json_at(run->job->record, "properties.rateLimit");
     g_autofree char *time = vr_time_format(hold->until);
-    g_autofree char *turn = hold->ahead
-                                ? g_strdup_printf("#%" G_GINT64_FORMAT " goes first", hold->ahead->number)
-                                : g_strconcat("the next may start at ", time, NULL);
+    g_autofree char *turn =
+        hold->ahead ? g_strdup_printf("#%" G_GINT64_FORMAT " goes first", hold->ahead->status.number)
+                    : g_strconcat("the next may start at ", time, NULL);
     return (VrWaitReason){
         "RateLimit",
         g_strdup_printf("its job's rateLimitBuilds allows %" G_GINT64_FORMAT " each %s, and %s",
@@ -126,7 +126,7 @@ VrWaitReason vr_job_wait_reason(const VrRun *run)
             "Approval", g_strdup("it is a pull request from a fork, which a member of the team must approve"),
             g_strdup_printf("read the commit %s, which will run on the team's runners; then: "
                             "varroactl approve %s",
-                            vr_json_text(run->request, "order.commit"), run->id)};
+                            run->spec.trigger.commit ?: "", run->id)};
     case HOLD_QUIET_PERIOD:
         return (VrWaitReason){"QuietPeriod", g_strdup_printf("it is in its quiet period until %s", time),
                               g_strdup("wait; a run that a person starts has none")};
@@ -136,7 +136,7 @@ VrWaitReason vr_job_wait_reason(const VrRun *run)
         return (VrWaitReason){
             "Concurrency",
             g_strdup_printf("its job allows no concurrent builds, and #%" G_GINT64_FORMAT " has not finished",
-                            hold.ahead->number),
+                            hold.ahead->status.number),
             g_strdup_printf("wait, or see what that run is doing: varroactl why %s", hold.ahead->id)};
     case HOLD_NONE:
         break;

@@ -3,7 +3,8 @@
  *
  *   jobs.c         their records and numbers
  *   holds.c        which of a job's runs must wait
- *   orders.c       from a spec for a build to a run
+ *   job_runs.c     their part in each run
+ *   triggers.c     from a trigger to a run
  *   definitions.c  what follows from Pipeline objects */
 #pragma once
 
@@ -16,7 +17,7 @@ struct VrJob {
     VrOperator *op;
     VrTenant *tenant;
     /* Stored. {"teamUid", "pipeline", "key", "name", "fullName", "workspace", "usedAt"}, and once known:
-     *   "ref", "change"   as in its last order; the primary job has no "ref"
+     *   "ref", "change"   as in its last trigger; the primary job has no "ref"
      *   "commit"          the newest that has a run, and "commitRun", that run's number
      *   "built"           the newest whose run has begun
      *   "approved"        the commit of a fork that a member has approved
@@ -59,37 +60,30 @@ void vr_job_stop_polling(VrJob *job);
 void vr_job_review(VrJob *job);
 VrWaitReason vr_job_wait_reason(const VrRun *run); /* for a run that is held */
 
-/* For runs.c, about a request that has an "order". The first numbers a new run and completes its document. */
-void vr_job_document(VrOperator *op, const VrTenant *tenant, const json_t *request, json_t *document);
-void vr_job_admit(VrRun *run);
-void vr_job_begin(VrRun *run);
-void vr_job_release(VrRun *run);
-void vr_job_describe(const VrRun *run, json_t *entry);
-/* Jenkins' name for the cause in a @run's document. NULL for a person's doing. */
-const char *vr_job_cause_class(const json_t *run);
-/* Takes its cell's word on {"repositories", "changes"?, "defaultBranch"?}, {"library"} or {"checkout"}, for
- * any pipeline. */
+/* job_runs.c, for a run that has a job. The second takes its cell's word on {"repositories",
+ * "defaultBranch"?} or {"checkout"}, once the run's status has it. */
+void vr_job_describe(const VrRun *run, VrAssignment *assignment);
 void vr_job_take_source(VrRun *run, const json_t *source);
 
-/* orders.c. An order has "cause" and "user", the run's own "params", "env", "priority", "timeout" and
- * "idempotencyKey" if it likes, and:
- *   "ref"      a full name; without one, the primary job is built
- *   "commit"   without one, whatever the ref has when the run begins
- *   "change"   a pull request's {"title", "author", "branch", "target", "url"?, "fork"?}
- *   "quietSeconds"   how long it stays queued, in place of the job's own quiet period
- *   "causeClass"     the cause as Jenkins names it, where "cause" does not tell
- *   "retryOf", "upstream", "depth", and the "ask" of the upstream run if that waits for it */
-VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *trigger,
+/* triggers.c */
+VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline, const VrTrigger *trigger,
                        GError **error);
 /* After a restore, only a person may start it. */
-bool vr_pipeline_check_not_suspended(const VrOperator *op, const json_t *pipeline, GError **error);
-/* Sets the "ref", and a pull request's other fields, from a full name or that of a job that exists. */
-bool vr_trigger_set_ref(const VrTenant *tenant, const json_t *pipeline, const char *ref, json_t *trigger);
+bool vr_definition_check_not_suspended(const VrOperator *op, const json_t *pipeline, GError **error);
+/* Sets the ref, and a pull request's other fields, from a full name or that of a job that exists. */
+bool vr_trigger_set_ref(const VrTenant *tenant, const json_t *pipeline, const char *ref, VrTrigger *trigger);
 void vr_run_approve(VrRun *run, const char *by_whom); /* one that awaits it */
 
 /* definitions.c */
-const json_t *vr_pipeline_find(const VrOperator *op, const VrTenant *tenant, const char *name,
-                               GError **error);
+const json_t *vr_definition_find(const VrOperator *op, const VrTenant *tenant, const char *name,
+                                 GError **error);
+/* The same for a job's name as a Jenkinsfile writes it. Unless it is NULL, @ref gets the part after the
+ * Pipeline's name, or NULL, for the caller to free. */
+const json_t *vr_definition_find_written(const VrOperator *op, const VrTenant *tenant, const char *written,
+                                         char **ref, GError **error);
+json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant); /* their names */
+/* Anyone in the team may read these, so a password's default is left out. Caller owns. */
+json_t *vr_parameters_shown(const json_t *declared);
 VrTenant *vr_definition_tenant(const VrOperator *op, const json_t *object); /* or NULL */
 /* The team's objects of @kind in its agent namespace. The caller owns the array. */
 GPtrArray *vr_definitions_of(const VrOperator *op, const VrTenant *tenant, const VrKind *kind);
@@ -100,4 +94,4 @@ void vr_definitions_sync_one(VrOperator *op, VrTenant *tenant, const json_t *pip
 void vr_definitions_follow(VrOperator *op, const VrChange *change, GHashTable *teams);
 void vr_definitions_drop_team(VrOperator *op, VrTenant *tenant);
 /* Stages one field of the status of the Pipeline with @pipeline's name. Steals @value; NULL removes it. */
-void vr_pipeline_set_status(VrOperator *op, const json_t *pipeline, const char *field, json_t *value);
+void vr_definition_set_status(VrOperator *op, const json_t *pipeline, const char *field, json_t *value);

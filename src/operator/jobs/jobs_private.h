@@ -8,6 +8,7 @@ struct VrJobs {
     GList *script_checks, *script_writers;
     VrTimer *alarm;   /* schedules.c */
     int64_t next_due; /* wall time, or 0 */
+    VrDeliveryListener on_delivery;
     VrOutbox *outbox; /* commit_statuses.c */
 };
 
@@ -15,3 +16,8 @@ struct VrTenantJobs {
     GHashTable *by_key; /* VrJob */
     json_t *deliveries; /* its latest, oldest first */
 };
+
+extern const VrRunObserver vr_jobs_run_observer;
+
+/* Steals @record. */
+VrJob *vr_job_add(VrOperator *op, VrTenant *tenant, json_t *record);

@@ -40,7 +40,7 @@ static void conclude(void *data, json_t *answer)
     g_autoptr(GError) error = NULL;
     const char *name = vr_object_name(listing->pipeline);
     VrTenant *tenant = vr_fleet_tenant_with_uid(op, listing->team_uid);
-    const json_t *pipeline = tenant ? vr_pipeline_find(op, tenant, name, NULL) : NULL;
+    const json_t *pipeline = tenant ? vr_definition_find(op, tenant, name, NULL) : NULL;
     if (!pipeline ||
         !vr_json_same(vr_json_at(pipeline, "spec.source"), vr_json_at(listing->pipeline, "spec.source"))) {
         vr_fail(&error, VR_ERROR_CONFLICT, "the Pipeline changed meanwhile; try again");
@@ -48,9 +48,9 @@ static void conclude(void *data, json_t *answer)
         vr_fail(&error, VR_ERROR_UNAVAILABLE, "cannot list the branches of %s: %.1000s", listing->url,
                 vr_json_str(answer, "error") ?: "the team's cell did not answer within 85 s");
     } else if (listing->is_of_source && vr_json_str(answer, "defaultBranch")) {
-        vr_pipeline_set_status(op, pipeline, "defaultBranch",
-                               json_string(vr_json_str(answer, "defaultBranch")));
-        pipeline = vr_pipeline_find(op, tenant, name, NULL);
+        vr_definition_set_status(op, pipeline, "defaultBranch",
+                                 json_string(vr_json_str(answer, "defaultBranch")));
+        pipeline = vr_definition_find(op, tenant, name, NULL);
     }
     if (!error)
         vr_json_put(answer, "askedAt", json_integer(listing->asked_at));

@@ -51,9 +51,10 @@ static bool build_if_new(Poll *poll, const char *ref, json_t *commit)
     if (poll->error || vr_poll_is_outdated(poll->found, job) ||
         json_array_size(poll->started) >= MAX_RUNS_PER_POLL)
         return false;
-    json_auto_t *trigger =
-        json_pack("{ss ss ss* sO}", "cause", "Poll", "user", "poll", "ref", ref, "commit", commit);
-    const VrRun *run = vr_trigger_fire(poll->op, poll->tenant, poll->pipeline, trigger, &poll->error);
+    g_auto(VrTrigger) trigger = vr_trigger_make(VR_CAUSE_POLL, "poll");
+    trigger.ref = g_strdup(ref);
+    trigger.commit = g_strdup(json_string_value(commit));
+    const VrRun *run = vr_trigger_fire(poll->op, poll->tenant, poll->pipeline, &trigger, &poll->error);
     return run && json_array_append_new(poll->started, json_string(run->id)) == 0;
 }
 
@@ -102,7 +103,7 @@ json_t *vr_poll_apply(VrOperator *op, VrTenant *tenant, const json_t *pipeline, 
         build_if_new(&poll, vr_poll_trigger_ref(pipeline, found, ref), json_object_get(refs, ref));
     else
         retire_if_gone(&poll, only, refs, NULL);
-    vr_pipeline_set_status(op, pipeline, "pollError", poll.error ? json_string(poll.error->message) : NULL);
+    vr_definition_set_status(op, pipeline, "pollError", poll.error ? json_string(poll.error->message) : NULL);
     g_clear_error(&poll.error);
     return poll.started;
 }
@@ -148,7 +149,7 @@ bool vr_handle_poll(VrCall *call, GError **error)
                        (const char *)call->params->pdata[1], namespace);
     if (vr_json_bool(pipeline, "spec.paused"))
         return vr_fail(error, VR_ERROR_CONFLICT, "the Pipeline \"%s\" is paused", vr_object_name(pipeline));
-    if (!vr_pipeline_check_not_suspended(call->op, pipeline, error))
+    if (!vr_definition_check_not_suspended(call->op, pipeline, error))
         return false;
     if (!vr_json_at(pipeline, "spec.source"))
         return poll_script(call, vr_job_find(tenant, pipeline, NULL), error);

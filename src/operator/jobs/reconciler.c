@@ -38,6 +38,7 @@ static void open_jobs(VrOperator *op)
     *op->jobs = (VrJobs){.webhook_feed = vr_feed_source_new(NULL, NULL),
                          .alarm = vr_timer_new(op->loop, vr_schedules_fire, op)};
     vr_fleet_listen(op, &listener);
+    vr_runs_observe(op, &vr_jobs_run_observer);
 }
 
 void vr_jobs_start(VrOperator *op)

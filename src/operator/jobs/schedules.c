@@ -72,7 +72,7 @@ void vr_schedules_sync(VrOperator *op, VrJob *job)
     }
     g_autofree char *shown = next_cron ? vr_time_format(next_cron) : NULL;
     if (pipeline && vr_job_is_primary(job))
-        vr_pipeline_set_status(op, pipeline, "nextCronAt", shown ? json_string(shown) : NULL);
+        vr_definition_set_status(op, pipeline, "nextCronAt", shown ? json_string(shown) : NULL);
 }
 
 /* A slow job's timed builds do not pile up. */
@@ -80,15 +80,16 @@ static void build(VrOperator *op, VrJob *job, const json_t *pipeline, json_t *pa
 {
     for (const GList *entry = job->runs.head; entry; entry = entry->next) {
         const VrRun *run = entry->data;
-        if (!run->node && vr_str_equal(vr_json_str(run->document, "cause"), "Cron") &&
-            vr_json_same(vr_json_at(run->request, "order.params"), params))
+        if (!run->node && run->status.cause == VR_CAUSE_CRON &&
+            vr_json_same(run->spec.trigger.params, params))
             return;
     }
     g_autoptr(GError) error = NULL;
-    json_auto_t *trigger = json_pack("{ss ss sO* sO* ss*}", "cause", "Cron", "user", "timer", "ref",
-                                     json_object_get(job->record, "ref"), "params", params, "causeClass",
-                                     params ? "ParameterizedTimerTriggerCause" : NULL);
-    vr_trigger_fire(op, job->tenant, pipeline, trigger, &error);
+    g_auto(VrTrigger) trigger = vr_trigger_make(VR_CAUSE_CRON, "timer");
+    trigger.ref = g_strdup(vr_json_str(job->record, "ref"));
+    trigger.params = json_incref(params);
+    trigger.cause_class = params ? g_strdup("ParameterizedTimerTriggerCause") : NULL;
+    vr_trigger_fire(op, job->tenant, pipeline, &trigger, &error);
     vr_trigger_note_outcome(job, "its schedule", error);
 }
 
@@ -142,7 +143,7 @@ static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json
             poll_watched(job, &fault);
     }
     if (pipeline && (error || fault))
-        vr_pipeline_set_status(op, pipeline, "pollError", json_string((error ?: fault)->message));
+        vr_definition_set_status(op, pipeline, "pollError", json_string((error ?: fault)->message));
 }
 
 /* False if it is to be tried again soon. */
@@ -156,7 +157,7 @@ static bool start_poll(VrOperator *op, VrJob *job, const json_t *pipeline, bool 
     else if (!job->poll)
         job->poll = vr_ref_listing_start(op, job->tenant, pipeline, on_listed, job, &error);
     if (error && error->code != VR_ERROR_UNAVAILABLE)
-        vr_pipeline_set_status(op, pipeline, "pollError", json_string(error->message));
+        vr_definition_set_status(op, pipeline, "pollError", json_string(error->message));
     return !error || error->code != VR_ERROR_UNAVAILABLE;
 }
 
@@ -168,7 +169,7 @@ static void fire_job(VrOperator *op, VrJob *job, int64_t now)
         int64_t due = vr_json_int(timer, "due");
         const json_t *pipeline = due && due <= now ? vr_job_pipeline(op, job) : NULL;
         bool acts = pipeline && !vr_json_bool(pipeline, "spec.paused") &&
-                    vr_pipeline_check_not_suspended(op, pipeline, NULL);
+                    vr_definition_check_not_suspended(op, pipeline, NULL);
         if (acts && schedule->polls && !start_poll(op, job, pipeline, schedule->in_spec != NULL)) {
             vr_schedules_wake_by(op, now + POLL_RETRY_MS);
             continue;

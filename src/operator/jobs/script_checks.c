@@ -118,7 +118,7 @@ static void take_verdict(const Check *check, VrTenant *tenant)
     vr_job_save(check->op, job);
     const json_t *parameters = json_object_get(check->verdict, "parameters");
     if (parameters)
-        vr_pipeline_set_status(check->op, pipeline, "parameters", vr_parameters_shown(parameters));
+        vr_definition_set_status(check->op, pipeline, "parameters", vr_parameters_shown(parameters));
     vr_definitions_sync_one(check->op, tenant, vr_job_pipeline(check->op, job));
 }
 

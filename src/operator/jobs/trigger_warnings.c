@@ -42,7 +42,7 @@ static void check_upstream(json_t *warnings, const VrJob *job)
     size_t index;
     const json_t *name;
     json_array_foreach (vr_json_at(job->record, "properties.upstream.jobs"), index, name) {
-        if (!vr_downstream_pipeline(job->op, job->tenant, json_string_value(name) ?: ""))
+        if (!vr_definition_find_written(job->op, job->tenant, json_string_value(name) ?: "", NULL, NULL))
             warn(warnings,
                  "upstream names \"%s\", which is no Pipeline of the team; \"varroactl get pipelines\" lists "
                  "them",
@@ -131,8 +131,8 @@ void vr_trigger_warnings_show(const VrJob *job)
                       vr_json_str(job->record, "properties.script")))
         warn(warnings, "the script's triggers take effect once it has run: varroactl run %s",
              vr_json_text(job->record, "fullName"));
-    vr_pipeline_set_status(job->op, pipeline, "warnings",
-                           json_array_size(warnings) > 0 ? json_incref(warnings) : NULL);
+    vr_definition_set_status(job->op, pipeline, "warnings",
+                             json_array_size(warnings) > 0 ? json_incref(warnings) : NULL);
 }
 
 void vr_trigger_note_outcome(VrJob *job, const char *trigger, const GError *error)

@@ -9,7 +9,7 @@
 #define MAX_UNFINISHED_PER_JOB 1000
 #define MAX_UNAPPROVED_PER_PIPELINE 100 /* anyone may open a pull request, and the queue is the team's */
 
-bool vr_trigger_set_ref(const VrTenant *tenant, const json_t *pipeline, const char *ref, json_t *trigger)
+bool vr_trigger_set_ref(const VrTenant *tenant, const json_t *pipeline, const char *ref, VrTrigger *trigger)
 {
     bool is_full = g_str_has_prefix(ref, "refs/");
     const char *number = g_str_has_prefix(ref, "PR-") ? ref + strlen("PR-") : "";
@@ -24,27 +24,26 @@ bool vr_trigger_set_ref(const VrTenant *tenant, const json_t *pipeline, const ch
         VrJobKind kind = vr_ref_classify(*guess, &name);
         const VrJob *job = kind == VR_JOB_NONE ? NULL : vr_job_find(tenant, pipeline, *guess);
         if (kind == VR_JOB_CHANGE && job && vr_json_at(job->record, "change")) {
-            for (const char *const *field = (const char *[]){"ref", "commit", "change", NULL}; *field;
-                 field++)
-                json_object_set(trigger, *field, json_object_get(job->record, *field));
+            vr_str_set(&trigger->ref, vr_json_str(job->record, "ref"));
+            vr_str_set(&trigger->commit, vr_json_str(job->record, "commit"));
+            vr_json_replace(&trigger->change, json_object_get(job->record, "change"));
             return true;
         }
         if (kind != VR_JOB_CHANGE && kind != VR_JOB_NONE && (job || is_full)) {
-            vr_json_put_str(trigger, "ref", *guess);
+            vr_str_set(&trigger->ref, *guess);
             return true;
         }
     }
     return false;
 }
 
-/* Its cell names the primary job's branch, if the order does not. */
-static json_t *variables_for(const VrOperator *op, const json_t *pipeline, const json_t *trigger)
+/* Its cell names the primary job's branch, if the trigger does not. */
+static json_t *variables_for(const VrOperator *op, const json_t *pipeline, const VrTrigger *trigger)
 {
-    static const char *const of_change[][2] = {
-        {"CHANGE_TITLE", "change.title"},   {"CHANGE_AUTHOR", "change.author"},
-        {"CHANGE_BRANCH", "change.branch"}, {"CHANGE_TARGET", "change.target"},
-        {"CHANGE_URL", "change.url"},       {"CHANGE_FORK", "change.fork"}};
-    const char *ref = vr_json_str(trigger, "ref");
+    static const char *const of_change[][2] = {{"CHANGE_TITLE", "title"},   {"CHANGE_AUTHOR", "author"},
+                                               {"CHANGE_BRANCH", "branch"}, {"CHANGE_TARGET", "target"},
+                                               {"CHANGE_URL", "url"},       {"CHANGE_FORK", "fork"}};
+    const char *ref = trigger->ref;
     g_autofree char *name = NULL;
     VrJobKind kind = ref ? vr_ref_classify(ref, &name) : VR_JOB_PRIMARY;
     json_t *variables = json_pack(
@@ -52,54 +51,52 @@ static json_t *variables_for(const VrOperator *op, const json_t *pipeline, const
         kind == VR_JOB_CHANGE ? name + strlen("PR-") : NULL, "BRANCH_IS_PRIMARY",
         vr_json_at(pipeline, "spec.source") && vr_pipeline_ref_is_primary(pipeline, ref) ? "true" : NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(of_change); i++)
-        vr_json_put_str(variables, of_change[i][0], vr_json_str(trigger, of_change[i][1]));
+        vr_json_put_str(variables, of_change[i][0], vr_json_str(trigger->change, of_change[i][1]));
     if (op->public_url)
         vr_json_put(variables, "JOB_URL",
                     json_sprintf("%s/pipelines/%s/%s/", op->public_url, vr_object_namespace(pipeline),
                                  vr_object_name(pipeline)));
-    json_object_update(variables, json_object_get(trigger, "env"));
+    json_object_update(variables, trigger->env);
     return variables;
 }
 
-static json_t *request_for(const VrOperator *op, const json_t *pipeline, json_t *trigger, GError **error)
+static json_t *request_for(const VrOperator *op, const json_t *pipeline, const VrTrigger *trigger,
+                           GError **error)
 {
     const json_t *source = vr_json_at(pipeline, "spec.source");
-    json_auto_t *wish =
-        json_pack("{sO* sO* sO* so}", "script", vr_json_at(pipeline, "spec.script"), "file",
+    json_auto_t *input =
+        json_pack("{sO* sO* sO* so sO* ss* ss*}", "script", vr_json_at(pipeline, "spec.script"), "file",
                   json_object_get(source, "path"), "repoCredential", json_object_get(source, "credentialRef"),
-                  "env", variables_for(op, pipeline, trigger));
-    for (const char *const *field = (const char *[]){"params", "priority", "timeout", "idempotencyKey", NULL};
-         *field; field++)
-        vr_json_put(wish, *field, json_incref(json_object_get(trigger, *field)));
+                  "env", variables_for(op, pipeline, trigger), "params", trigger->params, "timeout",
+                  trigger->timeout ?: vr_json_str(pipeline, "spec.timeout"), "idempotencyKey",
+                  trigger->idempotency_key);
+    if (trigger->priority != VR_NO_NUMBER)
+        vr_json_put(input, "priority", json_integer(trigger->priority));
     if (source)
-        vr_json_put(wish, "repositories",
+        vr_json_put(input, "repositories",
                     json_pack("[{ss ss*}]", "url", vr_json_str(source, "url"), "ref",
-                              vr_json_str(trigger, "ref") ?: vr_json_str(source, "ref")));
-    vr_json_put_str(wish, "timeout",
-                    vr_json_str(trigger, "timeout") ?: vr_json_str(pipeline, "spec.timeout"));
-    json_t *request = vr_run_request_check(wish, error);
+                              trigger->ref ?: vr_json_str(source, "ref")));
+    json_t *request = vr_run_request_check(input, error);
     if (request && source)
         vr_json_put_str(json_array_get(json_object_get(request, "repositories"), 0), "commit",
-                        vr_json_str(trigger, "commit"));
-    if (request)
-        json_object_set(request, "order", trigger);
+                        trigger->commit);
     return request;
 }
 
-static bool check_room(const VrTenant *tenant, const json_t *pipeline, const json_t *trigger, GError **error)
+static bool check_room(const VrTenant *tenant, const json_t *pipeline, const VrTrigger *trigger,
+                       GError **error)
 {
-    const VrJob *own = vr_job_find(tenant, pipeline, vr_json_str(trigger, "ref"));
+    const VrJob *own = vr_job_find(tenant, pipeline, trigger->ref);
     if (own && own->runs.length >= MAX_UNFINISHED_PER_JOB)
         return vr_fail(error, VR_ERROR_FORBIDDEN,
                        "the job %s is at its limit of %d queued runs; wait, or cancel some",
                        vr_json_text(own->record, "name"), MAX_UNFINISHED_PER_JOB);
     g_autoptr(GPtrArray) jobs =
-        vr_json_at(trigger, "change.fork") ? vr_jobs_of(tenant, vr_object_name(pipeline)) : NULL;
+        vr_trigger_is_fork(trigger) ? vr_jobs_of(tenant, vr_object_name(pipeline)) : NULL;
     unsigned unapproved = 0;
     for (guint i = 0; jobs && i < jobs->len; i++) {
         const VrJob *job = jobs->pdata[i];
-        unapproved += job != own && job->runs.tail &&
-                      vr_json_bool(((VrRun *)job->runs.tail->data)->document, "awaitsApproval");
+        unapproved += job != own && job->runs.tail && ((VrRun *)job->runs.tail->data)->status.awaits_approval;
     }
     return unapproved < MAX_UNAPPROVED_PER_PIPELINE ||
            vr_fail(error, VR_ERROR_FORBIDDEN,
@@ -107,33 +104,28 @@ static bool check_room(const VrTenant *tenant, const json_t *pipeline, const jso
                    MAX_UNAPPROVED_PER_PIPELINE);
 }
 
-static bool is_for_commit(const json_t *trigger)
-{
-    return g_strv_contains((const char *[]){"Push", "PullRequest", "Poll", NULL},
-                           vr_json_text(trigger, "cause"));
-}
-
 /* As in Jenkins, a person or a timer does not wait for the job's quiet period. */
-static int64_t quiet_seconds(const VrJob *job, const json_t *trigger)
+static int64_t quiet_seconds(const VrJob *job, const VrTrigger *trigger)
 {
-    if (json_object_get(trigger, "quietSeconds"))
-        return vr_json_int(trigger, "quietSeconds");
-    return is_for_commit(trigger) || json_object_get(trigger, "upstream")
-               ? vr_json_int(job->record, "properties.quietSeconds")
-               : 0;
+    if (trigger->quiet_seconds != VR_NO_NUMBER)
+        return trigger->quiet_seconds;
+    if (vr_cause_is_commit(trigger->cause) || trigger->upstream)
+        return vr_json_int(job->record, "properties.quietSeconds");
+    return 0;
 }
 
 /* Where a job makes its commits wait, it builds only the newest. */
-static bool is_overtaken(const VrRun *run, const json_t *newer)
+static bool is_overtaken(const VrRun *run, const VrTrigger *newer)
 {
     const json_t *record = run->job->record;
-    if (vr_json_bool(run->document, "awaitsApproval"))
-        return vr_json_at(newer, "change") && !vr_json_at(newer, "retryOf");
-    return !run->node && is_for_commit(newer) && is_for_commit(json_object_get(run->request, "order")) &&
-           (vr_json_at(record, "properties.quietSeconds") || vr_json_at(record, "properties.rateLimit"));
+    if (run->status.awaits_approval)
+        return newer->change && !newer->retry_of;
+    if (run->node || !vr_cause_is_commit(newer->cause) || !vr_cause_is_commit(run->spec.trigger.cause))
+        return false;
+    return vr_json_at(record, "properties.quietSeconds") || vr_json_at(record, "properties.rateLimit");
 }
 
-static void supersede_overtaken(const VrRun *newer, const json_t *trigger)
+static void supersede_overtaken(const VrRun *newer, const VrTrigger *trigger)
 {
     g_autoptr(GList) runs = g_list_copy(newer->job->runs.head);
     for (const GList *entry = runs; entry->data != newer; entry = entry->next) {
@@ -142,14 +134,14 @@ static void supersede_overtaken(const VrRun *newer, const json_t *trigger)
     }
 }
 
-bool vr_pipeline_check_not_suspended(const VrOperator *op, const json_t *pipeline, GError **error)
+bool vr_definition_check_not_suspended(const VrOperator *op, const json_t *pipeline, GError **error)
 {
     return !vr_is_suspended(op, vr_object_uid(pipeline)) ||
            vr_fail(error, VR_ERROR_CONFLICT, "the triggers of the Pipeline \"%s\" are " VR_SUSPENDED,
                    vr_object_name(pipeline));
 }
 
-VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline, json_t *trigger,
+VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline, const VrTrigger *trigger,
                        GError **error)
 {
     if (vr_json_bool(pipeline, "spec.paused")) {
@@ -157,34 +149,35 @@ VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline,
                 vr_object_name(pipeline));
         return NULL;
     }
-    if (!vr_str_equal(vr_json_str(trigger, "cause"), "Manual") &&
-        !vr_pipeline_check_not_suspended(op, pipeline, error))
+    if (trigger->cause != VR_CAUSE_MANUAL && !vr_definition_check_not_suspended(op, pipeline, error))
+        return NULL;
+    if (!check_room(tenant, pipeline, trigger, error))
+        return NULL;
+    json_auto_t *request = request_for(op, pipeline, trigger, error);
+    if (!request)
         return NULL;
     const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, tenant->name);
-    json_auto_t *request =
-        check_room(tenant, pipeline, trigger, error) ? request_for(op, pipeline, trigger, error) : NULL;
-    json_auto_t *credentials = request ? vr_credentials_find(op, team, request, error) : NULL;
+    json_auto_t *credentials = vr_credentials_find(op, team, request, error);
     if (!credentials)
         return NULL;
-    const char *ref = vr_json_str(trigger, "ref");
-    int64_t quiet = quiet_seconds(vr_job_get(op, tenant, pipeline, ref), trigger);
-    vr_json_put(request, "notBefore", quiet > 0 ? json_integer(vr_wall_ms() + quiet * VR_SECOND) : NULL);
-    vr_json_put(request, "names", vr_pipeline_job_names(tenant->name, pipeline, ref));
-    VrRun *run = vr_run_submit(op, team, request, vr_json_text(trigger, "user"),
-                               vr_json_str(trigger, "retryOf"), error);
-    if (run)
-        supersede_overtaken(run, trigger);
-    if (run && !run->node)
+    int64_t quiet = quiet_seconds(vr_job_get(op, tenant, pipeline, trigger->ref), trigger);
+    vr_run_request_set_trigger(request, trigger, vr_pipeline_job_names(tenant->name, pipeline, trigger->ref),
+                               quiet > 0 ? vr_wall_ms() + quiet * VR_SECOND : 0);
+    VrRun *run = vr_run_submit(op, team, request, trigger->user, trigger->retry_of, error);
+    if (!run)
+        return NULL;
+    supersede_overtaken(run, trigger);
+    if (!run->node)
         vr_statuses_post(run);
     return run;
 }
 
 void vr_run_approve(VrRun *run, const char *by_whom)
 {
-    json_object_del(run->document, "awaitsApproval");
-    vr_json_put_str(run->document, "approvedBy", by_whom);
+    run->status.awaits_approval = false;
+    vr_str_set(&run->status.approved_by, by_whom);
     vr_run_save(run);
-    vr_json_put_str(run->job->record, "approved", vr_json_str(run->request, "order.commit"));
+    vr_json_put_str(run->job->record, "approved", run->spec.trigger.commit);
     vr_job_save(run->op, run->job);
     vr_job_review(run->job);
     vr_statuses_post(run);

@@ -6,18 +6,18 @@
  *   polls.c            from a repository's refs to runs
  *   watched.c          the other repositories that a job's builds check out
  *   trigger_warnings.c what is declared and cannot fire
- *   downstream.c       the build step, and the trigger "upstream"
- *   properties.c       what a Jenkinsfile declares about its job
  *   commit_statuses.c  telling the forge */
 #pragma once
 
 #include "job.h"
 #include "operator/core/core.h"
 #include "operator/fleet/fleet.h"
-#include "operator/pipelines/pipelines.h"
 #include "operator/runs/runs.h"
 
 /* deliveries.c */
+typedef void (*VrDeliveryListener)(VrOperator *op, const VrTenant *tenant);
+/* From a reconciler's open: the one that hears when a team's list of them has changed. */
+void vr_deliveries_listen(VrOperator *op, VrDeliveryListener listener);
 bool vr_deliveries_load(VrOperator *op, GError **error);
 /* Makes sure that the team has its Secret, and that the webhook role knows it. */
 void vr_deliveries_sync(VrOperator *op, const VrTenant *tenant);
@@ -36,7 +36,7 @@ typedef struct {
 void vr_arrival_record(const json_t *event, json_t *record);
 /* Whether only the repository can tell if it is late. */
 bool vr_arrival_is_doubtful(const VrArrival *arrival);
-/* Whether the job is past it. @refs are the repository's, listed after the job's last order, or NULL. */
+/* Whether the job is past it. @refs are the repository's, listed after the job's last trigger, or NULL. */
 bool vr_arrival_is_late(const VrArrival *arrival, const json_t *refs);
 
 /* schedules.c. A job's "timers" holds {"text", "due"} for each of its schedules, so a time that passes while
@@ -53,7 +53,7 @@ json_t *vr_poll_apply(VrOperator *op, VrTenant *tenant, const json_t *pipeline, 
 /* The full name that @ref, or with NULL the primary job's, has among the listed refs; or NULL. Caller frees.
  */
 char *vr_poll_resolve(const json_t *pipeline, const json_t *found, const char *ref);
-/* An order's "ref" for the listed @full name: that, or NULL for the tag that spec.source.ref turns out to be.
+/* A trigger's ref for the listed @full name: that, or NULL for the tag that spec.source.ref turns out to be.
  */
 const char *vr_poll_trigger_ref(const json_t *pipeline, const json_t *found, const char *full);
 /* Whether the listing may be older than what the job was last told to build. */
@@ -70,7 +70,7 @@ json_t *vr_watched_find(const VrJob *job, const json_t *event);
 /* Has @job built for a new @commit of its @entry. A queued run will check that out, and is returned instead.
  */
 VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const char *commit,
-                        json_t *trigger, GError **error);
+                        VrTrigger *trigger, GError **error);
 
 /* Lists them in turn, until one is new. The callback is called once, and the poll is gone afterwards. With an
  * error there may still be a @run. The Pipeline's pollError is set either way. */
@@ -87,15 +87,6 @@ void vr_trigger_warnings_show(const VrJob *job);
 /* After "its schedule" or "upstream" has fired. An @error is a warning until that @trigger next starts a run.
  */
 void vr_trigger_note_outcome(VrJob *job, const char *trigger, const GError *error);
-
-/* downstream.c, properties.c and libraries.c */
-extern const VrStepRequestKind vr_step_request_build, vr_step_request_properties, vr_step_request_library;
-/* The Pipeline of a job's name as a Jenkinsfile writes it, or NULL. */
-const json_t *vr_downstream_pipeline(const VrOperator *op, const VrTenant *tenant, const char *written);
-void vr_downstream_follow(const VrRun *finished);
-/* Anyone in the team may read these, so a password's default is left out. Caller owns. */
-json_t *vr_parameters_shown(const json_t *declared);
-json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant); /* their names */
 
 /* commit_statuses.c */
 typedef struct VrOutbox VrOutbox;

@@ -64,12 +64,12 @@ void vr_watched_note(const VrRun *run, const json_t *pipeline, const json_t *che
     g_autofree char *ref = full_ref(checkout);
     if (!ref || !vr_job_follows_branch(job) || is_own_source(job, pipeline, url, ref))
         return;
-    json_auto_t *entry =
-        json_pack("{ss ss* ss ss sI}", "url", url, "credentialRef", vr_json_str(checkout, "credentialRef"),
-                  "ref", ref, "commit", vr_json_text(checkout, "commit"), "run", (json_int_t)run->number);
+    json_auto_t *entry = json_pack("{ss ss* ss ss sI}", "url", url, "credentialRef",
+                                   vr_json_str(checkout, "credentialRef"), "ref", ref, "commit",
+                                   vr_json_text(checkout, "commit"), "run", (json_int_t)run->status.number);
     json_object_update_missing_new(job->record, json_pack("{s[]}", "watched"));
     json_t *watched = json_object_get(job->record, "watched"), *known = find(job, entry);
-    if (run->number < vr_json_int(known, "run"))
+    if (run->status.number < vr_json_int(known, "run"))
         return;
     if (known) {
         json_object_clear(known);
@@ -79,7 +79,7 @@ void vr_watched_note(const VrRun *run, const json_t *pipeline, const json_t *che
     } else {
         vr_json_put(
             job->record, "unwatched",
-            json_pack("{ss si sI}", "url", url, "limit", MAX_WATCHED, "run", (json_int_t)run->number));
+            json_pack("{ss si sI}", "url", url, "limit", MAX_WATCHED, "run", (json_int_t)run->status.number));
     }
     vr_job_save(run->op, job);
     vr_trigger_warnings_show(job);
@@ -89,14 +89,13 @@ void vr_watched_prune(const VrRun *finished)
 {
     VrJob *job = finished->job;
     json_t *watched = json_object_get(job->record, "watched");
-    if (!watched || !vr_str_equal(vr_json_str(finished->document, "result"), "SUCCESS") ||
-        vr_json_at(finished->request, "order.retryOf"))
+    if (!watched || finished->status.result != VR_RESULT_SUCCESS || finished->spec.trigger.retry_of)
         return;
     for (size_t i = json_array_size(watched); i-- > 0;) {
-        if (vr_json_int(json_array_get(watched, i), "run") < finished->number)
+        if (vr_json_int(json_array_get(watched, i), "run") < finished->status.number)
             json_array_remove(watched, i);
     }
-    if (vr_json_int(job->record, "unwatched.run") < finished->number)
+    if (vr_json_int(job->record, "unwatched.run") < finished->status.number)
         json_object_del(job->record, "unwatched");
     vr_job_save(finished->op, job);
     vr_trigger_warnings_show(job);
@@ -105,18 +104,20 @@ void vr_watched_prune(const VrRun *finished)
 static VrRun *find_queued(const VrJob *job)
 {
     VrRun *last = job->runs.tail ? job->runs.tail->data : NULL;
-    const char *cause = last && !last->node ? vr_json_str(last->document, "cause") : NULL;
-    return vr_str_equal(cause, "Push") || vr_str_equal(cause, "Poll") ? last : NULL;
+    if (!last || last->node)
+        return NULL;
+    return last->status.cause == VR_CAUSE_PUSH || last->status.cause == VR_CAUSE_POLL ? last : NULL;
 }
 
 VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const char *commit,
-                        json_t *trigger, GError **error)
+                        VrTrigger *trigger, GError **error)
 {
-    vr_json_put_str(trigger, "ref", vr_json_str(job->record, "ref"));
+    vr_str_set(&trigger->ref, vr_json_str(job->record, "ref"));
     VrRun *run = find_queued(job) ?: vr_trigger_fire(job->op, job->tenant, pipeline, trigger, error);
     if (!run)
         return NULL;
-    json_object_update_new(entry, json_pack("{ss sI}", "commit", commit, "run", (json_int_t)run->number));
+    json_object_update_new(entry,
+                           json_pack("{ss sI}", "commit", commit, "run", (json_int_t)run->status.number));
     vr_job_save(job->op, job);
     return run;
 }
@@ -147,8 +148,8 @@ static const VrRun *build_if_new(VrJob *job, const json_t *pipeline, const json_
                 vr_json_text(entry, "url"), ref);
         return NULL;
     }
-    json_auto_t *trigger = json_pack("{ss ss}", "cause", "Poll", "user", "poll");
-    return vr_watched_build(job, pipeline, entry, commit, trigger, error);
+    g_auto(VrTrigger) trigger = vr_trigger_make(VR_CAUSE_POLL, "poll");
+    return vr_watched_build(job, pipeline, entry, commit, &trigger, error);
 }
 
 static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json_t *found,
@@ -186,8 +187,8 @@ static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json
     if (job && !run && list_next(poll, tenant, pipeline))
         return;
     if (pipeline)
-        vr_pipeline_set_status(poll->op, pipeline, "pollError",
-                               poll->error ? json_string(poll->error->message) : NULL);
+        vr_definition_set_status(poll->op, pipeline, "pollError",
+                                 poll->error ? json_string(poll->error->message) : NULL);
     poll->callback(poll->data, run, poll->error);
     vr_watched_poll_cancel(poll);
 }

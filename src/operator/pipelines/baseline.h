@@ -9,7 +9,5 @@
 
 /* Chooses them as the pipeline begins, and keeps them in its notes. */
 void vr_baseline_choose(VrRun *run);
-/* Adds them to the run's @entry in its cell's feed. */
-void vr_baseline_describe(const VrRun *run, json_t *entry);
-/* Records what a step fetched, for later runs to compare with. @checkout may be NULL. */
-void vr_baseline_add_checkout(VrRun *run, json_t *checkout);
+/* Adds them to the run's @assignment, whose repositories are a copy. */
+void vr_baseline_describe(const VrRun *run, VrAssignment *assignment);

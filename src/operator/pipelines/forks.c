@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "operator/jobs/jobs.h"
+#include "pipelines_private.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cloud.h"
 
@@ -20,19 +20,18 @@ static const struct {
 
 static bool is_fork(const VrRun *run)
 {
-    return vr_json_at(run->request, "order.change.fork") != NULL;
+    return vr_trigger_is_fork(&run->spec.trigger);
 }
 
 static json_t *granted(const VrRun *run, const char *grant)
 {
-    const json_t *pipeline =
-        vr_pipeline_find(run->op, run->tenant, vr_json_text(run->document, "pipeline"), NULL);
+    const json_t *pipeline = vr_definition_find(run->op, run->tenant, run->status.pipeline, NULL);
     return json_object_get(vr_json_at(pipeline, "spec.forks"), grant);
 }
 
 bool vr_fork_check_step_request(const VrStepRequest *step_request, GError **error)
 {
-    const VrRun *run = step_request->pipeline;
+    const VrRun *run = step_request->run;
     for (size_t i = 0; is_fork(run) && i < G_N_ELEMENTS(uses); i++) {
         if (!vr_str_equal(step_request->kind->op, uses[i].op) ||
             !vr_json_at(step_request->request, uses[i].field))
@@ -43,7 +42,7 @@ bool vr_fork_check_step_request(const VrStepRequest *step_request, GError **erro
                 error, VR_ERROR_FORBIDDEN,
                 "a pull request from a fork may not %s \"%.253s\"; if anyone's code may, add it to "
                 "spec.forks.%s of the Pipeline %s",
-                uses[i].verb, name, uses[i].grant, vr_json_text(run->document, "pipeline"));
+                uses[i].verb, name, uses[i].grant, run->status.pipeline);
     }
     return true;
 }
@@ -52,7 +51,7 @@ bool vr_fork_check_step_request(const VrStepRequest *step_request, GError **erro
 bool vr_fork_check_pod(const VrRun *allocation, const json_t *spec, json_t *pod, GError **error)
 {
     const VrRun *run = vr_run_whole(allocation);
-    if (!pod || !is_fork(run))
+    if (!is_fork(run))
         return true;
     json_auto_t *narrow = json_deep_copy(spec);
     vr_json_put(narrow, "kubernetes.allowances",
@@ -65,17 +64,14 @@ bool vr_fork_check_pod(const VrRun *allocation, const json_t *spec, json_t *pod,
     return vr_fail(error, VR_ERROR_FORBIDDEN,
                    "the pod template is refused: %s is not allowed for a pull request from a fork, which may "
                    "have only the Secrets in spec.forks.credentials of the Pipeline %s; remove it",
-                   field, vr_json_text(run->document, "pipeline"));
+                   field, run->status.pipeline);
 }
 
-void vr_fork_describe(const VrRun *run, json_t *entry)
+void vr_fork_describe(const VrRun *run, VrAssignment *assignment)
 {
     if (!is_fork(run))
         return;
-    vr_json_put_str(entry, "fork.target", vr_json_text(run->request, "order.change.target"));
-    if (vr_json_contains(granted(run, "credentials"), vr_json_text(run->request, "repoCredential")))
-        return;
-    json_t *repositories = json_deep_copy(json_object_get(entry, "repositories"));
-    vr_json_put(json_array_get(repositories, 0), "isUntrusted", json_true());
-    vr_json_put(entry, "repositories", repositories);
+    assignment->pipeline.fork_target = g_strdup(vr_json_text(run->spec.trigger.change, "target"));
+    if (!vr_json_contains(granted(run, "credentials"), run->spec.repo_credential ?: ""))
+        vr_json_put(json_array_get(assignment->repositories, 0), "isUntrusted", json_true());
 }

@@ -7,7 +7,8 @@
 
 /* Each passes any other run. */
 bool vr_fork_check_step_request(const VrStepRequest *step_request, GError **error);
-/* For a pod that the Cloud's @spec allows the team. @pod may be NULL. */
+/* For a pod that the Cloud's @spec allows the team. */
 bool vr_fork_check_pod(const VrRun *allocation, const json_t *spec, json_t *pod, GError **error);
-/* Adds "fork": {"target"} to a pipeline's @entry, and keeps its login from submodules that the fork chose. */
-void vr_fork_describe(const VrRun *run, json_t *entry);
+/* Marks a pipeline's @assignment, whose repositories are a copy, and keeps its login from submodules that the
+ * fork chose. */
+void vr_fork_describe(const VrRun *run, VrAssignment *assignment);

@@ -1,6 +1,5 @@
 /* A pipeline's question to a person. */
-#include "operator/core/core.h"
-#include "step_requests.h"
+#include "pipelines_private.h"
 #include "varroa/base/text.h"
 #include "varroa/jenkinsfile/check.h"
 
@@ -26,17 +25,17 @@ static VrWaitReason explain(const VrStepRequest *step_request, bool advise)
     g_autofree char *message = vr_text_printable(vr_json_text(step_request->request, "message"), -1, 300);
     return (VrWaitReason){
         "Input", g_strdup_printf("it asks \"%s\"", message),
-        g_strdup_printf("answer with: varroactl input %s --approve|--reject", step_request->pipeline->id),
+        g_strdup_printf("answer with: varroactl input %s --approve|--reject", step_request->run->id),
         "input"};
 }
 
 const VrStepRequestKind vr_step_request_input = {"input", begin, NULL, explain};
 
-json_t *vr_inputs_list(const VrRun *pipeline)
+json_t *vr_inputs_list(const VrRun *run)
 {
     json_t *inputs = json_array();
     const VrStepRequest *step_request;
-    vr_table_foreach (pipeline->step_requests, step_request) {
+    vr_table_foreach (run->pipeline->step_requests, step_request) {
         if (!is_open(step_request))
             continue;
         json_t *parameters =
@@ -63,11 +62,11 @@ static const VrField answer_fields[] = {
     {0},
 };
 
-static VrStepRequest *find_question(const VrRun *pipeline, const char *name, GError **error)
+static VrStepRequest *find_question(const VrRun *run, const char *name, GError **error)
 {
     json_auto_t *names = json_array();
     VrStepRequest *step_request, *found = NULL;
-    vr_table_foreach (pipeline->step_requests, step_request) {
+    vr_table_foreach (run->pipeline->step_requests, step_request) {
         if (!is_open(step_request))
             continue;
         json_array_append(names, json_object_get(step_request->request, "name"));
@@ -76,7 +75,7 @@ static VrStepRequest *find_question(const VrRun *pipeline, const char *name, GEr
     }
     g_autofree char *open = vr_json_join(names, ", ");
     if (json_array_size(names) == 0)
-        vr_fail(error, VR_ERROR_CONFLICT, "run %s is not waiting for input", pipeline->id);
+        vr_fail(error, VR_ERROR_CONFLICT, "run %s is not waiting for input", run->id);
     else if (!found || (!name && json_array_size(names) > 1))
         vr_fail_field(error, "name", "must name one of the open inputs: %.1000s", open);
     else
@@ -129,10 +128,10 @@ static json_t *values_for(const json_t *parameters, json_t *given, GError **erro
     return vr_jenkinsfile_check_params(parameters, given, error) ? json_incref(values) : NULL;
 }
 
-bool vr_input_answer(VrRun *pipeline, const VrCall *call, const json_t *body, GError **error)
+bool vr_input_answer(VrRun *run, const VrCall *call, const json_t *body, GError **error)
 {
     json_auto_t *answer = vr_schema_check(answer_fields, body, error);
-    VrStepRequest *step_request = answer ? find_question(pipeline, vr_json_str(answer, "name"), error) : NULL;
+    VrStepRequest *step_request = answer ? find_question(run, vr_json_str(answer, "name"), error) : NULL;
     if (!step_request)
         return false;
     const json_t *submitters = json_object_get(step_request->request, "submitters");

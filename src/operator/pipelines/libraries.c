@@ -1,9 +1,5 @@
-/* A pipeline's ask for a shared library: its answer is what the cell needs to fetch that. */
-#include "operator/core/core.h"
-#include "operator/fleet/fleet.h"
-#include "operator/jobs/jobs.h"
-#include "operator/runs/runs.h"
-#include "step_requests.h"
+/* A pipeline's request for a shared library: its answer is what the cell needs to fetch that. */
+#include "pipelines_private.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 
@@ -23,7 +19,7 @@ static const json_t *find(const VrRun *run, const char *name, GError **error)
 
 static bool begin(VrStepRequest *step_request, GError **error)
 {
-    const VrRun *run = step_request->pipeline;
+    const VrRun *run = step_request->run;
     const json_t *spec = json_object_get(step_request->request, "retriever")
                              ?: find(run, vr_json_text(step_request->request, "name"), error);
     if (!spec)
@@ -44,14 +40,3 @@ static bool begin(VrStepRequest *step_request, GError **error)
 }
 
 const VrStepRequestKind vr_step_request_library = {"library", begin};
-
-json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant)
-{
-    g_autoptr(GPtrArray) libraries = vr_definitions_of(op, tenant, &vr_kind_library);
-    json_t *names = json_array();
-    for (guint i = 0; i < libraries->len; i++) {
-        if (vr_json_bool(libraries->pdata[i], "spec.implicit"))
-            json_array_append_new(names, json_string(vr_object_name(libraries->pdata[i])));
-    }
-    return names;
-}

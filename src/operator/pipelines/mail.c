@@ -2,7 +2,7 @@
  *
  * A mail is never sent twice. The intent goes on disk just before the line that hands it to the mail server.
  * Without that record a new process begins again, and with it the mail counts as sent. */
-#include "step_requests.h"
+#include "pipelines_private.h"
 #include "varroa/base/smtp.h"
 #include "varroa/store/files.h"
 
@@ -35,7 +35,7 @@ static void store_intent(void *data)
         return;
     vr_json_put(step_request->record, "committed", json_true());
     vr_step_request_save(step_request);
-    vr_store_after_commit(step_request->pipeline->op->store, true, on_intent_stored,
+    vr_store_after_commit(step_request->run->op->store, true, on_intent_stored,
                           g_async_queue_ref(delivery->verdict));
 }
 
@@ -86,8 +86,8 @@ static void send_with(void *data, GBytes *log, const GError *unread)
 
 static bool begin(VrStepRequest *step_request, GError **error)
 {
-    const VrRun *run = step_request->pipeline;
-    int64_t count = vr_json_int(run->notes, "mails") + !vr_json_bool(step_request->record, "counted");
+    const VrRun *run = step_request->run;
+    int64_t count = run->pipeline->notes.mails + !vr_json_bool(step_request->record, "counted");
     if (vr_json_bool(step_request->record, "committed")) {
         vr_step_request_answer(step_request, json_pack("{sb}", "unconfirmed", true));
         return true;
@@ -97,7 +97,7 @@ static bool begin(VrStepRequest *step_request, GError **error)
                        "no mail server is set; ask an admin to start Varroa with --smtp and --smtp-from");
     if (count > MAX_MAILS_PER_RUN)
         return vr_fail(error, VR_ERROR_FORBIDDEN, "a run sends at most %d mails", MAX_MAILS_PER_RUN);
-    vr_json_put(run->notes, "mails", json_integer(count));
+    run->pipeline->notes.mails = count;
     vr_json_put(step_request->record, "counted", json_true());
     vr_step_request_save(step_request);
     Delivery *delivery = step_request->work = g_new(Delivery, 1);

@@ -1,15 +1,11 @@
 #include "places.h"
 
-#include "operator/jobs/jobs.h"
-#include "operator/runs/runs_private.h"
-#include "pipeline.h"
 #include "pipelines_private.h"
-#include "step_requests.h"
 #include "varroa/base/text.h"
 
-bool vr_pipeline_is_idle(const VrRun *run)
+bool vr_place_is_given_up(const VrRun *run)
 {
-    return vr_json_bool(run->notes, "idle");
+    return run->pipeline && run->pipeline->notes.is_idle;
 }
 
 static bool needs_place(const VrStepRequest *step_request)
@@ -21,7 +17,7 @@ static bool needs_place(const VrStepRequest *step_request)
 static bool uses_place(const VrRun *run)
 {
     const VrStepRequest *step_request;
-    vr_table_foreach (run->step_requests, step_request) {
+    vr_table_foreach (run->pipeline->step_requests, step_request) {
         if (needs_place(step_request) && !step_request->answered &&
             !vr_json_bool(step_request->record, "served"))
             return true;
@@ -29,40 +25,29 @@ static bool uses_place(const VrRun *run)
     return false;
 }
 
-void vr_place_restore(VrRun *run)
+static void set_idle(VrRun *run, bool is_idle)
 {
-    if (!vr_pipeline_is_idle(run))
-        return;
-    run->tenant->runs->running -= vr_demand_is_capped(&run->demand);
-    run->tenant->runs->idle++;
-    run->tenant->changed = true;
-    vr_node_give_back(&run->tenant->home.view);
+    run->pipeline->notes.is_idle = is_idle;
+    vr_notes_save(run);
+    vr_run_set_idle(run, is_idle);
 }
 
 void vr_place_give_up(VrRun *run)
 {
-    if (vr_pipeline_is_idle(run) || uses_place(run))
-        return;
-    vr_json_put(run->notes, "idle", json_true());
-    vr_step_requests_save_notes(run);
-    vr_place_restore(run);
+    if (!vr_place_is_given_up(run) && !uses_place(run))
+        set_idle(run, true);
 }
 
 void vr_place_take(VrRun *run)
 {
-    if (!vr_pipeline_is_idle(run))
-        return;
-    json_object_del(run->notes, "idle");
-    vr_step_requests_save_notes(run);
-    run->tenant->runs->running += vr_demand_is_capped(&run->demand);
-    run->tenant->runs->idle--;
-    vr_node_take(&run->tenant->home.view);
+    if (vr_place_is_given_up(run))
+        set_idle(run, false);
 }
 
 static bool is_at_cap(const VrRun *run)
 {
     return vr_demand_is_capped(&run->demand) &&
-           run->tenant->runs->running >= vr_tenant_cap(run->op, run->tenant);
+           vr_runs_count_capped(run->tenant) >= vr_tenant_cap(run->op, run->tenant);
 }
 
 /* Whether a run that keeps a place waits for a lock of @run's, itself or through others. That place would
@@ -74,7 +59,7 @@ static bool holds_up_a_place(const VrRun *run, GHashTable *seen)
     g_autoptr(GPtrArray) waiters = vr_locks_waiting_for(run);
     for (guint i = 0; i < waiters->len; i++) {
         const VrRun *waiter = waiters->pdata[i];
-        if (waiter->demand.nested || (!vr_pipeline_is_idle(waiter) && uses_place(waiter)) ||
+        if (waiter->demand.nested || (!vr_place_is_given_up(waiter) && uses_place(waiter)) ||
             holds_up_a_place(waiter, seen))
             return true;
     }
@@ -91,8 +76,8 @@ static bool may_return(const VrRun *run)
 
 bool vr_place_admit(VrStepRequest *step_request)
 {
-    VrRun *run = step_request->pipeline;
-    if (!needs_place(step_request) || !vr_pipeline_is_idle(run))
+    VrRun *run = step_request->run;
+    if (!needs_place(step_request) || !vr_place_is_given_up(run))
         return true;
     if (may_return(run)) {
         vr_place_take(run);
@@ -106,15 +91,25 @@ bool vr_place_admit(VrStepRequest *step_request)
 void vr_place_forget(VrStepRequest *step_request)
 {
     if (step_request->put_off)
-        g_queue_remove(&step_request->pipeline->tenant->pipelines->returning, step_request);
+        g_queue_remove(&step_request->run->tenant->pipelines->returning, step_request);
     step_request->put_off = false;
+}
+
+VrWaitReason vr_place_explain_limit(const VrRun *run, unsigned reached_cap)
+{
+    if (reached_cap > 0)
+        return vr_wait_at_cap(run->demand.team, reached_cap);
+    return (VrWaitReason){"TeamCap",
+                          g_strdup_printf("team %s is at the limit of %u running pipelines", run->demand.team,
+                                          run->tenant->home.view.executors),
+                          g_strdup("wait, or cancel some; to see them: varroactl queue")};
 }
 
 VrWaitReason vr_place_explain(const VrStepRequest *step_request)
 {
-    const VrRun *run = step_request->pipeline;
+    const VrRun *run = step_request->run;
     VrWaitReason reason =
-        vr_pipeline_limit_reason(run, is_at_cap(run) ? vr_tenant_cap(run->op, run->tenant) : 0);
+        vr_place_explain_limit(run, is_at_cap(run) ? vr_tenant_cap(run->op, run->tenant) : 0);
     reason.phase = "queue";
     return reason;
 }
@@ -122,8 +117,8 @@ VrWaitReason vr_place_explain(const VrStepRequest *step_request)
 void vr_places_return(VrTenant *tenant)
 {
     for (const GList *entry = tenant->pipelines->returning.head; entry; entry = entry->next) {
-        VrRun *run = ((VrStepRequest *)entry->data)->pipeline;
-        if (vr_pipeline_is_idle(run) && may_return(run))
+        VrRun *run = ((VrStepRequest *)entry->data)->run;
+        if (vr_place_is_given_up(run) && may_return(run))
             vr_place_take(run);
     }
 }
@@ -131,7 +126,7 @@ void vr_places_return(VrTenant *tenant)
 static VrStepRequest *next_with_place(const VrTenant *tenant)
 {
     for (const GList *entry = tenant->pipelines->returning.head; entry; entry = entry->next) {
-        if (!vr_pipeline_is_idle(((VrStepRequest *)entry->data)->pipeline))
+        if (!vr_place_is_given_up(((VrStepRequest *)entry->data)->run))
             return entry->data;
     }
     return NULL;

@@ -8,11 +8,10 @@
 #include "operator/runs/runs.h"
 #include "step_requests.h"
 
-bool vr_pipeline_is_idle(const VrRun *run);
+/* Whether it is an idle pipeline. */
+bool vr_place_is_given_up(const VrRun *run);
 /* On its cell's word. */
 void vr_place_give_up(VrRun *run);
-/* In a new operator process, once the pipeline's notes are loaded. */
-void vr_place_restore(VrRun *run);
 /* Whether or not there is room: also for one that ends, which then leaves as any other does. */
 void vr_place_take(VrRun *run);
 
@@ -21,6 +20,8 @@ bool vr_place_admit(VrStepRequest *step_request);
 /* For a step request that is dropped. */
 void vr_place_forget(VrStepRequest *step_request);
 VrWaitReason vr_place_explain(const VrStepRequest *step_request);
+/* The limit that keeps a pipeline from a place: its team's @reached_cap, or with 0 the one on pipelines. */
+VrWaitReason vr_place_explain_limit(const VrRun *run, unsigned reached_cap);
 
 /* Before the scheduler's round, so that the places go to idle pipelines first. */
 void vr_places_return(VrTenant *tenant);

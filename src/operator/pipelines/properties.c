@@ -1,29 +1,9 @@
-#include "operator/jobs/jobs.h"
-#include "operator/runs/runs.h"
-#include "step_requests.h"
+#include "pipelines_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cron.h"
 
 #define MAX_PROPERTIES_BYTES ((size_t)256 << 10)
-
-json_t *vr_parameters_shown(const json_t *declared)
-{
-    json_t *shown = json_array(), *parameter;
-    size_t index;
-    json_array_foreach (declared, index, parameter) {
-        const json_t *fallback = json_object_get(parameter, "default");
-        const char *text = json_is_boolean(fallback) ? (json_is_true(fallback) ? "true" : "false")
-                                                     : json_string_value(fallback);
-        const char *type = vr_json_text(parameter, "type");
-        json_array_append_new(shown,
-                              json_pack("{ss ss ss* sO* ss*}", "name", vr_json_text(parameter, "name"),
-                                        "type", type, "default", vr_str_equal(type, "password") ? NULL : text,
-                                        "choices", json_object_get(parameter, "choices"), "description",
-                                        vr_json_str(parameter, "description")));
-    }
-    return shown;
-}
 
 static bool check_properties(const json_t *request, GError **error)
 {
@@ -51,12 +31,11 @@ static void remember(const VrRun *run, const json_t *declared)
         "rateLimit", "ignoresScans",      "forbidsRetry", NULL,
     };
     VrJob *job = run->job;
-    const char *script = vr_json_str(run->request, "script");
+    const char *script = json_string_value(run->spec.script);
     g_autofree char *digest = script ? vr_sha256_hex(script) : NULL;
-    json_t *properties = json_pack(
-        "{sI ss* ss* so}", "run", (json_int_t)run->number, "commit",
-        vr_json_str(json_array_get(json_object_get(run->document, "repositories"), 0), "commit"), "script",
-        digest, "parameters", vr_parameters_shown(json_object_get(declared, "parameters")));
+    json_t *properties = json_pack("{sI ss* ss* so}", "run", (json_int_t)run->status.number, "commit",
+                                   vr_run_status_commit(&run->status), "script", digest, "parameters",
+                                   vr_parameters_shown(json_object_get(declared, "parameters")));
     for (const char *const *field = copied; *field; field++)
         vr_json_put(properties, *field, json_incref(json_object_get(declared, *field)));
     json_object_set_new(job->record, "properties", properties);
@@ -65,19 +44,19 @@ static void remember(const VrRun *run, const json_t *declared)
     vr_schedules_sync(run->op, job);
     vr_trigger_warnings_show(job);
     if (vr_job_is_primary(job))
-        vr_pipeline_set_status(run->op, vr_job_pipeline(run->op, job), "parameters",
-                               json_incref(json_object_get(properties, "parameters")));
+        vr_definition_set_status(run->op, vr_job_pipeline(run->op, job), "parameters",
+                                 json_incref(json_object_get(properties, "parameters")));
 }
 
 /* A retry, or a run that a newer one has overtaken, has an older Jenkinsfile. */
 static bool save(VrStepRequest *step_request, GError **error)
 {
-    const VrRun *run = step_request->pipeline;
+    const VrRun *run = step_request->run;
     const VrJob *job = run->job;
     if (!check_properties(step_request->request, error))
         return false;
-    bool is_current = job && !job->forgotten && !vr_json_at(run->request, "order.retryOf") &&
-                      run->number >= vr_json_int(job->record, "properties.run");
+    bool is_current = job && !job->forgotten && !run->spec.trigger.retry_of &&
+                      run->status.number >= vr_json_int(job->record, "properties.run");
     if (is_current)
         remember(run, step_request->request);
     vr_step_request_answer(step_request, is_current ? json_pack("{so}", "warnings", vr_trigger_warnings(job))

@@ -1,26 +1,21 @@
 #include "step_requests.h"
 
 #include "forks.h"
-#include "operator/api/api.h"
-#include "operator/core/core.h"
-#include "operator/fleet/fleet.h"
-#include "operator/jobs/jobs.h"
-#include "pipeline.h"
-#include "places.h"
+#include "pipelines_private.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 #include "varroa/protocol/interpreter.h"
 #include "varroa/store/records.h"
 
 #define RECORD_PREFIX "ask "
-#define MAX_ASKS (2 * VR_PIPELINE_MAX_PENDING) /* nodes and locks are held after their answer */
+#define MAX_STEP_REQUESTS (2 * VR_PIPELINE_MAX_PENDING) /* nodes and locks are held after their answer */
 
 void vr_step_request_tell(const VrStepRequest *step_request, json_t *news)
 {
-    const VrRun *pipeline = step_request->pipeline;
-    vr_events_touch_run(pipeline);
-    g_autofree char *key = g_strconcat(vr_run_attempt_id(pipeline), "/", step_request->id, NULL);
-    vr_feed_source_set(vr_cell_state(pipeline->op, pipeline->node->cell)->feed, "answer/", key, news);
+    const VrRun *run = step_request->run;
+    vr_run_touch(run);
+    g_autofree char *key = g_strconcat(vr_run_attempt_id(run), "/", step_request->id, NULL);
+    vr_feed_source_set(vr_cell_state(run->op, run->node->cell)->feed, "answer/", key, news);
 }
 
 static json_t *text_answer(const char *key, const char *text)
@@ -33,17 +28,12 @@ static json_t *text_answer(const char *key, const char *text)
 static void store(const VrStepRequest *step_request, const json_t *record)
 {
     g_autofree char *key = g_strconcat(RECORD_PREFIX, step_request->id, NULL);
-    vr_records_put(step_request->pipeline->op->store, step_request->pipeline->id, key, record);
+    vr_records_put(step_request->run->op->store, step_request->run->id, key, record);
 }
 
 void vr_step_request_save(const VrStepRequest *step_request)
 {
     store(step_request, step_request->record);
-}
-
-void vr_step_requests_save_notes(const VrRun *pipeline)
-{
-    vr_records_put(pipeline->op->store, pipeline->id, "notes", pipeline->notes);
 }
 
 static void settle(VrStepRequest *step_request, json_t *answer)
@@ -82,13 +72,12 @@ void vr_step_request_note_wait(VrStepRequest *step_request)
 
 static const json_t *team_of(const VrStepRequest *step_request)
 {
-    return vr_registry_get(step_request->pipeline->op, &vr_kind_team, NULL,
-                           step_request->pipeline->demand.team);
+    return vr_registry_get(step_request->run->op, &vr_kind_team, NULL, step_request->run->demand.team);
 }
 
 static bool reveal_credential(VrStepRequest *step_request, GError **error)
 {
-    json_t *found = vr_credentials_reveal(step_request->pipeline->op, team_of(step_request),
+    json_t *found = vr_credentials_reveal(step_request->run->op, team_of(step_request),
                                           vr_json_text(step_request->request, "name"), error);
     if (!found)
         return false;
@@ -102,14 +91,13 @@ static bool reveal_credential(VrStepRequest *step_request, GError **error)
 /* Answers with what a run's entry has for a checkout. */
 static bool permit_checkout(VrStepRequest *step_request, GError **error)
 {
-    json_auto_t *wish = json_pack("{s[{sO* sO*}] sO*}", "repositories", "url",
-                                  vr_json_at(step_request->request, "repository.url"), "ref",
-                                  vr_json_at(step_request->request, "repository.ref"), "repoCredential",
-                                  vr_json_at(step_request->request, "repository.credential"));
-    json_auto_t *checked = vr_run_request_pick(wish, error);
+    json_auto_t *input = json_pack("{s[{sO* sO*}] sO*}", "repositories", "url",
+                                   vr_json_at(step_request->request, "repository.url"), "ref",
+                                   vr_json_at(step_request->request, "repository.ref"), "repoCredential",
+                                   vr_json_at(step_request->request, "repository.credential"));
+    json_auto_t *checked = vr_run_request_pick(input, error);
     json_t *found =
-        checked ? vr_credentials_find(step_request->pipeline->op, team_of(step_request), checked, error)
-                : NULL;
+        checked ? vr_credentials_find(step_request->run->op, team_of(step_request), checked, error) : NULL;
     if (!found)
         return false;
     json_object_set(found, "repositories", json_object_get(checked, "repositories"));
@@ -139,7 +127,7 @@ static const VrStepRequestKind *kind_for(const char *op)
 }
 
 /* Only the operator's own end frees a step request that was not dropped. */
-static void ask_free(void *data)
+static void step_request_free(void *data)
 {
     g_autofree VrStepRequest *step_request = data;
     g_clear_pointer(&step_request->allocation, vr_run_free);
@@ -149,19 +137,18 @@ static void ask_free(void *data)
     g_free(step_request->id);
 }
 
-void vr_step_requests_open(VrRun *pipeline)
+GHashTable *vr_step_requests_new(void)
 {
-    pipeline->step_requests = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, ask_free);
-    pipeline->notes = json_object();
+    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, step_request_free);
 }
 
-static VrStepRequest *ask_new(VrRun *pipeline, json_t *record)
+static VrStepRequest *step_request_new(VrRun *run, json_t *record)
 {
     json_t *request = json_object_get(record, "request");
     VrStepRequest *step_request = g_new(VrStepRequest, 1);
-    *step_request = (VrStepRequest){pipeline, kind_for(vr_json_str(request, "op")),
+    *step_request = (VrStepRequest){run, kind_for(vr_json_str(request, "op")),
                                     g_strdup(vr_json_text(request, "id")), request, record};
-    g_hash_table_insert(pipeline->step_requests, step_request->id, step_request);
+    g_hash_table_insert(run->pipeline->step_requests, step_request->id, step_request);
     return step_request;
 }
 
@@ -169,7 +156,7 @@ void vr_step_request_begin(VrStepRequest *step_request)
 {
     g_autoptr(GError) fault = NULL;
     vr_step_request_save(step_request);
-    if (g_hash_table_size(step_request->pipeline->step_requests) > MAX_ASKS)
+    if (g_hash_table_size(step_request->run->pipeline->step_requests) > MAX_STEP_REQUESTS)
         vr_step_request_fail(step_request,
                              "the pipeline holds or waits for too many nodes and locks at once");
     else if (!vr_place_admit(step_request))
@@ -177,17 +164,16 @@ void vr_step_request_begin(VrStepRequest *step_request)
     else if (!vr_fork_check_step_request(step_request, &fault) ||
              !step_request->kind->begin(step_request, &fault))
         vr_step_request_fail(step_request, fault->message);
-    vr_step_requests_save_notes(step_request->pipeline);
+    vr_notes_save(step_request->run);
 }
 
-void vr_step_requests_load(VrRun *pipeline, json_t *records, GPtrArray *loaded)
+void vr_step_requests_load(VrRun *run, json_t *records)
 {
     const char *key;
     json_t *record;
-    json_object_update(pipeline->notes, json_object_get(records, "notes"));
     json_object_foreach (records, key, record) {
         if (g_str_has_prefix(key, RECORD_PREFIX))
-            g_ptr_array_add(loaded, ask_new(pipeline, json_incref(record)));
+            step_request_new(run, json_incref(record));
     }
 }
 
@@ -200,33 +186,45 @@ static int compare_turns(const void *a, const void *b)
     return !vr_json_at(first, "answer") - !vr_json_at(second, "answer") ?: (gap > 0) - (gap < 0);
 }
 
-void vr_step_requests_resume(GPtrArray *loaded)
+static void resume(VrStepRequest *step_request)
 {
-    g_ptr_array_sort(loaded, compare_turns);
-    for (guint i = 0; i < loaded->len; i++) {
-        VrStepRequest *step_request = loaded->pdata[i];
-        json_t *answer = json_object_get(step_request->record, "answer");
-        step_request->answered = answer != NULL;
-        if (answer)
-            vr_step_request_tell(step_request, json_incref(answer));
-        if (answer && step_request->kind->hold)
+    json_t *answer = json_object_get(step_request->record, "answer");
+    step_request->answered = answer != NULL;
+    if (answer) {
+        vr_step_request_tell(step_request, json_incref(answer));
+        if (step_request->kind->hold)
             step_request->kind->hold(step_request);
-        else if (!answer && json_object_get(step_request->record, "part"))
-            vr_allocation_restore(step_request, json_object_get(step_request->record, "part"));
-        else if (!answer && !vr_json_bool(step_request->record, "served"))
-            vr_step_request_begin(step_request);
+        return;
     }
+    if (!vr_allocation_restore(step_request) && !vr_json_bool(step_request->record, "served"))
+        vr_step_request_begin(step_request);
 }
 
-bool vr_step_requests_add(VrRun *pipeline, json_t *request, GError **error)
+void vr_step_requests_resume(VrOperator *op)
+{
+    g_autoptr(GPtrArray) loaded = g_ptr_array_new();
+    for (const GList *entry = vr_runs_running(op)->head; entry; entry = entry->next) {
+        const VrRun *run = entry->data;
+        VrStepRequest *step_request;
+        if (!run->pipeline)
+            continue;
+        vr_table_foreach (run->pipeline->step_requests, step_request)
+            g_ptr_array_add(loaded, step_request);
+    }
+    g_ptr_array_sort(loaded, compare_turns);
+    for (guint i = 0; i < loaded->len; i++)
+        resume(loaded->pdata[i]);
+}
+
+bool vr_step_requests_add(VrRun *run, json_t *request, GError **error)
 {
     const char *id = vr_json_text(request, "id");
     const VrStepRequestKind *kind = kind_for(vr_json_str(request, "op"));
     if (!kind || !*id || strlen(id) > VR_PIPELINE_MAX_ID)
         return vr_fail_field(error, "op", "is no ask that this operator knows; upgrade it before its cells");
-    if (!g_hash_table_contains(pipeline->step_requests, id))
-        vr_step_request_begin(ask_new(
-            pipeline, json_pack("{sO sI}", "request", request, "time", (json_int_t)g_get_real_time())));
+    if (!g_hash_table_contains(run->pipeline->step_requests, id))
+        vr_step_request_begin(step_request_new(
+            run, json_pack("{sO sI}", "request", request, "time", (json_int_t)g_get_real_time())));
     return true;
 }
 
@@ -239,18 +237,18 @@ static void give_up(VrStepRequest *step_request)
     vr_step_request_tell(step_request, NULL);
 }
 
-void vr_step_requests_drop(VrRun *pipeline, const char *id)
+void vr_step_requests_drop(VrRun *run, const char *id)
 {
-    VrStepRequest *step_request = g_hash_table_lookup(pipeline->step_requests, id);
+    VrStepRequest *step_request = g_hash_table_lookup(run->pipeline->step_requests, id);
     if (step_request)
         give_up(step_request);
-    g_hash_table_remove(pipeline->step_requests, id);
+    g_hash_table_remove(run->pipeline->step_requests, id);
 }
 
-void vr_step_requests_close(VrRun *pipeline)
+void vr_step_requests_close(VrRun *run)
 {
     VrStepRequest *step_request;
-    vr_table_foreach (pipeline->step_requests, step_request)
+    vr_table_foreach (run->pipeline->step_requests, step_request)
         give_up(step_request);
-    g_clear_pointer(&pipeline->step_requests, g_hash_table_unref);
+    g_hash_table_remove_all(run->pipeline->step_requests);
 }

@@ -12,7 +12,7 @@
 typedef struct VrStepRequestKind VrStepRequestKind;
 
 struct VrStepRequest {
-    VrRun *pipeline;
+    VrRun *run; /* its pipeline */
     const VrStepRequestKind *kind;
     char *id;
     json_t *request;
@@ -35,7 +35,8 @@ struct VrStepRequestKind {
 };
 
 extern const VrStepRequestKind vr_step_request_node, vr_step_request_input, vr_step_request_lock,
-    vr_step_request_milestone, vr_step_request_mail;
+    vr_step_request_milestone, vr_step_request_mail, vr_step_request_build, vr_step_request_properties,
+    vr_step_request_library;
 
 /* What it waits for, or with a NULL code nothing. */
 VrWaitReason vr_step_request_explain(const VrStepRequest *step_request, bool advise);
@@ -50,23 +51,22 @@ void vr_step_request_note_wait(VrStepRequest *step_request);
 /* Steals @news, which is no answer yet. */
 void vr_step_request_tell(const VrStepRequest *step_request, json_t *news);
 void vr_step_request_save(const VrStepRequest *step_request);
-/* After a change to a pipeline's notes, unless one of its own step requests is beginning. */
-void vr_step_requests_save_notes(const VrRun *pipeline);
 
-/* Adds the step requests among a pipeline's @records to @loaded, which then go on in the order in which they
- * came. */
-void vr_step_requests_load(VrRun *pipeline, json_t *records, GPtrArray *loaded);
-void vr_step_requests_resume(GPtrArray *loaded);
+/* An empty table of them, by id. */
+GHashTable *vr_step_requests_new(void);
+/* In a new operator process: reads those among a pipeline's @records; and then lets those of every pipeline
+ * go on, in the order in which they came. */
+void vr_step_requests_load(VrRun *run, json_t *records);
+void vr_step_requests_resume(VrOperator *op);
 
-void vr_step_requests_open(VrRun *pipeline);
 /* A repeat changes nothing. */
-bool vr_step_requests_add(VrRun *pipeline, json_t *request, GError **error);
-void vr_step_requests_drop(VrRun *pipeline, const char *id);
-void vr_step_requests_close(VrRun *pipeline);
+bool vr_step_requests_add(VrRun *run, json_t *request, GError **error);
+void vr_step_requests_drop(VrRun *run, const char *id);
+void vr_step_requests_close(VrRun *run);
 
 /* locks.c: the other pipelines that wait for a lock that this one holds. Caller frees the array. */
-GPtrArray *vr_locks_waiting_for(const VrRun *pipeline);
+GPtrArray *vr_locks_waiting_for(const VrRun *run);
 
 /* inputs.c: the questions that a pipeline is waiting on, as the API shows them, and answering one. */
-json_t *vr_inputs_list(const VrRun *pipeline);
-bool vr_input_answer(VrRun *pipeline, const VrCall *call, const json_t *body, GError **error);
+json_t *vr_inputs_list(const VrRun *run);
+bool vr_input_answer(VrRun *run, const VrCall *call, const json_t *body, GError **error);

@@ -3,8 +3,9 @@
 
 #include "run.h"
 
-#define VR_ONLY_STEP "1" /* a command is a pipeline of one step */
-
 /* Puts a running run in its cell's feed, or brings it up to date there. */
-void vr_assignment_publish(VrRun *run);
-void vr_assignment_withdraw(const VrRun *run);
+void vr_run_publish(VrRun *run);
+void vr_run_withdraw(const VrRun *run);
+
+/* Those that every build has, with its own over them. A NULL @node_name is left out. Caller owns. */
+json_t *vr_run_variables(const VrRun *run, const char *node_name);

@@ -1,7 +1,6 @@
 #include "credentials.h"
 
 #include "operator/core/core.h"
-#include "operator/jobs/jobs.h"
 #include "varroa/base/text.h"
 #include "varroa/model/image.h"
 #include "varroa/model/secret.h"
@@ -144,27 +143,12 @@ json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const ch
 json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const json_t *source,
                                  GError **error)
 {
-    json_auto_t *wish =
+    json_auto_t *input =
         json_pack("{s[{ss* ss*}] ss*}", "repositories", "url", vr_json_str(source, "url"), "ref",
                   vr_json_str(source, "ref"), "credentialRef", vr_json_str(source, "credentialRef"));
-    json_auto_t *found = json_pack("{sO}", "repositories", json_object_get(wish, "repositories"));
-    return add_login(op, vr_registry_get(op, &vr_kind_team, NULL, tenant->name), wish, "credentialRef",
+    json_auto_t *found = json_pack("{sO}", "repositories", json_object_get(input, "repositories"));
+    return add_login(op, vr_registry_get(op, &vr_kind_team, NULL, tenant->name), input, "credentialRef",
                      read_repo_login, found, "repoLogin", error)
                ? json_incref(found)
                : NULL;
-}
-
-json_t *vr_credentials_masks(const VrRun *run)
-{
-    json_auto_t *masks = json_copy(vr_json_at(run->request, "order.masks")) ?: json_array();
-    const json_t *declared = run->job ? vr_json_at(run->job->record, "properties.parameters") : NULL;
-    size_t index;
-    json_t *parameter;
-    json_array_foreach (declared, index, parameter) {
-        const json_t *given =
-            json_object_get(json_object_get(run->request, "params"), vr_json_text(parameter, "name"));
-        if (given && vr_str_equal(vr_json_str(parameter, "type"), "password"))
-            json_array_append_new(masks, vr_secret_mask(json_string_value(given), json_string_length(given)));
-    }
-    return json_array_size(masks) > 0 ? json_incref(masks) : NULL;
 }

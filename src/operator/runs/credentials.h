@@ -12,6 +12,3 @@ json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const ch
 /* For a Pipeline's @source or a Library's spec: {"repositories", "repoLogin"?}, as a run's entry has them. */
 json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const json_t *source,
                                  GError **error);
-/* What is known to be secret in a pipeline's parameters before its file has said anything: the job's
- * passwords, and what its upstream run hides. Entries as vr_secret_mask() makes them, or NULL for none. */
-json_t *vr_credentials_masks(const VrRun *run);

@@ -28,20 +28,19 @@ void vr_guard_pulled_nothing(VrRun *run)
 }
 
 /* What a pod template pulls with Secrets of its own is guarded for good. */
-void vr_guard_pod(VrRun *run, json_t *container)
+GStrv vr_guard_pod(VrRun *run, json_t *pod)
 {
-    json_auto_t *containers = vr_pod_containers(json_object_get(container, "pod"));
-    json_t *guarded = json_array();
-    size_t index;
-    json_t *each;
-    json_array_foreach (containers, index, each) {
+    json_auto_t *containers = vr_pod_containers(pod);
+    g_autoptr(GStrvBuilder) guarded = g_strv_builder_new();
+    bool has_logins = json_array_size(vr_json_at(pod, "spec.imagePullSecrets")) > 0;
+    for (size_t i = 0; i < json_array_size(containers); i++) {
+        const char *name = vr_json_text(json_array_get(containers, i), "image");
         g_auto(VrImage) image = {0};
-        if (!vr_image_parse(vr_json_text(each, "image"), &image, NULL))
+        if (!vr_image_parse(name, &image, NULL))
             continue;
-        if (vr_guard_image(run, &image,
-                           json_array_size(vr_json_at(container, "pod.spec.imagePullSecrets")) > 0))
-            json_array_append(guarded, json_object_get(each, "image"));
+        if (vr_guard_image(run, &image, has_logins))
+            g_strv_builder_add(guarded, name);
         g_clear_pointer(&run->guard, g_free);
     }
-    json_object_set_new(container, "guardedImages", guarded);
+    return g_strv_builder_end(guarded);
 }

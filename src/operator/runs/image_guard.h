@@ -7,7 +7,7 @@
 
 /* Whether @image is guarded. If @run @may_pull_privately, it is from now on. */
 bool vr_guard_image(VrRun *run, const VrImage *image, bool may_pull_privately);
-/* The same for each image of the "pod" of @container, which gains the list "guardedImages". */
-void vr_guard_pod(VrRun *run, json_t *container);
+/* The same for each image of @pod. Returns those that are guarded, which the caller frees. */
+GStrv vr_guard_pod(VrRun *run, json_t *pod);
 /* The attempt has ended, and brought no new image to its engine, so it is no reason to guard one. */
 void vr_guard_pulled_nothing(VrRun *run);

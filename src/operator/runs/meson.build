@@ -2,6 +2,7 @@ sources += files(
   'assignment.c',
   'credentials.c',
   'image_guard.c',
+  'queue.c',
   'reconciler.c',
   'recovery.c',
   'reports.c',

@@ -10,14 +10,24 @@ VrRun *vr_run_with_attempt(const VrOperator *op, const char *id)
     return g_hash_table_lookup(op->runs->by_attempt, id);
 }
 
-const GQueue *vr_runs_running(const VrOperator *op)
-{
-    return &op->runs->running;
-}
-
 const GQueue *vr_runs_ending(const VrOperator *op)
 {
     return &op->runs->ending;
+}
+
+void vr_runs_add_kind(VrOperator *op, const VrRunKind *kind)
+{
+    g_ptr_array_add(op->runs->kinds, (void *)kind);
+}
+
+void vr_runs_observe(VrOperator *op, const VrRunObserver *observer)
+{
+    g_ptr_array_add(op->runs->observers, (void *)observer);
+}
+
+void vr_run_touch(const VrRun *run)
+{
+    vr_runs_notify(run->op, changed, run);
 }
 
 static void on_tenant_added(VrOperator *op, VrTenant *tenant)
@@ -51,6 +61,8 @@ static void open_runs(VrOperator *op)
                          .by_key = g_hash_table_new(g_str_hash, g_str_equal),
                          .by_attempt = g_hash_table_new(g_str_hash, g_str_equal),
                          .uploads = json_object(),
+                         .kinds = g_ptr_array_new(),
+                         .observers = g_ptr_array_new(),
                          .storage = vr_storage_new(op)};
     vr_fleet_listen(op, &listener);
 }
@@ -73,6 +85,8 @@ static void close_runs(VrOperator *op)
     g_queue_clear(&op->runs->ending);
     json_decref(op->runs->uploads);
     vr_storage_free(op->runs->storage);
+    g_ptr_array_unref(op->runs->kinds);
+    g_ptr_array_unref(op->runs->observers);
     g_free(op->runs);
 }
 

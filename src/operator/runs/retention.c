@@ -1,7 +1,5 @@
 #include "retention.h"
 
-#include "operator/jobs/jobs.h"
-#include "operator/jobs/jobs_private.h"
 #include "runs_private.h"
 #include "uploads.h"
 #include "varroa/base/clock.h"
@@ -23,23 +21,10 @@ struct VrSweep {
     int64_t owed_bytes; /* the account's, that it has taken on */
 };
 
-static VrDiscarder *discarder_of(const VrJob *job)
-{
-    const json_t *keep = vr_json_at(job->record, "properties.keep");
-    VrDiscarder discarder = {{vr_json_int(keep, "runs"), vr_json_int(keep, "days")},
-                             {vr_json_int(keep, "artifactRuns"), vr_json_int(keep, "artifactDays")},
-                             vr_json_bool(keep, "removesLastSuccess")};
-    return g_memdup2(&discarder, sizeof discarder);
-}
-
-static GHashTable *discarders_of(const VrTenant *tenant)
+static GHashTable *discarders_of(const VrOperator *op, const VrTenant *tenant)
 {
     GHashTable *discarders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    const VrJob *job;
-    vr_table_foreach (tenant->jobs->by_key, job) {
-        if (!job->forgotten)
-            g_hash_table_insert(discarders, g_strdup(vr_json_text(job->record, "key")), discarder_of(job));
-    }
+    vr_runs_notify(op, list_discarders, tenant, discarders);
     return discarders;
 }
 
@@ -55,7 +40,7 @@ static VrRetention retention_of(const VrAccount *account, int64_t wanted_bytes)
                              .most_bytes = budget - account->running_bytes - account->upload_bytes,
                              .wanted_bytes = wanted_bytes,
                              .recent_log_bytes = MAX(budget / 20, LEAST_RECENT_LOG_BYTES),
-                             .jobs = tenant ? discarders_of(tenant) : NULL};
+                             .jobs = tenant ? discarders_of(op, tenant) : NULL};
     vr_duration_parse(vr_json_text(own, "maxAge"), &retention.max_age_ms, NULL);
     if (account->owed_bytes > 0)
         retention.most_bytes = MIN(retention.most_bytes, account->finished_bytes - account->owed_bytes);

@@ -1,7 +1,8 @@
 #include "run_calls.h"
 
-#include "operator/api/api.h"
+#include "runs_private.h"
 #include "varroa/base/log.h"
+#include "varroa/base/text.h"
 
 /* A reader is sent more only as it takes it, so a slow one costs no memory. */
 #define READ_BYTES (256 << 10)
@@ -128,7 +129,7 @@ void vr_call_send_file(VrCall *call, VrFileKind kind, const char *id, int64_t of
 
 void vr_run_wake_readers(VrRun *run, bool finished)
 {
-    vr_events_touch_log(run);
+    vr_runs_notify(run->op, log_grew, run);
     g_autoptr(GList) readers = finished ? g_steal_pointer(&run->readers) : g_list_copy(run->readers);
     for (const GList *entry = readers; entry; entry = entry->next) {
         Reader *reader = entry->data;
@@ -137,4 +138,35 @@ void vr_run_wake_readers(VrRun *run, bool finished)
             reader->run = NULL;
         send_more(reader);
     }
+}
+
+VrRun *vr_call_reported_run(const VrCall *call, int64_t *offset, GError **error)
+{
+    VrRun *run = vr_run_with_attempt(call->op, call->params->pdata[0]);
+    int64_t generation = -1;
+    if (!vr_call_query_int(call, "generation", 0, INT64_MAX, &generation, error) ||
+        !vr_call_query_int(call, "offset", 0, INT64_MAX / 2, offset, error))
+        return NULL;
+    if (run && vr_principal_is_cell(&call->principal, run->node->cell) && generation == run->generation &&
+        vr_str_equal(run->cell_instance, vr_request_query(call->request, "instance")))
+        return run;
+    vr_fail(error, VR_ERROR_CONFLICT, "that run is not running on this cell process");
+    return NULL;
+}
+
+bool vr_call_reply_with_run(VrCall *call, unsigned status, const VrRun *run, json_t *stored)
+{
+    json_auto_t *view = run ? vr_run_view(run) : json_incref(stored);
+    g_autofree char *location = g_strconcat("/api/v1/runs/", vr_json_str(view, "id"), NULL);
+    vr_request_add_header(call->request, "Location", location);
+    vr_call_reply(call, status, view);
+    return true;
+}
+
+bool vr_run_check_has_log(const json_t *view, GError **error)
+{
+    return !vr_json_bool(view, "logRemoved") || vr_fail(error, VR_ERROR_NOT_FOUND,
+                                                        "the log and report of run %s were removed to make "
+                                                        "room; \"varroactl keep\" protects a run from that",
+                                                        vr_json_text(view, "id"));
 }

@@ -5,6 +5,10 @@
 #include "run.h"
 #include "varroa/store/files.h"
 
+/* The run that a cell's @call is about, and the log's @offset that it gave. Only the process that was given a
+ * run, under the same placement, may report on it. */
+VrRun *vr_call_reported_run(const VrCall *call, int64_t *offset, GError **error);
+
 /* Replies with the run when it finishes, or as it stands after @wait_ms. */
 void vr_run_add_waiter(VrRun *run, VrCall *call, int64_t wait_ms);
 void vr_run_answer_waiters(VrRun *run);
@@ -18,7 +22,7 @@ void vr_run_wake_readers(VrRun *run, bool finished);
 /* reports.c: answers with the whole report of @run. */
 void vr_call_send_report(VrCall *call, const char *run);
 
-/* runs_api.c: answers with the @run in memory, or else the @stored document. Returns true. */
+/* Answers with the @run in memory, or else the @stored document. Returns true. */
 bool vr_call_reply_with_run(VrCall *call, unsigned status, const VrRun *run, json_t *stored);
 /* VR_ERROR_NOT_FOUND if the log and report of the run that @view shows have been removed. */
 bool vr_run_check_has_log(const json_t *view, GError **error);

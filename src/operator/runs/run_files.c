@@ -3,6 +3,7 @@
 #include "retention.h"
 #include "runs_private.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/text.h"
 #include "varroa/model/quantity.h"
 #include "varroa/store/files.h"
 #include "varroa/store/volume.h"
@@ -34,7 +35,7 @@ static bool may_wait_for_disk(VrRun *run)
 {
     int64_t now = vr_monotonic_ms();
     run->refused_since = run->refused_since ?: now;
-    return now - run->refused_since < DISK_WAIT_MS && !vr_json_at(run->document, "cancelReason");
+    return now - run->refused_since < DISK_WAIT_MS && !run->status.cancel_reason;
 }
 
 static void fail_for_now(VrCall *call, const GError *cause)
@@ -43,7 +44,7 @@ static void fail_for_now(VrCall *call, const GError *cause)
     vr_call_fail(call, error, NULL);
 }
 
-static void end_for_want_of_room(VrRun *run, const char *result, const char *reason)
+static void end_for_want_of_room(VrRun *run, VrResult result, const char *reason)
 {
     VrOperator *op = run->op;
     vr_run_finish(vr_run_whole(run), result, reason, -1);
@@ -57,7 +58,7 @@ static bool check_disk_or_interrupt(VrRun *run, int64_t bytes, GError **error)
     if (bytes <= VR_SMALL_WRITE_BYTES || vr_storage_check_disk(run->op, bytes, error))
         return true;
     if (!may_wait_for_disk(run))
-        end_for_want_of_room(run, "INTERRUPTED", "the server's disk was full");
+        end_for_want_of_room(run, VR_RESULT_INTERRUPTED, "the server's disk was full");
     return false;
 }
 
@@ -80,7 +81,7 @@ static bool check_share_or_fail(VrRun *run, int64_t bytes, GError **error)
         "some pipelines, or have the disk enlarged",
         most, taken);
     if (held + bytes > largest || !may_wait_for_disk(run))
-        end_for_want_of_room(run, "FAILURE", reason);
+        end_for_want_of_room(run, VR_RESULT_FAILURE, reason);
     return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s", reason);
 }
 
@@ -100,7 +101,7 @@ bool vr_call_check_disk(VrCall *call, GError **error)
         return true;
     if (!vr_principal_has_role(&call->principal, VR_ROLE_SERVICES))
         return vr_storage_check_disk(call->op, bytes, error);
-    VrRun *run = call->params->len > 0 ? vr_reported_run(call, &offset, NULL) : NULL;
+    VrRun *run = call->params->len > 0 ? vr_call_reported_run(call, &offset, NULL) : NULL;
     return !run || check_disk_or_interrupt(run, bytes, error);
 }
 
@@ -108,14 +109,14 @@ bool vr_call_check_disk(VrCall *call, GError **error)
 
 int64_t vr_run_log_length(const VrRun *run)
 {
-    return vr_json_at(run->document, "logCut") ? vr_json_int(run->document, "logBytes") : run->log_received;
+    return run->status.log_cut ? run->status.log_bytes : run->log_received;
 }
 
 static void record_log(VrRun *run, const LogWrite *write)
 {
     if (write->cut_reason) {
-        vr_json_put(run->document, "logBytes", json_integer(run->log_received + write->written));
-        vr_json_put_str(run->document, "logCut", write->cut_reason);
+        run->status.log_bytes = run->log_received + write->written;
+        vr_str_set(&run->status.log_cut, write->cut_reason);
         vr_run_save(run);
     } else {
         run->refused_since = 0;
@@ -132,7 +133,7 @@ static void on_log_written(void *data, const GError *fault)
     g_autoptr(LogWrite) write = data;
     g_autoptr(GError) error = NULL;
     int64_t offset = 0;
-    VrRun *run = vr_reported_run(write->call, &offset, &error);
+    VrRun *run = vr_call_reported_run(write->call, &offset, &error);
     if (!run) {
         vr_call_fail(write->call, error, NULL);
         return;
@@ -201,7 +202,7 @@ bool vr_run_take_log(VrRun *run, VrCall *call, GBytes *checkpoint, size_t log_st
     g_autoptr(LogWrite) write = g_new(LogWrite, 1);
     *write = (LogWrite){call, json_incref(head), record, .received = (int64_t)g_bytes_get_size(log),
                         .journal_bytes = journal_bytes};
-    if (write->received == 0 || vr_json_at(run->document, "logCut")) {
+    if (write->received == 0 || run->status.log_cut) {
         record_log(run, write);
         return true;
     }
@@ -218,55 +219,55 @@ bool vr_run_take_log(VrRun *run, VrCall *call, GBytes *checkpoint, size_t log_st
 
 static bool fail_as_refused(const VrRun *run, GError **error)
 {
-    return vr_fail(error, VR_ERROR_FORBIDDEN, "%s", vr_json_text(run->document, "artifactsRefused"));
+    return vr_fail(error, VR_ERROR_FORBIDDEN, "%s", run->status.artifacts_refused);
 }
 
 static bool refuse_artifacts(VrRun *run, const GError *cause, GError **error)
 {
-    vr_json_put_str(run->document, "artifactsRefused", cause->message);
+    vr_str_set(&run->status.artifacts_refused, cause->message);
     vr_run_save(run);
     run->pack_promised = run->pack_length;
     vr_storage_count_run(run);
     return fail_as_refused(run, error);
 }
 
-static bool turn_bundle_away(VrRun *run, const GError *shortage, GError **error)
+static bool turn_pack_away(VrRun *run, const GError *shortage, GError **error)
 {
     if (run->op->runs->storage->is_closed || may_wait_for_disk(run))
         return vr_fail(error, VR_ERROR_UNAVAILABLE, "%s", shortage->message);
     return refuse_artifacts(run, shortage, error);
 }
 
-static bool record_bundle(VrCall *call, const GError *fault, GError **error)
+static bool record_pack(VrCall *call, const GError *fault, GError **error)
 {
     int64_t offset = 0, at = 0;
-    VrRun *run = vr_reported_run(call, &offset, error);
+    VrRun *run = vr_call_reported_run(call, &offset, error);
     if (!run || !vr_call_query_int(call, "at", 0, INT64_MAX, &at, error))
         return false;
     if (fault)
-        return turn_bundle_away(run, fault, error);
+        return turn_pack_away(run, fault, error);
     run->refused_since = 0;
     run->pack_length = run->pack_received = at + vr_request_body(call->request)->len;
     return vr_call_acknowledge(call);
 }
 
-static void on_bundle_written(void *call, const GError *fault)
+static void on_pack_written(void *call, const GError *fault)
 {
     g_autoptr(GError) error = NULL;
-    if (!record_bundle(call, fault, &error))
+    if (!record_pack(call, fault, &error))
         vr_call_fail(call, error, NULL);
 }
 
-/* Room for a whole bundle is claimed with its first piece, whose "size" is that of them all. */
+/* Room for a whole pack is claimed with its first piece, whose "size" is that of them all. */
 bool vr_handle_cell_artifact_pack(VrCall *call, GError **error)
 {
     int64_t offset = 0, at = 0, size = 0, length = vr_request_body(call->request)->len;
-    VrRun *run = vr_reported_run(call, &offset, error);
+    VrRun *run = vr_call_reported_run(call, &offset, error);
     if (!run || !vr_call_query_int(call, "at", 0, INT64_C(1) << 32, &at, error) ||
         !vr_call_query_int(call, "size", 0, INT64_C(1) << 32, &size, error) ||
         !vr_store_check_not_writing(call->op->store, VR_FILE_ARTIFACT_PACK, run->id, error))
         return false;
-    if (vr_json_at(run->document, "artifactsRefused"))
+    if (run->status.artifacts_refused)
         return fail_as_refused(run, error);
     /* A late repeat would cut off what has come since. */
     if (at < run->pack_received)
@@ -285,8 +286,8 @@ bool vr_handle_cell_artifact_pack(VrCall *call, GError **error)
         vr_storage_count_run(run);
     }
     if (!vr_storage_check_disk(call->op, length, &fault))
-        return turn_bundle_away(run, fault, error);
+        return turn_pack_away(run, fault, error);
     g_autoptr(GBytes) bytes = vr_request_share_body(call->request);
-    vr_store_write_file(call->op->store, VR_FILE_ARTIFACT_PACK, run->id, at, bytes, on_bundle_written, call);
+    vr_store_write_file(call->op->store, VR_FILE_ARTIFACT_PACK, run->id, at, bytes, on_pack_written, call);
     return true;
 }

@@ -4,12 +4,17 @@
 #include "assignment.h"
 #include "credentials.h"
 #include "image_guard.h"
+#include "observer.h"
 #include "operator/core/core.h"
+#include "queue.h"
+#include "recovery.h"
 #include "retention.h"
 #include "run.h"
 #include "run_calls.h"
 #include "run_files.h"
+#include "run_kind.h"
 #include "storage.h"
 #include "uploads.h"
+#include "why.h"
 
 extern const VrReconciler vr_runs_reconciler;

@@ -199,8 +199,7 @@ bool vr_storage_check_disk(VrOperator *op, int64_t bytes, GError **error)
 
 void vr_storage_count_run(VrRun *run)
 {
-    int64_t bytes =
-        vr_run_log_length(run) + MAX(run->pack_promised, vr_json_int(run->document, "artifacts.bytes"));
+    int64_t bytes = vr_run_log_length(run) + MAX(run->pack_promised, run->status.artifacts.bytes);
     if (bytes == run->counted_bytes)
         return;
     vr_account_of(run->op, run->team_uid)->running_bytes += bytes - run->counted_bytes;

@@ -47,8 +47,8 @@ static GHashTable *find_needed(const VrOperator *op)
     GHashTable *needed = g_hash_table_new(g_str_hash, g_str_equal);
     const VrRun *run;
     vr_table_foreach (op->runs->by_id, run) {
-        if (vr_json_str(run->request, "upload"))
-            g_hash_table_add(needed, (void *)vr_json_str(run->request, "upload"));
+        if (run->spec.upload)
+            g_hash_table_add(needed, (void *)run->spec.upload);
     }
     return needed;
 }

@@ -3,7 +3,7 @@
 #include "operator/auth/auth.h"
 #include "operator/core/core.h"
 #include "operator/fleet/fleet.h"
-#include "operator/runs/runs_private.h"
+#include "operator/runs/runs.h"
 #include "statistics.h"
 #include "stats.h"
 #include "varroa/base/text.h"
@@ -94,8 +94,8 @@ static void add_totals(GString *text, const VrOperator *op)
     const VrTenant *tenant;
     int64_t running = 0;
     vr_table_foreach (vr_fleet_tenants(op), tenant) {
-        queued += tenant->runs->waiting.length;
-        running += tenant->runs->running;
+        queued += vr_runs_waiting(tenant)->length;
+        running += vr_runs_count_capped(tenant);
     }
 
     add_gauge(text, "teams", "Teams.", g_hash_table_size(vr_fleet_tenants(op)));
@@ -124,12 +124,12 @@ static void add_gauges(GString *text, const char *name, const char *help, const 
 
 static int64_t count_queued(const Subject *subject)
 {
-    return subject->tenant->runs->waiting.length;
+    return vr_runs_waiting(subject->tenant)->length;
 }
 
 static int64_t count_running(const Subject *subject)
 {
-    return subject->node ? subject->node->view.busy : subject->tenant->runs->running;
+    return subject->node ? subject->node->view.busy : vr_runs_count_capped(subject->tenant);
 }
 
 static int64_t is_online(const Subject *subject)

@@ -2,6 +2,9 @@
 
 static void open_stats(VrOperator *op)
 {
+    static const VrRunObserver observer = {.started = vr_usage_count_start,
+                                           .finishing = vr_statistics_count_run};
+    vr_runs_observe(op, &observer);
     op->stats = g_new(VrStats, 1);
     *op->stats = (VrStats){.counts = json_object()};
 }

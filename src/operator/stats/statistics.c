@@ -1,10 +1,11 @@
 #include "statistics.h"
 
 #include "operator/fleet/fleet.h"
-#include "operator/runs/runs_private.h"
+#include "operator/runs/runs.h"
 #include "stats_private.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "varroa/model/cloud_type.h"
 
 #define DOCUMENT_KIND "statistics"
 #define WHOLE_SERVER "server"
@@ -33,30 +34,29 @@ static void add(json_t *record, const char *field, int64_t amount)
     vr_json_put(record, field, json_integer(vr_json_int(record, field) + amount));
 }
 
-static void add_result(json_t *record, const json_t *run, int64_t times)
+static void add_result(json_t *record, const VrRunStatus *run, int64_t times)
 {
-    g_autofree char *result = g_strconcat("results.", vr_json_text(run, "result"), NULL);
-    bool timed_out =
-        vr_str_equal(result, "results.ABORTED") && g_str_has_prefix(vr_json_text(run, "reason"), "timed out");
-    if (vr_json_str(run, "result"))
-        add(record, result, times);
+    bool timed_out = run->result == VR_RESULT_ABORTED && g_str_has_prefix(run->reason, "timed out");
+    g_autofree char *field = g_strconcat("results.", vr_result_name(run->result), NULL);
+    if (run->result)
+        add(record, field, times);
     add(record, "timedOut", timed_out ? times : 0);
 }
 
-static void count_result(json_t *record, const json_t *run)
+static void count_result(json_t *record, const VrRunStatus *run)
 {
-    int64_t started = vr_time_parse(vr_json_str(run, "startedAt"));
+    g_autofree char *finished_at = vr_time_format_precise(run->finished_at);
     add(record, "builds", 1);
     add_result(record, run, 1);
-    vr_json_put_str(record, "lastBuildAt", vr_json_str(run, "finishedAt"));
-    if (!started)
+    vr_json_put_str(record, "lastBuildAt", finished_at);
+    if (!run->started_at)
         return;
     add(record, "started", 1);
-    add(record, "waitMs", MAX(started - vr_time_parse(vr_json_str(run, "submittedAt")), 0));
-    add(record, "durationMs", MAX(vr_time_parse(vr_json_str(run, "finishedAt")) - started, 0));
+    add(record, "waitMs", MAX(run->started_at - run->submitted_at, 0));
+    add(record, "durationMs", MAX(run->finished_at - run->started_at, 0));
 }
 
-static void count_fault(json_t *record, const json_t *run)
+static void count_fault(json_t *record, const VrRunStatus *run)
 {
     add(record, "faults", 1);
 }
@@ -95,14 +95,14 @@ static void settle_uses(const VrRun *pipeline)
         json_t *record = json_object_get(op->stats->counts, machine_key);
         if (!record)
             continue; /* it has been deleted */
-        add_result(record, pipeline->document, json_integer_value(uses));
+        add_result(record, &pipeline->status, json_integer_value(uses));
         vr_store_put(op->store, DOCUMENT_KIND, machine_key, record, false);
     }
     vr_store_put(op->store, DOCUMENT_KIND, key, NULL, false);
     json_object_del(op->stats->counts, key);
 }
 
-static void count_everywhere(const VrRun *run, void (*count)(json_t *record, const json_t *run))
+static void count_everywhere(const VrRun *run, void (*count)(json_t *record, const VrRunStatus *run))
 {
     g_autofree char *cloud_node = run->node && run->node->cloud
                                       ? vr_statistics_cloud_share_key(run->node->owner->uid, run->team_uid)
@@ -110,11 +110,11 @@ static void count_everywhere(const VrRun *run, void (*count)(json_t *record, con
     const char *keys[] = {WHOLE_SERVER, run->team_uid, run->node ? run->node->owner->uid : NULL, cloud_node,
                           NULL};
     /* The server and the team count a pipeline once, and each machine its node allocation. */
-    for (const char *const *key = run->step_request ? keys + 2 : keys; *key; key++) {
+    for (const char *const *key = run->parent ? keys + 2 : keys; *key; key++) {
         json_t *record = record_of(run->op, *key);
-        if (count == count_result && run->step_request && !vr_json_str(run->document, "result"))
+        if (count == count_result && run->parent && !run->status.result)
             note_use(run, *key);
-        count(record, run->document);
+        count(record, &run->status);
         vr_store_put(run->op->store, DOCUMENT_KIND, *key, record, false);
     }
 }
@@ -122,7 +122,7 @@ static void count_everywhere(const VrRun *run, void (*count)(json_t *record, con
 void vr_statistics_count_run(const VrRun *run)
 {
     count_everywhere(run, count_result);
-    if (!run->step_request)
+    if (!run->parent)
         settle_uses(run);
 }
 
@@ -145,16 +145,16 @@ void vr_statistics_forget(VrOperator *op, const char *uid)
 }
 
 /* Whether a running run counts towards @object, as the caller may know of it. */
-static bool is_allocation_of(const VrCall *call, const VrRun *run, const VrKind *kind, const json_t *object)
+static bool counts_towards(const VrCall *call, const VrRun *run, const VrKind *kind, const json_t *object)
 {
     if (!object || kind == &vr_kind_team)
-        return !run->step_request && (!object || vr_str_equal(run->team_uid, vr_object_uid(object)));
+        return !run->parent && (!object || vr_str_equal(run->team_uid, vr_object_uid(object)));
     if (vr_principal_is_outside(&call->principal, run->demand.team))
         return false;
     const json_t *owner = vr_registry_get(call->op, run->node->owner->kind, NULL, run->node->owner->name);
     return owner == object ||
            (kind == &vr_kind_runner &&
-            vr_str_equal(vr_json_str(owner, "spec.docker.runner"), vr_object_name(object)));
+            vr_str_equal(vr_cloud_settings(json_object_get(owner, "spec")).runner, vr_object_name(object)));
 }
 
 static json_t *mean_of(const json_t *record, const char *total)
@@ -173,11 +173,11 @@ static json_t *describe(const VrCall *call, const VrKind *kind, const json_t *ob
     const json_t *record = vr_statistics_of(call->op, key);
     unsigned running = 0, queued = 0;
     for (const GList *entry = vr_runs_running(call->op)->head; entry; entry = entry->next)
-        running += is_allocation_of(call, entry->data, kind, object);
+        running += counts_towards(call, entry->data, kind, object);
     const VrTenant *tenant;
     vr_table_foreach (vr_fleet_tenants(call->op), tenant)
         queued +=
-            !object || vr_str_equal(tenant->uid, vr_object_uid(object)) ? tenant->runs->waiting.length : 0;
+            !object || vr_str_equal(tenant->uid, vr_object_uid(object)) ? vr_runs_waiting(tenant)->length : 0;
 
     return json_pack("{si so* sI so sI sI so so ss?}", "running", running, "queued",
                      !object || kind == &vr_kind_team ? json_integer(queued) : NULL, "builds",

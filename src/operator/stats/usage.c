@@ -1,8 +1,8 @@
 #include "usage.h"
 
 #include "operator/fleet/fleet.h"
-#include "operator/pipelines/pipelines_private.h"
-#include "operator/runs/runs_private.h"
+#include "operator/pipelines/pipelines.h"
+#include "operator/runs/runs.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/kind.h"
@@ -19,8 +19,9 @@ static const char *subject_of(const VrTenant *tenant)
 
 static void add_load(VrUsage *usage, const VrTenant *tenant)
 {
-    usage->queued += tenant->runs->waiting.length;
-    for (guint i = 0; (tenant->runs->running > 0 || tenant->pipelines->running) && i < tenant->nodes->len;
+    usage->queued += vr_runs_waiting(tenant)->length;
+    for (guint i = 0;
+         (vr_runs_count_capped(tenant) > 0 || vr_pipelines_are_running(tenant)) && i < tenant->nodes->len;
          i++)
         usage->busy += ((const VrNode *)tenant->nodes->pdata[i])->busy;
 }
@@ -61,8 +62,7 @@ static void sample(VrOperator *op, const VrTenant *tenant, const VrRun *started)
     VrUsage usage = load_of(op, tenant);
     if (started) {
         usage.started = 1;
-        usage.wait_ms = usage.longest_wait_ms =
-            MAX(vr_wall_ms() - vr_time_parse(vr_json_str(started->document, "submittedAt")), 0);
+        usage.wait_ms = usage.longest_wait_ms = MAX(vr_wall_ms() - started->status.submitted_at, 0);
     }
     if (usage.busy > 0 || usage.queued > 0)
         vr_history_add_usage(op->store, subject_of(tenant), &usage);

@@ -25,7 +25,7 @@ static const struct {
 
 const char *vr_run_state_name(VrRunState state)
 {
-    return state_names[state];
+    return state < G_N_ELEMENTS(state_names) ? state_names[state] : NULL;
 }
 
 bool vr_run_state_parse(const char *name, VrRunState *state)
@@ -41,7 +41,7 @@ bool vr_run_state_parse(const char *name, VrRunState *state)
 
 const char *vr_result_name(VrResult result)
 {
-    return results[result].name;
+    return result < G_N_ELEMENTS(results) ? results[result].name : NULL;
 }
 
 VrResult vr_result_parse(const char *name)

@@ -1,0 +1,57 @@
+/* trigger.h: why a Pipeline's job is built, and with what. A run keeps it in its spec. */
+#pragma once
+
+#include "varroa/base/members.h"
+
+typedef enum {
+    VR_CAUSE_NONE, /* no Pipeline started the run */
+    VR_CAUSE_MANUAL,
+    VR_CAUSE_PUSH,
+    VR_CAUSE_PULL_REQUEST,
+    VR_CAUSE_CRON,
+    VR_CAUSE_POLL,
+    VR_CAUSE_UPSTREAM,
+} VrCause;
+
+/* NULL for NONE. */
+const char *vr_cause_name(VrCause cause);
+/* Jenkins' name for it; NULL for a person's doing. */
+const char *vr_cause_class(VrCause cause);
+/* Whether a new commit is the cause. */
+bool vr_cause_is_commit(VrCause cause);
+
+/* It owns every field, and any pointer may be NULL. */
+typedef struct {
+    VrCause cause;
+    char *cause_class; /* where vr_cause_class() would not tell */
+    char *user;
+    char *ref;             /* a full name; without one, the primary job is built */
+    char *commit;          /* without one, whatever the ref has when the run begins */
+    json_t *change;        /* a pull request's {"title", "author", "branch", "target", "url"?, "fork"?} */
+    int64_t quiet_seconds; /* in place of the job's own quiet period, or VR_NO_NUMBER */
+    char *retry_of;
+
+    /* These go into the run's request. */
+    json_t *params, *env;
+    int64_t priority; /* or VR_NO_NUMBER */
+    char *timeout, *idempotency_key;
+    json_t *submitted; /* the request that had that key, by which a repeat is recognised */
+
+    /* From the run that started this one. */
+    char *upstream;
+    int64_t depth;
+    char *step_request; /* the upstream run's, if that waits for this one */
+    json_t *masks;      /* what that run hides */
+} VrTrigger;
+
+/* With nothing else set. Each of these three must be cleared. */
+VrTrigger vr_trigger_make(VrCause cause, const char *user);
+/* A NULL @encoded gives VR_CAUSE_NONE. */
+VrTrigger vr_trigger_from_json(const json_t *encoded);
+VrTrigger vr_trigger_copy(const VrTrigger *trigger);
+json_t *vr_trigger_to_json(const VrTrigger *trigger);
+void vr_trigger_clear(VrTrigger *trigger);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrTrigger, vr_trigger_clear)
+
+/* Whether it is for a pull request from a fork. */
+bool vr_trigger_is_fork(const VrTrigger *trigger);
