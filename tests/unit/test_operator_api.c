@@ -1,6 +1,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
+#include "fakes/fake_operator.h"
 #include "operator/api/openapi.h"
 #include "operator/api/routes.h"
 #include "operator/auth/auth_private.h"
@@ -9,21 +10,13 @@
 #include "varroa/base/text.h"
 #include "varroa/model/gitlab.h"
 
-static json_t *parse(const char *text)
-{
-    g_autofree char *quoted = g_strdelimit(g_strdup(text), "'", '"');
-    json_t *value = json_loads(quoted, 0, NULL);
-    cr_assert(value, "not JSON: %s", text);
-    return value;
-}
-
 /* --- Principals. */
 
 Test(principal, comes_from_a_token)
 {
     json_auto_t *token =
-        parse("{'id': 't1', 'hash': 'h', 'name': 'ada', 'role': 'admin', 'tenant': 'payments',"
-              " 'expiresAt': '2200-01-01T00:00:00Z'}");
+        fake_json("{'id': 't1', 'hash': 'h', 'name': 'ada', 'role': 'admin', 'tenant': 'payments',"
+                  " 'expiresAt': '2200-01-01T00:00:00Z'}");
     VrPrincipal principal = {0};
     cr_assert(vr_token_make_principal(token, &principal));
     cr_expect_str_eq(principal.subject, "t1");
@@ -40,7 +33,7 @@ Test(principal, comes_from_a_token)
 
 Test(principal, goes_by_its_subject_if_it_has_no_name)
 {
-    json_auto_t *token = parse("{'id': 't2', 'hash': 'h', 'role': 'cell', 'cell': 'east'}");
+    json_auto_t *token = fake_json("{'id': 't2', 'hash': 'h', 'role': 'cell', 'cell': 'east'}");
     VrPrincipal principal = {0};
     cr_assert(vr_token_make_principal(token, &principal));
     cr_expect_str_eq(principal.display_name, "t2");
@@ -53,7 +46,7 @@ Test(principal, goes_by_its_subject_if_it_has_no_name)
 Test(principal, does_not_come_from_an_expired_token)
 {
     json_auto_t *token =
-        parse("{'id': 't3', 'hash': 'h', 'role': 'server-admin', 'expiresAt': '2001-01-01T00:00:00Z'}");
+        fake_json("{'id': 't3', 'hash': 'h', 'role': 'server-admin', 'expiresAt': '2001-01-01T00:00:00Z'}");
     VrPrincipal principal = {0};
     cr_expect_not(vr_token_make_principal(token, &principal));
     cr_expect_not(vr_principal_has_role(&principal, VR_ROLE_PEOPLE | VR_ROLE_SERVICES));
@@ -215,7 +208,7 @@ Test(permit, a_refusal_does_not_tell_whether_a_namespace_has_an_owner)
 static bool is_shown(const char *role, const VrKind *kind, const char *object_text, const char *word)
 {
     const VrCall call = call_by(role);
-    json_auto_t *object = parse(object_text);
+    json_auto_t *object = fake_json(object_text);
     json_auto_t *view = vr_permit_view(&call, kind, object);
     g_autofree char *text = vr_json_dump(view, 0);
     return strstr(text, word) != NULL;
