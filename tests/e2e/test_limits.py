@@ -7,6 +7,7 @@ import re
 import select
 import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -62,11 +63,22 @@ def descriptors(server):
     return len(os.listdir(f"/proc/{server.process.pid}/fd"))
 
 
+def settled_descriptors(server):
+    """The server's own roles connect to it just after it is ready."""
+
+    def count_if_steady():
+        count = descriptors(server)
+        time.sleep(1)
+        return count == descriptors(server) and count
+
+    return wait_for(count_if_steady, "its roles to connect")
+
+
 @pytest.mark.parametrize("tls", [False, True], ids=["plain", "tls"])
 def test_a_client_that_trickles_is_closed_and_one_that_waits_for_the_server_is_not(serve, tls):
     server = serve("--client-timeout", "3s", *["--tls"] * tls, tls=tls)
     _, watch = server.open("GET", maps_of("payments") + "?watch=1", token=server.admin_token)
-    before = descriptors(server)
+    before = settled_descriptors(server)
     silent = socket.create_connection(("127.0.0.1", server.port))
     tricklers = [
         dial(server, b"GET /healthz HTTP/1.1\r\nHost: x\r\nX-Slow: "),
