@@ -44,6 +44,17 @@ def test_the_readme_lists_every_page():
     assert {REPOSITORY / name for name in listed} == set(REPOSITORY.glob("docs/*.md"))
 
 
+@pytest.mark.parametrize("page", ["architecture.md", "extending.md"])
+def test_the_pages_for_contributors_name_only_what_exists(page):
+    text = (REPOSITORY / "docs" / page).read_text()
+    files = [path for top in ("src", "include", "tests") for path in (REPOSITORY / top).rglob("*.*")]
+    words = {word for path in files if path.suffix == ".h" for word in re.findall(r"\w+", path.read_text())}
+    named_files = re.findall(r"`([a-z0-9_/]+\.(?:[ch]|py|sh))`", text)
+    assert named_files
+    assert [name for name in named_files if not any(str(path).endswith(f"/{name}") for path in files)] == []
+    assert [name for name in re.findall(r"`(Vr\w+)`", text) if name not in words] == []
+
+
 def test_links_lead_somewhere():
     links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([\w/.-]*)#?([\w-]*)\)", page.read_text())]
     assert links

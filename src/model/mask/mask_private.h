@@ -7,12 +7,12 @@
 /* A longer secret is hidden line by line, in only a few forms. */
 #define VR_MASK_MAX_WHOLE_BYTES 8192
 
-/* mask_forms.c. Both are wiped when they are freed. */
+/* forms.c. Both are wiped when they are freed. */
 GBytes *vr_mask_copy(const void *bytes, size_t length);
 /* The distinct texts that would give @secret away, as GBytes. None is empty. */
 GPtrArray *vr_mask_forms(const char *secret, size_t length);
 
-/* mask_matcher.c: finds any of a fixed list of patterns. Any thread may use one. */
+/* matcher.c: finds any of a fixed list of patterns. Any thread may use one. */
 typedef struct VrMaskMatcher VrMaskMatcher;
 
 typedef struct {

@@ -1,11 +1,11 @@
 /* kubesync_private.h: the parts of the kubesync.
  *
- *   mirror_start.c     choosing the objects' home, the Lease, and the first reading
+ *   start.c     choosing the objects' home, the Lease, and the first reading
  *   mirror.c           the entries, what the store keeps of them, and the pump that drives the next three
- *   mirror_absorb.c    from the cluster to the registry
- *   mirror_push.c      from the registry to the cluster: content, finalizers, status and Events
- *   mirror_writes.c    users' writes
- *   mirror_sources.c   the watches, and the namespaces that need some of their own */
+ *   absorb.c    from the cluster to the registry
+ *   push.c      from the registry to the cluster: content, finalizers, status and Events
+ *   writes.c    users' writes
+ *   sources.c   the watches, and the namespaces that need some of their own */
 #pragma once
 
 #include "kubesync.h"
@@ -108,13 +108,13 @@ char *vr_kubesync_status_digest(const json_t *remote);
 const char *vr_kubesync_mark(const json_t *remote, const char *map,
                              const char *key); /* a label or annotation */
 
-/* mirror_absorb.c */
+/* absorb.c */
 void vr_kubesync_absorb_news(VrKubeSync *kubesync);
 /* Each stages. @status_patch, which may be NULL, is laid over the status. */
 void vr_entry_absorb(VrKubeSyncEntry *entry, const json_t *status_patch);
 void vr_entry_drop(VrKubeSyncEntry *entry);
 
-/* mirror_push.c */
+/* push.c */
 void vr_entry_push(VrKubeSyncEntry *entry);
 bool vr_entry_status_is_unsent(const VrKubeSyncEntry *entry);
 /* A NULL @object is a deletion. The second steals @status. */
@@ -122,10 +122,10 @@ VrKubeCall *vr_entry_send(VrKubeSyncEntry *entry, const json_t *object, VrKubeCa
 VrKubeCall *vr_entry_send_status(VrKubeSyncEntry *entry, json_t *status, VrKubeCallback callback, void *data);
 void vr_entry_announce(VrKubeSyncEntry *entry, bool is_warning, const char *reason, const char *message);
 
-/* mirror_writes.c */
+/* writes.c */
 void vr_kubesync_advance_writes(VrKubeSync *kubesync);
 
-/* mirror_sources.c */
+/* sources.c */
 void vr_kubesync_watch(VrKubeSync *kubesync);
 void vr_kubesync_unwatch(VrKubeSync *kubesync);
 void vr_kubesync_sync_namespaces(VrKubeSync *kubesync);

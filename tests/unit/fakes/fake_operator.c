@@ -86,8 +86,8 @@ VrTenant *fake_operator_add_team(VrOperator *op, const char *name, const char *p
 
 VrFleetNode *fake_operator_add_runner(VrOperator *op, const char *name, const char *team)
 {
-    g_autofree char *spec =
-        g_strdup_printf("{'team': '%s', 'launcher': 'inbound', 'remoteFS': '/work', 'numExecutors': 1}", team);
+    g_autofree char *spec = g_strdup_printf(
+        "{'team': '%s', 'launcher': 'inbound', 'remoteFS': '/work', 'numExecutors': 1}", team);
     fake_operator_apply(op, &vr_kind_runner, name, spec);
     VrFleetNode *node;
     vr_table_foreach (vr_fleet_nodes(op), node) {
