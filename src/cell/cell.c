@@ -34,9 +34,11 @@ static void update_run(VrCell *cell, const char *id, const json_t *entry)
         return;
     g_autoptr(GError) error = NULL;
     g_autoptr(VrAssignment) assignment = entry ? vr_assignment_from_json(entry, &error) : NULL;
-    if (error)
+    if (error) {
         vr_log("cell", "run %s: %s", id, error->message);
-    else if (!vr_cell_pipelines_follow_run(cell, id, assignment))
+        assignment = vr_assignment_refused(entry, error->message);
+    }
+    if (!vr_cell_pipelines_follow_run(cell, id, assignment))
         vr_command_run_update(cell, id, assignment);
 }
 

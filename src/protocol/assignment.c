@@ -160,13 +160,8 @@ static json_t *json_at(const json_t *entry, const char *path)
     return json_incref(vr_json_at(entry, path));
 }
 
-VrAssignment *vr_assignment_from_json(const json_t *entry, GError **error)
+static VrAssignment *decode(const json_t *entry)
 {
-    json_error_t why;
-    if (!has_required_fields((json_t *)entry, &why)) {
-        vr_fail(error, VR_ERROR_INVALID, "its assignment is malformed: %s", why.text);
-        return NULL;
-    }
     VrAssignment *assignment = g_rc_box_new(VrAssignment);
     *assignment = (VrAssignment){
         .kind = kind_of(entry),
@@ -210,5 +205,27 @@ VrAssignment *vr_assignment_from_json(const json_t *entry, GError **error)
                        .tools = json_at(entry, "part.tools"),
                        .is_limited = vr_json_bool(entry, "part.isLimited")},
     };
+    return assignment;
+}
+
+VrAssignment *vr_assignment_from_json(const json_t *entry, GError **error)
+{
+    json_error_t why;
+    if (!has_required_fields((json_t *)entry, &why)) {
+        vr_fail(error, VR_ERROR_INVALID, "its assignment is malformed: %s", why.text);
+        return NULL;
+    }
+    return decode(entry);
+}
+
+VrAssignment *vr_assignment_refused(const json_t *entry, const char *why)
+{
+    json_auto_t *stand_in = json_pack(
+        "{ss ss ss ss s[] s{} ss sO* sO* sO* s{sO*}}", "team", "", "teamUid", "", "node", "", "step", "",
+        "command", "variables", "refusal", why, "generation", json_object_get(entry, "generation"),
+        "logOffset", json_object_get(entry, "logOffset"), "cancel", json_object_get(entry, "cancel"),
+        "resume", "serial", vr_json_at(entry, "resume.serial"));
+    VrAssignment *assignment = decode(stand_in);
+    assignment->is_resumed = false;
     return assignment;
 }

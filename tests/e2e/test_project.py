@@ -15,7 +15,8 @@ def test_the_reference_is_what_explain_prints(lab):
         lab.run(VARROACTL, "explain", kind, "--markdown").stdout
         for kind in ("team", "cell", "runner", "cloud", "secret", "cm", "pipeline", "library")
     ]
-    assert (REPOSITORY / "docs/objects.md").read_text().endswith("\n".join(tables))
+    is_current = (REPOSITORY / "docs/objects.md").read_text().endswith("\n".join(tables))
+    assert is_current, "replace each kind's section of docs/objects.md with: build/varroactl explain KIND --markdown"
 
 
 def test_the_command_reference_is_what_manual_prints(lab):

@@ -102,6 +102,17 @@ static void *allocate_cleared(size_t size)
     return calloc(1, size);
 }
 
+Test(assignment, one_that_cannot_be_decoded_can_still_be_reported_on)
+{
+    json_auto_t *entry =
+        json_pack("{si si s{si} si}", "generation", 3, "logOffset", 40, "resume", "serial", 7, "pipeline", 1);
+    g_autoptr(VrAssignment) assignment = vr_assignment_refused(entry, "malformed");
+    cr_expect_eq(assignment->kind, VR_ASSIGNMENT_COMMAND);
+    cr_expect_str_eq(assignment->refusal, "malformed");
+    cr_expect_not(assignment->is_resumed);
+    cr_expect(assignment->generation == 3 && assignment->log_offset == 40 && assignment->resume.serial == 7);
+}
+
 Test(assignment, wipes_the_secrets_that_only_it_holds)
 {
     json_t *entry = literal(command);

@@ -27,10 +27,11 @@ typedef struct {
     bool keeps_services;    /* so GitLab runners' managers may be placed on it */
     bool measures_capacity; /* its driver can say how many builds would fit */
 
-    /* The rules that the fields cannot state, for a Cloud's whole @spec. */
+    /* Both are required. The first has the rules that the fields cannot state, for a Cloud's whole @spec. */
     bool (*check)(const json_t *spec, GError **error);
     VrCloudSettings (*read_settings)(const json_t *settings);
-    /* What its driver signs in with, from the credential_secret; and the key of that in a cell's feed. */
+    /* What its driver signs in with, from the credential_secret; and the key of that in a cell's feed.
+     * Only for a type whose settings name one. */
     json_t *(*read_credential)(const json_t *secret, GError **error);
     const char *credential_key;
 } VrCloudType;

@@ -35,6 +35,7 @@ typedef struct {
     json_t *params, *env;
     int64_t priority; /* or VR_NO_NUMBER */
     char *timeout, *idempotency_key;
+
     json_t *submitted; /* the request that had that key, by which a repeat is recognised */
 
     /* From the run that started this one. */
@@ -52,6 +53,10 @@ VrTrigger vr_trigger_copy(const VrTrigger *trigger);
 json_t *vr_trigger_to_json(const VrTrigger *trigger);
 void vr_trigger_clear(VrTrigger *trigger);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrTrigger, vr_trigger_clear)
+
+/* Those that go into the run's request: from a user's @request, and as a new object. */
+void vr_trigger_take_request_fields(VrTrigger *trigger, const json_t *request);
+json_t *vr_trigger_request_fields(const VrTrigger *trigger);
 
 /* Whether it is for a pull request from a fork. */
 bool vr_trigger_is_fork(const VrTrigger *trigger);

@@ -43,7 +43,7 @@ typedef struct {
 /* Each driver's own state begins with this. Its configure sets the times. */
 typedef struct {
     const VrCloudDriver *driver;
-    int64_t sweep_interval_ms;
+    int64_t sweep_interval_ms;       /* above 0 */
     int64_t image_sweep_interval_ms; /* if it has sweep_images */
     int64_t transfer_limit_ms;       /* for each transfer over a node's second link, if nodes have one */
 } VrCloud;

@@ -76,6 +76,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrAssignment, vr_assignment_unref)
 json_t *vr_assignment_to_json(const VrAssignment *assignment);
 /* Ignores unknown keys. NULL sets VR_ERROR_INVALID. */
 VrAssignment *vr_assignment_from_json(const json_t *entry, GError **error);
+/* In place of an @entry that cannot be decoded: a command that is refused for @why, so that its run ends. */
+VrAssignment *vr_assignment_refused(const json_t *entry, const char *why);
 
 /* A pipeline's "TEAM/JOB"; NULL for the other kinds. */
 const char *vr_assignment_job(const VrAssignment *assignment);

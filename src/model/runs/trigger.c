@@ -28,7 +28,18 @@ bool vr_cause_is_commit(VrCause cause)
 
 #define AT(member) offsetof(VrTrigger, member)
 
+/* These have the same keys in a trigger as in a run's request. */
+#define REQUEST_MEMBERS                                                                                      \
+    {"params", VR_MEMBER_JSON, AT(params)}, {"env", VR_MEMBER_JSON, AT(env)},                                \
+        {"priority", VR_MEMBER_OPTIONAL, AT(priority)}, {"timeout", VR_MEMBER_STRING, AT(timeout)},          \
+    {                                                                                                        \
+        "idempotencyKey", VR_MEMBER_STRING, AT(idempotency_key)                                              \
+    }
+
+static const VrMember request_members[] = {REQUEST_MEMBERS, {0}};
+
 static const VrMember members[] = {
+    REQUEST_MEMBERS,
     {"cause", VR_MEMBER_NAME, AT(cause), .name_of = vr_cause_name},
     {"causeClass", VR_MEMBER_STRING, AT(cause_class)},
     {"user", VR_MEMBER_STRING, AT(user)},
@@ -37,11 +48,6 @@ static const VrMember members[] = {
     {"change", VR_MEMBER_JSON, AT(change)},
     {"quietSeconds", VR_MEMBER_OPTIONAL, AT(quiet_seconds)},
     {"retryOf", VR_MEMBER_STRING, AT(retry_of)},
-    {"params", VR_MEMBER_JSON, AT(params)},
-    {"env", VR_MEMBER_JSON, AT(env)},
-    {"priority", VR_MEMBER_OPTIONAL, AT(priority)},
-    {"timeout", VR_MEMBER_STRING, AT(timeout)},
-    {"idempotencyKey", VR_MEMBER_STRING, AT(idempotency_key)},
     {"asked", VR_MEMBER_JSON, AT(submitted)},
     {"upstream", VR_MEMBER_STRING, AT(upstream)},
     {"depth", VR_MEMBER_COUNT, AT(depth)},
@@ -85,4 +91,15 @@ void vr_trigger_clear(VrTrigger *trigger)
 bool vr_trigger_is_fork(const VrTrigger *trigger)
 {
     return json_object_get(trigger->change, "fork") != NULL;
+}
+
+void vr_trigger_take_request_fields(VrTrigger *trigger, const json_t *request)
+{
+    vr_members_clear(request_members, trigger);
+    vr_members_decode(request_members, request, trigger);
+}
+
+json_t *vr_trigger_request_fields(const VrTrigger *trigger)
+{
+    return vr_members_encode(request_members, trigger);
 }

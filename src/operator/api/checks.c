@@ -44,6 +44,8 @@ static void on_answer(void *data, json_t *answer)
     check->query = NULL;
     if (json_is_array(json_object_get(answer, "steps")))
         reply(check->call, json_incref(json_object_get(answer, "steps")));
+    else if (answer)
+        reply_with_failure(check->call, "cell", "the cell's answer has no steps; see the cell's log");
     else
         reply_with_failure(
             check->call, "cell",

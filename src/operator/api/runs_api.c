@@ -1,5 +1,4 @@
 #include "events.h"
-#include "operator/jenkins/jenkins.h"
 #include "operator/jobs/jobs.h"
 #include "operator/pipelines/pipelines.h"
 #include "previews.h"
@@ -21,7 +20,7 @@ static const char *own_team_uid(const VrCall *call)
 
 /* The run that the path names, as the API shows it. Sets @active if it is still in memory. Runs go by
  * their team's uid, so a team made again under an old name sees none of the old one's. */
-static json_t *find_run(const VrCall *call, VrRun **active, GError **error)
+static json_t *find_any_run(const VrCall *call, VrRun **active, GError **error)
 {
     const char *id = call->params->pdata[0];
     g_autoptr(GError) fault = NULL;
@@ -29,17 +28,30 @@ static json_t *find_run(const VrCall *call, VrRun **active, GError **error)
     json_auto_t *row = run ? NULL : vr_ledger_find_run(call->op->store, id, &fault);
     const char *team_uid = run ? run->team_uid : vr_json_str(row, "teamUid");
     if (team_uid && (!call->principal.team || vr_str_equal(team_uid, own_team_uid(call)))) {
-        json_auto_t *view = run ? vr_run_view(run) : json_incref(json_object_get(row, "run"));
-        if (!vr_check_run_is_ours(call, view, error))
-            return NULL;
         *active = run;
-        return json_incref(view);
+        return run ? vr_run_view(run) : json_incref(json_object_get(row, "run"));
     }
     if (fault && fault->code != VR_ERROR_NOT_FOUND)
         g_propagate_error(error, g_steal_pointer(&fault));
     else
         vr_fail(error, VR_ERROR_NOT_FOUND, "run \"%.40s\" not found; \"varroactl builds\" lists the ids", id);
     return NULL;
+}
+
+/* The same, for what Varroa does not keep of a build that Jenkins runs. */
+static json_t *find_run(const VrCall *call, VrRun **active, GError **error)
+{
+    VrRun *run = NULL;
+    json_auto_t *view = find_any_run(call, &run, error);
+    const char *url = vr_json_str(view, "jenkinsUrl");
+    if (url) {
+        vr_fail(error, VR_ERROR_CONFLICT,
+                "only an embedded cell supports this, and run %s is a Jenkins build, which is at %s",
+                vr_json_text(view, "id"), url);
+        return NULL;
+    }
+    *active = run;
+    return json_incref(view);
 }
 
 static bool submit(VrCall *call, const json_t *team, json_t *request, const char *retry_of, GError **error)
@@ -144,7 +156,7 @@ static bool handle_run_get(VrCall *call, GError **error)
     const char *wait = vr_request_query(call->request, "wait");
     if (wait && !vr_duration_parse(wait, &wait_ms, NULL))
         return vr_fail(error, VR_ERROR_USAGE, "the parameter wait must be a duration, such as 30s");
-    json_auto_t *view = find_run(call, &run, error);
+    json_auto_t *view = find_any_run(call, &run, error);
     if (run && run->tenant && wait_ms > 0)
         vr_run_add_waiter(run, call, MIN(wait_ms, MAX_WAIT_MS));
     else if (view)
@@ -162,7 +174,7 @@ static VrWaitReason explain_end(const json_t *view)
 static bool handle_run_why(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
-    json_auto_t *view = find_run(call, &run, error);
+    json_auto_t *view = find_any_run(call, &run, error);
     if (!view)
         return false;
     g_auto(VrWaitReason) reason = run && run->tenant ? vr_run_explain(run, true) : explain_end(view);
@@ -178,7 +190,7 @@ static bool handle_run_why(VrCall *call, GError **error)
 static bool handle_run_cancel(VrCall *call, GError **error)
 {
     VrRun *run = NULL;
-    json_auto_t *view = find_run(call, &run, error);
+    json_auto_t *view = find_any_run(call, &run, error);
     if (!view)
         return false;
     if (run && run->tenant)

@@ -102,14 +102,9 @@ static bool search_for(VrCall *call, const VrTenant *tenant, const json_t *pipel
 
 static VrTrigger trigger_for(const VrCall *call, json_t *request)
 {
-    g_auto(VrRunSpec) spec = vr_run_spec_from_json(request);
     VrTrigger trigger = vr_trigger_make(VR_CAUSE_MANUAL, vr_call_caller(call));
-    trigger.params = json_incref(spec.params);
-    trigger.env = json_incref(spec.env);
-    trigger.priority = spec.priority;
-    trigger.timeout = g_strdup(spec.timeout);
-    trigger.idempotency_key = g_strdup(spec.idempotency_key);
-    trigger.submitted = spec.idempotency_key ? json_incref(request) : NULL;
+    vr_trigger_take_request_fields(&trigger, request);
+    trigger.submitted = trigger.idempotency_key ? json_incref(request) : NULL;
     return trigger;
 }
 
@@ -150,15 +145,14 @@ bool vr_call_retry_pipeline(VrCall *call, const VrRunStatus *run, const VrTrigge
                        "the Jenkinsfile sets rebuildDisabled; start a new run with: varroactl run %s/%s",
                        tenant->name, vr_object_name(pipeline));
     g_auto(VrTrigger) trigger = vr_trigger_make(VR_CAUSE_MANUAL, vr_call_caller(call));
+    json_auto_t *fields = vr_trigger_request_fields(earlier);
+    vr_trigger_take_request_fields(&trigger, fields);
+    g_clear_pointer(&trigger.idempotency_key, g_free);
     trigger.retry_of = g_strdup(run->id);
     trigger.commit = g_strdup(vr_run_status_commit(run));
     trigger.ref = g_strdup(earlier->ref);
     trigger.change = json_incref(earlier->change);
-    trigger.params = json_incref(earlier->params);
-    trigger.env = json_incref(earlier->env);
     trigger.masks = json_incref(earlier->masks);
-    trigger.priority = earlier->priority;
-    trigger.timeout = g_strdup(earlier->timeout);
     return place(call, tenant, pipeline, &trigger, error);
 }
 

@@ -125,14 +125,3 @@ void vr_controller_runs_take(VrOperator *op, const char *cell, const char *cell_
                           -1);
     }
 }
-
-bool vr_check_run_is_ours(const VrCall *call, const json_t *view, GError **error)
-{
-    const char *url = vr_json_str(view, "jenkinsUrl");
-    const char *id = url ? strstr(vr_request_path(call->request), vr_json_text(view, "id")) : NULL;
-    return !id ||
-           g_strv_contains((const char *[]){"", "/", "/why", "/cancel", NULL}, id + strcspn(id, "/")) ||
-           vr_fail(error, VR_ERROR_CONFLICT,
-                   "only an embedded cell supports this, and run %s is a Jenkins build, which is at %s",
-                   vr_json_text(view, "id"), url);
-}

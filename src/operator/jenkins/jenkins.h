@@ -9,5 +9,3 @@ extern const VrReconciler vr_jenkins_reconciler;
 void vr_controllers_start(VrOperator *op);
 
 bool vr_handle_cell_render(VrCall *call, GError **error);
-/* Fails with the place to go in Jenkins, if @call wants more of a Jenkins build than its @view. */
-bool vr_check_run_is_ours(const VrCall *call, const json_t *view, GError **error);

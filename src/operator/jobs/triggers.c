@@ -64,14 +64,12 @@ static json_t *request_for(const VrOperator *op, const json_t *pipeline, const V
                            GError **error)
 {
     const json_t *source = vr_json_at(pipeline, "spec.source");
-    json_auto_t *input =
-        json_pack("{sO* sO* sO* so sO* ss* ss*}", "script", vr_json_at(pipeline, "spec.script"), "file",
-                  json_object_get(source, "path"), "repoCredential", json_object_get(source, "credentialRef"),
-                  "env", variables_for(op, pipeline, trigger), "params", trigger->params, "timeout",
-                  trigger->timeout ?: vr_json_str(pipeline, "spec.timeout"), "idempotencyKey",
-                  trigger->idempotency_key);
-    if (trigger->priority != VR_NO_NUMBER)
-        vr_json_put(input, "priority", json_integer(trigger->priority));
+    json_auto_t *input = vr_trigger_request_fields(trigger);
+    vr_json_put(input, "script", json_incref(vr_json_at(pipeline, "spec.script")));
+    vr_json_put_str(input, "file", vr_json_str(source, "path"));
+    vr_json_put_str(input, "repoCredential", vr_json_str(source, "credentialRef"));
+    vr_json_put(input, "env", variables_for(op, pipeline, trigger));
+    vr_json_put_str(input, "timeout", trigger->timeout ?: vr_json_str(pipeline, "spec.timeout"));
     if (source)
         vr_json_put(input, "repositories",
                     json_pack("[{ss ss*}]", "url", vr_json_str(source, "url"), "ref",

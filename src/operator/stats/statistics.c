@@ -165,7 +165,7 @@ static json_t *mean_of(const json_t *record, const char *total)
 
 static json_t *describe(const VrCall *call, const VrKind *kind, const json_t *object)
 {
-    /* A team sees only its own node allocation of a cloud. */
+    /* A team sees only its own share of a cloud. */
     g_autofree char *key = kind == &vr_kind_cloud && call->principal.team
                                ? vr_statistics_cloud_share_key(vr_object_uid(object),
                                                                vr_object_uid(vr_call_team(call, NULL, NULL)))
