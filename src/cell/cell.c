@@ -36,6 +36,8 @@ static void update_run(VrCell *cell, const char *id, const json_t *entry)
     g_autoptr(VrAssignment) assignment = entry ? vr_assignment_from_json(entry, &error) : NULL;
     if (error) {
         vr_log("cell", "run %s: %s", id, error->message);
+        if (vr_cell_pipelines_have_run(cell, id))
+            return;
         assignment = vr_assignment_refused(entry, error->message);
     }
     if (!vr_cell_pipelines_follow_run(cell, id, assignment))

@@ -6,6 +6,12 @@
 #include "task.h"
 #include "varroa/base/text.h"
 
+bool vr_cell_pipelines_have_run(const VrCell *cell, const char *id)
+{
+    return g_hash_table_contains(cell->pipelines->by_id, id) ||
+           g_hash_table_contains(cell->pipelines->grants, id);
+}
+
 bool vr_cell_pipelines_follow_run(VrCell *cell, const char *id, VrAssignment *assignment)
 {
     bool is_pipeline = assignment && assignment->kind == VR_ASSIGNMENT_PIPELINE;

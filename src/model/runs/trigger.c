@@ -29,17 +29,16 @@ bool vr_cause_is_commit(VrCause cause)
 #define AT(member) offsetof(VrTrigger, member)
 
 /* These have the same keys in a trigger as in a run's request. */
-#define REQUEST_MEMBERS                                                                                      \
-    {"params", VR_MEMBER_JSON, AT(params)}, {"env", VR_MEMBER_JSON, AT(env)},                                \
-        {"priority", VR_MEMBER_OPTIONAL, AT(priority)}, {"timeout", VR_MEMBER_STRING, AT(timeout)},          \
-    {                                                                                                        \
-        "idempotencyKey", VR_MEMBER_STRING, AT(idempotency_key)                                              \
-    }
-
-static const VrMember request_members[] = {REQUEST_MEMBERS, {0}};
+static const VrMember request_members[] = {
+    {"params", VR_MEMBER_JSON, AT(params)},
+    {"env", VR_MEMBER_JSON, AT(env)},
+    {"priority", VR_MEMBER_OPTIONAL, AT(priority)},
+    {"timeout", VR_MEMBER_STRING, AT(timeout)},
+    {"idempotencyKey", VR_MEMBER_STRING, AT(idempotency_key)},
+    {0},
+};
 
 static const VrMember members[] = {
-    REQUEST_MEMBERS,
     {"cause", VR_MEMBER_NAME, AT(cause), .name_of = vr_cause_name},
     {"causeClass", VR_MEMBER_STRING, AT(cause_class)},
     {"user", VR_MEMBER_STRING, AT(user)},
@@ -60,6 +59,7 @@ VrTrigger vr_trigger_from_json(const json_t *encoded)
 {
     VrTrigger trigger = {0};
     vr_members_decode(members, encoded, &trigger);
+    vr_members_decode(request_members, encoded, &trigger);
     return trigger;
 }
 
@@ -75,17 +75,21 @@ VrTrigger vr_trigger_copy(const VrTrigger *trigger)
 {
     VrTrigger copy = *trigger;
     vr_members_own(members, &copy);
+    vr_members_own(request_members, &copy);
     return copy;
 }
 
 json_t *vr_trigger_to_json(const VrTrigger *trigger)
 {
-    return vr_members_encode(members, trigger);
+    json_t *encoded = vr_members_encode(members, trigger);
+    json_object_update_new(encoded, vr_trigger_request_fields(trigger));
+    return encoded;
 }
 
 void vr_trigger_clear(VrTrigger *trigger)
 {
     vr_members_clear(members, trigger);
+    vr_members_clear(request_members, trigger);
 }
 
 bool vr_trigger_is_fork(const VrTrigger *trigger)
