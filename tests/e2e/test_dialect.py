@@ -7,7 +7,7 @@ import sys
 from harness import transports
 from harness.lab import BUILD, REPOSITORY, SYSTEM_PATH, is_alive, wait_for
 
-DIALECT = "".join((REPOSITORY / "src/node" / name).read_text() for name in ("posix_files.sh", "posix.sh"))
+DIALECT = "".join((REPOSITORY / "src/node/shell" / name).read_text() for name in ("posix_files.sh", "posix.sh"))
 
 
 def test_a_tree_is_stopped_through_ps_where_there_is_no_proc(lab):
