@@ -38,7 +38,10 @@ static void send_input(Channel *channel)
         vr_wire_send(channel->link->socket, VR_WIRE_INPUT, channel->id, channel->input->data + sent, count);
         channel->credit -= count;
     }
-    if (sent > 0)
+    /* An array never shrinks, and thousands of shells may be idle. */
+    if (sent == channel->input->len)
+        g_free(g_byte_array_steal(channel->input, NULL));
+    else if (sent > 0)
         g_byte_array_remove_range(channel->input, 0, (guint)sent);
 }
 

@@ -172,8 +172,10 @@ static void run_channel(Channel *channel)
                       : 0;
     if (written > 0)
         g_byte_array_remove_range(channel->input, 0, (guint)written);
-    if (written > 0 && channel->input->len == 0)
+    if (written > 0 && channel->input->len == 0) {
+        g_free(g_byte_array_steal(channel->input, NULL)); /* or an idle shell would keep its capacity */
         channel->handlers->drained(channel->data);
+    }
     if (channel->held || !channel->handlers)
         return;
     read_channel(channel, 1);
