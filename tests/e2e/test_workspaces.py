@@ -8,7 +8,7 @@ from harness import machines, pipelines
 from harness.git import GitServer
 from harness.lab import SYSTEM_PATH, wait_for
 from harness.peers import program
-from harness.server import VARROA_AGENT, manifest
+from harness.server import VARROA_AGENT, manifest, runner_manifest
 
 PATHS = {"gnu": lambda lab: SYSTEM_PATH, "busybox": machines.busybox_tools, "powershell": machines.powershell_only}
 LEAVE_A_FILE = "node { sh 'mkdir -p shut; touch shut/file; chmod 500 shut' }"
@@ -128,6 +128,17 @@ def test_a_deleted_teams_workspaces_go_and_no_later_team_sees_them(lab, server, 
         )
         agent.stop()
         server.ctl("delete", "team", "payments")
+
+
+def test_a_build_does_not_get_ahead_of_a_first_sweep_that_a_large_fleet_puts_off(lab, server):
+    root = lab.new_path("root")
+    server.api("POST", "/api/v1/apply", {"items": [runner_manifest(f"r{n}", team="search") for n in range(300)]})
+    for _ in range(2):
+        agent = server.add_inbound_runner("box", root=root)
+        passes(server, pipelines.submit(server, "node { sh 'test ! -e left; touch left' }"))
+        agent.stop()
+        server.ctl("delete", "team", "payments")
+        server.ctl("team", "create", "payments")
 
 
 @pytest.mark.parametrize("tools", ["gnu", "powershell"])

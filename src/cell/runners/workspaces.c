@@ -8,6 +8,8 @@
 #define OPEN_MS 50 /* after a sweep, for the builds that waited for it */
 #define MAX_HOLD_MS (2 * VR_MINUTE)
 #define STOP_MS (13 * VR_SECOND) /* for builds to be killed */
+#define FIRST_SWEEP_MS_PER_RUNNER 100
+#define MAX_FIRST_SWEEP_MS (50 * VR_SECOND) /* the shell that checked the machine is still open */
 
 bool vr_workspaces_are_short_of_room(const VrWorkspaces *workspaces)
 {
@@ -39,7 +41,8 @@ static void begin(void *data)
     VrWorkspaces *workspaces = data;
     workspaces->began_at = vr_monotonic_ms();
     workspaces->is_measured = true;
-    bool is_due = workspaces->began_at >= workspaces->sweep_due;
+    bool is_due = !workspaces->was_swept || workspaces->began_at >= workspaces->sweep_due;
+    workspaces->was_swept = true;
     if (is_due)
         workspaces->sweep_due = workspaces->began_at + VR_WORKSPACES_SWEEP_MS;
     vr_timer_stop(workspaces->timer);
@@ -72,6 +75,14 @@ char *vr_workspaces_name_at(const VrCellNode *node, const char *path)
 
 /* --- For the rest of the cell. */
 
+/* After a restart a cell's runners all connect at once, and their sweeps would delay the last ones. */
+static int64_t first_sweep_delay_ms(const VrCell *cell)
+{
+    int64_t others = (int64_t)g_hash_table_size(cell->runners->nodes) - 1;
+    int64_t most = MIN(others * FIRST_SWEEP_MS_PER_RUNNER, MAX_FIRST_SWEEP_MS);
+    return (int64_t)((double)most * g_random_double_range(0.5, 1));
+}
+
 VrWorkspaces *vr_workspaces_new(VrCellNode *node)
 {
     /* An older operator does not say whose it is. */
@@ -80,8 +91,9 @@ VrWorkspaces *vr_workspaces_new(VrCellNode *node)
     VrWorkspaces *workspaces = g_new(VrWorkspaces, 1);
     *workspaces = (VrWorkspaces){.node = node,
                                  .timer = vr_timer_new(node->cell->loop, begin, workspaces),
-                                 .used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    begin(workspaces);
+                                 .used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                                 .sweep_due = vr_monotonic_ms() + first_sweep_delay_ms(node->cell)};
+    schedule(workspaces);
     return workspaces;
 }
 
@@ -131,7 +143,7 @@ bool vr_workspaces_make_way(VrCellNode *node)
     if (!workspaces)
         return true;
     int64_t now = vr_monotonic_ms();
-    if (must_measure(workspaces, now))
+    if (!workspaces->was_swept || must_measure(workspaces, now))
         begin(workspaces);
     schedule(workspaces);
     if (!workspaces->sweep)

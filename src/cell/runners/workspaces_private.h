@@ -17,6 +17,7 @@ struct VrWorkspaces {
     VrTimer *timer;
     GHashTable *used; /* since the runner was last told */
     bool has_any, is_abandoned;
+    bool was_swept;   /* until then, what the runner has may be an earlier team's */
     bool is_measured; /* since a build last ended */
     int64_t began_at, ended_at, sweep_due;
     int64_t spare_kib; /* beyond the reserve, when it was last measured */
@@ -24,7 +25,8 @@ struct VrWorkspaces {
 
 /* --- workspaces.c */
 
-/* For a runner that has come online. It sweeps at once, and from time to time. May be NULL. */
+/* For a runner that has come online. It sweeps within a minute, or before a build, and from time to time.
+ * May be NULL. */
 VrWorkspaces *vr_workspaces_new(VrCellNode *node);
 /* Call before the node's machine is freed. */
 void vr_workspaces_free(VrWorkspaces *workspaces);
