@@ -9,7 +9,7 @@ import time
 import zipfile
 
 import pytest
-from harness import peers
+from harness import peers, suites
 from harness.lab import REPOSITORY, free_port, is_alive, wait_for
 from harness.mock_cell import CLOSE, CREDIT, INPUT, OUTPUT, START, WINDOW, MockCell
 from harness.server import AGENT_JAR, JAR_AGENT, Server
@@ -47,6 +47,7 @@ def standard_signals(mask):
 
 
 def test_the_printed_curl_and_java_commands_join_a_machine(lab, server):
+    suites.need_for("java")
     printed = server.register("box", root=lab.new_path("it's a root")).stdout
     token = server.runner("box")["status"]["token"]
     curl, java = [line.strip() for line in printed.splitlines() if "agent.jar" in line]
@@ -63,6 +64,7 @@ def test_the_printed_curl_and_java_commands_join_a_machine(lab, server):
 
 
 def test_the_jar_is_reproducible_and_for_java_8(lab):
+    suites.need_for("javac")
     digests = set()
     for zone in ("UTC", "Asia/Tokyo"):
         jar, source = lab.new_path("jar"), REPOSITORY / "src/agent"

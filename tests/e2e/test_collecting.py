@@ -103,6 +103,8 @@ def test_links_are_followed_inside_the_workspace_and_what_is_missed_is_named(ser
 
 def test_modes_and_odd_names_survive_a_stash_and_a_download(lab, server, tools):
     modes = {"600": 0o600, "700": 0o700, "444": 0o444, "775": 0o775}
+    if tools == "busybox" and os.getuid() != 0:
+        modes["775"] = 0o755  # its tar has no way around the umask
     script = r"""mkdir -p made copy/made; chmod 700 copy/made; cd made
         for mode in 600 700 444 775; do echo > $mode; chmod $mode $mode; done
         echo > 'a\tb'; echo > 'two

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from harness import suites
 from harness.lab import BUILD, SYSTEM_PATH
 
 # What is typed before a tab, and what the line then holds.
@@ -59,6 +60,7 @@ def read_until(terminal, pattern):
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_tab_completes(lab, shell):
     command, setup = SHELLS[shell]
+    suites.need_for(command.split()[0])
     here = lab.new_directory("here")
     (here / "trunk").mkdir()
     (here / "tree.yaml").touch()

@@ -1,6 +1,7 @@
 """Reports, artifacts, capped logs, statistics and retention."""
 import io
 import json
+import os
 import re
 import signal
 import tarfile
@@ -129,7 +130,7 @@ def test_a_hostile_archive_gives_only_what_was_asked_for(lab, server):
     assert "hard could not be read" in server.finish(run)["reason"]
     listed = server.api("GET", f"/api/v1/runs/{run}/artifacts")["items"]
     assert [(file["path"], file["size"], file["executable"]) for file in listed] == [("plain", 2, False)]
-    assert not list(lab.directory.rglob("escaped"))
+    assert not any("escaped" in files for _, _, files in os.walk(lab.directory))  # the workspace is being removed
     server.api("GET", f"/api/v1/runs/{run}/artifacts/../log", status=404)
 
 

@@ -3,6 +3,7 @@ import base64
 import re
 from typing import NamedTuple
 
+from harness import suites
 from harness.forges import hook_secret
 from harness.gitlab import API_VERSION as GITLAB_VERSION
 from harness.gitlab import own
@@ -293,6 +294,7 @@ def test_each_route_lets_in_only_those_of_its_row(server, gitlab):
                 faults += [f"{row.path} tells {caller.name} of payments"] * (caller.name not in row.allowed - OUTSIDER)
             found |= caller.may(row) and status != 404
         connection.close()
-        if not found and row.allowed != ANYONE:
+        is_built = suites.ALL or not row.path.endswith("agent.jar")  # the quick suite installs no JDK
+        if not found and row.allowed != ANYONE and is_built:
             faults.append(f"{row.method} {row.path} is not there, so its refusals prove nothing")
     assert not faults, "\n".join(faults)

@@ -1,7 +1,9 @@
 """What the processes of one test hold."""
 import collections
+import contextlib
 import os
 import re
+import signal
 from pathlib import Path
 
 from .suites import need_root
@@ -25,6 +27,13 @@ def _processes(lab):
     while more := {pid for pid, parent in parents.items() if parent in found} - found:
         found |= more
     return found
+
+
+def end_orphans(lab):
+    """A step outlives its agent, as it should, but not its test."""
+    for pid in _processes(lab):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 def _descriptors(pid):

@@ -7,6 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from .census import end_orphans
 from .suites import need_for
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -147,5 +148,6 @@ class Lab:
                 step()
             except (AssertionError, subprocess.TimeoutExpired) as failure:
                 failures.append(failure)
+        end_orphans(self)
         failures[:0] = [path.read_text(errors="replace") for path in self.directory.glob("race.*")]
         assert not failures, failures[0]
