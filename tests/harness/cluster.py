@@ -46,7 +46,9 @@ class Cluster:
         self.token = (self.directory / "cell.token").read_text()
 
     def start(self):
-        self.lab.run(REPOSITORY / "tests/cluster", env={"VARROA_ENGINES": str(engines.DIRECTORY)})
+        # Tests share it, and a process whose home is a test's ends with that test.
+        shared = str(engines.DIRECTORY)
+        self.lab.run(REPOSITORY / "tests/cluster", env={"VARROA_ENGINES": shared, "HOME": shared})
         pause = Path(program("catatonit")).read_bytes()
         self.load("localhost/pause:1", files={"pause": pause}, Cmd=["/pause", "-P"])
         self.load(engines.TOOLS, programs=[program("make")])
