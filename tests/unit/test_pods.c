@@ -135,6 +135,8 @@ Test(pods, what_no_allowance_gives)
         {VOLUME("'nfs': {}"), "volumes[v].nfs", "not a field"},
         {VOLUME("'hostPath': {'path': '/cache/../etc'}"), "hostPath.path", "hostPaths"},
         {VOLUME("'hostPath': {'path': '/cache/link'}"), "hostPath.path", "hostPaths"},
+        {VOLUME("'hostPath': {}"), "hostPath", "needs a path"},
+        {VOLUME("'persistentVolumeClaim': {'readOnly': true}"), "persistentVolumeClaim", "needs a claimName"},
         {VOLUME("'secret': {'secretName': 'shared'}"), "secretName", "secrets: [shared]"},
         {VOLUME("'projected': {'sources': [{'serviceAccountToken': {}}]}"), "serviceAccountToken",
          "serviceAccountName"},

@@ -24,6 +24,7 @@ typedef struct Rule {
     const struct Rule *parts;
     const char *allowance; /* the field of the Cloud's allowances that it takes */
     const char *harmless;  /* a text that takes none; nor does false, or an empty list */
+    bool is_required;      /* since its parent would otherwise pass with no allowance */
 } Rule;
 
 #define PARTS(...) OBJECT, ((const Rule[]){__VA_ARGS__, {0}})
@@ -95,8 +96,9 @@ static const Rule projection[] = {
 static const Rule volume[] = {
     {"name"},
     {"emptyDir", PARTS({"medium sizeLimit"})},
-    {"hostPath", PARTS({"path", .allowance = "hostPaths"}, {"type"})},
-    {"persistentVolumeClaim", PARTS({"claimName", .allowance = "claims"}, {"readOnly", FLAG})},
+    {"hostPath", PARTS({"path", .allowance = "hostPaths", .is_required = true}, {"type"})},
+    {"persistentVolumeClaim",
+     PARTS({"claimName", .allowance = "claims", .is_required = true}, {"readOnly", FLAG})},
     {"secret", OBJECT, secret},
     {"configMap", OBJECT, config_map},
     {"downwardAPI", ANY},
@@ -280,6 +282,10 @@ static bool judge_object(const Case *judged, const Rule *rules, json_t *object, 
                               object, key,
                               (is_list ? judge_list : judge_value)(judged, rule, value, field, error)) < 0)
             return false;
+    }
+    for (; judged->team && rules->names; rules++) {
+        if (rules->is_required && !json_object_get(object, rules->names))
+            return vr_fail_field(error, path, "needs a %s; add one, or remove the volume", rules->names);
     }
     return true;
 }
