@@ -55,6 +55,11 @@ static GArray *split_lines(const char *text)
     return g_array_set_size(lines, count);
 }
 
+static bool begins_pem(Line line)
+{
+    return g_strstr_len(line.start, line.end - line.start, "-----BEGIN ") == line.start;
+}
+
 /* A blank line means something only where it ends the headers, which PGP's armour may lack. */
 static void append_pem(GString *out, const GArray *lines)
 {
@@ -94,7 +99,7 @@ char *vr_credential_clean(const char *saved, gssize length)
     }
     g_autoptr(GArray) lines = split_lines(text);
     GString *clean = g_string_sized_new(size + 1);
-    if (lines->len > 1 && g_str_has_prefix(unindented(g_array_index(lines, Line, 0)).start, "-----BEGIN "))
+    if (lines->len > 1 && begins_pem(unindented(g_array_index(lines, Line, 0))))
         append_pem(clean, lines);
     else
         append_text(clean, lines);

@@ -35,6 +35,7 @@ Test(credential, reads_the_same_however_it_was_saved)
         {KEY, true},
         {"-----BEGIN PGP PRIVATE KEY BLOCK-----\n\nAAAA\n-----END PGP PRIVATE KEY BLOCK-----\n", true},
         {"  users:\n  - name: a\n\n    token: b", false},
+        {"-----BEGIN\n  is no key", false},
     };
     g_autoptr(GRand) random = g_rand_new_with_seed(27);
     for (size_t round = 0; round < 2000; round++) {
