@@ -132,6 +132,7 @@ Test(pods, what_no_allowance_gives)
         {SPEC("'containers': [{'name': 'tool'}]"), "containers[tool]", "image is required"},
         {SPEC("'containers': [{'name': 'a&b', 'image': 'a'}]"), "containers[a&b]", "its name"},
         {SPEC("'initContainers': [{'name': 'jnlp', 'image': 'a'}]"), "containers[jnlp]", "another container"},
+        {"{'spec': ['a']}", "its YAML", "must be a Pod"},
         {VOLUME("'nfs': {}"), "volumes[v].nfs", "not a field"},
         {VOLUME("'hostPath': {'path': '/cache/../etc'}"), "hostPath.path", "hostPaths"},
         {VOLUME("'hostPath': {'path': '/cache/link'}"), "hostPath.path", "hostPaths"},

@@ -154,6 +154,15 @@ static void make_room_for_helper(json_t *pod, json_t *notes)
         json_object_del(agent, *key);
 }
 
+/* A later layer would replace a spec that is no mapping, and hide the mistake. */
+static bool is_pod(const json_t *layer)
+{
+    const json_t *spec = json_object_get(layer, "spec");
+    if (spec && !json_is_null(spec) && !json_is_object(spec))
+        return false;
+    return json_is_object(layer) && vr_str_equal(vr_json_str(layer, "kind") ?: "Pod", "Pod");
+}
+
 json_t *vr_pod_merge(const json_t *spec, const json_t *template, json_t *notes, GError **error)
 {
     json_auto_t *layers = gather_layers(spec, template, notes, error);
@@ -161,7 +170,7 @@ json_t *vr_pod_merge(const json_t *spec, const json_t *template, json_t *notes, 
     size_t index;
     json_t *layer;
     json_array_foreach (layers, index, layer) {
-        if (!json_is_object(layer) || !vr_str_equal(vr_json_str(layer, "kind") ?: "Pod", "Pod")) {
+        if (!is_pod(layer)) {
             vr_fail(error, VR_ERROR_INVALID, "its YAML must be a Pod, with its containers under spec");
             return NULL;
         }
