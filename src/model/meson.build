@@ -5,6 +5,7 @@ subdir('runs')
 sources += files(
   'access.c',
   'claims.c',
+  'clone_options.c',
   'crd.c',
   'cron.c',
   'destination.c',
@@ -22,6 +23,8 @@ sources += files(
   'network_policy.c',
   'pairing.c',
   'quantity.c',
+  'ref_pattern.c',
+  'refspec.c',
   'refusal.c',
   'repository.c',
   'schema.c',

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "jenkinsfile/change_sets.h"
-#include "refspec.h"
+#include "varroa/model/refspec.h"
 #include "varroa/model/repository.h"
 
 /* Marks the parts of `scm`, which a script may put together again with other extensions. */
@@ -100,8 +100,8 @@ static VrValue describe_repository(VrStepCall *step, const json_t *scm, json_t *
     if (is_own_branch && vr_json_bool(remote, OWN))
         return VR_NULL;
     g_autoptr(GError) error = NULL;
-    g_autofree char *ref =
-        vr_refspec_resolve(expand(step, vr_json_text(remote, "refspec")), specifier, &error);
+    g_auto(GStrv) refspecs = vr_refspecs_parse(expand(step, vr_json_text(remote, "refspec")), &error);
+    g_autofree char *ref = refspecs ? vr_refspec_resolve(refspecs, specifier, &error) : NULL;
     if (!ref)
         return vr_abort(flow, "%s", error->message);
     /* The branch may have moved on from the commit that this run is of. */

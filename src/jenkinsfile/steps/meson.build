@@ -18,7 +18,6 @@ sources += files(
   'node.c',
   'pod.c',
   'pom.c',
-  'refspec.c',
   'scan.c',
   'script.c',
   'services.c',
