@@ -11,6 +11,8 @@ static bool is_plain(const char *name)
 
 static bool is_workspace(const char *name)
 {
+    if (g_str_has_prefix(name, VR_STORE_PREFIX))
+        return is_plain(name + strlen(VR_STORE_PREFIX));
     return is_plain(g_str_has_prefix(name, "_/") ? name + strlen("_/") : name);
 }
 

@@ -22,6 +22,7 @@ static void clear(void *data)
     g_free(assignment->node);
     g_free(assignment->step);
     g_free(assignment->cloud_uid);
+    g_free(assignment->fork);
     vr_secret_json_free(assignment->container);
     g_free(assignment->refusal);
     g_free(assignment->cancel);
@@ -119,6 +120,7 @@ json_t *vr_assignment_to_json(const VrAssignment *assignment)
         encode_pipeline(assignment, entry);
     if (assignment->kind == VR_ASSIGNMENT_ALLOCATION)
         vr_json_put(entry, "part", encode_allocation(assignment));
+    vr_json_put_str(entry, "untrusted", assignment->fork);
     vr_json_put_str(entry, "refusal", assignment->refusal);
     vr_json_put_str(entry, "cancel", assignment->cancel);
     return entry;
@@ -171,6 +173,7 @@ static VrAssignment *decode(const json_t *entry)
         .step = text_at(entry, "step"),
         .cloud_uid = text_at(entry, "cloud"),
         .container = json_at(entry, "container"),
+        .fork = text_at(entry, "untrusted"),
         .generation = vr_json_int(entry, "generation"),
         .log_offset = vr_json_int(entry, "logOffset"),
         .timeout_ms = vr_json_int(entry, "timeoutMs"),

@@ -1,8 +1,14 @@
 /* workspace.h: the directories that jobs keep on a runner, below <remoteFS>/jobs/<node>. One's name is "JOB"
- * for an ad-hoc job or "_/JOB" for a Pipeline's, and may go on with "@" and more, as "JOB@2" does. */
+ * for an ad-hoc job or "_/JOB" for a Pipeline's, and may go on with "@" and more, as "JOB@2" does.
+ * A store lies among them, and is listed and swept as one. */
 #pragma once
 
 #include "varroa/base/json.h"
+
+/* How a store's name starts, which no job's can. */
+#define VR_STORE_PREFIX "_store."
+/* Added to a workspace's name, for the directory of what is known about it. That goes with the workspace. */
+#define VR_RECORDS_SUFFIX "@records"
 
 /* The name of the workspace that the absolute @path is or is in, if that is one of @node's. Caller frees. */
 char *vr_workspace_at(const char *node, const char *path);

@@ -27,8 +27,9 @@ typedef struct {
     char *team, *team_uid, *node, *step; /* required */
     char *cloud_uid;                     /* NULL on a runner */
     json_t *container;                   /* on a cloud, an encoded VrContainerSpec */
-    int64_t generation;                  /* which every report must name */
-    int64_t log_offset;                  /* the bytes of log that the operator has */
+    char *fork;         /* names the pull request that it works for, only if that is a fork's */
+    int64_t generation; /* which every report must name */
+    int64_t log_offset; /* the bytes of log that the operator has */
     int64_t timeout_ms;
     int64_t storage_budget; /* the team's whole one, in bytes */
     char *refusal;          /* why it cannot begin */

@@ -7,6 +7,7 @@ sources += files(
   'file_search.c',
   'module.c',
   'node_handle.c',
+  'node_store.c',
   'policy.c',
   'retry.c',
   'step_runner.c',

@@ -290,6 +290,7 @@ VrNodeHandle *vr_node_handle_new(VrCell *cell, const char *id, VrAssignment *ass
                                   .await_cloud = vr_timer_new(cell->loop, await_cloud, node_handle),
                                   .pod_machines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                                                         (GDestroyNotify)vr_machine_free),
+                                  .stores = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                   .phase = node ? "connect" : "create",
                                   .phase_began = vr_monotonic_ms(),
                                   .handlers = handlers,
@@ -313,6 +314,7 @@ void vr_node_handle_free(VrNodeHandle *node_handle)
     vr_machine_free(node_handle->container_machine);
     vr_machine_free(node_handle->files_machine);
     g_hash_table_unref(node_handle->pod_machines);
+    g_hash_table_unref(node_handle->stores);
     if (node_handle->container)
         node_handle->container->driver->free(node_handle->container);
     vr_timer_free(node_handle->await_cloud);
@@ -376,11 +378,21 @@ static bool has_node_handle(const VrCell *cell, const char *id)
     return g_hash_table_contains(cell->attempts->node_handles, id);
 }
 
+static void list_stores(const VrCellNode *node, GPtrArray *paths)
+{
+    for (const GList *each = node->node_handles; each; each = each->next) {
+        char *path;
+        vr_table_foreach (((const VrNodeHandle *)each->data)->stores, path)
+            g_ptr_array_add(paths, path);
+    }
+}
+
 const VrRunnerListener vr_node_handles_runner_listener = {
     .online = on_runner_online,
     .offline = on_runner_offline,
     .removed = on_runner_removed,
     .needs_attempt = has_node_handle,
+    .list_held_paths = list_stores,
 };
 
 static void on_cloud_online(VrCell *cell, const VrCellCloud *cloud)

@@ -43,6 +43,7 @@ typedef struct {
     VrLink *container;
     VrMachine *container_machine, *files_machine;
     GHashTable *pod_machines; /* in a pod's other containers, by name */
+    GHashTable *stores;       /* the paths that it has given out, which no sweep may take */
     const char *phase;
     int64_t phase_began;
     const VrNodeHandleHandlers *handlers;
@@ -64,6 +65,15 @@ VrMachine *vr_node_handle_files_machine(const VrNodeHandle *node_handle);
 bool vr_node_handle_is_pod(const VrNodeHandle *node_handle);
 /* In the container of this @name. Borrowed. */
 VrMachine *vr_node_handle_container_machine(VrNodeHandle *node_handle, const char *name, GError **error);
+/* The absolute path, as the node spells it, of a directory that outlives workspaces; NULL if the node has
+ * none to give just now. Make it, with mode 700 on a runner. Only the team's trusted builds share it, or only
+ * those of one fork's pull request, and several may be using it at once. It stays while the node handle
+ * lives, and may be removed whole after that. @kind is a short word of letters, and @key any text. Caller
+ * frees. */
+char *vr_node_handle_store(VrNodeHandle *node_handle, const char *kind, const char *key);
+/* Likewise, for what is known about the absolute @directory. It goes when the workspace that holds that does.
+ */
+char *vr_node_handle_records(VrNodeHandle *node_handle, const char *directory);
 /* From now, time counts towards the static @phase; or with NULL, towards none ever again. */
 void vr_node_handle_time_phase(VrNodeHandle *node_handle, const char *phase);
 const char *vr_node_handle_node_name(const VrNodeHandle *node_handle);

@@ -62,6 +62,7 @@ static void on_checked(void *data, const VrNodeOperationResult *result)
     node->online_at = vr_monotonic_ms();
     vr_str_set(&node->platform,
                json_string_value(json_array_get(json_object_get(result->facts, "platform"), 0)));
+    vr_str_set(&node->root, json_string_value(json_array_get(json_object_get(result->facts, "root"), 0)));
     set_state(node, NULL);
     clean_leftovers(node, result->facts);
     if (!node->workspaces)
@@ -220,6 +221,7 @@ void vr_cell_node_free(void *data)
     g_free(node->name);
     g_free(node->message);
     g_free(node->platform);
+    g_free(node->root);
     g_free(node);
 }
 

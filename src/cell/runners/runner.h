@@ -23,6 +23,7 @@ typedef struct {
     bool online;        /* the machine passed its check */
     char *message;      /* why it is offline */
     char *platform;
+    char *root; /* its remoteFS as the machine spells it: absolute, and ending with the separator */
     VrDisconnect last_disconnect;
     GList *node_handles; /* of the builds there, which add and remove their own */
 

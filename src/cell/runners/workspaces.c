@@ -156,14 +156,31 @@ bool vr_workspaces_make_way(VrCellNode *node)
     return now - workspaces->began_at > MAX_HOLD_MS;
 }
 
+static void note_use(VrWorkspaces *workspaces, const char *name)
+{
+    g_hash_table_add(workspaces->used, g_strdup(name));
+    workspaces->has_any = true;
+    schedule(workspaces);
+}
+
 void vr_workspaces_note_use(VrCellNode *node, const char *path)
 {
-    char *name = node && node->workspaces ? vr_workspaces_name_at(node, path) : NULL;
-    if (!name)
-        return;
-    g_hash_table_add(node->workspaces->used, name);
-    node->workspaces->has_any = true;
-    schedule(node->workspaces);
+    g_autofree char *name = node && node->workspaces ? vr_workspaces_name_at(node, path) : NULL;
+    if (name)
+        note_use(node->workspaces, name);
+}
+
+char *vr_workspaces_use(VrCellNode *node, const char *name, const char *below)
+{
+    VrWorkspaces *workspaces = node->workspaces;
+    if (!node->root || !*node->root)
+        return NULL;
+    if (workspaces && workspaces->sweep && vr_workspaces_sweep_takes(workspaces->sweep, name))
+        return NULL;
+    if (workspaces)
+        note_use(workspaces, name);
+    g_autofree char *rest = g_build_filename("jobs", node->name, name, below, NULL);
+    return g_strconcat(node->root, g_strdelimit(rest, "/", node->root[strlen(node->root) - 1]), NULL);
 }
 
 bool vr_workspaces_are_abandoned(const VrCellNode *node)

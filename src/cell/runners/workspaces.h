@@ -18,3 +18,10 @@ bool vr_workspaces_await_replay(const VrCellNode *node);
 void vr_workspaces_note_use(VrCellNode *node, const char *path);
 /* A build has ended there, and may have filled the disk. */
 void vr_workspaces_note_end(VrCellNode *node);
+
+/* The name of the workspace that the absolute @path is or is in, or NULL. Caller frees. */
+char *vr_workspaces_name_at(const VrCellNode *node, const char *path);
+/* The absolute path of the workspace or store @name, and of what is @below it unless that is NULL. It is
+ * noted as used. NULL if the runner has never been online, or a sweep is removing that just now. Caller
+ * frees. */
+char *vr_workspaces_use(VrCellNode *node, const char *name, const char *below);

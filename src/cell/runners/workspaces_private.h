@@ -36,8 +36,6 @@ void vr_workspaces_take_retirement(VrCell *cell, const json_t *retirement);
 bool vr_workspaces_are_abandoned(const VrCellNode *node);
 
 bool vr_workspaces_are_short_of_room(const VrWorkspaces *workspaces);
-/* The name of the workspace at the absolute @path, or NULL. Caller frees. */
-char *vr_workspaces_name_at(const VrCellNode *node, const char *path);
 void vr_workspaces_sweep_within(VrWorkspaces *workspaces, int64_t ms);
 /* A sweep's last call, which frees it. */
 void vr_workspaces_end_sweep(VrWorkspaces *workspaces);
@@ -55,3 +53,5 @@ typedef enum {
 VrWorkspacesSweep *vr_workspaces_sweep_new(VrWorkspaces *workspaces, bool full);
 void vr_workspaces_sweep_free(VrWorkspacesSweep *sweep); /* accepts NULL */
 VrWorkspacesSweepPhase vr_workspaces_sweep_phase(const VrWorkspacesSweep *sweep);
+/* Whether it is moving the runner's workspace @name to the trash. */
+bool vr_workspaces_sweep_takes(const VrWorkspacesSweep *sweep, const char *name);

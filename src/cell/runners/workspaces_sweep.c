@@ -22,6 +22,7 @@ struct VrWorkspacesSweep {
     GString *output;
     bool is_listing;
     VrWorkspaceList *list; /* NULL until that is needed */
+    GPtrArray *moving;     /* the paths below "jobs" that it last sent to the trash */
 };
 
 static void look(VrWorkspacesSweep *sweep, bool lists);
@@ -134,10 +135,27 @@ static void doom(const VrWorkspacesSweep *sweep, GPtrArray *doomed, const char *
     g_ptr_array_add(doomed, path);
 }
 
+/* A workspace's records go with it. */
+static void add_records(const VrWorkspacesSweep *sweep, GPtrArray *doomed)
+{
+    for (guint i = doomed->len; i > 0; i--) {
+        const char *name = strchr(doomed->pdata[doomed->len - i], '/');
+        g_autofree char *records = name ? g_strconcat(name + 1, VR_RECORDS_SUFFIX, NULL) : NULL;
+        guint at;
+        if (!records || !g_ptr_array_find_with_equal_func(sweep->list->names, records, g_str_equal, &at))
+            continue;
+        g_ptr_array_remove_index(sweep->list->names, at);
+        g_ptr_array_insert(doomed, 0, g_build_filename(sweep->node->name, records, NULL));
+    }
+}
+
 static void move(VrWorkspacesSweep *sweep, GPtrArray *doomed)
 {
     g_autofree char *stamp = stamp_to_leave(sweep);
+    add_records(sweep, doomed);
     g_ptr_array_add(doomed, NULL);
+    g_clear_pointer(&sweep->moving, g_ptr_array_unref);
+    sweep->moving = g_ptr_array_ref(doomed);
     sweep->phase = VR_SWEEP_MOVING;
     sweep->operation = vr_machine_trash(sweep->node->machine, root_of(sweep),
                                         (const char *const *)doomed->pdata, stamp, on_moved, sweep);
@@ -334,10 +352,20 @@ void vr_workspaces_sweep_free(VrWorkspacesSweep *sweep)
     vr_fetch_cancel(sweep->question);
     g_string_free(sweep->output, TRUE);
     g_clear_pointer(&sweep->list, vr_workspace_list_free);
+    g_clear_pointer(&sweep->moving, g_ptr_array_unref);
     g_free(sweep);
 }
 
 VrWorkspacesSweepPhase vr_workspaces_sweep_phase(const VrWorkspacesSweep *sweep)
 {
     return sweep->phase;
+}
+
+bool vr_workspaces_sweep_takes(const VrWorkspacesSweep *sweep, const char *name)
+{
+    if (sweep->phase != VR_SWEEP_MOVING)
+        return false;
+    const char *const *paths = (const char *const *)sweep->moving->pdata;
+    g_autofree char *path = g_build_filename(sweep->node->name, name, NULL);
+    return g_strv_contains(paths, path) || g_strv_contains(paths, sweep->node->name);
 }

@@ -90,6 +90,7 @@ _vr_check() {
         _vr_said="$_vr_root/workspace is not writable" && [ -w "$_vr_root/workspace" ] ||
         _vr_fault "remoteFS is unusable: $_vr_said" || return
     _vr_mark platform "$(uname -sm)"
+    _vr_mark root "$_vr_root/"
     for _vr_dir in "$_vr_state"/*; do
         [ -d "$_vr_dir" ] && _vr_mark run "${_vr_dir##*/}"
     done

@@ -368,6 +368,7 @@ function Invoke-Check {
         [IO.File]::Create((Get-Workspace $tag), 1, 'DeleteOnClose').Dispose()
     } catch { throw "remoteFS is unusable: $(Get-Cause $_)" }
     Send-Mark platform (Get-Platform)
+    Send-Mark root ((Get-Path @()).TrimEnd($slash) + $slash)
     foreach ($path in [IO.Directory]::GetDirectories((Get-State))) { Send-Mark run ([IO.Path]::GetFileName($path)) }
     Send-Mark finished
 }

@@ -119,6 +119,15 @@ static VrResumption resumption_of(const VrRun *run)
                           .stages = json_deep_copy(run->status.stages)};
 }
 
+/* A forge may give an old number to another's pull request, if the repository is made again. */
+static char *fork_of(const VrRun *run)
+{
+    const VrRun *whole = vr_run_whole(run);
+    if (!vr_trigger_is_fork(&whole->spec.trigger))
+        return NULL;
+    return g_strjoin(" ", whole->status.job, vr_json_text(whole->spec.trigger.change, "fork"), NULL);
+}
+
 static VrAssignment *assignment_for(VrRun *run)
 {
     VrAssignment *assignment = vr_assignment_new(VR_ASSIGNMENT_COMMAND);
@@ -126,6 +135,7 @@ static VrAssignment *assignment_for(VrRun *run)
     assignment->team_uid = g_strdup(run->team_uid);
     assignment->node = g_strdup(vr_run_node_name(run));
     assignment->cloud_uid = run->node->cloud ? g_strdup(run->node->owner->uid) : NULL;
+    assignment->fork = fork_of(run);
     assignment->step = g_strdup(ONLY_STEP);
     assignment->generation = run->generation;
     assignment->log_offset = run->log_received;

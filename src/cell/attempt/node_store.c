@@ -1,0 +1,35 @@
+/* Where a node keeps what outlives a workspace. */
+#include "node_handle.h"
+
+#include "varroa/base/crypto.h"
+#include "varroa/model/workspace.h"
+
+static char *use_on_runner(VrNodeHandle *node_handle, const char *name, const char *below)
+{
+    char *path = vr_workspaces_use(node_handle->node, name, below);
+    if (path)
+        g_hash_table_add(node_handle->stores, g_strdup(path));
+    return path;
+}
+
+char *vr_node_handle_store(VrNodeHandle *node_handle, const char *kind, const char *key)
+{
+    const VrAssignment *assignment = node_handle->assignment;
+    g_autofree char *identity = g_strjoin("\n", assignment->team_uid, assignment->fork ?: "", key, NULL);
+    g_autofree char *digest = vr_sha256_hex(identity);
+    g_autofree char *name = g_strdup_printf(VR_STORE_PREFIX "%s.%.32s", kind, digest);
+    return node_handle->node ? use_on_runner(node_handle, name, NULL) : NULL;
+}
+
+char *vr_node_handle_records(VrNodeHandle *node_handle, const char *directory)
+{
+    g_autofree char *digest = vr_sha256_hex(directory);
+    digest[24] = '\0';
+    if (!node_handle->node)
+        return g_build_filename(node_handle->root, "jobs", ".records", digest, NULL);
+    g_autofree char *workspace = vr_workspaces_name_at(node_handle->node, directory);
+    if (!workspace)
+        return vr_node_handle_store(node_handle, "records", directory);
+    g_autofree char *name = g_strconcat(workspace, VR_RECORDS_SUFFIX, NULL);
+    return use_on_runner(node_handle, name, digest);
+}
