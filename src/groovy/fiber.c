@@ -1,7 +1,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#include "runtime.h"
+#include "heap.h"
 
 #if WITH_ASAN
 #include <sanitizer/asan_interface.h>
@@ -10,6 +10,7 @@
 #define __sanitizer_start_switch_fiber(saved, bottom, size) ((void)(saved))
 #define __sanitizer_finish_switch_fiber(saved, bottom, size) ((void)(saved))
 #define __asan_unpoison_memory_region(start, size) ((void)0)
+#define __asan_get_current_fake_stack() NULL
 #endif
 
 #define GUARD_SIZE ((size_t)64 << 10)
@@ -18,6 +19,8 @@ typedef struct {
     ucontext_t own, resumer;
     const void *resumer_stack; /* for ASan */
     size_t resumer_stack_size;
+    const char *deepest; /* of its stack, when it last stopped running */
+    void *fake_stack;    /* where ASan may keep its locals */
 } Contexts;
 
 struct VrFiber {
@@ -27,7 +30,7 @@ struct VrFiber {
     char *mapping; /* the guard, then the stack */
     Contexts *contexts;
     Thread thread;
-    VrValue result;
+    VrValue result, halted;
     bool is_running, is_finished;
 };
 
@@ -93,14 +96,55 @@ static void swap(ucontext_t *from, const ucontext_t *to)
     setcontext(to);
 }
 
+__attribute__((noinline)) static void note_depth(const VrFiber *fiber)
+{
+    fiber->contexts->deepest = __builtin_frame_address(0);
+    fiber->contexts->fake_stack = __asan_get_current_fake_stack();
+}
+
+__attribute__((no_sanitize_address)) static void scan_stack(Heap *heap, const Contexts *contexts,
+                                                            const char *from, const char *to)
+{
+    vr_heap_scan(heap, from, to);
+#if WITH_ASAN
+    void *start, *end;
+    for (void *const *word = (void *const *)from; contexts->fake_stack && (const char *)word < to; word++)
+        if (__asan_addr_is_in_fake_stack(contexts->fake_stack, *word, &start, &end))
+            vr_heap_scan(heap, start, end);
+#endif
+}
+
+static void scan_fiber(void *data, void *unused, void *heap)
+{
+    const VrFiber *fiber = data;
+    const Contexts *contexts = fiber->contexts;
+    vr_heap_scan(heap, &data, &data + 1);
+    /* The contexts have the registers. */
+    scan_stack(heap, contexts, (const char *)contexts, (const char *)&contexts->resumer_stack);
+    if (contexts->deepest)
+        scan_stack(heap, contexts, contexts->deepest, fiber->mapping + GUARD_SIZE + STACK_SIZE);
+}
+
+void vr_fibers_scan(VrGroovy *groovy)
+{
+    __builtin_unwind_init(); /* puts the registers on the stack */
+    note_depth(groovy->fiber);
+    g_hash_table_foreach(groovy->fibers, scan_fiber, groovy->heap);
+    __asm__ volatile(""); /* or a tail call would take them off again */
+}
+
 void vr_fiber_resume(VrFiber *fiber)
 {
     g_assert(!fiber->is_running && !fiber->is_finished);
     VrGroovy *groovy = fiber->groovy;
     VrFiber *resumer = groovy->fiber;
     Thread thread = groovy->thread;
+    VrValue halted = groovy->halted;
     void *saved = NULL;
 
+    if (resumer)
+        note_depth(resumer);
+    groovy->halted = vr_thrown(fiber->halted) ? fiber->halted : groovy->final_halt;
     groovy->fiber = starting = fiber;
     groovy->thread = fiber->thread;
     fiber->is_running = true;
@@ -109,7 +153,9 @@ void vr_fiber_resume(VrFiber *fiber)
     __sanitizer_finish_switch_fiber(saved, NULL, NULL);
     fiber->is_running = false;
     fiber->thread = groovy->thread;
+    fiber->halted = groovy->halted;
     groovy->thread = thread;
+    groovy->halted = halted;
     groovy->fiber = resumer;
     if (fiber->is_finished)
         g_hash_table_remove(groovy->fibers, fiber);
@@ -122,6 +168,7 @@ void vr_fiber_suspend(VrGroovy *groovy)
     void *saved = NULL;
 
     groovy->steps = 0;
+    note_depth(groovy->fiber);
     __sanitizer_start_switch_fiber(&saved, contexts->resumer_stack, contexts->resumer_stack_size);
     swap(&contexts->own, &contexts->resumer);
     __sanitizer_finish_switch_fiber(saved, &contexts->resumer_stack, &contexts->resumer_stack_size);

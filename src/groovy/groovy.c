@@ -1,60 +1,4 @@
-#include "runtime.h"
-
-/* Every allocation is on one list, so that the interpreter can free them all. */
-struct Block {
-    Block *next, **link;
-    size_t size;
-    max_align_t memory[];
-};
-
-static Block *block_of(void *memory)
-{
-    return (Block *)((char *)memory - offsetof(Block, memory));
-}
-
-static void unlink_block(VrGroovy *groovy, Block *block)
-{
-    *block->link = block->next;
-    if (block->next)
-        block->next->link = block->link;
-    groovy->memory -= block->size;
-}
-
-void vr_groovy_count_memory(VrGroovy *groovy, size_t size)
-{
-    groovy->memory += size;
-    if (groovy->memory > VR_GROOVY_MAX_MEMORY)
-        vr_groovy_halt(groovy, "the script has used more than %zu MiB of memory", VR_GROOVY_MAX_MEMORY >> 20);
-}
-
-void *vr_groovy_resize(VrGroovy *groovy, void *memory, size_t size)
-{
-    Block *block = memory ? block_of(memory) : NULL;
-    if (block)
-        unlink_block(groovy, block);
-    block = g_realloc(block, sizeof *block + size);
-    block->next = groovy->blocks;
-    block->link = &groovy->blocks;
-    block->size = sizeof *block + size;
-    if (block->next)
-        block->next->link = &block->next;
-    groovy->blocks = block;
-    vr_groovy_count_memory(groovy, block->size);
-    return block->memory;
-}
-
-void *vr_groovy_alloc(VrGroovy *groovy, size_t size)
-{
-    return memset(vr_groovy_resize(groovy, NULL, size), 0, size);
-}
-
-void vr_groovy_release(VrGroovy *groovy, void *memory)
-{
-    if (!memory)
-        return;
-    unlink_block(groovy, block_of(memory));
-    g_free(block_of(memory));
-}
+#include "heap.h"
 
 VrValue vr_groovy_halt(VrGroovy *groovy, const char *format, ...)
 {
@@ -66,7 +10,23 @@ VrValue vr_groovy_halt(VrGroovy *groovy, const char *format, ...)
     va_end(arguments);
     groovy->halted = VR_MISSING; /* making the exception takes memory, too */
     groovy->halted = vr_throw(groovy, "LimitError", "%s", message);
+    groovy->steps = 0;
+    if (++groovy->halts == VR_GROOVY_MAX_HALTS)
+        groovy->final_halt = groovy->halted;
     return groovy->halted;
+}
+
+VrValue vr_groovy_reprieve(VrGroovy *groovy)
+{
+    VrValue halt = groovy->halted;
+    groovy->halted = groovy->final_halt;
+    return halt;
+}
+
+void vr_groovy_end_reprieve(VrGroovy *groovy, VrValue halt)
+{
+    if (vr_thrown(halt))
+        groovy->halted = halt;
 }
 
 bool vr_groovy_spend(VrGroovy *groovy, size_t steps)
@@ -87,6 +47,7 @@ bool vr_groovy_may_nest(VrGroovy *groovy, unsigned depth)
                        VR_GROOVY_MAX_VALUE_DEPTH);
     else if ((uintptr_t)__builtin_frame_address(0) < groovy->thread.stack_floor)
         vr_groovy_halt(groovy, "calls and expressions are nested too deep");
+    vr_heap_poll(groovy);
     return vr_groovy_spend(groovy, 1);
 }
 
@@ -105,10 +66,10 @@ VrGroovy *vr_groovy_new(const VrGroovyHost *host, void *data)
     VrGroovy *groovy = g_new0(VrGroovy, 1);
     groovy->host = host;
     groovy->data = data;
+    groovy->heap = vr_heap_new();
     groovy->thread.stack_floor = (uintptr_t)__builtin_frame_address(0) - (STACK_SIZE - STACK_RESERVE);
     groovy->fibers = g_hash_table_new_full(NULL, NULL, vr_fiber_discard, NULL);
     groovy->literals = g_hash_table_new(NULL, NULL);
-    groovy->patterns = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_pattern_discard);
     groovy->trees = g_ptr_array_new_with_free_func((GDestroyNotify)vr_syntax_tree_free);
     groovy->binding = vr_map_new(groovy);
     return groovy;
@@ -120,12 +81,8 @@ void vr_groovy_free(VrGroovy *groovy)
         return;
     g_hash_table_unref(groovy->fibers);
     g_hash_table_unref(groovy->literals);
-    g_hash_table_unref(groovy->patterns);
     g_ptr_array_unref(groovy->trees);
-    for (Block *block = groovy->blocks, *next; block; block = next) {
-        next = block->next;
-        g_free(block);
-    }
+    vr_heap_free(groovy->heap);
     g_free(groovy);
 }
 

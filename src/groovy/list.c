@@ -52,6 +52,7 @@ VrValue vr_list_remove(VrGroovy *groovy, VrValue value, size_t index)
     list->resizes++;
     vr_groovy_spend(groovy, (list->count - index) / ITEMS_PER_STEP);
     memmove(list->items + index, list->items + index + 1, (--list->count - index) * sizeof item);
+    list->items[list->count] = VR_NULL; /* or it would keep the item */
     return item;
 }
 

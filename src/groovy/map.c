@@ -106,7 +106,7 @@ void vr_map_set(VrGroovy *groovy, VrValue value, VrValue key, VrValue item)
     if (map->count == map->capacity) {
         map->capacity = MAX(4, map->capacity * 2);
         map->slots = vr_groovy_resize(groovy, map->slots, map->capacity * sizeof *map->slots);
-        map->buckets = vr_groovy_resize(groovy, map->buckets, map->capacity * sizeof *map->buckets);
+        map->buckets = vr_groovy_resize_bytes(groovy, map->buckets, map->capacity * sizeof *map->buckets);
         link_all(map);
     }
     map->slots[map->count] = (Slot){key, item, hash_of(groovy, key)};

@@ -15,6 +15,7 @@ sources += files(
   'fiber.c',
   'function.c',
   'groovy.c',
+  'heap.c',
   'list.c',
   'map.c',
   'number.c',

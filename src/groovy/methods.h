@@ -79,6 +79,7 @@ VrValue vr_type_convert(VrGroovy *groovy, const char *type, VrValue value); /* "
 bool vr_method_takes(const Method *method, size_t count);
 /* Calls the row of @rows that fits, or gives VR_MISSING. */
 VrValue vr_method_try(VrGroovy *groovy, const Method *rows, VrValue self, const VrInvocation *call);
+VrValue vr_invoke_builtin(VrGroovy *groovy, VrValue object, const VrInvocation *call); /* or VR_MISSING */
 VrValue vr_invoke_if_known(VrGroovy *groovy, VrValue object, const VrInvocation *call);
 VrValue vr_invoke_named(VrGroovy *groovy, VrValue object, const char *name, const VrValue *arguments,
                         size_t count);

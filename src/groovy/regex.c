@@ -5,10 +5,15 @@
 
 #define MAX_PATTERN 65536
 #define MAX_MATCH_KIB 65536 /* for backtracking */
+#define MAX_CACHED 512
 
-void vr_pattern_discard(void *compiled)
+static void *allocate(size_t size, void *groovy)
 {
-    pcre2_code_free(((Pattern *)compiled)->code);
+    return vr_groovy_resize_bytes(groovy, NULL, size);
+}
+
+static void leave_to_collector(void *block, void *groovy)
+{
 }
 
 static VrValue compile(VrGroovy *groovy, Text java, Pattern *pattern)
@@ -17,14 +22,14 @@ static VrValue compile(VrGroovy *groovy, Text java, Pattern *pattern)
         return vr_groovy_halt(groovy, "a regular expression is longer than %d bytes", MAX_PATTERN);
     Text text = vr_text_of(groovy, TRY(vr_regex_translate(groovy, java)));
     int code;
-    size_t offset, size = 0;
-    pcre2_compile_context *context = pcre2_compile_context_create(NULL);
+    size_t offset;
+    pcre2_compile_context *context =
+        pcre2_compile_context_create(pcre2_general_context_create(allocate, leave_to_collector, groovy));
     pcre2_set_newline(context, PCRE2_NEWLINE_ANYCRLF);
     /* PCRE2's own match limit starts again at each place in the subject. Callouts count the whole search. */
     pattern->code =
         pcre2_compile((PCRE2_SPTR)text.bytes, text.length,
                       PCRE2_UTF | PCRE2_AUTO_CALLOUT | PCRE2_NEVER_BACKSLASH_C, &code, &offset, context);
-    pcre2_compile_context_free(context);
     if (!pattern->code) {
         PCRE2_UCHAR why[200];
         pcre2_get_error_message(code, why, sizeof why);
@@ -33,8 +38,6 @@ static VrValue compile(VrGroovy *groovy, Text java, Pattern *pattern)
         return vr_throw(groovy, "PatternSyntaxException", "%s, in /%.200s/", why, java.bytes);
     }
     pcre2_pattern_info(pattern->code, PCRE2_INFO_CAPTURECOUNT, &pattern->groups);
-    pcre2_pattern_info(pattern->code, PCRE2_INFO_SIZE, &size);
-    vr_groovy_count_memory(groovy, size);
     return VR_NULL;
 }
 
@@ -46,15 +49,17 @@ VrValue vr_pattern_of(VrGroovy *groovy, VrValue source)
     Text java = vr_text_of(groovy, source);
     if (strlen(java.bytes) < java.length)
         return vr_unsupported(groovy, "a NUL character in a regular expression, other than as \\x00,");
-    vr_groovy_spend(groovy, java.length / 32);
-    Pattern *pattern = g_hash_table_lookup(groovy->patterns, java.bytes);
-    if (!pattern) {
-        pattern = vr_groovy_alloc(groovy, sizeof *pattern);
-        pattern->source = source;
-        TRY(compile(groovy, java, pattern));
-        g_hash_table_insert(groovy->patterns, (void *)java.bytes, pattern);
-    }
-    return (VrValue){VR_VALUE_PATTERN, TYPE_PATTERN, .pointer = pattern};
+    if (is_null(groovy->patterns) || vr_map_size(groovy->patterns) == MAX_CACHED)
+        groovy->patterns = vr_map_new(groovy);
+    const Slot *known = vr_map_find(groovy->patterns, source);
+    if (known)
+        return known->value;
+    Pattern *pattern = vr_groovy_alloc(groovy, sizeof *pattern);
+    VrValue value = {VR_VALUE_PATTERN, TYPE_PATTERN, .pointer = pattern};
+    pattern->source = source;
+    TRY(compile(groovy, java, pattern));
+    vr_map_set(groovy, groovy->patterns, source, value);
+    return value;
 }
 
 int vr_pattern_group(const Pattern *pattern, const char *name)
@@ -97,7 +102,7 @@ bool vr_matcher_run(Matcher *matcher, MatchMode mode)
 
     Progress progress = {groovy, from};
     pcre2_match_context *context = pcre2_match_context_create(NULL);
-    pcre2_match_data *data = pcre2_match_data_create_from_pattern(matcher->pattern->code, NULL);
+    pcre2_match_data *data = pcre2_match_data_create(matcher->pattern->groups + 1, NULL);
     pcre2_set_callout(context, count_work, &progress);
     pcre2_set_heap_limit(context, MAX_MATCH_KIB);
     int result = pcre2_match(matcher->pattern->code, (PCRE2_SPTR)text.bytes, text.length, from,

@@ -105,19 +105,22 @@ typedef struct {
     uintptr_t stack_floor;
 } Thread;
 
-typedef struct Block Block;
+typedef struct Heap Heap;
 
 struct VrGroovy {
     const VrGroovyHost *host;
     void *data;
-    Block *blocks;
-    size_t memory, steps;
-    VrValue halted, binding;
+    Heap *heap;
+    size_t steps;
+    unsigned halts;
+    VrValue halted;     /* of the current fiber */
+    VrValue final_halt; /* of them all, after too many */
+    VrValue binding;
     Thread thread;
     VrFiber *fiber;
     GHashTable *fibers;   /* the unfinished ones */
     GHashTable *literals; /* a node, and its value */
-    GHashTable *patterns; /* source, and what it compiled to */
+    VrValue patterns;     /* a map from recent sources to what they compiled to */
     GPtrArray *trees;
 };
 
@@ -135,14 +138,16 @@ struct VrGroovy {
 VrValue vr_groovy_halt(VrGroovy *groovy, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Counts work. False once the interpreter has halted, so every loop that a script can prolong asks. */
 bool vr_groovy_spend(VrGroovy *groovy, size_t steps);
-bool vr_groovy_may_nest(VrGroovy *groovy, unsigned depth); /* also spends a step */
-void vr_groovy_count_memory(VrGroovy *groovy, size_t size);
-void *vr_groovy_resize(VrGroovy *groovy, void *memory, size_t size); /* which may be NULL; does not zero */
-void vr_groovy_release(VrGroovy *groovy, void *memory);
+bool vr_groovy_may_nest(VrGroovy *groovy, unsigned depth); /* also spends a step, and may collect */
 uint64_t vr_groovy_random(VrGroovy *groovy);
 int64_t vr_groovy_now(VrGroovy *groovy);
 void vr_fiber_discard(void *fiber);
-void vr_pattern_discard(void *compiled);
+
+/* heap.c */
+void vr_groovy_count_memory(VrGroovy *groovy, size_t size); /* that lasts as long as the interpreter */
+/* A new block that begins as @block does, which may be NULL. The second is for one that holds no pointers. */
+void *vr_groovy_resize(VrGroovy *groovy, void *block, size_t size);
+void *vr_groovy_resize_bytes(VrGroovy *groovy, void *block, size_t size);
 
 #define BYTES_PER_STEP 256
 

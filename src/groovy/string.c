@@ -36,8 +36,8 @@ void vr_buffer_add(Buffer *buffer, const char *bytes, size_t length)
     if (!length || !may_hold(buffer->groovy, needed))
         return;
     if (needed >= buffer->capacity) {
-        buffer->capacity = MAX(needed + 1, buffer->capacity * 2);
-        buffer->bytes = vr_groovy_resize(buffer->groovy, buffer->bytes, buffer->capacity);
+        buffer->capacity = MAX(MAX(needed + 1, 24), buffer->capacity * 2);
+        buffer->bytes = vr_groovy_resize_bytes(buffer->groovy, buffer->bytes, buffer->capacity);
     }
     memcpy(buffer->bytes + buffer->length, bytes, length);
     buffer->bytes[buffer->length = needed] = '\0';
@@ -65,7 +65,9 @@ void vr_buffer_printf(Buffer *buffer, const char *format, ...)
 
 VrValue vr_buffer_finish(Buffer *buffer)
 {
-    char *bytes = vr_groovy_resize(buffer->groovy, buffer->bytes, buffer->length + 1);
+    bool fits = buffer->bytes && buffer->capacity - buffer->length <= 16 + buffer->length / 8;
+    char *bytes =
+        fits ? buffer->bytes : vr_groovy_resize_bytes(buffer->groovy, buffer->bytes, buffer->length + 1);
     bytes[buffer->length] = '\0';
     return string_value(buffer->groovy,
                         (String){bytes, buffer->length, vr_count_units(bytes, buffer->length)});
@@ -103,7 +105,8 @@ Text vr_text_of(VrGroovy *groovy, VrValue value)
 {
     String *string = vr_string_of(groovy, value).pointer;
     if (string->extended)
-        string->bytes = memcpy(vr_groovy_alloc(groovy, string->length + 1), string->bytes, string->length);
+        string->bytes =
+            memcpy(vr_groovy_resize_bytes(groovy, NULL, string->length + 1), string->bytes, string->length);
     /* The caller now relies on the NUL. */
     string->extended = false;
     string->spare = 0;
@@ -137,8 +140,8 @@ VrValue vr_string_concat(VrGroovy *groovy, VrValue left, VrValue right)
         head->extended = true;
     } else {
         sum.spare = sum.length < GROWS_FROM ? 0 : sum.length / 4;
-        sum.bytes =
-            memcpy(vr_groovy_resize(groovy, NULL, sum.length + sum.spare + 1), head->bytes, head->length);
+        sum.bytes = memcpy(vr_groovy_resize_bytes(groovy, NULL, sum.length + sum.spare + 1), head->bytes,
+                           head->length);
     }
     memcpy(sum.bytes + head->length, tail->bytes, tail->length);
     sum.bytes[sum.length] = '\0';

@@ -10,6 +10,7 @@ typedef struct {
     VrBranch *branch; /* that waits; or else it is an alarm, which is stopped if it has no callback */
     VrAlarmCallback ring;
     void *data;
+    const char *id;
 } Pending;
 
 const char *vr_keep(VrFlow *flow, const char *format, ...)
@@ -74,10 +75,12 @@ static const char *next_id(VrFlow *flow, VrBranch *branch)
 static const char *send_request(VrFlow *flow, VrBranch *owner, const char *op, json_t *request,
                                 Pending pending)
 {
-    const char *id = next_id(flow, owner);
+    const char *id = pending.id = next_id(flow, owner);
+    Pending *held = vr_groovy_hold(flow->groovy, vr_groovy_alloc(flow->groovy, sizeof *held));
+    *held = pending;
     vr_json_put_str(request, "id", id);
     vr_json_put_str(request, "branch", owner->name);
-    g_hash_table_insert(flow->pending, (char *)id, g_memdup2(&pending, sizeof pending));
+    g_hash_table_insert(flow->pending, (char *)id, held);
     vr_notify(flow, op, request);
     return id;
 }
@@ -260,10 +263,11 @@ static void run_ready(VrFlow *flow)
 
 static bool take_reply(VrFlow *flow, json_t *message, GError **error)
 {
-    g_autofree Pending *pending = NULL;
+    Pending *pending = NULL;
     const char *id = vr_json_text(message, "id");
     if (!g_hash_table_steal_extended(flow->pending, id, NULL, (void **)&pending))
         return vr_fail(error, VR_ERROR_INVALID, "no request with the id \"%.120s\" awaits an answer", id);
+    vr_groovy_release(flow->groovy, pending);
     if (pending->branch) {
         pending->branch->reply = json_incref(message);
         pending->branch->awaited = NULL;
@@ -340,14 +344,15 @@ static uint64_t host_random(VrGroovy *groovy)
 
 VrFlow *vr_flow_new(VrFlowOutput output, void *data)
 {
-    static const VrGroovyHost host = {host_call, host_variable, host_now, host_random};
+    static const VrGroovyHost host = {host_call, host_variable, host_now, host_random,
+                                      .data_size = sizeof(VrFlow)};
     VrFlow *flow = g_new0(VrFlow, 1);
     flow->groovy = vr_groovy_new(&host, flow);
     flow->output = output;
     flow->output_data = data;
     flow->log = g_string_new(NULL);
     flow->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    flow->pending = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    flow->pending = g_hash_table_new(g_str_hash, g_str_equal);
     return flow;
 }
 

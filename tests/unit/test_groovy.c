@@ -1,89 +1,4 @@
-#include "support.h"
-#include "varroa/base/text.h"
-#include "varroa/groovy/check.h"
-#include "varroa/groovy/fiber.h"
-#include "varroa/groovy/interpreter.h"
-
-/* The host has one function, pause(x), which suspends and then gives x; and one variable, ANSWER. */
-static VrValue host_call(VrGroovy *groovy, const VrInvocation *call)
-{
-    if (!vr_str_equal(call->name, "pause"))
-        return VR_MISSING;
-    vr_fiber_suspend(groovy);
-    return call->arguments[0];
-}
-
-static VrValue host_variable(VrGroovy *groovy, const char *name)
-{
-    return vr_str_equal(name, "ANSWER") ? vr_value_integer(42) : VR_MISSING;
-}
-
-static int64_t host_now(VrGroovy *groovy)
-{
-    return 1700000000123;
-}
-
-static const VrGroovyHost host = {host_call, host_variable, host_now};
-
-static VrNameVerdict knows_function(VrCheck *check, const VrSyntax *call, void *data)
-{
-    return g_strv_contains(LIST("pause", "load"), call->text) ? VR_NAME_KNOWN : VR_NAME_UNKNOWN;
-}
-
-static VrNameVerdict knows_variable(VrCheck *check, const VrSyntax *variable, void *data)
-{
-    return VR_NAME_KNOWN;
-}
-
-static VrSyntaxTree *checked(const char *source, GPtrArray *diagnostics)
-{
-    VrCheckHost knows = {knows_function, knows_variable, .functions = LIST("pause", "load"),
-                         .loaders = LIST("load")};
-    g_autoptr(VrSyntaxTree) tree = vr_syntax_parse(source, strlen(source), diagnostics);
-    return tree && vr_groovy_check(tree, &knows, NULL, diagnostics) ? g_steal_pointer(&tree) : NULL;
-}
-
-static VrScript *script_of(VrGroovy *groovy, const char *source)
-{
-    g_autoptr(GPtrArray) diagnostics = vr_diagnostics_new();
-    VrSyntaxTree *tree = checked(source, diagnostics);
-    return tree ? vr_script_new(groovy, "test", tree) : NULL;
-}
-
-static char *outcome_of(const char *source, bool with_message)
-{
-    g_autoptr(VrGroovy) groovy = vr_groovy_new(&host, NULL);
-    VrScript *script = script_of(groovy, source);
-    if (!script)
-        return g_strdup("refused");
-    VrValue value = vr_script_run(groovy, script);
-    if (!vr_thrown(value))
-        return g_strdup(vr_value_text(groovy, value));
-    return g_strconcat("throws ", vr_value_class(value), with_message ? ": " : NULL,
-                       vr_exception_message(value), NULL);
-}
-
-static void expect_table(const char *name, unsigned at_least)
-{
-    g_autofree char *path = g_build_filename(VR_TESTS_DIRECTORY, "groovy", name, NULL), *text = NULL;
-    cr_assert(g_file_get_contents(path, &text, NULL, NULL));
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    unsigned count = 0;
-    for (GStrv line = lines; *line; line++) {
-        if (!**line || **line == '#')
-            continue;
-        g_autoptr(GString) source = g_string_new(*line++);
-        g_string_replace(source, "↵", "\n", 0);
-        g_autofree char *outcome = outcome_of(source->str, false);
-        g_autoptr(GString) actual = g_string_new(NULL);
-        g_string_printf(actual, "  => «%s»", outcome);
-        g_string_replace(actual, "\n", "↵", 0);
-        g_string_replace(actual, "\r", "␍", 0);
-        cr_expect_str_eq(actual->str, *line, "%s\n%s\nexpected\n%s", source->str, actual->str, *line);
-        count++;
-    }
-    cr_assert_geq(count, at_least);
-}
+#include "groovy_support.h"
 
 Test(groovy, the_language_means_what_it_does_in_groovy)
 {
@@ -98,20 +13,6 @@ Test(groovy, methods_give_what_they_do_in_groovy)
 Test(groovy, views_and_other_surprises_are_as_in_groovy)
 {
     expect_table("surprises.txt", 40);
-}
-
-static void expect_outcome(const char *source, const char *part)
-{
-    g_autofree char *outcome = outcome_of(source, true);
-    cr_expect(strstr(outcome, part), "%s\ngave: %s", source, outcome);
-}
-
-/* Each is wrapped in what would catch anything else. */
-static void expect_uncaught(const char *source, const char *part)
-{
-    g_autofree char *guarded =
-        g_strdup_printf("try { try { %s } finally { return 1 } } catch (Throwable t) { 2 }", source);
-    expect_outcome(guarded, part);
 }
 
 Test(groovy, endless_work_is_stopped)
@@ -224,7 +125,7 @@ Test(groovy, no_jumble_of_tokens_crashes_or_is_refused_without_a_reason)
         cr_assert_eq(tree == NULL, vr_diagnostics_have_errors(diagnostics), "%s", source);
         if (!tree)
             continue;
-        g_autoptr(VrGroovy) groovy = vr_groovy_new(&host, NULL);
+        g_autoptr(VrGroovy) groovy = vr_groovy_new(&groovy_host, NULL);
         cr_assert_neq(vr_script_run(groovy, vr_script_new(groovy, "test", tree)).kind, VR_VALUE_MISSING, "%s",
                       source);
         accepted++;
@@ -232,14 +133,9 @@ Test(groovy, no_jumble_of_tokens_crashes_or_is_refused_without_a_reason)
     cr_assert_gt(accepted, 1000);
 }
 
-static VrValue run_script(VrGroovy *groovy, void *script)
-{
-    return vr_script_run(groovy, script);
-}
-
 Test(groovy, fibers_switch_only_when_the_host_says_and_scripts_share_a_binding)
 {
-    g_autoptr(VrGroovy) groovy = vr_groovy_new(&host, NULL);
+    g_autoptr(VrGroovy) groovy = vr_groovy_new(&groovy_host, NULL);
     VrValue trace = vr_list_new(groovy);
     vr_map_put(groovy, vr_groovy_binding(groovy), "trace", trace);
     VrFiber *a =
@@ -260,7 +156,7 @@ Test(groovy, fibers_switch_only_when_the_host_says_and_scripts_share_a_binding)
 
 Test(groovy, a_fiber_runs_out_of_stack_safely)
 {
-    g_autoptr(VrGroovy) groovy = vr_groovy_new(&host, NULL);
+    g_autoptr(VrGroovy) groovy = vr_groovy_new(&groovy_host, NULL);
     VrFiber *fiber = vr_fiber_new(groovy, run_script, script_of(groovy, "def l = []; l << [l]; l.x"));
     vr_fiber_resume(fiber);
     cr_assert(vr_exception_is_fatal(vr_fiber_result(fiber)));
@@ -268,7 +164,7 @@ Test(groovy, a_fiber_runs_out_of_stack_safely)
 
 Test(groovy, values_go_to_json_and_back)
 {
-    g_autoptr(VrGroovy) groovy = vr_groovy_new(&host, NULL);
+    g_autoptr(VrGroovy) groovy = vr_groovy_new(&groovy_host, NULL);
     json_auto_t *json = json_of("{'a': [1, 2.5, null, true, 'é'], 'b': {}}");
     VrValue value = vr_value_from_json(groovy, json);
     json_auto_t *again = vr_value_to_json(groovy, value);

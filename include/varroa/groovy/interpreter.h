@@ -5,7 +5,7 @@
 
 #include "varroa/groovy/value.h"
 
-/* Passing one of these halts the interpreter. */
+/* Passing one of these halts the current fiber. */
 #ifndef VR_GROOVY_MAX_STEPS
 #define VR_GROOVY_MAX_STEPS 20000000 /* between one vr_fiber_suspend() and the next */
 #endif
@@ -14,6 +14,7 @@
 #define VR_GROOVY_MAX_STRING ((size_t)16 << 20)
 #define VR_GROOVY_MAX_ITEMS 1000000   /* of a list or map */
 #define VR_GROOVY_MAX_VALUE_DEPTH 100 /* of lists and maps that are printed or compared */
+#define VR_GROOVY_MAX_HALTS 16        /* after which every fiber is halted, and there is no reprieve */
 
 /* Every hook may be NULL. Those that return a value may throw, suspend, or give VR_MISSING. */
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     VrValue (*variable)(VrGroovy *groovy, const char *name);
     int64_t (*now)(VrGroovy *groovy); /* milliseconds since 1970 */
     uint64_t (*random)(VrGroovy *groovy);
+    size_t data_size; /* of the host's data, in which it may keep values */
 } VrGroovyHost;
 
 /* Borrows @host and @data. */
@@ -33,8 +35,11 @@ void *vr_groovy_data(const VrGroovy *groovy);
 
 /* The map of variables that were assigned but never declared. All scripts share it. */
 VrValue vr_groovy_binding(VrGroovy *groovy);
-/* The thrown exception that halted the interpreter, or null. */
+/* The thrown exception that halted the current fiber, or null. */
 VrValue vr_groovy_halted(const VrGroovy *groovy);
+/* Between these a halted fiber runs again, to clean up. The second takes what the first gave. */
+VrValue vr_groovy_reprieve(VrGroovy *groovy);
+void vr_groovy_end_reprieve(VrGroovy *groovy, VrValue halt);
 
 typedef struct VrScript VrScript;
 typedef struct VrScope VrScope;

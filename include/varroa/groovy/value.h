@@ -1,10 +1,12 @@
 /* value.h: what a script computes with.
  *
  * OWNERSHIP. A VrValue is small, and is passed by value. What it points to belongs to the interpreter that
- * made it and lasts as long as that does, as does every `const char *` below. Nothing is freed or counted.
+ * made it, as does every `const char *` below, and is freed once nothing points into it. The collector sees
+ * fibers' stacks, the host's data, and the interpreter's own blocks. It does not see memory from malloc(), so
+ * never keep a value only there while a script runs or waits. It runs only inside a fiber.
  *
  * EXCEPTIONS. Whatever can throw returns a value of kind VR_VALUE_THROWN, which the caller returns in turn or
- * catches. It is never stored. Making a value cannot fail: passing a limit halts the interpreter instead, and
+ * catches. It is never stored. Making a value cannot fail: passing a limit halts the fiber instead, and
  * every later evaluation throws an exception that no script can catch. */
 #pragma once
 
@@ -53,8 +55,11 @@ static inline bool vr_thrown(VrValue value)
     return value.kind == VR_VALUE_THROWN;
 }
 
-/* Zeroed memory that lasts as long as the interpreter, and counts toward its limit. */
+/* A block of zeroed memory, which is collected as values are. */
 void *vr_groovy_alloc(VrGroovy *groovy, size_t size);
+/* Gives @block, which stays, with all that it points to, until it is released. Holds are not counted. */
+void *vr_groovy_hold(VrGroovy *groovy, void *block);
+void vr_groovy_release(VrGroovy *groovy, void *block);
 
 VrValue vr_value_boolean(bool truth);
 VrValue vr_value_integer(int64_t number);

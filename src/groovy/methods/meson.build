@@ -15,5 +15,6 @@ sources += files(
   'random.c',
   'regex.c',
   'string.c',
+  'tables.c',
   'text.c',
 )

@@ -73,7 +73,6 @@ static VrValue deliver(VrGroovy *groovy, const Call *call, const Order *order, T
     VrValue items = vr_list_new(groovy);
     for (size_t i = 0; i < order->count; i++)
         vr_list_add(groovy, items, order->all[i].item);
-    vr_groovy_release(groovy, order->all);
     if (call->self.kind == VR_VALUE_MAP)
         return vr_collection_like(groovy, call->self, items);
     if (!in_place || !is_one_of(call->self, changed_in_place))

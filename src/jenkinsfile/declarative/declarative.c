@@ -75,7 +75,7 @@ static VrValue run_together(VrLevel *level, const char *skip_reason)
                    *listed = vr_section_block(level->block, "parallel");
     json_auto_t *cells = matrix ? vr_matrix_cells(matrix) : NULL;
     size_t count = matrix ? json_array_size(cells) : listed->count;
-    g_autofree Stage *stages = g_new(Stage, count);
+    Stage *stages = vr_groovy_alloc(level->flow->groovy, count * sizeof *stages);
     g_autofree VrBranchPlan *plans = g_new(VrBranchPlan, count);
     for (size_t i = 0; i < count; i++) {
         stages[i] = matrix ? make_cell(level, matrix, json_array_get(cells, i), skip_reason)

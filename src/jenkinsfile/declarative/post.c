@@ -58,14 +58,14 @@ static VrValue run_blocks(VrFlow *flow, void *data)
         if (!block)
             continue;
         context->foreseen = own_result(post);
+        VrValue halt = vr_groovy_reprieve(flow->groovy);
         VrValue outcome = vr_groovy_evaluate(flow->groovy, post->level->scope, block);
+        vr_groovy_end_reprieve(flow->groovy, halt);
         context->foreseen = outer;
         if (!vr_thrown(outcome))
             continue;
-        if (vr_is_fatal(outcome))
-            return outcome;
         vr_say(flow, "Error when executing %s post condition:\n%s", *condition, vr_error_text(flow, outcome));
-        if (!vr_thrown(post->outcome) || !vr_can_catch(outcome))
+        if (!vr_thrown(post->outcome) || (!vr_can_catch(outcome) && !vr_is_fatal(post->outcome)))
             post->outcome = outcome;
     }
     return post->outcome;
@@ -77,7 +77,7 @@ VrValue vr_post_run(VrLevel *level, VrValue outcome)
     const char *const *condition = vr_post_conditions;
     while (*condition && !due_block(&post, *condition))
         condition++;
-    if (!*condition || vr_is_fatal(outcome))
+    if (!*condition)
         return outcome;
     if (!level->parent)
         return vr_stage_synthetic(level->flow, "Declarative: Post Actions", (VrBody){run_blocks, &post});

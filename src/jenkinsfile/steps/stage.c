@@ -128,8 +128,8 @@ VrValue vr_parallel(VrFlow *flow, const VrBranchPlan *plans, size_t count, unsig
     vr_try(vr_branch_poll(flow));
     vr_say(flow, "[Pipeline] parallel%s", count ? "" : "\nNo branches to run");
 
-    g_autofree Child *children = g_new(Child, count);
-    g_autofree VrBranch **branches = g_new(VrBranch *, count);
+    Child *children = vr_groovy_alloc(flow->groovy, count * sizeof *children);
+    VrBranch **branches = vr_groovy_alloc(flow->groovy, count * sizeof(VrBranch *));
     VrValue worst = VR_NULL, values = vr_map_new(flow->groovy);
     branch->children = branches;
     for (size_t i = 0; i < count; i++) {
@@ -163,8 +163,8 @@ static VrValue run_parallel(VrStepCall *step)
     if (map.kind != VR_VALUE_MAP)
         return vr_throw(step->groovy, "IllegalArgumentException",
                         "parallel takes a map from names to blocks");
-    g_autofree VrBranchPlan *plans = g_new(VrBranchPlan, vr_map_size(map));
-    g_autofree VrValue *closures = g_new(VrValue, vr_map_size(map));
+    VrBranchPlan *plans = vr_groovy_alloc(step->groovy, vr_map_size(map) * sizeof *plans);
+    VrValue *closures = vr_groovy_alloc(step->groovy, vr_map_size(map) * sizeof *closures);
     size_t count = 0;
     unsigned flags = 0;
     for (size_t i = 0; i < vr_map_size(map); i++) {
