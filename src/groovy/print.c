@@ -69,6 +69,10 @@ static void print_string(Buffer *buffer, const String *string, bool quotes)
 
 static void print_exception(Buffer *buffer, const Exception *exception)
 {
+    if (!is_null(exception->instance)) {
+        vr_buffer_add_value(buffer, exception->instance);
+        return;
+    }
     vr_buffer_printf(buffer, "%s.%s%s", exception->class->package, exception->class->name,
                      exception->message ? ": " : "");
     vr_buffer_add_text(buffer, exception->message ? exception->message : "");

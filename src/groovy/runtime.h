@@ -103,6 +103,7 @@ typedef struct {
     const char *file;
     unsigned call_depth, comparison_depth;
     uintptr_t stack_floor;
+    VrValue deferred; /* thrown where it could not be returned; evaluation throws it next */
 } Thread;
 
 typedef struct Heap Heap;
@@ -115,7 +116,7 @@ struct VrGroovy {
     unsigned halts;
     VrValue halted;     /* of the current fiber */
     VrValue final_halt; /* of them all, after too many */
-    VrValue binding;
+    VrValue binding, classes;
     Thread thread;
     VrFiber *fiber;
     GHashTable *fibers;   /* the unfinished ones */
@@ -161,6 +162,7 @@ typedef struct {
     const char *message, *file;
     VrPosition at;
     VrValue cause, properties;
+    VrValue instance; /* if a script declared its class */
 } Exception;
 
 extern const ExceptionClass vr_exception_classes[]; /* ends with a NULL name */

@@ -123,6 +123,12 @@ typedef struct {
     const char *(*text)(VrGroovy *groovy, void *self); /* toString(); must not throw or suspend */
     VrValue (*items)(VrGroovy *groovy, void *self);    /* the list that `for` walks, or null */
     VrValue (*fields)(VrGroovy *groovy, void *self);   /* the map that vr_value_to_json() takes for it */
+    /* Without these, an object equals only itself, has no order, and is true. */
+    bool (*equals)(VrGroovy *groovy, void *self, VrValue other);
+    int32_t (*hash)(VrGroovy *groovy, void *self);
+    VrValue (*compare)(VrGroovy *groovy, void *self, VrValue other); /* an integer; "==" tries it first */
+    bool (*truth)(void *self);
+    VrValue (*is_case)(VrGroovy *groovy, void *self, VrValue candidate); /* a boolean */
 } VrObjectClass;
 
 /* Borrows both. Objects are equal if both pointers are. */
