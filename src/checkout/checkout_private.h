@@ -18,7 +18,7 @@
 #define VR_MIRRORS "mirrors" /* in the team's directory */
 
 /* One call of vr_checkout(). */
-typedef struct {
+typedef struct VrCheckoutJob {
     const VrCheckout *checkout;
     char *team, *scratch, *workspace; /* absolute */
     int64_t deadline;

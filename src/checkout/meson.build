@@ -10,6 +10,7 @@ sources += files(
   'remote.c',
   'sample.c',
   'share.c',
+  'snapshot.c',
   'submodules.c',
   'tree_read.c',
   'tree_writer.c',

@@ -11,6 +11,7 @@ sources += files(
   'destination.c',
   'export.c',
   'fence.c',
+  'file_list.c',
   'git_index.c',
   'glob.c',
   'host_key.c',
