@@ -9,7 +9,6 @@ static VrValue copy_of(VrGroovy *groovy, Closure closure)
 
 VrValue vr_closure_new(VrGroovy *groovy, const VrScope *scope, const VrSyntax *syntax)
 {
-    vr_scope_keep(scope);
     return copy_of(groovy, (Closure){syntax, {scope->variables, scope->script, scope->closure}, VR_MISSING});
 }
 

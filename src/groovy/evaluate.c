@@ -191,8 +191,6 @@ static VrValue evaluate_call(VrGroovy *groovy, VrScope *scope, const VrSyntax *n
         result =
             invoke(groovy, scope, object,
                    &(VrInvocation){is_new ? "new" : node->text, arguments->items, arguments->count, node});
-    vr_groovy_release(groovy, arguments->items);
-    vr_groovy_release(groovy, arguments);
     return result;
 }
 
@@ -254,5 +252,9 @@ VrValue vr_evaluate(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)
         return vr_unsupported(groovy, "a spread or an entry in this place");
     VrValue value = node->kind < VR_SYNTAX_EMPTY ? evaluators[node->kind](groovy, scope, node)
                                                  : vr_execute(groovy, scope, node);
+    if (vr_thrown(groovy->thread.deferred)) {
+        value = groovy->thread.deferred;
+        groovy->thread.deferred = VR_NULL;
+    }
     return is_null(groovy->halted) ? value : groovy->halted;
 }

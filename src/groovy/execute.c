@@ -161,7 +161,8 @@ static VrValue execute_try(VrGroovy *groovy, VrScope *scope, const VrSyntax *nod
 
     VrScope before = *scope;
     scope->flow = FLOW_ON;
-    VrValue cleanup = vr_evaluate(groovy, scope, last);
+    VrValue halt = vr_groovy_reprieve(groovy), cleanup = vr_evaluate(groovy, scope, last);
+    vr_groovy_end_reprieve(groovy, halt);
     bool must_go_on = vr_thrown(result) && !vr_exception_is_catchable(result);
     if (!must_go_on && (vr_thrown(cleanup) || scope->flow != FLOW_ON))
         return cleanup;

@@ -5,15 +5,9 @@
 static Variable *push(VrGroovy *groovy, VrScope *scope, Variable variable)
 {
     variable.outer = scope->variables;
-    scope->variables = vr_groovy_resize(groovy, NULL, sizeof variable);
+    scope->variables = vr_groovy_alloc(groovy, sizeof variable);
     *scope->variables = variable;
     return scope->variables;
-}
-
-void vr_scope_keep(const VrScope *scope)
-{
-    for (Variable *variable = scope->variables; variable && !variable->is_kept; variable = variable->outer)
-        variable->is_kept = true;
 }
 
 void vr_scope_unwind(VrGroovy *groovy, VrScope *scope, const Variable *mark)
@@ -21,8 +15,7 @@ void vr_scope_unwind(VrGroovy *groovy, VrScope *scope, const Variable *mark)
     while (scope->variables != mark) {
         Variable *variable = scope->variables;
         scope->variables = variable->outer;
-        if (!variable->is_kept)
-            vr_groovy_release(groovy, variable);
+        vr_groovy_release(groovy, variable);
     }
 }
 
@@ -49,7 +42,8 @@ void vr_scope_declare(VrGroovy *groovy, VrScope *scope, const char *name, VrValu
 VrValue vr_scope_bind(VrGroovy *groovy, VrScope *scope, const char *name, const char *type, VrValue value)
 {
     value = TRY(vr_type_cast(groovy, type, value));
-    return push(groovy, scope, (Variable){.name = name, .type = type, .value = value})->value;
+    vr_groovy_hold(groovy, push(groovy, scope, (Variable){.name = name, .type = type, .value = value}));
+    return value;
 }
 
 /* The first of that name, or else a resolver if @or_resolver. */

@@ -1,7 +1,7 @@
 /* scope.h: variables, closures and scripts, for the files that evaluate trees.
  *
  * Variables form a chain that only grows at its head, so a closure keeps exactly those that were declared
- * before it. One that no closure keeps is freed when its block ends. */
+ * before it. Each is held until its block ends, so that it counts toward the limit on memory. */
 #pragma once
 
 #include "methods.h"
@@ -12,7 +12,7 @@ struct Variable {
     const char *name; /* NULL for a resolver */
     const char *type;
     VrValue value;
-    bool is_kept, is_field;
+    bool is_field;
     VrResolver resolve;
     void *data;
 };
@@ -69,7 +69,6 @@ static inline VrValue closure_value(Closure *closure)
 Variable *vr_scope_find(VrGroovy *groovy, const VrScope *scope, const char *name);
 VrValue vr_scope_bind(VrGroovy *groovy, VrScope *scope, const char *name, const char *type, VrValue value);
 void vr_scope_unwind(VrGroovy *groovy, VrScope *scope, const Variable *mark);
-void vr_scope_keep(const VrScope *scope);
 VrValue vr_scope_read(VrGroovy *groovy, const VrScope *scope, const char *name);
 VrValue vr_scope_write(VrGroovy *groovy, const VrScope *scope, const char *name, VrValue value);
 VrValue vr_scope_call(VrGroovy *groovy, const VrScope *scope, const VrInvocation *call);
