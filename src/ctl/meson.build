@@ -1,6 +1,7 @@
 subdir('commands')
 
 sources += files(
+  'clone_flags.c',
   'contexts.c',
   'ctl.c',
   'join.c',

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "clone_flags.h"
 #include "output.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
@@ -88,8 +89,14 @@ json_t *vr_run_request_from_flags(const VrArgs *args, GError **error)
             return NULL;
         vr_json_put_str(request, plain_flags[i].field, vr_args_get(args, plain_flags[i].flag));
     }
-    for (const char *const *text = vr_args_all(args, "repo"); *text; text++)
-        json_array_append_new(json_object_get(request, "repositories"), repository_from(*text));
+    json_auto_t *clone_options = vr_clone_options_from_flags(args, error);
+    if (!clone_options)
+        return NULL;
+    for (const char *const *text = vr_args_all(args, "repo"); *text; text++) {
+        json_t *repository = repository_from(*text);
+        json_object_update(repository, clone_options);
+        json_array_append_new(json_object_get(request, "repositories"), repository);
+    }
     return !vr_args_has(args, "file") || vr_run_request_add_script(args, request, error)
                ? json_incref(request)
                : NULL;

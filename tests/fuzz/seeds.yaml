@@ -5,6 +5,7 @@ cron: ["TZ=Europe/Berlin\n# night\nH(0-29)/10 2 * 1-6,12 1-5", '@midnight', '*/7
 refspec:
   - "origin/pr/7\n+refs/heads/*:refs/remotes/origin/* +refs/pull/*/head:refs/remotes/origin/pr/*"
   - "FETCH_HEAD\nrefs/changes/34/1234/2:change ^refs/heads/x"
+  - "*/a/** :origin/(pr/)?[0-9]+ refs/tags/v*\n+refs/pull/*/head:refs/remotes/origin/pr/* main:x ^refs/heads/*/b"
 quantity: [500m, '0.5', 1.5Gi, 2e3, 1h30m, 250ms, '2024-03-31T01:00:00.5Z', aGk=]
 url:
   - "https://git.example:8443/a/b.git\n../c.git"

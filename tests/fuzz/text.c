@@ -1,6 +1,5 @@
 /* Short texts that users type. */
 #include "fuzz.h"
-#include "jenkinsfile/steps/refspec.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/credential.h"
@@ -13,6 +12,8 @@
 #include "varroa/model/label_expr.h"
 #include "varroa/model/mask.h"
 #include "varroa/model/quantity.h"
+#include "varroa/model/ref_pattern.h"
+#include "varroa/model/refspec.h"
 #include "varroa/model/repository.h"
 #include "varroa/model/secret.h"
 #include "varroa/model/selector.h"
@@ -212,10 +213,23 @@ static void fuzz_workspaces(const Input *input)
 static void fuzz_refspec(const Input *input)
 {
     GError *error = NULL;
-    const char *refspecs = input->text;
-    g_autofree char *specifier = take_line(&refspecs);
+    const char *rest = input->text;
+    g_autofree char *specifier = take_line(&rest);
+    g_auto(GStrv) refspecs = vr_refspecs_parse(rest, &error);
+    if (!agrees(refspecs, &error))
+        return;
     g_autofree char *ref = vr_refspec_resolve(refspecs, specifier, &error);
     expect(!agrees(ref, &error) || *refspecs || g_strcmp0(ref, vr_specifier_ref(specifier)) == 0);
+
+    static const char *const names[] = {"HEAD", "refs/heads/main", "refs/heads/a/b", "refs/pull/7/head",
+                                        "refs/tags/v1"};
+    g_autoptr(GHashTable) refs = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        g_hash_table_add(refs, (char *)names[i]);
+    if (!vr_ref_is_pattern(specifier) || !vr_check_ref_or_pattern(specifier, NULL))
+        return;
+    g_auto(GStrv) matches = vr_ref_pattern_match(specifier, refspecs, refs, &error);
+    expect(!agrees(matches, &error) || g_hash_table_contains(refs, matches[0]));
 }
 
 const Target text_targets[] = {

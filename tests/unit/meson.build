@@ -15,6 +15,7 @@ if criterion.found()
       'test_cell_runners.c',
       'test_cell_step_runner.c',
       'test_clock.c',
+      'test_clone_options.c',
       'test_cloud_protocol.c',
       'test_containers.c',
       'test_credential.c',

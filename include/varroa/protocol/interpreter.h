@@ -8,6 +8,7 @@
  *   {"op": "start", "file", "text", "seed", "params": {NAME: text}, "environment": {NAME: text},
  *    "job", "number", "url", "user", "history"?, "hasSource", "source"?: {"url", "branch"?},
  *    "uploadHead"?: {"commit", "url"?, "branch"?}, "sourceCredential"?, "hasClouds", "cause"?}
+ *    "sourceOptions"? are the source's, as in model/clone_options.h.
  *    "cause" is UserIdCause unless given. "history" is the job's recent finished builds and its last success
  *    and failure, newest first: [{"number", "result", "commit"?, "displayName"?, "description"?,
  *    "followsGap"?}]. With "followsGap", the build before that one may be left out.
@@ -77,17 +78,16 @@
  *   checkout   {"node", "directory", "repository"?: {"url", "ref"?, "credential"?}}
  *              -> {"url"?, "commit"?, "branch"?}   without a repository, the run's own source. With one it
  *              may have "poll": false, and its answer, like a library's, also has "ref"?, "tag"?,
- *              "comparedWith"? and CHANGES
- *   source     {"path"} -> {"bytes"}   a file of the run's own source, by its relative path
- *   files      {} -> [relative path...]   all of that source's files, or null if they are too many
- *   credential {"name"} -> {"secret"}, {"username", "password"}, {"username", "privateKey", "passphrase"?}
- *              or {"file": bytes}. The log hides it from then on. With {"file": "", "heldAs"} the cell keeps
- *              the bytes, and a "write" may have that "heldAs" in place of its own
- *   heldFile   {"heldAs"} -> {"bytes"}
- *   input      {"name", "message", "ok", "submitters"?: [...],
- *               "parameters": [{"name", "type": "string"|"text"|"password"|"boolean"|"choice", "default"?,
- *                               "choices"?, "description"?, "required"?, "delimiter"?, "ref"?}]}
- *              With "delimiter" it takes several choices. "ref" is {"type", "branchFilter"?, "tagFilter"?}
+ *              "comparedWith"? and CHANGES. A repository may have clone options too. For the run's own
+ * source, "options"? replaces "sourceOptions" source     {"path"} -> {"bytes"}   a file of the run's own
+ * source, by its relative path files      {} -> [relative path...]   all of that source's files, or null if
+ * they are too many credential {"name"} -> {"secret"}, {"username", "password"}, {"username", "privateKey",
+ * "passphrase"?} or {"file": bytes}. The log hides it from then on. With {"file": "", "heldAs"} the cell
+ * keeps the bytes, and a "write" may have that "heldAs" in place of its own heldFile   {"heldAs"} ->
+ * {"bytes"} input      {"name", "message", "ok", "submitters"?: [...], "parameters": [{"name", "type":
+ * "string"|"text"|"password"|"boolean"|"choice", "default"?, "choices"?, "description"?, "required"?,
+ * "delimiter"?, "ref"?}]} With "delimiter" it takes several choices. "ref" is {"type", "branchFilter"?,
+ * "tagFilter"?}
  *              -> {"user", "approved", "values": {NAME: value}}
  *   lock       {"resource", "skipIfLocked"?, "newestFirst"?, "supersede"?} -> {"held"}   within the team.
  *              "supersede" aborts, as NOT_BUILT, the job's older builds that hold or await it

@@ -1,8 +1,9 @@
-/* Listing a repository's refs for the operator. */
+/* Listing a repository's refs for the operator, or fetching them into the team's mirror ahead of a run. */
 #include "module.h"
 #include "varroa/base/file.h"
 #include "varroa/base/workers.h"
 #include "varroa/checkout/checkout.h"
+#include "varroa/model/ref_pattern.h"
 
 /* The worker's thread touches only the fields below the blank line, until it is done. */
 typedef struct {
@@ -32,19 +33,49 @@ void vr_cell_listing_free(void *data)
     g_free(listing);
 }
 
+static const json_t *repository_of(const Listing *listing)
+{
+    return json_array_get(json_object_get(listing->entry, "repositories"), 0);
+}
+
+/* Done here, since a team's pattern on a long list of refs could hold up the operator's loop. */
+static void add_matches(json_t *answer, const char *pattern)
+{
+    json_t *refs = json_object_get(answer, "refs"), *commit;
+    const char *name;
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    json_object_foreach (refs, name, commit)
+        g_hash_table_add(names, (char *)name);
+    g_auto(GStrv) matches = vr_ref_pattern_match(pattern, NULL, names, NULL);
+    if (!matches)
+        return;
+    json_t *tips = json_object();
+    for (char **match = matches; *match; match++)
+        json_object_set(tips, *match, json_object_get(refs, *match));
+    json_object_set_new(answer, "matches", tips);
+}
+
+static json_t *ask_server(Listing *listing, GError **error)
+{
+    const VrCheckout checkout = {.repositories = json_object_get(listing->entry, "repositories"),
+                                 .login = json_object_get(listing->entry, "repoLogin"),
+                                 .policy = listing->policy,
+                                 .team_directory = listing->team_directory,
+                                 .scratch_directory = listing->scratch,
+                                 .cancelled = &listing->cancelled};
+    json_t *answer = vr_checkout_list(&checkout, error);
+    const char *ref = vr_json_str(repository_of(listing), "ref");
+    if (answer && vr_ref_is_pattern(ref))
+        add_matches(answer, ref);
+    return answer;
+}
+
 static void work(void *data)
 {
     Listing *listing = data;
     g_autoptr(GError) error = NULL;
     if (g_mkdtemp(listing->scratch) || vr_fail_errno(&error, "cannot make %s", listing->scratch))
-        listing->answer =
-            vr_checkout_list(&(VrCheckout){.repositories = json_object_get(listing->entry, "repositories"),
-                                           .login = json_object_get(listing->entry, "repoLogin"),
-                                           .policy = listing->policy,
-                                           .team_directory = listing->team_directory,
-                                           .scratch_directory = listing->scratch,
-                                           .cancelled = &listing->cancelled},
-                             &error);
+        listing->answer = ask_server(listing, &error);
     vr_directory_remove(listing->scratch);
     if (error)
         vr_json_put_str(listing->answer = json_object(), "error", error->message);

@@ -7,6 +7,7 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
+#include "varroa/model/clone_options.h"
 #include "varroa/model/host_key.h"
 #include "varroa/model/quantity.h"
 
@@ -66,8 +67,12 @@ static void add_fields(VrTable *table, json_t *fields, const char *parent, const
         if (vr_str_equal(key, "conditions") || (vr_str_equal(key, "paused") && json_is_boolean(value)))
             continue;
         if (vr_str_equal(key, "repositories")) {
-            for (size_t i = 0; i < json_array_size(value); i++)
+            for (size_t i = 0; i < json_array_size(value); i++) {
+                json_auto_t *options = json_object();
+                vr_clone_options_transfer(json_array_get(value, i), options);
                 add_line(table, "repository", text_of_repository(json_array_get(value, i)));
+                add_fields(table, options, "repository", NULL);
+            }
         } else if (vr_str_equal(key, "warnings")) {
             for (size_t i = 0; i < json_array_size(value); i++)
                 add_line(table, "warning", vr_ctl_text_of(json_array_get(value, i)));

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ctl/clone_flags.h"
 #include "ctl/commands.h"
 #include "ctl/objects.h"
 #include "varroa/base/file.h"
@@ -81,10 +82,14 @@ static bool create_pipeline(VrArgs *args, GError **error)
         if (vr_args_has(args, flag))
             vr_json_put(spec, field, vr_list_from_flag(args, flag));
     }
+    json_auto_t *clone_options = vr_clone_options_from_flags(args, error);
+    if (!clone_options)
+        return false;
     if (vr_args_has(args, "repo"))
         vr_json_put(spec, "source", source_from_flags(args));
     else if (!add_script(spec, args, error))
         return false;
+    json_object_update(json_object_get(spec, "source"), clone_options);
     for (size_t i = 0; i < G_N_ELEMENTS(plain); i++) {
         if (vr_args_has(args, plain[i][0]))
             vr_json_put_str(spec, plain[i][1], vr_args_get(args, plain[i][0]));
@@ -134,6 +139,7 @@ const VrCommand vr_ctl_pipeline_create = {
             VR_FLAG_TENANT,
             {"repo", "URL[#REF]", "the git repository"},
             FLAG_REPO_CREDENTIAL,
+            VR_CLONE_FLAGS,
             {"path", "PATH", "the Jenkinsfile in it; by default Jenkinsfile"},
             {"script", "FILE", "a Jenkinsfile to store, in place of a repository"},
             {"branches", "PATTERN,...", "the other branches to build, such as 'release/*'", .repeats = true},

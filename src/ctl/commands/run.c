@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "ctl/clone_flags.h"
 #include "ctl/commands.h"
 #include "ctl/objects.h"
 #include "ctl/run_request.h"
@@ -224,6 +225,7 @@ const VrCommand vr_ctl_run = {
             {"repo", "[DIR=]URL[#REF]", "clone a git repository into the workspace, or into DIR there",
              .repeats = true},
             {"repo-credential", "SECRET", "the login to clone with; the build does not get it"},
+            VR_CLONE_FLAGS,
             {"dir", "DIR", "send this working tree instead, less what git ignores"},
             {"file", "JENKINSFILE", "run this pipeline: a file in --dir or here, or else one in --repo"},
             {"param", "NAME=VALUE", "one of the pipeline's parameters", .repeats = true},

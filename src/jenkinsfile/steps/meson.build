@@ -10,6 +10,7 @@ sources += files(
   'file.c',
   'gate.c',
   'git.c',
+  'git_options.c',
   'http.c',
   'http_exchange.c',
   'issues.c',

@@ -6,6 +6,7 @@
 #include "varroa/base/endpoint.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/model/clone_options.h"
 #include "varroa/model/cron.h"
 #include "varroa/model/names.h"
 #include "varroa/model/pairing.h"
@@ -43,6 +44,7 @@ static const VrField source_fields[] = {
     {"ref", VR_FIELD_STRING, "The branch, tag or commit of the primary job. By default, the default branch.",
      .check = vr_check_git_ref},
     {"path", VR_FIELD_STRING, "The Jenkinsfile.", .fallback = "\"Jenkinsfile\"", .check = check_path},
+    VR_CLONE_OPTION_FIELDS,
     {0},
 };
 

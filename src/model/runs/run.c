@@ -6,11 +6,13 @@
 #include "varroa/base/encoding.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/model/clone_options.h"
 #include "varroa/model/glob.h"
 #include "varroa/model/image.h"
 #include "varroa/model/label_expr.h"
 #include "varroa/model/names.h"
 #include "varroa/model/quantity.h"
+#include "varroa/model/ref_pattern.h"
 #include "varroa/model/repository.h"
 #include "varroa/model/schema.h"
 
@@ -44,8 +46,10 @@ bool vr_check_job_name(const char *text, GError **error)
 static const VrField repository_fields[] = {
     {"url", VR_FIELD_STRING, "It is the repository's address.", .required = true,
      .check = vr_check_repository_url},
-    {"ref", VR_FIELD_STRING, "A branch, tag or commit.", .check = vr_check_git_ref},
+    {"ref", VR_FIELD_STRING, "A branch, tag or commit, or a pattern of branches.",
+     .check = vr_check_ref_or_pattern},
     {"directory", VR_FIELD_STRING, "Where it goes in the workspace.", .check = check_directory},
+    VR_CLONE_OPTION_FIELDS,
     {0},
 };
 

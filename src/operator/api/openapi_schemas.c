@@ -3,6 +3,7 @@
 
 #include "openapi.h"
 #include "varroa/base/text.h"
+#include "varroa/model/clone_options.h"
 #include "varroa/model/json_schema.h"
 #include "varroa/model/kind.h"
 #include "varroa/model/run.h"
@@ -449,5 +450,7 @@ json_t *vr_openapi_schemas(void)
         add_kind(schemas, *kind);
     for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
         add_member(schemas, &members[i]);
+    json_auto_t *options = vr_json_schema_of_output((const VrField[]){VR_CLONE_OPTION_FIELDS, {0}});
+    json_object_update(vr_json_at(schemas, "Checkout.properties"), json_object_get(options, "properties"));
     return schemas;
 }

@@ -4,7 +4,7 @@
 
 struct VrJobs {
     VrFeedSource *webhook_feed;
-    GList *listings;
+    GList *listings, *prefetches;
     GList *script_checks, *script_writers;
     VrTimer *alarm;   /* schedules.c */
     int64_t next_due; /* wall time, or 0 */

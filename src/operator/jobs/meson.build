@@ -8,6 +8,7 @@ sources += files(
   'jobs.c',
   'listings.c',
   'polls.c',
+  'prefetch.c',
   'reconciler.c',
   'schedules.c',
   'script_checks.c',

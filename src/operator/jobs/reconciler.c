@@ -1,4 +1,5 @@
 #include "jobs_private.h"
+#include "prefetch.h"
 #include "varroa/base/text.h"
 
 VrFeedSource *vr_jobs_webhook_feed(const VrOperator *op)
@@ -16,6 +17,7 @@ static void on_tenant_added(VrOperator *op, VrTenant *tenant)
 
 static void on_tenant_leaving(VrOperator *op, VrTenant *tenant)
 {
+    vr_prefetches_cancel(op, tenant);
     vr_definitions_drop_team(op, tenant);
     vr_workspaces_announce_retirement(op, tenant, NULL);
 }
@@ -79,6 +81,7 @@ static void tick(VrOperator *op)
 
 static void close_jobs(VrOperator *op)
 {
+    vr_prefetches_cancel(op, NULL);
     vr_statuses_close(op);
     vr_schedules_close(op);
     vr_script_checks_close(op);

@@ -1,9 +1,11 @@
 #include <string.h>
 
 #include "operator/auth/auth.h"
+#include "prefetch.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "varroa/model/clone_options.h"
 #include "varroa/model/run.h"
 
 #define MAX_UNFINISHED_PER_JOB 1000
@@ -70,10 +72,12 @@ static json_t *request_for(const VrOperator *op, const json_t *pipeline, const V
     vr_json_put_str(input, "repoCredential", vr_json_str(source, "credentialRef"));
     vr_json_put(input, "env", variables_for(op, pipeline, trigger));
     vr_json_put_str(input, "timeout", trigger->timeout ?: vr_json_str(pipeline, "spec.timeout"));
-    if (source)
-        vr_json_put(input, "repositories",
-                    json_pack("[{ss ss*}]", "url", vr_json_str(source, "url"), "ref",
-                              trigger->ref ?: vr_json_str(source, "ref")));
+    if (source) {
+        json_t *repository = json_pack("{ss ss*}", "url", vr_json_str(source, "url"), "ref",
+                                       trigger->ref ?: vr_json_str(source, "ref"));
+        vr_clone_options_transfer(source, repository);
+        vr_json_put(input, "repositories", json_pack("[o]", repository));
+    }
     json_t *request = vr_run_request_check(input, error);
     if (request && source)
         vr_json_put_str(json_array_get(json_object_get(request, "repositories"), 0), "commit",
@@ -132,6 +136,15 @@ static void supersede_overtaken(const VrRun *newer, const VrTrigger *trigger)
     }
 }
 
+/* A stranger's commits stay off the cell until someone has approved them. */
+static void prefetch_for(const VrRun *queued, const json_t *pipeline)
+{
+    const json_t *source = vr_json_at(pipeline, "spec.source");
+    if (source && !queued->status.awaits_approval)
+        vr_prefetch(queued->op, queued->tenant, source,
+                    queued->spec.trigger.ref ?: vr_json_str(source, "ref"));
+}
+
 bool vr_definition_check_not_suspended(const VrOperator *op, const json_t *pipeline, GError **error)
 {
     return !vr_is_suspended(op, vr_object_uid(pipeline)) ||
@@ -165,8 +178,10 @@ VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline,
     if (!run)
         return NULL;
     supersede_overtaken(run, trigger);
-    if (!run->node)
+    if (!run->node) {
         vr_statuses_post(run);
+        prefetch_for(run, pipeline);
+    }
     return run;
 }
 

@@ -61,7 +61,9 @@ bool vr_poll_is_outdated(const json_t *found, const VrJob *job);
 bool vr_handle_poll(VrCall *call, GError **error);
 
 /* watched.c. A job's "watched" is [{"url", "credentialRef"?, "ref", "commit", "run"}]: a full name, and what
- * the newest run that checked it out, or was started for it, had there. */
+ * the newest run that checked it out, or was started for it, had there. An entry also has that checkout's
+ * clone options. If its "ref" is a pattern, it has the "tips" of the refs that are known to match, and
+ * "isListed" once a poll has found them all. */
 void vr_watched_note(const VrRun *run, const json_t *pipeline, const json_t *checkout);
 /* A success has made all of the job's checkouts, so the others are no longer watched. */
 void vr_watched_prune(const VrRun *finished);

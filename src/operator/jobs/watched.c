@@ -1,9 +1,12 @@
 /* The repositories that a job's builds check out with `git` and `checkout`, beside its own source. */
 #include "jobs_private.h"
 #include "listings.h"
+#include "prefetch.h"
 #include "triggers.h"
 #include "varroa/base/text.h"
 #include "varroa/forge/delivery.h"
+#include "varroa/model/clone_options.h"
+#include "varroa/model/ref_pattern.h"
 
 #define MAX_WATCHED 32
 
@@ -29,13 +32,23 @@ static json_t *find(const VrJob *job, const json_t *wanted)
     return NULL;
 }
 
+static bool covers(const json_t *entry, const char *ref)
+{
+    const char *watched = vr_json_text(entry, "ref");
+    if (!vr_ref_is_pattern(watched))
+        return vr_str_equal(watched, ref);
+    g_autoptr(GHashTable) refs = g_hash_table_new(g_str_hash, g_str_equal);
+    g_hash_table_add(refs, (char *)ref);
+    g_auto(GStrv) matches = vr_ref_pattern_match(watched, NULL, refs, NULL);
+    return matches != NULL;
+}
+
 json_t *vr_watched_find(const VrJob *job, const json_t *event)
 {
     size_t index;
     json_t *entry;
     json_array_foreach (json_object_get(job->record, "watched"), index, entry) {
-        if (vr_str_equal(vr_json_str(entry, "ref"), vr_json_str(event, "ref")) &&
-            vr_event_is_about(event, vr_json_text(entry, "url")))
+        if (vr_event_is_about(event, vr_json_text(entry, "url")) && covers(entry, vr_json_text(event, "ref")))
             return entry;
     }
     return NULL;
@@ -62,15 +75,24 @@ void vr_watched_note(const VrRun *run, const json_t *pipeline, const json_t *che
     VrJob *job = run->job;
     const char *url = vr_json_text(checkout, "url");
     g_autofree char *ref = full_ref(checkout);
+    const char *pattern =
+        vr_ref_is_pattern(vr_json_str(checkout, "ref")) ? vr_json_str(checkout, "ref") : NULL;
     if (!ref || !vr_job_follows_branch(job) || is_own_source(job, pipeline, url, ref))
         return;
     json_auto_t *entry = json_pack("{ss ss* ss ss sI}", "url", url, "credentialRef",
-                                   vr_json_str(checkout, "credentialRef"), "ref", ref, "commit",
+                                   vr_json_str(checkout, "credentialRef"), "ref", pattern ?: ref, "commit",
                                    vr_json_text(checkout, "commit"), "run", (json_int_t)run->status.number);
+    vr_clone_options_transfer(checkout, entry);
     json_object_update_missing_new(job->record, json_pack("{s[]}", "watched"));
     json_t *watched = json_object_get(job->record, "watched"), *known = find(job, entry);
     if (run->status.number < vr_json_int(known, "run"))
         return;
+    if (pattern) {
+        json_t *tips = json_incref(json_object_get(known, "tips")) ?: json_object();
+        json_object_set(tips, ref, json_object_get(entry, "commit"));
+        json_object_set_new(entry, "tips", tips);
+        vr_json_put(entry, "isListed", json_incref(json_object_get(known, "isListed")));
+    }
     if (known) {
         json_object_clear(known);
         json_object_update(known, entry);
@@ -119,6 +141,7 @@ VrRun *vr_watched_build(VrJob *job, const json_t *pipeline, json_t *entry, const
     json_object_update_new(entry,
                            json_pack("{ss sI}", "commit", commit, "run", (json_int_t)run->status.number));
     vr_job_save(job->op, job);
+    vr_prefetch(job->op, job->tenant, entry, vr_json_str(entry, "ref"));
     return run;
 }
 
@@ -133,6 +156,35 @@ void vr_watched_poll_cancel(void *data)
     g_free(poll->job_key);
 }
 
+/* The commit of a match that is new or has moved, or NULL. The first poll knows only the one that was built.
+ */
+static const char *find_moved_tip(const json_t *entry, json_t *matches)
+{
+    const char *name;
+    json_t *commit;
+    json_object_foreach (matches, name, commit) {
+        const json_t *before = json_object_get(json_object_get(entry, "tips"), name);
+        if (before ? !json_equal(before, commit) : vr_json_bool(entry, "isListed"))
+            return json_string_value(commit);
+    }
+    return NULL;
+}
+
+static const VrRun *build_if_any_is_new(VrJob *job, const json_t *pipeline, json_t *entry, json_t *matches,
+                                        GError **error)
+{
+    const char *commit = find_moved_tip(entry, matches);
+    g_auto(VrTrigger) trigger = vr_trigger_make(VR_CAUSE_POLL, "poll");
+    const VrRun *run = commit ? vr_watched_build(job, pipeline, entry, commit, &trigger, error) : NULL;
+    if (commit && !run)
+        return NULL;
+    if (!vr_json_bool(entry, "isListed") || !json_equal(json_object_get(entry, "tips"), matches)) {
+        json_object_update_new(entry, json_pack("{sO sb}", "tips", matches, "isListed", true));
+        vr_job_save(job->op, job);
+    }
+    return run;
+}
+
 static const VrRun *build_if_new(VrJob *job, const json_t *pipeline, const json_t *listed,
                                  const json_t *found, GError **error)
 {
@@ -143,6 +195,8 @@ static const VrRun *build_if_new(VrJob *job, const json_t *pipeline, const json_
     if (!entry || !vr_json_same(json_object_get(entry, "commit"), json_object_get(listed, "commit")) ||
         vr_str_equal(commit, vr_json_str(entry, "commit")))
         return NULL;
+    if (json_is_object(json_object_get(found, "matches")))
+        return build_if_any_is_new(job, pipeline, entry, json_object_get(found, "matches"), error);
     if (!commit) {
         vr_fail(error, VR_ERROR_NOT_FOUND, "%s no longer has %s; check out another branch, and run the job",
                 vr_json_text(entry, "url"), ref);

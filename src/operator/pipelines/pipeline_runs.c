@@ -3,6 +3,7 @@
 #include "forks.h"
 #include "pipelines_private.h"
 #include "varroa/base/text.h"
+#include "varroa/model/clone_options.h"
 #include "varroa/model/run.h"
 
 static bool takes(const VrRunSpec *spec)
@@ -109,6 +110,9 @@ static json_t *start_of(const VrRun *run)
                   spec->repositories || spec->upload, "hasClouds", has_clouds(run->tenant));
     vr_json_put(start, "uploadHead", json_incref(spec->upload_head));
     vr_json_put_str(start, "sourceCredential", spec->repo_credential);
+    json_auto_t *options = json_object();
+    vr_clone_options_transfer(json_array_get(spec->repositories, 0), options);
+    vr_json_put(start, "sourceOptions", json_object_size(options) > 0 ? json_incref(options) : NULL);
     vr_json_put(start, "libraries", vr_libraries_implicit(run->op, run->tenant));
     return start;
 }

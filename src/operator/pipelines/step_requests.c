@@ -91,9 +91,10 @@ static bool reveal_credential(VrStepRequest *step_request, GError **error)
 /* Answers with what a run's entry has for a checkout. */
 static bool permit_checkout(VrStepRequest *step_request, GError **error)
 {
-    json_auto_t *input = json_pack("{s[{sO* sO*}] sO*}", "repositories", "url",
-                                   vr_json_at(step_request->request, "repository.url"), "ref",
-                                   vr_json_at(step_request->request, "repository.ref"), "repoCredential",
+    json_t *repository = json_copy(vr_json_at(step_request->request, "repository")) ?: json_object();
+    json_object_del(repository, "credential");
+    json_object_del(repository, "directory");
+    json_auto_t *input = json_pack("{s[o] sO*}", "repositories", repository, "repoCredential",
                                    vr_json_at(step_request->request, "repository.credential"));
     json_auto_t *checked = vr_run_request_pick(input, error);
     json_t *found =

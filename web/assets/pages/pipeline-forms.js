@@ -46,6 +46,19 @@ const sourceFields = ({ source = {}, triggers = {} }) => [
       'Optional. For a forge that cannot send webhooks.',
     ),
   ),
+  h(
+    'div.pair',
+    field(
+      'Depth',
+      input('spec.source.depth', { type: 'number', min: 0, value: source.depth }),
+      'Optional. How many commits of history to fetch.',
+    ),
+    field(
+      'Only these paths',
+      textArea('spec.source.sparse', { rows: 1, placeholder: '/src/' }, source.sparse?.join('\n')),
+      'Optional. One on each line, as in .gitignore.',
+    ),
+  ),
 ];
 
 /** @param {Resource['spec']} spec */
@@ -64,9 +77,14 @@ function specOf(values, blank) {
   const group = (/** @type {string} */ name, /** @type {string[]} */ fields) =>
     Object.fromEntries(fields.map((each) => [each, values[`spec.${name}.${each}`]?.trim() || blank]));
   const triggers = group('triggers', ['cron', 'pollSCM']);
-  return 'spec.script' in values
-    ? { script: values['spec.script'].replaceAll('\r\n', '\n'), triggers }
-    : { source: group('source', ['url', 'ref', 'path', 'credentialRef']), triggers };
+  if ('spec.script' in values) return { script: values['spec.script'].replaceAll('\r\n', '\n'), triggers };
+  const sparse = values['spec.source.sparse'].split(/\r?\n/).filter((line) => line.trim());
+  const source = {
+    ...group('source', ['url', 'ref', 'path', 'credentialRef']),
+    depth: Number(values['spec.source.depth']) || blank,
+    sparse: sparse.length ? sparse : blank,
+  };
+  return { source, triggers };
 }
 
 export async function askForPipeline() {
