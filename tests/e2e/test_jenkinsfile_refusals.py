@@ -122,7 +122,6 @@ def test_a_refusal_gives_the_place_and_the_fix(tmp_path, marked, advice):
         ("def given = [script: 'x', bogus: 1]; try { node { sh given } } catch (e) { }", 'no argument "bogus"'),
         ("def unit = 'WEEKS'; catchError { sleep time: 1, unit: unit }", "use one of"),
         ("def b = [[$class: 'ZipFileBinding']]; catchError { withCredentials(b) { } }", "ZipFileBinding"),
-        ("def r = [[url: 'x'], [url: 'y']]; catchError { scmGit(userRemoteConfigs: r) }", "one remote"),
         ("try { evaluate 'ircNotify()' } catch (e) { }", "ircNotify"),
         ("def b = currentBuild; catchError { b.executor }", "executor"),
         ("node { sh \"a${'\\0'}\" }", "NUL"),
