@@ -19,6 +19,7 @@ typedef struct {
     const char *kubeconfig;     /* a path, or NULL */
     const char *admission_host; /* NULL unless the webhook role is to answer admission reviews */
     unsigned admission_port;
+    const struct VrCloneProxy *clone_proxy; /* or NULL; it outlives the role and its loop */
 } VrRoleSetup;
 
 typedef struct {

@@ -211,6 +211,7 @@ static bool add_role(VrAssembly *assembly, guint index, GError **error)
     part.instance = role->create(
         &(VrRoleSetup){.loop = part.loop,
                        .kubeconfig = settings->kubeconfig,
+                       .clone_proxy = settings->clone_proxy,
                        .admission_host = settings->admission_host,
                        .admission_port = settings->admission_port,
                        .server = assembly->server,

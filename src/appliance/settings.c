@@ -5,6 +5,7 @@
 #include "varroa/base/file.h"
 #include "varroa/base/smtp.h"
 #include "varroa/base/text.h"
+#include "varroa/checkout/proxy.h"
 #include "varroa/model/destination.h"
 #include "varroa/model/names.h"
 #include "varroa/model/quantity.h"
@@ -25,6 +26,7 @@ void vr_settings_free(VrSettings *settings)
     vr_endpoint_unref(settings->advertise_url);
     json_decref(settings->destinations);
     json_decref(settings->smtp);
+    vr_clone_proxy_free(settings->clone_proxy);
     g_free(settings->data_directory);
     g_free(settings->host);
     g_free(settings->proxy_host);
@@ -112,6 +114,35 @@ static bool read_smtp(VrSettings *settings, VrArgs *args, GError **error)
         settings->smtp = vr_smtp_server_new(vr_args_get(args, "smtp"), from, login, error);
     vr_secret_free(login);
     return settings->smtp != NULL;
+}
+
+/* A flag's values, or else that of its variable, as VARROA_CLONE_PROXY. Caller frees. */
+static GStrv flag_or_variable(VrArgs *args, const char *flag)
+{
+    if (vr_args_has(args, flag))
+        return g_strdupv((char **)vr_args_all(args, flag));
+    g_autofree char *upper = g_strdelimit(g_ascii_strup(flag, -1), "-", '_');
+    g_autofree char *name = g_strconcat("VARROA_", upper, NULL);
+    const char *value = g_getenv(name);
+    return g_strdupv((char *[]){value && *value ? (char *)value : NULL, NULL});
+}
+
+static bool read_clone_proxy(VrSettings *settings, VrArgs *args, GError **error)
+{
+    static const char *const flags[] = {"clone-proxy", "clone-proxy-login-file", "clone-no-proxy",
+                                        "clone-proxy-resolves", NULL};
+    if (!vr_settings_has_role(settings, &vr_role_cell))
+        return refuse_flags(args, flags, "is for the cell role, which clones; give it to each cell", error);
+    g_auto(GStrv) url = flag_or_variable(args, flags[0]), file = flag_or_variable(args, flags[1]),
+                  direct = flag_or_variable(args, flags[2]), by_name = flag_or_variable(args, flags[3]);
+    if (!*url || !**url)
+        return refuse_flags(args, flags + 1, "needs --clone-proxy", error);
+    char *login = *file ? vr_file_read_line(*file, error) : NULL;
+    if (login || !*file)
+        settings->clone_proxy =
+            vr_clone_proxy_new(*url, login, (const char *const *)direct, (const char *const *)by_name, error);
+    vr_secret_free(login);
+    return settings->clone_proxy != NULL;
 }
 
 static bool read_objects_home(VrSettings *settings, VrArgs *args, GError **error)
@@ -288,6 +319,7 @@ VrSettings *vr_settings_read(VrArgs *args, GError **error)
     bool sound = check_kubeconfig(settings->kubeconfig, error) && read_roles(settings, args, error) &&
                  read_listening(settings, args, error) && read_authority(settings, args, error) &&
                  read_proxy(settings, args, error) && read_admission(settings, args, error) &&
+                 read_clone_proxy(settings, args, error) &&
                  read_url(args, "public-url", &settings->public_url, error) &&
                  read_url(args, "door-url", &settings->door_url, error) &&
                  read_url(args, "advertise-url", &settings->advertise_url, error) &&

@@ -28,6 +28,7 @@ typedef struct {
     const char *const *tls_names;
     const char *cell_name, *kubeconfig;
     json_t *destinations, *smtp;
+    struct VrCloneProxy *clone_proxy; /* or NULL */
     VrLimits limits;
     VrObjectsHome objects;
     const char *const *team_bindings; /* borrowed too */

@@ -77,6 +77,7 @@ static void *cell_create(const VrRoleSetup *setup, GError **error)
                      .directory = g_steal_pointer(&directory),
                      .scratch = g_steal_pointer(&scratch),
                      .kubeconfig = g_strdup(setup->kubeconfig),
+                     .clone_proxy = setup->clone_proxy,
                      .api = vr_api_new(setup->loop, setup->operator_endpoint, setup->token),
                      .instance = vr_random_hex(8)};
     for (size_t i = 0; i < G_N_ELEMENTS(modules); i++)

@@ -4,7 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "checkout_private.h"
+#include "login.h"
+#include "tunnel.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
@@ -130,20 +131,46 @@ static bool deserves_login(const VrCheckoutJob *job, const VrRepositoryUrl *url)
     return false;
 }
 
+bool vr_login_password_goes_to(const VrCheckoutJob *job, const VrRepositoryUrl *url)
+{
+    return job->basic_login && deserves_login(job, url);
+}
+
+char *vr_login_authorities(const VrCheckoutJob *job)
+{
+    return login_field(job, "caCertificate") ? g_build_filename(job->scratch, CA_FILE, NULL) : NULL;
+}
+
+void vr_login_mask(const VrCheckoutJob *job, GString *text)
+{
+    const char *const secrets[] = {job->basic_login, login_field(job, "password")};
+    for (size_t i = 0; i < G_N_ELEMENTS(secrets); i++) {
+        if (secrets[i] && *secrets[i])
+            g_string_replace(text, secrets[i], "****", 0);
+    }
+}
+
+static unsigned port_to_dial(const VrRemote *remote)
+{
+    return remote->tunnel ? vr_proxy_tunnel_port(remote->tunnel) : remote->url->port;
+}
+
 static void aim_http(const VrCheckoutJob *job, VrRemote *remote, const char *addresses)
 {
     /* The wildcard holds however curl spells the host. */
     g_autofree char *pin = g_strdup_printf("*:%u:%s", remote->url->port, addresses);
-    vr_git_configure(&remote->environment, "http.curloptResolve", pin);
+    if (remote->tunnel)
+        vr_git_configure(&remote->environment, "http.proxy", vr_proxy_tunnel_socks_url(remote->tunnel));
+    else
+        vr_git_configure(&remote->environment, "http.curloptResolve", pin);
     /* This also turns off the dumb protocol's alternates, which are redirects by another name. */
     vr_git_configure(&remote->environment, "http.followRedirects", "false");
     /* Otherwise git would try the server account's Kerberos ticket. */
     vr_git_configure(&remote->environment, "http.emptyAuth", "false");
-    if (login_field(job, "caCertificate")) {
-        g_autofree char *path = g_build_filename(job->scratch, CA_FILE, NULL);
-        vr_git_configure(&remote->environment, "http.sslCAInfo", path);
-    }
-    remote->login_offered = job->basic_login && deserves_login(job, remote->url);
+    g_autofree char *authorities = vr_login_authorities(job);
+    if (authorities)
+        vr_git_configure(&remote->environment, "http.sslCAInfo", authorities);
+    remote->login_offered = vr_login_password_goes_to(job, remote->url);
     if (remote->login_offered) {
         char *header = g_strconcat("Authorization: Basic ", job->basic_login, NULL);
         vr_git_configure(&remote->environment, "http.extraHeader", header);
@@ -165,7 +192,7 @@ static bool aim_ssh(VrCheckoutJob *job, VrRemote *remote, const char *address, G
         return false;
 
     g_autofree char *alias = vr_host_keys_alias(url);
-    g_autofree char *port = g_strdup_printf("%u", url->port);
+    g_autofree char *port = g_strdup_printf("%u", port_to_dial(remote));
     const char *const options[][2] = {
         {"HostName", address},
         {"Port", port},
@@ -201,7 +228,7 @@ static bool aim_ssh(VrCheckoutJob *job, VrRemote *remote, const char *address, G
 static void aim_daemon(VrRemote *remote, const char *address)
 {
     g_autofree char *named = vr_host_port_format(remote->url->host, remote->url->port);
-    g_autofree char *reached = vr_host_port_format(address, remote->url->port);
+    g_autofree char *reached = vr_host_port_format(address, port_to_dial(remote));
     remote->environment = g_environ_setenv(remote->environment, "GIT_OVERRIDE_VIRTUAL_HOST", named, TRUE);
     remote->git_url = g_strconcat("git://", reached, remote->url->path, NULL);
 }

@@ -7,6 +7,7 @@ sources += files(
   'login.c',
   'lookup.c',
   'mirror.c',
+  'proxy.c',
   'remote.c',
   'sample.c',
   'share.c',
@@ -14,6 +15,8 @@ sources += files(
   'submodules.c',
   'tree_read.c',
   'tree_writer.c',
+  'tunnel.c',
   'upload_pack.c',
   'upload_read.c',
 )
+subdir('lfs')

@@ -1,7 +1,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "checkout_private.h"
+#include "tunnel.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 
@@ -19,6 +19,7 @@ void vr_remote_free(VrRemote *remote)
     g_strfreev(remote->environment);
     g_hash_table_unref(remote->refs);
     g_free(remote->head);
+    vr_proxy_tunnel_free(remote->tunnel);
     g_free(remote);
 }
 
@@ -56,7 +57,7 @@ static bool list_at(VrCheckoutJob *job, VrRemote *remote, const char *address, G
     /* A refused login has still shown the host's key. */
     if (vr_str_equal(remote->url->scheme, "ssh") && !vr_host_keys_pin(job, remote->url, error))
         return false;
-    if (!listed)
+    if (!listed && vr_checkout_job_check(job, error) && vr_proxy_tunnel_check(remote->tunnel, error))
         g_propagate_error(error, g_steal_pointer(&failure));
     return listed;
 }
@@ -69,6 +70,10 @@ static bool is_http(const VrRepositoryUrl *url)
 static bool list_refs(VrCheckoutJob *job, VrRemote *remote, GError **error)
 {
     g_string_truncate(job->complaints, 0);
+    if (!vr_proxy_tunnel_open(job, remote->url, &remote->tunnel, error))
+        return false;
+    if (remote->tunnel)
+        return list_at(job, remote, VR_TUNNEL_ADDRESS, error);
     g_auto(GStrv) addresses = vr_lookup(job, remote->url->host, error);
     if (!addresses)
         return false;

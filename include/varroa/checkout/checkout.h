@@ -26,6 +26,7 @@ typedef struct {
     /* Called on that thread too, each time that it has finished with a mirror. May be NULL. */
     void (*mirror_released)(void *data);
     void *data;
+    const struct VrCloneProxy *proxy; /* or NULL */
 } VrCheckout;
 
 /* Blocks. Returns the repositories, each with its "commit", and "branch" if it is on one. One with "since"

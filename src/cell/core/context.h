@@ -24,6 +24,8 @@ struct VrCell {
     char *kubeconfig;          /* the path that it was started with, or NULL */
     char *instance;            /* names this process in every report */
 
+    const struct VrCloneProxy *clone_proxy; /* or NULL; any thread may read it */
+
     /* Each is its module's own. */
     VrCellRunners *runners;
     VrCellClouds *clouds;

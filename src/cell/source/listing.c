@@ -13,6 +13,7 @@ typedef struct {
     VrFetch *post;
 
     atomic_bool cancelled;
+    const struct VrCloneProxy *proxy;
     json_t *entry, *policy, *answer;
     char *team_directory, *scratch;
 } Listing;
@@ -60,6 +61,7 @@ static json_t *ask_server(Listing *listing, GError **error)
     const VrCheckout checkout = {.repositories = json_object_get(listing->entry, "repositories"),
                                  .login = json_object_get(listing->entry, "repoLogin"),
                                  .policy = listing->policy,
+                                 .proxy = listing->proxy,
                                  .team_directory = listing->team_directory,
                                  .scratch_directory = listing->scratch,
                                  .cancelled = &listing->cancelled};
@@ -106,6 +108,7 @@ void vr_cell_listing_update(VrCell *cell, const char *id, const json_t *entry)
     *listing = (Listing){.cell = cell,
                          .id = g_strdup(id),
                          .working = true,
+                         .proxy = cell->clone_proxy,
                          .entry = json_deep_copy(entry),
                          .policy = json_deep_copy(json_object_get(vr_cell_config(cell), "destinations")),
                          .team_directory =

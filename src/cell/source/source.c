@@ -25,6 +25,7 @@ struct VrSource {
     unsigned attempts;
 
     VrLoop *loop;
+    const struct VrCloneProxy *proxy;
     atomic_bool cancelled;
     json_t *repositories, *login, *policy, *commits;
     char *team_directory, *scratch;
@@ -121,6 +122,7 @@ static void check_out(VrSource *source)
     source->commits = vr_checkout(&(VrCheckout){.repositories = source->repositories,
                                                 .login = source->login,
                                                 .policy = source->policy,
+                                                .proxy = source->proxy,
                                                 .team_directory = source->team_directory,
                                                 .scratch_directory = directory,
                                                 .archive = source->tree,
@@ -201,6 +203,7 @@ VrSource *vr_source_fetch(VrCell *cell, const VrSourceSpec *spec, const VrUplink
                          .upload_path = vr_uplink_path(uplink, "upload"),
                          .retry = vr_timer_new(cell->loop, download, source),
                          .loop = cell->loop,
+                         .proxy = cell->clone_proxy,
                          .repositories = json_deep_copy(spec->repositories),
                          .login = json_deep_copy(spec->login),
                          .policy = json_deep_copy(json_object_get(vr_cell_config(cell), "destinations")),
