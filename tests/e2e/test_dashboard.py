@@ -251,15 +251,18 @@ def test_a_builds_output_stays_text_and_its_report_stays_apart(page, server):
 def test_a_repository_from_its_webhook_to_a_forks_approval(page, lab, server):
     forge = GitHub(lab, server, {"Jenkinsfile": "properties([parameters([string(name: 'TO', defaultValue: 'a')])])"})
     app = forge.repository
-    server.ctl("pipeline", "create", "payments/app", "--repo", f"{app.url}/typo#main")
+    server.ctl("pipeline", "create", "payments/app", "--repo", f"{app.url}/typo#main", "--no-tags", "--sparse", "/a")
     server.ctl("library", "create", "payments/common", "--repo", app.url)
     page.sign_in(server, server.token("admin", tenant="payments"), "/pipelines")
     page.see("@Library('common') _")
     page.click("app")
     page.click("Edit")
     page.fill("Only this branch", "")
+    page.fill("Depth", "50")
     page.fill("Repository", f"{app.url}\n")
     page.see_no("typo")
+    source = server.get("pipeline", "app", "--tenant", "payments")["spec"]["source"]
+    assert source == {"url": app.url, "path": "Jenkinsfile", "depth": 50, "sparse": ["/a"], "noTags": True}
     page.click("Set it up")
     page.see(f"{server.url}/hooks/payments", "Nothing has arrived")
     page.click("Show the secret")
