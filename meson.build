@@ -27,6 +27,7 @@ libraries = [
   dependency('libmicrohttpd', version: '>= 0.9.73'),
   dependency('libpcre2-8', version: '>= 10.34'),
   dependency('libssh', version: '>= 0.10'),
+  dependency('libzstd', version: '>= 1.4'),
   dependency('openssl', version: '>= 3.0'),
   dependency('sqlite3', version: '>= 3.37'),
   dependency('threads'),

@@ -3,6 +3,7 @@ subdir('runners')
 subdir('clouds')
 subdir('source')
 subdir('attempt')
+subdir('caches')
 subdir('command')
 subdir('pipeline')
 

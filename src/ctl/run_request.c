@@ -58,6 +58,16 @@ static json_t *repository_from(const char *text)
                      "directory", vr_str_equal(place, ".") ? NULL : place);
 }
 
+/* PATH[=KEYFILE], where the path may be as a shell completes it. */
+static json_t *cache_from(const char *text)
+{
+    const char *equals = strchr(text, '='), *path = g_str_has_prefix(text, "./") ? text + 2 : text;
+    size_t length = strcspn(path, "=");
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return json_pack("{ss% ss*}", "path", path, length, "keyFile", equals ? equals + 1 : NULL);
+}
+
 json_t *vr_run_request_from_flags(const VrArgs *args, GError **error)
 {
     int64_t timeout_ms = 0, priority = -1;
@@ -97,6 +107,9 @@ json_t *vr_run_request_from_flags(const VrArgs *args, GError **error)
         json_object_update(repository, clone_options);
         json_array_append_new(json_object_get(request, "repositories"), repository);
     }
+    vr_json_put(request, "caches", vr_args_has(args, "cache") ? json_array() : NULL);
+    for (const char *const *text = vr_args_all(args, "cache"); *text; text++)
+        json_array_append_new(json_object_get(request, "caches"), cache_from(*text));
     return !vr_args_has(args, "file") || vr_run_request_add_script(args, request, error)
                ? json_incref(request)
                : NULL;

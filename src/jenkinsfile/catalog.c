@@ -7,6 +7,7 @@ static const VrFamily *const files[] = {
     vr_archive_symbols,
     vr_binding_symbols,
     vr_build_symbols,
+    vr_cache_symbols,
     vr_control_symbols,
     vr_coverage_symbols,
     vr_data_symbols,

@@ -59,6 +59,7 @@ extern const VrFamily vr_declarative_agent_symbols[], vr_archive_symbols[], vr_b
     vr_property_symbols[], vr_library_symbols[], vr_mail_symbols[], vr_node_symbols[], vr_parameter_symbols[],
     vr_pod_symbols[], vr_pom_symbols[], vr_scan_symbols[], vr_script_symbols[], vr_service_symbols[],
     vr_shell_symbols[], vr_stage_symbols[], vr_tool_symbols[], vr_utility_symbols[], vr_when_symbols[];
+extern const VrFamily vr_cache_symbols[];
 
 typedef struct {
     const char *name, *type; /* the type is without brackets */

@@ -1,3 +1,4 @@
+subdir('caches')
 subdir('kinds')
 subdir('mask')
 subdir('runs')

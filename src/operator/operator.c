@@ -50,7 +50,7 @@ static bool load_work(VrOperator *op, GError **error)
         return false;
     if (!vr_jobs_load(op, error) || !vr_deliveries_load(op, error))
         return false;
-    if (!vr_uploads_load(op, error) || !vr_statuses_open(op, error))
+    if (!vr_uploads_load(op, error) || !vr_caches_load(op, error) || !vr_statuses_open(op, error))
         return false;
     vr_registry_commit(op);
     return vr_runs_load(op, error) && vr_storage_start(op, error);

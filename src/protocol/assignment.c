@@ -38,6 +38,7 @@ static void clear(void *data)
     json_decref(assignment->command.variables);
     json_decref(assignment->command.results);
     json_decref(assignment->command.artifacts);
+    json_decref(assignment->command.caches);
     json_decref(assignment->pipeline.start);
     g_free(assignment->pipeline.workspace);
     g_free(assignment->pipeline.fork_target);
@@ -110,6 +111,7 @@ json_t *vr_assignment_to_json(const VrAssignment *assignment)
     vr_json_put_str(entry, "upload", assignment->upload);
     vr_json_put(entry, "results", json_incref(assignment->command.results));
     vr_json_put(entry, "artifacts", json_incref(assignment->command.artifacts));
+    vr_json_put(entry, "caches", json_incref(assignment->command.caches));
     vr_json_put(entry, "bindings", json_incref(assignment->bindings));
     vr_json_put(entry, "repoLogin", json_incref(assignment->repo_login));
     vr_json_put(entry, "masks", json_incref(assignment->masks));
@@ -195,7 +197,8 @@ static VrAssignment *decode(const json_t *entry)
         .command = {.words = json_at(entry, "command"),
                     .variables = json_at(entry, "variables"),
                     .results = json_at(entry, "results"),
-                    .artifacts = json_at(entry, "artifacts")},
+                    .artifacts = json_at(entry, "artifacts"),
+                    .caches = json_at(entry, "caches")},
         .pipeline = {.start = json_at(entry, "pipeline"),
                      .timeout_is_default = vr_json_bool(entry, "timeoutIsDefault"),
                      .cancel_result = vr_result_parse(vr_json_str(entry, "cancelResult")),

@@ -29,8 +29,8 @@ typedef struct {
     void *data;
 } Transfer;
 
-static const char *const directories[] = {"logs", "artifacts", "uploads"};
-static const char *const endings[] = {"log", "bin", "tgz"};
+static const char *const directories[] = {"logs", "artifacts", "uploads", "caches"};
+static const char *const endings[] = {"log", "bin", "tgz", "tar.zst"};
 
 bool vr_files_make_directories(const char *directory, GError **error)
 {

@@ -86,7 +86,7 @@ ROWS = [
     Row("DELETE", RUN, ADMINS),  # which is now kept, and so stays
     *(
         row
-        for part in ("runs", "queue", "deliveries", "usage", "storage")
+        for part in ("runs", "queue", "deliveries", "usage", "storage", "caches")
         for row in (
             Row("GET", f"/api/v1/{part}", PEOPLE | OUTSIDER),
             Row("GET", f"/api/v1/{part}?tenant=payments", PEOPLE),
@@ -96,6 +96,7 @@ ROWS = [
     Row("POST", "/api/v1/queue/cancel", BUILDERS, b'{"tenant": "payments"}'),
     Row("POST", "/api/v1/uploads", BUILDERS, b'{"tenant": "payments", "size": 1}'),
     Row("PUT", "/api/v1/uploads/{upload}", BUILDERS),
+    Row("DELETE", "/api/v1/caches?tenant=payments", BUILDERS),
     Row("GET", "/api/v1/events", PEOPLE | OUTSIDER),
     # Tokens, and the server itself
     Row("GET", "/api/v1/tokens", ADMINS | OUTSIDER),
@@ -121,6 +122,11 @@ ROWS = [
         Row("POST", "/api/v1/roles/cell/runs/{run}/" + part, {"cell"})
         for part in ("log", "finish", "phase", "bundle", "artifacts", "report", "progress", "source", "ask", "drop")
     ),
+    *(
+        Row("POST", "/api/v1/roles/cell/runs/{run}/" + part, {"cell"})
+        for part in ("find-cache", "forget-caches", "caches")
+    ),
+    *(Row(method, "/api/v1/roles/cell/runs/{run}/caches/absent", {"cell"}) for method in ("GET", "PUT", "POST")),
     # The door, the cell, the webhook and previews, which each have secrets of their own
     *(
         Row("GET", "/runners/{secret}" + page, {"runner's token"})

@@ -10,7 +10,7 @@ PARSERS := $(shell find src/groovy src/model src/protocol src/report src/forge -
     $(patsubst %,src/checkout/%.c,tree_read tree_writer upload_read) \
     src/client/api.c src/jenkins/bundle.c src/jenkins/cloud_rules.c src/kube/capacity.c src/kube/diagnosis.c
 OBJECTS := $(patsubst %.c,build-fuzz/objects/%.o,$(PARSERS) $(wildcard tests/fuzz/*.c))
-LIBRARIES := expat glib-2.0 jansson libarchive libcurl libmicrohttpd libpcre2-8 libssh openssl sqlite3 yaml-0.1
+LIBRARIES := expat glib-2.0 jansson libarchive libcurl libmicrohttpd libpcre2-8 libssh libzstd openssl sqlite3 yaml-0.1
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # A lower limit on steps keeps endless loops from taking most of the time.
 CFLAGS := -std=gnu17 -D_GNU_SOURCE -DVR_VERSION='"0"' -DVR_GROOVY_MAX_STEPS=20000 -gline-tables-only -w -Iinclude -Isrc \

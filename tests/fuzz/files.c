@@ -6,6 +6,7 @@
 #include "fuzz.h"
 #include "varroa/base/file.h"
 #include "varroa/checkout/tree.h"
+#include "varroa/model/cache.h"
 #include "varroa/model/git_index.h"
 #include "varroa/model/run.h"
 #include "varroa/report/report.h"
@@ -140,5 +141,20 @@ static void fuzz_index(const Input *input)
         expect(json_string_length(json_array_get(paths, i)) < PATH_MAX);
 }
 
-const Target file_targets[] = {
-    {"report", fuzz_report}, {"sarif", fuzz_sarif, true}, {"tar", fuzz_tar}, {"index", fuzz_index}, {0}};
+static void list_cache(const Input *input)
+{
+    g_autoptr(VrCacheFilter) filter = vr_cache_filter_new(NULL, NULL, true);
+    g_autoptr(VrCacheListing) listing = vr_cache_listing_new(filter, "5");
+    g_autofree char *records = g_memdup2(input->bytes, input->length);
+    /* So that a seed can be a text file. */
+    for (size_t i = 0; i < input->length; i++) {
+        if (records[i] == '\n')
+            records[i] = '\0';
+    }
+    vr_cache_listing_add(listing, records, input->length);
+    for (guint i = 0; i < listing->strays->len; i++)
+        expect(vr_path_is_contained((const char *)listing->strays->pdata[i] + strlen("./")));
+}
+
+const Target file_targets[] = {{"report", fuzz_report}, {"sarif", fuzz_sarif, true}, {"tar", fuzz_tar},
+                               {"index", fuzz_index},   {"cache", list_cache},       {0}};

@@ -107,6 +107,10 @@ CASES = {
     "build": plain("echo build('downstream').result; build job: 'downstream', wait: false"),
     "buildDescription": plain("buildDescription 'first'; PAUSE; buildDescription 'second'; PAUSE"),
     "buildName": plain("buildName 'first'; PAUSE; buildName 'second'; PAUSE"),
+    "cache": Case(
+        """def own = [arbitraryFileCache(path: 'c', cacheName: "${UUID.randomUUID()}")]
+        2.times { cache(caches: own) { sh 'mkdir -p c; echo a >> c/f; cat c/f' }; deleteDir() }"""
+    ),
     "catchError": Case("catchError(stageResult: 'UNSTABLE') { sh 'exit 3' }; MARK", "FAILURE"),
     "checkout": Case("checkout scm; echo readFile('note.txt')", source=True),
     "cleanWs": cleaning("cleanWs patterns: [[pattern: '*.txt', type: 'INCLUDE']]"),

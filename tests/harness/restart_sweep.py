@@ -26,6 +26,7 @@ INCIDENTAL = [
     (re.compile(r"(#|JOB@|SSH_AGENT_PID=|pid |agent\.)\d+"), r"\1N"),
     (re.compile(r"JOB@N"), "JOB"),
     (re.compile(r"(?m)^(\[[^]]*\] )?\[varroa\] Waiting: .*\n"), ""),  # whether it has to wait depends on the others
+    (re.compile(r"Cache c \S+: (a miss|restored|saved).*"), r"Cache \1"),  # from where, and how fast
     (re.compile(r"(?m)^\[(left|right)\] (?=Note: )"), ""),  # whichever branch comes first says it
 ]
 UNCONFIRMED = re.compile(r"(?m)^.*before the mail server confirmed this mail.*\n")

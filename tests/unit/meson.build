@@ -8,6 +8,7 @@ if criterion.found()
       'fakes/fake_operator.c',
       'groovy_support.c',
       'test_assignment.c',
+      'test_cache_listing.c',
       'test_catalog.c',
       'test_cell_clouds.c',
       'test_cell_log_stream.c',

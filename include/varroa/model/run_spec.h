@@ -20,7 +20,7 @@ typedef struct {
     json_t *upload_head;
 
     /* A command's. */
-    json_t *command, *results, *artifacts;
+    json_t *command, *results, *artifacts, *caches;
 
     /* A pipeline's. */
     char *file, *job;

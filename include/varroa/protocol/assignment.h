@@ -51,6 +51,7 @@ typedef struct {
         json_t *words; /* required of a command */
         json_t *variables;
         json_t *results, *artifacts; /* lists of patterns */
+        json_t *caches;              /* [{"path", "keyFile"?}] */
     } command;
     struct {
         json_t *start; /* required of a pipeline: the operator's share of interpreter.h's "start" */

@@ -70,6 +70,11 @@
  *              "directories", also those that match and are empty by then
  *   stash      {"node", "directory", FILES, "name"} -> {"files"}, a count
  *   unstash    {"node", "directory", "name"}
+ *   restoreCache {"node", "directory", CACHE} -> {"notes", "state"?}   CACHE is the "cached" directory, which
+ *              may start with "~/"; the "workspace"; the "path", "name"? and "defaultBranch"? that find it;
+ *              "keyFiles", less those after a "!"; and "includes", "excludes" and "defaultExcludes"
+ *   saveCache  {"node", "directory", CACHE, "state"?, "skippedFor"?: "failure"|"skipSave", "mostBytes"?}
+ *              -> {"notes", "bytes"?, "tooLarge"?}   if it is too large, the job's caches have been removed
  *   archive    {"node", "directory", FILES, "prefix"?} -> {"files"}
  *   report     {"node", "directory", FILES, "format"?, "encoding"?}
  *              -> {"files", "passed", "failed", "skipped", "findings", "broken", "others"}

@@ -4,6 +4,10 @@
 
 void vr_command_run_record_readiness(VrCommandRun *run)
 {
+    if (vr_command_run_awaits_caches(run)) {
+        vr_command_run_enter(run, STAGE_RESTORING);
+        return;
+    }
     run->prepared = vr_uplink_mark(run->uplink, NULL);
     vr_command_run_enter(run, STAGE_RECORDING);
 }
@@ -119,14 +123,15 @@ static void on_collected(void *data, const char *lost, VrArtifactPack *pack)
                         on_pack_sent, run);
     if (pack->report)
         vr_uplink_post_report(run->uplink, json_incref(pack->report), pack->report_part);
-    vr_command_run_conclude(run);
+    g_clear_pointer(&run->collection, vr_collection_free);
+    vr_command_run_wind_up(run);
 }
 
 void vr_command_run_collect(VrCommandRun *run)
 {
     bool wants_files = run->assignment->command.results || run->assignment->command.artifacts;
     if (run->ending.exit_code < 0 || !wants_files) {
-        vr_command_run_conclude(run);
+        vr_command_run_wind_up(run);
         return;
     }
     vr_command_run_set_phase(run, "Collecting", "its results are being collected");

@@ -30,6 +30,7 @@ static void let_go_of_machine(VrCommandRun *run)
 {
     vr_step_runner_let_go(run->runner);
     g_clear_pointer(&run->exited_step, vr_step_free);
+    g_clear_pointer(&run->cache_work, vr_cache_work_free);
     g_clear_pointer(&run->unpacking, vr_operation_cancel);
     if (run->collection && vr_collection_needs_machine(run->collection))
         g_clear_pointer(&run->collection, vr_collection_free);
@@ -38,6 +39,7 @@ static void let_go_of_machine(VrCommandRun *run)
 static void stop_work(VrCommandRun *run)
 {
     run->stage = STAGE_OVER;
+    g_clear_pointer(&run->cache_work, vr_cache_work_free);
     g_clear_pointer(&run->unpacking, vr_operation_cancel);
     vr_step_runner_let_go(run->runner);
     g_clear_pointer(&run->source, vr_source_cancel);
@@ -73,6 +75,7 @@ void vr_command_run_free(void *data)
     vr_assignment_unref(run->assignment);
     vr_attempt_result_clear(&run->ending);
     json_decref(run->fetch_notes);
+    json_decref(run->restored_caches);
     g_free(run->id);
     g_free(run->abort_reason);
 }
@@ -186,7 +189,8 @@ static void on_stored(void *data)
 static json_t *describe_state(void *data)
 {
     const VrCommandRun *run = data;
-    return json_pack("{sO so sb sb sO* so*}", "fetchNotes", run->fetch_notes, "log",
+    json_t *caches = run->assignment->command.caches ? json_copy(run->restored_caches) : NULL;
+    return json_pack("{so* sO so sb sb sO* so*}", "caches", caches, "fetchNotes", run->fetch_notes, "log",
                      vr_build_log_state(run->log), "prepared", run->prepared > 0, "started",
                      vr_step_runner_has_started(run->runner), "repositories", run->ending.repositories,
                      "ending", vr_uplink_save_ending(run->uplink));
@@ -200,7 +204,7 @@ static void take_up(void *data)
     if (run->stage == STAGE_OVER)
         return;
     vr_timer_start(run->timeout, vr_assignment_time_left(run->assignment, vr_wall_ms()));
-    if (run->prepared || (!has_source && run->node_handle->node)) {
+    if (run->prepared || (!has_source && run->node_handle->node && !vr_command_run_awaits_caches(run))) {
         vr_command_run_enter(run, STAGE_RUNNING);
         return;
     }
@@ -215,7 +219,7 @@ static bool is_about_to_begin(const VrCommandRun *run)
 {
     if (run->has_state_there || run->assignment->is_resumed)
         return false;
-    return run->stage == STAGE_UNPACKING || run->stage == STAGE_RUNNING;
+    return run->stage == STAGE_UNPACKING || run->stage == STAGE_RESTORING || run->stage == STAGE_RUNNING;
 }
 
 static void advance(void *data)
@@ -235,7 +239,7 @@ static void advance(void *data)
     /* A command has reached its machine only once it has started. */
     if (run->stage != STAGE_RUNNING)
         vr_retry_reach_machine(run->retry);
-    if (run->unpacking || run->collection || vr_step_runner_is_busy(run->runner))
+    if (run->unpacking || run->collection || run->cache_work || vr_step_runner_is_busy(run->runner))
         return;
 
     if (run->stage == STAGE_UNPACKING) {
@@ -247,6 +251,8 @@ static void advance(void *data)
         vr_step_runner_diagnose(run->runner, machine);
     } else if (run->stage == STAGE_COLLECTING) {
         vr_command_run_collect(run);
+    } else if (run->stage == STAGE_RESTORING || run->stage == STAGE_SAVING) {
+        vr_command_run_move_cache(run);
     }
 }
 
@@ -264,7 +270,7 @@ static void on_offline(void *data)
     let_go_of_machine(run);
     if (run->stage == STAGE_OVER)
         return;
-    if (run->abort_reason)
+    if (run->abort_reason || run->stage == STAGE_SAVING)
         vr_command_run_conclude(run);
     else if (!run->collection)
         vr_retry_await_machine(run->retry);
@@ -289,6 +295,8 @@ static void resume(VrCommandRun *run, const json_t *state)
     run->has_state_there = true;
     run->prepared = vr_json_bool(state, "prepared") || vr_step_runner_has_started(run->runner);
     run->stage = run->prepared ? STAGE_RUNNING : STAGE_ACQUIRING;
+    if (run->prepared)
+        json_array_extend(run->restored_caches, json_object_get(state, "caches"));
 }
 
 static VrCommandRun *run_new(VrCell *cell, const char *id, VrAssignment *assignment)
@@ -303,6 +311,7 @@ static VrCommandRun *run_new(VrCell *cell, const char *id, VrAssignment *assignm
                           .retry = vr_retry_new(cell->loop, &vr_command_policy, &retry_handlers, run),
                           .timeout = vr_timer_new(cell->loop, on_timeout, run),
                           .fetch_notes = json_object(),
+                          .restored_caches = json_array(),
                           .tree = -1,
                           .ending = VR_ATTEMPT_RESULT_INIT};
     run->log =

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cell/attempt/attempt.h"
+#include "cell/caches/caches.h"
 #include "cell/source/source.h"
 #include "command.h"
 
@@ -15,10 +16,12 @@ typedef enum {
     STAGE_ACQUIRING, /* a container */
     STAGE_FETCHING,
     STAGE_UNPACKING,
+    STAGE_RESTORING, /* one of its caches */
     STAGE_RECORDING, /* that all is ready, so that no later process makes it ready again */
     STAGE_RUNNING,
     STAGE_DIAGNOSING,
     STAGE_COLLECTING,
+    STAGE_SAVING, /* one of its caches */
     STAGE_OVER,
 } Stage;
 
@@ -47,6 +50,10 @@ typedef struct {
     VrLogStream *output; /* NULL once that has ended */
     VrStep *exited_step; /* whose shell is to clean up */
     VrCollection *collection;
+
+    VrCacheWork *cache_work;
+    json_t *restored_caches; /* what restoring each has ended with, so far */
+    size_t saved_caches;
 
     VrAttemptResult ending; /* so far */
     bool stalled;           /* a runner that was in reach never answered a start */
@@ -78,6 +85,13 @@ void vr_command_run_apply_back_pressure(VrCommandRun *run);
 void vr_command_run_follow(VrCommandRun *run, VrMachine *machine);
 /* See vr_log_stream_close() for @whole. */
 void vr_command_run_end_output(VrCommandRun *run, bool whole);
+
+/* command_caches.c */
+bool vr_command_run_awaits_caches(const VrCommandRun *run);
+/* Restores or saves the next, as its stage says. */
+void vr_command_run_move_cache(VrCommandRun *run);
+/* Saves its caches, and concludes it. */
+void vr_command_run_wind_up(VrCommandRun *run);
 
 /* command_files.c */
 void vr_command_run_record_readiness(VrCommandRun *run);

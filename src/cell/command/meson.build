@@ -1,4 +1,5 @@
 sources += files(
+  'command_caches.c',
   'command_files.c',
   'command_run.c',
   'command_step.c',

@@ -15,6 +15,7 @@ sources += files(
   'stashes.c',
   'task.c',
   'task_secrets.c',
+  'tasks_caches.c',
   'tasks_checkout.c',
   'tasks_credentials.c',
   'tasks_exec.c',

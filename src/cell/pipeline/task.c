@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "cell/caches/caches.h"
 #include "journal.h"
 #include "module.h"
 #include "pipeline_log.h"
@@ -32,6 +33,7 @@ static void drop_machine_work(VrTask *task)
     if (task->step)
         vr_step_runner_let_go(task->step);
     g_clear_pointer(&task->operation, vr_operation_cancel);
+    g_clear_pointer(&task->cache_work, vr_cache_work_free);
     if (task->collection && vr_collection_needs_machine(task->collection))
         g_clear_pointer(&task->collection, vr_collection_free);
 }
@@ -197,7 +199,7 @@ static int64_t offline_deadline_ms(void *data)
 
 static bool is_waiting(const VrTask *task)
 {
-    if (task->step && vr_step_runner_is_busy(task->step))
+    if (task->cache_work || (task->step && vr_step_runner_is_busy(task->step)))
         return true;
     return task->asking || task->operation || task->collection || task->source || task->reading;
 }
@@ -348,9 +350,9 @@ bool vr_task_write(VrTask *task, VrMachine *machine, const char *path, GBytes *c
 
 static const VrTaskKind *kind_for(const char *op)
 {
-    static const VrTaskKind *const families[] = {vr_node_tasks,   vr_exec_tasks,     vr_file_tasks,
-                                                 vr_result_tasks, vr_checkout_tasks, vr_library_tasks,
-                                                 vr_source_tasks, vr_wait_tasks,     vr_credential_tasks};
+    static const VrTaskKind *const families[] = {
+        vr_node_tasks,    vr_exec_tasks,   vr_file_tasks, vr_result_tasks,     vr_checkout_tasks,
+        vr_library_tasks, vr_source_tasks, vr_wait_tasks, vr_credential_tasks, vr_cache_tasks};
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
         for (const VrTaskKind *kind = families[i]; kind->op; kind++) {
             if (vr_str_equal(kind->op, op))

@@ -54,6 +54,7 @@ struct VrTask {
     VrNodeOperation *operation;
     VrStepRunner *step; /* which counts only while it is busy */
     VrCollection *collection;
+    struct VrCacheWork *cache_work;
     VrSource *source;
     VrTreeJob *reading;
 

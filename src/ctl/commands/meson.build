@@ -1,6 +1,7 @@
 sources += files(
   'apply.c',
   'builds.c',
+  'cache.c',
   'cell.c',
   'cloud.c',
   'dashboard.c',

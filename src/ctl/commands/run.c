@@ -240,6 +240,8 @@ const VrCommand vr_ctl_run = {
             {"results", "GLOB", "read test and analysis reports, such as '**/*.xml', and keep them",
              .repeats = true},
             {"artifacts", "GLOB", "keep these files too", .repeats = true},
+            {"cache", "PATH[=KEYFILE]",
+             "keep this directory for later runs; with KEYFILE, until that changes", .repeats = true},
             {"env", "NAME=VALUE", "set a variable; it is not masked", .letter = 'e', .repeats = true},
             {"credential", "NAME=SECRET", "bind a Secret to a variable, and mask it in the log",
              .repeats = true},

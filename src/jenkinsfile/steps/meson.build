@@ -1,6 +1,7 @@
 sources += files(
   'archive.c',
   'build.c',
+  'cache.c',
   'control.c',
   'coverage.c',
   'credentials.c',

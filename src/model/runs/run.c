@@ -6,6 +6,7 @@
 #include "varroa/base/encoding.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/model/cache.h"
 #include "varroa/model/clone_options.h"
 #include "varroa/model/glob.h"
 #include "varroa/model/image.h"
@@ -60,6 +61,13 @@ static const VrField head_fields[] = {
     {0},
 };
 
+static const VrField cache_fields[] = {
+    {"path", VR_FIELD_STRING, "It is the directory.", .required = true, .check = vr_check_cache_path},
+    {"keyFile", VR_FIELD_STRING, "A pattern of files. The cache holds until their content changes.",
+     .check = vr_check_glob},
+    {0},
+};
+
 static const VrField request_fields[] = {
     {"tenant", VR_FIELD_STRING, "The team.", .check = vr_check_dns_subdomain},
     {"label", VR_FIELD_STRING, "A label expression.", .max_bytes = VR_LABEL_EXPR_MAX_BYTES,
@@ -97,6 +105,7 @@ static const VrField request_fields[] = {
      "What that tree is a checkout of, for a pipeline's GIT_COMMIT and the like.", .fields = head_fields},
     {"results", VR_FIELD_LIST, "Patterns of reports.", .most = 32, .check = vr_check_glob},
     {"artifacts", VR_FIELD_LIST, "Patterns of other files to keep.", .most = 32, .check = vr_check_glob},
+    {"caches", VR_FIELD_RECORDS, "Directories to keep for later runs.", .most = 16, .fields = cache_fields},
     {"priority", VR_FIELD_INTEGER, "Lower starts first.", .most = 1000, .fallback = "2"},
     {"idempotencyKey", VR_FIELD_STRING, "Makes a repeated submit harmless.", .max_bytes = 255},
     {0},
@@ -167,7 +176,7 @@ static bool check_pipeline(const json_t *request, GError **error)
 {
     if (!refuse_fields(request,
                        (const char *[]){"command", "label", "credentials", "image", "cpu", "memory",
-                                        "memorySwap", "network", "results", "artifacts", NULL},
+                                        "memorySwap", "network", "results", "artifacts", "caches", NULL},
                        "is not for a pipeline, whose Jenkinsfile says that itself; remove it", error))
         return false;
     if (vr_json_at(request, "script") || vr_json_at(request, "pipeline"))
@@ -184,6 +193,7 @@ static bool check_command(const json_t *request, GError **error)
     if (!vr_json_at(request, "command"))
         return vr_fail_field(error, "command", "is required. It lists the program and its arguments.");
     if (!check_container(request, error) ||
+        !vr_check_caches_apart(json_object_get(request, "caches"), error) ||
         !refuse_fields(request, (const char *[]){"params", "job", NULL},
                        "is for a pipeline; remove it, or name a Jenkinsfile", error))
         return false;

@@ -21,6 +21,7 @@ static const VrMember members[] = {
     {"command", VR_MEMBER_JSON, AT(command)},
     {"results", VR_MEMBER_JSON, AT(results)},
     {"artifacts", VR_MEMBER_JSON, AT(artifacts)},
+    {"caches", VR_MEMBER_JSON, AT(caches)},
     {"file", VR_MEMBER_STRING, AT(file)},
     {"job", VR_MEMBER_STRING, AT(job)},
     {"script", VR_MEMBER_JSON, AT(script)},

@@ -1,4 +1,5 @@
 sources += files(
+  'cache_call.c',
   'dialect.c',
   'machine.c',
   'machine_files.c',
@@ -12,8 +13,11 @@ sources += files(
 
 # A dialect's script is sent to every node, so it is built in as a C string.
 foreach name, extension : {'posix': '.sh', 'powershell': '.ps1'}
-  included = name + '_files' + extension
-  script = import('fs').read(name + extension).replace('# include ' + included, import('fs').read(included))
+  script = import('fs').read(name + extension)
+  foreach topic : ['files', 'caches']
+    included = name + '_' + topic + extension
+    script = script.replace('# include ' + included, import('fs').read(included))
+  endforeach
   script = script.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
   configure_file(
     output: name + '_script.h',

@@ -591,6 +591,7 @@ function Invoke-Survey($run, $mode) {
 # --- Files.
 
 # include powershell_files.ps1
+# include powershell_caches.ps1
 
 # --- Containers.
 
@@ -695,6 +696,7 @@ function Invoke-Call($call) {
         stop { Stop-Tree $words[0] $true; Send-Mark finished }
         clean { Invoke-Clean @words }
         mark { Send-Mark @words }
+        { $_.StartsWith('cache_') } { Invoke-CacheCall $name $words }
         default { Invoke-FileCall $name $words }
     }
 }

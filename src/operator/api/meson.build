@@ -1,5 +1,7 @@
 sources += files(
   'about.c',
+  'cache_scopes.c',
+  'caches_api.c',
   'capacity.c',
   'cell_runs_api.c',
   'checkpoints.c',

@@ -137,6 +137,7 @@ void vr_job_forget(VrOperator *op, VrJob *job, const char *reason)
     }
     store(op, job, NULL);
     vr_workspaces_announce_retirement(op, job->tenant, vr_json_text(job->record, "workspace"));
+    vr_caches_forget(op, job->tenant->uid, vr_json_text(job->record, "key"));
     job->forgotten = true;
     vr_job_stop_polling(job);
     if (job->runs.length == 0)

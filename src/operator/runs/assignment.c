@@ -28,6 +28,7 @@ static void describe_command(const VrRun *run, VrAssignment *assignment)
     assignment->command.variables = vr_run_variables(run, vr_run_node_name(run));
     assignment->command.results = json_incref(run->spec.results);
     assignment->command.artifacts = json_incref(run->spec.artifacts);
+    assignment->command.caches = json_incref(run->spec.caches);
 }
 
 const VrRunKind vr_run_kind_command = {.demand = VR_DEMAND_COMMAND, .describe = describe_command};

@@ -1,5 +1,6 @@
 sources += files(
   'assignment.c',
+  'caches.c',
   'credentials.c',
   'image_guard.c',
   'queue.c',

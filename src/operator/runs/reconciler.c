@@ -38,6 +38,7 @@ static void on_tenant_added(VrOperator *op, VrTenant *tenant)
 static void on_tenant_leaving(VrOperator *op, VrTenant *tenant)
 {
     vr_runs_end_for_tenant(op, tenant, "its team was deleted");
+    vr_caches_forget(op, tenant->uid, NULL);
 }
 
 static void on_tenant_freed(VrTenant *tenant)

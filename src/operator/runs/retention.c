@@ -1,5 +1,6 @@
 #include "retention.h"
 
+#include "caches.h"
 #include "runs_private.h"
 #include "uploads.h"
 #include "varroa/base/clock.h"
@@ -37,7 +38,8 @@ static VrRetention retention_of(const VrAccount *account, int64_t wanted_bytes)
     VrRetention retention = {.now = vr_wall_ms(),
                              .max_age_ms = op->limits.keep_ms,
                              .max_runs = vr_json_int(own, "maxRuns") ?: op->limits.keep_runs,
-                             .most_bytes = budget - account->running_bytes - account->upload_bytes,
+                             .most_bytes = budget - account->running_bytes - account->upload_bytes -
+                                           account->cache_bytes,
                              .wanted_bytes = wanted_bytes,
                              .recent_log_bytes = MAX(budget / 20, LEAST_RECENT_LOG_BYTES),
                              .jobs = tenant ? discarders_of(op, tenant) : NULL};
@@ -135,6 +137,8 @@ static void start_survey(void *data, const GError *stall)
     int64_t wanted_bytes = first ? first->bytes : 0;
     account->finished_bytes = vr_ledger_team_bytes(account->op->store, account->team_uid);
     vr_uploads_shed(account, vr_account_used(account) + wanted_bytes - vr_account_budget(account));
+    vr_caches_expire(account);
+    vr_caches_shed(account, wanted_bytes);
     sweep->is_for_claim = first != NULL;
     sweep->owed_bytes = account->owed_bytes;
     sweep->retention = retention_of(account, wanted_bytes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "assignment.h"
+#include "caches.h"
 #include "credentials.h"
 #include "image_guard.h"
 #include "observer.h"

@@ -1,5 +1,6 @@
 #include "storage.h"
 
+#include "caches.h"
 #include "retention.h"
 #include "run_files.h"
 #include "runs_private.h"
@@ -21,6 +22,7 @@
 static void account_free(void *data)
 {
     g_autofree VrAccount *account = data;
+    vr_caches_free(account);
     g_free(account->team_uid);
     g_free(account->team_name);
 }
@@ -65,7 +67,7 @@ int64_t vr_account_budget(const VrAccount *account)
 
 int64_t vr_account_used(const VrAccount *account)
 {
-    return account->finished_bytes + account->running_bytes + account->upload_bytes;
+    return account->finished_bytes + account->running_bytes + account->upload_bytes + account->cache_bytes;
 }
 
 int64_t vr_account_room(const VrAccount *account)
@@ -141,7 +143,7 @@ void vr_account_fail_claims(VrAccount *account, const GError *error)
 
 static int64_t removable_bytes(const VrAccount *account)
 {
-    return account->finished_bytes - account->protected_bytes;
+    return account->finished_bytes - account->protected_bytes + account->cache_bytes;
 }
 
 /* Has the team with the most to give make up what the disk lacks, with @wanted more bytes on it. */

@@ -23,6 +23,8 @@ typedef struct {
     int64_t protected_bytes;    /* of those, as of the last sweep */
     int64_t running_bytes;      /* with what has been promised to its runs */
     int64_t upload_bytes;
+    GQueue caches; /* VrSavedCache, the latest used first */
+    int64_t cache_bytes;
     int64_t inherited_bytes; /* what it used before there were budgets */
     int64_t recorded_bytes;  /* its unfinished runs' journals and reports, which have a share of their own */
     GQueue claims;           /* VrClaimant, waiting for a sweep to make room */

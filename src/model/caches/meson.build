@@ -1,0 +1,5 @@
+sources += files(
+  'filter.c',
+  'listing.c',
+  'path.c',
+)
