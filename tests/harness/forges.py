@@ -8,7 +8,7 @@ import uuid
 
 from .git import GitServer
 from .lab import free_port, wait_for
-from .peers import start_listener
+from .peers import new_key, start_listener
 from .suites import from_conda
 
 ZERO = "0" * 40
@@ -20,7 +20,7 @@ HTTP_ADDR = 127.0.0.1
 HTTP_PORT = {port}
 DOMAIN = 127.0.0.1
 ROOT_URL = http://127.0.0.1:{port}/
-DISABLE_SSH = true
+{transports}
 OFFLINE_MODE = true
 [database]
 DB_TYPE = sqlite3
@@ -40,6 +40,14 @@ ENABLED = false
 ISSUE_INDEXER_TYPE = db
 [log]
 LEVEL = Warn
+"""
+GITEA_LFS_SETTINGS = """
+LFS_START_SERVER = true
+START_SSH_SERVER = true
+BUILTIN_SSH_SERVER_USER = git
+SSH_LISTEN_HOST = 127.0.0.1
+SSH_PORT = {port}
+SSH_SERVER_HOST_KEYS = {host_key}
 """
 
 
@@ -61,12 +69,19 @@ class Gitea:
 
     PASSWORD = "test-password"
 
-    def __init__(self, lab):
+    def __init__(self, lab, with_lfs=False):
+        """With LFS, it also serves SSH."""
         program = from_conda("gitea", "Gitea") / "bin/gitea"
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         directory = lab.new_directory("gitea")
-        gitea = (program, "--config", lab.new_file("app.ini", GITEA_SETTINGS.format(**vars(self), directory=directory)))
+        transports = "DISABLE_SSH = true"
+        if with_lfs:
+            ssh_port = free_port()
+            self.ssh_url = f"ssh://git@127.0.0.1:{ssh_port}"
+            transports = GITEA_LFS_SETTINGS.format(port=ssh_port, host_key=new_key(lab))
+        settings = GITEA_SETTINGS.format(**vars(self), directory=directory, transports=transports)
+        gitea = (program, "--config", lab.new_file("app.ini", settings))
         start_listener(lab, self.port, *gitea, "web")
         user = ("--username", "ann", "--password", self.PASSWORD, "--email", "ann@example.invalid", "--admin")
         lab.run(*gitea, "admin", "user", "create", *user, "--must-change-password=false")

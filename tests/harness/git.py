@@ -127,7 +127,7 @@ class _Host:
 class GitServer(_Host):
     """git-http-backend behind a small CGI front. Each of logins is "user:password"; with none, all may read."""
 
-    def __init__(self, lab, tls=False, logins=(), address="127.0.0.1"):
+    def __init__(self, lab, tls=False, logins=(), address="127.0.0.1", certified=None):
         self.lab = lab
         self.root = lab.new_directory("git")
         self.port = free_port()
@@ -142,7 +142,7 @@ class GitServer(_Host):
         server.owner = self
         server.handle_error = lambda *_: None  # clients hang up on purpose
         if tls:
-            self.ca_file, *identity = new_certificate(lab, f"IP:{address}")
+            self.ca_file, *identity = new_certificate(lab, certified or f"IP:{address}")
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*identity)
             server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)

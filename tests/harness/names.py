@@ -13,8 +13,8 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
     struct addrinfo literal = *hints, **tail = found;
     char address[64], listed[256];
     literal.ai_flags |= AI_NUMERICHOST;
-    if (next(name, service, &literal, found) == 0)
-        return 0;
+    if (!name)
+        return next(name, service, &literal, found);
     while (strncmp(name, "slow.", 5) == 0 && access(GATE, F_OK) != 0)
         usleep(20000);
     FILE *hosts = fopen(HOSTS, "re");
@@ -23,13 +23,13 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
             tail = &(*tail)->ai_next;
     }
     fclose(hosts);
-    return tail == found ? EAI_NONAME : 0;
+    return tail == found ? next(name, service, &literal, found) : 0;
 }
 """
 
 
 class Names:
-    """Only the names that are set resolve. Those that start with "slow." wait for the gate."""
+    """Only addresses and the names that are set resolve. Those that start with "slow." wait for the gate."""
 
     def __init__(self, lab, gate):
         self.lab = lab

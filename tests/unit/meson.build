@@ -36,6 +36,7 @@ if criterion.found()
       'test_identity.c',
       'test_jenkins.c',
       'test_label_expr.c',
+      'test_lfs.c',
       'test_marks.c',
       'test_mask.c',
       'test_migrate.c',
