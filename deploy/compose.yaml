@@ -10,6 +10,8 @@ services:
     command: >-
       varroa serve --config /etc/varroa/server.yaml --data-dir /var/lib/varroa
       --public-url ${VARROA_URL:-https://localhost:7420}
+    # Passed on if they are set: see docs/clone-proxy.md.
+    environment: [VARROA_CLONE_PROXY, VARROA_CLONE_PROXY_LOGIN_FILE, VARROA_CLONE_NO_PROXY, VARROA_CLONE_PROXY_RESOLVES]
     ports:
       - ${VARROA_PUBLISH:-127.0.0.1:7420}:7420
     volumes:

@@ -65,7 +65,22 @@ def test_values_render_what_the_cluster_accepts(lab, system):
     assert "rolebindings" not in json.dumps(fixed["ClusterRole", "varroa-operator"])
     assert "team-binding" not in fixed["ConfigMap", "varroa-operator"]["data"]["server.yaml"]
 
+    proxy = {"url": "http://proxy.example:3128", "loginSecret": "proxy", "noProxy": ["10.0.0.0/8"], "resolves": ["*"]}
+    flags = ["--set", "builds.namespace=", "--set-json", f"cell.cloneProxy={json.dumps(proxy)}"]
+    proxied = objects(*flags)
+    cell = yaml.safe_load(proxied["ConfigMap", "varroa-cell-default"]["data"]["server.yaml"])
+    assert {flag: value for flag, value in cell.items() if "proxy" in flag} == {
+        "clone-proxy": proxy["url"],
+        "clone-proxy-login-file": "/etc/varroa/proxy-login",
+        "clone-no-proxy": proxy["noProxy"],
+        "clone-proxy-resolves": proxy["resolves"],
+    }
+    assert {"ports": [{"port": 3128}]} in proxied["NetworkPolicy", "varroa-cells"]["spec"]["egress"]
+    assert '"path": "proxy-login"' in json.dumps(proxied["Deployment", "varroa-cell-default"])
+    dry_run([proxied["Deployment", "varroa-cell-default"], proxied["NetworkPolicy", "varroa-cells"]])
+
     for flags, complaint in [
+        (["--set", "cell.cloneProxy.loginSecret=proxy"], "need cell.cloneProxy.url"),
         (["-n", "ci"], "--namespace varroa-system"),
         (["--set", "door.replica=3"], "'replica' not allowed"),
         (["--set", "expose.type=NodePort"], "needs expose.host"),

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from harness.git import GitDaemon, GitOverSsh
-from harness.lab import VARROA, free_port, wait_for
+from harness.lab import VARROA, free_port
 from harness.lfs import ATTRIBUTES, LfsServer
 from harness.names import Names
 from harness.peers import proxy_argv, start_listener
@@ -21,7 +21,14 @@ def test_every_kind_of_clone_goes_through_the_proxy_and_passes_the_policy(lab, s
     proxy = start_listener(lab, port, *preload, *proxy_argv(lab, "127.0.0.1", port, "cell", "proxy-word"))
     login = lab.new_file("login", "cell:proxy-word\r\n")
     lab.environment["VARROA_CLONE_PROXY"] = f"127.0.0.1:{port}"
-    flags = ("--clone-proxy-login-file", login, "--clone-proxy-resolves", ".far.test", "--clone-no-proxy", "a.test,near.test")
+    flags = (
+        "--clone-proxy-login-file",
+        login,
+        "--clone-proxy-resolves",
+        ".far.test",
+        "--clone-no-proxy",
+        "a.test,near.test",
+    )
     server = near.serve(serve, *flags, "--deny-destination", "192.0.2.9")
     server.add_inbound_runner("box")
 
@@ -63,8 +70,9 @@ def test_every_kind_of_clone_goes_through_the_proxy_and_passes_the_policy(lab, s
 
     # Listing a Pipeline's branches.
     before = len(plain.requests)
-    server.ctl("pipeline", "create", "payments/app", "--repo", url.replace("127.0.0.1", "git.test"), "--poll", "1h")
-    wait_for(lambda: len(plain.requests) > before, "a listing")
+    server.ctl("pipeline", "create", "payments/app", "--repo", url.replace("127.0.0.1", "git.test"))
+    server.ctl("pipeline", "poll", "payments/app")
+    assert len(plain.requests) > before
 
     proxy.stop()
     assert "an admin must check the --clone-proxy" in build(url, "git.test", 1)[0]

@@ -21,7 +21,9 @@ class Builds:
 
     def login(self, *hosts, **keys):
         name = f"git-{self.lab.new_path('login').name}"
-        flags = [word for key, value in keys.items() for word in ("--from-file", f"{key}={self.lab.new_file(key, value)}")]
+        flags = [
+            word for key, value in keys.items() for word in ("--from-file", f"{key}={self.lab.new_file(key, value)}")
+        ]
         flags += [word for host in hosts for word in ("--host", host.url.split("/")[2])]
         self.server.ctl("secret", "set", name, "--tenant", "payments", "--for", "checkout", *flags)
         return "--repo-credential", name
@@ -145,7 +147,9 @@ def test_every_address_passes_the_policy_and_the_login_stays_with_its_host(lab, 
 
     host.action, host.bend = lambda oid: {"href": f"{host.url}/objects/{oid}"}, lambda request: None
     app.commit({name: pointer(b"absent") for name in ("art/raw/b.bin", "deep/in/c.huge.bin", "other/d.bin")})
-    wanted = change(f"[lfs]\nurl = {host.url}/shared\nfetchinclude = /a.bin, art, deep/\nfetchexclude = raw,*.huge.bin\n")
+    wanted = change(
+        f"[lfs]\nurl = {host.url}/shared\nfetchinclude = /a.bin, art, deep/\nfetchexclude = raw,*.huge.bin\n"
+    )
     assert wanted + ["3"] == builds.output(app.url, *login, script="cat a.bin; grep -rl ^oid art deep other | wc -l")
     assert "Left 3 Git LFS files as pointers" in builds.log
 
@@ -161,10 +165,14 @@ def test_every_address_passes_the_policy_and_the_login_stays_with_its_host(lab, 
 
 def test_a_key_is_traded_for_a_token(lab, builds):
     store = LfsServer(lab, logins=["nobody:else"])
-    answer = lab.new_file("answer", json.dumps({"href": f"{store.url}/lfs", "header": {"Authorization": "Bearer lfs-token"}}))
+    answer = lab.new_file(
+        "answer", json.dumps({"href": f"{store.url}/lfs", "header": {"Authorization": "Bearer lfs-token"}})
+    )
     store.action = lambda oid: {"href": f"{store.url}/objects/{oid}", "header": {"Authorization": "Bearer lfs-token"}}
     asked = lab.new_path("asked")
-    tools = write_files(lab.new_directory("bin"), {"git-lfs-authenticate": f'#!/bin/sh\necho "$1|$2" >{asked}; cat {answer}'})
+    tools = write_files(
+        lab.new_directory("bin"), {"git-lfs-authenticate": f'#!/bin/sh\necho "$1|$2" >{asked}; cat {answer}'}
+    )
     sshd = Sshd(lab, f'ForceCommand PATH={tools}:$PATH; eval "$SSH_ORIGINAL_COMMAND"')
     app = GitOverSsh(lab, sshd).add("it's;app", {**ATTRIBUTES, "a.bin": store.keep(b"one\n")})
     login = builds.login(privateKey=sshd.client_key.read_text())
@@ -190,6 +198,7 @@ def test_git_works_on_the_files_in_a_workspace(lab, server, has_git_lfs):
     app = host.add("app", {**ATTRIBUTES, "dir/old.bin": host.keep(b"old\n")})
     app.commit({"dir/old.bin": host.keep(b"one\n"), name: host.keep(content), "small.bin": host.keep(b"\0\1")})
     script = """
+        export GIT_CONFIG_NOSYSTEM=1 # where the package git-lfs registers itself
         export GIT_AUTHOR_NAME=a GIT_AUTHOR_EMAIL=a@b GIT_COMMITTER_NAME=a GIT_COMMITTER_EMAIL=a@b
         git status --porcelain; cp -R . "$1"; cd "$1/dir"; touch ../*.bin *.bin; git status --porcelain
         echo two >old.bin; git status --porcelain; git stash -q; cat old.bin; git stash pop -q; cat old.bin
@@ -232,12 +241,14 @@ def test_a_private_repository_on_gitea(lab, server):
     gitea.api("POST", "/user/keys", {"title": "ci", "key": key.with_suffix(".pub").read_text()})
     ssh = (f"{gitea.ssh_url}/ann/app.git", *builds.login(privateKey=key.read_text()))
 
-    assert builds.output(*http, "--label", "git", "--no-lfs", script="cat docs/a.bin") == pointer(b"manual\n").splitlines()
+    assert (
+        builds.output(*http, "--label", "git", "--no-lfs", script="cat docs/a.bin") == pointer(b"manual\n").splitlines()
+    )
     assert "Git LFS object" not in builds.log
     assert builds.output(*http, "--label", "git", "--sparse", "/docs/", script="cat docs/a.bin") == ["manual"]
     assert "Fetching 1 Git LFS object (7" in builds.log and not list(server.data.glob(f"**/mirrors/*/{oid_of(big)}"))
 
-    script = "sha256sum <big.bin; cat docs/a.bin lib/b.bin; ! command -v git >/dev/null || git status --porcelain"
+    script = "sha256sum <big.bin; cat docs/a.bin lib/b.bin; ! command -v git >/dev/null || GIT_CONFIG_NOSYSTEM=1 git status --porcelain"
     wanted = [f"{oid_of(big)}  -", "manual", "library"]
     for source, label, fetches in ((http, "git", 2), (http, "git", 0), (http, "bare", 0), (ssh, "bare", 2)):
         assert builds.output(*source, "--label", label, script=script) == wanted

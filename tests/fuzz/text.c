@@ -1,4 +1,5 @@
 /* Short texts that users type. */
+#include "checkout/lfs.h"
 #include "fuzz.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
@@ -232,7 +233,17 @@ static void fuzz_refspec(const Input *input)
     expect(!agrees(matches, &error) || g_hash_table_contains(refs, matches[0]));
 }
 
+static void fuzz_lfs_pointer(const Input *input)
+{
+    VrLfsPointer pointer;
+    if (!vr_lfs_pointer_parse(input->bytes, input->length, &pointer))
+        return;
+    expect(strspn(pointer.oid, "0123456789abcdef") == VR_LFS_OID_LENGTH && pointer.size >= 0);
+    expect(memmem(input->bytes, input->length, pointer.oid, VR_LFS_OID_LENGTH) != NULL);
+}
+
 const Target text_targets[] = {
+    {"lfs-pointer", fuzz_lfs_pointer},
     {"refspec", fuzz_refspec},
     {"workspaces", fuzz_workspaces},
     {"label", fuzz_label},

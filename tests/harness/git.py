@@ -47,6 +47,7 @@ class Repository:
 
     def git(self, *words, **options):
         identity = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
+        options["env"] = {"GIT_CONFIG_NOSYSTEM": "1", **options.get("env", {})}  # which may have git-lfs's filter
         return self.lab.run(program("git"), "-C", self.path, *identity, *words, **options).stdout.strip()
 
     @property

@@ -5,6 +5,7 @@ import json
 
 from .git import GitServer
 
+MEDIA_TYPE = "application/vnd.git-lfs+json"
 ATTRIBUTES = {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"}
 
 
@@ -53,8 +54,9 @@ class LfsServer(GitServer):
         if not path.endswith("/objects/batch"):
             return 200, [], self.objects[path.rpartition("/")[2]]
         wanted = json.loads(body)["objects"]
-        assert len(wanted) <= 100 and request.headers["Accept"] == "application/vnd.git-lfs+json"
-        return 200, [], json.dumps({"objects": [self.describe(each) for each in wanted]}).encode()
+        assert len(wanted) <= 100 and request.headers["Accept"].startswith(MEDIA_TYPE)
+        found = {"objects": [self.describe(each) for each in wanted]}
+        return 200, [("Content-Type", MEDIA_TYPE)], json.dumps(found).encode()
 
     def lets_in(self, request):
         allowed = [f"Basic {base64.b64encode(login.encode()).decode()}" for login in self.logins]

@@ -53,10 +53,12 @@ Test(lfs, other_files_are_not_pointers)
 
 Test(clone_proxy, a_list_covers_domains_and_networks)
 {
-    g_autoptr(VrCloneProxy) proxy = vr_clone_proxy_new(
-        "proxy.example:3128/", NULL, VR_WORDS(".Corp.example, 10.0.0.0/8,", "*.b.example fd00::/8"), NONE, NULL);
+    g_autoptr(VrCloneProxy) proxy =
+        vr_clone_proxy_new("proxy.example:3128/", NULL,
+                           VR_WORDS(".Corp.example, 10.0.0.0/8,", "*.b.example fd00::/8"), NONE, NULL);
     cr_assert_str_eq(proxy->url, "http://proxy.example:3128");
-    for (const char *const *host = VR_WORDS("corp.example", "a.b.example", "10.1.2.3", "fd00::1", "::1"); *host; host++)
+    for (const char *const *host = VR_WORDS("corp.example", "a.b.example", "10.1.2.3", "fd00::1", "::1");
+         *host; host++)
         cr_assert(vr_clone_proxy_skips(proxy, *host), "%s", *host);
     for (const char *const *host = VR_WORDS("notcorp.example", "corp.example.org", "11.0.0.1"); *host; host++)
         cr_assert_not(vr_clone_proxy_skips(proxy, *host), "%s", *host);
@@ -64,19 +66,23 @@ Test(clone_proxy, a_list_covers_domains_and_networks)
 
 Test(clone_proxy, no_address_passes_for_a_name)
 {
-    g_autoptr(VrCloneProxy) proxy = vr_clone_proxy_new("http://proxy", NULL, NONE, VR_WORDS("*", "git.internal"), NULL);
+    g_autoptr(VrCloneProxy) proxy =
+        vr_clone_proxy_new("http://proxy", NULL, NONE, VR_WORDS("*", "git.internal"), NULL);
     cr_assert(vr_clone_proxy_resolves(proxy, "git.example", true));
     cr_assert_not(vr_clone_proxy_resolves(proxy, "git.example", false));
     cr_assert(vr_clone_proxy_resolves(proxy, "a.git.internal", false));
-    for (const char *const *host = VR_WORDS("127.1", "0x7f.0x1", "2130706433", "127.0.0.1.", "::1", "localhost",
-                                            "localhost.", "a.localhost", "intranet", "other.internal");
+    for (const char *const *host =
+             VR_WORDS("127.1", "0x7f.0x1", "2130706433", "127.0.0.1.", "::1", "localhost", "localhost.",
+                      "a.localhost", "intranet", "other.internal");
          *host; host++)
         cr_assert_not(vr_clone_proxy_resolves(proxy, *host, true), "%s", *host);
 }
 
 Test(clone_proxy, bad_settings_are_refused)
 {
-    for (const char *const *url = VR_WORDS("https://p", "socks5://p", "http://", "p:0", "p:70000", "p/proxy.pac"); *url; url++)
+    for (const char *const *url =
+             VR_WORDS("https://p", "socks5://p", "http://", "p:0", "p:70000", "p/proxy.pac");
+         *url; url++)
         cr_assert_null(vr_clone_proxy_new(*url, NULL, NONE, NONE, NULL), "%s", *url);
     cr_assert_null(vr_clone_proxy_new("p", "no colon", NONE, NONE, NULL));
     cr_assert_null(vr_clone_proxy_new("p", NULL, VR_WORDS("git.example:443"), NONE, NULL));

@@ -69,6 +69,16 @@ cell:
   # It must take in the Kubernetes API, git servers and Docker engines.
   egress:
     - ports: [{port: 443}, {port: 6443}]
+  # An HTTP proxy for clones: see docs/clone-proxy.md. Cells may dial its port.
+  cloneProxy:
+    # http://HOST:PORT, or "" for none.
+    url: ""
+    # A Secret in varroa-system whose key "login" is USER:PASSWORD.
+    loginSecret: ""
+    # Domains and networks to reach without it.
+    noProxy: []
+    # Domains to ask it for by name.
+    resolves: []
 
 probe:
   resources:

@@ -2,17 +2,12 @@
 #include <string.h>
 
 #include "lfs_private.h"
+#include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/glob.h"
 
 #define CONFIG_FILE ".lfsconfig"
-#define MAX_CONFIG_BYTES 65536
 #define MAX_PATTERNS 100
-
-typedef struct {
-    VrLfsConfig *config;
-    size_t bytes;
-} Reader;
 
 void vr_lfs_config_clear(VrLfsConfig *config)
 {
@@ -27,14 +22,20 @@ static bool take_entry(void *is_file, const char *record, GError **error)
     return true;
 }
 
+/* Text is one record, and so at most 64 KiB. */
+static bool take_text(void *data, const char *record, GError **error)
+{
+    char **text = data;
+    if (*text)
+        return vr_fail(error, VR_ERROR_INVALID, "it is not text; save it as UTF-8");
+    *text = g_strdup(record);
+    return true;
+}
+
 /* "KEY\nVALUE". */
 static bool take_setting(void *data, const char *record, GError **error)
 {
-    Reader *reader = data;
-    VrLfsConfig *config = reader->config;
-    reader->bytes += strlen(record);
-    if (reader->bytes > MAX_CONFIG_BYTES)
-        return vr_fail(error, VR_ERROR_TOO_LARGE, "it is larger than the limit of 64 KiB");
+    VrLfsConfig *config = data;
     const char *newline = strchr(record, '\n'), *value = newline && newline[1] ? newline + 1 : NULL;
     if (g_str_has_prefix(record, "lfs.url\n") ||
         (g_str_has_prefix(record, "remote.origin.lfsurl\n") && !config->url))
@@ -53,19 +54,31 @@ static bool check_patterns(const char *list, GError **error)
            vr_fail(error, VR_ERROR_TOO_LARGE, "a list has more than the limit of %d patterns", MAX_PATTERNS);
 }
 
+/* By way of a file, since git takes a byte order mark there but not in a blob. */
+static bool parse(VrCheckoutJob *job, const VrLfsRequest *request, VrLfsConfig *config, GError **error)
+{
+    g_autofree char *blob = g_strconcat(request->commit, ":" CONFIG_FILE, NULL);
+    g_autofree char *path = g_build_filename(job->scratch, CONFIG_FILE, NULL);
+    g_autofree char *text = NULL;
+    VrGit show = {.words = VR_WORDS("cat-file", "blob", blob),
+                  .git_dir = request->git_dir,
+                  .on_record = take_text,
+                  .data = &text};
+    VrGit list = {.words = VR_WORDS("config", "--file", path, "--no-includes", "--list", "-z"),
+                  .on_record = take_setting,
+                  .data = config};
+    return vr_git(job, &show, error) &&
+           (!text || (vr_file_write(path, text, strlen(text), 0600, error) && vr_git(job, &list, error)));
+}
+
 bool vr_lfs_config_read(VrCheckoutJob *job, const VrLfsRequest *request, VrLfsConfig *config, GError **error)
 {
     bool is_file = false;
-    g_autofree char *blob = g_strconcat(request->commit, ":" CONFIG_FILE, NULL);
     VrGit find = {.words = VR_WORDS("ls-tree", "-z", "--full-tree", request->commit, "--", CONFIG_FILE),
                   .git_dir = request->git_dir,
                   .on_record = take_entry,
                   .data = &is_file};
-    VrGit list = {.words = VR_WORDS("config", "--blob", blob, "--no-includes", "--list", "-z"),
-                  .git_dir = request->git_dir,
-                  .on_record = take_setting,
-                  .data = &(Reader){config}};
-    if (vr_git(job, &find, error) && (!is_file || vr_git(job, &list, error)) &&
+    if (vr_git(job, &find, error) && (!is_file || parse(job, request, config, error)) &&
         check_patterns(config->include, error) && check_patterns(config->exclude, error))
         return true;
     g_prefix_error(error, "cannot read " CONFIG_FILE ": ");

@@ -3,6 +3,7 @@ sources += files(
   'calls.c',
   'config.c',
   'download.c',
+  'filter.c',
   'pointer.c',
   'server.c',
 )

@@ -1,7 +1,6 @@
-/* What stands for an LFS file in git, and the filter that turns each into the other on a node. */
+/* What stands for an LFS file in git. */
 #include <string.h>
 
-#include "checkout/lfs/filter_script.h"
 #include "lfs_private.h"
 #include "varroa/base/text.h"
 
@@ -55,9 +54,4 @@ bool vr_lfs_pointer_parse(const char *bytes, size_t length, VrLfsPointer *pointe
 char *vr_lfs_object_name(const VrLfsPointer *pointer)
 {
     return g_strdup_printf("lfs/objects/%.2s/%.2s/%s", pointer->oid, pointer->oid + 2, pointer->oid);
-}
-
-const char *vr_lfs_filter_script(void)
-{
-    return VR_LFS_FILTER_SCRIPT;
 }

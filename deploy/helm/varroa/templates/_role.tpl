@@ -5,6 +5,7 @@ A role's Deployment, and the ConfigMap that is its /etc/varroa/server.yaml. Take
   cell      for that role, the Cell's name
   settings  flags of "varroa serve", beside those that all roles share
   data      the volume of its data directory
+  files     more sources for /etc/varroa
   env       more variables
   account   its ServiceAccount, if it calls the Kubernetes API
 */}}
@@ -165,6 +166,9 @@ spec:
                     - {key: ca.crt, path: ca/ca.crt}
                     - {key: ca.key, path: ca/ca.key}
                     - {key: server.key, path: ca/server.key}
+              {{- end }}
+              {{- range .files }}
+              - {{ toJson . }}
               {{- end }}
         - name: data
           {{- .data | default (dict "emptyDir" dict) | toYaml | nindent 10 }}
