@@ -248,7 +248,8 @@ def test_a_private_repository_on_gitea(lab, server):
     assert builds.output(*http, "--label", "git", "--sparse", "/docs/", script="cat docs/a.bin") == ["manual"]
     assert "Fetching 1 Git LFS object (7" in builds.log and not list(server.data.glob(f"**/mirrors/*/{oid_of(big)}"))
 
-    script = "sha256sum <big.bin; cat docs/a.bin lib/b.bin; ! command -v git >/dev/null || GIT_CONFIG_NOSYSTEM=1 git status --porcelain"
+    script = "sha256sum <big.bin; cat docs/a.bin lib/b.bin"
+    script += "; ! command -v git >/dev/null || GIT_CONFIG_NOSYSTEM=1 git status --porcelain"
     wanted = [f"{oid_of(big)}  -", "manual", "library"]
     for source, label, fetches in ((http, "git", 2), (http, "git", 0), (http, "bare", 0), (ssh, "bare", 2)):
         assert builds.output(*source, "--label", label, script=script) == wanted
