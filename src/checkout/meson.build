@@ -20,3 +20,4 @@ sources += files(
   'upload_read.c',
 )
 subdir('lfs')
+subdir('upload')

@@ -9,7 +9,6 @@
 #include "varroa/base/capture.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
-#include "varroa/model/repository.h"
 
 typedef struct {
     const char *root;
@@ -176,41 +175,4 @@ bool vr_upload_pack(const char *directory, int upload, size_t *file_count, GErro
     if (packed)
         *file_count = packer.file_count;
     return packed;
-}
-
-static bool take_line(void *line, const char *record, GError **error)
-{
-    vr_str_set(line, record);
-    return true;
-}
-
-/* NULL if git has no answer. */
-static char *git_output(const char *directory, const char *command, const char *option, const char *word)
-{
-    g_auto(GStrv) environment = git_environment();
-    g_autoptr(GString) complaints = g_string_new(NULL);
-    g_autofree char *line = NULL;
-    int code = vr_capture_run(&(VrCapture){.argv = VR_WORDS("git", "-C", directory, command, option, word),
-                                           .environment = (const char *const *)environment,
-                                           .input = -1,
-                                           .separator = '\n',
-                                           .on_record = take_line,
-                                           .record_data = &line,
-                                           .complaints = complaints},
-                              NULL);
-    return code == 0 ? g_steal_pointer(&line) : NULL;
-}
-
-json_t *vr_upload_head(const char *directory)
-{
-    g_autofree char *commit = git_output(directory, "rev-parse", "--verify", "HEAD");
-    if (!commit)
-        return NULL;
-    g_autofree char *branch = git_output(directory, "symbolic-ref", "--short", "HEAD");
-    g_autofree char *origin = git_output(directory, "config", "--get", "remote.origin.url");
-    g_autoptr(VrRepositoryUrl) parsed = origin ? vr_repository_url_parse(origin, NULL) : NULL;
-    g_autofree char *url = parsed ? vr_repository_url_format(parsed) : NULL;
-    json_t *head = json_pack("{ss ss*}", "commit", commit, "url", url);
-    vr_json_put_str(head, "branch", branch && vr_check_git_ref(branch, NULL) ? branch : NULL);
-    return head;
 }

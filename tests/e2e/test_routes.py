@@ -117,7 +117,8 @@ ROWS = [
     Row("POST", "/api/v1/roles/cell/nodes", {"cell"}),
     Row("POST", "/api/v1/roles/cell/workspaces", {"cell"}),
     *(Row("POST", f"/api/v1/roles/cell/{part}/absent", {"cell"}) for part in ("checks", "surveys", "listings")),
-    *(Row("GET", "/api/v1/roles/cell/runs/{run}/" + part, {"cell"}) for part in ("upload", "journal")),
+    *(Row("GET", "/api/v1/roles/cell/runs/{run}/" + part, {"cell"}) for part in ("upload", "upload-layers", "journal")),
+    Row("POST", "/api/v1/roles/cell/runs/{run}/upload-failed", {"cell"}),
     *(
         Row("POST", "/api/v1/roles/cell/runs/{run}/" + part, {"cell"})
         for part in ("log", "finish", "phase", "bundle", "artifacts", "report", "progress", "source", "ask", "drop")

@@ -52,6 +52,7 @@ if criterion.found()
       'test_schedule.c',
       'test_text.c',
       'test_tree.c',
+      'test_upload.c',
       'test_workers.c',
       'test_workspace.c',
       'test_yaml.c',

@@ -4,4 +4,5 @@ sources += files(
   'module.c',
   'source.c',
   'tree_job.c',
+  'upload.c',
 )

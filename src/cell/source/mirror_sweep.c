@@ -3,6 +3,7 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/disk.h"
 #include "varroa/checkout/checkout.h"
+#include "varroa/checkout/upload.h"
 
 #define SWEEP_HEARTBEATS 4
 
@@ -18,6 +19,7 @@ static void prune_teams(const char *teams, int64_t idle_ms)
     for (const char *name; directory && (name = g_dir_read_name(directory));) {
         g_autofree char *path = g_build_filename(teams, name, NULL);
         vr_checkout_prune(path, idle_ms);
+        vr_upload_prune(path, MIN(idle_ms, VR_DAY));
     }
 }
 

@@ -110,14 +110,6 @@ static bool handle_cell_drop(VrCall *call, GError **error)
     return vr_call_acknowledge(call);
 }
 
-static bool handle_cell_upload(VrCall *call, GError **error)
-{
-    int64_t offset = 0, at = 0;
-    const VrRun *run = vr_call_reported_run(call, &offset, error);
-    return run && vr_call_query_int(call, "at", 0, INT64_MAX, &at, error) &&
-           vr_upload_send(call, run->spec.upload ?: "", at, error);
-}
-
 static bool handle_cell_artifacts(VrCall *call, GError **error)
 {
     VrRun *run;
@@ -217,7 +209,9 @@ const VrRoute vr_cell_run_routes[] = {
     {"POST", "/api/v1/roles/cell/runs/{run}/source", VR_ROLE_CELL, handle_cell_source},
     {"POST", "/api/v1/roles/cell/runs/{run}/ask", VR_ROLE_CELL, handle_cell_step_request},
     {"POST", "/api/v1/roles/cell/runs/{run}/drop", VR_ROLE_CELL, handle_cell_drop},
-    {"GET", "/api/v1/roles/cell/runs/{run}/upload", VR_ROLE_CELL, handle_cell_upload},
+    {"GET", "/api/v1/roles/cell/runs/{run}/upload", VR_ROLE_CELL, vr_handle_cell_upload},
+    {"GET", "/api/v1/roles/cell/runs/{run}/upload-layers", VR_ROLE_CELL, vr_handle_cell_upload_layers},
+    {"POST", "/api/v1/roles/cell/runs/{run}/upload-failed", VR_ROLE_CELL, vr_handle_cell_upload_failed},
     {"POST", "/api/v1/roles/cell/runs/{run}/bundle", VR_ROLE_CELL, vr_handle_cell_artifact_pack,
      .checks_disk_itself = true},
     {"POST", "/api/v1/roles/cell/runs/{run}/artifacts", VR_ROLE_CELL, handle_cell_artifacts},

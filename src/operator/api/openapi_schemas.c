@@ -222,6 +222,9 @@ static const Member members[] = {
 
     {"UploadRequest", "tenant", "string"},
     {"UploadRequest", "size", "integer", ALWAYS, "In bytes."},
+    {"UploadRequest", "family", "string", 0, "Any name that is the same for uploads of one project."},
+    {"UploadRequest", "base", "string", 0, "For varroactl: the upload that this holds the changes to."},
+    {"UploadRequest", "treeDigest", "string", 0, "For varroactl: what the whole tree adds up to."},
     {"Upload", "id", "string", ALWAYS},
     {"Upload", "size", "integer", ALWAYS},
     {"Upload", "received", "integer", ALWAYS},

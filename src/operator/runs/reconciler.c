@@ -61,7 +61,7 @@ static void open_runs(VrOperator *op)
     *op->runs = (VrRuns){.by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_run_free),
                          .by_key = g_hash_table_new(g_str_hash, g_str_equal),
                          .by_attempt = g_hash_table_new(g_str_hash, g_str_equal),
-                         .uploads = json_object(),
+                         .uploads = vr_uploads_new(),
                          .kinds = g_ptr_array_new(),
                          .observers = g_ptr_array_new(),
                          .storage = vr_storage_new(op)};
@@ -84,7 +84,7 @@ static void close_runs(VrOperator *op)
     g_hash_table_unref(op->runs->by_key);
     g_hash_table_unref(op->runs->by_attempt);
     g_queue_clear(&op->runs->ending);
-    json_decref(op->runs->uploads);
+    g_hash_table_unref(op->runs->uploads);
     vr_storage_free(op->runs->storage);
     g_ptr_array_unref(op->runs->kinds);
     g_ptr_array_unref(op->runs->observers);

@@ -8,8 +8,8 @@ struct VrRuns {
     GHashTable *by_attempt; /* the running ones, by the id that their cell knows them by */
     int64_t last_sequence;
     GQueue running;
-    GQueue ending;   /* the pipelines whose end is not on disk yet */
-    json_t *uploads; /* by id */
+    GQueue ending;       /* the pipelines whose end is not on disk yet */
+    GHashTable *uploads; /* by id */
     VrStorage *storage;
     GPtrArray *kinds, *observers;
 };
