@@ -37,6 +37,6 @@ extern const VrCommand vr_ctl_cloud_create, vr_ctl_cloud_list, vr_ctl_cloud_paus
     vr_ctl_cloud_resume, vr_ctl_cloud_delete;
 extern const VrCommand vr_ctl_keep;
 extern const VrCommand vr_ctl_cache_list, vr_ctl_cache_clear;
-extern const VrCommand vr_ctl_lint_jenkinsfile;
+extern const VrCommand vr_ctl_lint_jenkinsfile, vr_ctl_lint_library;
 extern const VrCommand vr_ctl_pipeline_create, vr_ctl_pipeline_list, vr_ctl_library_create, vr_ctl_approve;
 extern const VrCommand vr_ctl_pipeline_poll, vr_ctl_webhook_show, vr_ctl_webhook_deliveries;

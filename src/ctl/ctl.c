@@ -38,6 +38,7 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_input,
                                            &vr_ctl_approve,
                                            &vr_ctl_lint_jenkinsfile,
+                                           &vr_ctl_lint_library,
                                            &vr_ctl_pipeline_create,
                                            &vr_ctl_pipeline_list,
                                            &vr_ctl_pipeline_poll,

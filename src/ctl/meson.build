@@ -6,6 +6,7 @@ sources += files(
   'ctl.c',
   'join.c',
   'launch.c',
+  'libraries.c',
   'objects.c',
   'output.c',
   'run_request.c',

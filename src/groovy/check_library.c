@@ -1,9 +1,9 @@
 #include "checker.h"
 #include "groovy/syntax/lexer.h"
 
-#define MAX_STATIC_IMPORTS 50
 #define PACKAGE_ROOTS "java javax groovy hudson jenkins org com net io "
-#define REFLECTION "class metaClass classLoader "
+#define PLATFORM_PACKAGES                                                                                    \
+    "java. javax. groovy. hudson. jenkins. org.jenkinsci. org.codehaus. org.apache. com.cloudbees. net.sf. "
 
 static bool has_row(const Method *rows, const char *name, const VrSyntax *call)
 {
@@ -39,42 +39,106 @@ static void refuse_class(VrCheck *check, const VrSyntax *node, const char *name)
     vr_check_refuse(check, node, "class", name, NULL);
 }
 
-void vr_check_import(VrCheck *check, const VrSyntax *import)
+bool vr_check_is_builtin_method(const char *name)
 {
-    const char *dot = strrchr(import->text, '.'), *last = dot ? dot + 1 : import->text;
-    bool is_static = import->flags & VR_SYNTAX_STATIC;
-    bool is_known = !is_missing(is_static ? vr_import_class(import, NULL) : vr_class_named(import->text)) ||
-                    is_listed(check->host->classes, import->text);
-    /* An import does nothing by itself, so what is refused is a use of the name. */
-    if (is_static && is_known && !import->type && check->static_imports->len < MAX_STATIC_IMPORTS)
-        g_ptr_array_add(check->static_imports, (void *)import);
-    else if (is_static && *last == '*')
-        vr_check_refuse(check, import, "import", import->text, NULL);
-    else if (import->type || is_static || !is_known)
-        vr_check_mark(check, import->type ? import->type : last, NAME_FOREIGN);
+    return has_method(ANYTHING, name, NULL);
+}
+
+static bool is_hosts_class(const VrCheck *check, const char *name)
+{
+    for (const char *const *known = check->host->classes; known && *known; known++) {
+        size_t rest = strlen(*known) - MIN(strlen(name), strlen(*known));
+        if (vr_str_equal(*known + rest, name) && (!rest || (*known)[rest - 1] == '.'))
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_platform(const char *name)
+{
+    for (const char *prefix = PLATFORM_PACKAGES; *prefix; prefix = strchr(prefix, ' ') + 1)
+        if (strncmp(name, prefix, strcspn(prefix, " ")) == 0)
+            return true;
+    return false;
+}
+
+/* Whether a library that is not at hand may have it. */
+static bool is_awaited(const VrCheck *check, const char *class)
+{
+    if (!check->host->awaits_classes)
+        return false;
+    if (!g_ascii_isupper(*class))
+        return strchr(class, '.') && !is_in_platform(class);
+    const GPtrArray *packages = check->source->packages;
+    for (unsigned i = 0; i < MIN(packages->len, MAX_STATIC_IMPORTS); i++)
+        if (!is_in_platform(packages->pdata[i]))
+            return !word_in(class, "File URL URI Thread Process Runtime Socket Jenkins Hudson ");
+    return false;
+}
+
+static const StaticImport *static_import(const VrCheck *check, unsigned index)
+{
+    const GArray *imports = check->source->static_imports;
+    return index < MIN(imports->len, MAX_STATIC_IMPORTS) ? &g_array_index(imports, StaticImport, index)
+                                                         : NULL;
+}
+
+/* An import does nothing by itself, so what is refused is a use of the name. */
+void vr_check_imports(VrCheck *check)
+{
+    const GArray *imports = check->source->static_imports;
+    if (imports->len > MAX_STATIC_IMPORTS)
+        complain(check, g_array_index(imports, StaticImport, MAX_STATIC_IMPORTS).syntax,
+                 "import a class's members with \".*\"", "a file may have at most %d static imports",
+                 MAX_STATIC_IMPORTS);
+    const StaticImport *import;
+    for (unsigned i = 0; (import = static_import(check, i)); i++) {
+        if (import->class || !is_missing(vr_class_named(import->class_name)) ||
+            is_awaited(check, import->class_name))
+            continue;
+        if (import->alias)
+            vr_check_mark(check, import->alias, NAME_FOREIGN);
+        else
+            vr_check_refuse(check, import->syntax, "import", import->syntax->text, NULL);
+    }
 }
 
 bool vr_check_has_function(const VrCheck *check, const VrSyntax *call)
 {
-    for (unsigned i = 0; i < check->static_imports->len; i++) {
-        VrValue class = vr_import_class(check->static_imports->pdata[i], call->text);
-        if (!is_missing(class) && has_row(vr_class_statics(class), call->text, call))
+    const StaticImport *import;
+    for (unsigned i = 0; (import = static_import(check, i)); i++) {
+        if (import->alias && !vr_str_equal(import->alias, call->text))
+            continue;
+        const char *name = import->member ?: call->text;
+        VrValue class = import->class ? VR_MISSING : vr_class_named(import->class_name);
+        if (import->class ? vr_class_has_method(import->class, name) || import->class->source->is_broken
+                          : !is_missing(class) && has_row(vr_class_statics(class), name, call))
             return true;
     }
-    if (is_listed(check->host->functions, call->text))
+    if (vr_check_in_script(check) && is_listed(check->host->functions, call->text))
         return false;
-    return has_row(vr_script_methods, call->text, call) ||
+    return (vr_check_in_script(check) && (has_row(vr_script_methods, call->text, call) ||
+                                          has_row(vr_reflection_methods, call->text, call) ||
+                                          word_in(call->text, "getProperty setProperty "))) ||
            (check->delegating &&
             (has_method(ANYTHING, call->text, call) || is_listed(check->host->methods, call->text)));
 }
 
+static bool is_known_type(const VrCheck *check, const char *type)
+{
+    return vr_builtin_is_known(type) || is_hosts_class(check, type) || is_awaited(check, type);
+}
+
+void vr_check_class_name(VrCheck *check, const VrSyntax *variable)
+{
+    if (!is_known_type(check, variable->type))
+        refuse_class(check, variable, variable->type);
+}
+
 void vr_check_type(VrCheck *check, const VrSyntax *node)
 {
-    g_auto(GStrv) types = node->type ? g_strsplit(node->type, "|", -1) : NULL;
-    for (GStrv type = types; type && *type; type++)
-        if (name_has(check, *type, NAME_FOREIGN) ||
-            !(node->kind == VR_SYNTAX_CATCH ? vr_exception_class(*type) != NULL : vr_type_is_known(*type)))
-            refuse_class(check, node, *type);
+    if (node->type && !node->class && !is_known_type(check, node->type))
+        refuse_class(check, node, node->type);
 }
 
 static void refuse_arguments(VrCheck *check, const VrSyntax *call, const char *what, const char *name)
@@ -88,10 +152,20 @@ static void refuse_arguments(VrCheck *check, const VrSyntax *call, const char *w
 
 void vr_check_new(VrCheck *check, const VrSyntax *node)
 {
-    VrValue class = name_has(check, node->text, NAME_FOREIGN) ? VR_MISSING : vr_class_named(node->text);
-    if (is_missing(class))
-        refuse_class(check, node, node->text);
-    else if (!has_row(vr_class_statics(class), "new", node))
+    if (node->flags & VR_SYNTAX_ARRAY) {
+        if (!vr_str_equal(node->type, "byte"))
+            vr_check_type(check, node);
+        return;
+    }
+    if (node->class) {
+        if (node->class->flags & (VR_SYNTAX_ABSTRACT | VR_SYNTAX_ENUM) && !(node->flags & VR_SYNTAX_ENUM))
+            complain(check, node, NULL, "%s cannot be made with \"new\"", node->class->name);
+        return;
+    }
+    VrValue class = vr_class_named(node->type);
+    if (is_missing(class) && !is_awaited(check, node->type))
+        refuse_class(check, node, node->type);
+    else if (!is_missing(class) && !has_row(vr_class_statics(class), "new", node))
         refuse_arguments(check, node, "constructor of", node->text);
 }
 
@@ -101,8 +175,9 @@ static void check_static(VrCheck *check, const VrSyntax *member, VrValue class, 
     const char *name = member->text ? member->text : "";
     char getter[MAX_ACCESSOR];
     bool is_call = member->kind == VR_SYNTAX_METHOD;
-    if (has_row(rows, name, is_call ? member : NULL) ||
-        (!is_call && has_row(rows, vr_accessor_name(getter, "get", name), NULL)))
+    const char *method = is_call ? name : vr_accessor_name(getter, "get", name);
+    if (has_row(rows, name, is_call ? member : NULL) || (!is_call && has_row(rows, method, NULL)) ||
+        has_row(vr_class_methods, method, NULL) || has_row(vr_reflection_methods, method, NULL))
         return;
     g_autofree char *full = g_strconcat(class_name, ".", name, NULL);
     if (has_row(rows, name, NULL)) {
@@ -133,9 +208,8 @@ static bool looks_like_class(const VrCheck *check, const VrSyntax *object, const
         return false;
     if (object->kind == VR_SYNTAX_PROPERTY)
         return word_in(root_of(object)->text, PACKAGE_ROOTS);
-    for (const char *const *known = check->host->classes; known && *known; known++)
-        if (strrchr(*known, '.') && vr_str_equal(strrchr(*known, '.') + 1, name))
-            return false;
+    if (is_hosts_class(check, name))
+        return false;
     bool is_for_strings =
         member->text && (has_method(STRINGS, member->text, NULL) || vr_str_equal(member->text, "bytes"));
     return strpbrk(name, "abcdefghijklmnopqrstuvwxyz") && !is_for_strings;
@@ -149,16 +223,58 @@ static bool may_be_script(const VrCheck *check, const VrSyntax *object)
            name_has(check, object->text, NAME_LOADED);
 }
 
+static bool note_read(const VrSyntax *node, void *data)
+{
+    VrCheck *check = data;
+    if (node->kind == VR_SYNTAX_PROPERTY && node->text && node->children[0]->kind == VR_SYNTAX_VARIABLE)
+        vr_check_mark(check, vr_source_keep(check->source, "%s.%s", node->children[0]->text, node->text),
+                      NAME_READ);
+    return true;
+}
+
+/* As in `if (config.onDone) config.onDone()`, where a map holds a closure. */
+static bool is_also_read(VrCheck *check, const VrSyntax *member)
+{
+    if (member->children[0]->kind != VR_SYNTAX_VARIABLE)
+        return false;
+    if (!check->knows_reads)
+        vr_syntax_walk(check->source->tree->root, note_read, check);
+    check->knows_reads = true;
+    g_autofree char *name = g_strconcat(member->children[0]->text, ".", member->text, NULL);
+    return name_has(check, name, NAME_READ);
+}
+
+static bool is_literal(const VrSyntax *node)
+{
+    return node->kind < VR_SYNTAX_VARIABLE && node->kind != VR_SYNTAX_MAP;
+}
+
 static void check_method(VrCheck *check, const VrSyntax *member)
 {
     const char *name = member->text;
-    if (has_method(ANYTHING, name, member->kind == VR_SYNTAX_METHOD ? member : NULL) ||
-        name_has(check, name, NAME_FUNCTION | NAME_CALLABLE) || is_listed(check->host->methods, name) ||
-        may_be_script(check, member->children[0]))
+    const VrSyntax *object = member->children[0], *call = member->kind == VR_SYNTAX_METHOD ? member : NULL;
+    if (member->flags & VR_SYNTAX_COMPUTED || has_method(ANYTHING, name, call) ||
+        is_listed(check->host->methods, name) || may_be_script(check, object) ||
+        has_row(vr_class_methods, name, call) || has_row(vr_instance_methods, name, call) ||
+        has_row(vr_enum_methods, name, call))
         return;
-    const VrSyntax *object = member->children[0];
-    if (object->kind == VR_SYNTAX_VARIABLE && vr_str_equal(object->text, "this") &&
-        is_listed(check->host->functions, name))
+    /* A step's arguments are checked, unless something else may have a method of its name. */
+    bool is_step = is_listed(check->host->functions, name);
+    if (is_literal(object) ||
+        !(is_step ? vr_source_knows(check->source, name, DEFINED_FUNCTION | DEFINED_METHOD | DEFINED_CALLABLE)
+                  : vr_check_may_be_own(check, name) || is_also_read(check, member)))
+        vr_check_script_method(check, member);
+}
+
+void vr_check_script_method(VrCheck *check, const VrSyntax *member)
+{
+    const char *name = member->text;
+    if (has_row(vr_reflection_methods, name, NULL))
+        return;
+    if (member->kind == VR_SYNTAX_POINTER
+            ? is_listed(check->host->functions, name) || vr_codebase_has_global(check->source->codebase, name)
+            : !is_literal(member->children[0]) && check->host->function &&
+                  check->host->function(check, member, check->data) != VR_NAME_UNKNOWN)
         return;
     if (has_method(ANYTHING, name, NULL)) {
         refuse_arguments(check, member, "method", name);
@@ -172,18 +288,28 @@ static void check_method(VrCheck *check, const VrSyntax *member)
     vr_check_refuse(check, member, "method", name, names);
 }
 
+static VrValue written_class(const VrSyntax *node)
+{
+    return node->type ? vr_class_named(node->type) : vr_class_written(node);
+}
+
 bool vr_check_member(VrCheck *check, const VrSyntax *member)
 {
     const VrSyntax *object = member->children[0];
     char name[160];
-    if (member->kind == VR_SYNTAX_PROPERTY && !is_missing(vr_class_written(member)))
+    if (member->kind == VR_SYNTAX_PROPERTY && !is_missing(written_class(member)))
         return false;
     if (vr_syntax_dotted(object, name, sizeof name) && !vr_check_defines(check, root_of(object)->text)) {
-        VrValue class = vr_class_written(object);
-        if (name_has(check, name, NAME_FOREIGN) ||
-            (is_missing(class) && looks_like_class(check, object, member))) {
-            refuse_class(check, root_of(object), name);
-            return false;
+        VrValue class = written_class(object);
+        bool is_imported = object->kind == VR_SYNTAX_VARIABLE && object->type;
+        if (is_missing(class) && (is_imported || looks_like_class(check, object, member))) {
+            const char *full = object->type ?: name;
+            if (is_awaited(check, full) || (vr_builtin_is_known(full) && vr_str_equal(member->text, "class")))
+                return false;
+            if (!is_hosts_class(check, full)) {
+                refuse_class(check, root_of(object), full);
+                return false;
+            }
         }
         if (!is_missing(class)) {
             check_static(check, member, class, name);
@@ -192,7 +318,7 @@ bool vr_check_member(VrCheck *check, const VrSyntax *member)
     }
     if (member->kind != VR_SYNTAX_PROPERTY)
         check_method(check, member);
-    else if (member->text && word_in(member->text, REFLECTION))
+    else if (member->text && word_in(member->text, REFLECTION_PROPERTIES))
         vr_check_refuse(check, member, "property", member->text, NULL);
     return true;
 }

@@ -1,16 +1,19 @@
-/* checker.h: what check.c, which follows a script's own names, shares with check_library.c, which knows the
- * language's classes and methods. */
+/* checker.h: what the check's files share. check.c follows a script's own names, check_library.c knows the
+ * language's classes and methods, check_class.c a script's own, and check_uses.c notes what each member uses.
+ */
 #pragma once
 
-#include "scope.h"
+#include "groovy/objects/objects.h"
 #include "varroa/groovy/check.h"
 
+#define MAX_STATIC_IMPORTS 100
+
 typedef enum {
-    NAME_FUNCTION = 1 << 0,
-    NAME_GLOBAL = 1 << 1,   /* a field, or a name that is assigned somewhere */
-    NAME_CALLABLE = 1 << 2, /* a map's key that may hold a closure */
-    NAME_LOADED = 1 << 3,   /* a variable that gets another script */
-    NAME_FOREIGN = 1 << 4,  /* imported, and unknown */
+    NAME_GLOBAL = 1 << 0,   /* a name that is assigned somewhere */
+    NAME_CALLABLE = 1 << 1, /* one that is assigned a closure */
+    NAME_LOADED = 1 << 2,   /* a variable that gets another script */
+    NAME_FOREIGN = 1 << 3,  /* from a static import of a class that is unknown */
+    NAME_READ = 1 << 4,     /* "a.b", which is read as a property */
 } NameFlag;
 
 struct VrCheck {
@@ -21,8 +24,15 @@ struct VrCheck {
     GHashTable *declared; /* how many variables of that name are in scope */
     GPtrArray *variables; /* their names, innermost last */
     GPtrArray *targets;   /* the loops and switches around here; NULL is a closure's edge */
-    GPtrArray *static_imports;
+    GSList *captured;     /* more tables like @declared, from around an anonymous class */
+    Source *source;
+    Member *member;      /* that is being checked */
     unsigned delegating; /* how many with() closures are around here */
+    unsigned handed_on;  /* how many closures that anything may give a delegate */
+    bool has_catch_all;  /* the file names a class with methodMissing() */
+    bool in_hook;
+    bool knows_reads; /* @names has NAME_READ */
+    GPtrArray *rejections;
     unsigned refusals;
     VrGroovy *scratch; /* tries literals */
 };
@@ -37,15 +47,48 @@ static inline bool is_listed(const char *const *list, const char *name)
     return list && g_strv_contains(list, name);
 }
 
+#define complain(check, node, ...)                                                                           \
+    (vr_diagnostics_add((check)->diagnostics, VR_SEVERITY_ERROR, (node)->at, __VA_ARGS__),                   \
+     (void)(check)->refusals++)
+
+/* For what Groovy would not compile, which counts even in code that is not reached. */
+#define reject(check, node, ...)                                                                             \
+    (vr_diagnostics_add((check)->rejections, VR_SEVERITY_ERROR, (node)->at, __VA_ARGS__),                    \
+     (void)(check)->refusals++)
+
+/* check.c */
+bool vr_check_is_local(const VrCheck *check, const char *name);
 void vr_check_mark(VrCheck *check, const char *name, NameFlag flag);
 /* Suggests the nearest of @choices, which it frees, and else a Jenkins cell. */
 void vr_check_refuse(VrCheck *check, const VrSyntax *node, const char *what, const char *name,
                      GPtrArray *choices);
 
-void vr_check_import(VrCheck *check, const VrSyntax *import);
+/* check_library.c */
+void vr_check_imports(VrCheck *check);
+bool vr_check_is_builtin_method(const char *name);
+void vr_check_class_name(VrCheck *check, const VrSyntax *variable); /* that was imported */
 void vr_check_type(VrCheck *check, const VrSyntax *node);
 void vr_check_new(VrCheck *check, const VrSyntax *node);
 void vr_check_literals(VrCheck *check, const VrSyntax *node);
 /* False if its object is a class, and so needs no more checking. */
 bool vr_check_member(VrCheck *check, const VrSyntax *member);
+void vr_check_script_method(VrCheck *check, const VrSyntax *member); /* that is no script's own */
 bool vr_check_has_function(const VrCheck *check, const VrSyntax *call);
+
+/* check_class.c */
+void vr_check_annotation(VrCheck *check, const VrSyntax *annotation, const Member *marked); /* may be NULL */
+void vr_check_head(VrCheck *check, const VrClass *class);
+/* The class that @node names, or that of the library's variable that it names. Else NULL. */
+VrClass *vr_check_named_class(const VrCheck *check, const VrSyntax *node);
+VrClass *vr_check_named_global(const VrCheck *check, const VrSyntax *node);
+void vr_check_own_static(VrCheck *check, const VrSyntax *member, const VrClass *class);
+void vr_check_global_member(VrCheck *check, const VrSyntax *member, const VrClass *class);
+bool vr_class_answers(const VrClass *class, const char *method); /* or may */
+bool vr_class_catches_all(const VrClass *class);
+bool vr_check_in_script(const VrCheck *check); /* so that a call may be the host's */
+/* Whether some class or script that is at hand may have that method. */
+bool vr_check_may_be_own(VrCheck *check, const char *method);
+
+/* check_uses.c */
+void vr_check_note(VrCheck *check, Use use);
+void vr_check_note_uses(VrCheck *check, const VrSyntax *node);

@@ -1,4 +1,4 @@
-#include "scope.h"
+#include "groovy/objects/objects.h"
 
 static VrValue copy_of(VrGroovy *groovy, Closure closure)
 {
@@ -9,7 +9,8 @@ static VrValue copy_of(VrGroovy *groovy, Closure closure)
 
 VrValue vr_closure_new(VrGroovy *groovy, const VrScope *scope, const VrSyntax *syntax)
 {
-    return copy_of(groovy, (Closure){syntax, {scope->variables, scope->script, scope->closure}, VR_MISSING});
+    return copy_of(
+        groovy, (Closure){syntax, {scope->variables, scope->self, scope->class, scope->closure}, VR_MISSING});
 }
 
 VrValue vr_closure_native(VrGroovy *groovy, VrNativeFunction function, void *data)
@@ -42,6 +43,11 @@ size_t vr_closure_arity(VrValue value)
     return !parameters ? closure->arity : parameters->kind == VR_SYNTAX_EMPTY ? 1 : parameters->count;
 }
 
+static VrScope scope_inside(Closure *closure)
+{
+    return (VrScope){closure->scope.variables, closure->scope.self, closure->scope.class, closure};
+}
+
 VrValue vr_closure_call(VrGroovy *groovy, VrValue value, const VrValue *arguments, size_t count)
 {
     VrInvocation call = {"call", arguments, count};
@@ -50,11 +56,9 @@ VrValue vr_closure_call(VrGroovy *groovy, VrValue value, const VrValue *argument
     if (value.kind != VR_VALUE_CLOSURE)
         return vr_groovy_invoke(groovy, value, &call);
     Closure *closure = value.pointer;
-    VrValue result =
-        closure->function
-            ? closure->function(groovy, closure->data, &call)
-            : vr_function_call(groovy, (VrScope){closure->scope.variables, closure->scope.script, closure},
-                               closure->syntax, arguments, count);
+    VrValue result = closure->function
+                         ? closure->function(groovy, closure->data, &call)
+                         : vr_function_call(groovy, scope_inside(closure), closure->syntax, arguments, count);
     if (is_missing(result))
         return vr_throw(groovy, "MissingMethodException", "the closure's parameters do not fit %s",
                         vr_invocation_text(groovy, &call));
@@ -91,11 +95,14 @@ static VrValue call_pointer(VrGroovy *groovy, void *data, const VrInvocation *ca
 
 VrValue vr_closure_pointer(VrGroovy *groovy, VrValue object, const char *name)
 {
-    VrValue overloads =
-        object.variant == TYPE_SCRIPT ? vr_map_get(((VrScript *)object.pointer)->functions, name) : VR_NULL;
-    const VrSyntax *function = vr_list_size(overloads) ? vr_list_at(groovy, overloads, 0).pointer : NULL;
-    return derive(groovy, call_pointer, (Derived){object, .name = name},
-                  function ? function->children[0]->count : 1);
+    const Instance *instance = vr_instance_of(object);
+    const GPtrArray *overloads = NULL;
+    for (unsigned i = 0; instance && !overloads && i < instance->class->lineage->len; i++)
+        overloads = g_hash_table_lookup(((const VrClass *)instance->class->lineage->pdata[i])->methods, name);
+    size_t arity = !overloads;
+    for (unsigned i = 0; overloads && i < overloads->len; i++)
+        arity = MAX(arity, ((const Member *)overloads->pdata[i])->syntax->children[0]->count);
+    return derive(groovy, call_pointer, (Derived){object, .name = name}, arity);
 }
 
 static VrValue call_composed(VrGroovy *groovy, void *data, const VrInvocation *call)
@@ -150,10 +157,45 @@ static VrValue clone_closure(VrGroovy *groovy, const Call *call)
 
 static VrValue get_owner(VrGroovy *groovy, const Call *call)
 {
-    const VrScope *scope = &((const Closure *)call->self.pointer)->scope;
-    return scope->closure  ? closure_value(scope->closure)
-           : scope->script ? vr_script_value(scope->script)
-                           : VR_NULL;
+    const Closure *closure = call->self.pointer;
+    return closure->has_owner       ? closure->owner
+           : closure->scope.closure ? closure_value(closure->scope.closure)
+                                    : closure->scope.self;
+}
+
+static VrValue get_this(VrGroovy *groovy, const Call *call)
+{
+    const Closure *closure = call->self.pointer;
+    return closure->has_owner ? closure->this_object : closure->scope.self;
+}
+
+/* It takes a delegate, an owner and a `this`. With none of them it is dehydrate(). */
+static VrValue rehydrate(VrGroovy *groovy, const Call *call)
+{
+    Closure copy = *(const Closure *)call->self.pointer;
+    copy.delegate = call->at[0];
+    copy.owner = call->at[1];
+    copy.this_object = call->at[2];
+    copy.has_owner = true;
+    return copy_of(groovy, copy);
+}
+
+static VrValue call_memoized(VrGroovy *groovy, void *data, const VrInvocation *call)
+{
+    const Derived *memoized = data;
+    VrValue key = vr_list_of(groovy, TYPE_LIST, call->arguments, call->count);
+    const Slot *known = vr_map_find(memoized->other, key);
+    if (known)
+        return known->value;
+    VrValue result = TRY(vr_closure_call(groovy, memoized->target, call->arguments, call->count));
+    vr_map_set(groovy, memoized->other, key, result);
+    return result;
+}
+
+static VrValue memoize(VrGroovy *groovy, const Call *call)
+{
+    return derive(groovy, call_memoized, (Derived){call->self, vr_map_new(groovy)},
+                  vr_closure_arity(call->self));
 }
 
 static VrValue get_delegate(VrGroovy *groovy, const Call *call)
@@ -188,11 +230,16 @@ static VrValue get_arity(VrGroovy *groovy, const Call *call)
 
 const Method vr_closure_methods[] = {
     {"call", "*", call_closure},
+    {"doCall", "*", call_closure},
     {"run", "", call_closure},
     {"curry", "*", curry},
     {"rcurry", "*", curry, true},
     {"clone", "", clone_closure},
     {"getOwner", "", get_owner},
+    {"getThisObject", "", get_this},
+    {"rehydrate", "ooo", rehydrate},
+    {"dehydrate", "", rehydrate},
+    {"memoize", "", memoize},
     {"getDelegate", "", get_delegate},
     {"setDelegate", "o", set_delegate},
     {"getResolveStrategy", "", get_strategy},

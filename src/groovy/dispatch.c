@@ -1,4 +1,18 @@
-#include "scope.h"
+#include "groovy/objects/objects.h"
+
+bool vr_rows_have(const Method *rows, const char *name)
+{
+    for (; rows && rows->name; rows++)
+        if (vr_str_equal(rows->name, name))
+            return true;
+    return false;
+}
+
+static VrValue use_instance(VrGroovy *groovy, Instance *instance, const NameUse *use)
+{
+    return instance->self.variant == TYPE_SCRIPT ? vr_script_use(groovy, instance, use)
+                                                 : vr_instance_use(groovy, instance, use);
+}
 
 /* What the host has added to an exception has getters, too. */
 static VrValue invoke_added_getter(VrValue exception, const VrInvocation *call)
@@ -16,17 +30,22 @@ VrValue vr_invoke_if_known(VrGroovy *groovy, VrValue object, const VrInvocation 
     if (!vr_groovy_may_nest(groovy, 0))
         return groovy->halted;
     const Object *host = object.kind == VR_VALUE_OBJECT ? object.pointer : NULL;
-    VrValue result = VR_MISSING;
+    Instance *instance = vr_instance_of(object);
+    VrValue result = instance ? use_instance(groovy, instance, &(NameUse){call->name, call}) : VR_MISSING;
+    if (!is_missing(result) || (instance && object.variant != TYPE_SCRIPT))
+        return result;
     if (host && host->class->call)
         result = host->class->call(groovy, host->self, call);
-    else if (object.variant == TYPE_SCRIPT)
-        result = vr_script_call(groovy, object.pointer, call);
     else if (is_one_of(object, CLASSES))
         result = vr_method_try(groovy, vr_class_statics(object), object, call);
     else if (object.kind == VR_VALUE_EXCEPTION)
         result = invoke_added_getter(object, call);
+    if (is_missing(result) && vr_is_class(object))
+        result = vr_method_try(groovy, vr_class_methods, object, call);
     if (is_missing(result))
         result = vr_invoke_builtin(groovy, object, call);
+    if (is_missing(result))
+        result = vr_method_try(groovy, vr_reflection_methods, object, call);
     VrValue held = is_missing(result) ? vr_map_get(object, call->name) : VR_NULL;
     return held.kind == VR_VALUE_CLOSURE ? vr_closure_call(groovy, held, call->arguments, call->count)
                                          : result;
@@ -57,7 +76,10 @@ VrValue vr_groovy_invoke(VrGroovy *groovy, VrValue object, const VrInvocation *c
     if (is_null(object))
         return vr_throw(groovy, "NullPointerException", "Cannot invoke method %s() on null object",
                         call->name);
-    for (size_t i = 0; i < call->count; i++)
+    const Instance *instance = vr_instance_of(object);
+    if (instance && (object.variant != TYPE_SCRIPT || vr_class_has_method(instance->class, call->name)))
+        return vr_instance_lacks_method(groovy, instance, call);
+    for (size_t i = 0; i < call->count && !instance; i++)
         if (is_null(call->arguments[i]))
             return vr_throw(groovy, "NullPointerException", "%s.%s cannot take null", class_name_of(object),
                             vr_invocation_text(groovy, call));
@@ -73,8 +95,9 @@ VrValue vr_invoke_named(VrGroovy *groovy, VrValue object, const char *name, cons
 
 const char *vr_accessor_name(char name[MAX_ACCESSOR], const char *prefix, const char *property)
 {
-    g_snprintf(name, MAX_ACCESSOR, "%s%c%.100s", prefix, g_ascii_toupper(*property),
-               *property ? property + 1 : "");
+    size_t length = g_strlcpy(name, prefix, MAX_ACCESSOR);
+    g_strlcpy(name + length, property, MAX_ACCESSOR - length);
+    name[length] = g_ascii_toupper(name[length]);
     return name;
 }
 
@@ -108,12 +131,17 @@ VrValue vr_property_if_known(VrGroovy *groovy, VrValue object, const char *name)
     if (!vr_groovy_may_nest(groovy, 0))
         return groovy->halted;
     const Object *host = object.kind == VR_VALUE_OBJECT ? object.pointer : NULL;
-    if (host)
+    Instance *instance = vr_instance_of(object);
+    if (instance)
+        return use_instance(groovy, instance, &(NameUse){name});
+    if (vr_str_equal(name, "class") && object.kind != VR_VALUE_MAP)
+        return vr_is_class(object) ? object : vr_invoke_if_known(groovy, object, &(VrInvocation){"getClass"});
+    if (host && !vr_is_class(object))
         return host->class->get ? host->class->get(groovy, host->self, name) : VR_MISSING;
     if (object.kind == VR_VALUE_MAP)
         return property_of_map(groovy, object, name);
-    if (object.variant == TYPE_SCRIPT)
-        return vr_script_get(groovy, object.pointer, name);
+    if (object.variant == TYPE_BINDING && !vr_str_equal(name, "variables"))
+        return vr_invoke_named(groovy, object, "getVariable", (VrValue[]){vr_value_string(groovy, name)}, 1);
     if (object.variant == TYPE_ARRAY && vr_str_equal(name, "length"))
         return vr_value_integer((int64_t)vr_list_size(object));
     char getter[MAX_ACCESSOR];
@@ -132,20 +160,25 @@ VrValue vr_groovy_property(VrGroovy *groovy, VrValue object, const char *name)
     VrValue value = vr_property_if_known(groovy, object, name);
     if (!is_missing(value))
         return value;
-    if (object.variant == TYPE_SCRIPT)
-        return vr_throw(groovy, "MissingPropertyException", "No such property: %s for class: Script", name);
+    if (vr_instance_of(object))
+        return vr_instance_lacks_property(groovy, vr_instance_of(object), name);
     return vr_unsupported(groovy, "the property %s.%s", class_name_of(object), name);
 }
 
 VrValue vr_property_assign_if_known(VrGroovy *groovy, VrValue object, const char *name, VrValue value)
 {
     const Object *host = object.kind == VR_VALUE_OBJECT ? object.pointer : NULL;
+    Instance *instance = vr_instance_of(object);
+    if (!vr_groovy_may_nest(groovy, 0))
+        return groovy->halted;
+    if (instance)
+        return use_instance(groovy, instance, &(NameUse){name, .value = &value});
     if (host)
         return host->class->set ? host->class->set(groovy, host->self, name, value) : VR_MISSING;
     if (object.kind == VR_VALUE_MAP)
         return vr_subscript_assign(groovy, object, vr_value_string(groovy, name), value);
-    if (object.variant == TYPE_SCRIPT)
-        return vr_script_set(groovy, object.pointer, name, value);
+    if (object.variant == TYPE_BINDING)
+        return vr_property_assign_if_known(groovy, vr_binding_variables(object), name, value);
     char setter[MAX_ACCESSOR];
     return vr_invoke_builtin(groovy, object,
                              &(VrInvocation){vr_accessor_name(setter, "set", name), &value, 1});
@@ -155,7 +188,8 @@ VrValue vr_property_assign(VrGroovy *groovy, VrValue object, const char *name, V
 {
     if (is_null(object))
         return vr_throw(groovy, "NullPointerException", "Cannot set property '%s' on null object", name);
-    if (is_missing(TRY(vr_property_assign_if_known(groovy, object, name, value))))
-        return vr_unsupported(groovy, "assigning to %s.%s", class_name_of(object), name);
-    return value;
+    if (!is_missing(TRY(vr_property_assign_if_known(groovy, object, name, value))))
+        return value;
+    return vr_instance_of(object) ? vr_instance_lacks_property(groovy, vr_instance_of(object), name)
+                                  : vr_unsupported(groovy, "assigning to %s.%s", class_name_of(object), name);
 }

@@ -1,4 +1,4 @@
-#include "scope.h"
+#include "groovy/objects/objects.h"
 
 static VrValue evaluate_literal(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)
 {
@@ -31,7 +31,7 @@ static VrValue evaluate_template(VrGroovy *groovy, VrScope *scope, const VrSynta
 static VrValue evaluate_items(VrGroovy *groovy, VrScope *scope, const VrSyntax *node, unsigned first)
 {
     VrValue list = vr_list_new(groovy);
-    for (unsigned i = first; i < node->count; i++) {
+    for (unsigned i = first; i < node->count && node->children[i]->kind != VR_SYNTAX_CLASS; i++) {
         bool spreads = node->children[i]->kind == VR_SYNTAX_SPREAD;
         VrValue item =
             TRY(vr_evaluate(groovy, scope, spreads ? node->children[i]->children[0] : node->children[i]));
@@ -48,6 +48,11 @@ static VrValue evaluate_items(VrGroovy *groovy, VrScope *scope, const VrSyntax *
 static VrValue evaluate_list(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)
 {
     return evaluate_items(groovy, scope, node, 0);
+}
+
+VrValue vr_evaluate_arguments(VrGroovy *groovy, VrScope *scope, const VrSyntax *call)
+{
+    return evaluate_items(groovy, scope, call, call->kind == VR_SYNTAX_METHOD);
 }
 
 static VrValue evaluate_map(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)
@@ -88,12 +93,68 @@ static VrValue locate(VrGroovy *groovy, VrScope *scope, const VrSyntax *node, Pl
     return VR_NULL;
 }
 
+static bool is_word(const VrSyntax *node, const char *word)
+{
+    return node->kind == VR_SYNTAX_VARIABLE && vr_str_equal(node->text, word);
+}
+
+/* Where in the lineage of `this` the search for a member of `super` begins. */
+static unsigned super_index(const VrScope *scope)
+{
+    const VrClass *own = vr_instance_of(scope->self)->class, *parent = scope->class->parent;
+    return (unsigned)(parent ? vr_class_distance(own, parent) : vr_class_distance(own, scope->class) + 1);
+}
+
+static VrValue access_field(VrGroovy *groovy, VrValue object, const NameUse *use)
+{
+    Instance *instance = vr_instance_of(object);
+    const Member *field = instance ? vr_class_field(instance->class, use->name) : NULL;
+    if (!instance)
+        return vr_unsupported(groovy, "%s.@%s", vr_value_class(object), use->name);
+    if (!field || (instance->is_class && !vr_member_is_static(field)))
+        return vr_throw(groovy, "MissingFieldException", "No such field: %s for class: %s", use->name,
+                        instance->class->name);
+    return use->value ? vr_field_write(groovy, instance, field, *use->value)
+                      : vr_field_read(groovy, instance, field);
+}
+
+/* Outer.this */
+static VrValue outer_self(const VrScope *scope, const VrClass *class)
+{
+    for (const Instance *each = vr_instance_of(scope->self); each; each = vr_instance_of(each->outer.self))
+        if (vr_class_distance(each->class, class) >= 0)
+            return each->self;
+    return VR_MISSING;
+}
+
+/* What does not go by way of the object's accessors. Else VR_MISSING. */
+static VrValue access_directly(VrGroovy *groovy, const VrScope *scope, const VrSyntax *node, VrValue object,
+                               const NameUse *use)
+{
+    const VrSyntax *written = node->children[0];
+    if (node->flags & VR_SYNTAX_DIRECT)
+        return access_field(groovy, object, use);
+    if (is_word(written, "this"))
+        return node->text ? vr_scope_use_field(groovy, scope, use) : VR_MISSING;
+    if (written->class && vr_str_equal(node->text, "this"))
+        return outer_self(scope, written->class);
+    if (!is_word(written, "super"))
+        return VR_MISSING;
+    Instance *self = vr_instance_of(scope->self);
+    return use->value ? vr_instance_set(groovy, self, super_index(scope), use->name, *use->value)
+                      : vr_instance_get(groovy, self, super_index(scope), use->name);
+}
+
 /* Reads the property, or assigns @value to it. */
-static VrValue access_property(VrGroovy *groovy, const Place *place, VrValue object, const VrValue *value)
+static VrValue access_property(VrGroovy *groovy, const VrScope *scope, const Place *place, VrValue object,
+                               const VrValue *value)
 {
     if (is_null(object) && place->node->flags & (VR_SYNTAX_SAFE | VR_SYNTAX_EACH))
         return VR_NULL;
     const char *name = place->node->text ? place->node->text : vr_value_text(groovy, place->key);
+    VrValue result = access_directly(groovy, scope, place->node, object, &(NameUse){name, .value = value});
+    if (!is_missing(result))
+        return result;
     return value ? vr_property_assign(groovy, object, name, *value)
                  : vr_groovy_property(groovy, object, name);
 }
@@ -108,16 +169,29 @@ static VrValue access_place(VrGroovy *groovy, VrScope *scope, const Place *place
         return value ? vr_subscript_assign(groovy, place->object, place->key, *value)
                      : vr_subscript(groovy, place->object, place->key);
     if (!(node->flags & VR_SYNTAX_EACH) || is_null(place->object))
-        return access_property(groovy, place, place->object, value);
+        return access_property(groovy, scope, place, place->object, value);
     VrValue item, items = vr_items_of(groovy, place->object), results = vr_list_new(groovy);
     vr_list_foreach (groovy, items, i, item)
-        vr_list_add(groovy, results, TRY(access_property(groovy, place, item, value)));
+        vr_list_add(groovy, results, TRY(access_property(groovy, scope, place, item, value)));
     return value ? *value : results;
+}
+
+/* The class that @node names, but for one of the language's by its simple name. Else VR_MISSING. */
+static VrValue named_class(VrGroovy *groovy, const VrScope *scope, const VrSyntax *node)
+{
+    if (!node->class && !node->type)
+        return node->kind == VR_SYNTAX_PROPERTY ? vr_class_written(node) : VR_MISSING;
+    const VrSyntax *root = node;
+    while (root->kind == VR_SYNTAX_PROPERTY)
+        root = root->children[0];
+    if (vr_scope_find(groovy, scope, root->text))
+        return VR_MISSING;
+    return node->class ? vr_class_value(groovy, node->class) : vr_class_named(node->type);
 }
 
 static VrValue evaluate_place(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)
 {
-    VrValue class = node->kind == VR_SYNTAX_PROPERTY ? vr_class_written(node) : VR_MISSING;
+    VrValue class = named_class(groovy, scope, node);
     if (!is_missing(class))
         return class;
     Place place;
@@ -164,10 +238,27 @@ static VrValue evaluate_increment(VrGroovy *groovy, VrScope *scope, const VrSynt
     return node->flags & VR_SYNTAX_POSTFIX ? old : value;
 }
 
+static VrValue invoke_super(VrGroovy *groovy, const VrScope *scope, const VrInvocation *call)
+{
+    Instance *self = vr_instance_of(scope->self);
+    VrValue result = vr_instance_call(groovy, self, super_index(scope), call);
+    /* A class's traits come before its parent. */
+    if (is_missing(result) && scope->class->parent)
+        result = vr_declared_call(groovy, self, vr_class_distance(self->class, scope->class) + 1, call);
+    return is_missing(result) ? vr_instance_lacks_method(groovy, self, call) : result;
+}
+
 static VrValue invoke(VrGroovy *groovy, VrScope *scope, VrValue object, const VrInvocation *call)
 {
     if (call->syntax->kind == VR_SYNTAX_CALL)
         return vr_scope_call(groovy, scope, call);
+    if (is_word(call->syntax->children[0], "super"))
+        return invoke_super(groovy, scope, call);
+    if (is_word(call->syntax->children[0], "this")) {
+        VrValue result = vr_private_call(groovy, scope, call);
+        if (!is_missing(result))
+            return result;
+    }
     if (!(call->syntax->flags & VR_SYNTAX_EACH))
         return vr_groovy_invoke(groovy, object, call);
     VrValue item, items = vr_items_of(groovy, object), results = vr_list_new(groovy);
@@ -178,20 +269,39 @@ static VrValue invoke(VrGroovy *groovy, VrScope *scope, VrValue object, const Vr
 
 static VrValue evaluate_call(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)
 {
-    bool is_method = node->kind == VR_SYNTAX_METHOD, is_new = node->kind == VR_SYNTAX_NEW;
-    VrValue object = is_method ? TRY(vr_evaluate(groovy, scope, node->children[0]))
-                     : is_new  ? vr_class_named(node->text)
-                               : VR_NULL;
-    if (is_missing(object))
-        return vr_unsupported(groovy, "the class %s", node->text);
-    List *arguments = TRY(evaluate_items(groovy, scope, node, is_method)).pointer;
+    VrValue object =
+        node->kind == VR_SYNTAX_METHOD ? TRY(vr_evaluate(groovy, scope, node->children[0])) : VR_NULL;
+    const List *arguments = TRY(vr_evaluate_arguments(groovy, scope, node)).pointer;
     groovy->thread.where = node;
-    VrValue result = VR_NULL;
-    if (!is_null(object) || !(node->flags & (VR_SYNTAX_SAFE | VR_SYNTAX_EACH)))
-        result =
-            invoke(groovy, scope, object,
-                   &(VrInvocation){is_new ? "new" : node->text, arguments->items, arguments->count, node});
-    return result;
+    if (is_null(object) && node->flags & (VR_SYNTAX_SAFE | VR_SYNTAX_EACH))
+        return VR_NULL;
+    VrInvocation call = {node->text, arguments->items, arguments->count, node};
+    if (node->flags & VR_SYNTAX_COMPUTED)
+        call =
+            (VrInvocation){vr_value_text(groovy, *call.arguments), call.arguments + 1, call.count - 1, node};
+    return invoke(groovy, scope, object, &call);
+}
+
+static VrValue make_array(VrGroovy *groovy, const char *type, const VrValue *sizes, size_t count)
+{
+    int64_t size = TRY(vr_type_cast(groovy, "int", *sizes)).integer;
+    if (size < 0)
+        return vr_throw(groovy, "NegativeArraySizeException", "%" PRId64, size);
+    VrValue array = vr_list_of(groovy, TYPE_ARRAY, NULL, 0);
+    VrValue empty = vr_type_default(groovy, vr_str_equal(type, "byte") ? "int" : type);
+    for (; size > 0 && vr_groovy_may_nest(groovy, 0); size--)
+        vr_list_add(groovy, array, count > 1 ? TRY(make_array(groovy, type, sizes + 1, count - 1)) : empty);
+    return array;
+}
+
+static VrValue evaluate_new(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)
+{
+    const List *arguments = TRY(vr_evaluate_arguments(groovy, scope, node)).pointer;
+    groovy->thread.where = node;
+    return node->flags & VR_SYNTAX_ARRAY
+               ? make_array(groovy, node->type, arguments->items, arguments->count)
+               : vr_declared_new(groovy, node,
+                                 &(VrInvocation){"new", arguments->items, arguments->count, node}, scope);
 }
 
 static VrValue evaluate_unary(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)
@@ -203,9 +313,9 @@ static VrValue evaluate_unary(VrGroovy *groovy, VrScope *scope, const VrSyntax *
     if (node->kind == VR_SYNTAX_UNARY)
         return vr_operate_unary(groovy, node->text, operand);
     if (*node->text == 'i')
-        return vr_value_boolean(vr_type_has_instance(node->type, operand));
-    return *node->text == 'a' ? vr_type_convert(groovy, node->type, operand)
-                              : vr_type_cast(groovy, node->type, operand);
+        return vr_value_boolean(vr_declared_has_instance(node, operand));
+    return *node->text == 'a' ? vr_declared_convert(groovy, node, operand)
+                              : vr_declared_cast(groovy, node, operand);
 }
 
 static VrValue evaluate_binary(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)
@@ -236,7 +346,7 @@ static VrValue (*const evaluators[VR_SYNTAX_EMPTY])(VrGroovy *groovy, VrScope *s
     [VR_SYNTAX_MAP] = evaluate_map,           [VR_SYNTAX_CLOSURE] = evaluate_closure,
     [VR_SYNTAX_VARIABLE] = evaluate_place,    [VR_SYNTAX_PROPERTY] = evaluate_place,
     [VR_SYNTAX_INDEX] = evaluate_place,       [VR_SYNTAX_CALL] = evaluate_call,
-    [VR_SYNTAX_METHOD] = evaluate_call,       [VR_SYNTAX_NEW] = evaluate_call,
+    [VR_SYNTAX_METHOD] = evaluate_call,       [VR_SYNTAX_NEW] = evaluate_new,
     [VR_SYNTAX_POINTER] = evaluate_unary,     [VR_SYNTAX_UNARY] = evaluate_unary,
     [VR_SYNTAX_CAST] = evaluate_unary,        [VR_SYNTAX_INCREMENT] = evaluate_increment,
     [VR_SYNTAX_BINARY] = evaluate_binary,     [VR_SYNTAX_TERNARY] = evaluate_ternary,

@@ -1,4 +1,4 @@
-#include "methods.h"
+#include "groovy/objects/objects.h"
 
 const ExceptionClass vr_exception_classes[] = {
     {"Throwable", "java.lang"},
@@ -47,6 +47,8 @@ const ExceptionClass vr_exception_classes[] = {
     {"InterruptedIOException", "java.io", "IOException"},
     {"UnsupportedEncodingException", "java.io", "IOException"},
     {"NotSerializableException", "java.io", "IOException"},
+    {"SocketException", "java.net", "IOException"},
+    {"ConnectException", "java.net", "SocketException"},
     {"SocketTimeoutException", "java.net", "InterruptedIOException"},
     {"URISyntaxException", "java.net", "Exception"},
     {"NoSuchAlgorithmException", "java.security", "Exception"},
@@ -191,7 +193,37 @@ static VrValue construct(VrGroovy *groovy, const Call *call)
     return exception;
 }
 
-const Method vr_exception_statics[] = {{"new", "|oe", construct}, {NULL}};
+/* Their constructors take a name and a class, and the first also the arguments. */
+static VrValue construct_missing(VrGroovy *groovy, const Call *call)
+{
+    const ExceptionClass *class = call->self.pointer;
+    bool is_method = vr_str_equal(class->name, "MissingMethodException");
+    if (call->count < 2U + is_method ||
+        (!is_method && !vr_str_equal(class->name, "MissingPropertyException")) || !vr_is_class(call->at[1]))
+        return call->count == 2 && is_null(call->at[1]) ? construct(groovy, call) : VR_MISSING;
+    const char *name = vr_value_text(groovy, call->at[0]);
+    const char *type = vr_value_text(groovy, TRY(vr_groovy_property(groovy, call->at[1], "name")));
+    Buffer message = {groovy};
+    if (is_method)
+        vr_buffer_printf(&message, "No signature of method: %s.%s() is applicable", type, name);
+    else
+        vr_buffer_printf(&message, "No such property: %s for class: %s", name, type);
+    VrValue exception = vr_exception_new(groovy, class, vr_value_text(groovy, vr_buffer_finish(&message)));
+    vr_map_put(groovy, vr_exception_properties(groovy, exception), is_method ? "method" : "property",
+               call->at[0]);
+    return exception;
+}
+
+const char *vr_exception_missing_name(VrValue exception)
+{
+    VrValue properties = exception_of(exception)->properties;
+    VrValue name = vr_map_get(properties, vr_map_has(properties, "method") ? "method" : "property");
+    return name.kind == VR_VALUE_STRING ? vr_value_text(((const Map *)properties.pointer)->groovy, name)
+                                        : NULL;
+}
+
+const Method vr_exception_statics[] = {
+    {"new", "|oe", construct}, {"new", "oo|ob", construct_missing}, {NULL}};
 
 static VrValue get_message(VrGroovy *groovy, const Call *call)
 {
@@ -218,9 +250,39 @@ static VrValue print_stack_trace(VrGroovy *groovy, const Call *call)
     return VR_NULL;
 }
 
+static VrValue get_localized_message(VrGroovy *groovy, const Call *call)
+{
+    return vr_invoke_named(groovy, call->self, "getMessage", NULL, 0);
+}
+
+static VrValue init_cause(VrGroovy *groovy, const Call *call)
+{
+    exception_of(call->self)->cause = call->at[0];
+    return call->self;
+}
+
+static VrValue get_suppressed(VrGroovy *groovy, const Call *call)
+{
+    return vr_list_of(groovy, TYPE_ARRAY, NULL, 0);
+}
+
+static VrValue add_suppressed(VrGroovy *groovy, const Call *call)
+{
+    VrValue properties = vr_exception_properties(groovy, call->self);
+    VrValue all = vr_list_of(groovy, TYPE_ARRAY, NULL, 0);
+    vr_list_add_all(groovy, all, vr_map_get(properties, "suppressed"));
+    vr_list_add(groovy, all, call->at[0]);
+    vr_map_put(groovy, properties, "suppressed", all);
+    return VR_NULL;
+}
+
 const Method vr_exception_methods[] = {
+    {"initCause", "e", init_cause},
+    {"getSuppressed", "", get_suppressed},
+    {"addSuppressed", "e", add_suppressed},
+    {"fillInStackTrace", "", vr_method_self},
     {"getMessage", "", get_message},
-    {"getLocalizedMessage", "", get_message},
+    {"getLocalizedMessage", "", get_localized_message},
     {"getCause", "", get_cause},
     {"getStackTrace", "", get_stack_trace},
     {"printStackTrace", "", print_stack_trace},

@@ -1,11 +1,11 @@
-#include "scope.h"
+#include "groovy/objects/objects.h"
 
 static VrValue execute_block(VrGroovy *groovy, VrScope *scope, const VrSyntax *block)
 {
     VrValue last = VR_NULL;
     for (unsigned i = 0; i < block->count && scope->flow == FLOW_ON; i++) {
         const VrSyntax *statement = block->children[i];
-        if (statement->kind == VR_SYNTAX_FUNCTION)
+        if (statement->kind == VR_SYNTAX_FUNCTION || statement->kind == VR_SYNTAX_CLASS)
             continue;
         VrValue value = TRY(vr_evaluate(groovy, scope, statement));
         /* A case's value is that of the statement before its break. */
@@ -21,14 +21,14 @@ static VrValue execute_declaration(VrGroovy *groovy, VrScope *scope, const VrSyn
     VrValue value = node->count ? TRY(vr_evaluate(groovy, scope, node->children[0]))
                                 : vr_type_default(groovy, node->type);
     groovy->thread.where = node;
-    return vr_scope_bind(groovy, scope, node->text, node->type, value);
+    return vr_scope_bind(groovy, scope, node->text, node, value);
 }
 
 static VrValue execute_destructuring(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)
 {
     VrValue values = TRY(vr_evaluate(groovy, scope, node->children[0]));
     for (unsigned i = 1; i < node->count; i++)
-        TRY(vr_scope_bind(groovy, scope, node->children[i]->text, node->children[i]->type,
+        TRY(vr_scope_bind(groovy, scope, node->children[i]->text, node->children[i],
                           TRY(vr_subscript(groovy, values, vr_value_integer(i - 1)))));
     return values;
 }
@@ -116,6 +116,8 @@ static VrValue execute_jump(VrGroovy *groovy, VrScope *scope, const VrSyntax *no
 static VrValue execute_throw(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)
 {
     VrValue value = TRY(vr_evaluate(groovy, scope, node->children[0]));
+    if (value.kind == VR_VALUE_EXCEPTION && vr_instance_of(value))
+        vr_instance_of(value)->text = vr_value_text(groovy, value);
     if (value.kind == VR_VALUE_EXCEPTION)
         return vr_rethrow(value);
     return vr_throw(groovy, is_null(value) ? "NullPointerException" : "ClassCastException",
@@ -135,11 +137,10 @@ static VrValue execute_assert(VrGroovy *groovy, VrScope *scope, const VrSyntax *
 
 static bool catches(const VrSyntax *clause, VrValue exception)
 {
-    g_auto(GStrv) classes = g_strsplit(clause->type ? clause->type : "Exception", "|", -1);
-    for (GStrv class = classes; *class; class ++)
-        if (vr_exception_is(exception, *class))
+    for (unsigned i = 1; i < clause->count; i++)
+        if (vr_declared_has_instance(clause->children[i], vr_catch(exception)))
             return true;
-    return false;
+    return clause->count == 1 && vr_exception_is(exception, "Exception");
 }
 
 static VrValue execute_try(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)

@@ -1,11 +1,4 @@
-#include "scope.h"
-
-/* How far a way of passing arguments is from the plain one. */
-enum {
-    PACKED = 1000,
-    PADDED = 2000,
-    SPREAD = 3000
-};
+#include "groovy/objects/objects.h"
 
 typedef struct {
     const VrValue *values;
@@ -21,13 +14,6 @@ static bool is_variadic(const VrSyntax *parameters)
     return type && g_str_has_suffix(type, "[]");
 }
 
-static int distance_of(const char *type, VrValue argument)
-{
-    if (!type || vr_str_equal(type, "Object"))
-        return is_null(argument) ? 0 : 2;
-    return !vr_type_accepts(type, argument) ? -1 : !vr_type_has_instance(type, argument);
-}
-
 static bool match(const VrSyntax *parameters, Binding *binding)
 {
     size_t fixed = parameters->count - binding->packs, required = 0, next = 0;
@@ -40,18 +26,24 @@ static bool match(const VrSyntax *parameters, Binding *binding)
         if (parameters->children[i]->count && !optional)
             continue;
         optional -= parameters->children[i]->count;
-        int distance = distance_of(parameters->children[i]->type, binding->values[next++]);
+        int distance = vr_declared_distance(parameters->children[i], binding->values[next++]);
         if (distance < 0)
             return false;
         binding->distance += distance;
     }
     if (!binding->packs)
         return true;
-    const char *array = parameters->children[fixed]->type;
-    g_autofree char *type = g_strndup(array, strlen(array) - strlen("[]"));
-    for (; next < binding->count; next++)
-        if (!vr_type_accepts(type, binding->values[next]))
+    const VrSyntax *array = parameters->children[fixed];
+    g_autofree char *type = g_strndup(array->type, strlen(array->type) - strlen("[]"));
+    const VrSyntax item = {.type = type, .class = array->class};
+    int farthest = 0;
+    for (; next < binding->count; next++) {
+        int distance = vr_declared_distance(&item, binding->values[next]);
+        if (distance < 0)
             return false;
+        farthest = MAX(farthest, distance);
+    }
+    binding->distance += farthest;
     return true;
 }
 
@@ -60,7 +52,7 @@ static bool match_packing(const VrSyntax *parameters, Binding tried, Binding *bi
     *binding = tried;
     if (match(parameters, binding))
         return true;
-    *binding = (Binding){tried.values, tried.count, .packs = true, .distance = tried.distance + PACKED};
+    *binding = (Binding){tried.values, tried.count, .packs = true, .distance = tried.distance + FIT_PACKED};
     return is_variadic(parameters) && match(parameters, binding);
 }
 
@@ -73,10 +65,10 @@ static bool choose_binding(const VrSyntax *parameters, const VrValue *arguments,
         return true;
     if (!count)
         return parameters->count == 1 &&
-               match_packing(parameters, (Binding){&nothing, 1, .distance = PADDED}, binding);
+               match_packing(parameters, (Binding){&nothing, 1, .distance = FIT_PADDED}, binding);
     if (count != 1 || arguments->variant != TYPE_LIST || vr_is_view_of_map(*arguments))
         return false;
-    Binding spread = {vr_list_items(*arguments), vr_list_size(*arguments), .distance = SPREAD};
+    Binding spread = {vr_list_items(*arguments), vr_list_size(*arguments), .distance = FIT_SPREAD};
     return match_packing(parameters, spread, binding);
 }
 
@@ -89,7 +81,7 @@ int vr_function_fit(const VrSyntax *function, const VrValue *arguments, size_t c
 static VrValue bind_parameters(VrGroovy *groovy, VrScope *scope, const VrSyntax *parameters, Binding binding)
 {
     /* A default could change the list that is being spread. */
-    if (binding.distance >= SPREAD) {
+    if (binding.distance >= FIT_SPREAD) {
         const List *copy = vr_list_of(groovy, TYPE_LIST, binding.values, binding.count).pointer;
         if (!vr_groovy_spend(groovy, copy->count))
             return groovy->halted;
@@ -108,7 +100,7 @@ static VrValue bind_parameters(VrGroovy *groovy, VrScope *scope, const VrSyntax 
             binding.optional -= parameter->count;
             value = next < binding.count ? binding.values[next++] : VR_NULL;
         }
-        TRY(vr_scope_bind(groovy, scope, parameter->text, parameter->type, value));
+        TRY(vr_scope_bind(groovy, scope, parameter->text, parameter, value));
     }
     return VR_NULL;
 }
@@ -126,16 +118,19 @@ VrValue vr_function_call(VrGroovy *groovy, VrScope scope, const VrSyntax *functi
     vr_groovy_spend(groovy, parameters->count);
 
     Thread caller = groovy->thread;
+    groovy->thread.deferred = VR_NULL; /* it is the caller's to throw */
     const Variable *mark = scope.variables;
     groovy->thread.call_depth++;
-    groovy->thread.file = scope.script->file;
+    groovy->thread.file = scope.class->source->file;
     VrValue result = has_it ? vr_scope_bind(groovy, &scope, "it", NULL, count ? *arguments : VR_NULL)
                             : bind_parameters(groovy, &scope, parameters, binding);
+    if (!vr_thrown(result) && function->flags & VR_SYNTAX_CONSTRUCTOR)
+        result = vr_constructor_begin(groovy, &scope, function);
     if (!vr_thrown(result))
         result = vr_evaluate(groovy, &scope, function->children[1]);
     vr_scope_unwind(groovy, &scope, mark);
     groovy->thread = caller;
     return vr_str_equal(function->type, "void") && !vr_thrown(result)
                ? VR_NULL
-               : vr_type_cast(groovy, function->type, TRY(result));
+               : vr_declared_cast(groovy, function, TRY(result));
 }

@@ -1,9 +1,13 @@
 subdir('syntax')
 subdir('methods')
+subdir('classes')
+subdir('objects')
 
 sources += files(
   'check.c',
+  'check_class.c',
   'check_library.c',
+  'check_uses.c',
   'closure.c',
   'compare.c',
   'date.c',

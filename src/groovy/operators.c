@@ -1,4 +1,39 @@
-#include "scope.h"
+#include "groovy/objects/objects.h"
+
+typedef struct {
+    const char *sign, *method;
+} Operator;
+
+static const Operator binary_operators[] = {
+    {"+", "plus"}, {"-", "minus"},      {"*", "multiply"},    {"/", "div"},
+    {"%", "mod"},  {"**", "power"},     {"&", "and"},         {"|", "or"},
+    {"^", "xor"},  {"<<", "leftShift"}, {">>", "rightShift"}, {">>>", "rightShiftUnsigned"},
+    {NULL},
+};
+static const Operator unary_operators[] = {
+    {"+", "positive"}, {"-", "negative"}, {"~", "bitwiseNegate"}, {"++", "next"}, {"--", "previous"}, {NULL},
+};
+
+static const char *method_of(const Operator *operators, const char *sign)
+{
+    while (operators->sign && !vr_str_equal(operators->sign, sign))
+        operators++;
+    return operators->method;
+}
+
+/* A range of an enum's constants is the list of them. */
+static VrValue constants_between(VrGroovy *groovy, VrValue from, VrValue to, bool excludes_end)
+{
+    int64_t order = TRY(vr_value_compare(groovy, from, to)).integer;
+    VrValue list = vr_list_new(groovy);
+    while (!vr_value_identical(from, to) && vr_groovy_spend(groovy, 1)) {
+        vr_list_add(groovy, list, from);
+        from = TRY(vr_operate_unary(groovy, order < 0 ? "++" : "--", from));
+    }
+    if (!excludes_end)
+        vr_list_add(groovy, list, to);
+    return list;
+}
 
 static VrValue repeat(VrGroovy *groovy, VrValue what, VrValue times)
 {
@@ -130,6 +165,8 @@ static VrValue code_if_character(VrValue value)
 
 static VrValue operate_arithmetic(VrGroovy *groovy, const char *sign, VrValue left, VrValue right)
 {
+    if (vr_instance_of(left) && left.variant != TYPE_SCRIPT)
+        return vr_invoke_named(groovy, left, method_of(binary_operators, sign), &right, 1);
     const Types countable = NUMBERS | ONLY(TYPE_CHARACTER);
     if (is_one_of(left, countable) && is_one_of(right, countable))
         return vr_number_operate(groovy, sign, code_if_character(left), code_if_character(right));
@@ -178,6 +215,8 @@ static VrValue operate(VrGroovy *groovy, const char *sign, VrValue left, VrValue
         return vr_value_boolean(vr_value_equal(groovy, left, right) == (*sign == '='));
     if (*sign == 'i')
         return vr_value_is_case(groovy, right, left);
+    if (*sign == '.' && vr_instance_of(left) && vr_instance_of(left)->constant)
+        return constants_between(groovy, left, right, sign[2] == '<');
     if (*sign == '.')
         return vr_range_new(groovy, left, right, sign[2] == '<');
     if (!strchr("<>", *sign) || sign[1] == *sign)
@@ -212,6 +251,8 @@ VrValue vr_operate_unary(VrGroovy *groovy, const char *sign, VrValue operand)
 {
     if (*sign == '!')
         return vr_value_boolean(!vr_value_truth(operand));
+    if (vr_instance_of(operand) && operand.variant != TYPE_SCRIPT)
+        return vr_invoke_named(groovy, operand, method_of(unary_operators, sign), NULL, 0);
     if (operand.kind == VR_VALUE_STRING && (sign[1] || *sign == '~'))
         return sign[1] ? step_string(groovy, operand, *sign == '+' ? 1 : -1) : vr_pattern_of(groovy, operand);
     if (sign[1] && is_one_of(operand, NUMBERS | ONLY(TYPE_DATE) | ONLY(TYPE_NULL)))

@@ -1,6 +1,4 @@
 /* What Jenkins adds to the language's own check: steps, their arguments, and the global variables. */
-#include "varroa/jenkinsfile/check.h"
-
 #include "flow.h"
 #include "inspect.h"
 #include "pitfalls.h"
@@ -116,10 +114,9 @@ static json_t *describe_written(const json_t *bound)
 void vr_inspect_parameters(VrInspection *inspection, const json_t *bound)
 {
     json_decref(inspection->written_parameters);
-    inspection->written_parameters =
-        inspection->declarations || !inspection->library_names || inspection->is_loaded
-            ? NULL
-            : describe_written(bound);
+    inspection->written_parameters = inspection->declarations || !inspection->is_run || inspection->is_loaded
+                                         ? NULL
+                                         : describe_written(bound);
     inspection->computes_parameters |=
         ++inspection->declarations > 1 || !bound || !vr_sketch_is_complete(bound);
     json_decref(inspection->parameters);
@@ -164,14 +161,14 @@ static void check_nested(VrInspection *inspection, const GPtrArray *symbols, con
 
 bool vr_inspect_may_be_library(const VrInspection *inspection, const char *name)
 {
-    return inspection->awaits_libraries || json_object_get(inspection->library_names, name);
+    return inspection->awaits_libraries || vr_codebase_has_global(inspection->codebase, name);
 }
 
 static VrNameVerdict on_function(VrCheck *check, const VrSyntax *call, void *data)
 {
     VrInspection *inspection = data;
     inspection->check = check;
-    if (vr_str_equal(call->text, "pipeline")) {
+    if (vr_syntax_is_call(call, "pipeline")) {
         if (inspection->is_library)
             inspection->blocks = g_slist_prepend(inspection->blocks, (void *)vr_syntax_arguments(call).body);
         if (call == inspection->pipeline || inspection->is_library)
@@ -181,10 +178,13 @@ static VrNameVerdict on_function(VrCheck *check, const VrSyntax *call, void *dat
                               "a file may have one pipeline block, and only at its top level");
         return VR_NAME_CHECKED;
     }
-    if (json_object_get(inspection->library_names, call->text))
+    if (vr_codebase_has_global(inspection->codebase, call->text))
         return VR_NAME_KNOWN;
     const VrSymbol *step = vr_symbol_find(VR_STEPS, call->text);
     const GPtrArray *nested = vr_symbols_named(call->text);
+    /* The object may be a library's own, and not a script. */
+    if (call->kind == VR_SYNTAX_METHOD && inspection->awaits_libraries)
+        return VR_NAME_KNOWN;
     if (step)
         check_step(inspection, step, call);
     else if (inspection->awaits_libraries)
@@ -258,7 +258,8 @@ static bool is_result(VrCheck *check, const VrSyntax *member)
 /* A variable that another file may have set. */
 static bool may_be_script(VrInspection *inspection, const VrSyntax *object)
 {
-    return (inspection->is_loaded || inspection->loads) && object->kind == VR_SYNTAX_VARIABLE &&
+    bool shares_variables = (inspection->is_loaded && !inspection->is_library) || inspection->loads_scripts;
+    return (shares_variables || inspection->awaits_libraries) && object->kind == VR_SYNTAX_VARIABLE &&
            g_ascii_islower(*object->text) && !vr_global_exists(object->text) &&
            !vr_check_defines(inspection->check, object->text);
 }
@@ -305,7 +306,8 @@ static VrNameVerdict on_member(VrCheck *check, const VrSyntax *member, void *dat
 
     bool is_method = member->kind == VR_SYNTAX_METHOD;
     g_autofree char *property = property_of(member);
-    if (is_global(check, object, "currentBuild"))
+    if (is_global(check, object, "currentBuild") ||
+        (object->kind == VR_SYNTAX_PROPERTY && vr_str_equal(object->text, "currentBuild")))
         return is_method && (vr_str_equal(member->text, "resultIsBetterOrEqualTo") ||
                              vr_str_equal(member->text, "resultIsWorseOrEqualTo"))
                    ? VR_NAME_KNOWN
@@ -363,10 +365,11 @@ static bool note_usage(const VrSyntax *node, void *data)
     inspection->starts_builds |= vr_syntax_is_call(node, "build");
     inspection->has_triggers |=
         vr_syntax_is_call(node, "triggers") || vr_syntax_is_call(node, "pipelineTriggers");
-    inspection->loads |= node->kind == VR_SYNTAX_CALL && g_strv_contains(loaders, node->text);
-    inspection->awaits_libraries |= vr_syntax_is_call(node, "library") ||
-                                    vr_syntax_is_call(node, "libraries") ||
-                                    (vr_is_library_annotation(node) && !inspection->library_names);
+    inspection->loads_scripts |= node->kind == VR_SYNTAX_CALL && g_strv_contains(loaders, node->text);
+    bool is_call = node->kind == VR_SYNTAX_CALL || node->kind == VR_SYNTAX_METHOD;
+    inspection->awaits_libraries |=
+        !inspection->has_all_libraries &&
+        ((is_call && vr_str_equal(node->text, "library")) || vr_syntax_is_call(node, "libraries"));
     return true;
 }
 
@@ -388,11 +391,8 @@ static void release(void *json)
     json_decref(json);
 }
 
-VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t length)
+void vr_inspect_tree(VrInspection *inspection, VrSyntaxTree *tree)
 {
-    g_autoptr(VrSyntaxTree) tree = vr_syntax_parse(text, length, inspection->diagnostics);
-    if (!tree)
-        return NULL;
     g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, release, NULL);
     g_autoptr(GHashTable) bound = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) unused = vr_inspect_unused(vr_syntax_root(tree), inspection->is_loaded);
@@ -401,37 +401,59 @@ VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t leng
     inspection->bound = bound;
     inspection->pipeline = find_pipeline(vr_syntax_root(tree));
     vr_syntax_walk(vr_syntax_root(tree), note_usage, inspection);
-    inspection->loads |= inspection->awaits_libraries || json_object_size(inspection->library_names) > 0;
+    inspection->awaits_libraries |= inspection->lacks_classes;
+    if (inspection->awaits_libraries && !inspection->is_library)
+        vr_codebase_expect_more(inspection->codebase);
+    inspection->awaits_libraries |= vr_codebase_expects_more(inspection->codebase);
+    inspection->loads = inspection->loads_scripts || inspection->awaits_libraries ||
+                        vr_codebase_has_files(inspection->codebase);
     if (inspection->warns)
         vr_inspect_pitfalls(vr_syntax_root(tree), inspection->diagnostics);
 
     static const char *const classes[] = {"hudson.model.Result",
-                                          "org.jenkinsci.plugins.workflow.libs.Library", NULL};
+                                          "org.jenkinsci.plugins.workflow.libs.Library",
+                                          "org.jenkinsci.plugins.workflow.cps.DSL",
+                                          "org.jenkinsci.plugins.workflow.cps.EnvActionImpl",
+                                          "org.jenkinsci.plugins.workflow.support.steps.build.RunWrapper",
+                                          NULL};
     static const char *const annotations[] = {"Library", "org.jenkinsci.plugins.workflow.libs.Library", NULL};
-    const VrCheckHost host = {on_function, on_variable, on_member, vr_symbol_names(NULL),
-                              methods,     loaders,     classes,   annotations};
-    if (!vr_groovy_check(tree, &host, inspection, inspection->diagnostics)) {
+    static const char *const variables[] = {"currentBuild", "docker", "env", "params", "scm", "steps", NULL};
+    const VrCheckHost host = {on_function,
+                              on_variable,
+                              on_member,
+                              vr_symbol_names(NULL),
+                              methods,
+                              loaders,
+                              classes,
+                              annotations,
+                              variables,
+                              inspection->codebase,
+                              inspection->lacks_classes};
+    vr_groovy_check(tree, &host, inspection, inspection->diagnostics);
+}
+
+VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *file, const char *text, size_t length)
+{
+    VrSyntaxTree *tree = vr_syntax_parse(text, length, inspection->diagnostics);
+    if (!tree)
+        return NULL;
+    vr_inspect_tree(inspection, tree);
+    vr_codebase_add_script(inspection->codebase, tree, file, text, length);
+    GPtrArray *reports = inspection->reports = vr_codebase_check_reached(inspection->codebase);
+    for (unsigned i = reports->len; i-- > 0;) {
+        const VrFileReport *report = reports->pdata[i];
+        if (report->tree == tree) {
+            vr_diagnostics_copy(inspection->diagnostics, report->diagnostics);
+            g_ptr_array_remove_index(reports, i);
+        }
+    }
+    if (inspection->warns)
+        vr_codebase_warn_unreached(tree, inspection->diagnostics);
+    if (reports->len || vr_diagnostics_have_errors(inspection->diagnostics)) {
         g_clear_pointer(&inspection->parameters, json_decref);
         return NULL;
     }
     if (!inspection->declarations && !inspection->loads)
         inspection->parameters = json_array();
-    return g_steal_pointer(&tree);
-}
-
-VrJenkinsfileCheck *vr_jenkinsfile_check(const char *text, size_t length)
-{
-    VrInspection inspection = {.diagnostics = vr_diagnostics_new(), .warns = true};
-    VrSyntaxTree *tree = vr_inspect(&inspection, text, length);
-    g_clear_pointer(&tree, vr_syntax_tree_free);
-    VrJenkinsfileCheck *check = g_new(VrJenkinsfileCheck, 1);
-    *check = (VrJenkinsfileCheck){inspection.diagnostics, inspection.parameters, inspection.has_triggers};
-    return check;
-}
-
-void vr_jenkinsfile_check_free(VrJenkinsfileCheck *check)
-{
-    g_ptr_array_unref(check->diagnostics);
-    json_decref(check->parameters);
-    g_free(check);
+    return tree;
 }

@@ -348,6 +348,7 @@ VrFlow *vr_flow_new(VrFlowOutput output, void *data)
                                       .data_size = sizeof(VrFlow)};
     VrFlow *flow = g_new0(VrFlow, 1);
     flow->groovy = vr_groovy_new(&host, flow);
+    flow->codebase = vr_codebase_new(vr_script_check_library, flow);
     flow->output = output;
     flow->output_data = data;
     flow->log = g_string_new(NULL);
@@ -368,5 +369,6 @@ void vr_flow_free(VrFlow *flow)
     json_decref(flow->changes);
     g_slist_free(flow->library_pipelines);
     vr_groovy_free(flow->groovy);
+    vr_codebase_free(flow->codebase);
     g_free(flow);
 }

@@ -10,6 +10,7 @@
 
 #include "symbol.h"
 #include "varroa/base/clock.h"
+#include "varroa/groovy/codebase.h"
 #include "varroa/groovy/fiber.h"
 #include "varroa/groovy/interpreter.h"
 #include "varroa/jenkinsfile/interpreter.h"
@@ -120,8 +121,8 @@ struct VrFlow {
     const char *job_lock;
     json_t *properties; /* the job's, as in protocol/interpreter.h; NULL until the file has declared them */
     json_t *libraries;  /* what has been fetched */
-    VrValue library_scripts;   /* those of their variables that have been used */
-    GSList *library_pipelines; /* the blocks in those, which are validated too */
+    VrCodebase *codebase;
+    GSList *library_pipelines; /* the blocks in libraries, which are validated too */
     json_t *changes;           /* see change_sets.h */
     bool may_read_paths;       /* of currentBuild.changeSets */
     const char *missed_paths;  /* why those that were read are not all */
@@ -238,7 +239,8 @@ extern const char *const vr_current_build_properties[], *const vr_earlier_build_
 
 /* steps/script.c: the whole file, or a loaded one */
 VrValue vr_flow_main(VrFlow *flow, void *unused);
-VrValue vr_script_admit_library(VrFlow *flow, const char *file, const char *text, VrScript **script);
+void vr_script_check_library(VrSyntaxTree *tree, const char *text, GPtrArray *diagnostics, void *flow);
+VrValue vr_script_check_reached(VrFlow *flow); /* once there are more libraries */
 
 /* steps/stage.c */
 VrValue vr_stage_enclose(VrFlow *flow, const char *name, VrBody body);
@@ -299,7 +301,6 @@ VrValue vr_properties_commit(VrFlow *flow);
 
 /* libraries.c. The first loads the implicit ones, and those that a file's @Library names. */
 VrValue vr_libraries_preload(VrFlow *flow, const char *text, size_t length);
-bool vr_is_library_annotation(const VrSyntax *node);
 const json_t *vr_library_names(VrFlow *flow); /* its keys are the variables */
 /* These two may give VR_MISSING. */
 VrValue vr_library_variable(VrFlow *flow, const char *name);

@@ -6,19 +6,23 @@
 
 typedef struct {
     GPtrArray *diagnostics;
-    bool is_loaded;              /* by another file, whose variables it may use */
-    bool is_library;             /* a file of "vars", whose functions may hold pipeline blocks */
-    const json_t *library_names; /* its keys are the variables of those that are loaded; NULL before a run */
+    VrCodebase *codebase; /* with the libraries that are at hand */
+    bool is_loaded;       /* by another file, whose variables it may use */
+    bool is_library;      /* its functions may hold pipeline blocks */
+    bool is_run;
+    bool has_all_libraries; /* those that it names, even by the step */
+    bool lacks_classes;     /* its @Library names one that is not at hand */
 
     /* What is found. */
-    GSList *blocks;             /* a library's pipelines; owned */
-    bool awaits_libraries;      /* it loads some that are not known yet */
+    GSList *blocks;        /* a library's pipelines; owned */
+    GPtrArray *reports;    /* owned; VrFileReports of the other files that it reaches and that have errors */
+    bool awaits_libraries; /* it loads some that are not known yet */
     const VrSyntax *pipeline;   /* the call that makes it declarative */
     json_t *parameters;         /* owned; NULL unless they are all written out */
     json_t *written_parameters; /* owned; those that are, of the one declaration of a run's Jenkinsfile */
     unsigned declarations;      /* of parameters */
     bool has_triggers;
-    bool loads, starts_builds;
+    bool loads, loads_scripts, starts_builds; /* the first is also for libraries */
 
     VrCheck *check;
     GHashTable *places; /* see VrBinder */
@@ -28,8 +32,20 @@ typedef struct {
     bool warns; /* of pitfalls, and of what is ignored */
 } VrInspection;
 
-/* NULL if @text is refused. The caller sets the members above what is found, and frees the parameters. */
-VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *text, size_t length);
+/* The caller sets the members above what is found, and frees what is owned. The first checks a script and all
+ * that it reaches, and gives its tree, which is the codebase's; or NULL if it is refused. The second checks
+ * only a library's file. */
+VrSyntaxTree *vr_inspect(VrInspection *inspection, const char *file, const char *text, size_t length);
+void vr_inspect_tree(VrInspection *inspection, VrSyntaxTree *tree);
+
+/* library_files.c */
+/* Borrows for good the files of @library, which is the answer to a "library" request. */
+void vr_library_add_files(VrCodebase *codebase, const char *name, const json_t *library);
+bool vr_is_library_annotation(const VrSyntax *node);
+/* {NAME or NAME@VERSION: whether its changes count} for each @Library. The caller owns it. */
+json_t *vr_library_annotations(const VrSyntax *root);
+/* Adds those that the step and the directive name. False if there may be more, whose names are computed. */
+bool vr_library_steps(const VrSyntax *root, json_t *identifiers);
 
 #define vr_inspect_refuse(inspection, node, suggestion, ...)                                                 \
     vr_diagnostics_add((inspection)->diagnostics, VR_SEVERITY_ERROR, (node)->at, suggestion, __VA_ARGS__)

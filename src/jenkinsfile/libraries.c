@@ -1,8 +1,9 @@
-/* Shared libraries. Each file of "vars" is a global variable, which is checked and made when it is first
- * used, so a library may hold files that Varroa would refuse. */
+/* Loading shared libraries. Each file of "vars" is a global variable, which is made when it is first used,
+ * and each of "src" a class. */
 #include <string.h>
 
 #include "change_sets.h"
+#include "inspect.h"
 #include "jenkinsfile/declarative/declarative.h"
 #include "varroa/base/crypto.h"
 
@@ -35,7 +36,9 @@ static VrValue check_same(VrFlow *flow, const char *name, const char *version, j
     json_auto_t *other = NULL;
     vr_try(fetch(flow, name, version, retriever, &other));
     if (!json_equal(json_object_get(loaded, "vars"), json_object_get(other, "vars")) ||
-        !json_equal(json_object_get(loaded, "resources"), json_object_get(other, "resources")))
+        !json_equal(json_object_get(loaded, "resources"), json_object_get(other, "resources")) ||
+        (json_object_get(loaded, "src") &&
+         !json_equal(json_object_get(loaded, "src"), json_object_get(other, "src"))))
         return vr_lack(flow,
                        "another version of the library %s is loaded already; to have %s, ask for it first, "
                        "with @Library",
@@ -60,13 +63,14 @@ static VrValue load(VrFlow *flow, const char *identifier, json_t *retriever, boo
     if (with_changes && vr_json_at(library, "comparedWith"))
         vr_changes_add(flow, library);
     json_object_set_new(section(flow, "names"), name,
-                        json_pack("{ss* sO* sO*}", "asked", version, "vars", json_object_get(library, "vars"),
+                        json_pack("{ss* sO* sO* sO*}", "asked", version, "vars",
+                                  json_object_get(library, "vars"), "src", json_object_get(library, "src"),
                                   "resources", json_object_get(library, "resources")));
     json_object_update_missing(section(flow, "resources"), json_object_get(library, "resources"));
+    vr_library_add_files(flow->codebase, name, library);
     const char *variable;
     json_t *text;
     json_object_foreach (json_object_get(library, "vars"), variable, text) {
-        vr_changes_scan(flow, json_string_value(text) ?: "");
         vr_parameters_scan(flow, json_string_value(text) ?: "");
         if (!json_object_get(section(flow, "vars"), variable))
             json_object_set_new(section(flow, "vars"), variable,
@@ -77,19 +81,7 @@ static VrValue load(VrFlow *flow, const char *identifier, json_t *retriever, boo
 
 VrValue vr_library_variable(VrFlow *flow, const char *name)
 {
-    const json_t *source = json_object_get(json_object_get(flow->libraries, "vars"), name);
-    if (!source)
-        return VR_MISSING;
-    if (flow->library_scripts.kind == VR_VALUE_NULL)
-        flow->library_scripts = vr_map_new(flow->groovy);
-    if (vr_map_has(flow->library_scripts, name))
-        return vr_map_get(flow->library_scripts, name);
-    const char *file = vr_keep(flow, "%s/vars/%s.groovy", vr_json_text(source, "library"), name);
-    VrScript *script = NULL;
-    vr_try(vr_script_admit_library(flow, file, vr_json_text(source, "text"), &script));
-    vr_map_put(flow->groovy, flow->library_scripts, name, vr_script_value(script));
-    vr_try(vr_script_initialize(flow->groovy, script));
-    return vr_script_value(script);
+    return vr_codebase_global(flow->groovy, flow->codebase, name);
 }
 
 VrValue vr_library_call(VrFlow *flow, const VrInvocation *call)
@@ -101,51 +93,12 @@ VrValue vr_library_call(VrFlow *flow, const VrInvocation *call)
                                   &(VrInvocation){"call", call->arguments, call->count, call->syntax});
 }
 
-bool vr_is_library_annotation(const VrSyntax *node)
-{
-    return node->kind == VR_SYNTAX_ANNOTATION &&
-           (vr_str_equal(node->text, "Library") || g_str_has_suffix(node->text, ".Library"));
-}
-
-/* Its arguments are a name, a list of names or `value = ` and either, and perhaps `changelog = false`. */
-typedef struct {
-    json_t *libraries; /* whether its changes count, by identifier */
-    bool with_changes;
-} Annotations;
-
-static bool find_changelog(const VrSyntax *node, void *with_changes)
-{
-    if (node->kind == VR_SYNTAX_BOOLEAN)
-        *(bool *)with_changes = vr_str_equal(node->text, "true");
-    return true;
-}
-
-static bool gather_names(const VrSyntax *node, void *data)
-{
-    const Annotations *found = data;
-    if (node->kind == VR_SYNTAX_STRING)
-        json_object_set_new(found->libraries, node->text, json_boolean(found->with_changes));
-    return node->kind != VR_SYNTAX_TEMPLATE && node->kind != VR_SYNTAX_BINARY; /* the check refuses those */
-}
-
-static bool gather_annotations(const VrSyntax *node, void *libraries)
-{
-    if (!vr_is_library_annotation(node))
-        return true;
-    Annotations found = {libraries, true};
-    vr_syntax_walk(node, find_changelog, &found.with_changes);
-    vr_syntax_walk(node, gather_names, &found);
-    return true;
-}
-
 VrValue vr_libraries_preload(VrFlow *flow, const char *text, size_t length)
 {
-    json_auto_t *names = json_object();
     g_autoptr(GPtrArray) diagnostics = vr_diagnostics_new();
     g_autoptr(VrSyntaxTree) tree =
         strstr(text, "Library") ? vr_syntax_parse(text, length, diagnostics) : NULL;
-    if (tree)
-        vr_syntax_walk(vr_syntax_root(tree), gather_annotations, names);
+    json_auto_t *names = tree ? vr_library_annotations(vr_syntax_root(tree)) : NULL;
     const char *identifier;
     json_t *with_changes;
     json_object_foreach (names, identifier, with_changes)
@@ -164,7 +117,23 @@ VrValue vr_libraries_section(const VrLevel *root)
         vr_try(vr_directive_bind(root, "library", block->children[i], &arguments));
         vr_try(load(root->flow, vr_json_text(arguments, "identifier"), NULL, true));
     }
-    return VR_NULL;
+    return block ? vr_script_check_reached(root->flow) : VR_NULL;
+}
+
+/* What the step gives, from which `.com.example.Tool` leads to a class. Its self is the package so far. */
+static VrValue package_get(VrGroovy *groovy, void *package, const char *name);
+static const VrObjectClass package_class = {"LoadedClasses", package_get};
+
+static VrValue package_get(VrGroovy *groovy, void *package, const char *name)
+{
+    VrFlow *flow = vr_groovy_data(groovy);
+    const char *full = vr_keep(flow, "%.200s%s%.200s", (char *)package, *(char *)package ? "." : "", name);
+    if (!g_ascii_isupper(*name))
+        return vr_object_new(groovy, &package_class, (void *)full);
+    VrValue class = vr_codebase_class(groovy, flow->codebase, full);
+    return class.kind == VR_VALUE_MISSING ? vr_throw(groovy, "ClassNotFoundException",
+                                                     "no library that is loaded has the class %s", full)
+                                          : class;
 }
 
 static VrValue run_library(VrStepCall *step)
@@ -179,8 +148,10 @@ static VrValue run_library(VrStepCall *step)
     g_autofree char *bare = path ? g_strndup(path, strlen(path) - g_str_has_suffix(path, "/")) : NULL;
     if (bare)
         vr_json_put_str(retriever, "path", vr_str_equal(bare, ".") ? NULL : bare);
-    return load(step->flow, vr_json_text(step->arguments, "identifier"), retriever,
-                vr_argument_unless_false(step->arguments, "changelog"));
+    vr_try(load(step->flow, vr_json_text(step->arguments, "identifier"), retriever,
+                vr_argument_unless_false(step->arguments, "changelog")));
+    vr_try(vr_script_check_reached(step->flow));
+    return vr_object_new(step->groovy, &package_class, "");
 }
 
 static VrValue run_resource(VrStepCall *step)

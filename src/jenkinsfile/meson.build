@@ -12,6 +12,8 @@ sources += files(
   'globals.c',
   'history.c',
   'libraries.c',
+  'library_files.c',
+  'lint.c',
   'outcome.c',
   'parameters.c',
   'parameters_early.c',

@@ -21,6 +21,7 @@ sources += files(
   'json_schema.c',
   'kind.c',
   'label_expr.c',
+  'library.c',
   'names.c',
   'network_policy.c',
   'pairing.c',

@@ -169,7 +169,7 @@ REFUSED = {
     "tool-alone": ("node { checkStyle(pattern: 'a.xml') }", '"checkStyle" is not a step'),
     "tool-in-script": (declarative(stage("a", "script { if (true) { spotBugs() } }")), '"spotBugs" is not a step'),
     "option-alone": ("disableConcurrentBuilds()", '"disableConcurrentBuilds" is not a step'),
-    "in-function": ("def f() { parameters([]); 1 }", '"parameters" is not a step'),
+    "in-function": ("def f() { parameters([]); 1 }; f()", '"parameters" is not a step'),
     "library-template": ('@Library("common@${BRANCH_NAME}") _', "must be written out"),
     "library-sum": ("@Library(value = 'common@' + 'v2') _", "must be written out"),
     "result-list": ("catchError(buildResult: ['FAILURE']) { error 'x' }", "buildResult must be"),

@@ -292,7 +292,7 @@ def test_shared_libraries(server, host):
 
     for text, result, reason in [
         ("@Library('my-lib') _\necho '> ran'\ngerte 'a'", "NOT_BUILT", '"gerte"'),
-        ("@Library('my-lib') _\nescape()", "FAILURE", "my-lib/vars/escape.groovy:1"),
+        ("@Library('my-lib') _\nescape()", "NOT_BUILT", "my-lib/vars/escape.groovy:1"),
         ("@Library('my-lib@v9') _", "FAILURE", 'no branch, tag or ref "v9"'),
         ("@Library('absent') _", "FAILURE", "varroactl library create payments/absent"),
     ]:

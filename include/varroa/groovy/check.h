@@ -2,7 +2,7 @@
  * the interpreter nor its host has. */
 #pragma once
 
-#include "varroa/groovy/syntax.h"
+#include "varroa/groovy/codebase.h"
 
 typedef struct VrCheck VrCheck;
 
@@ -14,7 +14,8 @@ typedef enum {
 
 /* Every member may be NULL. A hook may add diagnostics of its own. */
 typedef struct {
-    /* A CALL of something that the script does not define. */
+    /* A CALL of something that the script does not define; or a METHOD that nothing defines, whose object may
+     * be a script. */
     VrNameVerdict (*function)(VrCheck *check, const VrSyntax *call, void *data);
     /* A VARIABLE that is read, and that the script never declares or assigns. One that looks like a class
      * or a package, as in `Jenkins.instance`, is refused without asking. */
@@ -25,14 +26,18 @@ typedef struct {
     const char *const *functions;
     const char *const *methods;
     const char *const *loaders;     /* functions that give another script, whose methods cannot be known */
-    const char *const *classes;     /* full names that may be imported; the last word is then a variable */
+    const char *const *classes;     /* full names; the last word is a type, and a variable */
     const char *const *annotations; /* that the host acts on */
+    const char *const *variables;   /* that a library's of the same name does not hide */
+    /* With one, names may be its libraries', and the errors of functions and classes are left to it. */
+    VrCodebase *codebase;
+    bool awaits_classes; /* of libraries that are not at hand */
 } VrCheckHost;
 
 /* Adds to @diagnostics, and gives false if that then holds an error. */
-bool vr_groovy_check(const VrSyntaxTree *tree, const VrCheckHost *host, void *data, GPtrArray *diagnostics);
+bool vr_groovy_check(VrSyntaxTree *tree, const VrCheckHost *host, void *data, GPtrArray *diagnostics);
 
 /* For hooks. */
 void vr_check_node(VrCheck *check, const VrSyntax *node); /* with the variables of the place being checked */
-/* Whether @name is a variable here, or a function, field or assigned name of the script. */
+/* Whether @name is a variable here, or a function, field or assigned name of the script or class. */
 bool vr_check_defines(const VrCheck *check, const char *name);

@@ -28,6 +28,7 @@ GPtrArray *vr_diagnostics_new(void);
 /* Copies @suggestion, which may be NULL. A repeat of the same message at the same place is dropped. */
 void vr_diagnostics_add(GPtrArray *diagnostics, VrSeverity severity, VrPosition at, const char *suggestion,
                         const char *format, ...) G_GNUC_PRINTF(5, 6);
+void vr_diagnostics_copy(GPtrArray *diagnostics, const GPtrArray *more); /* which may be NULL */
 bool vr_diagnostics_have_errors(const GPtrArray *diagnostics);
 
 /* For each one: "FILE:LINE:COLUMN: error: MESSAGE", its line of @source with a caret, and the suggestion.

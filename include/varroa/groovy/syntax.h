@@ -1,4 +1,5 @@
-/* syntax.h: Groovy source as a tree. A tree is immutable, and owns its nodes and their text.
+/* syntax.h: Groovy source as a tree. A tree owns its nodes and their text. It changes only once, when the
+ * names of classes in it are resolved.
  *
  * Every node has the same shape. Beside each kind below are its @text and, in brackets, its children.
  * No child is NULL. Parentheses leave no node, and `a b`, `a(b)` and `a(b) { }` are all one CALL. */
@@ -23,13 +24,13 @@ typedef enum {
     VR_SYNTAX_ENTRY,     /* the key if that is a STRING, as a bare word is, else NULL; [key, value] */
     VR_SYNTAX_SPREAD,    /* [list or map] */
     VR_SYNTAX_CLOSURE,   /* [PARAMETERS, BLOCK]; PARAMETERS is EMPTY if there is no "->" */
-    VR_SYNTAX_VARIABLE,  /* its name, or "this" */
+    VR_SYNTAX_VARIABLE,  /* its name, "this" or "super" */
     VR_SYNTAX_PROPERTY,  /* its name; [object]. For a."$b" the name is NULL; [object, name] */
     VR_SYNTAX_INDEX,     /* [object, index] */
     VR_SYNTAX_CALL,      /* the function's name; [argument...]. Named arguments are one MAP, which is first */
     VR_SYNTAX_METHOD,    /* its name; [object, argument...] */
     VR_SYNTAX_POINTER,   /* the method's name in a.&b; [object] */
-    VR_SYNTAX_NEW,       /* the class as written; [argument...] */
+    VR_SYNTAX_NEW,       /* the class as written, with @type; [argument..., CLASS?]. The last is anonymous */
     VR_SYNTAX_UNARY,     /* "!", "-", "+" or "~"; [operand] */
     VR_SYNTAX_INCREMENT, /* "++" or "--"; [target] */
     VR_SYNTAX_BINARY,    /* the operator, such as "+", "&&", "?:", "in" or "..<"; [left, right] */
@@ -54,25 +55,44 @@ typedef enum {
     VR_SYNTAX_THROW,       /* [exception] */
     VR_SYNTAX_ASSERT,      /* the condition's source; [condition, message?] */
     VR_SYNTAX_TRY,         /* [BLOCK, CATCH..., BLOCK?]; the last is "finally" */
-    VR_SYNTAX_CATCH,       /* the variable, with @type, in which "|" parts classes; [BLOCK] */
-    VR_SYNTAX_FUNCTION,    /* its name, with @type; [PARAMETERS, BLOCK]. Only at the top of a file */
-    VR_SYNTAX_PARAMETERS,  /* [DECLARE...], whose values are defaults */
-    VR_SYNTAX_IMPORT,      /* the class, or a package and ".*"; @type is the name after "as" */
-    VR_SYNTAX_ANNOTATION,  /* its name; [argument...]. It stands before what it marks. @Field and @NonCPS are
-                              flags */
+    VR_SYNTAX_CATCH,       /* the variable; [BLOCK, TYPE...] */
+    VR_SYNTAX_FUNCTION,    /* its name, with @type; [PARAMETERS, BLOCK, CALL?]. Only at the top of a file or a
+                              class. The last is a constructor's this() or super() */
+    VR_SYNTAX_PACKAGE,     /* its name */
+    VR_SYNTAX_TYPE,        /* only @type */
+    VR_SYNTAX_CLASS,      /* its name, with @type for what it extends; [TYPE..., member...]. The first are its
+                             interfaces, and a member is a DECLARE, FUNCTION, CLASS, BLOCK or ANNOTATION */
+    VR_SYNTAX_PARAMETERS, /* [DECLARE...], whose values are defaults */
+    VR_SYNTAX_IMPORT,     /* the class, or a package and ".*"; @type is the name after "as" */
+    VR_SYNTAX_ANNOTATION, /* its name; [argument...]. It stands before what it marks. @Field and @NonCPS are
+                             flags */
 } VrSyntaxKind;
 
 typedef enum {
-    VR_SYNTAX_NAMED = 1 << 0,    /* a MAP made of named arguments, with no brackets */
-    VR_SYNTAX_SAFE = 1 << 1,     /* a PROPERTY or METHOD after "?." */
-    VR_SYNTAX_EACH = 1 << 2,     /* a PROPERTY or METHOD after "*." */
-    VR_SYNTAX_POSTFIX = 1 << 3,  /* an INCREMENT */
-    VR_SYNTAX_FIELD = 1 << 4,    /* a DECLARE with @Field */
-    VR_SYNTAX_NON_CPS = 1 << 5,  /* a FUNCTION with @NonCPS */
-    VR_SYNTAX_STATIC = 1 << 6,   /* an IMPORT */
-    VR_SYNTAX_GROUPED = 1 << 7,  /* an expression that was in parentheses */
-    VR_SYNTAX_LABELLED = 1 << 8, /* a statement after "word:", which is often a map entry out of place */
+    VR_SYNTAX_NAMED = 1 << 0,     /* a MAP made of named arguments, with no brackets */
+    VR_SYNTAX_SAFE = 1 << 1,      /* a PROPERTY or METHOD after "?." */
+    VR_SYNTAX_EACH = 1 << 2,      /* a PROPERTY or METHOD after "*." */
+    VR_SYNTAX_POSTFIX = 1 << 3,   /* an INCREMENT */
+    VR_SYNTAX_FIELD = 1 << 4,     /* a DECLARE with @Field, or in a class */
+    VR_SYNTAX_NON_CPS = 1 << 5,   /* a FUNCTION with @NonCPS */
+    VR_SYNTAX_STATIC = 1 << 6,    /* an IMPORT, or a member */
+    VR_SYNTAX_GROUPED = 1 << 7,   /* an expression that was in parentheses */
+    VR_SYNTAX_LABELLED = 1 << 8,  /* a statement after "word:", which is often a map entry out of place */
+    VR_SYNTAX_DIRECT = 1 << 9,    /* a PROPERTY after ".@" */
+    VR_SYNTAX_COMPUTED = 1 << 10, /* a CALL or METHOD, as in a."$b"(), whose first argument is its name */
+    VR_SYNTAX_ARRAY = 1 << 11,    /* a NEW whose arguments are the sizes in [ ] */
+    VR_SYNTAX_ACCESS = 1 << 12,   /* a member that is public, protected or private, and so is no property */
+    VR_SYNTAX_PRIVATE = 1 << 13,
+    VR_SYNTAX_FINAL = 1 << 14,
+    VR_SYNTAX_ABSTRACT = 1 << 15,    /* a CLASS, or a FUNCTION that has no body */
+    VR_SYNTAX_CONSTRUCTOR = 1 << 16, /* a FUNCTION */
+    VR_SYNTAX_INTERFACE = 1 << 17,   /* a CLASS, which may be an annotation */
+    VR_SYNTAX_TRAIT = 1 << 18,
+    VR_SYNTAX_ENUM = 1 << 19,      /* a CLASS, or the DECLARE of one of its constants, whose value is a NEW */
+    VR_SYNTAX_ANONYMOUS = 1 << 20, /* a CLASS, whose @type may be an interface */
 } VrSyntaxFlag;
+
+typedef struct VrClass VrClass;
 
 typedef struct VrSyntax VrSyntax;
 struct VrSyntax {
@@ -80,7 +100,8 @@ struct VrSyntax {
     unsigned flags;
     VrPosition at;    /* of its name or operator, else of its start */
     const char *text; /* UTF-8 */
-    const char *type; /* a class as written, less any <...>; "[]" ends an array or varargs; NULL for def */
+    const char *type; /* a class, less any <...>; "[]" ends an array or varargs; NULL for def */
+    VrClass *class;   /* the script's own class that @type or this node names, once that is resolved */
     size_t length;    /* of @text, which in a STRING may hold NULs */
     unsigned depth;   /* of the tree from here down */
     unsigned count;

@@ -3,7 +3,7 @@
 #include "task_kinds.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
-#include "varroa/model/run.h"
+#include "varroa/model/library.h"
 
 typedef struct {
     char *path; /* of the library in its repository, or NULL */
@@ -19,21 +19,6 @@ static void library_free(void *data)
     vr_fd_close(library->tree);
     json_decref(library->origin);
     json_decref(library->answer);
-}
-
-/* Adds the script for "vars/NAME.groovy". */
-static bool add_script(json_t *scripts, const char *path, const json_t *encoded, GError **error)
-{
-    if (!g_str_has_suffix(path, ".groovy") || strchr(path, '/'))
-        return true;
-    g_autoptr(GBytes) bytes = json_is_string(encoded) ? vr_base64_decode(json_string_value(encoded)) : NULL;
-    if (!bytes)
-        return vr_fail(error, VR_ERROR_TOO_LARGE, "its vars are larger than the limit of %zu MiB",
-                       VR_PIPELINE_MAX_LIBRARY >> 20);
-    g_autofree char *text = vr_script_decode(bytes, NULL);
-    if (!text || json_object_setn_new(scripts, path, strlen(path) - strlen(".groovy"), json_string(text)) < 0)
-        return vr_fail(error, VR_ERROR_INVALID, "vars/%.200s is not text; save it as UTF-8", path);
-    return true;
 }
 
 static void on_resources(void *data, GBytes *content, json_t *files, const GError *error)
@@ -60,24 +45,32 @@ static void read_directory(VrTask *task, const char *name, VrTreeJobCallback cal
     task->reading = vr_tree_job_start(task->pipeline->cell->loop, library->tree, path, callback, task);
 }
 
-static void on_scripts(void *data, GBytes *content, json_t *files, const GError *error)
+/* False if the task has failed. */
+static bool take_sources(VrTask *task, const char *folder, json_t *files, const GError *error)
 {
-    VrTask *task = data;
     Library *library = task->state;
     g_autoptr(GError) fault = error ? g_error_copy(error) : NULL;
-    json_t *scripts = json_object(), *encoded;
-    const char *path;
     task->reading = NULL;
-    vr_json_put(library->answer, "vars", scripts);
-    json_object_foreach (files, path, encoded) {
-        if (!add_script(scripts, path, encoded, &fault))
-            break;
-    }
-    if (fault)
+    json_t *sources = fault ? NULL : vr_library_decode(folder, files, &fault);
+    if (!sources) {
         vr_task_fail(task, "cannot load the library %s: %s", vr_json_text(task->request, "name"),
                      fault->message);
-    else
+        return false;
+    }
+    vr_json_put(library->answer, folder, sources);
+    return true;
+}
+
+static void on_classes(void *task, GBytes *content, json_t *files, const GError *error)
+{
+    if (take_sources(task, "src", files, error))
         read_directory(task, "resources", on_resources);
+}
+
+static void on_scripts(void *task, GBytes *content, json_t *files, const GError *error)
+{
+    if (take_sources(task, "vars", files, error))
+        read_directory(task, "src", on_classes);
 }
 
 static void on_fetched(void *data, int tree, json_t *commits, const GError *error)

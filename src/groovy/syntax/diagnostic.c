@@ -50,6 +50,14 @@ void vr_diagnostics_add(GPtrArray *diagnostics, VrSeverity severity, VrPosition 
     g_ptr_array_insert(diagnostics, place, diagnostic);
 }
 
+void vr_diagnostics_copy(GPtrArray *diagnostics, const GPtrArray *more)
+{
+    for (unsigned i = 0; more && i < more->len; i++) {
+        const VrDiagnostic *each = more->pdata[i];
+        vr_diagnostics_add(diagnostics, each->severity, each->at, each->suggestion, "%s", each->message);
+    }
+}
+
 bool vr_diagnostics_have_errors(const GPtrArray *diagnostics)
 {
     for (unsigned i = 0; i < diagnostics->len; i++)

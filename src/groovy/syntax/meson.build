@@ -1,6 +1,8 @@
 sources += files(
   'diagnostic.c',
   'lexer.c',
+  'parse_class.c',
+  'parse_declaration.c',
   'parse_expression.c',
   'parse_statement.c',
   'parser.c',

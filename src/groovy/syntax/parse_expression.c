@@ -31,7 +31,7 @@ static bool opens_template(const Token *token)
 static bool starts_operand(const Token *token)
 {
     return token->kind == TOKEN_NAME || token->kind == TOKEN_NUMBER || token->kind == TOKEN_STRING ||
-           opens_template(token) || token_in(token, "( [ { ! ~ true false null this new ");
+           opens_template(token) || token_in(token, "( [ { ! ~ true false null this super new ");
 }
 
 static bool continues_with(const Parser *parser, const char *text)
@@ -47,6 +47,8 @@ static VrSyntax *parse_string(Parser *parser)
     return string;
 }
 
+static VrSyntax *parse_closure(Parser *parser);
+
 static VrSyntax *parse_template(Parser *parser)
 {
     VrPosition at = vr_parser_take(parser)->at;
@@ -56,10 +58,11 @@ static VrSyntax *parse_template(Parser *parser)
             vr_parser_push(parser, parse_string(parser));
             continue;
         }
+        if (parser->token->has_arrow) {
+            vr_parser_push(parser, parse_closure(parser));
+            continue;
+        }
         const Token *open = vr_parser_take(parser);
-        if (open->has_arrow)
-            vr_parser_fail(parser, open->at, "remove the \"->\", or " VR_ADVICE_JENKINS_CELL,
-                           "a closure inside a string is not supported");
         const VrSyntax *block = vr_parse_statements(parser, open->at);
         vr_parser_expect(parser, "}");
         bool is_expression = block->count == 1 && block->children[0]->kind < VR_SYNTAX_EMPTY;
@@ -113,6 +116,9 @@ static VrSyntax *parse_items(Parser *parser, const char *closer)
         if (!continues_with(parser, ","))
             break;
         vr_parser_take(parser);
+        /* Groovy 2.4 takes one comma too many between brackets. */
+        if (closer && token_is(parser->token, ",") && !token_is(parser->token + 1, closer))
+            vr_parser_take(parser);
     }
     if (closer && !vr_parser_accept(parser, closer))
         vr_parser_expected(parser, *closer == ')' ? "\",\" or \")\"" : "\",\" or \"]\"");
@@ -169,14 +175,26 @@ static VrSyntax *parse_new(Parser *parser)
     vr_parser_take(parser);
     VrPosition at = parser->token->at;
     const char *class = vr_parse_type(parser);
-    if (token_is(parser->token, "[") || strchr(class, '['))
-        return vr_parser_fail(parser, at, "use a list", "making an array with \"new\" is not supported");
     unsigned base = parser->stack->len;
-    vr_parser_expect(parser, "(");
-    vr_parse_arguments(parser, ")");
-    if (continues_with(parser, "{"))
-        vr_parser_fail(parser, at, VR_ADVICE_JENKINS_CELL, "an anonymous class is not supported");
-    return vr_parser_node(parser, VR_SYNTAX_NEW, at, class, base);
+    bool is_array = token_is(parser->token, "[");
+    if (strchr(class, '['))
+        return vr_parser_fail(parser, at, "write [a, b] as String[]",
+                              "Groovy 2.4 needs the size of a new array");
+    while (is_array && continues_with(parser, "[")) {
+        vr_parser_take(parser);
+        vr_parser_push(parser, vr_parse_expression(parser));
+        vr_parser_expect(parser, "]");
+    }
+    if (!is_array) {
+        vr_parser_expect(parser, "(");
+        vr_parse_arguments(parser, ")");
+    }
+    if (!is_array && continues_with(parser, "{"))
+        vr_parser_push(parser, vr_parse_anonymous_class(parser, class));
+    VrSyntax *node = vr_parser_node(parser, VR_SYNTAX_NEW, at, class, base);
+    node->type = class;
+    node->flags = is_array ? VR_SYNTAX_ARRAY : 0;
+    return node;
 }
 
 static VrSyntax *parse_group(Parser *parser)
@@ -202,7 +220,7 @@ static VrSyntax *parse_group(Parser *parser)
 static VrSyntax *parse_primary(Parser *parser)
 {
     const Token *token = parser->token;
-    if (token->kind == TOKEN_NAME || token_is(token, "this"))
+    if (token->kind == TOKEN_NAME || token_in(token, "this super "))
         return vr_parser_leaf(parser, VR_SYNTAX_VARIABLE, token->at, vr_parser_take(parser)->text);
     if (token->kind == TOKEN_STRING)
         return parse_string(parser);
@@ -239,6 +257,7 @@ static VrSyntax *parse_member(Parser *parser, VrSyntax *object, const char *dot)
     VrSyntax *member =
         vr_parser_node(parser, dot[1] == '&' ? VR_SYNTAX_POINTER : VR_SYNTAX_PROPERTY, name->at, text, base);
     member->flags = *dot == '?' ? VR_SYNTAX_SAFE : *dot == '*' ? VR_SYNTAX_EACH : 0;
+    member->flags |= dot[1] == '@' ? VR_SYNTAX_DIRECT : 0;
     return member;
 }
 
@@ -250,16 +269,17 @@ static bool is_bare(const VrSyntax *node, VrSyntaxKind kind)
 /* Makes a call of @callee with the arguments that follow. */
 static VrSyntax *parse_call(Parser *parser, VrSyntax *callee, bool is_command)
 {
-    bool is_function = is_bare(callee, VR_SYNTAX_VARIABLE) || is_bare(callee, VR_SYNTAX_STRING);
-    bool is_method = is_bare(callee, VR_SYNTAX_PROPERTY);
-    if (is_bare(callee, VR_SYNTAX_TEMPLATE) || (is_method && !callee->text))
-        return vr_parser_fail(parser, callee->at,
-                              "choose with \"if\" or \"switch\", or " VR_ADVICE_JENKINS_CELL,
-                              "calling a method by a computed name is not supported");
+    bool is_template = is_bare(callee, VR_SYNTAX_TEMPLATE);
+    bool is_function =
+        is_bare(callee, VR_SYNTAX_VARIABLE) || is_bare(callee, VR_SYNTAX_STRING) || is_template;
+    bool is_method = is_bare(callee, VR_SYNTAX_PROPERTY) && !(callee->flags & VR_SYNTAX_DIRECT);
+    bool is_computed = is_template || (is_method && !callee->text);
 
     unsigned base = parser->stack->len;
     if (!is_function)
         vr_parser_push(parser, is_method ? callee->children[0] : callee);
+    if (is_computed)
+        vr_parser_push(parser, is_method ? callee->children[1] : callee);
     if (is_command)
         vr_parse_arguments(parser, NULL);
     else if (vr_parser_accept(parser, "("))
@@ -267,8 +287,11 @@ static VrSyntax *parse_call(Parser *parser, VrSyntax *callee, bool is_command)
     while (!is_command && token_is(parser->token, "{"))
         vr_parser_push(parser, parse_closure(parser));
     VrSyntax *call = vr_parser_node(parser, is_function ? VR_SYNTAX_CALL : VR_SYNTAX_METHOD, callee->at,
-                                    is_function || is_method ? callee->text : "call", base);
-    call->flags = is_method ? callee->flags : 0;
+                                    is_computed                ? ""
+                                    : is_function || is_method ? callee->text
+                                                               : "call",
+                                    base);
+    call->flags = (is_method ? callee->flags : 0) | (is_computed ? VR_SYNTAX_COMPUTED : 0);
     return call;
 }
 
@@ -277,7 +300,7 @@ static VrSyntax *parse_index(Parser *parser, VrSyntax *object)
     VrPosition at = parser->token->at;
     unsigned base = vr_parser_push(parser, object);
     const VrSyntax *items = parse_collection(parser);
-    if (items->kind != VR_SYNTAX_LIST || !items->count)
+    if (items->kind != VR_SYNTAX_LIST || (!items->count && !token_is(parser->token, "=")))
         vr_parser_fail(parser, at, "to pass a list or a map, put it in parentheses",
                        "this is read as an index");
     bool is_single = items->count == 1 && items->children[0]->kind != VR_SYNTAX_SPREAD;
@@ -292,7 +315,7 @@ static VrSyntax *parse_path(Parser *parser, VrSyntax *left)
         bool is_name = is_bare(left, VR_SYNTAX_VARIABLE) || is_bare(left, VR_SYNTAX_PROPERTY);
         if (token->kind != TOKEN_SYMBOL)
             return left;
-        if (token_in(token, ". ?. *. .& "))
+        if (token_in(token, ". ?. *. .& .@ "))
             left = parse_member(parser, left, vr_parser_take(parser)->text);
         else if (continues_with(parser, "(") || (token_is(token, "{") && (is_name || !token->starts_line)))
             left = parse_call(parser, left, false);
@@ -305,7 +328,7 @@ static VrSyntax *parse_path(Parser *parser, VrSyntax *left)
 
 static void require_target(Parser *parser, const VrSyntax *target)
 {
-    bool is_variable = target->kind == VR_SYNTAX_VARIABLE && strcmp(target->text, "this") != 0;
+    bool is_variable = target->kind == VR_SYNTAX_VARIABLE && !word_in(target->text, "this super ");
     if (!is_variable && target->kind != VR_SYNTAX_PROPERTY && target->kind != VR_SYNTAX_INDEX)
         vr_parser_fail(parser, target->at, "use == to compare, and \"name: value\" for a named argument",
                        "only a variable, a property or an index can be assigned to");

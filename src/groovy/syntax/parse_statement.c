@@ -1,7 +1,5 @@
 #include "parser.h"
 
-#define MODIFIERS "def final static public private protected transient volatile synchronized "
-
 static void parse_statement(Parser *parser, bool at_top);
 
 static bool at_statement_end(const Parser *parser)
@@ -35,7 +33,7 @@ VrSyntax *vr_parse_file(Parser *parser)
     return parser->token->kind == TOKEN_END ? root : vr_parser_expected(parser, "a statement");
 }
 
-static VrSyntax *parse_block(Parser *parser)
+VrSyntax *vr_parse_block(Parser *parser)
 {
     VrPosition at = parser->token->at;
     vr_parser_expect(parser, "{");
@@ -48,7 +46,7 @@ static VrSyntax *parse_block(Parser *parser)
 static VrSyntax *parse_body(Parser *parser)
 {
     if (token_is(parser->token, "{"))
-        return parse_block(parser);
+        return vr_parse_block(parser);
     VrPosition at = parser->token->at;
     unsigned base = parser->stack->len;
     if (!token_is(parser->token, ";"))
@@ -64,147 +62,32 @@ static VrSyntax *parse_condition(Parser *parser)
     return condition;
 }
 
-/* Takes the modifiers and the type before a name. NULL if there is no type. */
-static const char *parse_declared_type(Parser *parser)
-{
-    while (token_in(parser->token, MODIFIERS))
-        vr_parser_take(parser);
-    bool is_class;
-    const Token *end = vr_parser_skip_type(parser->token, &is_class);
-    bool is_typed = end && !end->starts_line && (end->kind == TOKEN_NAME || token_is(end, "..."));
-    const char *type = is_typed ? vr_parse_type(parser) : NULL;
-    if (!vr_parser_accept(parser, "..."))
-        return type;
-    g_autofree char *array = g_strconcat(type ? type : "Object", "[]", NULL);
-    return g_string_chunk_insert(parser->tree->strings, array);
-}
-
-static VrSyntax *parse_variable(Parser *parser, const char *type, VrSyntax *(*parse_value)(Parser *parser))
-{
-    VrPosition at = parser->token->at;
-    const char *name = vr_parser_name(parser);
-    unsigned base = parser->stack->len;
-    if (parse_value && vr_parser_accept(parser, "="))
-        vr_parser_push(parser, parse_value(parser));
-    VrSyntax *variable = vr_parser_node(parser, VR_SYNTAX_DECLARE, at, name, base);
-    variable->type = type;
-    return variable;
-}
-
-VrSyntax *vr_parse_parameters(Parser *parser, const char *closer)
-{
-    VrPosition at = parser->token->at;
-    unsigned base = parser->stack->len;
-    for (bool more = !token_is(parser->token, closer); more; more = vr_parser_accept(parser, ","))
-        vr_parser_push(parser, parse_variable(parser, parse_declared_type(parser), vr_parse_expression));
-    vr_parser_expect(parser, closer);
-    return vr_parser_node(parser, VR_SYNTAX_PARAMETERS, at, NULL, base);
-}
-
-static bool at_declaration(const Parser *parser)
-{
-    if (token_in(parser->token, MODIFIERS))
-        return true;
-    bool is_class;
-    const Token *end = vr_parser_skip_type(parser->token, &is_class);
-    return end && end->kind == TOKEN_NAME && !end->starts_line &&
-           (is_class ? !token_is(end + 1, ":") : token_is(end + 1, "="));
-}
-
-static VrSyntax *parse_function(Parser *parser, const char *type)
-{
-    const Token *name = vr_parser_take(parser);
-    vr_parser_take(parser);
-    unsigned base = vr_parser_push(parser, vr_parse_parameters(parser, ")"));
-    for (bool more = vr_parser_accept(parser, "throws"); more; more = vr_parser_accept(parser, ","))
-        vr_parse_type(parser);
-    vr_parser_push(parser, parse_block(parser));
-    VrSyntax *function = vr_parser_node(parser, VR_SYNTAX_FUNCTION, name->at, name->text, base);
-    function->type = type;
-    return function;
-}
-
-static VrSyntax *parse_destructuring(Parser *parser)
-{
-    VrPosition at = vr_parser_take(parser)->at;
-    unsigned base = parser->stack->len;
-    do
-        vr_parser_push(parser, parse_variable(parser, parse_declared_type(parser), NULL));
-    while (vr_parser_accept(parser, ","));
-    vr_parser_expect(parser, ")");
-    vr_parser_expect(parser, "=");
-    VrSyntax *value = vr_parse_command(parser);
-    g_ptr_array_insert(parser->stack, (int)base, value);
-    return vr_parser_node(parser, VR_SYNTAX_DESTRUCTURE, at, NULL, base);
-}
-
-static bool refuse_class(Parser *parser)
-{
-    if (!token_in(parser->token, "class interface enum trait abstract "))
-        return false;
-    vr_parser_fail(parser, parser->token->at, "use maps and functions, or " VR_ADVICE_JENKINS_CELL,
-                   "\"%s\" is not supported: a script cannot define types", parser->token->text);
-    return true;
-}
-
-static void parse_declaration(Parser *parser, bool at_top, unsigned flags)
-{
-    const char *type = parse_declared_type(parser);
-    const Token *name = parser->token;
-    if (refuse_class(parser))
-        return;
-    if (token_is(name, "(")) {
-        vr_parser_push(parser, parse_destructuring(parser));
-    } else if (name->kind == TOKEN_NAME && token_is(name + 1, "(") && !name[1].starts_line) {
-        if (!at_top)
-            vr_parser_fail(parser, name->at, "move it to the top level of the file, or use a closure",
-                           "the function \"%s\" is defined inside a block", name->text);
-        VrSyntax *function = parse_function(parser, type);
-        function->flags = flags & VR_SYNTAX_NON_CPS;
-        vr_parser_push(parser, function);
-    } else {
-        do {
-            VrSyntax *variable = parse_variable(parser, type, vr_parse_command);
-            variable->flags = flags & VR_SYNTAX_FIELD;
-            vr_parser_push(parser, variable);
-        } while (vr_parser_accept(parser, ","));
-    }
-}
-
 static void parse_annotated(Parser *parser, bool at_top)
 {
-    unsigned flags = 0;
-    while (vr_parser_accept(parser, "@")) {
-        VrPosition at = parser->token->at;
-        const char *name = vr_parse_type(parser);
-        unsigned base = parser->stack->len;
-        if (!parser->token->starts_line && vr_parser_accept(parser, "("))
-            vr_parse_arguments(parser, ")");
-        VrSyntax *annotation = vr_parser_node(parser, VR_SYNTAX_ANNOTATION, at, name, base);
-        if (word_in(name, "Field groovy.transform.Field "))
-            flags |= VR_SYNTAX_FIELD;
-        else if (word_in(name, "NonCPS com.cloudbees.groovy.cps.NonCPS "))
-            flags |= VR_SYNTAX_NON_CPS;
-        else
-            vr_parser_push(parser, annotation);
-    }
+    unsigned flags = vr_parse_annotations(parser);
     if (flags)
-        parse_declaration(parser, at_top, flags);
+        vr_parse_declaration(parser, at_top ? IN_FILE : IN_BLOCK, flags);
     else if (parser->token->kind == TOKEN_NAME && strcmp(parser->token->text, "_") == 0)
         vr_parser_take(parser);
     else
         parse_statement(parser, at_top);
 }
 
+static VrSyntax *parse_dotted(Parser *parser, VrSyntaxKind kind)
+{
+    VrPosition at = parser->token->at;
+    if (parser->token->kind != TOKEN_NAME && parser->token->kind != TOKEN_KEYWORD)
+        return vr_parser_expected(parser, "a name");
+    g_autoptr(GString) name = g_string_new(vr_parser_take(parser)->text);
+    while (vr_parser_accept(parser, "."))
+        g_string_append_printf(name, ".%s", vr_parser_take(parser)->text);
+    return vr_parser_leaf(parser, kind, at, g_string_chunk_insert(parser->tree->strings, name->str));
+}
+
 static VrSyntax *parse_import(Parser *parser)
 {
     bool is_static = vr_parser_accept(parser, "static");
-    VrPosition at = parser->token->at;
-    g_autoptr(GString) name = g_string_new(vr_parser_name(parser));
-    while (vr_parser_accept(parser, "."))
-        g_string_append_printf(name, ".%s", vr_parser_take(parser)->text);
-    VrSyntax *import =
-        vr_parser_leaf(parser, VR_SYNTAX_IMPORT, at, g_string_chunk_insert(parser->tree->strings, name->str));
+    VrSyntax *import = parse_dotted(parser, VR_SYNTAX_IMPORT);
     import->flags = is_static ? VR_SYNTAX_STATIC : 0;
     import->type = vr_parser_accept(parser, "as") ? vr_parser_name(parser) : NULL;
     return import;
@@ -242,11 +125,12 @@ static bool at_for_in(const Parser *parser)
 
 static void parse_for_part(Parser *parser, const char *closer)
 {
-    vr_parser_push(parser, token_is(parser->token, closer)
-                               ? vr_parser_leaf(parser, VR_SYNTAX_EMPTY, parser->token->at, NULL)
-                           : at_declaration(parser)
-                               ? parse_variable(parser, parse_declared_type(parser), vr_parse_expression)
-                               : vr_parse_expression(parser));
+    vr_parser_push(parser,
+                   token_is(parser->token, closer)
+                       ? vr_parser_leaf(parser, VR_SYNTAX_EMPTY, parser->token->at, NULL)
+                   : vr_parser_at_declaration(parser)
+                       ? vr_parse_variable(parser, vr_parse_declared_type(parser), vr_parse_expression)
+                       : vr_parse_expression(parser));
     vr_parser_expect(parser, closer);
 }
 
@@ -255,7 +139,7 @@ static VrSyntaxKind parse_for(Parser *parser, const char **text)
     vr_parser_expect(parser, "(");
     bool is_for_in = at_for_in(parser);
     if (is_for_in) {
-        vr_parser_push(parser, parse_variable(parser, parse_declared_type(parser), NULL));
+        vr_parser_push(parser, vr_parse_variable(parser, vr_parse_declared_type(parser), NULL));
         vr_parser_take(parser);
         vr_parser_push(parser, vr_parse_expression(parser));
         vr_parser_expect(parser, ")");
@@ -305,29 +189,28 @@ static VrSyntax *parse_catch(Parser *parser)
     while (token_in(parser->token, "def final "))
         vr_parser_take(parser);
     VrPosition at = parser->token->at;
-    g_autoptr(GString) classes = g_string_new(NULL);
+    unsigned base = parser->stack->len;
     if (parser->token->kind == TOKEN_NAME && !token_is(parser->token + 1, ")")) {
         do
-            g_string_append_printf(classes, "|%s", vr_parse_type(parser));
+            vr_parser_push(parser, vr_parse_type_node(parser));
         while (vr_parser_accept(parser, "|"));
     }
     const char *name = vr_parser_name(parser);
     vr_parser_expect(parser, ")");
-    VrSyntax *clause =
-        vr_parser_node(parser, VR_SYNTAX_CATCH, at, name, vr_parser_push(parser, parse_block(parser)));
-    clause->type = classes->len ? g_string_chunk_insert(parser->tree->strings, classes->str + 1) : NULL;
-    return clause;
+    VrSyntax *block = vr_parse_block(parser);
+    g_ptr_array_insert(parser->stack, (int)base, block);
+    return vr_parser_node(parser, VR_SYNTAX_CATCH, at, name, base);
 }
 
 static VrSyntaxKind parse_try(Parser *parser, const char **text)
 {
-    vr_parser_push(parser, parse_block(parser));
+    vr_parser_push(parser, vr_parse_block(parser));
     if (!token_in(parser->token, "catch finally "))
         vr_parser_expected(parser, "\"catch\" or \"finally\"");
     while (vr_parser_accept(parser, "catch"))
         vr_parser_push(parser, parse_catch(parser));
     if (vr_parser_accept(parser, "finally"))
-        vr_parser_push(parser, parse_block(parser));
+        vr_parser_push(parser, vr_parse_block(parser));
     return VR_SYNTAX_TRY;
 }
 
@@ -388,7 +271,7 @@ static VrSyntax *parse_simple_statement(Parser *parser, const char *label)
     if (token_is(token, "do"))
         return vr_parser_fail(parser, token->at, "use \"while\"", "Groovy 2.4 has no \"do\" loop");
     if (token_is(token, "{") && !token->has_arrow)
-        return label ? parse_block(parser)
+        return label ? vr_parse_block(parser)
                      : vr_parser_fail(parser, token->at, "remove the braces, or put a name before them",
                                       "this block belongs to nothing");
     return vr_parse_command(parser);
@@ -403,15 +286,15 @@ static void parse_statement(Parser *parser, bool at_top)
         label = parser->token->text;
         parser->token += 2;
     }
-    if (token_is(parser->token, "@")) {
+    if (token_is(parser->token, "@") && !vr_parser_at_class(parser)) {
         parse_annotated(parser, at_top);
     } else if (at_top && vr_parser_accept(parser, "import")) {
         vr_parser_push(parser, parse_import(parser));
     } else if (at_top && vr_parser_accept(parser, "package")) {
-        vr_parse_type(parser);
-    } else if (at_declaration(parser)) {
-        parse_declaration(parser, at_top, 0);
-    } else if (!refuse_class(parser)) {
+        vr_parser_push(parser, parse_dotted(parser, VR_SYNTAX_PACKAGE));
+    } else if (vr_parser_at_declaration(parser) || vr_parser_at_class(parser)) {
+        vr_parse_declaration(parser, at_top ? IN_FILE : IN_BLOCK, 0);
+    } else {
         VrSyntax *statement = parse_simple_statement(parser, label);
         statement->flags |= label ? VR_SYNTAX_LABELLED : 0;
         vr_parser_push(parser, statement);

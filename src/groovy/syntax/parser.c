@@ -111,11 +111,17 @@ static const Token *skip_type_arguments(const Token *token)
     return NULL;
 }
 
+/* A package may be named by some keywords, as in.example is. */
+static bool is_name_part(const Token *token)
+{
+    return token->kind == TOKEN_NAME || (token_in(token, "as def in trait ") && token_is(token + 1, "."));
+}
+
 const Token *vr_parser_skip_type(const Token *token, bool *is_class)
 {
     if (token->kind != TOKEN_NAME && !token_in(token, PRIMITIVES))
         return NULL;
-    for (int i = 0; i < MAX_TYPE_TOKENS && token_is(token + 1, ".") && token[2].kind == TOKEN_NAME; i++)
+    for (int i = 0; i < MAX_TYPE_TOKENS && token_is(token + 1, ".") && is_name_part(token + 2); i++)
         token += 2;
     *is_class = token->kind == TOKEN_KEYWORD || g_ascii_isupper(*token->text);
     token++;
@@ -141,6 +147,12 @@ const char *vr_parse_type(Parser *parser)
         else if (!open)
             g_string_append(name, parser->token->text);
     }
+    for (unsigned i = 0; i < parser->type_variables->len; i++) {
+        const char *variable = parser->type_variables->pdata[i];
+        size_t length = strcspn(name->str, "[");
+        if (strlen(variable) == length && g_str_has_prefix(name->str, variable))
+            g_string_prepend(g_string_erase(name, 0, (gssize)length), "Object");
+    }
     return g_string_chunk_insert(parser->tree->strings, name->str);
 }
 
@@ -148,6 +160,7 @@ void vr_syntax_tree_free(VrSyntaxTree *tree)
 {
     if (!tree)
         return;
+    g_clear_pointer(&tree->source, tree->free_source);
     g_string_chunk_free(tree->strings);
     g_ptr_array_unref(tree->nodes);
     g_free(tree);
@@ -177,7 +190,9 @@ VrSyntaxTree *vr_syntax_parse(const char *source, size_t length, GPtrArray *diag
 
     g_autoptr(GPtrArray) stack = g_ptr_array_new();
     const Token *first = &g_array_index(tokens, Token, 0);
-    Parser parser = {tree, first, first + tokens->len - 1, stack, diagnostics};
+    g_autoptr(GPtrArray) type_variables = g_ptr_array_new();
+    Parser parser = {tree,  first,       first + tokens->len - 1,
+                     stack, diagnostics, .type_variables = type_variables};
     tree->root = vr_parse_file(&parser);
     return parser.failed ? NULL : g_steal_pointer(&tree);
 }

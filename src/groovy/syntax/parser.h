@@ -5,12 +5,7 @@
 #pragma once
 
 #include "lexer.h"
-
-struct VrSyntaxTree {
-    GStringChunk *strings;
-    GPtrArray *nodes;
-    const VrSyntax *root;
-};
+#include "tree.h"
 
 typedef struct {
     VrSyntaxTree *tree;
@@ -19,6 +14,8 @@ typedef struct {
     GPtrArray *diagnostics;
     unsigned nesting;
     bool failed;
+    GPtrArray *type_variables; /* the T of each <T> around here, which stands for Object */
+    const char *class_name;    /* of the class around here */
 } Parser;
 
 /* These give the placeholder. */
@@ -47,7 +44,30 @@ VrSyntax *vr_parse_expression(Parser *parser);
 VrSyntax *vr_parse_command(Parser *parser); /* an expression, or a call without parentheses */
 /* Pushes those up to @closer, and takes that. NULL is for a call without parentheses. */
 void vr_parse_arguments(Parser *parser, const char *closer);
-VrSyntax *vr_parse_parameters(Parser *parser, const char *closer);
+VrSyntax *vr_parse_block(Parser *parser);
 /* Statements up to a "}", which it does not take. */
 VrSyntax *vr_parse_statements(Parser *parser, VrPosition at);
 VrSyntax *vr_parse_file(Parser *parser);
+
+/* parse_declaration.c */
+typedef enum {
+    IN_BLOCK,
+    IN_FILE,
+    IN_CLASS,
+} Level;
+
+bool vr_parser_at_declaration(const Parser *parser);
+/* Takes the modifiers and the type before a variable's name. NULL if there is no type. */
+const char *vr_parse_declared_type(Parser *parser);
+VrSyntax *vr_parse_variable(Parser *parser, const char *type, VrSyntax *(*parse_value)(Parser *parser));
+VrSyntax *vr_parse_parameters(Parser *parser, const char *closer);
+unsigned vr_parse_annotations(Parser *parser); /* pushes them, but for those that it gives as flags */
+void vr_parse_type_variables(Parser *parser);
+VrSyntax *vr_parse_type_node(Parser *parser);
+/* Pushes variables, a function or a class, with their annotations. */
+void vr_parse_declaration(Parser *parser, Level level, unsigned flags);
+
+/* parse_class.c */
+bool vr_parser_at_class(const Parser *parser);
+VrSyntax *vr_parse_class(Parser *parser, unsigned flags);
+VrSyntax *vr_parse_anonymous_class(Parser *parser, const char *type);

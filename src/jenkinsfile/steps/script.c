@@ -5,6 +5,29 @@
 #include "jenkinsfile/declarative/declarative.h"
 #include "jenkinsfile/inspect.h"
 
+/* Logs the errors, and keeps the first as the refusal unless there is one. */
+static void report(VrFlow *flow, const VrFileReport *file)
+{
+    if (!vr_diagnostics_have_errors(file->diagnostics))
+        return;
+    g_autofree char *shown =
+        g_strchomp(vr_diagnostics_render(file->diagnostics, file->file, file->text, strlen(file->text)));
+    vr_say(flow, "%s", shown);
+    for (guint i = 0; i < file->diagnostics->len && !flow->refusal; i++) {
+        const VrDiagnostic *problem = file->diagnostics->pdata[i];
+        if (problem->severity == VR_SEVERITY_ERROR)
+            flow->refusal =
+                vr_keep(flow, "%s:%u:%u: %s%s%s", file->file, problem->at.line, problem->at.column,
+                        problem->message, problem->suggestion ? "; " : "", problem->suggestion ?: "");
+    }
+}
+
+static void report_all(VrFlow *flow, const GPtrArray *files)
+{
+    for (guint i = 0; files && i < files->len; i++)
+        report(flow, files->pdata[i]);
+}
+
 /* Gives NULL for a file that is refused, and then says why. */
 static VrScript *admit(VrFlow *flow, VrInspection *inspection, const char *file, const char *text,
                        size_t length)
@@ -12,20 +35,39 @@ static VrScript *admit(VrFlow *flow, VrInspection *inspection, const char *file,
     g_autoptr(GPtrArray) diagnostics = inspection->diagnostics = vr_diagnostics_new();
     vr_changes_scan(flow, text);
     vr_parameters_scan(flow, text);
-    inspection->library_names = vr_library_names(flow);
-    VrSyntaxTree *tree = vr_inspect(inspection, text, length);
+    inspection->codebase = flow->codebase;
+    inspection->is_run = true;
+    VrSyntaxTree *tree = vr_inspect(inspection, file, text, length);
+    g_autoptr(GPtrArray) reports = inspection->reports;
     if (tree)
         return vr_script_new(flow->groovy, file, tree);
-    g_autofree char *report = g_strchomp(vr_diagnostics_render(diagnostics, file, text, length));
-    vr_say(flow, "%s", report);
-    for (guint i = diagnostics->len; i-- > 0;) {
-        const VrDiagnostic *problem = diagnostics->pdata[i];
-        if (problem->severity == VR_SEVERITY_ERROR)
-            flow->refusal =
-                vr_keep(flow, "%s:%u:%u: %s%s%s", file, problem->at.line, problem->at.column,
-                        problem->message, problem->suggestion ? "; " : "", problem->suggestion ?: "");
-    }
+    flow->refusal = NULL;
+    report(flow, &(VrFileReport){file, .text = text, .diagnostics = diagnostics});
+    report_all(flow, reports);
     return NULL;
+}
+
+VrValue vr_script_check_reached(VrFlow *flow)
+{
+    g_autoptr(GPtrArray) reports = vr_codebase_check_reached(flow->codebase);
+    flow->refusal = NULL;
+    report_all(flow, reports);
+    return flow->refusal ? vr_lack(flow, "%s", flow->refusal) : VR_NULL;
+}
+
+void vr_script_check_library(VrSyntaxTree *tree, const char *text, GPtrArray *diagnostics, void *data)
+{
+    VrFlow *flow = data;
+    VrValue outcome = strstr(text, "@Library") ? vr_libraries_preload(flow, text, strlen(text)) : VR_NULL;
+    if (vr_thrown(outcome))
+        vr_diagnostics_add(diagnostics, VR_SEVERITY_ERROR, (VrPosition){1, 1}, NULL, "%s",
+                           vr_error_text(flow, outcome));
+    vr_changes_scan(flow, text);
+    VrInspection inspection = {diagnostics, flow->codebase, .is_loaded = true, .is_library = true,
+                               .is_run = true};
+    vr_inspect_tree(&inspection, tree);
+    json_decref(inspection.parameters);
+    flow->library_pipelines = g_slist_concat(inspection.blocks, flow->library_pipelines);
 }
 
 static VrValue run_admitted(VrFlow *flow, VrScript *script, const VrInspection *inspection)
@@ -78,17 +120,6 @@ static VrValue admit_another(VrFlow *flow, VrInspection *inspection, const char 
     *script = admit(flow, inspection, file, text, length);
     json_decref(inspection->parameters);
     return *script ? VR_NULL : vr_lack(flow, "%s", flow->refusal);
-}
-
-VrValue vr_script_admit_library(VrFlow *flow, const char *file, const char *text, VrScript **script)
-{
-    VrInspection inspection = {.is_loaded = true, .is_library = true};
-    VrValue outcome = admit_another(flow, &inspection, file, text, strlen(text), script);
-    if (vr_thrown(outcome))
-        g_slist_free(inspection.blocks);
-    else
-        flow->library_pipelines = g_slist_concat(inspection.blocks, flow->library_pipelines);
-    return outcome;
 }
 
 static VrValue run_text(VrFlow *flow, const char *file, VrValue source)

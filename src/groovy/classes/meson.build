@@ -1,0 +1,7 @@
+sources += files(
+  'codebase.c',
+  'declare.c',
+  'index.c',
+  'link.c',
+  'reach.c',
+)
