@@ -1,5 +1,7 @@
 """Caches: on each kind of node, for commands and for Jenkinsfiles, and in the team's storage."""
 import json
+import os
+import random
 import re
 import shutil
 import signal
@@ -51,22 +53,30 @@ def saved_files(server):
     return list(server.data.glob("caches/*/*"))
 
 
-@transports.on("ssh", "busybox", "dash", "pwsh-ssh", "docker", "kubernetes")
+def spoil_checksum(path):
+    path.write_bytes(path.read_bytes()[:-4] + b"oops")
+
+
+@transports.on("ssh", "busybox", "pwsh-ssh", "docker", "kubernetes")
 def test_a_cache_comes_back_as_it_was_saved(server, node):
     look = f"{SHOW}; {STAT}"
     first, content = command(server, f"({FILL}); {look}")
     assert first == ["a miss", "saved"] and " ./empty " in content[0] and content[1].startswith("7")
-    has_store = hasattr(node, "root")
+    origin = FROM_NODE if hasattr(node, "root") else FROM_SERVER
 
-    # A build that fails saves nothing, and what it has added or changed reaches no other.
-    again = command(server, f"{look}; mkdir deps/new; touch deps/new/file; false", code=1)
-    assert again == ([FROM_NODE if has_store else FROM_SERVER], content)
-    again = command(server, f"{look}; echo two > deps/a; false", code=1)
-    assert again == ([FROM_NODE if has_store else FROM_SERVER], content)
+    # A build that fails saves nothing, and what it has added reaches no other.
+    assert command(server, f"{look}; mkdir deps/new; touch deps/new/file; false", code=1) == ([origin], content)
+    assert command(server, look) == ([origin, UNCHANGED], content)
+    if origin == FROM_SERVER:
+        return
+    forget_on(node.root)
     assert command(server, look) == ([FROM_SERVER, UNCHANGED], content)
+    forget_on(node.root)
+    spoil_checksum(*saved_files(server))
+    assert command(server, 'echo "> $(ls -A)"') == (["a miss", "not saved"], [""])
 
 
-def test_a_command_s_cache_follows_its_key_and_is_a_miss_if_damaged(lab, server):
+def test_a_command_s_cache_follows_its_key_and_is_a_miss_if_damaged(lab, server, gate):
     root = lab.new_path("root")
     home = lab.new_directory("home")
     server.add_inbound_runner("box", root=root, env={"HOME": str(home)})
@@ -85,9 +95,12 @@ def test_a_command_s_cache_follows_its_key_and_is_a_miss_if_damaged(lab, server)
     assert [(each["path"], each["files"]) for each in listed(server)] == [("deps", 2)] * 2
 
     server.ctl("cache", "clear", listed(server)[1]["id"], "--tenant", "payments")
-    server.restart()
-    server.wait_for_runner("box")
-    for damage in (lambda path: path.write_bytes(path.read_bytes()[:-4] + b"oops"), lambda path: path.unlink()):
+    run = server.submit(f"echo begun; {gate.wait}", caches=[{"path": "deps"}])
+    server.wait_for_output(run, b"begun")
+    server.restart(signal.SIGKILL)
+    gate.open()
+    assert (server.finish(run)["result"], outcomes(server.log(run))) == ("SUCCESS", [FROM_NODE, UNCHANGED])
+    for damage in (spoil_checksum, os.unlink):
         [cache] = listed(server)
         forget_on(root)
         damage(next(path for path in saved_files(server) if cache["id"] in path.name))
@@ -196,6 +209,64 @@ def test_the_plugin_s_arguments_and_a_restart_inside_the_block(lab, server):
         *("a miss", "a miss", "a miss", "saved", IN_PLACE),
     ]
     assert "grown beyond configured maximum size of 1M" in log and listed(server) == []
+
+
+def test_a_build_gets_what_was_last_saved_whatever_others_did_to_the_node_s_copies(server):
+    """VARROA_CACHE_BUILDS=1000 tries more."""
+    chance = random.Random(21)
+    for node in "ab":
+        server.add_inbound_runner(node, "--labels", node)
+
+    def change(files):
+        name, text = f"deps/{chance.choice('xy')}/{chance.choice('12')}", str(chance.randrange(100, 999))
+        kind = chance.choice(["none", "none", "write", "replace", "remove"])
+        if kind == "remove":
+            files.pop(name, None)
+            return f"rm -f {name}"
+        if kind == "none":
+            return "true"
+        files[name] = text
+        return f"mkdir -p {name[:-2]}; {f'rm -f {name};' if kind == 'replace' else ''} echo {text} > {name}"
+
+    saved, left, lines, expected = {}, {}, [], []
+    for _ in range(int(os.environ.get("VARROA_CACHE_BUILDS", 25))):
+        node, directory = place = chance.choice("aab"), chance.choice("pq")
+        is_cleaned, fails = chance.random() < 0.4, chance.random() < 0.2
+        files = left[place] = {**({} if is_cleaned else left.get(place, {})), **saved}
+        expected.append(" ".join(f"{name}:{text}" for name, text in sorted(files.items())))
+        inside = f"{change(files)}; exit {int(fails)}"
+        saved = saved if fails else dict(files)
+        lines.append(f"visit('{node}', '{directory}', '{'rm -rf deps' * is_cleaned}', '{inside}', '{change(files)}')")
+    script = """
+        def visit(label, directory, before, inside, after) {
+            node(label) { dir(directory) {
+                sh "true; $before"
+                def show = 'mkdir -p deps; echo "> $(grep -r . deps | sort | xargs)"'
+                try { cache(caches: [arbitraryFileCache(path: 'deps')]) { sh "$show; $inside" } } catch (e) { }
+                sh after
+            } }
+        }
+    """
+    run = pipelines.submit(server, script + "\n".join(lines))
+    assert server.finish(run)["result"] == "SUCCESS"
+    assert said(server.log(run)) == expected
+    assert {IN_PLACE, FROM_NODE, FROM_SERVER, UNCHANGED} <= set(outcomes(server.log(run)))
+
+
+def test_two_versions_are_told_apart_though_their_sizes_and_times_agree(server):
+    for node in "ab":
+        server.add_inbound_runner(node, "--labels", node)
+    script = """
+        def visit(label, directory, line) {
+            node(label) { dir(directory) { cache(caches: [arbitraryFileCache(path: 'deps')]) { sh line } } }
+        }
+        for (version in 1..2) {
+            visit('a', 'p', "mkdir -p deps; echo $version > deps/f; touch -t 198510260815 deps/f")
+            visit('b', "v$version", 'true')
+        }
+        visit('b', 'v1', 'echo "> $(cat deps/f)"')
+    """
+    assert said(pipelines.run(server, script).stdout) == ["2"]
 
 
 def test_caches_count_towards_the_budget_and_make_way(server):

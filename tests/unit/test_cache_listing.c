@@ -16,8 +16,8 @@ static VrCacheListing *list(const char *lines, const char *cutoff, size_t step)
     return listing;
 }
 
-#define FILE_A "-rw-|3|99.5|7|./d/a|b//\n"
-#define LINK "lrwx|1|200.0|7|./l//../x//y\n"
+#define FILE_A "-rw-|3|5|99.5|7|./d/a|b//\n"
+#define LINK "lrwx|1|5|200.0|7|./l//../x//y\n"
 
 Test(cache_listing, a_fingerprint_follows_every_field_and_no_order)
 {
@@ -26,22 +26,24 @@ Test(cache_listing, a_fingerprint_follows_every_field_and_no_order)
     cr_assert(first->whole == second->whole && first->strict == second->strict);
     cr_assert_str_eq(first->newest.text, "99.5");
     for (const char *const *other =
-             (const char *[]){"-rwx|3|99.5|7|./d/a|b//\n" LINK, "-rw-|4|99.5|7|./d/a|b//\n" LINK,
-                              "-rw-|3|99.6|7|./d/a|b//\n" LINK, "-rw-|3|99.5|7|./d/a|c//\n" LINK,
-                              FILE_A "lrwx|1|200.0|7|./l//../x//z\n", FILE_A, NULL};
+             (const char *[]){"-rwx|3|5|99.5|7|./d/a|b//\n" LINK, "-rw-|4|5|99.5|7|./d/a|b//\n" LINK,
+                              "-rw-|3|5|99.6|7|./d/a|b//\n" LINK, "-rw-|3|5|99.5|7|./d/a|c//\n" LINK,
+                              FILE_A "lrwx|1|5|200.0|7|./l//../x//z\n", FILE_A, NULL};
          *other; other++) {
         g_autoptr(VrCacheListing) changed = list(*other, NULL, 7);
         cr_assert(!changed->is_unreliable && changed->whole != first->whole, "%s", *other);
     }
-    g_autoptr(VrCacheListing) rewritten = list("-rw-|3|99.5|8|./d/a|b//\n" LINK, NULL, 7);
+    g_autoptr(VrCacheListing) copy = list("-rw-|3|6|99.5|7|./d/a|b//\n" LINK, NULL, 7);
+    cr_assert(copy->whole != first->whole && copy->shape == first->shape);
+    g_autoptr(VrCacheListing) rewritten = list("-rw-|3|5|99.5|8|./d/a|b//\n" LINK, NULL, 7);
     cr_assert(rewritten->whole == first->whole && rewritten->strict != first->strict);
 }
 
 Test(cache_listing, what_is_added_or_left_out_is_a_stray)
 {
     g_autoptr(VrCacheListing) original = list(FILE_A LINK, NULL, 9);
-    g_autoptr(VrCacheListing) grown = list(FILE_A LINK "-rw-|1|100.0|7|./new/b//\ndrwx|9|1|1|./logs//\n"
-                                                       "-rw-|1|1.0|7|./d/.gitignore//\nprw-|0|1|1|./pipe//\n",
+    g_autoptr(VrCacheListing) grown = list(FILE_A LINK "-rw-|1|5|100.0|7|./new/b//\ndrwx|9|5|1|1|./logs//\n"
+                                                       "-rw-|1|5|1.0|7|./d/.gitignore//\nprw-|0|5|1|1|./pipe//\n",
                                            "99.5", 9);
     cr_assert(grown->original == original->whole && grown->whole != original->whole);
     cr_assert(grown->additions == 1 && grown->strays->len == 3);
@@ -52,8 +54,8 @@ Test(cache_listing, what_is_added_or_left_out_is_a_stray)
 Test(cache_listing, a_malformed_record_is_not_believed)
 {
     for (const char *const *lines =
-             (const char *[]){"\n", "-|1|1|1|./a//", "-|1|1|1|./a\n", "-|-1|1|1|./a//\n", "-|1|$x|1|./a//\n",
-                              "-|1|1|1|./../a//\n", "-|1|1|1|/a//\n", NULL};
+             (const char *[]){"\n", "-|1|5|1|1|./a//", "-|1|5|1|1|./a\n", "-|-1|5|1|1|./a//\n", "-|1|5|$x|1|./a//\n",
+                              "-|1|5|1|1|./../a//\n", "-|1|5|1|1|/a//\n", NULL};
          *lines; lines++) {
         g_autoptr(VrCacheListing) listing = list(*lines, "0", 100);
         cr_assert(listing->is_unreliable && listing->strays->len == 0, "%s", *lines);

@@ -32,14 +32,15 @@ void vr_file_time_keep_later(VrFileTime *latest, const char *text);
 
 /* A summary of a node's listing of a directory, which has one record for each entry, in any order:
  *
- *   MODE|SIZE|MODIFIED|CHANGED|./PATH//LINK_TARGET, and a NUL.    MODE starts as that of "ls -l" does.
+ *   MODE|SIZE|INODE|MODIFIED|CHANGED|./PATH//LINK_TARGET, and a NUL.  MODE starts as in "ls -l".
  *
- * A fingerprint is a sum over the entries that the filter takes. It guards against accidents, not forgery. A
+ * A fingerprint is a sum over the entries that the filter takes. It guards against accidents, not forgery. Inodes are in it because two versions of a file may have one size and one time. A
  * regular file that was modified after the cutoff is an addition. */
 typedef struct {
-    uint64_t whole;       /* of all but directories: names, modes, sizes, and times of modification */
+    uint64_t whole;       /* of all but directories: names, modes, sizes, inodes and times of modification */
     uint64_t original;    /* the same without the additions */
-    uint64_t strict;      /* that again, with times of change, which no write can put back */
+    uint64_t shape;       /* that without inodes, which a copy has too */
+    uint64_t strict;      /* the original, with times of change, which no write can put back */
     uint64_t directories; /* their names and modes */
     int64_t files, bytes, additions;
     VrFileTime newest;
@@ -50,11 +51,12 @@ typedef struct {
     GPtrArray *strays;
     GHashTable *stray_directories;
     bool has_too_many_strays; /* so the two are not complete */
+    bool leaves_out_too_much; /* the same, even without the additions */
 
     /* The rest is its own. */
     VrCacheFilter *filter;
     VrFileTime cutoff;
-    size_t stray_bytes;
+    size_t stray_bytes, left_out_bytes;
     GString *partial;
 } VrCacheListing;
 

@@ -22,6 +22,7 @@ typedef struct {
     const char *path, *name, *default_branch; /* what the operator finds it by; the last two may be NULL */
     const char *directory;                    /* as in VrCachePlace */
     bool is_inside_workspace;
+    bool is_workspace_kept; /* otherwise a directory in it is moved away once it is saved */
     const json_t *includes, *excludes; /* as for vr_cache_filter_new() */
     bool default_excludes;
 
@@ -39,7 +40,6 @@ typedef enum {
 typedef struct {
     VrCacheIntent intent;
     const json_t *restored; /* the "state" that restoring it ended with, or NULL */
-    bool is_last_use;       /* the workspace is about to go */
     int64_t most_bytes;     /* past which all the job's caches are removed; VR_NO_NUMBER for no limit */
 } VrCacheSaving;
 

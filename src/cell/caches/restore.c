@@ -38,8 +38,12 @@ static void hit(VrCacheWork *work, const VrCacheListing *listing)
     state->strict = (int64_t)listing->strict;
     state->directories = (int64_t)listing->directories;
     state->is_exact = vr_cache_work_knows(work, VR_KNOWN_COPY, listing->original) ||
-                      (work->staged && work->staged->original == listing->original);
-    vr_cache_work_learn(work, state->is_exact ? VR_KNOWN_COPY : VR_KNOWN_HOLDER, listing->original, end);
+                      (work->staged && work->staged->shape == listing->shape);
+    /* For a later build that may find the directory still there. */
+    if (work->node_handle->node && (work->is_workspace_kept || !work->is_inside_workspace))
+        vr_cache_work_learn(work, state->is_exact ? VR_KNOWN_COPY : VR_KNOWN_HOLDER, listing->original, end);
+    else
+        end(work);
 }
 
 /* --- From the stage. */
@@ -122,7 +126,7 @@ static void download(VrCacheWork *work)
 static void on_pruned(VrCacheWork *work)
 {
     const VrCacheListing *listing = vr_cache_work_listing(work);
-    /* It may be a copy, whose times are not the spare's. */
+    /* It may be a copy, whose fingerprint is not the spare's. */
     if (!listing || listing->strays->len > 0 ||
         listing->files != work->staged->files - work->staged->additions) {
         download(work);
@@ -161,7 +165,9 @@ static void on_taken(VrCacheWork *work)
     if (!listing || listing->has_too_many_strays ||
         !vr_cache_work_knows(work, VR_KNOWN_COPY, listing->original))
         download(work);
-    else if (work->state.has_spare || g_hash_table_size(listing->stray_directories) > 0)
+    else if (work->state.has_spare)
+        vr_cache_work_relearn(work, VR_KNOWN_COPY, listing->original, prune);
+    else if (g_hash_table_size(listing->stray_directories) > 0)
         prune(work);
     else
         place(work);

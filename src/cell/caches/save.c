@@ -27,8 +27,8 @@ static void on_kept(VrCacheWork *work)
 
 static void keep(VrCacheWork *work)
 {
-    bool may_move = work->saving.is_last_use && work->is_inside_workspace;
-    if (!work->store || work->measured->has_too_many_strays)
+    bool may_move = !work->is_workspace_kept && work->is_inside_workspace;
+    if (!work->store || work->measured->leaves_out_too_much)
         end(work);
     else
         vr_cache_work_call(
@@ -79,8 +79,6 @@ static void on_committed(VrCacheWork *work)
     }
     vr_cache_work_take_version(work, work->arriving);
     work->cutoff = measured->newest;
-    /* They are part of this version, so they are no reason to keep no spare. */
-    measured->has_too_many_strays &= measured->additions == 0;
     measured->additions = 0;
     vr_cache_work_learn(work, VR_KNOWN_COPY, measured->whole, keep);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "varroa/base/clock.h"
+#include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 #include "varroa/model/quantity.h"
 #include "varroa/model/run.h"
@@ -50,6 +51,7 @@ VrCacheWork *vr_cache_work_new(const VrCacheSpec *spec, VrCacheStep first, VrCac
                                void *data)
 {
     VrCell *cell = spec->node_handle->cell;
+    g_autofree char *try = vr_random_word(8);
     VrCacheWork *work = g_new(VrCacheWork, 1);
     *work =
         (VrCacheWork){.cell = cell,
@@ -57,7 +59,7 @@ VrCacheWork *vr_cache_work_new(const VrCacheSpec *spec, VrCacheStep first, VrCac
                       .uplink = spec->uplink,
                       .log = spec->log,
                       .machine = machine_for(spec),
-                      .word = g_strconcat(spec->node_handle->id, "-", spec->word, NULL),
+                      .word = g_strconcat(spec->node_handle->id, "-", spec->word, ".", try, NULL),
                       /* The whole team can list these. */
                       .path = vr_build_log_scrub(spec->log, spec->path),
                       .name = spec->name ? vr_build_log_scrub(spec->log, spec->name) : NULL,
@@ -65,6 +67,7 @@ VrCacheWork *vr_cache_work_new(const VrCacheSpec *spec, VrCacheStep first, VrCac
                       .directory = g_strdup(spec->directory),
                       .key_directory = g_strdup(spec->key_directory),
                       .is_inside_workspace = spec->is_inside_workspace,
+.is_workspace_kept = spec->is_workspace_kept,
                       .key_files = json_incref(spec->key_files),
                       .filter = vr_cache_filter_new(spec->includes, spec->excludes, spec->default_excludes),
                       .callback = callback,
@@ -195,7 +198,7 @@ void vr_cache_work_ask(VrCacheWork *work, const char *action, json_t *body, VrCa
     if (!body) {
         vr_json_put_str(work->question, "path", work->path);
         vr_json_put_str(work->question, "name", work->name);
-        vr_json_put_str(work->question, "asker", work->word);
+        vr_json_put(work->question, "asker", json_stringn(work->word, strcspn(work->word, ".")));
         vr_json_put_str(work->question, "key", work->state.key);
         vr_json_put_str(work->question, "defaultBranch", work->default_branch);
     }
@@ -248,6 +251,9 @@ void vr_cache_work_pump(void *data)
         return;
     const GError *error = vr_cache_transfer_error(transfer);
     if (error) {
+        /* A node that has yet to make its stage would do so after that was dropped. */
+        if (work->call && !vr_cache_transfer_is_upload(transfer) && !vr_cache_call_is_hungry(work->call))
+            return;
         g_clear_pointer(&work->call, vr_cache_call_cancel);
         vr_str_set(&work->answer.fault, error->message);
         work->next(work);
@@ -317,19 +323,23 @@ bool vr_cache_work_knows(const VrCacheWork *work, VrCacheKnowledge kind, uint64_
     return g_hash_table_contains(work->known, name);
 }
 
-void vr_cache_work_learn(VrCacheWork *work, VrCacheKnowledge kind, uint64_t fingerprint, VrCacheStep next)
+void vr_cache_work_relearn(VrCacheWork *work, VrCacheKnowledge kind, uint64_t fingerprint, VrCacheStep next)
 {
-    if (!work->store || vr_cache_work_knows(work, kind, fingerprint)) {
-        next(work);
-        return;
-    }
     char *name = name_knowledge(kind, fingerprint);
     g_hash_table_add(work->known, name);
     g_autofree char *line = g_strconcat(name, " ", work->cutoff.text, NULL);
     vr_cache_work_call(work, (const char *[]){"cache_learn", work->state.version, line, NULL}, next);
 }
 
-/* A program that copies may round the files' times. */
+void vr_cache_work_learn(VrCacheWork *work, VrCacheKnowledge kind, uint64_t fingerprint, VrCacheStep next)
+{
+    if (!work->store || vr_cache_work_knows(work, kind, fingerprint))
+        next(work);
+    else
+        vr_cache_work_relearn(work, kind, fingerprint, next);
+}
+
+/* A program that copies may round the files' times, so their shapes cannot be compared. */
 void vr_cache_work_learn_spare(VrCacheWork *work, const VrCacheListing *source, VrCacheStep next)
 {
     const VrCacheListing *copy = vr_cache_work_listing(work);

@@ -34,7 +34,7 @@ struct VrCacheWork {
     VrBuildLog *log;
     VrMachine *machine;
     char *word, *path, *name, *default_branch, *directory, *key_directory;
-    bool is_inside_workspace;
+    bool is_inside_workspace, is_workspace_kept;
     json_t *key_files;
     VrCacheFilter *filter;
     VrCacheCallback callback;
@@ -108,6 +108,8 @@ typedef enum {
 bool vr_cache_work_knows(const VrCacheWork *work, VrCacheKnowledge kind, uint64_t fingerprint);
 /* Goes straight on if it is known already, or the node has no store. */
 void vr_cache_work_learn(VrCacheWork *work, VrCacheKnowledge kind, uint64_t fingerprint, VrCacheStep next);
+/* Even if it is known, since a node remembers only the latest few, and each copy of the spare is one more. */
+void vr_cache_work_relearn(VrCacheWork *work, VrCacheKnowledge kind, uint64_t fingerprint, VrCacheStep next);
 /* After "cache_keep" has made a spare of what @source lists. */
 void vr_cache_work_learn_spare(VrCacheWork *work, const VrCacheListing *source, VrCacheStep next);
 /* The answer's listing, if it has one that can be believed. */

@@ -75,7 +75,6 @@ void vr_command_run_move_cache(VrCommandRun *run)
     }
     const VrCacheSaving saving = {.intent = run->ending.exit_code == 0 ? VR_CACHE_SAVE : VR_CACHE_HAS_FAILED,
                                   .restored = json_array_get(run->restored_caches, index),
-                                  .is_last_use = true,
                                   .most_bytes = VR_NO_NUMBER};
     vr_command_run_set_phase(run, "SavingCaches", "its caches are being saved");
     run->cache_work = vr_cache_save_start(&spec, &saving, on_ended, run);

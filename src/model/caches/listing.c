@@ -8,7 +8,7 @@
 #define MAX_STRAY_BYTES ((size_t)2 << 20)
 
 typedef struct {
-    char *mode, *size, *modified, *changed, *path, *link_target;
+    char *mode, *size, *inode, *modified, *changed, *path, *link_target;
     int64_t bytes;
 } Record;
 
@@ -60,6 +60,7 @@ static bool parse(char *text, Record *record)
 {
     record->mode = strsep(&text, "|");
     record->size = strsep(&text, "|");
+    record->inode = strsep(&text, "|");
     record->modified = strsep(&text, "|");
     record->changed = strsep(&text, "|");
     char *gap = text ? strstr(text, "//") : NULL;
@@ -72,9 +73,12 @@ static bool parse(char *text, Record *record)
            vr_text_to_int(record->size, 0, INT64_MAX / VR_CACHE_MAX_ENTRIES, &record->bytes);
 }
 
-static void add_stray(VrCacheListing *listing, const Record *record)
+static void add_stray(VrCacheListing *listing, const Record *record, bool is_addition)
 {
-    listing->stray_bytes += strlen(record->path) + 64;
+    size_t bytes = strlen(record->path) + 64;
+    listing->stray_bytes += bytes;
+    listing->left_out_bytes += is_addition ? 0 : bytes;
+    listing->leaves_out_too_much = listing->left_out_bytes > MAX_STRAY_BYTES;
     listing->has_too_many_strays = listing->stray_bytes > MAX_STRAY_BYTES;
     if (listing->has_too_many_strays)
         return;
@@ -87,9 +91,10 @@ static void add_stray(VrCacheListing *listing, const Record *record)
 
 static void add_file(VrCacheListing *listing, const Record *record, uint64_t hash)
 {
-    /* Not every program that copies a link keeps its times. */
+    /* Not every program that copies a link keeps its times, or its inode. */
     bool is_link = *record->mode == 'l';
-    hash = vr_cache_hash(vr_cache_hash(hash, record->size), is_link ? record->link_target : record->modified);
+    uint64_t shape = vr_cache_hash(vr_cache_hash(hash, record->size), is_link ? record->link_target : record->modified);
+    hash = vr_cache_hash(shape, is_link ? "" : record->inode);
     listing->whole += hash;
     listing->files++;
     listing->bytes += record->bytes;
@@ -97,10 +102,11 @@ static void add_file(VrCacheListing *listing, const Record *record, uint64_t has
         vr_file_time_keep_later(&listing->newest, record->modified);
     if (!is_link && *listing->cutoff.text && is_later(record->modified, listing->cutoff.text)) {
         listing->additions++;
-        add_stray(listing, record);
+        add_stray(listing, record, true);
         return;
     }
     listing->original += hash;
+    listing->shape += shape;
     listing->strict += vr_cache_hash(hash, record->changed);
 }
 
@@ -119,7 +125,7 @@ static void add_record(VrCacheListing *listing, char *text)
     else if ((type == '-' || type == 'l') && vr_cache_filter_takes(listing->filter, path))
         add_file(listing, &record, hash);
     else if (type != 'd' || vr_cache_filter_excludes(listing->filter, path))
-        add_stray(listing, &record);
+        add_stray(listing, &record, false);
 }
 
 void vr_cache_listing_add(VrCacheListing *listing, const char *bytes, size_t length)

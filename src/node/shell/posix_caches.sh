@@ -52,20 +52,13 @@ _vr_cache_walk() (
     if ! cd "$1"; then
         false
     elif find . -prune -printf ''; then
-        find . -mindepth 1 -printf '%M|%s|%T@|%C@|%p//%l\0'
+        find . -mindepth 1 -printf '%M|%s|%i|%T@|%C@|%p//%l\0'
     else
-        set -- -c '%A|%s|%y|%z|%n//%N'
-        stat "$@" . >/dev/null || set -- -f '%Sp|%z|%Fm|%Fc|%N//%Y'
-        { find . -mindepth 1 -exec stat "$@" {} + || echo; } | tr '\n' '\000' && _vr_cache_outwait
+        set -- -c '%A|%s|%i|%y|%z|%n//%N'
+        stat "$@" . >/dev/null || set -- -f '%Sp|%z|%i|%Fm|%Fc|%N//%Y'
+        { find . -mindepth 1 -exec stat "$@" {} + || echo; } | tr '\n' '\000'
     fi || printf '\000'
 )
-
-# BusyBox's stat shows whole seconds, so a file of this very second could be written again without a trace.
-_vr_cache_outwait() {
-    touch -d "@$(($(date +%s) - 1))" "$_vr_cache_stage.time" || return 0
-    [ -z "$(find . -type f -newer "$_vr_cache_stage.time" -mmin -1 | head -n 1)" ] || sleep 1
-    rm -f "$_vr_cache_stage.time"
-}
 
 # Outputs the directory's listing. Facts: "absent" if it is none.
 _vr_cache_list() {
@@ -85,15 +78,26 @@ _vr_cache_look() {
     [ -z "$_vr_found" ] || _vr_cache_list
 }
 
+# BusyBox's stat shows whole seconds, so a file of this very second could be written again without a trace.
+_vr_cache_outwait() {
+    ! find / -prune -printf '' && touch -d "@$(($(date +%s) - 1))" "$_vr_cache_temporary.time" || return 0
+    [ -z "$(find "$_vr_cache/." "$_vr_cache_stage" -type f -newer "$_vr_cache_temporary.time" -mmin -1 | head -n 1)" ] || sleep 1
+    rm -f "$_vr_cache_temporary.time"
+}
+
 # VERSION WORDS: what was known of any other version is forgotten.
 _vr_cache_learn() {
     _vr_cache_make_store || return 0
+    _vr_cache_outwait
     { grep -e "^$1 " "$_vr_cache_store/known" | grep -vxF -e "$1 $2" | tail -n 31 && printf '%s %s\n' "$1" "$2"; } \
         >"$_vr_cache_temporary.known" && mv -f "$_vr_cache_temporary.known" "$_vr_cache_store/known"
 }
 
+# Removes the stage, and those of earlier tries.
 _vr_cache_drop() {
-    [ ! -e "$_vr_cache_stage" ] || _vr_cache_remove "$_vr_cache_stage"
+    for _vr_file in "${_vr_cache_stage%.*}".*; do
+        [ ! -e "$_vr_file" ] || _vr_cache_remove "$_vr_file"
+    done
 }
 
 _vr_cache_begin() {
@@ -168,7 +172,11 @@ _vr_cache_receive() {
                 { zstd -dcq || echo "it is damaged$_vr_tag" >&5; } | _vr_cache_extract "$_vr_cache_stage/tree"
             fi
     )
-    case $_vr_said in *"$_vr_tag"*) _vr_refuse "${_vr_said%%"$_vr_tag"*}" ;; esac
+    case $_vr_said in *"$_vr_tag"*)
+        _vr_cache_remove "$_vr_cache_stage"
+        _vr_refuse "${_vr_said%%"$_vr_tag"*}"
+        ;;
+    esac
     _vr_cache_hand_over "$_vr_cache_stage/tree"
     _vr_cache_walk "$_vr_cache_stage/tree"
 }

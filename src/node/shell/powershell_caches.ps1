@@ -19,7 +19,8 @@ function Add-Listing($directory, $path, $text) {
         $name, $type, $size, $attributes = "$path/$($entry.Name)", '-', 0, [int]$entry.Attributes
         if ($attributes -band 0x400) { $type = 'l' } elseif ($attributes -band 0x10) { $type = 'd' } else { $size = $entry.Length }
         $target = if ($type -eq 'l') { $entry.Target }
-        $times = "$($entry.LastWriteTimeUtc.Ticks)|$($entry.CreationTimeUtc.Ticks)"
+        # The time of creation stands in for an inode's number, and there is no time of change.
+        $times = "$($entry.CreationTimeUtc.Ticks)|$($entry.LastWriteTimeUtc.Ticks)|"
         $null = $text.Append("$type$($attributes -band 1)$([int]$entry.UnixFileMode)|$size|$times|$name//$target`0")
         if ($text.Length -gt 64KB) { Send-Text $text.ToString(); $null = $text.Clear() }
         if ($type -eq 'd') { Add-Listing $entry $name $text }
@@ -63,10 +64,15 @@ function Invoke-CacheLearn($version, $words) {
     } catch { return }
 }
 
+function Remove-Stages {
+    $prefix = [IO.Path]::GetFileNameWithoutExtension($shell.cache.stage) + '.'
+    foreach ($stage in Get-Subdirectories $shell.cache.work) { if ($stage.Name.StartsWith($prefix)) { Remove-Tree $stage.FullName } }
+}
+
 function Reset-Stage {
     New-State $shell.cache.run
     $null = [IO.Directory]::CreateDirectory($shell.cache.work)
-    Remove-Tree $shell.cache.stage
+    Remove-Stages
 }
 
 # There, tar would try to restore access control lists.
@@ -194,7 +200,7 @@ function Invoke-CacheCall($name, $words) {
         cache_list { Send-CacheListing }
         cache_look { Invoke-CacheLook @words }
         cache_learn { Invoke-CacheLearn @words }
-        cache_drop { Remove-Tree $shell.cache.stage }
+        cache_drop { Remove-Stages }
         cache_take { Invoke-CacheTake @words }
         cache_prune { Invoke-CachePrune @words }
         cache_receive { Invoke-CacheReceive @words }
