@@ -167,6 +167,7 @@ def test_each_job_writes_only_its_own(server, forge):
     assert re.search(r"payments +app/PR-2 \(fork\) +deps +- +- +2 ", server.ctl("cache", "list").stdout)
     assert listed(server, "--tenant", "search") == []
     assert server.ctl("cache", "clear", "--tenant", "payments", "--job", "app/topic").stdout.count("cleared") == 1
+    assert re.search("delete +Cache ", server.ctl("audit").stdout)
     assert sees("topic") == ["main next"]
     server.ctl("delete", "pipeline", "app", "--tenant", "payments")
     assert len(listed(server)) == 2

@@ -42,9 +42,10 @@ Test(cache_listing, a_fingerprint_follows_every_field_and_no_order)
 Test(cache_listing, what_is_added_or_left_out_is_a_stray)
 {
     g_autoptr(VrCacheListing) original = list(FILE_A LINK, NULL, 9);
-    g_autoptr(VrCacheListing) grown = list(FILE_A LINK "-rw-|1|5|100.0|7|./new/b//\ndrwx|9|5|1|1|./logs//\n"
-                                                       "-rw-|1|5|1.0|7|./d/.gitignore//\nprw-|0|5|1|1|./pipe//\n",
-                                           "99.5", 9);
+    g_autoptr(VrCacheListing) grown =
+        list(FILE_A LINK "-rw-|1|5|100.0|7|./new/b//\ndrwx|9|5|1|1|./logs//\n"
+                         "-rw-|1|5|1.0|7|./d/.gitignore//\nprw-|0|5|1|1|./pipe//\n",
+             "99.5", 9);
     cr_assert(grown->original == original->whole && grown->whole != original->whole);
     cr_assert(grown->additions == 1 && grown->strays->len == 3);
     cr_assert(g_hash_table_contains(grown->stray_directories, "./new"));
@@ -54,8 +55,8 @@ Test(cache_listing, what_is_added_or_left_out_is_a_stray)
 Test(cache_listing, a_malformed_record_is_not_believed)
 {
     for (const char *const *lines =
-             (const char *[]){"\n", "-|1|5|1|1|./a//", "-|1|5|1|1|./a\n", "-|-1|5|1|1|./a//\n", "-|1|5|$x|1|./a//\n",
-                              "-|1|5|1|1|./../a//\n", "-|1|5|1|1|/a//\n", NULL};
+             (const char *[]){"\n", "-|1|5|1|1|./a//", "-|1|5|1|1|./a\n", "-|-1|5|1|1|./a//\n",
+                              "-|1|5|$x|1|./a//\n", "-|1|5|1|1|./../a//\n", "-|1|5|1|1|/a//\n", NULL};
          *lines; lines++) {
         g_autoptr(VrCacheListing) listing = list(*lines, "0", 100);
         cr_assert(listing->is_unreliable && listing->strays->len == 0, "%s", *lines);

@@ -34,8 +34,9 @@ void vr_file_time_keep_later(VrFileTime *latest, const char *text);
  *
  *   MODE|SIZE|INODE|MODIFIED|CHANGED|./PATH//LINK_TARGET, and a NUL.  MODE starts as in "ls -l".
  *
- * A fingerprint is a sum over the entries that the filter takes. It guards against accidents, not forgery. Inodes are in it because two versions of a file may have one size and one time. A
- * regular file that was modified after the cutoff is an addition. */
+ * A fingerprint is a sum over the entries that the filter takes. It guards against accidents, not forgery.
+ * Inodes are in it because two versions of a file may have one size and one time. A regular file that was
+ * modified after the cutoff is an addition. */
 typedef struct {
     uint64_t whole;       /* of all but directories: names, modes, sizes, inodes and times of modification */
     uint64_t original;    /* the same without the additions */

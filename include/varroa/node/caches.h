@@ -8,7 +8,8 @@ typedef struct VrCacheCall VrCacheCall;
 
 typedef struct {
     const char *root, *run;
-    /* WORK.TRY, for temporary directories. A shell that has lost its link may still be at an earlier try's. */
+    /* WORK.TRY, for temporary directories. A shell that has lost its link may still be at an earlier try's.
+     */
     const char *word;
     const char *directory; /* the cached one: absolute, or below "~/", or relative to the run's workspace */
     const char *store;     /* NULL if the node keeps nothing */

@@ -22,7 +22,7 @@ typedef struct {
     const char *path, *name, *default_branch; /* what the operator finds it by; the last two may be NULL */
     const char *directory;                    /* as in VrCachePlace */
     bool is_inside_workspace;
-    bool is_workspace_kept; /* otherwise a directory in it is moved away once it is saved */
+    bool is_workspace_kept;            /* otherwise a directory in it is moved away once it is saved */
     const json_t *includes, *excludes; /* as for vr_cache_filter_new() */
     bool default_excludes;
 

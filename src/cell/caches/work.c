@@ -67,7 +67,7 @@ VrCacheWork *vr_cache_work_new(const VrCacheSpec *spec, VrCacheStep first, VrCac
                       .directory = g_strdup(spec->directory),
                       .key_directory = g_strdup(spec->key_directory),
                       .is_inside_workspace = spec->is_inside_workspace,
-.is_workspace_kept = spec->is_workspace_kept,
+                      .is_workspace_kept = spec->is_workspace_kept,
                       .key_files = json_incref(spec->key_files),
                       .filter = vr_cache_filter_new(spec->includes, spec->excludes, spec->default_excludes),
                       .callback = callback,

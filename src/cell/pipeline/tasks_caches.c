@@ -48,7 +48,7 @@ static VrCacheSpec spec_of(const VrTask *task)
                          .directory = cached,
                          .is_inside_workspace = is_below(cached, vr_json_text(request, "workspace")),
                          .is_workspace_kept = true,
-.includes = json_object_get(request, "includes"),
+                         .includes = json_object_get(request, "includes"),
                          .excludes = json_object_get(request, "excludes"),
                          .default_excludes = vr_json_bool(request, "defaultExcludes"),
                          .key_files = json_object_get(request, "keyFiles"),

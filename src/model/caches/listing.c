@@ -93,7 +93,8 @@ static void add_file(VrCacheListing *listing, const Record *record, uint64_t has
 {
     /* Not every program that copies a link keeps its times, or its inode. */
     bool is_link = *record->mode == 'l';
-    uint64_t shape = vr_cache_hash(vr_cache_hash(hash, record->size), is_link ? record->link_target : record->modified);
+    uint64_t shape =
+        vr_cache_hash(vr_cache_hash(hash, record->size), is_link ? record->link_target : record->modified);
     hash = vr_cache_hash(shape, is_link ? "" : record->inode);
     listing->whole += hash;
     listing->files++;

@@ -2,6 +2,7 @@
 #include "cache_scopes.h"
 #include "operator/jobs/jobs.h"
 #include "routes.h"
+#include "team_lists.h"
 #include "varroa/base/text.h"
 #include "varroa/model/cache.h"
 
@@ -156,12 +157,11 @@ static bool passes(const VrCall *call, const char *parameter, const char *value)
     return !wanted || vr_str_equal(wanted, value);
 }
 
-static void list_team(VrCall *call, const json_t *team, bool clears, json_t *items)
+static void list_team(VrCall *call, const json_t *team, json_t *items)
 {
-    VrAccount *account = vr_account_of(call->op, vr_object_uid(team));
-    for (const GList *each = account->caches.head, *next; each; each = next) {
-        VrSavedCache *cache = each->data;
-        next = each->next;
+    const VrAccount *account = vr_account_of(call->op, vr_object_uid(team));
+    for (const GList *each = account->caches.head; each; each = each->next) {
+        const VrSavedCache *cache = each->data;
         if (!cache->saved_at || !passes(call, "job", cache->job) || !passes(call, "directory", cache->path) ||
             !passes(call, "cache", cache->id))
             continue;
@@ -170,26 +170,12 @@ static void list_team(VrCall *call, const json_t *team, bool clears, json_t *ite
         json_object_del(view, "jobKey");
         vr_json_put_str(view, "tenant", vr_object_name(team));
         json_array_append_new(items, view);
-        if (!clears)
-            continue;
-        vr_audit(call, "delete", "Cache", cache->id, vr_object_name(team));
-        vr_caches_remove(account, cache);
     }
 }
 
 static bool handle_list(VrCall *call, GError **error)
 {
-    const json_t *only;
-    if (!vr_call_listed_team(call, &only, error))
-        return false;
-    json_auto_t *reply = json_pack("{s[]}", "items");
-    g_autoptr(GPtrArray) teams = vr_registry_list(call->op, &vr_kind_team);
-    for (guint i = 0; i < teams->len; i++) {
-        if (!only || only == teams->pdata[i])
-            list_team(call, teams->pdata[i], false, json_object_get(reply, "items"));
-    }
-    vr_call_reply(call, 200, reply);
-    return true;
+    return vr_call_list_by_team(call, list_team, error);
 }
 
 static bool handle_clear(VrCall *call, GError **error)
@@ -198,7 +184,14 @@ static bool handle_clear(VrCall *call, GError **error)
     if (!team)
         return false;
     json_auto_t *reply = json_pack("{s[]}", "items");
-    list_team(call, team, true, json_object_get(reply, "items"));
+    json_t *items = json_object_get(reply, "items");
+    VrAccount *account = vr_account_of(call->op, vr_object_uid(team));
+    list_team(call, team, items);
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const char *id = vr_json_text(json_array_get(items, i), "id");
+        vr_audit(call, "delete", "Cache", id, vr_object_name(team));
+        vr_caches_remove(account, vr_caches_with_id(account, id));
+    }
     vr_call_reply(call, 200, reply);
     return true;
 }

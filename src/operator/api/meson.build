@@ -20,6 +20,7 @@ sources += files(
   'run_list.c',
   'runs_api.c',
   'stats_api.c',
+  'team_lists.c',
   'triggers_api.c',
 )
 

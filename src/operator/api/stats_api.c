@@ -3,6 +3,7 @@
 #include "operator/runs/runs.h"
 #include "operator/stats/stats.h"
 #include "routes.h"
+#include "team_lists.h"
 
 static json_t *describe(VrOperator *op, const json_t *team)
 {
@@ -14,19 +15,14 @@ static json_t *describe(VrOperator *op, const json_t *team)
                      account->has_refused || account->protected_bytes >= budget);
 }
 
+static void add_storage(VrCall *call, const json_t *team, json_t *items)
+{
+    json_array_append_new(items, describe(call->op, team));
+}
+
 static bool handle_storage(VrCall *call, GError **error)
 {
-    const json_t *only;
-    if (!vr_call_listed_team(call, &only, error))
-        return false;
-    json_auto_t *reply = json_pack("{s[]}", "items");
-    g_autoptr(GPtrArray) teams = vr_registry_list(call->op, &vr_kind_team);
-    for (guint i = 0; i < teams->len; i++) {
-        if (!only || only == teams->pdata[i])
-            json_array_append_new(json_object_get(reply, "items"), describe(call->op, teams->pdata[i]));
-    }
-    vr_call_reply(call, 200, reply);
-    return true;
+    return vr_call_list_by_team(call, add_storage, error);
 }
 
 static const VrOperation statistics_by_kind[] = {
