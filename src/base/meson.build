@@ -25,6 +25,7 @@ sources += files(
   'spawn.c',
   'stream.c',
   'text.c',
+  'time_zone.c',
   'tls.c',
   'workers.c',
   'yaml_read.c',

@@ -1,6 +1,6 @@
 #include "methods.h"
 
-#define HELD_BY_VALUE (WHOLE_NUMBERS | REALS | TIMES)
+#define HELD_BY_VALUE (WHOLE_NUMBERS | REALS | ONLY(TYPE_DATE))
 
 bool vr_value_identical(VrValue a, VrValue b)
 {
@@ -43,9 +43,9 @@ static bool equal_lists(VrGroovy *groovy, VrValue a, VrValue b, bool strictly)
         return vr_view_kind(a) == vr_view_kind(b) && vr_value_identical(vr_view_base(a), vr_view_base(b));
     if (vr_list_size(a) != vr_list_size(b) || (a.variant == TYPE_SET) != (b.variant == TYPE_SET))
         return false;
-    VrValue item;
+    VrValue item, index = a.variant == TYPE_SET ? vr_index_new(groovy, b, strictly) : VR_NULL;
     vr_list_foreach (groovy, a, i, item)
-        if (a.variant == TYPE_SET ? vr_list_find(groovy, b, item, strictly) < 0
+        if (a.variant == TYPE_SET ? !vr_map_find(index, item)
                                   : !equal(groovy, item, vr_list_at(groovy, b, i), strictly))
             return false;
     return true;
@@ -61,8 +61,38 @@ static bool equal_maps(VrGroovy *groovy, VrValue a, VrValue b, bool strictly)
     return vr_map_size(a) == vr_map_size(b);
 }
 
+/* "==" is compareTo() where there is one. */
+static bool equal_objects(VrGroovy *groovy, const Object *a, VrValue b, bool strictly)
+{
+    const Object *other = b.kind == VR_VALUE_OBJECT && !strictly ? b.pointer : NULL;
+    VrValue order = other && other->class->compare && a->class->compare
+                        ? a->class->compare(groovy, a->self, b)
+                        : VR_MISSING;
+    if (vr_thrown(order) && !vr_exception_is(order, "ClassCastException"))
+        vr_groovy_defer(groovy, order);
+    if (!is_missing(order))
+        return !vr_thrown(order) && !order.integer;
+    return a->class->equals && a->class->equals(groovy, a->self, b);
+}
+
+static bool equal_natives(VrGroovy *groovy, VrValue a, VrValue b, bool strictly)
+{
+    const Native *native = vr_native_class(a)->native;
+    bool is_alike = vr_native_class(a) == vr_native_class(b);
+    if (native->equals_its_text && !is_null(b))
+        return vr_value_equals(groovy, vr_string_of(groovy, a), vr_string_of(groovy, b));
+    if (is_alike && native->compare && !strictly)
+        return !native->compare(a.pointer, b.pointer);
+    return is_alike && native->is_value &&
+           vr_value_equals(groovy, vr_string_of(groovy, a), vr_string_of(groovy, b));
+}
+
 static bool equal_containers(VrGroovy *groovy, VrValue a, VrValue b, bool strictly)
 {
+    if (a.kind == VR_VALUE_OBJECT)
+        return (strictly || !is_null(b)) && equal_objects(groovy, a.pointer, b, strictly);
+    if (a.variant == TYPE_NATIVE)
+        return equal_natives(groovy, a, b, strictly);
     if (is_one_of(a, SEQUENCES) && is_one_of(b, SEQUENCES))
         return equal_lists(groovy, a, b, strictly);
     if (a.variant == TYPE_MAP && b.variant == TYPE_MAP)
@@ -77,7 +107,8 @@ static bool equal(VrGroovy *groovy, VrValue a, VrValue b, bool strictly)
 {
     if (vr_value_identical(a, b))
         return true;
-    if (strictly && a.variant != b.variant && !is_one_of(a, SEQUENCES))
+    if (strictly && a.variant != b.variant &&
+        !is_one_of(a, SEQUENCES | ONLY(TYPE_OBJECT) | ONLY(TYPE_NATIVE)))
         return false;
     if (a.kind == VR_VALUE_STRING && b.kind == VR_VALUE_STRING)
         return vr_string_units(a) == vr_string_units(b) && compare_strings(groovy, a.pointer, b.pointer) == 0;
@@ -114,11 +145,36 @@ VrValue vr_value_compare(VrGroovy *groovy, VrValue a, VrValue b)
         return vr_value_integer(vr_number_compare(left, right));
     if (a.variant == b.variant && a.kind == VR_VALUE_BOOLEAN)
         return vr_value_integer(a.boolean - b.boolean);
-    if (a.variant == b.variant && is_one_of(a, TIMES))
+    if (a.variant == b.variant && a.kind == VR_VALUE_DATE)
         return vr_value_integer(a.integer < b.integer ? -1 : 1);
+    const Native *native = a.variant == TYPE_NATIVE ? vr_native_class(a)->native : NULL;
+    if (native && native->compare && b.variant == TYPE_NATIVE && vr_native_class(b)->native == native &&
+        (vr_native_class(a) == vr_native_class(b) || !native->is_value))
+        return vr_value_integer(native->compare(a.pointer, b.pointer));
+    const Object *object = a.kind == VR_VALUE_OBJECT ? a.pointer : NULL;
+    VrValue order =
+        object && object->class->compare ? object->class->compare(groovy, object->self, b) : VR_MISSING;
+    if (!is_missing(order))
+        return order;
     bool is_mixed = is_one_of(a, NUMBERS | STRINGS) && is_one_of(b, NUMBERS | STRINGS);
     return vr_throw(groovy, is_mixed ? "ClassCastException" : "GroovyRuntimeException",
                     "cannot compare %s with %s", vr_value_class(a), vr_value_class(b));
+}
+
+VrValue vr_compare_as_java(VrGroovy *groovy, VrValue comparator, VrValue a, VrValue b)
+{
+    VrValue both[] = {a, b};
+    if (!is_null(comparator))
+        return vr_type_cast(groovy, "int",
+                            TRY(comparator.kind == VR_VALUE_CLOSURE
+                                    ? vr_closure_call(groovy, comparator, both, 2)
+                                    : vr_invoke_named(groovy, comparator, "compare", both, 2)));
+    if (is_null(a) || is_null(b))
+        return vr_throw(groovy, "NullPointerException", "cannot compare with null");
+    if (a.variant != b.variant && a.variant != TYPE_GSTRING)
+        return vr_throw(groovy, "ClassCastException", "cannot compare %s with %s", vr_value_class(a),
+                        vr_value_class(b));
+    return vr_value_compare(groovy, a, b);
 }
 
 /* A range of Integers has no Long in it, while one of larger numbers compares as "==" does. */
@@ -128,11 +184,17 @@ static bool has_item(VrGroovy *groovy, VrValue list, VrValue item)
     bool is_loose = range ? range->type == TYPE_LONG || range->type == TYPE_BIG_INTEGER ||
                                 item.variant == TYPE_BIG_INTEGER
                           : list.variant == TYPE_ARRAY;
-    return vr_list_find(groovy, list, item, !is_loose) >= 0;
+    return is_loose ? vr_list_find(groovy, list, item, false) >= 0 : vr_list_has(groovy, list, item);
 }
 
 VrValue vr_value_is_case(VrGroovy *groovy, VrValue pattern, VrValue candidate)
 {
+    const Object *object = pattern.kind == VR_VALUE_OBJECT ? pattern.pointer : NULL;
+    VrValue verdict = object && object->class->is_case
+                          ? object->class->is_case(groovy, object->self, candidate)
+                          : VR_MISSING;
+    if (!is_missing(verdict))
+        return verdict;
     if (is_one_of(pattern, CLASSES))
         return vr_value_boolean(vr_class_has_instance(pattern, candidate));
     if (is_one_of(pattern, SEQUENCES))

@@ -71,16 +71,48 @@ static bool widen(Decimal *decimal, int scale)
     return true;
 }
 
+/* @half compares what is dropped with half a unit. */
+static VrValue rounded(VrGroovy *groovy, Decimal kept, bool is_negative, bool is_exact, int half,
+                       Rounding rounding)
+{
+    const bool goes_up[] = {
+        [ROUND_UP] = true,
+        [ROUND_CEILING] = !is_negative,
+        [ROUND_FLOOR] = is_negative,
+        [ROUND_HALF_UP] = half >= 0,
+        [ROUND_HALF_DOWN] = half > 0,
+        [ROUND_HALF_EVEN] = half > 0 || (!half && kept.digits % 2),
+        [ROUND_UNNECESSARY] = false,
+    };
+    if (!is_exact && rounding == ROUND_UNNECESSARY)
+        return vr_throw(groovy, "ArithmeticException", "Rounding necessary");
+    if (!is_exact && goes_up[rounding])
+        kept.digits += is_negative ? -1 : 1;
+    return vr_decimal_value(groovy, kept);
+}
+
+VrValue vr_decimal_divide(VrGroovy *groovy, Decimal a, Decimal b, int scale, Rounding rounding)
+{
+    if (!b.digits)
+        return vr_throw(groovy, "ArithmeticException", "/ by zero");
+    if (scale > MAX_SCALE || scale < -MAX_SCALE)
+        return too_long(groovy);
+    if (!widen(&a, b.scale + scale))
+        return too_long(groovy);
+    /* A divisor that cannot be widened is over twice the dividend, or nearly so. */
+    if (!widen(&b, a.scale - scale))
+        return precision_of(a.digits) == MAX_DIGITS
+                   ? too_long(groovy)
+                   : rounded(groovy, (Decimal){0, scale}, (a.digits < 0) != (b.digits < 0), !a.digits, -1,
+                             rounding);
+    __int128 twice_rest = 2 * magnitude(a.digits % b.digits), divisor = magnitude(b.digits);
+    return rounded(groovy, (Decimal){a.digits / b.digits, scale}, (a.digits < 0) != (b.digits < 0),
+                   !twice_rest, (twice_rest > divisor) - (twice_rest < divisor), rounding);
+}
+
 VrValue vr_decimal_rescale(VrGroovy *groovy, Decimal decimal, int scale, Rounding rounding)
 {
-    if (scale > MAX_SCALE || scale < -MAX_SCALE || !widen(&decimal, scale))
-        return too_long(groovy);
-    int dropped = 0;
-    for (; decimal.scale > scale; decimal.scale--, decimal.digits /= 10)
-        dropped = (int)(decimal.digits % 10);
-    if (rounding == ROUND_HALF_UP)
-        decimal.digits += dropped / 5;
-    return vr_decimal_value(groovy, decimal);
+    return vr_decimal_divide(groovy, decimal, (Decimal){1}, scale, rounding);
 }
 
 static bool division_ends(__int128 dividend, __int128 divisor)

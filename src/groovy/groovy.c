@@ -51,6 +51,12 @@ bool vr_groovy_may_nest(VrGroovy *groovy, unsigned depth)
     return vr_groovy_spend(groovy, 1);
 }
 
+void vr_groovy_defer(VrGroovy *groovy, VrValue thrown)
+{
+    if (!vr_thrown(groovy->thread.deferred))
+        groovy->thread.deferred = thrown;
+}
+
 uint64_t vr_groovy_random(VrGroovy *groovy)
 {
     return groovy->host->random ? groovy->host->random(groovy) : 0;

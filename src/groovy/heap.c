@@ -40,6 +40,8 @@ struct Heap {
     size_t used, marked, scanned, collect_at;
     size_t outside; /* counted, but not ours to free */
     size_t since_measure, since_poll;
+    GHashTable *identities; /* an address, and its number */
+    uint32_t identity_count;
     bool is_stressed;
 };
 
@@ -63,6 +65,7 @@ Heap *vr_heap_new(void)
     Heap *heap = g_new0(Heap, 1);
     heap->pages = g_ptr_array_new();
     heap->unscanned = g_ptr_array_new();
+    heap->identities = g_hash_table_new(NULL, NULL);
     heap->collect_at = LEAST_GARBAGE;
     heap->is_stressed = g_getenv("VARROA_GROOVY_STRESS") != NULL;
     return heap;
@@ -73,6 +76,7 @@ void vr_heap_free(Heap *heap)
     g_ptr_array_set_free_func(heap->pages, g_free);
     g_ptr_array_unref(heap->pages);
     g_ptr_array_unref(heap->unscanned);
+    g_hash_table_unref(heap->identities);
     g_free(heap);
 }
 
@@ -170,6 +174,14 @@ void vr_groovy_count_memory(VrGroovy *groovy, size_t size)
     groovy->heap->since_measure += size;
 }
 
+uint32_t vr_identity_hash(VrGroovy *groovy, const void *address)
+{
+    Heap *heap = groovy->heap;
+    if (!g_hash_table_contains(heap->identities, address))
+        g_hash_table_insert(heap->identities, (void *)address, GUINT_TO_POINTER(++heap->identity_count));
+    return GPOINTER_TO_UINT(g_hash_table_lookup(heap->identities, address));
+}
+
 static void *block_around(const Heap *heap, uintptr_t address)
 {
     Page **pages = (Page **)heap->pages->pdata;
@@ -249,8 +261,15 @@ static bool sweep_page(const Heap *heap, Page *page)
     return is_used;
 }
 
+static gboolean is_garbage(void *address, void *number, void *heap)
+{
+    const void *block = block_around(heap, (uintptr_t)address);
+    return block && !header_of(block)->is_marked;
+}
+
 static void sweep(Heap *heap)
 {
+    g_hash_table_foreach_remove(heap->identities, is_garbage, heap);
     memset(heap->unused, 0, sizeof heap->unused);
     for (guint i = heap->pages->len; i-- > 0;) {
         Page *page = heap->pages->pdata[i];

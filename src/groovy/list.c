@@ -1,4 +1,4 @@
-#include "runtime.h"
+#include "methods.h"
 
 #define ITEMS_PER_STEP 16 /* that are only moved */
 
@@ -14,13 +14,20 @@ void vr_list_insert(VrGroovy *groovy, VrValue value, size_t index, VrValue item)
         vr_view_insert(list->view, index, item);
         return;
     }
+    if (!is_null(list->members)) {
+        vr_map_set(groovy, list->members, item, vr_value_boolean(true));
+        return;
+    }
     if (list->count == VR_GROOVY_MAX_ITEMS)
         vr_groovy_halt(groovy, "a list has more than %d items", VR_GROOVY_MAX_ITEMS);
     if (!vr_groovy_spend(groovy, (list->count - index) / ITEMS_PER_STEP))
         return;
     if (list->count == list->capacity) {
-        list->capacity = MAX(4, list->capacity * 2);
-        list->items = vr_groovy_resize(groovy, list->items, list->capacity * sizeof item);
+        const VrValue *old = list->items;
+        list->capacity = MAX(4, list->count * 2);
+        list->items = vr_groovy_alloc(groovy, list->capacity * sizeof item);
+        if (list->count)
+            memcpy(list->items, old, list->count * sizeof item);
     }
     memmove(list->items + index + 1, list->items + index, (list->count++ - index) * sizeof item);
     list->items[index] = item;
@@ -30,8 +37,7 @@ void vr_list_insert(VrGroovy *groovy, VrValue value, size_t index, VrValue item)
 void vr_list_add(VrGroovy *groovy, VrValue list, VrValue item)
 {
     g_assert(list.kind == VR_VALUE_LIST);
-    if (list.variant != TYPE_SET || vr_list_find(groovy, list, item, true) < 0)
-        vr_list_insert(groovy, list, vr_list_size(list), item);
+    vr_list_insert(groovy, list, vr_list_size(list), item);
 }
 
 void vr_list_add_all(VrGroovy *groovy, VrValue list, VrValue more)
@@ -48,8 +54,19 @@ VrValue vr_list_remove(VrGroovy *groovy, VrValue value, size_t index)
     List *list = value.pointer;
     if (list->view)
         return vr_view_remove(list->view, index);
-    VrValue item = list->items[index];
+    VrValue item = vr_list_at(groovy, value, index);
+    if (!is_null(list->members)) {
+        vr_map_remove(groovy, list->members, item);
+        return item;
+    }
     list->resizes++;
+    /* So that a queue is linear. */
+    if (!index) {
+        *list->items++ = VR_NULL;
+        list->count--;
+        list->capacity--;
+        return item;
+    }
     vr_groovy_spend(groovy, (list->count - index) / ITEMS_PER_STEP);
     memmove(list->items + index, list->items + index + 1, (--list->count - index) * sizeof item);
     list->items[list->count] = VR_NULL; /* or it would keep the item */
@@ -59,6 +76,8 @@ VrValue vr_list_remove(VrGroovy *groovy, VrValue value, size_t index)
 VrValue vr_list_of(VrGroovy *groovy, Type type, const VrValue *items, size_t count)
 {
     VrValue list = as_type(vr_list_new(groovy), type);
+    if (type == TYPE_SET)
+        ((List *)list.pointer)->members = vr_map_new(groovy);
     for (size_t i = 0; i < count; i++)
         vr_list_add(groovy, list, items[i]);
     return list;
@@ -66,7 +85,7 @@ VrValue vr_list_of(VrGroovy *groovy, Type type, const VrValue *items, size_t cou
 
 VrValue vr_list_copy(VrGroovy *groovy, Type type, VrValue list)
 {
-    VrValue copy = as_type(vr_list_new(groovy), type);
+    VrValue copy = vr_list_of(groovy, type, NULL, 0);
     vr_list_add_all(groovy, copy, list);
     return copy;
 }
@@ -81,12 +100,19 @@ void vr_list_clear(VrGroovy *groovy, VrValue list)
 {
     if (vr_is_view_of_map(list))
         vr_map_clear(vr_view_base(list));
+    else if (!is_null(vr_set_members(list)))
+        vr_map_clear(vr_set_members(list));
     else
         shorten(groovy, list, 0);
 }
 
 void vr_list_replace(VrGroovy *groovy, VrValue list, VrValue items)
 {
+    if (list.variant == TYPE_SET) {
+        vr_list_clear(groovy, list);
+        vr_list_add_all(groovy, list, items);
+        return;
+    }
     shorten(groovy, list, vr_list_size(items));
     VrValue item;
     vr_list_foreach (groovy, items, i, item) {
@@ -104,7 +130,7 @@ size_t vr_list_size(VrValue list)
     if (list.kind != VR_VALUE_LIST)
         return 0;
     const List *own = list.pointer;
-    return own->view ? vr_view_size(own->view) : own->count;
+    return own->view ? vr_view_size(own->view) : own->count + vr_map_size(own->members);
 }
 
 VrValue vr_list_at(VrGroovy *groovy, VrValue list, size_t index)
@@ -112,6 +138,8 @@ VrValue vr_list_at(VrGroovy *groovy, VrValue list, size_t index)
     if (index >= vr_list_size(list))
         return VR_NULL;
     const List *own = list.pointer;
+    if (list.kind == VR_VALUE_LIST && !is_null(own->members))
+        return vr_map_key_at(own->members, index);
     if (list.kind == VR_VALUE_LIST)
         return own->view ? vr_view_at(own->view, index) : own->items[index];
     const Range *range = list.pointer;
@@ -131,9 +159,36 @@ int64_t vr_list_find(VrGroovy *groovy, VrValue list, VrValue wanted, bool strict
     }
     VrValue item;
     vr_list_foreach (groovy, list, i, item)
-        if (strictly ? vr_value_equals(groovy, item, wanted) : vr_value_equal(groovy, item, wanted))
+        if (strictly ? vr_value_equals(groovy, wanted, item) : vr_value_equal(groovy, item, wanted))
             return (int64_t)i;
     return -1;
+}
+
+VrValue vr_set_members(VrValue set)
+{
+    VrValue base = vr_view_base(set);
+    if (base.kind == VR_VALUE_LIST)
+        return ((const List *)base.pointer)->members;
+    return vr_view_kind(set) == VIEW_KEYS ? base : VR_NULL;
+}
+
+bool vr_list_has(VrGroovy *groovy, VrValue list, VrValue item)
+{
+    VrValue members = vr_set_members(list);
+    return is_null(members) ? vr_list_find(groovy, list, item, true) >= 0
+                            : vr_map_find(members, item) != NULL;
+}
+
+bool vr_list_discard(VrGroovy *groovy, VrValue list, VrValue item)
+{
+    VrValue members = vr_set_members(list);
+    size_t before = vr_list_size(list);
+    int64_t index = is_null(members) ? vr_list_find(groovy, list, item, true) : -1;
+    if (index >= 0)
+        vr_list_remove(groovy, list, index);
+    else if (!is_null(members))
+        vr_map_remove(groovy, members, item);
+    return vr_list_size(list) < before;
 }
 
 bool vr_is_frozen(VrValue collection)
@@ -176,11 +231,13 @@ static VrValue characters_of(VrGroovy *groovy, Text text)
 
 VrValue vr_items_of(VrGroovy *groovy, VrValue value)
 {
-    if (vr_is_view_of_map(value))
+    if (vr_is_view_of_map(value) || value.variant == TYPE_SET)
         return vr_list_copy(groovy, TYPE_LIST, value);
+    if (value.variant == TYPE_NATIVE && vr_native_class(value)->native->items)
+        return vr_native_class(value)->native->items(groovy, value);
     if (is_one_of(value, SEQUENCES))
         return value;
-    if (value.kind == VR_VALUE_STRING)
+    if (is_one_of(value, STRINGS | ONLY(TYPE_BUILDER)))
         return characters_of(groovy, vr_text_of(groovy, value));
     if (value.kind == VR_VALUE_MATCHER)
         return vr_matcher_all(value.pointer);
@@ -214,6 +271,6 @@ VrValue vr_range_new(VrGroovy *groovy, VrValue from, VrValue to, bool excludes_e
                         INT32_MAX);
     Range *range = vr_groovy_alloc(groovy, sizeof *range);
     *range = (Range){first, (size_t)distance + !excludes_end, end < first, of_characters, excludes_end, end};
-    range->type = of_characters ? TYPE_STRING : MAX(from.variant, to.variant);
+    range->type = of_characters ? TYPE_STRING : MAX(TYPE_INTEGER, MAX(from.variant, to.variant));
     return (VrValue){VR_VALUE_RANGE, TYPE_RANGE, .pointer = range};
 }

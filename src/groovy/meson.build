@@ -2,6 +2,7 @@ subdir('syntax')
 subdir('methods')
 subdir('classes')
 subdir('objects')
+subdir('jdk')
 
 sources += files(
   'check.c',
@@ -9,8 +10,8 @@ sources += files(
   'check_library.c',
   'check_uses.c',
   'closure.c',
+  'collection.c',
   'compare.c',
-  'date.c',
   'decimal.c',
   'dispatch.c',
   'evaluate.c',
@@ -19,6 +20,7 @@ sources += files(
   'fiber.c',
   'function.c',
   'groovy.c',
+  'hash.c',
   'heap.c',
   'list.c',
   'map.c',

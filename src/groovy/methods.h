@@ -3,7 +3,7 @@
 
 #include "runtime.h"
 
-#define MAX_PARAMETERS 4
+#define MAX_PARAMETERS 8
 
 typedef struct {
     VrValue self;
@@ -13,9 +13,9 @@ typedef struct {
 } Call;
 
 /* @parameters has a letter for each: b boolean, c closure, d date, e exception, i whole number, l list or
- * range, m map, n number, o anything, p pattern or string, s string, t class, z time zone, f time format.
+ * range, m map, n number, o anything, p pattern or string, s string, t class, and more in tables.c.
  * Those after "|" may be left out, and a final "*" takes any more. NULL marks a constant.
- * The first row that fits is taken. A table ends with a NULL name. */
+ * The first row that fits and does not give VR_MISSING is taken. A table ends with a NULL name. */
 typedef struct {
     const char *name;
     const char *parameters;
@@ -26,34 +26,60 @@ typedef struct {
 typedef struct {
     Types receivers;
     const Method *rows;
+    const char *classes; /* if not NULL, a receiver must also be of one of these */
 } MethodTable;
 
 extern const MethodTable vr_method_tables[]; /* in the order of search; ends with NULL rows */
-extern const Method vr_object_methods[], vr_closure_methods[], vr_exception_methods[], vr_binding_methods[],
-    vr_script_methods[], vr_string_methods[], vr_text_methods[], vr_string_regex_methods[],
-    vr_pattern_methods[], vr_matcher_methods[], vr_number_methods[], vr_range_methods[], vr_list_methods[],
-    vr_list_changing_methods[], vr_ordering_methods[], vr_iteration_methods[], vr_map_methods[],
-    vr_entry_methods[], vr_builder_methods[], vr_random_methods[], vr_slurper_methods[],
-    vr_json_builder_methods[], vr_date_methods[], vr_date_format_methods[], vr_local_time_methods[],
-    vr_time_format_methods[], vr_encoding_methods[], vr_bytes_methods[];
-
+extern const Method vr_closure_methods[], vr_exception_methods[], vr_binding_methods[], vr_script_methods[];
 /* Static methods, constants, and constructors, which are named "new". */
-extern const Method vr_string_statics[], vr_number_statics[], vr_boolean_statics[], vr_math_statics[],
-    vr_list_statics[], vr_arrays_statics[], vr_collections_statics[], vr_map_statics[], vr_closure_statics[],
-    vr_exception_statics[], vr_pattern_statics[], vr_matcher_statics[], vr_builder_statics[],
-    vr_random_statics[], vr_uuid_statics[], vr_url_encoder_statics[], vr_url_decoder_statics[],
-    vr_json_output_statics[], vr_slurper_statics[], vr_json_builder_statics[], vr_date_statics[],
-    vr_date_format_statics[], vr_zone_statics[], vr_system_statics[], vr_local_time_statics[],
-    vr_time_format_statics[];
+extern const Method vr_closure_statics[], vr_exception_statics[];
 
+/* How the objects of a class behave. Each is a block that begins with a pointer to its Class. */
 typedef struct {
-    const char *name, *package; /* a primitive has no package */
-    Types instances;
-    Type made; /* by a constructor or a cast */
-    const Method *statics;
-} Class;
+    void (*print)(Buffer *buffer, const void *self);
+    int (*compare)(const void *self, const void *other);
+    bool is_value;        /* two that print alike are equal */
+    bool equals_its_text; /* and so is anything else that prints alike */
+    bool (*truth)(const void *self);
+    VrValue (*items)(VrGroovy *groovy, VrValue self);
+    /* For names that no table has. They may give VR_MISSING. */
+    VrValue (*get)(VrGroovy *groovy, VrValue self, const char *name);
+    VrValue (*call)(VrGroovy *groovy, VrValue self, const VrInvocation *call);
+} Native;
 
-extern const Class vr_classes[]; /* ends with a NULL name */
+typedef enum {
+    ORDER_LINKED,
+    ORDER_HASHED,
+    ORDER_CONCURRENT,
+    ORDER_SORTED,
+} Ordering;
+
+struct Class {
+    const char *name, *package; /* a primitive has no package */
+    Types instances;            /* besides the values that have this class or a subclass */
+    Type made;                  /* by a constructor or a cast */
+    const Method *statics;
+    const char *supertypes; /* their names, with spaces between */
+    const Native *native;
+    Ordering ordering; /* of a map or set */
+};
+
+bool vr_word_in(const char *word, const char *words); /* which have spaces between */
+bool vr_class_needs_import(VrValue class); /* in Groovy, where its bare name is otherwise a variable's */
+VrValue vr_class_of(VrValue value);        /* VR_MISSING for null, an array, a class or a host's object */
+bool vr_class_is_one_of(const Class *class, const char *names); /* or a subclass; with spaces between */
+
+static inline const Class *vr_native_class(VrValue value)
+{
+    return value.variant == TYPE_NATIVE ? *(const Class *const *)value.pointer : NULL;
+}
+
+/* These may give VR_MISSING. */
+VrValue vr_native_property(VrGroovy *groovy, VrValue object, const char *name);
+VrValue vr_collection_operate(VrGroovy *groovy, const char *sign, VrValue left, VrValue right);
+/* The step to use in place of a member of File, Path or URL that would touch the cell. NULL for any other. */
+#define VR_OUTSIDE_REFUSAL "would use the server's own disk or network"
+const char *vr_member_advice(const char *class, const char *member);
 
 bool vr_class_is_named(const char *package, const char *simple_name, const char *name);
 /* A class or an exception class as a value, or VR_MISSING. */
@@ -100,6 +126,7 @@ size_t vr_closure_arity(VrValue closure);
 VrValue vr_method_self(VrGroovy *groovy, const Call *call);
 VrValue vr_method_constant(VrGroovy *groovy, const Call *call); /* the variant */
 VrValue vr_method_operator(VrGroovy *groovy, const Call *call); /* the variant is the sign's character */
+VrValue vr_method_use(VrGroovy *groovy, const Call *call);
 VrValue vr_method_format(VrGroovy *groovy, const Call *call);
 VrValue vr_method_decode_bytes(VrGroovy *groovy, const Call *call);
 
@@ -109,6 +136,18 @@ enum {
     CUT_RIGHT = 2
 };
 void vr_cut_bounds(const Call *call, int64_t size, int64_t *from, int64_t *to);
+
+/* collection.c */
+const Class *vr_collection_class(VrValue collection); /* NULL for the usual one of its type */
+VrValue vr_collection_new(VrGroovy *groovy, const Class *class, VrValue comparator);
+VrValue vr_collection_named(VrGroovy *groovy, const char *class);
+VrValue vr_collection_copy(VrGroovy *groovy, const Class *class, VrValue from); /* as its constructor does */
+VrValue vr_collection_similar(VrGroovy *groovy, VrValue model); /* an empty one, for what findAll() gives */
+VrValue vr_collection_clone(VrGroovy *groovy, VrValue original);
+void vr_collection_add_all(VrGroovy *groovy, VrValue collection, VrValue more);
+VrValue vr_comparator_of(VrValue collection);
+/* The entries that @other has too, or else the rest. */
+VrValue vr_map_select(VrGroovy *groovy, VrValue map, VrValue other, bool keeps_shared);
 /* @items, which came from @model, as a set or a map if that is one. */
 VrValue vr_collection_like(VrGroovy *groovy, VrValue model, VrValue items);
 VrValue vr_method_cut(VrGroovy *groovy, const Call *call);           /* of a list or a map */

@@ -2,9 +2,15 @@
 
 #include "runtime.h"
 
+int vr_type_bits(Type type)
+{
+    return type == TYPE_INTEGER ? 32 : type == TYPE_BYTE ? 8 : type == TYPE_SHORT ? 16 : 64;
+}
+
 VrValue vr_whole_number(Type type, int64_t number)
 {
-    return (VrValue){VR_VALUE_INTEGER, type, .integer = type == TYPE_INTEGER ? (int32_t)number : number};
+    int unused = 64 - vr_type_bits(type);
+    return (VrValue){VR_VALUE_INTEGER, type, .integer = (int64_t)((uint64_t)number << unused) >> unused};
 }
 
 double vr_value_to_double(VrValue number)
@@ -53,8 +59,8 @@ static VrValue parse_whole(VrGroovy *groovy, Type type, const char *text, int ra
     g_autoptr(GError) error = NULL;
     if (radix < 2 || radix > 36)
         return VR_MISSING;
-    if (g_ascii_string_to_signed(text, radix, type == TYPE_INTEGER ? INT32_MIN : INT64_MIN,
-                                 type == TYPE_INTEGER ? INT32_MAX : INT64_MAX, &number, &error))
+    int64_t most = INT64_MAX >> (64 - vr_type_bits(type));
+    if (g_ascii_string_to_signed(text, radix, -most - 1, most, &number, &error))
         return vr_whole_number(type, number);
     bool is_long = type == TYPE_BIG_INTEGER && error->code == G_NUMBER_PARSER_ERROR_OUT_OF_BOUNDS;
     return is_long ? big_integer(groovy, (__int128)INT64_MAX + 1) : VR_MISSING;
@@ -100,8 +106,8 @@ VrValue vr_number_convert(VrGroovy *groovy, Type type, VrValue number)
         return number;
     if (ONLY(type) & REALS)
         return real_number(type, vr_value_to_double(number));
-    if (is_one_of(number, REALS) && (type == TYPE_INTEGER || type == TYPE_LONG)) {
-        int64_t most = type == TYPE_INTEGER ? INT32_MAX : INT64_MAX;
+    if (is_one_of(number, REALS) && ONLY(type) & WHOLE_NUMBERS && type != TYPE_BIG_INTEGER) {
+        int64_t most = type == TYPE_LONG ? INT64_MAX : INT32_MAX;
         double real = isnan(number.real) ? 0 : number.real;
         return vr_whole_number(type, real >= (double)most          ? most
                                      : real <= (double)(-most - 1) ? -most - 1
@@ -200,6 +206,8 @@ static VrValue power(VrGroovy *groovy, VrValue base, VrValue exponent)
 
 VrValue vr_number_operate(VrGroovy *groovy, const char *sign, VrValue a, VrValue b)
 {
+    a.variant = MAX(a.variant, TYPE_INTEGER);
+    b.variant = MAX(b.variant, TYPE_INTEGER);
     if (sign[0] == '*' && sign[1])
         return power(groovy, a, b);
     if (is_one_of(a, REALS) || is_one_of(b, REALS))

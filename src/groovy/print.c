@@ -103,8 +103,8 @@ static void print(Buffer *buffer, VrValue value, Style style, unsigned depth)
     } else if (is_one_of(value, CLASSES)) {
         g_autofree char *name = vr_class_full_name(value);
         vr_buffer_printf(buffer, "class %s", name);
-    } else if (is_one_of(value, TIMES)) {
-        print(buffer, vr_date_text(groovy, value), STYLE_GROOVY, depth);
+    } else if (value.variant == TYPE_DATE) {
+        print(buffer, vr_date_text(groovy, value, "EEE MMM dd HH:mm:ss z yyyy"), STYLE_GROOVY, depth);
     } else if (value.variant == TYPE_BOOLEAN) {
         vr_buffer_add_text(buffer, value.boolean ? "true" : "false");
     } else if (value.variant == TYPE_MAP) {
@@ -119,10 +119,8 @@ static void print(Buffer *buffer, VrValue value, Style style, unsigned depth)
         print_object(buffer, value.pointer);
     } else if (value.variant == TYPE_PATTERN) {
         print(buffer, ((const Pattern *)value.pointer)->source, STYLE_GROOVY, depth);
-    } else if (value.variant == TYPE_UUID) {
-        print_string(buffer, value.pointer, false);
-    } else if (value.variant == TYPE_JSON_BUILDER) {
-        print(buffer, vr_json_builder_text(groovy, value), STYLE_GROOVY, depth);
+    } else if (value.variant == TYPE_NATIVE && vr_native_class(value)->native->print) {
+        vr_native_class(value)->native->print(buffer, value.pointer);
     } else if (value.variant == TYPE_BUILDER) {
         /* A copy, as the builder may be the buffer. */
         const Buffer *builder = value.pointer;

@@ -22,6 +22,8 @@
 typedef enum {
     TYPE_NULL,
     TYPE_BOOLEAN,
+    TYPE_BYTE,
+    TYPE_SHORT,
     TYPE_INTEGER,
     TYPE_LONG,
     TYPE_BIG_INTEGER,
@@ -48,27 +50,19 @@ typedef enum {
     TYPE_CLASS,
     TYPE_EXCEPTION_CLASS,
     TYPE_BUILDER,
-    TYPE_RANDOM,
-    TYPE_UUID,
-    TYPE_SLURPER,
-    TYPE_JSON_BUILDER,
-    TYPE_DATE_FORMAT,
-    TYPE_ZONE,
-    TYPE_LOCAL_TIME,
-    TYPE_LOCAL_DATE,
-    TYPE_TIME_FORMAT,
+    TYPE_NATIVE, /* of any other class of the JDK: see Native */
     TYPE_COUNT,
 } Type;
 
 typedef uint64_t Types;
 #define ONLY(type) ((Types)1 << (type))
-#define WHOLE_NUMBERS (ONLY(TYPE_INTEGER) | ONLY(TYPE_LONG) | ONLY(TYPE_BIG_INTEGER))
+#define WHOLE_NUMBERS                                                                                        \
+    (ONLY(TYPE_BYTE) | ONLY(TYPE_SHORT) | ONLY(TYPE_INTEGER) | ONLY(TYPE_LONG) | ONLY(TYPE_BIG_INTEGER))
 #define REALS (ONLY(TYPE_FLOAT) | ONLY(TYPE_DOUBLE))
 #define NUMBERS (WHOLE_NUMBERS | REALS | ONLY(TYPE_DECIMAL))
 #define STRINGS (ONLY(TYPE_STRING) | ONLY(TYPE_GSTRING) | ONLY(TYPE_CHARACTER))
 #define SEQUENCES (ONLY(TYPE_LIST) | ONLY(TYPE_SET) | ONLY(TYPE_ARRAY) | ONLY(TYPE_RANGE))
 #define CLASSES (ONLY(TYPE_CLASS) | ONLY(TYPE_EXCEPTION_CLASS))
-#define TIMES (ONLY(TYPE_DATE) | ONLY(TYPE_LOCAL_TIME) | ONLY(TYPE_LOCAL_DATE))
 #define ANYTHING (~(Types)0)
 
 static inline bool is_one_of(VrValue value, Types types)
@@ -102,11 +96,13 @@ typedef struct {
     const VrSyntax *where;
     const char *file;
     unsigned call_depth, comparison_depth;
+    unsigned time_categories; /* how many use(TimeCategory) blocks it is in */
     uintptr_t stack_floor;
     VrValue deferred; /* thrown where it could not be returned; evaluation throws it next */
 } Thread;
 
 typedef struct Heap Heap;
+typedef struct Class Class;
 
 struct VrGroovy {
     const VrGroovyHost *host;
@@ -122,6 +118,8 @@ struct VrGroovy {
     GHashTable *fibers;   /* the unfinished ones */
     GHashTable *literals; /* a node, and its value */
     VrValue patterns;     /* a map from recent sources to what they compiled to */
+    VrValue zones;        /* a map of those whose rules the host has given */
+    VrValue templates;    /* a map from what they were translated to, to its script */
     GPtrArray *trees;
 };
 
@@ -140,6 +138,7 @@ VrValue vr_groovy_halt(VrGroovy *groovy, const char *format, ...) G_GNUC_PRINTF(
 /* Counts work. False once the interpreter has halted, so every loop that a script can prolong asks. */
 bool vr_groovy_spend(VrGroovy *groovy, size_t steps);
 bool vr_groovy_may_nest(VrGroovy *groovy, unsigned depth); /* also spends a step, and may collect */
+void vr_groovy_defer(VrGroovy *groovy, VrValue thrown);
 uint64_t vr_groovy_random(VrGroovy *groovy);
 int64_t vr_groovy_now(VrGroovy *groovy);
 void vr_fiber_discard(void *fiber);
@@ -149,6 +148,8 @@ void vr_groovy_count_memory(VrGroovy *groovy, size_t size); /* that lasts as lon
 /* A new block that begins as @block does, which may be NULL. The second is for one that holds no pointers. */
 void *vr_groovy_resize(VrGroovy *groovy, void *block, size_t size);
 void *vr_groovy_resize_bytes(VrGroovy *groovy, void *block, size_t size);
+/* A number for whatever is at @address, given in the order of asking so that every run has the same. */
+uint32_t vr_identity_hash(VrGroovy *groovy, const void *address);
 
 #define BYTES_PER_STEP 256
 
@@ -216,9 +217,11 @@ typedef struct View View;
 typedef struct {
     VrValue *items;
     size_t count, capacity;
-    size_t resizes; /* how often the count has changed */
-    View *view;     /* if it has one, it has no items of its own */
-    bool frozen, is_json;
+    size_t resizes;     /* how often the count has changed */
+    View *view;         /* if it has one, it has no items of its own */
+    VrValue members;    /* nor has a set: they are the keys of this map */
+    const Class *class; /* NULL for an ArrayList or a LinkedHashSet */
+    bool frozen;
 } List;
 
 typedef struct {
@@ -245,8 +248,13 @@ typedef struct Map {
     struct Map *store; /* whose slots count: itself, unless it is a view of another map */
     Slot *slots;
     uint32_t *buckets;
-    size_t count, capacity;
-    bool frozen, is_json;
+    size_t count, used, capacity; /* a removed entry's slot stays used, with VR_MISSING as its key */
+    const Class *class;           /* NULL for a LinkedHashMap */
+    VrValue comparator;
+    uint32_t table; /* how many buckets Java would have */
+    bool has_table, is_unsettled, has_interpolated_keys;
+    bool is_index, is_loose; /* see vr_index_new() */
+    bool frozen;
     VrValue fallback;       /* the closure of withDefault() */
     bool fallback_is_stuck; /* it was put on a frozen map, which cannot take its values */
 } Map;
@@ -265,6 +273,9 @@ void vr_list_clear(VrGroovy *groovy, VrValue list);
 void vr_list_replace(VrGroovy *groovy, VrValue list, VrValue items);
 /* By equals() if @strictly, else by "==". -1 if it is absent. */
 int64_t vr_list_find(VrGroovy *groovy, VrValue list, VrValue item, bool strictly);
+bool vr_list_has(VrGroovy *groovy, VrValue list, VrValue item);     /* by equals() */
+bool vr_list_discard(VrGroovy *groovy, VrValue list, VrValue item); /* the first that equals() it */
+VrValue vr_set_members(VrValue set); /* the map whose keys it is or shows, or null */
 bool vr_is_frozen(VrValue collection);
 /* Gives @collection, or throws if it cannot be changed. An array cannot be resized. */
 VrValue vr_changeable(VrGroovy *groovy, VrValue collection, bool resizes);
@@ -280,6 +291,16 @@ void vr_map_set(VrGroovy *groovy, VrValue map, VrValue key, VrValue value);
 void vr_map_set_all(VrGroovy *groovy, VrValue map, VrValue more);
 VrValue vr_map_remove(VrGroovy *groovy, VrValue map, VrValue key);
 void vr_map_clear(VrValue map);
+void vr_map_presize(VrValue map, size_t capacity);            /* as its constructor's argument does */
+size_t vr_map_rank(VrValue map, VrValue key, bool *is_there); /* how many keys of a sorted one are less */
+/* A map with @items as its keys, which finds what vr_list_find() would, whatever their hashCode() says. */
+VrValue vr_index_new(VrGroovy *groovy, VrValue items, bool strictly);
+
+/* hash.c */
+#define GSTRING_HASH_OFFSET 37
+uint32_t vr_string_hash(const String *string);
+uint32_t vr_value_hash(VrGroovy *groovy, VrValue value);
+uint32_t vr_value_coarse_hash(VrGroovy *groovy, VrValue value); /* the same for values that are "==" */
 
 /* view.c. The functions of list.c take a view as they do any list. */
 typedef enum {
@@ -289,15 +310,17 @@ typedef enum {
     VIEW_KEYS,
     VIEW_VALUES,
     VIEW_ENTRIES,
+    VIEW_REST, /* of an iterator, which reading advances */
 } ViewKind;
 
 VrValue vr_view_new(VrGroovy *groovy, ViewKind kind, Type type, VrValue of);
 VrValue vr_view_immutable(VrGroovy *groovy, VrValue list);
 VrValue vr_view_part(VrGroovy *groovy, VrValue list, size_t from, size_t to);
+VrValue vr_view_rest(VrGroovy *groovy, VrValue list, size_t *position);
 ViewKind vr_view_kind(VrValue list);
 bool vr_is_view_of_map(VrValue list);
 VrValue vr_view_base(VrValue list);   /* what it shows, or itself if it is no view */
-VrValue *vr_list_items(VrValue list); /* valid until it changes; NULL for a view of a map */
+VrValue *vr_list_items(VrValue list); /* valid until it changes; NULL for a set or a view of a map */
 size_t vr_view_size(const View *view);
 /* For these, the index must be inside the view. */
 VrValue vr_view_at(const View *view, size_t index);
@@ -313,6 +336,8 @@ typedef struct {
 bool vr_value_identical(VrValue a, VrValue b);
 bool vr_value_equals(VrGroovy *groovy, VrValue a, VrValue b); /* Java's equals(): "a" is not "${'a'}" */
 VrValue vr_value_compare(VrGroovy *groovy, VrValue a, VrValue b);
+/* By a closure or a Comparator; or with null by compareTo(), which takes neither null nor another class. */
+VrValue vr_compare_as_java(VrGroovy *groovy, VrValue comparator, VrValue a, VrValue b);
 VrValue vr_value_is_case(VrGroovy *groovy, VrValue pattern, VrValue candidate);
 
 /* decimal.c: BigDecimal, with up to 37 digits. */
@@ -322,20 +347,28 @@ typedef struct {
 } Decimal;
 
 typedef enum {
+    ROUND_UP,
     ROUND_DOWN,
+    ROUND_CEILING,
+    ROUND_FLOOR,
     ROUND_HALF_UP,
-} Rounding;
+    ROUND_HALF_DOWN,
+    ROUND_HALF_EVEN,
+    ROUND_UNNECESSARY,
+} Rounding; /* with Java's numbers */
 
 Decimal vr_decimal_of(VrValue number); /* whole or decimal */
 VrValue vr_decimal_value(VrGroovy *groovy, Decimal decimal);
 VrValue vr_decimal_parse(VrGroovy *groovy, const char *text); /* or VR_MISSING */
 VrValue vr_decimal_rescale(VrGroovy *groovy, Decimal decimal, int scale, Rounding rounding);
 VrValue vr_decimal_operate(VrGroovy *groovy, char sign, Decimal a, Decimal b);
+VrValue vr_decimal_divide(VrGroovy *groovy, Decimal a, Decimal b, int scale, Rounding rounding);
 int vr_decimal_compare(Decimal a, Decimal b);
 void vr_decimal_print(Buffer *buffer, Decimal decimal, bool plainly);
 
 /* number.c */
-VrValue vr_whole_number(Type type, int64_t number); /* which wraps if it is an Integer */
+VrValue vr_whole_number(Type type, int64_t number); /* which wraps to fit its type */
+int vr_type_bits(Type type);                        /* of a whole number */
 VrValue vr_number_literal(VrGroovy *groovy, const char *text);
 VrValue vr_number_parse(VrGroovy *groovy, Type type, const char *text, int radix);
 VrValue vr_number_convert(VrGroovy *groovy, Type type, VrValue number);
@@ -386,22 +419,12 @@ VrValue vr_regex_translate(VrGroovy *groovy, Text java);
 /* date.c */
 #define DAY_MS 86400000
 
-typedef struct {
-    const char *name;
-    int minutes; /* east of UTC */
-} Zone;
-
-VrValue vr_zone_named(VrGroovy *groovy, const char *name);
-/* @is_modern is for DateTimeFormatter's letters, which differ a little from SimpleDateFormat's. */
-VrValue vr_date_format(VrGroovy *groovy, int64_t milliseconds, const char *pattern, const Zone *zone,
-                       bool is_modern);
-VrValue vr_date_parse(VrGroovy *groovy, const char *text, const char *pattern, const Zone *zone);
-VrValue vr_date_text(VrGroovy *groovy, VrValue date);
+VrValue vr_zone_named(VrGroovy *groovy, const char *name);                 /* TimeZone.getTimeZone() */
+VrValue vr_date_text(VrGroovy *groovy, VrValue date, const char *pattern); /* in UTC */
 
 /* format.c */
 VrValue vr_format(VrGroovy *groovy, const char *format, const VrValue *arguments, size_t count);
 
 /* json_read.c and json_write.c */
-VrValue vr_json_read(VrGroovy *groovy, VrValue string);
+VrValue vr_json_read(VrGroovy *groovy, VrValue string, const char *map_class);
 VrValue vr_json_lib_text(VrGroovy *groovy, VrValue value); /* VR_MISSING unless it is json-lib's */
-VrValue vr_json_builder_text(VrGroovy *groovy, VrValue builder);

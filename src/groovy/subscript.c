@@ -1,4 +1,4 @@
-#include "methods.h"
+#include "methods/tables.h"
 
 static VrValue outside(VrGroovy *groovy, VrValue sequence, int64_t index, size_t size)
 {
@@ -91,6 +91,13 @@ static VrValue subscript(VrGroovy *groovy, VrValue object, VrValue key)
         return vr_throw(groovy, "NullPointerException", "Cannot invoke method getAt() on null object");
     if (key.kind == VR_VALUE_STRING)
         return vr_groovy_property(groovy, object, vr_value_text(groovy, key));
+    if (key.kind == VR_VALUE_INTEGER &&
+        (object.kind == VR_VALUE_DATE || vr_is_a(object, "Calendar GPathResult")))
+        return vr_invoke_named(groovy, object, "getAt", &key, 1);
+    if (object.variant == TYPE_BUILDER)
+        object = vr_string_of(groovy, object);
+    if (object.variant == TYPE_NATIVE && vr_native_class(object)->native->items)
+        object = vr_items_of(groovy, object);
 
     if (object.kind == VR_VALUE_MATCHER && key.kind == VR_VALUE_INTEGER)
         return match_at(groovy, object.pointer, key.integer);
@@ -127,6 +134,21 @@ static VrValue assign_item(VrGroovy *groovy, VrValue list, int64_t written, VrVa
     return vr_list_items(list)[index] = value;
 }
 
+static VrValue assign_slice(VrGroovy *groovy, VrValue list, const Range *range, VrValue value)
+{
+    int64_t from = TRY(from_start(groovy, TRY(vr_changeable(groovy, list, true)), range->first)).integer;
+    int64_t to = TRY(from_start(groovy, list, range->end)).integer + !range->excludes_end;
+    if (from > to - !range->excludes_end || to > (int64_t)vr_list_size(list))
+        return vr_unsupported(groovy, "assigning to a range that runs backward or past the end of its list");
+    VrValue item, items = is_one_of(value, SEQUENCES & ~ONLY(TYPE_ARRAY))
+                              ? vr_list_copy(groovy, TYPE_LIST, value)
+                              : vr_list_of(groovy, TYPE_LIST, &value, 1);
+    vr_list_clear(groovy, vr_view_part(groovy, list, from, to));
+    vr_list_foreach (groovy, items, i, item)
+        vr_list_insert(groovy, list, from + i, item);
+    return value;
+}
+
 VrValue vr_subscript_assign(VrGroovy *groovy, VrValue object, VrValue key, VrValue value)
 {
     const Object *host = object.kind == VR_VALUE_OBJECT ? object.pointer : NULL;
@@ -142,6 +164,11 @@ VrValue vr_subscript_assign(VrGroovy *groovy, VrValue object, VrValue key, VrVal
         return vr_property_assign(groovy, object, vr_value_text(groovy, key), value);
     } else if (is_one_of(object, SEQUENCES & ~ONLY(TYPE_SET)) && key.kind == VR_VALUE_INTEGER) {
         return assign_item(groovy, object, key.integer, value);
+    } else if (object.variant == TYPE_LIST && key.kind == VR_VALUE_RANGE && !vr_is_view_of_map(object)) {
+        return assign_slice(groovy, object, key.pointer, value);
+    } else if (key.kind == VR_VALUE_INTEGER && vr_is_a(object, "Calendar")) {
+        TRY(vr_invoke_named(groovy, object, "set", (VrValue[]){key, value}, 2));
+        return value;
     }
     return vr_unsupported(groovy, "assigning to %s[%s]", vr_value_class(object), vr_value_class(key));
 }

@@ -42,6 +42,12 @@ bool vr_value_truth(VrValue value)
         return vr_map_size(value) > 0;
     case TYPE_MATCHER:
         return vr_matcher_run(value.pointer, MATCH_NEXT);
+    case TYPE_NATIVE:
+        return !vr_native_class(value)->native->truth || vr_native_class(value)->native->truth(value.pointer);
+    case TYPE_OBJECT: {
+        const Object *object = value.pointer;
+        return !object->class->truth || object->class->truth(object->self);
+    }
     default:
         return true;
     }
@@ -62,10 +68,7 @@ const char *vr_value_class(VrValue value)
         return ((const Object *)value.pointer)->class->name;
     if (value.variant == TYPE_EXCEPTION)
         return ((const Exception *)value.pointer)->class->name;
-    for (const Class *class = vr_classes; !unlisted[value.variant] && class->name; class ++)
-        if ((int)class->made == value.variant)
-            return class->name;
-    return unlisted[value.variant];
+    return unlisted[value.variant] ?: vr_class_row(vr_class_of(value))->name;
 }
 
 VrValue vr_object_new(VrGroovy *groovy, const VrObjectClass *class, void *self)

@@ -7,8 +7,9 @@ struct View {
     VrValue base; /* a map, or a list that is no view */
     /* These are for a part. */
     size_t from, count;
-    size_t resizes; /* of the base, when the part last knew its place in it */
-    View *outer;    /* the part that it was taken from */
+    size_t resizes;   /* of the base, when the part last knew its place in it */
+    View *outer;      /* the part that it was taken from */
+    size_t *position; /* an iterator's */
 };
 
 static View *view_of(VrValue list)
@@ -65,6 +66,14 @@ VrValue vr_view_part(VrGroovy *groovy, VrValue list, size_t from, size_t to)
     return part;
 }
 
+VrValue vr_view_rest(VrGroovy *groovy, VrValue list, size_t *position)
+{
+    VrValue rest = vr_view_new(groovy, VIEW_REST, TYPE_LIST, list);
+    view_of(rest)->from = *position;
+    view_of(rest)->position = position;
+    return rest;
+}
+
 /* Where Java throws ConcurrentModificationException. Reading a size cannot throw, so this halts. */
 static bool is_in_place(const View *view)
 {
@@ -79,6 +88,8 @@ size_t vr_view_size(const View *view)
 {
     if (view->kind == VIEW_PART)
         return is_in_place(view) ? view->count : 0;
+    if (view->kind == VIEW_REST)
+        return vr_list_size(view->base) - view->from;
     return view->kind == VIEW_WHOLE ? vr_list_size(view->base) : vr_map_size(view->base);
 }
 
@@ -99,6 +110,9 @@ VrValue vr_view_at(const View *view, size_t index)
         return vr_map_value_at(view->base, index);
     case VIEW_ENTRIES:
         return vr_map_entry_at(view->groovy, view->base, index);
+    case VIEW_REST:
+        *view->position = MAX(*view->position, view->from + index + 1);
+        return vr_list_at(view->groovy, view->base, view->from + index);
     default:
         return vr_list_at(view->groovy, view->base, view->from + index);
     }

@@ -342,10 +342,17 @@ static uint64_t host_random(VrGroovy *groovy)
     return high << 32 | g_rand_int(flow->random);
 }
 
+static VrValue host_zone(VrGroovy *groovy, const char *name)
+{
+    json_auto_t *rules = NULL;
+    vr_try(vr_flow_request(vr_groovy_data(groovy), "zone", json_pack("{ss}", "name", name), &rules));
+    return vr_value_from_json(groovy, rules);
+}
+
 VrFlow *vr_flow_new(VrFlowOutput output, void *data)
 {
-    static const VrGroovyHost host = {host_call, host_variable, host_now, host_random,
-                                      .data_size = sizeof(VrFlow)};
+    static const VrGroovyHost host = {
+        host_call, host_variable, host_now, host_random, .data_size = sizeof(VrFlow), .zone = host_zone};
     VrFlow *flow = g_new0(VrFlow, 1);
     flow->groovy = vr_groovy_new(&host, flow);
     flow->codebase = vr_codebase_new(vr_script_check_library, flow);

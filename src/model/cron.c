@@ -4,6 +4,7 @@
 
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "varroa/base/time_zone.h"
 
 #define SEARCHED_DAYS (INT64_C(40) * 366) /* 29 February meets each weekday within that */
 
@@ -157,13 +158,12 @@ static bool parse_entry(VrCron *cron, char *text, GError **error)
            parse_parameters(mark ? mark + 1 : "", parameters, error);
 }
 
-/* GLib would also take a path, and read that file. */
 static bool parse_zone(VrCron *cron, const char *name, GError **error)
 {
     if (cron->zone || cron->lines->len > 0)
         return vr_fail(error, VR_ERROR_INVALID, "TZ= goes once, before every schedule");
-    if (g_regex_match_simple("^(UTC|GMT|[A-Za-z]+(/[A-Za-z][\\w+-]*){1,2})$", name, G_REGEX_RAW, 0))
-        cron->zone = g_time_zone_new_identifier(name);
+    if (strchr(name, '/') || vr_str_equal(name, "UTC") || vr_str_equal(name, "GMT"))
+        cron->zone = vr_time_zone_find(name);
     return cron->zone ||
            vr_fail(error, VR_ERROR_INVALID,
                    "the server knows no such time zone; name one from tzdata, such as Europe/London");

@@ -147,7 +147,7 @@ def test_data_files_are_read_as_people_save_them(cell):
     """
     on_node(cell, body, files)
     assert cell.said[0] == '{"v":[1,"x",2.5]} [[a:[b:1]], [c:d]]'
-    assert cell.said[1] == "[k:[no]] [z:9, a:1, b:two lines, c d:é\t1, e:${e}]"
+    assert cell.said[1] == "[k:[no]] [a:1, b:two lines, e:${e}, c d:é\t1, z:9]"
     assert "text:1:1" in cell.reason
 
 

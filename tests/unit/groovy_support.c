@@ -1,5 +1,7 @@
 #include "groovy_support.h"
 
+#include "varroa/base/time_zone.h"
+
 static VrValue host_call(VrGroovy *groovy, const VrInvocation *call)
 {
     if (!vr_str_equal(call->name, "pause"))
@@ -18,7 +20,13 @@ static int64_t host_now(VrGroovy *groovy)
     return 1700000000123;
 }
 
-const VrGroovyHost groovy_host = {host_call, host_variable, host_now};
+static VrValue host_zone(VrGroovy *groovy, const char *name)
+{
+    json_auto_t *rules = vr_time_zone_rules(name, NULL);
+    return vr_value_from_json(groovy, rules);
+}
+
+const VrGroovyHost groovy_host = {host_call, host_variable, host_now, .zone = host_zone};
 
 static VrNameVerdict knows_function(VrCheck *check, const VrSyntax *call, void *data)
 {

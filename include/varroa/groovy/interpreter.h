@@ -24,7 +24,8 @@ typedef struct {
     VrValue (*variable)(VrGroovy *groovy, const char *name);
     int64_t (*now)(VrGroovy *groovy); /* milliseconds since 1970 */
     uint64_t (*random)(VrGroovy *groovy);
-    size_t data_size; /* of the host's data, in which it may keep values */
+    size_t data_size;                                    /* of the host's data, in which it may keep values */
+    VrValue (*zone)(VrGroovy *groovy, const char *name); /* vr_time_zone_rules(), as a value */
 } VrGroovyHost;
 
 /* Borrows @host and @data. */

@@ -4,6 +4,7 @@
 #include "task_kinds.h"
 #include "task_secrets.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/time_zone.h"
 
 static void begin_sleep(VrTask *task)
 {
@@ -72,11 +73,22 @@ static void on_mailed(VrTask *task, json_t *value)
     vr_task_answer(task, json_null());
 }
 
+static void tell_zone(VrTask *task)
+{
+    g_autoptr(GError) error = NULL;
+    json_t *rules = vr_time_zone_rules(vr_json_text(task->request, "name"), &error);
+    if (rules)
+        vr_task_answer(task, rules);
+    else
+        vr_task_fail(task, "%s", error->message);
+}
+
 const VrTaskKind vr_wait_tasks[] = {
     {"sleep", VR_TASK_ON_CELL, begin_sleep, .woken = end_sleep, .is_wait = true},
     {"lock", VR_TASK_ON_CELL, vr_task_ask, .answered = on_lock, .recall = note_lock, .is_wait = true},
     {"unlock", VR_TASK_ON_CELL, unlock, .recall = recall_unlock},
     {"milestone", VR_TASK_ON_CELL, vr_task_ask},
+    {"zone", VR_TASK_ON_CELL, tell_zone},
     {"build", VR_TASK_ON_CELL, vr_task_ask_with_masks},
     {"properties", VR_TASK_ON_CELL, vr_task_ask_without_secrets},
     {"input", VR_TASK_ON_CELL, vr_task_ask_without_secrets, .is_wait = true},

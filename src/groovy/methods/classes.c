@@ -1,73 +1,151 @@
-#include "groovy/methods.h"
+#include "tables.h"
 
 #define MAX_NAME 160
-#define LISTS (ONLY(TYPE_LIST) | ONLY(TYPE_RANGE))
 #define OBJECTS (ANYTHING & ~ONLY(TYPE_NULL))
 
-/* The first row that makes a type gives its name. */
-const Class vr_classes[] = {
+static const Class core_classes[] = {
     {"String", "java.lang", ONLY(TYPE_STRING), TYPE_STRING, vr_string_statics},
     {"Boolean", "java.lang", ONLY(TYPE_BOOLEAN), TYPE_BOOLEAN, vr_boolean_statics},
+    {"Byte", "java.lang", ONLY(TYPE_BYTE), TYPE_BYTE, vr_number_statics},
+    {"Short", "java.lang", ONLY(TYPE_SHORT), TYPE_SHORT, vr_number_statics},
     {"Integer", "java.lang", ONLY(TYPE_INTEGER), TYPE_INTEGER, vr_number_statics},
     {"Long", "java.lang", ONLY(TYPE_LONG), TYPE_LONG, vr_number_statics},
     {"Float", "java.lang", ONLY(TYPE_FLOAT), TYPE_FLOAT, vr_number_statics},
     {"Double", "java.lang", ONLY(TYPE_DOUBLE), TYPE_DOUBLE, vr_number_statics},
     {"BigInteger", "java.math", ONLY(TYPE_BIG_INTEGER), TYPE_BIG_INTEGER, vr_number_statics},
     {"BigDecimal", "java.math", ONLY(TYPE_DECIMAL), TYPE_DECIMAL, vr_number_statics},
-    {"Character", "java.lang", ONLY(TYPE_CHARACTER), TYPE_CHARACTER},
+    {"Character", "java.lang", ONLY(TYPE_CHARACTER), TYPE_CHARACTER, vr_character_statics},
     {"boolean", NULL, ONLY(TYPE_BOOLEAN), TYPE_BOOLEAN},
+    {"byte", NULL, ONLY(TYPE_BYTE), TYPE_BYTE},
+    {"short", NULL, ONLY(TYPE_SHORT), TYPE_SHORT},
     {"int", NULL, ONLY(TYPE_INTEGER), TYPE_INTEGER},
     {"long", NULL, ONLY(TYPE_LONG), TYPE_LONG},
     {"float", NULL, ONLY(TYPE_FLOAT), TYPE_FLOAT},
     {"double", NULL, ONLY(TYPE_DOUBLE), TYPE_DOUBLE},
     {"char", NULL, ONLY(TYPE_CHARACTER), TYPE_CHARACTER},
-    {"Object", "java.lang", OBJECTS},
+    {"Object", "java.lang", OBJECTS, .statics = (const Method[]){{"new", "", vr_method_new}, {NULL}},
+     .native = &vr_plain_native},
     {"Serializable", "java.io", OBJECTS},
+    {"Comparable", "java.lang", NUMBERS | STRINGS | ONLY(TYPE_BOOLEAN) | ONLY(TYPE_DATE)},
+    {"Cloneable", "java.lang",
+     ONLY(TYPE_LIST) | ONLY(TYPE_SET) | ONLY(TYPE_ARRAY) | ONLY(TYPE_MAP) | ONLY(TYPE_CLOSURE) |
+         ONLY(TYPE_DATE)},
+    {"Runnable", "java.lang", ONLY(TYPE_CLOSURE)},
+    {"Callable", "java.util.concurrent", ONLY(TYPE_CLOSURE)},
+    {"Binding", "groovy.lang", ONLY(TYPE_BINDING), TYPE_BINDING},
     {"Number", "java.lang", NUMBERS},
     {"CharSequence", "java.lang", ONLY(TYPE_STRING) | ONLY(TYPE_GSTRING) | ONLY(TYPE_BUILDER)},
     {"GString", "groovy.lang", ONLY(TYPE_GSTRING), TYPE_GSTRING},
-    {"ArrayList", "java.util", ONLY(TYPE_LIST), TYPE_LIST, vr_list_statics},
-    {"LinkedList", "java.util", ONLY(TYPE_LIST), TYPE_LIST, vr_list_statics},
-    {"List", "java.util", LISTS, TYPE_LIST},
-    {"Collection", "java.util", LISTS | ONLY(TYPE_SET), TYPE_LIST},
-    {"Iterable", "java.lang", LISTS | ONLY(TYPE_SET)},
-    {"LinkedHashSet", "java.util", ONLY(TYPE_SET), TYPE_SET, vr_list_statics},
-    {"HashSet", "java.util", ONLY(TYPE_SET), TYPE_SET, vr_list_statics},
-    {"Set", "java.util", ONLY(TYPE_SET), TYPE_SET},
-    {"Range", "groovy.lang", ONLY(TYPE_RANGE), TYPE_RANGE},
-    {"IntRange", "groovy.lang", ONLY(TYPE_RANGE), TYPE_RANGE},
-    {"LinkedHashMap", "java.util", ONLY(TYPE_MAP), TYPE_MAP, vr_map_statics},
-    {"HashMap", "java.util", ONLY(TYPE_MAP), TYPE_MAP, vr_map_statics},
-    {"Map", "java.util", ONLY(TYPE_MAP), TYPE_MAP},
-    {"Map.Entry", "java.util", ONLY(TYPE_ENTRY), TYPE_ENTRY},
     {"Closure", "groovy.lang", ONLY(TYPE_CLOSURE), TYPE_CLOSURE, vr_closure_statics},
     {"Script", "groovy.lang", ONLY(TYPE_SCRIPT), TYPE_SCRIPT},
     {"Pattern", "java.util.regex", ONLY(TYPE_PATTERN), TYPE_PATTERN, vr_pattern_statics},
     {"Matcher", "java.util.regex", ONLY(TYPE_MATCHER), TYPE_MATCHER, vr_matcher_statics},
     {"StringBuilder", "java.lang", ONLY(TYPE_BUILDER), TYPE_BUILDER, vr_builder_statics},
     {"StringBuffer", "java.lang", ONLY(TYPE_BUILDER), TYPE_BUILDER, vr_builder_statics},
-    {"Random", "java.util", ONLY(TYPE_RANDOM), TYPE_RANDOM, vr_random_statics},
-    {"UUID", "java.util", ONLY(TYPE_UUID), TYPE_UUID, vr_uuid_statics},
-    {"Date", "java.util", ONLY(TYPE_DATE), TYPE_DATE, vr_date_statics},
-    {"SimpleDateFormat", "java.text", ONLY(TYPE_DATE_FORMAT), TYPE_DATE_FORMAT, vr_date_format_statics},
-    {"DateFormat", "java.text", ONLY(TYPE_DATE_FORMAT), TYPE_DATE_FORMAT},
-    {"TimeZone", "java.util", ONLY(TYPE_ZONE), TYPE_ZONE, vr_zone_statics},
-    {"LocalDateTime", "java.time", ONLY(TYPE_LOCAL_TIME), TYPE_LOCAL_TIME, vr_local_time_statics},
-    {"LocalDate", "java.time", ONLY(TYPE_LOCAL_DATE), TYPE_LOCAL_DATE, vr_local_time_statics},
-    {"DateTimeFormatter", "java.time.format", ONLY(TYPE_TIME_FORMAT), TYPE_TIME_FORMAT,
-     vr_time_format_statics},
-    {"JsonSlurper", "groovy.json", ONLY(TYPE_SLURPER), TYPE_SLURPER, vr_slurper_statics},
-    {"JsonSlurperClassic", "groovy.json", ONLY(TYPE_SLURPER), TYPE_SLURPER, vr_slurper_statics},
-    {"JsonBuilder", "groovy.json", ONLY(TYPE_JSON_BUILDER), TYPE_JSON_BUILDER, vr_json_builder_statics},
-    {"JsonOutput", "groovy.json", .statics = vr_json_output_statics},
     {"Math", "java.lang", .statics = vr_math_statics},
-    {"System", "java.lang", .statics = vr_system_statics},
-    {"Arrays", "java.util", .statics = vr_arrays_statics},
-    {"Collections", "java.util", .statics = vr_collections_statics},
-    {"URLEncoder", "java.net", .statics = vr_url_encoder_statics},
-    {"URLDecoder", "java.net", .statics = vr_url_decoder_statics},
     {NULL},
 };
+
+/* A simple name that two have is the first one's. */
+static const Class *const groups[] = {
+    core_classes,
+    vr_collection_classes,
+    vr_comparator_classes,
+    vr_decimal_classes,
+    vr_iterator_classes,
+    vr_random_classes,
+    vr_json_read_classes,
+    vr_json_write_classes,
+    vr_json_lib_classes,
+    vr_yaml_classes,
+    vr_encoding_classes,
+    vr_digest_classes,
+    vr_system_classes,
+    vr_date_classes,
+    vr_zone_classes,
+    vr_temporal_classes,
+    vr_duration_classes,
+    vr_category_classes,
+    vr_uri_classes,
+    vr_path_classes,
+    vr_io_classes,
+    vr_template_classes,
+    vr_holder_classes,
+    vr_xml_classes,
+    vr_number_format_classes,
+    vr_stream_classes,
+    vr_text_utility_classes,
+};
+
+static void *index_classes(void *unused)
+{
+    GHashTable *index = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = G_N_ELEMENTS(groups); i-- > 0;) {
+        for (const Class *class = groups[i]; class->name; class ++) {
+            g_hash_table_insert(index, (char *)class->name, (void *)class);
+            if (class->package)
+                g_hash_table_insert(index, vr_class_full_name(builtin(TYPE_CLASS, class)), (void *)class);
+        }
+    }
+    return index;
+}
+
+static bool has_word(const char *words, const char *word, size_t length)
+{
+    for (size_t size; words && *words; words += size + (words[size] == ' ')) {
+        size = strcspn(words, " ");
+        if (size == length && memcmp(words, word, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool vr_word_in(const char *word, const char *words)
+{
+    return has_word(words, word, strlen(word));
+}
+
+bool vr_class_is_one_of(const Class *class, const char *names)
+{
+    for (size_t size; *names; names += size + (names[size] == ' ')) {
+        size = strcspn(names, " ");
+        if (has_word(class->name, names, size) || has_word(class->supertypes, names, size))
+            return true;
+    }
+    return false;
+}
+
+bool vr_class_needs_import(VrValue class)
+{
+    const Class *row = vr_class_row(class);
+    return row && row->package &&
+           !vr_word_in(row->package, "java.lang java.util java.io java.net groovy.lang groovy.util") &&
+           !vr_word_in(row->name, "BigInteger BigDecimal");
+}
+
+VrValue vr_class_of(VrValue value)
+{
+    static const char *const names[TYPE_COUNT] = {
+        [TYPE_BOOLEAN] = "Boolean",    [TYPE_BYTE] = "Byte",         [TYPE_SHORT] = "Short",
+        [TYPE_INTEGER] = "Integer",    [TYPE_LONG] = "Long",         [TYPE_BIG_INTEGER] = "BigInteger",
+        [TYPE_DECIMAL] = "BigDecimal", [TYPE_FLOAT] = "Float",       [TYPE_DOUBLE] = "Double",
+        [TYPE_STRING] = "String",      [TYPE_GSTRING] = "GString",   [TYPE_CHARACTER] = "Character",
+        [TYPE_LIST] = "ArrayList",     [TYPE_SET] = "LinkedHashSet", [TYPE_RANGE] = "IntRange",
+        [TYPE_MAP] = "LinkedHashMap",  [TYPE_ENTRY] = "Map.Entry",   [TYPE_CLOSURE] = "Closure",
+        [TYPE_PATTERN] = "Pattern",    [TYPE_MATCHER] = "Matcher",   [TYPE_DATE] = "Date",
+        [TYPE_SCRIPT] = "Script",      [TYPE_BINDING] = "Binding",   [TYPE_BUILDER] = "StringBuilder",
+    };
+    const Class *own = vr_native_class(value) ?: vr_collection_class(value);
+    if (own && value.variant != TYPE_ARRAY)
+        return builtin(TYPE_CLASS, own);
+    if (value.variant == TYPE_EXCEPTION)
+        return builtin(TYPE_EXCEPTION_CLASS, ((const Exception *)value.pointer)->class);
+    if (vr_view_kind(value))
+        return vr_class_named(value.variant == TYPE_SET            ? "Set"
+                              : vr_view_kind(value) == VIEW_VALUES ? "Collection"
+                                                                   : "List");
+    return names[value.variant] ? vr_class_named(names[value.variant]) : VR_MISSING;
+}
 
 bool vr_class_is_named(const char *package, const char *simple_name, const char *name)
 {
@@ -79,9 +157,10 @@ bool vr_class_is_named(const char *package, const char *simple_name, const char 
 
 VrValue vr_class_named(const char *name)
 {
-    for (const Class *class = vr_classes; class->name; class ++)
-        if (vr_class_is_named(class->package, class->name, name))
-            return builtin(TYPE_CLASS, class);
+    static GOnce index = G_ONCE_INIT;
+    const Class *class = g_hash_table_lookup(g_once(&index, index_classes, NULL), name);
+    if (class)
+        return builtin(TYPE_CLASS, class);
     const ExceptionClass *exception = vr_exception_class(name);
     return exception ? builtin(TYPE_EXCEPTION_CLASS, exception) : VR_MISSING;
 }
@@ -116,7 +195,7 @@ VrValue vr_class_constant(VrGroovy *groovy, VrValue class, const char *name)
 {
     for (const Method *row = vr_class_statics(class); row && row->name; row++)
         if (!row->parameters && vr_str_equal(row->name, name))
-            return row->run(groovy, &(Call){class, .variant = row->variant});
+            return row->run(groovy, &(Call){class, (VrValue[MAX_PARAMETERS]){{0}}, .variant = row->variant});
     return VR_MISSING;
 }
 
@@ -132,11 +211,14 @@ char *vr_class_full_name(VrValue class)
 bool vr_class_has_instance(VrValue class, VrValue value)
 {
     const Class *row = vr_class_row(class);
-    /* A map's values() are a Collection, and no List. */
-    if (row && vr_view_kind(value) == VIEW_VALUES && !(row->instances & ONLY(TYPE_SET)))
-        return false;
-    return row ? is_one_of(value, row->instances)
-               : vr_exception_is(value, ((const ExceptionClass *)class.pointer)->name);
+    if (!row)
+        return vr_exception_is(value, ((const ExceptionClass *)class.pointer)->name);
+    if (is_one_of(value, row->instances))
+        return true;
+    if (value.kind == VR_VALUE_OBJECT)
+        return vr_str_equal(row->name, "JSONNull") && vr_str_equal(vr_value_class(value), row->name);
+    const Class *own = vr_class_row(vr_class_of(value));
+    return own && (own == row || vr_word_in(row->name, own->supertypes));
 }
 
 /* Writes the type of an array's items to @item. */
@@ -152,7 +234,7 @@ bool vr_type_is_known(const char *type)
 {
     char item[MAX_NAME];
     if (type && is_array(type, item))
-        return vr_str_equal(item, "byte") || vr_type_is_known(item);
+        return vr_type_is_known(item);
     return !type || !is_missing(vr_class_named(type));
 }
 
@@ -179,11 +261,14 @@ bool vr_type_accepts(const char *type, VrValue argument)
 {
     static const Types widened[TYPE_COUNT] = {
         [TYPE_STRING] = ONLY(TYPE_GSTRING),
-        [TYPE_LONG] = ONLY(TYPE_INTEGER),
+        [TYPE_SHORT] = ONLY(TYPE_BYTE),
+        [TYPE_INTEGER] = ONLY(TYPE_BYTE) | ONLY(TYPE_SHORT),
+        [TYPE_LONG] = ONLY(TYPE_BYTE) | ONLY(TYPE_SHORT) | ONLY(TYPE_INTEGER),
         [TYPE_BIG_INTEGER] = WHOLE_NUMBERS,
         [TYPE_FLOAT] = WHOLE_NUMBERS,
         [TYPE_DOUBLE] = NUMBERS,
         [TYPE_DECIMAL] = NUMBERS,
+        [TYPE_CLOSURE] = ONLY(TYPE_CLOSURE),
     };
     const Class *row = row_of(type);
     if (is_null(argument))
@@ -195,13 +280,37 @@ static VrValue cast_items(VrGroovy *groovy, const char *type, VrValue items)
 {
     VrValue item, array = vr_list_of(groovy, TYPE_ARRAY, NULL, 0);
     vr_list_foreach (groovy, items, i, item)
-        vr_list_add(groovy, array,
-                    TRY(vr_type_cast(groovy, vr_str_equal(type, "byte") ? "int" : type, item)));
+        vr_list_add(groovy, array, TRY(vr_type_cast(groovy, type, item)));
     return array;
 }
 
-static VrValue cast_to(VrGroovy *groovy, Type made, VrValue value)
+/* Groovy tries the class's constructors, with a list's items as their arguments and then with the list. */
+static VrValue cast_by_constructor(VrGroovy *groovy, const Class *row, VrValue value)
 {
+    VrValue class = builtin(TYPE_CLASS, row), made = VR_MISSING;
+    if (value.kind != VR_VALUE_MAP) {
+        value = vr_list_copy(groovy, TYPE_LIST, value);
+        made = vr_method_try(groovy, row->statics, class,
+                             &(VrInvocation){"new", vr_list_items(value), vr_list_size(value)});
+    }
+    return is_missing(made) ? vr_method_try(groovy, row->statics, class, &(VrInvocation){"new", &value, 1})
+                            : made;
+}
+
+static VrValue cast_collection(VrGroovy *groovy, const Class *row, VrValue value)
+{
+    if (value.kind != VR_VALUE_MAP && vr_word_in(row->name, "Set LinkedHashSet"))
+        return vr_list_copy(groovy, TYPE_SET, value);
+    if (value.variant != TYPE_ARRAY || (row->made != TYPE_LIST && row->made != TYPE_SET))
+        return cast_by_constructor(groovy, row, value);
+    VrValue collection = row->statics ? vr_collection_new(groovy, row, VR_NULL) : vr_list_new(groovy);
+    vr_list_add_all(groovy, collection, value);
+    return collection;
+}
+
+static VrValue cast_to(VrGroovy *groovy, const Class *row, VrValue value)
+{
+    Type made = row->made;
     bool is_letter = value.kind == VR_VALUE_STRING && vr_string_units(value) == 1;
     if (made == TYPE_STRING || made == TYPE_BOOLEAN)
         return made == TYPE_STRING ? vr_java_string_of(groovy, value)
@@ -210,8 +319,10 @@ static VrValue cast_to(VrGroovy *groovy, Type made, VrValue value)
         return vr_number_convert(groovy, made, is_letter ? vr_value_integer(vr_string_code(value)) : value);
     if (made == TYPE_CHARACTER && (is_letter || value.kind == VR_VALUE_INTEGER))
         return is_letter ? as_type(value, made) : vr_string_character(groovy, value.integer);
-    if ((made == TYPE_LIST || made == TYPE_SET) && is_one_of(value, SEQUENCES))
-        return vr_list_copy(groovy, made, value);
+    if (made == TYPE_CLOSURE && value.kind == VR_VALUE_CLOSURE)
+        return value;
+    if (is_one_of(value, SEQUENCES | ONLY(TYPE_MAP)) && !(ONLY(made) & NUMBERS))
+        return cast_collection(groovy, row, value);
     return VR_MISSING;
 }
 
@@ -227,10 +338,26 @@ VrValue vr_type_cast(VrGroovy *groovy, const char *type, VrValue value)
         return value.variant == TYPE_ARRAY ? value : cast_items(groovy, item, vr_items_of(groovy, value));
     if (vr_type_has_instance(type, value))
         return value;
-    VrValue result = row ? cast_to(groovy, row->made, value) : VR_MISSING;
+    VrValue result = row ? cast_to(groovy, row, value) : VR_MISSING;
     return is_missing(result)
                ? vr_throw(groovy, "GroovyCastException", "Cannot cast %s to %s", vr_value_class(value), type)
                : result;
+}
+
+static VrValue convert_collection(VrGroovy *groovy, const Class *row, VrValue value)
+{
+    bool is_array = value.variant == TYPE_ARRAY;
+    const char *name = vr_word_in(row->name, "List Collection") ? "ArrayList"
+                       : vr_str_equal(row->name, "Set")         ? (is_array ? "HashSet" : "LinkedHashSet")
+                       : vr_str_equal(row->name, "SortedSet")   ? "TreeSet"
+                       : vr_str_equal(row->name, "Queue")       ? "LinkedList"
+                                                                : row->name;
+    bool is_abstract = name != row->name || !row->statics;
+    if (is_abstract ? vr_class_has_instance(builtin(TYPE_CLASS, row), value)
+                    : vr_class_of(value).pointer == row)
+        return value;
+    const Class *made = row_of(name);
+    return made->statics ? vr_collection_copy(groovy, made, value) : vr_type_cast(groovy, name, value);
 }
 
 VrValue vr_type_convert(VrGroovy *groovy, const char *type, VrValue value)
@@ -238,6 +365,10 @@ VrValue vr_type_convert(VrGroovy *groovy, const char *type, VrValue value)
     const Class *row = row_of(type);
     if (row && row->made == TYPE_STRING && !is_null(value))
         return vr_string_of(groovy, value);
+    if (row && (row->made == TYPE_LIST || row->made == TYPE_SET) && is_one_of(value, SEQUENCES))
+        return convert_collection(groovy, row, value);
+    if (row && row->made == TYPE_NATIVE && is_one_of(value, STRINGS) && vr_word_in(row->name, "File URI URL"))
+        return vr_invoke_named(groovy, builtin(TYPE_CLASS, row), "new", &value, 1);
     if (!row || !is_one_of(value, ONLY(TYPE_STRING) | ONLY(TYPE_GSTRING)))
         return vr_type_cast(groovy, type, value);
     if (ONLY(row->made) & NUMBERS)

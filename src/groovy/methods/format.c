@@ -1,7 +1,7 @@
 /* String.format(). */
 #include <math.h>
 
-#include "groovy/methods.h"
+#include "tables.h"
 
 typedef struct {
     char flags[8];
@@ -64,7 +64,7 @@ static VrValue format_number(VrGroovy *groovy, const Conversion *conversion, VrV
     } else if (conversion->letter == 'd') {
         vr_buffer_add_value(&digits, number);
     } else {
-        uint64_t bits = number.variant == TYPE_INTEGER ? (uint32_t)number.integer : (uint64_t)number.integer;
+        uint64_t bits = (uint64_t)number.integer & UINT64_MAX >> (64 - vr_type_bits(number.variant));
         vr_buffer_printf(&digits, conversion->letter == 'o' ? "%" PRIo64 : "%" PRIx64, bits);
     }
     return decorate(groovy, conversion, vr_value_text(groovy, vr_buffer_finish(&digits)));
@@ -85,6 +85,8 @@ static VrValue format_one(VrGroovy *groovy, const Conversion *conversion, VrValu
                    : vr_string_slice(groovy, text, 0,
                                      MIN(conversion->precision, (int64_t)vr_string_units(text)));
     }
+    if (letter == 'x' && (value.variant == TYPE_BIG_INTEGER || vr_is_a(value, "BigInteger")))
+        return decorate(groovy, conversion, vr_value_text(groovy, vr_whole_text(groovy, value, 16)));
     if (letter == 'c' || value.kind != (letter == 'f' ? VR_VALUE_DECIMAL : VR_VALUE_INTEGER))
         return vr_throw(groovy, "IllegalFormatException", "%%%c cannot format %s", letter,
                         vr_value_class(value));

@@ -1,5 +1,5 @@
 /* Methods that pass each item to a closure. A map's items are its entries, and a string's its characters. */
-#include "groovy/methods.h"
+#include "tables.h"
 
 /* With no closure, an item stands for itself. */
 static VrValue answer(VrGroovy *groovy, VrValue closure, VrValue item)
@@ -15,16 +15,6 @@ static VrValue call_around(VrGroovy *groovy, VrValue closure, VrValue before, Vr
     return vr_closure_call(groovy, closure, arguments + is_missing(before), entry ? 3 : 2);
 }
 
-VrValue vr_collection_like(VrGroovy *groovy, VrValue model, VrValue items)
-{
-    if (model.kind != VR_VALUE_MAP)
-        return model.variant == TYPE_SET ? as_type(items, TYPE_SET) : items;
-    VrValue item, map = vr_map_new(groovy);
-    vr_list_foreach (groovy, items, i, item)
-        vr_map_set(groovy, map, ((const Entry *)item.pointer)->key, ((const Entry *)item.pointer)->value);
-    return map;
-}
-
 static VrValue each(VrGroovy *groovy, const Call *call)
 {
     VrValue item, items = vr_items_of(groovy, call->self);
@@ -34,6 +24,12 @@ static VrValue each(VrGroovy *groovy, const Call *call)
     return call->self;
 }
 
+static VrValue for_each(VrGroovy *groovy, const Call *call)
+{
+    TRY(each(groovy, call));
+    return VR_NULL;
+}
+
 static VrValue each_with_index(VrGroovy *groovy, const Call *call)
 {
     VrValue item, items = vr_items_of(groovy, call->self);
@@ -41,6 +37,25 @@ static VrValue each_with_index(VrGroovy *groovy, const Call *call)
         TRY(call_around(groovy, call->at[0], VR_MISSING, item, vr_value_integer((int64_t)i)));
     return call->self;
 }
+
+/* A collection that only a method holds while it runs closures, and that counts toward the memory limit. */
+typedef struct {
+    VrGroovy *groovy;
+    VrValue value;
+} Held;
+
+static Held hold(VrGroovy *groovy, VrValue collection)
+{
+    vr_groovy_hold(groovy, collection.pointer);
+    return (Held){groovy, collection};
+}
+
+static void release(Held *held)
+{
+    vr_groovy_release(held->groovy, held->value.pointer);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Held, release)
 
 enum {
     KEEP_ALL,
@@ -53,6 +68,7 @@ static VrValue collect(VrGroovy *groovy, const Call *call)
     bool has_target = call->count == 2;
     VrValue item, items = vr_items_of(groovy, call->self);
     VrValue results = has_target ? TRY(vr_changeable(groovy, call->at[0], true)) : vr_list_new(groovy);
+    g_auto(Held) held = hold(groovy, results);
     vr_list_foreach (groovy, items, i, item) {
         VrValue result = TRY(answer(groovy, call->at[has_target], item));
         if (call->variant == KEEP_FLAT && !is_one_of(result, SEQUENCES))
@@ -71,6 +87,7 @@ static VrValue collect_entries(VrGroovy *groovy, const Call *call)
     bool has_target = call->at[0].kind == VR_VALUE_MAP;
     VrValue item, items = vr_items_of(groovy, call->self);
     VrValue map = has_target ? TRY(vr_changeable(groovy, call->at[0], true)) : vr_map_new(groovy);
+    g_auto(Held) held = hold(groovy, map);
     vr_list_foreach (groovy, items, i, item) {
         VrValue result = TRY(answer(groovy, call->at[has_target], item));
         if (is_one_of(result, SEQUENCES))
@@ -94,19 +111,42 @@ static VrValue search(VrGroovy *groovy, VrValue items, VrValue closure, bool wan
     return vr_value_integer(-1);
 }
 
+enum {
+    FIRST_INDEX,
+    LAST_INDEX,
+    EVERY_INDEX
+};
+
 static VrValue find_index(VrGroovy *groovy, const Call *call)
 {
-    return search(groovy, vr_items_of(groovy, call->self), call->at[0], true);
+    VrValue item, items = vr_items_of(groovy, call->self), found = vr_list_new(groovy);
+    int64_t from = call->count > 1 ? call->at[0].integer : 0, last = -1;
+    vr_list_foreach (groovy, items, i, item) {
+        if ((int64_t)i < from || !vr_value_truth(TRY(answer(groovy, last_argument(call), item))))
+            continue;
+        vr_list_add(groovy, found, long_value(last = (int64_t)i));
+        if (call->variant == FIRST_INDEX)
+            break;
+    }
+    return call->variant == EVERY_INDEX ? found : vr_value_integer(last);
 }
 
-static VrValue find_last_index(VrGroovy *groovy, const Call *call)
+static VrValue collect_nested(VrGroovy *groovy, VrValue list, VrValue closure, unsigned depth)
 {
-    VrValue item, items = vr_items_of(groovy, call->self);
-    int64_t last = -1;
-    vr_list_foreach (groovy, items, i, item)
-        if (vr_value_truth(TRY(answer(groovy, call->at[0], item))))
-            last = (int64_t)i;
-    return vr_value_integer(last);
+    VrValue item, results = depth ? vr_collection_similar(groovy, list) : vr_list_new(groovy);
+    if (!vr_groovy_may_nest(groovy, depth))
+        return groovy->halted;
+    vr_list_foreach (groovy, list, i, item)
+        vr_list_add(groovy, results,
+                    TRY(is_one_of(item, SEQUENCES & ~ONLY(TYPE_ARRAY))
+                            ? collect_nested(groovy, item, closure, depth + 1)
+                            : vr_closure_call(groovy, closure, &item, 1)));
+    return results;
+}
+
+static VrValue collect_all(VrGroovy *groovy, const Call *call)
+{
+    return is_one_of(call->self, SEQUENCES) ? collect_nested(groovy, call->self, call->at[0], 0) : VR_MISSING;
 }
 
 static VrValue find(VrGroovy *groovy, const Call *call)
@@ -150,24 +190,35 @@ static VrValue partition(VrGroovy *groovy, const Call *call)
 
 static VrValue grep(VrGroovy *groovy, const Call *call)
 {
-    return vr_list_at(groovy, TRY(partition(groovy, call)), 0);
+    VrValue passed = vr_list_at(groovy, TRY(partition(groovy, call)), 0);
+    return call->self.kind == VR_VALUE_MAP ? passed : vr_collection_like(groovy, call->self, passed);
+}
+
+static VrValue split(VrGroovy *groovy, const Call *call)
+{
+    VrValue sides = TRY(partition(groovy, call));
+    for (size_t i = 0; i < vr_list_size(sides) && call->self.kind != VR_VALUE_MAP; i++)
+        vr_list_items(sides)[i] = vr_collection_like(groovy, call->self, vr_list_at(groovy, sides, i));
+    return sides;
 }
 
 static VrValue find_all(VrGroovy *groovy, const Call *call)
 {
     VrValue passed = TRY(grep(groovy, call));
-    return call->count || call->self.kind != VR_VALUE_MAP ? vr_collection_like(groovy, call->self, passed)
+    return call->count && call->self.kind == VR_VALUE_MAP ? vr_collection_like(groovy, call->self, passed)
                                                           : passed;
 }
 
 static VrValue count_passing(VrGroovy *groovy, const Call *call)
 {
-    return vr_value_integer((int64_t)vr_list_size(TRY(grep(groovy, call))));
+    return vr_value_integer((int64_t)vr_list_size(vr_list_at(groovy, TRY(partition(groovy, call)), 0)));
 }
 
 static VrValue cut_while(VrGroovy *groovy, const Call *call)
 {
     VrValue items = vr_items_of(groovy, call->self), stop = TRY(search(groovy, items, call->at[0], false));
+    if (call->self.variant == TYPE_NATIVE)
+        return VR_MISSING;
     VrValue count = stop.integer < 0 ? vr_value_integer(INT32_MAX) : stop;
     return vr_invoke_named(groovy, call->self, call->variant ? "take" : "drop", &count, 1);
 }
@@ -184,10 +235,17 @@ static VrValue inject(VrGroovy *groovy, const Call *call)
                : total;
 }
 
-/* With the variant, it counts each group. */
+enum {
+    GROUP_ITEMS,
+    GROUP_ENTRIES,
+    GROUP_COUNTS
+};
+
+/* Each further closure divides the groups of the one before. */
 static VrValue group_by(VrGroovy *groovy, const Call *call)
 {
     VrValue item, items = vr_items_of(groovy, call->self), groups = vr_map_new(groovy);
+    g_auto(Held) held = hold(groovy, groups);
     vr_list_foreach (groovy, items, i, item) {
         VrValue key = TRY(answer(groovy, call->at[0], item));
         const Slot *slot = vr_map_find(groups, key);
@@ -196,18 +254,27 @@ static VrValue group_by(VrGroovy *groovy, const Call *call)
         vr_map_set(groovy, groups, key, group);
     }
     for (size_t i = 0; i < vr_map_size(groups); i++) {
-        VrValue *group = &((Map *)groups.pointer)->slots[i].value;
-        if (call->variant)
-            *group = vr_value_integer((int64_t)vr_list_size(*group));
-        else if (call->self.kind == VR_VALUE_MAP)
-            *group = vr_collection_like(groovy, call->self, *group);
+        VrValue group = vr_map_value_at(groups, i);
+        if (call->variant == GROUP_COUNTS)
+            group = vr_value_integer((int64_t)vr_list_size(group));
+        else if (call->variant == GROUP_ITEMS && call->self.kind == VR_VALUE_MAP)
+            group = vr_collection_like(groovy, call->self, group);
+        if (call->count > 1)
+            group = TRY(vr_invoke_named(groovy, group, "groupBy", call->at + 1, call->count - 1));
+        ((Map *)groups.pointer)->slots[i].value = group;
     }
     return groups;
 }
 
+static VrValue group_by_each(VrGroovy *groovy, const Call *call)
+{
+    VrValue closures = vr_list_copy(groovy, TYPE_LIST, call->at[0]);
+    return vr_invoke_named(groovy, call->self, "groupBy", vr_list_items(closures), vr_list_size(closures));
+}
+
 const Method vr_iteration_methods[] = {
     {"each", "c", each},
-    {"forEach", "c", each},
+    {"forEach", "c", for_each},
     {"reverseEach", "c", each, true},
     {"eachWithIndex", "c", each_with_index},
     {"collect", "|c", collect},
@@ -217,21 +284,29 @@ const Method vr_iteration_methods[] = {
     {"collectEntries", "|c", collect_entries},
     {"collectEntries", "m|c", collect_entries},
     {"find", "|c", find},
-    {"findIndexOf", "c", find_index},
-    {"findLastIndexOf", "c", find_last_index},
+    {"findIndexOf", "c", find_index, FIRST_INDEX},
+    {"findIndexOf", "ic", find_index, FIRST_INDEX},
+    {"findLastIndexOf", "c", find_index, LAST_INDEX},
+    {"findLastIndexOf", "ic", find_index, LAST_INDEX},
+    {"findIndexValues", "c", find_index, EVERY_INDEX},
+    {"findIndexValues", "ic", find_index, EVERY_INDEX},
+    {"collectNested", "c", collect_all},
+    {"collectMany", "lc", collect, KEEP_FLAT},
+    {"groupEntriesBy", "c", group_by, GROUP_ENTRIES},
     {"findResult", "c", find_result},
     {"findResult", "oc", find_result},
     {"any", "|c", quantify, true},
     {"every", "|c", quantify, false},
     {"findAll", "|c", find_all},
     {"grep", "|o", grep},
-    {"split", "c", partition},
+    {"split", "c", split},
     {"count", "c", count_passing},
     {"takeWhile", "c", cut_while, true},
     {"dropWhile", "c", cut_while, false},
     {"inject", "c", inject},
     {"inject", "oc", inject},
-    {"groupBy", "c", group_by},
-    {"countBy", "c", group_by, true},
+    {"groupBy", "|c*", group_by},
+    {"groupBy", "l", group_by_each},
+    {"countBy", "c", group_by, GROUP_COUNTS},
     {NULL},
 };

@@ -1,5 +1,5 @@
 /* What reads a list, set, array or range. */
-#include "groovy/methods.h"
+#include "tables.h"
 
 static VrValue size(VrGroovy *groovy, const Call *call)
 {
@@ -79,9 +79,9 @@ static VrValue contains(VrGroovy *groovy, const Call *call)
 
 static VrValue contains_all(VrGroovy *groovy, const Call *call)
 {
-    VrValue item;
+    VrValue item, index = call->self.variant == TYPE_LIST ? vr_index_new(groovy, call->self, true) : VR_NULL;
     vr_list_foreach (groovy, call->at[0], i, item)
-        if (!vr_value_is_case(groovy, call->self, item).boolean)
+        if (is_null(index) ? !vr_value_is_case(groovy, call->self, item).boolean : !vr_map_find(index, item))
             return vr_value_boolean(false);
     return vr_value_boolean(true);
 }
@@ -159,25 +159,59 @@ static void flatten_into(VrGroovy *groovy, VrValue flat, VrValue list, unsigned 
     }
 }
 
+/* An item that the closure turns into another list is flattened in turn. */
+static VrValue flatten_by(VrGroovy *groovy, VrValue flat, VrValue list, VrValue closure, unsigned depth)
+{
+    VrValue item;
+    if (!vr_groovy_may_nest(groovy, depth))
+        return groovy->halted;
+    vr_list_foreach (groovy, list, i, item) {
+        VrValue result = is_one_of(item, SEQUENCES) ? item : TRY(vr_closure_call(groovy, closure, &item, 1));
+        bool is_itself =
+            vr_list_size(result) == 1 && vr_value_equals(groovy, vr_list_at(groovy, result, 0), item);
+        if (is_one_of(result, SEQUENCES) && !is_itself)
+            TRY(flatten_by(groovy, flat, result, closure, depth + 1));
+        else
+            vr_list_add(groovy, flat, is_itself ? item : result);
+    }
+    return flat;
+}
+
 static VrValue flatten(VrGroovy *groovy, const Call *call)
 {
     VrValue flat = vr_collection_like(groovy, call->self, vr_list_new(groovy));
+    if (call->count)
+        return flatten_by(groovy, flat, call->self, call->at[0], 1);
     flatten_into(groovy, flat, call->self, 1);
     return flat;
 }
 
 static VrValue convert(VrGroovy *groovy, const Call *call)
 {
-    return vr_list_copy(groovy,
-                        call->variant                      ? call->variant
-                        : call->self.kind == VR_VALUE_LIST ? call->self.variant
-                                                           : TYPE_LIST,
-                        call->self);
+    if (call->variant != TYPE_SET)
+        return call->variant ? vr_list_copy(groovy, call->variant, call->self)
+                             : vr_collection_clone(groovy, call->self);
+    VrValue set = vr_collection_named(groovy, "HashSet");
+    vr_map_presize(vr_set_members(set), vr_list_size(call->self));
+    vr_list_add_all(groovy, set, call->self);
+    return set;
+}
+
+static VrValue plus_at(VrGroovy *groovy, const Call *call)
+{
+    VrValue sum = vr_list_copy(groovy, TYPE_LIST, call->self);
+    TRY(vr_invoke_named(groovy, sum, "addAll", call->at, 2));
+    return sum;
+}
+
+static VrValue pair_item(VrGroovy *groovy, const Call *call)
+{
+    return vr_is_a(call->self, "Tuple2") ? vr_list_at(groovy, call->self, call->variant) : VR_MISSING;
 }
 
 static VrValue as_list(VrGroovy *groovy, const Call *call)
 {
-    return vr_type_cast(groovy, "List", call->self);
+    return vr_type_convert(groovy, "List", call->self);
 }
 
 static VrValue as_immutable(VrGroovy *groovy, const Call *call)
@@ -191,59 +225,11 @@ static VrValue intersect(VrGroovy *groovy, const Call *call)
     bool swaps = vr_list_size(call->self) < vr_list_size(call->at[0]);
     VrValue walked = swaps ? call->self : call->at[0], searched = swaps ? call->at[0] : call->self;
     VrValue item, shared = vr_collection_like(groovy, searched, vr_list_new(groovy));
+    VrValue index = vr_index_new(groovy, searched, false);
     vr_list_foreach (groovy, walked, i, item)
-        if (vr_list_find(groovy, searched, item, false) >= 0)
+        if (vr_map_find(index, item))
             vr_list_add(groovy, shared, item);
     return call->variant ? vr_value_boolean(!vr_list_size(shared)) : shared;
-}
-
-static VrValue collate(VrGroovy *groovy, const Call *call)
-{
-    int64_t count = (int64_t)vr_list_size(call->self), width = (int32_t)call->at[0].integer;
-    bool keeps_rest = call->count < 2 || call->at[1].boolean;
-    if (width <= 0 && count)
-        return vr_list_of(groovy, TYPE_LIST, &call->self, 1);
-    VrValue parts = vr_list_new(groovy);
-    for (int64_t from = 0;
-         from < count && (keeps_rest || from + width <= count) && vr_groovy_spend(groovy, 1); from += width)
-        vr_list_add(groovy, parts, part_of(groovy, call->self, from, MIN(from + width, count)));
-    return parts;
-}
-
-static VrValue transpose(VrGroovy *groovy, const Call *call)
-{
-    VrValue row, columns = vr_list_new(groovy);
-    for (size_t at = 0; vr_list_size(call->self) && vr_groovy_spend(groovy, 1); at++) {
-        VrValue column = vr_list_new(groovy);
-        vr_list_foreach (groovy, call->self, i, row) {
-            if (at >= vr_list_size(row))
-                return is_one_of(row, SEQUENCES) ? columns : VR_MISSING;
-            vr_list_add(groovy, column, vr_list_at(groovy, row, at));
-        }
-        vr_list_add(groovy, columns, column);
-    }
-    return columns;
-}
-
-/* The first list varies fastest. */
-static VrValue combinations(VrGroovy *groovy, const Call *call)
-{
-    VrValue axis, choice, start, empty = vr_list_new(groovy);
-    VrValue all = vr_list_of(groovy, TYPE_LIST, &empty, vr_list_size(call->self) > 0);
-    vr_list_foreach (groovy, call->self, i, axis) {
-        VrValue choices = vr_list_copy(groovy, TYPE_LIST,
-                                       axis.kind == VR_VALUE_STRING ? vr_list_of(groovy, TYPE_LIST, &axis, 1)
-                                                                    : vr_items_of(groovy, axis));
-        VrValue longer = vr_list_new(groovy);
-        vr_list_foreach (groovy, choices, k, choice)
-            vr_list_foreach (groovy, all, n, start) {
-                VrValue combination = vr_list_copy(groovy, TYPE_LIST, start);
-                vr_list_add(groovy, combination, choice);
-                vr_list_add(groovy, longer, combination);
-            }
-        all = longer;
-    }
-    return call->count ? vr_invoke_named(groovy, all, "collect", call->at, 1) : all;
 }
 
 /* With the variant, it is a map from each index. */
@@ -287,19 +273,21 @@ const Method vr_list_methods[] = {
     {"count", "o", count_equal},
     {"join", "|s", join},
     {"sum", "|oc", sum},
-    {"flatten", "", flatten},
+    {"flatten", "|c", flatten},
     {"toList", "", convert, TYPE_LIST},
     {"asList", "", as_list},
     {"toSet", "", convert, TYPE_SET},
-    {"toArray", "", convert, TYPE_ARRAY},
+    {"toArray", "|a", convert, TYPE_ARRAY},
     {"clone", "", convert},
     {"asImmutable", "", as_immutable},
     {"asSynchronized", "", vr_method_self},
     {"intersect", "l", intersect},
     {"disjoint", "l", intersect, true},
-    {"collate", "i|b", collate},
-    {"transpose", "", transpose},
-    {"combinations", "|c", combinations},
+    {"plus", "il", plus_at},
+    {"toListString", "", vr_method_text},
+    {"toArrayString", "", vr_method_text},
+    {"getFirst", "", pair_item},
+    {"getSecond", "", pair_item, 1},
     {"withIndex", "|i", with_index},
     {"indexed", "|i", with_index, true},
     {"getIndices", "", indices},
@@ -332,7 +320,16 @@ static VrValue range_step(VrGroovy *groovy, const Call *call)
     return call->count > 1 ? vr_invoke_named(groovy, items, "each", call->at + 1, 1) : items;
 }
 
-const Method vr_range_methods[] = {{"toString", "", range_text},
+static VrValue range_is_reverse(VrGroovy *groovy, const Call *call)
+{
+    return vr_value_boolean(((const Range *)call->self.pointer)->descends && vr_list_size(call->self) > 1);
+}
+
+const Method vr_range_methods[] = {{"isReverse", "", range_is_reverse},
+                                   {"containsWithinBounds", "o", contains},
+                                   {"getFromInt", "", range_end, false},
+                                   {"getToInt", "", range_end, true},
+                                   {"toString", "", range_text},
                                    {"getFrom", "", range_end, false},
                                    {"getTo", "", range_end, true},
                                    {"step", "i|c", range_step},

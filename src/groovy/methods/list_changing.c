@@ -1,5 +1,5 @@
-/* What changes a list or a set, and what makes one. */
-#include "groovy/methods.h"
+/* What changes a list or a set. */
+#include "tables.h"
 
 static VrValue insertion_point(VrGroovy *groovy, const Call *call)
 {
@@ -24,11 +24,14 @@ static VrValue insert(VrGroovy *groovy, const Call *call)
 static VrValue add_all(VrGroovy *groovy, const Call *call)
 {
     size_t before = vr_list_size(TRY(vr_changeable(groovy, call->self, true)));
-    bool is_list = call->count == 1 && is_one_of(call->at[0], SEQUENCES);
-    if (is_null(call->at[0]) || call->at[0].kind == VR_VALUE_INTEGER)
+    bool is_list = call->count == 1 &&
+                   (is_one_of(call->at[0], SEQUENCES) || vr_is_a(call->at[0], "Iterator GPathResult"));
+    if (is_null(call->at[0]) ||
+        (call->at[0].kind == VR_VALUE_INTEGER && call->count == 2 && is_null(call->at[1])))
         return VR_MISSING;
     vr_list_add_all(groovy, call->self,
-                    is_list ? call->at[0] : vr_list_of(groovy, TYPE_LIST, call->at, call->count));
+                    is_list ? vr_items_of(groovy, call->at[0])
+                            : vr_list_of(groovy, TYPE_LIST, call->at, call->count));
     return vr_value_boolean(vr_list_size(call->self) > before);
 }
 
@@ -51,15 +54,12 @@ static VrValue set(VrGroovy *groovy, const Call *call)
 
 static VrValue remove_element(VrGroovy *groovy, const Call *call)
 {
-    int64_t index = vr_list_find(groovy, TRY(vr_shrinkable(groovy, call->self)), call->at[0], true);
-    if (index >= 0)
-        vr_list_remove(groovy, call->self, index);
-    return vr_value_boolean(index >= 0);
+    return vr_value_boolean(vr_list_discard(groovy, TRY(vr_shrinkable(groovy, call->self)), call->at[0]));
 }
 
 static VrValue remove_at(VrGroovy *groovy, const Call *call)
 {
-    if (call->self.variant == TYPE_SET || vr_is_view_of_map(call->self))
+    if (!vr_type_has_instance("List", call->self) && call->self.variant != TYPE_ARRAY)
         return remove_element(groovy, call);
     size_t size = vr_list_size(TRY(vr_changeable(groovy, call->self, true)));
     return vr_list_remove(groovy, call->self, TRY(vr_list_index(groovy, call->at[0], size)).integer);
@@ -73,13 +73,27 @@ static VrValue pop(VrGroovy *groovy, const Call *call)
                 : vr_throw(groovy, "NoSuchElementException", "Cannot pop() an empty List");
 }
 
+/* What an item is tested against: a closure, a set, or an index of a list. */
+static VrValue test_of(VrGroovy *groovy, VrValue given)
+{
+    return is_one_of(given, ONLY(TYPE_LIST) | ONLY(TYPE_ARRAY))
+               ? vr_index_new(groovy, given, given.variant == TYPE_LIST)
+               : given;
+}
+
+static VrValue passes(VrGroovy *groovy, VrValue test, VrValue item)
+{
+    return test.kind == VR_VALUE_MAP ? vr_value_boolean(vr_map_find(test, item) != NULL)
+                                     : vr_value_is_case(groovy, test, item);
+}
+
 /* It removes by key, as a map's values may repeat. */
-static VrValue filter_map(VrGroovy *groovy, const Call *call)
+static VrValue filter_map(VrGroovy *groovy, const Call *call, VrValue test)
 {
     VrValue item, map = vr_view_base(call->self), items = vr_items_of(groovy, call->self);
     VrValue keys = vr_items_of(groovy, vr_view_new(groovy, VIEW_KEYS, TYPE_SET, map));
     vr_list_foreach (groovy, items, i, item)
-        if (TRY(vr_value_is_case(groovy, call->at[0], item)).boolean != (bool)call->variant)
+        if (TRY(passes(groovy, test, item)).boolean != (bool)call->variant)
             vr_map_remove(groovy, map, vr_list_at(groovy, keys, i));
     return vr_value_boolean(vr_map_size(map) != vr_list_size(items));
 }
@@ -87,11 +101,12 @@ static VrValue filter_map(VrGroovy *groovy, const Call *call)
 /* The variant says whether the items that match are the ones to keep. */
 static VrValue filter(VrGroovy *groovy, const Call *call)
 {
+    VrValue test = test_of(groovy, call->at[0]);
     if (vr_is_view_of_map(TRY(vr_shrinkable(groovy, call->self))))
-        return filter_map(groovy, call);
+        return filter_map(groovy, call, test);
     VrValue item, kept = vr_list_new(groovy);
     vr_list_foreach (groovy, call->self, i, item)
-        if (TRY(vr_value_is_case(groovy, call->at[0], item)).boolean == (bool)call->variant)
+        if (TRY(passes(groovy, test, item)).boolean == (bool)call->variant)
             vr_list_add(groovy, kept, item);
     bool has_changed = vr_list_size(kept) != vr_list_size(call->self);
     vr_list_replace(groovy, call->self, kept);
@@ -101,6 +116,29 @@ static VrValue filter(VrGroovy *groovy, const Call *call)
 static VrValue clear(VrGroovy *groovy, const Call *call)
 {
     vr_list_clear(groovy, TRY(vr_shrinkable(groovy, call->self)));
+    return VR_NULL;
+}
+
+static VrValue swap(VrGroovy *groovy, const Call *call)
+{
+    if (call->self.variant == TYPE_SET)
+        return VR_MISSING;
+    size_t size = vr_list_size(TRY(vr_changeable(groovy, call->self, false)));
+    int64_t a = TRY(vr_list_index(groovy, call->at[0], size)).integer,
+            b = TRY(vr_list_index(groovy, call->at[1], size)).integer;
+    VrValue *items = vr_list_items(call->self), first = items[a];
+    items[a] = items[b];
+    items[b] = first;
+    return call->self;
+}
+
+static VrValue replace_all(VrGroovy *groovy, const Call *call)
+{
+    if (call->self.variant != TYPE_LIST)
+        return VR_MISSING;
+    VrValue results =
+        TRY(vr_invoke_named(groovy, TRY(vr_changeable(groovy, call->self, false)), "collect", call->at, 1));
+    vr_list_replace(groovy, call->self, results);
     return VR_NULL;
 }
 
@@ -121,51 +159,8 @@ const Method vr_list_changing_methods[] = {
     {"removeIf", "c", filter, false},
     {"retainAll", "l", filter, true},
     {"retainAll", "c", filter, true},
+    {"swap", "ii", swap},
+    {"replaceAll", "c", replace_all},
     {"clear", "", clear},
     {NULL},
-};
-
-static VrValue construct(VrGroovy *groovy, const Call *call)
-{
-    return vr_list_copy(groovy, vr_class_row(call->self)->made, call->at[0]);
-}
-
-const Method vr_list_statics[] = {{"new", "|l", construct}, {"new", "i", construct}, {NULL}};
-
-static VrValue list_of(VrGroovy *groovy, const Call *call)
-{
-    bool is_array = call->count == 1 && call->at[0].variant == TYPE_ARRAY;
-    return is_array ? vr_view_new(groovy, VIEW_WHOLE, TYPE_LIST, call->at[0])
-                    : vr_list_of(groovy, TYPE_LIST, call->at, call->count);
-}
-
-static VrValue array_text(VrGroovy *groovy, const Call *call)
-{
-    return vr_java_string_of(groovy, call->at[0]);
-}
-
-const Method vr_arrays_statics[] = {{"asList", "*", list_of}, {"toString", "l", array_text}, {NULL}};
-
-static VrValue rearrange(VrGroovy *groovy, const Call *call)
-{
-    TRY(vr_invoke_named(groovy, call->at[0], call->variant ? "sort" : "reverse",
-                        (VrValue[]){vr_value_boolean(true)}, 1));
-    return VR_NULL;
-}
-
-static VrValue shuffle(VrGroovy *groovy, const Call *call)
-{
-    VrValue *items = vr_list_items(TRY(vr_changeable(groovy, call->at[0], false)));
-    for (size_t left = vr_list_size(call->at[0]); left > 1 && vr_groovy_spend(groovy, 1); left--) {
-        size_t chosen = vr_groovy_random(groovy) % left;
-        VrValue item = items[chosen];
-        items[chosen] = items[left - 1];
-        items[left - 1] = item;
-    }
-    return VR_NULL;
-}
-
-const Method vr_collections_statics[] = {
-    {"sort", "l", rearrange, true}, {"reverse", "l", rearrange, false}, {"shuffle", "l", shuffle},
-    {"emptyList", "", list_of},     {"singletonList", "o", list_of},    {NULL},
 };

@@ -1,4 +1,4 @@
-#include "groovy/methods.h"
+#include "tables.h"
 
 static VrValue size(VrGroovy *groovy, const Call *call)
 {
@@ -84,16 +84,61 @@ static VrValue sub_map(VrGroovy *groovy, const Call *call)
     return part;
 }
 
-static VrValue copy_of(VrGroovy *groovy, VrValue map)
-{
-    VrValue copy = vr_map_new(groovy);
-    vr_map_set_all(groovy, copy, map);
-    return copy;
-}
-
 static VrValue clone_map(VrGroovy *groovy, const Call *call)
 {
-    return copy_of(groovy, call->self);
+    return vr_collection_clone(groovy, call->self);
+}
+
+static VrValue intersect(VrGroovy *groovy, const Call *call)
+{
+    return vr_map_select(groovy, call->self, call->at[0], true);
+}
+
+static VrValue put_entries(VrGroovy *groovy, const Call *call)
+{
+    VrValue entries = TRY(vr_collection_operate(groovy, "+", vr_map_new(groovy), call->at[0]));
+    return vr_collection_operate(groovy, "<<", call->self, entries);
+}
+
+static VrValue remove_entry(VrGroovy *groovy, const Call *call)
+{
+    const Slot *slot = vr_map_find(call->self, call->at[0]);
+    bool matches = slot && vr_value_equals(groovy, slot->value, call->at[1]);
+    if (matches)
+        TRY(remove_key(groovy, call));
+    return vr_value_boolean(matches);
+}
+
+static VrValue replace(VrGroovy *groovy, const Call *call)
+{
+    return vr_map_find(call->self, call->at[0]) ? put(groovy, call) : VR_NULL;
+}
+
+enum {
+    ALWAYS,
+    IF_ABSENT,
+    IF_PRESENT,
+    MERGING
+};
+
+/* A result of null removes the entry. */
+static VrValue compute(VrGroovy *groovy, const Call *call)
+{
+    const Slot *slot = vr_map_find(TRY(vr_changeable(groovy, call->self, true)), call->at[0]);
+    VrValue old = slot ? slot->value : VR_NULL, value;
+    if (call->variant == (is_null(old) ? IF_PRESENT : IF_ABSENT))
+        return old;
+    if (call->variant != MERGING)
+        value = TRY(vr_closure_call(groovy, call->at[1], (VrValue[]){call->at[0], old},
+                                    call->variant == IF_ABSENT ? 1 : 2));
+    else
+        value = is_null(old) ? call->at[1]
+                             : TRY(vr_closure_call(groovy, call->at[2], (VrValue[]){old, call->at[1]}, 2));
+    if (!is_null(value))
+        vr_map_set(groovy, call->self, call->at[0], value);
+    else if (call->variant != IF_ABSENT)
+        vr_map_remove(groovy, call->self, call->at[0]);
+    return value;
 }
 
 /* Another map with the same entries, now and later. */
@@ -132,6 +177,15 @@ const Method vr_map_methods[] = {
     {"putIfAbsent", "oo", put, true},
     {"putAll", "m", put_all},
     {"remove", "o", remove_key},
+    {"remove", "oo", remove_entry},
+    {"putAll", "l", put_entries},
+    {"replace", "oo", replace},
+    {"compute", "oc", compute, ALWAYS},
+    {"computeIfAbsent", "oc", compute, IF_ABSENT},
+    {"computeIfPresent", "oc", compute, IF_PRESENT},
+    {"merge", "ooc", compute, MERGING},
+    {"intersect", "m", intersect},
+    {"toMapString", "", vr_method_text},
     {"clear", "", clear},
     {"containsKey", "o", contains_key},
     {"containsValue", "o", contains_value},
@@ -147,13 +201,6 @@ const Method vr_map_methods[] = {
     {"withDefault", "c", with_default},
     {NULL},
 };
-
-static VrValue construct(VrGroovy *groovy, const Call *call)
-{
-    return copy_of(groovy, call->at[0]);
-}
-
-const Method vr_map_statics[] = {{"new", "|m", construct}, {"new", "i", construct}, {NULL}};
 
 static VrValue entry_part(VrGroovy *groovy, const Call *call)
 {

@@ -2,7 +2,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "groovy/methods.h"
+#include "tables.h"
 
 static VrValue convert(VrGroovy *groovy, const Call *call)
 {
@@ -48,12 +48,10 @@ static VrValue power(VrGroovy *groovy, const Call *call)
     return vr_number_operate(groovy, "**", call->self, call->at[0]);
 }
 
-static VrValue set_scale(VrGroovy *groovy, const Call *call)
+static VrValue is_special(VrGroovy *groovy, const Call *call)
 {
-    if (call->self.variant != TYPE_DECIMAL || (call->at[1].integer != 1 && call->at[1].integer != 4))
-        return VR_MISSING;
-    return vr_decimal_rescale(groovy, vr_decimal_of(call->self), (int)call->at[0].integer,
-                              call->at[1].integer == 4 ? ROUND_HALF_UP : ROUND_DOWN);
+    VrValue number = call->count ? call->at[0] : call->self;
+    return is_one_of(number, REALS) ? vr_value_boolean(fpclassify(number.real) == call->variant) : VR_MISSING;
 }
 
 static VrValue times(VrGroovy *groovy, const Call *call)
@@ -79,6 +77,8 @@ static VrValue count_to(VrGroovy *groovy, const Call *call)
 }
 
 const Method vr_number_methods[] = {
+    {"byteValue", "", convert, TYPE_BYTE},
+    {"shortValue", "", convert, TYPE_SHORT},
     {"intValue", "", convert, TYPE_INTEGER},
     {"toInteger", "", convert, TYPE_INTEGER},
     {"longValue", "", convert, TYPE_LONG},
@@ -95,7 +95,11 @@ const Method vr_number_methods[] = {
     {"intdiv", "n", whole_division},
     {"mod", "n", vr_method_operator, '%'},
     {"power", "n", power},
-    {"setScale", "ii", set_scale},
+    {"and", "n", vr_method_operator, '&'},
+    {"or", "n", vr_method_operator, '|'},
+    {"xor", "n", vr_method_operator, '^'},
+    {"isNaN", "", is_special, FP_NAN},
+    {"isInfinite", "", is_special, FP_INFINITE},
     {"times", "c", times},
     {"upto", "nc", count_to, 1},
     {"downto", "nc", count_to, -1},
@@ -108,6 +112,10 @@ static VrValue number_from(VrGroovy *groovy, const Call *call)
     Type type = vr_class_row(call->self)->made;
     if (is_null(call->at[0]))
         return vr_throw(groovy, "NumberFormatException", "Cannot parse null string");
+    /* new BigDecimal(0.1d) has every digit of the Double. */
+    if (type == TYPE_DECIMAL && call->variant && is_one_of(call->at[0], REALS) &&
+        call->at[0].real != trunc(call->at[0].real))
+        return VR_MISSING;
     if (is_one_of(call->at[0], NUMBERS))
         return vr_number_convert(groovy, type, call->at[0]);
     if (call->at[0].kind != VR_VALUE_STRING)
@@ -118,17 +126,51 @@ static VrValue number_from(VrGroovy *groovy, const Call *call)
 
 static VrValue number_text(VrGroovy *groovy, const Call *call)
 {
-    return call->variant ? vr_format(groovy, "%x", call->at, 1) : vr_string_of(groovy, call->at[0]);
+    return call->count > 1 ? vr_whole_text(groovy, call->at[0], call->at[1].integer)
+                           : vr_string_of(groovy, call->at[0]);
+}
+
+/* The variant is the bits in a digit. */
+static VrValue unsigned_text(VrGroovy *groovy, const Call *call)
+{
+    uint64_t bits = vr_class_row(call->self)->made == TYPE_INTEGER ? (uint32_t)call->at[0].integer
+                                                                   : (uint64_t)call->at[0].integer;
+    char digits[65], *at = digits + sizeof digits;
+    do
+        *--at = "0123456789abcdef"[bits % (1U << call->variant)];
+    while (bits >>= call->variant);
+    return vr_value_string_sized(groovy, at, digits + sizeof digits - at);
+}
+
+static VrValue number_constant(VrGroovy *groovy, const Call *call)
+{
+    return vr_number_convert(groovy, vr_class_row(call->self)->made, vr_value_integer(call->variant));
+}
+
+static VrValue real_constant(VrGroovy *groovy, const Call *call)
+{
+    return vr_number_convert(groovy, vr_class_row(call->self)->made,
+                             vr_value_double(call->variant * (double)INFINITY));
+}
+
+static VrValue compare(VrGroovy *groovy, const Call *call)
+{
+    return vr_value_integer(
+        vr_number_compare(call->at[0], call->count > 1 ? call->at[1] : vr_value_integer(0)));
 }
 
 /* The variant is true for the greatest. */
 static VrValue number_limit(VrGroovy *groovy, const Call *call)
 {
-    switch (vr_class_row(call->self)->made) {
+    Type type = vr_class_row(call->self)->made;
+    switch (type) {
+    case TYPE_BYTE:
+    case TYPE_SHORT:
     case TYPE_INTEGER:
-        return vr_value_integer(call->variant ? INT32_MAX : INT32_MIN);
     case TYPE_LONG:
-        return vr_value_integer(call->variant ? INT64_MAX : INT64_MIN);
+        return vr_whole_number(type, (call->variant ? INT64_MAX : INT64_MIN) >> (64 - vr_type_bits(type)));
+    case TYPE_FLOAT:
+        return as_type(vr_value_double(call->variant ? FLT_MAX : FLT_TRUE_MIN), type);
     case TYPE_DOUBLE:
         return vr_value_double(call->variant ? DBL_MAX : DBL_TRUE_MIN);
     default:
@@ -149,20 +191,39 @@ static VrValue extreme(VrGroovy *groovy, const Call *call)
 }
 
 const Method vr_number_statics[] = {
-    {"new", "o", number_from},
+    {"new", "o", number_from, true},
     {"valueOf", "o|i", number_from},
     {"parseInt", "o|i", number_from},
     {"parseLong", "o|i", number_from},
     {"parseFloat", "o", number_from},
     {"parseDouble", "o", number_from},
     {"toString", "n", number_text},
-    {"toHexString", "i", number_text, true},
+    {"toString", "ii", number_text},
+    {"toHexString", "i", unsigned_text, 4},
+    {"toOctalString", "i", unsigned_text, 3},
+    {"toBinaryString", "i", unsigned_text, 1},
+    {"new", "ia", vr_method_big_integer},
+    {"new", "si", number_from},
+    {"compare", "nn", compare},
+    {"signum", "i", compare},
+    {"isNaN", "n", is_special, FP_NAN},
+    {"ZERO", NULL, number_constant, 0},
+    {"ONE", NULL, number_constant, 1},
+    {"TEN", NULL, number_constant, 10},
+    {"NaN", NULL, real_constant, 0},
+    {"POSITIVE_INFINITY", NULL, real_constant, 1},
+    {"NEGATIVE_INFINITY", NULL, real_constant, -1},
     {"max", "nn", extreme, 1},
     {"min", "nn", extreme, -1},
     {"MAX_VALUE", NULL, number_limit, true},
     {"MIN_VALUE", NULL, number_limit, false},
-    {"ROUND_DOWN", NULL, vr_method_constant, 1},
-    {"ROUND_HALF_UP", NULL, vr_method_constant, 4},
+    {"ROUND_UP", NULL, vr_method_constant, ROUND_UP},
+    {"ROUND_DOWN", NULL, vr_method_constant, ROUND_DOWN},
+    {"ROUND_CEILING", NULL, vr_method_constant, ROUND_CEILING},
+    {"ROUND_FLOOR", NULL, vr_method_constant, ROUND_FLOOR},
+    {"ROUND_HALF_UP", NULL, vr_method_constant, ROUND_HALF_UP},
+    {"ROUND_HALF_DOWN", NULL, vr_method_constant, ROUND_HALF_DOWN},
+    {"ROUND_HALF_EVEN", NULL, vr_method_constant, ROUND_HALF_EVEN},
     {NULL},
 };
 
@@ -172,20 +233,36 @@ enum {
     ROOT,
     EXPONENTIAL,
     LOGARITHM,
-    DECIMAL_LOGARITHM
+    DECIMAL_LOGARITHM,
+    NEAREST,
+    SINE,
+    COSINE
 };
 
 static VrValue math_function(VrGroovy *groovy, const Call *call)
 {
     static double (*const functions[])(double) = {
         [FLOOR] = floor,     [CEILING] = ceil,  [ROOT] = sqrt,
-        [EXPONENTIAL] = exp, [LOGARITHM] = log, [DECIMAL_LOGARITHM] = log10};
+        [EXPONENTIAL] = exp, [LOGARITHM] = log, [DECIMAL_LOGARITHM] = log10,
+        [NEAREST] = rint,    [SINE] = sin,      [COSINE] = cos};
     return vr_value_double(functions[call->variant](vr_value_to_double(call->at[0])));
 }
 
 static VrValue math_power(VrGroovy *groovy, const Call *call)
 {
     return vr_value_double(pow(vr_value_to_double(call->at[0]), vr_value_to_double(call->at[1])));
+}
+
+/* With the variant, it gives the remainder. */
+static VrValue floor_division(VrGroovy *groovy, const Call *call)
+{
+    VrValue rest = TRY(vr_number_operate(groovy, "%", call->at[0], call->at[1]));
+    bool is_past = rest.integer && (rest.integer < 0) != (call->at[1].integer < 0);
+    return call->variant
+               ? vr_whole_number(rest.variant, rest.integer + is_past * call->at[1].integer)
+               : vr_whole_number(rest.variant,
+                                 TRY(vr_number_operate(groovy, "\\", call->at[0], call->at[1])).integer -
+                                     is_past);
 }
 
 static VrValue math_round(VrGroovy *groovy, const Call *call)
@@ -213,6 +290,11 @@ const Method vr_math_statics[] = {
     {"exp", "n", math_function, EXPONENTIAL},
     {"log", "n", math_function, LOGARITHM},
     {"log10", "n", math_function, DECIMAL_LOGARITHM},
+    {"rint", "n", math_function, NEAREST},
+    {"sin", "n", math_function, SINE},
+    {"cos", "n", math_function, COSINE},
+    {"floorDiv", "ii", floor_division},
+    {"floorMod", "ii", floor_division, true},
     {"pow", "nn", math_power},
     {"round", "n", math_round},
     {"random", "", math_random},

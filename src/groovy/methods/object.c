@@ -1,5 +1,5 @@
 /* What every value has. */
-#include "groovy/methods.h"
+#include "tables.h"
 
 VrValue vr_method_self(VrGroovy *groovy, const Call *call)
 {
@@ -37,6 +37,12 @@ static VrValue equals(VrGroovy *groovy, const Call *call)
     return vr_value_boolean((is_loose ? vr_value_equal : vr_value_equals)(groovy, call->self, call->at[0]));
 }
 
+static VrValue hash_code(VrGroovy *groovy, const Call *call)
+{
+    return is_null(call->self) ? VR_MISSING
+                               : vr_whole_number(TYPE_INTEGER, vr_value_hash(groovy, call->self));
+}
+
 static VrValue is(VrGroovy *groovy, const Call *call)
 {
     return vr_value_boolean(vr_value_identical(call->self, call->at[0]));
@@ -51,11 +57,6 @@ static VrValue compare_to(VrGroovy *groovy, const Call *call)
 static VrValue as_boolean(VrGroovy *groovy, const Call *call)
 {
     return vr_value_boolean(vr_value_truth(call->self));
-}
-
-static VrValue boolean_value(VrGroovy *groovy, const Call *call)
-{
-    return call->self.kind == VR_VALUE_BOOLEAN ? call->self : VR_MISSING;
 }
 
 static VrValue as_class(VrGroovy *groovy, const Call *call)
@@ -95,14 +96,14 @@ const Method vr_object_methods[] = {
     {"toString", "", to_string},
     {"inspect", "", inspect},
     {"equals", "o", equals},
+    {"hashCode", "", hash_code},
     {"is", "o", is},
     {"compareTo", "o", compare_to},
     {"asBoolean", "", as_boolean},
-    {"toBoolean", "", boolean_value},
-    {"booleanValue", "", boolean_value},
     {"asType", "t", as_class},
     {"isCase", "o", is_case},
     {"with", "c", with},
+    {"identity", "c", with},
     {"getAt", "o", get_at},
     {"putAt", "oo", put_at},
     {"getProperty", "s", get_at},
@@ -114,6 +115,21 @@ const Method vr_object_methods[] = {
     {"leftShift", "o", vr_method_operator, '<'},
     {"next", "", step, 1},
     {"previous", "", step, -1},
+    {NULL},
+};
+
+static VrValue implies(VrGroovy *groovy, const Call *call)
+{
+    return vr_value_boolean(!call->self.boolean || call->at[0].boolean);
+}
+
+const Method vr_boolean_methods[] = {
+    {"toBoolean", "", vr_method_self},
+    {"booleanValue", "", vr_method_self},
+    {"and", "b", vr_method_operator, '&'},
+    {"or", "b", vr_method_operator, '|'},
+    {"xor", "b", vr_method_operator, '^'},
+    {"implies", "b", implies},
     {NULL},
 };
 

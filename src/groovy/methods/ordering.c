@@ -1,6 +1,6 @@
 /* Sorting, and the least, greatest and distinct items. A closure with two parameters compares, and one with a
  * single parameter gives the key. */
-#include "groovy/methods.h"
+#include "tables.h"
 
 typedef struct {
     VrValue item, key;
@@ -11,15 +11,16 @@ typedef struct {
     VrValue comparator; /* or null */
     Keyed *all;
     size_t count;
+    bool is_java; /* with no comparator, it takes neither null nor a mixture */
 } Order;
 
 static VrValue prepare(VrGroovy *groovy, const Call *call, Order *order)
 {
-    VrValue closure = call->count && call->at[call->count - 1].kind == VR_VALUE_CLOSURE
-                          ? call->at[call->count - 1]
-                          : VR_NULL;
+    VrValue closure = last_argument(call).kind == VR_VALUE_BOOLEAN ? VR_NULL : last_argument(call);
     VrValue item, items = vr_list_copy(groovy, TYPE_LIST, vr_items_of(groovy, call->self));
-    bool compares = !is_null(closure) && vr_closure_arity(closure) != 1;
+    bool compares = closure.kind == VR_VALUE_OBJECT || (!is_null(closure) && vr_closure_arity(closure) != 1);
+    /* A map is sorted by its keys if it is given a Comparator, and by its entries for a closure. */
+    bool by_key = compares ? !vr_closure_syntax(closure) : is_null(closure);
     /* The second half is for merging. */
     *order = (Order){groovy, compares ? closure : VR_NULL,
                      vr_groovy_alloc(groovy, 2 * vr_list_size(items) * sizeof(Keyed))};
@@ -27,7 +28,7 @@ static VrValue prepare(VrGroovy *groovy, const Call *call, Order *order)
         VrValue key = item;
         if (!compares && !is_null(closure))
             key = TRY(vr_closure_call(groovy, closure, &item, 1));
-        else if (!compares && call->self.kind == VR_VALUE_MAP)
+        else if (by_key && call->self.kind == VR_VALUE_MAP)
             key = ((const Entry *)item.pointer)->key;
         order->all[order->count++] = (Keyed){item, key};
     }
@@ -39,12 +40,12 @@ static VrValue compare(const Order *order, const Keyed *a, const Keyed *b)
     VrGroovy *groovy = order->groovy;
     if (!vr_groovy_spend(groovy, 1))
         return groovy->halted;
-    if (!is_null(order->comparator))
-        return vr_type_cast(groovy, "int",
-                            TRY(vr_closure_call(groovy, order->comparator, (VrValue[]){a->key, b->key}, 2)));
+    if (!is_null(order->comparator) || order->is_java)
+        return vr_compare_as_java(groovy, order->comparator, a->key, b->key);
     VrValue result = vr_value_compare(groovy, a->key, b->key);
     /* Groovy would fall back on hash codes. */
-    return vr_thrown(result)
+    return vr_thrown(result) &&
+                   (a->key.kind != VR_VALUE_OBJECT || vr_exception_is(result, "GroovyRuntimeException"))
                ? vr_unsupported(groovy, "ordering %s and %s", vr_value_class(a->key), vr_value_class(b->key))
                : result;
 }
@@ -74,7 +75,7 @@ static VrValue deliver(VrGroovy *groovy, const Call *call, const Order *order, T
     for (size_t i = 0; i < order->count; i++)
         vr_list_add(groovy, items, order->all[i].item);
     if (call->self.kind == VR_VALUE_MAP)
-        return vr_collection_like(groovy, call->self, items);
+        return vr_collection_operate(groovy, "+", vr_map_new(groovy), items);
     if (!in_place || !is_one_of(call->self, changed_in_place))
         return call->self.variant == TYPE_ARRAY ? as_type(items, TYPE_ARRAY) : items;
     bool resizes = vr_list_size(items) != vr_list_size(call->self);
@@ -82,8 +83,27 @@ static VrValue deliver(VrGroovy *groovy, const Call *call, const Order *order, T
     return call->self;
 }
 
+VrValue vr_sorted_as_java(VrGroovy *groovy, VrValue items, VrValue comparator)
+{
+    Order order;
+    Call call = {vr_list_copy(groovy, TYPE_LIST, items), &VR_NULL};
+    TRY(prepare(groovy, &call, &order));
+    order.comparator = comparator;
+    order.is_java = true;
+    TRY(merge_sort(&order, order.all, order.count));
+    return deliver(groovy, &call, &order, 0);
+}
+
 static VrValue sort(VrGroovy *groovy, const Call *call)
 {
+    VrValue by = last_argument(call);
+    bool is_comparator = by.kind == VR_VALUE_OBJECT ||
+                         (by.kind == VR_VALUE_CLOSURE && !vr_closure_syntax(by) && vr_closure_arity(by) == 2);
+    if (call->self.kind == VR_VALUE_MAP && call->variant && (!call->count || is_comparator)) {
+        VrValue sorted = vr_collection_new(groovy, vr_class_row(vr_class_named("TreeMap")), by);
+        vr_map_set_all(groovy, sorted, call->self);
+        return sorted;
+    }
     Order order;
     TRY(prepare(groovy, call, &order));
     TRY(merge_sort(&order, order.all, order.count));
@@ -99,17 +119,21 @@ static VrValue unique(VrGroovy *groovy, const Call *call)
     Order order;
     size_t kept = 0;
     TRY(prepare(groovy, call, &order));
+    VrValue seen = vr_index_new(groovy, VR_NULL, false);
     for (size_t i = 0; i < order.count; i++) {
-        bool is_new = true;
-        for (size_t k = 0; k < kept && is_new && vr_groovy_spend(groovy, 1); k++)
-            is_new = is_null(order.comparator)
-                         ? !vr_value_equal(groovy, order.all[k].key, order.all[i].key)
-                         : TRY(compare(&order, &order.all[i], &order.all[k])).integer != 0;
+        if (is_null(order.comparator))
+            vr_map_set(groovy, seen, order.all[i].key, VR_NULL);
+        bool is_new = !is_null(order.comparator) || vr_map_size(seen) > kept;
+        for (size_t k = 0; !is_null(order.comparator) && k < kept && is_new; k++)
+            is_new = TRY(compare(&order, &order.all[i], &order.all[k])).integer != 0;
         if (is_new)
             order.all[kept++] = order.all[i];
     }
     order.count = kept;
-    return deliver(groovy, call, &order, ONLY(TYPE_LIST) | ONLY(TYPE_SET));
+    VrValue result = TRY(deliver(groovy, call, &order, ONLY(TYPE_LIST) | ONLY(TYPE_SET)));
+    return result.variant == TYPE_LIST && !call->variant && !call->count
+               ? vr_collection_like(groovy, call->self, result)
+               : result;
 }
 
 /* The variant is the sign of a comparison that a better item wins. Without a closure, nulls are passed over.
@@ -127,7 +151,7 @@ static VrValue extreme(VrGroovy *groovy, const Call *call)
 }
 
 const Method vr_ordering_methods[] = {
-    {"sort", "|c", sort, true},     {"sort", "b|c", sort},      {"toSorted", "|c", sort},
-    {"unique", "|c", unique, true}, {"unique", "b|c", unique},  {"toUnique", "|c", unique},
-    {"max", "|c", extreme, 1},      {"min", "|c", extreme, -1}, {NULL},
+    {"sort", "|k", sort, true},     {"sort", "b|k", sort},      {"toSorted", "|k", sort},
+    {"unique", "|k", unique, true}, {"unique", "b|k", unique},  {"toUnique", "|k", unique},
+    {"max", "|k", extreme, 1},      {"min", "|k", extreme, -1}, {NULL},
 };

@@ -1,4 +1,4 @@
-#include "groovy/methods.h"
+#include "tables.h"
 
 static VrValue add_group(Buffer *out, const Matcher *matcher, const char **at)
 {

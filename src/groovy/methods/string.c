@@ -1,5 +1,5 @@
 /* Searching, cutting and converting strings. */
-#include "groovy/methods.h"
+#include "tables.h"
 
 static VrValue length(VrGroovy *groovy, const Call *call)
 {
@@ -11,20 +11,25 @@ static VrValue is_empty(VrGroovy *groovy, const Call *call)
     return vr_value_boolean(!vr_string_units(call->self));
 }
 
-/* The variant says whether Unicode's spaces count, as for strip(), and not control characters. */
+enum {
+    BY_UNICODE = 1, /* its spaces count, as for strip(), and not control characters */
+    KEEPS_START = 2,
+    KEEPS_END = 4
+};
+
 static bool is_space(const char *at, bool by_unicode)
 {
     gunichar c = g_utf8_get_char(at);
-    return by_unicode ? (g_unichar_isspace(c) && c != 0xa0) || c == '\v' : c <= ' ';
+    return by_unicode ? vr_is_java_space(c) : c <= ' ';
 }
 
 static VrValue trim(VrGroovy *groovy, const Call *call)
 {
     Text text = vr_text_of(groovy, call->self);
     const char *start = text.bytes, *end = start + text.length;
-    while (start < end && is_space(start, call->variant))
+    while (start < end && !(call->variant & KEEPS_START) && is_space(start, call->variant))
         start = g_utf8_next_char(start);
-    while (start < end && is_space(g_utf8_prev_char(end), call->variant))
+    while (start < end && !(call->variant & KEEPS_END) && is_space(g_utf8_prev_char(end), call->variant))
         end = g_utf8_prev_char(end);
     vr_groovy_spend(groovy, (text.length - (end - start)) / 16);
     return vr_value_string_sized(groovy, start, end - start);
@@ -211,16 +216,34 @@ static VrValue to_characters(VrGroovy *groovy, const Call *call)
     return characters;
 }
 
-static VrValue hash_code(VrGroovy *groovy, const Call *call)
+static VrValue formatted(VrGroovy *groovy, const Call *call)
 {
-    Text text = vr_text_of(groovy, call->self);
-    uint32_t hash = 0;
-    vr_groovy_spend(groovy, text.length / 16);
-    for (const char *at = text.bytes; at < text.bytes + text.length; at = g_utf8_next_char(at)) {
-        gunichar c = g_utf8_get_char(at);
-        hash = c < 0x10000 ? hash * 31 + c : (hash * 31 + 0xd7c0 + (c >> 10)) * 31 + 0xdc00 + (c & 0x3ff);
-    }
-    return vr_whole_number(TYPE_INTEGER, hash + (call->self.variant == TYPE_GSTRING ? 37 : 0));
+    return vr_format(groovy, vr_value_text(groovy, call->self), call->at, call->count);
+}
+
+static VrValue starts_at(VrGroovy *groovy, const Call *call)
+{
+    int64_t from = call->at[1].integer, units = (int64_t)vr_string_units(call->self);
+    return from < 0 || from > units
+               ? vr_value_boolean(false)
+               : has_affix(groovy, &(Call){TRY(vr_string_slice(groovy, call->self, from, units)), call->at});
+}
+
+static VrValue code_point_at(VrGroovy *groovy, const Call *call)
+{
+    return vr_value_integer(vr_string_code(TRY(char_at(groovy, call))));
+}
+
+static VrValue to_character(VrGroovy *groovy, const Call *call)
+{
+    return char_at(groovy, &(Call){call->self, (VrValue[]){vr_value_integer(0)}});
+}
+
+static VrValue content_equals(VrGroovy *groovy, const Call *call)
+{
+    return is_one_of(call->at[0], STRINGS | ONLY(TYPE_BUILDER))
+               ? vr_value_boolean(vr_value_equal(groovy, call->self, vr_string_of(groovy, call->at[0])))
+               : VR_MISSING;
 }
 
 const Method vr_string_methods[] = {
@@ -231,8 +254,8 @@ const Method vr_string_methods[] = {
     {"strip", "", trim, true},
     {"isBlank", "", is_blank, true},
     {"isAllWhitespace", "", is_blank, true},
-    {"toLowerCase", "", change_case},
-    {"toUpperCase", "", change_case, true},
+    {"toLowerCase", "|L", change_case},
+    {"toUpperCase", "|L", change_case, true},
     {"capitalize", "", capitalize, true},
     {"uncapitalize", "", capitalize},
     {"equalsIgnoreCase", "o", equals_ignoring_case},
@@ -271,8 +294,15 @@ const Method vr_string_methods[] = {
     {"toSet", "", to_characters, TYPE_SET},
     {"toCharArray", "", to_characters, TYPE_ARRAY},
     {"getChars", "", to_characters, TYPE_ARRAY},
-    {"hashCode", "", hash_code},
     {"format", "s*", vr_method_format},
+    {"formatted", "*", formatted},
+    {"startsWith", "si", starts_at},
+    {"codePointAt", "i", code_point_at},
+    {"toCharacter", "", to_character},
+    {"contentEquals", "o", content_equals},
+    {"stripLeading", "", trim, BY_UNICODE | KEEPS_END},
+    {"stripTrailing", "", trim, BY_UNICODE | KEEPS_START},
+    {"intern", "", vr_method_text},
     {NULL},
 };
 
@@ -289,8 +319,19 @@ static VrValue join(VrGroovy *groovy, const Call *call)
         call->at, 1);
 }
 
+static VrValue format_for_locale(VrGroovy *groovy, const Call *call)
+{
+    TRY(vr_locale_require_english(groovy, call->at[0]));
+    return vr_method_format(groovy, &(Call){call->self, call->at + 1, call->count - 1});
+}
+
 const Method vr_string_statics[] = {
-    {"new", "|s", value_of},    {"new", "l|s", vr_method_decode_bytes},
-    {"valueOf", "o", value_of}, {"format", "s*", vr_method_format},
-    {"join", "s*", join},       {NULL},
+    {"new", "|s", value_of},
+    {"new", "a|C", vr_method_decode_bytes},
+    {"format", "Ls*", format_for_locale},
+    {"CASE_INSENSITIVE_ORDER", NULL, vr_case_insensitive_order},
+    {"valueOf", "o", value_of},
+    {"format", "s*", vr_method_format},
+    {"join", "s*", join},
+    {NULL},
 };

@@ -1,5 +1,5 @@
 /* Strings as lines and words, and StringBuilder. */
-#include "groovy/methods.h"
+#include "tables.h"
 
 static VrValue lines_of(VrGroovy *groovy, VrValue string)
 {
@@ -210,6 +210,23 @@ static VrValue translate(VrGroovy *groovy, const Call *call)
     return vr_buffer_finish(&buffer);
 }
 
+static VrValue stream_lines(VrGroovy *groovy, const Call *call)
+{
+    return vr_invoke_named(groovy, lines_of(groovy, call->self), "stream", NULL, 0);
+}
+
+static VrValue collect_replacements(VrGroovy *groovy, const Call *call)
+{
+    VrValue item, characters = vr_items_of(groovy, call->self);
+    Buffer out = {groovy};
+    vr_list_foreach (groovy, characters, i, item) {
+        VrValue other =
+            TRY(vr_closure_call(groovy, call->at[0], (VrValue[]){as_type(item, TYPE_CHARACTER)}, 1));
+        vr_buffer_add_value(&out, is_null(other) ? item : other);
+    }
+    return vr_buffer_finish(&out);
+}
+
 const Method vr_text_methods[] = {
     {"readLines", "", read_lines},
     {"eachLine", "c", each_line},
@@ -224,6 +241,9 @@ const Method vr_text_methods[] = {
     {"center", "n|s", pad, 1},
     {"padLeft", "n|s", pad, 2},
     {"repeat", "i", vr_method_operator, '*'},
+    {"lines", "", stream_lines},
+    {"denormalize", "", normalize},
+    {"collectReplacements", "c", collect_replacements},
     {"tr", "ss", translate},
     {NULL},
 };
@@ -266,6 +286,14 @@ static VrValue builder_replace(VrGroovy *groovy, const Call *call)
                   call->count > 2 ? call->at[2] : vr_value_string(groovy, ""));
 }
 
+static VrValue builder_set_character(VrGroovy *groovy, const Call *call)
+{
+    int64_t at = (int32_t)call->at[0].integer;
+    TRY(vr_string_slice(groovy, vr_string_of(groovy, call->self), at, at + 1));
+    TRY(splice(groovy, call->self, at, at + 1, call->at[1]));
+    return VR_NULL;
+}
+
 static VrValue builder_reverse(VrGroovy *groovy, const Call *call)
 {
     return splice(groovy, call->self, 0, INT32_MAX,
@@ -286,6 +314,7 @@ const Method vr_builder_methods[] = {
     {"replace", "iis", builder_replace},
     {"delete", "ii", builder_replace},
     {"deleteCharAt", "i", builder_replace, 1},
+    {"setCharAt", "is", builder_set_character},
     {"setLength", "i", builder_replace, INT32_MAX},
     {"reverse", "", builder_reverse},
     {"length", "", builder_length},

@@ -3,7 +3,7 @@
 
 #include "jenkinsfile/flow.h"
 #include "varroa/base/yaml.h"
-#include "varroa/groovy/json_lib.h"
+#include "varroa/groovy/data.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -35,25 +35,6 @@ static VrValue run_read_json(VrStepCall *step)
                         vr_json_str(step->arguments, "file") ?: "text", why.line, why.column);
     return vr_json_bool(step->arguments, "returnPojo") ? vr_value_from_json(step->groovy, json)
                                                        : vr_value_from_json_lib(step->groovy, json);
-}
-
-static VrValue value_from_yaml(VrGroovy *groovy, json_t *yaml)
-{
-    if (!json_is_object(yaml) && !json_is_array(yaml))
-        return vr_value_from_json(groovy, yaml);
-    VrValue collection = json_is_object(yaml) ? vr_map_new(groovy) : vr_list_new(groovy);
-    size_t i;
-    const char *key;
-    json_t *item;
-    json_array_foreach (yaml, i, item)
-        vr_list_add(groovy, collection, value_from_yaml(groovy, item));
-    json_object_foreach (yaml, key, item) {
-        json_auto_t *typed = *key == VR_YAML_TYPED_KEY ? json_loads(key + 1, JSON_DECODE_ANY, NULL) : NULL;
-        VrValue entry[] = {typed ? vr_value_from_json(groovy, typed) : vr_value_string(groovy, key),
-                           value_from_yaml(groovy, item)};
-        vr_groovy_invoke(groovy, collection, &(VrInvocation){"put", entry, 2});
-    }
-    return collection;
 }
 
 /* @value has been converted to JSON once, as an argument, so it is within the limits. */
@@ -104,7 +85,7 @@ static VrValue run_read_yaml(VrStepCall *step)
     VrValue all = vr_list_new(step->groovy);
     for (guint i = 0; i < documents->len; i++)
         vr_list_add(step->groovy, all,
-                    value_from_yaml(step->groovy, ((VrDocument *)documents->pdata[i])->root));
+                    vr_value_from_yaml(step->groovy, ((VrDocument *)documents->pdata[i])->root));
     return documents->len > 1 ? all
            : documents->len   ? vr_list_at(step->groovy, all, 0)
                               : vr_map_new(step->groovy);
@@ -149,58 +130,6 @@ static VrValue run_write_yaml(VrStepCall *step)
     return write_output(step, text);
 }
 
-static const char *skip_blanks(const char *at)
-{
-    return at + strspn(at, " \t\f");
-}
-
-static gunichar read_unit(const char *at)
-{
-    gunichar unit = 0;
-    if (at[0] != '\\' || at[1] != 'u' || strspn(at + 2, "0123456789abcdefABCDEF") < 4)
-        return 0;
-    for (int i = 2; i < 6; i++)
-        unit = unit << 4 | (gunichar)g_ascii_xdigit_value(at[i]);
-    return unit;
-}
-
-/* Reads up to the end of the logical line, or to one of @stops. */
-static const char *read_escaped(const char *at, const char *stops, GString *out)
-{
-    while (*at && !strchr("\r\n", *at) && !strchr(stops, *at)) {
-        gunichar unit = read_unit(at);
-        if (unit) {
-            gunichar low = unit >> 10 == 0x36 ? read_unit(at + 6) : 0;
-            bool is_pair = low >> 10 == 0x37;
-            g_string_append_unichar(out, is_pair ? 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff)) : unit);
-            at += is_pair ? 12 : 6;
-        } else if (*at != '\\') {
-            g_string_append_c(out, *at++);
-        } else if (!at[1] || strchr("\r\n", at[1])) {
-            at = skip_blanks(at + 1 + (g_str_has_prefix(at + 1, "\r\n") ? 2 : at[1] != '\0'));
-        } else {
-            const char *letters = "tnrf", *letter = strchr(letters, at[1]);
-            g_string_append_c(out, letter ? "\t\n\r\f"[letter - letters] : at[1]);
-            at += 2;
-        }
-    }
-    return at;
-}
-
-static void parse_properties(VrGroovy *groovy, const char *at, VrValue into)
-{
-    while (*(at += strspn(at, " \t\f\r\n"))) {
-        if (strchr("#!", *at)) {
-            at += strcspn(at, "\r\n");
-            continue;
-        }
-        g_autoptr(GString) key = g_string_new(NULL), value = g_string_new(NULL);
-        at = skip_blanks(read_escaped(at, "=: \t\f", key));
-        at = read_escaped(*at == '=' || *at == ':' ? skip_blanks(at + 1) : at, "", value);
-        vr_map_put(groovy, into, key->str, vr_value_string(groovy, value->str));
-    }
-}
-
 /* Replaces ${key} with that property, and leaves one that is unknown or refers to itself. */
 static void interpolate(VrGroovy *groovy, VrValue properties, const char *text, unsigned depth,
                         unsigned *budget, GString *out)
@@ -229,12 +158,12 @@ static VrValue run_read_properties(VrStepCall *step)
     if (file && !step->context.agent.handle)
         return vr_abort(step->flow, "readProperties needs a node to read %s", file);
     if (file && vr_try(vr_flow_path_exists(step->flow, file)).boolean)
-        parse_properties(groovy, vr_value_text(groovy, vr_try(read_input(step))), properties);
+        vr_properties_parse(groovy, vr_value_text(groovy, vr_try(read_input(step))), properties);
     else if (file)
         vr_say(step->flow, "WARNING: %s does not exist, omitting from properties gathering", file);
-    parse_properties(groovy, vr_json_text(step->arguments, "text"), properties);
+    vr_properties_parse(groovy, vr_json_text(step->arguments, "text"), properties);
     if (!vr_json_bool(step->arguments, "interpolate"))
-        return properties;
+        return vr_properties_as_map(groovy, properties);
 
     VrValue expanded = vr_map_new(groovy);
     for (size_t i = 0; i < vr_map_size(properties); i++) {
@@ -244,7 +173,7 @@ static VrValue run_read_properties(VrStepCall *step)
         vr_map_put(groovy, expanded, vr_value_text(groovy, vr_map_key_at(properties, i)),
                    vr_value_string(groovy, value->str));
     }
-    return expanded;
+    return vr_properties_as_map(groovy, expanded);
 }
 
 static const VrSymbol steps[] = {

@@ -1,21 +1,23 @@
 /* Random and UUID. Random is Java's generator, so a seed gives the same numbers as it does there. */
-#include "groovy/methods.h"
+#include "groovy/methods/tables.h"
 
 #define MULTIPLIER 0x5deece66dULL
 #define STATE_BITS 48
 
+typedef struct {
+    const Class *class;
+    uint64_t state;
+} Random;
+
 static VrValue new_random(VrGroovy *groovy, const Call *call)
 {
-    uint64_t *state = vr_groovy_alloc(groovy, sizeof *state);
-    *state = (call->count ? (uint64_t)call->at[0].integer : vr_groovy_random(groovy)) ^ MULTIPLIER;
-    return builtin(TYPE_RANDOM, state);
+    uint64_t seed = call->count ? (uint64_t)call->at[0].integer : vr_groovy_random(groovy);
+    return vr_native_new(groovy, "Random", (Random){NULL, seed ^ MULTIPLIER});
 }
-
-const Method vr_random_statics[] = {{"new", "|i", new_random}, {NULL}};
 
 static int64_t draw(VrValue random, int bits)
 {
-    uint64_t *state = random.pointer;
+    uint64_t *state = &((Random *)random.pointer)->state;
     *state = (*state * MULTIPLIER + 11) & ((1ULL << STATE_BITS) - 1);
     return (int32_t)(*state >> (STATE_BITS - bits));
 }
@@ -47,17 +49,19 @@ static VrValue next_double(VrGroovy *groovy, const Call *call)
     return vr_value_double((double)(high + draw(call->self, 27)) * 0x1p-53);
 }
 
+static VrValue next_float(VrGroovy *groovy, const Call *call)
+{
+    return as_type(vr_value_double((double)draw(call->self, 24) * 0x1p-24), TYPE_FLOAT);
+}
+
 static VrValue next_boolean(VrGroovy *groovy, const Call *call)
 {
     return vr_value_boolean(draw(call->self, 1));
 }
 
 const Method vr_random_methods[] = {
-    {"nextInt", "|i", next_int},
-    {"nextLong", "", next_long},
-    {"nextDouble", "", next_double},
-    {"nextBoolean", "", next_boolean},
-    {NULL},
+    {"nextInt", "|i", next_int},   {"nextLong", "", next_long},       {"nextDouble", "", next_double},
+    {"nextFloat", "", next_float}, {"nextBoolean", "", next_boolean}, {NULL},
 };
 
 static VrValue random_uuid(VrGroovy *groovy, const Call *call)
@@ -67,7 +71,25 @@ static VrValue random_uuid(VrGroovy *groovy, const Call *call)
     vr_buffer_printf(&text, "%08x-%04x-4%03x-%04x-%012" PRIx64, (unsigned)(high >> 32),
                      (unsigned)(high >> 16 & 0xffff), (unsigned)(high & 0xfff),
                      (unsigned)(low >> 50 | 0x8000), low & 0xffffffffffff);
-    return builtin(TYPE_UUID, vr_buffer_finish(&text).pointer);
+    return vr_native_new(groovy, "UUID", (Named){NULL, text.bytes});
 }
 
-const Method vr_uuid_statics[] = {{"randomUUID", "", random_uuid}, {NULL}};
+static VrValue parse_uuid(VrGroovy *groovy, const Call *call)
+{
+    const char *text = vr_value_text(groovy, call->at[0]);
+    if (!g_uuid_string_is_valid(text))
+        return vr_throw(groovy, "IllegalArgumentException", "Invalid UUID string: %s", text);
+    return vr_native_new(groovy, "UUID",
+                         (Named){NULL, vr_value_text(groovy, TRY(vr_invoke_named(groovy, call->at[0],
+                                                                                 "toLowerCase", NULL, 0)))});
+}
+
+static const Method random_statics[] = {{"new", "|i", new_random}, {NULL}};
+static const Method uuid_statics[] = {
+    {"randomUUID", "", random_uuid}, {"fromString", "s", parse_uuid}, {NULL}};
+
+const Class vr_random_classes[] = {
+    {"Random", "java.util", NATIVE = &vr_plain_native, .statics = random_statics},
+    {"UUID", "java.util", NATIVE = &vr_named_native, .statics = uuid_statics},
+    {NULL},
+};

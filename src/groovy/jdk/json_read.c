@@ -1,68 +1,10 @@
-/* JSON as values. JsonSlurper has its own reader, since jansson's doubles would turn 1.10 into 1.1. */
-#include "groovy/methods.h"
+/* JsonSlurper. It has its own reader, since jansson's doubles would turn 1.10 into 1.1. */
+#include "groovy/methods/tables.h"
 #include "groovy/syntax/lexer.h"
-#include "varroa/groovy/json_lib.h"
-
-static VrValue json_null_call(VrGroovy *groovy, void *self, const VrInvocation *call)
-{
-    bool asks_if_null = vr_str_equal(call->name, "equals") && call->count == 1 && is_null(call->arguments[0]);
-    return asks_if_null ? vr_value_boolean(true) : VR_MISSING;
-}
-
-static const char *json_null_text(VrGroovy *groovy, void *self)
-{
-    return "null";
-}
-
-static VrValue json_null_fields(VrGroovy *groovy, void *self)
-{
-    return VR_NULL;
-}
-
-static const VrObjectClass json_null_class = {"JSONNull", .call = json_null_call, .text = json_null_text,
-                                              .fields = json_null_fields};
-
-static VrValue from_json(VrGroovy *groovy, const json_t *json, bool is_json_lib, unsigned depth)
-{
-    if (is_json_lib && json_is_null(json))
-        return vr_object_new(groovy, &json_null_class, NULL);
-    if (!json || json_is_null(json) || !vr_groovy_may_nest(groovy, depth))
-        return VR_NULL;
-    if (json_is_string(json))
-        return vr_value_string_sized(groovy, json_string_value(json), json_string_length(json));
-    if (json_is_number(json))
-        return json_is_real(json) ? vr_value_double(json_real_value(json))
-                                  : vr_value_integer(json_integer_value(json));
-    if (json_is_boolean(json))
-        return vr_value_boolean(json_is_true(json));
-    VrValue result = json_is_array(json) ? vr_list_new(groovy) : vr_map_new(groovy);
-    if (json_is_array(json))
-        ((List *)result.pointer)->is_json = is_json_lib;
-    else
-        ((Map *)result.pointer)->is_json = is_json_lib;
-    size_t i;
-    const char *key;
-    json_t *item;
-    json_array_foreach (json, i, item)
-        vr_list_add(groovy, result, from_json(groovy, item, is_json_lib, depth + 1));
-    json_object_foreach ((json_t *)json, key, item)
-        vr_map_put(groovy, result, key, from_json(groovy, item, is_json_lib, depth + 1));
-    return result;
-}
-
-VrValue vr_value_from_json(VrGroovy *groovy, const json_t *json)
-{
-    return from_json(groovy, json, false, 0);
-}
-
-VrValue vr_value_from_json_lib(VrGroovy *groovy, const json_t *json)
-{
-    return from_json(groovy, json, true, 0);
-}
 
 typedef struct {
     VrGroovy *groovy;
-    const char *start, *at;
+    const char *start, *at, *map_class;
 } Reader;
 
 static VrValue malformed(const Reader *reader)
@@ -139,7 +81,7 @@ static VrValue read_value(Reader *reader, unsigned depth)
     if (take(reader, "["))
         return read_collection(reader, vr_list_new(reader->groovy), depth);
     if (take(reader, "{"))
-        return read_collection(reader, vr_map_new(reader->groovy), depth);
+        return read_collection(reader, vr_collection_named(reader->groovy, reader->map_class), depth);
     if (take(reader, "true"))
         return vr_value_boolean(true);
     if (take(reader, "false"))
@@ -147,24 +89,33 @@ static VrValue read_value(Reader *reader, unsigned depth)
     return take(reader, "null") ? VR_NULL : read_number(reader);
 }
 
-VrValue vr_json_read(VrGroovy *groovy, VrValue string)
+VrValue vr_json_read(VrGroovy *groovy, VrValue string, const char *map_class)
 {
     Text text = vr_text_of(groovy, string);
     if (!text.length)
         return vr_throw(groovy, "IllegalArgumentException", "Text must not be null or empty");
     vr_groovy_spend(groovy, text.length / 32);
-    return read_value(&(Reader){groovy, text.bytes, text.bytes}, 0);
+    return read_value(&(Reader){groovy, text.bytes, text.bytes, map_class}, 0);
 }
 
-static VrValue parse_text(VrGroovy *groovy, const Call *call)
+static VrValue parse(VrGroovy *groovy, const Call *call)
 {
-    return vr_json_read(groovy, call->at[0]);
+    VrValue given = call->at[0];
+    VrValue text =
+        TRY(given.variant == TYPE_ARRAY ? vr_method_decode_bytes(groovy, call) : vr_read_rest(groovy, given));
+    return is_missing(text)
+               ? text
+               : vr_json_read(groovy, text, vr_is_a(call->self, "JsonSlurper") ? "LazyMap" : "HashMap");
 }
 
-static VrValue new_slurper(VrGroovy *groovy, const Call *call)
-{
-    return builtin(TYPE_SLURPER, NULL);
-}
+const Method vr_slurper_methods[] = {
+    {"parseText", "s", parse}, {"parse", "R", parse}, {"parse", "a", parse}, {NULL}};
 
-const Method vr_slurper_statics[] = {{"new", "", new_slurper}, {NULL}};
-const Method vr_slurper_methods[] = {{"parseText", "s", parse_text}, {NULL}};
+static const Method statics[] = {{"new", "", vr_method_new}, {NULL}};
+
+const Class vr_json_read_classes[] = {
+    {"JsonSlurper", "groovy.json", NATIVE = &vr_plain_native, .statics = statics},
+    {"JsonSlurperClassic", "groovy.json", NATIVE = &vr_plain_native, .statics = statics},
+    {"LazyMap", "groovy.json.internal", 0, TYPE_MAP, .ordering = ORDER_SORTED},
+    {NULL},
+};
