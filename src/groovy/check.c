@@ -7,6 +7,11 @@ void vr_check_mark(VrCheck *check, const char *name, NameFlag flag)
                         GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(check->names, name)) | flag));
 }
 
+bool vr_check_may_suggest(VrCheck *check)
+{
+    return check->suggestions++ < VR_DIAGNOSTICS_MAX;
+}
+
 void vr_check_refuse(VrCheck *check, const VrSyntax *node, const char *what, const char *name,
                      GPtrArray *choices)
 {
@@ -92,7 +97,8 @@ static bool has_field(const VrCheck *check, const char *name)
 
 bool vr_check_defines(const VrCheck *check, const char *name)
 {
-    return vr_check_is_local(check, name) || name_has(check, name, NAME_GLOBAL) || has_field(check, name) ||
+    return vr_str_equal(name, "super") || vr_check_is_local(check, name) ||
+           name_has(check, name, NAME_GLOBAL) || has_field(check, name) ||
            vr_class_has_method(check->member->owner, name);
 }
 
@@ -149,21 +155,32 @@ static bool is_own_function(VrCheck *check, const VrSyntax *call)
             return true;
     /* A name that is assigned may hold a closure. If it plainly does not, the host's function is meant. */
     bool is_assigned = name_has(check, name, NAME_GLOBAL) || has_field(check, name);
-    if (is_assigned && (name_has(check, name, NAME_CALLABLE) || !is_listed(check->host->functions, name)))
+    if (is_assigned && (name_has(check, name, NAME_CALLABLE) || !is_hosts_function(check, name)))
         return true;
     /* A subclass may have it. */
     return !vr_check_in_script(check) && vr_source_knows(check->source, name, DEFINED_METHOD);
 }
 
+/* Whether Groovy may have it for any object, or from an import. */
+static bool may_be_groovys(const VrCheck *check, const char *name)
+{
+    const VrClass *class = check->member->owner;
+    return word_in(name, LACKING_METHODS) || name_has(check, name, NAME_FOREIGN) || class->exception.name ||
+           vr_class_implements(class, "Iterable") ||
+           (check->source->static_imports->len && !is_hosts_function(check, name));
+}
+
 static void refuse_function(VrCheck *check, const VrSyntax *call)
 {
-    if (vr_check_in_script(check) || check->handed_on || check->delegating) {
-        vr_check_refuse(check, call, "function", call->text, function_names(check));
+    if (vr_check_in_script(check) || check->handed_on || check->delegating ||
+        may_be_groovys(check, call->text)) {
+        vr_check_refuse(check, call, "function", call->text,
+                        vr_check_may_suggest(check) ? function_names(check) : NULL);
         return;
     }
     g_autofree char *advice = g_strdup_printf(
         "a class calls a step on a script that it was given, as in script.%.60s(...)", call->text);
-    complain(check, call, is_listed(check->host->functions, call->text) ? advice : NULL,
+    foretell(check, call, is_hosts_function(check, call->text) ? advice : NULL,
              "the class %s has no method \"%.200s\"", check->member->owner->name, call->text);
 }
 
@@ -187,7 +204,7 @@ static void check_call(VrCheck *check, const VrSyntax *call)
         refuse_function(check, call);
     if (verdict != VR_NAME_CHECKED)
         check_arguments(check, call,
-                        is_own || !is_listed(check->host->functions, call->text) ||
+                        is_own || !is_hosts_function(check, call->text) ||
                             vr_codebase_has_global(check->source->codebase, call->text));
 }
 
@@ -456,6 +473,9 @@ bool vr_groovy_check(VrSyntaxTree *tree, const VrCheckHost *host, void *data, GP
     g_autoptr(GPtrArray) variables = g_ptr_array_new();
     g_autoptr(GPtrArray) targets = g_ptr_array_new();
     g_autoptr(GPtrArray) rejections = vr_diagnostics_new();
+    g_autoptr(GHashTable) functions = g_hash_table_new(g_str_hash, g_str_equal);
+    for (const char *const *name = host->functions; name && *name; name++)
+        g_hash_table_add(functions, (void *)*name);
     static const VrGroovyHost no_host = {0};
     g_autoptr(VrGroovy) scratch = vr_groovy_new(&no_host, NULL);
     VrCheck check = {host,
@@ -465,6 +485,7 @@ bool vr_groovy_check(VrSyntaxTree *tree, const VrCheckHost *host, void *data, GP
                      .variables = variables,
                      .targets = targets,
                      .source = source,
+                     .functions = functions,
                      .rejections = rejections,
                      .scratch = scratch};
     vr_check_imports(&check);

@@ -56,8 +56,13 @@ void vr_check_annotation(VrCheck *check, const VrSyntax *annotation, const Membe
     const char *full = annotation->type ?: annotation->text, *dot = strrchr(full, '.'),
                *name = dot ? dot + 1 : full;
     if (annotation->class || is_listed(check->host->annotations, annotation->text) ||
-        word_in(name, INERT_ANNOTATIONS))
+        word_in(name, INERT_ANNOTATIONS) || g_str_has_prefix(full, "com.fasterxml.jackson.annotation."))
         return;
+    if (check->source->is_library && word_in(name, "Grab Grapes GrabResolver GrabExclude GrabConfig ")) {
+        vr_diagnostics_add(check->diagnostics, VR_SEVERITY_WARNING, annotation->at, NULL,
+                           "@%s fetches nothing, so each use of a class from it is refused", name);
+        return;
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(transforms); i++) {
         if (!vr_str_equal(name, transforms[i].name) || (dot && !g_str_has_prefix(full, "groovy.")))
             continue;
@@ -192,14 +197,21 @@ VrClass *vr_check_named_global(const VrCheck *check, const VrSyntax *node)
     return vr_codebase_global_class(codebase, node->text);
 }
 
-static void refuse_member(VrCheck *check, const VrSyntax *member, const char *owner, const VrClass *class)
+/* Unless it @is_certain that Jenkins lacks it too, it may be a step that Varroa lacks. */
+static void refuse_member(VrCheck *check, const VrSyntax *member, const char *owner, const VrClass *class,
+                          bool is_certain)
 {
     bool is_property = member->kind == VR_SYNTAX_PROPERTY;
     g_autofree void **names =
-        g_hash_table_get_keys_as_array(is_property ? class->fields : class->methods, NULL);
+        vr_check_may_suggest(check)
+            ? g_hash_table_get_keys_as_array(is_property ? class->fields : class->methods, NULL)
+            : g_new0(void *, 1);
     g_autofree char *advice = vr_diagnostic_suggest(member->text, (const char *const *)names, NULL);
-    complain(check, member, advice, "%s has no %s \"%.200s\"", owner, is_property ? "property" : "method",
-             member->text);
+    const char *noun = is_property ? "property" : "method";
+    if (is_certain)
+        foretell(check, member, advice, "%s has no %s \"%.200s\"", owner, noun, member->text);
+    else
+        complain(check, member, advice, "%s has no %s \"%.200s\"", owner, noun, member->text);
 }
 
 void vr_check_own_static(VrCheck *check, const VrSyntax *member, const VrClass *class)
@@ -217,10 +229,10 @@ void vr_check_own_static(VrCheck *check, const VrSyntax *member, const VrClass *
         vr_rows_have(vr_reflection_methods, method) ||
         (is_property && (vr_rows_have(vr_enum_statics, name) || word_in(name, "this enum interface "))))
         return;
-    if (is_property ? word_in(name, REFLECTION_PROPERTIES "super ") : g_str_has_prefix(name, "getDeclared"))
+    if (is_property ? word_in(name, CLASS_REFLECTION_PROPERTIES "super ") : vr_is_reflective_method(name))
         vr_check_refuse(check, member, is_property ? "property" : "method", name, NULL);
     else
-        refuse_member(check, member, class->name, class);
+        refuse_member(check, member, class->name, class, true);
 }
 
 void vr_check_global_member(VrCheck *check, const VrSyntax *member, const VrClass *class)
@@ -232,9 +244,9 @@ void vr_check_global_member(VrCheck *check, const VrSyntax *member, const VrClas
         has_accessor(class, name) || vr_rows_have(vr_script_methods, name) ||
         word_in(name, COMMON_METHODS "toString getProperty setProperty "))
         return;
-    if (is_listed(check->host->functions, name) || vr_codebase_has_global(check->source->codebase, name) ||
+    if (is_hosts_function(check, name) || vr_codebase_has_global(check->source->codebase, name) ||
         vr_rows_have(vr_reflection_methods, name) || vr_codebase_expects_more(check->source->codebase))
         vr_check_script_method(check, member);
     else
-        refuse_member(check, member, class->source->file, class);
+        refuse_member(check, member, class->source->file, class, false);
 }

@@ -1,6 +1,7 @@
 #include "checker.h"
 #include "groovy/syntax/lexer.h"
 
+#define MAX_OWN_CHOICES 2000 /* for "did you mean" */
 #define PACKAGE_ROOTS "java javax groovy hudson jenkins org com net io "
 #define PLATFORM_PACKAGES                                                                                    \
     "java. javax. groovy. hudson. jenkins. org.jenkinsci. org.codehaus. org.apache. com.cloudbees. net.sf. "
@@ -18,12 +19,29 @@ static bool has_row(const Method *rows, const char *name, const VrSyntax *call)
     return false;
 }
 
+static void *index_tables(void *unused)
+{
+    GHashTable *index = g_hash_table_new(g_str_hash, g_str_equal);
+    for (const MethodTable *table = vr_method_tables; table->rows; table++) {
+        for (const Method *row = table->rows; row->name; row++) {
+            GSList *tables = g_hash_table_lookup(index, row->name);
+            if (!tables || tables->data != table)
+                g_hash_table_insert(index, (void *)row->name, g_slist_prepend(tables, (void *)table));
+        }
+    }
+    return index;
+}
+
 /* With no @call, any number of arguments will do. */
 static bool has_method(Types receivers, const char *name, const VrSyntax *call)
 {
-    for (const MethodTable *table = vr_method_tables; table->rows; table++)
-        if (table->receivers & receivers && has_row(table->rows, name, call))
+    static GOnce index = G_ONCE_INIT;
+    for (const GSList *each = g_hash_table_lookup(g_once(&index, index_tables, NULL), name); each;
+         each = each->next) {
+        const MethodTable *table = each->data;
+        if (table->receivers & receivers && (!call || has_row(table->rows, name, call)))
             return true;
+    }
     return false;
 }
 
@@ -115,7 +133,7 @@ bool vr_check_has_function(const VrCheck *check, const VrSyntax *call)
                           : !is_missing(class) && has_row(vr_class_statics(class), name, call))
             return true;
     }
-    if (vr_check_in_script(check) && is_listed(check->host->functions, call->text))
+    if (vr_check_in_script(check) && is_hosts_function(check, call->text))
         return false;
     return (vr_check_in_script(check) && (has_row(vr_script_methods, call->text, call) ||
                                           has_row(vr_reflection_methods, call->text, call) ||
@@ -249,6 +267,23 @@ static bool is_literal(const VrSyntax *node)
     return node->kind < VR_SYNTAX_VARIABLE && node->kind != VR_SYNTAX_MAP;
 }
 
+static GPtrArray *method_names(const VrCheck *check)
+{
+    GPtrArray *names = g_ptr_array_new();
+    GHashTableIter iter;
+    void *name, *how;
+    const Source *source = check->source;
+    g_hash_table_iter_init(&iter, source->codebase ? source->codebase->defined : source->defined);
+    while (g_hash_table_iter_next(&iter, &name, &how) && names->len < MAX_OWN_CHOICES)
+        if (GPOINTER_TO_UINT(how) & (DEFINED_FUNCTION | DEFINED_METHOD))
+            g_ptr_array_add(names, name);
+    for (const MethodTable *table = vr_method_tables; table->rows; table++)
+        add_names(names, table->rows);
+    for (const char *const *known = check->host->methods; known && *known; known++)
+        g_ptr_array_add(names, (void *)*known);
+    return names;
+}
+
 static void check_method(VrCheck *check, const VrSyntax *member)
 {
     const char *name = member->text;
@@ -259,7 +294,7 @@ static void check_method(VrCheck *check, const VrSyntax *member)
         has_row(vr_enum_methods, name, call))
         return;
     /* A step's arguments are checked, unless something else may have a method of its name. */
-    bool is_step = is_listed(check->host->functions, name);
+    bool is_step = is_hosts_function(check, name);
     if (is_literal(object) ||
         !(is_step ? vr_source_knows(check->source, name, DEFINED_FUNCTION | DEFINED_METHOD | DEFINED_CALLABLE)
                   : vr_check_may_be_own(check, name) || is_also_read(check, member)))
@@ -272,7 +307,7 @@ void vr_check_script_method(VrCheck *check, const VrSyntax *member)
     if (has_row(vr_reflection_methods, name, NULL))
         return;
     if (member->kind == VR_SYNTAX_POINTER
-            ? is_listed(check->host->functions, name) || vr_codebase_has_global(check->source->codebase, name)
+            ? is_hosts_function(check, name) || vr_codebase_has_global(check->source->codebase, name)
             : !is_literal(member->children[0]) && check->host->function &&
                   check->host->function(check, member, check->data) != VR_NAME_UNKNOWN)
         return;
@@ -280,12 +315,7 @@ void vr_check_script_method(VrCheck *check, const VrSyntax *member)
         refuse_arguments(check, member, "method", name);
         return;
     }
-    GPtrArray *names = g_ptr_array_new();
-    for (const MethodTable *table = vr_method_tables; table->rows; table++)
-        add_names(names, table->rows);
-    for (const char *const *known = check->host->methods; known && *known; known++)
-        g_ptr_array_add(names, (void *)*known);
-    vr_check_refuse(check, member, "method", name, names);
+    vr_check_refuse(check, member, "method", name, vr_check_may_suggest(check) ? method_names(check) : NULL);
 }
 
 static VrValue written_class(const VrSyntax *node)

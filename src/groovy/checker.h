@@ -33,6 +33,8 @@ struct VrCheck {
     bool in_hook;
     bool knows_reads; /* @names has NAME_READ */
     GPtrArray *rejections;
+    GHashTable *functions; /* the host's */
+    unsigned suggestions;
     unsigned refusals;
     VrGroovy *scratch; /* tries literals */
 };
@@ -47,6 +49,11 @@ static inline bool is_listed(const char *const *list, const char *name)
     return list && g_strv_contains(list, name);
 }
 
+static inline bool is_hosts_function(const VrCheck *check, const char *name)
+{
+    return g_hash_table_contains(check->functions, name);
+}
+
 #define complain(check, node, ...)                                                                           \
     (vr_diagnostics_add((check)->diagnostics, VR_SEVERITY_ERROR, (node)->at, __VA_ARGS__),                   \
      (void)(check)->refusals++)
@@ -56,8 +63,15 @@ static inline bool is_listed(const char *const *list, const char *name)
     (vr_diagnostics_add((check)->rejections, VR_SEVERITY_ERROR, (node)->at, __VA_ARGS__),                    \
      (void)(check)->refusals++)
 
+/* For what Groovy compiles too, and throws the same for only if it is reached. */
+#define foretell(check, node, advice, ...)                                                                   \
+    vr_diagnostics_add((check)->diagnostics, VR_SEVERITY_WARNING, (node)->at, advice,                        \
+                       "this will throw: " __VA_ARGS__)
+
 /* check.c */
 bool vr_check_is_local(const VrCheck *check, const char *name);
+/* Finding the nearest name takes time, so only so many errors of a file get one. */
+bool vr_check_may_suggest(VrCheck *check);
 void vr_check_mark(VrCheck *check, const char *name, NameFlag flag);
 /* Suggests the nearest of @choices, which it frees, and else a Jenkins cell. */
 void vr_check_refuse(VrCheck *check, const VrSyntax *node, const char *what, const char *name,

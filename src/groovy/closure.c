@@ -150,6 +150,21 @@ static VrValue call_closure(VrGroovy *groovy, const Call *call)
     return vr_closure_call(groovy, call->self, call->at, call->count);
 }
 
+static VrValue test(VrGroovy *groovy, const Call *call)
+{
+    return vr_value_boolean(vr_value_truth(TRY(call_closure(groovy, call))));
+}
+
+static VrValue give_argument(VrGroovy *groovy, void *data, const VrInvocation *call)
+{
+    return call->count > 1 ? VR_MISSING : call->count ? call->arguments[0] : VR_NULL;
+}
+
+static VrValue identity(VrGroovy *groovy, const Call *call)
+{
+    return vr_closure_native(groovy, give_argument, NULL);
+}
+
 static VrValue clone_closure(VrGroovy *groovy, const Call *call)
 {
     return copy_of(groovy, *(const Closure *)call->self.pointer);
@@ -231,6 +246,11 @@ static VrValue get_arity(VrGroovy *groovy, const Call *call)
 const Method vr_closure_methods[] = {
     {"call", "*", call_closure},
     {"doCall", "*", call_closure},
+    {"apply", "o|o", call_closure},
+    {"accept", "o|o", call_closure},
+    {"compare", "oo", call_closure},
+    {"get", "", call_closure},
+    {"test", "o", test},
     {"run", "", call_closure},
     {"curry", "*", curry},
     {"rcurry", "*", curry, true},
@@ -249,6 +269,7 @@ const Method vr_closure_methods[] = {
 };
 
 const Method vr_closure_statics[] = {
+    {"IDENTITY", NULL, identity},
     {"OWNER_FIRST", NULL, vr_method_constant, OWNER_FIRST},
     {"DELEGATE_FIRST", NULL, vr_method_constant, DELEGATE_FIRST},
     {"OWNER_ONLY", NULL, vr_method_constant, OWNER_ONLY},

@@ -186,7 +186,9 @@ static VrValue named_class(VrGroovy *groovy, const VrScope *scope, const VrSynta
         root = root->children[0];
     if (vr_scope_find(groovy, scope, root->text))
         return VR_MISSING;
-    return node->class ? vr_class_value(groovy, node->class) : vr_class_named(node->type);
+    if (node->class)
+        return vr_class_value(groovy, node->class);
+    return vr_builtin_is_known(node->type) ? vr_class_by_name(groovy, node->type) : VR_MISSING;
 }
 
 static VrValue evaluate_place(VrGroovy *groovy, VrScope *scope, const VrSyntax *node)

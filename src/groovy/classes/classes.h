@@ -9,6 +9,8 @@
 #define MAX_LINEAGE 64
 #define UNNAMED_SCRIPT "WorkflowScript" /* the class of one that is not a library's */
 
+#define FUNCTIONAL_INTERFACES "Comparator Function BiFunction Predicate Supplier Consumer BiConsumer "
+
 typedef struct Source Source;
 typedef struct Instance Instance;
 

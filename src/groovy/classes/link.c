@@ -21,7 +21,8 @@ bool vr_type_is_interface(const char *type)
     for (size_t i = 0; i < G_N_ELEMENTS(interfaces); i++)
         if (vr_class_is_named(interfaces[i][0], interfaces[i][1], type))
             return true;
-    return false;
+    return g_str_has_prefix(type, "java.util.function.") &&
+           word_in(strrchr(type, '.') + 1, FUNCTIONAL_INTERFACES);
 }
 
 int vr_class_distance(const VrClass *class, const VrClass *ancestor)
@@ -272,7 +273,8 @@ static bool is_field_here(const Place *place, const char *name)
 static void resolve_expression(const Place *place, VrSyntax *node)
 {
     char name[MAX_CLASS_NAME];
-    if (!node->text || !g_ascii_isupper(*node->text) || !vr_syntax_dotted(node, name, sizeof name))
+    if (!node->text || node->type || !g_ascii_isupper(*node->text) ||
+        !vr_syntax_dotted(node, name, sizeof name))
         return;
     const VrSyntax *root = node;
     while (root->kind == VR_SYNTAX_PROPERTY)

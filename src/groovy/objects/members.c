@@ -2,11 +2,6 @@
 #include "groovy/syntax/lexer.h"
 #include "objects.h"
 
-/* Groovy's methods of every object that Varroa lacks, which must not pass for a mistake of the script's. */
-#define LACKING                                                                                              \
-    "dump use identity getMetaClass setMetaClass metaClass getMetaPropertyValues withTraits wait notify "    \
-    "notifyAll findIndexOf findLastIndexOf findIndexValues split "
-
 static VrValue call_member(VrGroovy *groovy, Instance *instance, const Member *method,
                            const VrInvocation *call)
 {
@@ -349,12 +344,11 @@ VrValue vr_instance_lacks_method(VrGroovy *groovy, const Instance *instance, con
     const char *text = vr_invocation_text(groovy, call);
     if (!is_null(instance->stand_in) && vr_class_has_method(instance->class, call->name))
         return vr_throw(groovy, "UnsupportedOperationException", "%s", text);
-    bool may_be_groovys =
-        word_in(call->name, LACKING) ||
-        (!vr_class_has_method(instance->class, call->name) &&
-         (instance->is_class
-              ? vr_accessor_property((char[MAX_ACCESSOR]){0}, call->name) != NULL
-              : instance->class->exception.name || vr_class_implements(instance->class, "Iterable")));
+    bool may_be_groovys = word_in(call->name, LACKING_METHODS) ||
+                          (!vr_class_has_method(instance->class, call->name) &&
+                           (instance->is_class ? vr_is_reflective_method(call->name)
+                                               : instance->class->exception.name ||
+                                                     vr_class_implements(instance->class, "Iterable")));
     if (may_be_groovys)
         return vr_unsupported(groovy, "the method %s.%s", instance->class->name, text);
     return vr_throw(groovy, "MissingMethodException", "No signature of method: %s%s.%s is applicable",
@@ -363,8 +357,7 @@ VrValue vr_instance_lacks_method(VrGroovy *groovy, const Instance *instance, con
 
 VrValue vr_instance_lacks_property(VrGroovy *groovy, const Instance *instance, const char *name)
 {
-    if (word_in(name, instance->is_class ? REFLECTION_PROPERTIES "methods fields annotations interfaces "
-                                         : "metaClass metaPropertyValues "))
+    if (word_in(name, instance->is_class ? CLASS_REFLECTION_PROPERTIES : "metaClass metaPropertyValues "))
         return vr_unsupported(groovy, "the property %s.%s", instance->class->name, name);
     return vr_throw(groovy, "MissingPropertyException", "No such property: %s for class: %s", name,
                     instance->class->name);

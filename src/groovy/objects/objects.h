@@ -54,6 +54,10 @@ VrValue vr_constructor_begin(VrGroovy *groovy, VrScope *scope, const VrSyntax *c
 /* Groovy's methods of every object that the language's own tables serve. */
 #define COMMON_METHODS "with is inspect asType getAt putAt "
 #define WALKING_METHODS "each eachWithIndex collect find findAll findResult any every grep inject iterator "
+/* Groovy's methods of every object that Varroa lacks, which must not pass for a mistake of the script's. */
+#define LACKING_METHODS                                                                                      \
+    "dump use identity getMetaClass setMetaClass metaClass getMetaPropertyValues withTraits wait notify "    \
+    "notifyAll findIndexOf findLastIndexOf findIndexValues split "
 
 /* members.c. These may give VR_MISSING. The first three find only what the source declares, from the class at
  * index @from of the lineage on. */
@@ -96,6 +100,12 @@ VrValue vr_transform_call(VrGroovy *groovy, Instance *instance, const VrClass *c
 /* What Varroa lacks of it. */
 #define REFLECTION_PROPERTIES                                                                                \
     "metaClass classLoader declaredFields declaredMethods declaredConstructors protectionDomain "
+#define CLASS_REFLECTION_PROPERTIES                                                                          \
+    REFLECTION_PROPERTIES "methods fields constructors annotations interfaces modifiers "
+bool vr_is_reflective_method(const char *name);
 extern const Method vr_reflection_methods[], vr_class_methods[];
 bool vr_is_class(VrValue value);
 VrValue vr_class_by_name(VrGroovy *groovy, const char *type); /* for a type that only types.c knows */
+
+/* types.c: the full name of a type that only it knows, else @type. */
+const char *vr_plain_type_name(VrGroovy *groovy, const char *type);

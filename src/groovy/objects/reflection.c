@@ -1,4 +1,5 @@
 /* getClass(), and what a script may ask of a class. Nothing here reaches past the sandbox. */
+#include "groovy/syntax/lexer.h"
 #include "objects.h"
 
 /* A class that has no row and no source, such as an array's or that of a host's object. Its self is its name.
@@ -33,7 +34,16 @@ static bool named_equals(VrGroovy *groovy, void *name, VrValue other)
 VrValue vr_class_by_name(VrGroovy *groovy, const char *type)
 {
     VrValue class = vr_class_named(type);
-    return is_missing(class) ? vr_object_new(groovy, &named_class, (void *)type) : class;
+    if (!is_missing(class))
+        return class;
+    g_autofree char *item = g_strndup(type, strcspn(type, "["));
+    class = *item && strchr(type, '[') ? vr_class_named(item) : VR_MISSING;
+    if (is_missing(class))
+        return vr_object_new(groovy, &named_class, (void *)vr_plain_type_name(groovy, type));
+    g_autofree char *full = vr_class_full_name(class);
+    Buffer name = {groovy};
+    vr_buffer_printf(&name, "[L%s;", full);
+    return vr_object_new(groovy, &named_class, (void *)vr_value_text(groovy, vr_buffer_finish(&name)));
 }
 
 static VrClass *own_class(VrValue class)
@@ -45,6 +55,18 @@ static VrClass *own_class(VrValue class)
 bool vr_is_class(VrValue value)
 {
     return is_one_of(value, CLASSES) || own_class(value) || vr_object_self(value, &named_class);
+}
+
+bool vr_is_reflective_method(const char *name)
+{
+    static const char *const prefixes[] = {
+        "getDeclar",    "getMethod",      "getField",     "getConstructor", "getAnnot",     "isAnnotation",
+        "getResource",  "getClassLoader", "getMetaClass", "getInterfaces",  "getModifiers", "getProtection",
+        "getEnclosing", "getGeneric",     "isPrimitive",  "cast",           "forName",      "mixin"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(name, prefixes[i]))
+            return true;
+    return false;
 }
 
 static VrValue class_of(VrGroovy *groovy, VrValue value)
@@ -196,6 +218,8 @@ static VrValue get_superclass(VrGroovy *groovy, const Call *call)
     const VrClass *class = own_class(call->self);
     if (call->self.variant == TYPE_EXCEPTION_CLASS)
         return vr_class_named(((const ExceptionClass *)call->self.pointer)->parent ?: "Object");
+    if (!class && vr_object_self(call->self, &named_class))
+        return vr_class_named("Object");
     if (!class)
         return vr_value_identical(call->self, vr_class_named("Object")) ? VR_NULL : VR_MISSING;
     if (class->parent)
@@ -218,6 +242,12 @@ static VrValue is_assignable_from(VrGroovy *groovy, const Call *call)
         return vr_value_boolean(theirs && vr_class_distance(theirs, own) >= 0);
     if (theirs && vr_class_implements(theirs, name_of(groovy, call->self)))
         return vr_value_boolean(true);
+    if (*name_of(groovy, other) == '[')
+        return vr_value_boolean(
+            vr_value_equal(groovy, call->self, other) ||
+            word_in(name_of(groovy, call->self), "java.lang.Object [Ljava.lang.Object; "));
+    if (g_str_has_suffix(name_of(groovy, other), ".GStringImpl"))
+        other = vr_class_named("GString");
     const Class *row = vr_class_row(call->self), *other_row = vr_class_row(other);
     if (other_row)
         return vr_value_boolean(

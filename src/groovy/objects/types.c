@@ -5,10 +5,12 @@
 #define OBJECT_DISTANCE 200 /* more than any other type's */
 
 /* Types that have no methods of their own, with the language's values that are of them. */
-static const struct {
+typedef struct {
     const char *package, *name;
     Types instances;
-} plain_types[] = {
+} PlainType;
+
+static const PlainType plain_types[] = {
     {"java.lang", "Comparable", NUMBERS | STRINGS | ONLY(TYPE_BOOLEAN) | ONLY(TYPE_DATE)},
     {"java.lang", "Cloneable", SEQUENCES | ONLY(TYPE_MAP) | ONLY(TYPE_CLOSURE) | ONLY(TYPE_DATE)},
     {"java.lang", "Runnable", ONLY(TYPE_CLOSURE)},
@@ -19,18 +21,36 @@ static const struct {
     {"java.lang", "AutoCloseable"},
     {"java.lang", "Enum"},
     {"java.lang", "Void"},
+    {NULL, "void"},
+    {"groovy.lang", "GroovyObject", ONLY(TYPE_SCRIPT) | ONLY(TYPE_CLOSURE) | ONLY(TYPE_GSTRING)},
+    {"java.util.function", "Function"},
+    {"java.util.function", "BiFunction"},
+    {"java.util.function", "Predicate"},
+    {"java.util.function", "Supplier"},
+    {"java.util.function", "Consumer"},
+    {"java.util.function", "BiConsumer"},
     {"java.lang", "Class", CLASSES},
     {"groovy.lang", "Binding", ONLY(TYPE_BINDING)},
     {"org.jenkinsci.plugins.workflow.cps", "CpsScript", ONLY(TYPE_SCRIPT)},
     {NULL, "WorkflowScript", ONLY(TYPE_SCRIPT)},
 };
 
-static const Types *plain_type(const char *type)
+static const PlainType *plain_type(const char *type)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(plain_types); i++)
         if (vr_class_is_named(plain_types[i].package, plain_types[i].name, type))
-            return &plain_types[i].instances;
+            return &plain_types[i];
     return NULL;
+}
+
+const char *vr_plain_type_name(VrGroovy *groovy, const char *type)
+{
+    const PlainType *plain = plain_type(type);
+    if (!plain || !plain->package)
+        return type;
+    Buffer name = {groovy};
+    vr_buffer_printf(&name, "%s.%s", plain->package, plain->name);
+    return vr_value_text(groovy, vr_buffer_finish(&name));
 }
 
 bool vr_builtin_is_known(const char *type)
@@ -54,9 +74,11 @@ bool vr_builtin_has_instance(const char *type, VrValue value)
     if (instance && !instance->is_class && vr_class_implements(instance->class, type))
         return true;
     if (instance && value.variant == TYPE_OBJECT)
-        return vr_str_equal(name, "Object");
-    const Types *plain = plain_type(type);
-    return vr_type_has_instance(type, value) || (plain && is_one_of(value, *plain)) ||
+        return word_in(name, "Object GroovyObject ");
+    if (*type == '[')
+        return value.variant == TYPE_ARRAY;
+    const PlainType *plain = plain_type(type);
+    return vr_type_has_instance(type, value) || (plain && is_one_of(value, plain->instances)) ||
            (value.variant == TYPE_OBJECT && vr_str_equal(name, vr_value_class(value)));
 }
 
@@ -91,6 +113,12 @@ static int builtin_distance(const char *type)
     return distance;
 }
 
+/* A closure has the one method of each of these. */
+static bool stands_for(const char *type, VrValue value)
+{
+    return value.kind == VR_VALUE_CLOSURE && word_in(last_word(type), FUNCTIONAL_INTERFACES);
+}
+
 /* Any of the host's objects may be of one of the host's classes, whose lineage is not known here. */
 static bool may_be_hosts(const char *type, VrValue value)
 {
@@ -103,14 +131,18 @@ int vr_declared_distance(const VrSyntax *node, VrValue value)
         return is_null(value) ? 0 : OBJECT_DISTANCE;
     if (is_null(value))
         return node->class || vr_type_accepts(node->type, value) ? 1 : -1;
+    if (node->class && value.kind == VR_VALUE_CLOSURE && !is_array(node))
+        return node->class->flags & VR_SYNTAX_INTERFACE && node->class->members->len == 1
+                   ? OBJECT_DISTANCE + 1
+                   : -1;
     if (node->class)
         return !is_array(node) ? own_distance(node->class, value) : value.variant == TYPE_ARRAY ? 0 : -1;
     if (vr_builtin_has_instance(node->type, value))
         return builtin_distance(node->type);
     if (vr_instance_of(value))
         return -1;
-    bool is_functional = value.kind == VR_VALUE_CLOSURE && vr_str_equal(last_word(node->type), "Comparator");
-    return vr_type_accepts(node->type, value) || is_functional || may_be_hosts(node->type, value)
+    return vr_type_accepts(node->type, value) || stands_for(node->type, value) ||
+                   may_be_hosts(node->type, value)
                ? OBJECT_DISTANCE - 1
                : -1;
 }
@@ -165,7 +197,7 @@ VrValue vr_declared_cast(VrGroovy *groovy, const VrSyntax *node, VrValue value)
         return is_array(node) ? vr_type_cast(groovy, "Object[]", value)
                               : cast_to_own(groovy, node->class, value);
     if (vr_builtin_has_instance(node->type, value) || may_be_hosts(node->type, value) ||
-        (value.kind == VR_VALUE_CLOSURE && vr_str_equal(last_word(node->type), "Comparator")))
+        stands_for(node->type, value))
         return value;
     if (is_null(value) || vr_builtin_is_known(node->type))
         return vr_type_cast(groovy, node->type, value);
@@ -187,6 +219,7 @@ VrValue vr_declared_convert(VrGroovy *groovy, const VrSyntax *node, VrValue valu
         return vr_unsupported(groovy, "giving the trait %s to an object", node->class->name);
     if (!node->class && instance && vr_builtin_has_instance(node->type, value))
         return value;
-    return node->class || !vr_type_is_known(node->type) ? vr_declared_cast(groovy, node, value)
-                                                        : vr_type_convert(groovy, node->type, value);
+    return node->class || !vr_type_is_known(node->type) || stands_for(node->type, value)
+               ? vr_declared_cast(groovy, node, value)
+               : vr_type_convert(groovy, node->type, value);
 }

@@ -31,7 +31,7 @@ static const unsigned *modifier_of(const Token *token)
 bool vr_parser_at_declaration(const Parser *parser)
 {
     if (modifier_of(parser->token))
-        return true;
+        return !token_is(parser->token, "synchronized") || !token_is(parser->token + 1, "(");
     bool is_class;
     const Token *end = vr_parser_skip_type(parser->token, &is_class);
     return end && end->kind == TOKEN_NAME && !end->starts_line &&

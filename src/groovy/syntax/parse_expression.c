@@ -217,9 +217,21 @@ static VrSyntax *parse_group(Parser *parser)
     return inner;
 }
 
+/* `int` or `String[]`, as a value. */
+static bool at_class_literal(const Token *token)
+{
+    return token_in(token, PRIMITIVES) || (token->kind == TOKEN_NAME && g_ascii_isupper(*token->text) &&
+                                           token_is(token + 1, "[") && token_is(token + 2, "]"));
+}
+
 static VrSyntax *parse_primary(Parser *parser)
 {
     const Token *token = parser->token;
+    if (at_class_literal(token)) {
+        VrSyntax *class = vr_parser_leaf(parser, VR_SYNTAX_VARIABLE, token->at, vr_parse_type(parser));
+        class->type = class->text;
+        return class;
+    }
     if (token->kind == TOKEN_NAME || token_in(token, "this super "))
         return vr_parser_leaf(parser, VR_SYNTAX_VARIABLE, token->at, vr_parser_take(parser)->text);
     if (token->kind == TOKEN_STRING)

@@ -202,6 +202,14 @@ static VrSyntax *parse_catch(Parser *parser)
     return vr_parser_node(parser, VR_SYNTAX_CATCH, at, name, base);
 }
 
+/* It is for code that calls no step, and only a step makes a branch give way, so there is nothing to lock. */
+static VrSyntaxKind parse_synchronized(Parser *parser, const char **text)
+{
+    vr_parser_push(parser, parse_condition(parser));
+    vr_parser_push(parser, vr_parse_block(parser));
+    return VR_SYNTAX_BLOCK;
+}
+
 static VrSyntaxKind parse_try(Parser *parser, const char **text)
 {
     vr_parser_push(parser, vr_parse_block(parser));
@@ -250,11 +258,17 @@ static const struct {
     VrSyntaxKind (*parse)(Parser *parser, const char **text);
     bool takes_label;
 } statements[] = {
-    {"if", parse_if},         {"while", parse_while, true},
-    {"for", parse_for, true}, {"switch", parse_switch, true},
-    {"try", parse_try},       {"break", parse_jump},
-    {"continue", parse_jump}, {"return", parse_return},
-    {"throw", parse_throw},   {"assert", parse_assert},
+    {"if", parse_if},
+    {"while", parse_while, true},
+    {"for", parse_for, true},
+    {"switch", parse_switch, true},
+    {"try", parse_try},
+    {"break", parse_jump},
+    {"continue", parse_jump},
+    {"return", parse_return},
+    {"throw", parse_throw},
+    {"assert", parse_assert},
+    {"synchronized", parse_synchronized},
 };
 
 static VrSyntax *parse_simple_statement(Parser *parser, const char *label)

@@ -1,7 +1,8 @@
 #include "parser.h"
 
 #define MAX_TYPE_TOKENS 64
-#define PRIMITIVES "boolean byte char double float int long short void "
+#define BLOCK_BYTES 1024
+#define MAX_BLOCK_DOUBLINGS 6U
 
 VrSyntax *vr_parser_fail(Parser *parser, VrPosition at, const char *suggestion, const char *format, ...)
 {
@@ -72,10 +73,21 @@ unsigned vr_parser_push(Parser *parser, const VrSyntax *child)
     return parser->stack->len - 1;
 }
 
+static void *allocate(VrSyntaxTree *tree, size_t size)
+{
+    if (size > tree->room) {
+        tree->room = MAX(size, (size_t)BLOCK_BYTES << MIN(tree->blocks->len, MAX_BLOCK_DOUBLINGS));
+        g_ptr_array_add(tree->blocks, tree->free_room = g_malloc(tree->room));
+    }
+    tree->room -= size;
+    tree->free_room += size;
+    return tree->free_room - size;
+}
+
 VrSyntax *vr_parser_node(Parser *parser, VrSyntaxKind kind, VrPosition at, const char *text, unsigned base)
 {
     unsigned count = parser->stack->len - base;
-    VrSyntax *node = g_malloc(sizeof *node + count * sizeof(VrSyntax *));
+    VrSyntax *node = allocate(parser->tree, sizeof *node + count * sizeof(VrSyntax *));
     *node = (VrSyntax){kind,       .at = at,      .text = text, .length = text ? strlen(text) : 0,
                        .depth = 1, .count = count};
     for (unsigned i = 0; i < count; i++) {
@@ -83,7 +95,6 @@ VrSyntax *vr_parser_node(Parser *parser, VrSyntaxKind kind, VrPosition at, const
         node->depth = MAX(node->depth, node->children[i]->depth + 1);
     }
     g_ptr_array_set_size(parser->stack, (int)base);
-    g_ptr_array_add(parser->tree->nodes, node);
     if (node->depth > VR_SYNTAX_MAX_DEPTH)
         vr_parser_fail(parser, at, "split it into several statements", "this is more than %d levels deep",
                        VR_SYNTAX_MAX_DEPTH);
@@ -162,7 +173,7 @@ void vr_syntax_tree_free(VrSyntaxTree *tree)
         return;
     g_clear_pointer(&tree->source, tree->free_source);
     g_string_chunk_free(tree->strings);
-    g_ptr_array_unref(tree->nodes);
+    g_ptr_array_unref(tree->blocks);
     g_free(tree);
 }
 
@@ -183,7 +194,7 @@ VrSyntaxTree *vr_syntax_parse(const char *source, size_t length, GPtrArray *diag
     g_autofree char *text = vr_source_normalize(source, length);
     g_autoptr(VrSyntaxTree) tree = g_new0(VrSyntaxTree, 1);
     tree->strings = g_string_chunk_new(4096);
-    tree->nodes = g_ptr_array_new_with_free_func(g_free);
+    tree->blocks = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GArray) tokens = vr_lex(text, tree->strings, diagnostics);
     if (!tokens)
         return NULL;

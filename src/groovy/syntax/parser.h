@@ -7,6 +7,8 @@
 #include "lexer.h"
 #include "tree.h"
 
+#define PRIMITIVES "boolean byte char double float int long short void "
+
 typedef struct {
     VrSyntaxTree *tree;
     const Token *token, *end;
