@@ -19,17 +19,18 @@
 static bool take_output(const VrCapture *process, GString *record, const char *bytes, size_t length,
                         GError **error)
 {
-    for (size_t i = 0; i < length && process->on_record; i++) {
+    for (const char *end = bytes + length; bytes < end && process->on_record;) {
+        const char *stop = memchr(bytes, process->separator, (size_t)(end - bytes));
+        g_string_append_len(record, bytes, (stop ?: end) - bytes);
         if (record->len > MAX_RECORD_BYTES)
             return vr_fail(error, VR_ERROR_TOO_LARGE, "%s printed a name or a line of over 64 KiB",
                            process->argv[0]);
-        if (bytes[i] != process->separator) {
-            g_string_append_c(record, bytes[i]);
-            continue;
-        }
+        if (!stop)
+            break;
         if (!process->on_record(process->record_data, record->str, error))
             return false;
         g_string_truncate(record, 0);
+        bytes = stop + 1;
     }
     return true;
 }
@@ -106,7 +107,7 @@ int vr_capture_run(const VrCapture *process, GError **error)
         pid = vr_spawn(&(VrSpawn){.argv = process->argv,
                                   .environment = process->environment,
                                   .input = process->input,
-                                  .output = output[1],
+                                  .output = process->output ?: output[1],
                                   .error_output = error_output[1],
                                   .new_session = true},
                        error);

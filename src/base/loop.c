@@ -187,7 +187,8 @@ static void offload_finished(void *data)
         g_thread_join(offload->thread);
     g_queue_remove(&offload->loop->offloads, offload);
     start_workers(offload->loop);
-    offload->done(offload->data);
+    if (offload->done)
+        offload->done(offload->data);
 }
 
 static void *offload_thread(void *data)

@@ -1,22 +1,16 @@
-#include <errno.h>
-#include <fts.h>
 #include <string.h>
-#include <time.h>
 
-#include "checkout_private.h"
+#include "checkout/repository/repository.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
-
-#define MAX_MINUTES 60
-#define CLOCK_SKEW_SECONDS 60
 
 bool vr_checkout_job_check(const VrCheckoutJob *job, GError **error)
 {
     return vr_check_not_cancelled(job->checkout->cancelled, error) &&
            (vr_monotonic_ms() < job->deadline ||
-            vr_fail(error, VR_ERROR_EXPIRED, "the checkout took more than the limit of %d minutes",
-                    MAX_MINUTES));
+            vr_fail(error, VR_ERROR_EXPIRED, "the checkout took more than the limit of %u minutes",
+                    job->minutes));
 }
 
 void vr_checkout_job_note(const VrCheckoutJob *job, const char *format, ...)
@@ -28,6 +22,12 @@ void vr_checkout_job_note(const VrCheckoutJob *job, const char *format, ...)
     g_autofree char *line = vr_text_printable(text, -1, 1000);
     if (job->checkout->note)
         job->checkout->note(job->checkout->data, line);
+}
+
+void vr_checkout_job_release_mirror(const VrCheckoutJob *job)
+{
+    if (job->checkout->mirror_released)
+        job->checkout->mirror_released(job->checkout->data);
 }
 
 static const char *directory_of(const json_t *repository)
@@ -42,7 +42,9 @@ static bool clone_repository(VrCheckoutJob *job, json_t *repository, GError **er
     g_autoptr(VrRepositoryUrl) url = vr_repository_url_parse(origin, error);
     if (!url)
         return false;
+    g_auto(VrCloneOptions) options = vr_clone_options_decode(repository);
     VrClone clone = {.url = url,
+                     .options = &options,
                      .origin = origin,
                      .ref = vr_json_str(repository, "ref"),
                      .commit = vr_json_str(repository, "commit"),
@@ -74,83 +76,102 @@ static bool clone_all(VrCheckoutJob *job, json_t *repositories, GError **error)
     return true;
 }
 
-static bool pack_entry(VrCheckoutJob *job, VrTreeWriter *writer, const FTSENT *entry, time_t mtime,
-                       GError **error)
+/* Shallow and whole histories share no pack, and would push each other out of one store. */
+static char *family_of(const json_t *repositories)
 {
-    if (entry->fts_level == FTS_ROOTLEVEL || entry->fts_info == FTS_DP)
-        return true;
-    if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS)
-        return vr_fail(error, entry->fts_errno == ENAMETOOLONG ? VR_ERROR_INVALID : VR_ERROR_FAILED,
-                       "cannot read a file of the checkout: %s", g_strerror(entry->fts_errno));
-    struct stat status = *entry->fts_statp;
-    status.st_mtime = mtime;
-    return vr_checkout_job_check(job, error) &&
-           vr_tree_writer_add_file(writer, entry->fts_path + strlen(job->workspace) + 1, entry->fts_path,
-                                   &status, error);
+    const json_t *first = json_array_get(repositories, 0);
+    return g_strconcat(vr_json_text(first, "url"), vr_json_int(first, "depth") ? " shallow" : "", NULL);
 }
 
-static bool pack(VrCheckoutJob *job, GError **error)
+static bool prepare(VrCheckoutJob *job, GError **error)
 {
-    if (!vr_share_claim(job, vr_checkout_job_measure(job, job->workspace).content, error))
-        return false;
-    /* One time for all, so that make does not take the order of checking out for an order of changes. */
-    time_t mtime = time(NULL) - CLOCK_SKEW_SECONDS;
-    g_autoptr(VrTreeWriter) writer =
-        vr_tree_writer_new(job->checkout->archive, false, job->checkout->cancelled);
-    FTS *walk = fts_open((char *[]){job->workspace, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-    if (!walk)
-        return vr_fail_errno(error, "cannot read the checkout");
-    bool packed = true;
-    for (const FTSENT *entry; packed && (entry = fts_read(walk));)
-        packed = pack_entry(job, writer, entry, mtime, error);
-    packed = packed && (errno == 0 || vr_fail_errno(error, "cannot read the checkout"));
-    fts_close(walk);
-    return packed && vr_tree_writer_finish(writer, error);
+    return vr_git_check_version(job, error) && vr_login_prepare(job, error);
 }
 
-static json_t *check_out(VrCheckoutJob *job, GError **error)
+typedef struct {
+    json_t *repositories;
+    VrSnapshot *snapshot;
+} Outcome;
+
+static bool check_out(VrCheckoutJob *job, void *data, GError **error)
 {
-    json_auto_t *repositories = json_deep_copy(job->checkout->repositories);
-    bool cloned = clone_all(job, repositories, error);
-    vr_login_forget(job);
-    return cloned && pack(job, error) ? json_incref(repositories) : NULL;
+    Outcome *outcome = data;
+    g_autofree char *family = family_of(outcome->repositories);
+    job->snapshot = outcome->snapshot = vr_snapshot_new(family);
+    job->snapshot->directory = vr_checkout_job_take_workspace(job);
+    return prepare(job, error) && clone_all(job, outcome->repositories, error);
 }
 
-static json_t *list(VrCheckoutJob *job, GError **error)
+static bool list(VrCheckoutJob *job, void *answer, GError **error)
 {
     g_autoptr(VrRepositoryUrl) url =
         vr_repository_url_parse(vr_json_text(json_array_get(job->checkout->repositories, 0), "url"), error);
-    g_autoptr(VrRemote) remote = url ? vr_remote_open(job, url, error) : NULL;
-    return remote ? vr_remote_describe(remote, error) : NULL;
+    g_autoptr(VrRemote) remote = url && prepare(job, error) ? vr_remote_open(job, url, error) : NULL;
+    return remote && (*(json_t **)answer = vr_remote_describe(remote, error));
 }
 
-static json_t *run_job(const VrCheckout *checkout, json_t *(*work)(VrCheckoutJob *job, GError **error),
-                       GError **error)
+char *vr_checkout_job_take_workspace(VrCheckoutJob *job)
+{
+    job->is_workspace_taken = true;
+    return g_strdup(job->workspace);
+}
+
+static unsigned minutes_for(const json_t *repositories)
+{
+    unsigned most = 0;
+    for (size_t i = 0; i < json_array_size(repositories); i++) {
+        g_auto(VrCloneOptions) options = vr_clone_options_decode(json_array_get(repositories, i));
+        most = MAX(most, options.timeout_minutes ?: VR_CLONE_DEFAULT_MINUTES);
+    }
+    return most ?: VR_CLONE_DEFAULT_MINUTES;
+}
+
+bool vr_checkout_job_run(const VrCheckout *checkout, VrCheckoutWork work, void *data, GError **error)
 {
     g_autofree char *team = g_canonicalize_filename(checkout->team_directory, NULL);
     g_autofree char *scratch = g_canonicalize_filename(checkout->scratch_directory, NULL);
-    g_autofree char *workspace = g_build_filename(scratch, "workspace", NULL);
+    g_autofree char *workspace = g_strconcat(scratch, "-XXXXXX", NULL);
     g_autoptr(GString) complaints = g_string_new(NULL);
+    if (!g_mkdtemp(workspace))
+        return vr_fail_errno(error, "the cell cannot write to its data directory");
     VrCheckoutJob job = {.checkout = checkout,
                          .team = team,
                          .scratch = scratch,
                          .workspace = workspace,
-                         .deadline = vr_monotonic_ms() + MAX_MINUTES * VR_MINUTE,
+                         .minutes = minutes_for(checkout->repositories),
                          .complaints = complaints};
-    bool ready = vr_directory_make(workspace, error) && vr_git_check_version(&job, error) &&
-                 vr_login_prepare(&job, error);
-    json_t *found = ready ? work(&job, error) : NULL;
+    job.deadline = vr_monotonic_ms() + job.minutes * VR_MINUTE;
+    bool is_done = work(&job, data, error);
     vr_login_forget(&job);
     vr_share_release(&job);
-    return found;
+    if (!job.is_workspace_taken)
+        vr_directory_remove(workspace);
+    return is_done;
 }
 
-json_t *vr_checkout(const VrCheckout *checkout, GError **error)
+VrSnapshot *vr_checkout(const VrCheckout *checkout, json_t **found, GError **error)
 {
-    return run_job(checkout, check_out, error);
+    json_auto_t *repositories = json_deep_copy(checkout->repositories);
+    Outcome outcome = {repositories};
+    if (vr_checkout_job_run(checkout, check_out, &outcome, error))
+        *found = json_incref(repositories);
+    else
+        g_clear_pointer(&outcome.snapshot, vr_snapshot_unref);
+    return outcome.snapshot;
+}
+
+bool vr_checkout_refresh(const VrCheckout *checkout, GError **error)
+{
+    VrCheckout glance = *checkout;
+    glance.paths = (const char *const[]){NULL};
+    json_auto_t *found = NULL;
+    g_autoptr(VrSnapshot) snapshot = vr_checkout(&glance, &found, error);
+    return snapshot != NULL;
 }
 
 json_t *vr_checkout_list(const VrCheckout *checkout, GError **error)
 {
-    return run_job(checkout, list, error);
+    json_t *answer = NULL;
+    vr_checkout_job_run(checkout, list, &answer, error);
+    return answer;
 }

@@ -1,5 +1,5 @@
-/* checkout_private.h: the parts of a checkout. Each repository goes from its remote to the team's mirror,
- * and from there, with only what the remote's present refs reach, to a clone in the scratch directory. */
+/* checkout_private.h: what the parts of a checkout share: its job, git, and the way to a repository's server.
+ * repository/ fetches, and shipment/ plans what a node is sent. */
 #pragma once
 
 #include "tree_writer.h"
@@ -10,17 +10,19 @@
 #define VR_HEADS "refs/heads/"
 #define VR_TAGS "refs/tags/"
 #define VR_TRACKING "refs/remotes/origin/"
-/* Where a ref that is neither a branch nor a tag is kept while it is needed. */
-#define VR_EXTRA_REF "refs/varroa/extra"
 /* Files in the scratch directory. Git runs there, so ssh needs no path that it would expand. */
 #define VR_KEY_FILE "key"
 #define VR_KNOWN_HOSTS_FILE "known_hosts"
 #define VR_MIRRORS "mirrors" /* in the team's directory */
 
-/* One call of vr_checkout(). */
+/* One call of vr_checkout(), or of its like. */
 typedef struct VrCheckoutJob {
     const VrCheckout *checkout;
-    char *team, *scratch, *workspace; /* absolute */
+    char *team, *scratch; /* absolute */
+    char *workspace;      /* for large files, which count towards the team's share */
+    bool is_workspace_taken;
+    VrSnapshot *snapshot;
+    unsigned minutes, repository_count;
     int64_t deadline;
     char *basic_login; /* "user:password" in base64, or NULL */
     bool key_written;
@@ -46,9 +48,15 @@ typedef struct {
 
 /* checkout.c */
 
+typedef bool (*VrCheckoutWork)(VrCheckoutJob *job, void *data, GError **error);
+bool vr_checkout_job_run(const VrCheckout *checkout, VrCheckoutWork work, void *data, GError **error);
+/* Returns a copy of its path. The workspace then outlives the job, and the caller removes it. */
+char *vr_checkout_job_take_workspace(VrCheckoutJob *job);
 /* Fails once the job is cancelled or out of time. */
 bool vr_checkout_job_check(const VrCheckoutJob *job, GError **error);
 void vr_checkout_job_note(const VrCheckoutJob *job, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Lets the next checkout of its URL begin. */
+void vr_checkout_job_release_mirror(const VrCheckoutJob *job);
 
 /* git.c */
 
@@ -57,7 +65,9 @@ typedef struct {
     const char *git_dir, *work_tree;
     const VrRemote *remote; /* without one, git can reach no network */
     const char *growing;    /* a directory whose size is to be bounded */
-    int lock;               /* a descriptor for git to hold, in case it outlives us; 0 for none */
+    const GString *input;   /* may be NULL */
+    int output;             /* a file to write in place of records; 0 for none */
+    bool is_sparse;         /* by the patterns in its info/sparse-checkout */
     bool lines;             /* records end in a newline rather than a NUL */
     VrRecordCallback on_record;
     void *data;
@@ -68,7 +78,6 @@ bool vr_git(VrCheckoutJob *job, const VrGit *git, GError **error);
 /* The first line of output. Caller frees. */
 char *vr_git_line(VrCheckoutJob *job, const char *git_dir, const char *const *words, GError **error);
 char *vr_git_commit_of(VrCheckoutJob *job, const char *git_dir, const char *revision, GError **error);
-bool vr_git_init(VrCheckoutJob *job, const char *path, bool bare, const VrRemote *remote, GError **error);
 bool vr_git_check_version(VrCheckoutJob *job, GError **error);
 /* Adds a setting to an environment, where other users cannot read it as they can arguments. */
 void vr_git_configure(GStrv *environment, const char *key, const char *value);
@@ -105,49 +114,17 @@ const char *vr_remote_default_branch(const VrRemote *remote);
 void vr_remote_free(VrRemote *remote);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrRemote, vr_remote_free)
 
-/* mirror.c */
-
-/* Makes a repository in the empty @work_tree with the remote's branches and tags, and with @extra_ref, if
- * there is one, as VR_EXTRA_REF. */
-bool vr_mirror_clone(VrCheckoutJob *job, const VrRemote *remote, const char *extra_ref, const char *work_tree,
-                     GError **error);
-
 /* share.c */
 
 typedef struct {
     int64_t content; /* the lengths of its files */
     int64_t stored;  /* what it takes of the disk */
+    int64_t own;     /* and that without the files that have other names too */
 } VrDirectorySize;
 
+/* @job may be NULL. */
 VrDirectorySize vr_checkout_job_measure(const VrCheckoutJob *job, const char *directory);
 /* Counts the job's workspace, and @coming_bytes more, in place of its last claim. If its team is then past
  * its share, the team's idle mirrors go. Fails if that is not enough. */
 bool vr_share_claim(VrCheckoutJob *job, int64_t coming_bytes, GError **error);
 void vr_share_release(VrCheckoutJob *job);
-
-/* clone.c */
-
-typedef struct {
-    const VrRepositoryUrl *url;
-    const char *origin;                        /* the URL as the build is to see it */
-    const char *ref;                           /* or NULL */
-    const char *directory;                     /* from the workspace; "" for itself */
-    unsigned depth;                            /* 0 unless it is a submodule */
-    const char *commit, *since, *merge_target; /* or NULL; see checkout.h */
-    bool is_untrusted; /* a stranger may have chosen its submodules, or it is one of those */
-} VrClone;
-
-/* Checks a repository out, with its submodules. Returns what vr_checkout() adds to it. */
-json_t *vr_clone(VrCheckoutJob *job, const VrClone *clone, GError **error);
-
-/* changes.c */
-
-/* The "comparison" and "comparedWith" of vr_checkout(), for a @clone that has a "since". */
-json_t *vr_changes_find(VrCheckoutJob *job, const VrClone *clone, const char *git_dir, const char *commit);
-
-/* submodules.c */
-
-/* @gitlinks holds a path and then a commit for each submodule. */
-bool vr_submodules_clone(VrCheckoutJob *job, const VrClone *parent, const char *git_dir,
-                         const GPtrArray *gitlinks, GError **error);
-#define VR_MAX_SUBMODULES 200

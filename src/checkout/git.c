@@ -1,9 +1,13 @@
 /* Runs git with nothing of the server's account, within bounds, and explains its failures. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "checkout_private.h"
+#include "tunnel.h"
 #include "varroa/base/clock.h"
+#include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/secret.h"
 
@@ -66,8 +70,11 @@ void vr_git_configure(GStrv *environment, const char *key, const char *value)
     *environment = g_environ_setenv(*environment, "GIT_CONFIG_COUNT", total, TRUE);
 }
 
-static GStrv environment_for(const VrCheckoutJob *job, const VrRemote *remote)
+static GStrv environment_for(const VrCheckoutJob *job, const VrGit *git)
 {
+    const VrRemote *remote = git->remote;
+    /* Not in the repository, which several jobs may be reading. */
+    g_autofree char *index = g_build_filename(job->scratch, "index", NULL);
     const char *const variables[][2] = {
         {"PATH", g_getenv("PATH") ?: "/usr/bin:/bin"},
         {"HOME", job->scratch}, /* which has no .netrc */
@@ -75,14 +82,15 @@ static GStrv environment_for(const VrCheckoutJob *job, const VrRemote *remote)
         {"GIT_CONFIG_NOSYSTEM", "1"},
         {"GIT_CONFIG_GLOBAL", "/dev/null"},
         {"GIT_ATTR_NOSYSTEM", "1"},
+        {"GIT_INDEX_FILE", index},
         {"GIT_TERMINAL_PROMPT", "0"},
         {"GIT_ALLOC_LIMIT", "2g"},
         {"GIT_ALLOW_PROTOCOL", remote ? remote->url->scheme : "file"},
     };
     static const char *const settings[][2] = {
-        {"core.hooksPath", "/dev/null"},   {"core.logAllRefUpdates", "false"}, /* a reflog would name the
-                                                                                  mirror and this machine */
-        {"fetch.recurseSubmodules", "no"}, {"fetch.unpackLimit", "1"},         {"gc.autoDetach", "false"},
+        {"core.hooksPath", "/dev/null"},
+        {"fetch.recurseSubmodules", "no"},
+        {"fetch.unpackLimit", "1"},
         {"maintenance.auto", "false"},
     };
     GStrv environment = remote ? g_strdupv(remote->environment) : NULL;
@@ -90,6 +98,8 @@ static GStrv environment_for(const VrCheckoutJob *job, const VrRemote *remote)
         environment = g_environ_setenv(environment, variables[i][0], variables[i][1], TRUE);
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
         vr_git_configure(&environment, settings[i][0], settings[i][1]);
+    if (git->is_sparse)
+        vr_git_configure(&environment, "core.sparseCheckout", "true");
     return environment;
 }
 
@@ -98,8 +108,8 @@ static bool keep_watch(void *data, int64_t silent_ms, GError **error)
     Watch *watch = data;
     const VrGit *git = watch->git;
     int64_t now = vr_monotonic_ms();
-    if ((git->growing || git->lock) && now >= watch->measure_at) {
-        int64_t bytes = git->growing ? vr_checkout_job_measure(watch->job, git->growing).content : 0;
+    if (git->growing && now >= watch->measure_at) {
+        int64_t bytes = vr_checkout_job_measure(watch->job, git->growing).content;
         if (bytes > VR_TREE_MAX_BYTES)
             return vr_fail(error, VR_ERROR_TOO_LARGE, "the repository is larger than the limit of %d GiB",
                            (int)(VR_TREE_MAX_BYTES >> 30));
@@ -185,22 +195,26 @@ static bool explain(const VrCheckoutJob *job, const VrGit *git, int exit_code, G
 bool vr_git(VrCheckoutJob *job, const VrGit *git, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "git", "-C", job->scratch, NULL);
     /* Left to search, git would use a repository that the data directory happens to be in. */
-    if (!vr_str_equal(git->words[0], "init"))
-        g_strv_builder_add_many(builder, "--git-dir", git->git_dir ?: "/dev/null", NULL);
+    g_strv_builder_add_many(builder, "git", "-C", job->scratch, "--git-dir", git->git_dir ?: "/dev/null",
+                            NULL);
     if (git->work_tree)
         g_strv_builder_add_many(builder, "--work-tree", git->work_tree, NULL);
     g_strv_builder_addv(builder, (const char **)git->words);
     g_auto(GStrv) argv = g_strv_builder_end(builder);
-    g_auto(GStrv) environment = environment_for(job, git->remote);
+    g_auto(GStrv) environment = environment_for(job, git);
+    g_auto(VrFd) input = git->input ? memfd_create("git", MFD_CLOEXEC) : -1;
+    if (git->input &&
+        (!vr_write_all(input, git->input->str, git->input->len) || lseek(input, 0, SEEK_SET) < 0))
+        return vr_fail_errno(error, "cannot give git its input");
 
     int64_t now = vr_monotonic_ms();
     Watch watch = {.job = job, .git = git, .measure_at = now + MEASURE_MS, .grew_at = now};
     g_string_truncate(job->complaints, 0);
     int code = vr_capture_run(&(VrCapture){.argv = (const char *const *)argv,
                                            .environment = (const char *const *)environment,
-                                           .input = git->lock ?: -1,
+                                           .input = input,
+                                           .output = git->output,
                                            .separator = git->lines ? '\n' : '\0',
                                            .on_record = git->on_record,
                                            .record_data = git->data,
@@ -210,6 +224,8 @@ bool vr_git(VrCheckoutJob *job, const VrGit *git, GError **error)
                               error);
     /* It may have filled a small disk between two measurements. */
     if (code > 0 && git->growing && !vr_share_claim(job, 0, error))
+        return false;
+    if (code > 0 && git->remote && !vr_proxy_tunnel_check(git->remote->tunnel, error))
         return false;
     return code == 0 || (code > 0 && explain(job, git, code, error));
 }
@@ -234,16 +250,11 @@ char *vr_git_commit_of(VrCheckoutJob *job, const char *git_dir, const char *revi
     return vr_git_line(job, git_dir, VR_WORDS("rev-parse", "--verify", peeled), error);
 }
 
-bool vr_git_init(VrCheckoutJob *job, const char *path, bool bare, const VrRemote *remote, GError **error)
-{
-    const char *format = remote->id_length == 64 ? "--object-format=sha256" : "--object-format=sha1";
-    return vr_git(job,
-                  &(VrGit){VR_WORDS("init", "--quiet", "--template=", format, bare ? "--bare" : "--", path)},
-                  error);
-}
-
 bool vr_git_check_version(VrCheckoutJob *job, GError **error)
 {
+    static atomic_bool has_passed;
+    if (has_passed)
+        return true;
     g_autofree char *program = g_find_program_in_path("git");
     if (!program)
         return vr_fail(error, VR_ERROR_FAILED,
@@ -253,7 +264,8 @@ bool vr_git_check_version(VrCheckoutJob *job, GError **error)
         return false;
     /* An older git ignores http.curloptResolve, and would look the host up again. */
     g_autofree char *shown = vr_text_printable(line, -1, 60);
-    return (g_str_has_prefix(line, "git version ") && strverscmp(line, "git version 2.37") >= 0) ||
+    has_passed = g_str_has_prefix(line, "git version ") && strverscmp(line, "git version 2.37") >= 0;
+    return has_passed ||
            vr_fail(error, VR_ERROR_FAILED,
                    "the cell has %s, which cannot be held to the destination policy; an admin must install "
                    "git 2.37 or later",

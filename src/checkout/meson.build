@@ -1,18 +1,14 @@
 sources += files(
-  'changes.c',
   'checkout.c',
-  'clone.c',
   'git.c',
   'host_keys.c',
   'login.c',
   'lookup.c',
-  'mirror.c',
   'proxy.c',
   'remote.c',
   'sample.c',
   'share.c',
   'snapshot.c',
-  'submodules.c',
   'tree_read.c',
   'tree_writer.c',
   'tunnel.c',
@@ -21,3 +17,5 @@ sources += files(
 )
 subdir('lfs')
 subdir('upload')
+subdir('repository')
+subdir('shipment')

@@ -13,8 +13,8 @@ typedef bool (*VrEntrySink)(void *data, const VrTreeEntry *entry, GError **error
 
 /* Where a part's content comes from. Both calls block, and may run on several threads at once. */
 typedef struct {
-    /* Sets the sizes of a copy of the part's @files. NULL if they have them. */
-    bool (*measure)(VrCheckoutJob *job, const VrPart *part, VrFileList *files, GError **error);
+    /* Sets the sizes of @files, which are copies of the part's. NULL if they have them. */
+    bool (*measure)(VrCheckoutJob *job, const VrPart *part, const GPtrArray *files, GError **error);
     /* Gives the sink an entry for each of the @files, which are VrFile and may be directories, in order. */
     bool (*read)(VrCheckoutJob *job, const VrPart *part, const GPtrArray *files, VrEntrySink sink, void *data,
                  GError **error);
@@ -54,6 +54,9 @@ VrSnapshot *vr_snapshot_new(const char *family);
 /* Takes @files and @source. The snapshot owns the part. */
 VrPart *vr_snapshot_add(VrSnapshot *snapshot, const char *directory, VrFileList *files,
                         const VrPartKind *kind, void *source);
+
+/* How much of a file's id goes in the part's index. */
+size_t vr_part_id_bytes(const VrPart *part);
 
 VrGitDirectory *vr_git_directory_new(const char *commit);
 /* Copies both texts. */

@@ -18,14 +18,22 @@ VrDirectorySize vr_checkout_job_measure(const VrCheckoutJob *job, const char *di
     if (!walk)
         return size;
     /* In this order, since glibc leaks a walk that is closed before its first read. */
-    for (const FTSENT *entry; (entry = fts_read(walk)) && vr_checkout_job_check(job, NULL);) {
+    for (const FTSENT *entry; (entry = fts_read(walk)) && (!job || vr_checkout_job_check(job, NULL));) {
         if (entry->fts_info == FTS_F)
             size.content += entry->fts_statp->st_size;
-        if (entry->fts_info == FTS_F || entry->fts_info == FTS_D || entry->fts_info == FTS_SL)
-            size.stored += entry->fts_statp->st_blocks * BYTES_PER_BLOCK;
+        if (entry->fts_info != FTS_F && entry->fts_info != FTS_D && entry->fts_info != FTS_SL)
+            continue;
+        int64_t bytes = entry->fts_statp->st_blocks * BYTES_PER_BLOCK;
+        size.stored += bytes;
+        size.own += entry->fts_info == FTS_D || entry->fts_statp->st_nlink == 1 ? bytes : 0;
     }
     fts_close(walk);
     return size;
+}
+
+int64_t vr_checkout_kept_bytes(const char *directory)
+{
+    return vr_checkout_job_measure(NULL, directory).own;
 }
 
 /* Returns what all the checkouts of its team have claimed. */
@@ -73,7 +81,7 @@ bool vr_share_claim(VrCheckoutJob *job, int64_t coming_bytes, GError **error)
 {
     static const int64_t idle_ms[] = {VR_DAY, VR_HOUR, VR_MINUTE, 0};
     g_autofree char *mirrors = g_build_filename(job->team, VR_MIRRORS, NULL);
-    int64_t checkouts = record_claim(job, vr_checkout_job_measure(job, job->workspace).stored + coming_bytes);
+    int64_t checkouts = record_claim(job, vr_checkout_job_measure(job, job->workspace).own + coming_bytes);
     for (size_t i = 0;; i++) {
         int64_t needed = checkouts + vr_checkout_job_measure(job, mirrors).stored;
         VrDisk disk = vr_disk_of(job->scratch);

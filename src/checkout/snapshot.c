@@ -1,7 +1,10 @@
 #include <string.h>
 
+#include "checkout_private.h"
 #include "part.h"
 #include "varroa/base/file.h"
+
+#define SHA1_BYTES 20
 
 static void stored_file_free(void *data)
 {
@@ -58,6 +61,11 @@ VrPart *vr_snapshot_add(VrSnapshot *snapshot, const char *directory, VrFileList 
     return part;
 }
 
+size_t vr_part_id_bytes(const VrPart *part)
+{
+    return part->git ? strlen(part->git->commit) / 2 : SHA1_BYTES;
+}
+
 VrSnapshot *vr_snapshot_ref(VrSnapshot *snapshot)
 {
     return g_atomic_rc_box_acquire(snapshot);
@@ -102,4 +110,42 @@ json_t *vr_snapshot_names(const VrSnapshot *snapshot, size_t most, size_t most_b
         }
     }
     return json_incref(names);
+}
+
+typedef struct {
+    const VrSnapshot *snapshot;
+    VrTreeWriter *writer;
+    const VrPart *part;
+} Packing;
+
+static bool pack_entry(void *data, const VrTreeEntry *entry, GError **error)
+{
+    const Packing *packing = data;
+    g_autofree char *path = g_build_filename(packing->part->directory, entry->path, NULL);
+    VrTreeEntry placed = *entry;
+    placed.path = path;
+    return vr_tree_writer_add(packing->writer, &placed, error);
+}
+
+static bool pack_parts(VrCheckoutJob *job, void *data, GError **error)
+{
+    Packing *packing = data;
+    for (guint i = 0; i < packing->snapshot->parts->len; i++) {
+        const VrPart *part = packing->part = packing->snapshot->parts->pdata[i];
+        g_autoptr(GPtrArray) wanted = g_ptr_array_new();
+        vr_file_list_foreach (part->files, file) {
+            g_autofree char *path = g_build_filename(part->directory, file->path, NULL);
+            if (vr_paths_cover(job->checkout->paths, path))
+                g_ptr_array_add(wanted, file);
+        }
+        if (wanted->len > 0 && !part->kind->read(job, part, wanted, pack_entry, packing, error))
+            return false;
+    }
+    return vr_tree_writer_finish(packing->writer, error);
+}
+
+bool vr_snapshot_pack(const VrCheckout *checkout, const VrSnapshot *snapshot, int tree, GError **error)
+{
+    g_autoptr(VrTreeWriter) writer = vr_tree_writer_new(tree, false, checkout->cancelled);
+    return vr_checkout_job_run(checkout, pack_parts, &(Packing){snapshot, writer}, error);
 }

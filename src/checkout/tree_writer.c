@@ -21,7 +21,6 @@ struct VrTreeWriter {
     GHashTable *directories, *others; /* the paths taken */
     GPtrArray *links;                 /* struct archive_entry, not yet written */
     VrTreeSize size;
-    size_t name_bytes;
     int64_t written, now;
     GError *write_error;
 };
@@ -36,6 +35,14 @@ bool vr_tree_size_add(VrTreeSize *size, int64_t bytes, GError **error)
                        (int)(VR_TREE_MAX_BYTES >> 30));
     size->bytes += bytes;
     return true;
+}
+
+bool vr_tree_size_name(VrTreeSize *size, const char *name, GError **error)
+{
+    size->name_bytes += strlen(name);
+    return size->name_bytes <= MAX_NAME_BYTES ||
+           vr_fail(error, VR_ERROR_TOO_LARGE, "the tree's names add up to more than the limit of %zu MiB",
+                   MAX_NAME_BYTES >> 20);
 }
 
 bool vr_check_not_cancelled(const atomic_bool *cancelled, GError **error)
@@ -146,11 +153,9 @@ static bool put(VrTreeWriter *writer, const VrTreeEntry *entry, GError **error)
         g_hash_table_contains(writer->directories, entry->path))
         return refuse(entry->path, "is in the archive twice, or is both a directory and something else",
                       error);
-    writer->name_bytes += strlen(entry->path) + (is_link ? strlen(entry->target) : 0);
-    if (writer->name_bytes > MAX_NAME_BYTES)
-        return vr_fail(error, VR_ERROR_TOO_LARGE, "the tree's names add up to more than the limit of %zu MiB",
-                       MAX_NAME_BYTES >> 20);
-    if (!vr_tree_size_add(&writer->size, is_file ? entry->size : 0, error))
+    if (!vr_tree_size_name(&writer->size, entry->path, error) ||
+        !vr_tree_size_name(&writer->size, is_link ? entry->target : "", error) ||
+        !vr_tree_size_add(&writer->size, is_file ? entry->size : 0, error))
         return false;
     g_hash_table_add(is_file || is_link ? writer->others : writer->directories, g_strdup(entry->path));
     if (S_ISDIR(entry->mode) && writer->kept_modes)
@@ -225,11 +230,19 @@ bool vr_tree_writer_add_file(VrTreeWriter *writer, const char *path, const char 
                               error);
 }
 
-bool vr_tree_writer_finish(VrTreeWriter *writer, GError **error)
+int64_t vr_tree_writer_finish_piece(VrTreeWriter *writer, GError **error)
 {
     for (guint i = 0; i < writer->links->len; i++) {
         if (!check(writer, archive_write_header(writer->archive, writer->links->pdata[i]), error))
-            return false;
+            return -1;
     }
-    return check(writer, archive_write_close(writer->archive), error);
+    if (!check(writer, archive_write_finish_entry(writer->archive), error))
+        return -1;
+    int64_t size = archive_filter_bytes(writer->archive, 0);
+    return check(writer, archive_write_close(writer->archive), error) ? size : -1;
+}
+
+bool vr_tree_writer_finish(VrTreeWriter *writer, GError **error)
+{
+    return vr_tree_writer_finish_piece(writer, error) >= 0;
 }

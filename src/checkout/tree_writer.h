@@ -10,10 +10,13 @@ typedef struct VrTreeWriter VrTreeWriter;
 /* What a tree holds so far. */
 typedef struct {
     int64_t entries, bytes;
+    size_t name_bytes;
 } VrTreeSize;
 
 /* Counts one more entry, and checks the limits. */
 bool vr_tree_size_add(VrTreeSize *size, int64_t bytes, GError **error);
+/* Likewise for a @name, which is held in memory. */
+bool vr_tree_size_name(VrTreeSize *size, const char *name, GError **error);
 /* @cancelled may be NULL. */
 bool vr_check_not_cancelled(const atomic_bool *cancelled, GError **error);
 
@@ -41,3 +44,5 @@ bool vr_tree_writer_add(VrTreeWriter *writer, const VrTreeEntry *entry, GError *
 bool vr_tree_writer_add_file(VrTreeWriter *writer, const char *path, const char *file,
                              const struct stat *status, GError **error);
 bool vr_tree_writer_finish(VrTreeWriter *writer, GError **error);
+/* The same, and returns its size without the end of the tar, or -1. Such pieces can be unpacked as one. */
+int64_t vr_tree_writer_finish_piece(VrTreeWriter *writer, GError **error);

@@ -38,3 +38,30 @@ VrFile *vr_file_list_find(const VrFileList *list, const char *path)
 {
     return bsearch(&(VrFile){.path = path}, list->files->data, list->files->len, sizeof(VrFile), by_path);
 }
+
+const char *vr_path_below(const char *directory, const char *path)
+{
+    size_t length = strlen(directory);
+    if (length == 0)
+        return *path ? path : NULL;
+    return strncmp(path, directory, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
+}
+
+bool vr_paths_cover(const char *const *paths, const char *path)
+{
+    for (; *paths; paths++) {
+        if (g_str_has_suffix(*paths, "/") ? g_str_has_prefix(path, *paths) : strcmp(path, *paths) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool vr_path_is_in_git(const char *path)
+{
+    for (const char *at = path; (at = strchr(at, '.')); at++) {
+        if ((at == path || at[-1] == '/') && g_ascii_strncasecmp(at, ".git", 4) == 0 &&
+            (at[4] == '/' || !at[4]))
+            return true;
+    }
+    return false;
+}

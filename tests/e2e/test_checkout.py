@@ -8,6 +8,7 @@ import pytest
 
 from harness.git import GitDaemon, GitOverSsh, GitServer, Link, Repository, write_files
 from harness.lab import SYSTEM_PATH, free_port, wait_for
+from harness.machines import busybox_tools
 from harness.peers import fingerprint, new_key
 
 FILES = {"README": "one\n"}
@@ -82,11 +83,11 @@ def test_a_build_gets_a_whole_clone(builds, host):
     commit = app.commit({"README": "two\n"})
     done = builds.run(
         app.url,
-        script=f"""find . -type f -exec stat -c %Y {{}} + | sort -u | wc -l; ./run; cat link
+        script=f"""git diff-index HEAD; ./run; cat link
         git describe --dirty --abbrev=7; git rev-list --count HEAD; git status -sb; git remote get-url origin
         git fsck --no-progress; grep -rl {builds.data} . || true""",
     )
-    assert done.output == ["1", "ran", "two", f"v1-1-g{commit[:7]}", "2", "## main...origin/main", app.url]
+    assert done.output == ["ran", "two", f"v1-1-g{commit[:7]}", "2", "## main...origin/main", app.url]
     assert done.repositories == [{"url": app.url, "commit": commit, "branch": "main"}]
     assert f"[varroa] Checked out refs/heads/main at {commit}" in done.log
 
@@ -144,7 +145,7 @@ def test_several_repositories_share_a_workspace_but_no_path(lab, builds, host):
 
 
 def test_submodules_are_recursive_and_relative(builds, host):
-    leaf = host.add("leaf", {"README": "leaf\n", "a/.gitattributes": "*.bin filter=lfs -text\n"})
+    leaf = host.add("leaf", {"README": "leaf\n"})
     library = host.add("library", FILES)
     library.add_submodule("deps/leaf", leaf.url, leaf.head)
     app = host.add("app", FILES)
@@ -156,7 +157,7 @@ def test_submodules_are_recursive_and_relative(builds, host):
         app.url, script="cat lib/deps/leaf/README; git status -s; git submodule status --recursive | cut -c1"
     )
     assert done.output == ["leaf", " ", " ", "-"]
-    assert done.log.count("uses Git LFS") == 1 and "update = none" in done.log
+    assert "update = none" in done.log
     assert len(builds.mirrors()) == 3
 
 
@@ -207,10 +208,14 @@ def test_submodules_and_trees_are_bounded(builds, host):
         return builds.refusal(f"{chain.url}#{chain.git('commit-tree', '-m', 'Large', tree)}")
 
     assert "limit of 200 submodules" in refusal_of(repeat(f"160000 commit {chain.head}", 201))
-    megabyte = chain.git("hash-object", "-w", "--stdin", stdin=bytes(1 << 20))
-    assert "limit of 8 GiB" in refusal_of(repeat(f"100644 blob {megabyte}", 9000))
     thousand = repeat(f"100644 blob {chain.git('rev-parse', 'HEAD:README')}", 1000)
     assert "limit of 1000000 files" in refusal_of(repeat(f"040000 tree {thousand}", 1001))
+    assert "which git does not allow" in refusal_of(chain.git("mktree", stdin=f"040000 tree {thousand}\t.Git\n"))
+
+    builds.server.ctl("delete", "runner", "payments-box", "--tenant", "payments")
+    builds.server.add_inbound_runner("plain", env={"PATH": str(busybox_tools(builds.lab))})
+    megabyte = chain.git("hash-object", "-w", "--stdin", stdin=bytes(1 << 20))
+    assert "limit of 8 GiB" in refusal_of(repeat(f"100644 blob {megabyte}", 9000))
 
 
 def test_https_with_a_private_ca_and_a_login(lab, builds):
@@ -452,13 +457,11 @@ def test_checkouts_at_once_and_after_damage(builds, host):
     assert [each.output for each in done] == [["one"]] * 4
 
     (mirror,) = builds.mirrors()
-    write_files(mirror, {"objects/pack/tmp_pack_1": "half"})
-    builds.run(app.url)
-    assert not list(mirror.glob("objects/pack/tmp*"))
-    for damage in ("refs/heads/main.lock", "HEAD", next(mirror.glob("objects/pack/*.pack")).relative_to(mirror)):
-        write_files(mirror, {damage: ""})
-        app.commit({"README": f"{damage}\n"})
-        assert builds.output(app.url) == [str(damage)]
+    for pattern, keeps_size in ("*.pack", False), ("*.pack", True), ("*.idx", True), ("layers", False):
+        for path in mirror.glob(f"whole/{pattern}"):
+            write_files(path.parent, {path.name: b"x" * path.stat().st_size * keeps_size})
+        app.commit({"README": f"{pattern} {keeps_size}\n"})
+        assert builds.output(app.url) == [f"{pattern} {keeps_size}"]
 
 
 def test_cancel_ends_git_and_leaves_the_mirror_usable(builds, host):

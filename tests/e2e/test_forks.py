@@ -122,11 +122,12 @@ def test_a_forks_submodules_get_no_login(server, forge):
     def add_submodule():
         forge.repository.add_submodule("private", private.url, private.head)
 
-    run, _ = propose(server, forge, "", 2, prepare=add_submodule)
+    server.add_inbound_runner("box")
+    run, _ = propose(server, forge, "node { checkout scm }", 2, prepare=add_submodule)
     assert run["result"] == "FAILURE" and "spec.forks.credentials" in run["reason"]
     assert not any(login for path, login in forge.host.requests if path.startswith("/private"))
     grant(server, credentials=["forge"])
-    assert propose(server, forge, "", 3, prepare=add_submodule)[0]["result"] == "SUCCESS"
+    assert propose(server, forge, "node { checkout scm }", 3, prepare=add_submodule)[0]["result"] == "SUCCESS"
 
 
 def test_a_forks_pod_has_none_of_the_teams_allowances(server, forge, pods):

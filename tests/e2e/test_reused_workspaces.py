@@ -1,10 +1,11 @@
 """A checkout into a workspace that builds have used leaves no file of another commit."""
+import hashlib
 import os
 
 import pytest
 
 from harness import pipelines
-from harness.git import GitServer
+from harness.git import GitServer, write_files
 
 LIST = "find . -name .git -prune -o -print"
 
@@ -48,7 +49,17 @@ def test_a_list_of_the_last_checkout_that_was_cut_short_leaves_no_stale_file(lab
     server.add_inbound_runner("box", root=root)
     app = GitServer(lab).add("app", {"kept": "1", "dropped": "1"})
     check_out(server, app)
-    [listed] = root.glob("jobs/.checkouts/*")
+    [listed] = root.glob("jobs/*/*@records/*/*.index")
     listed.write_bytes(listed.read_bytes()[:5])
     app.commit({"dropped": None})
     assert check_out(server, app) == {"kept"}
+
+
+def test_the_list_that_the_last_release_kept_still_counts(lab, server):
+    root = lab.new_path("root")
+    server.add_inbound_runner("box", root=root)
+    workspace = write_files(root / "jobs/payments-box/app", {"old/file": "", "built": ""})
+    listed = root / "jobs/.checkouts" / hashlib.sha256(bytes(workspace)).hexdigest()[:24]
+    write_files(listed.parent, {listed.name: '["old/", "old/file"]'})
+    pipelines.run(server, "node { checkout scm }")
+    assert sorted(os.listdir(workspace)) == ["Jenkinsfile", "built"] and not listed.exists()

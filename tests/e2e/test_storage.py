@@ -295,9 +295,15 @@ def test_a_huge_repository_is_stopped_at_its_teams_share(lab, small):
         return sum(path.stat().st_size for path in small.data.glob("cell-*/teams/*/mirrors/**/*.pack"))
 
     git = GitServer(lab)
-    for name, content in ("noise", os.urandom(10 * MIB).hex()), ("zeroes", "0" * 40 * MIB):
-        reason = build(git.add(name, {"file": content}), result="FAILURE")
-        assert "one team's git mirrors and checkouts" in reason and mirrored_bytes() < MIB
+    reason = build(git.add("noise", {"file": os.urandom(10 * MIB).hex()}), result="FAILURE")
+    assert "one team's git mirrors and checkouts" in reason and mirrored_bytes() < MIB
+    large = git.add("large", {"file": os.urandom(10 * MIB), "wanted/file": "text"})
+    large.git("config", "uploadpack.allowFilter", "true")
+    run = small.submit("cat wanted/file; git status -s", repositories=[{"url": large.url, "sparse": ["/wanted/"]}])
+    assert small.log(finished(small, run)).endswith(b"\ntext") and mirrored_bytes() < MIB
+    large.git("rm", "-q", "file")
+    large.commit({"wanted/file": "other"})
+    finished(small, small.submit("test ! -e file", repositories=[{"url": large.url, "depth": 1}]))
     for number in range(6):  # its older mirrors make room
         modest = git.add(f"modest{number}", {"file": os.urandom(MIB * 5 // 8).hex()})
         build(modest)
@@ -353,11 +359,11 @@ def test_a_teams_stashes_and_sources_leave_the_disk_to_others(lab, small):
         return f"node {{ sh 'head -c {mebibytes}M /dev/zero >file'; stash name: 'all', includes: 'file' }}"
 
     def start_with_source():
-        words = "run", "--tenant", "payments", "--dir", tree, "--file", "Jenkinsfile"
-        small.ctl(*words)
-        return listed(small)[-1]
+        return pipelines.submit(small, "input 'End?'", repositories=[{"url": app.url, "ref": "refs/pull/1/head"}])
 
-    tree = write_files(lab.new_directory("tree"), {"Jenkinsfile": "input 'End?'", "large": "0" * 3 * MIB})
+    app = GitServer(lab).add("app", {"small": ""})
+    app.git("update-ref", "refs/pull/1/head", app.commit({"large": os.urandom(3 * MIB)}))
+    app.git("reset", "--hard", "HEAD~")
     waiting, reasons = hoard(small, f"{stash(3)}; {stash(3)}", 1)
     waiting += hoard(small, start_with_source, 1)[0]
     small.restart()

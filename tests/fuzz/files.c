@@ -3,8 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "checkout/shipment/inventory.h"
 #include "fuzz.h"
 #include "varroa/base/file.h"
+#include "varroa/base/text.h"
 #include "varroa/checkout/tree.h"
 #include "varroa/model/cache.h"
 #include "varroa/model/git_index.h"
@@ -136,9 +138,26 @@ static void fuzz_tar(const Input *input)
 
 static void fuzz_index(const Input *input)
 {
-    json_auto_t *paths = vr_git_index_paths((const guint8 *)input->bytes, input->length, 20);
-    for (size_t i = 0; i < json_array_size(paths); i++)
-        expect(json_string_length(json_array_get(paths, i)) < PATH_MAX);
+    g_autoptr(VrFileList) files = vr_git_index_read((const guint8 *)input->bytes, input->length, 20);
+    if (!files)
+        return;
+    g_autoptr(GBytes) written = vr_git_index_write(files, 20);
+    g_autoptr(VrFileList) again =
+        vr_git_index_read(g_bytes_get_data(written, NULL), g_bytes_get_size(written), 20);
+    expect(again && again->files->len == files->files->len);
+    const VrFile *twin = (const VrFile *)again->files->data;
+    vr_file_list_foreach (files, file) {
+        expect(strlen(file->path) < PATH_MAX && strcmp(file->path, twin->path) == 0);
+        expect(file->signature == twin->signature && file->is_skipped == twin++->is_skipped);
+    }
+}
+
+static void fuzz_inventory(const Input *input)
+{
+    g_autoptr(VrInventory) inventory = vr_inventory_parse("w", input->bytes, input->length);
+    const VrNodeFile *file;
+    vr_table_foreach (inventory->files, file)
+        expect(file->signature != 0);
 }
 
 static void list_cache(const Input *input)
@@ -156,5 +175,10 @@ static void list_cache(const Input *input)
         expect(vr_path_is_contained((const char *)listing->strays->pdata[i] + strlen("./")));
 }
 
-const Target file_targets[] = {{"report", fuzz_report}, {"sarif", fuzz_sarif, true}, {"tar", fuzz_tar},
-                               {"index", fuzz_index},   {"cache", list_cache},       {0}};
+const Target file_targets[] = {{"report", fuzz_report},
+                               {"sarif", fuzz_sarif, true},
+                               {"tar", fuzz_tar},
+                               {"index", fuzz_index},
+                               {"inventory", fuzz_inventory},
+                               {"cache", list_cache},
+                               {0}};

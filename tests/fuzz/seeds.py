@@ -77,6 +77,11 @@ def main(directory):
     seeds["protocol"] = list(messages())
     seeds["tar"] = tars()
     seeds["cache"] = [b"-rw-|3|1|9.5|7|./d/a//\ndrwx|9|2|1|1|./d//\nlrwx|1|3|2|7|./l//d\n-|1|4|1|1|./.git//\n"]
+    seeds["cache"] = [b"-rw-|3|9.5|7|./d/a//\ndrwx|9|1|1|./d//\nlrwx|1|2|7|./l//d\n-rw-|1|1|1|./.gitignore//\n"]
+    entries = (
+        b"\nw store\nw = 81a4 5 1 2 .0 ./objects/a\nw files\nw = 41ed 0 1 2 .000000000 ./a\nw parts\n- \0f a/b\0\n"
+    )
+    seeds["inventory"] = [entries + b'w listed\n["a/", "a/b"]\nw own k\n' + git_index(2, b"a/b") + b"\n"]
     seeds["index"] = [git_index(2, b"a/b", b"a/c"), git_index(4, b"a/b")]
     seeds["agent"] = [agent_frames()]
     seeds["websocket"] = [frame(b"\1out", masked=False) + frame(b"ping", 9, False) + frame(b"\3\350", 8, False)]

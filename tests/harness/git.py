@@ -45,6 +45,13 @@ class Repository:
         if files is not None:
             self.commit(files)
 
+    @classmethod
+    def at(cls, lab, path):
+        """One that something else makes."""
+        repository = cls.__new__(cls)
+        repository.lab, repository.path = lab, path
+        return repository
+
     def git(self, *words, **options):
         identity = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
         options["env"] = {"GIT_CONFIG_NOSYSTEM": "1", **options.get("env", {})}  # which may have git-lfs's filter

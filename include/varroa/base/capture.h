@@ -19,6 +19,7 @@ typedef struct {
     bool (*on_tick)(void *data, int64_t silent_ms, GError **error);
     void *tick_data;
     GString *complaints; /* gets the last lines of standard error, without progress reports */
+    int output;          /* a file that gets standard output in place of on_record; 0 for none */
 } VrCapture;
 
 /* The exit code, or -1 with an error. */

@@ -33,6 +33,13 @@ void vr_file_list_sort(VrFileList *list);
 /* In a sorted @list. NULL if there is none. */
 VrFile *vr_file_list_find(const VrFileList *list, const char *path);
 
+/* The rest of the relative @path if it is below @directory, which may be ""; or NULL. */
+const char *vr_path_below(const char *directory, const char *path);
+/* Whether @path is one of the NULL-terminated @paths, or is below one that ends in "/". */
+bool vr_paths_cover(const char *const *paths, const char *path);
+/* Whether one of its names is ".git", in any case. */
+bool vr_path_is_in_git(const char *path);
+
 #define vr_file_list_foreach(list, file)                                                                     \
-    for (VrFile *file = (VrFile *)(list)->files->data, *file##_end = file + (list)->files->len;              \
-         file < file##_end; file++)
+    for (VrFile * (file) = (VrFile *)(list)->files->data, *file##_end = (file) + (list)->files->len;         \
+         (file) < file##_end; (file)++)

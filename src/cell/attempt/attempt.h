@@ -6,6 +6,7 @@
 #include "artifact_pack.h"
 #include "cell/core/core.h"
 #include "collection.h"
+#include "delivery.h"
 #include "node_handle.h"
 #include "policy.h"
 #include "retry.h"

@@ -4,6 +4,7 @@ sources += files(
   'artifact_pack.c',
   'artifact_reports.c',
   'collection.c',
+  'delivery.c',
   'file_search.c',
   'module.c',
   'node_handle.c',

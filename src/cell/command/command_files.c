@@ -12,12 +12,20 @@ void vr_command_run_record_readiness(VrCommandRun *run)
     vr_command_run_enter(run, STAGE_RECORDING);
 }
 
-static void on_unpacked(void *data, const VrNodeOperationResult *result)
+static void fail_source(VrCommandRun *run, const GError *error)
+{
+    vr_attempt_result_set(&run->ending, vr_source_error_result(error), error->message);
+    vr_command_run_conclude(run);
+}
+
+static void on_unpacked(void *data, const VrNodeOperationResult *result, const GError *error)
 {
     VrCommandRun *run = data;
     run->unpacking = NULL;
-    if (result->outcome == VR_OPERATION_DONE) {
-        vr_fd_close(g_steal_fd(&run->tree));
+    if (error) {
+        fail_source(run, error);
+    } else if (result->outcome == VR_OPERATION_DONE) {
+        vr_snapshot_release(run->cell->loop, g_steal_pointer(&run->snapshot));
         vr_command_run_record_readiness(run);
     } else if (result->outcome == VR_OPERATION_LOST) {
         vr_command_run_lose_transfer(run, result->fault);
@@ -32,19 +40,17 @@ static void on_unpacked(void *data, const VrNodeOperationResult *result)
     }
 }
 
-static void on_fetched(void *data, int tree, json_t *commits, const GError *error)
+static void on_fetched(void *data, VrSnapshot *snapshot, json_t *commits, const GError *error)
 {
     VrCommandRun *run = data;
     run->source = NULL;
-    run->tree = tree;
+    run->snapshot = snapshot;
     json_decref(run->ending.repositories);
     run->ending.repositories = json_deep_copy(commits);
-    if (!error) {
+    if (error)
+        fail_source(run, error);
+    else
         vr_command_run_enter(run, STAGE_UNPACKING);
-        return;
-    }
-    vr_attempt_result_set(&run->ending, vr_source_error_result(error), error->message);
-    vr_command_run_conclude(run);
 }
 
 void vr_command_run_fetch(VrCommandRun *run)
@@ -61,9 +67,7 @@ void vr_command_run_fetch(VrCommandRun *run)
 void vr_command_run_unpack(VrCommandRun *run)
 {
     run->has_state_there = true;
-    run->unpacking =
-        vr_machine_unpack(vr_node_handle_files_machine(run->node_handle),
-                          &(VrPlace){run->node_handle->root, run->id}, run->tree, on_unpacked, run);
+    run->unpacking = vr_delivery_start(run->node_handle, NULL, run->snapshot, on_unpacked, run);
 }
 
 /* Results that were asked for and say nothing are no sign that the tests passed. */

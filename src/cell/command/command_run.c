@@ -31,7 +31,7 @@ static void let_go_of_machine(VrCommandRun *run)
     vr_step_runner_let_go(run->runner);
     g_clear_pointer(&run->exited_step, vr_step_free);
     g_clear_pointer(&run->cache_work, vr_cache_work_free);
-    g_clear_pointer(&run->unpacking, vr_operation_cancel);
+    g_clear_pointer(&run->unpacking, vr_delivery_cancel);
     if (run->collection && vr_collection_needs_machine(run->collection))
         g_clear_pointer(&run->collection, vr_collection_free);
 }
@@ -40,11 +40,11 @@ static void stop_work(VrCommandRun *run)
 {
     run->stage = STAGE_OVER;
     g_clear_pointer(&run->cache_work, vr_cache_work_free);
-    g_clear_pointer(&run->unpacking, vr_operation_cancel);
+    g_clear_pointer(&run->unpacking, vr_delivery_cancel);
     vr_step_runner_let_go(run->runner);
     g_clear_pointer(&run->source, vr_source_cancel);
     g_clear_pointer(&run->collection, vr_collection_free);
-    vr_fd_close(g_steal_fd(&run->tree));
+    vr_snapshot_release(run->cell->loop, g_steal_pointer(&run->snapshot));
     vr_timer_stop(run->timeout);
     vr_retry_cancel(run->retry);
 }
@@ -312,7 +312,6 @@ static VrCommandRun *run_new(VrCell *cell, const char *id, VrAssignment *assignm
                           .timeout = vr_timer_new(cell->loop, on_timeout, run),
                           .fetch_notes = json_object(),
                           .restored_caches = json_array(),
-                          .tree = -1,
                           .ending = VR_ATTEMPT_RESULT_INIT};
     run->log =
         vr_build_log_new(run->uplink, assignment->bindings, vr_json_int(vr_cell_config(cell), "maxLogBytes"));

@@ -43,8 +43,8 @@ typedef struct {
 
     VrSource *source;
     json_t *fetch_notes;
-    int tree;
-    VrNodeOperation *unpacking;
+    VrSnapshot *snapshot;
+    VrSourceDelivery *unpacking;
 
     VrStepRunner *runner;
     VrLogStream *output; /* NULL once that has ended */

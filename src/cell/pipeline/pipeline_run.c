@@ -1,5 +1,4 @@
 #include <string.h>
-#include <unistd.h>
 
 #include "disk_share.h"
 #include "idleness.h"
@@ -43,8 +42,6 @@ static void stop_work(VrPipeline *pipeline, bool cleaned)
     g_hash_table_remove_all(pipeline->targets);
     vr_allocated_nodes_abandon(pipeline, cleaned);
     vr_timer_stop(pipeline->timeout);
-    vr_fd_close(g_steal_fd(&pipeline->tree));
-    vr_fd_close(g_steal_fd(&pipeline->target_tree));
     g_hash_table_remove_all(pipeline->stashes);
     vr_cell_pipeline_count_disk(pipeline, -pipeline->disk_bytes);
 }
@@ -310,8 +307,7 @@ static void interpret(VrPipeline *pipeline, json_t *text)
     vr_json_put_str(start, "source.branch", vr_json_str(commit, "branch"));
     json_object_update_missing(start, pipeline->assignment->pipeline.start);
     vr_cell_pipeline_describe_source(pipeline, start);
-    json_auto_t *kept = json_pack("{sO* sI}", "commits", pipeline->commits, "treeSize",
-                                  (json_int_t)lseek(pipeline->tree, 0, SEEK_END));
+    json_auto_t *kept = json_pack("{sO*}", "commits", pipeline->commits);
     if (start_interpreter(pipeline))
         vr_journal_tell(pipeline->journal, json_incref(start), NULL, kept);
 }
@@ -333,66 +329,53 @@ static void on_file_read(void *data, GBytes *content, json_t *paths, const GErro
         conclude(pipeline, VR_RESULT_NOT_BUILT, fault->message);
 }
 
+/* NULL if the run came with its text. */
+static const char *jenkinsfile_of(const VrPipeline *pipeline)
+{
+    const json_t *start = pipeline->assignment->pipeline.start;
+    return vr_json_at(start, "text") ? NULL : vr_json_text(start, "file");
+}
+
 static void on_fetched(void *data, int tree, json_t *commits, const GError *error)
 {
     VrPipeline *pipeline = data;
     pipeline->source = NULL;
-    pipeline->tree = tree;
     g_autoptr(GError) refusal = NULL;
-    if (!error && !vr_cell_pipeline_claim_disk(pipeline, vr_tree_bytes(tree), "source", &refusal))
+    if (!error &&
+        !vr_cell_pipeline_claim_disk(pipeline, vr_cell_pipeline_source_bytes(pipeline), "source", &refusal))
         error = refusal;
-    pipeline->commits = pipeline->commits ?: json_deep_copy(commits);
+    pipeline->commits = json_deep_copy(commits);
     vr_cell_pipeline_report_source(pipeline);
-    if (!error)
-        vr_cell_pipeline_keep(pipeline, NULL, tree);
     vr_uplink_post(pipeline->uplink, "phase", json_object());
     if (error)
         conclude(pipeline, vr_source_error_result(error), error->message);
-    else if (pipeline->assignment->resume.pages > 0)
-        replay(pipeline);
-    else if (vr_json_at(pipeline->assignment->pipeline.start, "text"))
+    else if (!jenkinsfile_of(pipeline))
         interpret(pipeline, NULL);
     else
-        pipeline->reading = vr_tree_job_start(pipeline->cell->loop, tree,
-                                              vr_json_text(pipeline->assignment->pipeline.start, "file"),
-                                              on_file_read, pipeline);
+        pipeline->reading =
+            vr_tree_job_start(pipeline->cell->loop, tree, jenkinsfile_of(pipeline), on_file_read, pipeline);
+    vr_fd_close(tree);
 }
 
-/* A resumed run gets the commits that it had. */
-static void fetch_source(VrPipeline *pipeline)
-{
-    const VrAssignment *assignment = pipeline->assignment;
-    json_auto_t *repositories = json_deep_copy(assignment->repositories);
-    const VrSourceSpec spec = {assignment->team_uid, repositories, assignment->repo_login};
-    for (size_t i = 0; i < json_array_size(pipeline->commits); i++)
-        vr_json_put_str(json_array_get(repositories, i), "commit",
-                        vr_json_str(json_array_get(pipeline->commits, i), "commit"));
-    vr_uplink_post(pipeline->uplink, "phase",
-                   json_pack("{ss ss}", "code", "CheckingOut", "message", "its files are being fetched"));
-    pipeline->source =
-        vr_source_fetch(pipeline->cell, &spec, pipeline->uplink, pipeline->log, on_fetched, pipeline);
-    vr_source_say_once(pipeline->source, pipeline->fetch_notes);
-}
-
-/* Its source is fetched once, so that every "checkout scm" gives the same files. */
 static void take_up(VrPipeline *pipeline, const json_t *first)
 {
     const VrAssignment *assignment = pipeline->assignment;
     if (!vr_cell_pipeline_add_secrets(pipeline, assignment->masks))
         return;
-    bool has_source = vr_json_bool(assignment->pipeline.start, "hasSource");
-    pipeline->commits = json_incref(vr_json_at(first, "kept.commits"));
-    if (first && has_source)
-        pipeline->tree = vr_cell_pipeline_reopen(pipeline, NULL, vr_json_int(first, "kept.treeSize"));
-    vr_cell_pipeline_count_disk(pipeline, vr_tree_bytes(pipeline->tree));
-    if (first && (!has_source || pipeline->tree >= 0))
+    if (first) {
+        pipeline->commits = json_incref(vr_json_at(first, "kept.commits"));
+        vr_cell_pipeline_count_disk(pipeline, vr_cell_pipeline_source_bytes(pipeline));
         replay(pipeline);
-    else if (assignment->refusal)
+    } else if (assignment->refusal) {
         conclude(pipeline, VR_RESULT_NOT_BUILT, assignment->refusal);
-    else if (has_source)
-        fetch_source(pipeline);
-    else
+    } else if (vr_cell_pipeline_has_source(pipeline)) {
+        vr_uplink_post(pipeline->uplink, "phase",
+                       json_pack("{ss ss}", "code", "CheckingOut", "message", "its files are being fetched"));
+        pipeline->source =
+            vr_cell_pipeline_open_source(pipeline, jenkinsfile_of(pipeline), on_fetched, pipeline);
+    } else {
         interpret(pipeline, NULL);
+    }
 }
 
 static void on_journal_ready(VrPipeline *pipeline, const json_t *first)
@@ -414,8 +397,6 @@ static void begin(VrCell *cell, const char *id, VrAssignment *assignment)
         .assignment = vr_assignment_ref(assignment),
         .latest = vr_assignment_ref(assignment),
         .uplink = vr_uplink_new(cell, id, assignment, &handlers, pipeline),
-        .tree = -1,
-        .target_tree = -1,
         .tasks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_task_free),
         .targets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, vr_exec_target_free),
         .locks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),

@@ -37,8 +37,6 @@ typedef struct {
     VrSource *source;
     json_t *fetch_notes;
     VrTreeJob *reading;
-    int tree;        /* of its own source, or -1 */
-    int target_tree; /* of a fork's target branch, once that is read */
     json_t *commits, *changes;
 
     bool has_begun;             /* this process has started an interpreter for it */

@@ -1,5 +1,79 @@
 #include "pipeline_source.h"
+#include "saved_files.h"
 #include "varroa/base/text.h"
+#include "varroa/checkout/checkout.h"
+#include "varroa/model/clone_options.h"
+
+#define OWN "repositories"
+#define TARGET "target" /* apart, so that nothing of a fork's can pass for it */
+
+bool vr_cell_pipeline_has_source(const VrPipeline *pipeline)
+{
+    return vr_json_bool(pipeline->assignment->pipeline.start, "hasSource");
+}
+
+int64_t vr_cell_pipeline_source_bytes(const VrPipeline *pipeline)
+{
+    g_autofree char *kept = vr_cell_pipeline_saved_path(pipeline, OWN);
+    return pipeline->assignment->repositories ? vr_checkout_kept_bytes(kept) : 0;
+}
+
+static VrSource *read_file(VrPipeline *pipeline, const json_t *repositories, const char *kept_as,
+                           const char *path, VrSourceCallback callback, void *data)
+{
+    g_autofree char *kept = vr_cell_pipeline_saved_path(pipeline, kept_as);
+    const VrSourceSpec spec = {pipeline->assignment->team_uid, repositories, pipeline->assignment->repo_login,
+                               kept};
+    VrSource *source = vr_source_read(pipeline->cell, &spec, (const char *[]){path, NULL}, pipeline->uplink,
+                                      pipeline->log, callback, data);
+    vr_source_say_once(source, pipeline->fetch_notes);
+    return source;
+}
+
+VrSource *vr_cell_pipeline_open_source(VrPipeline *pipeline, const char *path, VrSourceCallback callback,
+                                       void *data)
+{
+    return read_file(pipeline, pipeline->assignment->repositories, OWN, path, callback, data);
+}
+
+static json_t *settled_repositories(const VrPipeline *pipeline)
+{
+    json_t *repositories = json_deep_copy(pipeline->assignment->repositories), *repository;
+    size_t index;
+    json_array_foreach (repositories, index, repository) {
+        vr_json_put_str(repository, "commit",
+                        vr_json_str(json_array_get(pipeline->commits, index), "commit"));
+        json_object_del(repository, "since");
+    }
+    return repositories;
+}
+
+VrSource *vr_cell_pipeline_fetch_source(VrPipeline *pipeline, const json_t *options,
+                                        VrSnapshotCallback callback, void *data)
+{
+    json_auto_t *repositories = settled_repositories(pipeline);
+    if (options && repositories)
+        vr_clone_options_transfer(options, json_array_get(repositories, 0));
+    g_autofree char *kept = vr_cell_pipeline_saved_path(pipeline, OWN);
+    const VrSourceSpec spec = {pipeline->assignment->team_uid, repositories, pipeline->assignment->repo_login,
+                               kept};
+    VrSource *source =
+        vr_source_fetch(pipeline->cell, &spec, pipeline->uplink, pipeline->log, callback, data);
+    vr_source_say_once(source, pipeline->fetch_notes);
+    return source;
+}
+
+VrSource *vr_cell_pipeline_read_trusted(VrPipeline *pipeline, const char *path, VrSourceCallback callback,
+                                        void *data)
+{
+    const char *target = pipeline->assignment->pipeline.fork_target;
+    const json_t *own = json_array_get(pipeline->assignment->repositories, 0);
+    json_auto_t *repositories = target
+                                    ? json_pack("[{ss ss+ sO*}]", "url", vr_json_text(own, "url"), "ref",
+                                                "refs/heads/", target, "depth", json_object_get(own, "depth"))
+                                    : settled_repositories(pipeline);
+    return read_file(pipeline, repositories, target ? TARGET : OWN, path, callback, data);
+}
 
 static json_t *take(json_t *object, const char *key)
 {

@@ -11,12 +11,18 @@ static char *saved_files_of(const VrCell *cell, const char *id)
     return g_build_filename(cell->directory, "runs", id, NULL);
 }
 
+char *vr_cell_pipeline_saved_path(const VrPipeline *pipeline, const char *name)
+{
+    g_autofree char *directory = saved_files_of(pipeline->cell, pipeline->id);
+    return g_build_filename(directory, name, NULL);
+}
+
 static char *saved_file(const VrPipeline *pipeline, const char *name)
 {
     g_autofree char *directory = saved_files_of(pipeline->cell, pipeline->id);
-    g_autofree char *digest = name ? vr_sha256_hex(name) : NULL;
+    g_autofree char *digest = vr_sha256_hex(name);
     vr_directory_make(directory, NULL);
-    return g_build_filename(directory, digest ?: "source", NULL);
+    return g_build_filename(directory, digest, NULL);
 }
 
 void vr_cell_pipeline_keep(const VrPipeline *pipeline, const char *name, int file)

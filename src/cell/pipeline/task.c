@@ -34,6 +34,7 @@ static void drop_machine_work(VrTask *task)
         vr_step_runner_let_go(task->step);
     g_clear_pointer(&task->operation, vr_operation_cancel);
     g_clear_pointer(&task->cache_work, vr_cache_work_free);
+    g_clear_pointer(&task->delivery, vr_delivery_cancel);
     if (task->collection && vr_collection_needs_machine(task->collection))
         g_clear_pointer(&task->collection, vr_collection_free);
 }
@@ -201,7 +202,8 @@ static bool is_waiting(const VrTask *task)
 {
     if (task->cache_work || (task->step && vr_step_runner_is_busy(task->step)))
         return true;
-    return task->asking || task->operation || task->collection || task->source || task->reading;
+    return task->asking || task->operation || task->collection || task->delivery || task->source ||
+           task->reading;
 }
 
 void vr_task_advance(void *data)

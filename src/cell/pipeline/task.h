@@ -55,6 +55,7 @@ struct VrTask {
     VrStepRunner *step; /* which counts only while it is busy */
     VrCollection *collection;
     struct VrCacheWork *cache_work;
+    VrSourceDelivery *delivery;
     VrSource *source;
     VrTreeJob *reading;
 

@@ -12,7 +12,7 @@ extern const VrTaskKind vr_cache_tasks[];
 GBytes *vr_task_held_file(VrTask *task);
 
 /* tasks_checkout.c */
-/* Clones what the operator's @permit names. */
-void vr_task_fetch(VrTask *task, json_t *permit, VrSourceCallback callback);
+/* Reads the @paths, as vr_source_read() does, of the repository that the operator's @permit names. */
+void vr_task_fetch(VrTask *task, json_t *permit, const char *const *paths, VrSourceCallback callback);
 /* Tells the operator what that @found. Returns a new answer, which has its CHANGES. */
 json_t *vr_task_report_fetch(VrTask *task, const json_t *found);

@@ -97,7 +97,10 @@ static void on_permitted(VrTask *task, json_t *permit)
     Library *library = g_new(Library, 1);
     *library = (Library){.path = g_strdup(vr_json_str(permit, "path")), .tree = -1};
     vr_task_set_state(task, library, library_free);
-    vr_task_fetch(task, permit, on_fetched);
+    g_autofree char *top = g_strconcat(library->path ?: "", library->path ? "/" : "", NULL);
+    g_autofree char *vars = g_strconcat(top, "vars/", NULL), *sources = g_strconcat(top, "src/", NULL);
+    g_autofree char *resources = g_strconcat(top, "resources/", NULL);
+    vr_task_fetch(task, permit, (const char *[]){vars, sources, resources, NULL}, on_fetched);
 }
 
 const VrTaskKind vr_library_tasks[] = {{"library", VR_TASK_ON_CELL, vr_task_ask, .answered = on_permitted},

@@ -1,35 +1,29 @@
-#include <unistd.h>
-
-#include "cell/core/core.h"
 #include "source.h"
-#include "varroa/base/clock.h"
+
+#include "upload.h"
 #include "varroa/base/file.h"
 #include "varroa/base/workers.h"
 #include "varroa/checkout/checkout.h"
-#include "varroa/checkout/tree.h"
-
-#define DOWNLOAD_ATTEMPTS 20
 
 /* The worker's thread touches only the fields below the blank line, until it is done. */
 struct VrSource {
-    VrCell *cell;
     VrBuildLog *log;
     json_t *said; /* may be NULL */
-    VrSourceCallback callback;
+    VrSnapshotCallback on_snapshot;
+    VrSourceCallback on_tree;
     void *data;
+    VrUploadFetch *upload;
     VrWork *work; /* once it is submitted */
     char *team;
-    char *upload_path;
-    VrFetch *download;
-    VrTimer *retry;
-    unsigned attempts;
 
     VrLoop *loop;
     const struct VrCloneProxy *proxy;
     atomic_bool cancelled;
     json_t *repositories, *login, *policy, *commits;
-    char *team_directory, *scratch;
-    int upload, tree;
+    GStrv paths;
+    char *team_directory, *kept_directory, *scratch;
+    VrSnapshot *snapshot;
+    int tree;
     GError *error;
 };
 
@@ -38,11 +32,21 @@ typedef struct {
     char *line;
 } Note;
 
+static void unref_snapshot(void *snapshot)
+{
+    vr_snapshot_unref(snapshot);
+}
+
+void vr_snapshot_release(VrLoop *loop, VrSnapshot *snapshot)
+{
+    if (snapshot)
+        vr_loop_offload(loop, unref_snapshot, NULL, snapshot);
+}
+
 static void source_free(VrSource *source)
 {
-    vr_fetch_cancel(source->download);
-    vr_timer_free(source->retry);
-    vr_fd_close(source->upload);
+    vr_upload_fetch_cancel(source->upload);
+    vr_snapshot_release(source->loop, source->snapshot);
     vr_fd_close(source->tree);
     json_decref(source->said);
     json_decref(source->repositories);
@@ -50,9 +54,10 @@ static void source_free(VrSource *source)
     json_decref(source->policy);
     json_decref(source->commits);
     g_clear_error(&source->error);
+    g_strfreev(source->paths);
     g_free(source->team);
-    g_free(source->upload_path);
     g_free(source->team_directory);
+    g_free(source->kept_directory);
     g_free(source->scratch);
     g_free(source);
 }
@@ -73,9 +78,11 @@ VrResult vr_source_error_result(const GError *error)
 static void on_worked(void *data)
 {
     VrSource *source = data;
-    if (!source->cancelled)
-        source->callback(source->data, source->error ? -1 : g_steal_fd(&source->tree), source->commits,
-                         source->error);
+    if (!source->cancelled && source->on_tree)
+        source->on_tree(source->data, source->error ? -1 : g_steal_fd(&source->tree), source->commits,
+                        source->error);
+    else if (!source->cancelled)
+        source->on_snapshot(source->data, g_steal_pointer(&source->snapshot), source->commits, source->error);
     source_free(source);
 }
 
@@ -112,108 +119,101 @@ static void post_mirror_release(void *data)
     vr_loop_post(source->loop, release_mirror, source);
 }
 
-static void check_out(VrSource *source)
-{
-    g_autofree char *directory = g_build_filename(source->scratch, "checkout-XXXXXX", NULL);
-    if (!g_mkdtemp(directory)) {
-        vr_fail_errno(&source->error, "cannot make a directory in %s", source->scratch);
-        return;
-    }
-    source->commits = vr_checkout(&(VrCheckout){.repositories = source->repositories,
-                                                .login = source->login,
-                                                .policy = source->policy,
-                                                .proxy = source->proxy,
-                                                .team_directory = source->team_directory,
-                                                .scratch_directory = directory,
-                                                .archive = source->tree,
-                                                .cancelled = &source->cancelled,
-                                                .note = post_note,
-                                                .mirror_released = post_mirror_release,
-                                                .data = source},
-                                  &source->error);
-    vr_directory_remove(directory);
-}
-
 static void work(void *data)
 {
     VrSource *source = data;
-    if (source->cancelled || source->error ||
-        (source->tree = vr_file_scratch(source->scratch, &source->error)) < 0)
+    g_autofree char *directory = g_build_filename(source->scratch, "checkout-XXXXXX", NULL);
+    if (source->cancelled)
         return;
+    if (!g_mkdtemp(directory)) {
+        vr_fail_errno(&source->error, "cannot make a directory in %s", source->scratch);
+        g_clear_pointer(&source->snapshot, vr_snapshot_unref);
+        return;
+    }
+    const VrCheckout checkout = {.repositories = source->repositories,
+                                 .login = source->login,
+                                 .policy = source->policy,
+                                 .proxy = source->proxy,
+                                 .team_directory = source->team_directory,
+                                 .scratch_directory = directory,
+                                 .paths = (const char *const *)source->paths,
+                                 .kept_directory = source->kept_directory,
+                                 .cancelled = &source->cancelled,
+                                 .note = post_note,
+                                 .mirror_released = post_mirror_release,
+                                 .data = source};
     if (source->repositories)
-        check_out(source);
-    else if (lseek(source->upload, 0, SEEK_SET) == 0)
-        vr_upload_to_tree(source->upload, source->tree, &source->cancelled, &source->error);
+        source->snapshot = vr_checkout(&checkout, &source->commits, &source->error);
+    if (source->snapshot && source->paths) {
+        g_autoptr(VrSnapshot) snapshot = g_steal_pointer(&source->snapshot);
+        if ((source->tree = vr_file_scratch(source->scratch, &source->error)) >= 0)
+            vr_snapshot_pack(&checkout, snapshot, source->tree, &source->error);
+    }
+    vr_directory_remove(directory);
 }
 
 static void start_work(VrSource *source)
 {
     const VrWorkClaim claim = {"checkout", source->team,
                                vr_json_str(json_array_get(source->repositories, 0), "url"), 1};
-    g_clear_pointer(&source->retry, vr_timer_free);
     source->work = vr_work_submit(source->loop, &claim, work, on_worked, source);
 }
 
-static bool on_upload_bytes(void *data, const char *bytes, size_t length)
+static void on_upload(void *data, VrSnapshot *snapshot, const GError *error)
 {
     VrSource *source = data;
-    return vr_write_all(source->upload, bytes, length) ||
-           vr_fail_errno(&source->error, "cannot write in %s", source->scratch);
+    source->upload = NULL;
+    source->snapshot = snapshot;
+    source->error = error ? g_error_copy(error) : NULL;
+    if (snapshot && source->paths)
+        start_work(source);
+    else
+        on_worked(source);
 }
 
-static void on_downloaded(void *data, const VrResponse *response)
-{
-    VrSource *source = data;
-    g_autoptr(GError) error = NULL;
-    source->download = NULL;
-    if (!source->error && !vr_api_check(response, &error)) {
-        if (error->code != VR_ERROR_NOT_FOUND && source->attempts < DOWNLOAD_ATTEMPTS) {
-            vr_timer_start(source->retry, vr_backoff_ms(source->attempts++, 100, 5 * VR_SECOND));
-            return;
-        }
-        vr_fail(&source->error, error->code == VR_ERROR_NOT_FOUND ? VR_ERROR_NOT_FOUND : VR_ERROR_FAILED,
-                "%s", error->message);
-    }
-    start_work(source);
-}
-
-static void download(void *data)
-{
-    VrSource *source = data;
-    g_autofree char *path = g_strdup_printf("%s&at=%" G_GINT64_FORMAT, source->upload_path,
-                                            (int64_t)lseek(source->upload, 0, SEEK_END));
-    VrFetchSpec spec = vr_api_spec(source->cell->api, "GET", path);
-    spec.timeout_ms = 0;
-    spec.silence_ms = VR_MINUTE;
-    spec.on_data = on_upload_bytes;
-    spec.on_done = on_downloaded;
-    spec.data = source;
-    source->download = vr_fetch_start(source->cell->api->http, &spec);
-}
-
-VrSource *vr_source_fetch(VrCell *cell, const VrSourceSpec *spec, const VrUplink *uplink, VrBuildLog *log,
-                          VrSourceCallback callback, void *data)
+static VrSource *source_new(VrCell *cell, const VrSourceSpec *spec, VrBuildLog *log, void *data)
 {
     VrSource *source = g_new(VrSource, 1);
-    *source = (VrSource){.cell = cell,
-                         .log = log,
-                         .callback = callback,
+    *source = (VrSource){.log = log,
                          .data = data,
                          .team = g_strdup(spec->team_uid),
-                         .upload_path = vr_uplink_path(uplink, "upload"),
-                         .retry = vr_timer_new(cell->loop, download, source),
                          .loop = cell->loop,
                          .proxy = cell->clone_proxy,
                          .repositories = json_deep_copy(spec->repositories),
                          .login = json_deep_copy(spec->login),
                          .policy = json_deep_copy(json_object_get(vr_cell_config(cell), "destinations")),
                          .team_directory = g_build_filename(cell->directory, "teams", spec->team_uid, NULL),
+                         .kept_directory = g_strdup(spec->kept_directory),
                          .scratch = g_strdup(cell->scratch),
-                         .upload = -1,
                          .tree = -1};
-    if (!source->repositories && (source->upload = vr_file_scratch(cell->scratch, &source->error)) >= 0)
-        download(source);
-    else
-        start_work(source);
     return source;
+}
+
+static VrSource *start(VrSource *source, VrCell *cell, const VrUplink *uplink)
+{
+    if (source->repositories)
+        start_work(source);
+    else
+        source->upload = vr_upload_fetch(cell, source->team, uplink, on_upload, source);
+    return source;
+}
+
+VrSource *vr_source_fetch(VrCell *cell, const VrSourceSpec *spec, const VrUplink *uplink, VrBuildLog *log,
+                          VrSnapshotCallback callback, void *data)
+{
+    VrSource *source = source_new(cell, spec, log, data);
+    source->on_snapshot = callback;
+    return start(source, cell, uplink);
+}
+
+VrSource *vr_source_read(VrCell *cell, const VrSourceSpec *spec, const char *const *paths,
+                         const VrUplink *uplink, VrBuildLog *log, VrSourceCallback callback, void *data)
+{
+    VrSource *source = source_new(cell, spec, log, data);
+    g_autoptr(GStrvBuilder) plain = g_strv_builder_new();
+    for (; *paths; paths++)
+        g_strv_builder_add(plain, *paths + (g_str_has_prefix(*paths, "./") ? 2 : 0));
+    source->paths = g_strv_builder_end(plain);
+    source->on_tree = callback;
+    return start(source, cell, uplink);
 }

@@ -1,8 +1,9 @@
-/* source.h: the tree that a run starts with: a checkout or an upload. Callbacks fire from the loop, never
+/* source.h: the files that a run starts with: a checkout or an upload. Callbacks fire from the loop, never
  * from inside a call below, and may free what called them. */
 #pragma once
 
 #include "cell/core/core.h"
+#include "varroa/checkout/snapshot.h"
 
 extern const VrCellModule vr_cell_sources_module;
 
@@ -12,23 +13,31 @@ typedef struct {
     const char *team_uid;
     const json_t *repositories; /* NULL for the run's upload */
     const json_t *login;        /* may be NULL */
+    const char *kept_directory; /* see VrCheckout; may be NULL */
 } VrSourceSpec;
 
-/* Takes the file @tree, and borrows @commits; or gets an @error, which is VR_ERROR_FAILED if the cell is at
- * fault. The VrSource is gone by then. */
+/* Each takes its second argument, and borrows @commits; or gets an @error, which is VR_ERROR_FAILED if the
+ * cell is at fault. The VrSource is gone by then. */
+typedef void (*VrSnapshotCallback)(void *data, VrSnapshot *snapshot, json_t *commits, const GError *error);
 typedef void (*VrSourceCallback)(void *data, int tree, json_t *commits, const GError *error);
-/* Copies what it needs of @spec. */
+
+/* All of it, for a node. These copy what they need of their arguments. */
 VrSource *vr_source_fetch(VrCell *cell, const VrSourceSpec *spec, const VrUplink *uplink, VrBuildLog *log,
-                          VrSourceCallback callback, void *data);
+                          VrSnapshotCallback callback, void *data);
+/* Only the NULL-terminated @paths, as a tree. One that ends in "/" is a directory. */
+VrSource *vr_source_read(VrCell *cell, const VrSourceSpec *spec, const char *const *paths,
+                         const VrUplink *uplink, VrBuildLog *log, VrSourceCallback callback, void *data);
 void vr_source_cancel(VrSource *source); /* accepts NULL */
+/* Drops a reference, off the loop. Accepts NULL. */
+void vr_snapshot_release(VrLoop *loop, VrSnapshot *snapshot);
 /* What such an @error makes of a run. */
 VrResult vr_source_error_result(const GError *error);
 /* Keeps the lines that it logs as keys of the object @said, and leaves out those that are there. With that in
  * the run's checkpoints, a fetch that a later process does again repeats none. */
 void vr_source_say_once(VrSource *source, json_t *said);
 
-/* Reads from a @tree, off the loop, the file at @path, or with NULL the list of paths. A path that ends in
- * "/" gives, as paths, what vr_tree_read_below() does. The job is gone when it calls back. */
+/* Reads from a @tree, off the loop, the file at @path. A path that ends in "/"
+ * gives, as paths, what vr_tree_read_below() does. The job is gone when it calls back. */
 typedef struct VrTreeJob VrTreeJob;
 typedef void (*VrTreeJobCallback)(void *data, GBytes *content, json_t *paths, const GError *error);
 VrTreeJob *vr_tree_job_start(VrLoop *loop, int tree, const char *path, VrTreeJobCallback callback,

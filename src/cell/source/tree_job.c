@@ -18,12 +18,10 @@ struct VrTreeJob {
 static void work(void *data)
 {
     VrTreeJob *job = data;
-    if (job->path && g_str_has_suffix(job->path, "/"))
+    if (g_str_has_suffix(job->path, "/"))
         job->paths = vr_tree_read_below(job->tree, job->path, VR_PIPELINE_MAX_LIBRARY, &job->error);
-    else if (job->path)
-        job->content = vr_tree_read(job->tree, job->path, VR_PIPELINE_MAX_FILE, &job->error);
     else
-        job->paths = vr_tree_list(job->tree, &job->error);
+        job->content = vr_tree_read(job->tree, job->path, VR_PIPELINE_MAX_FILE, &job->error);
 }
 
 static void on_worked(void *data)

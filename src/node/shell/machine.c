@@ -19,7 +19,8 @@ struct VrNodeOperation {
     VrTimer *deadline;
     json_t *facts;
     unsigned fact_count;
-    int input; /* -1 if there is none */
+    int input;        /* -1 if there is none, */
+    VrParcel *parcel; /* or if it is this */
     int64_t sent, size;
     bool sending;
     char *checked_root;  /* only of a check, which begins again in each kind of shell */
@@ -91,7 +92,9 @@ static void send_input(void *data)
     VrNodeOperation *operation = data;
     while (operation->sending && operation->sent < operation->size &&
            vr_shell_backlog(operation->shell) == 0) {
-        g_autoptr(GBytes) bytes = vr_file_read_at(operation->input, operation->sent, SEND_BYTES);
+        g_autoptr(GBytes) bytes = operation->parcel
+                                      ? vr_parcel_read(operation->parcel, SEND_BYTES)
+                                      : vr_file_read_at(operation->input, operation->sent, SEND_BYTES);
         if (!bytes) {
             finish(operation, VR_OPERATION_LOST, g_strerror(errno));
             return;
@@ -192,6 +195,12 @@ VrNodeOperation *vr_machine_transfer(VrMachine *machine, const char *root, GStri
                                               machine->transfer_ms, callback, data);
     operation->sink = sink;
     return operation;
+}
+
+void vr_operation_send(VrNodeOperation *operation, VrParcel *parcel)
+{
+    operation->parcel = parcel;
+    operation->size = vr_parcel_size(parcel);
 }
 
 VrNodeOperation *vr_machine_check(VrMachine *machine, const char *root, VrNodeOperationCallback callback,

@@ -7,9 +7,8 @@
 
 #define BATCH_BYTES 30000 /* of tar's arguments, quoted; Windows allows 32,767 */
 
-/* Calls of @head, each with as many of @paths as a program's arguments can hold. */
-static void append_batches(const VrMachine *machine, GString *script, const char *const *head,
-                           const char *prefix, const char *const *paths)
+void vr_machine_append_batches(const VrMachine *machine, GString *script, const char *const *head,
+                               const char *prefix, const char *const *paths)
 {
     while (*paths) {
         g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -42,7 +41,7 @@ VrNodeOperation *vr_machine_resolve(VrMachine *machine, const VrPlace *place, co
                                     VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = vr_machine_script_at(machine, place);
-    append_batches(machine, script, (const char *[]){"resolve", place->run, NULL}, "", paths);
+    vr_machine_append_batches(machine, script, (const char *[]){"resolve", place->run, NULL}, "", paths);
     return vr_machine_transfer(machine, place->root, script, sink, callback, data);
 }
 
@@ -51,8 +50,8 @@ VrNodeOperation *vr_machine_pack(VrMachine *machine, const VrPlace *place, const
                                  VrNodeOperationCallback callback, void *data)
 {
     g_autoptr(GString) script = vr_machine_script_at(machine, place);
-    append_batches(machine, script, (const char *[]){"pack", place->run, follows_links ? "h" : "", NULL},
-                   "./", paths);
+    vr_machine_append_batches(
+        machine, script, (const char *[]){"pack", place->run, follows_links ? "h" : "", NULL}, "./", paths);
     return vr_machine_transfer(machine, place->root, script, sink, callback, data);
 }
 
@@ -61,8 +60,8 @@ VrNodeOperation *vr_machine_remove(VrMachine *machine, const char *root, const c
                                    void *data)
 {
     g_autoptr(GString) script = g_string_new(NULL);
-    append_batches(machine, script, (const char *[]){"remove", NULL}, "", paths);
-    append_batches(machine, script, (const char *[]){"prune", NULL}, "", directories);
+    vr_machine_append_batches(machine, script, (const char *[]){"remove", NULL}, "", paths);
+    vr_machine_append_batches(machine, script, (const char *[]){"prune", NULL}, "", directories);
     return vr_machine_transfer(machine, root, script, NULL, callback, data);
 }
 
@@ -81,7 +80,7 @@ VrNodeOperation *vr_machine_list_workspaces(VrMachine *machine, const char *root
     const VrDialect *dialect = machine->way->dialect;
     g_autoptr(GString) script = g_string_new(NULL);
     g_autofree char *days = g_strdup_printf("%u", query->unused_days);
-    append_batches(machine, script, (const char *[]){"touch", NULL}, "./", query->used);
+    vr_machine_append_batches(machine, script, (const char *[]){"touch", NULL}, "./", query->used);
     if (query->stamp) {
         dialect->append_call(script, (const char *[]){"stamp", query->stamp, NULL});
         dialect->append_call(script, (const char *[]){"workspaces", days, NULL});

@@ -2,6 +2,7 @@ sources += files(
   'cache_call.c',
   'dialect.c',
   'machine.c',
+  'machine_checkout.c',
   'machine_files.c',
   'marks.c',
   'posix.c',
@@ -14,7 +15,7 @@ sources += files(
 # A dialect's script is sent to every node, so it is built in as a C string.
 foreach name, extension : {'posix': '.sh', 'powershell': '.ps1'}
   script = import('fs').read(name + extension)
-  foreach topic : ['files', 'caches']
+  foreach topic : ['files', 'checkout', 'caches']
     included = name + '_' + topic + extension
     script = script.replace('# include ' + included, import('fs').read(included))
   endforeach

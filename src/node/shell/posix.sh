@@ -285,6 +285,7 @@ _vr_survey() {
 # --- Files.
 
 # include posix_files.sh
+# include posix_checkout.sh
 # include posix_caches.sh
 
 # --- Containers.

@@ -73,11 +73,16 @@ _vr_unpack() {
         _vr_mark finished
         return
     fi
-    case $_vr_said in
+    _vr_fail_unpacking "$_vr_said"
+}
+
+# CAUSE
+_vr_fail_unpacking() {
+    case $1 in
     *'o space left'* | *'uota exceeded'* | *'ead-only file system'* | *'nput/output error'* | *'rote only'*)
-        _vr_fault "$_vr_said"
+        _vr_fault "$1"
         ;;
-    *) _vr_refuse "$_vr_said" ;;
+    *) _vr_refuse "$1" ;;
     esac
     exit 1
 }

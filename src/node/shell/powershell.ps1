@@ -591,6 +591,7 @@ function Invoke-Survey($run, $mode) {
 # --- Files.
 
 # include powershell_files.ps1
+# include powershell_checkout.ps1
 # include powershell_caches.ps1
 
 # --- Containers.

@@ -36,29 +36,41 @@ function Invoke-Empty($directory) {
 
 function Invoke-Prune { foreach ($path in $args) { try { [IO.Directory]::Delete($path) } catch { continue } } }
 
-# After the mark, the cell sends a tar of that size and then nothing until the next mark.
-function Invoke-Unpack($run, [long]$size, $options) {
-    if (!$shell.place) { Remove-Tree (Get-Workspace $run) }
-    New-State $run
-    $work = [IO.Directory]::CreateDirectory((Get-Workspace $run)).FullName
-    # There, tar would try to restore access control lists.
-    if ($onWindows) { $options = '' }
-    $process, $said = Start-Tool $tar (@($(if ($shell.place) { "-xom${options}f" } else { '-xof' }), '-') + $tarOptions) $work
+# After the mark, the cell sends that many bytes and then nothing until the next mark.
+function Receive-Input($sink, [long]$size) {
     Send-Mark receiving
     $buffer = [byte[]]::new(256KB)
-    $sink = $process.StandardInput.BaseStream
     for (; $size -gt 0; $size -= $count) {
         $count = $stdin.Read($buffer, 0, [Math]::Min($size, [long]$buffer.Length))
         if (!$count) { throw 'the files were cut short' }
         # tar may stop reading early, and the rest must still not be taken for requests.
         try { $sink.Write($buffer, 0, $count) } catch { $sink = [IO.Stream]::Null }
     }
+}
+
+function Exit-Unpacking($cause) {
+    $ofTheMachine = 'no space left|not enough space|quota exceeded|read-only file system|input/output error|wrote only|write failed'
+    Send-Mark $(if ($cause -match $ofTheMachine) { 'fault' } else { 'refused' }) $cause
+    exit
+}
+
+# FILL writes the tar to the stream that it is given.
+function Expand-Tar($options, $directory, $fill) {
+    # There, tar would try to restore access control lists.
+    if ($onWindows) { $options = $options.Replace('p', '') }
+    $process, $said = Start-Tool $tar (@("-xo${options}f", '-') + $tarOptions) $directory
+    & $fill $process.StandardInput.BaseStream
     try { $process.StandardInput.Close() } catch { $null }
     $process.WaitForExit()
-    $ofTheMachine = 'no space left|quota exceeded|read-only file system|input/output error|wrote only|write failed'
-    if ($process.ExitCode -eq 0) { Send-Mark finished }
-    elseif ($said.Result -match $ofTheMachine) { Send-Mark fault $said.Result }
-    else { Send-Mark refused $said.Result }
+    if ($process.ExitCode -ne 0) { Exit-Unpacking $said.Result }
+}
+
+function Invoke-Unpack($run, [long]$size, $options) {
+    if (!$shell.place) { Remove-Tree (Get-Workspace $run) }
+    New-State $run
+    $work = [IO.Directory]::CreateDirectory((Get-Workspace $run)).FullName
+    Expand-Tar $(if ($shell.place) { "m$options" } else { '' }) $work { param($sink) Receive-Input $sink $size }
+    Send-Mark finished
 }
 
 # See include/varroa/node/files.h.
@@ -245,6 +257,7 @@ function Invoke-FileCall($name, $words) {
         disk { Invoke-Disk }
         trash { Invoke-Trash @words }
         purge { Invoke-Purge }
+        { $_.StartsWith('co_') } { Invoke-CheckoutCall $name $words }
         default { throw "PowerShell has no call named $name" }
     }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dialect.h"
+#include "varroa/checkout/parcel.h"
 
 typedef struct VrShell VrShell;
 
@@ -66,5 +67,10 @@ GString *vr_machine_script_at(const VrMachine *machine, const VrPlace *place);
 /* Runs the calls in @script, which may take as long as moving files does. @sink may be NULL. */
 VrNodeOperation *vr_machine_transfer(VrMachine *machine, const char *root, GString *script,
                                      VrNodeOperationSink sink, VrNodeOperationCallback callback, void *data);
+/* The input for a script that has just been started, once it marks that it is "receiving". Borrowed. */
+void vr_operation_send(VrNodeOperation *operation, VrParcel *parcel);
+/* Calls of @head, each with as many of the NULL-terminated @paths as a program's arguments can hold. */
+void vr_machine_append_batches(const VrMachine *machine, GString *script, const char *const *head,
+                               const char *prefix, const char *const *paths);
 /* For machine->tunnels. */
 void vr_tunnel_free(void *tunnel);

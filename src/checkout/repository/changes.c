@@ -2,7 +2,7 @@
  * a force push takes some away. So the two trees are compared as well. */
 #include <string.h>
 
-#include "checkout_private.h"
+#include "repository.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
@@ -144,34 +144,59 @@ G_GNUC_PRINTF(1, 2) static json_t *unknown(const char *format, ...)
                      reason, "missingPaths", reason);
 }
 
-static json_t *compare_with_target(VrCheckoutJob *job, const char *git_dir, const char *target,
-                                   const char *commit)
+/* Where history is cut between the two, git would take the oldest commit to add every file. */
+static json_t *compare_from(VrCheckoutJob *job, const VrRepository *repository, const char *base,
+                            const char *explanation)
 {
-    const char *shown = vr_str_equal(target, "HEAD") ? "the default branch" : target;
-    g_autofree char *tracking = g_strconcat(VR_TRACKING, target, NULL);
-    g_autofree char *tip = vr_git_line(job, git_dir, VR_WORDS("show-ref", "--verify", "-s", tracking), NULL);
-    g_autofree char *base = tip ? vr_git_line(job, git_dir, VR_WORDS("merge-base", tip, commit), NULL) : NULL;
+    const char *git_dir = repository->objects->git_dir;
+    g_autofree char *range = g_strconcat(base, "..", repository->commit, NULL);
+    g_autofree char *root =
+        repository->clone->options->depth
+            ? vr_git_line(job, git_dir, VR_WORDS("rev-list", "--max-parents=0", range), NULL)
+            : g_strdup("");
+    if (!vr_str_equal(root, ""))
+        return unknown("the checkout is too shallow to compare with %s", base);
+    vr_checkout_job_note(job, "Changes count from %s%s", base, explanation);
+    if (vr_str_equal(base, repository->commit))
+        return json_pack("{ss s{s[] s[]}}", "comparedWith", base, "comparison", "changes", "otherPaths");
+    return compare(job, git_dir, base, repository->commit);
+}
+
+static json_t *compare_with_target(VrCheckoutJob *job, const VrRepository *repository, const char *target)
+{
+    bool is_default = vr_str_equal(target, "HEAD");
+    const char *shown = is_default ? "the default branch" : target;
+    const char *name = vr_remote_find_ref(repository->remote, is_default ? "" : VR_HEADS, target);
+    const char *tip = name ? vr_remote_commit_at(repository->remote, name) : NULL;
+    g_autofree char *base = tip ? vr_git_line(job, repository->objects->git_dir,
+                                              VR_WORDS("merge-base", tip, repository->commit), NULL)
+                                : NULL;
+    if (!base && repository->clone->options->depth)
+        return unknown("the checkout is too shallow to compare with %s", shown);
     if (!base)
         return unknown("the commit shares no history with %s", shown);
     /* It may have failed there, and would now pass with every stage skipped. */
-    if (vr_str_equal(base, commit))
+    if (vr_str_equal(base, repository->commit))
         return unknown("the commit is already on %s", shown);
-    vr_checkout_job_note(job, "Changes count from %s, the merge base with %s", base, shown);
-    return compare(job, git_dir, base, commit);
+    g_autofree char *explanation = g_strconcat(", the merge base with ", shown, NULL);
+    return compare_from(job, repository, base, explanation);
 }
 
-static json_t *compare_with_base(VrCheckoutJob *job, const VrClone *clone, const char *git_dir,
-                                 const char *commit)
+static json_t *compare_with_base(VrCheckoutJob *job, const VrRepository *repository)
 {
+    const VrClone *clone = repository->clone;
     if (!*clone->since && clone->merge_target)
-        return compare_with_target(job, git_dir, clone->merge_target, commit);
+        return compare_with_target(job, repository, clone->merge_target);
     if (!vr_git_ref_is_hex(clone->since))
         return unknown("there is no earlier successful build of this repository to compare with");
-    g_autofree char *base = vr_git_commit_of(job, git_dir, clone->since, NULL);
+    g_autofree char *base = vr_str_equal(clone->since, repository->commit)
+                                ? g_strdup(clone->since)
+                                : vr_git_commit_of(job, repository->objects->git_dir, clone->since, NULL);
+    if (!base && clone->options->depth)
+        return unknown("the checkout is too shallow to compare with %s", clone->since);
     if (!base)
         return unknown("the repository no longer has %s, the commit to compare with", clone->since);
-    vr_checkout_job_note(job, "Changes count from %s", base);
-    return compare(job, git_dir, base, commit);
+    return compare_from(job, repository, base, "");
 }
 
 /* The commit itself, without its paths. */
@@ -183,13 +208,13 @@ static json_t *describe_head(VrCheckoutJob *job, const char *git_dir, const char
     return vr_git(job, &git, NULL) ? json_incref(json_array_get(commits, 0)) : NULL;
 }
 
-json_t *vr_changes_find(VrCheckoutJob *job, const VrClone *clone, const char *git_dir, const char *commit)
+json_t *vr_changes_find(VrCheckoutJob *job, const VrRepository *repository)
 {
-    json_t *found = compare_with_base(job, clone, git_dir, commit);
+    json_t *found = compare_with_base(job, repository);
     json_t *comparison = json_object_get(found, "comparison");
     bool has_paths = json_array_size(json_object_get(comparison, "otherPaths")) > 0 ||
                      vr_json_at(comparison, "missingPaths");
     if (has_paths && json_array_size(json_object_get(comparison, "changes")) == 0)
-        vr_json_put(comparison, "head", describe_head(job, git_dir, commit));
+        vr_json_put(comparison, "head", describe_head(job, repository->objects->git_dir, repository->commit));
     return found;
 }

@@ -1,0 +1,8 @@
+sources += files(
+  'differences.c',
+  'inventory.c',
+  'parcel.c',
+  'pieces.c',
+  'shipment.c',
+  'store.c',
+)
