@@ -6,6 +6,7 @@
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/library.h"
+#include "varroa/model/pipeline.h"
 
 #define MAX_DEPTH 64
 
@@ -74,4 +75,43 @@ json_t *vr_library_read(const char *directory, GError **error)
     vr_fail(error, VR_ERROR_INVALID, "%s has neither vars nor src; name the directory that holds them",
             directory);
     return NULL;
+}
+
+static bool fetch(VrSession *session, const char *identifier, json_t *libraries, GError **error)
+{
+    const char *tenant = vr_session_tenant(session, error), *mark = strchr(identifier, '@');
+    if (!tenant || vr_libraries_have(libraries, identifier))
+        return tenant != NULL;
+    g_autofree char *name = vr_library_object_name(identifier), *version = g_strstrip(g_strdup(mark ? mark + 1 : ""));
+    g_autofree char *in_path = g_uri_escape_string(name, NULL, FALSE);
+    g_autofree char *team = g_uri_escape_string(tenant, NULL, FALSE), *ref = g_uri_escape_string(version, NULL, FALSE);
+    g_autofree char *path = g_strdup_printf("/api/v1/libraries/%s/files?tenant=%s%s%s", in_path, team,
+                                            *ref ? "&version=" : "", ref);
+    json_t *library = vr_api_call(session->api, "GET", path, NULL, error);
+    return library && json_object_set_new(libraries, name, library) == 0;
+}
+
+bool vr_libraries_fetch(VrSession *session, const json_t *asked, json_t *libraries, GError **error)
+{
+    g_autofree char *namespace = NULL;
+    if (!vr_session_namespace(session, &vr_kind_library, &namespace, error))
+        return false;
+    g_autofree char *path = vr_kind_path(&vr_kind_library, namespace, NULL);
+    json_auto_t *list = vr_api_call(session->api, "GET", path, NULL, error), *defined = json_object();
+    if (!list)
+        return false;
+    size_t index;
+    const json_t *item;
+    json_array_foreach (json_object_get(list, "items"), index, item)
+        json_object_set_new(defined, vr_json_text(item, "metadata.name"), json_boolean(vr_json_bool(item, "spec.implicit")));
+
+    const char *name;
+    /* The step may bring a library of its own, with a retriever. */
+    json_object_foreach ((json_t *)asked, name, item)
+        if ((!json_is_null(item) || vr_libraries_have(defined, name)) && !fetch(session, name, libraries, error))
+            return false;
+    json_object_foreach (defined, name, item)
+        if (json_is_true(item) && !fetch(session, name, libraries, error))
+            return false;
+    return true;
 }

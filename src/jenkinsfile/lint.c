@@ -39,26 +39,13 @@ json_t *vr_jenkinsfile_libraries(const char *text, size_t length)
     return asked_for(text, length, &(bool){false});
 }
 
-static bool is_at_hand(const json_t *libraries, const char *identifier)
-{
-    g_autofree char *wanted = vr_library_object_name(identifier);
-    const char *name;
-    const json_t *library;
-    json_object_foreach ((json_t *)libraries, name, library) {
-        g_autofree char *given = vr_library_object_name(name);
-        if (vr_str_equal(given, wanted))
-            return true;
-    }
-    return false;
-}
-
 static void note_lacking(VrInspection *inspection, const char *text, size_t length, const json_t *libraries)
 {
     json_auto_t *identifiers = asked_for(text, length, &inspection->has_all_libraries);
     const char *identifier;
     const json_t *asked;
     json_object_foreach (identifiers, identifier, asked) {
-        if (is_at_hand(libraries, identifier))
+        if (vr_libraries_have(libraries, identifier))
             continue;
         inspection->has_all_libraries = false;
         inspection->lacks_classes |= !json_is_null(asked);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "varroa/base/crypto.h"
+#include "varroa/base/text.h"
 #include "varroa/model/run.h"
 
 #define SUFFIX ".groovy"
@@ -11,6 +12,19 @@ char *vr_library_object_name(const char *identifier)
 {
     char *name = g_ascii_strdown(identifier, (gssize)strcspn(identifier, "@"));
     return g_strdelimit(g_strstrip(name), "_ ", '-');
+}
+
+bool vr_libraries_have(const json_t *libraries, const char *identifier)
+{
+    g_autofree char *wanted = vr_library_object_name(identifier);
+    const char *name;
+    const json_t *library;
+    json_object_foreach ((json_t *)libraries, name, library) {
+        g_autofree char *given = vr_library_object_name(name);
+        if (vr_str_equal(given, wanted))
+            return true;
+    }
+    return false;
 }
 
 bool vr_library_is_source(const char *path)

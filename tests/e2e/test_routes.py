@@ -75,6 +75,7 @@ ROWS = [
     Row("GET", f"{GROUP}/namespaces/varroa-system/cells/other/render", ROOT),
     *(Row("GET", f"{path}/statistics", PEOPLE) for path in (f"{RUNNERS}/box", f"{CLOUDS}/box", f"{TEAMS}/payments")),
     Row("GET", "/api/v1/statistics", ROOT),
+    Row("GET", "/api/v1/libraries/box/files?tenant=payments&version=-", BUILDERS),
     # Runs
     Row("POST", "/api/v1/runs", BUILDERS, b'{"tenant": "payments", "pipeline": "box"}'),
     *(

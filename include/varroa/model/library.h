@@ -11,6 +11,7 @@
 /* The Library that NAME or NAME@VERSION means: Jenkins allows names that an object cannot have. Caller frees.
  */
 char *vr_library_object_name(const char *identifier);
+bool vr_libraries_have(const json_t *libraries, const char *identifier); /* among its keys */
 
 bool vr_library_is_source(const char *path);
 /* Adds such a file, whose @path is below the @folder. */

@@ -34,6 +34,15 @@ static bool add_local_libraries(json_t *libraries, const VrArgs *args, GError **
     return true;
 }
 
+static bool add_team_libraries(json_t *libraries, VrArgs *args, const char *text, GError **error)
+{
+    if (!vr_args_has(args, "tenant"))
+        return true;
+    g_autoptr(VrSession) session = vr_session_open(args, error);
+    json_auto_t *asked = vr_jenkinsfile_libraries(text, strlen(text));
+    return session && vr_libraries_fetch(session, asked, libraries, error);
+}
+
 static bool lint_jenkinsfile(VrArgs *args, GError **error)
 {
     const char *file = vr_args_word(args, 0) ?: vr_args_get(args, "file") ?: "Jenkinsfile";
@@ -41,8 +50,8 @@ static bool lint_jenkinsfile(VrArgs *args, GError **error)
         return vr_fail(error, VR_ERROR_USAGE, "name the file once");
     g_autoptr(GBytes) content = vr_file_read(file, VR_SCRIPT_MAX_BYTES, error);
     g_autofree char *text = content ? vr_script_decode(content, error) : NULL;
-    json_auto_t *libraries = vr_args_has(args, "library") ? json_object() : NULL;
-    if (!text || !add_local_libraries(libraries, args, error))
+    json_auto_t *libraries = vr_args_has(args, "library") || vr_args_has(args, "tenant") ? json_object() : NULL;
+    if (!text || !add_local_libraries(libraries, args, error) || !add_team_libraries(libraries, args, text, error))
         return false;
     g_autoptr(VrJenkinsfileCheck) check = vr_jenkinsfile_check_with(text, strlen(text), libraries);
     print_diagnostics(check->diagnostics, file, text);
@@ -58,8 +67,8 @@ static bool lint_jenkinsfile(VrArgs *args, GError **error)
 
 const VrCommand vr_ctl_lint_jenkinsfile = {
     .name = "lint jenkinsfile",
-    .usage = "[--file FILE] [--library NAME=DIR]...",
-    .summary = "Check a Jenkinsfile without running it; needs no server",
+    .usage = "[--file FILE] [--library NAME=DIR]... [--tenant TEAM]",
+    .summary = "Check a Jenkinsfile without running it; needs no server but for --tenant",
     .details =
         "Each error and warning has its line, column and a suggestion. It exits with 1 if there is an "
         "error,\n"
@@ -68,6 +77,7 @@ const VrCommand vr_ctl_lint_jenkinsfile = {
         (const VrFlag[]){
             {"file", "FILE", "the file, or - for standard input; by default Jenkinsfile", .letter = 'f'},
             {"library", "NAME=DIR", "a library on this machine, which counts as implicit", .repeats = true},
+{"tenant", "TEAM", "take this team's libraries from the server"},
             {0}},
     .most_words = 1,
     .run = lint_jenkinsfile,

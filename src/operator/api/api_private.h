@@ -8,4 +8,5 @@ struct VrOperatorApi {
     VrEvents *events;
     GList *checks;    /* checks.c */
     GList *inquiries; /* capacity.c */
+    GList *library_readings; /* libraries_api.c */
 };

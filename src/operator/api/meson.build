@@ -8,6 +8,7 @@ sources += files(
   'checks.c',
   'dashboard.c',
   'events.c',
+  'libraries_api.c',
   'objects_api.c',
   'openapi.c',
   'openapi_paths.c',

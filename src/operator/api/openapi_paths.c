@@ -29,6 +29,7 @@ static const struct {
      "Only runs with this text in their id, job, command, node, submitter or source."},
     {"directory", "query", "string", "Only caches with this `path`."},
     {"cache", "query", "string", "Only the cache with this id."},
+    {"version", "query", "string", "A branch, tag or commit, in place of the Library's own."},
     {"span", "query", "string", "How far back to go, from `1h`, the default, to `7d`."},
     {"actor", "query", "string", "Only changes by tokens of this name."},
     {"kind", "query", "string", "Only changes to this kind."},
