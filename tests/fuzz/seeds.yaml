@@ -127,6 +127,34 @@ shell:
   - "check\n+3000\n.\n@ready\n@platform Linux\n@receiving\n@refused a\n@fault b"
 jenkinsfile:
   - |
+    package a.b
+    import static a.b.E.*
+    import java.util.Map as M
+    interface I { int K = 1; def m(x) }
+    trait T implements I { def n = 2; abstract def who(); def m(x) { "${who()} $n" } }
+    enum E { A(1), B(2) { def f() { 3 } }; final int v; E(v) { this.v = v }; def f() { v } }
+    @interface Doc { String value() default 'x' }
+    @Doc('a') abstract class P<V> { protected V v; static int made; static { made = 1 }; P(V v) { this.v = v } }
+    class C extends P<M> implements T, Comparable<C> {
+      C() { super([:]) }
+      class Inner { def o() { C.this.@v } }
+      def who() { new Inner().o() }
+      int compareTo(C o) { 0 }
+      def plus(C... o) { super.toString() }
+      def methodMissing(String n, a) { n }
+      def propertyMissing(String n) { getClass().simpleName }
+    }
+    [new C().m(1), new C() + new C(), new C()."${B.f()}"(), A..B, ({ it } as I).m(1), new int[2][1], String[]]
+  - |
+    import groovy.transform.*
+    @Canonical class A { def a; @Lazy List b = [1]; @Memoized def f(x) { x } }
+    @Immutable class B { String a }
+    @Singleton class S { @Delegate A a = new A(1) }
+    @InheritConstructors class X extends Exception { String getMessage() { 'm' } }
+    class H extends HashMap { def first() { values()[0] } }
+    def r = new Runnable() { void run() { throw new X('a') } }
+    try { r.run() } catch (X | Error e) { [e, new A(a: 1).properties, [new B('b')].toSet(), S.instance.f(1), new H()] }
+  - |
     pipeline {
       agent { label 'a' }
       options { timeout(time: 1, unit: 'HOURS') }
