@@ -82,9 +82,11 @@ static bool fetch(VrSession *session, const char *identifier, json_t *libraries,
     const char *tenant = vr_session_tenant(session, error), *mark = strchr(identifier, '@');
     if (!tenant || vr_libraries_have(libraries, identifier))
         return tenant != NULL;
-    g_autofree char *name = vr_library_object_name(identifier), *version = g_strstrip(g_strdup(mark ? mark + 1 : ""));
+    g_autofree char *name = vr_library_object_name(identifier),
+                    *version = g_strstrip(g_strdup(mark ? mark + 1 : ""));
     g_autofree char *in_path = g_uri_escape_string(name, NULL, FALSE);
-    g_autofree char *team = g_uri_escape_string(tenant, NULL, FALSE), *ref = g_uri_escape_string(version, NULL, FALSE);
+    g_autofree char *team = g_uri_escape_string(tenant, NULL, FALSE),
+                    *ref = g_uri_escape_string(version, NULL, FALSE);
     g_autofree char *path = g_strdup_printf("/api/v1/libraries/%s/files?tenant=%s%s%s", in_path, team,
                                             *ref ? "&version=" : "", ref);
     json_t *library = vr_api_call(session->api, "GET", path, NULL, error);
@@ -103,12 +105,14 @@ bool vr_libraries_fetch(VrSession *session, const json_t *asked, json_t *librari
     size_t index;
     const json_t *item;
     json_array_foreach (json_object_get(list, "items"), index, item)
-        json_object_set_new(defined, vr_json_text(item, "metadata.name"), json_boolean(vr_json_bool(item, "spec.implicit")));
+        json_object_set_new(defined, vr_json_text(item, "metadata.name"),
+                            json_boolean(vr_json_bool(item, "spec.implicit")));
 
     const char *name;
     /* The step may bring a library of its own, with a retriever. */
     json_object_foreach ((json_t *)asked, name, item)
-        if ((!json_is_null(item) || vr_libraries_have(defined, name)) && !fetch(session, name, libraries, error))
+        if ((!json_is_null(item) || vr_libraries_have(defined, name)) &&
+            !fetch(session, name, libraries, error))
             return false;
     json_object_foreach (defined, name, item)
         if (json_is_true(item) && !fetch(session, name, libraries, error))

@@ -6,6 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from harness.git import GitServer
 from harness.gitlab import own
 from harness.lab import VARROA
 from harness.routes import GROUP, declared_routes
@@ -107,7 +108,8 @@ def test_real_answers_fit_it(lab, document, server, gitlab):
     call("post", "/api/v1/apply", {"items": [gitlab.manifest("box"), gitlab.manifest("box", entries=entries)]})
     call("post", "/api/v1/apply", {"items": [manifest("Runner", "bad")]}, 422)
     call("post", f"{GROUP}/namespaces/team-payments/cells", manifest("Cell", "box", spec={}), 201)
-    for kind, spec in [("Pipeline", {"script": "echo 'hi'"}), ("Library", {"url": "git://127.0.0.1:1/lib"})]:
+    library = GitServer(lab).add("lib", {"vars/a.groovy": "def call() { }"})
+    for kind, spec in [("Pipeline", {"script": "echo 'hi'"}), ("Library", {"url": library.url})]:
         call("post", "/api/v1/apply", {"items": [manifest(kind, "box", "team-payments", spec=spec)]})
     call("post", "/api/v1/runs", {"tenant": "payments", "pipeline": "box"}, 201)
     team = call("post", TEAMS, manifest("Team", "box", spec={}), 201)
@@ -130,7 +132,7 @@ def test_real_answers_fit_it(lab, document, server, gitlab):
     for method, path, _ in operations_of(document):
         if method == "get":
             path += "?timeoutSeconds=1" if path.endswith("/events") else ""
-            path += "?tenant=payments" if path.endswith("/deliveries") else ""
+            path += "?tenant=payments" if path.endswith(("/deliveries", "/files")) else ""
             call("get", path.format(**values), status=303 if "/preview/" in path else 200)
             call("get", path.format(**values), status=None, token=viewer["token"])
 

@@ -1,4 +1,5 @@
 /* Listing a repository's refs for the operator, or fetching them into the team's mirror ahead of a run. */
+#include "library_files.h"
 #include "module.h"
 #include "varroa/base/file.h"
 #include "varroa/base/workers.h"
@@ -65,6 +66,8 @@ static json_t *ask_server(Listing *listing, GError **error)
                                  .team_directory = listing->team_directory,
                                  .scratch_directory = listing->scratch,
                                  .cancelled = &listing->cancelled};
+    if (vr_json_bool(listing->entry, "library"))
+        return vr_library_check_out(&checkout, vr_json_str(listing->entry, "path"), error);
     json_t *answer = vr_checkout_list(&checkout, error);
     const char *ref = vr_json_str(repository_of(listing), "ref");
     if (answer && vr_ref_is_pattern(ref))

@@ -50,8 +50,10 @@ static bool lint_jenkinsfile(VrArgs *args, GError **error)
         return vr_fail(error, VR_ERROR_USAGE, "name the file once");
     g_autoptr(GBytes) content = vr_file_read(file, VR_SCRIPT_MAX_BYTES, error);
     g_autofree char *text = content ? vr_script_decode(content, error) : NULL;
-    json_auto_t *libraries = vr_args_has(args, "library") || vr_args_has(args, "tenant") ? json_object() : NULL;
-    if (!text || !add_local_libraries(libraries, args, error) || !add_team_libraries(libraries, args, text, error))
+    json_auto_t *libraries =
+        vr_args_has(args, "library") || vr_args_has(args, "tenant") ? json_object() : NULL;
+    if (!text || !add_local_libraries(libraries, args, error) ||
+        !add_team_libraries(libraries, args, text, error))
         return false;
     g_autoptr(VrJenkinsfileCheck) check = vr_jenkinsfile_check_with(text, strlen(text), libraries);
     print_diagnostics(check->diagnostics, file, text);
@@ -77,7 +79,7 @@ const VrCommand vr_ctl_lint_jenkinsfile = {
         (const VrFlag[]){
             {"file", "FILE", "the file, or - for standard input; by default Jenkinsfile", .letter = 'f'},
             {"library", "NAME=DIR", "a library on this machine, which counts as implicit", .repeats = true},
-{"tenant", "TEAM", "take this team's libraries from the server"},
+            {"tenant", "TEAM", "take this team's libraries from the server"},
             {0}},
     .most_words = 1,
     .run = lint_jenkinsfile,

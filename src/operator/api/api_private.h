@@ -6,7 +6,7 @@
 struct VrOperatorApi {
     VrRouter *router;
     VrEvents *events;
-    GList *checks;    /* checks.c */
-    GList *inquiries; /* capacity.c */
+    GList *checks;           /* checks.c */
+    GList *inquiries;        /* capacity.c */
     GList *library_readings; /* libraries_api.c */
 };

@@ -47,7 +47,8 @@ static bool check_cell(const VrOperator *op, const VrTenant *tenant, GError **er
         return vr_fail(error, VR_ERROR_UNAVAILABLE, "team %s is reading %d libraries already; try again",
                        tenant->name, MAX_PER_TEAM);
     return tenant->home.view.online ||
-           vr_fail(error, VR_ERROR_UNAVAILABLE, "the team's cell, which reads libraries, is offline; tell an admin");
+           vr_fail(error, VR_ERROR_UNAVAILABLE,
+                   "the team's cell, which reads libraries, is offline; tell an admin");
 }
 
 static bool handle_library_files(VrCall *call, GError **error)
@@ -69,8 +70,8 @@ static bool handle_library_files(VrCall *call, GError **error)
     *reading = (Reading){call, op, g_strdup(tenant->uid), g_strdup(name)};
     op->api->library_readings = g_list_prepend(op->api->library_readings, reading);
     vr_call_park(call, reading_free, NULL, reading);
-    reading->query = vr_cell_query_start(vr_cell_state(op, tenant->home.cell), "listing/", json_incref(permit),
-                                         DEADLINE_MS, on_answer, reading);
+    reading->query = vr_cell_query_start(vr_cell_state(op, tenant->home.cell), "listing/",
+                                         json_incref(permit), DEADLINE_MS, on_answer, reading);
     return true;
 }
 

@@ -28,7 +28,8 @@ json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const ch
     json_auto_t *manifest =
         json_pack("{s{ss ss} sO}", "metadata", "name", "any", "namespace", "any", "spec", source);
     json_auto_t *checked = vr_kind_admit(&vr_kind_library, manifest, NULL, error);
-    json_t *permit = checked ? vr_credentials_for_clone(op, tenant, json_object_get(checked, "spec"), error) : NULL;
+    json_t *permit =
+        checked ? vr_credentials_for_clone(op, tenant, json_object_get(checked, "spec"), error) : NULL;
     if (permit)
         vr_json_put_str(permit, "path", vr_json_str(checked, "spec.path"));
     return permit;
@@ -38,8 +39,9 @@ static bool begin(VrStepRequest *step_request, GError **error)
 {
     const VrRun *run = step_request->run;
     const json_t *request = step_request->request;
-    json_t *permit = vr_library_permit(run->op, run->tenant, vr_json_text(request, "name"),
-                                       vr_json_str(request, "version"), json_object_get(request, "retriever"), error);
+    json_t *permit =
+        vr_library_permit(run->op, run->tenant, vr_json_text(request, "name"),
+                          vr_json_str(request, "version"), json_object_get(request, "retriever"), error);
     if (permit)
         vr_step_request_answer(step_request, permit);
     return permit != NULL;
