@@ -26,6 +26,8 @@ void vr_check_refuse(VrCheck *check, const VrSyntax *node, const char *what, con
 
 static void note_value(VrCheck *check, const char *name, const VrSyntax *value)
 {
+    if (name && value->kind != VR_SYNTAX_NULL)
+        vr_check_mark(check, name, vr_check_kind_of(check, value) ?: NAME_OTHER);
     if (name && (value->kind == VR_SYNTAX_CALL || value->kind == VR_SYNTAX_METHOD) &&
         is_listed(check->host->loaders, value->text))
         vr_check_mark(check, name, NAME_LOADED);
@@ -42,6 +44,8 @@ static bool gather(const VrSyntax *node, void *data)
         note_value(check, node->text, node->children[1]);
     } else if (node->kind == VR_SYNTAX_DECLARE && node->count) {
         note_value(check, node->text, node->children[0]);
+    } else if (node->kind == VR_SYNTAX_DECLARE) {
+        note_value(check, node->text, node);
     } else if (node->kind == VR_SYNTAX_ASSIGN) {
         const VrSyntax *target = node->children[0];
         for (unsigned i = 0; target->kind == VR_SYNTAX_LIST && i < target->count; i++)
@@ -184,6 +188,14 @@ static void refuse_function(VrCheck *check, const VrSyntax *call)
              "the class %s has no method \"%.200s\"", check->member->owner->name, call->text);
 }
 
+/* A JsonBuilder takes any name. */
+static void check_built(VrCheck *check, const VrSyntax *call)
+{
+    check->building++;
+    check_children(check, call, 0);
+    check->building--;
+}
+
 static void check_call(VrCheck *check, const VrSyntax *call)
 {
     const VrSyntax *around = check->member->syntax;
@@ -191,6 +203,10 @@ static void check_call(VrCheck *check, const VrSyntax *call)
         if (!(around->flags & VR_SYNTAX_CONSTRUCTOR) || around->children[around->count - 1] != call)
             reject(check, call, NULL, "%s() must be the first statement of a constructor", call->text);
         check_children(check, call, 0);
+        return;
+    }
+    if (check->building || vr_check_builds_json(check, call)) {
+        check_built(check, call);
         return;
     }
     bool is_delegated = check->handed_on || check->delegating;
@@ -255,8 +271,12 @@ static bool check_member_name(VrCheck *check, const VrSyntax *member, VrNameVerd
 static void check_member(VrCheck *check, const VrSyntax *member)
 {
     VrNameVerdict verdict = VR_NAME_UNKNOWN;
-    if (vr_check_named_class(check, member))
+    if (vr_check_named_class(check, member) || vr_check_refuses_io(check, member))
         return;
+    if (member->kind == VR_SYNTAX_METHOD && vr_check_builds_json(check, member)) {
+        check_built(check, member);
+        return;
+    }
     if (check_member_name(check, member, &verdict))
         vr_check_node(check, member->children[0]);
     if (verdict == VR_NAME_CHECKED)

@@ -135,6 +135,8 @@ bool vr_check_has_function(const VrCheck *check, const VrSyntax *call)
     }
     if (vr_check_in_script(check) && is_hosts_function(check, call->text))
         return false;
+    if (vr_str_equal(call->text, "use") && call->count == 2)
+        return vr_str_equal(call->children[0]->text, "TimeCategory");
     return (vr_check_in_script(check) && (has_row(vr_script_methods, call->text, call) ||
                                           has_row(vr_reflection_methods, call->text, call) ||
                                           word_in(call->text, "getProperty setProperty "))) ||
@@ -171,8 +173,7 @@ static void refuse_arguments(VrCheck *check, const VrSyntax *call, const char *w
 void vr_check_new(VrCheck *check, const VrSyntax *node)
 {
     if (node->flags & VR_SYNTAX_ARRAY) {
-        if (!vr_str_equal(node->type, "byte"))
-            vr_check_type(check, node);
+        vr_check_type(check, node);
         return;
     }
     if (node->class) {
@@ -323,6 +324,15 @@ static VrValue written_class(const VrSyntax *node)
     return node->type ? vr_class_named(node->type) : vr_class_written(node);
 }
 
+static bool check_own_member(VrCheck *check, const VrSyntax *member)
+{
+    if (member->kind != VR_SYNTAX_PROPERTY)
+        check_method(check, member);
+    else if (member->text && word_in(member->text, REFLECTION_PROPERTIES))
+        vr_check_refuse(check, member, "property", member->text, NULL);
+    return true;
+}
+
 bool vr_check_member(VrCheck *check, const VrSyntax *member)
 {
     const VrSyntax *object = member->children[0];
@@ -331,6 +341,14 @@ bool vr_check_member(VrCheck *check, const VrSyntax *member)
         return false;
     if (vr_syntax_dotted(object, name, sizeof name) && !vr_check_defines(check, root_of(object)->text)) {
         VrValue class = written_class(object);
+        if (object->kind == VR_SYNTAX_PROPERTY && !is_missing(written_class(object->children[0])) &&
+            is_missing(class))
+            return check_own_member(check, member);
+        /* A parameter may well be named JSON or Path. */
+        if (object->kind == VR_SYNTAX_VARIABLE && !object->type && vr_class_needs_import(class) &&
+            member->text && !has_row(vr_class_statics(class), member->text, NULL) &&
+            has_method(STRINGS, member->text, NULL))
+            return check_own_member(check, member);
         bool is_imported = object->kind == VR_SYNTAX_VARIABLE && object->type;
         if (is_missing(class) && (is_imported || looks_like_class(check, object, member))) {
             const char *full = object->type ?: name;
@@ -346,14 +364,10 @@ bool vr_check_member(VrCheck *check, const VrSyntax *member)
             return false;
         }
     }
-    if (member->kind != VR_SYNTAX_PROPERTY)
-        check_method(check, member);
-    else if (member->text && word_in(member->text, REFLECTION_PROPERTIES))
-        vr_check_refuse(check, member, "property", member->text, NULL);
-    return true;
+    return check_own_member(check, member);
 }
 
-/* Numbers, regular expressions and time zones that are written out can be tried now. */
+/* Numbers and regular expressions that are written out can be tried now. */
 void vr_check_literals(VrCheck *check, const VrSyntax *node)
 {
     VrGroovy *groovy = check->scratch;
@@ -369,8 +383,6 @@ void vr_check_literals(VrCheck *check, const VrSyntax *node)
              word_in(node->text,
                      is_method ? "replaceAll replaceFirst matches split find findAll compile " : "~ =~ ==~ "))
         result = vr_pattern_of(groovy, vr_value_string(groovy, literal));
-    else if (literal && is_method && vr_str_equal(node->text, "getTimeZone"))
-        result = vr_zone_named(groovy, literal);
     if (!vr_thrown(result))
         return;
     bool is_refused = !vr_exception_is_catchable(result);

@@ -14,6 +14,10 @@ typedef enum {
     NAME_LOADED = 1 << 2,   /* a variable that gets another script */
     NAME_FOREIGN = 1 << 3,  /* from a static import of a class that is unknown */
     NAME_READ = 1 << 4,     /* "a.b", which is read as a property */
+    NAME_FILE = 1 << 5,     /* a variable that gets a File or a Path */
+    NAME_URL = 1 << 6,
+    NAME_JSON_BUILDER = 1 << 7,
+    NAME_OTHER = 1 << 8, /* one that may get anything else */
 } NameFlag;
 
 struct VrCheck {
@@ -27,6 +31,7 @@ struct VrCheck {
     GSList *captured;     /* more tables like @declared, from around an anonymous class */
     Source *source;
     Member *member;      /* that is being checked */
+    unsigned building;   /* how many closures of a JsonBuilder are around here */
     unsigned delegating; /* how many with() closures are around here */
     unsigned handed_on;  /* how many closures that anything may give a delegate */
     bool has_catch_all;  /* the file names a class with methodMissing() */
@@ -106,3 +111,8 @@ bool vr_check_may_be_own(VrCheck *check, const char *method);
 /* check_uses.c */
 void vr_check_note(VrCheck *check, Use use);
 void vr_check_note_uses(VrCheck *check, const VrSyntax *node);
+
+/* check_jdk.c. The first gives NAME_FILE and its like, or 0 if @node may be anything else. */
+unsigned vr_check_kind_of(const VrCheck *check, const VrSyntax *node);
+bool vr_check_builds_json(const VrCheck *check, const VrSyntax *call);
+bool vr_check_refuses_io(VrCheck *check, const VrSyntax *member);

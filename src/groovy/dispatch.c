@@ -134,6 +134,9 @@ VrValue vr_property_if_known(VrGroovy *groovy, VrValue object, const char *name)
     Instance *instance = vr_instance_of(object);
     if (instance)
         return use_instance(groovy, instance, &(NameUse){name});
+    VrValue own = vr_str_equal(name, "class") ? VR_MISSING : vr_native_property(groovy, object, name);
+    if (!is_missing(own))
+        return own;
     if (vr_str_equal(name, "class") && object.kind != VR_VALUE_MAP)
         return vr_is_class(object) ? object : vr_invoke_if_known(groovy, object, &(VrInvocation){"getClass"});
     if (host && !vr_is_class(object))

@@ -109,8 +109,11 @@ static VrValue access_field(VrGroovy *groovy, VrValue object, const NameUse *use
 {
     Instance *instance = vr_instance_of(object);
     const Member *field = instance ? vr_class_field(instance->class, use->name) : NULL;
-    if (!instance)
-        return vr_unsupported(groovy, "%s.@%s", vr_value_class(object), use->name);
+    if (!instance) {
+        g_autofree char *attribute = g_strconcat("@", use->name, NULL);
+        VrValue value = use->value ? VR_MISSING : vr_native_property(groovy, object, attribute);
+        return is_missing(value) ? vr_unsupported(groovy, "%s.%s", vr_value_class(object), attribute) : value;
+    }
     if (!field || (instance->is_class && !vr_member_is_static(field)))
         return vr_throw(groovy, "MissingFieldException", "No such field: %s for class: %s", use->name,
                         instance->class->name);

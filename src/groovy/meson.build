@@ -7,6 +7,7 @@ subdir('jdk')
 sources += files(
   'check.c',
   'check_class.c',
+  'check_jdk.c',
   'check_library.c',
   'check_uses.c',
   'closure.c',

@@ -102,10 +102,13 @@ bool vr_type_accepts(const char *type, VrValue argument);
 VrValue vr_type_cast(VrGroovy *groovy, const char *type, VrValue value);    /* as an assignment does */
 VrValue vr_type_convert(VrGroovy *groovy, const char *type, VrValue value); /* "as" */
 
+bool vr_table_applies(const MethodTable *table, VrValue value);
 bool vr_method_takes(const Method *method, size_t count);
 /* Calls the row of @rows that fits, or gives VR_MISSING. */
 VrValue vr_method_try(VrGroovy *groovy, const Method *rows, VrValue self, const VrInvocation *call);
 VrValue vr_invoke_builtin(VrGroovy *groovy, VrValue object, const VrInvocation *call); /* or VR_MISSING */
+/* The same without the methods that every value has, of which some are the operators. */
+VrValue vr_invoke_own(VrGroovy *groovy, VrValue object, const VrInvocation *call);
 VrValue vr_invoke_if_known(VrGroovy *groovy, VrValue object, const VrInvocation *call);
 VrValue vr_invoke_named(VrGroovy *groovy, VrValue object, const char *name, const VrValue *arguments,
                         size_t count);

@@ -41,16 +41,10 @@ static VrValue repeat(VrGroovy *groovy, VrValue what, VrValue times)
     if (count < 0)
         return vr_throw(groovy, "IllegalArgumentException", "cannot repeat something %" PRId64 " times",
                         count);
-    if (what.kind == VR_VALUE_STRING) {
-        Text text = vr_text_of(groovy, what);
-        Buffer buffer = {groovy};
-        vr_buffer_repeat(&buffer, text.bytes, text.length, count);
-        return vr_buffer_finish(&buffer);
-    }
-    VrValue list = vr_list_new(groovy);
-    for (; count > 0 && vr_groovy_spend(groovy, 1); count--)
-        vr_list_add_all(groovy, list, what);
-    return list;
+    Text text = vr_text_of(groovy, what);
+    Buffer buffer = {groovy};
+    vr_buffer_repeat(&buffer, text.bytes, text.length, count);
+    return vr_buffer_finish(&buffer);
 }
 
 static VrValue remove_first(VrGroovy *groovy, VrValue string, VrValue part)
@@ -92,54 +86,6 @@ static VrValue operate_string(VrGroovy *groovy, const char *sign, VrValue left, 
     return VR_MISSING;
 }
 
-static VrValue operate_list(VrGroovy *groovy, const char *sign, VrValue left, VrValue right)
-{
-    Type type = left.variant == TYPE_RANGE ? TYPE_LIST : left.variant;
-    /* Only to another array is an array its items. To a list it is one item. */
-    bool is_several = is_one_of(right, SEQUENCES) && (right.variant != TYPE_ARRAY || type == TYPE_ARRAY);
-    VrValue item, others = right;
-    if ((*sign == '+' || *sign == '-') && !is_several)
-        others = vr_list_of(groovy, TYPE_LIST, &right, 1);
-    if (*sign == '+') {
-        VrValue sum = vr_list_copy(groovy, type, left);
-        vr_list_add_all(groovy, sum, others);
-        return sum;
-    }
-    if (*sign == '-') {
-        VrValue rest = vr_list_of(groovy, type, NULL, 0);
-        vr_list_foreach (groovy, left, i, item)
-            if (vr_list_find(groovy, others, item, false) < 0)
-                vr_list_add(groovy, rest, item);
-        return rest;
-    }
-    if (vr_str_equal(sign, "*") && is_one_of(right, NUMBERS))
-        return repeat(groovy, left, right);
-    if (*sign != '<')
-        return VR_MISSING;
-    vr_list_add(groovy, TRY(vr_changeable(groovy, left, true)), right);
-    return left;
-}
-
-static VrValue operate_map(VrGroovy *groovy, const char *sign, VrValue left, VrValue right)
-{
-    if (right.variant == TYPE_ENTRY && *sign == '<') {
-        const Entry *entry = right.pointer;
-        vr_map_set(groovy, TRY(vr_changeable(groovy, left, true)), entry->key, entry->value);
-        return left;
-    }
-    if (right.kind != VR_VALUE_MAP || !strchr("+-<", *sign))
-        return VR_MISSING;
-    VrValue result = *sign == '<' ? TRY(vr_changeable(groovy, left, true)) : vr_map_new(groovy);
-    for (size_t i = 0; *sign != '<' && i < vr_map_size(left); i++) {
-        const Slot *other = *sign == '-' ? vr_map_find(right, vr_map_key_at(left, i)) : NULL;
-        if (!other || !vr_value_equal(groovy, other->value, vr_map_value_at(left, i)))
-            vr_map_set(groovy, result, vr_map_key_at(left, i), vr_map_value_at(left, i));
-    }
-    if (*sign != '-')
-        vr_map_set_all(groovy, result, right);
-    return result;
-}
-
 static VrValue operate_date(const char *sign, VrValue left, VrValue right)
 {
     if (*sign == '-' && right.kind == VR_VALUE_DATE)
@@ -173,16 +119,20 @@ static VrValue operate_arithmetic(VrGroovy *groovy, const char *sign, VrValue le
     if (*sign == '+' && right.kind == VR_VALUE_STRING &&
         is_one_of(left, NUMBERS | ONLY(TYPE_NULL) | ONLY(TYPE_BUILDER)))
         return vr_string_concat(groovy, left, right);
-    if (is_one_of(left, SEQUENCES))
-        return operate_list(groovy, sign, left, right);
+    if (is_one_of(left, SEQUENCES | ONLY(TYPE_MAP)))
+        return vr_collection_operate(groovy, sign, left, right);
+    VrValue own =
+        is_one_of(left, ONLY(TYPE_NATIVE) | ONLY(TYPE_DATE))
+            ? vr_invoke_own(groovy, left, &(VrInvocation){method_of(binary_operators, sign), &right, 1})
+            : VR_MISSING;
+    if (!is_missing(own))
+        return own;
     switch (left.kind) {
     case VR_VALUE_NULL:
         return vr_throw(groovy, "NullPointerException", "Cannot execute null%s%s", sign,
                         vr_value_text(groovy, right));
     case VR_VALUE_STRING:
         return operate_string(groovy, sign, left, right);
-    case VR_VALUE_MAP:
-        return operate_map(groovy, sign, left, right);
     case VR_VALUE_DATE:
         return operate_date(sign, left, right);
     case VR_VALUE_BOOLEAN:

@@ -16,20 +16,23 @@ static void leave_to_collector(void *block, void *groovy)
 {
 }
 
-static VrValue compile(VrGroovy *groovy, Text java, Pattern *pattern)
+static VrValue compile(VrGroovy *groovy, Text java, Pattern *pattern, bool unrolls)
 {
     if (java.length > MAX_PATTERN)
         return vr_groovy_halt(groovy, "a regular expression is longer than %d bytes", MAX_PATTERN);
-    Text text = vr_text_of(groovy, TRY(vr_regex_translate(groovy, java)));
+    Text text = vr_text_of(groovy, TRY(vr_regex_translate(groovy, java, unrolls)));
     int code;
     size_t offset;
     pcre2_compile_context *context =
         pcre2_compile_context_create(pcre2_general_context_create(allocate, leave_to_collector, groovy));
     pcre2_set_newline(context, PCRE2_NEWLINE_ANYCRLF);
     /* PCRE2's own match limit starts again at each place in the subject. Callouts count the whole search. */
-    pattern->code =
-        pcre2_compile((PCRE2_SPTR)text.bytes, text.length,
-                      PCRE2_UTF | PCRE2_AUTO_CALLOUT | PCRE2_NEVER_BACKSLASH_C, &code, &offset, context);
+    pattern->code = pcre2_compile((PCRE2_SPTR)text.bytes, text.length,
+                                  PCRE2_UTF | PCRE2_AUTO_CALLOUT | PCRE2_NEVER_BACKSLASH_C |
+                                      (unrolls ? PCRE2_NO_AUTO_POSSESS : 0),
+                                  &code, &offset, context);
+    if (!pattern->code && code == PCRE2_ERROR_LOOKBEHIND_NOT_FIXED_LENGTH && !unrolls)
+        return compile(groovy, java, pattern, true);
     if (!pattern->code) {
         PCRE2_UCHAR why[200];
         pcre2_get_error_message(code, why, sizeof why);
@@ -57,7 +60,7 @@ VrValue vr_pattern_of(VrGroovy *groovy, VrValue source)
     Pattern *pattern = vr_groovy_alloc(groovy, sizeof *pattern);
     VrValue value = {VR_VALUE_PATTERN, TYPE_PATTERN, .pointer = pattern};
     pattern->source = source;
-    TRY(compile(groovy, java, pattern));
+    TRY(compile(groovy, java, pattern, false));
     vr_map_set(groovy, groovy->patterns, source, value);
     return value;
 }
@@ -77,12 +80,16 @@ VrValue vr_matcher_new(VrGroovy *groovy, VrValue source, VrValue subject)
 
 typedef struct {
     VrGroovy *groovy;
-    size_t position;
+    size_t position, mark;
 } Progress;
 
 static int count_work(pcre2_callout_block *block, void *data)
 {
     Progress *progress = data;
+    if (block->callout_number == CALLOUT_MARK)
+        progress->mark = block->current_position;
+    if (block->callout_number == CALLOUT_AT_MARK && block->current_position != progress->mark)
+        return 1;
     size_t moved = block->current_position - MIN(progress->position, block->current_position);
     progress->position = block->current_position;
     return vr_groovy_spend(progress->groovy, 1 + moved / 32 + block->capture_top / 16) ? 0

@@ -6,11 +6,14 @@
 #define BOUNDARY "(?(?<=" WORD ")(?!" WORD ")|(?=" WORD "))"
 #define NO_BOUNDARY "(?(?<=" WORD ")(?=" WORD ")|(?!" WORD "))"
 
+#define MAX_BEHIND 100
+
 typedef struct {
     Buffer out;
     const char *at, *end;
     unsigned classes; /* how many [ are open */
     bool is_negated;
+    bool unrolls; /* lookbehinds */
 } Translation;
 
 static const struct {
@@ -105,9 +108,68 @@ static VrValue open_class(Translation *self)
     return VR_NULL;
 }
 
+static const char *past_class(const char *at)
+{
+    for (int depth = 1; *at && depth; at += 1 + (*at == '\\' && at[1]))
+        depth += (*at == '[') - (*at == ']');
+    return at;
+}
+
+/* No fewer than the characters that a group can match, or else over MAX_BEHIND. Leaves @at on its ")". */
+static int widest_match(const char **at, int depth)
+{
+    int widest = 0, width = 0, last = 0;
+    while (**at && **at != ')' && widest <= MAX_BEHIND) {
+        char c = *(*at)++, *end;
+        if (c == '{') {
+            long most =
+                strtol(*at + (strcspn(*at, ",") < strcspn(*at, "}") ? strcspn(*at, ",") + 1 : 0), &end, 10);
+            width += last * (int)(end[-1] == ',' ? MAX_BEHIND + 1 : CLAMP(most, 1, MAX_BEHIND + 1) - 1);
+            *at = end + (*end == '}');
+        } else if (c == '(') {
+            width += last = depth < MAX_BEHIND ? widest_match(at, depth + 1) : MAX_BEHIND + 1;
+            *at += **at == ')';
+        } else if (c == '*' || c == '+' || (c == '\\' && (!**at || strchr("123456789kQRX", **at)))) {
+            width = MAX_BEHIND + 1;
+        } else if (c == '|') {
+            width = 0;
+        } else if (c != '?') {
+            *at = c == '['                                 ? past_class(*at)
+                  : c != '\\'                              ? *at
+                  : (*at)[1] == '{' && strchr("pPx", **at) ? *at + strcspn(*at, "}")
+                                                           : *at + 1;
+            width += last = 1;
+        }
+        widest = MAX(widest, width);
+    }
+    return MIN(widest, MAX_BEHIND + 1);
+}
+
+/* PCRE2 looks behind only by a fixed length. So each length is tried, and two callouts test that the match
+ * ends where the lookbehind is. Its groups have the same numbers each time. */
+static VrValue unroll_lookbehind(Translation *self)
+{
+    VrGroovy *groovy = self->out.groovy;
+    const char *start = self->at + strlen("(?<="), *end = start;
+    int widest = widest_match(&end, 0);
+    if (widest > MAX_BEHIND || *end != ')')
+        return vr_unsupported(groovy, "a lookbehind that may be longer than %d characters", MAX_BEHIND);
+    Text inner = vr_text_of(groovy, vr_value_string_sized(groovy, start, end - start));
+    inner = vr_text_of(groovy, TRY(vr_regex_translate(groovy, inner, false)));
+    vr_buffer_printf(&self->out, "(?C%d)(?%c(?|", CALLOUT_MARK, start[-1]);
+    for (int length = 0; length <= widest; length++)
+        vr_buffer_printf(&self->out, "%s(?<=(?=(?:%s)(?C%d))[\\s\\S]{%d})", length ? "|" : "", inner.bytes,
+                         CALLOUT_AT_MARK, length);
+    vr_buffer_add_text(&self->out, "))");
+    self->at = end + 1;
+    return VR_NULL;
+}
+
 static VrValue translate_one(Translation *self)
 {
     const char *at = self->at;
+    if (self->unrolls && !self->classes && (g_str_has_prefix(at, "(?<=") || g_str_has_prefix(at, "(?<!")))
+        return unroll_lookbehind(self);
     if (*at == '\\')
         return translate_escape(self);
     if (*at == '[')
@@ -134,9 +196,9 @@ static VrValue translate_one(Translation *self)
     return VR_NULL;
 }
 
-VrValue vr_regex_translate(VrGroovy *groovy, Text java)
+VrValue vr_regex_translate(VrGroovy *groovy, Text java, bool unrolls)
 {
-    Translation self = {{groovy}, java.bytes, java.bytes + java.length};
+    Translation self = {{groovy}, java.bytes, java.bytes + java.length, .unrolls = unrolls};
     while (self.at < self.end && vr_groovy_spend(groovy, 1))
         TRY(translate_one(&self));
     return vr_groovy_spend(groovy, 0) ? vr_buffer_finish(&self.out) : groovy->halted;

@@ -413,13 +413,16 @@ bool vr_matcher_run(Matcher *matcher, MatchMode mode);
 VrValue vr_matcher_group(const Matcher *matcher, size_t group);
 VrValue vr_matcher_groups(const Matcher *matcher); /* the match, or a list of it and its groups */
 VrValue vr_matcher_all(Matcher *matcher);          /* that, for every match */
-/* The PCRE2 form of a Java expression, or thrown. */
-VrValue vr_regex_translate(VrGroovy *groovy, Text java);
+/* The PCRE2 form of a Java expression, or thrown. With @unrolls it may have these callouts. */
+enum {
+    CALLOUT_MARK = 1,
+    CALLOUT_AT_MARK, /* which fails anywhere else */
+};
+VrValue vr_regex_translate(VrGroovy *groovy, Text java, bool unrolls);
 
-/* date.c */
+/* time_text.c */
 #define DAY_MS 86400000
 
-VrValue vr_zone_named(VrGroovy *groovy, const char *name);                 /* TimeZone.getTimeZone() */
 VrValue vr_date_text(VrGroovy *groovy, VrValue date, const char *pattern); /* in UTC */
 
 /* format.c */

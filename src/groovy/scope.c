@@ -209,6 +209,10 @@ VrValue vr_scope_read(VrGroovy *groovy, const VrScope *scope, const char *name)
     if (is_closure_property(scope, name))
         return vr_groovy_property(groovy, closure_value(scope->closure), name);
     VrValue value = vr_scope_use_field(groovy, scope, &(NameUse){name});
+    /* A parameter may well be named JSON or Path. */
+    if (is_missing(value) && names_builtin_class(scope, name) && groovy->host->variable &&
+        vr_class_needs_import(vr_class_named(name)))
+        value = groovy->host->variable(groovy, name);
     if (is_missing(value))
         value = names_builtin_class(scope, name) ? vr_class_by_name(groovy, name)
                                                  : use_undeclared(groovy, scope, &(NameUse){name});

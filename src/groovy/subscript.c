@@ -26,6 +26,9 @@ static VrValue slice(VrGroovy *groovy, VrValue sequence, const Range *range)
 {
     int64_t from = 0, to = 0;
     bool descends = false;
+    int64_t least = MIN(range->first, range->end);
+    if (range->count && sequence.variant == TYPE_LIST && least < -(int64_t)size_of(sequence))
+        return vr_list_index(groovy, vr_value_integer(least), size_of(sequence));
     if (range->count) {
         int64_t a = TRY(from_start(groovy, sequence, range->first)).integer;
         int64_t b = TRY(from_start(groovy, sequence, range->end)).integer;

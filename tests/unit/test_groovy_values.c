@@ -10,8 +10,44 @@ Test(groovy_values, what_nothing_points_to_is_freed)
 Test(groovy_values, collecting_at_every_chance_changes_no_result)
 {
     g_setenv("VARROA_GROOVY_STRESS", "1", true);
-    expect_table("methods.txt", 100);
+    expect_table("jdk.txt", 30);
+    expect_table("time.txt", 15);
     expect_table("surprises.txt", 40);
+}
+
+Test(groovy_values, collections_are_ordered_as_in_java)
+{
+    expect_table("collections.txt", 45);
+}
+
+Test(groovy_values, nothing_reaches_the_servers_disk_or_network)
+{
+    static const char *const cases[][2] = {
+        {"new File('x').text", "File.text would use the server's own disk or network\n"},
+        {"def f = new File('x'); f.write('a')", "use the step writeFile"},
+        {"java.nio.file.Paths.get('x').toFile().deleteDir()", "use the step deleteDir"},
+        {"'http://localhost/'.toURL().getText()", "use the step httpRequest"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GPtrArray) diagnostics = vr_diagnostics_new();
+        cr_assert_null(checked(cases[i][0], diagnostics));
+        g_autofree char *text = vr_diagnostics_render(diagnostics, "f", cases[i][0], strlen(cases[i][0]));
+        cr_expect(strstr(text, cases[i][1]), "%s", text);
+    }
+    expect_uncaught("[new File('x')][0].text", "use the step readFile");
+    expect_uncaught("[new URL('http://localhost/')][0].readLines()", "use the step httpRequest");
+    expect_uncaught("new File('x').absolutePath", "begin it with pwd()");
+    expect_uncaught("System.getProperty('user.home')", "system property user.home is not supported");
+    expect_outcome("def f = new File('x'); f = [text: 1]; f.text", "1");
+}
+
+Test(groovy_values, a_template_sees_only_its_binding)
+{
+    const char *make = "new groovy.text.SimpleTemplateEngine().createTemplate";
+    g_autofree char *call = g_strconcat(make, "('${pause(1)}').make().toString()", NULL);
+    g_autofree char *variable = g_strconcat("\"${", make, "('$ANSWER').make()}\"", NULL);
+    expect_uncaught(call, "the function pause(Integer) in a template is not supported");
+    expect_outcome(variable, "No such property: ANSWER");
 }
 
 static VrValue run_twice(VrGroovy *groovy, void *script)

@@ -41,6 +41,7 @@
  * Any may have a "branch". Paths are absolute. "bytes" are base64. Patterns are lists of Ant patterns.
  *   sleep      {"ms", "activity"?} -> {"silentMs"}   with "activity", how long the "exec" requests whose ids
  *              start with that text have written nothing
+ *   zone       {"name"} -> the rules of that time zone, as in base/time_zone.h
  *   node       {"label"?, "image"?, "pod"?, "workspace"?, "registryCredential"?}
  *              -> {"node", "name", "labels": [...], "executor", "workspace", "temporary", "unix",
  *                  "environment": {NAME: text}, "tools": {NAME: home}}

@@ -154,6 +154,11 @@ static VrClass *resolve(const Place *place, const char *name, const char **other
     class = source->package ? find_full(source, source->package, name) : NULL;
     for (unsigned i = 0; !class && i < MIN(source->packages->len, MAX_STAR_IMPORTS); i++)
         class = find_full(source, source->packages->pdata[i], name);
+    for (unsigned i = 0; !class && i < MIN(source->packages->len, MAX_STAR_IMPORTS); i++) {
+        g_autofree char *full = g_strconcat(source->packages->pdata[i], ".", name, NULL);
+        if (vr_class_row(vr_class_named(full)))
+            *other = vr_source_keep(source, "%s", full);
+    }
     bool is_builtin_first = source->package && !is_missing(vr_class_named(name));
     return class || is_builtin_first ? class : find_full(source, NULL, name);
 }

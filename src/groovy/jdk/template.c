@@ -75,8 +75,8 @@ static void translate_streamed_text(Translation *self)
     self->at += is_doubled || is_escape;
     /* The character after a backslash or a dollar begins nothing. */
     for (int left = !is_doubled && strchr("\\$", *self->at) ? 2 : 1; left && *self->at; left--, self->at++) {
-        vr_buffer_add(&self->code, "\\", strchr("\\\"$\r", *self->at) != NULL);
-        vr_buffer_add(&self->code, *self->at == '\r' ? "r" : self->at, 1);
+        vr_buffer_add(&self->code, "\\", strchr("\\\"$", *self->at) != NULL);
+        vr_buffer_add(&self->code, self->at, 1);
     }
 }
 

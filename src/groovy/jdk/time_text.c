@@ -101,9 +101,12 @@ static bool add_zone(Buffer *out, const Moment *moment, Field field, bool is_mod
 {
     const Zone *zone = moment->zone;
     const char *name = vr_zone_era(out->groovy, zone, moment->local - moment->offset)->abbreviation;
+    /* Java calls a zone by its present names. */
+    bool is_present = zone->count == 1 || (moment->local > (int64_t)730 * DAY_SECONDS &&
+                                           (vr_str_equal(name, zone->eras[zone->count - 1].abbreviation) ||
+                                            vr_str_equal(name, zone->eras[zone->count - 2].abbreviation)));
     bool is_short = field.count < 4, is_x = field.letter == 'X' || (is_modern && field.letter == 'x');
-    if (field.letter == 'z' && is_short && (g_ascii_isalpha(*name) || vr_zone_is_offset(zone)) &&
-        strcmp(name, "LMT") != 0)
+    if (field.letter == 'z' && is_short && (g_ascii_isalpha(*name) || vr_zone_is_offset(zone)) && is_present)
         vr_buffer_add_text(out, name);
     else if (field.letter == 'V' && is_modern)
         vr_buffer_add_text(out, zone->id);

@@ -84,7 +84,7 @@ bool vr_zone_is_offset(const Zone *zone)
 
 static VrValue fetch_rules(VrGroovy *groovy, const char *name)
 {
-    if (!groovy->host->zone)
+    if (!groovy->host->zone || !groovy->fiber)
         return vr_unsupported(groovy, "the time zone \"%s\"", name);
     VrValue row, rows = TRY(groovy->host->zone(groovy, name));
     if (!vr_list_size(rows))
@@ -111,7 +111,7 @@ static VrValue region(VrGroovy *groovy, const char *class, const char *id, const
     return rules ? vr_native_new(groovy, class, (Zone){NULL, id, rules->eras, rules->count}) : VR_NULL;
 }
 
-VrValue vr_zone_named(VrGroovy *groovy, const char *name)
+static VrValue zone_named(VrGroovy *groovy, const char *name)
 {
     static const char *const short_ids[][2] = {
         {"ACT", "Australia/Darwin"},
@@ -144,9 +144,6 @@ VrValue vr_zone_named(VrGroovy *groovy, const char *name)
     int seconds;
     if (g_str_has_prefix(name, "GMT") && vr_offset_read(&at, &seconds) && !*at)
         return fixed_zone(groovy, "TimeZone", "GMT", seconds, name[3]);
-    /* The check before a run cannot ask for rules, and any name gives some zone. */
-    if (!groovy->fiber)
-        return VR_NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(short_ids); i++)
         known_as = vr_str_equal(short_ids[i][0], name) ? short_ids[i][1] : known_as;
     VrValue zone = TRY(region(groovy, "TimeZone", name, known_as));
@@ -172,7 +169,7 @@ static VrValue get_time_zone(VrGroovy *groovy, const Call *call)
         id = *id == 'Z' ? "UTC"
                         : vr_value_text(
                               groovy, vr_string_concat(groovy, vr_value_string(groovy, "GMT"), call->at[0]));
-    return vr_zone_named(groovy, id);
+    return zone_named(groovy, id);
 }
 
 static VrValue zone_of(VrGroovy *groovy, const Call *call)

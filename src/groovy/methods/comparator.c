@@ -108,7 +108,5 @@ static const Method statics[] = {
 
 const Class vr_comparator_classes[] = {
     {"Comparator", "java.util", 0, TYPE_CLOSURE, statics},
-    {"Function", "java.util.function", 0, TYPE_CLOSURE},
-    {"BiFunction", "java.util.function", 0, TYPE_CLOSURE},
     {NULL},
 };

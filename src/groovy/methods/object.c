@@ -19,8 +19,8 @@ VrValue vr_method_operator(VrGroovy *groovy, const Call *call)
 
 static VrValue to_string(VrGroovy *groovy, const Call *call)
 {
-    VrValue json = vr_json_lib_text(groovy, call->self);
-    return is_missing(json) ? vr_string_of(groovy, call->self) : json;
+    bool has_its_own = vr_is_a(call->self, "JSON ConcurrentHashMap Properties Vector CopyOnWriteArrayList");
+    return (has_its_own ? vr_java_string_of : vr_string_of)(groovy, call->self);
 }
 
 static VrValue inspect(VrGroovy *groovy, const Call *call)
@@ -103,6 +103,7 @@ const Method vr_object_methods[] = {
     {"asType", "t", as_class},
     {"isCase", "o", is_case},
     {"with", "c", with},
+    {"use", "tc", vr_method_use},
     {"identity", "c", with},
     {"getAt", "o", get_at},
     {"putAt", "oo", put_at},

@@ -183,7 +183,12 @@ static void *index_rows(void *unused)
     return index;
 }
 
-VrValue vr_invoke_builtin(VrGroovy *groovy, VrValue object, const VrInvocation *call)
+bool vr_table_applies(const MethodTable *table, VrValue value)
+{
+    return is_one_of(value, table->receivers) && (!table->classes || vr_is_a(value, table->classes));
+}
+
+static VrValue search(VrGroovy *groovy, VrValue object, const VrInvocation *call, const Method *passed_over)
 {
     static GOnce index = G_ONCE_INIT;
     vr_groovy_spend(groovy,
@@ -192,9 +197,19 @@ VrValue vr_invoke_builtin(VrGroovy *groovy, VrValue object, const VrInvocation *
     VrValue result = class && class->native->call ? class->native->call(groovy, object, call) : VR_MISSING;
     for (const Candidate *each = g_hash_table_lookup(g_once(&index, index_rows, NULL), call->name);
          each && is_missing(result); each = each->next)
-        if (is_one_of(object, each->table->receivers) &&
-            (!each->table->classes || vr_is_a(object, each->table->classes)))
+        if (each->table->rows != passed_over && vr_table_applies(each->table, object))
             result = try_row(groovy, each->row, object, call);
+    return result;
+}
+
+VrValue vr_invoke_own(VrGroovy *groovy, VrValue object, const VrInvocation *call)
+{
+    return search(groovy, object, call, vr_object_methods);
+}
+
+VrValue vr_invoke_builtin(VrGroovy *groovy, VrValue object, const VrInvocation *call)
+{
+    VrValue result = search(groovy, object, call, NULL);
     return is_missing(result) && object.variant == TYPE_BUILDER
                ? vr_invoke_builtin(groovy, vr_string_of(groovy, object), call)
                : result;

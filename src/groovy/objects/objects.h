@@ -52,7 +52,7 @@ VrValue vr_construct_constant(VrGroovy *groovy, VrScope *scope, const VrSyntax *
 VrValue vr_constructor_begin(VrGroovy *groovy, VrScope *scope, const VrSyntax *constructor);
 
 /* Groovy's methods of every object that the language's own tables serve. */
-#define COMMON_METHODS "with is inspect asType getAt putAt "
+#define COMMON_METHODS "with use is inspect asType getAt putAt "
 #define WALKING_METHODS "each eachWithIndex collect find findAll findResult any every grep inject iterator "
 /* Groovy's methods of every object that Varroa lacks, which must not pass for a mistake of the script's. */
 #define LACKING_METHODS                                                                                      \

@@ -81,16 +81,12 @@ static VrValue class_of(VrGroovy *groovy, VrValue value)
         return vr_class_by_name(groovy, "org.codehaus.groovy.runtime.NullObject");
     case TYPE_GSTRING:
         return vr_class_by_name(groovy, "org.codehaus.groovy.runtime.GStringImpl");
-    case TYPE_RANGE:
-        return vr_class_by_name(groovy, "groovy.lang.IntRange");
     case TYPE_ARRAY:
         return vr_class_by_name(groovy, vr_list_at(groovy, value, 0).variant == TYPE_STRING
                                             ? "[Ljava.lang.String;"
                                             : "[Ljava.lang.Object;");
-    case TYPE_EXCEPTION:
-        return builtin(TYPE_EXCEPTION_CLASS, ((const Exception *)value.pointer)->class);
     default: {
-        VrValue class = value.variant == TYPE_OBJECT ? VR_MISSING : vr_class_named(vr_value_class(value));
+        VrValue class = vr_class_of(value);
         return is_missing(class) ? vr_object_new(groovy, &named_class, (void *)vr_value_class(value)) : class;
     }
     }
@@ -104,9 +100,8 @@ static VrValue get_class(VrGroovy *groovy, const Call *call)
 static bool has_builtin_method(VrValue value, const char *name)
 {
     for (const MethodTable *table = vr_method_tables; table->rows; table++)
-        for (const Method *row = table->rows; is_one_of(value, table->receivers) && row->name; row++)
-            if (vr_str_equal(row->name, name))
-                return true;
+        if (vr_table_applies(table, value) && vr_rows_have(table->rows, name))
+            return true;
     return false;
 }
 
@@ -250,8 +245,8 @@ static VrValue is_assignable_from(VrGroovy *groovy, const Call *call)
         other = vr_class_named("GString");
     const Class *row = vr_class_row(call->self), *other_row = vr_class_row(other);
     if (other_row)
-        return vr_value_boolean(
-            row && (row == other_row || (other_row->made && row->instances & ONLY(other_row->made))));
+        return vr_value_boolean(row && (vr_class_is_one_of(other_row, row->name) ||
+                                        (other_row->made && row->instances & ONLY(other_row->made))));
     while (!vr_value_equal(groovy, call->self, other) && vr_is_class(other))
         other = TRY(get_superclass(groovy, &(Call){other}));
     return vr_value_boolean(vr_is_class(other));

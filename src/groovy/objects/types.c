@@ -11,12 +11,6 @@ typedef struct {
 } PlainType;
 
 static const PlainType plain_types[] = {
-    {"java.lang", "Comparable", NUMBERS | STRINGS | ONLY(TYPE_BOOLEAN) | ONLY(TYPE_DATE)},
-    {"java.lang", "Cloneable", SEQUENCES | ONLY(TYPE_MAP) | ONLY(TYPE_CLOSURE) | ONLY(TYPE_DATE)},
-    {"java.lang", "Runnable", ONLY(TYPE_CLOSURE)},
-    {"java.util.concurrent", "Callable", ONLY(TYPE_CLOSURE)},
-    {"java.util", "Comparator"},
-    {"java.util", "Iterator"},
     {"java.io", "Closeable"},
     {"java.lang", "AutoCloseable"},
     {"java.lang", "Enum"},
@@ -30,7 +24,6 @@ static const PlainType plain_types[] = {
     {"java.util.function", "Consumer"},
     {"java.util.function", "BiConsumer"},
     {"java.lang", "Class", CLASSES},
-    {"groovy.lang", "Binding", ONLY(TYPE_BINDING)},
     {"org.jenkinsci.plugins.workflow.cps", "CpsScript", ONLY(TYPE_SCRIPT)},
     {NULL, "WorkflowScript", ONLY(TYPE_SCRIPT)},
 };
@@ -106,7 +99,7 @@ static int builtin_distance(const char *type)
 {
     const Class *row = vr_class_row(vr_class_named(type));
     if (row)
-        return MAX_LINEAGE + 2 * __builtin_popcountll(row->instances) + !row->statics;
+        return MAX_LINEAGE + 2 * __builtin_popcountll(row->instances | ONLY(row->made)) + !row->statics;
     int distance = OBJECT_DISTANCE / 2;
     for (const ExceptionClass *each = vr_exception_class(type); each; each = vr_exception_class(each->parent))
         distance--;
