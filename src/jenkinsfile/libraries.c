@@ -6,6 +6,7 @@
 #include "inspect.h"
 #include "jenkinsfile/declarative/declarative.h"
 #include "varroa/base/crypto.h"
+#include "varroa/model/library.h"
 
 #define MAX_LIBRARIES 32
 
@@ -22,9 +23,21 @@ const json_t *vr_library_names(VrFlow *flow)
 
 static VrValue fetch(VrFlow *flow, const char *name, const char *version, json_t *retriever, json_t **library)
 {
-    return vr_flow_request(
+    json_auto_t *answer = NULL;
+    vr_try(vr_flow_request(
         flow, "library", json_pack("{ss ss* sO*}", "name", name, "version", version, "retriever", retriever),
-        library);
+        &answer));
+    const json_t *packed = json_object_get(answer, "packed");
+    if (packed && !vr_library_unpack(packed, answer))
+        return vr_abort(flow, "the files of the library %s are damaged; run it again", name);
+    *library = json_incref(answer);
+    return VR_NULL;
+}
+
+static bool is_same(const json_t *loaded, const json_t *other, const char *folder)
+{
+    const json_t *a = json_object_get(loaded, folder), *b = json_object_get(other, folder);
+    return json_object_size(a) + json_object_size(b) == 0 || json_equal(a, b);
 }
 
 /* Two versions may be names for the same files. */
@@ -35,10 +48,8 @@ static VrValue check_same(VrFlow *flow, const char *name, const char *version, j
         return VR_NULL;
     json_auto_t *other = NULL;
     vr_try(fetch(flow, name, version, retriever, &other));
-    if (!json_equal(json_object_get(loaded, "vars"), json_object_get(other, "vars")) ||
-        !json_equal(json_object_get(loaded, "resources"), json_object_get(other, "resources")) ||
-        (json_object_get(loaded, "src") &&
-         !json_equal(json_object_get(loaded, "src"), json_object_get(other, "src"))))
+    if (!is_same(loaded, other, "vars") || !is_same(loaded, other, "src") ||
+        !is_same(loaded, other, "resources"))
         return vr_lack(flow,
                        "another version of the library %s is loaded already; to have %s, ask for it first, "
                        "with @Library",
@@ -163,7 +174,7 @@ static VrValue run_resource(VrStepCall *step)
         return vr_abort(step->flow, "no library that is loaded has the file resources/%s", path);
     if (!json_is_string(encoded))
         return vr_abort(step->flow, "resources/%s is beyond the limit of %zu MiB for a library's resources",
-                        path, VR_PIPELINE_MAX_LIBRARY >> 20);
+                        path, VR_LIBRARY_MAX_FOLDER >> 20);
     if (encoding && g_ascii_strcasecmp(encoding, "Base64") == 0)
         return vr_value_from_json(step->groovy, encoded);
     g_autoptr(GBytes) bytes = vr_base64_decode(json_string_value(encoded));

@@ -1,12 +1,14 @@
 #include "varroa/model/library.h"
 
 #include <string.h>
+#include <zstd.h>
 
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
 
 #define SUFFIX ".groovy"
+#define MAX_UNPACKED (8 * VR_LIBRARY_MAX_FOLDER)
 
 char *vr_library_object_name(const char *identifier)
 {
@@ -56,4 +58,55 @@ json_t *vr_library_decode(const char *folder_name, json_t *files, GError **error
         vr_library_add_source(folder, path, content);
     }
     return json_incref(folder);
+}
+
+/* Each file is three fields that end in NUL: its folder, its path, and "+" before its text or else nothing.
+ */
+json_t *vr_library_pack(const json_t *library)
+{
+    g_autoptr(GString) plain = g_string_new(NULL);
+    const char *name, *path;
+    json_t *folder, *text;
+    json_object_foreach ((json_t *)library, name, folder) {
+        json_object_foreach (folder, path, text) {
+            g_string_append_len(plain, name, (gssize)strlen(name) + 1);
+            g_string_append_len(plain, path, (gssize)strlen(path) + 1);
+            g_string_append(plain, json_is_string(text) ? "+" : "");
+            g_string_append_len(plain, json_string_value(text) ?: "", (gssize)json_string_length(text) + 1);
+        }
+    }
+    size_t room = ZSTD_compressBound(plain->len);
+    g_autofree guchar *compressed = g_malloc(room);
+    size_t size = ZSTD_compress(compressed, room, plain->str, plain->len, ZSTD_CLEVEL_DEFAULT);
+    g_autofree char *encoded = g_base64_encode(compressed, ZSTD_isError(size) ? 0 : size);
+    return json_string_nocheck(encoded);
+}
+
+static const char *next_field(const char **at, const char *end)
+{
+    const char *field = *at, *stop = memchr(field, '\0', end - field);
+    *at = stop ? stop + 1 : end;
+    return stop ? field : NULL;
+}
+
+bool vr_library_unpack(const json_t *packed, json_t *library)
+{
+    g_autoptr(GBytes) compressed = vr_base64_decode(json_string_value(packed) ?: "");
+    if (!compressed)
+        return false;
+    const void *bytes = g_bytes_get_data(compressed, NULL);
+    unsigned long long size = ZSTD_getFrameContentSize(bytes, g_bytes_get_size(compressed));
+    g_autofree char *plain = size <= MAX_UNPACKED ? g_malloc(size + 1) : NULL;
+    if (!plain || ZSTD_decompress(plain, size, bytes, g_bytes_get_size(compressed)) != size)
+        return false;
+    for (const char *at = plain, *end = plain + size; at < end;) {
+        const char *name = next_field(&at, end), *path = next_field(&at, end), *text = next_field(&at, end);
+        if (!name || !path || !text)
+            return false;
+        if (!json_object_get(library, name))
+            json_object_set_new(library, name, json_object());
+        json_object_set_new(json_object_get(library, name), path,
+                            *text ? json_string_nocheck(text + 1) : json_null());
+    }
+    return true;
 }

@@ -1,12 +1,15 @@
 """What a library of 400 files adds to a run, once the cell has a mirror of it."""
+import random
+import string
+
 from harness.git import GitServer
 from harness.server import Server, manifest
 
 from .measuring import Api, compare, judge, open_lab
 
-FILES, METHODS, REACHED = 400, 12, 20
+FILES, METHODS, REACHED = 400, 8, 20
 METHOD = """
-    /** Builds one part, and gives the names of the files that it made. */
+    /** {words} */
     def part{k}Of{n}(Map options = [:]) {{
         def output = script.sh(script: "make ${{options.goal ?: 'all'}} PART={k}", returnStdout: true)
         return output.readLines().findAll {{ it.endsWith('.o') }}.collect {{ it.trim() }}
@@ -16,13 +19,18 @@ METHOD = """
 
 def library() -> dict[str, str]:
     """Half are variables, each of which makes a class. The first few call one another."""
-    files = {}
+    files, chance = {}, random.Random(1)
+    # With these the text compresses no better than a real library's.
+    words = ["".join(chance.choices(string.ascii_lowercase, k=6)) for _ in range(4000)]
+
+    def methods(n: int) -> str:
+        return "".join(METHOD.format(k=k, n=n, words=" ".join(chance.choices(words, k=25))) for k in range(METHODS))
+
     for n in range(FILES // 2):
-        methods = "".join(METHOD.format(k=k, n=n) for k in range(METHODS))
-        files[f"src/acme/Tool{n}.groovy"] = f"package acme\nclass Tool{n} {{\n def script\n{methods}}}\n"
+        files[f"src/acme/Tool{n}.groovy"] = f"package acme\nclass Tool{n} {{\n def script\n{methods(n)}}}\n"
         onward = f"step{n + 1}()" if n + 1 < REACHED // 2 else ""
         call = f"def call() {{ def tool = new acme.Tool{n}(script: this); if (env.NEVER) tool.part0Of{n}(); {onward} }}"
-        files[f"vars/step{n}.groovy"] = call + methods.replace("script.sh", "sh")
+        files[f"vars/step{n}.groovy"] = call + methods(n).replace("script.sh", "sh")
     return files
 
 

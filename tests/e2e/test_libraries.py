@@ -29,7 +29,9 @@ FILES = {
             Make(script) { super(script) }
             def build(Map given = [:]) {
                 script.node {
-                    script.withEnv(["GOAL=${given.goal}"]) { say script.sh(script: 'echo $GOAL', returnStdout: true).trim() }
+                    script.withEnv(["GOAL=${given.goal}"]) {
+                        say script.sh(script: 'echo $GOAL', returnStdout: true).trim()
+                    }
                 }
                 script.greet script.env.JOB_NAME
                 script.currentBuild.description = name
@@ -185,6 +187,10 @@ def test_a_teams_libraries_in_a_run_and_in_lint(lab, server):
     always = host.add("always", {"vars/always.groovy": "def call() { }"})
     server.ctl("library", "create", "payments/always", "--repo", always.url, "--implicit")
     assert said(pipelines.run(server, "@Library('my-lib') _\nnew acme.Make(this).say 'a'").stdout) == ["make A HIGH"]
+    # The cell has it at hand now, but only for that commit.
+    common.commit({"ci/src/acme/util/Level.groovy": "package acme.util\nclass Level { static HIGH = 9 }"})
+    for _ in range(2):
+        assert said(pipelines.run(server, "@Library('my-lib') _\nnew acme.Make(this).say 'a'").stdout) == ["make A 9"]
 
     def lint(text, code=0):
         return server.ctl("lint", "jenkinsfile", "--file", "-", "--tenant", "payments", stdin=text, code=code)

@@ -18,3 +18,9 @@ bool vr_library_is_source(const char *path);
 void vr_library_add_source(json_t *folder, const char *path, GBytes *content);
 /* From {PATH: base64, or null if it is past the limit}. The caller owns the result. */
 json_t *vr_library_decode(const char *folder_name, json_t *files, GError **error);
+
+/* A library's {FOLDER: {PATH: text or null}} as one compressed string. Every run's journal has it, and it
+ * passes through three processes, where JSON of that size would take most of a short run's time. */
+json_t *vr_library_pack(const json_t *library);
+/* Adds those folders to @library. False if @packed is damaged. */
+bool vr_library_unpack(const json_t *packed, json_t *library);

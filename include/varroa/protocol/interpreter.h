@@ -108,14 +108,14 @@
  *              -> {"id", "job", "number", "url", "result"?, "displayName"?, "description"?}
  *   library    {"name", "version"?, "retriever"?: {"url", "credentialRef"?, "path"?}}
  *              -> {"vars", "src", "resources": {PATH: bytes, or null if it is past the limit}}. The first
- *              two are {PATH less ".groovy": text, or null if it is not text}
+ *              two are {PATH less ".groovy": text, or null if it is not text}. A cell sends them all as
+ *              "packed": see model/library.h
  *   mail       {"to": [...], "cc"?, "bcc"?, "from"?, "replyTo"?, "subject", "body", "html"?,
  *               "attachLog"?, "attachments"?: [{"name", "bytes"}]} */
 #pragma once
 
 #define VR_PIPELINE_MAX_TEXT ((size_t)1 << 20)
-#define VR_PIPELINE_MAX_FILE ((size_t)8 << 20)    /* that is read, written or captured */
-#define VR_PIPELINE_MAX_LIBRARY ((size_t)4 << 20) /* each of its vars, src and resources */
+#define VR_PIPELINE_MAX_FILE ((size_t)8 << 20) /* that is read, written or captured */
 #define VR_PIPELINE_MAX_MESSAGE ((size_t)16 << 20)
 #define VR_PIPELINE_MAX_LISTED_FILES 20000
 #define VR_PIPELINE_MAX_LISTED_BYTES ((size_t)2 << 20) /* of their names */

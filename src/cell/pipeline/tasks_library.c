@@ -3,104 +3,101 @@
 #include "task_kinds.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
-#include "varroa/model/library.h"
 
 typedef struct {
-    char *path; /* of the library in its repository, or NULL */
-    int tree;
-    json_t *origin; /* for the operator */
-    json_t *answer; /* so far */
+    json_t *permit;
+    char *key;      /* in the cell's cache */
+    bool has_files; /* else the fetch is only to learn the commit */
+    json_t *found;
 } Library;
 
 static void library_free(void *data)
 {
     g_autofree Library *library = data;
-    g_free(library->path);
-    vr_fd_close(library->tree);
-    json_decref(library->origin);
-    json_decref(library->answer);
+    json_decref(library->permit);
+    json_decref(library->found);
+    g_free(library->key);
 }
 
-static void on_resources(void *data, GBytes *content, json_t *files, const GError *error)
+static void fail(VrTask *task, const GError *error)
 {
-    VrTask *task = data;
-    Library *library = task->state;
-    VrPipeline *pipeline = task->pipeline;
-    task->reading = NULL;
-    if (error) {
-        vr_task_fail(task, "%s", error->message);
-        return;
-    }
-    vr_uplink_post(pipeline->uplink, "source", json_pack("{sO}", "library", library->origin));
-    json_t *answer = json_incref(library->answer);
-    json_object_set(answer, "resources", files);
+    vr_task_fail(task, "cannot load the library %s: %s", vr_json_text(task->request, "name"), error->message);
+}
+
+static void answer_with(VrTask *task, json_t *packed)
+{
+    const json_t *found = ((const Library *)task->state)->found;
+    json_t *answer = vr_task_report_fetch(task, found);
+    vr_uplink_post(task->pipeline->uplink, "source",
+                   json_pack("{s{ss ss ss* ss}}", "library", "name", vr_json_text(task->request, "name"),
+                             "url", vr_json_text(found, "url"), "ref", vr_json_str(found, "ref"), "commit",
+                             vr_json_text(found, "commit")));
+    json_object_set(answer, "packed", packed);
     vr_task_answer(task, answer);
 }
 
-static void read_directory(VrTask *task, const char *name, VrTreeJobCallback callback)
+static void on_read(void *data, GBytes *content, json_t *packed, const GError *error)
 {
+    VrTask *task = data;
     const Library *library = task->state;
-    const char *top = library->path;
-    g_autofree char *path = g_strconcat(top ?: "", top ? "/" : "", name, "/", NULL);
-    task->reading = vr_tree_job_start(task->pipeline->cell->loop, library->tree, path, callback, task);
-}
-
-/* False if the task has failed. */
-static bool take_sources(VrTask *task, const char *folder, json_t *files, const GError *error)
-{
-    Library *library = task->state;
-    g_autoptr(GError) fault = error ? g_error_copy(error) : NULL;
     task->reading = NULL;
-    json_t *sources = fault ? NULL : vr_library_decode(folder, files, &fault);
-    if (!sources) {
-        vr_task_fail(task, "cannot load the library %s: %s", vr_json_text(task->request, "name"),
-                     fault->message);
-        return false;
+    if (error) {
+        fail(task, error);
+        return;
     }
-    vr_json_put(library->answer, folder, sources);
-    return true;
+    vr_library_cache_put(task->pipeline->cell, library->key, vr_json_text(library->found, "commit"), packed);
+    answer_with(task, packed);
 }
 
-static void on_classes(void *task, GBytes *content, json_t *files, const GError *error)
-{
-    if (take_sources(task, "src", files, error))
-        read_directory(task, "resources", on_resources);
-}
+static void fetch(VrTask *task, bool with_files);
 
-static void on_scripts(void *task, GBytes *content, json_t *files, const GError *error)
-{
-    if (take_sources(task, "vars", files, error))
-        read_directory(task, "src", on_classes);
-}
-
-static void on_fetched(void *data, int tree, json_t *commits, const GError *error)
+static void on_fetched(void *data, int taken, json_t *commits, const GError *error)
 {
     VrTask *task = data;
     Library *library = task->state;
-    const json_t *found = json_array_get(commits, 0);
+    VrCell *cell = task->pipeline->cell;
+    g_auto(VrFd) tree = taken;
     task->source = NULL;
-    library->tree = tree;
     if (error) {
-        vr_task_fail(task, "cannot load the library %s: %s", vr_json_text(task->request, "name"),
-                     error->message);
+        fail(task, error);
         return;
     }
-    library->origin = json_pack("{ss ss ss* ss}", "name", vr_json_text(task->request, "name"), "url",
-                                vr_json_text(found, "url"), "ref", vr_json_str(found, "ref"), "commit",
-                                vr_json_text(found, "commit"));
-    library->answer = vr_task_report_fetch(task, found);
-    read_directory(task, "vars", on_scripts);
+    json_decref(library->found);
+    library->found = json_incref(json_array_get(commits, 0));
+    json_t *cached = vr_library_cache_get(cell, library->key, vr_json_text(library->found, "commit"));
+    if (cached)
+        answer_with(task, cached);
+    else if (library->has_files)
+        task->reading =
+            vr_tree_job_start_library(cell->loop, tree, vr_json_str(library->permit, "path"), on_read, task);
+    else
+        fetch(task, true);
+}
+
+static void fetch(VrTask *task, bool with_files)
+{
+    Library *library = task->state;
+    const char *path = vr_json_str(library->permit, "path");
+    g_autofree char *top = g_strconcat(path ?: "", path ? "/" : "", NULL);
+    g_autofree char *vars = g_strconcat(top, "vars/", NULL), *sources = g_strconcat(top, "src/", NULL);
+    g_autofree char *resources = g_strconcat(top, "resources/", NULL);
+    library->has_files = with_files;
+    vr_task_fetch(task, library->permit, (const char *[]){with_files ? vars : NULL, sources, resources, NULL},
+                  on_fetched);
 }
 
 static void on_permitted(VrTask *task, json_t *permit)
 {
+    const json_t *repository = json_array_get(json_object_get(permit, "repositories"), 0);
+    /* A fork's run gets no submodule that needs the login. */
+    const char *trust = task->pipeline->assignment->pipeline.fork_target ? "fork" : "own";
     Library *library = g_new(Library, 1);
-    *library = (Library){.path = g_strdup(vr_json_str(permit, "path")), .tree = -1};
+    *library =
+        (Library){json_incref(permit),
+                  g_strjoin("\n", task->pipeline->assignment->team_uid, vr_json_text(repository, "url"),
+                            vr_json_text(repository, "ref"), vr_json_text(permit, "path"), trust, NULL)};
     vr_task_set_state(task, library, library_free);
-    g_autofree char *top = g_strconcat(library->path ?: "", library->path ? "/" : "", NULL);
-    g_autofree char *vars = g_strconcat(top, "vars/", NULL), *sources = g_strconcat(top, "src/", NULL);
-    g_autofree char *resources = g_strconcat(top, "resources/", NULL);
-    vr_task_fetch(task, permit, (const char *[]){vars, sources, resources, NULL}, on_fetched);
+    fetch(task, !vr_library_cache_get(task->pipeline->cell, library->key, NULL));
 }
 
 const VrTaskKind vr_library_tasks[] = {{"library", VR_TASK_ON_CELL, vr_task_ask, .answered = on_permitted},

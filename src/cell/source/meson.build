@@ -1,4 +1,5 @@
 sources += files(
+  'library_cache.c',
   'library_files.c',
   'listing.c',
   'mirror_sweep.c',

@@ -14,6 +14,7 @@ static void close_sources(VrCell *cell)
 {
     g_hash_table_unref(cell->sources->listings);
     vr_timer_free(cell->sources->prune);
+    vr_library_cache_clear(cell);
     g_free(cell->sources);
 }
 

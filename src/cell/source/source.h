@@ -36,10 +36,17 @@ VrResult vr_source_error_result(const GError *error);
  * the run's checkpoints, a fetch that a later process does again repeats none. */
 void vr_source_say_once(VrSource *source, json_t *said);
 
-/* Reads from a @tree, off the loop, the file at @path. A path that ends in "/"
- * gives, as paths, what vr_tree_read_below() does. The job is gone when it calls back. */
+/* Reads from a @tree, off the loop, the file at @path. The job is gone when it calls back. */
 typedef struct VrTreeJob VrTreeJob;
-typedef void (*VrTreeJobCallback)(void *data, GBytes *content, json_t *paths, const GError *error);
+typedef void (*VrTreeJobCallback)(void *data, GBytes *content, json_t *packed, const GError *error);
 VrTreeJob *vr_tree_job_start(VrLoop *loop, int tree, const char *path, VrTreeJobCallback callback,
                              void *data);
+/* Gives, in place of content, what vr_library_pack() makes of the library in @top, which may be NULL. */
+VrTreeJob *vr_tree_job_start_library(VrLoop *loop, int tree, const char *top, VrTreeJobCallback callback,
+                                     void *data);
 void vr_tree_job_cancel(VrTreeJob *job); /* accepts NULL */
+
+/* Packed libraries, one for each @key. The first borrows the one of @commit, or with NULL of any; else NULL.
+ */
+json_t *vr_library_cache_get(VrCell *cell, const char *key, const char *commit);
+void vr_library_cache_put(VrCell *cell, const char *key, const char *commit, json_t *packed);
