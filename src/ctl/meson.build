@@ -10,6 +10,7 @@ sources += files(
   'objects.c',
   'output.c',
   'run_request.c',
+  'run_upload.c',
   'runner_key.c',
   'session.c',
 )

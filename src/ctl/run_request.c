@@ -1,16 +1,12 @@
 #include "run_request.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "clone_flags.h"
 #include "output.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
-#include "varroa/checkout/tree.h"
 #include "varroa/model/run.h"
-
-#define CHUNK_BYTES ((size_t)4 << 20)
 
 static const struct {
     const char *flag, *field;
@@ -113,56 +109,4 @@ json_t *vr_run_request_from_flags(const VrArgs *args, GError **error)
     return !vr_args_has(args, "file") || vr_run_request_add_script(args, request, error)
                ? json_incref(request)
                : NULL;
-}
-
-static bool send_chunks(VrSession *session, const char *id, int upload, int64_t size, GChecksum *digest,
-                        GError **error)
-{
-    for (int64_t at = 0; at < size;) {
-        g_autoptr(GBytes) chunk = vr_file_read_at(upload, at, CHUNK_BYTES);
-        g_autofree char *path = g_strdup_printf("/api/v1/uploads/%s?at=%" G_GINT64_FORMAT, id, at);
-        g_auto(VrResponse) response = {0};
-        if (!chunk)
-            return vr_fail_errno(error, "cannot read the packed working tree");
-        if (digest)
-            g_checksum_update(digest, g_bytes_get_data(chunk, NULL), (gssize)g_bytes_get_size(chunk));
-        VrFetchSpec spec = vr_api_spec(session->api, "PUT", path);
-        spec.content_type = "application/octet-stream";
-        spec.timeout_ms = 10 * VR_MINUTE;
-        spec.body = chunk;
-        vr_fetch_wait(session->api->http, &spec, &response);
-        if (!vr_api_check(&response, error))
-            return false;
-        at += (int64_t)g_bytes_get_size(chunk);
-    }
-    return true;
-}
-
-bool vr_run_request_add_tree(VrSession *session, json_t *request, GError **error)
-{
-    if (!vr_args_has(session->args, "dir"))
-        return true;
-    /* A mistake in another flag should not cost an upload. */
-    json_auto_t *checked = vr_run_request_check(request, error);
-    const char *directory = checked ? vr_args_require(session->args, "dir", error) : NULL;
-    size_t file_count = 0;
-    g_auto(VrFd) upload = directory ? vr_file_scratch(g_get_tmp_dir(), error) : -1;
-    if (upload < 0 || !vr_upload_pack(directory, upload, &file_count, error))
-        return false;
-
-    int64_t size = lseek(upload, 0, SEEK_END);
-    g_autofree char *shown = g_format_size((guint64)size);
-    json_auto_t *spec =
-        json_pack("{sO sI}", "tenant", json_object_get(request, "tenant"), "size", (json_int_t)size);
-    json_auto_t *made = vr_api_call(session->api, "POST", "/api/v1/uploads", spec, error);
-    g_autoptr(GChecksum) digest =
-        vr_json_at(request, "idempotencyKey") ? g_checksum_new(G_CHECKSUM_SHA256) : NULL;
-    if (!made || !send_chunks(session, vr_json_text(made, "id"), upload, size, digest, error))
-        return false;
-    vr_json_put_str(request, "uploadDigest", digest ? g_checksum_get_string(digest) : NULL);
-    vr_json_put_str(request, "upload", vr_json_text(made, "id"));
-    vr_json_put(request, "uploadHead", vr_run_is_pipeline(request) ? vr_upload_head(directory) : NULL);
-    if (size > (int64_t)CHUNK_BYTES)
-        vr_note("Sent %zu files, %s", file_count, shown);
-    return true;
 }

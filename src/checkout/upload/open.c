@@ -28,8 +28,11 @@ static void fill_top_layer(Upload *upload, const VrUploadSpec *spec, GError **er
     unsigned depth = upload->layers->len - 1;
     VrCachedLayer *layer = upload->layers->pdata[depth];
     g_auto(VrFd) file = vr_file_scratch(layer->directory, error);
-    if (file >= 0 && spec->download(spec->data, depth, file, error))
-        vr_upload_unpack(file, layer, depth, upload->tree, spec->cancelled, error);
+    if (file < 0 || !spec->download(spec->data, depth, file, error))
+        return;
+    VrUploadIndex *index = vr_upload_unpack(file, layer, depth, upload->tree, spec->cancelled, error);
+    if (index)
+        vr_cached_layer_finish(layer, index, error);
 }
 
 static bool stack_layers(Upload *upload, const VrUploadSpec *spec, GError **error)

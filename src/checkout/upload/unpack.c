@@ -192,7 +192,7 @@ static bool is_zstd(int upload)
            GUINT32_FROM_LE(magic) == ZSTD_MAGICNUMBER;
 }
 
-bool vr_upload_unpack(int upload, VrCachedLayer *layer, unsigned depth, const GPtrArray *base,
+VrUploadIndex *vr_upload_unpack(int upload, VrCachedLayer *layer, unsigned depth, const GPtrArray *base,
                       const atomic_bool *cancelled, GError **error)
 {
     g_autoptr(VrUploadIndex) index = vr_upload_index_new();
@@ -217,5 +217,5 @@ bool vr_upload_unpack(int upload, VrCachedLayer *layer, unsigned depth, const GP
     archive_read_free(unpacker->archive);
     ZSTD_freeDCtx(unpacker->zstd);
     g_clear_error(&unpacker->error);
-    return taken && vr_cached_layer_finish(layer, g_steal_pointer(&index), error);
+    return taken ? g_steal_pointer(&index) : NULL;
 }
