@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "checkout/shipment/inventory.h"
+#include "checkout/upload/cache.h"
 #include "fuzz.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
@@ -109,6 +110,32 @@ static void check_tree(int tree)
     }
 }
 
+/* As a whole tree if it is one, and then as a layer over that. */
+static void check_upload(int upload)
+{
+    g_autoptr(GPtrArray) tree = g_ptr_array_new(), indexes = g_ptr_array_new_with_free_func(vr_upload_index_free);
+    GError *error = NULL;
+    for (unsigned depth = 0; depth < 2; depth++) {
+        g_auto(VrFd) contents = small_file();
+        g_autoptr(GByteArray) unwritten = g_byte_array_new();
+        VrCachedLayer layer = {.path = "layer", .fd = contents, .unwritten = unwritten, .claimed = INT64_MAX};
+        VrUploadIndex *index = vr_upload_unpack(upload, &layer, depth, tree, NULL, &error);
+        g_ptr_array_add(indexes, index);
+        if (agrees(index, &error))
+            vr_upload_view_apply(&tree, index);
+    }
+    g_autoptr(VrUploadIndex) implied = vr_upload_index_new();
+    if (!agrees(vr_upload_view_complete(&tree, implied, &error), &error))
+        return;
+    for (guint i = 0; i < tree->len; i++) {
+        const VrUploadEntry *entry = tree->pdata[i];
+        g_autofree char *parent = g_path_get_dirname(entry->path);
+        const VrUploadEntry *above = vr_upload_view_find(tree, parent);
+        expect(vr_path_is_contained(entry->path) && vr_upload_view_find(tree, entry->path) == entry);
+        expect(!strchr(entry->path, '/') || (above && S_ISDIR(above->mode)));
+    }
+}
+
 static void fuzz_tar(const Input *input)
 {
     GError *error = NULL;
@@ -116,10 +143,9 @@ static void fuzz_tar(const Input *input)
     g_autofree guint8 *tar = g_memdup2(input->bytes, length) ?: g_malloc(1);
     mend_checksums(tar, length);
     g_auto(VrFd) upload = file_of(tar, length, true), packed = file_of(tar, length, false);
-    g_auto(VrFd) uploaded_tree = small_file(), packed_tree = small_file();
+    g_auto(VrFd) packed_tree = small_file();
     const atomic_bool cancelled = false;
-    if (agrees(vr_upload_to_tree(upload, uploaded_tree, &cancelled, &error), &error))
-        check_tree(uploaded_tree);
+    check_upload(upload);
 
     json_auto_t *paths = vr_tree_list(packed, NULL), *wanted = json_object();
     size_t index;
@@ -138,6 +164,8 @@ static void fuzz_tar(const Input *input)
 
 static void fuzz_index(const Input *input)
 {
+    const guint8 *bytes = (const guint8 *)input->bytes;
+    vr_upload_index_free(vr_upload_index_decode(&bytes, bytes + input->length));
     g_autoptr(VrFileList) files = vr_git_index_read((const guint8 *)input->bytes, input->length, 20);
     if (!files)
         return;
