@@ -44,6 +44,7 @@ if criterion.found()
       'test_operator_api.c',
       'test_operator_fleet.c',
       'test_operator_runs.c',
+      'test_operator_uploads.c',
       'test_patch.c',
       'test_pods.c',
       'test_report.c',

@@ -296,9 +296,9 @@ Test(upload, a_damaged_or_oversized_upload_is_the_senders_fault)
         shell(*script);
         expect_refusal(VR_ERROR_INVALID, "not a whole gzipped tar");
     }
-    shell("tar c a | zstd -q | head -c 200000 > upload");
+    shell("bsdtar --zstd -cf packed a; head -c 200000 packed > upload");
     expect_refusal(VR_ERROR_INVALID, "not a whole zstd tar");
-    shell("tar c a | zstd -q --long=27 > upload");
+    shell("printf '\\50\\265\\57\\375\\0\\210\\1\\0\\0' > upload"); /* a frame with a window of 128 MiB */
     expect_refusal(VR_ERROR_INVALID, "too much memory");
     shell("tar czf upload a b");
     expect_refusal(VR_ERROR_INVALID, "hard link");
