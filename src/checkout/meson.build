@@ -12,8 +12,6 @@ sources += files(
   'tree_read.c',
   'tree_writer.c',
   'tunnel.c',
-  'upload_pack.c',
-  'upload_read.c',
 )
 subdir('lfs')
 subdir('upload')

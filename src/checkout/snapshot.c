@@ -146,6 +146,6 @@ static bool pack_parts(VrCheckoutJob *job, void *data, GError **error)
 
 bool vr_snapshot_pack(const VrCheckout *checkout, const VrSnapshot *snapshot, int tree, GError **error)
 {
-    g_autoptr(VrTreeWriter) writer = vr_tree_writer_new(tree, false, checkout->cancelled);
+    g_autoptr(VrTreeWriter) writer = vr_tree_writer_new(tree, checkout->cancelled);
     return vr_checkout_job_run(checkout, pack_parts, &(Packing){snapshot, writer}, error);
 }

@@ -79,18 +79,6 @@ static bool fail_to_read(GError **error)
     return vr_fail(error, VR_ERROR_INVALID, "the archive of the files is damaged or cut short");
 }
 
-json_t *vr_tree_list(int tree, GError **error)
-{
-    g_autoptr(Tar) tar = tar_open(tree);
-    json_auto_t *paths = json_array();
-    for (const char *path; (path = tar_next(tar));) {
-        bool lacks_slash = archive_entry_filetype(tar->entry) == AE_IFDIR && !g_str_has_suffix(path, "/");
-        g_autofree char *listed = g_strconcat(path, lacks_slash ? "/" : "", NULL);
-        json_array_append_new(paths, json_string_nocheck(listed));
-    }
-    return !tar->broken || fail_to_read(error) ? json_incref(paths) : NULL;
-}
-
 static ssize_t read_entry(void *data, void *buffer, size_t length, GError **error)
 {
     ssize_t count = archive_read_data(((Tar *)data)->archive, buffer, length);
@@ -182,7 +170,7 @@ static bool copy_entry(Tar *tar, const char *path, GHashTable *spans, VrTreeWrit
 bool vr_packed_to_tree(int packed, const json_t *wanted, unsigned denied_modes, int tree,
                        const atomic_bool *cancelled, GError **error)
 {
-    g_autoptr(VrTreeWriter) writer = vr_tree_writer_new(tree, false, cancelled);
+    g_autoptr(VrTreeWriter) writer = vr_tree_writer_new(tree, cancelled);
     g_autoptr(GHashTable) spans = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(Tar) tar = tar_open(packed);
     const char *path;

@@ -2,7 +2,6 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <fcntl.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,7 +14,6 @@
 struct VrTreeWriter {
     struct archive *archive;
     int fd;
-    bool as_upload;
     mode_t kept_modes; /* 0 unless it keeps them */
     const atomic_bool *cancelled;
     GHashTable *directories, *others; /* the paths taken */
@@ -56,12 +54,7 @@ static la_ssize_t write_block(struct archive *archive, void *data, const void *b
     writer->written += (int64_t)length;
     if (writer->write_error || writer->fd < 0)
         return -1;
-    if (writer->as_upload && writer->written > VR_UPLOAD_MAX_BYTES)
-        vr_fail(
-            &writer->write_error, VR_ERROR_TOO_LARGE,
-            "the upload is larger than the limit of %d GiB; list what the build does not need in .gitignore",
-            (int)(VR_UPLOAD_MAX_BYTES >> 30));
-    else if (!vr_write_all(writer->fd, bytes, length))
+    if (!vr_write_all(writer->fd, bytes, length))
         vr_fail_errno(&writer->write_error, "cannot write the archive");
     return writer->write_error ? -1 : (la_ssize_t)length;
 }
@@ -76,12 +69,11 @@ static bool check(VrTreeWriter *writer, la_ssize_t status, GError **error)
     return vr_check_not_cancelled(writer->cancelled, error);
 }
 
-VrTreeWriter *vr_tree_writer_new(int fd, bool as_upload, const atomic_bool *cancelled)
+VrTreeWriter *vr_tree_writer_new(int fd, const atomic_bool *cancelled)
 {
     VrTreeWriter *writer = g_new(VrTreeWriter, 1);
     *writer = (VrTreeWriter){.archive = archive_write_new(),
                              .fd = fd,
-                             .as_upload = as_upload,
                              .cancelled = cancelled,
                              .directories = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                              .others = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -89,11 +81,6 @@ VrTreeWriter *vr_tree_writer_new(int fd, bool as_upload, const atomic_bool *canc
                              .now = time(NULL)};
     /* GNU's format takes names as bytes; pax would convert them by the locale. */
     archive_write_set_format_gnutar(writer->archive);
-    if (as_upload) {
-        archive_write_add_filter_gzip(writer->archive);
-        archive_write_set_filter_option(writer->archive, "gzip", "timestamp", NULL);
-        archive_write_set_bytes_in_last_block(writer->archive, 1);
-    }
     archive_write_open(writer->archive, writer, NULL, write_block, NULL);
     return writer;
 }
@@ -195,39 +182,6 @@ bool vr_tree_writer_add(VrTreeWriter *writer, const VrTreeEntry *entry, GError *
             return false;
     }
     return put(writer, entry, error);
-}
-
-typedef struct {
-    const char *name;
-    int fd;
-} OpenFile;
-
-static ssize_t read_file(void *source, void *buffer, size_t length, GError **error)
-{
-    const OpenFile *file = source;
-    ssize_t count = TEMP_FAILURE_RETRY(read(file->fd, buffer, length));
-    if (count < 0)
-        vr_fail_errno(error, "cannot read %s", file->name);
-    return count;
-}
-
-bool vr_tree_writer_add_file(VrTreeWriter *writer, const char *path, const char *file,
-                             const struct stat *status, GError **error)
-{
-    bool is_file = S_ISREG(status->st_mode), is_link = S_ISLNK(status->st_mode);
-    g_auto(VrFd) fd = is_file ? open(file, O_RDONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
-    g_autofree char *target = is_link ? g_file_read_link(file, NULL) : NULL;
-    if ((is_file && fd < 0) || (is_link && !target))
-        return vr_fail_errno(error, "cannot read %s", file);
-    return vr_tree_writer_add(writer,
-                              &(VrTreeEntry){.path = path,
-                                             .mode = status->st_mode,
-                                             .size = status->st_size,
-                                             .mtime = status->st_mtime,
-                                             .target = target,
-                                             .read = read_file,
-                                             .source = &(OpenFile){file, fd}},
-                              error);
 }
 
 int64_t vr_tree_writer_finish_piece(VrTreeWriter *writer, GError **error)

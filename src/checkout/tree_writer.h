@@ -1,4 +1,4 @@
-/* tree_writer.h: the one place that writes trees and uploads, and so keeps the promises of tree.h. */
+/* tree_writer.h: the one place that writes trees, and so keeps the promises of tree.h. */
 #pragma once
 
 #include <sys/stat.h>
@@ -30,7 +30,7 @@ typedef struct {
     void *source;
 } VrTreeEntry;
 
-VrTreeWriter *vr_tree_writer_new(int fd, bool as_upload, const atomic_bool *cancelled);
+VrTreeWriter *vr_tree_writer_new(int fd, const atomic_bool *cancelled);
 void vr_tree_writer_free(VrTreeWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrTreeWriter, vr_tree_writer_free)
 
@@ -40,9 +40,6 @@ void vr_tree_writer_keep_modes(VrTreeWriter *writer, mode_t denied_modes);
 
 /* Adds missing parents too. */
 bool vr_tree_writer_add(VrTreeWriter *writer, const VrTreeEntry *entry, GError **error);
-/* Adds the local @file, of which @status is the lstat(), as @path. */
-bool vr_tree_writer_add_file(VrTreeWriter *writer, const char *path, const char *file,
-                             const struct stat *status, GError **error);
 bool vr_tree_writer_finish(VrTreeWriter *writer, GError **error);
 /* The same, and returns its size without the end of the tar, or -1. Such pieces can be unpacked as one. */
 int64_t vr_tree_writer_finish_piece(VrTreeWriter *writer, GError **error);

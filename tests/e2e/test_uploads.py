@@ -96,3 +96,23 @@ def test_the_api_takes_a_gzipped_tar(lab, server):
     upload = server.api("POST", "/api/v1/uploads", {"tenant": "payments", "size": len(packed)}, status=201)["id"]
     server.api("PUT", f"/api/v1/uploads/{upload}?at=0", packed)
     assert server.build(LISTING, upload=upload).decode() == listing(lab, tree)
+
+
+def test_a_kept_workspace_follows_random_edits_and_keeps_what_is_unchanged(lab, server):
+    server.add_inbound_runner("box")
+    chance, seen = random.Random(22), lab.new_path("seen")
+    tree = write_files(lab.new_directory("tree"), {"same": "same", "edited": "0"})
+    script = lab.new_file("look", f"{LISTING} >{seen}; stat -c '%Y %i %z' same edited >{seen}.times")
+    jenkinsfile = lab.new_file("Jenkinsfile", f"node {{ checkout scm; sh 'sh {script}' }}")
+    times = []
+    for turn in range(6):
+        for _ in range(6):
+            edit(chance, tree)
+        write_files(tree, {"edited": str(turn)})
+        for name in "same", "edited":
+            os.utime(tree / name, (1000, 1000))
+        server.follow("--dir", tree, "--file", jenkinsfile, "--job", "app")
+        assert seen.read_text() == listing(lab, tree)
+        times.append(seen.with_suffix(".times").read_text().splitlines())
+    assert len({same for same, _ in times}) == 1 and times[0][0].startswith("1000 ")
+    assert [edited.startswith("1000 ") for _, edited in times] == [True] + [False] * 5

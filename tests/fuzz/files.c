@@ -1,4 +1,6 @@
 /* Files that users send, and that builds leave. */
+#include <archive.h>
+#include <archive_entry.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -98,12 +100,27 @@ static int small_file(void)
     return fd;
 }
 
+/* As far as it can be read. A directory's path ends in "/". */
+static json_t *list_tar(int tar)
+{
+    json_t *paths = json_array();
+    struct archive *archive = archive_read_new();
+    struct archive_entry *entry;
+    archive_read_support_format_tar(archive);
+    expect(lseek(tar, 0, SEEK_SET) == 0);
+    if (archive_read_open_fd(archive, tar, BLOCK_BYTES) == ARCHIVE_OK) {
+        for (int status; (status = archive_read_next_header(archive, &entry)) == ARCHIVE_OK || status == ARCHIVE_WARN;)
+            json_array_append_new(paths, json_string_nocheck(archive_entry_pathname(entry) ?: ""));
+    }
+    archive_read_free(archive);
+    return paths;
+}
+
 static void check_tree(int tree)
 {
-    json_auto_t *paths = vr_tree_list(tree, NULL);
+    json_auto_t *paths = list_tar(tree);
     size_t index;
     json_t *path;
-    expect(paths);
     json_array_foreach (paths, index, path) {
         g_autofree char *framed = g_strconcat("/", json_string_value(path), "/", NULL);
         expect(framed[1] != '/' && !strstr(framed, "/../"));
@@ -147,7 +164,7 @@ static void fuzz_tar(const Input *input)
     const atomic_bool cancelled = false;
     check_upload(upload);
 
-    json_auto_t *paths = vr_tree_list(packed, NULL), *wanted = json_object();
+    json_auto_t *paths = list_tar(packed), *wanted = json_object();
     size_t index;
     json_t *path;
     json_array_foreach (paths, index, path) {

@@ -53,7 +53,6 @@ if criterion.found()
       'test_runner_config.c',
       'test_schedule.c',
       'test_text.c',
-      'test_tree.c',
       'test_upload.c',
       'test_workers.c',
       'test_workspace.c',

@@ -2,6 +2,7 @@
 #include <archive_entry.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
@@ -11,6 +12,7 @@
 #include "support.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
+#include "varroa/checkout/checkout.h"
 #include "varroa/checkout/upload.h"
 #include "varroa/model/run.h"
 
@@ -134,7 +136,7 @@ static bool receive(const atomic_bool *cancelled, GError **error)
     vr_file_list_foreach (part->files, file)
         g_ptr_array_add(files, file);
     g_auto(VrFd) tree = create("tree");
-    g_autoptr(VrTreeWriter) writer = vr_tree_writer_new(tree, false, NULL);
+    g_autoptr(VrTreeWriter) writer = vr_tree_writer_new(tree, NULL);
     return part->kind->read(NULL, part, files, add_to_tree, writer, error) &&
            vr_tree_writer_finish(writer, error);
 }
@@ -457,4 +459,14 @@ Test(upload, the_cells_cache_is_shared_repaired_and_pruned)
     expect_output("ls cell/uploads | wc -l; touch -d '2 days ago' cell/uploads/*", "1\n");
     vr_upload_prune("cell", VR_DAY);
     expect_output("ls cell/uploads", "");
+}
+
+Test(upload, only_mirrors_that_are_idle_and_free_are_pruned)
+{
+    shell("for m in idle held recent; do mkdir -p mirrors/$m/objects; touch mirrors/$m.lock; done\n"
+          "touch -d '2 days ago' mirrors/idle.lock mirrors/held.lock");
+    g_auto(VrFd) held = open("mirrors/held.lock", O_RDONLY);
+    cr_assert_eq(flock(held, LOCK_EX), 0);
+    vr_checkout_prune(".", VR_DAY);
+    expect_output("LC_ALL=C ls mirrors", "held\nheld.lock\nrecent\nrecent.lock\n");
 }

@@ -1,6 +1,6 @@
 /* tree.h: a tree is the files that a build starts with, as an uncompressed tar that GNU tar, bsdtar and
  * busybox all read. It holds only directories, regular files and symbolic links, names no owner, and
- * writes nothing outside the directory that it is unpacked in. An upload is a gzipped tar from a user.
+ * writes nothing outside the directory that it is unpacked in.
  * These calls block, and borrow their descriptors. */
 #pragma once
 
@@ -9,31 +9,17 @@
 
 #include "varroa/base/json.h"
 
-#define VR_UPLOAD_MAX_BYTES (INT64_C(1) << 30)
 #define VR_TREE_MAX_BYTES (INT64_C(8) << 30)
 #define VR_TREE_MAX_ENTRIES 1000000
 
-/* Writes an upload of the working tree in @directory: what git would not ignore, without .git, whether or
- * not it is in a repository. Sets @file_count. */
-bool vr_upload_pack(const char *directory, int upload, size_t *file_count, GError **error);
-
-/* {"commit", "branch"?, "url"?} for the repository that @directory is in, or NULL if it has no commit. The
- * URL is origin's, without any login. */
-json_t *vr_upload_head(const char *directory);
-
-/* Turns an untrusted upload, read from its start, into a tree. The error is VR_ERROR_FAILED only if this
- * machine is at fault. */
-bool vr_upload_to_tree(int upload, int tree, const atomic_bool *cancelled, GError **error);
-
-/* The same for the tars that a node has @packed, end to end. They must hold each path that is a key of
- * @wanted, and all else is passed over. Files keep their permissions, except for the bits of @denied_modes,
- * and directories are left for tar to make. */
+/* Turns the untrusted tars that a node has @packed, end to end, into a tree. They must hold each path that is a
+ * key of @wanted, and all else is passed over. Files keep their permissions, except for the bits of
+ * @denied_modes, and directories are left for tar to make. The error is VR_ERROR_FAILED only if this machine
+ * is at fault. */
 bool vr_packed_to_tree(int packed, const json_t *wanted, unsigned denied_modes, int tree,
                        const atomic_bool *cancelled, GError **error);
 
-/* Each path in a @tree, in order; a directory's ends in "/". They need not be UTF-8. */
-json_t *vr_tree_list(int tree, GError **error);
-/* The content of its regular file at @path, which is at most @limit bytes. */
+/* The content of a @tree's regular file at @path, which is at most @limit bytes. */
 GBytes *vr_tree_read(int tree, const char *path, size_t limit, GError **error);
 
 /* The regular files below @directory, which ends in "/": {PATH: base64}, with null for those that would take

@@ -13,6 +13,7 @@
 
 #include "varroa/checkout/snapshot.h"
 
+#define VR_UPLOAD_MAX_BYTES (INT64_C(1) << 30) /* of one layer */
 #define VR_UPLOAD_MAX_LAYERS 16
 
 /* --- The user's side. */

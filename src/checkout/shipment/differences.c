@@ -165,7 +165,8 @@ bool vr_plan_files(VrPlan *plan, guint index, GError **error)
     g_autoptr(GHashTable) needed = new_set(), removed = new_set(), pruned = new_set();
     /* The snapshot keeps the paths. */
     g_array_append_vals(files->files, part->files->files->data, part->files->files->len);
-    orders->keeps_times = !part->git && !shipment->is_kept;
+    /* Beside what a build has made, an old time on a changed file would hide the change from make. */
+    orders->keeps_times = !part->git && g_hash_table_size(plan->inventory->files) == 0;
     if (!compare(&(Comparison){plan, part, files, needed, removed, pruned, touched}, orders, error))
         return false;
     const VrFileList *record = g_hash_table_lookup(plan->inventory->own, orders->key);

@@ -156,7 +156,7 @@ static bool take_entry(void *data, const VrTreeEntry *given, GError **error)
                               entry.mtime, .read = read_text, .source = &target};
     if (!making->writer) {
         making->start = lseek(plan->pieces_file, 0, SEEK_CUR);
-        making->writer = vr_tree_writer_new(plan->pieces_file, false, plan->job->checkout->cancelled);
+        making->writer = vr_tree_writer_new(plan->pieces_file, plan->job->checkout->cancelled);
     }
     return vr_tree_writer_add(making->writer, &entry, error) &&
            (++making->in_piece < g_array_index(making->pieces, Piece, making->done_pieces).count ||

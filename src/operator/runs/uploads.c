@@ -4,7 +4,6 @@
 #include "runs_private.h"
 #include "varroa/base/members.h"
 #include "varroa/base/text.h"
-#include "varroa/checkout/tree.h"
 #include "varroa/checkout/upload.h"
 #include "varroa/model/names.h"
 #include "varroa/model/run.h"
