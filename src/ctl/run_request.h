@@ -5,8 +5,8 @@
 
 /* Asks no server. */
 json_t *vr_run_request_from_flags(const VrArgs *args, GError **error);
-/* run_upload.c: sends the working tree that --dir names, if it is given, and adds it to @request, which has its
- * tenant. */
+/* run_upload.c: sends the working tree that --dir names, if it is given, and adds it to @request, which has
+ * its tenant. */
 bool vr_run_request_add_tree(VrSession *session, json_t *request, GError **error);
 /* Makes the @field of @request an object of the NAME=VALUE pairs that @flag was given. */
 bool vr_request_add_pairs(json_t *request, const char *field, const VrArgs *args, const char *flag,

@@ -36,9 +36,9 @@ static char *send_layer(void *data, const VrUploadLayer *layer, GError **error)
 {
     const Sending *sending = data;
     json_t *request = sending->request;
-    json_auto_t *spec =
-        json_pack("{sO sI ss* ss ss}", "tenant", json_object_get(request, "tenant"), "size",
-                  (json_int_t)layer->size, "base", layer->base, "treeDigest", layer->digest, "family", layer->family);
+    json_auto_t *spec = json_pack("{sO sI ss* ss ss}", "tenant", json_object_get(request, "tenant"), "size",
+                                  (json_int_t)layer->size, "base", layer->base, "treeDigest", layer->digest,
+                                  "family", layer->family);
     json_auto_t *made = vr_api_call(sending->api, "POST", "/api/v1/uploads", spec, error);
     if (!made || !send_chunks(sending->api, vr_json_text(made, "id"), layer, error))
         return NULL;
@@ -61,7 +61,8 @@ bool vr_run_request_add_tree(VrSession *session, json_t *request, GError **error
     g_autofree char *records = g_build_filename(g_get_user_cache_dir(), "varroa", "uploads", NULL);
     g_autofree char *destination =
         g_strjoin("\n", session->api->endpoint->url, vr_json_text(request, "tenant"), NULL);
-    const VrUploadSender sender = {directory, records, destination, send_layer, &(Sending){session->api, request}};
+    const VrUploadSender sender = {directory, records, destination, send_layer,
+                                   &(Sending){session->api, request}};
     if (!directory || !vr_upload_directory(&sender, error))
         return false;
     vr_json_put(request, "uploadHead", vr_run_is_pipeline(request) ? vr_upload_head(directory) : NULL);

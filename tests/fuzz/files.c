@@ -109,7 +109,8 @@ static json_t *list_tar(int tar)
     archive_read_support_format_tar(archive);
     expect(lseek(tar, 0, SEEK_SET) == 0);
     if (archive_read_open_fd(archive, tar, BLOCK_BYTES) == ARCHIVE_OK) {
-        for (int status; (status = archive_read_next_header(archive, &entry)) == ARCHIVE_OK || status == ARCHIVE_WARN;)
+        for (int status;
+             (status = archive_read_next_header(archive, &entry)) == ARCHIVE_OK || status == ARCHIVE_WARN;)
             json_array_append_new(paths, json_string_nocheck(archive_entry_pathname(entry) ?: ""));
     }
     archive_read_free(archive);
@@ -130,7 +131,8 @@ static void check_tree(int tree)
 /* As a whole tree if it is one, and then as a layer over that. */
 static void check_upload(int upload)
 {
-    g_autoptr(GPtrArray) tree = g_ptr_array_new(), indexes = g_ptr_array_new_with_free_func(vr_upload_index_free);
+    g_autoptr(GPtrArray) tree = g_ptr_array_new(),
+                         indexes = g_ptr_array_new_with_free_func(vr_upload_index_free);
     GError *error = NULL;
     for (unsigned depth = 0; depth < 2; depth++) {
         g_auto(VrFd) contents = small_file();

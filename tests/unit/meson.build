@@ -41,6 +41,7 @@ if criterion.found()
       'test_marks.c',
       'test_mask.c',
       'test_migrate.c',
+      'test_mirror.c',
       'test_operator_api.c',
       'test_operator_fleet.c',
       'test_operator_runs.c',

@@ -13,12 +13,12 @@ static void leave_operator(void)
 
 TestSuite(operator_uploads, .fini = leave_operator);
 
-static void store_upload(const VrTenant *team, const char *id, const char *base, int64_t size, int64_t idle_ms)
+static void store_upload(const VrTenant *team, const char *id, const char *base, int64_t size,
+                         int64_t idle_ms)
 {
-    json_auto_t *upload =
-        json_pack("{ss ss ss* sI sI sI sb}", "id", id, "teamUid", team->uid, "base", base, "size",
-                  (json_int_t)size, "received", (json_int_t)size, "usedAt",
-                  (json_int_t)(FAKE_CLOCK_WALL_MS - idle_ms), "hasRun", true);
+    json_auto_t *upload = json_pack("{ss ss ss* sI sI sI sb}", "id", id, "teamUid", team->uid, "base", base,
+                                    "size", (json_int_t)size, "received", (json_int_t)size, "usedAt",
+                                    (json_int_t)(FAKE_CLOCK_WALL_MS - idle_ms), "hasRun", true);
     vr_store_put(op->store, "upload", id, upload, false);
 }
 

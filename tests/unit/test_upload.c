@@ -2,53 +2,19 @@
 #include <archive_entry.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "checkout/part.h"
-#include "support.h"
+#include "scratch.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/file.h"
-#include "varroa/checkout/checkout.h"
 #include "varroa/checkout/upload.h"
 #include "varroa/model/run.h"
 
-static char *scratch;
-
-static void enter_scratch(void)
-{
-    scratch = g_dir_make_tmp("varroa-test-XXXXXX", NULL);
-    cr_assert(scratch && chdir(scratch) == 0);
-    g_setenv("HOME", scratch, TRUE);
-    g_setenv("XDG_CONFIG_HOME", scratch, TRUE);
-    g_setenv("GIT_CEILING_DIRECTORIES", g_get_tmp_dir(), TRUE);
-}
-
-static void leave_scratch(void)
-{
-    vr_directory_remove(scratch);
-    g_free(scratch);
-}
-
 TestSuite(upload, .init = enter_scratch, .fini = leave_scratch);
-
-static void expect_output(const char *script, const char *expected)
-{
-    g_autofree char *output = NULL;
-    int status;
-    cr_assert(g_spawn_sync(NULL, (char **)LIST("/bin/sh", "-ec", script), NULL, 0, NULL, NULL, &output, NULL,
-                           &status, NULL));
-    cr_assert_eq(status, 0, "%s", script);
-    cr_assert_str_eq(output, expected, "%s gave:\n%s", script, output);
-}
-
-static void shell(const char *script)
-{
-    expect_output(script, "");
-}
 
 static int create(const char *name)
 {
@@ -459,14 +425,4 @@ Test(upload, the_cells_cache_is_shared_repaired_and_pruned)
     expect_output("ls cell/uploads | wc -l; touch -d '2 days ago' cell/uploads/*", "1\n");
     vr_upload_prune("cell", VR_DAY);
     expect_output("ls cell/uploads", "");
-}
-
-Test(upload, only_mirrors_that_are_idle_and_free_are_pruned)
-{
-    shell("for m in idle held recent; do mkdir -p mirrors/$m/objects; touch mirrors/$m.lock; done\n"
-          "touch -d '2 days ago' mirrors/idle.lock mirrors/held.lock");
-    g_auto(VrFd) held = open("mirrors/held.lock", O_RDONLY);
-    cr_assert_eq(flock(held, LOCK_EX), 0);
-    vr_checkout_prune(".", VR_DAY);
-    expect_output("LC_ALL=C ls mirrors", "held\nheld.lock\nrecent\nrecent.lock\n");
 }

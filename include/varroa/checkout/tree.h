@@ -12,8 +12,8 @@
 #define VR_TREE_MAX_BYTES (INT64_C(8) << 30)
 #define VR_TREE_MAX_ENTRIES 1000000
 
-/* Turns the untrusted tars that a node has @packed, end to end, into a tree. They must hold each path that is a
- * key of @wanted, and all else is passed over. Files keep their permissions, except for the bits of
+/* Turns the untrusted tars that a node has @packed, end to end, into a tree. They must hold each path that is
+ * a key of @wanted, and all else is passed over. Files keep their permissions, except for the bits of
  * @denied_modes, and directories are left for tar to make. The error is VR_ERROR_FAILED only if this machine
  * is at fault. */
 bool vr_packed_to_tree(int packed, const json_t *wanted, unsigned denied_modes, int tree,

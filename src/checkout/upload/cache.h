@@ -29,7 +29,7 @@ void vr_cached_layer_discard(const VrCachedLayer *layer);
 /* Removes the files that are not locked and have been idle for @idle_ms. Returns the size of the rest. */
 int64_t vr_upload_prune_files(const char *directory, int64_t idle_ms);
 
-/* unpack.c: appends the contents of the untrusted @upload to @layer, and returns its index. It lies at @depth,
- * over the view @base. */
+/* unpack.c: appends the contents of the untrusted @upload to @layer, and returns its index. It lies at
+ * @depth, over the view @base. */
 VrUploadIndex *vr_upload_unpack(int upload, VrCachedLayer *layer, unsigned depth, const GPtrArray *base,
                                 const atomic_bool *cancelled, GError **error);

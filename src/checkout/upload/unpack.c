@@ -193,7 +193,7 @@ static bool is_zstd(int upload)
 }
 
 VrUploadIndex *vr_upload_unpack(int upload, VrCachedLayer *layer, unsigned depth, const GPtrArray *base,
-                      const atomic_bool *cancelled, GError **error)
+                                const atomic_bool *cancelled, GError **error)
 {
     g_autoptr(VrUploadIndex) index = vr_upload_index_new();
     g_autoptr(VrUploadHash) hash = vr_upload_hash_new();
