@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from harness.lab import wait_for
 from harness.peers import Sshd
 from harness.server import Server
 
@@ -15,6 +16,7 @@ from .measuring import control_master, judge, memory_mib, open_lab, take_turns, 
 
 FILES = int(30_000 * float(os.environ.get("VARROA_BENCH_SCALE", 1)))
 LAUNCHERS = ("ssh", "inbound")
+ROUNDS = 7
 
 
 def source_file(tree: Path, number: int) -> Path:
@@ -34,8 +36,9 @@ def main() -> None:
     with open_lab() as lab:
         server, sshd = Server(lab), Sshd(lab)
         server.ctl("team", "create", "payments")
-        server.add_ssh_runner("far", sshd, "--labels", "ssh")
-        server.add_inbound_runner("near", "--labels", "inbound")
+        roots = {launcher: lab.new_path(launcher) for launcher in LAUNCHERS}
+        server.add_ssh_runner("far", sshd, "--labels", "ssh", root=roots["ssh"])
+        server.add_inbound_runner("near", "--labels", "inbound", root=roots["inbound"])
         tree, target, serial = lab.new_directory("tree"), lab.new_path("target"), itertools.count()
         make_tree(tree)
         lab.run("sh", "-c", 'cd "$0" && git init -q && git add .', tree)
@@ -60,6 +63,7 @@ def main() -> None:
 
         def after(prepare, work):
             def measure():
+                wait_for(lambda: not any(any(root.glob("workspace/*")) for root in roots.values()), "the clean-up")
                 prepare()
                 os.sync()
                 return timed(work)()
@@ -70,8 +74,11 @@ def main() -> None:
             with source_file(tree, next(serial) * 7 % FILES).open("a") as file:
                 file.write("edited\n")
 
-        def forget():
+        def empty_target():
             shutil.rmtree(target, ignore_errors=True)
+
+        def forget():
+            empty_target()
             shutil.rmtree(Path(lab.environment["HOME"]) / ".cache", ignore_errors=True)
 
         def stored_bytes():
@@ -80,18 +87,18 @@ def main() -> None:
         contenders = {"rsync over ssh": after(forget, rsync), "command, ssh": after(forget, command("ssh"))}
         take_turns(f"A tree of {FILES} files that the server has not seen", "ms", contenders, 3)
 
-        works = {"rsync over ssh": rsync}
-        for kind, launcher in itertools.product((pipeline, command), LAUNCHERS):
-            works[f"{kind.__name__}, {launcher}"] = kind(launcher)
-        for work in works.values():
-            work()
-        before, rounds = stored_bytes(), 7
-        contenders = {name: after(edit, work) for name, work in works.items()}
-        figures = take_turns("The same after an edit of one file", "ms", contenders, rounds)
-        peer = figures.pop("rsync over ssh")
-        for name, figure in figures.items():
-            judge(name, figure / peer, most=1.2)
-        judge("sent for a run", (stored_bytes() - before) / (rounds * len(figures)) / 1024, " KiB", most=64)
+        # A command starts in an empty directory, so its node writes every file, from its own store.
+        for title, kind, prepare_peer in ("a kept workspace", pipeline, edit), ("an empty one", command, empty_target):
+            contenders = {"rsync over ssh": after(prepare_peer, rsync)}
+            contenders |= {f"{kind.__name__}, {launcher}": after(edit, kind(launcher)) for launcher in LAUNCHERS}
+            for warm_up in contenders.values():
+                warm_up()
+            before = stored_bytes()
+            figures = take_turns(f"After an edit of one file, into {title}", "ms", contenders, ROUNDS)
+            peer = figures.pop("rsync over ssh")
+            for name, figure in figures.items():
+                judge(name, figure / peer, most=1.2)
+            judge("sent for a run", (stored_bytes() - before) / (ROUNDS * len(figures)) / 1024, " KiB", most=64)
         judge("growth of the server's memory", memory_mib(server.process, "VmHWM") - idle_mib, " MiB", most=64)
 
 

@@ -116,3 +116,5 @@ def test_a_kept_workspace_follows_random_edits_and_keeps_what_is_unchanged(lab, 
         times.append(seen.with_suffix(".times").read_text().splitlines())
     assert len({same for same, _ in times}) == 1 and times[0][0].startswith("1000 ")
     assert [edited.startswith("1000 ") for _, edited in times] == [True] + [False] * 5
+    server.follow("--dir", tree, "--file", jenkinsfile, "--job", "app")
+    assert seen.with_suffix(".times").read_text().splitlines() == times[-1]

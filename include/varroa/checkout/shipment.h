@@ -37,7 +37,8 @@ typedef struct {
     GPtrArray *arriving, *dropped; /* names below the store; those of one directory are together */
     GPtrArray *gone;               /* VrPartOrders of an earlier checkout's parts */
     bool needs_index;              /* so the node is to list the directory afterwards */
-    bool has_coarse_times;         /* a build must not begin within the second */
+    GPtrArray *written;    /* all of it that need be listed, each as "./PATH"; NULL if they are many */
+    bool has_coarse_times; /* a build must not begin within the second */
     struct VrShipmentState *state;
 } VrShipment;
 

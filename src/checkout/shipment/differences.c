@@ -7,6 +7,8 @@
 #include "varroa/base/text.h"
 #include "varroa/model/git_index.h"
 
+#define MAX_WRITTEN_BYTES 16384 /* of the paths that one command lists */
+
 typedef struct {
     VrPlan *plan;
     const VrPart *part;
@@ -45,6 +47,7 @@ static void add_parents(GHashTable *set, const char *path)
     }
 }
 
+/* If so, @file takes what the node said of it. */
 static bool is_unchanged(const Comparison *comparison, const VrFileList *record, VrFile *file)
 {
     const VrNodeFile *there = look(comparison, file->path);
@@ -52,8 +55,23 @@ static bool is_unchanged(const Comparison *comparison, const VrFileList *record,
         return there && S_ISDIR(there->mode);
     const VrFile *written = record ? vr_file_list_find(record, file->path) : NULL;
     size_t id_bytes = vr_part_id_bytes(comparison->part);
-    return there && written && written->signature == there->signature && written->mode == file->mode &&
-           memcmp(written->id, file->id, id_bytes) == 0;
+    if (!there || !written || written->signature != there->signature || written->mode != file->mode ||
+        memcmp(written->id, file->id, id_bytes) != 0)
+        return false;
+    vr_node_file_sign(there, file);
+    return true;
+}
+
+static void note_written(const Comparison *comparison, const VrFile *file)
+{
+    VrPlan *plan = comparison->plan;
+    if (!plan->shipment->written || S_ISDIR(file->mode))
+        return;
+    char *path = g_build_filename(".", comparison->part->directory, file->path, NULL);
+    g_ptr_array_add(plan->shipment->written, path);
+    plan->written_bytes += strlen(path) + 1;
+    if (plan->written_bytes > MAX_WRITTEN_BYTES)
+        g_clear_pointer(&plan->shipment->written, g_ptr_array_unref);
 }
 
 static void clear_way(Comparison *comparison, const VrFile *file)
@@ -124,6 +142,7 @@ static bool compare(Comparison *comparison, VrPartOrders *orders, GError **error
             continue;
         }
         clear_way(comparison, file);
+        note_written(comparison, file);
         g_ptr_array_add(changed, file);
         vr_file_list_add(comparison->touched, file);
     }

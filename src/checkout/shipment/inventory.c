@@ -27,6 +27,13 @@ static void take_entry(GHashTable *entries, const char *text)
     g_hash_table_insert(entries, g_strdup(path + strlen(" ./")), g_memdup2(&file, sizeof file));
 }
 
+void vr_node_file_sign(const VrNodeFile *there, VrFile *file)
+{
+    file->size = there->size;
+    file->mtime = there->mtime;
+    file->signature = there->signature;
+}
+
 static void take_parts(VrInventory *inventory, const char *bytes, size_t length)
 {
     for (const char *end; (end = memchr(bytes, '\0', length));

@@ -18,6 +18,9 @@ typedef struct {
     bool is_coarse;     /* its time has no fraction */
 } VrNodeFile;
 
+/* Gives @file what an index records of the node's copy. */
+void vr_node_file_sign(const VrNodeFile *there, VrFile *file);
+
 typedef struct {
     GHashTable *store, *files; /* VrNodeFile, by path */
     GHashTable *flavors;       /* by directory */

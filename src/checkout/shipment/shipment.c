@@ -59,6 +59,7 @@ VrShipment *vr_shipment_new(VrSnapshot *snapshot, bool is_kept, bool has_store, 
                              .parcel = vr_parcel_new(),
                              .arriving = new_list(),
                              .dropped = new_list(),
+                             .written = new_list(),
                              .gone = g_ptr_array_new_with_free_func(orders_free),
                              .state = g_new0(struct VrShipmentState, 1)};
     shipment->state->lists = g_ptr_array_new_with_free_func(list_free);
@@ -82,6 +83,7 @@ void vr_shipment_free(VrShipment *shipment)
     vr_parcel_free(shipment->parcel);
     g_ptr_array_unref(shipment->arriving);
     g_ptr_array_unref(shipment->dropped);
+    g_clear_pointer(&shipment->written, g_ptr_array_unref);
     g_ptr_array_unref(shipment->gone);
     vr_snapshot_unref(shipment->snapshot);
     g_free(shipment);
@@ -207,9 +209,7 @@ static bool sign(VrFileList *files, const char *directory, const VrInventory *in
         const VrNodeFile *there = g_hash_table_lookup(inventory->files, path);
         if (!there || file->is_skipped)
             continue;
-        file->size = there->size;
-        file->mtime = there->mtime;
-        file->signature = there->signature;
+        vr_node_file_sign(there, file);
         has_fraction |= !there->is_coarse;
     }
     return has_fraction;

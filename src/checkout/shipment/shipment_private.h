@@ -23,6 +23,7 @@ typedef struct {
     int pieces_file;
     unsigned piece_count;
     VrTreeSize size;
+    size_t written_bytes; /* of the shipment's written paths */
 } VrPlan;
 
 /* store.c */

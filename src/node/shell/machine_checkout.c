@@ -48,9 +48,16 @@ static const VrPartOrders *part_at(const VrShipment *shipment, guint index)
     return shipment->parts->pdata[index];
 }
 
-static void list_files(const Script *script)
+/* With @paths, which may be NULL, the node may leave out all others. */
+static void list_files(const Script *script, const GPtrArray *paths)
 {
-    call(script, VR_WORDS("co_list", part_at(script->shipment, 0)->commit ? ".git" : ""));
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, paths ? "co_list_some" : "co_list",
+                            part_at(script->shipment, 0)->commit ? ".git" : "", NULL);
+    if (paths)
+        g_strv_builder_addv(builder, (const char **)paths->pdata);
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    call(script, (const char *const *)words);
 }
 
 VrNodeOperation *vr_machine_survey_site(VrMachine *machine, const VrCheckoutSite *site,
@@ -68,7 +75,7 @@ VrNodeOperation *vr_machine_survey_site(VrMachine *machine, const VrCheckoutSite
             const VrPartOrders *part = part_at(shipment, i);
             call(&script, VR_WORDS("co_recall", part->directory, part->key, part->commit ?: ""));
         }
-        list_files(&script);
+        list_files(&script, NULL);
     }
     return run(&script, site, sink, callback, data);
 }
@@ -141,7 +148,7 @@ VrNodeOperation *vr_machine_deliver(VrMachine *machine, const VrCheckoutSite *si
         install_indexes(&script);
     call(&script, VR_WORDS("co_settle"));
     if (shipment->needs_index)
-        list_files(&script);
+        list_files(&script, shipment->written);
     VrNodeOperation *operation = run(&script, site, sink, callback, data);
     vr_operation_send(operation, shipment->parcel);
     return operation;

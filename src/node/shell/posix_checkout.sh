@@ -43,8 +43,8 @@ _vr_co_stat() (
     cd "$1" && shift || exit
     export LC_ALL=C TZ=UTC0
     case ${_vr_stat:-gnu} in
-    gnu) exec find . "$@" -exec stat -c "$_vr_word = %f %s %Y %Z %z %n" {} + ;;
-    *) exec find . "$@" -exec stat -f "$_vr_word = %Xp %z %m %c %Fc %N" {} + ;;
+    gnu) exec find "$@" -exec stat -c "$_vr_word = %f %s %Y %Z %z %n" {} + ;;
+    *) exec find "$@" -exec stat -f "$_vr_word = %Xp %z %m %c %Fc %N" {} + ;;
     esac
 )
 
@@ -85,7 +85,7 @@ _vr_co_survey() {
     printf '\n%s store\n' "$_vr_word"
     [ -d "$_vr_store" ] || return
     _vr_co_verify_packs
-    _vr_co_stat "$_vr_store" -name '.in.*' -prune \( -mtime +0 -exec rm -rf {} + -o -type d \) -o -type f
+    _vr_co_stat "$_vr_store" . -name '.in.*' -prune \( -mtime +0 -exec rm -rf {} + -o -type d \) -o -type f
 }
 
 # ITEM FILE
@@ -115,7 +115,15 @@ _vr_co_list() {
     ! "$_vr_uses_git" || return
     _vr_co_probe
     printf '\n%s files\n' "$_vr_word"
-    _vr_co_stat "$_vr_work" -name "$1" -prune -o
+    _vr_co_stat "$_vr_work" . -name "$1" -prune -o
+}
+
+# PRUNED PATH...
+_vr_co_list_some() {
+    shift
+    _vr_co_probe
+    printf '\n%s files\n' "$_vr_word"
+    [ $# -eq 0 ] || _vr_co_stat "$_vr_work" "$@" -prune
 }
 
 _vr_co_clear() {

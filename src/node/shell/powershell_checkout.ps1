@@ -157,6 +157,7 @@ function Invoke-CheckoutCall($name, $words) {
             co_recall_parts { Send-Item parts "$($site.records)/parts"; Send-Item listed $site.former }
             co_recall { Invoke-Recall @words }
             co_list { Send-Entries files $site.work $words[0] }
+            co_list_some { Send-Entries files $site.work $words[0] }
             co_clear { Remove-Tree $site.work; Remove-Tree $site.records }
             co_receive { Invoke-Receive @words }
             co_shelve { Invoke-Shelve @words }
