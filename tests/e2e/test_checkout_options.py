@@ -255,16 +255,8 @@ def test_a_queued_runs_commits_are_fetched_while_it_waits(server, lab):
     first = start(server)
     pipelines.await_input(server, first)
 
-    def is_mirrored(commit):
-        found = [
-            lab.run("sh", "-c", f"git --git-dir={path.parent} cat-file -t {commit} || true").stdout
-            for path in server.data.rglob("mirrors/*/HEAD")
-        ]
-        return "commit\n" in found
-
-    commits = []
     for content in "abc":
-        commits.append(forge.repository.commit({"file": content}))
+        commit = forge.repository.commit({"file": content})
         last = forge.start(*forge.push("refs/heads/main"))
-    wait_for(lambda: is_mirrored(commits[-1]), "the last push in the mirror")
+    wait_for(lambda: any(commit in path.read_text() for path in server.data.rglob("layers")), "the last push's commit")
     assert server.run_state(last)["state"] == "QUEUED"

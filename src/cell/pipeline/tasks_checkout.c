@@ -83,6 +83,7 @@ static void report_for_polling(VrTask *task, const json_t *found)
 {
     json_t *checkout = pick(found, VR_WORDS("url", "ref", "commit", "branch", "tag"));
     vr_json_put_str(checkout, "credentialRef", vr_json_str(task->request, "repository.credential"));
+    vr_clone_options_transfer(found, checkout);
     vr_uplink_post(task->pipeline->uplink, "source", json_pack("{so}", "checkout", checkout));
 }
 

@@ -68,6 +68,8 @@ static json_t *ask_server(Listing *listing, GError **error)
                                  .cancelled = &listing->cancelled};
     if (vr_json_bool(listing->entry, "library"))
         return vr_library_check_out(&checkout, vr_json_str(listing->entry, "path"), error);
+    if (vr_json_bool(listing->entry, "refresh"))
+        return vr_checkout_refresh(&checkout, error) ? json_object() : NULL;
     json_t *answer = vr_checkout_list(&checkout, error);
     const char *ref = vr_json_str(repository_of(listing), "ref");
     if (answer && vr_ref_is_pattern(ref))
@@ -118,6 +120,9 @@ void vr_cell_listing_update(VrCell *cell, const char *id, const json_t *entry)
                              g_build_filename(cell->directory, "teams", vr_json_text(entry, "teamUid"), NULL),
                          .scratch = g_build_filename(cell->scratch, "listing-XXXXXX", NULL)};
     g_hash_table_insert(cell->sources->listings, listing->id, listing);
-    vr_work_submit(cell->loop, &(VrWorkClaim){"listing", vr_json_text(entry, "teamUid")}, work, on_worked,
-                   listing);
+    VrWorkClaim claim = {"listing", vr_json_text(entry, "teamUid")};
+    /* It takes its turn at the mirror as a checkout does. */
+    if (vr_json_bool(entry, "refresh"))
+        claim = (VrWorkClaim){"checkout", claim.team, vr_json_str(repository_of(listing), "url"), 1};
+    vr_work_submit(cell->loop, &claim, work, on_worked, listing);
 }
