@@ -40,9 +40,10 @@ typedef struct {
     char *git_url;     /* as git is given it */
     GStrv environment; /* what holds git to that address, and the login */
     bool login_offered;
-    struct VrProxyTunnel *tunnel; /* through the admin's proxy, or NULL */
-    GHashTable *refs;             /* name to id, as advertised just now */
-    char *head;                   /* the ref that HEAD points to, or NULL */
+    struct VrSshMaster *ssh_master; /* or NULL */
+    struct VrProxyTunnel *tunnel;   /* through the admin's proxy, or NULL */
+    GHashTable *refs;               /* name to id, as advertised just now */
+    char *head;                     /* the ref that HEAD points to, or NULL */
     size_t id_length, listed_bytes;
 } VrRemote;
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "login.h"
+#include "ssh_master.h"
 #include "tunnel.h"
 #include "varroa/base/address.h"
 #include "varroa/base/clock.h"
@@ -219,6 +220,9 @@ static bool aim_ssh(VrCheckoutJob *job, VrRemote *remote, const char *address, G
         g_string_append_printf(command, " -o %s=", options[i][0]);
         vr_shell_append(command, options[i][1]);
     }
+    /* A job without a snapshot only lists, and has nothing to share a connection with. */
+    if (job->snapshot)
+        remote->ssh_master = vr_ssh_master_start(job, command);
     remote->environment = g_environ_setenv(remote->environment, "GIT_SSH_COMMAND", command->str, TRUE);
     vr_git_configure(&remote->environment, "ssh.variant", "ssh");
     remote->git_url = g_strconcat(url->scp_form ? "remote:" : "ssh://remote", url->path, NULL);
@@ -237,6 +241,7 @@ bool vr_login_aim(VrCheckoutJob *job, VrRemote *remote, const char *address, GEr
 {
     g_clear_pointer(&remote->environment, g_strfreev);
     g_clear_pointer(&remote->git_url, g_free);
+    g_clear_pointer(&remote->ssh_master, vr_ssh_master_stop);
     if (vr_str_equal(remote->url->scheme, "ssh"))
         return aim_ssh(job, remote, address, error);
     if (vr_str_equal(remote->url->scheme, "git"))

@@ -9,6 +9,7 @@ sources += files(
   'sample.c',
   'share.c',
   'snapshot.c',
+  'ssh_master.c',
   'tree_read.c',
   'tree_writer.c',
   'tunnel.c',

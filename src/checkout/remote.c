@@ -1,6 +1,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "ssh_master.h"
 #include "tunnel.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
@@ -13,6 +14,7 @@
 
 void vr_remote_free(VrRemote *remote)
 {
+    vr_ssh_master_stop(remote->ssh_master);
     vr_repository_url_free(remote->url);
     g_free(remote->shown);
     g_free(remote->git_url);

@@ -72,7 +72,7 @@ def measure(lab: Lab, count: int) -> None:
     kept, fresh, idle_mib = lab.new_path("kept"), lab.new_path("fresh"), memory_mib(server.process)
 
     def git(script: str):
-        return lambda: lab.run(*ssh, f"export GIT_SSH_COMMAND={shlex.quote(login)}; {script}", timeout=600)
+        return lambda: lab.run(*ssh, f"export GIT_SSH_COMMAND={shlex.quote(login)}; {script}")
 
     def run(repository: Repository = app, **fields):
         return lambda: api.finish(api.submit(repositories=[{"url": repository.url}], repoCredential="git", **fields))

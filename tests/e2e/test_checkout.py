@@ -393,7 +393,10 @@ def test_ssh_pins_the_first_key_for_each_team(lab, builds, sshd):
     key = sshd.client_key.read_text()
     login = builds.login(privateKey=key)
     assert fingerprint(lab, sshd.host_keys[0]) in builds.run(app.url, flags=login).log
+    logins = sshd.process.log.count("Accepted publickey")
+    app.commit({"other": ""})
     assert "Pinned" not in builds.run(app.url, flags=login).log
+    assert sshd.process.log.count("Accepted publickey") == logins + 1, "listing and fetching share a connection"
     assert "that has a privateKey" in builds.refusal(app.url)
     assert "refused the login" in builds.refusal(app.url, flags=builds.login(privateKey=new_key(lab).read_text()))
 

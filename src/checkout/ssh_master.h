@@ -1,0 +1,11 @@
+/* ssh_master.h: one ssh connection that listing and fetching share, since a handshake costs more than either.
+ * It only saves time: whenever it is not there, ssh connects by itself, and says what is wrong. */
+#pragma once
+
+#include "checkout_private.h"
+
+typedef struct VrSshMaster VrSshMaster;
+
+/* Connects with the ssh @command, and adds to that the words for using the connection. NULL if it fails. */
+VrSshMaster *vr_ssh_master_start(VrCheckoutJob *job, GString *command);
+void vr_ssh_master_stop(VrSshMaster *master); /* accepts NULL */
