@@ -41,6 +41,7 @@ def edit(chance, tree):
 
 def test_a_node_gets_the_tree_that_random_edits_made(lab, server):
     server.add_inbound_runner("box")
+    assert server.follow("--dir", lab.new_directory("empty"), "--", "ls", "-A").stdout == ""
     chance = random.Random(21)
     tree = write_files(lab.new_directory("tree"), {"large": chance.randbytes(300_000)})
     for turn in range(8):

@@ -84,6 +84,23 @@ static bool is_repository(const Scanner *scanner, const char *directory)
     return access(marker, F_OK) == 0;
 }
 
+/* Each listing walks the whole tree, so the two run at once. */
+typedef struct {
+    Scanner scanner;
+    const char *const *options;
+} IgnoredListing;
+
+/* Returns its error, or NULL. */
+static void *list_ignored(void *data)
+{
+    IgnoredListing *listing = data;
+    GError *error = NULL;
+    run_git(&listing->scanner, listing->options,
+            VR_WORDS("ls-files", "-z", "--exclude-standard", "--others", "--ignored", "--directory"),
+            listing->scanner.ignored, &error);
+    return error;
+}
+
 static bool list_files(Scanner *scanner, const char *directory, GError **error)
 {
     scanner->listed = directory;
@@ -95,11 +112,15 @@ static bool list_files(Scanner *scanner, const char *directory, GError **error)
     if (alone && !make_stand_in(scanner, error))
         return false;
     const char *const *options = alone ? VR_WORDS("--git-dir", scanner->stand_in, "--work-tree=.") : NULL;
-    return run_git(scanner, options, VR_WORDS("ls-files", "-z", "--exclude-standard", "--others", "--cached"),
-                   scanner->wanted, error) == 0 &&
-           run_git(scanner, options,
-                   VR_WORDS("ls-files", "-z", "--exclude-standard", "--others", "--ignored", "--directory"),
-                   scanner->ignored, error) == 0;
+    g_autoptr(GString) complaints = g_string_new(NULL);
+    IgnoredListing beside = {*scanner, options};
+    beside.scanner.complaints = complaints;
+    GThread *thread = g_thread_new("ignored", list_ignored, &beside);
+    bool listed =
+        run_git(scanner, options, VR_WORDS("ls-files", "-z", "--exclude-standard", "--others", "--cached"),
+                scanner->wanted, error) == 0;
+    g_autoptr(GError) fault = g_thread_join(thread);
+    return listed && (!fault || vr_fail(error, fault->code, "%s", fault->message));
 }
 
 static bool is_recent(const Scanner *scanner, struct timespec time)
