@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from harness import machines
-from harness.forges import Gitea
+from harness.forges import Gitea, GitHub
 from harness.git import GitOverSsh, Repository, write_files
 from harness.lab import SYSTEM_PATH, wait_for
 from harness.lfs import ATTRIBUTES, LfsServer, oid_of, pointer
@@ -161,6 +161,30 @@ def test_every_address_passes_the_policy_and_the_login_stays_with_its_host(lab, 
     wait_for(asked.is_set, "the request")
     builds.server.ctl("cancel", run)
     wait_for(hung_up.is_set, "the end of the connection", timeout=10)
+
+
+def test_a_fork_cannot_aim_the_login_at_another_repository(lab, server):
+    server.add_inbound_runner("box")
+    store = LfsServer(lab, logins=[f"x-access-token:{GitHub.TOKEN}"])
+    forge = GitHub(lab, server, {**ATTRIBUTES, "Jenkinsfile": "node { checkout scm; sh 'cat a.bin' }"})
+    forge.host.intercept = lambda *request: store.answer(*request) or forge.take_status(*request)
+    store.url, app = forge.host.url, forge.repository
+    forge.create_pipeline("--repo-credential", "forge")
+
+    def propose(number, fork):
+        app.git("update-ref", f"refs/pull/{number}/head", app.head)
+        run = forge.start(*forge.change(number, app.head, "open", fork=fork))
+        if fork:
+            server.ctl("approve", run)
+        return server.finish(run)["result"], server.log(run).decode()
+
+    app.git("checkout", "--detach")
+    app.commit({"a.bin": store.keep(b"its own\n")})
+    assert "its own" in propose(1, fork=True)[1]
+    app.commit({"a.bin": store.keep(b"another's\n"), ".lfsconfig": f"[lfs]\nurl = {store.url}/private.git/info/lfs"})
+    assert "another's" in propose(2, fork=False)[1]
+    result, log = propose(3, fork=True)  # though the cell has that object now
+    assert result == "FAILURE" and "a pull request from a fork gets no login" in log and store.seen[-1][1] is None
 
 
 def test_a_key_is_traded_for_a_token(lab, builds):
