@@ -2,6 +2,7 @@
 #pragma once
 
 #include "checkout_private.h"
+#include "part.h"
 
 #define VR_LFS_POINTER_MAX_BYTES 1023
 #define VR_LFS_OID_LENGTH 64
@@ -41,13 +42,5 @@ char *vr_lfs_cache_path(const VrLfsCache *cache, const VrLfsPointer *pointer);
 void vr_lfs_cache_free(VrLfsCache *cache); /* on any thread, even after the job; accepts NULL */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrLfsCache, vr_lfs_cache_free)
 
-/* So that git works in a workspace whether or not its node has git-lfs, write this script to
- * VR_LFS_FILTER_FILE in .git, and add VR_LFS_CONFIG to .git/config. */
-const char *vr_lfs_filter_script(void);
-#define VR_LFS_FILTER_FILE "lfs-filter"
-#define VR_LFS_FILTER_COMMAND "sh \\\"$(git rev-parse --git-common-dir)/" VR_LFS_FILTER_FILE "\\\""
-#define VR_LFS_CONFIG                                                                                        \
-    "[filter \"lfs\"]\n"                                                                                     \
-    "\tclean = " VR_LFS_FILTER_COMMAND " clean %f\n"                                                         \
-    "\tsmudge = " VR_LFS_FILTER_COMMAND " smudge %f\n"                                                       \
-    "\trequired = true\n"
+/* Adds a filter to @git, so that git works on the files whether or not the node has git-lfs. */
+void vr_lfs_add_filter(VrGitDirectory *git);

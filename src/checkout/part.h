@@ -37,11 +37,12 @@ typedef struct {
 
 struct VrPart {
     const VrPartKind *kind;
-    void *source;        /* its kind's own */
-    char *directory;     /* from the top; "" for that */
-    VrFileList *files;   /* sorted */
-    char *flavor;        /* a word that changes when the same id may stand for other bytes; or NULL */
-    VrGitDirectory *git; /* NULL for an upload, whose files also keep their times in a new workspace */
+    void *source;          /* its kind's own */
+    char *directory;       /* from the top; "" for that */
+    VrFileList *files;     /* sorted */
+    char *flavor;          /* a word that changes when the same id may stand for other bytes; or NULL */
+    VrGitDirectory *git;   /* NULL for an upload, whose files also keep their times in a new workspace */
+    GHashTable *lfs_files; /* its source's; by path, the VrStoredFile that has the content; may be NULL */
 };
 
 struct VrSnapshot {

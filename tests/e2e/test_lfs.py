@@ -11,6 +11,7 @@ from harness.git import GitOverSsh, Repository, write_files
 from harness.lab import SYSTEM_PATH, wait_for
 from harness.lfs import ATTRIBUTES, LfsServer, oid_of, pointer
 from harness.peers import Sshd, new_key, program
+from test_warm_checkouts import Job
 
 LOGIN = {"username": "ann", "password": "s3cret word"}
 
@@ -230,6 +231,7 @@ def test_git_works_on_the_files_in_a_workspace(lab, server, has_git_lfs):
         rm ../*.bin; git reset -q --hard HEAD~; cat old.bin; sha256sum <"../$2"; git status --porcelain
         git worktree add -q --detach ../../other; cat ../../other/dir/old.bin
         git checkout -q HEAD~ 2>/dev/null; head -n 1 old.bin; git status --porcelain
+        ! command -v git-lfs >/dev/null || { git lfs install --local >/dev/null; git lfs pull; git status --porcelain; }
     """
     copy = lab.new_directory("elsewhere") / "copy"
     done = server.follow("--repo", app.url, "--", "sh", "-ec", script, "sh", copy, name)
@@ -238,6 +240,40 @@ def test_git_works_on_the_files_in_a_workspace(lab, server, has_git_lfs):
         *("one", f"{oid_of(content)}  -", "one"),
         "old" if has_git_lfs else pointer(b"").splitlines()[0],  # only git-lfs can fetch another commit's
     ]
+
+
+@pytest.mark.parametrize("tools", ["git", "powershell"])
+def test_a_kept_workspace_is_sent_each_object_once(lab, server, tools):
+    store, job = LfsServer(lab), Job(lab, server, tools)
+    job.host.intercept, top = store.answer, job.workspace.path
+    rng, wanted = random.Random(3), {}
+
+    def change(files):
+        wanted.update(files)
+        job.app.commit({**ATTRIBUTES, **{name: store.keep(content) for name, content in files.items()}})
+
+    def check():
+        job.run()
+        assert {name: (top / name).read_bytes() for name in wanted} == wanted and not list(top.glob(".git/hooks/*"))
+        assert job.workspace.git("status", "--porcelain") == "" and (top / "new/big.bin").stat().st_mode & 0o200
+
+    change({"new/big.bin": rng.randbytes(300000), "small.bin": b"one\n"})
+    check()
+    stored, written = job.stored(), (top / "new/big.bin").stat().st_mtime_ns
+    assert sum(path.stat().st_size >= 300000 for path in job.jobs.glob("_store.git.*/**/*")) == 1
+    (top / "small.bin").write_text("bad\n")
+    check()
+    assert (job.stored(), (top / "new/big.bin").stat().st_mtime_ns) == (stored, written)
+    # With so many, the node's git is passed over.
+    change({"new/big.bin": rng.randbytes(300000), **{f"{number}.bin": b"%d" % number for number in range(20)}})
+    check()
+    assert sorted(store.downloads) == sorted(store.objects)
+    if tools == "git":
+        job.run(lfs=False)
+        assert (top / "small.bin").read_text() == pointer(b"one\n")
+        job.app.commit({".lfsconfig": "[lfs]\nfetchexclude = /[0-9]*.bin"})
+        wanted |= {f"{number}.bin": pointer(b"%d" % number).encode() for number in range(20)}
+        check()
 
 
 def test_a_private_repository_on_gitea(lab, server):

@@ -127,6 +127,10 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_GET
 
 
+class _Listener(ThreadingHTTPServer):
+    request_queue_size = 64  # with the default, parallel clients wait a second to connect
+
+
 class _Host:
     def add(self, name, files=None, **options):
         return Repository(self.lab, self.root / name, f"{self.url}/{name}", files, **options)
@@ -146,7 +150,7 @@ class GitServer(_Host):
         self.requests = []  # (path, login)
         self.bytes_sent = 0
 
-        server = ThreadingHTTPServer((address, self.port), _Handler)
+        server = _Listener((address, self.port), _Handler)
         server.owner = self
         server.handle_error = lambda *_: None  # clients hang up on purpose
         if tls:

@@ -17,6 +17,7 @@ typedef struct {
     bool rewrites;               /* its record's files cannot be trusted to be right */
     GPtrArray *linked;           /* from the store into .git */
     GPtrArray *removed, *pruned; /* its paths that go, and those that go if they are empty directories */
+    GPtrArray *copied;           /* a name below the store, and then the path of its copy, for each */
     GPtrArray *pieces;           /* to unpack, by their names below the store */
     bool keeps_times;            /* otherwise those files are dated now */
 } VrPartOrders;
@@ -29,6 +30,7 @@ typedef struct {
     bool distrusts;   /* what the store has is sent again */
     char *word;       /* random: it parts the items of the node's reports, and names its incoming directory */
     GPtrArray *parts; /* VrPartOrders, each after those that it is inside */
+    bool suits_git;   /* so the node's git, if it has one, is to write the files */
     /* To be set from the node's survey. */
     bool uses_git, is_windows;
 

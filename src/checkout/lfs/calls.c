@@ -190,8 +190,13 @@ static void configure(Hop *hop, const char *url)
 {
     CURL *easy = hop->easy;
     g_autofree char *authorities = vr_login_authorities(hop->client->job);
+    const char *system_file = NULL;
+    curl_easy_getinfo(easy, CURLINFO_CAINFO, &system_file);
     if (authorities)
         curl_easy_setopt(easy, CURLOPT_CAINFO, authorities);
+    /* With a directory as well, libcurl would parse the whole file again for each connection. */
+    if (system_file)
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     if (vr_lfs_same_origin(url, hop->call->url))
         add_credentials(hop);
     if (hop->call->body) {

@@ -50,8 +50,8 @@ bool vr_lfs_files_add(VrCheckoutJob *job, VrRepository *repository, VrPart *part
 {
     VrRepositoryContents *contents = part->source;
     g_autoptr(GArray) pointers = g_array_new(FALSE, FALSE, sizeof(VrLfsFile));
-    vr_git_directory_append(part->git, "config", VR_LFS_CONFIG);
-    vr_git_directory_append(part->git, VR_LFS_FILTER_FILE, vr_lfs_filter_script());
+    vr_lfs_add_filter(part->git);
+    part->lfs_files = contents->lfs_files;
     if (!find_pointers(job, part, pointers, error))
         return false;
     if (pointers->len == 0)

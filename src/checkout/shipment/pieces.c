@@ -93,13 +93,25 @@ static bool ends_piece(const VrFile *file, const VrFile *next)
            (g_str_hash(file->path) * UINT32_C(2654435761) >> 16) % FILES_PER_PIECE == 0;
 }
 
+/* A large LFS object is in the node's store already. For a small one, a process costs more than its bytes. */
+static bool order_copy(VrPartOrders *orders, const VrPart *part, const VrFile *file)
+{
+    const VrStoredFile *stored = part->lfs_files ? g_hash_table_lookup(part->lfs_files, file->path) : NULL;
+    if (!stored || stored->size <= LONE_BYTES || file->mode & S_IXUSR)
+        return false;
+    g_ptr_array_add(orders->copied, g_strdup(stored->name));
+    g_ptr_array_add(orders->copied, g_strdup(file->path));
+    return true;
+}
+
 /* Links go last, so that nothing is written through one even where names ignore case. */
 static void cut(Making *making, const VrPart *part, const GPtrArray *files, bool is_stored)
 {
     g_autoptr(GPtrArray) ordered = g_ptr_array_sized_new(files->len + 1);
     for (int links = 0; links < 2; links++) {
         for (guint i = 0; i < files->len; i++) {
-            if (S_ISLNK(((const VrFile *)files->pdata[i])->mode) == links)
+            const VrFile *file = files->pdata[i];
+            if (S_ISLNK(file->mode) == links && !order_copy(making->orders, part, file))
                 g_ptr_array_add(ordered, files->pdata[i]);
         }
     }

@@ -7,6 +7,7 @@
 #include "varroa/model/git_index.h"
 
 #define KEY_LENGTH 16
+#define MAX_FILTERED_FILES 16 /* git starts several processes for each LFS file that it writes */
 #define NO_FLAVOR "-"
 #define UNKNOWN_FLAVOR "?"
 #define WINDOWS_CONFIG "[core]\n\tfilemode = false\n\tsymlinks = false\n\tignorecase = true\n"
@@ -26,6 +27,7 @@ static VrPartOrders *orders_new(const char *directory, const char *commit)
                              .linked = new_list(),
                              .removed = new_list(),
                              .pruned = new_list(),
+                             .copied = new_list(),
                              .pieces = new_list()};
     return orders;
 }
@@ -38,6 +40,7 @@ static void orders_free(void *data)
     g_ptr_array_unref(orders->linked);
     g_ptr_array_unref(orders->removed);
     g_ptr_array_unref(orders->pruned);
+    g_ptr_array_unref(orders->copied);
     g_ptr_array_unref(orders->pieces);
 }
 
@@ -64,10 +67,13 @@ VrShipment *vr_shipment_new(VrSnapshot *snapshot, bool is_kept, bool has_store, 
                              .state = g_new0(struct VrShipmentState, 1)};
     shipment->state->lists = g_ptr_array_new_with_free_func(list_free);
     g_ptr_array_set_size(shipment->state->lists, (int)snapshot->parts->len);
+    guint lfs_files = 0;
     for (guint i = 0; i < snapshot->parts->len; i++) {
         const VrPart *part = snapshot->parts->pdata[i];
+        lfs_files += part->lfs_files ? g_hash_table_size(part->lfs_files) : 0;
         g_ptr_array_add(shipment->parts, orders_new(part->directory, part->git ? part->git->commit : NULL));
     }
+    shipment->suits_git = ((const VrPart *)snapshot->parts->pdata[0])->git && lfs_files <= MAX_FILTERED_FILES;
     return shipment;
 }
 

@@ -68,7 +68,7 @@ VrNodeOperation *vr_machine_survey_site(VrMachine *machine, const VrCheckoutSite
     const Script script = begin(machine, site, shipment);
     if (mends)
         call(&script, VR_WORDS("co_mend"));
-    call(&script, VR_WORDS("co_survey", may_use_git && part_at(shipment, 0)->commit ? "git" : ""));
+    call(&script, VR_WORDS("co_survey", may_use_git && shipment->suits_git ? "git" : ""));
     if (shipment->is_kept) {
         call(&script, VR_WORDS("co_recall_parts"));
         for (guint i = 0; i < shipment->parts->len; i++) {
@@ -111,6 +111,8 @@ static void write_part(const Script *script, const VrPartOrders *part)
     enter(script, part);
     call_for(script, VR_WORDS("co_erase"), part->removed);
     call_for(script, VR_WORDS("co_prune"), part->pruned);
+    for (guint i = 0; i < part->copied->len; i += 2)
+        call(script, VR_WORDS("co_copy", part->copied->pdata[i], part->copied->pdata[i + 1]));
     call_for(script, VR_WORDS("co_unpack", part->keeps_times ? "" : "m"), part->pieces);
     if (!part->commit)
         return;

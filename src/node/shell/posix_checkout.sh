@@ -188,6 +188,13 @@ _vr_co_prune() (
     cd "$_vr_here" && exec rmdir -- "$@"
 )
 
+# NAME PATH
+_vr_co_copy() {
+    _vr_file=$_vr_here/$2
+    [ -d "${_vr_file%/*}" ] || _vr_co_must mkdir -p "${_vr_file%/*}"
+    _vr_said=$({ cat "$_vr_store/$1" >|"$_vr_file"; } 2>&1) || _vr_co_fail "$_vr_said"
+}
+
 # OPTIONS PIECE...
 _vr_co_unpack() {
     _vr_left=$1

@@ -106,6 +106,17 @@ function Get-PartPath($path) {
     if ($whole.StartsWith($shell.site.here + $slash)) { $whole }
 }
 
+# Not by File.Copy, which would keep the stored file's date and leave it read-only.
+function Copy-Stored($name, $path) {
+    $to = Get-PartPath $path
+    $null = [IO.Directory]::CreateDirectory([IO.Path]::GetDirectoryName($to))
+    $from = Open-Shared "$($shell.site.store)/$name" Open Read
+    try {
+        $copy = [IO.File]::Create($to)
+        try { $from.CopyTo($copy) } finally { $copy.Dispose() }
+    } finally { $from.Dispose() }
+}
+
 function Expand-Pieces($options) {
     $paths = @(foreach ($name in $args) { "$($shell.site.store)/$name" }) + "$($shell.site.incoming)/end"
     Expand-Tar $options $shell.site.here {
@@ -166,6 +177,7 @@ function Invoke-CheckoutCall($name, $words) {
             co_discard { foreach ($path in @($site.here) + @(Get-Records "$($site.key).*")) { Remove-Tree $path } }
             co_erase { foreach ($each in $words) { foreach ($path in Get-PartPath $each) { Remove-Tree $path } } }
             co_prune { foreach ($each in $words) { foreach ($path in Get-PartPath $each) { Invoke-Prune $path } } }
+            co_copy { Copy-Stored @words }
             co_unpack { Expand-Pieces @words }
             co_furnish {
                 Remove-Tree (Get-PartPath '.git')
