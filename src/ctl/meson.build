@@ -11,6 +11,7 @@ sources += files(
   'output.c',
   'run_request.c',
   'run_upload.c',
+  'service_flags.c',
   'runner_key.c',
   'session.c',
 )

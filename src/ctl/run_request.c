@@ -4,6 +4,7 @@
 
 #include "clone_flags.h"
 #include "output.h"
+#include "service_flags.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/run.h"
@@ -84,6 +85,7 @@ json_t *vr_run_request_from_flags(const VrArgs *args, GError **error)
     if (!vr_args_duration(args, "timeout", &timeout_ms, error) ||
         !vr_args_int(args, "priority", 0, 1000, &priority, error) ||
         !vr_request_add_pairs(request, "env", args, "env", error) ||
+        !vr_request_add_services(request, args, error) ||
         !vr_request_add_pairs(request, "params", args, "param", error) ||
         !vr_request_add_pairs(request, "credentials", args, "credential", error))
         return NULL;

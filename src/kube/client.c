@@ -188,7 +188,7 @@ static void on_answer(void *data, const VrResponse *response)
     else if (good && call->list)
         take_page(call, body);
     else
-        finish(call, (VrKubeReply){response->status, good ? NULL : vr_json_str(body, "message") ?: unexplained, body, NULL});
+        finish(call, (VrKubeReply){response->status, good ? NULL : vr_json_str(body, "message") ?: unexplained, body, NULL, (const char *)response->body->data});
 }
 
 static void on_upgraded(void *data, VrUpgradeResult *result)
@@ -240,7 +240,9 @@ static void send_request(VrKubeCall *call)
                                                         .method = call->method,
                                                         .path = path->str,
                                                         .authorization = call->kube->access.authorization,
-                                                        .content_type = "application/json",
+                                                        .content_type = vr_str_equal(call->method, "PATCH")
+                                                                            ? "application/merge-patch+json"
+                                                                            : "application/json",
                                                         .body = call->body,
                                                         .timeout_ms = call->lines ? STREAM_MS : CALL_MS,
                                                         .on_data = call->lines ? on_lines : NULL,

@@ -4,6 +4,7 @@
 
 #include "varroa/base/text.h"
 #include "varroa/model/cloud.h"
+#include "varroa/model/side_service.h"
 
 /* The first match wins. The scheduler counts the nodes that each reason ruled out, so the reasons that a node
  * meets last come first: they are about the nodes that came nearest. */
@@ -85,7 +86,7 @@ typedef struct {
     const json_t *spec, *status;
     const char *name;
     bool must_end; /* an init container that is no sidecar */
-    bool is_helper, in_template;
+    bool is_helper, in_template, is_service;
 } Container;
 
 static char *describe_end(const Container *container, const json_t *end)
@@ -110,7 +111,8 @@ static VrPodVerdict judge_container(const Container *container)
     const json_t *status = container->status, *end = vr_json_at(status, "state.terminated");
     const char *reason = vr_json_text(status, "state.waiting.reason");
     VrPodState failure = container->is_helper ? VR_POD_INTERRUPTED : VR_POD_FAILED;
-    if (end && container->must_end && vr_json_int(end, "exitCode") == 0)
+    /* Whoever waits for a service looks at how that has ended. */
+    if (end && (container->is_service || (container->must_end && vr_json_int(end, "exitCode") == 0)))
         return (VrPodVerdict){.state = VR_POD_RUNNING};
     bool is_oom = vr_str_equal(vr_json_str(end, "reason"), "OOMKilled");
     if (end)
@@ -157,11 +159,13 @@ static VrPodVerdict judge_containers(const json_t *pod, const json_t *asked)
         json_t *spec;
         json_array_foreach (json_object_get(asked, is_init ? "initContainers" : "containers"), index, spec) {
             const char *name = vr_json_text(spec, "name");
+            bool is_service = !in_template && g_str_has_prefix(name, VR_SIDE_SERVICE_PREFIX);
+            bool is_teams = in_template
+                                ? !vr_str_equal(name, VR_POD_AGENT) && !vr_str_equal(name, VR_POD_STORE)
+                                : is_service || vr_str_equal(name, VR_POD_BUILDER);
             VrPodVerdict verdict = judge_container(&(Container){
                 spec, vr_pod_find(statuses, "name", name), name,
-                is_init && !vr_json_at(spec, "restartPolicy"),
-                in_template ? vr_str_equal(name, VR_POD_AGENT) : !vr_str_equal(name, VR_POD_BUILDER),
-                in_template});
+                is_init && !vr_json_at(spec, "restartPolicy"), !is_teams, in_template, is_service});
             bool is_worse = gravity(verdict.state) > gravity(worst.state);
             g_free(is_worse ? worst.message : verdict.message);
             worst = is_worse ? verdict : worst;

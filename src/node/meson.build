@@ -8,4 +8,6 @@ sources += files(
   'cloud.c',
   'link.c',
   'owner.c',
+  'probe.c',
+  'volume.c',
 )

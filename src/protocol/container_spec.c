@@ -27,6 +27,9 @@ static void clear(void *data)
     g_free(spec->mirrored_step);
     vr_secret_json_free(spec->access.login);
     g_strfreev(spec->guarded_images);
+    vr_secret_json_free(spec->image_access);
+    vr_secret_json_free(spec->secrets);
+    g_free(spec->fork);
 }
 
 void vr_container_spec_unref(VrContainerSpec *spec)
@@ -42,12 +45,19 @@ static json_t *encode_amount(int64_t amount)
 
 static json_t *encode_grant(const VrContainerGrant *grant)
 {
-    return json_pack("{ss* ss* sI so so* so* so* so* sO*}", "image", grant->image, "network", grant->network,
-                     "timeoutMs", (json_int_t)grant->timeout_ms, "notes",
+    return json_pack("{ss* ss* sI so so* so* so* so* sO* sO* sO*}", "image", grant->image, "network",
+                     grant->network, "timeoutMs", (json_int_t)grant->timeout_ms, "notes",
                      vr_json_from_strv((const char *const *)grant->notes), "cpuMillis",
                      encode_amount(grant->cpu_millis), "memory", encode_amount(grant->memory),
                      "memoryIsCapped", grant->memory_is_capped ? json_true() : NULL, "memorySwap",
-                     encode_amount(grant->memory_swap), "pod", grant->pod);
+                     encode_amount(grant->memory_swap), "pod", grant->pod, "services", grant->services,
+                     "readiness", grant->readiness);
+}
+
+json_t *vr_image_access_to_json(const VrImageAccess *access)
+{
+    return json_pack("{sb sb sO*}", "guarded", access->is_guarded, "hasOwnLogin", access->has_own_login,
+                     "login", access->login);
 }
 
 json_t *vr_container_spec_to_json(const VrContainerSpec *spec)
@@ -61,9 +71,9 @@ json_t *vr_container_spec_to_json(const VrContainerSpec *spec)
     vr_json_put_str(encoded, "namespace", spec->namespace);
     vr_json_put_str(encoded, "mirroredStep", spec->mirrored_step);
     if (spec->access.is_known)
-        json_object_update_new(encoded,
-                               json_pack("{sb sb sO*}", "guarded", spec->access.is_guarded, "hasOwnLogin",
-                                         spec->access.has_own_login, "login", spec->access.login));
+        json_object_update_new(encoded, vr_image_access_to_json(&spec->access));
+    vr_json_put(encoded, "imageAccess", json_incref(spec->image_access));
+    vr_json_put(encoded, "secrets", json_incref(spec->secrets));
     if (spec->guarded_images)
         vr_json_put(encoded, "guardedImages", vr_json_from_strv((const char *const *)spec->guarded_images));
     return encoded;
@@ -95,6 +105,8 @@ VrContainerSpec *vr_container_spec_from_json(const json_t *encoded, GError **err
     *spec = (VrContainerSpec){
         .grant = {.image = text_at(encoded, "image"),
                   .pod = json_incref(json_object_get(encoded, "pod")),
+                  .services = json_incref(json_object_get(encoded, "services")),
+                  .readiness = json_incref(json_object_get(encoded, "readiness")),
                   .network = text_at(encoded, "network"),
                   .timeout_ms = vr_json_int(encoded, "timeoutMs"),
                   .cpu_millis = vr_json_int(encoded, "cpuMillis"),
@@ -114,6 +126,8 @@ VrContainerSpec *vr_container_spec_from_json(const json_t *encoded, GError **err
                    .has_own_login = vr_json_bool(encoded, "hasOwnLogin"),
                    .login = json_incref(json_object_get(encoded, "login"))},
         .guarded_images = guarded_images ? vr_json_to_strv(guarded_images) : NULL,
+        .image_access = json_incref(json_object_get(encoded, "imageAccess")),
+        .secrets = json_incref(json_object_get(encoded, "secrets")),
     };
     return spec;
 }

@@ -19,6 +19,13 @@ void vr_demand_describe(VrDemand *demand, const json_t *request, const GPtrArray
         const VrNode *node = nodes->pdata[i];
         is_sought = node->pool && vr_cloud_meets(node->pool->spec, &needs, NULL);
     }
+    /* A cluster runs all of a pod template and an engine only some, so a team that has both gets the first.
+     */
+    for (guint i = 0; i < nodes->len && needs.pod && !needs.cloud; i++) {
+        const VrNode *node = nodes->pdata[i];
+        needs.cluster |= node->pool && vr_cloud_type_of(node->pool->spec)->runs_pods;
+    }
+    demand->has_services = vr_json_at(request, "services") != NULL;
     demand->wants_container = vr_run_wants_container(request);
     demand->has_image = needs.pod || vr_json_at(request, "image");
     demand->needs = is_sought ? needs : (VrCloudNeeds){0};
@@ -88,7 +95,7 @@ static gboolean same_demand(const void *a, const void *b)
     return vr_str_equal(first->team, second->team) && vr_str_equal(first->label_text, second->label_text) &&
            first->wants_container == second->wants_container && first->has_image == second->has_image &&
            vr_str_equal(first->needs.network, second->needs.network) &&
-           !first->needs.swap == !second->needs.swap && first->needs.pod == second->needs.pod &&
+           !first->needs.swap == !second->needs.swap && first->needs.cluster == second->needs.cluster &&
            vr_str_equal(first->needs.cloud, second->needs.cloud);
 }
 

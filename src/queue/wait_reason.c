@@ -44,10 +44,12 @@ static VrWaitReason nothing_serves(const VrDemand *demand, bool has_cloud)
     if (demand->needs.pod)
         return (VrWaitReason){
             "NoCloud",
-            g_strdup_printf("it needs a pod, and team %s has no Kubernetes cloud%s%.63s", demand->team,
-                            demand->needs.cloud ? " named " : "", demand->needs.cloud ?: ""),
-            g_strdup_printf("ask an admin for one: varroactl cloud create %.63s --teams %s --kubernetes",
-                            demand->needs.cloud ?: "NAME", demand->team)};
+            g_strdup_printf("it needs a pod, and team %s has no %scloud%s%.63s", demand->team,
+                            demand->needs.cluster ? "Kubernetes " : "", demand->needs.cloud ? " named " : "",
+                            demand->needs.cloud ?: ""),
+            g_strdup_printf("ask an admin for one: varroactl cloud create %.63s --teams %s%s",
+                            demand->needs.cloud ?: "NAME", demand->team,
+                            demand->needs.cluster ? " --kubernetes" : "")};
     if (has_cloud && demand->has_image && demand->needs.swap && !demand->needs.network)
         return (VrWaitReason){
             "NoCloud",
@@ -58,17 +60,20 @@ static VrWaitReason nothing_serves(const VrDemand *demand, bool has_cloud)
                               g_strdup_printf("none of team %s's clouds allows the network %s", demand->team,
                                               demand->needs.network),
                               g_strdup("ask an admin to add it to a cloud's spec.limits.networks")};
+    const char *need =
+        demand->has_services ? "it has services, so it needs a container" : "it needs a container";
+    g_autofree char *no_image = g_strconcat(need, " but names no image", NULL);
     if (has_cloud && !demand->has_image)
         return (VrWaitReason){
             demand->wants_container ? "NoCloud" : "NoRunners",
             g_strdup_printf("%s, and none of team %s's clouds has a default image",
-                            demand->wants_container ? "it needs a container but names no image"
+                            demand->wants_container ? no_image
                                                     : "the team has no runners, the run names no image",
                             demand->team),
             g_strdup("cancel the run and add --image, or ask an admin to set the cloud's spec.defaultImage")};
     if (demand->wants_container)
         return (VrWaitReason){
-            "NoCloud", g_strdup_printf("it needs a container, and team %s has no cloud", demand->team),
+            "NoCloud", g_strdup_printf("%s, and team %s has no cloud", need, demand->team),
             g_strdup_printf("ask an admin for one: varroactl cloud create NAME --teams %s", demand->team)};
     return (VrWaitReason){
         "NoRunners",

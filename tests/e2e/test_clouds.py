@@ -43,7 +43,8 @@ def test_a_build_gets_its_settings_within_the_limits_and_nothing_of_the_host(ser
     found = engine.inspect(capped)
     host = found["HostConfig"]
     assert (host["NanoCpus"], host["Memory"], host["MemorySwap"]) == (500_000_000, 256 << 20, 256 << 20)
-    assert (host["NetworkMode"], host["PidsLimit"], host["Privileged"], found["Mounts"]) == ("none", 8192, False, [])
+    assert (host["NetworkMode"], host["PidsLimit"], host["Privileged"]) == ("none", 8192, False)
+    assert [(mount["Type"], mount["Destination"]) for mount in found["Mounts"]] == [("volume", "/varroa-store")]
     assert "env-canary" not in json.dumps(found)
     release(server, engine, capped)
 

@@ -130,6 +130,24 @@ def test_a_forks_submodules_get_no_login(server, forge):
     assert propose(server, forge, "node { checkout scm }", 3, prepare=add_submodule)[0]["result"] == "SUCCESS"
 
 
+def test_each_fork_has_a_store_and_claims_of_its_own_on_an_engine(server, forge, docker):
+    allowances = [{"teams": ["payments"], "hostPaths": ["/tmp"]}]
+    settings = {"host": docker.host, "helperImage": TOOLS, "allowances": allowances}
+    server.apply(manifest("Cloud", "laptop", spec={"teams": ["payments"], "docker": settings}))
+    forge.create_pipeline()
+    text = """
+        podTemplate(volumes: [persistentVolumeClaim(claimName: 'kept', mountPath: '/kept')]) { node(POD_LABEL) {
+            sh 'touch /kept/$CHANGE_ID /varroa-store/jobs/$CHANGE_ID; echo ">" /kept/* /varroa-store/jobs/[0-9]'
+        } }
+    """
+    volume = "hostPathVolume(hostPath: '/tmp', mountPath: '/a')"
+    host = f"attempt('host') {{ podTemplate(volumes: [{volume}]) {{ node(POD_LABEL) {{ }} }} }}"
+    assert said(propose(server, forge, text, 1, fork=False)[1]) == ["/kept/1 /varroa-store/jobs/1"]
+    assert said(propose(server, forge, text, 2)[1]) == ["/kept/2 /varroa-store/jobs/2"]
+    assert said(propose(server, forge, text + host, 3)[1]) == ["/kept/3 /varroa-store/jobs/3", "host no"]
+    assert said(propose(server, forge, text, 4, fork=False)[1])[0].startswith("/kept/1 /kept/4 ")
+
+
 def test_a_forks_pod_has_none_of_the_teams_allowances(server, forge, pods):
     allowance = {"teams": ["payments"], "privileged": True, "secrets": ["prod"], "serviceAccounts": ["releases"]}
     pods.serve(server, allowances=[allowance])

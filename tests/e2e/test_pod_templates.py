@@ -167,7 +167,7 @@ def test_a_template_that_cannot_run_says_why(lab, server, pods):
 
     pods.serve(server)
     idle = f"name: a, image: {TOOLS}, command: [sleep, 99d]"
-    assert "no Kubernetes cloud named other" in why(pod_of(f"{{{idle}}}", cloud="other"), "NoCloud")["message"]
+    assert "no cloud named other" in why(pod_of(f"{{{idle}}}", cloud="other"), "NoCloud")["message"]
     assert (
         why(pod_of(f"{{{idle}, resources: {{requests: {{cpu: 900}}}}}}"), "InsufficientResources")["phase"]
         == "schedule"

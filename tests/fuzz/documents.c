@@ -147,11 +147,11 @@ static void fuzz_run(const Input *input)
 }
 
 /* A pod template's layers. Whatever they say, the pod must not reach its node. */
-static void fuzz_pod(const Input *input)
+static void grant_pod(const Input *input, const json_t *cloud)
 {
     GError *error = NULL;
     json_auto_t *request = json_pack("{s{sO}}", "pod", "layers", input->json);
-    g_autoptr(VrContainerSpec) container = vr_container_spec_new(cloud_on(true), "a", request, &error);
+    g_autoptr(VrContainerSpec) container = vr_container_spec_new(cloud, "a", request, &error);
     if (!agrees(container, &error))
         return;
     json_t *pod = container->grant.pod, *each;
@@ -164,6 +164,12 @@ static void fuzz_pod(const Input *input)
     json_array_foreach (vr_json_at(pod, "spec.volumes"), index, each)
         expect(!vr_json_at(each, "hostPath"));
     expect(!vr_json_bool(pod, "spec.hostNetwork") && !vr_json_bool(pod, "spec.hostPID"));
+}
+
+static void fuzz_pod(const Input *input)
+{
+    grant_pod(input, cloud_on(true));
+    grant_pod(input, cloud_on(false));
 }
 
 /* A watch's line: {"object": Pod}, here with lists of "nodes" and "quotas" beside it. */

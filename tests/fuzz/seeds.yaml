@@ -61,7 +61,10 @@ run:
   - {tenant: a, command: [sh, -c, 'true'], label: a&&b, image: debian, env: {A: b}, cpu: '8', memory: 1Gi, timeout: 1m,
      results: ['**/*.xml'], artifacts: [a], priority: 1, credentials: {A: b}, repositories: [{url: 'https://git.example/a', ref: b}]}
   - {script: echo, params: {A: b}}
+  - {command: [a], image: a, memory: 1Gi, services: [{name: db, image: postgres, env: {A: $b}, args: [c], cpu: '1'}, {name: b, image: b, port: 1}]}
 pod:
+  - - spec: {hostAliases: [{ip: '::1', hostnames: [a]}], volumes: [{name: a, persistentVolumeClaim: {claimName: a}}],
+             containers: [{name: a, image: a, volumeMounts: [{name: a, mountPath: /a}], readinessProbe: {tcpSocket: {port: 1}}}]}
   - - metadata: {labels: {a: b}, annotations: {a: b}}
       spec:
         securityContext: {runAsUser: 1000}

@@ -283,7 +283,9 @@ Test(pods, a_request_goes_only_to_a_cloud_that_can_meet_it)
         {"{'image': 'a', 'memorySwap': '1Gi'}", "engine "},
         {"{'pod': {}}", "pods "},
         {"{'pod': {'cloud': 'pods'}}", "pods "},
-        {"{'pod': {'cloud': 'engine'}}", ""},
+        {"{'pod': {'cloud': 'engine'}}", "engine "},
+        {"{'image': 'a', 'services': [{'name': 'db', 'image': 'b'}]}", "engine pods "},
+        {"{'services': [{'name': 'db', 'image': 'b'}]}", ""},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         json_auto_t *request = json_of(cases[i][0]);
@@ -296,7 +298,55 @@ Test(pods, a_request_goes_only_to_a_cloud_that_can_meet_it)
         }
         cr_assert_str_eq(serving->str, cases[i][1], "%s: %s", cases[i][0], serving->str);
     }
-    assert_refused(docker, "a", "{}", "pod template", "Kubernetes cloud");
+}
+
+Test(pods, an_engine_refuses_by_name_what_it_cannot_run)
+{
+    static const char meaningless[] = "has no meaning on a Docker cloud";
+    static const char *const refused[][3] = {
+        {SPEC("'nodeSelector': {'a': 'b'}"), "spec.nodeSelector",
+         "add nodeSelector to the cloud's spec.docker.ignored"},
+        {SPEC("'hostNetwork': true"), "spec.hostNetwork", meaningless},
+        {"{'metadata': {'namespace': 'a'}}", "metadata.namespace", meaningless},
+        {VOLUME("'secret': {'secretName': 'a'}"), "spec.volumes[v].secret", meaningless},
+        {TOOL("'env': [{'name': 'A', 'valueFrom': {'fieldRef': {}}}]"), "[tool].env[A].valueFrom",
+         meaningless},
+        {TOOL("'ports': [{'hostPort': 80}]"), "[tool].ports[0].hostPort", meaningless},
+        {TOOL("'readinessProbe': {'httpGet': {'port': 80}}"), "readinessProbe.httpGet", meaningless},
+        {TOOL("'securityContext': {'seccompProfile': {'type': 'Unconfined'}}"), "seccompProfile",
+         meaningless},
+        {TOOL("'readinessProbe': {'tcpSocket': {'port': 'absent'}}"), "readinessProbe",
+         "a port's number or name"},
+        {TOOL("'comand': ['cat']"), "[tool].comand", "did you mean"},
+        {TOOL("'securityContext': {'privileged': true}"), "privileged", "spec.docker.allowances"},
+        {TOOL("'securityContext': {'capabilities': {'add': ['SYS_ADMIN']}}"), "add",
+         "spec.docker.allowances"},
+        {VOLUME("'hostPath': {'path': '/'}"), "hostPath.path", "spec.docker.allowances"},
+        {VOLUME("'hostPath': {'type': 'Directory'}"), "hostPath", "needs a path"},
+        {VOLUME("'emptyDir': {'sizeLimit': '1Gi'}"), "volumes[v]", "with the medium Memory"},
+        {TOOL("'volumeMounts': [{'name': 'workspace-volume', 'mountPath': '/a,source=/'}]"), "[tool]",
+         "none of"},
+        {TOOL("'volumeMounts': [{'name': 'other', 'mountPath': '/a'}]"), "[tool]",
+         "which spec.volumes lacks"},
+        {SPEC("'hostAliases': [{'ip': 'host-gateway', 'hostnames': ['a']}]"), "hostAliases", "an ip"},
+    };
+    json_auto_t *spec =
+        admit("{'docker': {'host': 'unix:///s', 'ignoredPodFields': ['tolerations', 'privileged']}}");
+    for (size_t i = 0; i < G_N_ELEMENTS(refused); i++)
+        assert_refused(spec, "a", refused[i][0], refused[i][1], refused[i][2]);
+    assert_granted(spec, "a",
+                   SPEC("'tolerations': [{'key': 'a'}], 'hostNetwork': false, 'restartPolicy': 'Never'"));
+    assert_granted(spec, "a", VOLUME("'persistentVolumeClaim': {'claimName': 'any'}"));
+}
+
+/* The whole volume would show it every team's. */
+Test(pods, no_template_reaches_the_store)
+{
+    json_auto_t *spec = admit("{'kubernetes': {'store': {'hostPath': '/stores'}}}");
+    assert_refused(spec, "a", TOOL("'volumeMounts': [{'name': 'varroa-store', 'mountPath': '/a'}]"), "[tool]",
+                   "cloud's own");
+    assert_refused(spec, "a", SPEC("'volumes': [{'name': 'varroa-store'}]"), "volumes[varroa-store]",
+                   "cloud's own");
 }
 
 /* The test cluster has one node and cgroup v1, so it never says these. */

@@ -22,6 +22,7 @@ typedef struct {
     const char *fault; /* NULL if it went well */
     json_t *body;
     VrStream *stream; /* of an exec; the callback may steal it */
+    const char *text; /* the answer as it came, for one that need not be JSON */
 } VrKubeReply;
 
 /* Called once. The VrKubeCall is gone by then. */

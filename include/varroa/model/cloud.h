@@ -5,6 +5,10 @@
 
 /* Where a container's files are. */
 #define VR_CONTAINER_ROOT "/varroa"
+/* Where it has the volume that outlives it. A pod has this name for that volume, and for its init container.
+ */
+#define VR_CONTAINER_STORE "/varroa-store"
+#define VR_POD_STORE "varroa-store"
 /* In a pod template's pod: the container that the helper becomes, and the volume that all of them share. */
 #define VR_POD_AGENT "jnlp"
 #define VR_POD_WORKSPACE "workspace-volume"
@@ -16,6 +20,7 @@ typedef struct {
     const char *network; /* a named one */
     const char *swap;
     bool pod;
+    bool cluster;      /* for that pod, since its team has one */
     const char *cloud; /* the name that it must have, which its spec cannot tell */
 } VrCloudNeeds;
 
@@ -31,7 +36,12 @@ typedef struct {
     int64_t timeout_ms;
     int64_t cpu_millis, memory, memory_swap;
     bool memory_is_capped; /* it has all that the cloud allows */
-    GStrv notes;           /* for the build's log */
+    /* A command's side services, as a Pod's containers; or NULL. */
+    json_t *services;
+    /* What must hold before the build begins, or NULL: [{"container", "port", "command"?, "timeoutMs"}]. An
+     * entry with the port 0 and no command holds once as many ports are open as there are entries. */
+    json_t *readiness;
+    GStrv notes; /* for the build's log */
 } VrContainerGrant;
 
 void vr_container_grant_clear(VrContainerGrant *grant);
@@ -42,7 +52,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrContainerGrant, vr_container_grant_clear)
  *
  * A request may have a "pod" of {"inheritFrom": [name...], "layers": [Pod...]} in place of an image. The
  * grant then has the merged pod, if the Cloud allows the team all that is in it. That always has a container
- * VR_POD_AGENT, with no image or command. */
+ * VR_POD_AGENT, with no command, and on a cluster with no image. */
 bool vr_cloud_grant(const json_t *spec, const char *team, const json_t *request, VrContainerGrant *grant,
                     GError **error);
 

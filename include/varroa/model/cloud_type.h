@@ -20,7 +20,7 @@ typedef struct {
     const char *title; /* in messages: "Docker" */
     const char *place; /* what a cell connects to: "engine" */
 
-    bool runs_pods;         /* from pod templates, and for GitLab runners' managers and jobs */
+    bool runs_pods;         /* Kubernetes' own; any other type makes a pod template's out of containers */
     bool has_namespaces;    /* each team's nodes go in one */
     bool has_swap;          /* of a run's choosing */
     bool has_networks;      /* named ones */

@@ -20,6 +20,8 @@ typedef struct {
     /* A sweep leaves what these want. */
     bool (*wants_run)(void *data, const char *id);
     bool (*wants_team)(void *data, const char *uid);
+    /* Whether this very cloud still serves the team. */
+    bool (*serves_team)(void *data, const char *uid);
     /* The spec of the service @id, borrowed; NULL if it is not wanted anywhere. */
     const json_t *(*find_service)(void *data, const char *id);
     /* A sweep of services has found something. Removing one takes several sweeps. */
@@ -59,8 +61,13 @@ typedef void (*VrServiceCallback)(void *data, const char *reason, const char *me
 /* Gets [{"name", "builds"?, "detail"}]. */
 typedef void (*VrCapacityCallback)(void *data, json_t *ceilings);
 
+/* @end says how the container has ended, as in "ended with exit code 1", and is NULL while it runs. @log is
+ * its last lines, or why they cannot be had; NULL unless it was asked for. */
+typedef void (*VrExamineCallback)(void *data, const char *end, const char *log);
+
 struct VrCloudDriver {
-    const char *type; /* the name of its VrCloudType */
+    const char *type;     /* the name of its VrCloudType */
+    bool makes_only_pods; /* otherwise a node is a pod only if it comes from a pod template */
 
     /* Text that is the same for two configs only if they lead to the same place. No I/O. Caller frees. */
     char *(*locate)(const VrCloudConfig *config);
@@ -80,9 +87,13 @@ struct VrCloudDriver {
     /* See container.h. References @spec. */
     VrLink *(*start_node)(VrCloud *cloud, VrContainerSpec *spec, VrNodeOrigin origin,
                           const VrContainerHandlers *handlers, void *data);
-    /* A link into another container of the same node, which is freed with the first. NULL unless the type
-     * runs pods. */
+    /* A link into another container of the same node, which is freed with the first. */
     VrLink *(*link_into)(VrLink *node, const char *container, GError **error);
+    /* Looks at the container that such a link leads into. It must be cancelled before the node is freed. */
+    VrCloudCall *(*examine)(VrLink *container, bool reads_log, VrExamineCallback callback, void *data);
+    /* The name of the volume that a ready node has at VR_CONTAINER_STORE, where its files are moved; or NULL.
+     */
+    const char *(*store_of)(const VrLink *node);
     /* False if the node has certainly brought no new image to the cloud. */
     bool (*may_have_pulled)(const VrLink *node);
 

@@ -19,6 +19,16 @@
     "read -r _ _ _ _ group _ </proc/$$/stat; [ \"$group\" = $$ ] || ! command -v setsid >/dev/null || "      \
     "exec setsid \"$@\"; exec \"$@\""
 
+/* A pod template's containers may each have another user, so they share files through the agent's group. */
+#define VR_POD_AGENT_ID 1000 /* its user and group, as in Jenkins' own agent image */
+#define VR_POD_SHARE "umask 002; "
+#define VR_POD_MAKE_SHARED_ROOT                                                                              \
+    "(cd " VR_CONTAINER_ROOT " && [ ! -e .shared ] && set -- .varroa workspace jobs && "                     \
+    "mkdir -p $* && chgrp " G_STRINGIFY(VR_POD_AGENT_ID) " $* && chmod g+s $* && : >>.shared); "
+
+/* How much of a container's log is shown when it fails. */
+#define VR_CONTAINER_LOG_LINES 20
+
 /* Whether an earlier process may have made the node. If so, that one is taken if it runs. */
 typedef enum {
     VR_NODE_IS_NEW,

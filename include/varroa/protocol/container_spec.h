@@ -24,6 +24,11 @@ typedef struct {
     char *mirrored_step; /* the one whose output a pod's own log may show, or NULL */
     VrImageAccess access;
     GStrv guarded_images; /* of the grant's pod, or NULL without one */
+    /* For each image of its services, or of its pod on an engine: the access, as the spec's own is encoded.
+     */
+    json_t *image_access;
+    json_t *secrets; /* its services' secret variables: {container: {name: text}}; or NULL */
+    char *fork;      /* the assignment's, which the cell adds */
 } VrContainerSpec;
 
 /* With the grant that vr_cloud_grant() gives for these, and nothing else. */
@@ -34,6 +39,7 @@ VrContainerSpec *vr_container_spec_ref(VrContainerSpec *spec);
 void vr_container_spec_unref(VrContainerSpec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrContainerSpec, vr_container_spec_unref)
 
+json_t *vr_image_access_to_json(const VrImageAccess *access);
 json_t *vr_container_spec_to_json(const VrContainerSpec *spec);
 /* Ignores unknown fields. A missing one that is required sets VR_ERROR_INVALID. */
 VrContainerSpec *vr_container_spec_from_json(const json_t *encoded, GError **error);

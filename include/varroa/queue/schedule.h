@@ -39,7 +39,7 @@ typedef struct {
     const char *team;
     const char *label_text;
     VrLabelExpr *label;
-    bool wants_container, has_image;
+    bool wants_container, has_image, has_services;
     VrCloudNeeds needs;
     VrDemandKind kind;
     bool nested; /* a pipeline that another waits for, and which is within that one's place under the cap */

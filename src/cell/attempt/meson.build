@@ -10,6 +10,8 @@ sources += files(
   'node_handle.c',
   'node_store.c',
   'policy.c',
+  'readiness.c',
   'retry.c',
   'step_runner.c',
+  'store_sweep.c',
 )

@@ -1,6 +1,7 @@
 #include "node_handle.h"
 
 #include "attempt_private.h"
+#include "readiness.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/fence.h"
@@ -32,7 +33,8 @@ VrMachine *vr_node_handle_files_machine(const VrNodeHandle *node_handle)
 
 bool vr_node_handle_is_pod(const VrNodeHandle *node_handle)
 {
-    return node_handle->container && driver_of(node_handle)->link_into;
+    return node_handle->container &&
+           (driver_of(node_handle)->makes_only_pods || node_handle->container_spec->grant.pod);
 }
 
 VrMachine *vr_node_handle_container_machine(VrNodeHandle *node_handle, const char *name, GError **error)
@@ -177,9 +179,22 @@ static void on_container_failed(void *data, const char *cause, bool is_engine_fa
     fail(node_handle, is_engine_fault ? VR_RESULT_INTERRUPTED : VR_RESULT_FAILURE, cause);
 }
 
-static void start_container(VrNodeHandle *node_handle)
+static void on_container_running(void *data, VrLink *files)
 {
     static const VrContainerHandlers handlers = {on_container_note, on_progress, on_container_ready,
+                                                 on_container_failed};
+    VrNodeHandle *node_handle = data;
+    const VrContainerGrant *grant = &node_handle->container_spec->grant;
+    if (json_array_size(grant->readiness) == 0 || node_handle->origin == VR_NODE_MUST_EXIST)
+        on_container_ready(node_handle, files);
+    else
+        node_handle->readiness = vr_readiness_new(node_handle->cell->loop, driver_of(node_handle), grant,
+                                                  node_handle->container, files, &handlers, node_handle);
+}
+
+static void start_container(VrNodeHandle *node_handle)
+{
+    static const VrContainerHandlers handlers = {on_container_note, on_progress, on_container_running,
                                                  on_container_failed};
     VrContainerSpec *spec = node_handle->container_spec;
     for (char **note = spec->grant.notes; *note && !node_handle->assignment->is_resumed; note++)
@@ -252,6 +267,7 @@ static VrContainerSpec *admit_container(const VrAssignment *assignment, const Vr
         refuse(refusal, VR_RESULT_NOT_BUILT, error ? error->message : "its container names no run");
         return NULL;
     }
+    spec->fork = g_strdup(assignment->fork);
     return g_steal_pointer(&spec);
 }
 
@@ -311,6 +327,8 @@ void vr_node_handle_free(VrNodeHandle *node_handle)
     vr_workspaces_note_end(node_handle->node);
     if (node_handle->node)
         node_handle->node->node_handles = g_list_remove(node_handle->node->node_handles, node_handle);
+    vr_readiness_free(node_handle->readiness);
+    vr_store_sweep_free(node_handle->store_sweep);
     vr_machine_free(node_handle->container_machine);
     vr_machine_free(node_handle->files_machine);
     g_hash_table_unref(node_handle->pod_machines);

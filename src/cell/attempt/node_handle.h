@@ -42,8 +42,10 @@ typedef struct {
     VrTimer *await_cloud;
     VrLink *container;
     VrMachine *container_machine, *files_machine;
-    GHashTable *pod_machines; /* in a pod's other containers, by name */
-    GHashTable *stores;       /* the paths that it has given out, which no sweep may take */
+    GHashTable *pod_machines;         /* in a pod's other containers, by name */
+    GHashTable *stores;               /* the paths that it has given out, which no sweep may take */
+    struct VrStoreSweep *store_sweep; /* of a container's store */
+    struct VrReadiness *readiness;
     const char *phase;
     int64_t phase_began;
     const VrNodeHandleHandlers *handlers;

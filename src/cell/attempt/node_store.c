@@ -1,12 +1,11 @@
 /* Where a node keeps what outlives a workspace. */
-#include "node_handle.h"
-
+#include "attempt_private.h"
 #include "varroa/base/crypto.h"
 #include "varroa/model/workspace.h"
 
-static char *use_on_runner(VrNodeHandle *node_handle, const char *name, const char *below)
+/* Returns @path, which may be NULL. */
+static char *hold(VrNodeHandle *node_handle, char *path)
 {
-    char *path = vr_workspaces_use(node_handle->node, name, below);
     if (path)
         g_hash_table_add(node_handle->stores, g_strdup(path));
     return path;
@@ -18,7 +17,8 @@ char *vr_node_handle_store(VrNodeHandle *node_handle, const char *kind, const ch
     g_autofree char *identity = g_strjoin("\n", assignment->team_uid, assignment->fork ?: "", key, NULL);
     g_autofree char *digest = vr_sha256_hex(identity);
     g_autofree char *name = g_strdup_printf(VR_STORE_PREFIX "%s.%.32s", kind, digest);
-    return node_handle->node ? use_on_runner(node_handle, name, NULL) : NULL;
+    return hold(node_handle, node_handle->node ? vr_workspaces_use(node_handle->node, name, NULL)
+                                               : vr_store_sweep_use(node_handle, name));
 }
 
 char *vr_node_handle_records(VrNodeHandle *node_handle, const char *directory)
@@ -31,5 +31,5 @@ char *vr_node_handle_records(VrNodeHandle *node_handle, const char *directory)
     if (!workspace)
         return vr_node_handle_store(node_handle, "records", directory);
     g_autofree char *name = g_strconcat(workspace, VR_RECORDS_SUFFIX, NULL);
-    return use_on_runner(node_handle, name, digest);
+    return hold(node_handle, vr_workspaces_use(node_handle->node, name, digest));
 }

@@ -83,6 +83,11 @@ static bool wants_team(void *data, const char *uid)
     return false;
 }
 
+static bool serves_team(void *cloud, const char *uid)
+{
+    return vr_cell_cloud_labels(cloud, uid) != NULL;
+}
+
 static void sweep(void *data)
 {
     VrCellCloud *cloud = data;
@@ -171,6 +176,7 @@ static VrCellCloud *add_cloud(VrCell *cell, const char *uid, const VrCloudDriver
     static const VrCloudHandlers handlers = {.checked = on_checked,
                                              .wants_run = wants_run,
                                              .wants_team = wants_team,
+                                             .serves_team = serves_team,
                                              .find_service = vr_managers_find_spec,
                                              .services_remain = vr_managers_sweep_again};
     VrCellCloud *cloud = g_new(VrCellCloud, 1);

@@ -8,6 +8,12 @@
 #include "cell/core/core.h"
 #include "runner.h"
 
+#define VR_WORKSPACES_UNUSED_DAYS 30
+#define VR_WORKSPACES_MAX_LIST_BYTES ((size_t)1 << 20)
+/* From the @facts of vr_machine_list_workspaces(): the room beyond the reserve. Below 0, the disk is short.
+ */
+int64_t vr_workspaces_spare_kib(const json_t *facts);
+
 /* These accept a NULL @node, as the node handle of a container has. */
 #define VR_WORKSPACES_POLL_MS 10
 /* Whether a build may start there, or take a workspace. If not, ask again in VR_WORKSPACES_POLL_MS. */

@@ -7,11 +7,9 @@
 #include "varroa/node/files.h"
 #include "workspaces_private.h"
 
-#define UNUSED_DAYS 30
 /* With less than both this much and this share of it free, a disk is short. */
 #define RESERVE_KIB (INT64_C(2) << 20)
 #define RESERVE_SHARE 10
-#define MAX_LIST_BYTES ((size_t)1 << 20)
 
 struct VrWorkspacesSweep {
     VrWorkspaces *workspaces;
@@ -283,7 +281,7 @@ static void take_list(VrWorkspacesSweep *sweep)
 }
 
 /* A disk that cannot be measured is taken to have room. */
-static int64_t spare_kib_of(const json_t *facts)
+int64_t vr_workspaces_spare_kib(const json_t *facts)
 {
     int64_t free_kib, size_kib;
     if (!vr_text_to_int(json_string_value(json_array_get(json_object_get(facts, "free"), 0)), INT32_MIN,
@@ -299,7 +297,7 @@ static void on_looked(void *data, const VrNodeOperationResult *result)
     VrWorkspacesSweep *sweep = data;
     if (!went_well(sweep, result))
         return;
-    sweep->workspaces->spare_kib = spare_kib_of(result->facts);
+    sweep->workspaces->spare_kib = vr_workspaces_spare_kib(result->facts);
     if (sweep->is_listing)
         take_list(sweep);
     else if (!vr_workspaces_are_short_of_room(sweep->workspaces))
@@ -314,7 +312,7 @@ static void on_looked(void *data, const VrNodeOperationResult *result)
 static bool on_output(void *data, const char *bytes, size_t length)
 {
     GString *output = ((VrWorkspacesSweep *)data)->output;
-    g_string_append_len(output, bytes, (gssize)MIN(length, MAX_LIST_BYTES - output->len));
+    g_string_append_len(output, bytes, (gssize)MIN(length, VR_WORKSPACES_MAX_LIST_BYTES - output->len));
     return true;
 }
 
@@ -324,7 +322,7 @@ static void look(VrWorkspacesSweep *sweep, bool lists)
     g_autofree char *stamp = stamp_to_leave(sweep);
     g_autofree const char **used =
         (const char **)g_hash_table_get_keys_as_array(sweep->workspaces->used, NULL);
-    const VrWorkspaceQuery query = {used, lists ? stamp : NULL, UNUSED_DAYS};
+    const VrWorkspaceQuery query = {used, lists ? stamp : NULL, VR_WORKSPACES_UNUSED_DAYS};
     sweep->phase = VR_SWEEP_LOOKING;
     sweep->is_listing = lists;
     g_string_truncate(sweep->output, 0);

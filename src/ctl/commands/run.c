@@ -10,6 +10,7 @@
 #include "ctl/commands.h"
 #include "ctl/objects.h"
 #include "ctl/run_request.h"
+#include "ctl/service_flags.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 
@@ -237,6 +238,7 @@ const VrCommand vr_ctl_run = {
             {"memory", "SIZE", "its memory, such as 2Gi"},
             {"memory-swap", "SIZE", "its memory and swap together; by default it has no swap"},
             {"network", "none|NAME", "by default, one that only the team's builds share"},
+            VR_SERVICE_FLAGS,
             {"results", "GLOB", "read test and analysis reports, such as '**/*.xml', and keep them",
              .repeats = true},
             {"artifacts", "GLOB", "keep these files too", .repeats = true},

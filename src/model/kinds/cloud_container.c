@@ -16,8 +16,8 @@ bool vr_cloud_meets(const json_t *spec, const VrCloudNeeds *needs, GError **erro
 {
     const VrCloudType *type = vr_cloud_type_of(spec);
     const json_t *networks = vr_json_at(spec, "limits.networks");
-    if (needs->pod && !type->runs_pods)
-        return vr_fail(error, VR_ERROR_FORBIDDEN, "a pod template needs a Kubernetes cloud");
+    if (needs->cluster && !type->runs_pods)
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "it needs a Kubernetes cloud");
     if (needs->swap && !type->has_swap)
         return vr_fail(error, VR_ERROR_FORBIDDEN,
                        "--memory-swap is not supported on %s; remove it, or use a Docker cloud", type->title);
@@ -83,14 +83,15 @@ static void grant_resources(VrContainerGrant *grant, const json_t *spec, const j
                                    vr_json_str(spec, "limits.memorySwap") ?: memory_limit, notes);
 }
 
-static json_t *grant_pod(const json_t *spec, const char *team, const json_t *template, json_t *notes,
-                         GError **error)
+static bool grant_pod(VrContainerGrant *grant, const json_t *spec, const char *team, const json_t *template,
+                      json_t *notes, GError **error)
 {
-    json_auto_t *pod = vr_pod_merge(spec, template, notes, error);
-    if (pod && vr_pod_judge(spec, team, pod, error) && vr_pod_limit(spec, pod, notes, error))
-        return json_incref(pod);
+    grant->pod = vr_pod_merge(spec, template, notes, error);
+    if (grant->pod && (vr_cloud_type_of(spec)->runs_pods || vr_pod_fit_engine(spec, grant, notes, error)) &&
+        vr_pod_judge(spec, team, grant->pod, error) && vr_pod_limit(spec, grant->pod, notes, error))
+        return true;
     g_prefix_error(error, "the pod template is refused: ");
-    return NULL;
+    return false;
 }
 
 bool vr_cloud_grant(const json_t *spec, const char *team, const json_t *request, VrContainerGrant *grant,
@@ -100,20 +101,22 @@ bool vr_cloud_grant(const json_t *spec, const char *team, const json_t *request,
     if (!vr_cloud_meets(spec, &needs, error))
         return false;
     json_auto_t *notes = json_array();
-    VrContainerGrant granted = {.timeout_ms = allot(&timeout, vr_json_str(request, "timeout"), NULL,
-                                                    vr_json_str(spec, "limits.timeout"), notes)
-                                                  ?: VR_RUN_DEFAULT_TIMEOUT};
+    g_auto(VrContainerGrant) granted = {.timeout_ms = allot(&timeout, vr_json_str(request, "timeout"), NULL,
+                                                            vr_json_str(spec, "limits.timeout"), notes)
+                                                          ?: VR_RUN_DEFAULT_TIMEOUT};
     if (needs.pod) {
-        granted.pod = grant_pod(spec, team, json_object_get(request, "pod"), notes, error);
-        if (!granted.pod)
+        if (!grant_pod(&granted, spec, team, json_object_get(request, "pod"), notes, error))
             return false;
     } else {
         granted.image = g_strdup(vr_json_str(request, "image") ?: vr_json_str(spec, "defaultImage"));
         grant_resources(&granted, spec, request, notes);
     }
+    if (vr_json_at(request, "services") && !vr_side_services_grant(spec, request, &granted, notes, error))
+        return false;
     granted.network = g_strdup(vr_json_str(request, "network"));
     granted.notes = vr_json_to_strv(notes);
     *grant = granted;
+    granted = (VrContainerGrant){0};
     return true;
 }
 
@@ -122,6 +125,8 @@ void vr_container_grant_clear(VrContainerGrant *grant)
     g_free(grant->image);
     g_free(grant->network);
     json_decref(grant->pod);
+    json_decref(grant->services);
+    json_decref(grant->readiness);
     g_strfreev(grant->notes);
     *grant = (VrContainerGrant){0};
 }

@@ -33,6 +33,22 @@ static const VrField image_cleanup_fields[] = {
     {0},
 };
 
+static const VrField store_fields[] = {
+    {"enabled", VR_FIELD_BOOLEAN, "Whether builds get one.", .fallback = "true"},
+    {"maxIdle", VR_FIELD_STRING, "How long a store, or a pod template's claim, may go unused.",
+     .fallback = "\"7d\"", .check = vr_check_span},
+    {0},
+};
+
+static const VrField allowance_fields[] = {
+    {"teams", VR_FIELD_LIST, "Who is allowed this.", .required = true, .most = 10000,
+     .check = vr_check_dns_subdomain},
+    {"privileged", VR_FIELD_BOOLEAN, "Privileged containers, and added capabilities."},
+    {"hostPaths", VR_FIELD_LIST, "Exactly these paths of the engine's machine.", .most = 64,
+     .check = vr_check_host_path},
+    {0},
+};
+
 const VrField vr_docker_fields[] = {
     {"host", VR_FIELD_STRING, "`unix:///PATH` on the cell's machine, or `tcp://HOST:PORT`.",
      .check = check_host},
@@ -61,6 +77,19 @@ const VrField vr_docker_fields[] = {
      .fallback = "{}", .fields = container_cleanup_fields},
     {"imageCleanup", VR_FIELD_OBJECT, "Removing idle images that this cloud pulled.", .fallback = "{}",
      .fields = image_cleanup_fields},
+    {"store", VR_FIELD_OBJECT, "The volumes in which checkouts and caches stay warm between builds.",
+     .fields = store_fields},
+    {"helperImage", VR_FIELD_STRING,
+     "For a pod template's container `jnlp`. By default, `" VR_DOCKER_HELPER_IMAGE "`.",
+     .check = vr_check_image},
+    {"podTemplates", VR_FIELD_RECORDS, "What pipelines may inherit from.", .most = 64,
+     .fields = vr_pod_template_fields},
+    {"allowances", VR_FIELD_RECORDS, "What teams' pod templates may have, beyond what any may.", .most = 256,
+     .fields = allowance_fields},
+    {"ignoredPodFields", VR_FIELD_LIST,
+     "Fields that mean nothing here, such as `nodeSelector`, to leave out of a pod with a note instead of "
+     "refusing it.",
+     .most = 64},
     {0},
 };
 
@@ -82,7 +111,7 @@ static bool check(const json_t *spec, GError **error)
         return vr_fail_field(
             error, "spec.docker.tlsSecretRef",
             "is required for a tcp:// host, since builds' credentials cross that connection");
-    return true;
+    return vr_pod_templates_check(spec, error);
 }
 
 static VrCloudSettings read_settings(const json_t *settings)

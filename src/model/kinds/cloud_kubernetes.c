@@ -63,7 +63,7 @@ static const VrField claim_fields[] = {
     {0},
 };
 
-static const VrField template_fields[] = {
+const VrField vr_pod_template_fields[] = {
     {"name", VR_FIELD_STRING, "What `inheritFrom` calls it.", .required = true,
      .check = vr_check_network_name},
     {"yaml", VR_FIELD_STRING, "A Pod, or part of one.", .required = true, .max_bytes = VR_POD_MAX_BYTES / 4},
@@ -86,6 +86,27 @@ static const VrField allowance_fields[] = {
     {"annotations", VR_FIELD_LIST, "Setting annotations with these keys.", .most = 64},
     {"scheduling", VR_FIELD_BOOLEAN,
      "Its own tolerations, node name, scheduler, priority and runtime class, and required anti-affinity."},
+    {0},
+};
+
+static bool check_access_mode(const char *text, GError **error)
+{
+    return vr_str_equal(text, "ReadWriteMany") || vr_str_equal(text, "ReadWriteOnce") ||
+           vr_fail(error, VR_ERROR_INVALID, "must be ReadWriteMany or ReadWriteOnce");
+}
+
+static const VrField store_fields[] = {
+    {"storageClassName", VR_FIELD_STRING,
+     "Each team gets a claim of this class, and so does each fork's pull request.",
+     .check = vr_check_dns_subdomain},
+    {"size", VR_FIELD_QUANTITY, "Of each claim. By default, 10Gi.", .check = vr_check_memory},
+    {"accessMode", VR_FIELD_STRING,
+     "`ReadWriteMany`, which is the default, or `ReadWriteOnce` if builds have one node.",
+     .check = check_access_mode},
+    {"hostPath", VR_FIELD_STRING,
+     "In place of claims: a directory of each node, in which each gets a directory.",
+     .check = vr_check_host_path},
+    {"maxIdle", VR_FIELD_STRING, "How long one may go unused.", .fallback = "\"7d\"", .check = vr_check_span},
     {0},
 };
 
@@ -128,19 +149,22 @@ const VrField vr_kubernetes_fields[] = {
      .check = vr_check_dns_subdomain},
     {"volumeClaims", VR_FIELD_RECORDS, "Volumes that every build mounts, such as a cache.", .most = 16,
      .fields = claim_fields},
+    {"store", VR_FIELD_OBJECT, "Where checkouts and caches stay warm between builds. By default, nowhere.",
+     .fields = store_fields},
     {"podTemplates", VR_FIELD_RECORDS, "What pipelines may inherit from.", .most = 64,
-     .fields = template_fields},
+     .fields = vr_pod_template_fields},
     {"allowances", VR_FIELD_RECORDS, "What teams' pod templates may have, beyond what any may.", .most = 256,
      .fields = allowance_fields},
     {0},
 };
 
-static bool check_distinct(const json_t *settings, const char *list, const char *key, GError **error)
+static bool check_distinct(const json_t *spec, const char *list, const char *key, GError **error)
 {
+    const char *type = vr_cloud_type_of(spec)->name;
     size_t index;
-    json_t *item, *items = json_object_get(settings, list);
+    json_t *item, *items = vr_json_at(json_object_get(spec, type), list);
     json_array_foreach (items, index, item) {
-        g_autofree char *field = g_strdup_printf("spec.kubernetes.%s[%zu].%s", list, index, key);
+        g_autofree char *field = g_strdup_printf("spec.%s.%s[%zu].%s", type, list, index, key);
         if (vr_pod_find(items, key, vr_json_text(item, key)) != item)
             return vr_fail_field(error, field, "is the same as an earlier one's; change or remove one");
     }
@@ -161,18 +185,33 @@ static bool check_tolerations(const json_t *tolerations, GError **error)
     return true;
 }
 
-static bool check_templates(const json_t *spec, GError **error)
+bool vr_pod_templates_check(const json_t *spec, GError **error)
 {
+    const char *type = vr_cloud_type_of(spec)->name;
     size_t index;
     json_t *template;
-    json_array_foreach (vr_json_at(spec, "kubernetes.podTemplates"), index, template) {
+    if (!check_distinct(spec, "podTemplates", "name", error))
+        return false;
+    json_array_foreach (vr_json_at(json_object_get(spec, type), "podTemplates"), index, template) {
         g_autoptr(GError) fault = NULL;
-        g_autofree char *field = g_strdup_printf("spec.kubernetes.podTemplates[%zu].yaml", index);
+        g_autofree char *field = g_strdup_printf("spec.%s.podTemplates[%zu].yaml", type, index);
         json_auto_t *heir = json_pack("{s[O]}", "inheritFrom", json_object_get(template, "name"));
         json_auto_t *notes = json_array(), *pod = vr_pod_merge(spec, heir, notes, &fault);
         if (!pod || !vr_pod_judge(spec, NULL, pod, &fault))
             return vr_fail_field(error, field, "%s", fault->message);
     }
+    return true;
+}
+
+static bool check_store(const json_t *store, GError **error)
+{
+    const char *directory = vr_json_str(store, "hostPath");
+    if (store && !directory == !vr_json_at(store, "storageClassName"))
+        return vr_fail_field(error, "spec.kubernetes.store",
+                             "needs exactly one of storageClassName and hostPath");
+    if (directory && (vr_json_at(store, "size") || vr_json_at(store, "accessMode")))
+        return vr_fail_field(error, "spec.kubernetes.store",
+                             "a hostPath has no size or accessMode; remove that");
     return true;
 }
 
@@ -185,8 +224,8 @@ static bool check(const json_t *spec, GError **error)
         return vr_fail_field(error, "spec.limits.memorySwap",
                              "Kubernetes gives a pod no swap of its choosing; remove it");
     return check_tolerations(json_object_get(settings, "tolerations"), error) &&
-           check_distinct(settings, "volumeClaims", "mountPath", error) &&
-           check_distinct(settings, "podTemplates", "name", error) && check_templates(spec, error);
+           check_distinct(spec, "volumeClaims", "mountPath", error) &&
+           check_store(json_object_get(settings, "store"), error) && vr_pod_templates_check(spec, error);
 }
 
 static VrCloudSettings read_settings(const json_t *settings)

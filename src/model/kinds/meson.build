@@ -8,10 +8,12 @@ sources += files(
   'gitlab_executor.c',
   'gitlab_runner.c',
   'pipeline.c',
+  'pod_docker.c',
   'pod_limits.c',
   'pod_merge.c',
   'pod_rules.c',
   'runner.c',
   'secret.c',
+  'side_service.c',
   'team.c',
 )

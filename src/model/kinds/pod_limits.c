@@ -6,6 +6,7 @@
 
 #define LEAST_CPU_MILLIS 10
 #define LEAST_BYTES (16 << 20)
+#define UNBOUNDED (INT64_MAX / 64) /* a pod's worth of these can still be added up */
 
 typedef struct {
     const char *name;
@@ -98,6 +99,7 @@ static bool limit_resource(const Resource *resource, const json_t *spec, const j
     int64_t usual = 0, most = INT64_MAX;
     read_amount(resource, vr_json_str(spec, resource->usual), &usual, NULL);
     read_amount(resource, vr_json_str(spec, resource->most), &most, NULL);
+    usual = usual ?: MIN(most, UNBOUNDED); /* a Docker cloud has no defaults, and may have no limits */
     for (size_t i = 0; i < count; i++) {
         if (!read_share(resource, json_array_get(containers, i), usual, &shares[i], error))
             return false;
@@ -109,7 +111,10 @@ static bool limit_resource(const Resource *resource, const json_t *spec, const j
                                 resource->name, granted));
     }
     for (size_t i = 0; i < count; i++) {
-        write_amount(resource, json_array_get(containers, i), "limits", shares[i].limit);
+        if (shares[i].limit == UNBOUNDED)
+            json_object_del(vr_json_at(json_array_get(containers, i), "resources.limits"), resource->name);
+        else
+            write_amount(resource, json_array_get(containers, i), "limits", shares[i].limit);
         write_amount(resource, json_array_get(containers, i), "requests",
                      MIN(shares[i].request, shares[i].limit));
     }

@@ -107,6 +107,7 @@ static json_t *gather_layers(const json_t *spec, const json_t *template, json_t 
 {
     json_auto_t *layers = json_array();
     const json_t *names = json_object_get(template, "inheritFrom");
+    const json_t *settings = json_object_get(spec, vr_cloud_type_of(spec)->name);
     if (json_array_size(names) + json_array_size(json_object_get(template, "layers")) > MAX_LAYERS) {
         vr_fail(error, VR_ERROR_TOO_LARGE, "it inherits from more than the limit of %d templates",
                 MAX_LAYERS);
@@ -114,7 +115,7 @@ static json_t *gather_layers(const json_t *spec, const json_t *template, json_t 
     }
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i)) ?: "";
-        const json_t *parent = vr_pod_find(vr_json_at(spec, "kubernetes.podTemplates"), "name", name);
+        const json_t *parent = vr_pod_find(vr_json_at(settings, "podTemplates"), "name", name);
         if (!parent)
             json_array_append_new(notes,
                                   json_sprintf("The cloud has no pod template \"%s\" to inherit from", name));

@@ -145,6 +145,7 @@ static const Rule whole_pod[] = {
 typedef struct {
     const json_t *settings, *pod;
     const char *team;
+    const VrCloudType *type;
 } Case;
 
 /* A NULL @subject asks for an allowance that is true or false. */
@@ -152,6 +153,9 @@ static bool is_allowed(const Case *judged, const char *allowance, const char *su
 {
     size_t index;
     json_t *entry;
+    /* On an engine a claim is a volume of the team's own. */
+    if (!judged->type->runs_pods && vr_str_equal(allowance, "claims"))
+        return true;
     json_array_foreach (json_object_get(judged->settings, "allowances"), index, entry) {
         if (vr_json_contains(json_object_get(entry, "teams"), judged->team ?: "") &&
             (subject ? vr_json_contains(json_object_get(entry, allowance), subject)
@@ -171,8 +175,8 @@ static bool require(const Case *judged, const char *allowance, const char *subje
     g_autofree char *setting = subject ? g_strdup_printf("[%s]", subject) : g_strdup("true");
     return vr_fail_field(error, path,
                          "is not allowed for team %s; remove it, or ask an admin to add {teams: [%s], %s: "
-                         "%.300s} to the cloud's spec.kubernetes.allowances",
-                         judged->team, judged->team, allowance, setting);
+                         "%.300s} to the cloud's spec.%s.allowances",
+                         judged->team, judged->team, allowance, setting, judged->type->name);
 }
 
 static bool check_allowance(const Case *judged, const Rule *rule, const json_t *value, const char *path,
@@ -349,13 +353,22 @@ static bool judge_containers(const Case *judged, GError **error)
             return vr_fail_field(error, field,
                                  "mounts a volume at " VR_CONTAINER_ROOT
                                  ", where the workspace is; choose another mountPath");
+        const json_t *mounts = json_object_get(each, "volumeMounts");
+        if (vr_str_equal(name, VR_POD_STORE) || vr_pod_find(mounts, "name", VR_POD_STORE) ||
+            vr_pod_find(mounts, "mountPath", VR_CONTAINER_STORE))
+            return vr_fail_field(error, field,
+                                 "uses the name " VR_POD_STORE ", which is the cloud's own; choose another");
     }
+    if (vr_pod_find(vr_json_at(judged->pod, "spec.volumes"), "name", VR_POD_STORE))
+        return vr_fail_field(error, "spec.volumes[" VR_POD_STORE "]",
+                             "has a name that is the cloud's own; choose another");
     return true;
 }
 
 bool vr_pod_judge(const json_t *spec, const char *team, json_t *pod, GError **error)
 {
-    const Case judged = {json_object_get(spec, "kubernetes"), pod, team};
+    const VrCloudType *type = vr_cloud_type_of(spec);
+    const Case judged = {json_object_get(spec, type->name), pod, team, type};
     return judge_object(&judged, whole_pod, pod, "", error) && judge_metadata(&judged, error) &&
            judge_containers(&judged, error);
 }

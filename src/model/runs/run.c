@@ -16,6 +16,7 @@
 #include "varroa/model/ref_pattern.h"
 #include "varroa/model/repository.h"
 #include "varroa/model/schema.h"
+#include "varroa/model/side_service.h"
 
 #define ID_LENGTH 12
 #define MAX_WORD_BYTES 100000 /* Linux allows 128 KiB for one argument or variable */
@@ -96,6 +97,8 @@ static const VrField request_fields[] = {
     {"memory", VR_FIELD_QUANTITY, "Its memory.", .check = vr_check_memory},
     {"memorySwap", VR_FIELD_QUANTITY, "Its memory and swap together.", .check = vr_check_memory},
     {"network", VR_FIELD_STRING, "\"none\", or a network's name.", .check = vr_check_network_name},
+    {"services", VR_FIELD_RECORDS, "Containers that run beside it.", .most = VR_MAX_SIDE_SERVICES,
+     .fields = vr_side_service_fields},
     {"repositories", VR_FIELD_RECORDS, "What to clone.", .most = 16, .fields = repository_fields},
     {"repoCredential", VR_FIELD_STRING, "The Secret to clone with.", .check = vr_check_dns_subdomain},
     {"upload", VR_FIELD_STRING, "The id of an uploaded working tree.", .max_bytes = ID_LENGTH},
@@ -176,7 +179,8 @@ static bool check_pipeline(const json_t *request, GError **error)
 {
     if (!refuse_fields(request,
                        (const char *[]){"command", "label", "credentials", "image", "cpu", "memory",
-                                        "memorySwap", "network", "results", "artifacts", "caches", NULL},
+                                        "memorySwap", "network", "services", "results", "artifacts", "caches",
+                                        NULL},
                        "is not for a pipeline, whose Jenkinsfile says that itself; remove it", error))
         return false;
     if (vr_json_at(request, "script") || vr_json_at(request, "pipeline"))
@@ -192,7 +196,7 @@ static bool check_command(const json_t *request, GError **error)
 {
     if (!vr_json_at(request, "command"))
         return vr_fail_field(error, "command", "is required. It lists the program and its arguments.");
-    if (!check_container(request, error) ||
+    if (!check_container(request, error) || !vr_side_services_check(request, error) ||
         !vr_check_caches_apart(json_object_get(request, "caches"), error) ||
         !refuse_fields(request, (const char *[]){"params", "job", NULL},
                        "is for a pipeline; remove it, or name a Jenkinsfile", error))
@@ -252,7 +256,7 @@ const VrField *vr_run_request_fields(void)
 bool vr_run_wants_container(const json_t *request)
 {
     return vr_json_at(request, "image") || vr_json_at(request, "pod") || vr_json_at(request, "cpu") ||
-           vr_json_at(request, "memory") || vr_json_at(request, "network");
+           vr_json_at(request, "memory") || vr_json_at(request, "network") || vr_json_at(request, "services");
 }
 
 int64_t vr_run_timeout_ms(const json_t *request)

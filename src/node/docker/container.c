@@ -68,21 +68,33 @@ void vr_container_free(void *data)
     vr_container_spec_unref(container->spec);
     json_decref(container->service);
     json_decref(container->found);
+    json_decref(container->body);
+    g_free(container->store);
     g_free(container->name);
     g_free(container->network);
     g_free(container);
 }
 
-void vr_container_release(VrLink *link)
+void vr_container_drop(VrContainer *container)
 {
-    VrContainer *container = (VrContainer *)link;
     container->handlers = NULL;
     /* A removal that overtook the creation would find nothing. */
     if (container->creating)
         return;
-    if (container->created)
+    if (container->pod)
+        vr_engine_pod_forget(container->pod, container);
+    else if (container->created)
         vr_engine_remove_container(container->engine, container->name);
     g_hash_table_remove(container->engine->containers, container);
+}
+
+void vr_container_release(VrLink *link)
+{
+    VrContainer *container = (VrContainer *)link;
+    if (container->pod)
+        vr_engine_pod_release(container->pod);
+    else
+        vr_container_drop(container);
 }
 
 /* Takes the answer to a call that makes something. False if the container has meanwhile been released. */
@@ -92,7 +104,7 @@ static bool is_still_wanted(VrContainer *container)
     container->call = NULL;
     container->creating = false;
     if (!wanted)
-        vr_container_release(&container->link);
+        vr_container_drop(container);
     return wanted;
 }
 
@@ -107,7 +119,14 @@ static void on_checked(void *data, const VrEngineReply *reply)
     if (reply->fault || vr_json_bool(reply->body, "State.Running"))
         return;
     int64_t exit_code = vr_json_int(reply->body, "State.ExitCode");
-    if (vr_json_bool(reply->body, "State.OOMKilled"))
+    bool is_oom = vr_json_bool(reply->body, "State.OOMKilled");
+    if (container->member && (is_oom || exit_code < 128)) {
+        g_autofree char *end = vr_container_describe_end(reply->body);
+        vr_container_fail(container, false, "the container %s %s; %s",
+                          vr_json_text(container->member, "name"), end,
+                          is_oom ? "raise that in the pod template"
+                                 : "give it a command that keeps running, such as sleep 99d");
+    } else if (is_oom)
         vr_container_fail(container, false,
                           "the container ran out of memory and was OOM-killed; raise --memory");
     else if (exit_code > 0 && exit_code < 128)
@@ -152,7 +171,8 @@ static void fail_to_start(VrContainer *container, const VrEngineReply *reply)
     if (vr_container_awaits_engine(container, reply))
         return;
     const char *said = reply->fault;
-    bool lacks_shell = strstr(said, "executable file") || strstr(said, "exec: \"sh\"");
+    bool starts_sh = !container->pod || container == container->pod->lead;
+    bool lacks_shell = starts_sh && (strstr(said, "executable file") || strstr(said, "exec: \"sh\""));
     bool blames_run = reply->status > 0 && !is_engine_trouble(container, said);
     vr_container_fail(container, !blames_run, "cannot start a container from %s: %s",
                       container->image.reference,
@@ -185,9 +205,37 @@ static void start(void *data, const VrEngineReply *reply)
                        NULL, on_started, container);
 }
 
-static void on_created(void *data, const VrEngineReply *reply)
+static bool runs_as_root(const VrContainer *container)
 {
     static const char *const roots[] = {"", "0", "0:0", "root", "root:root", NULL};
+    return g_strv_contains(roots, vr_json_str(container->body, "User")
+                                      ?: vr_json_text(container->found, "Config.User"));
+}
+
+/* Takes @archive. */
+static void put_files(VrContainer *container, const char *directory, GBytes *archive, VrReplyCallback then)
+{
+    g_autofree char *query = g_strconcat("/archive?path=", directory, NULL);
+    g_autofree char *path = vr_engine_path("/containers/", container->name, query);
+    container->call = vr_engine_fetch(
+        container->engine,
+        (VrFetchSpec){.method = "PUT", .path = path, .content_type = "application/x-tar", .body = archive},
+        then, container);
+    g_bytes_unref(archive);
+}
+
+/* A new volume is root's. */
+static void open_store(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    if (reply->fault || !container->store || runs_as_root(container))
+        start(container, reply);
+    else
+        put_files(container, VR_CONTAINER_STORE, vr_tree_of_one("jobs", S_IFDIR | 0777, NULL), start);
+}
+
+static void on_created(void *data, const VrEngineReply *reply)
+{
     VrContainer *container = data;
     container->created = true; /* even an answer that was lost may have made it */
     if (!is_still_wanted(container))
@@ -196,22 +244,15 @@ static void on_created(void *data, const VrEngineReply *reply)
         vr_container_note(container, "The engine warns: %s",
                           json_string_value(json_array_get(json_object_get(reply->body, "Warnings"), i))
                               ?: "");
+    /* A user other than root could not read root's files, or make the work directory. */
     json_t *files = json_object_get(container->service, "files");
-    bool is_roots = g_strv_contains(roots, vr_json_text(container->found, "Config.User"));
-    if (reply->fault || (is_roots && !files)) {
-        start(container, reply);
-        return;
-    }
-    /* A user other than root could not make the work directory, or read root's files. */
-    g_autofree char *query =
-        g_strconcat("/archive?path=", files ? vr_json_text(container->service, "directory") : "/", NULL);
-    g_autofree char *path = vr_engine_path("/containers/", container->name, query);
-    g_autoptr(GBytes) archive = files ? vr_tree_of_texts(files, is_roots ? 0600 : 0644)
-                                      : vr_tree_of_one(&VR_CONTAINER_ROOT[1], S_IFDIR | 0777, NULL);
-    container->call = vr_engine_fetch(
-        container->engine,
-        (VrFetchSpec){.method = "PUT", .path = path, .content_type = "application/x-tar", .body = archive},
-        start, container);
+    if (!reply->fault && files)
+        put_files(container, vr_json_text(container->service, "directory"),
+                  vr_tree_of_texts(files, runs_as_root(container) ? 0600 : 0644), start);
+    else if (!reply->fault && !container->member && !runs_as_root(container))
+        put_files(container, "/", vr_tree_of_one(&VR_CONTAINER_ROOT[1], S_IFDIR | 0777, NULL), open_store);
+    else
+        open_store(container, reply);
 }
 
 static json_t *labels_for(const VrContainer *container, const char *run)
@@ -238,6 +279,32 @@ static json_t *nano_cpus(VrContainer *container)
     return limit_of(millis * 1000000);
 }
 
+static void send_body(VrContainer *container)
+{
+    container->creating = true;
+    container->call = vr_engine_call(container->engine, "POST",
+                                     vr_engine_path("/containers/create?name=", container->name, ""),
+                                     json_incref(container->body), on_created, container);
+}
+
+static void on_store_made(void *data, const VrEngineReply *reply)
+{
+    VrContainer *container = data;
+    container->call = NULL;
+    if (vr_container_awaits_engine(container, reply))
+        return;
+    if (reply->fault) {
+        vr_container_note(container, "The build has no store, so it starts cold: %s", reply->fault);
+        g_clear_pointer(&container->store, g_free);
+    } else {
+        json_t *host = json_object_get(container->body, "HostConfig");
+        json_object_update_missing_new(host, json_pack("{s[]}", "Binds"));
+        json_array_append_new(json_object_get(host, "Binds"),
+                              json_sprintf("%s:" VR_CONTAINER_STORE ":nocopy", container->store));
+    }
+    send_body(container);
+}
+
 /* By id, so that a tag that moves meanwhile cannot bring in an image that was not checked. */
 static void create(VrContainer *container)
 {
@@ -251,10 +318,21 @@ static void create(VrContainer *container)
                              "NONE", "Labels", labels_for(container, spec->run_id), "HostConfig", host);
     if (container->service)
         vr_service_shape(container->service, body);
-    container->creating = true;
-    container->call = vr_engine_call(container->engine, "POST",
-                                     vr_engine_path("/containers/create?name=", container->name, ""), body,
-                                     on_created, container);
+    json_decref(container->body);
+    container->body = body;
+    g_autoptr(GError) error = NULL;
+    if (container->pod && !vr_engine_pod_shape(container, body, &error)) {
+        vr_container_fail(container, false, "%s", error->message);
+        return;
+    }
+    g_free(container->store);
+    container->store = vr_container_choose_store(
+        container, vr_json_str(body, "User") ?: vr_json_text(container->found, "Config.User"));
+    if (container->store)
+        container->call =
+            vr_engine_keep_volume(container->engine, spec, container->store, on_store_made, container);
+    else
+        send_body(container);
 }
 
 static void on_network_made(void *data, const VrEngineReply *reply)
@@ -364,6 +442,9 @@ static void on_sought(void *data, const VrEngineReply *reply)
     container->created = true;
     if (vr_container_awaits_engine(container, reply))
         return;
+    const json_t *store =
+        vr_pod_find(json_object_get(reply->body, "Mounts"), "Destination", VR_CONTAINER_STORE);
+    vr_str_set(&container->store, vr_json_str(store, "Name"));
     if (vr_json_bool(reply->body, "State.Running"))
         container->handlers->ready(container->data, NULL);
     else if (reply->fault && reply->status != 404)
@@ -386,8 +467,8 @@ static void seek(void *data)
                        NULL, on_sought, container);
 }
 
-VrLink *vr_container_start(VrEngine *engine, json_t *settings, VrContainerSpec *spec, json_t *service,
-                           VrNodeOrigin origin, const VrContainerHandlers *handlers, void *data)
+VrContainer *vr_container_new(VrEngine *engine, json_t *settings, VrContainerSpec *spec, VrNodeOrigin origin,
+                              const VrContainerHandlers *handlers, void *data)
 {
     VrContainer *container = g_new(VrContainer, 1);
     *container = (VrContainer){
@@ -395,7 +476,6 @@ VrLink *vr_container_start(VrEngine *engine, json_t *settings, VrContainerSpec *
         .engine = engine,
         .settings = json_incref(settings),
         .spec = vr_container_spec_ref(spec),
-        .service = json_incref(service),
         .origin = origin,
         .name = g_strconcat(vr_json_text(settings, "containerPrefix"), spec->run_id, NULL),
         .network = g_strdup(spec->grant.network) ?: vr_cloud_network(settings, spec->team, spec->team_uid),
@@ -407,9 +487,22 @@ VrLink *vr_container_start(VrEngine *engine, json_t *settings, VrContainerSpec *
     g_hash_table_add(engine->containers, container);
     if (!vr_image_parse(spec->grant.image ?: "", &container->image, NULL))
         g_error("a run's image was not checked");
-    if (origin == VR_NODE_IS_NEW)
+    return container;
+}
+
+void vr_container_begin(VrContainer *container)
+{
+    if (container->origin == VR_NODE_IS_NEW)
         vr_container_find_image(container);
     else
         seek(container);
+}
+
+VrLink *vr_container_start(VrEngine *engine, json_t *settings, VrContainerSpec *spec, json_t *service,
+                           VrNodeOrigin origin, const VrContainerHandlers *handlers, void *data)
+{
+    VrContainer *container = vr_container_new(engine, settings, spec, origin, handlers, data);
+    container->service = json_incref(service);
+    vr_container_begin(container);
     return &container->link;
 }

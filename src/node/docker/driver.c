@@ -45,6 +45,8 @@ static VrLink *start_node(VrCloud *cloud, VrContainerSpec *spec, VrNodeOrigin or
                           const VrContainerHandlers *handlers, void *data)
 {
     VrEngine *engine = (VrEngine *)cloud;
+    if (spec->grant.pod || spec->grant.services)
+        return vr_engine_pod_start(engine, engine->owner->config->settings, spec, origin, handlers, data);
     return vr_container_start(engine, engine->owner->config->settings, spec, NULL, origin, handlers, data);
 }
 
@@ -65,6 +67,9 @@ const VrCloudDriver vr_docker_cloud_driver = {
     .connect = connect_engine,
     .check = vr_engine_check,
     .start_node = start_node,
+    .link_into = vr_engine_pod_link_into,
+    .examine = vr_container_examine,
+    .store_of = vr_container_store,
     .may_have_pulled = vr_container_may_have_pulled,
     .sweep = vr_engine_sweep,
     .sweep_images = sweep_images,

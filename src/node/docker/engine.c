@@ -25,27 +25,35 @@ static void call_free(void *data)
 VrCloud *vr_engine_open(const VrCloudOwner *owner)
 {
     VrEngine *engine = g_new(VrEngine, 1);
-    *engine = (VrEngine){.cloud = {&vr_docker_cloud_driver},
-                         .loop = owner->loop,
-                         .http = vr_http_client_new(owner->loop),
-                         .prefix = g_strdup(""),
-                         .owner = owner,
-                         .calls = g_hash_table_new_full(NULL, NULL, call_free, NULL),
-                         .containers = g_hash_table_new_full(NULL, NULL, vr_container_free, NULL),
-                         .networks_in_making = g_hash_table_new(g_str_hash, g_str_equal),
-                         .stopping = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                         .open_images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                         .pulled = json_load_file(owner->record_path, 0, NULL)};
+    *engine =
+        (VrEngine){.cloud = {&vr_docker_cloud_driver},
+                   .loop = owner->loop,
+                   .http = vr_http_client_new(owner->loop),
+                   .prefix = g_strdup(""),
+                   .owner = owner,
+                   .calls = g_hash_table_new_full(NULL, NULL, call_free, NULL),
+                   .containers = g_hash_table_new_full(NULL, NULL, vr_container_free, NULL),
+                   .pods = g_hash_table_new_full(NULL, NULL, vr_engine_pod_free, NULL),
+                   .removals = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vr_pod_removal_free),
+                   .networks_in_making = g_hash_table_new(g_str_hash, g_str_equal),
+                   .stopping = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                   .open_images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                   .pulled = json_load_file(owner->record_path, 0, NULL)};
     if (!json_is_object(engine->pulled)) {
         json_decref(engine->pulled);
         engine->pulled = json_object();
     }
+    engine->volumes = json_object();
+    json_object_update(engine->volumes, json_object_get(engine->pulled, VR_RECORD_VOLUMES));
+    json_object_del(engine->pulled, VR_RECORD_VOLUMES);
     return &engine->cloud;
 }
 
 void vr_engine_free(VrCloud *cloud)
 {
     VrEngine *engine = (VrEngine *)cloud;
+    g_hash_table_unref(engine->pods);
+    g_hash_table_unref(engine->removals);
     g_hash_table_unref(engine->containers);
     g_hash_table_unref(engine->calls);
     g_hash_table_unref(engine->networks_in_making);
@@ -55,6 +63,7 @@ void vr_engine_free(VrCloud *cloud)
     vr_endpoint_unref(engine->endpoint);
     json_decref(engine->about);
     json_decref(engine->pulled);
+    json_decref(engine->volumes);
     g_free(engine->prefix);
     g_free(engine->architecture);
     g_free(engine);

@@ -124,13 +124,15 @@ static VrProcess *process_start(VrLink *link, const char *const *argv, bool urge
                    .error_tail = g_string_new(NULL),
                    .handlers = handlers,
                    .data = data};
-    json_t *command = json_pack("[ssss]", "sh", "-c", VR_LEAD_A_GROUP, "sh");
+    bool shares_files = container->pod && container->pod->agent;
+    json_t *command =
+        json_pack("[sss+s]", "sh", "-c", shares_files ? VR_POD_SHARE : "", VR_LEAD_A_GROUP, "sh");
     for (; *argv; argv++)
         json_array_append_new(command, json_string(*argv));
     exec->call =
         vr_engine_call(container->engine, "POST", vr_engine_path("/containers/", container->name, "/exec"),
-                       json_pack("{so sb sb sb}", "Cmd", command, "AttachStdin", true, "AttachStdout", true,
-                                 "AttachStderr", true),
+                       json_pack("{so ss* sb sb sb}", "Cmd", command, "User", container->exec_user,
+                                 "AttachStdin", true, "AttachStdout", true, "AttachStderr", true),
                        on_created, exec);
     return &exec->base;
 }

@@ -5,9 +5,11 @@
 #include "varroa/base/text.h"
 
 /* Losing the record only leaves images in place, so it is not worth a sync. */
-static void save_record(const VrEngine *engine)
+void vr_engine_save_record(const VrEngine *engine)
 {
-    g_autofree char *text = vr_json_dump(engine->pulled, JSON_INDENT(1));
+    json_auto_t *record = json_copy(engine->pulled);
+    json_object_set(record, VR_RECORD_VOLUMES, engine->volumes);
+    g_autofree char *text = vr_json_dump(record, JSON_INDENT(1));
     g_file_set_contents_full(engine->owner->record_path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL);
 }
 
@@ -21,7 +23,7 @@ void vr_engine_note_image(VrEngine *engine, const char *reference, const char *i
         json_object_set(engine->pulled, vr_json_text(earlier, "id"), (json_t *)earlier);
     json_object_set_new(engine->pulled, reference,
                         json_pack("{ss sI}", "id", id, "usedAt", (json_int_t)vr_wall_ms()));
-    save_record(engine);
+    vr_engine_save_record(engine);
 }
 
 bool vr_engine_has_pulled(const VrEngine *engine, const char *id)
@@ -59,9 +61,15 @@ static void on_containers(void *data, const VrEngineReply *reply)
 {
     VrEngine *engine = data;
     for (size_t i = 0; i < json_array_size(reply->body); i++) {
-        if (is_leftover(engine, json_array_get(reply->body, i), VR_LABEL_RUN,
-                        engine->owner->handlers->wants_run))
-            vr_engine_remove_container(engine, vr_json_text(json_array_get(reply->body, i), "Id"));
+        const json_t *container = json_array_get(reply->body, i),
+                     *labels = json_object_get(container, "Labels");
+        if (!is_leftover(engine, container, VR_LABEL_RUN, engine->owner->handlers->wants_run))
+            continue;
+        if (json_object_get(labels, VR_LABEL_POD))
+            vr_engine_remove_pod(engine, json_string_value(json_object_get(labels, VR_LABEL_RUN)), NULL,
+                                 NULL);
+        else
+            vr_engine_remove_container(engine, vr_json_text(container, "Id"));
     }
 }
 
@@ -76,6 +84,21 @@ static void on_networks(void *data, const VrEngineReply *reply)
     }
 }
 
+static void on_volumes(void *data, const VrEngineReply *reply)
+{
+    VrEngine *engine = data;
+    size_t index;
+    json_t *volume;
+    json_array_foreach (json_object_get(reply->body, "Volumes"), index, volume) {
+        if (is_leftover(engine, volume, VR_LABEL_RUN, engine->owner->handlers->wants_run) ||
+            vr_engine_volume_has_lapsed(engine, volume))
+            vr_engine_call(engine, "DELETE", vr_engine_path("/volumes/", vr_json_text(volume, "Name"), ""),
+                           NULL, NULL, NULL);
+    }
+    if (!reply->fault)
+        vr_engine_forget_volumes(engine, json_object_get(reply->body, "Volumes"));
+}
+
 void vr_engine_sweep(VrCloud *cloud)
 {
     VrEngine *engine = (VrEngine *)cloud;
@@ -85,6 +108,7 @@ void vr_engine_sweep(VrCloud *cloud)
     vr_engine_call(engine, "GET", vr_engine_path("/containers/json?all=true&filters=", text, ""), NULL,
                    on_containers, engine);
     vr_engine_call(engine, "GET", vr_engine_path("/networks?filters=", text, ""), NULL, on_networks, engine);
+    vr_engine_call(engine, "GET", vr_engine_path("/volumes?filters=", text, ""), NULL, on_volumes, engine);
 }
 
 static const json_t *image_with_id(const json_t *images, const char *id)
@@ -145,7 +169,7 @@ static void on_images(void *data, const VrEngineReply *reply)
         else
             json_object_del(engine->pulled, recorded);
     }
-    save_record(engine);
+    vr_engine_save_record(engine);
 }
 
 void vr_engine_sweep_images(VrEngine *engine, int64_t idle_ms)

@@ -47,5 +47,6 @@ void vr_cluster_sweep(VrCloud *cloud)
         g_autofree char *jobs =
             g_strconcat("/apis/batch/v1/namespaces/", namespaces->pdata[i], "/jobs", NULL);
         vr_kube_list(cluster->kube, vr_cluster_own_path(cluster, jobs, VR_LABEL_RUN), on_jobs, cluster);
+        vr_cluster_sweep_stores(cluster, namespaces->pdata[i]);
     }
 }

@@ -84,6 +84,7 @@ static void check(VrCloud *cloud)
 
 const VrCloudDriver vr_kubernetes_cloud_driver = {
     .type = "kubernetes",
+    .makes_only_pods = true,
     .locate = locate,
     .open = open_cluster,
     .free = free_cluster,
@@ -92,6 +93,8 @@ const VrCloudDriver vr_kubernetes_cloud_driver = {
     .check = check,
     .start_node = vr_pod_start,
     .link_into = vr_pod_link_into,
+    .examine = vr_pod_examine,
+    .store_of = vr_pod_store,
     .may_have_pulled = vr_pod_may_have_pulled,
     .sweep = vr_cluster_sweep,
     .keep_service = vr_cluster_keep_service,

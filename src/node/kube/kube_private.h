@@ -5,6 +5,8 @@
  *   capacity.c  how many pods there is room for
  *   manifest.c  what a build's Job looks like
  *   pod.c       from a Job to a running pod, and its end
+ *   examine.c   how one of its containers has ended, and its log
+ *   store.c     the volume that outlives it
  *   service.c   Deployments
  *   link.c      processes in a pod's containers */
 #pragma once
@@ -13,7 +15,6 @@
 #include "varroa/kube/client.h"
 
 #define VR_POD_HELPER "helper"
-#define VR_POD_AGENT_ID 1000 /* its user and group, as in Jenkins' own agent image */
 /* The builder's first process makes it, to tell the helper whose the workspace is to be. */
 #define VR_POD_OWNER_FILE VR_CONTAINER_ROOT "/.owner"
 
@@ -40,6 +41,8 @@ VrLink *vr_pod_start(VrCloud *cloud, VrContainerSpec *container_spec, VrNodeOrig
                      const VrContainerHandlers *handlers, void *data);
 VrLink *vr_pod_link_into(VrLink *link, const char *container, GError **error);
 bool vr_pod_may_have_pulled(const VrLink *link);
+VrCloudCall *vr_pod_examine(VrLink *link, bool reads_log, VrExamineCallback callback, void *data);
+const char *vr_pod_store(const VrLink *link);
 
 /* The path that lists those of this installation in @collection that have @label. Caller frees. */
 char *vr_cluster_own_path(const VrCluster *cluster, const char *collection, const char *label);
@@ -60,6 +63,9 @@ struct VrPod {
     VrContainerSpec *container_spec;
     VrNodeOrigin origin;
     json_t *spec; /* the Pod's own */
+    json_t *seen; /* the Pod, as the cluster last showed it */
+    char *store;  /* the name of its store, or NULL */
+    bool has_asked_for_store;
     const char *namespace;
     char *job, *name; /* the pod's is NULL until it appears */
     VrKubeCall *creating;
@@ -78,8 +84,20 @@ struct VrPod {
 char *vr_kube_job_name(const VrContainerSpec *container_spec);
 json_t *vr_kube_pod_spec(const json_t *settings, const VrContainerSpec *container_spec);
 json_t *vr_kube_job(const VrPod *pod);
-/* The spec's login, as a Secret that goes when @job does. */
-json_t *vr_kube_pull_secret(const json_t *job, const VrContainerSpec *container_spec);
+/* The spec's logins and its services' secrets, if it has any, are in a Secret that goes when @job does. */
+bool vr_kube_needs_secret(const VrContainerSpec *container_spec);
+json_t *vr_kube_run_secret(const json_t *job, const VrContainerSpec *container_spec);
+/* A container of the helper image that runs as root. Steals @capabilities. */
+json_t *vr_kube_trusted_container(const json_t *settings, const char *name, const char *script,
+                                  json_t *capabilities);
+/* Mounts the @volume at @path, unless @container has something there. Returns the mount, borrowed. */
+json_t *vr_kube_mount(json_t *container, const char *volume, const char *path);
+
+/* Gives the pod's spec a store, if the cloud has them. Either it returns NULL, or the call that it has begun,
+ * whose answer must be passed to the second function. That returns the same. */
+VrKubeCall *vr_pod_find_store(VrPod *pod, VrKubeCallback callback);
+VrKubeCall *vr_pod_take_store(VrPod *pod, const VrKubeReply *reply, VrKubeCallback callback);
+void vr_cluster_sweep_stores(VrCluster *cluster, const char *namespace);
 
 /* With its pod. */
 void vr_cluster_delete_job(VrCluster *cluster, const char *namespace, const char *name);

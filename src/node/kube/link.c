@@ -13,12 +13,6 @@
 /* containerd closes the input when either output ends, and the dialect redirects standard error. */
 #define KEEP_ERROR_OPEN "exec 5>&2; "
 #define AWAIT_BUILDER "until [ -e " VR_POD_OWNER_FILE " ]; do sleep 0.05; done; "
-/* A template's containers may each have another user, so they share files through a group. */
-#define SHARE "umask 002; "
-#define GROUP G_STRINGIFY(VR_POD_AGENT_ID)
-#define MAKE_SHARED_ROOT                                                                                     \
-    "(cd " VR_CONTAINER_ROOT " && [ ! -e .shared ] && set -- .varroa workspace jobs && "                     \
-    "mkdir -p $* && chgrp " GROUP " $* && chmod g+s $* && : >>.shared); "
 
 typedef struct {
     VrProcess base;
@@ -125,7 +119,8 @@ static void append_word(GString *path, const char *word)
 static const char *preparation_for(const VrPodLink *link)
 {
     if (link->pod->container_spec->grant.pod)
-        return vr_str_equal(link->container, VR_POD_AGENT) ? SHARE MAKE_SHARED_ROOT : SHARE;
+        return vr_str_equal(link->container, VR_POD_AGENT) ? VR_POD_SHARE VR_POD_MAKE_SHARED_ROOT
+                                                           : VR_POD_SHARE;
     return vr_str_equal(link->container, VR_POD_HELPER) ? AWAIT_BUILDER : "";
 }
 

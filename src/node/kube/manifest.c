@@ -5,6 +5,7 @@
 #include "varroa/kube/diagnosis.h"
 #include "varroa/model/image.h"
 #include "varroa/model/quantity.h"
+#include "varroa/model/side_service.h"
 
 /* Kubernetes expands "$(" and "$$" in a command, so these have neither. */
 #define IDLE_SCRIPT "trap 'exit 0' TERM; " VR_IDLE_SCRIPT
@@ -58,9 +59,9 @@ static void use_helper_image(json_t *container, const json_t *settings, const ch
                              "sh", "-c", script, "terminationMessagePolicy", "FallbackToLogsOnError"));
 }
 
-/* It asks for no CPU, so that a build may have all of a node's. Steals @capabilities. */
-static json_t *trusted_container(const json_t *settings, const char *name, const char *script,
-                                 json_t *capabilities)
+/* It asks for no CPU, so that a build may have all of a node's. */
+json_t *vr_kube_trusted_container(const json_t *settings, const char *name, const char *script,
+                                  json_t *capabilities)
 {
     json_t *container =
         json_pack("{ss s{s{ss ss ss} s{ss ss ss}} s{si sb s{s[s] so}}}", "name", name, "resources",
@@ -71,15 +72,43 @@ static json_t *trusted_container(const json_t *settings, const char *name, const
     return container;
 }
 
+static char *secret_key(const char *container, const char *variable)
+{
+    return g_strjoin(".", container, variable, NULL);
+}
+
+static void add_services(json_t *spec, const VrContainerSpec *container_spec)
+{
+    g_autofree char *secret = vr_kube_job_name(container_spec);
+    size_t index;
+    json_t *service, *value;
+    json_array_foreach (container_spec->grant.services, index, service) {
+        json_t *container = json_deep_copy(service);
+        const char *name = vr_json_text(service, "name"), *variable;
+        json_object_foreach (json_object_get(container_spec->secrets, name), variable, value) {
+            g_autofree char *key = secret_key(name, variable);
+            json_array_append_new(list_at(container, "env"),
+                                  json_pack("{ss s{s{ss ss}}}", "name", variable, "valueFrom", "secretKeyRef",
+                                            "name", secret, "key", key));
+        }
+        json_array_append_new(json_object_get(spec, "containers"), container);
+    }
+    if (container_spec->grant.services)
+        json_array_append_new(list_at(spec, "hostAliases"),
+                              json_pack("{ss so}", "ip", "127.0.0.1", "hostnames",
+                                        vr_side_service_names(container_spec->grant.services)));
+}
+
 static json_t *spec_for_image(const json_t *settings, const VrContainerSpec *container_spec)
 {
-    json_t *spec = json_pack("{s[oo]}", "containers", builder_for(settings, container_spec),
-                             trusted_container(settings, VR_POD_HELPER, IDLE_SCRIPT,
-                                               json_pack("[sss]", "CHOWN", "DAC_OVERRIDE", "FOWNER")));
+    json_t *spec =
+        json_pack("{s[oo]}", "containers", builder_for(settings, container_spec),
+                  vr_kube_trusted_container(settings, VR_POD_HELPER, IDLE_SCRIPT,
+                                            json_pack("[sss]", "CHOWN", "DAC_OVERRIDE", "FOWNER")));
     if (container_spec->grant.network)
         json_array_append_new(
             list_at(spec, "initContainers"),
-            trusted_container(settings, "network", NETWORK_SCRIPT, json_pack("[s]", "NET_ADMIN")));
+            vr_kube_trusted_container(settings, "network", NETWORK_SCRIPT, json_pack("[s]", "NET_ADMIN")));
     return spec;
 }
 
@@ -101,11 +130,12 @@ static json_t *spec_for_template(const json_t *settings, const VrContainerSpec *
     return spec;
 }
 
-static void mount(json_t *container, const char *volume, const char *path)
+json_t *vr_kube_mount(json_t *container, const char *volume, const char *path)
 {
     if (!vr_pod_find(list_at(container, "volumeMounts"), "mountPath", path))
         json_array_append_new(list_at(container, "volumeMounts"),
                               json_pack("{ss ss}", "name", volume, "mountPath", path));
+    return vr_pod_find(json_object_get(container, "volumeMounts"), "mountPath", path);
 }
 
 static void add_volumes(json_t *spec, const json_t *settings, const json_t *containers, const json_t *helper)
@@ -117,7 +147,7 @@ static void add_volumes(json_t *spec, const json_t *settings, const json_t *cont
     size_t index, claim_index;
     json_t *container, *claim;
     json_array_foreach (containers, index, container)
-        mount(container, VR_POD_WORKSPACE, VR_CONTAINER_ROOT);
+        vr_kube_mount(container, VR_POD_WORKSPACE, VR_CONTAINER_ROOT);
     json_array_foreach (json_object_get(settings, "volumeClaims"), claim_index, claim) {
         /* A pod that has one claim as two volumes never starts. */
         const char *claim_name = vr_json_text(claim, "claimName");
@@ -129,9 +159,35 @@ static void add_volumes(json_t *spec, const json_t *settings, const json_t *cont
                                                      "claimName", claim_name));
         json_array_foreach (containers, index, container) {
             if (container != helper)
-                mount(container, name, vr_json_text(claim, "mountPath"));
+                vr_kube_mount(container, name, vr_json_text(claim, "mountPath"));
         }
     }
+}
+
+static void add_auth(json_t *auths, const char *name, json_t *login)
+{
+    g_auto(VrImage) image = {0};
+    if (login && vr_image_parse(name, &image, NULL))
+        json_object_set(
+            auths, vr_str_equal(image.registry, "docker.io") ? "https://index.docker.io/v1/" : image.registry,
+            login);
+}
+
+/* The run's own logins, by registry, as in Docker's config.json. */
+static json_t *auths_of(const VrContainerSpec *container_spec)
+{
+    json_t *auths = json_object(), *access;
+    const char *image;
+    add_auth(auths, container_spec->grant.image, container_spec->access.login);
+    json_object_foreach (container_spec->image_access, image, access)
+        add_auth(auths, image, json_object_get(access, "login"));
+    return auths;
+}
+
+bool vr_kube_needs_secret(const VrContainerSpec *container_spec)
+{
+    json_auto_t *auths = auths_of(container_spec);
+    return json_object_size(auths) > 0 || container_spec->secrets;
 }
 
 /* The run's Secret is made after its Job, which owns it. Mounting an empty key of it keeps the node from
@@ -139,13 +195,13 @@ static void add_volumes(json_t *spec, const json_t *settings, const json_t *cont
 static void add_logins(json_t *spec, const json_t *settings, const VrContainerSpec *container_spec)
 {
     g_autofree char *own = vr_kube_job_name(container_spec);
-    if (container_spec->access.login) {
+    if (vr_kube_needs_secret(container_spec)) {
         json_array_append_new(list_at(spec, "imagePullSecrets"), json_pack("{ss}", "name", own));
         json_array_append_new(list_at(spec, "volumes"),
                               json_pack("{ss s{ss s[{ss ss}]}}", "name", "varroa-login", "secret",
                                         "secretName", own, "items", "key", LOGIN_MARK, "path", LOGIN_MARK));
-        mount(json_array_get(json_object_get(spec, "containers"), 0), "varroa-login",
-              "/var/run/varroa-login");
+        vr_kube_mount(json_array_get(json_object_get(spec, "containers"), 0), "varroa-login",
+                      "/var/run/varroa-login");
     }
     size_t index;
     json_t *name;
@@ -157,7 +213,8 @@ static bool guards(const VrContainerSpec *container_spec, const char *image)
 {
     if (container_spec->guarded_images)
         return g_strv_contains((const char *const *)container_spec->guarded_images, image);
-    return container_spec->access.is_guarded && vr_str_equal(image, container_spec->grant.image);
+    return vr_json_bool(json_object_get(container_spec->image_access, image), "guarded") ||
+           (container_spec->access.is_guarded && vr_str_equal(image, container_spec->grant.image));
 }
 
 /* A node that has a guarded image must still ask the registry whether this pod may have it. */
@@ -180,9 +237,11 @@ json_t *vr_kube_pod_spec(const json_t *settings, const VrContainerSpec *containe
     bool is_template = container_spec->grant.pod != NULL;
     json_t *spec = (is_template ? spec_for_template : spec_for_image)(settings, container_spec);
     json_auto_t *pod = json_pack("{sO}", "spec", spec), *containers = vr_pod_containers(pod);
-    for (size_t i = 0; i < json_array_size(containers); i++)
-        set_pull_policy(json_array_get(containers, i), settings, container_spec);
     add_volumes(spec, settings, containers, is_template ? NULL : json_array_get(containers, 1));
+    add_services(spec, container_spec); /* which have none of the build's files */
+    json_auto_t *all = vr_pod_containers(pod);
+    for (size_t i = 0; i < json_array_size(all); i++)
+        set_pull_policy(json_array_get(all, i), settings, container_spec);
     add_logins(spec, settings, container_spec);
 
     json_object_update_missing_new(
@@ -217,6 +276,8 @@ json_t *vr_kube_job(const VrPod *pod)
         container_spec->grant.timeout_ms / 1000 + vr_json_int(settings, "podStartTimeoutSeconds") +
         vr_json_int(settings, "activeDeadlineGraceSeconds") +
         2 * vr_json_int(settings, "resultCollectionTimeoutSeconds"); /* to find files, and to fetch them */
+    for (size_t i = 0; i < json_array_size(container_spec->grant.readiness); i++)
+        lifetime += vr_json_int(json_array_get(container_spec->grant.readiness, i), "timeoutMs") / 1000;
     return json_pack("{ss ss s{ss sO} s{si sI sO s{so sO}}}", "apiVersion", "batch/v1", "kind", "Job",
                      "metadata", "name", pod->job, "labels", labels, "spec", "backoffLimit", 0,
                      "activeDeadlineSeconds", (json_int_t)lifetime, "ttlSecondsAfterFinished",
@@ -224,13 +285,9 @@ json_t *vr_kube_job(const VrPod *pod)
                      pod->spec);
 }
 
-json_t *vr_kube_pull_secret(const json_t *job, const VrContainerSpec *container_spec)
+json_t *vr_kube_run_secret(const json_t *job, const VrContainerSpec *container_spec)
 {
-    g_auto(VrImage) image = {0};
-    vr_image_parse(container_spec->grant.image ?: "", &image, NULL);
-    const char *registry =
-        vr_str_equal(image.registry, "docker.io") ? "https://index.docker.io/v1/" : image.registry;
-    json_auto_t *config = json_pack("{s{sO}}", "auths", registry, container_spec->access.login);
+    json_auto_t *config = json_pack("{so}", "auths", auths_of(container_spec));
     char *text = vr_json_dump(config, JSON_COMPACT);
     const char *name = vr_json_text(job, "metadata.name");
     json_t *secret = json_pack(
@@ -238,5 +295,13 @@ json_t *vr_kube_pull_secret(const json_t *job, const VrContainerSpec *container_
         name, "ownerReferences", "apiVersion", "batch/v1", "kind", "Job", "name", name, "uid",
         vr_json_text(job, "metadata.uid"), "stringData", ".dockerconfigjson", text, LOGIN_MARK, "");
     vr_secret_free(text);
+    const char *container, *variable;
+    json_t *variables, *value;
+    json_object_foreach (container_spec->secrets, container, variables) {
+        json_object_foreach (variables, variable, value) {
+            g_autofree char *key = secret_key(container, variable);
+            json_object_set(json_object_get(secret, "stringData"), key, value);
+        }
+    }
     return secret;
 }

@@ -20,6 +20,8 @@ void vr_pod_free(void *data)
     json_decref(pod->settings);
     vr_container_spec_unref(pod->container_spec);
     json_decref(pod->spec);
+    json_decref(pod->seen);
+    g_free(pod->store);
     g_free(pod->links);
     g_free(pod->job);
     g_free(pod->name);
@@ -189,12 +191,13 @@ static void on_pod(void *data, json_t *object, bool deleted)
         pod->name = g_uri_escape_string(vr_json_text(object, "metadata.name"), NULL, FALSE);
         vr_timer_stop(pod->suspicion);
         /* The Job is there, but its login may still have to be made. */
-        if (!pod->container_spec->access.login)
+        if (!vr_kube_needs_secret(pod->container_spec))
             vr_timer_stop(pod->retry);
         watch_events(pod, "Pod", pod->name);
     }
     if (!vr_str_equal(pod->name, vr_json_str(object, "metadata.name")))
         return;
+    vr_json_replace(&pod->seen, object);
     VrPodVerdict verdict = vr_kube_judge_pod(object, pod->spec);
     pod->is_helpers_obstacle = verdict.is_about_helper;
     pod->may_have_pulled = !has_failed_to_pull(pod, object);
@@ -296,10 +299,10 @@ static void follow_job(VrPod *pod, const json_t *job)
     pod->refusals = 0;
     if (!pod->name)
         watch_events(pod, "Job", pod->job);
-    if (pod->container_spec->access.login)
+    if (vr_kube_needs_secret(pod->container_spec))
         pod->creating = vr_kube_call(pod->cluster->kube, "POST",
                                      g_strdup_printf("/api/v1/namespaces/%s/secrets", pod->namespace),
-                                     vr_kube_pull_secret(job, pod->container_spec), on_secret_made, pod);
+                                     vr_kube_run_secret(job, pod->container_spec), on_secret_made, pod);
 }
 
 static void on_created(void *data, VrKubeReply *reply)
@@ -328,11 +331,29 @@ static void on_created(void *data, VrKubeReply *reply)
     follow_job(pod, reply->body);
 }
 
+static void create(void *data);
+
+static void on_store(void *data, VrKubeReply *reply)
+{
+    VrPod *pod = data;
+    if (!is_still_wanted(pod))
+        return;
+    pod->creating = vr_pod_take_store(pod, reply, on_store);
+    if (!pod->creating)
+        create(pod);
+}
+
 static void create(void *data)
 {
     VrPod *pod = data;
     if (!pod->obstacle && !pod->name)
         enter(pod, "create");
+    if (!pod->has_asked_for_store && pod->origin != VR_NODE_MUST_EXIST) {
+        pod->has_asked_for_store = true;
+        pod->creating = vr_pod_find_store(pod, on_store);
+        if (pod->creating)
+            return;
+    }
     if (pod->origin == VR_NODE_MUST_EXIST)
         find_job(pod);
     else

@@ -179,8 +179,10 @@ static char *starting_call(const char *const *call, const VrStepSpec *spec)
             set_variable(&launch, name, text,
                          !can_export(name) && spec->holds_secret && spec->holds_secret(spec->secrets, text));
     }
-    json_array_foreach (spec->bindings, index, value)
-        add_binding(&launch, index, value);
+    json_array_foreach (spec->bindings, index, value) {
+        if (json_object_get(value, "name"))
+            add_binding(&launch, index, value);
+    }
     if (spec->script) {
         append_printf_literal(g_string_append(launch.files, " && printf "), spec->script);
         g_string_append_printf(launch.files, " >|\"$_vr_dir/secret-script%s\"", spec->extension);

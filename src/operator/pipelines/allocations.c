@@ -140,8 +140,9 @@ static void describe(const VrRun *allocation, VrAssignment *assignment)
     assignment->allocation.labels = labels;
     assignment->allocation.tools = json_incref(json_object_get(spec, "tools")) ?: json_object();
     /* Otherwise only its pipeline's limit holds. A cluster ends a pod by itself. */
-    assignment->allocation.is_limited =
-        vr_json_at(spec, "limits.timeout") || (node->cloud && vr_cloud_type_of(spec)->runs_pods);
+    assignment->allocation.is_limited = vr_json_at(spec, "limits.timeout") ||
+                                        vr_json_at(allocation->spec.request, "pod") ||
+                                        (node->cloud && vr_cloud_type_of(spec)->runs_pods);
 }
 
 json_t *vr_allocation_add_delay(const VrRun *allocation, json_t *delay)

@@ -54,7 +54,7 @@ bool vr_fork_check_pod(const VrRun *allocation, const json_t *spec, json_t *pod,
     if (!is_fork(run))
         return true;
     json_auto_t *narrow = json_deep_copy(spec);
-    vr_json_put(narrow, "kubernetes.allowances",
+    vr_json_put(json_object_get(narrow, vr_cloud_type_of(spec)->name), "allowances",
                 json_pack("[{s[s] sb sO*}]", "teams", run->demand.team, "scheduling", true, "secrets",
                           granted(run, "credentials")));
     g_autoptr(GError) fault = NULL;

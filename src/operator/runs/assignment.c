@@ -47,24 +47,60 @@ static json_t *shared_login(const VrOperator *op, const char *secret_id, const V
     return login;
 }
 
-static bool settle_image(VrRun *run, json_t *own_login, VrContainerSpec *container, GError **error)
+typedef bool (*Guard)(VrRun *run, const VrImage *image, bool may_pull_privately);
+
+/* @own_logins are by registry. The caller owns the login in @access. */
+static bool settle_image(VrRun *run, const char *name, const json_t *own_logins, Guard guard,
+                         VrImageAccess *access, GError **error)
 {
     const VrCloudSettings settings = vr_cloud_settings(run->node->cloud->pool.spec);
     g_auto(VrImage) image = {0};
-    if (!vr_image_parse(container->grant.image ?: "", &image, error))
+    if (!vr_image_parse(name ?: "", &image, error))
         return false;
+    json_t *own_login = json_object_get(own_logins, image.registry);
     json_auto_t *login = json_incref(own_login) ?: shared_login(run->op, settings.pull_secret, &image, error);
     if (!login)
         return false;
     bool may_pull = !vr_str_equal(settings.pull_policy, "Never");
-    container->access = (VrImageAccess){.is_known = true,
-                                        .is_guarded = vr_guard_image(run, &image, own_login && may_pull),
-                                        .has_own_login = own_login != NULL,
-                                        .login = json_object_size(login) ? json_incref(login) : NULL};
+    *access = (VrImageAccess){.is_known = true,
+                              .is_guarded = guard(run, &image, own_login && may_pull),
+                              .has_own_login = own_login != NULL,
+                              .login = json_object_size(login) ? json_incref(login) : NULL};
     return true;
 }
 
-static void add_container(VrRun *run, json_t *own_login, VrAssignment *assignment, GError **error)
+/* For a VrContainerSpec's "image_access". */
+static json_t *settle_images(VrRun *run, const json_t *containers, const json_t *own_logins, GError **error)
+{
+    json_auto_t *settled = json_object();
+    size_t index;
+    json_t *container;
+    json_array_foreach (containers, index, container) {
+        const char *image = vr_json_text(container, "image");
+        VrImageAccess access;
+        if (!settle_image(run, image, own_logins, vr_guard_image_for_good, &access, error))
+            return NULL;
+        json_object_set_new(settled, image, vr_image_access_to_json(&access));
+        json_decref(access.login);
+    }
+    return json_incref(settled);
+}
+
+static void settle_access(VrRun *run, const json_t *own_logins, VrContainerSpec *container, GError **error)
+{
+    const VrContainerGrant *grant = &container->grant;
+    if (grant->pod && vr_cloud_type_of(run->node->cloud->pool.spec)->runs_pods) {
+        container->guarded_images = vr_guard_pod(run, grant->pod);
+    } else if (grant->pod) {
+        json_auto_t *containers = vr_pod_containers(grant->pod);
+        container->image_access = settle_images(run, containers, own_logins, error);
+    } else if (settle_image(run, grant->image, own_logins, vr_guard_image, &container->access, error) &&
+               grant->services) {
+        container->image_access = settle_images(run, grant->services, own_logins, error);
+    }
+}
+
+static void add_container(VrRun *run, const json_t *own_logins, VrAssignment *assignment, GError **error)
 {
     const json_t *cloud = run->node->cloud->pool.spec;
     g_autoptr(VrContainerSpec) container =
@@ -82,24 +118,31 @@ static void add_container(VrRun *run, json_t *own_login, VrAssignment *assignmen
     if (vr_cloud_type_of(cloud)->has_namespaces)
         vr_str_set(&container->namespace, vr_cloud_node_namespace(run->op, run->node));
     /* A pod's own log is not masked. */
-    if (run->spec.command && !run->spec.credentials)
+    if (run->spec.command && json_array_size(assignment->bindings) == 0)
         container->mirrored_step = g_strdup(ONLY_STEP);
-    if (pod)
-        container->guarded_images = vr_guard_pod(run, pod);
-    else
-        settle_image(run, own_login, container, error);
+    container->secrets = vr_credentials_of_services(assignment->bindings);
+    settle_access(run, own_logins, container, error);
     assignment->timeout_ms = container->grant.timeout_ms;
     assignment->container = vr_container_spec_to_json(container);
 }
 
+static json_t *without_credentials(const json_t *request)
+{
+    json_t *rest = json_deep_copy(request), *service;
+    size_t index;
+    json_object_del(rest, "credentials");
+    json_array_foreach (json_object_get(rest, "services"), index, service)
+        json_object_del(service, "credentials");
+    return rest;
+}
+
 /* A credential may have gone since the submit. One that a command has been given is masked to the end.
- * Returns the login for its image, or NULL. */
+ * Returns the logins for its images, or NULL. */
 static json_t *add_credentials(VrRun *run, VrAssignment *assignment, GError **error)
 {
     const json_t *team = vr_registry_get(run->op, &vr_kind_team, NULL, run->demand.team);
-    json_auto_t *request = json_copy(run->spec.request);
-    if (run->bindings)
-        json_object_del(request, "credentials");
+    json_auto_t *request =
+        run->bindings ? without_credentials(run->spec.request) : json_incref(run->spec.request);
     json_auto_t *found = vr_credentials_find(run->op, team, request, error);
     assignment->repo_login = json_incref(json_object_get(found, "repoLogin"));
     assignment->bindings = json_incref(run->bindings ?: json_object_get(found, "bindings"));
@@ -108,7 +151,7 @@ static json_t *add_credentials(VrRun *run, VrAssignment *assignment, GError **er
         json_auto_t *record = json_pack("{sO}", "bindings", run->bindings);
         vr_records_put(run->op->store, run->id, "credentials", record);
     }
-    return json_incref(json_object_get(found, "imageLogin"));
+    return json_incref(json_object_get(found, "imageLogins"));
 }
 
 static VrResumption resumption_of(const VrRun *run)
@@ -150,9 +193,9 @@ static VrAssignment *assignment_for(VrRun *run)
         assignment->resume = resumption_of(run);
 
     g_autoptr(GError) refusal = NULL;
-    json_auto_t *image_login = add_credentials(run, assignment, &refusal);
+    json_auto_t *image_logins = add_credentials(run, assignment, &refusal);
     if (!refusal && run->node->cloud)
-        add_container(run, image_login, assignment, &refusal);
+        add_container(run, image_logins, assignment, &refusal);
     assignment->refusal = refusal ? g_strdup(refusal->message) : NULL;
     run->kind->describe(run, assignment);
     return assignment;

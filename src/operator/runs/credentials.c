@@ -1,9 +1,11 @@
 #include "credentials.h"
 
 #include "operator/core/core.h"
+#include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 #include "varroa/model/image.h"
 #include "varroa/model/secret.h"
+#include "varroa/model/side_service.h"
 
 static const char *namespace_of(const json_t *team)
 {
@@ -54,15 +56,74 @@ static bool bind_credential(const VrOperator *op, const json_t *team, const char
            vr_fail_field(error, field, "the Secret \"%s\" %s", id, fault->message);
 }
 
+/* @holder is a request, or one of its services. */
+static bool bind_all(const VrOperator *op, const json_t *team, const json_t *holder, json_t *bindings,
+                     GError **error)
+{
+    const char *variable;
+    json_t *id;
+    json_object_foreach (json_object_get(holder, "credentials"), variable, id) {
+        if (!bind_credential(op, team, variable, json_string_value(id), bindings, error))
+            return false;
+    }
+    return true;
+}
+
+/* The command does not get these, so they lose their names, and are only masked. */
+static bool bind_for_service(const VrOperator *op, const json_t *team, const json_t *service,
+                             json_t *bindings, GError **error)
+{
+    size_t first = json_array_size(bindings);
+    if (!bind_all(op, team, service, bindings, error))
+        return false;
+    for (size_t i = first; i < json_array_size(bindings); i++) {
+        json_t *binding = json_array_get(bindings, i);
+        g_autofree char *field = vr_field_path("credentials", vr_json_text(binding, "name"));
+        g_autoptr(GBytes) value = vr_base64_decode(vr_json_text(binding, "value"));
+        bool is_text =
+            g_utf8_validate_len(g_bytes_get_data(value, NULL) ?: "", g_bytes_get_size(value), NULL);
+        if (vr_json_bool(binding, "file") || !is_text)
+            return vr_fail_field(
+                error, field,
+                "a service takes only UTF-8 text; bind a Secret with the key secret, or with "
+                "username and password");
+        json_object_set(binding, "service", json_object_get(service, "name"));
+        json_object_set(binding, "variable", json_object_get(binding, "name"));
+        json_object_del(binding, "name");
+    }
+    return true;
+}
+
+json_t *vr_credentials_of_services(const json_t *bindings)
+{
+    json_auto_t *secrets = json_object();
+    size_t index;
+    json_t *binding;
+    json_array_foreach (bindings, index, binding) {
+        if (!vr_json_at(binding, "service"))
+            continue;
+        g_autofree char *path = g_strconcat(VR_SIDE_SERVICE_PREFIX, vr_json_text(binding, "service"), ".",
+                                            vr_json_text(binding, "variable"), NULL);
+        g_autoptr(GBytes) value = vr_base64_decode(vr_json_text(binding, "value"));
+        vr_json_put(secrets, path,
+                    json_stringn(g_bytes_get_data(value, NULL) ?: "", g_bytes_get_size(value)));
+    }
+    return json_object_size(secrets) ? json_incref(secrets) : NULL;
+}
+
 static json_t *bind_credentials(const VrOperator *op, const json_t *team, const json_t *request,
                                 GError **error)
 {
     json_auto_t *bindings = json_array();
-    const char *variable;
-    json_t *id;
-    json_object_foreach (json_object_get(request, "credentials"), variable, id) {
-        if (!bind_credential(op, team, variable, json_string_value(id), bindings, error))
+    size_t index;
+    json_t *service;
+    if (!bind_all(op, team, request, bindings, error))
+        return NULL;
+    json_array_foreach (json_object_get(request, "services"), index, service) {
+        if (!bind_for_service(op, team, service, bindings, error)) {
+            g_prefix_error(error, "services[%zu].", index);
             return NULL;
+        }
     }
     size_t total = 0;
     for (size_t i = 0; i < json_array_size(bindings); i++)
@@ -118,14 +179,38 @@ static bool add_login(const VrOperator *op, const json_t *team, const json_t *re
            vr_fail_field(error, field, "the Secret \"%s\" %s", id, fault->message);
 }
 
+static bool add_image_login(const VrOperator *op, const json_t *team, const json_t *holder, json_t *logins,
+                            GError **error)
+{
+    g_auto(VrImage) image = {0};
+    return !vr_image_parse(vr_json_text(holder, "image"), &image, NULL) ||
+           add_login(op, team, holder, "imageCredential", read_image_login, logins, image.registry, error);
+}
+
+static json_t *find_image_logins(const VrOperator *op, const json_t *team, const json_t *request,
+                                 GError **error)
+{
+    json_auto_t *logins = json_object();
+    size_t index;
+    json_t *service;
+    if (!add_image_login(op, team, request, logins, error))
+        return NULL;
+    json_array_foreach (json_object_get(request, "services"), index, service) {
+        if (!add_image_login(op, team, service, logins, error)) {
+            g_prefix_error(error, "services[%zu].", index);
+            return NULL;
+        }
+    }
+    return json_incref(logins);
+}
+
 json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const json_t *request, GError **error)
 {
     json_auto_t *found = json_object();
     return json_object_set_new(found, "bindings", bind_credentials(op, team, request, error)) == 0 &&
                    add_login(op, team, request, "repoCredential", read_repo_login, found, "repoLogin",
                              error) &&
-                   add_login(op, team, request, "imageCredential", read_image_login, found, "imageLogin",
-                             error)
+                   json_object_set_new(found, "imageLogins", find_image_logins(op, team, request, error)) == 0
                ? json_incref(found)
                : NULL;
 }

@@ -5,8 +5,11 @@
 #include "operator/fleet/fleet.h"
 #include "run.h"
 
-/* All that @request names: {"bindings", "repoLogin"?, "imageLogin"?}. */
+/* All that @request names: {"bindings", "repoLogin"?, "imageLogins"}, the last by registry. A service's
+ * bindings have no "name". */
 json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const json_t *request, GError **error);
+/* What those @bindings give to services, as a VrContainerSpec's "secrets". */
+json_t *vr_credentials_of_services(const json_t *bindings);
 /* For a pipeline's step: {"values", "bindings"}, as vr_secret_reveal() gives them. */
 json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const char *id, GError **error);
 /* For a Pipeline's @source or a Library's spec: {"repositories", "repoLogin"?}, as a run's entry has them. */

@@ -27,6 +27,15 @@ void vr_guard_pulled_nothing(VrRun *run)
         count_guard(run->op, run->guard, -1);
 }
 
+bool vr_guard_image_for_good(VrRun *run, const VrImage *image, bool may_pull_privately)
+{
+    char *own = g_steal_pointer(&run->guard);
+    bool is_guarded = vr_guard_image(run, image, may_pull_privately);
+    g_free(run->guard);
+    run->guard = own;
+    return is_guarded;
+}
+
 /* What a pod template pulls with Secrets of its own is guarded for good. */
 GStrv vr_guard_pod(VrRun *run, json_t *pod)
 {
@@ -38,9 +47,8 @@ GStrv vr_guard_pod(VrRun *run, json_t *pod)
         g_auto(VrImage) image = {0};
         if (!vr_image_parse(name, &image, NULL))
             continue;
-        if (vr_guard_image(run, &image, has_logins))
+        if (vr_guard_image_for_good(run, &image, has_logins))
             g_strv_builder_add(guarded, name);
-        g_clear_pointer(&run->guard, g_free);
     }
     return g_strv_builder_end(guarded);
 }

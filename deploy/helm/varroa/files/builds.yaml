@@ -20,7 +20,11 @@ rules:
   - apiGroups: [""]
     resources: [resourcequotas]
     verbs: [list]
-  # Only for --image-credential.
+  # Only to show the log of a service that fails to start.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  # Only for --image-credential, and for services' credentials.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]

@@ -721,6 +721,74 @@ spec:
                         type: string
                         default: "7d"
                         maxLength: 1024
+                  store:
+                    description: The volumes in which checkouts and caches stay warm between builds.
+                    type: object
+                    properties:
+                      enabled:
+                        description: Whether builds get one.
+                        type: boolean
+                        default: true
+                      maxIdle:
+                        description: How long a store, or a pod template's claim, may go unused.
+                        type: string
+                        default: "7d"
+                        maxLength: 1024
+                  helperImage:
+                    description: For a pod template's container `jnlp`. By default, `buildpack-deps:bookworm-scm`.
+                    type: string
+                    maxLength: 1024
+                  podTemplates:
+                    description: What pipelines may inherit from.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: object
+                      required:
+                      - name
+                      - yaml
+                      properties:
+                        name:
+                          description: What `inheritFrom` calls it.
+                          type: string
+                          maxLength: 1024
+                        yaml:
+                          description: A Pod, or part of one.
+                          type: string
+                          maxLength: 65536
+                  allowances:
+                    description: What teams' pod templates may have, beyond what any may.
+                    type: array
+                    maxItems: 256
+                    items:
+                      type: object
+                      required:
+                      - teams
+                      properties:
+                        teams:
+                          description: Who is allowed this.
+                          type: array
+                          maxItems: 10000
+                          items:
+                            type: string
+                            maxLength: 1024
+                        privileged:
+                          description: Privileged containers, and added capabilities.
+                          type: boolean
+                        hostPaths:
+                          description: Exactly these paths of the engine's machine.
+                          type: array
+                          maxItems: 64
+                          items:
+                            type: string
+                            maxLength: 1024
+                  ignoredPodFields:
+                    description: Fields that mean nothing here, such as `nodeSelector`, to leave out of a pod with a note instead of refusing it.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      maxLength: 1024
               kubernetes:
                 description: 'In place of `docker`: a cluster, where each build is a Job.'
                 type: object
@@ -861,6 +929,30 @@ spec:
                           description: Where builds see it.
                           type: string
                           maxLength: 1024
+                  store:
+                    description: Where checkouts and caches stay warm between builds. By default, nowhere.
+                    type: object
+                    properties:
+                      storageClassName:
+                        description: Each team gets a claim of this class, and so does each fork's pull request.
+                        type: string
+                        maxLength: 1024
+                      size:
+                        description: Of each claim. By default, 10Gi.
+                        x-kubernetes-preserve-unknown-fields: true
+                      accessMode:
+                        description: '`ReadWriteMany`, which is the default, or `ReadWriteOnce` if builds have one node.'
+                        type: string
+                        maxLength: 1024
+                      hostPath:
+                        description: 'In place of claims: a directory of each node, in which each gets a directory.'
+                        type: string
+                        maxLength: 1024
+                      maxIdle:
+                        description: How long one may go unused.
+                        type: string
+                        default: "7d"
+                        maxLength: 1024
                   podTemplates:
                     description: What pipelines may inherit from.
                     type: array
@@ -1072,6 +1164,48 @@ spec:
                     type: string
                     default: Jenkinsfile
                     maxLength: 1024
+                  depth:
+                    description: How many commits of history to fetch. By default, or with 0, all.
+                    type: integer
+                    minimum: 0
+                    maximum: 1000000
+                  sparse:
+                    description: Patterns, as in `.gitignore`, of the only files to check out.
+                    type: array
+                    maxItems: 256
+                    items:
+                      type: string
+                      maxLength: 1024
+                  refspecs:
+                    description: The refs to fetch. By default every branch, or with a `depth` the one built.
+                    type: array
+                    maxItems: 32
+                    items:
+                      type: string
+                      maxLength: 1024
+                  noTags:
+                    description: Whether to leave out tags.
+                    type: boolean
+                  lfs:
+                    description: Whether to fetch Git LFS files. By default, true.
+                    type: boolean
+                  submodules:
+                    description: '`recursive`, which is the default, `top` or `none`.'
+                    type: string
+                    maxLength: 1024
+                  submoduleDepth:
+                    description: The `depth` of each submodule.
+                    type: integer
+                    minimum: 0
+                    maximum: 1000000
+                  submoduleTracking:
+                    description: Whether to take the tip of each submodule's branch, in place of its recorded commit.
+                    type: boolean
+                  timeoutMinutes:
+                    description: How long the fetch may take. By default, 60.
+                    type: integer
+                    minimum: 1
+                    maximum: 240
               script:
                 description: In place of a source, the Jenkinsfile's text.
                 type: string
