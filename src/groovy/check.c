@@ -94,7 +94,9 @@ bool vr_check_is_local(const VrCheck *check, const char *name)
 static bool has_field(const VrCheck *check, const char *name)
 {
     for (const VrClass *class = check->member->owner; class; class = class->outer)
-        if (class->is_script ? vr_class_field(class, name) != NULL : vr_class_has_property(class, name))
+        if (class->is_script ? vr_class_field(class, name) != NULL
+                             : vr_class_has_property(class, name) ||
+                                   (vr_str_equal(name, "log") && vr_member_annotation(class->head, "Log")))
             return true;
     return false;
 }
@@ -170,7 +172,7 @@ static bool may_be_groovys(const VrCheck *check, const char *name)
 {
     const VrClass *class = check->member->owner;
     return word_in(name, LACKING_METHODS) || name_has(check, name, NAME_FOREIGN) || class->exception.name ||
-           vr_class_implements(class, "Iterable") ||
+           class->collection || vr_class_implements(class, "Iterable") ||
            (check->source->static_imports->len && !is_hosts_function(check, name));
 }
 

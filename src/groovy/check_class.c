@@ -23,6 +23,7 @@ static const struct {
     {"Immutable", VR_SYNTAX_CLASS, "knownImmutableClasses knownImmutables "},
     {"InheritConstructors", VR_SYNTAX_CLASS, ""},
     {"Singleton", VR_SYNTAX_CLASS, "lazy strict "},
+    {"Log", VR_SYNTAX_CLASS, ""},
     {"Lazy", VR_SYNTAX_DECLARE, ""},
     {"Delegate", VR_SYNTAX_DECLARE, "interfaces "},
     {"Memoized", VR_SYNTAX_FUNCTION, ""},
@@ -99,15 +100,15 @@ static bool has_accessor(const VrClass *class, const char *method)
     return property && vr_class_field(class, property);
 }
 
+static bool is_collections(const VrClass *class, const char *method)
+{
+    return class->collection && vr_check_is_builtin_method(method);
+}
+
 static bool is_implemented(const VrClass *class, const char *name)
 {
-    vr_lineage_foreach (class, each) {
-        const GPtrArray *overloads = g_hash_table_lookup(each->methods, name);
-        for (unsigned i = 0; overloads && i < overloads->len; i++)
-            if (!(((const Member *)overloads->pdata[i])->syntax->flags & VR_SYNTAX_ABSTRACT))
-                return true;
-    }
-    return has_accessor(class, name) || vr_rows_have(vr_instance_methods, name) ||
+    return !vr_class_leaves_abstract(class, name) || is_collections(class, name) ||
+           has_accessor(class, name) || vr_rows_have(vr_instance_methods, name) ||
            vr_rows_have(vr_enum_methods, name) || vr_rows_have(vr_exception_methods, name);
 }
 
@@ -145,7 +146,7 @@ bool vr_class_answers(const VrClass *class, const char *method)
         return true;
     if (class->is_script)
         return false;
-    return has_accessor(class, method) || vr_class_field(class, method) ||
+    return is_collections(class, method) || has_accessor(class, method) || vr_class_field(class, method) ||
            word_in(method, COMMON_METHODS WALKING_METHODS) || vr_rows_have(vr_instance_methods, method) ||
            vr_rows_have(vr_reflection_methods, method) || vr_rows_have(vr_class_methods, method) ||
            (class->exception.name && vr_rows_have(vr_exception_methods, method)) ||

@@ -188,6 +188,14 @@ void vr_check_new(VrCheck *check, const VrSyntax *node)
         refuse_arguments(check, node, "constructor of", node->text);
 }
 
+static bool is_of_every_class(const VrSyntax *member)
+{
+    char getter[MAX_ACCESSOR];
+    const char *name = member->text ?: "";
+    const char *method = member->kind == VR_SYNTAX_METHOD ? name : vr_accessor_name(getter, "get", name);
+    return has_row(vr_class_methods, method, NULL) || has_row(vr_reflection_methods, method, NULL);
+}
+
 static void check_static(VrCheck *check, const VrSyntax *member, VrValue class, const char *class_name)
 {
     const Method *rows = vr_class_statics(class);
@@ -196,7 +204,7 @@ static void check_static(VrCheck *check, const VrSyntax *member, VrValue class, 
     bool is_call = member->kind == VR_SYNTAX_METHOD;
     const char *method = is_call ? name : vr_accessor_name(getter, "get", name);
     if (has_row(rows, name, is_call ? member : NULL) || (!is_call && has_row(rows, method, NULL)) ||
-        has_row(vr_class_methods, method, NULL) || has_row(vr_reflection_methods, method, NULL))
+        is_of_every_class(member))
         return;
     g_autofree char *full = g_strconcat(class_name, ".", name, NULL);
     if (has_row(rows, name, NULL)) {
@@ -352,7 +360,7 @@ bool vr_check_member(VrCheck *check, const VrSyntax *member)
         bool is_imported = object->kind == VR_SYNTAX_VARIABLE && object->type;
         if (is_missing(class) && (is_imported || looks_like_class(check, object, member))) {
             const char *full = object->type ?: name;
-            if (is_awaited(check, full) || (vr_builtin_is_known(full) && vr_str_equal(member->text, "class")))
+            if (is_awaited(check, full) || (vr_builtin_is_known(full) && is_of_every_class(member)))
                 return false;
             if (!is_hosts_class(check, full)) {
                 refuse_class(check, root_of(object), full);

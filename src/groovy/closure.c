@@ -141,7 +141,8 @@ static VrValue curry(VrGroovy *groovy, const Call *call)
 {
     size_t arity = vr_closure_arity(call->self);
     return derive(groovy, call->variant ? call_right_curried : call_curried,
-                  (Derived){call->self, vr_list_of(groovy, TYPE_LIST, call->at, call->count)},
+                  (Derived){copy_of(groovy, *(const Closure *)call->self.pointer),
+                            vr_list_of(groovy, TYPE_LIST, call->at, call->count)},
                   arity - MIN(arity, call->count));
 }
 
@@ -219,9 +220,17 @@ static VrValue get_delegate(VrGroovy *groovy, const Call *call)
     return is_missing(closure->delegate) ? get_owner(groovy, call) : closure->delegate;
 }
 
+/* A curried closure hands its delegate and its strategy to its own copy of the one that it calls. */
+static Closure *inner_of(const Closure *closure)
+{
+    bool is_curried = closure->function == call_curried || closure->function == call_right_curried;
+    return is_curried ? ((const Derived *)closure->data)->target.pointer : NULL;
+}
+
 static VrValue set_delegate(VrGroovy *groovy, const Call *call)
 {
-    ((Closure *)call->self.pointer)->delegate = call->at[0];
+    for (Closure *each = call->self.pointer; each; each = inner_of(each))
+        each->delegate = call->at[0];
     return VR_NULL;
 }
 
@@ -234,7 +243,8 @@ static VrValue set_strategy(VrGroovy *groovy, const Call *call)
 {
     if (call->at[0].integer < OWNER_FIRST || call->at[0].integer > DELEGATE_ONLY)
         return vr_unsupported(groovy, "resolveStrategy %" PRId64, call->at[0].integer);
-    ((Closure *)call->self.pointer)->strategy = (int)call->at[0].integer;
+    for (Closure *each = call->self.pointer; each; each = inner_of(each))
+        each->strategy = (int)call->at[0].integer;
     return VR_NULL;
 }
 

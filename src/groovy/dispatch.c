@@ -132,8 +132,9 @@ VrValue vr_property_if_known(VrGroovy *groovy, VrValue object, const char *name)
         return groovy->halted;
     const Object *host = object.kind == VR_VALUE_OBJECT ? object.pointer : NULL;
     Instance *instance = vr_instance_of(object);
-    if (instance)
-        return use_instance(groovy, instance, &(NameUse){name});
+    VrValue declared = instance ? use_instance(groovy, instance, &(NameUse){name}) : VR_MISSING;
+    if (!is_missing(declared) || (instance && !is_one_of(object, SEQUENCES)))
+        return declared;
     VrValue own = vr_str_equal(name, "class") ? VR_MISSING : vr_native_property(groovy, object, name);
     if (!is_missing(own))
         return own;

@@ -168,6 +168,12 @@ static VrValue access_place(VrGroovy *groovy, VrScope *scope, const Place *place
     if (node->kind == VR_SYNTAX_VARIABLE)
         return value ? vr_scope_write(groovy, scope, node->text, *value)
                      : vr_scope_read(groovy, scope, node->text);
+    Instance *instance = node->kind == VR_SYNTAX_INDEX ? vr_instance_of(place->object) : NULL;
+    VrValue own = instance && instance->class->collection
+                      ? TRY(vr_collection_subscript(groovy, instance, place->key, value))
+                      : VR_MISSING;
+    if (!is_missing(own))
+        return value ? *value : own;
     if (node->kind == VR_SYNTAX_INDEX)
         return value ? vr_subscript_assign(groovy, place->object, place->key, *value)
                      : vr_subscript(groovy, place->object, place->key);
@@ -293,7 +299,7 @@ static VrValue make_array(VrGroovy *groovy, const char *type, const VrValue *siz
     if (size < 0)
         return vr_throw(groovy, "NegativeArraySizeException", "%" PRId64, size);
     VrValue array = vr_list_of(groovy, TYPE_ARRAY, NULL, 0);
-    VrValue empty = vr_type_default(groovy, vr_str_equal(type, "byte") ? "int" : type);
+    VrValue empty = vr_type_default(groovy, type);
     for (; size > 0 && vr_groovy_may_nest(groovy, 0); size--)
         vr_list_add(groovy, array, count > 1 ? TRY(make_array(groovy, type, sizes + 1, count - 1)) : empty);
     return array;

@@ -111,8 +111,13 @@ static VrValue code_if_character(VrValue value)
 
 static VrValue operate_arithmetic(VrGroovy *groovy, const char *sign, VrValue left, VrValue right)
 {
-    if (vr_instance_of(left) && left.variant != TYPE_SCRIPT)
-        return vr_invoke_named(groovy, left, method_of(binary_operators, sign), &right, 1);
+    Instance *instance = vr_instance_of(left);
+    const VrInvocation method = {instance ? method_of(binary_operators, sign) : NULL, &right, 1};
+    if (instance && left.variant != TYPE_SCRIPT && !instance->class->collection)
+        return vr_groovy_invoke(groovy, left, &method);
+    VrValue declared = instance ? vr_declared_call(groovy, instance, 0, &method) : VR_MISSING;
+    if (!is_missing(declared))
+        return declared;
     const Types countable = NUMBERS | ONLY(TYPE_CHARACTER);
     if (is_one_of(left, countable) && is_one_of(right, countable))
         return vr_number_operate(groovy, sign, code_if_character(left), code_if_character(right));
@@ -201,7 +206,7 @@ VrValue vr_operate_unary(VrGroovy *groovy, const char *sign, VrValue operand)
 {
     if (*sign == '!')
         return vr_value_boolean(!vr_value_truth(operand));
-    if (vr_instance_of(operand) && operand.variant != TYPE_SCRIPT)
+    if (vr_instance_of(operand) && operand.variant == TYPE_OBJECT)
         return vr_invoke_named(groovy, operand, method_of(unary_operators, sign), NULL, 0);
     if (operand.kind == VR_VALUE_STRING && (sign[1] || *sign == '~'))
         return sign[1] ? step_string(groovy, operand, *sign == '+' ? 1 : -1) : vr_pattern_of(groovy, operand);

@@ -222,6 +222,7 @@ typedef struct {
     VrValue members;    /* nor has a set: they are the keys of this map */
     const Class *class; /* NULL for an ArrayList or a LinkedHashSet */
     bool frozen;
+    VrValue instance; /* if a script's own class extends it */
 } List;
 
 typedef struct {
@@ -257,6 +258,7 @@ typedef struct Map {
     bool frozen;
     VrValue fallback;       /* the closure of withDefault() */
     bool fallback_is_stuck; /* it was put on a frozen map, which cannot take its values */
+    VrValue instance;       /* as a List's */
 } Map;
 
 /* Walks a list or range by index, so the body may change it. It stops early if the interpreter halts. */

@@ -92,7 +92,8 @@ static VrValue use_self(VrGroovy *groovy, const VrScope *scope, const NameUse *u
     if (is_missing(result))
         result = vr_use_name_of(groovy, scope->self, use);
     for (; is_missing(result) && instance->outer.class; instance = vr_instance_of(instance->outer.self)) {
-        result = vr_use_name_of(groovy, instance->outer.self, use);
+        result = use->call ? vr_private_call(groovy, &instance->outer, use->call) : VR_MISSING;
+        result = is_missing(result) ? vr_use_name_of(groovy, instance->outer.self, use) : result;
         class = instance->outer.class;
     }
     while (is_missing(result) && (class = class->outer))

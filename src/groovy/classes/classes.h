@@ -62,6 +62,7 @@ struct VrClass {
     GPtrArray *lineage;       /* itself, and all that it extends and implements, in the order of search */
     GPtrArray *builtin_types; /* the names of those that are not a script's own */
     ExceptionClass exception; /* has a name if it is one */
+    const char *collection;   /* the class of list, set or map that it extends, or NULL */
     const char *fault;        /* why it could not be linked */
     bool is_linking;
 
@@ -129,6 +130,8 @@ int vr_class_distance(const VrClass *class, const VrClass *ancestor); /* negativ
 Member *vr_class_field(const VrClass *class, const char *name);
 bool vr_class_has_method(const VrClass *class, const char *name);
 bool vr_class_has_property(const VrClass *class, const char *name); /* a field or a getter */
+bool vr_class_leaves_abstract(const VrClass *class, const char *method);
+unsigned vr_class_count_abstract(const VrClass *class);
 bool vr_class_implements(const VrClass *class, const char *builtin_type);
 /* Whether @type, by a simple or full name, is one of Java's interfaces that a class may implement. */
 bool vr_type_is_interface(const char *type);

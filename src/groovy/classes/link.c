@@ -2,6 +2,7 @@
 #include "classes.h"
 #include "groovy/syntax/lexer.h"
 
+#define COLLECTIONS "ArrayList LinkedList HashSet LinkedHashSet HashMap LinkedHashMap "
 #define MAX_STAR_IMPORTS 100 /* that are searched */
 
 typedef struct {
@@ -47,6 +48,32 @@ bool vr_class_has_method(const VrClass *class, const char *name)
         if (g_hash_table_contains(each->methods, name))
             return true;
     return false;
+}
+
+bool vr_class_leaves_abstract(const VrClass *class, const char *method)
+{
+    bool is_abstract = false;
+    vr_lineage_foreach (class, each) {
+        const GPtrArray *overloads = g_hash_table_lookup(each->methods, method);
+        for (unsigned i = 0; overloads && i < overloads->len; i++) {
+            if (!(((const Member *)overloads->pdata[i])->syntax->flags & VR_SYNTAX_ABSTRACT))
+                return false;
+            is_abstract = true;
+        }
+    }
+    return is_abstract;
+}
+
+unsigned vr_class_count_abstract(const VrClass *class)
+{
+    unsigned count = 0;
+    vr_lineage_foreach (class, each) {
+        for (unsigned i = 0; each->flags & VR_SYNTAX_ABSTRACT && i < each->members->len; i++) {
+            const VrSyntax *method = ((const Member *)each->members->pdata[i])->syntax;
+            count += method->flags & VR_SYNTAX_ABSTRACT && vr_class_leaves_abstract(class, method->text);
+        }
+    }
+    return count;
 }
 
 bool vr_class_has_property(const VrClass *class, const char *name)
@@ -213,6 +240,9 @@ static void link_parent(VrClass *class, const char *type)
             class->fault = vr_source_keep(class->source, "must implement %s, and not extend it", type);
         class->parent = is_interface || class->fault ? NULL : parent;
         exception = parent->exception.name ? vr_exception_class(parent->exception.parent) : NULL;
+        class->collection = parent->collection;
+    } else if (vr_class_row(vr_class_named(other)) && word_in(last_word(other), COLLECTIONS)) {
+        class->collection = other;
     } else if (is_anonymous && vr_type_is_interface(other)) {
         add_builtin_type(class, other);
     } else if (!exception && !word_in(other, "Object java.lang.Object ")) {
@@ -220,6 +250,32 @@ static void link_parent(VrClass *class, const char *type)
     }
     if (exception)
         class->exception = (ExceptionClass){class->simple_name, "", exception->name};
+}
+
+/* As in `class A extends HashMap implements Map`. */
+static bool is_from_parent(const VrSyntax *class, const char *interface)
+{
+    return class->type && word_in(last_word(class->type), COLLECTIONS) &&
+           word_in(last_word(interface), "List Set Map Collection ");
+}
+
+/* A class has the interfaces of each field that it delegates to. */
+static void link_delegates(VrClass *class)
+{
+    for (unsigned i = 0; class->has_delegate && i < class->members->len; i++) {
+        const Member *field = class->members->pdata[i];
+        const VrSyntax *annotation = vr_member_annotation(field, "Delegate");
+        VrClass *type =
+            annotation && field->syntax->type && vr_annotation_flag(annotation, "interfaces", true)
+                ? resolve(&(Place){class->source, class}, field->syntax->type, &(const char *){NULL})
+                : NULL;
+        if (!type || type->is_linking)
+            continue;
+        vr_class_link(type);
+        vr_lineage_foreach (type, each)
+            if (each->flags & VR_SYNTAX_INTERFACE)
+                add_ancestor(class, each);
+    }
 }
 
 static void link_class(VrClass *class)
@@ -233,7 +289,7 @@ static void link_class(VrClass *class)
         resolve_type(&(Place){class->source, class->outer}, interface, interface->type);
         if (interface->class)
             add_ancestor(class, interface->class);
-        else if (vr_type_is_interface(interface->type))
+        else if (vr_type_is_interface(interface->type) || is_from_parent(node, interface->type))
             add_builtin_type(class, interface->type);
         else
             class->fault =
@@ -241,6 +297,7 @@ static void link_class(VrClass *class)
     }
     if (node->type)
         link_parent(class, node->type);
+    link_delegates(class);
     if (class->flags & VR_SYNTAX_ENUM) {
         add_builtin_type(class, "Enum");
         add_builtin_type(class, "Comparable");

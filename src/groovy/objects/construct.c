@@ -15,6 +15,11 @@ static VrValue construct_parent(VrGroovy *groovy, Instance *instance, VrClass *c
 {
     if (class->parent)
         return run_constructor(groovy, instance, class->parent, call);
+    if (class->collection) {
+        VrValue model = TRY(vr_groovy_invoke(groovy, vr_class_named(class->collection), call));
+        vr_collection_add_all(groovy, instance->self, model);
+        return VR_NULL;
+    }
     if (!class->exception.name)
         return call->count ? no_constructor(groovy, "java.lang.Object", call) : VR_NULL;
     VrValue model = TRY(vr_method_try(groovy, vr_exception_statics, vr_class_named(class->exception.parent),
@@ -153,6 +158,15 @@ VrValue vr_construct(VrGroovy *groovy, VrClass *class, const VrInvocation *call,
         instance->outer = (VrScope){scope->variables, scope->self, scope->class};
     else if (scope && class->outer && !(class->flags & VR_SYNTAX_STATIC))
         instance->outer = find_outer(class, scope);
+    /* From outside, an inner class is given its outer instance first. */
+    const Instance *given = call->count ? vr_instance_of(call->arguments[0]) : NULL;
+    const VrInvocation rest = {"new", given ? call->arguments + 1 : NULL, given ? call->count - 1 : 0};
+    if (given && class->outer && !instance->outer.class &&
+        !(class->flags & (VR_SYNTAX_STATIC | VR_SYNTAX_ANONYMOUS)) && !given->is_class &&
+        vr_class_distance(given->class, class->outer) >= 0) {
+        instance->outer = (VrScope){NULL, given->self, class->outer};
+        call = &rest;
+    }
     bool takes_binding = class->is_script && call->count == 1 && call->arguments[0].variant == TYPE_BINDING;
     if (takes_binding)
         instance->binding = vr_binding_variables(call->arguments[0]);

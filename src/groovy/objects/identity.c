@@ -13,8 +13,8 @@ static VrValue ask(Instance *instance, const char *method, const VrValue *argume
 
 static VrValue or_defer(VrGroovy *groovy, VrValue result)
 {
-    if (vr_thrown(result) && !vr_thrown(groovy->thread.deferred))
-        groovy->thread.deferred = result;
+    if (vr_thrown(result))
+        vr_groovy_defer(groovy, result);
     return vr_thrown(result) ? VR_NULL : result;
 }
 
@@ -130,7 +130,7 @@ static const char *property_of(char buffer[MAX_ACCESSOR], const Member *member)
 /* Groovy keeps them in a HashMap. */
 VrValue vr_instance_properties(VrGroovy *groovy, Instance *instance)
 {
-    VrValue map = TRY(vr_invoke_named(groovy, vr_class_named("HashMap"), "new", NULL, 0));
+    VrValue map = vr_collection_named(groovy, "HashMap");
     vr_lineage_foreach (instance->class, each) {
         for (unsigned i = 0; i < each->members->len; i++) {
             char buffer[MAX_ACCESSOR];

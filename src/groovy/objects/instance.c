@@ -1,14 +1,31 @@
 /* Instances and their fields, and what a class does when it is first used. */
 #include "objects.h"
 
+/* Where an exception or a collection keeps the instance that it is. Else NULL. */
+static VrValue *instance_field(VrValue value)
+{
+    switch (value.variant) {
+    case TYPE_EXCEPTION:
+        return &((Exception *)value.pointer)->instance;
+    case TYPE_LIST:
+    case TYPE_SET:
+        return &((List *)value.pointer)->instance;
+    case TYPE_MAP:
+        return &((Map *)value.pointer)->instance;
+    default:
+        return NULL;
+    }
+}
+
 Instance *vr_instance_of(VrValue value)
 {
     if (value.variant == TYPE_SCRIPT)
         return value.pointer;
-    if (value.variant == TYPE_EXCEPTION)
-        value = ((const Exception *)value.pointer)->instance;
-    const Object *object = value.variant == TYPE_OBJECT ? value.pointer : NULL;
-    return object && vr_are_instance_hooks(object->class) ? object->self : NULL;
+    const VrValue *field = instance_field(value), held = field ? *field : value;
+    const Object *object = held.variant == TYPE_OBJECT ? held.pointer : NULL;
+    Instance *instance = object && vr_are_instance_hooks(object->class) ? object->self : NULL;
+    /* A view of a collection may have begun as a copy of it. */
+    return instance && (!field || instance->self.pointer == value.pointer) ? instance : NULL;
 }
 
 static Instance *allocate(VrGroovy *groovy, VrClass *class, size_t fields)
@@ -62,10 +79,13 @@ Instance *vr_instance_new(VrGroovy *groovy, VrClass *class)
         class->is_script ? builtin(TYPE_SCRIPT, instance) : vr_object_new(groovy, &class->hooks, instance);
     if (class->is_script)
         instance->binding = vr_map_new(groovy);
-    if (class->exception.name) {
-        VrValue exception = vr_exception_new(groovy, &class->exception, NULL);
-        ((Exception *)exception.pointer)->instance = instance->self;
-        instance->self = exception;
+    VrValue base = class->exception.name ? vr_exception_new(groovy, &class->exception, NULL)
+                   : class->collection   ? vr_collection_named(groovy, class->collection)
+                                         : VR_NULL;
+    VrValue *field = instance_field(base);
+    if (field) {
+        *field = instance->self;
+        instance->self = base;
     }
     return instance;
 }

@@ -2,6 +2,11 @@
 #include "groovy/syntax/lexer.h"
 #include "objects.h"
 
+static bool is_collection(const Instance *instance)
+{
+    return instance->class->collection && !instance->is_class;
+}
+
 static VrValue call_member(VrGroovy *groovy, Instance *instance, const Member *method,
                            const VrInvocation *call)
 {
@@ -62,7 +67,8 @@ static bool is_boolean(const Member *member)
 static bool is_read_only(const Member *field)
 {
     return field->syntax->flags & VR_SYNTAX_FINAL || field->owner->flags & VR_SYNTAX_INTERFACE ||
-           (vr_member_annotation(field->owner->head, "Immutable") && vr_member_is_property(field));
+           (vr_member_annotation(field->owner->head, "Immutable") && vr_member_is_property(field) &&
+            !vr_member_is_static(field));
 }
 
 /* The getter or setter that Groovy gives a property of @class. */
@@ -125,6 +131,10 @@ VrValue vr_declared_get(VrGroovy *groovy, Instance *instance, unsigned from, con
             method = better_in(each, instance, &getter, &(int){FIT_PACKED});
         if (method)
             return call_member(groovy, instance, method, &getter);
+        VrValue generated =
+            each->head->annotation_count ? vr_transform_call(groovy, instance, each, &getter) : VR_MISSING;
+        if (!is_missing(generated))
+            return generated;
         const Member *field = field_in(each, instance, name);
         if (field && vr_member_is_property(field))
             return vr_field_read(groovy, instance, hidden ?: field);
@@ -222,13 +232,14 @@ static VrValue ask_delegates(VrGroovy *groovy, Instance *instance, const NameUse
     return VR_MISSING;
 }
 
+/* A map has any of the methods, and a closure the one that is abstract. */
 static VrValue call_stand_in(VrGroovy *groovy, const Instance *instance, const VrInvocation *call)
 {
-    VrValue closure = instance->stand_in.kind == VR_VALUE_MAP ? vr_map_get(instance->stand_in, call->name)
-                                                              : instance->stand_in;
-    if (is_null(instance->stand_in) || !vr_class_has_method(instance->class, call->name))
-        return VR_MISSING;
-    return is_null(closure) ? VR_MISSING : vr_closure_call(groovy, closure, call->arguments, call->count);
+    VrValue closure = vr_map_get(instance->stand_in, call->name);
+    if (instance->stand_in.kind == VR_VALUE_CLOSURE && vr_class_leaves_abstract(instance->class, call->name))
+        closure = instance->stand_in;
+    return closure.kind == VR_VALUE_CLOSURE ? vr_closure_call(groovy, closure, call->arguments, call->count)
+                                            : VR_MISSING;
 }
 
 static VrValue call_inherited(VrGroovy *groovy, Instance *instance, const VrInvocation *call)
@@ -243,6 +254,8 @@ static VrValue call_inherited(VrGroovy *groovy, Instance *instance, const VrInvo
     VrValue self = instance->self, result = VR_MISSING;
     if (instance->class->exception.name && !instance->is_class)
         result = vr_method_try(groovy, vr_exception_methods, self, call);
+    if (is_collection(instance))
+        result = vr_invoke_builtin(groovy, self, call);
     for (size_t i = 0; i < count && is_missing(result); i++)
         result = vr_method_try(groovy, tables[i], self, call);
     if (is_missing(result) && instance->constant)
@@ -302,7 +315,7 @@ VrValue vr_instance_get(VrGroovy *groovy, Instance *instance, unsigned from, con
             vr_class_link(nested);
         value = nested                        ? vr_class_value(groovy, nested)
                 : vr_str_equal(name, "class") ? instance->self
-                                              : vr_transform_call(groovy, instance, instance->class, &getter);
+                                              : VR_MISSING;
     }
     if (is_missing(value) && instance->is_class && instance->class->flags & VR_SYNTAX_ENUM)
         value = vr_method_try(groovy, vr_enum_statics, instance->self, &(VrInvocation){name});
@@ -325,6 +338,33 @@ VrValue vr_instance_set(VrGroovy *groovy, Instance *instance, unsigned from, con
     return is_missing(result) ? vr_property_missing(groovy, instance, name, &value) : result;
 }
 
+/* A map's properties are its entries, but a setter comes first. */
+static VrValue use_entry(VrGroovy *groovy, Instance *instance, const NameUse *use)
+{
+    char setter[MAX_ACCESSOR];
+    VrValue result =
+        use->value
+            ? vr_declared_call(groovy, instance, 0,
+                               &(VrInvocation){vr_accessor_name(setter, "set", use->name), use->value, 1})
+            : VR_MISSING;
+    const VrValue arguments[] = {vr_value_string(groovy, use->name), use->value ? *use->value : VR_NULL};
+    return is_missing(result)
+               ? vr_instance_call(groovy, instance, 0,
+                                  &(VrInvocation){use->value ? "put" : "get", arguments, use->value ? 2 : 1})
+               : result;
+}
+
+VrValue vr_collection_subscript(VrGroovy *groovy, Instance *instance, VrValue key, const VrValue *value)
+{
+    const VrValue arguments[] = {key, value ? *value : VR_NULL};
+    VrInvocation call = {value ? "putAt" : "getAt", arguments, value ? 2 : 1};
+    VrValue result = vr_declared_call(groovy, instance, 0, &call);
+    call.name = value ? "put" : "get";
+    return is_missing(result) && instance->self.kind == VR_VALUE_MAP
+               ? vr_declared_call(groovy, instance, 0, &call)
+               : result;
+}
+
 VrValue vr_instance_use(VrGroovy *groovy, Instance *instance, const NameUse *use)
 {
     if (use->call)
@@ -335,6 +375,8 @@ VrValue vr_instance_use(VrGroovy *groovy, Instance *instance, const NameUse *use
                                      use->name, use->value);
     if (!is_missing(result))
         return result;
+    if (instance->self.kind == VR_VALUE_MAP)
+        return use_entry(groovy, instance, use);
     return use->value ? vr_instance_set(groovy, instance, 0, use->name, *use->value)
                       : vr_instance_get(groovy, instance, 0, use->name);
 }
@@ -342,12 +384,12 @@ VrValue vr_instance_use(VrGroovy *groovy, Instance *instance, const NameUse *use
 VrValue vr_instance_lacks_method(VrGroovy *groovy, const Instance *instance, const VrInvocation *call)
 {
     const char *text = vr_invocation_text(groovy, call);
-    if (!is_null(instance->stand_in) && vr_class_has_method(instance->class, call->name))
+    if (!is_null(instance->stand_in) && vr_class_leaves_abstract(instance->class, call->name))
         return vr_throw(groovy, "UnsupportedOperationException", "%s", text);
     bool may_be_groovys = word_in(call->name, LACKING_METHODS) ||
                           (!vr_class_has_method(instance->class, call->name) &&
                            (instance->is_class ? vr_is_reflective_method(call->name)
-                                               : instance->class->exception.name ||
+                                               : instance->class->exception.name || is_collection(instance) ||
                                                      vr_class_implements(instance->class, "Iterable")));
     if (may_be_groovys)
         return vr_unsupported(groovy, "the method %s.%s", instance->class->name, text);

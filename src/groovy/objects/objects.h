@@ -1,7 +1,7 @@
 /* objects.h: the instances of a script's own classes, as a run has them.
  *
- * A script holds one as a host's object, or as an exception or a script if it is one of those. A class is an
- * Instance too, whose fields are the static ones. */
+ * A script holds one as a host's object, or as an exception, a collection or a script if it is one of those.
+ * A class is an Instance too, whose fields are the static ones. */
 #pragma once
 
 #include "groovy/scope.h"
@@ -69,6 +69,8 @@ VrValue vr_instance_call(VrGroovy *groovy, Instance *instance, unsigned from, co
 VrValue vr_instance_get(VrGroovy *groovy, Instance *instance, unsigned from, const char *name);
 VrValue vr_instance_set(VrGroovy *groovy, Instance *instance, unsigned from, const char *name, VrValue value);
 VrValue vr_instance_use(VrGroovy *groovy, Instance *instance, const NameUse *use); /* from outside */
+/* Reads or writes by the class's own methods, if it extends a collection and has any. */
+VrValue vr_collection_subscript(VrGroovy *groovy, Instance *instance, VrValue key, const VrValue *value);
 VrValue vr_method_missing(VrGroovy *groovy, Instance *instance, const VrInvocation *call);
 VrValue vr_property_missing(VrGroovy *groovy, Instance *instance, const char *name, const VrValue *value);
 /* For what nothing has answered. */

@@ -130,7 +130,7 @@ static VrValue responds_to(VrGroovy *groovy, const Call *call)
     const char *name = vr_value_text(groovy, call->at[0]);
     char buffer[MAX_ACCESSOR];
     const char *property = vr_accessor_property(buffer, name);
-    if (!instance && is_one_of(call->self, ONLY(TYPE_OBJECT)))
+    if (!instance && call->self.variant == TYPE_OBJECT)
         return VR_MISSING;
     bool has = instance ? vr_class_has_method(instance->class, name) ||
                               (property && vr_class_field(instance->class, property)) ||

@@ -123,7 +123,9 @@ static VrValue equals(VrGroovy *groovy, Instance *instance, const VrClass *class
     g_autoptr(GPtrArray) fields = vr_transform_fields(class, TRANSFORM_EQUALS);
     for (unsigned i = 0; i < fields->len; i++) {
         VrValue own = TRY(value_of(groovy, instance, fields->pdata[i]));
-        if (!vr_value_equal(groovy, own, TRY(value_of(groovy, other, fields->pdata[i]))))
+        VrValue theirs = TRY(value_of(groovy, other, fields->pdata[i]));
+        bool is_circular = vr_instance_of(own) == instance && vr_instance_of(theirs) == other;
+        if (!is_circular && !vr_value_equal(groovy, own, theirs))
             return vr_value_boolean(false);
     }
     return vr_value_boolean(true);
@@ -136,10 +138,7 @@ static VrValue hash_code(VrGroovy *groovy, Instance *instance, const VrClass *cl
     for (unsigned i = 0; i < fields->len; i++) {
         VrValue value = TRY(value_of(groovy, instance, fields->pdata[i]));
         if (vr_instance_of(value) != instance)
-            hash =
-                hash * HASH_MULTIPLIER +
-                (is_null(value) ? 0
-                                : (uint32_t)TRY(vr_invoke_named(groovy, value, "hashCode", NULL, 0)).integer);
+            hash = hash * HASH_MULTIPLIER + vr_value_hash(groovy, value);
     }
     if (calls_super(class))
         hash = hash * HASH_MULTIPLIER + (uint32_t)TRY(call_super(groovy, instance, class, call)).integer;
@@ -151,6 +150,9 @@ VrValue vr_transform_call(VrGroovy *groovy, Instance *instance, const VrClass *c
 {
     if (!call->count && vr_str_equal(call->name, "getInstance"))
         return vr_class_singleton(groovy, (VrClass *)class);
+    if (!call->count && vr_str_equal(call->name, "getLog") && vr_member_annotation(class->head, "Log"))
+        return vr_invoke_named(groovy, vr_class_named("java.util.logging.Logger"), "getLogger",
+                               (VrValue[]){vr_value_string(groovy, class->name)}, 1);
     if (instance->is_class)
         return VR_MISSING;
     if (!call->count && vr_str_equal(call->name, "toString") &&

@@ -84,7 +84,9 @@ static bool is_array(const VrSyntax *node)
 static int own_distance(const VrClass *class, VrValue value)
 {
     const Instance *instance = vr_instance_of(value);
-    return instance && !instance->is_class ? vr_class_distance(instance->class, class) : -1;
+    int index = instance && !instance->is_class ? vr_class_distance(instance->class, class) : -1;
+    /* Of two ancestors, one that extends the other is the nearer. */
+    return index <= 0 ? index : MAX_LINEAGE - (int)class->lineage->len;
 }
 
 bool vr_declared_has_instance(const VrSyntax *node, VrValue value)
@@ -125,15 +127,15 @@ int vr_declared_distance(const VrSyntax *node, VrValue value)
     if (is_null(value))
         return node->class || vr_type_accepts(node->type, value) ? 1 : -1;
     if (node->class && value.kind == VR_VALUE_CLOSURE && !is_array(node))
-        return node->class->flags & VR_SYNTAX_INTERFACE && node->class->members->len == 1
-                   ? OBJECT_DISTANCE + 1
-                   : -1;
+        return vr_class_count_abstract(node->class) == 1 ? OBJECT_DISTANCE + 1 : -1;
     if (node->class)
         return !is_array(node) ? own_distance(node->class, value) : value.variant == TYPE_ARRAY ? 0 : -1;
     if (vr_builtin_has_instance(node->type, value))
         return builtin_distance(node->type);
     if (vr_instance_of(value))
         return -1;
+    if (value.variant == TYPE_DECIMAL && word_in(node->type, "float Float "))
+        return OBJECT_DISTANCE + 1;
     return vr_type_accepts(node->type, value) || stands_for(node->type, value) ||
                    may_be_hosts(node->type, value)
                ? OBJECT_DISTANCE - 1
@@ -172,6 +174,10 @@ static VrValue cast_to_own(VrGroovy *groovy, VrClass *class, VrValue value)
     if (class->flags & (VR_SYNTAX_ABSTRACT | VR_SYNTAX_ENUM) ||
         !is_one_of(value, ONLY(TYPE_MAP) | ONLY(TYPE_LIST)))
         return cannot_cast(groovy, value, class->name);
+    for (size_t i = 0; i < vr_map_size(value); i++)
+        if (vr_class_has_method(class, vr_value_text(groovy, vr_map_key_at(value, i))) &&
+            vr_map_value_at(value, i).kind == VR_VALUE_CLOSURE)
+            return vr_unsupported(groovy, "a map of methods as %s, which is not abstract,", class->name);
     const List *arguments = (value.kind == VR_VALUE_MAP ? vr_list_of(groovy, TYPE_LIST, &value, 1)
                                                         : vr_list_copy(groovy, TYPE_LIST, value))
                                 .pointer;
@@ -197,6 +203,20 @@ VrValue vr_declared_cast(VrGroovy *groovy, const VrSyntax *node, VrValue value)
     return vr_unsupported(groovy, "using %s as a %s", vr_value_class(value), node->type);
 }
 
+/* Groovy would wrap @value in an object of that type, where Varroa cannot. */
+static bool needs_proxy(const VrSyntax *node, VrValue value)
+{
+    if (is_null(value) || vr_declared_has_instance(node, value))
+        return false;
+    bool is_closure = value.kind == VR_VALUE_CLOSURE, is_map = value.kind == VR_VALUE_MAP;
+    if (node->class)
+        return !is_closure && (node->class->flags & VR_SYNTAX_TRAIT ||
+                               (node->class->flags & VR_SYNTAX_INTERFACE && !is_map));
+    const Class *row = vr_class_row(vr_class_named(node->type));
+    bool is_interface = vr_type_is_interface(node->type) || (row && !row->made);
+    return (is_closure || is_map) && is_interface && !stands_for(node->type, value);
+}
+
 VrValue vr_declared_convert(VrGroovy *groovy, const VrSyntax *node, VrValue value)
 {
     Instance *instance = vr_instance_of(value);
@@ -207,9 +227,8 @@ VrValue vr_declared_convert(VrGroovy *groovy, const VrSyntax *node, VrValue valu
         if (!is_missing(result))
             return result;
     }
-    if (node->class && node->class->flags & VR_SYNTAX_TRAIT && !is_null(value) &&
-        own_distance(node->class, value) < 0 && value.kind != VR_VALUE_CLOSURE)
-        return vr_unsupported(groovy, "giving the trait %s to an object", node->class->name);
+    if (needs_proxy(node, value))
+        return vr_unsupported(groovy, "%s as %s", vr_value_class(value), node->type);
     if (!node->class && instance && vr_builtin_has_instance(node->type, value))
         return value;
     return node->class || !vr_type_is_known(node->type) || stands_for(node->type, value)

@@ -38,16 +38,26 @@ bool vr_parser_at_declaration(const Parser *parser)
            (is_class ? !token_is(end + 1, ":") : token_is(end + 1, "="));
 }
 
+VrSyntax *vr_parse_annotation(Parser *parser)
+{
+    vr_parser_take(parser);
+    VrPosition at = parser->token->at;
+    const char *name = vr_parse_type(parser);
+    unsigned base = parser->stack->len;
+    bool outer = parser->in_annotation;
+    parser->in_annotation = true;
+    if (!parser->token->starts_line && vr_parser_accept(parser, "("))
+        vr_parse_arguments(parser, ")");
+    parser->in_annotation = outer;
+    return vr_parser_node(parser, VR_SYNTAX_ANNOTATION, at, name, base);
+}
+
 unsigned vr_parse_annotations(Parser *parser)
 {
     unsigned flags = 0;
-    while (!vr_parser_at_class(parser) && vr_parser_accept(parser, "@")) {
-        VrPosition at = parser->token->at;
-        const char *name = vr_parse_type(parser);
-        unsigned base = parser->stack->len;
-        if (!parser->token->starts_line && vr_parser_accept(parser, "("))
-            vr_parse_arguments(parser, ")");
-        VrSyntax *annotation = vr_parser_node(parser, VR_SYNTAX_ANNOTATION, at, name, base);
+    while (token_is(parser->token, "@") && !vr_parser_at_class(parser)) {
+        VrSyntax *annotation = vr_parse_annotation(parser);
+        const char *name = annotation->text;
         if (word_in(name, "Field groovy.transform.Field "))
             flags |= VR_SYNTAX_FIELD;
         else if (word_in(name, "NonCPS com.cloudbees.groovy.cps.NonCPS "))

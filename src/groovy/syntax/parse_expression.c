@@ -201,7 +201,8 @@ static VrSyntax *parse_group(Parser *parser)
 {
     VrPosition at = vr_parser_take(parser)->at;
     VrSyntax *inner = vr_parse_expression(parser);
-    if (token_is(parser->token, ",") && inner->kind == VR_SYNTAX_VARIABLE) {
+    bool is_assigned = token_is(parser->token, ")") && token_is(parser->token + 1, "=");
+    if ((token_is(parser->token, ",") || is_assigned) && inner->kind == VR_SYNTAX_VARIABLE) {
         unsigned base = vr_parser_push(parser, inner);
         while (vr_parser_accept(parser, ",")) {
             VrPosition name_at = parser->token->at;
@@ -250,6 +251,8 @@ static VrSyntax *parse_primary(Parser *parser)
         return parse_collection(parser);
     if (token_is(token, "{"))
         return parse_closure(parser);
+    if (token_is(token, "@") && parser->in_annotation)
+        return vr_parse_annotation(parser);
     if (token_is(token, "new"))
         return parse_new(parser);
     return vr_parser_expected(parser, "a value");

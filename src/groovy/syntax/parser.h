@@ -15,7 +15,7 @@ typedef struct {
     GPtrArray *stack;
     GPtrArray *diagnostics;
     unsigned nesting;
-    bool failed;
+    bool failed, in_annotation;
     GPtrArray *type_variables; /* the T of each <T> around here, which stands for Object */
     const char *class_name;    /* of the class around here */
 } Parser;
@@ -63,6 +63,7 @@ bool vr_parser_at_declaration(const Parser *parser);
 const char *vr_parse_declared_type(Parser *parser);
 VrSyntax *vr_parse_variable(Parser *parser, const char *type, VrSyntax *(*parse_value)(Parser *parser));
 VrSyntax *vr_parse_parameters(Parser *parser, const char *closer);
+VrSyntax *vr_parse_annotation(Parser *parser);
 unsigned vr_parse_annotations(Parser *parser); /* pushes them, but for those that it gives as flags */
 void vr_parse_type_variables(Parser *parser);
 VrSyntax *vr_parse_type_node(Parser *parser);
