@@ -132,9 +132,11 @@ const Token *vr_parser_skip_type(const Token *token, bool *is_class)
 {
     if (token->kind != TOKEN_NAME && !token_in(token, PRIMITIVES))
         return NULL;
-    for (int i = 0; i < MAX_TYPE_TOKENS && token_is(token + 1, ".") && is_name_part(token + 2); i++)
+    bool is_primitive = token->kind == TOKEN_KEYWORD;
+    for (int i = 0;
+         !is_primitive && i < MAX_TYPE_TOKENS && token_is(token + 1, ".") && is_name_part(token + 2); i++)
         token += 2;
-    *is_class = token->kind == TOKEN_KEYWORD || g_ascii_isupper(*token->text);
+    *is_class = is_primitive || g_ascii_isupper(*token->text);
     token++;
     const Token *after = *is_class && token_is(token, "<") ? skip_type_arguments(token) : NULL;
     token = after ? after : token;
