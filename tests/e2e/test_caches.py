@@ -21,7 +21,7 @@ FILL = """
     echo one > a; echo '#!/bin/sh' > tool; chmod 750 tool; ln -s a link; ln a twin; seq 99999 > "it's é|x/-n"
     echo fixed > locked/b; touch -t 202001010000 a tool */*; chmod 555 locked
 """
-SHOW = """echo "> $(cd deps && find . | sort | xargs -0 echo | tr '\\n' ' ')$(cat deps/link deps/*/* | cksum)" """
+SHOW = """echo "> $(cd deps && find . | sort | xargs -0 echo | tr '\\n' ' ')$(cat deps/link deps/*/* | md5sum)" """
 STAT = """echo "> $(stat -c '%a %Y' deps/tool) $(stat -c %a deps/locked)" """
 
 
@@ -61,13 +61,13 @@ def spoil_checksum(path):
 def test_a_cache_comes_back_as_it_was_saved(server, node):
     look = f"{SHOW}; {STAT}"
     first, content = command(server, f"({FILL}); {look}")
-    assert first == ["a miss", "saved"] and " ./empty " in content[0] and content[1].startswith("7")
-    origin = FROM_NODE if hasattr(node, "root") else FROM_SERVER
+    assert first == ["a miss", "saved"] and re.search(r" ./empty .* \w{32} ", content[0]) and content[1].startswith("7")
+    origin = FROM_SERVER if isinstance(node, transports.Pods) else FROM_NODE  # that cloud has no store
 
     # A build that fails saves nothing, and what it has added reaches no other.
     assert command(server, f"{look}; mkdir deps/new; touch deps/new/file; false", code=1) == ([origin], content)
     assert command(server, look) == ([origin, UNCHANGED], content)
-    if origin == FROM_SERVER:
+    if not hasattr(node, "root"):
         return
     forget_on(node.root)
     assert command(server, look) == ([FROM_SERVER, UNCHANGED], content)
