@@ -79,6 +79,10 @@ bool vr_git(VrCheckoutJob *job, const VrGit *git, GError **error);
 /* The first line of output. Caller frees. */
 char *vr_git_line(VrCheckoutJob *job, const char *git_dir, const char *const *words, GError **error);
 char *vr_git_commit_of(VrCheckoutJob *job, const char *git_dir, const char *revision, GError **error);
+/* Gives @on_setting "KEY\nVALUE" for each setting in the @commit's file @name, which is in git's own format.
+ */
+bool vr_git_read_settings(VrCheckoutJob *job, const char *git_dir, const char *commit, const char *name,
+                          VrRecordCallback on_setting, void *data, GError **error);
 bool vr_git_check_version(VrCheckoutJob *job, GError **error);
 /* Adds a setting to an environment, where other users cannot read it as they can arguments. */
 void vr_git_configure(GStrv *environment, const char *key, const char *value);

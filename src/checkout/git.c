@@ -14,6 +14,7 @@
 #define LISTING_SILENCE_MS VR_MINUTE
 #define FETCH_SILENCE_MS (5 * VR_MINUTE)
 #define MEASURE_MS 100
+#define MAX_SETTINGS_BYTES ((size_t)1 << 20)
 
 /* The first match decides. */
 static const struct {
@@ -248,6 +249,29 @@ char *vr_git_commit_of(VrCheckoutJob *job, const char *git_dir, const char *revi
 {
     g_autofree char *peeled = g_strconcat(revision, "^{commit}", NULL);
     return vr_git_line(job, git_dir, VR_WORDS("rev-parse", "--verify", peeled), error);
+}
+
+static bool add_line(void *data, const char *line, GError **error)
+{
+    GString *text = g_string_append_c(g_string_append(data, line), '\n');
+    if (g_str_has_prefix(text->str, "\xFF\xFE") || g_str_has_prefix(text->str, "\xFE\xFF"))
+        return vr_fail(error, VR_ERROR_INVALID, "it is not text; save it as UTF-8");
+    return text->len <= MAX_SETTINGS_BYTES ||
+           vr_fail(error, VR_ERROR_TOO_LARGE, "it is larger than the limit of 1 MiB");
+}
+
+/* By way of its input, since git takes a byte order mark there but not in a blob. Without includes, it cannot
+ * lead to a file of this machine. */
+bool vr_git_read_settings(VrCheckoutJob *job, const char *git_dir, const char *commit, const char *name,
+                          VrRecordCallback on_setting, void *data, GError **error)
+{
+    g_autofree char *blob = g_strconcat(commit, ":", name, NULL);
+    g_autoptr(GString) text = g_string_new(NULL);
+    const VrGit show = {VR_WORDS("cat-file", "blob", blob), .git_dir = git_dir, .lines = true,
+                        .on_record = add_line, .data = text};
+    const VrGit list = {VR_WORDS("config", "--file", "-", "--no-includes", "--list", "-z"), .input = text,
+                        .on_record = on_setting, .data = data};
+    return vr_git(job, &show, error) && vr_git(job, &list, error);
 }
 
 bool vr_git_check_version(VrCheckoutJob *job, GError **error)

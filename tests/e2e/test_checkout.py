@@ -151,6 +151,7 @@ def test_submodules_are_recursive_and_relative(builds, host):
     app = host.add("app", FILES)
     app.add_submodule("lib", "../library", library.head)
     app.add_submodule("optional", "../absent", library.head, update="none")
+    app.commit({".gitmodules": "\ufeff" + (app.path / ".gitmodules").read_text().replace("\n", "\r\n")})
     leaf.commit({"README": "later\n"})
 
     done = builds.run(

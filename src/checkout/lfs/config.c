@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "lfs_private.h"
-#include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/glob.h"
 
@@ -19,16 +18,6 @@ void vr_lfs_config_clear(VrLfsConfig *config)
 static bool take_entry(void *is_file, const char *record, GError **error)
 {
     *(bool *)is_file = g_str_has_prefix(record, "100");
-    return true;
-}
-
-/* Text is one record, and so at most 64 KiB. */
-static bool take_text(void *data, const char *record, GError **error)
-{
-    char **text = data;
-    if (*text)
-        return vr_fail(error, VR_ERROR_INVALID, "it is not text; save it as UTF-8");
-    *text = g_strdup(record);
     return true;
 }
 
@@ -54,23 +43,6 @@ static bool check_patterns(const char *list, GError **error)
            vr_fail(error, VR_ERROR_TOO_LARGE, "a list has more than the limit of %d patterns", MAX_PATTERNS);
 }
 
-/* By way of a file, since git takes a byte order mark there but not in a blob. */
-static bool parse(VrCheckoutJob *job, const VrLfsRequest *request, VrLfsConfig *config, GError **error)
-{
-    g_autofree char *blob = g_strconcat(request->commit, ":" CONFIG_FILE, NULL);
-    g_autofree char *path = g_build_filename(job->scratch, CONFIG_FILE, NULL);
-    g_autofree char *text = NULL;
-    VrGit show = {.words = VR_WORDS("cat-file", "blob", blob),
-                  .git_dir = request->git_dir,
-                  .on_record = take_text,
-                  .data = &text};
-    VrGit list = {.words = VR_WORDS("config", "--file", path, "--no-includes", "--list", "-z"),
-                  .on_record = take_setting,
-                  .data = config};
-    return vr_git(job, &show, error) &&
-           (!text || (vr_file_write(path, text, strlen(text), 0600, error) && vr_git(job, &list, error)));
-}
-
 bool vr_lfs_config_read(VrCheckoutJob *job, const VrLfsRequest *request, VrLfsConfig *config, GError **error)
 {
     bool is_file = false;
@@ -78,7 +50,9 @@ bool vr_lfs_config_read(VrCheckoutJob *job, const VrLfsRequest *request, VrLfsCo
                   .git_dir = request->git_dir,
                   .on_record = take_entry,
                   .data = &is_file};
-    if (vr_git(job, &find, error) && (!is_file || parse(job, request, config, error)) &&
+    if (vr_git(job, &find, error) &&
+        (!is_file || vr_git_read_settings(job, request->git_dir, request->commit, CONFIG_FILE, take_setting,
+                                          config, error)) &&
         check_patterns(config->include, error) && check_patterns(config->exclude, error))
         return true;
     g_prefix_error(error, "cannot read " CONFIG_FILE ": ");

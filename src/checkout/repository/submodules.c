@@ -6,13 +6,11 @@
 
 #define MAX_DEPTH 8
 #define MAX_SUBMODULES 200
-#define MAX_SETTINGS_BYTES ((size_t)1 << 20)
 
 /* A .gitmodules file. */
 typedef struct {
     GHashTable *values;   /* by key, as "submodule.NAME.url" */
     GHashTable *sections; /* "submodule.NAME", by path */
-    size_t bytes;
 } Modules;
 
 /* "KEY\nVALUE". */
@@ -20,9 +18,6 @@ static bool take_setting(void *data, const char *record, GError **error)
 {
     Modules *modules = data;
     const char *newline = strchr(record, '\n');
-    modules->bytes += strlen(record);
-    if (modules->bytes > MAX_SETTINGS_BYTES)
-        return vr_fail(error, VR_ERROR_TOO_LARGE, ".gitmodules is larger than the limit of 1 MiB");
     if (!newline || !g_str_has_prefix(record, "submodule."))
         return true;
     char *key = g_strndup(record, (size_t)(newline - record));
@@ -119,12 +114,12 @@ bool vr_submodules_clone(VrCheckoutJob *job, const VrRepository *parent, VrPart 
     g_autoptr(GHashTable) values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) sections = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     Modules modules = {values, sections};
-    g_autofree char *blob = g_strconcat(parent->commit, ":.gitmodules", NULL);
-    /* Without includes, so that it cannot lead to a file of this machine. */
-    VrGit list = {VR_WORDS("config", "--blob", blob, "--no-includes", "--list", "-z"),
-                  .git_dir = parent->objects->git_dir, .on_record = take_setting, .data = &modules};
-    if (places->len > 0 && vr_file_list_find(parent->settings, ".gitmodules") && !vr_git(job, &list, error))
+    if (places->len > 0 && vr_file_list_find(parent->settings, ".gitmodules") &&
+        !vr_git_read_settings(job, parent->objects->git_dir, parent->commit, ".gitmodules", take_setting,
+                              &modules, error)) {
+        g_prefix_error(error, "cannot read .gitmodules: ");
         return false;
+    }
 
     for (guint i = 0; i < places->len; i++) {
         const VrFile *place = places->pdata[i];

@@ -192,6 +192,7 @@ _vr_co_prune() (
 _vr_co_copy() {
     _vr_file=$_vr_here/$2
     [ -d "${_vr_file%/*}" ] || _vr_co_must mkdir -p "${_vr_file%/*}"
+    [ ! -h "$_vr_file" ] || _vr_co_must rm "$_vr_file"
     _vr_said=$({ cat "$_vr_store/$1" >|"$_vr_file"; } 2>&1) || _vr_co_fail "$_vr_said"
 }
 
