@@ -36,6 +36,12 @@ def make_tree(directory: Path) -> None:
             path.write_bytes(text[slice(start, start + BYTES // 2 // (FILES - archives))])
 
 
+def judge_all(figures: dict[str, float]) -> None:
+    peer = figures.pop("tar over ssh")
+    for name, figure in figures.items():
+        judge(name, figure / peer, most=0.7 if name.startswith("new") else 0.1)
+
+
 def main() -> None:
     with open_lab() as lab:
         server, sshd = Server(lab), Sshd(lab)
@@ -88,18 +94,14 @@ def main() -> None:
             cold = settled(command(launcher, "restored from the server"), stores_of(launcher))
             contenders[f"new node, {launcher}"] = cold
             contenders[f"node that has it, {launcher}"] = settled(command(launcher, "restored from the node"))
-        figures = take_turns("A command with that cache, from its submit to its result", "ms", contenders, 5)
+        judge_all(take_turns("A command with that cache, from its submit to its result", "ms", contenders, 5))
 
         pipeline("ssh", "saved", f"cp -al {source} deps")()
         pipeline("inbound", "restored")()
         contenders = {"tar over ssh": contenders["tar over ssh"]}
         for launcher in LAUNCHERS:
             contenders[f"workspace that has it, {launcher}"] = settled(pipeline(launcher, "restored in place"))
-        figures = {**take_turns("A pipeline with that cache", "ms", contenders, 3), **figures}
-
-        peer = figures.pop("tar over ssh")
-        for name, figure in figures.items():
-            judge(name, figure / peer, most=0.7 if name.startswith("new") else 0.1)
+        judge_all(take_turns("A pipeline with that cache", "ms", contenders, 3))
         judge("growth of the server's memory", memory_mib(server.process, "VmHWM") - idle_mib, " MiB", most=64)
 
 
