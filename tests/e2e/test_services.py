@@ -58,6 +58,7 @@ def test_a_command_finds_its_services_ready_and_keeps_them_through_a_restart(ser
     wait_for(lambda: not leftovers(place, run), lambda: leftovers(place, run))
 
 
+@pytest.mark.parametrize("place", ["docker", "kubernetes"], indirect=True)
 def test_a_service_that_does_not_start_shows_its_last_lines(server, place):
     server.apply(build_secret("db", secret=PASSWORD))
 
@@ -75,6 +76,30 @@ def test_a_service_that_does_not_start_shows_its_last_lines(server, place):
         assert ended["result"] == "FAILURE" and ended["reason"].startswith(reason), ended
         assert lines <= set(log.splitlines()) and "| 10\n" not in log and "ran\n" not in log, log
         wait_for(lambda: not leftovers(place, run), lambda: leftovers(place, run))
+
+
+@pytest.mark.parametrize("place", ["podman"], indirect=True)
+def test_a_crash_while_a_service_starts_leaves_nothing_behind(server, place):
+    service = {"name": "db", "image": TOOLS, "args": ["sleep", "999"], "ready": "test -e /tmp/go"}
+    run = server.submit("echo ran", image=TOOLS, services=[service])
+    wait_for(lambda: server.why(run)["code"] == "StartingService", lambda: server.why(run))
+    first = place.containers_of(run)
+    labels = json.loads(place.cli("inspect", f"varroa-{run}"))[0]["Config"]["Labels"] | {"varroa.dev/run": "rover"}
+
+    def marked(role):
+        return [f"--label={key}={value}" for key, value in (labels | {"varroa.dev/pod": role}).items()]
+
+    volume = place.cli("volume", "create", *marked("lead"))
+    lead = place.cli("create", *marked("lead"), "--network=none", "-v", f"{volume}:/a", TOOLS, "true")
+    place.cli("create", *marked("member"), f"--network=container:{lead}", TOOLS, "true")
+    server.restart(signal.SIGKILL)
+    wait_for(lambda: volume not in place.cli("volume", "ls") and not place.containers_of("rover"), "the sweep")
+
+    running = ("ps", "-q", "--filter", f"label=varroa.dev/run={run}")
+    wait_for(lambda: len(set(place.cli(*running).split()) - set(first)) == 2, "the pod to be made afresh")
+    assert b"ran" not in server.log(run)
+    place.cli("exec", f"varroa-{run}-service-db", "touch", "/tmp/go")
+    assert server.finish(run)["result"] == "SUCCESS"
 
 
 def test_services_wait_for_a_cloud_and_mistakes_are_refused(server):

@@ -3,9 +3,12 @@ import json
 import os
 import time
 
+import pytest
+
 from harness import pipelines
 from harness.cluster import MANIFESTS, resource
 from harness.engines import TOOLS
+from harness.forges import GitHub
 from harness.git import GitServer
 from harness.lab import wait_for
 
@@ -38,6 +41,24 @@ def test_a_runners_store_goes_with_age_but_not_while_in_use_and_records_go_with_
     assert sweep(held.name, "app") == []
 
 
+def test_each_forks_pull_request_has_a_store_of_its_own_on_a_runner(lab, server):
+    root = lab.new_path("root")
+    server.add_inbound_runner("box", root=root)
+    forge = GitHub(lab, server, {"Jenkinsfile": "node { checkout scm }"})
+    forge.create_pipeline()
+    commit = forge.repository.commit({"a": "a"})
+    counts = []
+    for number, is_fork in enumerate([False, True, True, False], 1):
+        forge.repository.git("update-ref", f"refs/pull/{number}/head", commit)
+        run = forge.start(*forge.change(number, commit, "open", fork=is_fork))
+        if is_fork:
+            server.ctl("approve", run)
+        assert server.finish(run)["result"] == "SUCCESS"
+        counts.append(len(list(root.glob("jobs/*/_store.git.*"))))
+    assert counts == [1, 2, 3, 3]
+
+
+@pytest.mark.parametrize("engine", ["podman"], indirect=True)
 def test_an_engine_keeps_a_store_for_each_team_and_user(lab, server, engine):
     server.add_cloud("shared", "--docker-host", engine.host, teams="payments,search")
     source = {"repositories": [{"url": GitServer(lab).add("app", {"a": "text\n"}).url}]}
