@@ -66,7 +66,7 @@ def test_a_service_that_does_not_start_shows_its_last_lines(server, place):
         service = {"name": "db", "image": TOOLS, "args": ["sh", "-c", script], "credentials": {"WORD": "db"}}
         return server.submit("echo ran", image=TOOLS, network=fields.pop("network", None), services=[service | fields])
 
-    crashed = start('seq 30; echo "bad $WORD" >&2; exit 3')
+    crashed = start('exec >&2; seq 30; echo "bad $WORD"; exit 3')
     deaf = start("echo listening; exec httpd -f -p 81", port=80, timeout="1s", network="none")
     for run, reason, lines in [
         (crashed, "the service db ended with exit code 3 before it was ready", {"| 30", "| bad ****"}),
