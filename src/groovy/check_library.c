@@ -157,7 +157,11 @@ void vr_check_class_name(VrCheck *check, const VrSyntax *variable)
 
 void vr_check_type(VrCheck *check, const VrSyntax *node)
 {
-    if (node->type && !node->class && !is_known_type(check, node->type))
+    /* A variable of one of Jenkins' types can only get what Varroa has in its place, or null. */
+    bool only_holds =
+        node->kind == VR_SYNTAX_DECLARE || node->kind == VR_SYNTAX_FUNCTION || vr_str_equal(node->text, "(");
+    if (node->type && !node->class && !is_known_type(check, node->type) &&
+        !(only_holds && vr_type_is_jenkins(node->type)))
         refuse_class(check, node, node->type);
 }
 

@@ -75,6 +75,8 @@ static void note_method(VrCheck *check, const VrSyntax *member)
         note_global(check, object->text, name);
         return;
     }
+    if (vr_str_equal(name, "new") && object->kind == VR_SYNTAX_PROPERTY && object->text)
+        vr_check_note(check, (Use){USE_LOADED, .name = object->text});
     vr_check_note(check, (Use){USE_METHOD, .name = name});
     /* The object may be a script, as in script.deploy() and script.utils.deploy(). */
     if (object->kind == VR_SYNTAX_PROPERTY || is_undeclared(check, object))

@@ -46,6 +46,8 @@ VrValue vr_invoke_if_known(VrGroovy *groovy, VrValue object, const VrInvocation 
         result = vr_invoke_builtin(groovy, object, call);
     if (is_missing(result))
         result = vr_method_try(groovy, vr_reflection_methods, object, call);
+    if (is_missing(result))
+        result = vr_use_name_through(groovy, object, &(NameUse){call->name, call});
     VrValue held = is_missing(result) ? vr_map_get(object, call->name) : VR_NULL;
     return held.kind == VR_VALUE_CLOSURE ? vr_closure_call(groovy, held, call->arguments, call->count)
                                          : result;
@@ -63,6 +65,8 @@ const char *vr_invocation_text(VrGroovy *groovy, const VrInvocation *call)
 
 static const char *class_name_of(VrValue object)
 {
+    if (vr_instance_of(object))
+        return vr_instance_of(object)->class->name;
     if (object.variant == TYPE_EXCEPTION_CLASS)
         return ((const ExceptionClass *)object.pointer)->name;
     return object.variant == TYPE_CLASS ? vr_class_row(object)->name : vr_value_class(object);
@@ -149,6 +153,11 @@ VrValue vr_property_if_known(VrGroovy *groovy, VrValue object, const char *name)
     if (object.variant == TYPE_ARRAY && vr_str_equal(name, "length"))
         return vr_value_integer((int64_t)vr_list_size(object));
     char getter[MAX_ACCESSOR];
+    if (object.kind == VR_VALUE_CLOSURE) {
+        VrValue value =
+            vr_invoke_builtin(groovy, object, &(VrInvocation){vr_accessor_name(getter, "get", name)});
+        return is_missing(value) && *name ? vr_use_name_through(groovy, object, &(NameUse){name}) : value;
+    }
     VrValue value = is_one_of(object, CLASSES) ? vr_class_constant(groovy, object, name) : VR_MISSING;
     if (is_missing(value) && *name)
         value = vr_invoke_if_known(groovy, object, &(VrInvocation){vr_accessor_name(getter, "get", name)});
@@ -184,8 +193,10 @@ VrValue vr_property_assign_if_known(VrGroovy *groovy, VrValue object, const char
     if (object.variant == TYPE_BINDING)
         return vr_property_assign_if_known(groovy, vr_binding_variables(object), name, value);
     char setter[MAX_ACCESSOR];
-    return vr_invoke_builtin(groovy, object,
-                             &(VrInvocation){vr_accessor_name(setter, "set", name), &value, 1});
+    VrValue result =
+        vr_invoke_builtin(groovy, object, &(VrInvocation){vr_accessor_name(setter, "set", name), &value, 1});
+    return is_missing(result) ? vr_use_name_through(groovy, object, &(NameUse){name, .value = &value})
+                              : result;
 }
 
 VrValue vr_property_assign(VrGroovy *groovy, VrValue object, const char *name, VrValue value)

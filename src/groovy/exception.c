@@ -239,6 +239,8 @@ static VrValue get_cause(VrGroovy *groovy, const Call *call)
 static VrValue get_stack_trace(VrGroovy *groovy, const Call *call)
 {
     const Exception *self = exception_of(call->self);
+    if (vr_map_has(self->properties, "stackTrace"))
+        return vr_map_get(self->properties, "stackTrace");
     Buffer frame = {groovy};
     vr_buffer_printf(&frame, "%s:%u", self->file ? self->file : "", self->at.line);
     return vr_list_of(groovy, TYPE_ARRAY, (VrValue[]){vr_buffer_finish(&frame)}, 1);
@@ -263,7 +265,8 @@ static VrValue init_cause(VrGroovy *groovy, const Call *call)
 
 static VrValue get_suppressed(VrGroovy *groovy, const Call *call)
 {
-    return vr_list_of(groovy, TYPE_ARRAY, NULL, 0);
+    VrValue all = vr_map_get(exception_of(call->self)->properties, "suppressed");
+    return is_null(all) ? vr_list_of(groovy, TYPE_ARRAY, NULL, 0) : all;
 }
 
 static VrValue add_suppressed(VrGroovy *groovy, const Call *call)
@@ -276,7 +279,14 @@ static VrValue add_suppressed(VrGroovy *groovy, const Call *call)
     return VR_NULL;
 }
 
+static VrValue set_stack_trace(VrGroovy *groovy, const Call *call)
+{
+    vr_map_put(groovy, vr_exception_properties(groovy, call->self), "stackTrace", call->at[0]);
+    return VR_NULL;
+}
+
 const Method vr_exception_methods[] = {
+    {"setStackTrace", "l", set_stack_trace},
     {"initCause", "e", init_cause},
     {"getSuppressed", "", get_suppressed},
     {"addSuppressed", "e", add_suppressed},

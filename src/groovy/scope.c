@@ -116,9 +116,9 @@ static VrValue resolve(VrGroovy *groovy, const VrScope *scope, const NameUse *us
     if (!closure)
         return use_self(groovy, scope, use);
     int strategy = closure->strategy;
-    bool has_delegate = !is_missing(closure->delegate);
+    bool has_delegate = !is_missing(closure->delegate) && closure->delegate.pointer != closure;
     VrValue result = VR_MISSING;
-    if (strategy == DELEGATE_FIRST || strategy == DELEGATE_ONLY)
+    if (has_delegate && (strategy == DELEGATE_FIRST || strategy == DELEGATE_ONLY))
         result = vr_use_name_of(groovy, closure->delegate, use);
     if ((is_missing(result) || gave_up(result, use)) && (strategy != DELEGATE_ONLY || !has_delegate))
         result = closure->has_owner ? vr_use_name_of(groovy, closure->owner, use)
@@ -126,6 +126,12 @@ static VrValue resolve(VrGroovy *groovy, const VrScope *scope, const NameUse *us
     if (strategy == OWNER_FIRST && has_delegate && (is_missing(result) || gave_up(result, use)))
         result = vr_use_name_of(groovy, closure->delegate, use);
     return result;
+}
+
+VrValue vr_use_name_through(VrGroovy *groovy, VrValue closure, const NameUse *use)
+{
+    return vr_closure_syntax(closure) ? resolve(groovy, &(VrScope){.closure = closure.pointer}, use)
+                                      : VR_MISSING;
 }
 
 VrValue vr_scope_use_field(VrGroovy *groovy, const VrScope *scope, const NameUse *use)

@@ -76,6 +76,8 @@ VrValue vr_scope_write(VrGroovy *groovy, const VrScope *scope, const char *name,
 VrValue vr_scope_call(VrGroovy *groovy, const VrScope *scope, const VrInvocation *call);
 /* These may give VR_MISSING. A class's own code reaches its fields without their accessors. */
 VrValue vr_scope_use_field(VrGroovy *groovy, const VrScope *scope, const NameUse *use);
+VrValue vr_use_name_through(VrGroovy *groovy, VrValue closure,
+                            const NameUse *use); /* its owner and delegate */
 VrValue vr_use_name_of(VrGroovy *groovy, VrValue object, const NameUse *use);
 
 /* script.c */
@@ -90,6 +92,7 @@ bool vr_rows_have(const Method *rows, const char *name);
 
 /* objects/types.c: for a node with a @type. */
 bool vr_builtin_is_known(const char *type); /* more than vr_type_is_known() */
+bool vr_type_is_jenkins(const char *type);  /* by its full name */
 bool vr_builtin_has_instance(const char *type, VrValue value);
 bool vr_declared_has_instance(const VrSyntax *node, VrValue value);
 int vr_declared_distance(const VrSyntax *parameter, VrValue argument);           /* 0 is best; -1 is none */

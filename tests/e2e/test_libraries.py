@@ -144,6 +144,8 @@ def test_what_is_reached_is_refused_before_the_first_stage(tmp_path, last, words
 def test_what_only_a_run_can_find_is_refused_then(tmp_path):
     cell = run(tmp_path, "library 'common'\necho '> ran'\ngreet.risky()")
     assert (cell.result, cell.said) == ("FAILURE", []) and "Risky.groovy:2" in cell.reason
+    cell = run(tmp_path, "def acme = library('common').acme\necho '> ran'\nacme.Risky.new().go()")
+    assert (cell.result, cell.said) == ("FAILURE", []) and "Risky.groovy:2" in cell.reason
     text = """@Library('common') _\necho '> ran'\ntry { new acme.Risky()."${'go'}"() } catch (Throwable t) { }"""
     cell = run(tmp_path, text)
     assert (cell.result, cell.said) == ("FAILURE", ["ran"]) and "Risky.groovy:2" in cell.reason

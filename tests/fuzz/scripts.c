@@ -1,4 +1,7 @@
-/* The input is checked as a Jenkinsfile, and run as plain Groovy. */
+/* The input is checked as a Jenkinsfile, and run as plain Groovy. What follows a form feed is a library's
+ * files. */
+#include <string.h>
+
 #include "fuzz.h"
 #include "varroa/groovy/check.h"
 #include "varroa/groovy/interpreter.h"
@@ -6,7 +9,15 @@
 
 static void check_as_jenkinsfile(const char *text, size_t length)
 {
-    g_autoptr(VrJenkinsfileCheck) check = vr_jenkinsfile_check(text, length);
+    g_autofree char *whole = g_utf8_make_valid(length ? text : "", (gssize)length);
+    g_auto(GStrv) files = g_strsplit(whole, "\f", 4);
+    json_auto_t *libraries = g_strv_length(files) < 4
+                                 ? NULL
+                                 : json_pack("{s{s{ss} s{ss ss}}}", "l", "vars", "v", files[1], "src", "p/A",
+                                             files[2], "p/B", files[3]);
+    g_autoptr(VrJenkinsfileCheck) check =
+        libraries ? vr_jenkinsfile_check_with(files[0], strlen(files[0]), libraries)
+                  : vr_jenkinsfile_check(text, length);
     g_autofree char *report = vr_diagnostics_render(check->diagnostics, "f", text, length);
     expect(g_utf8_validate(report, -1, NULL));
 }

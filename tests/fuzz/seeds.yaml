@@ -129,6 +129,7 @@ shell:
   - "step\n@ready\n@begin\n@end 0 2\n@started\n+30\nmore than that\n."
   - "check\n+3000\n.\n@ready\n@platform Linux\n@receiving\n@refused a\n@fault b"
 jenkinsfile:
+  - "import p.*\nv { a 1 }; v.f(); new B(this).m(A.K)\fdef call(c) { c.delegate = new p.B(this); c() }; def f() { sh 'a' }\fpackage p\nabstract class A { static K = 1; def s; def m(x) { s.v.f() } }; enum E { X }\fpackage p\nclass B extends A { B(s) { this.s = s }; def a(x) { E.X } }"
   - |
     package a.b
     import static a.b.E.*

@@ -21,6 +21,7 @@ typedef enum {
     USE_METHOD,   /* the methods @name of whatever has been made */
     USE_PROPERTY, /* the same for the accessors of @name */
     USE_GLOBAL,   /* the methods @name of the variable @global, or with no @name any of them */
+    USE_LOADED,   /* an instance of a class with the simple @name, which the `library` step gave */
     USE_THIS,     /* @class is handed on, so that anything may call its methods */
 } UseKind;
 
@@ -164,6 +165,7 @@ struct VrCodebase {
 
 Source *vr_codebase_parse(VrCodebase *codebase, File *file);
 VrClass *vr_codebase_find(VrCodebase *codebase, const char *full_name);
+VrClass *vr_codebase_find_simple(VrCodebase *codebase, const char *simple_name); /* NULL unless just one */
 VrClass *vr_codebase_global_class(VrCodebase *codebase, const char *name);
 void vr_source_admit(Source *source); /* checks a library's file, once */
 /* Whether @source, or any file of its codebase, defines @name in one of those ways. */

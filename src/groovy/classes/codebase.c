@@ -164,6 +164,23 @@ VrClass *vr_codebase_find(VrCodebase *codebase, const char *full_name)
     return search(codebase, key, codebase->classes, full_name, 0);
 }
 
+VrClass *vr_codebase_find_simple(VrCodebase *codebase, const char *simple_name)
+{
+    g_autofree char *key = g_strconcat(simple_name, "{", NULL);
+    const GPtrArray *candidates = vr_codebase_candidates(codebase, key);
+    VrClass *class = NULL;
+    for (unsigned i = 0; candidates && i < candidates->len; i++) {
+        VrClass *each =
+            g_hash_table_lookup(vr_codebase_parse(codebase, candidates->pdata[i])->top_level, simple_name);
+        if (class && each)
+            return NULL;
+        class = class ?: each;
+    }
+    if (class)
+        vr_class_link(class);
+    return class;
+}
+
 bool vr_codebase_has_global(const VrCodebase *codebase, const char *name)
 {
     const File *file = codebase ? g_hash_table_lookup(codebase->named, name) : NULL;

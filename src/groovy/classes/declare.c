@@ -214,6 +214,8 @@ static void declare_children(const Walk *walk, const VrSyntax *parent)
 {
     if (parent->kind == VR_SYNTAX_ENTRY)
         note_callable(walk->source, parent->text, parent->children[1]);
+    else if (parent->kind == VR_SYNTAX_DECLARE && vr_str_equal(parent->type, "Closure"))
+        vr_defined_add(walk->source->defined, parent->text, DEFINED_CALLABLE); /* as in [body: body] */
     else if (parent->kind == VR_SYNTAX_ASSIGN)
         note_callable(walk->source, parent->children[0]->text, parent->children[1]);
     for (unsigned i = 0; i < parent->count; i++) {

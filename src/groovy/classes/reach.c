@@ -141,6 +141,14 @@ static void use_name(Reach *reach, GHashTable *used, GHashTable *waiting, const 
         reach_member(reach, members->pdata[i]);
 }
 
+static void use_new(Reach *reach, VrClass *class)
+{
+    if (!class)
+        return;
+    make(reach, class);
+    expose(reach, class);
+}
+
 static void use_global(Reach *reach, VrClass *class, const char *name)
 {
     if (!class)
@@ -160,8 +168,10 @@ static void follow(VrCodebase *codebase, const Use *use)
         use_class(reach, use->class);
         break;
     case USE_NEW:
-        make(reach, use->class);
-        expose(reach, use->class);
+        use_new(reach, use->class);
+        break;
+    case USE_LOADED:
+        use_new(reach, vr_codebase_find_simple(codebase, use->name));
         break;
     case USE_THIS:
         expose(reach, use->class);

@@ -153,6 +153,7 @@ const Method vr_boolean_statics[] = {
     {"new", "o", parse_boolean},
     {"valueOf", "o", parse_boolean},
     {"parseBoolean", "o", parse_boolean},
+    {"getBoolean", "s", boolean_constant, false}, /* no system property is set */
     {"toString", "b", boolean_text},
     {"TRUE", NULL, boolean_constant, true},
     {"FALSE", NULL, boolean_constant, false},

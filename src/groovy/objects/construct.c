@@ -178,7 +178,8 @@ VrValue vr_construct_constant(VrGroovy *groovy, VrScope *scope, const VrSyntax *
 {
     const VrSyntax *creation = declaration->children[0];
     VrValue constants = scope->class->statics->constants;
-    VrClass *class = creation->class->flags & VR_SYNTAX_ANONYMOUS ? creation->class : scope->class;
+    bool has_body = creation->class && creation->class->flags & VR_SYNTAX_ANONYMOUS;
+    VrClass *class = has_body ? creation->class : scope->class;
     const List *arguments = TRY(vr_evaluate_arguments(groovy, scope, creation)).pointer;
     TRY(vr_class_initialize(groovy, class));
     Instance *instance = vr_instance_new(groovy, class);

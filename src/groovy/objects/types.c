@@ -114,10 +114,18 @@ static bool stands_for(const char *type, VrValue value)
     return value.kind == VR_VALUE_CLOSURE && word_in(last_word(type), FUNCTIONAL_INTERFACES);
 }
 
-/* Any of the host's objects may be of one of the host's classes, whose lineage is not known here. */
+bool vr_type_is_jenkins(const char *type)
+{
+    return g_str_has_prefix(type, "hudson.") || g_str_has_prefix(type, "jenkins.") ||
+           g_str_has_prefix(type, "org.jenkinsci.");
+}
+
+/* Any of the host's objects, or a map that stands for one, may be of one of its classes, whose lineage is not
+ * known here. */
 static bool may_be_hosts(const char *type, VrValue value)
 {
-    return value.variant == TYPE_OBJECT && !vr_instance_of(value) && !vr_builtin_is_known(type);
+    bool may_be = value.variant == TYPE_OBJECT || (value.variant == TYPE_MAP && vr_type_is_jenkins(type));
+    return may_be && !vr_instance_of(value) && !vr_builtin_is_known(type);
 }
 
 int vr_declared_distance(const VrSyntax *node, VrValue value)

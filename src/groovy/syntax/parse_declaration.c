@@ -240,7 +240,7 @@ void vr_parse_declaration(Parser *parser, Level level, unsigned flags)
         vr_parser_push(parser, vr_parse_class(parser, flags));
     } else if (level == IN_CLASS && token_is(parser->token, "{")) {
         VrSyntax *initializer = vr_parse_block(parser);
-        initializer->flags = flags;
+        initializer->flags = flags & VR_SYNTAX_STATIC;
         vr_parser_push(parser, initializer);
     } else {
         parse_typed(parser, level, flags);
