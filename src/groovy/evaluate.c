@@ -299,6 +299,7 @@ static VrValue make_array(VrGroovy *groovy, const char *type, const VrValue *siz
     if (size < 0)
         return vr_throw(groovy, "NegativeArraySizeException", "%" PRId64, size);
     VrValue array = vr_list_of(groovy, TYPE_ARRAY, NULL, 0);
+    ((List *)array.pointer)->item_class = count > 1 ? NULL : vr_class_row(vr_class_named(type));
     VrValue empty = vr_type_default(groovy, type);
     for (; size > 0 && vr_groovy_may_nest(groovy, 0); size--)
         vr_list_add(groovy, array, count > 1 ? TRY(make_array(groovy, type, sizes + 1, count - 1)) : empty);

@@ -7,6 +7,23 @@ VrValue vr_list_new(VrGroovy *groovy)
     return (VrValue){VR_VALUE_LIST, TYPE_LIST, .pointer = vr_groovy_alloc(groovy, sizeof(List))};
 }
 
+static void reserve(VrGroovy *groovy, List *list, size_t more)
+{
+    if (list->count + more <= list->capacity)
+        return;
+    const VrValue *old = list->items;
+    list->capacity = MAX(list->count * 2, list->count + more + 3);
+    list->items = vr_groovy_alloc(groovy, list->capacity * sizeof *old);
+    if (list->count)
+        memcpy(list->items, old, list->count * sizeof *old);
+}
+
+static bool has_own_items(VrValue list)
+{
+    return list.kind == VR_VALUE_LIST && !vr_view_kind(list) &&
+           is_null(((const List *)list.pointer)->members);
+}
+
 void vr_list_insert(VrGroovy *groovy, VrValue value, size_t index, VrValue item)
 {
     List *list = value.pointer;
@@ -22,13 +39,7 @@ void vr_list_insert(VrGroovy *groovy, VrValue value, size_t index, VrValue item)
         vr_groovy_halt(groovy, "a list has more than %d items", VR_GROOVY_MAX_ITEMS);
     if (!vr_groovy_spend(groovy, (list->count - index) / ITEMS_PER_STEP))
         return;
-    if (list->count == list->capacity) {
-        const VrValue *old = list->items;
-        list->capacity = MAX(4, list->count * 2);
-        list->items = vr_groovy_alloc(groovy, list->capacity * sizeof item);
-        if (list->count)
-            memcpy(list->items, old, list->count * sizeof item);
-    }
+    reserve(groovy, list, 1);
     memmove(list->items + index + 1, list->items + index, (list->count++ - index) * sizeof item);
     list->items[index] = item;
     list->resizes++;
@@ -42,6 +53,16 @@ void vr_list_add(VrGroovy *groovy, VrValue list, VrValue item)
 
 void vr_list_add_all(VrGroovy *groovy, VrValue list, VrValue more)
 {
+    size_t added = vr_list_size(more);
+    if (added && has_own_items(list) && has_own_items(more) &&
+        vr_list_size(list) + added <= VR_GROOVY_MAX_ITEMS) {
+        List *own = list.pointer;
+        reserve(groovy, own, added);
+        memcpy(own->items + own->count, vr_list_items(more), added * sizeof *own->items);
+        own->count += added;
+        own->resizes++;
+        return;
+    }
     /* A part does not survive its list's growth. */
     if (vr_view_kind(more) == VIEW_PART && vr_value_identical(vr_view_base(more), vr_view_base(list)))
         more = vr_list_copy(groovy, TYPE_LIST, more);
@@ -239,6 +260,8 @@ VrValue vr_items_of(VrGroovy *groovy, VrValue value)
         return value;
     if (is_one_of(value, STRINGS | ONLY(TYPE_BUILDER)))
         return characters_of(groovy, vr_text_of(groovy, value));
+    if (value.kind == VR_VALUE_CLOSURE && !vr_closure_syntax(value))
+        vr_groovy_defer(groovy, vr_unsupported(groovy, "looping over a method"));
     if (value.kind == VR_VALUE_MATCHER)
         return vr_matcher_all(value.pointer);
     const Object *object = value.kind == VR_VALUE_OBJECT ? value.pointer : NULL;

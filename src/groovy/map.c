@@ -1,9 +1,9 @@
 /* Maps, which also hold the members of sets.
  *
- * The slots are in the order in which a script sees them. A change that would move many only marks the map as
- * unsettled, and the next read by index puts it in order. A sorted map has no buckets, and is always in
- * order. Hashing and comparing may run a script's code, which may change the map, so no slot is kept across
- * them. */
+ * The slots are in the order in which a script sees them. A change that would move many leaves a gap or only
+ * marks the map as unsorted, and the next read by index puts it in order. A sorted map has no buckets, and is
+ * always in order. Hashing and comparing may run a script's code, which may change the map, so no slot is
+ * kept across them. */
 #include "methods.h"
 
 #define FIRST_TABLE 16
@@ -54,7 +54,7 @@ static void rebuild(Map *map, size_t capacity)
     map->capacity = capacity;
     map->slots = vr_groovy_alloc(map->groovy, capacity * sizeof *map->slots);
     map->buckets = vr_groovy_resize_bytes(map->groovy, NULL, capacity * sizeof *map->buckets);
-    map->used = 0;
+    map->used = map->first = 0;
     for (size_t i = 0; i < used; i++) {
         if (is_missing(old[i].key))
             continue;
@@ -71,13 +71,13 @@ static int by_java_bucket(const void *a, const void *b, void *data)
 
 static Map *settled(Map *map)
 {
-    if (!map->is_unsettled)
+    if (!map->is_unsorted && map->used == map->count)
         return map;
-    map->is_unsettled = false;
     vr_groovy_spend(map->groovy, map->used / 4);
     /* It is stable, and Java keeps a bucket in the order of insertion. */
-    if (ordering_of(map) != ORDER_LINKED)
+    if (map->is_unsorted)
         g_qsort_with_data(map->slots, (int)map->used, sizeof *map->slots, by_java_bucket, map);
+    map->is_unsorted = false;
     rebuild(map, MIN(map->capacity, MAX(4, 2 * map->count)));
     return map;
 }
@@ -107,7 +107,7 @@ static void double_table(Map *map)
     if (ordering_of(map) == ORDER_CONCURRENT && map->count)
         split_buckets(map);
     map->table *= 2;
-    map->is_unsettled = true;
+    map->is_unsorted = true;
 }
 
 static uint32_t table_for(size_t least)
@@ -131,7 +131,7 @@ static void count_insertion(Map *map)
     if (ordering_of(map) != ORDER_HASHED && ordering_of(map) != ORDER_CONCURRENT)
         return;
     map->table = map->table ?: FIRST_TABLE;
-    map->is_unsettled = true;
+    map->is_unsorted = true;
     size_t table = map->table;
     if (ordering_of(map) == ORDER_HASHED ? map->count > table * 3 / 4 : map->count >= table - table / 4)
         double_table(map);
@@ -338,7 +338,6 @@ VrValue vr_map_remove(VrGroovy *groovy, VrValue value, VrValue key)
         memmove(slot, slot + 1, later * sizeof *slot);
     } else {
         *slot = (Slot){VR_MISSING, .hash = slot->hash, .next = slot->next};
-        map->is_unsettled = true;
     }
     return removed;
 }
@@ -346,9 +345,9 @@ VrValue vr_map_remove(VrGroovy *groovy, VrValue value, VrValue key)
 void vr_map_clear(VrValue value)
 {
     Map *map = store_of(value);
-    map->count = map->used = map->capacity = 0;
+    map->count = map->used = map->capacity = map->first = 0;
     map->slots = NULL;
-    map->is_unsettled = false;
+    map->is_unsorted = false;
 }
 
 void vr_map_freeze(VrValue map)
@@ -372,19 +371,30 @@ size_t vr_map_size(VrValue map)
     return map.kind == VR_VALUE_MAP ? store_of(map)->count : 0;
 }
 
+/* Taking the first and removing it, again and again, moves nothing. */
+static Slot *slot_at(VrValue value, size_t index)
+{
+    Map *map = store_of(value);
+    if (index || map->is_unsorted)
+        return &settled(map)->slots[index];
+    while (is_missing(map->slots[map->first].key))
+        map->first++;
+    return &map->slots[map->first];
+}
+
 VrValue vr_map_key_at(VrValue map, size_t index)
 {
-    return index < vr_map_size(map) ? settled(store_of(map))->slots[index].key : VR_NULL;
+    return index < vr_map_size(map) ? slot_at(map, index)->key : VR_NULL;
 }
 
 VrValue vr_map_value_at(VrValue map, size_t index)
 {
-    return index < vr_map_size(map) ? settled(store_of(map))->slots[index].value : VR_NULL;
+    return index < vr_map_size(map) ? slot_at(map, index)->value : VR_NULL;
 }
 
 VrValue vr_map_entry_at(VrGroovy *groovy, VrValue map, size_t index)
 {
-    Slot *slot = &settled(store_of(map))->slots[index];
+    Slot *slot = slot_at(map, index);
     Entry **entry = &slot->entries[vr_is_frozen(map)];
     if (!*entry) {
         *entry = vr_groovy_alloc(groovy, sizeof **entry);

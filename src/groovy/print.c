@@ -22,13 +22,13 @@ static void print_list(Buffer *buffer, VrValue list, Style style, unsigned depth
     vr_buffer_add_text(buffer, "]");
 }
 
-static void print_range(Buffer *buffer, VrValue value)
+static void print_range(Buffer *buffer, VrValue value, Style style)
 {
     const Range *range = value.pointer;
-    if (range->of_characters) {
-        vr_buffer_add_value(buffer, vr_string_character(buffer->groovy, range->first));
-        vr_buffer_add_text(buffer, range->excludes_end ? "..<" : "..");
-        vr_buffer_add_value(buffer, vr_string_character(buffer->groovy, range->end));
+    if (range->of_characters && range->count) {
+        print(buffer, vr_list_at(buffer->groovy, value, 0), style, 0);
+        vr_buffer_add_text(buffer, "..");
+        print(buffer, vr_list_at(buffer->groovy, value, range->count - 1), style, 0);
     } else {
         vr_buffer_printf(buffer, "%" PRId64 "%s%" PRId64, range->first, range->excludes_end ? "..<" : "..",
                          range->end);
@@ -97,7 +97,7 @@ static void print(Buffer *buffer, VrValue value, Style style, unsigned depth)
     } else if (is_one_of(value, NUMBERS)) {
         vr_number_print(buffer, value);
     } else if (value.kind == VR_VALUE_RANGE && (depth || style != STYLE_GROOVY)) {
-        print_range(buffer, value);
+        print_range(buffer, value, style);
     } else if (is_one_of(value, SEQUENCES)) {
         print_list(buffer, value, style, depth);
     } else if (is_one_of(value, CLASSES)) {

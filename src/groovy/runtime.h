@@ -120,6 +120,10 @@ struct VrGroovy {
     VrValue patterns;     /* a map from recent sources to what they compiled to */
     VrValue zones;        /* a map of those whose rules the host has given */
     VrValue templates;    /* a map from what they were translated to, to its script */
+    struct {
+        const void *string;
+        size_t units, offset;
+    } cursor; /* the last place looked up, so that a walk through a string that is not ASCII is linear */
     GPtrArray *trees;
 };
 
@@ -189,6 +193,7 @@ typedef struct {
     VrGroovy *groovy;
     char *bytes;
     size_t length, capacity;
+    size_t counted, units; /* a StringBuilder's length(), of its first bytes */
 } Buffer;
 
 Text vr_text_of(VrGroovy *groovy, VrValue value);
@@ -217,10 +222,11 @@ typedef struct View View;
 typedef struct {
     VrValue *items;
     size_t count, capacity;
-    size_t resizes;     /* how often the count has changed */
-    View *view;         /* if it has one, it has no items of its own */
-    VrValue members;    /* nor has a set: they are the keys of this map */
-    const Class *class; /* NULL for an ArrayList or a LinkedHashSet */
+    size_t resizes;          /* how often the count has changed */
+    View *view;              /* if it has one, it has no items of its own */
+    VrValue members;         /* nor has a set: they are the keys of this map */
+    const Class *class;      /* NULL for an ArrayList or a LinkedHashSet */
+    const Class *item_class; /* of an array that was cast, and else NULL */
     bool frozen;
     VrValue instance; /* if a script's own class extends it */
 } List;
@@ -253,7 +259,8 @@ typedef struct Map {
     const Class *class;           /* NULL for a LinkedHashMap */
     VrValue comparator;
     uint32_t table; /* how many buckets Java would have */
-    bool has_table, is_unsettled, has_interpolated_keys;
+    size_t first;   /* no slot before it is in use */
+    bool has_table, is_unsorted, has_interpolated_keys;
     bool is_index, is_loose; /* see vr_index_new() */
     bool frozen;
     VrValue fallback;       /* the closure of withDefault() */

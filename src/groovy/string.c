@@ -159,11 +159,15 @@ size_t vr_string_offset(VrGroovy *groovy, VrValue value, size_t units)
     const String *string = value.pointer;
     if (string->units == string->length)
         return MIN(units, string->length);
-    size_t offset = 0;
-    for (size_t seen = 0; seen < units && offset < string->length;
-         offset += g_utf8_skip[(guchar)string->bytes[offset]])
+    bool goes_on = groovy->cursor.string == string && groovy->cursor.units <= units;
+    size_t seen = goes_on ? groovy->cursor.units : 0, start = goes_on ? groovy->cursor.offset : 0,
+           offset = start;
+    for (; seen < units && offset < string->length; offset += g_utf8_skip[(guchar)string->bytes[offset]])
         seen += 1 + ((guchar)string->bytes[offset] >= 0xf0);
-    vr_groovy_spend(groovy, offset / 32);
+    vr_groovy_spend(groovy, (offset - start) / 32);
+    groovy->cursor.string = string;
+    groovy->cursor.units = seen;
+    groovy->cursor.offset = offset;
     return offset;
 }
 

@@ -42,7 +42,8 @@ static VrValue slice(VrGroovy *groovy, VrValue sequence, const Range *range)
         VrValue part = TRY(vr_string_slice(groovy, sequence, from, to));
         return descends ? vr_invoke_named(groovy, part, "reverse", NULL, 0) : part;
     }
-    VrValue part = vr_list_new(groovy);
+    VrValue part =
+        vr_is_a(sequence, "LinkedList") ? vr_collection_similar(groovy, sequence) : vr_list_new(groovy);
     for (int64_t i = 0; i < to - from && vr_groovy_spend(groovy, 1); i++)
         vr_list_add(groovy, part, vr_list_at(groovy, sequence, descends ? to - 1 - i : from + i));
     return part;
@@ -128,6 +129,11 @@ static VrValue assign_item(VrGroovy *groovy, VrValue list, int64_t written, VrVa
     size_t index = TRY(from_start(groovy, TRY(vr_changeable(groovy, list, false)), written)).integer;
     if (list.variant == TYPE_ARRAY && index >= vr_list_size(list))
         return outside(groovy, list, written, vr_list_size(list));
+    const Class *item_class = ((const List *)list.pointer)->item_class;
+    if (item_class) {
+        g_autofree char *type = vr_class_full_name(builtin(TYPE_CLASS, item_class));
+        value = TRY(vr_type_cast(groovy, type, value));
+    }
     while (vr_list_size(list) <= index) {
         TRY(vr_changeable(groovy, list, true));
         if (!vr_groovy_spend(groovy, 1))

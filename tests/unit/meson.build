@@ -33,6 +33,7 @@ if criterion.found()
       'test_glob.c',
       'test_groovy.c',
       'test_groovy_classes.c',
+      'test_groovy_methods.c',
       'test_groovy_values.c',
       'test_identity.c',
       'test_jenkins.c',

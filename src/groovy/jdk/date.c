@@ -130,12 +130,12 @@ static VrValue to_instant(VrGroovy *groovy, const Call *call)
 /* A Date cannot be changed here, which only shows if something else has it. */
 static VrValue clear_time(VrGroovy *groovy, const Call *call)
 {
-    const VrSyntax *node = groovy->thread.where,
-                   *object = node->kind == VR_SYNTAX_METHOD ? node->children[0] : node;
-    bool is_new = object->kind == VR_SYNTAX_NEW ||
-                  (object->kind == VR_SYNTAX_BINARY && strchr("+-", *object->text)) ||
-                  (object->kind == VR_SYNTAX_METHOD && object->text &&
-                   vr_word_in(object->text, "parse clone plus minus"));
+    const VrSyntax *node = groovy->thread.where;
+    const VrSyntax *object = node && node->kind == VR_SYNTAX_METHOD ? node->children[0] : NULL;
+    bool is_new = object && (object->kind == VR_SYNTAX_NEW ||
+                             (object->kind == VR_SYNTAX_BINARY && strchr("+-", *object->text)) ||
+                             (object->kind == VR_SYNTAX_METHOD && object->text &&
+                              vr_word_in(object->text, "parse clone plus minus")));
     return is_new ? vr_value_date(
                         (int64_t)((__int128)call->self.integer - floor_mod(call->self.integer, DAY_MS)))
                   : vr_unsupported(groovy, "changing a Date, unlike date = date.clone().clearTime(),");

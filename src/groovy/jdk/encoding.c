@@ -23,6 +23,7 @@ static VrValue charset_number(VrGroovy *groovy, VrValue charset)
 VrValue vr_bytes_new(VrGroovy *groovy, const void *bytes, size_t length)
 {
     VrValue array = vr_list_of(groovy, TYPE_ARRAY, NULL, 0);
+    ((List *)array.pointer)->item_class = vr_class_row(vr_class_named("byte"));
     for (size_t i = 0; i < length && vr_groovy_spend(groovy, 1); i++)
         vr_list_add(groovy, array, vr_whole_number(TYPE_BYTE, ((const guchar *)bytes)[i]));
     return array;
@@ -141,7 +142,9 @@ static VrValue decode_base64(VrGroovy *groovy, const Call *call)
 static VrValue decode_hex(VrGroovy *groovy, const Call *call)
 {
     Text text = vr_text_of(groovy, call->self);
-    if (text.length % 2 || strspn(text.bytes, "0123456789abcdefABCDEF") < text.length)
+    if (text.length % 2)
+        return vr_throw(groovy, "NumberFormatException", "odd number of characters in hex string");
+    if (strspn(text.bytes, "0123456789abcdefABCDEF") < text.length)
         return vr_throw(groovy, "NumberFormatException", "this is not pairs of hexadecimal digits");
     Buffer out = {groovy};
     for (size_t i = 0; i < text.length; i += 2)

@@ -1,4 +1,4 @@
-/* Objects that hold one value: the atomic ones, and Optional. */
+/* Objects that only hold values: the atomic ones, Optional and Expando. */
 #include "groovy/methods/tables.h"
 
 typedef struct {
@@ -176,6 +176,81 @@ static bool is_not_zero(const void *self)
     return ((const Holder *)self)->value.integer != 0;
 }
 
+static VrValue expando_get(VrGroovy *groovy, void *self, const char *name)
+{
+    VrValue properties = *(VrValue *)self;
+    return vr_str_equal(name, "properties") && !vr_map_has(properties, name) ? properties
+                                                                             : vr_map_get(properties, name);
+}
+
+static VrValue expando_set(VrGroovy *groovy, void *self, const char *name, VrValue value)
+{
+    vr_map_put(groovy, *(VrValue *)self, name, value);
+    return value;
+}
+
+static const VrObjectClass expando_class;
+
+static VrValue expando_call(VrGroovy *groovy, void *self, const VrInvocation *call)
+{
+    VrValue held = vr_map_get(*(VrValue *)self, call->name);
+    if (held.kind != VR_VALUE_CLOSURE)
+        return vr_str_equal(call->name, "getProperties") ? *(VrValue *)self : VR_MISSING;
+    return vr_closure_call(
+        groovy, vr_closure_with_delegate(groovy, held, vr_object_new(groovy, &expando_class, self), false),
+        call->arguments, call->count);
+}
+
+static const char *expando_text(VrGroovy *groovy, void *self)
+{
+    VrValue own = vr_groovy_may_nest(groovy, 0) ? expando_call(groovy, self, &(VrInvocation){"toString"})
+                                                : groovy->halted;
+    if (vr_thrown(own))
+        vr_groovy_defer(groovy, own);
+    return vr_thrown(own)
+               ? ""
+               : vr_value_text(groovy, vr_java_string_of(groovy, is_missing(own) ? *(VrValue *)self : own));
+}
+
+/* Without a closure for it, an Expando equals only itself. */
+static bool expando_equals(VrGroovy *groovy, void *self, VrValue other)
+{
+    VrValue answer = expando_call(groovy, self, &(VrInvocation){"equals", &other, 1});
+    if (vr_thrown(answer))
+        vr_groovy_defer(groovy, answer);
+    return answer.kind == VR_VALUE_BOOLEAN && answer.boolean;
+}
+
+static int32_t expando_hash(VrGroovy *groovy, void *self)
+{
+    VrValue answer = expando_call(groovy, self, &(VrInvocation){"hashCode"});
+    if (vr_thrown(answer))
+        vr_groovy_defer(groovy, answer);
+    return (int32_t)(answer.kind == VR_VALUE_INTEGER ? answer.integer : vr_identity_hash(groovy, self));
+}
+
+static VrValue expando_fields(VrGroovy *groovy, void *self)
+{
+    return *(VrValue *)self;
+}
+
+static const VrObjectClass expando_class = {"Expando",
+                                            expando_get,
+                                            expando_set,
+                                            expando_call,
+                                            .text = expando_text,
+                                            .fields = expando_fields,
+                                            .equals = expando_equals,
+                                            .hash = expando_hash};
+
+static VrValue new_expando(VrGroovy *groovy, const Call *call)
+{
+    VrValue *properties = vr_groovy_alloc(groovy, sizeof *properties);
+    *properties = call->count ? call->at[0] : vr_collection_named(groovy, "HashMap");
+    return vr_object_new(groovy, &expando_class, properties);
+}
+
+static const Method expando_statics[] = {{"new", "|m", new_expando}, {NULL}};
 static const Method atomic_statics[] = {{"new", "|o", new_atomic}, {NULL}};
 static const Method optional_statics[] = {
     {"of", "o", optional_of, true}, {"ofNullable", "o", optional_of}, {"empty", "", optional_of}, {NULL}};
@@ -189,6 +264,7 @@ const Class vr_holder_classes[] = {
     {"AtomicLong", ATOMIC, NATIVE = &number, .statics = atomic_statics, .supertypes = "Number"},
     {"AtomicBoolean", ATOMIC, NATIVE = &atomic, .statics = atomic_statics},
     {"AtomicReference", ATOMIC, NATIVE = &atomic, .statics = atomic_statics},
+    {"Expando", "groovy.util", .statics = expando_statics},
     {"Optional", "java.util", NATIVE = &optional, .statics = optional_statics},
     {NULL},
 };

@@ -68,7 +68,7 @@ static VrValue sink_buffer(VrGroovy *groovy, const Call *call)
 
 static VrValue sink_reset(VrGroovy *groovy, const Call *call)
 {
-    contents_of(call->self)->length = 0;
+    *contents_of(call->self) = (Buffer){groovy};
     return VR_NULL;
 }
 

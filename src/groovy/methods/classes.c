@@ -216,7 +216,7 @@ bool vr_class_has_instance(VrValue class, VrValue value)
     if (is_one_of(value, row->instances))
         return true;
     if (value.kind == VR_VALUE_OBJECT)
-        return vr_str_equal(row->name, "JSONNull") && vr_str_equal(vr_value_class(value), row->name);
+        return vr_word_in(row->name, "JSONNull Expando") && vr_str_equal(vr_value_class(value), row->name);
     const Class *own = vr_class_row(vr_class_of(value));
     return own && (own == row || vr_word_in(row->name, own->supertypes));
 }
@@ -238,17 +238,32 @@ bool vr_type_is_known(const char *type)
     return !type || !is_missing(vr_class_named(type));
 }
 
-bool vr_type_has_instance(const char *type, VrValue value)
-{
-    if (g_str_has_suffix(type, "[]"))
-        return value.variant == TYPE_ARRAY;
-    VrValue class = vr_class_named(type);
-    return !is_missing(class) && vr_class_has_instance(class, value);
-}
-
 static const Class *row_of(const char *type)
 {
     return type ? vr_class_row(vr_class_named(type)) : NULL;
+}
+
+/* An array that was never cast is known by its first item. */
+static bool has_items_of(const char *type, VrValue array)
+{
+    const Class *wanted = row_of(type), *own = ((const List *)array.pointer)->item_class;
+    VrValue first = vr_list_at(NULL, array, 0);
+    if (!wanted || wanted == own)
+        return true;
+    if (own &&
+        (!own->package || !wanted->package || (own->made && wanted->made && own->made != wanted->made)))
+        return false;
+    return is_null(first) || vr_type_has_instance(type, first) ||
+           (wanted->made == TYPE_STRING && first.kind == VR_VALUE_STRING);
+}
+
+bool vr_type_has_instance(const char *type, VrValue value)
+{
+    char item[MAX_NAME];
+    if (is_array(type, item))
+        return value.variant == TYPE_ARRAY && has_items_of(item, value);
+    VrValue class = vr_class_named(type);
+    return !is_missing(class) && vr_class_has_instance(class, value);
 }
 
 VrValue vr_type_default(VrGroovy *groovy, const char *type)
@@ -276,11 +291,12 @@ bool vr_type_accepts(const char *type, VrValue argument)
     return vr_type_has_instance(type, argument) || (row && is_one_of(argument, widened[row->made]));
 }
 
-static VrValue cast_items(VrGroovy *groovy, const char *type, VrValue items)
+static VrValue cast_items(VrGroovy *groovy, const char *type, VrValue items, bool converts)
 {
     VrValue item, array = vr_list_of(groovy, TYPE_ARRAY, NULL, 0);
+    ((List *)array.pointer)->item_class = row_of(type);
     vr_list_foreach (groovy, items, i, item)
-        vr_list_add(groovy, array, TRY(vr_type_cast(groovy, type, item)));
+        vr_list_add(groovy, array, TRY((converts ? vr_type_convert : vr_type_cast)(groovy, type, item)));
     return array;
 }
 
@@ -317,8 +333,10 @@ static VrValue cast_to(VrGroovy *groovy, const Class *row, VrValue value)
                                    : vr_value_boolean(vr_value_truth(value));
     if (ONLY(made) & NUMBERS && (is_letter || is_one_of(value, NUMBERS)))
         return vr_number_convert(groovy, made, is_letter ? vr_value_integer(vr_string_code(value)) : value);
-    if (made == TYPE_CHARACTER && (is_letter || value.kind == VR_VALUE_INTEGER))
-        return is_letter ? as_type(value, made) : vr_string_character(groovy, value.integer);
+    if (made == TYPE_CHARACTER && (is_letter || is_one_of(value, NUMBERS)))
+        return is_letter
+                   ? as_type(value, made)
+                   : vr_string_character(groovy, TRY(vr_number_convert(groovy, TYPE_INTEGER, value)).integer);
     if (made == TYPE_CLOSURE && value.kind == VR_VALUE_CLOSURE)
         return value;
     if (is_one_of(value, SEQUENCES | ONLY(TYPE_MAP)) && !(ONLY(made) & NUMBERS))
@@ -335,7 +353,9 @@ VrValue vr_type_cast(VrGroovy *groovy, const char *type, VrValue value)
     if (is_null(value) && (!row || row->package))
         return value;
     if (is_array(type, item))
-        return value.variant == TYPE_ARRAY ? value : cast_items(groovy, item, vr_items_of(groovy, value));
+        return vr_type_has_instance(type, value)
+                   ? value
+                   : cast_items(groovy, item, vr_items_of(groovy, value), false);
     if (vr_type_has_instance(type, value))
         return value;
     VrValue result = row ? cast_to(groovy, row, value) : VR_MISSING;
@@ -363,6 +383,15 @@ static VrValue convert_collection(VrGroovy *groovy, const Class *row, VrValue va
 VrValue vr_type_convert(VrGroovy *groovy, const char *type, VrValue value)
 {
     const Class *row = row_of(type);
+    char item[MAX_NAME];
+    if (type && is_array(type, item) && is_one_of(value, SEQUENCES & ~ONLY(TYPE_ARRAY)))
+        return cast_items(groovy, item, vr_items_of(groovy, value), !vr_str_equal(item, "String"));
+    /* Groovy would make a proxy. */
+    if (row && row->package && (!row->statics || row->made == TYPE_CLOSURE) &&
+        is_one_of(value, ONLY(TYPE_MAP) | ONLY(TYPE_CLOSURE)) && !vr_type_has_instance(type, value))
+        return vr_unsupported(groovy, "using a %s as a %s", vr_value_class(value), type);
+    if (row && row->package && row->made == TYPE_DOUBLE && value.variant == TYPE_FLOAT)
+        return vr_invoke_named(groovy, value, "toDouble", NULL, 0);
     if (row && row->made == TYPE_STRING && !is_null(value))
         return vr_string_of(groovy, value);
     if (row && (row->made == TYPE_LIST || row->made == TYPE_SET) && is_one_of(value, SEQUENCES))

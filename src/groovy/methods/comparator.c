@@ -71,34 +71,12 @@ static VrValue apply(VrGroovy *groovy, const Call *call)
     return vr_closure_call(groovy, call->self, call->at, call->count);
 }
 
-typedef struct {
-    VrValue closure, results;
-} Memo;
-
-static VrValue recall(VrGroovy *groovy, void *data, const VrInvocation *call)
-{
-    const Memo *memo = data;
-    VrValue key = vr_list_of(groovy, TYPE_LIST, call->arguments, call->count);
-    const Slot *known = vr_map_find(memo->results, key);
-    if (known)
-        return known->value;
-    VrValue result = TRY(vr_closure_call(groovy, memo->closure, call->arguments, call->count));
-    vr_map_set(groovy, memo->results, key, result);
-    return result;
-}
-
-static VrValue memoize(VrGroovy *groovy, const Call *call)
-{
-    Memo *memo = vr_groovy_alloc(groovy, sizeof *memo);
-    *memo = (Memo){call->self, vr_map_new(groovy)};
-    VrValue closure = vr_closure_native(groovy, recall, memo);
-    ((Closure *)closure.pointer)->arity = vr_closure_arity(call->self);
-    return closure;
-}
-
 const Method vr_comparator_methods[] = {
-    {"compare", "oo", compare}, {"reversed", "", reversed}, {"thenComparing", "c|k", then_comparing},
-    {"apply", "o|o", apply},    {"memoize", "", memoize},   {NULL},
+    {"compare", "oo", compare},
+    {"reversed", "", reversed},
+    {"thenComparing", "c|k", then_comparing},
+    {"apply", "o|o", apply},
+    {NULL},
 };
 
 static const Method statics[] = {

@@ -305,7 +305,7 @@ static VrValue range_end(VrGroovy *groovy, const Call *call)
 
 static VrValue range_text(VrGroovy *groovy, const Call *call)
 {
-    return vr_invoke_named(groovy, call->self, "inspect", NULL, 0);
+    return vr_java_string_of(groovy, call->self);
 }
 
 static VrValue range_step(VrGroovy *groovy, const Call *call)

@@ -124,6 +124,9 @@ static VrValue swap(VrGroovy *groovy, const Call *call)
     if (call->self.variant == TYPE_SET)
         return VR_MISSING;
     size_t size = vr_list_size(TRY(vr_changeable(groovy, call->self, false)));
+    if (call->self.variant == TYPE_ARRAY &&
+        MAX((uint64_t)call->at[0].integer, (uint64_t)call->at[1].integer) >= size)
+        return vr_throw(groovy, "ArrayIndexOutOfBoundsException", "an index is outside the array");
     int64_t a = TRY(vr_list_index(groovy, call->at[0], size)).integer,
             b = TRY(vr_list_index(groovy, call->at[1], size)).integer;
     VrValue *items = vr_list_items(call->self), first = items[a];

@@ -9,6 +9,14 @@ static VrValue convert(VrGroovy *groovy, const Call *call)
     return vr_number_convert(groovy, call->variant, call->self);
 }
 
+/* Unlike doubleValue(), it keeps a Float's digits and not its bits. */
+static VrValue to_double(VrGroovy *groovy, const Call *call)
+{
+    return call->self.variant == TYPE_FLOAT
+               ? vr_number_parse(groovy, TYPE_DOUBLE, vr_value_text(groovy, call->self), 10)
+               : vr_number_convert(groovy, TYPE_DOUBLE, call->self);
+}
+
 static VrValue absolute(VrGroovy *groovy, const Call *call)
 {
     VrValue number = call->count ? call->at[0] : call->self;
@@ -86,7 +94,7 @@ const Method vr_number_methods[] = {
     {"floatValue", "", convert, TYPE_FLOAT},
     {"toFloat", "", convert, TYPE_FLOAT},
     {"doubleValue", "", convert, TYPE_DOUBLE},
-    {"toDouble", "", convert, TYPE_DOUBLE},
+    {"toDouble", "", to_double},
     {"toBigInteger", "", convert, TYPE_BIG_INTEGER},
     {"toBigDecimal", "", convert, TYPE_DECIMAL},
     {"abs", "", absolute},

@@ -27,7 +27,13 @@ static VrValue add_replacement(Buffer *out, const Matcher *matcher, VrValue repl
 {
     VrGroovy *groovy = out->groovy;
     if (replacement.kind == VR_VALUE_CLOSURE) {
-        vr_buffer_add_value(out, TRY(vr_closure_apply(groovy, replacement, vr_matcher_groups(matcher))));
+        const VrSyntax *syntax = vr_closure_syntax(replacement),
+                       *parameters = syntax ? syntax->children[0] : NULL;
+        VrValue groups = vr_matcher_groups(matcher);
+        if (parameters && parameters->count == 1 &&
+            g_str_has_suffix(parameters->children[0]->type ?: "", "[]") && groups.kind == VR_VALUE_LIST)
+            groups = as_type(groups, TYPE_ARRAY);
+        vr_buffer_add_value(out, TRY(vr_closure_apply(groovy, replacement, groups)));
         return VR_NULL;
     }
     Text text = vr_text_of(groovy, replacement);

@@ -267,6 +267,7 @@ static VrValue splice(VrGroovy *groovy, VrValue builder, int64_t from, int64_t t
     VrValue tail = TRY(vr_string_slice(groovy, whole, MIN(to, units), units));
     Buffer *buffer = builder.pointer;
     buffer->length = vr_string_offset(groovy, whole, from);
+    buffer->counted = buffer->units = 0;
     vr_buffer_add_value(buffer, inserted);
     vr_buffer_add_value(buffer, tail);
     return builder;
@@ -302,9 +303,11 @@ static VrValue builder_reverse(VrGroovy *groovy, const Call *call)
 
 static VrValue builder_length(VrGroovy *groovy, const Call *call)
 {
-    const Buffer *buffer = call->self.pointer;
-    vr_groovy_spend(groovy, buffer->length / BYTES_PER_STEP);
-    return vr_value_integer((int64_t)vr_count_units(buffer->bytes, buffer->length));
+    Buffer *buffer = call->self.pointer;
+    if (buffer->counted < buffer->length)
+        buffer->units += vr_count_units(buffer->bytes + buffer->counted, buffer->length - buffer->counted);
+    buffer->counted = buffer->length;
+    return vr_value_integer((int64_t)buffer->units);
 }
 
 /* It also has the methods of the string that it holds. */

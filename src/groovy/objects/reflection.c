@@ -31,6 +31,21 @@ static bool named_equals(VrGroovy *groovy, void *name, VrValue other)
     return vr_str_equal(name, vr_object_self(other, &named_class));
 }
 
+static VrValue array_class(VrGroovy *groovy, VrValue item)
+{
+    const Class *row = vr_class_row(item);
+    g_autofree char *full = vr_class_full_name(item);
+    Buffer name = {groovy};
+    if (row && !row->package)
+        vr_buffer_printf(&name, "[%c",
+                         row->made == TYPE_LONG      ? 'J'
+                         : row->made == TYPE_BOOLEAN ? 'Z'
+                                                     : g_ascii_toupper(*full));
+    else
+        vr_buffer_printf(&name, "[L%s;", full);
+    return vr_object_new(groovy, &named_class, (void *)vr_value_text(groovy, vr_buffer_finish(&name)));
+}
+
 VrValue vr_class_by_name(VrGroovy *groovy, const char *type)
 {
     VrValue class = vr_class_named(type);
@@ -40,10 +55,7 @@ VrValue vr_class_by_name(VrGroovy *groovy, const char *type)
     class = *item && strchr(type, '[') ? vr_class_named(item) : VR_MISSING;
     if (is_missing(class))
         return vr_object_new(groovy, &named_class, (void *)vr_plain_type_name(groovy, type));
-    g_autofree char *full = vr_class_full_name(class);
-    Buffer name = {groovy};
-    vr_buffer_printf(&name, "[L%s;", full);
-    return vr_object_new(groovy, &named_class, (void *)vr_value_text(groovy, vr_buffer_finish(&name)));
+    return array_class(groovy, class);
 }
 
 static VrClass *own_class(VrValue class)
@@ -82,6 +94,8 @@ static VrValue class_of(VrGroovy *groovy, VrValue value)
     case TYPE_GSTRING:
         return vr_class_by_name(groovy, "org.codehaus.groovy.runtime.GStringImpl");
     case TYPE_ARRAY:
+        if (((const List *)value.pointer)->item_class)
+            return array_class(groovy, builtin(TYPE_CLASS, ((const List *)value.pointer)->item_class));
         return vr_class_by_name(groovy, vr_list_at(groovy, value, 0).variant == TYPE_STRING
                                             ? "[Ljava.lang.String;"
                                             : "[Ljava.lang.Object;");
@@ -176,8 +190,10 @@ static VrValue get_simple_name(VrGroovy *groovy, const Call *call)
 {
     if (own_class(call->self))
         return vr_value_string(groovy, own_class(call->self)->simple_name);
-    const char *name = name_of(groovy, call->self),
-               *last = strrchr(name, '.') ? strrchr(name, '.') + 1 : name;
+    const char *name = name_of(groovy, call->self);
+    if (*name == '[' && name[1] != 'L')
+        return VR_MISSING;
+    const char *last = strrchr(name, '.') ? strrchr(name, '.') + 1 : name;
     Buffer buffer = {groovy};
     vr_buffer_printf(&buffer, "%.*s%s", (int)strcspn(last, ";"), last, *name == '[' ? "[]" : "");
     return vr_buffer_finish(&buffer);

@@ -237,6 +237,8 @@ VrValue vr_declared_convert(VrGroovy *groovy, const VrSyntax *node, VrValue valu
     }
     if (needs_proxy(node, value))
         return vr_unsupported(groovy, "%s as %s", vr_value_class(value), node->type);
+    if (!node->class && value.kind == VR_VALUE_STRING && vr_str_equal(last_word(node->type), "Class"))
+        return vr_unsupported(groovy, "finding a class by its name");
     if (!node->class && instance && vr_builtin_has_instance(node->type, value))
         return value;
     return node->class || !vr_type_is_known(node->type) || stands_for(node->type, value)
