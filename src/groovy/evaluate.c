@@ -105,15 +105,18 @@ static unsigned super_index(const VrScope *scope)
     return (unsigned)(parent ? vr_class_distance(own, parent) : vr_class_distance(own, scope->class) + 1);
 }
 
-static VrValue access_field(VrGroovy *groovy, VrValue object, const NameUse *use)
+static VrValue access_field(VrGroovy *groovy, const VrScope *scope, VrValue object, const NameUse *use)
 {
     Instance *instance = vr_instance_of(object);
-    const Member *field = instance ? vr_class_field(instance->class, use->name) : NULL;
     if (!instance) {
         g_autofree char *attribute = g_strconcat("@", use->name, NULL);
         VrValue value = use->value ? VR_MISSING : vr_native_property(groovy, object, attribute);
         return is_missing(value) ? vr_unsupported(groovy, "%s.%s", vr_value_class(object), attribute) : value;
     }
+    /* A subclass may have a field of the same name. */
+    const Member *own =
+        vr_class_distance(instance->class, scope->class) > 0 ? vr_class_field(scope->class, use->name) : NULL;
+    const Member *field = own ?: vr_class_field(instance->class, use->name);
     if (!field || (instance->is_class && !vr_member_is_static(field)))
         return vr_throw(groovy, "MissingFieldException", "No such field: %s for class: %s", use->name,
                         instance->class->name);
@@ -136,7 +139,7 @@ static VrValue access_directly(VrGroovy *groovy, const VrScope *scope, const VrS
 {
     const VrSyntax *written = node->children[0];
     if (node->flags & VR_SYNTAX_DIRECT)
-        return access_field(groovy, object, use);
+        return access_field(groovy, scope, object, use);
     if (is_word(written, "this"))
         return node->text ? vr_scope_use_field(groovy, scope, use) : VR_MISSING;
     if (written->class && vr_str_equal(node->text, "this"))
@@ -266,7 +269,7 @@ static VrValue invoke(VrGroovy *groovy, VrScope *scope, VrValue object, const Vr
     if (is_word(call->syntax->children[0], "super"))
         return invoke_super(groovy, scope, call);
     if (is_word(call->syntax->children[0], "this")) {
-        VrValue result = vr_private_call(groovy, scope, call);
+        VrValue result = vr_private_use(groovy, scope, &(NameUse){call->name, call});
         if (!is_missing(result))
             return result;
     }

@@ -107,10 +107,39 @@ VrValue vr_declared_call(VrGroovy *groovy, Instance *instance, unsigned from, co
     return best ? call_member(groovy, instance, best, call) : VR_MISSING;
 }
 
-/* A subclass's method of the same name does not take the place of a private one. */
-VrValue vr_private_call(VrGroovy *groovy, const VrScope *scope, const VrInvocation *call)
+static VrValue use_private_field(VrGroovy *groovy, Instance *instance, const VrClass *class,
+                                 const NameUse *use)
+{
+    char accessor[MAX_ACCESSOR];
+    const Member *field = instance->class == class ? NULL : field_in(class, instance, use->name);
+    if (!field || !(field->syntax->flags & VR_SYNTAX_PRIVATE) ||
+        vr_class_has_method(instance->class,
+                            vr_accessor_name(accessor, use->value ? "set" : "get", use->name)))
+        return VR_MISSING;
+    return use->value ? vr_field_write(groovy, instance, field, *use->value)
+                      : vr_field_read(groovy, instance, field);
+}
+
+static bool has_only_statics(const VrClass *class, const char *name)
+{
+    vr_lineage_foreach (class, each) {
+        const GPtrArray *overloads = g_hash_table_lookup(each->methods, name);
+        for (unsigned i = 0; overloads && i < overloads->len; i++)
+            if (!vr_member_is_static(overloads->pdata[i]))
+                return false;
+    }
+    return vr_class_has_method(class, name);
+}
+
+/* A subclass's member of the same name does not take the place of a private one, or of a static method. */
+VrValue vr_private_use(VrGroovy *groovy, const VrScope *scope, const NameUse *use)
 {
     Instance *instance = vr_instance_of(scope->self);
+    const VrInvocation *call = use->call;
+    if (!call)
+        return use_private_field(groovy, instance, scope->class, use);
+    if (instance->class != scope->class && has_only_statics(scope->class, call->name))
+        return vr_declared_call(groovy, scope->class->statics, 0, call);
     const Member *own =
         instance->class == scope->class ? NULL : better_in(scope->class, instance, call, &(int){INT_MAX});
     return own && own->syntax->flags & VR_SYNTAX_PRIVATE ? call_member(groovy, instance, own, call)
@@ -137,7 +166,7 @@ VrValue vr_declared_get(VrGroovy *groovy, Instance *instance, unsigned from, con
             return generated;
         const Member *field = field_in(each, instance, name);
         if (field && vr_member_is_property(field))
-            return vr_field_read(groovy, instance, hidden ?: field);
+            return vr_field_read(groovy, instance, field);
         hidden = hidden ?: field;
     }
     return hidden ? vr_field_read(groovy, instance, hidden) : VR_MISSING;
@@ -174,7 +203,9 @@ VrValue vr_declared_set(VrGroovy *groovy, Instance *instance, unsigned from, con
     for (unsigned i = from; i < lineage->len && !(field && vr_member_is_property(field)); i++) {
         if (!is_missing(TRY(call_setter(groovy, instance, lineage->pdata[i], &setter))))
             return value;
-        field = field ?: field_in(lineage->pdata[i], instance, name);
+        /* A property's setter comes before a subclass's field of that name. */
+        const Member *own = field_in(lineage->pdata[i], instance, name);
+        field = own && (!field || vr_member_is_property(own)) ? own : field;
     }
     if (!field)
         return VR_MISSING;

@@ -142,6 +142,9 @@ int vr_declared_distance(const VrSyntax *node, VrValue value)
         return builtin_distance(node->type);
     if (vr_instance_of(value))
         return -1;
+    /* A wider number is nearer than Number. */
+    if (is_one_of(value, NUMBERS) && vr_type_accepts(node->type, value))
+        return builtin_distance("Number") - 1;
     if (value.variant == TYPE_DECIMAL && word_in(node->type, "float Float "))
         return OBJECT_DISTANCE + 1;
     return vr_type_accepts(node->type, value) || stands_for(node->type, value) ||
