@@ -269,7 +269,7 @@ static VrValue invoke(VrGroovy *groovy, VrScope *scope, VrValue object, const Vr
     if (is_word(call->syntax->children[0], "super"))
         return invoke_super(groovy, scope, call);
     if (is_word(call->syntax->children[0], "this")) {
-        VrValue result = vr_private_use(groovy, scope, &(NameUse){call->name, call});
+        VrValue result = vr_bound_call(groovy, scope, call);
         if (!is_missing(result))
             return result;
     }

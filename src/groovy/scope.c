@@ -86,13 +86,13 @@ static VrValue use_statics(VrGroovy *groovy, VrClass *class, const NameUse *use)
 /* `this`, and then the instances and classes around it. */
 static VrValue use_self(VrGroovy *groovy, const VrScope *scope, const NameUse *use)
 {
-    VrValue result = vr_private_use(groovy, scope, use);
+    VrValue result = use->call ? vr_bound_call(groovy, scope, use->call) : VR_MISSING;
     const Instance *instance = vr_instance_of(scope->self);
     VrClass *class = scope->class;
     if (is_missing(result))
         result = vr_use_name_of(groovy, scope->self, use);
     for (; is_missing(result) && instance->outer.class; instance = vr_instance_of(instance->outer.self)) {
-        result = vr_private_use(groovy, &instance->outer, use);
+        result = use->call ? vr_bound_call(groovy, &instance->outer, use->call) : VR_MISSING;
         result = is_missing(result) ? vr_use_name_of(groovy, instance->outer.self, use) : result;
         class = instance->outer.class;
     }

@@ -107,19 +107,6 @@ VrValue vr_declared_call(VrGroovy *groovy, Instance *instance, unsigned from, co
     return best ? call_member(groovy, instance, best, call) : VR_MISSING;
 }
 
-static VrValue use_private_field(VrGroovy *groovy, Instance *instance, const VrClass *class,
-                                 const NameUse *use)
-{
-    char accessor[MAX_ACCESSOR];
-    const Member *field = instance->class == class ? NULL : field_in(class, instance, use->name);
-    if (!field || !(field->syntax->flags & VR_SYNTAX_PRIVATE) ||
-        vr_class_has_method(instance->class,
-                            vr_accessor_name(accessor, use->value ? "set" : "get", use->name)))
-        return VR_MISSING;
-    return use->value ? vr_field_write(groovy, instance, field, *use->value)
-                      : vr_field_read(groovy, instance, field);
-}
-
 static bool has_only_statics(const VrClass *class, const char *name)
 {
     vr_lineage_foreach (class, each) {
@@ -131,13 +118,10 @@ static bool has_only_statics(const VrClass *class, const char *name)
     return vr_class_has_method(class, name);
 }
 
-/* A subclass's member of the same name does not take the place of a private one, or of a static method. */
-VrValue vr_private_use(VrGroovy *groovy, const VrScope *scope, const NameUse *use)
+/* A subclass's method of the same name does not take the place of a private or a static one. */
+VrValue vr_bound_call(VrGroovy *groovy, const VrScope *scope, const VrInvocation *call)
 {
     Instance *instance = vr_instance_of(scope->self);
-    const VrInvocation *call = use->call;
-    if (!call)
-        return use_private_field(groovy, instance, scope->class, use);
     if (instance->class != scope->class && has_only_statics(scope->class, call->name))
         return vr_declared_call(groovy, scope->class->statics, 0, call);
     const Member *own =

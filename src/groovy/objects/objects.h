@@ -64,7 +64,7 @@ VrValue vr_constructor_begin(VrGroovy *groovy, VrScope *scope, const VrSyntax *c
 VrValue vr_declared_call(VrGroovy *groovy, Instance *instance, unsigned from, const VrInvocation *call);
 VrValue vr_declared_get(VrGroovy *groovy, Instance *instance, unsigned from, const char *name);
 VrValue vr_declared_set(VrGroovy *groovy, Instance *instance, unsigned from, const char *name, VrValue value);
-VrValue vr_private_use(VrGroovy *groovy, const VrScope *scope, const NameUse *use);
+VrValue vr_bound_call(VrGroovy *groovy, const VrScope *scope, const VrInvocation *call);
 VrValue vr_instance_call(VrGroovy *groovy, Instance *instance, unsigned from, const VrInvocation *call);
 VrValue vr_instance_get(VrGroovy *groovy, Instance *instance, unsigned from, const char *name);
 VrValue vr_instance_set(VrGroovy *groovy, Instance *instance, unsigned from, const char *name, VrValue value);
