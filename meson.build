@@ -35,11 +35,15 @@ libraries = [
   cc.find_library('m', required: false),
 ]
 headers = include_directories('include', 'src')
+# Saves a third of the compile time. An unoptimised build goes without, so it suits ccache and shows a missing include.
+precompiled = get_option('optimization') == '0' ? [] : meson.project_source_root() / 'include/libraries.h'
+
+# Declared without their sanitizers too, so that they are linted.
+asan = static_library('asan-options', 'tests/asan.c', build_by_default: false)
+tsan = static_library('tsan', 'tests/tsan.c', dependencies: libraries, build_by_default: false)
 
 subdir('src')
 
-# Declared without ThreadSanitizer too, so that it is linted.
-tsan = static_library('tsan', 'tests/tsan.c', dependencies: libraries, build_by_default: false)
 varroa = executable('varroa', 'src/main.c',
   link_whole: get_option('b_sanitize') == 'thread' ? tsan : [],
   dependencies: core,

@@ -11,7 +11,9 @@ endforeach
 
 core = declare_dependency(
   link_with: static_library('varroa', sources,
+    c_pch: precompiled,
     include_directories: [headers, generated_headers],
     dependencies: libraries),
+  link_whole: get_option('b_sanitize').contains('address') ? asan : [],
   include_directories: headers,
   dependencies: libraries)

@@ -60,6 +60,7 @@ if criterion.found()
       'test_workspace.c',
       'test_yaml.c',
     ),
+    c_pch: precompiled,
     c_args: '-DVR_TESTS_DIRECTORY="@0@"'.format(meson.project_source_root() / 'tests'),
     # For fakes/fake_clock.c.
     link_args: '-Wl,--wrap=vr_monotonic_ms,--wrap=vr_wall_ms,--wrap=epoll_wait',
