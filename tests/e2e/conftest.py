@@ -21,6 +21,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
+# These start first, so that the run does not end with one of them beside idle workers.
+LONG_MODULES = ("test_windows", "test_shipping", "test_restart_sweep", "test_soak")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in LONG_MODULES)
+
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():

@@ -7,12 +7,23 @@ from .lab import SYSTEM_PATH
 from .peers import program
 from .suites import from_conda
 
+POWERSHELL_VARIABLES = {
+    "POWERSHELL_TELEMETRY_OPTOUT": "1",
+    "POWERSHELL_UPDATECHECK": "Off",
+    # Each process is short, so .NET's profiling, recompiling and double mapping of code only cost time.
+    "DOTNET_TieredPGO": "0",
+    "DOTNET_TC_CallCountThreshold": "1000",
+    "DOTNET_EnableWriteXorExecute": "0",
+    "DOTNET_EnableDiagnostics": "0",
+}
+
 
 @functools.cache
 def pwsh():
     """Shell text that becomes PowerShell, with nothing of it calling home."""
     path = str(from_conda("pwsh", "PowerShell") / "bin/pwsh")
-    return f"POWERSHELL_TELEMETRY_OPTOUT=1 POWERSHELL_UPDATECHECK=Off exec {shlex.quote(path)}"
+    variables = " ".join(f"{name}={value}" for name, value in POWERSHELL_VARIABLES.items())
+    return f"{variables} exec {shlex.quote(path)}"
 
 
 def add_script(directory, name, text):

@@ -3,6 +3,7 @@ import shlex
 import shutil
 import subprocess
 
+from .machines import POWERSHELL_VARIABLES
 from .suites import from_conda
 
 # PowerShell does not start without a console, and Wine makes one only for a terminal. Standard error can be spared.
@@ -27,8 +28,7 @@ class Wine:
             "WINEDEBUG": "-all",
             "WINEPATH": f"Z:{programs}/powershell;Z:{programs}/Library/bin;Z:{programs}".replace("/", "\\"),
             "LANG": "C.UTF-8",
-            "POWERSHELL_TELEMETRY_OPTOUT": "1",
-            "POWERSHELL_UPDATECHECK": "Off",
+            **POWERSHELL_VARIABLES,
         }
         # Wine looks for drives only as it starts.
         for directory in ("dosdevices", "drive_c"):
