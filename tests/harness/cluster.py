@@ -144,7 +144,7 @@ class Namespace(Cluster):
         self.name = None
         super().__init__(lab)
         self.name = name or f"builds-{secrets.token_hex(4)}"
-        self.kubectl("create", "namespace", self.name)
+        self.api("POST", "/api/v1/namespaces", resource("Namespace", self.name))
         self.kubectl("apply", "-f", MANIFESTS / "builds.yaml")
         lab.cleanups.append(lambda: self.kubectl("delete", "jobs", "--all", "--wait=false"))
 
@@ -171,11 +171,14 @@ class Namespace(Cluster):
         )
         return server.wait_for_cloud(name, until)
 
+    def of_run(self, run, group, plural):
+        return self.api("GET", f"{group}/namespaces/{self.name}/{plural}?labelSelector=varroa.dev/run%3D{run}")["items"]
+
     def pods_of(self, run):
-        return self.get("pods", "-l", f"varroa.dev/run={run}")
+        return self.of_run(run, "/api/v1", "pods")
 
     def leftovers(self, run):
-        return self.kubectl("get", "jobs,pods", "-o", "name", "-l", f"varroa.dev/run={run}").split()
+        return [each["metadata"]["name"] for each in self.of_run(run, "/apis/batch/v1", "jobs") + self.pods_of(run)]
 
     def shell(self, run, script, container="builder"):
         """If the pod is gone, it says nothing."""
