@@ -115,11 +115,9 @@ static bool is_implemented(const VrClass *class, const char *name)
 void vr_check_head(VrCheck *check, const VrClass *class)
 {
     const VrSyntax *node = class->head->syntax;
-    const char *awaited =
-        check->host->awaits_classes && class->fault ? strstr(class->fault, "not supported") : NULL;
-    if (class->fault && !awaited)
-        complain(check, node, strstr(class->fault, "not supported") ? VR_ADVICE_JENKINS_CELL : NULL,
-                 "the class %s %s", class->name, class->fault);
+    if (class->fault && !(class->unknown_type && vr_check_is_awaited(check, class->unknown_type)))
+        complain(check, node, class->unknown_type ? VR_ADVICE_JENKINS_CELL : NULL, "the class %s %s",
+                 class->name, class->fault);
     for (unsigned i = 0; class->flags & VR_SYNTAX_ANONYMOUS && i < class->members->len; i++) {
         const VrSyntax *field = ((const Member *)class->members->pdata[i])->syntax;
         if (field->kind == VR_SYNTAX_DECLARE && vr_check_is_local(check, field->text))

@@ -2,6 +2,10 @@
 #include "groovy/syntax/lexer.h"
 
 #define MAX_OWN_CHOICES 2000 /* for "did you mean" */
+/* Java's and Jenkins', which scripts often use. */
+#define NEEDING_NO_IMPORT                                                                                    \
+    "Thread Process ProcessBuilder Runtime Socket InetAddress HttpURLConnection FileInputStream "            \
+    "FileOutputStream FileReader FileWriter GroovyShell Eval Jenkins Hudson Job Run User Cause Computer "
 #define PACKAGE_ROOTS "java javax groovy hudson jenkins org com net io "
 #define PLATFORM_PACKAGES                                                                                    \
     "java. javax. groovy. hudson. jenkins. org.jenkinsci. org.codehaus. org.apache. com.cloudbees. net.sf. "
@@ -80,18 +84,14 @@ static bool is_in_platform(const char *name)
     return false;
 }
 
-/* Whether a library that is not at hand may have it. */
-static bool is_awaited(const VrCheck *check, const char *class)
+bool vr_check_is_awaited(const VrCheck *check, const char *class)
 {
     if (!check->host->awaits_classes)
         return false;
     if (!g_ascii_isupper(*class))
         return strchr(class, '.') && !is_in_platform(class);
-    const GPtrArray *packages = check->source->packages;
-    for (unsigned i = 0; i < MIN(packages->len, MAX_STATIC_IMPORTS); i++)
-        if (!is_in_platform(packages->pdata[i]))
-            return !word_in(class, "File URL URI Thread Process Runtime Socket Jenkins Hudson ");
-    return false;
+    g_autofree char *outermost = g_strndup(class, strcspn(class, ".["));
+    return !word_in(outermost, NEEDING_NO_IMPORT) && !vr_builtin_is_known(outermost);
 }
 
 static const StaticImport *static_import(const VrCheck *check, unsigned index)
@@ -112,7 +112,7 @@ void vr_check_imports(VrCheck *check)
     const StaticImport *import;
     for (unsigned i = 0; (import = static_import(check, i)); i++) {
         if (import->class || !is_missing(vr_class_named(import->class_name)) ||
-            is_awaited(check, import->class_name))
+            vr_check_is_awaited(check, import->class_name))
             continue;
         if (import->alias)
             vr_check_mark(check, import->alias, NAME_FOREIGN);
@@ -146,7 +146,7 @@ bool vr_check_has_function(const VrCheck *check, const VrSyntax *call)
 
 static bool is_known_type(const VrCheck *check, const char *type)
 {
-    return vr_builtin_is_known(type) || is_hosts_class(check, type) || is_awaited(check, type);
+    return vr_builtin_is_known(type) || is_hosts_class(check, type) || vr_check_is_awaited(check, type);
 }
 
 void vr_check_class_name(VrCheck *check, const VrSyntax *variable)
@@ -186,7 +186,7 @@ void vr_check_new(VrCheck *check, const VrSyntax *node)
         return;
     }
     VrValue class = vr_class_named(node->type);
-    if (is_missing(class) && !is_awaited(check, node->type))
+    if (is_missing(class) && !vr_check_is_awaited(check, node->type))
         refuse_class(check, node, node->type);
     else if (!is_missing(class) && !has_row(vr_class_statics(class), "new", node))
         refuse_arguments(check, node, "constructor of", node->text);
@@ -364,7 +364,7 @@ bool vr_check_member(VrCheck *check, const VrSyntax *member)
         bool is_imported = object->kind == VR_SYNTAX_VARIABLE && object->type;
         if (is_missing(class) && (is_imported || looks_like_class(check, object, member))) {
             const char *full = object->type ?: name;
-            if (is_awaited(check, full) || (vr_builtin_is_known(full) && is_of_every_class(member)))
+            if (vr_check_is_awaited(check, full) || (vr_builtin_is_known(full) && is_of_every_class(member)))
                 return false;
             if (!is_hosts_class(check, full)) {
                 refuse_class(check, root_of(object), full);

@@ -84,6 +84,8 @@ void vr_check_refuse(VrCheck *check, const VrSyntax *node, const char *what, con
 
 /* check_library.c */
 void vr_check_imports(VrCheck *check);
+bool vr_check_is_awaited(const VrCheck *check,
+                         const char *class); /* a library that is not at hand may have it */
 bool vr_check_is_builtin_method(const char *name);
 void vr_check_class_name(VrCheck *check, const VrSyntax *variable); /* that was imported */
 void vr_check_type(VrCheck *check, const VrSyntax *node);

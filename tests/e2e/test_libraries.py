@@ -168,6 +168,8 @@ def test_lint_with_libraries_on_this_machine(lab):
     assert "but nothing here uses this code" in lint(f"def f() {{ {ESCAPE} }}").stdout
     assert "already declared" in lint("def f(a) { def a }", code=1).stdout
     lint("@Library('other') import org.x.Tool\nnew Tool(this).anything(Tool.KIND)")
+    lint("@Library('other') _\nclass Own extends Base { }\nHelper.init(new Own(), new Plain())")
+    lint("@Library('other') _\nclass Own extends Thread { }\nnew Own()", code=1)
     lint("@Library('other') import java.sql.Date\nnew Date(1)", code=1)
     assert "NAME=DIR" in lint("", "--library", "common", code=2).stderr
     assert "neither vars nor src" in lint("", "--library", "a=absent", code=1).stderr

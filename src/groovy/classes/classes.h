@@ -65,6 +65,7 @@ struct VrClass {
     ExceptionClass exception; /* has a name if it is one */
     const char *collection;   /* the class of list, set or map that it extends, or NULL */
     const char *fault;        /* why it could not be linked */
+    const char *unknown_type; /* that it extends or implements, if that is why */
     bool is_linking;
 
     bool is_used, is_made, is_exposed; /* by what is reached */

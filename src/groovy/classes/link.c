@@ -227,6 +227,12 @@ static void add_builtin_type(VrClass *class, const char *type)
         g_ptr_array_add(class->builtin_types, (void *)last_word(type));
 }
 
+static void note_unknown(VrClass *class, const char *verb, const char *type)
+{
+    class->unknown_type = type;
+    class->fault = vr_source_keep(class->source, "%s %s, which is not supported", verb, type);
+}
+
 static void link_parent(VrClass *class, const char *type)
 {
     const char *other;
@@ -246,7 +252,7 @@ static void link_parent(VrClass *class, const char *type)
     } else if (is_anonymous && vr_type_is_interface(other)) {
         add_builtin_type(class, other);
     } else if (!exception && !word_in(other, "Object java.lang.Object ")) {
-        class->fault = vr_source_keep(class->source, "extends %s, which is not supported", other);
+        note_unknown(class, "extends", other);
     }
     if (exception)
         class->exception = (ExceptionClass){class->simple_name, "", exception->name};
@@ -292,8 +298,7 @@ static void link_class(VrClass *class)
         else if (vr_type_is_interface(interface->type) || is_from_parent(node, interface->type))
             add_builtin_type(class, interface->type);
         else
-            class->fault =
-                vr_source_keep(class->source, "implements %s, which is not supported", interface->type);
+            note_unknown(class, "implements", interface->type);
     }
     if (node->type)
         link_parent(class, node->type);

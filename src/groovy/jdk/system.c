@@ -175,7 +175,22 @@ static const Method objects_statics[] = {
     {NULL},
 };
 
+/* A name that the object lacks is passed over. */
+static VrValue set_properties(VrGroovy *groovy, const Call *call)
+{
+    for (size_t i = 0; i < vr_map_size(call->at[1]); i++) {
+        const char *name = vr_value_text(groovy, vr_map_key_at(call->at[1], i));
+        VrValue outcome = vr_property_assign(groovy, call->at[0], name, vr_map_value_at(call->at[1], i));
+        if (vr_thrown(outcome) && !vr_exception_is(outcome, "MissingPropertyException"))
+            return outcome;
+    }
+    return VR_NULL;
+}
+
+static const Method invoker_statics[] = {{"setProperties", "om", set_properties}, {NULL}};
+
 const Class vr_system_classes[] = {
+    {"InvokerHelper", "org.codehaus.groovy.runtime", .statics = invoker_statics},
     {"System", "java.lang", .statics = system_statics},
     {"Thread", "java.lang", .statics = thread_statics},
     {"Logger", "java.util.logging", NATIVE = &vr_named_native, .statics = logger_statics},
