@@ -81,7 +81,8 @@ static void note_method(VrCheck *check, const VrSyntax *member)
     /* The object may be a script, as in script.deploy() and script.utils.deploy(). */
     if (object->kind == VR_SYNTAX_PROPERTY || is_undeclared(check, object))
         note_global(check, object->text, name);
-    bool is_global = vr_codebase_has_global(check->source->codebase, name);
+    const VrCodebase *codebase = check->source->codebase;
+    bool is_global = codebase->expects_more || vr_codebase_has_global(codebase, name);
     if (is_global && (word_in(object->text ?: "", "script steps ") ||
                       (!vr_check_is_builtin_method(name) && !is_listed(check->host->methods, name) &&
                        !vr_source_knows(check->source, name, DEFINED_FUNCTION | DEFINED_METHOD))))

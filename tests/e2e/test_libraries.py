@@ -59,6 +59,7 @@ FILES = {
         class Spec { def targets = []; def target(name) { targets << name }; def git(url, more) { targets << url } }""",
     "src/acme/Broken.groovy": "package acme\nclass Broken { def (",
     "src/acme/Risky.groovy": "package acme\nclass Risky { Process left; def safe() { 'safe' }; def go() { ESCAPE } }",
+    "src/acme/Callable.groovy": "package acme\nclass Callable { def call() { ESCAPE } }",
     "vars/greet.groovy": """
         @groovy.transform.Field def NAME = getClass().getName()
         def call(who) { mine = 'vars'; echo "> $NAME $who" }
@@ -131,9 +132,10 @@ def test_the_step_gives_a_librarys_classes(tmp_path):
         ("script { acme.Broken.anything() }", "common/src/acme/Broken.groovy:2"),
         ("script { greet.absent() }", 'common/vars/greet.groovy has no method "absent"'),
         ("script { new acme.Make(this).biuld() }", 'did you mean "build"'),
+        ("script { def tool = new acme.Callable(); tool() }", "common/src/acme/Callable.groovy:2"),
         ("later(this)", 'sh has no argument "scrpit"'),
     ],
-    ids=["through-vars", "inherited", "syntax", "no-function", "no-method", "step-on-script"],
+    ids=["through-vars", "inherited", "syntax", "no-function", "no-method", "call", "step-on-script"],
 )
 def test_what_is_reached_is_refused_before_the_first_stage(tmp_path, last, words):
     body = declarative(stage("a", "echo '> ran'"), "agent none\npost { always { %s } }" % last)
@@ -177,7 +179,7 @@ def test_lint_with_libraries_on_this_machine(lab):
     items = json.loads(lab.run(VARROACTL, "lint", "library", "--dir", "common", "-o", "json", code=1).stdout)["items"]
     assert {item["path"] for item in items} == {*FILES, "src/acme/Binary.groovy"}
     refused = {item["path"].split("/")[-1]: item["errors"] for item in items if not item["accepted"]}
-    assert sorted(refused) == [f"{name}.groovy" for name in ("Binary", "Broken", "Risky", "Tool", "stray")]
+    assert sorted(refused) == [f"{name}.groovy" for name in ("Binary", "Broken", "Callable", "Risky", "Tool", "stray")]
     assert [(error["line"], error["column"]) for error in refused["Risky.groovy"]] == [(2, 23), (2, 68)]
     assert all(item["errors"] == [] for item in items if item["accepted"])
 

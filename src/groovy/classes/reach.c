@@ -7,7 +7,7 @@
 /* Groovy calls these with no sign of it in the source. */
 #define IMPLICIT                                                                                             \
     "toString equals hashCode compareTo asBoolean iterator methodMissing propertyMissing invokeMethod "      \
-    "getProperty setProperty plus minus leftShift getAt putAt "
+    "getProperty setProperty plus minus leftShift getAt putAt compare "
 
 struct Reach {
     unsigned files, scripts;                          /* how many of the codebase's it has seen */
@@ -110,7 +110,8 @@ static void expose_method(Reach *reach, Member *method)
 {
     char buffer[MAX_ACCESSOR];
     const char *name = method->syntax->text, *property = vr_accessor_property(buffer, name);
-    if (word_in(name, IMPLICIT) || g_hash_table_contains(reach->methods, name) ||
+    bool is_implicit = word_in(name, IMPLICIT) || (!method->owner->is_script && vr_str_equal(name, "call"));
+    if (is_implicit || g_hash_table_contains(reach->methods, name) ||
         (property && g_hash_table_contains(reach->properties, property))) {
         reach_member(reach, method);
         return;
