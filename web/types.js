@@ -47,6 +47,7 @@
  * @property {boolean} [kept]
  * @property {boolean} [awaitsApproval]
  * @property {string} [approvedBy]
+ * @property {boolean} [protected]
  * @property {string} [upstream]
  * @property {{ title: string, author: string, url?: string, fork?: string }} [pullRequest]
  * @property {Record<string, string>} [parameters]
@@ -88,7 +89,7 @@
  */
 
 /** @typedef {{ name: string, type: string, default?: unknown, choices?: string[], description?: string }} Parameter */
-/** @typedef {{ name: string, message: string, ok: string, parameters: Parameter[] }} Question */
+/** @typedef {{ name: string, message: string, ok: string, parameters: Parameter[], excludes?: string }} Question */
 /** @typedef {{ code: string, message: string, nextStep?: string }} Why */
 /** @typedef {{ name: string, status: string, durationMs?: number, message?: string, details?: string }} Test */
 /**

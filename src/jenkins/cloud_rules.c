@@ -127,7 +127,7 @@ static char *team_of(const Review *review, const json_t *template)
     const char *team = "";
     for (char **label = labels; *label; label++)
         team = vr_label_is_reserved(*label) ? *label + strlen(VR_RESERVED_PREFIX) : team;
-    return vr_fence_allows(team, (const char *const *)labels) ? g_strdup(team) : NULL;
+    return vr_fence_allows(team, false, (const char *const *)labels) ? g_strdup(team) : NULL;
 }
 
 static void check_labels(Review *review, const json_t *template, const char *place)

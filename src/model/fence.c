@@ -1,5 +1,6 @@
 #include "varroa/model/fence.h"
 
+#include <glib.h>
 #include <string.h>
 
 #include "varroa/model/names.h"
@@ -11,8 +12,15 @@ bool vr_label_is_reserved(const char *label)
     return g_ascii_strncasecmp(label, VR_RESERVED_PREFIX, strlen(VR_RESERVED_PREFIX)) == 0;
 }
 
-bool vr_fence_allows(const char *team, const char *const *node_labels)
+bool vr_labels_are_protected(const char *const *node_labels)
 {
+    return g_strv_contains(node_labels, VR_PROTECTED_LABEL);
+}
+
+bool vr_fence_allows(const char *team, bool is_protected, const char *const *node_labels)
+{
+    if (!is_protected && vr_labels_are_protected(node_labels))
+        return false;
     unsigned reserved = 0;
     bool own = false;
     for (; *node_labels; node_labels++) {

@@ -7,16 +7,23 @@
 char *vr_volume_digest(const VrCloudOwner *owner, const VrContainerSpec *spec, const char *purpose)
 {
     g_autofree char *identity = g_strjoin("\n", owner->installation, owner->config->name, spec->team_uid,
-                                          spec->fork ?: "", purpose, NULL);
+                                          spec->is_protected ? "protected" : spec->fork ?: "", purpose, NULL);
     char *digest = vr_sha256_hex(identity);
     digest[32] = '\0';
     return digest;
 }
 
+static const char *trust_of(const VrContainerSpec *spec)
+{
+    if (spec->is_protected)
+        return "protected";
+    return spec->fork ? "fork" : "team";
+}
+
 json_t *vr_volume_labels(const VrCloudOwner *owner, const VrContainerSpec *spec)
 {
     json_t *labels = json_pack("{ss ss}", VR_LABEL_VOLUME_OF, owner->config->name, "varroa.dev/trust",
-                               spec->fork ? "fork" : "team");
+                               trust_of(spec));
     vr_owner_mark(owner, spec->team, spec->team_uid, spec->placement, labels);
     return labels;
 }

@@ -1,5 +1,5 @@
 /* volume.h: the volumes that a cloud keeps for a team between its builds, such as its store. Its trusted
- * builds share one of each purpose, and each fork's pull request has its own. */
+ * builds share one of each purpose, its protected runs another, and each fork's pull request has its own. */
 #pragma once
 
 #include "owner.h"

@@ -123,6 +123,7 @@ json_t *vr_assignment_to_json(const VrAssignment *assignment)
     if (assignment->kind == VR_ASSIGNMENT_ALLOCATION)
         vr_json_put(entry, "part", encode_allocation(assignment));
     vr_json_put_str(entry, "untrusted", assignment->fork);
+    vr_json_put(entry, "protected", assignment->is_protected ? json_true() : NULL);
     vr_json_put_str(entry, "refusal", assignment->refusal);
     vr_json_put_str(entry, "cancel", assignment->cancel);
     return entry;
@@ -176,6 +177,7 @@ static VrAssignment *decode(const json_t *entry)
         .cloud_uid = text_at(entry, "cloud"),
         .container = json_at(entry, "container"),
         .fork = text_at(entry, "untrusted"),
+        .is_protected = vr_json_bool(entry, "protected"),
         .generation = vr_json_int(entry, "generation"),
         .log_offset = vr_json_int(entry, "logOffset"),
         .timeout_ms = vr_json_int(entry, "timeoutMs"),

@@ -41,12 +41,27 @@ static bool cloud_could_serve(const VrNode *node, const VrDemand *demand)
 bool vr_node_could_serve(const VrNode *node, const VrDemand *demand)
 {
     return (node->pool ? cloud_could_serve(node, demand) : !demand->wants_container) &&
-           vr_fence_allows(demand->team, (const char *const *)node->labels);
+           vr_fence_allows(demand->team, demand->is_protected, (const char *const *)node->labels);
 }
 
 bool vr_node_suits(const VrNode *node, const VrDemand *demand)
 {
     return vr_node_could_serve(node, demand) && vr_label_expr_matches(demand->label, has_label, node);
+}
+
+bool vr_node_is_candidate(const VrNode *node, const VrDemand *demand, bool keeps_apart)
+{
+    return (!keeps_apart || vr_labels_are_protected((const char *const *)node->labels)) &&
+           vr_node_suits(node, demand);
+}
+
+bool vr_demand_keeps_apart(const VrDemand *demand, const GPtrArray *nodes)
+{
+    for (guint i = 0; demand->is_protected && i < nodes->len; i++) {
+        if (vr_node_is_candidate(nodes->pdata[i], demand, true))
+            return true;
+    }
+    return false;
 }
 
 void vr_node_take(VrNode *node)
@@ -93,6 +108,7 @@ static gboolean same_demand(const void *a, const void *b)
 {
     const VrDemand *first = a, *second = b;
     return vr_str_equal(first->team, second->team) && vr_str_equal(first->label_text, second->label_text) &&
+           first->is_protected == second->is_protected &&
            first->wants_container == second->wants_container && first->has_image == second->has_image &&
            vr_str_equal(first->needs.network, second->needs.network) &&
            !first->needs.swap == !second->needs.swap && first->needs.cluster == second->needs.cluster &&
@@ -125,9 +141,10 @@ static VrNode *find_next(VrLane *lane, GHashTable *unserved)
         if ((kind != VR_DEMAND_ALLOCATION && (kind == VR_DEMAND_PIPELINE || lane->most == 0)) ||
             g_hash_table_contains(unserved, lane->demands->data))
             continue;
+        bool keeps_apart = vr_demand_keeps_apart(demand, lane->nodes);
         for (guint i = 0; i < lane->nodes->len; i++) {
             VrNode *node = lane->nodes->pdata[i];
-            if (vacancies(node) > 0 && is_better(node, best) && vr_node_suits(node, lane->demands->data))
+            if (vacancies(node) > 0 && is_better(node, best) && vr_node_is_candidate(node, demand, keeps_apart))
                 best = node;
         }
         if (best)

@@ -89,7 +89,7 @@ static VrWaitReason nothing_matches(const VrDemand *demand, const GPtrArray *nod
     bool has_cloud = false;
     for (guint i = 0; i < nodes->len && (advise || labels->len == 0); i++) {
         const VrNode *node = nodes->pdata[i];
-        has_cloud |= node->pool && vr_fence_allows(demand->team, (const char *const *)node->labels);
+        has_cloud |= node->pool && vr_fence_allows(demand->team, demand->is_protected, (const char *const *)node->labels);
         if (!vr_node_could_serve(node, demand))
             continue;
         for (char **label = node->labels; *label; label++) {
@@ -177,6 +177,27 @@ static VrWaitReason all_busy(const Group *runners, const Group *clouds)
                           g_strdup("wait, or ask an admin to raise the cloud's spec.maxConcurrent")};
 }
 
+/* No code unless it is only the lack of protection that keeps @demand from some of @nodes. */
+static VrWaitReason only_protected(const VrDemand *demand, const GPtrArray *nodes)
+{
+    VrDemand if_protected = *demand;
+    g_auto(Group) group = {0};
+    if_protected.is_protected = true;
+    for (guint i = 0; i < nodes->len; i++) {
+        if (vr_node_suits(nodes->pdata[i], &if_protected))
+            group_add(&group, nodes->pdata[i]);
+    }
+    if (!group.names)
+        return (VrWaitReason){0};
+    g_autofree char *names = list_some(group.names);
+    return (VrWaitReason){
+        "Protected",
+        g_strdup_printf("%s %s only protected runs, and this is not a run of a protected ref of a protected "
+                        "Pipeline",
+                        names, group.names->len == 1 ? "takes" : "take"),
+        g_strdup("cancel the run and use another label, or add a runner or a cloud that is not protected")};
+}
+
 VrWaitReason vr_wait_at_cap(const char *team, unsigned cap)
 {
     return (VrWaitReason){
@@ -188,9 +209,10 @@ VrWaitReason vr_wait_at_cap(const char *team, unsigned cap)
 VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsigned reached_cap, bool advise)
 {
     g_auto(Group) runners = {0}, clouds = {0}, paused = {0}, offline = {0};
+    bool keeps_apart = vr_demand_keeps_apart(demand, nodes);
     for (guint i = 0; i < nodes->len; i++) {
         const VrNode *node = nodes->pdata[i];
-        if (vr_node_suits(node, demand))
+        if (vr_node_is_candidate(node, demand, keeps_apart))
             group_add(node->paused    ? &paused
                       : !node->online ? &offline
                       : node->pool    ? &clouds
@@ -203,5 +225,8 @@ VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsi
         return all_busy(&runners, &clouds);
     if (offline.names)
         return all_offline(&offline, demand->team);
-    return paused.names ? all_paused(&paused, demand->team) : nothing_matches(demand, nodes, advise);
+    if (paused.names)
+        return all_paused(&paused, demand->team);
+    VrWaitReason reason = only_protected(demand, nodes);
+    return reason.code ? reason : nothing_matches(demand, nodes, advise);
 }

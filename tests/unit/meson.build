@@ -28,6 +28,7 @@ if criterion.found()
       'test_estimate.c',
       'test_fakes.c',
       'test_fence.c',
+      'test_protection.c',
       'test_forge.c',
       'test_frames.c',
       'test_glob.c',

@@ -7,14 +7,14 @@
 
 Test(fence, a_node_needs_exactly_its_teams_reserved_label)
 {
-    cr_assert(vr_fence_allows("a", LIST("a-runner", "varroa-tenant-a", "a-varroa-tenant-b")));
-    cr_assert_not(vr_fence_allows("a", LIST("a-runner")));
-    cr_assert_not(vr_fence_allows("a", LIST("varroa-tenant-ab")));
-    cr_assert_not(vr_fence_allows("a", LIST("varroa-tenant-b", "varroa-tenant-a")));
-    cr_assert_not(vr_fence_allows("a", LIST("Varroa-Tenant-b", "varroa-tenant-a")));
-    cr_assert_not(vr_fence_allows("a", LIST("varroa-tenant-a", "x varroa-tenant-b")));
-    cr_assert_not(vr_fence_allows("a", LIST("VARROA-TENANT-a")));
-    cr_assert_not(vr_fence_allows("", LIST("varroa-tenant-")));
+    cr_assert(vr_fence_allows("a", false, LIST("a-runner", "varroa-tenant-a", "a-varroa-tenant-b")));
+    cr_assert_not(vr_fence_allows("a", false, LIST("a-runner")));
+    cr_assert_not(vr_fence_allows("a", false, LIST("varroa-tenant-ab")));
+    cr_assert_not(vr_fence_allows("a", false, LIST("varroa-tenant-b", "varroa-tenant-a")));
+    cr_assert_not(vr_fence_allows("a", false, LIST("Varroa-Tenant-b", "varroa-tenant-a")));
+    cr_assert_not(vr_fence_allows("a", false, LIST("varroa-tenant-a", "x varroa-tenant-b")));
+    cr_assert_not(vr_fence_allows("a", false, LIST("VARROA-TENANT-a")));
+    cr_assert_not(vr_fence_allows("", false, LIST("varroa-tenant-")));
 }
 
 /* Names made from the pieces of the reserved label, so that they nearly spell it, and each other. */
@@ -50,7 +50,7 @@ static void expect_apart(const json_t *runner, const json_t *other)
     g_auto(GStrv) words = words_of(runner);
     g_autofree char *other_node = vr_runner_node_name(other);
     g_autofree char *implicit = vr_render_name(team, "runner");
-    cr_assert_eq(vr_fence_allows(other_team, (const char *const *)words), vr_str_equal(team, other_team),
+    cr_assert_eq(vr_fence_allows(other_team, false, (const char *const *)words), vr_str_equal(team, other_team),
                  "%s for %s", words[0], other_team);
     if (runner == other)
         return;

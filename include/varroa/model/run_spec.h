@@ -28,6 +28,7 @@ typedef struct {
 
     /* For a Pipeline's run. */
     VrTrigger trigger;
+    bool is_protected;
     char *job_key, *job_full_name, *workspace;
     json_t *job_names;  /* those three among them, as vr_pipeline_job_names() gave them */
     int64_t not_before; /* the wall time at which its quiet period ends, or 0 */
@@ -43,3 +44,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrRunSpec, vr_run_spec_clear)
 /* Makes a checked @request that of a Pipeline's job. Steals @job_names. */
 void vr_run_request_set_trigger(json_t *request, const VrTrigger *trigger, json_t *job_names,
                                 int64_t not_before);
+/* No user can send this. Only vr_protection_decide() calls it. */
+void vr_run_request_protect(json_t *request);
+bool vr_run_request_is_protected(const json_t *request);

@@ -11,6 +11,7 @@ typedef struct {
     int64_t number, priority;
     int64_t allocation_number; /* among its pipeline's, from 1; 0 for a run of any other kind */
     char *submitted_by, *retry_of;
+    char *started_by; /* the person behind submitted_by, if that is a token or a run */
 
     /* What it runs. */
     json_t *command;
@@ -24,7 +25,7 @@ typedef struct {
     VrCause cause;
     char *cause_class, *upstream;
     json_t *pull_request, *changes;
-    bool awaits_approval;
+    bool awaits_approval, is_protected;
     char *approved_by;
 
     VrRunState state;

@@ -25,11 +25,16 @@ typedef struct {
     VrCause cause;
     char *cause_class; /* where vr_cause_class() would not tell */
     char *user;
+    char *person; /* who is behind that, if it is a token or a run */
     char *ref;             /* a full name; without one, the primary job is built */
     char *commit;          /* without one, whatever the ref has when the run begins */
     json_t *change;        /* a pull request's {"title", "author", "branch", "target", "url"?, "fork"?} */
     int64_t quiet_seconds; /* in place of the job's own quiet period, or VR_NO_NUMBER */
     char *retry_of;
+
+    /* For operator/jobs/protection.h. These are not stored. */
+    bool is_vouched_for;    /* its parameters and variables are a team admin's, or a protected run's */
+    bool retries_protected; /* the run that it repeats was protected */
 
     /* These go into the run's request. */
     json_t *params, *env;

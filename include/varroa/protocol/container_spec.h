@@ -29,6 +29,7 @@ typedef struct {
     json_t *image_access;
     json_t *secrets; /* its services' secret variables: {container: {name: text}}; or NULL */
     char *fork;      /* the assignment's, which the cell adds */
+    bool is_protected; /* likewise */
 } VrContainerSpec;
 
 /* With the grant that vr_cloud_grant() gives for these, and nothing else. */

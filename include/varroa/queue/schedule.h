@@ -40,6 +40,7 @@ typedef struct {
     const char *label_text;
     VrLabelExpr *label;
     bool wants_container, has_image, has_services;
+    bool is_protected;
     VrCloudNeeds needs;
     VrDemandKind kind;
     bool nested; /* a pipeline that another waits for, and which is within that one's place under the cap */
@@ -80,7 +81,7 @@ void vr_node_take(VrNode *node);
 void vr_node_give_back(VrNode *node);
 
 typedef struct {
-    const char *code; /* NoRunners, NoCloud, NoMatch, Offline, Paused, Busy, CloudCap or TeamCap */
+    const char *code; /* NoRunners, NoCloud, NoMatch, Offline, Paused, Busy, CloudCap, TeamCap or Protected */
     char *message;
     char *next_step;
     const char *phase; /* for the operator to fill in */
@@ -99,3 +100,7 @@ VrWaitReason vr_wait_reason(const VrDemand *demand, const GPtrArray *nodes, unsi
 /* The fence, and the need for a container, an image or a kind of cloud; then the labels too. */
 bool vr_node_could_serve(const VrNode *node, const VrDemand *demand);
 bool vr_node_suits(const VrNode *node, const VrDemand *demand);
+/* Other runs can watch a run on a node that they share, so a protected one waits for a protected node if any
+ * of @nodes suits it. The second is vr_node_suits(), with that answer applied. */
+bool vr_demand_keeps_apart(const VrDemand *demand, const GPtrArray *nodes);
+bool vr_node_is_candidate(const VrNode *node, const VrDemand *demand, bool keeps_apart);

@@ -237,7 +237,7 @@ static bool passes_fence(const VrAssignment *assignment, const VrCellNode *node,
         labels = (const char *const *)node->config->labels;
     else if (cloud)
         labels = vr_cell_cloud_labels(cloud, assignment->team_uid);
-    return labels && vr_fence_allows(assignment->team, labels);
+    return labels && vr_fence_allows(assignment->team, assignment->is_protected, labels);
 }
 
 /* It @can_go_on if it has begun, and its machine can be found again. */
@@ -268,6 +268,7 @@ static VrContainerSpec *admit_container(const VrAssignment *assignment, const Vr
         return NULL;
     }
     spec->fork = g_strdup(assignment->fork);
+    spec->is_protected = assignment->is_protected;
     return g_steal_pointer(&spec);
 }
 

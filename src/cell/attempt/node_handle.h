@@ -67,6 +67,10 @@ VrMachine *vr_node_handle_files_machine(const VrNodeHandle *node_handle);
 bool vr_node_handle_is_pod(const VrNodeHandle *node_handle);
 /* In the container of this @name. Borrowed. */
 VrMachine *vr_node_handle_container_machine(VrNodeHandle *node_handle, const char *name, GError **error);
+/* Whether it is a protected run's, on a runner that takes other runs too. Those could alter or read whatever
+ * it kept there, so it has no store, and no workspace that lasts. */
+bool vr_node_handle_is_exposed(const VrNodeHandle *node_handle);
+
 /* The absolute path, as the node spells it, of a directory that outlives workspaces; NULL if the node has
  * none to give just now. Make it, with mode 700 on a runner. Only the team's trusted builds share it, or only
  * those of one fork's pull request, and several may be using it at once. It stays while the node handle

@@ -81,9 +81,18 @@ static char *job_workspace(const VrAllocatedNode *allocated)
                : vr_allocated_node_path(allocated, "jobs", job, NULL);
 }
 
+/* It is new, and goes when the node is released. */
+static char *passing_workspace(const VrAllocatedNode *allocated, const char *custom)
+{
+    g_autofree char *temporary = vr_allocated_node_temporary(allocated), *digest = vr_sha256_hex(custom ?: "");
+    return g_strdup_printf("%s%cjob-%.12s", temporary, allocated->windows ? '\\' : '/', digest);
+}
+
 /* Trusted jobs may name the same custom workspace, so a fork gets one beside its own instead. */
 static char *choose_workspace(const VrAllocatedNode *allocated, const char *custom)
 {
+    if (vr_node_handle_is_exposed(allocated->node_handle))
+        return passing_workspace(allocated, custom);
     if (!custom)
         return job_workspace(allocated);
     if (!allocated->node_handle->node || !allocated->pipeline->assignment->pipeline.fork_target)

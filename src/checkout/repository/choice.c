@@ -50,6 +50,17 @@ static bool no_such_ref(const VrRemote *remote, const char *ref, GError **error)
                    *hint ? hint : "; git ls-remote lists those that it has");
 }
 
+/* Whoever may not make the branch refs/heads/x may often still push a tag of that whole name. */
+static const char *find_named(const VrRemote *remote, const char *ref)
+{
+    const char *name = vr_remote_find_ref(remote, "", ref);
+    if (vr_ref_is_mirrored(ref))
+        return name;
+    for (const char *const *prefix = VR_WORDS(VR_HEADS, VR_TAGS, "refs/"); *prefix && !name; prefix++)
+        name = vr_remote_find_ref(remote, *prefix, ref);
+    return name;
+}
+
 static bool choose(const VrRemote *remote, const char *ref, GStrv refspecs, GPtrArray *names, GError **error)
 {
     if (vr_ref_is_pattern(ref)) {
@@ -66,8 +77,7 @@ static bool choose(const VrRemote *remote, const char *ref, GStrv refspecs, GPtr
             return vr_fail(error, VR_ERROR_NOT_FOUND, "it has no default branch; name a ref, as in URL#main");
     } else if (!is_hex || strlen(ref) != remote->id_length) {
         /* A whole id means that commit, whatever a branch may be called. */
-        for (const char *const *prefix = VR_WORDS("", VR_HEADS, VR_TAGS, "refs/"); *prefix && !name; prefix++)
-            name = vr_remote_find_ref(remote, *prefix, ref);
+        name = find_named(remote, ref);
         if (!name && !is_hex)
             return no_such_ref(remote, ref, error);
     }

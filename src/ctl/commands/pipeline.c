@@ -25,10 +25,19 @@ const char *vr_session_read_name(VrSession *session, const char *word, GError **
     return !*error && vr_session_tenant(session, error) ? name : NULL;
 }
 
+static void add_protection(json_t *spec, const VrArgs *args)
+{
+    if (vr_args_has(args, "protected"))
+        vr_json_put(spec, "protected", json_true());
+    if (vr_args_has(args, "protected-refs"))
+        vr_json_put(spec, "protectedRefs", vr_list_from_flag(args, "protected-refs"));
+}
+
 /* Steals @spec. */
 static bool create(VrArgs *args, const VrKind *kind, json_t *spec, GError **error)
 {
     json_auto_t *object = json_pack("{so}", "spec", spec);
+    add_protection(spec, args);
     g_autoptr(VrSession) session = vr_session_open(args, error);
     const char *name = session ? vr_session_read_name(session, vr_args_word(args, 0), error) : NULL;
     g_autofree char *namespace = NULL;
@@ -82,6 +91,8 @@ static bool create_pipeline(VrArgs *args, GError **error)
         if (vr_args_has(args, flag))
             vr_json_put(spec, field, vr_list_from_flag(args, flag));
     }
+    if (vr_args_has(args, "open-parameters"))
+        vr_json_put(spec, "openParameters", vr_list_from_flag(args, "open-parameters"));
     json_auto_t *clone_options = vr_clone_options_from_flags(args, error);
     if (!clone_options)
         return false;
@@ -153,6 +164,9 @@ const VrCommand vr_ctl_pipeline_create = {
             {"fork-credentials", "SECRET,...", "the Secrets that pull requests from forks may use",
              .repeats = true},
             {"fork-jobs", "JOB,...", "the jobs that they may start with the build step", .repeats = true},
+            {"protected", NULL, "only admins may change it, and it may use protected Secrets and runners"},
+            {"protected-refs", "PATTERN,...", "the refs that may; by default the primary branch alone", .repeats = true},
+            {"open-parameters", "NAME,...", "their parameters to which a developer may give any text", .repeats = true},
             {0}},
     .least_words = 1,
     .most_words = 1,
@@ -175,6 +189,8 @@ const VrCommand vr_ctl_library_create = {
                               FLAG_REPO_CREDENTIAL,
                               {"path", "PATH", "the directory that holds vars; by default the top"},
                               {"implicit", NULL, "load it for every Jenkinsfile of the team"},
+                              {"protected", NULL, "only admins may change it, and protected runs may load it"},
+                              {"protected-refs", "PATTERN,...", "the other versions that they may load", .repeats = true},
                               {0}},
     .least_words = 1,
     .most_words = 1,

@@ -99,12 +99,12 @@ static json_t *runner_from_flags(const VrArgs *args, GError **error)
         !vr_args_int(args, "port", 1, 65535, &port, error) ||
         !vr_args_int(args, "executors", 1, 256, &executors, error))
         return NULL;
-    return json_pack("{s{ss} s{ss so ss sI ss* so* ss* ss* ss*}}", "metadata", "name", name, "spec",
+    return json_pack("{s{ss} s{ss so ss sI ss* so* ss* ss* ss* so*}}", "metadata", "name", name, "spec",
                      "launcher", launcher, "labels", vr_list_from_flag(args, "labels"), "remoteFS",
                      vr_args_get(args, "remote-fs"), "numExecutors", (json_int_t)executors, "host",
                      vr_args_get(args, "host"), "port", port ? json_integer(port) : NULL, "credentialRef",
                      vr_args_get(args, "credential") ?: new_secret, "javaPath",
-                     vr_args_get(args, "java-path"), "shell", vr_args_get(args, "shell"));
+                     vr_args_get(args, "java-path"), "shell", vr_args_get(args, "shell"), "protected", vr_args_has(args, "protected") ? json_true() : NULL);
 }
 
 static bool has_status(const json_t *runner)
@@ -243,6 +243,7 @@ const VrCommand vr_ctl_runner_register = {
             {"launcher", "ssh|inbound", "by default inbound, or with --generate-key ssh"},
             {"labels", "A,B", "label suffixes; builds select TEAM-A, or just A", .repeats = true},
             {"executors", "N", "how many builds it runs at once; by default 1"},
+            {"protected", NULL, "take only protected runs"},
             {"shell", "sh|powershell", "what to drive the machine with; by default it is detected"},
             VR_FLAG_OS,
             VR_FLAG_DOOR,

@@ -6,6 +6,7 @@
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
+#include "varroa/model/protection.h"
 #include "varroa/model/secret.h"
 #include "varroa/model/ssh_key.h"
 
@@ -93,12 +94,37 @@ static bool check_usable(const json_t *secret, const char *label, GError **error
 }
 
 /* The same name for another use is more likely a clash than a wish to lose the old value. */
-static bool check_same_use(VrSession *session, const char *name, const char *label, GError **error)
+static bool check_same_use(const json_t *present, const char *label, GError **error)
 {
-    json_auto_t *present = vr_session_object(session, "GET", &vr_kind_secret, name, NULL, NULL, NULL);
     return vr_secret_count_uses(present) == 0 || vr_secret_is_for(present, label) ||
            vr_fail(error, VR_ERROR_EXISTS,
-                   "the Secret \"%s\" exists for another use; choose another name, or delete it first", name);
+                   "the Secret \"%s\" exists for another use; choose another name, or delete it first", vr_object_name(present));
+}
+
+/* Giving it a new value takes away none of the protection that the @present Secret has. */
+static void protect(json_t *secret, const json_t *present, const VrArgs *args)
+{
+    bool is_narrowed = vr_args_has(args, "only");
+    if (vr_args_has(args, "unprotected") ||
+        !(is_narrowed || vr_args_has(args, "protected") || vr_secret_is_protected(present)))
+        return;
+    json_object_set_new(vr_json_at(secret, "metadata.labels"), VR_PROTECTED_SECRET, json_string("true"));
+    g_autofree char *given = g_strjoinv(",", (char **)vr_args_all(args, "only"));
+    const char *only = is_narrowed ? given : json_string_value(json_object_get(vr_json_at(present, "metadata.annotations"), VR_ONLY_PIPELINES));
+    if (only)
+        vr_json_put(secret, "metadata.annotations", json_pack("{ss}", VR_ONLY_PIPELINES, only));
+}
+
+/* Sets @present to NULL if there is none. Any other failure could hide that it is protected. */
+static bool read_present(VrSession *session, const char *name, json_t **present, GError **error)
+{
+    g_autoptr(GError) fault = NULL;
+    *present = vr_session_object(session, "GET", &vr_kind_secret, name, NULL, NULL, &fault);
+    /* The write is refused too, in better words. */
+    if (*present || fault->code == VR_ERROR_NOT_FOUND || fault->code == VR_ERROR_FORBIDDEN)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&fault));
+    return false;
 }
 
 static bool set_secret(VrArgs *args, GError **error)
@@ -106,6 +132,8 @@ static bool set_secret(VrArgs *args, GError **error)
     const char *label = label_for(vr_args_get(args, "for"), error);
     if (!label)
         return false;
+    if (vr_args_has(args, "unprotected") && (vr_args_has(args, "protected") || vr_args_has(args, "only")))
+        return vr_fail(error, VR_ERROR_USAGE, "--unprotected goes with neither --protected nor --only");
     g_autofree char *meant = vr_secret_name_for(vr_args_word(args, 0));
     if (!vr_str_equal(meant, vr_args_word(args, 0)))
         return vr_fail(error, VR_ERROR_INVALID,
@@ -122,10 +150,12 @@ static bool set_secret(VrArgs *args, GError **error)
 
     g_autoptr(VrSession) session = vr_session_open(args, error);
     g_autofree char *namespace = NULL;
+    json_auto_t *present = NULL;
     if (!session || (!vr_args_has(args, "namespace") && !vr_session_tenant(session, error)) ||
         !vr_session_namespace(session, &vr_kind_secret, &namespace, error) ||
-        !check_same_use(session, vr_args_word(args, 0), label, error))
+        !read_present(session, vr_args_word(args, 0), &present, error) || !check_same_use(present, label, error))
         return false;
+    protect(secret, present, args);
     vr_json_put_str(secret, "metadata.namespace", namespace);
     json_auto_t *body = json_pack("{s[O]}", "items", secret);
     json_auto_t *reply = vr_api_call(session->api, "POST", "/api/v1/apply", body, error);
@@ -155,7 +185,8 @@ const VrCommand vr_ctl_secret_set = {
     .details = "The keys give its kind: secret; file; username and password; or username, privateKey and\n"
                "an optional passphrase. A runner's login is of the last kind. One for checkouts, which no\n"
                "build can read, may also hold knownHosts, caCertificate, or a registry's .dockerconfigjson.\n"
-               "If it holds a password or a token, --host must name each server that may get it.\n\n"
+               "If it holds a password or a token, --host must name each server that may get it.\n"
+               "A protected one stays so, for the same Pipelines, until --unprotected is given.\n\n"
                "Example:\n  varroactl secret set mac-key --tenant payments --for runner \\\n"
                "      --from-literal username=ci --from-file privateKey=./id_ed25519",
     .flags =
@@ -167,6 +198,9 @@ const VrCommand vr_ctl_secret_set = {
              .repeats = true},
             {"host", "HOST[:PORT]", "for checkout: a git server or registry that may get the login",
              .repeats = true},
+            {"protected", NULL, "only a protected ref of a protected Pipeline may use it"},
+            {"only", "PIPELINE,...", "and of those Pipelines, only these", .repeats = true},
+            {"unprotected", NULL, "take its protection away"},
             VR_FLAG_TENANT,
             VR_FLAG_NAMESPACE,
             {0}},

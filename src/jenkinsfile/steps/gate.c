@@ -14,14 +14,17 @@ static VrValue run_input(VrStepCall *step)
         return vr_abort(flow, "the submitter of input names nobody; give a name, or leave it out");
     const char *name =
         vr_argument_text(step->arguments, "id") ?: vr_keep(flow, "input-%u", ++flow->input_count);
+    /* A directive's value may be of any type, and a slip must not open the gate. */
+    const json_t *excludes = json_object_get(step->arguments, "excludeStarter");
+    bool excludes_starter = excludes && !json_is_false(excludes);
     vr_say(flow, "%s", message);
 
     json_auto_t *answer = NULL;
     vr_try(
         vr_flow_request(flow, "input",
-                        json_pack("{ss ss ss sO sO*}", "name", name, "message", message, "ok",
+                        json_pack("{ss ss ss sO sO* so*}", "name", name, "message", message, "ok",
                                   vr_argument_text(step->arguments, "ok") ?: "Proceed", "parameters",
-                                  parameters, "submitters", json_array_size(submitters) ? submitters : NULL),
+                                  parameters, "submitters", json_array_size(submitters) ? submitters : NULL, "excludesStarter", excludes_starter ? json_true() : NULL),
                         &answer));
     const char *user = vr_json_text(answer, "user");
     if (!vr_json_bool(answer, "approved"))
@@ -96,7 +99,7 @@ static VrValue run_milestone(VrStepCall *step)
 }
 
 static const VrSymbol steps[] = {
-    {"input", "message id ok submitter submitterParameter parameters:[parameter]", 0, run_input,
+    {"input", "message id ok submitter submitterParameter excludeStarter:bool parameters:[parameter]", 0, run_input,
      VR_IGNORES({"cancel", "the button that rejects an input has a fixed caption"})},
     {"lock",
      "resource! label= variable skipIfLocked:bool inversePrecedence:bool quantity:int=0|1 "

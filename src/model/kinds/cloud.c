@@ -81,6 +81,7 @@ static const VrField spec_fields[] = {
      "For runs that name no image. Without it, the cloud takes none of those.", .check = vr_check_image},
     {"limits", VR_FIELD_OBJECT, "The most that one build gets, and what it gets if it does not ask.",
      .fallback = "{}", .fields = limits_fields},
+    {"protected", VR_FIELD_BOOLEAN, "Takes only protected runs."},
     {"paused", VR_FIELD_BOOLEAN, "Starts no new build; running ones finish.", .sticky = true},
     {"docker", VR_FIELD_OBJECT, "The Docker or Podman engine: its `host`, or its `runner`.",
      .fields = vr_docker_fields},
@@ -155,6 +156,7 @@ const VrKind vr_kind_cloud = {
                                   {"RUNNER", "spec.docker.runner", true},
                                   {"PODS-IN", "spec.kubernetes.namespace", true},
                                   {"DEFAULT-IMAGE", "spec.defaultImage", true},
+                                  {"PROTECTED", "spec.protected", true},
                                   {0}},
     .check = check_cloud,
 };

@@ -4,6 +4,7 @@
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 #include "varroa/model/kind.h"
+#include "varroa/model/protection.h"
 #include "varroa/model/secret.h"
 
 #define MAX_DATA_BYTES ((size_t)1 << 20)
@@ -56,6 +57,8 @@ static bool check_secret(json_t *secret, const json_t *before, GError **error)
         return vr_fail_field(error, "metadata.labels",
                              "a Secret has one use; keep only one of " VR_RUNNER_CREDENTIAL
                              ", " VR_CHECKOUT_CREDENTIAL " and " VR_TENANT_CREDENTIAL);
+    if (!vr_secret_check_protection(secret, error))
+        return false;
 
     json_t *plain = json_object_get(secret, "stringData");
     if (plain && !json_object_get(secret, "data"))

@@ -10,6 +10,7 @@
 #include "varroa/model/cron.h"
 #include "varroa/model/names.h"
 #include "varroa/model/pairing.h"
+#include "varroa/model/protection.h"
 #include "varroa/model/quantity.h"
 #include "varroa/model/repository.h"
 #include "varroa/model/run.h"
@@ -94,16 +95,31 @@ static const VrField spec_fields[] = {
      "How long a run may take from its start, such as `3d`. By default, it may hold nodes for 24 hours.",
      .check = vr_check_span},
     {"forks", VR_FIELD_OBJECT, "What pull requests from forks may have.", .fields = fork_fields},
+    {"protected", VR_FIELD_BOOLEAN,
+     "Only the team's admins may change it, and the runs of its protected refs may use protected Secrets, "
+     "Runners and Clouds."},
+    {"protectedRefs", VR_FIELD_LIST,
+     "Those refs: branches, or tags as `refs/tags/v*`. `*` is any text, `!` first excludes, and the last "
+     "match decides. By default, the primary job's alone.",
+     .most = 64, .check = vr_check_protected_ref},
+    {"openParameters", VR_FIELD_LIST,
+     "The parameters of a protected run to which a developer may give any text. By default, none.",
+     .most = 256},
     {"paused", VR_FIELD_BOOLEAN, "Nothing starts it while this is set."},
     {0},
 };
 
 #define NEEDS_SOURCE "is for a Pipeline with a source; remove it"
+#define NEEDS_PROTECTION(field)                                                                              \
+    {field " and !protected or " field " and protected=false", field, "needs protected: true; set that, or remove it"}
 
 static const VrPairing spec_pairings[] = {
     {"source and script or !source and !script", NULL, "needs either source or script; keep one of the two"},
     {"script and forge", "forge", NEEDS_SOURCE},
     {"script and forks", "forks", NEEDS_SOURCE},
+    {"script and protectedRefs", "protectedRefs", NEEDS_SOURCE},
+    NEEDS_PROTECTION("protectedRefs"),
+    NEEDS_PROTECTION("openParameters"),
     {"script and triggers.branches", "triggers.branches", NEEDS_SOURCE},
     {"script and triggers.tags", "triggers.tags", NEEDS_SOURCE},
     {"script and triggers.pollSCM", "triggers.pollSCM", NEEDS_SOURCE},
@@ -160,6 +176,7 @@ const VrKind vr_kind_pipeline = {
                                   {"REF", "spec.source.ref", false},
                                   {"REASON", "ready.reason", false},
                                   {"NEXT-CRON", "status.nextCronAt", true},
+                                  {"PROTECTED", "spec.protected", true},
                                   {0}},
     .check = check_name,
 };
@@ -170,8 +187,14 @@ static const VrField library_fields[] = {
      .check = vr_check_git_ref},
     {"path", VR_FIELD_STRING, "The directory that holds `vars`. By default, the top.", .check = check_path},
     {"implicit", VR_FIELD_BOOLEAN, "Every Jenkinsfile of the team gets it without asking."},
+    {"protected", VR_FIELD_BOOLEAN, "Only the team's admins may change it, and protected runs may load it."},
+    {"protectedRefs", VR_FIELD_LIST,
+     "The versions that they may load beside `ref`, written as a Pipeline's are.", .most = 64,
+     .check = vr_check_protected_ref},
     {0},
 };
+
+static const VrPairing library_pairings[] = {NEEDS_PROTECTION("protectedRefs"), {0}};
 
 const VrKind vr_kind_library = {
     .name = "Library",
@@ -182,11 +205,12 @@ const VrKind vr_kind_library = {
     .readers = VR_ROLE_PEOPLE,
     .writers = VR_ROLE_BUILDERS,
     .fields = (const VrField[]){{"spec", VR_FIELD_OBJECT, "It names the repository.", .required = true,
-                                 .fields = library_fields},
+                                 .fields = library_fields, .pairings = library_pairings},
                                 {0}},
     .columns = (const VrColumn[]){{"REPOSITORY", "spec.url", false},
                                   {"REF", "spec.ref", false},
                                   {"IMPLICIT", "spec.implicit", false},
+                                  {"PROTECTED", "spec.protected", true},
                                   {0}},
     .check = check_name,
 };

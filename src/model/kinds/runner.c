@@ -67,6 +67,7 @@ static const VrField spec_fields[] = {
      .check = vr_check_dns_subdomain},
     {"javaPath", VR_FIELD_STRING,
      "The java binary, for ssh only. An embedded cell needs no Java and ignores it.", .check = check_literal},
+    {"protected", VR_FIELD_BOOLEAN, "Takes only protected runs."},
     {"paused", VR_FIELD_BOOLEAN, "Starts no new build on the runner; running ones finish.", .sticky = true},
     {0},
 };
@@ -276,6 +277,7 @@ const VrKind vr_kind_runner = {
                                   {"HOST", "spec.host", true},
                                   {"CELL", "status.cell", true},
                                   {"LAST-SEEN", "status.lastSeen", true},
+                                  {"PROTECTED", "spec.protected", true},
                                   {0}},
     .check = check_runner,
     .claim = claim_names,

@@ -3,6 +3,7 @@
 #define TRIGGER_KEY "order"
 #define NAMES_KEY "names"
 #define NOT_BEFORE_KEY "notBefore"
+#define PROTECTED_KEY "protected"
 
 #define AT(member) offsetof(VrRunSpec, member)
 
@@ -31,6 +32,7 @@ static const VrMember members[] = {
     {NAMES_KEY ".fullName", VR_MEMBER_STRING, AT(job_full_name)},
     {NAMES_KEY ".workspace", VR_MEMBER_STRING, AT(workspace)},
     {NOT_BEFORE_KEY, VR_MEMBER_COUNT, AT(not_before)},
+    {PROTECTED_KEY, VR_MEMBER_FLAG, AT(is_protected)},
     {"jenkinsPath", VR_MEMBER_STRING, AT(jenkins_path)},
     {0},
 };
@@ -56,4 +58,14 @@ void vr_run_request_set_trigger(json_t *request, const VrTrigger *trigger, json_
     vr_json_put(request, TRIGGER_KEY, vr_trigger_to_json(trigger));
     vr_json_put(request, NAMES_KEY, job_names);
     vr_json_put(request, NOT_BEFORE_KEY, not_before ? json_integer(not_before) : NULL);
+}
+
+void vr_run_request_protect(json_t *request)
+{
+    vr_json_put(request, PROTECTED_KEY, json_true());
+}
+
+bool vr_run_request_is_protected(const json_t *request)
+{
+    return vr_json_bool(request, PROTECTED_KEY);
 }

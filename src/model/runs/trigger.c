@@ -42,6 +42,7 @@ static const VrMember members[] = {
     {"cause", VR_MEMBER_NAME, AT(cause), .name_of = vr_cause_name},
     {"causeClass", VR_MEMBER_STRING, AT(cause_class)},
     {"user", VR_MEMBER_STRING, AT(user)},
+    {"person", VR_MEMBER_STRING, AT(person)},
     {"ref", VR_MEMBER_STRING, AT(ref)},
     {"commit", VR_MEMBER_STRING, AT(commit)},
     {"change", VR_MEMBER_JSON, AT(change)},

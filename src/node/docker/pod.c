@@ -93,6 +93,7 @@ static VrContainerSpec *spec_of(const VrEnginePod *pod, const json_t *member, co
     json_object_update(encoded, json_object_get(whole->image_access, image));
     VrContainerSpec *spec = vr_container_spec_from_json(encoded, NULL);
     spec->fork = g_strdup(whole->fork);
+    spec->is_protected = whole->is_protected;
     vr_cpu_parse(vr_json_text(member, "resources.limits.cpu"), &spec->grant.cpu_millis, NULL);
     vr_bytes_parse(vr_json_text(member, "resources.limits.memory"), &spec->grant.memory, NULL);
     spec->grant.memory_swap = spec->grant.memory;

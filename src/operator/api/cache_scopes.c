@@ -7,6 +7,7 @@
 static void add_job(VrCacheScopes *scopes, const VrRun *run, const json_t *pipeline, const char *ref)
 {
     json_auto_t *names = vr_pipeline_job_names(run->demand.team, pipeline, ref);
+    scopes->scopes[scopes->count].is_protected = run->spec.is_protected;
     scopes->scopes[scopes->count++].job_key = g_strdup(vr_json_text(names, "key"));
 }
 
@@ -22,6 +23,7 @@ VrCacheScopes vr_cache_scopes_of(const VrRun *run, const char *default_branch)
     own->job_key = g_strdup(vr_run_job_key(run) ?: "");
     own->job = g_strdup(run->status.job);
     own->is_forks = vr_trigger_is_fork(&run->spec.trigger);
+    own->is_protected = run->spec.is_protected;
     const json_t *pipeline = run->job ? vr_job_pipeline(run->op, run->job) : NULL;
     if (!pipeline)
         return scopes;

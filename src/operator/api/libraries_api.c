@@ -60,7 +60,7 @@ static bool handle_library_files(VrCall *call, GError **error)
     if (!tenant)
         return team ? vr_fail(error, VR_ERROR_UNAVAILABLE, "the team is not ready; try again") : false;
     json_auto_t *permit =
-        vr_library_permit(op, tenant, name, vr_request_query(call->request, "version"), NULL, error);
+        vr_library_permit(op, tenant, NULL, name, vr_request_query(call->request, "version"), NULL, error);
     if (!permit || !check_cell(op, tenant, error))
         return false;
     vr_json_put_str(permit, "teamUid", tenant->uid);

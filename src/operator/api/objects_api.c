@@ -151,6 +151,8 @@ static bool delete_object(VrCall *call, const Target *target, GError **error)
     json_auto_t *options = vr_call_json(call, NULL);
     if (!object || !check_preconditions(json_object_get(options, "preconditions"), object, error))
         return false;
+    if (!vr_permit_protected_change(call, target->kind, object, NULL, error))
+        return false;
     json_auto_t *status = json_pack("{ss ss s{} ss s{ss ss ss}}", "apiVersion", "v1", "kind", "Status",
                                     "metadata", "status", "Success", "details", "name", target->name, "kind",
                                     target->kind->plural, "uid", vr_object_uid(object));

@@ -62,10 +62,11 @@ static bool submit(VrCall *call, const json_t *team, json_t *request, const char
                              vr_object_name(team));
     if (vr_json_at(request, "pipeline"))
         return vr_call_start_pipeline(call, team, request, error);
-    json_auto_t *credentials = vr_credentials_find(call->op, team, request, error);
+    json_auto_t *credentials = vr_credentials_find(call->op, team, NULL, request, error);
     bool sound = credentials && vr_upload_use(call->op, team, vr_json_str(request, "upload"), error);
-    const VrRun *run =
-        sound ? vr_run_submit(call->op, team, request, vr_call_caller(call), retry_of, error) : NULL;
+    VrRun *run = sound ? vr_run_submit(call->op, team, request, vr_call_caller(call), retry_of, error) : NULL;
+    if (run)
+        vr_run_set_starter(run, vr_call_person(call));
     return run && vr_call_reply_with_run(call, 201, run, NULL);
 }
 

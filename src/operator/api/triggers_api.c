@@ -100,9 +100,18 @@ static bool search_for(VrCall *call, const VrTenant *tenant, const json_t *pipel
     return true;
 }
 
-static VrTrigger trigger_for(const VrCall *call, json_t *request)
+static VrTrigger trigger_by(const VrCall *call, const json_t *pipeline)
 {
     VrTrigger trigger = vr_trigger_make(VR_CAUSE_MANUAL, vr_call_caller(call));
+    if (!vr_str_equal(trigger.user, vr_call_person(call)))
+        trigger.person = g_strdup(vr_call_person(call));
+    trigger.is_vouched_for = vr_call_administers(call, pipeline);
+    return trigger;
+}
+
+static VrTrigger trigger_for(const VrCall *call, const json_t *pipeline, json_t *request)
+{
+    VrTrigger trigger = trigger_by(call, pipeline);
     vr_trigger_take_request_fields(&trigger, request);
     trigger.submitted = trigger.idempotency_key ? json_incref(request) : NULL;
     return trigger;
@@ -115,12 +124,13 @@ bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, G
     const char *ref = vr_json_str(request, "ref");
     if (!pipeline)
         return false;
-    g_auto(VrTrigger) trigger = trigger_for(call, request);
+    g_auto(VrTrigger) trigger = trigger_for(call, pipeline, request);
     if (ref && !vr_json_at(pipeline, "spec.source"))
         return vr_fail_field(error, "ref", "the Pipeline has a script and no repository; leave the ref out");
     bool knows_primary =
         vr_json_at(pipeline, "spec.source.ref") || vr_json_at(pipeline, "status.defaultBranch");
-    bool is_aimed = !ref || (vr_trigger_set_ref(tenant, pipeline, ref, &trigger) && knows_primary);
+    bool is_aimed = ref ? vr_trigger_set_ref(tenant, pipeline, ref, &trigger) && knows_primary
+                        : knows_primary || !vr_json_at(pipeline, "spec.protectedRefs");
     /* Parameters that seem wrong may be those of a commit that no run has seen yet. */
     if (vr_json_at(pipeline, "spec.script") || trigger.change ||
         (is_aimed && check_params(tenant, pipeline, &trigger, NULL)))
@@ -144,11 +154,12 @@ bool vr_call_retry_pipeline(VrCall *call, const VrRunStatus *run, const VrTrigge
         return vr_fail(error, VR_ERROR_CONFLICT,
                        "the Jenkinsfile sets rebuildDisabled; start a new run with: varroactl run %s/%s",
                        tenant->name, vr_object_name(pipeline));
-    g_auto(VrTrigger) trigger = vr_trigger_make(VR_CAUSE_MANUAL, vr_call_caller(call));
+    g_auto(VrTrigger) trigger = trigger_by(call, pipeline);
     json_auto_t *fields = vr_trigger_request_fields(earlier);
     vr_trigger_take_request_fields(&trigger, fields);
     g_clear_pointer(&trigger.idempotency_key, g_free);
     trigger.retry_of = g_strdup(run->id);
+    trigger.retries_protected = run->is_protected;
     trigger.commit = g_strdup(vr_run_status_commit(run));
     trigger.ref = g_strdup(earlier->ref);
     trigger.change = json_incref(earlier->change);

@@ -8,6 +8,7 @@
 #include "feed_source.h"
 #include "permit.h"
 #include "principal.h"
+#include "protected_objects.h"
 #include "queries.h"
 #include "reconciler.h"
 #include "registry.h"

@@ -5,6 +5,7 @@ sources += files(
   'feed_source.c',
   'permit.c',
   'principal.c',
+  'protected_objects.c',
   'queries.c',
   'reconciler.c',
   'registry.c',

@@ -5,6 +5,7 @@
 #include "audit.h"
 #include "core_private.h"
 #include "permit.h"
+#include "protected_objects.h"
 #include "registry.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -121,6 +122,8 @@ const json_t *vr_stage_write(VrCall *call, const VrKind *kind, const json_t *inp
         json_object_set(object, "status", exported);
     if (json_equal(object, before))
         return before;
+    if (!vr_permit_protected_change(call, kind, before, object, error))
+        return NULL;
     return vr_registry_stage(call->op, kind, before, json_incref(object), error) ? object : NULL;
 }
 

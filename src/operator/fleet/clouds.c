@@ -5,6 +5,7 @@
 #include "operator/auth/auth.h"
 #include "varroa/base/text.h"
 #include "varroa/model/names.h"
+#include "varroa/model/protection.h"
 #include "varroa/model/runner.h"
 #include "varroa/node/cloud.h"
 
@@ -121,6 +122,9 @@ static void place_cloud_node(VrOperator *op, VrFleetNode *cloud_node, const json
     g_free(cloud_node->view.labels[1]);
     cloud_node->view.labels[1] =
         vr_render_name(cloud_node->tenant->name, "cloud"); /* in place of "<team>-runner" */
+    /* Its containers run on that machine. */
+    if (vr_object_is_protected(runner_of(op, object)))
+        vr_fleet_node_protect(cloud_node);
     if (cloud_node->view.pause_cause && json_array_size(vr_json_at(object, "spec.teams")) > 1)
         vr_str_set(&cloud_node->view.pause_cause, VR_SHARED_PAUSE_REASON);
     if (!cloud_node->view.paused && vr_json_bool(runner_of(op, object), "spec.paused")) {

@@ -38,6 +38,7 @@ void vr_fleet_node_free(void *node);
 void vr_owner_clear(VrOwner *owner);
 /* Sets the labels, and whether it is paused, from its Runner or Cloud. */
 void vr_fleet_node_describe(VrFleetNode *node, const char *team, const json_t *object);
+void vr_fleet_node_protect(VrFleetNode *node); /* until it is described again */
 /* Puts in @status whether @object is paused, and what a cell's report says @about it, if there is one. */
 void vr_status_set_paused(json_t *status, const json_t *object);
 void vr_status_set_about(json_t *status, const json_t *about);

@@ -3,6 +3,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/fence.h"
 #include "varroa/model/names.h"
+#include "varroa/model/protection.h"
 
 void vr_owner_clear(VrOwner *owner)
 {
@@ -47,11 +48,23 @@ static GStrv aliases_of(const json_t *suffixes)
     return g_strv_builder_end(aliases);
 }
 
+void vr_fleet_node_protect(VrFleetNode *node)
+{
+    guint count = g_strv_length(node->view.labels);
+    if (vr_labels_are_protected((const char *const *)node->view.labels))
+        return;
+    node->view.labels = g_renew(char *, node->view.labels, count + 2);
+    node->view.labels[count] = g_strdup(VR_PROTECTED_LABEL);
+    node->view.labels[count + 1] = NULL;
+}
+
 void vr_fleet_node_describe(VrFleetNode *node, const char *team, const json_t *object)
 {
     g_strfreev(node->view.labels);
     g_strfreev(node->view.aliases);
     node->view.labels = vr_render_labels(team, vr_json_at(object, "spec.labels"));
+    if (vr_object_is_protected(object))
+        vr_fleet_node_protect(node);
     node->view.aliases = aliases_of(vr_json_at(object, "spec.labels"));
     vr_str_set(&node->view.pause_cause, vr_json_str(object, "status.autoPauseReason"));
     node->view.paused = vr_json_bool(object, "spec.paused") || node->view.pause_cause;

@@ -10,6 +10,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/fence.h"
 #include "varroa/model/names.h"
+#include "varroa/model/protection.h"
 #include "varroa/model/runner.h"
 #include "varroa/model/secret.h"
 #include "varroa/protocol/runner_config.h"
@@ -182,6 +183,11 @@ void vr_fleet_sync_runner(VrOperator *op, const char *name)
     }
     if (!obstacle && engine->refuse_runner && (message = engine->refuse_runner(op, status)))
         obstacle = "Offline";
+    if (!obstacle && !engine->has_process && vr_object_is_protected(runner)) {
+        obstacle = "Offline";
+        vr_str_set(&message, "it is protected, and a Jenkins cell has no protected runs; remove "
+                             "spec.protected, or have an admin move the team to an embedded cell");
+    }
     const char *cell = obstacle ? NULL : vr_json_str(team, "status.placement.cell");
     int64_t generation = vr_json_int(team, "status.placement.generation");
 

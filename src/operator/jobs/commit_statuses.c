@@ -1,6 +1,7 @@
 /* A status waits on disk until the forge has it. Of several for one commit and context, only the last is
  * sent. */
 #include "jobs_private.h"
+#include "protection.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/http_client.h"
@@ -133,7 +134,7 @@ static json_t *find_token(const Notice *notice, const VrTenant *tenant, const js
     json_auto_t *input = json_pack("{ss+ ss*}", "url", site, "/api", "credentialRef",
                                    vr_json_str(pipeline, "spec.forge.credentialRef")
                                        ?: vr_json_str(pipeline, "spec.source.credentialRef"));
-    json_auto_t *found = vr_credentials_for_clone(notice->op, tenant, input, error);
+    json_auto_t *found = vr_credentials_for_clone(notice->op, tenant, vr_definition_protected_name(pipeline), input, error);
     const char *token = vr_json_str(found, "repoLogin.password");
     if (token && !strpbrk(token, "\r\n"))
         return json_incref(json_object_get(found, "repoLogin"));

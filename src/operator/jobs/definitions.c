@@ -1,9 +1,11 @@
 #include "operator/auth/auth.h"
 #include "operator/core/core.h"
 #include "operator/fleet/fleet.h"
+#include "protection.h"
 #include "script_checks.h"
 #include "triggers.h"
 #include "varroa/base/text.h"
+#include "varroa/model/protection.h"
 
 static const char *namespace_of(const VrOperator *op, const VrTenant *tenant)
 {
@@ -55,8 +57,8 @@ static void set_ready(const VrOperator *op, const VrTenant *tenant, const json_t
 {
     const char *refusal = vr_json_str(primary->record, "script.refusal");
     g_autoptr(GError) error = NULL;
-    json_auto_t *libraries = vr_libraries_implicit(op, tenant); /* which may have what the script lacks */
-    json_auto_t *login = vr_credentials_for_clone(op, tenant, vr_json_at(pipeline, "spec.source"), &error);
+    json_auto_t *libraries = vr_libraries_implicit(op, tenant, false); /* which may have what the script lacks */
+    json_auto_t *login = vr_credentials_for_clone(op, tenant, vr_definition_protected_name(pipeline), vr_json_at(pipeline, "spec.source"), &error);
     if (!login)
         vr_status_set_ready(status, false, "BadCredential", error->message);
     else if (primary->awaits_check)
@@ -185,12 +187,12 @@ const json_t *vr_definition_find_written(const VrOperator *op, const VrTenant *t
     return vr_definition_find(op, tenant, names[0], error);
 }
 
-json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant)
+json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant, bool only_protected)
 {
     g_autoptr(GPtrArray) libraries = vr_definitions_of(op, tenant, &vr_kind_library);
     json_t *names = json_array();
     for (guint i = 0; i < libraries->len; i++) {
-        if (vr_json_bool(libraries->pdata[i], "spec.implicit"))
+        if (vr_json_bool(libraries->pdata[i], "spec.implicit") && (!only_protected || vr_object_is_protected(libraries->pdata[i])))
             json_array_append_new(names, json_string(vr_object_name(libraries->pdata[i])));
     }
     return names;

@@ -21,7 +21,8 @@ struct VrJob {
      *   "commit"          the newest that has a run, and "commitRun", that run's number
      *   "built"           the newest whose run has begun
      *   "approved"        the commit of a fork that a member has approved
-     *   "properties"      what its Jenkinsfile last declared, with the "run" and "commit" that did
+     *   "properties"      what its Jenkinsfile last declared, with the "run" and "commit" that did, and
+     *                     "protected" if that run was
      *   "startedAt"       when its latest run began
      *   "timers", "watched"   see triggers.h
      * The primary job also has "definition", what the jobs were made for; "seen", the last poll's refs;
@@ -81,7 +82,8 @@ const json_t *vr_definition_find(const VrOperator *op, const VrTenant *tenant, c
  * Pipeline's name, or NULL, for the caller to free. */
 const json_t *vr_definition_find_written(const VrOperator *op, const VrTenant *tenant, const char *written,
                                          char **ref, GError **error);
-json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant); /* their names */
+/* Their names. A protected run gets @only_protected ones, so that no developer can add to it or stop it. */
+json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant, bool only_protected);
 /* Anyone in the team may read these, so a password's default is left out. Caller owns. */
 json_t *vr_parameters_shown(const json_t *declared);
 VrTenant *vr_definition_tenant(const VrOperator *op, const json_t *object); /* or NULL */

@@ -4,6 +4,7 @@
 #include "job.h"
 #include "listings.h"
 #include "operator/core/core.h"
+#include "protection.h"
 #include "script_checks.h"
 #include "triggers.h"
 #include "workspaces.h"

@@ -3,6 +3,7 @@
 #include "job.h"
 #include "jobs_private.h"
 #include "operator/core/core.h"
+#include "protection.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 
@@ -78,7 +79,7 @@ VrRefListing *vr_ref_listing_start_for(VrOperator *op, const VrTenant *tenant, c
                                        GError **error)
 {
     json_t *entry =
-        check_cell(op, tenant, error) ? vr_credentials_for_clone(op, tenant, repository, error) : NULL;
+        check_cell(op, tenant, error) ? vr_credentials_for_clone(op, tenant, vr_definition_protected_name(pipeline), repository, error) : NULL;
     if (!entry)
         return NULL;
     VrRefListing *listing = g_new(VrRefListing, 1);

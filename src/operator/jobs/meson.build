@@ -9,6 +9,7 @@ sources += files(
   'listings.c',
   'polls.c',
   'prefetch.c',
+  'protection.c',
   'reconciler.c',
   'schedules.c',
   'script_checks.c',

@@ -2,6 +2,7 @@
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "varroa/model/protection.h"
 
 #define MAX_RUNS_PER_POLL 50           /* the rest wait for the next one */
 #define LISTING_AGE_MS (2 * VR_MINUTE) /* a job that is newer may be of a ref that came after the listing */
@@ -18,6 +19,11 @@ typedef struct {
 char *vr_poll_resolve(const json_t *pipeline, const json_t *found, const char *ref)
 {
     const char *name = ref ?: vr_json_str(pipeline, "spec.source.ref") ?: vr_json_text(found, "defaultBranch");
+    /* No tag stands in for a branch that is named in full, or for a protected Pipeline's primary one. */
+    if (g_str_has_prefix(name, "refs/") || (!ref && vr_object_is_protected(pipeline))) {
+        g_autofree char *exact = vr_ref_exact(name) ?: g_strconcat("refs/heads/", vr_json_text(found, "defaultBranch"), NULL);
+        return json_object_get(json_object_get(found, "refs"), exact) ? g_steal_pointer(&exact) : NULL;
+    }
     for (const char *const *prefix = (const char *[]){"", "refs/heads/", "refs/tags/", NULL}; *prefix;
          prefix++) {
         g_autofree char *full = g_strconcat(*prefix, name, NULL);

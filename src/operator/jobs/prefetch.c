@@ -32,7 +32,7 @@ static void start_next(void *data, json_t *answer)
     const VrTenant *tenant = prefetch->tenant;
     json_auto_t *source = g_steal_pointer(&prefetch->next);
     json_t *entry = source && tenant->home.view.online
-                        ? vr_credentials_for_clone(prefetch->op, tenant, source, NULL)
+                        ? vr_credentials_for_clone(prefetch->op, tenant, NULL, source, NULL)
                         : NULL;
     prefetch->query = NULL;
     if (!entry) {

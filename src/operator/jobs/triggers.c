@@ -2,6 +2,7 @@
 
 #include "operator/auth/auth.h"
 #include "prefetch.h"
+#include "protection.h"
 #include "triggers.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
@@ -165,10 +166,11 @@ VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline,
     if (!check_room(tenant, pipeline, trigger, error))
         return NULL;
     json_auto_t *request = request_for(op, pipeline, trigger, error);
-    if (!request)
+    if (!request || !vr_protection_decide(tenant, pipeline, trigger, request, error))
         return NULL;
+    const char *protected_name = vr_run_request_is_protected(request) ? vr_object_name(pipeline) : NULL;
     const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, tenant->name);
-    json_auto_t *credentials = vr_credentials_find(op, team, request, error);
+    json_auto_t *credentials = vr_credentials_find(op, team, protected_name, request, error);
     if (!credentials)
         return NULL;
     int64_t quiet = quiet_seconds(vr_job_get(op, tenant, pipeline, trigger->ref), trigger);
@@ -177,6 +179,7 @@ VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline,
     VrRun *run = vr_run_submit(op, team, request, trigger->user, trigger->retry_of, error);
     if (!run)
         return NULL;
+    vr_run_set_starter(run, trigger->person);
     supersede_overtaken(run, trigger);
     if (!run->node) {
         vr_statuses_post(run);

@@ -2,6 +2,7 @@
 #include "pipelines_private.h"
 #include "varroa/base/text.h"
 #include "varroa/jenkinsfile/check.h"
+#include "varroa/model/protection.h"
 
 #define MAX_QUESTION_BYTES (64 << 10)
 
@@ -18,13 +19,20 @@ static bool is_open(const VrStepRequest *step_request)
     return step_request->kind == &vr_step_request_input && !step_request->answered;
 }
 
+/* Who may not approve it, or NULL. */
+static const char *excluded_from(const VrStepRequest *step_request)
+{
+    return vr_json_bool(step_request->request, "excludesStarter") ? vr_run_starter(step_request->run) : NULL;
+}
+
 static VrWaitReason explain(const VrStepRequest *step_request, bool advise)
 {
     if (!is_open(step_request))
         return (VrWaitReason){0};
     g_autofree char *message = vr_text_printable(vr_json_text(step_request->request, "message"), -1, 300);
+    const char *excluded = excluded_from(step_request);
     return (VrWaitReason){
-        "Input", g_strdup_printf("it asks \"%s\"", message),
+        "Input", g_strdup_printf("it asks \"%s\"%s%s", message, excluded ? " of somebody other than " : "", excluded ?: ""),
         g_strdup_printf("answer with: varroactl input %s --approve|--reject", step_request->run->id),
         "input"};
 }
@@ -44,12 +52,12 @@ json_t *vr_inputs_list(const VrRun *run)
             if (vr_str_equal(vr_json_str(json_array_get(parameters, i), "type"), "password"))
                 json_object_del(json_array_get(parameters, i), "default");
         }
-        json_array_append_new(inputs, json_pack("{ss ss ss sO* so}", "name",
+        json_array_append_new(inputs, json_pack("{ss ss ss sO* ss* so}", "name",
                                                 vr_json_text(step_request->request, "name"), "message",
                                                 vr_json_text(step_request->request, "message"), "ok",
                                                 vr_json_text(step_request->request, "ok"), "submitters",
                                                 json_object_get(step_request->request, "submitters"),
-                                                "parameters", parameters));
+                                                "excludes", excluded_from(step_request), "parameters", parameters));
     }
     return inputs;
 }
@@ -128,6 +136,32 @@ static json_t *values_for(const json_t *parameters, json_t *given, GError **erro
     return vr_jenkinsfile_check_params(parameters, given, error) ? json_incref(values) : NULL;
 }
 
+/* Being an admin does not make anyone a second person. */
+static bool check_other_person(const VrStepRequest *step_request, const VrCall *call, GError **error)
+{
+    const char *excluded = excluded_from(step_request);
+    if (!excluded || (g_ascii_strcasecmp(excluded, vr_call_person(call)) != 0 &&
+                      !vr_str_equal(step_request->run->status.submitted_by, vr_call_caller(call))))
+        return true;
+    return vr_fail(error, VR_ERROR_FORBIDDEN,
+                   "%s started this run, and its input needs somebody else's approval; ask another member",
+                   excluded);
+}
+
+/* An answer reaches a protected run just as its parameters do. Its Jenkinsfile trusts those that it names. */
+static bool check_free_text(const VrStepRequest *step_request, const VrCall *call, const json_t *given, GError **error)
+{
+    const VrRun *run = step_request->run;
+    const json_t *request = step_request->request;
+    if (!run->spec.is_protected || json_object_get(request, "submitters"))
+        return true;
+    const json_t *pipeline = vr_definition_find(run->op, run->tenant, run->status.pipeline, NULL);
+    if (pipeline && vr_call_administers(call, pipeline))
+        return true;
+    return vr_pipeline_check_open_values(vr_object_is_protected(pipeline) ? pipeline : NULL,
+                                         json_object_get(request, "parameters"), given, error);
+}
+
 bool vr_input_answer(VrRun *run, const VrCall *call, const json_t *body, GError **error)
 {
     json_auto_t *answer = vr_schema_check(answer_fields, body, error);
@@ -140,10 +174,13 @@ bool vr_input_answer(VrRun *run, const VrCall *call, const json_t *body, GError 
         !vr_json_contains(submitters, vr_call_caller(call)))
         return vr_fail(error, VR_ERROR_FORBIDDEN,
                        "only an admin, or a token with one of these names, may answer: %.1000s", allowed);
-    json_t *values = values_for(json_object_get(step_request->request, "parameters"),
-                                json_object_get(answer, "params"), error);
-    if (values)
-        vr_step_request_answer(step_request, json_pack("{ss sb so}", "user", vr_call_caller(call), "approved",
-                                                       vr_json_bool(answer, "approve"), "values", values));
-    return values != NULL;
+    json_t *given = json_object_get(answer, "params");
+    bool approves = vr_json_bool(answer, "approve");
+    json_auto_t *values = values_for(json_object_get(step_request->request, "parameters"), given, error);
+    if (!values)
+        return false;
+    if (approves && (!check_other_person(step_request, call, error) || !check_free_text(step_request, call, given, error)))
+        return false;
+    vr_step_request_answer(step_request, json_pack("{ss sb sO}", "user", vr_call_caller(call), "approved", approves, "values", values));
+    return true;
 }

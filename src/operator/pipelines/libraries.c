@@ -2,6 +2,7 @@
 #include "pipelines_private.h"
 #include "varroa/base/text.h"
 #include "varroa/model/library.h"
+#include "varroa/model/protection.h"
 #include "varroa/model/run.h"
 
 static const json_t *find(const VrOperator *op, const char *team_name, const char *name, GError **error)
@@ -14,22 +15,30 @@ static const json_t *find(const VrOperator *op, const char *team_name, const cha
         vr_fail(error, VR_ERROR_NOT_FOUND,
                 "team %s has no Library \"%.63s\"; add it with: varroactl library create %s/%.63s --repo URL",
                 team_name, plain, team_name, plain);
-    return json_object_get(library, "spec");
+    return library;
 }
 
-json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const char *name, const char *version,
+json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline, const char *name, const char *version,
                           const json_t *retriever, GError **error)
 {
-    const json_t *spec = retriever ?: find(op, tenant->name, name, error);
-    if (!spec)
+    if (protected_pipeline && retriever) {
+        vr_fail(error, VR_ERROR_FORBIDDEN,
+                "a protected run cannot load a library with a retriever; have a team admin add it with: "
+                "varroactl library create NAME --repo URL --protected");
+        return NULL;
+    }
+    const json_t *library = retriever ? NULL : find(op, tenant->name, name, error);
+    const json_t *spec = retriever ?: json_object_get(library, "spec");
+    g_autofree char *exact = NULL;
+    if (!spec || (protected_pipeline && !vr_library_protected_version(library, version, &exact, error)))
         return NULL;
     json_auto_t *source = json_copy((json_t *)spec);
-    vr_json_put_str(source, "ref", version ?: vr_json_str(spec, "ref"));
+    vr_json_put_str(source, "ref", protected_pipeline ? exact : version ?: vr_json_str(spec, "ref"));
     json_auto_t *manifest =
         json_pack("{s{ss ss} sO}", "metadata", "name", "any", "namespace", "any", "spec", source);
     json_auto_t *checked = vr_kind_admit(&vr_kind_library, manifest, NULL, error);
     json_t *permit =
-        checked ? vr_credentials_for_clone(op, tenant, json_object_get(checked, "spec"), error) : NULL;
+        checked ? vr_credentials_for_clone(op, tenant, protected_pipeline, json_object_get(checked, "spec"), error) : NULL;
     if (permit)
         vr_json_put_str(permit, "path", vr_json_str(checked, "spec.path"));
     return permit;
@@ -40,7 +49,7 @@ static bool begin(VrStepRequest *step_request, GError **error)
     const VrRun *run = step_request->run;
     const json_t *request = step_request->request;
     json_t *permit =
-        vr_library_permit(run->op, run->tenant, vr_json_text(request, "name"),
+        vr_library_permit(run->op, run->tenant, vr_run_protected_pipeline(run), vr_json_text(request, "name"),
                           vr_json_str(request, "version"), json_object_get(request, "retriever"), error);
     if (permit)
         vr_step_request_answer(step_request, permit);

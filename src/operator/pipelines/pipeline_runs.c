@@ -113,7 +113,7 @@ static json_t *start_of(const VrRun *run)
     json_auto_t *options = json_object();
     vr_clone_options_transfer(json_array_get(spec->repositories, 0), options);
     vr_json_put(start, "sourceOptions", json_object_size(options) > 0 ? json_incref(options) : NULL);
-    vr_json_put(start, "libraries", vr_libraries_implicit(run->op, run->tenant));
+    vr_json_put(start, "libraries", vr_libraries_implicit(run->op, run->tenant, spec->is_protected));
     return start;
 }
 

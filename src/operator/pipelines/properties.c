@@ -38,6 +38,7 @@ static void remember(const VrRun *run, const json_t *declared)
                                    vr_parameters_shown(json_object_get(declared, "parameters")));
     for (const char *const *field = copied; *field; field++)
         vr_json_put(properties, *field, json_incref(json_object_get(declared, *field)));
+    vr_json_put(properties, "protected", run->spec.is_protected ? json_true() : NULL);
     json_object_set_new(job->record, "properties", properties);
     vr_job_save(run->op, job);
     vr_job_review(job);

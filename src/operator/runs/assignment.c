@@ -110,6 +110,8 @@ static void add_container(VrRun *run, const json_t *own_logins, VrAssignment *as
     json_t *pod = container->grant.pod;
     if (pod && run->kind->check_pod && !run->kind->check_pod(run, cloud, pod, error))
         return;
+    if (pod && !vr_run_check_pod_secrets(run, pod, error))
+        return;
     container->run_id = g_strdup(vr_run_attempt_id(run));
     container->team = g_strdup(run->demand.team);
     container->team_uid = g_strdup(run->team_uid);
@@ -143,7 +145,7 @@ static json_t *add_credentials(VrRun *run, VrAssignment *assignment, GError **er
     const json_t *team = vr_registry_get(run->op, &vr_kind_team, NULL, run->demand.team);
     json_auto_t *request =
         run->bindings ? without_credentials(run->spec.request) : json_incref(run->spec.request);
-    json_auto_t *found = vr_credentials_find(run->op, team, request, error);
+    json_auto_t *found = vr_credentials_find(run->op, team, vr_run_protected_pipeline(run), request, error);
     assignment->repo_login = json_incref(json_object_get(found, "repoLogin"));
     assignment->bindings = json_incref(run->bindings ?: json_object_get(found, "bindings"));
     if (!run->bindings && json_array_size(assignment->bindings) > 0) {
@@ -180,6 +182,7 @@ static VrAssignment *assignment_for(VrRun *run)
     assignment->node = g_strdup(vr_run_node_name(run));
     assignment->cloud_uid = run->node->cloud ? g_strdup(run->node->owner->uid) : NULL;
     assignment->fork = fork_of(run);
+    assignment->is_protected = run->demand.is_protected;
     assignment->step = g_strdup(ONLY_STEP);
     assignment->generation = run->generation;
     assignment->log_offset = run->log_received;

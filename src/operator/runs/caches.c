@@ -25,6 +25,7 @@ const VrMember vr_saved_cache_members[] = {
     {"job", VR_MEMBER_STRING, AT(job)},
     {"repository", VR_MEMBER_STRING, AT(repository)},
     {"fork", VR_MEMBER_FLAG, AT(is_forks)},
+    {"protected", VR_MEMBER_FLAG, AT(is_protected)},
     {"path", VR_MEMBER_STRING, AT(path)},
     {"name", VR_MEMBER_STRING, AT(name)},
     {"key", VR_MEMBER_STRING, AT(key)},
@@ -48,7 +49,7 @@ static bool is_version_of(const VrSavedCache *cache, const VrSavedCache *like)
 {
     return vr_str_equal(cache->path, like->path) && vr_str_equal(cache->job_key, like->job_key) &&
            vr_str_equal(cache->repository, like->repository) && cache->is_forks == like->is_forks &&
-           vr_str_equal(cache->name, like->name);
+           cache->is_protected == like->is_protected && vr_str_equal(cache->name, like->name);
 }
 
 static void cache_free(void *cache)

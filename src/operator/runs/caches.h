@@ -10,7 +10,7 @@ typedef struct {
     char *id, *team_uid;
     /* Its scope: a job, or else the team's commands that clone one repository, or none. */
     char *job_key, *job, *repository;
-    bool is_forks;
+    bool is_forks, is_protected;
     /* With those, what a build asks for it by. The last two may be NULL. */
     char *path, *name, *key;
 

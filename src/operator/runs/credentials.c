@@ -4,20 +4,28 @@
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 #include "varroa/model/image.h"
+#include "varroa/model/protection.h"
 #include "varroa/model/secret.h"
 #include "varroa/model/side_service.h"
 
-static const char *namespace_of(const json_t *team)
+/* Who asks for a Secret. */
+typedef struct {
+    const VrOperator *op;
+    const json_t *team;
+    const char *protected_pipeline;
+} Borrower;
+
+static const char *namespace_of(const Borrower *borrower)
 {
-    return vr_json_text(team, "spec.pipelines.agentNamespace");
+    return vr_json_text(borrower->team, "spec.pipelines.agentNamespace");
 }
 
-static bool is_runner_login(const VrOperator *op, const json_t *team, const char *id)
+static bool is_runner_login(const Borrower *borrower, const char *id)
 {
-    const VrTenant *tenant = vr_fleet_tenant(op, vr_object_name(team));
+    const VrTenant *tenant = vr_fleet_tenant(borrower->op, vr_object_name(borrower->team));
     for (guint i = 0; i < tenant->nodes->len; i++) {
         const VrFleetNode *node = tenant->nodes->pdata[i];
-        if (vr_str_equal(vr_json_str(vr_registry_get(op, node->owner->kind, NULL, node->owner->name),
+        if (vr_str_equal(vr_json_str(vr_registry_get(borrower->op, node->owner->kind, NULL, node->owner->name),
                                      "spec.credentialRef"),
                          id))
             return true;
@@ -25,31 +33,33 @@ static bool is_runner_login(const VrOperator *op, const json_t *team, const char
     return false;
 }
 
-static const json_t *secret_for_builds(const VrOperator *op, const json_t *team, const char *id,
+static const json_t *secret_for_builds(const Borrower *borrower, const char *id,
                                        GError **error)
 {
-    const json_t *secret = vr_registry_get(op, &vr_kind_secret, namespace_of(team), id);
+    const json_t *secret = vr_registry_get(borrower->op, &vr_kind_secret, namespace_of(borrower), id);
     /* One answer for a Secret that is absent and one that is for something else, such as a runner's key. */
     if (!vr_secret_is_for(secret, VR_TENANT_CREDENTIAL))
         vr_fail(error, VR_ERROR_INVALID,
                 "the namespace %s has no Secret \"%.253s\" with the label " VR_TENANT_CREDENTIAL
                 ": \"true\", and builds may bind no other; make one with: varroactl secret set NAME --tenant "
                 "%s --for build",
-                namespace_of(team), id, vr_object_name(team));
-    else if (is_runner_login(op, team, id))
+                namespace_of(borrower), id, vr_object_name(borrower->team));
+    else if (is_runner_login(borrower, id))
         vr_fail(error, VR_ERROR_INVALID, "the Secret \"%s\" is a runner's SSH login, which no build may bind",
                 id);
-    else
+    else if (vr_secret_check_user(secret, borrower->protected_pipeline, error))
         return secret;
+    else
+        g_prefix_error(error, "the Secret \"%s\" ", id);
     return NULL;
 }
 
-static bool bind_credential(const VrOperator *op, const json_t *team, const char *variable, const char *id,
+static bool bind_credential(const Borrower *borrower, const char *variable, const char *id,
                             json_t *bindings, GError **error)
 {
     g_autofree char *field = vr_field_path("credentials", variable);
     g_autoptr(GError) fault = NULL;
-    const json_t *secret = secret_for_builds(op, team, id, &fault);
+    const json_t *secret = secret_for_builds(borrower, id, &fault);
     if (!secret)
         return vr_fail_field(error, field, "%s", fault->message);
     return vr_secret_bind(secret, variable, bindings, &fault) ||
@@ -57,24 +67,24 @@ static bool bind_credential(const VrOperator *op, const json_t *team, const char
 }
 
 /* @holder is a request, or one of its services. */
-static bool bind_all(const VrOperator *op, const json_t *team, const json_t *holder, json_t *bindings,
+static bool bind_all(const Borrower *borrower, const json_t *holder, json_t *bindings,
                      GError **error)
 {
     const char *variable;
     json_t *id;
     json_object_foreach (json_object_get(holder, "credentials"), variable, id) {
-        if (!bind_credential(op, team, variable, json_string_value(id), bindings, error))
+        if (!bind_credential(borrower, variable, json_string_value(id), bindings, error))
             return false;
     }
     return true;
 }
 
 /* The command does not get these, so they lose their names, and are only masked. */
-static bool bind_for_service(const VrOperator *op, const json_t *team, const json_t *service,
+static bool bind_for_service(const Borrower *borrower, const json_t *service,
                              json_t *bindings, GError **error)
 {
     size_t first = json_array_size(bindings);
-    if (!bind_all(op, team, service, bindings, error))
+    if (!bind_all(borrower, service, bindings, error))
         return false;
     for (size_t i = first; i < json_array_size(bindings); i++) {
         json_t *binding = json_array_get(bindings, i);
@@ -111,16 +121,16 @@ json_t *vr_credentials_of_services(const json_t *bindings)
     return json_object_size(secrets) ? json_incref(secrets) : NULL;
 }
 
-static json_t *bind_credentials(const VrOperator *op, const json_t *team, const json_t *request,
+static json_t *bind_credentials(const Borrower *borrower, const json_t *request,
                                 GError **error)
 {
     json_auto_t *bindings = json_array();
     size_t index;
     json_t *service;
-    if (!bind_all(op, team, request, bindings, error))
+    if (!bind_all(borrower, request, bindings, error))
         return NULL;
     json_array_foreach (json_object_get(request, "services"), index, service) {
-        if (!bind_for_service(op, team, service, bindings, error)) {
+        if (!bind_for_service(borrower, service, bindings, error)) {
             g_prefix_error(error, "services[%zu].", index);
             return NULL;
         }
@@ -160,43 +170,43 @@ static json_t *read_image_login(const json_t *secret, const json_t *request, GEr
 }
 
 /* A login that only the cell uses. If the request's @field names one, it becomes the @key of @found. */
-static bool add_login(const VrOperator *op, const json_t *team, const json_t *request, const char *field,
+static bool add_login(const Borrower *borrower, const json_t *request, const char *field,
                       LoginReader read, json_t *found, const char *key, GError **error)
 {
     const char *id = vr_json_str(request, field);
     if (!id)
         return true;
-    const json_t *secret = vr_registry_get(op, &vr_kind_secret, namespace_of(team), id);
+    const json_t *secret = vr_registry_get(borrower->op, &vr_kind_secret, namespace_of(borrower), id);
     if ((!vr_secret_is_for(secret, VR_CHECKOUT_CREDENTIAL) &&
          !vr_secret_is_for(secret, VR_TENANT_CREDENTIAL)) ||
-        is_runner_login(op, team, id))
+        is_runner_login(borrower, id))
         return vr_fail_field(error, field,
                              "the namespace %s has no Secret \"%s\" for checkouts or builds; make one with: "
                              "varroactl secret set NAME --for checkout",
-                             namespace_of(team), id);
+                             namespace_of(borrower), id);
     g_autoptr(GError) fault = NULL;
-    return json_object_set_new(found, key, read(secret, request, &fault)) == 0 ||
+    return (vr_secret_check_user(secret, borrower->protected_pipeline, &fault) && json_object_set_new(found, key, read(secret, request, &fault)) == 0) ||
            vr_fail_field(error, field, "the Secret \"%s\" %s", id, fault->message);
 }
 
-static bool add_image_login(const VrOperator *op, const json_t *team, const json_t *holder, json_t *logins,
+static bool add_image_login(const Borrower *borrower, const json_t *holder, json_t *logins,
                             GError **error)
 {
     g_auto(VrImage) image = {0};
     return !vr_image_parse(vr_json_text(holder, "image"), &image, NULL) ||
-           add_login(op, team, holder, "imageCredential", read_image_login, logins, image.registry, error);
+           add_login(borrower, holder, "imageCredential", read_image_login, logins, image.registry, error);
 }
 
-static json_t *find_image_logins(const VrOperator *op, const json_t *team, const json_t *request,
+static json_t *find_image_logins(const Borrower *borrower, const json_t *request,
                                  GError **error)
 {
     json_auto_t *logins = json_object();
     size_t index;
     json_t *service;
-    if (!add_image_login(op, team, request, logins, error))
+    if (!add_image_login(borrower, request, logins, error))
         return NULL;
     json_array_foreach (json_object_get(request, "services"), index, service) {
-        if (!add_image_login(op, team, service, logins, error)) {
+        if (!add_image_login(borrower, service, logins, error)) {
             g_prefix_error(error, "services[%zu].", index);
             return NULL;
         }
@@ -204,20 +214,22 @@ static json_t *find_image_logins(const VrOperator *op, const json_t *team, const
     return json_incref(logins);
 }
 
-json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const json_t *request, GError **error)
+json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const char *protected_pipeline, const json_t *request, GError **error)
 {
+    const Borrower borrower = {op, team, protected_pipeline};
     json_auto_t *found = json_object();
-    return json_object_set_new(found, "bindings", bind_credentials(op, team, request, error)) == 0 &&
-                   add_login(op, team, request, "repoCredential", read_repo_login, found, "repoLogin",
+    return json_object_set_new(found, "bindings", bind_credentials(&borrower, request, error)) == 0 &&
+                   add_login(&borrower, request, "repoCredential", read_repo_login, found, "repoLogin",
                              error) &&
-                   json_object_set_new(found, "imageLogins", find_image_logins(op, team, request, error)) == 0
+                   json_object_set_new(found, "imageLogins", find_image_logins(&borrower, request, error)) == 0
                ? json_incref(found)
                : NULL;
 }
 
-json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const char *id, GError **error)
+json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const char *protected_pipeline, const char *id, GError **error)
 {
-    const json_t *secret = secret_for_builds(op, team, id, error);
+    const Borrower borrower = {op, team, protected_pipeline};
+    const json_t *secret = secret_for_builds(&borrower, id, error);
     json_auto_t *bindings = json_array();
     json_t *values = secret ? vr_secret_reveal(secret, bindings, error) : NULL;
     if (secret && !values)
@@ -225,14 +237,15 @@ json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const ch
     return values ? json_pack("{so sO}", "values", values, "bindings", bindings) : NULL;
 }
 
-json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const json_t *source,
+json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline, const json_t *source,
                                  GError **error)
 {
     json_auto_t *input =
         json_pack("{s[{ss* ss*}] ss*}", "repositories", "url", vr_json_str(source, "url"), "ref",
                   vr_json_str(source, "ref"), "credentialRef", vr_json_str(source, "credentialRef"));
     json_auto_t *found = json_pack("{sO}", "repositories", json_object_get(input, "repositories"));
-    return add_login(op, vr_registry_get(op, &vr_kind_team, NULL, tenant->name), input, "credentialRef",
+    const Borrower borrower = {op, vr_registry_get(op, &vr_kind_team, NULL, tenant->name), protected_pipeline};
+    return add_login(&borrower, input, "credentialRef",
                      read_repo_login, found, "repoLogin", error)
                ? json_incref(found)
                : NULL;

@@ -3,6 +3,7 @@ sources += files(
   'caches.c',
   'credentials.c',
   'image_guard.c',
+  'protection.c',
   'queue.c',
   'reconciler.c',
   'recovery.c',

@@ -73,6 +73,7 @@ static VrRun *add(VrRun given)
     run->place.data = run;
     vr_demand_describe(&run->demand, run->spec.request, run->tenant->nodes);
     run->demand.kind = run->kind->demand;
+    run->demand.is_protected = vr_run_whole(run)->spec.is_protected;
     run->demand.nested = run->spec.trigger.step_request != NULL;
     if (!run->parent)
         g_hash_table_insert(runs->by_id, (void *)run->id, run);
@@ -151,6 +152,7 @@ static VrRunStatus first_status(const VrTenant *tenant, const VrRunKind *kind, c
     status.command = json_incref(spec->command) ?: json_array();
     status.label = g_strdup(spec->label ?: "");
     status.priority = spec->priority;
+    status.is_protected = spec->is_protected;
     status.image = g_strdup(spec->image);
     status.repositories = json_incref(spec->repositories);
     if (kind->demand == VR_DEMAND_PIPELINE) {

@@ -7,6 +7,7 @@
 #include "image_guard.h"
 #include "observer.h"
 #include "operator/core/core.h"
+#include "protection.h"
 #include "queue.h"
 #include "recovery.h"
 #include "retention.h"

@@ -129,6 +129,7 @@ function details({ spec, status = {} }) {
     Team: spec.team,
     Teams: chips(spec.teams),
     Labels: chips(status.labels ?? spec.labels),
+    Protected: spec.protected ? 'takes only protected runs' : null,
     Node: status.nodeName,
     Kind: [status.kind ?? spec.launcher, status.version, status.versionDiffers && '(not the server’s version)']
       .filter(Boolean)

@@ -184,19 +184,21 @@ export function pipelinePage({ params: [namespace, name], signal }) {
     ({ pipeline, tenant }) => {
       const { source, script, paused, triggers } = pipeline.spec;
       const { pollError, commitStatusError, forge, warnings = [] } = pipeline.status ?? {};
+      const mayChange = pipeline.spec.protected ? may.administer() : may.build();
       const pause =
-        may.build() &&
+        mayChange &&
         button(paused ? 'Resume' : 'Pause', () => call('PATCH', urlOf(pipeline), { spec: { paused: !paused } }));
       const health = healthOf(pipeline);
       const webhook = (/** @type {string} */ label) =>
         h('a.button', { href: to(path`/pipelines/${namespace}/${name}/webhook`) }, label);
       const isUnheard = source && triggers?.push && !triggers.pollSCM && !forge;
-      const remove = may.build() && deleteButton(pipeline, 'Its runs stay until they expire.', to('/pipelines'));
+      const remove = mayChange && deleteButton(pipeline, 'Its runs stay until they expire.', to('/pipelines'));
       const details = facts({
         Team: tenant,
         Repository: source?.url,
         Branch: source?.ref,
         File: source?.path,
+        Protected: pipeline.spec.protected && (chips(pipeline.spec.protectedRefs) || 'its primary job'),
         Triggers: chips(triggersOf(pipeline)),
         'Next scheduled run': when('until', pipeline.status?.nextCronAt),
         Parameters: chips(pipeline.status?.parameters?.map((/** @type {Parameter} */ each) => each.name)),
@@ -207,7 +209,7 @@ export function pipelinePage({ params: [namespace, name], signal }) {
           beside: paused && badge(health),
           actions: [
             source && webhook('Webhook'),
-            editButton(pipeline),
+            mayChange && editButton(pipeline),
             pause,
             remove,
             runButton(pipeline, tenant, 'primary'),

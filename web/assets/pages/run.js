@@ -38,7 +38,7 @@ const PHASES = {
 };
 
 /** @param {Run} run @param {Question} question */
-function questionNotice(run, { name, message, ok, parameters }) {
+function questionNotice(run, { name, message, ok, parameters, excludes }) {
   const answer = (/** @type {object} */ body) => call('POST', path`/api/v1/runs/${run.id}/input`, { name, ...body });
   const buttons = [submitButton(ok || 'Proceed'), button('Abort', () => answer({ approve: false }))];
   const body = may.build()
@@ -46,7 +46,8 @@ function questionNotice(run, { name, message, ok, parameters }) {
         answer({ approve: true, params: parameterValues(parameters, values) }),
       )
     : 'A developer of the team can answer.';
-  return h('div', { key: `input ${name} ${message}` }, notice('question', message, body));
+  const title = excludes ? `${message} (not for ${excludes} to approve)` : message;
+  return h('div', { key: `input ${name} ${message}` }, notice('question', title, body));
 }
 
 /** @param {Run} run */
@@ -136,6 +137,7 @@ function details(run) {
         : (CAUSES[run.cause ?? ''] ?? run.cause),
       'Pull request': pullRequest(run),
       'Approved by': run.approvedBy,
+      Protected: run.protected ? 'yes' : null,
       [run.result ? 'Took' : stateOf(run) === STATES.QUEUED ? 'Waiting for' : 'Running for']: elapsed(run),
       On: run.nodes?.join(', ') ?? run.node,
       Kept: run.kept ? 'for ever' : null,

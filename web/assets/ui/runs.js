@@ -149,7 +149,7 @@ export function wayOut({ code }, team) {
   if (may.administer() && (code === 'NoRunners' || code === 'NoMatch'))
     return h('a.button', { href: to('/machines/new', { team }) }, 'Add a runner');
   return (
-    ['NoMatch', 'Offline', 'Paused', 'NoCloud'].includes(code) &&
+    ['NoMatch', 'Offline', 'Paused', 'NoCloud', 'Protected'].includes(code) &&
     h('a.button', { href: to('/machines') }, 'See machines')
   );
 }
