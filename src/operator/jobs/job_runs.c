@@ -1,6 +1,7 @@
 /* A job's part in each of its runs. */
 #include "jobs_private.h"
 #include "operator/auth/auth.h"
+#include "protection.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/secret.h"
@@ -106,7 +107,8 @@ void vr_job_describe(const VrRun *run, VrAssignment *assignment)
     json_t *start = assignment->pipeline.start;
     vr_json_put_str(start, "job", run->spec.job_full_name);
     vr_json_put_str(start, "jobKey", run->spec.job_key);
-    vr_json_put(start, "savedParameters", saved_parameters(run->job));
+    if (!run->spec.is_protected || vr_job_trusted_properties(run->job))
+        vr_json_put(start, "savedParameters", saved_parameters(run->job));
     vr_json_put_str(start, "cause", vr_run_status_cause_class(&run->status));
     assignment->pipeline.workspace = g_strdup(run->spec.workspace);
     assignment->masks = masks_for(run);

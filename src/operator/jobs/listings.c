@@ -78,8 +78,11 @@ VrRefListing *vr_ref_listing_start_for(VrOperator *op, const VrTenant *tenant, c
                                        const json_t *repository, VrRefListingCallback callback, void *data,
                                        GError **error)
 {
+    bool is_of_source = repository == vr_json_at(pipeline, "spec.source");
+    /* Any other is what a run checked out, whose script may have been a developer's. */
+    bool is_trusted = is_of_source || vr_json_bool(repository, "protected");
     json_t *entry =
-        check_cell(op, tenant, error) ? vr_credentials_for_clone(op, tenant, vr_definition_protected_name(pipeline), repository, error) : NULL;
+        check_cell(op, tenant, error) ? vr_credentials_for_clone(op, tenant, is_trusted ? vr_definition_protected_name(pipeline) : NULL, repository, error) : NULL;
     if (!entry)
         return NULL;
     VrRefListing *listing = g_new(VrRefListing, 1);
@@ -89,7 +92,7 @@ VrRefListing *vr_ref_listing_start_for(VrOperator *op, const VrTenant *tenant, c
                               .callback = callback,
                               .data = data,
                               .url = g_strdup(vr_json_text(repository, "url")),
-                              .is_of_source = repository == vr_json_at(pipeline, "spec.source"),
+                              .is_of_source = is_of_source,
                               .asked_at = vr_wall_ms()};
     op->jobs->listings = g_list_prepend(op->jobs->listings, listing);
     vr_json_put_str(entry, "teamUid", tenant->uid);

@@ -114,12 +114,23 @@ json_t *vr_poll_apply(VrOperator *op, VrTenant *tenant, const json_t *pipeline, 
     return poll.started;
 }
 
+/* Whoever asks for a poll has started what it finds. */
+static void credit_caller(const VrCall *call, const char *run_id)
+{
+    VrRun *run = vr_run_find(call->op, run_id);
+    if (run && run->tenant && !vr_run_starter(run))
+        vr_run_set_starter(run, vr_call_person(call));
+}
+
 static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json_t *found,
                       const GError *error)
 {
     VrCall *call = data;
     json_auto_t *reply =
         error ? NULL : json_pack("{so}", "runs", vr_poll_apply(call->op, tenant, pipeline, found, NULL));
+    const json_t *started = json_object_get(reply, "runs");
+    for (size_t i = 0; i < json_array_size(started); i++)
+        credit_caller(call, json_string_value(json_array_get(started, i)));
     if (reply)
         vr_call_reply(call, 200, reply);
     else
@@ -129,6 +140,8 @@ static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json
 static void on_watched_polled(void *call, const VrRun *run, const GError *error)
 {
     json_auto_t *reply = json_pack("{s[s*]}", "runs", run ? run->id : NULL);
+    if (run)
+        credit_caller(call, run->id);
     if (run || !error)
         vr_call_reply(call, 200, reply);
     else

@@ -3,16 +3,25 @@
 #include "varroa/base/text.h"
 #include "varroa/model/protection.h"
 
-/* What a run declared before its job was protected may have been a developer's doing. */
-static const json_t *trusted_properties(const VrJob *job)
+const json_t *vr_job_trusted_properties(const VrJob *job)
 {
     const json_t *properties = job ? json_object_get(job->record, "properties") : NULL;
     return vr_json_bool(properties, "protected") ? properties : NULL;
 }
 
+/* A script's are known before it has run, but each run writes over them. */
+static const json_t *trusted_parameters(const VrJob *job, const json_t *pipeline)
+{
+    const json_t *properties = vr_job_trusted_properties(job);
+    bool is_untouched = !job || !json_object_get(job->record, "properties");
+    if (vr_json_at(pipeline, "spec.script") && (properties || is_untouched))
+        return vr_json_at(pipeline, "status.parameters");
+    return json_object_get(properties, "parameters");
+}
+
 static bool check_choices(const VrJob *job, const json_t *pipeline, const VrTrigger *trigger, GError **error)
 {
-    const json_t *properties = trusted_properties(job);
+    const json_t *properties = vr_job_trusted_properties(job);
     if (trigger->is_vouched_for || (trigger->cause == VR_CAUSE_CRON && properties))
         return true;
     if (json_object_size(trigger->env) > 0)
@@ -24,9 +33,7 @@ static bool check_choices(const VrJob *job, const json_t *pipeline, const VrTrig
         return vr_fail(error, VR_ERROR_FORBIDDEN,
                        "the run is protected and its ref has moved on, so only a team admin may retry it; "
                        "start a new run");
-    const json_t *declared = vr_json_at(pipeline, "spec.script") ? vr_json_at(pipeline, "status.parameters")
-                                                                 : json_object_get(properties, "parameters");
-    return vr_pipeline_check_open_values(pipeline, declared, trigger->params, error);
+    return vr_pipeline_check_open_values(pipeline, trusted_parameters(job, pipeline), trigger->params, error);
 }
 
 bool vr_protection_decide(const VrTenant *tenant, const json_t *pipeline, const VrTrigger *trigger,
@@ -49,6 +56,12 @@ bool vr_protection_decide(const VrTenant *tenant, const json_t *pipeline, const 
         vr_json_put_str(repository, "ref", exact);
     vr_run_request_protect(request);
     return true;
+}
+
+bool vr_run_speaks_for_job(const VrRun *run)
+{
+    return run->spec.is_protected ||
+           !vr_pipeline_protects_ref(vr_job_pipeline(run->op, run->job), vr_json_str(run->job->record, "ref"));
 }
 
 const char *vr_definition_protected_name(const json_t *pipeline)

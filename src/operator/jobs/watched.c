@@ -83,6 +83,7 @@ void vr_watched_note(const VrRun *run, const json_t *pipeline, const json_t *che
                                    vr_json_str(checkout, "credentialRef"), "ref", pattern ?: ref, "commit",
                                    vr_json_text(checkout, "commit"), "run", (json_int_t)run->status.number);
     vr_clone_options_transfer(checkout, entry);
+    vr_json_put(entry, "protected", run->spec.is_protected ? json_true() : NULL);
     json_object_update_missing_new(job->record, json_pack("{s[]}", "watched"));
     json_t *watched = json_object_get(job->record, "watched"), *known = find(job, entry);
     if (run->status.number < vr_json_int(known, "run"))

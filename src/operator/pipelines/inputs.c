@@ -136,10 +136,24 @@ static json_t *values_for(const json_t *parameters, json_t *given, GError **erro
     return vr_jenkinsfile_check_params(parameters, given, error) ? json_incref(values) : NULL;
 }
 
+static const json_t *pipeline_of(const VrRun *run)
+{
+    return run->job ? vr_job_pipeline(run->op, run->job) : NULL;
+}
+
+static bool is_admin(const VrRun *run, const VrCall *call)
+{
+    return pipeline_of(run) && vr_call_administers(call, pipeline_of(run));
+}
+
 /* Being an admin does not make anyone a second person. */
 static bool check_other_person(const VrStepRequest *step_request, const VrCall *call, GError **error)
 {
     const char *excluded = excluded_from(step_request);
+    if (vr_str_equal(excluded, VR_UNKNOWN_STARTER) && !is_admin(step_request->run, call))
+        return vr_fail(error, VR_ERROR_FORBIDDEN,
+                       "this run comes from a schedule that any developer could have written, so its input "
+                       "needs a team admin's approval; ask one, or protect that schedule's Pipeline");
     if (!excluded || (g_ascii_strcasecmp(excluded, vr_call_person(call)) != 0 &&
                       !vr_str_equal(step_request->run->status.submitted_by, vr_call_caller(call))))
         return true;
@@ -153,11 +167,9 @@ static bool check_free_text(const VrStepRequest *step_request, const VrCall *cal
 {
     const VrRun *run = step_request->run;
     const json_t *request = step_request->request;
-    if (!run->spec.is_protected || json_object_get(request, "submitters"))
+    if (!run->spec.is_protected || json_object_get(request, "submitters") || is_admin(run, call))
         return true;
-    const json_t *pipeline = vr_definition_find(run->op, run->tenant, run->status.pipeline, NULL);
-    if (pipeline && vr_call_administers(call, pipeline))
-        return true;
+    const json_t *pipeline = pipeline_of(run);
     return vr_pipeline_check_open_values(vr_object_is_protected(pipeline) ? pipeline : NULL,
                                          json_object_get(request, "parameters"), given, error);
 }

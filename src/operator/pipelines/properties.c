@@ -56,7 +56,7 @@ static bool save(VrStepRequest *step_request, GError **error)
     const VrJob *job = run->job;
     if (!check_properties(step_request->request, error))
         return false;
-    bool is_current = job && !job->forgotten && !run->spec.trigger.retry_of &&
+    bool is_current = job && !job->forgotten && !run->spec.trigger.retry_of && vr_run_speaks_for_job(run) &&
                       run->status.number >= vr_json_int(job->record, "properties.run");
     if (is_current)
         remember(run, step_request->request);

@@ -39,9 +39,16 @@ const char *vr_run_starter(const VrRun *run)
     const char *submitter = run->status.submitted_by ?: "";
     if (run->status.started_by)
         return run->status.started_by;
-    /* A webhook's is FORGE:LOGIN. */
-    bool is_forges = run->status.cause == VR_CAUSE_PUSH || run->status.cause == VR_CAUSE_PULL_REQUEST;
-    return is_forges && strchr(submitter, ':') ? strchr(submitter, ':') + 1 : submitter;
+    switch (run->status.cause) {
+    case VR_CAUSE_NONE:
+    case VR_CAUSE_MANUAL:
+        return submitter;
+    case VR_CAUSE_PUSH:
+    case VR_CAUSE_PULL_REQUEST: /* FORGE:LOGIN */
+        return strchr(submitter, ':') ? strchr(submitter, ':') + 1 : submitter;
+    default:
+        return NULL;
+    }
 }
 
 void vr_run_set_starter(VrRun *run, const char *person)

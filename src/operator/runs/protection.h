@@ -10,9 +10,12 @@ const char *vr_run_protected_pipeline(const VrRun *run);
 /* Whether @run may have each Secret that its judged @pod names. */
 bool vr_run_check_pod_secrets(const VrRun *run, const json_t *pod, GError **error);
 
+/* The starter of a run that comes from a schedule which any developer could have written. */
+#define VR_UNKNOWN_STARTER "an unknown developer"
+
 /* The person behind a call: its user, the user who made its token, or else the token's name. */
 const char *vr_call_person(const VrCall *call);
-/* The same for whoever started @run, or the first of the runs that led to it. */
+/* The same for whoever started @run, or the first of the runs that led to it. NULL if a clock did. */
 const char *vr_run_starter(const VrRun *run);
 /* Just after its submit. @person may be NULL. */
 void vr_run_set_starter(VrRun *run, const char *person);
