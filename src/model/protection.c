@@ -187,8 +187,8 @@ bool vr_secret_check_protection(const json_t *secret, GError **error)
         return true;
     if (!vr_secret_is_protected(secret))
         return vr_fail_field(error, "metadata.annotations",
-                             VR_ONLY_PIPELINES " is for a protected Secret; add the label " VR_PROTECTED_SECRET
-                                               ": \"true\"");
+                             VR_ONLY_PIPELINES
+                             " is for a protected Secret; add the label " VR_PROTECTED_SECRET ": \"true\"");
     bool are_names = *only != NULL;
     for (char **name = only; *name; name++)
         are_names &= vr_check_dns_subdomain(*name, NULL);

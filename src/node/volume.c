@@ -22,8 +22,8 @@ static const char *trust_of(const VrContainerSpec *spec)
 
 json_t *vr_volume_labels(const VrCloudOwner *owner, const VrContainerSpec *spec)
 {
-    json_t *labels = json_pack("{ss ss}", VR_LABEL_VOLUME_OF, owner->config->name, "varroa.dev/trust",
-                               trust_of(spec));
+    json_t *labels =
+        json_pack("{ss ss}", VR_LABEL_VOLUME_OF, owner->config->name, "varroa.dev/trust", trust_of(spec));
     vr_owner_mark(owner, spec->team, spec->team_uid, spec->placement, labels);
     return labels;
 }

@@ -108,8 +108,8 @@ static gboolean same_demand(const void *a, const void *b)
 {
     const VrDemand *first = a, *second = b;
     return vr_str_equal(first->team, second->team) && vr_str_equal(first->label_text, second->label_text) &&
-           first->is_protected == second->is_protected &&
-           first->wants_container == second->wants_container && first->has_image == second->has_image &&
+           first->is_protected == second->is_protected && first->wants_container == second->wants_container &&
+           first->has_image == second->has_image &&
            vr_str_equal(first->needs.network, second->needs.network) &&
            !first->needs.swap == !second->needs.swap && first->needs.cluster == second->needs.cluster &&
            vr_str_equal(first->needs.cloud, second->needs.cloud);
@@ -144,7 +144,8 @@ static VrNode *find_next(VrLane *lane, GHashTable *unserved)
         bool keeps_apart = vr_demand_keeps_apart(demand, lane->nodes);
         for (guint i = 0; i < lane->nodes->len; i++) {
             VrNode *node = lane->nodes->pdata[i];
-            if (vacancies(node) > 0 && is_better(node, best) && vr_node_is_candidate(node, demand, keeps_apart))
+            if (vacancies(node) > 0 && is_better(node, best) &&
+                vr_node_is_candidate(node, demand, keeps_apart))
                 best = node;
         }
         if (best)

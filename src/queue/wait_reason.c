@@ -89,7 +89,8 @@ static VrWaitReason nothing_matches(const VrDemand *demand, const GPtrArray *nod
     bool has_cloud = false;
     for (guint i = 0; i < nodes->len && (advise || labels->len == 0); i++) {
         const VrNode *node = nodes->pdata[i];
-        has_cloud |= node->pool && vr_fence_allows(demand->team, demand->is_protected, (const char *const *)node->labels);
+        has_cloud |= node->pool &&
+                     vr_fence_allows(demand->team, demand->is_protected, (const char *const *)node->labels);
         if (!vr_node_could_serve(node, demand))
             continue;
         for (char **label = node->labels; *label; label++) {

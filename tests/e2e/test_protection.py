@@ -194,7 +194,9 @@ def test_only_the_protected_branch_binds_the_credential(lab, server):
 
 def test_what_a_job_declared_before_it_was_protected_counts_for_nothing(server):
     dev = Member(server, "developer", "dev")
-    declare = "properties([parameters([string(name: 'BASH_ENV', defaultValue: 'x'), choice(name: 'TO', choices: ['x'])])])"
+    declare = (
+        "properties([parameters([string(name: 'BASH_ENV', defaultValue: 'x'), choice(name: 'TO', choices: ['x'])])])"
+    )
     add_script(server, "app", f"{declare}; input 'Wait'; {declare}", token=dev.token)
     lingering = dev.start(pipeline="app")
     await_input(server, lingering)

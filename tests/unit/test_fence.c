@@ -50,8 +50,8 @@ static void expect_apart(const json_t *runner, const json_t *other)
     g_auto(GStrv) words = words_of(runner);
     g_autofree char *other_node = vr_runner_node_name(other);
     g_autofree char *implicit = vr_render_name(team, "runner");
-    cr_assert_eq(vr_fence_allows(other_team, false, (const char *const *)words), vr_str_equal(team, other_team),
-                 "%s for %s", words[0], other_team);
+    cr_assert_eq(vr_fence_allows(other_team, false, (const char *const *)words),
+                 vr_str_equal(team, other_team), "%s for %s", words[0], other_team);
     if (runner == other)
         return;
     cr_assert_str_neq(words[0], other_node);

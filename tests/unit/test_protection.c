@@ -70,11 +70,13 @@ Test(protection, a_librarys_version_is_exact)
 
 Test(protection, every_way_for_a_pod_to_name_a_secret_is_found)
 {
-    json_auto_t *pod = object_from(
-        "{'spec':{'imagePullSecrets':[{'name':'a'}],"
-        "'initContainers':[{'name':'no','env':[{'name':'no','valueFrom':{'secretKeyRef':{'name':'b','key':'no'}}}]}],"
-        "'containers':[{'envFrom':[{'secretRef':{'name':'c'}},{'configMapRef':{'name':'no'}}]}],"
-        "'volumes':[{'name':'no','secret':{'secretName':'d'}},{'projected':{'sources':[{'secret':{'name':'e'}}]}}]}}");
+    json_auto_t *pod =
+        object_from("{'spec':{'imagePullSecrets':[{'name':'a'}],"
+                    "'initContainers':[{'name':'no','env':[{'name':'no','valueFrom':{'secretKeyRef':{'name':'"
+                    "b','key':'no'}}}]}],"
+                    "'containers':[{'envFrom':[{'secretRef':{'name':'c'}},{'configMapRef':{'name':'no'}}]}],"
+                    "'volumes':[{'name':'no','secret':{'secretName':'d'}},{'projected':{'sources':[{'secret':"
+                    "{'name':'e'}}]}}]}}");
     json_auto_t *names = vr_pod_secret_names(pod);
     g_autofree char *joined = vr_json_join(names, "");
     cr_assert_str_eq(joined, "abcde");
@@ -102,7 +104,8 @@ Test(protection, the_two_pools_are_apart_unless_no_protected_node_suits)
         VrDemand demand = {"a", cases[i].label, label, .is_protected = cases[i].is_protected};
         signer.busy = cases[i].signer_busy;
         g_autoptr(GArray) grants = vr_schedule(&(VrLane){&(GList){&demand}, nodes, 1}, 1);
-        cr_expect_eq(grants->len ? g_array_index(grants, VrGrant, 0).node : NULL, cases[i].gets, "case %zu", i);
+        cr_expect_eq(grants->len ? g_array_index(grants, VrGrant, 0).node : NULL, cases[i].gets, "case %zu",
+                     i);
         g_auto(VrWaitReason) reason = vr_wait_reason(&demand, nodes, 0, false);
         cr_expect(cases[i].gets || vr_str_equal(reason.code, cases[i].wait), "case %zu", i);
     }

@@ -25,7 +25,7 @@ typedef struct {
     VrCause cause;
     char *cause_class; /* where vr_cause_class() would not tell */
     char *user;
-    char *person; /* who is behind that, if it is a token or a run */
+    char *person;          /* who is behind that, if it is a token or a run */
     char *ref;             /* a full name; without one, the primary job is built */
     char *commit;          /* without one, whatever the ref has when the run begins */
     json_t *change;        /* a pull request's {"title", "author", "branch", "target", "url"?, "fork"?} */

@@ -27,7 +27,7 @@ typedef struct {
     char *team, *team_uid, *node, *step; /* required */
     char *cloud_uid;                     /* NULL on a runner */
     json_t *container;                   /* on a cloud, an encoded VrContainerSpec */
-    char *fork;         /* names the pull request that it works for, only if that is a fork's */
+    char *fork; /* names the pull request that it works for, only if that is a fork's */
     bool is_protected;
     int64_t generation; /* which every report must name */
     int64_t log_offset; /* the bytes of log that the operator has */

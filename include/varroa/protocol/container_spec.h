@@ -27,8 +27,8 @@ typedef struct {
     /* For each image of its services, or of its pod on an engine: the access, as the spec's own is encoded.
      */
     json_t *image_access;
-    json_t *secrets; /* its services' secret variables: {container: {name: text}}; or NULL */
-    char *fork;      /* the assignment's, which the cell adds */
+    json_t *secrets;   /* its services' secret variables: {container: {name: text}}; or NULL */
+    char *fork;        /* the assignment's, which the cell adds */
     bool is_protected; /* likewise */
 } VrContainerSpec;
 

@@ -84,7 +84,8 @@ static char *job_workspace(const VrAllocatedNode *allocated)
 /* It is new, and goes when the node is released. */
 static char *passing_workspace(const VrAllocatedNode *allocated, const char *custom)
 {
-    g_autofree char *temporary = vr_allocated_node_temporary(allocated), *digest = vr_sha256_hex(custom ?: "");
+    g_autofree char *temporary = vr_allocated_node_temporary(allocated),
+                    *digest = vr_sha256_hex(custom ?: "");
     return g_strdup_printf("%s%cjob-%.12s", temporary, allocated->windows ? '\\' : '/', digest);
 }
 

@@ -104,7 +104,8 @@ static json_t *runner_from_flags(const VrArgs *args, GError **error)
                      vr_args_get(args, "remote-fs"), "numExecutors", (json_int_t)executors, "host",
                      vr_args_get(args, "host"), "port", port ? json_integer(port) : NULL, "credentialRef",
                      vr_args_get(args, "credential") ?: new_secret, "javaPath",
-                     vr_args_get(args, "java-path"), "shell", vr_args_get(args, "shell"), "protected", vr_args_has(args, "protected") ? json_true() : NULL);
+                     vr_args_get(args, "java-path"), "shell", vr_args_get(args, "shell"), "protected",
+                     vr_args_has(args, "protected") ? json_true() : NULL);
 }
 
 static bool has_status(const json_t *runner)

@@ -98,7 +98,8 @@ static bool check_same_use(const json_t *present, const char *label, GError **er
 {
     return vr_secret_count_uses(present) == 0 || vr_secret_is_for(present, label) ||
            vr_fail(error, VR_ERROR_EXISTS,
-                   "the Secret \"%s\" exists for another use; choose another name, or delete it first", vr_object_name(present));
+                   "the Secret \"%s\" exists for another use; choose another name, or delete it first",
+                   vr_object_name(present));
 }
 
 /* Giving it a new value takes away none of the protection that the @present Secret has. */
@@ -110,7 +111,9 @@ static void protect(json_t *secret, const json_t *present, const VrArgs *args)
         return;
     json_object_set_new(vr_json_at(secret, "metadata.labels"), VR_PROTECTED_SECRET, json_string("true"));
     g_autofree char *given = g_strjoinv(",", (char **)vr_args_all(args, "only"));
-    const char *only = is_narrowed ? given : json_string_value(json_object_get(vr_json_at(present, "metadata.annotations"), VR_ONLY_PIPELINES));
+    const char *only = is_narrowed ? given
+                                   : json_string_value(json_object_get(
+                                         vr_json_at(present, "metadata.annotations"), VR_ONLY_PIPELINES));
     if (only)
         vr_json_put(secret, "metadata.annotations", json_pack("{ss}", VR_ONLY_PIPELINES, only));
 }
@@ -153,7 +156,8 @@ static bool set_secret(VrArgs *args, GError **error)
     json_auto_t *present = NULL;
     if (!session || (!vr_args_has(args, "namespace") && !vr_session_tenant(session, error)) ||
         !vr_session_namespace(session, &vr_kind_secret, &namespace, error) ||
-        !read_present(session, vr_args_word(args, 0), &present, error) || !check_same_use(present, label, error))
+        !read_present(session, vr_args_word(args, 0), &present, error) ||
+        !check_same_use(present, label, error))
         return false;
     protect(secret, present, args);
     vr_json_put_str(secret, "metadata.namespace", namespace);

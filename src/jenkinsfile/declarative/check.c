@@ -170,9 +170,10 @@ static void check_input(const Place *place, const VrSyntax *section)
 {
     VrInspection *inspection = place->inspection;
     const VrSyntax *block = vr_inspect_block(inspection, section);
-    if (!block ||
-        !check_names(inspection, block, "input",
-                     NAMES("message", "id", "ok", "submitter", "submitterParameter", "excludeStarter", "parameters"), false))
+    if (!block || !check_names(inspection, block, "input",
+                               NAMES("message", "id", "ok", "submitter", "submitterParameter",
+                                     "excludeStarter", "parameters"),
+                               false))
         return;
     need_section(inspection, section, "message");
     for (unsigned i = 0; i < block->count; i++) {

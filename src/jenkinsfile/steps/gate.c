@@ -24,7 +24,8 @@ static VrValue run_input(VrStepCall *step)
         vr_flow_request(flow, "input",
                         json_pack("{ss ss ss sO sO* so*}", "name", name, "message", message, "ok",
                                   vr_argument_text(step->arguments, "ok") ?: "Proceed", "parameters",
-                                  parameters, "submitters", json_array_size(submitters) ? submitters : NULL, "excludesStarter", excludes_starter ? json_true() : NULL),
+                                  parameters, "submitters", json_array_size(submitters) ? submitters : NULL,
+                                  "excludesStarter", excludes_starter ? json_true() : NULL),
                         &answer));
     const char *user = vr_json_text(answer, "user");
     if (!vr_json_bool(answer, "approved"))
@@ -99,8 +100,8 @@ static VrValue run_milestone(VrStepCall *step)
 }
 
 static const VrSymbol steps[] = {
-    {"input", "message id ok submitter submitterParameter excludeStarter:bool parameters:[parameter]", 0, run_input,
-     VR_IGNORES({"cancel", "the button that rejects an input has a fixed caption"})},
+    {"input", "message id ok submitter submitterParameter excludeStarter:bool parameters:[parameter]", 0,
+     run_input, VR_IGNORES({"cancel", "the button that rejects an input has a fixed caption"})},
     {"lock",
      "resource! label= variable skipIfLocked:bool inversePrecedence:bool quantity:int=0|1 "
      "resourceSelectStrategy=SEQUENTIAL|RANDOM|sequential|random",

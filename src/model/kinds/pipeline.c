@@ -111,7 +111,10 @@ static const VrField spec_fields[] = {
 
 #define NEEDS_SOURCE "is for a Pipeline with a source; remove it"
 #define NEEDS_PROTECTION(field)                                                                              \
-    {field " and !protected or " field " and protected=false", field, "needs protected: true; set that, or remove it"}
+    {                                                                                                        \
+        field " and !protected or " field " and protected=false", field,                                     \
+            "needs protected: true; set that, or remove it"                                                  \
+    }
 
 static const VrPairing spec_pairings[] = {
     {"source and script or !source and !script", NULL, "needs either source or script; keep one of the two"},

@@ -51,7 +51,8 @@ static const VrFleetNode *choose_cloud_node(VrGitLabPass *pass, const VrTenant *
         return NULL;
     for (guint i = 0; tenant && i < tenant->nodes->len; i++) {
         const VrFleetNode *cloud_node = tenant->nodes->pdata[i];
-        if (!cloud_node->cloud || !vr_fence_allows(tenant->name, false, (const char *const *)cloud_node->view.labels) ||
+        if (!cloud_node->cloud ||
+            !vr_fence_allows(tenant->name, false, (const char *const *)cloud_node->view.labels) ||
             (named ? !vr_str_equal(named, cloud_node->owner->name) : room_on(cloud_node) == 0))
             continue;
         if (!best || (rank_of(record, cloud_node) - rank_of(record, best)

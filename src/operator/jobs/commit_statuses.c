@@ -134,7 +134,8 @@ static json_t *find_token(const Notice *notice, const VrTenant *tenant, const js
     json_auto_t *input = json_pack("{ss+ ss*}", "url", site, "/api", "credentialRef",
                                    vr_json_str(pipeline, "spec.forge.credentialRef")
                                        ?: vr_json_str(pipeline, "spec.source.credentialRef"));
-    json_auto_t *found = vr_credentials_for_clone(notice->op, tenant, vr_definition_protected_name(pipeline), input, error);
+    json_auto_t *found =
+        vr_credentials_for_clone(notice->op, tenant, vr_definition_protected_name(pipeline), input, error);
     const char *token = vr_json_str(found, "repoLogin.password");
     if (token && !strpbrk(token, "\r\n"))
         return json_incref(json_object_get(found, "repoLogin"));

@@ -57,8 +57,10 @@ static void set_ready(const VrOperator *op, const VrTenant *tenant, const json_t
 {
     const char *refusal = vr_json_str(primary->record, "script.refusal");
     g_autoptr(GError) error = NULL;
-    json_auto_t *libraries = vr_libraries_implicit(op, tenant, false); /* which may have what the script lacks */
-    json_auto_t *login = vr_credentials_for_clone(op, tenant, vr_definition_protected_name(pipeline), vr_json_at(pipeline, "spec.source"), &error);
+    json_auto_t *libraries =
+        vr_libraries_implicit(op, tenant, false); /* which may have what the script lacks */
+    json_auto_t *login = vr_credentials_for_clone(op, tenant, vr_definition_protected_name(pipeline),
+                                                  vr_json_at(pipeline, "spec.source"), &error);
     if (!login)
         vr_status_set_ready(status, false, "BadCredential", error->message);
     else if (primary->awaits_check)
@@ -192,7 +194,8 @@ json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant, bool
     g_autoptr(GPtrArray) libraries = vr_definitions_of(op, tenant, &vr_kind_library);
     json_t *names = json_array();
     for (guint i = 0; i < libraries->len; i++) {
-        if (vr_json_bool(libraries->pdata[i], "spec.implicit") && (!only_protected || vr_object_is_protected(libraries->pdata[i])))
+        if (vr_json_bool(libraries->pdata[i], "spec.implicit") &&
+            (!only_protected || vr_object_is_protected(libraries->pdata[i])))
             json_array_append_new(names, json_string(vr_object_name(libraries->pdata[i])));
     }
     return names;

@@ -128,7 +128,8 @@ void vr_job_take_source(VrRun *run, const json_t *source)
     if (!run->spec.trigger.commit)
         vr_statuses_post(run);
     /* A run may outlive its Pipeline's source, and the default branch decides which ref is protected. */
-    if (default_branch && vr_str_equal(vr_json_str(json_array_get(run->spec.repositories, 0), "url"), vr_json_str(pipeline, "spec.source.url")))
+    if (default_branch && vr_str_equal(vr_json_str(json_array_get(run->spec.repositories, 0), "url"),
+                                       vr_json_str(pipeline, "spec.source.url")))
         vr_definition_set_status(run->op, pipeline, "defaultBranch", json_string(default_branch));
 }
 

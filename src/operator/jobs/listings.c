@@ -82,7 +82,10 @@ VrRefListing *vr_ref_listing_start_for(VrOperator *op, const VrTenant *tenant, c
     /* Any other is what a run checked out, whose script may have been a developer's. */
     bool is_trusted = is_of_source || vr_json_bool(repository, "protected");
     json_t *entry =
-        check_cell(op, tenant, error) ? vr_credentials_for_clone(op, tenant, is_trusted ? vr_definition_protected_name(pipeline) : NULL, repository, error) : NULL;
+        check_cell(op, tenant, error)
+            ? vr_credentials_for_clone(op, tenant, is_trusted ? vr_definition_protected_name(pipeline) : NULL,
+                                       repository, error)
+            : NULL;
     if (!entry)
         return NULL;
     VrRefListing *listing = g_new(VrRefListing, 1);

@@ -21,7 +21,8 @@ char *vr_poll_resolve(const json_t *pipeline, const json_t *found, const char *r
     const char *name = ref ?: vr_json_str(pipeline, "spec.source.ref") ?: vr_json_text(found, "defaultBranch");
     /* No tag stands in for a branch that is named in full, or for a protected Pipeline's primary one. */
     if (g_str_has_prefix(name, "refs/") || (!ref && vr_object_is_protected(pipeline))) {
-        g_autofree char *exact = vr_ref_exact(name) ?: g_strconcat("refs/heads/", vr_json_text(found, "defaultBranch"), NULL);
+        g_autofree char *exact =
+            vr_ref_exact(name) ?: g_strconcat("refs/heads/", vr_json_text(found, "defaultBranch"), NULL);
         return json_object_get(json_object_get(found, "refs"), exact) ? g_steal_pointer(&exact) : NULL;
     }
     for (const char *const *prefix = (const char *[]){"", "refs/heads/", "refs/tags/", NULL}; *prefix;

@@ -42,9 +42,10 @@ bool vr_protection_decide(const VrTenant *tenant, const json_t *pipeline, const 
     if (trigger->change || !vr_pipeline_protects_ref(pipeline, trigger->ref))
         return true;
     if (trigger->retry_of && !trigger->retries_protected)
-        return vr_fail(error, VR_ERROR_FORBIDDEN,
-                       "run %s was not protected and its ref now is, so it cannot be retried; start a new run",
-                       trigger->retry_of);
+        return vr_fail(
+            error, VR_ERROR_FORBIDDEN,
+            "run %s was not protected and its ref now is, so it cannot be retried; start a new run",
+            trigger->retry_of);
     if (!check_choices(vr_job_find(tenant, pipeline, trigger->ref), pipeline, trigger, error))
         return false;
     json_t *repository = json_array_get(json_object_get(request, "repositories"), 0);
@@ -60,8 +61,8 @@ bool vr_protection_decide(const VrTenant *tenant, const json_t *pipeline, const 
 
 bool vr_run_speaks_for_job(const VrRun *run)
 {
-    return run->spec.is_protected ||
-           !vr_pipeline_protects_ref(vr_job_pipeline(run->op, run->job), vr_json_str(run->job->record, "ref"));
+    return run->spec.is_protected || !vr_pipeline_protects_ref(vr_job_pipeline(run->op, run->job),
+                                                               vr_json_str(run->job->record, "ref"));
 }
 
 const char *vr_definition_protected_name(const json_t *pipeline)

@@ -37,7 +37,9 @@ static VrTrigger trigger_after(const VrRun *upstream)
         g_strdup_printf("%s #%" G_GINT64_FORMAT, upstream->status.job, upstream->status.number);
     VrTrigger trigger = vr_trigger_make(VR_CAUSE_UPSTREAM, user);
     trigger.upstream = g_strdup(upstream->id);
-    trigger.person = g_strdup(vr_run_starter(upstream) ?: upstream->spec.is_protected ? NULL : VR_UNKNOWN_STARTER);
+    trigger.person = g_strdup(vr_run_starter(upstream)
+                                  ?: upstream->spec.is_protected ? NULL
+                                                                 : VR_UNKNOWN_STARTER);
     trigger.is_vouched_for = upstream->spec.is_protected;
     trigger.depth = upstream->spec.trigger.depth + 1;
     trigger.priority = upstream->spec.priority;

@@ -32,7 +32,9 @@ static VrWaitReason explain(const VrStepRequest *step_request, bool advise)
     g_autofree char *message = vr_text_printable(vr_json_text(step_request->request, "message"), -1, 300);
     const char *excluded = excluded_from(step_request);
     return (VrWaitReason){
-        "Input", g_strdup_printf("it asks \"%s\"%s%s", message, excluded ? " of somebody other than " : "", excluded ?: ""),
+        "Input",
+        g_strdup_printf("it asks \"%s\"%s%s", message, excluded ? " of somebody other than " : "",
+                        excluded ?: ""),
         g_strdup_printf("answer with: varroactl input %s --approve|--reject", step_request->run->id),
         "input"};
 }
@@ -52,12 +54,12 @@ json_t *vr_inputs_list(const VrRun *run)
             if (vr_str_equal(vr_json_str(json_array_get(parameters, i), "type"), "password"))
                 json_object_del(json_array_get(parameters, i), "default");
         }
-        json_array_append_new(inputs, json_pack("{ss ss ss sO* ss* so}", "name",
-                                                vr_json_text(step_request->request, "name"), "message",
-                                                vr_json_text(step_request->request, "message"), "ok",
-                                                vr_json_text(step_request->request, "ok"), "submitters",
-                                                json_object_get(step_request->request, "submitters"),
-                                                "excludes", excluded_from(step_request), "parameters", parameters));
+        json_array_append_new(
+            inputs, json_pack("{ss ss ss sO* ss* so}", "name", vr_json_text(step_request->request, "name"),
+                              "message", vr_json_text(step_request->request, "message"), "ok",
+                              vr_json_text(step_request->request, "ok"), "submitters",
+                              json_object_get(step_request->request, "submitters"), "excludes",
+                              excluded_from(step_request), "parameters", parameters));
     }
     return inputs;
 }
@@ -163,7 +165,8 @@ static bool check_other_person(const VrStepRequest *step_request, const VrCall *
 }
 
 /* An answer reaches a protected run just as its parameters do. Its Jenkinsfile trusts those that it names. */
-static bool check_free_text(const VrStepRequest *step_request, const VrCall *call, const json_t *given, GError **error)
+static bool check_free_text(const VrStepRequest *step_request, const VrCall *call, const json_t *given,
+                            GError **error)
 {
     const VrRun *run = step_request->run;
     const json_t *request = step_request->request;
@@ -191,8 +194,10 @@ bool vr_input_answer(VrRun *run, const VrCall *call, const json_t *body, GError 
     json_auto_t *values = values_for(json_object_get(step_request->request, "parameters"), given, error);
     if (!values)
         return false;
-    if (approves && (!check_other_person(step_request, call, error) || !check_free_text(step_request, call, given, error)))
+    if (approves && (!check_other_person(step_request, call, error) ||
+                     !check_free_text(step_request, call, given, error)))
         return false;
-    vr_step_request_answer(step_request, json_pack("{ss sb sO}", "user", vr_call_caller(call), "approved", approves, "values", values));
+    vr_step_request_answer(step_request, json_pack("{ss sb sO}", "user", vr_call_caller(call), "approved",
+                                                   approves, "values", values));
     return true;
 }

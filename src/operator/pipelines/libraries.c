@@ -18,8 +18,8 @@ static const json_t *find(const VrOperator *op, const char *team_name, const cha
     return library;
 }
 
-json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline, const char *name, const char *version,
-                          const json_t *retriever, GError **error)
+json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline,
+                          const char *name, const char *version, const json_t *retriever, GError **error)
 {
     if (protected_pipeline && retriever) {
         vr_fail(error, VR_ERROR_FORBIDDEN,
@@ -37,8 +37,9 @@ json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const ch
     json_auto_t *manifest =
         json_pack("{s{ss ss} sO}", "metadata", "name", "any", "namespace", "any", "spec", source);
     json_auto_t *checked = vr_kind_admit(&vr_kind_library, manifest, NULL, error);
-    json_t *permit =
-        checked ? vr_credentials_for_clone(op, tenant, protected_pipeline, json_object_get(checked, "spec"), error) : NULL;
+    json_t *permit = checked ? vr_credentials_for_clone(op, tenant, protected_pipeline,
+                                                        json_object_get(checked, "spec"), error)
+                             : NULL;
     if (permit)
         vr_json_put_str(permit, "path", vr_json_str(checked, "spec.path"));
     return permit;

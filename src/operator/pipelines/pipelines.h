@@ -11,6 +11,7 @@ extern const VrReconciler vr_pipelines_reconciler;
 bool vr_pipelines_are_running(const VrTenant *tenant);
 
 /* What a cell needs to fetch the team's Library @name, or else the one that @retriever describes: that of
- * vr_credentials_for_clone(), with its "path". @version may be NULL, and @protected_pipeline is as there. The caller owns it. */
-json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline, const char *name, const char *version,
-                          const json_t *retriever, GError **error);
+ * vr_credentials_for_clone(), with its "path". @version may be NULL, and @protected_pipeline is as there. The
+ * caller owns it. */
+json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline,
+                          const char *name, const char *version, const json_t *retriever, GError **error);

@@ -77,7 +77,8 @@ static const json_t *team_of(const VrStepRequest *step_request)
 
 static bool reveal_credential(VrStepRequest *step_request, GError **error)
 {
-    json_t *found = vr_credentials_reveal(step_request->run->op, team_of(step_request), vr_run_protected_pipeline(step_request->run),
+    json_t *found = vr_credentials_reveal(step_request->run->op, team_of(step_request),
+                                          vr_run_protected_pipeline(step_request->run),
                                           vr_json_text(step_request->request, "name"), error);
     if (!found)
         return false;
@@ -97,8 +98,10 @@ static bool permit_checkout(VrStepRequest *step_request, GError **error)
     json_auto_t *input = json_pack("{s[o] sO*}", "repositories", repository, "repoCredential",
                                    vr_json_at(step_request->request, "repository.credential"));
     json_auto_t *checked = vr_run_request_pick(input, error);
-    json_t *found =
-        checked ? vr_credentials_find(step_request->run->op, team_of(step_request), vr_run_protected_pipeline(step_request->run), checked, error) : NULL;
+    json_t *found = checked
+                        ? vr_credentials_find(step_request->run->op, team_of(step_request),
+                                              vr_run_protected_pipeline(step_request->run), checked, error)
+                        : NULL;
     if (!found)
         return false;
     json_object_set(found, "repositories", json_object_get(checked, "repositories"));

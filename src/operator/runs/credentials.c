@@ -25,16 +25,16 @@ static bool is_runner_login(const Borrower *borrower, const char *id)
     const VrTenant *tenant = vr_fleet_tenant(borrower->op, vr_object_name(borrower->team));
     for (guint i = 0; i < tenant->nodes->len; i++) {
         const VrFleetNode *node = tenant->nodes->pdata[i];
-        if (vr_str_equal(vr_json_str(vr_registry_get(borrower->op, node->owner->kind, NULL, node->owner->name),
-                                     "spec.credentialRef"),
-                         id))
+        if (vr_str_equal(
+                vr_json_str(vr_registry_get(borrower->op, node->owner->kind, NULL, node->owner->name),
+                            "spec.credentialRef"),
+                id))
             return true;
     }
     return false;
 }
 
-static const json_t *secret_for_builds(const Borrower *borrower, const char *id,
-                                       GError **error)
+static const json_t *secret_for_builds(const Borrower *borrower, const char *id, GError **error)
 {
     const json_t *secret = vr_registry_get(borrower->op, &vr_kind_secret, namespace_of(borrower), id);
     /* One answer for a Secret that is absent and one that is for something else, such as a runner's key. */
@@ -54,8 +54,8 @@ static const json_t *secret_for_builds(const Borrower *borrower, const char *id,
     return NULL;
 }
 
-static bool bind_credential(const Borrower *borrower, const char *variable, const char *id,
-                            json_t *bindings, GError **error)
+static bool bind_credential(const Borrower *borrower, const char *variable, const char *id, json_t *bindings,
+                            GError **error)
 {
     g_autofree char *field = vr_field_path("credentials", variable);
     g_autoptr(GError) fault = NULL;
@@ -67,8 +67,7 @@ static bool bind_credential(const Borrower *borrower, const char *variable, cons
 }
 
 /* @holder is a request, or one of its services. */
-static bool bind_all(const Borrower *borrower, const json_t *holder, json_t *bindings,
-                     GError **error)
+static bool bind_all(const Borrower *borrower, const json_t *holder, json_t *bindings, GError **error)
 {
     const char *variable;
     json_t *id;
@@ -80,8 +79,8 @@ static bool bind_all(const Borrower *borrower, const json_t *holder, json_t *bin
 }
 
 /* The command does not get these, so they lose their names, and are only masked. */
-static bool bind_for_service(const Borrower *borrower, const json_t *service,
-                             json_t *bindings, GError **error)
+static bool bind_for_service(const Borrower *borrower, const json_t *service, json_t *bindings,
+                             GError **error)
 {
     size_t first = json_array_size(bindings);
     if (!bind_all(borrower, service, bindings, error))
@@ -121,8 +120,7 @@ json_t *vr_credentials_of_services(const json_t *bindings)
     return json_object_size(secrets) ? json_incref(secrets) : NULL;
 }
 
-static json_t *bind_credentials(const Borrower *borrower, const json_t *request,
-                                GError **error)
+static json_t *bind_credentials(const Borrower *borrower, const json_t *request, GError **error)
 {
     json_auto_t *bindings = json_array();
     size_t index;
@@ -170,8 +168,8 @@ static json_t *read_image_login(const json_t *secret, const json_t *request, GEr
 }
 
 /* A login that only the cell uses. If the request's @field names one, it becomes the @key of @found. */
-static bool add_login(const Borrower *borrower, const json_t *request, const char *field,
-                      LoginReader read, json_t *found, const char *key, GError **error)
+static bool add_login(const Borrower *borrower, const json_t *request, const char *field, LoginReader read,
+                      json_t *found, const char *key, GError **error)
 {
     const char *id = vr_json_str(request, field);
     if (!id)
@@ -185,20 +183,19 @@ static bool add_login(const Borrower *borrower, const json_t *request, const cha
                              "varroactl secret set NAME --for checkout",
                              namespace_of(borrower), id);
     g_autoptr(GError) fault = NULL;
-    return (vr_secret_check_user(secret, borrower->protected_pipeline, &fault) && json_object_set_new(found, key, read(secret, request, &fault)) == 0) ||
+    return (vr_secret_check_user(secret, borrower->protected_pipeline, &fault) &&
+            json_object_set_new(found, key, read(secret, request, &fault)) == 0) ||
            vr_fail_field(error, field, "the Secret \"%s\" %s", id, fault->message);
 }
 
-static bool add_image_login(const Borrower *borrower, const json_t *holder, json_t *logins,
-                            GError **error)
+static bool add_image_login(const Borrower *borrower, const json_t *holder, json_t *logins, GError **error)
 {
     g_auto(VrImage) image = {0};
     return !vr_image_parse(vr_json_text(holder, "image"), &image, NULL) ||
            add_login(borrower, holder, "imageCredential", read_image_login, logins, image.registry, error);
 }
 
-static json_t *find_image_logins(const Borrower *borrower, const json_t *request,
-                                 GError **error)
+static json_t *find_image_logins(const Borrower *borrower, const json_t *request, GError **error)
 {
     json_auto_t *logins = json_object();
     size_t index;
@@ -214,19 +211,22 @@ static json_t *find_image_logins(const Borrower *borrower, const json_t *request
     return json_incref(logins);
 }
 
-json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const char *protected_pipeline, const json_t *request, GError **error)
+json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const char *protected_pipeline,
+                            const json_t *request, GError **error)
 {
     const Borrower borrower = {op, team, protected_pipeline};
     json_auto_t *found = json_object();
     return json_object_set_new(found, "bindings", bind_credentials(&borrower, request, error)) == 0 &&
                    add_login(&borrower, request, "repoCredential", read_repo_login, found, "repoLogin",
                              error) &&
-                   json_object_set_new(found, "imageLogins", find_image_logins(&borrower, request, error)) == 0
+                   json_object_set_new(found, "imageLogins", find_image_logins(&borrower, request, error)) ==
+                       0
                ? json_incref(found)
                : NULL;
 }
 
-json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const char *protected_pipeline, const char *id, GError **error)
+json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const char *protected_pipeline,
+                              const char *id, GError **error)
 {
     const Borrower borrower = {op, team, protected_pipeline};
     const json_t *secret = secret_for_builds(&borrower, id, error);
@@ -237,16 +237,16 @@ json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const ch
     return values ? json_pack("{so sO}", "values", values, "bindings", bindings) : NULL;
 }
 
-json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline, const json_t *source,
-                                 GError **error)
+json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline,
+                                 const json_t *source, GError **error)
 {
     json_auto_t *input =
         json_pack("{s[{ss* ss*}] ss*}", "repositories", "url", vr_json_str(source, "url"), "ref",
                   vr_json_str(source, "ref"), "credentialRef", vr_json_str(source, "credentialRef"));
     json_auto_t *found = json_pack("{sO}", "repositories", json_object_get(input, "repositories"));
-    const Borrower borrower = {op, vr_registry_get(op, &vr_kind_team, NULL, tenant->name), protected_pipeline};
-    return add_login(&borrower, input, "credentialRef",
-                     read_repo_login, found, "repoLogin", error)
+    const Borrower borrower = {op, vr_registry_get(op, &vr_kind_team, NULL, tenant->name),
+                               protected_pipeline};
+    return add_login(&borrower, input, "credentialRef", read_repo_login, found, "repoLogin", error)
                ? json_incref(found)
                : NULL;
 }

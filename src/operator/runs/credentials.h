@@ -8,11 +8,13 @@
 
 /* All that @request names: {"bindings", "repoLogin"?, "imageLogins"}, the last by registry. A service's
  * bindings have no "name". */
-json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const char *protected_pipeline, const json_t *request, GError **error);
+json_t *vr_credentials_find(const VrOperator *op, const json_t *team, const char *protected_pipeline,
+                            const json_t *request, GError **error);
 /* What those @bindings give to services, as a VrContainerSpec's "secrets". */
 json_t *vr_credentials_of_services(const json_t *bindings);
 /* For a pipeline's step: {"values", "bindings"}, as vr_secret_reveal() gives them. */
-json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const char *protected_pipeline, const char *id, GError **error);
+json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const char *protected_pipeline,
+                              const char *id, GError **error);
 /* For a Pipeline's @source or a Library's spec: {"repositories", "repoLogin"?}, as a run's entry has them. */
-json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline, const json_t *source,
-                                 GError **error);
+json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline,
+                                 const json_t *source, GError **error);

@@ -17,11 +17,13 @@ bool vr_run_check_pod_secrets(const VrRun *run, const json_t *pod, GError **erro
     const char *namespace = vr_cloud_node_namespace(run->op, run->node);
     const json_t *owner = vr_registry_team_of(run->op, namespace);
     /* A cloud's own namespace may be another team's, whose Pipelines are not this one's. */
-    const char *pipeline = vr_str_equal(vr_object_uid(owner), run->team_uid) ? vr_run_protected_pipeline(run) : NULL;
+    const char *pipeline =
+        vr_str_equal(vr_object_uid(owner), run->team_uid) ? vr_run_protected_pipeline(run) : NULL;
     json_auto_t *names = vr_pod_secret_names(pod);
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        if (!vr_secret_check_user(vr_registry_get(run->op, &vr_kind_secret, namespace, name), pipeline, error)) {
+        if (!vr_secret_check_user(vr_registry_get(run->op, &vr_kind_secret, namespace, name), pipeline,
+                                  error)) {
             g_prefix_error(error, "the pod template is refused: the Secret \"%s\" ", name);
             return false;
         }

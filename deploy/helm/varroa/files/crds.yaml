@@ -308,6 +308,10 @@ spec:
       type: string
       jsonPath: .status.lastSeen
       priority: 1
+    - name: PROTECTED
+      type: string
+      jsonPath: .spec.protected
+      priority: 1
     - name: AGE
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -386,6 +390,9 @@ spec:
                 description: The java binary, for ssh only. An embedded cell needs no Java and ignores it.
                 type: string
                 maxLength: 1024
+              protected:
+                description: Takes only protected runs.
+                type: boolean
               paused:
                 description: Starts no new build on the runner; running ones finish.
                 type: boolean
@@ -577,6 +584,10 @@ spec:
       type: string
       jsonPath: .spec.defaultImage
       priority: 1
+    - name: PROTECTED
+      type: string
+      jsonPath: .spec.protected
+      priority: 1
     - name: AGE
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -653,6 +664,9 @@ spec:
                     items:
                       type: string
                       maxLength: 1024
+              protected:
+                description: Takes only protected runs.
+                type: boolean
               paused:
                 description: Starts no new build; running ones finish.
                 type: boolean
@@ -1128,6 +1142,10 @@ spec:
       type: string
       jsonPath: .status.nextCronAt
       priority: 1
+    - name: PROTECTED
+      type: string
+      jsonPath: .spec.protected
+      priority: 1
     - name: AGE
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -1281,6 +1299,23 @@ spec:
                     items:
                       type: string
                       maxLength: 1024
+              protected:
+                description: Only the team's admins may change it, and the runs of its protected refs may use protected Secrets, Runners and Clouds.
+                type: boolean
+              protectedRefs:
+                description: 'Those refs: branches, or tags as `refs/tags/v*`. `*` is any text, `!` first excludes, and the last match decides. By default, the primary job''s alone.'
+                type: array
+                maxItems: 64
+                items:
+                  type: string
+                  maxLength: 1024
+              openParameters:
+                description: The parameters of a protected run to which a developer may give any text. By default, none.
+                type: array
+                maxItems: 256
+                items:
+                  type: string
+                  maxLength: 1024
               paused:
                 description: Nothing starts it while this is set.
                 type: boolean
@@ -1296,6 +1331,18 @@ spec:
               message: is for a Pipeline with a source; remove it
               reason: FieldValueForbidden
               fieldPath: .forks
+            - rule: '!(has(self.script) && self.script != '''' && has(self.protectedRefs) && size(self.protectedRefs) > 0)'
+              message: is for a Pipeline with a source; remove it
+              reason: FieldValueForbidden
+              fieldPath: .protectedRefs
+            - rule: '!(has(self.protectedRefs) && size(self.protectedRefs) > 0 && !(has(self.protected)) || has(self.protectedRefs) && size(self.protectedRefs) > 0 && has(self.protected) && self.protected == false)'
+              message: 'needs protected: true; set that, or remove it'
+              reason: FieldValueForbidden
+              fieldPath: .protectedRefs
+            - rule: '!(has(self.openParameters) && size(self.openParameters) > 0 && !(has(self.protected)) || has(self.openParameters) && size(self.openParameters) > 0 && has(self.protected) && self.protected == false)'
+              message: 'needs protected: true; set that, or remove it'
+              reason: FieldValueForbidden
+              fieldPath: .openParameters
             - rule: '!(has(self.script) && self.script != '''' && has(self.triggers) && has(self.triggers.branches) && size(self.triggers.branches) > 0)'
               message: is for a Pipeline with a source; remove it
               reason: FieldValueForbidden
@@ -1381,6 +1428,10 @@ spec:
     - name: IMPLICIT
       type: string
       jsonPath: .spec.implicit
+    - name: PROTECTED
+      type: string
+      jsonPath: .spec.protected
+      priority: 1
     - name: AGE
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -1415,6 +1466,21 @@ spec:
               implicit:
                 description: Every Jenkinsfile of the team gets it without asking.
                 type: boolean
+              protected:
+                description: Only the team's admins may change it, and protected runs may load it.
+                type: boolean
+              protectedRefs:
+                description: The versions that they may load beside `ref`, written as a Pipeline's are.
+                type: array
+                maxItems: 64
+                items:
+                  type: string
+                  maxLength: 1024
+            x-kubernetes-validations:
+            - rule: '!(has(self.protectedRefs) && size(self.protectedRefs) > 0 && !(has(self.protected)) || has(self.protectedRefs) && size(self.protectedRefs) > 0 && has(self.protected) && self.protected == false)'
+              message: 'needs protected: true; set that, or remove it'
+              reason: FieldValueForbidden
+              fieldPath: .protectedRefs
           status:
             description: Only the operator writes it.
             type: object
