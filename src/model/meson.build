@@ -25,7 +25,6 @@ sources += files(
   'names.c',
   'network_policy.c',
   'pairing.c',
-  'protection.c',
   'quantity.c',
   'ref_pattern.c',
   'refspec.c',

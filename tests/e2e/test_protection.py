@@ -203,7 +203,7 @@ def test_what_a_job_declared_before_it_was_protected_counts_for_nothing(server):
     add_script(server, "app", 'echo "> ${env.BASH_ENV} ${params.BASH_ENV}"', protected=True)
     dev.api("POST", f"/api/v1/runs/{lingering}/input", {"approve": True})
     server.finish(lingering)
-    assert "spec.openParameters" in dev.refusal(pipeline="app", params={"TO": "x"})
+    assert "declares none" in dev.refusal(pipeline="app", params={"TO": "x"}, status=422)
     assert dev.run(pipeline="app")["said"] == ["null null"]
 
 

@@ -12,6 +12,7 @@ sources += files(
   'pod_limits.c',
   'pod_merge.c',
   'pod_rules.c',
+  'protection.c',
   'runner.c',
   'secret.c',
   'side_service.c',
