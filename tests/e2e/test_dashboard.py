@@ -14,7 +14,7 @@ from harness.gitlab import ACCESS_TOKEN, PROJECT, Applied, managed, own
 from harness.forges import GitHub
 from harness.lab import VARROA, free_port
 from harness.networks import own_loopback
-from harness.server import Gate
+from harness.server import Gate, manifest
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -435,3 +435,19 @@ def test_gitlab_runners(page, server, gitlab):
     page.see("Possibly orphaned: runner 102")
     page.click("Dismiss")
     page.see_no("runner 102")
+
+
+def test_protection_shows_and_a_developer_is_offered_no_change(page, server):
+    spec = {"script": "input message: 'Ship?', excludeStarter: true", "protected": True}
+    server.apply(manifest("Pipeline", "deploy", "team-payments", spec=spec))
+    server.register("signer", "--protected")
+    token = server.token("developer", tenant="payments", name="pat")
+    run = server.api("POST", "/api/v1/runs", {"pipeline": "deploy"}, token=token, status=201)["id"]
+    page.sign_in(server, token)
+    page.visit("/pipelines/team-payments/deploy")
+    page.see("Protected", "its primary job")
+    assert "Pause" not in page.text("main")
+    page.visit(f"/runs/{run}")
+    page.see("Protected", "not for pat to approve")
+    page.visit("/machines/runners/signer")
+    page.see("takes only protected runs")
