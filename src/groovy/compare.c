@@ -103,10 +103,19 @@ static bool equal_containers(VrGroovy *groovy, VrValue a, VrValue b, bool strict
     return equal(groovy, left->key, right->key, true) && equal(groovy, left->value, right->value, true);
 }
 
+static VrValue as_compared(VrGroovy *groovy, VrValue value)
+{
+    return value.kind == VR_VALUE_OBJECT && ((const Object *)value.pointer)->class->equals_its_text
+               ? vr_string_of(groovy, value)
+               : value;
+}
+
 static bool equal(VrGroovy *groovy, VrValue a, VrValue b, bool strictly)
 {
     if (vr_value_identical(a, b))
         return true;
+    a = as_compared(groovy, a);
+    b = as_compared(groovy, b);
     if (strictly && a.variant != b.variant &&
         !is_one_of(a, SEQUENCES | ONLY(TYPE_OBJECT) | ONLY(TYPE_NATIVE)))
         return false;

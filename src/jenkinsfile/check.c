@@ -1,6 +1,7 @@
 /* What Jenkins adds to the language's own check: steps, their arguments, and the global variables. */
 #include "flow.h"
 #include "inspect.h"
+#include "objects/objects.h"
 #include "pitfalls.h"
 
 static const char *const loaders[] = {"load", "evaluate", NULL};
@@ -164,6 +165,21 @@ bool vr_inspect_may_be_library(const VrInspection *inspection, const char *name)
     return inspection->awaits_libraries || vr_codebase_has_global(inspection->codebase, name);
 }
 
+/* step([$class: 'NAME']) or wrap, where a library may have the variable NAME. */
+static bool delegates_to_library(const VrInspection *inspection, const VrSyntax *call)
+{
+    VrSyntaxArguments arguments = vr_syntax_arguments(call);
+    const VrSyntax *map = arguments.named ?: arguments.count ? arguments.positional[0] : NULL;
+    for (unsigned i = 0; map && map->kind == VR_SYNTAX_MAP && i < map->count; i++) {
+        const VrSyntax *entry = map->children[i];
+        const char *class = vr_str_equal(entry->text, "$class") ? vr_syntax_string(entry->children[entry->count - 1]) : NULL;
+        const char *name = class ? vr_delegate_lacking(call->text, class) : NULL;
+        if (name)
+            return vr_inspect_may_be_library(inspection, name);
+    }
+    return false;
+}
+
 static VrNameVerdict on_function(VrCheck *check, const VrSyntax *call, void *data)
 {
     VrInspection *inspection = data;
@@ -179,6 +195,8 @@ static VrNameVerdict on_function(VrCheck *check, const VrSyntax *call, void *dat
         return VR_NAME_CHECKED;
     }
     if (vr_codebase_has_global(inspection->codebase, call->text))
+        return VR_NAME_KNOWN;
+    if (delegates_to_library(inspection, call))
         return VR_NAME_KNOWN;
     const VrSymbol *step = vr_symbol_find(VR_STEPS, call->text);
     const GPtrArray *nested = vr_symbols_named(call->text);
@@ -241,18 +259,58 @@ static VrNameVerdict need_member(VrInspection *inspection, const VrSyntax *membe
     return VR_NAME_KNOWN;
 }
 
-/* Result.SUCCESS, or hudson.model.Result.SUCCESS. */
-static bool is_result(VrCheck *check, const VrSyntax *member)
+/* The class of Jenkins' that @node names, or NULL. */
+static const char *class_named_by(VrCheck *check, const VrSyntax *node)
 {
-    const VrSyntax *class = member->children[0];
-    if (member->kind != VR_SYNTAX_PROPERTY || !vr_flow_parse_result(member->text) ||
-        !vr_str_equal(class->text, "Result"))
-        return false;
-    if (class->kind != VR_SYNTAX_PROPERTY)
-        return is_global(check, class, "Result");
-    const VrSyntax *package = class->children[0];
-    return package->kind == VR_SYNTAX_PROPERTY && vr_str_equal(package->text, "model") &&
-           is_global(check, package->children[0], "hudson");
+    const VrSyntax *root = node;
+    while (root->kind == VR_SYNTAX_PROPERTY && !root->class)
+        root = root->children[0];
+    char written[160];
+    if (root->kind != VR_SYNTAX_VARIABLE || root->class || vr_check_defines(check, root->text) ||
+        !vr_syntax_dotted(node, written, sizeof written))
+        return NULL;
+    const char *class = vr_jenkins_class(written);
+    /* An import may give the name to another class. */
+    return class && (!root->type || vr_jenkins_class(root->type)) ? class : NULL;
+}
+
+static VrNameVerdict check_class_member(VrInspection *inspection, const VrSyntax *member, const char *class)
+{
+    static const char *const of_result[] = {"class", "SUCCESS", "UNSTABLE", "FAILURE", "NOT_BUILT", "ABORTED", "fromString", NULL};
+    static const char *const of_jenkins[] = {"class", "instance", "instanceOrNull", "activeInstance", "get", "getInstance", "getInstanceOrNull", "getActiveInstance", NULL};
+    static const char *const of_utils[] = {"class", "markStageSkippedForConditional", NULL}, *const of_others[] = {"class", NULL};
+    const char *last = strrchr(class, '.') + 1;
+    g_autofree char *noun = g_strdup_printf("member of %s named", last);
+    need_member(inspection, member, member->text, noun,
+                vr_str_equal(last, "Result")                                  ? of_result
+                : vr_str_equal(last, "Jenkins") || vr_str_equal(last, "Hudson") ? of_jenkins
+                : vr_str_equal(last, "Utils")                                 ? of_utils
+                                                                              : of_others);
+    for (unsigned i = 1; i < member->count; i++)
+        vr_check_node(inspection->check, member->children[i]);
+    return VR_NAME_CHECKED;
+}
+
+/* What is known of a member of Jenkins' classes, of one of their constants, of Jenkins.instance or of rawBuild. */
+static VrNameVerdict check_jenkins_member(VrInspection *inspection, const VrSyntax *member, const char *property)
+{
+    const VrSyntax *object = member->children[0];
+    bool is_member = (object->kind == VR_SYNTAX_PROPERTY || object->kind == VR_SYNTAX_METHOD) && object->text;
+    const char *class = class_named_by(inspection->check, object);
+    if (class_named_by(inspection->check, member))
+        return VR_NAME_CHECKED;
+    if (class)
+        return check_class_member(inspection, member, class);
+    class = is_member ? class_named_by(inspection->check, object->children[0]) : NULL;
+    if (class && (g_str_has_suffix(class, ".Jenkins") || g_str_has_suffix(class, ".Hudson")))
+        return need_member(inspection, member, property, "member of Jenkins.instance named", vr_jenkins_properties);
+    if (class && (g_strv_contains(vr_object_methods, member->text) || member->kind == VR_SYNTAX_PROPERTY ||
+                  vr_str_equal(member->text, "toString") || vr_str_equal(member->text, "equals")))
+        return VR_NAME_KNOWN;
+    bool is_raw = is_member && (vr_str_equal(object->text, "rawBuild") || vr_str_equal(object->text, "getRawBuild"));
+    if (is_raw && member->kind == VR_SYNTAX_PROPERTY)
+        return need_member(inspection, member, property, "member of rawBuild named", vr_run_properties);
+    return VR_NAME_UNKNOWN;
 }
 
 /* A variable that another file may have set. */
@@ -277,16 +335,6 @@ static bool is_unknown_global(VrCheck *check, const VrSyntax *member)
             (member->kind == VR_SYNTAX_METHOD && g_strv_contains(methods, member->text)));
 }
 
-/* The check knows no variable's type, but only one of Jenkins' builds has such a property. */
-static bool is_lacking_property(const VrInspection *inspection, const char *name)
-{
-    static const char *const of_builds[] = {
-        "rawBuild", "nextBuild", "previousBuildInProgress", "previousBuiltBuild", "previousNotFailedBuild",
-        NULL};
-    return g_strv_contains(of_builds, name) ||
-           (inspection->starts_builds && vr_str_equal(name, "buildVariables"));
-}
-
 static bool has_certificate(const VrSyntax *member)
 {
     VrSyntaxArguments arguments = vr_syntax_arguments(member);
@@ -301,11 +349,11 @@ static VrNameVerdict on_member(VrCheck *check, const VrSyntax *member, void *dat
     inspection->check = check;
     if (!member->text)
         return VR_NAME_UNKNOWN;
-    if (is_result(check, member))
-        return VR_NAME_CHECKED;
-
     bool is_method = member->kind == VR_SYNTAX_METHOD;
     g_autofree char *property = property_of(member);
+    VrNameVerdict verdict = check_jenkins_member(inspection, member, property);
+    if (verdict != VR_NAME_UNKNOWN)
+        return verdict;
     if (is_global(check, object, "currentBuild") ||
         (object->kind == VR_SYNTAX_PROPERTY && vr_str_equal(object->text, "currentBuild")))
         return is_method && (vr_str_equal(member->text, "resultIsBetterOrEqualTo") ||
@@ -313,12 +361,12 @@ static VrNameVerdict on_member(VrCheck *check, const VrSyntax *member, void *dat
                    ? VR_NAME_KNOWN
                    : need_member(inspection, member, property, "member of currentBuild named",
                                  vr_current_build_properties);
-    if (is_earlier_build(object))
+    if (is_earlier_build(object) && !g_strv_contains(vr_object_methods, member->text))
         return need_member(inspection, member, property, "member of an earlier build named",
-                           vr_earlier_build_properties);
-    if (!is_method && is_lacking_property(inspection, property))
+                           vr_run_properties);
+    if (!is_method && inspection->starts_builds && vr_str_equal(property, "buildVariables"))
         return need_member(inspection, member, property, "member of a build named",
-                           vr_earlier_build_properties);
+                           vr_run_properties);
     if (is_global(check, object, "docker") && is_method && has_certificate(member))
         vr_inspect_refuse(inspection, member, VR_ADVICE_JENKINS_CELL,
                           "Varroa has no certificates for docker.withServer");
@@ -410,25 +458,22 @@ void vr_inspect_tree(VrInspection *inspection, VrSyntaxTree *tree)
     if (inspection->warns)
         vr_inspect_pitfalls(vr_syntax_root(tree), inspection->diagnostics);
 
-    static const char *const classes[] = {"hudson.model.Result",
-                                          "org.jenkinsci.plugins.workflow.libs.Library",
-                                          "org.jenkinsci.plugins.workflow.cps.DSL",
-                                          "org.jenkinsci.plugins.workflow.cps.EnvActionImpl",
-                                          "org.jenkinsci.plugins.workflow.support.steps.build.RunWrapper",
-                                          NULL};
     static const char *const annotations[] = {"Library", "org.jenkinsci.plugins.workflow.libs.Library", NULL};
     static const char *const variables[] = {"currentBuild", "docker", "env", "params", "scm", "steps", NULL};
+    g_autoptr(GPtrArray) all_methods = g_ptr_array_new();
+    for (const char *const *name = methods; *name; name++)
+        g_ptr_array_add(all_methods, (char *)*name);
+    for (const char *const *name = vr_object_methods; *name; name++)
+        g_ptr_array_add(all_methods, (char *)*name);
+    g_ptr_array_add(all_methods, NULL);
     const VrCheckHost host = {on_function,
                               on_variable,
                               on_member,
-                              vr_symbol_names(NULL),
-                              methods,
-                              loaders,
-                              classes,
+                              vr_symbol_names(NULL), (const char *const *)all_methods->pdata, loaders, vr_jenkins_classes,
                               annotations,
                               variables,
                               inspection->codebase,
-                              inspection->lacks_classes};
+                              inspection->lacks_classes, .constructors = (const char *[]){"UserInterruption", NULL}};
     vr_groovy_check(tree, &host, inspection, inspection->diagnostics);
 }
 

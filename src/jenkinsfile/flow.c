@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "objects/objects.h"
+
 #define LOG_BATCH ((size_t)64 << 10)
 #define MAX_LINE ((size_t)1 << 20)
 
@@ -330,6 +332,11 @@ static VrValue host_variable(VrGroovy *groovy, const char *name)
     return vr_global_get(vr_groovy_data(groovy), name);
 }
 
+static VrValue host_construct(VrGroovy *groovy, const char *class, const VrInvocation *call)
+{
+    return vr_jenkins_construct(vr_groovy_data(groovy), class, call);
+}
+
 static int64_t host_now(VrGroovy *groovy)
 {
     return ((VrFlow *)vr_groovy_data(groovy))->now;
@@ -352,7 +359,7 @@ static VrValue host_zone(VrGroovy *groovy, const char *name)
 VrFlow *vr_flow_new(VrFlowOutput output, void *data)
 {
     static const VrGroovyHost host = {
-        host_call, host_variable, host_now, host_random, .data_size = sizeof(VrFlow), .zone = host_zone};
+        host_call, host_variable, host_now, host_random, .construct = host_construct, .data_size = sizeof(VrFlow), .zone = host_zone};
     VrFlow *flow = g_new0(VrFlow, 1);
     flow->groovy = vr_groovy_new(&host, flow);
     flow->codebase = vr_codebase_new(vr_script_check_library, flow);

@@ -49,6 +49,7 @@ typedef struct VrVariable {
 
 typedef struct VrFlowStage {
     struct VrFlowStage *parent;
+    const char *name;
     unsigned number; /* 0 if the cell is not told of it */
     VrResult warning;
     bool skipped;
@@ -66,6 +67,7 @@ typedef struct {
     VrFlowStage *stage;
     const VrDeadline *deadline;
     const VrPodTemplate *pod;
+    VrValue throttles; /* the categories that limit its node blocks */
     VrResult foreseen; /* in "post": what the result will be, once the error has unwound */
 } VrContext;
 
@@ -132,6 +134,15 @@ struct VrFlow {
     unsigned stage_count, input_count, temporary_count;
     VrAnalysis *analysis; /* the latest that SonarQube was sent */
     int64_t milestone;    /* the next ordinal */
+    struct {
+        const char *job, *branch;
+        VrResult result;
+    } reference; /* the build that gates compare with, as far as the script has chosen it */
+    struct {
+        int64_t passed, failed, skipped;
+        VrValue failures; /* the first of each report's */
+    } tests; /* recorded so far */
+    bool is_throttled;
 };
 
 struct VrStepCall {
@@ -193,6 +204,8 @@ void vr_error_say(VrFlow *flow, VrValue thrown);
 
 /* step.c: calling steps */
 VrValue vr_step_from_script(VrFlow *flow, const VrInvocation *call); /* or VR_MISSING */
+/* For the step "step" or "wrap" with a @class that Varroa lacks: the library variable that may stand for it. */
+const char *vr_delegate_lacking(const char *step, const char *class);
 VrValue vr_step_run(VrFlow *flow, const char *name, json_t *stolen_arguments, VrBody body);
 /* Logs @name as a step, and calls @run with arguments that no signature describes. */
 VrValue vr_step_perform(VrFlow *flow, const char *name, VrValue (*run)(VrStepCall *step), json_t *arguments,
@@ -234,8 +247,8 @@ extern const VrObjectClass vr_env_class;
 VrValue vr_global_get(VrFlow *flow, const char *name); /* or VR_MISSING */
 bool vr_global_exists(const char *name);
 const char *vr_duration_text(VrFlow *flow, int64_t ms); /* as Jenkins writes it: "1 min 30 sec" */
-/* NULL-terminated: what `currentBuild` has, and an earlier build. */
-extern const char *const vr_current_build_properties[], *const vr_earlier_build_properties[];
+/* NULL-terminated: what `currentBuild` has. */
+extern const char *const vr_current_build_properties[];
 
 /* steps/script.c: the whole file, or a loaded one */
 VrValue vr_flow_main(VrFlow *flow, void *unused);
@@ -280,6 +293,7 @@ json_t *vr_split_list(const char *text, const char *separators); /* trimmed, wit
 json_t *vr_exec_request(VrFlow *flow, const VrContext *context, const char *script);
 /* Logs nothing, and gives what the script wrote, trimmed. If it fails, that follows @purpose in the error. */
 VrValue vr_exec_quietly(VrFlow *flow, const VrContext *context, const char *purpose, const char *script);
+VrValue vr_flow_is_directory(VrFlow *flow, const VrContext *context, const char *path);
 const char *vr_exec_quote(VrFlow *flow, const char *word);
 /* As Jenkins passes a step's extra arguments: split into words, with variables expanded, and no shell. */
 VrValue vr_exec_append_words(VrFlow *flow, const char *text, GString *command);
@@ -325,6 +339,9 @@ VrValue vr_tests_record(VrFlow *flow, const char *patterns, const json_t *option
 
 /* steps/services.c: writes a configuration file to @target, or else for the step alone, and gives its path */
 VrValue vr_config_file_provide(VrStepCall *step, const char *id, const char *target, bool expands);
+
+/* plugins/workspace_files.c: writes the file of a stashedFile parameter, or gives VR_MISSING */
+VrValue vr_file_parameter_unstash(VrFlow *flow, const char *name);
 
 /* steps/git.c */
 VrValue vr_scm_value(VrFlow *flow);

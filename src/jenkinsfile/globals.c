@@ -1,7 +1,7 @@
 /* The names that every script has, and `currentBuild`. */
 #include <string.h>
 
-#include "flow.h"
+#include "objects/objects.h"
 
 const char *const vr_current_build_properties[] = {
     "absoluteUrl",
@@ -17,12 +17,17 @@ const char *const vr_current_build_properties[] = {
     "fullProjectName",
     "id",
     "keepLog",
+    "nextBuild",
     "number",
     "previousBuild",
+    "previousBuildInProgress",
+    "previousBuiltBuild",
     "previousCompletedBuild",
     "previousFailedBuild",
+    "previousNotFailedBuild",
     "previousSuccessfulBuild",
     "projectName",
+    "rawBuild",
     "result",
     "startTimeInMillis",
     "timeInMillis",
@@ -58,7 +63,7 @@ static VrValue upstream_builds(VrFlow *flow)
     return builds;
 }
 
-static json_t *describe_cause(VrFlow *flow, const char *cause, const char *by)
+json_t *vr_cause_describe(VrFlow *flow, const char *cause, const char *by)
 {
     static const struct {
         const char *name, *package, *words;
@@ -90,9 +95,9 @@ static VrValue causes(VrFlow *flow, const char *kind)
                *retried = vr_json_str(flow->start, "retriedCause");
     json_auto_t *list = json_array();
     if (!kind || g_str_has_suffix(kind, cause))
-        json_array_append_new(list, describe_cause(flow, cause, vr_json_text(flow->start, "user")));
+        json_array_append_new(list, vr_cause_describe(flow, cause, vr_json_text(flow->start, "user")));
     if (retried && !vr_str_equal(retried, cause) && (!kind || g_str_has_suffix(kind, retried)))
-        json_array_append_new(list, describe_cause(flow, retried, vr_json_text(flow->start, "retriedUser")));
+        json_array_append_new(list, vr_cause_describe(flow, retried, vr_json_text(flow->start, "retriedUser")));
     return vr_value_from_json(flow->groovy, list);
 }
 
@@ -115,6 +120,9 @@ static VrValue build_get(VrGroovy *groovy, void *self, const char *property)
         return vr_history_value(flow, vr_history_last(flow, "SUCCESS"));
     if (vr_str_equal(property, "previousFailedBuild"))
         return vr_history_value(flow, vr_history_last(flow, "FAILURE"));
+    static const char *const raw[] = {"rawBuild", "nextBuild", "previousBuildInProgress", "previousBuiltBuild", "previousNotFailedBuild", NULL};
+    if (g_strv_contains(raw, property))
+        return vr_groovy_property(groovy, vr_raw_build(flow, vr_json_int(flow->start, "number")), property);
     if (vr_str_equal(property, "buildCauses"))
         return causes(flow, NULL);
     if (vr_str_equal(property, "upstreamBuilds"))
@@ -189,16 +197,6 @@ static VrValue steps_call(VrGroovy *groovy, void *flow, const VrInvocation *call
     return vr_step_from_script(flow, call);
 }
 
-/* hudson.model.Result, whose constants are their names here. */
-static VrValue results(VrFlow *flow, bool qualified)
-{
-    json_t *names = json_object();
-    g_auto(GStrv) known = g_strsplit(VR_RESULT_NAMES, "|", -1);
-    for (char **name = known; *name; name++)
-        vr_json_put_str(names, *name, *name);
-    return vr_record_new(flow, "Result", qualified ? json_pack("{s{so}}", "model", "Result", names) : names);
-}
-
 bool vr_global_exists(const char *name)
 {
     static const char *const names[] = {"currentBuild", "docker", "env", "params", "scm", "steps", NULL};
@@ -220,10 +218,8 @@ VrValue vr_global_get(VrFlow *flow, const char *name)
         return flow->params;
     if (vr_str_equal(name, "scm"))
         return vr_scm_value(flow);
-    if (vr_str_equal(name, "Result") || vr_str_equal(name, "hudson"))
-        return results(flow, vr_str_equal(name, "hudson"));
     if (json_object_get(vr_library_names(flow), name))
         return vr_library_variable(flow, name);
     const char *value = vr_env_get(flow, &flow->branch->context, name);
-    return value ? vr_value_string(flow->groovy, value) : VR_MISSING;
+    return value ? vr_value_string(flow->groovy, value) : vr_jenkins_name(flow, name);
 }

@@ -1,7 +1,8 @@
 /* The job's earlier builds, as `currentBuild` leads to them. */
-#include "flow.h"
+#include "objects/objects.h"
 
-const char *const vr_earlier_build_properties[] = {
+/* Those that need no request. */
+static const char *const known[] = {
     "currentResult",          "description", "displayName", "id", "number", "previousBuild",
     "previousCompletedBuild", "result",      NULL,
 };
@@ -46,8 +47,10 @@ static VrValue build_before(VrFlow *flow, const json_t *build)
 static VrValue build_get(VrGroovy *groovy, void *build, const char *property)
 {
     VrFlow *flow = vr_groovy_data(groovy);
-    if (!property || !g_strv_contains(vr_earlier_build_properties, property))
+    if (!property || !g_strv_contains(vr_run_properties, property))
         return VR_MISSING;
+    if (!g_strv_contains(known, property))
+        return vr_groovy_property(groovy, vr_raw_build(flow, vr_json_int(build, "number")), property);
     if (g_str_has_prefix(property, "previous"))
         return build_before(flow, build);
     const char *name = vr_keep(flow, "#%" PRId64, vr_json_int(build, "number"));

@@ -1,4 +1,7 @@
 subdir('steps')
+subdir('publishers')
+subdir('plugins')
+subdir('objects')
 subdir('declarative')
 
 sources += files(

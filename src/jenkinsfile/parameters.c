@@ -77,7 +77,8 @@ static json_t *describe(const json_t *bound)
 {
     const char *symbol = vr_json_text(bound, VR_SYMBOL);
     bool is_picked = is_one_of(symbol, "gitParameter", "extendedChoice");
-    bool is_string = is_picked || is_one_of(symbol, "stringParam", "credentials");
+    bool is_string = is_picked || is_one_of(symbol, "stringParam", "credentials") ||
+ is_one_of(symbol, "base64File", "stashedFile");
     const char *type = vr_str_equal(symbol, "booleanParam") ? "boolean" : is_string ? "string" : symbol;
     g_autofree char *name = g_strstrip(g_strdup(vr_json_text(bound, "name")));
     json_t *described = json_pack("{ss ss ss*}", "name", name, "type", type, "description",
@@ -90,6 +91,7 @@ static json_t *describe(const json_t *bound)
     } else if (!is_picked || vr_argument_text(bound, "defaultValue")) {
         vr_json_put_str(described, "default", vr_json_text(bound, "defaultValue"));
     }
+    vr_json_put(described, "stashed", vr_str_equal(symbol, "stashedFile") ? json_true() : NULL);
     vr_json_put(described, "trim", vr_json_bool(bound, "trim") ? json_true() : NULL);
     if (vr_json_bool(bound, "required") || vr_json_bool(bound, "requiredParameter"))
         vr_json_put(described, "required", json_true());

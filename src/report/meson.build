@@ -1,7 +1,10 @@
 sources += files(
+  'analysers.c',
   'checkstyle.c',
+  'coverage.c',
   'cpd.c',
   'decode.c',
+  'findings.c',
   'junit.c',
   'lax_json.c',
   'listing.c',
@@ -11,5 +14,7 @@ sources += files(
   'sarif.c',
   'sink.c',
   'spotbugs.c',
+  'warnings.c',
   'xml.c',
+  'xunit.c',
 )

@@ -3,9 +3,11 @@
 
 #include <string.h>
 
+#include "coverage.h"
 #include "decode.h"
 #include "sarif.h"
 #include "varroa/base/text.h"
+#include "warnings.h"
 #include "xml.h"
 
 #define MAX_LISTED_BROKEN 20
@@ -19,6 +21,9 @@ struct VrReport {
     GHashTable *fingerprints;
     json_int_t broken_count;
     json_t *broken;
+    GPtrArray *filters;
+    GString *marks;
+    VrCoverage *coverage;
 };
 
 struct VrReportRoom {
@@ -35,7 +40,9 @@ VrReport *vr_report_new(const char *workspace, VrScrub scrub, void *data)
                          scrub,
                          data,
                          .fingerprints = g_hash_table_new(NULL, NULL),
-                         .broken = json_array()};
+                         .broken = json_array(),
+ .marks = g_string_new(NULL),
+ .coverage = vr_coverage_new()};
     return report;
 }
 
@@ -45,6 +52,18 @@ void vr_report_expect(VrReport *report, const char *format, const char *encoding
     report->encoding = encoding;
 }
 
+void vr_report_filter(VrReport *report, const json_t *filters)
+{
+    g_clear_pointer(&report->filters, g_ptr_array_unref);
+    report->filters = vr_filters_new(filters);
+}
+
+json_t *vr_report_measures(const VrReport *report)
+{
+    return json_pack("{ss* so*}", "marks", report->marks->len ? report->marks->str : NULL, "coverage",
+                     vr_coverage_totals(report->coverage));
+}
+
 void vr_report_free(VrReport *report)
 {
     if (!report)
@@ -52,8 +71,23 @@ void vr_report_free(VrReport *report)
     vr_listing_free(report->listing);
     g_hash_table_unref(report->fingerprints);
     json_decref(report->broken);
+    g_clear_pointer(&report->filters, g_ptr_array_unref);
+    g_string_free(report->marks, TRUE);
+    vr_coverage_free(report->coverage);
     g_free(report->workspace);
     g_free(report);
+}
+
+static const VrXmlFormat *find_format(const char *name)
+{
+    const VrXmlFormat *const lists[] = {vr_xunit_formats, vr_analyser_formats, vr_coverage_formats};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        for (const VrXmlFormat *format = lists[i]; format->name; format++) {
+            if (vr_str_equal(format->name, name))
+                return format;
+        }
+    }
+    return vr_str_equal(name, VR_REPORT_JUNIT) ? &vr_junit_format : NULL;
 }
 
 /* The name never picks the format. It only tells a broken report from a file that was never one. */
@@ -62,12 +96,14 @@ static const char *read_file(const VrReport *report, VrSink *sink, const char *p
 {
     g_autofree char *name = g_ascii_strdown(path, -1);
     bool named_sarif = g_str_has_suffix(name, ".sarif") || g_str_has_suffix(name, ".sarif.json");
-    bool wants_tests = vr_str_equal(report->format, VR_REPORT_JUNIT);
-    bool expected = wants_tests || named_sarif || g_str_has_suffix(name, ".xml");
+    const VrXmlFormat *wanted = find_format(report->format);
     char first = vr_decode_first(bytes, length);
+    bool is_lcov = vr_str_equal(report->format, "LCOV");
+    bool is_text = vr_report_reads_text(report->format) && !(wanted && first == '<');
+    bool expected = wanted || is_lcov || is_text || named_sarif || g_str_has_suffix(name, ".xml");
     if (!expected && first != '<' && first != '{')
         return NULL;
-    if (!first) {
+    if (!first && !is_text) {
         vr_error_set(error, VR_ERROR_INVALID, "it ends at line 1: the file is empty");
         return NULL;
     }
@@ -79,9 +115,15 @@ static const char *read_file(const VrReport *report, VrSink *sink, const char *p
     g_autofree char *text = vr_decode(bytes, length, report->encoding, error);
     if (!text)
         return NULL;
-    if (!wants_tests && (first == '{' || (first != '<' && named_sarif)))
+    if (is_text) {
+        vr_warnings_read(sink, report->format, text);
+        return report->format;
+    }
+    if (is_lcov)
+        return vr_lcov_read(sink, text, error) ? report->format : NULL;
+    if (!wanted && (first == '{' || (first != '<' && named_sarif)))
         return vr_sarif_read(sink, text, expected, error);
-    return vr_xml_read(sink, text, expected, wants_tests ? &vr_junit_format : NULL, error);
+    return vr_xml_read(sink, text, expected, wanted, error);
 }
 
 static void add_fingerprint(void *fingerprint, void *unused, void *fingerprints)
@@ -94,8 +136,10 @@ const char *vr_report_add(VrReport *report, const char *path, const void *bytes,
 {
     g_autoptr(VrListing) listing = vr_listing_new(report->listing);
     g_autoptr(GHashTable) fingerprints = g_hash_table_new(NULL, NULL);
+    g_autoptr(GString) marks = g_string_new(NULL);
+    g_autoptr(VrCoverage) coverage = vr_coverage_new();
     VrSink sink = {listing,      report->workspace,   NULL, report->scrub, report->data,
-                   fingerprints, report->fingerprints};
+                   fingerprints, report->fingerprints, report->filters, marks, coverage};
     g_autofree char *shown_path = vr_sink_path(&sink, path);
     sink.report = shown_path;
 
@@ -110,6 +154,10 @@ const char *vr_report_add(VrReport *report, const char *path, const void *bytes,
                      report->format ?: "JUnit, Checkstyle, PMD, CPD, SpotBugs or SARIF");
         return NULL;
     }
+    if (!vr_coverage_merge(report->coverage, coverage, error))
+        return NULL;
+    size_t room = VR_REPORT_MAX_MARKS * VR_REPORT_MARK_BYTES - report->marks->len;
+    g_string_append_len(report->marks, marks->str, (gssize)MIN(marks->len, room));
     vr_listing_merge(report->listing, listing);
     g_hash_table_foreach(fingerprints, add_fingerprint, report->fingerprints);
     return format;

@@ -126,7 +126,10 @@ static bool is_new(VrSink *sink, const VrReportFinding *finding)
 
 void vr_sink_finding(VrSink *sink, const VrReportFinding *finding)
 {
-    if (!is_new(sink, finding) || !vr_listing_count(sink->listing, VR_RANK_FINDING))
+    if (!vr_finding_passes(sink, finding) || !is_new(sink, finding))
+        return;
+    vr_finding_mark(sink, finding);
+    if (!vr_listing_count(sink->listing, VR_RANK_FINDING))
         return;
     json_t *item =
         json_pack("{s:s, s:s, s:s, s:s}", "tool", "", "report", sink->report, "file", "", "message", "");

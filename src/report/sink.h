@@ -13,6 +13,11 @@
 #define VR_MAX_DETAILS_BYTES 20000
 #define VR_MAX_DIRECTORY_BYTES 4096
 
+/* Begins a regular expression, so that no text can make it slow. */
+#define VR_MATCH_LIMIT "(*LIMIT_MATCH=100000)"
+
+typedef struct VrCoverage VrCoverage;
+
 typedef struct {
     VrListing *listing;
     const char *workspace; /* canonical, or NULL */
@@ -21,6 +26,9 @@ typedef struct {
     void *data;
     GHashTable *fingerprints;         /* of this file's findings */
     GHashTable *earlier_fingerprints; /* of the other files' */
+    const GPtrArray *filters;
+    GString *marks;
+    VrCoverage *coverage;
 } VrSink;
 
 /* In both of these, any text may be NULL. */
@@ -57,3 +65,8 @@ void vr_sink_test(VrSink *sink, const VrTestResult *test);
 void vr_sink_finding(VrSink *sink, const VrReportFinding *finding);
 /* The finding that stands for whatever @tool would have found in @file. @why may be NULL. */
 void vr_sink_unanalysed(VrSink *sink, const char *tool, const char *file, const char *why);
+
+/* findings.c. The first takes the filters of vr_report_filter(). */
+GPtrArray *vr_filters_new(const json_t *described);
+bool vr_finding_passes(const VrSink *sink, const VrReportFinding *finding);
+void vr_finding_mark(VrSink *sink, const VrReportFinding *finding);

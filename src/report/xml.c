@@ -19,7 +19,7 @@ static const VrXmlFormat *const formats[] = {&vr_junit_format, &vr_checkstyle_fo
 typedef struct {
     XML_Parser parser;
     VrSink *sink;
-    const VrXmlFormat *format, *fallback;
+    const VrXmlFormat *format, *wanted;
     void *state;
     bool expected, foreign, stopped, too_deep;
     unsigned declarations;
@@ -84,11 +84,14 @@ static void stop(Reader *reader)
 
 static void choose_format(Reader *reader, const char *root)
 {
+    if (reader->wanted && g_strv_contains(reader->wanted->roots, root))
+        reader->format = reader->wanted;
     for (size_t i = 0; i < G_N_ELEMENTS(formats) && !reader->format; i++) {
         if (g_strv_contains(formats[i]->roots, root))
             reader->format = formats[i];
     }
-    reader->format = reader->format ?: reader->fallback;
+    if (!reader->format && reader->wanted == &vr_junit_format)
+        reader->format = reader->wanted;
     reader->foreign = !reader->format;
     reader->format = reader->format ?: &vr_foreign_format;
     reader->state = g_malloc0(reader->format->state_size);
@@ -262,7 +265,7 @@ static void explain(const Reader *reader, unsigned long skipped_lines, GError **
                      cut_short ? "the file ends too soon" : XML_ErrorString(code));
 }
 
-const char *vr_xml_read(VrSink *sink, char *text, bool expected, const VrXmlFormat *fallback, GError **error)
+const char *vr_xml_read(VrSink *sink, char *text, bool expected, const VrXmlFormat *wanted, GError **error)
 {
     static const XML_Memory_Handling_Suite memory = {bounded_malloc, bounded_realloc, bounded_free};
     /* XML allows nothing before its declaration, but templates and shell scripts put white space there. */
@@ -272,7 +275,7 @@ const char *vr_xml_read(VrSink *sink, char *text, bool expected, const VrXmlForm
     drop_forbidden_references(text);
 
     g_autoptr(GString) collected = g_string_new(NULL);
-    Reader reader = {XML_ParserCreate_MM("UTF-8", &memory, NULL), sink, .fallback = fallback,
+    Reader reader = {XML_ParserCreate_MM("UTF-8", &memory, NULL), sink, .wanted = wanted,
                      .expected = expected, .text = collected};
     if (!reader.parser)
         g_error("out of memory");

@@ -32,14 +32,16 @@ typedef struct {
 
 extern const VrXmlFormat vr_junit_format, vr_checkstyle_format, vr_pmd_format, vr_cpd_format,
     vr_spotbugs_format, vr_other_tests_format, vr_foreign_format;
+/* These are read only for a step that asks for one. Each list ends with a format that has no name. */
+extern const VrXmlFormat vr_xunit_formats[], vr_analyser_formats[], vr_coverage_formats[];
 
 /* PMD and CPD both say in this way that they could not analyse a file. Other elements are passed over. */
 void vr_pmd_read_error(VrSink *sink, const char *tool, const VrXmlElement *element);
 
 /* Returns the format's name, and spoils @text. A file that is @expected to be a report is broken if it is
  * malformed; any other is, only if it starts as a report. With no report, NULL leaves @error unset.
- * A root that no format has is read as @fallback, unless that is NULL. */
-const char *vr_xml_read(VrSink *sink, char *text, bool expected, const VrXmlFormat *fallback, GError **error);
+ * The @wanted format may be NULL. It comes first, and if it is JUnit it also reads any root that no other has. */
+const char *vr_xml_read(VrSink *sink, char *text, bool expected, const VrXmlFormat *wanted, GError **error);
 
 /* In place: a reference to a character beyond ASCII becomes that character, and a forbidden one goes. */
 void vr_xml_resolve_references(char *text);

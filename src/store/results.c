@@ -2,6 +2,8 @@
 #include "store_private.h"
 #include "varroa/store/ledger.h"
 
+/* Begins the name of a part that is a measure, which so is counted and removed with its run's report. */
+#define MEASURE "measure "
 #define ARTIFACTS "SELECT path, start, size, mode FROM artifacts WHERE run = ?"
 
 /* The checkpoint of a run that began before an upgrade says only whether a file is executable. */
@@ -67,9 +69,25 @@ GPtrArray *vr_ledger_report(VrStore *store, const char *run, GError **error)
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     /* Only the ids are sorted, and not the bodies. */
     return vr_database_run(vr_store_reader(store),
-                           "SELECT body FROM reports WHERE rowid IN (SELECT rowid FROM reports WHERE run = ?)"
+                           "SELECT body FROM reports WHERE rowid IN (SELECT rowid FROM reports WHERE run = ?"
+ " AND part NOT LIKE '" MEASURE "%')"
                            " ORDER BY rowid",
                            g_variant_new("(s)", run), read_part, parts, error)
                ? g_steal_pointer(&parts)
                : NULL;
+}
+
+void vr_ledger_put_measure(VrStore *store, const char *run, const char *name, const char *text)
+{
+    g_autofree char *part = g_strconcat(MEASURE, name, NULL);
+    vr_ledger_put_report(store, run, part, text, strlen(text));
+}
+
+json_t *vr_ledger_measure(VrStore *store, const char *run, const char *name)
+{
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    vr_database_run(vr_store_reader(store), "SELECT body FROM reports WHERE run = ? AND part = '" MEASURE "' || ?",
+                    g_variant_new("(ss)", run, name), read_part, parts, NULL);
+    return parts->len ? vr_json_parse(g_bytes_get_data(parts->pdata[0], NULL), g_bytes_get_size(parts->pdata[0]), NULL)
+                      : NULL;
 }

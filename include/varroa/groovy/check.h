@@ -32,6 +32,7 @@ typedef struct {
     /* With one, names may be its libraries', and the errors of functions and classes are left to it. */
     VrCodebase *codebase;
     bool awaits_classes; /* of libraries that are not at hand */
+    const char *const *constructors; /* the last words of those classes that `new` can make */
 } VrCheckHost;
 
 /* Adds to @diagnostics, and gives false if that then holds an error. */

@@ -26,6 +26,8 @@ typedef struct {
     uint64_t (*random)(VrGroovy *groovy);
     size_t data_size;                                    /* of the host's data, in which it may keep values */
     VrValue (*zone)(VrGroovy *groovy, const char *name); /* vr_time_zone_rules(), as a value */
+    /* `new` of a class that is neither the language's nor a script's. */
+    VrValue (*construct)(VrGroovy *groovy, const char *class, const VrInvocation *call);
 } VrGroovyHost;
 
 /* Borrows @host and @data. */

@@ -24,6 +24,24 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrReport, vr_report_free)
  * least be XML. An @encoding overrides what a file declares. Both are borrowed, and may be NULL. */
 void vr_report_expect(VrReport *report, const char *format, const char *encoding);
 
+/* Those formats that are not told from their content must be expected: other frameworks' tests, such as
+ * "CTest"; "Cobertura", "JaCoCo" and "LCOV"; and the text of a tool for which this is true, such as "gcc". */
+bool vr_report_reads_text(const char *tool);
+/* Appends the lines of a log that have that tool's findings. */
+void vr_report_excerpt(const char *tool, const void *bytes, size_t length, GString *excerpt);
+
+/* From now on, a finding counts only if it matches no filter that excludes, and one of any that include.
+ * @filters is [{"property": "File"|"Message"|"Category"|"Type", "pattern", "includes"}]. */
+#define VR_REPORT_MAX_FILTERS 100
+void vr_report_filter(VrReport *report, const json_t *filters);
+bool vr_report_check_filter(const char *pattern, GError **error);
+
+/* A new {"marks"?, "coverage"?: {METRIC: [covered, total]}}. "marks" is a text with one mark for each of the
+ * first findings: E, H, N or L for its severity, and then what stays the same when its line moves. */
+#define VR_REPORT_MARK_BYTES 9
+#define VR_REPORT_MAX_MARKS ((size_t)100000)
+json_t *vr_report_measures(const VrReport *report);
+
 /* Adds the file that the build left at @path, and returns its format's name, which is told from its
  * content. On failure nothing is added: the error is VR_ERROR_NOT_FOUND for a file that is no report at
  * all, and otherwise says what is wrong with it, and where. Errors do not repeat @path. A finding that the

@@ -16,6 +16,9 @@ json_t *vr_ledger_artifacts(VrStore *store, const char *run, const char *path, G
 void vr_ledger_put_report(VrStore *store, const char *run, const char *part, const void *text, size_t length);
 /* Those parts as GBytes, oldest first. */
 GPtrArray *vr_ledger_report(VrStore *store, const char *run, GError **error);
+/* A measure is JSON that a pipeline leaves for later builds. It is kept as long as the run's report. */
+void vr_ledger_put_measure(VrStore *store, const char *run, const char *name, const char *text);
+json_t *vr_ledger_measure(VrStore *store, const char *run, const char *name); /* NULL if there is none */
 
 /* Sets a finished run's "kept", which spares it from all but vr_ledger_remove_run(). */
 void vr_ledger_keep_run(VrStore *store, const char *id, bool kept);

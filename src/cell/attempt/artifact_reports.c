@@ -6,6 +6,7 @@
 
 #define MAX_FILE_NOTES 20
 #define MAX_SHOWN_FAILURES 20
+#define MAX_TOLD_FAILURES 100
 #define MAX_WHY_BYTES 400
 #define MAX_PARSED_BYTES (INT64_C(512) << 20) /* of all the reports of a run */
 
@@ -57,12 +58,28 @@ static void note_other(VrArtifactPack *pack, const char *path, const char *why)
         note(pack, "%s is not a report that Varroa reads, and is only kept as an artifact", path);
 }
 
+/* What a pipeline's script may read of a report. */
+static json_t *measures_of(const VrReport *report, const json_t *document)
+{
+    json_t *measures = vr_report_measures(report), *failures = json_array(), *test;
+    size_t i;
+    json_array_foreach (vr_json_at(document, "tests.items"), i, test) {
+        if (i >= MAX_TOLD_FAILURES || (int64_t)i >= vr_json_int(document, "tests.failed"))
+            break;
+        json_array_append_new(failures, json_pack("{sO sO*}", "name", json_object_get(test, "name"), "message", json_object_get(test, "message")));
+    }
+    json_object_set(measures, "failures", json_array_size(failures) ? failures : NULL);
+    json_decref(failures);
+    return measures;
+}
+
 /* Here, so that no loop has to write or read the items. */
 static void pack_report(VrArtifactPack *pack, VrReport *report)
 {
     json_t *taken = pack->report_room ? vr_report_fit(report, pack->report_room) : NULL;
     json_t *document = vr_report_document(report);
     pack->report_part = vr_json_line(document);
+    vr_json_put(document, "measures", pack->request ? measures_of(report, document) : NULL);
     vr_json_put(document, "tests.items", NULL);
     vr_json_put(document, "findings.items", NULL);
     vr_json_put(document, "room", taken);
@@ -106,13 +123,14 @@ static void read_files(VrArtifactPack *pack, VrReport *report, const char *conte
 
 void vr_pack_read_reports(VrArtifactPack *pack, const char *content)
 {
-    g_autoptr(VrReport) report = vr_report_new(pack->workspace, vr_pack_scrub, pack->masker);
+    g_autoptr(VrReport) report = vr_report_new(vr_json_str(pack->request, "workspace") ?: pack->workspace, vr_pack_scrub, pack->masker);
     if (pack->request)
         vr_report_expect(report, vr_json_str(pack->request, "format") ?: VR_REPORT_JUNIT,
                          vr_json_str(pack->request, "encoding"));
+    vr_report_filter(report, json_object_get(pack->request, "filters"));
     read_files(pack, report, content);
     json_auto_t *document = vr_report_document(report);
-    if (pack->reports_read > 0)
+    if (pack->reports_read > 0 && !vr_json_bool(pack->request, "quiet"))
         note_results(pack, document);
     if (pack->reports_read > 0 || vr_json_at(document, "broken"))
         pack_report(pack, report);

@@ -6,6 +6,8 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/time_zone.h"
 
+#define LOG_POLL_MS 10
+
 static void begin_sleep(VrTask *task)
 {
     int64_t ms = CLAMP(vr_json_int(task->request, "ms"), 0, 3650 * VR_DAY),
@@ -81,6 +83,28 @@ static void tell_zone(VrTask *task)
         vr_task_answer(task, rules);
     else
         vr_task_fail(task, "%s", error->message);
+/* The operator reads the log, and so must have all that was written before the request. */
+static void begin_console(VrTask *task)
+{
+    int64_t checkpoint = vr_uplink_mark(task->pipeline->uplink, NULL);
+    vr_task_set_state(task, g_memdup2(&checkpoint, sizeof checkpoint), g_free);
+    vr_retry_after(task->retry, LOG_POLL_MS);
+}
+
+static void ask_once_stored(VrTask *task)
+{
+    if (!vr_uplink_has_stored(task->pipeline->uplink, *(int64_t *)task->state))
+        vr_retry_after(task->retry, LOG_POLL_MS);
+    else if (!task->asking)
+        vr_task_ask(task);
+}
+
+static void on_console(VrTask *task, json_t *value)
+{
+    json_t *answer = json_copy(value);
+    if (vr_build_log_omitted(task->pipeline->log) > 0)
+        vr_json_put(answer, "isCut", json_true());
+    vr_task_answer(task, answer);
 }
 
 const VrTaskKind vr_wait_tasks[] = {
@@ -93,5 +117,11 @@ const VrTaskKind vr_wait_tasks[] = {
     {"properties", VR_TASK_ON_CELL, vr_task_ask_without_secrets},
     {"input", VR_TASK_ON_CELL, vr_task_ask_without_secrets, .is_wait = true},
     {"mail", VR_TASK_ON_CELL, vr_task_ask_without_secrets, .answered = on_mailed},
+    {"console", VR_TASK_ON_CELL, begin_console, .answered = on_console, .woken = ask_once_stored},
+    {"measure", VR_TASK_ON_CELL, vr_task_ask},
+    {"reference", VR_TASK_ON_CELL, vr_task_ask},
+    {"builds", VR_TASK_ON_CELL, vr_task_ask},
+    {"nodes", VR_TASK_ON_CELL, vr_task_ask},
+    {"stop", VR_TASK_ON_CELL, vr_task_ask},
     {0},
 };

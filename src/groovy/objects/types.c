@@ -159,8 +159,10 @@ VrValue vr_declared_new(VrGroovy *groovy, const VrSyntax *node, const VrInvocati
     if (node->class)
         return vr_construct(groovy, node->class, call, scope);
     VrValue class = vr_class_named(node->type ?: "Object");
-    return is_missing(class) ? vr_unsupported(groovy, "the class %s", node->type)
-                             : vr_groovy_invoke(groovy, class, call);
+    if (!is_missing(class))
+        return vr_groovy_invoke(groovy, class, call);
+    VrValue made = groovy->host->construct ? groovy->host->construct(groovy, node->type, call) : VR_MISSING;
+    return is_missing(made) ? vr_unsupported(groovy, "the class %s", node->type) : made;
 }
 
 static VrValue cannot_cast(VrGroovy *groovy, VrValue value, const char *type)

@@ -123,6 +123,8 @@ static VrValue prepare_block(const VrLevel *root, const VrSyntax *block)
         const VrSyntax *call = options->children[i];
         const VrSymbol *symbol = vr_option_find(call->text, false);
         json_auto_t *arguments = NULL;
+        if (!symbol)
+            continue;
         vr_try(symbol->flags & VR_IS_OPTION ? vr_directive_evaluate(root, call, &arguments)
                                             : bind_as(root, symbol, call, &arguments));
         g_hash_table_insert(root->early, (void *)call, json_incref(arguments));
@@ -165,7 +167,37 @@ typedef struct {
     const VrLevel *level;
     unsigned index;
     VrBody rest;
+    bool has_run;
 } Wrapping;
+
+static VrValue wrap_from(VrFlow *flow, void *data);
+
+static VrValue run_wrapped(VrGroovy *groovy, void *data, const VrInvocation *call)
+{
+    Wrapping *next = data;
+    if (!next->level)
+        return vr_abort((VrFlow *)vr_groovy_data(groovy), "the block of an option was called after the option had ended");
+    next->has_run = true;
+    return wrap_from(next->level->flow, next);
+}
+
+/* A library's variable gets the option's arguments, and then a block that runs what the option is for. */
+static VrValue wrap_in_library(VrFlow *flow, const VrSyntax *call, const Wrapping *rest)
+{
+    VrValue *arguments = vr_groovy_alloc(flow->groovy, (call->count + 1) * sizeof *arguments);
+    for (unsigned i = 0; i < call->count; i++)
+        arguments[i] = vr_try(vr_groovy_evaluate(flow->groovy, rest->level->scope, call->children[i]));
+    Wrapping *next = vr_groovy_alloc(flow->groovy, sizeof *next);
+    *next = (Wrapping){rest->level, rest->index, rest->rest};
+    arguments[call->count] = vr_closure_native(flow->groovy, run_wrapped, next);
+    VrValue outcome = vr_library_call(flow, &(VrInvocation){call->text, arguments, call->count + 1, call});
+    next->level = NULL;
+    if (outcome.kind == VR_VALUE_MISSING)
+        return vr_lack(flow, "Varroa has no option \"%s\", and no library supplies it", call->text);
+    if (!vr_thrown(outcome) && !next->has_run)
+        vr_say(flow, "Note: the option %s did not call its block, so what it is for has not run", call->text);
+    return outcome;
+}
 
 static VrValue wrap_from(VrFlow *flow, void *data)
 {
@@ -173,6 +205,8 @@ static VrValue wrap_from(VrFlow *flow, void *data)
     const VrSyntax *options = vr_section_block(next.level->block, "options");
     while (options && next.index < options->count) {
         const VrSyntax *call = options->children[next.index++];
+        if (!vr_option_find(call->text, false))
+            return wrap_in_library(flow, call, &next);
         if (vr_symbol_find(VR_STEPS, call->text))
             return vr_step_run(flow, call->text, json_deep_copy(g_hash_table_lookup(next.level->early, call)),
                                (VrBody){wrap_from, &next});

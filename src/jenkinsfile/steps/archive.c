@@ -26,6 +26,8 @@ static VrValue run_stash(VrStepCall *step)
 
 static VrValue run_unstash(VrStepCall *step)
 {
+    if (vr_try(vr_file_parameter_unstash(step->flow, vr_json_text(step->arguments, "name"))).kind != VR_VALUE_MISSING)
+        return VR_NULL;
     return vr_flow_request(step->flow, "unstash",
                            json_pack("{ss ss ss}", "node", step->context.agent.handle, "directory",
                                      step->context.directory, "name", vr_json_text(step->arguments, "name")),
@@ -66,6 +68,32 @@ static VrValue run_archive(VrStepCall *step)
     return VR_NULL;
 }
 
+void vr_tests_count(VrFlow *flow, const json_t *report)
+{
+    flow->tests.passed += vr_json_int(report, "passed");
+    flow->tests.failed += vr_json_int(report, "failed");
+    flow->tests.skipped += vr_json_int(report, "skipped");
+    const json_t *failure;
+    size_t i;
+    json_array_foreach (json_object_get(report, "failures"), i, failure) {
+        const char *name = vr_json_text(failure, "name"), *dot = strrchr(name, '.');
+        if (flow->tests.failures.kind == VR_VALUE_NULL)
+            flow->tests.failures = vr_list_new(flow->groovy);
+        vr_list_add(flow->groovy, flow->tests.failures,
+                    vr_record_new(flow, name,
+                                  json_pack("{ss ss ss ss ss% ss?}", "fullName", name, "fullDisplayName", name, "name",
+                                            dot ? dot + 1 : name, "displayName", dot ? dot + 1 : name, "className", name,
+                                            (size_t)(dot ? dot - name : 0), "errorDetails", vr_json_str(failure, "message"))));
+    }
+}
+
+VrValue vr_tests_summary(VrFlow *flow, json_int_t passed, json_int_t failed, json_int_t skipped)
+{
+    return vr_record_new(flow, "TestResultSummary",
+                         json_pack("{sI sI sI sI}", "totalCount", passed + failed + skipped, "passCount", passed,
+                                   "failCount", failed, "skipCount", skipped));
+}
+
 VrValue vr_tests_record(VrFlow *flow, const char *patterns, const json_t *options)
 {
     json_auto_t *report = NULL;
@@ -83,9 +111,8 @@ VrValue vr_tests_record(VrFlow *flow, const char *patterns, const json_t *option
         vr_flow_mark_result(
             flow, vr_json_bool(options, "skipMarkingBuildUnstable") ? VR_RESULT_UNSET : VR_RESULT_UNSTABLE,
             VR_RESULT_UNSTABLE, vr_keep(flow, "%" JSON_INTEGER_FORMAT " of the tests failed", failed));
-    return vr_record_new(flow, "TestResultSummary",
-                         json_pack("{sI sI sI sI}", "totalCount", total, "passCount", passed, "failCount",
-                                   failed, "skipCount", skipped));
+    vr_tests_count(flow, report);
+    return vr_tests_summary(flow, passed, failed, skipped);
 }
 
 static VrValue run_junit(VrStepCall *step)

@@ -8,7 +8,7 @@ static json_t *params_of(VrFlow *flow, const json_t *values)
     json_t *params = json_object(), *value;
     size_t i;
     json_array_foreach (values, i, value) {
-        const json_t *given = json_object_get(value, "value")
+        const json_t *given = json_object_get(value, "value") ?: json_object_get(value, "base64")
                                   ?: vr_symbol_is(value, "booleanParam") ? json_false()
                                                                          : NULL;
         vr_json_put_str(value, "text",

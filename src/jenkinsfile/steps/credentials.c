@@ -11,6 +11,7 @@ static const char *kind_with(const char *key)
     return vr_str_equal(key, "secret")       ? "secret text"
            : vr_str_equal(key, "password")   ? "a username and password"
            : vr_str_equal(key, "privateKey") ? "an SSH key"
+           : vr_str_equal(key, "keystore") ? "a certificate"
                                              : "a file";
 }
 
@@ -115,6 +116,12 @@ static VrValue bind_file(VrStepCall *step, const char *variable, const json_t *c
     return bind_bytes(step, variable, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
+static VrValue bind_keystore(VrStepCall *step, const char *variable, const json_t *credential)
+{
+    json_auto_t *file = json_pack("{sO}", "file", json_object_get(credential, "keystore"));
+    return bind_file(step, variable, file);
+}
+
 static VrValue bind_key(VrStepCall *step, const char *variable, const json_t *credential)
 {
     const char *key = vr_json_text(credential, "privateKey");
@@ -163,7 +170,8 @@ static VrValue apply_binding(VrStepCall *step, const json_t *binding)
     bool is_key = vr_symbol_is(binding, "sshUserPrivateKey"), is_aws = vr_symbol_is(binding, "aws");
     const char *key = vr_symbol_is(binding, "string") ? "secret"
                       : vr_symbol_is(binding, "file") ? "file"
-                      : is_key                        ? "privateKey"
+                      : vr_symbol_is(binding, "certificate") ? "keystore"
+ : is_key ? "privateKey"
                                                       : "password";
     json_auto_t *credential = NULL;
     vr_try(request_credential(step->flow, vr_json_text(binding, "credentialsId"), key, &credential));
@@ -171,6 +179,12 @@ static VrValue apply_binding(VrStepCall *step, const json_t *binding)
     const char *variable = vr_argument_text(binding, "variable");
     if (vr_symbol_is(binding, "file"))
         return bind_file(step, variable, credential);
+    if (vr_symbol_is(binding, "certificate")) {
+        bind_text(step, vr_argument_text(binding, "passwordVariable"), vr_json_text(credential, "password"));
+        if (vr_argument_text(binding, "aliasVariable"))
+            vr_env_set(step->flow, &step->context, vr_json_text(binding, "aliasVariable"), vr_json_text(credential, "username"));
+        return bind_keystore(step, vr_json_text(binding, "keystoreVariable"), credential);
+    }
     if (vr_symbol_is(binding, "gitUsernamePassword"))
         return bind_git(step, credential);
     if (vr_symbol_is(binding, "usernameColonPassword"))
@@ -207,6 +221,10 @@ static VrValue bind_by_kind(VrStepCall *step, const char *variable, const char *
     if (json_object_get(credential, "secret")) {
         bind_text(step, variable, vr_json_text(credential, "secret"));
         return VR_NULL;
+    }
+    if (json_object_get(credential, "keystore")) {
+        bind_text(step, vr_keep(step->flow, "%s_PSW", variable), vr_json_text(credential, "password"));
+        return bind_keystore(step, variable, credential);
     }
     bool is_key = json_object_get(credential, "privateKey");
     bind_text(step, vr_keep(step->flow, "%s_USR", variable), vr_json_text(credential, "username"));
@@ -391,6 +409,7 @@ static const VrSymbol bindings[] = {
     {"usernameColonPassword", "credentialsId! variable!", .class = "UsernamePasswordBinding"},
     {"sshUserPrivateKey", "credentialsId! keyFileVariable! usernameVariable passphraseVariable",
      .class = "SSHUserPrivateKeyBinding"},
+    {"certificate", "credentialsId! keystoreVariable! passwordVariable aliasVariable", .class = "CertificateMultiBinding"},
     {"gitUsernamePassword", "credentialsId!", .class = "GitUsernamePasswordBinding",
      VR_IGNORES({"gitToolName", "the login serves whichever git the block runs"})},
     {"aws", "credentialsId! accessKeyVariable secretKeyVariable",

@@ -49,34 +49,6 @@ static VrValue run_input(VrStepCall *step)
     return vr_map_size(values) ? vr_map_value_at(values, 0) : VR_NULL;
 }
 
-static VrValue run_lock(VrStepCall *step)
-{
-    VrFlow *flow = step->flow;
-    const char *resource = vr_json_text(step->arguments, "resource");
-    vr_say(flow, "Trying to acquire lock on [%s]", resource);
-    json_auto_t *answer = NULL;
-    vr_try(vr_acquire(flow, "lock",
-                      json_pack("{ss sb sb}", "resource", resource, "skipIfLocked",
-                                vr_json_bool(step->arguments, "skipIfLocked"), "newestFirst",
-                                vr_json_bool(step->arguments, "inversePrecedence")),
-                      &answer));
-    if (!vr_json_bool(answer, "held")) {
-        vr_try(vr_branch_poll(flow));
-        vr_say(flow, "[%s] is locked, skipping execution...", resource);
-        return VR_NULL;
-    }
-    vr_say(flow, "Lock acquired on [%s]", resource);
-    const char *variable = vr_argument_text(step->arguments, "variable");
-    if (variable) {
-        vr_env_set(flow, &step->context, variable, resource);
-        vr_env_set(flow, &step->context, vr_keep(flow, "%s0", variable), resource);
-    }
-    VrValue outcome = vr_step_body(step);
-    vr_tidy(flow, "unlock", json_pack("{ss}", "resource", resource));
-    vr_say(flow, "Lock released on resource [%s]", resource);
-    return outcome;
-}
-
 static VrValue run_milestone(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
@@ -102,10 +74,6 @@ static VrValue run_milestone(VrStepCall *step)
 static const VrSymbol steps[] = {
     {"input", "message id ok submitter submitterParameter excludeStarter:bool parameters:[parameter]", 0,
      run_input, VR_IGNORES({"cancel", "the button that rejects an input has a fixed caption"})},
-    {"lock",
-     "resource! label= variable skipIfLocked:bool inversePrecedence:bool quantity:int=0|1 "
-     "resourceSelectStrategy=SEQUENTIAL|RANDOM|sequential|random",
-     VR_TAKES_BODY | VR_IS_OPTION, run_lock},
     {"milestone", "ordinal:int unsafe:bool", 0, run_milestone,
      VR_IGNORES({"label", "a milestone is shown by its number"})},
     {0},

@@ -37,7 +37,7 @@ static VrValue write_config(VrStepCall *step, const VrCurlRequest *request)
     VrFlow *flow = step->flow;
     g_autoptr(GString) config = g_string_new("silent\nshow-error\ngloboff\nproto = \"=http,https\"\n");
     bool is_head = vr_str_equal(request->method, "HEAD"), is_get = vr_str_equal(request->method, "GET");
-    g_string_append(config, is_head ? "head\nlocation\n" : is_get ? "location\n" : "");
+    g_string_append(config, is_head ? "head\nlocation\n" : is_get && !request->stays ? "location\n" : "");
     g_string_append(config, request->is_insecure ? "insecure\n" : "");
     add_option(config, "url", request->url);
     add_option(config, "request", is_head || (is_get && !request->body) ? NULL : request->method);

@@ -12,6 +12,7 @@ typedef struct {
     const char *body, *upload, *output, *proxy; /* the middle two are paths */
     int64_t timeout_seconds;
     bool is_insecure;
+    bool stays;         /* follows no redirection, which would take its headers to another host */
     bool drops_content; /* so that it may be of any size */
 } VrCurlRequest;
 

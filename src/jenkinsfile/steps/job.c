@@ -3,6 +3,7 @@
 
 #include "jenkinsfile/flow.h"
 #include "jenkinsfile/inspect.h"
+#include "jenkinsfile/plugins/locks.h"
 #include "varroa/model/cron.h"
 
 #define MAX_RATE 1000 /* builds in a period, as in Jenkins */
@@ -121,6 +122,8 @@ static VrValue apply(VrFlow *flow, json_t *properties, const json_t *property)
     if (vr_symbol_is(property, "disableConcurrentBuilds"))
         vr_json_put_str(properties, "concurrency",
                         vr_json_bool(property, "abortPrevious") ? "abort" : "wait");
+    if (vr_symbol_is(property, "throttleJobProperty"))
+        vr_json_put(flow->properties, "throttle", json_deep_copy(property));
     if (vr_symbol_is(property, "disableResume"))
         vr_notify(flow, "disableResume", json_object());
     if (vr_symbol_is(property, "buildDiscarder"))
@@ -190,7 +193,9 @@ VrValue vr_properties_commit(VrFlow *flow)
     else
         say_unsaved(flow, properties);
     const char *concurrency = vr_json_str(properties, "concurrency");
-    return concurrency ? run_alone(flow, vr_str_equal(concurrency, "abort")) : VR_NULL;
+    if (concurrency)
+        vr_try(run_alone(flow, vr_str_equal(concurrency, "abort")));
+    return vr_throttle_job(flow, json_object_get(flow->properties, "throttle"));
 }
 
 /* As in Jenkins, the step replaces what it gave before, and leaves what a declarative section gave. */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "jenkinsfile/flow.h"
+#include "jenkinsfile/plugins/locks.h"
 #include "varroa/model/label_expr.h"
 
 /* The length of "/", "C:\" or "\\" at the start of @path, if it is absolute. */
@@ -46,7 +47,7 @@ static void take_workspace(VrFlow *flow, VrContext *context, const json_t *answe
     context->agent.temporary = vr_keep(flow, "%s", vr_json_text(answer, "temporary"));
 }
 
-static VrValue hold_node(VrStepCall *step, json_t *request)
+static VrValue occupy_node(VrStepCall *step, json_t *request)
 {
     VrFlow *flow = step->flow;
     VrGroovy *groovy = step->groovy;
@@ -74,8 +75,21 @@ static VrValue hold_node(VrStepCall *step, json_t *request)
     vr_variables_put(flow, agent->variables, "WORKSPACE_TMP", agent->temporary);
 
     vr_say(flow, "Running on %s in %s", vr_json_text(node, "name"), agent->workspace);
-    VrValue outcome = vr_step_body(step);
+    VrValue place = vr_throttles_take(flow, &step->context, vr_json_text(node, "name"));
+    /* A node block inside it would wait for the place that this one has. */
+    step->context.throttles = VR_NULL;
+    VrValue outcome = vr_thrown(place) ? place : vr_step_body(step);
+    vr_throttles_release(flow, place);
     vr_tidy(flow, "release", json_pack("{ss}", "node", handle));
+    return outcome;
+}
+
+static VrValue hold_node(VrStepCall *step, json_t *stolen)
+{
+    json_auto_t *request = stolen;
+    VrValue place = vr_try(vr_throttles_take(step->flow, &step->context, NULL));
+    VrValue outcome = occupy_node(step, json_incref(request));
+    vr_throttles_release(step->flow, place);
     return outcome;
 }
 
@@ -90,12 +104,22 @@ VrValue vr_node_enclose(VrFlow *flow, json_t *stolen_request, VrBody body)
     return vr_step_perform(flow, "node", run_request, request, body);
 }
 
+/* As in Jenkins, words that are no expression are one label. A mistake among operators is still refused. */
+static char *label_expression(const char *text)
+{
+    g_autofree char *words = g_strstrip(g_strdup(text));
+    bool is_one_label = strchr(words, ' ') && !strpbrk(words, "&|!<>\"\\\r\n");
+    g_autoptr(VrLabelExpr) parsed = is_one_label ? vr_label_expr_parse(words, NULL) : NULL;
+    return is_one_label && !parsed ? g_strdup_printf("\"%s\"", words) : g_strdup(text);
+}
+
 static VrValue run_node(VrStepCall *step)
 {
     const char *label = vr_argument_text(step->arguments, "label");
     json_auto_t *pod = vr_pod_request(&step->context, label);
+    g_autofree char *expression = label ? label_expression(label) : NULL;
     if (!pod)
-        return hold_node(step, json_pack("{ss*}", "label", label));
+        return hold_node(step, json_pack("{ss*}", "label", expression));
     vr_try(vr_pod_take_slot(step->flow, label));
     VrValue outcome = hold_node(step, json_pack("{sO}", "pod", pod));
     vr_pod_release_slot(step->flow, label);
@@ -104,7 +128,8 @@ static VrValue run_node(VrStepCall *step)
 
 bool vr_node_check_label(const json_t *arguments, GError **error)
 {
-    g_autoptr(VrLabelExpr) expression = vr_label_expr_parse(vr_json_text(arguments, "label"), error);
+    g_autofree char *text = label_expression(vr_json_text(arguments, "label"));
+    g_autoptr(VrLabelExpr) expression = vr_label_expr_parse(text, error);
     return expression != NULL;
 }
 
@@ -159,6 +184,14 @@ static VrValue run_dir(VrStepCall *step)
     return vr_step_body(step);
 }
 
+static VrValue run_nodes_by_label(VrStepCall *step)
+{
+    g_autofree char *label = label_expression(vr_json_text(step->arguments, "label"));
+    json_auto_t *names = NULL;
+    vr_try(vr_flow_request(step->flow, "nodes", json_pack("{ss sb}", "label", label, "offline", vr_json_bool(step->arguments, "offline")), &names));
+    return vr_value_from_json(step->groovy, names);
+}
+
 static VrValue run_pwd(VrStepCall *step)
 {
     bool temporary = vr_json_bool(step->arguments, "tmp");
@@ -176,6 +209,7 @@ static const VrSymbol steps[] = {
     {"container", "name!", VR_TAKES_BODY | VR_NEEDS_NODE, run_container,
      VR_IGNORES({"shell", "a container's steps are started by its sh"})},
     {"dir", "path!", VR_TAKES_BODY | VR_NEEDS_NODE, run_dir},
+    {"nodesByLabel", "label! offline:bool", 0, run_nodes_by_label, vr_node_check_label},
     {"pwd", "tmp:bool", VR_NEEDS_NODE, run_pwd},
     {"isUnix", "", VR_NEEDS_NODE, run_is_unix},
     {0},

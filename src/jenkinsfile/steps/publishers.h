@@ -9,6 +9,11 @@
 #define VR_NO_FINGERPRINTS "Varroa does not trace files from build to build"
 #define VR_SAME_TEST_DETAILS "Varroa shows the same details for every test"
 #define VR_NO_SOURCE_PAGES "Varroa does not show source files"
+#define VR_ONE_LIST "all findings are shown in one list"
 
-/* steps/issues.c: as recordIssues with no gate, for reports in a @format of varroa/report/report.h */
+/* steps/archive.c. The first adds those of a "report" to the run's, and the second makes what junit gives. */
+void vr_tests_count(VrFlow *flow, const json_t *report);
+VrValue vr_tests_summary(VrFlow *flow, json_int_t passed, json_int_t failed, json_int_t skipped);
+
+/* publishers/analysers.c: as recordIssues with no gate, for reports in a @format of varroa/report/report.h */
 VrValue vr_issues_record(VrFlow *flow, const char *name, const char *format, const char *patterns);

@@ -212,8 +212,8 @@ VrValue vr_config_file_provide(VrStepCall *step, const char *id, const char *tar
         length = strlen(content);
     }
     const char *place = target ? vr_env_expand(flow, &step->context, target) : NULL;
-    if (place && g_str_has_suffix(place, "/"))
-        place = vr_keep(flow, "%s%s", place, id);
+    if (place && (g_str_has_suffix(place, "/") || vr_try(vr_flow_is_directory(flow, &step->context, place)).boolean))
+        place = vr_keep(flow, "%s/%s", place, id);
     const char *path = vr_flow_path(
         flow, &step->context,
         place ? place : vr_keep(flow, "%s/config-%u", vr_step_scratch(step), ++flow->temporary_count));
@@ -236,35 +236,12 @@ static VrValue run_config_files(VrStepCall *step)
     return vr_step_body(step);
 }
 
-static VrValue run_with_aws(VrStepCall *step)
-{
-    static const char *const variables[][2] = {
-        {"region", "AWS_DEFAULT_REGION"},    {"region", "AWS_REGION"},
-        {"profile", "AWS_DEFAULT_PROFILE"},  {"profile", "AWS_PROFILE"},
-        {"endpointUrl", "AWS_ENDPOINT_URL"},
-    };
-    VrFlow *flow = step->flow;
-    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
-        if (vr_argument_text(step->arguments, variables[i][0]))
-            vr_env_set(flow, &step->context, variables[i][1], vr_json_text(step->arguments, variables[i][0]));
-    if (vr_argument_text(step->arguments, "credentials")) {
-        json_auto_t *credential = NULL;
-        vr_try(
-            vr_credential_get(flow, vr_json_text(step->arguments, "credentials"), "password", &credential));
-        vr_env_set(flow, &step->context, "AWS_ACCESS_KEY_ID", vr_json_text(credential, "username"));
-        vr_env_set_secret(flow, &step->context, "AWS_SECRET_ACCESS_KEY",
-                          vr_json_text(credential, "password"));
-    }
-    return vr_step_body(step);
-}
-
 static const VrSymbol steps[] = {
     {"withSonarQubeEnv", "installationName credentialsId envOnly:bool", VR_TAKES_BODY | VR_NEEDS_NODE,
      run_with_sonar},
     {"waitForQualityGate", "abortPipeline:bool credentialsId", 0, run_wait_for_gate,
      VR_IGNORES({"webhookSecretId", "Varroa asks the server, and takes no webhook"})},
     {"configFileProvider", "managedFiles!:[config-file]", VR_TAKES_BODY | VR_NEEDS_NODE, run_config_files},
-    {"withAWS", "credentials region profile endpointUrl", VR_TAKES_BODY | VR_IS_OPTION, run_with_aws},
     {0},
 };
 

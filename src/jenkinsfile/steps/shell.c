@@ -28,6 +28,18 @@ VrValue vr_exec_quietly(VrFlow *flow, const VrContext *context, const char *purp
     return vr_value_string(flow->groovy, output);
 }
 
+VrValue vr_flow_is_directory(VrFlow *flow, const VrContext *context, const char *path)
+{
+    if (!vr_try(vr_flow_path_exists(flow, path)).boolean)
+        return vr_value_boolean(false);
+    const char *whole = vr_flow_path(flow, context, path);
+    const char *script = context->agent.is_unix
+                             ? vr_keep(flow, "[ ! -d %s ] || echo yes", vr_exec_quote(flow, whole))
+                             : vr_keep(flow, "if exist %s echo yes", vr_exec_quote(flow, vr_keep(flow, "%s\\", whole)));
+    VrValue said = vr_try(vr_exec_quietly(flow, context, vr_keep(flow, "look at %s", path), script));
+    return vr_value_boolean(vr_str_equal(vr_value_text(flow->groovy, said), "yes"));
+}
+
 const char *vr_exec_quote(VrFlow *flow, const char *word)
 {
     g_autoptr(GString) out = g_string_new(NULL);

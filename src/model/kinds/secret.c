@@ -325,11 +325,15 @@ bool vr_secret_bind(const json_t *secret, const char *variable, json_t *bindings
     g_autoptr(GString) password = value_of(secret, "password");
     g_autoptr(GString) key = value_of(secret, "privateKey");
     g_autoptr(GString) passphrase = value_of(secret, "passphrase");
+    g_autoptr(GString) keystore = value_of(secret, "keystore");
 
     if (text)
         return add_binding(bindings, variable, "", text, MASKED_TEXT, error);
     if (file)
         return add_binding(bindings, variable, "", file, MASKED_FILE, error);
+    if (keystore)
+        return add_binding(bindings, variable, "", keystore, MASKED_FILE, error) &&
+               (!password || add_binding(bindings, variable, "_PSW", password, MASKED_TEXT, error));
     if (user && password) {
         g_autoptr(GString) pair = g_string_new(user->str);
         g_string_append_len(g_string_append_c(pair, ':'), password->str, (gssize)password->len);
@@ -368,6 +372,8 @@ json_t *vr_secret_reveal(const json_t *secret, json_t *bindings, GError **error)
                                   ? KEYS("username", "password")
                                   : KEYS("username", "privateKey", "passphrase");
     json_auto_t *values = json_object();
+    if (!json_object_get(data, "secret"))
+        json_object_set(values, "keystore", json_object_get(data, "keystore"));
     for (; *keys; keys++) {
         if (json_object_get(data, *keys))
             vr_json_put_str(values, *keys, "");

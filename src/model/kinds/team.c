@@ -30,6 +30,19 @@ static const VrField retention_fields[] = {
     {0},
 };
 
+static const VrField resource_fields[] = {
+    {"name", VR_FIELD_STRING, "Its name, which `lock` also takes as a `resource`.", .required = true, .max_bytes = 255},
+    {"labels", VR_FIELD_LIST, "The labels by which `lock` finds it.", .most = 32, .max_bytes = 255},
+    {0},
+};
+
+static const VrField throttle_fields[] = {
+    {"name", VR_FIELD_STRING, "The category that `throttle` names.", .required = true, .max_bytes = 255},
+    {"maxTotal", VR_FIELD_INTEGER, "How many may run at once. 0 means no limit.", .most = 1000},
+    {"maxPerNode", VR_FIELD_INTEGER, "How many may run at once on one node. 0 means no limit.", .most = 1000},
+    {0},
+};
+
 static const VrField pipelines_fields[] = {
     {"agentNamespace", VR_FIELD_STRING,
      "Where the team's credentials live. One of `namespaces`; by default the first.",
@@ -40,6 +53,8 @@ static const VrField pipelines_fields[] = {
      "How many of the team's builds may run at once. 0 means no limit.", .most = 100000},
     {"retention", VR_FIELD_OBJECT, "When runs are removed, with their logs and artifacts.",
      .fields = retention_fields},
+    {"resources", VR_FIELD_RECORDS, "What its pipelines may lock by label.", .most = 256, .fields = resource_fields},
+    {"throttles", VR_FIELD_RECORDS, "Limits that its pipelines share.", .most = 256, .fields = throttle_fields},
     {"bundleRef", VR_FIELD_REFERENCE,
      "A ConfigMap in its agent namespace, of jobs for its Jenkins folder. An embedded cell ignores it.",
      .check = vr_check_dns_subdomain},

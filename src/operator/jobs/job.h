@@ -75,6 +75,11 @@ bool vr_definition_check_not_suspended(const VrOperator *op, const json_t *pipel
 bool vr_trigger_set_ref(const VrTenant *tenant, const json_t *pipeline, const char *ref, VrTrigger *trigger);
 void vr_run_approve(VrRun *run, const char *by_whom); /* one that awaits it */
 
+/* job_names.c: the key of a job of @run's team. The first gives NULL if none has that full name. The second
+ * looks in the run's own Pipeline, and falls back on its primary job. */
+const char *vr_job_key_named(const VrRun *run, const char *name);
+const char *vr_job_key_of_branch(const VrRun *run, const char *branch);
+
 /* definitions.c */
 const json_t *vr_definition_find(const VrOperator *op, const VrTenant *tenant, const char *name,
                                  GError **error);

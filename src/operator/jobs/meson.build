@@ -4,6 +4,7 @@ sources += files(
   'deliveries.c',
   'delivery_order.c',
   'holds.c',
+  'job_names.c',
   'job_runs.c',
   'jobs.c',
   'listings.c',

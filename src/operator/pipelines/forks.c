@@ -16,6 +16,7 @@ static const struct {
     {"library", "retriever.credentialRef", "credentials", "use the Secret"},
     {"node", "registryCredential", "credentials", "use the Secret"},
     {"build", "job", "jobs", "build"},
+    {"builds", "job", "jobs", "read the builds of"},
 };
 
 static bool is_fork(const VrRun *run)

@@ -5,6 +5,7 @@ sources += files(
   'forks.c',
   'history.c',
   'inputs.c',
+  'job_queries.c',
   'libraries.c',
   'locks.c',
   'mail.c',

@@ -19,6 +19,8 @@ extern const VrRunKind vr_run_kind_pipeline, vr_run_kind_allocation;
 
 /* history.c. The "history" of varroa/protocol/interpreter.h. Caller owns. */
 json_t *vr_earlier_builds(const VrRun *run);
+/* An item of the answer to "builds". Caller owns. */
+json_t *vr_build_summary(const VrRunStatus *status);
 /* The status of the last earlier run of its job that passed, with no id if there is none. Caller clears. */
 VrRunStatus vr_earlier_success(const VrRun *run);
 

@@ -127,6 +127,10 @@ static const VrStepRequestKind *kind_for(const char *op)
         if (vr_str_equal(kinds[i]->op, op))
             return kinds[i];
     }
+    for (const VrStepRequestKind *kind = vr_job_queries; kind->op; kind++) {
+        if (vr_str_equal(kind->op, op))
+            return kind;
+    }
     return NULL;
 }
 

@@ -20,7 +20,7 @@ struct VrStepRequest {
     bool answered;
     bool put_off;      /* see places.h */
     VrRun *allocation; /* for a node */
-    void *work;        /* for mail that is being sent */
+    void *work;        /* for mail that is being sent, or a query that is being made */
 };
 
 struct VrStepRequestKind {
@@ -37,6 +37,7 @@ struct VrStepRequestKind {
 extern const VrStepRequestKind vr_step_request_node, vr_step_request_input, vr_step_request_lock,
     vr_step_request_milestone, vr_step_request_mail, vr_step_request_build, vr_step_request_properties,
     vr_step_request_library;
+extern const VrStepRequestKind vr_job_queries[]; /* ends with a row of zeros */
 
 /* What it waits for, or with a NULL code nothing. */
 VrWaitReason vr_step_request_explain(const VrStepRequest *step_request, bool advise);

@@ -1,0 +1,4 @@
+sources += files(
+  'classes.c',
+  'runs.c',
+)

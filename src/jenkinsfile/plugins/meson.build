@@ -1,0 +1,16 @@
+sources += files(
+  'ansible.c',
+  'aws.c',
+  'chat.c',
+  'csv.c',
+  'display.c',
+  'locks.c',
+  'program.c',
+  'ssh.c',
+  'ssh_client.c',
+  'ssh_publisher.c',
+  'tomcat.c',
+  'vault.c',
+  'version_number.c',
+  'workspace_files.c',
+)

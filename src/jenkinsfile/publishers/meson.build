@@ -1,0 +1,7 @@
+sources += files(
+  'analysers.c',
+  'coverage.c',
+  'gates.c',
+  'issues.c',
+  'xunit.c',
+)
