@@ -100,6 +100,12 @@ delivery:
       target_branch: a, source_project_id: 1, last_commit: {id: *commit}}}]
   - [{x-github-event: delete, x-hub-signature-256: sign}, 'payload=%7B%22ref%22:+%22a%22%7D']
 report:
+  - '<Site><Testing><Test Status="failed"><Name>a</Name><Results><Measurement><Value>v</Value></Measurement></Results></Test></Testing></Site>'
+  - '<test-run><test-suite result="Failed"><test-case name="a" result="Failed" duration="0:01.5"><message>m</message></test-case></test-suite></test-run>'
+  - '<coverage><package name="p"><class name="c" filename="f"><line number="1" hits="1" condition-coverage="50% (1/2)"/></class></package></coverage>'
+  - '<report><package name="p"><class name="c"><method name="m"><counter type="BRANCH" missed="1" covered="1"/></method></class></package></report>'
+  - "SF:a.c\nFN:1,2,f\nFNDA:1,f\nDA:1,1\nBRDA:1,0,0,-\nend_of_record\n"
+  - "[b] a.c:1:2: warning: m [-Wx]\na.c(1,2): error C1: m [a.proj]\nCMake Warning at a:1 (m):\n  m\n\n1. WARNING in a (at line 1)\n a\n ^\nm\n"
   - '<?xml version="1.0" encoding="ISO-8859-1"?><testsuites><testsuite name="a"><testcase classname="b" name="c" time="1,000.5"><failure message="m">&#27;<![CDATA[d]]></failure><system-out>e</system-out></testcase><testcase name="f"><skipped/></testcase></testsuite></testsuites>'
   - '<checkstyle><file name="/work/a"><error line="1" column="2" severity="error" message="m" source="x.Y"/></file></checkstyle>'
   - '<pmd><file name="a"><violation beginline="1" endline="2" rule="r" ruleset="s" priority="1">m</violation></file></pmd>'

@@ -271,6 +271,15 @@ class Cell:
         tests = {"passed": count(b"<testcase") - failed - skipped, "failed": failed, "skipped": skipped}
         return {"files": len(files), "findings": count(b"<error "), **tests}
 
+    def on_console(self, request):
+        return {"text": self.log}
+
+    def on_measure(self, request):
+        pass
+
+    def on_reference(self, request):
+        pass
+
     def on_checkout(self, request):
         repository = request.get("repository", {"url": "https://git.example.com/app.git"})
         write_files(Path(request["directory"]), self.source or {})

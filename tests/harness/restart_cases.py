@@ -18,6 +18,7 @@ CREDENTIALS = {
     "token": {"secret": "t0ken-value"},
     "login": {"username": "bo", "password": "pa55-value"},
     "settings": {"file": "<settings/>"},
+    "server": {"username": "bo@nowhere.invalid", "password": "55h-value"},
 }
 
 TRACE = 'echo "%s" >> "$TRACES/$JOB_BASE_NAME"'
@@ -27,6 +28,9 @@ PROGRAMS = {
     "bin/powershell": POWERSHELL,
     "bin/pwsh": POWERSHELL,
     "bin/dependency-check.sh": f"#!/bin/sh\n{TRACE % 'scanned'}\necho '<analysis/>' > dependency-check-report.xml\n",
+    **{f"bin/{name}": f"#!/bin/sh\n{TRACE % name}\n" for name in ("ansible-playbook", "ssh", "sftp")},
+    "bin/aws": f"#!/bin/sh\n{TRACE % 'aws $2'}\necho '{{}}'\n",
+    "bin/Xvfb": "#!/bin/sh\necho 7 >&3\nexec sleep 60\n",
     "bin/docker": f"""#!/bin/sh
         case $1 in
         exec) shift 3; exec "$@" ;;
@@ -247,6 +251,52 @@ CASES = {
     "BuildUser": plain("wrap([$class: 'BuildUser']) { PAUSE; echo env.BUILD_USER_ID }"),
     "TimestamperBuildWrapper": plain("wrap([$class: 'TimestamperBuildWrapper']) { PAUSE }"),
 }
+REMOTE = "remote: [name: 'far', host: 'nowhere.invalid', user: 'bo']"
+HOOK = '"$SITE/$JOB_BASE_NAME"'
+VAULT = "configuration: [vaultUrl: env.SITE, vaultCredentialId: 'token'], vaultSecrets: [[path: 'a', secretValues: []]]"
+NUNIT = '<test-run><test-case name="a" result="Passed"/></test-run>'
+SCAN = "echo 'a.c:1:1: warning: odd'; publishIssues issues: [scanForIssues(tool: gcc())]"
+CASES |= {
+    "VersionNumber": plain("echo VersionNumber('${BUILDS_ALL_TIME}')"),
+    "ansiblePlaybook": Case("ansiblePlaybook 'site.yml'"),
+    "awsIdentity": Case("awsIdentity()"),
+    "cfInvalidate": Case("cfInvalidate distribution: 'd', paths: ['/*']"),
+    "deploy": having("a.war", "a", f"deploy war: '*.war', adapters: [tomcat9(url: {HOOK}, credentialsId: 'login')]"),
+    "discordSend": Case(f"discordSend webhookURL: {HOOK}"),
+    "googlechatnotification": Case(f"googlechatnotification url: {HOOK}, message: 'a'"),
+    "mattermostSend": Case(f"mattermostSend endpoint: {HOOK}, message: 'a'"),
+    "mstest": having("a.trx", '<TestRun><UnitTestResult outcome="Passed"/></TestRun>', "mstest()"),
+    "nunit": having("n.xml", NUNIT, "nunit testResultsPattern: 'n.xml'"),
+    "office365ConnectorSend": Case(f"office365ConnectorSend webhookUrl: {HOOK}"),
+    "publishCoverage": cobertura("publishCoverage adapters: [coberturaAdapter('c.xml')]"),
+    "publishIssues": Case(SCAN),
+    "readCSV": Case("writeCSV file: 'a.csv', records: [[1, 2]]; echo readCSV(file: 'a.csv')[0][1]"),
+    "s3Copy": Case("s3Copy fromBucket: 'a', fromPath: 'b', toBucket: 'c', toPath: 'd'"),
+    "s3Delete": Case("s3Delete bucket: 'a', path: 'b'"),
+    "s3Download": Case("s3Download bucket: 'a', path: 'b', file: 'c'"),
+    "s3Upload": Case("s3Upload bucket: 'a', path: 'b', text: 'c'"),
+    "sshCommand": Case(f"sshCommand {REMOTE}, command: 'true'"),
+    "sshGet": Case(f"sshGet {REMOTE}, from: 'a', into: 'b'"),
+    "sshPublisher": having(
+        "a.txt", "a", "sshPublisher publishers: [[configName: 'server', transfers: [[sourceFiles: 'a.txt']]]]"
+    ),
+    "sshPut": Case(f"sshPut {REMOTE}, from: 'a', into: 'b'"),
+    "sshRemove": Case(f"sshRemove {REMOTE}, path: 'a'"),
+    "sshScript": having("a.sh", "true", f"sshScript {REMOTE}, script: 'a.sh'"),
+    "throttle": plain("throttle(['sweep']) { node { MARK } }", whole=True),
+    "touch": Case("touch 'a'; touch 'a'"),
+    "withFileParameter": Case("withFileParameter(name: 'F', allowNoFile: true) { MARK }"),
+    "withNPM": Case("withNPM(npmrcConfig: 'settings') { MARK }"),
+    "withVault": Case(f"withVault({VAULT}) {{ MARK }}"),
+    "xunit": having("n.xml", NUNIT, "xunit([NUnit3(pattern: 'n.xml')])"),
+    "xvfb": Case("xvfb { echo env.DISPLAY }"),
+    "xvnc": Case("xvnc { echo env.DISPLAY }"),
+    "VaultBuildWrapper": Case(f"wrap([$class: 'VaultBuildWrapper', {VAULT}]) {{ MARK }}"),
+    "XUnitPublisher": having("n.xml", NUNIT, "step([$class: 'XUnitPublisher', tools: [NUnit3(pattern: 'n.xml')]])"),
+    "Xvfb": Case("wrap([$class: 'Xvfb']) { MARK }"),
+    "Xvnc": Case("wrap([$class: 'Xvnc']) { MARK }"),
+}
+CASES["scanForIssues"], CASES["writeCSV"] = CASES["publishIssues"], CASES["readCSV"]
 CASES["ArtifactArchiver"] = CASES["step"]
 CASES["AnsiColorBuildWrapper"] = CASES["wrap"]
 

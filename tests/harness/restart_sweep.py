@@ -15,7 +15,7 @@ from .lab import SYSTEM_PATH, wait_for
 from .mail import MailServer
 from .peers import new_key
 from .pipelines import interpreters
-from .server import build_secret, manifest
+from .server import build_secret, manifest, team_manifest
 
 BATCH = 48  # with their downstream builds, they stay under a team's limit on running pipelines
 JOB = re.compile(r"sweep\d+")
@@ -76,6 +76,12 @@ class Site(BaseHTTPRequestHandler):
         self.server.posts.append(JOB.search(self.path + body)[0])
         self.do_GET()
 
+    def do_PUT(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"OK")
+
     def log_message(self, *_):
         pass
 
@@ -104,7 +110,10 @@ class Sweep:
             "slack": {"secret": f"{site}/hook"},
             "sonar": {"username": site, "password": "squ_value"},
         }
+        team = team_manifest("payments")
+        team["spec"]["pipelines"]["throttles"] = [{"name": "sweep", "maxTotal": 1000, "maxPerNode": 1000}]
         self.server.apply(
+            team,
             *(build_secret(name, **values) for name, values in credentials.items()),
             manifest("Library", "shared", "team-payments", spec={"url": self.repository.url}),
             manifest("Pipeline", "downstream", "team-payments", spec={"script": "echo 'down'"}),

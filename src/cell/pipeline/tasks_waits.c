@@ -83,6 +83,8 @@ static void tell_zone(VrTask *task)
         vr_task_answer(task, rules);
     else
         vr_task_fail(task, "%s", error->message);
+}
+
 /* The operator reads the log, and so must have all that was written before the request. */
 static void begin_console(VrTask *task)
 {

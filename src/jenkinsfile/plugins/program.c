@@ -38,6 +38,8 @@ VrValue vr_program_run(VrStepCall *step, const char *name, const char *command, 
 
 VrValue vr_program_need_sh(VrStepCall *step)
 {
+    if (!step->context.agent.handle)
+        return vr_abort(step->flow, "%s needs a node: give its stage an agent, or put it inside node { }", step->name);
     return step->context.agent.is_unix
                ? VR_NULL
                : vr_lack(step->flow, "Varroa has no %s on Windows; use a node with sh, or " VR_ADVICE_JENKINS_CELL,

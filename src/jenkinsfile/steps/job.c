@@ -122,7 +122,7 @@ static VrValue apply(VrFlow *flow, json_t *properties, const json_t *property)
     if (vr_symbol_is(property, "disableConcurrentBuilds"))
         vr_json_put_str(properties, "concurrency",
                         vr_json_bool(property, "abortPrevious") ? "abort" : "wait");
-    if (vr_symbol_is(property, "throttleJobProperty"))
+    if (vr_symbol_is(property, "throttleJobProperty") && properties_of(flow))
         vr_json_put(flow->properties, "throttle", json_deep_copy(property));
     if (vr_symbol_is(property, "disableResume"))
         vr_notify(flow, "disableResume", json_object());
