@@ -98,7 +98,7 @@ def run(directory, step, **handlers):
         ("qualityGates: [[threshold: '2', criticality: 'ERROR']]", "SUCCESS", True),
         (f"{GATE}, stopBuild: true", "FAILURE", False),
         ("qualityGates: [[threshold: 'many']]", "NOT_BUILT", False),
-        ("qualityGates: [[threshold: 1, type: 'NEW']]", "NOT_BUILT", False),
+        ("qualityGates: [[threshold: 1, type: 'NEW_MODIFIED']]", "NOT_BUILT", False),
     ],
 )
 def test_thresholds_are_read_as_jenkins_reads_them(tmp_path, more, result, went_on):
@@ -113,7 +113,7 @@ def test_thresholds_are_read_as_jenkins_reads_them(tmp_path, more, result, went_
         ("withMaven(options: [findbugsPublisher(unstableTotalHigh: '0')]) { }", "unstableTotalHigh"),
         ("withMaven(options: [jacocoPublisher(minimumLineCoverage: '80')]) { }", "minimumLineCoverage"),
         ("withMaven(options: [openTasksPublisher(failedTotalAll: '0')]) { }", "failedTotalAll"),
-        ("cobertura coberturaReportFile: 'ok.xml', lineCoverageTargets: '80, 60, 0'", "lineCoverageTargets"),
+        ("cobertura coberturaReportFile: 'ok.xml', lineCoverageTargets: '80, 60, low'", "lineCoverageTargets"),
         ("cobertura coberturaReportFile: 'ok.xml', lineCoverageTargets: '80, 0, 50,'", "lineCoverageTargets"),
     ],
 )

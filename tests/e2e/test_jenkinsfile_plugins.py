@@ -209,12 +209,12 @@ def test_coverage_files_are_kept_and_a_missing_report_fails_cobertura(tmp_path):
 @pytest.mark.parametrize(
     "step",
     [
-        "jacoco changeBuildStatus: true",
-        "cobertura coberturaReportFile: 'c', lineCoverageTargets: '80, 0, 50'",
+        "jacoco changeBuildStatus: true, exclusionPattern: '**/A.class'",
+        "cobertura coberturaReportFile: 'c', lineCoverageTargets: 'high'",
         "recordCoverage tools: [[parser: 'JACOCO']], qualityGates: [[threshold: 5]]",
         "httpRequest url: 'u', uploadFile: 'f'",
         "httpRequest url: 'u', validResponseCodes: '200,,x'",
-        "withAWS(role: 'r') { }",
+        "withAWS(samlAssertion: 's') { }",
     ],
 )
 def test_what_would_change_the_outcome_is_refused(tmp_path, step):

@@ -70,8 +70,8 @@ VrValue vr_ssh_run(VrStepCall *step, const VrSshServer *server, const VrSshComma
                     vr_exec_quote(flow, command->input ?: "/dev/null"));
     if (command->timeout_ms > 0)
         g_string_append_printf(script,
-                               " &\nssh=$!\n{ sleep %" PRId64 " >/dev/null 2>&1 & wait $! && kill $ssh && echo 'The "
-                               "command has passed its time limit'; } 2>/dev/null &\nwatch=$!\nwait $ssh\nstatus=$?\n"
+                               " &\nssh=$!\n{ sleep %" PRId64 " >/dev/null 2>&1 & wait $! && echo 'The command has passed "
+ "its time limit' && kill $ssh; } 2>/dev/null &\nwatch=$!\nwait $ssh\nstatus=$?\n"
                                "kill $watch 2>/dev/null\n(exit $status)",
                                (command->timeout_ms + VR_SECOND - 1) / VR_SECOND);
     if (command->may_fail)
