@@ -87,7 +87,6 @@ VrValue vr_class_named(const char *name);
 /* The class that a VARIABLE, or a chain of PROPERTY nodes, names. Or VR_MISSING. */
 VrValue vr_class_written(const VrSyntax *node);
 /* The dotted name of such a chain, or false. */
-bool vr_syntax_dotted(const VrSyntax *node, char *name, size_t size);
 const Class *vr_class_row(VrValue class); /* NULL for an exception class */
 const Method *vr_class_statics(VrValue class);
 VrValue vr_class_constant(VrGroovy *groovy, VrValue class, const char *name); /* or VR_MISSING */

@@ -304,7 +304,7 @@ static VrNameVerdict check_jenkins_member(VrInspection *inspection, const VrSynt
     class = is_member ? class_named_by(inspection->check, object->children[0]) : NULL;
     if (class && (g_str_has_suffix(class, ".Jenkins") || g_str_has_suffix(class, ".Hudson")))
         return need_member(inspection, member, property, "member of Jenkins.instance named", vr_jenkins_properties);
-    if (class && (g_strv_contains(vr_object_methods, member->text) || member->kind == VR_SYNTAX_PROPERTY ||
+    if (class && (g_strv_contains(vr_jenkins_methods, member->text) || member->kind == VR_SYNTAX_PROPERTY ||
                   vr_str_equal(member->text, "toString") || vr_str_equal(member->text, "equals")))
         return VR_NAME_KNOWN;
     bool is_raw = is_member && (vr_str_equal(object->text, "rawBuild") || vr_str_equal(object->text, "getRawBuild"));
@@ -361,7 +361,7 @@ static VrNameVerdict on_member(VrCheck *check, const VrSyntax *member, void *dat
                    ? VR_NAME_KNOWN
                    : need_member(inspection, member, property, "member of currentBuild named",
                                  vr_current_build_properties);
-    if (is_earlier_build(object) && !g_strv_contains(vr_object_methods, member->text))
+    if (is_earlier_build(object) && !g_strv_contains(vr_jenkins_methods, member->text))
         return need_member(inspection, member, property, "member of an earlier build named",
                            vr_run_properties);
     if (!is_method && inspection->starts_builds && vr_str_equal(property, "buildVariables"))
@@ -463,7 +463,7 @@ void vr_inspect_tree(VrInspection *inspection, VrSyntaxTree *tree)
     g_autoptr(GPtrArray) all_methods = g_ptr_array_new();
     for (const char *const *name = methods; *name; name++)
         g_ptr_array_add(all_methods, (char *)*name);
-    for (const char *const *name = vr_object_methods; *name; name++)
+    for (const char *const *name = vr_jenkins_methods; *name; name++)
         g_ptr_array_add(all_methods, (char *)*name);
     g_ptr_array_add(all_methods, NULL);
     const VrCheckHost host = {on_function,

@@ -21,9 +21,11 @@ def shown(word):
     flag, _, path = word.rpartition("=")
     return flag + "<" + open(path.lstrip("@")).read() + ">" if "/private-" in path else word.replace(os.getcwd(), ".")
 print(json.dumps([os.environ.get("AWS_ACCESS_KEY_ID"), *map(shown, words)]), file=open(os.environ["CALLS"], "a"))
-print(json.dumps({"Account": "42", "Credentials": {"AccessKeyId": "ROLE", "SecretAccessKey": "r0le-key", "SessionToken": "r0le-token"}}))
+keys = {"AccessKeyId": "ROLE", "SecretAccessKey": "r0le-key", "SessionToken": "r0le-token"}
+print(json.dumps({"Account": "42", "Credentials": keys}))
 """
-AWS = "--output --role-arn --role-session-name --duration-seconds --no-progress --recursive --acl --exclude --include --metadata"
+AWS = "--output --role-arn --role-session-name --duration-seconds --no-progress --recursive"
+AWS += " --acl --exclude --include --metadata"
 ANSIBLE = "--inventory --limit --become --become-user --user --private-key --extra-vars --vault-password-file --diff"
 
 

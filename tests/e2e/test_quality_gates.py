@@ -39,14 +39,14 @@ def test_only_a_warning_that_the_last_good_build_lacked_is_new(runner):
 
 def cobertura(covered):
     lines = "".join(f'<line number="{n}" hits="{int(n < covered)}"/>' for n in range(10))
-    return f'<coverage><package name="p"><class name="C" filename="c"><lines>{lines}</lines></class></package></coverage>'
+    return f'<coverage><package name="p"><class name="C" filename="c">{lines}</class></package></coverage>'
 
 
 JACOCO = """<report name="r"><package name="p"><class name="p/C"><method name="m" desc="()V">
   <counter type="BRANCH" missed="3" covered="1"/></method></class>
   <sourcefile name="C.java"><line nr="1" mi="0" ci="2"/><line nr="2" mi="1" ci="0"/></sourcefile></package></report>"""
 NUNIT = """<test-run><test-suite><test-case fullname="T.a" result="Passed"/><test-case fullname="T.b" result="Skipped"/>
-  <test-case fullname="T.c" result="Failed"><failure><message>no</message></failure></test-case></test-suite></test-run>"""
+  <test-case fullname="T.c" result="Failed"/></test-suite></test-run>"""
 VERDICTS = {
     "recordCoverage tools: [[parser: 'COBERTURA']], qualityGates: [[metric: 'LINE', threshold: 80]]": "SUCCESS",
     "recordCoverage tools: [[parser: 'COBERTURA']], qualityGates: [[metric: 'LINE', threshold: 80.1]]": "UNSTABLE",
@@ -64,7 +64,7 @@ VERDICTS = {
     "xunit tools: [NUnit3(pattern: 'n.xml')], thresholds: [failed(unstableThreshold: '0')]": "UNSTABLE",
     "xunit tools: [NUnit3(pattern: 'n.xml')], thresholds: [failed(failureThreshold: '1')]": "SUCCESS",
     "xunit tools: [NUnit3(pattern: 'n.xml')], thresholds: [failed(failureNewThreshold: '0')]": "FAILURE",
-    "xunit tools: [NUnit3(pattern: 'n.xml')], thresholdMode: 2, thresholds: [passed(unstableThreshold: '34')]": "UNSTABLE",
+    "xunit tools: [NUnit3('n.xml')], thresholdMode: 2, thresholds: [passed(unstableThreshold: '34')]": "UNSTABLE",
     "xunit([CTest(pattern: 'n.xml')])": "FAILURE",
     "xunit([CTest(pattern: 'none.xml')])": "FAILURE",
     "xunit([CTest(pattern: 'none.xml', skipNoTestFiles: true)])": "SUCCESS",

@@ -266,6 +266,7 @@ CASES |= {
     "googlechatnotification": Case(f"googlechatnotification url: {HOOK}, message: 'a'"),
     "mattermostSend": Case(f"mattermostSend endpoint: {HOOK}, message: 'a'"),
     "mstest": having("a.trx", '<TestRun><UnitTestResult outcome="Passed"/></TestRun>', "mstest()"),
+    "nodesByLabel": plain("nodesByLabel(label: 'none')"),
     "nunit": having("n.xml", NUNIT, "nunit testResultsPattern: 'n.xml'"),
     "office365ConnectorSend": Case(f"office365ConnectorSend webhookUrl: {HOOK}"),
     "publishCoverage": cobertura("publishCoverage adapters: [coberturaAdapter('c.xml')]"),

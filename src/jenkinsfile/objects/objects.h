@@ -5,7 +5,7 @@
 #include "jenkinsfile/flow.h"
 
 /* NULL-terminated: the properties of a build and of Jenkins.instance, and the methods of all these objects. */
-extern const char *const vr_run_properties[], *const vr_jenkins_properties[], *const vr_object_methods[];
+extern const char *const vr_run_properties[], *const vr_jenkins_properties[], *const vr_jenkins_methods[];
 
 /* runs.c. A build of the current job. */
 VrValue vr_raw_build(VrFlow *flow, int64_t number);

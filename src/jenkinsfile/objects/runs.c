@@ -13,7 +13,7 @@ const char *const vr_run_properties[] = {
     "timeInMillis", NULL,
 };
 const char *const vr_jenkins_properties[] = {"rootUrl", "itemByFullName", "item", NULL};
-const char *const vr_object_methods[] = {
+const char *const vr_jenkins_methods[] = {
     "combine", "doKill", "doStop", "doTerm", "getAction", "getBuildByNumber", "getBuilds", "getCause", "getErrorDetails",
     "getExecutor", "getFailedTests", "getItem", "getItemByFullName", "getLastBuild", "getLastCompletedBuild",
     "getLastFailedBuild", "getLastSuccessfulBuild", "getLog", "getNextBuild", "getPreviousBuildInProgress",

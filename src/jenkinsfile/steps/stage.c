@@ -29,7 +29,7 @@ static void announce(VrFlow *flow, const VrFlowStage *stage, const char *name, S
 
 static VrValue enclose(VrFlow *flow, VrContext context, const char *name, Showing showing, VrBody body)
 {
-    VrFlowStage stage = {.parent = context.stage, .number = showing ? ++flow->stage_count : 0};
+    VrFlowStage stage = {.parent = context.stage, .name = name, .number = showing ? ++flow->stage_count : 0};
     context.stage = &stage;
     if (showing)
         announce(flow, &stage, name, showing, VR_RESULT_UNSET);

@@ -198,6 +198,9 @@ json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant, bool
             (!only_protected || vr_object_is_protected(libraries->pdata[i])))
             json_array_append_new(names, json_string(vr_object_name(libraries->pdata[i])));
     }
+    /* Last, so that a team's own variables win. */
+    if (op->step_library)
+        json_array_append_new(names, json_string(VR_STEP_LIBRARY));
     return names;
 }
 

@@ -7,6 +7,8 @@
 
 static const json_t *find(const VrOperator *op, const char *team_name, const char *name, GError **error)
 {
+    if (op->step_library && vr_str_equal(name, VR_STEP_LIBRARY))
+        return op->step_library;
     g_autofree char *plain = vr_library_object_name(name);
     const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, team_name);
     const json_t *library =

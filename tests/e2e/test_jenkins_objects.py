@@ -1,0 +1,88 @@
+"""currentBuild.rawBuild, Jenkins.instance and their like, and the steps that an admin's library supplies."""
+from harness.git import GitDaemon
+from harness.interpreter import Cell
+from harness.pipelines import await_input, run, said, submit
+from harness.server import manifest
+
+
+def test_results_and_causes_are_jenkins_objects(tmp_path):
+    cell = Cell(tmp_path).run(
+        """import hudson.model.Result
+        import org.jenkinsci.plugins.pipeline.modeldefinition.Utils
+        echo '> ' + hudson.model.Result.SUCCESS.toString()
+        unstable 'odd'
+        def result = currentBuild.rawBuild.result
+        echo "> ${result.isWorseThan(Result.SUCCESS)} ${result.isBetterOrEqualTo(Result.fromString('success'))}"
+        echo "> ${currentBuild.result == Result.UNSTABLE} ${result in [Result.UNSTABLE]} ${result.ordinal}"
+        def raw = currentBuild.getRawBuild()
+        echo "> ${raw.getCause(hudson.model.Cause$UserIdCause).userId} ${raw.getCause(Cause.UpstreamCause.class)}"
+        echo "> ${raw.causes[0] instanceof Cause.UserIdCause} ${raw.causes*.shortDescription}"
+        stage('unneeded') { Utils.markStageSkippedForConditional('unneeded') }
+        raw.executor.interrupt(Result.NOT_BUILT, new CauseOfInterruption.UserInterruption('bot'))
+        echo '> not reached'"""
+    )
+    assert cell.said == ["SUCCESS", "true false", "true true 1", "ana null", "true [Started by user ana]"], cell.log
+    assert (cell.result, cell.reason, cell.stages) == ("NOT_BUILT", "Aborted by bot", {"unneeded": "skipped"})
+
+
+def test_a_build_reads_its_log_and_tests_and_stops_an_older_one(server):
+    server.add_inbound_runner("box", "--labels", "linux")
+    server.apply(manifest("Pipeline", "theirs", "team-search", spec={"script": "echo 'a'"}))
+    server.apply(manifest("Pipeline", "ours", "team-payments", spec={"script": "echo 'a'"}))
+    run(server, "error 'first'", code=1)
+    older, other_job = submit(server, "input 'go'"), submit(server, "input 'go'", job="other")
+    await_input(server, older)
+    done = run(
+        server,
+        """import hudson.tasks.test.AbstractTestResultAction
+        def raw = currentBuild.rawBuild
+        echo "> ${raw.getAction(AbstractTestResultAction.class)} ${nodesByLabel('linux')} ${nodesByLabel('mac')}"
+        node {
+          sh 'echo "<testcase classname=\\\\"a.B\\\\" name=\\\\"c\\\\"><failure message=\\\\"no\\\\"/></testcase>" | tee t.xml'
+          echo "> ${raw.getLog(1)[0].endsWith('</testcase>')}"
+          junit 't.xml'
+        }
+        def tests = raw.getAction(AbstractTestResultAction.class)
+        echo "> ${tests.failCount}/${tests.totalCount} ${tests.failedTests*.fullName} ${tests.failedTests*.errorDetails}"
+        def jenkins = Jenkins.instance
+        echo "> ${jenkins.getItemByFullName('search/theirs')} ${jenkins.getItemByFullName('ours').builds}"
+        def builds = Jenkins.get().getItemByFullName(env.JOB_NAME).builds
+        echo "> ${builds*.building} ${builds*.result} ${currentBuild.previousBuild.rawBuild.result}"
+        raw.previousBuildInProgress.doStop()""",
+        code=1,
+    )
+    assert said(done.stdout) == [
+        "null [payments-box] []",
+        "true",
+        "1/1 [a.B.c] [no]",
+        "null []",
+        "[true, true, false] [UNSTABLE, null, FAILURE] FAILURE",
+    ]
+    assert server.finish(older)["result"] == "ABORTED" and not server.run_state(other_job).get("result")
+
+
+STEPS = {
+    "vars/banner.groovy": """def call(Map given, Closure body) { echo "> in $given.text"; body(); echo '> out' }""",
+    "vars/ircNotify.groovy": """def call(String text) { echo "> irc $text" }""",
+    "vars/SloccountPublisher.groovy": """def call(Map given) { echo "> counted $given.pattern" }""",
+    "vars/MaskWrapper.groovy": """def call(Map given, Closure body) { withEnv(['MASKED=yes'], body) }""",
+}
+
+
+def test_an_admins_library_supplies_steps_options_and_wrappers(lab, serve):
+    server = serve("--step-library", GitDaemon(lab).add("steps", STEPS).url)
+    done = run(
+        server,
+        """pipeline {
+          agent none
+          options { banner(text: 'pipeline') }
+          stages { stage('a') {
+            options { banner text: 'stage' }
+            steps { wrap([$class: 'MaskWrapper']) { echo "> $MASKED" } }
+          } }
+          post { always { ircNotify 'done'; step([$class: 'hudson.SloccountPublisher', pattern: '*.sc']) } }
+        }""",
+    )
+    assert said(done.stdout) == ["in pipeline", "in stage", "yes", "out", "irc done", "counted *.sc", "out"]
+    refused = run(server, "step([$class: 'Other'])", code=1)
+    assert refused.run["result"] == "NOT_BUILT"
