@@ -107,6 +107,9 @@ bool vr_libraries_fetch(VrSession *session, const json_t *asked, json_t *librari
     json_array_foreach (json_object_get(list, "items"), index, item)
         json_object_set_new(defined, vr_json_text(item, "metadata.name"),
                             json_boolean(vr_json_bool(item, "spec.implicit")));
+    json_auto_t *info = vr_api_call(session->api, "GET", "/api/v1/info", NULL, NULL);
+    if (vr_json_str(info, "stepLibrary"))
+        json_object_set_new(defined, vr_json_str(info, "stepLibrary"), json_true());
 
     const char *name;
     /* The step may bring a library of its own, with a retriever. */

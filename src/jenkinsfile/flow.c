@@ -50,6 +50,11 @@ void vr_say_text(VrFlow *flow, const char *text, size_t length)
          each = each->parent)
         each->spoke_at = flow->now;
     g_autofree char *valid = g_utf8_make_valid(text, (gssize)MIN(length, MAX_LINE));
+    /* Only its first line, or a secret of several lines would no longer be recognised. */
+    if (flow->branch && flow->branch->context.has_timestamps && !g_str_has_prefix(text, "[Pipeline] ")) {
+        g_autofree char *time = vr_time_format_precise(flow->now);
+        g_string_append_printf(flow->log, "[%s] ", time);
+    }
     g_string_append(flow->log, valid);
     g_string_append(flow->log, length > MAX_LINE ? " [the rest of this message is left out]\n" : "\n");
 }

@@ -67,6 +67,7 @@ typedef struct {
     VrFlowStage *stage;
     const VrDeadline *deadline;
     const VrPodTemplate *pod;
+    bool has_timestamps;
     VrValue throttles; /* the categories that limit its node blocks */
     VrResult foreseen; /* in "post": what the result will be, once the error has unwound */
 } VrContext;

@@ -119,13 +119,15 @@ static const char *next_line(const char *line)
 }
 
 /* Adds the lines from @at that belong to the message, and gives the first that does not. */
-static const char *read_following(const char *at, MessagePlace place, const char *branch, GString *message)
+static const char *read_following(const char *at, MessagePlace place, GString *message)
 {
     bool is_below_caret = false;
     const char *first = at;
     for (int count = 0; place != MESSAGE_IN_LINE && *at && count < MAX_FOLLOWING_LINES; count++) {
         g_autofree char *whole = g_strndup(at, MIN(strcspn(at, "\n"), MAX_LINE_BYTES));
-        char *line = whole + (g_str_has_prefix(whole, branch) ? strlen(branch) : 0);
+        char *line = whole;
+        while (*line == '[' && strstr(line, "] ") && !g_str_has_prefix(line, "[WARNING]") && !g_str_has_prefix(line, "[ERROR]"))
+            line = strstr(line, "] ") + 2;
         if (place == MESSAGE_INDENTED && (*line != ' ' || !*g_strstrip(line)))
             return at;
         at = next_line(at);
@@ -180,10 +182,8 @@ static const char *read_line(const Scan *scan, const char *at, GString *line)
         g_autoptr(GMatchInfo) match = NULL;
         if (!strstr(line->str, form->hint) || !g_regex_match(scan->expressions->pdata[i], line->str, 0, &match))
             continue;
-        const char *bracket = *line->str == '[' ? strstr(line->str, "] ") : NULL;
-        g_autofree char *branch = g_strndup(line->str, bracket ? (size_t)(bracket + 2 - line->str) : 0);
         g_autoptr(GString) more = g_string_new(NULL);
-        const char *end = read_following(next, form->place, branch, more);
+        const char *end = read_following(next, form->place, more);
         if (scan->sink) {
             list_finding(scan, form, match, more->str);
         } else {

@@ -6,10 +6,10 @@ from test_lint import lint
 
 JENKINSFILE = """pipeline {
   agent any
-  options { timestamps() }
+  options { preserveStashes() }
   stages {
     stage('a') { steps {
-      timestamps { archiveArtifacts artifacts: '*', allowEmptyArchive: true, fingerprint: true }
+      withGradle { archiveArtifacts artifacts: '*', allowEmptyArchive: true, fingerprint: true }
       archiveArtifacts artifacts: '*', allowEmptyArchive: true, fingerprint: true
       script { def computed = [testResults: '*', allowEmptyResults: true, checksName: 'a']; junit computed }
     } }
@@ -21,7 +21,7 @@ REASON = r" is ignored, because \w+ \w+"
 def test_lint_says_each_ignored_thing_once_with_its_reason(tmp_path):
     done = lint(tmp_path, JENKINSFILE)
     said = re.findall(r"^Jenkinsfile:(\d+):\d+: warning: (.*)" + REASON, done.stdout, re.M)
-    assert (done.returncode, said) == (0, [("3", "timestamps"), ("6", '"fingerprint" of archiveArtifacts')])
+    assert (done.returncode, said) == (0, [("3", "preserveStashes"), ("6", "withGradle"), ("6", '"fingerprint" of archiveArtifacts')])
 
 
 def test_so_does_the_log_and_also_of_what_is_computed(tmp_path):
@@ -29,7 +29,7 @@ def test_so_does_the_log_and_also_of_what_is_computed(tmp_path):
     said = re.findall(r"^Note: (.*)" + REASON, cell.log, re.M)
     assert (cell.result, said) == (
         "SUCCESS",
-        ["timestamps", '"fingerprint" of archiveArtifacts', '"checksName" of junit'],
+        ["preserveStashes", "withGradle", '"fingerprint" of archiveArtifacts', '"checksName" of junit'],
     )
 
 

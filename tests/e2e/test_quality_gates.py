@@ -1,4 +1,6 @@
 """Warnings, other frameworks' tests and coverage, judged by a real server, with the real gcc."""
+import re
+
 import pytest
 
 from harness.pipelines import run, said
@@ -94,3 +96,13 @@ def test_coverage_may_not_fall_and_versions_count_on(runner):
     assert said(run(runner, text, files={"cobertura.xml": cobertura(8)}).stdout) == ["v001.0"]
     done = run(runner, text, files={"cobertura.xml": cobertura(7)}, code=1)
     assert said(done.stdout)[0].startswith("v002.") and "changed by -10.00%" in done.run["reason"]
+
+
+def test_lines_get_times_and_are_still_read(runner):
+    done = run(
+        runner,
+        """node { timestamps { sh 'printf "a.c:1:1: %s: odd" warning'; echo 'said' }
+          echo 'bare'; echo "> ${recordIssues(tool: gcc())[0].totalSize}" }""",
+    )
+    timed = re.findall(r"^\[\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z\] ([^+].*)", done.stdout, re.M)
+    assert timed == ["a.c:1:1: warning: odd", "said"] and "bare" in done.lines and said(done.stdout) == ["1"]

@@ -42,7 +42,7 @@ static const char *const warnings[][3] = {
     {"errorProne", "[ERROR] /ws/A.java:[4,9] [DeadException] made\nA.java:2: warning: [unchecked] x\n", "E|A.java|4|DeadException|made;"},
     {"javaDoc", "[WARNING] /ws/A.java:4: warning: no @param\n", "N|A.java|4||no @param;"},
     {"kotlin", "w: file:///ws/A.kt:3:9 Unused\ne: /ws/B.kt: (1, 2): Wrong\n", "N|A.kt|3||Unused;E|B.kt|1||Wrong;"},
-    {"cmake", "[b] CMake Warning (dev) at CMakeLists.txt:3 (message):\n[b]   first\n[b]   second\n[b] \nCMake Error: no source\n",
+    {"cmake", "[b] CMake Warning (dev) at CMakeLists.txt:3 (message):\n[b] [10:02]   first\n[b]   second\n[b] \nCMake Error: no source\n",
      "N|CMakeLists.txt|3|(message)|first second;E||0||no source;"},
     {"eclipse", "----------\n1. WARNING in /ws/A.java (at line 3)\n\timport a.B;\n\t       ^^^\nThe import is never used\n----------\n",
      "N|A.java|3||The import is never used;"},

@@ -55,7 +55,7 @@
  *              The request's "environment" is for the docker command, as in "exec"
  *   release    {"node"}   also ends what its commands left running
  *   exec       {"node", "shell": "sh"|"bat"|"powershell"|"pwsh", "script", "directory", "capture"?,
- *               "quiet"?, "environment": {NAME: text or null}} -> {"status", "output"?}
+ *               "quiet"?, "timestamps"?, "environment": {NAME: text or null}} -> {"status", "output"?}
  *              The environment has only what differs from the node's. With "capture", standard output is
  *              returned, not logged. With "quiet" there is no trace, and both streams are returned.
  *              Captured output with a NUL comes as "bytes". The directory is made if it is missing

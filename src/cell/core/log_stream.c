@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "varroa/base/clock.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 
@@ -12,7 +13,7 @@ struct VrLogStream {
     VrMasker *masker; /* NULL for text that is masked already */
     char *prefix;     /* NULL outside a branch */
     GByteArray *held;
-    bool mid_line, is_sole;
+    bool mid_line, is_sole, has_times;
 };
 
 static VrLogStream *stream_new(VrBuildLog *log, const char *branch, VrMasker *masker)
@@ -37,23 +38,30 @@ VrLogStream *vr_log_stream_new_sole(VrBuildLog *log)
     return stream;
 }
 
+void vr_log_stream_add_times(VrLogStream *stream)
+{
+    stream->has_times = true;
+}
+
 static void pass_on(VrLogStream *stream)
 {
     GByteArray *held = stream->held;
-    if (!stream->prefix) {
+    if (!stream->prefix && !stream->has_times) {
         stream->mid_line = held->len > 0 ? held->data[held->len - 1] != '\n' : stream->mid_line;
         vr_build_log_write(stream->log, held);
         g_byte_array_set_size(held, 0);
         return;
     }
     g_autoptr(GByteArray) lines = g_byte_array_new();
+    g_autofree char *time = stream->has_times ? vr_time_format_precise(vr_wall_ms()) : NULL;
+    g_autofree char *prefix = g_strconcat(stream->prefix ?: "", time ? "[" : NULL, time, "] ", NULL);
     guint start = 0;
     while (start < held->len) {
         const guint8 *newline = memchr(held->data + start, '\n', held->len - start);
         guint end = newline ? (guint)(newline - held->data) : held->len;
         if (!newline && end - start < MAX_HELD_BYTES)
             break;
-        g_byte_array_append(lines, (const guint8 *)stream->prefix, (guint)strlen(stream->prefix));
+        g_byte_array_append(lines, (const guint8 *)prefix, (guint)strlen(prefix));
         g_byte_array_append(g_byte_array_append(lines, held->data + start, end - start), (const guint8 *)"\n",
                             1);
         start = end + (newline != NULL);

@@ -10,6 +10,8 @@ typedef struct VrLogStream VrLogStream;
 VrLogStream *vr_log_stream_new(VrBuildLog *log, const char *branch);
 /* For the only step of a run. The log's own state then says where its output had got to. */
 VrLogStream *vr_log_stream_new_sole(VrBuildLog *log);
+/* From now on each line is written whole, with the time at which it came. */
+void vr_log_stream_add_times(VrLogStream *stream);
 void vr_log_stream_write(VrLogStream *stream, const char *bytes, size_t length);
 /* Frees it. Unless the output is @whole, it may have been cut in the middle of a secret, so what could be one
  * is dropped. Accepts NULL. */

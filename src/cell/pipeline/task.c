@@ -372,7 +372,10 @@ char *vr_request_branch(const char *id)
 
 static char *digest_of(const json_t *request)
 {
-    g_autofree char *text = vr_json_dump(request, JSON_COMPACT | JSON_SORT_KEYS);
+    /* It only shapes the log, so it need not be the same in a replay. */
+    json_auto_t *essence = json_copy((json_t *)request);
+    json_object_del(essence, "timestamps");
+    g_autofree char *text = vr_json_dump(essence, JSON_COMPACT | JSON_SORT_KEYS);
     char *digest = vr_sha256_hex(text);
     digest[16] = '\0';
     return digest;

@@ -325,6 +325,8 @@ static void prepare(VrTask *task)
     };
     Exec *exec = g_new0(Exec, 1);
     exec->stream = vr_log_stream_new(task->pipeline->log, vr_json_str(task->request, "branch"));
+    if (vr_json_bool(task->request, "timestamps"))
+        vr_log_stream_add_times(exec->stream);
     exec->offset = vr_log_stream_resume(exec->stream, task->saved);
     vr_task_set_state(task, exec, exec_free);
     task->step = vr_step_runner_new(task->retry, false, &handlers, task);

@@ -65,7 +65,8 @@ static bool may_have_libraries(VrSession *session)
         return true;
     g_autofree char *path = vr_kind_path(&vr_kind_library, namespace, NULL);
     json_auto_t *list = vr_api_call(session->api, "GET", path, NULL, NULL);
-    return !list || json_array_size(json_object_get(list, "items")) > 0;
+    json_auto_t *info = vr_api_call(session->api, "GET", "/api/v1/info", NULL, NULL);
+    return !list || json_array_size(json_object_get(list, "items")) > 0 || vr_json_str(info, "stepLibrary");
 }
 
 bool vr_run_request_check_script(VrSession *session, const json_t *request, GError **error)

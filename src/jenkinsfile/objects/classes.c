@@ -131,8 +131,6 @@ static VrValue name_get(VrGroovy *groovy, void *self, const char *property)
     VrFlow *flow = vr_groovy_data(groovy);
     if (!property)
         return VR_MISSING;
-    if (vr_str_equal(property, "class"))
-        return name_value(flow, self);
     if (g_str_has_suffix(self, ".Result") && vr_flow_parse_result(property))
         return vr_result_value(flow, vr_flow_parse_result(property));
     if (is_jenkins(self) && g_strv_contains((const char *[]){"instance", "instanceOrNull", "activeInstance", NULL}, property))

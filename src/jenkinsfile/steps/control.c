@@ -287,7 +287,12 @@ static VrValue run_delegate(VrStepCall *step)
     return symbol->run ? symbol->run(step) : vr_step_body(step);
 }
 
-#define NO_TIMES "a log has no time on each line"
+static VrValue run_timestamps(VrStepCall *step)
+{
+    step->context.has_timestamps = true;
+    return vr_step_body(step);
+}
+
 #define WRAPS (VR_TAKES_BODY | VR_IS_OPTION)
 
 static const VrSymbol steps[] = {
@@ -306,7 +311,7 @@ static const VrSymbol steps[] = {
     {"withEnv", "overrides!:texts", WRAPS, run_with_env, check_with_env},
     {"script", "", VR_TAKES_BODY},
     {"ansiColor", "colorMapName", WRAPS, run_ansi_color},
-    {"timestamps", "", WRAPS, .ignored = NO_TIMES},
+    {"timestamps", "", WRAPS, run_timestamps},
     {"step", "delegate!:builder", VR_NEEDS_NODE, run_delegate},
     {"wrap", "delegate!:wrapper", VR_TAKES_BODY, run_delegate},
     {0},
@@ -322,7 +327,7 @@ static const VrSymbol conditions[] = {
 static const VrSymbol wrappers[] = {
     {"AnsiColorBuildWrapper", "colorMapName", 0, run_ansi_color,
      VR_IGNORES({"defaultFg defaultBg", "a log has the colors of whatever shows it"})},
-    {"TimestamperBuildWrapper", "", .ignored = NO_TIMES},
+    {"TimestamperBuildWrapper", "", 0, run_timestamps},
     {0},
 };
 

@@ -4,8 +4,8 @@
 
 static json_t *request_for(VrFlow *flow, const VrContext *context, const char *shell, const char *script)
 {
-    return json_pack("{ss ss ss ss so}", "node", context->agent.commands, "shell", shell, "script", script,
-                     "directory", context->directory, "environment", vr_env_changes(flow, context));
+    return json_pack("{ss ss ss ss so so*}", "node", context->agent.commands, "shell", shell, "script", script,
+                     "directory", context->directory, "environment", vr_env_changes(flow, context), "timestamps", context->has_timestamps ? json_true() : NULL);
 }
 
 json_t *vr_exec_request(VrFlow *flow, const VrContext *context, const char *script)

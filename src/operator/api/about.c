@@ -4,6 +4,7 @@
 #include "openapi.h"
 #include "operator/fleet/fleet.h"
 #include "routes.h"
+#include "varroa/model/library.h"
 #include "varroa/base/text.h"
 #include "varroa/model/gitlab.h"
 
@@ -52,6 +53,7 @@ static bool handle_info(VrCall *call, GError **error)
                   vr_principal_role_name(&call->principal), "tenant", call->principal.team, "namespace",
                   namespace, "url", call->op->public_url, "caFingerprint", call->op->fingerprint, "door",
                   choose_door(call->op, doors, json_array_size(hellos) > 0), "doors", doors);
+    vr_json_put_str(info, "stepLibrary", call->op->step_library ? VR_STEP_LIBRARY : NULL);
     vr_call_reply(call, 200, info);
     return true;
 }

@@ -353,6 +353,7 @@ static const Member members[] = {
     {"Info", "role", "string", ALWAYS},
     {"Info", "tenant", "string"},
     {"Info", "namespace", "string"},
+    {"Info", "stepLibrary", "string", 0, "The name of the library that every team loads, if there is one."},
     {"Info", "door", "Door", ALWAYS, "The one that launch commands name."},
     {"Info", "doors", "Door", ALWAYS | LIST},
     {"Door", "url", "string", 0, "Without it, the address by which the server was reached."},

@@ -4,6 +4,7 @@
 #include "protection.h"
 #include "script_checks.h"
 #include "triggers.h"
+#include "varroa/model/library.h"
 #include "varroa/base/text.h"
 #include "varroa/model/protection.h"
 

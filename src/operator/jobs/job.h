@@ -89,7 +89,6 @@ const json_t *vr_definition_find_written(const VrOperator *op, const VrTenant *t
                                          char **ref, GError **error);
 /* Their names. A protected run gets @only_protected ones, so that no developer can add to it or stop it. */
 json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant, bool only_protected);
-#define VR_STEP_LIBRARY "server-steps" /* the name of the admin's, which every team has */
 /* Anyone in the team may read these, so a password's default is left out. Caller owns. */
 json_t *vr_parameters_shown(const json_t *declared);
 VrTenant *vr_definition_tenant(const VrOperator *op, const json_t *object); /* or NULL */

@@ -6,7 +6,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/label_expr.h"
 
-#define MAX_WANTS 64
+#define MAX_WANTS 16
 #define MAX_SLOTS 1000
 
 static const char *resource_of(const VrStepRequest *step_request)
