@@ -175,7 +175,7 @@ static bool add_operator(VrAssembly *assembly, GError **error)
                                            .has_door = vr_settings_has_role(settings, &vr_role_door),
                                            .destinations = settings->destinations,
                                            .smtp = settings->smtp,
- .step_library = settings->step_library,
+                                           .step_library = settings->step_library,
                                            .objects = settings->objects,
                                            .kubeconfig = settings->kubeconfig,
                                            .team_bindings = settings->team_bindings,

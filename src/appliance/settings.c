@@ -5,10 +5,10 @@
 #include "varroa/base/file.h"
 #include "varroa/base/smtp.h"
 #include "varroa/base/text.h"
-#include "varroa/model/pipeline.h"
 #include "varroa/checkout/proxy.h"
 #include "varroa/model/destination.h"
 #include "varroa/model/names.h"
+#include "varroa/model/pipeline.h"
 #include "varroa/model/quantity.h"
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -109,8 +109,10 @@ static bool read_step_library(VrSettings *settings, VrArgs *args, GError **error
     if (!vr_args_has(args, "step-library"))
         return true;
     const char *given = vr_args_get(args, "step-library"), *mark = strchrnul(given, '#');
-    settings->step_library = json_pack("{ss% ss*}", "url", given, (size_t)(mark - given), "ref", *mark ? mark + 1 : NULL);
-    json_auto_t *manifest = json_pack("{s{ss ss} sO*}", "metadata", "name", "any", "namespace", "any", "spec", settings->step_library);
+    settings->step_library =
+        json_pack("{ss% ss*}", "url", given, (size_t)(mark - given), "ref", *mark ? mark + 1 : NULL);
+    json_auto_t *manifest = json_pack("{s{ss ss} sO*}", "metadata", "name", "any", "namespace", "any", "spec",
+                                      settings->step_library);
     g_autoptr(GError) fault = NULL;
     json_auto_t *checked = vr_kind_admit(&vr_kind_library, manifest, NULL, &fault);
     return checked || vr_fail(error, VR_ERROR_USAGE, "--step-library: %s", fault->message);
@@ -192,8 +194,8 @@ static bool read_operator_flags(VrSettings *settings, VrArgs *args, GError **err
             args,
             (const char *[]){"server", "token-file", "ca-file", "ca-fingerprint", "advertise-url", NULL},
             "is for roles apart from the operator; name them with --role, or remove it", error) ||
-        !read_limits(&settings->limits, args, error) || !read_smtp(settings, args, error) || !read_step_library(settings, args, error) ||
-        !read_objects_home(settings, args, error))
+        !read_limits(&settings->limits, args, error) || !read_smtp(settings, args, error) ||
+        !read_step_library(settings, args, error) || !read_objects_home(settings, args, error))
         return false;
     settings->destinations =
         vr_destination_policy_new(vr_args_has(args, "allow-loopback"), vr_args_all(args, "allow-destination"),
@@ -209,8 +211,8 @@ static bool read_apart_flags(VrSettings *settings, VrArgs *args, GError **error)
     if (!refuse_flags(args,
                       (const char *[]){"objects", "team-binding", "heartbeat", "max-log", "keep-for",
                                        "keep-runs", "allow-loopback", "allow-destination", "deny-destination",
-                                       "smtp", "smtp-from", "smtp-login-file", "step-library", "token-dir", "team-storage",
-                                       NULL},
+                                       "smtp", "smtp-from", "smtp-login-file", "step-library", "token-dir",
+                                       "team-storage", NULL},
                       "is the operator's setting, which passes it on to the other roles", error) ||
         !vr_args_require(args, "server", error) || !vr_args_require(args, "token-file", error))
         return false;

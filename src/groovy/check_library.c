@@ -185,7 +185,9 @@ void vr_check_new(VrCheck *check, const VrSyntax *node)
             complain(check, node, NULL, "%s cannot be made with \"new\"", node->class->name);
         return;
     }
-    if (is_hosts_class(check, node->type) && is_listed(check->host->constructors, strrchr(node->type, '.') ? strrchr(node->type, '.') + 1 : node->type))
+    if (is_hosts_class(check, node->type) &&
+        is_listed(check->host->constructors,
+                  strrchr(node->type, '.') ? strrchr(node->type, '.') + 1 : node->type))
         return;
     VrValue class = vr_class_named(node->type);
     if (is_missing(class) && !vr_check_is_awaited(check, node->type))

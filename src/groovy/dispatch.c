@@ -143,7 +143,9 @@ VrValue vr_property_if_known(VrGroovy *groovy, VrValue object, const char *name)
     if (!is_missing(own))
         return own;
     if (vr_str_equal(name, "class") && object.kind != VR_VALUE_MAP)
-        return vr_is_class(object) || (host && vr_str_equal(host->class->name, "Class")) ? object : vr_invoke_if_known(groovy, object, &(VrInvocation){"getClass"});
+        return vr_is_class(object) || (host && vr_str_equal(host->class->name, "Class"))
+                   ? object
+                   : vr_invoke_if_known(groovy, object, &(VrInvocation){"getClass"});
     if (host && !vr_is_class(object))
         return host->class->get ? host->class->get(groovy, host->self, name) : VR_MISSING;
     if (object.kind == VR_VALUE_MAP)

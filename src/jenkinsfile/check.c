@@ -172,7 +172,8 @@ static bool delegates_to_library(const VrInspection *inspection, const VrSyntax 
     const VrSyntax *map = arguments.named ?: arguments.count ? arguments.positional[0] : NULL;
     for (unsigned i = 0; map && map->kind == VR_SYNTAX_MAP && i < map->count; i++) {
         const VrSyntax *entry = map->children[i];
-        const char *class = vr_str_equal(entry->text, "$class") ? vr_syntax_string(entry->children[entry->count - 1]) : NULL;
+        const char *class =
+            vr_str_equal(entry->text, "$class") ? vr_syntax_string(entry->children[entry->count - 1]) : NULL;
         const char *name = class ? vr_delegate_lacking(call->text, class) : NULL;
         if (name)
             return vr_inspect_may_be_library(inspection, name);
@@ -276,23 +277,29 @@ static const char *class_named_by(VrCheck *check, const VrSyntax *node)
 
 static VrNameVerdict check_class_member(VrInspection *inspection, const VrSyntax *member, const char *class)
 {
-    static const char *const of_result[] = {"class", "SUCCESS", "UNSTABLE", "FAILURE", "NOT_BUILT", "ABORTED", "fromString", NULL};
-    static const char *const of_jenkins[] = {"class", "instance", "instanceOrNull", "activeInstance", "get", "getInstance", "getInstanceOrNull", "getActiveInstance", NULL};
-    static const char *const of_utils[] = {"class", "markStageSkippedForConditional", NULL}, *const of_others[] = {"class", NULL};
+    static const char *const of_result[] = {"class",     "SUCCESS", "UNSTABLE",   "FAILURE",
+                                            "NOT_BUILT", "ABORTED", "fromString", NULL};
+    static const char *const of_jenkins[] = {"class", "instance",    "instanceOrNull",    "activeInstance",
+                                             "get",   "getInstance", "getInstanceOrNull", "getActiveInstance",
+                                             NULL};
+    static const char *const of_utils[] = {"class", "markStageSkippedForConditional", NULL},
+                             *const of_others[] = {"class", NULL};
     const char *last = strrchr(class, '.') + 1;
     g_autofree char *noun = g_strdup_printf("member of %s named", last);
     need_member(inspection, member, member->text, noun,
-                vr_str_equal(last, "Result")                                  ? of_result
+                vr_str_equal(last, "Result")                                    ? of_result
                 : vr_str_equal(last, "Jenkins") || vr_str_equal(last, "Hudson") ? of_jenkins
-                : vr_str_equal(last, "Utils")                                 ? of_utils
-                                                                              : of_others);
+                : vr_str_equal(last, "Utils")                                   ? of_utils
+                                                                                : of_others);
     for (unsigned i = 1; i < member->count; i++)
         vr_check_node(inspection->check, member->children[i]);
     return VR_NAME_CHECKED;
 }
 
-/* What is known of a member of Jenkins' classes, of one of their constants, of Jenkins.instance or of rawBuild. */
-static VrNameVerdict check_jenkins_member(VrInspection *inspection, const VrSyntax *member, const char *property)
+/* What is known of a member of Jenkins' classes, of one of their constants, of Jenkins.instance or of
+ * rawBuild. */
+static VrNameVerdict check_jenkins_member(VrInspection *inspection, const VrSyntax *member,
+                                          const char *property)
 {
     const VrSyntax *object = member->children[0];
     bool is_member = (object->kind == VR_SYNTAX_PROPERTY || object->kind == VR_SYNTAX_METHOD) && object->text;
@@ -303,11 +310,13 @@ static VrNameVerdict check_jenkins_member(VrInspection *inspection, const VrSynt
         return check_class_member(inspection, member, class);
     class = is_member ? class_named_by(inspection->check, object->children[0]) : NULL;
     if (class && (g_str_has_suffix(class, ".Jenkins") || g_str_has_suffix(class, ".Hudson")))
-        return need_member(inspection, member, property, "member of Jenkins.instance named", vr_jenkins_properties);
+        return need_member(inspection, member, property, "member of Jenkins.instance named",
+                           vr_jenkins_properties);
     if (class && (g_strv_contains(vr_jenkins_methods, member->text) || member->kind == VR_SYNTAX_PROPERTY ||
                   vr_str_equal(member->text, "toString") || vr_str_equal(member->text, "equals")))
         return VR_NAME_KNOWN;
-    bool is_raw = is_member && (vr_str_equal(object->text, "rawBuild") || vr_str_equal(object->text, "getRawBuild"));
+    bool is_raw =
+        is_member && (vr_str_equal(object->text, "rawBuild") || vr_str_equal(object->text, "getRawBuild"));
     if (is_raw && member->kind == VR_SYNTAX_PROPERTY)
         return need_member(inspection, member, property, "member of rawBuild named", vr_run_properties);
     return VR_NAME_UNKNOWN;
@@ -365,8 +374,7 @@ static VrNameVerdict on_member(VrCheck *check, const VrSyntax *member, void *dat
         return need_member(inspection, member, property, "member of an earlier build named",
                            vr_run_properties);
     if (!is_method && inspection->starts_builds && vr_str_equal(property, "buildVariables"))
-        return need_member(inspection, member, property, "member of a build named",
-                           vr_run_properties);
+        return need_member(inspection, member, property, "member of a build named", vr_run_properties);
     if (is_global(check, object, "docker") && is_method && has_certificate(member))
         vr_inspect_refuse(inspection, member, VR_ADVICE_JENKINS_CELL,
                           "Varroa has no certificates for docker.withServer");
@@ -469,11 +477,15 @@ void vr_inspect_tree(VrInspection *inspection, VrSyntaxTree *tree)
     const VrCheckHost host = {on_function,
                               on_variable,
                               on_member,
-                              vr_symbol_names(NULL), (const char *const *)all_methods->pdata, loaders, vr_jenkins_classes,
+                              vr_symbol_names(NULL),
+                              (const char *const *)all_methods->pdata,
+                              loaders,
+                              vr_jenkins_classes,
                               annotations,
                               variables,
                               inspection->codebase,
-                              inspection->lacks_classes, .constructors = (const char *[]){"UserInterruption", NULL}};
+                              inspection->lacks_classes,
+                              .constructors = (const char *[]){"UserInterruption", NULL}};
     vr_groovy_check(tree, &host, inspection, inspection->diagnostics);
 }
 

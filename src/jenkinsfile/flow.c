@@ -363,8 +363,13 @@ static VrValue host_zone(VrGroovy *groovy, const char *name)
 
 VrFlow *vr_flow_new(VrFlowOutput output, void *data)
 {
-    static const VrGroovyHost host = {
-        host_call, host_variable, host_now, host_random, .construct = host_construct, .data_size = sizeof(VrFlow), .zone = host_zone};
+    static const VrGroovyHost host = {host_call,
+                                      host_variable,
+                                      host_now,
+                                      host_random,
+                                      .construct = host_construct,
+                                      .data_size = sizeof(VrFlow),
+                                      .zone = host_zone};
     VrFlow *flow = g_new0(VrFlow, 1);
     flow->groovy = vr_groovy_new(&host, flow);
     flow->codebase = vr_codebase_new(vr_script_check_library, flow);

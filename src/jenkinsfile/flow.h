@@ -142,7 +142,7 @@ struct VrFlow {
     struct {
         int64_t passed, failed, skipped;
         VrValue failures; /* the first of each report's */
-    } tests; /* recorded so far */
+    } tests;              /* recorded so far */
     bool is_throttled;
 };
 
@@ -205,7 +205,8 @@ void vr_error_say(VrFlow *flow, VrValue thrown);
 
 /* step.c: calling steps */
 VrValue vr_step_from_script(VrFlow *flow, const VrInvocation *call); /* or VR_MISSING */
-/* For the step "step" or "wrap" with a @class that Varroa lacks: the library variable that may stand for it. */
+/* For the step "step" or "wrap" with a @class that Varroa lacks: the library variable that may stand for it.
+ */
 const char *vr_delegate_lacking(const char *step, const char *class);
 VrValue vr_step_run(VrFlow *flow, const char *name, json_t *stolen_arguments, VrBody body);
 /* Logs @name as a step, and calls @run with arguments that no signature describes. */

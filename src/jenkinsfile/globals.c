@@ -97,7 +97,8 @@ static VrValue causes(VrFlow *flow, const char *kind)
     if (!kind || g_str_has_suffix(kind, cause))
         json_array_append_new(list, vr_cause_describe(flow, cause, vr_json_text(flow->start, "user")));
     if (retried && !vr_str_equal(retried, cause) && (!kind || g_str_has_suffix(kind, retried)))
-        json_array_append_new(list, vr_cause_describe(flow, retried, vr_json_text(flow->start, "retriedUser")));
+        json_array_append_new(list,
+                              vr_cause_describe(flow, retried, vr_json_text(flow->start, "retriedUser")));
     return vr_value_from_json(flow->groovy, list);
 }
 
@@ -120,7 +121,9 @@ static VrValue build_get(VrGroovy *groovy, void *self, const char *property)
         return vr_history_value(flow, vr_history_last(flow, "SUCCESS"));
     if (vr_str_equal(property, "previousFailedBuild"))
         return vr_history_value(flow, vr_history_last(flow, "FAILURE"));
-    static const char *const raw[] = {"rawBuild", "nextBuild", "previousBuildInProgress", "previousBuiltBuild", "previousNotFailedBuild", NULL};
+    static const char *const raw[] = {
+        "rawBuild", "nextBuild", "previousBuildInProgress", "previousBuiltBuild", "previousNotFailedBuild",
+        NULL};
     if (g_strv_contains(raw, property))
         return vr_groovy_property(groovy, vr_raw_build(flow, vr_json_int(flow->start, "number")), property);
     if (vr_str_equal(property, "buildCauses"))

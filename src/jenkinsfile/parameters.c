@@ -78,7 +78,7 @@ static json_t *describe(const json_t *bound)
     const char *symbol = vr_json_text(bound, VR_SYMBOL);
     bool is_picked = is_one_of(symbol, "gitParameter", "extendedChoice");
     bool is_string = is_picked || is_one_of(symbol, "stringParam", "credentials") ||
- is_one_of(symbol, "base64File", "stashedFile");
+                     is_one_of(symbol, "base64File", "stashedFile");
     const char *type = vr_str_equal(symbol, "booleanParam") ? "boolean" : is_string ? "string" : symbol;
     g_autofree char *name = g_strstrip(g_strdup(vr_json_text(bound, "name")));
     json_t *described = json_pack("{ss ss ss*}", "name", name, "type", type, "description",

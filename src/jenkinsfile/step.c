@@ -158,7 +158,9 @@ static VrValue describe_symbol(VrFlow *flow, const VrInvocation *call)
 
 const char *vr_delegate_lacking(const char *step, const char *class)
 {
-    const char *family = vr_str_equal(step, "step") ? "builder" : vr_str_equal(step, "wrap") ? "wrapper" : NULL;
+    const char *family = vr_str_equal(step, "step")   ? "builder"
+                         : vr_str_equal(step, "wrap") ? "wrapper"
+                                                      : NULL;
     const char *name = strrchr(class, '.') ? strrchr(class, '.') + 1 : class;
     return family && !vr_symbol_find(family, name) ? name : NULL;
 }
@@ -166,8 +168,11 @@ const char *vr_delegate_lacking(const char *step, const char *class)
 static VrValue delegate_to_library(VrFlow *flow, const VrInvocation *call)
 {
     VrValue class = call->count ? vr_map_get(call->arguments[0], "$class") : VR_NULL;
-    const char *name = class.kind == VR_VALUE_STRING ? vr_delegate_lacking(call->name, vr_value_text(flow->groovy, class)) : NULL;
-    return name ? vr_library_call(flow, &(VrInvocation){name, call->arguments, call->count, call->syntax}) : VR_MISSING;
+    const char *name = class.kind == VR_VALUE_STRING
+                           ? vr_delegate_lacking(call->name, vr_value_text(flow->groovy, class))
+                           : NULL;
+    return name ? vr_library_call(flow, &(VrInvocation){name, call->arguments, call->count, call->syntax})
+                : VR_MISSING;
 }
 
 VrValue vr_step_from_script(VrFlow *flow, const VrInvocation *call)

@@ -87,7 +87,7 @@ VrOperator *vr_operator_new(VrLoop *loop, VrHttpServer *server, const VrOperator
                        .has_door = setup->has_door,
                        .destinations = json_deep_copy(setup->destinations),
                        .smtp = json_deep_copy(setup->smtp),
- .step_library = json_deep_copy(setup->step_library),
+                       .step_library = json_deep_copy(setup->step_library),
                        .limits = setup->limits};
     vr_reconcilers_open(op, reconcilers, vr_http_server_capacity(server) / 4);
     if (!load(op, setup, error))

@@ -22,8 +22,13 @@ static void clear(void *state)
 static void list(const Finding *finding, VrSink *sink, const char *tool)
 {
     g_autofree char *file = vr_sink_path(sink, finding->file);
-    vr_sink_finding(sink, &(VrReportFinding){tool, file, finding->rule, finding->category, finding->priority,
-                                             finding->message, {finding->line},
+    vr_sink_finding(sink, &(VrReportFinding){tool,
+                                             file,
+                                             finding->rule,
+                                             finding->category,
+                                             finding->priority,
+                                             finding->message,
+                                             {finding->line},
                                              .had_absolute_path = vr_sink_is_absolute(finding->file)});
 }
 

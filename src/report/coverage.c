@@ -55,7 +55,8 @@ static void count(VrCoverage *coverage, Metric metric, uint64_t place, unsigned 
 {
     if (!total || coverage->count > MAX_PLACES)
         return;
-    unsigned before = GPOINTER_TO_UINT(g_hash_table_lookup(coverage->places[metric], GSIZE_TO_POINTER(place)));
+    unsigned before =
+        GPOINTER_TO_UINT(g_hash_table_lookup(coverage->places[metric], GSIZE_TO_POINTER(place)));
     total = MAX(MIN(total, MAX_COUNT), before & MAX_COUNT);
     covered = MAX(MIN(covered, total), before >> 16);
     coverage->count += g_hash_table_insert(coverage->places[metric], GSIZE_TO_POINTER(place),

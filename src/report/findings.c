@@ -105,7 +105,8 @@ void vr_finding_mark(VrSink *sink, const VrReportFinding *finding)
         return;
     /* Numbers are left out, since a message may name a line, and lines move. */
     g_autoptr(GString) identity = g_string_new(NULL);
-    g_string_printf(identity, "%s\n%s\n%s\n", finding->file ?: "", finding->rule ?: "", finding->category ?: "");
+    g_string_printf(identity, "%s\n%s\n%s\n", finding->file ?: "", finding->rule ?: "",
+                    finding->category ?: "");
     g_autofree char *message = vr_sink_text(sink, finding->message, VR_MAX_MESSAGE_BYTES);
     if (sink->workspace)
         g_string_replace(g_string_append(identity, message), sink->workspace, "", 0);

@@ -41,8 +41,8 @@ VrReport *vr_report_new(const char *workspace, VrScrub scrub, void *data)
                          data,
                          .fingerprints = g_hash_table_new(NULL, NULL),
                          .broken = json_array(),
- .marks = g_string_new(NULL),
- .coverage = vr_coverage_new()};
+                         .marks = g_string_new(NULL),
+                         .coverage = vr_coverage_new()};
     return report;
 }
 
@@ -138,8 +138,16 @@ const char *vr_report_add(VrReport *report, const char *path, const void *bytes,
     g_autoptr(GHashTable) fingerprints = g_hash_table_new(NULL, NULL);
     g_autoptr(GString) marks = g_string_new(NULL);
     g_autoptr(VrCoverage) coverage = vr_coverage_new();
-    VrSink sink = {listing,      report->workspace,   NULL, report->scrub, report->data,
-                   fingerprints, report->fingerprints, report->filters, marks, coverage};
+    VrSink sink = {listing,
+                   report->workspace,
+                   NULL,
+                   report->scrub,
+                   report->data,
+                   fingerprints,
+                   report->fingerprints,
+                   report->filters,
+                   marks,
+                   coverage};
     g_autofree char *shown_path = vr_sink_path(&sink, path);
     sink.report = shown_path;
 

@@ -33,30 +33,35 @@ typedef struct {
 
 static const LineForm forms[] = {
     {" gcc gcc4 ", ": ",
-     PLACE "(?<level>[Ww]arning|[a-z ]*[Ee]rror): (?<message>.*?(?:\\[-W(?:error=)?(?<category>[^\\]=]+)=?\\])?)$"},
+     PLACE
+     "(?<level>[Ww]arning|[a-z ]*[Ee]rror): (?<message>.*?(?:\\[-W(?:error=)?(?<category>[^\\]=]+)=?\\])?)$"},
     {" gcc gcc4 ", "undefined reference",
-     "(?:\\S*ld(?:\\.\\w+)?: )?" FILE_NAME ":(?:(?<line>\\d+)|\\S+): (?<message>undefined reference to .*)", "high"},
+     "(?:\\S*ld(?:\\.\\w+)?: )?" FILE_NAME ":(?:(?<line>\\d+)|\\S+): (?<message>undefined reference to .*)",
+     "high"},
     {" clang ", ": ",
      PLACE "(?<level>warning|[a-z ]*error): (?<message>.*?)(?: \\[(?<category>[^\\[]*)\\])?$"},
-    {" clangTidy ", "]",
-     "(?:" PLACE ")?(?<level>warning|error): (?<message>.*?) \\[(?<category>\\S+)\\]$"},
+    {" clangTidy ", "]", "(?:" PLACE ")?(?<level>warning|error): (?<message>.*?) \\[(?<category>\\S+)\\]$"},
     {" doxygen ", ": ", "(?:" PLACE ")?(?<level>[Ww]arning|[Ee]rror): (?<message>.*)"},
     {" msBuild ", ":",
      "(?<file>\\S.*?)(?:\\((?<line>\\d+)(?:-\\d+)?(?:,(?<column>\\d+)[-,\\d]*)?\\))? ?: (?:[A-Za-z ]+ )??"
-     "(?<level>[Ww]arning|(?:fatal )?[Ee]rror) ?(?<category>[\\w-]+)? ?: (?<message>.*?)(?: \\[[^\\]]*proj[^\\]]*\\])?$"},
+     "(?<level>[Ww]arning|(?:fatal )?[Ee]rror) ?(?<category>[\\w-]+)? ?: (?<message>.*?)(?: "
+     "\\[[^\\]]*proj[^\\]]*\\])?$"},
     {" java ", ".java:[", MAVEN MAVEN_PLACE "(?:\\[(?<category>\\w+)\\] )?(?<message>.*)"},
     {" java ", ".java:", PLACE "(?<level>warning|error): (?:\\[(?<category>[\\w-]+)\\] )?(?<message>.*)"},
     {" errorProne ", ".java:[", MAVEN MAVEN_PLACE "(?:\\w+: )?\\[(?<rule>[A-Z]\\w+)\\] (?<message>.*)"},
     {" errorProne ", ".java:", PLACE "(?<level>warning|error): \\[(?<rule>[A-Z]\\w+)\\] (?<message>.*)"},
     {" javaDoc ", ": ",
-     "(?:\\[(?:WARNING|ERROR)\\] (?:Exit code: \\d+ - )?)?(?:(?<file>(?:[A-Za-z]:)?[^:]+\\.(?:java|html)):(?<line>\\d+)|javadoc)"
+     "(?:\\[(?:WARNING|ERROR)\\] (?:Exit code: \\d+ - "
+     ")?)?(?:(?<file>(?:[A-Za-z]:)?[^:]+\\.(?:java|html)):(?<line>\\d+)|javadoc)"
      ": (?<level>warning|error) ?[-:] (?!\\[)(?<message>.*)"},
     {" kotlin ", ".kt",
-     "(?:(?<level>[we]): |\\[WARNING\\] )(?:file://)?(?<file>.+?\\.kts?):(?: \\()?(?<line>\\d+)(?:, |:)(?<column>\\d+)\\)?:? "
+     "(?:(?<level>[we]): |\\[WARNING\\] )(?:file://)?(?<file>.+?\\.kts?):(?: \\()?(?<line>\\d+)(?:, "
+     "|:)(?<column>\\d+)\\)?:? "
      "(?<message>.*)"},
     {" mavenConsole ", "] ", MAVEN "(?<message>\\S.*)"},
     {" eclipse ", ":[", MAVEN MAVEN_PLACE "(?<message>.*)", .place = MESSAGE_AFTER_CARET},
-    {" eclipse ", "(at line", "\\d+\\. (?<level>WARNING|ERROR|INFO) in (?<file>.+) \\(at line (?<line>\\d+)\\)",
+    {" eclipse ", "(at line",
+     "\\d+\\. (?<level>WARNING|ERROR|INFO) in (?<file>.+) \\(at line (?<line>\\d+)\\)",
      .place = MESSAGE_AFTER_CARET},
     {" cmake ", "CMake ",
      "CMake (?<level>(?:Deprecation )?Warning|Error)(?: \\(dev\\))?(?: (?:at|in) (?<file>.+?))?"
@@ -78,7 +83,7 @@ static const LineForm forms[] = {
 typedef struct {
     const char *tool;
     GPtrArray *forms, *expressions;
-    VrSink *sink;     /* or else the lines go to the excerpt */
+    VrSink *sink; /* or else the lines go to the excerpt */
     GString *excerpt;
 } Scan;
 
@@ -102,11 +107,12 @@ static const char *level_of(const char *tool, const char *level, const char *cat
 {
     if (g_ascii_isdigit(*level))
         return *level >= '5' ? "high" : *level >= '3' ? "warning" : "low";
-    if (!*level && (vr_str_equal(tool, "pyLint") || vr_str_equal(tool, "flake8") || vr_str_equal(tool, "pep8")))
-        return !strchr("EFW", *category)                             ? "low"
-               : *category == 'W'                                    ? "warning"
-               : *category == 'F' && vr_str_equal(tool, "pyLint")    ? "error"
-                                                                     : "high";
+    if (!*level &&
+        (vr_str_equal(tool, "pyLint") || vr_str_equal(tool, "flake8") || vr_str_equal(tool, "pep8")))
+        return !strchr("EFW", *category)                          ? "low"
+               : *category == 'W'                                 ? "warning"
+               : *category == 'F' && vr_str_equal(tool, "pyLint") ? "error"
+                                                                  : "high";
     if (vr_str_equal(level, "INFO"))
         return "low";
     return strcasestr(level, "error") || vr_str_equal(level, "e") ? "error" : "warning";
@@ -126,7 +132,8 @@ static const char *read_following(const char *at, MessagePlace place, GString *m
     for (int count = 0; place != MESSAGE_IN_LINE && *at && count < MAX_FOLLOWING_LINES; count++) {
         g_autofree char *whole = g_strndup(at, MIN(strcspn(at, "\n"), MAX_LINE_BYTES));
         char *line = whole;
-        while (*line == '[' && strstr(line, "] ") && !g_str_has_prefix(line, "[WARNING]") && !g_str_has_prefix(line, "[ERROR]"))
+        while (*line == '[' && strstr(line, "] ") && !g_str_has_prefix(line, "[WARNING]") &&
+               !g_str_has_prefix(line, "[ERROR]"))
             line = strstr(line, "] ") + 2;
         if (place == MESSAGE_INDENTED && (*line != ' ' || !*g_strstrip(line)))
             return at;
@@ -162,8 +169,12 @@ static void list_finding(const Scan *scan, const LineForm *form, const GMatchInf
     g_autofree char *file = vr_sink_path(scan->sink, written);
     /* A header's warning is printed for every file that includes it, in one log or in several. */
     vr_sink_finding(scan->sink,
-                    &(VrReportFinding){scan->tool, file, rule, category,
-                                       form->level ?: level_of(scan->tool, level, category), message,
+                    &(VrReportFinding){scan->tool,
+                                       file,
+                                       rule,
+                                       category,
+                                       form->level ?: level_of(scan->tool, level, category),
+                                       message,
                                        {number_of(match, "line"), .start_column = number_of(match, "column")},
                                        .had_absolute_path = vr_sink_is_absolute(written)});
 }
@@ -180,7 +191,8 @@ static const char *read_line(const Scan *scan, const char *at, GString *line)
     for (guint i = 0; i < scan->forms->len; i++) {
         const LineForm *form = scan->forms->pdata[i];
         g_autoptr(GMatchInfo) match = NULL;
-        if (!strstr(line->str, form->hint) || !g_regex_match(scan->expressions->pdata[i], line->str, 0, &match))
+        if (!strstr(line->str, form->hint) ||
+            !g_regex_match(scan->expressions->pdata[i], line->str, 0, &match))
             continue;
         g_autoptr(GString) more = g_string_new(NULL);
         const char *end = read_following(next, form->place, more);

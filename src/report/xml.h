@@ -40,7 +40,8 @@ void vr_pmd_read_error(VrSink *sink, const char *tool, const VrXmlElement *eleme
 
 /* Returns the format's name, and spoils @text. A file that is @expected to be a report is broken if it is
  * malformed; any other is, only if it starts as a report. With no report, NULL leaves @error unset.
- * The @wanted format may be NULL. It comes first, and if it is JUnit it also reads any root that no other has. */
+ * The @wanted format may be NULL. It comes first, and if it is JUnit it also reads any root that no other
+ * has. */
 const char *vr_xml_read(VrSink *sink, char *text, bool expected, const VrXmlFormat *wanted, GError **error);
 
 /* In place: a reference to a character beyond ASCII becomes that character, and a forbidden one goes. */

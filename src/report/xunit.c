@@ -7,9 +7,9 @@
 /* Each member is a list of words, with a space around each. Names may be of attributes or of children. */
 typedef struct {
     const char *cases;
-    const char *suites;  /* elements whose "name" goes before a case's */
-    const char *names;   /* a later one wins */
-    const char *status;  /* the attribute of a case, which has failed unless that is passed or skipped */
+    const char *suites; /* elements whose "name" goes before a case's */
+    const char *names;  /* a later one wins */
+    const char *status; /* the attribute of a case, which has failed unless that is passed or skipped */
     const char *passed, *skipped;
     const char *failures; /* elements that are a failure, in a case or as one */
     const char *details;
@@ -96,8 +96,8 @@ static void close_case(Reader *reader, VrSink *sink)
                 g_string_append_printf(name, "%s.", reader->suites[i]);
         }
         g_string_append(name, reader->name ?: "");
-        g_autofree char *details =
-            vr_sink_text(sink, reader->rank == VR_RANK_PASSED ? NULL : reader->details->str, VR_MAX_DETAILS_BYTES);
+        g_autofree char *details = vr_sink_text(
+            sink, reader->rank == VR_RANK_PASSED ? NULL : reader->details->str, VR_MAX_DETAILS_BYTES);
         g_autofree char *message = g_strndup(details, strcspn(details, "\n"));
         vr_sink_test(sink, &(VrTestResult){reader->rank, name->str, message, details, reader->duration_ms});
     }
@@ -125,9 +125,11 @@ static VrXmlStep open_element(Reader *reader, const Dialect *dialect, VrSink *si
         if (is_in(dialect->suites, element->name) && vr_xml_attribute(element, "name"))
             reader->suites[element->depth] =
                 vr_sink_text(sink, vr_xml_attribute(element, "name"), VR_MAX_LABEL_BYTES);
-        reader->run_has_failed |= is_in(" test-suite ResultSummary ", element->name) &&
-                                  is_in(" Failed Failure Error Aborted Timeout ", status_of(dialect, element));
-        reader->run_has_failed |= vr_str_equal(element->name, "assembly") && vr_xml_position(element, "errors");
+        reader->run_has_failed |=
+            is_in(" test-suite ResultSummary ", element->name) &&
+            is_in(" Failed Failure Error Aborted Timeout ", status_of(dialect, element));
+        reader->run_has_failed |=
+            vr_str_equal(element->name, "assembly") && vr_xml_position(element, "errors");
         return VR_XML_ENTER;
     }
     if (is_in(dialect->failures, element->name))
@@ -135,8 +137,9 @@ static VrXmlStep open_element(Reader *reader, const Dialect *dialect, VrSink *si
     /* Qt has an incident for each row of a test's data. */
     if (is_in(" Incident Message ", element->name) && is_in(dialect->cases, "TestFunction"))
         reader->rank = is_in(" fail xpass ", vr_xml_attribute(element, "type")) ? VR_RANK_FAILED
-                       : is_in(" skip ", vr_xml_attribute(element, "type")) ? MIN(reader->rank, VR_RANK_SKIPPED)
-                                                                            : reader->rank;
+                       : is_in(" skip ", vr_xml_attribute(element, "type"))
+                           ? MIN(reader->rank, VR_RANK_SKIPPED)
+                           : reader->rank;
     if (is_in(dialect->failures, element->name) && vr_xml_attribute(element, "message"))
         add_details(reader, vr_xml_attribute(element, "message"));
     if (is_in(" NamedMeasurement properties ", element->name) || vr_xml_attribute(element, "compression"))

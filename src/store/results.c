@@ -70,7 +70,7 @@ GPtrArray *vr_ledger_report(VrStore *store, const char *run, GError **error)
     /* Only the ids are sorted, and not the bodies. */
     return vr_database_run(vr_store_reader(store),
                            "SELECT body FROM reports WHERE rowid IN (SELECT rowid FROM reports WHERE run = ?"
- " AND part NOT LIKE '" MEASURE "%')"
+                           " AND part NOT LIKE '" MEASURE "%')"
                            " ORDER BY rowid",
                            g_variant_new("(s)", run), read_part, parts, error)
                ? g_steal_pointer(&parts)
@@ -86,8 +86,10 @@ void vr_ledger_put_measure(VrStore *store, const char *run, const char *name, co
 json_t *vr_ledger_measure(VrStore *store, const char *run, const char *name)
 {
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    vr_database_run(vr_store_reader(store), "SELECT body FROM reports WHERE run = ? AND part = '" MEASURE "' || ?",
+    vr_database_run(vr_store_reader(store),
+                    "SELECT body FROM reports WHERE run = ? AND part = '" MEASURE "' || ?",
                     g_variant_new("(ss)", run, name), read_part, parts, NULL);
-    return parts->len ? vr_json_parse(g_bytes_get_data(parts->pdata[0], NULL), g_bytes_get_size(parts->pdata[0]), NULL)
+    return parts->len ? vr_json_parse(g_bytes_get_data(parts->pdata[0], NULL),
+                                      g_bytes_get_size(parts->pdata[0]), NULL)
                       : NULL;
 }

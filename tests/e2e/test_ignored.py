@@ -21,7 +21,10 @@ REASON = r" is ignored, because \w+ \w+"
 def test_lint_says_each_ignored_thing_once_with_its_reason(tmp_path):
     done = lint(tmp_path, JENKINSFILE)
     said = re.findall(r"^Jenkinsfile:(\d+):\d+: warning: (.*)" + REASON, done.stdout, re.M)
-    assert (done.returncode, said) == (0, [("3", "preserveStashes"), ("6", "withGradle"), ("6", '"fingerprint" of archiveArtifacts')])
+    assert (done.returncode, said) == (
+        0,
+        [("3", "preserveStashes"), ("6", "withGradle"), ("6", '"fingerprint" of archiveArtifacts')],
+    )
 
 
 def test_so_does_the_log_and_also_of_what_is_computed(tmp_path):

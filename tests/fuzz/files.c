@@ -24,8 +24,9 @@ static void add_report(const char *bytes, size_t length, const char *path)
 {
     GError *error = NULL;
     g_autoptr(VrReport) report = vr_report_new("/work", NULL, NULL), total = vr_report_new(NULL, NULL, NULL);
-    static const char *const named[] = {"CTest", "NUnit", "MSTest", "Boost.Test", "QtTest", "Cobertura", "JaCoCo", "LCOV",
-                                        "Cppcheck", "Issues", "eclipse", "gcc", "msBuild", "cmake", "pyLint"};
+    static const char *const named[] = {"CTest",     "NUnit",  "MSTest",  "Boost.Test", "QtTest",
+                                        "Cobertura", "JaCoCo", "LCOV",    "Cppcheck",   "Issues",
+                                        "eclipse",   "gcc",    "msBuild", "cmake",      "pyLint"};
     const char *const formats[] = {VR_REPORT_JUNIT, NULL, named[length / 3 % G_N_ELEMENTS(named)]};
     vr_report_expect(report, formats[length % 3], NULL);
     agrees(vr_report_add(report, path, bytes, length, &error), &error);

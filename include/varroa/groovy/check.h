@@ -31,7 +31,7 @@ typedef struct {
     const char *const *variables;   /* that a library's of the same name does not hide */
     /* With one, names may be its libraries', and the errors of functions and classes are left to it. */
     VrCodebase *codebase;
-    bool awaits_classes; /* of libraries that are not at hand */
+    bool awaits_classes;             /* of libraries that are not at hand */
     const char *const *constructors; /* the last words of those classes that `new` can make */
 } VrCheckHost;
 

@@ -134,5 +134,6 @@ const VrSyntax *vr_syntax_body(const VrSyntax *closure);               /* its BL
 const char *vr_syntax_string(const VrSyntax *string);
 bool vr_syntax_is_call(const VrSyntax *node, const char *name);
 
-/* Writes the name that a variable and its properties spell, as "a.b.C". False for any other, or a longer one. */
+/* Writes the name that a variable and its properties spell, as "a.b.C". False for any other, or a longer one.
+ */
 bool vr_syntax_dotted(const VrSyntax *node, char *name, size_t size);

@@ -98,20 +98,17 @@
  *              -> {"user", "approved", "values": {NAME: value}}
  *   lock       {"resource", "skipIfLocked"?, "newestFirst"?, "supersede"?} -> {"held"}   within the team.
  *              "supersede" aborts, as NOT_BUILT, the job's older builds that hold or await it
- *              With "wants", "resource" only names the request, which also takes "priority" and "random". A want
- *              is {"resource", "capacity"?}, {"label", "quantity"} or {"category", "node"?}. The answer then has
- *              the "names" that it holds
- *   unlock     {"resource"}
- *   console    {"lines"} or {"tool"} -> {"text", "isCut"}   the log's last lines, or those with a tool's findings
- *   measure    {"name", "value": {"missed"?, "text"?, ...}}   is kept for later builds
- *   reference  {"name", "job"?, "target"?, "result"?, "passed"?, "prefix"?} -> {"job", "number", "result", "value"}
- *              or null: that measure of the newest finished build of the job, or of the branch "target", or else
- *              of an earlier build of its own job. The build is no worse than "result", the measure has not
- *              "missed" if it must have "passed", and its "text" begins with "prefix"
- *   builds     {"job"?} -> as "history", with running builds, which have no "result", and with "run",
- *              "timeInMillis", "duration", "cause", "user" and "tests": [passed, failed, skipped]; null for no job
- *   nodes      {"label", "offline"} -> [name...]   the team's runners
- *   stop       {"number", "supersede"}   aborts an older build of its job
+ *              With "wants", "resource" only names the request, which also takes "priority" and "random". A
+ * want is {"resource", "capacity"?}, {"label", "quantity"} or {"category", "node"?}. The answer then has the
+ * "names" that it holds unlock     {"resource"} console    {"lines"} or {"tool"} -> {"text", "isCut"}   the
+ * log's last lines, or those with a tool's findings measure    {"name", "value": {"missed"?, "text"?, ...}}
+ * is kept for later builds reference  {"name", "job"?, "target"?, "result"?, "passed"?, "prefix"?} -> {"job",
+ * "number", "result", "value"} or null: that measure of the newest finished build of the job, or of the
+ * branch "target", or else of an earlier build of its own job. The build is no worse than "result", the
+ * measure has not "missed" if it must have "passed", and its "text" begins with "prefix" builds     {"job"?}
+ * -> as "history", with running builds, which have no "result", and with "run", "timeInMillis", "duration",
+ * "cause", "user" and "tests": [passed, failed, skipped]; null for no job nodes      {"label", "offline"} ->
+ * [name...]   the team's runners stop       {"number", "supersede"}   aborts an older build of its job
  *   milestone  {"ordinal"} -> {"passedBy"?}   the number of a newer build that is past it; aborts older ones
  *   properties {"parameters"?, "cron"?, "parameterizedCron"?, "pollSCM"?, "ignoresHooks"?, "githubPush"?,
  *               "gitlab"?: its arguments, "upstream"?: {"jobs", "threshold"?}, "concurrency"?:
@@ -130,7 +127,7 @@
 
 #define VR_PIPELINE_MAX_TEXT ((size_t)1 << 20)
 #define VR_PIPELINE_MAX_FILE ((size_t)8 << 20) /* that is read, written or captured */
-#define VR_PIPELINE_MAX_LOG ((size_t)4 << 20) /* that is read back */
+#define VR_PIPELINE_MAX_LOG ((size_t)4 << 20)  /* that is read back */
 #define VR_PIPELINE_MAX_MESSAGE ((size_t)16 << 20)
 #define VR_PIPELINE_MAX_LISTED_FILES 20000
 #define VR_PIPELINE_MAX_LISTED_BYTES ((size_t)2 << 20) /* of their names */

@@ -66,7 +66,8 @@ static json_t *measures_of(const VrReport *report, const json_t *document)
     json_array_foreach (vr_json_at(document, "tests.items"), i, test) {
         if (i >= MAX_TOLD_FAILURES || (int64_t)i >= vr_json_int(document, "tests.failed"))
             break;
-        json_array_append_new(failures, json_pack("{sO sO*}", "name", json_object_get(test, "name"), "message", json_object_get(test, "message")));
+        json_array_append_new(failures, json_pack("{sO sO*}", "name", json_object_get(test, "name"),
+                                                  "message", json_object_get(test, "message")));
     }
     json_object_set(measures, "failures", json_array_size(failures) ? failures : NULL);
     json_decref(failures);
@@ -123,7 +124,8 @@ static void read_files(VrArtifactPack *pack, VrReport *report, const char *conte
 
 void vr_pack_read_reports(VrArtifactPack *pack, const char *content)
 {
-    g_autoptr(VrReport) report = vr_report_new(vr_json_str(pack->request, "workspace") ?: pack->workspace, vr_pack_scrub, pack->masker);
+    g_autoptr(VrReport) report = vr_report_new(vr_json_str(pack->request, "workspace") ?: pack->workspace,
+                                               vr_pack_scrub, pack->masker);
     if (pack->request)
         vr_report_expect(report, vr_json_str(pack->request, "format") ?: VR_REPORT_JUNIT,
                          vr_json_str(pack->request, "encoding"));

@@ -152,8 +152,8 @@ static json_t *check_list(const Place *place, const VrSyntax *section, const cha
         }
         const VrSymbol *symbol =
             is_options ? vr_option_find(line->text, place->in_stage) : vr_symbol_find(family, line->text);
-        if (!symbol && is_options && !vr_option_find(line->text, false) && !vr_symbol_find(VR_STEPS, line->text) &&
-            vr_inspect_may_be_library(inspection, line->text))
+        if (!symbol && is_options && !vr_option_find(line->text, false) &&
+            !vr_symbol_find(VR_STEPS, line->text) && vr_inspect_may_be_library(inspection, line->text))
             vr_check_node(inspection->check, line);
         else if (!symbol && is_options)
             refuse_option(inspection, line);

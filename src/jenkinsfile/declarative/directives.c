@@ -176,7 +176,8 @@ static VrValue run_wrapped(VrGroovy *groovy, void *data, const VrInvocation *cal
 {
     Wrapping *next = data;
     if (!next->level)
-        return vr_abort((VrFlow *)vr_groovy_data(groovy), "the block of an option was called after the option had ended");
+        return vr_abort((VrFlow *)vr_groovy_data(groovy),
+                        "the block of an option was called after the option had ended");
     next->has_run = true;
     return wrap_from(next->level->flow, next);
 }

@@ -42,7 +42,7 @@ const char *vr_jenkins_class(const char *written)
 {
     g_autofree char *dotted = g_strdelimit(g_strconcat(".", written, NULL), "$", '.');
     bool is_full = !g_ascii_isupper(*written);
-    for (const char *const *class = vr_jenkins_classes; *class; class++) {
+    for (const char *const *class = vr_jenkins_classes; *class; class ++) {
         if (is_full ? vr_str_equal(*class, dotted + 1) : g_str_has_suffix(*class, dotted))
             return *class;
     }
@@ -51,7 +51,7 @@ const char *vr_jenkins_class(const char *written)
 
 static bool is_package(const char *written)
 {
-    for (const char *const *class = vr_jenkins_classes; *class; class++) {
+    for (const char *const *class = vr_jenkins_classes; *class; class ++) {
         if (g_str_has_prefix(*class, written) && (*class)[strlen(written)] == '.')
             return true;
     }
@@ -101,7 +101,8 @@ static const char *own_text(VrGroovy *groovy, void *self)
 
 static int32_t result_hash(VrGroovy *groovy, void *self)
 {
-    return (int32_t)vr_groovy_invoke(groovy, vr_value_string(groovy, self), &(VrInvocation){"hashCode"}).integer;
+    return (int32_t)vr_groovy_invoke(groovy, vr_value_string(groovy, self), &(VrInvocation){"hashCode"})
+        .integer;
 }
 
 VrValue vr_result_value(VrFlow *flow, VrResult result)
@@ -133,7 +134,8 @@ static VrValue name_get(VrGroovy *groovy, void *self, const char *property)
         return VR_MISSING;
     if (g_str_has_suffix(self, ".Result") && vr_flow_parse_result(property))
         return vr_result_value(flow, vr_flow_parse_result(property));
-    if (is_jenkins(self) && g_strv_contains((const char *[]){"instance", "instanceOrNull", "activeInstance", NULL}, property))
+    if (is_jenkins(self) &&
+        g_strv_contains((const char *[]){"instance", "instanceOrNull", "activeInstance", NULL}, property))
         return vr_jenkins_instance(flow);
     return name_value(flow, vr_keep(flow, "%s.%s", (char *)self, property));
 }
@@ -155,11 +157,13 @@ static VrValue name_call(VrGroovy *groovy, void *self, const VrInvocation *call)
 {
     VrFlow *flow = vr_groovy_data(groovy);
     if (is_jenkins(self) && !call->count)
-        return name_get(groovy, self, vr_str_equal(call->name, "get") ? "instance" : vr_getter_property(flow, call->name));
+        return name_get(groovy, self,
+                        vr_str_equal(call->name, "get") ? "instance" : vr_getter_property(flow, call->name));
     const char *text = call->count == 1 ? vr_value_text(groovy, *call->arguments) : NULL;
     if (text && g_str_has_suffix(self, ".Result") && vr_str_equal(call->name, "fromString"))
         return vr_result_value(flow, vr_flow_parse_result(text) ?: VR_RESULT_FAILURE);
-    if (text && g_str_has_suffix(self, ".Utils") && vr_str_equal(call->name, "markStageSkippedForConditional"))
+    if (text && g_str_has_suffix(self, ".Utils") &&
+        vr_str_equal(call->name, "markStageSkippedForConditional"))
         return skip_stage(flow, text);
     return VR_MISSING;
 }
@@ -180,6 +184,7 @@ VrValue vr_jenkins_construct(VrFlow *flow, const char *class, const VrInvocation
 {
     if (!g_str_has_suffix(vr_jenkins_class(class) ?: "", ".UserInterruption") || call->count != 1)
         return VR_MISSING;
-    const char *user = vr_value_text(flow->groovy, *call->arguments), *text = vr_keep(flow, "Aborted by %s", user);
+    const char *user = vr_value_text(flow->groovy, *call->arguments),
+               *text = vr_keep(flow, "Aborted by %s", user);
     return vr_record_new(flow, text, json_pack("{ss ss}", "userId", user, "shortDescription", text));
 }

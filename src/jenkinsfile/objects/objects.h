@@ -4,7 +4,8 @@
 
 #include "jenkinsfile/flow.h"
 
-/* NULL-terminated: the properties of a build and of Jenkins.instance, and the methods of all these objects. */
+/* NULL-terminated: the properties of a build and of Jenkins.instance, and the methods of all these objects.
+ */
 extern const char *const vr_run_properties[], *const vr_jenkins_properties[], *const vr_jenkins_methods[];
 
 /* runs.c. A build of the current job. */
@@ -20,7 +21,7 @@ const char *vr_jenkins_class(const char *written);
 /* The same for a value that is a class. */
 const char *vr_jenkins_class_of(VrValue value);
 VrValue vr_jenkins_construct(VrFlow *flow, const char *class, const VrInvocation *call); /* or VR_MISSING */
-VrValue vr_result_value(VrFlow *flow, VrResult result); /* null for UNSET */
+VrValue vr_result_value(VrFlow *flow, VrResult result);                                  /* null for UNSET */
 
 /* globals.c: a cause as `currentBuild.getBuildCauses()` lists it. The caller owns it. */
 json_t *vr_cause_describe(VrFlow *flow, const char *cause, const char *by);

@@ -1,4 +1,5 @@
-/* Builds, jobs and Jenkins.instance. The current build is read from the flow, and others from the operator. */
+/* Builds, jobs and Jenkins.instance. The current build is read from the flow, and others from the operator.
+ */
 #include <string.h>
 
 #include "objects.h"
@@ -6,22 +7,85 @@
 #define FRESH_MS 1000
 
 const char *const vr_run_properties[] = {
-    "absoluteUrl", "building", "causes", "currentResult", "description", "displayName", "duration", "executor",
-    "externalizableId", "fullDisplayName", "id", "inProgress", "keepLog", "log", "nextBuild", "number", "parent",
-    "previousBuild", "previousBuildInProgress", "previousBuiltBuild", "previousCompletedBuild", "previousFailedBuild",
-    "previousNotFailedBuild", "previousSuccessfulBuild", "project", "rawBuild", "result", "startTimeInMillis", "time",
-    "timeInMillis", NULL,
+    "absoluteUrl",
+    "building",
+    "causes",
+    "currentResult",
+    "description",
+    "displayName",
+    "duration",
+    "executor",
+    "externalizableId",
+    "fullDisplayName",
+    "id",
+    "inProgress",
+    "keepLog",
+    "log",
+    "nextBuild",
+    "number",
+    "parent",
+    "previousBuild",
+    "previousBuildInProgress",
+    "previousBuiltBuild",
+    "previousCompletedBuild",
+    "previousFailedBuild",
+    "previousNotFailedBuild",
+    "previousSuccessfulBuild",
+    "project",
+    "rawBuild",
+    "result",
+    "startTimeInMillis",
+    "time",
+    "timeInMillis",
+    NULL,
 };
 const char *const vr_jenkins_properties[] = {"rootUrl", "itemByFullName", "item", NULL};
 const char *const vr_jenkins_methods[] = {
-    "combine", "doKill", "doStop", "doTerm", "getAction", "getBuildByNumber", "getBuilds", "getCause", "getErrorDetails",
-    "getExecutor", "getFailedTests", "getItem", "getItemByFullName", "getLastBuild", "getLastCompletedBuild",
-    "getLastFailedBuild", "getLastSuccessfulBuild", "getLog", "getNextBuild", "getPreviousBuildInProgress",
-    "getPreviousBuiltBuild", "getPreviousFailedBuild", "getPreviousNotFailedBuild", "getPreviousSuccessfulBuild",
-    "getRawBuild", "getRootUrl", "getStartTimeInMillis", "getTimeInMillis", "getDuration", "getUpstreamBuild",
-    "getUpstreamProject", "getUserId", "getUserName", "interrupt", "isBetterOrEqualTo", "isBetterThan", "isBuilding",
-    "isCompleteBuild", "isInProgress", "isWorseOrEqualTo", "isWorseThan", "setDescription", "setDisplayName",
-    "setResult", NULL,
+    "combine",
+    "doKill",
+    "doStop",
+    "doTerm",
+    "getAction",
+    "getBuildByNumber",
+    "getBuilds",
+    "getCause",
+    "getErrorDetails",
+    "getExecutor",
+    "getFailedTests",
+    "getItem",
+    "getItemByFullName",
+    "getLastBuild",
+    "getLastCompletedBuild",
+    "getLastFailedBuild",
+    "getLastSuccessfulBuild",
+    "getLog",
+    "getNextBuild",
+    "getPreviousBuildInProgress",
+    "getPreviousBuiltBuild",
+    "getPreviousFailedBuild",
+    "getPreviousNotFailedBuild",
+    "getPreviousSuccessfulBuild",
+    "getRawBuild",
+    "getRootUrl",
+    "getStartTimeInMillis",
+    "getTimeInMillis",
+    "getDuration",
+    "getUpstreamBuild",
+    "getUpstreamProject",
+    "getUserId",
+    "getUserName",
+    "interrupt",
+    "isBetterOrEqualTo",
+    "isBetterThan",
+    "isBuilding",
+    "isCompleteBuild",
+    "isInProgress",
+    "isWorseOrEqualTo",
+    "isWorseThan",
+    "setDescription",
+    "setDisplayName",
+    "setResult",
+    NULL,
 };
 
 typedef struct {
@@ -132,7 +196,8 @@ static VrValue cause_get(VrGroovy *groovy, void *self, const char *property)
 
 static VrValue cause_call(VrGroovy *groovy, void *self, const VrInvocation *call)
 {
-    return call->count ? VR_MISSING : cause_get(groovy, self, vr_getter_property(vr_groovy_data(groovy), call->name));
+    return call->count ? VR_MISSING
+                       : cause_get(groovy, self, vr_getter_property(vr_groovy_data(groovy), call->name));
 }
 
 static const char *cause_text(VrGroovy *groovy, void *self)
@@ -146,7 +211,8 @@ static VrValue cause_value(VrGroovy *groovy, VrValue fields)
     VrObjectClass *class = vr_groovy_alloc(groovy, sizeof *class);
     *self = fields;
     const char *full = cause_text(groovy, self);
-    *class = (VrObjectClass){(strrchr(full, '$') ?: strrchr(full, '.')) + 1, cause_get, .call = cause_call, .text = cause_text};
+    *class = (VrObjectClass){(strrchr(full, '$') ?: strrchr(full, '.')) + 1, cause_get, .call = cause_call,
+                             .text = cause_text};
     return vr_object_new(groovy, class, self);
 }
 
@@ -164,12 +230,14 @@ static VrValue causes_of(VrFlow *flow, const Run *run, const char *class)
         described = vr_try(current_build(flow, "buildCauses"));
     } else {
         json_auto_t *summary = vr_value_to_json(groovy, vr_try(summary_of(flow, run->job, run->number)));
-        json_auto_t *cause = vr_cause_describe(flow, vr_json_str(summary, "cause") ?: "UserIdCause", vr_json_text(summary, "user"));
+        json_auto_t *cause = vr_cause_describe(flow, vr_json_str(summary, "cause") ?: "UserIdCause",
+                                               vr_json_text(summary, "user"));
         vr_list_add(groovy, described, vr_value_from_json(groovy, cause));
     }
     for (size_t i = 0; i < vr_list_size(described); i++) {
         VrValue cause = cause_value(groovy, vr_list_at(groovy, described, i));
-        if (class && (vr_str_equal(class, vr_jenkins_class(vr_value_text(groovy, cause))) || g_str_has_suffix(class, ".Cause")))
+        if (class && (vr_str_equal(class, vr_jenkins_class(vr_value_text(groovy, cause))) ||
+                      g_str_has_suffix(class, ".Cause")))
             return cause;
         vr_list_add(groovy, causes, cause);
     }
@@ -201,17 +269,23 @@ static VrValue tests_get(VrGroovy *groovy, void *run, const char *property)
     if (!vr_str_equal(property, "failedTests"))
         return vr_str_equal(property, "totalCount") ? vr_value_integer(total) : VR_MISSING;
     if (!is_current(flow, run))
-        return vr_lack(flow, "Varroa gives a pipeline only the counts of another build's tests; " VR_ADVICE_JENKINS_CELL);
+        return vr_lack(
+            flow,
+            "Varroa gives a pipeline only the counts of another build's tests; " VR_ADVICE_JENKINS_CELL);
     if ((int64_t)vr_list_size(flow->tests.failures) < flow->tests.failed)
-        vr_say(flow, "Note: failedTests has only %zu of the %" PRId64 " tests that failed", vr_list_size(flow->tests.failures), flow->tests.failed);
-    return vr_list_size(flow->tests.failures) ? vr_groovy_invoke(groovy, flow->tests.failures, &(VrInvocation){"clone"}) : vr_list_new(groovy);
+        vr_say(flow, "Note: failedTests has only %zu of the %" PRId64 " tests that failed",
+               vr_list_size(flow->tests.failures), flow->tests.failed);
+    return vr_list_size(flow->tests.failures)
+               ? vr_groovy_invoke(groovy, flow->tests.failures, &(VrInvocation){"clone"})
+               : vr_list_new(groovy);
 }
 
 static VrValue tests_property(VrGroovy *groovy, void *run, const char *property);
 
 static VrValue tests_call(VrGroovy *groovy, void *run, const VrInvocation *call)
 {
-    return call->count ? VR_MISSING : tests_property(groovy, run, vr_getter_property(vr_groovy_data(groovy), call->name));
+    return call->count ? VR_MISSING
+                       : tests_property(groovy, run, vr_getter_property(vr_groovy_data(groovy), call->name));
 }
 
 static const VrObjectClass tests_class = {"TestResultAction", tests_property, .call = tests_call};
@@ -219,7 +293,8 @@ static const VrObjectClass tests_class = {"TestResultAction", tests_property, .c
 /* An action's "result" has the same counts. */
 static VrValue tests_property(VrGroovy *groovy, void *run, const char *property)
 {
-    return vr_str_equal(property, "result") ? vr_object_new(groovy, &tests_class, run) : tests_get(groovy, run, property);
+    return vr_str_equal(property, "result") ? vr_object_new(groovy, &tests_class, run)
+                                            : tests_get(groovy, run, property);
 }
 
 /* --- Builds. */
@@ -239,8 +314,10 @@ static VrValue read_log(VrFlow *flow, const Run *run, int64_t lines, bool as_lis
 static VrValue other_get(VrFlow *flow, const Run *run, const char *property)
 {
     VrGroovy *groovy = flow->groovy;
-    VrValue summary = vr_try(summary_of(flow, run->job, run->number)), given = vr_map_get(summary, "displayName");
-    const char *name = vr_value_truth(given) ? vr_value_text(groovy, given) : vr_keep(flow, "#%" PRId64, run->number);
+    VrValue summary = vr_try(summary_of(flow, run->job, run->number)),
+            given = vr_map_get(summary, "displayName");
+    const char *name =
+        vr_value_truth(given) ? vr_value_text(groovy, given) : vr_keep(flow, "#%" PRId64, run->number);
     if (vr_str_equal(property, "result"))
         return vr_result_value(flow, result_in(flow, summary));
     if (vr_str_equal(property, "currentResult"))
@@ -256,7 +333,9 @@ static VrValue other_get(VrFlow *flow, const Run *run, const char *property)
     if (vr_str_equal(property, "absoluteUrl")) {
         /* A run's URL ends with its id. */
         const char *own = vr_json_text(flow->start, "url"), *last = strrchr(own, '/');
-        return vr_value_string(groovy, last ? vr_keep(flow, "%.*s/%s", (int)(last - own), own, vr_value_text(groovy, vr_map_get(summary, "run"))) : "");
+        return vr_value_string(groovy, last ? vr_keep(flow, "%.*s/%s", (int)(last - own), own,
+                                                      vr_value_text(groovy, vr_map_get(summary, "run")))
+                                            : "");
     }
     if (vr_str_equal(property, "keepLog"))
         return VR_MISSING;
@@ -288,13 +367,15 @@ static VrValue run_get(VrGroovy *groovy, void *self, const char *property)
     if (vr_str_equal(property, "time"))
         return vr_value_date(vr_try(run_get(groovy, run, "timeInMillis")).integer);
     if (vr_str_equal(property, "executor"))
-        return vr_try(run_get(groovy, run, "building")).boolean ? vr_object_new(groovy, &executor_class, run) : VR_NULL;
+        return vr_try(run_get(groovy, run, "building")).boolean ? vr_object_new(groovy, &executor_class, run)
+                                                                : VR_NULL;
     if (!is_current(flow, run))
         return other_get(flow, run, property);
     if (vr_str_equal(property, "result"))
         return vr_result_value(flow, vr_flow_result_seen(flow));
-    return vr_str_equal(property, "building") || vr_str_equal(property, "inProgress") ? vr_value_boolean(true)
-                                                                                      : current_build(flow, property);
+    return vr_str_equal(property, "building") || vr_str_equal(property, "inProgress")
+               ? vr_value_boolean(true)
+               : current_build(flow, property);
 }
 
 static VrValue stop(VrFlow *flow, const Run *run, VrResult result, const char *reason)
@@ -308,7 +389,10 @@ static VrValue stop(VrFlow *flow, const Run *run, VrResult result, const char *r
     if (run->job->name)
         return vr_lack(flow, "a pipeline may stop only older builds of its own job");
     run->job->builds = VR_NULL;
-    return vr_flow_request(flow, "stop", json_pack("{sI sb}", "number", (json_int_t)run->number, "supersede", result == VR_RESULT_NOT_BUILT), NULL);
+    return vr_flow_request(
+        flow, "stop",
+        json_pack("{sI sb}", "number", (json_int_t)run->number, "supersede", result == VR_RESULT_NOT_BUILT),
+        NULL);
 }
 
 static VrValue executor_call(VrGroovy *groovy, void *run, const VrInvocation *call)
@@ -316,8 +400,10 @@ static VrValue executor_call(VrGroovy *groovy, void *run, const VrInvocation *ca
     VrFlow *flow = vr_groovy_data(groovy);
     if (!vr_str_equal(call->name, "interrupt") && !vr_str_equal(call->name, "doStop"))
         return VR_MISSING;
-    VrResult result = call->count ? vr_flow_parse_result(vr_value_text(groovy, call->arguments[0])) : VR_RESULT_UNSET;
-    return stop(flow, run, result ?: VR_RESULT_ABORTED, call->count > 1 ? vr_value_text(groovy, call->arguments[1]) : "The script stopped the build");
+    VrResult result =
+        call->count ? vr_flow_parse_result(vr_value_text(groovy, call->arguments[0])) : VR_RESULT_UNSET;
+    return stop(flow, run, result ?: VR_RESULT_ABORTED,
+                call->count > 1 ? vr_value_text(groovy, call->arguments[1]) : "The script stopped the build");
 }
 
 static VrValue run_set(VrGroovy *groovy, void *run, const char *property, VrValue value)
@@ -343,8 +429,11 @@ static VrValue run_call(VrGroovy *groovy, void *self, const VrInvocation *call)
     if (vr_str_equal(call->name, "getCause") && class)
         return causes_of(flow, self, class);
     if (vr_str_equal(call->name, "getAction") && class && g_str_has_suffix(class, "TestResultAction"))
-        return vr_try(tests_get(groovy, self, "totalCount")).integer ? vr_object_new(groovy, &tests_class, self) : VR_NULL;
-    return g_str_has_prefix(call->name, "set") ? run_set(groovy, self, call->name + strlen("set"), argument) : VR_MISSING;
+        return vr_try(tests_get(groovy, self, "totalCount")).integer
+                   ? vr_object_new(groovy, &tests_class, self)
+                   : VR_NULL;
+    return g_str_has_prefix(call->name, "set") ? run_set(groovy, self, call->name + strlen("set"), argument)
+                                               : VR_MISSING;
 }
 
 static const char *run_text(VrGroovy *groovy, void *self)
@@ -364,8 +453,8 @@ static int32_t run_hash(VrGroovy *groovy, void *self)
     return (int32_t)((Run *)self)->number;
 }
 
-static const VrObjectClass run_class = {"WorkflowRun",    run_get,              run_set,         run_call,
-                                        .text = run_text, .equals = run_equals, .hash = run_hash};
+static const VrObjectClass run_class = {
+    "WorkflowRun", run_get, run_set, run_call, .text = run_text, .equals = run_equals, .hash = run_hash};
 static const VrObjectClass executor_class = {"Executor", .call = executor_call};
 
 VrValue vr_raw_build(VrFlow *flow, int64_t number)
@@ -377,7 +466,8 @@ VrValue vr_raw_build(VrFlow *flow, int64_t number)
 
 static VrValue job_get(VrGroovy *groovy, void *job, const char *property)
 {
-    static const char *const lasts[] = {"lastBuild", "lastCompletedBuild", "lastFailedBuild", "lastStableBuild", "lastSuccessfulBuild", NULL};
+    static const char *const lasts[] = {"lastBuild",       "lastCompletedBuild",  "lastFailedBuild",
+                                        "lastStableBuild", "lastSuccessfulBuild", NULL};
     VrFlow *flow = vr_groovy_data(groovy);
     const char *name = job_name(flow, job);
     if (vr_str_equal(property, "fullName") || vr_str_equal(property, "fullDisplayName"))
@@ -387,7 +477,8 @@ static VrValue job_get(VrGroovy *groovy, void *job, const char *property)
     if (property && g_strv_contains(lasts, property))
         return newest_before(flow, job, INT64_MAX, property + strlen("last"));
     if (vr_str_equal(property, "building"))
-        return vr_value_boolean(vr_value_truth(vr_try(newest_before(flow, job, INT64_MAX, "BuildInProgress"))));
+        return vr_value_boolean(
+            vr_value_truth(vr_try(newest_before(flow, job, INT64_MAX, "BuildInProgress"))));
     if (!vr_str_equal(property, "builds"))
         return VR_MISSING;
     VrValue builds = vr_try(list_builds(flow, job)), runs = vr_list_new(groovy);
@@ -402,7 +493,8 @@ static VrValue job_call(VrGroovy *groovy, void *job, const VrInvocation *call)
     int64_t number;
     if (!call->count)
         return job_get(groovy, job, vr_getter_property(flow, call->name));
-    if (call->count > 1 || (!vr_str_equal(call->name, "getBuildByNumber") && !vr_str_equal(call->name, "getBuild")))
+    if (call->count > 1 ||
+        (!vr_str_equal(call->name, "getBuildByNumber") && !vr_str_equal(call->name, "getBuild")))
         return VR_MISSING;
     return vr_text_to_int(vr_value_text(groovy, *call->arguments), 1, INT64_MAX, &number) &&
                    vr_try(summary_of(flow, job, number)).kind == VR_VALUE_MAP
@@ -415,7 +507,9 @@ static const VrObjectClass job_class = {"WorkflowJob", job_get, .call = job_call
 static VrValue jenkins_get(VrGroovy *groovy, void *self, const char *property)
 {
     const VrFlow *flow = self;
-    return vr_str_equal(property, "rootUrl") ? vr_value_string(groovy, vr_json_str(flow->start, "environment.JENKINS_URL")) : VR_MISSING;
+    return vr_str_equal(property, "rootUrl")
+               ? vr_value_string(groovy, vr_json_str(flow->start, "environment.JENKINS_URL"))
+               : VR_MISSING;
 }
 
 static VrValue jenkins_call(VrGroovy *groovy, void *self, const VrInvocation *call)
@@ -428,7 +522,9 @@ static VrValue jenkins_call(VrGroovy *groovy, void *self, const VrInvocation *ca
     Job *job = vr_groovy_alloc(groovy, sizeof *job);
     const char *name = vr_value_text(groovy, *call->arguments);
     job->name = vr_str_equal(name, job_name(flow, job)) ? NULL : name;
-    return !job->name || vr_try(list_builds(flow, job)).kind != VR_VALUE_NULL ? vr_object_new(groovy, &job_class, job) : VR_NULL;
+    return !job->name || vr_try(list_builds(flow, job)).kind != VR_VALUE_NULL
+               ? vr_object_new(groovy, &job_class, job)
+               : VR_NULL;
 }
 
 VrValue vr_jenkins_instance(VrFlow *flow)

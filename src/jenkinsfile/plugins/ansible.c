@@ -59,25 +59,31 @@ static json_t *extra_variables(VrStepCall *step)
 
 static VrValue run_playbook(VrStepCall *step)
 {
-    static const char *const options[][2] = {{"inventory", "--inventory"}, {"limit", "--limit"},
-                                             {"tags", "--tags"},           {"skippedTags", "--skip-tags"},
+    static const char *const options[][2] = {{"inventory", "--inventory"},
+                                             {"limit", "--limit"},
+                                             {"tags", "--tags"},
+                                             {"skippedTags", "--skip-tags"},
                                              {"startAtTask", "--start-at-task"}};
     VrFlow *flow = step->flow;
     const json_t *arguments = step->arguments;
     vr_try(vr_program_need_sh(step));
     if (vr_argument_text(arguments, "installation")) {
-        VrValue home = vr_try(vr_tool_home(flow, &step->context.agent, vr_json_text(arguments, "installation")));
+        VrValue home =
+            vr_try(vr_tool_home(flow, &step->context.agent, vr_json_text(arguments, "installation")));
         vr_env_set(flow, &step->context, "PATH+ANSIBLE", vr_value_text(step->groovy, home));
     }
     g_autoptr(GString) command = g_string_new("ansible-playbook");
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
         vr_command_option(flow, command, options[i][1], vr_argument_expanded(step, arguments, options[i][0]));
     if (!vr_argument_text(arguments, "inventory") && vr_argument_text(arguments, "inventoryContent"))
-        vr_try(add_file(step, command, "--inventory=", vr_argument_expanded(step, arguments, "inventoryContent") ?: ""));
+        vr_try(add_file(step, command,
+                        "--inventory=", vr_argument_expanded(step, arguments, "inventoryContent") ?: ""));
     if (vr_json_bool(arguments, "become") || vr_json_bool(arguments, "sudo")) {
         g_string_append(command, " --become");
-        vr_command_option(flow, command, "--become-user",
-                          vr_argument_expanded(step, arguments, vr_json_bool(arguments, "become") ? "becomeUser" : "sudoUser"));
+        vr_command_option(
+            flow, command, "--become-user",
+            vr_argument_expanded(step, arguments,
+                                 vr_json_bool(arguments, "become") ? "becomeUser" : "sudoUser"));
     }
     g_string_append(command, vr_json_bool(arguments, "checkMode") ? " --check" : "");
     if (vr_json_int(arguments, "forks") > 0)
@@ -109,7 +115,8 @@ static bool check_playbook(const json_t *arguments, GError **error)
 
 static const VrSymbol steps[] = {
     {"ansiblePlaybook",
-     "playbook! inventory inventoryContent dynamicInventory:bool=false credentialsId vaultCredentialsId installation "
+     "playbook! inventory inventoryContent dynamicInventory:bool=false credentialsId vaultCredentialsId "
+     "installation "
      "limit tags skippedTags startAtTask extraVars:any extras become:bool becomeUser sudo:bool sudoUser "
      "checkMode:bool forks:int colorized:bool disableHostKeyChecking:bool",
      VR_NEEDS_NODE, run_playbook, check_playbook,

@@ -15,21 +15,25 @@ static void set_keys(VrStepCall *step, const char *id, const char *secret, const
 /* Sets @answer to what @command prints. */
 static VrValue query(VrStepCall *step, const char *command, json_t **answer)
 {
-    VrValue output = vr_try(vr_program_run(step, "aws", vr_keep(step->flow, "%s --output=json", command), true));
+    VrValue output =
+        vr_try(vr_program_run(step, "aws", vr_keep(step->flow, "%s --output=json", command), true));
     *answer = json_loads(vr_value_text(step->groovy, output), 0, NULL);
     return *answer ? VR_NULL : vr_abort(step->flow, "aws did not answer with JSON");
 }
 
 static VrValue role_arn(VrStepCall *step)
 {
-    const char *role = vr_json_text(step->arguments, "role"), *account = vr_argument_text(step->arguments, "roleAccount");
+    const char *role = vr_json_text(step->arguments, "role"),
+               *account = vr_argument_text(step->arguments, "roleAccount");
     const char *region = vr_env_get(step->flow, &step->context, "AWS_REGION") ?: "";
     json_auto_t *identity = NULL;
     if (g_str_has_prefix(role, "arn:"))
         return vr_value_string(step->groovy, role);
     if (!account)
         vr_try(query(step, "aws sts get-caller-identity", &identity));
-    const char *partition = g_str_has_prefix(region, "cn-") ? "-cn" : g_str_has_prefix(region, "us-gov") ? "-us-gov" : "";
+    const char *partition = g_str_has_prefix(region, "cn-")      ? "-cn"
+                            : g_str_has_prefix(region, "us-gov") ? "-us-gov"
+                                                                 : "";
     return vr_value_string(step->groovy, vr_keep(step->flow, "arn:aws%s:iam::%s:role/%s", partition,
                                                  account ?: vr_json_text(identity, "Account"), role));
 }
@@ -42,14 +46,17 @@ static VrValue assume_here(VrFlow *flow, void *outer)
     step.context.directory = flow->branch->context.directory;
     const char *arn = vr_value_text(flow->groovy, vr_try(role_arn(&step)));
     g_autofree char *session =
-        g_strcanon(g_strdup_printf("Jenkins-%.44s-%" PRId64, vr_json_text(flow->start, "job"), vr_json_int(flow->start, "number")),
+        g_strcanon(g_strdup_printf("Jenkins-%.44s-%" PRId64, vr_json_text(flow->start, "job"),
+                                   vr_json_int(flow->start, "number")),
                    G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "+=,.@-", '_');
     g_autoptr(GString) command = g_string_new("aws sts assume-role --output=json");
     vr_command_option(flow, command, "--role-arn", arn);
-    vr_command_option(flow, command, "--role-session-name", vr_argument_text(step.arguments, "roleSessionName") ?: session);
+    vr_command_option(flow, command, "--role-session-name",
+                      vr_argument_text(step.arguments, "roleSessionName") ?: session);
     vr_command_option(flow, command, "--external-id", vr_json_str(step.arguments, "externalId"));
     vr_command_option(flow, command, "--policy", vr_json_str(step.arguments, "policy"));
-    g_string_append_printf(command, " --duration-seconds=%" PRId64, vr_json_int(step.arguments, "duration") ?: 3600);
+    g_string_append_printf(command, " --duration-seconds=%" PRId64,
+                           vr_json_int(step.arguments, "duration") ?: 3600);
     vr_say(flow, "Assuming the role %s", arn);
     return vr_program_run(&step, "aws", command->str, true);
 }
@@ -57,8 +64,9 @@ static VrValue assume_here(VrFlow *flow, void *outer)
 static VrValue assume_role(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
-    VrValue text = vr_try(step->context.agent.handle ? assume_here(flow, step)
-                                                     : vr_node_enclose(flow, json_object(), (VrBody){assume_here, step}));
+    VrValue text = vr_try(step->context.agent.handle
+                              ? assume_here(flow, step)
+                              : vr_node_enclose(flow, json_object(), (VrBody){assume_here, step}));
     json_auto_t *answer = json_loads(vr_value_text(step->groovy, text), 0, NULL);
     const char *secret = vr_json_text(answer, "Credentials.SecretAccessKey"),
                *token = vr_json_text(answer, "Credentials.SessionToken");
@@ -83,9 +91,11 @@ static VrValue run_with_aws(VrStepCall *step)
             vr_env_set(flow, &step->context, variables[i][1], vr_json_text(step->arguments, variables[i][0]));
     if (vr_argument_text(step->arguments, "credentials")) {
         json_auto_t *credential = NULL;
-        vr_try(vr_credential_get(flow, vr_json_text(step->arguments, "credentials"), "password", &credential));
+        vr_try(
+            vr_credential_get(flow, vr_json_text(step->arguments, "credentials"), "password", &credential));
         vr_env_set(flow, &step->context, "AWS_ACCESS_KEY_ID", vr_json_text(credential, "username"));
-        vr_env_set_secret(flow, &step->context, "AWS_SECRET_ACCESS_KEY", vr_json_text(credential, "password"));
+        vr_env_set_secret(flow, &step->context, "AWS_SECRET_ACCESS_KEY",
+                          vr_json_text(credential, "password"));
         /* That of an outer block's role does not go with these keys. */
         if (vr_env_get(flow, &step->context, "AWS_SESSION_TOKEN"))
             vr_env_set(flow, &step->context, "AWS_SESSION_TOKEN", "");
@@ -97,17 +107,16 @@ static VrValue run_with_aws(VrStepCall *step)
 
 static const char *url_of(VrStepCall *step, const char *bucket, const char *path)
 {
-    return vr_keep(step->flow, "s3://%s/%s", vr_json_text(step->arguments, bucket), vr_json_text(step->arguments, path));
+    return vr_keep(step->flow, "s3://%s/%s", vr_json_text(step->arguments, bucket),
+                   vr_json_text(step->arguments, path));
 }
 
 static GString *copy_command(VrStepCall *step, const char *from, const char *to)
 {
-    static const char *const options[][2] = {{"cacheControl", "--cache-control"},
-                                             {"contentType", "--content-type"},
-                                             {"contentEncoding", "--content-encoding"},
-                                             {"contentDisposition", "--content-disposition"},
-                                             {"redirectLocation", "--website-redirect"},
-                                             {"kmsId", "--sse-kms-key-id"}};
+    static const char *const options[][2] = {
+        {"cacheControl", "--cache-control"},        {"contentType", "--content-type"},
+        {"contentEncoding", "--content-encoding"},  {"contentDisposition", "--content-disposition"},
+        {"redirectLocation", "--website-redirect"}, {"kmsId", "--sse-kms-key-id"}};
     VrFlow *flow = step->flow;
     GString *command = g_string_new("aws s3 cp --no-progress");
     vr_command_add(flow, command, from);
@@ -115,11 +124,14 @@ static GString *copy_command(VrStepCall *step, const char *from, const char *to)
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
         vr_command_option(flow, command, options[i][1], vr_json_str(step->arguments, options[i][0]));
     vr_command_option(flow, command, "--sse",
-                      vr_argument_text(step->arguments, "kmsId") ? "aws:kms" : vr_json_str(step->arguments, "sseAlgorithm"));
+                      vr_argument_text(step->arguments, "kmsId")
+                          ? "aws:kms"
+                          : vr_json_str(step->arguments, "sseAlgorithm"));
     /* PublicRead is public-read. */
     g_autoptr(GString) acl = g_string_new(NULL);
     for (const char *at = vr_json_text(step->arguments, "acl"); *at; at++)
-        g_string_append_printf(acl, "%s%c", acl->len && g_ascii_isupper(*at) ? "-" : "", g_ascii_tolower(*at));
+        g_string_append_printf(acl, "%s%c", acl->len && g_ascii_isupper(*at) ? "-" : "",
+                               g_ascii_tolower(*at));
     vr_command_option(flow, command, "--acl", acl->str);
     json_auto_t *metadata = json_object();
     const json_t *pair;
@@ -130,7 +142,8 @@ static GString *copy_command(VrStepCall *step, const char *from, const char *to)
     }
     g_autofree char *text = json_object_size(metadata) ? vr_json_dump(metadata, JSON_COMPACT) : NULL;
     vr_command_option(flow, command, "--metadata", text);
-    g_string_append(command, vr_argument_unless_false(step->arguments, "verbose") ? "" : " --only-show-errors");
+    g_string_append(command,
+                    vr_argument_unless_false(step->arguments, "verbose") ? "" : " --only-show-errors");
     return command;
 }
 
@@ -169,10 +182,12 @@ static VrValue upload_matches(VrStepCall *step, const char *url)
 static VrValue run_upload(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
-    const char *url = url_of(step, "bucket", "path"), *file = vr_argument_text(step->arguments, "file"), *path;
+    const char *url = url_of(step, "bucket", "path"), *file = vr_argument_text(step->arguments, "file"),
+               *path;
     if (vr_json_str(step->arguments, "text")) {
         vr_try(vr_step_private_file(step, vr_json_text(step->arguments, "text"), &path));
-        vr_try(copy(step, path, file && g_str_has_suffix(url, "/") ? vr_keep(flow, "%s%s", url, file) : url, ""));
+        vr_try(copy(step, path, file && g_str_has_suffix(url, "/") ? vr_keep(flow, "%s%s", url, file) : url,
+                    ""));
     } else if (file) {
         path = vr_flow_path(flow, &step->context, file);
         bool is_directory = vr_try(vr_flow_is_directory(flow, &step->context, path)).boolean;
@@ -185,7 +200,8 @@ static VrValue run_upload(VrStepCall *step)
 
 static bool check_upload(const json_t *arguments, GError **error)
 {
-    return json_object_get(arguments, "text") || vr_arguments_one_of(arguments, "file", "includePathPattern", error);
+    return json_object_get(arguments, "text") ||
+           vr_arguments_one_of(arguments, "file", "includePathPattern", error);
 }
 
 static VrValue run_download(VrStepCall *step)
@@ -201,7 +217,8 @@ static VrValue run_download(VrStepCall *step)
     }
     /* As in Jenkins, a directory's files keep their whole keys. */
     return g_str_has_suffix(url, "/")
-               ? copy(step, url, vr_flow_path(flow, &step->context, vr_keep(flow, "%s/%s", target, key)), " --recursive")
+               ? copy(step, url, vr_flow_path(flow, &step->context, vr_keep(flow, "%s/%s", target, key)),
+                      " --recursive")
                : copy(step, url, target, "");
 }
 
@@ -231,11 +248,13 @@ static VrValue run_invalidate(VrStepCall *step)
     json_array_foreach (json_object_get(step->arguments, "paths"), i, path)
         vr_command_add(flow, paths, json_string_value(path));
     json_auto_t *answer = NULL;
-    vr_try(query(step, vr_keep(flow, "aws cloudfront create-invalidation %s %s", target->str, paths->str), &answer));
+    vr_try(query(step, vr_keep(flow, "aws cloudfront create-invalidation %s %s", target->str, paths->str),
+                 &answer));
     if (!vr_json_bool(step->arguments, "waitForCompletion"))
         return VR_NULL;
     vr_command_option(flow, target, "--id", vr_json_text(answer, "Invalidation.Id"));
-    return vr_program_run(step, "aws", vr_keep(flow, "aws cloudfront wait invalidation-completed %s", target->str), false);
+    return vr_program_run(step, "aws",
+                          vr_keep(flow, "aws cloudfront wait invalidation-completed %s", target->str), false);
 }
 
 static VrValue run_identity(VrStepCall *step)
@@ -248,15 +267,20 @@ static VrValue run_identity(VrStepCall *step)
 }
 
 #define OBJECT                                                                                               \
-    " acl=Private|PublicRead|PublicReadWrite|AuthenticatedRead|BucketOwnerRead|BucketOwnerFullControl|AwsExecRead|" \
+    " acl=Private|PublicRead|PublicReadWrite|AuthenticatedRead|BucketOwnerRead|BucketOwnerFullControl|"      \
+    "AwsExecRead|"                                                                                           \
     "LogDeliveryWrite cacheControl contentType contentDisposition kmsId sseAlgorithm metadatas:texts"
-#define S3_IGNORES VR_IGNORES({"pathStyleAccessEnabled payloadSigningEnabled", "the node's aws program chooses that"})
+#define S3_IGNORES                                                                                           \
+    VR_IGNORES({"pathStyleAccessEnabled payloadSigningEnabled", "the node's aws program chooses that"})
 
 static const VrSymbol steps[] = {
-    {"withAWS", "credentials region profile endpointUrl role roleAccount externalId roleSessionName duration:int policy",
-     VR_TAKES_BODY | VR_IS_OPTION, run_with_aws, VR_IGNORES({"useNode", "AWS is always reached from a node"})},
+    {"withAWS",
+     "credentials region profile endpointUrl role roleAccount externalId roleSessionName duration:int policy",
+     VR_TAKES_BODY | VR_IS_OPTION, run_with_aws,
+     VR_IGNORES({"useNode", "AWS is always reached from a node"})},
     {"s3Upload",
-     "bucket! path file text includePathPattern excludePathPattern workingDir contentEncoding redirectLocation "
+     "bucket! path file text includePathPattern excludePathPattern workingDir contentEncoding "
+     "redirectLocation "
      "verbose:bool" OBJECT,
      VR_NEEDS_NODE, run_upload, check_upload, S3_IGNORES},
     {"s3Download", "file! bucket! path force:bool", VR_NEEDS_NODE, run_download, S3_IGNORES},

@@ -25,7 +25,9 @@ static VrValue run_read(VrStepCall *step)
     const char *at = vr_json_str(step->arguments, "text");
     if (!at && !step->context.agent.handle)
         return vr_abort(step->flow, "readCSV needs a node to read a file");
-    at = at ?: vr_value_text(groovy, vr_try(vr_flow_read_text(step->flow, vr_json_text(step->arguments, "file"))));
+    at = at
+             ?: vr_value_text(groovy,
+                              vr_try(vr_flow_read_text(step->flow, vr_json_text(step->arguments, "file"))));
     at += g_str_has_prefix(at, "\xEF\xBB\xBF") ? 3 : 0;
     VrValue records = vr_list_new(groovy);
     g_autoptr(GString) field = g_string_new(NULL);
@@ -33,7 +35,8 @@ static VrValue run_read(VrStepCall *step)
         VrValue record = vr_list_new(groovy);
         do {
             if (!(at = read_field(at, field)))
-                return vr_throw(groovy, "IOException", "record %zu of the CSV has a stray quotation mark", vr_list_size(records) + 1);
+                return vr_throw(groovy, "IOException", "record %zu of the CSV has a stray quotation mark",
+                                vr_list_size(records) + 1);
             vr_list_add(groovy, record, vr_value_string(groovy, field->str));
         } while (*at == ',' && at++);
         vr_list_add(groovy, records, record);
@@ -55,8 +58,12 @@ static VrValue run_write(VrStepCall *step)
         if (!json_is_array(record))
             return vr_abort(step->flow, "each of the records of writeCSV must be a list");
         json_array_foreach (record, j, value) {
-            g_autoptr(GString) field = g_string_new(json_is_null(value) ? "" : vr_value_text(step->groovy, vr_value_from_json(step->groovy, value)));
-            bool quotes = field->len ? strpbrk(field->str, ",\"\r\n") || (guchar)*field->str <= '#' || (guchar)field->str[field->len - 1] <= ' ' : j == 0;
+            g_autoptr(GString) field = g_string_new(
+                json_is_null(value) ? ""
+                                    : vr_value_text(step->groovy, vr_value_from_json(step->groovy, value)));
+            bool quotes = field->len ? strpbrk(field->str, ",\"\r\n") || (guchar)*field->str <= '#' ||
+                                           (guchar)field->str[field->len - 1] <= ' '
+                                     : j == 0;
             g_string_replace(field, "\"", "\"\"", 0);
             g_string_append_printf(out, quotes ? "%s\"%s\"" : "%s%s", j ? "," : "", field->str);
         }

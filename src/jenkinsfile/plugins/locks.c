@@ -5,9 +5,11 @@
 
 static json_t *want_of(const json_t *arguments)
 {
-    const char *label = vr_argument_text(arguments, "label"), *resource = vr_argument_text(arguments, "resource");
+    const char *label = vr_argument_text(arguments, "label"),
+               *resource = vr_argument_text(arguments, "resource");
     if (label)
-        return json_pack("{ss sI}", "label", label, "quantity", (json_int_t)vr_json_int(arguments, "quantity"));
+        return json_pack("{ss sI}", "label", label, "quantity",
+                         (json_int_t)vr_json_int(arguments, "quantity"));
     return resource ? json_pack("{ss}", "resource", resource) : NULL;
 }
 
@@ -53,10 +55,10 @@ static VrValue run_lock(VrStepCall *step)
         json_array_append_new(wants, want_of(extra));
     bool is_plain = json_array_size(wants) <= 1 && !vr_json_str(json_array_get(wants, 0), "label");
     const char *shown = describe_wants(flow, wants), *name = is_plain ? shown : next_name(flow);
-    json_t *request = json_pack("{ss sb sb sO* sO*}", "resource", name, "skipIfLocked",
-                                vr_json_bool(step->arguments, "skipIfLocked"), "newestFirst",
-                                vr_json_bool(step->arguments, "inversePrecedence"), "wants", is_plain ? NULL : wants,
-                                "priority", json_object_get(step->arguments, "priority"));
+    json_t *request = json_pack(
+        "{ss sb sb sO* sO*}", "resource", name, "skipIfLocked", vr_json_bool(step->arguments, "skipIfLocked"),
+        "newestFirst", vr_json_bool(step->arguments, "inversePrecedence"), "wants", is_plain ? NULL : wants,
+        "priority", json_object_get(step->arguments, "priority"));
     if (!is_plain && vr_str_equal(vr_json_str(step->arguments, "resourceSelectStrategy"), "RANDOM"))
         vr_json_put(request, "random", json_true());
     vr_say(flow, "Trying to acquire lock on [%s]", shown);
@@ -79,7 +81,8 @@ static bool check_want(const json_t *arguments, GError **error)
 {
     if (vr_argument_text(arguments, "label") && vr_argument_text(arguments, "resource"))
         return vr_fail(error, VR_ERROR_INVALID, "give either \"resource\" or \"label\"");
-    if (!json_object_get(arguments, "label") && !json_object_get(arguments, "resource") && !json_object_get(arguments, "extra"))
+    if (!json_object_get(arguments, "label") && !json_object_get(arguments, "resource") &&
+        !json_object_get(arguments, "extra"))
         return vr_fail(error, VR_ERROR_INVALID, "give a \"resource\" or a \"label\"");
     return !vr_json_int(arguments, "priority") || !vr_json_bool(arguments, "inversePrecedence") ||
            vr_fail(error, VR_ERROR_INVALID, "give \"priority\" or \"inversePrecedence\", not both");
@@ -88,7 +91,8 @@ static bool check_want(const json_t *arguments, GError **error)
 static void want_categories(json_t *wants, const json_t *categories, const char *node)
 {
     for (size_t i = 0; i < json_array_size(categories); i++)
-        json_array_append_new(wants, json_pack("{sO ss*}", "category", json_array_get(categories, i), "node", node));
+        json_array_append_new(wants,
+                              json_pack("{sO ss*}", "category", json_array_get(categories, i), "node", node));
 }
 
 /* Steals @wants, and gives the name that releases them. */
@@ -117,7 +121,9 @@ void vr_throttles_release(VrFlow *flow, VrValue taken)
 
 static VrValue run_throttle(VrStepCall *step)
 {
-    json_auto_t *categories = vr_list_size(step->context.throttles) ? vr_value_to_json(step->groovy, step->context.throttles) : json_array();
+    json_auto_t *categories = vr_list_size(step->context.throttles)
+                                  ? vr_value_to_json(step->groovy, step->context.throttles)
+                                  : json_array();
     json_array_extend(categories, json_object_get(step->arguments, "categories"));
     step->context.throttles = vr_value_from_json(step->groovy, categories);
     return vr_step_body(step);
@@ -145,18 +151,21 @@ VrValue vr_throttle_job(VrFlow *flow, const json_t *property)
         return VR_NULL;
     const char *job = vr_json_str(flow->start, "jobKey") ?: vr_json_text(flow->start, "job");
     json_t *wants = json_array();
-    int64_t total = vr_json_int(property, "maxConcurrentTotal"), each = vr_json_int(property, "maxConcurrentPerNode");
+    int64_t total = vr_json_int(property, "maxConcurrentTotal"),
+            each = vr_json_int(property, "maxConcurrentPerNode");
     /* In Jenkins all pipelines run on one node, the controller, so a limit for each node is a total too. */
     if (vr_str_equal(vr_json_str(property, "throttleOption"), "category")) {
         want_categories(wants, json_object_get(property, "categories"), NULL);
         want_categories(wants, json_object_get(property, "categories"), "the controller");
     } else if (total > 0 || each > 0) {
-        json_array_append_new(wants, json_pack("{ss+ sI}", "resource", "throttle of ", job, "capacity",
-                                               (json_int_t)(total > 0 && each > 0 ? MIN(total, each) : MAX(total, each))));
+        json_array_append_new(
+            wants, json_pack("{ss+ sI}", "resource", "throttle of ", job, "capacity",
+                             (json_int_t)(total > 0 && each > 0 ? MIN(total, each) : MAX(total, each))));
     }
     if (vr_json_bool(property, "limitOneJobWithMatchingParams")) {
         g_autofree char *digest = digest_of_parameters(flow, property);
-        json_array_append_new(wants, json_pack("{ss}", "resource", vr_keep(flow, "%.200s with parameters %.16s", job, digest)));
+        json_array_append_new(
+            wants, json_pack("{ss}", "resource", vr_keep(flow, "%.200s with parameters %.16s", job, digest)));
     }
     vr_try(take(flow, wants));
     flow->is_throttled = true;
@@ -165,13 +174,16 @@ VrValue vr_throttle_job(VrFlow *flow, const json_t *property)
 
 static const VrSymbol steps[] = {
     {"lock",
-     "resource label quantity:int variable extra:[lock-resource] skipIfLocked:bool inversePrecedence:bool priority:int "
+     "resource label quantity:int variable extra:[lock-resource] skipIfLocked:bool inversePrecedence:bool "
+     "priority:int "
      "resourceSelectStrategy=SEQUENTIAL|RANDOM",
-     VR_TAKES_BODY | VR_IS_OPTION, run_lock, check_want, VR_IGNORES({"reason", "a lock is shown by the run that holds it"})},
+     VR_TAKES_BODY | VR_IS_OPTION, run_lock, check_want,
+     VR_IGNORES({"reason", "a lock is shown by the run that holds it"})},
     {"throttle", "categories!:texts", VR_TAKES_BODY | VR_IS_OPTION, run_throttle},
     {0},
 };
-static const VrSymbol resources[] = {{"LockStepResource", "resource label quantity:int", VR_IS_PLAIN, .check = check_want}, {0}};
+static const VrSymbol resources[] = {
+    {"LockStepResource", "resource label quantity:int", VR_IS_PLAIN, .check = check_want}, {0}};
 static const VrSymbol properties[] = {
     {"throttleJobProperty",
      "categories:texts throttleEnabled:bool throttleOption=project|category maxConcurrentTotal:int "

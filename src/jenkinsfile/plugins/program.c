@@ -21,8 +21,9 @@ VrValue vr_program_run(VrStepCall *step, const char *name, const char *command, 
 {
     VrFlow *flow = step->flow;
     /* A script with its own first line is not traced. */
-    json_t *request = vr_exec_request(
-        flow, &step->context, step->context.agent.is_unix ? vr_keep(flow, "#!/bin/sh\n%s\n", command) : command);
+    json_t *request =
+        vr_exec_request(flow, &step->context,
+                        step->context.agent.is_unix ? vr_keep(flow, "#!/bin/sh\n%s\n", command) : command);
     vr_json_put(request, "quiet", NULL);
     vr_json_put(request, "capture", captures ? json_true() : NULL);
     json_auto_t *answer = NULL;
@@ -39,10 +40,12 @@ VrValue vr_program_run(VrStepCall *step, const char *name, const char *command, 
 VrValue vr_program_need_sh(VrStepCall *step)
 {
     if (!step->context.agent.handle)
-        return vr_abort(step->flow, "%s needs a node: give its stage an agent, or put it inside node { }", step->name);
+        return vr_abort(step->flow, "%s needs a node: give its stage an agent, or put it inside node { }",
+                        step->name);
     return step->context.agent.is_unix
                ? VR_NULL
-               : vr_lack(step->flow, "Varroa has no %s on Windows; use a node with sh, or " VR_ADVICE_JENKINS_CELL,
+               : vr_lack(step->flow,
+                         "Varroa has no %s on Windows; use a node with sh, or " VR_ADVICE_JENKINS_CELL,
                          step->name);
 }
 

@@ -30,8 +30,10 @@ static VrSshServer server_of(VrStepCall *step)
 /* Gives the command's output, as Jenkins does. */
 static VrValue execute(VrStepCall *step, const VrSshServer *server, const char *text, const char *input)
 {
-    VrSshCommand command = {text, input, .captures = true, .may_fail = !vr_argument_unless_false(step->arguments, "failOnError")};
-    g_autofree char *output = g_strchomp(g_strdup(vr_value_text(step->groovy, vr_try(vr_ssh_run(step, server, &command)))));
+    VrSshCommand command = {text, input, .captures = true,
+                            .may_fail = !vr_argument_unless_false(step->arguments, "failOnError")};
+    g_autofree char *output =
+        g_strchomp(g_strdup(vr_value_text(step->groovy, vr_try(vr_ssh_run(step, server, &command)))));
     if (*output)
         vr_say(step->flow, "%s", output);
     return vr_value_string(step->groovy, output);
@@ -45,7 +47,8 @@ static VrValue run_command(VrStepCall *step, const VrSshServer *server)
     /* A terminal would echo the password. */
     if (server->password && !server->has_terminal)
         vr_try(vr_step_private_file(step, vr_keep(step->flow, "%s\n", server->password), &input));
-    return execute(step, server, vr_keep(step->flow, "sudo %s %s", input ? "-S -p ''" : "-n", command), input);
+    return execute(step, server, vr_keep(step->flow, "sudo %s %s", input ? "-S -p ''" : "-n", command),
+                   input);
 }
 
 static VrValue run_script(VrStepCall *step, const VrSshServer *server)
@@ -53,7 +56,8 @@ static VrValue run_script(VrStepCall *step, const VrSshServer *server)
     const char *path = local_path(step, step->arguments, "script") ?: "";
     const char *text = vr_value_text(step->groovy, vr_try(vr_flow_read_text(step->flow, path)));
     const char *interpreter = g_str_has_prefix(text, "#!") ? text + 2 : "/bin/sh";
-    return execute(step, server, vr_keep(step->flow, "%.*s", (int)strcspn(interpreter, "\r\n"), interpreter), path);
+    return execute(step, server, vr_keep(step->flow, "%.*s", (int)strcspn(interpreter, "\r\n"), interpreter),
+                   path);
 }
 
 static VrValue transfer(VrStepCall *step, const VrSshServer *server)
@@ -62,12 +66,15 @@ static VrValue transfer(VrStepCall *step, const VrSshServer *server)
     bool puts = vr_str_equal(step->name, "sshPut");
     const char *local = local_path(step, step->arguments, puts ? "from" : "into") ?: step->context.directory;
     const char *remote = vr_json_text(step->arguments, puts ? "into" : "from");
-    if (!puts && !vr_json_bool(step->arguments, "override") && vr_try(vr_flow_path_exists(flow, local)).boolean)
+    if (!puts && !vr_json_bool(step->arguments, "override") &&
+        vr_try(vr_flow_path_exists(flow, local)).boolean)
         return vr_abort(flow, "%s exists; give override: true", local);
     g_autoptr(GString) batch = g_string_new(NULL);
-    vr_try(vr_sftp_add(flow, batch, puts ? "put -r" : "get -r", puts ? local : remote, puts ? remote : local));
+    vr_try(
+        vr_sftp_add(flow, batch, puts ? "put -r" : "get -r", puts ? local : remote, puts ? remote : local));
     VrValue outcome = vr_sftp_run(step, server, batch->str);
-    if (!vr_thrown(outcome) || !vr_exception_is(outcome, "IOException") || vr_argument_unless_false(step->arguments, "failOnError"))
+    if (!vr_thrown(outcome) || !vr_exception_is(outcome, "IOException") ||
+        vr_argument_unless_false(step->arguments, "failOnError"))
         return vr_thrown(outcome) ? outcome : VR_NULL;
     vr_say(flow, "ERROR: %s", vr_exception_message(outcome));
     return VR_NULL;
@@ -79,7 +86,8 @@ static VrValue run_remote(VrStepCall *step)
     VrSshServer server = server_of(step);
     vr_flow_mask(flow, server.password);
     vr_flow_mask(flow, server.passphrase);
-    vr_say(flow, "%s %s[%s]", vr_json_bool(step->arguments, "dryRun") ? "A dry run, so nothing is done on" : "On",
+    vr_say(flow, "%s %s[%s]",
+           vr_json_bool(step->arguments, "dryRun") ? "A dry run, so nothing is done on" : "On",
            vr_json_text(step->arguments, "remote.name"), server.host);
     if (vr_json_bool(step->arguments, "dryRun"))
         return VR_NULL;
@@ -88,7 +96,9 @@ static VrValue run_remote(VrStepCall *step)
     if (vr_str_equal(step->name, "sshScript"))
         return run_script(step, &server);
     if (vr_str_equal(step->name, "sshRemove"))
-        return execute(step, &server, vr_keep(flow, "rm -rf -- %s", vr_exec_quote(flow, vr_json_text(step->arguments, "path"))), NULL);
+        return execute(
+            step, &server,
+            vr_keep(flow, "rm -rf -- %s", vr_exec_quote(flow, vr_json_text(step->arguments, "path"))), NULL);
     return transfer(step, &server);
 }
 
@@ -105,10 +115,12 @@ static const VrSymbol steps[] = {
 
 static const VrSymbol remotes[] = {
     {"Remote",
-     "host! user! name port:int password identity identityFile passphrase knownHosts allowAnyHosts:bool pty:bool "
+     "host! user! name port:int password identity identityFile passphrase knownHosts allowAnyHosts:bool "
+     "pty:bool "
      "agentForwarding:bool timeoutSec:int keepAliveSec:int retryCount:int=0 encoding=UTF-8",
      VR_IS_PLAIN,
-     VR_IGNORES({"fileTransfer", "files always go by SFTP"}, {"agent", "ssh uses an agent whenever there is one and no key is given"},
+     VR_IGNORES({"fileTransfer", "files always go by SFTP"},
+                {"agent", "ssh uses an agent whenever there is one and no key is given"},
                 {"logLevel appendName retryWaitSec", "ssh is run once, and its output is logged as it is"})},
     {0},
 };

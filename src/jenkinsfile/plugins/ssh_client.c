@@ -7,7 +7,9 @@ static VrValue add_setting(VrFlow *flow, GString *config, const char *name, cons
     if (!value)
         return VR_NULL;
     if (strpbrk(value, "\"\\\r\n$") || !*value)
-        return vr_abort(flow, "ssh cannot be given that %s: it is empty, or has a quote, \"$\", \"\\\" or a line break", name);
+        return vr_abort(
+            flow, "ssh cannot be given that %s: it is empty, or has a quote, \"$\", \"\\\" or a line break",
+            name);
     g_autoptr(GString) escaped = g_string_new(value);
     if (!vr_str_equal(name, "User"))
         g_string_replace(escaped, "%", "%%", 0);
@@ -20,8 +22,10 @@ static VrValue write_config(VrStepCall *step, const VrSshServer *server, const c
 {
     VrFlow *flow = step->flow;
     vr_try(vr_program_need_sh(step));
-    bool has_key = server->key || server->key_file, trusts_any = vr_str_equal(server->host_key_checking, "no");
-    const char *key = server->key_file, *secret = has_key && server->passphrase ? server->passphrase : server->password;
+    bool has_key = server->key || server->key_file,
+         trusts_any = vr_str_equal(server->host_key_checking, "no");
+    const char *key = server->key_file,
+               *secret = has_key && server->passphrase ? server->passphrase : server->password;
     if (server->key)
         vr_try(vr_step_private_file(step, vr_keep(flow, "%s\n", server->key), &key));
     if (secret && !vr_str_equal(vr_env_get(flow, &step->context, "VARROA_PASSPHRASE"), secret))
@@ -48,7 +52,8 @@ static VrValue write_config(VrStepCall *step, const VrSshServer *server, const c
 /* A configuration's line cannot hold every character, so the server's shell may have to spell some. */
 static char *command_line(const char *command)
 {
-    bool is_plain = !strpbrk(command, "\"'\\#\r\n") && !strchr(" \t=", *command) && !vr_str_equal(command, "none");
+    bool is_plain =
+        !strpbrk(command, "\"'\\#\r\n") && !strchr(" \t=", *command) && !vr_str_equal(command, "none");
     GString *line = g_string_new(is_plain ? "RemoteCommand " : "RemoteCommand eval \"$(printf '");
     for (const char *at = command; *at; at++) {
         if (!is_plain && !g_ascii_isalnum(*at) && *at != ' ')
@@ -66,14 +71,15 @@ VrValue vr_ssh_run(VrStepCall *step, const VrSshServer *server, const VrSshComma
     const char *config;
     vr_try(write_config(step, server, line, &config));
     g_autoptr(GString) script = g_string_new(NULL);
-    g_string_printf(script, "ssh -F %s %s server <%s", vr_exec_quote(flow, config), server->has_terminal ? "-tt" : "-T",
-                    vr_exec_quote(flow, command->input ?: "/dev/null"));
+    g_string_printf(script, "ssh -F %s %s server <%s", vr_exec_quote(flow, config),
+                    server->has_terminal ? "-tt" : "-T", vr_exec_quote(flow, command->input ?: "/dev/null"));
     if (command->timeout_ms > 0)
-        g_string_append_printf(script,
-                               " &\nssh=$!\n{ sleep %" PRId64 " >/dev/null 2>&1 & wait $! && echo 'The command has passed "
- "its time limit' && kill $ssh; } 2>/dev/null &\nwatch=$!\nwait $ssh\nstatus=$?\n"
-                               "kill $watch 2>/dev/null\n(exit $status)",
-                               (command->timeout_ms + VR_SECOND - 1) / VR_SECOND);
+        g_string_append_printf(
+            script,
+            " &\nssh=$!\n{ sleep %" PRId64 " >/dev/null 2>&1 & wait $! && echo 'The command has passed "
+            "its time limit' && kill $ssh; } 2>/dev/null &\nwatch=$!\nwait $ssh\nstatus=$?\n"
+            "kill $watch 2>/dev/null\n(exit $status)",
+            (command->timeout_ms + VR_SECOND - 1) / VR_SECOND);
     if (command->may_fail)
         g_string_append(script, "\n[ $? != 255 ] || exit 255");
     return vr_program_run(step, "ssh", script->str, command->captures);
@@ -101,7 +107,8 @@ VrValue vr_sftp_run(VrStepCall *step, const VrSshServer *server, const char *bat
     vr_try(write_config(step, server, "", &config));
     vr_try(vr_step_private_file(step, batch, &path));
     /* -b would forbid a password, unless an earlier option allows it. */
-    return vr_exec_quietly(flow, &step->context, "copy the files with sftp",
-                           vr_keep(flow, "sftp -q -F %s -o BatchMode=%s -b %s server >/dev/null", vr_exec_quote(flow, config),
-                                   server->password || server->passphrase ? "no" : "yes", vr_exec_quote(flow, path)));
+    return vr_exec_quietly(
+        flow, &step->context, "copy the files with sftp",
+        vr_keep(flow, "sftp -q -F %s -o BatchMode=%s -b %s server >/dev/null", vr_exec_quote(flow, config),
+                server->password || server->passphrase ? "no" : "yes", vr_exec_quote(flow, path)));
 }

@@ -15,8 +15,8 @@ typedef struct {
 
 typedef struct {
     const char *command;
-    const char *input;  /* a file on the node, or NULL */
-    int64_t timeout_ms; /* or 0 */
+    const char *input;       /* a file on the node, or NULL */
+    int64_t timeout_ms;      /* or 0 */
     bool captures, may_fail; /* with the latter, only a failure of ssh itself throws */
 } VrSshCommand;
 

@@ -19,21 +19,26 @@ static VrValue find_destination(VrFlow *flow, const char *name, Destination *des
     g_autofree char *address = g_strconcat("ssh://", vr_json_text(login, "username"), NULL);
     g_autoptr(GUri) uri = g_uri_parse(address, G_URI_FLAGS_NONE, NULL);
     if (!uri || !g_uri_get_user(uri) || !*g_uri_get_host(uri))
-        return vr_abort(flow, "the credential \"%s\" needs USER@HOST[:PORT][/DIRECTORY] as its username", name);
-    *destination = (Destination){{vr_keep(flow, "%s", g_uri_get_host(uri)), vr_keep(flow, "%s", g_uri_get_user(uri)),
-                                  MAX(g_uri_get_port(uri), 0), .host_key_checking = "accept-new"},
-                                 vr_keep(flow, "%s", *g_uri_get_path(uri) ? g_uri_get_path(uri) : ".")};
-    const char **slots[] = {&destination->server.key, &destination->server.password, &destination->server.passphrase};
+        return vr_abort(flow, "the credential \"%s\" needs USER@HOST[:PORT][/DIRECTORY] as its username",
+                        name);
+    *destination =
+        (Destination){{vr_keep(flow, "%s", g_uri_get_host(uri)), vr_keep(flow, "%s", g_uri_get_user(uri)),
+                       MAX(g_uri_get_port(uri), 0), .host_key_checking = "accept-new"},
+                      vr_keep(flow, "%s", *g_uri_get_path(uri) ? g_uri_get_path(uri) : ".")};
+    const char **slots[] = {&destination->server.key, &destination->server.password,
+                            &destination->server.passphrase};
     static const char *const keys[] = {"privateKey", "password", "passphrase"};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-        *slots[i] = vr_argument_text(login, keys[i]) ? vr_keep(flow, "%s", vr_json_text(login, keys[i])) : NULL;
+        *slots[i] =
+            vr_argument_text(login, keys[i]) ? vr_keep(flow, "%s", vr_json_text(login, keys[i])) : NULL;
     return VR_NULL;
 }
 
 /* Its parts, with one "/" between each. */
 static const char *tidy_path(VrFlow *flow, const char *path)
 {
-    g_autofree char *whole = g_strconcat("/", path ?: "", NULL), *tidy = g_canonicalize_filename(whole + strspn(whole, "/") - 1, "/");
+    g_autofree char *whole = g_strconcat("/", path ?: "", NULL),
+                    *tidy = g_canonicalize_filename(whole + strspn(whole, "/") - 1, "/");
     return vr_keep(flow, "%s", tidy + 1);
 }
 
@@ -75,7 +80,10 @@ static VrValue send_files(VrStepCall *step, const Destination *destination, cons
     for (size_t i = 0; i < json_array_size(files); i++) {
         const char *file = json_string_value(json_array_get(files, i)), *name = file + strlen(prefix);
         if (*prefix && (!g_str_has_prefix(file, prefix) || *name++ != '/'))
-            return vr_abort(flow, "Failed to remove prefix from file named [%s]. Prefix [%s] must be present in all file paths", file, prefix);
+            return vr_abort(
+                flow,
+                "Failed to remove prefix from file named [%s]. Prefix [%s] must be present in all file paths",
+                file, prefix);
         if (vr_json_bool(transfer, "flatten") && strrchr(name, '/'))
             name = strrchr(name, '/') + 1;
         g_autofree char *path = g_strconcat(directory, *directory ? "/" : "", name, NULL);
@@ -83,14 +91,17 @@ static VrValue send_files(VrStepCall *step, const Destination *destination, cons
             return vr_abort(flow, "with flatten, two files would be named %s", name);
         json_object_set_new(sent, path, json_true());
         vr_try(add_directories(flow, batch, path, made));
-        vr_try(vr_sftp_add(flow, batch, vr_json_bool(transfer, "keepFilePermissions") ? "put -p" : "put", file, path));
+        vr_try(vr_sftp_add(flow, batch, vr_json_bool(transfer, "keepFilePermissions") ? "put -p" : "put",
+                           file, path));
     }
     if (vr_json_bool(transfer, "cleanRemote")) {
         if (!*directory && vr_str_equal(destination->root, "."))
             return vr_abort(flow, "cleanRemote would empty the user's home; give a remoteDirectory");
         const char *place = vr_exec_quote(flow, vr_keep(flow, "%s/%s", destination->root, directory));
-        vr_try(vr_ssh_run(step, &destination->server,
-                          &(VrSshCommand){vr_keep(flow, "[ ! -d %s ] || find %s/. ! -name . -prune -exec rm -rf {} +", place, place)}));
+        vr_try(vr_ssh_run(
+            step, &destination->server,
+            &(VrSshCommand){
+                vr_keep(flow, "[ ! -d %s ] || find %s/. ! -name . -prune -exec rm -rf {} +", place, place)}));
     }
     if (json_array_size(files))
         vr_try(vr_sftp_run(step, &destination->server, batch->str));
@@ -108,7 +119,8 @@ static VrValue run_transfer(VrStepCall *step, const Destination *destination, co
     VrSshServer server = destination->server;
     server.has_terminal = vr_json_bool(transfer, "usePty");
     server.forwards_agent = vr_json_bool(transfer, "useAgentForwarding");
-    int64_t timeout = json_object_get(transfer, "execTimeout") ? vr_json_int(transfer, "execTimeout") : DEFAULT_TIMEOUT_MS;
+    int64_t timeout =
+        json_object_get(transfer, "execTimeout") ? vr_json_int(transfer, "execTimeout") : DEFAULT_TIMEOUT_MS;
     return command ? vr_ssh_run(step, &server, &(VrSshCommand){command, .timeout_ms = timeout}) : VR_NULL;
 }
 
@@ -133,7 +145,9 @@ static VrValue publish(VrStepCall *step, const json_t *publisher)
         if (!has_failed(outcome) || retries-- <= 0)
             return outcome;
         vr_say(flow, "SSH: %s; trying again", vr_exception_message(outcome));
-        vr_try(vr_flow_request(flow, "sleep", json_pack("{sI}", "ms", (json_int_t)vr_json_int(publisher, "sshRetry.retryDelay")), NULL));
+        vr_try(vr_flow_request(
+            flow, "sleep", json_pack("{sI}", "ms", (json_int_t)vr_json_int(publisher, "sshRetry.retryDelay")),
+            NULL));
     }
     return VR_NULL;
 }
@@ -142,7 +156,8 @@ static VrValue run_publisher(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
     if (vr_result_is_worse(vr_flow_result_seen(flow), VR_RESULT_UNSTABLE)) {
-        vr_say(flow, "SSH: Current build result is [%s], not going to run.", vr_result_name(vr_flow_result_seen(flow)));
+        vr_say(flow, "SSH: Current build result is [%s], not going to run.",
+               vr_result_name(vr_flow_result_seen(flow)));
         return VR_NULL;
     }
     const json_t *publisher;
@@ -154,7 +169,8 @@ static VrValue run_publisher(VrStepCall *step)
             continue;
         }
         const char *reason = vr_keep(flow, "Publishing over SSH failed: %s", vr_exception_message(outcome));
-        VrResult result = vr_json_bool(step->arguments, "failOnError") ? VR_RESULT_FAILURE : VR_RESULT_UNSTABLE;
+        VrResult result =
+            vr_json_bool(step->arguments, "failOnError") ? VR_RESULT_FAILURE : VR_RESULT_UNSTABLE;
         vr_say(flow, "ERROR: %s", reason);
         vr_flow_mark_result(flow, result, result, reason);
         if (!vr_json_bool(step->arguments, "continueOnError"))
@@ -167,24 +183,29 @@ static bool check_transfer(const json_t *transfer, GError **error)
 {
     const char *separator = vr_argument_text(transfer, "patternSeparator");
     return !separator || vr_str_equal(separator, ",") || vr_str_equal(separator, "[, ]+") ||
-           vr_fail(error, VR_ERROR_INVALID, "\"patternSeparator\" must be ',' or '[, ]+'; change it, or " VR_ADVICE_JENKINS_CELL);
+           vr_fail(error, VR_ERROR_INVALID,
+                   "\"patternSeparator\" must be ',' or '[, ]+'; change it, or " VR_ADVICE_JENKINS_CELL);
 }
 
 static const VrSymbol steps[] = {
-    {"sshPublisher", "publishers!:[ssh-publisher] continueOnError:bool failOnError:bool", VR_NEEDS_NODE, run_publisher,
+    {"sshPublisher", "publishers!:[ssh-publisher] continueOnError:bool failOnError:bool", VR_NEEDS_NODE,
+     run_publisher,
      VR_IGNORES({"alwaysPublishFromMaster masterNodeName", "files always go from the current node"})},
     {0},
 };
 static const VrSymbol publishers[] = {
-    {"sshPublisherDesc", "configName! transfers!:[ssh-transfer] sshRetry:ssh-retry", VR_IS_PLAIN, .class = "BapSshPublisher",
+    {"sshPublisherDesc", "configName! transfers!:[ssh-transfer] sshRetry:ssh-retry", VR_IS_PLAIN,
+     .class = "BapSshPublisher",
      VR_IGNORES({"verbose", "a command's output is always logged"},
-                {"usePromotionTimestamp useWorkspaceInPromotion sshLabel", "it is for promotions and paramPublish, which Varroa lacks"})},
+                {"usePromotionTimestamp useWorkspaceInPromotion sshLabel",
+                 "it is for promotions and paramPublish, which Varroa lacks"})},
     {0},
 };
 static const VrSymbol transfers[] = {
     {"sshTransfer",
      "sourceFiles excludes removePrefix remoteDirectory flatten:bool cleanRemote:bool noDefaultExcludes:bool "
-     "patternSeparator keepFilePermissions:bool execCommand execTimeout:int usePty:bool useAgentForwarding:bool "
+     "patternSeparator keepFilePermissions:bool execCommand execTimeout:int usePty:bool "
+     "useAgentForwarding:bool "
      "makeEmptyDirs:bool=false remoteDirectorySDF:bool=false useSftpForExec:bool=false",
      VR_IS_PLAIN, .check = check_transfer, .class = "BapSshTransfer"},
     {0},

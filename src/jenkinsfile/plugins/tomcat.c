@@ -18,14 +18,18 @@ static VrValue deploy_one(VrStepCall *step, const json_t *adapter, const char *w
     const char *manager = vr_argument_text(adapter, "path") ?: "/manager/text";
     VrCurlRequest request = {
         "PUT",
-        vr_keep(flow, "%.*s/%s/deploy?update=true&path=/%s", (int)strlen(server) - g_str_has_suffix(server, "/"), server,
-                manager + strspn(manager, "/"), escaped),
-        headers, vr_keep(flow, "%s:%s", vr_json_text(login, "username"), vr_json_text(login, "password")),
-        .upload = vr_flow_path(flow, &step->context, war), .timeout_seconds = 600};
+        vr_keep(flow, "%.*s/%s/deploy?update=true&path=/%s",
+                (int)strlen(server) - g_str_has_suffix(server, "/"), server, manager + strspn(manager, "/"),
+                escaped),
+        headers,
+        vr_keep(flow, "%s:%s", vr_json_text(login, "username"), vr_json_text(login, "password")),
+        .upload = vr_flow_path(flow, &step->context, war),
+        .timeout_seconds = 600};
     VrCurlResponse response;
     vr_try(vr_curl_exchange(flow, &request, &response));
     if (response.status != 200 || !g_str_has_prefix(response.content, "OK"))
-        return vr_abort(flow, "Tomcat did not deploy %s: status %d: %.200s", war, response.status, response.content);
+        return vr_abort(flow, "Tomcat did not deploy %s: status %d: %.200s", war, response.status,
+                        response.content);
     vr_say(flow, "%.*s", (int)strcspn(response.content, "\r\n"), response.content);
     return VR_NULL;
 }
@@ -33,7 +37,8 @@ static VrValue deploy_one(VrStepCall *step, const json_t *adapter, const char *w
 static VrValue run_deploy(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
-    if (vr_result_is_worse(vr_flow_result_seen(flow), VR_RESULT_SUCCESS) && !vr_argument_unless_false(step->arguments, "onFailure")) {
+    if (vr_result_is_worse(vr_flow_result_seen(flow), VR_RESULT_SUCCESS) &&
+        !vr_argument_unless_false(step->arguments, "onFailure")) {
         vr_say(flow, "Nothing is deployed, because the build is not successful");
         return VR_NULL;
     }
@@ -55,6 +60,8 @@ static VrValue run_deploy(VrStepCall *step)
 
 static const VrSymbol steps[] = {
     {"deploy", "war! adapters!:[tomcat] contextPath onFailure:bool", VR_NEEDS_NODE, run_deploy}, {0}};
-static const VrSymbol adapters[] = {{"tomcat7", TOMCAT}, {"tomcat8", TOMCAT}, {"tomcat9", TOMCAT}, {"tomcat10", TOMCAT}, {0}};
+static const VrSymbol adapters[] = {
+    {"tomcat7", TOMCAT}, {"tomcat8", TOMCAT}, {"tomcat9", TOMCAT}, {"tomcat10", TOMCAT}, {0}};
 
-const VrFamily vr_tomcat_symbols[] = {{VR_STEPS, "step", steps}, {"tomcat", "deployment adapter", adapters}, {0}};
+const VrFamily vr_tomcat_symbols[] = {
+    {VR_STEPS, "step", steps}, {"tomcat", "deployment adapter", adapters}, {0}};

@@ -18,11 +18,15 @@ static VrValue call(const Vault *vault, const char *path, const json_t *body, in
     if (vault->token)
         json_array_append_new(headers, json_sprintf("X-Vault-Token: %s", vault->token));
     if (vr_argument_text(vault->configuration, "vaultNamespace"))
-        json_array_append_new(headers, json_sprintf("X-Vault-Namespace: %s", vr_json_text(vault->configuration, "vaultNamespace")));
+        json_array_append_new(headers, json_sprintf("X-Vault-Namespace: %s",
+                                                    vr_json_text(vault->configuration, "vaultNamespace")));
     g_autofree char *text = body ? vr_json_dump(body, JSON_COMPACT) : NULL;
     g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
-    VrCurlRequest request = {body ? "POST" : "GET", vr_keep(flow, "%s/v1/%s", vault->url, escaped), headers,
-                             .body = text, .timeout_seconds = vr_json_int(vault->configuration, "timeout") ?: 60,
+    VrCurlRequest request = {body ? "POST" : "GET",
+                             vr_keep(flow, "%s/v1/%s", vault->url, escaped),
+                             headers,
+                             .body = text,
+                             .timeout_seconds = vr_json_int(vault->configuration, "timeout") ?: 60,
                              .is_insecure = vr_json_bool(vault->configuration, "skipSslVerification"),
                              .stays = true};
     VrCurlResponse response;
@@ -32,7 +36,8 @@ static VrValue call(const Vault *vault, const char *path, const json_t *body, in
     if (*status == 200 || *status == 404)
         return VR_NULL;
     g_autofree char *why = vr_json_join(json_object_get(*answer, "errors"), "; ");
-    return vr_abort(flow, "Vault answered %s with status %d%s%.300s", request.url, response.status, *why ? ": " : "", why);
+    return vr_abort(flow, "Vault answered %s with status %d%s%.300s", request.url, response.status,
+                    *why ? ": " : "", why);
 }
 
 static VrValue sign_in(Vault *vault)
@@ -48,10 +53,14 @@ static VrValue sign_in(Vault *vault)
     if (id)
         vr_try(vr_credential_get(flow, id, NULL, &login));
     if (!vr_json_str(login, "password")) {
-        vault->token = vr_keep(flow, "%s", id ? vr_json_text(login, "secret") : vr_json_text(server, "password"));
-        return *vault->token ? VR_NULL : vr_abort(flow, "the credential for Vault must be a token, or an AppRole's two ids");
+        vault->token =
+            vr_keep(flow, "%s", id ? vr_json_text(login, "secret") : vr_json_text(server, "password"));
+        return *vault->token
+                   ? VR_NULL
+                   : vr_abort(flow, "the credential for Vault must be a token, or an AppRole's two ids");
     }
-    json_auto_t *role = json_pack("{ss ss}", "role_id", vr_json_text(login, "username"), "secret_id", vr_json_text(login, "password"));
+    json_auto_t *role = json_pack("{ss ss}", "role_id", vr_json_text(login, "username"), "secret_id",
+                                  vr_json_text(login, "password"));
     int status;
     vr_try(call(vault, "auth/approle/login", role, &status, &answer));
     vault->token = vr_keep(flow, "%s", vr_json_text(answer, "auth.client_token"));
@@ -68,9 +77,10 @@ static VrValue bind_values(VrStepCall *step, const json_t *secret, const json_t 
         const json_t *value = json_object_get(data, key);
         g_autofree char *text = !value || json_is_null(value) ? g_strdup("")
                                 : json_is_string(value)       ? g_strdup(json_string_value(value))
-                                                              : vr_json_dump(value, JSON_COMPACT | JSON_ENCODE_ANY);
+                                                        : vr_json_dump(value, JSON_COMPACT | JSON_ENCODE_ANY);
         if (!*text && vr_argument_unless_false(wanted, "isRequired"))
-            return vr_abort(step->flow, "Vault Secret %s at %s is either null or empty", key, vr_json_text(secret, "path"));
+            return vr_abort(step->flow, "Vault Secret %s at %s is either null or empty", key,
+                            vr_json_text(secret, "path"));
         vr_flow_mask(step->flow, text);
         vr_env_set_secret(step->flow, &step->context, vr_argument_text(wanted, "envVar") ?: key, text);
     }
@@ -87,7 +97,8 @@ static VrValue read_secret(const Vault *vault, const json_t *secret)
     size_t mount = MAX(json_array_size(parts), 1);
     json_array_extend(parts, rest);
     g_autofree char *shown = vr_json_join(parts, "/");
-    bool is_versioned = (vr_json_int(secret, "engineVersion") ?: vr_json_int(vault->configuration, "engineVersion")) != 1;
+    bool is_versioned =
+        (vr_json_int(secret, "engineVersion") ?: vr_json_int(vault->configuration, "engineVersion")) != 1;
     if (is_versioned)
         json_array_insert_new(parts, mount, json_string("data"));
     g_autofree char *path = vr_json_join(parts, "/");
@@ -115,8 +126,9 @@ static VrValue read_secrets(VrFlow *flow, void *step)
 
 static VrValue run_with_vault(VrStepCall *step)
 {
-    vr_try(step->context.agent.handle ? read_secrets(step->flow, step)
-                                      : vr_node_enclose(step->flow, json_object(), (VrBody){read_secrets, step}));
+    vr_try(step->context.agent.handle
+               ? read_secrets(step->flow, step)
+               : vr_node_enclose(step->flow, json_object(), (VrBody){read_secrets, step}));
     return vr_step_body(step);
 }
 
@@ -124,11 +136,13 @@ static VrValue run_with_vault(VrStepCall *step)
 
 static const VrSymbol steps[] = {{"withVault", VAULT, VR_TAKES_BODY | VR_IS_OPTION, run_with_vault}, {0}};
 static const VrSymbol wrappers[] = {{"VaultBuildWrapper", VAULT, 0, run_with_vault}, {0}};
-static const VrSymbol secrets[] = {{"VaultSecret", "path! secretValues!:[vault-value] engineVersion:int=1|2", VR_IS_PLAIN}, {0}};
+static const VrSymbol secrets[] = {
+    {"VaultSecret", "path! secretValues!:[vault-value] engineVersion:int=1|2", VR_IS_PLAIN}, {0}};
 static const VrSymbol values[] = {{"VaultSecretValue", "vaultKey! envVar isRequired:bool", VR_IS_PLAIN}, {0}};
 static const VrSymbol configurations[] = {
     {"VaultConfiguration",
-     "vaultUrl vaultCredentialId vaultNamespace prefixPath engineVersion:int=1|2 timeout:int failIfNotFound:bool "
+     "vaultUrl vaultCredentialId vaultNamespace prefixPath engineVersion:int=1|2 timeout:int "
+     "failIfNotFound:bool "
      "skipSslVerification:bool",
      VR_IS_PLAIN, VR_IGNORES({"disableChildPoliciesOverride", "no token is narrowed by policies"})},
     {0},

@@ -13,7 +13,9 @@ static VrValue decode_parameter(VrFlow *flow, const char *name, GBytes **bytes)
     for (; *encoded; encoded++)
         g_string_append_len(compact, encoded, !g_ascii_isspace(*encoded));
     *bytes = compact->len ? vr_base64_decode(compact->str) : NULL;
-    return *bytes || !compact->len ? VR_NULL : vr_abort(flow, "the parameter %s must be a file's content in base64", name);
+    return *bytes || !compact->len
+               ? VR_NULL
+               : vr_abort(flow, "the parameter %s must be a file's content in base64", name);
 }
 
 VrValue vr_file_parameter_unstash(VrFlow *flow, const char *name)
@@ -26,7 +28,8 @@ VrValue vr_file_parameter_unstash(VrFlow *flow, const char *name)
         g_autoptr(GBytes) bytes = NULL;
         vr_try(decode_parameter(flow, name, &bytes));
         if (bytes)
-            return vr_flow_write_file(flow, name, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), false);
+            return vr_flow_write_file(flow, name, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
+                                      false);
     }
     return VR_MISSING;
 }
@@ -39,7 +42,8 @@ static VrValue run_with_file_parameter(VrStepCall *step)
     vr_try(decode_parameter(flow, name, &bytes));
     if (!bytes && !vr_json_bool(step->arguments, "allowNoFile"))
         return vr_abort(flow, "the run was given no file for the parameter %s", name);
-    const char *path = bytes ? vr_flow_path(flow, &step->context, vr_keep(flow, "%s/file", vr_step_scratch(step))) : "";
+    const char *path =
+        bytes ? vr_flow_path(flow, &step->context, vr_keep(flow, "%s/file", vr_step_scratch(step))) : "";
     if (bytes)
         vr_try(vr_flow_write_file(flow, path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), true));
     vr_env_set(flow, &step->context, name, path);
@@ -63,8 +67,9 @@ static VrValue run_touch(VrStepCall *step)
         return vr_flow_write_file(flow, path, "", 0, false);
     const char *quoted = vr_exec_quote(flow, path);
     return vr_program_run(step, "touch",
-                          step->context.agent.is_unix ? vr_keep(flow, "touch %s", quoted)
-                                                      : vr_keep(flow, "copy /b %s+,, %s >nul", quoted, quoted),
+                          step->context.agent.is_unix
+                              ? vr_keep(flow, "touch %s", quoted)
+                              : vr_keep(flow, "copy /b %s+,, %s >nul", quoted, quoted),
                           false);
 }
 

@@ -68,7 +68,8 @@ static VrValue read_reports(VrFlow *flow, const Analyser *analyser, const char *
     tally->findings = vr_json_int(answer, "findings");
     tally->marks = vr_keep(flow, "%s", vr_json_text(answer, "marks"));
     vr_say(flow, "[%s] %" PRId64 " finding(s) in %s", analyser->name, tally->findings,
-           patterns ? vr_keep(flow, "%" PRId64 " file(s) that match '%s'", files - unread, patterns) : "the log");
+           patterns ? vr_keep(flow, "%" PRId64 " file(s) that match '%s'", files - unread, patterns)
+                    : "the log");
     if (!files)
         tally->gap = vr_keep(flow, "no file matches '%s'", patterns ?: "");
     if (unread)
@@ -92,8 +93,9 @@ static json_t *request_with_filters(VrStepCall *step, const char *patterns)
     json_array_foreach (json_object_get(step->arguments, "filters"), i, filter) {
         const char *name = vr_json_text(filter, VR_SYMBOL);
         if (vr_argument_text(filter, "pattern"))
-            json_array_append_new(filters, json_pack("{ss ss sb}", "property", name + strlen("include"), "pattern",
-                                                     vr_json_text(filter, "pattern"), "includes", *name == 'i'));
+            json_array_append_new(filters,
+                                  json_pack("{ss ss sb}", "property", name + strlen("include"), "pattern",
+                                            vr_json_text(filter, "pattern"), "includes", *name == 'i'));
     }
     json_object_set(request, "filters", json_array_size(filters) ? filters : NULL);
     json_decref(filters);
@@ -107,7 +109,8 @@ static VrValue read_log(VrStepCall *step, const Analyser *analyser, VrTally *tal
     json_auto_t *excerpt = NULL;
     vr_try(vr_flow_request(flow, "console", json_pack("{ss}", "tool", analyser->format), &excerpt));
     const char *text = vr_json_text(excerpt, "text");
-    vr_try(vr_flow_write_file(flow, vr_keep(flow, "%s/console", vr_step_scratch(step)), text, strlen(text), true));
+    vr_try(vr_flow_write_file(flow, vr_keep(flow, "%s/console", vr_step_scratch(step)), text, strlen(text),
+                              true));
     json_t *request = request_with_filters(step, "console");
     vr_json_put_str(request, "directory", vr_step_scratch(step));
     vr_json_put_str(request, "workspace", step->context.directory);
@@ -157,14 +160,43 @@ static bool check_filter(const json_t *filter, GError **error)
 #define BY_CONFIDENCE "a finding's severity is always that of its priority"
 
 static const VrSymbol analysers[] = {
-    TOOL("checkStyle"), TOOL("clang"), TOOL("clangTidy"), TOOL("cmake"), TOOL("cppCheck"), TOOL("cppLint"),
-    TOOL("detekt"), TOOL("doxygen"), TOOL("eclipse"), TOOL("errorProne"), TOOL("esLint"), TOOL("flake8"),
-    TOOL("gcc"), TOOL("gcc4"), TOOL("goLint"), TOOL("goVet"), TOOL("issues"), TOOL("java"), TOOL("javaDoc"),
-    TOOL("kotlin"), TOOL("ktLint"), TOOL("mavenConsole"), TOOL("msBuild"), TOOL("myPy"), TOOL("pep8"),
-    TOOL("phpCodeSniffer"), TOOL("phpStan"), TOOL("pmdParser"), TOOL("pyLint"), TOOL("sarif"),
-    TOOL("sphinxBuild"), TOOL("swiftLint"), TOOL("tsLint"), TOOL("yamlLint"),
+    TOOL("checkStyle"),
+    TOOL("clang"),
+    TOOL("clangTidy"),
+    TOOL("cmake"),
+    TOOL("cppCheck"),
+    TOOL("cppLint"),
+    TOOL("detekt"),
+    TOOL("doxygen"),
+    TOOL("eclipse"),
+    TOOL("errorProne"),
+    TOOL("esLint"),
+    TOOL("flake8"),
+    TOOL("gcc"),
+    TOOL("gcc4"),
+    TOOL("goLint"),
+    TOOL("goVet"),
+    TOOL("issues"),
+    TOOL("java"),
+    TOOL("javaDoc"),
+    TOOL("kotlin"),
+    TOOL("ktLint"),
+    TOOL("mavenConsole"),
+    TOOL("msBuild"),
+    TOOL("myPy"),
+    TOOL("pep8"),
+    TOOL("phpCodeSniffer"),
+    TOOL("phpStan"),
+    TOOL("pmdParser"),
+    TOOL("pyLint"),
+    TOOL("sarif"),
+    TOOL("sphinxBuild"),
+    TOOL("swiftLint"),
+    TOOL("tsLint"),
+    TOOL("yamlLint"),
     {"cpd", SIGNATURE,
-     VR_IGNORES(LABELS, {"highThreshold normalThreshold", "a copy is always normal from 25 lines, and high from 50"})},
+     VR_IGNORES(LABELS, {"highThreshold normalThreshold",
+                         "a copy is always normal from 25 lines, and high from 50"})},
     {"spotBugs", SIGNATURE, VR_IGNORES(LABELS, {"useRankAsPriority", BY_CONFIDENCE})},
     {"findBugs", SIGNATURE, VR_IGNORES(LABELS, {"useRankAsPriority", BY_CONFIDENCE})},
     {"taskScanner", "*", .ignored = "Varroa does not look for open tasks"},
@@ -177,8 +209,9 @@ static const VrSymbol analysers[] = {
     }
 
 static const VrSymbol filters[] = {
-    FILTER("includeFile"), FILTER("excludeFile"), FILTER("includeMessage"), FILTER("excludeMessage"),
-    FILTER("includeCategory"), FILTER("excludeCategory"), FILTER("includeType"), FILTER("excludeType"), {0},
+    FILTER("includeFile"),    FILTER("excludeFile"),     FILTER("includeMessage"),
+    FILTER("excludeMessage"), FILTER("includeCategory"), FILTER("excludeCategory"),
+    FILTER("includeType"),    FILTER("excludeType"),     {0},
 };
 
 const VrFamily vr_analyser_symbols[] = {

@@ -72,14 +72,17 @@ static VrValue measure(VrStepCall *step, const char *format, const char *pattern
     json_t *totals = json_object_get(answer, "coverage"), *counts;
     const char *gap = NULL, *metric;
     if (!totals)
-        gap = vr_keep(flow, files ? "the files that match '%s' have no coverage" : "no file matches '%s'", patterns);
+        gap = vr_keep(flow, files ? "the files that match '%s' have no coverage" : "no file matches '%s'",
+                      patterns);
     if (vr_json_int(answer, "broken") + vr_json_int(answer, "others") > 0)
-        gap = vr_keep(flow, "not every file that matches '%s' could be read as a %s report", patterns, format);
+        gap =
+            vr_keep(flow, "not every file that matches '%s' could be read as a %s report", patterns, format);
     if (gap)
         vr_say(flow, "[%s] The coverage is not whole: %s", step->name, gap);
     json_object_foreach (totals, metric, counts)
-        vr_say(flow, "[%s] %s coverage: %.2f%% (%" JSON_INTEGER_FORMAT " of %" JSON_INTEGER_FORMAT ")", step->name,
-               metric, percent_of(totals, metric), part_of(totals, metric, 0), part_of(totals, metric, 1));
+        vr_say(flow, "[%s] %s coverage: %.2f%% (%" JSON_INTEGER_FORMAT " of %" JSON_INTEGER_FORMAT ")",
+               step->name, metric, percent_of(totals, metric), part_of(totals, metric, 0),
+               part_of(totals, metric, 1));
     add_coverage(coverage, totals, gap, files);
     return VR_NULL;
 }
@@ -134,7 +137,8 @@ static VrValue judge_jacoco(VrStepCall *step, const Coverage *coverage, const ch
     double least = number_of(step->arguments, vr_keep(flow, "minimum%sCoverage", word)),
            most = number_of(step->arguments, vr_keep(flow, "maximum%sCoverage", word));
     if (least > most)
-        vr_say(flow, "Note: as in Jenkins, minimum%sCoverage counts only up to maximum%sCoverage", word, word);
+        vr_say(flow, "Note: as in Jenkins, minimum%sCoverage counts only up to maximum%sCoverage", word,
+               word);
     const char *reason = why_below(flow, coverage, metric, MIN(least, most));
     return reason ? fall_short(flow, reason, false, VR_RESULT_FAILURE)
                   : fall_short(flow, why_below(flow, coverage, metric, most), false, VR_RESULT_UNSTABLE);
@@ -148,8 +152,10 @@ static VrValue run_jacoco(VrStepCall *step)
     vr_try(keep_files(step, vr_argument_text(step->arguments, "execPattern") ?: "**/*.exec"));
     g_auto(Coverage) coverage = {0};
     vr_try(measure(step, "JaCoCo", JACOCO_REPORTS, &coverage));
-    if (vr_argument_text(step->arguments, "inclusionPattern") || vr_argument_text(step->arguments, "exclusionPattern"))
-        vr_say(step->flow, "Note: these figures are of all the classes in JaCoCo's XML reports, whatever the patterns");
+    if (vr_argument_text(step->arguments, "inclusionPattern") ||
+        vr_argument_text(step->arguments, "exclusionPattern"))
+        vr_say(step->flow,
+               "Note: these figures are of all the classes in JaCoCo's XML reports, whatever the patterns");
     for (size_t i = 0; i < G_N_ELEMENTS(words) && vr_json_bool(step->arguments, "changeBuildStatus"); i++)
         vr_try(judge_jacoco(step, &coverage, words[i]));
     return VR_NULL;
@@ -166,10 +172,11 @@ static bool check_jacoco(const json_t *arguments, GError **error)
             return vr_fail(error, VR_ERROR_INVALID, "\"%s\" must be a number", name);
         if (g_str_has_suffix(name, "clusionPattern") && vr_json_bool(arguments, "changeBuildStatus") &&
             (vr_argument_text(arguments, name) || json_is_object(value)))
-            return vr_fail(error, VR_ERROR_INVALID,
-                           "Varroa judges JaCoCo's XML report as it is; choose the classes where that is written, "
-                           "and remove %s, or " VR_ADVICE_JENKINS_CELL,
-                           name);
+            return vr_fail(
+                error, VR_ERROR_INVALID,
+                "Varroa judges JaCoCo's XML report as it is; choose the classes where that is written, "
+                "and remove %s, or " VR_ADVICE_JENKINS_CELL,
+                name);
     }
     return true;
 }
@@ -177,8 +184,9 @@ static bool check_jacoco(const json_t *arguments, GError **error)
 /* --- cobertura. A target has three percentages: healthy, unhealthy, and unstable. */
 
 static const char *const cobertura_targets[][2] = {
-    {"lineCoverageTargets", "LINE"},   {"conditionalCoverageTargets", "BRANCH"}, {"methodCoverageTargets", "METHOD"},
-    {"classCoverageTargets", "CLASS"}, {"fileCoverageTargets", "FILE"},          {"packageCoverageTargets", "PACKAGE"},
+    {"lineCoverageTargets", "LINE"},     {"conditionalCoverageTargets", "BRANCH"},
+    {"methodCoverageTargets", "METHOD"}, {"classCoverageTargets", "CLASS"},
+    {"fileCoverageTargets", "FILE"},     {"packageCoverageTargets", "PACKAGE"},
 };
 
 static bool parse_target(const char *text, double numbers[3])
@@ -198,7 +206,8 @@ static bool check_targets(const json_t *arguments, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(cobertura_targets); i++) {
         if (!parse_target(vr_json_text(arguments, cobertura_targets[i][0]), (double[3]){0}))
-            return vr_fail(error, VR_ERROR_INVALID, "\"%s\" must be up to three percentages, as in '80, 0, 0'",
+            return vr_fail(error, VR_ERROR_INVALID,
+                           "\"%s\" must be up to three percentages, as in '80, 0, 0'",
                            cobertura_targets[i][0]);
     }
     return true;
@@ -245,7 +254,8 @@ static VrValue judge_thresholds(VrStepCall *step, const json_t *thresholds, cons
         vr_try(fall_short(flow, why_below(flow, coverage, metric, number_of(threshold, "unstableThreshold")),
                           vr_json_bool(step->arguments, "failUnstable"), VR_RESULT_UNSTABLE));
         vr_try(fall_short(flow, why_below(flow, coverage, metric, number_of(threshold, "unhealthyThreshold")),
-                          vr_json_bool(step->arguments, "failUnhealthy") || vr_json_bool(threshold, "failUnhealthy"),
+                          vr_json_bool(step->arguments, "failUnhealthy") ||
+                              vr_json_bool(threshold, "failUnhealthy"),
                           VR_RESULT_UNSET));
     }
     return VR_NULL;
@@ -354,14 +364,17 @@ static const VrSymbol steps[] = {
     {"jacoco", JACOCO, VR_NEEDS_NODE, run_jacoco, check_jacoco, JACOCO_IGNORES},
     {"cobertura", COBERTURA, VR_NEEDS_NODE, run_cobertura, check_targets, COBERTURA_IGNORES},
     {"recordCoverage",
-     "tools:[coverage] id qualityGates:[coverage-gate] enabledForFailure:bool failOnError:bool skipSymbolicLinks:bool",
+     "tools:[coverage] id qualityGates:[coverage-gate] enabledForFailure:bool failOnError:bool "
+     "skipSymbolicLinks:bool",
      VR_NEEDS_NODE, run_record_coverage,
      VR_IGNORES({"name", IN_THE_LOG}, {"ignoreParsingErrors", "a report may repeat a class or a method"},
                 {"sourceCodeRetention sourceDirectories sourceCodeEncoding scm", VR_NO_SOURCE_PAGES},
                 {"skipPublishingChecks checksName checksAnnotationScope", VR_NO_CHECKS})},
     {"publishCoverage",
-     "adapters!:[coverage-adapter] globalThresholds:[coverage-threshold] failUnhealthy:bool failUnstable:bool "
-     "failNoReports:bool applyThresholdRecursively:bool=false failBuildIfCoverageDecreasedInChangeRequest:bool=false",
+     "adapters!:[coverage-adapter] globalThresholds:[coverage-threshold] failUnhealthy:bool "
+     "failUnstable:bool "
+     "failNoReports:bool applyThresholdRecursively:bool=false "
+     "failBuildIfCoverageDecreasedInChangeRequest:bool=false",
      VR_NEEDS_NODE, run_publish_coverage,
      VR_IGNORES({"tag calculateDiffForChangeRequests", IN_THE_LOG},
                 {"sourceFileResolver sourceCodeEncoding sourceDirectories scm", VR_NO_SOURCE_PAGES},
@@ -384,18 +397,27 @@ static const VrSymbol builders[] = {
 static const VrSymbol tools[] = {{"CoverageTool", "parser=JACOCO|COBERTURA|LCOV pattern", VR_IS_PLAIN}, {0}};
 static const VrSymbol gates[] = {
     {"CoverageQualityGate",
-     "metric!=LINE|BRANCH|INSTRUCTION|METHOD|CLASS|FILE|PACKAGE baseline=PROJECT|PROJECT_DELTA " VR_GATE_SIGNATURE,
+     "metric!=LINE|BRANCH|INSTRUCTION|METHOD|CLASS|FILE|PACKAGE "
+     "baseline=PROJECT|PROJECT_DELTA " VR_GATE_SIGNATURE,
      VR_IS_PLAIN, .check = vr_gate_check},
     {0},
 };
 
-#define ADAPTER(name) {name, "path! thresholds:[coverage-threshold]", VR_IGNORES({"mergeToOneReport", "an adapter's reports are always merged"})}
+#define ADAPTER(name)                                                                                        \
+    {                                                                                                        \
+        name, "path! thresholds:[coverage-threshold]",                                                       \
+            VR_IGNORES({"mergeToOneReport", "an adapter's reports are always merged"})                       \
+    }
 
-static const VrSymbol adapters[] = {ADAPTER("coberturaAdapter"), ADAPTER("coberturaReportAdapter"),
-                                    ADAPTER("istanbulCoberturaAdapter"), ADAPTER("jacocoAdapter"), {0}};
+static const VrSymbol adapters[] = {ADAPTER("coberturaAdapter"),
+                                    ADAPTER("coberturaReportAdapter"),
+                                    ADAPTER("istanbulCoberturaAdapter"),
+                                    ADAPTER("jacocoAdapter"),
+                                    {0}};
 static const VrSymbol thresholds[] = {
     {"Threshold",
-     "thresholdTarget!=Line|Conditional|Branch|Instruction|Method|Function|Class|File|Package unstableThreshold:any "
+     "thresholdTarget!=Line|Conditional|Branch|Instruction|Method|Function|Class|File|Package "
+     "unstableThreshold:any "
      "unhealthyThreshold:any failUnhealthy:bool",
      VR_IS_PLAIN, .check = check_threshold},
     {0},

@@ -49,11 +49,11 @@ VrValue vr_reference_find(VrFlow *flow, const char *name, bool passed, json_t **
 {
     const char *target = flow->reference.branch ?: vr_env_get(flow, &(VrContext){0}, "CHANGE_TARGET");
     json_auto_t *found = NULL;
-    vr_try(vr_flow_request(flow, "reference",
-                           json_pack("{ss ss* ss* ss sb}", "name", name, "job", flow->reference.job, "target",
-                                     target, "result",
-                                     vr_result_name(flow->reference.result ?: VR_RESULT_UNSTABLE), "passed", passed),
-                           &found));
+    vr_try(vr_flow_request(
+        flow, "reference",
+        json_pack("{ss ss* ss* ss sb}", "name", name, "job", flow->reference.job, "target", target, "result",
+                  vr_result_name(flow->reference.result ?: VR_RESULT_UNSTABLE), "passed", passed),
+        &found));
     *measure = json_incref(json_object_get(found, "value"));
     if (*measure)
         vr_say(flow, "Comparing the %s with those of %s #%" PRId64, name, vr_json_text(found, "job"),
@@ -72,10 +72,11 @@ static VrValue run_discover(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
     const char *job = vr_argument_text(step->arguments, "referenceJob");
-    const char *branch =
-        vr_argument_text(step->arguments, "targetBranch") ?: vr_argument_text(step->arguments, "defaultBranch");
+    const char *branch = vr_argument_text(step->arguments, "targetBranch")
+                             ?: vr_argument_text(step->arguments, "defaultBranch");
     /* A job that has another name here is most likely a branch of this Pipeline. */
-    g_autofree char *last = job ? g_uri_unescape_string(strrchr(job, '/') ? strrchr(job, '/') + 1 : job, NULL) : NULL;
+    g_autofree char *last =
+        job ? g_uri_unescape_string(strrchr(job, '/') ? strrchr(job, '/') + 1 : job, NULL) : NULL;
     bool is_git = vr_str_equal(step->name, "discoverGitReferenceBuild");
     flow->reference.job = job ? vr_keep(flow, "%s", job) : NULL;
     if (last || branch || (is_git && !vr_env_get(flow, &step->context, "CHANGE_TARGET")))

@@ -50,7 +50,8 @@ static const char *marks_beyond(VrFlow *flow, const char *marks, const char *oth
     g_autoptr(GString) beyond = g_string_new(NULL);
     for (size_t at = 0, end = strlen(others); at < end; at += VR_REPORT_MARK_BYTES) {
         char *mark = g_strndup(others + at, VR_REPORT_MARK_BYTES);
-        g_hash_table_replace(counts, mark, GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(counts, mark)) + 1));
+        g_hash_table_replace(counts, mark,
+                             GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(counts, mark)) + 1));
     }
     for (size_t at = 0, end = strlen(marks); at < end; at += VR_REPORT_MARK_BYTES) {
         char *mark = g_strndup(marks + at, VR_REPORT_MARK_BYTES);
@@ -102,7 +103,8 @@ static VrValue compare(VrStepCall *step, const char *name, Comparison *compariso
 {
     json_auto_t *earlier = NULL;
     if (!vr_json_bool(step->arguments, "skipDeltaCalculation"))
-        vr_try(vr_reference_find(step->flow, name, !vr_json_bool(step->arguments, "ignoreQualityGate"), &earlier));
+        vr_try(vr_reference_find(step->flow, name, !vr_json_bool(step->arguments, "ignoreQualityGate"),
+                                 &earlier));
     const char *marks = comparison->tally.marks, *before = vr_json_str(earlier, "marks") ?: marks;
     comparison->added = marks_beyond(step->flow, marks, before);
     comparison->fixed = marks_beyond(step->flow, before, marks);
@@ -129,11 +131,12 @@ static VrValue publish(VrStepCall *step, const char *id, const VrTally *tally, b
     *has_failed |= worst == VR_RESULT_FAILURE;
     /* Against one that lacks some, findings that are old would seem new. */
     if (!tally->gap && tally->findings <= (int64_t)VR_REPORT_MAX_MARKS)
-        vr_try(vr_measure_keep(flow, name, json_pack("{ss sb}", "marks", tally->marks, "missed", worst != VR_RESULT_UNSET)));
+        vr_try(vr_measure_keep(
+            flow, name, json_pack("{ss sb}", "marks", tally->marks, "missed", worst != VR_RESULT_UNSET)));
     return vr_record_new(
         flow, "AnalysisResult",
-        json_pack("{ss sI sI sI sI sI sI sI sb}", "id", id, "totalSize", (json_int_t)tally->findings, "newSize",
-                  (json_int_t)count_marks(comparison.added, 0), "fixedSize",
+        json_pack("{ss sI sI sI sI sI sI sI sb}", "id", id, "totalSize", (json_int_t)tally->findings,
+                  "newSize", (json_int_t)count_marks(comparison.added, 0), "fixedSize",
                   (json_int_t)count_marks(comparison.fixed, 0), "totalErrorsSize",
                   (json_int_t)count_marks(tally->marks, 'E'), "totalHighPrioritySize",
                   (json_int_t)count_marks(tally->marks, 'H'), "totalNormalPrioritySize",
@@ -147,8 +150,9 @@ static void add_tally(VrStepCall *step, VrTally *total, const VrTally *tally)
         vr_say(step->flow, "ERROR: %s", tally->gap);
         vr_flow_mark_result(step->flow, VR_RESULT_FAILURE, VR_RESULT_FAILURE, tally->gap);
     }
-    *total = (VrTally){total->findings + tally->findings,
-                       vr_keep(step->flow, "%s%s", total->marks ?: "", tally->marks), total->gap ?: tally->gap};
+    *total =
+        (VrTally){total->findings + tally->findings,
+                  vr_keep(step->flow, "%s%s", total->marks ?: "", tally->marks), total->gap ?: tally->gap};
 }
 
 static VrValue conclude(VrStepCall *step, bool has_failed, VrValue results)
@@ -212,7 +216,8 @@ static VrValue run_publish(VrStepCall *step)
         if (!vr_json_str(report, "marks"))
             break;
         add_tally(step, &total,
-                  &(VrTally){vr_json_int(report, "size"), vr_json_str(report, "marks"), vr_json_str(report, "gap")});
+                  &(VrTally){vr_json_int(report, "size"), vr_json_str(report, "marks"),
+                             vr_json_str(report, "gap")});
     }
     if (i == 0 || i < json_array_size(reports))
         return vr_abort(step->flow, "\"issues\" of publishIssues must be a list of what scanForIssues gave");
@@ -224,7 +229,8 @@ static VrValue run_publish(VrStepCall *step)
 }
 
 #define PUBLISHING                                                                                           \
-    " id failOnError:bool qualityGates:[gate] stopBuild:bool ignoreQualityGate:bool skipDeltaCalculation:bool " \
+    " id failOnError:bool qualityGates:[gate] stopBuild:bool ignoreQualityGate:bool "                        \
+    "skipDeltaCalculation:bool "                                                                             \
     "ignoreFailedBuilds:bool=true"
 #define SOURCES                                                                                              \
     {                                                                                                        \
@@ -240,7 +246,8 @@ static VrValue run_publish(VrStepCall *step)
 
 static const VrSymbol steps[] = {
     {"recordIssues",
-     "tool:analyser tools:[analyser] filters:[finding-filter] enabledForFailure:bool aggregatingResults:bool" PUBLISHING,
+     "tool:analyser tools:[analyser] filters:[finding-filter] enabledForFailure:bool "
+     "aggregatingResults:bool" PUBLISHING,
      VR_NEEDS_NODE, run_record_issues, check_issues, PUBLISHING_IGNORES},
     {"scanForIssues", "tool!:analyser filters:[finding-filter]", VR_NEEDS_NODE, run_scan, check_filters,
      VR_IGNORES(SOURCES)},
@@ -250,8 +257,9 @@ static const VrSymbol steps[] = {
 
 static const VrSymbol gates[] = {
     {"QualityGate",
-     VR_GATE_SIGNATURE " type=TOTAL|TOTAL_ERROR|TOTAL_HIGH|TOTAL_NORMAL|TOTAL_LOW|NEW|NEW_ERROR|NEW_HIGH|NEW_NORMAL|"
-                       "NEW_LOW|DELTA|DELTA_ERROR|DELTA_HIGH|DELTA_NORMAL|DELTA_LOW",
+     VR_GATE_SIGNATURE
+     " type=TOTAL|TOTAL_ERROR|TOTAL_HIGH|TOTAL_NORMAL|TOTAL_LOW|NEW|NEW_ERROR|NEW_HIGH|NEW_NORMAL|"
+     "NEW_LOW|DELTA|DELTA_ERROR|DELTA_HIGH|DELTA_NORMAL|DELTA_LOW",
      VR_IS_PLAIN, .check = vr_gate_check},
     {0},
 };

@@ -12,8 +12,9 @@ typedef struct {
 static const char *format_of(const json_t *tool)
 {
     static const char *const formats[][2] = {
-        {"BoostTest", "Boost.Test"}, {"GoogleTest", "JUnit"},      {"NUnit2", "NUnit"},       {"NUnit3", "NUnit"},
-        {"PHPUnit", "JUnit"},        {"xUnitDotNet", "xUnit.net"}, {"UnitTest", "UnitTest++"},
+        {"BoostTest", "Boost.Test"}, {"GoogleTest", "JUnit"}, {"NUnit2", "NUnit"},
+        {"NUnit3", "NUnit"},         {"PHPUnit", "JUnit"},    {"xUnitDotNet", "xUnit.net"},
+        {"UnitTest", "UnitTest++"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
         if (vr_symbol_is(tool, formats[i][0]))
@@ -25,9 +26,10 @@ static const char *format_of(const json_t *tool)
 /* Ages are by the node's clock, so it need not agree with the cell's. */
 static VrValue check_new(VrStepCall *step, const json_t *request)
 {
-    static const char posix[] = "now=$(date +%%s)\nwhile IFS= read -r file; do\n"
-                                "[ $((now - $(date -r \"./$file\" +%%s))) -le %" PRId64 " ] || printf '%%s\\n' \"$file\"\n"
-                                "done <\"$VARROA_REPORTS\"";
+    static const char posix[] =
+        "now=$(date +%%s)\nwhile IFS= read -r file; do\n"
+        "[ $((now - $(date -r \"./$file\" +%%s))) -le %" PRId64 " ] || printf '%%s\\n' \"$file\"\n"
+        "done <\"$VARROA_REPORTS\"";
     static const char windows[] =
         "powershell -NoProfile -Command \"Get-Content -Encoding UTF8 $env:VARROA_REPORTS | Where-Object { "
         "((Get-Date) - (Get-Item -LiteralPath $_).LastWriteTime).TotalSeconds -gt %" PRId64 " }\"";
@@ -47,13 +49,14 @@ static VrValue check_new(VrStepCall *step, const json_t *request)
     VrContext context = step->context;
     vr_env_set(flow, &context, "VARROA_REPORTS", list);
     const char *old = vr_value_text(
-        step->groovy,
-        vr_try(vr_exec_quietly(flow, &context, "read the times of the reports",
-                               context.agent.is_unix ? vr_keep(flow, posix, seconds) : vr_keep(flow, windows, seconds))));
-    return *old ? vr_abort(flow,
-                           "Test reports were found but not all of them are new. Did all the tests run? This is "
-                           "older than the build: %.*s",
-                           (int)strcspn(old, "\r\n"), old)
+        step->groovy, vr_try(vr_exec_quietly(flow, &context, "read the times of the reports",
+                                             context.agent.is_unix ? vr_keep(flow, posix, seconds)
+                                                                   : vr_keep(flow, windows, seconds))));
+    return *old ? vr_abort(
+                      flow,
+                      "Test reports were found but not all of them are new. Did all the tests run? This is "
+                      "older than the build: %.*s",
+                      (int)strcspn(old, "\r\n"), old)
                 : VR_NULL;
 }
 
@@ -66,7 +69,8 @@ static VrValue read_tests(VrFlow *flow, const char *format, json_t *request, boo
     int64_t unread = vr_json_int(report, "broken") + vr_json_int(report, "others");
     if (unread && is_strict)
         return vr_abort(flow, "%" PRId64 " file(s) could not be read as %s reports", unread, format);
-    *counts = (Counts){counts->passed + vr_json_int(report, "passed"), counts->failed + vr_json_int(report, "failed"),
+    *counts = (Counts){counts->passed + vr_json_int(report, "passed"),
+                       counts->failed + vr_json_int(report, "failed"),
                        counts->skipped + vr_json_int(report, "skipped")};
     vr_tests_count(flow, report);
     return vr_value_boolean(vr_json_int(report, "files") > 0);
@@ -108,9 +112,11 @@ static VrValue count_previous(VrFlow *flow, Counts *counts)
     size_t i;
     json_array_foreach (builds, i, build) {
         const json_t *tests = json_object_get(build, "tests");
-        if (vr_json_int(build, "number") >= vr_json_int(flow->start, "number") || !vr_json_str(build, "result"))
+        if (vr_json_int(build, "number") >= vr_json_int(flow->start, "number") ||
+            !vr_json_str(build, "result"))
             continue;
-        *counts = (Counts){json_integer_value(json_array_get(tests, 0)), json_integer_value(json_array_get(tests, 1)),
+        *counts = (Counts){json_integer_value(json_array_get(tests, 0)),
+                           json_integer_value(json_array_get(tests, 1)),
                            json_integer_value(json_array_get(tests, 2))};
         break;
     }
@@ -136,9 +142,9 @@ static VrValue judge(VrStepCall *step, const json_t *threshold, const Counts *co
         value = is_percent && total ? value * 100 / (double)total : value;
         if (vr_symbol_is(threshold, "passed") ? value >= (double)limit : value <= (double)limit)
             continue;
-        const char *reason = vr_keep(flow, "%.4g%s of the tests %s%s, and the %s is %" PRId64, value,
-                                     is_percent ? "%" : "", i % 2 ? "newly " : "",
-                                     vr_json_text(threshold, VR_SYMBOL), limits[i], limit);
+        const char *reason =
+            vr_keep(flow, "%.4g%s of the tests %s%s, and the %s is %" PRId64, value, is_percent ? "%" : "",
+                    i % 2 ? "newly " : "", vr_json_text(threshold, VR_SYMBOL), limits[i], limit);
         VrResult result = i < 2 ? VR_RESULT_FAILURE : VR_RESULT_UNSTABLE;
         vr_say(flow, "%s", reason);
         vr_flow_mark_result(flow, result, result, reason);
@@ -170,16 +176,20 @@ static VrValue run_dotnet(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
     bool is_nunit = vr_str_equal(step->name, "nunit");
-    const char *given = vr_argument_text(step->arguments, is_nunit ? "testResultsPattern" : "testResultsFile");
+    const char *given =
+        vr_argument_text(step->arguments, is_nunit ? "testResultsPattern" : "testResultsFile");
     const char *patterns = vr_env_expand(flow, &step->context, given ?: "**/*.trx");
     Counts counts = {0};
-    vr_try(read_tests(flow, is_nunit ? "NUnit" : "MSTest", vr_files_request(flow, patterns, NULL, true), true, &counts));
+    vr_try(read_tests(flow, is_nunit ? "NUnit" : "MSTest", vr_files_request(flow, patterns, NULL, true), true,
+                      &counts));
     if (!(counts.passed + counts.failed + counts.skipped) &&
         vr_argument_unless_false(step->arguments, is_nunit ? "failIfNoResults" : "failOnError"))
         return vr_abort(flow, "No test results were found with the pattern '%s'", patterns);
-    VrResult result = vr_json_bool(step->arguments, "failedTestsFailBuild") ? VR_RESULT_FAILURE : VR_RESULT_UNSTABLE;
+    VrResult result =
+        vr_json_bool(step->arguments, "failedTestsFailBuild") ? VR_RESULT_FAILURE : VR_RESULT_UNSTABLE;
     if (counts.failed)
-        vr_flow_mark_result(flow, result, result, vr_keep(flow, "%" PRId64 " of the tests failed", counts.failed));
+        vr_flow_mark_result(flow, result, result,
+                            vr_keep(flow, "%" PRId64 " of the tests failed", counts.failed));
     return VR_NULL;
 }
 
@@ -203,10 +213,13 @@ static bool check_threshold(const json_t *threshold, GError **error)
     return true;
 }
 
-#define XUNIT "tools!:[test-tool] thresholds:[test-threshold] thresholdMode:int=0|1|2 testTimeMargin followSymlink:bool"
+#define XUNIT                                                                                                \
+    "tools!:[test-tool] thresholds:[test-threshold] thresholdMode:int=0|1|2 testTimeMargin "                 \
+    "followSymlink:bool"
 #define XUNIT_IGNORES                                                                                        \
     VR_IGNORES({"reduceLog testDataPublishers", VR_SAME_TEST_DETAILS},                                       \
-               {"checksName skipPublishingChecks", VR_NO_CHECKS}, {"sleepTime", "reports are read without a pause"})
+               {"checksName skipPublishingChecks", VR_NO_CHECKS},                                            \
+               {"sleepTime", "reports are read without a pause"})
 #define NO_CONVERSION "reports are read as they are, and none is converted"
 
 static const VrSymbol steps[] = {
@@ -228,13 +241,22 @@ static const VrSymbol builders[] = {
     }
 
 static const VrSymbol tools[] = {
-    TOOL("BoostTest", "BoostTestJunitHudsonTestType"), TOOL("Check", "CheckType"),
-    TOOL("CppUnit", "CppUnitJunitHudsonTestType"), TOOL("CTest", "CTestType"),
-    TOOL("CUnit", "CUnitJunitHudsonTestType"), TOOL("GoogleTest", "GoogleTestType"), TOOL("JUnit", "JUnitType"),
-    TOOL("MSTest", "MSTestJunitHudsonTestType"), TOOL("NUnit2", "NUnitJunitHudsonTestType"),
-    TOOL("NUnit3", "NUnit3TestType"), TOOL("PHPUnit", "PHPUnitJunitHudsonTestType"), TOOL("QtTest", "QTestLibType"),
-    TOOL("UnitTest", "UnitTestJunitHudsonTestType"), TOOL("Valgrind", "ValgrindJunitHudsonTestType"),
-    TOOL("xUnitDotNet", "XUnitDotNetTestType"), {0},
+    TOOL("BoostTest", "BoostTestJunitHudsonTestType"),
+    TOOL("Check", "CheckType"),
+    TOOL("CppUnit", "CppUnitJunitHudsonTestType"),
+    TOOL("CTest", "CTestType"),
+    TOOL("CUnit", "CUnitJunitHudsonTestType"),
+    TOOL("GoogleTest", "GoogleTestType"),
+    TOOL("JUnit", "JUnitType"),
+    TOOL("MSTest", "MSTestJunitHudsonTestType"),
+    TOOL("NUnit2", "NUnitJunitHudsonTestType"),
+    TOOL("NUnit3", "NUnit3TestType"),
+    TOOL("PHPUnit", "PHPUnitJunitHudsonTestType"),
+    TOOL("QtTest", "QTestLibType"),
+    TOOL("UnitTest", "UnitTestJunitHudsonTestType"),
+    TOOL("Valgrind", "ValgrindJunitHudsonTestType"),
+    TOOL("xUnitDotNet", "XUnitDotNetTestType"),
+    {0},
 };
 
 #define LIMITS "unstableThreshold unstableNewThreshold failureThreshold failureNewThreshold"

@@ -26,7 +26,8 @@ static VrValue run_stash(VrStepCall *step)
 
 static VrValue run_unstash(VrStepCall *step)
 {
-    if (vr_try(vr_file_parameter_unstash(step->flow, vr_json_text(step->arguments, "name"))).kind != VR_VALUE_MISSING)
+    if (vr_try(vr_file_parameter_unstash(step->flow, vr_json_text(step->arguments, "name"))).kind !=
+        VR_VALUE_MISSING)
         return VR_NULL;
     return vr_flow_request(step->flow, "unstash",
                            json_pack("{ss ss ss}", "node", step->context.agent.handle, "directory",
@@ -79,19 +80,21 @@ void vr_tests_count(VrFlow *flow, const json_t *report)
         const char *name = vr_json_text(failure, "name"), *dot = strrchr(name, '.');
         if (flow->tests.failures.kind == VR_VALUE_NULL)
             flow->tests.failures = vr_list_new(flow->groovy);
-        vr_list_add(flow->groovy, flow->tests.failures,
-                    vr_record_new(flow, name,
-                                  json_pack("{ss ss ss ss ss% ss?}", "fullName", name, "fullDisplayName", name, "name",
-                                            dot ? dot + 1 : name, "displayName", dot ? dot + 1 : name, "className", name,
-                                            (size_t)(dot ? dot - name : 0), "errorDetails", vr_json_str(failure, "message"))));
+        vr_list_add(
+            flow->groovy, flow->tests.failures,
+            vr_record_new(flow, name,
+                          json_pack("{ss ss ss ss ss% ss?}", "fullName", name, "fullDisplayName", name,
+                                    "name", dot ? dot + 1 : name, "displayName", dot ? dot + 1 : name,
+                                    "className", name, (size_t)(dot ? dot - name : 0), "errorDetails",
+                                    vr_json_str(failure, "message"))));
     }
 }
 
 VrValue vr_tests_summary(VrFlow *flow, json_int_t passed, json_int_t failed, json_int_t skipped)
 {
     return vr_record_new(flow, "TestResultSummary",
-                         json_pack("{sI sI sI sI}", "totalCount", passed + failed + skipped, "passCount", passed,
-                                   "failCount", failed, "skipCount", skipped));
+                         json_pack("{sI sI sI sI}", "totalCount", passed + failed + skipped, "passCount",
+                                   passed, "failCount", failed, "skipCount", skipped));
 }
 
 VrValue vr_tests_record(VrFlow *flow, const char *patterns, const json_t *options)

@@ -11,7 +11,7 @@ static const char *kind_with(const char *key)
     return vr_str_equal(key, "secret")       ? "secret text"
            : vr_str_equal(key, "password")   ? "a username and password"
            : vr_str_equal(key, "privateKey") ? "an SSH key"
-           : vr_str_equal(key, "keystore") ? "a certificate"
+           : vr_str_equal(key, "keystore")   ? "a certificate"
                                              : "a file";
 }
 
@@ -168,11 +168,11 @@ static VrValue bind_git(VrStepCall *step, const json_t *credential)
 static VrValue apply_binding(VrStepCall *step, const json_t *binding)
 {
     bool is_key = vr_symbol_is(binding, "sshUserPrivateKey"), is_aws = vr_symbol_is(binding, "aws");
-    const char *key = vr_symbol_is(binding, "string") ? "secret"
-                      : vr_symbol_is(binding, "file") ? "file"
+    const char *key = vr_symbol_is(binding, "string")        ? "secret"
+                      : vr_symbol_is(binding, "file")        ? "file"
                       : vr_symbol_is(binding, "certificate") ? "keystore"
- : is_key ? "privateKey"
-                                                      : "password";
+                      : is_key                               ? "privateKey"
+                                                             : "password";
     json_auto_t *credential = NULL;
     vr_try(request_credential(step->flow, vr_json_text(binding, "credentialsId"), key, &credential));
 
@@ -182,7 +182,8 @@ static VrValue apply_binding(VrStepCall *step, const json_t *binding)
     if (vr_symbol_is(binding, "certificate")) {
         bind_text(step, vr_argument_text(binding, "passwordVariable"), vr_json_text(credential, "password"));
         if (vr_argument_text(binding, "aliasVariable"))
-            vr_env_set(step->flow, &step->context, vr_json_text(binding, "aliasVariable"), vr_json_text(credential, "username"));
+            vr_env_set(step->flow, &step->context, vr_json_text(binding, "aliasVariable"),
+                       vr_json_text(credential, "username"));
         return bind_keystore(step, vr_json_text(binding, "keystoreVariable"), credential);
     }
     if (vr_symbol_is(binding, "gitUsernamePassword"))
@@ -409,7 +410,8 @@ static const VrSymbol bindings[] = {
     {"usernameColonPassword", "credentialsId! variable!", .class = "UsernamePasswordBinding"},
     {"sshUserPrivateKey", "credentialsId! keyFileVariable! usernameVariable passphraseVariable",
      .class = "SSHUserPrivateKeyBinding"},
-    {"certificate", "credentialsId! keystoreVariable! passwordVariable aliasVariable", .class = "CertificateMultiBinding"},
+    {"certificate", "credentialsId! keystoreVariable! passwordVariable aliasVariable",
+     .class = "CertificateMultiBinding"},
     {"gitUsernamePassword", "credentialsId!", .class = "GitUsernamePasswordBinding",
      VR_IGNORES({"gitToolName", "the login serves whichever git the block runs"})},
     {"aws", "credentialsId! accessKeyVariable secretKeyVariable",

@@ -1,8 +1,8 @@
 /* mail, emailext and the Mailer build step. */
 #include <string.h>
 
-#include "jenkinsfile/objects/objects.h"
 #include "jenkinsfile/change_sets.h"
+#include "jenkinsfile/objects/objects.h"
 
 #define MAX_ATTACHMENTS 50
 #define MAX_ATTACHED_BYTES ((size_t)1 << 20) /* of them all */
@@ -91,7 +91,8 @@ static VrContext with_tokens(VrStepCall *step)
     /* Only the run's variables, so that a bound secret is not mailed by its name. */
     VrContext context = {0};
     vr_env_set(flow, &context, "BUILD_STATUS", build_status(flow));
-    json_auto_t *cause = vr_cause_describe(flow, vr_json_str(flow->start, "cause") ?: "UserIdCause", vr_json_text(flow->start, "user"));
+    json_auto_t *cause = vr_cause_describe(flow, vr_json_str(flow->start, "cause") ?: "UserIdCause",
+                                           vr_json_text(flow->start, "user"));
     vr_env_set(flow, &context, "CAUSE", vr_json_text(cause, "shortDescription"));
     vr_env_set(flow, &context, "BUILD_CAUSE", vr_json_text(cause, "shortDescription"));
     for (size_t i = 0; i < G_N_ELEMENTS(tokens); i++) {
@@ -103,9 +104,9 @@ static VrContext with_tokens(VrStepCall *step)
 
 static bool check_tokens(const json_t *arguments, GError **error)
 {
-    static const char *const lacking[] = {
-        "BUILD_LOG",    "CHANGES", "SCRIPT",      "JELLY_SCRIPT", "FILE",     "ENV",      "TEST_COUNTS",
-        "FAILED_TESTS", "LOG_REGEX",    "TEMPLATE", "PROPFILE", NULL};
+    static const char *const lacking[] = {"BUILD_LOG", "CHANGES",  "SCRIPT",      "JELLY_SCRIPT",
+                                          "FILE",      "ENV",      "TEST_COUNTS", "FAILED_TESTS",
+                                          "LOG_REGEX", "TEMPLATE", "PROPFILE",    NULL};
     g_autofree char *text = g_strjoin(
         " ", vr_json_text(arguments, "subject"), vr_json_text(arguments, "body"),
         vr_json_text(arguments, "subject." VR_WRITTEN), vr_json_text(arguments, "body." VR_WRITTEN), NULL);

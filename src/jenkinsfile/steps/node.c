@@ -188,7 +188,9 @@ static VrValue run_nodes_by_label(VrStepCall *step)
 {
     g_autofree char *label = label_expression(vr_json_text(step->arguments, "label"));
     json_auto_t *names = NULL;
-    vr_try(vr_flow_request(step->flow, "nodes", json_pack("{ss sb}", "label", label, "offline", vr_json_bool(step->arguments, "offline")), &names));
+    vr_try(vr_flow_request(
+        step->flow, "nodes",
+        json_pack("{ss sb}", "label", label, "offline", vr_json_bool(step->arguments, "offline")), &names));
     return vr_value_from_json(step->groovy, names);
 }
 

@@ -212,7 +212,8 @@ VrValue vr_config_file_provide(VrStepCall *step, const char *id, const char *tar
         length = strlen(content);
     }
     const char *place = target ? vr_env_expand(flow, &step->context, target) : NULL;
-    if (place && (g_str_has_suffix(place, "/") || vr_try(vr_flow_is_directory(flow, &step->context, place)).boolean))
+    if (place &&
+        (g_str_has_suffix(place, "/") || vr_try(vr_flow_is_directory(flow, &step->context, place)).boolean))
         place = vr_keep(flow, "%s/%s", place, id);
     const char *path = vr_flow_path(
         flow, &step->context,

@@ -4,8 +4,9 @@
 
 static json_t *request_for(VrFlow *flow, const VrContext *context, const char *shell, const char *script)
 {
-    return json_pack("{ss ss ss ss so so*}", "node", context->agent.commands, "shell", shell, "script", script,
-                     "directory", context->directory, "environment", vr_env_changes(flow, context), "timestamps", context->has_timestamps ? json_true() : NULL);
+    return json_pack("{ss ss ss ss so so*}", "node", context->agent.commands, "shell", shell, "script",
+                     script, "directory", context->directory, "environment", vr_env_changes(flow, context),
+                     "timestamps", context->has_timestamps ? json_true() : NULL);
 }
 
 json_t *vr_exec_request(VrFlow *flow, const VrContext *context, const char *script)
@@ -33,9 +34,10 @@ VrValue vr_flow_is_directory(VrFlow *flow, const VrContext *context, const char 
     if (!vr_try(vr_flow_path_exists(flow, path)).boolean)
         return vr_value_boolean(false);
     const char *whole = vr_flow_path(flow, context, path);
-    const char *script = context->agent.is_unix
-                             ? vr_keep(flow, "[ ! -d %s ] || echo yes", vr_exec_quote(flow, whole))
-                             : vr_keep(flow, "if exist %s echo yes", vr_exec_quote(flow, vr_keep(flow, "%s\\", whole)));
+    const char *script =
+        context->agent.is_unix
+            ? vr_keep(flow, "[ ! -d %s ] || echo yes", vr_exec_quote(flow, whole))
+            : vr_keep(flow, "if exist %s echo yes", vr_exec_quote(flow, vr_keep(flow, "%s\\", whole)));
     VrValue said = vr_try(vr_exec_quietly(flow, context, vr_keep(flow, "look at %s", path), script));
     return vr_value_boolean(vr_str_equal(vr_value_text(flow->groovy, said), "yes"));
 }

@@ -31,7 +31,8 @@ static const VrField retention_fields[] = {
 };
 
 static const VrField resource_fields[] = {
-    {"name", VR_FIELD_STRING, "Its name, which `lock` also takes as a `resource`.", .required = true, .max_bytes = 255},
+    {"name", VR_FIELD_STRING, "Its name, which `lock` also takes as a `resource`.", .required = true,
+     .max_bytes = 255},
     {"labels", VR_FIELD_LIST, "The labels by which `lock` finds it.", .most = 32, .max_bytes = 255},
     {0},
 };
@@ -53,8 +54,10 @@ static const VrField pipelines_fields[] = {
      "How many of the team's builds may run at once. 0 means no limit.", .most = 100000},
     {"retention", VR_FIELD_OBJECT, "When runs are removed, with their logs and artifacts.",
      .fields = retention_fields},
-    {"resources", VR_FIELD_RECORDS, "What its pipelines may lock by label.", .most = 256, .fields = resource_fields},
-    {"throttles", VR_FIELD_RECORDS, "Limits that its pipelines share.", .most = 256, .fields = throttle_fields},
+    {"resources", VR_FIELD_RECORDS, "What its pipelines may lock by label.", .most = 256,
+     .fields = resource_fields},
+    {"throttles", VR_FIELD_RECORDS, "Limits that its pipelines share.", .most = 256,
+     .fields = throttle_fields},
     {"bundleRef", VR_FIELD_REFERENCE,
      "A ConfigMap in its agent namespace, of jobs for its Jenkins folder. An embedded cell ignores it.",
      .check = vr_check_dns_subdomain},

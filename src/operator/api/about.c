@@ -4,9 +4,9 @@
 #include "openapi.h"
 #include "operator/fleet/fleet.h"
 #include "routes.h"
-#include "varroa/model/library.h"
 #include "varroa/base/text.h"
 #include "varroa/model/gitlab.h"
+#include "varroa/model/library.h"
 
 /* The doors that run apart, and then the server's own. Without a URL, clients use the one that they reached.
  */

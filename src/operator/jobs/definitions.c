@@ -4,8 +4,8 @@
 #include "protection.h"
 #include "script_checks.h"
 #include "triggers.h"
-#include "varroa/model/library.h"
 #include "varroa/base/text.h"
+#include "varroa/model/library.h"
 #include "varroa/model/protection.h"
 
 static const char *namespace_of(const VrOperator *op, const VrTenant *tenant)

@@ -27,7 +27,8 @@ const char *vr_job_key_of_branch(const VrRun *run, const char *branch)
     const char *primary = vr_run_job_key(run);
     const VrJob *job;
     vr_table_foreach (run->tenant->jobs->by_key, job) {
-        if (!run->job || !vr_str_equal(vr_json_str(job->record, "pipeline"), vr_json_str(run->job->record, "pipeline")))
+        if (!run->job ||
+            !vr_str_equal(vr_json_str(job->record, "pipeline"), vr_json_str(run->job->record, "pipeline")))
             continue;
         const char *own = vr_json_str(job->record, "ref");
         if (own ? vr_str_equal(own, ref) : ends_with(job, branch))

@@ -43,16 +43,19 @@ static json_t *summary_of(const VrRunStatus *status)
 json_t *vr_build_summary(const VrRunStatus *status)
 {
     bool is_running = status->result == VR_RESULT_UNSET;
-    json_t *summary = is_running ? json_pack("{sI ss* ss*}", "number", (json_int_t)status->number, "displayName",
-                                             status->display_name, "description", status->description)
-                                 : summary_of(status);
+    json_t *summary = is_running
+                          ? json_pack("{sI ss* ss*}", "number", (json_int_t)status->number, "displayName",
+                                      status->display_name, "description", status->description)
+                          : summary_of(status);
     json_object_update_new(
-        summary, json_pack("{ss sI sI ss* ss* s[III]}", "run", status->id, "timeInMillis",
-                           (json_int_t)status->started_at, "duration",
-                           (json_int_t)(is_running || !status->started_at ? 0 : status->finished_at - status->started_at),
-                           "cause", vr_run_status_cause_class(status), "user", status->submitted_by, "tests",
-                           (json_int_t)status->tests.passed, (json_int_t)status->tests.failed,
-                           (json_int_t)status->tests.skipped));
+        summary,
+        json_pack(
+            "{ss sI sI ss* ss* s[III]}", "run", status->id, "timeInMillis", (json_int_t)status->started_at,
+            "duration",
+            (json_int_t)(is_running || !status->started_at ? 0 : status->finished_at - status->started_at),
+            "cause", vr_run_status_cause_class(status), "user", status->submitted_by, "tests",
+            (json_int_t)status->tests.passed, (json_int_t)status->tests.failed,
+            (json_int_t)status->tests.skipped));
     return summary;
 }
 

@@ -1,5 +1,6 @@
 /* What a pipeline may ask about its team's builds: the list of a job's, what an earlier one measured, and its
- * own log. It may also leave a measure for later builds, and stop an older build of its job. It may list the team's runners. */
+ * own log. It may also leave a measure for later builds, and stop an older build of its job. It may list the
+ * team's runners. */
 #include <string.h>
 
 #include "pipelines_private.h"
@@ -65,8 +66,9 @@ static void drop(VrStepRequest *step_request)
 /* The whole lines in a chunk from *@offset, which it moves past them. */
 static GBytes *read_lines(VrStore *store, const Query *query, int64_t *offset, GError **error)
 {
-    g_autoptr(GBytes) chunk = vr_store_read_file(store, VR_FILE_LOG, query->run, *offset,
-                                                 MIN(CHUNK_BYTES, (size_t)(query->log_length - *offset)), error);
+    g_autoptr(GBytes) chunk =
+        vr_store_read_file(store, VR_FILE_LOG, query->run, *offset,
+                           MIN(CHUNK_BYTES, (size_t)(query->log_length - *offset)), error);
     if (!chunk)
         return NULL;
     size_t length;
@@ -132,7 +134,8 @@ static bool keep_measure(VrStepRequest *step_request, GError **error)
 {
     VrRun *run = step_request->run;
     const char *name = vr_json_text(step_request->request, "name");
-    if (!*name || strlen(name) > MAX_MEASURE_NAME || !json_is_object(vr_json_at(step_request->request, "value")))
+    if (!*name || strlen(name) > MAX_MEASURE_NAME ||
+        !json_is_object(vr_json_at(step_request->request, "value")))
         return vr_fail(error, VR_ERROR_INVALID, "the id of a report is 1 to %d bytes", MAX_MEASURE_NAME);
     g_autofree char *text = vr_json_dump(vr_json_at(step_request->request, "value"), JSON_COMPACT);
     vr_storage_count_records(run, (int64_t)strlen(text));
@@ -151,7 +154,8 @@ static bool find_reference(VrStore *store, void *data, GError **error)
 {
     Query *query = data;
     VrResult worst = vr_result_parse(vr_json_text(query->request, "result"));
-    json_auto_t *rows = vr_ledger_job_history(store, query->team_uid, query->job_key, NULL, MAX_BUILDS, error);
+    json_auto_t *rows =
+        vr_ledger_job_history(store, query->team_uid, query->job_key, NULL, MAX_BUILDS, error);
     for (size_t i = 0; i < json_array_size(rows) && !query->value; i++) {
         g_auto(VrRunStatus) other = vr_run_status_from_json(json_object_get(json_array_get(rows, i), "run"));
         if (other.number >= query->before || (worst && vr_result_is_worse(other.result, worst)))
@@ -172,8 +176,7 @@ static bool give_reference(VrStepRequest *step_request, GError **error)
     const char *key = job ? vr_job_key_named(run, job) : NULL;
     if (!key && branch)
         key = vr_job_key_of_branch(run, branch);
-    start(step_request, key ?: vr_run_job_key(run),
-          find_reference);
+    start(step_request, key ?: vr_run_job_key(run), find_reference);
     return true;
 }
 
@@ -194,7 +197,8 @@ static bool list_builds(VrStepRequest *step_request, GError **error)
     const char *job = vr_json_str(step_request->request, "job");
     const char *key = job ? vr_job_key_named(run, job) : vr_run_job_key(run);
     json_auto_t *rows =
-        key ? vr_ledger_job_history(run->op->store, run->team_uid, key, NULL, MAX_BUILDS, error) : json_array();
+        key ? vr_ledger_job_history(run->op->store, run->team_uid, key, NULL, MAX_BUILDS, error)
+            : json_array();
     if (!rows)
         return false;
     json_t *builds = key ? json_array() : json_null();
@@ -257,6 +261,10 @@ static bool list_nodes(VrStepRequest *step_request, GError **error)
 
 const VrStepRequestKind vr_job_queries[] = {
     {"nodes", list_nodes},
-    {"console", read_console, drop}, {"measure", keep_measure}, {"reference", give_reference, drop},
-    {"builds", list_builds},         {"stop", stop_build},      {0},
+    {"console", read_console, drop},
+    {"measure", keep_measure},
+    {"reference", give_reference, drop},
+    {"builds", list_builds},
+    {"stop", stop_build},
+    {0},
 };

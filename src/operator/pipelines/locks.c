@@ -40,7 +40,8 @@ static bool list_labelled(const VrStepRequest *step_request, const json_t *want,
     vr_json_put(set, "count", json_integer(quantity > 0 ? quantity : count));
     return (count > 0 && count >= quantity) ||
            vr_fail(error, VR_ERROR_NOT_FOUND,
-                   "the team has %" JSON_INTEGER_FORMAT " resources with the label \"%.200s\", which is too few; "
+                   "the team has %" JSON_INTEGER_FORMAT
+                   " resources with the label \"%.200s\", which is too few; "
                    "ask an admin to add them to spec.pipelines.resources of the Team %s",
                    count, label, step_request->run->demand.team);
 }
@@ -48,9 +49,9 @@ static bool list_labelled(const VrStepRequest *step_request, const json_t *want,
 static void list_slots(const char *name, const char *node, int64_t count, json_t *set)
 {
     for (int64_t i = 1; i <= MIN(count, MAX_SLOTS); i++)
-        json_array_append_new(json_object_get(set, "names"),
-                              json_sprintf("%s%s%.255s, place %" G_GINT64_FORMAT, name, node ? " on " : "",
-                                           node ?: "", i));
+        json_array_append_new(
+            json_object_get(set, "names"),
+            json_sprintf("%s%s%.255s, place %" G_GINT64_FORMAT, name, node ? " on " : "", node ?: "", i));
     vr_json_put(set, "count", json_integer(count > 0));
 }
 
@@ -174,7 +175,8 @@ static const char *held_against(const VrStepRequest *waiter, GHashTable *holders
         const json_t *names = vr_json_at(json_array_get(sets, i), "names");
         for (size_t j = 0; j < json_array_size(names); j++) {
             void *name;
-            if (g_hash_table_lookup_extended(holders, json_string_value(json_array_get(names, j)), &name, NULL))
+            if (g_hash_table_lookup_extended(holders, json_string_value(json_array_get(names, j)), &name,
+                                             NULL))
                 return name;
         }
     }
