@@ -66,8 +66,9 @@ bool vr_check_is_builtin_method(const char *name)
     return has_method(ANYTHING, name, NULL);
 }
 
-static bool is_hosts_class(const VrCheck *check, const char *name)
+static bool is_hosts_class(const VrCheck *check, const char *written)
 {
+    g_autofree char *name = g_strdelimit(g_strdup(written), "$", '.');
     for (const char *const *known = check->host->classes; known && *known; known++) {
         size_t rest = strlen(*known) - MIN(strlen(name), strlen(*known));
         if (vr_str_equal(*known + rest, name) && (!rest || (*known)[rest - 1] == '.'))

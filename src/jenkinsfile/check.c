@@ -1,7 +1,7 @@
 /* What Jenkins adds to the language's own check: steps, their arguments, and the global variables. */
 #include "flow.h"
 #include "inspect.h"
-#include "objects/objects.h"
+#include "jenkinsfile/objects/objects.h"
 #include "pitfalls.h"
 
 static const char *const loaders[] = {"load", "evaluate", NULL};

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "objects/objects.h"
+#include "jenkinsfile/objects/objects.h"
 
 #define LOG_BATCH ((size_t)64 << 10)
 #define MAX_LINE ((size_t)1 << 20)

@@ -342,6 +342,10 @@ VrValue vr_tests_record(VrFlow *flow, const char *patterns, const json_t *option
 /* steps/services.c: writes a configuration file to @target, or else for the step alone, and gives its path */
 VrValue vr_config_file_provide(VrStepCall *step, const char *id, const char *target, bool expands);
 
+/* plugins/mail_tokens.c. The first takes a "$" in a text. The second also expands variables. */
+bool vr_mail_token_is_known(const char *at);
+VrValue vr_mail_tokens_expand(VrFlow *flow, const VrContext *context, const char *text);
+
 /* plugins/workspace_files.c: writes the file of a stashedFile parameter, or gives VR_MISSING */
 VrValue vr_file_parameter_unstash(VrFlow *flow, const char *name);
 

@@ -1,7 +1,7 @@
 /* The names that every script has, and `currentBuild`. */
 #include <string.h>
 
-#include "objects/objects.h"
+#include "jenkinsfile/objects/objects.h"
 
 const char *const vr_current_build_properties[] = {
     "absoluteUrl",

@@ -1,5 +1,5 @@
 /* The job's earlier builds, as `currentBuild` leads to them. */
-#include "objects/objects.h"
+#include "jenkinsfile/objects/objects.h"
 
 /* Those that need no request. */
 static const char *const known[] = {

@@ -16,7 +16,8 @@ def test_results_and_causes_are_jenkins_objects(tmp_path):
         echo "> ${currentBuild.result == Result.UNSTABLE} ${result in [Result.UNSTABLE]} ${result.ordinal}"
         def raw = currentBuild.getRawBuild()
         echo "> ${raw.getCause(hudson.model.Cause$UserIdCause).userId} ${raw.getCause(Cause.UpstreamCause.class)}"
-        echo "> ${raw.causes[0] instanceof Cause.UserIdCause} ${raw.causes*.shortDescription}"
+        echo "> ${raw.causes[0] instanceof hudson.model.Cause$UserIdCause} ${raw.causes*.shortDescription}"
+        assert raw instanceof Run && raw.causes[0] instanceof Cause && !(raw.causes[0] instanceof Cause.UpstreamCause)
         stage('unneeded') { Utils.markStageSkippedForConditional('unneeded') }
         raw.executor.interrupt(Result.NOT_BUILT, new CauseOfInterruption.UserInterruption('bot'))
         echo '> not reached'"""
@@ -38,12 +39,14 @@ def test_a_build_reads_its_log_and_tests_and_stops_an_older_one(server):
         def raw = currentBuild.rawBuild
         echo "> ${raw.getAction(AbstractTestResultAction.class)} ${nodesByLabel('linux')} ${nodesByLabel('mac')}"
         node {
-          sh 'echo "<testcase classname=\\\\"a.B\\\\" name=\\\\"c\\\\"><failure message=\\\\"no\\\\"/></testcase>" | tee t.xml'
+          writeFile file: 't.xml', text: '<testcase name="a.B.c"><failure message="no"/></testcase>'
+          sh 'cat t.xml'
           echo "> ${raw.getLog(1)[0].endsWith('</testcase>')}"
           junit 't.xml'
         }
         def tests = raw.getAction(AbstractTestResultAction.class)
-        echo "> ${tests.failCount}/${tests.totalCount} ${tests.failedTests*.fullName} ${tests.failedTests*.errorDetails}"
+        def failed = tests.failedTests
+        echo "> ${tests.failCount}/${tests.totalCount} ${failed*.fullName} ${failed*.errorDetails}"
         def jenkins = Jenkins.instance
         echo "> ${jenkins.getItemByFullName('search/theirs')} ${jenkins.getItemByFullName('ours').builds}"
         def builds = Jenkins.get().getItemByFullName(env.JOB_NAME).builds
@@ -59,6 +62,22 @@ def test_a_build_reads_its_log_and_tests_and_stops_an_older_one(server):
         "[true, true, false] [UNSTABLE, null, FAILURE] FAILURE",
     ]
     assert server.finish(older)["result"] == "ABORTED" and not server.run_state(other_job).get("result")
+
+
+def test_a_mail_has_its_tokens_and_none_of_a_commits(tmp_path):
+    changes = [{"commit": "c" * 40, "author": "Bo", "message": "Fix $JOB_NAME\n\nWhy", "paths": []}]
+    cell = Cell(tmp_path, source={}).run(
+        """maskPasswords(varPasswordPairs: [[var: 'P', password: 'h1dden']]) { echo '<h1dden>' }
+        node { writeFile file: 't.xml', text: '<testcase/>'; junit 't.xml' }
+        emailext to: 'a@example.invalid', subject: '$JOB_NAME: $CAUSE, ${TEST_COUNTS, var="pass"}',
+                 body: '$CHANGES${BUILD_LOG, maxLines=99, escapeHtml=true}'
+        """,
+        commit="c" * 40,
+        changes=changes,
+    )
+    [mail] = cell.sent("mail")
+    assert mail["subject"] == "app: Started by user ana, 1" and cell.sent("console")[0]["lines"] == 99
+    assert mail["body"].startswith("[Bo] Fix $JOB_NAME\n\n") and "&lt;****&gt;" in mail["body"]
 
 
 STEPS = {

@@ -52,6 +52,13 @@ bool vr_builtin_is_known(const char *type)
     return vr_type_is_known(type) || plain_type(item);
 }
 
+static bool is_hosts_instance(VrValue value, const char *name)
+{
+    const VrObjectClass *class = value.variant == TYPE_OBJECT ? ((const Object *)value.pointer)->class : NULL;
+    name = strrchr(name, '$') ? strrchr(name, '$') + 1 : name;
+    return class && (vr_str_equal(name, vr_value_class(value)) || vr_str_equal(name, class->supertype));
+}
+
 static const char *last_word(const char *type)
 {
     const char *dot = strrchr(type, '.');
@@ -72,7 +79,7 @@ bool vr_builtin_has_instance(const char *type, VrValue value)
         return value.variant == TYPE_ARRAY;
     const PlainType *plain = plain_type(type);
     return vr_type_has_instance(type, value) || (plain && is_one_of(value, plain->instances)) ||
-           (value.variant == TYPE_OBJECT && vr_str_equal(name, vr_value_class(value)));
+           is_hosts_instance(value, name);
 }
 
 static bool is_array(const VrSyntax *node)

@@ -212,7 +212,7 @@ static VrValue cause_value(VrGroovy *groovy, VrValue fields)
     *self = fields;
     const char *full = cause_text(groovy, self);
     *class = (VrObjectClass){(strrchr(full, '$') ?: strrchr(full, '.')) + 1, cause_get, .call = cause_call,
-                             .text = cause_text};
+                             .text = cause_text, .supertype = "Cause"};
     return vr_object_new(groovy, class, self);
 }
 
@@ -288,7 +288,7 @@ static VrValue tests_call(VrGroovy *groovy, void *run, const VrInvocation *call)
                        : tests_property(groovy, run, vr_getter_property(vr_groovy_data(groovy), call->name));
 }
 
-static const VrObjectClass tests_class = {"TestResultAction", tests_property, .call = tests_call};
+static const VrObjectClass tests_class = {"TestResultAction", tests_property, .call = tests_call, .supertype = "AbstractTestResultAction"};
 
 /* An action's "result" has the same counts. */
 static VrValue tests_property(VrGroovy *groovy, void *run, const char *property)
@@ -454,7 +454,7 @@ static int32_t run_hash(VrGroovy *groovy, void *self)
 }
 
 static const VrObjectClass run_class = {
-    "WorkflowRun", run_get, run_set, run_call, .text = run_text, .equals = run_equals, .hash = run_hash};
+    "WorkflowRun", run_get, run_set, run_call, .text = run_text, .equals = run_equals, .hash = run_hash, .supertype = "Run"};
 static const VrObjectClass executor_class = {"Executor", .call = executor_call};
 
 VrValue vr_raw_build(VrFlow *flow, int64_t number)
@@ -502,7 +502,7 @@ static VrValue job_call(VrGroovy *groovy, void *job, const VrInvocation *call)
                : VR_NULL;
 }
 
-static const VrObjectClass job_class = {"WorkflowJob", job_get, .call = job_call};
+static const VrObjectClass job_class = {"WorkflowJob", job_get, .call = job_call, .supertype = "Job"};
 
 static VrValue jenkins_get(VrGroovy *groovy, void *self, const char *property)
 {

@@ -5,6 +5,8 @@ sources += files(
   'csv.c',
   'display.c',
   'locks.c',
+  'mail_tokens.c',
+  'mask_passwords.c',
   'program.c',
   'ssh.c',
   'ssh_client.c',

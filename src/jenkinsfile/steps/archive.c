@@ -154,6 +154,15 @@ static VrValue run_publish_html(VrStepCall *step)
     return VR_NULL;
 }
 
+static VrValue run_javadoc(VrStepCall *step)
+{
+    json_auto_t *arguments = json_pack("{s{ss ss}}", "target", "reportName", "javadoc", "reportDir", vr_json_text(step->arguments, "javadocDir"));
+    VrStepCall publishing = *step;
+    publishing.arguments = arguments;
+    return run_publish_html(&publishing);
+}
+
+#define JAVADOC_IGNORES VR_IGNORES({"keepAll", "every run keeps its own report"})
 #define ARTIFACTS                                                                                            \
     "artifacts! excludes allowEmptyArchive:bool onlyIfSuccessful:bool defaultExcludes:bool "                 \
     "caseSensitive:bool followSymlinks:bool"
@@ -172,12 +181,14 @@ static const VrSymbol steps[] = {
     {"archiveArtifacts", ARTIFACTS, VR_NEEDS_NODE, run_archive_artifacts, ARTIFACTS_IGNORE},
     {"archive", "includes! excludes", VR_NEEDS_NODE, run_archive},
     {"junit", TESTS, VR_NEEDS_NODE, run_junit, TESTS_IGNORE},
+    {"javadoc", "javadocDir!", VR_NEEDS_NODE, run_javadoc, JAVADOC_IGNORES},
     {"publishHTML", "target!:html", VR_NEEDS_NODE, run_publish_html},
     {0},
 };
 
 static const VrSymbol builders[] = {
     {"ArtifactArchiver", ARTIFACTS, 0, run_archive_artifacts, ARTIFACTS_IGNORE},
+    {"JavadocArchiver", "javadocDir!", 0, run_javadoc, JAVADOC_IGNORES},
     {"JUnitResultArchiver", TESTS, 0, run_junit, TESTS_IGNORE},
     {0},
 };
