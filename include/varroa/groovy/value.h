@@ -130,7 +130,7 @@ typedef struct {
     bool (*truth)(void *self);
     VrValue (*is_case)(VrGroovy *groovy, void *self, VrValue candidate); /* a boolean */
     const char *supertype; /* the name of another class that it is an instance of, or NULL */
-    bool equals_its_text; /* and a string with that text equals it; its hash must be that string's */
+    bool equals_its_text;  /* and a string with that text equals it; its hash must be that string's */
 } VrObjectClass;
 
 /* Borrows both. Objects are equal if both pointers are. */

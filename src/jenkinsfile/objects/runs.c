@@ -288,7 +288,8 @@ static VrValue tests_call(VrGroovy *groovy, void *run, const VrInvocation *call)
                        : tests_property(groovy, run, vr_getter_property(vr_groovy_data(groovy), call->name));
 }
 
-static const VrObjectClass tests_class = {"TestResultAction", tests_property, .call = tests_call, .supertype = "AbstractTestResultAction"};
+static const VrObjectClass tests_class = {"TestResultAction", tests_property, .call = tests_call,
+                                          .supertype = "AbstractTestResultAction"};
 
 /* An action's "result" has the same counts. */
 static VrValue tests_property(VrGroovy *groovy, void *run, const char *property)
@@ -453,8 +454,9 @@ static int32_t run_hash(VrGroovy *groovy, void *self)
     return (int32_t)((Run *)self)->number;
 }
 
-static const VrObjectClass run_class = {
-    "WorkflowRun", run_get, run_set, run_call, .text = run_text, .equals = run_equals, .hash = run_hash, .supertype = "Run"};
+static const VrObjectClass run_class = {"WorkflowRun",    run_get,           run_set,
+                                        run_call,         .text = run_text,  .equals = run_equals,
+                                        .hash = run_hash, .supertype = "Run"};
 static const VrObjectClass executor_class = {"Executor", .call = executor_call};
 
 VrValue vr_raw_build(VrFlow *flow, int64_t number)

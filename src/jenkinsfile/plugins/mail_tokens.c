@@ -12,7 +12,8 @@ static VrValue log_tail(VrFlow *flow, const json_t *arguments)
     json_auto_t *answer = NULL;
     vr_try(vr_flow_request(flow, "console", json_pack("{sI}", "lines", (json_int_t)lines), &answer));
     const char *text = vr_json_text(answer, "text");
-    g_autofree char *escaped = vr_str_equal(vr_json_str(arguments, "escapeHtml"), "true") ? g_markup_escape_text(text, -1) : NULL;
+    g_autofree char *escaped =
+        vr_str_equal(vr_json_str(arguments, "escapeHtml"), "true") ? g_markup_escape_text(text, -1) : NULL;
     return vr_value_string(flow->groovy, escaped ?: text);
 }
 
@@ -24,7 +25,8 @@ static VrValue changes(VrFlow *flow, const json_t *arguments)
     json_array_foreach (flow->changes, i, set) {
         json_array_foreach (json_object_get(set, "changes"), j, change) {
             const char *message = vr_json_text(change, "message");
-            g_string_append_printf(text, "[%s] %.*s\n\n", vr_json_text(change, "author"), (int)strcspn(message, "\n"), message);
+            g_string_append_printf(text, "[%s] %.*s\n\n", vr_json_text(change, "author"),
+                                   (int)strcspn(message, "\n"), message);
         }
     }
     return vr_value_string(flow->groovy, text->len ? text->str : "No changes\n");
@@ -54,9 +56,11 @@ static const struct {
 static int read_token(const char *at, json_t *arguments, const char **end)
 {
     bool is_braced = at[1] == '{';
-    const char *name = at + 1 + is_braced, *rest = name + strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_");
+    const char *name = at + 1 + is_braced,
+               *rest = name + strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_");
     int row = G_N_ELEMENTS(tokens) - 1;
-    while (row >= 0 && !(strlen(tokens[row].name) == (size_t)(rest - name) && g_str_has_prefix(name, tokens[row].name)))
+    while (row >= 0 &&
+           !(strlen(tokens[row].name) == (size_t)(rest - name) && g_str_has_prefix(name, tokens[row].name)))
         row--;
     *end = row >= 0 && is_braced ? strchr(rest, '}') : rest;
     if (row < 0 || !*end)

@@ -156,7 +156,8 @@ static VrValue run_publish_html(VrStepCall *step)
 
 static VrValue run_javadoc(VrStepCall *step)
 {
-    json_auto_t *arguments = json_pack("{s{ss ss}}", "target", "reportName", "javadoc", "reportDir", vr_json_text(step->arguments, "javadocDir"));
+    json_auto_t *arguments = json_pack("{s{ss ss}}", "target", "reportName", "javadoc", "reportDir",
+                                       vr_json_text(step->arguments, "javadocDir"));
     VrStepCall publishing = *step;
     publishing.arguments = arguments;
     return run_publish_html(&publishing);

@@ -118,8 +118,10 @@ static bool check_tokens(const json_t *arguments, GError **error)
         g_autofree char *token = g_strndup(at, strspn(at, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"));
         if (g_strv_contains(lacking, token) || g_str_has_prefix(token, "BUILD_LOG_") ||
             g_str_has_prefix(token, "CHANGES_SINCE"))
-            return vr_fail(error, VR_ERROR_INVALID,
-                           "Varroa has no token %s, or not with those arguments; remove it, or " VR_ADVICE_JENKINS_CELL, token);
+            return vr_fail(
+                error, VR_ERROR_INVALID,
+                "Varroa has no token %s, or not with those arguments; remove it, or " VR_ADVICE_JENKINS_CELL,
+                token);
     }
     return true;
 }
@@ -194,7 +196,8 @@ static VrValue notify(VrStepCall *step, json_t *fields, bool to_authors, bool to
     VrContext tokens = with_tokens(step);
     for (const char *const *key = (const char *[]){"to", "from", "replyTo", "subject", "body", NULL}; *key;
          key++) {
-        g_autofree char *text = g_strdup(vr_value_text(step->groovy, vr_try(vr_mail_tokens_expand(step->flow, &tokens, vr_json_text(fields, *key)))));
+        g_autofree char *text = g_strdup(vr_value_text(
+            step->groovy, vr_try(vr_mail_tokens_expand(step->flow, &tokens, vr_json_text(fields, *key)))));
         vr_json_put_str(fields, *key, vr_str_equal(*key, "body") ? text : g_strstrip(text));
     }
     json_auto_t *request = compose(fields);
