@@ -236,6 +236,12 @@ static void check_variable(VrCheck *check, const VrSyntax *variable)
         vr_check_refuse(check, variable, "import", name, NULL);
         return;
     }
+    if (check->unknown_import && !variable->type && g_ascii_isupper(*name) && !vr_builtin_is_known(name)) {
+        complain(check, variable, "remove that import, or " VR_ADVICE_JENKINS_CELL,
+                 "\"%s\" may come from the import \"%.200s\", which is not supported", name,
+                 check->unknown_import);
+        return;
+    }
     if (variable->type) {
         vr_check_class_name(check, variable);
         return;

@@ -118,7 +118,7 @@ void vr_check_imports(VrCheck *check)
         if (import->alias)
             vr_check_mark(check, import->alias, NAME_FOREIGN);
         else
-            vr_check_refuse(check, import->syntax, "import", import->syntax->text, NULL);
+            check->unknown_import = import->syntax->text;
     }
 }
 

@@ -30,11 +30,12 @@ struct VrCheck {
     GPtrArray *targets;   /* the loops and switches around here; NULL is a closure's edge */
     GSList *captured;     /* more tables like @declared, from around an anonymous class */
     Source *source;
-    Member *member;      /* that is being checked */
-    unsigned building;   /* how many closures of a JsonBuilder are around here */
-    unsigned delegating; /* how many with() closures are around here */
-    unsigned handed_on;  /* how many closures that anything may give a delegate */
-    bool has_catch_all;  /* the file names a class with methodMissing() */
+    Member *member;             /* that is being checked */
+    unsigned building;          /* how many closures of a JsonBuilder are around here */
+    unsigned delegating;        /* how many with() closures are around here */
+    unsigned handed_on;         /* how many closures that anything may give a delegate */
+    bool has_catch_all;         /* the file names a class with methodMissing() */
+    const char *unknown_import; /* a static one of all that an unknown class has */
     bool in_hook;
     bool knows_reads; /* @names has NAME_READ */
     GPtrArray *rejections;

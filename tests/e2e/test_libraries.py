@@ -168,6 +168,8 @@ def test_lint_with_libraries_on_this_machine(lab):
     assert '"gerte"' in lint("@Library('Common') _\ngerte()", *both, code=1).stdout
     assert '"other" is not at hand' in lint("@Library('other') _\ngerte()", *both).stdout
     assert "but nothing here uses this code" in lint(f"def f() {{ {ESCAPE} }}").stdout
+    lint("import static java.sql.Types.*\ndef unused() { VARCHAR }")
+    assert "may come from the import" in lint("import static java.sql.Types.*\necho VARCHAR", code=1).stdout
     assert "already declared" in lint("def f(a) { def a }", code=1).stdout
     lint("@Library('other') import org.x.Tool\nnew Tool(this).anything(Tool.KIND)")
     lint("@Library('other') _\nclass Own extends Base { }\nHelper.init(new Own(), new Plain())")
