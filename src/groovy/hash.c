@@ -1,7 +1,7 @@
 /* Hash codes. They are Java's, since they decide the order of a HashMap. */
 #include <math.h>
 
-#include "objects/objects.h"
+#include "groovy/objects/objects.h"
 
 uint32_t vr_string_hash(const String *string)
 {

@@ -1,15 +1,11 @@
 subdir('syntax')
 subdir('methods')
+subdir('check')
 subdir('classes')
 subdir('objects')
 subdir('jdk')
 
 sources += files(
-  'check.c',
-  'check_class.c',
-  'check_jdk.c',
-  'check_library.c',
-  'check_uses.c',
   'closure.c',
   'collection.c',
   'compare.c',

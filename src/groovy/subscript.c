@@ -1,4 +1,4 @@
-#include "methods/tables.h"
+#include "groovy/methods/tables.h"
 
 static VrValue outside(VrGroovy *groovy, VrValue sequence, int64_t index, size_t size)
 {

@@ -1,5 +1,5 @@
-/* checker.h: what the check's files share. check.c follows a script's own names, check_library.c knows the
- * language's classes and methods, check_class.c a script's own, and check_uses.c notes what each member uses.
+/* checker.h: what the check's files share. check.c follows a script's own names, builtins.c knows the
+ * language's classes and methods, classes.c a script's own, and uses.c notes what each member uses.
  */
 #pragma once
 
@@ -83,7 +83,7 @@ void vr_check_mark(VrCheck *check, const char *name, NameFlag flag);
 void vr_check_refuse(VrCheck *check, const VrSyntax *node, const char *what, const char *name,
                      GPtrArray *choices);
 
-/* check_library.c */
+/* builtins.c */
 void vr_check_imports(VrCheck *check);
 bool vr_check_is_awaited(const VrCheck *check,
                          const char *class); /* a library that is not at hand may have it */
@@ -97,7 +97,7 @@ bool vr_check_member(VrCheck *check, const VrSyntax *member);
 void vr_check_script_method(VrCheck *check, const VrSyntax *member); /* that is no script's own */
 bool vr_check_has_function(const VrCheck *check, const VrSyntax *call);
 
-/* check_class.c */
+/* classes.c */
 void vr_check_annotation(VrCheck *check, const VrSyntax *annotation, const Member *marked); /* may be NULL */
 void vr_check_head(VrCheck *check, const VrClass *class);
 /* The class that @node names, or that of the library's variable that it names. Else NULL. */
@@ -111,11 +111,11 @@ bool vr_check_in_script(const VrCheck *check); /* so that a call may be the host
 /* Whether some class or script that is at hand may have that method. */
 bool vr_check_may_be_own(VrCheck *check, const char *method);
 
-/* check_uses.c */
+/* uses.c */
 void vr_check_note(VrCheck *check, Use use);
 void vr_check_note_uses(VrCheck *check, const VrSyntax *node);
 
-/* check_jdk.c. The first gives NAME_FILE and its like, or 0 if @node may be anything else. */
+/* jdk.c. The first gives NAME_FILE and its like, or 0 if @node may be anything else. */
 unsigned vr_check_kind_of(const VrCheck *check, const VrSyntax *node);
 bool vr_check_builds_json(const VrCheck *check, const VrSyntax *call);
 bool vr_check_refuses_io(VrCheck *check, const VrSyntax *member);

@@ -1,0 +1,7 @@
+sources += files(
+  'builtins.c',
+  'check.c',
+  'classes.c',
+  'jdk.c',
+  'uses.c',
+)
