@@ -81,7 +81,8 @@ def test_thresholds_decide_the_result(runner):
     cases = "\n".join(
         f"stage('{n}') {{ catchError(buildResult: 'SUCCESS', stageResult: 'FAILURE') {{ {text} }} }}"
         for n, text in enumerate(VERDICTS)
-    ).replace("jacoco ", "jacoco runAlways: true, ")
+    )
+    cases = cases.replace("jacoco ", "jacoco runAlways: true, ").replace("cobertura ", "cobertura onlyStable: false, ")
     files = {"cobertura.xml": cobertura(8), "jacoco.xml": JACOCO, "n.xml": NUNIT}
     done = run(runner, f"node {{ checkout scm; sh 'touch n.xml'\n{cases} }}", files=files, code=1)
     assert {text: stage["result"] for text, stage in zip(VERDICTS, done.run["stages"])} == VERDICTS

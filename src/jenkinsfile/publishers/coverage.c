@@ -227,6 +227,12 @@ static VrValue run_cobertura(VrStepCall *step)
         return vr_argument_unless_false(step->arguments, "failNoReports")
                    ? vr_abort(flow, "No coverage results were found using the pattern '%s'", patterns)
                    : VR_NULL;
+    if (vr_flow_result_seen(flow) == VR_RESULT_UNSTABLE &&
+        vr_argument_unless_false(step->arguments, "onlyStable")) {
+        vr_say(flow, "[%s] No target is judged, because the build is unstable and onlyStable is not false",
+               step->name);
+        return VR_NULL;
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(cobertura_targets); i++) {
         const char *metric = cobertura_targets[i][1];
         double numbers[3] = {0};

@@ -159,10 +159,12 @@ static json_t *choose(const VrStepRequest *step_request, const json_t *sets, GHa
 
 static bool try_to_grant(VrStepRequest *step_request, const json_t *sets, GHashTable *holders)
 {
-    json_t *names = choose(step_request, sets, holders);
+    json_auto_t *names = choose(step_request, sets, holders);
     if (!names)
         return false;
-    vr_step_request_answer(step_request, json_pack("{sb so}", "held", true, "names", names));
+    vr_step_request_answer(step_request,
+                           json_pack("{sb sO*}", "held", true, "names",
+                                     json_object_get(step_request->request, "wants") ? names : NULL));
     note_held(holders, step_request);
     return true;
 }
