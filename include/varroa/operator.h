@@ -33,7 +33,7 @@ typedef struct {
     bool has_cell;               /* a cell runs in this process */
     bool has_door;               /* a door shares this server's port */
     json_t *destinations;        /* the destination policy */
-    json_t *step_library;        /* {"url", "ref"?}, or NULL */
+    json_t *step_library;        /* a Library that is not stored, or NULL */
     json_t *smtp;                /* {"url", "from", "login"?}, or NULL */
     VrLimits limits;
     VrObjectsHome objects;

@@ -7,6 +7,7 @@
 #include "varroa/base/text.h"
 #include "varroa/checkout/proxy.h"
 #include "varroa/model/destination.h"
+#include "varroa/model/library.h"
 #include "varroa/model/names.h"
 #include "varroa/model/pipeline.h"
 #include "varroa/model/quantity.h"
@@ -109,13 +110,13 @@ static bool read_step_library(VrSettings *settings, VrArgs *args, GError **error
     if (!vr_args_has(args, "step-library"))
         return true;
     const char *given = vr_args_get(args, "step-library"), *mark = strchrnul(given, '#');
-    settings->step_library =
-        json_pack("{ss% ss*}", "url", given, (size_t)(mark - given), "ref", *mark ? mark + 1 : NULL);
-    json_auto_t *manifest = json_pack("{s{ss ss} sO*}", "metadata", "name", "any", "namespace", "any", "spec",
-                                      settings->step_library);
+    /* Only an admin can change it, so protected runs load it too. */
+    json_auto_t *manifest =
+        json_pack("{s{ss ss} s{ss% ss* sb}}", "metadata", "name", VR_STEP_LIBRARY, "namespace", "any", "spec",
+                  "url", given, (size_t)(mark - given), "ref", *mark ? mark + 1 : NULL, "protected", true);
     g_autoptr(GError) fault = NULL;
-    json_auto_t *checked = vr_kind_admit(&vr_kind_library, manifest, NULL, &fault);
-    return checked || vr_fail(error, VR_ERROR_USAGE, "--step-library: %s", fault->message);
+    settings->step_library = vr_kind_admit(&vr_kind_library, manifest, NULL, &fault);
+    return settings->step_library || vr_fail(error, VR_ERROR_USAGE, "--step-library: %s", fault->message);
 }
 
 static bool read_smtp(VrSettings *settings, VrArgs *args, GError **error)

@@ -105,3 +105,6 @@ def test_an_admins_library_supplies_steps_options_and_wrappers(lab, serve):
     assert said(done.stdout) == ["in pipeline", "in stage", "yes", "out", "irc done", "counted *.sc", "out"]
     refused = run(server, "step([$class: 'Other'])", code=1)
     assert refused.run["result"] == "NOT_BUILT"
+    script = {"script": "ircNotify 'protected'", "protected": True}
+    server.apply(manifest("Pipeline", "release", "team-payments", spec=script))
+    assert said(server.ctl("run", "payments/release", "--follow").stdout) == ["irc protected"]

@@ -228,6 +228,8 @@ static bool stop_build(VrStepRequest *step_request, GError **error)
         VrRun *other = entry->data;
         if (other->status.number != number || !vr_str_equal(vr_run_job_key(other), vr_run_job_key(run)))
             continue;
+        if (other->spec.is_protected && !run->spec.is_protected)
+            return vr_fail(error, VR_ERROR_FORBIDDEN, "a run that is not protected may not stop one that is");
         g_autofree char *by = g_strdup_printf("%s #%" G_GINT64_FORMAT, run->status.job, run->status.number);
         if (vr_json_bool(step_request->request, "supersede"))
             vr_run_supersede(other, run);
@@ -249,7 +251,9 @@ static bool list_nodes(VrStepRequest *step_request, GError **error)
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint i = 0; i < run->tenant->nodes->len; i++) {
         const VrNode *node = run->tenant->nodes->pdata[i];
-        if (!node->pool && vr_node_suits(node, &(VrDemand){run->demand.team, label, expression}) &&
+        if (!node->pool &&
+            vr_node_suits(node, &(VrDemand){run->demand.team, label, expression,
+                                            .is_protected = run->demand.is_protected}) &&
             (node->online || vr_json_bool(step_request->request, "offline")))
             g_ptr_array_add(names, (char *)node->name);
     }
