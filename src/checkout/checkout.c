@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <string.h>
 
 #include "checkout/repository/repository.h"
@@ -22,6 +23,14 @@ void vr_checkout_job_note(const VrCheckoutJob *job, const char *format, ...)
     g_autofree char *line = vr_text_printable(text, -1, 1000);
     if (job->checkout->note)
         job->checkout->note(job->checkout->data, line);
+}
+
+bool vr_checkout_write(const char *directory, const char *name, const char *text, GError **error)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    g_auto(VrFd) file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return (file >= 0 && vr_write_all(file, text, strlen(text))) ||
+           vr_fail_errno(error, "the cell cannot write to its data directory");
 }
 
 void vr_checkout_job_release_mirror(const VrCheckoutJob *job)

@@ -56,6 +56,8 @@ char *vr_checkout_job_take_workspace(VrCheckoutJob *job);
 /* Fails once the job is cancelled or out of time. */
 bool vr_checkout_job_check(const VrCheckoutJob *job, GError **error);
 void vr_checkout_job_note(const VrCheckoutJob *job, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* A private file, which is not synced. */
+bool vr_checkout_write(const char *directory, const char *name, const char *text, GError **error);
 /* Lets the next checkout of its URL begin. */
 void vr_checkout_job_release_mirror(const VrCheckoutJob *job);
 

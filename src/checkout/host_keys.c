@@ -34,8 +34,7 @@ bool vr_host_keys_prepare(const VrCheckoutJob *job, const VrRepositoryUrl *url, 
     if (!keys && (access(pin, F_OK) == 0 || errno != ENOENT) && !(keys = read_text(pin, error)))
         return false;
     *pinned = keys != NULL;
-    g_autofree char *path = g_build_filename(job->scratch, VR_KNOWN_HOSTS_FILE, NULL);
-    return vr_file_write(path, keys ?: "", keys ? strlen(keys) : 0, 0600, error);
+    return vr_checkout_write(job->scratch, VR_KNOWN_HOSTS_FILE, keys ?: "", error);
 }
 
 /* Returns 0 or an errno. */

@@ -24,12 +24,6 @@ static const char *login_field(const VrCheckoutJob *job, const char *key)
     return vr_json_str(job->checkout->login, key);
 }
 
-static bool write_scratch(const VrCheckoutJob *job, const char *name, const char *text, GError **error)
-{
-    g_autofree char *path = g_build_filename(job->scratch, name, NULL);
-    return vr_file_write(path, text, strlen(text), 0600, error);
-}
-
 /* The private CA adds to the public ones, which a submodule elsewhere may need. */
 static bool write_authorities(const VrCheckoutJob *job, const char *private_ca, GError **error)
 {
@@ -43,7 +37,7 @@ static bool write_authorities(const VrCheckoutJob *job, const char *private_ca, 
     curl_easy_cleanup(easy);
     g_autofree char *bundle =
         g_strconcat(private_ca, "\n", system ? g_bytes_get_data(system, NULL) : "", NULL);
-    return write_scratch(job, CA_FILE, bundle, error);
+    return vr_checkout_write(job->scratch, CA_FILE, bundle, error);
 }
 
 bool vr_login_prepare(VrCheckoutJob *job, GError **error)
@@ -98,7 +92,11 @@ static bool write_key(VrCheckoutJob *job, GError **error)
     if (job->key_written)
         return true;
     const char *pem = login_field(job, "privateKey");
-    int code = write_scratch(job, VR_KEY_FILE, pem, error) ? remove_passphrase(job, error) : -1;
+    if (!vr_checkout_write(job->scratch, VR_KEY_FILE, pem, error))
+        return false;
+    ssh_key plain = login_field(job, "passphrase") ? NULL : vr_ssh_key_read(pem, NULL, NULL);
+    int code = plain ? 0 : remove_passphrase(job, error);
+    ssh_key_free(plain);
     job->key_written = code == 0;
     if (code <= 0)
         return job->key_written;

@@ -113,7 +113,7 @@ class History:
         if rng.random() < 0.25 and int(git("rev-list", "--count", "HEAD")) > 2:
             git("reset", "-q", "--hard", "HEAD~2")
         if rng.random() < 0.3:
-            git(rng.choice(["tag", "branch"]), "-f", f"side{rng.randint(1, 2)}")
+            git(*rng.choice([["tag"], ["tag", "-m", f"{rng.random()}"], ["branch"]]), "-f", f"side{rng.randint(1, 2)}")
         rng.choice([self.edit, self.edit, self.toggle_submodule, self.toggle_line_ends])()
         self.edit()
         git("add", "-A")
@@ -123,6 +123,7 @@ class History:
         """As builds do. Returns the path that it has touched, and what it may have made that git does not know."""
         top, rng = workspace.path, self.rng
         tracked = [name for name in workspace.git("ls-files", "-z").split("\0") if (top / name).is_file()]
+        tracked = [name for name in tracked if not name.startswith(".many")]
         name = rng.choice(tracked or ["README"])
         kind = rng.randrange(8)
         if kind == 0 and not (top / name).is_symlink():
@@ -149,7 +150,8 @@ class History:
 
 @pytest.mark.parametrize("tools, seed, rounds", [("git", 1, 16), ("busybox", 2, 16), ("powershell", 3, 5)])
 def test_each_checkout_of_a_random_history_is_what_git_clone_gives(lab, server, tools, seed, rounds):
-    job = Job(lab, server, tools)
+    # With so many files, the cell goes on from its last list of them.
+    job = Job(lab, server, tools, {"README": "", **{f".many/{n}": "" for n in range(500 * (tools != "powershell"))}})
     history = History(job, random.Random(int(os.environ.get("VARROA_SEED", seed))))
     workspace, before, dates, touched, made = job.workspace, {}, {}, None, None
     for number in range(rounds):

@@ -189,7 +189,7 @@ static json_t *compare_with_base(VrCheckoutJob *job, const VrRepository *reposit
         return compare_with_target(job, repository, clone->merge_target);
     if (!vr_git_ref_is_hex(clone->since))
         return unknown("there is no earlier successful build of this repository to compare with");
-    g_autofree char *base = vr_str_equal(clone->since, repository->commit)
+    g_autofree char *base = vr_objects_has_tip(repository->objects, clone->since)
                                 ? g_strdup(clone->since)
                                 : vr_git_commit_of(job, repository->objects->git_dir, clone->since, NULL);
     if (!base && clone->options->depth)

@@ -1,17 +1,24 @@
 /* Which of a commit's files a checkout wants. */
+#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "repository.h"
 #include "varroa/base/file.h"
 #include "varroa/base/text.h"
+#include "varroa/model/git_index.h"
 
 #define SUBMODULE_MODE 0160000
+/* Walking a large tree is much of a warm checkout's time, so its mirror keeps the last list: a commit's id,
+ * and an index of its files. */
+#define LIST_FILE "files"
+#define LEAST_KEPT_FILES 500
 
 typedef struct {
     VrCheckoutJob *job;
     VrRepository *repository;
     bool wants_attributes;
+    VrFileList *earlier; /* what a difference counts from */
+    char *change;        /* whose path comes next */
 } Scan;
 
 /* A submodule is wanted if it may hold something that is. */
@@ -37,32 +44,45 @@ static bool is_setting(const Scan *scan, const VrFile *file)
            vr_str_equal(file->path, ".gitmodules") || vr_str_equal(file->path, ".lfsconfig");
 }
 
-/* "MODE TYPE ID\tPATH". Directories are counted, since a few kilobytes of trees can name a billion. */
+/* Directories are counted too, since a few kilobytes of trees can name a billion. */
+static bool count(const Scan *scan, const char *path, GError **error)
+{
+    return vr_tree_size_add(&scan->job->size, 0, error) && vr_tree_size_name(&scan->job->size, path, error);
+}
+
+static bool check_path(const char *path, GError **error)
+{
+    if (vr_path_is_contained(path) && !vr_path_is_in_git(path))
+        return true;
+    g_autofree char *shown = vr_text_printable(path, -1, 200);
+    return vr_fail(error, VR_ERROR_FORBIDDEN, "the commit has the path \"%s\", which git does not allow",
+                   shown);
+}
+
+/* Its id is in hex, and ends at @end. */
+static bool add_entry(const Scan *scan, unsigned mode, const char *end, const char *path, GError **error)
+{
+    size_t id_length = scan->repository->objects->id_length;
+    VrFile file = {.path = path, .mode = mode == SUBMODULE_MODE ? S_IFDIR : mode};
+    if (!count(scan, path, error))
+        return false;
+    if (S_ISDIR(mode))
+        return true;
+    const char *hex = end - id_length;
+    for (size_t i = 0; i < id_length / 2; i++)
+        file.id[i] = (uint8_t)(g_ascii_xdigit_value(hex[2 * i]) * 16 + g_ascii_xdigit_value(hex[2 * i + 1]));
+    if (is_setting(scan, &file) || is_wanted(scan, &file))
+        vr_file_list_add(scan->repository->files, &file);
+    return check_path(path, error);
+}
+
+/* "MODE TYPE ID\tPATH". */
 static bool take_entry(void *data, const char *record, GError **error)
 {
     const Scan *scan = data;
-    VrRepository *repository = scan->repository;
-    size_t id_length = repository->objects->id_length;
-    const char *tab = strchrnul(record, '\t');
-    unsigned mode = (unsigned)g_ascii_strtoull(record, NULL, 8);
-    if (!vr_tree_size_add(&scan->job->size, 0, error) || !vr_tree_size_name(&scan->job->size, tab, error))
-        return false;
-    if (S_ISDIR(mode) || !*tab || (size_t)(tab - record) < id_length)
-        return true;
-    VrFile file = {.path = tab + 1, .mode = mode == SUBMODULE_MODE ? S_IFDIR : mode};
-    if (!vr_path_is_contained(file.path) || vr_path_is_in_git(file.path)) {
-        g_autofree char *shown = vr_text_printable(file.path, -1, 200);
-        return vr_fail(error, VR_ERROR_FORBIDDEN, "the commit has the path \"%s\", which git does not allow",
-                       shown);
-    }
-    const char *hex = tab - id_length;
-    for (size_t i = 0; i < id_length / 2; i++)
-        file.id[i] = (uint8_t)(g_ascii_xdigit_value(hex[2 * i]) * 16 + g_ascii_xdigit_value(hex[2 * i + 1]));
-    if (is_setting(scan, &file))
-        vr_file_list_add(repository->settings, &file);
-    if (is_wanted(scan, &file))
-        vr_file_list_add(repository->files, &file);
-    return true;
+    const char *tab = strchr(record, '\t');
+    return !tab || (size_t)(tab - record) < scan->repository->objects->id_length ||
+           add_entry(scan, (unsigned)g_ascii_strtoull(record, NULL, 8), tab, tab + 1, error);
 }
 
 /* Has git look only below the first names of the wanted paths. Attributes are for whole directories only: a
@@ -82,42 +102,76 @@ static void narrow(Scan *scan, GStrvBuilder *words)
     }
 }
 
-bool vr_index_read(VrCheckoutJob *job, const char *git_dir, const char *commit, GError **error)
+static bool walk_tree(Scan *scan, GError **error)
 {
-    return vr_git(job, &(VrGit){VR_WORDS("read-tree", commit), .git_dir = git_dir}, error);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "ls-tree", "-rtz", "--full-tree", scan->repository->commit, NULL);
+    if (scan->job->checkout->paths)
+        narrow(scan, builder);
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    const VrGit git = {(const char *const *)words, .git_dir = scan->repository->objects->git_dir,
+                       .on_record = take_entry, .data = scan};
+    return vr_git(scan->job, &git, error);
 }
 
-char *vr_sparse_text(const VrCloneOptions *options)
+/* ":MODE MODE ID ID LETTER", and then the path. */
+static bool take_change(void *data, const char *record, GError **error)
 {
-    g_autofree char *lines = options->sparse ? g_strjoinv("\n", options->sparse) : NULL;
-    return lines ? g_strconcat(lines, "\n", NULL) : NULL;
+    Scan *scan = data;
+    g_autofree char *change = g_steal_pointer(&scan->change);
+    if (!change) {
+        scan->change = g_strdup(record);
+        return true;
+    }
+    char *rest;
+    unsigned former = (unsigned)g_ascii_strtoull(change + 1, &rest, 8),
+             mode = (unsigned)g_ascii_strtoull(rest, NULL, 8);
+    VrFile *replaced = former && !S_ISDIR(former) ? vr_file_list_find(scan->earlier, record) : NULL;
+    if (replaced)
+        replaced->is_skipped = true;
+    return !mode || add_entry(scan, mode, strrchr(change, ' '), record, error);
 }
 
-/* "S PATH" for one that is skipped. */
-static bool take_status(void *files, const char *record, GError **error)
+/* Returns whether the list was there to use, and sets @is_current if it was for this very commit. */
+static bool update_kept_list(Scan *scan, const char *path, bool *is_current)
 {
-    VrFile *file = g_str_has_prefix(record, "S ") ? vr_file_list_find(files, record + 2) : NULL;
-    if (file)
-        file->is_skipped = true;
+    VrRepository *repository = scan->repository;
+    size_t id_length = repository->objects->id_length;
+    g_autoptr(GMappedFile) kept = g_mapped_file_new(path, FALSE, NULL);
+    if (!kept || g_mapped_file_get_length(kept) < id_length)
+        return false;
+    const char *bytes = g_mapped_file_get_contents(kept);
+    g_autofree char *commit = g_strndup(bytes, id_length);
+    g_autoptr(VrFileList) earlier = scan->earlier = vr_git_index_read(
+        (const guint8 *)bytes + id_length, g_mapped_file_get_length(kept) - id_length, id_length / 2);
+    const VrGit git = {VR_WORDS("diff-tree", "-rtz", "--no-renames", "--ignore-submodules=none", commit,
+                                repository->commit, "--"),
+                       .git_dir = repository->objects->git_dir, .on_record = take_change, .data = scan};
+    *is_current = vr_str_equal(commit, repository->commit);
+    bool is_known = earlier && vr_git_ref_is_hex(commit) && (*is_current || vr_git(scan->job, &git, NULL));
+    g_clear_pointer(&scan->change, g_free);
+    if (!is_known)
+        return false;
+    vr_file_list_foreach (earlier, file) {
+        if (file->is_skipped)
+            continue;
+        /* A crash may have left zeros in it. */
+        if (!*file->path || !count(scan, file->path, NULL))
+            return false;
+        vr_file_list_add(repository->files, file);
+    }
     return true;
 }
 
-/* Git judges the patterns, in an index that has no files. */
-static bool mark_skipped(VrCheckoutJob *job, VrRepository *repository, const char *patterns, GError **error)
+static void keep_list(const Scan *scan, const char *path)
 {
-    const char *git_dir = repository->objects->git_dir;
-    g_autofree char *info = g_build_filename(git_dir, "info", NULL);
-    g_autofree char *file = g_build_filename(info, "sparse-checkout", NULL);
-    return vr_directory_make(info, error) && vr_file_write(file, patterns, strlen(patterns), 0600, error) &&
-           vr_index_read(job, git_dir, repository->commit, error) &&
-           vr_git(job,
-                  &(VrGit){VR_WORDS("sparse-checkout", "reapply"), .git_dir = git_dir, .work_tree = info,
-                           .is_sparse = true},
-                  error) &&
-           vr_git(job,
-                  &(VrGit){VR_WORDS("ls-files", "-tz"), .git_dir = git_dir, .work_tree = info,
-                           .on_record = take_status, .data = repository->files},
-                  error);
+    const VrRepository *repository = scan->repository;
+    g_autofree char *draft = g_build_filename(scan->job->workspace, LIST_FILE, NULL);
+    g_autoptr(GBytes) index = vr_git_index_write(repository->files, repository->objects->id_length / 2);
+    g_auto(VrFd) file = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (vr_write_all(file, repository->commit, strlen(repository->commit)) &&
+        vr_write_all(file, g_bytes_get_data(index, NULL), g_bytes_get_size(index)))
+        rename(draft, path);
 }
 
 bool vr_repository_list(VrCheckoutJob *job, VrRepository *repository, GError **error)
@@ -128,17 +182,27 @@ bool vr_repository_list(VrCheckoutJob *job, VrRepository *repository, GError **e
     if (paths && !*paths)
         return true;
     Scan scan = {job, repository, true};
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "ls-tree", "-rtz", "--full-tree", repository->commit, NULL);
-    if (paths)
-        narrow(&scan, builder);
-    g_auto(GStrv) words = g_strv_builder_end(builder);
-    const VrGit git = {(const char *const *)words, .git_dir = repository->objects->git_dir,
-                       .on_record = take_entry, .data = &scan};
-    if (!vr_git(job, &git, error))
-        return false;
-    /* Only a malformed tree is out of order. */
-    vr_file_list_sort(repository->files);
-    g_autofree char *patterns = paths ? NULL : vr_sparse_text(repository->clone->options);
-    return !patterns || mark_skipped(job, repository, patterns, error);
+    const VrTreeSize size = job->size;
+    g_autofree char *url = vr_repository_url_format(repository->clone->url);
+    g_autofree char *mirror = vr_mirror_directory(job, url),
+                    *kept = g_build_filename(mirror, LIST_FILE, NULL);
+    bool is_current = false;
+    if (paths || !update_kept_list(&scan, kept, &is_current)) {
+        g_array_set_size(repository->files->files, 0);
+        job->size = size;
+        is_current = false;
+        if (!walk_tree(&scan, error))
+            return false;
+    }
+    if (!is_current)
+        vr_file_list_sort(repository->files);
+    /* A stranger's tree may be malformed, and then a difference from it could be wrong. */
+    if (!paths && !is_current && !repository->clone->is_untrusted &&
+        repository->files->files->len >= LEAST_KEPT_FILES)
+        keep_list(&scan, kept);
+    vr_file_list_foreach (repository->files, file) {
+        if (is_setting(&scan, file))
+            vr_file_list_add(repository->settings, file);
+    }
+    return paths || !repository->clone->options->sparse || vr_sparse_mark(job, repository, error);
 }

@@ -7,6 +7,7 @@ sources += files(
   'git_directory.c',
   'lfs_files.c',
   'listing.c',
+  'sparse.c',
   'mirror.c',
   'objects.c',
   'obtain.c',

@@ -22,7 +22,9 @@ struct VrMirror {
     int lock;
     char *complete, *partial; /* the two shelves of its kind */
     const char *shelf;        /* the one in use */
-    char *wanted;             /* a digest of the wants */
+    char *tags;               /* a digest of those that are wanted */
+    bool has_same_tags;
+    char *wanted; /* a digest of the wants */
 };
 
 /* A descriptor, or -1 with errno EWOULDBLOCK if it is worth trying again. */
@@ -59,6 +61,7 @@ void vr_mirror_close(VrMirror *mirror)
     vr_checkout_job_release_mirror(mirror->job);
     g_free(mirror->complete);
     g_free(mirror->partial);
+    g_free(mirror->tags);
     g_free(mirror->wanted);
     g_free(mirror);
 }
@@ -72,6 +75,7 @@ bool vr_mirror_save(VrMirror *mirror, const VrObjects *objects, GError **error)
 {
     g_autoptr(GKeyFile) notes = g_key_file_new();
     g_key_file_set_string(notes, VR_NOTES, "wanted", mirror->wanted);
+    g_key_file_set_string(notes, VR_NOTES, "tags", mirror->tags);
     /* A server that cannot filter sends everything. */
     mirror->shelf = objects->is_partial ? mirror->partial : mirror->complete;
     if (!objects->is_partial)
@@ -87,10 +91,10 @@ static GPtrArray *all_of(const VrWants *wants)
     return ids;
 }
 
-static char *digest_of(const VrWants *wants)
+static char *digest_of(const GPtrArray *unsorted, unsigned how_deep)
 {
-    g_autoptr(GPtrArray) ids = all_of(wants);
-    g_autofree char *depth = g_strdup_printf("%u", wants->depth);
+    g_autoptr(GPtrArray) ids = g_ptr_array_copy((GPtrArray *)unsorted, NULL, NULL);
+    g_autofree char *depth = g_strdup_printf("%u", how_deep);
     g_ptr_array_sort(ids, vr_compare_strings);
     g_ptr_array_add(ids, depth);
     g_ptr_array_add(ids, NULL);
@@ -115,8 +119,8 @@ static bool note_withdrawn(void *data, const char *record, GError **error)
 }
 
 /* Lowers @first to the first layer that has a tip which the @ids no longer reach. */
-static bool find_withdrawn(VrCheckoutJob *job, const VrObjects *objects, const GPtrArray *ids, guint *first,
-                           GError **error)
+static bool find_withdrawn(const VrMirror *mirror, const VrObjects *objects, const GPtrArray *ids,
+                           guint *first, GError **error)
 {
     g_autoptr(GHashTable) layers = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) revisions = g_string_new(NULL);
@@ -133,13 +137,16 @@ static bool find_withdrawn(VrCheckoutJob *job, const VrObjects *objects, const G
     for (const char **id = former; *id; id++)
         g_string_append_printf(revisions, "%s\n", *id);
     Withdrawal withdrawal = {layers, *first};
-    const VrGit git = {VR_WORDS("rev-list", "--objects", "--filter=tree:0", "--stdin"),
+    /* A tag is listed only among objects, and for those git reads whole trees. */
+    const VrGit git = {mirror->has_same_tags
+                           ? VR_WORDS("rev-list", "--stdin")
+                           : VR_WORDS("rev-list", "--objects", "--filter=tree:0", "--stdin"),
                        .git_dir = objects->git_dir,
                        .input = revisions,
                        .lines = true,
                        .on_record = note_withdrawn,
                        .data = &withdrawal};
-    bool listed = !*former || vr_git(job, &git, error);
+    bool listed = !*former || vr_git(mirror->job, &git, error);
     *first = withdrawal.first;
     return listed;
 }
@@ -156,16 +163,17 @@ static guint first_to_merge(const VrObjects *objects)
     return first;
 }
 
-static bool update(VrCheckoutJob *job, VrObjects *objects, const VrRemote *remote, const VrWants *wants,
+static bool update(const VrMirror *mirror, VrObjects *objects, const VrRemote *remote, const VrWants *wants,
                    GError **error)
 {
+    VrCheckoutJob *job = mirror->job;
     g_autoptr(GPtrArray) ids = all_of(wants);
     if ((objects->layers->len == 0 && !vr_objects_fetch(job, objects, remote, wants->trunk, 0, error)) ||
         !vr_objects_fetch(job, objects, remote, ids, wants->depth, error))
         return false;
     guint first = first_to_merge(objects);
     bool is_exact = !wants->depth && !objects->is_partial;
-    if (is_exact && !find_withdrawn(job, objects, ids, &first, error))
+    if (is_exact && !find_withdrawn(mirror, objects, ids, &first, error))
         return false;
     if (first == objects->layers->len)
         return true;
@@ -183,35 +191,44 @@ static VrObjects *fetch_into(VrMirror *mirror, const char *shelf, const VrRemote
     g_autoptr(GKeyFile) notes = g_key_file_new();
     g_autoptr(VrObjects) objects = vr_objects_load(job, shelf, notes);
     g_autofree char *had = objects ? g_key_file_get_string(notes, VR_NOTES, "wanted", NULL) : NULL;
+    g_autofree char *tags = objects ? g_key_file_get_string(notes, VR_NOTES, "tags", NULL) : NULL;
+    mirror->has_same_tags = vr_str_equal(tags, mirror->tags);
     mirror->shelf = shelf;
     if (vr_str_equal(had, mirror->wanted))
         return g_steal_pointer(&objects);
     if (!objects && !(objects = vr_objects_new(job, remote->id_length, error)))
         return NULL;
     objects->is_partial = shelf == mirror->partial;
-    if (update(job, objects, remote, wants, error) &&
+    if (update(mirror, objects, remote, wants, error) &&
         (wants->leaves_no_trace || vr_mirror_save(mirror, objects, error)))
         return g_steal_pointer(&objects);
     vr_directory_remove(objects->git_dir);
     return NULL;
 }
 
+char *vr_mirror_directory(const VrCheckoutJob *job, const char *url)
+{
+    g_autofree char *name = vr_sha256_hex(url);
+    return g_strdup_printf("%s/" VR_MIRRORS "/%s.git", job->team, name);
+}
+
 static VrMirror *open_mirror(VrCheckoutJob *job, const VrRemote *remote, const VrWants *wants, GError **error)
 {
     /* By the URL after redirects, so that no server can claim objects that came from another. */
-    g_autofree char *name = vr_sha256_hex(remote->shown);
-    g_autofree char *mirrors = g_build_filename(job->team, VR_MIRRORS, NULL);
-    g_autofree char *directory = g_strdup_printf("%s/%s.git", mirrors, name);
+    g_autofree char *directory = vr_mirror_directory(job, remote->shown);
+    g_autofree char *mirrors = g_path_get_dirname(directory);
     int lock = vr_directory_make(mirrors, error) ? wait_for_lock(job, directory, error) : -1;
     if (lock < 0)
         return NULL;
     futimens(lock, NULL);
+    g_autoptr(GPtrArray) ids = all_of(wants);
     VrMirror *mirror = g_new(VrMirror, 1);
     *mirror = (VrMirror){
         .job = job,
         .lock = lock,
         .complete = g_build_filename(directory, wants->depth ? "shallow" : wants->variety ?: "whole", NULL),
-        .wanted = digest_of(wants)};
+        .tags = digest_of(wants->tags, 0),
+.wanted = digest_of(ids, wants->depth)};
     mirror->partial = g_strconcat(mirror->complete, "-partial", NULL);
     return mirror;
 }

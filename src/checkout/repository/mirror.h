@@ -23,6 +23,8 @@ VrObjects *vr_mirror_fetch(VrCheckoutJob *job, const VrRemote *remote, const VrW
                            VrMirror **mirror, GError **error);
 /* Keeps the blobs that have since been added to partial @objects. */
 bool vr_mirror_save(VrMirror *mirror, const VrObjects *objects, GError **error);
+/* Where the mirror of @url is, if there is one. Caller frees. */
+char *vr_mirror_directory(const VrCheckoutJob *job, const char *url);
 /* For vr_shelf_discard(), if its packs turn out to be damaged. */
 const char *vr_mirror_shelf(const VrMirror *mirror);
 void vr_mirror_close(VrMirror *mirror);

@@ -28,21 +28,13 @@ void vr_objects_free(VrObjects *objects)
     g_free(objects);
 }
 
-static bool write_text(const char *directory, const char *name, const char *text, GError **error)
-{
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    g_auto(VrFd) file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return (file >= 0 && vr_write_all(file, text, strlen(text))) ||
-           vr_fail_errno(error, "the cell cannot write to its data directory");
-}
-
 /* It names no promisor, so git never fetches a missing blob by itself. */
 static bool configure(const VrObjects *objects, GError **error)
 {
     g_autofree char *text = g_strdup_printf(
         "[core]\nrepositoryformatversion = 1\nsymlinks = false\n[extensions]\nobjectformat = %s\n",
         objects->id_length == 64 ? "sha256" : "sha1");
-    return write_text(objects->git_dir, "config", text, error);
+    return vr_checkout_write(objects->git_dir, "config", text, error);
 }
 
 VrObjects *vr_objects_new(VrCheckoutJob *job, size_t id_length, GError **error)
@@ -53,7 +45,7 @@ VrObjects *vr_objects_new(VrCheckoutJob *job, size_t id_length, GError **error)
     g_autofree char *packs = g_build_filename(objects->git_dir, "objects", "pack", NULL);
     g_autofree char *refs = g_build_filename(objects->git_dir, "refs", NULL);
     bool made = vr_directory_make(packs, error) && vr_directory_make(refs, error) &&
-                write_text(objects->git_dir, "HEAD", "ref: refs/heads/none\n", error) &&
+                vr_checkout_write(objects->git_dir, "HEAD", "ref: refs/heads/none\n", error) &&
                 configure(objects, error);
     return made ? g_steal_pointer(&objects) : NULL;
 }
@@ -61,6 +53,16 @@ VrObjects *vr_objects_new(VrCheckoutJob *job, size_t id_length, GError **error)
 char *vr_layer_path(const VrObjects *objects, const VrLayer *layer, const char *extension)
 {
     return g_strdup_printf("%s/objects/pack/%s.%s", objects->git_dir, layer->pack, extension);
+}
+
+bool vr_objects_has_tip(const VrObjects *objects, const char *id)
+{
+    for (guint i = 0; i < objects->layers->len; i++) {
+        if (g_ptr_array_find_with_equal_func(((VrLayer *)objects->layers->pdata[i])->tips, id, g_str_equal,
+                                             NULL))
+            return true;
+    }
+    return false;
 }
 
 char *vr_objects_boundary(const VrObjects *objects)
@@ -179,8 +181,9 @@ VrObjects *vr_objects_load(VrCheckoutJob *job, const char *shelf, GKeyFile *note
             return NULL;
     }
     g_autofree char *boundary = g_key_file_get_string(notes, SUMMARY, "boundary", NULL);
-    return !boundary || write_text(objects->git_dir, "shallow", boundary, NULL) ? g_steal_pointer(&objects)
-                                                                                : NULL;
+    return !boundary || vr_checkout_write(objects->git_dir, "shallow", boundary, NULL)
+               ? g_steal_pointer(&objects)
+               : NULL;
 }
 
 bool vr_objects_save(const VrObjects *objects, const char *shelf, GKeyFile *notes, GError **error)
@@ -206,7 +209,7 @@ bool vr_objects_save(const VrObjects *objects, const char *shelf, GKeyFile *note
     g_autofree char *text = g_key_file_to_data(notes, NULL, NULL);
     vr_shelf_discard(shelf);
     remove_others(objects, shelf);
-    return write_text(shelf, LIST_FILE, text, error);
+    return vr_checkout_write(shelf, LIST_FILE, text, error);
 }
 
 /* --- Packing. */
@@ -295,7 +298,7 @@ static bool write_refs(const VrObjects *objects, GError **error)
         for (guint j = 0; j < tips->len; j++)
             g_string_append_printf(refs, "%s refs/tips/%u-%u\n", (const char *)tips->pdata[j], i, j);
     }
-    return write_text(objects->git_dir, "packed-refs", refs->str, error);
+    return vr_checkout_write(objects->git_dir, "packed-refs", refs->str, error);
 }
 
 /* Each new pack becomes a layer. */
@@ -359,6 +362,6 @@ bool vr_objects_fetch_blobs(VrCheckoutJob *job, VrObjects *objects, const VrRemo
                             const GString *ids, GError **error)
 {
     /* Told of a commit, the server would take its blobs to be here. */
-    return write_text(objects->git_dir, "packed-refs", "", error) &&
+    return vr_checkout_write(objects->git_dir, "packed-refs", "", error) &&
            run_fetch(job, objects, remote, ids, "--no-auto-gc", error);
 }

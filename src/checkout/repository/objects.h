@@ -46,6 +46,7 @@ bool vr_objects_fetch_blobs(VrCheckoutJob *job, VrObjects *objects, const VrRemo
 bool vr_objects_repack(VrCheckoutJob *job, VrObjects *objects, guint first, const GPtrArray *const *groups,
                        GError **error);
 
+bool vr_objects_has_tip(const VrObjects *objects, const char *id);
 /* The text of its file "shallow", or NULL if no history is cut. Caller frees. */
 char *vr_objects_boundary(const VrObjects *objects);
 /* The file of a @layer with the @extension "pack" or "idx". Caller frees. */

@@ -30,7 +30,7 @@ typedef struct {
     char *name;           /* the full ref, or HEAD, by which it was found; or NULL */
     char *default_branch; /* or NULL */
     char *refs;           /* of the workspace, as the text of packed-refs */
-    VrFileList *files;    /* those that are wanted */
+    VrFileList *files;    /* those that are wanted, and the settings */
     VrFileList *settings; /* each .gitattributes, and .gitmodules and .lfsconfig at the top */
 } VrRepository;
 
@@ -74,6 +74,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VrRepository, vr_repository_clear)
 
 /* Sets its files and settings. */
 bool vr_repository_list(VrCheckoutJob *job, VrRepository *repository, GError **error);
+
+/* sparse.c */
+
+/* Marks those of its files that its patterns skip. */
+bool vr_sparse_mark(VrCheckoutJob *job, VrRepository *repository, GError **error);
 /* Gives the job's index the tree of @commit. */
 bool vr_index_read(VrCheckoutJob *job, const char *git_dir, const char *commit, GError **error);
 /* The text of info/sparse-checkout, or NULL. Caller frees. */

@@ -233,18 +233,18 @@ _vr_co_git() (
     exec git -c core.checkStat=default -c core.trustctime=true -c checkout.workers=0 "$@"
 )
 
-# COMMIT INDEX: from the files that the index has to the commit's. False if the index is damaged. Its time is kept,
+# INDEX: from the files that it has to those of HEAD. False if the index is damaged. Its time is kept,
 # since git looks into the files that are as new as that.
 _vr_co_reset() {
     [ ! -e "$_vr_here/.git/index" ] || rm -f "$_vr_here/.git/index"
-    [ ! -f "$2" ] || cp -p "$2" "$_vr_here/.git/index"
-    if ! _vr_said=$(_vr_co_git read-tree --reset -u "$1" 2>&1 </dev/null); then
-        [ ! -f "$2" ] || _vr_co_git ls-files >/dev/null || return
+    [ ! -f "$1" ] || cp -p "$1" "$_vr_here/.git/index"
+    if ! _vr_said=$(_vr_co_git checkout -qf 2>&1 </dev/null); then
+        [ ! -f "$1" ] || _vr_co_git ls-files >/dev/null || return
         # Git will not replace a file that a build has changed and told it to overlook.
         for _vr_left in assume-unchanged skip-worktree; do
             _vr_co_git ls-files -z | _vr_co_git update-index "--no-$_vr_left" -z --stdin
         done
-        _vr_said=$(_vr_co_git read-tree --reset -u "$1" 2>&1 </dev/null) || _vr_co_fail "$_vr_said"
+        _vr_said=$(_vr_co_git checkout -qf 2>&1 </dev/null) || _vr_co_fail "$_vr_said"
     fi
     # For git, a file that it cannot remove is worth only a warning.
     case $_vr_said in *'unable to unlink'*'Permission denied'* | *'unable to unlink'*'not permitted'*) _vr_co_fail "$_vr_said" ;; esac
@@ -258,9 +258,9 @@ _vr_co_read_tree() {
     echo "$1" >|"$_vr_kept.commit"
     [ -z "$2" ] || [ ! -f "$_vr_kept.index" ] || mv -f "$_vr_kept.index" "$_vr_kept.other.$_vr_word.own"
     for _vr_other in "$_vr_kept".other*; do
-        [ ! -f "$_vr_other" ] || _vr_co_reset "$1" "$_vr_other"
+        [ ! -f "$_vr_other" ] || _vr_co_reset "$_vr_other"
     done
-    _vr_co_reset "$1" "$_vr_kept.index" || _vr_co_reset "$1" ''
+    _vr_co_reset "$_vr_kept.index" || _vr_co_reset ''
     _vr_co_must cp -p "$_vr_here/.git/index" "$_vr_kept.index"
     _vr_co_forget_others
 }
