@@ -8,7 +8,18 @@
  * @typedef {{ params: string[], signal: AbortSignal }} Visit
  */
 
-/** @typedef {{ name: string, tokenId: string, role: string, tenant?: string, csrfToken?: string }} Session */
+/** @typedef {{ name: string, role: string }} Membership */
+/** @typedef {{ user?: string, group?: string, role: string }} Member */
+/** @typedef {{ name: string, title: string, redirects: boolean }} Provider */
+/** @typedef {{ fullName?: string, email?: string, provider?: string, groups?: string[] }} Profile */
+
+/**
+ * @typedef {Profile & { name: string, tokenId: string, role: string, tenant?: string, csrfToken?: string,
+ *   user?: string, teams?: Membership[] }} Session
+ * @typedef {Profile & { name: string, state: 'active' | 'invited' | 'disabled', serverAdmin: boolean,
+ *   teams: Membership[], signedInAt?: string, invitation?: { path: string }, serviceTokens?: Token[] }} User
+ */
+
 /** @typedef {{ tenant: string, usedBytes: number, protectedBytes: number, budgetBytes: number, full: boolean }} TeamStorage */
 /** @typedef {{ event: string, id?: string, tenant?: string, kind?: string, name?: string, pipeline?: string }} News */
 
@@ -132,6 +143,8 @@
  * @property {string} [name]
  * @property {string} [tenant]
  * @property {string} [cell]
+ * @property {string} [user]
+ * @property {boolean} [revoked]
  * @property {string} [createdBy]
  * @property {string} createdAt
  * @property {string} [expiresAt]

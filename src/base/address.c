@@ -148,3 +148,13 @@ void vr_socket_tune(int fd)
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){60}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
+
+char *vr_address_origin(const char *peer)
+{
+    VrAddress address;
+    if (!strchr(peer, ':') || !vr_address_parse(peer, &address))
+        return g_strdup(peer);
+    memset(address.bytes + 8, 0, 8);
+    g_autofree char *network = vr_address_format(&address);
+    return g_strconcat(network, "/64", NULL);
+}

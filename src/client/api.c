@@ -56,7 +56,7 @@ json_t *vr_api_call(VrApi *api, const char *method, const char *path, const json
     vr_fetch_wait(api->http, &spec, &response);
     g_autoptr(GError) fault = NULL;
     json_t *answer = vr_api_json(&response, &fault);
-    if (response.status == 401 && api->token_source && !strstr(fault->message, " is suspended ")) {
+    if (response.status == 401 && api->token_source && strstr(fault->message, "the token is wrong")) {
         vr_fail(error, VR_ERROR_UNAUTHORIZED,
                 "the token from %s is wrong, revoked or expired for %s; ask an admin for a new one",
                 api->token_source, api->endpoint->url);

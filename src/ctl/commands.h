@@ -25,6 +25,10 @@ extern const VrCommand vr_ctl_team_create, vr_ctl_team_list, vr_ctl_team_move, v
 extern const VrCommand vr_ctl_gitlab_config;
 extern const VrCommand vr_ctl_cell_render;
 extern const VrCommand vr_ctl_token_create, vr_ctl_token_list, vr_ctl_token_revoke;
+extern const VrCommand vr_ctl_user_create, vr_ctl_user_list, vr_ctl_user_update, vr_ctl_user_invite,
+    vr_ctl_user_set_password, vr_ctl_user_disable, vr_ctl_user_enable, vr_ctl_password, vr_ctl_whoami;
+extern const VrCommand vr_ctl_member_add, vr_ctl_member_list, vr_ctl_member_remove, vr_ctl_admin_add,
+    vr_ctl_admin_list, vr_ctl_admin_remove;
 extern const VrCommand vr_ctl_restore_list, vr_ctl_restore_confirm;
 extern const VrCommand vr_ctl_dashboard, vr_ctl_audit;
 extern const VrCommand vr_ctl_runner_register, vr_ctl_runner_command, vr_ctl_runner_check, vr_ctl_runner_list,

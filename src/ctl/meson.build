@@ -14,6 +14,7 @@ sources += files(
   'service_flags.c',
   'runner_key.c',
   'session.c',
+  'sign_in.c',
 )
 
 # The scripts that "--os" prints are built in as C strings, without their comments and blank lines.

@@ -1,5 +1,7 @@
 #include "session.h"
 
+#include <stdio.h>
+
 #include "contexts.h"
 #include "varroa/base/credential.h"
 #include "varroa/base/defaults.h"
@@ -103,6 +105,14 @@ const json_t *vr_session_info(VrSession *session, GError **error)
     return session->info;
 }
 
+bool vr_session_print_link(VrSession *session, const char *path, GError **error)
+{
+    const json_t *info = vr_session_info(session, error);
+    g_autofree char *url = g_strconcat(vr_json_str(info, "url") ?: session->api->endpoint->url, path, NULL);
+    g_autofree char *shown = vr_text_printable(url, -1, 4000);
+    return info && puts(shown) >= 0;
+}
+
 const char *vr_session_named_tenant(const VrSession *session)
 {
     return vr_args_get(session->args, "tenant") ?: session->tenant;
@@ -114,7 +124,10 @@ const char *vr_session_tenant(VrSession *session, GError **error)
         return vr_session_named_tenant(session);
     const json_t *info = vr_session_info(session, error);
     if (info && !vr_json_at(info, "tenant"))
-        vr_fail(error, VR_ERROR_USAGE, "--tenant TEAM is required, since this token is not one team's");
+        vr_fail(error, VR_ERROR_USAGE,
+                vr_json_at(info, "user") ? "--tenant TEAM is required, since you are not in exactly one "
+                                           "team; for a default, run: varroactl config set-tenant TEAM"
+                                         : "--tenant TEAM is required, since this token is not one team's");
     return vr_json_str(info, "tenant");
 }
 

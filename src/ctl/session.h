@@ -24,6 +24,8 @@ const char *vr_session_variable(const char *name);
 
 /* GET /api/v1/info, asked once and borrowed. */
 const json_t *vr_session_info(VrSession *session, GError **error);
+/* Prints the address of the dashboard's @path, as a browser should reach it. */
+bool vr_session_print_link(VrSession *session, const char *path, GError **error);
 /* --tenant, or the context's team, or NULL. The server fills in a team token's own. */
 const char *vr_session_named_tenant(const VrSession *session);
 /* The same, or the token's team. NULL is an error. Borrowed. */

@@ -36,7 +36,7 @@ static bool load_records(VrOperator *op, const VrOperatorSetup *setup, GError **
         return false;
     if (!vr_registry_load(op, error) || !vr_kubesync_start(op, setup, error))
         return false;
-    if (!vr_tokens_load(op, directory, error) || !vr_sessions_load(op, error))
+    if (!vr_tokens_load(op, directory, error) || !vr_users_load(op, error) || !vr_sessions_load(op, error))
         return false;
     return vr_suspension_open(op, directory, error) && vr_statistics_load(op, error);
 }

@@ -1,4 +1,6 @@
 /* Filtered lists, read a bounded page at a time. */
+#include <string.h>
+
 #include "store_private.h"
 #include "varroa/base/text.h"
 #include "varroa/store/history.h"
@@ -69,16 +71,18 @@ json_t *vr_page_read(VrStore *store, const char *sql, GVariant *values, int64_t 
 
 json_t *vr_ledger_list_runs(VrStore *store, const VrRunQuery *query, GError **error)
 {
-    const char *team = query->team_uid;
+    const char *team = query->team_uids;
+    const char *sql = strchr(team, ' ') ? LIST_RUNS " AND instr(?2, team_uid) ORDER BY sequence DESC"
+                      : *team           ? LIST_RUNS " AND team_uid = ?2 ORDER BY sequence DESC"
+                                        : LIST_RUNS " ORDER BY sequence DESC";
     int64_t before = 0;
-    if (!vr_page_start(store, "SELECT sequence FROM runs WHERE id = ?1 AND ?2 IN ('', team_uid)",
+    if (!vr_page_start(store, "SELECT sequence FROM runs WHERE id = ?1 AND (?2 = '' OR instr(?2, team_uid))",
                        query->after, team, &before, error))
         return NULL;
-    return vr_page_read(
-        store,
-        *team ? LIST_RUNS " AND team_uid = ?2 ORDER BY sequence DESC" : LIST_RUNS " ORDER BY sequence DESC",
-        g_variant_new("(xs@s@s@s@s@s@s)", before, team, vr_page_filter(query->result),
-                      vr_page_filter(query->state), vr_page_filter(query->pipeline),
-                      vr_page_filter(query->job), vr_page_filter(query->node), vr_page_filter(query->search)),
-        query->limit, error);
+    return vr_page_read(store, sql,
+                        g_variant_new("(xs@s@s@s@s@s@s)", before, team, vr_page_filter(query->result),
+                                      vr_page_filter(query->state), vr_page_filter(query->pipeline),
+                                      vr_page_filter(query->job), vr_page_filter(query->node),
+                                      vr_page_filter(query->search)),
+                        query->limit, error);
 }

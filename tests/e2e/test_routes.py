@@ -24,6 +24,8 @@ OUTSIDER = {"outsider"}  # where it is let in, it must be told nothing of paymen
 ROLES = {"door", "probe", "webhook", "cell"}
 TOKENS = PEOPLE | OUTSIDER | ROLES
 ANYONE = {"anyone"}
+USERS = {"any user"}  # elsewhere, a user may do what a token of their role in payments may
+OWN_SITE = {"not from another site"}
 NO_SESSIONS = {"no sessions"}  # elsewhere, a session may do what its token may
 
 
@@ -100,14 +102,26 @@ ROWS = [
     Row("DELETE", "/api/v1/caches?tenant=payments", BUILDERS),
     Row("GET", "/api/v1/events", PEOPLE | OUTSIDER),
     # Tokens, and the server itself
-    Row("GET", "/api/v1/tokens", ADMINS | OUTSIDER),
+    Row("GET", "/api/v1/tokens", ADMINS | OUTSIDER | USERS),
     Row("POST", "/api/v1/tokens", ADMINS, b'{"tenant": "payments", "role": "viewer"}'),
     Row("POST", "/api/v1/tokens", ROOT, b'{"role": "server-admin"}'),
     Row("DELETE", "/api/v1/tokens/{token}", ADMINS),
+    Row("POST", "/api/v1/tokens", ROOT, b'{"user": "spare"}'),
+    Row("GET", "/api/v1/users", ROOT),
+    Row("POST", "/api/v1/users", ROOT),
+    Row("PATCH", "/api/v1/users/spare", ROOT),
+    *(Row("POST", f"/api/v1/users/spare/{verb}", ROOT) for verb in ("invite", "password", "disable", "enable")),
+    *(Row(method, f"{TEAMS}/payments/members", ADMINS) for method in ("PUT", "DELETE")),
+    *(Row(method, "/api/v1/admins", ROOT) for method in ("GET", "PUT", "DELETE")),
+    *(Row(method, "/api/v1/devices/{device}", USERS) for method in ("GET", "POST", "DELETE")),
+    Row("POST", f"{SESSION}/password", USERS),
+    *(Row("GET", f"/api/v1/signin{part}", ANYONE) for part in ("", "/providers/a", "/providers/a/callback")),
+    *(Row("POST", f"/api/v1/signin/{part}", ANYONE) for part in ("device", "device/token")),
+    *(Row("POST", f"/api/v1/signin/{part}", ANYONE | OWN_SITE) for part in ("password", "invitation")),
     Row("GET", "/api/v1/audit", ADMINS | OUTSIDER),
     Row("GET", "/api/v1/restore", ROOT),
     Row("POST", "/api/v1/restore/confirm", ROOT),
-    Row("GET", "/api/v1/info", TOKENS),
+    Row("GET", "/api/v1/info", TOKENS | USERS),
     *(Row("GET", path, PEOPLE | OUTSIDER) for path in ("/version", "/api", "/api/v1", "/apis", GROUP)),
     Row("GET", "/api/v1/openapi.json", PEOPLE | OUTSIDER),
     # Roles. The cell's token is for a cell that has no part in the run, which test_access.py goes on with.
@@ -142,12 +156,12 @@ ROWS = [
     Row("POST", "/hooks/payments", {"hook secret"}),
     Row("GET", "/previews/{run}/{secret}/kept", {"preview grant"}),
     *(Row("GET", path, ANYONE) for path in ("/", "/runs/{run}", "/healthz", "/readyz")),
-    Row("GET", "/metrics", TOKENS | {"no bearer"}),
+    Row("GET", "/metrics", TOKENS | USERS | {"no bearer"}),
     # Last, since they use up the link and the sessions
-    Row("GET", SESSION, PEOPLE | OUTSIDER),
-    Row("POST", f"{SESSION}/links", PEOPLE | OUTSIDER | NO_SESSIONS),
-    Row("POST", SESSION, PEOPLE | OUTSIDER | NO_SESSIONS | {"sign-in link"}),
-    Row("DELETE", SESSION, PEOPLE | OUTSIDER),
+    Row("GET", SESSION, PEOPLE | OUTSIDER | USERS),
+    Row("POST", f"{SESSION}/links", PEOPLE | OUTSIDER | USERS | NO_SESSIONS),
+    Row("POST", SESSION, PEOPLE | OUTSIDER | USERS | NO_SESSIONS | {"sign-in link"}),
+    Row("DELETE", SESSION, PEOPLE | OUTSIDER | USERS),
 ]
 
 
@@ -187,14 +201,23 @@ class Caller(NamedTuple):
     secret: str
     headers: dict
     reads_only: bool = False
+    is_user: bool = False
+
+    @property
+    def role(self):
+        return re.split(" in a session|, ", self.name)[0]
 
     def may(self, row):
-        name, _, session = self.name.partition(" in a session")
+        name = self.role
         is_session = "Cookie" in self.headers
+        if row.allowed & OWN_SITE and "Sec-Fetch-Site" in self.headers:
+            return False
         if row.allowed & ANYONE or ("no bearer" in row.allowed and "Authorization" not in self.headers):
             return True
         is_barred = is_session and (row.allowed & NO_SESSIONS or self.reads_only and row.method != "GET")
-        return name in row.allowed and not is_barred
+        # One who is also an admin of search gets in where an outsider does.
+        names = {name, *(USERS if self.is_user else ()), *(OUTSIDER if "admin of search" in self.name else ())}
+        return bool(names & row.allowed) and not is_barred
 
 
 def bearer(name, secret, authorization=None):
@@ -217,6 +240,29 @@ def cell_login(server, role, token):
     connection.close()
     login = re.search(rb'"login":"([^"]+)"', line)[1]
     return bearer(f"{role}'s login", login.decode(), "Basic " + base64.b64encode(login).decode())
+
+
+def every_user(server):
+    def user(name, **roles):
+        server.api("POST", "/api/v1/users", {"name": name}, status=201)
+        for team, role in roles.items():
+            server.api("PUT", f"{TEAMS}/{team}/members", {"user": name, "role": role})
+        return server.api("POST", "/api/v1/tokens", {"user": name}, status=201)["token"]
+
+    tokens = {
+        "admin, a user": user("ada", payments="admin"),
+        "developer, and admin of search": user("dev", payments="developer", search="admin"),
+        "viewer, and admin of search": user("vic", payments="viewer", search="admin"),
+        "outsider, a user": user("out", search="admin"),
+        "server-admin, a user": user("root"),
+        "in no team": user("new"),
+    }
+    server.api("PUT", "/api/v1/admins", {"user": "root"})
+    disabled = bearer("disabled", user("gone", payments="admin"))
+    server.api("POST", "/api/v1/users/gone/disable")
+    callers = [bearer(name, token) for name, token in tokens.items()]
+    callers.append(session(server, "viewer, and admin of search", tokens["viewer, and admin of search"]))
+    return [disabled, *(caller._replace(is_user=True) for caller in callers)]
 
 
 def every_caller(server, run):
@@ -247,6 +293,7 @@ def every_caller(server, run):
         "another team's hook secret": hook_secret(server, "search"),
         "preview grant": server.api("GET", f"/api/v1/runs/{run}/preview/kept", status=303)["path"].split("/")[3],
     }
+    sessions += every_user(server)
     return [Caller("nobody", "-", {}), *sessions, *logins, *(bearer(name, token) for name, token in tokens.items())]
 
 
@@ -265,8 +312,10 @@ def furnish(server, gitlab):
         gitlab.manifest("box", authentication=own()),
         gitlab.manifest("box", entries=[{"name": "a", "authentication": own()}]),
     )
+    server.api("POST", "/api/v1/users", {"name": "spare"}, status=201)
     return {
         "run": run,
+        "device": server.api("POST", "/api/v1/signin/device", status=201)["code"],
         "policy": server.api("GET", "/apis/networking.k8s.io/v1/networkpolicies")["items"][0]["metadata"]["name"],
         "upload": server.api("POST", "/api/v1/uploads", {"tenant": "payments", "size": 1}, status=201)["id"],
         "token": server.api("POST", "/api/v1/tokens", {"tenant": "payments", "role": "viewer"}, status=201)["id"],
@@ -294,11 +343,11 @@ def test_each_route_lets_in_only_those_of_its_row(server, gitlab):
         found = False
         for caller in sorted(callers, key=lambda caller: caller.may(row)):
             status, body = answer(connection, row, caller, names)
-            is_outsider = caller.name.startswith("outsider")
+            is_outsider = caller.role == "outsider" or (caller.is_user and ("{token}" in row.path or "{upload}" in row.path))
             is_refused = status in (401, 403) or (status == 404 and is_outsider and not caller.may(row))
             if is_refused == caller.may(row) or status == 500:
                 faults.append(f"{row.method} {row.path} by {caller.name}: {status} {body[:100]}")
-            if caller.name.partition(" in a session")[0] not in PEOPLE and status == 200 and b"payments" in body:
+            if caller.role not in PEOPLE and status == 200 and b"payments" in body:
                 faults += [f"{row.path} tells {caller.name} of payments"] * (caller.name not in row.allowed - OUTSIDER)
             found |= caller.may(row) and status != 404
         connection.close()

@@ -1,14 +1,16 @@
 // Signs in, and shows the page that the address names.
-import { ApiError, get, me } from './lib/api.js';
+import { ApiError, become, get, me } from './lib/api.js';
 import { h } from './lib/dom.js';
-import { connect } from './lib/events.js';
+import { checkRoles, connect } from './lib/events.js';
 import { tickClocks } from './lib/format.js';
 import { followLink } from './lib/router.js';
 import { auditPage, tokensPage } from './pages/access.js';
+import { accountPage, devicePage, noTeamPage } from './pages/account.js';
 import { addRunnerPage } from './pages/add-machine.js';
 import { gitlabPage } from './pages/gitlab.js';
 import { cloudPage, runnerPage } from './pages/machine.js';
 import { machinesPage } from './pages/machines.js';
+import { membersPage, usersPage } from './pages/members.js';
 import { overviewPage } from './pages/overview.js';
 import { pipelinePage, pipelinesPage } from './pages/pipelines.js';
 import { queuePage } from './pages/queue.js';
@@ -38,23 +40,30 @@ const ROUTES = {
   '/machines/runners/*': runnerPage,
   '/machines/clouds/*': cloudPage,
   '/gitlab': gitlabPage,
+  '/members': membersPage,
+  '/account': accountPage,
+  '/device': devicePage,
+  '/admin/users': usersPage,
   '/admin/teams': teamsPage,
   '/admin/cells': cellsPage,
   '/admin/tokens': tokensPage,
   '/admin/audit': auditPage,
 };
 
+const isInNoTeam = () => me.role === 'user';
+
 /** @param {AbortSignal} signal */
 function currentPage(signal) {
   for (const [pattern, page] of Object.entries(ROUTES)) {
     const match = new RegExp(`^${pattern.replaceAll('*', '([\\w.-]+)')}/?$`).exec(location.pathname);
+    if (match && isInNoTeam() && page !== accountPage && page !== devicePage) return noTeamPage();
     if (match) return page({ params: match.slice(1), signal });
   }
   const home = h('a.button', { href: '/' }, 'Go to the overview');
   return [heading('Not found'), h('div.card', empty('There is no such page', 'Check the address.', home))];
 }
 
-/** Shows pages until the session ends. */
+/** Shows pages until the session ends, or gives it anew if its roles change. @returns {Promise<Session | undefined>} */
 async function browse() {
   const session = new AbortController();
   const { signal } = session;
@@ -72,11 +81,18 @@ async function browse() {
   addEventListener('navigated', show, { signal });
   addEventListener('popstate', announce, { signal });
   addEventListener('click', followLink, { signal });
-  connect(signal);
+  // Somebody in no team has no stream to hear of a first role on.
+  const asking = isInNoTeam() ? setInterval(checkRoles, 3000) : void connect(signal);
   announce();
-  await new Promise((resolve) => addEventListener('signed-out', resolve, { signal }));
+  /** @type {CustomEvent} */
+  const end = await new Promise((resolve) => {
+    for (const name of ['signed-out', 'roles-changed'])
+      addEventListener(name, (event) => resolve(/** @type {CustomEvent} */ (event)), { signal });
+  });
+  clearInterval(asking);
   visit.abort();
   session.abort();
+  return end.detail;
 }
 
 async function start() {
@@ -87,9 +103,8 @@ async function start() {
     if (!(error instanceof ApiError && error.status === 401)) throw error;
   });
   for (;;) {
-    Object.assign(me, { tenant: undefined }, await signIn(session));
-    await browse();
-    session = undefined;
+    become(await signIn(session));
+    session = await browse();
     me.role = '';
   }
 }

@@ -37,3 +37,6 @@ int vr_listen_abstract(const char *name, GError **error);
 
 /* Small writes go out at once, and a peer that stops answering is given up after two minutes. */
 void vr_socket_tune(int fd);
+
+/* What counts as one client: @peer itself, or for IPv6 its /64. Caller frees. */
+char *vr_address_origin(const char *peer);

@@ -71,8 +71,8 @@ json_t *vr_ledger_successes(VrStore *store, const char *team_uid, int64_t limit,
 json_t *vr_ledger_unfinished_runs(VrStore *store, GError **error);
 
 typedef struct {
-    char team_uid[VR_UID_SIZE]; /* "" for every team */
-    const char *after;          /* the "continue" of the page before, or NULL */
+    const char *team_uids; /* with spaces between; "" for every team */
+    const char *after;     /* the "continue" of the page before, or NULL */
     int64_t limit;
     const char *state, *result, *pipeline, *job, *node, *search; /* NULL or "" for any */
 } VrRunQuery;

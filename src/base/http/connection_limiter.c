@@ -47,19 +47,9 @@ static bool is_local(const char *peer)
     return vr_str_equal(peer, VR_LOCAL_PEER);
 }
 
-static char *origin_name(const char *peer)
-{
-    VrAddress address;
-    if (!strchr(peer, ':') || !vr_address_parse(peer, &address))
-        return g_strdup(peer);
-    memset(address.bytes + 8, 0, 8);
-    g_autofree char *network = vr_address_format(&address);
-    return g_strconcat(network, "/64", NULL);
-}
-
 static Origin *origin_of(VrConnectionLimiter *limiter, const char *peer)
 {
-    g_autofree char *name = origin_name(peer);
+    g_autofree char *name = vr_address_origin(peer);
     Origin *origin = g_hash_table_lookup(limiter->origins, name);
     if (!origin) {
         origin = g_new0(Origin, 1);
@@ -155,7 +145,7 @@ bool vr_limiter_note_refusal(VrConnectionLimiter *limiter, const char *peer)
         limiter->refusals_until = vr_monotonic_ms() + VR_MINUTE;
         g_hash_table_remove_all(limiter->refusals);
     }
-    g_autofree char *name = origin_name(peer);
+    g_autofree char *name = vr_address_origin(peer);
     unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(limiter->refusals, name)) + 1;
     if (count == 1 && g_hash_table_size(limiter->refusals) >= MAX_REFUSED_ORIGINS)
         return true;

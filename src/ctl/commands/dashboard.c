@@ -1,6 +1,4 @@
 /* The commands that go with the dashboard: its sign-in link, and its audit log. */
-#include <stdio.h>
-
 #include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/session.h"
@@ -9,14 +7,10 @@
 static bool print_link(VrArgs *args, GError **error)
 {
     g_autoptr(VrSession) session = vr_session_open(args, error);
-    const json_t *info = session ? vr_session_info(session, error) : NULL;
-    json_auto_t *link = info ? vr_api_call(session->api, "POST", "/api/v1/session/links", NULL, error) : NULL;
-    if (!link)
+    json_auto_t *link =
+        session ? vr_api_call(session->api, "POST", "/api/v1/session/links", NULL, error) : NULL;
+    if (!link || !vr_session_print_link(session, vr_json_text(link, "path"), error))
         return false;
-    g_autofree char *url = g_strconcat(vr_json_str(info, "url") ?: session->api->endpoint->url,
-                                       vr_json_text(link, "path"), NULL);
-    g_autofree char *shown = vr_text_printable(url, -1, 4000);
-    puts(shown);
     vr_note("This signs one browser in with your token's role, until %s.", vr_json_text(link, "expiresAt"));
     return true;
 }
@@ -105,7 +99,7 @@ const VrCommand vr_ctl_audit = {
     .usage = "[--tenant TEAM] [--actor WHO] [--kind KIND] [--name NAME]",
     .summary = "List who changed what, newest first",
     .flags = (const VrFlag[]){VR_FLAG_TENANT,
-                              {"actor", "WHO", "only changes by tokens of this name"},
+                              {"actor", "WHO", "only changes by the user, or tokens, of this name"},
                               {"kind", "WHAT", "only changes to this kind, such as Runner, Token or Run"},
                               {"name", "NAME", "only changes to what has this name or id"},
                               {"limit", "N", "how many to list; by default 100"},

@@ -1,23 +1,18 @@
-/* login, config and version. */
+/* login, whoami, config and version. */
 #include <stdio.h>
-#include <unistd.h>
 
 #include "ctl/commands.h"
 #include "ctl/contexts.h"
 #include "ctl/output.h"
-#include "ctl/session.h"
-#include "varroa/base/credential.h"
-#include "varroa/base/file.h"
+#include "ctl/sign_in.h"
 #include "varroa/base/text.h"
 
-static char *read_token(const VrArgs *args, GError **error)
+static char *describe_caller(const json_t *info)
 {
-    const char *file = vr_args_get(args, "token-file"), *variable = vr_session_variable("VARROACTL_API_KEY");
-    if (!file && variable)
-        return vr_credential_clean(variable, -1);
-    if (file || !isatty(STDIN_FILENO))
-        return vr_file_read_line(file ?: "-", error);
-    return vr_credential_clean(getpass("Token: ") ?: "", -1);
+    const char *team = vr_json_str(info, "tenant");
+    if (vr_json_at(info, "user"))
+        return vr_text_printable(vr_json_text(info, "user"), -1, 200);
+    return g_strconcat(vr_json_text(info, "role"), team ? " of team " : NULL, team, NULL);
 }
 
 static bool login(VrArgs *args, GError **error)
@@ -25,14 +20,15 @@ static bool login(VrArgs *args, GError **error)
     const char *url = vr_args_word(args, 0) ?: vr_args_get(args, "server") ?: vr_session_variable("VARROACTL_SERVER");
     json_auto_t *config = vr_contexts_load(error);
     g_autoptr(VrEndpoint) endpoint = config ? vr_session_endpoint(args, url, NULL, error) : NULL;
-    g_autofree char *token = endpoint ? read_token(args, error) : NULL;
+    g_autofree char *token = endpoint ? vr_sign_in(args, endpoint, error) : NULL;
     g_autoptr(VrApi) api = token ? vr_api_new(NULL, endpoint, token) : NULL;
     json_auto_t *info = api ? vr_api_call(api, "GET", "/api/v1/info", NULL, error) : NULL;
     if (!info)
         return false;
 
-    const char *team = vr_json_str(info, "tenant");
-    g_autofree char *usual_name = g_strconcat(team ?: "", team ? "@" : "", endpoint->authority, NULL);
+    /* A user's teams may change, so none is saved for them. */
+    const char *user = vr_json_str(info, "user"), *team = user ? NULL : vr_json_str(info, "tenant");
+    g_autofree char *usual_name = g_strconcat(user ?: team ?: "", user || team ? "@" : "", endpoint->authority, NULL);
     const char *name = vr_args_get(args, "context") ?: usual_name;
     json_t *context =
         json_pack("{ss ss ss* ss*}", "server", endpoint->url, "token", token, "tenant",
@@ -42,8 +38,27 @@ static bool login(VrArgs *args, GError **error)
     vr_json_put_str(config, "current", name);
     if (!vr_contexts_save(config, error))
         return false;
-    printf("Signed in to %s as %s%s%s. The context \"%s\" is now current.\n", endpoint->url,
-           vr_json_text(info, "role"), team ? " of team " : "", team ?: "", name);
+    g_autofree char *caller = describe_caller(info);
+    printf("Signed in to %s as %s. The context \"%s\" is now current.\n", endpoint->url, caller, name);
+    return true;
+}
+
+static bool show_caller(VrArgs *args, GError **error)
+{
+    VrFormat format;
+    g_autoptr(VrSession) session = vr_format_read(args, &format, error) ? vr_session_open(args, error) : NULL;
+    json_auto_t *caller = session ? vr_api_call(session->api, "GET", "/api/v1/session", NULL, error) : NULL;
+    if (!caller || vr_print_as_data(format, caller))
+        return caller != NULL;
+    g_autoptr(VrTable) table = vr_table_new();
+    g_autofree char *roles = vr_json_at(caller, "user") ? vr_roles_text(caller) : describe_caller(caller);
+    g_autofree char *groups = vr_json_join(vr_json_at(caller, "groups"), ",");
+    if (format != VR_FORMAT_NAME)
+        vr_table_row(table, (const char *[]){"NAME", "KIND", "ROLES", "GROUPS", NULL});
+    const char *kind = vr_json_at(caller, "user") ? "user" : "service token";
+    vr_table_row(table, (const char *[]){vr_json_text(caller, "name"), format == VR_FORMAT_NAME ? NULL : kind,
+                                         roles, groups, NULL});
+    vr_table_print(table);
     return true;
 }
 
@@ -111,15 +126,32 @@ static bool print_version(VrArgs *args, GError **error)
 
 const VrCommand vr_ctl_login = {
     .name = "login",
-    .usage = "[URL] [--token-file FILE] [--ca-file FILE | --ca-fingerprint sha256:HEX]",
-    .summary = "Check a token and save it as the current context",
-    .details = "The token comes from --token-file, VARROACTL_API_KEY or standard input. --context names the\n"
-               "context. Contexts are kept in ~/.config/varroa/varroactl.yaml, or in VARROACTL_CONFIG.",
-    .flags = (const VrFlag[]){{"token-file", "FILE", "a file that holds the token, or - for standard input"},
+    .usage = "[URL] [--no-browser | --user NAME | --token-file FILE] [--ca-file FILE | --ca-fingerprint "
+             "sha256:HEX]",
+    .summary = "Sign in, and save that as the current context",
+    .details =
+        "A token in VARROACTL_API_KEY or on standard input is taken. Otherwise you sign in through a "
+        "browser,\n"
+        "or, if the server has no users, are asked for a token. --context names the context. Contexts are\n"
+        "kept in ~/.config/varroa/varroactl.yaml, or in VARROACTL_CONFIG.",
+    .flags = (const VrFlag[]){{"browser", NULL, "sign in through a browser, which is opened if there is one"},
+                              {"no-browser", NULL,
+                               "the same, but only print the address, for any machine's browser"},
+                              {"user", "NAME", "sign in with this user's password"},
+                              {"password-file", "FILE", "a file that holds it, or - for standard input"},
+                              {"provider", "NAME", "the directory that checks it, if the server has several"},
+                              {"token-file", "FILE", "a file that holds a token, or - for standard input"},
                               {"tenant", "TEAM", "the context's default team"},
                               {0}},
     .most_words = 1,
     .run = login,
+};
+
+const VrCommand vr_ctl_whoami = {
+    .name = "whoami",
+    .summary = "Show who you are signed in as, with your roles and groups",
+    .flags = (const VrFlag[]){VR_FLAG_OUTPUT, {0}},
+    .run = show_caller,
 };
 
 const VrCommand vr_ctl_config_list = {

@@ -13,6 +13,7 @@ sources += files(
   'keep.c',
   'lint.c',
   'login.c',
+  'member.c',
   'pipeline.c',
   'queue.c',
   'restore.c',
@@ -23,5 +24,6 @@ sources += files(
   'secret.c',
   'team.c',
   'token.c',
+  'user.c',
   'webhook.c',
 )

@@ -2,7 +2,7 @@
 
 #include "ctl/commands.h"
 #include "ctl/output.h"
-#include "ctl/session.h"
+#include "ctl/sign_in.h"
 #include "varroa/base/text.h"
 
 #define TOKENS_PATH "/api/v1/tokens"
@@ -36,13 +36,15 @@ static void print_use(VrSession *session, const json_t *token)
     const json_t *info = vr_session_info(session, NULL);
     const char *role = vr_json_text(token, "role"),
                *url = vr_json_str(info, "url") ?: session->api->endpoint->url;
-    bool for_person = vr_json_at(token, "tenant") || vr_str_equal(role, "server-admin");
+    bool for_person =
+        vr_json_at(token, "tenant") || vr_json_at(token, "user") || vr_str_equal(role, "server-admin");
     g_autoptr(GString) line = g_string_new(for_person ? "varroactl login" : "varroa serve");
     append_words(line, " --role ", for_person ? NULL : role);
     append_words(line, for_person ? " " : " --server ", url);
     append_words(line, " --ca-fingerprint ",
                  g_str_has_prefix(url, "https:") ? vr_json_str(info, "caFingerprint") : NULL);
     if (for_person) {
+        g_string_append(line, vr_server_has_users(session->api) ? " --token-file -" : "");
         vr_note("Hand it over with this command, which asks for it:");
     } else {
         append_role_flags(line, token, vr_args_get(session->args, "door-url"));
@@ -54,13 +56,14 @@ static void print_use(VrSession *session, const json_t *token)
 
 static bool create_token(VrArgs *args, GError **error)
 {
-    const char *role = vr_args_require(args, "role", error);
+    const char *user = vr_args_get(args, "user");
+    const char *role = user ? vr_args_get(args, "role") ?: "" : vr_args_require(args, "role", error);
     g_autoptr(VrEndpoint) door =
         role ? vr_endpoint_new(vr_args_get(args, "door-url") ?: "http://localhost", NULL, error) : NULL;
     g_autoptr(VrSession) session = door ? vr_session_open(args, error) : NULL;
     if (!session)
         return false;
-    bool for_team = g_strv_contains((const char *[]){"viewer", "developer", "admin", NULL}, role);
+    bool for_team = !user && g_strv_contains((const char *[]){"viewer", "developer", "admin", NULL}, role);
     const char *tenant = for_team ? vr_session_tenant(session, error) : vr_args_get(args, "tenant");
     if (for_team && !tenant)
         return false;
@@ -68,6 +71,7 @@ static bool create_token(VrArgs *args, GError **error)
     json_auto_t *request =
         json_pack("{ss ss* ss* ss* ss*}", "role", role, "tenant", tenant, "cell", vr_args_get(args, "cell"),
                   "name", vr_args_get(args, "name"), "expires", vr_args_get(args, "expires"));
+    vr_json_put_str(request, "user", user);
     json_auto_t *created = vr_api_call(session->api, "POST", TOKENS_PATH, request, error);
     if (!created)
         return false;
@@ -97,7 +101,7 @@ static bool list_tokens(VrArgs *args, GError **error)
                      (const char *[]){vr_json_text(token, "id"),
                                       format == VR_FORMAT_NAME ? NULL : vr_json_text(token, "name"),
                                       vr_json_text(token, "role"),
-                                      vr_json_str(token, "tenant") ?: vr_json_text(token, "cell"),
+                                      vr_json_str(token, "user") ?: vr_json_str(token, "tenant") ?: vr_json_text(token, "cell"),
                                       vr_json_text(token, "createdAt"), vr_json_text(token, "createdBy"),
                                       vr_json_text(token, "expiresAt"), NULL});
     vr_table_print(table);
@@ -120,14 +124,18 @@ static bool revoke_token(VrArgs *args, GError **error)
 
 const VrCommand vr_ctl_token_create = {
     .name = "token create",
-    .usage = "--role ROLE [--tenant TEAM | --cell NAME] [--name WHO] [--expires 90d]",
+    .usage = "--user NAME | --role ROLE [--tenant TEAM | --cell NAME] [--name WHO] [--expires 90d]",
     .summary = "Create an API token, and print only the token on standard output",
-    .details = "Roles within a team:\n"
-               "  viewer      reads the team's runners, runs and logs\n"
-               "  developer   also starts and cancels runs\n"
-               "  admin       also manages the team's runners, Secrets and tokens\n"
-               "Roles across the server: server-admin, door, probe, webhook, and cell with --cell.",
-    .flags = (const VrFlag[]){{"role", "ROLE", "what the token may do"},
+    .details =
+        "A user's token has whatever roles the user has when it is used. A service token has one role.\n"
+        "Roles within a team:\n"
+        "  viewer      reads the team's runners, runs and logs\n"
+        "  developer   also starts and cancels runs\n"
+        "  admin       also manages the team's runners, Secrets and tokens\n"
+        "Roles across the server: server-admin, door, probe, webhook, and cell with --cell.",
+    .flags = (const VrFlag[]){{"user", "NAME",
+                               "the user whose token it is: yourself, unless you are a server admin"},
+                              {"role", "ROLE", "what a service token may do"},
                               VR_FLAG_TENANT,
                               {"cell", "NAME", "the cell, for the role cell"},
                               {"door-url", "URL", "for the role door: what runners will dial"},

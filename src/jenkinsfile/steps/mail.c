@@ -137,8 +137,10 @@ static VrValue send_to(VrFlow *flow, json_t *request, bool to_authors, bool to_r
 {
     if (to_authors)
         add_authors(flow, request);
-    if (to_requestor && strchr(vr_json_text(flow->start, "user"), '@'))
-        add_address(request, "to", vr_json_text(flow->start, "user"));
+    const char *requestor =
+        vr_json_str(flow->start, "userProfile.email") ?: vr_json_text(flow->start, "user");
+    if (to_requestor && strchr(requestor, '@'))
+        add_address(request, "to", requestor);
     if (has_recipient(request))
         return vr_flow_request(flow, "mail", json_incref(request), NULL);
     vr_say(flow, "An attempt to send an e-mail to empty list of recipients, ignored.");

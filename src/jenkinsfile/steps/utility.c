@@ -110,7 +110,7 @@ static VrValue run_with_user(VrStepCall *step)
     const char *user = vr_str_equal(cause, "UserIdCause") ? vr_json_text(flow->start, "user") : "";
     bool is_timer = g_str_has_suffix(cause, "TimerTriggerCause"),
          is_poll = vr_str_equal(cause, "SCMTriggerCause");
-    const char *name = is_timer ? "Timer Trigger" : is_poll ? "SCM Change" : user;
+    const char *name = is_timer ? "Timer Trigger" : is_poll ? "SCM Change" : vr_json_str(flow->start, "userProfile.fullName") ?: user;
     json_auto_t *words = vr_split_list(name, " ");
     vr_env_set(flow, &step->context, "BUILD_USER", name);
     vr_env_set(flow, &step->context, "BUILD_USER_ID", is_timer ? "timer" : is_poll ? "scmChange" : user);
@@ -118,7 +118,13 @@ static VrValue run_with_user(VrStepCall *step)
                json_string_value(json_array_get(words, 0)) ?: "");
     vr_env_set(flow, &step->context, "BUILD_USER_LAST_NAME",
                json_string_value(json_array_get(words, 1)) ?: "");
-    vr_env_set(flow, &step->context, "BUILD_USER_EMAIL", strchr(user, '@') ? user : "");
+    vr_env_set(flow, &step->context, "BUILD_USER_EMAIL",
+               vr_json_str(flow->start, "userProfile.email")
+                   ?: strchr(user, '@') ? user
+                                        : "");
+    g_autofree char *groups = vr_json_join(vr_json_at(flow->start, "userProfile.groups"), ",");
+    if (vr_json_at(flow->start, "userProfile"))
+        vr_env_set(flow, &step->context, "BUILD_USER_GROUPS", groups);
     return vr_step_body(step);
 }
 

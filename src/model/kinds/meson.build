@@ -7,6 +7,7 @@ sources += files(
   'data_kinds.c',
   'gitlab_executor.c',
   'gitlab_runner.c',
+  'membership.c',
   'pipeline.c',
   'pod_docker.c',
   'pod_limits.c',

@@ -2,6 +2,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/fence.h"
 #include "varroa/model/kind.h"
+#include "varroa/model/membership.h"
 #include "varroa/model/names.h"
 #include "varroa/model/quantity.h"
 
@@ -67,6 +68,8 @@ static const VrField pipelines_fields[] = {
 static const VrField spec_fields[] = {
     {"namespaces", VR_FIELD_LIST, "The namespaces that the team owns. No two teams share one.", .most = 64,
      .check = vr_check_dns_label},
+    {"members", VR_FIELD_RECORDS, "The users and groups that have a role in the team.", .sticky = true,
+     .most = VR_MAX_TEAM_MEMBERS, .fields = vr_team_member_fields},
     {"pipelines", VR_FIELD_OBJECT, "Makes the team a tenant that can have runners and builds.",
      .fields = pipelines_fields},
     {0},
@@ -97,6 +100,8 @@ static bool check_team(json_t *team, const json_t *before, GError **error)
                              "would render labels that start with the reserved \"" VR_RESERVED_PREFIX
                              "\"; choose another name");
 
+    if (!vr_team_members_check(vr_json_at(team, "spec.members"), error))
+        return false;
     const json_t *namespaces = vr_json_at(team, "spec.namespaces");
     if (vr_json_contains(namespaces, VR_SYSTEM_NAMESPACE))
         return vr_fail_field(error, "spec.namespaces", "no team may have " VR_SYSTEM_NAMESPACE "; remove it");

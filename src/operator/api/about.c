@@ -42,18 +42,19 @@ static json_t *choose_door(const VrOperator *op, const json_t *doors, bool any_i
 
 static bool handle_info(VrCall *call, GError **error)
 {
-    const json_t *team =
-        call->principal.team ? vr_registry_get(call->op, &vr_kind_team, NULL, call->principal.team) : NULL;
+    const char *name = vr_principal_only_team(&call->principal);
+    const json_t *team = name ? vr_registry_get(call->op, &vr_kind_team, NULL, name) : NULL;
     const char *namespace = vr_json_str(team, "spec.pipelines.agentNamespace")
                                 ?: json_string_value(json_array_get(vr_json_at(team, "spec.namespaces"), 0));
     json_auto_t *hellos = vr_feed_source_hellos(vr_fleet_door_feed(call->op));
     json_auto_t *doors = list_doors(call->op, hellos);
     json_auto_t *info =
         json_pack("{ss ss ss* ss* ss* ss* so sO}", "version", VR_VERSION, "role",
-                  vr_principal_role_name(&call->principal), "tenant", call->principal.team, "namespace",
-                  namespace, "url", call->op->public_url, "caFingerprint", call->op->fingerprint, "door",
+                  vr_principal_role_name(&call->principal), "tenant", name, "namespace", namespace, "url",
+                  call->op->public_url, "caFingerprint", call->op->fingerprint, "door",
                   choose_door(call->op, doors, json_array_size(hellos) > 0), "doors", doors);
     vr_json_put_str(info, "stepLibrary", call->op->step_library ? VR_STEP_LIBRARY : NULL);
+    vr_json_put_str(info, "user", call->principal.user);
     vr_call_reply(call, 200, info);
     return true;
 }
@@ -135,7 +136,7 @@ static const VrOperation discovery_by_group[] = {
 const VrRoute vr_about_routes[] = {
     {"GET",
      "/api/v1/info",
-     VR_ROLE_PEOPLE | VR_ROLE_SERVICES,
+     VR_ROLE_PEOPLE | VR_ROLE_SERVICES | VR_ROUTE_USERS,
      handle_info,
      {"getInfo", "Describe the server, and the caller's token", .answer = "Info"}},
     {"GET",

@@ -197,14 +197,14 @@ static void on_answer(void *data, json_t *answer)
 static bool handle_capacity(VrCall *call, GError **error)
 {
     VrOperator *op = call->op;
-    const json_t *team;
     unsigned open = 0;
     for (const GList *entry = op->api->inquiries; entry; entry = entry->next)
         open += vr_str_equal(((Inquiry *)entry->data)->team, call->principal.team);
     if (open >= MAX_INQUIRIES_PER_TEAM)
         return vr_fail(error, VR_ERROR_UNAVAILABLE,
                        "%u such questions are waiting for a cluster already; try again", open);
-    if (!vr_call_listed_team(call, &team, error))
+    g_autoptr(GPtrArray) teams = vr_call_listed_teams(call, error);
+    if (!teams)
         return false;
 
     Inquiry *inquiry = g_new(Inquiry, 1);
@@ -213,11 +213,8 @@ static bool handle_capacity(VrCall *call, GError **error)
                          .team = g_strdup(call->principal.team),
                          .items = json_array(),
                          .questions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, question_free)};
-    g_autoptr(GPtrArray) teams = vr_registry_list(op, &vr_kind_team);
     for (guint i = 0; i < teams->len; i++) {
         const VrTenant *tenant = vr_fleet_tenant(op, vr_object_name(teams->pdata[i]));
-        if (team && team != teams->pdata[i])
-            continue;
         add_runners(inquiry, tenant);
         for (guint node = 0; node < tenant->nodes->len; node++) {
             if (((VrFleetNode *)tenant->nodes->pdata[node])->cloud)

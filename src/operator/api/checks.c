@@ -60,6 +60,8 @@ static bool handle_runner_check(VrCall *call, GError **error)
     if (!runner || !vr_permit_sees(call, &vr_kind_runner, runner))
         return vr_fail(error, VR_ERROR_NOT_FOUND, "Runner \"%.253s\" not found",
                        (const char *)call->params->pdata[0]);
+    if (!vr_permit_change(call, &vr_kind_runner, runner, error))
+        return false;
     g_autofree char *name = vr_runner_node_name(runner);
     const VrFleetNode *node = vr_fleet_node(op, name);
     if (!node->cell)

@@ -18,7 +18,7 @@ struct VrEvents {
 typedef struct {
     VrEvents *events;
     VrCall *call;
-    char *team_uid; /* NULL for every team */
+    GHashTable *roles; /* by team's uid; NULL for every team */
     VrTimer *timeout;
 } Listener;
 
@@ -27,7 +27,7 @@ static void listener_free(void *data)
     Listener *listener = data;
     listener->events->listeners = g_list_remove(listener->events->listeners, listener);
     vr_timer_free(listener->timeout);
-    g_free(listener->team_uid);
+    g_clear_pointer(&listener->roles, g_hash_table_unref);
     g_free(listener);
 }
 
@@ -60,9 +60,9 @@ static void send_time(const Listener *listener, const char *event)
 
 static bool hears(const Listener *listener, const json_t *news)
 {
-    return (!listener->team_uid || vr_str_equal(listener->team_uid, vr_json_str(news, "teamUid"))) &&
-           (vr_principal_has_role(&listener->call->principal, VR_ROLE_ADMINS) ||
-            !vr_str_equal(vr_json_str(news, "event"), "audit"));
+    unsigned needed = vr_str_equal(vr_json_str(news, "event"), "audit") ? VR_ROLE_ADMINS : VR_ROLE_PEOPLE;
+    return !listener->roles ||
+           GPOINTER_TO_UINT(g_hash_table_lookup(listener->roles, vr_json_text(news, "teamUid"))) & needed;
 }
 
 static void flush(void *data)
@@ -186,6 +186,18 @@ static bool check_room(const VrCall *call, GError **error)
                    MAX_LISTENERS_PER_TOKEN);
 }
 
+static GHashTable *roles_by_uid(const VrCall *call)
+{
+    GHashTable *roles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < vr_principal_count_teams(&call->principal); i++) {
+        VrMembership membership = vr_principal_membership(&call->principal, i);
+        const json_t *team = vr_registry_get(call->op, &vr_kind_team, NULL, membership.team);
+        if (team)
+            g_hash_table_insert(roles, g_strdup(vr_object_uid(team)), GUINT_TO_POINTER(membership.role));
+    }
+    return roles;
+}
+
 static bool handle_events(VrCall *call, GError **error)
 {
     int64_t seconds = 0;
@@ -193,9 +205,8 @@ static bool handle_events(VrCall *call, GError **error)
         return false;
     VrEvents *events = call->op->api->events;
     Listener *listener = g_new(Listener, 1);
-    *listener = (Listener){
-        events, call, call->principal.team ? g_strdup(vr_object_uid(vr_call_team(call, NULL, NULL))) : NULL,
-        vr_timer_new(call->op->loop, end_stream, listener)};
+    *listener = (Listener){events, call, call->principal.team ? roles_by_uid(call) : NULL,
+                           vr_timer_new(call->op->loop, end_stream, listener)};
     events->listeners = g_list_prepend(events->listeners, listener);
     if (seconds > 0)
         vr_timer_start(listener->timeout, seconds * VR_SECOND);

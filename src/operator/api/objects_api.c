@@ -45,7 +45,9 @@ static const json_t *find_object(const VrCall *call, const Target *target, GErro
 {
     const json_t *object = vr_registry_get(call->op, target->kind, target->namespace, target->name);
     if (object && vr_permit_sees(call, target->kind, object))
-        return object;
+        return vr_request_is_read(call->request) || vr_permit_change(call, target->kind, object, error)
+                   ? object
+                   : NULL;
     vr_fail(error, VR_ERROR_NOT_FOUND, "%s \"%.253s\" not found%s%.63s", vr_kind_title(target->kind),
             target->name, target->namespace ? " in the namespace " : "", target->namespace ?: "");
     return NULL;
@@ -280,8 +282,7 @@ static bool handle_rotate_token(VrCall *call, GError **error)
                        "only an inbound runner has a token; for an ssh runner, change its Secret");
     static const VrField fields[] = {
         {"grace", VR_FIELD_STRING, "How long the old token lasts.", .check = vr_check_span}, {0}};
-    json_auto_t *body = vr_request_body(call->request)->len ? vr_call_json(call, error) : json_object();
-    json_auto_t *options = body ? vr_schema_check(fields, body, error) : NULL;
+    json_auto_t *options = vr_call_checked_json(call, fields, error);
     int64_t grace_ms = 0;
     if (!options)
         return false;

@@ -27,11 +27,14 @@ static const struct {
     {"node", "query", "string", "Only runs that used this node, or whose `cloud` this is."},
     {"search", "query", "string",
      "Only runs with this text in their id, job, command, node, submitter or source."},
+    {"user", "query", "string", "The member, if it is a user."},
+    {"group", "query", "string", "The member, if it is a group."},
+    {"next", "query", "string", "The path of the page to end up on."},
     {"directory", "query", "string", "Only caches with this `path`."},
     {"cache", "query", "string", "Only the cache with this id."},
     {"version", "query", "string", "A branch, tag or commit, in place of the Library's own."},
     {"span", "query", "string", "How far back to go, from `1h`, the default, to `7d`."},
-    {"actor", "query", "string", "Only changes by tokens of this name."},
+    {"actor", "query", "string", "Only changes by the user, or tokens, of this name."},
     {"kind", "query", "string", "Only changes to this kind."},
     {"name", "query", "string", "Only changes to what has this name or id."},
     {"wait", "query", "string", "How long to wait for the run's end, such as `30s`; at most 10 minutes."},
@@ -153,6 +156,11 @@ static void add_route(json_t *paths, const VrRoute *route)
 {
     if (route->operation.id)
         add_operation(paths, route->method, route->path, &route->operation);
+    if (route->roles & VR_ROUTE_ANYONE) {
+        g_autofree char *verb = g_ascii_strdown(route->method, -1);
+        json_object_set_new(json_object_get(json_object_get(paths, route->path), verb), "security",
+                            json_array());
+    }
     for (const VrOperation *variant = route->variants; variant && variant->id; variant++)
         add_operation(paths, route->method, variant->path, variant);
 }

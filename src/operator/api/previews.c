@@ -31,8 +31,7 @@ static char *grant_for(const VrOperator *op, const char *run, const char *subjec
 static json_t *find_file(const VrCall *call, const char *run, const char *path, GError **error)
 {
     json_auto_t *row = vr_ledger_find_run(call->op->store, run, NULL);
-    bool sees = row && (!call->principal.team || vr_str_equal(vr_json_str(row, "teamUid"),
-                                                              vr_object_uid(vr_call_team(call, NULL, NULL))));
+    bool sees = row && vr_call_role_by_uid(call, vr_json_text(row, "teamUid"));
     json_auto_t *files = sees ? vr_ledger_artifacts(call->op->store, run, path, error) : json_array();
     if (files && json_array_size(files) == 0)
         vr_fail(error, VR_ERROR_NOT_FOUND, "there is no such run, or it has no such artifact");

@@ -152,18 +152,16 @@ static unsigned list_tenant(VrOperator *op, const VrTenant *tenant, GHashTable *
 
 static bool handle_queue_list(VrCall *call, GError **error)
 {
-    const json_t *team;
-    if (!vr_call_listed_team(call, &team, error))
+    g_autoptr(GPtrArray) teams = vr_call_listed_teams(call, error);
+    if (!teams)
         return false;
 
     json_t *items = json_array();
     g_autoptr(GHashTable) histories = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     unsigned room = MAX_LISTED_WAITING, unlisted = 0;
-    g_autoptr(GPtrArray) teams = vr_registry_list(call->op, &vr_kind_team);
     for (guint i = 0; i < teams->len; i++) {
-        if (!team || team == teams->pdata[i])
-            unlisted += list_tenant(call->op, vr_fleet_tenant(call->op, vr_object_name(teams->pdata[i])),
-                                    histories, items, &room);
+        unlisted += list_tenant(call->op, vr_fleet_tenant(call->op, vr_object_name(teams->pdata[i])),
+                                histories, items, &room);
     }
     json_auto_t *reply = json_pack("{so si}", "items", items, "unlisted", unlisted);
     vr_call_reply(call, 200, reply);

@@ -7,11 +7,14 @@
 #include "operator/runs/runs.h"
 #include "varroa/base/text.h"
 
+#define MAX_STRANGERS_BODY_BYTES 16384
+
 /* The first match wins. Only the routes of objects overlap with others, so they come last. */
 static const VrRoute *const tables[] = {
     vr_run_routes,        vr_queue_routes,    vr_trigger_routes, vr_capacity_routes, vr_check_routes,
     vr_checkpoint_routes, vr_cell_run_routes, vr_cache_routes,   vr_role_routes,     vr_stats_routes,
     vr_event_routes,      vr_about_routes,    vr_token_routes,   vr_session_routes,  vr_restore_routes,
+    vr_sign_in_routes,    vr_redirect_routes, vr_device_routes,  vr_user_routes,     vr_member_routes,
     vr_library_routes,    vr_object_routes,
 };
 
@@ -72,12 +75,37 @@ static const VrRoute *find_route(const VrOperator *op, const VrRequest *request,
 
 static bool check_role(const VrPrincipal *caller, const VrRoute *route, GError **error)
 {
-    if (vr_principal_has_role(caller, route->roles))
+    if (vr_principal_has_role(caller, route->roles) || (caller->user && route->roles & VR_ROUTE_USERS))
         return true;
+    if (caller->user && !caller->role)
+        return vr_fail(error, VR_ERROR_FORBIDDEN,
+                       "%s is in no team; ask an admin for: varroactl member add TEAM --user %s --role ROLE",
+                       caller->user, caller->user);
+    if (caller->user)
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "a %s may not do this; ask an admin",
+                       vr_principal_role_name(caller));
+    if (route->roles == VR_ROUTE_USERS)
+        return vr_fail(error, VR_ERROR_FORBIDDEN,
+                       "this is for users, not for service tokens; sign in as yourself");
     return vr_fail(
         error, VR_ERROR_FORBIDDEN, "a %s token may not do this; %s", vr_principal_role_name(caller),
         route->roles & VR_ROLE_PEOPLE ? "ask an admin"
                                       : "each role needs its own, from: varroactl token create --role ROLE");
+}
+
+static bool admit(VrCall *call, const VrRoute *route, GError **error)
+{
+    call->roles = route->roles;
+    if (route->roles & VR_ROUTE_ANYONE) {
+        vr_principal_clear(&call->principal);
+        return vr_request_body(call->request)->len <= MAX_STRANGERS_BODY_BYTES ||
+               vr_fail(error, VR_ERROR_TOO_LARGE, "the request's body is over the limit of %d bytes",
+                       MAX_STRANGERS_BODY_BYTES);
+    }
+    if (!vr_call_authenticate(call, error))
+        return false;
+    vr_loopback_review(call);
+    return check_role(&call->principal, route, error);
 }
 
 static bool dispatch(VrCall *call, GError **error)
@@ -85,10 +113,7 @@ static bool dispatch(VrCall *call, GError **error)
     const VrRoute *route = find_route(call->op, call->request, call->params);
     if (!route)
         return vr_fail(error, VR_ERROR_NOT_FOUND, "Varroa has no such route");
-    if (!vr_call_authenticate(call, error))
-        return false;
-    vr_loopback_review(call);
-    if (!check_role(&call->principal, route, error))
+    if (!admit(call, route, error))
         return false;
     const GError *stall = vr_store_stall(call->op->store);
     if (stall && !vr_request_is_read(call->request))

@@ -1,5 +1,8 @@
 /* The list of runs, with its filters. */
 #include "run_list.h"
+
+#include <string.h>
+
 #include "operator/runs/runs.h"
 #include "varroa/base/text.h"
 #include "varroa/model/kind.h"
@@ -37,8 +40,8 @@ static void freshen_unfinished(VrCall *call, json_t *page)
 
 bool vr_handle_run_list(VrCall *call, GError **error)
 {
-    const json_t *team;
-    if (!vr_call_listed_team(call, &team, error))
+    g_autoptr(GPtrArray) teams = vr_call_listed_teams(call, error);
+    if (!teams)
         return false;
     VrRunQuery query = {.after = vr_request_query(call->request, "continue"),
                         .limit = DEFAULT_LIST_LENGTH,
@@ -51,6 +54,16 @@ bool vr_handle_run_list(VrCall *call, GError **error)
     if (!vr_call_query_int(call, "limit", 1, MAX_LIST_LENGTH, &query.limit, error) ||
         !check_filters(&query, error))
         return false;
-    g_strlcpy(query.team_uid, team ? vr_object_uid(team) : "", sizeof query.team_uid);
-    return vr_call_query(call, list_runs, freshen_unfinished, g_memdup2(&query, sizeof query));
+    const char *named = vr_request_query(call->request, "tenant");
+    /* A server admin's list also has the runs of deleted teams. */
+    size_t count = call->principal.team || (named && *named) ? teams->len : 0;
+    if (call->principal.team && count == 0)
+        return vr_fail(error, VR_ERROR_FORBIDDEN, "the caller's team is gone");
+    g_autoptr(GString) uids = g_string_new(NULL);
+    for (size_t i = 0; i < count; i++)
+        g_string_append_printf(uids, "%s%s", i ? " " : "", vr_object_uid(teams->pdata[i]));
+    VrRunQuery *copy = g_malloc(sizeof query + uids->len + 1);
+    *copy = query;
+    copy->team_uids = memcpy(copy + 1, uids->str, uids->len + 1);
+    return vr_call_query(call, list_runs, freshen_unfinished, copy);
 }

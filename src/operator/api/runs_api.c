@@ -11,13 +11,6 @@
 
 #define MAX_WAIT_MS (10 * VR_MINUTE)
 
-static const char *own_team_uid(const VrCall *call)
-{
-    return call->principal.team
-               ? vr_object_uid(vr_registry_get(call->op, &vr_kind_team, NULL, call->principal.team))
-               : NULL;
-}
-
 /* The run that the path names, as the API shows it. Sets @active if it is still in memory. Runs go by
  * their team's uid, so a team made again under an old name sees none of the old one's. */
 static json_t *find_any_run(const VrCall *call, VrRun **active, GError **error)
@@ -27,7 +20,10 @@ static json_t *find_any_run(const VrCall *call, VrRun **active, GError **error)
     VrRun *run = vr_run_find(call->op, id);
     json_auto_t *row = run ? NULL : vr_ledger_find_run(call->op->store, id, &fault);
     const char *team_uid = run ? run->team_uid : vr_json_str(row, "teamUid");
-    if (team_uid && (!call->principal.team || vr_str_equal(team_uid, own_team_uid(call)))) {
+    if (team_uid && vr_call_role_by_uid(call, team_uid)) {
+        if (!vr_call_check_role(call, run ? run->status.tenant : vr_json_text(row, "run.tenant"), call->roles,
+                                error))
+            return NULL;
         *active = run;
         return run ? vr_run_view(run) : json_incref(json_object_get(row, "run"));
     }

@@ -10,5 +10,5 @@ bool vr_call_authenticate(VrCall *call, GError **error);
  * False if that subject has been revoked or suspended, or has expired. */
 bool vr_call_authenticate_as(VrCall *call, const char *subject);
 
-/* Whether what it proved itself with still holds. */
+/* Whether what it proved itself with still holds, and it has lost no role. */
 bool vr_principal_is_valid(const VrOperator *op, const VrPrincipal *principal);

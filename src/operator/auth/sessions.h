@@ -1,5 +1,5 @@
-/* sessions.h: a browser's sign-in. A session stands for one token, in a cookie, and a link is a code that
- * makes one session. Only their SHA-256 is kept, and both end with their token. */
+/* sessions.h: a browser's sign-in. A session stands for one user or one token, in a cookie, and a link is a
+ * code that makes one session. Only their SHA-256 is kept, and both end with their token. */
 #pragma once
 
 #include "operator/core/core.h"

@@ -59,6 +59,9 @@ static json_t *all_keys(const VrOperator *op)
     }
     json_object_foreach (op->auth->sessions, hash, record)
         json_object_set_new(keys, hash, json_true());
+    const VrUser *user;
+    vr_table_foreach (op->auth->users, user)
+        json_object_set_new(keys, user->id, json_true());
     for (const VrKind *const *kind = kinds; *kind; kind++) {
         g_autoptr(GPtrArray) objects = vr_registry_list(op, *kind);
         for (guint i = 0; i < objects->len; i++)
@@ -109,7 +112,7 @@ static void list_tokens(const VrOperator *op, json_t *items)
     const char *hash;
     json_t *record;
     json_object_foreach (op->auth->tokens, hash, record) {
-        const char *owner = vr_json_str(record, "name") ?: vr_json_str(record, "cell");
+        const char *owner = vr_json_str(record, "user") ?: vr_json_str(record, "name") ?: vr_json_str(record, "cell");
         g_autofree char *detail =
             g_strconcat(vr_json_text(record, "role"), owner ? " for " : NULL, owner, NULL);
         if (vr_is_suspended(op, hash))
@@ -128,6 +131,24 @@ static void list_sessions(const VrOperator *op, json_t *items)
         g_autofree char *detail = g_strconcat("of that token, until ", expiry, NULL);
         if (token && vr_is_suspended(op, hash))
             add_item(items, "Session", vr_json_text(token, "id"), vr_json_str(token, "tenant"), detail);
+    }
+}
+
+/* Their own sessions are suspended with them. */
+static void list_users(const VrOperator *op, json_t *items)
+{
+    VrUser *user;
+    vr_table_foreach (op->auth->users, user) {
+        if (user->disabled || !vr_is_suspended(op, user->id))
+            continue;
+        vr_memberships_resolve(op, user);
+        g_autoptr(GString) roles = g_string_new(user->is_server_admin ? "server-admin" : "");
+        for (guint i = 0; i < user->memberships->len; i++) {
+            VrMembership membership = g_array_index(user->memberships, VrMembership, i);
+            g_string_append_printf(roles, "%s%s of %s", roles->len ? ", " : "",
+                                   vr_access_role_name(membership.role), membership.team);
+        }
+        add_item(items, VR_USER_KIND, user->name, NULL, roles->len ? roles->str : "in no team");
     }
 }
 
@@ -152,6 +173,7 @@ static void list_objects(const VrOperator *op, const VrKind *kind, json_t *items
 static json_t *describe(const VrOperator *op)
 {
     json_t *items = json_array();
+    list_users(op, items);
     list_tokens(op, items);
     list_sessions(op, items);
     for (const VrKind *const *kind = kinds; *kind; kind++)

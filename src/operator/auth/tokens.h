@@ -13,7 +13,7 @@ bool vr_tokens_replace_admin(const VrOperator *op, const char *directory, GError
 
 /* Cuts off what expired tokens still hold. */
 void vr_tokens_tick(VrOperator *op);
-/* Revokes the stored tokens whose @field ("tenant" or "cell") is @name. */
+/* Revokes the stored tokens whose @field ("tenant", "cell" or "user") is @name. */
 void vr_tokens_revoke_for(VrOperator *op, const char *field, const char *name);
 
 /* @callback fires when a token is revoked that knew the cells' logins, as a door's or a probe's does. */

@@ -7,6 +7,7 @@
 #include "registry.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
+#include "varroa/model/membership.h"
 #include "varroa/store/history.h"
 
 #define MAX_FIELDS 20
@@ -23,10 +24,12 @@ static const json_t *team_named(const VrOperator *op, const char *name)
 static void record(const VrCall *call, const json_t *team, json_t *entry)
 {
     g_autofree char *id = vr_random_word(16), *now = vr_time_format_precise(vr_wall_ms());
-    json_object_update_new(entry, json_pack("{ss ss ss ss ss ss*}", "id", id, "time", now, "actor",
-                                            vr_call_caller(call), "tokenId", call->principal.subject, "role",
-                                            vr_principal_role_name(&call->principal), "tenant",
-                                            team ? vr_object_name(team) : NULL));
+    VrAccessRole role = team ? vr_principal_role_in(&call->principal, vr_object_name(team)) : VR_ROLE_NONE;
+    json_object_update_new(
+        entry, json_pack("{ss ss ss ss* ss ss ss*}", "id", id, "time", now, "actor", vr_call_caller(call),
+                         "user", call->principal.user, "tokenId", call->principal.subject, "role",
+                         role ? vr_access_role_name(role) : vr_principal_role_name(&call->principal),
+                         "tenant", team ? vr_object_name(team) : NULL));
     vr_history_add_audit(call->op->store, team ? vr_object_uid(team) : "", entry);
     if (call->op->core->on_audit)
         call->op->core->on_audit(call->op, team ? vr_object_uid(team) : "");
@@ -37,6 +40,13 @@ void vr_audit(const VrCall *call, const char *action, const char *kind, const ch
 {
     record(call, team_named(call->op, team),
            json_pack("{ss ss ss}", "action", action, "kind", kind, "name", name));
+}
+
+void vr_audit_in_detail(const VrCall *call, const char *action, const char *kind, const char *name,
+                        const char *detail)
+{
+    record(call, NULL,
+           json_pack("{ss ss ss ss*}", "action", action, "kind", kind, "name", name, "detail", detail));
 }
 
 /* Goes @depth levels down. The keys further in are a user's own, and could be anything. */
@@ -98,6 +108,33 @@ static char *action_in_path(const VrCall *call)
     return vr_str_equal(subject, call->params->pdata[0]) ? g_strdup(last + 1) : NULL;
 }
 
+static json_t *roles_by_member(const json_t *team)
+{
+    json_t *roles = json_object(), *member;
+    size_t index;
+    json_array_foreach (vr_json_at(team, "spec.members"), index, member) {
+        g_autofree char *key = vr_team_member_key(member);
+        json_object_set(roles, key, json_object_get(member, "role"));
+    }
+    return roles;
+}
+
+static void audit_members(const VrCall *call, const VrChange *change)
+{
+    json_auto_t *before = roles_by_member(change->before), *after = roles_by_member(change->after);
+    json_auto_t *both = json_copy(before);
+    json_object_update(both, after);
+    const char *key;
+    json_t *role;
+    json_object_foreach (both, key, role) {
+        const json_t *had = json_object_get(before, key), *has = json_object_get(after, key);
+        const char *verb = had && has ? "update" : has ? "add" : "remove";
+        if (!vr_json_same(had, has))
+            record(call, change->after,
+                   json_pack("{ss ss ss sO}", "action", verb, "kind", "Member", "name", key, "detail", role));
+    }
+}
+
 void vr_audit_staged(const VrCall *call)
 {
     g_autofree char *action = action_in_path(call);
@@ -112,15 +149,17 @@ void vr_audit_staged(const VrCall *call)
                json_pack("{ss ss ss ss* so*}", "action", action ?: verb, "kind", vr_kind_title(change->kind),
                          "name", vr_object_name(object), "namespace", vr_object_namespace(object), "fields",
                          updates && !action ? changed_fields(change) : NULL));
+        if (change->kind == &vr_kind_team && change->after)
+            audit_members(call, change);
     }
 }
 
-static void audit_token(const VrCall *call, const json_t *token)
+void vr_audit_token(const VrCall *call, const char *action, const json_t *token)
 {
-    const char *name = vr_json_str(token, "name");
+    const char *name = vr_json_str(token, "user") ?: vr_json_str(token, "name");
     record(call, team_named(call->op, vr_json_str(token, "tenant")),
-           json_pack("{ss ss ss so}", "action", call->params->len > 0 ? "revoke" : "create", "kind", "Token",
-                     "name", vr_json_text(token, "id"), "detail",
+           json_pack("{ss ss ss so}", "action", action, "kind", "Token", "name", vr_json_text(token, "id"),
+                     "detail",
                      json_sprintf("%s%s%s", vr_json_text(token, "role"), name ? " for " : "", name ?: "")));
 }
 
@@ -145,8 +184,6 @@ void vr_audit_reply(const VrCall *call, const json_t *reply)
         vr_str_set(&action, vr_json_bool(answer, "approve") ? "approve-input" : "reject-input");
     if (action)
         vr_audit(call, action, "Run", call->params->pdata[0], vr_json_str(reply, "tenant"));
-    else if (g_str_has_prefix(path, "/api/v1/tokens"))
-        audit_token(call, reply);
     else if (g_str_has_prefix(path, "/api/v1/queue/cancel"))
         audit_queue_cancel(call, json_array_size(json_object_get(reply, "items")));
 }

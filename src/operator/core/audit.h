@@ -6,9 +6,14 @@
 
 /* @team is the one whose admins may read the entry, or NULL. */
 void vr_audit(const VrCall *call, const char *action, const char *kind, const char *name, const char *team);
+/* The same for server admins alone. @detail may be NULL. */
+void vr_audit_in_detail(const VrCall *call, const char *action, const char *kind, const char *name,
+                        const char *detail);
+/* @token is as the API shows it. */
+void vr_audit_token(const VrCall *call, const char *action, const json_t *token);
 /* What @call has staged, just before it is committed. */
 void vr_audit_staged(const VrCall *call);
-/* What @call has done to runs or tokens, going by its path and its successful @reply. */
+/* What @call has done to runs, going by its path and its successful @reply. */
 void vr_audit_reply(const VrCall *call, const json_t *reply);
 
 bool vr_handle_audit(VrCall *call, GError **error);

@@ -2,7 +2,6 @@
 
 #include "audit.h"
 #include "core_private.h"
-#include "registry.h"
 #include "shares.h"
 #include "varroa/base/text.h"
 
@@ -22,6 +21,7 @@ VrCall *vr_call_new(VrOperator *op, VrRequest *request)
     VrCall *call = g_rc_box_new0(VrCall);
     call->op = op;
     call->request = request;
+    call->roles = VR_ROLE_PEOPLE;
     call->params = g_ptr_array_new_with_free_func(g_free);
     return call;
 }
@@ -54,7 +54,7 @@ static void deliver_after_commit(Delivery delivery, bool patient, VrCommitCallba
     vr_store_after_commit(delivery.call->op->store, patient, callback, g_memdup2(&delivery, sizeof delivery));
 }
 
-static bool unpark(VrCall *call)
+bool vr_call_unpark(VrCall *call)
 {
     if (call->request)
         vr_request_watch(call->request, NULL, NULL, NULL);
@@ -90,14 +90,14 @@ void vr_call_reply(VrCall *call, unsigned status, const json_t *body)
 {
     if (status < 300)
         vr_audit_reply(call, body);
-    unpark(call);
+    vr_call_unpark(call);
     deliver_after_commit((Delivery){.call = call, .status = status, .bytes = vr_json_line(body)}, false,
                          deliver_reply);
 }
 
 void vr_call_reply_bytes(VrCall *call, const char *content_type, GBytes *body)
 {
-    unpark(call);
+    vr_call_unpark(call);
     deliver_after_commit((Delivery){.call = call, .status = 200, .content_type = content_type, .bytes = body},
                          false, deliver_reply);
 }
@@ -116,6 +116,15 @@ void vr_call_fail(VrCall *call, const GError *error, json_t *details)
     vr_call_reply(call, vr_error_http_status(error), status);
 }
 
+void vr_call_refuse_for_now(VrCall *call, int64_t seconds, json_t *message)
+{
+    json_auto_t *status = json_pack("{ss ss ss ss si so}", "apiVersion", "v1", "kind", "Status", "status",
+                                    "Failure", "reason", "TooManyRequests", "code", 429, "message", message);
+    g_autofree char *wait = g_strdup_printf("%" G_GINT64_FORMAT, seconds);
+    vr_request_add_header(call->request, "Retry-After", wait);
+    vr_call_reply(call, 429, status);
+}
+
 static void deliver_end(void *data, const GError *stall)
 {
     g_autoptr(Delivery) delivery = data;
@@ -124,18 +133,18 @@ static void deliver_end(void *data, const GError *stall)
 
 void vr_call_end(VrCall *call, bool complete)
 {
-    unpark(call);
+    vr_call_unpark(call);
     deliver_after_commit((Delivery){.call = call, .complete = complete && !call->lagging}, false,
                          deliver_end);
 }
 
 void vr_call_abandon(VrCall *call)
 {
-    if (!unpark(call))
+    if (!vr_call_unpark(call))
         return;
     VrRequest *request = g_steal_pointer(&call->request);
     g_autoptr(GError) error = g_error_new(VR_ERROR, VR_ERROR_UNAVAILABLE,
-                                          "the server is stopping, or the token is no longer valid");
+                                          "the server is stopping, or the caller's access has ended");
     json_auto_t *status = status_for(error, NULL);
     if (call->streaming)
         vr_request_end(request, false);
@@ -255,6 +264,12 @@ json_t *vr_call_json(const VrCall *call, GError **error)
     return value;
 }
 
+json_t *vr_call_checked_json(const VrCall *call, const VrField *fields, GError **error)
+{
+    json_auto_t *body = vr_request_body(call->request)->len ? vr_call_json(call, error) : json_object();
+    return body ? vr_schema_check(fields, body, error) : NULL;
+}
+
 bool vr_call_query_int(const VrCall *call, const char *name, int64_t least, int64_t most, int64_t *value,
                        GError **error)
 {
@@ -265,28 +280,4 @@ bool vr_call_query_int(const VrCall *call, const char *name, int64_t least, int6
                        " to %" G_GINT64_FORMAT,
                        name, least, most);
     return true;
-}
-
-const json_t *vr_call_team(const VrCall *call, const char *named, GError **error)
-{
-    const char *name = named && *named ? named : call->principal.team;
-    const json_t *team = name ? vr_registry_get(call->op, &vr_kind_team, NULL, name) : NULL;
-    if (!name)
-        vr_fail_field(error, "tenant", "is required; pass --tenant TEAM");
-    else if (vr_principal_is_outside(&call->principal, name))
-        vr_fail(error, VR_ERROR_FORBIDDEN, "this token is for team %s only", call->principal.team);
-    else if (!team)
-        vr_fail(error, VR_ERROR_NOT_FOUND,
-                "there is no team \"%.253s\"; create it with: varroactl team create %.253s", name, name);
-    else
-        return team;
-    return NULL;
-}
-
-bool vr_call_listed_team(const VrCall *call, const json_t **team, GError **error)
-{
-    const char *named = vr_request_query(call->request, "tenant");
-    bool one_team = call->principal.team || (named && *named);
-    *team = one_team ? vr_call_team(call, named, error) : NULL;
-    return *team || !one_team;
 }

@@ -2,6 +2,7 @@ sources += files(
   'audit.c',
   'backend.c',
   'call.c',
+  'call_teams.c',
   'feed_source.c',
   'permit.c',
   'principal.c',

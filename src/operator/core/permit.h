@@ -9,5 +9,9 @@ bool vr_permit_kind(const VrCall *call, const VrKind *kind, const char *namespac
                     GError **error);
 /* Another team's object is treated as if it did not exist. */
 bool vr_permit_sees(const VrCall *call, const VrKind *kind, const json_t *object);
+/* Whether the caller's role in the team of @object lets it change that. */
+bool vr_permit_change(const VrCall *call, const VrKind *kind, const json_t *object, GError **error);
+/* The first of the caller's teams that has @object, or NULL. */
+const char *vr_permit_team_of(const VrCall *call, const VrKind *kind, const json_t *object);
 /* A new reference to @object as the caller may see it. */
 json_t *vr_permit_view(const VrCall *call, const VrKind *kind, const json_t *object);

@@ -5,7 +5,8 @@
 
 bool vr_call_administers(const VrCall *call, const json_t *object)
 {
-    return vr_principal_has_role(&call->principal, VR_ROLE_ADMINS);
+    const json_t *team = vr_registry_team_of(call->op, vr_object_namespace(object));
+    return vr_principal_role_in(&call->principal, team ? vr_object_name(team) : NULL) & VR_ROLE_ADMINS;
 }
 
 bool vr_permit_protected_change(const VrCall *call, const VrKind *kind, const json_t *before,

@@ -8,6 +8,10 @@
 
 #define VR_GROUP_PATH "/apis/" VR_API_VERSION
 
+/* Beside the roles of a route. */
+#define VR_ROUTE_USERS (1U << 16)  /* any user, even one in no team */
+#define VR_ROUTE_ANYONE (1U << 17) /* nobody is asked who they are, and the call has no principal */
+
 /* Bodies that are not JSON. */
 #define VR_OPENAPI_BYTES "application/octet-stream"
 #define VR_OPENAPI_EVENTS "text/event-stream"

@@ -34,16 +34,9 @@ typedef struct {
 
 static const char *whose(const VrCall *call)
 {
+    if (call->principal.user)
+        return "this user's sessions and tokens";
     return call->principal.team ? "this team's tokens" : "this role's tokens";
-}
-
-/* Takes @message. */
-static void refuse_for_now(VrCall *call, json_t *message)
-{
-    json_auto_t *status = json_pack("{ss ss ss ss si so}", "apiVersion", "v1", "kind", "Status", "status",
-                                    "Failure", "reason", "TooManyRequests", "code", 429, "message", message);
-    vr_request_add_header(call->request, "Retry-After", "1");
-    vr_call_reply(call, 429, status);
 }
 
 static void handle(VrCall *call, VrHandler handler)
@@ -63,10 +56,10 @@ static void run_round(void *data)
         if (share->turns.length > 0)
             g_queue_push_tail(&shares->waiting, share);
         if (vr_share_is_overdrawn(share))
-            refuse_for_now(turn->call,
-                           json_sprintf("%s have over %zu MiB of replies unread; read or close those "
-                                        "connections, and try again",
-                                        whose(turn->call), MAX_UNREAD_BYTES >> 20));
+            vr_call_refuse_for_now(turn->call, 1,
+                                   json_sprintf("%s have over %zu MiB of replies unread; read or close those "
+                                                "connections, and try again",
+                                                whose(turn->call), MAX_UNREAD_BYTES >> 20));
         else
             handle(turn->call, turn->handler);
     }
@@ -109,8 +102,9 @@ static VrShare *share_of(VrShares *shares, const VrPrincipal *caller)
 {
     if (!caller->team && !vr_principal_has_role(caller, VR_ROLE_SERVER_ADMIN | VR_ROLE_WEBHOOK))
         return NULL;
-    g_autofree char *owner =
-        caller->team ? g_strconcat("team ", caller->team, NULL) : g_strdup(vr_principal_role_name(caller));
+    g_autofree char *owner = caller->user   ? g_strconcat("user ", caller->user, NULL)
+                             : caller->team ? g_strconcat("team ", caller->team, NULL)
+                                            : g_strdup(vr_principal_role_name(caller));
     VrShare *share = g_hash_table_lookup(shares->by_owner, owner);
     if (!share) {
         share = g_atomic_rc_box_new0(VrShare);
@@ -126,9 +120,10 @@ void vr_share_submit(VrCall *call, VrHandler handler)
     if (!share) {
         handle(call, handler);
     } else if (share->calls >= shares->most_calls) {
-        refuse_for_now(call, json_sprintf("%s are at their limit of %u open requests; close some "
-                                          "watches or followed logs, and try again",
-                                          whose(call), shares->most_calls));
+        vr_call_refuse_for_now(call, 1,
+                               json_sprintf("%s are at their limit of %u open requests; close some "
+                                            "watches or followed logs, and try again",
+                                            whose(call), shares->most_calls));
     } else {
         call->share = share;
         share->calls++;

@@ -99,6 +99,17 @@ static void end_watch(void *data)
     vr_call_end(query->call, true);
 }
 
+static int64_t own_history_from(const VrCall *call)
+{
+    int64_t latest = 0;
+    for (size_t i = 0; i < vr_principal_count_teams(&call->principal); i++) {
+        const int64_t *from = g_hash_table_lookup(call->op->core->history_from,
+                                                  vr_principal_membership(&call->principal, i).team);
+        latest = MAX(latest, from ? *from : 0);
+    }
+    return latest;
+}
+
 /* False if the history does not reach back to @since. */
 static bool catch_up(const Query *query, int64_t since)
 {
@@ -109,11 +120,8 @@ static bool catch_up(const Query *query, int64_t since)
             send_change(query, &(VrChange){.kind = query->kind, .after = objects->pdata[i]});
         return true;
     }
-    const int64_t *own_from = query->call->principal.team
-                                  ? g_hash_table_lookup(op->core->history_from, query->call->principal.team)
-                                  : NULL;
     if (since < op->core->revision - op->core->history.length || since > op->core->revision ||
-        (own_from && since < *own_from))
+        since < own_history_from(query->call))
         return false;
     for (const GList *entry = op->core->history.head; entry; entry = entry->next) {
         if (((const VrChange *)entry->data)->revision > since)

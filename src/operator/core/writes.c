@@ -36,8 +36,9 @@ static bool check_identity(const VrCall *call, const VrKind *kind, const json_t 
 {
     if (!vr_permit_kind(call, kind, vr_object_namespace(object), true, error))
         return false;
-    if (!vr_permit_sees(call, kind, object))
-        return vr_fail(error, VR_ERROR_FORBIDDEN, "this token is for team %s only", call->principal.team);
+    if (!vr_permit_change(call, kind, object, error) ||
+        (before && !vr_permit_change(call, kind, before, error)))
+        return false;
 
     const json_t *present =
         vr_registry_get(call->op, kind, vr_object_namespace(object), vr_object_name(object));
@@ -90,12 +91,14 @@ static size_t data_bytes(const json_t *object)
 static bool check_quota(const VrCall *call, const VrKind *kind, const json_t *object, const json_t *before,
                         GError **error)
 {
-    if (!call->principal.team || (before && data_bytes(object) <= data_bytes(before)))
+    const char *team = vr_permit_team_of(call, kind, object);
+    if (!team || (before && data_bytes(object) <= data_bytes(before)))
         return true;
     g_autoptr(GPtrArray) objects = vr_registry_list(call->op, kind);
     size_t count = 1, bytes = data_bytes(object);
     for (guint i = 0; i < objects->len; i++) {
-        if (objects->pdata[i] != before && vr_permit_sees(call, kind, objects->pdata[i])) {
+        if (objects->pdata[i] != before &&
+            vr_str_equal(vr_permit_team_of(call, kind, objects->pdata[i]), team)) {
             count++;
             bytes += data_bytes(objects->pdata[i]);
         }
@@ -103,8 +106,8 @@ static bool check_quota(const VrCall *call, const VrKind *kind, const json_t *ob
     if ((!before && count > MAX_OBJECTS_PER_TEAM) || bytes > MAX_DATA_PER_TEAM)
         return vr_fail(
             error, VR_ERROR_FORBIDDEN,
-            "team %s is at its limit of %d %s or %zu MiB in them; delete some, or ask a server admin",
-            call->principal.team, MAX_OBJECTS_PER_TEAM, vr_kind_title_plural(kind), MAX_DATA_PER_TEAM >> 20);
+            "team %s is at its limit of %d %s or %zu MiB in them; delete some, or ask a server admin", team,
+            MAX_OBJECTS_PER_TEAM, vr_kind_title_plural(kind), MAX_DATA_PER_TEAM >> 20);
     return true;
 }
 

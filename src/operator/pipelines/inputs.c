@@ -177,6 +177,15 @@ static bool check_free_text(const VrStepRequest *step_request, const VrCall *cal
                                          json_object_get(request, "parameters"), given, error);
 }
 
+static bool is_submitter(const VrPrincipal *caller, const VrRun *run, const json_t *submitters)
+{
+    for (size_t i = 0; i < json_array_size(submitters); i++) {
+        if (vr_principal_answers_to(caller, json_string_value(json_array_get(submitters, i)) ?: ""))
+            return true;
+    }
+    return vr_principal_role_in(caller, run->status.tenant) & VR_ROLE_ADMINS;
+}
+
 bool vr_input_answer(VrRun *run, const VrCall *call, const json_t *body, GError **error)
 {
     json_auto_t *answer = vr_schema_check(answer_fields, body, error);
@@ -185,10 +194,10 @@ bool vr_input_answer(VrRun *run, const VrCall *call, const json_t *body, GError 
         return false;
     const json_t *submitters = json_object_get(step_request->request, "submitters");
     g_autofree char *allowed = vr_json_join(submitters, ", ");
-    if (*allowed && !vr_principal_has_role(&call->principal, VR_ROLE_ADMINS) &&
-        !vr_json_contains(submitters, vr_call_caller(call)))
-        return vr_fail(error, VR_ERROR_FORBIDDEN,
-                       "only an admin, or a token with one of these names, may answer: %.1000s", allowed);
+    if (*allowed && !is_submitter(&call->principal, run, submitters))
+        return vr_fail(
+            error, VR_ERROR_FORBIDDEN,
+            "only an admin, or a user, group or token with one of these names, may answer: %.1000s", allowed);
     json_t *given = json_object_get(answer, "params");
     bool approves = vr_json_bool(answer, "approve");
     json_auto_t *values = values_for(json_object_get(step_request->request, "parameters"), given, error);

@@ -9,6 +9,7 @@
 
 static const VrMember members[] = {
     {"history", VR_MEMBER_JSON, AT(history)},
+    {"starter", VR_MEMBER_JSON, AT(starter)},
     {"baseline.since", VR_MEMBER_STRING, AT(baseline.since)},
     {"baseline.mergeTarget", VR_MEMBER_STRING, AT(baseline.merge_target)},
     {"baseline.checkouts", VR_MEMBER_JSON, AT(baseline.checkouts)},

@@ -5,6 +5,7 @@
 
 typedef struct {
     json_t *history;
+    json_t *starter; /* see vr_users_profile(); kept, since a replay must find it the same */
     struct {
         char *since, *merge_target;
         json_t *checkouts;

@@ -1,6 +1,7 @@
 /* The run kind of a pipeline, which its team's cell interprets. */
 #include "baseline.h"
 #include "forks.h"
+#include "operator/auth/auth.h"
 #include "pipelines_private.h"
 #include "varroa/base/text.h"
 #include "varroa/model/clone_options.h"
@@ -16,6 +17,8 @@ static void open_state(VrRun *run)
     run->pipeline = g_new(VrPipelineRun, 1);
     *run->pipeline = (VrPipelineRun){vr_step_requests_new(), vr_notes_make()};
     run->pipeline->notes.history = vr_earlier_builds(run);
+    if (!vr_run_status_cause_class(&run->status))
+        run->pipeline->notes.starter = vr_users_profile(run->op, run->status.submitted_by);
     vr_baseline_choose(run);
     run->tenant->pipelines->running = g_list_prepend(run->tenant->pipelines->running, run);
 }
@@ -108,6 +111,7 @@ static json_t *start_of(const VrRun *run)
                   "job", full_name, "number", (json_int_t)run->status.number, "url", url ?: "", "user",
                   run->status.submitted_by, "history", run->pipeline->notes.history, "hasSource",
                   spec->repositories || spec->upload, "hasClouds", has_clouds(run->tenant));
+    vr_json_put(start, "userProfile", json_incref(run->pipeline->notes.starter));
     vr_json_put(start, "uploadHead", json_incref(spec->upload_head));
     vr_json_put_str(start, "sourceCredential", spec->repo_credential);
     json_auto_t *options = json_object();

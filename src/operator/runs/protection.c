@@ -33,7 +33,7 @@ bool vr_run_check_pod_secrets(const VrRun *run, const json_t *pod, GError **erro
 
 const char *vr_call_person(const VrCall *call)
 {
-    return vr_call_caller(call);
+    return call->principal.user ?: call->principal.maker ?: vr_call_caller(call);
 }
 
 const char *vr_run_starter(const VrRun *run)

@@ -307,8 +307,9 @@ bool vr_handle_upload_append(VrCall *call, GError **error)
 {
     const char *id = call->params->pdata[0];
     const GByteArray *body = vr_request_body(call->request);
-    const Upload *upload =
-        find_upload(call->op, call->principal.team ? vr_call_team(call, NULL, NULL) : NULL, id, error);
+    const Upload *known = lookup(call->op, id);
+    bool is_callers = known && vr_call_role_by_uid(call, known->team_uid) & call->roles;
+    const Upload *upload = find_upload(call->op, NULL, is_callers ? id : "", error);
     int64_t at = 0;
     if (!upload || !vr_call_query_int(call, "at", 0, VR_UPLOAD_MAX_BYTES, &at, error))
         return false;

@@ -163,13 +163,22 @@ static json_t *mean_of(const json_t *record, const char *total)
     return started ? json_integer(vr_json_int(record, total) / started) : json_null();
 }
 
+/* NULL for a server admin. */
+static const char *share_in_view(const VrCall *call, const json_t *cloud)
+{
+    const char *named = vr_request_query(call->request, "tenant");
+    bool has_share = call->principal.team && named && vr_principal_role_in(&call->principal, named) &&
+                     vr_json_contains(vr_json_at(cloud, "spec.teams"), named);
+    return has_share ? named : vr_permit_team_of(call, &vr_kind_cloud, cloud);
+}
+
 static json_t *describe(const VrCall *call, const VrKind *kind, const json_t *object)
 {
     /* A team sees only its own share of a cloud. */
-    g_autofree char *key = kind == &vr_kind_cloud && call->principal.team
-                               ? vr_statistics_cloud_share_key(vr_object_uid(object),
-                                                               vr_object_uid(vr_call_team(call, NULL, NULL)))
-                               : g_strdup(object ? vr_object_uid(object) : WHOLE_SERVER);
+    const char *team = kind == &vr_kind_cloud ? share_in_view(call, object) : NULL;
+    g_autofree char *key = team ? vr_statistics_cloud_share_key(vr_object_uid(object),
+                                                                vr_object_uid(vr_call_team(call, team, NULL)))
+                                : g_strdup(object ? vr_object_uid(object) : WHOLE_SERVER);
     const json_t *record = vr_statistics_of(call->op, key);
     unsigned running = 0, queued = 0;
     for (const GList *entry = vr_runs_running(call->op)->head; entry; entry = entry->next)

@@ -19,11 +19,30 @@ export class ApiError extends Error {
 /** Filled in by signing in. @type {Session} */
 export const me = { name: '', tokenId: '', role: '' };
 
+/** The team in view, or "" for all. A user who is no server admin always has one of their own in view. */
+export function chosenTeam() {
+  const named = new URLSearchParams(location.search).get('team') ?? '';
+  if (!me.teams || may.runServer()) return me.tenant ?? named;
+  const own = me.teams.map((team) => team.name);
+  return [named, localStorage.getItem('team') ?? '', ...own].find((name) => own.includes(name)) ?? '';
+}
+
+/** The role in a team. @param {string} [team] */
+export const roleIn = (team = chosenTeam()) =>
+  me.teams && !may.runServer() ? (me.teams.find(({ name }) => name === team)?.role ?? '') : me.role;
+
+/** @type {{ build(team?: string): boolean, administer(team?: string): boolean, runServer(): boolean }} */
 export const may = {
-  build: () => me.role !== 'viewer',
-  administer: () => me.role === 'admin' || me.role === 'server-admin',
+  build: (team) => roleIn(team) === 'developer' || may.administer(team),
+  administer: (team) => roleIn(team) === 'admin' || may.runServer(),
   runServer: () => me.role === 'server-admin',
 };
+
+/** Replaces who is signed in. @param {Session} session */
+export function become(session) {
+  for (const key of Object.keys(me)) Reflect.deleteProperty(me, key);
+  Object.assign(me, session);
+}
 
 /** A template tag that escapes each value as one segment. @param {TemplateStringsArray} parts @param {string[]} values */
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));

@@ -1,5 +1,5 @@
 // The one stream of changes that a tab has. "ready" means that anything may have changed.
-import { get } from './api.js';
+import { get, me } from './api.js';
 import { setServerTime } from './format.js';
 
 const SILENCE_MS = 25_000; // the server pings every 10 s
@@ -33,7 +33,15 @@ function retry() {
   timer = setTimeout(open, Math.min(250 * 2 ** failures++, LONGEST_RETRY_MS) * (1 + Math.random() / 4));
   if (failures > 1) tell({ event: 'lost' });
   // An EventSource does not say why it failed. If the session has ended, this is what notices.
-  get('/api/v1/session').catch(() => {});
+  checkRoles();
+}
+
+/** A user's roles can change under a session. */
+export async function checkRoles() {
+  /** @type {Session | undefined} */
+  const session = await get('/api/v1/session').catch(() => {});
+  const roles = (/** @type {Session} */ { role, teams }) => JSON.stringify([role, teams]);
+  if (session && roles(session) !== roles(me)) dispatchEvent(new CustomEvent('roles-changed', { detail: session }));
 }
 
 function open() {
@@ -50,6 +58,7 @@ function open() {
       clearTimeout(timer);
       timer = setTimeout(retry, SILENCE_MS);
       if (data.time) setServerTime(data.time);
+      if (me.user && (event === 'ping' || data.kind === 'Team')) checkRoles();
       tell({ ...data, event });
     });
   }

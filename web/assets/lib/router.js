@@ -1,5 +1,7 @@
-// The address bar holds the page, its filters, and the team that a server admin has chosen.
+// The address bar holds the page, its filters, and the team that has been chosen.
 import { me, withQuery } from './api.js';
+
+export { chosenTeam } from './api.js';
 
 /** @param {string} name */
 export const param = (name) => new URLSearchParams(location.search).get(name) ?? '';
@@ -9,9 +11,6 @@ export function setParams(changes) {
   const query = { ...Object.fromEntries(new URLSearchParams(location.search)), ...changes };
   history.replaceState(null, '', withQuery(location.pathname, query) + location.hash);
 }
-
-/** The team in view, or "" for all. */
-export const chosenTeam = () => me.tenant ?? param('team');
 
 /** An address that keeps the chosen team. @param {string} page @param {Record<string, string>} [query] */
 export const to = (page, query) => withQuery(page, { team: me.tenant ? '' : param('team'), ...query });

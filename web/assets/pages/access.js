@@ -1,20 +1,16 @@
 // Who may do what, and who did.
-import { call, get, getPages, may, me, path } from '../lib/api.js';
+import { get, getPages, may } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { now, when } from '../lib/format.js';
+import { when } from '../lib/format.js';
 import { about, live } from '../lib/live.js';
 import { chosenTeam, param } from '../lib/router.js';
-import { confirmFirst, dialog, field, filters, formDialog, input, select } from '../ui/forms.js';
-import { addButton, button, chips, copyable, empty, heading, showMore, table, twoLines } from '../ui/parts.js';
+import { field, filters, formDialog, input, select } from '../ui/forms.js';
+import { addButton, chips, empty, heading, showMore, table, twoLines } from '../ui/parts.js';
 import { pageOf } from '../ui/runs.js';
 import { teamField } from '../ui/teams.js';
+import { ROLES, createToken, expiryField, tokenTable } from '../ui/tokens.js';
 
 const PAGE = 100;
-const ROLES = {
-  developer: 'developer: also starts and cancels runs',
-  viewer: 'viewer: reads runs, logs and machines',
-  admin: 'admin: also manages runners, Secrets and tokens',
-};
 const KINDS = [
   'Runner',
   'Cloud',
@@ -24,6 +20,8 @@ const KINDS = [
   'ConfigMap',
   'Team',
   'Cell',
+  'User',
+  'Member',
   'Token',
   'Run',
   'Queue',
@@ -40,57 +38,23 @@ async function askForToken() {
     ),
     (await teamField('tenant')).control,
     field('Role', select('role', roles)),
-    field('Expires', select('expires', { '90d': 'In 90 days', '7d': 'In a week', '365d': 'In a year', '': 'Never' })),
+    expiryField(),
   ];
-  formDialog('New token', fields, 'Create', async ({ name, tenant, role, expires }) => {
-    const request = { name, role, tenant: role === 'server-admin' ? undefined : tenant, expires: expires || undefined };
-    const { token } = await call('POST', '/api/v1/tokens', request);
-    dialog(`Token for ${name}`, (close) => [
-      h('p', 'Copy it now. Only its hash is kept, so it cannot be shown again.'),
-      copyable(token, 'the token'),
-      h('div.actions', button('Done', close)),
-    ]);
-  });
-}
-
-/** @param {Token} token */
-function revokeButton({ id, name = id }) {
-  const consequence =
-    id === me.tokenId
-      ? 'You are signed in with it, and will be signed out.'
-      : 'Whatever uses it is cut off at once, browsers included.';
-  const revoke = () => call('DELETE', path`/api/v1/tokens/${id}`);
-  return button('Revoke', () => confirmFirst(`Revoke the token ${name}?`, consequence, 'Revoke', revoke), {
-    class: 'wary',
-  });
-}
-
-/** @param {Token} token */
-function expiryOf({ expiresAt }) {
-  return expiresAt && Date.parse(expiresAt) < now()
-    ? h('span.toned.tone-bad', 'expired')
-    : (when('until', expiresAt) ?? 'never');
+  formDialog('New token', fields, 'Create', ({ name, tenant, role, expires }) =>
+    createToken({ name, role, tenant: role === 'server-admin' ? undefined : tenant, expires: expires || undefined }),
+  );
 }
 
 /** @param {Visit} visit */
 export function tokensPage({ signal }) {
   /** @returns {Promise<{ items: Token[] }>} */
   const load = () => get('/api/v1/tokens');
+  /** @type {ReturnType<typeof live>} */
   const region = live(signal, about('audit'), load, ({ items }) => {
     const tokens = items.filter((token) => !chosenTeam() || token.tenant === chosenTeam());
-    tokens.sort((a, b) => b.createdAt.localeCompare(a.createdAt));
-    const rows = table(tokens, (token) => token.id, {
-      Token: ({ id, name }) =>
-        twoLines([h('strong', name ?? id), id === me.tokenId && [' ', chips(['yours'])]], name && id),
-      Role: (token) => token.role,
-      For: (token) => token.tenant ?? token.cell ?? h('span.quiet', 'the whole server'),
-      Created: (token) => twoLines(when('ago', token.createdAt), token.createdBy && `by ${token.createdBy}`),
-      Expires: expiryOf,
-      _Actions: revokeButton,
-    });
     return h(
       'div.card',
-      tokens.length ? rows : empty('This team has no tokens', 'Give each person one of their own, with New token.'),
+      tokens.length ? tokenTable(tokens, () => region.refresh()) : empty('This team has no tokens', 'Give each program one of its own, with New token.'),
     );
   });
   return [heading('Tokens', { actions: may.administer() && addButton('New token', askForToken) }), region.element];

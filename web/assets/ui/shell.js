@@ -1,5 +1,5 @@
 // What surrounds every page: navigation, the choice of team, the theme and the keyboard.
-import { call, list, may, me, withQuery } from '../lib/api.js';
+import { call, list, may, me, roleIn, withQuery } from '../lib/api.js';
 import { h, patch } from '../lib/dom.js';
 import { listen } from '../lib/events.js';
 import { inTurns } from '../lib/live.js';
@@ -8,7 +8,8 @@ import { dialog, select } from './forms.js';
 import { icon } from './icons.js';
 import { button, facts } from './parts.js';
 
-const anyone = () => true;
+const anyone = () => Boolean(roleIn());
+/** @type {{ name: string, page: string, key: string, shown(team?: string): boolean }[]} */
 const SECTIONS = [
   { name: 'Overview', page: '/', key: 'o', shown: anyone },
   { name: 'Pipelines', page: '/pipelines', key: 'p', shown: anyone },
@@ -16,6 +17,8 @@ const SECTIONS = [
   { name: 'Queue', page: '/queue', key: 'q', shown: anyone },
   { name: 'Machines', page: '/machines', key: 'm', shown: anyone },
   { name: 'GitLab', page: '/gitlab', key: 'l', shown: anyone },
+  { name: 'Members', page: '/members', key: 'e', shown: anyone },
+  { name: 'Users', page: '/admin/users', key: 'u', shown: may.runServer },
   { name: 'Teams', page: '/admin/teams', key: 't', shown: may.runServer },
   { name: 'Cells', page: '/admin/cells', key: 'c', shown: may.runServer },
   { name: 'Tokens', page: '/admin/tokens', key: 'k', shown: may.administer },
@@ -92,11 +95,15 @@ const tool = (name, label, action, key) =>
 /** @param {string[]} teams */
 function sidebar(teams) {
   /** @param {Event} event */
-  const onchange = (event) =>
-    go(withQuery(currentSection()?.page ?? '/', { team: /** @type {HTMLSelectElement} */ (event.target).value }));
+  function onchange(event) {
+    const team = /** @type {HTMLSelectElement} */ (event.target).value;
+    const section = currentSection();
+    localStorage.setItem('team', team);
+    go(withQuery(section?.shown(team) ? section.page : '/', { team }));
+  }
   const options = {
-    '': 'All teams',
-    ...Object.fromEntries([...teams, chosenTeam()].filter(Boolean).map((name) => [name, name])),
+    ...(may.runServer() && { '': 'All teams' }),
+    ...Object.fromEntries([...(may.runServer() ? teams : (me.teams ?? []).map(({ name }) => name)), chosenTeam()].filter(Boolean).map((name) => [name, name])),
   };
   const links = sections().map((section) =>
     h(
@@ -112,12 +119,16 @@ function sidebar(teams) {
       'div.team',
       me.tenant
         ? h('span', icon('teams'), me.tenant)
-        : select('team', options, chosenTeam(), { 'aria-label': 'Team', key: chosenTeam(), onchange }),
+        : anyone() && select('team', options, chosenTeam(), { 'aria-label': 'Team', key: chosenTeam(), onchange }),
     ),
     h('nav', { 'aria-label': 'Pages' }, links),
     h(
       'footer',
-      h('div.who', h('strong', me.name), h('span.quiet', me.role)),
+      h(
+        'div.who',
+        me.user ? h('a', { href: to('/account'), title: 'Your account' }, h('strong', me.name)) : h('strong', me.name),
+        h('span.quiet', roleIn() || 'in no team'),
+      ),
       tool('theme', 'Switch theme', switchTheme),
       tool('keys', 'Keyboard shortcuts', showKeys, '?'),
       tool('leave', 'Sign out', signOut),
@@ -154,7 +165,7 @@ export function mountShell(signal) {
   });
   listen(signal, ({ event, kind }) => {
     lost.hidden = event !== 'lost';
-    if (!me.tenant && (event === 'ready' || kind === 'Team')) loadTeams();
+    if (may.runServer() && (event === 'ready' || kind === 'Team')) loadTeams();
   });
   addEventListener('navigated', draw, { signal });
   addEventListener('keydown', onKey, { signal });

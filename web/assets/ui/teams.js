@@ -1,5 +1,5 @@
 // Which team something belongs to, or is made for.
-import { get, list, me, withQuery } from '../lib/api.js';
+import { get, list, may, me, withQuery } from '../lib/api.js';
 import { size } from '../lib/format.js';
 import { chosenTeam } from '../lib/router.js';
 import { field, input, select } from './forms.js';
@@ -16,7 +16,7 @@ export const isInView = ({ spec }) => !chosenTeam() || (spec.teams ?? [spec.team
 
 /** A control for the team, which a team's own token does not see, and the teams that it offers. @param {string} name */
 export async function teamField(name) {
-  const teams = (await list('teams')).filter((team) => team.spec.pipelines);
+  const teams = (await list('teams')).filter((team) => team.spec.pipelines && may.build(team.metadata.name));
   if (!teams.length) throw new Error('There is no team that can run builds. Create one under Teams first.');
   const names = teams.map((team) => team.metadata.name);
   return {
