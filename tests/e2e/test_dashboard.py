@@ -15,6 +15,7 @@ from harness.forges import GitHub
 from harness.lab import VARROA, free_port
 from harness.networks import own_loopback
 from harness.server import Gate, manifest
+from harness.users import PASSWORD
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -451,3 +452,73 @@ def test_protection_shows_and_a_developer_is_offered_no_change(page, server):
     page.see("Protected", "not for pat to approve")
     page.visit("/machines/runners/signer")
     page.see("takes only protected runs")
+
+
+def test_a_user_is_invited_and_works_in_two_teams(page, server):
+    for team in ("payments", "search"):
+        server.submit("true", team, label="absent")
+    page.sign_in(server, page="/admin/users")
+    page.click("Invite a user")
+    page.fill("Name", "pat")
+    page.fill("Groups", "finders")
+    page.click("Invite")
+    page.see("/signin#invitation=")
+    link = page.text("dialog pre")
+    page.click("Done")
+    page.see("invited")
+    page.visit("/members?team=search")
+    page.click("Add a member")
+    page.fill("Kind", "A group")
+    page.fill("Name", "finders")
+    page.fill("Role", "admin: also manages runners, Secrets, members and tokens")
+    page.click("Add")
+    page.see("finders", within="table")
+
+    page.driver.get(link)
+    page.fill("New password", PASSWORD)
+    page.fill("The same again", PASSWORD)
+    page.click("Set the password")
+    page.see("pat", "search", "Audit", within="aside")
+    page.click("Sign out")
+    server.ctl("member", "add", "payments", "--user", "pat", "--role", "viewer")
+    device = server.api("POST", "/api/v1/signin/device", {"name": MARKUP}, status=201)
+    page.visit(device["path"])
+    page.fill("Name", "pat")
+    page.fill("Password", "a wrong one")
+    page.click("Sign in with password")
+    page.see("password is wrong")
+    page.fill("Password", PASSWORD)
+    page.click("Sign in with password")
+    page.see(device["code"], MARKUP)
+    page.click("Approve")
+    page.see("Go back to your terminal")
+    server.api("POST", "/api/v1/signin/device/token", {key: device[key] for key in ("code", "secret")}, status=201)
+
+    page.click("Runs")
+    for team, other, role in (("search", "payments", "admin"), ("payments", "search", "viewer")):
+        page.fill("Team", team)
+        page.see(f"Team {team} has no runners", role)
+        assert other not in page.text("main") and ("New run" in page.text()) == (role == "admin")
+    assert page.text("aside select").split() == ["payments", "search"]
+
+    page.click("pat")
+    page.see("viewer of payments", MARKUP)
+    page.click("New token")
+    page.fill("What it is for", "laptop")
+    page.click("Create")
+    page.see("vra_")
+    token = page.text("dialog pre")
+    page.click("Done")
+    assert server.api("GET", "/api/v1/info", token=token)["user"] == "pat"
+    page.click("Revoke", row="laptop")
+    page.click("Revoke")
+    page.see_no("laptop")
+    server.api("GET", "/api/v1/info", token=token, status=401)
+
+    page.click("Members")
+    server.ctl("member", "remove", "payments", "--user", "pat")
+    page.see("finders", "Add a member")
+    server.ctl("member", "remove", "search", "--group", "finders")
+    page.see("You are in no team yet")
+    server.ctl("user", "disable", "pat")
+    page.see("Sign in to Varroa")

@@ -101,6 +101,17 @@ def test_real_answers_fit_it(lab, document, server, gitlab):
     call = Client(document, server).call
     assert call("get", "/api/v1/openapi.json") == document
 
+    call("post", "/api/v1/users", {"name": "pat", "groups": ["a"], "fullName": "Pat"}, 201)
+    call("put", f"{TEAMS}/payments/members", {"group": "a", "role": "admin"})
+    call("put", "/api/v1/admins", {"user": "sam"})
+    pat = call("post", "/api/v1/tokens", {"user": "pat"}, 201)["token"]
+    call("post", "/api/v1/tokens", {"role": "viewer"}, 201, pat)
+    device = call("post", "/api/v1/signin/device", {"name": "laptop"}, 201)
+    for path in ("session", "info", "signin", f"devices/{device['code']}"):
+        call("get", f"/api/v1/{path}", token=pat)
+    call("post", "/api/v1/users/pat/disable", {"keepTokens": True})
+    call("get", "/api/v1/users")
+
     cloud = manifest("Cloud", "box", spec={"teams": ["payments"], "docker": {"host": f"unix://{lab.new_path('none')}"}})
     config = manifest("ConfigMap", "box", "team-payments", data={"a": "b"})
     call("post", "/api/v1/apply", {"items": [cloud, config, build_secret("box", secret="s")]})

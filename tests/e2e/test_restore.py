@@ -9,6 +9,7 @@ from harness.forges import GitHub, runs_of
 from harness.jobs import output, restart_days_later, status, store
 from harness.lab import VARROA, wait_for
 from harness.server import manifest
+from harness.users import PASSWORD, add_user, sign_in, try_password
 
 
 def back_up(server):
@@ -133,3 +134,20 @@ def test_going_back_to_a_snapshot_is_a_restore(lab, server):
     assert [server.http("GET", "/api/v1/info", token=each).status for each in (token, old_admin)] == [401, 401]
     assert [kind for kind, _ in suspended(server)] == ["Runner", "Token"]
     assert server.run_state(server.submit("true"))["number"] > 1000
+
+
+def test_a_user_who_was_disabled_since_is_not_let_back_in(server):
+    token = add_user(server, "pat", password=PASSWORD, payments="admin")
+    browser = sign_in(server, "pat")
+    archive = back_up(server)
+    server.ctl("user", "disable", "pat")
+    restore(server, archive)
+
+    def answers():
+        tries = [server.http("GET", "/api/v1/runs", **who) for who in ({"token": token}, {"headers": browser})]
+        return [reply.status for reply in (*tries, try_password(server, "pat"))]
+
+    assert answers() == [401, 401, 401]
+    assert re.search(r"User +pat .*admin of payments", server.ctl("restore", "list").stdout)
+    server.api("POST", "/api/v1/restore/confirm", {"id": server.api("GET", "/api/v1/restore")["id"]})
+    assert answers() == [200, 200, 201]

@@ -1,5 +1,6 @@
 """Every route against every kind of caller. A route in the source that has no row here fails."""
 import base64
+import functools
 import re
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from harness.gitlab import own
 from harness.lab import REPOSITORY
 from harness.routes import GROUP, declared_routes
 from harness.server import CLOUDS, RUNNERS, TEAMS, manifest
+from harness.users import add_user
 
 GITLAB = f"/apis/{GITLAB_VERSION}"
 RUN = "/api/v1/runs/{run}"
@@ -243,12 +245,7 @@ def cell_login(server, role, token):
 
 
 def every_user(server):
-    def user(name, **roles):
-        server.api("POST", "/api/v1/users", {"name": name}, status=201)
-        for team, role in roles.items():
-            server.api("PUT", f"{TEAMS}/{team}/members", {"user": name, "role": role})
-        return server.api("POST", "/api/v1/tokens", {"user": name}, status=201)["token"]
-
+    user = functools.partial(add_user, server)
     tokens = {
         "admin, a user": user("ada", payments="admin"),
         "developer, and admin of search": user("dev", payments="developer", search="admin"),

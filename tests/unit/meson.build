@@ -57,6 +57,7 @@ if criterion.found()
       'test_schedule.c',
       'test_text.c',
       'test_upload.c',
+      'test_users.c',
       'test_workers.c',
       'test_workspace.c',
       'test_yaml.c',

@@ -65,7 +65,7 @@ static bool confirm(VrArgs *args, GError **error)
 
 const VrCommand vr_ctl_restore_list = {
     .name = "restore list",
-    .summary = "List the tokens, sessions, runners and Pipelines that a restore has suspended",
+    .summary = "List the users, tokens, sessions, runners and Pipelines that a restore has suspended",
     .flags = (const VrFlag[]){VR_FLAG_OUTPUT, {0}},
     .run = list,
 };

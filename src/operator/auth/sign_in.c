@@ -98,9 +98,9 @@ static void on_hashed(void *data, const char *hash)
         return;
     VrUser *user = vr_user_find(attempt->call->op, attempt->name);
     g_autoptr(GError) refusal = NULL;
-    bool is_right = user && vr_secret_equal(hash, user->password_hash);
-    conclude(attempt, is_right && vr_user_check_active(attempt->call->op, user, &refusal) ? user : NULL,
-             refusal);
+    bool is_let_in = user && vr_secret_equal(hash, user->password_hash) &&
+                     vr_user_check_active(attempt->call->op, user, &refusal);
+    conclude(attempt, is_let_in ? user : NULL, refusal);
 }
 
 static void on_identified(void *data, const VrUserIdentity *identity, const GError *error)

@@ -24,7 +24,8 @@ export function chosenTeam() {
   const named = new URLSearchParams(location.search).get('team') ?? '';
   if (!me.teams || may.runServer()) return me.tenant ?? named;
   const own = me.teams.map((team) => team.name);
-  return [named, localStorage.getItem('team') ?? '', ...own].find((name) => own.includes(name)) ?? '';
+  const [, inPath] = /^\/pipelines\/([^/]+)\//.exec(location.pathname) ?? [];
+  return [inPath, named, localStorage.getItem('team') ?? '', ...own].find((name) => own.includes(name)) ?? '';
 }
 
 /** The role in a team. @param {string} [team] */

@@ -54,7 +54,9 @@ export function tokensPage({ signal }) {
     const tokens = items.filter((token) => !chosenTeam() || token.tenant === chosenTeam());
     return h(
       'div.card',
-      tokens.length ? tokenTable(tokens, () => region.refresh()) : empty('This team has no tokens', 'Give each program one of its own, with New token.'),
+      tokens.length
+        ? tokenTable(tokens, () => region.refresh())
+        : empty('This team has no tokens', 'Give each program one of its own, with New token.'),
     );
   });
   return [heading('Tokens', { actions: may.administer() && addButton('New token', askForToken) }), region.element];

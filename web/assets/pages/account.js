@@ -4,12 +4,27 @@ import { h, patch } from '../lib/dom.js';
 import { live } from '../lib/live.js';
 import { go, param, to } from '../lib/router.js';
 import { field, form, formDialog, input, submitButton } from '../ui/forms.js';
-import { addButton, button, card, chips, copyable, empty, facts, failure, heading, notice, toast } from '../ui/parts.js';
+import {
+  addButton,
+  button,
+  card,
+  chips,
+  copyable,
+  empty,
+  facts,
+  failure,
+  heading,
+  notice,
+  toast,
+} from '../ui/parts.js';
 import { newPasswordFields, newPasswordOf } from '../ui/passwords.js';
 import { createToken, expiryField, tokenTable } from '../ui/tokens.js';
 
 const forUsersOnly = () =>
-  h('div.card', empty('This page is for users', 'You are signed in with a service token. Sign out, and sign in as yourself.'));
+  h(
+    'div.card',
+    empty('This page is for users', 'You are signed in with a service token. Sign out, and sign in as yourself.'),
+  );
 
 export const noTeamPage = () => [
   heading('Welcome'),
@@ -25,15 +40,27 @@ export const noTeamPage = () => [
 
 function askForPassword() {
   const old = input('oldPassword', { type: 'password', required: true, autocomplete: 'current-password' });
-  formDialog('Change your password', [field('Present password', old), newPasswordFields()], 'Change it', async (values) => {
-    await call('POST', '/api/v1/session/password', { oldPassword: values.oldPassword, password: newPasswordOf(values) });
-    toast('Your password is changed, and your other browsers are signed out.');
-  });
+  formDialog(
+    'Change your password',
+    [field('Present password', old), newPasswordFields()],
+    'Change it',
+    async (values) => {
+      await call('POST', '/api/v1/session/password', {
+        oldPassword: values.oldPassword,
+        password: newPasswordOf(values),
+      });
+      toast('Your password is changed, and your other browsers are signed out.');
+    },
+  );
 }
 
 /** @param {() => unknown} changed */
 function askForToken(changed) {
-  const purpose = field('What it is for', input('name', { required: true, placeholder: 'laptop' }), 'It has your roles.');
+  const purpose = field(
+    'What it is for',
+    input('name', { required: true, placeholder: 'laptop' }),
+    'It has your roles.',
+  );
   formDialog('New token', [purpose, expiryField()], 'Create', async ({ name, expires }) => {
     await createToken({ user: me.user, name, expires: expires || undefined });
     changed();
@@ -44,18 +71,26 @@ function askForToken(changed) {
 export function accountPage({ signal }) {
   if (!me.user) return [heading('Your account'), forUsersOnly()];
   /** @returns {Promise<Token[]>} */
-  const load = async () => (await get('/api/v1/tokens')).items.filter((/** @type {Token} */ { user }) => user === me.user);
+  const load = async () =>
+    (await get('/api/v1/tokens')).items.filter((/** @type {Token} */ { user }) => user === me.user);
   /** @type {ReturnType<typeof live>} */
-  const region = live(signal, () => false, load, (tokens) =>
-    card(
-      'Your tokens',
-      tokens.length
-        ? tokenTable(tokens, region.refresh, { areOwn: true })
-        : empty('You have no tokens', 'Signing in with varroactl login makes one, and so does New token.'),
-    ),
+  const region = live(
+    signal,
+    () => false,
+    load,
+    (tokens) =>
+      card(
+        'Your tokens',
+        tokens.length
+          ? tokenTable(tokens, region.refresh, { areOwn: true })
+          : empty('You have no tokens', 'Signing in with varroactl login makes one, and so does New token.'),
+      ),
   );
   const roles = (me.teams ?? []).map(({ name, role }) => `${role} of ${name}`);
-  const actions = [!me.provider && button('Change password', askForPassword), addButton('New token', () => askForToken(region.refresh))];
+  const actions = [
+    !me.provider && button('Change password', askForPassword),
+    addButton('New token', () => askForToken(region.refresh)),
+  ];
   const details = facts({
     Name: me.user,
     'Full name': me.fullName,
@@ -99,8 +134,11 @@ export function devicePage() {
     );
   else
     place.append(
-      form(field('Code', input('code', { required: true }), 'As varroactl login shows it.'), submitButton('Go on'),
-        async ({ code }) => go(to('/device', { code }))),
+      form(
+        field('Code', input('code', { required: true }), 'As varroactl login shows it.'),
+        submitButton('Go on'),
+        async ({ code }) => go(to('/device', { code })),
+      ),
     );
   return [heading('Sign varroactl in'), place];
 }

@@ -1,9 +1,9 @@
 // One runner or cloud: its state and remedy, how to connect it, its statistics and its latest runs.
-import { call, get, GROUP, path, urlOf } from '../lib/api.js';
+import { GROUP, call, get, path, urlOf, withQuery } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { commandLine, duration, sentence, when } from '../lib/format.js';
 import { live } from '../lib/live.js';
-import { to } from '../lib/router.js';
+import { chosenTeam, to } from '../lib/router.js';
 import { confirmFirst, dialog, field, formDialog, input } from '../ui/forms.js';
 import { icon } from '../ui/icons.js';
 import { deleteButton, healthOf, mayChange, pauseButton } from '../ui/machines.js';
@@ -171,7 +171,7 @@ function page(kind, { params: [name], signal }) {
   const url = GROUP + path`/${kind.toLowerCase()}s/${name}`;
   async function load() {
     /** @type {[Resource, Statistics, any]} */
-    const [machine, statistics, info] = await Promise.all([get(url), get(`${url}/statistics`), get('/api/v1/info')]);
+    const [machine, statistics, info] = await Promise.all([get(url), get(withQuery(`${url}/statistics`, { tenant: chosenTeam() })), get('/api/v1/info')]);
     const node = machine.status?.nodeName ?? name;
     return { machine, statistics, info, node, runs: (await loadRuns({ node }, 10)).items };
   }

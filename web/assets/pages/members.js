@@ -22,7 +22,9 @@ function askForMember({ title, url, team }) {
     field('Name', input('name', { required: true }), 'A user need not have signed in yet. A group’s case matters.'),
     team && field('Role', select('role', ROLES)),
   ];
-  formDialog(`Add to ${title}`, fields, 'Add', ({ kind, name, role }) => call('PUT', url, { [kind]: name.trim(), role }));
+  formDialog(`Add to ${title}`, fields, 'Add', ({ kind, name, role }) =>
+    call('PUT', url, { [kind]: name.trim(), role }),
+  );
 }
 
 /** @param {Roster} roster @param {Member} member */
@@ -33,8 +35,11 @@ function memberActions({ title, url, team }, { user, group, role }) {
       call('PUT', url, { user, group, role: values.role }),
     );
   const remove = () =>
-    confirmFirst(`Remove ${name} from ${title}?`, 'The role ends at once, for open pages and tokens too.', 'Remove', () =>
-      call('DELETE', withQuery(url, { user, group })),
+    confirmFirst(
+      `Remove ${name} from ${title}?`,
+      'The role ends at once, for open pages and tokens too.',
+      'Remove',
+      () => call('DELETE', withQuery(url, { user, group })),
     );
   return h('div.actions', team && button('Change role', change), button('Remove', remove, { class: 'wary' }));
 }
@@ -65,7 +70,9 @@ async function loadRosters() {
     team: name,
     members: spec.members ?? [],
   }));
-  return chosenTeam() ? rosters : [{ title: 'Server admins', url: ADMINS, members: (await get(ADMINS)).items }, ...rosters];
+  return chosenTeam()
+    ? rosters
+    : [{ title: 'Server admins', url: ADMINS, members: (await get(ADMINS)).items }, ...rosters];
 }
 
 /** @param {Visit} visit */
@@ -76,8 +83,12 @@ export const membersPage = ({ signal }) => [
 
 /** @param {User} user */
 const showInvitation = ({ name, invitation }) =>
-  showOnce(`Invitation for ${name}`, 'They choose a password with this link. It works once, within a week.',
-    location.origin + invitation?.path, 'the link');
+  showOnce(
+    `Invitation for ${name}`,
+    'They choose a password with this link. It works once, within a week.',
+    location.origin + invitation?.path,
+    'the link',
+  );
 
 function askForUser() {
   const fields = [
@@ -145,7 +156,10 @@ export function usersPage({ signal }) {
   const load = () => get('/api/v1/users');
   const region = live(signal, about('audit'), load, ({ items }) => {
     const users = items.filter(({ teams }) => !chosenTeam() || teams.some(({ name }) => name === chosenTeam()));
-    return h('div.card', users.length ? userTable(users) : empty('No users', 'A provider’s appear once they have signed in.'));
+    return h(
+      'div.card',
+      users.length ? userTable(users) : empty('No users', 'A provider’s appear once they have signed in.'),
+    );
   });
   return [heading('Users', { actions: may.runServer() && addButton('Invite a user', askForUser) }), region.element];
 }

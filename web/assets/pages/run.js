@@ -41,7 +41,7 @@ const PHASES = {
 function questionNotice(run, { name, message, ok, parameters, excludes }) {
   const answer = (/** @type {object} */ body) => call('POST', path`/api/v1/runs/${run.id}/input`, { name, ...body });
   const buttons = [submitButton(ok || 'Proceed'), button('Abort', () => answer({ approve: false }))];
-  const body = may.build()
+  const body = may.build(run.tenant)
     ? form(parameterFields(parameters), buttons, (values) =>
         answer({ approve: true, params: parameterValues(parameters, values) }),
       )
@@ -61,8 +61,8 @@ function approvalNotice(run) {
   return notice(
     'question',
     'This pull request is from a fork, and needs approval',
-    may.build() ? risk : 'A developer of the team can approve it.',
-    may.build() && button('Approve', approve, { class: 'primary' }),
+    may.build(run.tenant) ? risk : 'A developer of the team can approve it.',
+    may.build(run.tenant) && button('Approve', approve, { class: 'primary' }),
   );
 }
 
@@ -187,7 +187,7 @@ function finishedActions(run) {
   return [
     button('Retry', retry),
     button(run.kept ? 'Stop keeping' : 'Keep', () => call('POST', `${url}/${run.kept ? 'unkeep' : 'keep'}`)),
-    may.administer() && !run.kept && button('Delete', askToRemove, { class: 'wary' }),
+    may.administer(run.tenant) && !run.kept && button('Delete', askToRemove, { class: 'wary' }),
   ];
 }
 
@@ -262,7 +262,7 @@ export function runPage({ params: [id], signal }) {
         h('code', id),
       ],
       beside: badge(stateOf(run)),
-      actions: run.result ? may.build() && finishedActions(run) : cancelButton(run),
+      actions: run.result ? may.build(run.tenant) && finishedActions(run) : cancelButton(run),
     }),
     h(
       'div.stack',

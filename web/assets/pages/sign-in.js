@@ -35,10 +35,17 @@ function showGate(...children) {
 
 /** @param {SignedIn} done */
 function tokenForm(done) {
-  const token = input('token', { type: 'password', required: true, placeholder: 'vra_…', autocomplete: 'current-password' });
+  const token = input('token', {
+    type: 'password',
+    required: true,
+    placeholder: 'vra_…',
+    autocomplete: 'current-password',
+  });
   const hint = 'From your team’s admin, or admin.token in the server’s data directory.';
   return [
-    form(field('Token', token, hint), submitButton('Sign in'), async (values) => done(await exchange(values.token.trim()))),
+    form(field('Token', token, hint), submitButton('Sign in'), async (values) =>
+      done(await exchange(values.token.trim())),
+    ),
     h('p.quiet', 'Or, if varroactl is signed in, this prints a link:'),
     copyable('varroactl dashboard', 'the command'),
   ];
@@ -78,7 +85,11 @@ async function askWho(complaint) {
     showGate(
       complaint && notice('warning', complaint),
       providers.filter((each) => each.redirects).map(providerLink),
-      passwords && passwordForm(providers.filter((each) => !each.redirects), done),
+      passwords &&
+        passwordForm(
+          providers.filter((each) => !each.redirects),
+          done,
+        ),
       passwords || providers.length
         ? h('details', h('summary', 'Use a token'), h('div.stack', tokenForm(done)))
         : tokenForm(done),
@@ -93,7 +104,9 @@ const acceptInvitation = (code, session) =>
       h('p', 'You have been invited. Choose a password.'),
       session && notice('warning', `You are signed in as ${session.name}. This signs you in as the invited user.`),
       form(newPasswordFields(), submitButton('Set the password'), async (values) =>
-        done(await begin('/api/v1/signin/invitation', { body: JSON.stringify({ code, password: newPasswordOf(values) }) })),
+        done(
+          await begin('/api/v1/signin/invitation', { body: JSON.stringify({ code, password: newPasswordOf(values) }) }),
+        ),
       ),
     ),
   );
@@ -121,7 +134,6 @@ export async function signIn(session) {
   if (invitation) return acceptInvitation(invitation, session);
   if (!code || (session && !(await agreesToSwitch(session)))) return session ?? askWho(takeFault());
   return exchange(code).catch(
-    (error) =>
-      session ?? askWho(error.status === 401 ? 'That link has been used, or has expired.' : messageOf(error)),
+    (error) => session ?? askWho(error.status === 401 ? 'That link has been used, or has expired.' : messageOf(error)),
   );
 }

@@ -48,7 +48,7 @@ export function healthOf({ kind, spec, status = {} }) {
 export const machinePage = ({ kind, metadata }) => to(path`/machines/${kind.toLowerCase()}s/${metadata.name}`);
 
 /** @param {Resource} machine */
-export const mayChange = ({ kind }) => (kind === 'Runner' ? may.administer() : may.runServer());
+export const mayChange = ({ kind, spec }) => (kind === 'Runner' ? may.administer(spec.team) : may.runServer());
 
 /** @param {Resource} machine */
 export function pauseButton(machine) {

@@ -165,5 +165,5 @@ export function cancelButton(run) {
       cancel,
     );
   const hasBegun = run.state === 'RUNNING' || run.part;
-  return may.build() && !run.cancelReason && button('Cancel', hasBegun ? ask : cancel);
+  return may.build(run.tenant) && !run.cancelReason && button('Cancel', hasBegun ? ask : cancel);
 }

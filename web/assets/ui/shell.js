@@ -103,7 +103,11 @@ function sidebar(teams) {
   }
   const options = {
     ...(may.runServer() && { '': 'All teams' }),
-    ...Object.fromEntries([...(may.runServer() ? teams : (me.teams ?? []).map(({ name }) => name)), chosenTeam()].filter(Boolean).map((name) => [name, name])),
+    ...Object.fromEntries(
+      [...(may.runServer() ? teams : (me.teams ?? []).map(({ name }) => name)), chosenTeam()]
+        .filter(Boolean)
+        .map((name) => [name, name]),
+    ),
   };
   const links = sections().map((section) =>
     h(
