@@ -18,7 +18,7 @@ COMPLETIONS = {
     "varroactl runner rot": "varroactl runner rotate-token",
     "varroactl help cloud dr": "varroactl help cloud drain",
     "varroactl --context run te": "varroactl --context run team",
-    "varroactl --server http://ci:7420 wh": "varroactl --server http://ci:7420 why",
+    "varroactl --server http://ci:7420 who": "varroactl --server http://ci:7420 whoami",
     "varroactl run --label 'a && b' --fol": "varroactl run --label 'a && b' --follow",
     "varroactl logs --ca-fil": "varroactl logs --ca-file",
     "varroactl get clo": "varroactl get clouds",

@@ -139,12 +139,13 @@ def test_real_answers_fit_it(lab, document, server, gitlab):
     call("get", "/api/v1/runs?limit=1")
     viewer = call("post", "/api/v1/tokens", {"role": "viewer", "tenant": "payments", "expires": "1d"}, 201)
 
-    values = {"run": run, "path": "junit.xml", "name": "box", "namespace": "team-payments"}
+    values = {"run": run, "path": "junit.xml", "name": "box", "namespace": "team-payments", "id": device["code"]}
     for method, path, _ in operations_of(document):
         if method == "get":
             path += "?timeoutSeconds=1" if path.endswith("/events") else ""
             path += "?tenant=payments" if path.endswith(("/deliveries", "/files")) else ""
-            call("get", path.format(**values), status=303 if "/preview/" in path else 200)
+            statuses = {"/preview/": 303, "/providers/": 404, "/devices/": 403}
+            call("get", path.format(**values), status=next((statuses[key] for key in statuses if key in path), 200))
             call("get", path.format(**values), status=None, token=viewer["token"])
 
     assert call("post", "/api/v1/queue/cancel", {"tenant": "payments", "state": "QUEUED"})["items"]

@@ -95,6 +95,8 @@ def test_a_user_has_their_present_role_in_each_team(server):
     server.ctl("admin", "remove", "--group", "ops")
     assert_cut(events)
     assert status(server, "/api/v1/users", token=pat) == 403
+    server.apply(manifest("Team", "search", spec={**spec, "members": []}))
+    assert status(server, token=pat) == 403
 
 
 def test_one_command_ends_all_of_a_users_access(server):
@@ -205,6 +207,8 @@ def test_runs_and_inputs_know_users_and_groups(server):
     pat = add_user(server, "pat", ["a", "b"], payments="developer", search="admin")
     sam = add_user(server, "sam", ["Release"], payments="developer")
     namesake = add_user(server, "release", payments="developer")
+    for group in ("pat", "bot"):  # which another team's admin could do
+        server.api("PUT", f"{TEAMS}/search/members", {"group": group, "role": "viewer"})
     server.ctl("user", "update", "pat", "--full-name", "Pat Doe", "--email", "pat@example.com")
     script = """withBuildUser { echo "> $BUILD_USER|$BUILD_USER_ID|$BUILD_USER_EMAIL|$BUILD_USER_GROUPS" }
     for (who in ['Release', 'PAT', 'bot']) { echo '> ' + input(message: who, submitter: who, submitterParameter: 'BY') }"""

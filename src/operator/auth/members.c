@@ -76,45 +76,58 @@ void vr_memberships_changed(VrOperator *op)
 
 /* --- Names that a service token cannot go by. */
 
-static void take_name(GHashTable *names, const char *name, bool is_group)
+/* A Team's members count only within it, since its own admins choose them. @scope is "" for the server. */
+static char *key_of(const char *scope, const char *name)
 {
-    char *folded = vr_user_name_fold(name);
-    g_hash_table_replace(names, folded, GINT_TO_POINTER(is_group || g_hash_table_lookup(names, folded)));
+    g_autofree char *folded = vr_user_name_fold(name);
+    return g_strconcat(scope, "/", folded, NULL);
 }
 
-static void take_members_names(GHashTable *names, const json_t *members)
+static void take_name(GHashTable *names, const char *scope, const char *name, bool is_group)
+{
+    char *key = key_of(scope, name);
+    g_hash_table_replace(names, key, GINT_TO_POINTER(is_group || g_hash_table_lookup(names, key)));
+}
+
+static void take_members_names(GHashTable *names, const char *scope, const json_t *members)
 {
     for (size_t i = 0; i < json_array_size(members); i++) {
         const char *group = vr_json_str(json_array_get(members, i), "group");
-        take_name(names, group ?: vr_json_text(json_array_get(members, i), "user"), group != NULL);
+        take_name(names, scope, group ?: vr_json_text(json_array_get(members, i), "user"), group != NULL);
     }
 }
 
-static GHashTable *list_taken_names(const VrOperator *op)
+static GHashTable *taken_names(const VrOperator *op)
 {
-    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (op->auth->taken_names)
+        return op->auth->taken_names;
+    GHashTable *names = op->auth->taken_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const VrUser *user;
     vr_table_foreach (op->auth->users, user) {
-        take_name(names, user->name, false);
+        take_name(names, "", user->name, false);
         for (size_t i = 0; i < json_array_size(user->groups); i++)
-            take_name(names, json_string_value(json_array_get(user->groups, i)), true);
+            take_name(names, "", json_string_value(json_array_get(user->groups, i)), true);
     }
+    take_members_names(names, "", op->auth->admins);
     g_autoptr(GPtrArray) teams = vr_registry_list(op, &vr_kind_team);
     for (guint i = 0; i < teams->len; i++)
-        take_members_names(names, vr_json_at(teams->pdata[i], "spec.members"));
-    take_members_names(names, op->auth->admins);
+        take_members_names(names, vr_object_name(teams->pdata[i]), vr_json_at(teams->pdata[i], "spec.members"));
     return names;
 }
 
-bool vr_memberships_have_name(const VrOperator *op, const char *name, bool or_user)
+bool vr_name_is_a_groups(const VrOperator *op, const char *name)
 {
-    if (!op->auth->taken_names)
-        op->auth->taken_names = list_taken_names(op);
-    if (g_hash_table_size(op->auth->taken_names) == 0)
+    g_autofree char *key = key_of("", name);
+    return g_hash_table_lookup(taken_names(op), key) != NULL;
+}
+
+bool vr_name_is_taken(const VrOperator *op, const char *name, const char *team)
+{
+    GHashTable *names = taken_names(op);
+    if (g_hash_table_size(names) == 0)
         return false;
-    g_autofree char *folded = vr_user_name_fold(name);
-    return or_user ? g_hash_table_contains(op->auth->taken_names, folded)
-                   : g_hash_table_lookup(op->auth->taken_names, folded) != NULL;
+    g_autofree char *anywhere = key_of("", name), *in_team = key_of(team ?: "", name);
+    return g_hash_table_contains(names, anywhere) || g_hash_table_contains(names, in_team);
 }
 
 /* --- Editing a list of members. A PUT has the member in its body, and a DELETE in its query. */

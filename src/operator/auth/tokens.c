@@ -27,7 +27,7 @@ static bool has_expired(const json_t *record)
 static void describe_service(const VrOperator *op, const json_t *record, VrPrincipal *principal)
 {
     const char *name = vr_json_str(record, "name");
-    bool is_taken = name && vr_memberships_have_name(op, name, true);
+    bool is_taken = name && vr_name_is_taken(op, name, vr_json_str(record, "tenant"));
     vr_principal_clear(principal);
     *principal = (VrPrincipal){
         .display_name = g_strconcat(name ?: vr_json_text(record, "id"), is_taken ? " (token)" : "", NULL),

@@ -61,8 +61,9 @@ void vr_memberships_resolve(const VrOperator *op, VrUser *user);
 json_t *vr_memberships_to_json(const GArray *memberships);
 /* After a change to who is a member: cuts off the streams that have lost a role. */
 void vr_memberships_changed(VrOperator *op);
-/* Whether a group has this @name, or with @or_user a user too. Being a member is enough to have one. */
-bool vr_memberships_have_name(const VrOperator *op, const char *name, bool or_user);
+bool vr_name_is_a_groups(const VrOperator *op, const char *name);
+/* Whether a user or a group has it, or a member of @team, which may be NULL. */
+bool vr_name_is_taken(const VrOperator *op, const char *name, const char *team);
 
 /* providers.c */
 VrProvider *vr_provider_find(const VrOperator *op, const char *name);

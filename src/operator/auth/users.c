@@ -170,7 +170,7 @@ void vr_user_make_principal(const VrOperator *op, VrUser *user, VrPrincipal *pri
         .user = g_strdup(user->name),
         .groups = vr_json_to_strv(user->groups),
         .memberships = g_array_ref(user->memberships),
-        .name_is_taken = vr_memberships_have_name(op, user->name, false),
+        .name_is_taken = vr_name_is_a_groups(op, user->name),
     };
 }
 
