@@ -171,7 +171,11 @@ function page(kind, { params: [name], signal }) {
   const url = GROUP + path`/${kind.toLowerCase()}s/${name}`;
   async function load() {
     /** @type {[Resource, Statistics, any]} */
-    const [machine, statistics, info] = await Promise.all([get(url), get(withQuery(`${url}/statistics`, { tenant: chosenTeam() })), get('/api/v1/info')]);
+    const [machine, statistics, info] = await Promise.all([
+      get(url),
+      get(withQuery(`${url}/statistics`, { tenant: chosenTeam() })),
+      get('/api/v1/info'),
+    ]);
     const node = machine.status?.nodeName ?? name;
     return { machine, statistics, info, node, runs: (await loadRuns({ node }, 10)).items };
   }

@@ -54,6 +54,27 @@ spec:
                 items:
                   type: string
                   maxLength: 1024
+              members:
+                description: The users and groups that have a role in the team.
+                type: array
+                maxItems: 1000
+                items:
+                  type: object
+                  required:
+                  - role
+                  properties:
+                    user:
+                      description: A user's name. They need not have signed in yet.
+                      type: string
+                      maxLength: 1024
+                    group:
+                      description: Or a group's name, exactly as its provider spells it.
+                      type: string
+                      maxLength: 1024
+                    role:
+                      description: '`viewer`, `developer` or `admin`.'
+                      type: string
+                      maxLength: 1024
               pipelines:
                 description: Makes the team a tenant that can have runners and builds.
                 type: object
@@ -87,6 +108,49 @@ spec:
                       maxStorage:
                         description: The room for its logs, reports, artifacts and working trees. By default, the server's `--team-storage`.
                         x-kubernetes-preserve-unknown-fields: true
+                  resources:
+                    description: What its pipelines may lock by label.
+                    type: array
+                    maxItems: 256
+                    items:
+                      type: object
+                      required:
+                      - name
+                      properties:
+                        name:
+                          description: Its name, which `lock` also takes as a `resource`.
+                          type: string
+                          maxLength: 255
+                        labels:
+                          description: The labels by which `lock` finds it.
+                          type: array
+                          maxItems: 32
+                          items:
+                            type: string
+                            maxLength: 255
+                  throttles:
+                    description: Limits that its pipelines share.
+                    type: array
+                    maxItems: 256
+                    items:
+                      type: object
+                      required:
+                      - name
+                      properties:
+                        name:
+                          description: The category that `throttle` names.
+                          type: string
+                          maxLength: 255
+                        maxTotal:
+                          description: How many may run at once. 0 means no limit.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                        maxPerNode:
+                          description: How many may run at once on one node. 0 means no limit.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
                   bundleRef:
                     description: A ConfigMap in its agent namespace, of jobs for its Jenkins folder. An embedded cell ignores it.
                     x-kubernetes-preserve-unknown-fields: true
