@@ -340,7 +340,9 @@ def test_each_route_lets_in_only_those_of_its_row(server, gitlab):
         found = False
         for caller in sorted(callers, key=lambda caller: caller.may(row)):
             status, body = answer(connection, row, caller, names)
-            is_outsider = caller.role == "outsider" or (caller.is_user and ("{token}" in row.path or "{upload}" in row.path))
+            is_outsider = caller.role == "outsider" or (
+                caller.is_user and ("{token}" in row.path or "{upload}" in row.path)
+            )
             is_refused = status in (401, 403) or (status == 404 and is_outsider and not caller.may(row))
             if is_refused == caller.may(row) or status == 500:
                 faults.append(f"{row.method} {row.path} by {caller.name}: {status} {body[:100]}")

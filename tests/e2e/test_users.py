@@ -141,7 +141,11 @@ def test_one_command_ends_all_of_a_users_access(server):
 
 def test_passwords_and_invitations(lab, server):
     assert server.http("GET", "/api/v1/signin").json == {"passwords": False, "providers": []}
-    for name, saved, refusal in [("pat", "short\n", "at least 8"), ("pat", "\n", "exactly one line"), ("p t", PASSWORD, "letters")]:
+    for name, saved, refusal in [
+        ("pat", "short\n", "at least 8"),
+        ("pat", "\n", "exactly one line"),
+        ("p t", PASSWORD, "letters"),
+    ]:
         file = lab.new_file("password", saved)
         assert refusal in server.ctl("user", "create", name, "--password-file", file, code=1).stderr
     server.ctl("user", "create", "pat", "--password-file", lab.new_file("password", f"\ufeff{PASSWORD}\r\n"))

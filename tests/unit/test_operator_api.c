@@ -12,13 +12,21 @@
 
 /* --- Principals. */
 
+static bool make_principal(const json_t *token, VrPrincipal *principal)
+{
+    VrOperator *op = fake_operator_new();
+    bool made = vr_token_make_principal(op, token, principal, NULL);
+    fake_operator_free(op);
+    return made;
+}
+
 Test(principal, comes_from_a_token)
 {
     json_auto_t *token =
         fake_json("{'id': 't1', 'hash': 'h', 'name': 'ada', 'role': 'admin', 'tenant': 'payments',"
                   " 'expiresAt': '2200-01-01T00:00:00Z'}");
     VrPrincipal principal = {0};
-    cr_assert(vr_token_make_principal(token, &principal));
+    cr_assert(make_principal(token, &principal));
     cr_expect_str_eq(principal.subject, "t1");
     cr_expect_str_eq(principal.display_name, "ada");
     cr_expect_eq(principal.expires_at, vr_time_parse("2200-01-01T00:00:00Z"));
@@ -35,7 +43,7 @@ Test(principal, goes_by_its_subject_if_it_has_no_name)
 {
     json_auto_t *token = fake_json("{'id': 't2', 'hash': 'h', 'role': 'cell', 'cell': 'east'}");
     VrPrincipal principal = {0};
-    cr_assert(vr_token_make_principal(token, &principal));
+    cr_assert(make_principal(token, &principal));
     cr_expect_str_eq(principal.display_name, "t2");
     cr_expect_eq(principal.expires_at, INT64_MAX);
     cr_expect(vr_principal_is_cell(&principal, "east"));
@@ -48,7 +56,7 @@ Test(principal, does_not_come_from_an_expired_token)
     json_auto_t *token =
         fake_json("{'id': 't3', 'hash': 'h', 'role': 'server-admin', 'expiresAt': '2001-01-01T00:00:00Z'}");
     VrPrincipal principal = {0};
-    cr_expect_not(vr_token_make_principal(token, &principal));
+    cr_expect_not(make_principal(token, &principal));
     cr_expect_not(vr_principal_has_role(&principal, VR_ROLE_PEOPLE | VR_ROLE_SERVICES));
 }
 

@@ -10,20 +10,24 @@
 
 Test(users, a_name_has_one_spelling)
 {
-    static const char *const same[][2] = {{" Pat\t", "pat"}, {"\uff30at", "pat"}, {"JOSE\u0301", "jos\u00e9"}};
+    static const char *const same[][2] = {
+        {" Pat\t", "pat"}, {"\uff30at", "pat"}, {"JOSE\u0301", "jos\u00e9"}};
     for (size_t i = 0; i < G_N_ELEMENTS(same); i++) {
         g_autofree char *folded = vr_user_name_fold(same[i][0]);
         cr_expect_str_eq(folded, same[i][1]);
         cr_expect(vr_check_user_name(folded, NULL));
     }
-    for (const char *const *name = (const char *[]){"", "-a", "a b", "a (token)", "a/b", "a:b", "a\u200b", "\xff", NULL}; *name; name++)
+    for (const char *const *name =
+             (const char *[]){"", "-a", "a b", "a (token)", "a/b", "a:b", "a\u200b", "\xff", NULL};
+         *name; name++)
         cr_expect_not(vr_check_user_name(*name, NULL), "%s", *name);
 }
 
 Test(users, a_password_is_hashed_as_rfc_7914_has_it)
 {
     const char *published = "scrypt$10$8$16$NaCl$/bq+HJ00cgB4VucZDQHp/nxq18vII3gw53N2Y0s3MWI=";
-    g_autofree char *right = vr_password_hash("password", published), *wrong = vr_password_hash("Password", published);
+    g_autofree char *right = vr_password_hash("password", published),
+                    *wrong = vr_password_hash("Password", published);
     cr_expect_str_eq(right, published);
     cr_expect_str_neq(wrong, published);
     cr_expect_null(vr_password_hash("password", "scrypt$40$8$1$a$b"));
@@ -35,11 +39,13 @@ Test(users, guesses_are_slowed_only_for_their_source_and_name)
     unsigned checked = 0;
     for (int64_t now = 0; now < VR_HOUR; now += 100)
         checked += vr_guessing_take_turn(guessing, "stranger", "pat", now) <= VR_LONGEST_GUESS_WAIT_MS;
-    cr_expect(checked >= VR_HOUR / VR_LONGEST_GUESS_GAP_MS && checked < VR_HOUR / VR_LONGEST_GUESS_GAP_MS + 20);
+    cr_expect(checked >= VR_HOUR / VR_LONGEST_GUESS_GAP_MS &&
+              checked < VR_HOUR / VR_LONGEST_GUESS_GAP_MS + 20);
     cr_expect_eq(vr_guessing_take_turn(guessing, "home", "pat", VR_HOUR), 0);
     cr_expect_eq(vr_guessing_take_turn(guessing, "stranger", "sam", VR_HOUR), 0);
     cr_expect_eq(vr_guessing_take_turn(guessing, "stranger", "pat", VR_HOUR + VR_MINUTE), 0);
-    cr_expect_eq(vr_guessing_take_turn(guessing, "stranger", "pat", VR_HOUR + VR_MINUTE), VR_LONGEST_GUESS_GAP_MS);
+    cr_expect_eq(vr_guessing_take_turn(guessing, "stranger", "pat", VR_HOUR + VR_MINUTE),
+                 VR_LONGEST_GUESS_GAP_MS);
     vr_guessing_forgive(guessing, "stranger", "pat");
     cr_expect_eq(vr_guessing_take_turn(guessing, "stranger", "pat", VR_HOUR + VR_MINUTE), 0);
     vr_guessing_unref(guessing);
@@ -100,8 +106,9 @@ Test(users, a_providers_removal_takes_effect_in_time)
     VrOperator *op = fake_operator_new();
     Directory directory = directory_named("ldap");
     vr_providers_add(op, &directory.base);
-    fake_operator_apply(op, &vr_kind_team, "payments",
-                        "{'members': [{'group': 'leads', 'role': 'admin'}, {'user': 'pat', 'role': 'viewer'}]}");
+    fake_operator_apply(
+        op, &vr_kind_team, "payments",
+        "{'members': [{'group': 'leads', 'role': 'admin'}, {'user': 'pat', 'role': 'viewer'}]}");
     VrUserIdentity pat = {"1", "pat", .groups = (const char *[]){"leads", NULL}, .memo = "memo"};
     cr_assert(vr_provider_admit(op, &directory.base, &pat, NULL));
     json_auto_t *token = fake_json("{'role': 'user', 'user': 'pat'}");

@@ -111,7 +111,8 @@ static GHashTable *taken_names(const VrOperator *op)
     take_members_names(names, "", op->auth->admins);
     g_autoptr(GPtrArray) teams = vr_registry_list(op, &vr_kind_team);
     for (guint i = 0; i < teams->len; i++)
-        take_members_names(names, vr_object_name(teams->pdata[i]), vr_json_at(teams->pdata[i], "spec.members"));
+        take_members_names(names, vr_object_name(teams->pdata[i]),
+                           vr_json_at(teams->pdata[i], "spec.members"));
     return names;
 }
 
