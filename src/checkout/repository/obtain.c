@@ -10,6 +10,12 @@
 /* With more refs than this beside the branches and tags, fetching them for each build would cost too much. */
 #define MAX_PRIVATE_REFS 16
 
+/* What the first try learns for the second. */
+typedef struct {
+    bool is_second, is_due;
+    bool avoids_partial;
+} Retry;
+
 /* One try. */
 typedef struct {
     VrCheckoutJob *job;
@@ -20,6 +26,7 @@ typedef struct {
     VrWants wants;
     GPtrArray *private; /* ids that the mirror does not keep */
     char *variety;
+    Retry *retry;
 } Fetch;
 
 static void fetch_clear(Fetch *fetch)
@@ -129,7 +136,7 @@ static bool decide_wants(Fetch *fetch, GError **error)
     else
         want_whole(fetch);
     fetch->wants.needs_few_blobs = paths || fetch->options->sparse;
-    fetch->wants.prefers_partial = paths != NULL;
+    fetch->wants.prefers_partial = paths && !fetch->retry->avoids_partial;
     for (; paths && *paths; paths++)
         fetch->wants.prefers_partial &= !g_str_has_suffix(*paths, "/");
     if (fetch->choice.id && !is_whole_id(fetch) && fetch->options->depth)
@@ -266,8 +273,11 @@ static bool complete_partial(Fetch *fetch, GError **error)
     }
     if (missing->len == 0)
         return true;
-    return vr_objects_fetch_blobs(fetch->job, objects, repository->remote, missing, error) &&
-           (repository->clone->is_untrusted || vr_mirror_save(repository->mirror, objects, error));
+    if (!vr_objects_fetch_blobs(fetch->job, objects, repository->remote, missing, error)) {
+        fetch->retry->avoids_partial = fetch->wants.prefers_partial;
+        return false;
+    }
+    return repository->clone->is_untrusted || vr_mirror_save(repository->mirror, objects, error);
 }
 
 /* A shallow or a partial mirror also holds what other builds fetched, which may since have been withdrawn. */
@@ -307,13 +317,14 @@ static bool fetch_from_mirror(Fetch *fetch, GError **error)
     return hide_leftovers(fetch, error);
 }
 
-static bool fetch_once(VrCheckoutJob *job, VrRepository *repository, bool *may_retry, GError **error)
+static bool fetch_once(VrCheckoutJob *job, VrRepository *repository, Retry *retry, GError **error)
 {
     g_auto(Fetch) fetch = {.job = job,
                            .repository = repository,
                            .options = repository->clone->options,
                            .wants = {g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new()},
-                           .private = g_ptr_array_new()};
+                           .private = g_ptr_array_new(),
+                           .retry = retry};
     g_autoptr(GError) failure = NULL;
     if (!vr_repository_connect(job, repository, error) || !decide_wants(&fetch, error))
         return false;
@@ -325,13 +336,14 @@ static bool fetch_once(VrCheckoutJob *job, VrRepository *repository, bool *may_r
     bool is_suspect = failure->code == VR_ERROR_INVALID && repository->shelf &&
                       vr_shelf_exists(repository->shelf) &&
                       (!repository->objects || !repository->clone->is_untrusted);
-    if (is_suspect && may_retry) {
+    /* In git's older protocol, a server that filters may still refuse to send a blob by its id. */
+    bool withholds_blobs = failure->code == VR_ERROR_NOT_FOUND && retry->avoids_partial;
+    if (is_suspect && !retry->is_second) {
         vr_shelf_discard(repository->shelf);
         vr_checkout_job_note(job, "The mirror of %s could not be used, so it is fetched afresh",
                              repository->remote->shown);
     }
-    if (may_retry)
-        *may_retry = has_moved || is_suspect;
+    retry->is_due = has_moved || is_suspect || withholds_blobs;
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
 }
@@ -394,15 +406,16 @@ bool vr_repository_obtain(VrCheckoutJob *job, VrRepository *repository, GError *
     vr_checkout_job_note(job, "Fetching %s%s%s%s", clone->nesting > 0 ? "the submodule " : "", clone->origin,
                          *clone->directory ? " into " : "", clone->directory);
     g_autoptr(GError) failure = NULL;
-    bool may_retry = false;
-    if (!fetch_once(job, repository, &may_retry, &failure)) {
-        if (!may_retry) {
+    Retry retry = {0};
+    if (!fetch_once(job, repository, &retry, &failure)) {
+        if (!retry.is_due) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return false;
         }
         vr_repository_clear(repository);
         job->size = size;
-        if (!fetch_once(job, repository, NULL, error))
+        retry.is_second = true;
+        if (!fetch_once(job, repository, &retry, error))
             return false;
     }
     if (shelf && !repository->objects->is_partial)
