@@ -63,3 +63,10 @@ def test_the_list_that_the_last_release_kept_still_counts(lab, server):
     write_files(listed.parent, {listed.name: '["old/", "old/file"]'})
     pipelines.run(server, "node { checkout scm }")
     assert sorted(os.listdir(workspace)) == ["Jenkinsfile", "built"] and not listed.exists()
+
+    # Git's own index lacks the files of a submodule, or of an upload.
+    write_files(workspace, {"old/file": ""})
+    write_files(listed.parent, {listed.name: '["old/", "old/file"]'})
+    repository = GitServer(lab).add("app", {"Jenkinsfile": "node { checkout scm }"})
+    server.follow("--repo", repository.url, "--file", "Jenkinsfile", "--job", "app")
+    assert sorted(os.listdir(workspace)) == [".git", "Jenkinsfile", "built"]

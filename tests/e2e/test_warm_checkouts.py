@@ -214,6 +214,20 @@ def test_make_has_nothing_to_do_and_the_node_is_sent_only_what_is_new(lab, serve
         pack.write_bytes(bytes(pack.stat().st_size))
     build()
     assert job.workspace.git("fsck") == ""
+    for pack in job.workspace.path.glob(".git/objects/pack/*.pack"):
+        pack.chmod(0)
+    build()
+    assert all(pack.stat().st_mode & 0o400 for pack in job.workspace.path.glob(".git/objects/pack/*.pack"))
+
+
+def test_a_workspace_keeps_nothing_of_another_kind_of_source(lab, server):
+    job = Job(lab, server)
+    job.run()
+    job.app = job.host.add("newer", {"other": ""}, object_format="sha256")
+    job.run()
+    assert sorted(os.listdir(job.workspace.path)) == [".git", "other"]
+    pipelines.run(server, "node { checkout scm }")
+    assert os.listdir(job.workspace.path) == ["Jenkinsfile"]
 
 
 def test_many_commits_make_few_packs_and_a_force_push_spares_the_trunk(lab, server):
@@ -255,6 +269,24 @@ def test_reading_a_jenkinsfile_fetches_no_other_file(lab, server):
     assert pipelines.said(server.follow(*words).stdout) == ["hi"] and job.host.bytes_sent < 20000
     server.follow(*words, "--param", "ALL=true")
     assert job.workspace.git("fsck") == "" and (job.workspace.path / "large").stat().st_size == 500000
+
+    # In the older protocol, which an sshd speaks unless it passes on GIT_PROTOCOL, it cannot ask for one file.
+    old = job.host.add("old", {"Jenkinsfile": "echo '> hi'"})
+    old.git("config", "uploadpack.allowFilter", "true")
+    job.host.intercept = lambda request, _: request.headers.__delitem__("Git-Protocol")
+    assert pipelines.said(server.follow("--repo", old.url, "--file", "Jenkinsfile").stdout) == ["hi"]
+
+
+def test_a_server_that_is_shallow_gives_the_history_that_it_has(lab, server):
+    job = Job(lab, server)
+    whole = job.app
+    whole.commit({"README": "two\n"})
+    job.app = job.host.add("shallow")
+    for count, option in ((1, "--depth=1"), (4, "--unshallow")):
+        whole.commit({"Jenkinsfile": f"node {{ checkout scm }} // {count}"})
+        job.app.git("pull", "-q", option, f"file://{whole.path}", "main")
+        server.follow("--repo", job.app.url, "--file", "Jenkinsfile", "--job", "app")
+        assert job.workspace.git("rev-list", "--count", "HEAD") == str(count) and job.workspace.git("fsck") == ""
 
 
 def test_a_waiting_pipeline_keeps_its_commit_through_a_force_push_and_a_restart(lab, server):

@@ -3,7 +3,7 @@ import json
 import random
 
 from harness import pipelines
-from harness.git import write_files
+from harness.git import GitServer, Link, write_files
 from harness.lab import wait_for
 from harness.peers import Cable, Sshd
 from harness.server import build_secret
@@ -30,6 +30,17 @@ def files_go_there_and_back(lab, server, root):
     server.ctl("artifacts", done.id, "--output", output)
     assert ((output / "big.bin").read_bytes(), (output / "a b/é.txt").read_text()) == (content, "text")
     wait_for(lambda: not list(root.glob("workspace/*")), "the workspace's removal")
+
+
+def a_link_is_checked_out_as_a_file_that_holds_its_target(lab, server, root):
+    app = GitServer(lab).add("app", {"d/file": "text", "link": Link("d/file")})
+    for target in ("d/file", "d"):
+        app.commit({"link": Link(target)})
+        run = pipelines.submit(server, "node { checkout scm }", job="links", repositories=[{"url": app.url}])
+        assert server.finish(run)["result"] == "SUCCESS", server.log(run)
+        link = root / "jobs/payments-box/links/link"
+        assert not link.is_symlink() and link.read_text() == target
+        assert app.git("-C", link.parent, "status", "--porcelain") == ""
 
 
 def cmd_is_given_only_what_it_can_take(lab, server):
@@ -102,6 +113,7 @@ def test_a_host_whose_login_shell_is_cmd(lab, server):
 
     root = wine.drive / "my builds"
     files_go_there_and_back(lab, server, root)
+    a_link_is_checked_out_as_a_file_that_holds_its_target(lab, server, root)
     cmd_is_given_only_what_it_can_take(lab, server)
     a_script_gets_its_words_and_credentials(lab, server)
     a_pipeline_gets_batch_files_for_maven_and_git(server, wine.drive)

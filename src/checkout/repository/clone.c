@@ -76,7 +76,7 @@ static bool read_attributes(VrCheckoutJob *job, VrRepository *repository, VrPart
     g_autofree char *patterns = vr_sparse_text(options);
     if (!uses_lfs && !contents->converts)
         g_string_truncate(flavor, 0);
-    g_string_append_printf(flavor, "%d %s", uses_lfs, patterns ?: "");
+    g_string_append_printf(flavor, "%zu %d %s", contents->id_length, uses_lfs, patterns ?: "");
     part->flavor = vr_sha256_hex(flavor->str);
     return blobs && (!uses_lfs || vr_lfs_files_add(job, repository, part, error));
 }

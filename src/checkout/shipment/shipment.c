@@ -116,6 +116,14 @@ static void note_part(GString *record, const char *flavor, const char *directory
     g_string_append_printf(record, "%s %s%c", flavor, directory, '\0');
 }
 
+/* An upload takes a repository's place. The old .git would tell the build of another commit. */
+static void remove_git_directory(VrPlan *plan, VrPartOrders *orders)
+{
+    g_autofree char *path = g_build_filename(orders->directory, ".git", NULL);
+    g_hash_table_foreach_remove(plan->inventory->files, is_in, path);
+    g_ptr_array_add(orders->removed, g_strdup(".git"));
+}
+
 /* The node records its parts twice: before it begins, with all that may then be there, and at the end. */
 static void plan_parts(VrPlan *plan)
 {
@@ -127,7 +135,8 @@ static void plan_parts(VrPlan *plan)
         VrPartOrders *orders = shipment->parts->pdata[i];
         const char *flavor = part->flavor ?: NO_FLAVOR;
         orders->rewrites = !vr_str_equal(g_hash_table_lookup(flavors, part->directory), flavor);
-        g_hash_table_remove(flavors, part->directory);
+        if (g_hash_table_remove(flavors, part->directory) && orders->rewrites && !part->git)
+            remove_git_directory(plan, orders);
         note_part(before, orders->rewrites ? UNKNOWN_FLAVOR : flavor, part->directory);
         note_part(after, flavor, part->directory);
     }

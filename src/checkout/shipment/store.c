@@ -16,8 +16,9 @@ bool vr_plan_use(VrPlan *plan, const char *name, int64_t size)
     if (!g_hash_table_add(plan->used, g_strdup(name)))
         return true;
     plan->used_bytes += size;
-    return !plan->shipment->distrusts && there && S_ISREG(there->mode) && there->size == size &&
-           there->mtime == VR_PARCEL_TIME;
+    /* A build's chmod in .git reaches the store, through the hard links. */
+    return !plan->shipment->distrusts && there && S_ISREG(there->mode) && there->mode & S_IRUSR &&
+           there->size == size && there->mtime == VR_PARCEL_TIME;
 }
 
 void vr_plan_send(VrPlan *plan, const char *name, const char *path, int64_t offset, int64_t size)

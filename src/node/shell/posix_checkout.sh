@@ -74,11 +74,12 @@ _vr_co_verify_packs() {
     done
 }
 
-# [git]: on macOS, git may be a stub that fails.
+# [git]: on macOS, git may be a stub that fails. Only the cell can read a former record.
 _vr_co_survey() {
     _vr_co_await_turn
     _vr_co_probe
-    if [ -n "$1" ] && command -v git >/dev/null && { [ "$_vr_stat" = gnu ] || git version >/dev/null; }; then
+    if [ -n "$1" ] && [ ! -f "$_vr_former" ] && command -v git >/dev/null &&
+        { [ "$_vr_stat" = gnu ] || git version >/dev/null; }; then
         _vr_uses_git=true
         _vr_mark git
     fi
@@ -98,7 +99,7 @@ _vr_co_show() {
 
 _vr_co_recall_parts() {
     _vr_co_show parts "$_vr_records/parts"
-    "$_vr_uses_git" || _vr_co_show listed "$_vr_former"
+    _vr_co_show listed "$_vr_former"
 }
 
 # DIRECTORY KEY [COMMIT]
@@ -258,7 +259,9 @@ _vr_co_read_tree() {
     echo "$1" >|"$_vr_kept.commit"
     [ -z "$2" ] || [ ! -f "$_vr_kept.index" ] || mv -f "$_vr_kept.index" "$_vr_kept.other.$_vr_word.own"
     for _vr_other in "$_vr_kept".other*; do
-        [ ! -f "$_vr_other" ] || _vr_co_reset "$_vr_other"
+        # Git cannot read the record of a repository with another hash function. The cell can, in the last try.
+        [ ! -f "$_vr_other" ] || _vr_co_reset "$_vr_other" || [ "${_vr_other##*.}" != own ] ||
+            _vr_co_fail "git cannot read the list of the directory's files"
     done
     _vr_co_reset "$_vr_kept.index" || _vr_co_reset ''
     _vr_co_must cp -p "$_vr_here/.git/index" "$_vr_kept.index"
