@@ -8,6 +8,7 @@ from harness.forges import GitHub
 from harness.lab import wait_for
 from harness.pipelines import await_input, said
 from harness.server import build_secret, manifest
+from harness.users import add_user
 
 PIPELINES = "/apis/varroa.dev/v1alpha1/namespaces/team-payments/pipelines"
 LIBRARIES = PIPELINES.replace("pipelines", "libraries")
@@ -244,6 +245,26 @@ def test_a_protected_runner_and_an_input_for_a_second_person(server):
     other.api("POST", f"/api/v1/runs/{run}/input", {"approve": True})
     assert outcome(server, run)["said"] == ["payments-signer kept"]
     assert server.run_state(waiting)["state"] == "QUEUED"
+
+
+def test_a_user_is_one_person_and_an_admin_only_in_their_own_team(server):
+    pat = add_user(server, "pat")
+    server.ctl("member", "add", "payments", "--user", "pat", "--role", "developer")
+    server.ctl("member", "add", "search", "--user", "pat", "--role", "admin")
+    add_script(server, "app", "input message: 'Go?', excludeStarter: true", protected=True)
+    request = {"tenant": "payments", "pipeline": "app"}
+    server.api("DELETE", f"{PIPELINES}/app", token=pat, status=403)
+    server.api("POST", "/api/v1/runs", {**request, "env": {"A": "b"}}, token=pat, status=403)
+
+    server.ctl("member", "add", "payments", "--user", "pat", "--role", "admin")
+    made = server.api("POST", "/api/v1/tokens", {"role": "developer", "tenant": "payments"}, token=pat, status=201)
+    for starter, approver in (pat, made["token"]), (made["token"], pat):
+        run = server.api("POST", "/api/v1/runs", request, token=starter, status=201)["id"]
+        await_input(server, run)
+        answer = f"/api/v1/runs/{run}/input"
+        assert "pat started" in server.api("POST", answer, {"approve": True}, token=approver, status=403)["message"]
+        server.api("POST", answer, {"approve": False}, token=starter)
+        assert server.finish(run)["result"] == "ABORTED"
 
 
 def test_protected_runs_have_their_own_store_and_claims_on_an_engine(server, docker):
