@@ -215,7 +215,9 @@ def test_runs_and_inputs_know_users_and_groups(server):
         server.api("PUT", f"{TEAMS}/search/members", {"group": group, "role": "viewer"})
     server.ctl("user", "update", "pat", "--full-name", "Pat Doe", "--email", "pat@example.com")
     script = """withBuildUser { echo "> $BUILD_USER|$BUILD_USER_ID|$BUILD_USER_EMAIL|$BUILD_USER_GROUPS" }
-    for (who in ['Release', 'PAT', 'bot']) { echo '> ' + input(message: who, submitter: who, submitterParameter: 'BY') }"""
+    for (who in ['Release', 'PAT', 'bot'])
+        echo '> ' + input(message: who, submitter: who, submitterParameter: 'BY')
+    """
 
     def submit(token):
         request = {"tenant": "payments", "script": script}

@@ -225,7 +225,8 @@ static bool is_shown(const char *role, const VrKind *kind, const char *object_te
 Test(permit, only_a_kinds_writers_are_shown_its_secrets)
 {
     const char *runner = "{'spec': {'team': 'payments'}, 'status': {'token': 'hush'}}";
-    const char *gitlab_runner = "{'spec': {'authentication': {'token': {'value': 'hush'}}}}";
+    const char *gitlab_runner = "{'metadata': {'namespace': 'team-payments'}, 'spec': {'authentication': "
+                                "{'token': {'value': 'hush'}}}}";
     cr_expect(is_shown("admin", &vr_kind_runner, runner, "hush"));
     cr_expect_not(is_shown("developer", &vr_kind_runner, runner, "hush"));
     cr_expect(is_shown("admin", &vr_kind_gitlab_runner, gitlab_runner, "hush"));
@@ -243,6 +244,8 @@ Test(permit, a_shared_cloud_tells_a_team_nothing_of_the_others)
 }
 
 /* --- Routes. */
+
+#define PUBLIC (VR_ROLE_PEOPLE | VR_ROUTE_USERS | VR_ROUTE_ANYONE)
 
 /* Whether @route takes a request for @path, where each {name} is itself a segment like any other. */
 static bool takes(const VrRoute *route, const char *method, const char *path)
@@ -293,7 +296,7 @@ Test(routes, those_of_varroas_own_processes_are_closed_to_people)
         if (g_str_has_prefix(route->path, "/api/v1/roles/"))
             cr_expect_eq(route->roles, vr_access_role_named(segments[4]), "%s", route->path);
         else
-            cr_expect(route->roles & VR_ROLE_PEOPLE, "%s", route->path);
+            cr_expect(route->roles & PUBLIC, "%s", route->path);
     }
 }
 
@@ -312,7 +315,7 @@ Test(routes, each_that_people_may_call_is_described)
     json_auto_t *paths = vr_openapi_paths();
     for (guint i = 0; i < routes->len; i++) {
         const VrRoute *route = routes->pdata[i];
-        if (!(route->roles & VR_ROLE_PEOPLE))
+        if (!(route->roles & PUBLIC))
             cr_expect_null(json_object_get(paths, route->path), "%s is not public", route->path);
         else if (route->method && !route->variants)
             expect_described(paths, route->method, route->path, &route->operation);

@@ -32,7 +32,7 @@ bool vr_check_user_name(const char *text, GError **error)
 
 bool vr_check_group_name(const char *text, GError **error)
 {
-    g_autofree char *printable = vr_text_printable(text, -1, 2 * MAX_GROUP_NAME_BYTES);
+    g_autofree char *printable = vr_text_printable(text, -1, MAX_GROUP_NAME_BYTES + 8);
     return (*text && strlen(text) <= MAX_GROUP_NAME_BYTES && vr_str_equal(g_strstrip(printable), text)) ||
            vr_fail(error, VR_ERROR_INVALID, "must be one line of at most %d bytes, with no space around it",
                    MAX_GROUP_NAME_BYTES);

@@ -139,8 +139,9 @@ static bool handle_begin(VrCall *call, GError **error)
         return false;
     const char *next = vr_request_query(call->request, "next");
     g_autofree char *state = vr_random_word(26), *return_url = return_url_of(call, provider);
-    json_auto_t *pending = json_pack("{ss ss sI}", "state", state, "next", is_own_page(next) ? next : "/",
-                                     "until", (json_int_t)(vr_wall_ms() + PENDING_MS));
+    json_int_t until = vr_wall_ms() + PENDING_MS;
+    json_auto_t *pending =
+        json_pack("{ss ss sI}", "state", state, "next", is_own_page(next) ? next : "/", "until", until);
     provider->begin_redirect(provider, return_url, state, on_begun, park(call, provider, pending));
     return true;
 }
