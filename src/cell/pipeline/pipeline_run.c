@@ -34,6 +34,7 @@ static void stop_work(VrPipeline *pipeline, bool cleaned)
 {
     pipeline->over = true;
     g_clear_pointer(&pipeline->interpreter, vr_interpreter_free);
+    g_clear_pointer(&pipeline->spare, vr_interpreter_free);
     vr_slot_release(pipeline);
     g_clear_pointer(&pipeline->journal, vr_journal_free);
     g_clear_pointer(&pipeline->source, vr_source_cancel);
@@ -273,12 +274,17 @@ static void on_interpreter_ended(void *data, const char *cause)
         vr_cell_pipeline_fail(pipeline, cause);
 }
 
-static bool start_interpreter(VrPipeline *pipeline)
+static VrInterpreter *new_interpreter(VrPipeline *pipeline, GError **error)
 {
     static const VrInterpreterHandlers handlers = {on_message, on_interpreter_ended};
+    return vr_interpreter_start(pipeline->cell->loop, &handlers, pipeline, error);
+}
+
+static bool start_interpreter(VrPipeline *pipeline)
+{
     g_autoptr(GError) error = NULL;
     pipeline->has_begun = true;
-    pipeline->interpreter = vr_interpreter_start(pipeline->cell->loop, &handlers, pipeline, &error);
+    pipeline->interpreter = g_steal_pointer(&pipeline->spare) ?: new_interpreter(pipeline, &error);
     if (error)
         conclude(pipeline, VR_RESULT_INTERRUPTED, error->message);
     return !error;
@@ -373,6 +379,7 @@ static void take_up(VrPipeline *pipeline, const json_t *first)
                        json_pack("{ss ss}", "code", "CheckingOut", "message", "its files are being fetched"));
         pipeline->source =
             vr_cell_pipeline_open_source(pipeline, jenkinsfile_of(pipeline), on_fetched, pipeline);
+        pipeline->spare = new_interpreter(pipeline, NULL);
     } else {
         interpret(pipeline, NULL);
     }

@@ -41,6 +41,7 @@ typedef struct {
 
     bool has_begun;             /* this process has started an interpreter for it */
     VrInterpreter *interpreter; /* NULL again while that rests */
+    VrInterpreter *spare;       /* started while its source is fetched, and told nothing yet */
     VrSlot slot;
     VrJournal *journal;
     json_t *saved_tasks; /* the last checkpoint's states of those that have not been asked for again yet */

@@ -1,6 +1,7 @@
 /* Which of a commit's files a checkout wants. */
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "repository.h"
 #include "varroa/base/file.h"
@@ -11,12 +12,13 @@
 /* Walking a large tree is much of a warm checkout's time, so its mirror keeps the last list: a commit's id,
  * and an index of its files. */
 #define LIST_FILE "files"
-#define LEAST_KEPT_FILES 500
+#define LEAST_KEPT_FILES 500 /* that git had to name; fewer are not worth a new list */
 
 typedef struct {
     VrCheckoutJob *job;
     VrRepository *repository;
     bool wants_attributes;
+    unsigned read_count; /* of the files that git has named */
     VrFileList *earlier; /* what a difference counts from */
     char *change;        /* whose path comes next */
 } Scan;
@@ -60,7 +62,7 @@ static bool check_path(const char *path, GError **error)
 }
 
 /* Its id is in hex, and ends at @end. */
-static bool add_entry(const Scan *scan, unsigned mode, const char *end, const char *path, GError **error)
+static bool add_entry(Scan *scan, unsigned mode, const char *end, const char *path, GError **error)
 {
     size_t id_length = scan->repository->objects->id_length;
     VrFile file = {.path = path, .mode = mode == SUBMODULE_MODE ? S_IFDIR : mode};
@@ -68,6 +70,7 @@ static bool add_entry(const Scan *scan, unsigned mode, const char *end, const ch
         return false;
     if (S_ISDIR(mode))
         return true;
+    scan->read_count++;
     const char *hex = end - id_length;
     for (size_t i = 0; i < id_length / 2; i++)
         file.id[i] = (uint8_t)(g_ascii_xdigit_value(hex[2 * i]) * 16 + g_ascii_xdigit_value(hex[2 * i + 1]));
@@ -79,7 +82,7 @@ static bool add_entry(const Scan *scan, unsigned mode, const char *end, const ch
 /* "MODE TYPE ID\tPATH". */
 static bool take_entry(void *data, const char *record, GError **error)
 {
-    const Scan *scan = data;
+    Scan *scan = data;
     const char *tab = strchr(record, '\t');
     return !tab || (size_t)(tab - record) < scan->repository->objects->id_length ||
            add_entry(scan, (unsigned)g_ascii_strtoull(record, NULL, 8), tab, tab + 1, error);
@@ -132,8 +135,28 @@ static bool take_change(void *data, const char *record, GError **error)
     return !mode || add_entry(scan, mode, strrchr(change, ' '), record, error);
 }
 
-/* Returns whether the list was there to use, and sets @is_current if it was for this very commit. */
-static bool update_kept_list(Scan *scan, const char *path, bool *is_current)
+/* Both lists are sorted. Of the first, those that are skipped have gone. */
+static bool merge(const Scan *scan, const VrFileList *earlier, const VrFileList *changed)
+{
+    VrFileList *files = scan->repository->files;
+    const VrFile *next = (const VrFile *)changed->files->data, *end = next + changed->files->len;
+    vr_file_list_foreach (earlier, file) {
+        while (next < end && strcmp(next->path, file->path) < 0)
+            vr_file_list_add(files, next++);
+        if (file->is_skipped)
+            continue;
+        /* A crash may have left zeros in it. */
+        if (!*file->path || !count(scan, file->path, NULL))
+            return false;
+        vr_file_list_add(files, file);
+    }
+    while (next < end)
+        vr_file_list_add(files, next++);
+    return true;
+}
+
+/* False if there is no such list to go on from. */
+static bool update_kept_list(Scan *scan, const char *path)
 {
     VrRepository *repository = scan->repository;
     size_t id_length = repository->objects->id_length;
@@ -147,20 +170,13 @@ static bool update_kept_list(Scan *scan, const char *path, bool *is_current)
     const VrGit git = {VR_WORDS("diff-tree", "-rtz", "--no-renames", "--ignore-submodules=none", commit,
                                 repository->commit, "--"),
                        .git_dir = repository->objects->git_dir, .on_record = take_change, .data = scan};
-    *is_current = vr_str_equal(commit, repository->commit);
-    bool is_known = earlier && vr_git_ref_is_hex(commit) && (*is_current || vr_git(scan->job, &git, NULL));
+    bool is_known = earlier && vr_git_ref_is_hex(commit) &&
+                    (vr_str_equal(commit, repository->commit) || vr_git(scan->job, &git, NULL));
     g_clear_pointer(&scan->change, g_free);
-    if (!is_known)
-        return false;
-    vr_file_list_foreach (earlier, file) {
-        if (file->is_skipped)
-            continue;
-        /* A crash may have left zeros in it. */
-        if (!*file->path || !count(scan, file->path, NULL))
-            return false;
-        vr_file_list_add(repository->files, file);
-    }
-    return true;
+    g_autoptr(VrFileList) changed = repository->files;
+    repository->files = vr_file_list_new();
+    vr_file_list_sort(changed);
+    return is_known && merge(scan, earlier, changed);
 }
 
 static void keep_list(const Scan *scan, const char *path)
@@ -170,8 +186,11 @@ static void keep_list(const Scan *scan, const char *path)
     g_autoptr(GBytes) index = vr_git_index_write(repository->files, repository->objects->id_length / 2);
     g_auto(VrFd) file = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (vr_write_all(file, repository->commit, strlen(repository->commit)) &&
-        vr_write_all(file, g_bytes_get_data(index, NULL), g_bytes_get_size(index)))
+        vr_write_all(file, g_bytes_get_data(index, NULL), g_bytes_get_size(index))) {
+        /* Renaming over a file would have ext4 write this one out first. */
+        unlink(path);
         rename(draft, path);
+    }
 }
 
 bool vr_repository_list(VrCheckoutJob *job, VrRepository *repository, GError **error)
@@ -186,19 +205,16 @@ bool vr_repository_list(VrCheckoutJob *job, VrRepository *repository, GError **e
     g_autofree char *url = vr_repository_url_format(repository->clone->url);
     g_autofree char *mirror = vr_mirror_directory(job, url),
                     *kept = g_build_filename(mirror, LIST_FILE, NULL);
-    bool is_current = false;
-    if (paths || !update_kept_list(&scan, kept, &is_current)) {
+    if (paths || !update_kept_list(&scan, kept)) {
         g_array_set_size(repository->files->files, 0);
         job->size = size;
-        is_current = false;
         if (!walk_tree(&scan, error))
             return false;
-    }
-    if (!is_current)
+        /* Only a malformed tree is out of order. */
         vr_file_list_sort(repository->files);
+    }
     /* A stranger's tree may be malformed, and then a difference from it could be wrong. */
-    if (!paths && !is_current && !repository->clone->is_untrusted &&
-        repository->files->files->len >= LEAST_KEPT_FILES)
+    if (!paths && !repository->clone->is_untrusted && scan.read_count >= LEAST_KEPT_FILES)
         keep_list(&scan, kept);
     vr_file_list_foreach (repository->files, file) {
         if (is_setting(&scan, file))
