@@ -85,8 +85,6 @@ static GStrv environment_for(const VrCheckoutJob *job, const VrGit *git)
         {"GIT_ATTR_NOSYSTEM", "1"},
         {"GIT_INDEX_FILE", index},
         {"GIT_TERMINAL_PROMPT", "0"},
-        /* Or a filtered fetch from a shallow server starts another for the boundary, and so on without end.
-         */
         {"GIT_NO_LAZY_FETCH", "1"},
         {"GIT_ALLOC_LIMIT", "2g"},
         {"GIT_ALLOW_PROTOCOL", remote ? remote->url->scheme : "file"},

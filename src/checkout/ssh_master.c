@@ -60,11 +60,17 @@ VrSshMaster *vr_ssh_master_start(VrCheckoutJob *job, GString *command)
     return master;
 }
 
+void vr_ssh_master_hang_up(VrSshMaster *master)
+{
+    if (master)
+        vr_fd_close(g_steal_fd(&master->lifeline));
+}
+
 void vr_ssh_master_stop(VrSshMaster *master)
 {
     if (!master)
         return;
-    vr_fd_close(master->lifeline);
+    vr_ssh_master_hang_up(master);
     if (master->shell > 0)
         TEMP_FAILURE_RETRY(waitpid(master->shell, NULL, 0));
     g_free(master);

@@ -8,4 +8,6 @@ typedef struct VrSshMaster VrSshMaster;
 
 /* Connects with the ssh @command, and adds to that the words for using the connection. NULL if it fails. */
 VrSshMaster *vr_ssh_master_start(VrCheckoutJob *job, GString *command);
-void vr_ssh_master_stop(VrSshMaster *master); /* accepts NULL */
+/* The first lets it begin to end, so that the second need not wait. Both accept NULL. */
+void vr_ssh_master_hang_up(VrSshMaster *master);
+void vr_ssh_master_stop(VrSshMaster *master);

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "checkout/ssh_master.h"
 #include "repository.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/file.h"
@@ -131,8 +132,8 @@ json_t *vr_clone(VrCheckoutJob *job, const VrClone *clone, GError **error)
     if (repository.remote)
         announce(job, &repository);
     VrPart *part = add_part(job, &repository);
-    if (!read_attributes(job, &repository, part, error) ||
-        !vr_submodules_clone(job, &repository, part, error))
+    if (!read_attributes(job, &repository, part, error))
         return NULL;
-    return describe(job, &repository);
+    vr_ssh_master_hang_up(repository.remote ? repository.remote->ssh_master : NULL);
+    return vr_submodules_clone(job, &repository, part, error) ? describe(job, &repository) : NULL;
 }

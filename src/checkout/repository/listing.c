@@ -167,8 +167,8 @@ static bool update_kept_list(Scan *scan, const char *path)
     g_autofree char *commit = g_strndup(bytes, id_length);
     g_autoptr(VrFileList) earlier = scan->earlier = vr_git_index_read(
         (const guint8 *)bytes + id_length, g_mapped_file_get_length(kept) - id_length, id_length / 2);
-    const VrGit git = {VR_WORDS("diff-tree", "-r", "-t", "-z", "--no-renames", "--ignore-submodules=none", commit,
-                                repository->commit, "--"),
+    const VrGit git = {VR_WORDS("diff-tree", "-r", "-t", "-z", "--no-renames", "--ignore-submodules=none",
+                                commit, repository->commit, "--"),
                        .git_dir = repository->objects->git_dir, .on_record = take_change, .data = scan};
     bool is_known = earlier && vr_git_ref_is_hex(commit) &&
                     (vr_str_equal(commit, repository->commit) || vr_git(scan->job, &git, NULL));

@@ -14,7 +14,6 @@
 
 #define LOCK_SUFFIX ".lock" /* its time of change is the mirror's last use */
 #define RETRY_MICROSECONDS 5000
-#define WHOLE_DEPTH INT32_MAX /* what git's --unshallow asks for */
 #define MAX_LAYERS 12
 #define MERGED_LAYERS 6 /* at most so many are left alone when there are too many */
 
@@ -172,7 +171,7 @@ static bool update(const VrMirror *mirror, VrObjects *objects, const VrRemote *r
     /* A server that was shallow itself may have more history by now. */
     g_autofree char *was_cut = wants->depth ? NULL : vr_objects_boundary(objects);
     if ((objects->layers->len == 0 && !vr_objects_fetch(job, objects, remote, wants->trunk, 0, error)) ||
-        !vr_objects_fetch(job, objects, remote, ids, was_cut ? WHOLE_DEPTH : wants->depth, error))
+        !vr_objects_fetch(job, objects, remote, ids, was_cut ? VR_WHOLE_DEPTH : wants->depth, error))
         return false;
     g_autofree char *is_cut = vr_objects_boundary(objects);
     guint first = was_cut && !vr_str_equal(was_cut, is_cut) ? 0 : first_to_merge(objects);

@@ -347,6 +347,8 @@ bool vr_objects_fetch(VrCheckoutJob *job, VrObjects *objects, const VrRemote *re
     append_ids(lines, "", depth ? ids : tips);
     if (lines->len == 0)
         return true;
+    /* With a filter and --update-shallow, git would fetch a shallow server's boundary again and again. */
+    depth = depth ?: objects->is_partial ? VR_WHOLE_DEPTH : 0;
     g_autofree char *option = depth ? g_strdup_printf("--depth=%u", depth) : g_strdup("--update-shallow");
     guint before = objects->layers->len;
     if (!write_refs(objects, error) || !run_fetch(job, objects, remote, lines, option, error))

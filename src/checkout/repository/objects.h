@@ -7,6 +7,8 @@
 
 #include "checkout/checkout_private.h"
 
+#define VR_WHOLE_DEPTH INT32_MAX /* what git's --unshallow asks for */
+
 /* One pack. With the layers before it, it has all that its tips reach. */
 typedef struct {
     char *pack; /* "pack-ID" */
