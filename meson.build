@@ -19,9 +19,12 @@ endif
 add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,relro,-z,now'), language: 'c')
 
 libraries = [
+  dependency('cjose', version: '>= 0.6.2'),
   dependency('expat', version: '>= 2.4'),
   dependency('glib-2.0', version: '>= 2.70', include_type: 'system'),
   dependency('jansson', version: '>= 2.14'),
+  dependency('ldap', version: '>= 2.5'),
+  dependency('lber'),
   dependency('libarchive', version: '>= 3.6'),
   dependency('libcurl', version: '>= 7.84'),
   dependency('libmicrohttpd', version: '>= 0.9.73'),

@@ -4,13 +4,17 @@ set -eu
 PATH=$PATH:/usr/sbin:/sbin
 data=/var/lib/varroa
 config=/etc/varroa/server.yaml
+newline='
+'
 
 usage() {
     cat <<END
 Usage, as root:
-  install.sh install [--package FILE.deb] [--docker]
+  install.sh install [--package FILE.deb] [--docker] [SETTING...]
       Installs or upgrades, starts the server, and prints how to sign in. Without --package, builds this checkout.
       --docker installs Docker if it is missing and lets the server use it, which is as good as root.
+      A SETTING is --public-url, or an --oidc-, --ldap-, --sso- or --id-token- flag of "varroa serve". It is kept in
+      $config, and a file that it names is copied beside that.
   install.sh status
   install.sh logs [JOURNALCTL_OPTION...]
   install.sh uninstall [--purge]
@@ -70,6 +74,41 @@ health() {
     varroa health --config "$config" --data-dir "$data"
 }
 
+# FLAG VALUE. Adds a line of the two to $settings.
+note_setting() {
+    case $1 in *[!a-z-]*) misused ;; esac
+    case $2 in '' | *"$newline"*) fail "--$1 needs a value, on one line" ;; esac
+    case $1 in *-file) if [ ! -f "$2" ] || [ ! -r "$2" ]; then fail "--$1: there is no file $2"; fi ;; esac
+    settings="$settings$1 $2$newline"
+}
+
+# FLAG. Prints its line of YAML, and copies its file.
+print_setting() {
+    values=$(printf %s "$settings" | sed -n "s/^$1 //p")
+    case $1 in
+    oidc-skip-userinfo | ldap-active-directory) echo "$1: true" && return ;;
+    *-file)
+        install -m 640 -g varroa "$values" "$saved/new"
+        values=${config%/*}/${1%-file}
+        mv "$saved/new" "$values"
+        ;;
+    esac
+    list=$(printf '%s\n' "$values" | sed "s/'/''/g; s/.*/'&'/" | paste -sd ,)
+    case $values in *"$newline"*) list="[$list]" ;; esac
+    printf '%s: %s\n' "$1" "$list"
+}
+
+# Each takes the place of its flag's entry, with the lines that go on from that. The old files wait in $saved.
+apply_settings() {
+    saved=$(mktemp -d)
+    cp -a "${config%/*}/." "$saved/old"
+    for flag in $(printf %s "$settings" | cut -d ' ' -f 1 | sort -u); do
+        awk -v key="$flag:" '/^[^ \t#-]/ { drop = index($0, key) == 1 } !drop || /^#/' "$config" >"$saved/config"
+        print_setting "$flag" >>"$saved/config"
+        cat "$saved/config" >"$config"
+    done
+}
+
 wait_until_ready() {
     for _ in $(seq 120); do
         if health >/dev/null 2>&1; then return; fi
@@ -77,6 +116,11 @@ wait_until_ready() {
         sleep 1
     done
     journalctl --no-pager -n 15 -u varroa.service >&2
+    if [ -n "$saved" ]; then
+        cp -a "$saved/old/." "${config%/*}"
+        systemctl restart varroa.service || true
+        fail "the server did not start with these settings, so it has its old ones again; its log is above"
+    fi
     fail "the server did not start; its log is above"
 }
 
@@ -95,11 +139,14 @@ print_credentials() {
 }
 
 install_server() {
-    package='' docker=''
+    package='' docker='' settings='' copy='' saved=''
+    trap 'rm -rf "$copy" "$saved"' EXIT
     while [ $# -gt 0 ]; do
         case $1 in
         --package) if [ -n "${2:-}" ]; then package=$2 && shift; else misused; fi ;;
         --docker) docker=yes ;;
+        --oidc-skip-userinfo | --ldap-active-directory) note_setting "${1#--}" true ;;
+        --public-url | --oidc-* | --ldap-* | --sso-* | --id-token-*) note_setting "${1#--}" "${2:-}" && shift ;;
         *) misused ;;
         esac
         shift
@@ -129,7 +176,6 @@ install_server() {
     else
         # apt takes a file only by a path that ends in .deb, and reads it as a user of its own.
         copy=$(mktemp -d)
-        trap 'rm -rf "$copy"' EXIT
         chmod 755 "$copy"
         install -m 644 "$package" "$copy/varroa.deb"
         apt_install "$copy/varroa.deb"
@@ -138,6 +184,10 @@ install_server() {
     systemd-tmpfiles --create varroa.conf
 
     start=start
+    if [ -n "$settings" ]; then
+        apply_settings
+        start=restart
+    fi
     if [ -n "$docker" ]; then
         start_docker
         if ! id -nG varroa | tr ' ' '\n' | grep -qx docker; then

@@ -3,6 +3,7 @@
 
 #include "varroa/base/args.h"
 #include "varroa/base/http_server.h"
+#include "varroa/model/sso.h"
 
 typedef struct VrOperator VrOperator;
 
@@ -36,6 +37,8 @@ typedef struct {
     json_t *step_library;        /* a Library that is not stored, or NULL */
     json_t *smtp;                /* {"url", "from", "login"?}, or NULL */
     VrLimits limits;
+    VrSsoSettings sso; /* whose strings must outlive the loop */
+    VrIdTokenSettings id_tokens;
     VrObjectsHome objects;
     const char *kubeconfig;
     const char *const *team_bindings; /* each CLUSTERROLE=SERVICEACCOUNT */

@@ -175,6 +175,8 @@ static bool add_operator(VrAssembly *assembly, GError **error)
                                            .has_door = vr_settings_has_role(settings, &vr_role_door),
                                            .destinations = settings->destinations,
                                            .smtp = settings->smtp,
+                                           .sso = settings->sso,
+                                           .id_tokens = settings->id_tokens,
                                            .step_library = settings->step_library,
                                            .objects = settings->objects,
                                            .kubeconfig = settings->kubeconfig,

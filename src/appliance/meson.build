@@ -7,6 +7,7 @@ sources += files(
   'doctor_files.c',
   'doctor_network.c',
   'health.c',
+  'identity_settings.c',
   'serve.c',
   'settings.c',
   'upkeep.c',

@@ -1,4 +1,5 @@
 #include "assembly.h"
+#include "identity_settings.h"
 #include "varroa/appliance.h"
 #include "varroa/base/defaults.h"
 #include "varroa/base/log.h"
@@ -82,6 +83,7 @@ const VrFlag vr_serve_flags[] = {
     {"smtp", "URL", "the server for pipelines' mail: smtp://HOST[:PORT] or smtps://HOST[:PORT]"},
     {"smtp-from", "ADDRESS", "the sender of that mail"},
     {"smtp-login-file", "FILE", "one line of USER:PASSWORD, if that server wants one"},
+    VR_IDENTITY_FLAGS,
     {0},
 };
 

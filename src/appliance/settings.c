@@ -1,5 +1,6 @@
 #include "settings.h"
 
+#include "identity_settings.h"
 #include "varroa/base/clock.h"
 #include "varroa/base/defaults.h"
 #include "varroa/base/file.h"
@@ -337,6 +338,7 @@ VrSettings *vr_settings_read(VrArgs *args, GError **error)
                  read_listening(settings, args, error) && read_authority(settings, args, error) &&
                  read_proxy(settings, args, error) && read_admission(settings, args, error) &&
                  read_clone_proxy(settings, args, error) &&
+                 vr_identity_settings_read(settings, args, error) &&
                  read_url(args, "public-url", &settings->public_url, error) &&
                  read_url(args, "door-url", &settings->door_url, error) &&
                  read_url(args, "advertise-url", &settings->advertise_url, error) &&

@@ -30,6 +30,8 @@ typedef struct {
     json_t *destinations, *smtp, *step_library;
     struct VrCloneProxy *clone_proxy; /* or NULL */
     VrLimits limits;
+    VrSsoSettings sso; /* its strings are borrowed, as are those of id_tokens */
+    VrIdTokenSettings id_tokens;
     VrObjectsHome objects;
     const char *const *team_bindings; /* borrowed too */
 } VrSettings;

@@ -16,6 +16,7 @@ sources += files(
   'file.c',
   'identity.c',
   'json.c',
+  'jwt.c',
   'log.c',
   'loop.c',
   'members.c',

@@ -84,6 +84,8 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_token_create,
                                            &vr_ctl_token_list,
                                            &vr_ctl_token_revoke,
+                                           &vr_ctl_id_token_keys,
+                                           &vr_ctl_id_token_rotate,
                                            &vr_ctl_audit,
                                            &vr_ctl_restore_list,
                                            &vr_ctl_restore_confirm,

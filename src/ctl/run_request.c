@@ -87,6 +87,8 @@ json_t *vr_run_request_from_flags(const VrArgs *args, GError **error)
         !vr_request_add_pairs(request, "env", args, "env", error) ||
         !vr_request_add_services(request, args, error) ||
         !vr_request_add_pairs(request, "params", args, "param", error) ||
+        (vr_args_has(args, "id-token") &&
+         !vr_request_add_pairs(request, "idTokens", args, "id-token", error)) ||
         !vr_request_add_pairs(request, "credentials", args, "credential", error))
         return NULL;
     vr_json_put(request, "priority", priority >= 0 ? json_integer(priority) : NULL);

@@ -184,8 +184,8 @@ static bool note_secret(const VrSyntax *node, void *data)
     const VrSyntax *map = node->kind == VR_SYNTAX_CALL ? vr_syntax_arguments(node).named : node;
     const char *class =
         node->kind == VR_SYNTAX_CALL ? node->text : vr_syntax_string(vr_syntax_entry(map, "$class"));
-    bool is_text = class && g_strv_contains(NAMES("string", "usernameColonPassword", "StringBinding",
-                                                  "UsernamePasswordBinding"),
+    bool is_text = class && g_strv_contains(NAMES("string", "idToken", "usernameColonPassword",
+                                                  "StringBinding", "UsernamePasswordBinding"),
                                             class);
     for (const char *const *key =
              NAMES("variable", "passwordVariable", "passphraseVariable", "secretKeyVariable") + !is_text;

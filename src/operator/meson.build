@@ -1,5 +1,7 @@
 subdir('core')
 subdir('auth')
+subdir('sso')
+subdir('issuer')
 subdir('fleet')
 subdir('runs')
 subdir('jobs')

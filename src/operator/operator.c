@@ -3,28 +3,22 @@
 #include "operator/core/core.h"
 #include "operator/fleet/fleet.h"
 #include "operator/gitlab/gitlab.h"
+#include "operator/issuer/issuer.h"
 #include "operator/jenkins/jenkins.h"
 #include "operator/jobs/jobs.h"
 #include "operator/kubesync/kubesync.h"
 #include "operator/pipelines/pipelines.h"
 #include "operator/runs/runs.h"
+#include "operator/sso/sso.h"
 #include "operator/stats/stats.h"
 #include "varroa/model/names.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VrOperator, vr_operator_free)
 
 static const VrReconciler *const reconcilers[] = {
-    &vr_auth_reconciler,
-    &vr_fleet_reconciler,
-    &vr_runs_reconciler,
-    &vr_jobs_reconciler,
-    &vr_pipelines_reconciler,
-    &vr_jenkins_reconciler,
-    &vr_gitlab_reconciler,
-    &vr_kubesync_reconciler,
-    &vr_stats_reconciler,
-    &vr_api_reconciler,
-    NULL,
+    &vr_auth_reconciler,     &vr_issuer_reconciler,    &vr_fleet_reconciler,   &vr_runs_reconciler,
+    &vr_jobs_reconciler,     &vr_pipelines_reconciler, &vr_jenkins_reconciler, &vr_gitlab_reconciler,
+    &vr_kubesync_reconciler, &vr_stats_reconciler,     &vr_api_reconciler,     NULL,
 };
 
 /* What depends on nothing but the store. */
@@ -59,6 +53,8 @@ static bool load_work(VrOperator *op, GError **error)
 static bool load(VrOperator *op, const VrOperatorSetup *setup, GError **error)
 {
     if (!load_records(op, setup, error))
+        return false;
+    if (!vr_sso_start(op, &setup->sso, error) || !vr_issuer_load(op, &setup->id_tokens, error))
         return false;
     bool is_new = vr_registry_revision(op) == 0;
     if (!load_work(op, error))

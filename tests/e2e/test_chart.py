@@ -79,7 +79,30 @@ def test_values_render_what_the_cluster_accepts(lab, system):
     assert '"path": "proxy-login"' in json.dumps(proxied["Deployment", "varroa-cell-default"])
     dry_run([proxied["Deployment", "varroa-cell-default"], proxied["NetworkPolicy", "varroa-cells"]])
 
+    oidc = {"issuer": "https://id.example", "clientId": "varroa", "clientSecret": "oidc"}
+    ldap = {"urls": ["ldaps://dc.example"], "userBase": "dc=a", "groupBase": "dc=b", "activeDirectory": True}
+    ldap |= {"bindDn": "cn=varroa", "bindSecret": "ldap", "caSecret": "company"}
+    sso = objects("--set", "builds.namespace=", "--set-json", f"sso={json.dumps({'oidc': oidc, 'ldap': ldap})}")
+    operator = yaml.safe_load(sso["ConfigMap", "varroa-operator"]["data"]["server.yaml"])
+    assert {flag: value for flag, value in operator.items() if flag.startswith(("oidc", "ldap"))} == {
+        "oidc-issuer": "https://id.example",
+        "oidc-client-id": "varroa",
+        "oidc-client-secret-file": "/etc/varroa/oidc-client-secret",
+        "ldap-url": ["ldaps://dc.example"],
+        "ldap-active-directory": True,
+        "ldap-user-base": "dc=a",
+        "ldap-group-base": "dc=b",
+        "ldap-bind-dn": "cn=varroa",
+        "ldap-bind-password-file": "/etc/varroa/ldap-bind-password",
+        "ldap-ca-file": "/etc/varroa/ldap-ca",
+    }
+    mounted = json.dumps(sso["Deployment", "varroa-operator"])
+    assert all(f'"path": "{name}"' in mounted for name in ("oidc-client-secret", "ldap-bind-password", "ldap-ca"))
+    dry_run([sso["Deployment", "varroa-operator"]])
+
     for flags, complaint in [
+        (["--set", "sso.oidc.clientId=varroa"], "needs both an issuer and a clientId"),
+        (["--set", "sso.ldap.userBase=a"], "needs urls, a userBase and a groupBase"),
         (["--set", "cell.cloneProxy.loginSecret=proxy"], "need cell.cloneProxy.url"),
         (["-n", "ci"], "--namespace varroa-system"),
         (["--set", "door.replica=3"], "'replica' not allowed"),

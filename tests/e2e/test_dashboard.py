@@ -14,6 +14,7 @@ from harness.gitlab import ACCESS_TOKEN, PROJECT, Applied, managed, own
 from harness.forges import GitHub
 from harness.lab import VARROA, free_port
 from harness.networks import own_loopback
+from harness.providers import GiteaProvider, Slapd, add_members, group_dn, user_dn
 from harness.server import Gate, manifest
 from harness.users import PASSWORD
 
@@ -522,3 +523,38 @@ def test_a_user_is_invited_and_works_in_two_teams(page, server):
     page.see("You are in no team yet")
     server.ctl("user", "disable", "pat")
     page.see("Sign in to Varroa")
+
+
+def test_two_providers_users_see_their_groups_teams(page, lab, serve):
+    port = free_port()
+    gitea, slapd = GiteaProvider(lab, port), Slapd(lab)
+    gitea.add_user("olga")
+    gitea.add_team("acme", "pay", "olga")
+    slapd.add_user("lena")
+    slapd.add_group("indexers", user_dn("lena"))
+    slapd.add_group("find", group_dn("indexers"))
+    server = serve(*gitea.flags, *slapd.flags(), port=port)
+    for team in ("billing", "unlisted"):
+        server.ctl("team", "create", team)
+    add_members(server, payments="acme:pay", search="find", billing="indexers", unlisted="acme:owners")
+    page.url = server.url
+
+    page.visit("/runs")
+    page.click("Sign in with Gitea")
+    for selector, text in (("#user_name", "olga"), ("#password", PASSWORD + Keys.ENTER)):
+        page.act("return visible(arguments[0])[0]", lambda field: field.send_keys(text), selector)
+    page.click("Authorize Application")
+    page.see("olga", within=".who")
+    assert (page.address, page.text(".team").split()) == ("/runs", ["payments"])
+    server.ctl("user", "disable", "olga")
+    page.visit("/")
+    page.click("Sign in with Gitea")
+    page.see("disabled", within=".notice")
+
+    page.reset()  # with whatever Gitea's pages have logged
+    page.visit("/")
+    page.fill("Name", "lena")
+    page.fill("Password", PASSWORD)
+    page.click("Sign in with password")
+    page.see("lena", within=".who")
+    assert sorted(page.text(".team option").split()) == ["billing", "search"]

@@ -153,6 +153,7 @@ def test_real_answers_fit_it(lab, document, server, gitlab):
     call("post", f"/api/v1/runs/{again}/cancel")
     upload = call("post", "/api/v1/uploads", {"tenant": "payments", "size": 2}, 201)["id"]
     call("put", f"/api/v1/uploads/{upload}?at=0", b"ab")
+    call("post", "/api/v1/id-token-keys/rotate", {"revoke": True})
     call("post", f"{RUNNERS}/box/check")
     call("post", f"{RUNNERS}/box/resume")
     call("post", f"{CLOUDS}/box/resume")

@@ -3,14 +3,14 @@ PARSERS := $(shell find src/groovy src/model src/protocol src/report src/forge -
     $(wildcard src/gitlab/*_jobs.c src/jenkinsfile/declarative/check*.c) \
     $(patsubst %,src/gitlab/%.c,manager_pod plan toml) \
     $(patsubst %,src/jenkinsfile/%.c,bind check pitfalls) \
-    $(patsubst %,src/base/%.c,address clock credential encoding endpoint json patch text yaml_read yaml_write) \
+    $(patsubst %,src/base/%.c,address clock credential encoding endpoint json jwt patch text yaml_read yaml_write) \
     $(patsubst %,src/base/http/%.c,frames request server upgrade websocket) \
     $(patsubst %,src/node/%.c,docker/frames inbound/inbound inbound/wire link) \
     $(patsubst %,src/node/shell/%.c,machine marks shell step) \
     $(patsubst %,src/checkout/%.c,lfs/pointer tree_read tree_writer upload/index upload/unpack) \
     src/client/api.c src/jenkins/bundle.c src/jenkins/cloud_rules.c src/kube/capacity.c src/kube/diagnosis.c
 OBJECTS := $(patsubst %.c,build-fuzz/objects/%.o,$(PARSERS) $(wildcard tests/fuzz/*.c))
-LIBRARIES := expat glib-2.0 jansson libarchive libcurl libmicrohttpd libpcre2-8 libssh libzstd openssl sqlite3 yaml-0.1
+LIBRARIES := cjose expat glib-2.0 jansson lber ldap libarchive libcurl libmicrohttpd libpcre2-8 libssh libzstd openssl sqlite3 yaml-0.1
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # A lower limit on steps keeps endless loops from taking most of the time.
 CFLAGS := -std=gnu17 -D_GNU_SOURCE -DVR_VERSION='"0"' -DVR_GROOVY_MAX_STEPS=20000 -gline-tables-only -w -Iinclude -Isrc \

@@ -6,6 +6,7 @@
 #include "varroa/base/credential.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/endpoint.h"
+#include "varroa/base/jwt.h"
 #include "varroa/model/cron.h"
 #include "varroa/model/glob.h"
 #include "varroa/model/host_key.h"
@@ -242,7 +243,23 @@ static void fuzz_lfs_pointer(const Input *input)
     expect(memmem(input->bytes, input->length, pointer.oid, VR_LFS_OID_LENGTH) != NULL);
 }
 
+/* A header, claims and a key, each as JSON on a line, and then a signature, which cannot be right. */
+static void fuzz_jwt(const Input *input)
+{
+    GError *error = NULL;
+    const char *signature = input->text;
+    g_autofree char *header = take_line(&signature), *payload = take_line(&signature),
+                    *key = take_line(&signature);
+    g_autofree char *first = vr_base64url_encode(header, strlen(header)),
+                    *second = vr_base64url_encode(payload, strlen(payload));
+    g_autofree char *token = g_strjoin(".", first, second, signature, NULL);
+    json_auto_t *keys = json_pack("[o*]", vr_json_parse(key, strlen(key), NULL));
+    json_auto_t *claims = vr_jwt_verify(token, keys, &error);
+    expect(!agrees(claims, &error));
+}
+
 const Target text_targets[] = {
+    {"jwt", fuzz_jwt},
     {"lfs-pointer", fuzz_lfs_pointer},
     {"refspec", fuzz_refspec},
     {"workspaces", fuzz_workspaces},

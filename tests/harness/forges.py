@@ -31,7 +31,8 @@ PASSWORD_HASH_ALGO = bcrypt$4
 [webhook]
 ALLOWED_HOST_LIST = loopback
 [oauth2]
-ENABLED = false
+ENABLED = {with_oidc}
+JWT_SIGNING_ALGORITHM = ES256
 [cron]
 ENABLED = false
 [cron.update_checker]
@@ -69,7 +70,7 @@ class Gitea:
 
     PASSWORD = "test-password"
 
-    def __init__(self, lab, with_lfs=False):
+    def __init__(self, lab, with_lfs=False, with_oidc=False):
         """With LFS, it also serves SSH."""
         program = from_conda("gitea", "Gitea") / "bin/gitea"
         self.port = free_port()
@@ -80,7 +81,7 @@ class Gitea:
             ssh_port = free_port()
             self.ssh_url = f"ssh://git@127.0.0.1:{ssh_port}"
             transports = GITEA_LFS_SETTINGS.format(port=ssh_port, host_key=new_key(lab))
-        settings = GITEA_SETTINGS.format(**vars(self), directory=directory, transports=transports)
+        settings = GITEA_SETTINGS.format(**vars(self), directory=directory, transports=transports, with_oidc=with_oidc)
         gitea = (program, "--config", lab.new_file("app.ini", settings))
         start_listener(lab, self.port, *gitea, "web")
         user = ("--username", "ann", "--password", self.PASSWORD, "--email", "ann@example.invalid", "--admin")

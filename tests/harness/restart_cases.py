@@ -224,8 +224,8 @@ CASES = {
     "withBuildUser": plain("withBuildUser { PAUSE; echo env.BUILD_USER_ID }"),
     "withCredentials": Case(
         """withCredentials([string(credentialsId: 'token', variable: 'T'),
-                         file(credentialsId: 'settings', variable: 'F')]) {
-          sh 'echo $T; wc -c <$F'
+                         file(credentialsId: 'settings', variable: 'F'), idToken(audience: 'a', variable: 'I')]) {
+          sh 'echo $T $I; wc -c <$F'
         }
         PAUSE; echo 't0ken-value'"""
     ),

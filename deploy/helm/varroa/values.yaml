@@ -50,6 +50,26 @@ operator:
     storageClass: ""
     existingClaim: ""
 
+# Single sign-on: see docs/single-sign-on.md. Its other flags go in operator.settings.
+sso:
+  oidc:
+    # The provider's URL, or "" for none.
+    issuer: ""
+    clientId: ""
+    # Secrets in varroa-system, with the keys "clientSecret" and "ca.crt". Each may be "".
+    clientSecret: ""
+    caSecret: ""
+  ldap:
+    # Such as [ldaps://dc1.example.com], or [] for none.
+    urls: []
+    activeDirectory: false
+    userBase: ""
+    groupBase: ""
+    bindDn: ""
+    # Secrets in varroa-system, with the keys "password" and "ca.crt". Each may be "".
+    bindSecret: ""
+    caSecret: ""
+
 door:
   replicas: 2
   resources:

@@ -42,6 +42,7 @@
  *   sleep      {"ms", "activity"?} -> {"silentMs"}   with "activity", how long the "exec" requests whose ids
  *              start with that text have written nothing
  *   zone       {"name"} -> the rules of that time zone, as in base/time_zone.h
+ *   idToken    {"audience"} -> {"secret"}   a new ID token, which the log hides from then on
  *   node       {"label"?, "image"?, "pod"?, "workspace"?, "registryCredential"?}
  *              -> {"node", "name", "labels": [...], "executor", "workspace", "temporary", "unix",
  *                  "environment": {NAME: text}, "tools": {NAME: home}}

@@ -157,6 +157,7 @@ static void give_held_file(VrTask *task)
 const VrTaskKind vr_credential_tasks[] = {
     {"credential", VR_TASK_ON_CELL, ask_in_turn, .answered = on_credential, .woken = ask_in_turn,
      .recall = recall_credential},
+    {"idToken", VR_TASK_ON_CELL, vr_task_ask, .answered = on_credential, .recall = recall_credential},
     {"heldFile", VR_TASK_ON_CELL, give_held_file},
     {0},
 };

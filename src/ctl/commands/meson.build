@@ -9,6 +9,7 @@ sources += files(
   'export.c',
   'get.c',
   'gitlab.c',
+  'id_token.c',
   'jenkinsfile.c',
   'keep.c',
   'lint.c',

@@ -247,6 +247,8 @@ const VrCommand vr_ctl_run = {
             {"env", "NAME=VALUE", "set a variable; it is not masked", .letter = 'e', .repeats = true},
             {"credential", "NAME=SECRET", "bind a Secret to a variable, and mask it in the log",
              .repeats = true},
+            {"id-token", "NAME=AUDIENCE", "set a variable to a signed token that says who the build is",
+             .repeats = true},
             {"timeout", "DURATION", "abort the build after this long on its node; by default 24h"},
             {"priority", "N", "0 to 1000, and lower starts first; by default 2"},
             {"idempotency-key", "KEY", "repeating the command with this key gives the same run"},

@@ -165,8 +165,22 @@ static VrValue bind_git(VrStepCall *step, const json_t *credential)
     return VR_NULL;
 }
 
+static VrValue bind_id_token(VrStepCall *step, const json_t *binding)
+{
+    json_auto_t *issued = NULL;
+    vr_try(vr_flow_request(step->flow, "idToken",
+                           json_pack("{ss}", "audience", vr_json_text(binding, "audience")), &issued));
+    const char *token = vr_json_text(issued, "secret"), *variable = vr_json_text(binding, "variable");
+    if (vr_symbol_is(binding, "idTokenFile"))
+        return bind_bytes(step, variable, token, strlen(token));
+    bind_text(step, variable, token);
+    return VR_NULL;
+}
+
 static VrValue apply_binding(VrStepCall *step, const json_t *binding)
 {
+    if (vr_symbol_is(binding, "idToken") || vr_symbol_is(binding, "idTokenFile"))
+        return bind_id_token(step, binding);
     bool is_key = vr_symbol_is(binding, "sshUserPrivateKey"), is_aws = vr_symbol_is(binding, "aws");
     const char *key = vr_symbol_is(binding, "string")        ? "secret"
                       : vr_symbol_is(binding, "file")        ? "file"
@@ -416,6 +430,8 @@ static const VrSymbol bindings[] = {
      VR_IGNORES({"gitToolName", "the login serves whichever git the block runs"})},
     {"aws", "credentialsId! accessKeyVariable secretKeyVariable",
      .class = "AmazonWebServicesCredentialsBinding"},
+    {"idToken", "audience! variable!"},
+    {"idTokenFile", "audience! variable!"},
     {0},
 };
 

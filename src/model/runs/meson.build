@@ -1,5 +1,6 @@
 sources += files(
   'result.c',
+  'id_token.c',
   'run.c',
   'run_spec.c',
   'run_status.c',

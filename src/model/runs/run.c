@@ -9,6 +9,7 @@
 #include "varroa/model/cache.h"
 #include "varroa/model/clone_options.h"
 #include "varroa/model/glob.h"
+#include "varroa/model/id_token.h"
 #include "varroa/model/image.h"
 #include "varroa/model/label_expr.h"
 #include "varroa/model/names.h"
@@ -90,6 +91,8 @@ static const VrField request_fields[] = {
      .check_key = vr_check_environment_name},
     {"credentials", VR_FIELD_MAP, "Variables, and the Secrets bound to them.", .most = 32,
      .check = vr_check_dns_subdomain, .check_key = vr_check_variable_name},
+    {"idTokens", VR_FIELD_MAP, "Variables, and the audience of the ID token that each gets.",
+     .most = VR_MAX_ID_TOKENS, .check = vr_check_audience, .check_key = vr_check_variable_name},
     {"timeout", VR_FIELD_STRING, "A duration.", .check = vr_check_span},
     {"image", VR_FIELD_STRING, "A container image.", .check = vr_check_image},
     {"imageCredential", VR_FIELD_STRING, "The Secret to pull it with.", .check = vr_check_dns_subdomain},
@@ -178,9 +181,9 @@ static bool check_named(const json_t *request, GError **error)
 static bool check_pipeline(const json_t *request, GError **error)
 {
     if (!refuse_fields(request,
-                       (const char *[]){"command", "label", "credentials", "image", "cpu", "memory",
-                                        "memorySwap", "network", "services", "results", "artifacts", "caches",
-                                        NULL},
+                       (const char *[]){"command", "label", "credentials", "idTokens", "image", "cpu",
+                                        "memory", "memorySwap", "network", "services", "results", "artifacts",
+                                        "caches", NULL},
                        "is not for a pipeline, whose Jenkinsfile says that itself; remove it", error))
         return false;
     if (vr_json_at(request, "script") || vr_json_at(request, "pipeline"))
@@ -190,6 +193,22 @@ static bool check_pipeline(const json_t *request, GError **error)
                              "there is no source to read it from; add one, or give the script");
     return vr_path_is_contained(vr_json_text(request, "file")) ||
            vr_fail_field(error, "file", "must be a path inside the source, such as ci/Jenkinsfile");
+}
+
+static bool check_id_token_variables(const json_t *request, GError **error)
+{
+    const char *variable;
+    json_t *audience;
+    json_object_foreach (json_object_get(request, "idTokens"), variable, audience) {
+        g_autofree char *field = vr_field_path("idTokens", variable), *login = g_strdup(variable);
+        if (g_str_has_suffix(login, "_USR") || g_str_has_suffix(login, "_PSW"))
+            login[strlen(login) - strlen("_USR")] = '\0';
+        const json_t *credentials = json_object_get(request, "credentials");
+        if (json_object_get(json_object_get(request, "env"), variable) ||
+            json_object_get(credentials, variable) || json_object_get(credentials, login))
+            return vr_fail_field(error, field, "is also set, or bound to a credential; keep one of the two");
+    }
+    return true;
 }
 
 static bool check_command(const json_t *request, GError **error)
@@ -212,7 +231,7 @@ static bool check_command(const json_t *request, GError **error)
         if (vr_json_at(request, field))
             return vr_fail_field(error, field, "is also bound to a credential; keep one of the two");
     }
-    return true;
+    return check_id_token_variables(request, error);
 }
 
 json_t *vr_run_request_check(const json_t *input, GError **error)

@@ -11,7 +11,7 @@
     "worker-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "                       \
     "require-trusted-types-for 'script'; trusted-types 'none'"
 
-static const char *const api_roots[] = {"api", "apis", "version", "openapi", "previews", NULL};
+static const char *const api_roots[] = {"api", "apis", "version", "openapi", "previews", ".well-known", NULL};
 
 const char *vr_media_type_of(const char *path)
 {

@@ -10,6 +10,7 @@
 
 typedef struct VrOperatorCore VrOperatorCore;
 typedef struct VrAuth VrAuth;
+typedef struct VrIssuer VrIssuer;
 typedef struct VrFleet VrFleet;
 typedef struct VrRuns VrRuns;
 typedef struct VrJobs VrJobs;
@@ -33,6 +34,7 @@ struct VrOperator {
     /* Each is its folder's own. */
     VrOperatorCore *core;
     VrAuth *auth;
+    VrIssuer *issuer;
     VrFleet *fleet;
     VrRuns *runs;
     VrJobs *jobs;

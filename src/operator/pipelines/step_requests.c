@@ -89,6 +89,15 @@ static bool reveal_credential(VrStepRequest *step_request, GError **error)
     return true;
 }
 
+static bool issue_id_token(VrStepRequest *step_request, GError **error)
+{
+    json_t *issued =
+        vr_id_token_reveal(step_request->run, vr_json_text(step_request->request, "audience"), error);
+    if (issued)
+        vr_step_request_answer(step_request, issued);
+    return issued != NULL;
+}
+
 /* Answers with what a run's entry has for a checkout. */
 static bool permit_checkout(VrStepRequest *step_request, GError **error)
 {
@@ -112,6 +121,7 @@ static bool permit_checkout(VrStepRequest *step_request, GError **error)
 static const VrStepRequestKind *kind_for(const char *op)
 {
     static const VrStepRequestKind credential = {"credential", reveal_credential},
+                                   id_token = {"idToken", issue_id_token},
                                    checkout = {"checkout", permit_checkout};
     static const VrStepRequestKind *const kinds[] = {&vr_step_request_node,
                                                      &vr_step_request_input,
@@ -122,6 +132,7 @@ static const VrStepRequestKind *kind_for(const char *op)
                                                      &vr_step_request_library,
                                                      &vr_step_request_properties,
                                                      &credential,
+                                                     &id_token,
                                                      &checkout};
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         if (vr_str_equal(kinds[i]->op, op))

@@ -148,6 +148,8 @@ static json_t *add_credentials(VrRun *run, VrAssignment *assignment, GError **er
     json_auto_t *found = vr_credentials_find(run->op, team, vr_run_protected_pipeline(run), request, error);
     assignment->repo_login = json_incref(json_object_get(found, "repoLogin"));
     assignment->bindings = json_incref(run->bindings ?: json_object_get(found, "bindings"));
+    if (found && !run->bindings && !vr_id_tokens_bind(run, assignment->bindings, error))
+        return NULL;
     if (!run->bindings && json_array_size(assignment->bindings) > 0) {
         run->bindings = json_incref(assignment->bindings);
         json_auto_t *record = json_pack("{sO}", "bindings", run->bindings);

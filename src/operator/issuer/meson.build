@@ -1,0 +1,4 @@
+sources += files(
+  'issuer.c',
+  'key_ring.c',
+)
