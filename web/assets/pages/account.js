@@ -99,7 +99,7 @@ export function accountPage({ signal }) {
     Roles: chips(me.role === 'server-admin' ? [me.role, ...roles] : roles),
     Groups: chips(me.groups),
   });
-  return [heading('Your account', { actions }), card('You', details), region.element];
+  return [heading('Your account', { actions }), h('div.card.padded', details), region.element];
 }
 
 /** @param {HTMLElement} place @param {string} url @param {{ code: string, name: string, address: string }} device */
@@ -124,7 +124,7 @@ function askAboutDevice(place, url, { code, name, address }) {
 }
 
 export function devicePage() {
-  const place = h('div.card.stack');
+  const place = h('div.card.padded.stack');
   const url = path`/api/v1/devices/${param('code')}`;
   if (!me.user) return [heading('Sign varroactl in'), forUsersOnly()];
   if (param('code'))

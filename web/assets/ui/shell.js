@@ -25,7 +25,7 @@ const SECTIONS = [
   { name: 'Audit', page: '/admin/audit', key: 'a', shown: may.administer },
 ];
 const sections = () => SECTIONS.filter((section) => section.shown());
-const currentSection = () => sections().findLast(({ page }) => location.pathname.startsWith(page));
+const currentSection = () => sections().findLast(({ page }) => `${location.pathname}/`.startsWith(`${page}/`));
 
 export const logo = () =>
   h('img', { src: new URL('../logo.svg', import.meta.url).pathname, alt: '', width: 26, height: 26 });
