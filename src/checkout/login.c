@@ -210,7 +210,7 @@ static bool aim_ssh(VrCheckoutJob *job, VrRemote *remote, const char *address, G
         {"ServerAliveInterval", "30"},
         {"LogLevel", "ERROR"},
     };
-    g_autoptr(GString) command = g_string_new("ssh -F /dev/null -l ");
+    g_autoptr(GString) command = g_string_new("exec ssh -F /dev/null -l ");
     g_autofree char *url_user =
         url->user && !url->scp_form ? g_uri_unescape_string(url->user, NULL) : g_strdup(url->user);
     vr_shell_append(command, url_user ?: login_field(job, "username") ?: "git");
