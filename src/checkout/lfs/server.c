@@ -94,7 +94,7 @@ static int authenticate(VrCheckoutJob *job, const VrRemote *remote, json_t **ans
     const VrRepositoryUrl *url = remote->url;
     g_autofree char *path = url->scp_form ? g_strdup(url->path) : g_uri_unescape_string(url->path, NULL);
     g_autofree char *command = vr_shell_join(VR_WORDS("git-lfs-authenticate", path, "download"));
-    g_autofree char *script = g_strdup_printf("cd \"$1\" && exec %s remote \"$2\"",
+    g_autofree char *script = g_strdup_printf("cd \"$1\" && %s remote \"$2\"",
                                               g_environ_getenv(remote->environment, "GIT_SSH_COMMAND"));
     g_autofree char *programs = g_strconcat("PATH=", g_getenv("PATH") ?: "/usr/bin:/bin", NULL);
     return vr_capture_run(&(VrCapture){.argv = VR_WORDS("sh", "-c", script, "sh", job->scratch, command),
