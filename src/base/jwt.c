@@ -70,12 +70,19 @@ char *vr_jwt_sign(const json_t *key, const json_t *claims)
     return jws && cjose_jws_export(jws, &token, NULL) ? g_strdup(token) : NULL;
 }
 
+/* cjose aborts on some text that is not, so it is given no other. */
+static bool is_base64url(const char *text)
+{
+    size_t length = strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_");
+    return length > 0 && length % 4 != 1 && !text[length];
+}
+
 /* The JSON object in one of a token's parts, or NULL. */
 static json_t *decode_part(const char *part)
 {
     g_autofree uint8_t *bytes = NULL;
     size_t length = 0;
-    if (!cjose_base64url_decode(part, strlen(part), &bytes, &length, NULL))
+    if (!is_base64url(part) || !cjose_base64url_decode(part, strlen(part), &bytes, &length, NULL))
         return NULL;
     json_auto_t *object = vr_json_parse(bytes, length, NULL);
     return json_is_object(object) ? json_incref(object) : NULL;
@@ -102,20 +109,23 @@ static bool is_meant_for(const json_t *key, const json_t *header, const Algorith
            is_absent_or(key, "alg", algorithm->name) && is_absent_or(header, "kid", vr_json_str(key, "kid"));
 }
 
+/* What a public key is made of and nothing else, or NULL. Some issuers pad their numbers. */
+static json_t *public_members(const json_t *key, const Algorithm *algorithm)
+{
+    json_auto_t *members = json_pack("{ss ss*}", "kty", algorithm->key_type, "crv", algorithm->curve);
+    for (const char *letter = algorithm->curve ? "xy" : "ne"; *letter; letter++) {
+        const char name[] = {*letter, '\0'}, *padded = vr_json_text(key, name);
+        g_autofree char *number = g_strndup(padded, strcspn(padded, "="));
+        if (!is_base64url(number))
+            return NULL;
+        vr_json_put_str(members, name, number);
+    }
+    return json_incref(members);
+}
+
 static bool is_signed_by(const char *token, const json_t *key, const Algorithm *algorithm)
 {
-    /* cjose gets only what a public key is made of, and all of that. */
-    json_auto_t *members =
-        algorithm->curve
-            ? json_pack("{ss ss ss ss}", "kty", "EC", "crv", algorithm->curve, "x", vr_json_str(key, "x"),
-                        "y", vr_json_str(key, "y"))
-            : json_pack("{ss ss ss}", "kty", "RSA", "n", vr_json_str(key, "n"), "e", vr_json_str(key, "e"));
-    const char *name;
-    json_t *member;
-    json_object_foreach (members, name, member) {
-        if (json_string_length(member) < 2)
-            return false;
-    }
+    json_auto_t *members = public_members(key, algorithm);
     g_autoptr(cjose_jwk_t) verifier = members ? cjose_jwk_import_json(members, NULL) : NULL;
     g_autoptr(cjose_jws_t) jws = cjose_jws_import(token, strlen(token), NULL);
     bool is_signed = verifier && jws &&
@@ -128,7 +138,7 @@ static bool is_signed_by(const char *token, const json_t *key, const Algorithm *
 static bool check_signature(const char *token, const json_t *header, const json_t *keys, GError **error)
 {
     const Algorithm *algorithm = algorithm_of(header);
-    if (!algorithm)
+    if (!algorithm || g_str_has_suffix(token, "."))
         return vr_fail(error, VR_ERROR_INVALID,
                        "is not signed with an RSA or ECDSA algorithm; have its issuer use RS256");
     if (json_object_get(header, "crit"))
@@ -144,9 +154,8 @@ static bool check_signature(const char *token, const json_t *header, const json_
 
 json_t *vr_jwt_verify(const char *token, const json_t *keys, GError **error)
 {
-    size_t length = strspn(token, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.");
-    g_auto(GStrv) parts = g_strsplit(!token[length] && length <= VR_JWT_MAX_BYTES ? token : "", ".", 4);
-    bool is_compact = g_strv_length(parts) == 3;
+    g_auto(GStrv) parts = g_strsplit(strlen(token) <= VR_JWT_MAX_BYTES ? token : "", ".", 4);
+    bool is_compact = g_strv_length(parts) == 3 && (!*parts[2] || is_base64url(parts[2]));
     json_auto_t *header = is_compact ? decode_part(parts[0]) : NULL;
     json_auto_t *claims = is_compact ? decode_part(parts[1]) : NULL;
     if (!header || !claims) {

@@ -19,6 +19,7 @@ glob: ["**/t[!a-c]st?/*.xml\na/test1/b.xml", "./a\\b/\na/b/c"]
 jwt:
   - "{\"alg\":\"RS256\",\"kid\":\"a\"}\n{\"sub\":\"b\"}\n{\"kty\":\"RSA\",\"kid\":\"a\",\"n\":\"AQAB\",\"e\":\"AQAB\"}\nAAAA"
   - "{\"alg\":\"ES256\"}\n{}\n{\"kty\":\"EC\",\"crv\":\"P-256\",\"x\":\"AAAA\",\"y\":\"AAAA\"}\nAAAA"
+  - "{\"alg\":\"RS256\"}\n{}\n{\"kty\":\"RSA\",\"n\":\"A=\",\"e\":\"AB\"}\nAAAA"
 lfs-pointer:
   - "version https://git-lfs.github.com/spec/v1\next-0-a b\noid sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef\nsize 12\n"
 workspaces: ["owner a-b 1f@2e\ntrash\nunused ./_/app\n./_/app\n./job@2\n"]

@@ -18,8 +18,10 @@ Test(sso, a_token_verifies_only_whole_and_with_its_own_key)
     json_auto_t *claims = json_of("{'sub': 'a'}");
     g_autofree char *token = vr_jwt_sign(key, claims);
     cr_assert(verifies(token, key, "{}"));
-    for (const char *const *change = LIST("{'use': 'enc'}", "{'alg': 'PS256'}", "{'kid': 'b'}",
-                                          "{'kty': 'oct'}", "{'n': 'AQAB'}", "{'n': ''}", "{'e': null}");
+    cr_assert(verifies(token, key, "{'e': 'AQAB=='}"));
+    for (const char *const *change =
+             LIST("{'use': 'enc'}", "{'alg': 'PS256'}", "{'kid': 'b'}", "{'kty': 'oct'}", "{'n': 'AQAB'}",
+                  "{'n': ''}", "{'n': 'A='}", "{'e': 'AQ=B'}", "{'e': null}");
          *change; change++)
         cr_assert_not(verifies(token, key, *change), "%s", *change);
     /* The last character has bits to spare. */
