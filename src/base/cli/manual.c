@@ -35,8 +35,9 @@ static void roff_line(const char *text)
 static void roff_opening(const VrProgram *program)
 {
     g_autofree char *title = g_ascii_strup(program->name, -1);
-    printf(".TH %s 1 \"\" \"Varroa " VR_VERSION "\" \"Varroa Manual\"\n.nh\n.ad l\n.SH NAME\n%s \\- ", title,
-           program->name);
+    printf(".TH %s 1 \"\" \"Varroa " VR_VERSION
+           "\" \"Varroa Manual\"\n.nr HY 0\n.nh\n.ad l\n.SH NAME\n%s \\- ",
+           title, program->name);
     roff_line(program->summary);
     printf(".SH SYNOPSIS\n.B %s\n.I COMMAND\n.RI [ FLAGS ]\n.SH DESCRIPTION\n", program->name);
     roff_line(program->summary);
