@@ -193,6 +193,53 @@ def test_only_the_protected_branch_binds_the_credential(lab, server):
     assert dev.run(pipeline="inline")["said"] == ["bound 10"]
 
 
+def test_only_the_repository_says_what_a_protected_ref_has(lab, server):
+    """One webhook secret serves all of a team's repositories, so a developer may well know it."""
+    forge = GitHub(lab, server, {"Jenkinsfile": "echo '> reviewed'"})
+    app, dev = forge.repository, Member(server, "developer", "dev")
+    app.git("checkout", "-qb", "topic")
+    app.commit({"Jenkinsfile": "echo '> unreviewed'"})
+    app.git("checkout", "-q", "main")
+    forge.create_pipeline("--protected")
+
+    def built(ref, **repository):
+        event, payload = forge.push("refs/heads/topic")
+        payload["repository"] |= repository
+        outcomes = forge.deliver(event, payload | {"ref": ref, "nonce": len(repository)})["outcomes"]
+        (run,) = (outcome(server, each["run"]) for each in outcomes if each["pipeline"] == "app")
+        return run["said"], run.get("protected", False)
+
+    assert built("refs/heads/main") == (["reviewed"], True)
+    assert built("refs/heads/topic", default_branch="topic") == (["unreviewed"], False)
+
+    # Nor does the listing of a developer's own repository count.
+    own = forge.host.add("own", {"Jenkinsfile": ""})
+    own.git("fetch", "-q", "--update-head-ok", str(app.path), "+topic:main")
+    server.ctl("pipeline", "create", "payments/a", "--repo", own.url, token=dev.token)
+    app.commit({"more": ""})
+    assert built("refs/heads/main", ssh_url=own.url) == (["reviewed"], True)
+
+    # An honest push is built and reported as ever.
+    app.commit({"still more": ""})
+    assert outcome(server, forge.start(*forge.push("refs/heads/main")))["protected"]
+    forge.wait_for_status(app.head, "success")
+
+    # A branch that is no longer the default is not protected code, though nothing has told of the change.
+    app.git("branch", "-m", "main", "trunk")
+    app.git("branch", "main", "topic")
+    assert dev.run(pipeline="app", ref="refs/heads/main")["said"] == ["reviewed"]
+
+
+def test_another_run_cannot_choose_what_a_protected_log_hides(server):
+    """Whether "token l" is hidden there would tell how the credential after "token " begins."""
+    add_script(server, "app", "properties([parameters([string(name: 'TO')])])", protected=True, openParameters=["TO"])
+    dev = Member(server, "developer", "dev")
+    step = "build job: 'app', parameters: [string(name: 'TO', value: 'production')]"
+    script = "maskPasswords(varPasswordPairs: [[password: 'production\\nwith the token l']]) { %s }" % step
+    assert_denied(dev.run(script=script), "may not pass it a secret")
+    assert dev.run(script=step)["result"] == "SUCCESS"
+
+
 def test_what_a_job_declared_before_it_was_protected_counts_for_nothing(server):
     dev = Member(server, "developer", "dev")
     declare = (

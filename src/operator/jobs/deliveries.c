@@ -7,6 +7,7 @@
 #include "varroa/base/text.h"
 #include "varroa/forge/delivery.h"
 #include "varroa/forge/filter.h"
+#include "varroa/model/protection.h"
 #include "varroa/model/secret.h"
 #include "varroa/store/ledger.h"
 
@@ -185,6 +186,23 @@ static void cancel_outdated(const VrRun *newer, const json_t *filter)
     }
 }
 
+/* NULL unless the offer's listing is of this Pipeline's source. An event can name several repositories. */
+static const json_t *listing_of(const Offer *offer, const json_t *pipeline)
+{
+    bool is_own = vr_str_equal(vr_json_str(offer->found, "url"), vr_json_text(pipeline, "spec.source.url"));
+    return is_own ? offer->found : NULL;
+}
+
+/* Whoever has the team's webhook secret can announce any commit for any ref. So a protected run gets the
+ * commit only if the repository agrees, and otherwise NULL, which is whatever the ref has at its fetch. */
+static const char *commit_to_build(const Offer *offer, const json_t *pipeline)
+{
+    const char *ref = vr_json_text(offer->event, "ref"), *commit = vr_json_str(offer->event, "commit");
+    const json_t *tip = json_object_get(json_object_get(listing_of(offer, pipeline), "refs"), ref);
+    return !vr_pipeline_protects_ref(pipeline, ref) || vr_str_equal(commit, json_string_value(tip)) ? commit
+                                                                                                    : NULL;
+}
+
 static bool start(const Offer *offer, const json_t *pipeline, const char *key, json_t *outcome,
                   GError **error)
 {
@@ -192,7 +210,7 @@ static bool start(const Offer *offer, const json_t *pipeline, const char *key, j
     g_auto(VrTrigger) trigger = trigger_for(event);
     trigger.idempotency_key = g_strdup(key);
     trigger.ref = g_strdup(vr_json_str(event, "ref"));
-    trigger.commit = g_strdup(vr_json_str(event, "commit"));
+    trigger.commit = g_strdup(commit_to_build(offer, pipeline));
     trigger.change = json_incref(json_object_get(event, "change"));
     const VrRun *run = vr_trigger_fire(offer->op, offer->tenant, pipeline, &trigger, error);
     if (!run)
@@ -259,9 +277,9 @@ static void offer_to_pipeline(const Offer *offer, const json_t *listed)
         return;
     }
     vr_definition_set_status(offer->op, listed, "forge", json_string(vr_json_text(event, "forge")));
-    if (vr_json_str(event, "defaultBranch"))
-        vr_definition_set_status(offer->op, listed, "defaultBranch",
-                                 json_string(vr_json_str(event, "defaultBranch")));
+    const char *default_branch = vr_json_str(listing_of(offer, listed) ?: event, "defaultBranch");
+    if (default_branch)
+        vr_definition_set_status(offer->op, listed, "defaultBranch", json_string(default_branch));
     const json_t *pipeline = vr_definition_find(offer->op, offer->tenant, vr_object_name(listed), NULL);
     if (act(offer, pipeline, outcome, &error))
         json_array_append_new(json_object_get(offer->record, "acted"), json_string(vr_object_uid(pipeline)));
@@ -399,13 +417,18 @@ static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json
     inquiry_free(inquiry);
 }
 
-/* NULL if no job is in doubt about @event, or the repository cannot be asked. */
+/* NULL if no job is in doubt about @event, or the repository cannot be asked. A protected one always is. */
 static VrRefListing *list_if_doubtful(Inquiry *inquiry, const VrTenant *tenant, const json_t *event)
 {
     VrOperator *op = inquiry->call->op;
     g_autoptr(GPtrArray) pipelines = vr_definitions_of(op, tenant, &vr_kind_pipeline),
                          jobs = vr_jobs_of(tenant, NULL);
     VrRefListing *listing = NULL;
+    bool is_push = vr_json_at(event, "commit") && !vr_json_at(event, "change");
+    for (guint i = 0; is_push && i < pipelines->len && !listing; i++) {
+        if (vr_object_is_protected(pipelines->pdata[i]) && concerns(tenant, pipelines->pdata[i], event))
+            listing = vr_ref_listing_start(op, tenant, pipelines->pdata[i], on_listed, inquiry, NULL);
+    }
     for (guint i = 0; i < pipelines->len && !listing; i++) {
         const json_t *pipeline = pipelines->pdata[i];
         if (!concerns(tenant, pipeline, event))

@@ -53,8 +53,10 @@ static void conclude(void *data, json_t *answer)
                                  json_string(vr_json_str(answer, "defaultBranch")));
         pipeline = vr_definition_find(op, tenant, name, NULL);
     }
-    if (!error)
+    if (!error) {
         vr_json_put(answer, "askedAt", json_integer(listing->asked_at));
+        vr_json_put_str(answer, "url", listing->url);
+    }
     listing->callback(listing->data, tenant, pipeline, answer, error);
     vr_ref_listing_cancel(listing);
     vr_registry_commit(op);

@@ -7,8 +7,8 @@
 typedef struct VrRefListing VrRefListing;
 
 /* Called once, from the loop, and the listing is gone afterwards. @found is vr_checkout_list()'s answer,
- * with "askedAt", the wall time before which it was not read. For a repository whose "ref" is a pattern, it
- * has the "matches" among its "refs".
+ * with its "url" and "askedAt", the wall time before which it was not read. For a repository whose "ref" is a
+ * pattern, it has the "matches" among its "refs".
  * With an @error, @tenant and @pipeline may be gone, and NULL. Staged changes are committed after it. */
 typedef void (*VrRefListingCallback)(void *data, VrTenant *tenant, const json_t *pipeline, json_t *found,
                                      const GError *error);

@@ -27,6 +27,11 @@ static bool check_choices(const VrJob *job, const json_t *pipeline, const VrTrig
     if (json_object_size(trigger->env) > 0)
         return vr_fail(error, VR_ERROR_FORBIDDEN,
                        "the run is protected, so only a team admin may set its variables; leave them out");
+    /* Whether a chosen text is hidden in its log would tell what a credential beside that text is. */
+    if (json_array_size(trigger->masks) > 0)
+        return vr_fail(error, VR_ERROR_FORBIDDEN,
+                       "the run is protected, so one that is not may not pass it a secret; have its own "
+                       "Jenkinsfile bind that");
     /* A later commit may have mended the Jenkinsfile, or a force push withdrawn this one. */
     const char *newest = job ? vr_json_str(job->record, "commit") : NULL;
     if (trigger->retry_of && trigger->commit && !vr_str_equal(trigger->commit, newest))
@@ -53,6 +58,9 @@ bool vr_protection_decide(const VrTenant *tenant, const json_t *pipeline, const 
     /* The list was held against the default branch as it was last seen, which may have changed since. */
     if (!exact && vr_json_at(pipeline, "spec.protectedRefs"))
         exact = g_strconcat("refs/heads/", vr_json_text(pipeline, "status.defaultBranch"), NULL);
+    /* For the same reason, where only the default branch is protected the repository says which that is. */
+    if (!vr_json_at(pipeline, "spec.protectedRefs") && !vr_json_at(pipeline, "spec.source.ref"))
+        g_clear_pointer(&exact, g_free);
     if (repository)
         vr_json_put_str(repository, "ref", exact);
     vr_run_request_protect(request);
