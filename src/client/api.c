@@ -58,7 +58,8 @@ json_t *vr_api_call(VrApi *api, const char *method, const char *path, const json
     json_t *answer = vr_api_json(&response, &fault);
     if (response.status == 401 && api->token_source && strstr(fault->message, "the token is wrong")) {
         vr_fail(error, VR_ERROR_UNAUTHORIZED,
-                "the token from %s is wrong, revoked or expired for %s; ask an admin for a new one",
+                "the token from %s is wrong, revoked or expired for %s; sign in again with "
+                "\"varroactl login\", or ask an admin for a new one",
                 api->token_source, api->endpoint->url);
         return NULL;
     }

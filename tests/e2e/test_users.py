@@ -99,6 +99,17 @@ def test_a_user_has_their_present_role_in_each_team(server):
     assert status(server, token=pat) == 403
 
 
+def test_a_token_says_when_it_ends_with_the_one_that_made_it(server):
+    add_user(server, "pat", payments="admin")
+    login = server.api("POST", "/api/v1/tokens", {"user": "pat", "expires": "90d"}, status=201)
+    create = ("token", "create", "--tenant", "payments", "--role", "developer")
+    for more in (), ("--expires", "365d"):
+        assert f"expires at {login['expiresAt']}" in server.ctl(*create, *more, token=login["token"]).stderr
+    assert "expires" not in server.ctl(*create).stderr
+    server.ctl("token", "revoke", login["id"])
+    assert "varroactl login" in server.ctl("builds", token=login["token"], code=1).stderr
+
+
 def test_one_command_ends_all_of_a_users_access(server):
     own = add_user(server, "pat", password=PASSWORD, payments="admin")
     add_user(server, "sam", payments="viewer")

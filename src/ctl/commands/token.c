@@ -78,6 +78,9 @@ static bool create_token(VrArgs *args, GError **error)
     puts(vr_json_text(created, "token"));
     vr_note("Created the token %s. Only its hash is kept, so it cannot be shown again.",
             vr_json_text(created, "id"));
+    if (vr_json_at(created, "expiresAt"))
+        vr_note("It expires at %s, and never later than the token that made it.",
+                vr_json_text(created, "expiresAt"));
     print_use(session, created);
     return true;
 }
@@ -140,7 +143,7 @@ const VrCommand vr_ctl_token_create = {
                               {"cell", "NAME", "the cell, for the role cell"},
                               {"door-url", "URL", "for the role door: what runners will dial"},
                               {"name", "WHO", "whose it is; shown in lists and on runs"},
-                              {"expires", "DURATION", "its lifetime; by default it lasts until revoked"},
+                              {"expires", "DURATION", "its lifetime; by default and at most, that of your own token"},
                               {0}},
     .run = create_token,
 };
