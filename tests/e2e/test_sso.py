@@ -213,7 +213,7 @@ def test_refresh_tokens_that_work_once(lab, serve):
     wait_for(lambda: olga.session["groups"] == ["moved"], "the next recheck")
     issuer.statuses = {"userinfo": 401}
     wait_for(lambda: olga.session is None and piet.session is None, "the refusal")
-    assert "about piet: the provider gave no refresh token" in server.process.log
+    assert server.process.log.count("about piet: the provider gave no refresh token") == 1
 
 
 def test_settings_that_cannot_work_stop_the_start(lab):

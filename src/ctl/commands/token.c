@@ -136,15 +136,16 @@ const VrCommand vr_ctl_token_create = {
         "  developer   also starts and cancels runs\n"
         "  admin       also manages the team's runners, Secrets and tokens\n"
         "Roles across the server: server-admin, door, probe, webhook, and cell with --cell.",
-    .flags = (const VrFlag[]){{"user", "NAME",
-                               "the user whose token it is: yourself, unless you are a server admin"},
-                              {"role", "ROLE", "what a service token may do"},
-                              VR_FLAG_TENANT,
-                              {"cell", "NAME", "the cell, for the role cell"},
-                              {"door-url", "URL", "for the role door: what runners will dial"},
-                              {"name", "WHO", "whose it is; shown in lists and on runs"},
-                              {"expires", "DURATION", "its lifetime; by default and at most, that of your own token"},
-                              {0}},
+    .flags =
+        (const VrFlag[]){
+            {"user", "NAME", "the user whose token it is: yourself, unless you are a server admin"},
+            {"role", "ROLE", "what a service token may do"},
+            VR_FLAG_TENANT,
+            {"cell", "NAME", "the cell, for the role cell"},
+            {"door-url", "URL", "for the role door: what runners will dial"},
+            {"name", "WHO", "whose it is; shown in lists and on runs"},
+            {"expires", "DURATION", "its lifetime; by default and at most, that of your own token"},
+            {0}},
     .run = create_token,
 };
 

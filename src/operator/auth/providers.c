@@ -66,6 +66,7 @@ static void take_identity(VrOperator *op, const VrProvider *provider, VrUser *us
     user->confirmed_at = vr_wall_ms();
     user->confirm_at = user->confirmed_at + provider->confirm_ms;
     user->is_overdue = false;
+    user->logged_fault = 0;
     json_auto_t *groups = groups_of(identity);
     vr_user_set_groups(op, user, groups);
     vr_user_save(op, user);
@@ -157,7 +158,10 @@ static void on_confirmed(void *data, const VrUserIdentity *identity, const GErro
     } else if (error->code == VR_ERROR_UNAUTHORIZED) {
         drop(op, user, error);
     } else {
-        vr_log("operator", "%s could not be asked about %s: %s", user->provider, user->name, error->message);
+        if (user->logged_fault != g_str_hash(error->message))
+            vr_log("operator", "%s could not be asked about %s: %s", user->provider, user->name,
+                   error->message);
+        user->logged_fault = g_str_hash(error->message);
         user->confirm_at = vr_wall_ms() + MIN(RETRY_MS, confirmation->provider->confirm_ms);
     }
 }

@@ -27,6 +27,7 @@ typedef struct {
     int64_t confirm_at; /* providers.c; 0 is as soon as possible */
     bool is_being_confirmed, is_overdue;
     unsigned sign_ins;
+    unsigned logged_fault; /* a hash of why their provider cannot be asked, so that the log says it once */
 } VrUser;
 
 /* users.c */
