@@ -34,7 +34,6 @@ typedef struct {
     bool has_cell;               /* a cell runs in this process */
     bool has_door;               /* a door shares this server's port */
     json_t *destinations;        /* the destination policy */
-    json_t *step_library;        /* a Library that is not stored, or NULL */
     json_t *smtp;                /* {"url", "from", "login"?}, or NULL */
     VrLimits limits;
     VrSsoSettings sso; /* whose strings must outlive the loop */

@@ -177,7 +177,6 @@ static bool add_operator(VrAssembly *assembly, GError **error)
                                            .smtp = settings->smtp,
                                            .sso = settings->sso,
                                            .id_tokens = settings->id_tokens,
-                                           .step_library = settings->step_library,
                                            .objects = settings->objects,
                                            .kubeconfig = settings->kubeconfig,
                                            .team_bindings = settings->team_bindings,

@@ -8,9 +8,7 @@
 #include "varroa/base/text.h"
 #include "varroa/checkout/proxy.h"
 #include "varroa/model/destination.h"
-#include "varroa/model/library.h"
 #include "varroa/model/names.h"
-#include "varroa/model/pipeline.h"
 #include "varroa/model/quantity.h"
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -29,7 +27,6 @@ void vr_settings_free(VrSettings *settings)
     vr_endpoint_unref(settings->advertise_url);
     json_decref(settings->destinations);
     json_decref(settings->smtp);
-    json_decref(settings->step_library);
     vr_clone_proxy_free(settings->clone_proxy);
     g_free(settings->data_directory);
     g_free(settings->host);
@@ -104,20 +101,6 @@ static bool read_limits(VrLimits *limits, VrArgs *args, GError **error)
            (vr_bytes_parse(vr_args_get(args, "max-log"), &limits->max_log_bytes, NULL) &&
             limits->max_log_bytes >= 4096) ||
            vr_fail(error, VR_ERROR_USAGE, "--max-log must be a size of at least 4Ki, such as 256Mi");
-}
-
-static bool read_step_library(VrSettings *settings, VrArgs *args, GError **error)
-{
-    if (!vr_args_has(args, "step-library"))
-        return true;
-    const char *given = vr_args_get(args, "step-library"), *mark = strchrnul(given, '#');
-    /* Only an admin can change it, so protected runs load it too. */
-    json_auto_t *manifest =
-        json_pack("{s{ss ss} s{ss% ss* sb}}", "metadata", "name", VR_STEP_LIBRARY, "namespace", "any", "spec",
-                  "url", given, (size_t)(mark - given), "ref", *mark ? mark + 1 : NULL, "protected", true);
-    g_autoptr(GError) fault = NULL;
-    settings->step_library = vr_kind_admit(&vr_kind_library, manifest, NULL, &fault);
-    return settings->step_library || vr_fail(error, VR_ERROR_USAGE, "--step-library: %s", fault->message);
 }
 
 static bool read_smtp(VrSettings *settings, VrArgs *args, GError **error)
@@ -197,7 +180,7 @@ static bool read_operator_flags(VrSettings *settings, VrArgs *args, GError **err
             (const char *[]){"server", "token-file", "ca-file", "ca-fingerprint", "advertise-url", NULL},
             "is for roles apart from the operator; name them with --role, or remove it", error) ||
         !read_limits(&settings->limits, args, error) || !read_smtp(settings, args, error) ||
-        !read_step_library(settings, args, error) || !read_objects_home(settings, args, error))
+        !read_objects_home(settings, args, error))
         return false;
     settings->destinations =
         vr_destination_policy_new(vr_args_has(args, "allow-loopback"), vr_args_all(args, "allow-destination"),
@@ -213,8 +196,8 @@ static bool read_apart_flags(VrSettings *settings, VrArgs *args, GError **error)
     if (!refuse_flags(args,
                       (const char *[]){"objects", "team-binding", "heartbeat", "max-log", "keep-for",
                                        "keep-runs", "allow-loopback", "allow-destination", "deny-destination",
-                                       "smtp", "smtp-from", "smtp-login-file", "step-library", "token-dir",
-                                       "team-storage", NULL},
+                                       "smtp", "smtp-from", "smtp-login-file", "token-dir", "team-storage",
+                                       NULL},
                       "is the operator's setting, which passes it on to the other roles", error) ||
         !vr_args_require(args, "server", error) || !vr_args_require(args, "token-file", error))
         return false;

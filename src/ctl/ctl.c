@@ -45,6 +45,7 @@ const VrProgram vr_varroactl = {
                                            &vr_ctl_webhook_show,
                                            &vr_ctl_webhook_deliveries,
                                            &vr_ctl_library_create,
+                                           &vr_ctl_offer_list,
                                            &vr_ctl_runner_register,
                                            &vr_ctl_runner_command,
                                            &vr_ctl_runner_list,

@@ -93,25 +93,46 @@ static bool fetch(VrSession *session, const char *identifier, json_t *libraries,
     return library && json_object_set_new(libraries, name, library) == 0;
 }
 
-bool vr_libraries_fetch(VrSession *session, const json_t *asked, json_t *libraries, GError **error)
+json_t *vr_offered_fetch(VrSession *session, GError **error)
+{
+    const char *tenant = vr_session_tenant(session, error);
+    if (!tenant)
+        return NULL;
+    g_autofree char *team = g_uri_escape_string(tenant, NULL, FALSE);
+    g_autofree char *path = g_strconcat("/api/v1/offered?tenant=", team, NULL);
+    return vr_api_call(session->api, "GET", path, NULL, error);
+}
+
+json_t *vr_libraries_list(VrSession *session, GError **error)
 {
     g_autofree char *namespace = NULL;
     if (!vr_session_namespace(session, &vr_kind_library, &namespace, error))
-        return false;
+        return NULL;
     g_autofree char *path = vr_kind_path(&vr_kind_library, namespace, NULL);
-    json_auto_t *list = vr_api_call(session->api, "GET", path, NULL, error), *defined = json_object();
-    if (!list)
-        return false;
+    json_auto_t *list = vr_api_call(session->api, "GET", path, NULL, error);
+    json_auto_t *offered = list ? vr_offered_fetch(session, error) : NULL;
+    if (!offered)
+        return NULL;
+    json_t *defined = json_object(), *item;
     size_t index;
-    const json_t *item;
     json_array_foreach (json_object_get(list, "items"), index, item)
         json_object_set_new(defined, vr_json_text(item, "metadata.name"),
                             json_boolean(vr_json_bool(item, "spec.implicit")));
-    json_auto_t *info = vr_api_call(session->api, "GET", "/api/v1/info", NULL, NULL);
-    if (vr_json_str(info, "stepLibrary"))
-        json_object_set_new(defined, vr_json_str(info, "stepLibrary"), json_true());
+    json_array_foreach (json_object_get(offered, "items"), index, item) {
+        if (vr_str_equal(vr_json_str(item, "kind"), "Library") && !vr_json_bool(item, "shadowed"))
+            json_object_set_new(defined, vr_json_text(item, "name"),
+                                json_boolean(vr_json_bool(item, "implicit")));
+    }
+    return defined;
+}
 
+bool vr_libraries_fetch(VrSession *session, const json_t *asked, json_t *libraries, GError **error)
+{
+    json_auto_t *defined = vr_libraries_list(session, error);
+    if (!defined)
+        return false;
     const char *name;
+    const json_t *item;
     /* The step may bring a library of its own, with a retriever. */
     json_object_foreach ((json_t *)asked, name, item)
         if ((!json_is_null(item) || vr_libraries_have(defined, name)) &&

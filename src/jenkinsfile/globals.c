@@ -35,7 +35,8 @@ const char *const vr_current_build_properties[] = {
     NULL,
 };
 
-/* The "user" of a run that a build started is "JOB #NUMBER". NULL for any other run. */
+/* The "user" of a run that a build started is "JOB #NUMBER", or "/TEAM/JOB #NUMBER" from another team. NULL
+ * for any other run. */
 static const char *upstream_job(VrFlow *flow, int64_t *number)
 {
     bool is_retry = vr_json_at(flow->start, "retriedCause");
@@ -54,7 +55,7 @@ static VrValue upstream_builds(VrFlow *flow)
     VrValue builds = vr_list_new(flow->groovy);
     if (!job)
         return builds;
-    const char *full = vr_keep(flow, "%.*s/%s", (int)strcspn(own, "/"), own, job);
+    const char *full = *job == '/' ? job + 1 : vr_keep(flow, "%.*s/%s", (int)strcspn(own, "/"), own, job);
     vr_list_add(flow->groovy, builds,
                 vr_record_new(flow, "RunWrapper",
                               json_pack("{sI ss ss ss}", "number", (json_int_t)number, "id",

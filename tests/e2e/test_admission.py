@@ -110,6 +110,8 @@ TABLE = [
     Row(namespaced("Pipeline", script="echo 1", source=SOURCE), "spec: needs either source or script", CEL),
     Row(namespaced("Pipeline", paused=True), "spec: needs either source or script", CEL),
     Row(namespaced("Pipeline", script="1", triggers={"tags": ["v*"]}), "spec.triggers.tags: is for a Pipeline", CEL),
+    Row(manifest("Offer", "new", spec={"allTeams": True, "library": SOURCE, "variables": {"A": "b"}})),
+    Row(manifest("Offer", "new", spec={"secrets": ["a"]}), "needs either teams or allTeams"),
     Row(namespaced("Library", **SOURCE, implicit=True)),
     Row(namespaced("Library", **SOURCE, path="../up"), "spec.path: must be a path inside the repository"),
     Row(secret(LOGINS)),

@@ -88,8 +88,9 @@ STEPS = {
 }
 
 
-def test_an_admins_library_supplies_steps_options_and_wrappers(lab, serve):
-    server = serve("--step-library", GitDaemon(lab).add("steps", STEPS).url)
+def test_an_admins_library_supplies_steps_options_and_wrappers(lab, server):
+    library = {"url": GitDaemon(lab).add("steps", STEPS).url, "implicit": True}
+    server.apply(manifest("Offer", "steps", spec={"allTeams": True, "library": library}))
     done = run(
         server,
         """pipeline {

@@ -118,7 +118,17 @@ def test_discovery_names_every_kind(server):
         for path in ("/apis/varroa.dev/v1alpha1", "/api/v1")
         for resource in server.api("GET", path)["resources"]
     ]
-    assert listed == ["teams", "cells", "runners", "clouds", "pipelines", "libraries", "secrets", "configmaps"]
+    assert listed == [
+        "teams",
+        "cells",
+        "runners",
+        "clouds",
+        "pipelines",
+        "libraries",
+        "offers",
+        "secrets",
+        "configmaps",
+    ]
     group = server.api("GET", "/apis")["groups"][1]["preferredVersion"]["groupVersion"]
     kinds = [(each["name"], each["kind"]) for each in server.api("GET", f"/apis/{group}")["resources"]]
     assert (group, kinds) == ("gitlab.k8s.alekc.dev/v1beta2", [("runners", "Runner"), ("multirunners", "MultiRunner")])

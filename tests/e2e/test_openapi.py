@@ -122,6 +122,8 @@ def test_real_answers_fit_it(lab, document, server, gitlab):
     library = GitServer(lab).add("lib", {"vars/a.groovy": "def call() { }"})
     for kind, spec in [("Pipeline", {"script": "echo 'hi'"}), ("Library", {"url": library.url})]:
         call("post", "/api/v1/apply", {"items": [manifest(kind, "box", "team-payments", spec=spec)]})
+    offer = manifest("Offer", "box", spec={"teams": ["payments"], "secrets": ["box"], "library": {"url": library.url}})
+    call("post", "/api/v1/apply", {"items": [offer]})
     call("post", "/api/v1/runs", {"tenant": "payments", "pipeline": "box"}, 201)
     team = call("post", TEAMS, manifest("Team", "box", spec={}), 201)
     call("put", f"{TEAMS}/box", {**call("get", f"{TEAMS}/box"), "spec": {"namespaces": ["box"]}})

@@ -48,6 +48,7 @@ KINDS = [
     ("/api/v1", "configmaps", "team-payments", "box", PEOPLE, ADMINS),
     ("/apis/networking.k8s.io/v1", "networkpolicies", "varroa-system", "{policy}", ROOT, ROOT),
     (GROUP, "cells", "varroa-system", "other", ROOT, ROOT),
+    (GROUP, "offers", None, "box", ROOT, ROOT),
     (GROUP, "clouds", None, "box", PEOPLE, ROOT),
     (GROUP, "runners", None, "box", PEOPLE, ADMINS),
     (GROUP, "teams", None, "payments", PEOPLE, ROOT),
@@ -91,7 +92,7 @@ ROWS = [
     Row("DELETE", RUN, ADMINS),  # which is now kept, and so stays
     *(
         row
-        for part in ("runs", "queue", "deliveries", "usage", "storage", "caches")
+        for part in ("runs", "queue", "deliveries", "usage", "storage", "caches", "offered")
         for row in (
             Row("GET", f"/api/v1/{part}", PEOPLE | OUTSIDER),
             Row("GET", f"/api/v1/{part}?tenant=payments", PEOPLE),
@@ -307,6 +308,7 @@ def furnish(server, gitlab):
         manifest("Cloud", "box", spec={"teams": ["payments"], "docker": {"host": f"unix://{server.data}/none"}}),
         manifest("Pipeline", "box", "team-payments", spec={"script": "echo 'hi'"}),
         manifest("Library", "box", "team-payments", spec={"url": "git://127.0.0.1:1/lib"}),
+        manifest("Offer", "box", spec={"teams": ["payments"], "variables": {"A": "b"}}),
         manifest("Secret", "box", "team-payments"),
         manifest("ConfigMap", "box", "team-payments"),
         gitlab.manifest("box", authentication=own()),

@@ -105,7 +105,7 @@ static const struct {
     {"Team", "rrrw-----"},        {"Cell", "---w-----"},          {"Runner", "rrww-----"},
     {"Cloud", "rrrw-----"},       {"Secret", "--ww-----"},        {"ConfigMap", "rrww-----"},
     {"Pipeline", "rwww-----"},    {"Library", "rwww-----"},       {"GitLabRunner", "rrww-----"},
-    {"MultiRunner", "rrww-----"}, {"NetworkPolicy", "---w-----"},
+    {"MultiRunner", "rrww-----"}, {"NetworkPolicy", "---w-----"}, {"Offer", "---w-----"},
 };
 
 static char right_of(size_t role, const VrKind *kind)

@@ -7,7 +7,6 @@
 #include "varroa/base/json.h"
 
 #define VR_LIBRARY_MAX_FOLDER ((size_t)4 << 20)
-#define VR_STEP_LIBRARY "server-steps" /* the name of the admin's, which every team loads */
 
 /* The Library that NAME or NAME@VERSION means: Jenkins allows names that an object cannot have. Caller frees.
  */

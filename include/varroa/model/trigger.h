@@ -26,6 +26,7 @@ typedef struct {
     char *cause_class; /* where vr_cause_class() would not tell */
     char *user;
     char *person;          /* who is behind that, if it is a token or a run */
+    char *from_team;       /* the other team that starts it, if one does */
     char *ref;             /* a full name; without one, the primary job is built */
     char *commit;          /* without one, whatever the ref has when the run begins */
     json_t *change;        /* a pull request's {"title", "author", "branch", "target", "url"?, "fork"?} */

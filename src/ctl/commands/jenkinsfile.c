@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ctl/commands.h"
+#include "ctl/libraries.h"
 #include "ctl/objects.h"
 #include "ctl/run_request.h"
 #include "varroa/base/file.h"
@@ -60,13 +61,8 @@ bool vr_run_request_add_script(const VrArgs *args, json_t *request, GError **err
 /* A team's library may have what the file seems to lack, and only its cell can tell. */
 static bool may_have_libraries(VrSession *session)
 {
-    g_autofree char *namespace = NULL;
-    if (!vr_session_namespace(session, &vr_kind_library, &namespace, NULL))
-        return true;
-    g_autofree char *path = vr_kind_path(&vr_kind_library, namespace, NULL);
-    json_auto_t *list = vr_api_call(session->api, "GET", path, NULL, NULL);
-    json_auto_t *info = vr_api_call(session->api, "GET", "/api/v1/info", NULL, NULL);
-    return !list || json_array_size(json_object_get(list, "items")) > 0 || vr_json_str(info, "stepLibrary");
+    json_auto_t *libraries = vr_libraries_list(session, NULL);
+    return !libraries || json_object_size(libraries) > 0;
 }
 
 bool vr_run_request_check_script(VrSession *session, const json_t *request, GError **error)

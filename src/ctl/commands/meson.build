@@ -15,6 +15,7 @@ sources += files(
   'lint.c',
   'login.c',
   'member.c',
+  'offer.c',
   'pipeline.c',
   'queue.c',
   'restore.c',

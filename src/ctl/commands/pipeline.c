@@ -93,6 +93,8 @@ static bool create_pipeline(VrArgs *args, GError **error)
     }
     if (vr_args_has(args, "open-parameters"))
         vr_json_put(spec, "openParameters", vr_list_from_flag(args, "open-parameters"));
+    if (vr_args_has(args, "startable-by"))
+        vr_json_put(spec, "startableBy", vr_list_from_flag(args, "startable-by"));
     json_auto_t *clone_options = vr_clone_options_from_flags(args, error);
     if (!clone_options)
         return false;
@@ -166,6 +168,8 @@ const VrCommand vr_ctl_pipeline_create = {
             {"fork-jobs", "JOB,...", "the jobs that they may start with the build step", .repeats = true},
             {"protected", NULL, "only admins may change it, and it may use protected Secrets and runners"},
             {"protected-refs", "PATTERN,...", "the refs that may; by default the primary branch alone",
+             .repeats = true},
+            {"startable-by", "TEAM,...", "the other teams that may start it, and learn the result",
              .repeats = true},
             {"open-parameters", "NAME,...", "their parameters to which a developer may give any text",
              .repeats = true},

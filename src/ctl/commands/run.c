@@ -130,6 +130,23 @@ static json_t *wait_in_queue(Follower *follower, json_t *run, GError **error)
     return run;
 }
 
+/* Of another team's run there is no log to follow. */
+static bool await_outcome(VrSession *session, const json_t *submitted, GError **error)
+{
+    Follower follower = {.session = session, .id = vr_json_text(submitted, "id")};
+    vr_note("Run %s is team %s's, so only its result is shown", follower.id,
+            vr_json_text(submitted, "tenant"));
+    for (;;) {
+        json_auto_t *run = fetch_run(&follower, "?wait=20s", error);
+        if (!run)
+            return false;
+        if (!vr_str_equal(vr_json_str(run, "state"), "FINISHED"))
+            continue;
+        vr_note("%s", vr_json_text(run, "result"));
+        return vr_str_equal(vr_json_str(run, "result"), "SUCCESS");
+    }
+}
+
 static bool follow_run(VrSession *session, json_t *submitted, GError **error)
 {
     Follower follower = {.session = session, .id = vr_json_text(submitted, "id")};
@@ -161,8 +178,10 @@ static bool follow_run(VrSession *session, json_t *submitted, GError **error)
 
 static bool report_started(VrSession *session, json_t *run, GError **error)
 {
-    return vr_args_has(session->args, "follow") ? follow_run(session, run, error)
-                                                : puts(vr_json_text(run, "id")) >= 0;
+    if (!vr_args_has(session->args, "follow"))
+        return puts(vr_json_text(run, "id")) >= 0;
+    return vr_json_bool(run, "outcomeOnly") ? await_outcome(session, run, error)
+                                            : follow_run(session, run, error);
 }
 
 static bool retry_run(VrArgs *args, GError **error)

@@ -8,6 +8,7 @@ sources += files(
   'gitlab_executor.c',
   'gitlab_runner.c',
   'membership.c',
+  'offer.c',
   'pipeline.c',
   'pod_docker.c',
   'pod_limits.c',

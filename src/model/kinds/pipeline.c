@@ -4,22 +4,16 @@
 
 #include "varroa/base/crypto.h"
 #include "varroa/base/endpoint.h"
-#include "varroa/base/file.h"
 #include "varroa/base/text.h"
 #include "varroa/model/clone_options.h"
 #include "varroa/model/cron.h"
 #include "varroa/model/names.h"
+#include "varroa/model/offer.h"
 #include "varroa/model/pairing.h"
 #include "varroa/model/protection.h"
 #include "varroa/model/quantity.h"
 #include "varroa/model/repository.h"
 #include "varroa/model/run.h"
-
-static bool check_path(const char *text, GError **error)
-{
-    return vr_path_is_contained(text) ||
-           vr_fail(error, VR_ERROR_INVALID, "must be a path inside the repository, with no \".\" or \"..\"");
-}
 
 static bool check_forge_type(const char *text, GError **error)
 {
@@ -33,18 +27,12 @@ static bool check_forge_url(const char *text, GError **error)
     return endpoint != NULL;
 }
 
-#define REPOSITORY_FIELDS                                                                                    \
-    {"url", VR_FIELD_STRING, "It is the repository's address.", .required = true,                            \
-     .check = vr_check_repository_url},                                                                      \
-    {                                                                                                        \
-        "credentialRef", VR_FIELD_REFERENCE, "The Secret to clone with.", .check = vr_check_dns_subdomain    \
-    }
-
 static const VrField source_fields[] = {
-    REPOSITORY_FIELDS,
+    VR_REPOSITORY_FIELDS,
     {"ref", VR_FIELD_STRING, "The branch, tag or commit of the primary job. By default, the default branch.",
      .check = vr_check_git_ref},
-    {"path", VR_FIELD_STRING, "The Jenkinsfile.", .fallback = "\"Jenkinsfile\"", .check = check_path},
+    {"path", VR_FIELD_STRING, "The Jenkinsfile.", .fallback = "\"Jenkinsfile\"",
+     .check = vr_check_repository_path},
     VR_CLONE_OPTION_FIELDS,
     {0},
 };
@@ -105,6 +93,9 @@ static const VrField spec_fields[] = {
     {"openParameters", VR_FIELD_LIST,
      "The parameters of a protected run to which a developer may give any text. By default, none.",
      .most = 256},
+    {"startableBy", VR_FIELD_LIST,
+     "The other teams that may start its primary job, and learn the result. Only an admin may add one.",
+     .most = 1000, .check = vr_check_dns_subdomain},
     {"paused", VR_FIELD_BOOLEAN, "Nothing starts it while this is set."},
     {0},
 };
@@ -185,10 +176,7 @@ const VrKind vr_kind_pipeline = {
 };
 
 static const VrField library_fields[] = {
-    REPOSITORY_FIELDS,
-    {"ref", VR_FIELD_STRING, "The version of a Jenkinsfile that names none. By default, the default branch.",
-     .check = vr_check_git_ref},
-    {"path", VR_FIELD_STRING, "The directory that holds `vars`. By default, the top.", .check = check_path},
+    VR_LIBRARY_SOURCE_FIELDS,
     {"implicit", VR_FIELD_BOOLEAN, "Every Jenkinsfile of the team gets it without asking."},
     {"protected", VR_FIELD_BOOLEAN, "Only the team's admins may change it, and protected runs may load it."},
     {"protectedRefs", VR_FIELD_LIST,

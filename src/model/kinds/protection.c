@@ -99,7 +99,7 @@ bool vr_library_protected_version(const json_t *library, const char *version, ch
     else
         return vr_fail(error, VR_ERROR_FORBIDDEN,
                        "a protected run cannot load the version \"%.255s\" of the Library \"%s\"; name no "
-                       "version, or have a team admin add it to that Library's spec.protectedRefs",
+                       "version, or have an admin add it to that library's protectedRefs",
                        version ?: own, name);
     return true;
 }

@@ -20,6 +20,7 @@ static const VrMember members[] = {
     {"label", VR_MEMBER_STRING, AT(label)},
     {"submittedBy", VR_MEMBER_STRING, AT(submitted_by)},
     {"startedBy", VR_MEMBER_STRING, AT(started_by)},
+    {"fromTeam", VR_MEMBER_STRING, AT(from_team)},
     {"priority", VR_MEMBER_NUMBER, AT(priority)},
     {"image", VR_MEMBER_STRING, AT(image)},
     {"repositories", VR_MEMBER_JSON, AT(repositories)},

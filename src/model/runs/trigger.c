@@ -43,6 +43,7 @@ static const VrMember members[] = {
     {"causeClass", VR_MEMBER_STRING, AT(cause_class)},
     {"user", VR_MEMBER_STRING, AT(user)},
     {"person", VR_MEMBER_STRING, AT(person)},
+    {"fromTeam", VR_MEMBER_STRING, AT(from_team)},
     {"ref", VR_MEMBER_STRING, AT(ref)},
     {"commit", VR_MEMBER_STRING, AT(commit)},
     {"change", VR_MEMBER_JSON, AT(change)},

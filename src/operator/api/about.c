@@ -6,7 +6,6 @@
 #include "routes.h"
 #include "varroa/base/text.h"
 #include "varroa/model/gitlab.h"
-#include "varroa/model/library.h"
 
 /* The doors that run apart, and then the server's own. Without a URL, clients use the one that they reached.
  */
@@ -53,7 +52,6 @@ static bool handle_info(VrCall *call, GError **error)
                   vr_principal_role_name(&call->principal), "tenant", name, "namespace", namespace, "url",
                   call->op->public_url, "caFingerprint", call->op->fingerprint, "door",
                   choose_door(call->op, doors, json_array_size(hellos) > 0), "doors", doors);
-    vr_json_put_str(info, "stepLibrary", call->op->step_library ? VR_STEP_LIBRARY : NULL);
     vr_json_put_str(info, "user", call->principal.user);
     vr_call_reply(call, 200, info);
     return true;

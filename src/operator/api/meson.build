@@ -10,6 +10,7 @@ sources += files(
   'events.c',
   'libraries_api.c',
   'objects_api.c',
+  'offers_api.c',
   'openapi.c',
   'openapi_paths.c',
   'openapi_schemas.c',

@@ -12,6 +12,7 @@ extern const VrRoute vr_checkpoint_routes[]; /* checkpoints.c */
 extern const VrRoute vr_cell_run_routes[];   /* cell_runs_api.c */
 extern const VrRoute vr_cache_routes[];      /* caches_api.c */
 extern const VrRoute vr_library_routes[];    /* libraries_api.c */
+extern const VrRoute vr_offer_routes[];      /* offers_api.c */
 extern const VrRoute vr_role_routes[];       /* roles_api.c */
 extern const VrRoute vr_stats_routes[];      /* stats_api.c */
 extern const VrRoute vr_event_routes[];      /* events.c */

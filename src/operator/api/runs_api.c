@@ -13,7 +13,7 @@
 
 /* The run that the path names, as the API shows it. Sets @active if it is still in memory. Runs go by
  * their team's uid, so a team made again under an old name sees none of the old one's. */
-static json_t *find_any_run(const VrCall *call, VrRun **active, GError **error)
+static json_t *look_up(const VrCall *call, bool admits_guests, VrRun **active, GError **error)
 {
     const char *id = call->params->pdata[0];
     g_autoptr(GError) fault = NULL;
@@ -27,11 +27,26 @@ static json_t *find_any_run(const VrCall *call, VrRun **active, GError **error)
         *active = run;
         return run ? vr_run_view(run) : json_incref(json_object_get(row, "run"));
     }
-    if (fault && fault->code != VR_ERROR_NOT_FOUND)
+    const char *from_team = run ? run->status.from_team : vr_json_str(row, "run.fromTeam");
+    bool is_guest = from_team && vr_principal_role_in(&call->principal, from_team);
+    if (is_guest && admits_guests) {
+        json_auto_t *view = run ? vr_run_view(run) : json_incref(json_object_get(row, "run"));
+        *active = run;
+        return vr_run_outcome(view);
+    }
+    if (is_guest)
+        vr_fail(error, VR_ERROR_FORBIDDEN, "run %s is another team's, so team %s gets only its result", id,
+                from_team);
+    else if (fault && fault->code != VR_ERROR_NOT_FOUND)
         g_propagate_error(error, g_steal_pointer(&fault));
     else
         vr_fail(error, VR_ERROR_NOT_FOUND, "run \"%.40s\" not found; \"varroactl builds\" lists the ids", id);
     return NULL;
+}
+
+static json_t *find_any_run(const VrCall *call, VrRun **active, GError **error)
+{
+    return look_up(call, false, active, error);
 }
 
 /* The same, for what Varroa does not keep of a build that Jenkins runs. */
@@ -99,7 +114,7 @@ static bool handle_run_submit(VrCall *call, GError **error)
     if (body && !vr_json_str(body, "idempotencyKey") && vr_request_header(call->request, "idempotency-key"))
         vr_json_put_str(body, "idempotencyKey", vr_request_header(call->request, "idempotency-key"));
     json_auto_t *request = body ? vr_run_request_check(body, error) : NULL;
-    const json_t *team = request ? vr_call_team(call, vr_json_str(request, "tenant"), error) : NULL;
+    const json_t *team = request ? vr_call_team_of_run(call, request, error) : NULL;
     if (!team)
         return false;
     json_object_del(request, "tenant");
@@ -153,7 +168,7 @@ static bool handle_run_get(VrCall *call, GError **error)
     const char *wait = vr_request_query(call->request, "wait");
     if (wait && !vr_duration_parse(wait, &wait_ms, NULL))
         return vr_fail(error, VR_ERROR_USAGE, "the parameter wait must be a duration, such as 30s");
-    json_auto_t *view = find_any_run(call, &run, error);
+    json_auto_t *view = look_up(call, true, &run, error);
     if (run && run->tenant && wait_ms > 0)
         vr_run_add_waiter(run, call, MIN(wait_ms, MAX_WAIT_MS));
     else if (view)

@@ -8,6 +8,9 @@
 #include "triggers_api.h"
 #include "varroa/base/text.h"
 #include "varroa/jenkinsfile/check.h"
+#include "varroa/model/offer.h"
+
+#define GUEST_PRIORITY 2 /* the default, which another team cannot better */
 
 /* A call that waits to learn what its ref is. */
 typedef struct {
@@ -80,9 +83,13 @@ static void on_listed(void *data, VrTenant *tenant, const json_t *pipeline, json
 {
     Search *search = data;
     g_autoptr(GError) error = NULL;
-    if (fault || !aim_at_listed(pipeline, found, search->ref, &search->trigger, &error) ||
-        !place(search->call, tenant, pipeline, &search->trigger, &error))
+    if (fault && search->trigger.from_team) {
+        vr_fail(&error, VR_ERROR_UNAVAILABLE, "the Pipeline's repository cannot be read; tell its team");
+        vr_call_fail(search->call, error, NULL);
+    } else if (fault || !aim_at_listed(pipeline, found, search->ref, &search->trigger, &error) ||
+               !place(search->call, tenant, pipeline, &search->trigger, &error)) {
         vr_call_fail(search->call, fault ?: error, NULL);
+    }
     search_free(search);
 }
 
@@ -109,6 +116,49 @@ static VrTrigger trigger_by(const VrCall *call, const json_t *pipeline)
     return trigger;
 }
 
+/* The team of the caller's that lets them start @pipeline, if its own team, @owner, does not. Or NULL. */
+static const char *guest_team(const VrCall *call, const char *owner, const json_t *pipeline)
+{
+    if (vr_principal_role_in(&call->principal, owner) & call->roles)
+        return NULL;
+    for (size_t i = 0; i < vr_principal_count_teams(&call->principal); i++) {
+        VrMembership membership = vr_principal_membership(&call->principal, i);
+        if (membership.role & call->roles && vr_pipeline_admits(pipeline, membership.team))
+            return membership.team;
+    }
+    return NULL;
+}
+
+static bool check_guest_request(const json_t *pipeline, const json_t *request, GError **error)
+{
+    if (json_object_size(json_object_get(request, "env")) > 0 || vr_json_at(request, "timeout") ||
+        vr_json_int(request, "priority") < GUEST_PRIORITY)
+        return vr_fail(
+            error, VR_ERROR_FORBIDDEN,
+            "another team may give a Pipeline only parameters; leave out env, timeout and priority");
+    return vr_pipeline_check_guest_ref(pipeline, vr_json_str(request, "ref"), error);
+}
+
+const json_t *vr_call_team_of_run(const VrCall *call, json_t *request, GError **error)
+{
+    const char *named = vr_json_str(request, "tenant"), *name = vr_json_str(request, "pipeline");
+    const VrTenant *owner = named && name ? vr_fleet_tenant(call->op, named) : NULL;
+    const json_t *pipeline = owner ? vr_definition_find(call->op, owner, name, NULL) : NULL;
+    const char *guest = pipeline ? guest_team(call, named, pipeline) : NULL;
+    if (!guest)
+        return vr_call_team(call, named, error);
+    if (!check_guest_request(pipeline, request, error))
+        return NULL;
+    json_object_del(request, "ref");
+    if (vr_json_at(request, "idempotencyKey")) {
+        g_autofree char *key =
+            g_compute_checksum_for_string(G_CHECKSUM_SHA256, vr_json_text(request, "idempotencyKey"), -1);
+        const json_t *team = vr_registry_get(call->op, &vr_kind_team, NULL, guest);
+        vr_json_put(request, "idempotencyKey", json_sprintf("%s/%s", vr_object_uid(team), key));
+    }
+    return vr_registry_get(call->op, &vr_kind_team, NULL, named);
+}
+
 static VrTrigger trigger_for(const VrCall *call, const json_t *pipeline, json_t *request)
 {
     VrTrigger trigger = trigger_by(call, pipeline);
@@ -125,6 +175,13 @@ bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, G
     if (!pipeline)
         return false;
     g_auto(VrTrigger) trigger = trigger_for(call, pipeline, request);
+    trigger.from_team = g_strdup(guest_team(call, tenant->name, pipeline));
+    if (trigger.from_team) {
+        /* So that a token does not pass for one of this team's own. */
+        g_free(trigger.user);
+        trigger.user = g_strconcat(trigger.from_team, "/", vr_call_caller(call), NULL);
+        vr_str_set(&trigger.person, vr_call_person(call));
+    }
     if (ref && !vr_json_at(pipeline, "spec.source"))
         return vr_fail_field(error, "ref", "the Pipeline has a script and no repository; leave the ref out");
     bool knows_primary =

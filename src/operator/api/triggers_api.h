@@ -3,6 +3,9 @@
 
 #include "operator/core/core.h"
 
+/* The team that a checked @request is for: one of the caller's, or one whose Pipeline they may start. In that
+ * case the request gets an idempotency key that no other team's can equal. */
+const json_t *vr_call_team_of_run(const VrCall *call, json_t *request, GError **error);
 /* @request has been checked. */
 bool vr_call_start_pipeline(VrCall *call, const json_t *team, json_t *request, GError **error);
 /* @run has finished, and @earlier is its trigger. */

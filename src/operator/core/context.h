@@ -28,7 +28,7 @@ struct VrOperator {
     char *door_url, *public_url, *link_url, *fingerprint, *key_pin, *token_directory;
     bool has_door;
     json_t *destinations;
-    json_t *smtp, *step_library;
+    json_t *smtp;
     VrLimits limits;
 
     /* Each is its folder's own. */

@@ -1,6 +1,7 @@
 #include "protected_objects.h"
 
 #include "registry.h"
+#include "varroa/model/offer.h"
 #include "varroa/model/protection.h"
 
 bool vr_call_administers(const VrCall *call, const json_t *object)
@@ -19,6 +20,9 @@ bool vr_permit_protected_change(const VrCall *call, const VrKind *kind, const js
         return vr_fail(error, VR_ERROR_FORBIDDEN,
                        "this %s is protected, so only a team admin may change or delete it; ask one",
                        vr_kind_title(kind));
+    if (vr_pipeline_admits_more(before, after))
+        return vr_fail(error, VR_ERROR_FORBIDDEN,
+                       "only a team admin may let another team start a Pipeline; ask one");
     return !vr_object_is_protected(after) ||
            vr_fail(error, VR_ERROR_FORBIDDEN, "only a team admin may protect a %s; ask one",
                    vr_kind_title(kind));

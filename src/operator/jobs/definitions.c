@@ -5,8 +5,10 @@
 #include "script_checks.h"
 #include "triggers.h"
 #include "varroa/base/text.h"
-#include "varroa/model/library.h"
+#include "varroa/model/names.h"
+#include "varroa/model/offer.h"
 #include "varroa/model/protection.h"
+#include "varroa/model/secret.h"
 
 static const char *namespace_of(const VrOperator *op, const VrTenant *tenant)
 {
@@ -76,6 +78,20 @@ static void set_ready(const VrOperator *op, const VrTenant *tenant, const json_t
         vr_status_set_ready(status, true, "Ready", "it can be started");
 }
 
+/* The queued runs of the teams that may no longer start it. */
+static void cancel_unwelcome(const VrTenant *tenant, const json_t *pipeline)
+{
+    g_autoptr(GPtrArray) jobs = vr_jobs_of(tenant, vr_object_name(pipeline));
+    for (guint i = 0; i < jobs->len; i++) {
+        g_autoptr(GList) runs = g_list_copy(((VrJob *)jobs->pdata[i])->runs.head);
+        for (const GList *entry = runs; entry; entry = entry->next) {
+            VrRun *run = entry->data;
+            if (run->status.from_team && !run->node && !vr_pipeline_admits(pipeline, run->status.from_team))
+                vr_run_cancel(run, "a change to its Pipeline's spec.startableBy");
+        }
+    }
+}
+
 void vr_definitions_sync_one(VrOperator *op, VrTenant *tenant, const json_t *pipeline)
 {
     json_auto_t *definition = definition_of(pipeline);
@@ -88,6 +104,7 @@ void vr_definitions_sync_one(VrOperator *op, VrTenant *tenant, const json_t *pip
         json_object_set(primary->record, "definition", definition);
         vr_job_save(op, primary);
     }
+    cancel_unwelcome(tenant, pipeline);
     vr_script_check_sync(primary, pipeline, status);
     set_ready(op, tenant, pipeline, primary, status);
     vr_registry_stage_status(op, &vr_kind_pipeline, pipeline, status);
@@ -148,6 +165,13 @@ void vr_definitions_follow(VrOperator *op, const VrChange *change, GHashTable *t
             mark_if_orphan(op, left->pdata[i]);
         g_hash_table_add(teams, g_strdup(vr_object_name(object)));
     }
+    if (change->kind == &vr_kind_offer ||
+        (change->kind == &vr_kind_secret && vr_str_equal(vr_object_namespace(object), VR_SYSTEM_NAMESPACE) &&
+         vr_secret_count_uses(change->before) + vr_secret_count_uses(change->after) > 0)) {
+        const VrTenant *each;
+        vr_table_foreach (vr_fleet_tenants(op), each)
+            g_hash_table_add(teams, g_strdup(each->name));
+    }
     bool is_pipeline = change->kind == &vr_kind_pipeline;
     if (is_pipeline &&
         vr_json_same(json_object_get(change->before, "spec"), json_object_get(change->after, "spec")))
@@ -190,18 +214,31 @@ const json_t *vr_definition_find_written(const VrOperator *op, const VrTenant *t
     return vr_definition_find(op, tenant, names[0], error);
 }
 
+static bool has_own_library(const VrOperator *op, const VrTenant *tenant, const char *name)
+{
+    return vr_registry_get(op, &vr_kind_library, namespace_of(op, tenant), name) != NULL;
+}
+
+/* The first to have a variable wins: the company's in a protected run, and otherwise the team's. */
 json_t *vr_libraries_implicit(const VrOperator *op, const VrTenant *tenant, bool only_protected)
 {
-    g_autoptr(GPtrArray) libraries = vr_definitions_of(op, tenant, &vr_kind_library);
+    g_autoptr(GPtrArray) libraries = vr_definitions_of(op, tenant, &vr_kind_library),
+                         offers = vr_offers_to(op, tenant->name);
     json_t *names = json_array();
     for (guint i = 0; i < libraries->len; i++) {
-        if (vr_json_bool(libraries->pdata[i], "spec.implicit") &&
-            (!only_protected || vr_object_is_protected(libraries->pdata[i])))
-            json_array_append_new(names, json_string(vr_object_name(libraries->pdata[i])));
+        const json_t *own = libraries->pdata[i];
+        json_auto_t *offered = vr_offered_library(op, tenant->name, vr_object_name(own));
+        if (vr_json_bool(own, "spec.implicit") && !vr_offer_wins(offered, own, only_protected) &&
+            (!only_protected || vr_object_is_protected(own)))
+            json_array_append_new(names, json_string(vr_object_name(own)));
     }
-    /* Last, so that a team's own variables win. */
-    if (op->step_library)
-        json_array_append_new(names, json_string(VR_STEP_LIBRARY));
+    for (guint i = 0, added = 0; i < offers->len; i++) {
+        const char *name = vr_object_name(offers->pdata[i]);
+        if (vr_json_bool(offers->pdata[i], "spec.library.implicit") &&
+            (only_protected || !has_own_library(op, tenant, name)))
+            json_array_insert_new(names, only_protected ? added++ : json_array_size(names),
+                                  json_string(name));
+    }
     return names;
 }
 

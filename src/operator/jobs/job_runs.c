@@ -20,6 +20,7 @@ static void on_submitting(VrOperator *op, const VrTenant *tenant, const VrRunSpe
     status->cause_class = g_strdup(trigger->cause_class);
     status->changes = json_array();
     status->pull_request = json_incref(trigger->change);
+    status->from_team = g_strdup(trigger->from_team);
     status->upstream = g_strdup(trigger->upstream);
     status->awaits_approval =
         vr_trigger_is_fork(trigger) && !vr_str_equal(trigger->commit, vr_json_str(job->record, "approved"));

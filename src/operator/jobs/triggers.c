@@ -7,6 +7,7 @@
 #include "varroa/base/clock.h"
 #include "varroa/base/text.h"
 #include "varroa/model/clone_options.h"
+#include "varroa/model/offer.h"
 #include "varroa/model/run.h"
 
 #define MAX_UNFINISHED_PER_JOB 1000
@@ -156,6 +157,11 @@ bool vr_definition_check_not_suspended(const VrOperator *op, const json_t *pipel
 VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline, const VrTrigger *trigger,
                        GError **error)
 {
+    if (trigger->from_team && !vr_pipeline_admits(pipeline, trigger->from_team)) {
+        vr_fail(error, VR_ERROR_FORBIDDEN, "team %s no longer lets team %s start that Pipeline", tenant->name,
+                trigger->from_team);
+        return NULL;
+    }
     if (vr_json_bool(pipeline, "spec.paused")) {
         vr_fail(error, VR_ERROR_CONFLICT, "the Pipeline \"%s\" is paused; to resume it, remove spec.paused",
                 vr_object_name(pipeline));
@@ -170,7 +176,10 @@ VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline,
         return NULL;
     const char *protected_name = vr_run_request_is_protected(request) ? vr_object_name(pipeline) : NULL;
     const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, tenant->name);
-    json_auto_t *credentials = vr_credentials_find(op, team, protected_name, request, error);
+    json_auto_t *credentials =
+        vr_credentials_find(op, team, protected_name, request, trigger->from_team ? NULL : error);
+    if (!credentials && trigger->from_team)
+        vr_fail(error, VR_ERROR_CONFLICT, "the Pipeline is not ready; tell team %s", tenant->name);
     if (!credentials)
         return NULL;
     int64_t quiet = quiet_seconds(vr_job_get(op, tenant, pipeline, trigger->ref), trigger);

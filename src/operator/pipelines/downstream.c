@@ -1,6 +1,7 @@
 /* The build step, and the trigger "upstream". */
 #include "pipelines_private.h"
 #include "varroa/base/text.h"
+#include "varroa/model/offer.h"
 #include "varroa/model/repository.h"
 #include "varroa/store/ledger.h"
 
@@ -22,6 +23,37 @@ static const json_t *aim(const VrRun *upstream, const char *written, VrTrigger *
     if (!vr_trigger_set_ref(upstream->tenant, pipeline, ref, trigger))
         trigger->ref = g_strconcat("refs/heads/", ref, NULL);
     return pipeline;
+}
+
+/* The Pipeline that "/TEAM/NAME[/REF]" names, if that is another team's which @upstream's may start. Only
+ * the whole path counts, or another team could take over the name of a branch's job. */
+static const json_t *find_abroad(const VrRun *upstream, const char *written, VrTenant **owner, char **ref)
+{
+    g_auto(GStrv) parts = g_strsplit(written, "/", 4);
+    VrTenant *other =
+        *written == '/' && g_strv_length(parts) >= 3 ? vr_fleet_tenant(upstream->op, parts[1]) : NULL;
+    const json_t *pipeline =
+        other && other != upstream->tenant ? vr_definition_find(upstream->op, other, parts[2], NULL) : NULL;
+    if (!vr_pipeline_admits(pipeline, upstream->tenant->name))
+        return NULL;
+    *owner = other;
+    *ref = parts[3] ? g_uri_unescape_string(parts[3], NULL) ?: g_strdup(parts[3]) : NULL;
+    return pipeline;
+}
+
+/* To the Pipeline's team the run is an outsider, however protected it is in its own. */
+static bool go_abroad(const VrRun *upstream, const json_t *pipeline, const char *ref, VrTrigger *trigger,
+                      GError **error)
+{
+    if (vr_trigger_is_fork(&upstream->spec.trigger))
+        return vr_fail(error, VR_ERROR_FORBIDDEN,
+                       "a pull request from a fork may not start another team's Pipeline");
+    g_autofree char *user = trigger->user;
+    trigger->user = g_strconcat("/", upstream->tenant->name, "/", user, NULL);
+    trigger->from_team = g_strdup(upstream->tenant->name);
+    trigger->is_vouched_for = false;
+    trigger->priority = VR_NO_NUMBER;
+    return vr_pipeline_check_guest_ref(pipeline, ref, error);
 }
 
 static bool check_depth(const VrRun *upstream, GError **error)
@@ -49,14 +81,14 @@ static VrTrigger trigger_after(const VrRun *upstream)
 /* The run that waits for @run, if there is one. */
 static VrRun *waiter_of(const VrRun *run)
 {
-    VrRun *upstream = run->demand.nested ? vr_run_find(run->op, run->status.upstream) : NULL;
+    VrRun *upstream = run->spec.trigger.step_request ? vr_run_find(run->op, run->status.upstream) : NULL;
     return upstream && upstream->pipeline ? upstream : NULL;
 }
 
-static bool check_deadlock(const VrRun *upstream, const json_t *pipeline, const VrTrigger *trigger,
-                           GError **error)
+static bool check_deadlock(const VrRun *upstream, const VrTenant *owner, const json_t *pipeline,
+                           const VrTrigger *trigger, GError **error)
 {
-    const VrJob *job = vr_job_find(upstream->tenant, pipeline, trigger->ref);
+    const VrJob *job = vr_job_find(owner, pipeline, trigger->ref);
     for (const VrRun *run = upstream; run && job && vr_json_at(job->record, "properties.concurrency");
          run = waiter_of(run)) {
         if (run->job == job)
@@ -69,12 +101,17 @@ static bool check_deadlock(const VrRun *upstream, const json_t *pipeline, const 
 
 static void answer(VrStepRequest *step_request, const VrRunStatus *started)
 {
-    vr_step_request_answer(
-        step_request, json_pack("{ss ss sI so ss* ss* ss*}", "id", started->id, "job", started->job, "number",
-                                (json_int_t)started->number, "url",
-                                json_sprintf("%s/runs/%s/", step_request->run->op->link_url, started->id),
-                                "result", vr_result_name(started->result), "displayName",
-                                started->display_name, "description", started->description));
+    json_t *reply = json_pack("{ss ss sI so ss*}", "id", started->id, "job", started->job, "number",
+                              (json_int_t)started->number, "url",
+                              json_sprintf("%s/runs/%s/", step_request->run->op->link_url, started->id),
+                              "result", vr_result_name(started->result));
+    if (started->from_team) {
+        vr_json_put(reply, "job", json_sprintf("/%s/%s", started->tenant, started->job));
+    } else {
+        vr_json_put_str(reply, "displayName", started->display_name);
+        vr_json_put_str(reply, "description", started->description);
+    }
+    vr_step_request_answer(step_request, reply);
 }
 
 static VrRun *started_by(const VrStepRequest *step_request)
@@ -106,15 +143,23 @@ static const VrRun *start(const VrStepRequest *step_request, bool waits, GError 
     if (!check_depth(upstream, error))
         return NULL;
     g_auto(VrTrigger) trigger = trigger_after(upstream);
-    const json_t *pipeline = aim(upstream, vr_json_text(request, "job"), &trigger, error);
-    if (!pipeline || (waits && !check_deadlock(upstream, pipeline, &trigger, error)))
+    const char *written = vr_json_text(request, "job");
+    VrTenant *owner = upstream->tenant;
+    g_autofree char *ref = NULL;
+    const json_t *pipeline = find_abroad(upstream, written, &owner, &ref);
+    if (pipeline && !go_abroad(upstream, pipeline, ref, &trigger, error))
+        return NULL;
+    pipeline = pipeline ?: aim(upstream, written, &trigger, error);
+    if (!pipeline && *written == '/')
+        g_prefix_error(error, "no other team offers \"%.255s\", and ", written);
+    if (!pipeline || (waits && !check_deadlock(upstream, owner, pipeline, &trigger, error)))
         return NULL;
     trigger.params = json_incref(json_object_get(request, "params"));
     trigger.masks = json_incref(json_object_get(request, "masks"));
     if (json_object_get(request, "quietSeconds"))
         trigger.quiet_seconds = MAX(vr_json_int(request, "quietSeconds"), 0);
     trigger.step_request = waits ? g_strdup(step_request->id) : NULL;
-    return vr_trigger_fire(upstream->op, upstream->tenant, pipeline, &trigger, error);
+    return vr_trigger_fire(upstream->op, owner, pipeline, &trigger, error);
 }
 
 static bool begin(VrStepRequest *step_request, GError **error)
@@ -142,7 +187,8 @@ static void drop(VrStepRequest *step_request)
 {
     VrRun *run = step_request->answered ? NULL : started_by(step_request);
     step_request->answered = true;
-    if (run && run->tenant)
+    /* Once it has begun, only its own team may stop it. */
+    if (run && run->tenant && !(run->status.from_team && run->node))
         vr_run_cancel(run, "the build that waited for it");
 }
 
@@ -151,11 +197,14 @@ static VrWaitReason explain(const VrStepRequest *step_request, bool advise)
     const VrRun *run = step_request->answered ? NULL : started_by(step_request);
     if (!run)
         return (VrWaitReason){0};
-    return (VrWaitReason){"Downstream",
-                          g_strdup_printf("it has started %s #%" G_GINT64_FORMAT ", and needs the result",
-                                          run->status.job, run->status.number),
-                          g_strdup_printf("wait, or see what that run is doing: varroactl why %s", run->id),
-                          "build"};
+    return (VrWaitReason){
+        "Downstream",
+        g_strdup_printf("it has started %s #%" G_GINT64_FORMAT ", and needs the result", run->status.job,
+                        run->status.number),
+        run->status.from_team
+            ? g_strdup_printf("wait, or ask team %s about run %s", run->status.tenant, run->id)
+            : g_strdup_printf("wait, or see what that run is doing: varroactl why %s", run->id),
+        "build"};
 }
 
 const VrStepRequestKind vr_step_request_build = {"build", begin, drop, explain};

@@ -5,19 +5,21 @@
 #include "varroa/model/protection.h"
 #include "varroa/model/run.h"
 
-static const json_t *find(const VrOperator *op, const char *team_name, const char *name, GError **error)
+/* Caller owns. */
+static json_t *find(const VrOperator *op, const char *team_name, const char *name, bool is_protected,
+                    bool *is_offered, GError **error)
 {
-    if (op->step_library && vr_str_equal(name, VR_STEP_LIBRARY))
-        return op->step_library;
     g_autofree char *plain = vr_library_object_name(name);
     const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, team_name);
-    const json_t *library =
+    const json_t *own =
         vr_registry_get(op, &vr_kind_library, vr_json_text(team, "spec.pipelines.agentNamespace"), plain);
-    if (!library)
+    json_auto_t *offered = vr_offered_library(op, team_name, plain);
+    *is_offered = vr_offer_wins(offered, own, is_protected);
+    if (!own && !offered)
         vr_fail(error, VR_ERROR_NOT_FOUND,
                 "team %s has no Library \"%.63s\"; add it with: varroactl library create %s/%.63s --repo URL",
                 team_name, plain, team_name, plain);
-    return library;
+    return json_incref(*is_offered ? offered : (json_t *)own);
 }
 
 json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline,
@@ -29,7 +31,9 @@ json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const ch
                 "varroactl library create NAME --repo URL --protected");
         return NULL;
     }
-    const json_t *library = retriever ? NULL : find(op, tenant->name, name, error);
+    bool is_offered = false;
+    json_auto_t *library =
+        retriever ? NULL : find(op, tenant->name, name, protected_pipeline, &is_offered, error);
     const json_t *spec = retriever ?: json_object_get(library, "spec");
     g_autofree char *exact = NULL;
     if (!spec || (protected_pipeline && !vr_library_protected_version(library, version, &exact, error)))
@@ -39,7 +43,7 @@ json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const ch
     json_auto_t *manifest =
         json_pack("{s{ss ss} sO}", "metadata", "name", "any", "namespace", "any", "spec", source);
     json_auto_t *checked = vr_kind_admit(&vr_kind_library, manifest, NULL, error);
-    json_t *permit = checked ? vr_credentials_for_clone(op, tenant, protected_pipeline,
+    json_t *permit = checked ? vr_credentials_for_clone(op, is_offered ? NULL : tenant, protected_pipeline,
                                                         json_object_get(checked, "spec"), error)
                              : NULL;
     if (permit)

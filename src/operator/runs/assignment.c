@@ -18,6 +18,7 @@ json_t *vr_run_variables(const VrRun *run, const char *node_name)
         json_pack("{ss ss ss ss* ss ss}", "CI", "true", "BUILD_ID", number, "BUILD_NUMBER", number,
                   "NODE_NAME", node_name, "VARROA_RUN_ID", run->id, "VARROA_TENANT", run->demand.team);
     json_object_update(variables, run->spec.env);
+    vr_offered_variables_add(run->op, run->demand.team, variables);
     return variables;
 }
 

@@ -1,9 +1,11 @@
 #include "credentials.h"
 
+#include "offers.h"
 #include "operator/core/core.h"
 #include "varroa/base/crypto.h"
 #include "varroa/base/text.h"
 #include "varroa/model/image.h"
+#include "varroa/model/names.h"
 #include "varroa/model/protection.h"
 #include "varroa/model/secret.h"
 #include "varroa/model/side_service.h"
@@ -11,24 +13,35 @@
 /* Who asks for a Secret. */
 typedef struct {
     const VrOperator *op;
-    const json_t *team;
+    const json_t *team; /* NULL for the company, which clones its own libraries */
     const char *protected_pipeline;
 } Borrower;
 
 static const char *namespace_of(const Borrower *borrower)
 {
-    return vr_json_text(borrower->team, "spec.pipelines.agentNamespace");
+    return borrower->team ? vr_json_text(borrower->team, "spec.pipelines.agentNamespace")
+                          : VR_SYSTEM_NAMESPACE;
 }
 
-static bool is_runner_login(const Borrower *borrower, const char *id)
+static const json_t *find_secret(const Borrower *borrower, const char *id)
 {
+    const json_t *own = vr_registry_get(borrower->op, &vr_kind_secret, namespace_of(borrower), id);
+    const json_t *offered =
+        borrower->team ? vr_offered_secret(borrower->op, vr_object_name(borrower->team), id) : NULL;
+    return vr_offer_wins(offered, own, borrower->protected_pipeline) ? offered : own;
+}
+
+static bool is_runner_login(const Borrower *borrower, const json_t *secret)
+{
+    if (vr_str_equal(vr_object_namespace(secret), VR_SYSTEM_NAMESPACE))
+        return false;
     const VrTenant *tenant = vr_fleet_tenant(borrower->op, vr_object_name(borrower->team));
     for (guint i = 0; i < tenant->nodes->len; i++) {
         const VrFleetNode *node = tenant->nodes->pdata[i];
         if (vr_str_equal(
                 vr_json_str(vr_registry_get(borrower->op, node->owner->kind, NULL, node->owner->name),
                             "spec.credentialRef"),
-                id))
+                vr_object_name(secret)))
             return true;
     }
     return false;
@@ -36,7 +49,7 @@ static bool is_runner_login(const Borrower *borrower, const char *id)
 
 static const json_t *secret_for_builds(const Borrower *borrower, const char *id, GError **error)
 {
-    const json_t *secret = vr_registry_get(borrower->op, &vr_kind_secret, namespace_of(borrower), id);
+    const json_t *secret = find_secret(borrower, id);
     /* One answer for a Secret that is absent and one that is for something else, such as a runner's key. */
     if (!vr_secret_is_for(secret, VR_TENANT_CREDENTIAL))
         vr_fail(error, VR_ERROR_INVALID,
@@ -44,7 +57,7 @@ static const json_t *secret_for_builds(const Borrower *borrower, const char *id,
                 ": \"true\", and builds may bind no other; make one with: varroactl secret set NAME --tenant "
                 "%s --for build",
                 namespace_of(borrower), id, vr_object_name(borrower->team));
-    else if (is_runner_login(borrower, id))
+    else if (is_runner_login(borrower, secret))
         vr_fail(error, VR_ERROR_INVALID, "the Secret \"%s\" is a runner's SSH login, which no build may bind",
                 id);
     else if (vr_secret_check_user(secret, borrower->protected_pipeline, error))
@@ -174,10 +187,10 @@ static bool add_login(const Borrower *borrower, const json_t *request, const cha
     const char *id = vr_json_str(request, field);
     if (!id)
         return true;
-    const json_t *secret = vr_registry_get(borrower->op, &vr_kind_secret, namespace_of(borrower), id);
+    const json_t *secret = find_secret(borrower, id);
     if ((!vr_secret_is_for(secret, VR_CHECKOUT_CREDENTIAL) &&
          !vr_secret_is_for(secret, VR_TENANT_CREDENTIAL)) ||
-        is_runner_login(borrower, id))
+        is_runner_login(borrower, secret))
         return vr_fail_field(error, field,
                              "the namespace %s has no Secret \"%s\" for checkouts or builds; make one with: "
                              "varroactl secret set NAME --for checkout",
@@ -244,7 +257,7 @@ json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, c
         json_pack("{s[{ss* ss*}] ss*}", "repositories", "url", vr_json_str(source, "url"), "ref",
                   vr_json_str(source, "ref"), "credentialRef", vr_json_str(source, "credentialRef"));
     json_auto_t *found = json_pack("{sO}", "repositories", json_object_get(input, "repositories"));
-    const Borrower borrower = {op, vr_registry_get(op, &vr_kind_team, NULL, tenant->name),
+    const Borrower borrower = {op, tenant ? vr_registry_get(op, &vr_kind_team, NULL, tenant->name) : NULL,
                                protected_pipeline};
     return add_login(&borrower, input, "credentialRef", read_repo_login, found, "repoLogin", error)
                ? json_incref(found)

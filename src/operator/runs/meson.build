@@ -4,6 +4,7 @@ sources += files(
   'credentials.c',
   'id_tokens.c',
   'image_guard.c',
+  'offers.c',
   'protection.c',
   'queue.c',
   'reconciler.c',

@@ -23,6 +23,31 @@ typedef struct {
     bool is_reading;
 } Reader;
 
+json_t *vr_run_outcome(const json_t *view)
+{
+    g_auto(VrRunStatus) whole = vr_run_status_from_json(view);
+    g_auto(VrRunStatus) shown = vr_run_status_make(whole.id, whole.tenant, whole.submitted_at);
+    shown.pipeline = g_strdup(whole.pipeline);
+    shown.job = g_strdup(whole.job);
+    shown.from_team = g_strdup(whole.from_team);
+    shown.number = whole.number;
+    shown.state = whole.state;
+    shown.result = whole.result;
+    shown.started_at = whole.started_at;
+    shown.finished_at = whole.finished_at;
+    json_t *outcome = vr_run_status_to_json(&shown);
+    json_object_set_new(outcome, "outcomeOnly", json_true());
+    return outcome;
+}
+
+static void reply_with_view(VrCall *call, unsigned status, json_t *view)
+{
+    json_auto_t *shown = vr_principal_is_outside(&call->principal, vr_json_text(view, "tenant"))
+                             ? vr_run_outcome(view)
+                             : json_incref(view);
+    vr_call_reply(call, status, shown);
+}
+
 static void waiter_free(void *data)
 {
     Waiter *waiter = data;
@@ -35,7 +60,7 @@ static void answer(void *data)
 {
     Waiter *waiter = data;
     json_auto_t *view = vr_run_view(waiter->run);
-    vr_call_reply(waiter->call, 200, view);
+    reply_with_view(waiter->call, 200, view);
     waiter_free(waiter);
 }
 
@@ -159,7 +184,7 @@ bool vr_call_reply_with_run(VrCall *call, unsigned status, const VrRun *run, jso
     json_auto_t *view = run ? vr_run_view(run) : json_incref(stored);
     g_autofree char *location = g_strconcat("/api/v1/runs/", vr_json_str(view, "id"), NULL);
     vr_request_add_header(call->request, "Location", location);
-    vr_call_reply(call, status, view);
+    reply_with_view(call, status, view);
     return true;
 }
 

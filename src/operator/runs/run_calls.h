@@ -26,3 +26,5 @@ void vr_call_send_report(VrCall *call, const char *run);
 bool vr_call_reply_with_run(VrCall *call, unsigned status, const VrRun *run, json_t *stored);
 /* VR_ERROR_NOT_FOUND if the log and report of the run that @view shows have been removed. */
 bool vr_run_check_has_log(const json_t *view, GError **error);
+/* All that the team which started another team's run may see of its @view. Caller owns. */
+json_t *vr_run_outcome(const json_t *view);

@@ -74,7 +74,8 @@ static VrRun *add(VrRun given)
     vr_demand_describe(&run->demand, run->spec.request, run->tenant->nodes);
     run->demand.kind = run->kind->demand;
     run->demand.is_protected = vr_run_whole(run)->spec.is_protected;
-    run->demand.nested = run->spec.trigger.step_request != NULL;
+    /* Another team's place does not count towards this one's cap. */
+    run->demand.nested = run->spec.trigger.step_request && !run->spec.trigger.from_team;
     if (!run->parent)
         g_hash_table_insert(runs->by_id, (void *)run->id, run);
     if (run->key)

@@ -7,6 +7,7 @@
 #include "id_tokens.h"
 #include "image_guard.h"
 #include "observer.h"
+#include "offers.h"
 #include "operator/core/core.h"
 #include "protection.h"
 #include "queue.h"

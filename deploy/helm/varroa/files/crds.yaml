@@ -1380,6 +1380,13 @@ spec:
                 items:
                   type: string
                   maxLength: 1024
+              startableBy:
+                description: The other teams that may start its primary job, and learn the result. Only an admin may add one.
+                type: array
+                maxItems: 1000
+                items:
+                  type: string
+                  maxLength: 1024
               paused:
                 description: Nothing starts it while this is set.
                 type: boolean
@@ -1545,6 +1552,122 @@ spec:
               message: 'needs protected: true; set that, or remove it'
               reason: FieldValueForbidden
               fieldPath: .protectedRefs
+          status:
+            description: Only the operator writes it.
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: offers.varroa.dev
+spec:
+  group: varroa.dev
+  names:
+    kind: Offer
+    plural: offers
+    singular: offer
+    categories:
+    - varroa
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: TEAMS
+      type: string
+      jsonPath: .spec.teams
+    - name: ALL-TEAMS
+      type: string
+      jsonPath: .spec.allTeams
+    - name: LIBRARY
+      type: string
+      jsonPath: .spec.library.url
+    - name: SECRETS
+      type: string
+      jsonPath: .spec.secrets
+    - name: VARIABLES
+      type: string
+      jsonPath: .spec.variables
+    - name: AGE
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: A library, credentials or variables that a server admin shares with teams.
+        type: object
+        required:
+        - spec
+        properties:
+          spec:
+            description: It says what is shared, and with whom.
+            type: object
+            properties:
+              teams:
+                description: The teams that get it.
+                type: array
+                maxItems: 1000
+                items:
+                  type: string
+                  maxLength: 1024
+              allTeams:
+                description: In place of those, every team, including any that is made later.
+                type: boolean
+              library:
+                description: A shared library, which has the Offer's name.
+                type: object
+                required:
+                - url
+                properties:
+                  url:
+                    description: It is the repository's address.
+                    type: string
+                    maxLength: 1024
+                  credentialRef:
+                    description: The Secret to clone with.
+                    x-kubernetes-preserve-unknown-fields: true
+                  ref:
+                    description: The version of a Jenkinsfile that names none. By default, the default branch.
+                    type: string
+                    maxLength: 1024
+                  path:
+                    description: The directory that holds `vars`. By default, the top.
+                    type: string
+                    maxLength: 1024
+                  implicit:
+                    description: Every Jenkinsfile of those teams gets it without asking.
+                    type: boolean
+                  protectedRefs:
+                    description: The versions that protected runs may load beside `ref`.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      maxLength: 1024
+              secrets:
+                description: Secrets in `varroa-system`, for builds or for checkouts.
+                type: array
+                maxItems: 64
+                items:
+                  type: string
+                  maxLength: 1024
+              variables:
+                description: Variables for every run. They are not secret.
+                type: object
+                maxProperties: 64
+                additionalProperties:
+                  type: string
+                  maxLength: 4096
+            x-kubernetes-validations:
+            - rule: '!(has(self.teams) && size(self.teams) > 0 && has(self.allTeams) && self.allTeams == true || !(has(self.teams) && size(self.teams) > 0) && !(has(self.allTeams)) || !(has(self.teams) && size(self.teams) > 0) && has(self.allTeams) && self.allTeams == false)'
+              message: 'needs either teams or allTeams: true; keep one of the two, or delete the Offer'
+              reason: FieldValueForbidden
+            - rule: '!(!(has(self.library)) && !(has(self.secrets) && size(self.secrets) > 0) && !(has(self.variables) && size(self.variables) > 0))'
+              message: offers nothing; add library, secrets or variables
+              reason: FieldValueForbidden
           status:
             description: Only the operator writes it.
             type: object

@@ -5,7 +5,7 @@ metadata:
   labels: {{- include "varroa.labels" . | nindent 4 }}
 rules:
   - apiGroups: [varroa.dev]
-    resources: [teams, runners, cells, clouds, pipelines, libraries]
+    resources: [teams, runners, cells, clouds, pipelines, libraries, offers]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [varroa.dev]
     resources: [teams/status, runners/status, cells/status, clouds/status, pipelines/status]
