@@ -317,7 +317,9 @@ static VrNameVerdict check_jenkins_member(VrInspection *inspection, const VrSynt
         return VR_NAME_KNOWN;
     bool is_raw =
         is_member && (vr_str_equal(object->text, "rawBuild") || vr_str_equal(object->text, "getRawBuild"));
-    if (is_raw && member->kind == VR_SYNTAX_PROPERTY)
+    /* The language's own check would take the getter of any other object that a step gives. */
+    bool is_foreign = member->count == 1 && g_strv_contains(methods, member->text);
+    if (is_raw && (member->kind == VR_SYNTAX_PROPERTY || is_foreign))
         return need_member(inspection, member, property, "member of rawBuild named", vr_run_properties);
     return VR_NAME_UNKNOWN;
 }

@@ -181,15 +181,10 @@ static VrValue build_call(VrGroovy *groovy, void *self, const VrInvocation *call
     if (call->count != 1)
         return property && !call->count ? build_get(groovy, flow, property) : VR_MISSING;
 
-    const char *text = vr_value_text(groovy, call->arguments[0]);
-    VrResult own = vr_flow_result_seen(flow) ?: VR_RESULT_SUCCESS,
-             other = vr_flow_parse_result(text) ?: VR_RESULT_FAILURE;
-    if (vr_str_equal(call->name, "resultIsBetterOrEqualTo"))
-        return vr_value_boolean(!vr_result_is_worse(own, other));
-    if (vr_str_equal(call->name, "resultIsWorseOrEqualTo"))
-        return vr_value_boolean(!vr_result_is_worse(other, own));
+    if (g_str_has_prefix(call->name, "resultIs"))
+        return vr_result_compare(flow, vr_flow_result_seen(flow), call);
     if (vr_str_equal(property, "buildCauses"))
-        return causes(flow, text);
+        return causes(flow, vr_value_text(groovy, call->arguments[0]));
     if (!g_str_has_prefix(call->name, "set") || !call->name[3])
         return VR_MISSING;
     return build_set(groovy, flow, vr_keep(flow, "%c%s", g_ascii_tolower(call->name[3]), call->name + 4),

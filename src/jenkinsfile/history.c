@@ -64,8 +64,9 @@ static VrValue build_get(VrGroovy *groovy, void *build, const char *property)
 
 static VrValue build_call(VrGroovy *groovy, void *build, const VrInvocation *call)
 {
-    return call->count ? VR_MISSING
-                       : build_get(groovy, build, vr_getter_property(vr_groovy_data(groovy), call->name));
+    VrFlow *flow = vr_groovy_data(groovy);
+    return call->count ? vr_result_compare(flow, vr_flow_parse_result(vr_json_text(build, "result")), call)
+                       : build_get(groovy, build, vr_getter_property(flow, call->name));
 }
 
 VrValue vr_history_value(VrFlow *flow, const json_t *build)

@@ -45,6 +45,7 @@ def test_a_role_is_assumed_and_files_go_to_and_from_s3(tmp_path):
           sh 'mkdir -p out/d; touch out/a.js "out/d/[b].js" out/c.txt; echo "> $AWS_SESSION_TOKEN"'
           echo '> ' + s3Upload(bucket: 'b', path: 'site/', file: 'out', acl: 'PublicRead', metadatas: ['k:v:w'])
           s3Upload bucket: 'b', includePathPattern: '**/*.js', workingDir: 'out'
+          s3Upload bucket: 'b', file: 'a.js', workingDir: 'out'
           s3Download bucket: 'b', path: 'site/', file: 'in'
           s3Delete bucket: 'b', path: 'one'
           s3Download bucket: 'b', path: 'one', file: 'out/c.txt'
@@ -57,6 +58,7 @@ def test_a_role_is_assumed_and_files_go_to_and_from_s3(tmp_path):
         " --duration-seconds=3600",
         'ROLE s3 cp --no-progress ./out s3://b/site/ --acl=public-read --metadata={"k":"v:w"} --recursive',
         "ROLE s3 cp --no-progress ./out s3://b/ --recursive --exclude=* --include=a.js --include=d/[[]b].js",
+        "ROLE s3 cp --no-progress ./out/a.js s3://b/",
         "ROLE s3 cp --no-progress s3://b/site/ ./in/site --recursive",
         "ROLE s3 rm s3://b/one",
     ]

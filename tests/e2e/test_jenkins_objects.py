@@ -51,6 +51,7 @@ def test_a_build_reads_its_log_and_tests_and_stops_an_older_one(server):
         echo "> ${jenkins.getItemByFullName('search/theirs')} ${jenkins.getItemByFullName('ours').builds}"
         def builds = Jenkins.get().getItemByFullName(env.JOB_NAME).builds
         echo "> ${builds*.building} ${builds*.result} ${currentBuild.previousBuild.rawBuild.result}"
+        assert builds*.resultIsWorseOrEqualTo('UNSTABLE') == [true, false, true]
         raw.previousBuildInProgress.doStop()""",
         code=1,
     )

@@ -57,6 +57,8 @@ def test_current_build_tells_of_this_build_and_the_last(cell):
         echo "> ${currentBuild.getResult()} ${currentBuild.displayName} ${currentBuild.durationString}"
         echo "> ${currentBuild.previousBuild.result} ${currentBuild.resultIsWorseOrEqualTo('FAILURE')}"
         echo "> ${currentBuild.getBuildCauses('hudson.model.Cause$UserIdCause')[0].userId}"
+        assert currentBuild.previousBuild.resultIsWorseOrEqualTo('UNSTABLE')
+        assert !currentBuild.previousBuild.resultIsBetterOrEqualTo('UNSTABLE')
         echo "at $RUN_DISPLAY_URL of $JOB_DISPLAY_URL"
         currentBuild.keepLog = true
     """

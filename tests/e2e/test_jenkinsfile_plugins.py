@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import socket
+import tarfile
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -194,6 +195,17 @@ def test_zip_unzip_and_checksums(tmp_path):
     cell = run(tmp_path, body, {"src/-a.txt": "a", "src/d/it's [1].txt": "b", "src/c.bin": "c"})
     assert zipfile.ZipFile(io.BytesIO(cell.artifacts["out/all"])).namelist() == ["-a.txt", "d/it's [1].txt"]
     assert cell.said == [hashlib.sha256(b"b").hexdigest()] and "exists; give overwrite" in cell.reason
+
+
+def test_tar_and_untar(tmp_path):
+    body = """tar file: 'out/all', dir: 'src', glob: '**/*.txt', archive: true
+              tar file: 'plain', dir: 'src', exclude: '**/*.txt', compress: false, archive: true
+              untar file: 'out/all', dir: 'back'
+              echo '> ' + readFile('back/d/a b.txt')"""
+    cell = run(tmp_path, body, {"src/-a.txt": "a", "src/d/a b.txt": "b", "src/c.bin": "c"})
+    for name, mode, files in ("out/all", "r:gz", ["-a.txt", "d/a b.txt"]), ("plain", "r:", ["c.bin"]):
+        assert tarfile.open(fileobj=io.BytesIO(cell.artifacts[name]), mode=mode).getnames() == files
+    assert cell.said == ["b"]
 
 
 def test_coverage_files_are_kept_and_a_missing_report_fails_cobertura(tmp_path):

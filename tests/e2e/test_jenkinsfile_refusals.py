@@ -56,6 +56,7 @@ CASES = [
     ("^recordIssues tools: [taskScanner()], qualityGates: [[threshold: 1]]", "cannot judge"),
     ("^podTemplate(yaml: 'a: [') { }", "yaml:"),
     ("echo currentBuild.rawBuild.^execution", "rawBuild"),
+    ("echo currentBuild.rawBuild.^getEnvironment()", "rawBuild"),
     ("echo currentBuild.previousBuild.^changeSets", "earlier build"),
     ("echo Jenkins.instance.^pluginManager", "Jenkins cell"),
     ("def b = build 'x'; echo b.^buildVariables.X", "Jenkins cell"),

@@ -44,6 +44,11 @@ def test_data_is_read_as_jenkins_reads_it_and_parameters_hide_no_class(tmp_path)
     assert [request["ms"] for request in cell.sent("sleep")] == [5]
 
 
+def test_parsers_need_nothing_that_the_sandbox_withholds(tmp_path):
+    script = "echo '> ' + [new XmlSlurper(), new XmlParser()].collect { it.parseText('<a>x</a>').text() }"
+    assert Cell(tmp_path).run(script).said == ["[x, x]"]
+
+
 def test_the_cell_tells_the_rules_of_a_time_zone(server):
     script = """
         def at = { new Date(1720000000000).format('HH:mm z', TimeZone.getTimeZone(it)) }

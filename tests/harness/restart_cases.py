@@ -88,7 +88,10 @@ MAIL = "to: 'a@example.invalid', subject: env.JOB_BASE_NAME, body: 'b'"
 CHECKSTYLE = '<checkstyle><file name="a"><error line="1" severity="error" message="m" source="s"/></file></checkstyle>'
 STASH = having("a.txt", "kept", "stash 'it'; dir('else') { unstash 'it'; echo readFile('a.txt') }")
 ZIP = having(
-    "a.txt", "a", "zip zipFile: 'z.zip', glob: '*.txt'; unzip zipFile: 'z.zip', dir: 'b'; echo readFile('b/a.txt')"
+    "a.txt",
+    "a",
+    """zip zipFile: 'z.zip', glob: '*.txt'; unzip zipFile: 'z.zip', dir: 'b'
+    tar file: 't.tgz', dir: 'b'; untar file: 't.tgz', dir: 'c'; echo readFile('c/a.txt')""",
 )
 SONAR = Case(
     """withSonarQubeEnv('sonar') { sh 'mkdir .s; echo ceTaskId=T1 >.s/report-task.txt'; MARK }
@@ -210,11 +213,13 @@ CASES = {
     "stage": plain("stage('One') { PAUSE }; stage('Two') { stage('Three') { PAUSE } }"),
     "stash": STASH,
     "step": archiving("step([$class: 'ArtifactArchiver', artifacts: '*.txt'])"),
+    "tar": ZIP,
     "timeout": plain("timeout(5) { PAUSE }; timeout(time: 20, unit: 'MILLISECONDS') { sleep 999 }", "ABORTED"),
     "timestamps": plain("timestamps { PAUSE }"),
     "tool": Case("echo tool('tool')"),
     "unstable": plain("stage('Shaky') { unstable 'it is shaky'; PAUSE }", "UNSTABLE"),
     "unstash": STASH,
+    "untar": ZIP,
     "unzip": ZIP,
     "waitForQualityGate": SONAR,
     "waitUntil": plain("def tries = 0; waitUntil(initialRecurrencePeriod: 1) { ++tries == 3 }"),

@@ -111,6 +111,7 @@ static VrValue parse(VrGroovy *groovy, const Call *call)
     XML_Parser parser =
         ordinal_of(call->self) ? XML_ParserCreate("UTF-8") : XML_ParserCreateNS("UTF-8", NAMESPACE_END);
     Reader reader = {groovy, parser, &document, {groovy}, .slurps = vr_is_a(call->self, "XmlSlurper")};
+    XML_SetHashSalt(parser, 1); /* the interpreter reads no random source */
     XML_SetUserData(parser, &reader);
     XML_SetElementHandler(parser, on_open, on_close);
     XML_SetCharacterDataHandler(parser, on_text);

@@ -11,6 +11,8 @@ extern const char *const vr_run_properties[], *const vr_jenkins_properties[], *c
 /* runs.c. A build of the current job. */
 VrValue vr_raw_build(VrFlow *flow, int64_t number);
 VrValue vr_jenkins_instance(VrFlow *flow);
+/* resultIsBetterOrEqualTo() and resultIsWorseOrEqualTo() of a build with the result @own; else VR_MISSING. */
+VrValue vr_result_compare(VrFlow *flow, VrResult own, const VrInvocation *call);
 
 /* classes.c. Full names, NULL-terminated. */
 extern const char *const vr_jenkins_classes[];

@@ -82,6 +82,8 @@ const char *const vr_jenkins_methods[] = {
     "isInProgress",
     "isWorseOrEqualTo",
     "isWorseThan",
+    "resultIsBetterOrEqualTo",
+    "resultIsWorseOrEqualTo",
     "setDescription",
     "setDisplayName",
     "setResult",
@@ -416,6 +418,16 @@ static VrValue run_set(VrGroovy *groovy, void *run, const char *property, VrValu
     return vr_groovy_invoke(groovy, vr_global_get(flow, "currentBuild"), &(VrInvocation){setter, &value, 1});
 }
 
+VrValue vr_result_compare(VrFlow *flow, VrResult own, const VrInvocation *call)
+{
+    bool asks_better = vr_str_equal(call->name, "resultIsBetterOrEqualTo");
+    if (call->count != 1 || (!asks_better && !vr_str_equal(call->name, "resultIsWorseOrEqualTo")))
+        return VR_MISSING;
+    VrResult other = vr_flow_parse_result(vr_value_text(flow->groovy, *call->arguments)) ?: VR_RESULT_FAILURE;
+    own = own ?: VR_RESULT_SUCCESS;
+    return vr_value_boolean(asks_better ? !vr_result_is_worse(own, other) : !vr_result_is_worse(other, own));
+}
+
 static VrValue run_call(VrGroovy *groovy, void *self, const VrInvocation *call)
 {
     VrFlow *flow = vr_groovy_data(groovy);
@@ -425,6 +437,10 @@ static VrValue run_call(VrGroovy *groovy, void *self, const VrInvocation *call)
         return call->count ? VR_MISSING : run_get(groovy, self, vr_getter_property(flow, call->name));
     VrValue argument = call->arguments[0];
     const char *class = vr_jenkins_class_of(argument);
+    if (g_str_has_prefix(call->name, "resultIs")) {
+        const char *own = vr_value_text(groovy, vr_try(run_get(groovy, self, "currentResult")));
+        return vr_result_compare(flow, vr_flow_parse_result(own), call);
+    }
     if (vr_str_equal(call->name, "getLog") && argument.kind == VR_VALUE_INTEGER)
         return read_log(flow, self, argument.integer, true);
     if (vr_str_equal(call->name, "getCause") && class)

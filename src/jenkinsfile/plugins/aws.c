@@ -153,11 +153,16 @@ static VrValue copy(VrStepCall *step, const char *from, const char *to, const ch
     return vr_program_run(step, "aws", g_string_append(command, more)->str, false);
 }
 
+static const char *working_directory(VrStepCall *step)
+{
+    return vr_flow_path(step->flow, &step->context, vr_json_text(step->arguments, "workingDir"));
+}
+
 /* aws has patterns of its own, so it is given the names that Ant's match. */
 static VrValue upload_matches(VrStepCall *step, const char *url)
 {
     VrFlow *flow = step->flow;
-    const char *directory = vr_flow_path(flow, &step->context, vr_json_text(step->arguments, "workingDir"));
+    const char *directory = working_directory(step);
     json_t *request = vr_files_request(flow, vr_json_text(step->arguments, "includePathPattern"),
                                        vr_json_str(step->arguments, "excludePathPattern"), true);
     vr_json_put_str(request, "directory", directory);
@@ -189,7 +194,9 @@ static VrValue run_upload(VrStepCall *step)
         vr_try(copy(step, path, file && g_str_has_suffix(url, "/") ? vr_keep(flow, "%s%s", url, file) : url,
                     ""));
     } else if (file) {
-        path = vr_flow_path(flow, &step->context, file);
+        VrContext working = step->context;
+        working.directory = working_directory(step);
+        path = vr_flow_path(flow, &working, file);
         bool is_directory = vr_try(vr_flow_is_directory(flow, &step->context, path)).boolean;
         vr_try(copy(step, path, url, is_directory ? " --recursive" : ""));
     } else {

@@ -15,7 +15,7 @@ static const char *path_of(VrStepCall *step, const char *argument)
     return vr_flow_path(step->flow, &step->context, vr_argument_text(step->arguments, argument) ?: ".");
 }
 
-/* Writes the names of the files that zip is to take, and gives that file's path. */
+/* Writes the names of the files that go in the archive, and gives that file's path. */
 static VrValue list_files(VrStepCall *step, const char *archive)
 {
     VrFlow *flow = step->flow;
@@ -49,36 +49,45 @@ static VrValue keep_as_artifact(VrStepCall *step, const char *archive)
     return vr_json_int(answer, "files") ? VR_NULL : vr_abort(step->flow, "cannot archive %s", archive);
 }
 
-static VrValue run_zip(VrStepCall *step)
+/* zip and tar. Both fail for a name that they do not find, such as one with a line break. */
+static VrValue run_pack(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
-    const char *archive = path_of(step, "zipFile");
+    bool is_zip = vr_str_equal(step->name, "zip");
+    const char *archive = path_of(step, is_zip ? "zipFile" : "file");
     vr_try(need_unix(step));
     if (vr_try(vr_flow_path_exists(flow, archive)).boolean) {
         if (!vr_json_bool(step->arguments, "overwrite"))
             return vr_abort(flow, "%s exists; give overwrite: true", archive);
         vr_flow_discard(flow, archive);
     }
-    /* -MM makes it fail for a name that it does not find, such as one with a line break. */
-    const char *list = vr_value_text(step->groovy, vr_try(list_files(step, archive)));
+    const char *list = vr_exec_quote(flow, vr_value_text(step->groovy, vr_try(list_files(step, archive))));
     /* zip would add ".zip" to a name with no dot. */
     const char *made = vr_exec_quote(flow, vr_keep(flow, "%s/made.zip", vr_step_scratch(step)));
+    /* With --null, tar reads no name as an option or as having escapes. */
+    const char *command =
+        is_zip ? vr_keep(flow, "zip -q -nw -MM %s -@ <%s", made, list)
+               : vr_keep(flow, "tr '\\n' '\\000' <%s | tar -c%sf %s --null -T -", list,
+                         vr_argument_unless_false(step->arguments, "compress") ? "z" : "", made);
     g_autofree char *parent = g_path_get_dirname(archive);
-    vr_try(vr_exec_quietly(flow, &step->context, "run zip on the node",
-                           vr_keep(flow, "cd %s\nzip -q -nw -MM %s -@ <%s\nmkdir -p %s\nmv %s %s",
-                                   vr_exec_quote(flow, path_of(step, "dir")), made, vr_exec_quote(flow, list),
+    vr_try(vr_exec_quietly(flow, &step->context, vr_keep(flow, "run %s on the node", step->name),
+                           vr_keep(flow, "cd %s\n%s\nmkdir -p %s\nmv %s %s",
+                                   vr_exec_quote(flow, path_of(step, "dir")), command,
                                    vr_exec_quote(flow, parent), made, vr_exec_quote(flow, archive))));
     return vr_json_bool(step->arguments, "archive") ? keep_as_artifact(step, archive) : VR_NULL;
 }
 
-static VrValue run_unzip(VrStepCall *step)
+static VrValue run_unpack(VrStepCall *step)
 {
     VrFlow *flow = step->flow;
     const char *directory = vr_exec_quote(flow, path_of(step, "dir"));
     vr_try(need_unix(step));
-    vr_try(vr_exec_quietly(flow, &step->context, "run unzip on the node",
-                           vr_keep(flow, "mkdir -p %s\nunzip -q -o %s -d %s", directory,
-                                   vr_exec_quote(flow, path_of(step, "zipFile")), directory)));
+    const char *command =
+        vr_str_equal(step->name, "unzip")
+            ? vr_keep(flow, "unzip -q -o %s -d", vr_exec_quote(flow, path_of(step, "zipFile")))
+            : vr_keep(flow, "tar -xpof %s -C", vr_exec_quote(flow, path_of(step, "file")));
+    vr_try(vr_exec_quietly(flow, &step->context, vr_keep(flow, "run %s on the node", step->name),
+                           vr_keep(flow, "mkdir -p %s\n%s %s", directory, command, directory)));
     return VR_NULL;
 }
 
@@ -133,8 +142,12 @@ static const VrSymbol wrappers[] = {{"BuildUser", "", 0, run_with_user}, {0}};
 static const VrSymbol steps[] = {
     {"withBuildUser", "", VR_TAKES_BODY | VR_IS_OPTION, run_with_user},
     {"zip", "zipFile! dir glob exclude defaultExcludes:bool overwrite:bool archive:bool", VR_NEEDS_NODE,
-     run_zip},
-    {"unzip", "zipFile! dir glob= charset=UTF-8|", VR_NEEDS_NODE, run_unzip,
+     run_pack},
+    {"tar", "file! dir glob exclude defaultExcludes:bool overwrite:bool archive:bool compress:bool",
+     VR_NEEDS_NODE, run_pack},
+    {"untar", "file! dir glob= keepPermissions:bool=true", VR_NEEDS_NODE, run_unpack,
+     VR_IGNORES({"quiet", "untar never lists the files"})},
+    {"unzip", "zipFile! dir glob= charset=UTF-8|", VR_NEEDS_NODE, run_unpack,
      VR_IGNORES({"quiet", "unzip never lists the files"})},
     {"sha1", "file!", VR_NEEDS_NODE, run_checksum},
     {"sha256", "file!", VR_NEEDS_NODE, run_checksum},
