@@ -133,11 +133,13 @@ static VrValue part_items(VrGroovy *groovy, void *self)
 static VrValue part_new(VrFlow *flow, const Part *model)
 {
     static const VrObjectClass class = {"ChangeLog", .get = part_get, .call = part_call, .text = part_text,
-                                        .items = part_items};
+                                        .items = part_items},
+                               commit_class = {"GitChangeSet", .get = part_get, .call = part_call,
+                                               .text = part_text, .items = part_items};
     Part *part = vr_groovy_alloc(flow->groovy, sizeof *part);
     *part = *model;
     part->text = vr_keep(flow, "%s", model->text);
-    return vr_object_new(flow->groovy, &class, part);
+    return vr_object_new(flow->groovy, part->commit ? &commit_class : &class, part);
 }
 
 static VrValue map_of(VrFlow *flow, json_t *stolen)

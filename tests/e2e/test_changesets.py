@@ -256,6 +256,8 @@ def test_an_authors_unknown_address_fails_the_build(tmp_path):
 
 READS_PATHS = """
     def files = currentBuild.changeSets.collectMany { set -> set.items.toList().collectMany { it.affectedFiles } }
+    def isCommit = { it instanceof hudson.plugins.git.GitChangeSet }
+    assert currentBuild.changeSets.every { it.items.every(isCommit) } && !files.take(3).any(isCommit)
     echo "> ${files.size()} ${files.take(3).collect { it.path }.sort()}"
 """
 

@@ -13,6 +13,7 @@ const char *const vr_jenkins_classes[] = {
     "hudson.model.Cause.UserIdCause",
     "hudson.model.Cause.UpstreamCause",
     "hudson.model.Cause.RemoteCause",
+    "hudson.plugins.git.GitChangeSet",
     "hudson.triggers.TimerTrigger",
     "hudson.triggers.TimerTrigger.TimerTriggerCause",
     "hudson.triggers.SCMTrigger",
