@@ -221,7 +221,7 @@ static void list_cache(const Input *input)
         if (records[i] == '\n')
             records[i] = '\0';
     }
-    vr_cache_listing_add(listing, records, input->length);
+    vr_cache_listing_add(listing, records ?: "", input->length);
     for (guint i = 0; i < listing->strays->len; i++)
         expect(vr_path_is_contained((const char *)listing->strays->pdata[i] + strlen("./")));
 }
