@@ -192,26 +192,26 @@ static void survey(VrSourceDelivery *delivery)
 }
 
 VrSourceDelivery *vr_delivery_start(VrNodeHandle *node_handle, const char *directory, VrSnapshot *snapshot,
-                              VrDeliveryCallback callback, void *data)
+                                    VrDeliveryCallback callback, void *data)
 {
     const VrCell *cell = node_handle->cell;
     const VrAssignment *assignment = node_handle->assignment;
     VrSourceDelivery *delivery = g_new(VrSourceDelivery, 1);
-    *delivery =
-        (VrSourceDelivery){.loop = cell->loop,
-                     .machine = vr_node_handle_files_machine(node_handle),
-                     .callback = callback,
-                     .data = data,
-                     .team = g_strdup(assignment->team_uid),
-                     .root = g_strdup(node_handle->root),
-                     .run = g_strdup(node_handle->id),
-                     .directory = g_strdup(directory),
-                     .store = vr_node_handle_store(node_handle, "git", vr_snapshot_family(snapshot)),
-                     .records = directory ? vr_node_handle_records(node_handle, directory) : NULL,
-                     .snapshot = vr_snapshot_ref(snapshot),
-                     .team_directory = g_build_filename(cell->directory, "teams", assignment->team_uid, NULL),
-                     .scratch = g_strdup(cell->scratch),
-                     .report = -1};
+    *delivery = (VrSourceDelivery){
+        .loop = cell->loop,
+        .machine = vr_node_handle_files_machine(node_handle),
+        .callback = callback,
+        .data = data,
+        .team = g_strdup(assignment->team_uid),
+        .root = g_strdup(node_handle->root),
+        .run = g_strdup(node_handle->id),
+        .directory = g_strdup(directory),
+        .store = vr_node_handle_store(node_handle, "git", vr_snapshot_family(snapshot)),
+        .records = directory ? vr_node_handle_records(node_handle, directory) : NULL,
+        .snapshot = vr_snapshot_ref(snapshot),
+        .team_directory = g_build_filename(cell->directory, "teams", assignment->team_uid, NULL),
+        .scratch = g_strdup(cell->scratch),
+        .report = -1};
     delivery->site = (VrCheckoutSite){{delivery->root, delivery->run, delivery->directory},
                                       delivery->store,
                                       delivery->records,

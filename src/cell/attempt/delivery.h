@@ -13,5 +13,5 @@ typedef void (*VrDeliveryCallback)(void *data, const VrNodeOperationResult *resu
 /* The absolute @directory keeps what builds have made in it. NULL is the attempt's own workspace, which
  * starts empty. The node must be in reach, and the delivery must be cancelled when it no longer is. */
 VrSourceDelivery *vr_delivery_start(VrNodeHandle *node_handle, const char *directory, VrSnapshot *snapshot,
-                              VrDeliveryCallback callback, void *data);
+                                    VrDeliveryCallback callback, void *data);
 void vr_delivery_cancel(VrSourceDelivery *delivery); /* accepts NULL */
