@@ -150,6 +150,24 @@ def test_one_command_ends_all_of_a_users_access(server):
     assert [action for _, action, _ in audit(server, "User")][2:] == ["invite", "disable", "enable", "disable"]
 
 
+def test_a_disabled_admins_invitations_end(server):
+    own = add_user(server, "pat")
+    add_user(server, "sam")
+    server.ctl("admin", "add", "--user", "pat")
+    indirect = server.api("POST", "/api/v1/tokens", {"role": "server-admin"}, token=own, status=201)["token"]
+    invited = [
+        server.api("POST", "/api/v1/users", {"name": "kim"}, token=own, status=201),
+        server.api("POST", "/api/v1/users/sam/invite", token=indirect),
+        server.api("POST", "/api/v1/users", {"name": "lee"}, token=own, status=201),
+        server.api("POST", "/api/v1/users/lee/invite"),
+    ]
+    server.ctl("user", "disable", "pat")
+    server.restart()
+    for user, expected in zip(invited, [401, 401, 401, 201], strict=True):
+        answer = {"code": user["invitation"]["path"].partition("=")[2], "password": PASSWORD}
+        server.api("POST", "/api/v1/signin/invitation", answer, status=expected)
+
+
 def test_passwords_and_invitations(lab, server):
     assert server.http("GET", "/api/v1/signin").json == {"passwords": False, "providers": []}
     for name, saved, refusal in [

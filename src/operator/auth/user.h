@@ -15,6 +15,7 @@ typedef struct {
 
     /* A local account's. */
     char *password_hash, *invitation_hash;
+    char *inviter; /* the user who made the invitation, even through a token, or NULL */
     int64_t invitation_expires_at;
 
     /* A provider's user's. */

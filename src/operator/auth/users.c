@@ -20,6 +20,7 @@ static const VrMember members[] = {
     {"signedInAt", VR_MEMBER_TIME, AT(signed_in_at)},
     {"passwordHash", VR_MEMBER_STRING, AT(password_hash)},
     {"invitationHash", VR_MEMBER_STRING, AT(invitation_hash)},
+    {"inviter", VR_MEMBER_STRING, AT(inviter)},
     {"invitationExpiresAt", VR_MEMBER_TIME, AT(invitation_expires_at)},
     {"provider", VR_MEMBER_STRING, AT(provider)},
     {"subject", VR_MEMBER_STRING, AT(subject)},

@@ -70,11 +70,12 @@ static VrUser *find_local_user(const VrCall *call, GError **error)
 }
 
 /* It replaces an earlier one. A fragment is sent to no server, so it reaches no access log. */
-static json_t *invite(VrUser *user)
+static json_t *invite(const VrCall *call, VrUser *user)
 {
     char *code = vr_random_word(40);
     g_free(user->invitation_hash);
     user->invitation_hash = vr_sha256_hex(code);
+    vr_str_set(&user->inviter, call->principal.user ?: call->principal.maker);
     user->invitation_expires_at = vr_wall_ms() + INVITATION_MS;
     json_t *link = json_pack("{ss+}", "path", "/signin#invitation=", code);
     vr_secret_free(code);
@@ -96,7 +97,7 @@ static bool create(VrCall *call, const char *hash, json_t *body, GError **error)
         return false;
     user->password_hash = g_strdup(hash);
     take_profile(call->op, user, body);
-    return reply(call, 201, user, "create", hash ? NULL : invite(user));
+    return reply(call, 201, user, "create", hash ? NULL : invite(call, user));
 }
 
 static bool handle_create(VrCall *call, GError **error)
@@ -153,7 +154,7 @@ static bool handle_invite(VrCall *call, GError **error)
     if (user && user->disabled)
         return vr_fail(error, VR_ERROR_CONFLICT, "%s is disabled; first run: varroactl user enable %s",
                        user->name, user->name);
-    return user && reply(call, 200, user, "invite", invite(user));
+    return user && reply(call, 200, user, "invite", invite(call, user));
 }
 
 static bool set_password(VrCall *call, const char *hash, json_t *body, GError **error)
@@ -173,6 +174,17 @@ static bool handle_set_password(VrCall *call, GError **error)
     return body && vr_call_hash_password(call, vr_json_text(body, "password"), NULL, set_password);
 }
 
+static void end_invitations_by(VrOperator *op, const VrUser *inviter)
+{
+    VrUser *user;
+    vr_table_foreach (op->auth->users, user) {
+        if (user->invitation_hash && vr_str_equal(user->inviter, inviter->name)) {
+            vr_str_set(&user->invitation_hash, NULL);
+            vr_user_save(op, user);
+        }
+    }
+}
+
 static bool handle_disable(VrCall *call, GError **error)
 {
     static const VrField fields[] = {
@@ -184,6 +196,7 @@ static bool handle_disable(VrCall *call, GError **error)
         return false;
     user->disabled = true;
     vr_str_set(&user->invitation_hash, NULL);
+    end_invitations_by(call->op, user);
     vr_user_cut_off(call->op, user);
     json_t *tokens = vr_tokens_retire_maker(call, user, vr_json_bool(body, "keepTokens"));
     return reply(call, 200, user, "disable", json_pack("{so}", "serviceTokens", tokens));
