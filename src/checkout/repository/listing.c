@@ -93,6 +93,10 @@ static bool take_entry(void *data, const char *record, GError **error)
 static void narrow(Scan *scan, GStrvBuilder *words)
 {
     const char *directory = scan->repository->clone->directory;
+    g_autofree char *whole = g_strconcat(directory, "/", NULL);
+    /* All of a submodule in a wanted directory is wanted. */
+    if (vr_paths_cover(scan->job->checkout->paths, whole))
+        return;
     scan->wants_attributes = false;
     g_strv_builder_add_many(words, "--", ".gitattributes", ".gitmodules", ".lfsconfig", NULL);
     for (const char *const *path = scan->job->checkout->paths; *path; path++) {
