@@ -24,16 +24,20 @@ bool vr_pipeline_protects_ref(const json_t *pipeline, const char *ref);
  * be NULL, for the default. Fails if a developer could have chosen the code. */
 bool vr_library_protected_version(const json_t *library, const char *version, char **exact, GError **error);
 
+/* The parameter @name in the list @declared, which may be NULL; or NULL. */
+const json_t *vr_parameter_find(const json_t *declared, const char *name);
 /* Whether those who may not change @pipeline may give @values to a protected run of it. They may if each is
  * one of a set that @declared lists, or spec.openParameters names it. @declared may be NULL. */
 bool vr_pipeline_check_open_values(const json_t *pipeline, const json_t *declared, const json_t *values,
                                    GError **error);
 
 bool vr_secret_is_protected(const json_t *secret); /* accepts NULL */
+/* Whether it is in the namespace from which Offers give Secrets to teams. */
+bool vr_secret_is_companys(const json_t *secret);
 /* For admission. */
 bool vr_secret_check_protection(const json_t *secret, GError **error);
 /* Whether a protected run of the Pipeline @protected_pipeline, or with NULL any other run, may use @secret.
- * The message goes on from the Secret's name. */
+ * For the company's Secret, that is "TEAM/NAME". The message goes on from the Secret's name. */
 bool vr_secret_check_user(const json_t *secret, const char *protected_pipeline, GError **error);
 
 /* The names of the Secrets that a judged pod template mounts, reads or pulls with. The caller owns the list.

@@ -11,8 +11,8 @@ typedef struct {
     int64_t number, priority;
     int64_t allocation_number; /* among its pipeline's, from 1; 0 for a run of any other kind */
     char *submitted_by, *retry_of;
-    char *started_by; /* the person behind submitted_by, if that is a token or a run */
-    char *from_team;  /* the other team that started it, if one did */
+    char *started_by;                /* the person behind submitted_by, if that is a token or a run */
+    char *from_team, *from_team_uid; /* the other team that started it, if one did */
 
     /* What it runs. */
     json_t *command;

@@ -121,7 +121,7 @@ static bool is_offered(const json_t *parameter, const char *value)
     return are_choices;
 }
 
-static const json_t *find_declared(const json_t *declared, const char *name)
+const json_t *vr_parameter_find(const json_t *declared, const char *name)
 {
     for (size_t i = 0; i < json_array_size(declared); i++) {
         if (vr_str_equal(vr_json_str(json_array_get(declared, i), "name"), name))
@@ -136,7 +136,7 @@ bool vr_pipeline_check_open_values(const json_t *pipeline, const json_t *declare
     const char *name;
     json_t *value;
     json_object_foreach ((json_t *)values, name, value) {
-        const json_t *parameter = find_declared(declared, name);
+        const json_t *parameter = vr_parameter_find(declared, name);
         const char *text = json_string_value(value);
         if (vr_json_contains(vr_json_at(pipeline, "spec.openParameters"), name) ||
             (text && is_offered(parameter, text)))
@@ -174,6 +174,18 @@ bool vr_secret_is_protected(const json_t *secret)
     return vr_secret_is_for(secret, VR_PROTECTED_SECRET);
 }
 
+bool vr_secret_is_companys(const json_t *secret)
+{
+    return vr_str_equal(vr_object_namespace(secret), VR_SYSTEM_NAMESPACE);
+}
+
+static bool is_pipeline_name(const char *text, bool has_team)
+{
+    g_auto(GStrv) parts = g_strsplit(text, "/", -1);
+    return g_strv_length(parts) == (has_team ? 2 : 1) && vr_check_dns_subdomain(parts[0], NULL) &&
+           (!has_team || vr_check_dns_subdomain(parts[1], NULL));
+}
+
 bool vr_secret_check_protection(const json_t *secret, GError **error)
 {
     const char *label = label_of(secret);
@@ -189,11 +201,14 @@ bool vr_secret_check_protection(const json_t *secret, GError **error)
         return vr_fail_field(error, "metadata.annotations",
                              VR_ONLY_PIPELINES
                              " is for a protected Secret; add the label " VR_PROTECTED_SECRET ": \"true\"");
-    bool are_names = *only != NULL;
+    /* Any team's admin can give a Pipeline any name, so the company must say whose it means. */
+    bool needs_team = vr_secret_is_companys(secret), are_names = *only != NULL;
     for (char **name = only; *name; name++)
-        are_names &= vr_check_dns_subdomain(*name, NULL);
-    return are_names || vr_fail_field(error, "metadata.annotations",
-                                      VR_ONLY_PIPELINES " must be Pipelines' names, such as deploy,release");
+        are_names &= is_pipeline_name(*name, needs_team);
+    return are_names ||
+           vr_fail_field(error, "metadata.annotations", VR_ONLY_PIPELINES " must be Pipelines' names, %s",
+                         needs_team ? "each with its team, such as payments/deploy"
+                                    : "such as deploy,release");
 }
 
 bool vr_secret_check_user(const json_t *secret, const char *protected_pipeline, GError **error)
@@ -207,7 +222,7 @@ bool vr_secret_check_user(const json_t *secret, const char *protected_pipeline, 
     g_auto(GStrv) only = only_pipelines(secret);
     return !only || g_strv_contains((const char *const *)only, protected_pipeline) ||
            vr_fail(error, VR_ERROR_FORBIDDEN,
-                   "is protected, and not for the Pipeline %s; a team admin can add that with: varroactl "
+                   "is protected, and not for the Pipeline %s; an admin can add that with: varroactl "
                    "secret set --only",
                    protected_pipeline);
 }

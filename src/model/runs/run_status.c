@@ -21,6 +21,7 @@ static const VrMember members[] = {
     {"submittedBy", VR_MEMBER_STRING, AT(submitted_by)},
     {"startedBy", VR_MEMBER_STRING, AT(started_by)},
     {"fromTeam", VR_MEMBER_STRING, AT(from_team)},
+    {"fromTeamUid", VR_MEMBER_STRING, AT(from_team_uid)},
     {"priority", VR_MEMBER_NUMBER, AT(priority)},
     {"image", VR_MEMBER_STRING, AT(image)},
     {"repositories", VR_MEMBER_JSON, AT(repositories)},

@@ -77,6 +77,7 @@ static const Member members[] = {
     {"Run", "protected", "boolean", 0, "It is of a protected ref of a protected Pipeline."},
     {"Run", "startedBy", "string", 0, "The person behind `submittedBy`, if that is a token or another run."},
     {"Run", "fromTeam", "string", 0, "The other team that started it, if one did."},
+    {"Run", "fromTeamUid", "string", 0, "That team's uid. A later team of its name has another."},
     {"Run", "outcomeOnly", "boolean", 0,
      "The caller is of that team, so all but the state and result is blank."},
     {"Run", "upstream", "string", 0, "The run whose `build` step started it."},

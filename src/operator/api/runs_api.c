@@ -28,7 +28,8 @@ static json_t *look_up(const VrCall *call, bool admits_guests, VrRun **active, G
         return run ? vr_run_view(run) : json_incref(json_object_get(row, "run"));
     }
     const char *from_team = run ? run->status.from_team : vr_json_str(row, "run.fromTeam");
-    bool is_guest = from_team && vr_principal_role_in(&call->principal, from_team);
+    const char *from_uid = run ? run->status.from_team_uid : vr_json_str(row, "run.fromTeamUid");
+    bool is_guest = from_uid && vr_call_role_by_uid(call, from_uid);
     if (is_guest && admits_guests) {
         json_auto_t *view = run ? vr_run_view(run) : json_incref(json_object_get(row, "run"));
         *active = run;

@@ -21,6 +21,8 @@ static void on_submitting(VrOperator *op, const VrTenant *tenant, const VrRunSpe
     status->changes = json_array();
     status->pull_request = json_incref(trigger->change);
     status->from_team = g_strdup(trigger->from_team);
+    const VrTenant *guest = trigger->from_team ? vr_fleet_tenant(op, trigger->from_team) : NULL;
+    status->from_team_uid = guest ? g_strdup(guest->uid) : NULL;
     status->upstream = g_strdup(trigger->upstream);
     status->awaits_approval =
         vr_trigger_is_fork(trigger) && !vr_str_equal(trigger->commit, vr_json_str(job->record, "approved"));

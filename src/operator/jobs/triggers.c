@@ -8,6 +8,7 @@
 #include "varroa/base/text.h"
 #include "varroa/model/clone_options.h"
 #include "varroa/model/offer.h"
+#include "varroa/model/protection.h"
 #include "varroa/model/run.h"
 
 #define MAX_UNFINISHED_PER_JOB 1000
@@ -108,6 +109,27 @@ static bool check_room(const VrTenant *tenant, const json_t *pipeline, const VrT
                    MAX_UNAPPROVED_PER_PIPELINE);
 }
 
+/* A parameter becomes a variable even if nothing declares it, and one such as BASH_ENV runs code. */
+static bool check_guest_params(const VrTenant *tenant, const json_t *pipeline, const VrTrigger *trigger,
+                               GError **error)
+{
+    const VrJob *job = vr_job_find(tenant, pipeline, trigger->ref);
+    const json_t *declared = vr_json_at(pipeline, "status.parameters")
+                                 ?: job ? vr_json_at(job->record, "properties.parameters")
+                                        : NULL;
+    const char *name;
+    json_t *value;
+    json_object_foreach (trigger->params, name, value) {
+        if (!vr_parameter_find(declared, name))
+            return vr_fail(
+                error, VR_ERROR_FORBIDDEN,
+                "the Pipeline has not declared the parameter \"%.100s\"; leave it out or, if it is new, "
+                "have team %s run the Pipeline once",
+                name, tenant->name);
+    }
+    return true;
+}
+
 /* As in Jenkins, a person or a timer does not wait for the job's quiet period. */
 static int64_t quiet_seconds(const VrJob *job, const VrTrigger *trigger)
 {
@@ -175,6 +197,8 @@ VrRun *vr_trigger_fire(VrOperator *op, VrTenant *tenant, const json_t *pipeline,
     if (!request || !vr_protection_decide(tenant, pipeline, trigger, request, error))
         return NULL;
     const char *protected_name = vr_run_request_is_protected(request) ? vr_object_name(pipeline) : NULL;
+    if (trigger->from_team && !protected_name && !check_guest_params(tenant, pipeline, trigger, error))
+        return NULL;
     const json_t *team = vr_registry_get(op, &vr_kind_team, NULL, tenant->name);
     json_auto_t *credentials =
         vr_credentials_find(op, team, protected_name, request, trigger->from_team ? NULL : error);

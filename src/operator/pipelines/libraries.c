@@ -22,6 +22,14 @@ static json_t *find(const VrOperator *op, const char *team_name, const char *nam
     return json_incref(*is_offered ? offered : (json_t *)own);
 }
 
+/* Only by its full name, since a branch can take a tag's short one. */
+static bool is_admins_choice(const json_t *library, const char *version)
+{
+    g_autofree char *exact = NULL;
+    return !version || vr_str_equal(version, vr_json_str(library, "spec.ref")) ||
+           (vr_library_protected_version(library, version, &exact, NULL) && vr_str_equal(version, exact));
+}
+
 json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline,
                           const char *name, const char *version, const json_t *retriever, GError **error)
 {
@@ -43,11 +51,18 @@ json_t *vr_library_permit(const VrOperator *op, const VrTenant *tenant, const ch
     json_auto_t *manifest =
         json_pack("{s{ss ss} sO}", "metadata", "name", "any", "namespace", "any", "spec", source);
     json_auto_t *checked = vr_kind_admit(&vr_kind_library, manifest, NULL, error);
-    json_t *permit = checked ? vr_credentials_for_clone(op, is_offered ? NULL : tenant, protected_pipeline,
-                                                        json_object_get(checked, "spec"), error)
-                             : NULL;
+    g_autofree char *qualified =
+        is_offered && protected_pipeline ? g_strconcat(tenant->name, "/", protected_pipeline, NULL) : NULL;
+    json_t *permit =
+        checked ? vr_credentials_for_clone(op, is_offered ? NULL : tenant, qualified ?: protected_pipeline,
+                                           json_object_get(checked, "spec"), error)
+                : NULL;
     if (permit)
         vr_json_put_str(permit, "path", vr_json_str(checked, "spec.path"));
+    /* Its submodules could be any repository that the company's login reads. */
+    if (is_offered && vr_json_at(permit, "repoLogin") && !protected_pipeline &&
+        !is_admins_choice(library, version))
+        vr_json_put(json_array_get(json_object_get(permit, "repositories"), 0), "isUntrusted", json_true());
     return permit;
 }
 

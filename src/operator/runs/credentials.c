@@ -31,9 +31,18 @@ static const json_t *find_secret(const Borrower *borrower, const char *id)
     return vr_offer_wins(offered, own, borrower->protected_pipeline) ? offered : own;
 }
 
+static bool check_user(const Borrower *borrower, const json_t *secret, GError **error)
+{
+    g_autofree char *qualified =
+        borrower->team && borrower->protected_pipeline && vr_secret_is_companys(secret)
+            ? g_strconcat(vr_object_name(borrower->team), "/", borrower->protected_pipeline, NULL)
+            : NULL;
+    return vr_secret_check_user(secret, qualified ?: borrower->protected_pipeline, error);
+}
+
 static bool is_runner_login(const Borrower *borrower, const json_t *secret)
 {
-    if (vr_str_equal(vr_object_namespace(secret), VR_SYSTEM_NAMESPACE))
+    if (vr_secret_is_companys(secret))
         return false;
     const VrTenant *tenant = vr_fleet_tenant(borrower->op, vr_object_name(borrower->team));
     for (guint i = 0; i < tenant->nodes->len; i++) {
@@ -60,7 +69,7 @@ static const json_t *secret_for_builds(const Borrower *borrower, const char *id,
     else if (is_runner_login(borrower, secret))
         vr_fail(error, VR_ERROR_INVALID, "the Secret \"%s\" is a runner's SSH login, which no build may bind",
                 id);
-    else if (vr_secret_check_user(secret, borrower->protected_pipeline, error))
+    else if (check_user(borrower, secret, error))
         return secret;
     else
         g_prefix_error(error, "the Secret \"%s\" ", id);
@@ -196,7 +205,7 @@ static bool add_login(const Borrower *borrower, const json_t *request, const cha
                              "varroactl secret set NAME --for checkout",
                              namespace_of(borrower), id);
     g_autoptr(GError) fault = NULL;
-    return (vr_secret_check_user(secret, borrower->protected_pipeline, &fault) &&
+    return (check_user(borrower, secret, &fault) &&
             json_object_set_new(found, key, read(secret, request, &fault)) == 0) ||
            vr_fail_field(error, field, "the Secret \"%s\" %s", id, fault->message);
 }

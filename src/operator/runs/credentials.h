@@ -16,6 +16,7 @@ json_t *vr_credentials_of_services(const json_t *bindings);
 json_t *vr_credentials_reveal(const VrOperator *op, const json_t *team, const char *protected_pipeline,
                               const char *id, GError **error);
 /* For a Pipeline's @source or a Library's spec: {"repositories", "repoLogin"?}, as a run's entry has them.
- * @tenant is NULL for an offered library, whose login is the company's. */
+ * @tenant is NULL for an offered library, whose login is the company's; @protected_pipeline is then
+ * "TEAM/NAME". */
 json_t *vr_credentials_for_clone(const VrOperator *op, const VrTenant *tenant, const char *protected_pipeline,
                                  const json_t *source, GError **error);
