@@ -78,5 +78,7 @@ def test_a_restart_changes_nothing(lab, serve, shard):
             break
     assert len(faults) == 0, "the differences are in the output"
     missed = [trial for trial in restarts if not sweep.has_halted(trial)]
-    assert len(missed) <= len(restarts) // 100, "parallel branches seldom have fewer entries than they had"
+    # A run makes a checkpoint at its end only if some of its log is still unsent, which is a matter of timing.
+    unexplained = [trial for trial in missed if trial.points != [("ending", 1)]]
+    assert len(unexplained) <= len(restarts) // 100, "parallel branches seldom have fewer entries than they had"
     print(f"{len(expected)} pipelines, {len(restarts) - len(missed)} runs restarted, in {sweep.restarts} restarts")

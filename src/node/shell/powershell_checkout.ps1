@@ -130,10 +130,10 @@ function Expand-Pieces($options) {
 }
 
 # The copies are dated now.
-function Copy-Tree($from, $to) {
+function Copy-Afresh($from, $to) {
     $null = [IO.Directory]::CreateDirectory($to)
     foreach ($file in $from.GetFiles()) { [IO.File]::WriteAllBytes("$to/$($file.Name)", [IO.File]::ReadAllBytes($file.FullName)) }
-    foreach ($directory in $from.GetDirectories()) { Copy-Tree $directory "$to/$($directory.Name)" }
+    foreach ($directory in $from.GetDirectories()) { Copy-Afresh $directory "$to/$($directory.Name)" }
 }
 
 function Invoke-Link {
@@ -181,7 +181,7 @@ function Invoke-CheckoutCall($name, $words) {
             co_unpack { Expand-Pieces @words }
             co_furnish {
                 Remove-Tree (Get-PartPath '.git')
-                Copy-Tree ([IO.DirectoryInfo]"$($site.incoming)/$($site.key)") (Get-PartPath '.git')
+                Copy-Afresh ([IO.DirectoryInfo]"$($site.incoming)/$($site.key)") (Get-PartPath '.git')
             }
             co_link { Invoke-Link @words }
             co_index { Install-Index @words }
