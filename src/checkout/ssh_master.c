@@ -12,11 +12,14 @@
 
 #define TICK_MS 100
 #define CONNECT_MS (30 * VR_SECOND)
-/* ssh prints a line once it can be shared. It ends with the shell's input, so also if this process is killed.
- */
+/* ssh prints a line once it can be shared. All ends with the shell's input, so also if this process is
+ * killed. OpenSSH's server holds back its answer to a connection's first session until a delayed ACK comes,
+ * 40 ms later. An empty session, as "ssh -T" opens to try a key, takes that place, and the listing's packets
+ * bring the ACK. */
 #define SCRIPT                                                                                               \
-    "cd \"$0\" || exit; %s -MN -o PermitLocalCommand=yes -o LocalCommand=echo remote & exec >&-; "           \
-    "read -r line; kill $!; wait"
+    "cd \"$0\" || exit; %s -MN -o PermitLocalCommand=yes -o LocalCommand=echo remote | "                     \
+    "{ read -r line && echo && %s -nT remote >/dev/null; } & "                                               \
+    "exec >&-; trap '' TERM; read -r line; kill 0; wait"
 
 struct VrSshMaster {
     pid_t shell;
@@ -38,7 +41,7 @@ VrSshMaster *vr_ssh_master_start(VrCheckoutJob *job, GString *command)
 {
     g_autofree char *word = vr_random_word(12);
     g_string_append_printf(command, " -S control-%s", word);
-    g_autofree char *script = g_strdup_printf(SCRIPT, command->str);
+    g_autofree char *script = g_strdup_printf(SCRIPT, command->str, command->str);
     g_autofree char *path = g_strconcat("PATH=", g_getenv("PATH") ?: "/usr/bin:/bin", NULL);
     int input[] = {-1, -1}, output[] = {-1, -1};
     VrSshMaster *master = g_new(VrSshMaster, 1);

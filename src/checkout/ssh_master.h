@@ -6,7 +6,8 @@
 
 typedef struct VrSshMaster VrSshMaster;
 
-/* Connects with the ssh @command, and adds to that the words for using the connection. NULL if it fails. */
+/* Connects with the shell's @command, which execs ssh, and adds to that the words for using the connection.
+ * NULL if it fails. */
 VrSshMaster *vr_ssh_master_start(VrCheckoutJob *job, GString *command);
 /* The first lets it begin to end, so that the second need not wait. Both accept NULL. */
 void vr_ssh_master_hang_up(VrSshMaster *master);
