@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from harness.engines import TOOLS, Engine
 from harness.git import GitOverSsh, Repository
 from harness.lab import Lab, wait_for
 from harness.peers import Sshd
@@ -122,6 +123,21 @@ def measure(lab: Lab, count: int) -> None:
     clone = {"git clone": after(lambda: shutil.rmtree(fresh, True), git(f"git clone -q {app.url} {fresh}"))}
     judged("A new workspace", 0.5, 5, clone | {name: after(int, run(label=name)) for name in LAUNCHERS})
     judged("A new node", 0.7, 5, clone | {name: after(forget(roots[name]), run(label=name)) for name in LAUNCHERS})
+    if "VARROA_ENGINES" in os.environ:
+        docker = Engine(lab, "docker")
+        server.add_cloud("local", "--docker-host", docker.host)
+        run(image=TOOLS)()
+
+        def clear() -> None:
+            wait_for(lambda: not docker.cli("ps", "-aq"), "the containers' removal")
+            shutil.rmtree(fresh, True)
+
+        def clone_and_run() -> None:
+            git(f"git clone -q {app.url} {fresh}")()
+            docker.cli("run", "--rm", "-v", f"{fresh}:/w", TOOLS, "true")
+
+        contenders = {"git clone and docker run": clone_and_run, "a container without git": run(image=TOOLS)}
+        judged("A new container", 0.5, 5, {name: after(clear, work) for name, work in contenders.items()})
     bare = {"on a tiny repository": timed(pipeline("none", tiny)), "on this one": timed(pipeline("none"))}
     judged("A pipeline that checks nothing out", 1.5, 15, bare)
     judge("growth of the server's memory", memory_mib(server.process, "VmHWM") - idle_mib, " MiB", most=32)

@@ -49,19 +49,26 @@ static void on_fetched(void *data, VrSnapshot *snapshot, json_t *commits, const 
     run->ending.repositories = json_deep_copy(commits);
     if (error)
         fail_source(run, error);
-    else
+    else if (run->stage == STAGE_FETCHING)
         vr_command_run_enter(run, STAGE_UNPACKING);
+}
+
+void vr_command_run_begin_fetch(VrCommandRun *run)
+{
+    const VrAssignment *assignment = run->assignment;
+    const VrSourceSpec spec = {assignment->team_uid, assignment->repositories, assignment->repo_login};
+    if (run->source || run->snapshot)
+        return;
+    run->source = vr_source_fetch(run->cell, &spec, run->uplink, run->log, on_fetched, run);
+    vr_source_say_once(run->source, run->fetch_notes);
 }
 
 void vr_command_run_fetch(VrCommandRun *run)
 {
-    const VrAssignment *assignment = run->assignment;
-    const VrSourceSpec spec = {assignment->team_uid, assignment->repositories, assignment->repo_login};
     vr_node_handle_time_phase(run->node_handle, "checkout");
     vr_command_run_set_phase(run, "CheckingOut", "its files are being fetched");
-    run->source = vr_source_fetch(run->cell, &spec, run->uplink, run->log, on_fetched, run);
-    vr_source_say_once(run->source, run->fetch_notes);
-    vr_command_run_enter(run, STAGE_FETCHING);
+    vr_command_run_begin_fetch(run);
+    vr_command_run_enter(run, run->snapshot ? STAGE_UNPACKING : STAGE_FETCHING);
 }
 
 void vr_command_run_unpack(VrCommandRun *run)

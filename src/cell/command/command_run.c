@@ -342,6 +342,8 @@ static void begin(VrCell *cell, const char *id, VrAssignment *assignment)
         vr_command_run_conclude(run);
     else if (run->node_handle->node)
         take_up(run);
+    else if (assignment->repositories && !run->prepared)
+        vr_command_run_begin_fetch(run);
     if (run->stage != STAGE_OVER && assignment->cancel)
         vr_command_run_abort(run, assignment->cancel);
 }

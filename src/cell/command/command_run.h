@@ -96,5 +96,7 @@ void vr_command_run_wind_up(VrCommandRun *run);
 /* command_files.c */
 void vr_command_run_record_readiness(VrCommandRun *run);
 void vr_command_run_collect(VrCommandRun *run);
+/* The first may come earlier, while its container starts. */
+void vr_command_run_begin_fetch(VrCommandRun *run);
 void vr_command_run_fetch(VrCommandRun *run);
 void vr_command_run_unpack(VrCommandRun *run);
