@@ -165,9 +165,9 @@ static const char *explain_refusal(const VrCheckoutJob *job, const VrRemote *rem
     bool has_login = vr_json_str(job->checkout->login, ssh ? "privateKey" : "password") != NULL;
     const char *hosts = vr_json_str(job->checkout->login, "hosts");
     if (has_login && job->withholds_login)
-        return "the server wants a login, which these submodules do not get; for a fork's own, add the "
-               "source's credential to the Pipeline's spec.forks.credentials, and for an offered library's, "
-               "name in full a version in its protectedRefs";
+        return "the server wants a login, which these submodules do not get; for a pull request from a fork, "
+               "add the source's credential to the Pipeline's spec.forks.credentials, and for an offered "
+               "library, name in full a version in its protectedRefs";
     if (has_login && hosts && remote && !vr_hosts_allow(hosts, remote->url))
         return "the server wants a login, but is not among the hosts of the --repo-credential; a team admin "
                "can "

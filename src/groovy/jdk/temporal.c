@@ -119,11 +119,12 @@ static VrValue combine(VrGroovy *groovy, Kind kind, VrValue first, const VrValue
     Moment model = {0};
     for (size_t i = 0; i <= count; i++) {
         VrValue given = i ? rest[i - 1] : first;
-        const Moment *part = vr_is_a(given, "LocalDate LocalTime LocalDateTime") ? given.pointer : NULL;
-        Civil civil = vr_civil_of(part ? part->local : 0);
-        int64_t all[] = {civil.year,   civil.month,           civil.day, civil.hour, civil.minute,
-                         civil.second, part ? part->nanos : 0};
-        if (part && next == (part->parts & HAS_DATE ? 0 : 3))
+        bool is_part = vr_is_a(given, "LocalDate LocalTime LocalDateTime");
+        const Moment *part = is_part ? given.pointer : &model;
+        Civil civil = vr_civil_of(part->local);
+        int64_t all[] = {civil.year,   civil.month,  civil.day,  civil.hour,
+                         civil.minute, civil.second, part->nanos};
+        if (is_part && next == (part->parts & HAS_DATE ? 0 : 3))
             for (; next < (part->parts & HAS_TIME ? 7 : 3); next++)
                 fields[next] = all[next];
         else if (i == count && vr_is_a(given, "ZoneId"))

@@ -68,7 +68,7 @@ static VrValue collect(VrGroovy *groovy, const Call *call)
     bool has_target = call->count == 2;
     VrValue item, items = vr_items_of(groovy, call->self);
     VrValue results = has_target ? TRY(vr_changeable(groovy, call->at[0], true)) : vr_list_new(groovy);
-    g_auto(Held) held = hold(groovy, results);
+    G_GNUC_UNUSED g_auto(Held) held = hold(groovy, results);
     vr_list_foreach (groovy, items, i, item) {
         VrValue result = TRY(answer(groovy, call->at[has_target], item));
         if (call->variant == KEEP_FLAT && !is_one_of(result, SEQUENCES))
@@ -87,7 +87,7 @@ static VrValue collect_entries(VrGroovy *groovy, const Call *call)
     bool has_target = call->at[0].kind == VR_VALUE_MAP;
     VrValue item, items = vr_items_of(groovy, call->self);
     VrValue map = has_target ? TRY(vr_changeable(groovy, call->at[0], true)) : vr_map_new(groovy);
-    g_auto(Held) held = hold(groovy, map);
+    G_GNUC_UNUSED g_auto(Held) held = hold(groovy, map);
     vr_list_foreach (groovy, items, i, item) {
         VrValue result = TRY(answer(groovy, call->at[has_target], item));
         if (is_one_of(result, SEQUENCES))
@@ -245,7 +245,7 @@ enum {
 static VrValue group_by(VrGroovy *groovy, const Call *call)
 {
     VrValue item, items = vr_items_of(groovy, call->self), groups = vr_map_new(groovy);
-    g_auto(Held) held = hold(groovy, groups);
+    G_GNUC_UNUSED g_auto(Held) held = hold(groovy, groups);
     vr_list_foreach (groovy, items, i, item) {
         VrValue key = TRY(answer(groovy, call->at[0], item));
         const Slot *slot = vr_map_find(groups, key);
