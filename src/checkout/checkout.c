@@ -135,14 +135,27 @@ static unsigned minutes_for(const json_t *repositories)
     return most ?: VR_CLONE_DEFAULT_MINUTES;
 }
 
+static char *make_private_directory(const VrCheckout *checkout, GError **error)
+{
+    g_autofree char *parent = g_canonicalize_filename(checkout->scratch_directory, NULL);
+    g_autofree char *path = g_build_filename(parent, "checkout-XXXXXX", NULL);
+    if (g_mkdtemp(path))
+        return g_steal_pointer(&path);
+    vr_fail_errno(error, "the cell cannot make a directory in %s", parent);
+    return NULL;
+}
+
 bool vr_checkout_job_run(const VrCheckout *checkout, VrCheckoutWork work, void *data, GError **error)
 {
     g_autofree char *team = g_canonicalize_filename(checkout->team_directory, NULL);
-    g_autofree char *scratch = g_canonicalize_filename(checkout->scratch_directory, NULL);
-    g_autofree char *workspace = g_strconcat(scratch, "-XXXXXX", NULL);
+    g_autofree char *scratch = make_private_directory(checkout, error);
+    g_autofree char *workspace = scratch ? make_private_directory(checkout, error) : NULL;
     g_autoptr(GString) complaints = g_string_new(NULL);
-    if (!g_mkdtemp(workspace))
-        return vr_fail_errno(error, "the cell cannot write to its data directory");
+    if (!workspace) {
+        if (scratch)
+            vr_directory_remove(scratch);
+        return false;
+    }
     VrCheckoutJob job = {.checkout = checkout,
                          .team = team,
                          .scratch = scratch,
@@ -155,6 +168,7 @@ bool vr_checkout_job_run(const VrCheckout *checkout, VrCheckoutWork work, void *
     vr_share_release(&job);
     if (!job.is_workspace_taken)
         vr_directory_remove(workspace);
+    vr_directory_remove(scratch);
     return is_done;
 }
 

@@ -19,7 +19,7 @@ struct VrTreeWriter {
     GHashTable *directories, *others; /* the paths taken */
     GPtrArray *links;                 /* struct archive_entry, not yet written */
     VrTreeSize size;
-    int64_t written, now;
+    int64_t now;
     GError *write_error;
 };
 
@@ -51,7 +51,6 @@ bool vr_check_not_cancelled(const atomic_bool *cancelled, GError **error)
 static la_ssize_t write_block(struct archive *archive, void *data, const void *bytes, size_t length)
 {
     VrTreeWriter *writer = data;
-    writer->written += (int64_t)length;
     if (writer->write_error || writer->fd < 0)
         return -1;
     if (!vr_write_all(writer->fd, bytes, length))

@@ -19,7 +19,7 @@ typedef struct {
     const json_t *login;
     const json_t *policy;          /* the destination policy */
     const char *team_directory;    /* one team's mirrors and first-seen host keys; made if missing */
-    const char *scratch_directory; /* private and empty; the caller removes it */
+    const char *scratch_directory; /* where each call makes private directories of its own */
     /* NULL for all files. Otherwise the only ones that are wanted, whatever is sparse, up to a NULL; one that
      * ends in "/" is a directory. Such a snapshot is for vr_snapshot_pack() alone. */
     const char *const *paths;

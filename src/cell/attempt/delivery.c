@@ -118,17 +118,13 @@ static bool goes_on(VrSourceDelivery *delivery, const VrNodeOperationResult *res
 static void work(void *data)
 {
     VrSourceDelivery *delivery = data;
-    g_autofree char *scratch = g_build_filename(delivery->scratch, "delivery-XXXXXX", NULL);
     const VrCheckout checkout = {.team_directory = delivery->team_directory,
-                                 .scratch_directory = scratch,
+                                 .scratch_directory = delivery->scratch,
                                  .cancelled = &delivery->cancelled};
-    if (delivery->has_delivered) {
+    if (delivery->has_delivered)
         vr_shipment_index(delivery->shipment, delivery->report, &delivery->error);
-    } else if (g_mkdtemp(scratch) ||
-               vr_fail_errno(&delivery->error, "the cell cannot write to its data directory")) {
+    else
         vr_shipment_plan(&checkout, delivery->shipment, delivery->report, &delivery->error);
-        vr_directory_remove(scratch);
-    }
 }
 
 static void on_worked(void *data);
@@ -187,7 +183,7 @@ static void survey(VrSourceDelivery *delivery)
     delivery->shipment = vr_shipment_new(delivery->snapshot, delivery->directory != NULL,
                                          delivery->store != NULL, delivery->try == TRY_AFRESH);
     delivery->operation = vr_machine_survey_site(delivery->machine, &delivery->site, delivery->shipment,
-                                                 delivery->try<TRY_AFRESH, delivery->try> TRY_PLAIN,
+                                                 delivery->try != TRY_AFRESH, delivery->try != TRY_PLAIN,
                                                  take_report, on_surveyed, delivery);
 }
 

@@ -81,9 +81,7 @@ static void work(void *data)
 {
     Listing *listing = data;
     g_autoptr(GError) error = NULL;
-    if (g_mkdtemp(listing->scratch) || vr_fail_errno(&error, "cannot make %s", listing->scratch))
-        listing->answer = ask_server(listing, &error);
-    vr_directory_remove(listing->scratch);
+    listing->answer = ask_server(listing, &error);
     if (error)
         vr_json_put_str(listing->answer = json_object(), "error", error->message);
 }
@@ -118,7 +116,7 @@ void vr_cell_listing_update(VrCell *cell, const char *id, const json_t *entry)
                          .policy = json_deep_copy(json_object_get(vr_cell_config(cell), "destinations")),
                          .team_directory =
                              g_build_filename(cell->directory, "teams", vr_json_text(entry, "teamUid"), NULL),
-                         .scratch = g_build_filename(cell->scratch, "listing-XXXXXX", NULL)};
+                         .scratch = g_strdup(cell->scratch)};
     g_hash_table_insert(cell->sources->listings, listing->id, listing);
     VrWorkClaim claim = {"listing", vr_json_text(entry, "teamUid")};
     /* It takes its turn at the mirror as a checkout does. */

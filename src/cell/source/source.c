@@ -122,20 +122,14 @@ static void post_mirror_release(void *data)
 static void work(void *data)
 {
     VrSource *source = data;
-    g_autofree char *directory = g_build_filename(source->scratch, "checkout-XXXXXX", NULL);
     if (source->cancelled)
         return;
-    if (!g_mkdtemp(directory)) {
-        vr_fail_errno(&source->error, "cannot make a directory in %s", source->scratch);
-        g_clear_pointer(&source->snapshot, vr_snapshot_unref);
-        return;
-    }
     const VrCheckout checkout = {.repositories = source->repositories,
                                  .login = source->login,
                                  .policy = source->policy,
                                  .proxy = source->proxy,
                                  .team_directory = source->team_directory,
-                                 .scratch_directory = directory,
+                                 .scratch_directory = source->scratch,
                                  .paths = (const char *const *)source->paths,
                                  .kept_directory = source->kept_directory,
                                  .cancelled = &source->cancelled,
@@ -149,7 +143,6 @@ static void work(void *data)
         if ((source->tree = vr_file_scratch(source->scratch, &source->error)) >= 0)
             vr_snapshot_pack(&checkout, snapshot, source->tree, &source->error);
     }
-    vr_directory_remove(directory);
 }
 
 static void start_work(VrSource *source)
